@@ -1,0 +1,53 @@
+// A folder under src/ imports only the folders before it in this list.
+const layers = [
+  "values",
+  "workflow",
+  "planner",
+  "space",
+  "execute",
+  "navigator",
+  "dispatcher",
+  "stream",
+  "controller",
+  "node",
+  "client",
+  "testing",
+  "server",
+  "cli",
+];
+
+module.exports = {
+  forbidden: [
+    ...layers.map((layer, index) => ({
+      name: `${layer}-imports-downward`,
+      severity: "error",
+      from: { path: `^src/${layer}/` },
+      to: { path: "^src/", pathNot: `^src/(${layers.slice(0, index + 1).join("|")})/` },
+    })),
+    {
+      name: "planner-knows-no-engine",
+      severity: "error",
+      from: { path: "^src/planner/" },
+      to: { path: "^src/workflow/" },
+    },
+    {
+      name: "pure-folders-do-no-io",
+      severity: "error",
+      from: { path: "^src/(values|workflow|planner)/" },
+      to: { dependencyTypes: ["core"], pathNot: "^(node:)?(util|buffer|crypto)$" },
+    },
+    {
+      name: "only-the-space-speaks-sql",
+      severity: "error",
+      from: { pathNot: "^src/space/" },
+      to: { path: "node_modules/(better-sqlite3|pg)/" },
+    },
+    {
+      name: "no-cycles",
+      severity: "error",
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
+    },
+  ],
+  options: { doNotFollow: { path: "node_modules" }, tsPreCompilationDeps: true },
+};

@@ -1,0 +1,13 @@
+/** An error whose message is the whole story, so it is shown without a stack. */
+export class FlyballError extends Error {
+  override name = "FlyballError";
+}
+
+/** Bad usage or bad input. The command line exits with 2. */
+export class InputError extends FlyballError {
+  override name = "InputError";
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
