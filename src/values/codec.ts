@@ -1,0 +1,126 @@
+import { isDeepStrictEqual } from "node:util";
+import { check, tooLarge, viewTypes } from "./check.ts";
+import { limits } from "./limits.ts";
+import { pack, unpack } from "./pack.ts";
+
+/**
+ * A user's value as stored and sent. It is part of the store's format:
+ *
+ * - no bytes: undefined
+ * - JSON text: the value, where JSON carries it unchanged
+ * - byte 1, then packed parts: a JSON tree in which every array starts with a tag, and the binary data it points to
+ * - byte 2, then packed parts: a list of encoded values
+ *
+ * `v8.serialize` would be shorter, but an older Node may not read what a newer one wrote.
+ */
+export type Encoded = Buffer;
+
+const TAGGED = 1;
+const LIST = 2;
+
+export const UNDEFINED: Encoded = Buffer.alloc(0);
+
+/** `what` names the value in the error if it cannot be stored. */
+export function encode(value: unknown, what = "the value"): Encoded {
+  if (value === undefined) return UNDEFINED;
+  let encoded: Buffer;
+  if (check(value, what)) {
+    encoded = Buffer.from(JSON.stringify(value));
+  } else {
+    const blobs: Uint8Array[] = [];
+    const tree = Buffer.from(JSON.stringify(tag(value, blobs)));
+    encoded = withKind(TAGGED, [tree, ...blobs]);
+  }
+  if (encoded.length > limits.valueBytes) throw tooLarge(what);
+  return encoded;
+}
+
+/** The list of values that are already encoded, without decoding them. */
+export function encodeList(elements: readonly Encoded[]): Encoded {
+  return withKind(LIST, elements);
+}
+
+/** The inverse of `encodeList`. */
+export function elementsOf(list: Encoded): Encoded[] {
+  return unpack(list, 1);
+}
+
+/** Always a fresh copy: changing it affects nobody else. */
+export function decode(encoded: Encoded): unknown {
+  if (encoded.length === 0) return undefined;
+  if (encoded[0] === LIST) return elementsOf(encoded).map(decode);
+  if (encoded[0] !== TAGGED) return JSON.parse(encoded.toString());
+  const [tree, ...blobs] = unpack(encoded, 1);
+  return untag(JSON.parse(String(tree)), blobs);
+}
+
+/** The order of keys makes no difference. */
+export function sameValue(a: Encoded, b: Encoded): boolean {
+  return a.equals(b) || isDeepStrictEqual(decode(a), decode(b));
+}
+
+function withKind(kind: number, parts: readonly Uint8Array[]): Buffer {
+  const packed = pack(parts, 1);
+  packed[0] = kind;
+  return packed;
+}
+
+function mapFields(value: object, change: (field: unknown) => unknown): object {
+  return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, change(field)]));
+}
+
+function tag(value: unknown, blobs: Uint8Array[]): unknown {
+  if (value === undefined) return ["undefined"];
+  if (typeof value === "bigint") return ["bigint", String(value)];
+  if (typeof value === "number") {
+    if (Object.is(value, -0)) return ["number", "-0"];
+    return Number.isFinite(value) ? value : ["number", String(value)];
+  }
+  if (value === null || typeof value !== "object") return value;
+  const inner = (part: unknown): unknown => tag(part, blobs);
+  if (Array.isArray(value)) return ["array", Array.from(value, inner)];
+  if (value instanceof Date) return ["date", String(value.getTime())];
+  if (value instanceof Map) return ["map", Array.from(value, (entry) => entry.map(inner))];
+  if (value instanceof Set) return ["set", Array.from(value, inner)];
+  if (value instanceof ArrayBuffer) return ["ArrayBuffer", blobs.push(new Uint8Array(value)) - 1];
+  if (ArrayBuffer.isView(value)) {
+    return [value.constructor.name, blobs.push(new Uint8Array(value.buffer, value.byteOffset, value.byteLength)) - 1];
+  }
+  const fields = mapFields(value, inner);
+  return Object.getPrototypeOf(value) === null ? ["bare", fields] : fields;
+}
+
+function untag(tree: unknown, blobs: Buffer[]): unknown {
+  if (tree === null || typeof tree !== "object") return tree;
+  const inner = (part: unknown): unknown => untag(part, blobs);
+  if (!Array.isArray(tree)) return mapFields(tree, inner);
+  const [kind, body] = tree as [string, unknown];
+  switch (kind) {
+    case "undefined":
+      return undefined;
+    case "bigint":
+      return BigInt(body as string);
+    case "number":
+      return Number(body);
+    case "date":
+      return new Date(Number(body));
+    case "array":
+      return (body as unknown[]).map(inner);
+    case "set":
+      return new Set((body as unknown[]).map(inner));
+    case "map":
+      return new Map((body as [unknown, unknown][]).map(([key, value]) => [inner(key), inner(value)]));
+    case "bare":
+      return Object.setPrototypeOf(inner(body), null);
+    default:
+      return binary(kind, blobs[body as number]!);
+  }
+}
+
+function binary(kind: string, bytes: Buffer): unknown {
+  // Memory of its own, so that `.buffer` is aligned and shows nobody else's data.
+  const { buffer } = new Uint8Array(bytes);
+  if (kind === "ArrayBuffer") return buffer;
+  if (kind === "Buffer") return Buffer.from(buffer);
+  return new viewTypes[kind as "Uint8Array"](buffer);
+}

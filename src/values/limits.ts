@@ -1,0 +1,23 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Every size that a user can run into. docs/limits.md lists the same figures. */
+export const limits = {
+  valueBytes: 64 * MiB,
+  valueDepth: 200,
+  signalBytes: MiB,
+  idChars: 200,
+  nameChars: 100,
+  graphSteps: 10_000,
+  mapElements: 1_000_000,
+  callDepth: 16,
+  logLineChars: 8 * KiB,
+  logCharsPerAttempt: MiB,
+  stderrTailChars: 4 * KiB,
+  errorChars: 16 * KiB,
+  /** Crashes of a task that ran alone in its slot. */
+  crashes: 3,
+  /** Attempts that were lost with their node or a neighbour, which is seldom the task's own doing. */
+  losses: 100,
+  overloadedMs: 15 * 60_000,
+} as const;

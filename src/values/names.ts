@@ -1,0 +1,59 @@
+import { createHash } from "node:crypto";
+import { limits } from "./limits.ts";
+import { expected } from "./units.ts";
+
+export function digest(...parts: unknown[]): string {
+  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+}
+
+/** A digest that fits a database integer and a JavaScript number. */
+export function digestNumber(...parts: unknown[]): number {
+  return parseInt(digest(...parts).slice(0, 13), 16);
+}
+
+/** A quick, even spread of text over 32 bits (FNV-1a with a final mix). It picks shards, so it must never change. */
+export function spread(text: string): number {
+  let hash = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
+  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
+  return (hash ^ (hash >>> 13)) >>> 0;
+}
+
+/** Control characters would garble a terminal, and no database keeps half a surrogate pair. */
+function checkText(value: unknown, what: string, charsMax: number): string {
+  if (typeof value === "string" && value.trim() && value.length <= charsMax && !/[\p{Cc}\p{Cs}~]/u.test(value)) {
+    return value;
+  }
+  throw expected(what, `text of 1 to ${charsMax} characters with no control character and no "~"`, value);
+}
+
+export function checkName(value: unknown, what: string): string {
+  return checkText(value, what, limits.nameChars);
+}
+
+/** "~" is kept for the ids of child runs. */
+export function checkId(value: unknown): string {
+  return checkText(value, "an id", limits.idChars);
+}
+
+function distance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, index) => index);
+  for (let i = 0; i < a.length; i++) {
+    const next = [i + 1];
+    for (let j = 0; j < b.length; j++)
+      next.push(Math.min(next[j]! + 1, row[j + 1]! + 1, row[j]! + Number(a[i] !== b[j])));
+    row = next;
+  }
+  return row[b.length]!;
+}
+
+/** The end of a message about an unknown name: the nearest known one, or else all of them. */
+export function suggest(name: string, known: readonly string[]): string {
+  const typed = name.slice(0, limits.nameChars).toLowerCase();
+  const [nearest] = known
+    .map((other) => ({ other, edits: distance(typed, other.toLowerCase()) }))
+    .filter(({ edits }) => edits <= Math.max(1, Math.min(3, typed.length / 2 + 1)))
+    .sort((a, b) => a.edits - b.edits);
+  if (nearest) return `did you mean "${nearest.other}"?`;
+  return known.length > 0 ? `there are: ${known.slice(0, 20).join(", ")}` : "there are none";
+}

@@ -1,0 +1,23 @@
+/** Joins buffers so that `unpack` can part them again without copying. */
+export function pack(parts: readonly Uint8Array[], headerBytes = 0): Buffer {
+  let size = headerBytes;
+  for (const part of parts) size += 4 + part.length;
+  const packed = Buffer.allocUnsafe(size);
+  let at = headerBytes;
+  for (const part of parts) {
+    at = packed.writeUInt32LE(part.length, at);
+    packed.set(part, at);
+    at += part.length;
+  }
+  return packed;
+}
+
+export function unpack(packed: Buffer, headerBytes = 0): Buffer[] {
+  const parts: Buffer[] = [];
+  for (let at = headerBytes; at < packed.length;) {
+    const end = at + 4 + packed.readUInt32LE(at);
+    parts.push(packed.subarray(at + 4, end));
+    at = end;
+  }
+  return parts;
+}

@@ -1,0 +1,19 @@
+export type Path = readonly (string | number)[];
+
+/** The part of a value at a path. Only own properties count, and a missing one gives undefined. */
+export function pick(value: unknown, path: Path): unknown {
+  for (const key of path) {
+    if (value === null || value === undefined || !Object.hasOwn(value, key)) return undefined;
+    value = (value as Record<string | number, unknown>)[key];
+  }
+  return value;
+}
+
+/** As it would be written in code: `photos[3].size`. */
+export function formatPath(root: string, path: readonly PropertyKey[]): string {
+  return path.reduce<string>((text, key) => {
+    if (typeof key !== "string") return `${text}[${String(key)}]`;
+    if (!/^[A-Za-z_$][\w$]*$/.test(key)) return `${text}[${JSON.stringify(key)}]`;
+    return text ? `${text}.${key}` : key;
+  }, root);
+}

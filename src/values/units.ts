@@ -1,0 +1,75 @@
+import { inspect } from "node:util";
+import { InputError } from "./errors.ts";
+
+/** Milliseconds, or text such as "250ms", "30s" or "1h30m". */
+export type Duration = number | string;
+
+const unitsMs: [RegExp, number][] = [
+  [/^(ms|milliseconds?)$/, 1],
+  [/^(s|secs?|seconds?)$/, 1000],
+  [/^(m|mins?|minutes?)$/, 60_000],
+  [/^(h|hrs?|hours?)$/, 3_600_000],
+  [/^(d|days?)$/, 86_400_000],
+  [/^(w|weeks?)$/, 604_800_000],
+];
+const durationMsMax = 100 * 365 * 86_400_000;
+
+function readDuration(text: string): number {
+  let total = text.trim() === "" ? NaN : 0;
+  const rest = text
+    .toLowerCase()
+    .replace(/\s*(\d+(?:\.\d+)?|\.\d+)\s*([a-z]+)\s*/gy, (_, count: string, unit: string) => {
+      total += Number(count) * (unitsMs.find(([pattern]) => pattern.test(unit))?.[1] ?? NaN);
+      return "";
+    });
+  return rest === "" ? total : NaN;
+}
+
+export function expected(what: string, form: string, got: unknown): InputError {
+  return new InputError(`${what} must be ${form}, not ${inspect(got, { depth: 0, maxStringLength: 80 })}`);
+}
+
+export function parseDuration(value: unknown, what: string): number {
+  const ms = typeof value === "string" ? readDuration(value) : value;
+  if (typeof ms === "number" && ms >= 0 && ms <= durationMsMax) return ms;
+  throw expected(what, 'a duration such as "250ms", "30s", "5m", "2h" or "7d"', value);
+}
+
+/** "30/s", "100/min" or "5/10s", as a count per second. */
+export function parseRate(value: unknown, what: string): number {
+  const [, count, period = ""] = /^\s*(\d+(?:\.\d+)?)\s*\/\s*(.+)$/.exec(typeof value === "string" ? value : "") ?? [];
+  const perSecond = (Number(count) * 1000) / readDuration(/^[\d.]/.test(period) ? period : `1${period}`);
+  if (perSecond > 0 && Number.isFinite(perSecond)) return perSecond;
+  throw expected(what, 'a rate such as "30/s", "100/min" or "5/10s"', value);
+}
+
+/** Bytes, or text such as "500MB" or "2GiB". */
+export function parseBytes(value: unknown, what: string): number {
+  const [, count, prefix = "", binary] = /^\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i)?)?b?\s*$/i.exec(String(value)) ?? [];
+  const bytes = Number(count) * (binary ? 1024 : 1000) ** " kmgt".indexOf(prefix.toLowerCase());
+  if (bytes > 0) return Math.round(bytes);
+  throw expected(what, 'a size such as "500MB" or "2GiB"', value);
+}
+
+function scaled(amount: number, units: [string, number][]): string {
+  const [name, size] = units.findLast(([, size]) => amount >= size) ?? units[0]!;
+  return `${Number((amount / size).toPrecision(3))} ${name}`;
+}
+
+export function formatBytes(bytes: number): string {
+  return scaled(
+    bytes,
+    ["B", "KiB", "MiB", "GiB", "TiB"].map((name, power) => [name, 1024 ** power]),
+  );
+}
+
+export function formatDuration(ms: number): string {
+  return scaled(
+    ms,
+    ["ms", "s", "min", "h", "days"].map((name, index) => [name, unitsMs[index]![1]]),
+  );
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}

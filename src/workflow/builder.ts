@@ -1,0 +1,140 @@
+import { InputError } from "../values/errors.ts";
+import { limits } from "../values/limits.ts";
+import { checkName } from "../values/names.ts";
+import { describeSchema, type Schema } from "../values/schema.ts";
+import { expected, parseDuration } from "../values/units.ts";
+import { actionOf } from "./actions.ts";
+import { definitionOf, type Code, type Definition } from "./definition.ts";
+import type { Ref, Step, Verb } from "./graph.ts";
+import { isHandle, makeHandle, refOf, shapeOf, type Handle } from "./handle.ts";
+import { checkKeys, checkSchema, readOptions, type Given } from "./options.ts";
+
+const taskOptions = ["effect", "retries", "timeout", "when", "after", "fallback", "undo", "limit", "resources", "on"];
+
+const optionsOf: Partial<Record<Verb, string[]>> = {
+  task: taskOptions,
+  map: [...taskOptions, "batch"],
+  call: ["each", "when", "after", "fallback", "undo"],
+  sleep: ["after"],
+  signal: ["schema", "timeout", "fallback", "after"],
+};
+
+/** Records the verbs that a workflow's body calls. `Flow` gives them their types; this checks them at run time. */
+export class Builder {
+  readonly steps: Step[] = [];
+  readonly code: Code[] = [];
+  readonly children: Definition[] = [];
+  readonly input: Handle<unknown>;
+  readonly #names = new Set<string>();
+  #open = true;
+
+  constructor(inputSchema: Schema | undefined) {
+    const schema = inputSchema && (describeSchema(inputSchema) ?? {});
+    this.steps.push({ name: "(input)", verb: "input", needs: [], after: [], effect: "none", schema });
+    this.code.push({ schema: inputSchema });
+    this.#names.add("(input)");
+    this.input = makeHandle(this, "input", 0);
+  }
+
+  close(): void {
+    this.#open = false;
+  }
+
+  readonly flow = {
+    task: (name: unknown, needs: unknown, fn: unknown, options: unknown = {}) =>
+      this.#add("task", name, options, (where) => this.#work(needs, fn, where), fn),
+
+    map: (name: unknown, list: unknown, needs: unknown, fn: unknown, options: unknown = {}) =>
+      this.#add(
+        "map",
+        name,
+        options,
+        (where) => ({ list: refOf(this, list, `${where}: the list`), ...this.#work(needs, fn, where) }),
+        fn,
+      ),
+
+    call: (name: unknown, child: unknown, input: unknown, options: unknown = {}) =>
+      this.#add("call", name, options, (where, { each }) => ({
+        child: this.#child(child, where),
+        ...(each
+          ? { list: refOf(this, input, `${where}: the list`) }
+          : { argument: input === undefined ? { nothing: true } : shapeOf(this, input, `${where}: input`) }),
+      })),
+
+    sleep: (name: unknown, duration: unknown, options: unknown = {}) =>
+      this.#add("sleep", name, options, (where) =>
+        isHandle(duration)
+          ? { argument: shapeOf(this, duration, where) }
+          : { sleepMs: parseDuration(duration, `${where}: the duration`) },
+      ),
+
+    signal: (name: unknown, options: unknown = {}) =>
+      this.#add("signal", name, options, (where, given) => {
+        const schema = checkSchema(given.schema, `${where}: schema`);
+        if (given.fallback && given.timeout === undefined) throw new InputError(`${where}: a fallback needs a timeout`);
+        return { effect: "none", schema: schema && (describeSchema(schema) ?? {}) };
+      }),
+  };
+
+  #add(
+    verb: Verb,
+    givenName: unknown,
+    options: unknown,
+    particulars: (where: string, given: Given) => Partial<Step>,
+    fn?: unknown,
+  ): Handle<unknown> {
+    const name = checkName(givenName, `the name of a ${verb}`);
+    const where = `${verb} "${name}"`;
+    if (!this.#open) throw new InputError(`${where} was added after the workflow's body returned`);
+    if (this.#names.has(name)) throw new InputError(`two tasks are named "${name}"; each needs a name of its own`);
+    if (this.steps.length > limits.graphSteps) {
+      throw new InputError(`a workflow has at most ${limits.graphSteps} tasks; use flow.map for more`);
+    }
+    const given = checkKeys(options, optionsOf[verb]!, where);
+    const after = this.#after(given.after ?? [], where);
+    const { when, fallback, undo, schema } = given as Code;
+    const { key, cost } = (given.limit ?? {}) as Given;
+    this.steps.push({ name, verb, needs: [], after, ...readOptions(given, where), ...particulars(where, given) });
+    this.code.push({
+      fn: asFunction(fn),
+      when,
+      fallback,
+      undo,
+      schema,
+      limitKey: asFunction(key),
+      limitCost: asFunction(cost),
+    });
+    this.#names.add(name);
+    return makeHandle(this, name, this.steps.length - 1);
+  }
+
+  #work(needs: unknown, fn: unknown, where: string): Partial<Step> {
+    if (needs === null || typeof needs !== "object" || Array.isArray(needs) || isHandle(needs)) {
+      throw expected(`${where}: the needs`, "an object of handles, such as { input }", needs);
+    }
+    if (typeof fn !== "function") throw expected(`${where}: the work`, "a function, command(…) or http(…)", fn);
+    const refs = Object.entries(needs).map(([name, handle]): [string, Ref] => [
+      name,
+      refOf(this, handle, `${where}: "${name}"`),
+    ]);
+    return { needs: refs.sort(([a], [b]) => (a < b ? -1 : 1)), via: actionOf(fn)?.via };
+  }
+
+  #after(handles: unknown, where: string): number[] {
+    if (!Array.isArray(handles)) throw expected(`${where}: after`, "a list of handles", handles);
+    return handles.map((handle, index) => refOf(this, handle, `${where}: after[${index}]`).step);
+  }
+
+  #child(workflow: unknown, where: string): Step["child"] {
+    const child = definitionOf(workflow);
+    if (!child) throw expected(`${where}: the child`, "a workflow", workflow);
+    if (child.depth >= limits.callDepth) throw new InputError(`${where}: calls nest at most ${limits.callDepth} deep`);
+    this.children.push(child);
+    const undoes = child.graph.steps.some((step) => step.undo || step.child?.undoes);
+    return { name: child.graph.name, graph: child.hash, checks: !!child.graph.steps[0]?.schema, undoes };
+  }
+}
+
+function asFunction(value: unknown): Code["fn"] {
+  return typeof value === "function" ? (value as Code["fn"]) : undefined;
+}

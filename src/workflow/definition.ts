@@ -1,0 +1,83 @@
+import { InputError } from "../values/errors.ts";
+import type { Schema } from "../values/schema.ts";
+import type { Graph, Limit } from "./graph.ts";
+
+export const definitionKey = Symbol.for("flyball.workflow");
+declare const types: unique symbol;
+
+/** A workflow that takes an `I` and yields an `O`. */
+export interface Workflow<I = unknown, O = unknown> {
+  readonly name: string;
+  readonly [types]?: (input: I) => O;
+}
+
+export type AnyWorkflow = Workflow<never, unknown>;
+
+type Fn = (...args: unknown[]) => unknown;
+
+/** The user's functions for one step. */
+export interface Code {
+  fn?: Fn;
+  when?: Fn;
+  fallback?: Fn;
+  undo?: Fn;
+  limitKey?: Fn;
+  limitCost?: Fn;
+  schema?: Schema;
+}
+
+/** All that lies behind a `Workflow`: the graph, and beside it the code, by step index. */
+export interface Definition {
+  graph: Graph;
+  hash: string;
+  code: Code[];
+  children: Definition[];
+  /** Levels of child runs beneath it. */
+  depth: number;
+}
+
+export function definitionOf(value: unknown): Definition | undefined {
+  return (value as { [definitionKey]?: Definition } | null | undefined)?.[definitionKey];
+}
+
+/** The definitions and all that they call, each once. Refuses those that cannot live side by side. */
+export function family(roots: readonly Definition[]): Definition[] {
+  const found = new Map<string, Definition>();
+  const visit = (definition: Definition): void => {
+    if (found.has(definition.hash)) return;
+    found.set(definition.hash, definition);
+    definition.children.forEach(visit);
+  };
+  roots.forEach(visit);
+  const graphs = [...found.values()].map(({ graph }) => graph);
+  checkNamesDiffer(graphs);
+  checkLimitsAgree(graphs);
+  return [...found.values()];
+}
+
+function checkNamesDiffer(graphs: Graph[]): void {
+  const seen = new Set<string>();
+  for (const { name, version } of graphs) {
+    const key = `${name}~${version}`;
+    if (seen.has(key))
+      throw new InputError(`two different workflows are named "${name}"; rename one or give it a version`);
+    seen.add(key);
+  }
+}
+
+function checkLimitsAgree(graphs: Graph[]): void {
+  const first = new Map<string, { limit: Limit; where: string }>();
+  for (const graph of graphs) {
+    for (const { limit, name } of graph.steps) {
+      if (!limit) continue;
+      const where = `task "${name}" of "${graph.name}"`;
+      const other = first.get(limit.name) ?? { limit, where };
+      if (other.limit.concurrency !== limit.concurrency || other.limit.perSecond !== limit.perSecond) {
+        throw new InputError(
+          `the limit "${limit.name}" has one concurrency or rate in ${other.where} and another in ${where}`,
+        );
+      }
+      first.set(limit.name, other);
+    }
+  }
+}

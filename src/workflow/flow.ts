@@ -1,0 +1,123 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Duration } from "../values/units.ts";
+import type { Workflow } from "./definition.ts";
+import type { Effect } from "./graph.ts";
+import type { Handle, Handles, ValueOf } from "./handle.ts";
+
+export interface Context {
+  readonly runId: string;
+  /** From 1. Attempts that ended in a crash count too. */
+  readonly attempt: number;
+  /** Aborts on a timeout, a cancel or a shutdown. */
+  readonly signal: AbortSignal;
+  /** One for each run, task and element; the same on every attempt. */
+  readonly idempotencyKey: string;
+  /** A fresh folder for this attempt, made on first use and kept if the attempt succeeds. */
+  readonly dir: string;
+  /** Takes what `console.log` takes, and stores the line with the run. */
+  readonly log: (...parts: unknown[]) => void;
+}
+
+export type Needs = { readonly [name: string]: Handle<unknown> };
+
+export interface RetryPolicy {
+  count: number;
+  /** The first pause. Default 200 ms. */
+  delay?: Duration;
+  /** Default 2. */
+  factor?: number;
+  /** Default 30 s. */
+  maxDelay?: Duration;
+}
+
+/** `A` is what the functions receive: the values, and in a map the element (or the batch) after them. */
+export interface LimitOption<A extends unknown[]> {
+  name: string;
+  concurrency?: number;
+  /** Such as "30/s" or "100/min". */
+  rate?: string;
+  /** Each key has a limit of its own. */
+  key?: string | ((...args: A) => string | number);
+  /** What one task counts for: against the rate if there is one, or else against the concurrency. Default 1. */
+  cost?: number | ((...args: A) => number);
+}
+
+/** `V`: the values. `R`: the result. `F`: the fallback's result. `E`: in a map, the element. */
+export interface TaskOptions<V, R, F, E extends unknown[] = [], L extends unknown[] = E> {
+  effect?: Effect;
+  retries?: number | RetryPolicy;
+  timeout?: Duration;
+  after?: readonly Handle<unknown>[];
+  fallback?: (error: Error, values: V, ...element: E) => F;
+  undo?: (result: R, values: V, ctx: Context) => unknown;
+  limit?: LimitOption<[values: V, ...L]>;
+  resources?: { cpus?: number; memory?: number | string };
+  /** Labels that a node must have. */
+  on?: string | readonly string[];
+}
+
+/** `W` stays `never` unless a `when` is given, which is how the result's type learns of it. */
+interface When<A extends unknown[], W> {
+  when?: (...args: A) => W;
+}
+
+type Answer = boolean | Promise<boolean>;
+type Yield<R, F, W> = Awaited<R> | Awaited<F> | ([W] extends [never] ? never : undefined);
+type After = { after?: readonly Handle<unknown>[] };
+type CallOptions<I, O, F, W> = Pick<TaskOptions<I, O, F>, "after" | "fallback" | "undo"> & When<[I], W>;
+
+/** Handles that stand for an `I`: one for the whole, or an object of them. */
+type HandlesFor<I> =
+  Handle<I> | (unknown extends I ? Handles : I extends object ? { [K in keyof I]: HandlesFor<I[K]> } : never);
+
+export interface Flow {
+  task<N extends Needs, R, F = never, W extends Answer = never>(
+    name: string,
+    needs: N,
+    fn: (values: ValueOf<N>, ctx: Context) => R,
+    options?: TaskOptions<ValueOf<N>, Awaited<R>, F> & When<[ValueOf<N>], W>,
+  ): Handle<Yield<R, F, W>>;
+
+  /** One task for each element of the list. Yields the results in order. */
+  map<T, N extends Needs, R, F = never, W extends Answer = never>(
+    name: string,
+    list: Handle<readonly T[]>,
+    needs: N,
+    fn: (item: T, values: ValueOf<N>, ctx: Context) => R,
+    options?: TaskOptions<ValueOf<N>, Awaited<R>, F, [item: T]> & When<[ValueOf<N>, T], W>,
+  ): Handle<Yield<R, F, W>[]>;
+
+  /** As `map`, but `fn` takes and returns up to `batch` elements at a time. */
+  map<T, N extends Needs, R, F = never, W extends Answer = never>(
+    name: string,
+    list: Handle<readonly T[]>,
+    needs: N,
+    fn: (items: T[], values: ValueOf<N>, ctx: Context) => readonly R[] | Promise<readonly R[]>,
+    options: { batch: number } & TaskOptions<ValueOf<N>, R, F, [item: T], [items: T[]]> & When<[ValueOf<N>, T], W>,
+  ): Handle<Yield<R, F, W>[]>;
+
+  /** A child run for each element of the list. */
+  call<I, O, F = never, W extends Answer = never>(
+    name: string,
+    child: Workflow<I, O>,
+    inputs: Handle<readonly NoInfer<I>[]>,
+    options: { each: true } & CallOptions<I, O, F, W>,
+  ): Handle<Yield<O, F, W>[]>;
+
+  /** A child run. */
+  call<I, O, F = never, W extends Answer = never>(
+    name: string,
+    child: Workflow<I, O>,
+    input: HandlesFor<NoInfer<I>>,
+    options?: { each?: false } & CallOptions<I, O, F, W>,
+  ): Handle<Yield<O, F, W>>;
+
+  /** A stored timer that holds no slot. A handle may give the duration, or the Date to wake at. */
+  sleep(name: string, duration: Duration | Handle<Duration | Date>, options?: After): Handle<undefined>;
+
+  /** Waits for a value from outside. One sent early is kept. The timeout starts once `after` is met. */
+  signal<S extends StandardSchemaV1 = StandardSchemaV1, F = never>(
+    name: string,
+    options?: After & { schema?: S; timeout?: Duration; fallback?: (error: Error) => F },
+  ): Handle<StandardSchemaV1.InferOutput<S> | Awaited<F>>;
+}

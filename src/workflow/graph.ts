@@ -1,0 +1,122 @@
+import { digest, digestNumber } from "../values/names.ts";
+import type { Path } from "../values/path.ts";
+import type { JsonSchema } from "../values/schema.ts";
+
+/** A workflow as plain data. It is stored with each run, so it is part of the store's format. */
+export interface Graph {
+  name: string;
+  version: string;
+  /** In an order in which each step follows those it depends on. Step 0 is the input. */
+  steps: Step[];
+  output: Shape;
+  schedule?: Schedule;
+}
+
+export type Verb = "input" | "task" | "map" | "call" | "sleep" | "signal" | "scan";
+export type Effect = "none" | "idempotent" | "at-least-once" | "at-most-once";
+
+/** A step's value, or a part of it. */
+export interface Ref {
+  step: number;
+  path: Path;
+}
+
+/** Handles as the user arranged them: one, or an object or list of them. */
+export type Shape = { ref: Ref } | { fields: [string, Shape][] } | { list: Shape[] } | { nothing: true };
+
+export interface Step {
+  name: string;
+  verb: Verb;
+  /** The data edges, sorted by name. */
+  needs: [string, Ref][];
+  after: number[];
+  effect: Effect;
+  /** The list of a map or of a call with `each`. */
+  list?: Ref;
+  batch?: number;
+  /** A call's input or a sleep's duration, where a handle gives it. */
+  argument?: Shape;
+  /** A call's child: the hash of its graph, whether it has an input schema, and whether it has anything to undo. */
+  child?: { name: string; graph: string; checks: boolean; undoes: boolean };
+  sleepMs?: number;
+  /** Present if the input or signal has a schema; empty if that cannot be described. */
+  schema?: JsonSchema;
+  retries?: Retries;
+  timeoutMs?: number;
+  limit?: Limit;
+  resources?: { cpus?: number; memoryBytes?: number };
+  on?: string[];
+  /** What does the work, where it is not a plain function. */
+  via?: "command" | "http";
+  when?: true;
+  fallback?: true;
+  undo?: true;
+}
+
+export interface Retries {
+  count: number;
+  delayMs: number;
+  factor: number;
+  delayMsMax: number;
+}
+
+export interface Limit {
+  name: string;
+  concurrency?: number;
+  perSecond?: number;
+  key?: string;
+  cost?: number;
+  /** The key or the cost is a function, so a slot must work it out first. */
+  computed?: true;
+}
+
+export interface Schedule {
+  cron: string;
+  timezone: string;
+  /** The encoded input, in base64. */
+  input: string;
+  catchUp: "last" | "all" | "none";
+  overlap: "skip" | "allow";
+}
+
+export const INPUT = 0;
+
+export function graphHash(graph: Graph): string {
+  return digest(graph);
+}
+
+/** What stored work and a node's code must agree on: the workflow and its version, the task and its inputs. */
+export function signature(graph: Graph, step: Step): string {
+  return digest(
+    graph.name,
+    graph.version,
+    step.name,
+    step.verb,
+    step.needs.map(([name]) => name),
+    !!step.batch,
+    !!step.list,
+  );
+}
+
+/** The queue in which a pool keeps the tasks of one signature. */
+export function laneOf(pool: number, taskSignature: string): number {
+  return digestNumber(pool, taskSignature);
+}
+
+export function refsOf(shape: Shape | undefined): Ref[] {
+  if (!shape || "nothing" in shape) return [];
+  if ("ref" in shape) return [shape.ref];
+  return "list" in shape ? shape.list.flatMap(refsOf) : shape.fields.flatMap(([, field]) => refsOf(field));
+}
+
+export function assemble(shape: Shape, valueOf: (ref: Ref) => unknown): unknown {
+  if ("nothing" in shape) return undefined;
+  if ("ref" in shape) return valueOf(shape.ref);
+  if ("list" in shape) return shape.list.map((element) => assemble(element, valueOf));
+  return Object.fromEntries(shape.fields.map(([name, field]) => [name, assemble(field, valueOf)]));
+}
+
+/** `resize`, or `resize[3]` for an element of a map. With `batch`, the index is the batch's first element. */
+export function taskLabel(step: Step, part: number): string {
+  return part < 0 || !step.list ? step.name : `${step.name}[${part * (step.batch ?? 1)}]`;
+}

@@ -1,0 +1,107 @@
+import { UNDEFINED, type Encoded } from "../values/codec.ts";
+import type { Failure } from "../values/failure.ts";
+import { pack, unpack } from "../values/pack.ts";
+import type { Path } from "../values/path.ts";
+
+// What a navigator and a slot tell each other about one attempt. Both directions are part of the store's format.
+
+/**
+ * Which of a step's functions is wanted, where it is not the task itself: its schema, its `when` with its limit's key
+ * and cost, its `fallback` or its `undo`.
+ */
+export type Mode = "check" | "gate" | "fallback" | "undo";
+
+/** Counters that are absent are 0. */
+export interface Ticket {
+  runId: string;
+  attempt: number;
+  mode?: Mode;
+  /** How often the task was undone before. */
+  round?: number;
+  failures?: number;
+  /** Crashes of a slot that it shared. */
+  strikes?: number;
+  /** Crashes of a slot that it had to itself. */
+  crashes?: number;
+  losses?: number;
+  overloads?: number;
+  overloadedSince?: number;
+  /** It is suspected of a crash and must have a slot to itself. */
+  alone?: true;
+  /** The stored graph says at-most-once. */
+  once?: true;
+  gate?: { key: string; cost: number };
+  /** For a fallback: what the last attempt threw. */
+  error?: Failure;
+  /** The size of the arguments that must be fetched. */
+  fetchBytes?: number;
+}
+
+/** An argument too large to copy into the queue: where it is stored, and which part of it is meant. */
+export interface Pointer {
+  step: number;
+  part: number;
+  round: number;
+  path: Path;
+  /** For a batch: the range of the list at `path`. */
+  slice?: [number, number];
+}
+
+const POINTER = 3;
+
+export function encodePointer(pointer: Pointer): Buffer {
+  return Buffer.from(String.fromCharCode(POINTER) + JSON.stringify(pointer));
+}
+
+export function asPointer(argument: Buffer): Pointer | undefined {
+  return argument[0] === POINTER ? (JSON.parse(argument.toString("utf8", 1)) as Pointer) : undefined;
+}
+
+/**
+ * The arguments are encoded values or pointers: the needs by name, then the element, the call's input or the value to
+ * check if there is one, then for an undo the result.
+ */
+export function encodeWork(ticket: Ticket, args: readonly Buffer[]): Buffer {
+  return pack([Buffer.from(JSON.stringify(ticket)), ...args]);
+}
+
+export function decodeWork(body: Buffer): { ticket: Ticket; args: Buffer[] } {
+  const [head, ...args] = unpack(body);
+  return { ticket: JSON.parse(String(head)) as Ticket, args };
+}
+
+/** How an attempt ended. */
+export type Ending =
+  | { kind: "done" }
+  | { kind: "skipped" }
+  | { kind: "gate"; key: string; cost: number }
+  /** `final`: another attempt would end alike. */
+  | { kind: "failed"; error: Failure; final?: true }
+  | { kind: "overloaded"; error: Failure; retryAfterMs?: number }
+  /** Its slot died: with nothing else in it, while it had the thread, or merely around it. */
+  | { kind: "crashed"; error: Failure; blame: "alone" | "running" | "bystander" }
+  /** It began, or may have, and was cut short through no fault of its own. */
+  | { kind: "lost"; reason: string }
+  /** It never began. `unknown`: the slot's code has no such task. */
+  | { kind: "returned"; delayMs?: number; unknown?: true };
+
+export interface Outcome {
+  ending: Ending;
+  value: Encoded;
+  ms: number;
+  /** The lease under which it ran. */
+  node?: number;
+}
+
+export function outcomeOf(ending: Ending): Outcome {
+  return { ending, value: UNDEFINED, ms: 0 };
+}
+
+export function encodeReport(work: Buffer, { value, ...rest }: Outcome): Buffer {
+  return pack([work, Buffer.from(JSON.stringify(rest)), value]);
+}
+
+export function decodeReport(body: Buffer): { work: Buffer; outcome: Outcome } {
+  const [work, rest, value] = unpack(body) as [Buffer, Buffer, Buffer];
+  return { work, outcome: { ...(JSON.parse(String(rest)) as Outcome), value } };
+}

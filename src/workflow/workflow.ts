@@ -1,0 +1,62 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { InputError } from "../values/errors.ts";
+import { checkName } from "../values/names.ts";
+import { expected } from "../values/units.ts";
+import { Builder } from "./builder.ts";
+import { definitionKey, family, type Definition, type Workflow } from "./definition.ts";
+import type { Flow } from "./flow.ts";
+import { graphHash, type Graph } from "./graph.ts";
+import { shapeOf, type Handle, type Handles, type ValueOf } from "./handle.ts";
+import { checkKeys, checkSchema, optional } from "./options.ts";
+import { readSchedule, type ScheduleOption } from "./schedule.ts";
+
+export interface WorkflowOptions<S extends StandardSchemaV1> {
+  input?: S;
+  /** A stored task runs only on nodes that have the same version. Change it when old runs must not meet new code. */
+  version?: string | number;
+  schedule?: ScheduleOption<StandardSchemaV1.InferInput<NoInfer<S>>>;
+}
+
+/** Runs `body` once, now, to build the graph. */
+export function workflow<S extends StandardSchemaV1 = StandardSchemaV1, const R extends Handles | void = void>(
+  name: string,
+  options: WorkflowOptions<S>,
+  body: (flow: Flow, input: Handle<StandardSchemaV1.InferOutput<S>>) => R,
+): Workflow<StandardSchemaV1.InferInput<S>, ValueOf<R>>;
+export function workflow<I = unknown, const R extends Handles | void = void>(
+  name: string,
+  body: (flow: Flow, input: Handle<I>) => R,
+): Workflow<I, ValueOf<R>>;
+export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
+  const name = checkName(givenName, "the name of a workflow");
+  const where = `workflow "${name}"`;
+  const body = rest.at(-1);
+  if (typeof body !== "function") throw expected(`${where}: the body`, "a function", body);
+  const options = checkKeys(rest.length > 1 ? rest[0] : {}, ["input", "version", "schedule"], where);
+
+  const builder = new Builder(checkSchema(options.input, `${where}: input`));
+  const returned: unknown = body(builder.flow, builder.input);
+  builder.close();
+  if (returned instanceof Promise) {
+    returned.catch(() => {});
+    throw new InputError(`${where}: the body only builds the graph and cannot be async; await inside a task instead`);
+  }
+
+  const { version } = options;
+  const graph: Graph = {
+    name,
+    version:
+      optional(version, () =>
+        checkName(typeof version === "number" ? String(version) : version, `${where}: version`),
+      ) ?? "",
+    steps: builder.steps,
+    output: returned === undefined ? { nothing: true } : shapeOf(builder, returned, `${where}: output`),
+    schedule: optional(options.schedule, (schedule) => readSchedule(schedule, `${where}: schedule`)),
+  };
+  const { code, children } = builder;
+  const depth = Math.max(0, ...children.map((child) => child.depth + 1));
+  const definition: Definition = { graph, hash: graphHash(graph), code, children, depth };
+  // Called for its checks, so that a clash is reported at the line that made it.
+  family([definition]);
+  return Object.defineProperty({ name }, definitionKey, { value: definition });
+}
