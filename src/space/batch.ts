@@ -1,0 +1,102 @@
+import type {
+  Job,
+  LogLine,
+  NewEvent,
+  NewJob,
+  NewRun,
+  Post,
+  RunUpdate,
+  StoredEvent,
+  TaskKey,
+  TaskRecord,
+} from "./records.ts";
+
+/** What navigating yields. Nothing in it may be acted on before it is committed. It is applied in this order. */
+export interface Changes {
+  /** Where two rows have one key, the later wins. */
+  tasks: TaskRecord[];
+  runs: RunUpdate[];
+  jobs: NewJob[];
+  events: NewEvent[];
+  /** Each is started, or retried if it exists. */
+  children: NewRun[];
+  posts: Post[];
+  /** The run's waiting jobs come back as events, and the holders of the others are told. Undos are spared. */
+  halts: Halt[];
+  /** The step's timers are dropped. */
+  disarm: { run: number; step: number }[];
+  logs: LogLine[];
+}
+
+export interface Halt {
+  run: number;
+  /** Running tasks are to be stopped, not only kept from starting. */
+  abort: boolean;
+}
+
+export interface Claim {
+  lane: number;
+  /** From the jobs of the lane that wait behind a limit, or from the others. */
+  gated: boolean;
+  count: number;
+}
+
+/**
+ * All that a node has to tell the space at one moment: one transaction and one round trip.
+ *
+ * One check fences all of it. A claimed job and a held shard change hands only in a batch of their holder, or when
+ * its lease is revoked, so a lease that still exists still holds all that it was given.
+ */
+export interface Batch extends Changes {
+  pool: number;
+  lease: number;
+  /**
+   * One more than in the lease's last batch that wrote. A batch that is sent again changes nothing and gets the same
+   * claims, so no commit stays in doubt.
+   */
+  seq: number;
+  consumed: number[];
+  /** Claimed jobs that leave the queue. Their outcomes are in `tasks` or in `events`. */
+  finished: TaskKey[];
+  claims: Claim[];
+  /** The shards to hold from now on. Others are released, and these are taken as far as they are free. */
+  shards?: number[];
+}
+
+/** The first waiting job of a lane. */
+export interface Head {
+  lane: number;
+  gated: boolean;
+  rank: number;
+}
+
+/** The state of the pool after a batch. */
+export interface Reply {
+  now: number;
+  /** Changes with the pool's members and desired state. */
+  version: number;
+  /** The shards held, if the batch named any. */
+  shards?: number[];
+  claimed: Job[];
+  /** Due events of the held shards, within `pollLimits`. They come again until they are consumed. */
+  events: StoredEvent[];
+  heads: Head[];
+  /** For the runs of which the lease holds a job. */
+  halts: Halt[];
+  /** When the next timer fires or the next rate limit opens. */
+  wakeAt: number | null;
+}
+
+/** New runs come last and few at a time, so that those under way go first. */
+export const pollLimits = { events: 4096, starts: 256, bytes: 32 * 2 ** 20 };
+
+/** A rate may catch up by this much, or it could never be higher than the rate of commits. */
+export const gateSlackMs = 10;
+
+export function noChanges(): Changes {
+  return { tasks: [], runs: [], jobs: [], events: [], children: [], posts: [], halts: [], disarm: [], logs: [] };
+}
+
+export function writes(batch: Batch): boolean {
+  return batch.shards !== undefined || Object.values(batch).some((field) => Array.isArray(field) && field.length > 0);
+}

@@ -1,0 +1,209 @@
+import type { Sql, Statement } from "./driver.ts";
+import { jobsToEvents } from "./schema.ts";
+
+/** What a node is, for as long as it has its lease. */
+export interface NodeInfo {
+  name: string;
+  /** Two nodes with the same `machine` see the same process ids. */
+  machine: string;
+  pid: number;
+  /** Tells the process from a later one with the same id. */
+  birth: string;
+  slots: number;
+  labels: string[];
+  /** The hashes of the graphs that it has the code for. */
+  graphs: string[];
+}
+
+/** What a node says of itself with each beat. */
+export interface NodeReport {
+  draining: boolean;
+  navigator: { shards: number; cachedRuns: number; eventsPerSecond: number; busy: number };
+  dispatcher: {
+    /** The slots that it may use, and the processes that it has. */
+    slots: number;
+    processes: number;
+    running: number;
+    /** Running tasks whose `effect` forbids killing them. */
+    unrepeatable: number;
+    tasksPerSecond: number;
+    /** The cores' worth of work that it has admitted. */
+    busy: number;
+  };
+  /** The share of its time in which it waited for the store. */
+  storeBusy: number;
+}
+
+export interface Member {
+  id: number;
+  pool: number;
+  beat: number;
+  joinedAt: number;
+  seenAt: number;
+  info: NodeInfo;
+  report?: NodeReport;
+}
+
+/** What the controller wants of one node. */
+export interface Assignment {
+  /** It is a navigator if it has any. */
+  shards: number[];
+  dispatchers: number;
+}
+
+export interface Desired {
+  nodes: Record<number, Assignment>;
+}
+
+export interface Decision {
+  kind: string;
+  /** One sentence, with its figures. */
+  text: string;
+  figures?: Record<string, number>;
+}
+
+export interface PoolView {
+  now: number;
+  version: number;
+  /** Null if it has none, or if that node's lease is gone. */
+  controller: number | null;
+  desired: Desired;
+  /** Of every pool: a dead node may hold a limit that another pool waits for. */
+  members: Member[];
+}
+
+const decisionsKept = 1000;
+
+/** Leases, the controller's seat and the desired state. */
+export class Cluster {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** `lease` is a number that was never used before. */
+  async join(lease: number, pool: number, info: NodeInfo): Promise<void> {
+    await this.#sql.transact(
+      [
+        [
+          `INSERT INTO flyball.nodes (id, pool, joined_at, seen_at, info)
+           VALUES ($1, $2, flyball.now_ms(), flyball.now_ms(), $3) ON CONFLICT DO NOTHING`,
+          ...[lease, pool, JSON.stringify(info)],
+        ],
+        ["INSERT INTO flyball.pools (id) VALUES ($1) ON CONFLICT (id) DO UPDATE SET version = pools.version + 1", pool],
+      ],
+      { wake: true },
+    );
+  }
+
+  /** Renews the lease. False if it was revoked. */
+  async beat(lease: number, report: NodeReport): Promise<boolean> {
+    const renew =
+      "UPDATE flyball.nodes SET beat = beat + 1, seen_at = flyball.now_ms(), report = $2 WHERE id = $1 RETURNING id";
+    return (await this.#sql.query(renew, lease, JSON.stringify(report))).length > 0;
+  }
+
+  /** Makes the pool's nodes look at it now rather than at their next beat. */
+  async announce(pool: number): Promise<void> {
+    await this.#sql.transact([["UPDATE flyball.pools SET version = version + 1 WHERE id = $1", pool]], {
+      wake: true,
+    });
+  }
+
+  async view(pool: number): Promise<PoolView> {
+    type Row = Pick<PoolView, "now" | "version" | "controller"> &
+      Omit<Member, "info" | "report"> & { desired: string | null; info: string | null; report: string | null };
+    const rows = await this.#sql.query<Row>(
+      `SELECT flyball.now_ms() AS now, p.version, p.controller, CASE WHEN n.id = p.controller THEN p.desired END AS desired,
+         n.id, n.pool, n.beat, n.joined_at AS "joinedAt", n.seen_at AS "seenAt", n.info, n.report
+       FROM flyball.pools p LEFT JOIN flyball.nodes n ON true WHERE p.id = $1 ORDER BY n.joined_at, n.id`,
+      pool,
+    );
+    const members = rows.flatMap(({ id, pool, beat, joinedAt, seenAt, info, report }): Member[] =>
+      info === null
+        ? []
+        : [
+            {
+              id,
+              pool,
+              beat,
+              joinedAt,
+              seenAt,
+              info: JSON.parse(info) as NodeInfo,
+              report: JSON.parse(report ?? "null") ?? undefined,
+            },
+          ],
+    );
+    const seat = rows.find((row) => row.id !== null && row.id === row.controller);
+    const desired = JSON.parse(seat?.desired ?? '{"nodes":{}}') as Desired;
+    return { now: rows[0]?.now ?? 0, version: rows[0]?.version ?? 0, controller: seat?.id ?? null, desired, members };
+  }
+
+  /** Makes the lease the pool's controller, unless a lease that still exists is. */
+  async takeSeat(pool: number, lease: number): Promise<void> {
+    await this.#sql.query(
+      `UPDATE flyball.pools SET controller = $2 WHERE id = $1 AND EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $2)
+       AND NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = pools.controller)`,
+      pool,
+      lease,
+    );
+  }
+
+  /** Stores the desired state and the reasons for it, if the lease is still the pool's controller. */
+  async govern(pool: number, lease: number, desired: Desired, decisions: Decision[]): Promise<void> {
+    const seated =
+      "EXISTS (SELECT 1 FROM flyball.pools p JOIN flyball.nodes n ON n.id = p.controller WHERE p.id = $1 AND n.id = $2)";
+    await this.#sql.transact(
+      [
+        [
+          `UPDATE flyball.pools SET desired = $3, version = version + 1 WHERE id = $1 AND controller = $2 AND ${seated}`,
+          pool,
+          lease,
+          JSON.stringify(desired),
+        ],
+        ...decisions.flatMap((decision) => record(pool, decision, seated, lease)),
+      ],
+      { wake: true },
+    );
+  }
+
+  /** Stores decisions that changed no desired state. */
+  async record(pool: number, decisions: Decision[]): Promise<void> {
+    await this.#sql.transact(decisions.flatMap((decision) => record(pool, decision, "$2 = 0", 0)));
+  }
+
+  /**
+   * Ends a lease: its jobs are reported lost and its shards are freed. With `beat`, only if it has not been renewed
+   * since. Gives the number of jobs, or null if this call did not end it.
+   */
+  async revoke(member: Pick<Member, "id" | "pool">, beat: number | null): Promise<number | null> {
+    const orphaned = "holder = $1 AND NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $1)";
+    const [ended, held] = await this.#sql.transact(
+      [
+        ["DELETE FROM flyball.nodes WHERE id = $1 AND beat = coalesce($2, beat) RETURNING id", member.id, beat],
+        [`SELECT count(*) AS count FROM flyball.queue WHERE ${orphaned}`, member.id],
+        [
+          `UPDATE flyball.turns SET open_at = flyball.now_ms()
+           WHERE open_at IS NULL AND gate IN (SELECT gate FROM flyball.queue WHERE gate IS NOT NULL AND ${orphaned})`,
+          member.id,
+        ],
+        ...jobsToEvents("lost", orphaned, member.id),
+        [`DELETE FROM flyball.shards WHERE ${orphaned}`, member.id],
+        ["UPDATE flyball.pools SET version = version + 1 WHERE id = $1", member.pool],
+      ],
+      { wake: true, gates: true },
+    );
+    return ended!.length > 0 ? (held![0] as { count: number }).count : null;
+  }
+}
+
+function record(pool: number, decision: Decision, condition: string, lease: number): Statement[] {
+  return [
+    [
+      `INSERT INTO flyball.decisions (pool, at, decision) SELECT CAST($1 AS bigint), flyball.now_ms(), $3 WHERE ${condition}`,
+      ...[pool, lease, JSON.stringify(decision)],
+    ],
+    [`DELETE FROM flyball.decisions WHERE id <= (SELECT max(id) FROM flyball.decisions) - ${decisionsKept}`],
+  ];
+}

@@ -1,0 +1,66 @@
+import { FlyballError, InputError } from "../values/errors.ts";
+import type { Batch, Reply } from "./batch.ts";
+import type { NewRun } from "./records.ts";
+
+/** The version of the schema and of all that is encoded in it. */
+export const formatVersion = 1;
+
+/**
+ * SQL that both databases take. It is written as for PostgreSQL: `$1`, `= ANY($1)` for a list, the prefix `flyball.`
+ * on tables, and `flyball.now_ms()` for the store's clock.
+ */
+export type Statement = [sql: string, ...params: unknown[]];
+
+export interface TransactOptions {
+  /** Every watcher is told. */
+  wake?: boolean;
+  /** It releases permits of limits. */
+  gates?: boolean;
+}
+
+/**
+ * Every call outlasts an outage by trying again, so every write must be safe to send twice. What rejects is final: a
+ * StoreError.
+ */
+export interface Sql {
+  query<Row>(...statement: Statement): Promise<Row[]>;
+  /** Runs the statements as one transaction and gives each one's rows. */
+  transact(statements: Statement[], options?: TransactOptions): Promise<unknown[][]>;
+}
+
+/** What differs between the databases. */
+export interface Driver extends Sql {
+  /** For messages. It holds no password. */
+  readonly location: string;
+  /** For leases and healing, which must not queue behind other calls. */
+  readonly control: Sql;
+
+  /** Stores the runs whose ids are new, each with its `start` event, and gives the ids that were taken. */
+  start(runs: NewRun[]): Promise<string[]>;
+
+  /** Null if the lease was revoked, and then nothing was written. */
+  commit(batch: Batch): Promise<Reply | null>;
+
+  /** Calls the listener soon after someone else may have written. It is a hint, and may be lost. */
+  watch(listener: () => void): () => void;
+
+  close(): Promise<void>;
+}
+
+export interface DriverOptions {
+  /** Whether a store that does not exist is made. */
+  create: boolean;
+  /** Told once when the store stops answering, and once when it is back. */
+  notice: (message: string) => void;
+}
+
+export class StoreError extends FlyballError {
+  override name = "StoreError";
+}
+
+export function checkFormat(version: number, location: string): void {
+  if (version <= formatVersion) return;
+  throw new InputError(
+    `${location} has format ${version}, from a newer Flyball; this one reads ${formatVersion}. Upgrade Flyball`,
+  );
+}

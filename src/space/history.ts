@@ -1,0 +1,208 @@
+import type { Failure } from "../values/failure.ts";
+import type { Decision } from "./cluster.ts";
+import type { Driver } from "./driver.ts";
+import type { EventType, LogLine, RunRecord, RunState, TaskState } from "./records.ts";
+import { runColumns, toRun, type RunRow } from "./runs.ts";
+
+export interface RunFilter {
+  states?: readonly RunState[];
+  workflow?: string;
+  idPrefix?: string;
+  pool?: number;
+  parent?: string;
+  unfinished?: boolean;
+  /** Only runs that no other run called. */
+  roots?: boolean;
+  /** For paging: only runs older than the one with this key. */
+  before?: number;
+}
+
+export interface TaskRow {
+  step: number;
+  part: number;
+  state: TaskState;
+  attempt: number;
+  round: number;
+  size: number;
+  count: number | null;
+  error?: Failure;
+  ms: number | null;
+  node: number | null;
+  /** When it came into this state. */
+  at: number;
+}
+
+export interface QueueRow {
+  step: number;
+  part: number;
+  holder: number | null;
+  gate: number | null;
+  body: Buffer;
+}
+
+export interface PendingEvent {
+  type: EventType;
+  step: number;
+  part: number;
+  due: number;
+}
+
+/** How many parts of a step are in a state. */
+export interface Tally {
+  step: number;
+  state: TaskState | "queued" | "running";
+  count: number;
+}
+
+export interface StoredLogLine extends LogLine {
+  id: number;
+  at: number;
+}
+
+/** The sizes of a pool's spaces. Counts stop at `countMax`, so that taking them is cheap. */
+export interface Sizes {
+  events: number;
+  timers: number;
+  waiting: number;
+  limited: number;
+  running: number;
+}
+
+export const countMax = 100_000;
+
+/** What people and the controller ask of the store. It only reads. */
+export class History {
+  readonly #driver: Driver;
+
+  constructor(driver: Driver) {
+    this.#driver = driver;
+  }
+
+  /** Newest first. */
+  async runs(filter: RunFilter, count: number): Promise<RunRecord[]> {
+    const [where, params] = conditions(filter);
+    const sql = `SELECT ${runColumns} FROM flyball.runs WHERE ${where} ORDER BY key DESC LIMIT $${params.length + 1}`;
+    return (await this.#driver.query<RunRow>(sql, ...params, count)).map(toRun);
+  }
+
+  async runCounts(filter: RunFilter): Promise<Partial<Record<RunState, number>>> {
+    const [where, params] = conditions(filter);
+    const rows = await this.#driver.query<{ state: RunState; count: number }>(
+      `SELECT state, count(*) AS count FROM flyball.runs WHERE ${where} GROUP BY state`,
+      ...params,
+    );
+    return Object.fromEntries(rows.map(({ state, count }) => [state, count]));
+  }
+
+  /** Every step's own row, and up to `partsMax` parts that failed or are in doubt. */
+  async tasks(run: number, partsMax: number): Promise<TaskRow[]> {
+    const select =
+      "SELECT step, part, state, attempt, round, size, count, error, ms, node, at FROM flyball.tasks WHERE run = $1";
+    const rows = await this.#driver.query<Omit<TaskRow, "error"> & { error: string | null }>(
+      `${select} AND part = -1
+       UNION ALL SELECT * FROM (${select} AND part >= 0 AND state IN ('failed', 'doubt') ORDER BY step, part LIMIT $2) parts`,
+      run,
+      partsMax,
+    );
+    return rows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }));
+  }
+
+  doubts(run: number): Promise<{ step: number; part: number }[]> {
+    return this.#driver.query("SELECT step, part FROM flyball.tasks WHERE run = $1 AND state = 'doubt'", run);
+  }
+
+  /** The parts of the run's maps. A job in the queue outranks the row of an earlier attempt. */
+  tallies(run: number): Promise<Tally[]> {
+    return this.#driver.query<Tally>(
+      `SELECT step, state, count(*) AS count FROM flyball.tasks t WHERE run = $1 AND part >= 0
+         AND (state = 'done' OR NOT EXISTS (SELECT 1 FROM flyball.queue q WHERE q.run = $1 AND q.step = t.step AND q.part = t.part))
+         GROUP BY step, state
+       UNION ALL SELECT step, CASE WHEN holder IS NULL THEN 'queued' ELSE 'running' END, count(*) FROM flyball.queue
+         WHERE run = $1 AND part >= 0 GROUP BY 1, 2`,
+      run,
+    );
+  }
+
+  /** For each step with jobs, its first claimed one and its first waiting one. */
+  jobs(run: number): Promise<QueueRow[]> {
+    return this.#driver.query<QueueRow>(
+      `SELECT q.step, q.part, holder, gate, body FROM flyball.queue q
+       JOIN (SELECT step, min(part) AS part FROM flyball.queue WHERE run = $1 GROUP BY step, holder IS NULL) firsts
+         ON q.run = $1 AND q.step = firsts.step AND q.part = firsts.part ORDER BY q.step, holder IS NULL`,
+      run,
+    );
+  }
+
+  /** For each step and type, the event that is due first. */
+  events(run: number): Promise<PendingEvent[]> {
+    return this.#driver.query<PendingEvent>(
+      "SELECT type, step, min(part) AS part, min(due) AS due FROM flyball.events WHERE run = $1 GROUP BY type, step",
+      run,
+    );
+  }
+
+  /** Of one pool, or of all. */
+  async sizes(pool?: number): Promise<Sizes> {
+    const ofPool = pool === undefined ? "pool >= $1" : "pool = $1";
+    const count = (table: string, where: string): string =>
+      `(SELECT count(*) FROM (SELECT 1 FROM flyball.${table} WHERE ${ofPool} AND ${where} LIMIT ${countMax}) capped)`;
+    const [sizes] = await this.#driver.query<Sizes>(
+      `SELECT ${count("events", "due <= (SELECT flyball.now_ms())")} AS events,
+        ${count("events", "due > (SELECT flyball.now_ms())")} AS timers,
+        ${count("queue", "holder IS NULL AND gate IS NULL")} AS waiting,
+        ${count("queue", "holder IS NULL AND gate IS NOT NULL")} AS limited,
+        ${count("queue", "holder IS NOT NULL")} AS running`,
+      pool ?? 0,
+    );
+    return sizes!;
+  }
+
+  async routing(pool: number): Promise<Map<number, number>> {
+    const rows = await this.#driver.query<{ shard: number; holder: number }>(
+      "SELECT shard, holder FROM flyball.shards WHERE pool = $1",
+      pool,
+    );
+    return new Map(rows.map(({ shard, holder }) => [shard, holder]));
+  }
+
+  /** The latest, oldest first. */
+  async decisions(count: number): Promise<(Decision & { pool: number; at: number })[]> {
+    const rows = await this.#driver.query<{ pool: number; at: number; decision: string }>(
+      "SELECT pool, at, decision FROM flyball.decisions ORDER BY id DESC LIMIT $1",
+      count,
+    );
+    return rows.reverse().map(({ pool, at, decision }) => ({ pool, at, ...(JSON.parse(decision) as Decision) }));
+  }
+
+  logs(run: number, afterId: number, count: number): Promise<StoredLogLine[]> {
+    return this.#driver.query<StoredLogLine>(
+      "SELECT id, run, step, part, attempt, source, text, at FROM flyball.logs WHERE run = $1 AND id > $2 ORDER BY id LIMIT $3",
+      ...[run, afterId, count],
+    );
+  }
+}
+
+function conditions({
+  states,
+  workflow,
+  idPrefix,
+  pool,
+  parent,
+  unfinished,
+  roots,
+  before,
+}: RunFilter): [string, unknown[]] {
+  const params: unknown[] = [];
+  const bind = (value: unknown): string => `$${params.push(value)}`;
+  const terms = [
+    states && `state IN (${states.map(bind).join(", ")})`,
+    workflow !== undefined && `workflow = ${bind(workflow)}`,
+    idPrefix && `id >= ${bind(idPrefix)} AND id < ${bind(`${idPrefix}\u{10ffff}`)}`,
+    pool !== undefined && `pool = ${bind(pool)}`,
+    parent !== undefined && `parent = ${bind(parent)}`,
+    unfinished && "ended_at IS NULL",
+    roots && "parent IS NULL",
+    before !== undefined && `key < ${bind(before)}`,
+  ];
+  return [terms.filter(Boolean).join(" AND ") || "true", params];
+}

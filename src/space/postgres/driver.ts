@@ -1,0 +1,193 @@
+import { FlyballError, InputError } from "../../values/errors.ts";
+import { expected } from "../../values/units.ts";
+import type { Batch, Reply } from "../batch.ts";
+import type { Driver, DriverOptions, Sql, Statement, TransactOptions } from "../driver.ts";
+import { describeStore } from "../location.ts";
+import type { EventType, NewRun } from "../records.ts";
+import { Connections, describe, Outage } from "./connections.ts";
+import { encodeBatch, Parcel, runRows } from "./encode.ts";
+import { Hints } from "./hints.ts";
+import { setUp } from "./setup.ts";
+
+const setUpMs = 15_000;
+/** Claims must step over the rows deleted since the last vacuum, and autovacuum looks only once a minute. */
+const vacuumAfterRows = 25_000;
+
+export async function openPostgres(store: string, { create, notice }: DriverOptions): Promise<Driver> {
+  const location = describeStore(store);
+  if (!URL.canParse(store.replace("@/", "@localhost/"))) {
+    throw new InputError(
+      "the store's URL cannot be read; it has the form postgres://user:password@host:5432/database, with %23 for # and %2F for / in the password",
+    );
+  }
+  const [address = "", query = ""] = store.split(/\?(.*)/s);
+  const params = new URLSearchParams(query);
+  const schema = params.get("schema") ?? "flyball";
+  if (!/^[a-z_][a-z\d_]{0,61}$/.test(schema))
+    throw expected("the store's schema", "a name of small letters, digits and _", schema);
+  // The name tells our own stalled transactions from other programs'.
+  for (const own of ["schema", "application_name"]) params.delete(own);
+
+  const driver = new PostgresDriver(
+    params.size > 0 ? `${address}?${params}` : address,
+    schema,
+    new Outage(location, notice),
+  );
+  try {
+    await driver.setUp(create);
+    return driver;
+  } catch (error) {
+    await driver.close();
+    throw error instanceof FlyballError
+      ? error
+      : new InputError(`cannot use the database ${location}: ${describe(error)}`);
+  }
+}
+
+/** Shared SQL over one set of connections. */
+class Session implements Sql {
+  readonly connections: Connections;
+  readonly #translate: (sql: string) => string;
+  readonly #hints: Hints;
+
+  constructor(connections: Connections, translate: (sql: string) => string, hints: Hints) {
+    this.connections = connections;
+    this.#translate = translate;
+    this.#hints = hints;
+  }
+
+  async query<Row>(...[sql, ...params]: Statement): Promise<Row[]> {
+    const bytes = params.reduce<number>(
+      (sum, param) => sum + (Buffer.isBuffer(param) || typeof param === "string" ? param.length : 0),
+      0,
+    );
+    const { rows } = await this.connections.patiently((client) => client.query(this.#translate(sql), params), bytes);
+    return rows as Row[];
+  }
+
+  async transact(statements: Statement[], { wake, gates }: TransactOptions = {}): Promise<unknown[][]> {
+    const begin = `BEGIN; SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = '3s';
+      SELECT flyball.be_durable()${gates ? ", flyball.lock_gates()" : ""}`;
+    const results = await this.connections.patiently(async (client) => {
+      await client.query(this.#translate(begin));
+      const rows: unknown[][] = [];
+      for (const [sql, ...params] of statements) rows.push((await client.query(this.#translate(sql), params)).rows);
+      await client.query(
+        this.#translate(wake ? `SELECT pg_notify('flyball.', '${this.#hints.sender}'); COMMIT` : "COMMIT"),
+      );
+      return rows;
+    });
+    if (wake) this.#hints.wake();
+    return results;
+  }
+}
+
+interface Answer {
+  kind: EventType | "job" | "head" | "gated-head" | "halt" | "shard" | "wake-at" | "now";
+  id: number;
+  run: number;
+  step: number;
+  part: number;
+  shard: number;
+  body: Buffer | null;
+}
+
+class PostgresDriver implements Driver {
+  readonly location: string;
+  readonly control: Session;
+  readonly #work: Session;
+  readonly #schema: string;
+  readonly #hints: Hints;
+  #deletedRows = 0;
+
+  constructor(url: string, schema: string, outage: Outage) {
+    this.location = outage.location;
+    this.#schema = schema;
+    // The channel is named by the prefix, which makes it the schema's own.
+    this.#hints = new Hints(url, `${schema}.`, (payload) => this.query("SELECT pg_notify('flyball.', $1)", payload));
+    const session = (size: number): Session =>
+      new Session(new Connections(url, size, outage), this.#translate, this.#hints);
+    this.#work = session(3);
+    this.control = session(2);
+  }
+
+  readonly #translate = (sql: string): string =>
+    sql.replace(/('?)flyball\.('?)/g, (_, open: string, close: string) =>
+      close ? `'${this.#schema}.'` : `${open}"${this.#schema}".`,
+    );
+
+  setUp(create: boolean): Promise<void> {
+    return this.#work.connections.once(
+      (client) => setUp(client, this.#schema, this.#translate, this.location, create),
+      setUpMs,
+    );
+  }
+
+  query<Row>(...statement: Statement): Promise<Row[]> {
+    return this.#work.query(...statement);
+  }
+
+  transact(statements: Statement[], options?: TransactOptions): Promise<unknown[][]> {
+    return this.#work.transact(statements, options);
+  }
+
+  async start(runs: NewRun[]): Promise<string[]> {
+    const parcel = new Parcel();
+    const sealed = parcel.seal({ children: runRows(runs, parcel), sender: this.#hints.sender });
+    const taken = await this.query<{ id: string }>("SELECT flyball.start($1, $2) AS id", ...sealed);
+    this.#hints.wake();
+    return taken.map(({ id }) => id);
+  }
+
+  async commit(batch: Batch): Promise<Reply | null> {
+    const answers = await this.query<Answer>(
+      "SELECT * FROM flyball.commit_batch($1, $2)",
+      ...encodeBatch(batch, this.#hints.sender),
+    );
+    if ((this.#deletedRows += batch.finished.length + batch.consumed.length) > vacuumAfterRows) this.#vacuum();
+    return answers.length > 0 ? toReply(answers, batch) : null;
+  }
+
+  watch(listener: () => void): () => void {
+    return this.#hints.watch(listener);
+  }
+
+  async close(): Promise<void> {
+    this.#hints.close();
+    await Promise.all([this.#work.connections.close(), this.control.connections.close()]);
+  }
+
+  #vacuum(): void {
+    this.#deletedRows = -Infinity;
+    const sql = this.#translate("VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events");
+    // It only saves time, so a failure is left to autovacuum.
+    void this.#work.connections
+      .once((client) => client.query(sql), 60_000)
+      .catch(() => {})
+      .finally(() => (this.#deletedRows = 0));
+  }
+}
+
+function toReply(answers: Answer[], batch: Batch): Reply {
+  const reply: Reply = {
+    now: 0,
+    version: 0,
+    shards: batch.shards && [],
+    claimed: [],
+    events: [],
+    heads: [],
+    halts: [],
+    wakeAt: null,
+  };
+  for (const { kind, id, run, step, part, shard, body } of answers) {
+    if (kind === "job") reply.claimed.push({ run, step, part, shard, lane: id, body: body! });
+    else if (kind === "head" || kind === "gated-head")
+      reply.heads.push({ lane: id, rank: run, gated: kind === "gated-head" });
+    else if (kind === "halt") reply.halts.push({ run, abort: id > 0 });
+    else if (kind === "shard") reply.shards!.push(id);
+    else if (kind === "wake-at") reply.wakeAt = id;
+    else if (kind === "now") [reply.now, reply.version] = [id, run];
+    else reply.events.push({ id, type: kind, run, step, part, body: body ?? Buffer.alloc(0) });
+  }
+  return reply;
+}

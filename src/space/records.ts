@@ -1,0 +1,186 @@
+import type { Encoded } from "../values/codec.ts";
+import type { Failure } from "../values/failure.ts";
+import { spread } from "../values/names.ts";
+
+/**
+ * A pool is a set of runs with the nodes that serve them. `flyball run` has one of its own for each `--id`, which is
+ * why no other process picks its runs up. All other runs are in this one.
+ */
+export const SHARED_POOL = 0;
+
+export function shardCount(pool: number): number {
+  return pool === SHARED_POOL ? 64 : 1;
+}
+
+export function shardOf(pool: number, runId: string): number {
+  return spread(runId) % shardCount(pool);
+}
+
+/** A larger value is stored apart, and is passed by pointer. */
+export const inlineBytesMax = 2048;
+
+/** The `part` of a step as a whole, as against an element or a batch of it. */
+export const WHOLE = -1;
+/** The part of the input, or of a signal, that holds the value as it was sent. */
+export const GIVEN = 0;
+/** The part of the input under which a large output is stored. */
+export const OUTPUT = -2;
+
+export interface TaskKey {
+  run: number;
+  /** An index into the graph's steps; negated for the step's undo. */
+  step: number;
+  part: number;
+}
+
+export const unfinishedStates = ["running", "in-doubt", "retrying", "failing", "cancelling"] as const;
+export const finishedStates = ["completed", "failed", "cancelled"] as const;
+export type RunState = (typeof unfinishedStates)[number] | (typeof finishedStates)[number];
+
+export function isFinished(state: RunState): boolean {
+  return state === "completed" || state === "failed" || state === "cancelled";
+}
+
+export interface TaskFailure extends Failure {
+  task: string;
+  attempt: number;
+  /** The child run in which it happened, if any. */
+  runId?: string;
+}
+
+/** Why a run is ending, or has ended, without an output. */
+export interface Trouble {
+  error?: TaskFailure;
+  cancelled?: true;
+  undoError?: TaskFailure;
+}
+
+export interface NewRun {
+  id: string;
+  pool: number;
+  workflow: string;
+  /** The hash of a stored graph. */
+  graph: string;
+  /** The input after its schema; absent if a slot has yet to check it. */
+  input?: Encoded;
+  /** The input as it was given, unless that is the same. */
+  given?: Encoded;
+  parent?: { id: string; step: number; part: number };
+}
+
+export interface RunRecord {
+  key: number;
+  id: string;
+  pool: number;
+  shard: number;
+  workflow: string;
+  graph: string;
+  state: RunState;
+  trouble: Trouble;
+  parent?: NewRun["parent"];
+  createdAt: number;
+  endedAt: number | null;
+}
+
+export interface RunUpdate {
+  key: number;
+  id: string;
+  state: RunState;
+  trouble: Trouble;
+  output?: Encoded;
+}
+
+/** `done`, `skipped` and `fallback` have a value, and are replaced only by a row of a later round. */
+export type TaskState = "waiting" | "done" | "skipped" | "fallback" | "failed" | "stopped" | "doubt" | "undone";
+
+export interface TaskRecord extends TaskKey {
+  state: TaskState;
+  attempt: number;
+  round: number;
+  value?: Encoded;
+  /** For the whole of a map: how many parts it has. */
+  count?: number;
+  error?: Failure;
+  /** How long the attempt took; for a timer, how long it is set for. */
+  ms?: number;
+  node?: number;
+}
+
+/** A task as a navigator reads it back. `queued` stands for every place between the queue and its outcome. */
+export interface LoadedTask extends TaskKey {
+  state: TaskState | "queued";
+  attempt: number;
+  round: number;
+  size: number;
+  /** Null if it is stored apart. */
+  value: Encoded | null;
+  count: number | null;
+}
+
+/** What a limit asks of one task. Tasks with the same `id` share the limit. */
+export interface Gate {
+  id: number;
+  /** The weights of the claimed tasks add up to at most the capacity. */
+  weight: number;
+  capacity: number;
+  /** The time that must pass after this task starts before the next does. */
+  gapMs: number;
+}
+
+/** A row of the queue. The space does not look into its body. */
+export interface Job extends TaskKey {
+  shard: number;
+  lane: number;
+  body: Buffer;
+}
+
+export interface NewJob extends Job {
+  /** Lower ranks are claimed first. */
+  rank: number;
+  gate?: Gate;
+  /** It enters the queue already claimed by the lease that stores it. */
+  claimed?: boolean;
+}
+
+/** Each of these stands for a job that has left the queue, until its navigator hears of it. */
+export const jobEventTypes = ["outcome", "lost", "withdrawn", "requeue"] as const;
+
+export type EventType =
+  (typeof jobEventTypes)[number] | "start" | "wake" | "timer" | "signal" | "child" | "cancel" | "undo" | "retry";
+
+export interface RunEvent extends TaskKey {
+  type: EventType;
+  body: Buffer;
+}
+
+export interface StoredEvent extends RunEvent {
+  id: number;
+}
+
+export interface NewEvent extends RunEvent {
+  shard: number;
+  delayMs: number;
+}
+
+/** An event for a run that the sender knows only by its id. */
+export interface Post extends Omit<RunEvent, "run"> {
+  runId: string;
+}
+
+export interface LogLine extends TaskKey {
+  attempt: number;
+  /** `ctx.log`, what the task printed, or the engine's word on an attempt. */
+  source: "log" | "stdout" | "stderr" | "engine";
+  text: string;
+}
+
+/** A run's input is the result of its step 0. */
+export function inputRows(key: number, { input, given }: NewRun): TaskRecord[] {
+  const row = (part: number, value: Encoded | undefined): TaskRecord[] =>
+    value ? [{ run: key, step: 0, part, state: "done", attempt: 0, round: 0, value }] : [];
+  return [...row(WHOLE, input), ...row(GIVEN, given)];
+}
+
+export function troubleText(trouble: Trouble): string | null {
+  return (trouble.error ?? trouble.cancelled ?? trouble.undoError) ? JSON.stringify(trouble) : null;
+}

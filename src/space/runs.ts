@@ -1,0 +1,174 @@
+import { UNDEFINED, type Encoded } from "../values/codec.ts";
+import type { Graph } from "../workflow/graph.ts";
+import type { Driver, Statement } from "./driver.ts";
+import {
+  GIVEN,
+  isFinished,
+  jobEventTypes,
+  OUTPUT,
+  WHOLE,
+  type LoadedTask,
+  type NewRun,
+  type Post,
+  type RunRecord,
+  type RunState,
+  type TaskKey,
+  type Trouble,
+} from "./records.ts";
+
+export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble, parent, parent_step, parent_part,
+  created_at, ended_at`;
+
+export interface RunRow extends Omit<RunRecord, "trouble" | "parent" | "createdAt" | "endedAt"> {
+  trouble: string | null;
+  parent: string | null;
+  parent_step: number;
+  parent_part: number;
+  created_at: number;
+  ended_at: number | null;
+}
+
+export function toRun(row: RunRow): RunRecord {
+  const { key, id, pool, shard, workflow, graph, state } = row;
+  const trouble = row.trouble ? (JSON.parse(row.trouble) as Trouble) : {};
+  const parent = row.parent === null ? undefined : { id: row.parent, step: row.parent_step, part: row.parent_part };
+  return {
+    key,
+    id,
+    pool,
+    shard,
+    workflow,
+    graph,
+    state,
+    trouble,
+    parent,
+    createdAt: row.created_at,
+    endedAt: row.ended_at,
+  };
+}
+
+const jobEventList = jobEventTypes.map((type) => `'${type}'`).join(", ");
+
+/** Runs, their graphs and their values, as clients and navigators need them. */
+export class Runs {
+  readonly #driver: Driver;
+  /** Graphs never change, and there are as many as there were deploys. */
+  readonly #graphs = new Map<string, Graph>();
+
+  constructor(driver: Driver) {
+    this.#driver = driver;
+  }
+
+  async saveGraphs(graphs: readonly { hash: string; graph: Graph }[]): Promise<void> {
+    const fresh = graphs.filter(({ hash }) => !this.#graphs.has(hash)).sort((a, b) => (a.hash < b.hash ? -1 : 1));
+    if (fresh.length === 0) return;
+    const insert = "INSERT INTO flyball.graphs VALUES ($1, $2) ON CONFLICT DO NOTHING";
+    await this.#driver.transact(fresh.map(({ hash, graph }) => [insert, hash, JSON.stringify(graph)]));
+    for (const { hash, graph } of fresh) this.#graphs.set(hash, graph);
+  }
+
+  async graph(hash: string): Promise<Graph> {
+    if (!this.#graphs.has(hash)) {
+      const [row] = await this.#driver.query<{ graph: string }>(
+        "SELECT graph FROM flyball.graphs WHERE hash = $1",
+        hash,
+      );
+      this.#graphs.set(hash, JSON.parse(row!.graph) as Graph);
+    }
+    return this.#graphs.get(hash)!;
+  }
+
+  /** Gives the ids that were taken; those runs are left as they are. */
+  start(runs: NewRun[]): Promise<string[]> {
+    return this.#driver.start(runs);
+  }
+
+  async get(ids: readonly string[]): Promise<RunRecord[]> {
+    const rows = await this.#driver.query<RunRow>(`SELECT ${runColumns} FROM flyball.runs WHERE id = ANY($1)`, ids);
+    return rows.map(toRun);
+  }
+
+  /** Those of the runs that are finished, with their outputs where those are small. */
+  async finished(ids: readonly string[]): Promise<(RunRecord & { output?: Encoded })[]> {
+    const rows = await this.#driver.query<RunRow & { output: Encoded | null }>(
+      `SELECT ${runColumns}, output FROM flyball.runs WHERE id = ANY($1) AND ended_at IS NOT NULL`,
+      ids,
+    );
+    return rows.map((row) => ({ ...toRun(row), output: row.output ?? undefined }));
+  }
+
+  /** What a navigator needs to go on with runs. The tasks come from one snapshot, so none is missed in passing. */
+  async load(keys: readonly number[]): Promise<{ runs: RunRecord[]; tasks: LoadedTask[] }> {
+    const queued = "run, step, part, 'queued', 0, 0, 0, NULL, NULL";
+    const [runs, tasks] = await Promise.all([
+      this.#driver.query<RunRow>(`SELECT ${runColumns} FROM flyball.runs WHERE key = ANY($1)`, keys),
+      this.#driver.query<LoadedTask>(
+        `SELECT run, step, part, state, attempt, round, size, value, count FROM flyball.tasks WHERE run = ANY($1)
+         UNION ALL SELECT ${queued} FROM flyball.queue WHERE run = ANY($1)
+         UNION ALL SELECT ${queued} FROM flyball.events WHERE run = ANY($1) AND type IN (${jobEventList})`,
+        keys,
+      ),
+    ]);
+    return { runs: runs.map(toRun), tasks };
+  }
+
+  /** The values of some parts of one step, by part. */
+  async values(run: number, step: number, parts: readonly number[]): Promise<Map<number, Encoded>> {
+    const where = "WHERE run = $1 AND step = $2 AND part = ANY($3)";
+    // A task's own row comes last: it wins over a blob that an earlier round left.
+    const rows = await this.#driver.query<{ part: number; value: Encoded; inline: number }>(
+      `SELECT part, value, 0 AS inline FROM flyball.blobs ${where}
+       UNION ALL SELECT part, value, 1 FROM flyball.tasks ${where} AND value IS NOT NULL`,
+      run,
+      step,
+      parts,
+    );
+    return new Map(rows.sort((a, b) => a.inline - b.inline).map(({ part, value }) => [part, value]));
+  }
+
+  async value({ run, step, part }: TaskKey): Promise<Encoded> {
+    return (await this.values(run, step, [part])).get(part) ?? UNDEFINED;
+  }
+
+  /** The input as it was given to `start`. */
+  async given(run: number): Promise<Encoded> {
+    const values = await this.values(run, 0, [GIVEN, WHOLE]);
+    return values.get(GIVEN) ?? values.get(WHOLE)!;
+  }
+
+  async output(run: number): Promise<Encoded> {
+    const [row] = await this.#driver.query<{ output: Encoded | null }>(
+      "SELECT output FROM flyball.runs WHERE key = $1",
+      run,
+    );
+    return row?.output ?? this.value({ run, step: 0, part: OUTPUT });
+  }
+
+  /**
+   * Hands an event to the navigator of each run that is in one of the states, and says how many were. A retried run is
+   * marked in the same transaction, so that nobody is given its old ending afterwards.
+   */
+  async post(
+    ids: readonly string[],
+    event: Partial<Omit<Post, "runId">> & Pick<Post, "type">,
+    states: readonly RunState[],
+  ): Promise<number> {
+    const { type, step = 0, part = WHOLE, body = UNDEFINED } = event;
+    // The empty text keeps the planner off the index of states.
+    const matching = "WHERE id = ANY($1) AND state || '' = ANY($2)";
+    const statements: Statement[] = [
+      [`UPDATE flyball.runs SET shard = shard ${matching} RETURNING key`, ids, states],
+      [
+        `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
+         SELECT pool, shard, flyball.now_ms(), $3, key, $4, $5, $6 FROM flyball.runs ${matching}`,
+        ...[ids, states, type, step, part, body],
+      ],
+    ];
+    if (type === "retry") {
+      const resting = states.filter((state) => isFinished(state) || state === "in-doubt");
+      statements.push([`UPDATE flyball.runs SET state = 'retrying', ended_at = NULL ${matching}`, ids, resting]);
+    }
+    const [matched] = await this.#driver.transact(statements, { wake: true });
+    return matched!.length;
+  }
+}

@@ -1,0 +1,63 @@
+import type { Batch, Reply } from "./batch.ts";
+import { Cluster } from "./cluster.ts";
+import type { Driver, DriverOptions } from "./driver.ts";
+import { Facts } from "./facts.ts";
+import { History } from "./history.ts";
+import { isPostgres } from "./location.ts";
+import { Runs } from "./runs.ts";
+
+/** How to go on with a `flyball run`. */
+export interface Resume {
+  id: string;
+  command: string;
+  /** With `--inputs`: how many runs it has, once all are stored. */
+  count?: number;
+}
+
+/** Every stored fact. All parts of the engine talk through it, and through nothing else. */
+export class Space {
+  readonly runs: Runs;
+  readonly history: History;
+  readonly cluster: Cluster;
+  /** By name: the hash of the graph that was last deployed. */
+  readonly workflows: Facts<string>;
+  /** By pool. */
+  readonly resumes: Facts<Resume>;
+  readonly location: string;
+  readonly #driver: Driver;
+
+  constructor(driver: Driver) {
+    this.#driver = driver;
+    this.runs = new Runs(driver);
+    this.history = new History(driver);
+    this.cluster = new Cluster(driver.control);
+    this.workflows = this.facts("workflow");
+    this.resumes = this.facts("resume");
+    this.location = driver.location;
+  }
+
+  facts<T>(kind: string): Facts<T> {
+    return new Facts(this.#driver, kind);
+  }
+
+  commit(batch: Batch): Promise<Reply | null> {
+    return this.#driver.commit(batch);
+  }
+
+  watch(listener: () => void): () => void {
+    return this.#driver.watch(listener);
+  }
+
+  close(): Promise<void> {
+    return this.#driver.close();
+  }
+}
+
+/** `store` is the path of a SQLite file or a PostgreSQL URL. Only the driver that it names is loaded. */
+export async function openSpace(store: string, options: Partial<DriverOptions> = {}): Promise<Space> {
+  const { create = true, notice = () => {} } = options;
+  const open = isPostgres(store)
+    ? (await import("./postgres/driver.ts")).openPostgres
+    : (await import("./sqlite/driver.ts")).openSqlite;
+  return new Space(await open(store, { create, notice }));
+}

@@ -1,0 +1,54 @@
+import type { Batch, Reply } from "../batch.ts";
+import type { Job } from "../records.ts";
+import { claim, jobColumns, readHeads } from "./claims.ts";
+import type { Database } from "./database.ts";
+import { pollEvents } from "./events.ts";
+import { applyWrites } from "./writes.ts";
+
+/** Applies a batch inside the caller's transaction. */
+export function commit(db: Database, batch: Batch, writing: boolean): Reply | null {
+  const { lease, pool, seq } = batch;
+  const last = db.sql<number>("SELECT seq FROM nodes WHERE id = ?").pluck().get(lease);
+  if (last === undefined || (writing && seq < last)) return null;
+  const now = db.now();
+
+  let claimed: Job[] = [];
+  if (writing && seq === last) {
+    claimed = db.sql<Job>(`SELECT ${jobColumns} FROM queue WHERE holder = ? AND seq = ?`).all(lease, seq);
+  } else if (writing) {
+    db.sql("UPDATE nodes SET seq = ? WHERE id = ?").run(seq, lease);
+    applyWrites(db, batch, now);
+    if (batch.shards) holdShards(db, batch, batch.shards);
+    claimed = batch.claims.flatMap((wanted) => claim(db, batch, wanted, now));
+  }
+
+  const { events, dueAt } = pollEvents(db, pool, lease, now);
+  const { heads, opensAt } = readHeads(db, pool, now);
+  const wakeAt = Math.min(dueAt, opensAt);
+  const halts = db
+    .sql<{ run: number; abort: number }>(
+      "SELECT run, abort FROM halts WHERE EXISTS (SELECT 1 FROM queue WHERE queue.run = halts.run AND holder = ?)",
+    )
+    .all(lease);
+  return {
+    now,
+    version: db.sql<number>("SELECT version FROM pools WHERE id = ?").pluck().get(pool)!,
+    shards:
+      batch.shards && db.sql<number>("SELECT shard FROM shards WHERE pool = ? AND holder = ?").pluck().all(pool, lease),
+    claimed,
+    events,
+    heads,
+    halts: halts.map(({ run, abort }) => ({ run, abort: abort > 0 })),
+    wakeAt: Number.isFinite(wakeAt) ? wakeAt : null,
+  };
+}
+
+function holdShards(db: Database, { pool, lease }: Batch, shards: number[]): void {
+  const { changes } = db
+    .sql("DELETE FROM shards WHERE pool = ? AND holder = ? AND shard NOT IN (SELECT value FROM json_each(?))")
+    .run(pool, lease, JSON.stringify(shards));
+  // Whoever waits for them learns by the version that they are free.
+  if (changes > 0) db.sql("UPDATE pools SET version = version + 1 WHERE id = ?").run(pool);
+  for (const shard of shards)
+    db.sql("INSERT INTO shards VALUES (?, ?, ?) ON CONFLICT DO NOTHING").run(pool, shard, lease);
+}

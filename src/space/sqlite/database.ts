@@ -1,0 +1,135 @@
+import { closeSync, existsSync, openSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import Sqlite from "better-sqlite3";
+import { InputError, messageOf } from "../../values/errors.ts";
+import { checkFormat, formatVersion, type Statement } from "../driver.ts";
+import { makePrivateFolder } from "../folder.ts";
+import { tables } from "../schema.ts";
+
+/** "FlyB" in the file's header. */
+const applicationId = 0x466c7942;
+const walBytesMax = 32 * 2 ** 20;
+
+/** One connection with its prepared statements. Every call returns at once or throws SQLITE_BUSY. */
+export class Database {
+  readonly now: () => number;
+  readonly #db: Sqlite.Database;
+  readonly #prepared = new Map<string, Sqlite.Statement>();
+
+  constructor(path: string, now: () => number) {
+    this.now = now;
+    // Waiting for a lock would stop the event loop, so the caller waits instead.
+    this.#db = new Sqlite(path, { timeout: 0 });
+    this.#db.function("now_ms", now);
+  }
+
+  /** Checks that the file is a store of ours before it changes anything, and lays out an empty one. */
+  setUp(): void {
+    const empty = this.read(() => this.#isEmpty());
+    if (this.#db.pragma("journal_mode = WAL", { simple: true }) !== "wal" && !this.#db.memory) {
+      throw new InputError(`${this.#db.name} is on a file system where SQLite cannot keep a write-ahead log`);
+    }
+    const settings = [
+      "synchronous = FULL",
+      "fullfsync = ON",
+      "wal_autocheckpoint = 4000",
+      `journal_size_limit = ${walBytesMax}`,
+    ];
+    for (const setting of settings) this.#db.pragma(setting);
+    if (!empty) return;
+    this.write(() => {
+      if (!this.#isEmpty()) return;
+      const dialect = {
+        serial: "INTEGER PRIMARY KEY AUTOINCREMENT",
+        blob: "blob",
+        id: "text",
+        clustered: "WITHOUT ROWID",
+      };
+      for (const sql of tables(dialect)) this.#db.exec(translate(sql));
+      this.#db.exec(`PRAGMA application_id = ${applicationId}; PRAGMA user_version = ${formatVersion}`);
+    });
+  }
+
+  #isEmpty(): boolean {
+    const id = this.#db.pragma("application_id", { simple: true });
+    if (id === 0 && !this.#db.prepare("SELECT 1 FROM sqlite_schema").get()) return true;
+    if (id !== applicationId) throw new InputError(`${this.#db.name} is a SQLite database, but not a Flyball store`);
+    checkFormat(this.#db.pragma("user_version", { simple: true }) as number, this.#db.name);
+    return false;
+  }
+
+  /** The statement for SQL in SQLite's own words. */
+  sql<Row = unknown>(text: string): Sqlite.Statement<unknown[], Row> {
+    let statement = this.#prepared.get(text);
+    if (!statement) this.#prepared.set(text, (statement = this.#db.prepare(translate(text))));
+    return statement as Sqlite.Statement<unknown[], Row>;
+  }
+
+  /** Runs SQL that is shared with PostgreSQL. */
+  shared([text, ...params]: Statement): unknown[] {
+    const statement = this.sql(text);
+    const named = Object.fromEntries(
+      params.map((value, index) => [index + 1, Array.isArray(value) ? JSON.stringify(value) : value]),
+    );
+    if (statement.reader) return statement.all(named);
+    statement.run(named);
+    return [];
+  }
+
+  read<T>(body: () => T): T {
+    return this.#within("BEGIN", body);
+  }
+
+  /** Takes the write lock first: a transaction that asks for it halfway can fail with no way to wait. */
+  write<T>(body: () => T): T {
+    return this.#within("BEGIN IMMEDIATE", body);
+  }
+
+  #within<T>(begin: string, body: () => T): T {
+    this.sql(begin).run();
+    try {
+      const result = body();
+      this.sql("COMMIT").run();
+      return result;
+    } finally {
+      if (this.#db.inTransaction) this.sql("ROLLBACK").run();
+    }
+  }
+
+  /** SQLite restarts its log only at a moment when nobody reads it, which under load may never come by itself. */
+  trimLog(): void {
+    if ((statSync(`${this.#db.name}-wal`, { throwIfNoEntry: false })?.size ?? 0) <= walBytesMax) return;
+    this.#db.pragma("busy_timeout = 100");
+    try {
+      this.#db.pragma("wal_checkpoint(TRUNCATE)");
+    } finally {
+      this.#db.pragma("busy_timeout = 0");
+    }
+  }
+
+  close(): void {
+    this.#db.close();
+  }
+}
+
+function translate(sql: string): string {
+  return sql.replaceAll("flyball.", "").replace(/= ANY\((\$\d+)\)/g, "IN (SELECT value FROM json_each($1))");
+}
+
+export function prepareFile(path: string, create: boolean): void {
+  if (existsSync(path)) {
+    const stats = statSync(path);
+    if (!stats.isFile()) throw new InputError(`${path} is not a file; a store is a file such as ${path}/store.db`);
+    // SQLite takes a file of one byte for an empty database, and would write over it.
+    if (stats.size === 1) throw new InputError(`${path} is not a Flyball store`);
+    return;
+  }
+  if (!create) throw new InputError(`there is no store at ${path}`);
+  try {
+    makePrivateFolder(dirname(path));
+    // SQLite gives its log the mode of this file.
+    closeSync(openSync(path, "a", 0o600));
+  } catch (error) {
+    throw new InputError(`cannot make a store at ${path}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,154 @@
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { FlyballError, InputError, messageOf } from "../../values/errors.ts";
+import { writes, type Batch, type Reply } from "../batch.ts";
+import { StoreError, type Driver, type DriverOptions, type Sql, type Statement } from "../driver.ts";
+import type { NewRun } from "../records.ts";
+import { commit } from "./commit.ts";
+import { Database, prepareFile } from "./database.ts";
+import { insertRun } from "./writes.ts";
+
+const lockNoticeMs = 5000;
+const pollMs = { least: 2, most: 40 };
+
+export async function openSqlite(store: string, options: DriverOptions): Promise<Driver> {
+  const scheme = /^([a-z][a-z\d+]*):\/\//i.exec(store)?.[1];
+  if (scheme) throw new InputError(`a store is the path of a file or a postgres:// URL, not a ${scheme}:// URL`);
+  const path = resolve(store);
+  prepareFile(path, options.create);
+  let db: Database;
+  try {
+    db = new Database(path, Date.now);
+  } catch (error) {
+    throw new InputError(`cannot open the store ${path}: ${messageOf(error)}`);
+  }
+  const driver = new SqliteDriver(db, path, options.notice);
+  await driver.setUp();
+  return driver;
+}
+
+export class SqliteDriver implements Driver {
+  readonly location: string;
+  readonly control: Sql = this;
+  readonly #db: Database;
+  readonly #notice: DriverOptions["notice"];
+  readonly #listeners = new Set<() => void>();
+  #poller: NodeJS.Timeout | undefined;
+  #dataVersion: unknown;
+  #trimmedAt = 0;
+  #lockNoticed = false;
+  #closed = false;
+
+  constructor(db: Database, path: string, notice: DriverOptions["notice"]) {
+    this.#db = db;
+    this.location = path;
+    this.#notice = notice;
+  }
+
+  async setUp(): Promise<void> {
+    try {
+      await this.#patiently(() => this.#db.setUp());
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
+  }
+
+  query<Row>(...statement: Statement): Promise<Row[]> {
+    return this.#patiently(() => this.#db.shared(statement) as Row[]);
+  }
+
+  async transact(statements: Statement[], { wake = false } = {}): Promise<unknown[][]> {
+    const rows = await this.#write(() => statements.map((statement) => this.#db.shared(statement)));
+    if (wake) this.#wake();
+    return rows;
+  }
+
+  async start(runs: NewRun[]): Promise<string[]> {
+    const taken = await this.#write(() => runs.filter((run) => !insertRun(this.#db, run, this.#db.now())));
+    this.#wake();
+    return taken.map((run) => run.id);
+  }
+
+  commit(batch: Batch): Promise<Reply | null> {
+    if (writes(batch)) return this.#write(() => commit(this.#db, batch, true));
+    return this.#patiently(() => this.#db.read(() => commit(this.#db, batch, false)));
+  }
+
+  watch(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    if (!this.#poller) this.#poll(pollMs.least);
+    return () => this.#listeners.delete(listener);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#poller);
+    this.#db.close();
+  }
+
+  #write<T>(body: () => T): Promise<T> {
+    return this.#patiently(() => {
+      if (performance.now() - this.#trimmedAt > 250) {
+        this.#trimmedAt = performance.now();
+        this.#db.trimLog();
+      }
+      return this.#db.write(body);
+    });
+  }
+
+  /** Waits out other processes' locks for as long as they last. */
+  async #patiently<T>(body: () => T): Promise<T> {
+    for (let waitedMs = 0; ;) {
+      if (this.#closed) throw new StoreError("the store is closed");
+      try {
+        const result = body();
+        if (waitedMs > 0) this.#lockNoticed = false;
+        return result;
+      } catch (error) {
+        if (!/^SQLITE_(BUSY|PROTOCOL)/.test(codeOf(error))) throw this.#explain(error);
+      }
+      if (waitedMs > lockNoticeMs && !this.#lockNoticed) {
+        this.#lockNoticed = true;
+        this.#notice(`another process keeps ${this.location} locked; waiting for it`);
+      }
+      const pauseMs = waitedMs < 1000 ? 1 : 10;
+      waitedMs += pauseMs;
+      await sleep(pauseMs);
+    }
+  }
+
+  #explain(error: unknown): unknown {
+    const code = codeOf(error);
+    if (error instanceof FlyballError || !code.startsWith("SQLITE_")) return error;
+    if (code === "SQLITE_NOTADB") return new InputError(`${this.location} is not a Flyball store`);
+    if (code.startsWith("SQLITE_CORRUPT"))
+      return new InputError(`the store ${this.location} is damaged: ${messageOf(error)}`);
+    const cause = code === "SQLITE_FULL" ? "the disk is full" : `${messageOf(error)} (${code})`;
+    const hint = code.startsWith("SQLITE_IOERR") ? "; is the disk full?" : "";
+    return new StoreError(`cannot write to the store ${this.location}: ${cause}${hint}`, { cause: error });
+  }
+
+  #wake(): void {
+    for (const listener of this.#listeners) listener();
+  }
+
+  /** SQLite cannot call out when another process commits, but asking is cheap. It asks less often as all stays still. */
+  #poll(afterMs: number): void {
+    this.#poller = setTimeout(() => {
+      const before = this.#dataVersion;
+      try {
+        this.#dataVersion = this.#db.sql("PRAGMA data_version").pluck().get();
+      } catch {
+        // Whoever next uses the store hears what is wrong with it.
+      }
+      const changed = this.#dataVersion !== before;
+      this.#poll(changed ? Math.max(pollMs.least, afterMs / 2) : Math.min(pollMs.most, afterMs * 1.25));
+      if (changed) this.#wake();
+    }, afterMs).unref();
+  }
+}
+
+function codeOf(error: unknown): string {
+  return String((error as { code?: unknown }).code);
+}

@@ -1,0 +1,40 @@
+import { pollLimits } from "../batch.ts";
+import type { StoredEvent } from "../records.ts";
+import type { Database } from "./database.ts";
+
+const select = "SELECT id, type, run, step, part, coalesce(body, x'') AS body FROM events WHERE pool = ? AND shard = ?";
+
+/** The due events of the lease's shards, an even share from each, and when the next one is due. */
+export function pollEvents(
+  db: Database,
+  pool: number,
+  lease: number,
+  now: number,
+): { events: StoredEvent[]; dueAt: number } {
+  const shards = db
+    .sql<{ shard: number; first: number }>(
+      `SELECT shard, (SELECT min(due) FROM events e WHERE e.pool = s.pool AND e.shard = s.shard) AS first
+       FROM shards s WHERE pool = ? AND holder = ? AND first IS NOT NULL`,
+    )
+    .all(pool, lease);
+  const due = shards.filter(({ first }) => first <= now);
+  const starting = due.filter(({ first }) => first === 0);
+
+  const events: StoredEvent[] = [];
+  let bytes = 0;
+  for (const { shard } of due) {
+    const rows = db.sql<StoredEvent>(`${select} AND due BETWEEN 1 AND ? ORDER BY due, id LIMIT ?`);
+    for (const event of rows.iterate(pool, shard, now, Math.ceil(pollLimits.events / due.length))) {
+      events.push(event);
+      if ((bytes += event.body.length) > pollLimits.bytes) return { events, dueAt: now };
+    }
+  }
+  const share = Math.ceil(pollLimits.starts / starting.length);
+  const starts = starting.flatMap(({ shard }) =>
+    db.sql<StoredEvent>(`${select} AND due = 0 ORDER BY id LIMIT ?`).all(pool, shard, share),
+  );
+  return {
+    events: events.concat(starts.sort((a, b) => a.id - b.id)),
+    dueAt: Math.min(...shards.map(({ first }) => first || now)),
+  };
+}

@@ -1,0 +1,160 @@
+import type { Encoded } from "../../values/codec.ts";
+import type { Batch, Halt } from "../batch.ts";
+import { inlineBytesMax, inputRows, isFinished, OUTPUT, shardOf, troubleText } from "../records.ts";
+import type { NewJob, NewRun, Post, RunUpdate, TaskKey, TaskRecord } from "../records.ts";
+import { jobsToEvents } from "../schema.ts";
+import type { Database } from "./database.ts";
+
+const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body)";
+
+/** False if the id is taken. */
+export function insertRun(db: Database, run: NewRun, now: number): boolean {
+  const { id, pool, workflow, graph, parent } = run;
+  const shard = shardOf(pool, id);
+  const { changes, lastInsertRowid } = db
+    .sql(
+      `INSERT INTO runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at)
+       VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`,
+    )
+    .run(id, pool, shard, workflow, graph, parent?.id, parent?.step, parent?.part, now);
+  if (changes === 0) return false;
+  const key = Number(lastInsertRowid);
+  for (const row of inputRows(key, run)) putTask(db, row, now);
+  db.sql(`${insertEvent} VALUES (?, ?, 0, 'start', ?, 0, -1, NULL)`).run(pool, shard, key);
+  return true;
+}
+
+/** Everything in a batch but its claims and shards. */
+export function applyWrites(db: Database, batch: Batch, now: number): void {
+  for (const id of batch.consumed) db.sql("DELETE FROM events WHERE id = ?").run(id);
+  for (const key of batch.finished) finish(db, key, batch.lease, now);
+  for (const task of batch.tasks) putTask(db, task, now);
+  for (const run of batch.runs) updateRun(db, run, now);
+  for (const job of batch.jobs) enqueue(db, job, batch, now);
+  for (const { shard, delayMs, type, run, step, part, body } of batch.events) {
+    db.sql(`${insertEvent} VALUES (?, ?, ?, ?, ?, ?, ?, ?)`).run(
+      batch.pool,
+      shard,
+      now + Math.ceil(delayMs),
+      type,
+      run,
+      step,
+      part,
+      body,
+    );
+  }
+  for (const child of batch.children) {
+    if (!insertRun(db, child, now))
+      post(db, { runId: child.id, type: "retry", step: 0, part: -1, body: Buffer.alloc(0) }, now);
+  }
+  for (const event of batch.posts) post(db, event, now);
+  for (const order of batch.halts) halt(db, order, now);
+  for (const { run, step } of batch.disarm) {
+    db.sql("DELETE FROM events WHERE run = ? AND step = ? AND type = 'timer'").run(run, step);
+  }
+  for (const { run, step, part, attempt, source, text } of batch.logs) {
+    db.sql("INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)").run(run, step, part, attempt, source, text, now);
+  }
+}
+
+function finish(db: Database, { run, step, part }: TaskKey, lease: number, now: number): void {
+  const where = "WHERE run = ? AND step = ? AND part = ? AND holder = ?";
+  // Two statements, because RETURNING would slow the common one by half.
+  if (db.sql(`DELETE FROM queue ${where} AND gate IS NULL`).run(run, step, part, lease).changes > 0) return;
+  const gate = db.sql(`DELETE FROM queue ${where} RETURNING gate`).pluck().get(run, step, part, lease);
+  if (gate === undefined)
+    throw new Error(`lease ${lease} finished a job that it does not hold: ${run}/${step}/${part}`);
+  db.sql("UPDATE turns SET open_at = ? WHERE gate = ? AND open_at IS NULL").run(now, gate);
+}
+
+/** Gives what belongs in the row itself: the value, or null if that was too large and is now stored apart. */
+function stow(db: Database, { run, step, part }: TaskKey, value: Encoded | undefined): Encoded | null {
+  if (!value || value.length <= inlineBytesMax) return value ?? null;
+  db.sql("INSERT OR REPLACE INTO blobs VALUES (?, ?, ?, ?)").run(run, step, part, value);
+  return null;
+}
+
+function putTask(db: Database, task: TaskRecord, now: number): void {
+  const { run, step, part, state, attempt, round, value, count, error, ms, node } = task;
+  const { changes } = db
+    .sql(
+      `INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+         state = excluded.state, attempt = excluded.attempt, round = excluded.round, size = excluded.size,
+         value = excluded.value, count = excluded.count, error = excluded.error, ms = excluded.ms,
+         node = excluded.node, at = excluded.at
+       WHERE state NOT IN ('done', 'skipped', 'fallback') OR round < excluded.round`,
+    )
+    .run(
+      run,
+      step,
+      part,
+      state,
+      attempt,
+      round,
+      value?.length ?? 0,
+      stow(db, task, value),
+      count,
+      error && JSON.stringify(error),
+      ms,
+      node,
+      now,
+    );
+  if (changes === 0) throw new Error(`a second result for one task: ${run}/${step}/${part}`);
+}
+
+function updateRun(db: Database, { key, state, trouble, output }: RunUpdate, now: number): void {
+  const inline = stow(db, { run: key, step: 0, part: OUTPUT }, output);
+  db.sql("UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ? WHERE key = ?").run(
+    ...[state, troubleText(trouble), inline, isFinished(state) ? now : null, key],
+  );
+  if (state === "failed" || state === "cancelled") db.sql("DELETE FROM halts WHERE run = ?").run(key);
+}
+
+function enqueue(db: Database, job: NewJob, { pool, lease }: Batch, now: number): void {
+  const { run, step, part, shard, lane, rank, gate, claimed, body } = job;
+  const insert = "INSERT INTO queue (run, step, part, pool, shard, lane, rank, body";
+  if (!gate) {
+    db.sql(`${insert}, holder) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`).run(
+      run,
+      step,
+      part,
+      pool,
+      shard,
+      lane,
+      rank,
+      body,
+      claimed ? lease : null,
+    );
+    return;
+  }
+  db.sql(`${insert}, gate, weight, capacity, gap_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`).run(
+    ...[run, step, part, pool, shard, lane, rank, body, gate.id, gate.weight, gate.capacity, gate.gapMs],
+  );
+  db.sql("INSERT INTO turns VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING").run(gate.id, lane, pool, now);
+}
+
+function post(db: Database, { runId, type, step, part, body }: Post, now: number): void {
+  db.sql(`${insertEvent} SELECT pool, shard, ?, ?, key, ?, ?, ? FROM runs WHERE id = ?`).run(
+    now,
+    type,
+    step,
+    part,
+    body,
+    runId,
+  );
+}
+
+function halt(db: Database, { run, abort }: Halt, now: number): void {
+  db.sql("INSERT INTO halts VALUES (?, ?) ON CONFLICT DO UPDATE SET abort = max(abort, excluded.abort)").run(
+    run,
+    Number(abort),
+  );
+  // A heavy job that leaves may have kept lighter ones out of a limit.
+  db.sql("UPDATE turns SET open_at = ? WHERE open_at IS NULL AND gate IN (SELECT gate FROM queue WHERE run = ?)").run(
+    now,
+    run,
+  );
+  for (const statement of jobsToEvents("withdrawn", "run = $1 AND step >= 0 AND holder IS NULL", run))
+    db.shared(statement);
+  db.sql("UPDATE events SET due = ? WHERE run = ? AND type = 'requeue' AND step >= 0").run(now, run);
+}
