@@ -1,0 +1,113 @@
+import { inlineBytesMax, WHOLE } from "../space/records.ts";
+import { decode, encode, type Encoded } from "../values/codec.ts";
+import { InputError } from "../values/errors.ts";
+import { limits } from "../values/limits.ts";
+import { pick, type Path } from "../values/path.ts";
+import { expected } from "../values/units.ts";
+import { assemble, refsOf, type Ref, type Shape } from "../workflow/graph.ts";
+import { encodePointer, type Pointer } from "../workflow/ticket.ts";
+import { cellOf, stepOf, trackOf, type Run, type Turn } from "./run.ts";
+
+/** A job's arguments as they are collected: small values themselves, and pointers to large ones. */
+export class Arguments {
+  readonly list: Buffer[] = [];
+  fetchBytes = 0;
+
+  add(value: Encoded): this {
+    this.list.push(value);
+    return this;
+  }
+
+  point(pointer: Pointer, bytes: number): this {
+    this.fetchBytes += bytes;
+    return this.add(encodePointer(pointer));
+  }
+
+  stored(run: Run, step: number, part: number, path: Path = []): this {
+    const { size, value, round } = cellOf(run, step, part)!;
+    if (size > inlineBytesMax) return this.point({ step, part, round, path }, size);
+    return this.add(path.length === 0 ? value! : encode(pick(decode(value!), path)));
+  }
+
+  /** An element of the step's list, or a batch of them. The list must be at hand. */
+  element(run: Run, step: number, part: number): this {
+    const { list, batch } = stepOf(run, step);
+    const items = trackOf(run, Math.abs(step)).items!;
+    const slice: Pointer["slice"] = batch ? [part * batch, (part + 1) * batch] : undefined;
+    const value = encode(slice ? items.slice(...slice) : items[part]);
+    if (value.length <= inlineBytesMax) return this.add(value);
+    const { round } = cellOf(run, list!.step, WHOLE)!;
+    return this.point(
+      { step: list!.step, part: WHOLE, round, path: slice ? list!.path : [...list!.path, part], slice },
+      value.length,
+    );
+  }
+
+  copy(): Arguments {
+    const copy = new Arguments();
+    copy.list.push(...this.list);
+    copy.fetchBytes = this.fetchBytes;
+    return copy;
+  }
+}
+
+export function needsOf(run: Run, step: number): Arguments {
+  const args = new Arguments();
+  for (const [, ref] of stepOf(run, step).needs) args.stored(run, ref.step, WHOLE, ref.path);
+  return args;
+}
+
+/** Whether the value is in memory. If it is not, it is asked for. */
+export function atHand({ run, wants }: Turn, step: number, part: number): boolean {
+  if (cellOf(run, step, part)!.value) return true;
+  wants.push({ run: run.key, step, part });
+  return false;
+}
+
+export function allAtHand(turn: Turn, refs: readonly Ref[]): boolean {
+  return refs.filter((ref) => !atHand(turn, ref.step, WHOLE)).length === 0;
+}
+
+export function read(run: Run, { step, path }: Ref): unknown {
+  return pick(decode(cellOf(run, step, WHOLE)!.value!), path);
+}
+
+/** The value that the handles stand for, or undefined if some of it had to be asked for. */
+export function encodeShape(turn: Turn, shape: Shape, what: string): Encoded | undefined {
+  if (!allAtHand(turn, refsOf(shape))) return undefined;
+  if ("ref" in shape && shape.ref.path.length === 0) return cellOf(turn.run, shape.ref.step, WHOLE)!.value;
+  const decoded = new Map<number, unknown>();
+  const valueOf = ({ step, path }: Ref): unknown => {
+    if (!decoded.has(step)) decoded.set(step, read(turn.run, { step, path: [] }));
+    return pick(decoded.get(step), path);
+  };
+  return encode(assemble(shape, valueOf), what);
+}
+
+/** Decodes the step's list into its track. False if the list had to be asked for; throws if it is no list. */
+export function listAtHand(turn: Turn, step: number): boolean {
+  const { run } = turn;
+  const track = trackOf(run, Math.abs(step));
+  if (track.items) return true;
+  const { list, name, batch = 1 } = stepOf(run, step);
+  if (!atHand(turn, list!.step, WHOLE)) return false;
+  const items = read(run, list!);
+  if (!Array.isArray(items)) throw expected(`the list of "${name}"`, "an array", items);
+  if (items.length > limits.mapElements) {
+    throw new InputError(`the list of "${name}" has ${items.length} elements; the most is ${limits.mapElements}`);
+  }
+  track.items = items;
+  track.count = Math.ceil(items.length / batch);
+  run.bytes += listBytes(run, step);
+  return true;
+}
+
+export function dropList(run: Run, step: number): void {
+  const track = trackOf(run, step);
+  if (track.items) run.bytes -= listBytes(run, step);
+  track.items = undefined;
+}
+
+function listBytes(run: Run, step: number): number {
+  return 2 * cellOf(run, stepOf(run, step).list!.step, WHOLE)!.size;
+}

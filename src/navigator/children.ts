@@ -1,0 +1,78 @@
+import { WHOLE, type TaskFailure } from "../space/records.ts";
+import { encode, UNDEFINED, type Encoded } from "../values/codec.ts";
+import { Arguments, encodeShape, listAtHand } from "./arguments.ts";
+import { childId, fail, isForward } from "./halt.ts";
+import { begin } from "./jobs.ts";
+import { decodeMessage, encodeMessage } from "./messages.ts";
+import { awaitsChild, cellOf, move, stepOf, trackOf, type Turn } from "./run.ts";
+
+/** The input of a call, or undefined if some of it had to be asked for. For `each`, the list must be at hand. */
+export function inputOf(turn: Turn, step: number, part: number): Encoded | undefined {
+  const { argument, name } = stepOf(turn.run, step);
+  const what = `the input of "${name}"`;
+  return argument ? encodeShape(turn, argument, what) : encode(trackOf(turn.run, Math.abs(step)).items![part], what);
+}
+
+/** Starts a call or one element of it. False if its input had to be asked for. */
+export function call(turn: Turn, step: number, part: number): boolean {
+  const input = inputOf(turn, step, part);
+  if (!input) return false;
+  if (stepOf(turn.run, step).when) begin(turn, step, part, new Arguments().add(input), "gate");
+  else startChild(turn, step, part, input);
+  return true;
+}
+
+export function startChild(turn: Turn, step: number, part: number, input: Encoded): void {
+  const { run, changes } = turn;
+  const child = stepOf(run, step).child!;
+  move(turn, step, part, "waiting", { attempt: (cellOf(run, step, part)?.attempt ?? 0) + 1 });
+  changes.children.push({
+    id: childId(run, step, part),
+    pool: run.pool,
+    workflow: child.name,
+    graph: child.graph,
+    parent: { id: run.id, step, part },
+    ...(child.checks ? { given: input } : { input }),
+  });
+}
+
+export function tellParent({ run, changes }: Turn, output?: Encoded): void {
+  if (!run.parent) return;
+  const { id: runId, step, part } = run.parent;
+  const body = encodeMessage(
+    "child",
+    { id: run.id, completed: run.state === "completed", trouble: run.trouble },
+    output,
+  );
+  changes.posts.push({ runId, type: "child", step, part, body });
+}
+
+/** False if the event must wait for a value that had to be asked for. */
+export function childEnded(turn: Turn, step: number, part: number, body: Buffer): boolean {
+  const { run } = turn;
+  const { id, completed, trouble, value } = decodeMessage("child", body);
+  // A child that a person retried on its own reports again, unasked.
+  if (id !== childId(run, step, part)) return true;
+  const within = (failure: TaskFailure): TaskFailure => ({ runId: id, ...failure });
+
+  if (awaitsChild(run, -step, part, cellOf(run, -step, part))) {
+    if (trouble.undoError) fail(turn, -step, part, within(trouble.undoError));
+    else if (!completed) move(turn, -step, part, "done", { value: UNDEFINED });
+    return true;
+  }
+  if (!awaitsChild(run, step, part, cellOf(run, step, part))) return true;
+  const error = trouble.error
+    ? within(trouble.error)
+    : { name: "Cancelled", message: `its child run ${id} was cancelled` };
+  if (completed) move(turn, step, part, "done", { value });
+  else if (!isForward(run))
+    move(turn, step, part, trouble.error ? "failed" : "stopped", { error: trouble.error && error });
+  else if (!stepOf(run, step).fallback) fail(turn, step, part, error);
+  else {
+    if (part !== WHOLE && !listAtHand(turn, step)) return false;
+    const input = inputOf(turn, step, part);
+    if (!input) return false;
+    begin(turn, step, part, new Arguments().add(input), "fallback", error);
+  }
+  return true;
+}

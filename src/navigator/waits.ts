@@ -1,0 +1,76 @@
+import { GIVEN, WHOLE } from "../space/records.ts";
+import { decode, UNDEFINED } from "../values/codec.ts";
+import { formatDuration, parseDuration } from "../values/units.ts";
+import { Arguments, atHand, encodeShape } from "./arguments.ts";
+import { fail, isForward } from "./halt.ts";
+import { begin, remind } from "./jobs.ts";
+import { decodeMessage } from "./messages.ts";
+import { cellOf, hasValue, isIdle, move, stepOf, type Turn } from "./run.ts";
+
+/** How long an event is put off while an earlier signal is being checked. */
+const checkPauseMs = 200;
+
+function wait(turn: Turn, step: number, ms: number | undefined): void {
+  move(turn, step, WHOLE, "waiting", { ms });
+  if (ms !== undefined) remind(turn, "timer", step, WHOLE, ms);
+}
+
+/** False if the duration had to be asked for. */
+export function startSleep(turn: Turn, step: number): boolean {
+  const { sleepMs, argument, name } = stepOf(turn.run, step);
+  if (!argument) {
+    wait(turn, step, sleepMs);
+    return true;
+  }
+  const what = `the duration of "${name}"`;
+  const encoded = encodeShape(turn, argument, what);
+  if (!encoded) return false;
+  const given = decode(encoded);
+  wait(turn, step, parseDuration(given instanceof Date ? Math.max(0, given.getTime() - turn.now) : given, what));
+  return true;
+}
+
+/** False if the signal's value had to be asked for. */
+export function awaitSignal(turn: Turn, step: number): boolean {
+  const { run } = turn;
+  const whole = cellOf(run, step, WHOLE);
+  const waiting = whole?.state === "waiting";
+  const { timeoutMs } = stepOf(run, step);
+  if (!waiting && !isIdle(whole)) return true;
+  if (hasValue(cellOf(run, step, GIVEN))) {
+    if (!atHand(turn, step, GIVEN)) return false;
+    move(turn, step, WHOLE, "done", { value: cellOf(run, step, GIVEN)!.value });
+    if (waiting && timeoutMs) turn.changes.disarm.push({ run: run.key, step });
+  } else if (!waiting) {
+    wait(turn, step, timeoutMs);
+  }
+  return true;
+}
+
+/** The first good value is kept, whether or not the step is waiting yet. */
+export function signalArrived(turn: Turn, step: number, body: Buffer): void {
+  const given = cellOf(turn.run, step, GIVEN);
+  if (given?.state === "queued") return remind(turn, "signal", step, GIVEN, checkPauseMs, body);
+  if (hasValue(given) || hasValue(cellOf(turn.run, step, WHOLE))) return;
+  const { checked, value } = decodeMessage("signal", body);
+  if (checked) move(turn, step, GIVEN, "done", { value });
+  else if (isForward(turn.run)) begin(turn, step, GIVEN, new Arguments().add(value), "check");
+}
+
+export function timerFired(turn: Turn, step: number): void {
+  const { run } = turn;
+  if (cellOf(run, step, WHOLE)?.state !== "waiting") return;
+  const { verb, name, timeoutMs, fallback } = stepOf(run, step);
+  if (verb === "sleep") return move(turn, step, WHOLE, "done", { value: UNDEFINED });
+
+  // A signal that came in time wins, however late it is looked at.
+  const given = cellOf(run, step, GIVEN);
+  if (hasValue(given)) return;
+  if (given?.state === "queued") return remind(turn, "timer", step, WHOLE, checkPauseMs);
+  const error = {
+    name: "TimeoutError",
+    message: `the signal "${name}" did not come within ${formatDuration(timeoutMs!)}`,
+  };
+  if (fallback) begin(turn, step, WHOLE, new Arguments(), "fallback", error);
+  else fail(turn, step, WHOLE, error);
+}
