@@ -1,0 +1,58 @@
+import type { Runs } from "../space/runs.ts";
+import { decode, encode, type Encoded } from "../values/codec.ts";
+import { pick } from "../values/path.ts";
+import { asPointer, encodeWork, type Pointer } from "../workflow/ticket.ts";
+import type { Task } from "./lanes.ts";
+
+const cacheBytesMax = 64 * 2 ** 20;
+
+interface Entry {
+  encoded: Encoded;
+  /** Kept for a list, or each of its elements would decode the whole. */
+  decoded?: unknown;
+}
+
+/** Puts the large values that a job points to in place of its pointers. */
+export class Fetcher {
+  readonly #runs: Runs;
+  /** In the order of last use. */
+  readonly #cache = new Map<string, Entry>();
+  #bytes = 0;
+
+  constructor(runs: Runs) {
+    this.#runs = runs;
+  }
+
+  async body({ job, ticket, args }: Task): Promise<Buffer> {
+    const values: Encoded[] = [];
+    for (const argument of args) {
+      const pointer = asPointer(argument);
+      values.push(pointer ? await this.#follow(job.run, pointer) : argument);
+    }
+    this.#trim(args.length);
+    return encodeWork(ticket, values);
+  }
+
+  async #follow(run: number, { step, part, round, path, slice }: Pointer): Promise<Encoded> {
+    const key = `${run}/${step}/${part}/${round}`;
+    let entry = this.#cache.get(key);
+    if (!entry) {
+      entry = { encoded: await this.#runs.value({ run, step, part }) };
+      this.#bytes += entry.encoded.length;
+    }
+    this.#cache.delete(key);
+    this.#cache.set(key, entry);
+    if (path.length === 0 && !slice) return entry.encoded;
+    const value = pick((entry.decoded ??= decode(entry.encoded)), path);
+    return encode(slice ? (value as unknown[]).slice(...slice) : value);
+  }
+
+  /** What the last job used stays, since the next is likely its sibling. */
+  #trim(kept: number): void {
+    for (const [key, { encoded }] of this.#cache) {
+      if (this.#bytes <= cacheBytesMax || this.#cache.size <= kept) return;
+      this.#cache.delete(key);
+      this.#bytes -= encoded.length;
+    }
+  }
+}

@@ -1,0 +1,213 @@
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { format } from "node:util";
+import { makePrivateFolder } from "../space/folder.ts";
+import type { LogLine } from "../space/records.ts";
+import { UNDEFINED } from "../values/codec.ts";
+import { limits } from "../values/limits.ts";
+import { digest } from "../values/names.ts";
+import { formatBytes, formatDuration } from "../values/units.ts";
+import { actionOf } from "../workflow/actions.ts";
+import type { Context } from "../workflow/flow.ts";
+import type { Ending } from "../workflow/ticket.ts";
+import { runCommand } from "./command.ts";
+import { runHttp } from "./http.ts";
+import { perform, type Call, type Result } from "./perform.ts";
+
+/** How long a task has to heed its signal. A command needs up to two of its own pauses to be put down. */
+export const stopGraceMs = { timeout: 100, other: 1000, command: 2000 };
+
+export interface AttemptHost {
+  workflow: string;
+  filesDir: string;
+  /** Takes whole lines. `kept` is false once the attempt has said more than is stored. */
+  log: (source: LogLine["source"], text: string, kept: boolean) => void;
+  /** The time so far in which other tasks kept the thread from this one; it does not count towards the timeout. */
+  stalledMs: () => number;
+}
+
+export interface AttemptResult extends Result {
+  ms: number;
+  /** It was stopped and is still running. */
+  stuck?: true;
+}
+
+/** Where a run keeps the folders of its attempts. */
+export function runFolder(filesDir: string, runId: string): string {
+  return join(filesDir, digest(runId));
+}
+
+/** One attempt at a task: its context, its timeout and its end. */
+export class Attempt {
+  readonly call: Call;
+  /** Why it was told to stop, if it was. */
+  stopping: Ending | undefined;
+  over = false;
+  readonly #host: AttemptHost;
+  readonly #onEnd: (result: AttemptResult) => void;
+  #startedAt = 0;
+  #controller: AbortController | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #dir: string | undefined;
+  #signalSeen = false;
+  #loggedChars = 0;
+  #unfinishedLines: Partial<Record<LogLine["source"], string>> | undefined;
+
+  constructor(call: Call, host: AttemptHost, onEnd: (result: AttemptResult) => void) {
+    this.call = call;
+    this.#host = host;
+    this.#onEnd = onEnd;
+  }
+
+  start(): void {
+    this.#startedAt = performance.now();
+    if (this.#timeoutMs) this.#watchClock();
+    void perform(this.call, new AttemptContext(this), (...args) => this.#work(args)).then((result) =>
+      this.#returned(result),
+    );
+  }
+
+  /** Aborts its signal, and ends it as `ending` once it returns or its grace is over. */
+  stop(ending: Ending): void {
+    if (this.over || this.stopping) return;
+    this.stopping = ending;
+    const timedOut = ending.kind === "failed";
+    const graceMs = stopGraceMs[this.call.step.via === "command" ? "command" : timedOut ? "timeout" : "other"];
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#end({ ending, value: UNDEFINED }, true), graceMs);
+    const message = "error" in ending ? ending.error.message : ending.kind === "lost" ? ending.reason : "stopped";
+    (this.#controller ??= new AbortController()).abort(
+      new DOMException(message, timedOut ? "TimeoutError" : "AbortError"),
+    );
+  }
+
+  get signal(): AbortSignal {
+    this.#signalSeen = true;
+    return (this.#controller ??= new AbortController()).signal;
+  }
+
+  get idempotencyKey(): string {
+    const { ticket, step, part } = this.call;
+    return digest(this.#host.workflow, ticket.runId, step.name, part, ticket.round ?? 0, ticket.mode === "undo");
+  }
+
+  get dir(): string {
+    if (this.#dir) return this.#dir;
+    makePrivateFolder(this.#host.filesDir);
+    const folder = runFolder(this.#host.filesDir, this.call.ticket.runId);
+    mkdirSync(folder, { recursive: true });
+    return (this.#dir = mkdtempSync(join(folder, `${this.call.step.name.replace(/\W+/g, "-")}-`)));
+  }
+
+  /** Takes text in any pieces. */
+  write(source: LogLine["source"], text: string): void {
+    const lines = ((this.#unfinishedLines?.[source] ?? "") + text).split("\n");
+    const rest = lines.at(-1)!.length > limits.logLineChars || this.over ? "" : lines.pop()!;
+    if (this.over && lines.at(-1) === "") lines.pop();
+    (this.#unfinishedLines ??= {})[source] = rest;
+    for (const line of lines) {
+      const room = limits.logCharsPerAttempt - this.#loggedChars;
+      // Short lines cost more to store than their length says.
+      this.#loggedChars += Math.min(line.length, limits.logLineChars) + 64;
+      this.#host.log(source, line, room > 0);
+      if (room > 0 && this.#loggedChars >= limits.logCharsPerAttempt) {
+        this.#host.log(
+          "engine",
+          `an attempt keeps ${formatBytes(limits.logCharsPerAttempt)} of log; the rest is not stored`,
+          true,
+        );
+      }
+    }
+  }
+
+  get #timeoutMs(): number | undefined {
+    return timeoutOf(this.call);
+  }
+
+  #remainingMs(): number {
+    return this.#timeoutMs! - (performance.now() - this.#startedAt - this.#host.stalledMs());
+  }
+
+  #watchClock(): void {
+    const remainingMs = this.#remainingMs();
+    if (remainingMs <= 0) this.stop(timedOut(this.#timeoutMs!));
+    else this.#timer = setTimeout(() => this.#watchClock(), Math.min(remainingMs, 2 ** 31 - 1));
+  }
+
+  #work(args: unknown[]): unknown {
+    const fn = this.call.code.fn!;
+    const action = actionOf(fn);
+    if (!action) return fn(...args);
+    const { signal } = (this.#controller ??= new AbortController());
+    return (async () => {
+      if (action.via === "http") return runHttp(await action.describe(...args), action.schema, signal);
+      const host = { signal, dir: () => this.dir, stderr: (text: string) => this.write("stderr", text) };
+      return runCommand(await action.describe(...args), action.stdout, host);
+    })();
+  }
+
+  #returned(result: Result): void {
+    // A task that holds the thread past its timeout returns before any timer can fire.
+    if (this.#timeoutMs && this.#remainingMs() < 0) this.stopping ??= timedOut(this.#timeoutMs);
+    // What a task returns after it saw its signal abort may be half a result. If it never looked, the result is whole.
+    const whole = this.stopping?.kind === "lost" && result.ending.kind === "done" && !this.#signalSeen;
+    this.#end(this.stopping && !whole ? { ending: this.stopping, value: UNDEFINED } : result, false);
+  }
+
+  #end({ ending, value }: Result, stuck: boolean): void {
+    if (this.over) return;
+    this.over = true;
+    clearTimeout(this.#timer);
+    for (const [source, rest] of Object.entries(this.#unfinishedLines ?? {}))
+      if (rest) this.write(source as LogLine["source"], "");
+    if (this.#dir && ending.kind !== "done") this.#discardDir(this.#dir);
+    this.#onEnd({ ending, value, ms: performance.now() - this.#startedAt, stuck: stuck || undefined });
+  }
+
+  #discardDir(dir: string): void {
+    try {
+      rmSync(dir, { recursive: true, force: true });
+    } catch {
+      // Something still writes into it. It goes when the run is pruned.
+    }
+  }
+}
+
+/** A signal's timeout is for its wait, not for its schema or its fallback. */
+export function timeoutOf({ step }: Pick<Call, "step">): number | undefined {
+  return step.verb === "signal" ? undefined : step.timeoutMs;
+}
+
+export function timedOut(timeoutMs: number): Ending {
+  return { kind: "failed", error: { name: "TimeoutError", message: `timed out after ${formatDuration(timeoutMs)}` } };
+}
+
+/** Most tasks use none of it, so each part is made when it is first read. */
+class AttemptContext implements Context {
+  readonly runId: string;
+  readonly attempt: number;
+  // Not `#private`: an undo's context inherits from this one.
+  declare private readonly of: Attempt;
+
+  constructor(attempt: Attempt) {
+    this.runId = attempt.call.ticket.runId;
+    this.attempt = attempt.call.ticket.attempt;
+    Object.defineProperty(this, "of", { value: attempt });
+  }
+
+  get signal(): AbortSignal {
+    return this.of.signal;
+  }
+
+  get idempotencyKey(): string {
+    return this.of.idempotencyKey;
+  }
+
+  get dir(): string {
+    return this.of.dir;
+  }
+
+  get log(): Context["log"] {
+    return (...parts) => this.of.write("log", `${format(...parts)}\n`);
+  }
+}

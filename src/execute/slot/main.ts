@@ -1,0 +1,88 @@
+// The program of a slot: a child process in which users' code runs.
+import { writeSync } from "node:fs";
+import { Socket } from "node:net";
+import { inspect } from "node:util";
+import { decode, encode } from "../../values/codec.ts";
+import { messageOf } from "../../values/errors.ts";
+import { validate } from "../../values/schema.ts";
+import type { Definition } from "../../workflow/definition.ts";
+import { INPUT } from "../../workflow/graph.ts";
+import { loadWorkflows } from "../load.ts";
+import { setLineage } from "./lineage.ts";
+import { Runner } from "./runner.ts";
+import { writeTrace } from "./trace.ts";
+import { fds, frame, frameReader, type News, type Order, type Setup } from "./wire.ts";
+
+let definitions: Definition[] = [];
+let runner: Runner | undefined;
+
+/** With the engine gone, nothing that tasks started may stay. */
+function perish(): void {
+  process.kill(0, "SIGKILL");
+}
+
+/** It blocks, so what is sent has left before a task can stop the thread, and a slow engine slows the tasks. */
+function send(news: News, blobs: Buffer[] = []): void {
+  const framed = frame(news, blobs);
+  try {
+    for (let sent = 0; sent < framed.length;) sent += writeSync(fds.news, framed, sent);
+  } catch {
+    perish();
+  }
+}
+
+async function setUp({ files, filesDir, ancestors }: Setup): Promise<void> {
+  setLineage([...ancestors, ...files]);
+  const loaded = await loadWorkflows(files);
+  definitions = loaded.definitions;
+  runner = new Runner(definitions, filesDir, send, (trace) => writeTrace(fds.trace, trace));
+  send({
+    type: "ready",
+    catalog: { graphs: definitions.map(({ hash, graph }) => ({ hash, graph })), exports: loaded.exports },
+  });
+}
+
+async function check(graph: string, names: string[], inputs: Buffer[]): Promise<void> {
+  const schema = definitions.find(({ hash }) => hash === graph)!.code[INPUT]!.schema!;
+  const outputs: Buffer[] = [];
+  for (const [index, name] of names.entries())
+    outputs.push(encode(await validate(schema, decode(inputs[index]!), name), name));
+  send({ type: "checked" }, outputs);
+}
+
+function refuse(error: unknown): void {
+  send({ type: "refused", message: messageOf(error) });
+}
+
+function obey(order: Order, blobs: Buffer[]): void {
+  if (order.type === "setup") setUp(order.setup).catch(refuse);
+  else if (order.type === "check") check(order.graph, order.names, blobs).catch(refuse);
+  else if (order.type === "work") runner!.accept(order.work, blobs);
+  else runner!.recall(order.ids, order.reason);
+}
+
+/** What a task prints becomes its log. All else goes out as it is. */
+function capture(source: "stdout" | "stderr"): void {
+  const stream = process[source];
+  const write = stream.write.bind(stream) as (...args: unknown[]) => boolean;
+  stream.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
+    if (!runner?.print(source, typeof chunk === "string" ? chunk : Buffer.from(chunk).toString()))
+      return write(chunk, ...rest);
+    const written = rest.at(-1);
+    if (typeof written === "function") process.nextTick(written);
+    return true;
+  };
+}
+
+capture("stdout");
+capture("stderr");
+// A service manager may signal every process at once. It is for the engine to say when a slot ends.
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
+process.on("uncaughtException", (error, origin) => {
+  if (runner?.blame(error)) return;
+  // A promise that a finished task left behind harms nobody. An exception from nowhere may have broken anything.
+  const harmless = runner && origin === "unhandledRejection";
+  writeSync(2, `${harmless ? "unhandled rejection" : "uncaught"} ${inspect(error)}\n`);
+  if (!harmless) process.exit(1);
+});
+new Socket({ fd: fds.orders, writable: false }).on("data", frameReader(obey)).on("error", perish).on("end", perish);

@@ -1,0 +1,130 @@
+import type { ChildProcess } from "node:child_process";
+import { closeSync } from "node:fs";
+import type { Readable, Writable } from "node:stream";
+import { fileURLToPath } from "node:url";
+import type { Encoded } from "../../values/codec.ts";
+import { InputError } from "../../values/errors.ts";
+import { limits } from "../../values/limits.ts";
+import { endGroup, spawnGuarded } from "../guard.ts";
+import { openScratch } from "../scratch.ts";
+import { readTrace, type Trace } from "./trace.ts";
+import { fds, frame, frameReader, type Catalog, type News, type Order, type Setup } from "./wire.ts";
+
+export type Progress = Extract<News, { type: "progress" }>;
+
+export interface Death {
+  /** As in "its process …". */
+  cause: string;
+  trace: Trace;
+}
+
+const program = fileURLToPath(new URL("./main.js", import.meta.url));
+
+/** A slot from the outside: its process and the pipes to it. */
+export class SlotProcess {
+  /** Rejects with an InputError if the files do not load. */
+  readonly ready: Promise<Catalog>;
+  /** Resolves once it is gone and all that it said has been heard. */
+  readonly dead: Promise<Death>;
+  readonly setup: Setup;
+  onProgress: (progress: Progress, values: Encoded[]) => void = () => {};
+  /** Output that belongs to no task. */
+  onPrint: (text: string) => void = (text) => void process.stderr.write(text);
+  readonly #child: ChildProcess;
+  readonly #news: Readable;
+  readonly #traceFd = openScratch();
+  #lastTrace: Trace | undefined;
+  #stderrTail = "";
+  #asked: { resolve: (answer: [News, Buffer[]]) => void; reject: (error: Error) => void } | undefined;
+
+  constructor(setup: Setup) {
+    this.setup = setup;
+    const child = spawnGuarded(process.execPath, [program], {
+      stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", this.#traceFd],
+    });
+    this.#child = child;
+    this.#news = child.stdio[fds.news] as Readable;
+    this.#news.on(
+      "data",
+      frameReader<News>((news, blobs) => this.#hear(news, blobs)),
+    );
+    // Its exit tells the story.
+    for (const pipe of child.stdio) pipe?.on("error", () => {});
+    child.stdout!.setEncoding("utf8").on("data", (text: string) => this.onPrint(text));
+    child.stderr!.setEncoding("utf8").on("data", (text: string) => {
+      this.#stderrTail = (this.#stderrTail + text).slice(-4 * limits.stderrTailChars);
+      this.onPrint(text);
+    });
+    this.dead = this.#watchForDeath();
+    this.ready = this.#ask({ type: "setup", setup }).then(
+      ([news]) => (news as Extract<News, { type: "ready" }>).catalog,
+    );
+    this.ready.catch(() => this.kill());
+  }
+
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
+  get trace(): Trace {
+    return this.#lastTrace ?? readTrace(this.#traceFd);
+  }
+
+  send(order: Order, blobs?: readonly Buffer[]): void {
+    (this.#child.stdio[fds.orders] as Writable).write(frame(order, blobs));
+  }
+
+  /** The inputs as their schema gives them back. Rejects at the first that does not fit, by its name. One call at a time. */
+  async check(graph: string, names: string[], inputs: Encoded[]): Promise<Encoded[]> {
+    return (await this.#ask({ type: "check", graph, names }, inputs))[1];
+  }
+
+  /** While it is not listened to, it blocks on its next report. */
+  listen(on: boolean): void {
+    if (on) this.#news.resume();
+    else if (!this.#child.killed && this.#child.exitCode === null && this.#child.signalCode === null)
+      this.#news.pause();
+  }
+
+  kill(): void {
+    endGroup(this.#child);
+  }
+
+  #ask(order: Order, blobs?: Buffer[]): Promise<[News, Buffer[]]> {
+    this.send(order, blobs);
+    return new Promise((resolve, reject) => (this.#asked = { resolve, reject }));
+  }
+
+  #hear(news: News, blobs: Buffer[]): void {
+    if (news.type === "progress") this.onProgress(news, blobs);
+    else if (news.type === "refused") this.#asked?.reject(new InputError(news.message));
+    else this.#asked?.resolve([news, blobs]);
+  }
+
+  async #watchForDeath(): Promise<Death> {
+    const child = this.#child;
+    const closed = new Promise((resolve) => child.once("close", resolve));
+    const how = await new Promise<string>((resolve) => {
+      child.once("error", (error) => resolve(`could not start: ${error.message}`));
+      child.once("exit", (code, signal) => resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`));
+    });
+    endGroup(child);
+    this.#news.resume();
+    // A process that left the group may hold the output open for ever.
+    const abandon = setTimeout(() => setImmediate(() => child.stdio.forEach((pipe) => pipe?.destroy())), 500);
+    await closed;
+    clearTimeout(abandon);
+    this.#lastTrace = readTrace(this.#traceFd);
+    closeSync(this.#traceFd);
+    const cause = explainDeath(how, this.#stderrTail);
+    this.#asked?.reject(new InputError(`the process that loads ${this.setup.files.join(", ")} ${cause}`));
+    return { cause, trace: this.#lastTrace };
+  }
+}
+
+function explainDeath(how: string, stderr: string): string {
+  if (/heap out of memory/.test(stderr)) return `ran out of memory (the JavaScript heap was full) and ${how}`;
+  if (how.endsWith("SIGKILL")) return `${how}, as happens when the machine runs out of memory`;
+  const uncaught = /^uncaught (.*)/m.exec(stderr)?.[1];
+  return uncaught ? `${how} after an uncaught ${uncaught}` : how;
+}

@@ -1,0 +1,171 @@
+import type { Encoded } from "../../values/codec.ts";
+import { outcomeOf, type Ending, type Outcome } from "../../workflow/ticket.ts";
+import { stopGraceMs, timedOut } from "../attempt.ts";
+import type { Death, Progress, SlotProcess } from "./process.ts";
+import type { Said, Usage, WorkOrder } from "./wire.ts";
+
+/** What a slot needs to know of a task. */
+export interface Work {
+  signature: string;
+  part: number;
+  /** The ticket and the arguments, with no pointer left. */
+  body: Buffer;
+  timeoutMs: number | undefined;
+}
+
+export interface SlotListener<W> {
+  ended(work: W, outcome: Outcome): void;
+  said(work: W | undefined, source: Said[1], text: string, kept: boolean): void;
+  used(usage: Usage[]): void;
+  /** After each group of calls to the others, and after its death. */
+  changed(): void;
+}
+
+interface Held<W> {
+  work: W;
+  /** When it was first seen to have begun. */
+  begunAt?: number;
+  /** It was told to stop: by when it must have, and how it then counts. */
+  stop?: { by: number; ending: Ending };
+}
+
+const watchMs = 50;
+
+/** The tasks in one slot, from the outside. It ends those that the slot cannot end itself because they block it. */
+export class Slot<W extends Work> {
+  readonly process: SlotProcess;
+  /** It takes no more work, and is killed when it has none. */
+  retiring = false;
+  gone = false;
+  readonly #listener: SlotListener<W>;
+  readonly #held = new Map<number, Held<W>>();
+  /** Tasks that were given up on and may still be running. */
+  readonly #strays = new Set<number>();
+  #lastId = 0;
+  #watchdog: NodeJS.Timeout | undefined;
+  #lastTurn = -1;
+  /** Set if we killed it: why, and which task is to blame. */
+  #verdict: { reason: string; culprit?: number; ending?: Ending } | undefined;
+
+  constructor(process: SlotProcess, listener: SlotListener<W>) {
+    this.process = process;
+    this.#listener = listener;
+    process.onProgress = (progress, values) => this.#progress(progress, values);
+    process.onPrint = (text) => listener.said(undefined, "stderr", text, false);
+    void process.dead.then((death) => this.#died(death));
+  }
+
+  get size(): number {
+    return this.#held.size;
+  }
+
+  get works(): W[] {
+    return Array.from(this.#held.values(), ({ work }) => work);
+  }
+
+  start(works: readonly (readonly [W, brief: boolean])[]): void {
+    const orders = works.map(([work, brief]): WorkOrder => {
+      this.#held.set(++this.#lastId, { work });
+      if (work.timeoutMs) this.#watch();
+      return [this.#lastId, work.signature, work.part, brief && !work.timeoutMs];
+    });
+    this.process.send(
+      { type: "work", work: orders },
+      works.map(([work]) => work.body),
+    );
+  }
+
+  /** Takes back those that have not begun. With a reason, stops those that have. */
+  recall(chosen: (work: W) => boolean, reason?: string): void {
+    const ids: number[] = [];
+    for (const [id, held] of this.#held) {
+      if (held.stop || !chosen(held.work)) continue;
+      ids.push(id);
+      if (reason !== undefined)
+        held.stop = { by: performance.now() + stopGraceMs.other, ending: { kind: "lost", reason } };
+    }
+    if (ids.length === 0) return;
+    this.process.send({ type: "recall", ids, reason });
+    if (reason !== undefined) this.#watch();
+  }
+
+  retire(): void {
+    this.retiring = true;
+    if (this.size === 0) this.kill("it was retired");
+    else this.recall(() => true);
+  }
+
+  /** Tasks that had begun are reported lost, for the reason given. */
+  kill(reason: string): void {
+    this.retiring = true;
+    this.#verdict ??= { reason };
+    this.process.kill();
+  }
+
+  #progress({ ends, said, usage }: Progress, values: Encoded[]): void {
+    for (const [id, source, text, kept] of said)
+      this.#listener.said(this.#held.get(id)?.work, source, `${text}\n`, kept);
+    if (usage.length > 0) this.#listener.used(usage);
+    ends.forEach(({ id, ending, ms, taints }, index) => {
+      const { work } = this.#held.get(id)!;
+      this.#held.delete(id);
+      if (taints) {
+        this.#strays.add(id);
+        this.#watch();
+        this.retire();
+      }
+      this.#listener.ended(work, { ending, ms, value: values[index]! });
+    });
+    if (this.retiring && this.size === 0) this.kill("it was retired");
+    this.#listener.changed();
+  }
+
+  #watch(): void {
+    this.#watchdog ??= setInterval(() => this.#inspect(), watchMs);
+  }
+
+  #inspect(): void {
+    const { holder, begun, turn } = this.process.trace;
+    const now = performance.now();
+    const blocked = holder !== 0 && turn === this.#lastTurn;
+    this.#lastTurn = turn;
+    let watched = this.#strays.size > 0;
+    for (const [id, held] of this.#held) {
+      watched ||= !!(held.work.timeoutMs ?? held.stop);
+      if (id <= begun) held.begunAt ??= now;
+    }
+    if (!watched) this.#watchdog = void clearInterval(this.#watchdog);
+    if (!blocked || this.#verdict) return;
+
+    const held = this.#held.get(holder);
+    const timeoutMs = held?.work.timeoutMs;
+    const overdue = timeoutMs !== undefined && now > held!.begunAt! + timeoutMs;
+    const ending = overdue ? timedOut(timeoutMs) : held?.stop && now > held.stop.by ? held.stop.ending : undefined;
+    if (!ending && !this.#strays.has(holder)) return;
+    // Its neighbours cannot drain while it has the thread, so they start again elsewhere.
+    this.#verdict = { reason: "another task blocked its slot", culprit: holder, ending };
+    this.kill("");
+  }
+
+  #died({ cause, trace }: Death): void {
+    this.gone = this.retiring = true;
+    clearInterval(this.#watchdog);
+    const begun = [...this.#held.keys()].filter((id) => id <= trace.begun);
+    const error = { name: "Crash", message: `the process ${cause}` };
+    const endingOf = (id: number): Ending => {
+      // A pause, so that a slot which dies before it begins anything cannot make a tight loop.
+      if (id > trace.begun) return { kind: "returned", delayMs: this.#verdict || begun.length > 0 ? 0 : 100 };
+      if (this.#verdict)
+        return (id === this.#verdict.culprit && this.#verdict.ending) || { kind: "lost", reason: this.#verdict.reason };
+      return {
+        kind: "crashed",
+        error,
+        blame: begun.length === 1 ? "alone" : id === trace.holder ? "running" : "bystander",
+      };
+    };
+    const held = [...this.#held];
+    this.#held.clear();
+    for (const [id, { work }] of held) this.#listener.ended(work, outcomeOf(endingOf(id)));
+    this.#listener.changed();
+  }
+}

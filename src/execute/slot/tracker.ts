@@ -1,0 +1,93 @@
+import { createHook, executionAsyncResource } from "node:async_hooks";
+import type { Trace } from "./trace.ts";
+
+/** A task, as far as the thread is concerned. */
+export interface Tenant {
+  id: number;
+  threadMs: number;
+  /** Its part of `Tracker.stalledMs`. */
+  stalledMs: number;
+  /** Node's handles of the processes that it started. */
+  processes?: { pid?: number; kill(signal: number): void }[];
+}
+
+/** Holding the thread for longer than this keeps others waiting noticeably. */
+const stallMs = 20;
+
+const owner = Symbol("task");
+
+/**
+ * Knows which task has the thread, across awaits and callbacks. That says whose a printed line or an uncaught error
+ * is, who blocks or crashed the slot, and whether a task computes or waits, which wall time cannot.
+ */
+export class Tracker<T extends Tenant> {
+  current: T | undefined;
+  #stalledMs = 0;
+  #since = 0;
+  #following = false;
+  #releasing = false;
+  readonly #trace: Trace = { holder: 0, begun: 0, turn: 0 };
+  readonly #publish: (trace: Trace) => void;
+
+  readonly #hook = createHook({
+    init: (_id, type, _trigger, resource) => {
+      if (!this.current) return;
+      (resource as Record<symbol, T>)[owner] = this.current;
+      if (type === "PROCESSWRAP")
+        (this.current.processes ??= []).push(resource as NonNullable<Tenant["processes"]>[number]);
+    },
+    // There is no `after`: a chain of awaits within one task then costs no switch.
+    before: () => this.switchTo((executionAsyncResource() as Record<symbol, T | undefined>)[owner]),
+  });
+
+  constructor(publish: (trace: Trace) => void) {
+    this.#publish = publish;
+  }
+
+  /** The time so far in long stretches, whoever had the thread. */
+  get stalledMs(): number {
+    return this.#stalledMs;
+  }
+
+  /** Following costs most of a microsecond for each await, so it is off while only brief tasks run. */
+  follow(on: boolean): void {
+    if (on === this.#following) return;
+    this.#following = on;
+    if (on) this.#hook.enable();
+    else this.#hook.disable();
+  }
+
+  begin(task: T): void {
+    this.#trace.begun = task.id;
+    this.switchTo(task);
+  }
+
+  switchTo(next: T | undefined): void {
+    if (next === this.current) return;
+    this.charge();
+    this.current = undefined;
+    if (next && !this.#releasing) {
+      this.#releasing = true;
+      setImmediate(() => {
+        this.#releasing = false;
+        this.switchTo(undefined);
+      });
+    }
+    this.current = next;
+    this.#trace.holder = next?.id ?? 0;
+    this.#trace.turn++;
+    this.#publish(this.#trace);
+  }
+
+  /** Books the time since the last switch to the task that has the thread. */
+  charge(): void {
+    const now = performance.now();
+    const ms = now - this.#since;
+    this.#since = now;
+    if (!this.current) return;
+    this.current.threadMs += ms;
+    if (ms < stallMs) return;
+    this.current.stalledMs += ms;
+    this.#stalledMs += ms;
+  }
+}
