@@ -1,14 +1,26 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from "commander";
+import { CommanderError } from "commander";
 import { FlyballError, InputError } from "../values/errors.ts";
+import { buildProgram } from "./program.ts";
+import { notice } from "./terminal.ts";
 
-const program = new Command("flyball").description("A workflow engine that governs itself").exitOverride();
+// A reader that has had enough, such as `head`, is no fault. Whatever was running can be resumed.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") notice(`cannot write the output: ${error.message}`);
+  process.exit(error.code === "EPIPE" ? 141 : 1);
+});
+process.stderr.on("error", () => {});
 
 try {
-  await program.parseAsync();
+  await buildProgram().parseAsync();
 } catch (error) {
-  if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : 2);
-  if (!(error instanceof FlyballError)) throw error;
-  console.error(`flyball: ${error.message}`);
-  process.exitCode = error instanceof InputError ? 2 : 1;
+  if (error instanceof FlyballError) notice(error.message);
+  else if (!(error instanceof CommanderError)) throw error;
+  process.exitCode = error instanceof CommanderError ? error.exitCode && 2 : error instanceof InputError ? 2 : 1;
 }
+
+// Slots and connections may be left after an error. They end with this process, once its output has left it.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write("", resolve))),
+);
+process.exit();

@@ -1,0 +1,81 @@
+import * as actions from "../client/actions.ts";
+import { summarize } from "../client/status.ts";
+import { liveMembers, remedy } from "../client/why.ts";
+import type { RunRecord } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import { InputError } from "../values/errors.ts";
+import { plural } from "../values/units.ts";
+import { parseJson } from "./inputs/json.ts";
+import { existingSpace, lookUp, pages } from "./lookup.ts";
+import type { CommonOptions } from "./options.ts";
+import { emit, emitJson, plain } from "./terminal.ts";
+
+/** Says what was done, and what to do next if no node is there to carry it on. */
+async function report(
+  space: Space,
+  { json }: CommonOptions,
+  facts: object,
+  done: string,
+  pending?: RunRecord,
+): Promise<number> {
+  const unattended = pending && liveMembers(await space.cluster.view(pending.pool), pending.pool).length === 0;
+  const next = unattended ? `No node is serving it; ${await remedy(space, pending.pool)}` : undefined;
+  await (json ? emitJson({ ...facts, next }) : emit(plain(next ? `${done} ${next}` : done)));
+  return 0;
+}
+
+/** `flyball cancel`. */
+export async function cancel(id: string, options: CommonOptions): Promise<number> {
+  const space = await existingSpace(options);
+  const found = await lookUp(space, id);
+  let count = 0;
+  for await (const page of "record" in found ? [[found.record]] : pages(space, { ...found.group, unfinished: true })) {
+    if ("record" in found) await actions.cancel(space, found.record);
+    else await actions.cancelAll(space, page);
+    await actions.seeCancelled(space, page);
+    count += page.length;
+  }
+  if ("group" in found) return report(space, options, { id, cancelled: count }, `Cancelled ${plural(count, "run")}.`);
+  const record = await actions.findRun(space, id);
+  const { state } = summarize(record);
+  return report(space, options, { id, state }, `Run ${id} is ${state}.`, state === "cancelling" ? record : undefined);
+}
+
+/** `flyball retry`. */
+export async function retry(id: string, options: CommonOptions & { assume?: string; value?: string }): Promise<number> {
+  if (options.value !== undefined && options.assume === undefined)
+    throw new InputError("--value goes with --assume TASK");
+  const value = options.value === undefined ? undefined : parseJson(options.value, "--value");
+  const space = await existingSpace(options);
+  const found = await lookUp(space, id);
+  if ("record" in found) {
+    await actions.retry(space, found.record, {
+      assume: options.assume === undefined ? undefined : { task: options.assume, value },
+    });
+    return report(space, options, { id, state: "running" }, `Run ${id} goes on from where it stopped.`, found.record);
+  }
+  if (options.assume !== undefined) throw new InputError(`--assume is for one run, such as ${id}/0`);
+  let [count, last]: [number, RunRecord | undefined] = [0, undefined];
+  // A run in doubt needs a decision of its own.
+  for await (const page of pages(space, { ...found.group, states: ["failed", "cancelled"] })) {
+    await actions.retryAll(space, page);
+    [count, last] = [count + page.length, page[0]];
+  }
+  if (count === 0) throw new InputError(`no run of ${id} failed or was cancelled`);
+  return report(space, options, { id, retried: count }, `Retrying ${plural(count, "run")}.`, last);
+}
+
+/** `flyball signal`. */
+export async function signal(
+  id: string,
+  name: string,
+  given: string | undefined,
+  options: CommonOptions & { value?: string },
+): Promise<number> {
+  const text = given ?? options.value;
+  const value = text === undefined ? undefined : parseJson(text, "the signal's value");
+  const space = await existingSpace(options);
+  const record = await actions.findRun(space, id);
+  await actions.signal(space, record, name, value);
+  return report(space, options, { id, signal: name }, `Sent "${name}" to ${id}.`, record);
+}

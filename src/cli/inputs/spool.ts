@@ -1,0 +1,60 @@
+import { closeSync, readSync, writeFileSync } from "node:fs";
+import { openScratch } from "../../execute/scratch.ts";
+import { encode, type Encoded } from "../../values/codec.ts";
+import { FlyballError, messageOf } from "../../values/errors.ts";
+import { pack, unpack } from "../../values/pack.ts";
+import type { InputRecord } from "./text.ts";
+
+/** Gives the schema's output for each input, or nothing if a node is to check them later. Throws at a bad one. */
+export type Check = (records: InputRecord[], given: Encoded[]) => Promise<Encoded[] | undefined>;
+
+export interface Spooled {
+  given: Encoded;
+  checked: Encoded | undefined;
+}
+
+export interface Spool {
+  count: number;
+  /** Once, in order, a chunk at a time. */
+  chunks: Iterable<Spooled[]>;
+}
+
+const chunk = { records: 1000, bytes: 4 * 2 ** 20 };
+
+/**
+ * Checks every record before any run starts, so that a bad one changes nothing. They wait on disk meanwhile: the input
+ * may be a pipe, and larger than the memory.
+ */
+export async function spool(source: AsyncIterable<InputRecord> | Iterable<InputRecord>, check: Check): Promise<Spool> {
+  const fd = openScratch();
+  const written: { bytes: number; count: number }[] = [];
+  let [records, given, bytes]: [InputRecord[], Encoded[], number] = [[], [], 0];
+  const flush = async (): Promise<void> => {
+    const packed = pack([...given, ...((await check(records, given)) ?? [])]);
+    try {
+      writeFileSync(fd, packed);
+    } catch (error) {
+      throw new FlyballError(`cannot keep the inputs in a temporary file: ${messageOf(error)}`);
+    }
+    written.push({ bytes: packed.length, count: given.length });
+    [records, given, bytes] = [[], [], 0];
+  };
+  for await (const record of source) {
+    records.push(record);
+    given.push(encode(record.value, record.where));
+    if ((bytes += given.at(-1)!.length) > chunk.bytes || given.length === chunk.records) await flush();
+  }
+  if (given.length > 0) await flush();
+
+  function* chunks(): Generator<Spooled[]> {
+    let position = 0;
+    for (const { bytes, count } of written) {
+      const packed = Buffer.allocUnsafe(bytes);
+      position += readSync(fd, packed, 0, bytes, position);
+      const parts = unpack(packed);
+      yield parts.slice(0, count).map((given, index) => ({ given, checked: parts[count + index] }));
+    }
+    closeSync(fd);
+  }
+  return { count: written.reduce((sum, { count }) => sum + count, 0), chunks: chunks() };
+}

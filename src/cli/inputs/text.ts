@@ -1,0 +1,71 @@
+import { createReadStream, statSync } from "node:fs";
+import { InputError, messageOf } from "../../values/errors.ts";
+import { limits } from "../../values/limits.ts";
+import { formatBytes } from "../../values/units.ts";
+
+/** One record of a file of inputs. `where` names it for people: "record 3 (line 4 of list.csv)". */
+export interface InputRecord {
+  value: unknown;
+  where: string;
+}
+
+export function place(name: string, index: number, line?: number): string {
+  return line === undefined ? `record ${index + 1} of ${name}` : `record ${index + 1} (line ${line} of ${name})`;
+}
+
+/** The text of a file, or of stdin for "-", in pieces. */
+export async function* readText(path: string, name: string): AsyncGenerator<string> {
+  if (path !== "-") {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats || stats.isDirectory())
+      throw new InputError(stats ? `${path} is a folder, not a file of inputs` : `there is no file ${path}`);
+  }
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  const notText = new InputError(`${name} is not UTF-8 text; save it as UTF-8 (in a spreadsheet: "CSV UTF-8")`);
+  try {
+    for await (const chunk of path === "-" ? process.stdin : createReadStream(path)) {
+      const text = decoder.decode(chunk as Buffer, { stream: true });
+      if (text.includes("\0")) throw notText;
+      yield text;
+    }
+    yield decoder.decode();
+  } catch (error) {
+    throw error === notText || error instanceof TypeError
+      ? notText
+      : new InputError(`cannot read ${name}: ${messageOf(error)}`);
+  }
+}
+
+/** The first pieces joined, until `enough` says so, and the whole text again. */
+export async function peek(
+  text: AsyncGenerator<string>,
+  enough: (head: string) => boolean,
+): Promise<[head: string, whole: AsyncGenerator<string>]> {
+  let head = "";
+  for (let next; !enough(head) && !(next = await text.next()).done;) head += next.value;
+  async function* whole(): AsyncGenerator<string> {
+    yield head;
+    yield* text;
+  }
+  return [head, whole()];
+}
+
+/** Unlike `readline`, it refuses a line that would fill the memory. */
+export async function* splitLines(
+  text: AsyncIterable<string>,
+  name: string,
+): AsyncGenerator<[line: string, number: number]> {
+  let rest = "";
+  let number = 0;
+  let afterReturn = false;
+  for await (const piece of text) {
+    const lines = (afterReturn && piece.startsWith("\n") ? piece.slice(1) : piece).split(/\r\n|\r|\n/);
+    afterReturn = piece.endsWith("\r");
+    lines[0] = rest + lines[0];
+    rest = lines.pop()!;
+    for (const line of lines) yield [line, ++number];
+    if (rest.length > limits.valueBytes)
+      throw new InputError(`line ${number + 1} of ${name} is longer than ${formatBytes(limits.valueBytes)}`);
+  }
+  if (rest !== "") yield [rest, number + 1];
+}

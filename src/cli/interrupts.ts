@@ -1,0 +1,33 @@
+import type { Node } from "../node/node.ts";
+import { plural } from "../values/units.ts";
+import { notice } from "./terminal.ts";
+
+/** `npx` and `npm run` pass on a Ctrl-C that the terminal has already sent us. */
+const echoMs = 100;
+
+/**
+ * The first signal drains the node: Ctrl-C for as long as it takes, SIGTERM up to the deadline. A second one kills its
+ * tasks. Resolves with the first signal once the node has left.
+ */
+export function drainOnSignal(
+  node: Node,
+  drainMs: number | undefined,
+): { heard: () => boolean; drained: Promise<NodeJS.Signals> } {
+  let heardAt: number | undefined;
+  const drained = new Promise<NodeJS.Signals>((resolve, reject) => {
+    const onSignal = (signal: NodeJS.Signals): void => {
+      if (heardAt === undefined) {
+        heardAt = performance.now();
+        if (node.running > 0)
+          notice(`stopping once ${plural(node.running, "running task")} can be stored; Ctrl-C again to kill`);
+        node.stop(signal === "SIGINT" ? Infinity : drainMs).then(() => resolve(signal), reject);
+      } else if (performance.now() - heardAt > echoMs) {
+        void node.kill();
+        // The store may be away. What is not handed back now is healed later.
+        setTimeout(resolve, 1000, "SIGINT");
+      }
+    };
+    for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, onSignal);
+  });
+  return { heard: () => heardAt !== undefined, drained };
+}

@@ -1,0 +1,38 @@
+import { existsSync } from "node:fs";
+import { findRun } from "../client/actions.ts";
+import type { RunFilter } from "../space/history.ts";
+import { defaultStore, storeLocation } from "../space/location.ts";
+import type { RunRecord } from "../space/records.ts";
+import { openSpace, type Space } from "../space/space.ts";
+import { InputError } from "../values/errors.ts";
+import type { CommonOptions } from "./options.ts";
+import { notice } from "./terminal.ts";
+
+/** For commands that make no store. */
+export function existingSpace(options: CommonOptions): Promise<Space> {
+  const store = storeLocation(options.store);
+  if (store === defaultStore && !existsSync(store)) {
+    throw new InputError(
+      `there is no store at ${defaultStore} here; go to the folder where the runs were started, or give --store`,
+    );
+  }
+  return openSpace(store, { create: false, notice });
+}
+
+/** An id names one run, or all the runs that `--inputs` started under it. */
+export async function lookUp(space: Space, id: string): Promise<{ record: RunRecord } | { group: RunFilter }> {
+  const found = await space.runs.get([id]);
+  const group = { idPrefix: `${id}/`, roots: true };
+  if (found.length === 0 && (await space.history.runs(group, 1)).length > 0) return { group };
+  return { record: found[0] ?? (await findRun(space, id)) };
+}
+
+/** All runs that match, newest first, a page at a time. */
+export async function* pages(space: Space, filter: RunFilter): AsyncGenerator<RunRecord[]> {
+  for (let before: number | undefined; ;) {
+    const page = await space.history.runs({ ...filter, before }, 1000);
+    if (page.length === 0) return;
+    yield page;
+    before = page.at(-1)!.key;
+  }
+}

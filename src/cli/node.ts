@@ -1,0 +1,26 @@
+import type { SlotProcess } from "../execute/slot/process.ts";
+import { identity } from "../node/identity.ts";
+import { Node } from "../node/node.ts";
+import { SHARED_POOL } from "../space/records.ts";
+import { openSpace } from "../space/space.ts";
+import { drainOnSignal } from "./interrupts.ts";
+import { readWorkerOptions, type CommonOptions, type WorkerOptions } from "./options.ts";
+import { printTask } from "./run.ts";
+import { emit, notice, tell } from "./terminal.ts";
+
+/** `flyball node`. `code` is already loading the files. */
+export async function serve(store: string, code: SlotProcess, options: CommonOptions & WorkerOptions): Promise<number> {
+  const { drainMs, ...settings } = readWorkerOptions(options);
+  const workflows = (await code.ready).graphs.map(({ graph }) => graph.name);
+  const space = await openSpace(store, { notice });
+  const node = await Node.start({ space, pool: SHARED_POOL, code, ...settings, print: printTask, notice });
+  const { drained } = drainOnSignal(node, drainMs);
+  const { name } = identity();
+  tell(`Node ${name} is serving ${workflows.join(", ")} from ${space.location}`);
+  if (options.json) await emit(JSON.stringify({ node: name, workflows }));
+
+  const signal = await Promise.race([drained, node.done.then(() => drained)]);
+  tell(`Node ${name} has left`);
+  // To a service manager, a stop that it asked for is a success.
+  return signal === "SIGTERM" ? 0 : 130;
+}

@@ -1,0 +1,119 @@
+import { readFileSync } from "node:fs";
+import { Command } from "commander";
+import type { SlotProcess } from "../execute/slot/process.ts";
+import { loadFiles } from "../node/code.ts";
+import { filesLocation, storeLocation } from "../space/location.ts";
+import type { CommonOptions, WorkerOptions } from "./options.ts";
+import type { RunOptions } from "./run.ts";
+
+// Only declarations are here. A command's code is loaded when it is run, which keeps every command quick to start.
+
+/** Makes an action of a function that gives an exit code. */
+function exiting<A extends unknown[]>(
+  load: () => Promise<(...args: A) => Promise<number>>,
+): (...args: A) => Promise<void> {
+  return async (...args) => {
+    process.exitCode = await (await load())(...args);
+  };
+}
+
+function common(command: Command): Command {
+  return command
+    .option("--store <path|url>", "a SQLite file or a postgres:// URL (default: $FLYBALL_STORE or .flyball/store.db)")
+    .option("--json", "print JSON for programs");
+}
+
+function inputs(command: Command): Command {
+  return command
+    .option("--input <json>", "the input of one run")
+    .option("--inputs <file>", "a run for each record of JSON Lines, a JSON array or CSV; - is stdin")
+    .option("--id <id>", "the same id again gives the same run");
+}
+
+function worker(command: Command): Command {
+  return command
+    .option("--slots <count>", "the cores to use (default: all that this process may)")
+    .option(
+      "--label <name>",
+      "a label that tasks can ask for with `on`; may be repeated",
+      (label, all: string[] = []) => [...all, label],
+    )
+    .option("--files <folder>", "where ctx.dir is made (default: $FLYBALL_FILES, or beside the store)")
+    .option("--drain <duration>", "how long SIGTERM waits for running tasks (default: 25s)")
+    .option("--split <navigators:dispatchers>", "pin the roles of the slots");
+}
+
+/** The slot starts first, so that it loads the files while this process loads the engine. */
+function startLoading(files: string[], options: CommonOptions & WorkerOptions): [store: string, code: SlotProcess] {
+  const store = storeLocation(options.store);
+  return [store, loadFiles(files, filesLocation(store, options.files))];
+}
+
+function declareWork(program: Command): void {
+  common(worker(inputs(program.command("run <file>"))))
+    .description("run a workflow here and print its output")
+    .option("--workflow <name>", "which of the file's workflows (default: its default export)")
+    .action(async (file: string, options: RunOptions) => {
+      const loading = startLoading([file], options);
+      process.exitCode = await (await import("./run.ts")).run(file, ...loading, options);
+    });
+  common(worker(program.command("node <file...>")))
+    .description("join the store as a node and serve these workflows until stopped")
+    .action(async (files: string[], options: CommonOptions & WorkerOptions) => {
+      const loading = startLoading(files, options);
+      process.exitCode = await (await import("./node.ts")).serve(...loading, options);
+    });
+  common(inputs(program.command("start <name>")))
+    .description("hand work to the nodes and print the run's id")
+    .option("--wait", "wait, and print what `run` would")
+    .action(exiting(async () => (await import("./start.ts")).start));
+}
+
+function declareQuestions(program: Command): void {
+  common(program.command("status"))
+    .description("show the nodes and the latest runs")
+    .option("--state <state>", "only runs in this state")
+    .option("--workflow <name>", "only runs of this workflow")
+    .option("--limit <count>", "how many runs to list", "20")
+    .action(exiting(async () => (await import("./status.ts")).status));
+  common(program.command("show <id>"))
+    .description("show one run and its tasks")
+    .action(exiting(async () => (await import("./inspect.ts")).show));
+  common(program.command("logs <id>"))
+    .description("print what a run's tasks logged")
+    .option("--task <name>", "only this task")
+    .option("-f, --follow", "go on until the run finishes")
+    .action(exiting(async () => (await import("./inspect.ts")).logs));
+  common(program.command("why [id]"))
+    .description("say what a run waits for, or what the controller decided")
+    .action(exiting(async () => (await import("./inspect.ts")).why));
+}
+
+function declareActions(program: Command): void {
+  common(program.command("cancel <id>"))
+    .description("stop a run")
+    .action(exiting(async () => (await import("./act.ts")).cancel));
+  common(program.command("retry <id>"))
+    .description("go on with a run that failed, was cancelled or is in doubt; finished tasks are kept")
+    .option("--assume <task>", "count this task in doubt as done")
+    .option("--value <json>", "the result of the assumed task")
+    .action(exiting(async () => (await import("./act.ts")).retry));
+  common(program.command("signal <id> <name> [json]"))
+    .description("send a value that a run waits for")
+    .option("--value <json>", "the value, in place of the last argument")
+    .action(exiting(async () => (await import("./act.ts")).signal));
+}
+
+export function buildProgram(): Command {
+  const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
+    version: string;
+  };
+  const program = new Command("flyball")
+    .description("A workflow engine that governs itself")
+    .version(version)
+    .exitOverride();
+  declareWork(program);
+  declareQuestions(program);
+  declareActions(program);
+  return program;
+}

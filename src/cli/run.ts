@@ -1,0 +1,156 @@
+import { Client } from "../client/client.ts";
+import { newId } from "../client/starter.ts";
+import { shellWord } from "../client/why.ts";
+import type { Printed } from "../dispatcher/dispatcher.ts";
+import type { SlotProcess } from "../execute/slot/process.ts";
+import type { Catalog } from "../execute/slot/wire.ts";
+import { Node } from "../node/node.ts";
+import { describeStore } from "../space/location.ts";
+import { isFinished, SHARED_POOL, type RunRecord } from "../space/records.ts";
+import { openSpace, type Space } from "../space/space.ts";
+import { InputError } from "../values/errors.ts";
+import { checkId, digestNumber, suggest } from "../values/names.ts";
+import { INPUT } from "../workflow/graph.ts";
+import { spool, type Spool } from "./inputs/spool.ts";
+import { drainOnSignal } from "./interrupts.ts";
+import { readWorkerOptions, type CommonOptions, type InputOptions, type WorkerOptions } from "./options.ts";
+import { showProgress } from "./progress.ts";
+import { waitUnless, watchForStall } from "./stall.ts";
+import { recordsOf, Submission } from "./submission.ts";
+import { notice, tell } from "./terminal.ts";
+
+export type RunOptions = CommonOptions & InputOptions & WorkerOptions & { workflow?: string };
+
+export function printTask({ task, text }: Printed): void {
+  tell(task ? `[${task}] ${text}` : text);
+}
+
+/** The one that is named, or else the default export, or else the only one. */
+export function chooseWorkflow(
+  { graphs, exports }: Catalog,
+  name: string | undefined,
+  file: string,
+): Catalog["graphs"][number] {
+  const names = graphs.map(({ graph }) => graph.name);
+  const exported = new Set(exports.map(({ hash }) => hash));
+  const implied =
+    exports.find(({ isDefault }) => isDefault)?.hash ?? (exported.size === 1 ? exports[0]!.hash : undefined);
+  const chosen = graphs.findLast(({ hash, graph }) => (name === undefined ? hash === implied : graph.name === name));
+  if (chosen) return chosen;
+  if (name !== undefined) throw new InputError(`${file} has no workflow "${name}"; ${suggest(name, names)}`);
+  throw new InputError(`${file} has no default export; choose with --workflow among: ${names.join(", ")}`);
+}
+
+/** `flyball run`. `code` is already loading the file. */
+export async function run(file: string, store: string, code: SlotProcess, options: RunOptions): Promise<number> {
+  const { drainMs, ...settings } = readWorkerOptions(options);
+  const id = options.id === undefined ? newId() : checkId(options.id);
+  const pool = digestNumber("run", id);
+  const catalog = await code.ready;
+  const workflow = chooseWorkflow(catalog, options.workflow, file);
+  const { schema } = workflow.graph.steps[INPUT]!;
+  const read = (): Promise<Spool> =>
+    spool(
+      recordsOf(options, schema),
+      async (records, given) =>
+        schema &&
+        code.check(
+          workflow.hash,
+          records.map(({ where }) => where),
+          given,
+        ),
+    );
+
+  // Bad input is refused before the store is touched. With an id and no input, the store may have the input.
+  const bare = options.id !== undefined && options.input === undefined && options.inputs === undefined;
+  let inputs = bare ? undefined : await read();
+  const client = new Client(await openSpace(store, { notice }));
+  const { space } = client;
+  const stored = bare ? await storedInputs(space, id, pool, workflow.graph.name) : undefined;
+  if (!stored) inputs ??= await read();
+  const submission = new Submission(
+    client,
+    id,
+    stored ? stored.count : options.inputs === undefined ? undefined : inputs!.count,
+  );
+
+  const resume = { id, command: resumeCommand(file, id, store, options) };
+  await space.runs.saveGraphs(catalog.graphs);
+  if (inputs) {
+    const earlier = await space.resumes.get(String(pool));
+    if (!earlier) await space.resumes.put([[String(pool), resume]]);
+    await submission.store(pool, workflow, inputs, (record) => checkPool(record, pool));
+    if (earlier || submission.count !== undefined)
+      await space.resumes.put([[String(pool), { ...resume, count: submission.count }]]);
+  }
+  const node = await Node.start({
+    space,
+    pool,
+    code,
+    ...settings,
+    print: printTask,
+    notice,
+    committed: ({ runs }) => client.waiter.hear(runs),
+  });
+  const interrupts = drainOnSignal(node, drainMs);
+  tell(
+    `Run ${id} of "${workflow.graph.name}"${submission.count === undefined ? "" : `, for ${submission.count.toLocaleString("en")} inputs`}`,
+  );
+
+  const over = new AbortController();
+  const stuck = watchForStall(space, node, pool, over.signal);
+  try {
+    const exitCode = await Promise.race([
+      submission.print(waitUnless(stuck, client), options.json),
+      interrupts.drained.then(() => 130),
+      node.done.then(() => new Promise<never>(() => {})),
+      showProgress(() => submission.counts(node.running), over.signal).then(() => 0),
+    ]);
+    over.abort();
+    if (exitCode === 130) tell(`Interrupted. All that finished is stored. To resume: ${resume.command}`);
+    else await node.stop(drainMs).then(() => client.close());
+    return exitCode;
+  } finally {
+    over.abort();
+  }
+}
+
+/** Whether the store has all that the id stands for, and if that is many runs, how many. */
+async function storedInputs(
+  space: Space,
+  id: string,
+  pool: number,
+  workflow: string,
+): Promise<{ count?: number } | undefined> {
+  const [record] = await space.runs.get([id, `${id}/0`]);
+  if (!record) return undefined;
+  checkPool(record, pool);
+  if (record.workflow !== workflow)
+    throw new InputError(`the run ${record.id} exists and is of the workflow "${record.workflow}"`);
+  if (record.id === id) return {};
+  const { count } = (await space.resumes.get(String(pool))) ?? {};
+  if (count === undefined)
+    throw new InputError(`${id} was stopped before all its inputs were stored; give --inputs again`);
+  return { count };
+}
+
+function checkPool(record: RunRecord, pool: number): void {
+  if (record.pool === pool || isFinished(record.state)) return;
+  const owner =
+    record.pool === SHARED_POOL
+      ? "was handed to the nodes; serve it with `flyball node FILE`"
+      : "is part of a larger `flyball run`; see `flyball why`";
+  throw new InputError(`the run ${record.id} ${owner}, or choose another id`);
+}
+
+function resumeCommand(
+  file: string,
+  id: string,
+  store: string,
+  { workflow, label = [], store: given }: RunOptions,
+): string {
+  const words = ["flyball", "run", file, "--id", id];
+  if (workflow !== undefined) words.push("--workflow", workflow);
+  if (given !== undefined) words.push("--store", describeStore(store));
+  return [...words, ...label.flatMap((one) => ["--label", one])].map(shellWord).join(" ");
+}

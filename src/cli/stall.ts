@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Client } from "../client/client.ts";
+import type { Ended } from "../client/waiter.ts";
+import { whyWaiting } from "../client/why.ts";
+import type { Node } from "../node/node.ts";
+import { isFinished, unfinishedStates } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import { notice } from "./terminal.ts";
+
+/**
+ * Says what the runs wait for whenever this node falls idle. Resolves if nothing can happen until a person acts: a task
+ * is in doubt, or the file no longer has it.
+ */
+export async function watchForStall(space: Space, node: Node, pool: number, signal: AbortSignal): Promise<void> {
+  const told = new Set<string>();
+  let strikes = 0;
+  while (await sleep(300, true, { signal }).catch(() => false)) {
+    if (node.hasWork) {
+      strikes = 0;
+      continue;
+    }
+    const { events, running, timers } = await space.history.sizes(pool);
+    if (events + running > 0 || signal.aborted) continue;
+    const records = await space.history.runs({ pool, states: unfinishedStates, roots: true }, 20);
+    const reasons = (await Promise.all(records.map((record) => whyWaiting(space, record)))).flat();
+    strikes =
+      timers === 0 &&
+      reasons.some(({ kind }) => kind === "in-doubt" || kind === "unserved") &&
+      !reasons.some(({ kind }) => kind === "limit")
+        ? strikes + 1
+        : 0;
+    if (strikes > 1) return;
+    for (const { kind, task, text } of reasons) {
+      const news =
+        ["signal", "sleep", "limit"].includes(kind) || (strikes === 0 && ["in-doubt", "unserved"].includes(kind));
+      if (news && !told.has(`${kind} ${task}`) && told.size < 50) notice(text);
+      if (news) told.add(`${kind} ${task}`);
+    }
+    if (strikes === 0) await sleep(1000, undefined, { signal }).catch(() => {});
+  }
+  await new Promise(() => {});
+}
+
+/** Waits for a run, or gives the reason why it cannot finish once all is stuck. */
+export function waitUnless(stuck: Promise<void>, { waiter, space }: Client): (id: string) => Promise<Ended | string> {
+  const givenUp = Symbol();
+  stuck.then(
+    () => waiter.fail(givenUp),
+    (error: unknown) => waiter.fail(error),
+  );
+  return (id) =>
+    waiter.wait(id).catch(async (error: unknown) => {
+      if (error !== givenUp) throw error;
+      const [record] = await space.runs.get([id]);
+      return isFinished(record!.state)
+        ? record!
+        : (await whyWaiting(space, record!)).map(({ text }) => text).join("\n");
+    });
+}

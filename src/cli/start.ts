@@ -1,0 +1,55 @@
+import { findWorkflow } from "../client/catalog.ts";
+import { Client } from "../client/client.ts";
+import { precheck } from "../client/precheck.ts";
+import { newId } from "../client/starter.ts";
+import { liveMembers, remedy } from "../client/why.ts";
+import { storeLocation } from "../space/location.ts";
+import { isFinished, SHARED_POOL } from "../space/records.ts";
+import { openSpace } from "../space/space.ts";
+import { InputError } from "../values/errors.ts";
+import { checkId } from "../values/names.ts";
+import { INPUT } from "../workflow/graph.ts";
+import { spool } from "./inputs/spool.ts";
+import type { CommonOptions, InputOptions } from "./options.ts";
+import { showProgress } from "./progress.ts";
+import { recordsOf, Submission } from "./submission.ts";
+import { emit, emitJson, notice, tell } from "./terminal.ts";
+
+/** `flyball start`. It has no code, so the store's description of the schema checks the input here, and a node again. */
+export async function start(name: string, options: CommonOptions & InputOptions & { wait?: boolean }): Promise<number> {
+  const id = options.id === undefined ? newId() : checkId(options.id);
+  const client = new Client(await openSpace(storeLocation(options.store), { create: false, notice }));
+  const { space } = client;
+  const workflow = await findWorkflow(space, name);
+  const { schema } = workflow.graph.steps[INPUT]!;
+  const inputs = await spool(recordsOf(options, schema), async (records) => {
+    for (const { value, where } of schema ? records : []) await precheck(schema!, value, where);
+    return undefined;
+  });
+  const submission = new Submission(client, id, options.inputs === undefined ? undefined : inputs.count);
+  await submission.store(SHARED_POOL, workflow, inputs, ({ id: taken, pool, state }) => {
+    if (pool !== SHARED_POOL && !isFinished(state))
+      throw new InputError(`the run ${taken} belongs to a \`flyball run\`; resume that, or choose another id`);
+  });
+  if (liveMembers(await space.cluster.view(SHARED_POOL), SHARED_POOL).length === 0) {
+    notice(`stored, but no node is up; ${await remedy(space, SHARED_POOL)}`);
+  }
+
+  if (!options.wait) {
+    for (let item = 0; item < inputs.count; item++) {
+      const runId = submission.idOf(item);
+      await (!options.json
+        ? emit(runId)
+        : submission.count === undefined
+          ? emitJson({ id })
+          : emit(JSON.stringify({ item, id: runId })));
+    }
+    return 0;
+  }
+  tell(`Run ${id} of "${name}"`);
+  const over = new AbortController();
+  const progress = showProgress(() => submission.counts(undefined), over.signal).then(() => 0);
+  return Promise.race([submission.print((runId) => client.waiter.wait(runId), options.json), progress]).finally(() =>
+    over.abort(),
+  );
+}

@@ -1,0 +1,78 @@
+import { existsSync } from "node:fs";
+import { readOverview, type Overview } from "../client/overview.ts";
+import { countMax } from "../space/history.ts";
+import { defaultStore, storeLocation } from "../space/location.ts";
+import { finishedStates, unfinishedStates, type RunState } from "../space/records.ts";
+import { openSpace } from "../space/space.ts";
+import { formatDuration, plural } from "../values/units.ts";
+import { oneOf } from "../workflow/options.ts";
+import { count, type CommonOptions } from "./options.ts";
+import { emit, emitJson, notice, plain, table } from "./terminal.ts";
+
+const nothing: Overview = {
+  store: defaultStore,
+  nodes: [],
+  spaces: { events: 0, timers: 0, waiting: 0, limited: 0, running: 0 },
+  counts: {},
+  runs: [],
+};
+
+/** `flyball status`. */
+export async function status(
+  options: CommonOptions & { state?: string; workflow?: string; limit: string },
+): Promise<number> {
+  const store = storeLocation(options.store);
+  const known = [...unfinishedStates, ...finishedStates].filter((state) => state !== "retrying");
+  const state = options.state === undefined ? undefined : oneOf(options.state, known, "--state");
+  const filter = {
+    states: state && ([state, ...(state === "running" ? ["retrying"] : [])] as RunState[]),
+    workflow: options.workflow,
+  };
+  const limit = count(options.limit, "--limit");
+  const fresh = store === defaultStore && !existsSync(store);
+  const overview = fresh
+    ? nothing
+    : await readOverview(await openSpace(store, { create: false, notice }), filter, limit);
+  await (options.json
+    ? emitJson(overview)
+    : emit([plain(`Store: ${overview.store}`), describeNodes(overview), describeRuns(overview)].join("\n\n")));
+  return 0;
+}
+
+function describeNodes({ nodes, spaces }: Overview): string {
+  const size = (amount: number): string => amount.toLocaleString("en") + (amount >= countMax ? "+" : "");
+  const tasks = `${size(spaces.waiting)} waiting, ${size(spaces.limited)} behind limits, ${size(spaces.running)} running`;
+  const sizes = `Events: ${size(spaces.events)} due, ${size(spaces.timers)} timers. Tasks: ${tasks}.`;
+  if (nodes.length === 0) return `No node is up.\n${sizes}`;
+  const rows = nodes.map((node) => {
+    const roles = [
+      node.controller && "controller",
+      node.shards > 0 && `navigator (${plural(node.shards, "shard")})`,
+      node.dispatchers > 0 && plural(node.dispatchers, "dispatcher"),
+    ];
+    return [
+      node.name,
+      node.state,
+      String(node.slots),
+      roles.filter(Boolean).join(", ") || "idle",
+      String(node.running),
+      node.labels.join(", "),
+      node.run ? `run ${node.run}` : node.workflows.join(", "),
+    ];
+  });
+  return `${table([["NODE", "STATE", "SLOTS", "ROLES", "TASKS", "LABELS", "SERVES"], ...rows])}\n${sizes}`;
+}
+
+function describeRuns({ counts, runs }: Overview): string {
+  const totals = Object.entries(counts).map(([state, total]) => `${total.toLocaleString("en")} ${state}`);
+  if (runs.length === 0) return totals.length > 0 ? `Runs: ${totals.join(", ")}; none matches.` : "No runs.";
+  const rows = runs.map(({ id, workflow, state, createdAt, endedAt, error }) => [
+    id,
+    workflow,
+    state,
+    `${createdAt.toISOString().slice(0, 19)}Z`,
+    endedAt ? formatDuration(endedAt.getTime() - createdAt.getTime()) : "",
+    error ? `${error.task}: ${error.message.slice(0, 60)}` : "",
+  ]);
+  return `Runs: ${totals.join(", ")}\n${table([["ID", "WORKFLOW", "STATE", "STARTED", "TOOK", "ERROR"], ...rows])}`;
+}

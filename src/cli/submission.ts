@@ -1,0 +1,151 @@
+import { outputOf, type Client } from "../client/client.ts";
+import { describeFailure, RunError } from "../client/errors.ts";
+import { itemId, newRun } from "../client/starter.ts";
+import { readDetail, statusOf } from "../client/status.ts";
+import type { Ended } from "../client/waiter.ts";
+import { shellWord } from "../client/why.ts";
+import type { RunRecord } from "../space/records.ts";
+import { InputError } from "../values/errors.ts";
+import { toJson } from "../values/json.ts";
+import type { JsonSchema } from "../values/schema.ts";
+import { plural } from "../values/units.ts";
+import type { Graph } from "../workflow/graph.ts";
+import { parseJson } from "./inputs/json.ts";
+import { readRecords } from "./inputs/records.ts";
+import type { Spool } from "./inputs/spool.ts";
+import type { InputRecord } from "./inputs/text.ts";
+import type { InputOptions } from "./options.ts";
+import type { Counts } from "./progress.ts";
+import { emit, emitJson, notice, tell } from "./terminal.ts";
+
+export function recordsOf(
+  { input, inputs }: InputOptions,
+  schema: JsonSchema | undefined,
+): AsyncIterable<InputRecord> | InputRecord[] {
+  if (input !== undefined && inputs !== undefined) throw new InputError("give --input or --inputs, not both");
+  if (inputs !== undefined) return readRecords(inputs, schema);
+  if (input === undefined) return [{ value: undefined, where: "the input (none was given; see --input)" }];
+  return [{ value: parseJson(input, "--input"), where: "the input" }];
+}
+
+const pageRuns = 1000;
+const failuresTold = 10;
+
+/** The runs that one command starts: one under its id, or one for each record under `id/0`, `id/1` and so on. */
+export class Submission {
+  readonly id: string;
+  /** Undefined for a single run. */
+  readonly count: number | undefined;
+  readonly #client: Client;
+  #failed = 0;
+
+  constructor(client: Client, id: string, count: number | undefined) {
+    this.#client = client;
+    this.id = id;
+    this.count = count;
+  }
+
+  idOf(index: number): string {
+    return this.count === undefined ? this.id : itemId(this.id, index);
+  }
+
+  /** Stores the runs. `check` sees each that was there before. */
+  async store(
+    pool: number,
+    workflow: { hash: string; graph: Graph },
+    spool: Spool,
+    check: (earlier: RunRecord) => void,
+  ): Promise<void> {
+    await this.#client.space.runs.saveGraphs([workflow]);
+    let index = 0;
+    for (const chunk of spool.chunks) {
+      const runs = chunk.map(({ given, checked }) => newRun(this.idOf(index++), pool, workflow, given, checked));
+      for (const earlier of await Promise.all(runs.map((run) => this.#client.starter.start(run))))
+        if (earlier) check(earlier);
+    }
+  }
+
+  async counts(running: number | undefined): Promise<Counts> {
+    const { space } = this.#client;
+    if (this.count !== undefined) {
+      const {
+        completed = 0,
+        failed = 0,
+        cancelled = 0,
+      } = await space.history.runCounts({ idPrefix: `${this.id}/`, roots: true });
+      const [first] = running === undefined ? await space.runs.get([this.idOf(0)]) : [];
+      running ??= first ? (await space.history.sizes(first.pool)).running : 0;
+      return { unit: "runs", total: this.count, done: completed, running, failed: failed + cancelled };
+    }
+    const counts: Counts = { unit: "tasks", total: 0, done: 0, running: 0, failed: 0 };
+    const [record] = await space.runs.get([this.id]);
+    for (const task of record ? statusOf(await readDetail(space, record)).tasks : []) {
+      const {
+        total,
+        done = 0,
+        skipped = 0,
+        fallback = 0,
+        running = 0,
+        failed = 0,
+      } = task.parts ?? { total: 1, [task.state]: 1 };
+      counts.total += total;
+      counts.done += done + skipped + fallback;
+      counts.running += running;
+      counts.failed += failed;
+    }
+    return counts;
+  }
+
+  /** Prints the results in order as they come, and gives the exit code. `wait` may give up on a run with its reason. */
+  async print(wait: (id: string) => Promise<Ended | string>, json: boolean | undefined): Promise<number> {
+    if (this.count === undefined) return this.#printOne(await wait(this.id), json);
+    for (let from = 0; from < this.count; from += pageRuns) {
+      const page = Array.from({ length: Math.min(pageRuns, this.count - from) }, (_, index) =>
+        wait(this.idOf(from + index)),
+      );
+      // Each is awaited in its turn below.
+      for (const waiting of page) waiting.catch(() => {});
+      for (const [index, waiting] of page.entries())
+        await emit(toJson({ item: from + index, ...(await this.#resultOf(await waiting, from + index)) }));
+    }
+    if (this.#failed > 0)
+      notice(
+        `${this.#failed} of ${plural(this.count, "run")} did not complete; to try again: flyball retry ${shellWord(this.id)}`,
+      );
+    return this.#failed > 0 ? 1 : 0;
+  }
+
+  async #printOne(ended: Ended | string, json: boolean | undefined): Promise<number> {
+    const result = await this.#resultOf(ended, undefined);
+    if ("output" in result) {
+      await emitJson(result.output);
+      return 0;
+    }
+    if (json) await emitJson(result);
+    if (typeof ended === "string") return 1;
+    if (ended.trouble.error?.task === "(input)") return 2;
+    tell(`To try again, keeping what is finished: flyball retry ${shellWord(this.id)}`);
+    return 1;
+  }
+
+  async #resultOf(ended: Ended | string, item: number | undefined): Promise<{ output: unknown } | { error: object }> {
+    if (typeof ended !== "string" && ended.state === "completed")
+      return { output: (await outputOf(this.#client.space, ended)) ?? null };
+    const prefix = item === undefined ? "" : `item ${item}: `;
+    const told = ++this.#failed <= failuresTold;
+    if (typeof ended === "string") {
+      if (told) notice(prefix + ended);
+      return { error: { name: "Unfinished", message: ended } };
+    }
+    const { error, undoError } = ended.trouble;
+    const { message } = new RunError({ ...ended, trouble: { error } });
+    if (told)
+      notice(
+        [prefix + message, error?.stack, undoError && describeFailure(undoError, "then the undo of"), undoError?.stack]
+          .filter(Boolean)
+          .join("\n"),
+      );
+    if (!error || ended.state === "cancelled") return { error: { name: "Cancelled", message } };
+    return { error: { task: error.task, attempt: error.attempt, name: error.name, message: error.message } };
+  }
+}

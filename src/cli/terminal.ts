@@ -1,0 +1,58 @@
+import { once } from "node:events";
+import { toJson } from "../values/json.ts";
+
+/** Stored text may hold escape sequences, and must not steer the terminal that shows it. */
+export function plain(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, (control) =>
+    control === "\r" ? "" : `\\x${control.charCodeAt(0).toString(16).padStart(2, "0")}`,
+  );
+}
+
+let live = "";
+
+function eraseLive(): string {
+  return live ? "\r\x1b[2K" : "";
+}
+
+/** Writes to stderr, above the live line. */
+export function tell(text: string): void {
+  process.stderr.write(eraseLive() + plain(text.endsWith("\n") ? text : `${text}\n`) + live);
+}
+
+export function notice(message: string): void {
+  tell(`flyball: ${message}`);
+}
+
+/** Replaces the line of progress at the foot of a terminal. An empty one removes it. */
+export function setLive(text: string): void {
+  const erase = eraseLive();
+  // A line that wraps could not be erased.
+  live = plain(text).slice(0, (process.stderr.columns || 80) - 1);
+  if (erase || live) process.stderr.write(erase + live);
+}
+
+/** Writes to stdout, and waits while its reader is behind. */
+export async function emit(text: string): Promise<void> {
+  const shown = live;
+  if (process.stdout.isTTY) setLive("");
+  const flowing = process.stdout.write(`${text}\n`);
+  if (process.stdout.isTTY) setLive(shown);
+  if (!flowing) await once(process.stdout, "drain");
+}
+
+export function emitJson(value: unknown): Promise<void> {
+  return emit(toJson(value, process.stdout.isTTY ? 2 : undefined));
+}
+
+export function table(rows: readonly (readonly string[])[]): string {
+  const cells = rows.map((row) => row.map((cell) => plain(cell).replace(/\s*\n[^]*/, " …")));
+  const widths = cells[0]!.map((_, column) => cells.reduce((widest, row) => Math.max(widest, row[column]!.length), 0));
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column]!))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}

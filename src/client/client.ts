@@ -1,0 +1,153 @@
+import { SHARED_POOL, type NewRun, type RunRecord } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import { decode, encode } from "../values/codec.ts";
+import { FlyballError, InputError } from "../values/errors.ts";
+import { checkId } from "../values/names.ts";
+import { validate } from "../values/schema.ts";
+import { expected } from "../values/units.ts";
+import { definitionOf, family, type Definition } from "../workflow/definition.ts";
+import { INPUT } from "../workflow/graph.ts";
+import { checkKeys } from "../workflow/options.ts";
+import { cancel, findRun, retry, seeCancelled, signal } from "./actions.ts";
+import { findWorkflow } from "./catalog.ts";
+import { RunError } from "./errors.ts";
+import { precheck } from "./precheck.ts";
+import { itemId, newId, newRun, Starter } from "./starter.ts";
+import { readDetail, statusOf } from "./status.ts";
+import type { Engine, Run, StartOptions } from "./types.ts";
+import { Waiter, type Ended } from "./waiter.ts";
+
+/** What `open` adds to a client. */
+export interface Host {
+  /** Someone here is asking after this run, so it should not lie idle. */
+  attend(record: RunRecord): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export async function outputOf(space: Space, ended: Ended): Promise<unknown> {
+  if (ended.state !== "completed") throw new RunError(ended);
+  return decode(ended.output ?? (await space.runs.output(ended.key)));
+}
+
+export class Client implements Engine {
+  readonly space: Space;
+  readonly waiter: Waiter;
+  readonly starter: Starter;
+  host: Host | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(space: Space) {
+    this.space = space;
+    this.waiter = new Waiter(space);
+    this.starter = new Starter(space.runs);
+  }
+
+  async start<O>(workflow: unknown, input?: unknown, options: StartOptions = {}): Promise<Run<O>> {
+    const id = idOf(options, "start");
+    const prepare = await this.#preparer(workflow);
+    return this.#store(workflow, await prepare(id, input, "the input"));
+  }
+
+  async startMany<O>(workflow: unknown, inputs: Iterable<unknown>, options: StartOptions = {}): Promise<Run<O>[]> {
+    const id = idOf(options, "startMany");
+    if (typeof inputs === "string" || !inputs?.[Symbol.iterator]) throw expected("the inputs", "a list", inputs);
+    const prepare = await this.#preparer(workflow);
+    const runs: NewRun[] = [];
+    for (const input of inputs) runs.push(await prepare(itemId(id, runs.length), input, `input ${runs.length}`));
+    return Promise.all(runs.map((run) => this.#store<O>(workflow, run)));
+  }
+
+  run<O>(workflow: unknown, id: string): Run<O> {
+    if (typeof id !== "string") throw expected("the id", "text", id);
+    return this.#handle(workflow, id, false);
+  }
+
+  close(): Promise<void> {
+    return (this.#closing ??= this.#close());
+  }
+
+  async #close(): Promise<void> {
+    try {
+      await this.starter.settled();
+      await this.host?.stop();
+    } finally {
+      this.waiter.fail(
+        new FlyballError("the engine was closed; unfinished runs are stored and go on where a node serves them"),
+      );
+      await this.space.close();
+    }
+  }
+
+  async #preparer(workflow: unknown): Promise<(id: string, input: unknown, what: string) => Promise<NewRun>> {
+    if (this.#closing) throw new FlyballError("the engine is closed");
+    const definition = definitionFor(workflow);
+    if (definition) await this.space.runs.saveGraphs(familyOf(definition));
+    const target = definition ?? (await findWorkflow(this.space, workflow as string));
+    const schema = definition?.code[INPUT]!.schema;
+    const described = target.graph.steps[INPUT]!.schema;
+    return async (id, input, what) => {
+      const given = encode(input, what);
+      if (!schema && described) await precheck(described, input, what);
+      return newRun(id, SHARED_POOL, target, given, schema && encode(await validate(schema, input, what), what));
+    };
+  }
+
+  async #store<O>(workflow: unknown, run: NewRun): Promise<Run<O>> {
+    const earlier = await this.starter.start(run);
+    if (earlier) await this.host?.attend(earlier);
+    return this.#handle(workflow, run.id, true);
+  }
+
+  #handle<O>(workflow: unknown, id: string, justStarted: boolean): Run<O> {
+    const { space } = this;
+    const definition = definitionFor(workflow);
+    const find = async (): Promise<RunRecord> => {
+      const record = await findRun(space, id);
+      const name = definition?.graph.name ?? workflow;
+      if (record.workflow !== name)
+        throw new InputError(`the run ${id} is of the workflow "${record.workflow}", not "${name}"`);
+      return record;
+    };
+    return {
+      id,
+      result: async () => {
+        if (!justStarted) {
+          const record = await find();
+          await this.host?.attend(record);
+        }
+        justStarted = false;
+        return (await outputOf(space, await this.waiter.wait(id))) as O;
+      },
+      status: async () => statusOf(await readDetail(space, await find())),
+      signal: async (name, value) => signal(space, await find(), name, value, definition),
+      retry: async (options) => {
+        justStarted = false;
+        await retry(space, await find(), options);
+      },
+      cancel: async () => {
+        const record = await find();
+        await cancel(space, record);
+        await seeCancelled(space, [record]);
+      },
+    };
+  }
+}
+
+function idOf(options: StartOptions, where: string): string {
+  const { id } = checkKeys(options, ["id"], where);
+  return id === undefined ? newId() : checkId(id);
+}
+
+function definitionFor(workflow: unknown): Definition | undefined {
+  const definition = definitionOf(workflow);
+  if (!definition && typeof workflow !== "string")
+    throw expected("the workflow", "what workflow(…) returned, or its name", workflow);
+  return definition;
+}
+
+const families = new WeakMap<Definition, Definition[]>();
+
+function familyOf(definition: Definition): Definition[] {
+  if (!families.has(definition)) families.set(definition, family([definition]));
+  return families.get(definition)!;
+}

@@ -1,0 +1,82 @@
+import type { Printed } from "../dispatcher/dispatcher.ts";
+import { loadFiles } from "../node/code.ts";
+import { Node, type NodeOptions } from "../node/node.ts";
+import { filesLocation, storeLocation } from "../space/location.ts";
+import { isFinished, SHARED_POOL } from "../space/records.ts";
+import { openSpace } from "../space/space.ts";
+import { messageOf } from "../values/errors.ts";
+import { checkName } from "../values/names.ts";
+import { expected, parseDuration } from "../values/units.ts";
+import { checkKeys, optional, wholeNumber } from "../workflow/options.ts";
+import { Client } from "./client.ts";
+import type { ConnectOptions, OpenOptions } from "./types.ts";
+
+function notice(message: string): void {
+  process.stderr.write(`flyball: ${message}\n`);
+}
+
+/** `ctx.log` is only stored. */
+function print({ source, text }: Printed): void {
+  if (source === "stdout" || source === "stderr") process.stderr.write(text);
+}
+
+export async function connect(options: ConnectOptions = {}): Promise<Client> {
+  checkKeys(options, ["store"], "connect");
+  return new Client(await openSpace(storeLocation(options.store), { notice }));
+}
+
+export async function open(options: OpenOptions): Promise<Client> {
+  const { workflows, labels = [] } = checkKeys(
+    options,
+    ["workflows", "store", "slots", "labels", "files", "drain", "split"],
+    "open",
+  );
+  if (!Array.isArray(workflows) || workflows.length === 0)
+    throw expected("open: workflows", "a list of one or more files", workflows);
+  const drainMs = optional(options.drain, (value) => parseDuration(value, "open: drain"));
+  const settings = {
+    slots: optional(options.slots, (value) => wholeNumber(value, 1, "open: slots")),
+    labels: [labels].flat().map((label) => checkName(label, "open: a label")),
+    split: options.split,
+  };
+  const store = storeLocation(options.store);
+  const load = (): NonNullable<NodeOptions["code"]> =>
+    loadFiles(options.workflows, filesLocation(store, options.files));
+
+  const first = load();
+  const client = await connect({ store }).catch((error: unknown) => {
+    first.kill();
+    throw error;
+  });
+  const nodes = new Map<number, Promise<Node>>();
+  const serve = async (pool: number, code: NodeOptions["code"]): Promise<void> => {
+    const starting = Node.start({
+      space: client.space,
+      pool,
+      code,
+      ...settings,
+      print,
+      notice,
+      committed: ({ runs }) => client.waiter.hear(runs),
+    });
+    nodes.set(pool, starting);
+    (await starting).done.catch((error: unknown) => {
+      notice(`this node has stopped: ${messageOf(error)}`);
+      client.waiter.fail(error);
+    });
+  };
+  client.host = {
+    // A run that `flyball run` began is in a pool of its own, which nobody serves unasked.
+    attend: async ({ pool, state }) => void (isFinished(state) || nodes.has(pool) || (await serve(pool, load()))),
+    stop: async () =>
+      void (await Promise.allSettled([...nodes.values()].map(async (node) => (await node).stop(drainMs)))),
+  };
+  try {
+    await serve(SHARED_POOL, first);
+  } catch (error) {
+    first.kill();
+    await client.close();
+    throw error;
+  }
+  return client;
+}

@@ -1,0 +1,65 @@
+import type { RunFilter, Sizes } from "../space/history.ts";
+import { SHARED_POOL } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import { summarize, type RunSummary } from "./status.ts";
+import { liveMembers } from "./why.ts";
+
+export interface NodeStatus {
+  name: string;
+  pid: number;
+  state: "up" | "draining" | "silent";
+  slots: number;
+  controller: boolean;
+  /** It is a navigator if it has any. */
+  shards: number;
+  dispatchers: number;
+  running: number;
+  labels: string[];
+  workflows: string[];
+  /** The id of the `flyball run` that it is, if it is one. */
+  run?: string;
+}
+
+export interface Overview {
+  store: string;
+  nodes: NodeStatus[];
+  spaces: Sizes;
+  counts: Partial<Record<RunSummary["state"], number>>;
+  /** The latest that match, newest first. */
+  runs: RunSummary[];
+}
+
+export async function readNodes(space: Space): Promise<NodeStatus[]> {
+  const shared = await space.cluster.view(SHARED_POOL);
+  const nodes: NodeStatus[] = [];
+  for (const pool of new Set(shared.members.map((member) => member.pool))) {
+    const view = pool === SHARED_POOL ? shared : await space.cluster.view(pool);
+    const holders = [...(await space.history.routing(pool)).values()];
+    const live = liveMembers(view, pool);
+    for (const member of view.members.filter((one) => one.pool === pool)) {
+      const { id, info, report } = member;
+      const graphs = await Promise.all(info.graphs.map((hash) => space.runs.graph(hash)));
+      nodes.push({
+        name: info.name,
+        pid: info.pid,
+        state: !live.includes(member) ? "silent" : report?.draining ? "draining" : "up",
+        slots: info.slots,
+        controller: view.controller === id,
+        shards: holders.filter((holder) => holder === id).length,
+        dispatchers: report?.dispatcher.slots ?? 0,
+        running: report?.dispatcher.running ?? 0,
+        labels: info.labels,
+        workflows: graphs.map(({ name, version }) => (version ? `${name}@${version}` : name)),
+        run: (await space.resumes.get(String(pool)))?.id,
+      });
+    }
+  }
+  return nodes;
+}
+
+export async function readOverview(space: Space, filter: RunFilter, runsMax: number): Promise<Overview> {
+  const { retrying, ...counts } = await space.history.runCounts({});
+  if (retrying) counts.running = (counts.running ?? 0) + retrying;
+  const runs = (await space.history.runs(filter, runsMax)).map(summarize);
+  return { store: space.location, nodes: await readNodes(space), spaces: await space.history.sizes(), counts, runs };
+}

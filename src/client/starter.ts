@@ -1,0 +1,107 @@
+import { randomBytes } from "node:crypto";
+import type { NewRun, RunRecord } from "../space/records.ts";
+import type { Runs } from "../space/runs.ts";
+import { sameValue, type Encoded } from "../values/codec.ts";
+import { InputError } from "../values/errors.ts";
+import type { Graph } from "../workflow/graph.ts";
+
+const chunk = { runs: 1000, bytes: 16 * 2 ** 20 };
+
+/** Sorts by time, so that new ids share the pages of an index. */
+export function newId(): string {
+  return Date.now().toString(36) + randomBytes(6).readUIntLE(0, 6).toString(36).padStart(10, "0");
+}
+
+/** The id of one of the runs that were started together. */
+export function itemId(id: string, index: number): string {
+  return `${id}/${index}`;
+}
+
+/** `checked` is the schema's output for `given`, if the sender had the schema. */
+export function newRun(
+  id: string,
+  pool: number,
+  { hash, graph }: { hash: string; graph: Graph },
+  given: Encoded,
+  checked?: Encoded,
+): NewRun {
+  const input = graph.steps[0]!.schema ? checked : given;
+  return { id, pool, workflow: graph.name, graph: hash, input, given: input?.equals(given) ? undefined : given };
+}
+
+interface Request {
+  run: NewRun;
+  resolve: (earlier: RunRecord | undefined) => void;
+  reject: (error: unknown) => void;
+}
+
+/** Stores new runs. Those that are waiting at one moment share a commit. */
+export class Starter {
+  readonly #runs: Runs;
+  #waiting: Request[] = [];
+  #flushing: Promise<void> | undefined;
+
+  constructor(runs: Runs) {
+    this.#runs = runs;
+  }
+
+  /** Resolves once the run is stored, with its record if it was there before. */
+  start(run: NewRun): Promise<RunRecord | undefined> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ run, resolve, reject });
+      this.#flushing ??= this.#flush();
+    });
+  }
+
+  /** Resolves when every start so far has been answered. */
+  async settled(): Promise<void> {
+    await this.#flushing;
+  }
+
+  async #flush(): Promise<void> {
+    // Not a microtask: SQLite answers at once, and a loop of starts would keep the node's own work from running.
+    await new Promise(setImmediate);
+    while (this.#waiting.length > 0) {
+      const requests = this.#waiting;
+      this.#waiting = [];
+      for (const group of chunks(requests)) {
+        await this.#store(group).catch((error: unknown) => group.forEach(({ reject }) => reject(error)));
+        if (group.length < requests.length) await new Promise(setImmediate);
+      }
+    }
+    this.#flushing = undefined;
+  }
+
+  async #store(requests: Request[]): Promise<void> {
+    const taken = await this.#runs.start(requests.map(({ run }) => run));
+    const earlier = new Map((taken.length > 0 ? await this.#runs.get(taken) : []).map((record) => [record.id, record]));
+    for (const { run, resolve, reject } of requests) {
+      const record = earlier.get(run.id);
+      const difference = record && (await this.#difference(run, record));
+      if (difference) reject(new InputError(`the run ${run.id} exists ${difference}; a new run needs a new id`));
+      else resolve(record);
+    }
+  }
+
+  async #difference(run: NewRun, record: RunRecord): Promise<string | undefined> {
+    if (record.workflow !== run.workflow) return `and is of the workflow "${record.workflow}"`;
+    return sameValue(await this.#runs.given(record.key), (run.given ?? run.input)!) ? undefined : "with another input";
+  }
+}
+
+/** No chunk holds an id twice. */
+function* chunks(requests: Request[]): Generator<Request[]> {
+  let group = new Map<string, Request>();
+  let bytes = 0;
+  for (const request of requests) {
+    const { id, input, given } = request.run;
+    if (group.size >= chunk.runs || bytes >= chunk.bytes || group.has(id)) {
+      yield [...group.values()];
+      group = new Map();
+      bytes = 0;
+    }
+    group.set(id, request);
+    bytes += (input?.length ?? 0) + (given?.length ?? 0);
+  }
+  yield [...group.values()];
+}

@@ -1,0 +1,137 @@
+import type { QueueRow, Tally, TaskRow } from "../space/history.ts";
+import {
+  isFinished,
+  WHOLE,
+  type RunRecord,
+  type RunState,
+  type TaskFailure,
+  type TaskState,
+} from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import type { Failure } from "../values/failure.ts";
+import { taskLabel, type Graph, type Step, type Verb } from "../workflow/graph.ts";
+import { decodeWork } from "../workflow/ticket.ts";
+
+export type TaskStage = Exclude<TaskState, "doubt"> | "in-doubt" | "pending" | "queued" | "running";
+
+export interface TaskStatus {
+  name: string;
+  verb: Verb;
+  state: TaskStage;
+  attempt: number;
+  durationMs?: number;
+  error?: Failure & { task: string };
+  /** For a map or a call with `each`: how many elements (or batches) it has, and how many are in each state. */
+  parts?: { total: number } & Partial<Record<TaskStage, number>>;
+  undo?: TaskStage;
+}
+
+export interface RunSummary {
+  id: string;
+  workflow: string;
+  state: Exclude<RunState, "retrying">;
+  createdAt: Date;
+  endedAt?: Date;
+  error?: TaskFailure;
+  undoError?: TaskFailure;
+  parent?: string;
+}
+
+export interface RunStatus extends RunSummary {
+  version?: string;
+  tasks: TaskStatus[];
+}
+
+/** All that is stored about a run's tasks, short of their values and of each single element. */
+export interface RunDetail {
+  record: RunRecord;
+  graph: Graph;
+  rows: TaskRow[];
+  jobs: QueueRow[];
+  tallies: Tally[];
+  events: Awaited<ReturnType<Space["history"]["events"]>>;
+}
+
+export function summarize({ id, workflow, state, createdAt, endedAt, trouble, parent }: RunRecord): RunSummary {
+  return {
+    id,
+    workflow,
+    state: state === "retrying" ? "running" : state,
+    createdAt: new Date(createdAt),
+    endedAt: endedAt === null ? undefined : new Date(endedAt),
+    error: trouble.error,
+    undoError: trouble.undoError,
+    parent: parent?.id,
+  };
+}
+
+export async function readDetail({ runs, history }: Space, record: RunRecord): Promise<RunDetail> {
+  // In the order in which a task moves, so that one which moves meanwhile is seen twice rather than not at all.
+  const jobs = await history.jobs(record.key);
+  const events = await history.events(record.key);
+  const [graph, rows, tallies] = await Promise.all([
+    runs.graph(record.graph),
+    history.tasks(record.key, 1000),
+    history.tallies(record.key),
+  ]);
+  return { record, graph, rows, jobs, tallies, events };
+}
+
+export function statusOf(detail: RunDetail): RunStatus {
+  const { record, graph } = detail;
+  const of = <T extends { step: number }>(items: T[]): ((step: number) => T[]) => {
+    const groups = new Map<number, T[]>();
+    for (const item of items) groups.set(item.step, [...(groups.get(item.step) ?? []), item]);
+    return (step) => groups.get(step) ?? [];
+  };
+  const [rows, jobs, tallies, events] = [of(detail.rows), of(detail.jobs), of(detail.tallies), of(detail.events)];
+  const read = (step: Step, index: number): TaskStatus =>
+    taskStatus(
+      step,
+      { record, rows: rows(index), jobs: jobs(index), tallies: tallies(index), events: events(index) },
+      index < 0,
+    );
+
+  const tasks = graph.steps.map((step, index) => {
+    const undo = index > 0 && (step.undo || step.child?.undoes) ? read(step, -index).state : "pending";
+    return { ...read(step, index), undo: undo === "pending" || undo === "undone" ? undefined : undo };
+  });
+  return { ...summarize(record), version: graph.version || undefined, tasks: tasks.slice(1) };
+}
+
+function stageOf(state: Tally["state"]): TaskStage {
+  return state === "doubt" ? "in-doubt" : state;
+}
+
+function taskStatus(
+  step: Step,
+  { record, rows, jobs, tallies, events }: Omit<RunDetail, "graph">,
+  undo: boolean,
+): TaskStatus {
+  const whole = rows.find((row) => row.part === WHOLE);
+  const settled = whole && ["done", "skipped", "fallback"].includes(whole.state);
+  const job = jobs.find(({ part }) => step.list || part === WHOLE);
+  const troubled = rows.find((row) => row.error && (step.list || row.part === WHOLE));
+  const status: TaskStatus = {
+    name: step.name,
+    verb: step.verb,
+    state: whole ? stageOf(whole.state) : "pending",
+    attempt: job && !settled ? decodeWork(job.body).ticket.attempt : ((troubled ?? whole)?.attempt ?? 0),
+    durationMs: whole?.state === "waiting" ? undefined : (whole?.ms ?? undefined),
+    error: troubled && { ...troubled.error!, task: taskLabel(step, troubled.part) },
+  };
+  if (step.list && (whole || tallies.length > 0)) {
+    const counts: Partial<Record<TaskStage, number>> = Object.fromEntries(
+      tallies.map(({ state, count }) => [stageOf(state), count]),
+    );
+    status.parts = { total: whole?.count ?? 0, ...counts };
+    const order: TaskStage[] = ["running", "queued", "failed", "in-doubt", "waiting"];
+    const rest = undo ? (counts.done ? "done" : "pending") : isFinished(record.state) ? "stopped" : "running";
+    if (!whole || whole.state === "waiting") status.state = order.find((stage) => counts[stage]) ?? rest;
+  } else if (!settled && job) {
+    status.state = job.holder === null ? "queued" : "running";
+  } else if (!settled && events.some(({ type }) => ["outcome", "lost", "requeue"].includes(type))) {
+    status.state = events.some(({ type }) => type === "outcome") ? "running" : "queued";
+  }
+  return status;
+}

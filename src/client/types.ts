@@ -1,0 +1,59 @@
+import type { Split } from "../controller/decide.ts";
+import type { Duration } from "../values/units.ts";
+import type { Workflow } from "../workflow/definition.ts";
+import type { RetryOptions } from "./actions.ts";
+import type { RunStatus } from "./status.ts";
+
+export interface ConnectOptions {
+  /** The path of a SQLite file, or a `postgres://` URL. Default: `FLYBALL_STORE`, or else `.flyball/store.db`. */
+  store?: string;
+}
+
+export interface OpenOptions extends ConnectOptions {
+  /** The files that export the workflows to serve. */
+  workflows: readonly (string | URL)[];
+  /** Default: the cores that this process may use. */
+  slots?: number;
+  labels?: readonly string[];
+  /** The folder for `ctx.dir`. In a cluster it must be shared storage. Default: `FLYBALL_FILES`, or beside the store. */
+  files?: string;
+  /** How long `close` waits for running tasks before it hands them back. Default 25 s. */
+  drain?: Duration;
+  split?: Split;
+}
+
+export interface StartOptions {
+  /** The same id gives the same run. With `startMany`, the runs get `id/0`, `id/1` and so on. */
+  id?: string;
+}
+
+export interface Run<O = unknown> {
+  readonly id: string;
+  /** Waits for as long as it takes. Rejects with a RunError if the run fails or is cancelled. */
+  result(): Promise<O>;
+  status(): Promise<RunStatus>;
+  signal(name: string, value?: unknown): Promise<void>;
+  cancel(): Promise<void>;
+  /** Goes on with a run that failed, was cancelled or is in doubt. Finished tasks are kept. */
+  retry(options?: RetryOptions): Promise<void>;
+}
+
+/** The input may be left out where the workflow takes none. */
+type StartArguments<I> = undefined extends I ? [input?: I, options?: StartOptions] : [input: I, options?: StartOptions];
+
+export interface Engine {
+  /** The run is stored when this resolves. */
+  start<I = unknown, O = unknown>(
+    workflow: Workflow<I, O> | string,
+    ...rest: StartArguments<NoInfer<I>>
+  ): Promise<Run<O>>;
+  /** No run is started unless every input fits the schema. */
+  startMany<I = unknown, O = unknown>(
+    workflow: Workflow<I, O> | string,
+    inputs: Iterable<NoInfer<I>>,
+    options?: StartOptions,
+  ): Promise<Run<O>[]>;
+  /** A run that was started before. */
+  run<O = unknown>(workflow: Workflow<never, O> | string, id: string): Run<O>;
+  close(): Promise<void>;
+}

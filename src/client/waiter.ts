@@ -1,0 +1,111 @@
+import { Bell } from "../node/bell.ts";
+import { isFinished, type RunRecord, type RunUpdate } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import type { Encoded } from "../values/codec.ts";
+
+/** A finished run. Its output is here if it is small. */
+export type Ended = Pick<RunRecord, "key" | "id" | "state" | "trouble"> & { output?: Encoded };
+
+interface Wait {
+  resolve: (ended: Ended) => void;
+  reject: (error: unknown) => void;
+}
+
+const pollMs = 500;
+const idsPerQuery = 2000;
+/** Asking after all runs takes at most one part in this many of the time, however many there are. */
+const restFactor = 20;
+
+/** Waits for runs to finish. It hears at once of those that this process completes, and asks the store for the rest. */
+export class Waiter {
+  readonly #space: Space;
+  readonly #waits = new Map<string, Wait[]>();
+  readonly #bell = new Bell();
+  #unasked: string[] = [];
+  #hinted = false;
+  #looping = false;
+  #failure: { error: unknown } | undefined;
+
+  constructor(space: Space) {
+    this.#space = space;
+  }
+
+  wait(id: string): Promise<Ended> {
+    if (this.#failure) return Promise.reject(this.#failure.error);
+    return new Promise((resolve, reject) => {
+      this.#waits.set(id, [...(this.#waits.get(id) ?? []), { resolve, reject }]);
+      this.#unasked.push(id);
+      this.#bell.ring();
+      if (!this.#looping) this.#loop().catch((error: unknown) => this.#rejectAll(error));
+    });
+  }
+
+  /** A node of this process has stored these. A failure may have been retried since, so only the store can vouch for one. */
+  hear(updates: readonly RunUpdate[]): void {
+    for (const update of updates) {
+      if (!this.#waits.has(update.id) || !isFinished(update.state)) continue;
+      if (update.state === "completed") this.#resolve(update, this.#waits.get(update.id)!);
+      else this.#unasked.push(update.id);
+    }
+    if (this.#unasked.length > 0 || this.#waits.size === 0) this.#bell.ring();
+  }
+
+  /** Rejects all who wait, now and later. */
+  fail(error: unknown): void {
+    this.#failure ??= { error };
+    this.#rejectAll(error);
+  }
+
+  #rejectAll(error: unknown): void {
+    for (const wait of [...this.#waits.values()].flat()) wait.reject(error);
+    this.#waits.clear();
+    this.#bell.ring();
+  }
+
+  #resolve(ended: Ended, waits: readonly Wait[]): void {
+    const rest = this.#waits.get(ended.id)?.filter((wait) => !waits.includes(wait)) ?? [];
+    if (rest.length > 0) this.#waits.set(ended.id, rest);
+    else this.#waits.delete(ended.id);
+    for (const wait of waits) wait.resolve(ended);
+  }
+
+  async #loop(): Promise<void> {
+    this.#looping = true;
+    const unwatch = this.#space.watch(() => {
+      this.#hinted = true;
+      this.#bell.ring();
+    });
+    try {
+      let sweptAt = performance.now();
+      let restMs = 0;
+      while (this.#waits.size > 0) {
+        const dueAt = (): number => sweptAt + Math.max(restMs, this.#hinted ? 0 : pollMs);
+        await this.#bell.wait(dueAt() - performance.now());
+        await new Promise(setImmediate);
+        const began = performance.now();
+        const unasked = this.#unasked.splice(0);
+        if (began < dueAt()) {
+          await this.#ask(unasked);
+          continue;
+        }
+        this.#hinted = false;
+        await this.#ask([...this.#waits.keys()]);
+        sweptAt = performance.now();
+        // Reckoned from the count, since the time may have gone to an outage.
+        restMs = restFactor * Math.min(sweptAt - began, 0.01 * this.#waits.size);
+      }
+    } finally {
+      unwatch();
+      this.#looping = false;
+    }
+  }
+
+  async #ask(ids: string[]): Promise<void> {
+    for (let from = 0; from < ids.length; from += idsPerQuery) {
+      // Whoever begins to wait after this may be waiting for a retry, and must not get this answer.
+      const asked = new Map(ids.slice(from, from + idsPerQuery).map((id) => [id, this.#waits.get(id) ?? []]));
+      for (const ended of await this.#space.runs.finished([...asked.keys()]))
+        this.#resolve(ended, asked.get(ended.id)!);
+    }
+  }
+}

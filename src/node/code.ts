@@ -1,0 +1,27 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { lineage } from "../execute/slot/lineage.ts";
+import { SlotProcess } from "../execute/slot/process.ts";
+import { InputError } from "../values/errors.ts";
+import { expected } from "../values/units.ts";
+
+/** Starts the slot that loads a node's files. Its `ready` gives their workflows. */
+export function loadFiles(given: readonly (string | URL)[], filesDir: string): SlotProcess {
+  const files = given.map((file) => {
+    if (typeof file !== "string" && !(file instanceof URL)) {
+      throw expected("each of the workflows", "the path of a file, since tasks run in processes of their own", file);
+    }
+    const path = String(file).startsWith("file:") ? fileURLToPath(file) : resolve(String(file));
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats?.isFile())
+      throw new InputError(stats ? `${file} is a folder, not a workflow file` : `there is no file ${file}`);
+    if (lineage().includes(path)) {
+      throw new InputError(
+        "a workflow file cannot call open() on itself, since each slot loads it again. Move the call to a file of its own",
+      );
+    }
+    return path;
+  });
+  return new SlotProcess({ files, filesDir, ancestors: lineage() });
+}

@@ -1,0 +1,87 @@
+import type { Dispatcher } from "../dispatcher/dispatcher.ts";
+import type { Navigator } from "../navigator/navigator.ts";
+import { noChanges, writes, type Batch, type Head, type Reply } from "../space/batch.ts";
+import type { StoredEvent } from "../space/records.ts";
+import { encodeReport } from "../workflow/ticket.ts";
+
+export type Hands = Pick<Dispatcher, "collect" | "choose" | "take">;
+
+/**
+ * What one lease says to the space and what it does with the answers. Finishing, stepping and claiming share a batch,
+ * so a task's successor can be stored, already claimed, in the commit that stores the task's result. It keeps no time.
+ */
+export class Exchange {
+  readonly #pool: number;
+  readonly #lease: number;
+  readonly #navigator: Navigator;
+  readonly #hands: Hands | undefined;
+  #seq = 0;
+  #events: StoredEvent[] = [];
+  #heads: Head[] = [];
+  #wantedShards: number[] | undefined;
+  /** The events and outcomes that its navigator has handled. */
+  stepped = 0;
+
+  constructor(pool: number, lease: number, navigator: Navigator, hands: Hands | undefined) {
+    this.#pool = pool;
+    this.#lease = lease;
+    this.#navigator = navigator;
+    this.#hands = hands;
+  }
+
+  /** The lanes in which jobs waited at the last commit. */
+  get heads(): readonly Head[] {
+    return this.#heads;
+  }
+
+  /** Says whether the next batch has something to do about it. */
+  wantShards(shards: number[]): boolean {
+    const held = this.#navigator.shards;
+    const holdsThem = shards.length === held.size && shards.every((shard) => held.has(shard));
+    this.#wantedShards = holdsThem ? undefined : shards;
+    return !holdsThem;
+  }
+
+  /** Whatever is waiting, as one batch. If it writes, it must be sent until it is answered. */
+  async prepare(now: number): Promise<Batch> {
+    const { finished = [], logs = [] } = this.#hands?.collect() ?? {};
+    for (const { outcome } of finished) outcome.node = this.#lease;
+    const changes = { ...noChanges(), logs };
+    const { consumed, foreign } = await this.#navigator.navigate(this.#events.splice(0), finished, changes, now);
+    this.stepped += consumed.length + finished.length - foreign.length;
+    for (const { job, outcome } of foreign) {
+      const { run, step, part, shard } = job;
+      changes.events.push({
+        run,
+        step,
+        part,
+        shard,
+        type: "outcome",
+        delayMs: 0,
+        body: encodeReport(job.body, outcome),
+      });
+    }
+    const batch: Batch = {
+      ...changes,
+      pool: this.#pool,
+      lease: this.#lease,
+      seq: this.#seq + 1,
+      consumed,
+      finished: finished.map(({ job }) => job),
+      claims: this.#hands?.choose(changes, this.#heads) ?? [],
+      shards: this.#wantedShards,
+    };
+    this.#wantedShards = undefined;
+    if (writes(batch)) this.#seq++;
+    return batch;
+  }
+
+  /** The batch is stored, so now it may be acted on. */
+  committed(batch: Batch, reply: Reply): void {
+    if (reply.shards) this.#navigator.hold(reply.shards);
+    this.#navigator.committed();
+    this.#events = reply.events;
+    this.#heads = reply.heads;
+    this.#hands?.take([...batch.jobs.filter((job) => job.claimed), ...reply.claimed], reply.halts);
+  }
+}

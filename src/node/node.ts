@@ -1,0 +1,133 @@
+import { availableParallelism } from "node:os";
+import type { Split } from "../controller/decide.ts";
+import { SimpleAdmission } from "../dispatcher/admission.ts";
+import { Dispatcher, type Printed } from "../dispatcher/dispatcher.ts";
+import { lanesOf } from "../dispatcher/lanes.ts";
+import type { SlotProcess } from "../execute/slot/process.ts";
+import type { Catalog } from "../execute/slot/wire.ts";
+import type { Batch } from "../space/batch.ts";
+import type { NodeInfo } from "../space/cluster.ts";
+import { SHARED_POOL } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import { identity } from "./identity.ts";
+import { Tenure } from "./tenure.ts";
+
+export interface NodeOptions {
+  space: Space;
+  pool: number;
+  /** The slot that has loaded the workflow files. Without one the node runs no task, and only navigates and heals. */
+  code?: SlotProcess;
+  slots?: number;
+  labels?: string[];
+  split?: Split;
+  print?: (printed: Printed) => void;
+  notice: (message: string) => void;
+  committed?: (batch: Batch) => void;
+}
+
+/** Leaves a service manager's usual 30 s enough time to hand back what is left. */
+export const defaultDrainMs = 25_000;
+
+/** One process's part in a pool. It outlives its leases: when one is revoked it drops all that it held and joins anew. */
+export class Node {
+  /** Resolves once it has left, and rejects if the store fails it for good. */
+  readonly done: Promise<void>;
+  readonly #options: NodeOptions;
+  readonly #info: NodeInfo;
+  readonly #dispatcher: Dispatcher | undefined;
+  readonly #lanes: Set<number>;
+  readonly #joined: Promise<void>;
+  #tenure: Tenure;
+  #stopping = false;
+
+  static async start(options: NodeOptions): Promise<Node> {
+    const { space, pool, code } = options;
+    const { graphs = [] } = (await code?.ready) ?? {};
+    await space.runs.saveGraphs(graphs);
+    // Where a file holds two versions of a workflow, the last one is what `start` by name means.
+    if (pool === SHARED_POOL)
+      await space.workflows.put([...new Map(graphs.map(({ hash, graph }) => [graph.name, hash]))]);
+    const node = new Node(options, graphs);
+    await node.#joined;
+    return node;
+  }
+
+  private constructor(options: NodeOptions, graphs: Catalog["graphs"]) {
+    const { space, pool, code, labels = [], notice, print = () => {} } = options;
+    this.#options = options;
+    const slots = code ? (options.slots ?? availableParallelism()) : 0;
+    this.#info = { ...identity(), slots, labels, graphs: graphs.map(({ hash }) => hash) };
+    const lanes = lanesOf(graphs, pool, labels);
+    this.#lanes = new Set(lanes.map(({ id }) => id));
+
+    let fail: (error: unknown) => void = () => {};
+    const failed = new Promise<never>((_, reject) => (fail = reject));
+    const wake = (): void => this.#tenure.wake();
+    this.#dispatcher =
+      code &&
+      new Dispatcher({
+        lanes,
+        first: code,
+        admission: new SimpleAdmission(),
+        runs: space.runs,
+        wake,
+        print,
+        notice,
+        fail,
+      });
+    this.#tenure = this.#newTenure();
+    this.#joined = this.#tenure.join();
+    this.done = Promise.race([this.#live(), failed]).finally(() => this.#dispatcher?.abandon());
+    // Whoever cares awaits it; it must not end the process by itself.
+    this.done.catch(() => {});
+  }
+
+  get running(): number {
+    return this.#dispatcher?.inFlight ?? 0;
+  }
+
+  /** Whether it runs a task, or one that it could run was waiting at its last commit. */
+  get hasWork(): boolean {
+    return !this.#dispatcher?.idle || this.#tenure.exchange.heads.some(({ lane }) => this.#lanes.has(lane));
+  }
+
+  /** Takes no more work and leaves when its tasks have ended. Those that outlast `drainMs` are handed back. */
+  async stop(drainMs = defaultDrainMs): Promise<void> {
+    this.#stopping = true;
+    this.#dispatcher?.drain();
+    this.#tenure.drain();
+    const deadline = Number.isFinite(drainMs)
+      ? setTimeout(() => this.#dispatcher?.drain("its node was shut down"), Math.min(drainMs, 2 ** 31 - 1))
+      : undefined;
+    await this.done.finally(() => clearTimeout(deadline));
+  }
+
+  /** Ends its tasks now. `stop` then finishes at once. */
+  async kill(): Promise<void> {
+    await this.#dispatcher?.slots.close("its node was stopped");
+  }
+
+  #newTenure(): Tenure {
+    const { space, pool, split, committed = () => {} } = this.#options;
+    return new Tenure({
+      space,
+      pool,
+      info: this.#info,
+      dispatcher: this.#dispatcher,
+      split,
+      committed,
+      governing: async () => {},
+    });
+  }
+
+  async #live(): Promise<void> {
+    await this.#joined;
+    while ((await this.#tenure.serve()) === "revoked") {
+      await this.#dispatcher?.abandon();
+      if (this.#stopping) return;
+      this.#options.notice("this node was out of touch for too long and its work went to others; it is joining again");
+      this.#tenure = this.#newTenure();
+      await this.#tenure.join();
+    }
+  }
+}

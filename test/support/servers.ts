@@ -1,0 +1,147 @@
+// Throwaway servers on loopback, from the installed programs. The tests, the soak and the benchmarks all use them.
+import { execFileSync, spawn, type ChildProcess } from "node:child_process";
+import { once } from "node:events";
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { connect, createServer, type AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import pg from "pg";
+import { until } from "./until.ts";
+
+const debianPostgres = "/usr/lib/postgresql";
+
+export function findProgram(name: string): string | undefined {
+  const versions = existsSync(debianPostgres) ? readdirSync(debianPostgres).sort().reverse() : [];
+  const folders = [
+    ...versions.map((version) => join(debianPostgres, version, "bin")),
+    ...(process.env.PATH ?? "").split(delimiter),
+    "/usr/sbin",
+  ];
+  return folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
+}
+
+export async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await new Promise((resolve) => server.close(resolve));
+  return port;
+}
+
+export function listening(port: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = connect(port, "127.0.0.1", () => resolve(!!socket.destroy())).on("error", () => resolve(false));
+  });
+}
+
+/** A folder, and whom to run as: PostgreSQL and PgBouncer refuse to be root. */
+function home(name: string): { cwd: string; uid?: number; gid?: number } {
+  const cwd = mkdtempSync(join(tmpdir(), `flyball-${name}-`));
+  if (process.getuid?.() !== 0) return { cwd };
+  const [uid, gid] = ["-u", "-g"].map((flag) => Number(execFileSync("id", [flag, "nobody"]))) as [number, number];
+  chownSync(cwd, uid, gid);
+  return { cwd, uid, gid };
+}
+
+export async function stopProcess(child: ChildProcess, signal: NodeJS.Signals): Promise<void> {
+  if (child.exitCode !== null || child.signalCode !== null) return;
+  child.kill(signal);
+  await once(child, "exit");
+}
+
+export async function sql(url: string, text: string, params?: unknown[]): Promise<Record<string, unknown>[]> {
+  const client = new pg.Client(url).on("error", () => {});
+  await client.connect();
+  try {
+    return (await client.query(text, params)).rows;
+  } finally {
+    await client.end();
+  }
+}
+
+export interface Postgres {
+  url: string;
+  port: number;
+  /** `crash` stops it with no checkpoint, as a power cut would. */
+  down(how?: "fast" | "crash"): Promise<void>;
+  up(): Promise<void>;
+  remove(): Promise<void>;
+}
+
+export const postgresPassword = "s3cret-pw";
+
+/** With fsync on. `settings` are `name=value`; a second `listen_addresses` overrides loopback. */
+export async function startPostgres(settings: string[] = []): Promise<Postgres> {
+  const user = home("postgres");
+  const port = await freePort();
+  writeFileSync(join(user.cwd, "password"), postgresPassword);
+  const init = [
+    "-D",
+    "data",
+    "-U",
+    "flyball",
+    "--pwfile=password",
+    "--auth=password",
+    "--no-sync",
+    "--locale=C.UTF-8",
+    "-E",
+    "UTF8",
+  ];
+  execFileSync(findProgram("initdb")!, init, { ...user, stdio: "pipe" });
+  writeFileSync(join(user.cwd, "data/pg_hba.conf"), "host all all samenet password\n");
+  const url = `postgres://flyball:${postgresPassword}@127.0.0.1:${port}/postgres`;
+  const all = [
+    `port=${port}`,
+    "listen_addresses=127.0.0.1",
+    "unix_socket_directories=",
+    "max_connections=200",
+    ...settings,
+  ];
+
+  let child: ChildProcess;
+  const atExit = (): void => void child.kill("SIGQUIT");
+  const server: Postgres = {
+    url,
+    port,
+    async up() {
+      child = spawn(findProgram("postgres")!, ["-D", "data", ...all.flatMap((setting) => ["-c", setting])], {
+        ...user,
+        stdio: "ignore",
+      });
+      await until("PostgreSQL to answer", () => sql(url, "SELECT 1").catch(() => false));
+    },
+    down: (how = "fast") => stopProcess(child, how === "fast" ? "SIGINT" : "SIGQUIT"),
+    async remove() {
+      process.off("exit", atExit);
+      await server.down("crash");
+      rmSync(user.cwd, { recursive: true, force: true });
+    },
+  };
+  process.on("exit", atExit);
+  await server.up();
+  return server;
+}
+
+/** In transaction pooling mode, in front of the database at `url`. */
+export async function startPgBouncer(url: string): Promise<{ url: string; remove(): Promise<void> }> {
+  const user = home("pgbouncer");
+  const target = new URL(url);
+  const port = await freePort();
+  writeFileSync(join(user.cwd, "users"), `"flyball" "${postgresPassword}"\n`);
+  const config = [
+    `[databases]\n* = host=127.0.0.1 port=${target.port}\n[pgbouncer]`,
+    `listen_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =`,
+    "auth_type = plain\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 8\n",
+  ];
+  writeFileSync(join(user.cwd, "config.ini"), config.join("\n"));
+  const child = spawn(findProgram("pgbouncer")!, ["config.ini"], { ...user, stdio: "ignore" });
+  await until("PgBouncer to listen", () => listening(port));
+  target.port = String(port);
+  return {
+    url: target.href,
+    async remove() {
+      await stopProcess(child, "SIGKILL");
+      rmSync(user.cwd, { recursive: true, force: true });
+    },
+  };
+}
