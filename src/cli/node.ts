@@ -3,17 +3,24 @@ import { identity } from "../node/identity.ts";
 import { Node } from "../node/node.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import { openSpace } from "../space/space.ts";
+import { parseDuration } from "../values/units.ts";
+import { optional } from "../workflow/options.ts";
 import { drainOnSignal } from "./interrupts.ts";
 import { readWorkerOptions, type CommonOptions, type WorkerOptions } from "./options.ts";
 import { printTask } from "./run.ts";
 import { emit, notice, tell } from "./terminal.ts";
 
 /** `flyball node`. `code` is already loading the files. */
-export async function serve(store: string, code: SlotProcess, options: CommonOptions & WorkerOptions): Promise<number> {
+export async function serve(
+  store: string,
+  code: SlotProcess,
+  options: CommonOptions & WorkerOptions & { retain?: string },
+): Promise<number> {
   const { drainMs, ...settings } = readWorkerOptions(options);
+  const retainMs = optional(options.retain, (text) => parseDuration(text, "--retain"));
   const workflows = (await code.ready).graphs.map(({ graph }) => graph.name);
   const space = await openSpace(store, { notice });
-  const node = await Node.start({ space, pool: SHARED_POOL, code, ...settings, print: printTask, notice });
+  const node = await Node.start({ space, pool: SHARED_POOL, code, ...settings, retainMs, print: printTask, notice });
   const { drained } = drainOnSignal(node, drainMs);
   const { name } = identity();
   tell(`Node ${name} is serving ${workflows.join(", ")} from ${space.location}`);

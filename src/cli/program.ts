@@ -59,6 +59,7 @@ function declareWork(program: Command): void {
     });
   common(worker(program.command("node <file...>")))
     .description("join the store as a node and serve these workflows until stopped")
+    .option("--retain <duration>", "delete finished runs after this long (default: keep them)")
     .action(async (files: string[], options: CommonOptions & WorkerOptions) => {
       const loading = startLoading(files, options);
       process.exitCode = await (await import("./node.ts")).serve(...loading, options);
@@ -102,6 +103,14 @@ function declareActions(program: Command): void {
     .description("send a value that a run waits for")
     .option("--value <json>", "the value, in place of the last argument")
     .action(exiting(async () => (await import("./act.ts")).signal));
+  common(program.command("prune [id]"))
+    .description("delete finished runs, with their logs, children and ctx.dir folders")
+    .option("--older-than <duration>", "those that finished at least this long ago")
+    .option("--state <state>", "only completed, failed or cancelled ones")
+    .option("--workflow <name>", "only runs of this workflow")
+    .option("--files <folder>", "where the nodes make ctx.dir, if not in the default place")
+    .option("--dry-run", "only count them")
+    .action(exiting(async () => (await import("./prune.ts")).prune));
 }
 
 export function buildProgram(): Command {

@@ -1,10 +1,10 @@
 import { outputOf, type Client } from "../client/client.ts";
 import { describeFailure, RunError } from "../client/errors.ts";
-import { itemId, newRun } from "../client/starter.ts";
+import { itemId } from "../client/starter.ts";
 import { readDetail, statusOf } from "../client/status.ts";
 import type { Ended } from "../client/waiter.ts";
 import { shellWord } from "../client/why.ts";
-import type { RunRecord } from "../space/records.ts";
+import { newRun, type RunRecord } from "../space/records.ts";
 import { InputError } from "../values/errors.ts";
 import { toJson } from "../values/json.ts";
 import type { JsonSchema } from "../values/schema.ts";

@@ -1,4 +1,4 @@
-import { SHARED_POOL, type NewRun, type RunRecord } from "../space/records.ts";
+import { newRun, SHARED_POOL, type NewRun, type RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import { decode, encode } from "../values/codec.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
@@ -12,7 +12,7 @@ import { cancel, findRun, retry, seeCancelled, signal } from "./actions.ts";
 import { findWorkflow } from "./catalog.ts";
 import { RunError } from "./errors.ts";
 import { precheck } from "./precheck.ts";
-import { itemId, newId, newRun, Starter } from "./starter.ts";
+import { itemId, newId, Starter } from "./starter.ts";
 import { readDetail, statusOf } from "./status.ts";
 import type { Engine, Run, StartOptions } from "./types.ts";
 import { Waiter, type Ended } from "./waiter.ts";

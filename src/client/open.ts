@@ -28,7 +28,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 export async function open(options: OpenOptions): Promise<Client> {
   const { workflows, labels = [] } = checkKeys(
     options,
-    ["workflows", "store", "slots", "labels", "files", "drain", "split"],
+    ["workflows", "store", "slots", "labels", "files", "drain", "retain", "split"],
     "open",
   );
   if (!Array.isArray(workflows) || workflows.length === 0)
@@ -38,6 +38,7 @@ export async function open(options: OpenOptions): Promise<Client> {
     slots: optional(options.slots, (value) => wholeNumber(value, 1, "open: slots")),
     labels: [labels].flat().map((label) => checkName(label, "open: a label")),
     split: options.split,
+    retainMs: optional(options.retain, (value) => parseDuration(value, "open: retain")),
   };
   const store = storeLocation(options.store);
   const load = (): NonNullable<NodeOptions["code"]> =>

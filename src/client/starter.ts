@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import type { NewRun, RunRecord } from "../space/records.ts";
 import type { Runs } from "../space/runs.ts";
-import { sameValue, type Encoded } from "../values/codec.ts";
+import { sameValue } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
-import type { Graph } from "../workflow/graph.ts";
 
 const chunk = { runs: 1000, bytes: 16 * 2 ** 20 };
 
@@ -15,18 +14,6 @@ export function newId(): string {
 /** The id of one of the runs that were started together. */
 export function itemId(id: string, index: number): string {
   return `${id}/${index}`;
-}
-
-/** `checked` is the schema's output for `given`, if the sender had the schema. */
-export function newRun(
-  id: string,
-  pool: number,
-  { hash, graph }: { hash: string; graph: Graph },
-  given: Encoded,
-  checked?: Encoded,
-): NewRun {
-  const input = graph.steps[0]!.schema ? checked : given;
-  return { id, pool, workflow: graph.name, graph: hash, input, given: input?.equals(given) ? undefined : given };
 }
 
 interface Request {

@@ -19,6 +19,8 @@ export interface OpenOptions extends ConnectOptions {
   files?: string;
   /** How long `close` waits for running tasks before it hands them back. Default 25 s. */
   drain?: Duration;
+  /** Finished runs are deleted after this long. Default: they are kept. */
+  retain?: Duration;
   split?: Split;
 }
 

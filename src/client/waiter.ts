@@ -2,6 +2,7 @@ import { Bell } from "../node/bell.ts";
 import { isFinished, type RunRecord, type RunUpdate } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import type { Encoded } from "../values/codec.ts";
+import { InputError } from "../values/errors.ts";
 
 /** A finished run. Its output is here if it is small. */
 export type Ended = Pick<RunRecord, "key" | "id" | "state" | "trouble"> & { output?: Encoded };
@@ -12,6 +13,7 @@ interface Wait {
 }
 
 const pollMs = 500;
+const prunedCheckMs = 3000;
 const idsPerQuery = 2000;
 /** Asking after all runs takes at most one part in this many of the time, however many there are. */
 const restFactor = 20;
@@ -77,6 +79,7 @@ export class Waiter {
     });
     try {
       let sweptAt = performance.now();
+      let checkedAt = sweptAt;
       let restMs = 0;
       while (this.#waits.size > 0) {
         const dueAt = (): number => sweptAt + Math.max(restMs, this.#hinted ? 0 : pollMs);
@@ -90,6 +93,10 @@ export class Waiter {
         }
         this.#hinted = false;
         await this.#ask([...this.#waits.keys()]);
+        if (began - checkedAt > prunedCheckMs) {
+          checkedAt = began;
+          await this.#rejectPruned();
+        }
         sweptAt = performance.now();
         // Reckoned from the count, since the time may have gone to an outage.
         restMs = restFactor * Math.min(sweptAt - began, 0.01 * this.#waits.size);
@@ -97,6 +104,13 @@ export class Waiter {
     } finally {
       unwatch();
       this.#looping = false;
+    }
+  }
+
+  async #rejectPruned(): Promise<void> {
+    for (const id of await this.#space.runs.missing([...this.#waits.keys()])) {
+      for (const wait of this.#waits.get(id) ?? []) wait.reject(new InputError(`the run ${id} has been pruned`));
+      this.#waits.delete(id);
     }
   }
 

@@ -14,16 +14,16 @@ interface Entry {
 
 /** Puts the large values that a job points to in place of its pointers. */
 export class Fetcher {
-  readonly #runs: Runs;
+  readonly #runs: Pick<Runs, "value">;
   /** In the order of last use. */
   readonly #cache = new Map<string, Entry>();
   #bytes = 0;
 
-  constructor(runs: Runs) {
+  constructor(runs: Pick<Runs, "value">) {
     this.#runs = runs;
   }
 
-  async body({ job, ticket, args }: Task): Promise<Buffer> {
+  async body({ job, ticket, args }: Pick<Task, "job" | "ticket" | "args">): Promise<Buffer> {
     const values: Encoded[] = [];
     for (const argument of args) {
       const pointer = asPointer(argument);

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { format } from "node:util";
-import { makePrivateFolder } from "../space/folder.ts";
+import { makePrivateFolder, runFolder } from "../space/folder.ts";
 import type { LogLine } from "../space/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 import { limits } from "../values/limits.ts";
@@ -30,11 +30,6 @@ export interface AttemptResult extends Result {
   ms: number;
   /** It was stopped and is still running. */
   stuck?: true;
-}
-
-/** Where a run keeps the folders of its attempts. */
-export function runFolder(filesDir: string, runId: string): string {
-  return join(filesDir, digest(runId));
 }
 
 /** One attempt at a task: its context, its timeout and its end. */
@@ -94,7 +89,7 @@ export class Attempt {
   get dir(): string {
     if (this.#dir) return this.#dir;
     makePrivateFolder(this.#host.filesDir);
-    const folder = runFolder(this.#host.filesDir, this.call.ticket.runId);
+    const folder = runFolder(this.#host.filesDir, this.call.ticket.runId, this.call.ticket.runKey);
     mkdirSync(folder, { recursive: true });
     return (this.#dir = mkdtempSync(join(folder, `${this.call.step.name.replace(/\W+/g, "-")}-`)));
   }

@@ -2,9 +2,13 @@ import { realpathSync } from "node:fs";
 import { relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { createJiti } from "jiti";
+import { decode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { toFailure } from "../values/failure.ts";
+import { validate } from "../values/schema.ts";
 import { definitionOf, family, type Definition } from "../workflow/definition.ts";
+import { INPUT } from "../workflow/graph.ts";
+import { scheduledInput } from "../workflow/schedule.ts";
 
 /** A workflow that a file exports. */
 export interface Export {
@@ -36,11 +40,23 @@ export async function loadWorkflows(
       throw new InputError(`${shown(file)} exports no workflow; end it with \`export default workflow(…)\``);
     }
     for (const [definition, isDefault] of found) {
+      await checkSchedule(definition, file);
       roots.push(definition);
       exports.push({ file, hash: definition.hash, isDefault });
     }
   }
   return { exports, definitions: family(roots) };
+}
+
+/** Better now than at three in the morning. */
+async function checkSchedule({ graph, code }: Definition, file: string): Promise<void> {
+  const { schema } = code[INPUT]!;
+  if (!schema || !graph.schedule) return;
+  await validate(
+    schema,
+    decode(scheduledInput(graph.schedule)),
+    `${shown(file)}: the scheduled input of "${graph.name}"`,
+  );
 }
 
 /** In CommonJS the workflow may be `module.exports` itself, and a default export may sit one level down. */

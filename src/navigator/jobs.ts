@@ -58,6 +58,7 @@ export function begin(
   const { run } = turn;
   const ticket: Ticket = {
     runId: run.id,
+    runKey: run.key,
     attempt: (cellOf(run, step, part)?.attempt ?? 0) + 1,
     mode,
     round: cellOf(run, Math.abs(step), part)?.round || undefined,

@@ -102,8 +102,8 @@ function failed(turn: Turn, report: Report, error: Failure, final = false): void
   }
   log(turn, step, part, ticket.attempt, happened);
   if (own && goesOn && fallback && step >= 0) {
-    const { runId, attempt, round, fetchBytes } = ticket;
-    return enqueue(turn, step, part, { runId, attempt, round, fetchBytes, mode: "fallback", error }, args);
+    const { runId, runKey, attempt, round, fetchBytes } = ticket;
+    return enqueue(turn, step, part, { runId, runKey, attempt, round, fetchBytes, mode: "fallback", error }, args);
   }
   fail(turn, step, part, error, details);
 }

@@ -1,5 +1,6 @@
 import { availableParallelism } from "node:os";
 import type { Split } from "../controller/decide.ts";
+import { Scheduler } from "../controller/scheduler.ts";
 import { SimpleAdmission } from "../dispatcher/admission.ts";
 import { Dispatcher, type Printed } from "../dispatcher/dispatcher.ts";
 import { lanesOf } from "../dispatcher/lanes.ts";
@@ -10,6 +11,7 @@ import type { NodeInfo } from "../space/cluster.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import { identity } from "./identity.ts";
+import { retain } from "./prune.ts";
 import { Tenure } from "./tenure.ts";
 
 export interface NodeOptions {
@@ -20,6 +22,8 @@ export interface NodeOptions {
   slots?: number;
   labels?: string[];
   split?: Split;
+  /** Finished runs are deleted after this long. Without it they are kept. */
+  retainMs?: number;
   print?: (printed: Printed) => void;
   notice: (message: string) => void;
   committed?: (batch: Batch) => void;
@@ -35,6 +39,7 @@ export class Node {
   readonly #options: NodeOptions;
   readonly #info: NodeInfo;
   readonly #dispatcher: Dispatcher | undefined;
+  readonly #scheduler: Scheduler | undefined;
   readonly #lanes: Set<number>;
   readonly #joined: Promise<void>;
   #tenure: Tenure;
@@ -55,6 +60,7 @@ export class Node {
   private constructor(options: NodeOptions, graphs: Catalog["graphs"]) {
     const { space, pool, code, labels = [], notice, print = () => {} } = options;
     this.#options = options;
+    this.#scheduler = pool === SHARED_POOL && code ? new Scheduler(space) : undefined;
     const slots = code ? (options.slots ?? availableParallelism()) : 0;
     this.#info = { ...identity(), slots, labels, graphs: graphs.map(({ hash }) => hash) };
     const lanes = lanesOf(graphs, pool, labels);
@@ -77,7 +83,13 @@ export class Node {
       });
     this.#tenure = this.#newTenure();
     this.#joined = this.#tenure.join();
-    this.done = Promise.race([this.#live(), failed]).finally(() => this.#dispatcher?.abandon());
+    const over = new AbortController();
+    if (code && options.retainMs !== undefined)
+      void retain(space, code.setup.filesDir, options.retainMs, over.signal, notice);
+    this.done = Promise.race([this.#live(), failed]).finally(() => {
+      over.abort();
+      return this.#dispatcher?.abandon();
+    });
     // Whoever cares awaits it; it must not end the process by itself.
     this.done.catch(() => {});
   }
@@ -116,7 +128,7 @@ export class Node {
       dispatcher: this.#dispatcher,
       split,
       committed,
-      governing: async () => {},
+      governing: (view) => this.#scheduler?.tick(view) ?? Promise.resolve(),
     });
   }
 

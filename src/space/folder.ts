@@ -1,5 +1,11 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { digest } from "../values/names.ts";
+
+/** Where a run keeps the folders of its attempts. */
+export function runFolder(filesDir: string, runId: string, runKey = 0): string {
+  return join(filesDir, digest(runId, runKey));
+}
 
 /** Makes a folder that only its user can read and that git ignores. One that the user made is left as it is. */
 export function makePrivateFolder(path: string): void {

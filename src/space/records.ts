@@ -1,6 +1,7 @@
 import type { Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
 import { spread } from "../values/names.ts";
+import type { Graph } from "../workflow/graph.ts";
 
 /**
  * A pool is a set of runs with the nodes that serve them. `flyball run` has one of its own for each `--id`, which is
@@ -66,6 +67,18 @@ export interface NewRun {
   /** The input as it was given, unless that is the same. */
   given?: Encoded;
   parent?: { id: string; step: number; part: number };
+}
+
+/** `checked` is the schema's output for `given`, if the sender had the schema. */
+export function newRun(
+  id: string,
+  pool: number,
+  { hash, graph }: { hash: string; graph: Graph },
+  given: Encoded,
+  checked?: Encoded,
+): NewRun {
+  const input = graph.steps[0]!.schema ? checked : given;
+  return { id, pool, workflow: graph.name, graph: hash, input, given: input?.equals(given) ? undefined : given };
 }
 
 export interface RunRecord {

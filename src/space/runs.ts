@@ -97,6 +97,13 @@ export class Runs {
     return rows.map((row) => ({ ...toRun(row), output: row.output ?? undefined }));
   }
 
+  /** Those of the ids that no run has. */
+  async missing(ids: readonly string[]): Promise<string[]> {
+    const rows = await this.#driver.query<{ id: string }>("SELECT id FROM flyball.runs WHERE id = ANY($1)", ids);
+    const present = new Set(rows.map(({ id }) => id));
+    return ids.filter((id) => !present.has(id));
+  }
+
   /** What a navigator needs to go on with runs. The tasks come from one snapshot, so none is missed in passing. */
   async load(keys: readonly number[]): Promise<{ runs: RunRecord[]; tasks: LoadedTask[] }> {
     const queued = "run, step, part, 'queued', 0, 0, 0, NULL, NULL";

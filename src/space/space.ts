@@ -4,6 +4,7 @@ import type { Driver, DriverOptions } from "./driver.ts";
 import { Facts } from "./facts.ts";
 import { History } from "./history.ts";
 import { isPostgres } from "./location.ts";
+import { Pruner } from "./pruner.ts";
 import { Runs } from "./runs.ts";
 
 /** How to go on with a `flyball run`. */
@@ -19,6 +20,7 @@ export class Space {
   readonly runs: Runs;
   readonly history: History;
   readonly cluster: Cluster;
+  readonly pruner: Pruner;
   /** By name: the hash of the graph that was last deployed. */
   readonly workflows: Facts<string>;
   /** By pool. */
@@ -31,6 +33,7 @@ export class Space {
     this.runs = new Runs(driver);
     this.history = new History(driver);
     this.cluster = new Cluster(driver.control);
+    this.pruner = new Pruner(driver);
     this.workflows = this.facts("workflow");
     this.resumes = this.facts("resume");
     this.location = driver.location;

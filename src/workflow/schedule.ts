@@ -1,5 +1,5 @@
 import { Cron } from "croner";
-import { encode } from "../values/codec.ts";
+import { encode, type Encoded } from "../values/codec.ts";
 import { InputError, messageOf } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
 import type { Schedule } from "./graph.ts";
@@ -42,6 +42,10 @@ export function readSchedule(value: unknown, what: string): Schedule {
     );
   }
   return schedule;
+}
+
+export function scheduledInput({ input }: Schedule): Encoded {
+  return Buffer.from(input, "base64");
 }
 
 /** The first time of the schedule that is later than `afterMs`. */

@@ -14,6 +14,8 @@ export type Mode = "check" | "gate" | "fallback" | "undo";
 /** Counters that are absent are 0. */
 export interface Ticket {
   runId: string;
+  /** Tells the run from a pruned one with the same id. */
+  runKey?: number;
   attempt: number;
   mode?: Mode;
   /** How often the task was undone before. */

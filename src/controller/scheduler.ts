@@ -1,0 +1,65 @@
+import type { PoolView } from "../space/cluster.ts";
+import type { Facts } from "../space/facts.ts";
+import { isFinished, newRun, SHARED_POOL } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import type { Graph, Schedule } from "../workflow/graph.ts";
+import { nextTime, scheduledInput } from "../workflow/schedule.ts";
+import { due } from "./catch-up.ts";
+
+interface Cursor {
+  /** The cron line and zone that it counts for. A new line catches up on nothing. */
+  line: string;
+  through: number;
+  lastRun?: string;
+}
+
+/** Starts the runs of schedules. A run's id is its time, so no crash or second controller can start one twice. */
+export class Scheduler {
+  readonly #space: Space;
+  readonly #cursors: Facts<Cursor>;
+  /** By graph: when it is next worth a look. */
+  readonly #lookAt = new Map<string, number>();
+
+  constructor(space: Space) {
+    this.#space = space;
+    this.#cursors = space.facts("schedule");
+  }
+
+  /** Of each workflow, the schedule of the node that joined last holds. */
+  async tick({ members, now }: PoolView): Promise<void> {
+    const latest = new Map<string, { hash: string; graph: Graph }>();
+    for (const { info } of members.filter(({ pool }) => pool === SHARED_POOL)) {
+      for (const hash of info.graphs) {
+        const graph = await this.#space.runs.graph(hash);
+        latest.set(graph.name, { hash, graph });
+      }
+    }
+    for (const workflow of latest.values()) {
+      const { schedule } = workflow.graph;
+      if (!schedule || now < (this.#lookAt.get(workflow.hash) ?? 0)) continue;
+      this.#lookAt.set(workflow.hash, nextTime(schedule, await this.#advance(workflow, schedule, now)) ?? Infinity);
+    }
+  }
+
+  async #advance(workflow: { hash: string; graph: Graph }, schedule: Schedule, now: number): Promise<number> {
+    const { runs, cluster } = this.#space;
+    const { name } = workflow.graph;
+    const line = `${schedule.cron} ${schedule.timezone}`;
+    const stored = await this.#cursors.get(name);
+    const cursor = stored?.line === line ? stored : { line, through: now, lastRun: stored?.lastRun };
+    const [last] = cursor.lastRun ? await runs.get([cursor.lastRun]) : [];
+    const busy = !!last && !isFinished(last.state);
+
+    const { start, through } = due(schedule, cursor.through, now, busy);
+    const ids = start.map((time) => `${name}@${new Date(time).toISOString().replace(".000", "")}`);
+    if (ids.length > 0) await runs.start(ids.map((id) => newRun(id, SHARED_POOL, workflow, scheduledInput(schedule))));
+    if (cursor !== stored || through !== cursor.through)
+      await this.#cursors.put([[name, { line, through, lastRun: ids.at(-1) ?? cursor.lastRun }]]);
+    if (busy && ids.length === 0 && (nextTime(schedule, cursor.through) ?? Infinity) <= through) {
+      await cluster.record(SHARED_POOL, [
+        { kind: "skip-schedule", text: `"${name}" skips a scheduled run, since ${last.id} is unfinished` },
+      ]);
+    }
+    return through;
+  }
+}

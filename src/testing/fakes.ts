@@ -1,0 +1,57 @@
+import { InputError } from "../values/errors.ts";
+import { suggest } from "../values/names.ts";
+import { expected } from "../values/units.ts";
+import type { Code, Definition } from "../workflow/definition.ts";
+import type { Step } from "../workflow/graph.ts";
+
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- a fake takes whatever its task takes
+export type Fake = (...args: any[]) => unknown;
+
+/** Keyed by a task's name, or by `workflow/task` where a child has a task of the same name. */
+export type Fakes = Readonly<Record<string, Fake>>;
+
+export function named<T>(table: Readonly<Record<string, T>>, workflow: string, step: Step): T | undefined {
+  return [`${workflow}/${step.name}`, step.name].filter((key) => Object.hasOwn(table, key)).map((key) => table[key])[0];
+}
+
+/** A misspelled name would let the real task run. */
+export function checkNames(
+  names: readonly string[],
+  definitions: readonly Definition[],
+  fits: (step: Step) => unknown,
+  what: string,
+): void {
+  const known = definitions.flatMap(({ graph }) =>
+    graph.steps.filter(fits).map(({ name }) => [name, `${graph.name}/${name}`]),
+  );
+  const unknown = names.find((name) => !known.flat().includes(name));
+  if (unknown !== undefined)
+    throw new InputError(
+      `testRun: there is no ${what} "${unknown}"; ${suggest(
+        unknown,
+        known.map(([name]) => name!),
+      )}`,
+    );
+}
+
+export function checkFakes(
+  fakes: Fakes,
+  definitions: readonly Definition[],
+  fits: (step: Step) => unknown,
+  what: string,
+): void {
+  checkNames(Object.keys(fakes), definitions, fits, what);
+  for (const [name, fake] of Object.entries(fakes))
+    if (typeof fake !== "function") throw expected(`testRun: the fake of "${name}"`, "a function", fake);
+}
+
+/** What a fake did needs no real undoing, so a faked task's undo does nothing unless it is faked too. */
+export function withFakes({ graph, code }: Definition, index: number, tasks: Fakes, undos: Fakes): Code {
+  const step = graph.steps[index]!;
+  const fake = named(tasks, graph.name, step);
+  return {
+    ...code[index],
+    fn: fake ?? code[index]!.fn,
+    undo: named(undos, graph.name, step) ?? (fake ? () => {} : code[index]!.undo),
+  };
+}

@@ -1,0 +1,29 @@
+import { newRun, SHARED_POOL } from "../space/records.ts";
+import { encode } from "../values/codec.ts";
+import { validate } from "../values/schema.ts";
+import { expected } from "../values/units.ts";
+import { definitionOf, family, type Workflow } from "../workflow/definition.ts";
+import { INPUT } from "../workflow/graph.ts";
+import { checkKeys } from "../workflow/options.ts";
+import { Rehearsal, type TestOptions } from "./rehearsal.ts";
+
+export type { TestEvent, TestOptions, TimedSignal } from "./rehearsal.ts";
+
+/**
+ * Runs a workflow in this thread, with no store, on a clock that jumps over every wait. Like `run.result()`, it gives
+ * the output or rejects with a RunError.
+ */
+export async function testRun<I, O>(
+  workflow: Workflow<I, O>,
+  input?: NoInfer<I>,
+  options: TestOptions = {},
+): Promise<O> {
+  const definition = definitionOf(workflow);
+  if (!definition) throw expected("testRun: the workflow", "what workflow(…) returned", workflow);
+  checkKeys(options, ["tasks", "undos", "signals", "cancelAt", "observe"], "testRun");
+  const { schema } = definition.code[INPUT]!;
+  const checked = schema && encode(await validate(schema, input, "the input"), "the input");
+  const rehearsal = new Rehearsal(family([definition]), options);
+  await rehearsal.checkSignals();
+  return (await rehearsal.play(newRun("test", SHARED_POOL, definition, encode(input, "the input"), checked))) as O;
+}

@@ -1,0 +1,157 @@
+import { randomUUID } from "node:crypto";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { RunError } from "../client/errors.ts";
+import { Fetcher } from "../dispatcher/fetcher.ts";
+import { Attempt, type AttemptResult } from "../execute/attempt.ts";
+import { encodeMessage } from "../navigator/messages.ts";
+import { cellOf, stepOf, type Run } from "../navigator/run.ts";
+import type { Changes } from "../space/batch.ts";
+import { GIVEN, isFinished, WHOLE, type Job, type NewRun, type TaskState } from "../space/records.ts";
+import { decode, encode } from "../values/codec.ts";
+import { FlyballError } from "../values/errors.ts";
+import { validate } from "../values/schema.ts";
+import { parseDuration, type Duration } from "../values/units.ts";
+import type { Definition } from "../workflow/definition.ts";
+import { INPUT, taskLabel } from "../workflow/graph.ts";
+import { decodeWork } from "../workflow/ticket.ts";
+import { checkFakes, checkNames, named, withFakes, type Fakes } from "./fakes.ts";
+import { World } from "./world.ts";
+
+export interface TimedSignal {
+  name: string;
+  value?: unknown;
+  /** On the virtual clock, from the start. Default 0. */
+  at?: Duration;
+}
+
+/** A task has come into a state, or has logged a line. */
+export interface TestEvent {
+  /** On the virtual clock, from the start. */
+  atMs: number;
+  runId: string;
+  task: string;
+  undo: boolean;
+  state?: TaskState;
+  log?: string;
+}
+
+export interface TestOptions {
+  /** Functions to run in place of tasks, with the same arguments. Tasks without one run for real. */
+  tasks?: Fakes;
+  undos?: Fakes;
+  /** Values by name, sent at the start, or a list of signals with their times. */
+  signals?: Readonly<Record<string, unknown>> | readonly TimedSignal[];
+  /** When the run is cancelled, from the start. */
+  cancelAt?: Duration;
+  observe?: (event: TestEvent) => void;
+}
+
+/** One `testRun`: it runs the jobs that the world hands out, and sends the signals. */
+export class Rehearsal {
+  readonly #definitions: Map<string, Definition>;
+  readonly #options: TestOptions;
+  readonly #signals: Record<string, TimedSignal>;
+  readonly #began = Date.now();
+  readonly #filesDir = join(tmpdir(), `flyball-test-${randomUUID()}`);
+  readonly #world = new World(
+    this.#began,
+    (hash) => this.#definitions.get(hash)!.graph,
+    (run, changes) => this.#stepped(run, changes),
+  );
+  readonly #fetcher = new Fetcher(this.#world);
+  readonly #signalled = new Set<Run>();
+
+  constructor(definitions: Definition[], options: TestOptions) {
+    this.#definitions = new Map(definitions.map((definition) => [definition.hash, definition]));
+    this.#options = options;
+    const { tasks = {}, undos = {}, signals = {} } = options;
+    const timed = Array.isArray(signals)
+      ? (signals as TimedSignal[])
+      : Object.entries(signals).map(([name, value]) => ({ name, value }));
+    this.#signals = Object.fromEntries(timed.map((signal) => [signal.name, signal]));
+    checkFakes(tasks, definitions, ({ verb }) => verb === "task" || verb === "map", "task");
+    checkFakes(undos, definitions, ({ undo }) => undo, "undo of");
+    checkNames(Object.keys(this.#signals), definitions, ({ verb }) => verb === "signal", "signal");
+  }
+
+  async checkSignals(): Promise<void> {
+    for (const { graph, code } of this.#definitions.values()) {
+      for (const [index, step] of graph.steps.entries()) {
+        const signal = step.verb === "signal" && named(this.#signals, graph.name, step);
+        if (signal && step.schema) await validate(code[index]!.schema!, signal.value, `the signal "${step.name}"`);
+      }
+    }
+  }
+
+  async play(fresh: NewRun): Promise<unknown> {
+    const world = this.#world;
+    const root = world.start(fresh);
+    const { cancelAt } = this.#options;
+    if (cancelAt !== undefined)
+      world.post({ run: root.key, type: "cancel" }, this.#began + parseDuration(cancelAt, "testRun: cancelAt"));
+    while (!isFinished(root.state)) {
+      if (world.deliver(false)) continue;
+      const jobs = world.jobs.splice(0);
+      if (jobs.length === 0 && !world.deliver(true)) throw this.#stuck();
+      const outcomes = await Promise.all(jobs.map((job) => this.#attempt(job)));
+      jobs.forEach(({ run, step, part, body }, index) =>
+        world.happen(world.runOf(run), [{ step, part, ...decodeWork(body), outcome: outcomes[index]! }]),
+      );
+    }
+    if (root.state !== "completed") throw new RunError(root);
+    return decode(world.outputs.get(root.id)!);
+  }
+
+  async #attempt(job: Job): Promise<AttemptResult> {
+    const { step, part } = job;
+    const run = this.#world.runOf(job.run);
+    const { tasks = {}, undos = {} } = this.#options;
+    const code = withFakes(this.#definitions.get(run.graph)!, Math.abs(step), tasks, undos);
+    const work = decodeWork(await this.#fetcher.body({ job, ...decodeWork(job.body) }));
+    const host = {
+      workflow: run.workflow,
+      filesDir: this.#filesDir,
+      stalledMs: () => 0,
+      log: (_: string, log: string) => this.#tell(run, step, part, { log }),
+    };
+    return new Promise((resolve) =>
+      new Attempt({ step: stepOf(run, step), code, part, ...work }, host, resolve).start(),
+    );
+  }
+
+  #stepped(run: Run, { tasks }: Changes): void {
+    for (const { step, part, state } of tasks) {
+      if (step !== INPUT && (part === WHOLE || stepOf(run, step).list)) this.#tell(run, step, part, { state });
+    }
+    if (this.#signalled.has(run)) return;
+    this.#signalled.add(run);
+    run.chart.graph.steps.forEach((definition, step) => {
+      const signal = definition.verb === "signal" && named(this.#signals, run.workflow, definition);
+      if (!signal) return;
+      const body = encodeMessage(
+        "signal",
+        { checked: !definition.schema },
+        encode(signal.value, `the signal "${signal.name}"`),
+      );
+      const due = this.#began + parseDuration(signal.at ?? 0, `testRun: the time of the signal "${signal.name}"`);
+      this.#world.post({ run: run.key, type: "signal", step, part: GIVEN, body }, Math.max(due, this.#world.now));
+    });
+  }
+
+  #tell(run: Run, step: number, part: number, what: Pick<TestEvent, "state" | "log">): void {
+    const task = taskLabel(stepOf(run, step), part);
+    this.#options.observe?.({ atMs: this.#world.now - this.#began, runId: run.id, task, undo: step < 0, ...what });
+  }
+
+  #stuck(): FlyballError {
+    const waiting = [...this.#world.runs.values()].flatMap((run) =>
+      run.chart.graph.steps.filter(
+        ({ verb }, step) => verb === "signal" && cellOf(run, step, WHOLE)?.state === "waiting",
+      ),
+    );
+    return new FlyballError(
+      `testRun: the run would wait for ever for the signal "${waiting[0]?.name}"; give it in \`signals\``,
+    );
+  }
+}

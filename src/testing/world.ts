@@ -1,0 +1,105 @@
+import { chartOf, cellOf, restore, type Run } from "../navigator/run.ts";
+import { step, type Happening } from "../navigator/step.ts";
+import { noChanges, type Changes } from "../space/batch.ts";
+import { inputRows, SHARED_POOL, WHOLE, type Job, type NewRun, type RunEvent, type TaskKey } from "../space/records.ts";
+import { UNDEFINED, type Encoded } from "../values/codec.ts";
+import type { Graph } from "../workflow/graph.ts";
+
+/** Stands for the space and the clock: it keeps runs in memory and feeds them to the real navigator step. */
+export class World {
+  now: number;
+  readonly runs = new Map<string, Run>();
+  readonly outputs = new Map<string, Encoded>();
+  /** Jobs that wait to be run. */
+  jobs: Job[] = [];
+  readonly #byKey: Run[] = [];
+  readonly #graphOf: (hash: string) => Graph;
+  readonly #observe: (run: Run, changes: Changes) => void;
+  /** In the order in which they are due. */
+  #events: (RunEvent & { due: number })[] = [];
+
+  constructor(now: number, graphOf: (hash: string) => Graph, observe: (run: Run, changes: Changes) => void) {
+    this.now = now;
+    this.#graphOf = graphOf;
+    this.#observe = observe;
+  }
+
+  runOf(key: number): Run {
+    return this.#byKey[key]!;
+  }
+
+  value({ run, step, part }: TaskKey): Promise<Encoded> {
+    return Promise.resolve(cellOf(this.runOf(run), step, part)!.value!);
+  }
+
+  start(fresh: NewRun): Run {
+    const key = this.#byKey.length;
+    const { id, workflow, graph, parent } = fresh;
+    const record = {
+      key,
+      id,
+      workflow,
+      graph,
+      parent,
+      pool: SHARED_POOL,
+      shard: 0,
+      trouble: {},
+      createdAt: this.now,
+      endedAt: null,
+    };
+    const rows = inputRows(key, fresh).map((row) => ({
+      ...row,
+      value: row.value!,
+      size: row.value!.length,
+      count: null,
+    }));
+    const run = restore({ ...record, state: "running" }, chartOf(this.#graphOf(graph), SHARED_POOL), rows);
+    this.runs.set(id, run);
+    this.#byKey.push(run);
+    this.post({ run: key, type: "start" });
+    return run;
+  }
+
+  post(event: Pick<RunEvent, "run" | "type"> & Partial<RunEvent>, due = this.now): void {
+    const at = this.#events.findLastIndex((other) => other.due <= due) + 1;
+    this.#events.splice(at, 0, { step: 0, part: WHOLE, body: UNDEFINED, ...event, due });
+  }
+
+  /** Hands on the next event that is due, and says whether there was one. With `wait`, the clock jumps to it. */
+  deliver(wait: boolean): boolean {
+    const [event] = this.#events;
+    if (!event || (event.due > this.now && !wait)) return false;
+    this.#events.shift();
+    this.now = Math.max(this.now, event.due);
+    this.happen(this.runOf(event.run), [event]);
+    return true;
+  }
+
+  happen(run: Run, happenings: Happening[]): void {
+    const changes = noChanges();
+    // No value is ever let go here, so the step never wants one.
+    step({ run, changes, now: this.now, newest: this.#byKey.length, wants: [] }, happenings);
+    this.#observe(run, changes);
+    for (const { id, output } of changes.runs) if (output) this.outputs.set(id, output);
+    for (const job of changes.jobs) this.jobs.push(job);
+    for (const event of changes.events) this.post(event, this.now + event.delayMs);
+    for (const child of changes.children) this.start(child);
+    for (const { runId, ...event } of changes.posts) this.post({ ...event, run: this.runs.get(runId)!.key });
+    if (changes.halts.length > 0) this.#halt(run.key);
+    for (const { step } of changes.disarm)
+      this.#take((event) => event.run === run.key && event.step === step && event.type === "timer");
+  }
+
+  #halt(run: number): void {
+    const forward = (key: TaskKey): boolean => key.run === run && key.step >= 0;
+    for (const job of this.jobs.filter(forward)) this.post({ ...job, type: "withdrawn" });
+    this.jobs = this.jobs.filter((job) => !forward(job));
+    for (const event of this.#take((event) => forward(event) && event.type === "requeue")) this.post(event);
+  }
+
+  #take(chosen: (event: RunEvent) => boolean): RunEvent[] {
+    const taken = this.#events.filter(chosen);
+    this.#events = this.#events.filter((event) => !chosen(event));
+    return taken;
+  }
+}
