@@ -1,0 +1,86 @@
+import { InputError } from "../../values/errors.ts";
+import { plural } from "../../values/units.ts";
+import type { Edge, Graph, Task } from "../types.ts";
+import { quote, shown } from "../words.ts";
+
+export const LIMITS = { tasks: 50_000, edges: 500_000, processors: 4096, fileBytes: 64 * 2 ** 20, time: 1e18 } as const;
+
+/** Throws an `InputError` unless the graph is sound. Returns its tasks with every one after its inputs. */
+export function checkGraph({ tasks, edges }: Graph): Task[] {
+  if (tasks.length === 0) throw new InputError("the graph has no tasks");
+  checkSize(tasks.length, "task");
+  checkSize(edges.length, "edge");
+  const inputs = new Map<string, Set<string>>();
+  for (const task of tasks) {
+    if (inputs.has(task.id)) throw new InputError(`two tasks have the id ${quote(task.id)}`);
+    inputs.set(task.id, new Set());
+    checkTime(task.time, () => `the time of task ${quote(task.id)}`);
+    checkTime(task.wait ?? 0, () => `the wait of task ${quote(task.id)}`);
+  }
+  for (const edge of edges) {
+    const unknown = [edge.from, edge.to].find((id) => !inputs.has(id));
+    if (unknown !== undefined) throw new InputError(`${edgeName(edge)} names the unknown task ${quote(unknown)}`);
+    if (inputs.get(edge.to)!.has(edge.from)) throw new InputError(`${edgeName(edge)} is listed twice`);
+    inputs.get(edge.to)!.add(edge.from);
+    checkEdgeTimes(edge);
+  }
+  return sortTasks(tasks, inputs);
+}
+
+export function checkSize(amount: number, noun: "task" | "edge"): void {
+  const limit = LIMITS[`${noun}s`];
+  if (amount > limit) throw new InputError(`the graph has more than ${plural(limit, noun)}, which is the limit`);
+}
+
+export function edgeName({ from, to }: Pick<Edge, "from" | "to">): string {
+  return `the edge ${quote(from)} -> ${quote(to)}`;
+}
+
+function checkTime(value: number, name: () => string): void {
+  if (typeof value === "number" && value >= 0 && value <= LIMITS.time) return;
+  throw new InputError(`${name()} must be a number from 0 to ${LIMITS.time.toExponential()}, got ${shown(value)}`);
+}
+
+function checkEdgeTimes(edge: Edge): void {
+  checkTime(edge.time, () => `the time of ${edgeName(edge)}`);
+  for (const part of ["send", "receive"] as const) {
+    const time = edge[part] ?? 0;
+    checkTime(time, () => `the ${part} of ${edgeName(edge)}`);
+    if (time > edge.time)
+      throw new InputError(`the ${part} of ${edgeName(edge)} is ${time}, more than its whole time of ${edge.time}`);
+  }
+}
+
+/** Depth first, on a stack of its own: a chain may be longer than the call stack, and the stack names a cycle. */
+function sortTasks(tasks: readonly Task[], inputs: Map<string, Set<string>>): Task[] {
+  const byId = new Map(tasks.map((task) => [task.id, task]));
+  const state = new Map<string, "open" | "done">();
+  const sorted: Task[] = [];
+  const path: { id: string; rest: Iterator<string, undefined> }[] = [];
+  const open = (id: string): void => {
+    state.set(id, "open");
+    path.push({ id, rest: inputs.get(id)!.values() });
+  };
+  for (const root of tasks) {
+    if (!state.has(root.id)) open(root.id);
+    for (let top = path.at(-1); top; top = path.at(-1)) {
+      const input = top.rest.next().value;
+      if (input === undefined) {
+        state.set(top.id, "done");
+        sorted.push(byId.get(top.id)!);
+        path.pop();
+      } else if (!state.has(input)) open(input);
+      else if (state.get(input) === "open") {
+        const ids = path.map(({ id }) => id);
+        throw cycleError([input, ...ids.slice(ids.indexOf(input)).reverse()]);
+      }
+    }
+  }
+  return sorted;
+}
+
+function cycleError(ids: string[]): InputError {
+  const names = ids.map(quote);
+  if (names.length > 12) names.splice(10, names.length - 11, `(${names.length - 11} more)`);
+  return new InputError(`the graph has a cycle: ${names.join(" -> ")}`);
+}

@@ -1,0 +1,8 @@
+export { evaluate } from "./evaluate.ts";
+export { LIMITS } from "./graph/check.ts";
+export { plan, tradeOff } from "./plan.ts";
+export { type ReadGraph, readGraph } from "./read/read-graph.ts";
+export type * from "./types.ts";
+export { UnmetObjective } from "./unmet.ts";
+export { type Bar, unroll } from "./unroll.ts";
+export { verify } from "./verify.ts";

@@ -1,0 +1,15 @@
+import type { Mapping } from "../mapping.ts";
+import type { Problem } from "../problem.ts";
+import type { Schedule } from "../timetable/timetabler.ts";
+import { meetThroughput } from "./meet-throughput.ts";
+import { mergeDown } from "./merge-down.ts";
+import { shortenPath } from "./shorten-path.ts";
+
+/**
+ * The heuristic of Vydyanathan, Catalyurek, Kurc, Sadayappan and Saltz ("Multi-Objective Scheduling of Streaming
+ * Workflows", 2008). With ordered tasks it may end on a mapping that has no schedule.
+ */
+export function threePhases(problem: Problem, steps: number): { mapping: Mapping; found?: Schedule } {
+  const { mapping, found } = mergeDown(problem, meetThroughput(problem), 0.7 * steps);
+  return found ? { mapping, found: shortenPath(problem, found, 0.3 * steps) } : { mapping };
+}

@@ -1,0 +1,78 @@
+import { XMLParser, XMLValidator } from "fast-xml-parser";
+import { InputError, messageOf } from "../../values/errors.ts";
+import { checkSize } from "../graph/check.ts";
+import type { Graph } from "../types.ts";
+import { printable, quote, shown } from "../words.ts";
+import { type Fields, name, type Reading } from "./fields.ts";
+import { graphOfJobs, type Job } from "./jobs.ts";
+
+const NESTING_MAX = 100;
+const LINKS = ["input", "output", "inout", "none", "checkpoint"];
+
+/** Pegasus DAX: `<job>`s with a run time and the files each `<uses>`, then each `<child>` with its `<parent>`s. */
+export function readDax(text: string, reading: Reading): Graph {
+  const [adag] = children(parse(text), "adag");
+  if (!adag) throw new InputError("this XML is not a Pegasus DAX: its root is not <adag>");
+  if (adag.dax ?? adag.dag) throw new InputError("sub-workflows (<dax> and <dag>) have no run time to plan with");
+  const elements = children(adag, "job");
+  checkSize(elements.length, "task");
+  const links = children(adag, "child").flatMap((child) => {
+    const to = name(child["@ref"], "the ref of a <child>");
+    const what = `the ref of a <parent> of ${quote(to)}`;
+    return children(child, "parent").map((parent): [string, string] => [name(parent["@ref"], what), to]);
+  });
+  const jobs = elements.map((element, i) => readJob(element, i, reading));
+  return graphOfJobs(jobs, links, reading);
+}
+
+function parse(text: string): Fields {
+  // Entities can grow without bound or name other files, and no DAX needs them.
+  if (text.includes("<!ENTITY")) throw new InputError("XML that declares entities is not read");
+  const validity = XMLValidator.validate(text);
+  if (validity !== true)
+    throw new InputError(`not well-formed XML at line ${validity.err.line}: ${printable(validity.err.msg, 160)}`);
+  const parser = new XMLParser({
+    ignoreAttributes: false,
+    attributeNamePrefix: "@",
+    removeNSPrefix: true,
+    parseTagValue: false,
+    alwaysCreateTextNode: true,
+    // Turns on numeric character references, such as &#233;.
+    htmlEntities: true,
+    maxNestedTags: NESTING_MAX,
+  });
+  try {
+    return parser.parse(text) as Fields;
+  } catch (error) {
+    throw new InputError(`can't read this XML: ${printable(messageOf(error), 160)}`);
+  }
+}
+
+function readJob(element: Fields, index: number, reading: Reading): Job {
+  const id = name(element["@id"], `the id of <job> number ${index + 1}`);
+  // DAX 2 has an attribute for the run time, and DAX 3 a profile.
+  const profile = children(element, "profile").find((each) => each["@key"] === "runtime");
+  const runtime = numeric(element["@runtime"] ?? profile?.["#text"]);
+  const time = reading.figure("time", runtime, `the run time of task ${quote(id)}`);
+  const job: Job = { id, time, reads: new Set(), writes: new Map() };
+  for (const uses of children(element, "uses")) {
+    const file = name(uses["@file"] ?? uses["@name"], `the file of a <uses> of task ${quote(id)}`);
+    const stated = numeric(uses["@size"]);
+    const size = stated === undefined ? undefined : reading.figure("size", stated, `the size of ${quote(file)}`);
+    const link = String(uses["@link"]);
+    if (!LINKS.includes(link))
+      throw new InputError(`the link of ${quote(file)} must be "input" or "output", got ${shown(uses["@link"])}`);
+    if (link === "input" || link === "inout") job.reads.add(file);
+    if (link === "output" || link === "inout") job.writes.set(file, size);
+  }
+  return job;
+}
+
+function children(element: Fields, tag: string): Fields[] {
+  return [element[tag] ?? []].flat() as Fields[];
+}
+
+/** Text that isn't a plain decimal number is left as it is, for the error to show. */
+function numeric(text: unknown): unknown {
+  return typeof text === "string" && /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text) : text;
+}

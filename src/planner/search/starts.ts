@@ -1,0 +1,99 @@
+import { byUrgency, type Dag, type Node } from "../graph/dag.ts";
+import { type Mapping, mappingOf } from "../mapping.ts";
+import { allowance, type Problem } from "../problem.ts";
+import { replicasFor } from "../timetable/demand.ts";
+import { type Schedule, schedule } from "../timetable/timetabler.ts";
+import { type ListOptions, listSchedule } from "./list-schedule.ts";
+
+/** The whole graph as one cluster. Without ordered tasks it meets any rate that can be met. */
+export function wholeGraph({ dag }: Problem): Mapping {
+  const everywhere = dag.nodes.map(() => [0]);
+  return mappingOf(dag, everywhere);
+}
+
+/**
+ * Ordered tasks packed into as few single processors as they fit, longest first, and all else in one replicated
+ * cluster. A task whose transfer with an ordered one would outlast the period goes with it.
+ */
+export function orderedApart(problem: Problem): Mapping {
+  const { dag, period } = problem;
+  const seen = new Set<Node>();
+  const families = dag.nodes.flatMap((root) => {
+    if (!root.ordered || seen.has(root)) return [];
+    const nodes = [root];
+    seen.add(root);
+    for (const { inputs, outputs } of nodes)
+      for (const { from, to, time } of [...inputs, ...outputs])
+        for (const next of [from, to]) if (time > period && !seen.has(next) && seen.add(next)) nodes.push(next);
+    return [{ nodes, load: nodes.reduce((load, node) => load + node.time, 0) }];
+  });
+  const homes = dag.nodes.map(() => [0]);
+  const loads: number[] = [];
+  for (const { nodes, load } of families.sort((a, b) => b.load - a.load)) {
+    let bin = loads.findIndex((held) => replicasFor(problem, held + load) === 1);
+    if (bin < 0) bin = loads.push(0) - 1;
+    loads[bin]! += load;
+    for (const node of nodes) homes[node.index] = [bin + 1];
+  }
+  return mappingOf(dag, homes);
+}
+
+/** List schedules on many and few clusters, best first. The shapes that do best are varied while the steps last. */
+export function listSchedules(problem: Problem, steps: number, goal = 0): Schedule[] {
+  const { dag, processors } = problem;
+  const spent = allowance(problem, steps);
+  const orders = [byUrgency(dag, (arc) => arc.time), byUrgency(dag, () => 0), depthFirst(dag)];
+  const found: { options: ListOptions; result: Schedule }[] = [];
+  let failures = 0;
+  const attempt = (options: ListOptions, share: number): void => {
+    const best = found[0]?.result.latency ?? Infinity;
+    if (best <= goal + dag.epsilon || dag.work / options.clusters >= best) return;
+    if (spent() >= share && (found.length > 0 || failures >= 8)) return;
+    const mapping = listSchedule(problem, options);
+    const result = mapping && schedule(problem, mapping);
+    if (!result) {
+      failures++;
+      return;
+    }
+    found.push({ options, result });
+    // Only the leaders are of use, and a large schedule is heavy to keep.
+    found.sort((a, b) => a.result.latency - b.result.latency).splice(6);
+  };
+  for (const clusters of clusterCounts(processors, Math.min(processors, dag.nodes.length))) {
+    const even = Array.from({ length: clusters }, (_, i) => Math.floor((processors + i) / clusters)).reverse();
+    attempt({ order: orders[0]!, clusters, replicas: even, stickiness: 0.25 }, 0.5);
+    attempt({ order: orders[0]!, clusters, stickiness: 0.25 }, 0.5);
+  }
+  for (const { options, result } of found.slice(0, 4)) {
+    const replicas = result.mapping.replicas.filter((each) => each > 0);
+    for (const order of orders)
+      for (const stickiness of [2, 0, 8, 0.75]) {
+        attempt({ ...options, order, stickiness }, 1);
+        if (!options.replicas) attempt({ order, clusters: replicas.length, replicas, stickiness }, 1);
+      }
+  }
+  return found.map(({ result }) => result);
+}
+
+/** Finishes one branch before it begins the next, so that results flow early and ports are not left idle. */
+function depthFirst(dag: Dag): Node[] {
+  const missing = dag.nodes.map((node) => node.inputs.length);
+  const ready = byUrgency(dag, (arc) => arc.time)
+    .filter((node) => node.inputs.length === 0)
+    .reverse();
+  const order: Node[] = [];
+  for (let node = ready.pop(); node; node = ready.pop()) {
+    order.push(node);
+    for (const { to } of node.outputs) if (--missing[to.index]! === 0) ready.push(to);
+  }
+  return order;
+}
+
+/** Halvings first, so that a few tries already span the range, then the counts between them. */
+function clusterCounts(processors: number, most: number): number[] {
+  const counts = new Set<number>();
+  for (const share of [1, 0.75, 0.875, 0.625])
+    for (let clusters = processors * share; clusters >= 1.5; clusters /= 2)
+      counts.add(Math.min(most, Math.round(clusters)));
+  return [...counts];
+}

@@ -1,0 +1,43 @@
+import type { Graph, Timetable } from "./types.ts";
+
+/** One stretch of one item on one processor, in time since item 0 arrived. */
+export interface Bar {
+  /** `task`, `send` and `receive` hold the processor. A `transfer` holds a port, and is listed at both ends. */
+  readonly kind: "task" | "wait" | "send" | "receive" | "transfer";
+  readonly item: number;
+  readonly cluster: number;
+  readonly replica: number;
+  /** The task, or the producer and the consumer of a transfer. */
+  readonly tasks: readonly string[];
+  readonly start: number;
+  readonly end: number;
+}
+
+/** What every processor does for the first `items` items, ready to draw. The timetable must be valid for the graph. */
+export function unroll(graph: Graph, timetable: Timetable, items: number): Bar[] {
+  const tasks = new Map(graph.tasks.map((task) => [task.id, task]));
+  const edges = new Map(graph.edges.map((edge) => [JSON.stringify([edge.from, edge.to]), edge]));
+  const bars: Bar[] = [];
+  const repeat = (kind: Bar["kind"], cluster: number, ids: string[], offset: number, length: number): void => {
+    if (length === 0 && kind !== "task") return;
+    const { replicas } = timetable.clusters[cluster]!;
+    for (let item = 0; item < items; item++) {
+      const start = item / timetable.throughput + offset;
+      bars.push({ kind, item, cluster, replica: item % replicas, tasks: ids, start, end: start + length });
+    }
+  };
+  for (const [cluster, { tasks: copies }] of timetable.clusters.entries())
+    for (const { id, start } of copies) {
+      const { time, wait = 0 } = tasks.get(id)!;
+      repeat("task", cluster, [id], start, time);
+      repeat("wait", cluster, [id], start + time, wait);
+    }
+  for (const { from, to, fromCluster, toCluster, start } of timetable.transfers) {
+    const { time, send = 0, receive = 0 } = edges.get(JSON.stringify([from, to]))!;
+    repeat("transfer", fromCluster, [from, to], start, time);
+    repeat("transfer", toCluster, [from, to], start, time);
+    repeat("send", fromCluster, [from, to], start, send);
+    repeat("receive", toCluster, [from, to], start + time - receive, receive);
+  }
+  return bars.sort((a, b) => a.start - b.start);
+}
