@@ -4,6 +4,7 @@ import type { SlotProcess } from "../execute/slot/process.ts";
 import { loadFiles } from "../node/code.ts";
 import { filesLocation, storeLocation } from "../space/location.ts";
 import type { CommonOptions, WorkerOptions } from "./options.ts";
+import { registerPlan } from "./plan.ts";
 import type { RunOptions } from "./run.ts";
 
 // Only declarations are here. A command's code is loaded when it is run, which keeps every command quick to start.
@@ -122,6 +123,7 @@ export function buildProgram(): Command {
     .version(version)
     .exitOverride();
   declareWork(program);
+  registerPlan(program);
   declareQuestions(program);
   declareActions(program);
   return program;

@@ -1,0 +1,31 @@
+import { type Command, Option } from "commander";
+import type { PlanFlags } from "./plan/request.ts";
+
+const OBJECTIVES = `
+With --throughput: the least latency at that rate. With --latency: the most
+throughput within it. With both: the fewest processors that meet the two.
+With neither: the whole trade-off curve.`;
+
+export function registerPlan(program: Command): void {
+  program
+    .command("plan")
+    .description("plan a pipeline for a throughput, a latency or both")
+    .argument("<file>", "a graph in Flyball's JSON, WfFormat or Pegasus DAX")
+    .requiredOption("--processors <count>", "how many processors there are")
+    .option("--ports <count>", "transfers that a processor takes part in at once", "4")
+    .option("--bandwidth <rate>", "for edges given as sizes: bytes a second, or such as 125MB/s")
+    .option("--throughput <rate>", "items a second, or such as 30/s or 100/min, or max")
+    .option("--latency <time>", "seconds, or such as 200ms")
+    .addOption(
+      new Option("--effort <level>", "how long to search").choices(["low", "normal", "high"]).default("normal"),
+    )
+    .option("--seed <number>", "another seed may find another plan", "0")
+    .option("--svg <file>", "draw the timetable, or the curve")
+    .option("--store <url>", "the store; a graph file needs none")
+    .option("--json", "print the plan as JSON")
+    .addHelpText("after", OBJECTIVES)
+    .action(async (file: string, flags: PlanFlags) => {
+      const { runPlan } = await import("./plan/run.ts");
+      await runPlan(file, flags);
+    });
+}

@@ -1,0 +1,69 @@
+import type { Effort, Machine, Objective, SearchOptions } from "../../planner/index.ts";
+import { checkMachine } from "../../planner/settings.ts";
+import { InputError } from "../../values/errors.ts";
+import { expected, parseBytes, parseDuration, parseRate } from "../../values/units.ts";
+
+export interface PlanFlags {
+  readonly processors: string;
+  readonly ports: string;
+  readonly bandwidth?: string;
+  readonly throughput?: string;
+  readonly latency?: string;
+  readonly effort: Effort;
+  readonly seed: string;
+  readonly svg?: string;
+  readonly store?: string;
+  readonly json?: boolean;
+}
+
+/** The flags, checked. Times are in seconds. */
+export interface PlanRequest {
+  readonly machine: Required<Machine>;
+  /** None asks for the curve. */
+  readonly objective?: Objective | { readonly throughput: "max" };
+  readonly search: SearchOptions;
+  readonly bandwidth?: number;
+  readonly svg?: string;
+  readonly json: boolean;
+}
+
+export function parseRequest(flags: PlanFlags): PlanRequest {
+  const processors = whole(flags.processors, "--processors");
+  return {
+    machine: checkMachine({ processors, ports: whole(flags.ports, "--ports") }),
+    objective: parseObjective(flags),
+    search: { effort: flags.effort, seed: whole(flags.seed, "--seed") },
+    bandwidth: amount(flags.bandwidth, "--bandwidth", parseBandwidth),
+    svg: flags.svg,
+    json: flags.json ?? false,
+  };
+}
+
+function parseObjective(flags: PlanFlags): PlanRequest["objective"] {
+  const latency = amount(flags.latency, "--latency", (text, flag) => parseDuration(text, flag) / 1000);
+  if (flags.throughput === "max") {
+    if (latency === undefined) return { throughput: "max" };
+    throw new InputError("--latency alone asks for the most throughput within it: leave out --throughput max");
+  }
+  const throughput = amount(flags.throughput, "--throughput", parseRate);
+  return throughput === undefined && latency === undefined ? undefined : { throughput, latency };
+}
+
+function parseBandwidth(text: string, flag: string): number {
+  // Networks are sold in bits, and reading 1Gb/s as bytes would be wrong eight times over.
+  if (/[KMGT]i?b|bit|bps/.test(text)) throw expected(flag, 'in bytes, such as "125MB/s" for a gigabit', text);
+  return parseBytes(text.replace(/\/s$/, ""), flag);
+}
+
+/** A bare number is in the graph's own unit. */
+function amount(text: string | undefined, flag: string, withUnit: typeof parseBandwidth): number | undefined {
+  if (text === undefined) return undefined;
+  const value = Number.isNaN(Number(text)) ? withUnit(text, flag) : Number(text);
+  if (value > 0 && value < Infinity) return value;
+  throw expected(flag, "above 0", text);
+}
+
+function whole(text: string, flag: string): number {
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  throw expected(flag, "a whole number", text);
+}

@@ -1,0 +1,42 @@
+import { writeFile } from "node:fs/promises";
+import { type Graph, plan, tradeOff, UnmetObjective } from "../../planner/index.ts";
+import { InputError } from "../../values/errors.ts";
+import { emit, emitJson, notice } from "../terminal.ts";
+import { curveSvg } from "./curve-svg.ts";
+import { loadGraphFile, systemMessage } from "./graph-file.ts";
+import { parseRequest, type PlanFlags, type PlanRequest } from "./request.ts";
+import { curveText, planText } from "./text.ts";
+import { timetableSvg } from "./timetable-svg.ts";
+
+export async function runPlan(file: string, flags: PlanFlags): Promise<void> {
+  const request = parseRequest(flags);
+  const { graph, warnings } = await loadGraphFile(file, request.bandwidth);
+  for (const warning of warnings) notice(`warning: ${file}: ${warning}`);
+  await planAndPrint(graph, request);
+}
+
+/** Plans a graph whose times are in seconds, wherever it came from. */
+export async function planAndPrint(graph: Graph, request: PlanRequest): Promise<void> {
+  const { machine, objective, search, json, svg } = request;
+  if (!objective) {
+    const curve = tradeOff(graph, machine, search);
+    await (json ? emitJson({ curve, machine, graph }) : emit(curveText(curve, machine)));
+    if (svg !== undefined) await save(svg, curveSvg(curve, machine));
+    return;
+  }
+  try {
+    const found = plan(graph, machine, objective, search);
+    await (json ? emitJson({ ...found, machine, graph }) : emit(planText(graph, found, machine, objective)));
+    if (svg !== undefined) await save(svg, timetableSvg(graph, found));
+  } catch (error) {
+    if (json && error instanceof UnmetObjective)
+      await emitJson({ error: error.message, nearest: error.nearest, machine, graph });
+    throw error;
+  }
+}
+
+async function save(path: string, text: string): Promise<void> {
+  await writeFile(path, text).catch((error: unknown) => {
+    throw new InputError(`can't write ${path}: ${systemMessage(error)}`);
+  });
+}

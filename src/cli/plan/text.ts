@@ -1,0 +1,121 @@
+import type { Graph, Machine, Plan } from "../../planner/index.ts";
+import { bottleneckText } from "../../planner/unmet.ts";
+import { duration, figure, printable, rate } from "../../planner/words.ts";
+import { plural } from "../../values/units.ts";
+import type { PlanRequest } from "./request.ts";
+
+const TIMETABLE_ROWS_MAX = 120;
+const BAR_WIDTH = 32;
+
+export function planText(
+  graph: Graph,
+  plan: Plan,
+  machine: Required<Machine>,
+  objective: PlanRequest["objective"],
+): string {
+  return [summary(plan, machine, objective), clusterTable(plan), timetable(graph, plan)].join("\n\n");
+}
+
+export function curveText(curve: readonly Plan[], machine: Required<Machine>): string {
+  const { bounds } = curve[0]!;
+  const rows = curve.map((plan) => [
+    rate(plan.throughput, "s", "down"),
+    duration(plan.latency, "s", "up"),
+    String(plan.processors),
+    String(plan.clusters.length),
+    bottleneckText(plan),
+  ]);
+  return [
+    `The trade-off on ${machineText(machine)}:`,
+    table([["Throughput", "Latency", "Processors", "Clusters", "Bottleneck"], ...rows], 4),
+    `No plan has a latency under ${duration(bounds.latency)} or a throughput over ${rate(bounds.throughput ?? Infinity)}.\n` +
+      "Give --throughput or --latency to see a plan.",
+  ].join("\n\n");
+}
+
+export function machineText({ processors, ports }: Required<Machine>): string {
+  return `${plural(processors, "processor")} with ${plural(ports, "port")}${processors > 1 ? " each" : ""}`;
+}
+
+function summary(plan: Plan, machine: Required<Machine>, objective: PlanRequest["objective"]): string {
+  const { bounds, throughput, latency, processors, computationRate, communicationRate } = plan;
+  const rateWasGiven = typeof objective?.throughput === "number";
+  const limits = [
+    ...(computationRate === null ? [] : [`computation allows ${rate(computationRate)}`]),
+    ...(communicationRate === null ? [] : [`communication allows ${rate(communicationRate)}`]),
+  ];
+  const most = bounds.throughput ?? Infinity;
+  const rateGap = throughput >= most * (1 - 1e-9) ? "optimal" : `no plan exceeds ${rate(most)}`;
+  const latencyGap =
+    latency <= bounds.latency * (1 + 1e-9)
+      ? "optimal"
+      : `at most ${figure(Math.ceil((latency / bounds.latency - 1) * 1000) / 10)}% above optimal: no plan beats ${duration(bounds.latency)}`;
+  return table([
+    [
+      "Throughput",
+      `${rate(throughput)}, an item every ${duration(1 / throughput)}${rateWasGiven ? "" : ` (${rateGap})`}`,
+    ],
+    ["Latency", `${duration(latency)} (${latencyGap})`],
+    ["Processors", `${processors} of ${machineText(machine)} (this rate needs at least ${bounds.processors})`],
+    ["Bottleneck", bottleneckText(plan)],
+    ...(limits.length > 0 ? [["Headroom", limits.join(", ")]] : []),
+  ]);
+}
+
+function clusterTable({ clusters }: Plan): string {
+  const copies = new Map<string, number>();
+  for (const { tasks } of clusters) for (const { id } of tasks) copies.set(id, (copies.get(id) ?? 0) + 1);
+  const percent = (share: number): string => `${Math.round(100 * share)}%`;
+  const rows = clusters.map(({ replicas, utilisation, portUtilisation, tasks }, index) => {
+    const names = tasks.map(({ id }) => printable(id, 32) + (copies.get(id)! > 1 ? "*" : ""));
+    return [String(index), String(replicas), percent(utilisation), percent(portUtilisation), shortList(names)];
+  });
+  const note = [...copies.values()].some((each) => each > 1);
+  const header = ["Cluster", "Replicas", "Busy", "Ports", "Tasks"];
+  return table([header, ...rows], 4) + (note ? "\n* runs in more than one cluster" : "");
+}
+
+function shortList(names: readonly string[]): string {
+  let shown = 1;
+  while (shown < names.length && names.slice(0, shown + 1).join(", ").length <= 60) shown++;
+  return names.slice(0, shown).join(", ") + (shown < names.length ? ` and ${names.length - shown} more` : "");
+}
+
+/** One item's tasks and transfers in the order they start. */
+function timetable(graph: Graph, plan: Plan): string {
+  const tasks = new Map(graph.tasks.map((task) => [task.id, task]));
+  const edges = new Map(graph.edges.map((edge) => [JSON.stringify([edge.from, edge.to]), edge]));
+  const events = [
+    ...plan.clusters.flatMap((cluster, index) =>
+      cluster.tasks.map(({ id, start }) => {
+        const { time, wait = 0 } = tasks.get(id)!;
+        return { start, time, wait, mark: "#", where: String(index), what: printable(id, 40) };
+      }),
+    ),
+    ...plan.transfers.map(({ from, to, fromCluster, toCluster, start }) => {
+      const { time } = edges.get(JSON.stringify([from, to]))!;
+      const what = `${printable(from, 24)} -> ${printable(to, 24)}`;
+      return { start, time, wait: 0, mark: "-", where: `${fromCluster} -> ${toCluster}`, what };
+    }),
+  ].sort((a, b) => a.start - b.start);
+  const [unit, scale] = plan.latency < 1 ? ["ms", 1000] : ["s", 1];
+  const column = (time: number): number => Math.round((time / (plan.latency || 1)) * BAR_WIDTH);
+  const rows = events.slice(0, TIMETABLE_ROWS_MAX).map(({ start, time, wait, mark, where, what }) => {
+    const bar = " ".repeat(Math.min(column(start), BAR_WIDTH - 1)) + mark;
+    const drawn = bar.padEnd(column(start + time), mark).padEnd(column(start + time + wait), ".");
+    return [figure(start * scale), figure((start + time + wait) * scale), where, `|${drawn.padEnd(BAR_WIDTH)}|`, what];
+  });
+  const hidden = events.length - rows.length;
+  return [
+    `One item, in ${unit} from its arrival (# computes, . waits, - transfers):`,
+    table([["Start", "End", "Cluster", "", "Task"], ...rows], 3),
+    ...(hidden > 0 ? [`and ${hidden} more: --json has them all`] : []),
+  ].join("\n");
+}
+
+/** The first `numeric` columns are aligned to the right. */
+function table(rows: readonly (readonly string[])[], numeric = 0): string {
+  const widths = rows[0]!.map((_, i) => Math.max(...rows.map((row) => row[i]!.length)));
+  const pad = (cell: string, i: number): string => (i < numeric ? cell.padStart(widths[i]!) : cell.padEnd(widths[i]!));
+  return rows.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
+}
