@@ -9,6 +9,7 @@ const layers = [
   "dispatcher",
   "stream",
   "controller",
+  "telemetry",
   "node",
   "client",
   "testing",

@@ -32,10 +32,17 @@ export class Waiter {
     this.#space = space;
   }
 
-  wait(id: string): Promise<Ended> {
+  /** Rejects with the signal's reason once that is aborted. */
+  wait(id: string, signal?: AbortSignal): Promise<Ended> {
     if (this.#failure) return Promise.reject(this.#failure.error);
     return new Promise((resolve, reject) => {
-      this.#waits.set(id, [...(this.#waits.get(id) ?? []), { resolve, reject }]);
+      signal?.throwIfAborted();
+      const wait = { resolve, reject };
+      signal?.addEventListener("abort", () => {
+        this.#forget(id, [wait]);
+        reject(signal.reason);
+      });
+      this.#waits.set(id, [...(this.#waits.get(id) ?? []), wait]);
       this.#unasked.push(id);
       this.#bell.ring();
       if (!this.#looping) this.#loop().catch((error: unknown) => this.#rejectAll(error));
@@ -65,10 +72,14 @@ export class Waiter {
   }
 
   #resolve(ended: Ended, waits: readonly Wait[]): void {
-    const rest = this.#waits.get(ended.id)?.filter((wait) => !waits.includes(wait)) ?? [];
-    if (rest.length > 0) this.#waits.set(ended.id, rest);
-    else this.#waits.delete(ended.id);
+    this.#forget(ended.id, waits);
     for (const wait of waits) wait.resolve(ended);
+  }
+
+  #forget(id: string, waits: readonly Wait[]): void {
+    const rest = this.#waits.get(id)?.filter((wait) => !waits.includes(wait)) ?? [];
+    if (rest.length > 0) this.#waits.set(id, rest);
+    else this.#waits.delete(id);
   }
 
   async #loop(): Promise<void> {

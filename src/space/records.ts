@@ -67,6 +67,8 @@ export interface NewRun {
   /** The input as it was given, unless that is the same. */
   given?: Encoded;
   parent?: { id: string; step: number; part: number };
+  /** The W3C `traceparent` of whoever started it. */
+  trace?: string;
 }
 
 /** `checked` is the schema's output for `given`, if the sender had the schema. */
@@ -91,6 +93,7 @@ export interface RunRecord {
   state: RunState;
   trouble: Trouble;
   parent?: NewRun["parent"];
+  trace?: string;
   createdAt: number;
   endedAt: number | null;
 }

@@ -17,13 +17,14 @@ import {
 } from "./records.ts";
 
 export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble, parent, parent_step, parent_part,
-  created_at, ended_at`;
+  created_at, ended_at, trace`;
 
-export interface RunRow extends Omit<RunRecord, "trouble" | "parent" | "createdAt" | "endedAt"> {
+export interface RunRow extends Omit<RunRecord, "trouble" | "parent" | "trace" | "createdAt" | "endedAt"> {
   trouble: string | null;
   parent: string | null;
   parent_step: number;
   parent_part: number;
+  trace: string | null;
   created_at: number;
   ended_at: number | null;
 }
@@ -42,6 +43,7 @@ export function toRun(row: RunRow): RunRecord {
     state,
     trouble,
     parent,
+    trace: row.trace ?? undefined,
     createdAt: row.created_at,
     endedAt: row.ended_at,
   };

@@ -29,7 +29,8 @@ function history(serial: string, blob: string, id: string, clustered: string): s
     `CREATE TABLE flyball.runs (
       key ${serial}, id ${id} NOT NULL UNIQUE, pool bigint NOT NULL, shard integer NOT NULL,
       workflow text NOT NULL, graph text NOT NULL, state text NOT NULL, trouble text, output ${blob},
-      parent ${id}, parent_step integer, parent_part integer, created_at bigint NOT NULL, ended_at bigint)`,
+      parent ${id}, parent_step integer, parent_part integer, created_at bigint NOT NULL, ended_at bigint,
+      trace text)`,
     `CREATE INDEX runs_by_state ON flyball.runs (state, key)`,
     `CREATE INDEX runs_by_workflow ON flyball.runs (workflow, key)`,
     `CREATE TABLE flyball.tasks (
@@ -86,6 +87,9 @@ function cluster(serial: string, id: string, clustered: string): string[] {
     `CREATE TABLE flyball.shards (
       pool bigint NOT NULL, shard integer NOT NULL, holder bigint NOT NULL, PRIMARY KEY (pool, shard)) ${clustered}`,
     `CREATE TABLE flyball.decisions (id ${serial}, pool bigint NOT NULL, at bigint NOT NULL, decision text NOT NULL)`,
+    `CREATE TABLE flyball.samples (
+      step_ms integer NOT NULL, place integer NOT NULL, at bigint NOT NULL, sample text NOT NULL,
+      PRIMARY KEY (step_ms, place))`,
     `CREATE TABLE flyball.facts (
       kind text NOT NULL, key ${id} NOT NULL, value text NOT NULL, at bigint NOT NULL, PRIMARY KEY (kind, key))`,
   ];

@@ -1,11 +1,14 @@
 import type { Batch, Reply } from "./batch.ts";
 import { Cluster } from "./cluster.ts";
+import { Details } from "./details.ts";
 import type { Driver, DriverOptions } from "./driver.ts";
 import { Facts } from "./facts.ts";
 import { History } from "./history.ts";
 import { isPostgres } from "./location.ts";
 import { Pruner } from "./pruner.ts";
 import { Runs } from "./runs.ts";
+import { Samples } from "./samples.ts";
+import { Search } from "./search.ts";
 
 /** How to go on with a `flyball run`. */
 export interface Resume {
@@ -19,6 +22,9 @@ export interface Resume {
 export class Space {
   readonly runs: Runs;
   readonly history: History;
+  readonly search: Search;
+  readonly details: Details;
+  readonly samples: Samples;
   readonly cluster: Cluster;
   readonly pruner: Pruner;
   /** By name: the hash of the graph that was last deployed. */
@@ -32,6 +38,9 @@ export class Space {
     this.#driver = driver;
     this.runs = new Runs(driver);
     this.history = new History(driver);
+    this.search = new Search(driver);
+    this.details = new Details(driver);
+    this.samples = new Samples(driver);
     this.cluster = new Cluster(driver.control);
     this.pruner = new Pruner(driver);
     this.workflows = this.facts("workflow");

@@ -23,12 +23,12 @@ export interface Issue {
   message: string;
 }
 
-export function issuesError(what: string, issues: readonly Issue[]): InputError {
+export function issuesError(what: string, issues: readonly Issue[]): InputError & { issues: readonly Issue[] } {
   const shown = issues
     .slice(0, 5)
     .map(({ path, message }) => (path.length ? `${formatPath("", path)}: ${message}` : message));
   const more = issues.length > shown.length ? `; and ${issues.length - shown.length} more` : "";
-  return new InputError(`${what} does not fit its schema: ${shown.join("; ")}${more}`);
+  return Object.assign(new InputError(`${what} does not fit its schema: ${shown.join("; ")}${more}`), { issues });
 }
 
 /** The schema's output for the value, which may differ from it by defaults and transforms. */

@@ -32,12 +32,13 @@ export class Parcel {
 }
 
 export function runRows(runs: readonly NewRun[], parcel: Parcel): object[] {
-  return runs.map(({ id, pool, workflow, graph, parent, input, given }) => ({
+  return runs.map(({ id, pool, workflow, graph, trace, parent, input, given }) => ({
     id,
     pool,
     shard: shardOf(pool, id),
     workflow,
     graph,
+    trace,
     parent: parent?.id,
     parent_step: parent?.step,
     parent_part: parent?.part,

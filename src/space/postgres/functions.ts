@@ -44,12 +44,12 @@ BEGIN
   RETURN QUERY WITH wanted AS (
     SELECT * FROM ${rows(
       "children",
-      `id text, pool bigint, shard integer, workflow text, graph text, parent text,
+      `id text, pool bigint, shard integer, workflow text, graph text, trace text, parent text,
       parent_step integer, parent_part integer, input_at integer, input_size integer, given_at integer, given_size integer`,
     )}
   ), made AS (
-    INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at)
-    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, flyball.now_ms() FROM wanted
+    INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace)
+    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, flyball.now_ms(), trace FROM wanted
     ON CONFLICT (id) DO NOTHING RETURNING key, id, pool, shard, created_at
   ), by_id AS (
     SELECT jsonb_object_agg(id, key) AS keys FROM made

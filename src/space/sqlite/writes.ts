@@ -9,14 +9,14 @@ const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part
 
 /** False if the id is taken. */
 export function insertRun(db: Database, run: NewRun, now: number): boolean {
-  const { id, pool, workflow, graph, parent } = run;
+  const { id, pool, workflow, graph, parent, trace } = run;
   const shard = shardOf(pool, id);
   const { changes, lastInsertRowid } = db
     .sql(
-      `INSERT INTO runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at)
-       VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`,
+      `INSERT INTO runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace)
+       VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`,
     )
-    .run(id, pool, shard, workflow, graph, parent?.id, parent?.step, parent?.part, now);
+    .run(id, pool, shard, workflow, graph, parent?.id, parent?.step, parent?.part, now, trace);
   if (changes === 0) return false;
   const key = Number(lastInsertRowid);
   for (const row of inputRows(key, run)) putTask(db, row, now);

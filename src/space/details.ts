@@ -1,0 +1,127 @@
+import type { Failure } from "../values/failure.ts";
+import type { Sql } from "./driver.ts";
+import type { QueueRow, StoredLogLine, TaskRow } from "./history.ts";
+import { OUTPUT, type RunRecord, type TaskState } from "./records.ts";
+import { runColumns, toRun, type RunRow } from "./runs.ts";
+
+export type RunTaskRow = TaskRow & { run: number };
+
+/** Parts of one step, from `from` to short of `to`. */
+export interface PartRange {
+  run: number;
+  step: number;
+  from: number;
+  to: number;
+}
+
+/** A job that waits out the pause before another attempt. */
+export interface PausedJob {
+  part: number;
+  due: number;
+  body: Buffer;
+}
+
+export interface LogQuery {
+  /** The step and its undo. */
+  step?: number;
+  part?: number;
+  source?: StoredLogLine["source"];
+  /** Only lines older than the one with this id. */
+  before?: number;
+}
+
+const taskColumns = "run, step, part, state, attempt, round, size, count, error, ms, node, at";
+const logColumns = "id, run, step, part, attempt, source, text, at";
+const inRange = "run = $1 AND step = $2 AND part >= $3 AND part < $4";
+
+/** Single tasks and elements, for the dashboard and for traces. It only reads, and never a whole map into memory. */
+export class Details {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  async runs(keys: readonly number[]): Promise<RunRecord[]> {
+    return (await this.#sql.query<RunRow>(`SELECT ${runColumns} FROM flyball.runs WHERE key = ANY($1)`, keys)).map(
+      toRun,
+    );
+  }
+
+  /** The sizes of a run's input and output, without reading them. */
+  async valueBytes(run: number): Promise<{ input: number; output: number }> {
+    const [row] = await this.#sql.query<{ input: number; output: number }>(
+      `SELECT (SELECT coalesce(max(size), 0) FROM flyball.tasks WHERE run = $1 AND step = 0) AS input,
+         coalesce((SELECT length(output) FROM flyball.runs WHERE key = $1),
+           (SELECT length(value) FROM flyball.blobs WHERE run = $1 AND step = 0 AND part = ${OUTPUT}), 0) AS output`,
+      run,
+    );
+    return row!;
+  }
+
+  /** In the order of their parts; only those in the state, if one is given. */
+  rows({ run, step, from, to }: PartRange, count: number, state?: TaskState): Promise<RunTaskRow[]> {
+    const where = `${inRange} AND state = coalesce($5, state)`;
+    return this.#tasks(`WHERE ${where} ORDER BY part LIMIT $6`, run, step, from, to, state ?? null, count);
+  }
+
+  slowest(run: number, step: number, count: number): Promise<RunTaskRow[]> {
+    const where = "run = $1 AND step = $2 AND part >= 0 AND ms IS NOT NULL";
+    return this.#tasks(`WHERE ${where} ORDER BY ms DESC, part LIMIT $3`, run, step, count);
+  }
+
+  /** The rows of the runs' steps, and of the first `partsMax` parts of each map, and of the parts that failed. */
+  outline(runs: readonly number[], partsMax: number): Promise<RunTaskRow[]> {
+    return this.#tasks("WHERE run = ANY($1) AND (part < $2 OR state = 'failed')", runs, partsMax);
+  }
+
+  /** When the first part of a step began, of its first `partsMax`: they are started in order. */
+  async firstStart(run: number, step: number, partsMax: number): Promise<number | undefined> {
+    const [row] = await this.#sql.query<{ at: number | null }>(
+      `SELECT min(at - ms) AS at FROM flyball.tasks WHERE ${inRange}`,
+      ...[run, step, 0, partsMax],
+    );
+    return row!.at ?? undefined;
+  }
+
+  jobs({ run, step, from, to }: PartRange, count: number, claimed?: boolean): Promise<QueueRow[]> {
+    const holder = claimed === undefined ? "" : `AND holder IS ${claimed ? "NOT " : ""}NULL`;
+    return this.#sql.query(
+      `SELECT step, part, holder, gate, body FROM flyball.queue WHERE ${inRange} ${holder} ORDER BY part LIMIT $5`,
+      ...[run, step, from, to, count],
+    );
+  }
+
+  paused({ run, step, from, to }: PartRange): Promise<PausedJob[]> {
+    return this.#sql.query(
+      `SELECT part, due, body FROM flyball.events WHERE ${inRange} AND type = 'requeue'`,
+      ...[run, step, from, to],
+    );
+  }
+
+  /** The latest that match, oldest first. */
+  async logs(run: number, { step, part, source, before }: LogQuery, count: number): Promise<StoredLogLine[]> {
+    const lines = await this.#sql.query<StoredLogLine>(
+      `SELECT ${logColumns} FROM flyball.logs WHERE run = $1 AND id < $2 AND abs(step) = coalesce($3, abs(step))
+         AND part = coalesce($4, part) AND source = coalesce($5, source) ORDER BY id DESC LIMIT $6`,
+      ...[run, before ?? Number.MAX_SAFE_INTEGER, step ?? null, part ?? null, source ?? null, count],
+    );
+    return lines.reverse();
+  }
+
+  /** What the engine said of the attempts of the runs' steps, and of the first `partsMax` parts of each map. */
+  remarks(runs: readonly number[], partsMax: number): Promise<StoredLogLine[]> {
+    return this.#sql.query(
+      `SELECT ${logColumns} FROM flyball.logs WHERE run = ANY($1) AND source = 'engine' AND part < $2`,
+      ...[runs, partsMax],
+    );
+  }
+
+  async #tasks(clauses: string, ...params: unknown[]): Promise<RunTaskRow[]> {
+    const rows = await this.#sql.query<Omit<RunTaskRow, "error"> & { error: string | null }>(
+      `SELECT ${taskColumns} FROM flyball.tasks ${clauses}`,
+      ...params,
+    );
+    return rows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }));
+  }
+}

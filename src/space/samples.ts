@@ -1,0 +1,46 @@
+import type { Sql, Statement } from "./driver.ts";
+
+/** Figures of the whole store at one time, by name. */
+export type Sample = Record<string, number>;
+
+/** Each range is a ring of rows that is written over and over, so the history cannot grow. */
+export const sampleRanges = {
+  "5m": { stepMs: 1000, count: 300 },
+  "1h": { stepMs: 10_000, count: 360 },
+  "24h": { stepMs: 300_000, count: 288 },
+  "7d": { stepMs: 1_800_000, count: 336 },
+} as const;
+
+export type SampleRange = keyof typeof sampleRanges;
+
+/** The history behind the dashboard's charts. */
+export class Samples {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** Each sample stands for the step of its range in which `at` lies. */
+  async put(at: number, samples: readonly (readonly [SampleRange, Sample])[]): Promise<void> {
+    const upsert = `INSERT INTO flyball.samples VALUES ($1, $2, $3, $4)
+      ON CONFLICT (step_ms, place) DO UPDATE SET at = excluded.at, sample = excluded.sample`;
+    await this.#sql.transact(
+      samples.map(([range, sample]): Statement => {
+        const { stepMs, count } = sampleRanges[range];
+        const step = Math.floor(at / stepMs);
+        return [upsert, stepMs, step % count, step * stepMs, JSON.stringify(sample)];
+      }),
+    );
+  }
+
+  /** Those of the range that ends at `now`, oldest first. */
+  async list(range: SampleRange, now: number): Promise<{ at: number; sample: Sample }[]> {
+    const { stepMs, count } = sampleRanges[range];
+    const rows = await this.#sql.query<{ at: number; sample: string }>(
+      "SELECT at, sample FROM flyball.samples WHERE step_ms = $1 AND at > $2 ORDER BY at",
+      ...[stepMs, now - stepMs * count],
+    );
+    return rows.map(({ at, sample }) => ({ at, sample: JSON.parse(sample) as Sample }));
+  }
+}
