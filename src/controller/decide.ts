@@ -1,6 +1,7 @@
 import type { Assignment, Decision, Desired, Member } from "../space/cluster.ts";
 import { plural } from "../values/units.ts";
 import { route } from "./routing.ts";
+import { processorsOf } from "./share.ts";
 
 /** How many slots have each role. A node has at most one navigator. */
 export interface Split {
@@ -43,10 +44,17 @@ export function decide(
       ? before(member).dispatchers
       : Math.max(0, Math.min(left, member.info.slots - reserved));
     if (!leaving) left -= dispatchers;
-    nodes[member.id] = { shards: routing.get(member.id) ?? [], dispatchers };
+    const { slots } = member.info;
+    const runs = member.report?.dispatcher.running ? slots : 0;
+    const processors = processorsOf(slots, runs, member.report?.streams?.wanted ?? 0);
+    nodes[member.id] = {
+      shards: routing.get(member.id) ?? [],
+      dispatchers: Math.min(dispatchers, Math.max(1, slots - processors)),
+      processors,
+    };
   }
   return {
-    desired: { nodes },
+    desired: { nodes, wanted: staying.reduce((sum, { info }) => sum + info.slots, 0) },
     decisions: members.flatMap((member) => describe(member, before(member), nodes[member.id]!)),
   };
 }
@@ -83,6 +91,15 @@ function describe({ info, report }: Member, from: Assignment, to: Assignment): D
           : `, killing tasks that may be repeated`;
     const text = `${info.name} dispatches on ${plural(to.dispatchers, "slot")} (before: ${from.dispatchers})${how}`;
     decisions.push({ kind: stopping ? "stop-dispatcher" : "start-dispatcher", text, figures });
+  }
+  const [slotsBefore, slots] = [from.processors ?? 0, to.processors ?? 0];
+  if (slots !== slotsBefore) {
+    const text = `${info.name} gives streams ${plural(slots, "slot")} (before: ${slotsBefore})`;
+    decisions.push({
+      kind: slots < slotsBefore ? "stop-processor" : "start-processor",
+      text,
+      figures: { slotsBefore, slots },
+    });
   }
   return decisions;
 }

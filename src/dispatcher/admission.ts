@@ -1,14 +1,14 @@
 import type { Usage } from "../execute/slot/wire.ts";
+import type { Step } from "../workflow/graph.ts";
 import type { Outcome } from "../workflow/ticket.ts";
-import type { Lane } from "./lanes.ts";
 
-/** What one more task of a lane is expected to take. */
+/** What one more task of a kind is expected to take. */
 export interface Profile {
   /** The most that may be in flight. */
   limit: number;
   /** Its share of the node's budget of cores. */
   cores: number;
-  /** Its share of a slot's thread. */
+  /** Its share of a slot. */
   thread: number;
   /** It holds the thread for long enough to delay tasks that wait. */
   heavy: boolean;
@@ -16,57 +16,77 @@ export interface Profile {
   brief: boolean;
 }
 
-/** Decides how many tasks of each lane are in flight. It is pure: it sees only what it is told. */
-export interface Admission {
-  used(lane: Lane, usage: Usage): void;
-  ended(lane: Lane, outcome: Outcome): void;
-  profile(lane: Lane): Profile;
+export interface Subject {
+  signature: string;
+  workflow: string;
+  step: Step;
 }
 
-/** A core is kept supplied with this much work, which hides the time that a commit takes. */
+/** Stands for one attempt from `begin` to `end`. */
+export type Pass = object;
+
+/** Admission for the tasks of one signature. Start one while `inFlight < profile.limit`. */
+export interface Valve {
+  readonly inFlight: number;
+  /** The limit may also rise with time alone, so look again after a while even if nothing has ended. */
+  readonly profile: Profile;
+  begin(): Pass;
+  end(pass: Pass, outcome: Pick<Outcome, "ending" | "ms">): void;
+  /** Optional: without it, only latency and refusals count. */
+  used(usage: Usage): void;
+}
+
 const horizonMs = 20;
 const limit = { first: 16, most: 1024 };
 
-interface Tally {
-  activeMs: number;
-  threadMs: number;
-  ended: number;
-  limit: number;
+/** Decides how many tasks of each kind are in flight. It does no I/O, so a dispatcher or a processor can have one. */
+export class Admission {
+  readonly #valves = new Map<string, Valve>();
+
+  valve({ signature, step }: Subject): Valve {
+    let valve = this.#valves.get(signature);
+    if (!valve) this.#valves.set(signature, (valve = new SimpleValve(step)));
+    return valve;
+  }
 }
 
-/** Fills the cores with tasks that compute. Of tasks that wait it admits more with each success, and half as many after an overload. */
-export class SimpleAdmission implements Admission {
-  readonly #tallies = new Map<Lane, Tally>();
+class SimpleValve implements Valve {
+  inFlight = 0;
+  readonly #step: Step;
+  #activeMs = 0;
+  #threadMs = 0;
+  #ended = 0;
+  #limit = limit.first;
 
-  used(lane: Lane, usage: Usage): void {
-    const tally = this.#tallyOf(lane);
+  constructor(step: Step) {
+    this.#step = step;
+  }
+
+  used(usage: Usage): void {
     const kept = 0.8;
-    tally.activeMs = tally.activeMs * kept + usage.activeMs;
-    tally.threadMs = tally.threadMs * kept + usage.threadMs;
-    tally.ended = tally.ended * kept + usage.ended;
+    this.#activeMs = this.#activeMs * kept + usage.activeMs;
+    this.#threadMs = this.#threadMs * kept + usage.threadMs;
+    this.#ended = this.#ended * kept + usage.ended;
   }
 
-  ended(lane: Lane, { ending }: Outcome): void {
-    const tally = this.#tallyOf(lane);
-    if (ending.kind === "overloaded") tally.limit = Math.max(1, Math.min(tally.limit, lane.inFlight / 2));
-    else if (ending.kind === "done" && lane.inFlight >= tally.limit / 2)
-      tally.limit = Math.min(limit.most, tally.limit + 1);
+  begin(): Pass {
+    this.inFlight++;
+    return this;
   }
 
-  profile(lane: Lane): Profile {
-    const { activeMs, threadMs, ended, limit } = this.#tallyOf(lane);
-    const { via, resources, verb } = lane.step;
-    // Until it is measured, a task is taken to compute.
-    const thread =
-      activeMs > 0 ? threadMs / (activeMs + ended * horizonMs) : verb === "task" || verb === "map" ? 1 : 0.01;
-    const brief = ended > 0 && activeMs / ended < 0.2;
+  end(_: Pass, { ending }: Pick<Outcome, "ending">): void {
+    if (ending.kind === "overloaded") this.#limit = Math.max(1, Math.min(this.#limit, this.inFlight / 2));
+    else if (ending.kind === "done" && this.inFlight >= this.#limit / 2)
+      this.#limit = Math.min(limit.most, this.#limit + 1);
+    this.inFlight--;
+  }
+
+  get profile(): Profile {
+    const { via, resources, verb } = this.#step;
+    const unmeasured = verb === "task" || verb === "map" ? 1 : 0.01;
+    const thread = this.#activeMs > 0 ? this.#threadMs / (this.#activeMs + this.#ended * horizonMs) : unmeasured;
+    const brief = this.#ended > 0 && this.#activeMs / this.#ended < 0.2;
     const cores = resources?.cpus ?? (via === "command" ? 1 : thread);
-    return { limit: brief ? Infinity : Math.floor(limit), cores, thread, heavy: thread > 0.2 && !via, brief };
-  }
-
-  #tallyOf(lane: Lane): Tally {
-    let tally = this.#tallies.get(lane);
-    if (!tally) this.#tallies.set(lane, (tally = { activeMs: 0, threadMs: 0, ended: 0, limit: limit.first }));
-    return tally;
+    return { limit: brief ? Infinity : Math.floor(this.#limit), cores, thread, heavy: thread > 0.2 && !via, brief };
   }
 }

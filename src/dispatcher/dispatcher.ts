@@ -2,6 +2,7 @@ import { timeoutOf } from "../execute/attempt.ts";
 import type { SlotProcess } from "../execute/slot/process.ts";
 import type { Finished } from "../navigator/navigator.ts";
 import type { Changes, Claim, Halt, Head } from "../space/batch.ts";
+import { reportedLanesMax, type LaneReport } from "../space/cluster.ts";
 import type { Job, LogLine, NewJob } from "../space/records.ts";
 import type { Runs } from "../space/runs.ts";
 import { limits } from "../values/limits.ts";
@@ -67,7 +68,8 @@ export class Dispatcher {
       {
         ended: (task, outcome) => this.#ended(task, outcome),
         said: (task, source, text, kept) => this.#said(task, source, text, kept),
-        used: (usages) => usages.forEach((usage) => options.admission.used(bySignature.get(usage.signature)!, usage)),
+        used: (usages) =>
+          usages.forEach((usage) => options.admission.valve(bySignature.get(usage.signature)!).used(usage)),
         changed: () => {
           this.#move();
           options.wake();
@@ -92,6 +94,15 @@ export class Dispatcher {
 
   get unrepeatable(): number {
     return this.slots.all.reduce((sum, slot) => sum + slot.works.filter((task) => !isRepeatable(task)).length, 0);
+  }
+
+  get laneReports(): LaneReport[] {
+    const busiest = [...this.#active].sort((a, b) => b.inFlight - a.inFlight).slice(0, reportedLanesMax);
+    return busiest.map((lane) => {
+      const { signature, workflow, step, inFlight } = lane;
+      const limit = Math.min(most.tasks, this.#options.admission.valve(lane).profile.limit);
+      return { signature, workflow, task: step.name, inFlight, limit };
+    });
   }
 
   resize(slots: number): void {
@@ -125,7 +136,7 @@ export class Dispatcher {
     const offers: (Offer & { jobs?: NewJob[]; gated?: boolean })[] = [];
     const offer = (id: number, rest: { rank: number; supply: number; jobs?: NewJob[]; gated?: boolean }): void => {
       const lane = this.#lanes.get(id);
-      if (lane) offers.push({ lane, profile: this.#options.admission.profile(lane), ...rest });
+      if (lane) offers.push({ lane, profile: this.#options.admission.valve(lane).profile, ...rest });
     };
     for (const [lane, own] of fresh)
       offer(lane, { rank: own.sort((a, b) => a.rank - b.rank)[0]!.rank, supply: own.length, jobs: own });
@@ -164,6 +175,7 @@ export class Dispatcher {
         part: job.part,
         body: job.body,
         timeoutMs: timeoutOf(lane),
+        pass: ticket.mode ? undefined : this.#options.admission.valve(lane).begin(),
       };
       lane.inFlight++;
       this.#inFlight++;
@@ -200,7 +212,7 @@ export class Dispatcher {
     for (const lane of this.#active) {
       cores.set(
         lane.workflow,
-        (cores.get(lane.workflow) ?? 0) + lane.inFlight * this.#options.admission.profile(lane).cores,
+        (cores.get(lane.workflow) ?? 0) + lane.inFlight * this.#options.admission.valve(lane).profile.cores,
       );
     }
     return cores;
@@ -237,7 +249,7 @@ export class Dispatcher {
 
   #ended(task: Task, outcome: Outcome): void {
     const { job, lane, ticket, args, body } = task;
-    if (!ticket.mode) this.#options.admission.ended(lane, outcome);
+    if (task.pass) this.#options.admission.valve(lane).end(task.pass, outcome);
     if (--lane.inFlight === 0) this.#active.delete(lane);
     this.#inFlight--;
     if (body !== job.body) this.#inputBytes -= body.length;

@@ -3,6 +3,7 @@ import type { Catalog } from "../execute/slot/wire.ts";
 import type { Job } from "../space/records.ts";
 import { laneOf, signature, type Step } from "../workflow/graph.ts";
 import type { Ticket } from "../workflow/ticket.ts";
+import type { Pass } from "./admission.ts";
 
 /** A task that this node has the code and the labels for. */
 export interface Lane {
@@ -21,6 +22,8 @@ export interface Task extends Work {
   lane: Lane;
   ticket: Ticket;
   args: Buffer[];
+  /** Absent where it is not the task itself that runs, but its fallback or the like. */
+  pass?: Pass;
 }
 
 export function hasLabels(step: Step, labels: readonly string[]): boolean {

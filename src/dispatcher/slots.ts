@@ -85,7 +85,7 @@ export class Slots {
     const unplaced: Task[] = [];
     let unmet = 0;
     for (const task of tasks) {
-      const { thread, heavy, brief } = this.#admission.profile(task.lane);
+      const { thread, heavy, brief } = this.#admission.valve(task.lane).profile;
       const kind: Kind = task.ticket.alone ? "alone" : task.ticket.once ? "once" : heavy ? "heavy" : "light";
       const own = places.filter((place) => place.kind === kind);
       const mayGrow = own.length < (kind === "alone" ? Math.max(4, this.#count) : this.#count);
@@ -121,7 +121,7 @@ export class Slots {
     let load = 0;
     let kind: Kind | undefined;
     for (const [lane, count] of seat.lanes) {
-      const { thread, heavy } = this.#admission.profile(lane);
+      const { thread, heavy } = this.#admission.valve(lane).profile;
       load += count * thread;
       kind = seat.special ?? (heavy || kind === "heavy" ? "heavy" : "light");
     }

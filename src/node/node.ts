@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import type { Split } from "../controller/decide.ts";
 import { Scheduler } from "../controller/scheduler.ts";
-import { SimpleAdmission } from "../dispatcher/admission.ts";
+import { Admission } from "../dispatcher/admission.ts";
 import { Dispatcher, type Printed } from "../dispatcher/dispatcher.ts";
 import { lanesOf } from "../dispatcher/lanes.ts";
 import type { SlotProcess } from "../execute/slot/process.ts";
@@ -74,7 +74,7 @@ export class Node {
       new Dispatcher({
         lanes,
         first: code,
-        admission: new SimpleAdmission(),
+        admission: new Admission(),
         runs: space.runs,
         wake,
         print,

@@ -194,6 +194,7 @@ export class Tenure {
         unrepeatable: dispatcher?.unrepeatable ?? 0,
         tasksPerSecond: perMs(1000 * finished),
         busy: Number((dispatcher?.busyCores ?? 0).toFixed(2)),
+        lanes: dispatcher?.laneReports,
       },
       storeBusy: perMs(committingMs),
     };

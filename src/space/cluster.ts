@@ -15,6 +15,19 @@ export interface NodeInfo {
   graphs: string[];
 }
 
+/** One task name on one node. */
+export interface LaneReport {
+  signature: string;
+  workflow: string;
+  task: string;
+  inFlight: number;
+  /** The most that admission would have in flight now. */
+  limit: number;
+}
+
+/** A report has the busiest lanes only. */
+export const reportedLanesMax = 16;
+
 /** What a node says of itself with each beat. */
 export interface NodeReport {
   draining: boolean;
@@ -29,7 +42,10 @@ export interface NodeReport {
     tasksPerSecond: number;
     /** The cores' worth of work that it has admitted. */
     busy: number;
+    lanes?: LaneReport[];
   };
+  /** The slots that its streams could use as processors. Absent means none. */
+  streams?: { wanted: number };
   /** The share of its time in which it waited for the store. */
   storeBusy: number;
 }
@@ -49,10 +65,14 @@ export interface Assignment {
   /** It is a navigator if it has any. */
   shards: number[];
   dispatchers: number;
+  /** The slots that its streams may use. Absent means none. */
+  processors?: number;
 }
 
 export interface Desired {
   nodes: Record<number, Assignment>;
+  /** How many slots the pool could use, for an autoscaler. It may be more than it has. */
+  wanted?: number;
 }
 
 export interface Decision {
