@@ -105,7 +105,7 @@ function declareActions(program: Command): void {
     .option("--value <json>", "the value, in place of the last argument")
     .action(exiting(async () => (await import("./act.ts")).signal));
   common(program.command("prune [id]"))
-    .description("delete finished runs, with their logs, children and ctx.dir folders")
+    .description("delete finished runs and streams, with their logs, children and ctx.dir folders")
     .option("--older-than <duration>", "those that finished at least this long ago")
     .option("--state <state>", "only completed, failed or cancelled ones")
     .option("--workflow <name>", "only runs of this workflow")

@@ -1,3 +1,4 @@
+import { deleteStreams, expiredStreams } from "../node/prune-streams.ts";
 import { deleteRuns, expired } from "../node/prune.ts";
 import { filesLocation, storeLocation } from "../space/location.ts";
 import { finishedStates, isFinished, SHARED_POOL, type RunRecord } from "../space/records.ts";
@@ -27,16 +28,29 @@ export async function prune(id: string | undefined, options: PruneOptions): Prom
   const space = await existingSpace(options);
   const filesDir = filesLocation(storeLocation(options.store), options.files);
 
+  const stream = id === undefined ? undefined : await space.streams.get(id);
+  if (stream?.endedAt === null) throw new InputError(`the stream ${id} is not finished; cancel it first`);
+  let streams = 0;
+  for await (const page of id === undefined || stream ? expiredStreams(space, ageMs) : []) {
+    const chosen = page.filter(
+      (one) =>
+        one.id === (id ?? one.id) &&
+        one.workflow === (options.workflow ?? one.workflow) &&
+        [undefined, one.state === "stopped" ? "cancelled" : one.state].includes(state),
+    );
+    streams += options.dryRun ? chosen.length : await deleteStreams(space, filesDir, chosen);
+  }
+
   let runs = 0;
-  for await (const page of id === undefined ? expired(space, ageMs) : named(space, id, ageMs)) {
+  for await (const page of id === undefined ? expired(space, ageMs) : stream ? [] : named(space, id, ageMs)) {
     const chosen = page.filter(
       (run) => run.state === (state ?? run.state) && run.workflow === (options.workflow ?? run.workflow),
     );
     runs += options.dryRun ? chosen.length : await deleteRuns(space, filesDir, chosen);
   }
   if (!options.dryRun) await space.pruner.tidy();
-  const text = `${options.dryRun ? "Would delete" : "Deleted"} ${plural(runs, "finished run")}.`;
-  await (options.json ? emitJson({ runs, dryRun: options.dryRun }) : emit(text));
+  const text = `${options.dryRun ? "Would delete" : "Deleted"} ${plural(runs, "finished run")}${streams > 0 ? ` and ${plural(streams, "finished stream")}` : ""}.`;
+  await (options.json ? emitJson({ runs, streams: streams || undefined, dryRun: options.dryRun }) : emit(text));
   return 0;
 }
 

@@ -11,6 +11,7 @@ import { openSpace, type Space } from "../space/space.ts";
 import { InputError } from "../values/errors.ts";
 import { checkId, digestNumber, suggest } from "../values/names.ts";
 import { INPUT } from "../workflow/graph.ts";
+import { checkRunnable } from "../workflow/modes.ts";
 import { spool, type Spool } from "./inputs/spool.ts";
 import { drainOnSignal } from "./interrupts.ts";
 import { readWorkerOptions, type CommonOptions, type InputOptions, type WorkerOptions } from "./options.ts";
@@ -48,6 +49,7 @@ export async function run(file: string, store: string, code: SlotProcess, option
   const pool = digestNumber("run", id);
   const catalog = await code.ready;
   const workflow = chooseWorkflow(catalog, options.workflow, file);
+  checkRunnable(workflow.graph);
   const { schema } = workflow.graph.steps[INPUT]!;
   const read = (): Promise<Spool> =>
     spool(

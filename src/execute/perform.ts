@@ -65,7 +65,18 @@ async function dispatch(call: Call, ctx: Context, work: (...args: unknown[]) => 
   }
   if (code.when && !(await code.when(values(), ...element()))) return skipped;
   if (ticket.mode === "gate") return gate(call, () => [values(), ...element()]);
+  if (step.verb === "scan") return scanned(call, await work(decode(args[step.needs.length]!), values(), ctx));
   return done(call, await work(...element(), values(), ctx));
+}
+
+/** The value is the list of the new state and the output. */
+function scanned({ step }: Call, result: unknown): Result {
+  if (result === null || typeof result !== "object" || !("state" in result)) {
+    throw new ValueError(expected(`the result of the scan "${step.name}"`, "{ state, output }", result).message);
+  }
+  const state = encode(result.state, `the state of "${step.name}"`);
+  const output = encode((result as { output?: unknown }).output, `the result of "${step.name}"`);
+  return { ending: { kind: "done" }, value: encodeList([state, output]) };
 }
 
 /** `when`, `fallback` and `undo` see one element at a time, as they do without `batch`. */

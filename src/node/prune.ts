@@ -4,6 +4,7 @@ import { runFolder } from "../space/folder.ts";
 import { SHARED_POOL, type RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import { messageOf } from "../values/errors.ts";
+import { deleteStreams, expiredStreams } from "./prune-streams.ts";
 
 const runsPerBatch = 200;
 
@@ -57,6 +58,7 @@ export async function retain(
         if (signal.aborted) return;
         await deleteRuns(space, filesDir, page);
       }
+      for await (const page of expiredStreams(space, ageMs)) await deleteStreams(space, filesDir, page);
       await space.pruner.tidy();
     } catch (error) {
       // A folder that cannot be removed is no reason to stop the node's work.

@@ -7,6 +7,11 @@ export function runFolder(filesDir: string, runId: string, runKey = 0): string {
   return join(filesDir, digest(runId, runKey));
 }
 
+/** Where a stream keeps the folders of its items. */
+export function streamFolder(filesDir: string, streamKey: number): string {
+  return join(filesDir, `stream-${streamKey}`);
+}
+
 /** Makes a folder that only its user can read and that git ignores. One that the user made is left as it is. */
 export function makePrivateFolder(path: string): void {
   const made = mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined;

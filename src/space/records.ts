@@ -2,6 +2,7 @@ import type { Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
 import { spread } from "../values/names.ts";
 import type { Graph } from "../workflow/graph.ts";
+import { checkRunnable } from "../workflow/modes.ts";
 
 /**
  * A pool is a set of runs with the nodes that serve them. `flyball run` has one of its own for each `--id`, which is
@@ -79,6 +80,7 @@ export function newRun(
   given: Encoded,
   checked?: Encoded,
 ): NewRun {
+  checkRunnable(graph);
   const input = graph.steps[0]!.schema ? checked : given;
   return { id, pool, workflow: graph.name, graph: hash, input, given: input?.equals(given) ? undefined : given };
 }

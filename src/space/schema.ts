@@ -18,6 +18,7 @@ export function tables({ serial, blob, id, clustered }: Dialect): string[] {
     ...history(serial, blob, id, clustered),
     ...queues(serial, blob, clustered),
     ...cluster(serial, id, clustered),
+    ...streams(serial, blob, id),
   ];
 }
 
@@ -92,6 +93,22 @@ function cluster(serial: string, id: string, clustered: string): string[] {
       PRIMARY KEY (step_ms, place))`,
     `CREATE TABLE flyball.facts (
       kind text NOT NULL, key ${id} NOT NULL, value text NOT NULL, at bigint NOT NULL, PRIMARY KEY (kind, key))`,
+  ];
+}
+
+function streams(serial: string, blob: string, id: string): string[] {
+  const counts = ["seq", "sessions", "stored", "committed", "failed", "dropped"];
+  return [
+    // A stream with no id is deleted, and its rows are being cleared away.
+    `CREATE TABLE flyball.streams (
+      key ${serial}, id ${id} UNIQUE, workflow text NOT NULL, graph text NOT NULL, live integer NOT NULL,
+      state text NOT NULL DEFAULT 'running', owner bigint, ${counts.map((name) => `${name} bigint NOT NULL DEFAULT 0`).join(", ")},
+      created_at bigint NOT NULL, updated_at bigint NOT NULL, ended_at bigint, objective text NOT NULL, report text)`,
+    `CREATE TABLE flyball.stream_chunks (
+      stream bigint NOT NULL, kind text NOT NULL, first bigint NOT NULL, count bigint NOT NULL, data ${blob} NOT NULL,
+      PRIMARY KEY (stream, kind, first))`,
+    `CREATE TABLE flyball.stream_states (
+      stream bigint NOT NULL, scan text NOT NULL, state ${blob} NOT NULL, PRIMARY KEY (stream, scan))`,
   ];
 }
 

@@ -7,6 +7,7 @@ import { History } from "./history.ts";
 import { isPostgres } from "./location.ts";
 import { Pruner } from "./pruner.ts";
 import { Runs } from "./runs.ts";
+import { Streams } from "./streams.ts";
 import { Samples } from "./samples.ts";
 import { Search } from "./search.ts";
 
@@ -27,6 +28,7 @@ export class Space {
   readonly samples: Samples;
   readonly cluster: Cluster;
   readonly pruner: Pruner;
+  readonly streams: Streams;
   /** By name: the hash of the graph that was last deployed. */
   readonly workflows: Facts<string>;
   /** By pool. */
@@ -43,6 +45,7 @@ export class Space {
     this.samples = new Samples(driver);
     this.cluster = new Cluster(driver.control);
     this.pruner = new Pruner(driver);
+    this.streams = new Streams(driver);
     this.workflows = this.facts("workflow");
     this.resumes = this.facts("resume");
     this.location = driver.location;

@@ -1,3 +1,4 @@
+import { encode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { checkName } from "../values/names.ts";
@@ -7,6 +8,7 @@ import { actionOf } from "./actions.ts";
 import { definitionOf, type Code, type Definition } from "./definition.ts";
 import type { Ref, Step, Verb } from "./graph.ts";
 import { isHandle, makeHandle, refOf, shapeOf, type Handle } from "./handle.ts";
+import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, readOptions, type Given } from "./options.ts";
 
 const taskOptions = ["effect", "retries", "timeout", "when", "after", "fallback", "undo", "limit", "resources", "on"];
@@ -14,6 +16,7 @@ const taskOptions = ["effect", "retries", "timeout", "when", "after", "fallback"
 const optionsOf: Partial<Record<Verb, string[]>> = {
   task: taskOptions,
   map: [...taskOptions, "batch"],
+  scan: taskOptions.filter((option) => option !== "undo"),
   call: ["each", "when", "after", "fallback", "undo"],
   sleep: ["after"],
   signal: ["schema", "timeout", "fallback", "after"],
@@ -52,6 +55,12 @@ export class Builder {
         (where) => ({ list: refOf(this, list, `${where}: the list`), ...this.#work(needs, fn, where) }),
         fn,
       ),
+
+    scan: (name: unknown, needs: unknown, initial: unknown, fn: unknown, options: unknown = {}) => {
+      const handle = this.#add("scan", name, options, (where) => this.#scan(needs, fn, where), fn);
+      this.code.at(-1)!.initial = encode(initial, `scan "${String(name)}": the initial state`);
+      return handle;
+    },
 
     call: (name: unknown, child: unknown, input: unknown, options: unknown = {}) =>
       this.#add("call", name, options, (where, { each }) => ({
@@ -120,6 +129,12 @@ export class Builder {
     return { needs: refs.sort(([a], [b]) => (a < b ? -1 : 1)), via: actionOf(fn)?.via };
   }
 
+  #scan(needs: unknown, fn: unknown, where: string): Partial<Step> {
+    const work = this.#work(needs, fn, where);
+    if (work.via) throw new InputError(`${where}: the work must be a function that returns { state, output }`);
+    return work;
+  }
+
   #after(handles: unknown, where: string): number[] {
     if (!Array.isArray(handles)) throw expected(`${where}: after`, "a list of handles", handles);
     return handles.map((handle, index) => refOf(this, handle, `${where}: after[${index}]`).step);
@@ -128,6 +143,7 @@ export class Builder {
   #child(workflow: unknown, where: string): Step["child"] {
     const child = definitionOf(workflow);
     if (!child) throw expected(`${where}: the child`, "a workflow", workflow);
+    checkRunnable(child.graph);
     if (child.depth >= limits.callDepth) throw new InputError(`${where}: calls nest at most ${limits.callDepth} deep`);
     this.children.push(child);
     const undoes = child.graph.steps.some((step) => step.undo || step.child?.undoes);

@@ -1,3 +1,4 @@
+import type { Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import type { Schema } from "../values/schema.ts";
 import type { Graph, Limit } from "./graph.ts";
@@ -24,6 +25,8 @@ export interface Code {
   limitKey?: Fn;
   limitCost?: Fn;
   schema?: Schema;
+  /** A scan's first state. */
+  initial?: Encoded;
 }
 
 /** All that lies behind a `Workflow`: the graph, and beside it the code, by step index. */

@@ -63,6 +63,7 @@ interface When<A extends unknown[], W> {
 
 type Answer = boolean | Promise<boolean>;
 type Yield<R, F, W> = Awaited<R> | Awaited<F> | ([W] extends [never] ? never : undefined);
+type Scanned<S, R> = { state: S; output: R };
 type After = { after?: readonly Handle<unknown>[] };
 type CallOptions<I, O, F, W> = Pick<TaskOptions<I, O, F>, "after" | "fallback" | "undo"> & When<[I], W>;
 
@@ -95,6 +96,18 @@ export interface Flow {
     fn: (items: T[], values: ValueOf<N>, ctx: Context) => readonly R[] | Promise<readonly R[]>,
     options: { batch: number } & TaskOptions<ValueOf<N>, R, F, [item: T], [items: T[]]> & When<[ValueOf<N>, T], W>,
   ): Handle<Yield<R, F, W>[]>;
+
+  /**
+   * Sees the items of a stream one at a time and in order, and carries a state from each to the next. An item that
+   * fails in it or before it, or skips it, leaves the state alone.
+   */
+  scan<N extends Needs, S, R, F = never, W extends Answer = never>(
+    name: string,
+    needs: N,
+    initial: S,
+    fn: (state: S, values: ValueOf<N>, ctx: Context) => Scanned<NoInfer<S>, R> | Promise<Scanned<NoInfer<S>, R>>,
+    options?: Omit<TaskOptions<ValueOf<N>, R, F>, "undo"> & When<[ValueOf<N>], W>,
+  ): Handle<Yield<R, F, W>>;
 
   /** A child run for each element of the list. */
   call<I, O, F = never, W extends Answer = never>(

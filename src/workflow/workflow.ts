@@ -7,6 +7,7 @@ import { definitionKey, family, type Definition, type Workflow } from "./definit
 import type { Flow } from "./flow.ts";
 import { graphHash, type Graph } from "./graph.ts";
 import { shapeOf, type Handle, type Handles, type ValueOf } from "./handle.ts";
+import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, optional } from "./options.ts";
 import { readSchedule, type ScheduleOption } from "./schedule.ts";
 
@@ -53,6 +54,7 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
     output: returned === undefined ? { nothing: true } : shapeOf(builder, returned, `${where}: output`),
     schedule: optional(options.schedule, (schedule) => readSchedule(schedule, `${where}: schedule`)),
   };
+  if (graph.schedule) checkRunnable(graph);
   const { code, children } = builder;
   const depth = Math.max(0, ...children.map((child) => child.depth + 1));
   const definition: Definition = { graph, hash: graphHash(graph), code, children, depth };

@@ -62,6 +62,8 @@ export async function setUp(
       // Values are mostly small or already dense, and compressing them would cost the commit more than it saves.
       "ALTER TABLE flyball.blobs ALTER value SET STORAGE EXTERNAL",
       "ALTER TABLE flyball.events ALTER body SET STORAGE EXTERNAL",
+      "ALTER TABLE flyball.stream_chunks ALTER data SET STORAGE EXTERNAL",
+      "ALTER TABLE flyball.stream_states ALTER state SET STORAGE EXTERNAL",
       // Giving pages back takes a lock that would stop every node.
       ...["queue", "events", "nodes"].map((table) => `ALTER TABLE flyball.${table} SET (vacuum_truncate = false)`),
       `CREATE TABLE flyball.format AS SELECT ${formatVersion} AS version`,

@@ -1,0 +1,48 @@
+import type { Graph as CostGraph, Plan } from "../planner/types.ts";
+
+// What a stream's owner stores about it for others to read. Times are in seconds and rates in items a second, as in
+// the planner's files.
+
+/** With neither figure, the stream runs as fast as it can. */
+export interface StreamObjective {
+  throughput?: number;
+  /** The 95th percentile from admission to commit. */
+  latency?: number;
+}
+
+export interface PlanReport {
+  plan: Plan;
+  /** The measured costs that it was made from. Task ids are the names of the steps, "(input)" included. */
+  graph: CostGraph;
+  /** For each cluster, the names of the nodes on which its replicas are. */
+  nodes: string[][];
+  /** What would give out first, in words. */
+  bottleneck: string;
+}
+
+/** Over the last few seconds. */
+export interface Measured {
+  throughput: number;
+  /** From admission to commit. Absent until an item is committed. */
+  latency?: { median: number; p95: number };
+  /** The 95th percentile of the time for which items waited to be admitted. */
+  queueing?: number;
+  /** The rate at which the source offers items. Absent while it offers more than is taken. */
+  arrivals?: number;
+}
+
+export interface StreamReport {
+  /** The name of the node that owns it, or last did. */
+  node: string;
+  processors: number;
+  inFlight: number;
+  /** How often the plan has changed. */
+  replans: number;
+  /** Absent at first, while it runs on the safe plan and measures. */
+  planned?: PlanReport;
+  measured: Measured;
+  /** Why the objective is not met, and what would meet it. */
+  unmet?: string;
+  /** What it waits for, if it stands still. */
+  waiting?: string;
+}

@@ -1,0 +1,218 @@
+import type { Encoded } from "../values/codec.ts";
+import type { Driver, Statement } from "./driver.ts";
+import type { StreamObjective, StreamReport } from "./stream-report.ts";
+
+/** `completed`: its source ended. `stopped`: its user ended it. Either can be taken up again. */
+export type StreamState = "running" | "completed" | "stopped";
+
+export interface NewStream {
+  id: string;
+  workflow: string;
+  /** The hash of a stored graph. */
+  graph: string;
+  live: boolean;
+  objective: StreamObjective;
+}
+
+/** Items are numbered from 0, so each count is also the number of the next. */
+export interface StreamCounts {
+  /** Inputs stored. */
+  stored: number;
+  /** Results stored, errors and drops included. */
+  committed: number;
+  failed: number;
+  dropped: number;
+}
+
+export interface StreamRecord extends NewStream, StreamCounts {
+  key: number;
+  state: StreamState;
+  /** The lease that owns it. Null if none does, or if that lease is gone. */
+  owner: number | null;
+  /** Counts its commits and its changes of owner. */
+  seq: number;
+  /** How often it has been taken up. */
+  sessions: number;
+  report?: StreamReport;
+  createdAt: number;
+  updatedAt: number;
+  endedAt: number | null;
+}
+
+/** The inputs or the results of consecutive items. One row holds all that one commit has, which keeps small items cheap. */
+export interface Chunk {
+  kind: "inputs" | "results";
+  first: number;
+  count: number;
+  data: Buffer;
+}
+
+/** One transaction. It may be sent again, and changes nothing unless the lease exists and owns the stream. */
+export interface StreamCommit extends StreamCounts {
+  key: number;
+  lease: number;
+  /** One more than the last. */
+  seq: number;
+  chunks: Chunk[];
+  /** By the name of the scan, as of the last result. */
+  states: [string, Encoded][];
+  report?: StreamReport;
+  /** The owner lets go, and leaves it in this state. */
+  leave?: StreamState;
+}
+
+type Row = Omit<StreamRecord, "live" | "objective" | "report"> & {
+  live: number;
+  objective: string;
+  report: string | null;
+};
+
+const select = `SELECT key, id, workflow, graph, live, objective, state, seq, sessions, stored, committed, failed, dropped,
+  (SELECT n.id FROM flyball.nodes n WHERE n.id = streams.owner) AS owner, report,
+  created_at AS "createdAt", updated_at AS "updatedAt", ended_at AS "endedAt" FROM flyball.streams`;
+const hasLease = "EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = $2)";
+const unowned = "NOT EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = streams.owner)";
+/** What one step of a deletion takes. */
+const batchMax = { chunks: 2000, bytes: 32 * 2 ** 20 };
+
+function toStream({ live, objective, report, ...rest }: Row): StreamRecord {
+  return {
+    ...rest,
+    live: live > 0,
+    objective: JSON.parse(objective) as StreamObjective,
+    report: report === null ? undefined : (JSON.parse(report) as StreamReport),
+  };
+}
+
+/** Streams, with their items' inputs and results and their scans' state. */
+export class Streams {
+  readonly #driver: Driver;
+
+  constructor(driver: Driver) {
+    this.#driver = driver;
+  }
+
+  async get(id: string): Promise<StreamRecord | undefined> {
+    return (await this.#driver.query<Row>(`${select} WHERE id = $1`, id)).map(toStream)[0];
+  }
+
+  /** Newest first. */
+  async list(count: number, beforeKey = Number.MAX_SAFE_INTEGER): Promise<StreamRecord[]> {
+    const where = "WHERE id IS NOT NULL AND key < $1 ORDER BY key DESC LIMIT $2";
+    return (await this.#driver.query<Row>(`${select} ${where}`, beforeKey, count)).map(toStream);
+  }
+
+  /** Stores it, with no owner, unless its id is taken. */
+  async create({ id, workflow, graph, live, objective }: NewStream): Promise<void> {
+    await this.#driver.query(
+      `INSERT INTO flyball.streams (id, workflow, graph, live, objective, created_at, updated_at)
+       VALUES ($1, $2, $3, $4, $5, flyball.now_ms(), flyball.now_ms()) ON CONFLICT (id) DO NOTHING`,
+      ...[id, workflow, graph, Number(live), JSON.stringify(objective)],
+    );
+  }
+
+  /** Makes the lease its owner, if it has none and is still at `seq`. Then it is at `seq + 1`. */
+  async acquire({ key, seq }: Pick<StreamRecord, "key" | "seq">, lease: number, as: NewStream): Promise<boolean> {
+    const taken = await this.#driver.query(
+      `UPDATE flyball.streams SET owner = $2, sessions = sessions + $3 + 1 - seq, seq = $3 + 1, graph = $4, objective = $5,
+         state = 'running', ended_at = NULL, updated_at = flyball.now_ms()
+       WHERE key = $1 AND id IS NOT NULL AND ${hasLease} AND ((seq = $3 AND ${unowned}) OR (seq = $3 + 1 AND owner = $2))
+       RETURNING key`,
+      ...[key, lease, seq, as.graph, JSON.stringify(as.objective)],
+    );
+    return taken.length > 0;
+  }
+
+  /** False if the lease is not its owner, and then nothing was written. */
+  async commit(commit: StreamCommit): Promise<boolean> {
+    const { key, lease, seq, stored, committed, failed, dropped, report, leave } = commit;
+    // The first statement locks the row, so no new owner comes between it and those that follow.
+    const fenced = "FROM flyball.streams WHERE key = $1 AND owner = $2 AND seq = $3";
+    const statements: Statement[] = [
+      [
+        `UPDATE flyball.streams SET seq = $3, stored = $4, committed = $5, failed = $6, dropped = $7,
+           report = coalesce($8, report), updated_at = flyball.now_ms()
+         WHERE key = $1 AND owner = $2 AND seq + 1 = $3 AND ${hasLease}`,
+        ...[key, lease, seq, stored, committed, failed, dropped, report ? JSON.stringify(report) : null],
+      ],
+      ...commit.chunks.map(({ kind, first, count, data }): Statement => [
+        `INSERT INTO flyball.stream_chunks SELECT key, $4, $5, $6, $7 ${fenced} ON CONFLICT DO NOTHING`,
+        ...[key, lease, seq, kind, first, count, data],
+      ]),
+      ...commit.states.map(([scan, state]): Statement => [
+        `INSERT INTO flyball.stream_states SELECT key, $4, $5 ${fenced}
+           ON CONFLICT (stream, scan) DO UPDATE SET state = excluded.state`,
+        ...[key, lease, seq, scan, state],
+      ]),
+      [`SELECT key ${fenced}`, key, lease, seq],
+    ];
+    const fence = statements.length - 1;
+    if (leave) {
+      statements.push([
+        `UPDATE flyball.streams SET owner = NULL, state = $4, ended_at = CASE WHEN $4 <> 'running' THEN flyball.now_ms() END
+         WHERE key = $1 AND owner = $2 AND seq = $3`,
+        ...[key, lease, seq, leave],
+      ]);
+    }
+    return (await this.#driver.transact(statements))[fence]!.length > 0;
+  }
+
+  /** The chunk that holds the item, which must be stored. */
+  async chunk(key: number, kind: Chunk["kind"], item: number): Promise<Chunk> {
+    const [chunk] = await this.#driver.query<Chunk>(
+      `SELECT kind, first, count, data FROM flyball.stream_chunks WHERE stream = $1 AND kind = $2 AND first <= $3
+       ORDER BY first DESC LIMIT 1`,
+      ...[key, kind, item],
+    );
+    return chunk!;
+  }
+
+  async states(key: number): Promise<Map<string, Encoded>> {
+    const rows = await this.#driver.query<{ scan: string; state: Encoded }>(
+      "SELECT scan, state FROM flyball.stream_states WHERE stream = $1",
+      key,
+    );
+    return new Map(rows.map(({ scan, state }) => [scan, state]));
+  }
+
+  /** Counts an interrupted stream as stopped. False if it has an owner. */
+  async giveUp(key: number): Promise<boolean> {
+    const given = await this.#driver.query(
+      `UPDATE flyball.streams SET state = CASE state WHEN 'running' THEN 'stopped' ELSE state END,
+         ended_at = coalesce(ended_at, flyball.now_ms()) WHERE key = $1 AND ${unowned} RETURNING key`,
+      key,
+    );
+    return given.length > 0;
+  }
+
+  /** Deletes those that are finished, and says how many. They lose their ids at once, so none is ever seen in part. */
+  async delete(keys: readonly number[]): Promise<number> {
+    const retire = "UPDATE flyball.streams SET id = NULL WHERE key = ANY($1) AND ended_at IS NOT NULL RETURNING key";
+    return (await this.#driver.query(retire, keys)).length;
+  }
+
+  /** The keys of deleted streams whose rows are not yet cleared away. */
+  async remains(): Promise<number[]> {
+    const rows = await this.#driver.query<{ key: number }>("SELECT key FROM flyball.streams WHERE id IS NULL");
+    return rows.map(({ key }) => key);
+  }
+
+  /** Deletes some rows of a deleted stream, and says whether that was the last of them. */
+  async clear(key: number): Promise<boolean> {
+    const deleted = await this.#driver.query(
+      `DELETE FROM flyball.stream_chunks WHERE (stream, kind, first) IN (
+         SELECT stream, kind, first FROM (
+           SELECT *, sum(size) OVER (ORDER BY kind, first) - size AS before FROM (
+             SELECT stream, kind, first, length(data) AS size FROM flyball.stream_chunks WHERE stream = $1
+             ORDER BY kind, first LIMIT ${batchMax.chunks}) sized
+         ) summed WHERE before < ${batchMax.bytes}) RETURNING first`,
+      key,
+    );
+    if (deleted.length > 0) return false;
+    await this.#driver.transact([
+      ["DELETE FROM flyball.stream_states WHERE stream = $1", key],
+      ["DELETE FROM flyball.streams WHERE key = $1", key],
+    ]);
+    return true;
+  }
+}

@@ -1,0 +1,26 @@
+import { InputError } from "../values/errors.ts";
+import type { Graph, Step } from "./graph.ts";
+
+// A workflow can be started as runs or fed as a stream. Each takes some things that the other does not.
+
+export function checkRunnable({ name, steps }: Graph): void {
+  const scan = steps.find(({ verb }) => verb === "scan");
+  if (!scan) return;
+  throw new InputError(
+    `"${name}" cannot be a run: "${scan.name}" is a flow.scan, whose state goes from item to item, and only streams take that. Use engine.stream or \`flyball stream\``,
+  );
+}
+
+function forRunsOnly({ verb, effect, undo }: Step): string | undefined {
+  if (verb === "call" || verb === "sleep" || verb === "signal") return `is a flow.${verb}`;
+  if (effect === "at-most-once") return 'has the effect "at-most-once"';
+  return undo && "has an undo";
+}
+
+export function checkStreamable({ name, steps }: Graph): void {
+  const step = steps.find(forRunsOnly);
+  if (!step) return;
+  throw new InputError(
+    `"${name}" cannot be a stream: "${step.name}" ${forRunsOnly(step)}, and only runs take that, since a stream stores nothing between an item's input and its result. Use engine.startMany or \`flyball run --inputs\``,
+  );
+}
