@@ -5,12 +5,12 @@ import { readDetail, statusOf } from "../client/status.ts";
 import type { Ended } from "../client/waiter.ts";
 import { shellWord } from "../client/why.ts";
 import { newRun, type RunRecord } from "../space/records.ts";
+import { validTraceparent } from "../telemetry/caller.ts";
 import { InputError } from "../values/errors.ts";
-import { toJson } from "../values/json.ts";
+import { parseJson, toJson } from "../values/json.ts";
 import type { JsonSchema } from "../values/schema.ts";
 import { plural } from "../values/units.ts";
 import type { Graph } from "../workflow/graph.ts";
-import { parseJson } from "./inputs/json.ts";
 import { readRecords } from "./inputs/records.ts";
 import type { Spool } from "./inputs/spool.ts";
 import type { InputRecord } from "./inputs/text.ts";
@@ -57,9 +57,11 @@ export class Submission {
     check: (earlier: RunRecord) => void,
   ): Promise<void> {
     await this.#client.space.runs.saveGraphs([workflow]);
+    const trace = validTraceparent(process.env.TRACEPARENT);
     let index = 0;
     for (const chunk of spool.chunks) {
       const runs = chunk.map(({ given, checked }) => newRun(this.idOf(index++), pool, workflow, given, checked));
+      for (const run of runs) run.trace = trace;
       for (const earlier of await Promise.all(runs.map((run) => this.#client.starter.start(run))))
         if (earlier) check(earlier);
     }

@@ -1,5 +1,6 @@
 import { newRun, SHARED_POOL, type NewRun, type RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
+import { activeTraceparent } from "../telemetry/caller.ts";
 import { decode, encode } from "../values/codec.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";
@@ -85,10 +86,13 @@ export class Client implements Engine {
     const target = definition ?? (await findWorkflow(this.space, workflow as string));
     const schema = definition?.code[INPUT]!.schema;
     const described = target.graph.steps[INPUT]!.schema;
+    const trace = await activeTraceparent();
     return async (id, input, what) => {
       const given = encode(input, what);
       if (!schema && described) await precheck(described, input, what);
-      return newRun(id, SHARED_POOL, target, given, schema && encode(await validate(schema, input, what), what));
+      const run = newRun(id, SHARED_POOL, target, given, schema && encode(await validate(schema, input, what), what));
+      run.trace = trace;
+      return run;
     };
   }
 

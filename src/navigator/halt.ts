@@ -1,4 +1,4 @@
-import { WHOLE, type RunState, type TaskFailure } from "../space/records.ts";
+import { childRunId, WHOLE, type RunState, type TaskFailure } from "../space/records.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel } from "../workflow/graph.ts";
@@ -15,10 +15,8 @@ export function setState({ run, changes }: Turn, state: RunState, output?: Encod
   changes.runs.push({ key: run.key, id: run.id, state, trouble: run.trouble, output });
 }
 
-/** A child's id holds its parent's, so a run's whole family shares a prefix. */
 export function childId(run: Run, step: number, part: number): string {
-  const round = cellOf(run, Math.abs(step), part)?.round;
-  return `${run.id}~${stepOf(run, step).name}${part === WHOLE ? "" : `~${part}`}${round ? `~again${round}` : ""}`;
+  return childRunId(run.id, stepOf(run, step).name, part, cellOf(run, Math.abs(step), part)?.round);
 }
 
 export function blame(run: Run, step: number, part: number, error: Failure): TaskFailure {

@@ -85,6 +85,11 @@ export function newRun(
   return { id, pool, workflow: graph.name, graph: hash, input, given: input?.equals(given) ? undefined : given };
 }
 
+/** A child's id holds its parent's, so a run's whole family shares a prefix. */
+export function childRunId(parentId: string, task: string, part: number, round = 0): string {
+  return `${parentId}~${task}${part === WHOLE ? "" : `~${part}`}${round ? `~again${round}` : ""}`;
+}
+
 export interface RunRecord {
   key: number;
   id: string;

@@ -1,3 +1,5 @@
+import { InputError, messageOf } from "./errors.ts";
+
 /** A value as JSON for people and other programs. docs/workflows.md says how each kind is written. */
 export function toJson(value: unknown, indent?: number): string {
   return JSON.stringify(value ?? null, replace, indent);
@@ -13,4 +15,25 @@ function replace(this: Record<string, unknown>, key: string, converted: unknown)
   if (value instanceof Map || value instanceof Set || ArrayBuffer.isView(value))
     return [...(value as Iterable<unknown>)];
   return converted;
+}
+
+/** Strings, to be passed over, and whole numbers long enough to lose digits. */
+const longNumbers = /"(?:[^"\\]+|\\.)*"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
+
+/** `JSON.parse`, with errors for people. It refuses an id that a double would silently round. */
+export function parseJson(text: string, what: string): unknown {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    const position = Number(/at position (\d+)/.exec(messageOf(error))?.[1]);
+    const line = position && text.includes("\n") ? `, on line ${text.slice(0, position).split("\n").length}` : "";
+    throw new InputError(`${what} is not valid JSON${line}: ${messageOf(error).replace(/\s+/g, " ")}`);
+  }
+  if (!/[:,[\s]-?\d{16}|^-?\d{16}/.test(text)) return value;
+  for (const [token] of text.matchAll(longNumbers)) {
+    if (token.startsWith('"') || String(Number(token)) === token) continue;
+    throw new InputError(`${what} has the number ${token.slice(0, 40)}, which would lose digits; write it in quotes`);
+  }
+  return value;
 }

@@ -1,6 +1,6 @@
 import { InputError } from "../../values/errors.ts";
 import type { JsonSchema } from "../../values/schema.ts";
-import { parseJson } from "./json.ts";
+import { parseJson } from "../../values/json.ts";
 
 /** The delimiter hints at the file's way with numbers: semicolons go with decimal commas. */
 export interface CellPlace {
