@@ -84,6 +84,12 @@ export function encodeShape(turn: Turn, shape: Shape, what: string): Encoded | u
   return encode(assemble(shape, valueOf), what);
 }
 
+export function asList(stepName: string, items: unknown): unknown[] {
+  if (!Array.isArray(items)) throw expected(`the list of "${stepName}"`, "an array", items);
+  if (items.length <= limits.mapElements) return items;
+  throw new InputError(`the list of "${stepName}" has ${items.length} elements; the most is ${limits.mapElements}`);
+}
+
 /** Decodes the step's list into its track. False if the list had to be asked for; throws if it is no list. */
 export function listAtHand(turn: Turn, step: number): boolean {
   const { run } = turn;
@@ -91,11 +97,7 @@ export function listAtHand(turn: Turn, step: number): boolean {
   if (track.items) return true;
   const { list, name, batch = 1 } = stepOf(run, step);
   if (!atHand(turn, list!.step, WHOLE)) return false;
-  const items = read(run, list!);
-  if (!Array.isArray(items)) throw expected(`the list of "${name}"`, "an array", items);
-  if (items.length > limits.mapElements) {
-    throw new InputError(`the list of "${name}" has ${items.length} elements; the most is ${limits.mapElements}`);
-  }
+  const items = asList(name, read(run, list!));
   track.items = items;
   track.count = Math.ceil(items.length / batch);
   run.bytes += listBytes(run, step);

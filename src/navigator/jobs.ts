@@ -19,7 +19,7 @@ function rankOf({ run, newest }: Turn, part: number): number {
   return part < partsWindow ? run.key * ranksPerRun + Math.max(part, 0) : newest * ranksPerRun + partsWindow;
 }
 
-function gateOf({ limit }: Step, { mode, gate }: Ticket): Gate | undefined {
+export function gateOf({ limit }: Step, { mode, gate }: Pick<Ticket, "mode" | "gate">): Gate | undefined {
   if (!limit || mode) return undefined;
   const { key, cost } = gate ?? { key: limit.key ?? "", cost: limit.cost ?? 1 };
   return {

@@ -1,7 +1,7 @@
 import type { Failure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import { formatDuration } from "../values/units.ts";
-import { backOffMs, defaultBackOff } from "../workflow/retries.ts";
+import { afterFailure, afterOverload } from "../workflow/retries.ts";
 import { decodeWork, encodeWork, type Ending, type Outcome, type Ticket } from "../workflow/ticket.ts";
 import { startChild } from "./children.ts";
 import { fail, isForward } from "./halt.ts";
@@ -85,7 +85,6 @@ function salt({ ticket, step, part }: Report): string {
 function failed(turn: Turn, report: Report, error: Failure, final = false): void {
   const { step, part, ticket, args, outcome } = report;
   const { retries, fallback, verb } = stepOf(turn.run, step);
-  const failures = (ticket.failures ?? 0) + 1;
   const happened = `${ticket.mode === "fallback" ? "the fallback failed" : "failed"}: ${error.name}: ${error.message}`;
   const details = { attempt: ticket.attempt, ms: outcome.ms, node: outcome.node };
 
@@ -96,10 +95,8 @@ function failed(turn: Turn, report: Report, error: Failure, final = false): void
   }
   const own = ticket.mode !== "fallback" && ticket.mode !== "check";
   const goesOn = step < 0 || isForward(turn.run);
-  if (own && goesOn && !final && retries && failures <= retries.count) {
-    const counters = { failures, overloads: undefined, overloadedSince: undefined };
-    return nextAttempt(turn, report, counters, backOffMs(retries, failures, salt(report)), happened);
-  }
+  const retry = own && goesOn && !final && afterFailure(retries, ticket, salt(report));
+  if (retry) return nextAttempt(turn, report, retry.counters, retry.delayMs, happened);
   log(turn, step, part, ticket.attempt, happened);
   if (own && goesOn && fallback && step >= 0) {
     const { runId, runKey, attempt, round, fetchBytes } = ticket;
@@ -108,20 +105,10 @@ function failed(turn: Turn, report: Report, error: Failure, final = false): void
   fail(turn, step, part, error, details);
 }
 
-function overloaded(turn: Turn, report: Report, { error, retryAfterMs }: Of<"overloaded">): void {
-  const { overloadedSince = turn.now, overloads = 0 } = report.ticket;
-  // A service that keeps saying "at once" still gets a pause.
-  const delayMs = Math.max(
-    retryAfterMs ?? 0,
-    backOffMs(defaultBackOff, overloads + 1, salt(report)) / (retryAfterMs === undefined ? 1 : 8),
-  );
-  if (turn.now + delayMs - overloadedSince > limits.overloadedMs) {
-    return failed(turn, report, {
-      ...error,
-      message: `${error.message} (not over within ${formatDuration(limits.overloadedMs)})`,
-    });
-  }
-  nextAttempt(turn, report, { overloadedSince, overloads: overloads + 1 }, delayMs, `overloaded: ${error.message}`);
+function overloaded(turn: Turn, report: Report, ending: Of<"overloaded">): void {
+  const next = afterOverload(report.ticket, ending, turn.now, salt(report));
+  if ("counters" in next) nextAttempt(turn, report, next.counters, next.delayMs, `overloaded: ${ending.error.message}`);
+  else failed(turn, report, next);
 }
 
 /** Sets aside a task that must not run twice and may have run. Says whether it was one. */

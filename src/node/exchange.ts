@@ -1,10 +1,17 @@
 import type { Dispatcher } from "../dispatcher/dispatcher.ts";
 import type { Navigator } from "../navigator/navigator.ts";
 import { noChanges, writes, type Batch, type Head, type Reply } from "../space/batch.ts";
-import type { StoredEvent } from "../space/records.ts";
+import type { Job, StoredEvent } from "../space/records.ts";
 import { encodeReport } from "../workflow/ticket.ts";
 
 export type Hands = Pick<Dispatcher, "collect" | "choose" | "take">;
+
+/** Holds permits of limits for work that is no run's. Its jobs have a negative `run`. */
+export interface Rider {
+  /** Adds its own jobs, ends and claims. */
+  join(batch: Batch, heads: readonly Head[]): Promise<void>;
+  take(jobs: readonly Job[]): void;
+}
 
 /**
  * What one lease says to the space and what it does with the answers. Finishing, stepping and claiming share a batch,
@@ -15,6 +22,7 @@ export class Exchange {
   readonly #lease: number;
   readonly #navigator: Navigator;
   readonly #hands: Hands | undefined;
+  readonly #rider: Rider | undefined;
   #seq = 0;
   #events: StoredEvent[] = [];
   #heads: Head[] = [];
@@ -22,11 +30,12 @@ export class Exchange {
   /** The events and outcomes that its navigator has handled. */
   stepped = 0;
 
-  constructor(pool: number, lease: number, navigator: Navigator, hands: Hands | undefined) {
+  constructor(pool: number, lease: number, navigator: Navigator, hands: Hands | undefined, rider?: Rider) {
     this.#pool = pool;
     this.#lease = lease;
     this.#navigator = navigator;
     this.#hands = hands;
+    this.#rider = rider;
   }
 
   /** The lanes in which jobs waited at the last commit. */
@@ -72,6 +81,7 @@ export class Exchange {
       shards: this.#wantedShards,
     };
     this.#wantedShards = undefined;
+    if (this.#rider) await this.#rider.join(batch, this.#heads);
     if (writes(batch)) this.#seq++;
     return batch;
   }
@@ -82,6 +92,11 @@ export class Exchange {
     this.#navigator.committed();
     this.#events = reply.events;
     this.#heads = reply.heads;
-    this.#hands?.take([...batch.jobs.filter((job) => job.claimed), ...reply.claimed], reply.halts);
+    const claimed = [...batch.jobs.filter((job) => job.claimed), ...reply.claimed];
+    this.#hands?.take(
+      claimed.filter(({ run }) => run >= 0),
+      reply.halts,
+    );
+    this.#rider?.take(claimed.filter(({ run }) => run < 0));
   }
 }

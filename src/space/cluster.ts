@@ -1,4 +1,5 @@
 import type { Sql, Statement } from "./driver.ts";
+import { dropPermits } from "./permits.ts";
 import { jobsToEvents } from "./schema.ts";
 
 /** What a node is, for as long as it has its lease. */
@@ -13,6 +14,8 @@ export interface NodeInfo {
   labels: string[];
   /** The hashes of the graphs that it has the code for. */
   graphs: string[];
+  /** Where it listens on NATS, if it lends its slots to other nodes' streams. */
+  link?: string;
 }
 
 /** One task name on one node. */
@@ -202,12 +205,13 @@ export class Cluster {
     const [ended, held] = await this.#sql.transact(
       [
         ["DELETE FROM flyball.nodes WHERE id = $1 AND beat = coalesce($2, beat) RETURNING id", member.id, beat],
-        [`SELECT count(*) AS count FROM flyball.queue WHERE ${orphaned}`, member.id],
+        [`SELECT count(*) AS count FROM flyball.queue WHERE run > 0 AND ${orphaned}`, member.id],
         [
           `UPDATE flyball.turns SET open_at = flyball.now_ms()
            WHERE open_at IS NULL AND gate IN (SELECT gate FROM flyball.queue WHERE gate IS NOT NULL AND ${orphaned})`,
           member.id,
         ],
+        ...dropPermits("NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $1)", member.id),
         ...jobsToEvents("lost", orphaned, member.id),
         [`DELETE FROM flyball.shards WHERE ${orphaned}`, member.id],
         ["UPDATE flyball.pools SET version = version + 1 WHERE id = $1", member.pool],

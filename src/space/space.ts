@@ -5,6 +5,7 @@ import type { Driver, DriverOptions } from "./driver.ts";
 import { Facts } from "./facts.ts";
 import { History } from "./history.ts";
 import { isPostgres } from "./location.ts";
+import { PermitRows } from "./permits.ts";
 import { Pruner } from "./pruner.ts";
 import { Runs } from "./runs.ts";
 import { Streams } from "./streams.ts";
@@ -29,6 +30,7 @@ export class Space {
   readonly cluster: Cluster;
   readonly pruner: Pruner;
   readonly streams: Streams;
+  readonly permits: PermitRows;
   /** By name: the hash of the graph that was last deployed. */
   readonly workflows: Facts<string>;
   /** By pool. */
@@ -46,6 +48,7 @@ export class Space {
     this.cluster = new Cluster(driver.control);
     this.pruner = new Pruner(driver);
     this.streams = new Streams(driver);
+    this.permits = new PermitRows(driver);
     this.workflows = this.facts("workflow");
     this.resumes = this.facts("resume");
     this.location = driver.location;

@@ -8,6 +8,7 @@ import { validate } from "../../values/schema.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { loadWorkflows } from "../load.ts";
+import type { Guest, GuestModule } from "./guest.ts";
 import { setLineage } from "./lineage.ts";
 import { Runner } from "./runner.ts";
 import { writeTrace } from "./trace.ts";
@@ -15,6 +16,7 @@ import { fds, frame, frameReader, type News, type Order, type Setup } from "./wi
 
 let definitions: Definition[] = [];
 let runner: Runner | undefined;
+let guest: Guest | undefined;
 
 /** With the engine gone, nothing that tasks started may stay. */
 function perish(): void {
@@ -50,6 +52,16 @@ async function check(graph: string, names: string[], inputs: Buffer[]): Promise<
   send({ type: "checked" }, outputs);
 }
 
+async function host(module: string, setup: unknown): Promise<void> {
+  const { moveIn } = (await import(module)) as GuestModule;
+  guest = moveIn(setup, {
+    definitions,
+    post: (letters, blobs) => send({ type: "mail", letters }, blobs),
+    trace: (trace) => writeTrace(fds.trace, trace),
+  });
+  send({ type: "checked" });
+}
+
 function refuse(error: unknown): void {
   send({ type: "refused", message: messageOf(error) });
 }
@@ -57,6 +69,8 @@ function refuse(error: unknown): void {
 function obey(order: Order, blobs: Buffer[]): void {
   if (order.type === "setup") setUp(order.setup).catch(refuse);
   else if (order.type === "check") check(order.graph, order.names, blobs).catch(refuse);
+  else if (order.type === "host") host(order.module, order.setup).catch(refuse);
+  else if (order.type === "mail") guest!.hear(order.letters, blobs);
   else if (order.type === "work") runner!.accept(order.work, blobs);
   else runner!.recall(order.ids, order.reason);
 }
@@ -66,7 +80,7 @@ function capture(source: "stdout" | "stderr"): void {
   const stream = process[source];
   const write = stream.write.bind(stream) as (...args: unknown[]) => boolean;
   stream.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
-    if (!runner?.print(source, typeof chunk === "string" ? chunk : Buffer.from(chunk).toString()))
+    if (!(guest ?? runner)?.print(source, typeof chunk === "string" ? chunk : Buffer.from(chunk).toString()))
       return write(chunk, ...rest);
     const written = rest.at(-1);
     if (typeof written === "function") process.nextTick(written);
@@ -79,10 +93,15 @@ capture("stderr");
 // A service manager may signal every process at once. It is for the engine to say when a slot ends.
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
 process.on("uncaughtException", (error, origin) => {
-  if (runner?.blame(error)) return;
+  if ((guest ?? runner)?.blame(error)) return;
   // A promise that a finished task left behind harms nobody. An exception from nowhere may have broken anything.
   const harmless = runner && origin === "unhandledRejection";
   writeSync(2, `${harmless ? "unhandled rejection" : "uncaught"} ${inspect(error)}\n`);
   if (!harmless) process.exit(1);
 });
-new Socket({ fd: fds.orders, writable: false }).on("data", frameReader(obey)).on("error", perish).on("end", perish);
+const read = frameReader(obey);
+const receive = (chunk: Buffer): void => {
+  const halfRead = read(chunk);
+  guest?.receiving(halfRead);
+};
+new Socket({ fd: fds.orders, writable: false }).on("data", receive).on("error", perish).on("end", perish);

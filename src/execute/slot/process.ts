@@ -28,6 +28,7 @@ export class SlotProcess {
   readonly dead: Promise<Death>;
   readonly setup: Setup;
   onProgress: (progress: Progress, values: Encoded[]) => void = () => {};
+  onMail: (letters: unknown[], blobs: Buffer[]) => void = () => {};
   /** Output that belongs to no task. */
   onPrint: (text: string) => void = (text) => void process.stderr.write(text);
   readonly #child: ChildProcess;
@@ -79,6 +80,11 @@ export class SlotProcess {
     return (await this.#ask({ type: "check", graph, names }, inputs))[1];
   }
 
+  /** Resolves once the guest has moved in. One call at a time. */
+  async host(module: URL, setup: unknown): Promise<void> {
+    await this.#ask({ type: "host", module: module.href, setup });
+  }
+
   /** While it is not listened to, it blocks on its next report. */
   listen(on: boolean): void {
     if (on) this.#news.resume();
@@ -97,6 +103,7 @@ export class SlotProcess {
 
   #hear(news: News, blobs: Buffer[]): void {
     if (news.type === "progress") this.onProgress(news, blobs);
+    else if (news.type === "mail") this.onMail(news.letters, blobs);
     else if (news.type === "refused") this.#asked?.reject(new InputError(news.message));
     else this.#asked?.resolve([news, blobs]);
   }

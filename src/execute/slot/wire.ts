@@ -24,7 +24,16 @@ export type Order =
   /** Give these back if they have not begun. With a reason, stop them if they have. */
   | { type: "recall"; ids: number[]; reason?: string }
   /** One blob for each input. */
-  | { type: "check"; graph: string; names: string[] };
+  | { type: "check"; graph: string; names: string[] }
+  /** From now on it works for the guest that this module makes; see guest.ts. */
+  | { type: "host"; module: string; setup: unknown }
+  | Mail;
+
+/** Between a guest and whoever sent for it. One blob for each letter. */
+export interface Mail {
+  type: "mail";
+  letters: unknown[];
+}
 
 export interface Catalog {
   graphs: { hash: string; graph: Graph }[];
@@ -54,26 +63,27 @@ export type Said = [id: number, source: LogLine["source"], text: string, kept: b
 export type News =
   | { type: "ready"; catalog: Catalog }
   | { type: "refused"; message: string }
-  /** One blob for each input: the schema's output. */
+  /** One blob for each input: the schema's output. It also answers `host`. */
   | { type: "checked" }
+  | Mail
   /** One blob for each end: its value. */
   | { type: "progress"; ends: End[]; said: Said[]; usage: Usage[] };
 
-export function frame(message: Order | News, blobs: readonly Uint8Array[] = []): Buffer {
+export function frame<T = Order | News>(message: NoInfer<T>, blobs: readonly Uint8Array[] = []): Buffer {
   const framed = pack([Buffer.from(JSON.stringify(message)), ...blobs], 4);
   framed.writeUInt32LE(framed.length);
   return framed;
 }
 
-/** Gives a handler for chunks of a stream that calls `onMessage` for each whole frame. */
-export function frameReader<T>(onMessage: (message: T, blobs: Buffer[]) => void): (chunk: Buffer) => void {
+/** Gives a handler for chunks of a stream that calls `onMessage` for each whole frame, and says if one is half read. */
+export function frameReader<T>(onMessage: (message: T, blobs: Buffer[]) => void): (chunk: Buffer) => boolean {
   let chunks: Buffer[] = [];
   let bytes = 0;
   let wanted = 4;
   return (chunk) => {
     chunks.push(chunk);
     bytes += chunk.length;
-    if (bytes < wanted) return;
+    if (bytes < wanted) return true;
     let rest = chunks.length === 1 ? chunk : Buffer.concat(chunks);
     while (rest.length >= 4 && rest.length >= (wanted = rest.readUInt32LE())) {
       const [head, ...blobs] = unpack(rest.subarray(0, wanted), 4);
@@ -83,5 +93,6 @@ export function frameReader<T>(onMessage: (message: T, blobs: Buffer[]) => void)
     if (rest.length < 4) wanted = 4;
     chunks = rest.length > 0 ? [rest] : [];
     bytes = rest.length;
+    return bytes > 0;
   };
 }

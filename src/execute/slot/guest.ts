@@ -1,0 +1,25 @@
+import type { Definition } from "../../workflow/definition.ts";
+import type { Trace } from "./trace.ts";
+
+/** Takes a slot over for another role than running single tasks. The slot knows it only by the URL of its module. */
+export interface Guest {
+  hear(letters: unknown[], blobs: Buffer[]): void;
+  /** After each piece that is read: whether the rest of a message is still to come. */
+  receiving(halfRead: boolean): void;
+  /** Whether a task took the text as its own. */
+  print(source: "stdout" | "stderr", text: string): boolean;
+  /** Whether a running task took an uncaught error as its own. */
+  blame(error: unknown): boolean;
+}
+
+/** What the slot offers a guest. */
+export interface Lodging {
+  definitions: Definition[];
+  /** It blocks until the letters have left. */
+  post(letters: unknown[], blobs: Buffer[]): void;
+  trace(trace: Trace): void;
+}
+
+export interface GuestModule {
+  moveIn: (setup: unknown, lodging: Lodging) => Guest;
+}
