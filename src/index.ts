@@ -9,6 +9,7 @@ export type { Context, Flow, LimitOption, RetryPolicy, TaskOptions } from "./wor
 export type { Effect } from "./workflow/graph.ts";
 export type { Handle } from "./workflow/handle.ts";
 export type { Duration } from "./values/units.ts";
+export type { TelemetryOptions } from "./telemetry/settings.ts";
 export type { RetryOptions } from "./client/actions.ts";
 export type { RunStatus, TaskStatus } from "./client/status.ts";
 export type { ConnectOptions, Engine, OpenOptions, Run, StartOptions } from "./client/types.ts";

@@ -1,7 +1,9 @@
 import type { Split } from "../controller/decide.ts";
+import { readTelemetry, type TelemetrySettings } from "../telemetry/settings.ts";
 import { checkName } from "../values/names.ts";
 import { expected, parseDuration } from "../values/units.ts";
 import { optional, wholeNumber } from "../workflow/options.ts";
+import { tellAsJson } from "./terminal.ts";
 
 export interface CommonOptions {
   store?: string;
@@ -20,6 +22,9 @@ export interface WorkerOptions {
   files?: string;
   drain?: string;
   split?: string;
+  metrics?: string;
+  traces?: string;
+  logs?: string;
 }
 
 export function count(text: string, what: string): number {
@@ -31,8 +36,13 @@ export function readWorkerOptions(options: WorkerOptions): {
   labels: string[];
   drainMs?: number;
   split?: Split;
+  telemetry?: TelemetrySettings;
 } {
+  const { metrics, traces, logs } = options;
+  const telemetry = readTelemetry({ metrics, traces, logs }, "--");
+  if (telemetry?.logs === "json") tellAsJson();
   return {
+    telemetry,
     slots: optional(options.slots, (text) => count(text as string, "--slots")),
     labels: (options.label ?? []).flatMap((text) => text.split(",")).map((label) => checkName(label.trim(), "--label")),
     drainMs: optional(options.drain, (text) => parseDuration(text, "--drain")),

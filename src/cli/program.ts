@@ -41,6 +41,9 @@ function worker(command: Command): Command {
     )
     .option("--files <folder>", "where ctx.dir is made (default: $FLYBALL_FILES, or beside the store)")
     .option("--drain <duration>", "how long SIGTERM waits for running tasks (default: 25s)")
+    .option("--metrics <[host:]port>", "serve /metrics for Prometheus, and /healthz")
+    .option("--traces <url>", "send a trace for each run to an OTLP/HTTP collector")
+    .option("--logs <json|url>", "write logs as JSON lines to stderr, or send them to an OTLP/HTTP collector")
     .option("--split <navigators:dispatchers>", "pin the roles of the slots");
 }
 

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { jsonLine, type Entry } from "../telemetry/entry.ts";
 import { toJson } from "../values/json.ts";
 
 /** Stored text may hold escape sequences, and must not steer the terminal that shows it. */
@@ -9,6 +10,16 @@ export function plain(text: string): string {
 }
 
 let live = "";
+let structured = false;
+
+/** From now on each line on stderr is a JSON record. */
+export function tellAsJson(): void {
+  structured = true;
+}
+
+function record(level: Entry["level"], text: string): void {
+  process.stderr.write(jsonLine({ at: Date.now(), level, message: text.trimEnd(), fields: { source: "node" } }));
+}
 
 function eraseLive(): string {
   return live ? "\r\x1b[2K" : "";
@@ -16,15 +27,18 @@ function eraseLive(): string {
 
 /** Writes to stderr, above the live line. */
 export function tell(text: string): void {
+  if (structured) return record("info", text);
   process.stderr.write(eraseLive() + plain(text.endsWith("\n") ? text : `${text}\n`) + live);
 }
 
 export function notice(message: string): void {
-  tell(`flyball: ${message}`);
+  if (structured) record("warn", message);
+  else tell(`flyball: ${message}`);
 }
 
 /** Replaces the line of progress at the foot of a terminal. An empty one removes it. */
 export function setLive(text: string): void {
+  if (structured) return;
   const erase = eraseLive();
   // A line that wraps could not be erased.
   live = plain(text).slice(0, (process.stderr.columns || 80) - 1);

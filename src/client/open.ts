@@ -4,6 +4,7 @@ import { Node, type NodeOptions } from "../node/node.ts";
 import { filesLocation, storeLocation } from "../space/location.ts";
 import { isFinished, SHARED_POOL } from "../space/records.ts";
 import { openSpace } from "../space/space.ts";
+import { readTelemetry } from "../telemetry/settings.ts";
 import { messageOf } from "../values/errors.ts";
 import { checkName } from "../values/names.ts";
 import { expected, parseDuration } from "../values/units.ts";
@@ -28,7 +29,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 export async function open(options: OpenOptions): Promise<Client> {
   const { workflows, labels = [] } = checkKeys(
     options,
-    ["workflows", "store", "slots", "labels", "files", "drain", "retain", "split"],
+    ["workflows", "store", "slots", "labels", "files", "drain", "retain", "split", "telemetry"],
     "open",
   );
   if (!Array.isArray(workflows) || workflows.length === 0)
@@ -40,6 +41,7 @@ export async function open(options: OpenOptions): Promise<Client> {
     split: options.split,
     retainMs: optional(options.retain, (value) => parseDuration(value, "open: retain")),
   };
+  const telemetry = readTelemetry(options.telemetry ?? {}, "open: telemetry.");
   const store = storeLocation(options.store);
   const load = (): NonNullable<NodeOptions["code"]> =>
     loadFiles(options.workflows, filesLocation(store, options.files));
@@ -56,6 +58,8 @@ export async function open(options: OpenOptions): Promise<Client> {
       pool,
       code,
       ...settings,
+      // Only one of its nodes can have the port.
+      telemetry: telemetry && pool !== SHARED_POOL ? { ...telemetry, metrics: undefined } : telemetry,
       print,
       notice,
       committed: ({ runs }) => client.waiter.hear(runs),

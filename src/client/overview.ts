@@ -13,7 +13,11 @@ export interface NodeStatus {
   /** It is a navigator if it has any. */
   shards: number;
   dispatchers: number;
+  processors: number;
   running: number;
+  tasksPerSecond: number;
+  busyCores: number;
+  joinedAt: Date;
   labels: string[];
   workflows: string[];
   /** The id of the `flyball run` that it is, if it is one. */
@@ -47,7 +51,11 @@ export async function readNodes(space: Space): Promise<NodeStatus[]> {
         controller: view.controller === id,
         shards: holders.filter((holder) => holder === id).length,
         dispatchers: report?.dispatcher.slots ?? 0,
+        processors: view.desired.nodes[id]?.processors ?? 0,
         running: report?.dispatcher.running ?? 0,
+        tasksPerSecond: report?.dispatcher.tasksPerSecond ?? 0,
+        busyCores: report?.dispatcher.busy ?? 0,
+        joinedAt: new Date(member.joinedAt),
         labels: info.labels,
         workflows: graphs.map(({ name, version }) => (version ? `${name}@${version}` : name)),
         run: (await space.resumes.get(String(pool)))?.id,

@@ -1,4 +1,5 @@
 import type { Split } from "../controller/decide.ts";
+import type { TelemetryOptions } from "../telemetry/settings.ts";
 import type { Duration } from "../values/units.ts";
 import type { Workflow } from "../workflow/definition.ts";
 import type { RetryOptions } from "./actions.ts";
@@ -22,6 +23,8 @@ export interface OpenOptions extends ConnectOptions {
   /** Finished runs are deleted after this long. Default: they are kept. */
   retain?: Duration;
   split?: Split;
+  /** Metrics, traces and structured logs. Default: none. */
+  telemetry?: TelemetryOptions;
 }
 
 export interface StartOptions {

@@ -51,9 +51,9 @@ interface Scene extends RunDetail {
 }
 
 /** All that an unfinished run is waiting for, down through the first of its children. */
-export async function whyWaiting(space: Space, record: RunRecord): Promise<Reason[]> {
+export async function whyWaiting(space: Space, record: RunRecord, known?: RunDetail): Promise<Reason[]> {
   if (isFinished(record.state)) return [];
-  const [detail, view] = await Promise.all([readDetail(space, record), space.cluster.view(record.pool)]);
+  const [detail, view] = await Promise.all([known ?? readDetail(space, record), space.cluster.view(record.pool)]);
   const nodes = await Promise.all(
     liveMembers(view, record.pool).map(async (member) => ({
       member,

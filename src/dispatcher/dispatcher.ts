@@ -19,6 +19,8 @@ export interface Printed {
   task?: string;
   source: LogLine["source"];
   text: string;
+  /** It also goes into a run's logs. */
+  stored?: boolean;
 }
 
 export interface DispatcherOptions {
@@ -263,7 +265,7 @@ export class Dispatcher {
   }
 
   #said(task: Task | undefined, source: LogLine["source"], text: string, kept: boolean): void {
-    this.#options.print({ task: task && taskLabel(task.lane.step, task.part), source, text });
+    this.#options.print({ task: task && taskLabel(task.lane.step, task.part), source, text, stored: !!task && kept });
     if (!task || !kept) return;
     const { run, step, part } = task.job;
     // No database keeps a NUL in text.

@@ -10,6 +10,9 @@ import type { Batch } from "../space/batch.ts";
 import type { NodeInfo } from "../space/cluster.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
+import { Sampler } from "../telemetry/sample.ts";
+import type { TelemetrySettings } from "../telemetry/settings.ts";
+import type { Telemetry } from "../telemetry/telemetry.ts";
 import { identity } from "./identity.ts";
 import { retain } from "./prune.ts";
 import { Tenure } from "./tenure.ts";
@@ -24,6 +27,7 @@ export interface NodeOptions {
   split?: Split;
   /** Finished runs are deleted after this long. Without it they are kept. */
   retainMs?: number;
+  telemetry?: TelemetrySettings;
   print?: (printed: Printed) => void;
   notice: (message: string) => void;
   committed?: (batch: Batch) => void;
@@ -40,6 +44,8 @@ export class Node {
   readonly #info: NodeInfo;
   readonly #dispatcher: Dispatcher | undefined;
   readonly #scheduler: Scheduler | undefined;
+  readonly #sampler: Sampler;
+  readonly #telemetry: Telemetry | undefined;
   readonly #lanes: Set<number>;
   readonly #joined: Promise<void>;
   #tenure: Tenure;
@@ -52,14 +58,21 @@ export class Node {
     // Where a file holds two versions of a workflow, the last one is what `start` by name means.
     if (pool === SHARED_POOL)
       await space.workflows.put([...new Map(graphs.map(({ hash, graph }) => [graph.name, hash]))]);
-    const node = new Node(options, graphs);
+    const telemetry =
+      options.telemetry &&
+      (await (
+        await import("../telemetry/telemetry.ts")
+      ).startTelemetry(options.telemetry, { ...options, ...identity() }));
+    const node = new Node({ ...options, ...telemetry?.voice }, graphs, telemetry);
     await node.#joined;
     return node;
   }
 
-  private constructor(options: NodeOptions, graphs: Catalog["graphs"]) {
+  private constructor(options: NodeOptions, graphs: Catalog["graphs"], telemetry: Telemetry | undefined) {
     const { space, pool, code, labels = [], notice, print = () => {} } = options;
     this.#options = options;
+    this.#telemetry = telemetry;
+    this.#sampler = new Sampler(space, pool);
     this.#scheduler = pool === SHARED_POOL && code ? new Scheduler(space) : undefined;
     const slots = code ? (options.slots ?? availableParallelism()) : 0;
     this.#info = { ...identity(), slots, labels, graphs: graphs.map(({ hash }) => hash) };
@@ -86,9 +99,10 @@ export class Node {
     const over = new AbortController();
     if (code && options.retainMs !== undefined)
       void retain(space, code.setup.filesDir, options.retainMs, over.signal, notice);
-    this.done = Promise.race([this.#live(), failed]).finally(() => {
+    this.done = Promise.race([this.#live(), failed]).finally(async () => {
       over.abort();
-      return this.#dispatcher?.abandon();
+      await this.#dispatcher?.abandon();
+      await telemetry?.close();
     });
     // Whoever cares awaits it; it must not end the process by itself.
     this.done.catch(() => {});
@@ -127,8 +141,15 @@ export class Node {
       info: this.#info,
       dispatcher: this.#dispatcher,
       split,
-      committed,
-      governing: (view) => this.#scheduler?.tick(view) ?? Promise.resolve(),
+      committed: (batch) => {
+        committed(batch);
+        this.#telemetry?.committed(batch);
+      },
+      seen: this.#telemetry?.seen,
+      governing: async (view) => {
+        await this.#scheduler?.tick(view);
+        await this.#sampler.tick(view);
+      },
     });
   }
 

@@ -20,6 +20,8 @@ export interface TenureOptions {
   split: Split | undefined;
   /** Called after each batch that wrote. */
   committed: (batch: Batch) => void;
+  /** Called with what each beat shows. */
+  seen?: (view: PoolView, lease: number) => void;
   /** Called about twice a second while it holds the controller's seat. */
   governing: (view: PoolView) => Promise<void>;
 }
@@ -133,6 +135,7 @@ export class Tenure {
       const looked = look(watch, view.members, performance.now());
       watch = looked.watch;
       this.#version = view.version;
+      this.#options.seen?.(view, this.lease);
       this.#seen = { view, silent: looked.silent };
       this.#bells.govern.ring();
       // Without word from a controller, it goes on as it is.

@@ -48,6 +48,10 @@ export class Details {
     );
   }
 
+  async hasGraph(hash: string): Promise<boolean> {
+    return (await this.#sql.query("SELECT 1 FROM flyball.graphs WHERE hash = $1", hash)).length > 0;
+  }
+
   /** The sizes of a run's input and output, without reading them. */
   async valueBytes(run: number): Promise<{ input: number; output: number }> {
     const [row] = await this.#sql.query<{ input: number; output: number }>(
@@ -70,18 +74,19 @@ export class Details {
     return this.#tasks(`WHERE ${where} ORDER BY ms DESC, part LIMIT $3`, run, step, count);
   }
 
-  /** The rows of the runs' steps, and of the first `partsMax` parts of each map, and of the parts that failed. */
+  /** The rows of the runs' steps, of the first `partsMax` parts of each map, and of the parts that failed. */
   outline(runs: readonly number[], partsMax: number): Promise<RunTaskRow[]> {
     return this.#tasks("WHERE run = ANY($1) AND (part < $2 OR state = 'failed')", runs, partsMax);
   }
 
-  /** When the first part of a step began, of its first `partsMax`: they are started in order. */
-  async firstStart(run: number, step: number, partsMax: number): Promise<number | undefined> {
-    const [row] = await this.#sql.query<{ at: number | null }>(
-      `SELECT min(at - ms) AS at FROM flyball.tasks WHERE ${inRange}`,
-      ...[run, step, 0, partsMax],
+  /** When each of the maps began. Parts are started in order, so the first few tell. */
+  async firstStarts(run: number, steps: readonly number[]): Promise<Map<number, number>> {
+    const rows = await this.#sql.query<{ step: number; at: number }>(
+      `SELECT step, min(at - ms) AS at FROM flyball.tasks
+       WHERE run = $1 AND step = ANY($2) AND part >= 0 AND part < 64 AND ms IS NOT NULL GROUP BY step`,
+      ...[run, steps],
     );
-    return row!.at ?? undefined;
+    return new Map(rows.map(({ step, at }) => [step, at]));
   }
 
   jobs({ run, step, from, to }: PartRange, count: number, claimed?: boolean): Promise<QueueRow[]> {

@@ -13,6 +13,8 @@ export interface RunQuery {
   /** Bounds on the time of creation: from `since`, and short of `until`. */
   since?: number;
   until?: number;
+  /** Only keys above this one. */
+  after?: number;
   /** The `next` of the page before. */
   before?: number;
 }
@@ -119,13 +121,13 @@ export class Search {
   }
 
   /** From the first key that can match, to short of the second. */
-  async #keyRange({ since, until, before = Infinity }: RunQuery): Promise<[number, number]> {
+  async #keyRange({ since, until, after = 0, before = Infinity }: RunQuery): Promise<[number, number]> {
     const [ends] = await this.#sql.query<{ low: number | null; high: number | null }>(
       "SELECT (SELECT min(key) FROM flyball.runs) AS low, (SELECT max(key) FROM flyball.runs) + 1 AS high",
     );
-    const [low, high] = [ends!.low ?? 0, Math.min(ends!.high ?? 0, before)];
+    const [low, high] = [Math.max(ends!.low ?? 0, after + 1), Math.min(ends!.high ?? 0, before)];
     return [
-      since === undefined ? low : (await this.#keyAt(since, low, high)) - skewKeys,
+      since === undefined ? low : Math.max(low, (await this.#keyAt(since, low, high)) - skewKeys),
       until === undefined ? high : Math.min(high, (await this.#keyAt(until, low, high)) + skewKeys),
     ];
   }

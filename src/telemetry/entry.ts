@@ -1,0 +1,12 @@
+/** One structured log record. */
+export interface Entry {
+  at: number;
+  level: "info" | "warn" | "error";
+  message: string;
+  traceId?: string;
+  fields?: Record<string, string | number | boolean | undefined>;
+}
+
+export function jsonLine({ at, level, message, traceId, fields }: Entry): string {
+  return `${JSON.stringify({ time: new Date(at), level, message, ...fields, traceId })}\n`;
+}

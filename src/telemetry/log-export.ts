@@ -1,0 +1,44 @@
+import { ROOT_CONTEXT, trace } from "@opentelemetry/api";
+import { OTLPLogExporter } from "@opentelemetry/exporter-logs-otlp-http";
+import { LoggerProvider, type ReadableLogRecord } from "@opentelemetry/sdk-logs";
+import { Backlog } from "./backlog.ts";
+import type { Sink } from "./logs.ts";
+import { send } from "./otlp.ts";
+import type { Scene } from "./scene.ts";
+
+/** OpenTelemetry's numbers for them. */
+const severities = { info: 9, warn: 13, error: 17 };
+
+/** Sends log records to a collector. */
+export function collectorSink({ resource, notice }: Scene, url: URL): Sink {
+  const exporter = new OTLPLogExporter({ url: url.href });
+  const handle = (records: ReadableLogRecord[]): Promise<void> => send(exporter, records);
+  const backlog = new Backlog({ what: "log records", itemsMax: 20_000, chunk: 512, handle, notice });
+  const nothing = async (): Promise<void> => {};
+  const onEmit = (record: ReadableLogRecord): void => {
+    // A run's spans get their ids only when it ends. OTLP lets a record name the trace alone, but the SDK does not.
+    if (record.spanContext) record.spanContext.spanId = "";
+    backlog.push(record);
+  };
+  const logger = new LoggerProvider({
+    resource,
+    processors: [{ onEmit, forceFlush: nothing, shutdown: nothing }],
+  }).getLogger("flyball");
+  return {
+    write({ at, level, message, traceId, fields }) {
+      const context = traceId
+        ? trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId: traceId.slice(0, 16), traceFlags: 1 })
+        : ROOT_CONTEXT;
+      const attributes = Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== undefined));
+      logger.emit({
+        timestamp: at,
+        severityNumber: severities[level],
+        severityText: level,
+        body: message,
+        attributes,
+        context,
+      });
+    },
+    close: () => backlog.settled(),
+  };
+}

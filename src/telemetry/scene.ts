@@ -1,0 +1,33 @@
+import type { Resource } from "@opentelemetry/resources";
+import type { Member, PoolView } from "../space/cluster.ts";
+import type { Space } from "../space/space.ts";
+import type { News } from "./feed.ts";
+
+/** What a node learned with a beat. */
+export interface Sight {
+  view: PoolView;
+  self: Member;
+  /** The nodes of its pool, itself included. */
+  peers: Member[];
+  /** On this process's monotonic clock. */
+  at: number;
+}
+
+/** The node that telemetry tells of. */
+export interface Scene {
+  space: Space;
+  pool: number;
+  name: string;
+  resource: Resource;
+  notice: (message: string) => void;
+  sight?: Sight;
+  /** By lease: the names of the nodes that it has seen lately, gone or not. */
+  names: Map<number, string>;
+}
+
+/** Metrics, traces or logs. */
+export interface Outlet {
+  hear(news: News[]): Promise<void>;
+  /** Sends what is left. */
+  close(): Promise<void>;
+}

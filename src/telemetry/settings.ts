@@ -1,0 +1,53 @@
+import { expected } from "../values/units.ts";
+import { checkKeys } from "../workflow/options.ts";
+
+/** All of it is off unless it is given here, or in `FLYBALL_METRICS`, `FLYBALL_TRACES` or `FLYBALL_LOGS`. */
+export interface TelemetryOptions {
+  /** Where to serve `/metrics` and `/healthz`: a port on loopback, or `"host:port"`. */
+  metrics?: number | string;
+  /** The URL of an OTLP/HTTP collector. */
+  traces?: string;
+  /** `"json"` for lines on stderr, or the URL of an OTLP/HTTP collector. */
+  logs?: string;
+}
+
+export interface TelemetrySettings {
+  metrics?: { host: string; port: number };
+  traces?: URL;
+  logs?: URL | "json";
+}
+
+function readAddress(given: unknown, what: string): TelemetrySettings["metrics"] {
+  const [, name, bracketed, port] = /^(?:([\w.-]+):|\[([\da-f:.]+)\]:)?(\d+)$/i.exec(String(given)) ?? [];
+  if (!(Number(port) <= 65_535)) throw expected(what, "a port, or an address such as 0.0.0.0:9464", given);
+  return { host: name ?? bracketed ?? "127.0.0.1", port: Number(port) };
+}
+
+/** A bare address gets the path that OTLP has for the signal. */
+function readCollector(given: unknown, what: string, signal: "traces" | "logs"): URL {
+  if (typeof given !== "string" || !/^https?:\/\//i.test(given) || !URL.canParse(given))
+    throw expected(
+      what,
+      `${signal === "logs" ? '"json" or ' : ""}the URL of a collector, such as http://localhost:4318`,
+      given,
+    );
+  const url = new URL(given);
+  if (url.pathname === "/") url.pathname = `/v1/${signal}`;
+  return url;
+}
+
+/** Undefined if nothing is asked for. `prefix` comes before an option's name in messages. */
+export function readTelemetry(options: TelemetryOptions, prefix: string): TelemetrySettings | undefined {
+  checkKeys(options, ["metrics", "traces", "logs"], "telemetry");
+  const read = <T>(name: keyof TelemetryOptions, parse: (given: unknown, what: string) => T): T | undefined => {
+    const variable = `FLYBALL_${name.toUpperCase()}`;
+    if (options[name] !== undefined) return parse(options[name], prefix + name);
+    return process.env[variable] ? parse(process.env[variable], variable) : undefined;
+  };
+  const settings: TelemetrySettings = {
+    metrics: read("metrics", readAddress),
+    traces: read("traces", (given, what) => readCollector(given, what, "traces")),
+    logs: read("logs", (given, what) => (given === "json" ? given : readCollector(given, what, "logs"))),
+  };
+  return Object.values(settings).some(Boolean) ? settings : undefined;
+}

@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
+import type { Printed } from "../dispatcher/dispatcher.ts";
+import type { Batch } from "../space/batch.ts";
+import type { PoolView } from "../space/cluster.ts";
+import { jsonLine } from "./entry.ts";
+import { Feed } from "./feed.ts";
+import { Logs, type Sink } from "./logs.ts";
+import type { Outlet, Scene } from "./scene.ts";
+import type { TelemetrySettings } from "./settings.ts";
+
+/** A collector that is away keeps a node from leaving no longer than this. */
+const closeMs = 3000;
+const namesMax = 1000;
+
+interface Voice {
+  notice: (message: string) => void;
+  print?: (printed: Printed) => void;
+}
+
+/** What a node calls. Its voice takes the place of the node's own. */
+export interface Telemetry {
+  voice: Voice;
+  committed(batch: Batch): void;
+  seen: (view: PoolView, lease: number) => void;
+  close(): Promise<void>;
+}
+
+const stderrSink: Sink = { write: (entry) => void process.stderr.write(jsonLine(entry)), close: async () => {} };
+
+/** With `alone`, the records are all that is written, so that each line of stderr is one. */
+function voiceOf(own: Voice, logs: Logs, alone: boolean): Voice {
+  return {
+    notice(message) {
+      logs.write({ at: Date.now(), level: "warn", message, fields: { source: "node" } });
+      if (!alone) own.notice(message);
+    },
+    print(printed) {
+      const { source, task, text, stored } = printed;
+      if (!stored) logs.write({ at: Date.now(), level: "info", message: text.trimEnd(), fields: { source, task } });
+      if (!alone) own.print?.(printed);
+    },
+  };
+}
+
+/** Loads and starts only what the settings ask for. */
+export async function startTelemetry(
+  { metrics, traces, logs: logsTo }: TelemetrySettings,
+  node: Pick<Scene, "space" | "pool" | "name"> & Voice,
+): Promise<Telemetry> {
+  const { space, pool, name } = node;
+  const resource = defaultResource()
+    .merge(resourceFromAttributes({ "service.name": "flyball", "service.instance.id": name }))
+    .merge(detectResources({ detectors: [envDetector] }));
+  const scene: Scene = { space, pool, name, resource, names: new Map(), notice: (message) => voice.notice(message) };
+  const sink =
+    logsTo === "json" ? stderrSink : logsTo && (await import("./log-export.ts")).collectorSink(scene, logsTo);
+  const logs = sink && new Logs(scene, sink);
+  const voice: Voice = logs ? voiceOf(node, logs, logsTo === "json") : { notice: node.notice, print: node.print };
+  const outlets: Outlet[] = [
+    metrics && (await (await import("./metrics.ts")).serveMetrics(scene, metrics)),
+    traces && (await import("./traces.ts")).sendTraces(scene, traces),
+    logs,
+  ].filter((outlet) => outlet !== undefined);
+  const feed = new Feed(
+    space,
+    async (news) => void (await Promise.all(outlets.map((one) => one.hear(news)))),
+    scene.notice,
+  );
+
+  return {
+    voice,
+    committed: (batch) => feed.committed(batch),
+    seen(view, lease) {
+      const self = view.members.find(({ id }) => id === lease);
+      if (!self) return;
+      scene.sight = { view, self, peers: view.members.filter((member) => member.pool === pool), at: performance.now() };
+      if (scene.names.size > namesMax + view.members.length) scene.names.clear();
+      for (const { id, info } of view.members) scene.names.set(id, info.name);
+      // The node itself hears of a store that fails.
+      logs?.tellDecisions().catch(() => {});
+    },
+    async close() {
+      const late = sleep(closeMs, undefined, { ref: false });
+      await Promise.race([feed.settled(), late]);
+      await Promise.race([Promise.all(outlets.map((outlet) => outlet.close())), late]);
+    },
+  };
+}
