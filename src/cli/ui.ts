@@ -1,0 +1,60 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { Client } from "../client/client.ts";
+import { serve } from "../server/server.ts";
+import { storeLocation } from "../space/location.ts";
+import { openSpace } from "../space/space.ts";
+import { InputError } from "../values/errors.ts";
+import { expected } from "../values/units.ts";
+import type { CommonOptions } from "./options.ts";
+import { emit, notice, plain, tell } from "./terminal.ts";
+
+export interface UiOptions extends CommonOptions {
+  port: string;
+  host: string;
+  allowHost?: string;
+}
+
+function readToken(): string | undefined {
+  const token = process.env.FLYBALL_TOKEN?.trim() || undefined;
+  if (token && !/^[!-~]+$/.test(token))
+    throw new InputError("FLYBALL_TOKEN must be printable ASCII with no space, since it is sent in a header");
+  return token;
+}
+
+function readHosts(given: string | undefined): string[] {
+  const names = given?.split(",").map((name) => name.trim()) ?? [];
+  const bad = names.find((name) => !/^([\w.-]+|\[[\da-f:]+\])$/i.test(name));
+  if (bad !== undefined)
+    throw expected("--allow-host", "a name such as flyball.example.com, with no scheme or port", bad);
+  return names;
+}
+
+/** `flyball ui`. */
+export async function ui(options: UiOptions, version: string): Promise<number> {
+  const port = /^\d+$/.test(options.port) ? Number(options.port) : NaN;
+  if (!(port <= 65_535)) throw expected("--port", "a number from 0 to 65535", options.port);
+  // No host at all would mean every address.
+  const host = options.host.replace(/^\[(.*)\]$/, "$1").trim();
+  if (host === "") throw expected("--host", "an address", options.host);
+  const allowedHosts = readHosts(options.allowHost);
+  const given = readToken();
+  const token = given ?? randomBytes(24).toString("base64url");
+
+  const client = new Client(await openSpace(storeLocation(options.store), { notice }));
+  const server = await serve({ client, host, port, token, allowedHosts, version, notice });
+  const stopped = Promise.race([once(process, "SIGINT").then(() => 130), once(process, "SIGTERM").then(() => 0)]);
+  // A token that the user chose outlives this process, and must stay out of its logs. No browser sends a fragment.
+  const link = `${server.url}/${given ? "" : `#token=${token}`}`;
+  await emit(options.json ? JSON.stringify({ url: server.url, link, token: given ? undefined : token }) : plain(link));
+  tell(
+    `Serving the dashboard and the API for ${client.space.location}${given ? ", with the token in FLYBALL_TOKEN" : ""}`,
+  );
+  if (!/^(localhost|127\.[\d.]+|::1)$/.test(host))
+    notice("other machines can reach this server, and plain HTTP shows them the token; put it behind HTTPS");
+
+  const exitCode = await stopped;
+  server.close();
+  await client.close();
+  return exitCode;
+}

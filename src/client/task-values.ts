@@ -1,0 +1,58 @@
+import { GIVEN, WHOLE } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import { decode } from "../values/codec.ts";
+import { formatPath, pick } from "../values/path.ts";
+import { assemble, refsOf, type Graph, type Ref } from "../workflow/graph.ts";
+import type { Place } from "./tasks.ts";
+
+export interface TaskInput {
+  name: string;
+  /** The step that it comes from, and the way into that step's value. */
+  from: string;
+  /** Absent until that step has finished. */
+  value?: { is: unknown };
+}
+
+/** A task's stored result, if it has one. The input step has the value that was given until its schema has run. */
+export async function readResult(
+  space: Space,
+  run: number,
+  step: number,
+  part: number,
+): Promise<{ is: unknown } | undefined> {
+  const [row] = await space.details.rows({ run, step, from: part, to: part + 1 }, 1);
+  if (row && ["done", "skipped", "fallback"].includes(row.state))
+    return { is: decode(await space.runs.value({ run, step, part })) };
+  return step === 0 && part === WHOLE ? readResult(space, run, step, GIVEN) : undefined;
+}
+
+/** Inputs are not stored a second time, so they are put together again from the results that they come from. */
+export async function readInputs(
+  space: Space,
+  graph: Graph,
+  { record, step }: Place,
+  part: number,
+): Promise<TaskInput[]> {
+  const { list, argument, batch, needs } = step;
+  const results = new Map<number, { is: unknown } | undefined>();
+  for (const ref of [...needs.map(([, need]) => need), ...refsOf(argument), ...(list ? [list] : [])])
+    if (!results.has(ref.step)) results.set(ref.step, await readResult(space, record.key, ref.step, WHOLE));
+
+  const valueOf = (ref: Ref): unknown => pick(results.get(ref.step)?.is, ref.path);
+  const input = (name: string, refs: Ref[], value: () => unknown): TaskInput => ({
+    name,
+    from: refs.map((ref) => formatPath(ref.step === 0 ? "input" : graph.steps[ref.step]!.name, ref.path)).join(", "),
+    value: refs.every((ref) => results.get(ref.step)) ? { is: value() } : undefined,
+  });
+  const inputs = needs.map(([name, ref]) => input(name, [ref], () => valueOf(ref)));
+  if (argument)
+    inputs.unshift(input(step.child ? "input" : "duration", refsOf(argument), () => assemble(argument, valueOf)));
+  if (!list) return inputs;
+  if (part === WHOLE) return [input("list", [list], () => valueOf(list)), ...inputs];
+  const element = { step: list.step, path: [...list.path, part] };
+  const slice = (size: number): unknown => [valueOf(list)].flat().slice(part * size, (part + 1) * size);
+  return [
+    batch ? input("batch", [list], () => slice(batch)) : input("element", [element], () => valueOf(element)),
+    ...inputs,
+  ];
+}

@@ -1,0 +1,86 @@
+import type { PausedJob } from "../space/details.ts";
+import type { QueueRow, TaskRow } from "../space/history.ts";
+import { childRunId, WHOLE, type RunRecord } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import type { Failure } from "../values/failure.ts";
+import { taskLabel, type Step } from "../workflow/graph.ts";
+import { decodeWork } from "../workflow/ticket.ts";
+import type { TaskStage } from "./status.ts";
+
+/** A step of a run. */
+export interface Place {
+  record: RunRecord;
+  index: number;
+  step: Step;
+}
+
+/** One task: a step that is no map, or one element or batch of a map. */
+export interface PartStatus {
+  part: number;
+  label: string;
+  state: TaskStage;
+  attempt: number;
+  durationMs?: number;
+  error?: Failure;
+  /** The lease under which it runs or ran. */
+  lease?: number;
+  /** The id of the run that it called. */
+  child?: string;
+}
+
+function partStatus(
+  { record, step }: Place,
+  part: number,
+  row: TaskRow | undefined,
+  job: QueueRow | PausedJob | undefined,
+): PartStatus {
+  const label = taskLabel(step, part);
+  const called = step.child && row && row.attempt > 0 && row.state !== "skipped" && (part !== WHOLE || !step.list);
+  const child = called ? childRunId(record.id, step.name, part, row.round) : undefined;
+  if (job && row?.state !== "done") {
+    const lease = ("holder" in job && job.holder) || undefined;
+    const { attempt } = decodeWork(job.body).ticket;
+    return { part, label, state: lease ? "running" : "queued", attempt, lease, child };
+  }
+  if (!row) return { part, label, state: "pending", attempt: 0 };
+  const { state, attempt, ms, error, node } = row;
+  const durationMs = state === "waiting" ? undefined : (ms ?? undefined);
+  const stage = state === "doubt" ? "in-doubt" : state;
+  return { part, label, state: stage, attempt, durationMs, error, lease: node ?? undefined, child };
+}
+
+/** Every part from `from` to short of `to`, whether or not it has begun. */
+export async function readParts({ details }: Space, place: Place, from: number, to: number): Promise<PartStatus[]> {
+  const range = { run: place.record.key, step: place.index, from, to };
+  const count = Math.max(0, to - from);
+  const byPart = <T extends { part: number }>(items: T[]): Map<number, T> =>
+    new Map(items.map((item) => [item.part, item]));
+  // In the order in which a task moves, so that one which moves meanwhile is not missed.
+  const jobs = byPart([...(await details.paused(range)), ...(await details.jobs(range, count))]);
+  const rows = byPart(await details.rows(range, count));
+  return Array.from({ length: count }, (_, offset) => from + offset).map((part) =>
+    partStatus(place, part, rows.get(part), jobs.get(part)),
+  );
+}
+
+/** The first `count` parts from `from` on that are in the state. */
+export async function findParts(
+  { details }: Space,
+  place: Place,
+  state: Exclude<TaskStage, "pending">,
+  from: number,
+  count: number,
+): Promise<PartStatus[]> {
+  const range = { run: place.record.key, step: place.index, from, to: 2 ** 31 - 1 };
+  if (state === "queued" || state === "running") {
+    const jobs = await details.jobs(range, count, state === "running");
+    return jobs.map((job) => partStatus(place, job.part, undefined, job));
+  }
+  const rows = await details.rows(range, count, state === "in-doubt" ? "doubt" : state);
+  return rows.map((row) => partStatus(place, row.part, row, undefined));
+}
+
+export async function slowestParts({ details }: Space, place: Place, count: number): Promise<PartStatus[]> {
+  const rows = await details.slowest(place.record.key, place.index, count);
+  return rows.map((row) => partStatus(place, row.part, row, undefined));
+}

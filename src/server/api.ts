@@ -1,0 +1,94 @@
+import { Hono, type Context } from "hono";
+import type { z } from "zod";
+import type { Client } from "../client/client.ts";
+import { messageOf } from "../values/errors.ts";
+import { parseJson, toJson } from "../values/json.ts";
+import { suggest } from "../values/names.ts";
+import { formatPath } from "../values/path.ts";
+import { text } from "./params.ts";
+import { Patience } from "./patience.ts";
+import { asRefusal, Refusal } from "./refusal.ts";
+import type { Ask, Route } from "./route.ts";
+
+/** `whole` names the value, for a fault that is in no one field. */
+function checked<T>(schema: z.ZodType<T> | undefined, value: unknown, whole: string): T {
+  const result = schema?.safeParse(value);
+  const [issue] = result?.error?.issues ?? [];
+  if (!issue) return result?.data as T;
+  if (issue.code === "unrecognized_keys") {
+    const field = formatPath("", [...issue.path, issue.keys[0]!]);
+    const known = issue.path.length === 0 && (schema as Partial<z.ZodObject>).shape;
+    throw new Refusal(
+      400,
+      `${whole} takes no "${field}"${known ? `; ${suggest(field, Object.keys(known))}` : ""}`,
+      field,
+    );
+  }
+  const field = formatPath("", whole === "the query" ? issue.path.slice(0, 1) : issue.path) || undefined;
+  throw new Refusal(400, `${field ?? whole}: ${issue.message}`, field);
+}
+
+/** Whatever its content type says, so that `curl -d` will do. No body is no value. */
+async function bodyOf(context: Context): Promise<unknown> {
+  let json: string;
+  const bytes = await context.req.arrayBuffer();
+  try {
+    json = new TextDecoder("utf-8", { fatal: true }).decode(bytes).trim();
+  } catch {
+    throw new Refusal(400, "the body is not UTF-8");
+  }
+  return json === "" ? undefined : parseJson(json, "the body");
+}
+
+async function answer(context: Context, route: Route, client: Client, patience: Patience): Promise<Response> {
+  const params = context.req.param();
+  for (const value of Object.values(params)) checked(text, value, "the path");
+  // A parameter that is repeated is a list.
+  const query = Object.fromEntries(Object.entries(context.req.queries()).map(([name, all]) => [name, all.join(",")]));
+  const ask: Ask<unknown, unknown> = {
+    client,
+    space: client.space,
+    param: (name) => params[name]!,
+    header: (name) => context.req.header(name),
+    query: checked(route.query, query, "the query"),
+    body: route.body && checked(route.body, await bodyOf(context), "the body"),
+    signal: context.req.raw.signal,
+    reply(status, headers = {}) {
+      context.status(status);
+      for (const [name, value] of Object.entries(headers)) context.header(name, value);
+    },
+  };
+  const value = await patience.within(() => route.handle(ask), route.waitMs?.(ask));
+  context.header("content-type", "application/json");
+  return context.body(toJson(value));
+}
+
+export function answerError(notice: (message: string) => void): (error: Error, context: Context) => Response {
+  return (error, context) => {
+    const known = asRefusal(error);
+    if (!known && !context.req.raw.signal.aborted)
+      notice(`${context.req.method} ${context.req.path} failed: ${error.stack ?? messageOf(error)}`);
+    const refusal = known ?? new Refusal(500, "the server failed; its output says why");
+    return context.json(refusal.body, refusal.status);
+  };
+}
+
+/** The routes, with no guard before them. */
+export function buildApi(routes: readonly Route[], client: Client, notice: (message: string) => void): Hono {
+  const api = new Hono().basePath("/api");
+  const patience = new Patience(client.space.location);
+  const patternOf = ({ path }: Route): string => path.replace(/\{(\w+)\}/g, ":$1");
+  for (const route of routes)
+    api.on(route.method, patternOf(route), (context) => answer(context, route, client, patience));
+  for (const route of routes) {
+    const allowed = routes.filter(({ path }) => path === route.path).map(({ method }) => method.toUpperCase());
+    api.all(patternOf(route), (context) => {
+      context.header("allow", allowed.join(", "));
+      throw new Refusal(405, `this path takes ${allowed.join(" and ")}`);
+    });
+  }
+  api.all("*", () => {
+    throw new Refusal(404, "there is no such path; /api/openapi.json lists them. A / within an id is written %2F");
+  });
+  return api.onError(answerError(notice));
+}

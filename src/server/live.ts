@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+export interface Reading {
+  status: number;
+  /** JSON. */
+  body: string;
+}
+
+type Listener = (reading: Reading) => void;
+
+interface Topic {
+  listeners: Set<Listener>;
+  last?: Reading;
+}
+
+const restMs = { least: 1000, most: 10_000 };
+/** Reading one topic takes at most one part in this many of the time, so that looking on does not slow the engine. */
+const restFactor = 50;
+
+/** Reads each watched path again and again, once for all who watch it, and tells them when the answer has changed. */
+export class Live {
+  readonly #read: (path: string) => Promise<Reading>;
+  readonly #topics = new Map<string, Topic>();
+
+  /** `read` never rejects. */
+  constructor(read: (path: string) => Promise<Reading>) {
+    this.#read = read;
+  }
+
+  watch(path: string, listener: Listener): () => void {
+    const known = this.#topics.get(path);
+    const topic: Topic = known ?? { listeners: new Set() };
+    this.#topics.set(path, topic);
+    topic.listeners.add(listener);
+    if (topic.last) listener(topic.last);
+    if (!known) void this.#follow(path, topic);
+    return () => topic.listeners.delete(listener);
+  }
+
+  async #follow(path: string, topic: Topic): Promise<void> {
+    while (topic.listeners.size > 0) {
+      const began = performance.now();
+      const reading = await this.#read(path);
+      const tookMs = reading.status < 500 ? performance.now() - began : 0;
+      if (reading.body !== topic.last?.body) for (const listener of topic.listeners) listener(reading);
+      topic.last = reading;
+      await sleep(Math.min(restMs.most, Math.max(restMs.least, restFactor * tookMs)));
+    }
+    this.#topics.delete(path);
+  }
+}

@@ -1,0 +1,109 @@
+import { z } from "zod";
+import type { Space } from "../space/space.ts";
+import { digest } from "../values/names.ts";
+import { formatBytes } from "../values/units.ts";
+import { INPUT } from "../workflow/graph.ts";
+import { eventLimits, usualPaths } from "./events.ts";
+import { bodyBytesMax } from "./params.ts";
+import type { Route } from "./route.ts";
+import { callWorkflow } from "./routes/actions.ts";
+
+const Problem = z
+  .object({
+    error: z.object({ message: z.string(), field: z.string().optional().describe("The part of the request at fault") }),
+  })
+  .meta({ id: "Problem" });
+
+const component = (id: string): string => `#/components/schemas/${id}`;
+
+function describe(schema: z.ZodType): Record<string, unknown> {
+  const id = z.globalRegistry.get(schema)?.id;
+  if (id) return { $ref: component(id) };
+  const { $schema: _, ...described } = z.toJSONSchema(schema, { io: "input" });
+  return described;
+}
+
+function json(schema: object): object {
+  return { content: { "application/json": { schema } } };
+}
+
+function operation(route: Route): Record<string, unknown> {
+  const inPath = [...route.path.matchAll(/\{(\w+)\}/g)].map(([, name]) => name);
+  const statuses = {
+    200: "Done",
+    400: "The request is malformed",
+    401: "The token is missing or wrong",
+    ...((inPath.length > 0 || route.body) && { 404: "What it names does not exist" }),
+    ...(route.body && { 413: `The body is larger than ${formatBytes(bodyBytesMax)}` }),
+    503: "The store does not answer",
+    ...route.statuses,
+  };
+  return {
+    operationId: route.name,
+    summary: route.summary,
+    parameters: [
+      ...inPath.map((name) => ({ name, in: "path", required: true, schema: { type: "string" } })),
+      ...Object.entries(route.query?.shape ?? {}).map(([name, shape]) => {
+        const { description, ...schema } = describe(shape as z.ZodType);
+        return { name, in: "query", description, schema };
+      }),
+      ...Object.entries(route.headers ?? {}).map(([name, description]) => ({
+        name,
+        in: "header",
+        description,
+        schema: { type: "string" },
+      })),
+    ],
+    requestBody: route.body && { required: !route.body.safeParse(undefined).success, ...json(describe(route.body)) },
+    responses: Object.fromEntries(
+      Object.entries(statuses).map(([status, description]) => [
+        status,
+        { description, ...json(describe(Number(status) < 400 ? route.answer : Problem)) },
+      ]),
+    ),
+  };
+}
+
+const watch = {
+  operationId: "watch",
+  summary: "Follow the answers to other paths as server-sent events",
+  description:
+    "Each unnamed event is JSON with the `path`, `status` and `body` of a GET, sent at once and whenever it changes. A `clock` event with `now` comes first and when all is still.",
+  parameters: [
+    {
+      name: "watch",
+      in: "query",
+      description: "A path with its query; may be repeated",
+      schema: { type: "array", items: { type: "string" }, maxItems: eventLimits.paths, default: usualPaths },
+    },
+  ],
+  responses: { 200: { description: "Events", content: { "text/event-stream": { schema: { type: "string" } } } } },
+};
+
+/** The OpenAPI document. Each deployed workflow is an operation of its own, with its input's schema. */
+export async function openApi(routes: readonly Route[], space: Space, version: string): Promise<object> {
+  const paths: Record<string, Record<string, object>> = { "/api/events": { get: watch } };
+  for (const route of routes) (paths[`/api${route.path}`] ??= {})[route.method] = operation(route);
+  const named = z.toJSONSchema(z.globalRegistry, { io: "input", uri: component }).schemas;
+  const schemas = Object.fromEntries(
+    Object.entries(named).map(([id, { $schema: _, $id: __, ...schema }]) => [id, schema as object]),
+  );
+
+  for (const { key: name, value: hash } of await space.workflows.list()) {
+    const word = /^[a-z][\w-]*$/i.test(name) ? name : digest(name).slice(0, 8);
+    const { $schema: _, ...input } = (await space.runs.graph(hash)).steps[INPUT]!.schema ?? {};
+    // Its references are to places within itself.
+    const moved = JSON.stringify(input).replaceAll('"$ref":"#', `"$ref":"${component(`input-${word}`)}`);
+    schemas[`input-${word}`] = JSON.parse(moved) as object;
+    const path = `/workflows/${encodeURIComponent(name)}/runs`;
+    const post = operation({ ...callWorkflow, path, name: `call-${word}`, summary: `Start a run of "${name}"` });
+    paths[`/api${path}`] = { post: { ...post, requestBody: json({ $ref: component(`input-${word}`) }) } };
+  }
+  return {
+    openapi: "3.1.0",
+    info: { title: "Flyball", version },
+    security: [{ token: [] }],
+    paths,
+    components: { securitySchemes: { token: { type: "http", scheme: "bearer" } }, schemas },
+  };
+}

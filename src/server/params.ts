@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { messageOf } from "../values/errors.ts";
+import { parseDuration } from "../values/units.ts";
+
+// The kinds of parameter that several routes take.
+
+const waitMsMax = 10 * 60_000;
+export const bodyBytesMax = 2 ** 20;
+
+export const text = z
+  .string()
+  .max(4000)
+  .regex(/^\P{Cc}*$/u, "must hold no control character");
+
+export const index = z.coerce
+  .number()
+  .int()
+  .min(0)
+  .max(2 ** 31 - 2);
+
+export const cursor = z.coerce.number().int().min(0).optional().describe("The `next` of the page before");
+
+export function pageSize(usual: number, most: number): z.ZodDefault<z.ZodCoercedNumber> {
+  return z.coerce.number().int().min(1).max(most).default(usual);
+}
+
+export const time = z
+  .union([z.iso.datetime({ offset: true }), z.iso.date()], "must be a time such as 2030-01-31T12:00:00Z")
+  .transform((given) => Date.parse(given));
+
+export const wait = z
+  .union([z.boolean(), z.string()], 'must be true or a duration such as "30s"')
+  .transform((given, context) => {
+    if (String(given) === "false") return undefined;
+    try {
+      const ms = String(given) === "true" || given === "" ? 60_000 : parseDuration(given, "it");
+      if (ms <= waitMsMax) return ms;
+      context.addIssue('must be at most "10m"; ask again for a run that takes longer');
+    } catch (error) {
+      context.addIssue(messageOf(error).replace(/^it /, ""));
+    }
+    return z.NEVER;
+  })
+  .optional()
+  .describe('How long to wait for the run to finish: a duration of up to "10m", or true for a minute');

@@ -1,0 +1,40 @@
+import type { z } from "zod";
+import type { Client } from "../client/client.ts";
+import type { Space } from "../space/space.ts";
+
+/** A request that has passed its route's schemas. */
+export interface Ask<Query, Body> {
+  client: Client;
+  space: Space;
+  /** The value of a `{name}` in the path. */
+  param: (name: string) => string;
+  header: (name: string) => string | undefined;
+  query: Query;
+  body: Body;
+  /** Aborted if the sender goes away. */
+  signal: AbortSignal;
+  /** Sets a status other than 200, and headers. */
+  reply: (status: 200 | 201 | 202, headers?: Record<string, string>) => void;
+}
+
+/** One operation. The checks of its requests, the OpenAPI document and the dashboard's types all come from this. */
+export interface Route<Query = unknown, Body = unknown, Answer = unknown> {
+  name: string;
+  method: "get" | "post";
+  path: string;
+  summary: string;
+  query?: z.ZodType<Query> & { shape: z.ZodRawShape };
+  /** The optional headers that it reads, with their meanings. */
+  headers?: Record<string, string>;
+  body?: z.ZodType<Body>;
+  answer: z.ZodType<Answer>;
+  /** The meanings of the statuses that are particular to it. */
+  statuses?: Record<number, string>;
+  /** How long it may take on top of the store's time, if it waits for a run. */
+  waitMs?(ask: Ask<Query, Body>): number | undefined;
+  handle(ask: Ask<Query, Body>): Promise<NoInfer<Answer>>;
+}
+
+export function route<Query, Body, Answer>(definition: Route<Query, Body, Answer>): Route {
+  return definition;
+}

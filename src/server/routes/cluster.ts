@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { readNodes } from "../../client/overview.ts";
+import { liveMembers } from "../../client/why.ts";
+import { SHARED_POOL } from "../../space/records.ts";
+import { sampleRanges, type SampleRange } from "../../space/samples.ts";
+import { lanesOf } from "../../telemetry/sample.ts";
+import { pageSize } from "../params.ts";
+import { route } from "../route.ts";
+import { Cluster, DecisionList, History } from "../shapes/cluster.ts";
+import { iso } from "./lookup.ts";
+
+const cluster = route({
+  name: "getCluster",
+  method: "get",
+  path: "/cluster",
+  summary: "Get the nodes with their roles, the sizes of the spaces and the in-flight limits",
+  answer: Cluster,
+  async handle({ space }) {
+    const view = await space.cluster.view(SHARED_POOL);
+    const live = [...new Set(view.members.map(({ pool }) => pool))].flatMap((pool) => liveMembers(view, pool));
+    return {
+      store: space.location,
+      nodes: (await readNodes(space)).map(({ joinedAt, ...node }) => ({ ...node, joinedAt: joinedAt.toISOString() })),
+      slotsWanted: view.desired.wanted,
+      spaces: await space.history.sizes(),
+      lanes: lanesOf(live),
+    };
+  },
+});
+
+const health = route({
+  name: "getHealth",
+  method: "get",
+  path: "/health",
+  summary: "See that the store answers, and how many nodes are up",
+  answer: z.object({ store: z.string(), nodes: z.int() }),
+  async handle({ space }) {
+    const up = (await readNodes(space)).filter(({ state }) => state !== "silent");
+    return { store: space.location, nodes: up.length };
+  },
+});
+
+const history = route({
+  name: "getHistory",
+  method: "get",
+  path: "/cluster/history",
+  summary: "Get the cluster's figures over time",
+  query: z.strictObject({ range: z.enum(Object.keys(sampleRanges) as SampleRange[]).default("5m") }),
+  answer: History,
+  async handle({ space, query: { range } }) {
+    const { stepMs, count } = sampleRanges[range];
+    const { now } = await space.cluster.view(SHARED_POOL);
+    const from = (Math.floor(now / stepMs) - count + 1) * stepMs;
+    const series: History["series"] = {};
+    for (const { at, sample } of await space.samples.list(range, now)) {
+      const step = (at - from) / stepMs;
+      if (step < 0 || step >= count) continue;
+      for (const [name, value] of Object.entries(sample))
+        (series[name] ??= Array<null>(count).fill(null))[step] = value;
+    }
+    return { from: iso(from), stepMs, steps: count, series };
+  },
+});
+
+const decisions = route({
+  name: "listDecisions",
+  method: "get",
+  path: "/cluster/decisions",
+  summary: "List the controller's decisions and healings, with the figures behind them",
+  query: z.strictObject({ limit: pageSize(100, 1000) }),
+  answer: DecisionList,
+  async handle({ space, query }) {
+    const latest = (await space.history.decisions(query.limit)).reverse();
+    return { decisions: latest.map(({ at, kind, text, figures }) => ({ at: iso(at), kind, text, figures })) };
+  },
+});
+
+export const clusterRoutes = [cluster, health, history, decisions];

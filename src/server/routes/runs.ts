@@ -1,0 +1,146 @@
+import { z } from "zod";
+import { readDetail, statusOf, type RunDetail } from "../../client/status.ts";
+import { whyWaiting } from "../../client/why.ts";
+import { countMax } from "../../space/history.ts";
+import { WHOLE, type RunRecord, type RunState as StoredState } from "../../space/records.ts";
+import type { Space } from "../../space/space.ts";
+import { lineageOf } from "../../telemetry/ids.ts";
+import { attemptStart, criticalPath, stretchesOf } from "../../telemetry/timeline.ts";
+import { decode } from "../../values/codec.ts";
+import { cursor, pageSize, text, time } from "../params.ts";
+import { route } from "../route.ts";
+import { Run, RunCounts, RunPage, runStates, type Failure, type TaskSummary } from "../shapes/runs.ts";
+import { presentRun, runOf } from "./lookup.ts";
+
+const inlineBytesMax = 64 * 1024;
+const listedErrorChars = 500;
+
+/** A list needs no stacks. */
+function brief(error: Failure | undefined): Failure | undefined {
+  return error && { ...error, message: error.message.slice(0, listedErrorChars), stack: undefined, fields: undefined };
+}
+
+const list = route({
+  name: "listRuns",
+  method: "get",
+  path: "/runs",
+  summary: "List runs, newest first",
+  query: z.strictObject({
+    state: z
+      .string()
+      .transform((given) => given.split(","))
+      .pipe(z.array(z.enum(runStates)))
+      .optional()
+      .describe("One state, or several with commas between"),
+    workflow: text.optional(),
+    prefix: text
+      .optional()
+      .describe("The start of the id: `ID/` for runs started together, `ID~` for a run's children"),
+    q: text.optional().describe("Text in the id or the error. A run with exactly this id comes first"),
+    roots: z.stringbool().optional().describe("Only runs that no other run called"),
+    since: time.optional().describe("Created at or after this time"),
+    until: time.optional().describe("Created before this time"),
+    before: cursor,
+    limit: pageSize(50, 1000),
+  }),
+  answer: RunPage,
+  async handle({ space, query: { state, prefix, q, limit, before, ...rest } }) {
+    const states = state?.flatMap((one): StoredState[] => (one === "running" ? [one, "retrying"] : [one]));
+    const filter = { ...rest, states, idPrefix: prefix, text: q };
+    const [named] = q ? await space.runs.get([q]) : [];
+    const only = named && before === undefined ? { after: named.key - 1, before: named.key + 1 } : undefined;
+    const first = only ? (await space.search.runs({ ...filter, ...only }, 1)).runs : [];
+    const { runs, next } = await space.search.runs({ ...filter, before }, Math.max(1, limit - first.length));
+    const found = [...first, ...runs.filter(({ key }) => key !== named?.key)].map(presentRun);
+    return { runs: found.map((run) => ({ ...run, error: brief(run.error), undoError: brief(run.undoError) })), next };
+  },
+});
+
+const counts = route({
+  name: "countRuns",
+  method: "get",
+  path: "/counts",
+  summary: `Count the runs in each state, up to ${countMax.toLocaleString("en")}`,
+  answer: RunCounts,
+  async handle({ space }) {
+    const { retrying, ...others } = await space.search.counts();
+    return { ...others, running: Math.min(countMax, others.running + retrying) };
+  },
+});
+
+async function presentTasks(space: Space, detail: RunDetail): Promise<Pick<Run, "tasks" | "criticalPath">> {
+  const { record, graph } = detail;
+  const statuses = statusOf(detail).tasks;
+  // The row of a task that is being tried again is from an earlier attempt.
+  const current = (step: number): boolean => !["queued", "running"].includes(statuses[step - 1]?.state ?? "");
+  const rows = new Map(
+    detail.rows.filter(({ step, part }) => part === WHOLE && current(step)).map((row) => [row.step, row]),
+  );
+  const firstStarts = await space.details.firstStarts(
+    record.key,
+    graph.steps.flatMap(({ verb }, step) => (verb === "map" ? [step] : [])),
+  );
+  const stretches = stretchesOf(graph, record, rows, firstStarts);
+  const offset = (at: number | undefined): number | undefined => at && Math.max(0, Math.round(at - record.createdAt));
+  const tasks = statuses.map(({ verb: _, undo, error, ...status }, place): TaskSummary => {
+    const { readyAt, startedAt, endedAt } = stretches[place + 1]!;
+    const undone = rows.get(-place - 1);
+    return {
+      ...status,
+      error: brief(error),
+      undo: undo && { state: undo, startMs: offset(attemptStart(undone)), endMs: offset(undone?.at) },
+      readyMs: offset(readyAt),
+      startMs: offset(startedAt),
+      endMs: offset(endedAt),
+    };
+  });
+  return { tasks, criticalPath: criticalPath(graph, stretches).map((step) => graph.steps[step]!.name) };
+}
+
+async function presentValues(
+  space: Space,
+  { key, state }: RunRecord,
+): Promise<Pick<Run, "input" | "output" | "omitted">> {
+  const bytes = await space.details.valueBytes(key);
+  const present = state === "completed" ? (["input", "output"] as const) : (["input"] as const);
+  const omitted = present.filter((name) => bytes[name] > inlineBytesMax);
+  return {
+    input: omitted.includes("input") ? undefined : decode(await space.runs.given(key)),
+    output:
+      state !== "completed" || omitted.includes("output") ? undefined : (decode(await space.runs.output(key)) ?? null),
+    omitted,
+  };
+}
+
+const one = route({
+  name: "getRun",
+  method: "get",
+  path: "/runs/{id}",
+  summary: "Get a run with its tasks, their times and what it waits for",
+  answer: Run,
+  async handle(ask) {
+    const { space } = ask;
+    const record = await runOf(ask);
+    const detail = await readDetail(space, record);
+    return {
+      ...presentRun(record),
+      version: detail.graph.version || undefined,
+      graph: record.graph,
+      ...(await presentValues(space, record)),
+      ...(await presentTasks(space, detail)),
+      waitingFor: await whyWaiting(space, record, detail),
+      traceId: (await lineageOf(space, [record]))[0]!.traceId,
+    };
+  },
+});
+
+const input = route({
+  name: "getInput",
+  method: "get",
+  path: "/runs/{id}/input",
+  summary: "Get a run's input, whatever its size",
+  answer: z.unknown(),
+  handle: async (ask) => decode(await ask.space.runs.given((await runOf(ask)).key)),
+});
+
+export const runRoutes = [list, counts, one, input];

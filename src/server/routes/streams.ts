@@ -1,0 +1,82 @@
+import { z } from "zod";
+import { listStreams, readStream, type StreamSummary as Stored } from "../../client/streams.ts";
+import { unroll } from "../../planner/unroll.ts";
+import type { PlanReport } from "../../space/stream-report.ts";
+import { curveOf, searchMsMax } from "../curve.ts";
+import { pageSize } from "../params.ts";
+import { Refusal, refuse } from "../refusal.ts";
+import { route } from "../route.ts";
+import { Curve, Stream, StreamList, type StreamPlan, type StreamSummary } from "../shapes/streams.ts";
+import { presentGraph } from "./workflows.ts";
+
+const barsMax = 2000;
+
+function presentStream({ createdAt, updatedAt: _, endedAt, ...stream }: Stored): StreamSummary {
+  return { ...stream, createdAt: createdAt.toISOString(), endedAt: endedAt?.toISOString() };
+}
+
+function presentPlan({ plan, graph, nodes, bottleneck }: PlanReport): StreamPlan {
+  const { throughput, latency, processors, clusters } = plan;
+  // Enough to fill the pipeline and to give every replica a turn.
+  const wanted = Math.max(3, Math.ceil(latency * throughput) + 1, ...clusters.map(({ replicas }) => replicas));
+  const items = Math.max(1, Math.min(wanted, 32, Math.floor(barsMax / unroll(graph, plan, 1).length)));
+  return {
+    throughput,
+    latency,
+    processors,
+    clusters: clusters.map(({ replicas, utilisation, tasks }, index) => ({
+      replicas,
+      utilisation,
+      tasks: tasks.map(({ id }) => id),
+      nodes: nodes[index] ?? [],
+    })),
+    costs: graph.tasks.map(({ id, time, wait = 0 }) => ({ task: id, time, wait })),
+    bottleneck: { text: bottleneck, cluster: plan.bottleneck?.cluster },
+    timetable: unroll(graph, plan, items).flatMap(({ kind, tasks, ...bar }) =>
+      kind === "transfer" ? [] : [{ ...bar, kind, tasks: [...tasks] }],
+    ),
+  };
+}
+
+const list = route({
+  name: "listStreams",
+  method: "get",
+  path: "/streams",
+  summary: "List the latest streams",
+  query: z.strictObject({ limit: pageSize(100, 1000) }),
+  answer: StreamList,
+  handle: async ({ space, query }) => ({ streams: (await listStreams(space, query.limit)).map(presentStream) }),
+});
+
+const one = route({
+  name: "getStream",
+  method: "get",
+  path: "/streams/{id}",
+  summary: "Get a stream with its plan, and what is asked, predicted and measured",
+  answer: Stream,
+  async handle({ space, param }) {
+    const { graph, planned, replans, ...stream } = await readStream(space, param("id")).catch(refuse(404));
+    return { ...presentStream(stream), graph: presentGraph(graph), replans, plan: planned && presentPlan(planned) };
+  },
+});
+
+const curve = route({
+  name: "getCurve",
+  method: "get",
+  path: "/streams/{id}/curve",
+  summary: "Get the trade-off between throughput and latency at a stream's measured costs",
+  query: z.strictObject({
+    processors: z.coerce.number().int().min(1).max(256).optional().describe("By default, as many as it has"),
+  }),
+  answer: Curve,
+  statuses: { 409: "It has no plan yet" },
+  waitMs: () => searchMsMax,
+  async handle({ space, param, query }) {
+    const { planned, processors: held } = await readStream(space, param("id")).catch(refuse(404));
+    if (!planned) throw new Refusal(409, "the stream is still measuring its tasks");
+    const processors = query.processors ?? Math.max(held, planned.plan.processors);
+    return { processors, plans: await curveOf(planned.graph, processors) };
+  },
+});
+
+export const streamRoutes = [list, one, curve];

@@ -1,0 +1,107 @@
+import { liveMembers } from "../../client/why.ts";
+import { SHARED_POOL } from "../../space/records.ts";
+import { formatBytes, formatDuration } from "../../values/units.ts";
+import type { Graph as StoredGraph, Limit, Step } from "../../workflow/graph.ts";
+import { sourcesOf } from "../../workflow/readiness.ts";
+import { nextTime } from "../../workflow/schedule.ts";
+import { Refusal } from "../refusal.ts";
+import { route } from "../route.ts";
+import { Graph, WorkflowList, type Workflow } from "../shapes/workflows.ts";
+import { iso } from "./lookup.ts";
+
+function joined(...words: unknown[]): string {
+  return words.filter(Boolean).join(", ");
+}
+
+function describeLimit({ name, concurrency, perSecond }: Limit): string {
+  return joined(name, concurrency && `${concurrency} at a time`, perSecond && `${Number(perSecond.toPrecision(3))}/s`);
+}
+
+function settingsOf(step: Step): Record<string, string> {
+  const { verb, effect, via, retries, timeoutMs, sleepMs, batch, limit, resources, on } = step;
+  const settings = {
+    effect: ["task", "map", "scan"].includes(verb) && effect,
+    via,
+    duration: sleepMs !== undefined && formatDuration(sleepMs),
+    batch: batch && String(batch),
+    retries: retries?.count && String(retries.count),
+    timeout: timeoutMs && formatDuration(timeoutMs),
+    limit: limit && describeLimit(limit),
+    resources: joined(
+      resources?.cpus && `${resources.cpus} cpus`,
+      resources?.memoryBytes && formatBytes(resources.memoryBytes),
+    ),
+    on: on?.join(", "),
+    has: joined(step.when && "when", step.fallback && "fallback", step.undo && "undo"),
+  };
+  return Object.fromEntries(Object.entries(settings).filter((entry): entry is [string, string] => !!entry[1]));
+}
+
+export function presentGraph({ name, version, steps }: StoredGraph): Graph {
+  return {
+    name,
+    version: version || undefined,
+    steps: steps.map((step) => ({
+      name: step.name,
+      verb: step.verb,
+      sources: sourcesOf(step),
+      after: step.after,
+      each: !!step.list,
+      batch: step.batch,
+      child: step.child?.name,
+      schema: step.schema,
+      settings: settingsOf(step),
+    })),
+  };
+}
+
+const graph = route({
+  name: "getGraph",
+  method: "get",
+  path: "/graphs/{hash}",
+  summary: "Get the graph of a run or a workflow. It never changes",
+  answer: Graph,
+  async handle({ space, param }) {
+    if (!(await space.details.hasGraph(param("hash")))) throw new Refusal(404, `there is no graph ${param("hash")}`);
+    return presentGraph(await space.runs.graph(param("hash")));
+  },
+});
+
+const list = route({
+  name: "listWorkflows",
+  method: "get",
+  path: "/workflows",
+  summary: "List the workflows that a node has served or that have runs",
+  answer: WorkflowList,
+  async handle({ space }) {
+    const deployed = new Map((await space.workflows.list()).map(({ key, value }) => [key, value]));
+    const view = await space.cluster.view(SHARED_POOL);
+    const served = await Promise.all(
+      liveMembers(view, SHARED_POOL).map(({ info }) => Promise.all(info.graphs.map((hash) => space.runs.graph(hash)))),
+    );
+    const workflows: Workflow[] = [];
+    for (const name of [...new Set([...deployed.keys(), ...(await space.search.workflows())])].sort()) {
+      const hash = deployed.get(name) ?? (await space.history.runs({ workflow: name }, 1))[0]?.graph;
+      if (!hash) continue;
+      const { version, steps, schedule } = await space.runs.graph(hash);
+      const nodes = served.filter((graphs) => graphs.some((one) => one.name === name)).length;
+      const next = schedule && nodes > 0 ? nextTime(schedule, view.now) : undefined;
+      workflows.push({
+        name,
+        version: version || undefined,
+        graph: hash,
+        tasks: steps.length - 1,
+        startable: deployed.has(name),
+        nodes,
+        schedule: schedule && {
+          cron: schedule.cron,
+          timezone: schedule.timezone,
+          nextAt: next ? iso(next) : undefined,
+        },
+      });
+    }
+    return { workflows };
+  },
+});
+
+export const workflowRoutes = [list, graph];

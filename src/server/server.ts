@@ -1,0 +1,92 @@
+import type { Server } from "node:http";
+import { hostname, networkInterfaces } from "node:os";
+import { createAdaptorServer } from "@hono/node-server";
+import { Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { z } from "zod";
+import type { Client } from "../client/client.ts";
+import { bracketed, listen } from "../telemetry/listen.ts";
+import { formatBytes } from "../values/units.ts";
+import { answerError, buildApi } from "./api.ts";
+import { assets } from "./assets.ts";
+import { events } from "./events.ts";
+import { bearer, loopbackNames, ownSite, strictHeaders } from "./guard.ts";
+import { Live } from "./live.ts";
+import { openApi } from "./openapi.ts";
+import { bodyBytesMax } from "./params.ts";
+import { Refusal } from "./refusal.ts";
+import { route, type Route } from "./route.ts";
+import { actionRoutes } from "./routes/actions.ts";
+import { clusterRoutes } from "./routes/cluster.ts";
+import { runRoutes } from "./routes/runs.ts";
+import { streamRoutes } from "./routes/streams.ts";
+import { taskRoutes } from "./routes/tasks.ts";
+import { workflowRoutes } from "./routes/workflows.ts";
+
+export interface ServerOptions {
+  client: Client;
+  host: string;
+  /** 0 takes any free one. */
+  port: number;
+  token: string;
+  /** Further names under which it is reached, as through a proxy. */
+  allowedHosts: readonly string[];
+  version: string;
+  notice: (message: string) => void;
+}
+
+function allRoutes(version: string): Route[] {
+  const routes = [...runRoutes, ...actionRoutes, ...taskRoutes, ...workflowRoutes, ...clusterRoutes, ...streamRoutes];
+  const document = route({
+    name: "getOpenApi",
+    method: "get",
+    path: "/openapi.json",
+    summary: "Get this document",
+    answer: z.unknown(),
+    handle: ({ space }): Promise<object> => openApi([...routes, document], space, version),
+  });
+  return [...routes, document];
+}
+
+function isWildcard(host: string): boolean {
+  return host === "0.0.0.0" || host === "::";
+}
+
+function namesOf(host: string): string[] {
+  const addresses = Object.values(networkInterfaces()).flatMap((all = []) => all.map(({ address }) => address));
+  return [...loopbackNames, ...(isWildcard(host) ? [hostname(), ...addresses] : [host]).map(bracketed)];
+}
+
+function buildApp({ client, host, token, allowedHosts, version, notice }: ServerOptions): Hono {
+  const api = buildApi(allRoutes(version), client, notice);
+  const live = new Live(async (path) => {
+    const response = await api.request(path);
+    const json = response.headers.get("content-type")?.startsWith("application/json");
+    return { status: response.status, body: json ? await response.text() : "null" };
+  });
+  const lower = (names: readonly string[]): string[] => names.map((name) => name.toLowerCase());
+  const onError = (): never => {
+    throw new Refusal(413, `the body is larger than ${formatBytes(bodyBytesMax)}`);
+  };
+  return new Hono()
+    .use(strictHeaders, ownSite(lower(namesOf(host)), lower(allowedHosts)))
+    .use("/api/*", bearer(token), bodyLimit({ maxSize: bodyBytesMax, onError }), (context, next) => {
+      context.header("cache-control", "no-store");
+      return next();
+    })
+    .get("/api/events", events(live))
+    .route("/", api)
+    .get("*", assets())
+    .onError(answerError(notice));
+}
+
+/** Serves the dashboard and the API, and gives the address. */
+export async function serve(options: ServerOptions): Promise<{ url: string; close(): void }> {
+  const server = createAdaptorServer({ fetch: buildApp(options).fetch }) as Server;
+  const { host } = options;
+  const port = await listen(server, host, options.port, "--port");
+  return {
+    url: `http://${isWildcard(host) ? "127.0.0.1" : bracketed(host)}:${port}`,
+    close: () => server.close().closeAllConnections(),
+  };
+}

@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { instant } from "./runs.ts";
+
+export const JsonSchema = z.record(z.string(), z.unknown());
+
+export const GraphStep = z
+  .object({
+    name: z.string(),
+    verb: z.enum(["input", "task", "map", "call", "sleep", "signal", "scan"]),
+    sources: z.array(z.int()).describe("The steps whose values it receives, by their place in `steps`"),
+    after: z.array(z.int()).describe("The steps that it only waits for"),
+    each: z.boolean().describe("Whether it is done for each element of a list"),
+    batch: z.int().optional(),
+    child: z.string().optional().describe("The workflow that it calls"),
+    schema: JsonSchema.optional().describe("Of the input or the signal"),
+    settings: z.record(z.string(), z.string()).describe("Its options, in words"),
+  })
+  .meta({ id: "GraphStep" });
+export type GraphStep = z.infer<typeof GraphStep>;
+
+export const Graph = z
+  .object({
+    name: z.string(),
+    version: z.string().optional(),
+    steps: z.array(GraphStep).describe("The input comes first"),
+  })
+  .meta({ id: "Graph" });
+export type Graph = z.infer<typeof Graph>;
+
+export const Workflow = z
+  .object({
+    name: z.string(),
+    version: z.string().optional(),
+    graph: z.string(),
+    tasks: z.int(),
+    startable: z.boolean().describe("False if only `flyball run` has ever had it"),
+    nodes: z.int().describe("How many nodes serve it now"),
+    schedule: z.object({ cron: z.string(), timezone: z.string(), nextAt: instant.optional() }).optional(),
+  })
+  .meta({ id: "Workflow" });
+export type Workflow = z.infer<typeof Workflow>;
+
+export const WorkflowList = z.object({ workflows: z.array(Workflow) }).meta({ id: "WorkflowList" });
+export type WorkflowList = z.infer<typeof WorkflowList>;
