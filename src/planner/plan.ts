@@ -7,7 +7,7 @@ import { fewestProcessors } from "./objectives/fewest-processors.ts";
 import { leastLatency } from "./objectives/least-latency.ts";
 import { idlePeriod, mostThroughput, quickest } from "./objectives/most-throughput.ts";
 import { mappingsFor } from "./placement.ts";
-import { createProblem, type Problem } from "./problem.ts";
+import { allowance, createProblem, type Problem } from "./problem.ts";
 import { checkMachine, checkObjective, stepsFor } from "./settings.ts";
 import { describe } from "./timetable/describe.ts";
 import type { Schedule } from "./timetable/timetabler.ts";
@@ -74,10 +74,13 @@ function atRate(request: Request, throughput: number, latency?: number): Plan {
   const { steps, hints } = request;
   const problem = { ...request.problem, period: 1 / throughput };
   const possible = throughput <= throughputBound(problem.dag, problem.processors).rate * (1 + 1e-12);
+  const spent = allowance(problem, steps);
   const found = possible ? leastLatency(problem, { steps, hints, goal: latency }) : undefined;
   if (!found) return fastest(request);
+  // A search that reached the bound early leaves steps over.
+  const thrift = Math.max(THRIFT, 0.8 - spent()) * steps;
   if (latency === undefined || found.latency > latency + problem.dag.epsilon)
-    return publish(request, fewestProcessors(problem, found, THRIFT * steps), throughput);
+    return publish(request, fewestProcessors(problem, found, thrift), throughput);
   const smallest = fewestProcessors(problem, found, 2 * steps, latency);
   return publish(request, polish({ ...problem, processors: smallest.processors }, smallest, steps / 2), throughput);
 }

@@ -63,6 +63,12 @@ describe("least latency at a rate", () => {
     expect(found.latency).toBeLessThan(1.15 * found.bounds.latency);
   });
 
+  it("runs a source everywhere when its ports would be the bottleneck", () => {
+    const tasks = Array.from({ length: 801 }, (_, i) => ({ id: `t${i}`, time: 1 }));
+    const edges = tasks.slice(1).map(({ id }) => ({ from: "t0", to: id, time: 3 }));
+    expect(plan({ tasks, edges }, { processors: 8 }, { throughput: 0.005 }, LOW).latency).toBe(101);
+  });
+
   it("takes a chain deeper than the call stack", () => {
     const tasks = Array.from({ length: 15_000 }, (_, i) => ({ id: `t${i}`, time: 1 }));
     const edges = tasks.slice(1).map(({ id }, i) => ({ from: `t${i}`, to: id, time: 1 }));

@@ -12,24 +12,33 @@ export interface ListOptions {
   readonly replicas?: readonly number[];
   /** How much a transfer counts against a cluster beyond its delay. It keeps families of tasks together. */
   readonly stickiness: number;
+  /** Tasks without inputs that each cluster runs for itself, when it first needs them. */
+  readonly everywhere: ReadonlySet<Node>;
 }
 
 /** Gives each task in turn to the cluster where it can start first. Returns nothing if one finds no room. */
 export function listSchedule(problem: Problem, options: ListOptions): Mapping | undefined {
   const { board, dag, period } = problem;
-  const { order, clusters, replicas, stickiness } = options;
+  const { order, clusters, replicas, everywhere } = options;
   const homes: number[][] = dag.nodes.map(() => []);
   const tally = new Tally(problem, clusters, replicas);
   board.clear();
   for (let cluster = 0; cluster < clusters; cluster++)
     board.site(cluster).reset((replicas?.[cluster] ?? Infinity) * period, 0);
-  for (const node of order) {
-    const cluster = bestCluster(problem, node, tally, stickiness);
-    if (cluster === undefined) return undefined;
-    homes[node.index] = [cluster];
+  const place = (node: Node, cluster: number): boolean => {
     const booked = board.deliveries.length;
-    if (!board.place(node, cluster, homes, 0)) return undefined;
+    homes[node.index]!.push(cluster);
+    if (!board.place(node, cluster, homes, 0)) return false;
     tally.add(node, cluster, board.deliveries.slice(booked));
+    return true;
+  };
+  for (const node of order) {
+    if (everywhere.has(node)) continue;
+    const cluster = bestCluster(problem, node, tally, options);
+    if (cluster === undefined) return undefined;
+    for (const { from } of node.inputs)
+      if (everywhere.has(from) && !board.copyIn(from, cluster) && !place(from, cluster)) return undefined;
+    if (!place(node, cluster)) return undefined;
   }
   return { homes, replicas: replicas ?? tally.demands.map(() => 0), order, notBefore: [] };
 }
@@ -79,15 +88,15 @@ class Tally {
   }
 }
 
-function bestCluster(problem: Problem, node: Node, tally: Tally, stickiness: number): number | undefined {
+function bestCluster(problem: Problem, node: Node, tally: Tally, options: ListOptions): number | undefined {
   let best: number | undefined;
   let bestScore = Infinity;
   problem.meter.steps += tally.demands.length >> 1;
   for (let cluster = 0; cluster < tally.demands.length; cluster++) {
     if (!tally.isOpenTo(node, cluster)) continue;
     // Asking the ports is slow, so only a cluster that could win without them is asked.
-    if (score(problem, node, cluster, stickiness, false) >= bestScore) continue;
-    const exact = score(problem, node, cluster, stickiness, true);
+    if (score(problem, node, cluster, options, false) >= bestScore) continue;
+    const exact = score(problem, node, cluster, options, true);
     if (exact >= bestScore) continue;
     best = cluster;
     bestScore = exact;
@@ -96,13 +105,18 @@ function bestCluster(problem: Problem, node: Node, tally: Tally, stickiness: num
 }
 
 /** When the task could start in the cluster, plus the penalty for its transfers. Books nothing. */
-function score(problem: Problem, node: Node, cluster: number, stickiness: number, askPorts: boolean): number {
+function score(problem: Problem, node: Node, cluster: number, options: ListOptions, askPorts: boolean): number {
   const { board, meter, ports } = problem;
   const site = board.site(cluster);
   let ready = 0;
   let traffic = 0;
   let firstSent = Infinity;
   for (const arc of node.inputs) {
+    if (options.everywhere.has(arc.from)) {
+      const { time, span } = arc.from;
+      ready = Math.max(ready, board.copyIn(arc.from, cluster)?.end ?? site.fitWork(0, time) + span);
+      continue;
+    }
     const source = board.copyOf(arc.from)!;
     const delivered = board.delivered(arc, cluster);
     if (source.cluster === cluster) ready = Math.max(ready, source.end);
@@ -116,5 +130,5 @@ function score(problem: Problem, node: Node, cluster: number, stickiness: number
   }
   meter.steps += 2 + node.inputs.length * (askPorts ? 3 : 1);
   if (traffic > 0) ready = Math.max(ready, firstSent + traffic / ports);
-  return site.fitWork(ready, node.time) + stickiness * traffic;
+  return site.fitWork(ready, node.time) + options.stickiness * traffic;
 }

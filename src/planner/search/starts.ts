@@ -1,4 +1,4 @@
-import { byUrgency, type Dag, type Node } from "../graph/dag.ts";
+import { byUrgency, type Dag, type Node, sum } from "../graph/dag.ts";
 import { type Mapping, mappingOf } from "../mapping.ts";
 import { allowance, type Problem } from "../problem.ts";
 import { replicasFor } from "../timetable/demand.ts";
@@ -44,6 +44,7 @@ export function listSchedules(problem: Problem, steps: number, goal = 0): Schedu
   const spent = allowance(problem, steps);
   const orders = [byUrgency(dag, (arc) => arc.time), byUrgency(dag, () => 0), depthFirst(dag)];
   const found: { options: ListOptions; result: Schedule }[] = [];
+  const everywhere = scatteringRoots(problem);
   let failures = 0;
   const attempt = (options: ListOptions, share: number): void => {
     const best = found[0]?.result.latency ?? Infinity;
@@ -61,18 +62,34 @@ export function listSchedules(problem: Problem, steps: number, goal = 0): Schedu
   };
   for (const clusters of clusterCounts(processors, Math.min(processors, dag.nodes.length))) {
     const even = Array.from({ length: clusters }, (_, i) => Math.floor((processors + i) / clusters)).reverse();
-    attempt({ order: orders[0]!, clusters, replicas: even, stickiness: 0.25 }, 0.5);
-    attempt({ order: orders[0]!, clusters, stickiness: 0.25 }, 0.5);
+    attempt({ order: orders[0]!, clusters, replicas: even, stickiness: 0.25, everywhere }, 0.5);
+    attempt({ order: orders[0]!, clusters, stickiness: 0.25, everywhere }, 0.5);
   }
   for (const { options, result } of found.slice(0, 4)) {
     const replicas = result.mapping.replicas.filter((each) => each > 0);
+    if (everywhere.size > 0) attempt({ ...options, everywhere: new Set() }, 1);
     for (const order of orders)
       for (const stickiness of [2, 0, 8, 0.75]) {
         attempt({ ...options, order, stickiness }, 1);
-        if (!options.replicas) attempt({ order, clusters: replicas.length, replicas, stickiness }, 1);
+        if (!options.replicas) attempt({ ...options, order, clusters: replicas.length, replicas, stickiness }, 1);
       }
   }
   return found.map(({ result }) => result);
+}
+
+/** Tasks without inputs that take longer to send out than to run, if running them everywhere can be afforded. */
+function scatteringRoots({ dag, ports, processors, period }: Problem): Set<Node> {
+  const roots = new Set<Node>();
+  let spareWork = (processors * period - dag.work) / 2;
+  for (const node of dag.nodes) {
+    const { inputs, outputs, duplicable, time } = node;
+    if (inputs.length > 0 || outputs.length < 2 || !duplicable) continue;
+    const extraWork = time * (Math.min(processors, outputs.length) - 1);
+    if (extraWork > spareWork || sum(outputs, (arc) => arc.time) / Math.min(ports, outputs.length) <= time) continue;
+    spareWork -= extraWork;
+    roots.add(node);
+  }
+  return roots;
 }
 
 /** Finishes one branch before it begins the next, so that results flow early and ports are not left idle. */

@@ -64,6 +64,12 @@ export class Board {
     return this.newest[node.index];
   }
 
+  copyIn(node: Node, cluster: number): Copy | undefined {
+    let copy = this.newest[node.index];
+    while (copy !== undefined && copy.cluster !== cluster) copy = copy.sibling;
+    return copy;
+  }
+
   /** The transfer that has already brought this arc's value into the cluster. */
   delivered(arc: Arc, cluster: number): Delivery | undefined {
     return arc.twins && this.shared.get(arc.twins)?.[cluster];
@@ -76,8 +82,7 @@ export class Board {
     let ready = 0;
     let lastInput: Copy | undefined;
     for (const arc of node.inputs) {
-      let local = this.newest[arc.from.index];
-      while (local !== undefined && local.cluster !== cluster) local = local.sibling;
+      const local = this.copyIn(arc.from, cluster);
       if (local === undefined) {
         remote[waiting++] = arc;
         continue;
