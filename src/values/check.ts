@@ -85,7 +85,7 @@ class Walk {
   #array(list: unknown[]): void {
     for (let index = 0; index < list.length; index++) this.#child(index, list[index]);
     // Keys come back indexes first, so only the last can show that the array has named properties too.
-    const last = list.length <= 1024 ? Object.keys(list).at(-1) : undefined;
+    const last = Object.keys(list).at(-1);
     if (last !== undefined && !/^\d+$/.test(last)) this.#refuse(`an array with the property "${last}"`);
   }
 

@@ -64,6 +64,9 @@ interface When<A extends unknown[], W> {
 type Answer = boolean | Promise<boolean>;
 type Yield<R, F, W> = Awaited<R> | Awaited<F> | ([W] extends [never] ? never : undefined);
 type Scanned<S, R> = { state: S; output: R };
+type List = readonly unknown[];
+type IfBatch<B, Yes, No> = [B] extends [never] ? No : Yes;
+type Each<B, R> = IfBatch<B, Awaited<R> extends readonly (infer E)[] ? E : never, Awaited<R>>;
 type After = { after?: readonly Handle<unknown>[] };
 type CallOptions<I, O, F, W> = Pick<TaskOptions<I, O, F>, "after" | "fallback" | "undo"> & When<[I], W>;
 
@@ -79,23 +82,25 @@ export interface Flow {
     options?: TaskOptions<ValueOf<N>, Awaited<R>, F> & When<[ValueOf<N>], W>,
   ): Handle<Yield<R, F, W>>;
 
-  /** One task for each element of the list. Yields the results in order. */
-  map<T, N extends Needs, R, F = never, W extends Answer = never>(
+  /**
+   * One task for each element of the list. Yields the results in order. With `batch`, `fn` takes and returns up to that
+   * many elements at a time.
+   */
+  map<
+    T,
+    N extends Needs,
+    R extends IfBatch<B, List | Promise<List>, unknown>,
+    B extends number = never,
+    F = never,
+    W extends Answer = never,
+  >(
     name: string,
     list: Handle<readonly T[]>,
     needs: N,
-    fn: (item: T, values: ValueOf<N>, ctx: Context) => R,
-    options?: TaskOptions<ValueOf<N>, Awaited<R>, F, [item: T]> & When<[ValueOf<N>, T], W>,
-  ): Handle<Yield<R, F, W>[]>;
-
-  /** As `map`, but `fn` takes and returns up to `batch` elements at a time. */
-  map<T, N extends Needs, R, F = never, W extends Answer = never>(
-    name: string,
-    list: Handle<readonly T[]>,
-    needs: N,
-    fn: (items: T[], values: ValueOf<N>, ctx: Context) => readonly R[] | Promise<readonly R[]>,
-    options: { batch: number } & TaskOptions<ValueOf<N>, R, F, [item: T], [items: T[]]> & When<[ValueOf<N>, T], W>,
-  ): Handle<Yield<R, F, W>[]>;
+    fn: (item: NoInfer<IfBatch<B, T[], T>>, values: ValueOf<N>, ctx: Context) => R,
+    options?: { batch?: B } & TaskOptions<ValueOf<N>, Each<B, R>, F, [item: T], [item: NoInfer<IfBatch<B, T[], T>>]> &
+      When<[ValueOf<N>, T], W>,
+  ): Handle<Yield<Each<B, R>, F, W>[]>;
 
   /**
    * Sees the items of a stream one at a time and in order, and carries a state from each to the next. An item that

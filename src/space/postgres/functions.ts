@@ -109,10 +109,9 @@ BEGIN
   ${given(
     "runs",
     `
-    WITH updated AS (
-      UPDATE flyball.runs u SET state = r.state, trouble = r.trouble, output = ${cut}, ended_at = CASE WHEN ended THEN now END
-      FROM ${rows("runs", `key bigint, state text, trouble text, ended boolean, ${bytes}`)} WHERE u.key = r.key RETURNING u.key, u.state
-    ) DELETE FROM flyball.halts WHERE run = ANY(ARRAY(SELECT key FROM updated WHERE state IN ('failed', 'cancelled')));`,
+    UPDATE flyball.runs u SET state = r.state, trouble = r.trouble, output = ${cut}, ended_at = CASE WHEN ended THEN now END
+    FROM ${rows("runs", `key bigint, state text, trouble text, ended boolean, ${bytes}`)} WHERE u.key = r.key;
+    DELETE FROM flyball.halts WHERE run = ANY(ARRAY(SELECT key FROM ${rows("runs", "key bigint, state text")} WHERE state IN ('failed', 'cancelled')));`,
   )}
   ${given(
     "jobs",

@@ -12,15 +12,21 @@ const walBytesMax = 32 * 2 ** 20;
 
 /** One connection with its prepared statements. Every call returns at once or throws SQLITE_BUSY. */
 export class Database {
-  readonly now: () => number;
+  readonly #clock: () => number;
+  #began: number | undefined;
   readonly #db: Sqlite.Database;
   readonly #prepared = new Map<string, Sqlite.Statement>();
 
   constructor(path: string, now: () => number) {
-    this.now = now;
+    this.#clock = now;
     // Waiting for a lock would stop the event loop, so the caller waits instead.
     this.#db = new Sqlite(path, { timeout: 0 });
-    this.#db.function("now_ms", now);
+    this.#db.function("now_ms", () => this.now());
+  }
+
+  /** It stands still during a transaction. */
+  now(): number {
+    return this.#began ?? this.#clock();
   }
 
   /** Checks that the file is a store of ours before it changes anything, and lays out an empty one. */
@@ -87,11 +93,13 @@ export class Database {
 
   #within<T>(begin: string, body: () => T): T {
     this.sql(begin).run();
+    this.#began = this.#clock();
     try {
       const result = body();
       this.sql("COMMIT").run();
       return result;
     } finally {
+      this.#began = undefined;
       if (this.#db.inTransaction) this.sql("ROLLBACK").run();
     }
   }

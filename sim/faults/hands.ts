@@ -1,0 +1,91 @@
+import { Fetcher } from "../../src/dispatcher/fetcher.ts";
+import { perform } from "../../src/execute/perform.ts";
+import type { Finished } from "../../src/navigator/navigator.ts";
+import type { Hands } from "../../src/node/exchange.ts";
+import type { Changes, Claim, Halt, Head } from "../../src/space/batch.ts";
+import type { Job } from "../../src/space/records.ts";
+import { digest } from "../../src/values/names.ts";
+import { decodeWork, outcomeOf, type Outcome } from "../../src/workflow/ticket.ts";
+import type { Stage } from "./stage.ts";
+
+interface Held {
+  job: Job;
+  outcome?: Outcome;
+  endsAt: number;
+}
+
+/** Stands for a dispatcher and its slots. It runs the real functions, and lets the dice say when they end. */
+export class SimulatedHands implements Hands {
+  slots = 0;
+  readonly #stage: Stage;
+  readonly #fetcher: Fetcher;
+  #held: Held[] = [];
+  #finished: Finished[] = [];
+
+  constructor(stage: Stage) {
+    this.#stage = stage;
+    this.#fetcher = new Fetcher(stage.space.runs);
+  }
+
+  /** When it next has something to report. */
+  get dueAt(): number {
+    return this.#finished.length > 0 ? 0 : Math.min(...this.#held.map(({ endsAt }) => endsAt));
+  }
+
+  collect(): { finished: Finished[]; logs: [] } {
+    this.#end((held) => held.endsAt <= this.#stage.now && held.outcome);
+    return { finished: this.#finished.splice(0), logs: [] };
+  }
+
+  choose({ jobs, halts }: Changes, heads: readonly Head[]): Claim[] {
+    const { dice } = this.#stage;
+    let room = 4 * this.slots - this.#held.length;
+    for (const job of jobs)
+      job.claimed = !job.gate && !halts.some(({ run }) => run === job.run) && dice.chance(0.7) && room-- > 0;
+    return heads.slice(0, Math.max(0, room)).map(({ lane, gated }) => ({ lane, gated, count: dice.between(1, 3) }));
+  }
+
+  take(jobs: readonly Job[], halts: readonly Halt[]): void {
+    for (const job of jobs)
+      this.#held.push({ job, endsAt: this.#stage.now + this.#stage.dice.pick([0, 0, 30, 400, 2000]) });
+    this.#end(({ job, outcome }) => {
+      const halt = job.step >= 0 && halts.find(({ run }) => run === job.run);
+      if (halt && !outcome) return outcomeOf({ kind: "returned" });
+      return halt && halt.abort && outcomeOf({ kind: "lost", reason: "the run was cancelled" });
+    });
+  }
+
+  /** Begins the tasks that it has just taken. */
+  async begin(): Promise<void> {
+    for (const held of this.#held.filter(({ outcome }) => !outcome)) {
+      const { job } = held;
+      const { ticket, args } = decodeWork(await this.#fetcher.body({ job, ...decodeWork(job.body) }));
+      const { step, code } = this.#stage.lanes.get(job.lane)!;
+      this.#stage.judge.begins(job, ticket);
+      const idempotencyKey = digest(ticket.runId, job.step, job.part, ticket.round ?? 0);
+      const ctx = { runId: ticket.runId, attempt: ticket.attempt, idempotencyKey, job };
+      held.outcome = {
+        ...(await perform({ step, code, part: job.part, ticket, args }, ctx as never, code.fn!)),
+        ms: 1,
+      };
+    }
+  }
+
+  /** With fewer slots, what may be repeated is killed and the rest drains. */
+  resize(slots: number): void {
+    const killable = ({ job }: Held): boolean =>
+      ["none", "idempotent"].includes(this.#stage.lanes.get(job.lane)!.step.effect);
+    if (slots < this.slots)
+      this.#end((held) => killable(held) && outcomeOf({ kind: "lost", reason: "its slot was given another role" }));
+    this.slots = slots;
+  }
+
+  #end(outcomeFor: (held: Held) => Outcome | false | undefined): void {
+    this.#held = this.#held.filter((held) => {
+      const outcome = outcomeFor(held);
+      const { job } = held;
+      if (outcome) this.#finished.push({ job, step: job.step, part: job.part, ...decodeWork(job.body), outcome });
+      return !outcome;
+    });
+  }
+}

@@ -1,0 +1,123 @@
+import assert from "node:assert/strict";
+import type { Batch, Reply } from "../../src/space/batch.ts";
+import type { Job, TaskKey } from "../../src/space/records.ts";
+import type { Database } from "../../src/space/sqlite/database.ts";
+import type { Ticket } from "../../src/workflow/ticket.ts";
+import { limitConcurrency, type Part } from "./recipe.ts";
+import type { Stage } from "./stage.ts";
+
+const name = ({ run, step, part }: TaskKey, round = 0): string => `${run}/${step}/${part}/${round}`;
+
+/** Holds the promises against the store itself, and against what the tasks did. */
+export class Judge {
+  /** Nodes that were ever frozen or killed. */
+  readonly harmed = new Set<number>();
+  readonly #db: Database;
+  readonly #stage: Stage;
+  /** By task and round: how many retries by hand there had been when its body last began. */
+  readonly #effects = new Map<string, number>();
+  readonly #stored = new Map<string, string>();
+
+  constructor(db: Database, stage: Stage) {
+    this.#db = db;
+    this.#stage = stage;
+  }
+
+  #stateOf({ run, step, part }: TaskKey): string | undefined {
+    return this.#db
+      .sql<string>("SELECT state FROM tasks WHERE run = ? AND step = ? AND part = ?")
+      .pluck()
+      .get(run, step, part);
+  }
+
+  #hasValue(key: TaskKey): boolean {
+    return ["done", "skipped", "fallback"].includes(this.#stateOf(key) ?? "");
+  }
+
+  begins(job: Job, ticket: Ticket): void {
+    assert(!this.#hasValue(job), `${name(job)} began although its result is stored`);
+    const { links, graph } = this.#stage.lanes.get(job.lane)!;
+    if (job.step > 0) {
+      for (const step of links.before[job.step]!)
+        assert(this.#hasValue({ ...job, step, part: -1 }), `${name(job)} began before step ${step} was stored`);
+    } else if (job.step < 0) {
+      for (const step of links.after[-job.step]!.filter((dependent) => graph.steps[dependent]!.undo)) {
+        const left = this.#db
+          .sql(
+            `SELECT 1 FROM tasks t WHERE run = ? AND step = ? AND state = 'done' AND (part >= 0) = ? AND NOT EXISTS
+            (SELECT 1 FROM tasks u WHERE u.run = t.run AND u.step = -t.step AND u.part = t.part AND u.state = 'done')`,
+          )
+          .get(job.run, step, Number(!!graph.steps[step]!.list));
+        assert(!left, `${name(job, ticket.round)} was undone before its dependent, step ${step}`);
+      }
+    }
+  }
+
+  /** `key` is the idempotency key. */
+  effect(job: Job, key: string, part: Part): void {
+    const { retriesByHand } = this.#stage;
+    assert(
+      part.effect !== "at-most-once" || this.#effects.get(key) !== retriesByHand,
+      `the at-most-once task ${name(job)} ran again unasked`,
+    );
+    this.#effects.set(key, retriesByHand);
+  }
+
+  committed(batch: Batch, reply: Reply | null): void {
+    if (!reply) return;
+    assert(
+      this.#db.sql("SELECT 1 FROM nodes WHERE id = ?").get(batch.lease),
+      `a batch of the revoked lease ${batch.lease} was taken`,
+    );
+    for (const task of batch.tasks.filter(({ value }) => value)) {
+      const [key, by] = [name(task, task.round), `${batch.lease}:${batch.seq}`];
+      assert.equal(this.#stored.get(key) ?? by, by, `${key} got a second result`);
+      this.#stored.set(key, by);
+    }
+    const permits = this.#db
+      .sql<number>("SELECT count(*) FROM queue WHERE gate IS NOT NULL AND holder IS NOT NULL")
+      .pluck()
+      .get()!;
+    assert(permits <= limitConcurrency, `${permits} tasks hold a limit of ${limitConcurrency}`);
+  }
+
+  suspects(lease: number): void {
+    assert(this.harmed.has(lease), `the healthy node ${lease} was taken for dead`);
+  }
+
+  /** After every step. */
+  check(): void {
+    const leases = this.#db.sql<number>("SELECT id FROM nodes").pluck().all();
+    const held = new Set<number>();
+    for (const node of this.#stage.nodes.filter(({ lease }) => leases.includes(lease))) {
+      // One that is releasing a shard has yet to hear that it has.
+      for (const shard of node.settled ? node.navigator.shards : []) {
+        assert(!held.has(shard), `two navigators hold shard ${shard}`);
+        held.add(shard);
+      }
+    }
+  }
+
+  /** When all runs have finished. */
+  checkLeftovers(): void {
+    for (const table of ["queue", "halts"])
+      assert.deepEqual(this.#db.sql(`SELECT * FROM ${table}`).all(), [], `rows are left in ${table}`);
+    assert.deepEqual(
+      this.#db.sql("SELECT id, state FROM runs WHERE ended_at IS NULL").all(),
+      [],
+      "child runs are left unfinished",
+    );
+  }
+
+  /** A run has failed or was cancelled: all that it did and can undo must be undone. */
+  checkUndone(run: number, undoable: { step: number; list: boolean }[]): void {
+    for (const { step, list } of undoable) {
+      const count = (of: number): unknown =>
+        this.#db
+          .sql("SELECT count(*) FROM tasks WHERE run = ? AND step = ? AND state = 'done' AND (part >= 0) = ?")
+          .pluck()
+          .get(run, of, Number(list));
+      assert.equal(count(-step), count(step), `step ${step} of run ${run} is not wholly undone`);
+    }
+  }
+}

@@ -1,0 +1,136 @@
+import { Controller } from "../../src/controller/controller.ts";
+import { leaseMs, look, unwatched } from "../../src/controller/liveness.ts";
+import { Navigator } from "../../src/navigator/navigator.ts";
+import { Exchange } from "../../src/node/exchange.ts";
+import { writes, type Batch, type Reply } from "../../src/space/batch.ts";
+import type { NodeReport } from "../../src/space/cluster.ts";
+import { SHARED_POOL } from "../../src/space/records.ts";
+import { SimulatedHands } from "./hands.ts";
+import type { Stage } from "./stage.ts";
+
+/** Slower than a real node's, which saves steps and still keeps a watch unbroken. */
+const beatEveryMs = 1000;
+
+const report = { draining: false, navigator: {}, dispatcher: {} } as NodeReport;
+
+/**
+ * One lease's loops, cut into steps between which anything may happen. The exchange, the navigator, the controller and
+ * the watch are the real ones.
+ */
+export class SimulatedNode {
+  readonly lease: number;
+  readonly navigator: Navigator;
+  frozenUntil = 0;
+  revoked = false;
+  /** Someone has written since it last asked. */
+  hinted = true;
+  readonly #stage: Stage;
+  readonly #hands: SimulatedHands;
+  readonly #exchange: Exchange;
+  #watch = unwatched;
+  #beatAt = 0;
+  #pollAt = 0;
+  #version = -1;
+  #sending: { batch: Batch; since: number; reply?: Reply | null } | undefined;
+
+  constructor(stage: Stage, lease: number) {
+    this.#stage = stage;
+    this.lease = lease;
+    // Tiny limits make every eviction and every deferral happen.
+    const limits = {
+      cacheBytes: stage.dice.pick([0, 5000, 1e9]),
+      batchBytes: 1e9,
+      batchRows: stage.dice.pick([1, 1e9]),
+    };
+    this.navigator = new Navigator(stage.space.runs, SHARED_POOL, limits);
+    this.#hands = new SimulatedHands(stage);
+    this.#exchange = new Exchange(SHARED_POOL, lease, this.navigator, this.#hands);
+  }
+
+  join(): Promise<void> {
+    const info = { name: `node-${this.lease}`, machine: "", pid: 0, birth: "", slots: 2, labels: [], graphs: [] };
+    return this.#stage.space.cluster.join(this.lease, SHARED_POOL, info);
+  }
+
+  /** No batch of its is under way. */
+  get settled(): boolean {
+    return !this.#sending;
+  }
+
+  get dueAt(): number {
+    return Math.max(
+      this.frozenUntil,
+      this.#sending || this.hinted ? 0 : Math.min(this.#beatAt, this.#pollAt, this.#hands.dueAt),
+    );
+  }
+
+  async step(): Promise<void> {
+    // A node that wakes from a freeze may well commit before its beat tells it that it is out.
+    if (
+      this.#beatAt <= this.#stage.now &&
+      (!this.#sending || this.#stage.dice.chance(0.5)) &&
+      this.#stage.dice.chance(0.7)
+    )
+      return this.#beat();
+    if (!this.#sending) return this.#prepare();
+    return this.#sending.reply === undefined
+      ? this.#send(this.#sending)
+      : this.#receive(this.#sending.batch, this.#sending.reply, this.#sending.since);
+  }
+
+  async #prepare(): Promise<void> {
+    const { now } = this.#stage;
+    const batch = await this.#exchange.prepare(now);
+    if (!writes(batch) && !this.hinted && now < this.#pollAt)
+      return void (this.#pollAt = Math.min(this.#pollAt, now + beatEveryMs));
+    this.#sending = { batch, since: now };
+  }
+
+  async #send(sending: { batch: Batch; reply?: Reply | null }): Promise<void> {
+    const stage = this.#stage;
+    this.hinted = false;
+    const reply = await stage.space.commit(sending.batch);
+    stage.judge.committed(sending.batch, reply);
+    if (writes(sending.batch)) stage.hint(this);
+    if (!stage.mishap("lost reply", 0.08)) sending.reply = reply;
+    // The first sending may also arrive late, after the next batch.
+    else if (stage.dice.chance(0.3)) stage.strays.push(sending.batch);
+  }
+
+  async #receive(batch: Batch, reply: Reply | null, since: number): Promise<void> {
+    const { now, space } = this.#stage;
+    this.#sending = undefined;
+    if (!reply || (now - since > leaseMs / 2 && !(await space.cluster.beat(this.lease, report))))
+      return void (this.revoked = true);
+    this.#exchange.committed(batch, reply);
+    await this.#hands.begin();
+    this.#pollAt =
+      reply.events.length + reply.heads.length * this.#hands.slots > 0 && writes(batch)
+        ? now
+        : (reply.wakeAt ?? now + beatEveryMs);
+    if (reply.heads.length > 0 && this.#hands.slots > 0) this.#pollAt = Math.min(this.#pollAt, now + 50);
+    if (reply.version > this.#version) this.#beatAt = now;
+  }
+
+  async #beat(): Promise<void> {
+    const stage = this.#stage;
+    const { cluster } = stage.space;
+    if (!(await cluster.beat(this.lease, report))) return void (this.revoked = true);
+    const view = await cluster.view(SHARED_POOL);
+    const { watch, silent } = look(this.#watch, view.members, stage.now);
+    [this.#watch, this.#version, this.#beatAt] = [watch, view.version, stage.now + beatEveryMs];
+    for (const member of silent) stage.judge.suspects(member.id);
+
+    const assignment = view.desired.nodes[this.lease];
+    if (assignment) this.#hands.resize(assignment.dispatchers);
+    if (assignment && this.#exchange.wantShards(assignment.shards)) this.hinted = true;
+    const controller = new Controller(cluster, SHARED_POOL, this.lease, stage.split);
+    if (
+      await controller.act(
+        view,
+        silent.map((member) => ({ member, evidence: "silent" })),
+      )
+    )
+      stage.hint();
+  }
+}

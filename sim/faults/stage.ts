@@ -1,0 +1,97 @@
+import type { Split } from "../../src/controller/decide.ts";
+import type { Batch } from "../../src/space/batch.ts";
+import { SHARED_POOL } from "../../src/space/records.ts";
+import { Space } from "../../src/space/space.ts";
+import type { Database } from "../../src/space/sqlite/database.ts";
+import { SqliteDriver } from "../../src/space/sqlite/driver.ts";
+import type { Code, Definition } from "../../src/workflow/definition.ts";
+import { laneOf, signature, type Graph, type Step } from "../../src/workflow/graph.ts";
+import { link, type Links } from "../../src/workflow/readiness.ts";
+import { Dice } from "../random.ts";
+import { Judge } from "./judge.ts";
+import { SimulatedNode } from "./node.ts";
+
+/** The world of one seed: a real store in memory, a virtual clock, and the nodes. */
+export class Stage {
+  now = 1_000_000;
+  readonly dice: Dice;
+  readonly space: Space;
+  readonly judge: Judge;
+  readonly lanes = new Map<number, { step: Step; code: Code; graph: Graph; links: Links }>();
+  nodes: SimulatedNode[] = [];
+  split: Split | undefined;
+  /** Batches whose first sending is still on its way. */
+  readonly strays: Batch[] = [];
+  /** How often a person has told a run that was stopped midway to go on. Each time may repeat an at-most-once task. */
+  retriesByHand = 0;
+  stormy = true;
+  readonly mishaps = new Map<string, number>();
+  #leases = 0;
+
+  constructor(db: Database, seed: number) {
+    this.dice = new Dice(seed);
+    this.space = new Space(new SqliteDriver(db, ":memory:", () => {}));
+    this.judge = new Judge(db, this);
+  }
+
+  async deploy(definitions: Definition[]): Promise<void> {
+    await this.space.runs.saveGraphs(definitions);
+    for (const { graph, code } of definitions) {
+      const links = link(graph);
+      graph.steps.forEach((step, index) =>
+        this.lanes.set(laneOf(SHARED_POOL, signature(graph, step)), { step, code: code[index]!, graph, links }),
+      );
+    }
+  }
+
+  mishap(kind: string, probability: number): boolean {
+    if (!this.stormy || !this.dice.chance(probability)) return false;
+    this.mishaps.set(kind, (this.mishaps.get(kind) ?? 0) + 1);
+    return true;
+  }
+
+  /** Hints are lost like anything else. */
+  hint(sender?: SimulatedNode): void {
+    for (const node of this.nodes) if (node !== sender && !this.mishap("lost hint", 0.1)) node.hinted = true;
+  }
+
+  async addNode(): Promise<void> {
+    const node = new SimulatedNode(this, ++this.#leases);
+    await node.join();
+    this.nodes.push(node);
+    this.hint();
+  }
+
+  /** Lets one node take one step, after moving the clock to it if need be. */
+  async step(): Promise<void> {
+    this.now = Math.max(this.now + this.dice.between(0, 3), Math.min(...this.nodes.map((node) => node.dueAt)));
+    const node = this.dice.pick(this.nodes.filter(({ dueAt }) => dueAt <= this.now));
+    await node.step();
+    if (node.revoked) await this.#replace(node);
+    await this.#strike(this.dice.pick(this.nodes));
+    this.judge.check();
+  }
+
+  async #replace(node: SimulatedNode): Promise<void> {
+    this.nodes = this.nodes.filter((other) => other !== node);
+    await this.addNode();
+  }
+
+  async #strike(node: SimulatedNode): Promise<void> {
+    const { dice } = this;
+    if (this.mishap("crash", 0.008)) {
+      this.judge.harmed.add(node.lease);
+      await this.#replace(node);
+    } else if (this.mishap("freeze", 0.012)) {
+      this.judge.harmed.add(node.lease);
+      node.frozenUntil = this.now + dice.pick([500, 4000, 7000, 12_000]);
+    } else if (this.mishap("outage", 0.004)) {
+      this.now += dice.pick([300, 2000, 60_000]);
+    } else if (this.mishap("new split", 0.01)) {
+      this.split = { navigators: dice.between(1, 3), dispatchers: dice.between(1, 4) };
+    } else if (this.strays.length > 0 && dice.chance(0.1)) {
+      const batch = this.strays.shift()!;
+      this.judge.committed(batch, await this.space.commit(batch));
+    }
+  }
+}

@@ -1,0 +1,235 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, rmSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
+import { leaseMs } from "../../src/controller/liveness.ts";
+import { describeWith } from "../support/needs.ts";
+import { bin, isAlive, jsonLines, project } from "../support/project.ts";
+import { until } from "../support/until.ts";
+
+const body = `workflow("w", (flow, input) => flow.task("t", { input }, ({ input }) => input + 1))`;
+
+test.each([
+  ["module", "flow.ts", `import { workflow } from "flyball"; enum E { A } const n: E = E.A; export default ${body};`],
+  ["module", "flow.js", `import { workflow } from "flyball"; export const only = ${body};`],
+  [
+    "commonjs",
+    "flow.ts",
+    `import { workflow } from "flyball"; import lib from "./lib.cjs"; import { two } from "./more"; lib(two); export default ${body};`,
+  ],
+  ["commonjs", "flow.js", `const { workflow } = require("flyball"); module.exports = ${body};`],
+  ["commonjs", "flow.mjs", `import { workflow } from "flyball"; await 0; export default ${body};`],
+])("in a %s project, %s runs with no build step", async (type, name, source) => {
+  const p = project();
+  p.write("package.json", JSON.stringify({ type }));
+  p.write("lib.cjs", "module.exports = (n) => { if (n !== 2) throw new Error('wrong'); };");
+  p.write("more.ts", "export const two: number = 2;");
+  p.write(name, source);
+  expect(await p.cli(["run", name, "--input", "41"])).toMatchObject({ code: 0, stdout: "42\n" });
+});
+
+test("a lone file runs where the package is not installed", async () => {
+  const p = project();
+  rmSync(p.path("node_modules"), { recursive: true });
+  p.write("lone.mjs", `import { workflow } from "flyball"; export default ${body};`);
+  expect(await p.cli(["run", "lone.mjs", "--input", "1"])).toMatchObject({ code: 0, stdout: "2\n" });
+});
+
+const schema = `import { z } from "zod"; export default workflow("w", { input: z.object({ n: z.number() }) }, (flow) => flow.task("t", {}, () => note("ran")));`;
+
+test.each([
+  ["a missing file", "", ["nope.ts"], "there is no file nope.ts"],
+  ["a syntax error", "\n\nconst = 1;", [], /^flyball: flow\.ts:3: syntax error: Unexpected token/],
+  ["a syntax error in an import", 'import "./broken.mjs";', [], /^flyball: broken\.mjs:2: syntax error/],
+  ["a missing import", 'import "left-pad";', [], /^flyball: flow\.ts.*Cannot find module 'left-pad'/],
+  [
+    "a repeated name",
+    'export default workflow("w", (flow) => {\nflow.sleep("a", 1);\nflow.sleep("a", 1); });',
+    [],
+    'flow.ts:3: two tasks are named "a"',
+  ],
+  [
+    "a bad duration",
+    'export default workflow("w", (flow) =>\nflow.sleep("a", "soon"));',
+    [],
+    'flow.ts:2: sleep "a": the duration must be',
+  ],
+  ["no workflow", "export default 5;", [], "flow.ts exports no workflow"],
+  ["input that is not JSON", schema, ["flow.ts", "--input", "{n:1}"], "--input is not valid JSON"],
+  [
+    "a record that fails the schema",
+    schema,
+    ["flow.ts", "--inputs", "list.jsonl"],
+    "record 2 (line 3 of list.jsonl) does not fit its schema: n: ",
+  ],
+  [
+    "a file that is no store",
+    schema,
+    ["flow.ts", "--input", '{"n":1}', "--store", "list.jsonl"],
+    "list.jsonl is not a Flyball store",
+  ],
+  ["a bad count", schema, ["flow.ts", "--slots", "many"], "--slots must be a whole number from 1"],
+])("%s gets one message and exit 2, and nothing starts", async (_, source, args, message) => {
+  const p = project(source);
+  p.write("broken.mjs", "\nlet 5;");
+  p.write("list.jsonl", '{"n":1}\n\n{"n":"two"}\n');
+  const { code, stdout, stderr } = await p.cli(["run", ...(args.length > 0 ? args : ["flow.ts"])]);
+  expect(stderr).toMatch(message);
+  expect([code, stdout, stderr.trimEnd().split("\n").length, p.journal(), existsSync(p.store)]).toEqual([
+    2,
+    "",
+    1,
+    [],
+    false,
+  ]);
+});
+
+test("results go to stdout in order, prints go to stderr, and status, show, logs and retry tell the rest", async () => {
+  const p = project(`export default workflow("w", (flow, input) => flow.task("t", { input }, async ({ input }, ctx) => {
+    await sleep(60 - 20 * input); console.log("printed", input); ctx.log("logged \\x1b[2J", { input }); note(input);
+    if (input === 1 && !released("fixed")) throw new Error("not one");
+    return { n: BigInt(input) }; }));`);
+  const first = await p.cli(["run", "flow.ts", "--inputs", "-", "--id", "job"], { stdin: "[0, 1, 2]" });
+  expect([first.code, jsonLines(first.stdout)]).toEqual([
+    1,
+    [
+      { item: 0, output: { n: "0" } },
+      { item: 1, error: { task: "t", attempt: 1, name: "Error", message: "not one" } },
+      { item: 2, output: { n: "2" } },
+    ],
+  ]);
+  expect(first.stderr).toContain("[t] printed 2\n");
+  expect(first.stderr).toMatch(/item 1: task "t" failed on attempt 1: not one\n +at .*flow\.ts:3:/);
+
+  const [status, shown, logs] = await Promise.all([
+    p.json(["status"]),
+    p.cli(["show", "job/1"]),
+    p.cli(["logs", "job/1"]),
+  ]);
+  expect(status).toMatchObject({ nodes: [], counts: { completed: 2, failed: 1 } });
+  expect(shown.stdout).toMatch(/job\/1 of "w": failed[^]*Input: 1[^]*t +failed +1[^]*not one\n +at .*flow\.ts:3:/);
+  expect(logs.stdout.replace(/^\S+ /gm, "")).toBe(
+    "[t] printed 1\n[t] logged \\x1b[2J { input: 1 }\n[t] failed: Error: not one\n",
+  );
+
+  p.release("fixed");
+  expect((await p.cli(["retry", "job"])).stdout).toBe(
+    "Retrying 1 run. No node is serving it; resume with: flyball run flow.ts --id job\n",
+  );
+  const second = await p.cli(["run", "flow.ts", "--id", "job"]);
+  expect([second.code, jsonLines(second.stdout).map(({ output }) => output.n), p.journal().sort()]).toEqual([
+    0,
+    ["0", "1", "2"],
+    ["0", "1", "1", "2"],
+  ]);
+  expect(await p.cli(["run", "flow.ts", "--inputs", "-", "--id", "job"], { stdin: "[0, 7]" })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("job/1 exists with another input"),
+  });
+  expect(await p.cli(["show", "nope"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("there is no run nope"),
+  });
+});
+
+const twoSteps = (options = "{}") => `export default workflow("w", (flow) => {
+  const first = flow.task("first", {}, async (_, ctx) => { note("first", ctx.runId, ctx.attempt, process.pid); await gate("first"); return 1; }, ${options});
+  return flow.task("second", { first }, ({ first }) => (note("second"), first + 1));
+});`;
+
+test("Ctrl-C drains and says how to resume", async () => {
+  const p = project(twoSteps());
+  const cli = p.spawn(["run", "flow.ts"]);
+  const id = (await p.noted("first"))[0].split(" ")[1];
+  void cli.kill("SIGINT");
+  await cli.says("Ctrl-C again");
+  p.release("first");
+  expect(await cli.ended).toMatchObject({
+    code: 130,
+    stdout: "",
+    stderr: expect.stringContaining(`To resume: flyball run flow.ts --id ${id}\n`),
+  });
+  expect(p.journal("second")).toEqual([]);
+  expect(await p.cli(["run", "flow.ts", "--id", id])).toMatchObject({ code: 0, stdout: "2\n" });
+  expect(p.journal("first")).toHaveLength(1);
+});
+
+test("a second Ctrl-C kills; no other process picks the run up; and it can be cancelled with no node alive", async () => {
+  const p = project(twoSteps());
+  const cli = p.spawn(["run", "flow.ts", "--id", "left"]);
+  const slot = Number((await p.noted("first"))[0].split(" ")[3]);
+  await until("it to exit", () => (cli.child.kill("SIGINT"), cli.child.exitCode !== null));
+  expect((await cli.ended).code).toBe(130);
+  await until("its slot to end", () => !isAlive(slot));
+
+  p.release("first");
+  const engine = await p.open();
+  expect((await p.cli(["run", "flow.ts", "--id", "other"])).code).toBe(0);
+  expect(await (await engine.start("w")).result()).toBe(2);
+  expect(p.journal("first left")).toHaveLength(1);
+  expect((await p.cli(["why", "left"])).stdout).toContain(
+    "no node is serving it; resume with: flyball run flow.ts --id left",
+  );
+  expect(await p.json(["cancel", "left"])).toEqual({ id: "left", state: "cancelled" });
+});
+
+test("SIGTERM keeps the lease while it drains, and at the deadline hands work back with no retry spent", async () => {
+  const p = project(twoSteps("{ retries: 0 }"));
+  const leaving = await p.node(["flow.ts", "--drain", `${leaseMs + 3000}ms`]);
+  const run = await (await p.connect()).start("w");
+  await p.noted("first");
+  const staying = await p.node();
+  const left = leaving.kill("SIGTERM");
+  await p.noted("first", 2);
+  expect((await left).code).toBe(0);
+  p.release("first");
+  expect(await run.result()).toBe(2);
+  expect((await p.cli(["logs", run.id])).stdout).toContain("cut short: its node was shut down");
+  expect((await p.json(["why"])).decisions.filter(({ kind }) => kind === "heal")).toEqual([]);
+  expect([p.journal("first").length, staying.child.exitCode]).toEqual([2, null]);
+});
+
+test("an at-most-once task that a kill left in doubt waits for a person", async () => {
+  const p = project(twoSteps('{ effect: "at-most-once" }'));
+  const cli = p.spawn(["run", "flow.ts", "--id", "r"]);
+  await p.noted("first");
+  await cli.kill();
+  expect(await p.cli(["run", "flow.ts", "--id", "r"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('"first" waits for a person'),
+  });
+  expect((await p.cli(["retry", "r", "--assume", "first", "--value", "10"])).code).toBe(0);
+  expect(await p.cli(["run", "flow.ts", "--id", "r"])).toMatchObject({ code: 0, stdout: "11\n" });
+  expect(p.journal("first")).toHaveLength(1);
+});
+
+test("in a pipe, progress is plain lines", async () => {
+  const p = project(twoSteps());
+  const cli = p.spawn(["run", "flow.ts"]);
+  await cli.says("0/2 tasks done, 1 running, 0 failed\n");
+  p.release("first");
+  expect((await cli.ended).stderr).not.toMatch(/[^\P{Cc}\n]/u);
+});
+
+describeWith({ tmux: "tmux" }, "on a terminal", () => {
+  test("progress is one live line with the rate and the time left", async () => {
+    const p = project(`export default workflow("w", (flow, input) =>
+      flow.map("m", input, {}, (n) => (n < 4 ? gate("some") : gate("rest")).then(() => n)));`);
+    const tmux = (...args) => execFileSync("tmux", ["-S", p.path("tmux"), ...args], { cwd: p.dir, encoding: "utf8" });
+    tmux(
+      "new-session",
+      "-d",
+      "-x",
+      "100",
+      "-y",
+      "20",
+      `'${process.execPath}' '${bin}' run flow.ts --id r --input [1,2,3,4]; sleep 100`,
+    );
+    onTestFinished(() => void tmux("kill-server"));
+    const shows = (pattern) => until(String(pattern), () => pattern.test(tmux("capture-pane", "-p").trim()));
+    await shows(/^Run r of "w"\n0\/4 tasks done, 4 running, 0 failed$/);
+    p.release("some");
+    await shows(/^Run r of "w"\n3\/4 tasks done, 1 running, 0 failed, [\d.]+\/s, \d+ s left$/);
+    p.release("rest");
+    expect(await shows(/^Run r of "w"\n\[\n {2}1,\n {2}2,\n {2}3,\n {2}4\n\]$/)).toBe(true);
+  });
+});

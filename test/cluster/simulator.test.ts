@@ -1,0 +1,40 @@
+import { expect, test } from "vitest";
+import { Simulator } from "../../sim/faults/simulate.ts";
+
+async function playAll(simulator, seeds) {
+  for (let seed = 0; seed < seeds; seed++) await simulator.play(seed);
+}
+
+test("the promises hold through crashes, freezes, lost replies, outages and reconfigurations", async () => {
+  const simulator = new Simulator();
+  await playAll(simulator, 200);
+  for (const kind of ["crash", "freeze", "lost reply", "lost hint", "outage", "new split", "cancel"]) {
+    expect(simulator.mishaps.get(kind), kind).toBeGreaterThan(50);
+  }
+});
+
+test("a seed plays out alike each time", async () => {
+  const [first, second] = [new Simulator(), new Simulator()];
+  await playAll(first, 5);
+  await playAll(second, 5);
+  expect([second.steps, second.mishaps]).toEqual([first.steps, first.mishaps]);
+});
+
+test.each([
+  [
+    "the check of the lease",
+    "SELECT seq FROM nodes WHERE id = ?",
+    "SELECT coalesce(max(seq), 0) FROM nodes WHERE id = ?",
+  ],
+  ["the count of batches", "UPDATE nodes SET seq = ? WHERE id = ?", "UPDATE nodes SET seq = 0 * ? WHERE id = ?"],
+  [
+    "one holder for a shard",
+    "INSERT INTO shards VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+    "REPLACE INTO shards VALUES (?, ?, ?)",
+  ],
+])("taking out %s is caught", async (_, check, without) => {
+  let tampered = false;
+  const simulator = new Simulator((sql) => (sql === check ? ((tampered = true), without) : sql));
+  await expect(playAll(simulator, 300)).rejects.toThrow(/^seed \d+: /);
+  expect(tampered).toBe(true);
+});

@@ -1,0 +1,41 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { look, unwatched } from "../../src/controller/liveness.ts";
+import { route } from "../../src/controller/routing.ts";
+
+/** The times at which a member with these beats is found silent. */
+function silentAt(looks) {
+  let watch = unwatched;
+  return looks.flatMap(([now, beat]) => {
+    const looked = look(watch, [{ id: 1, beat }], now);
+    watch = looked.watch;
+    return looked.silent.map(() => now);
+  });
+}
+
+const everySecond = (from, to, beat) =>
+  Array.from({ length: to - from + 1 }, (_, second) => [(from + second) * 1000, beat]);
+
+test("a member is silent once it was watched for a whole period without a beat", () => {
+  expect(silentAt([...everySecond(0, 4, 1), ...everySecond(5, 11, 2)])).toEqual([10_000, 11_000]);
+});
+
+test("a pause in the watching starts the period anew", () => {
+  expect(silentAt([...everySecond(0, 4, 1), ...everySecond(60, 65, 1)])).toEqual([65_000]);
+});
+
+test("shards are shared out evenly, and none moves between two navigators that could both have kept theirs", () => {
+  const navigators = fc.uniqueArray(fc.nat(12), { minLength: 1 });
+  const property = fc.property(navigators, navigators, (earlier, later) => {
+    const before = route(64, earlier, new Map());
+    const after = route(64, later, before);
+    const sizes = [...after.values()].map(({ length }) => length);
+    expect([...after.values()].flat().sort((a, b) => a - b)).toEqual([...Array(64).keys()]);
+    expect(Math.max(...sizes) - Math.min(...sizes)).toBeLessThanOrEqual(1);
+    for (const [id, shards] of after) {
+      const had = before.get(id) ?? [];
+      expect(shards.filter((shard) => had.includes(shard))).toHaveLength(Math.min(had.length, shards.length));
+    }
+  });
+  fc.assert(property, { seed: 1 });
+});

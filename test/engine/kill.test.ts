@@ -1,0 +1,91 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { evaluate, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
+import { Dice } from "../../sim/random.ts";
+import { openSpace } from "../../src/space/space.ts";
+import { toJson } from "../../src/values/json.ts";
+import { describeStores } from "../support/needs.ts";
+import { jsonLines, project, root } from "../support/project.ts";
+import { until } from "../support/until.ts";
+
+const inputs = [1, 2, 3, 4, 5, 6];
+
+/** The tasks with a stored result, as "run task", where a task of a map counts only once the whole map has one. */
+async function storedTasks(space) {
+  const stored = new Set();
+  for (const run of await space.history.runs({}, 10_000)) {
+    const { steps } = await space.runs.graph(run.graph);
+    for (const { step, part, state } of await space.history.tasks(run.key, 0)) {
+      if (part === -1 && ["done", "skipped", "fallback"].includes(state)) stored.add(`${run.id} ${steps[step].name}`);
+    }
+  }
+  return stored;
+}
+
+describeStores("SIGKILL at random points of random graphs", (store) => {
+  test.each([1, 2, 3])("seed %i resumes, repeats no stored task and gives the sequential result", async (number) => {
+    const dice = new Dice(number + (store() ? 100 : 0));
+    const recipe = randomRecipe(dice, "w", {
+      longLived: number > 1,
+      atMostOnce: false,
+      breakable: false,
+      partsMax: 14,
+    });
+    const p = project(
+      `import { build } from ${JSON.stringify(join(root, "sim/faults/build.ts"))};
+      export default build(workflow, ${JSON.stringify(recipe)}, { broken: () => false, sleepMs: 30,
+        effect: async (ctx, task) => { note(ctx.runId, task); await sleep(ctx.idempotencyKey.charCodeAt(0) % 20); } });`,
+      { store: store() },
+    );
+    const client = await p.connect();
+    const space = await openSpace(p.store);
+    const start = () => p.spawn(["run", "flow.ts", "--id", "job", "--inputs", "-"], { stdin: inputs.join("\n") });
+    const signalAll = async () => {
+      for (const [index, { kind }] of recipe.parts.entries()) {
+        for (const item of kind === "signal" ? inputs.keys() : [])
+          await client
+            .run("w", `job/${item}`)
+            .signal(`p${index}`, signalValue)
+            .catch(() => {});
+      }
+    };
+
+    let [stored, seen] = [new Set(), 0];
+    const expectNoRepeat = () =>
+      expect(
+        p
+          .journal()
+          .slice(seen)
+          .filter((line) => stored.has(line)),
+      ).toEqual([]);
+    for (let kills = 0; kills < 4; kills++) {
+      const cli = start();
+      // The first kill may land anywhere in the start-up; the others land among the tasks.
+      const [lines, by] = [
+        seen + dice.between(1, 12),
+        performance.now() + (kills === 0 ? dice.between(100, 900) : 4000),
+      ];
+      await until(
+        "the kill point",
+        () => p.journal().length >= lines || performance.now() > by || cli.child.exitCode !== null,
+      );
+      await cli.kill();
+      expectNoRepeat();
+      // A slot outlives its engine by a moment, and only ever to run tasks that are not stored.
+      [stored, seen] = [await storedTasks(space), p.journal().length];
+      await signalAll();
+    }
+    const last = start();
+    await last.says("Run job");
+    await signalAll();
+    const { code, stdout, stderr } = await last.ended;
+    expect(code, stderr).toBe(0);
+    expectNoRepeat();
+    expect(jsonLines(stdout)).toEqual(
+      inputs.map((input, item) => ({ item, output: JSON.parse(toJson(evaluate(recipe, input))) })),
+    );
+    const heals = (await space.history.decisions(100)).filter(({ kind }) => kind === "heal");
+    expect(heals.filter(({ text }) => !text.includes("has exited"))).toEqual([]);
+    await space.close();
+  });
+});

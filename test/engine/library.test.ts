@@ -1,0 +1,98 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+import { describeStores } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+
+const node = (p, file) => promisify(execFile)(process.execPath, [file], { cwd: p.dir }).catch((error) => error);
+
+const flows = `import { z } from "zod";
+export default workflow("greet", { input: z.object({ name: z.string().refine((name) => name !== "nobody", "who?"), times: z.number().default(1), key: z.number().default(Math.random) }) },
+  (flow, input) => flow.task("say", { input }, async ({ input }) => { note(input.name); await gate("go"); return input.name.repeat(input.times); }));
+export const other = workflow("other", () => {});`;
+
+describeStores("the library", (store) => {
+  test("the same id gives the same run, and with another input or workflow an error", async () => {
+    const p = project(flows, { store: store() });
+    const { default: greet } = await import(p.flow(flows, "flow.mjs"));
+    const engine = await p.open();
+    p.release("go");
+    const runs = await Promise.all(
+      [
+        { name: "a", times: 2 },
+        { times: 2, name: "a" },
+      ].map((input) => engine.start(greet, input, { id: "x" })),
+    );
+    expect(await Promise.all([...runs, engine.run(greet, "x")].map((run) => run.result()))).toEqual(["aa", "aa", "aa"]);
+    expect(p.journal()).toEqual(["a"]);
+    await expect(engine.start(greet, { name: "b" }, { id: "x" })).rejects.toThrow(
+      "the run x exists with another input",
+    );
+    await expect(engine.start("other", undefined, { id: "x" })).rejects.toThrow('is of the workflow "greet"');
+    await expect(engine.run(greet, "y").result()).rejects.toThrow("there is no run y");
+    await expect(engine.start("gret", {})).rejects.toThrow('did you mean "greet"?');
+
+    await expect(engine.startMany(greet, [{ name: "b" }, { name: 5 }], { id: "many" })).rejects.toThrow(
+      "input 1 does not fit its schema: name:",
+    );
+    await expect(engine.run(greet, "many/0").status()).rejects.toThrow("there is no run");
+    const many = await engine.startMany(greet, [{ name: "b" }, { name: "c" }], { id: "many" });
+    expect(await Promise.all(many.map(async (run) => [run.id, await run.result()]))).toEqual([
+      ["many/0", "b"],
+      ["many/1", "c"],
+    ]);
+  });
+
+  test("connect runs no task; by name, the schema's description refuses at once and its code on a node", async () => {
+    const p = project(flows, { store: store() });
+    await (await p.open()).close();
+    const client = await p.connect();
+    await expect(client.start("greet", { name: 5 })).rejects.toThrow(/does not fit its schema: name: .*string/);
+    const [good, bad] = await client.startMany("greet", [{ name: "a" }, { name: "nobody" }]);
+    expect(await good.status()).toMatchObject({ state: "running", tasks: [{ name: "say", state: "pending" }] });
+    p.release("go");
+    await p.open();
+    expect(await good.result()).toBe("a");
+    await expect(bad.result()).rejects.toThrow("the input does not fit its schema: name: who?");
+    expect(p.journal()).toEqual(["a"]);
+  });
+});
+
+test("close rejects those who wait, and the next engine finishes the run", async () => {
+  const p = project(flows);
+  const engine = await p.open();
+  const waiting = (await engine.start("greet", { name: "a" }, { id: "x" })).result().catch((error) => error.message);
+  await p.noted("a");
+  await engine.close();
+  expect(await waiting).toContain("the engine was closed");
+  p.release("go");
+  expect(await (await p.open()).run("greet", "x").result()).toBe("a");
+});
+
+test("a program ends by itself after close", async () => {
+  const p = project(flows);
+  p.release("go");
+  p.write(
+    "main.mjs",
+    `import { open } from "flyball"; const engine = await open({ workflows: ["./flow.ts"] });
+    console.log(await (await engine.start("greet", { name: "a" })).result()); await engine.close();`,
+  );
+  expect(await node(p, "main.mjs")).toEqual({ stdout: "a\n", stderr: "" });
+});
+
+test.each([
+  "await open({ workflows: [import.meta.url] });",
+  "setTimeout(() => open({ workflows: [import.meta.url] }).then((engine) => engine.start('w')).then((run) => run.result()));",
+])("a workflow file that opens itself is an error: %#", async (call) => {
+  const p = project();
+  p.flow(
+    `import { open } from "flyball"; note("loaded"); export default workflow("w", (flow) => flow.task("t", {}, () => sleep(300))); ${call}`,
+    "self.mjs",
+  );
+  const child = execFile(process.execPath, ["self.mjs"], { cwd: p.dir });
+  let stderr = "";
+  child.stderr.on("data", (text) => (stderr += text));
+  await expect.poll(() => stderr, { timeout: 60_000 }).toContain("cannot call open() on itself");
+  child.kill("SIGKILL");
+  expect(p.journal().length).toBeLessThanOrEqual(3);
+});

@@ -1,0 +1,51 @@
+import { once } from "node:events";
+import { connect, createServer, type AddressInfo, type Socket } from "node:net";
+
+/** One connection through the proxy. */
+export interface Link {
+  /** All that the client has sent since its last COMMIT, as text. */
+  said: string;
+  /** Sends bytes on to the server. */
+  forward(bytes: Buffer): void;
+  /** From now on the server's answers are swallowed, and its end of the connection stays open. */
+  mute(): void;
+  /** Lets the server answer, and cuts the connection in place of passing the answer on. */
+  loseReply(): void;
+}
+
+/** Stands between the nodes of a test and its own PostgreSQL. `meddle` decides what becomes of each piece that a client sends. */
+export async function startProxy(url: string) {
+  const target = new URL(url);
+  const port = Number(target.port);
+  const sockets = new Set<Socket>();
+  const server = createServer((client) => {
+    const upstream = connect(port, "127.0.0.1");
+    let onReply = (bytes: Buffer): unknown => client.write(bytes);
+    let muted = false;
+    const link: Link = {
+      said: "",
+      forward: (bytes) => void upstream.write(bytes),
+      mute: () => void ((muted = true), (onReply = () => {})),
+      loseReply: () => void (onReply = () => client.destroy()),
+    };
+    for (const socket of [client, upstream]) sockets.add(socket.setNoDelay().on("error", () => {}));
+    client.on("close", () => muted || upstream.destroy());
+    upstream.on("close", () => muted || client.destroy()).on("data", (bytes) => onReply(bytes));
+    client.on("data", (bytes) => {
+      const text = bytes.toString("latin1");
+      link.said = text.includes("BEGIN") ? text : link.said.slice(-10_000) + text;
+      if (!muted) proxy.meddle(text, bytes, link);
+    });
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  target.port = String((server.address() as AddressInfo).port);
+  const proxy = {
+    url: target.href,
+    meddle: (_text: string, bytes: Buffer, link: Link): unknown => link.forward(bytes),
+    close() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+  return proxy;
+}

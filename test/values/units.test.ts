@@ -1,0 +1,30 @@
+import { expect, test } from "vitest";
+import { describeStore } from "../../src/space/location.ts";
+import { parseBytes, parseDuration, parseRate } from "../../src/values/units.ts";
+
+test.each([
+  ["250ms", 250],
+  ["1.5s", 1500],
+  ["1h30m", 5_400_000],
+  ["2 Days", 172_800_000],
+  [40, 40],
+])("the duration %s", (text, ms) => expect(parseDuration(text, "it")).toBe(ms));
+
+test.each(["", "30", "soon", "5 parsecs", "-1s", "1s later", -1, NaN, "1e9w", null])("%s is no duration", (text) => {
+  expect(() => parseDuration(text, "timeout")).toThrow(/^timeout must be a duration such as/);
+});
+
+test("rates and sizes", () => {
+  expect(["30/s", "120/min", "5/10s"].map((text) => parseRate(text, "it"))).toEqual([30, 2, 0.5]);
+  for (const text of ["30", "0/s", "1/0s", "fast"])
+    expect(() => parseRate(text, "rate")).toThrow("rate must be a rate");
+  expect(["500MB", "2GiB", 1024, "1.5 kb"].map((text) => parseBytes(text, "it"))).toEqual([5e8, 2 ** 31, 1024, 1500]);
+  expect(() => parseBytes("lots", "memory")).toThrow("memory must be a size");
+});
+
+test.each([
+  ["postgres://ann:secret@db:5432/app", "postgres://ann@db:5432/app"],
+  ["postgres://ann:se#c/r?e@t@db/app?schema=s", "postgres://ann@db/app?schema=s"],
+  ["postgresql://db/app?password=secret&sslmode=require&sslpassword=secret", "postgresql://db/app?sslmode=require"],
+  ["postgres://db:5432/app?user=ann&password=se@cret", "postgres://db:5432/app"],
+])("%s is shown without its password", (url, shown) => expect(describeStore(url)).toBe(shown));

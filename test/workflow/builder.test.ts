@@ -1,0 +1,77 @@
+import { expect, test } from "vitest";
+import { z } from "zod";
+import { command, workflow } from "../../src/index.ts";
+import { definitionOf } from "../../src/workflow/definition.ts";
+
+const noop = () => {};
+const task = (options) => (flow) => flow.task("t", {}, noop, options);
+
+test("the graph is plain data, and the same code gives the same graph", () => {
+  const make = () =>
+    workflow(
+      "w",
+      { input: z.object({ n: z.number().default(Math.random), id: z.string().default(() => String(Math.random())) }) },
+      (flow, input) => {
+        const a = flow.task("a", { n: input.get("n") }, noop, { timeout: "2s" });
+        return { b: flow.task("b", {}, command(noop), { after: [a] }) };
+      },
+    );
+  const { graph, hash } = definitionOf(make());
+  expect(JSON.parse(JSON.stringify(graph))).toEqual(graph);
+  expect(graph.steps.slice(1)).toMatchObject([
+    { name: "a", needs: [["n", { step: 0, path: ["n"] }]], timeoutMs: 2000, effect: "at-least-once" },
+    { name: "b", after: [1], via: "command" },
+  ]);
+  expect(definitionOf(make()).hash).toBe(hash);
+});
+
+test.each([
+  ["a repeated name", (flow) => [task()(flow), task()(flow)], 'two tasks are named "t"'],
+  ["a bad duration", task({ timeout: "soon" }), 'task "t": timeout must be a duration'],
+  ["a misspelled option", task({ retry: 3 }), 'no option "retry"; did you mean "retries"?'],
+  ["an option of another verb", task({ batch: 2 }), 'no option "batch"'],
+  ["an unknown effect", task({ effect: "pure" }), 'effect must be one of "none"'],
+  ["negative retries", task({ retries: -1 }), "retries must be a whole number from 0"],
+  ["a limit that limits nothing", task({ limit: { name: "api" } }), "needs a concurrency, a rate or both"],
+  ["a value among the needs", (flow) => flow.task("t", { n: 5 }, noop), '"n" must be a handle'],
+  ["a bare handle as the needs", (flow, input) => flow.task("t", input, noop), "must be an object of handles"],
+  ["a handle in a string", (_, input) => `${input.get("path")}`, '"input.path" is a handle'],
+  ["a loop over a handle", (_, input) => [...input], '"input" is a handle'],
+  ["a value as the output", () => ({ total: 5 }), "output.total must be a handle"],
+  ["an async body", async () => {}, "cannot be async"],
+  ["a signal's fallback with no timeout", (flow) => flow.signal("s", { fallback: noop }), "a fallback needs a timeout"],
+])("%s is refused at load", (_, body, message) => {
+  expect(() => workflow("w", body)).toThrow(message);
+});
+
+test("a handle of another workflow is refused", () => {
+  let foreign;
+  workflow("a", (_, input) => void (foreign = input));
+  expect(() => workflow("b", (flow) => flow.task("t", { foreign }, noop))).toThrow("a handle of another workflow");
+});
+
+test("two definitions of a limit must agree, also across a call", () => {
+  const child = workflow("child", task({ limit: { name: "api", rate: "1/s" } }));
+  const parent = (rate) =>
+    workflow("parent", (flow, input) => [flow.call("c", child, input), task({ limit: { name: "api", rate } })(flow)]);
+  expect(parent("60/min").name).toBe("parent");
+  expect(() => parent("2/s")).toThrow(
+    'the limit "api" has one concurrency or rate in task "t" of "parent" and another in task "t" of "child"',
+  );
+});
+
+test("calls nest 16 deep and no deeper", () => {
+  const nest = (depth) =>
+    workflow(`w${depth}`, depth === 0 ? noop : (flow, input) => flow.call("c", nest(depth - 1), input));
+  expect(definitionOf(nest(16)).depth).toBe(16);
+  expect(() => nest(17)).toThrow("calls nest at most 16 deep");
+});
+
+test.each([
+  [{ cron: "61 * * * *" }, "not a valid cron line"],
+  [{ cron: "every day" }, "not a valid cron line"],
+  [{ cron: "0 0 31 2 *" }, "no date matches it"],
+  [{ cron: "0 6 * * *", timezone: "Mars/Olympus" }, "timezone must be a time zone"],
+])("the schedule %j is refused", (schedule, message) => {
+  expect(() => workflow("w", { schedule }, noop)).toThrow(message);
+});

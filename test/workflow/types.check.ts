@@ -1,0 +1,149 @@
+// Compiled by types.test.ts and never run. Each expected error is a misuse that must not compile.
+import { command, connect, http, workflow, type Handle, type Workflow } from "flyball";
+import { testRun } from "flyball/testing";
+import { z } from "zod";
+
+type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+/** `is<T>()(handle)` compiles only if the handle stands for exactly a T. */
+declare function is<T>(): <U>(handle: Handle<U>, ...proof: Same<T, U> extends true ? [] : [never]) => void;
+
+const double = workflow("double", { input: z.object({ n: z.number() }) }, (flow, input) =>
+  flow.task("x", { input }, ({ input }) => input.n * 2),
+);
+
+const photos = workflow(
+  "photos",
+  { input: z.object({ path: z.string(), sizes: z.array(z.number()).default([]) }) },
+  (flow, input) => {
+    const sizes = input.get("sizes");
+    is<number[]>()(sizes);
+    const photo = flow.task("read", { input }, async ({ input }) => Buffer.from(input.path), { effect: "none" });
+    const length = flow.task("length", { photo }, ({ photo }, ctx) => photo.length + ctx.attempt);
+    is<number>()(length);
+    is<number | undefined>()(
+      flow.task("when", { length }, ({ length }) => length, { when: ({ length }) => length > 1 }),
+    );
+    is<number | string>()(
+      flow.task("fallback", { length }, ({ length }) => length, {
+        fallback: (error, { length }) => error.message + length,
+      }),
+    );
+    is<number>()(
+      flow.task("undo", { length }, ({ length }) => length, {
+        undo: (result, { length }, ctx) => ctx.log(result + length),
+      }),
+    );
+    const maybe = flow.task("maybe", {}, () => ({ a: 1 }), { when: () => true });
+    is<number | undefined>()(maybe.get("a"));
+
+    is<string[]>()(flow.map("map", sizes, { length }, (size, { length }) => `${size + length}`));
+    is<(number | undefined)[]>()(flow.map("some", sizes, {}, (size) => size, { when: (_, size) => size > 1 }));
+    is<string[]>()(flow.map("batch", sizes, {}, async (many) => many.map((size) => size.toFixed()), { batch: 10 }));
+    is<number[]>()(
+      flow.map("cost", sizes, {}, (many) => many, {
+        batch: 10,
+        limit: { name: "l", rate: "1/s", cost: (_, many) => many.length },
+      }),
+    );
+
+    const text = flow.task(
+      "ocr",
+      { photo },
+      command(({ photo }) => ({ argv: ["tesseract", "-", "-"], stdin: photo })),
+    );
+    is<string>()(text);
+    is<Buffer>()(
+      flow.task(
+        "bytes",
+        { text },
+        command(({ text }) => ({ argv: ["echo", text] }), { stdout: "bytes" }),
+      ),
+    );
+    is<string[]>()(
+      flow.map(
+        "each",
+        sizes,
+        { text },
+        command((size, { text }, ctx) => ({ argv: ["echo", size.toFixed(), text, ctx.dir] })),
+      ),
+    );
+    is<unknown>()(
+      flow.task(
+        "get",
+        { text },
+        http(({ text }) => ({ url: text })),
+      ),
+    );
+    is<{ ok: boolean }>()(
+      flow.task(
+        "post",
+        { text },
+        http(({ text }) => ({ url: text }), { schema: z.object({ ok: z.boolean() }) }),
+      ),
+    );
+
+    is<number>()(flow.call("call", double, { n: length }));
+    is<number[]>()(
+      flow.call(
+        "calls",
+        double,
+        flow.map("wrap", sizes, {}, (n) => ({ n })),
+        { each: true },
+      ),
+    );
+    is<undefined>()(flow.sleep("sleep", "1d", { after: [text] }));
+    is<boolean | null>()(flow.signal("ok", { schema: z.boolean(), timeout: "1d", fallback: () => null }));
+
+    // @ts-expect-error: no such field
+    input.get("nope");
+    // @ts-expect-error: not among the needs
+    flow.task("a", { photo }, ({ text }) => text);
+    // @ts-expect-error: a value is no handle
+    flow.task("b", { n: 5 }, () => 1);
+    // @ts-expect-error: a Buffer is no string
+    flow.task("c", { photo }, ({ photo }: { photo: string }) => photo);
+    // @ts-expect-error: a number is no list
+    flow.map("d", length, {}, () => 1);
+    // @ts-expect-error: a list that may have been skipped
+    flow.map(
+      "e",
+      flow.task("f", {}, () => [1], { when: () => true }),
+      {},
+      () => 1,
+    );
+    // @ts-expect-error: a batch returns a list
+    flow.map("g", sizes, {}, (many: number[]) => many.length, { batch: 2 });
+    // @ts-expect-error: no such effect
+    flow.task("h", {}, () => 1, { effect: "pure" });
+    // @ts-expect-error: no such option
+    flow.task("i", {}, () => 1, { retry: 1 });
+    // @ts-expect-error: argv is a list
+    flow.task(
+      "j",
+      {},
+      command(() => ({ argv: "ls -l" })),
+    );
+    // @ts-expect-error: the child takes a number
+    flow.call("k", double, { n: text });
+    return { length, nested: { text } };
+  },
+);
+
+export const typed: Workflow<{ path: string; sizes?: number[] }, { length: number; nested: { text: string } }> = photos;
+// @ts-expect-error: the output is made of handles
+workflow("values", () => ({ n: 1 }));
+
+export async function use(): Promise<number[]> {
+  const engine = await connect();
+  const { length } = await (await engine.start(photos, { path: "a" })).result();
+  // @ts-expect-error: the input has another type
+  await engine.start(photos, { path: 5 });
+  // @ts-expect-error: the input is missing
+  await engine.start(photos);
+  // @ts-expect-error: one of the inputs has another type
+  await engine.startMany(photos, [{ path: "a" }, {}]);
+  // @ts-expect-error: by name, the output is unknown
+  (await (await engine.start("photos", {})).result()).toFixed();
+  await engine.start(workflow("bare", () => {}));
+  return [length, await engine.run(double, "id").result(), await testRun(double, { n: 1 })];
+}
