@@ -184,7 +184,8 @@ test("SIGTERM keeps the lease while it drains, and at the deadline hands work ba
   p.release("first");
   expect(await run.result()).toBe(2);
   expect((await p.cli(["logs", run.id])).stdout).toContain("cut short: its node was shut down");
-  expect((await p.json(["why"])).decisions.filter(({ kind }) => kind === "heal")).toEqual([]);
+  const kinds = (await p.json(["why"])).decisions.map(({ kind }) => kind);
+  expect([kinds.includes("stop-navigator"), kinds.includes("heal")]).toEqual([true, false]);
   expect([p.journal("first").length, staying.child.exitCode]).toEqual([2, null]);
 });
 

@@ -54,7 +54,7 @@ describeStores("a cluster", (store) => {
     expect(p.journal()).toHaveLength(120);
     const kinds = new Set((await p.json(["why"])).decisions.map(({ kind }) => kind));
     expect([...kinds]).toEqual(
-      expect.arrayContaining(["start-navigator", "stop-navigator", "start-dispatcher", "stop-dispatcher"]),
+      expect.arrayContaining(["start-navigator", "move-shards", "start-dispatcher", "stop-dispatcher"]),
     );
     expect(kinds).not.toContain("heal");
   });

@@ -50,7 +50,7 @@ function locate(rows: string[][], known: readonly string[]): { skipped: number; 
   const body = rows.slice(skipped);
   const regular = body.filter((row) => row.length === body[0]!.length).length / body.length;
   // A mark that is only inside some values of a one-column file must not pass for its delimiter.
-  const splits = body[0] !== undefined && body[0].length > 1 && (skipped === 0 || body.length > 1);
+  const splits = body[0] !== undefined && body[0].length > 1 && (skipped === 0 || (body.length > 1 && regular > 0.6));
   return { skipped, score: [named, splits ? regular : 0, -skipped, body[0]?.length ?? 0] };
 }
 

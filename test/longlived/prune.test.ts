@@ -1,0 +1,61 @@
+import { existsSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
+import { openSpace } from "../../src/space/space.ts";
+import { describeStores } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+import { until } from "../support/until.ts";
+
+const flows = `
+const child = workflow("child", (flow) => flow.task("t", {}, (_, ctx) => { ctx.log("hello"); return { dir: ctx.dir, large: Buffer.alloc(5000) }; }));
+export default workflow("w", (flow, input) => {
+  const children = flow.call("c", child, input, { each: true });
+  flow.signal("go", { after: [children] });
+  return children;
+});`;
+
+describeStores("prune", (store) => {
+  test("deletes finished runs with all that is theirs, and never touches an unfinished run or its children", async () => {
+    const p = project(flows, { store: store() });
+    const engine = await p.open();
+    const [old, open] = await engine.startMany("w", [[1, 2], [3]], { id: "r" });
+    await old.signal("go");
+    const dirs = (await old.result()).map(({ dir }) => dir);
+    await until("the open run's child", async () => (await open.status()).tasks[1].state === "waiting");
+    const space = await openSpace(p.store);
+    onTestFinished(() => space.close());
+    const keys = (await space.history.runs({ idPrefix: "r/0" }, 9)).map(({ key }) => key);
+
+    const prune = (...args) => p.cli(["prune", "--files", "files", ...args]);
+    const answers = await Promise.all([
+      prune(),
+      prune("r/1"),
+      prune("--older-than", "1h"),
+      prune("--older-than", "0s", "--dry-run"),
+    ]);
+    expect(answers.map(({ code, stdout }) => [code, stdout])).toEqual([
+      [2, ""],
+      [2, ""],
+      [0, "Deleted 0 finished runs.\n"],
+      [0, "Would delete 1 finished run.\n"],
+    ]);
+    expect([keys.length, dirs.map((dir) => existsSync(dir))]).toEqual([3, [true, true]]);
+    expect((await prune("--older-than", "0s")).stdout).toBe("Deleted 1 finished run.\n");
+
+    expect(dirs.map((dir) => existsSync(dir))).toEqual([false, false]);
+    expect(await space.runs.load(keys)).toEqual({ runs: [], tasks: [] });
+    for (const key of keys)
+      expect([await space.history.logs(key, 0, 9), (await space.runs.values(key, 1, [-1])).size]).toEqual([[], 0]);
+    expect((await space.history.runs({}, 9)).map(({ id }) => id)).toEqual(["r/1~c~0", "r/1"]);
+    await open.signal("go");
+    expect(existsSync((await open.result())[0].dir)).toBe(true);
+  });
+
+  test("with retention a node does so by itself", async () => {
+    const p = project(flows, { store: store() });
+    const run = await (await p.open({ retain: "500ms" })).start("w", [1]);
+    await run.signal("go");
+    const [{ dir }] = await run.result();
+    await until("the folder to go", () => !existsSync(dir));
+    await expect(run.status()).rejects.toThrow("there is no run");
+  });
+});

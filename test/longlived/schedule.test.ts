@@ -1,0 +1,96 @@
+import { expect, test } from "vitest";
+import { due } from "../../src/controller/catch-up.ts";
+import { readSchedule } from "../../src/workflow/schedule.ts";
+import { describeStores } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+import { until } from "../support/until.ts";
+
+/** The times that get a run when a controller looks at each of `looks`. */
+function started(options, looks, busy = false) {
+  const schedule = readSchedule({ timezone: "America/New_York", ...options }, "schedule");
+  let [through, ...rest] = looks.map((look) => new Date(look).getTime());
+  return rest.flatMap((now) => {
+    const answer = due(schedule, through, now, busy);
+    through = answer.through;
+    return answer.start.map((time) => new Date(time).toISOString().slice(5, 16));
+  });
+}
+
+const everyTenMinutes = (from, hours) =>
+  Array.from({ length: 6 * hours + 1 }, (_, n) => Date.parse(from) + n * 600_000);
+
+test("when the clocks go forward, a time that does not exist runs once, at the change", () => {
+  expect(started({ cron: "30 2 * * *" }, everyTenMinutes("2027-03-13T00:00Z", 72))).toEqual([
+    "03-13T07:30",
+    "03-14T07:00",
+    "03-15T06:30",
+  ]);
+});
+
+test("when the clocks go back, a daily time runs once, and an hourly one in both hours", () => {
+  expect(started({ cron: "30 1 * * *" }, everyTenMinutes("2027-11-06T00:00Z", 72))).toEqual([
+    "11-06T05:30",
+    "11-07T05:30",
+    "11-08T06:30",
+  ]);
+  expect(started({ cron: "0 * * * *" }, everyTenMinutes("2027-11-07T04:10Z", 3))).toEqual([
+    "11-07T05:00",
+    "11-07T06:00",
+    "11-07T07:00",
+  ]);
+});
+
+test("after a day of downtime, the catch-up rule says which times run", () => {
+  const looks = ["2027-01-01T00:30Z", "2027-01-02T00:30Z", "2027-01-02T00:31Z"];
+  const hours = (options) => started({ cron: "0 */8 * * *", timezone: "UTC", ...options }, looks);
+  expect(hours({})).toEqual(["01-02T00:00"]);
+  expect(hours({ catchUp: "none" })).toEqual([]);
+  expect(hours({ catchUp: "all", overlap: "allow" })).toEqual(["01-01T08:00", "01-01T16:00", "01-02T00:00"]);
+  expect(hours({ catchUp: "all" })).toEqual(["01-01T08:00", "01-01T16:00"]);
+  expect(started({ cron: "* * * * * *" }, ["2020-01-01T00:00Z", "2027-01-01T00:00Z"])).toEqual(["01-01T00:00"]);
+});
+
+test("a restart across the time misses nothing, and an unfinished run makes it skip", () => {
+  const looks = ["2027-01-01T05:59:50Z", "2027-01-01T06:00:20Z"];
+  const options = { cron: "0 6 * * *", timezone: "UTC", catchUp: "none" };
+  expect([started(options, looks), started(options, looks, true)]).toEqual([["01-01T06:00"], []]);
+  expect(started({ ...options, overlap: "allow" }, looks, true)).toEqual(["01-01T06:00"]);
+});
+
+describeStores("a schedule", (store) => {
+  test("gives one run for each time on three nodes, through the death of the controller", async () => {
+    const p = project(
+      `export default workflow("tick", { schedule: { cron: "* * * * * *", overlap: "allow", input: 7n } },
+        (flow, input) => flow.task("t", { input }, ({ input }, ctx) => note(ctx.runId, input)));`,
+      { store: store() },
+    );
+    const first = await p.node();
+    await Promise.all([p.node(), p.node()]);
+    const before = (await p.noted("tick@", 2)).length;
+    await first.kill();
+    await p.noted("tick@", before + 3);
+    const { runs } = await p.json(["status", "--limit", "1000"]);
+    const seconds = runs.map(({ id }) => Date.parse(id.slice("tick@".length)) / 1000).sort((a, b) => a - b);
+    expect(seconds).toEqual(seconds.map((_, index) => seconds[0] + index));
+    expect(p.journal()[0]).toMatch(/^tick@\d{4}-.*:\d\dZ 7$/);
+  });
+});
+
+test("by default a time is skipped while the last run is unfinished, and why says so", async () => {
+  const p = project(
+    `export default workflow("tick", { schedule: { cron: "* * * * * *" } }, (flow) => flow.signal("never"));`,
+  );
+  await p.node();
+  await until("a skip", async () => (await p.cli(["why"])).stdout.includes('"tick" skips a scheduled run'));
+  expect((await p.json(["status"])).counts).toEqual({ running: 1 });
+});
+
+test("a scheduled input that does not fit is refused at load", async () => {
+  const p = project(
+    `import { z } from "zod"; export default workflow("w", { input: z.number(), schedule: { cron: "@daily", input: "x" } }, () => {});`,
+  );
+  expect(await p.cli(["node", "flow.ts"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('the scheduled input of "w" does not fit'),
+  });
+});
