@@ -1,0 +1,143 @@
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { expect, onTestFinished, test } from "vitest";
+import { openSpace } from "../../src/space/space.ts";
+import { describeWith } from "../support/needs.ts";
+import { project, root } from "../support/project.ts";
+import { until } from "../support/until.ts";
+
+const example = (path) => join(root, "examples", path);
+
+/** Starts one of an example's servers, and gives its URL. */
+async function serve(path, cwd) {
+  const child = spawn(process.execPath, [join(root, "node_modules/.bin/jiti"), example(path)], {
+    cwd,
+    env: { ...process.env, PORT: "0" },
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  onTestFinished(() => void child.kill());
+  return String(await once(child.stdout, "data")).trim();
+}
+
+const get = async (url, method = "GET", body = undefined) =>
+  (await fetch(url, { method, body: JSON.stringify(body) })).json();
+
+/** Kills the run once its map has stored some results, and gives the output of running it again. */
+async function throughKill(p, args, map) {
+  const first = p.spawn(["run", ...args, "--id", "r"]);
+  await first.says("Run r");
+  const space = await openSpace(p.store);
+  onTestFinished(() => space.close());
+  const [{ key, graph }] = await space.runs.get(["r"]);
+  const index = (await space.runs.graph(graph)).steps.findIndex(({ name }) => name === map);
+  await until("a stored element", async () =>
+    (await space.history.tallies(key)).some(({ step, state }) => step === index && state === "done"),
+  );
+  expect((await first.kill()).stdout).toBe("");
+  return p.json(["run", ...args, "--id", "r"]);
+}
+
+test("the demo reports licences, sizes and duplicate versions, through a kill", async () => {
+  const p = project();
+  const manifests = {
+    a: { license: "MIT" },
+    "@s/b": { licenses: [{ type: "ISC" }, { type: "MIT" }] },
+    "@s/b/node_modules/a": { name: "a", version: "2.0.0" },
+  };
+  for (let n = 0; n < 150; n++) manifests[`filler${n}`] = { license: "MIT" };
+  for (const [path, more] of Object.entries(manifests))
+    p.write(`mods/${path}/package.json`, JSON.stringify({ name: path, version: "1.0.0", ...more }));
+  const report = await throughKill(p, [example("licences/report.ts"), "--input", '{"folder":"mods"}'], "measure");
+  expect(report).toMatchObject({
+    packages: 153,
+    licences: { MIT: 151, "ISC OR MIT": 1, "none stated": 1 },
+    duplicates: { a: "2.0.0, 1.0.0" },
+  });
+  const manifest = readFileSync(p.path("mods/@s/b/package.json"));
+  expect(JSON.parse(readFileSync(report.everyPackage, "utf8"))[0]).toMatchObject({
+    name: "@s/b",
+    bytes: manifest.length,
+    gzipBytes: gzipSync(manifest).length,
+  });
+});
+
+const genomics = {
+  bwa: "bwa",
+  samtools: "samtools",
+  bcftools: "bcftools",
+  "/usr/share/doc/bowtie2/examples/reads": "bowtie2-examples",
+};
+
+describeWith(genomics, "variant calling", () => {
+  test("finds the variants that the same commands find by hand, through a kill", async () => {
+    const p = project();
+    const { variants, vcf } = await throughKill(p, [example("variant-calling/variants.ts")], "align");
+    execFileSync("bash", [example("variant-calling/by-hand.sh")], { cwd: p.dir, stdio: "pipe" });
+    const calls = (path) =>
+      readFileSync(path, "utf8")
+        .split("\n")
+        .filter((line) => line && !line.startsWith("#"));
+    expect(calls(vcf)).toEqual(calls(p.path("by-hand.vcf")));
+    expect(variants).toBeGreaterThan(50);
+  });
+});
+
+test("orders are placed and approved through the web app, charged once through a kill, and refunded if declined", async () => {
+  const p = project();
+  const [services, app] = await Promise.all([serve("orders/services.ts", p.dir), serve("orders/app.ts", p.dir)]);
+  const node = () => p.node([example("orders/order.ts")], { env: { SERVICES_URL: services } });
+  const actions = async () => (await get(services)).map(({ action }) => action);
+  const first = await node();
+  expect((await get(`${app}/orders/1`, "PUT", { sku: "lamp", cents: -1 })).error).toContain("cents");
+  await get(`${app}/orders/1`, "PUT", { sku: "lamp", cents: 4900 });
+  await until("the charge", async () => (await actions()).includes("charge"));
+  await first.kill();
+  await get(`${app}/orders/1/approval`, "POST", { approved: true, by: "sales" });
+  await node();
+  const ended = (id) =>
+    until("the end", () =>
+      get(`${app}/orders/${id}`).then((order) => ["completed", "failed"].includes(order.state) && order),
+    );
+  expect((await ended(1)).result).toEqual({ charge: "charge-1", shipment: "ship-2", approver: "sales" });
+
+  await get(`${app}/orders/2`, "PUT", { sku: "desk", cents: 100 });
+  await get(`${app}/orders/2/approval`, "POST", { approved: false, by: "sales" });
+  expect(await ended(2)).toEqual({ state: "failed", error: "sales declined the order" });
+  expect(await actions()).toEqual(["reserve", "charge", "ship", "reserve", "charge", "refund", "release"]);
+});
+
+test("ingest stores every passage once, within the service's quota, past a corrupt file and through a kill", async () => {
+  const p = project();
+  const service = await serve("ingest/service.ts", p.dir);
+  const texts = Array.from({ length: 8 }, (_, n) =>
+    Array.from({ length: 2000 }, (_, word) => `word${n}-${word}`).join(" "),
+  );
+  texts.forEach((text, n) => p.write(`docs/part${n % 2}/${n}.txt`, text));
+  p.write("docs/corrupt.txt", Buffer.from([0xff, 0xfe, 0xff]));
+  const args = ["run", example("ingest/ingest.ts"), "--id", "r", "--input", '{"folder":"docs","index":"index"}'];
+  const env = { EMBEDDINGS_URL: service };
+  const first = p.spawn(args, { env });
+  await until("some batches", async () => (await get(service)).requests >= 8);
+  await first.kill();
+  const summary = await p.json(args, { env });
+
+  const stored = readdirSync(p.path("index")).map((file) =>
+    readFileSync(p.path(`index/${file}`), "utf8")
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line)),
+  );
+  expect(stored.map((passages) => passages.map(({ text }) => text).join(" ")).sort()).toEqual(texts);
+  expect(stored.flat().every(({ vector }) => vector.length === 8)).toBe(true);
+  expect(summary).toMatchObject({
+    documents: 8,
+    passages: stored.flat().length,
+    failed: [{ path: p.path("docs/corrupt.txt") }],
+  });
+  const used = await get(service);
+  expect(used.refused).toBe(0);
+  expect(used.texts).toBeLessThan(summary.passages + 8 * 16);
+});
