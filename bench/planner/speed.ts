@@ -44,9 +44,8 @@ export function live(): Report {
   );
   const run = (effort: Effort): { latency: number; ms: number }[] =>
     cases.map(({ graph, throughput }) => {
-      const before = performance.now();
-      const { latency } = plan(graph, MACHINE, { throughput }, { effort });
-      return { latency, ms: performance.now() - before };
+      const { result, seconds } = measured(() => plan(graph, MACHINE, { throughput }, { effort }));
+      return { latency: result.latency, ms: 1000 * seconds };
     });
   const results = { "low, new process": run("low"), "low, again": run("low"), normal: run("normal") };
   const rows = Object.entries(results).map(([name, runs]) => {
@@ -60,7 +59,7 @@ export function live(): Report {
       fixed(Math.max(...ratios)),
     ];
   });
-  return { tables: [table(["Effort", "Mean (ms)", "Slowest (ms)", "Latency / normal", "Worst"], rows)] };
+  return { tables: [table(["Effort", "Mean CPU (ms)", "Most CPU (ms)", "Latency / normal", "Worst"], rows)] };
 }
 
 /** Every WfFormat or DAX file in a folder, at 125 MB/s. */

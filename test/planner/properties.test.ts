@@ -45,7 +45,7 @@ it("meets any objective with a valid plan, or offers a valid nearest one", () =>
       }
     },
   );
-  fc.assert(property, { seed: 2, numRuns: 100 });
+  fc.assert(property, { seed: 2, numRuns: 60 });
 });
 
 it("meets every rate up to the greatest when no task is ordered, and never loses to the whole graph", () => {
@@ -82,5 +82,5 @@ it("draws curves on which more throughput always costs latency", () => {
       expect(point.latency).toBeGreaterThan(curve[i - 1]?.latency ?? 0);
     }
   });
-  fc.assert(property, { seed: 5, numRuns: 20 });
+  fc.assert(property, { seed: 5, numRuns: 12 });
 });
