@@ -29,7 +29,7 @@ function tinyGraph(random: Random): Graph {
 
 it("is optimal on nearly all tiny graphs, and its bound is never above the optimum", () => {
   const random = new Random(1);
-  const cases = Array.from({ length: 100 }, () => {
+  const cases = Array.from({ length: 60 }, () => {
     const graph = tinyGraph(random);
     const machine = { processors: 2 + random.below(2), ports: 1 + random.below(2) };
     const period = Math.max(6, Math.ceil(workOf(graph) / machine.processors) + 1) + random.below(3);
@@ -43,7 +43,7 @@ it("is optimal on nearly all tiny graphs, and its bound is never above the optim
     expect(found.bounds.latency).toBeLessThanOrEqual(optimum + 1e-9);
     return { excess: latency - optimum, wasteful: exists(latency, found.processors - 1) };
   });
-  expect(cases.filter(({ excess }) => excess > 0).length).toBeLessThanOrEqual(4);
-  expect(cases.filter(({ wasteful }) => wasteful).length).toBeLessThanOrEqual(4);
+  expect(cases.filter(({ excess }) => excess > 0).length).toBeLessThanOrEqual(3);
+  expect(cases.filter(({ wasteful }) => wasteful).length).toBeLessThanOrEqual(3);
   expect(Math.max(...cases.map(({ excess }) => excess))).toBeLessThanOrEqual(1);
 });

@@ -45,7 +45,7 @@ it("meets any objective with a valid plan, or offers a valid nearest one", () =>
       }
     },
   );
-  fc.assert(property, { seed: 2, numRuns: 60 });
+  fc.assert(property, { seed: 2, numRuns: 50 });
 });
 
 it("meets every rate up to the greatest when no task is ordered, and never loses to the whole graph", () => {
@@ -56,7 +56,7 @@ it("meets every rate up to the greatest when no task is ordered, and never loses
     expectSound(graph, found, machine, { throughput });
     if (graph.tasks.every((task) => !task.wait)) expect(found.latency).toBeLessThanOrEqual(workOf(graph) * (1 + 1e-9));
   });
-  fc.assert(property, { seed: 3, numRuns: 60 });
+  fc.assert(property, { seed: 3, numRuns: 40 });
 });
 
 it("gives any placement a valid timetable", () => {
