@@ -6,6 +6,7 @@ import { filesLocation, storeLocation } from "../space/location.ts";
 import type { CommonOptions, WorkerOptions } from "./options.ts";
 import { registerPlan } from "./plan.ts";
 import type { RunOptions } from "./run.ts";
+import type { UiOptions } from "./ui.ts";
 
 // Only declarations are here. A command's code is loaded when it is run, which keeps every command quick to start.
 
@@ -117,6 +118,17 @@ function declareActions(program: Command): void {
     .action(exiting(async () => (await import("./prune.ts")).prune));
 }
 
+function declareUi(program: Command, version: string): void {
+  common(program.command("ui"))
+    .description("serve the dashboard and the HTTP API; the token is $FLYBALL_TOKEN, or a new one in the link")
+    .option("--port <number>", "0 takes any free one", "7788")
+    .option("--host <address>", "where to listen", "127.0.0.1")
+    .option("--allow-host <names>", "further names that it is reached by, as through a proxy; with commas between")
+    .action(async (options: UiOptions) => {
+      process.exitCode = await (await import("./ui.ts")).ui(options, version);
+    });
+}
+
 export function buildProgram(): Command {
   const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
     version: string;
@@ -129,5 +141,6 @@ export function buildProgram(): Command {
   registerPlan(program);
   declareQuestions(program);
   declareActions(program);
+  declareUi(program, version);
   return program;
 }

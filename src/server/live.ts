@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { Bell } from "../node/bell.ts";
 
 export interface Reading {
   status: number;
@@ -10,10 +11,11 @@ type Listener = (reading: Reading) => void;
 
 interface Topic {
   listeners: Set<Listener>;
+  bell: Bell;
   last?: Reading;
 }
 
-const restMs = { least: 1000, most: 10_000 };
+const restMs = { least: 100, usual: 1000, most: 10_000 };
 /** Reading one topic takes at most one part in this many of the time, so that looking on does not slow the engine. */
 const restFactor = 50;
 
@@ -29,12 +31,17 @@ export class Live {
 
   watch(path: string, listener: Listener): () => void {
     const known = this.#topics.get(path);
-    const topic: Topic = known ?? { listeners: new Set() };
+    const topic: Topic = known ?? { listeners: new Set(), bell: new Bell() };
     this.#topics.set(path, topic);
     topic.listeners.add(listener);
     if (topic.last) listener(topic.last);
     if (!known) void this.#follow(path, topic);
     return () => topic.listeners.delete(listener);
+  }
+
+  /** Someone has acted on what the paths with this start are about, and is looking for the effect. */
+  hurry(prefix: string): void {
+    for (const [path, { bell }] of this.#topics) if (path.startsWith(prefix)) bell.ring();
   }
 
   async #follow(path: string, topic: Topic): Promise<void> {
@@ -44,7 +51,9 @@ export class Live {
       const tookMs = reading.status < 500 ? performance.now() - began : 0;
       if (reading.body !== topic.last?.body) for (const listener of topic.listeners) listener(reading);
       topic.last = reading;
-      await sleep(Math.min(restMs.most, Math.max(restMs.least, restFactor * tookMs)));
+      const owedMs = Math.min(restMs.most, Math.max(restMs.least, restFactor * tookMs));
+      await sleep(owedMs);
+      if (await topic.bell.wait(Math.max(0, restMs.usual - owedMs))) await sleep(restMs.least);
     }
     this.#topics.delete(path);
   }

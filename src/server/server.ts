@@ -74,6 +74,10 @@ function buildApp({ client, host, token, allowedHosts, version, notice }: Server
       context.header("cache-control", "no-store");
       return next();
     })
+    .post("/api/runs/:id/*", async (context, next) => {
+      await next();
+      live.hurry(`/api/runs/${encodeURIComponent(context.req.param("id"))}`);
+    })
     .get("/api/events", events(live))
     .route("/", api)
     .get("*", assets())

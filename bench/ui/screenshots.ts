@@ -1,0 +1,104 @@
+// Photographs every view over real workloads: `npx jiti bench/ui/screenshots.ts FOLDER`. run.png is the README's picture.
+import { writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import type { Run } from "../../src/server/shapes/runs.ts";
+import type { StreamList } from "../../src/server/shapes/streams.ts";
+import { until } from "../../test/support/until.ts";
+import { launchChromium } from "../../test/ui/browser.ts";
+import { reaches, Stage, workloads } from "./stage.ts";
+
+const [folder = "screenshots", ...only] = process.argv.slice(2);
+const stage = new Stage();
+const browser = await launchChromium();
+const ui = await stage.ui();
+const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, deviceScaleFactor: 1.25 });
+page.on("pageerror", (error) => console.error(error));
+
+async function shoot(
+  name: string,
+  path: string,
+  colorScheme: "light" | "dark" = "light",
+  act?: () => Promise<void>,
+): Promise<void> {
+  await page.emulateMedia({ colorScheme });
+  await page.goto(ui.url + path);
+  await page.getByText(/^Live/).waitFor();
+  await act?.();
+  await until("the view to load", async () => (await page.locator(".loading").count()) === 0);
+  await page.screenshot({ path: resolve(folder, `${name}.png`), fullPage: true });
+}
+
+const start = (workflow: string, id: string | undefined, input?: unknown): Promise<unknown> =>
+  ui.api("/runs", { workflow, id, input });
+
+const scenes: Record<string, () => Promise<void>> = {
+  async runs() {
+    for (let n = 0; n < 14; n++)
+      await start("order", `order-${1040 + n}`, { sku: `lamp-${n}`, quantity: 1 + ((5 * n) % 11) });
+    await reaches(ui, "order-1042", "failed");
+    const input = { folder: fileURLToPath(new URL("../../src", import.meta.url)), version: "2.4.0" };
+    await start("publish", "release-2.4.0", input);
+    const uploaded = async (): Promise<number> =>
+      (await ui.api<Run>("/runs/release-2.4.0")).tasks.find(({ name }) => name === "upload")!.parts?.done ?? 0;
+    await until("uploads", async () => (await uploaded()) > 40);
+    await shoot("run", "/runs/release-2.4.0?task=sign+in");
+    await shoot("run-map", "/runs/release-2.4.0?task=upload", "dark");
+    await shoot("signal", "/runs/release-2.4.0", "light", () => page.getByRole("button", { name: "Signal" }).click());
+    await ui.api("/runs/release-2.4.0/signals/approval", { by: "release manager" });
+    await reaches(ui, "release-2.4.0", "completed");
+    await shoot("run-done", "/runs/release-2.4.0?task=announce");
+    await shoot("run-logs", "/runs/release-2.4.0?tab=logs");
+    await shoot("run-values", "/runs/release-2.4.0?tab=values", "dark");
+    await shoot("run-failed", "/runs/order-1042?task=ship");
+    await shoot("runs", "/runs");
+    await shoot("start", "/runs?workflow=order", "dark", () =>
+      page.getByRole("button", { name: "Start a run" }).click(),
+    );
+    await shoot("workflows", "/workflows");
+    await shoot("workflow", "/workflows/publish");
+  },
+  async large() {
+    await Promise.all([start("layers", "layers"), start("fan", "fan")]);
+    await reaches(ui, "fan", "completed");
+    await shoot("layers", "/runs/layers");
+    await shoot("fan", "/runs/fan?task=check+500");
+  },
+  async cluster() {
+    await start("crawl", undefined, { count: 40_000, waitMs: 400 });
+    await sleep(12_000);
+    const [doomed] = await Promise.all([stage.node("--slots", "4"), stage.node("--slots", "2", "--label", "gpu")]);
+    for (let n = 0; n < 300; n++) await start("order", undefined, { sku: "lamp", quantity: 1 }).then(() => sleep(40));
+    await start("crawl", undefined, { count: 60_000, waitMs: 800 });
+    await sleep(6000);
+    doomed.kill("SIGKILL");
+    await sleep(14_000);
+    await shoot("cluster", "/cluster");
+    await shoot("cluster-dark", "/cluster", "dark", () => page.locator(".chart svg").first().hover());
+  },
+  async streams() {
+    writeFileSync(join(stage.dir, "frames.jsonl"), "1\n".repeat(5000));
+    const objective = ["--throughput", "25/s", "--latency", "150ms", "--slots", "6"];
+    stage
+      .spawn("stream", workloads, "--workflow", "frames", "--inputs", "frames.jsonl", "--id", "camera-1", ...objective)
+      .stdout!.resume();
+    await until("a plan", async () => (await ui.api<StreamList>("/streams")).streams[0]?.predicted);
+    await sleep(6000);
+    await shoot("streams", "/streams");
+    await shoot("stream", "/streams/camera-1");
+  },
+};
+
+try {
+  await page.goto(ui.url);
+  await page.screenshot({ path: resolve(folder, "token.png") });
+  await page.goto(ui.link);
+  await shoot("no-runs", "/runs");
+  await shoot("no-nodes", "/cluster");
+  await stage.node("--slots", "2");
+  for (const [name, scene] of Object.entries(scenes)) if (only.length === 0 || only.includes(name)) await scene();
+} finally {
+  await browser.close();
+  await stage.close();
+}

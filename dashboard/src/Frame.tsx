@@ -1,0 +1,71 @@
+import type { ReactNode } from "react";
+import { storedCell, useCell } from "./lib/cell.ts";
+import { plural, sentence } from "./lib/format.ts";
+import { connection, useLive } from "./lib/live.ts";
+import { Link } from "./lib/router.tsx";
+import { token } from "./lib/token.ts";
+import { IconButton } from "./parts/Icon.tsx";
+import { Banner } from "./parts/Notices.tsx";
+
+const sections = ["Runs", "Workflows", "Cluster", "Streams"];
+
+/** Without a choice the page follows the system. */
+const theme = storedCell("theme");
+const applyTheme = (): void => void (document.documentElement.dataset.theme = theme.get() ?? "");
+theme.subscribe(applyTheme);
+applyTheme();
+
+function switchTheme(): void {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const other = (theme.get() ?? system) === "dark" ? "light" : "dark";
+  theme.set(other === system ? null : other);
+}
+
+export function Frame({ section, children }: { section: string; children: ReactNode }): ReactNode {
+  const { data, problem } = useLive<{ store: string; nodes: number }>("/api/health");
+  const link = useCell(connection);
+  const [tone, status] =
+    link === "lost" || problem
+      ? ["bad", "Offline"]
+      : !data
+        ? ["plain", "Connecting"]
+        : [data.nodes > 0 ? "good" : "held", `Live · ${data.nodes > 0 ? plural(data.nodes, "node") : "no node"} up`];
+  return (
+    <>
+      <header className="top">
+        <a className="skip" href="#main">
+          Skip to the content
+        </a>
+        <Link className="brand" to="/">
+          <img src="/icon.svg" alt="" width={24} height={24} />
+          Flyball
+        </Link>
+        <nav aria-label="Sections">
+          {sections.map((name) => (
+            <Link key={name} to={`/${name.toLowerCase()}`} aria-current={name.toLowerCase() === section}>
+              {name}
+            </Link>
+          ))}
+        </nav>
+        <span className={`pulse ${tone}`} role="status" title={data?.store}>
+          {status}
+        </span>
+        <IconButton name="theme" label="Switch between light and dark" onClick={switchTheme} />
+        <IconButton name="lock" label="Forget the token" onClick={() => token.set(null)} />
+      </header>
+      <main id="main" tabIndex={-1}>
+        {link === "lost" ? (
+          <Banner tone="bad">
+            The server does not answer, so this page may be out of date. Is <code>flyball ui</code> still running? The
+            page reconnects by itself.
+          </Banner>
+        ) : (
+          problem && (
+            <Banner tone="bad">{sentence(problem.message.split(";")[0]!)}, so this page may be out of date.</Banner>
+          )
+        )}
+        {children}
+      </main>
+    </>
+  );
+}

@@ -1,0 +1,36 @@
+import type { ReactNode, SubmitEvent } from "react";
+import { useTitle } from "./lib/router.tsx";
+import { refused, token } from "./lib/token.ts";
+import { Banner } from "./parts/Notices.tsx";
+
+function submit(event: SubmitEvent<HTMLFormElement>): void {
+  event.preventDefault();
+  // The whole link will do as well.
+  token.set((new FormData(event.currentTarget).get("token") as string).trim().replace(/^.*#token=/, ""));
+  refused.set(false);
+}
+
+export function SignIn({ wrong }: { wrong: boolean }): ReactNode {
+  useTitle("Token");
+  return (
+    <main className="sign-in">
+      <form className="card" onSubmit={submit}>
+        <img src="/icon.svg" alt="" width={40} height={40} />
+        <h1>Flyball needs its token</h1>
+        <p className="muted">
+          Open the link that <code>flyball ui</code> printed, or enter the value of <code>FLYBALL_TOKEN</code>.
+        </p>
+        {wrong && (
+          <Banner tone="bad">
+            The server refused this token. Without FLYBALL_TOKEN it makes a new one each time it starts.
+          </Banner>
+        )}
+        <label>
+          Token
+          <input name="token" type="password" autoComplete="off" pattern="\s*[!-~]+\s*" required autoFocus />
+        </label>
+        <button className="primary">Open the dashboard</button>
+      </form>
+    </main>
+  );
+}

@@ -1,0 +1,232 @@
+import type { KeyboardEvent, PointerEvent, ReactNode } from "react";
+import { clockTime, compact, figure } from "../lib/format.ts";
+import { useWidth } from "../lib/hooks.ts";
+import type { Decision } from "../lib/shapes.ts";
+import { Axes, type Area, type Mark } from "./Axes.tsx";
+import { marksUpTo, multiples, roundTimeStep } from "./scale.ts";
+
+export interface Series {
+  name: string;
+  /** One for each step of the span, and null where nothing was measured. */
+  values: (number | null)[];
+  /** The class that gives its colour. */
+  tone: string;
+  /** Areas are stacked. */
+  style?: "area" | "dashed";
+  /** A second figure for the legend. */
+  note?: (step: number) => string;
+}
+
+export interface Span {
+  from: number;
+  stepMs: number;
+  steps: number;
+}
+
+interface TimeChartProps {
+  title: string;
+  span: Span;
+  series: Series[];
+  decisions: Decision[];
+  /** The time that all charts point at. */
+  cursor: number | undefined;
+  setCursor: (at: number | undefined) => void;
+}
+
+const height = 168;
+const weekday = new Intl.DateTimeFormat(undefined, { weekday: "short", day: "numeric" });
+const day = 86_400_000;
+
+function timeMarks({ from, stepMs, steps }: Span, width: number, xOf: (at: number) => number): Mark[] {
+  const step = roundTimeStep((stepMs * steps) / Math.max(1, width / 90));
+  // Round times are those of the local clock.
+  const shift = -60_000 * new Date().getTimezoneOffset();
+  return multiples(step, from + shift, from + stepMs * (steps - 1) + shift).map((local) => {
+    const at = local - shift;
+    return [xOf(at), step >= day ? weekday.format(at) : clockTime(at).slice(0, step < 60_000 ? 8 : 5)];
+  });
+}
+
+/** The stretches between gaps. A step or two may be missed when the controller changes, and is bridged. */
+function stretches(values: Series["values"]): number[][] {
+  const found: number[][] = [];
+  for (const [step, value] of values.entries()) {
+    if (value === null) continue;
+    if (step - (found.at(-1)?.at(-1) ?? -Infinity) > 3) found.push([]);
+    found.at(-1)!.push(step);
+  }
+  return found;
+}
+
+function stacked(series: Series[], steps: number): (Series & { base: number[] })[] {
+  const ground = Array<number>(steps).fill(0);
+  let base = ground;
+  return series.map((one) => {
+    if (one.style !== "area") return { ...one, base: ground };
+    const own = base;
+    base = base.map((height, step) => height + (one.values[step] ?? 0));
+    return { ...one, base: own };
+  });
+}
+
+function Curve(props: {
+  of: Series & { base: number[] };
+  x: (step: number) => number;
+  y: (value: number) => number;
+}): ReactNode {
+  const {
+    of: { values, base, tone, style },
+    x,
+    y,
+  } = props;
+  const point = (step: number, value: number): string => `${x(step).toFixed(1)} ${y(base[step]! + value).toFixed(1)}`;
+  const top = (steps: number[]): string => `M${steps.map((step) => point(step, values[step]!)).join("L")}h0`;
+  const floor = (steps: number[]): string =>
+    `L${steps
+      .map((step) => point(step, 0))
+      .reverse()
+      .join("L")}Z`;
+  const all = stretches(values);
+  // An area of no height would only draw over the line of the one below.
+  if (style === "area" && values.every((value) => !value)) return null;
+  return (
+    <g className={tone}>
+      {style === "area" && <path className="area" d={all.map((steps) => top(steps) + floor(steps)).join("")} />}
+      <path className={`line ${style ?? ""}`} d={all.map(top).join("")} />
+    </g>
+  );
+}
+
+function Marks({
+  decisions,
+  area,
+  xOf,
+}: {
+  decisions: Decision[];
+  area: Area;
+  xOf: (at: number) => number;
+}): ReactNode {
+  const place = (healing: boolean): number[] =>
+    [
+      ...new Set(
+        decisions.filter(({ kind }) => (kind === "heal") === healing).map(({ at }) => Math.round(xOf(Date.parse(at)))),
+      ),
+    ]
+      .filter((x) => x >= area.left)
+      .map((x) => Math.min(x, area.right));
+  return (
+    <>
+      <path
+        className="decided"
+        d={place(false)
+          .map((x) => `M${x} 3l4 4l-4 4l-4 -4z`)
+          .join("")}
+      />
+      <path
+        className="healed"
+        d={place(true)
+          .map((x) => `M${x} 12l-5 -10h10zV${area.bottom}`)
+          .join("")}
+      />
+    </>
+  );
+}
+
+function Legend({ series, step }: { series: Series[]; step: number | undefined }): ReactNode {
+  return (
+    <ul className="legend">
+      {series.map(({ name, tone, style, values, note }) => {
+        const shown = step ?? values.findLastIndex((value, index) => value !== null && index >= values.length - 4);
+        const value = values[shown] ?? undefined;
+        return (
+          <li key={name} className={tone}>
+            <i className={style} />
+            {name} <b>{value === undefined ? "–" : figure(value)}</b>
+            {value !== undefined && note?.(shown)}
+          </li>
+        );
+      })}
+    </ul>
+  );
+}
+
+function Moment({ at, withDay, decisions }: { at: number; withDay: boolean; decisions: Decision[] }): ReactNode {
+  const healingsFirst = decisions.toSorted((a, b) => Number(b.kind === "heal") - Number(a.kind === "heal"));
+  return (
+    <>
+      <b>
+        {withDay && weekday.format(at)} {clockTime(at)}
+      </b>
+      {healingsFirst.slice(0, 3).map(({ text }, index) => (
+        <p key={index}>{text}</p>
+      ))}
+      {decisions.length > 3 && <p className="muted">and {decisions.length - 3} more</p>}
+    </>
+  );
+}
+
+export function TimeChart({ title, span, series, decisions, cursor, setCursor }: TimeChartProps): ReactNode {
+  const [width, measured] = useWidth();
+  const { from, stepMs, steps } = span;
+  const area = { left: 44, right: Math.max(45, width - 22), top: 18, bottom: height - 24 };
+  const curves = stacked(series, steps);
+  const most = Math.max(
+    0,
+    ...curves.map(({ values, base }) => Math.max(...values.map((value, step) => (value ?? 0) + base[step]!))),
+  );
+  const levels = marksUpTo(most, 4, 1);
+  const x = (step: number): number => area.left + ((area.right - area.left) * step) / (steps - 1);
+  const xOf = (at: number): number => x((at - from) / stepMs);
+  const y = (value: number): number => area.bottom - ((area.bottom - area.top) * value) / levels.at(-1)!;
+  const pointed =
+    cursor !== undefined && cursor >= from ? Math.min(steps - 1, Math.round((cursor - from) / stepMs)) : undefined;
+
+  const pointAt = (step: number): void => setCursor(from + stepMs * Math.min(steps - 1, Math.max(0, Math.round(step))));
+  const onPointerMove = ({ clientX, currentTarget }: PointerEvent): void =>
+    pointAt(
+      ((clientX - currentTarget.getBoundingClientRect().left - area.left) / (area.right - area.left)) * (steps - 1),
+    );
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (move) pointAt((pointed ?? steps - 1) + move * (event.shiftKey ? 10 : 1));
+  };
+  const near =
+    pointed === undefined
+      ? []
+      : decisions.filter(({ at }) => Math.abs(xOf(Date.parse(at)) - x(pointed)) <= Math.max(6, x(1) - x(0)));
+  const leave = (): void => setCursor(undefined);
+
+  return (
+    <div className="chart" ref={measured}>
+      <svg
+        width={width}
+        height={height}
+        tabIndex={0}
+        role="img"
+        aria-label={`${title} over time. The arrow keys read it off`}
+        onPointerMove={onPointerMove}
+        onPointerLeave={leave}
+        onBlur={leave}
+        onKeyDown={onKeyDown}
+      >
+        <Axes area={area} up={levels.map((level) => [y(level), compact(level)])} across={timeMarks(span, width, xOf)} />
+        {curves.map((curve) => (
+          <Curve key={curve.name} of={curve} x={x} y={y} />
+        ))}
+        <Marks decisions={decisions} area={area} xOf={xOf} />
+        {pointed !== undefined && (
+          <line className="cursor" x1={x(pointed)} x2={x(pointed)} y1={area.top} y2={area.bottom} />
+        )}
+      </svg>
+      {pointed !== undefined && (
+        <div
+          className="tip"
+          style={x(pointed) < width / 2 ? { left: x(pointed) + 10 } : { right: width - x(pointed) + 10 }}
+        >
+          <Moment at={from + pointed * stepMs} withDay={stepMs >= 300_000} decisions={near} />
+        </div>
+      )}
+      <Legend series={series} step={pointed} />
+    </div>
+  );
+}

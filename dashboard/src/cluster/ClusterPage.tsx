@@ -1,0 +1,88 @@
+import { useState, type ReactNode } from "react";
+import { withQuery } from "../lib/api.ts";
+import { capped, count, figure, plural } from "../lib/format.ts";
+import { useLive } from "../lib/live.ts";
+import { useParams } from "../lib/router.tsx";
+import type { Cluster, DecisionList, History } from "../lib/shapes.ts";
+import { Card, Choices, Heading } from "../parts/Layout.tsx";
+import { Loaded } from "../parts/Notices.tsx";
+import { Charts } from "./Charts.tsx";
+import { Decisions } from "./Decisions.tsx";
+import { Nodes } from "./Nodes.tsx";
+
+const ranges: [string, string][] = [
+  ["5m", "5 min"],
+  ["1h", "1 hour"],
+  ["24h", "24 hours"],
+  ["7d", "7 days"],
+];
+
+function Tiles({ cluster: { nodes, slotsWanted, spaces } }: { cluster: Cluster }): ReactNode {
+  const up = nodes.filter(({ state }) => state !== "silent");
+  const sum = (name: "slots" | "tasksPerSecond" | "busyCores"): number =>
+    up.reduce((total, node) => total + node[name], 0);
+  const tiles = [
+    [
+      "Nodes",
+      count(up.length),
+      up.length < nodes.length ? `${nodes.length - up.length} silent` : up.length > 0 ? "all up" : "none up",
+    ],
+    ["Slots", count(sum("slots")), slotsWanted === undefined ? "" : `${count(slotsWanted)} wanted`],
+    ["Tasks a second", figure(sum("tasksPerSecond")), `${figure(sum("busyCores"))} cores busy`],
+    ["Running", capped(spaces.running), "tasks in flight"],
+    ["Waiting", capped(spaces.waiting), `and ${capped(spaces.limited)} behind limits`],
+    ["Events", capped(spaces.events), `and ${plural(spaces.timers, "timer")}`],
+  ];
+  return (
+    <dl className="tiles">
+      {tiles.map(([name, value, note]) => (
+        <div key={name} className="card">
+          <dt>{name}</dt>
+          <dd>
+            <b>{value}</b> <span className="muted">{note}</span>
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+export function ClusterPage(): ReactNode {
+  const { range } = useParams();
+  const cluster = useLive<Cluster>("/api/cluster");
+  const history = useLive<History>(withQuery("/api/cluster/history", { range }));
+  const decisions = useLive<DecisionList>(withQuery("/api/cluster/decisions", { limit: range ? 1000 : 200 }));
+  const [cursor, setCursor] = useState<number>();
+  return (
+    <>
+      <Heading title="Cluster" badge={<span className="muted mono store">{cluster.data?.store}</span>}>
+        <Choices label="Time range" param="range" current={range} choices={ranges} />
+      </Heading>
+      <Loaded answer={cluster} what="the cluster">
+        {(data) => (
+          <>
+            <Tiles cluster={data} />
+            <div className="beside">
+              <Loaded answer={history} what="the history">
+                {(past) => (
+                  <Charts
+                    history={past}
+                    decisions={decisions.data?.decisions ?? []}
+                    cursor={cursor}
+                    setCursor={setCursor}
+                  />
+                )}
+              </Loaded>
+              <Card title="Decisions" note="and healings, newest first">
+                <Loaded answer={decisions} what="the decisions">
+                  {(list) => <Decisions decisions={list.decisions} setCursor={setCursor} />}
+                </Loaded>
+              </Card>
+            </div>
+            <Nodes nodes={data.nodes} />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}

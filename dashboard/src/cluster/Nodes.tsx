@@ -1,0 +1,82 @@
+import type { ReactNode } from "react";
+import { withQuery } from "../lib/api.ts";
+import { count, figure, plural } from "../lib/format.ts";
+import { Link } from "../lib/router.tsx";
+import type { ClusterNode } from "../lib/shapes.ts";
+import { Ago, Card, Table } from "../parts/Layout.tsx";
+import { Empty } from "../parts/Notices.tsx";
+import { Badge } from "../parts/State.tsx";
+
+const squaresMax = 64;
+
+function Slots({ node: { slots, dispatchers, processors } }: { node: ClusterNode }): ReactNode {
+  const roleOf = (slot: number): string =>
+    slot < processors ? "processor" : slot < processors + dispatchers ? "dispatcher" : "";
+  const squares = Math.min(slots, squaresMax);
+  return (
+    <span className="slots" role="img" aria-label={plural(slots, "slot")} title={plural(slots, "slot")}>
+      {Array.from({ length: squares }, (_, square) => (
+        <i key={square} className={roleOf((square * slots) / squares)} />
+      ))}
+    </span>
+  );
+}
+
+function Roles({ node: { controller, shards, dispatchers, processors } }: { node: ClusterNode }): ReactNode {
+  return (
+    <>
+      {dispatchers > 0 && <span className="badge dispatcher">{plural(dispatchers, "dispatcher")}</span>}
+      {processors > 0 && <span className="badge processor">{plural(processors, "processor")}</span>}
+      {shards > 0 && <span className="badge navigator">navigator, {plural(shards, "shard")}</span>}
+      {controller && <span className="badge plain">controller</span>}
+    </>
+  );
+}
+
+export function Nodes({ nodes }: { nodes: ClusterNode[] }): ReactNode {
+  return (
+    <Card title="Nodes">
+      {nodes.length === 0 ? (
+        <Empty title="No node is up" command="flyball node workflow.ts">
+          Runs wait until one joins this store:
+        </Empty>
+      ) : (
+        <Table columns={["State", "Node", "Slots", "Roles", ">Running", ">Tasks/s", "Joined", "Serves"]}>
+          {nodes.map((node) => (
+            <tr key={node.name + node.joinedAt + node.run}>
+              <td>
+                <Badge state={node.state} />
+              </td>
+              <td className="id">
+                {node.name}{" "}
+                {node.labels.map((label) => (
+                  <span key={label} className="tag">
+                    {label}
+                  </span>
+                ))}
+              </td>
+              <td>
+                <Slots node={node} />
+              </td>
+              <td className="roles">
+                <Roles node={node} />
+              </td>
+              <td className="figure">{count(node.running)}</td>
+              <td className="figure">{figure(node.tasksPerSecond)}</td>
+              <td className="muted">
+                <Ago at={node.joinedAt} />
+              </td>
+              <td className="rest muted" title={node.workflows.join(", ")}>
+                {node.run ? (
+                  <Link to={withQuery("/runs", { prefix: node.run })}>only the run {node.run}</Link>
+                ) : (
+                  node.workflows.join(", ")
+                )}
+              </td>
+            </tr>
+          ))}
+        </Table>
+      )}
+    </Card>
+  );
+}

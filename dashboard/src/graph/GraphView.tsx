@@ -1,0 +1,91 @@
+import { memo, useMemo, type ReactNode } from "react";
+import { count } from "../lib/format.ts";
+import type { Graph, GraphStep } from "../lib/shapes.ts";
+import { box, layOut, type Layout } from "./layout.ts";
+import { Viewport } from "./Viewport.tsx";
+
+/** Like the engine, it counts a step with no source as following the input. */
+export function sourcesOf({ steps }: Graph): number[][] {
+  return steps.map(({ sources, after }, index) => {
+    const all = [...new Set([...sources, ...after])];
+    return all.length > 0 || index === 0 ? all : [0];
+  });
+}
+
+export function nameOf({ verb, name }: GraphStep): string {
+  return verb === "input" ? "input" : name;
+}
+
+/** What kind of step it is, in a word or two. */
+export function kindOf({ verb, child, settings }: GraphStep): string {
+  if (child) return `calls ${child}`;
+  return [verb === "task" && settings.via ? "" : verb, settings.via, settings.duration].filter(Boolean).join(" · ");
+}
+
+type EdgeClass = (from: number, to: number) => string | undefined;
+
+interface EdgesProps {
+  graph: Graph;
+  layout: Layout;
+  selected: number | undefined;
+  edgeClass: EdgeClass | undefined;
+}
+
+/** One path for each kind of edge, however many edges there are. */
+const Edges = memo(function Edges({ graph, layout, selected, edgeClass }: EdgesProps): ReactNode {
+  const kinds = new Map<string, Set<string>>(["data", "order"].map((kind) => [kind, new Set()]));
+  const draw = (kind: string, path: string): unknown =>
+    kinds.set(kind, (kinds.get(kind) ?? new Set<string>()).add(path));
+  for (const [to, sources] of sourcesOf(graph).entries()) {
+    for (const from of sources) {
+      const plain = graph.steps[to]!.sources.includes(from) ? "data" : "order";
+      draw(edgeClass?.(from, to) ?? plain, layout.route(from, to));
+      if ((to === selected && sources.length < 50) || from === selected)
+        draw("near", layout.route(from, to, to === selected));
+    }
+  }
+  return (
+    <svg className="edges" width={layout.width} height={layout.height} aria-hidden>
+      {layout.grids.map(({ count: steps, ...frame }) => (
+        <g key={frame.x}>
+          <rect {...frame} rx={12} />
+          <text x={frame.x + 8} y={frame.y - 4}>
+            {count(steps)} side by side
+          </text>
+        </g>
+      ))}
+      {[...kinds].map(([kind, paths]) => (
+        <path key={kind} className={kind} d={[...paths].join("")} />
+      ))}
+    </svg>
+  );
+});
+
+interface GraphViewProps {
+  graph: Graph;
+  selected?: number;
+  /** The step to show first, if not all fit. */
+  focus?: number;
+  /** It should keep its identity while its answers stay the same. */
+  edgeClass?: EdgeClass;
+  children: (step: GraphStep, index: number) => ReactNode;
+}
+
+export function GraphView({ graph, selected, focus, edgeClass, children }: GraphViewProps): ReactNode {
+  const layout = useMemo(() => layOut(sourcesOf(graph)), [graph]);
+  const styles = useMemo(() => layout.boxes.map(({ x, y }) => ({ left: x, top: y, ...box })), [layout]);
+  const middleOf = (step: number): { x: number; y: number } => {
+    const { x, y } = layout.boxes[step]!;
+    return { x: x + box.width / 2, y: y + box.height / 2 };
+  };
+  return (
+    <Viewport size={layout} start={middleOf(focus ?? 0)} show={selected === undefined ? undefined : middleOf(selected)}>
+      <Edges graph={graph} layout={layout} selected={selected} edgeClass={edgeClass} />
+      {graph.steps.map((step, index) => (
+        <div key={step.name} className="place" style={styles[index]}>
+          {children(step, index)}
+        </div>
+      ))}
+    </Viewport>
+  );
+}

@@ -1,0 +1,97 @@
+import { useEffect, useEffectEvent, useLayoutEffect, useRef, useState } from "react";
+import type { KeyboardEvent, PointerEvent, ReactNode } from "react";
+import { useWidth } from "../lib/hooks.ts";
+import { IconButton } from "../parts/Icon.tsx";
+import type { Point } from "./layout.ts";
+
+const zooms = { least: 0.02, legible: 0.6, most: 1.5, step: 1.3 };
+const heights = { least: 150, most: 460 };
+
+interface ViewportProps {
+  size: { width: number; height: number };
+  /** In the middle at first. */
+  start: Point;
+  /** Brought into sight whenever it changes. */
+  show?: Point;
+  children: ReactNode;
+}
+
+function drag(event: PointerEvent<HTMLDivElement>): void {
+  const { currentTarget: frame, target } = event;
+  if (event.pointerType !== "mouse") return;
+  if (event.type === "pointerdown" && target !== frame && !(target as Element).closest("a"))
+    frame.setPointerCapture(event.pointerId);
+  else if (frame.hasPointerCapture(event.pointerId)) frame.scrollBy(-event.movementX, -event.movementY);
+}
+
+/** Pans by the browser's own scrolling, which the keyboard, the wheel and touch already know, and zooms by a transform. */
+export function Viewport({ size, start, show, children }: ViewportProps): ReactNode {
+  const [width, measured] = useWidth();
+  const frame = useRef<HTMLDivElement>(null);
+  const [chosen, setChosen] = useState<number>();
+  const fitting = Math.min(1, width / size.width, heights.most / size.height);
+  const usual = Math.max(zooms.legible, fitting);
+  const zoom = chosen ?? usual;
+  /** The point of the drawing to put in the middle after the next change of zoom. */
+  const anchor = useRef<Point>(start);
+
+  const centre = ({ x, y }: Point): void => {
+    const { clientWidth, clientHeight } = frame.current!;
+    frame.current!.scrollTo(x * zoom - clientWidth / 2, y * zoom - clientHeight / 2);
+  };
+  const zoomTo = (wanted: number): void => {
+    const { scrollLeft, scrollTop, clientWidth, clientHeight } = frame.current!;
+    const middle = (scrolled: number, seen: number, whole: number): number =>
+      Math.min(whole / 2 + scrolled / zoom, (scrolled + seen / 2) / zoom);
+    anchor.current = {
+      x: middle(scrollLeft, clientWidth, size.width),
+      y: middle(scrollTop, clientHeight, size.height),
+    };
+    setChosen(Math.min(zooms.most, Math.max(zooms.least, wanted)));
+  };
+  useLayoutEffect(() => centre(anchor.current), [zoom, width > 0]);
+  useLayoutEffect(() => {
+    if (!show) return;
+    const { scrollLeft, scrollTop, clientWidth, clientHeight } = frame.current!;
+    const [x, y] = [show.x * zoom - scrollLeft, show.y * zoom - scrollTop];
+    if (x < 40 || x > clientWidth - 40 || y < 10 || y > clientHeight - 10) centre(show);
+  }, [show?.x, show?.y, width]);
+
+  const pinch = useEffectEvent((event: WheelEvent) => {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    zoomTo(zoom * Math.exp(-event.deltaY / 300));
+  });
+  // React's own listener for the wheel is passive, and could not keep the whole page from zooming.
+  useEffect(() => frame.current!.addEventListener("wheel", (event) => pinch(event), { passive: false }), []);
+  const onKeyDown = ({ key, ctrlKey, metaKey }: KeyboardEvent): void => {
+    const wanted = { "+": zoom * zooms.step, "=": zoom * zooms.step, "-": zoom / zooms.step, "0": fitting }[key];
+    if (wanted && !ctrlKey && !metaKey) zoomTo(wanted);
+  };
+
+  const height =
+    Math.ceil(Math.min(heights.most, Math.max(heights.least, size.height * usual))) + (usual > fitting ? 12 : 0);
+  return (
+    <div className="viewport" ref={measured} onKeyDown={onKeyDown}>
+      <div
+        className="frame"
+        ref={frame}
+        style={{ height }}
+        tabIndex={0}
+        role="group"
+        aria-label="The graph. The arrow keys move it, plus and minus zoom it"
+        onPointerDown={drag}
+        onPointerMove={drag}
+      >
+        <div className="sheet" style={{ width: Math.floor(size.width * zoom), height: Math.floor(size.height * zoom) }}>
+          <div style={{ width: size.width, height: size.height, transform: `scale(${zoom})` }}>{children}</div>
+        </div>
+      </div>
+      <div className="zoom">
+        <IconButton name="minus" label="Zoom out" onClick={() => zoomTo(zoom / zooms.step)} />
+        <IconButton name="plus" label="Zoom in" onClick={() => zoomTo(zoom * zooms.step)} />
+        <IconButton name="fit" label="Fit the whole graph" onClick={() => zoomTo(fitting)} />
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,27 @@
+import { useCallback, useEffect, useEffectEvent, useState, type RefCallback } from "react";
+
+export function useWidth(): [width: number, ref: RefCallback<HTMLElement>] {
+  const [width, setWidth] = useState(0);
+  const ref = useCallback((element: HTMLElement) => {
+    setWidth(element.clientWidth);
+    const observer = new ResizeObserver(() => setWidth(element.clientWidth));
+    observer.observe(element);
+    return () => observer.disconnect();
+  }, []);
+  return [width, ref];
+}
+
+/** A key that works anywhere but in a field or a dialog. */
+export function useKey(key: string, action: () => void): void {
+  const act = useEffectEvent(action);
+  useEffect(() => {
+    const listener = (event: KeyboardEvent): void => {
+      if (event.key !== key || event.ctrlKey || event.metaKey || event.altKey) return;
+      if ((event.target as Element).closest("input, textarea, select, dialog")) return;
+      event.preventDefault();
+      act();
+    };
+    addEventListener("keydown", listener);
+    return () => removeEventListener("keydown", listener);
+  }, [key]);
+}

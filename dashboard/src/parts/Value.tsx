@@ -1,0 +1,63 @@
+import { useState, type ReactNode } from "react";
+import { download } from "../lib/api.ts";
+import type { Failure } from "../lib/shapes.ts";
+
+const tokens = /("(?:[^"\\\n]|\\.)*":?|\b(?:true|false|null|undefined)\b|-?\d[\d.e+-]*)/;
+
+function kindOf(token: string): string {
+  return token.endsWith(":") ? "key" : token.startsWith('"') ? "text" : "atom";
+}
+
+interface ValueProps {
+  /** JSON, or its start. */
+  text: string;
+  /** Where the whole of it is, if this is only a part. */
+  whole?: { url: string; name: string };
+  cut?: boolean;
+}
+
+export function Value({ text, whole, cut }: ValueProps): ReactNode {
+  const [copied, setCopied] = useState<string>();
+  return (
+    <div className="value">
+      <pre tabIndex={0}>
+        {text.split(tokens).map((token, index) =>
+          index % 2 === 0 ? (
+            token
+          ) : (
+            <span key={index} className={kindOf(token)}>
+              {token}
+            </span>
+          ),
+        )}
+        {cut && "…"}
+      </pre>
+      {cut && whole && <Download {...whole} />}
+      {!cut && "clipboard" in navigator && (
+        <button type="button" onClick={() => void navigator.clipboard.writeText(text).then(() => setCopied(text))}>
+          {copied === text ? "Copied" : "Copy"}
+        </button>
+      )}
+    </div>
+  );
+}
+
+export function Download({ url, name }: { url: string; name: string }): ReactNode {
+  return (
+    <button type="button" onClick={() => void download(url, `${name}.json`)}>
+      Download all
+    </button>
+  );
+}
+
+export function FailureText({ error: { name, message, stack, fields } }: { error: Failure }): ReactNode {
+  return (
+    <pre className="failure" tabIndex={0}>
+      <strong>
+        {name}: {message}
+      </strong>
+      {Object.entries(fields ?? {}).map(([field, value]) => `\n    ${field}: ${value}`)}
+      {stack && `\n${stack}`}
+    </pre>
+  );
+}

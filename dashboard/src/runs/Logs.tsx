@@ -1,0 +1,65 @@
+import { useLayoutEffect, useRef, useState, type ReactNode } from "react";
+import { path, withQuery } from "../lib/api.ts";
+import { clockTime } from "../lib/format.ts";
+import { useLive } from "../lib/live.ts";
+import { Link, taskLink } from "../lib/router.tsx";
+import type { LogPage, Run } from "../lib/shapes.ts";
+import { Loaded } from "../parts/Notices.tsx";
+
+/** A terminal's colour codes mean nothing here. */
+const colourCodes = /\p{Cc}\[[\d;]*m/gu;
+
+/** The latest lines of a run, a task or an element. It follows new ones unless the reader has scrolled up. */
+export function Logs({ run, task, element }: { run: Run; task?: string; element?: string }): ReactNode {
+  const [cursors, setCursors] = useState<number[]>([]);
+  const page = useLive<LogPage>(withQuery(path`/api/runs/${run.id}/logs`, { task, element, before: cursors.at(-1) }));
+  const list = useRef<HTMLDivElement>(null);
+  const following = useRef(true);
+  useLayoutEffect(() => {
+    if (following.current) list.current?.scrollTo(0, list.current.scrollHeight);
+  }, [page.data]);
+  const onScroll = (): void => {
+    const { scrollHeight, scrollTop, clientHeight } = list.current!;
+    following.current = scrollHeight - scrollTop - clientHeight < 20;
+  };
+  return (
+    <Loaded answer={page} what="the logs">
+      {({ lines, next }) =>
+        lines.length === 0 ? (
+          <p className={task ? "muted" : "empty"}>
+            <span>
+              Nothing is logged. What a task prints or gives to <code>ctx.log</code> appears here.
+            </span>
+          </p>
+        ) : (
+          <>
+            <div className="logs" ref={list} onScroll={onScroll} tabIndex={0} role="group" aria-label="Log lines">
+              {lines.map((line) => (
+                <div key={line.id} className={line.source}>
+                  <time title={line.at}>{clockTime(line.at)}</time>
+                  {line.task !== task && element === undefined && (
+                    <Link to={taskLink(run.id, line.task)}>{line.task}</Link>
+                  )}
+                  <span>
+                    {(line.undo || line.attempt > 1) && <em>{line.undo ? "undo " : `#${line.attempt} `}</em>}
+                    {line.text.replace(colourCodes, "")}
+                  </span>
+                </div>
+              ))}
+            </div>
+            {(next !== undefined || cursors.length > 0) && (
+              <div className="pager">
+                <button type="button" disabled={next === undefined} onClick={() => setCursors([...cursors, next!])}>
+                  Older
+                </button>
+                <button type="button" disabled={cursors.length === 0} onClick={() => setCursors(cursors.slice(0, -1))}>
+                  Newer
+                </button>
+              </div>
+            )}
+          </>
+        )
+      }
+    </Loaded>
+  );
+}

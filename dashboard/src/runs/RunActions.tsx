@@ -1,0 +1,125 @@
+import { useState, type ReactNode } from "react";
+import { path, request, type Answer } from "../lib/api.ts";
+import type { Graph, Run } from "../lib/shapes.ts";
+import { Dialog, Opener } from "../parts/Dialog.tsx";
+import { JsonField, jsonObject, withJson } from "../parts/JsonField.tsx";
+import { StartButton } from "./StartButton.tsx";
+
+interface Props {
+  run: Run;
+  graph: Graph;
+  close: () => void;
+}
+
+function post(url: string, body?: string): Promise<Answer<unknown>> {
+  return request(url, { method: "POST", body });
+}
+
+function CancelDialog({ run, close }: Props): ReactNode {
+  return (
+    <Dialog
+      title="Cancel this run?"
+      verb="Cancel the run"
+      danger
+      close={close}
+      submit={() => post(path`/api/runs/${run.id}/cancel`)}
+    >
+      <p>
+        Its running tasks and child runs are stopped, and tasks that have an undo are undone. It can be retried later.
+      </p>
+    </Dialog>
+  );
+}
+
+function doubtsOf({ waitingFor }: Run): string[] {
+  return waitingFor.flatMap(({ kind, task, text }) =>
+    kind === "in-doubt" && !text.startsWith("in the child run") ? [task!] : [],
+  );
+}
+
+function RetryDialog({ run, close }: Props): ReactNode {
+  const [assumed, setAssumed] = useState("");
+  const url = path`/api/runs/${run.id}/retry`;
+  const doubts = doubtsOf(run);
+  const submit = (field: (name: string) => string): Promise<Answer<unknown>> =>
+    assumed
+      ? withJson(field("json"), (value) =>
+          post(url, jsonObject({ assume: jsonObject({ task: JSON.stringify(assumed), value }) })),
+        )
+      : post(url);
+  return (
+    <Dialog title="Retry this run?" verb="Retry" close={close} submit={submit}>
+      <p>It goes on from where it stopped. Finished tasks are kept, unless they were undone.</p>
+      {doubts.length > 0 && (
+        <label>
+          A task that runs at most once was cut short. Did it have its effect?
+          <select value={assumed} onChange={({ target }) => setAssumed(target.value)}>
+            <option value="">No: run {doubts.length > 1 ? "all that are in doubt" : doubts[0]} again</option>
+            {doubts.map((task) => (
+              <option key={task} value={task}>
+                Yes: count {task} as done
+              </option>
+            ))}
+          </select>
+        </label>
+      )}
+      {assumed && <JsonField label="Its result" />}
+    </Dialog>
+  );
+}
+
+/** Those that it waits for come first. One that is sent early is kept. */
+function openSignals({ run, graph }: Omit<Props, "close">): Graph["steps"] {
+  const inState = (states: string[]): Graph["steps"] =>
+    graph.steps.filter(({ verb }, index) => verb === "signal" && states.includes(run.tasks[index - 1]!.state));
+  return [...inState(["waiting"]), ...inState(["pending"])];
+}
+
+function SignalDialog(props: Props): ReactNode {
+  // The list is that of the moment it opened, so that it does not change under a person's hands.
+  const [signals] = useState(() => openSignals(props));
+  const [name, setName] = useState(signals[0]!.name);
+  const submit = (field: (name: string) => string): Promise<Answer<unknown>> =>
+    withJson(field("json"), (value) => post(path`/api/runs/${props.run.id}/signals/${name}`, value));
+  return (
+    <Dialog title="Send a signal" verb="Send" close={props.close} submit={submit}>
+      <label>
+        Signal
+        <select value={name} onChange={({ target }) => setName(target.value)}>
+          {signals.map((signal) => (
+            <option key={signal.name} value={signal.name}>
+              {signal.name}
+            </option>
+          ))}
+        </select>
+      </label>
+      <JsonField key={name} label="Value" schema={signals.find((signal) => signal.name === name)!.schema} />
+    </Dialog>
+  );
+}
+
+export function RunActions({ run, graph }: Omit<Props, "close">): ReactNode {
+  const forward = run.state === "running" || run.state === "in-doubt";
+  const awaited = run.tasks.some(
+    ({ state }, index) => state === "waiting" && graph.steps[index + 1]!.verb === "signal",
+  );
+  const props = { run, graph };
+  return (
+    <>
+      {run.endedAt && !run.parent && <StartButton label="Start another" workflow={run.workflow} input={run.input} />}
+      {forward && openSignals(props).length > 0 && (
+        <Opener label="Signal" primary={awaited}>
+          {(close) => <SignalDialog {...props} close={close} />}
+        </Opener>
+      )}
+      {(run.state === "failed" || run.state === "cancelled" || doubtsOf(run).length > 0) && (
+        <Opener label="Retry" primary>
+          {(close) => <RetryDialog {...props} close={close} />}
+        </Opener>
+      )}
+      {(forward || run.state === "failing") && (
+        <Opener label="Cancel">{(close) => <CancelDialog {...props} close={close} />}</Opener>
+      )}
+    </>
+  );
+}

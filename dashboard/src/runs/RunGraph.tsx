@@ -1,0 +1,83 @@
+import { memo, useMemo, type ReactNode } from "react";
+import { GraphView, kindOf, nameOf } from "../graph/GraphView.tsx";
+import { count, duration, plural } from "../lib/format.ts";
+import { Link, runLink } from "../lib/router.tsx";
+import type { Graph, GraphStep, Run, TaskState, TaskSummary } from "../lib/shapes.ts";
+import { Card } from "../parts/Layout.tsx";
+import { Progress, settledOf, StateIcon, toneOf, wordFor } from "../parts/State.tsx";
+
+/** The state to show: a task that was undone no longer stands. */
+export function shownState({ state, undo }: TaskSummary): TaskState {
+  return undo?.state === "done" ? "undone" : state;
+}
+
+function detailOf(step: GraphStep, task: TaskSummary): string {
+  const { state, parts, attempt, durationMs, undo } = task;
+  if (undo) return undo.state === "done" ? "undone" : `undo ${wordFor(undo.state)}`;
+  if (parts) return settledOf(parts) + (parts.failed ? ` · ${count(parts.failed)} failed` : "");
+  const tries = attempt > 1 ? ` · attempt ${attempt}` : "";
+  if (state === "done" && durationMs !== undefined && step.verb === "task") return duration(durationMs) + tries;
+  return state === "pending" || state === "done" || state === "waiting" ? kindOf(step) : wordFor(state) + tries;
+}
+
+interface BoxProps {
+  runId: string;
+  step: GraphStep;
+  task: TaskSummary | undefined;
+  selected: boolean;
+}
+
+const Box = memo(
+  function Box({ runId, step, task, selected }: BoxProps): ReactNode {
+    const state = task ? shownState(task) : "done";
+    return (
+      <Link
+        to={runLink(runId, { task: step.name })}
+        className={`box ${task ? `${toneOf(state)} ${state}` : "input"} ${step.each ? "many" : ""}`}
+        aria-current={selected}
+        title={step.name}
+        draggable={false}
+      >
+        {task && <StateIcon state={state} />}
+        <strong>{nameOf(step)}</strong>
+        {task && <small>{detailOf(step, task)}</small>}
+        {task?.parts && <Progress parts={task.parts} />}
+      </Link>
+    );
+  },
+  (before, after) => before.selected === after.selected && JSON.stringify(before.task) === JSON.stringify(after.task),
+);
+
+const notable: TaskState[] = ["failed", "in-doubt", "running", "waiting"];
+
+function tally(tasks: TaskSummary[]): string {
+  const counts = new Map<TaskState, number>();
+  for (const task of tasks) counts.set(shownState(task), (counts.get(shownState(task)) ?? 0) + 1);
+  return `${plural(tasks.length, "task")}${counts.size > 0 ? ":" : ""} ${[...counts].map(([state, amount]) => `${count(amount)} ${wordFor(state)}`).join(", ")}`;
+}
+
+export function RunGraph({
+  run,
+  graph,
+  selected,
+}: {
+  run: Run;
+  graph: Graph;
+  selected: number | undefined;
+}): ReactNode {
+  const edgeClass = useMemo(() => {
+    const before = new Map(
+      run.criticalPath.map((name, index) => [name, run.criticalPath[index - 1] ?? graph.steps[0]!.name]),
+    );
+    return (from: number, to: number) =>
+      before.get(graph.steps[to]!.name) === graph.steps[from]!.name ? "critical" : undefined;
+  }, [graph, run.criticalPath.join("~")]);
+  const focus = notable.map((state) => run.tasks.findIndex((task) => task.state === state) + 1).find(Boolean);
+  return (
+    <Card title="Graph" note={tally(run.tasks)}>
+      <GraphView graph={graph} selected={selected} focus={selected ?? focus} edgeClass={edgeClass}>
+        {(step, index) => <Box runId={run.id} step={step} task={run.tasks[index - 1]} selected={index === selected} />}
+      </GraphView>
+    </Card>
+  );
+}

@@ -1,0 +1,138 @@
+import type { ReactNode } from "react";
+import { path, useFetched, withQuery } from "../lib/api.ts";
+import { dateTime, sentence } from "../lib/format.ts";
+import { useLive } from "../lib/live.ts";
+import { Link, runLink, taskLink, useParams } from "../lib/router.tsx";
+import type { Failure, Graph, Run } from "../lib/shapes.ts";
+import { Card, Choices, Facts, Heading, Took } from "../parts/Layout.tsx";
+import { Banner, Empty, Loaded } from "../parts/Notices.tsx";
+import { Badge } from "../parts/State.tsx";
+import { Download, Value } from "../parts/Value.tsx";
+import { Logs } from "./Logs.tsx";
+import { RunActions } from "./RunActions.tsx";
+import { RunGraph } from "./RunGraph.tsx";
+import { TaskPanel } from "./TaskPanel.tsx";
+import { Timeline } from "./Timeline.tsx";
+
+const reasonsShown = 4;
+
+function Trouble({ run, error, what }: { run: Run; error: Failure; what: string }): ReactNode {
+  return (
+    <Banner tone="bad" icon="cross">
+      {what} <Link to={taskLink(error.runId ?? run.id, error.task!)}>{error.task}</Link>
+      {error.runId && ` of the child run ${error.runId}`} failed{error.attempt ? ` on attempt ${error.attempt}` : ""}:{" "}
+      <span className="clamp">{error.message}</span>
+    </Banner>
+  );
+}
+
+/** What holds the run up. That a task is running or about to is plain from the graph. */
+function Waiting({ run }: { run: Run }): ReactNode {
+  const reasons = run.waitingFor.filter(
+    ({ kind, text }) => !["running", "queued", "navigator"].includes(kind) || text.includes("gone or silent"),
+  );
+  if (reasons.length === 0) return null;
+  const stuck = reasons.some(({ kind }) => ["no-node", "unserved", "in-doubt"].includes(kind));
+  return (
+    <Banner tone={stuck ? "held" : "plain"} icon={stuck ? "warning" : "clock"}>
+      {reasons.slice(0, reasonsShown).map(({ text }, index) => (
+        <p key={index}>{sentence(text)}</p>
+      ))}
+      {reasons.length > reasonsShown && (
+        <p className="muted">and {reasons.length - reasonsShown} more; each task says what it waits for</p>
+      )}
+    </Banner>
+  );
+}
+
+function RunValue({ run, name }: { run: Run; name: "input" | "output" }): ReactNode {
+  const url = path`/api/runs/${run.id}/${name === "input" ? name : "result"}`;
+  return (
+    <Card title={sentence(name)}>
+      {run.omitted.includes(name) ? (
+        <Empty title="Too large to show here">
+          <Download url={url} name={name} />
+        </Empty>
+      ) : run[name] === undefined ? (
+        <Empty title={name === "output" && !run.endedAt ? "None yet" : "None"} />
+      ) : (
+        <Value text={JSON.stringify(run[name], null, 2)} />
+      )}
+    </Card>
+  );
+}
+
+function RunView({ run, graph }: { run: Run; graph: Graph }): ReactNode {
+  const { tab, task } = useParams();
+  const found = graph.steps.findIndex(({ name }) => name === task);
+  const selected = found < 0 ? undefined : found;
+  return (
+    <>
+      <Heading title={run.id} under={["Runs", "/runs"]} badge={<Badge state={run.state} />}>
+        <RunActions run={run} graph={graph} />
+      </Heading>
+      <Facts
+        className="facts inline"
+        of={{
+          Workflow: <Link to={path`/workflows/${run.workflow}`}>{run.workflow}</Link>,
+          Version: run.version,
+          Started: dateTime(run.createdAt),
+          [run.endedAt ? "Took" : "So far"]: <Took {...run} />,
+          "Called by": run.parent && <Link to={runLink(run.parent)}>{run.parent}</Link>,
+          Children: graph.steps.some(({ child }) => child) && (
+            <Link to={withQuery("/runs", { prefix: `${run.id}~` })}>list them</Link>
+          ),
+          Trace: <span className="mono">{run.traceId}</span>,
+        }}
+      />
+      {run.error && <Trouble run={run} error={run.error} what="The task" />}
+      {run.undoError && <Trouble run={run} error={run.undoError} what="The undo of" />}
+      <Waiting run={run} />
+      <Choices
+        label="Parts of the run"
+        className="tabs"
+        param="tab"
+        current={tab}
+        choices={[
+          ["tasks", "Tasks"],
+          ["logs", "Logs"],
+          ["values", "Input and output"],
+        ]}
+      />
+      {tab === "logs" ? (
+        <div className="card">
+          <Logs run={run} />
+        </div>
+      ) : tab === "values" ? (
+        <div className="pair">
+          <RunValue run={run} name="input" />
+          <RunValue run={run} name="output" />
+        </div>
+      ) : (
+        <div className={selected === undefined ? undefined : "beside"}>
+          <div className="stack">
+            <RunGraph run={run} graph={graph} selected={selected} />
+            <Timeline run={run} graph={graph} selected={selected} />
+          </div>
+          {selected !== undefined && <TaskPanel key={selected} run={run} graph={graph} index={selected} />}
+        </div>
+      )}
+    </>
+  );
+}
+
+export function RunPage({ id }: { id: string }): ReactNode {
+  const run = useLive<Run>(path`/api/runs/${id}`);
+  const graph = useFetched<Graph>(run.data && path`/api/graphs/${run.data.graph}`);
+  if (run.data && graph.data) return <RunView run={run.data} graph={graph.data} />;
+  return (
+    <>
+      <Heading title={id} under={["Runs", "/runs"]} />
+      <div className="card">
+        <Loaded answer={{ problem: run.problem ?? graph.problem }} what="the run">
+          {() => null}
+        </Loaded>
+      </div>
+    </>
+  );
+}

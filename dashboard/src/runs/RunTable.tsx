@@ -1,0 +1,50 @@
+import { memo, type ReactNode } from "react";
+import { path } from "../lib/api.ts";
+import { Link, runLink } from "../lib/router.tsx";
+import type { RunSummary } from "../lib/shapes.ts";
+import { Icon } from "../parts/Icon.tsx";
+import { Ago, Table, Took } from "../parts/Layout.tsx";
+import { Badge } from "../parts/State.tsx";
+
+const Row = memo(
+  function Row(run: RunSummary): ReactNode {
+    const { id, workflow, state, createdAt, parent } = run;
+    const error = run.error ?? run.undoError;
+    return (
+      <tr>
+        <td>
+          <Badge state={state} />
+        </td>
+        <td className="id" title={id}>
+          {parent && <Icon name="child" />}
+          <Link to={runLink(id)}>{id}</Link>
+        </td>
+        <td>
+          <Link className="plain-link" to={path`/workflows/${workflow}`}>
+            {workflow}
+          </Link>
+        </td>
+        <td className="muted">
+          <Ago at={createdAt} />
+        </td>
+        <td className="figure">
+          <Took {...run} />
+        </td>
+        <td className="rest muted" title={error?.message}>
+          {error && `${error.task}: ${error.message}`}
+        </td>
+      </tr>
+    );
+  },
+  (before, after) => before.state === after.state && before.endedAt === after.endedAt,
+);
+
+export function RunTable({ runs }: { runs: RunSummary[] }): ReactNode {
+  return (
+    <Table columns={["State", "Run", "Workflow", "Started", ">Took", "Error"]}>
+      {runs.map((run) => (
+        <Row key={run.id} {...run} />
+      ))}
+    </Table>
+  );
+}

@@ -1,0 +1,195 @@
+import { useEffect, useRef, type ReactNode } from "react";
+import { kindOf, nameOf, sourcesOf } from "../graph/GraphView.tsx";
+import { path, useFetched, withQuery } from "../lib/api.ts";
+import { clockTime, duration, sentence } from "../lib/format.ts";
+import { useKey } from "../lib/hooks.ts";
+import { useLive } from "../lib/live.ts";
+import { changed, go, Link, runLink, useParams } from "../lib/router.tsx";
+import type { Graph, GraphStep, Run, Task, TaskSummary, TaskValues } from "../lib/shapes.ts";
+import { IconButton } from "../parts/Icon.tsx";
+import { Facts } from "../parts/Layout.tsx";
+import { Loaded } from "../parts/Notices.tsx";
+import { Badge, StateIcon, wordFor } from "../parts/State.tsx";
+import { FailureText, Value } from "../parts/Value.tsx";
+import { Elements } from "./Elements.tsx";
+import { Logs } from "./Logs.tsx";
+
+interface Props {
+  run: Run;
+  graph: Graph;
+  index: number;
+}
+
+const sourcesShown = 20;
+
+function Section({ title, children }: { title: string; children: ReactNode }): ReactNode {
+  return (
+    <section aria-label={title}>
+      <h3>{title}</h3>
+      {children}
+    </section>
+  );
+}
+
+function About({ step, task, summary }: { step: GraphStep; task: Task; summary?: TaskSummary }): ReactNode {
+  return (
+    <Facts
+      of={{
+        Kind: kindOf(step),
+        Took: task.durationMs !== undefined && duration(task.durationMs),
+        Attempt: step.verb !== "input" && task.attempt,
+        Node: task.node,
+        "Child run": task.child && <Link to={runLink(task.child)}>{task.child}</Link>,
+        Undo: summary?.undo && wordFor(summary.undo.state),
+        ...Object.fromEntries(
+          Object.entries(step.settings)
+            .filter(([name]) => name !== "via")
+            .map(([name, value]) => [sentence(name), value]),
+        ),
+      }}
+    />
+  );
+}
+
+function WaitsFor({ run, graph, index, label }: Props & { label: string }): ReactNode {
+  const reasons = run.waitingFor.filter(
+    ({ task, text }) => (task === label || task?.startsWith(`${label}[`)) && !text.startsWith("in the child run"),
+  );
+  const unfinished = (run.endedAt || run.tasks[index - 1]?.state !== "pending" ? [] : sourcesOf(graph)[index]!)
+    .map((source) => run.tasks[source - 1])
+    .filter((task) => task && !["done", "skipped", "fallback"].includes(task.state));
+  if (reasons.length + unfinished.length === 0) return null;
+  return (
+    <Section title={reasons[0]?.kind === "running" ? "Now" : "Waits for"}>
+      {reasons.slice(0, sourcesShown).map(({ text }, place) => (
+        <p key={place}>{sentence(text)}</p>
+      ))}
+      {unfinished.slice(0, sourcesShown).map((task) => (
+        <p key={task!.name} className="with-icon">
+          <StateIcon state={task!.state} /> <Link to={runLink(run.id, { task: task!.name })}>{task!.name}</Link>
+        </p>
+      ))}
+      {unfinished.length > sourcesShown && <p className="muted">and {unfinished.length - sourcesShown} more</p>}
+    </Section>
+  );
+}
+
+function Attempts({ task: { attempts, attempt, state, durationMs } }: { task: Task }): ReactNode {
+  if (attempts.length === 0) return null;
+  return (
+    <Section title="Attempts">
+      <ol className="attempts">
+        {attempts.map((one, place) => (
+          <li key={place}>
+            <b>{one.undo ? "Undo" : `#${one.attempt}`}</b>
+            <span className="clamp">{one.text}</span>
+            <time className="muted">{clockTime(one.at)}</time>
+          </li>
+        ))}
+        {attempts.every((one) => one.undo || one.attempt < attempt) && (
+          <li>
+            <b>#{attempt}</b>
+            <span>
+              {wordFor(state)}
+              {durationMs !== undefined && ` in ${duration(durationMs)}`}
+            </span>
+          </li>
+        )}
+      </ol>
+    </Section>
+  );
+}
+
+/** Values may be large, so they are asked for only when the task's state changes. */
+function Values({ url, element, version }: { url: string; element?: string; version: string }): ReactNode {
+  const values = useFetched<TaskValues>(withQuery(`${url}/values`, { element }), version);
+  return (
+    <Loaded answer={values} what="its values">
+      {({ inputs, output }) => (
+        <>
+          {output && (
+            <Section title="Output">
+              <Value {...output} whole={{ url: withQuery(`${url}/output`, { element }), name: "output" }} />
+            </Section>
+          )}
+          {inputs.length > 0 && (
+            <Section title="Inputs">
+              {inputs.map(({ name, from, value }, place) => (
+                <details key={place} open={inputs.length <= 4}>
+                  <summary>
+                    {name} {from !== name && <span className="muted">from {from}</span>}
+                  </summary>
+                  {value ? <Value {...value} /> : <p className="muted">Not there yet.</p>}
+                </details>
+              ))}
+            </Section>
+          )}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export function TaskPanel(props: Props): ReactNode {
+  const { run, graph, index } = props;
+  const step = graph.steps[index]!;
+  const { element } = useParams();
+  const url = path`/api/runs/${run.id}/tasks/${step.name}`;
+  const answer = useLive<Task>(withQuery(url, { element }));
+  const summary = element === undefined ? run.tasks[index - 1] : undefined;
+  const state = summary?.state ?? answer.data?.state;
+
+  const panel = useRef<HTMLElement>(null);
+  const opener = useRef(document.activeElement);
+  useEffect(() => panel.current!.focus({ preventScroll: matchMedia("(min-width: 1000px)").matches }), [element]);
+  const close = (): void => {
+    go(changed({ task: undefined, element: undefined, show: undefined, from: undefined }));
+    (opener.current as HTMLElement | null)?.focus();
+  };
+  useKey("Escape", close);
+
+  return (
+    <aside className="card panel" aria-label="The task" tabIndex={-1} ref={panel}>
+      <header>
+        <h2>
+          {element === undefined ? (
+            nameOf(step)
+          ) : (
+            <>
+              <Link to={changed({ element: undefined })}>{step.name}</Link>[{element}]
+            </>
+          )}
+        </h2>
+        {state && <Badge state={state} />}
+        <div className="tools">
+          <IconButton name="close" label="Close (Escape)" onClick={close} />
+        </div>
+      </header>
+      <Loaded answer={answer} what="the task">
+        {(task) => (
+          <>
+            <About step={step} task={task} summary={summary} />
+            <WaitsFor {...props} label={task.label} />
+            {task.error && (
+              <Section title="Error">
+                <FailureText error={task.error} />
+              </Section>
+            )}
+            {summary?.parts && (
+              <Section title={step.batch ? "Batches" : "Elements"}>
+                <Elements url={url} parts={summary.parts} />
+              </Section>
+            )}
+            <Attempts task={task} />
+            <Values url={url} element={element} version={`${state} ${task.attempt}`} />
+            {index > 0 && (
+              <Section title="Logs">
+                <Logs key={element} run={run} task={step.name} element={element} />
+              </Section>
+            )}
+          </>
+        )}
+      </Loaded>
+    </aside>
+  );
+}

@@ -1,0 +1,155 @@
+import { useState, type ReactNode } from "react";
+import { multiples, roundTimeStep } from "../chart/scale.ts";
+import { useTime } from "../lib/clock.ts";
+import { duration } from "../lib/format.ts";
+import { useWidth } from "../lib/hooks.ts";
+import { changed, go, Link, runLink, useParams } from "../lib/router.tsx";
+import type { Graph, Run, TaskSummary } from "../lib/shapes.ts";
+import { Card } from "../parts/Layout.tsx";
+import { Empty } from "../parts/Notices.tsx";
+import { StateIcon, toneOf } from "../parts/State.tsx";
+import { shownState } from "./RunGraph.tsx";
+
+/** Only the rows in sight are in the page, and a few more for the Tab key to reach. */
+const rows = { height: 28, shown: 16, spare: 8 };
+
+interface RowProps {
+  runId: string;
+  task: TaskSummary;
+  /** The time that the whole width stands for. */
+  totalMs: number;
+  critical: boolean;
+  selected: boolean;
+  top: number;
+}
+
+function Row({ runId, task, totalMs, critical, selected, top }: RowProps): ReactNode {
+  const { find, only } = useParams();
+  const { name, state, readyMs, endMs = totalMs, undo } = task;
+  // The store does not know when a running task began, so its bar starts where it became ready.
+  const startMs = task.startMs ?? (state === "queued" || state === "pending" ? endMs : readyMs);
+  const bar = (kind: string, from: number, to: number, title: string): ReactNode => (
+    <span
+      className={`bar ${kind}`}
+      title={`${title}: ${duration(to - from)}`}
+      style={{ left: `${(100 * from) / totalMs}%`, width: `${(100 * (to - from)) / totalMs}%` }}
+    />
+  );
+  const begun = startMs !== undefined && state !== "queued" && state !== "pending";
+  return (
+    <Link
+      to={runLink(runId, { task: name, find, only })}
+      className={`row ${critical ? "critical" : ""}`}
+      aria-current={selected}
+      style={{ top, height: rows.height }}
+    >
+      <span className="name" title={name}>
+        <StateIcon state={shownState(task)} />
+        <span>{name}</span>
+        {critical && <i role="img" aria-label="on the critical path" />}
+      </span>
+      <span className="track">
+        {readyMs !== undefined && startMs! > readyMs && bar("idle", readyMs, startMs!, "Queued, or earlier attempts")}
+        {begun && bar(`${toneOf(state)} ${task.endMs === undefined ? "open" : ""}`, startMs, endMs, state)}
+        {undo?.endMs !== undefined && bar(undo.state === "failed" ? "bad" : "plain", undo.startMs!, undo.endMs, "Undo")}
+      </span>
+      <span className="figure">{begun && duration(task.durationMs ?? endMs - startMs)}</span>
+    </Link>
+  );
+}
+
+function Scale({ totalMs }: { totalMs: number }): ReactNode {
+  const [width, measured] = useWidth();
+  return (
+    <div className="row scale" aria-hidden>
+      <span />
+      <span className="track" ref={measured}>
+        {multiples(roundTimeStep(Math.max(1, totalMs / Math.max(1, width / 80))), 0, totalMs).map((ms) => (
+          <span key={ms} style={{ left: `${(100 * ms) / totalMs}%` }}>
+            {ms === 0 ? 0 : duration(ms)}
+          </span>
+        ))}
+      </span>
+    </div>
+  );
+}
+
+function Tools({ many }: { many: boolean }): ReactNode {
+  const { find = "", only } = useParams();
+  const set = (changes: Record<string, string>): void => go(changed(changes), { replace: true });
+  return (
+    <>
+      {many && (
+        <input
+          type="search"
+          aria-label="Find tasks by name or state"
+          placeholder="Find by name or state"
+          value={find}
+          onChange={({ target }) => set({ find: target.value })}
+        />
+      )}
+      <label className="check">
+        <input
+          type="checkbox"
+          checked={!!only}
+          onChange={({ target }) => set({ only: target.checked ? "critical" : "" })}
+        />
+        Only the critical path <i className="critical-key" />
+      </label>
+    </>
+  );
+}
+
+export function Timeline({
+  run,
+  graph,
+  selected,
+}: {
+  run: Run;
+  graph: Graph;
+  selected: number | undefined;
+}): ReactNode {
+  const { find = "", only } = useParams();
+  const [scrolled, setScrolled] = useState(0);
+  const elapsedMs = useTime((now) => (run.endedAt ? Date.parse(run.endedAt) : now) - Date.parse(run.createdAt));
+  const totalMs = run.tasks.reduce(
+    (most, { readyMs = 0, startMs = 0, endMs = 0 }) => Math.max(most, readyMs, startMs, endMs),
+    Math.max(1, elapsedMs),
+  );
+  const critical = new Set(run.criticalPath);
+  const tasks = run.tasks.filter(
+    ({ name, state }) =>
+      (!only || critical.has(name)) && (name.toLowerCase().includes(find.toLowerCase()) || state === find),
+  );
+  const first = Math.max(0, Math.min(Math.floor(scrolled / rows.height), tasks.length - rows.shown) - rows.spare);
+  return (
+    <Card title="Timeline" tools={<Tools many={run.tasks.length > rows.shown || !!find} />}>
+      {tasks.length === 0 ? (
+        <Empty title={run.tasks.length > 0 ? "No task matches" : "This workflow has no task"} />
+      ) : (
+        <div className="timeline">
+          <Scale totalMs={totalMs} />
+          <div
+            className="rows"
+            style={{ maxHeight: rows.shown * rows.height }}
+            onScroll={({ currentTarget }) => setScrolled(currentTarget.scrollTop)}
+          >
+            <div style={{ height: tasks.length * rows.height }}>
+              {tasks.slice(first, first + rows.shown + 2 * rows.spare).map((task, offset) => (
+                <Row
+                  key={task.name}
+                  runId={run.id}
+                  task={task}
+                  totalMs={totalMs}
+                  top={(first + offset) * rows.height}
+                  critical={critical.has(task.name)}
+                  selected={selected !== undefined && task.name === graph.steps[selected]!.name}
+                />
+              ))}
+            </div>
+          </div>
+        </div>
+      )}
+    </Card>
+  );
+}

@@ -1,0 +1,111 @@
+import { useMemo, type ReactNode } from "react";
+import { GraphView, kindOf, nameOf } from "../graph/GraphView.tsx";
+import { percent, plural, seconds, sentence } from "../lib/format.ts";
+import type { GraphStep, Stream, StreamPlan } from "../lib/shapes.ts";
+import { Card, Table } from "../parts/Layout.tsx";
+
+const hues = 8;
+const chipsShown = 4;
+
+export const hueOf = (index: number): string => `hue-${index % hues}`;
+
+/** A, B, … Z, A2, B2 and so on. */
+export function letterOf(cluster: number): string {
+  return String.fromCharCode(65 + (cluster % 26)) + (cluster < 26 ? "" : Math.floor(cluster / 26) + 1);
+}
+
+function Chip({ plan, cluster }: { plan: StreamPlan; cluster: number }): ReactNode {
+  const { replicas } = plan.clusters[cluster]!;
+  return (
+    <span className={`chip ${hueOf(cluster)}`}>
+      {letterOf(cluster)}
+      {replicas > 1 && ` ×${replicas}`}
+    </span>
+  );
+}
+
+/** By task: the clusters that run it. More than one means that it is duplicated. */
+function homesOf(plan: StreamPlan | undefined): Map<string, number[]> {
+  const homes = new Map<string, number[]>();
+  plan?.clusters.forEach(({ tasks }, cluster) =>
+    tasks.forEach((task) => homes.set(task, [...(homes.get(task) ?? []), cluster])),
+  );
+  return homes;
+}
+
+function Box({ step, plan, homes }: { step: GraphStep; plan: StreamPlan | undefined; homes: number[] }): ReactNode {
+  const cost = plan?.costs.find(({ task }) => task === step.name);
+  const replicated = homes.some((cluster) => plan!.clusters[cluster]!.replicas > 1);
+  const time = cost && seconds(cost.time) + (cost.wait >= 0.001 ? ` + ${seconds(cost.wait)} wait` : "");
+  return (
+    <div
+      className={`box planned ${homes.length === 1 ? hueOf(homes[0]!) : "plain"} ${replicated ? "many" : ""}`}
+      title={step.name}
+    >
+      <strong>{nameOf(step)}</strong>
+      <span className="homes">
+        {homes.slice(0, chipsShown).map((cluster) => (
+          <Chip key={cluster} plan={plan!} cluster={cluster} />
+        ))}
+        {homes.length > chipsShown && `+${homes.length - chipsShown}`}
+      </span>
+      <small>
+        {[
+          step.verb !== "input" && (time ?? kindOf(step)),
+          step.verb === "scan" && time && "in order",
+          homes.length > 1 && "duplicated",
+        ]
+          .filter(Boolean)
+          .join(" · ")}
+      </small>
+    </div>
+  );
+}
+
+export function PlanGraph({ stream: { graph: latest, plan } }: { stream: Stream }): ReactNode {
+  // Each update brings the same graph as a new object.
+  const graph = useMemo(() => latest, [JSON.stringify(latest)]);
+  const homes = homesOf(plan);
+  const of = (step: number): number[] => homes.get(graph.steps[step]!.name) ?? [];
+  const edgeClass = (from: number, to: number): string | undefined =>
+    of(to).some((cluster) => !of(from).includes(cluster)) ? "transfer" : undefined;
+  const note = plan
+    ? "A letter is a cluster of tasks that share a processor, and ×n its replicas. A dashed edge is a transfer."
+    : "It runs on a safe plan while it measures its tasks. The first real plan appears here.";
+  return (
+    <Card title="Plan" note={note}>
+      <GraphView graph={graph} edgeClass={edgeClass}>
+        {(step, index) => <Box step={step} plan={plan} homes={of(index)} />}
+      </GraphView>
+    </Card>
+  );
+}
+
+export function Clusters({ plan }: { plan: StreamPlan }): ReactNode {
+  return (
+    <Card title="Clusters" note={`on ${plural(plan.processors, "processor")}`}>
+      <Table columns={["Cluster", "Tasks", "Nodes", "Busy"]}>
+        {plan.clusters.map(({ tasks, nodes, utilisation }, cluster) => (
+          <tr key={cluster}>
+            <td>
+              <Chip plan={plan} cluster={cluster} />
+            </td>
+            <td className="rest" title={tasks.join(", ")}>
+              {cluster === plan.bottleneck.cluster && <span className="badge held">bottleneck</span>} {tasks.join(", ")}
+            </td>
+            <td className="muted">{[...new Set(nodes)].join(", ")}</td>
+            <td className="busy-share">
+              <span className="progress">
+                <span className={hueOf(cluster)} style={{ width: percent(utilisation) }} />
+              </span>
+              {percent(utilisation)}
+            </td>
+          </tr>
+        ))}
+      </Table>
+      <p className="foot">
+        <b>Bottleneck.</b> {sentence(plan.bottleneck.text)}
+      </p>
+    </Card>
+  );
+}

@@ -1,0 +1,96 @@
+import type { ReactNode } from "react";
+import { path } from "../lib/api.ts";
+import { count, dateTime, rate, seconds, sentence } from "../lib/format.ts";
+import { useLive } from "../lib/live.ts";
+import type { Stream } from "../lib/shapes.ts";
+import { Card, Facts, Heading, Table } from "../parts/Layout.tsx";
+import { Banner, Loaded } from "../parts/Notices.tsx";
+import { Badge } from "../parts/State.tsx";
+import { Clusters, PlanGraph } from "./PlanGraph.tsx";
+import { Timetable } from "./Timetable.tsx";
+import { TradeOff } from "./TradeOff.tsx";
+
+function Figures({ stream: { objective, predicted, measured, state } }: { stream: Stream }): ReactNode {
+  const rows: [string, (value: number) => string, ...(number | undefined)[]][] = [
+    ["Throughput", rate, objective.throughput, predicted?.throughput, measured?.throughput],
+    ["Latency, median", seconds, undefined, predicted?.latency, measured?.latency?.median],
+    ["Latency, p95", seconds, objective.latency, undefined, measured?.latency?.p95],
+    ["Queueing at the source, p95", seconds, undefined, undefined, measured?.queueing],
+    ["Arrivals", rate, undefined, undefined, measured?.arrivals],
+  ];
+  return (
+    <Card
+      title="Objective"
+      note={state === "running" ? "measured over the last few seconds" : "measured over its last few seconds"}
+    >
+      <Table columns={["Figure", ">Objective", ">Predicted", ">Measured"]}>
+        {rows.map(([name, format, ...values]) => (
+          <tr key={name}>
+            <td className="rest">{name}</td>
+            {values.map((value, column) => (
+              <td key={column} className={value === undefined ? "figure muted" : "figure strong"}>
+                {value === undefined ? "–" : format(value)}
+              </td>
+            ))}
+          </tr>
+        ))}
+      </Table>
+    </Card>
+  );
+}
+
+function StreamView({ stream }: { stream: Stream }): ReactNode {
+  const { items, plan } = stream;
+  return (
+    <>
+      <Facts
+        className="facts inline"
+        of={{
+          Workflow: stream.workflow,
+          Started: dateTime(stream.createdAt),
+          Owner: stream.node,
+          Items: count(items.committed),
+          Failed: items.failed > 0 && count(items.failed),
+          Dropped: stream.live && count(items.dropped),
+          "In flight": stream.state === "running" && count(items.inFlight),
+          Replans: count(stream.replans),
+        }}
+      />
+      {stream.state === "interrupted" && (
+        <Banner tone="held">
+          Its owner is gone. Give the same <code>flyball stream</code> command with <code>--id {stream.id}</code> to
+          resume it.
+        </Banner>
+      )}
+      {stream.unmet && <Banner tone="held">{sentence(stream.unmet)}</Banner>}
+      {stream.waiting && (
+        <Banner tone="plain" icon="clock">
+          {sentence(stream.waiting)}
+        </Banner>
+      )}
+      <div className="pair">
+        <Figures stream={stream} />
+        {plan && <Clusters plan={plan} />}
+      </div>
+      <PlanGraph stream={stream} />
+      {plan && (
+        <div className="beside">
+          <Timetable plan={plan} />
+          <TradeOff stream={stream} plan={plan} />
+        </div>
+      )}
+    </>
+  );
+}
+
+export function StreamPage({ id }: { id: string }): ReactNode {
+  const answer = useLive<Stream>(path`/api/streams/${id}`);
+  return (
+    <>
+      <Heading title={id} under={["Streams", "/streams"]} badge={answer.data && <Badge state={answer.data.state} />} />
+      <Loaded answer={answer} what="the stream">
+        {(stream) => <StreamView stream={stream} />}
+      </Loaded>
+    </>
+  );
+}

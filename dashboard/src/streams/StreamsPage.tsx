@@ -1,0 +1,75 @@
+import type { ReactNode } from "react";
+import { path } from "../lib/api.ts";
+import { count, rate, seconds } from "../lib/format.ts";
+import { useLive } from "../lib/live.ts";
+import { Link } from "../lib/router.tsx";
+import type { StreamList, StreamSummary } from "../lib/shapes.ts";
+import { Ago, Heading, Table } from "../parts/Layout.tsx";
+import { Empty, Loaded } from "../parts/Notices.tsx";
+import { Badge } from "../parts/State.tsx";
+
+function Row({ stream }: { stream: StreamSummary }): ReactNode {
+  const { id, workflow, state, objective, measured, items, createdAt, unmet } = stream;
+  const asked = [
+    objective.throughput && rate(objective.throughput),
+    objective.latency && `within ${seconds(objective.latency)}`,
+  ];
+  return (
+    <tr>
+      <td>
+        <Badge state={state} />
+      </td>
+      <td className="id">
+        <Link to={path`/streams/${id}`}>{id}</Link>
+      </td>
+      <td>{workflow}</td>
+      <td className="rest">
+        {asked.filter(Boolean).join(" ") || "as fast as it can"} {unmet && <span className="badge held">not met</span>}
+      </td>
+      <td className="figure">{measured && rate(measured.throughput)}</td>
+      <td className="figure">{measured?.latency && seconds(measured.latency.p95)}</td>
+      <td className="figure">{count(items.committed)}</td>
+      <td className="figure">{count(items.failed)}</td>
+      <td className="muted">
+        <Ago at={createdAt} />
+      </td>
+    </tr>
+  );
+}
+
+export function StreamsPage(): ReactNode {
+  return (
+    <>
+      <Heading title="Streams" />
+      <div className="card">
+        <Loaded answer={useLive<StreamList>("/api/streams")} what="the streams">
+          {({ streams }) =>
+            streams.length === 0 ? (
+              <Empty title="No streams yet" command="flyball stream workflow.ts --inputs items.jsonl --throughput 30/s">
+                A stream sends many items through one pipeline, on a plan that meets your objective.
+              </Empty>
+            ) : (
+              <Table
+                columns={[
+                  "State",
+                  "Stream",
+                  "Workflow",
+                  "Objective",
+                  ">Throughput",
+                  ">Latency p95",
+                  ">Items",
+                  ">Failed",
+                  "Started",
+                ]}
+              >
+                {streams.map((stream) => (
+                  <Row key={stream.id} stream={stream} />
+                ))}
+              </Table>
+            )
+          }
+        </Loaded>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,74 @@
+import type { ReactNode } from "react";
+import { Axes } from "../chart/Axes.tsx";
+import { multiples, roundTimeStep } from "../chart/scale.ts";
+import { duration, plural, seconds } from "../lib/format.ts";
+import { useWidth } from "../lib/hooks.ts";
+import type { StreamPlan } from "../lib/shapes.ts";
+import { Card } from "../parts/Layout.tsx";
+import { hueOf, letterOf } from "./PlanGraph.tsx";
+
+const rowHeight = 28;
+const letterWidth = 6.4;
+
+/** What each processor does over the first few items. The first item is in full colour, so that it can be followed. */
+export function Timetable({ plan: { clusters, timetable, throughput } }: { plan: StreamPlan }): ReactNode {
+  const [width, measured] = useWidth();
+  const processors = clusters.flatMap(({ replicas }, cluster) =>
+    Array.from({ length: replicas }, (_, replica) => letterOf(cluster) + (replicas > 1 ? `·${replica + 1}` : "")),
+  );
+  const firstRows = clusters.map((_, index) =>
+    clusters.slice(0, index).reduce((sum, { replicas }) => sum + replicas, 0),
+  );
+  const area = { left: 52, right: Math.max(53, width - 28), top: 14, bottom: 14 + processors.length * rowHeight };
+  const total = Math.max(1e-6, ...timetable.map(({ end }) => end));
+  const items = Math.max(0, ...timetable.map(({ item }) => item)) + 1;
+  const x = (time: number): number => area.left + ((area.right - area.left) * time) / total;
+  const marks = multiples(roundTimeStep((1000 * total) / Math.max(1, width / 90)), 0, 1000 * total);
+  return (
+    <Card
+      title="Timetable"
+      note={`${plural(items, "item")}, one every ${seconds(1 / throughput)}; the first is in full colour`}
+    >
+      <div className="chart" ref={measured}>
+        <svg width={width} height={area.bottom + 28} role="img" aria-label="The tasks of each processor over time">
+          <Axes area={area} across={marks.map((ms) => [x(ms / 1000), ms === 0 ? "0" : duration(ms)])} />
+          {processors.map((name, row) => (
+            <text
+              key={name}
+              className="label"
+              x={area.left - 10}
+              y={area.top + (row + 0.5) * rowHeight + 4}
+              textAnchor="end"
+            >
+              {name}
+            </text>
+          ))}
+          {timetable.map(({ kind, item, cluster, replica, tasks, start, end }, index) => {
+            const top = area.top + (firstRows[cluster]! + replica) * rowHeight;
+            const length = Math.max(1, x(end) - x(start));
+            const label = [`${tasks[0]} ${item}`, tasks[0]!].find(
+              (text) => kind === "task" && text.length * letterWidth + 8 < length,
+            );
+            return (
+              <g key={index} className={`slice ${kind} ${hueOf(cluster)} ${item === 0 ? "first" : ""}`}>
+                <title>{`Item ${item}: ${kind === "task" ? "" : `${kind} `}${tasks.join(" → ")}, ${seconds(end - start)} from ${seconds(start)}`}</title>
+                <rect
+                  x={x(start)}
+                  width={length}
+                  y={top + (kind === "wait" ? rowHeight - 3 : 4)}
+                  height={kind === "wait" ? 2 : rowHeight - 8}
+                  rx={3}
+                />
+                {label && (
+                  <text x={x(start) + 5} y={top + rowHeight / 2 + 4}>
+                    {label}
+                  </text>
+                )}
+              </g>
+            );
+          })}
+        </svg>
+      </div>
+    </Card>
+  );
+}

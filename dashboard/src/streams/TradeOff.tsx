@@ -1,0 +1,110 @@
+import type { ReactNode } from "react";
+import { Axes } from "../chart/Axes.tsx";
+import { marksUpTo } from "../chart/scale.ts";
+import { path, useFetched } from "../lib/api.ts";
+import { compact, plural, rate, seconds } from "../lib/format.ts";
+import { useWidth } from "../lib/hooks.ts";
+import type { Curve, Stream, StreamPlan } from "../lib/shapes.ts";
+import { Card } from "../parts/Layout.tsx";
+import { Loaded } from "../parts/Notices.tsx";
+
+interface Props {
+  stream: Stream;
+  plan: StreamPlan;
+}
+
+const height = 210;
+
+function Legend({ objective }: { objective: boolean }): ReactNode {
+  return (
+    <ul className="legend">
+      <li className="plain">
+        <i />
+        best plans
+      </li>
+      <li className="busy">
+        <i className="round" />
+        this plan
+      </li>
+      <li className="good">
+        <i className="round" />
+        measured
+      </li>
+      {objective && (
+        <li className="held">
+          <i className="dashed" />
+          objective
+        </li>
+      )}
+    </ul>
+  );
+}
+
+function Plot({ stream: { objective, measured }, plan, curve: { plans } }: Props & { curve: Curve }): ReactNode {
+  const [width, ref] = useWidth();
+  const area = { left: 62, right: Math.max(63, width - 24), top: 14, bottom: height - 26 };
+  const seen = measured?.latency && { throughput: measured.throughput, latency: measured.latency.median };
+  const all = [...plans, plan, objective, seen ?? {}] as Stream["objective"][];
+  const rates = marksUpTo(Math.max(...all.map(({ throughput = 0 }) => throughput)), 5);
+  const times = marksUpTo(1.05 * Math.max(...all.map(({ latency = 0 }) => latency)), 4);
+  const x = (throughput: number): number => area.left + ((area.right - area.left) * throughput) / rates.at(-1)!;
+  const y = (latency: number): number => area.bottom - ((area.bottom - area.top) * latency) / times.at(-1)!;
+  // A plan serves every rate up to its own, so the curve is a staircase.
+  const stairs = plans.map(
+    ({ throughput, latency }, index) => `${index > 0 ? "V" : `M${area.left} `}${y(latency)}H${x(throughput)}`,
+  );
+  const dot = (
+    point: Curve["plans"][number] | NonNullable<typeof seen>,
+    tone: string,
+    radius: number,
+    key?: number,
+  ): ReactNode => (
+    <circle key={key} className={`dot ${tone}`} cx={x(point.throughput)} cy={y(point.latency)} r={radius}>
+      <title>{`${rate(point.throughput)} at ${seconds(point.latency)}${"processors" in point ? ` on ${plural(point.processors, "processor")}` : ""}`}</title>
+    </circle>
+  );
+  const { throughput, latency } = objective;
+  return (
+    <div className="chart" ref={ref}>
+      <svg
+        width={width}
+        height={height}
+        role="img"
+        aria-label={`Latency against throughput: ${plans.map((one) => `${seconds(one.latency)} up to ${rate(one.throughput)}`).join(", ")}`}
+      >
+        <Axes
+          area={area}
+          up={times.map((time) => [y(time), time ? seconds(time) : "0"])}
+          across={rates.map((one) => [x(one), `${compact(one)}/s`])}
+        />
+        <path
+          className="line dashed held"
+          d={
+            (throughput ? `M${x(throughput)} ${area.top}V${area.bottom}` : "") +
+            (latency ? `M${area.left} ${y(latency)}H${area.right}` : "")
+          }
+        />
+        <path className="line plain" d={stairs.join("")} />
+        {plans.map((one, index) => dot(one, "plain", 3.5, index))}
+        {dot(plan, "busy", 6)}
+        {seen && dot(seen, "good", 4.5)}
+      </svg>
+      <Legend objective={!!(throughput ?? latency)} />
+    </div>
+  );
+}
+
+export function TradeOff(props: Props): ReactNode {
+  const { id, replans, processors } = props.stream;
+  const curve = useFetched<Curve>(path`/api/streams/${id}/curve`, `${replans} ${processors}`);
+  return (
+    <Card
+      title="Trade-off"
+      note={curve.data && `latency against throughput, on ${plural(curve.data.processors, "processor")}`}
+    >
+      <Loaded answer={curve} what="the curve">
+        {(data) => <Plot {...props} curve={data} />}
+      </Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,84 @@
+import type { ReactNode } from "react";
+import { GraphView, kindOf, nameOf } from "../graph/GraphView.tsx";
+import { path, useFetched, withQuery } from "../lib/api.ts";
+import { plural } from "../lib/format.ts";
+import { useLive } from "../lib/live.ts";
+import { Link } from "../lib/router.tsx";
+import type { Graph, GraphStep, RunPage, Workflow, WorkflowList } from "../lib/shapes.ts";
+import { Card, Facts, Heading } from "../parts/Layout.tsx";
+import { Empty, Loaded } from "../parts/Notices.tsx";
+import { RunTable } from "../runs/RunTable.tsx";
+import { StartButton } from "../runs/StartButton.tsx";
+import { Schedule, servedBy } from "./WorkflowsPage.tsx";
+
+function Box({ step }: { step: GraphStep }): ReactNode {
+  const settings = Object.entries(step.settings).map(([name, value]) => `${name}: ${value}`);
+  return (
+    <div
+      className={`box ${step.verb === "input" ? "input" : "bare"} ${step.each ? "many" : ""}`}
+      title={[step.name, ...settings].join("\n")}
+    >
+      <strong>{nameOf(step)}</strong>
+      {step.verb !== "input" && <small>{kindOf(step)}</small>}
+    </div>
+  );
+}
+
+function WorkflowView({ workflow }: { workflow: Workflow }): ReactNode {
+  const { name, version, schedule, startable } = workflow;
+  const graph = useFetched<Graph>(path`/api/graphs/${workflow.graph}`);
+  const latest = useLive<RunPage>(withQuery("/api/runs", { workflow: name, limit: 10 }));
+  const address = startable && <code>POST {path`/api/workflows/${name}/runs`}?wait=30s</code>;
+  return (
+    <>
+      <Facts
+        className="facts inline"
+        of={{
+          Version: version,
+          "Served by": servedBy(workflow),
+          Schedule: schedule && <Schedule of={schedule} />,
+          "As a web service": address,
+        }}
+      />
+      <Card title="Graph" note={plural(workflow.tasks, "task")}>
+        <Loaded answer={graph} what="the graph">
+          {(data) => <GraphView graph={data}>{(step) => <Box step={step} />}</GraphView>}
+        </Loaded>
+      </Card>
+      <Card title="Latest runs" tools={<Link to={withQuery("/runs", { workflow: name })}>Show all</Link>}>
+        <Loaded answer={latest} what="the runs">
+          {({ runs }) =>
+            runs.length > 0 ? (
+              <RunTable runs={runs} />
+            ) : (
+              <Empty title="No runs yet">Start one with the button above.</Empty>
+            )
+          }
+        </Loaded>
+      </Card>
+    </>
+  );
+}
+
+export function WorkflowPage({ name }: { name: string }): ReactNode {
+  const list = useLive<WorkflowList>("/api/workflows");
+  const workflow = list.data?.workflows.find((one) => one.name === name);
+  return (
+    <>
+      <Heading title={name} under={["Workflows", "/workflows"]}>
+        {workflow?.startable && <StartButton workflow={name} />}
+      </Heading>
+      <Loaded answer={list} what="the workflow">
+        {() =>
+          workflow ? (
+            <WorkflowView workflow={workflow} />
+          ) : (
+            <Empty title="Not found" command="flyball node FILE">
+              No node has served a workflow of this name, and it has no run.
+            </Empty>
+          )
+        }
+      </Loaded>
+    </>
+  );
+}

@@ -1,0 +1,64 @@
+import type { ReactNode } from "react";
+import { path, withQuery } from "../lib/api.ts";
+import { count, plural } from "../lib/format.ts";
+import { useLive } from "../lib/live.ts";
+import { Link } from "../lib/router.tsx";
+import type { Workflow, WorkflowList } from "../lib/shapes.ts";
+import { Ago, Heading, Table } from "../parts/Layout.tsx";
+import { Empty, Loaded } from "../parts/Notices.tsx";
+import { StartButton } from "../runs/StartButton.tsx";
+
+export function servedBy({ nodes, startable }: Workflow): string {
+  return nodes > 0 ? plural(nodes, "node") : startable ? "no node now" : "only flyball run";
+}
+
+export function Schedule({ of: { cron, timezone, nextAt } }: { of: NonNullable<Workflow["schedule"]> }): ReactNode {
+  return (
+    <>
+      <code>{cron}</code> {timezone}
+      {nextAt && (
+        <>
+          , next <Ago at={nextAt} />
+        </>
+      )}
+    </>
+  );
+}
+
+export function WorkflowsPage(): ReactNode {
+  return (
+    <>
+      <Heading title="Workflows">
+        <StartButton />
+      </Heading>
+      <div className="card">
+        <Loaded answer={useLive<WorkflowList>("/api/workflows")} what="the workflows">
+          {({ workflows }) =>
+            workflows.length === 0 ? (
+              <Empty title="No workflows yet" command="flyball node workflow.ts">
+                A workflow appears here once a node serves it or it has a run.
+              </Empty>
+            ) : (
+              <Table columns={["Workflow", "Version", ">Tasks", "Served by", "Schedule", "Runs"]}>
+                {workflows.map((workflow) => (
+                  <tr key={workflow.name}>
+                    <td className="id">
+                      <Link to={path`/workflows/${workflow.name}`}>{workflow.name}</Link>
+                    </td>
+                    <td>{workflow.version}</td>
+                    <td className="figure">{count(workflow.tasks)}</td>
+                    <td className={workflow.nodes > 0 ? undefined : "muted"}>{servedBy(workflow)}</td>
+                    <td className="rest">{workflow.schedule && <Schedule of={workflow.schedule} />}</td>
+                    <td>
+                      <Link to={withQuery("/runs", { workflow: workflow.name })}>Show runs</Link>
+                    </td>
+                  </tr>
+                ))}
+              </Table>
+            )
+          }
+        </Loaded>
+      </div>
+    </>
+  );
+}
