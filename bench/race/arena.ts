@@ -1,0 +1,99 @@
+import { execFile, spawn } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import {
+  findProgram,
+  freePort,
+  listening,
+  startPostgres,
+  stopProcess,
+  type Postgres,
+} from "../../test/support/servers.ts";
+import { until } from "../../test/support/until.ts";
+
+export const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+export const bin = here("../../dist/cli/main.js");
+export const execute = promisify(execFile);
+
+export const scratch = mkdtempSync(join(tmpdir(), "flyball-bench-"));
+process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
+
+let stores = 0;
+
+export function sqliteStore(): string {
+  return join(scratch, `store${++stores}.db`);
+}
+
+export function postgresStore({ url }: Pick<Postgres, "url">): string {
+  return `${url}?schema=store${++stores}`;
+}
+
+function need(program: string, debian: string): string {
+  const path = findProgram(program);
+  if (!path) throw new Error(`this benchmark needs \`sudo apt-get install ${debian}\``);
+  return path;
+}
+
+export async function withPostgres(body: (server: Postgres) => Promise<void>): Promise<void> {
+  need("initdb", "postgresql");
+  const server = await startPostgres();
+  await body(server).finally(() => server.remove());
+}
+
+/** With every write flushed, as the others' are. */
+export async function withRedis(body: (port: number) => Promise<void>): Promise<void> {
+  const port = await freePort();
+  const settings = [
+    "--port",
+    String(port),
+    "--bind",
+    "127.0.0.1",
+    "--appendonly",
+    "yes",
+    "--appendfsync",
+    "always",
+    "--save",
+    "",
+  ];
+  const child = spawn(need("redis-server", "redis-server"), settings, {
+    cwd: mkdtempSync(join(scratch, "redis-")),
+    stdio: "ignore",
+  });
+  await until("Redis to listen", () => listening(port));
+  await body(port).finally(() => stopProcess(child, "SIGKILL"));
+}
+
+export interface Heat {
+  shape: "parallel" | "chain" | "three";
+  runs?: number;
+  rounds?: number;
+  warmUps?: number;
+  store?: string;
+  port?: number;
+}
+
+/** Tasks a second, or for the shape "three", milliseconds. `flags` are for Node. */
+export async function contest(
+  who: "flyball" | "bullmq" | "dbos" | "graphile",
+  heat: Heat,
+  flags: string[] = [],
+): Promise<{ figure: number; peakBytes: number }> {
+  const program = here(who === "flyball" ? "flyball.mjs" : `../peers/${who}.mjs`);
+  const { stdout } = await execute(process.execPath, [...flags, program, JSON.stringify({ runs: 1000, ...heat })]);
+  return JSON.parse(stdout) as { figure: number; peakBytes: number };
+}
+
+export function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1]!;
+}
+
+export function figure(value: number): string {
+  return Number(value.toPrecision(3)).toLocaleString("en");
+}
+
+export function report(what: string, finding: string): void {
+  console.log(`${what.padEnd(58)} ${finding}`);
+}

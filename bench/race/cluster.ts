@@ -1,0 +1,129 @@
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { connect } from "flyball";
+import { noChanges, type Batch } from "../../src/space/batch.ts";
+import { openSpace } from "../../src/space/space.ts";
+import { startProxy } from "../../test/support/proxy.ts";
+import { until } from "../../test/support/until.ts";
+import { figure, median, postgresStore, report, sqliteStore, withPostgres } from "./arena.ts";
+import { cpuMs, withNodes } from "./nodes.ts";
+
+/** The six cases wait side by side, each on a store of its own. */
+export function healing(): Promise<void> {
+  return withPostgres((server) =>
+    withNodes(async (start) => {
+      const cases = ["killed", "frozen", "cut off"].flatMap((fault) =>
+        [false, true].map((controller) => ({ fault, controller })),
+      );
+      const strikes = [];
+      for (const { fault, controller } of cases) {
+        const store = postgresStore(server);
+        const proxy = await startProxy(store);
+        // The first node has the seat.
+        if (!controller) await start(store);
+        const victim = await start(proxy.url);
+        const client = await connect({ store });
+        const space = await openSpace(store);
+        const holds = async (): Promise<boolean> =>
+          (await space.cluster.view(0)).members.some(
+            ({ info, report }) => info.pid === victim.pid && report?.dispatcher.running,
+          );
+        const runs = await client.startMany("stuck", Array(controller ? 1 : 200).fill(null));
+        await until("the victim to hold a task", holds);
+        if (controller) await start(store);
+        strikes.push(async () => {
+          const struckAt = Date.now();
+          if (fault === "cut off") proxy.meddle = (_text, _bytes, link) => link.mute();
+          else victim.kill(fault === "killed" ? "SIGKILL" : "SIGSTOP");
+          const againAt = (await Promise.any(runs.map((run) => run.result()))) as number;
+          report(
+            `Work of a ${fault} node${controller ? " that was the controller" : ""}`,
+            `runs elsewhere after ${figure((againAt - struckAt) / 1000)} s`,
+          );
+          proxy.close();
+          await Promise.all([client.close(), space.close()]);
+        });
+      }
+      await Promise.all(strikes.map((strike) => strike()));
+    }),
+  );
+}
+
+/** The pause is the longest that any of the navigator's runs takes to answer a signal while it is stopped. */
+export function handover(): Promise<void> {
+  return withPostgres((server) =>
+    withNodes(async (start) => {
+      const store = postgresStore(server);
+      const first = await start(store, "--split", "1:2");
+      const client = await connect({ store });
+      const space = await openSpace(store);
+      const runs = await client.startMany("waiter", Array(1400).fill(null));
+      await until("the runs to wait", async () => (await space.history.sizes(0)).events === 0);
+      await start(store, "--split", "1:2");
+      const times: number[] = [];
+      for (const [index, run] of runs.slice(0, 400).entries()) {
+        if (index === 200) first.kill("SIGTERM");
+        const began = performance.now();
+        await run.signal("go", index);
+        assert.equal(await run.result(), index);
+        times.push(performance.now() - began);
+      }
+      assert.notEqual(first.exitCode, null);
+      report(
+        "Stopping a navigator that holds 1,200 live runs",
+        `longest wait ${figure(Math.max(...times.slice(200)))} ms (median without: ${figure(median(times.slice(0, 200)))} ms)`,
+      );
+      await Promise.all([client.close(), space.close()]);
+    }),
+  );
+}
+
+export function idle(): Promise<void> {
+  return withPostgres((server) =>
+    withNodes(async (start) => {
+      const nodes = { SQLite: await start(sqliteStore()), PostgreSQL: await start(postgresStore(server)) };
+      await sleep(10_000);
+      const before = Object.values(nodes).map(cpuMs);
+      await sleep(20_000);
+      Object.entries(nodes).forEach(([name, node], index) =>
+        report(`An idle node on ${name}`, `${figure((cpuMs(node) - before[index]!) / 200)}% of a core`),
+      );
+    }),
+  );
+}
+
+async function claimMs(store: string, waiting: number): Promise<number> {
+  const space = await openSpace(store);
+  await space.cluster.join(1, 0, { name: "bench", machine: "", pid: 0, birth: "", slots: 1, labels: [], graphs: [] });
+  let seq = 0;
+  const commit = (more: Partial<Batch>) =>
+    space.commit({ ...noChanges(), pool: 0, lease: 1, seq: ++seq, consumed: [], finished: [], claims: [], ...more });
+  const body = Buffer.alloc(60);
+  for (let from = 0; from < waiting; from += 10_000) {
+    const runs = Array.from({ length: Math.min(10_000, waiting - from) }, (_, index) => from + index);
+    await commit({ jobs: runs.map((run) => ({ run, step: 1, part: -1, shard: 0, lane: run % 2, rank: run, body })) });
+  }
+  const times: number[] = [];
+  for (let round = 0; round < 100; round++) {
+    const began = performance.now();
+    assert.equal((await commit({ claims: [{ lane: 1, gated: false, count: 5 }] }))!.claimed.length, 5);
+    times.push(performance.now() - began);
+  }
+  await space.close();
+  return median(times);
+}
+
+export function backlog(): Promise<void> {
+  return withPostgres(async (server) => {
+    for (const [name, store] of [
+      ["SQLite", sqliteStore],
+      ["PostgreSQL", () => postgresStore(server)],
+    ] as const) {
+      const [few, many] = [await claimMs(store(), 1000), await claimMs(store(), 1_000_000)];
+      report(
+        `A claim behind a million waiting tasks, ${name}`,
+        `${figure(many)} ms, ${figure(many / few)} times that behind a thousand`,
+      );
+    }
+  });
+}

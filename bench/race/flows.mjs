@@ -1,0 +1,34 @@
+import { workflow } from "flyball";
+
+const next = ({ n }) => n + 1;
+
+const chainOf = (name, length) =>
+  workflow(name, (flow, input) =>
+    Array.from({ length }).reduce((n, _, index) => flow.task(`t${index}`, { n }, next), input),
+  );
+
+export const chain = chainOf("chain", 10);
+export const three = chainOf("three", 3);
+export const parallel = workflow("parallel", (flow, n) =>
+  Array.from({ length: 10 }, (_, index) => flow.task(`t${index}`, { n }, next)),
+);
+
+/** About 20 ms of arithmetic. */
+export function crunch(seed) {
+  let x = seed + 1;
+  for (let step = 0; step < 1e7; step++) x = (Math.imul(x, 48271) + step) | 0;
+  return x;
+}
+
+export const cpu = workflow("cpu", (flow, seeds) => flow.map("crunch", seeds, {}, crunch));
+export const one = workflow("one", (flow, n) => flow.task("t", { n }, next));
+
+/** Its first attempt never ends. The next says when it began. */
+export const stuck = workflow("stuck", (flow) =>
+  flow.task("t", {}, (_, { attempt }) => (attempt > 1 ? Date.now() : new Promise(() => {}))),
+);
+export const waiter = workflow("waiter", (flow) => flow.signal("go"));
+export const sleeper = workflow("sleeper", (flow, duration) => flow.sleep("nap", duration));
+export const alarm = workflow("alarm", (flow, at) =>
+  flow.task("t", {}, () => Date.now(), { after: [flow.sleep("nap", at)] }),
+);

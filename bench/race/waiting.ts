@@ -1,0 +1,65 @@
+import assert from "node:assert/strict";
+import { connect, type Engine } from "flyball";
+import { openSpace } from "../../src/space/space.ts";
+import { until } from "../../test/support/until.ts";
+import { figure, median, postgresStore, report, sqliteStore, withPostgres } from "./arena.ts";
+import { residentBytes, withNodes } from "./nodes.ts";
+
+function onBothStores(body: (name: string, store: () => string) => Promise<void>): Promise<void> {
+  return withPostgres(async (server) => {
+    await body("SQLite", sqliteStore);
+    await body("PostgreSQL", () => postgresStore(server));
+  });
+}
+
+/** From the time that a sleep was set for to the start of the task after it. */
+export function timers(): Promise<void> {
+  return onBothStores((name, newStore) =>
+    withNodes(async (start) => {
+      const store = newStore();
+      await start(store);
+      const client = await connect({ store });
+      const late: number[] = [];
+      for (let round = 0; round < 20; round++) {
+        const at = Date.now() + 100 + 13 * round;
+        late.push(((await (await client.start("alarm", new Date(at))).result()) as number) - at);
+      }
+      report(
+        `A timer on an idle engine, ${name}`,
+        `${median(late)} ms late in the median, ${Math.max(...late)} ms at most`,
+      );
+      await client.close();
+    }),
+  );
+}
+
+async function chainsPerSecond(client: Engine): Promise<number> {
+  const began = performance.now();
+  const runs = await client.startMany("chain", Array(1000).fill(0));
+  assert.deepEqual(await Promise.all(runs.map((run) => run.result())), Array(1000).fill(10));
+  return 1e6 / (performance.now() - began);
+}
+
+/** Two nodes on two stores take turns, so that both meet the same noise. */
+export function sleepers(): Promise<void> {
+  return onBothStores((name, newStore) =>
+    withNodes(async (start) => {
+      const stores = [newStore(), newStore()];
+      const [node] = [await start(stores[0]!), await start(stores[1]!)];
+      const [crowded, empty] = (await Promise.all(stores.map((store) => connect({ store })))) as [Engine, Engine];
+      const space = await openSpace(stores[0]!);
+      await crowded.startMany("sleeper", Array(50_000).fill("1d"));
+      await crowded.startMany("waiter", Array(50_000).fill(null));
+      await until("all to wait", async () => (await space.history.sizes(0)).events === 0);
+      const megabytes = residentBytes(node, true) / 1e6;
+      const ratios: number[] = [];
+      for (let round = 0; round < 5; round++)
+        ratios.push((await chainsPerSecond(crowded)) / (await chainsPerSecond(empty)));
+      report(
+        `100,000 runs that sleep or wait, ${name}`,
+        `the node peaks at ${figure(megabytes)} MB; other work goes at ${figure(100 * median(ratios))}% of its rate`,
+      );
+      await Promise.all([crowded.close(), empty.close(), space.close()]);
+    }),
+  );
+}
