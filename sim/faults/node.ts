@@ -1,3 +1,4 @@
+import { defaultStrategies, fixed } from "../../src/controller/builtin.ts";
 import { Controller } from "../../src/controller/controller.ts";
 import { leaseMs, look, unwatched } from "../../src/controller/liveness.ts";
 import { Navigator } from "../../src/navigator/navigator.ts";
@@ -124,7 +125,8 @@ export class SimulatedNode {
     const assignment = view.desired.nodes[this.lease];
     if (assignment) this.#hands.resize(assignment.dispatchers);
     if (assignment && this.#exchange.wantShards(assignment.shards)) this.hinted = true;
-    const controller = new Controller(cluster, SHARED_POOL, this.lease, stage.split);
+    const strategies = stage.split && { ...defaultStrategies, optimization: fixed(stage.split) };
+    const controller = new Controller(cluster, SHARED_POOL, this.lease, strategies);
     if (
       await controller.act(
         view,

@@ -1,4 +1,4 @@
-import type { Split } from "../../src/controller/decide.ts";
+import type { Split } from "../../src/controller/strategies.ts";
 import type { Batch } from "../../src/space/batch.ts";
 import { SHARED_POOL } from "../../src/space/records.ts";
 import { Space } from "../../src/space/space.ts";

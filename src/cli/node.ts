@@ -16,11 +16,20 @@ export async function serve(
   code: SlotProcess,
   options: CommonOptions & WorkerOptions & { retain?: string },
 ): Promise<number> {
-  const { drainMs, ...settings } = readWorkerOptions(options);
+  const { drainMs, ...settings } = await readWorkerOptions(options);
   const retainMs = optional(options.retain, (text) => parseDuration(text, "--retain"));
   const workflows = (await code.ready).graphs.map(({ graph }) => graph.name);
   const space = await openSpace(store, { notice });
-  const node = await Node.start({ space, pool: SHARED_POOL, code, ...settings, retainMs, print: printTask, notice });
+  const node = await Node.start({
+    space,
+    pool: SHARED_POOL,
+    code,
+    ...settings,
+
+    retainMs,
+    print: printTask,
+    notice,
+  });
   const { drained } = drainOnSignal(node, drainMs);
   const { name } = identity();
   tell(`Node ${name} is serving ${workflows.join(", ")} from ${space.location}`);

@@ -1,9 +1,10 @@
-import type { Split } from "../controller/decide.ts";
+import type { Tuning } from "../node/tuning.ts";
 import { readTelemetry, type TelemetrySettings } from "../telemetry/settings.ts";
 import { checkName } from "../values/names.ts";
-import { expected, parseDuration } from "../values/units.ts";
+import { parseDuration } from "../values/units.ts";
 import { optional, wholeNumber } from "../workflow/options.ts";
 import { tellAsJson } from "./terminal.ts";
+import { readTuningOptions } from "./tuning.ts";
 
 export interface CommonOptions {
   store?: string;
@@ -22,6 +23,12 @@ export interface WorkerOptions {
   files?: string;
   drain?: string;
   split?: string;
+  inFlight?: string;
+  maxInFlight?: string;
+  memory?: string;
+  information?: string;
+  optimization?: string;
+  selection?: string;
   metrics?: string;
   traces?: string;
   logs?: string;
@@ -31,25 +38,21 @@ export function count(text: string, what: string): number {
   return wholeNumber(/^\d+$/.test(text) ? Number(text) : text, 1, what);
 }
 
-export function readWorkerOptions(options: WorkerOptions): {
+export async function readWorkerOptions(options: WorkerOptions): Promise<{
   slots?: number;
   labels: string[];
   drainMs?: number;
-  split?: Split;
+  tuning: Tuning;
   telemetry?: TelemetrySettings;
-} {
+}> {
   const { metrics, traces, logs } = options;
   const telemetry = readTelemetry({ metrics, traces, logs }, "--");
   if (telemetry?.logs === "json") tellAsJson();
   return {
     telemetry,
+    tuning: await readTuningOptions(options),
     slots: optional(options.slots, (text) => count(text as string, "--slots")),
     labels: (options.label ?? []).flatMap((text) => text.split(",")).map((label) => checkName(label.trim(), "--label")),
     drainMs: optional(options.drain, (text) => parseDuration(text, "--drain")),
-    split: optional(options.split, (text) => {
-      const [, navigators, dispatchers] = /^([1-9]\d*):([1-9]\d*)$/.exec(text as string) ?? [];
-      if (!navigators) throw expected("--split", "navigators and dispatchers, such as 2:13", text);
-      return { navigators: Number(navigators), dispatchers: Number(dispatchers) };
-    }),
   };
 }

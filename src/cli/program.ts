@@ -45,7 +45,13 @@ function worker(command: Command): Command {
     .option("--metrics <[host:]port>", "serve /metrics for Prometheus, and /healthz")
     .option("--traces <url>", "send a trace for each run to an OTLP/HTTP collector")
     .option("--logs <json|url>", "write logs as JSON lines to stderr, or send them to an OTLP/HTTP collector")
-    .option("--split <navigators:dispatchers>", "pin the roles of the slots");
+    .option("--split <navigators:dispatchers>", "pin the roles of the slots")
+    .option("--in-flight <count>", "pin the number of tasks that each node has in flight")
+    .option("--max-in-flight <count>", "the most tasks that this node has in flight")
+    .option("--memory <size>", "the most that this node's tasks may take together (default: what is free)")
+    .option("--optimization <name|file>", "how many slots get each role: model (default), balance or fixed")
+    .option("--information <name|file>", "how the load is measured (default: measured)")
+    .option("--selection <name|file>", "which slots change their role (default: cheapest)");
 }
 
 /** The slot starts first, so that it loads the files while this process loads the engine. */

@@ -44,7 +44,7 @@ export function chooseWorkflow(
 
 /** `flyball run`. `code` is already loading the file. */
 export async function run(file: string, store: string, code: SlotProcess, options: RunOptions): Promise<number> {
-  const { drainMs, ...settings } = readWorkerOptions(options);
+  const { drainMs, ...settings } = await readWorkerOptions(options);
   const id = options.id === undefined ? newId() : checkId(options.id);
   const pool = digestNumber("run", id);
   const catalog = await code.ready;

@@ -1,6 +1,7 @@
 import type { Printed } from "../dispatcher/dispatcher.ts";
 import { loadFiles } from "../node/code.ts";
 import { Node, type NodeOptions } from "../node/node.ts";
+import { readTuning, tuningKeys } from "../node/tuning.ts";
 import { filesLocation, storeLocation } from "../space/location.ts";
 import { isFinished, SHARED_POOL } from "../space/records.ts";
 import { openSpace } from "../space/space.ts";
@@ -29,7 +30,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 export async function open(options: OpenOptions): Promise<Client> {
   const { workflows, labels = [] } = checkKeys(
     options,
-    ["workflows", "store", "slots", "labels", "files", "drain", "retain", "split", "telemetry"],
+    ["workflows", "store", "slots", "labels", "files", "drain", "retain", ...tuningKeys, "telemetry"],
     "open",
   );
   if (!Array.isArray(workflows) || workflows.length === 0)
@@ -38,7 +39,7 @@ export async function open(options: OpenOptions): Promise<Client> {
   const settings = {
     slots: optional(options.slots, (value) => wholeNumber(value, 1, "open: slots")),
     labels: [labels].flat().map((label) => checkName(label, "open: a label")),
-    split: options.split,
+    tuning: readTuning(options, (key) => `open: ${key}`),
     retainMs: optional(options.retain, (value) => parseDuration(value, "open: retain")),
   };
   const telemetry = readTelemetry(options.telemetry ?? {}, "open: telemetry.");

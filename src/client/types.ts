@@ -1,4 +1,4 @@
-import type { Split } from "../controller/decide.ts";
+import type { TuningOptions } from "../node/tuning.ts";
 import type { TelemetryOptions } from "../telemetry/settings.ts";
 import type { Duration } from "../values/units.ts";
 import type { Workflow } from "../workflow/definition.ts";
@@ -10,7 +10,7 @@ export interface ConnectOptions {
   store?: string;
 }
 
-export interface OpenOptions extends ConnectOptions {
+export interface OpenOptions extends ConnectOptions, TuningOptions {
   /** The files that export the workflows to serve. */
   workflows: readonly (string | URL)[];
   /** Default: the cores that this process may use. */
@@ -22,7 +22,6 @@ export interface OpenOptions extends ConnectOptions {
   drain?: Duration;
   /** Finished runs are deleted after this long. Default: they are kept. */
   retain?: Duration;
-  split?: Split;
   /** Metrics, traces and structured logs. Default: none. */
   telemetry?: TelemetryOptions;
 }

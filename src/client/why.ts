@@ -145,7 +145,14 @@ function ofJob(scene: Scene, { step: index, part, holder, gate, body }: QueueRow
       : `none has a task of that name ${needs} in "${name}"${version && `, version ${version}`}`;
     return { kind: "unserved", task, text: `no node can serve ${subject}: ${lack}` };
   }
-  if (gate === null) return { kind: "queued", task, text: `${subject}${others} waits for room on a node` };
+  if (gate === null) {
+    const full = coded.flatMap(({ member }) =>
+      (member.report?.dispatcher.lanes ?? [])
+        .filter((lane) => lane.signature === wanted && lane.reason && lane.inFlight >= lane.limit)
+        .map(({ limit, reason }) => `; ${member.info.name} admits ${limit} at once, because ${reason}`),
+    );
+    return { kind: "queued", task, text: `${subject}${others} waits for room on a node${full[0] ?? ""}` };
+  }
   const { name, concurrency, perSecond, key } = step.limit!;
   const terms = [concurrency && `${concurrency} at a time`, perSecond && `${Number(perSecond.toPrecision(3))}/s`]
     .filter(Boolean)

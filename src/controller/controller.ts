@@ -1,8 +1,9 @@
 import type { Cluster, Member, PoolView } from "../space/cluster.ts";
 import { shardCount } from "../space/records.ts";
 import { formatDuration, plural } from "../values/units.ts";
-import { decide, type Split } from "./decide.ts";
+import { decide, type Memory } from "./decide.ts";
 import { leaseMs } from "./liveness.ts";
+import type { Strategies } from "./strategies.ts";
 
 /** A member whose lease is to end, and the evidence. */
 export interface Casualty {
@@ -10,18 +11,24 @@ export interface Casualty {
   evidence: "silent" | "exited";
 }
 
+/** Counting further would cost the store more than it tells. */
+export function backlogMax(nodes: number): number {
+  return Math.max(10_000, 1000 * nodes);
+}
+
 /** Every node has one, and the one that holds the seat acts. It only ever writes to the space. */
 export class Controller {
   readonly #cluster: Cluster;
   readonly #pool: number;
   readonly #lease: number;
-  readonly #split: Split | undefined;
+  readonly #strategies: Strategies | undefined;
+  #memory: Memory = {};
 
-  constructor(cluster: Cluster, pool: number, lease: number, split: Split | undefined) {
+  constructor(cluster: Cluster, pool: number, lease: number, strategies?: Strategies) {
     this.#cluster = cluster;
     this.#pool = pool;
     this.#lease = lease;
-    this.#split = split;
+    this.#strategies = strategies;
   }
 
   /** Takes the next step that the view calls for. Says whether it did, and the view is now out of date. */
@@ -41,11 +48,12 @@ export class Controller {
     if (!seated) return false;
 
     const members = view.members.filter(({ pool }) => pool === this.#pool);
-    const { desired, decisions } = decide(
-      { shards: shardCount(this.#pool), members, desired: view.desired },
-      this.#split,
-    );
-    if (decisions.length === 0) return false;
+    const lanes = new Set(members.flatMap(({ report }) => report?.dispatcher.runnable ?? []));
+    const backlog = await this.#cluster.backlog(this.#pool, [...lanes], backlogMax(members.length));
+    const snapshot = { now: view.now, shards: shardCount(this.#pool), members, desired: view.desired, backlog };
+    const { desired, decisions, memory } = decide(snapshot, this.#memory, this.#strategies);
+    this.#memory = memory;
+    if (decisions.length === 0 && desired.wanted === view.desired.wanted) return false;
     await this.#cluster.govern(this.#pool, this.#lease, desired, decisions);
     return true;
   }

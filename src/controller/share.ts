@@ -1,3 +1,20 @@
+import type { Member } from "../space/cluster.ts";
+
+/** The slots that a node's runs could use, and when they last could. */
+export interface Claim {
+  slots: number;
+  at: number;
+}
+
+/** Each change makes the node's streams plan anew, so a pause in its runs changes nothing. */
+const claimMs = 5000;
+
+export function claimOfRuns({ info, report }: Member, before: Claim | undefined, now: number): Claim {
+  const { busy = 0, runnable = [] } = report?.dispatcher ?? {};
+  const slots = runnable.length > 0 && busy > 0.5 ? info.slots : Math.round(busy);
+  return before && slots < before.slots && now - before.at < claimMs ? before : { slots, at: now };
+}
+
 /**
  * How many of a node's slots go to streams, when its runs could use `runs` of them. Each side gets what it asks for up
  * to half, and what the other leaves. Neither gets none, so a node with one slot has it do both.

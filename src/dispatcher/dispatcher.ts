@@ -2,16 +2,17 @@ import { timeoutOf } from "../execute/attempt.ts";
 import type { SlotProcess } from "../execute/slot/process.ts";
 import type { Finished } from "../navigator/navigator.ts";
 import type { Changes, Claim, Halt, Head } from "../space/batch.ts";
-import { reportedLanesMax, type LaneReport } from "../space/cluster.ts";
-import type { Job, LogLine, NewJob } from "../space/records.ts";
+import type { Assignment } from "../space/cluster.ts";
+import type { Job, LogLine } from "../space/records.ts";
 import type { Runs } from "../space/runs.ts";
 import { limits } from "../values/limits.ts";
 import { taskLabel } from "../workflow/graph.ts";
 import { decodeWork, outcomeOf, type Outcome } from "../workflow/ticket.ts";
 import type { Admission } from "./admission.ts";
-import { allot, type Offer } from "./allot.ts";
 import { Fetcher } from "./fetcher.ts";
+import { Intake, type Caps } from "./intake.ts";
 import { isRepeatable, type Lane, type Task } from "./lanes.ts";
+import type { Machine } from "./machine.ts";
 import { Slots } from "./slots.ts";
 
 export interface Printed {
@@ -28,6 +29,8 @@ export interface DispatcherOptions {
   /** A slot that has loaded the files. */
   first: SlotProcess;
   admission: Admission;
+  machine: Machine;
+  caps: Caps;
   runs: Runs;
   /** There is something to commit, or room for more work. */
   wake: () => void;
@@ -37,11 +40,13 @@ export interface DispatcherOptions {
 }
 
 const MiB = 2 ** 20;
-const most = { tasks: 4096, inputBytes: 128 * MiB, unsentBytes: 64 * MiB };
+const most = { inputBytes: 128 * MiB, unsentBytes: 64 * MiB };
+const tickMs = 50;
 
 /** Holds a node's claimed jobs: says what to claim, runs it in slots, and keeps the outcomes until they are committed. */
 export class Dispatcher {
   readonly slots: Slots;
+  readonly intake: Intake;
   readonly #options: DispatcherOptions;
   readonly #lanes: Map<number, Lane>;
   readonly #active = new Set<Lane>();
@@ -56,6 +61,7 @@ export class Dispatcher {
   #unsentBytes = 0;
   #inFlight = 0;
   #claiming = true;
+  #ticker: NodeJS.Timeout | undefined;
   /** The orders already passed on to the slots, by run. */
   #halted = new Map<number, boolean>();
 
@@ -63,6 +69,7 @@ export class Dispatcher {
     this.#options = options;
     this.#lanes = new Map(options.lanes.map((lane) => [lane.id, lane]));
     this.#fetcher = new Fetcher(options.runs);
+    this.intake = new Intake(options.lanes, this.#active, options.admission, options.machine, options.caps);
     const bySignature = new Map(options.lanes.map((lane) => [lane.signature, lane]));
     this.slots = new Slots(
       options.first,
@@ -90,27 +97,18 @@ export class Dispatcher {
     return this.#inFlight === 0 && this.#finished.length === 0;
   }
 
-  get busyCores(): number {
-    return [...this.#coresByWorkflow().values()].reduce((sum, cores) => sum + cores, 0);
-  }
-
   get unrepeatable(): number {
     return this.slots.all.reduce((sum, slot) => sum + slot.works.filter((task) => !isRepeatable(task)).length, 0);
   }
 
-  get laneReports(): LaneReport[] {
-    const busiest = [...this.#active].sort((a, b) => b.inFlight - a.inFlight).slice(0, reportedLanesMax);
-    return busiest.map((lane) => {
-      const { signature, workflow, step, inFlight } = lane;
-      const limit = Math.min(most.tasks, this.#options.admission.valve(lane).profile.limit);
-      return { signature, workflow, task: step.name, inFlight, limit };
-    });
-  }
-
-  resize(slots: number): void {
-    this.slots.resize(slots);
-    if (slots === 0) this.#giveBack(() => true);
+  /** Says whether that changed anything. */
+  assign({ dispatchers, drain, inFlight }: Assignment): boolean {
+    if (dispatchers === this.slots.count && inFlight === this.intake.pinned) return false;
+    this.intake.pinned = inFlight;
+    this.slots.resize(dispatchers, !drain);
+    if (dispatchers === 0) this.#giveBack(() => true);
     this.#move();
+    return true;
   }
 
   /** What has ended or was logged since the last call. */
@@ -124,42 +122,13 @@ export class Dispatcher {
   }
 
   /** Marks the new jobs that it takes for itself as they are stored, and says what to claim of those that wait. */
-  choose({ jobs, halts }: Changes, heads: readonly Head[]): Claim[] {
-    if (!this.#claiming || this.slots.count === 0 || this.#unfetched.length > 16) return [];
-    const halting = new Set(halts.map(({ run }) => run));
-    const waitingRanks = new Map(heads.filter((head) => !head.gated).map(({ lane, rank }) => [lane, rank]));
-    const fresh = new Map<number, NewJob[]>();
-    for (const job of jobs) {
-      if (job.gate || halting.has(job.run) || job.rank > (waitingRanks.get(job.lane) ?? Infinity)) continue;
-      if (fresh.has(job.lane)) fresh.get(job.lane)!.push(job);
-      else fresh.set(job.lane, [job]);
-    }
-
-    const offers: (Offer & { jobs?: NewJob[]; gated?: boolean })[] = [];
-    const offer = (id: number, rest: { rank: number; supply: number; jobs?: NewJob[]; gated?: boolean }): void => {
-      const lane = this.#lanes.get(id);
-      if (lane) offers.push({ lane, profile: this.#options.admission.valve(lane).profile, ...rest });
-    };
-    for (const [lane, own] of fresh)
-      offer(lane, { rank: own.sort((a, b) => a.rank - b.rank)[0]!.rank, supply: own.length, jobs: own });
-    for (const { lane, rank, gated } of heads) offer(lane, { rank, supply: Infinity, gated });
-    if (offers.length === 0) return [];
-
-    const budget = {
-      cores: this.slots.count - this.busyCores,
-      tasks: most.tasks - this.#inFlight,
-      byWorkflow: this.#coresByWorkflow(),
-    };
-    // A task that reserves more than the node has still runs, alone.
-    if (this.#inFlight === 0)
-      budget.cores = Math.max(budget.cores, Math.min(...offers.map(({ profile }) => profile.cores)));
-    const counts = allot(offers, budget);
-    const claims: Claim[] = [];
-    for (const one of offers.sort((a, b) => a.rank - b.rank)) {
-      const count = counts.get(one) ?? 0;
-      if (one.jobs) for (const job of one.jobs.slice(0, count)) job.claimed = true;
-      else if (count > 0) claims.push({ lane: one.lane.id, gated: one.gated!, count });
-    }
+  choose(changes: Changes, heads: readonly Head[]): Claim[] {
+    const open = this.#claiming && this.#unfetched.length <= 16;
+    const claims = this.intake.choose(changes, heads, {
+      count: open ? this.slots.count : 0,
+      heldBytes: this.slots.heldBytes,
+    });
+    if (this.intake.left !== "nothing") this.#keepTime();
     return claims;
   }
 
@@ -184,6 +153,7 @@ export class Dispatcher {
       this.#active.add(lane);
       (ticket.fetchBytes ? this.#unfetched : this.#unplaced).push(task);
     }
+    if (jobs.length > 0) this.#keepTime();
     for (const { run, abort } of halts) {
       const ofRun = ({ job }: Task): boolean => job.run === run && job.step >= 0;
       this.#giveBack(ofRun);
@@ -207,17 +177,30 @@ export class Dispatcher {
     this.#giveBack(() => true);
     await this.slots.close("its lease was lost");
     this.collect();
+    this.intake.left = "nothing";
   }
 
-  #coresByWorkflow(): Map<string, number> {
-    const cores = new Map<string, number>();
-    for (const lane of this.#active) {
-      cores.set(
-        lane.workflow,
-        (cores.get(lane.workflow) ?? 0) + lane.inFlight * this.#options.admission.valve(lane).profile.cores,
-      );
-    }
-    return cores;
+  #keepTime(): void {
+    this.#ticker ??= setInterval(() => this.#tick(), tickMs).unref();
+  }
+
+  /** Limits and room change with time too, and not only when a task ends. */
+  #tick(): void {
+    const { machine, admission, wake } = this.#options;
+    if (this.#inFlight === 0 && this.intake.left === "nothing") this.#ticker = void clearInterval(this.#ticker);
+    machine.watchCores(performance.now());
+    admission.saturated = machine.saturated;
+    if (!this.intake.pinned) for (const lane of this.#active) this.#unhoard(lane);
+    if (this.intake.left !== "nothing") wake();
+  }
+
+  /** Tasks that were claimed as light and turn out to compute go back, where other slots and nodes can have them. */
+  #unhoard(lane: Lane): void {
+    const { heavy, thread } = this.#options.admission.valve(lane).shape;
+    if (!heavy || lane.step.resources?.cpus) return;
+    const ofLane = (task: Task): boolean => task.lane === lane;
+    if (lane.inFlight * thread > 2 * (this.slots.count + 1)) this.#giveBack(ofLane);
+    this.slots.relieve(lane);
   }
 
   #giveBack(chosen: (task: Task) => boolean): void {

@@ -1,35 +1,28 @@
+import { getHeapStatistics } from "node:v8";
 import { SlotProcess } from "../execute/slot/process.ts";
 import { Slot, type SlotListener } from "../execute/slot/slot.ts";
 import type { Setup } from "../execute/slot/wire.ts";
 import { messageOf } from "../values/errors.ts";
 import type { Admission } from "./admission.ts";
 import { isRepeatable, type Lane, type Task } from "./lanes.ts";
-
-/**
- * Tasks share a slot only with their own kind. A heavy one would delay those that wait, a crash among others would put
- * an at-most-once task in doubt, and a suspect runs alone so that its next crash is plainly its own.
- */
-type Kind = "light" | "heavy" | "once" | "alone";
+import { needOf, place, type Kind, type Need, type Place } from "./place.ts";
 
 interface Seat {
   slot: Slot<Task>;
   ready: boolean;
   /** The tasks that it holds, by lane. */
   lanes: Map<Lane, number>;
-  special?: "once" | "alone";
-}
-
-/** A seat during one round of placing. */
-interface Place {
-  seat: Seat;
-  kind: Kind | undefined;
-  load: number;
-  given: [Task, boolean][];
+  special?: Kind;
+  /** When it was last seen to have a task. */
+  usedAt: number;
 }
 
 const restartPauseMs = 1000;
 /** Slots that wait for the neighbours of a stuck task, beyond which the oldest is killed. */
 const retiringMax = 16;
+/** An idle slot is kept for longer the longer it would take to start again. */
+const idleMs = { least: 10_000, perStartMs: 10 };
+const heapBytes = getHeapStatistics().heap_size_limit;
 
 /** A node's child processes: started when first needed, and given tasks by kind and load. */
 export class Slots {
@@ -37,6 +30,8 @@ export class Slots {
   #count = 0;
   #seats: Seat[] = [];
   #blockedUntil = 0;
+  #startMs = 0;
+  #releaser: NodeJS.Timeout | undefined;
   #lastComplaint = "";
   readonly #setup: Setup;
   readonly #admission: Admission;
@@ -54,21 +49,31 @@ export class Slots {
     this.#listener = listener;
     this.#notice = notice;
     this.#adopt(first).ready = true;
+    this.#startMs = first.startMs;
   }
 
   get count(): number {
     return this.#count;
   }
 
+  /** How long the last slot took to load the files. */
+  get startMs(): number {
+    return this.#startMs;
+  }
+
+  get heldBytes(): number {
+    return this.#seats.reduce((sum, { slot }) => sum + slot.heldBytes, 0);
+  }
+
   get all(): Slot<Task>[] {
     return this.#seats.map(({ slot }) => slot);
   }
 
-  /** A slot that is no longer wanted is killed if its tasks may be repeated, and drains if not. */
-  resize(count: number): void {
+  /** A slot that is no longer wanted drains, and goes when it has been idle. With `kill` it goes at once if it can. */
+  resize(count: number, kill: boolean): void {
     const shrinking = count < this.#count;
     this.#count = count;
-    if (!shrinking) return;
+    if (!shrinking || !kill) return;
     const cost = (slot: Slot<Task>): number =>
       slot.size + 1000 * slot.works.filter((task) => !isRepeatable(task)).length;
     const active = this.all.filter((slot) => !slot.retiring).sort((a, b) => cost(b) - cost(a));
@@ -81,34 +86,19 @@ export class Slots {
   /** Starts what fits, in order, and gives back the rest. */
   place(tasks: readonly Task[]): Task[] {
     this.#seats = this.#seats.filter(({ slot }) => !slot.gone);
-    const places = this.#seats.filter(({ slot, ready }) => ready && !slot.retiring).map((seat) => this.#placeOf(seat));
-    const unplaced: Task[] = [];
-    let unmet = 0;
-    for (const task of tasks) {
-      const { thread, heavy, brief } = this.#admission.valve(task.lane).profile;
-      const kind: Kind = task.ticket.alone ? "alone" : task.ticket.once ? "once" : heavy ? "heavy" : "light";
-      const own = places.filter((place) => place.kind === kind);
-      const mayGrow = own.length < (kind === "alone" ? Math.max(4, this.#count) : this.#count);
-      const least =
-        kind === "alone"
-          ? undefined
-          : own.reduce<Place | undefined>((a, b) => (a && a.load <= b.load ? a : b), undefined);
-      const idle = mayGrow ? places.find((place) => !place.kind) : undefined;
-      // Light tasks stay together while they can, since one large message costs less than two small ones.
-      const fits = least && least.load + thread <= (kind === "light" && !mayGrow ? Infinity : 1);
-      const place = fits && (kind === "light" || !idle) ? least : idle;
-      if (!place) {
-        unplaced.push(task);
-        if (mayGrow) unmet += kind === "alone" ? 1 : Math.max(thread, 0.01);
-        continue;
-      }
-      place.kind = kind;
-      place.load += thread;
-      place.given.push([task, brief && kind === "light"]);
-    }
-    for (const place of places) this.#start(place);
-    this.#grow(Math.ceil(unmet));
+    const seats = this.#seats.filter(({ slot, ready }) => ready && !slot.retiring);
+    const places = seats.map((seat) => this.#placeOf(seat));
+    const { unplaced, lacking } = place(tasks, places, this.#count, (task) => this.#needOf(task.lane, task.ticket));
+    places.forEach((one, index) => this.#start(seats[index]!, one));
+    this.#grow(lacking);
     return unplaced;
+  }
+
+  /** Takes back the lane's tasks that have not begun, from slots that have far more than they can run. */
+  relieve(lane: Lane): void {
+    const { thread } = this.#admission.valve(lane).shape;
+    for (const { slot, lanes } of this.#seats)
+      if ((lanes.get(lane) ?? 0) * thread > 3) slot.recall((task) => task.lane === lane, undefined, true);
   }
 
   async close(reason: string): Promise<void> {
@@ -117,32 +107,50 @@ export class Slots {
     await Promise.all(this.all.map((slot) => slot.process.dead));
   }
 
-  #placeOf(seat: Seat): Place {
+  #needOf(lane: Lane, ticket?: Task["ticket"]): Need {
+    return needOf(this.#admission.valve(lane).shape, lane.step.via ? Infinity : heapBytes, ticket);
+  }
+
+  #placeOf(seat: Seat): Place<Task> {
     let load = 0;
     let kind: Kind | undefined;
     for (const [lane, count] of seat.lanes) {
-      const { thread, heavy } = this.#admission.valve(lane).profile;
-      load += count * thread;
-      kind = seat.special ?? (heavy || kind === "heavy" ? "heavy" : "light");
+      const need = this.#needOf(lane);
+      load += count * need.load;
+      kind = seat.special ?? (kind && kind !== "light" ? kind : need.kind);
     }
-    return { seat, kind, load, given: [] };
+    return { kind, load, given: [] };
   }
 
-  #start({ seat, kind, given }: Place): void {
+  #start(seat: Seat, { kind, given }: Place<Task>): void {
     if (given.length === 0) return;
     seat.special = kind === "once" || kind === "alone" ? kind : undefined;
+    seat.usedAt = performance.now();
     for (const [{ lane }] of given) seat.lanes.set(lane, (seat.lanes.get(lane) ?? 0) + 1);
     seat.slot.start(given);
   }
 
+  /** One stays while the node dispatches, so that the next run starts at once. */
+  #release(): void {
+    const now = performance.now();
+    const open = this.#seats.filter(({ slot, ready }) => ready && !slot.retiring);
+    for (const seat of open) if (seat.slot.size > 0) seat.usedAt = now;
+    const keptMs = Math.max(idleMs.least, idleMs.perStartMs * this.#startMs);
+    for (const { slot, usedAt } of open.sort((a, b) => b.usedAt - a.usedAt).slice(Math.min(1, this.#count)))
+      if (now - usedAt >= keptMs) slot.retire();
+    if (this.#seats.every(({ slot }) => slot.retiring)) this.#releaser = void clearInterval(this.#releaser);
+  }
+
   #grow(wanted: number): void {
     const starting = this.#seats.filter(({ ready }) => !ready).length;
-    if (performance.now() < this.#blockedUntil) return;
-    for (let more = Math.min(wanted, this.#count) - starting; more > 0; more--) {
+    if (performance.now() < this.#blockedUntil || this.#count === 0) return;
+    for (let more = Math.min(wanted, Math.max(2, this.#count)) - starting; more > 0; more--) {
       const seat = this.#adopt(new SlotProcess(this.#setup));
       seat.slot.process.ready.then(
         () => {
           seat.ready = true;
+          seat.usedAt = performance.now();
+          this.#startMs = seat.slot.process.startMs;
           this.#listener.changed();
         },
         (error: unknown) => seat.slot.retiring || this.#failedToLoad(messageOf(error)),
@@ -169,7 +177,13 @@ export class Slots {
       else lanes.delete(task.lane);
       this.#listener.ended(task, outcome);
     };
-    const seat = { slot: new Slot(process, { ...this.#listener, ended }), ready: false, lanes };
+    const seat = {
+      slot: new Slot(process, { ...this.#listener, ended }),
+      ready: false,
+      lanes,
+      usedAt: performance.now(),
+    };
+    this.#releaser ??= setInterval(() => this.#release(), 1000).unref();
     this.#seats.push(seat);
     return seat;
   }

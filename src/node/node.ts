@@ -1,9 +1,7 @@
-import { availableParallelism } from "node:os";
-import type { Split } from "../controller/decide.ts";
 import { Scheduler } from "../controller/scheduler.ts";
-import { Admission } from "../dispatcher/admission.ts";
 import { Dispatcher, type Printed } from "../dispatcher/dispatcher.ts";
-import { lanesOf } from "../dispatcher/lanes.ts";
+import { lanesOf, type Lane } from "../dispatcher/lanes.ts";
+import { Machine } from "../dispatcher/machine.ts";
 import type { SlotProcess } from "../execute/slot/process.ts";
 import type { Catalog } from "../execute/slot/wire.ts";
 import type { Batch } from "../space/batch.ts";
@@ -14,8 +12,10 @@ import { Sampler } from "../telemetry/sample.ts";
 import type { TelemetrySettings } from "../telemetry/settings.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { identity } from "./identity.ts";
+import { Lessons } from "./lessons.ts";
 import { retain } from "./prune.ts";
 import { Tenure } from "./tenure.ts";
+import type { Tuning } from "./tuning.ts";
 
 export interface NodeOptions {
   space: Space;
@@ -24,7 +24,7 @@ export interface NodeOptions {
   code?: SlotProcess;
   slots?: number;
   labels?: string[];
-  split?: Split;
+  tuning?: Tuning;
   /** Finished runs are deleted after this long. Without it they are kept. */
   retainMs?: number;
   telemetry?: TelemetrySettings;
@@ -46,6 +46,7 @@ export class Node {
   readonly #scheduler: Scheduler | undefined;
   readonly #sampler: Sampler;
   readonly #telemetry: Telemetry | undefined;
+  readonly #lessons: Lessons;
   readonly #lanes: Set<number>;
   readonly #joined: Promise<void>;
   #tenure: Tenure;
@@ -63,20 +64,29 @@ export class Node {
       (await (
         await import("../telemetry/telemetry.ts")
       ).startTelemetry(options.telemetry, { ...options, ...identity() }));
-    const node = new Node({ ...options, ...telemetry?.voice }, graphs, telemetry);
+    const lanes = lanesOf(graphs, pool, options.labels ?? []);
+    const lessons = await Lessons.recall(space, lanes);
+    const node = new Node({ ...options, ...telemetry?.voice }, graphs, lanes, lessons, telemetry);
     await node.#joined;
     return node;
   }
 
-  private constructor(options: NodeOptions, graphs: Catalog["graphs"], telemetry: Telemetry | undefined) {
+  private constructor(
+    options: NodeOptions,
+    graphs: Catalog["graphs"],
+    lanes: Lane[],
+    lessons: Lessons,
+    telemetry: Telemetry | undefined,
+  ) {
     const { space, pool, code, labels = [], notice, print = () => {} } = options;
     this.#options = options;
     this.#telemetry = telemetry;
     this.#sampler = new Sampler(space, pool);
     this.#scheduler = pool === SHARED_POOL && code ? new Scheduler(space) : undefined;
-    const slots = code ? (options.slots ?? availableParallelism()) : 0;
+    this.#lessons = lessons;
+    const machine = new Machine();
+    const slots = code ? (options.slots ?? Math.ceil(machine.cores)) : 0;
     this.#info = { ...identity(), slots, labels, graphs: graphs.map(({ hash }) => hash) };
-    const lanes = lanesOf(graphs, pool, labels);
     this.#lanes = new Set(lanes.map(({ id }) => id));
 
     let fail: (error: unknown) => void = () => {};
@@ -87,7 +97,9 @@ export class Node {
       new Dispatcher({
         lanes,
         first: code,
-        admission: new Admission(),
+        admission: lessons.admission,
+        machine,
+        caps: { ...options.tuning, slots, slotsGiven: options.slots !== undefined },
         runs: space.runs,
         wake,
         print,
@@ -99,6 +111,7 @@ export class Node {
     const over = new AbortController();
     if (code && options.retainMs !== undefined)
       void retain(space, code.setup.filesDir, options.retainMs, over.signal, notice);
+    if (this.#dispatcher) lessons.keep(this.#dispatcher.intake, pool, this.#info.name, over.signal).catch(fail);
     this.done = Promise.race([this.#live(), failed]).finally(async () => {
       over.abort();
       await this.#dispatcher?.abandon();
@@ -134,18 +147,21 @@ export class Node {
   }
 
   #newTenure(): Tenure {
-    const { space, pool, split, committed = () => {} } = this.#options;
+    const { space, pool, tuning, committed = () => {} } = this.#options;
     return new Tenure({
       space,
       pool,
       info: this.#info,
       dispatcher: this.#dispatcher,
-      split,
+      strategies: tuning?.strategies,
       committed: (batch) => {
         committed(batch);
         this.#telemetry?.committed(batch);
       },
-      seen: this.#telemetry?.seen,
+      seen: (view, lease) => {
+        this.#lessons.see(view, pool, lease);
+        this.#telemetry?.seen?.(view, lease);
+      },
       governing: async (view) => {
         await this.#scheduler?.tick(view);
         await this.#sampler.tick(view);
@@ -162,5 +178,6 @@ export class Node {
       this.#tenure = this.#newTenure();
       await this.#tenure.join();
     }
+    if (!this.#dispatcher?.intake.pinned) await this.#lessons.save();
   }
 }

@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import { Controller, type Casualty } from "../controller/controller.ts";
-import type { Split } from "../controller/decide.ts";
 import { beatMs, leaseMs, look, unwatched } from "../controller/liveness.ts";
+import type { Strategies } from "../controller/strategies.ts";
 import type { Dispatcher } from "../dispatcher/dispatcher.ts";
 import { Navigator } from "../navigator/navigator.ts";
 import { writes, type Batch } from "../space/batch.ts";
@@ -17,7 +17,7 @@ export interface TenureOptions {
   pool: number;
   info: NodeInfo;
   dispatcher: Dispatcher | undefined;
-  split: Split | undefined;
+  strategies: Strategies | undefined;
   /** Called after each batch that wrote. */
   committed: (batch: Batch) => void;
   /** Called with what each beat shows. */
@@ -28,6 +28,8 @@ export interface TenureOptions {
 
 /** With every hint lost, work still waits no longer than this. */
 const pollMs = 500;
+/** A node that was short of slots within this time has already said so. */
+const urgeMs = 2000;
 
 /** A node's life under one lease: three loops that commit, beat and govern, and never wait for each other. */
 export class Tenure {
@@ -39,6 +41,8 @@ export class Tenure {
   #ending: "left" | "revoked" | undefined;
   #draining = false;
   #hinted = true;
+  /** Whether the pool has slots without a role, when this node last lacked one, and whether that is news. */
+  #shortage = { spare: false, at: -Infinity, urgent: false, urgedAt: -Infinity };
   #version = -1;
   #clock = { store: 0, own: 0 };
   #seen: { view: PoolView; silent: Member[] } | undefined;
@@ -98,6 +102,7 @@ export class Tenure {
       const batch = await this.exchange.prepare(this.#now);
       const sentAt = performance.now();
       this.#spent.navigatingMs += sentAt - began;
+      if (this.#options.dispatcher?.intake.left === "for want of slots") this.#lackSlots(sentAt);
       if (!writes(batch) && this.#draining && (this.#options.dispatcher?.idle ?? true)) return this.#end("left");
       if (!writes(batch) && !this.#hinted && sentAt < pollAt) {
         await this.#bells.commit.wait(pollAt - sentAt);
@@ -121,14 +126,27 @@ export class Tenure {
     }
   }
 
+  /** The controller hears of it now, so that a burst does not wait for the next beat. */
+  #lackSlots(now: number): void {
+    const shortage = this.#shortage;
+    if (shortage.spare && now - shortage.at > urgeMs) {
+      shortage.urgent = true;
+      shortage.urgedAt = now;
+      this.#bells.beat.ring();
+    }
+    shortage.at = now;
+  }
+
   async #beatLoop(): Promise<void> {
     const { space, pool, dispatcher } = this.#options;
     let watch = unwatched;
     let announced = false;
     while (!this.#ending) {
       const draining = this.#draining;
+      const { urgent } = this.#shortage;
       if (!(await this.#beat())) return this.#end("revoked");
-      if (draining && !announced) await space.cluster.announce(pool);
+      if (urgent) this.#shortage.urgent = false;
+      if (urgent || (draining && !announced)) await space.cluster.announce(pool);
       announced = draining;
 
       const view = await space.cluster.view(pool);
@@ -141,8 +159,11 @@ export class Tenure {
       // Without word from a controller, it goes on as it is.
       const assignment = view.desired.nodes[this.lease];
       if (assignment && !this.#ending) {
-        const resized = assignment.dispatchers !== dispatcher?.slots.count;
-        if (resized) dispatcher?.resize(assignment.dispatchers);
+        this.#shortage.spare = view.members.some(({ id, info }) => {
+          const { dispatchers = Infinity, processors = 0, drain } = view.desired.nodes[id] ?? {};
+          return drain && dispatchers + processors < info.slots;
+        });
+        const resized = dispatcher?.assign(assignment);
         if (this.exchange.wantShards(assignment.shards) || resized) this.wake();
       }
       await this.#bells.beat.wait(beatMs);
@@ -150,8 +171,8 @@ export class Tenure {
   }
 
   async #governLoop(): Promise<void> {
-    const { space, pool, split, governing } = this.#options;
-    const controller = new Controller(space.cluster, pool, this.lease, split);
+    const { space, pool, strategies, governing } = this.#options;
+    const controller = new Controller(space.cluster, pool, this.lease, strategies);
     while (!this.#ending) {
       await this.#bells.govern.wait(leaseMs);
       if (!this.#seen || this.#ending) continue;
@@ -179,6 +200,7 @@ export class Tenure {
     const { dispatcher } = this.#options;
     const { since, navigatingMs, committingMs, stepped, finished } = this.#spent;
     const now = performance.now();
+    const { busy = 0, perTask = 0 } = dispatcher?.intake.measure() ?? {};
     const perMs = (amount: number): number => Number((amount / Math.max(now - since, beatMs)).toPrecision(3));
     if (now - since >= beatMs)
       this.#spent = { since: now, navigatingMs: 0, committingMs: 0, stepped: this.exchange.stepped, finished: 0 };
@@ -196,8 +218,12 @@ export class Tenure {
         running: dispatcher?.inFlight ?? 0,
         unrepeatable: dispatcher?.unrepeatable ?? 0,
         tasksPerSecond: perMs(1000 * finished),
-        busy: Number((dispatcher?.busyCores ?? 0).toFixed(2)),
-        lanes: dispatcher?.laneReports,
+        busy: Number(busy.toFixed(2)),
+        slotsEach: Number(perTask.toPrecision(3)),
+        runnable: dispatcher?.intake.runnable,
+        urgent: now - this.#shortage.urgedAt < beatMs || undefined,
+        startMs: Math.round(dispatcher?.slots.startMs ?? 0),
+        lanes: dispatcher?.intake.laneReports,
       },
       storeBusy: perMs(committingMs),
     };

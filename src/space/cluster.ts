@@ -1,5 +1,6 @@
 import type { Sql, Statement } from "./driver.ts";
 import { dropPermits } from "./permits.ts";
+import { shardCount } from "./records.ts";
 import { jobsToEvents } from "./schema.ts";
 
 /** What a node is, for as long as it has its lease. */
@@ -26,6 +27,10 @@ export interface LaneReport {
   inFlight: number;
   /** The most that admission would have in flight now. */
   limit: number;
+  /** Its latency is up, as when a service queues. */
+  queued?: boolean;
+  /** What sets the limit, as it would follow "because". Absent while the limit is still growing. */
+  reason?: string;
 }
 
 /** A report has the busiest lanes only. */
@@ -43,8 +48,15 @@ export interface NodeReport {
     /** Running tasks whose `effect` forbids killing them. */
     unrepeatable: number;
     tasksPerSecond: number;
-    /** The cores' worth of work that it has admitted. */
+    /** The slots' worth of work that it had in flight since the last report, and what each task takes now. */
     busy: number;
+    slotsEach?: number;
+    /** The lanes with waiting jobs that it could run if it had more slots. */
+    runnable?: number[];
+    /** It has just run out of slots. */
+    urgent?: boolean;
+    /** How long a slot takes to start. */
+    startMs?: number;
     lanes?: LaneReport[];
   };
   /** The slots that its streams could use as processors. Absent means none. */
@@ -70,6 +82,10 @@ export interface Assignment {
   dispatchers: number;
   /** The slots that its streams may use. Absent means none. */
   processors?: number;
+  /** Slots that it loses finish their tasks, even those that could be killed. */
+  drain?: boolean;
+  /** It has this many tasks in flight, in place of what its admission would choose. */
+  inFlight?: number;
 }
 
 export interface Desired {
@@ -93,6 +109,12 @@ export interface PoolView {
   desired: Desired;
   /** Of every pool: a dead node may hold a limit that another pool waits for. */
   members: Member[];
+}
+
+/** The events that are due, and the waiting jobs of some lanes. */
+export interface Backlog {
+  events: number;
+  tasks: number;
 }
 
 const decisionsKept = 1000;
@@ -161,6 +183,17 @@ export class Cluster {
     const seat = rows.find((row) => row.id !== null && row.id === row.controller);
     const desired = JSON.parse(seat?.desired ?? '{"nodes":{}}') as Desired;
     return { now: rows[0]?.now ?? 0, version: rows[0]?.version ?? 0, controller: seat?.id ?? null, desired, members };
+  }
+
+  /** Each count stops at `most`, so that a long queue costs no more to look at. */
+  async backlog(pool: number, lanes: readonly number[], most: number): Promise<Backlog> {
+    const count = (rows: string): string => `(SELECT count(*) FROM (SELECT 1 FROM flyball.${rows} LIMIT $3) capped)`;
+    const [backlog] = await this.#sql.query<Backlog>(
+      `SELECT ${count("events WHERE pool = $1 AND shard = ANY($4) AND due <= (SELECT flyball.now_ms())")} AS events,
+        ${count("queue WHERE pool = $1 AND lane = ANY($2) AND holder IS NULL AND gate IS NULL")} AS tasks`,
+      ...[pool, lanes, most, Array.from({ length: shardCount(pool) }, (_, shard) => shard)],
+    );
+    return backlog!;
   }
 
   /** Makes the lease the pool's controller, unless a lease that still exists is. */

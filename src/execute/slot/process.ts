@@ -27,6 +27,8 @@ export class SlotProcess {
   /** Resolves once it is gone and all that it said has been heard. */
   readonly dead: Promise<Death>;
   readonly setup: Setup;
+  /** How long it took to become ready. */
+  startMs = 0;
   onProgress: (progress: Progress, values: Encoded[]) => void = () => {};
   onMail: (letters: unknown[], blobs: Buffer[]) => void = () => {};
   /** Output that belongs to no task. */
@@ -60,7 +62,11 @@ export class SlotProcess {
     this.ready = this.#ask({ type: "setup", setup }).then(
       ([news]) => (news as Extract<News, { type: "ready" }>).catalog,
     );
-    this.ready.catch(() => this.kill());
+    const began = performance.now();
+    this.ready.then(
+      () => (this.startMs = performance.now() - began),
+      () => this.kill(),
+    );
   }
 
   get pid(): number | undefined {

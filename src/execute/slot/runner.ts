@@ -6,12 +6,13 @@ import { signature, type Step } from "../../workflow/graph.ts";
 import { decodeWork } from "../../workflow/ticket.ts";
 import { Attempt, type AttemptResult } from "../attempt.ts";
 import { endingOf } from "../perform.ts";
+import { Footprint } from "./footprint.ts";
 import { Meter, type Metered } from "./meter.ts";
 import type { Trace } from "./trace.ts";
-import { Tracker, type Tenant } from "./tracker.ts";
+import { Tracker } from "./tracker.ts";
 import type { End, News, Said, WorkOrder } from "./wire.ts";
 
-interface Task extends Tenant, Metered {
+interface Task extends Metered {
   attempt: Attempt;
   brief: boolean;
 }
@@ -19,6 +20,8 @@ interface Task extends Tenant, Metered {
 /** Brief tasks are reported together, after at most this long. */
 const sliceMs = 1;
 const sampleMs = { first: 5, most: 100 };
+/** Brief tasks come by the thousand. If they turn out to wait, no more than this begin. */
+const briefRunningMax = 64;
 
 /** The inside of a slot: starts tasks in the order of their coming and reports on them. */
 export class Runner {
@@ -26,7 +29,8 @@ export class Runner {
   readonly #filesDir: string;
   readonly #send: (news: News, blobs: Encoded[]) => void;
   readonly #tracker: Tracker<Task>;
-  readonly #meter = new Meter();
+  readonly #footprint = new Footprint();
+  readonly #meter = new Meter(this.#footprint);
   readonly #waiting = new Map<number, [WorkOrder, Buffer]>();
   readonly #running = new Map<number, Task>();
   #ends: End[] = [];
@@ -51,7 +55,7 @@ export class Runner {
     }
     this.#filesDir = filesDir;
     this.#send = send;
-    this.#tracker = new Tracker(trace);
+    this.#tracker = new Tracker(trace, this.#footprint);
   }
 
   accept(work: WorkOrder[], bodies: Buffer[]): void {
@@ -115,6 +119,10 @@ export class Runner {
     // The file has changed since the node read it. Another slot or node may still have the task.
     if (!found)
       return this.#report({ id, ending: { kind: "returned", delayMs: 1000, unknown: true }, ms: 0 }, UNDEFINED);
+    if (brief && this.#running.size - this.#followed >= briefRunningMax) {
+      this.#meter.misjudged(signature);
+      return this.#report({ id, ending: { kind: "returned" }, ms: 0 }, UNDEFINED);
+    }
     const { workflow, step, code } = found;
     const stalledBefore = this.#tracker.stalledMs;
     const host = {
@@ -129,7 +137,17 @@ export class Runner {
       stalledMs: () => this.#tracker.stalledMs - stalledBefore - task.stalledMs,
     };
     const attempt = new Attempt({ step, code, part, ...decodeWork(body) }, host, (result) => this.#ended(task, result));
-    const task: Task = { id, signature, attempt, brief, threadMs: 0, stalledMs: 0, meteredAt: performance.now() };
+    const task: Task = {
+      id,
+      signature,
+      attempt,
+      brief,
+      threadMs: 0,
+      stalledMs: 0,
+      bytes: 0,
+      peakBytes: 0,
+      meteredAt: performance.now(),
+    };
     this.#running.set(id, task);
     if (!brief) this.#followed++;
     this.#tracker.follow(this.#followed > 0);
@@ -146,7 +164,8 @@ export class Runner {
     this.#running.delete(id);
     if (!task.brief) this.#followed--;
     this.#tracker.charge();
-    if (!attempt.call.ticket.mode) this.#meter.count(task, performance.now(), true);
+    if (!attempt.call.ticket.mode) this.#meter.end(task, performance.now());
+    this.#footprint.ended(task);
     // A command's processes have groups of their own. A function's are in the slot's, and the last of them end with it.
     const strays = attempt.stopping && attempt.call.step.via !== "command" ? (task.processes ?? []) : [];
     for (const handle of strays) if (handle.pid) handle.kill(constants.signals.SIGKILL);
@@ -164,16 +183,18 @@ export class Runner {
     this.#flushing = true;
     setImmediate(() => {
       this.#flushing = false;
+      this.#tracker.switchTo(undefined);
       this.#flush();
     });
   }
 
   #flush(): void {
+    if (!this.#tracker.current) this.#footprint.tidy();
     const usage = this.#meter.take();
     if (this.#ends.length + this.#said.length + usage.length === 0) return;
     const [ends, said, values] = [this.#ends, this.#said, this.#values];
     [this.#ends, this.#said, this.#values] = [[], [], []];
-    this.#send({ type: "progress", ends, said, usage }, values);
+    this.#send({ type: "progress", ends, said, usage, heldBytes: this.#meter.heldBytes }, values);
   }
 
   /** Soon after a new kind of task begins, and then ever more seldom, for as long as any task runs. */
@@ -184,10 +205,14 @@ export class Runner {
       this.#sampler = undefined;
       this.#tracker.switchTo(undefined);
       const now = performance.now();
-      for (const task of this.#running.values())
-        if (!task.attempt.call.ticket.mode) this.#meter.count(task, now, false);
+      this.#meter.sample(
+        [...this.#running.values()].filter((task) => !task.attempt.call.ticket.mode),
+        now,
+      );
+      // With thousands of tasks or processes, a sample takes its time.
+      const costMs = Math.min(performance.now() - now, 25);
       this.#flush();
-      this.#sampleAfter(Math.min(2 * delayMs, sampleMs.most));
+      this.#sampleAfter(Math.max(Math.min(2 * delayMs, sampleMs.most), 20 * costMs));
     }, delayMs);
   }
 }

@@ -25,6 +25,8 @@ interface Held<W> {
   work: W;
   /** When it was first seen to have begun. */
   begunAt?: number;
+  /** It was asked for back in case it had not begun. */
+  asked?: true;
   /** It was told to stop: by when it must have, and how it then counts. */
   stop?: { by: number; ending: Ending };
 }
@@ -37,6 +39,8 @@ export class Slot<W extends Work> {
   /** It takes no more work, and is killed when it has none. */
   retiring = false;
   gone = false;
+  /** The memory that its running tasks hold, by its last word. */
+  heldBytes = 0;
   readonly #listener: SlotListener<W>;
   readonly #held = new Map<number, Held<W>>();
   /** Tasks that were given up on and may still be running. */
@@ -75,11 +79,12 @@ export class Slot<W extends Work> {
     );
   }
 
-  /** Takes back those that have not begun. With a reason, stops those that have. */
-  recall(chosen: (work: W) => boolean, reason?: string): void {
+  /** Takes back those that have not begun. With a reason, stops those that have. With `once`, none is asked for twice. */
+  recall(chosen: (work: W) => boolean, reason?: string, once = false): void {
     const ids: number[] = [];
     for (const [id, held] of this.#held) {
-      if (held.stop || !chosen(held.work)) continue;
+      if (held.stop || (once && held.asked) || !chosen(held.work)) continue;
+      held.asked = true;
       ids.push(id);
       if (reason !== undefined)
         held.stop = { by: performance.now() + stopGraceMs.other, ending: { kind: "lost", reason } };
@@ -102,7 +107,8 @@ export class Slot<W extends Work> {
     this.process.kill();
   }
 
-  #progress({ ends, said, usage }: Progress, values: Encoded[]): void {
+  #progress({ ends, said, usage, heldBytes }: Progress, values: Encoded[]): void {
+    this.heldBytes = heldBytes;
     for (const [id, source, text, kept] of said)
       this.#listener.said(this.#held.get(id)?.work, source, `${text}\n`, kept);
     if (usage.length > 0) this.#listener.used(usage);
@@ -149,6 +155,7 @@ export class Slot<W extends Work> {
 
   #died({ cause, trace }: Death): void {
     this.gone = this.retiring = true;
+    this.heldBytes = 0;
     clearInterval(this.#watchdog);
     const begun = [...this.#held.keys()].filter((id) => id <= trace.begun);
     const error = { name: "Crash", message: `the process ${cause}` };

@@ -1,8 +1,9 @@
 import { createHook, executionAsyncResource } from "node:async_hooks";
+import type { Footprint, Occupant } from "./footprint.ts";
 import type { Trace } from "./trace.ts";
 
 /** A task, as far as the thread is concerned. */
-export interface Tenant {
+export interface Tenant extends Occupant {
   id: number;
   threadMs: number;
   /** Its part of `Tracker.stalledMs`. */
@@ -13,6 +14,12 @@ export interface Tenant {
 
 /** Holding the thread for longer than this keeps others waiting noticeably. */
 const stallMs = 20;
+
+/** Nobody fills much memory in less. */
+const fillMs = 2;
+/** Resources that only wait. Any other, such as zlib's or an addon's, may stand for work on another thread. */
+const waiting =
+  /^(Timeout|Immediate|TickObject|Microtask|TCP|TLS|PIPE|UDP|HTTP|UNDICI|WRITEWRAP|SHUTDOWNWRAP|GETADDR|GETNAME|QUERY|DNS|FS|FILEHANDLE|DIRHANDLE|SIGNAL|RANDOMBYTES)/;
 
 const owner = Symbol("task");
 
@@ -28,19 +35,23 @@ export class Tracker<T extends Tenant> {
   #releasing = false;
   readonly #trace: Trace = { holder: 0, begun: 0, turn: 0 };
   readonly #publish: (trace: Trace) => void;
+  readonly #footprint: Footprint;
 
   readonly #hook = createHook({
     init: (_id, type, _trigger, resource) => {
       if (!this.current) return;
       (resource as Record<symbol, T>)[owner] = this.current;
+      if (type === "PROMISE") return;
       if (type === "PROCESSWRAP")
         (this.current.processes ??= []).push(resource as NonNullable<Tenant["processes"]>[number]);
+      else if (!waiting.test(type)) this.current.pooled = true;
     },
     // There is no `after`: a chain of awaits within one task then costs no switch.
     before: () => this.switchTo((executionAsyncResource() as Record<symbol, T | undefined>)[owner]),
   });
 
-  constructor(publish: (trace: Trace) => void) {
+  constructor(publish: (trace: Trace) => void, footprint: Footprint) {
+    this.#footprint = footprint;
     this.#publish = publish;
   }
 
@@ -86,6 +97,7 @@ export class Tracker<T extends Tenant> {
     this.#since = now;
     if (!this.current) return;
     this.current.threadMs += ms;
+    if (ms >= fillMs) this.#footprint.charge(this.current);
     if (ms < stallMs) return;
     this.current.stalledMs += ms;
     this.#stalledMs += ms;

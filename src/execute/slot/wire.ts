@@ -56,6 +56,15 @@ export interface Usage {
   /** The time for which they had the slot's thread. */
   threadMs: number;
   ended: number;
+  /** CPU time in the thread pool and in their processes, if they use either. */
+  elsewhereMs?: number;
+  /** The sum of the peaks of memory of those that ended, and the highest peak of any. */
+  bytes?: number;
+  mostBytes?: number;
+  /** The slot's thread had no time to spare. */
+  crowded?: true;
+  /** They were sent as brief, and are not. */
+  misjudged?: true;
 }
 
 export type Said = [id: number, source: LogLine["source"], text: string, kept: boolean];
@@ -67,7 +76,7 @@ export type News =
   | { type: "checked" }
   | Mail
   /** One blob for each end: its value. */
-  | { type: "progress"; ends: End[]; said: Said[]; usage: Usage[] };
+  | { type: "progress"; ends: End[]; said: Said[]; usage: Usage[]; heldBytes: number };
 
 export function frame<T = Order | News>(message: NoInfer<T>, blobs: readonly Uint8Array[] = []): Buffer {
   const framed = pack([Buffer.from(JSON.stringify(message)), ...blobs], 4);

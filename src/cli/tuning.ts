@@ -1,0 +1,50 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Split, Strategies } from "../controller/strategies.ts";
+import { readTuning, type Tuning, type TuningOptions } from "../node/tuning.ts";
+import { InputError, messageOf } from "../values/errors.ts";
+import { expected } from "../values/units.ts";
+import type { WorkerOptions } from "./options.ts";
+
+function flagOf(key: string): string {
+  return `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+function numberOf(text: string | undefined): unknown {
+  return /^\d+$/.test(text ?? "") ? Number(text) : text;
+}
+
+function readSplit(text: string): Split {
+  const [, navigators, dispatchers] = /^([1-9]\d*):([1-9]\d*)$/.exec(text) ?? [];
+  if (!navigators) throw expected("--split", "navigators and dispatchers, such as 2:13", text);
+  return { navigators: Number(navigators), dispatchers: Number(dispatchers) };
+}
+
+/** A name stays as it is, and a file gives its default export. */
+async function load(kind: keyof Strategies, text: string | undefined): Promise<unknown> {
+  if (text === undefined || /^\w*$/.test(text)) return text;
+  const file = resolve(text);
+  if (!existsSync(file)) throw new InputError(`--${kind}: there is no file ${text}`);
+  const { createJiti } = await import("jiti");
+  const module = await createJiti(file, { interopDefault: false })
+    .import<{ default?: unknown }>(file)
+    .catch((error: unknown) => {
+      throw new InputError(`--${kind}: ${text} does not load: ${messageOf(error)}`);
+    });
+  if (module.default) return module.default;
+  throw new InputError(`--${kind}: ${text} must have the strategy as its default export`);
+}
+
+export async function readTuningOptions(options: WorkerOptions): Promise<Tuning> {
+  const { split, inFlight, maxInFlight, memory } = options;
+  const given = {
+    information: await load("information", options.information),
+    optimization: await load("optimization", options.optimization),
+    selection: await load("selection", options.selection),
+    split: split === undefined ? undefined : readSplit(split),
+    inFlight: numberOf(inFlight),
+    maxInFlight: numberOf(maxInFlight),
+    memory,
+  };
+  return readTuning(given as TuningOptions, flagOf);
+}

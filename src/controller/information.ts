@@ -1,0 +1,35 @@
+import type { NodeReport } from "../space/cluster.ts";
+import type { InformationStrategy } from "./strategies.ts";
+
+/** Adds the nodes' reports up. */
+export const measured: InformationStrategy = {
+  measure({ now, nodes, events, tasks }) {
+    const reports = nodes.flatMap(({ report }) => report ?? []);
+    const sum = (of: (report: NodeReport) => number): number => reports.reduce((total, one) => total + of(one), 0);
+    const running = sum(({ dispatcher }) => dispatcher.running);
+    const taken = sum(({ dispatcher }) => dispatcher.running * (dispatcher.slotsEach ?? 1));
+    const rate = ({ navigator, dispatcher }: NodeReport): number =>
+      navigator.eventsPerSecond + dispatcher.tasksPerSecond;
+    return {
+      now,
+      nodes: nodes.length,
+      slots: nodes.reduce((total, { info }) => total + info.slots, 0),
+      events: {
+        waiting: events,
+        perSecond: sum(({ navigator }) => navigator.eventsPerSecond),
+        busy: sum(({ navigator }) => (navigator.shards > 0 ? navigator.busy : 0)),
+        cachedRuns: sum(({ navigator }) => navigator.cachedRuns),
+      },
+      tasks: {
+        waiting: tasks,
+        perSecond: sum(({ dispatcher }) => dispatcher.tasksPerSecond),
+        busy: sum(({ dispatcher }) => dispatcher.busy),
+        running,
+        // With none to go by, a task is taken to compute.
+        slotsEach: running > 0 ? taken / running : 1,
+      },
+      storeBusy: sum((report) => report.storeBusy * rate(report)) / sum(rate) || 0,
+      startMs: reports.reduce((most, { dispatcher }) => Math.max(most, dispatcher.startMs ?? 0), 0),
+    };
+  },
+};

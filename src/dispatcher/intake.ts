@@ -1,0 +1,197 @@
+import type { Changes, Claim, Head } from "../space/batch.ts";
+import { reportedLanesMax, type LaneReport } from "../space/cluster.ts";
+import type { NewJob } from "../space/records.ts";
+import { formatBytes } from "../values/units.ts";
+import type { Admission, Valve } from "./admission.ts";
+import { allot, coresKind, type Amounts, type Offer, type Taken } from "./allot.ts";
+import { Budget, coresLeft, inFlightMax } from "./budget.ts";
+import type { Lane } from "./lanes.ts";
+import type { Machine } from "./machine.ts";
+
+/** What the user has set for one node. */
+export interface Caps {
+  /** The node's slots, and whether the user chose the number. If not, they give way to other programs. */
+  slots: number;
+  slotsGiven: boolean;
+  memoryBytes?: number;
+  inFlightMax?: number;
+}
+
+/** What a node's slots are at one moment. */
+export interface Hold {
+  count: number;
+  heldBytes: number;
+}
+
+type JobOffer = Offer & { lane: Lane; valve: Valve; jobs?: NewJob[]; gated?: boolean };
+
+/** A reading of the memory serves this long, unless memory is what tasks are waiting for. */
+const freshMs = { usual: 100, tight: 5 };
+
+/** Says which jobs a node takes: each lane within its valve's limit, and all within the machine's budget. */
+export class Intake {
+  /** Exactly this many in flight, whatever is measured. */
+  pinned: number | undefined;
+  /** Work was left waiting at the last choice, and whether more slots could have taken it. */
+  left: "nothing" | "some" | "for want of slots" = "nothing";
+  readonly #lanes: ReadonlyMap<number, Lane>;
+  readonly #active: ReadonlySet<Lane>;
+  readonly #admission: Admission;
+  readonly #machine: Machine;
+  readonly #caps: Caps;
+  readonly #budget = new Budget();
+  #readAt = -Infinity;
+  #roomBytes = Infinity;
+  #heads: readonly Head[] = [];
+  #busy = { since: performance.now(), at: 0, slots: 0, slotMs: 0 };
+
+  /** `active` are the lanes with jobs in flight. */
+  constructor(lanes: Lane[], active: ReadonlySet<Lane>, admission: Admission, machine: Machine, caps: Caps) {
+    this.#lanes = new Map(lanes.map((lane) => [lane.id, lane]));
+    this.#active = active;
+    this.#admission = admission;
+    this.#machine = machine;
+    this.#caps = caps;
+  }
+
+  /** Marks the new jobs that it takes for itself as they are stored, and says what to claim of those that wait. */
+  choose(changes: Changes, heads: readonly Head[], hold: Hold): Claim[] {
+    const now = performance.now();
+    const taken = this.#taken();
+    this.#heads = heads;
+    this.#book(taken, now);
+    this.left = "nothing";
+    const offers = hold.count > 0 ? this.#offers(changes, heads) : [];
+    if (offers.length === 0) return [];
+
+    const counts = allot(offers, this.#room(taken, hold, now), taken);
+    const claims: Claim[] = [];
+    for (const offer of offers.sort((a, b) => a.rank - b.rank)) {
+      const { jobs, lane, valve, profile, gated, supply } = offer;
+      const count = counts.get(offer) ?? 0;
+      if (jobs) for (const job of jobs.slice(0, count)) job.claimed = true;
+      else if (count > 0) claims.push({ lane: lane.id, gated: gated!, count });
+      if (count === 0 && valve.inFlight < profile.limit) this.left = "for want of slots";
+      else if (count < supply && this.left === "nothing") this.left = "some";
+    }
+    return claims;
+  }
+
+  /** The slots' worth of work in flight, on average since the last call, and for each task now. */
+  measure(): { busy: number; perTask: number } {
+    const now = performance.now();
+    const taken = this.#taken();
+    this.#book(taken, now);
+    const { since, slots, slotMs } = this.#busy;
+    if (now - since >= 400) this.#busy = { since: now, at: now, slots, slotMs: 0 };
+    return { busy: slotMs / (now - since), perTask: slots / Math.max(1, taken.tasks) };
+  }
+
+  /** The lanes whose waiting jobs more slots could run: not those that a limit or a service holds back. */
+  get runnable(): number[] {
+    const open = this.#heads.filter(({ lane: id, gated }) => {
+      const lane = this.#lanes.get(id);
+      return lane && !gated && !this.#admission.valve(lane).setback;
+    });
+    return open.slice(0, 4 * reportedLanesMax).map(({ lane }) => lane);
+  }
+
+  get laneReports(): LaneReport[] {
+    const busiest = [...this.#active].sort((a, b) => b.inFlight - a.inFlight).slice(0, reportedLanesMax);
+    return busiest.map((lane) => {
+      const { signature, workflow, step, inFlight } = lane;
+      const valve = this.#admission.valve(lane);
+      const queued = valve.queued || undefined;
+      return { signature, workflow, task: step.name, inFlight, queued, ...this.#bound(valve) };
+    });
+  }
+
+  /** The lowest of a lane's limits, with the reason unless it is only that the lane has not yet needed more. */
+  #bound(valve: Valve): Pick<LaneReport, "limit" | "reason"> {
+    if (this.pinned) return { limit: this.pinned, reason: "that number is pinned" };
+    const { limit, cores, bytes } = valve.profile;
+    const { setback } = valve;
+    const service =
+      setback?.cause === "latency"
+        ? `its latency rose to ${setback.stretch.toFixed(1)} times the base`
+        : setback && (setback.cause === "refusals" ? "calls were refused as overloaded" : "calls timed out");
+    const bounds = [
+      { limit, reason: service },
+      {
+        limit: Math.max(1, Math.round(this.#cores / cores)),
+        reason: `each takes ${cores.toPrecision(2)} of ${this.#cores} cores`,
+      },
+      {
+        limit: Math.max(1, valve.inFlight + Math.floor(Math.max(0, this.#roomBytes) / bytes) || Infinity),
+        reason: `each takes ${formatBytes(bytes)} of memory`,
+      },
+      { limit: this.#caps.inFlightMax ?? inFlightMax, reason: "a node takes no more" },
+    ];
+    return bounds.reduce((lowest, bound) => (bound.limit < lowest.limit ? bound : lowest));
+  }
+
+  get #cores(): number {
+    const { slots, slotsGiven } = this.#caps;
+    return slotsGiven ? slots : coresLeft(slots, this.#machine.othersCores);
+  }
+
+  #offers({ jobs, halts }: Changes, heads: readonly Head[]): JobOffer[] {
+    const halting = new Set(halts.map(({ run }) => run));
+    const waitingRanks = new Map(heads.filter((head) => !head.gated).map(({ lane, rank }) => [lane, rank]));
+    const fresh = new Map<number, NewJob[]>();
+    for (const job of jobs) {
+      if (job.gate || halting.has(job.run) || job.rank > (waitingRanks.get(job.lane) ?? Infinity)) continue;
+      if (fresh.has(job.lane)) fresh.get(job.lane)!.push(job);
+      else fresh.set(job.lane, [job]);
+    }
+
+    const offers: JobOffer[] = [];
+    const offer = (id: number, rest: Pick<JobOffer, "rank" | "supply" | "jobs" | "gated">): void => {
+      const lane = this.#lanes.get(id);
+      if (!lane) return;
+      const valve = this.#admission.valve(lane);
+      const { profile } = valve;
+      offers.push({ lane, valve, profile: this.pinned ? { ...profile, limit: Infinity } : profile, ...rest });
+    };
+    for (const [lane, own] of fresh)
+      offer(lane, { rank: own.sort((a, b) => a.rank - b.rank)[0]!.rank, supply: own.length, jobs: own });
+    for (const { lane, rank, gated } of heads) offer(lane, { rank, supply: Infinity, gated });
+    return offers;
+  }
+
+  #taken(): Taken {
+    const taken: Taken = { busyCores: 0, lightCores: 0, bytes: 0, tasks: 0, coresByWorkflow: new Map() };
+    for (const lane of this.#active) {
+      const valve = this.#admission.valve(lane);
+      const cores = lane.inFlight * valve.shape.cores;
+      taken[coresKind(lane, valve.shape.cores)] += cores;
+      taken.bytes += valve.reserve(lane.inFlight);
+      taken.tasks += lane.inFlight;
+      taken.coresByWorkflow.set(lane.workflow, (taken.coresByWorkflow.get(lane.workflow) ?? 0) + cores);
+    }
+    return taken;
+  }
+
+  #room(taken: Taken, hold: Hold, now: number): Amounts {
+    if (this.pinned)
+      return { busyCores: Infinity, lightCores: Infinity, bytes: Infinity, tasks: this.pinned - taken.tasks };
+    if (now - this.#readAt >= (this.#roomBytes < taken.bytes ? freshMs.tight : freshMs.usual)) {
+      this.#readAt = now;
+      this.#budget.read(this.#machine.memory(), hold.heldBytes, now);
+    }
+    const terms = { ...this.#caps, slots: hold.count, cores: Math.min(hold.count, this.#cores) };
+    const room = this.#budget.room(terms, taken);
+    this.#roomBytes = room.bytes;
+    return room;
+  }
+
+  /** A node is as busy as its scarcest resource is. */
+  #book({ busyCores, lightCores, bytes, tasks }: Taken, now: number): void {
+    const busy = this.#busy;
+    busy.slotMs += busy.slots * (now - busy.at);
+    busy.at = now;
+    const ofTasks = tasks / (this.pinned ?? this.#caps.inFlightMax ?? inFlightMax);
+    const ofMemory = bytes / (bytes + Math.max(0, this.#roomBytes) + 1);
+    busy.slots = Math.max(busyCores + lightCores, this.#caps.slots * Math.max(ofTasks, ofMemory));
+  }
+}

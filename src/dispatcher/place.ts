@@ -1,0 +1,79 @@
+import type { Ticket } from "../workflow/ticket.ts";
+import type { Profile } from "./admission.ts";
+
+/**
+ * Tasks share a slot only with their own kind. A heavy one would delay those that wait, large ones could fill a heap
+ * between them, a crash among others would put an at-most-once task in doubt, and a suspect runs alone so that its next
+ * crash is plainly its own.
+ */
+export type Kind = "light" | "heavy" | "large" | "once" | "alone";
+
+export interface Need {
+  kind: Kind;
+  /** Its share of a slot. */
+  load: number;
+  brief: boolean;
+}
+
+/** A slot during one round of placing. It has no kind while it is idle. */
+export interface Place<T> {
+  kind: Kind | undefined;
+  load: number;
+  given: [T, brief: boolean][];
+}
+
+/** `heapBytes` is what a slot's heap can hold. */
+export function needOf(
+  { thread, heavy, bytes, brief }: Omit<Profile, "limit">,
+  heapBytes: number,
+  ticket?: Ticket,
+): Need {
+  const ofHeap = Math.min(1, (2 * bytes) / heapBytes);
+  const large = ofHeap > 0.125;
+  const kind = ticket?.alone ? "alone" : ticket?.once ? "once" : large ? "large" : heavy ? "heavy" : "light";
+  return { kind, load: large ? Math.max(thread, ofHeap) : thread, brief: brief && kind === "light" };
+}
+
+/**
+ * Gives the tasks, in order, to the places, with at most `count` places for each kind. Says which found none, and how
+ * many more places would help.
+ */
+export function place<T>(
+  tasks: readonly T[],
+  places: Place<T>[],
+  count: number,
+  needs: (task: T) => Need,
+): { unplaced: T[]; lacking: number } {
+  const unplaced: T[] = [];
+  const unmet = new Map<Kind, number>();
+  // The memory budget has already bounded the large ones.
+  const vacancies = (kind: Kind): number =>
+    (kind === "alone" ? Math.max(4, count) : kind === "large" ? 4 * count : count) -
+    places.filter((one) => one.kind === kind).length;
+  for (const task of tasks) {
+    const { kind, load, brief } = needs(task);
+    const own =
+      kind === "alone" ? [] : places.filter((one) => one.kind === kind).slice(0, kind === "large" ? undefined : count);
+    const mayGrow = vacancies(kind) > 0;
+    const least = own.reduce<Place<T> | undefined>((a, b) => (a && a.load <= b.load ? a : b), undefined);
+    const idle = mayGrow ? places.find((one) => !one.kind) : undefined;
+    // Light tasks stay together while they can, since one large message costs less than two small ones.
+    const fits = least && least.load + load <= (kind === "light" && !mayGrow ? Infinity : 1);
+    const chosen = fits && (kind === "light" || !idle) ? least : idle;
+    // Tasks that compute are soon better off with a core each.
+    if (!chosen || (chosen === least && kind === "heavy"))
+      unmet.set(kind, (unmet.get(kind) ?? 0) + (kind === "alone" ? 1 : Math.max(load, 0.01)));
+    if (!chosen) {
+      unplaced.push(task);
+      continue;
+    }
+    chosen.kind = kind;
+    chosen.load += load;
+    chosen.given.push([task, brief]);
+  }
+  const lacking = [...unmet].reduce(
+    (sum, [kind, load]) => sum + Math.max(0, Math.min(Math.ceil(load), vacancies(kind))),
+    0,
+  );
+  return { unplaced, lacking };
+}

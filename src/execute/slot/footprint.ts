@@ -1,0 +1,62 @@
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+
+export interface Occupant {
+  /** How much the process has grown on its account, now and at most. */
+  bytes: number;
+  peakBytes: number;
+  /** It has work done on other threads. */
+  pooled?: boolean;
+}
+
+/** What a task this large leaves behind is collected at once, or the next would have to fit beside it. */
+const collectBytes = 64 * 2 ** 20;
+
+/** Books the changes in the process's resident memory to tasks. */
+export class Footprint {
+  #rss = process.memoryUsage.rss();
+  #collect: (() => void) | undefined;
+  #littered = false;
+
+  /** The task has just had the thread for long enough to have filled some memory. */
+  charge(task: Occupant): void {
+    book(task, this.#change());
+  }
+
+  /** What no task was caught at is the doing of those that use other threads, or else of all. */
+  share(tasks: readonly Occupant[]): void {
+    const pooled = tasks.filter((task) => task.pooled);
+    const suspects = pooled.length > 0 ? pooled : tasks;
+    const each = Math.round(this.#change() / suspects.length);
+    for (const task of suspects) book(task, each);
+  }
+
+  ended(task: Occupant): void {
+    this.#littered ||= task.peakBytes >= collectBytes;
+  }
+
+  /** To be called when no task is on the stack. */
+  tidy(): void {
+    if (!this.#littered) return;
+    this.#littered = false;
+    if (!this.#collect) {
+      setFlagsFromString("--expose-gc");
+      this.#collect = runInNewContext("gc") as () => void;
+    }
+    // Buffers are freed in the background, and the second collection waits for that.
+    this.#collect();
+    this.#collect();
+    this.#change();
+  }
+
+  #change(): number {
+    const before = this.#rss;
+    this.#rss = process.memoryUsage.rss();
+    return this.#rss - before;
+  }
+}
+
+function book(task: Occupant, bytes: number): void {
+  task.bytes = Math.max(0, task.bytes + bytes);
+  task.peakBytes = Math.max(task.peakBytes, task.bytes);
+}

@@ -1,0 +1,70 @@
+import { builtIn, defaultStrategies, fixed } from "../controller/builtin.ts";
+import type { Split, Strategies } from "../controller/strategies.ts";
+import { InputError } from "../values/errors.ts";
+import { strategyNames } from "../values/strategy-names.ts";
+import { expected, parseBytes } from "../values/units.ts";
+import { checkKeys, optional, wholeNumber } from "../workflow/options.ts";
+
+type Choice<Kind extends keyof Strategies> = (typeof strategyNames)[Kind][number] | Strategies[Kind];
+
+/** None of these is needed. The strategies that count are those of the node that is the controller. */
+export interface TuningOptions {
+  information?: Choice<"information">;
+  optimization?: Choice<"optimization">;
+  selection?: Choice<"selection">;
+  /** For `fixed`, which either of them implies: the roles, and the tasks that each node has in flight. */
+  split?: Split;
+  inFlight?: number;
+  /** The most that this node has in flight. Admission decides below it. */
+  maxInFlight?: number;
+  /** The most that this node's tasks may take together, such as "2GB". Default: what the machine has free. */
+  memory?: number | string;
+}
+
+export interface Tuning {
+  strategies: Strategies;
+  inFlightMax?: number;
+  memoryBytes?: number;
+}
+
+export const tuningKeys = ["information", "optimization", "selection", "split", "inFlight", "maxInFlight", "memory"];
+
+const strategyMethods = { information: "measure", optimization: "optimize", selection: "cost" } as const;
+
+/** `name` gives an option's name as the user wrote it. */
+export function readTuning(options: TuningOptions, name: (key: string) => string): Tuning {
+  const count = (value: unknown, key: string): number => wholeNumber(value, 1, name(key));
+  const split = optional(options.split, (value) => {
+    const { navigators, dispatchers } = checkKeys(value, ["navigators", "dispatchers"], name("split"));
+    return { navigators: count(navigators, "split.navigators"), dispatchers: count(dispatchers, "split.dispatchers") };
+  });
+  const inFlight = optional(options.inFlight, (value) => count(value, "inFlight"));
+  const pinned = !!(split ?? inFlight);
+  const { optimization = pinned ? "fixed" : undefined } = options;
+  if (pinned !== (optimization === "fixed"))
+    throw new InputError(
+      `${name("optimization")} "fixed" goes with ${name("split")} or ${name("inFlight")}, and no other does`,
+    );
+
+  const choose = <Kind extends keyof Strategies>(kind: Kind, given: unknown): Strategies[Kind] => {
+    if (given === undefined) return defaultStrategies[kind];
+    const method = strategyMethods[kind];
+    const strategy = typeof given === "string" ? builtIn[kind][given] : given;
+    if (typeof (strategy as Record<string, unknown> | undefined)?.[method] === "function")
+      return strategy as Strategies[Kind];
+    const names = strategyNames[kind].map((one) => `"${one}"`).join(", ");
+    throw expected(name(kind), `${names} or a strategy with the method ${method}`, given);
+  };
+  const memoryBytes = optional(options.memory, (value) => parseBytes(value, name("memory")));
+  if (memoryBytes! < 1e6)
+    throw expected(name("memory"), 'a size with its unit, such as "500MB" or "2GiB"', options.memory);
+  return {
+    strategies: {
+      information: choose("information", options.information),
+      optimization: pinned ? fixed(split, inFlight) : choose("optimization", optimization),
+      selection: choose("selection", options.selection),
+    },
+    inFlightMax: optional(options.maxInFlight, (value) => count(value, "maxInFlight")),
+    memoryBytes,
+  };
+}
