@@ -16,7 +16,7 @@ export interface NodeStatus {
   processors: number;
   running: number;
   tasksPerSecond: number;
-  busyCores: number;
+  busySlots: number;
   joinedAt: Date;
   labels: string[];
   workflows: string[];
@@ -54,7 +54,7 @@ export async function readNodes(space: Space): Promise<NodeStatus[]> {
         processors: view.desired.nodes[id]?.processors ?? 0,
         running: report?.dispatcher.running ?? 0,
         tasksPerSecond: report?.dispatcher.tasksPerSecond ?? 0,
-        busyCores: report?.dispatcher.busy ?? 0,
+        busySlots: report?.dispatcher.busy ?? 0,
         joinedAt: new Date(member.joinedAt),
         labels: info.labels,
         workflows: graphs.map(({ name, version }) => (version ? `${name}@${version}` : name)),

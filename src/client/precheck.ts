@@ -21,10 +21,15 @@ export async function precheck(schema: JsonSchema, value: unknown, what: string)
     ({ keyword }) => !["properties", "items", "prefixItems", "$ref", "false"].includes(keyword),
   );
   const issues = leaves.map(({ instanceLocation, error }): Issue => {
-    const path = instanceLocation.split("/").slice(1).map(decodeURIComponent);
+    const path = instanceLocation.split("/").slice(1).map(keyOf);
     return { path, message: error.replace(/^Instance /, "").replace(/\.$/, "") };
   });
   if (errors.length > 0) throw issuesError(what, issues);
+}
+
+/** A step of a JSON Pointer. */
+function keyOf(step: string): string | number {
+  return /^\d+$/.test(step) ? Number(step) : decodeURIComponent(step).replaceAll("~1", "/").replaceAll("~0", "~");
 }
 
 /** The description of a pattern or a format loses flags and leniencies, and would refuse values that the code takes. */

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Handler } from "hono";
 import { streamSSE } from "hono/streaming";
 import { Bell } from "../node/bell.ts";
@@ -7,6 +8,8 @@ import { Refusal } from "./refusal.ts";
 export const eventLimits = { paths: 16, connections: 256 };
 export const usualPaths = ["/api/runs", "/api/cluster"];
 const beatMs = 15_000;
+/** Answers that are this close together go out as one write. */
+const gatherMs = 25;
 
 function pathsOf(given: string[] = usualPaths): string[] {
   const paths = [...new Set(given)];
@@ -26,6 +29,8 @@ export function events(live: Live): Handler {
     const paths = pathsOf(context.req.queries("watch"));
     if (connections >= eventLimits.connections)
       throw new Refusal(429, `${eventLimits.connections} event streams are open already`);
+    // Its answer would never be read, and so never be seen to end.
+    if (context.req.method === "HEAD") throw new Refusal(405, "this path takes GET");
     // Asks a proxy not to hold events back.
     context.header("x-accel-buffering", "no");
     return streamSSE(context, async (stream) => {
@@ -41,12 +46,15 @@ export function events(live: Live): Handler {
       stream.onAbort(() => bell.ring());
       connections++;
       try {
-        for (let rung = false; !stream.aborted; rung = await bell.wait(beatMs)) {
-          if (!rung) await stream.writeSSE({ event: "clock", data: JSON.stringify({ now: new Date() }) });
-          for (const [path, { status, body }] of unsent) {
-            unsent.delete(path);
-            await stream.writeSSE({ data: `{"path":${JSON.stringify(path)},"status":${status},"body":${body}}` });
-          }
+        for (; !stream.aborted && !context.req.raw.signal.aborted; await bell.wait(beatMs)) {
+          await sleep(gatherMs);
+          const clock = JSON.stringify({ now: new Date(), everyMs: live.pace.everyMs });
+          const answers = [...unsent].map(
+            ([path, { status, body }]) =>
+              `data: {"path":${JSON.stringify(path)},"status":${status},"body":${body}}\n\n`,
+          );
+          unsent.clear();
+          await stream.write(`${answers.join("")}event: clock\ndata: ${clock}\n\n`);
         }
       } finally {
         connections--;

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Bell } from "../node/bell.ts";
+import { Pace } from "./pace.ts";
 
 export interface Reading {
   status: number;
@@ -15,12 +16,13 @@ interface Topic {
   last?: Reading;
 }
 
-const restMs = { least: 100, usual: 1000, most: 10_000 };
+const restMs = { least: 100, most: 10_000 };
 /** Reading one topic takes at most one part in this many of the time, so that looking on does not slow the engine. */
 const restFactor = 50;
 
 /** Reads each watched path again and again, once for all who watch it, and tells them when the answer has changed. */
 export class Live {
+  readonly pace = new Pace();
   readonly #read: (path: string) => Promise<Reading>;
   readonly #topics = new Map<string, Topic>();
 
@@ -45,15 +47,17 @@ export class Live {
   }
 
   async #follow(path: string, topic: Topic): Promise<void> {
+    let lastMs = 0;
     while (topic.listeners.size > 0) {
       const began = performance.now();
       const reading = await this.#read(path);
-      const tookMs = reading.status < 500 ? performance.now() - began : 0;
+      // A first read is cold and machines stall, so a slow read counts only if the one before was slow too.
+      const tookMs = Math.min(lastMs, (lastMs = reading.status < 500 ? performance.now() - began : 0));
       if (reading.body !== topic.last?.body) for (const listener of topic.listeners) listener(reading);
       topic.last = reading;
-      const owedMs = Math.min(restMs.most, Math.max(restMs.least, restFactor * tookMs));
-      await sleep(owedMs);
-      if (await topic.bell.wait(Math.max(0, restMs.usual - owedMs))) await sleep(restMs.least);
+      await sleep(Math.min(restMs.most, Math.max(restMs.least, restFactor * tookMs)));
+      // The run's navigator needs a moment to hear of what was done.
+      if (await topic.bell.wait(this.pace.untilNextMs())) await sleep(restMs.least);
     }
     this.#topics.delete(path);
   }

@@ -68,7 +68,7 @@ const watch = {
   operationId: "watch",
   summary: "Follow the answers to other paths as server-sent events",
   description:
-    "Each unnamed event is JSON with the `path`, `status` and `body` of a GET, sent at once and whenever it changes. A `clock` event with `now` comes first and when all is still.",
+    "Each unnamed event is JSON with the `path`, `status` and `body` of a GET, sent at once and whenever it changes. A `clock` event with `now` and `everyMs` follows them, and comes at least every 15 s.",
   parameters: [
     {
       name: "watch",
@@ -77,7 +77,12 @@ const watch = {
       schema: { type: "array", items: { type: "string" }, maxItems: eventLimits.paths, default: usualPaths },
     },
   ],
-  responses: { 200: { description: "Events", content: { "text/event-stream": { schema: { type: "string" } } } } },
+  responses: {
+    200: { description: "Events", content: { "text/event-stream": { schema: { type: "string" } } } },
+    400: { description: "A path cannot be watched", ...json(describe(Problem)) },
+    401: { description: "The token is missing or wrong", ...json(describe(Problem)) },
+    429: { description: "Too many event streams are open", ...json(describe(Problem)) },
+  },
 };
 
 /** The OpenAPI document. Each deployed workflow is an operation of its own, with its input's schema. */

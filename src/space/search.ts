@@ -55,26 +55,26 @@ export class Search {
     const page = (runs: RunRecord[], next?: number): RunPage =>
       runs.length > count ? { runs: runs.slice(0, count), next: runs[count - 1]!.key } : { runs, next };
 
+    const all = [...indexed, ...rest];
     // A lone state or workflow needs no plan: its index is in the order of the keys.
-    for (const term of indexed.length + rest.length > 1 || query.idPrefix ? indexed : []) {
-      if (await this.#isRare(term))
-        return page(await this.#select([...indexed, ...rest, ...within(low, high)], count + 1, term));
+    for (const term of all.length > 1 || query.idPrefix ? indexed : []) {
+      if (await this.#isRare(term)) return page(await this.#select([...all, ...within(low, high)], count + 1, term));
     }
-    // An empty text joined to the id keeps the database off that index, which is in another order.
-    const terms = [
-      ...indexed.map(
-        (term): Term =>
-          (bind) =>
-            term(bind).replace(/\bid\b/g, "id || ''"),
-      ),
-      ...rest,
-    ];
+    // An empty text joined to a column keeps the database off its index. That of ids is in another order, and of the
+    // other two, the one of states is the better guide unless they take in most runs.
+    const byState = query.states && !query.states.includes("completed");
+    const unguided = byState ? /\b(id|workflow)\b/g : query.workflow ? /\b(id|state)\b/g : /\b(id)\b/g;
+    const terms = all.map(
+      (term): Term =>
+        (bind) =>
+          term(bind).replace(unguided, "$1 || ''"),
+    );
     const runs: RunRecord[] = [];
-    for (let to = high; to > low; to -= windowKeys) {
-      if (to < high && performance.now() > deadline) return page(runs, to);
-      const window = within(Math.max(low, to - windowKeys), to);
-      runs.push(...(await this.#select([...terms, ...window], count + 1 - runs.length)));
-      if (runs.length > count) break;
+    for (let to = high; runs.length <= count && (to = await this.#skip(query, to)) > low; to -= windowKeys) {
+      runs.push(
+        ...(await this.#select([...terms, ...within(Math.max(low, to - windowKeys), to)], count + 1 - runs.length)),
+      );
+      if (performance.now() > deadline && to - windowKeys > low) return page(runs, to - windowKeys);
     }
     return page(runs);
   }
@@ -96,6 +96,22 @@ export class Search {
        SELECT name FROM names WHERE name IS NOT NULL`,
     );
     return rows.map(({ name }) => name);
+  }
+
+  /** Passes over the keys below `to` that the index of states or of workflows rules out, and gives the new bound. */
+  async #skip({ states, workflow }: RunQuery, to: number): Promise<number> {
+    // With a list and this order, PostgreSQL cannot take the primary key instead and hope for an early match.
+    const newest = async (column: string, value: string): Promise<number> => {
+      const [run] = await this.#sql.query<{ key: number }>(
+        `SELECT key FROM flyball.runs WHERE ${column} = ANY($1) AND key < $2 ORDER BY ${column} DESC, key DESC LIMIT 1`,
+        ...[[value], to],
+      );
+      return run?.key ?? -1;
+    };
+    if (workflow) to = (await newest("workflow", workflow)) + 1;
+    return states
+      ? Math.max(...(await Promise.all([...new Set(states)].map((state) => newest("state", state))))) + 1
+      : to;
   }
 
   async #isRare(term: Term): Promise<boolean> {

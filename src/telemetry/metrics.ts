@@ -36,7 +36,10 @@ const gauges: Record<string, [string, (sight: Sight, report: NodeReport) => Read
       [view.desired.nodes[self.id]?.processors ?? 0, { role: "processor" }],
     ],
   ],
-  node_busy_cores: ["The cores' worth of work that this node has admitted", (_, { dispatcher }) => [[dispatcher.busy]]],
+  node_busy_slots: [
+    "The slots' worth of work that this node has in flight",
+    (_, { dispatcher }) => [[dispatcher.busy]],
+  ],
   node_store_busy_ratio: [
     "The share of its time in which this node waits for the store",
     (_, { storeBusy }) => [[storeBusy]],

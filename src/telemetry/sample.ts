@@ -6,15 +6,28 @@ import type { Space } from "../space/space.ts";
 const lanesMax = 8;
 /** However the busiest lanes change within a step, its sample stays this small. */
 const figuresMax = 64;
+/** Long queues are counted less often, since that takes the engine's own time. */
+const countedPerSecond = 20_000;
 const everyMs = sampleRanges["5m"].stepMs;
 
-/** Each task name over all nodes, the busiest first. */
-export function lanesOf(members: readonly Member[]): Omit<LaneReport, "signature">[] {
-  const lanes = new Map<string, Omit<LaneReport, "signature">>();
-  for (const { workflow, task, inFlight, limit } of members.flatMap(({ report }) => report?.dispatcher.lanes ?? [])) {
+type Lane = Pick<LaneReport, "workflow" | "task" | "inFlight" | "limit" | "reason">;
+
+/** Each task name over all nodes, the busiest first. The check of an input is no task. */
+export function lanesOf(members: readonly Member[]): Lane[] {
+  const lanes = new Map<string, Lane>();
+  for (const { workflow, task, inFlight, limit, reason } of members.flatMap(
+    ({ report }) => report?.dispatcher.lanes ?? [],
+  )) {
+    if (task === "(input)") continue;
     const key = JSON.stringify([workflow, task]);
-    const sum = lanes.get(key) ?? { inFlight: 0, limit: 0 };
-    lanes.set(key, { workflow, task, inFlight: sum.inFlight + inFlight, limit: sum.limit + limit });
+    const sum = lanes.get(key) ?? { inFlight: 0, limit: 0, reason };
+    lanes.set(key, {
+      workflow,
+      task,
+      inFlight: sum.inFlight + inFlight,
+      limit: sum.limit + limit,
+      reason: sum.reason ?? reason,
+    });
   }
   return [...lanes.values()].sort((a, b) => b.inFlight - a.inFlight);
 }
@@ -66,6 +79,7 @@ export class Sampler {
   readonly #pool: number;
   readonly #means = Object.keys(sampleRanges).map((range) => [range as SampleRange, new Mean()] as const);
   #step: number | undefined;
+  #sizes: { counts: Sizes; staleAt: number } | undefined;
 
   constructor(space: Space, pool: number) {
     this.#space = space;
@@ -79,7 +93,12 @@ export class Sampler {
     this.#step = step;
     // A sample is of all pools, so one controller is enough.
     if (!due || view.members[0]?.pool !== this.#pool) return;
-    const sample = sampleOf(view, await this.#space.history.sizes());
+    if (!this.#sizes || view.now >= this.#sizes.staleAt) {
+      const counts = await this.#space.history.sizes();
+      const rows = counts.events + counts.timers + counts.waiting + counts.limited + counts.running;
+      this.#sizes = { counts, staleAt: view.now + (1000 * rows) / countedPerSecond };
+    }
+    const sample = sampleOf(view, this.#sizes.counts);
     await this.#space.samples.put(
       view.now,
       this.#means.map(([range, mean]) => [range, mean.add(Math.floor(view.now / sampleRanges[range].stepMs), sample)]),

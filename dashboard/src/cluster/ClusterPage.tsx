@@ -8,6 +8,7 @@ import { Card, Choices, Heading } from "../parts/Layout.tsx";
 import { Loaded } from "../parts/Notices.tsx";
 import { Charts } from "./Charts.tsx";
 import { Decisions } from "./Decisions.tsx";
+import { Lanes } from "./Lanes.tsx";
 import { Nodes } from "./Nodes.tsx";
 
 const ranges: [string, string][] = [
@@ -19,7 +20,7 @@ const ranges: [string, string][] = [
 
 function Tiles({ cluster: { nodes, slotsWanted, spaces } }: { cluster: Cluster }): ReactNode {
   const up = nodes.filter(({ state }) => state !== "silent");
-  const sum = (name: "slots" | "tasksPerSecond" | "busyCores"): number =>
+  const sum = (name: "slots" | "tasksPerSecond" | "busySlots"): number =>
     up.reduce((total, node) => total + node[name], 0);
   const tiles = [
     [
@@ -28,7 +29,7 @@ function Tiles({ cluster: { nodes, slotsWanted, spaces } }: { cluster: Cluster }
       up.length < nodes.length ? `${nodes.length - up.length} silent` : up.length > 0 ? "all up" : "none up",
     ],
     ["Slots", count(sum("slots")), slotsWanted === undefined ? "" : `${count(slotsWanted)} wanted`],
-    ["Tasks a second", figure(sum("tasksPerSecond")), `${figure(sum("busyCores"))} cores busy`],
+    ["Tasks a second", figure(sum("tasksPerSecond")), `${figure(sum("busySlots"))} slots busy`],
     ["Running", capped(spaces.running), "tasks in flight"],
     ["Waiting", capped(spaces.waiting), `and ${capped(spaces.limited)} behind limits`],
     ["Events", capped(spaces.events), `and ${plural(spaces.timers, "timer")}`],
@@ -80,6 +81,7 @@ export function ClusterPage(): ReactNode {
               </Card>
             </div>
             <Nodes nodes={data.nodes} />
+            <Lanes lanes={data.lanes} />
           </>
         )}
       </Loaded>

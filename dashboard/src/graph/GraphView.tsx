@@ -1,7 +1,7 @@
 import { memo, useMemo, type ReactNode } from "react";
 import { count } from "../lib/format.ts";
 import type { Graph, GraphStep } from "../lib/shapes.ts";
-import { box, layOut, type Layout } from "./layout.ts";
+import { box, inputWidth, layOut, type Layout } from "./layout.ts";
 import { Viewport } from "./Viewport.tsx";
 
 /** Like the engine, it counts a step with no source as following the input. */
@@ -29,15 +29,18 @@ interface EdgesProps {
   layout: Layout;
   selected: number | undefined;
   edgeClass: EdgeClass | undefined;
+  left: number;
+  right: number;
 }
 
 /** One path for each kind of edge, however many edges there are. */
-const Edges = memo(function Edges({ graph, layout, selected, edgeClass }: EdgesProps): ReactNode {
+const Edges = memo(function Edges({ graph, layout, selected, edgeClass, left, right }: EdgesProps): ReactNode {
   const kinds = new Map<string, Set<string>>(["data", "order"].map((kind) => [kind, new Set()]));
   const draw = (kind: string, path: string): unknown =>
     kinds.set(kind, (kinds.get(kind) ?? new Set<string>()).add(path));
   for (const [to, sources] of sourcesOf(graph).entries()) {
     for (const from of sources) {
+      if (layout.boxes[from]!.x > right || layout.boxes[to]!.x < left) continue;
       const plain = graph.steps[to]!.sources.includes(from) ? "data" : "order";
       draw(edgeClass?.(from, to) ?? plain, layout.route(from, to));
       if ((to === selected && sources.length < 50) || from === selected)
@@ -73,19 +76,34 @@ interface GraphViewProps {
 
 export function GraphView({ graph, selected, focus, edgeClass, children }: GraphViewProps): ReactNode {
   const layout = useMemo(() => layOut(sourcesOf(graph)), [graph]);
-  const styles = useMemo(() => layout.boxes.map(({ x, y }) => ({ left: x, top: y, ...box })), [layout]);
+  const styles = useMemo(
+    () =>
+      layout.boxes.map(({ x, y }, step) => {
+        const width = step === 0 ? inputWidth : box.width;
+        return { left: x + box.width - width, top: y, width, height: box.height };
+      }),
+    [layout],
+  );
   const middleOf = (step: number): { x: number; y: number } => {
     const { x, y } = layout.boxes[step]!;
     return { x: x + box.width / 2, y: y + box.height / 2 };
   };
   return (
     <Viewport size={layout} start={middleOf(focus ?? 0)} show={selected === undefined ? undefined : middleOf(selected)}>
-      <Edges graph={graph} layout={layout} selected={selected} edgeClass={edgeClass} />
-      {graph.steps.map((step, index) => (
-        <div key={step.name} className="place" style={styles[index]}>
-          {children(step, index)}
-        </div>
-      ))}
+      {(left, right) => (
+        <>
+          <Edges graph={graph} layout={layout} selected={selected} edgeClass={edgeClass} left={left} right={right} />
+          {styles.map(
+            (style, index) =>
+              style.left + box.width > left &&
+              style.left < right && (
+                <div key={index} className="place" style={style}>
+                  {children(graph.steps[index]!, index)}
+                </div>
+              ),
+          )}
+        </>
+      )}
     </Viewport>
   );
 }

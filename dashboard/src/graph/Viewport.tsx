@@ -1,10 +1,12 @@
 import { useEffect, useEffectEvent, useLayoutEffect, useRef, useState } from "react";
-import type { KeyboardEvent, PointerEvent, ReactNode } from "react";
+import type { KeyboardEvent, PointerEvent, ReactNode, RefObject } from "react";
 import { useWidth } from "../lib/hooks.ts";
 import { IconButton } from "../parts/Icon.tsx";
 import type { Point } from "./layout.ts";
 
-const zooms = { least: 0.02, legible: 0.6, most: 1.5, step: 1.3 };
+const zooms = { least: 0.02, legible: 0.7, most: 1.5, step: 1.3 };
+/** What is drawn changes only after a move of this many pixels. */
+const stride = 600;
 const heights = { least: 150, most: 460 };
 
 interface ViewportProps {
@@ -13,7 +15,8 @@ interface ViewportProps {
   start: Point;
   /** Brought into sight whenever it changes. */
   show?: Point;
-  children: ReactNode;
+  /** Draws what lies in a stretch of the drawing, which holds all that is in sight. */
+  children: (left: number, right: number) => ReactNode;
 }
 
 function drag(event: PointerEvent<HTMLDivElement>): void {
@@ -24,20 +27,51 @@ function drag(event: PointerEvent<HTMLDivElement>): void {
   else if (frame.hasPointerCapture(event.pointerId)) frame.scrollBy(-event.movementX, -event.movementY);
 }
 
+/** React's own listener for the wheel is passive, and could not keep the whole page from zooming. */
+function usePinch(frame: RefObject<HTMLElement | null>, zoomBy: (factor: number) => void): void {
+  const pinch = useEffectEvent((event: WheelEvent) => {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    zoomBy(Math.exp(-event.deltaY / 300));
+  });
+  useEffect(() => frame.current!.addEventListener("wheel", (event) => pinch(event), { passive: false }), []);
+}
+
+function ZoomButtons({
+  zoom,
+  fitting,
+  zoomTo,
+}: {
+  zoom: number;
+  fitting: number;
+  zoomTo: (zoom: number) => void;
+}): ReactNode {
+  return (
+    <div className="zoom">
+      <IconButton name="minus" label="Zoom out" onClick={() => zoomTo(zoom / zooms.step)} />
+      <IconButton name="plus" label="Zoom in" onClick={() => zoomTo(zoom * zooms.step)} />
+      <IconButton name="fit" label="Fit the whole graph" onClick={() => zoomTo(fitting)} />
+    </div>
+  );
+}
+
 /** Pans by the browser's own scrolling, which the keyboard, the wheel and touch already know, and zooms by a transform. */
 export function Viewport({ size, start, show, children }: ViewportProps): ReactNode {
   const [width, measured] = useWidth();
   const frame = useRef<HTMLDivElement>(null);
   const [chosen, setChosen] = useState<number>();
+  const [strides, setStrides] = useState(0);
   const fitting = Math.min(1, width / size.width, heights.most / size.height);
   const usual = Math.max(zooms.legible, fitting);
   const zoom = chosen ?? usual;
   /** The point of the drawing to put in the middle after the next change of zoom. */
   const anchor = useRef<Point>(start);
 
+  const onScroll = (): void => setStrides(Math.floor(frame.current!.scrollLeft / stride));
   const centre = ({ x, y }: Point): void => {
     const { clientWidth, clientHeight } = frame.current!;
     frame.current!.scrollTo(x * zoom - clientWidth / 2, y * zoom - clientHeight / 2);
+    onScroll();
   };
   const zoomTo = (wanted: number): void => {
     const { scrollLeft, scrollTop, clientWidth, clientHeight } = frame.current!;
@@ -57,13 +91,7 @@ export function Viewport({ size, start, show, children }: ViewportProps): ReactN
     if (x < 40 || x > clientWidth - 40 || y < 10 || y > clientHeight - 10) centre(show);
   }, [show?.x, show?.y, width]);
 
-  const pinch = useEffectEvent((event: WheelEvent) => {
-    if (!event.ctrlKey && !event.metaKey) return;
-    event.preventDefault();
-    zoomTo(zoom * Math.exp(-event.deltaY / 300));
-  });
-  // React's own listener for the wheel is passive, and could not keep the whole page from zooming.
-  useEffect(() => frame.current!.addEventListener("wheel", (event) => pinch(event), { passive: false }), []);
+  usePinch(frame, (factor) => zoomTo(zoom * factor));
   const onKeyDown = ({ key, ctrlKey, metaKey }: KeyboardEvent): void => {
     const wanted = { "+": zoom * zooms.step, "=": zoom * zooms.step, "-": zoom / zooms.step, "0": fitting }[key];
     if (wanted && !ctrlKey && !metaKey) zoomTo(wanted);
@@ -82,16 +110,16 @@ export function Viewport({ size, start, show, children }: ViewportProps): ReactN
         aria-label="The graph. The arrow keys move it, plus and minus zoom it"
         onPointerDown={drag}
         onPointerMove={drag}
+        onScroll={onScroll}
       >
         <div className="sheet" style={{ width: Math.floor(size.width * zoom), height: Math.floor(size.height * zoom) }}>
-          <div style={{ width: size.width, height: size.height, transform: `scale(${zoom})` }}>{children}</div>
+          <div style={{ width: size.width, height: size.height, transform: `scale(${zoom})` }}>
+            {width > 0 &&
+              children(((strides - 1) * stride) / zoom, (Math.ceil(width / stride) + strides + 1) * (stride / zoom))}
+          </div>
         </div>
       </div>
-      <div className="zoom">
-        <IconButton name="minus" label="Zoom out" onClick={() => zoomTo(zoom / zooms.step)} />
-        <IconButton name="plus" label="Zoom in" onClick={() => zoomTo(zoom * zooms.step)} />
-        <IconButton name="fit" label="Fit the whole graph" onClick={() => zoomTo(fitting)} />
-      </div>
+      <ZoomButtons zoom={zoom} fitting={fitting} zoomTo={zoomTo} />
     </div>
   );
 }

@@ -1,8 +1,10 @@
 // Lays a graph out from left to right in time that grows with its size, where the usual libraries take seconds for a
 // thousand nodes: ranks by longest path, an order by the mean of the neighbours, then heights as near to those as fit.
 
-export const box = { width: 176, height: 56 };
-const gap = { rank: 44, box: 18, lane: 12, grid: 8 };
+export const box = { width: 164, height: 56 };
+/** The input takes only the right end of its box. */
+export const inputWidth = 64;
+const gap = { rank: 38, box: 18, lane: 12, grid: 8 };
 const margin = 24;
 /** A rank with more steps than this becomes a grid. */
 const columnMax = 40;
@@ -39,22 +41,29 @@ function spread(items: Item[], wanted: number[]): void {
   const room = ({ isLane }: Item): number => (isLane ? gap.lane : box.height + gap.box) / 2;
   let offset = 0;
   const offsets = items.map((item, index) => (offset += index === 0 ? 0 : room(items[index - 1]!) + room(item)));
-  const blocks: { sum: number; count: number }[] = [];
+  const blocks: { sum: number; weight: number; count: number }[] = [];
   for (const [index, y] of wanted.entries()) {
-    const block = { sum: y - offsets[index]!, count: 1 };
-    for (let last; (last = blocks.at(-1)) && last.sum / last.count >= block.sum / block.count; blocks.pop()) {
+    // Lanes give way, so that a chain of steps stays straight.
+    const weight = items[index]!.isLane ? 0.001 : 1;
+    const block = { sum: weight * (y - offsets[index]!), weight, count: 1 };
+    for (let last; (last = blocks.at(-1)) && last.sum / last.weight >= block.sum / block.weight; blocks.pop()) {
       block.sum += last.sum;
+      block.weight += last.weight;
       block.count += last.count;
     }
     blocks.push(block);
   }
-  const bases = blocks.flatMap(({ sum, count }) => Array<number>(count).fill(sum / count));
+  const bases = blocks.flatMap(({ sum, weight, count }) => Array<number>(count).fill(sum / weight));
   items.forEach((item, index) => (item.y = bases[index]! + offsets[index]!));
 }
 
 function settle(items: Item[], side: "left" | "right"): void {
-  const mean = (item: Item): number => item[side].reduce((sum, { y }) => sum + y, 0) / item[side].length;
-  const wanted = new Map(items.map((item) => [item, item[side].length > 0 ? mean(item) : item.y]));
+  const heightFor = (item: Item): number => {
+    const steps = item[side].filter(({ isLane }) => !isLane);
+    const guides = [steps, item[side], [item]].find(({ length }) => length > 0)!;
+    return guides.reduce((sum, { y }) => sum + y, 0) / guides.length;
+  };
+  const wanted = new Map(items.map((item) => [item, heightFor(item)]));
   items.sort((a, b) => wanted.get(a)! - wanted.get(b)!);
   spread(
     items,
@@ -94,7 +103,7 @@ function arrange(sources: readonly (readonly number[])[]): { steps: Item[]; lane
 
 /** Gives each rank its place from left to right. Says how wide each is. */
 function place(ranks: Item[][]): { x: number; width: number; grid?: Item[] }[] {
-  let x = margin;
+  let x = margin + inputWidth - box.width;
   const places = ranks.map((items) => {
     const steps = items.filter(({ isLane }) => !isLane);
     const columns = steps.length > columnMax ? Math.ceil(Math.sqrt(steps.length / 2)) : 1;

@@ -2,20 +2,26 @@ import { useSyncExternalStore } from "react";
 import { Cell } from "./cell.ts";
 
 let skewMs = 0;
-const second = new Cell(Date.now());
-setInterval(() => document.hidden || second.set(now()), 1000);
+let timer: number | undefined;
+const time = new Cell(Date.now());
 
 /** The server's time, which the browser's may differ from. */
 export function now(): number {
   return Date.now() + skewMs;
 }
 
-export function setClock(serverNow: number): void {
-  skewMs = serverNow - Date.now();
-  second.set(now());
+/** The clock moves with each update, and by itself just after one was due, so that the page is drawn once for both. */
+export function setClock(server: { now: string; everyMs: number }): void {
+  skewMs = Date.parse(server.now) - Date.now();
+  const tick = (afterMs: number): void => {
+    if (!document.hidden) time.set(now());
+    timer = window.setTimeout(() => tick(server.everyMs), afterMs);
+  };
+  clearTimeout(timer);
+  tick(1.1 * server.everyMs);
 }
 
 /** What follows from the time. The component renders again only when that changes. */
 export function useTime<T extends string | number>(derive: (now: number) => T): T {
-  return useSyncExternalStore(second.subscribe, () => derive(second.get()));
+  return useSyncExternalStore(time.subscribe, () => derive(time.get()));
 }

@@ -20,7 +20,7 @@ let timer: number | undefined;
 function hear(event: string): void {
   const data = /^data: (.*)$/ms.exec(event)?.[1];
   if (!data) return;
-  if (event.startsWith("event: clock")) return setClock(Date.parse((JSON.parse(data) as { now: string }).now));
+  if (event.startsWith("event: clock")) return setClock(JSON.parse(data) as { now: string; everyMs: number });
   const { path, status, body } = JSON.parse(data) as { path: string; status: number; body: unknown };
   const topic = topics.get(path);
   if (!topic) return;

@@ -13,6 +13,12 @@ export function Banner(props: { tone: Tone; icon?: IconName; children: ReactNode
   );
 }
 
+/** A sentence of the engine's, with the commands in it set apart. */
+export function Advice({ text }: { text: string }): ReactNode {
+  const pieces = sentence(text).split(/(?<=: )(flyball .*?)(?=\. If |$)/);
+  return <p>{pieces.map((piece, index) => (index % 2 === 0 ? piece : <code key={index}>{piece}</code>))}</p>;
+}
+
 export function Empty(props: { title: string; command?: string; children?: ReactNode }): ReactNode {
   return (
     <div className="empty">

@@ -9,10 +9,19 @@ import { Loaded } from "../parts/Notices.tsx";
 /** A terminal's colour codes mean nothing here. */
 const colourCodes = /\p{Cc}\[[\d;]*m/gu;
 
+interface LogsProps {
+  run: Run;
+  task?: string;
+  element?: string;
+  /** They are of one task, whose name and attempts stand above them already. */
+  single?: boolean;
+}
+
 /** The latest lines of a run, a task or an element. It follows new ones unless the reader has scrolled up. */
-export function Logs({ run, task, element }: { run: Run; task?: string; element?: string }): ReactNode {
+export function Logs({ run, task, element, single }: LogsProps): ReactNode {
   const [cursors, setCursors] = useState<number[]>([]);
   const page = useLive<LogPage>(withQuery(path`/api/runs/${run.id}/logs`, { task, element, before: cursors.at(-1) }));
+  const lines = page.data?.lines.filter(({ source }) => !single || source !== "engine") ?? [];
   const list = useRef<HTMLDivElement>(null);
   const following = useRef(true);
   useLayoutEffect(() => {
@@ -24,8 +33,8 @@ export function Logs({ run, task, element }: { run: Run; task?: string; element?
   };
   return (
     <Loaded answer={page} what="the logs">
-      {({ lines, next }) =>
-        lines.length === 0 ? (
+      {({ next }) =>
+        lines.length === 0 && next === undefined && cursors.length === 0 ? (
           <p className={task ? "muted" : "empty"}>
             <span>
               Nothing is logged. What a task prints or gives to <code>ctx.log</code> appears here.
@@ -37,9 +46,7 @@ export function Logs({ run, task, element }: { run: Run; task?: string; element?
               {lines.map((line) => (
                 <div key={line.id} className={line.source}>
                   <time title={line.at}>{clockTime(line.at)}</time>
-                  {line.task !== task && element === undefined && (
-                    <Link to={taskLink(run.id, line.task)}>{line.task}</Link>
-                  )}
+                  {!single && <Link to={taskLink(run.id, line.task)}>{line.task}</Link>}
                   <span>
                     {(line.undo || line.attempt > 1) && <em>{line.undo ? "undo " : `#${line.attempt} `}</em>}
                     {line.text.replace(colourCodes, "")}

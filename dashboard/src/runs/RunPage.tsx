@@ -5,7 +5,7 @@ import { useLive } from "../lib/live.ts";
 import { Link, runLink, taskLink, useParams } from "../lib/router.tsx";
 import type { Failure, Graph, Run } from "../lib/shapes.ts";
 import { Card, Choices, Facts, Heading, Took } from "../parts/Layout.tsx";
-import { Banner, Empty, Loaded } from "../parts/Notices.tsx";
+import { Advice, Banner, Empty, Loaded } from "../parts/Notices.tsx";
 import { Badge } from "../parts/State.tsx";
 import { Download, Value } from "../parts/Value.tsx";
 import { Logs } from "./Logs.tsx";
@@ -36,7 +36,7 @@ function Waiting({ run }: { run: Run }): ReactNode {
   return (
     <Banner tone={stuck ? "held" : "plain"} icon={stuck ? "warning" : "clock"}>
       {reasons.slice(0, reasonsShown).map(({ text }, index) => (
-        <p key={index}>{sentence(text)}</p>
+        <Advice key={index} text={text} />
       ))}
       {reasons.length > reasonsShown && (
         <p className="muted">and {reasons.length - reasonsShown} more; each task says what it waits for</p>

@@ -33,6 +33,17 @@ function useSearch(query: Query | undefined): Answer<RunPage> & { searching?: bo
   return found.url === url ? found : {};
 }
 
+/** Live, unless it takes a search: that may read every run, which is too much to repeat each second. */
+function useRuns(query: Query): ReturnType<typeof useSearch> {
+  const url = withQuery("/api/runs", query);
+  const [slowUrl, setSlowUrl] = useState<string>();
+  const slow = !!query.q || slowUrl === url;
+  const live = useLive<RunPage>(slow ? undefined : url);
+  if (!slow && live.data?.next && live.data.runs.length < pageRuns) setSlowUrl(url);
+  const search = useSearch(slow ? query : undefined);
+  return slow ? search : live;
+}
+
 function NoRuns({ filtered }: { filtered: boolean }): ReactNode {
   return filtered ? (
     <Empty title="No run matches">
@@ -52,9 +63,7 @@ export function RunsPage(): ReactNode {
     return ms && new Date(now() - ms).toISOString();
   }, [within]);
   const query = { state, workflow, q, prefix, roots, since, before };
-  // A search may read every run, which is too much to repeat each second.
-  const live = useLive<RunPage>(q ? undefined : withQuery("/api/runs", query));
-  const search = useSearch(q ? query : undefined);
+  const answer = useRuns(query);
   return (
     <>
       <Heading title="Runs">
@@ -62,16 +71,16 @@ export function RunsPage(): ReactNode {
       </Heading>
       <RunFilters />
       <div className="card">
-        <Loaded answer={q ? search : live} what="the runs">
+        <Loaded answer={answer} what="the runs">
           {({ runs, next }) => (
             <>
               {runs.length > 0 && <RunTable runs={runs} />}
               {runs.length === 0 && !next && <NoRuns filtered={Object.values(query).some(Boolean)} />}
               {(before ?? next) && (
                 <nav className="pager" aria-label="Pages">
-                  {search.searching && <span role="status">Searching older runs…</span>}
+                  {answer.searching && <span role="status">Searching older runs…</span>}
                   {before && <Link to={changed({ before: undefined })}>Newest</Link>}
-                  {next && !search.searching && <Link to={changed({ before: next })}>Older</Link>}
+                  {next && !answer.searching && <Link to={changed({ before: next })}>Older</Link>}
                 </nav>
               )}
             </>

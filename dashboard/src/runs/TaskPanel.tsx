@@ -8,11 +8,12 @@ import { changed, go, Link, runLink, useParams } from "../lib/router.tsx";
 import type { Graph, GraphStep, Run, Task, TaskSummary, TaskValues } from "../lib/shapes.ts";
 import { IconButton } from "../parts/Icon.tsx";
 import { Facts } from "../parts/Layout.tsx";
-import { Loaded } from "../parts/Notices.tsx";
+import { Advice, Loaded } from "../parts/Notices.tsx";
 import { Badge, StateIcon, wordFor } from "../parts/State.tsx";
 import { FailureText, Value } from "../parts/Value.tsx";
 import { Elements } from "./Elements.tsx";
 import { Logs } from "./Logs.tsx";
+import { shownState } from "./RunGraph.tsx";
 
 interface Props {
   run: Run;
@@ -62,7 +63,7 @@ function WaitsFor({ run, graph, index, label }: Props & { label: string }): Reac
   return (
     <Section title={reasons[0]?.kind === "running" ? "Now" : "Waits for"}>
       {reasons.slice(0, sourcesShown).map(({ text }, place) => (
-        <p key={place}>{sentence(text)}</p>
+        <Advice key={place} text={text} />
       ))}
       {unfinished.slice(0, sourcesShown).map((task) => (
         <p key={task!.name} className="with-icon">
@@ -137,7 +138,7 @@ export function TaskPanel(props: Props): ReactNode {
   const url = path`/api/runs/${run.id}/tasks/${step.name}`;
   const answer = useLive<Task>(withQuery(url, { element }));
   const summary = element === undefined ? run.tasks[index - 1] : undefined;
-  const state = summary?.state ?? answer.data?.state;
+  const state = summary ? shownState(summary) : answer.data?.state;
 
   const panel = useRef<HTMLElement>(null);
   const opener = useRef(document.activeElement);
@@ -184,7 +185,13 @@ export function TaskPanel(props: Props): ReactNode {
             <Values url={url} element={element} version={`${state} ${task.attempt}`} />
             {index > 0 && (
               <Section title="Logs">
-                <Logs key={element} run={run} task={step.name} element={element} />
+                <Logs
+                  key={element}
+                  run={run}
+                  task={step.name}
+                  element={element}
+                  single={!step.each || element !== undefined}
+                />
               </Section>
             )}
           </>

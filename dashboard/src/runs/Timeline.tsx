@@ -1,4 +1,4 @@
-import { useState, type ReactNode } from "react";
+import { useEffect, useRef, useState, type ReactNode } from "react";
 import { multiples, roundTimeStep } from "../chart/scale.ts";
 import { useTime } from "../lib/clock.ts";
 import { duration } from "../lib/format.ts";
@@ -51,7 +51,8 @@ function Row({ runId, task, totalMs, critical, selected, top }: RowProps): React
       <span className="track">
         {readyMs !== undefined && startMs! > readyMs && bar("idle", readyMs, startMs!, "Queued, or earlier attempts")}
         {begun && bar(`${toneOf(state)} ${task.endMs === undefined ? "open" : ""}`, startMs, endMs, state)}
-        {undo?.endMs !== undefined && bar(undo.state === "failed" ? "bad" : "plain", undo.startMs!, undo.endMs, "Undo")}
+        {undo?.endMs !== undefined &&
+          bar(undo.state === "failed" ? "undo bad" : "undo plain", undo.startMs!, undo.endMs, "Undo")}
       </span>
       <span className="figure">{begun && duration(task.durationMs ?? endMs - startMs)}</span>
     </Link>
@@ -88,13 +89,16 @@ function Tools({ many }: { many: boolean }): ReactNode {
           onChange={({ target }) => set({ find: target.value })}
         />
       )}
+      <span className="check">
+        <i className="bar idle key" /> queued or retrying
+      </span>
       <label className="check">
         <input
           type="checkbox"
           checked={!!only}
           onChange={({ target }) => set({ only: target.checked ? "critical" : "" })}
         />
-        Only the critical path <i className="critical-key" />
+        only the critical path <i className="critical-key" />
       </label>
     </>
   );
@@ -121,6 +125,13 @@ export function Timeline({
     ({ name, state }) =>
       (!only || critical.has(name)) && (name.toLowerCase().includes(find.toLowerCase()) || state === find),
   );
+  const current = selected === undefined ? -1 : tasks.findIndex(({ name }) => name === graph.steps[selected]!.name);
+  const list = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    const offset = current - scrolled / rows.height;
+    if (current >= 0 && (offset <= -1 || offset >= rows.shown))
+      list.current!.scrollTop = (current - rows.shown / 2) * rows.height;
+  }, [current]);
   const first = Math.max(0, Math.min(Math.floor(scrolled / rows.height), tasks.length - rows.shown) - rows.spare);
   return (
     <Card title="Timeline" tools={<Tools many={run.tasks.length > rows.shown || !!find} />}>
@@ -130,6 +141,7 @@ export function Timeline({
         <div className="timeline">
           <Scale totalMs={totalMs} />
           <div
+            ref={list}
             className="rows"
             style={{ maxHeight: rows.shown * rows.height }}
             onScroll={({ currentTarget }) => setScrolled(currentTarget.scrollTop)}
@@ -143,7 +155,7 @@ export function Timeline({
                   totalMs={totalMs}
                   top={(first + offset) * rows.height}
                   critical={critical.has(task.name)}
-                  selected={selected !== undefined && task.name === graph.steps[selected]!.name}
+                  selected={first + offset === current}
                 />
               ))}
             </div>

@@ -8,8 +8,8 @@ import { Ago, Heading, Table } from "../parts/Layout.tsx";
 import { Empty, Loaded } from "../parts/Notices.tsx";
 import { StartButton } from "../runs/StartButton.tsx";
 
-export function servedBy({ nodes, startable }: Workflow): string {
-  return nodes > 0 ? plural(nodes, "node") : startable ? "no node now" : "only flyball run";
+export function servedBy({ nodes }: Workflow): string {
+  return nodes > 0 ? plural(nodes, "node") : "no node";
 }
 
 export function Schedule({ of: { cron, timezone, nextAt } }: { of: NonNullable<Workflow["schedule"]> }): ReactNode {

@@ -81,7 +81,7 @@ const list = route({
     );
     const workflows: Workflow[] = [];
     for (const name of [...new Set([...deployed.keys(), ...(await space.search.workflows())])].sort()) {
-      const hash = deployed.get(name) ?? (await space.history.runs({ workflow: name }, 1))[0]?.graph;
+      const hash = deployed.get(name) ?? (await space.search.runs({ workflow: name }, 1)).runs[0]?.graph;
       if (!hash) continue;
       const { version, steps, schedule } = await space.runs.graph(hash);
       const nodes = served.filter((graphs) => graphs.some((one) => one.name === name)).length;
@@ -91,7 +91,7 @@ const list = route({
         version: version || undefined,
         graph: hash,
         tasks: steps.length - 1,
-        startable: deployed.has(name),
+        startable: deployed.has(name) && steps.every(({ verb }) => verb !== "scan"),
         nodes,
         schedule: schedule && {
           cron: schedule.cron,

@@ -13,7 +13,7 @@ export const ClusterNode = z
     processors: z.int(),
     running: z.int(),
     tasksPerSecond: z.number(),
-    busyCores: z.number(),
+    busySlots: z.number(),
     labels: z.array(z.string()),
     workflows: z.array(z.string()),
     run: z.string().optional().describe("The id of the `flyball run` that it is"),
@@ -30,8 +30,16 @@ export const Cluster = z
       .object({ events: z.int(), timers: z.int(), waiting: z.int(), limited: z.int(), running: z.int() })
       .describe("Each count stops at 100,000"),
     lanes: z
-      .array(z.object({ workflow: z.string(), task: z.string(), inFlight: z.int(), limit: z.number() }))
-      .describe("The busiest task names, over all nodes"),
+      .array(
+        z.object({
+          workflow: z.string(),
+          task: z.string(),
+          inFlight: z.int(),
+          limit: z.number(),
+          reason: z.string().optional(),
+        }),
+      )
+      .describe("The busiest task names over all nodes, each with what sets its limit"),
   })
   .meta({ id: "Cluster" });
 export type Cluster = z.infer<typeof Cluster>;

@@ -33,7 +33,7 @@ export const Workflow = z
     version: z.string().optional(),
     graph: z.string(),
     tasks: z.int(),
-    startable: z.boolean().describe("False if only `flyball run` has ever had it"),
+    startable: z.boolean().describe("False if no node has ever served it, or if it can only be a stream"),
     nodes: z.int().describe("How many nodes serve it now"),
     schedule: z.object({ cron: z.string(), timezone: z.string(), nextAt: instant.optional() }).optional(),
   })

@@ -1,0 +1,38 @@
+import Sqlite from "better-sqlite3";
+import { sql } from "../../test/support/servers.ts";
+
+/**
+ * Writes runs straight into an empty store, one every 2 s up to now, laid out to be hard on the filters: "audit" has the
+ * ten oldest and "import" the next 45%. Then "order", of which half failed, alternates with "invoice", which never
+ * did. The newest 5% are children.
+ */
+export async function fillRuns(store: string, count: number): Promise<void> {
+  const began = Date.now() - 2000 * count;
+  const [imports, orders] = [Math.floor(0.45 * count), Math.floor(0.95 * count)];
+  const failed = `n > ${imports} AND n <= ${orders} AND n % 3 = 0`;
+  const insert = (prefix: string, numbers: string): string => `
+    INSERT INTO ${prefix}graphs VALUES ('none', '{"name":"none","version":"","steps":[{}]}');
+    INSERT INTO ${prefix}runs (id, pool, shard, workflow, graph, state, trouble, parent, created_at, ended_at)
+    SELECT CASE WHEN n <= ${imports} THEN 'import/' WHEN n <= ${orders} THEN 'order-' ELSE 'order-${orders}~mail~' END || n, 0, n % 64,
+      CASE WHEN n <= 10 THEN 'audit' WHEN n <= ${imports} THEN 'import' WHEN n <= ${orders} THEN (CASE WHEN n % 3 = 1 THEN 'invoice' ELSE 'order' END) ELSE 'mail' END, 'none',
+      CASE WHEN ${failed} THEN 'failed' WHEN n % (${count} / 100) = 11 THEN 'cancelled' ELSE 'completed' END,
+      CASE WHEN ${failed} THEN '{"error":{"task":"charge","attempt":1,"name":"Error","message":"card ' || n || ' was Declined"}}' END,
+      CASE WHEN n > ${orders} THEN 'order-${orders}' END, ${began} + 2000 * n, ${began} + 2000 * n + 750
+    FROM ${numbers}`;
+  if (store.startsWith("postgres")) {
+    const prefix = `${new URL(store).searchParams.get("schema") ?? "flyball"}.`;
+    await sql(store, insert(prefix, `generate_series(1::bigint, ${count}) n`));
+    // As autovacuum would have by then.
+    await sql(store, `VACUUM ANALYZE ${prefix}runs`);
+    return;
+  }
+  const db = new Sqlite(store);
+  db.exec(
+    insert(
+      "",
+      `(WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < ${count}) SELECT n FROM up)`,
+    ),
+  );
+  db.pragma("wal_checkpoint(TRUNCATE)");
+  db.close();
+}

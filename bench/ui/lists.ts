@@ -1,0 +1,54 @@
+import type { RunPage } from "../../src/server/shapes/runs.ts";
+import { fillRuns } from "./fill.ts";
+import { median, type Stage } from "./stage.ts";
+
+const runs = 1_000_000;
+const tries = 3;
+
+const daysAgo = (days: number): string => new Date(Date.now() - days * 86_400_000).toISOString();
+
+const questions: [what: string, path: string][] = [
+  ["newest", "/runs"],
+  ["a page in the middle", "/runs?before=500000"],
+  ["a common state", "/runs?state=completed"],
+  ["a rare state", "/runs?state=cancelled"],
+  ["several states", "/runs?state=failed,cancelled,running"],
+  ["an old workflow", "/runs?workflow=import"],
+  ["a rare workflow, a common state", "/runs?workflow=audit&state=completed"],
+  ["a common workflow and state that never meet", "/runs?workflow=invoice&state=failed"],
+  ["no children", "/runs?roots=true"],
+  ["a day, two weeks ago", `/runs?since=${daysAgo(15)}&until=${daysAgo(14)}`],
+  ["a rare prefix", "/runs?prefix=import/1234"],
+  ["a prefix of the oldest 450,000", "/runs?prefix=import/"],
+  ["search: an old id", "/runs?q=import/77777"],
+  ["search: a common error", "/runs?q=declined"],
+  ["search: nowhere", "/runs?q=nowhere"],
+  ["counts by state", "/counts"],
+  ["workflows", "/workflows"],
+];
+
+/** Times the API over a million stored runs. A search that stops short is followed to its end as well. */
+export async function lists(stage: Stage): Promise<void> {
+  const ui = await stage.ui();
+  await fillRuns(stage.store, runs);
+  const rows: Record<string, object> = {};
+  for (const [what, path] of questions) {
+    const times: number[] = [];
+    const timed = async (asked: string): Promise<Partial<RunPage>> => {
+      const began = performance.now();
+      return ui.api<RunPage>(asked).finally(() => times.push(performance.now() - began));
+    };
+    let page: Partial<RunPage> = {};
+    for (let attempt = 0; attempt < tries; attempt++) page = await timed(path);
+    let [found, requests] = [page.runs?.length, 1];
+    for (; page.next && found! < 50; requests++)
+      found! += (page = await timed(`${path}&before=${page.next}`)).runs!.length;
+    rows[what] = {
+      "median ms": Math.round(median(times)),
+      "slowest ms": Math.round(Math.max(...times)),
+      found,
+      requests,
+    };
+  }
+  console.table(rows);
+}

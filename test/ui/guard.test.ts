@@ -1,0 +1,93 @@
+import { request } from "node:http";
+import { text } from "node:stream/consumers";
+import { expect, test, vi } from "vitest";
+import { Patience } from "../../src/server/patience.ts";
+import { project } from "../support/project.ts";
+import { startUi } from "./support.ts";
+
+/** `fetch` would not send these paths and headers as they are. */
+function send(url: string, path: string, headers = {}, body?: Buffer) {
+  return new Promise((resolve, reject) => {
+    const sent = request(url, { path, headers, method: body ? "POST" : "GET", agent: false }, async (response) =>
+      resolve({ status: response.statusCode, headers: response.headers, text: await text(response).catch(() => "") }),
+    );
+    sent.on("error", reject).end(body);
+  });
+}
+
+test("the server is closed by default", async () => {
+  const app = project();
+  const ui = await startUi(app, ["--allow-host", "flyball.test"]);
+  const status = async (path, headers, body?) => (await send(ui.url, path, headers, body)).status;
+  expect(ui.link).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/#token=[\w-]{32}$/);
+
+  const { paths } = await ui.read("/openapi.json");
+  for (const [path, methods] of [...Object.entries(paths), ["/api", { get: {} }], ["/api/nothing", { get: {} }]]) {
+    for (const method of Object.keys(methods)) {
+      const body = method === "post" ? Buffer.from("{}") : undefined;
+      expect([path, await status(path.replace(/[{}]/g, ""), {}, body)]).toEqual([path, 401]);
+    }
+  }
+  for (const authorization of ["Bearer", "Bearer wrong", `Basic ${ui.token}`, `Bearer ${ui.token}x`])
+    expect(await status("/api/runs", { authorization })).toBe(401);
+  expect(await status(`/api/runs?token=${ui.token}`, {})).toBe(401);
+  expect(await status("/%61pi/runs", {})).toBe(401);
+
+  const { host } = new URL(ui.url);
+  for (const path of ["/", "/api/runs"]) {
+    for (const foreign of [
+      { host: "other.test" },
+      { host: "localhost.other.test" },
+      { origin: "http://other.test" },
+      { origin: "null" },
+      { origin: "http://127.0.0.1:1" },
+    ])
+      expect([foreign, await status(path, { ...ui.headers, ...foreign })]).toEqual([foreign, 403]);
+    for (const own of [
+      { origin: `http://${host}` },
+      { host: "localhost:9000" },
+      { host: "flyball.test" },
+      { origin: "https://flyball.test" },
+    ])
+      expect([own, await status(path, { ...ui.headers, ...own })]).toEqual([own, 200]);
+  }
+
+  const page = await send(ui.url, "/runs/any%2Fid");
+  expect(page.text).toContain("<title>Flyball</title>");
+  expect(page.text).not.toMatch(/https?:/);
+  expect(page.headers["content-security-policy"]).toMatch(/^default-src 'none'; script-src 'self';/);
+  for (const path of ["/../package.json", "/assets/../../index.js", "/assets/..%2F..%2Findex.js", "/.flyball/store.db"])
+    expect([path, await status(path, {})]).toEqual([path, 404]);
+
+  const padded = (bytes: number) => Buffer.from("{}".padEnd(bytes));
+  expect(await status("/api/runs", ui.headers, padded(2 ** 20))).toBe(400);
+  expect(await status("/api/runs", ui.headers, padded(2 ** 20 + 1))).toBe(413);
+  expect(await status("/api/runs", { ...ui.headers, "transfer-encoding": "chunked" }, padded(2 ** 20 + 1))).toBe(413);
+
+  const second = await app.cli(["ui", "--port", new URL(ui.url).port]);
+  expect(second).toMatchObject({ code: 2, stderr: expect.stringContaining("in use; choose another with --port") });
+  expect((await ui.process.kill("SIGTERM")).code).toBe(0);
+});
+
+test("a token of the user's own is asked for and never printed", async () => {
+  const ui = await startUi(project(), [], { FLYBALL_TOKEN: "my-own-token" });
+  expect((await ui.get("/runs")).status).toBe(200);
+  expect(ui.process.stdout + ui.process.stderr).not.toContain("my-own-token");
+});
+
+test("a store that does not answer gives 503, and requests do not pile up on it", async () => {
+  vi.useFakeTimers();
+  const patience = new Patience("the-store");
+  let answer;
+  const outage = new Promise((resolve) => (answer = resolve));
+  const call = vi.fn(() => outage);
+  const first = Promise.allSettled(Array.from({ length: 32 }, () => patience.within(call)));
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect((await first).map(({ reason }) => reason.status)).toEqual(Array(32).fill(503));
+  await expect(patience.within(call)).rejects.toThrow("the-store does not answer");
+  expect(call).toHaveBeenCalledTimes(32);
+  answer("back");
+  await vi.advanceTimersByTimeAsync(1);
+  expect(await patience.within(call)).toBe("back");
+  vi.useRealTimers();
+});

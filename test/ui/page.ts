@@ -1,0 +1,45 @@
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { describeWith } from "../support/needs.ts";
+import { launchChromium } from "./browser.ts";
+
+const axe = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
+
+/** A suite with one browser. `open` gives a page that must cause no error, and must ask no other server for anything. */
+export function describeInBrowser(name: string, body: (open: (link: string) => Promise<unknown>) => void) {
+  describeWith({ chromium: "chromium" }, name, () => {
+    let browser;
+    beforeAll(async () => void (browser = await launchChromium()));
+    afterAll(() => browser.close());
+    body(async (link) => {
+      const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
+      const faults: string[] = [];
+      page.on("pageerror", (error) => faults.push(error.message));
+      page.on(
+        "console",
+        (line) => line.type() === "error" && !line.text().startsWith("Failed to load") && faults.push(line.text()),
+      );
+      page.on("request", (request) => request.url().includes(new URL(link).origin) || faults.push(request.url()));
+      onTestFinished(async () => {
+        await page.close();
+        expect(faults).toEqual([]);
+      });
+      await page.goto(link);
+      return page;
+    });
+  });
+}
+
+export function shows(page, selector: string, text: string | RegExp) {
+  return page.locator(selector, { hasText: text }).first().waitFor();
+}
+
+/** Checks names, roles and contrast against WCAG 2.1 AA. */
+export async function expectAccessible(page) {
+  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe);
+  const { violations } = await page.evaluate(
+    `axe.run({ runOnly: ["wcag2a", "wcag2aa", "wcag21aa"], resultTypes: ["violations"], preload: false })`,
+  );
+  expect(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`)).toEqual([]);
+}

@@ -1,0 +1,107 @@
+import { expect, test } from "vitest";
+import { project } from "../support/project.ts";
+import { until } from "../support/until.ts";
+import { describeInBrowser, expectAccessible, shows } from "./page.ts";
+import { startUi, tour } from "./support.ts";
+
+const markup = `<img src=x onerror="document.title='ran'"><b>`;
+
+describeInBrowser("the dashboard's runs", (open) => {
+  test("a run is started, looked into, signalled, retried and found again, and its text stays text", async () => {
+    const app = project(tour);
+    const [, ui] = await Promise.all([app.node(), startUi(app)]);
+    const page = await open(ui.link);
+    const press = (name: string, within = page) => within.getByRole("button", { name, exact: true }).click();
+    const dialog = page.locator("dialog");
+    await shows(page, ".empty", "No runs yet");
+    expect(page.url()).toBe(`${ui.url}/`);
+
+    await press("Start a run");
+    await dialog.locator("select").selectOption("tour");
+    await shows(page, "dialog small", "words: array");
+    await dialog.locator("textarea").fill('{"words": 1}');
+    await press("Start");
+    await shows(page, "dialog [role=alert]", "words");
+    await dialog.locator("textarea").fill(JSON.stringify({ words: [markup, "b"], fail: true }));
+    await dialog.locator("input").fill(`${markup}/?#%`);
+    await page.keyboard.press("Enter");
+    await shows(page, ".banner", '"approval" waits for its signal');
+    await shows(page, ".box.done.many", "2 / 2");
+
+    // By the keyboard alone: open a task, read it, and come back to where one was.
+    await page.locator("a.box", { hasText: "flaky" }).focus();
+    await page.keyboard.press("Enter");
+    await shows(page, ".attempts", "TypeError: not yet");
+    await shows(page, ".panel .logs", "try 2");
+    await expectAccessible(page);
+    await page.keyboard.press("Escape");
+    await shows(page, ":focus", "flaky");
+
+    await page.locator("a.box", { hasText: "size" }).click();
+    await page.getByRole("link", { name: "size[0]" }).first().click();
+    await page.reload();
+    await shows(page, ".panel .logs", `saw ${markup}`);
+    await page.locator("a.box", { hasText: "twice" }).click();
+    await page.getByRole("link", { name: "child run" }).last().click();
+    await shows(page, "h1", "~twice~1");
+    await page.goBack();
+
+    await press("Signal");
+    await dialog.locator("textarea").fill('{"by": "me"}');
+    await press("Send");
+    await shows(page, "[role=alert]", `cannot finish ${markup}`);
+    await shows(page, ".box.undone", "hold");
+    expect(await page.locator(".timeline .critical .name").allInnerTexts()).toEqual([
+      "flaky",
+      "size",
+      "twice",
+      "approval",
+      "finish",
+    ]);
+    expect(await page.locator("main img").count()).toBe(0);
+    app.release("mended");
+    await press("Retry");
+    await press("Retry", dialog);
+    await shows(page, ".heading .badge", "completed");
+    await page.getByRole("link", { name: "Input and output" }).click();
+    await shows(page, "[aria-label=Output]", '"by": "me"');
+
+    await ui.post("/runs", { workflow: "tour", id: "second", input: { words: [] } });
+    await page.getByRole("link", { name: "Runs" }).first().click();
+    await shows(page, "tr", "second");
+    await page.keyboard.press("/");
+    await page.keyboard.type("SECO");
+    await until("one row", async () => (await page.locator("tbody tr").count()) === 1);
+    await page.getByRole("link", { name: "second" }).click();
+    await press("Cancel");
+    await press("Cancel the run");
+    await shows(page, ".heading .badge", "cancelled");
+  });
+
+  test("1,000 tasks and a large map put only what is in sight into the page, and runs are paged", async () => {
+    const app = project(`
+      export const tiny = workflow("tiny", (_, input) => input);
+      export default workflow("large", (flow) => {
+        let last = flow.task("list", {}, () => Array.from({ length: 5000 }, (_, index) => index));
+        last = flow.map("each", last, {}, (n) => { if (n === 4321) throw new Error("unlucky"); }, { fallback: () => 0 });
+        for (let step = 0; step < 998; step++) last = flow.task("step " + step, {}, () => step, { after: [last] });
+        return flow.signal("end", { after: [last] });
+      });`);
+    const [, ui] = await Promise.all([app.node(), startUi(app)]);
+    await ui.post("/runs", { workflow: "large", id: "large" });
+    await (await app.connect()).startMany("tiny", Array(55).keys(), { id: "t" });
+    await until("the last step", async () => (await ui.read("/runs/large/tasks/end")).state === "waiting");
+    const page = await open(ui.link);
+    await shows(page, "tr", "t/54");
+    await page.getByRole("link", { name: "Older" }).click();
+    await page.getByRole("link", { name: "large" }).first().click();
+    await shows(page, ".box.waiting", "end");
+    expect(await page.locator("main a").count()).toBeLessThan(100);
+
+    await page.getByLabel("Find tasks").fill("each");
+    await page.locator(".timeline a").click();
+    await shows(page, ".box[aria-current=true]", "5,000 / 5,000");
+    await page.getByRole("link", { name: "fallback 1" }).click();
+    await shows(page, ".elements", /each\[4321\].*unlucky/);
+  });
+});

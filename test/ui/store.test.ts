@@ -1,0 +1,87 @@
+import fc from "fast-check";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { fillRuns } from "../../bench/ui/fill.ts";
+import { sampleRanges } from "../../src/space/samples.ts";
+import { openSpace } from "../../src/space/space.ts";
+import { Sampler } from "../../src/telemetry/sample.ts";
+import { describeStores } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+
+async function emptyStore(given: string | undefined) {
+  const { store } = project(undefined, { store: given });
+  const space = await openSpace(store);
+  onTestFinished(() => space.close());
+  return { store, space };
+}
+
+describeStores("the dashboard's reads", (newStore) => {
+  test("paging through any filter gives just what matches, also when every request runs out of time", async () => {
+    const { store, space } = await emptyStore(newStore());
+    await fillRuns(store, 60_000);
+    const all = await space.history.runs({}, 60_000);
+    const time = fc.integer({ min: 0, max: all.length - 1 }).map((index) => all[index].createdAt);
+    const queries = fc.record(
+      {
+        states: fc.subarray(["completed", "failed", "cancelled", "running"], { minLength: 1 }),
+        workflow: fc.constantFrom("audit", "import", "order", "invoice"),
+        idPrefix: fc.constantFrom("import/", "import/12", "order-", "order-57000~"),
+        text: fc.constantFrom("777", "DECLINED", "%", "t/_1"),
+        roots: fc.constant(true),
+        since: time,
+        until: time,
+      },
+      { requiredKeys: [] },
+    );
+    const matches = ({ states, workflow, idPrefix = "", text = "", roots, since = 0, until = Infinity }, run) =>
+      (states?.includes(run.state) ?? true) &&
+      run.workflow === (workflow ?? run.workflow) &&
+      run.id.startsWith(idPrefix) &&
+      `${run.id} ${run.trouble.error?.message ?? ""}`.toLowerCase().includes(text.toLowerCase()) &&
+      !(roots && run.parent) &&
+      run.createdAt >= since &&
+      run.createdAt < until;
+    // Each filter is left out of most queries, or few would match anything.
+    const sparse = fc.tuple(
+      queries,
+      fc.subarray(["states", "workflow", "idPrefix", "text", "roots", "since", "until"], { maxLength: 3 }),
+    );
+    let clock = 0;
+    const now = vi.spyOn(performance, "now").mockImplementation(() => (clock += 1000));
+    onTestFinished(() => now.mockRestore());
+    let shortPages = 0;
+    const property = fc.asyncProperty(sparse, async ([full, kept]) => {
+      const query = Object.fromEntries(Object.entries(full).filter(([name]) => kept.includes(name)));
+      const found = [];
+      for (let before; found.length < 100;) {
+        const { runs, next } = await space.search.runs({ ...query, before }, 40);
+        found.push(...runs.map(({ id }) => id));
+        if (!(before = next)) break;
+        if (runs.length < 40) shortPages++;
+      }
+      const wanted = all.filter((run) => matches(query, run)).map(({ id }) => id);
+      expect(found.slice(0, 100)).toEqual(wanted.slice(0, 100));
+    });
+    await fc.assert(property, { seed: 8, numRuns: 40 });
+    expect(shortPages).toBeGreaterThan(0);
+    expect(await space.search.workflows()).toEqual(["audit", "import", "invoice", "mail", "order"]);
+    expect((await space.search.counts()).failed).toBe(all.filter(({ state }) => state === "failed").length);
+  });
+
+  test("the history keeps a mean for each step of each range, in a bounded number of rows", async () => {
+    const { space } = await emptyStore(newStore());
+    const sampler = new Sampler(space, 0);
+    const seconds = sampleRanges["5m"].count + 20;
+    const began = 1_800_000_000_000;
+    for (let second = -1; second < seconds; second++)
+      await sampler.tick({
+        now: began + 1000 * second,
+        desired: { nodes: {} },
+        members: [{ pool: 0, info: { slots: second } }],
+      });
+    const slots = async (range) => (await space.samples.list(range, 0)).map(({ sample }) => sample.slots);
+    expect(await slots("5m")).toEqual(Array.from({ length: 300 }, (_, index) => 20 + index));
+    expect((await slots("1h")).slice(0, 2)).toEqual([4.5, 14.5]);
+    expect(await slots("24h")).toEqual([149.5, 309.5]);
+    expect(await space.samples.list("5m", began + 1000 * (seconds + 300))).toEqual([]);
+  });
+});
