@@ -21,21 +21,21 @@ export function healing(): Promise<void> {
         const proxy = await startProxy(store);
         // The first node has the seat.
         if (!controller) await start(store);
-        const victim = await start(proxy.url);
+        const victim = await start(proxy.url, "--label", "worker");
         const client = await connect({ store });
         const space = await openSpace(store);
         const holds = async (): Promise<boolean> =>
           (await space.cluster.view(0)).members.some(
             ({ info, report }) => info.pid === victim.pid && report?.dispatcher.running,
           );
-        const runs = await client.startMany("stuck", Array(controller ? 1 : 200).fill(null));
+        const run = await client.start("stuck");
         await until("the victim to hold a task", holds);
-        if (controller) await start(store);
+        await start(store, "--label", "worker");
         strikes.push(async () => {
           const struckAt = Date.now();
           if (fault === "cut off") proxy.meddle = (_text, _bytes, link) => link.mute();
           else victim.kill(fault === "killed" ? "SIGKILL" : "SIGSTOP");
-          const againAt = (await Promise.any(runs.map((run) => run.result()))) as number;
+          const againAt = (await run.result()) as number;
           report(
             `Work of a ${fault} node${controller ? " that was the controller" : ""}`,
             `runs elsewhere after ${figure((againAt - struckAt) / 1000)} s`,

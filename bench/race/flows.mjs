@@ -25,7 +25,7 @@ export const one = workflow("one", (flow, n) => flow.task("t", { n }, next));
 
 /** Its first attempt never ends. The next says when it began. */
 export const stuck = workflow("stuck", (flow) =>
-  flow.task("t", {}, (_, { attempt }) => (attempt > 1 ? Date.now() : new Promise(() => {}))),
+  flow.task("t", {}, (_, { attempt }) => (attempt > 1 ? Date.now() : new Promise(() => {})), { on: "worker" }),
 );
 export const waiter = workflow("waiter", (flow) => flow.signal("go"));
 export const sleeper = workflow("sleeper", (flow, duration) => flow.sleep("nap", duration));
