@@ -3,7 +3,7 @@ import type { ConnectOptions, Engine, OpenOptions } from "./client/types.ts";
 export { workflow, type WorkflowOptions } from "./workflow/workflow.ts";
 export { command, http, Overloaded, type CommandSpec, type HttpSpec } from "./workflow/actions.ts";
 export { FlyballError, InputError } from "./values/errors.ts";
-export { RunError } from "./client/errors.ts";
+export { ItemError, RunError } from "./client/errors.ts";
 export type { Workflow } from "./workflow/definition.ts";
 export type { Context, Flow, LimitOption, RetryPolicy, TaskOptions } from "./workflow/flow.ts";
 export type { Effect } from "./workflow/graph.ts";
@@ -15,6 +15,7 @@ export type * from "./controller/strategies.ts";
 export type { TuningOptions } from "./node/tuning.ts";
 export type { RetryOptions } from "./client/actions.ts";
 export type { RunStatus, TaskStatus } from "./client/status.ts";
+export type { Stream, StreamOptions, StreamResult, StreamStatus } from "./client/stream.ts";
 export type { ConnectOptions, Engine, OpenOptions, Run, StartOptions } from "./client/types.ts";
 
 // The engine is loaded on first use, so that a workflow file, which every slot loads, costs only the builder.

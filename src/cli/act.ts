@@ -1,12 +1,13 @@
 import * as actions from "../client/actions.ts";
 import { summarize } from "../client/status.ts";
+import { giveUpStream } from "../client/streams.ts";
 import { liveMembers, remedy } from "../client/why.ts";
 import type { RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import { InputError } from "../values/errors.ts";
 import { parseJson } from "../values/json.ts";
 import { plural } from "../values/units.ts";
-import { existingSpace, lookUp, pages } from "./lookup.ts";
+import { existingSpace, isStream, lookUp, pages } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { emit, emitJson, plain } from "./terminal.ts";
 
@@ -27,6 +28,10 @@ async function report(
 /** `flyball cancel`. */
 export async function cancel(id: string, options: CommonOptions): Promise<number> {
   const space = await existingSpace(options);
+  if (await isStream(space, id)) {
+    const { state } = await giveUpStream(space, id);
+    return report(space, options, { id, state }, `Stream ${id} is ${state}.`);
+  }
   const found = await lookUp(space, id);
   let count = 0;
   for await (const page of "record" in found ? [[found.record]] : pages(space, { ...found.group, unfinished: true })) {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { findRun } from "../client/actions.ts";
 import { describeFailure } from "../client/errors.ts";
 import { readDetail, statusOf, summarize, type TaskStatus } from "../client/status.ts";
+import { readStream, type StreamSummary } from "../client/streams.ts";
 import { whyWaiting } from "../client/why.ts";
 import type { RunFilter } from "../space/history.ts";
 import { isFinished, type RunRecord } from "../space/records.ts";
@@ -12,8 +13,9 @@ import { toJson } from "../values/json.ts";
 import { suggest } from "../values/names.ts";
 import { formatDuration } from "../values/units.ts";
 import { taskLabel } from "../workflow/graph.ts";
-import { existingSpace, lookUp, pages } from "./lookup.ts";
+import { existingSpace, isStream, lookUp, pages } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
+import { streamReasons, streamText } from "./stream-text.ts";
 import { emit, emitJson, plain, table } from "./terminal.ts";
 
 const previewChars = 2000;
@@ -48,6 +50,10 @@ function taskRow({ name, state, attempt, durationMs, parts, undo, error }: TaskS
 /** `flyball show`. */
 export async function show(id: string, options: CommonOptions): Promise<number> {
   const space = await existingSpace(options);
+  if (await isStream(space, id)) {
+    const { graph: _, ...stream } = await readStream(space, id);
+    return (options.json ? emitJson(stream) : emit(streamText(stream))).then(() => 0);
+  }
   const found = await lookUp(space, id);
   if ("group" in found) return showGroup(space, id, found.group, options);
   const { record } = found;
@@ -145,6 +151,19 @@ async function printLogs(
   }
 }
 
+async function whyStream(stream: StreamSummary, { json }: CommonOptions): Promise<number> {
+  const { id, state } = stream;
+  const reasons = streamReasons(stream);
+  const lines = reasons.length > 0 ? reasons.map((text) => `- ${text}`) : ["It waits for nothing but its source."];
+  const text = plain(
+    [`Stream ${id}: ${state}`, ...(state === "running" || reasons.length > 0 ? lines : [])].join("\n"),
+  );
+  await (json
+    ? emitJson({ id, state, reasons: reasons.map((reason) => ({ kind: "stream", text: reason })) })
+    : emit(text));
+  return 0;
+}
+
 /** `flyball why`. */
 export async function why(id: string | undefined, options: CommonOptions): Promise<number> {
   const space = await existingSpace(options);
@@ -159,6 +178,7 @@ export async function why(id: string | undefined, options: CommonOptions): Promi
       : emit(plain(lines.join("\n") || "The controller has decided nothing yet.")));
     return 0;
   }
+  if (await isStream(space, id)) return whyStream(await readStream(space, id), options);
   const found = await lookUp(space, id);
   const records =
     "record" in found ? [found.record] : await space.history.runs({ ...found.group, unfinished: true }, 5);

@@ -19,6 +19,11 @@ export function existingSpace(options: CommonOptions): Promise<Space> {
   return openSpace(store, { create: false, notice });
 }
 
+/** Where a run has the same id, the run is meant. */
+export async function isStream(space: Space, id: string): Promise<boolean> {
+  return !!(await space.streams.get(id)) && (await space.runs.get([id, `${id}/0`])).length === 0;
+}
+
 /** An id names one run, or all the runs that `--inputs` started under it. */
 export async function lookUp(space: Space, id: string): Promise<{ record: RunRecord } | { group: RunFilter }> {
   const found = await space.runs.get([id]);

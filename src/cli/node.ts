@@ -25,7 +25,8 @@ export async function serve(
     pool: SHARED_POOL,
     code,
     ...settings,
-
+    streams: "too",
+    nats: options.nats,
     retainMs,
     print: printTask,
     notice,

@@ -22,6 +22,7 @@ export interface WorkerOptions {
   label?: string[];
   files?: string;
   drain?: string;
+  nats?: string;
   split?: string;
   inFlight?: string;
   maxInFlight?: string;

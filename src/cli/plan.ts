@@ -10,8 +10,9 @@ export function registerPlan(program: Command): void {
   program
     .command("plan")
     .description("plan a pipeline for a throughput, a latency or both")
-    .argument("<file>", "a graph in Flyball's JSON, WfFormat or Pegasus DAX")
-    .requiredOption("--processors <count>", "how many processors there are")
+    .argument("<file>", "a workflow that has been streamed, or a graph in Flyball's JSON, WfFormat or Pegasus DAX")
+    .option("--processors <count>", "how many processors there are (default for a workflow: the cores)")
+    .option("--workflow <name>", "which of the file's workflows (default: its default export)")
     .option("--ports <count>", "transfers that a processor takes part in at once", "4")
     .option("--bandwidth <rate>", "for edges given as sizes: bytes a second, or such as 125MB/s")
     .option("--throughput <rate>", "items a second, or such as 30/s or 100/min, or max")

@@ -7,6 +7,7 @@ import type { CommonOptions, WorkerOptions } from "./options.ts";
 import { registerPlan } from "./plan.ts";
 import type { RunOptions } from "./run.ts";
 import type { UiOptions } from "./ui.ts";
+import type { StreamFlags } from "./stream.ts";
 
 // Only declarations are here. A command's code is loaded when it is run, which keeps every command quick to start.
 
@@ -68,8 +69,22 @@ function declareWork(program: Command): void {
       const loading = startLoading([file], options);
       process.exitCode = await (await import("./run.ts")).run(file, ...loading, options);
     });
+  common(worker(program.command("stream <file>")))
+    .description("send records through one pipeline, planned for an objective")
+    .option("--inputs <file>", "an item for each record of JSON Lines, a JSON array or CSV; - is stdin")
+    .option("--throughput <rate>", "the least rate to keep up, such as 30/s")
+    .option("--latency <duration>", "the most that 95% of items may take, such as 200ms")
+    .option("--live", "the source cannot wait: store no input, and drop the oldest item when behind")
+    .option("--id <id>", "the same id again resumes the stream")
+    .option("--nats <url>", "use other nodes' slots too, over this NATS server")
+    .option("--workflow <name>", "which of the file's workflows (default: its default export)")
+    .action(async (file: string, options: StreamFlags) => {
+      const loading = startLoading([file], options);
+      process.exitCode = await (await import("./stream.ts")).stream(file, ...loading, options);
+    });
   common(worker(program.command("node <file...>")))
     .description("join the store as a node and serve these workflows until stopped")
+    .option("--nats <url>", "lend slots to other nodes' streams, over this NATS server")
     .option("--retain <duration>", "delete finished runs after this long (default: keep them)")
     .action(async (files: string[], options: CommonOptions & WorkerOptions) => {
       const loading = startLoading(files, options);
@@ -83,13 +98,13 @@ function declareWork(program: Command): void {
 
 function declareQuestions(program: Command): void {
   common(program.command("status"))
-    .description("show the nodes and the latest runs")
+    .description("show the nodes and the latest runs and streams")
     .option("--state <state>", "only runs in this state")
     .option("--workflow <name>", "only runs of this workflow")
     .option("--limit <count>", "how many runs to list", "20")
     .action(exiting(async () => (await import("./status.ts")).status));
   common(program.command("show <id>"))
-    .description("show one run and its tasks")
+    .description("show one run and its tasks, or one stream and its plan")
     .action(exiting(async () => (await import("./inspect.ts")).show));
   common(program.command("logs <id>"))
     .description("print what a run's tasks logged")
@@ -97,13 +112,13 @@ function declareQuestions(program: Command): void {
     .option("-f, --follow", "go on until the run finishes")
     .action(exiting(async () => (await import("./inspect.ts")).logs));
   common(program.command("why [id]"))
-    .description("say what a run waits for, or what the controller decided")
+    .description("say what a run or a stream waits for, or what the controller decided")
     .action(exiting(async () => (await import("./inspect.ts")).why));
 }
 
 function declareActions(program: Command): void {
   common(program.command("cancel <id>"))
-    .description("stop a run")
+    .description("stop a run, or give up an interrupted stream")
     .action(exiting(async () => (await import("./act.ts")).cancel));
   common(program.command("retry <id>"))
     .description("go on with a run that failed, was cancelled or is in doubt; finished tasks are kept")

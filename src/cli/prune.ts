@@ -6,7 +6,7 @@ import type { Space } from "../space/space.ts";
 import { InputError } from "../values/errors.ts";
 import { parseDuration, plural } from "../values/units.ts";
 import { oneOf, optional } from "../workflow/options.ts";
-import { existingSpace, lookUp, pages } from "./lookup.ts";
+import { existingSpace, isStream, lookUp, pages } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { emit, emitJson } from "./terminal.ts";
 
@@ -28,7 +28,7 @@ export async function prune(id: string | undefined, options: PruneOptions): Prom
   const space = await existingSpace(options);
   const filesDir = filesLocation(storeLocation(options.store), options.files);
 
-  const stream = id === undefined ? undefined : await space.streams.get(id);
+  const stream = id !== undefined && (await isStream(space, id)) ? await space.streams.get(id) : undefined;
   if (stream?.endedAt === null) throw new InputError(`the stream ${id} is not finished; cancel it first`);
   let streams = 0;
   for await (const page of id === undefined || stream ? expiredStreams(space, ageMs) : []) {

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { readOverview, type Overview } from "../client/overview.ts";
+import { listStreams } from "../client/streams.ts";
 import { countMax } from "../space/history.ts";
 import { defaultStore, storeLocation } from "../space/location.ts";
 import { finishedStates, unfinishedStates, type RunState } from "../space/records.ts";
@@ -7,6 +8,7 @@ import { openSpace } from "../space/space.ts";
 import { formatDuration, plural } from "../values/units.ts";
 import { oneOf } from "../workflow/options.ts";
 import { count, type CommonOptions } from "./options.ts";
+import { streamsTable } from "./stream-text.ts";
 import { emit, emitJson, notice, plain, table } from "./terminal.ts";
 
 const nothing: Overview = {
@@ -30,12 +32,14 @@ export async function status(
   };
   const limit = count(options.limit, "--limit");
   const fresh = store === defaultStore && !existsSync(store);
-  const overview = fresh
-    ? nothing
-    : await readOverview(await openSpace(store, { create: false, notice }), filter, limit);
-  await (options.json
-    ? emitJson(overview)
-    : emit([plain(`Store: ${overview.store}`), describeNodes(overview), describeRuns(overview)].join("\n\n")));
+  const space = fresh ? undefined : await openSpace(store, { create: false, notice });
+  const overview = space ? await readOverview(space, filter, limit) : nothing;
+  const streams = (space ? await listStreams(space, limit) : []).filter(
+    (one) => one.state === (state ?? one.state) && one.workflow === (options.workflow ?? one.workflow),
+  );
+  const parts = [plain(`Store: ${overview.store}`), describeNodes(overview), describeRuns(overview)];
+  if (streams.length > 0) parts.push(streamsTable(streams));
+  await (options.json ? emitJson({ ...overview, streams }) : emit(parts.join("\n\n")));
   return 0;
 }
 

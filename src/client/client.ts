@@ -15,6 +15,7 @@ import { RunError } from "./errors.ts";
 import { precheck } from "./precheck.ts";
 import { itemId, newId, Starter } from "./starter.ts";
 import { readDetail, statusOf } from "./status.ts";
+import type { Stream, StreamOptions } from "./stream.ts";
 import type { Engine, Run, StartOptions } from "./types.ts";
 import { Waiter, type Ended } from "./waiter.ts";
 
@@ -22,6 +23,7 @@ import { Waiter, type Ended } from "./waiter.ts";
 export interface Host {
   /** Someone here is asking after this run, so it should not lie idle. */
   attend(record: RunRecord): Promise<void>;
+  stream<O>(workflow: { name: string; hash?: string }, inputs: unknown, options: unknown): Stream<O>;
   stop(): Promise<void>;
 }
 
@@ -56,6 +58,18 @@ export class Client implements Engine {
     const runs: NewRun[] = [];
     for (const input of inputs) runs.push(await prepare(itemId(id, runs.length), input, `input ${runs.length}`));
     return Promise.all(runs.map((run) => this.#store<O>(workflow, run)));
+  }
+
+  stream<O>(workflow: unknown, inputs: unknown, options: StreamOptions = {}): Stream<O> {
+    if (this.#closing) throw new FlyballError("the engine is closed");
+    if (!this.host)
+      throw new InputError("a stream runs in the process that feeds it, so it needs open() and not connect()");
+    const definition = definitionFor(workflow);
+    return this.host.stream(
+      { name: definition?.graph.name ?? (workflow as string), hash: definition?.hash },
+      inputs,
+      options,
+    );
   }
 
   run<O>(workflow: unknown, id: string): Run<O> {

@@ -27,3 +27,21 @@ export class RunError extends FlyballError {
     this.attempt = error?.attempt;
   }
 }
+
+/** An item of a stream failed, or was dropped. `cause` is what its task threw, with the user's own stack. */
+export class ItemError extends FlyballError {
+  override name = "ItemError";
+  readonly item: number;
+  readonly task: string;
+  readonly attempt: number;
+
+  constructor(item: number, failure: TaskFailure) {
+    const dropped = failure.name === "Dropped" && failure.attempt === 0;
+    super(dropped ? `item ${item} was dropped: ${failure.message}` : describeFailure(failure), {
+      cause: fromFailure(failure),
+    });
+    this.item = item;
+    this.task = failure.task;
+    this.attempt = failure.attempt;
+  }
+}

@@ -1,6 +1,6 @@
 import type { Printed } from "../dispatcher/dispatcher.ts";
 import { loadFiles } from "../node/code.ts";
-import { Node, type NodeOptions } from "../node/node.ts";
+import { defaultDrainMs, Node, type NodeOptions } from "../node/node.ts";
 import { readTuning, tuningKeys } from "../node/tuning.ts";
 import { filesLocation, storeLocation } from "../space/location.ts";
 import { isFinished, SHARED_POOL } from "../space/records.ts";
@@ -11,6 +11,7 @@ import { checkName } from "../values/names.ts";
 import { expected, parseDuration } from "../values/units.ts";
 import { checkKeys, optional, wholeNumber } from "../workflow/options.ts";
 import { Client } from "./client.ts";
+import { openStream } from "./stream.ts";
 import type { ConnectOptions, OpenOptions } from "./types.ts";
 
 function notice(message: string): void {
@@ -30,7 +31,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 export async function open(options: OpenOptions): Promise<Client> {
   const { workflows, labels = [] } = checkKeys(
     options,
-    ["workflows", "store", "slots", "labels", "files", "drain", "retain", ...tuningKeys, "telemetry"],
+    ["workflows", "store", "slots", "labels", "files", "drain", "retain", "nats", ...tuningKeys, "telemetry"],
     "open",
   );
   if (!Array.isArray(workflows) || workflows.length === 0)
@@ -43,6 +44,10 @@ export async function open(options: OpenOptions): Promise<Client> {
     retainMs: optional(options.retain, (value) => parseDuration(value, "open: retain")),
   };
   const telemetry = readTelemetry(options.telemetry ?? {}, "open: telemetry.");
+  const nats = optional(options.nats, (url) => {
+    if (typeof url !== "string") throw expected("open: nats", "the URL of a NATS server", typeof url);
+    return url;
+  });
   const store = storeLocation(options.store);
   const load = (): NonNullable<NodeOptions["code"]> =>
     loadFiles(options.workflows, filesLocation(store, options.files));
@@ -59,6 +64,7 @@ export async function open(options: OpenOptions): Promise<Client> {
       pool,
       code,
       ...settings,
+      ...(pool === SHARED_POOL && { streams: "too", nats }),
       // Only one of its nodes can have the port.
       telemetry: telemetry && pool !== SHARED_POOL ? { ...telemetry, metrics: undefined } : telemetry,
       print,
@@ -74,6 +80,8 @@ export async function open(options: OpenOptions): Promise<Client> {
   client.host = {
     // A run that `flyball run` began is in a pool of its own, which nobody serves unasked.
     attend: async ({ pool, state }) => void (isFinished(state) || nodes.has(pool) || (await serve(pool, load()))),
+    stream: ({ name, hash }, inputs, given) =>
+      openStream(streaming, streaming.find(name, hash), inputs, given, drainMs ?? defaultDrainMs),
     stop: async () =>
       void (await Promise.allSettled([...nodes.values()].map(async (node) => (await node).stop(drainMs)))),
   };
@@ -84,5 +92,6 @@ export async function open(options: OpenOptions): Promise<Client> {
     await client.close();
     throw error;
   }
+  const streaming = (await nodes.get(SHARED_POOL))!.streaming!;
   return client;
 }

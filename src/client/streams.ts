@@ -82,3 +82,14 @@ export async function readStream(space: Space, id: string): Promise<StreamDetail
   const { planned, replans = 0 } = record.report ?? {};
   return { ...summary!, graph: await space.runs.graph(record.graph), planned, replans };
 }
+
+/** Counts an interrupted stream as stopped, so that it can be pruned. */
+export async function giveUpStream(space: Space, id: string): Promise<StreamDetail> {
+  const { key, owner } = (await space.streams.get(id))!;
+  const member = (await space.cluster.view(SHARED_POOL)).members.find((one) => one.id === owner);
+  // With no node up, nobody else would end the lease of a process that is gone.
+  if (member && hasExited(member.info)) await space.cluster.revoke(member, null);
+  if (!(await space.streams.giveUp(key)))
+    throw new InputError(`the stream ${id} is running on ${member?.info.name}, which feeds it; stop it there`);
+  return readStream(space, id);
+}

@@ -4,6 +4,7 @@ import type { Duration } from "../values/units.ts";
 import type { Workflow } from "../workflow/definition.ts";
 import type { RetryOptions } from "./actions.ts";
 import type { RunStatus } from "./status.ts";
+import type { Stream, StreamOptions } from "./stream.ts";
 
 export interface ConnectOptions {
   /** The path of a SQLite file, or a `postgres://` URL. Default: `FLYBALL_STORE`, or else `.flyball/store.db`. */
@@ -22,6 +23,8 @@ export interface OpenOptions extends ConnectOptions, TuningOptions {
   drain?: Duration;
   /** Finished runs are deleted after this long. Default: they are kept. */
   retain?: Duration;
+  /** The URL of a NATS server. With it, streams can have processors on other nodes that have it too. */
+  nats?: string;
   /** Metrics, traces and structured logs. Default: none. */
   telemetry?: TelemetryOptions;
 }
@@ -57,6 +60,12 @@ export interface Engine {
     inputs: Iterable<NoInfer<I>>,
     options?: StartOptions,
   ): Promise<Run<O>[]>;
+  /** Sends the inputs through one pipeline, and yields each one's result in their order. Needs `open`. */
+  stream<I = unknown, O = unknown>(
+    workflow: Workflow<I, O> | string,
+    inputs: Iterable<NoInfer<I>> | AsyncIterable<NoInfer<I>>,
+    options?: StreamOptions,
+  ): Stream<O>;
   /** A run that was started before. */
   run<O = unknown>(workflow: Workflow<never, O> | string, id: string): Run<O>;
   close(): Promise<void>;

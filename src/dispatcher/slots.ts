@@ -101,6 +101,13 @@ export class Slots {
       if ((lanes.get(lane) ?? 0) * thread > 3) slot.recall((task) => task.lane === lane, undefined, true);
   }
 
+  /** Gives up a process that has nothing to do, for a stream to use. */
+  lend(): SlotProcess | undefined {
+    const idle = this.#seats.find(({ slot, ready }) => ready && !slot.retiring && slot.size === 0);
+    this.#seats = this.#seats.filter((seat) => seat !== idle);
+    return idle?.slot.process;
+  }
+
   async close(reason: string): Promise<void> {
     this.#count = 0;
     for (const slot of this.all) slot.kill(reason);

@@ -8,12 +8,14 @@ import type { Batch } from "../space/batch.ts";
 import type { NodeInfo } from "../space/cluster.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
+import type { Streaming } from "../stream/streaming.ts";
 import { Sampler } from "../telemetry/sample.ts";
 import type { TelemetrySettings } from "../telemetry/settings.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { identity } from "./identity.ts";
 import { Lessons } from "./lessons.ts";
 import { retain } from "./prune.ts";
+import type { MakeStreaming } from "./streams.ts";
 import { Tenure } from "./tenure.ts";
 import type { Tuning } from "./tuning.ts";
 
@@ -28,6 +30,10 @@ export interface NodeOptions {
   /** Finished runs are deleted after this long. Without it they are kept. */
   retainMs?: number;
   telemetry?: TelemetrySettings;
+  /** Whether it can have streams. With "only", it runs no run's task and lends no processor. */
+  streams?: "too" | "only";
+  /** The URL of a NATS server, over which streams span nodes. */
+  nats?: string;
   print?: (printed: Printed) => void;
   notice: (message: string) => void;
   committed?: (batch: Batch) => void;
@@ -40,6 +46,7 @@ export const defaultDrainMs = 25_000;
 export class Node {
   /** Resolves once it has left, and rejects if the store fails it for good. */
   readonly done: Promise<void>;
+  readonly streaming: Streaming | undefined;
   readonly #options: NodeOptions;
   readonly #info: NodeInfo;
   readonly #dispatcher: Dispatcher | undefined;
@@ -66,7 +73,9 @@ export class Node {
       ).startTelemetry(options.telemetry, { ...options, ...identity() }));
     const lanes = lanesOf(graphs, pool, options.labels ?? []);
     const lessons = await Lessons.recall(space, lanes);
-    const node = new Node({ ...options, ...telemetry?.voice }, graphs, lanes, lessons, telemetry);
+    const voiced = { ...options, ...telemetry?.voice };
+    const makeStreaming = options.streams && (await (await import("./streams.ts")).prepareStreaming(voiced, graphs));
+    const node = new Node(voiced, graphs, lanes, lessons, telemetry, makeStreaming);
     await node.#joined;
     return node;
   }
@@ -77,6 +86,7 @@ export class Node {
     lanes: Lane[],
     lessons: Lessons,
     telemetry: Telemetry | undefined,
+    makeStreaming: MakeStreaming | undefined,
   ) {
     const { space, pool, code, labels = [], notice, print = () => {} } = options;
     this.#options = options;
@@ -86,17 +96,30 @@ export class Node {
     this.#lessons = lessons;
     const machine = new Machine();
     const slots = code ? (options.slots ?? Math.ceil(machine.cores)) : 0;
-    this.#info = { ...identity(), slots, labels, graphs: graphs.map(({ hash }) => hash) };
+    this.streaming = makeStreaming?.({
+      slots,
+      admission: lessons.admission,
+      tenure: () => this.#tenure,
+      borrow: () => this.#dispatcher?.slots.lend(),
+    });
+    this.#info = {
+      ...identity(),
+      slots,
+      labels,
+      graphs: graphs.map(({ hash }) => hash),
+      link: this.streaming?.address,
+    };
     this.#lanes = new Set(lanes.map(({ id }) => id));
 
     let fail: (error: unknown) => void = () => {};
     const failed = new Promise<never>((_, reject) => (fail = reject));
     const wake = (): void => this.#tenure.wake();
+    const first = options.streams === "only" ? undefined : code;
     this.#dispatcher =
-      code &&
+      first &&
       new Dispatcher({
         lanes,
-        first: code,
+        first,
         admission: lessons.admission,
         machine,
         caps: { ...options.tuning, slots, slotsGiven: options.slots !== undefined },
@@ -114,6 +137,7 @@ export class Node {
     if (this.#dispatcher) lessons.keep(this.#dispatcher.intake, pool, this.#info.name, over.signal).catch(fail);
     this.done = Promise.race([this.#live(), failed]).finally(async () => {
       over.abort();
+      await this.streaming?.close();
       await this.#dispatcher?.abandon();
       await telemetry?.close();
     });
@@ -122,7 +146,7 @@ export class Node {
   }
 
   get running(): number {
-    return this.#dispatcher?.inFlight ?? 0;
+    return (this.#dispatcher?.inFlight ?? 0) + (this.streaming?.inFlight ?? 0);
   }
 
   /** Whether it runs a task, or one that it could run was waiting at its last commit. */
@@ -134,15 +158,18 @@ export class Node {
   async stop(drainMs = defaultDrainMs): Promise<void> {
     this.#stopping = true;
     this.#dispatcher?.drain();
-    this.#tenure.drain();
     const deadline = Number.isFinite(drainMs)
       ? setTimeout(() => this.#dispatcher?.drain("its node was shut down"), Math.min(drainMs, 2 ** 31 - 1))
       : undefined;
+    // Its streams need the lease for their last commits.
+    if (this.streaming) await this.streaming.stop(drainMs);
+    this.#tenure.drain();
     await this.done.finally(() => clearTimeout(deadline));
   }
 
   /** Ends its tasks now. `stop` then finishes at once. */
   async kill(): Promise<void> {
+    void this.streaming?.stop(0);
     await this.#dispatcher?.slots.close("its node was stopped");
   }
 
@@ -153,6 +180,7 @@ export class Node {
       pool,
       info: this.#info,
       dispatcher: this.#dispatcher,
+      streaming: this.streaming,
       strategies: tuning?.strategies,
       committed: (batch) => {
         committed(batch);
@@ -172,6 +200,7 @@ export class Node {
   async #live(): Promise<void> {
     await this.#joined;
     while ((await this.#tenure.serve()) === "revoked") {
+      this.streaming?.revoked();
       await this.#dispatcher?.abandon();
       if (this.#stopping) return;
       this.#options.notice("this node was out of touch for too long and its work went to others; it is joining again");

@@ -8,6 +8,7 @@ import { Navigator } from "../navigator/navigator.ts";
 import { writes, type Batch } from "../space/batch.ts";
 import type { Member, NodeInfo, NodeReport, PoolView } from "../space/cluster.ts";
 import type { Space } from "../space/space.ts";
+import type { Streaming } from "../stream/streaming.ts";
 import { Bell } from "./bell.ts";
 import { Exchange } from "./exchange.ts";
 import { hasExited } from "./identity.ts";
@@ -17,6 +18,7 @@ export interface TenureOptions {
   pool: number;
   info: NodeInfo;
   dispatcher: Dispatcher | undefined;
+  streaming?: Streaming;
   strategies: Strategies | undefined;
   /** Called after each batch that wrote. */
   committed: (batch: Batch) => void;
@@ -51,7 +53,13 @@ export class Tenure {
   constructor(options: TenureOptions) {
     this.#options = options;
     this.#navigator = new Navigator(options.space.runs, options.pool);
-    this.exchange = new Exchange(options.pool, this.lease, this.#navigator, options.dispatcher);
+    this.exchange = new Exchange(
+      options.pool,
+      this.lease,
+      this.#navigator,
+      options.dispatcher,
+      options.streaming?.permits,
+    );
   }
 
   async join(): Promise<void> {
@@ -77,6 +85,12 @@ export class Tenure {
 
   wake(): void {
     this.#bells.commit.ring();
+  }
+
+  /** The controller hears its next report at once. */
+  urge(): void {
+    this.#shortage.urgent = true;
+    this.#bells.beat.ring();
   }
 
   /** It leaves once its dispatcher is idle, and renews its lease until then. */
@@ -163,6 +177,7 @@ export class Tenure {
           const { dispatchers = Infinity, processors = 0, drain } = view.desired.nodes[id] ?? {};
           return drain && dispatchers + processors < info.slots;
         });
+        this.#options.streaming?.sites.assign(assignment.processors ?? 0);
         const resized = dispatcher?.assign(assignment);
         if (this.exchange.wantShards(assignment.shards) || resized) this.wake();
       }
@@ -197,7 +212,7 @@ export class Tenure {
   }
 
   #report(): NodeReport {
-    const { dispatcher } = this.#options;
+    const { dispatcher, streaming } = this.#options;
     const { since, navigatingMs, committingMs, stepped, finished } = this.#spent;
     const now = performance.now();
     const { busy = 0, perTask = 0 } = dispatcher?.intake.measure() ?? {};
@@ -225,6 +240,7 @@ export class Tenure {
         startMs: Math.round(dispatcher?.slots.startMs ?? 0),
         lanes: dispatcher?.intake.laneReports,
       },
+      streams: streaming?.sites.wanted ? { wanted: streaming.sites.wanted } : undefined,
       storeBusy: perMs(committingMs),
     };
   }

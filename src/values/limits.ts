@@ -5,6 +5,8 @@ const MiB = 1024 * KiB;
 export const limits = {
   valueBytes: 64 * MiB,
   valueDepth: 200,
+  /** Of the inputs, values and results that one stream has under way. */
+  streamBytes: 256 * MiB,
   signalBytes: MiB,
   idChars: 200,
   nameChars: 100,

@@ -70,6 +70,10 @@ export function formatDuration(ms: number): string {
   );
 }
 
+export function formatRate(perSecond: number): string {
+  return `${perSecond.toLocaleString("en", { maximumSignificantDigits: 3 })}/s`;
+}
+
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -145,3 +145,29 @@ export async function startPgBouncer(url: string): Promise<{ url: string; remove
     },
   };
 }
+
+/** `flags` are the server's own, such as `--user`. */
+export async function startNats(
+  flags: string[] = [],
+): Promise<{ url: string; port: number; up(): Promise<void>; remove(): Promise<void> }> {
+  const port = await freePort();
+  let child: ChildProcess;
+  const atExit = (): void => void child.kill("SIGKILL");
+  const up = async (): Promise<void> => {
+    child = spawn(findProgram("nats-server")!, ["--addr", "127.0.0.1", "--port", String(port), ...flags], {
+      stdio: "ignore",
+    });
+    process.on("exit", atExit);
+    await until("NATS to listen", () => listening(port));
+  };
+  await up();
+  return {
+    url: `nats://127.0.0.1:${port}`,
+    port,
+    up,
+    async remove() {
+      process.off("exit", atExit);
+      await stopProcess(child, "SIGKILL");
+    },
+  };
+}

@@ -13,13 +13,16 @@ export function place(name: string, index: number, line?: number): string {
   return line === undefined ? `record ${index + 1} of ${name}` : `record ${index + 1} (line ${line} of ${name})`;
 }
 
+export function checkFile(path: string): void {
+  if (path === "-") return;
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats || stats.isDirectory())
+    throw new InputError(stats ? `${path} is a folder, not a file of inputs` : `there is no file ${path}`);
+}
+
 /** The text of a file, or of stdin for "-", in pieces. */
 export async function* readText(path: string, name: string): AsyncGenerator<string> {
-  if (path !== "-") {
-    const stats = statSync(path, { throwIfNoEntry: false });
-    if (!stats || stats.isDirectory())
-      throw new InputError(stats ? `${path} is a folder, not a file of inputs` : `there is no file ${path}`);
-  }
+  checkFile(path);
   const decoder = new TextDecoder("utf-8", { fatal: true });
   const notText = new InputError(`${name} is not UTF-8 text; save it as UTF-8 (in a spreadsheet: "CSV UTF-8")`);
   try {

@@ -4,7 +4,8 @@ import { InputError } from "../../values/errors.ts";
 import { expected, parseBytes, parseDuration, parseRate } from "../../values/units.ts";
 
 export interface PlanFlags {
-  readonly processors: string;
+  readonly processors?: string;
+  readonly workflow?: string;
   readonly ports: string;
   readonly bandwidth?: string;
   readonly throughput?: string;
@@ -28,6 +29,8 @@ export interface PlanRequest {
 }
 
 export function parseRequest(flags: PlanFlags): PlanRequest {
+  if (flags.processors === undefined)
+    throw new InputError("say how many processors there are, with --processors <count>");
   const processors = whole(flags.processors, "--processors");
   return {
     machine: checkMachine({ processors, ports: whole(flags.ports, "--ports") }),

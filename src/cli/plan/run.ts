@@ -1,4 +1,5 @@
 import { writeFile } from "node:fs/promises";
+import { availableParallelism } from "node:os";
 import { type Graph, plan, tradeOff, UnmetObjective } from "../../planner/index.ts";
 import { InputError } from "../../values/errors.ts";
 import { emit, emitJson, notice } from "../terminal.ts";
@@ -9,6 +10,10 @@ import { curveText, planText } from "./text.ts";
 import { timetableSvg } from "./timetable-svg.ts";
 
 export async function runPlan(file: string, flags: PlanFlags): Promise<void> {
+  if (/\.[cm]?[jt]sx?$/.test(file)) {
+    const request = parseRequest({ processors: String(availableParallelism()), ...flags });
+    return planAndPrint(await (await import("./workflow-file.ts")).loadMeasured(file, flags), request);
+  }
   const request = parseRequest(flags);
   const { graph, warnings } = await loadGraphFile(file, request.bandwidth);
   for (const warning of warnings) notice(`warning: ${file}: ${warning}`);

@@ -10,6 +10,8 @@ export interface Guest {
   print(source: "stdout" | "stderr", text: string): boolean;
   /** Whether a running task took an uncaught error as its own. */
   blame(error: unknown): boolean;
+  /** It has nothing left to do, and another is moving in. */
+  leave(): void;
 }
 
 /** What the slot offers a guest. */

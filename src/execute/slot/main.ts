@@ -54,6 +54,7 @@ async function check(graph: string, names: string[], inputs: Buffer[]): Promise<
 
 async function host(module: string, setup: unknown): Promise<void> {
   const { moveIn } = (await import(module)) as GuestModule;
+  (guest ?? runner)?.leave();
   guest = moveIn(setup, {
     definitions,
     post: (letters, blobs) => send({ type: "mail", letters }, blobs),

@@ -91,6 +91,11 @@ export class Runner {
     return true;
   }
 
+  /** It has no task, and a guest takes the slot over. */
+  leave(): void {
+    this.#tracker.follow(false);
+  }
+
   async #pump(): Promise<void> {
     this.#pumping = true;
     let sliceEnd = performance.now() + sliceMs;

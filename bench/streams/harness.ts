@@ -1,0 +1,94 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { open, type Engine, type OpenOptions, type Stream, type StreamOptions } from "flyball";
+
+export const workFile = fileURLToPath(new URL("work.ts", import.meta.url));
+
+/** An engine on a new SQLite store, so nothing is known of the tasks. */
+export async function withEngine<T>(
+  options: Partial<OpenOptions>,
+  body: (engine: Engine, store: string) => Promise<T>,
+): Promise<T> {
+  const folder = mkdtempSync(join(tmpdir(), "flyball-bench-"));
+  const store = join(folder, "store.db");
+  const engine = await open({ workflows: [workFile], store, drain: 0, ...options });
+  try {
+    return await body(engine, store);
+  } finally {
+    await engine.close();
+    rmSync(folder, { recursive: true });
+  }
+}
+
+export interface Pool {
+  run(task: unknown, options: { name: string }): Promise<unknown>;
+  destroy(): Promise<void>;
+}
+
+export function piscina(threads: number, concurrentTasksPerWorker = 1): Pool {
+  const { Piscina } = createRequire(new URL("../peers/package.json", import.meta.url))("piscina") as {
+    Piscina: new (options: object) => Pool;
+  };
+  const filename = new URL("pool-worker.mjs", import.meta.url).href;
+  return new Piscina({ filename, minThreads: threads, maxThreads: threads, concurrentTasksPerWorker });
+}
+
+export function quantile(values: readonly number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(share * values.length))]!;
+}
+
+/** An item as its user sees it: from when its source was due to give it, to its result. */
+export interface Timing {
+  dueAt: number;
+  endedAt: number;
+}
+
+export const latencyOf = ({ dueAt, endedAt }: Timing): number => endedAt - dueAt;
+
+export function rateOf(timings: readonly Timing[]): number {
+  return (1000 * (timings.length - 1)) / (timings.at(-1)!.endedAt - timings[0]!.endedAt);
+}
+
+/** A stream fed by the clock. A rate of Infinity makes it a backlog. */
+export class Feed {
+  readonly stream: Stream;
+  readonly timings: Timing[] = [];
+  readonly done: Promise<void>;
+
+  constructor(engine: Engine, name: string, options: StreamOptions, rate: number, input: () => number) {
+    const due: number[] = [];
+    const source = async function* (): AsyncGenerator<number> {
+      for (let dueAt = performance.now(); ; dueAt += 1000 / rate) {
+        if (dueAt > performance.now()) await sleep(dueAt - performance.now());
+        due.push(Math.min(dueAt, performance.now()));
+        yield input();
+      }
+    };
+    const stream = (this.stream = engine.stream(name, source(), options));
+    this.done = (async () => {
+      for await (const { item, error } of stream) {
+        if (error) throw error;
+        this.timings.push({ dueAt: due[item]!, endedAt: performance.now() });
+      }
+    })();
+  }
+
+  async until(condition: () => unknown): Promise<void> {
+    while (!condition()) await Promise.race([sleep(20), this.done]);
+  }
+
+  async end(): Promise<void> {
+    await this.stream.stop();
+    await this.done;
+  }
+}
+
+export function row(...cells: (string | number)[]): void {
+  console.log(
+    cells.map((cell) => (typeof cell === "number" ? String(Number(cell.toPrecision(3))) : cell).padStart(11)).join(""),
+  );
+}

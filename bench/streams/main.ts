@@ -1,0 +1,22 @@
+// npm run bench:streams -- [PART [FROM TO]]. With no part, all of them run, in about ten minutes.
+import { availableParallelism, cpus } from "node:os";
+import { coldStart, randomGraphs } from "./latency.ts";
+import { recoveries } from "./recovery.ts";
+import { againstPool, againstRuns, million } from "./throughput.ts";
+
+const parts: Record<string, (...range: number[]) => Promise<void>> = {
+  million,
+  graphs: randomGraphs,
+  cold: coldStart,
+  recovery: recoveries,
+  pool: againstPool,
+  runs: againstRuns,
+};
+
+const [name, ...range] = process.argv.slice(2);
+if (name !== undefined && !(name in parts)) throw new Error(`the parts are: ${Object.keys(parts).join(", ")}`);
+console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.version}, SQLite with fsync`);
+for (const part of name === undefined ? Object.keys(parts) : [name]) {
+  console.log(`\n${part}`);
+  await parts[part]!(...range.map(Number));
+}

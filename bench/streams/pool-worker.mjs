@@ -1,0 +1,12 @@
+// A thread of the peer's pool: the whole graph for each item.
+import { createJiti } from "jiti";
+
+const { block, compute } = await createJiti(import.meta.url).import("./graphs.ts");
+
+export function whole(times) {
+  for (const ms of times) block(ms);
+}
+
+export function crunch(items) {
+  return items.map(({ seed, rounds }) => compute(compute(compute(seed, rounds), rounds), rounds));
+}

@@ -1,0 +1,50 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { startNats, stopProcess } from "../../test/support/servers.ts";
+import { slots } from "./graphs.ts";
+import { Feed, latencyOf, row, withEngine, workFile } from "./harness.ts";
+
+const bin = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const watchMs = 15_000;
+
+/** Until the last item that was late, counting its wait at the source: by then the backlog is worked off too. */
+async function recovery(name: string, feed: Feed, latencyMs: number, upset: () => void): Promise<void> {
+  await sleep(5000);
+  const before = feed.stream.status()!.planned!;
+  const upsetAt = performance.now();
+  upset();
+  await sleep(watchMs);
+  const after = feed.stream.status()!.planned!;
+  const lastLate = feed.timings.findLast((timing) => latencyOf(timing) > latencyMs)!;
+  await feed.end();
+  const shape = ({ plan, nodes }: typeof before): string => `${plan.processors} on ${new Set(nodes.flat()).size}`;
+  row(name, shape(before), shape(after), Math.max(0, lastLate.endedAt - upsetAt) / 1000);
+}
+
+export async function recoveries(): Promise<void> {
+  row("upset", "before", "after", "holds in s");
+  await withEngine({ slots }, async (engine) => {
+    let slow = -1;
+    const feed = new Feed(engine, "fork", { throughput: "15/s", latency: "175ms" }, 15, () => slow);
+    await recovery("3x slower", feed, 175, () => (slow = 1));
+  });
+
+  const nats = await startNats();
+  for (const signal of ["SIGKILL", "SIGSTOP"] as const) {
+    await withEngine({ slots: 2, nats: nats.url }, async (engine, store) => {
+      const nodes = [0, 1].map(() =>
+        spawn(process.execPath, [bin, "node", workFile, "--store", store, "--slots", "5", "--nats", nats.url]),
+      );
+      await Promise.all(nodes.map((node) => once(node.stderr, "data")));
+      const feed = new Feed(engine, "fork", { throughput: "15/s", latency: "100ms" }, 15, () => -1);
+      await recovery(signal === "SIGKILL" ? "node dies" : "node hangs", feed, 100, () => {
+        const used = feed.stream.status()!.planned!.nodes.flat();
+        nodes.find(({ pid }) => used.some((name) => name.endsWith(`:${pid}`)))!.kill(signal);
+      });
+      await Promise.all(nodes.map((node) => stopProcess(node, "SIGKILL")));
+    });
+  }
+  await nats.remove();
+}

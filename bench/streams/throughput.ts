@@ -1,0 +1,87 @@
+import { availableParallelism } from "node:os";
+import type { Engine } from "flyball";
+import { compute } from "./graphs.ts";
+import { piscina, quantile, row, withEngine } from "./harness.ts";
+
+const cores = availableParallelism();
+
+async function perSecond(count: number, work: () => Promise<unknown>): Promise<number> {
+  const began = performance.now();
+  await work();
+  return (1000 * count) / (performance.now() - began);
+}
+
+async function drain(engine: Engine, name: string, inputs: Iterable<unknown>): Promise<void> {
+  for await (const { error } of engine.stream(name, inputs)) if (error) throw error;
+}
+
+function roundsFor(ms: number): number {
+  compute(1, 1e7);
+  const began = performance.now();
+  compute(1, 3e7);
+  return Math.round((3e7 * ms) / (performance.now() - began));
+}
+
+/** Three tasks for each item. The pool gets the best of several settings, and both sides are warm. */
+export async function againstPool(): Promise<void> {
+  row("item ms", "stream/s", "Piscina/s", "threads", "batch", "ratio");
+  await withEngine({}, async (engine) => {
+    for (const itemMs of [30, 5, 1]) {
+      const rounds = roundsFor(itemMs / 3);
+      const items = Array.from({ length: Math.round((2500 * cores) / itemMs) }, (_, seed) => ({ seed, rounds }));
+      const pooled = async (threads: number, batch: number, some: typeof items): Promise<number> => {
+        const pool = piscina(threads, 2);
+        const run = (all: typeof items): Promise<unknown> =>
+          Promise.all(
+            Array.from({ length: Math.ceil(all.length / batch) }, (_, at) =>
+              pool.run(all.slice(at * batch, (at + 1) * batch), { name: "crunch" }),
+            ),
+          );
+        await run(some.slice(0, 8 * threads * batch));
+        return perSecond(some.length, () => run(some)).finally(() => pool.destroy());
+      };
+      let best = { threads: cores, batch: 1, rate: 0 };
+      for (const threads of [cores, cores + 1]) {
+        for (const batch of new Set([1, Math.ceil(10 / itemMs)])) {
+          const rate = await pooled(threads, batch, items.slice(0, items.length / 4));
+          if (rate > best.rate) best = { threads, batch, rate };
+        }
+      }
+      await drain(engine, "crunch", items.slice(0, items.length / 2));
+      const [ours, theirs]: [number[], number[]] = [[], []];
+      for (let round = 0; round < 3; round++) {
+        ours.push(await perSecond(items.length, () => drain(engine, "crunch", items)));
+        theirs.push(await pooled(best.threads, best.batch, items));
+      }
+      const [stream, pool] = [quantile(ours, 0.5), quantile(theirs, 0.5)];
+      row(itemMs, stream, pool, best.threads, best.batch, stream / pool);
+    }
+  });
+}
+
+/** The same inputs through a chain of ten tasks that do nothing. Each side has a new engine. */
+export async function againstRuns(): Promise<void> {
+  row("items", "stream/s", "runs/s", "ratio");
+  for (const count of [5000, 30_000]) {
+    const inputs = Array.from({ length: count }, (_, item) => item);
+    const stream = await withEngine({}, (engine) => perSecond(count, () => drain(engine, "chain", inputs)));
+    const runs = await withEngine({}, (engine) =>
+      perSecond(count, async () => Promise.all((await engine.startMany("chain", inputs)).map((run) => run.result()))),
+    );
+    row(count, stream, runs, stream / runs);
+  }
+}
+
+export async function million(): Promise<void> {
+  row("item", "seconds", "owner MiB");
+  const inputs = function* (): Generator<number> {
+    for (let item = 0; item < 1e6; item++) yield item;
+  };
+  const began = performance.now();
+  await withEngine({}, async (engine) => {
+    for await (const { item } of engine.stream("chain", inputs())) {
+      if (item === 0 || (item + 1) % 2e5 === 0)
+        row(String(item + 1), (performance.now() - began) / 1000, process.memoryUsage.rss() / 2 ** 20);
+    }
+  });
+}

@@ -1,0 +1,80 @@
+import { expect, onTestFinished, test } from "vitest";
+import { Random } from "../dist/planner/random.js";
+import { range, runningSums } from "../test/stream/support.ts";
+import { describeStores } from "../test/support/needs.ts";
+import { isAlive, jsonLines, project } from "../test/support/project.ts";
+import { startNats } from "../test/support/servers.ts";
+import { until } from "../test/support/until.ts";
+
+const MiB = 2 ** 20;
+
+describeStores("a stream", (store) => {
+  test("has each result once, in order, while slots, nodes and its owner are killed and frozen", async () => {
+    const nats = await startNats();
+    onTestFinished(nats.remove);
+    const user = project(
+      `export default workflow("sums", (flow, input) => {
+        const n = flow.task("n", { input }, ({ input }) => (note("slot", process.pid), spin(20), input));
+        const sum = flow.scan("sum", { n }, 0, (sum, { n }) => ({ state: sum + n, output: sum + n }));
+        return flow.task("last", { sum }, async ({ sum }) => (await sleep(5), sum));
+      });`,
+      { store: store() },
+    );
+    const count = 2000;
+    user.write("inputs.jsonl", range(count).join("\n"));
+    const startOwner = () =>
+      user.spawn(["stream", "flow.ts", "--inputs", "inputs.jsonl", "--id", "s", "--slots", "2", "--nats", nats.url]);
+    const startNode = () => user.node(["flow.ts", "--slots", "3", "--nats", nats.url]);
+    let [owner, node] = [startOwner(), await startNode()];
+    const random = new Random(6);
+    const progress = () => owner.stdout.split("\n").length;
+
+    for (const victim of ["slot", "node", "slot", "owner", "frozen", "slot", "node", "owner"]) {
+      const goal = Math.max(progress(), user.journal("slot").length / 2) + 100 + random.below(60);
+      await until("progress", () => progress() > goal);
+      const slot = Number(user.journal("slot").at(-1).split(" ")[1]);
+      if (victim === "slot" && isAlive(slot)) process.kill(slot, "SIGKILL");
+      if (victim === "node") node = await node.kill().then(startNode);
+      if (victim === "owner") owner = await owner.kill().then(startOwner);
+      if (victim !== "frozen") continue;
+      // Another takes the stream over, and the first wakes to find that nothing it commits is stored.
+      const frozen = owner;
+      const reached = progress();
+      frozen.child.kill("SIGSTOP");
+      owner = startOwner();
+      await until("the new owner", () => progress() > reached + 50);
+      frozen.child.kill("SIGCONT");
+      expect(await frozen.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("no longer its own") });
+    }
+    const { code, stdout } = await owner.ended;
+    expect(jsonLines(stdout)).toEqual(runningSums(count).map((output, item) => ({ item, output })));
+    expect(code).toBe(0);
+  });
+});
+
+test("memory stays flat over a million items, and in budget for items of 1 kB to 50 MB behind a slow consumer", async () => {
+  const user = project(`export default workflow("echo", (flow, input) =>
+    flow.task("echo", { input }, ({ input }) => input, { effect: "none" }));`);
+  const engine = await user.open();
+  const peakOf = async (inputs, each = async () => {}) => {
+    let peak = 0;
+    for await (const { item } of engine.stream("echo", inputs)) {
+      if (item % 1000 === 0 || item < 1000) peak = Math.max(peak, process.memoryUsage.rss());
+      await each();
+    }
+    return peak;
+  };
+  const numbers = function* (count) {
+    for (let item = 0; item < count; item++) yield item;
+  };
+  const early = await peakOf(numbers(200_000));
+  expect(await peakOf(numbers(1_000_000))).toBeLessThan(early + 64 * MiB);
+
+  const sizes = function* () {
+    for (let item = 0; item < 120; item++) yield Buffer.alloc([1e3, 1e6, 50e6][item % 3]);
+  };
+  // Two gigabytes pass. Beside the budget there are copies on their way to pipes and the store, and garbage.
+  expect(await peakOf(sizes(), () => new Promise((resolve) => setTimeout(resolve, 100)))).toBeLessThan(
+    early + 1024 * MiB,
+  );
+});

@@ -1,0 +1,155 @@
+import { describeFailure } from "../client/errors.ts";
+import { newId } from "../client/starter.ts";
+import { droppedFailure, readObjective, statusOfSession } from "../client/stream.ts";
+import { shellWord } from "../client/why.ts";
+import type { SlotProcess } from "../execute/slot/process.ts";
+import { defaultDrainMs, Node } from "../node/node.ts";
+import { describeStore } from "../space/location.ts";
+import type { TaskFailure } from "../space/records.ts";
+import { openSpace } from "../space/space.ts";
+import type { Result } from "../stream/entry.ts";
+import type { Session } from "../stream/session.ts";
+import { decode } from "../values/codec.ts";
+import { InputError } from "../values/errors.ts";
+import { toJson } from "../values/json.ts";
+import { checkId, digestNumber } from "../values/names.ts";
+import { plural } from "../values/units.ts";
+import { INPUT } from "../workflow/graph.ts";
+import { checkStreamable } from "../workflow/modes.ts";
+import { readRecords } from "./inputs/records.ts";
+import { checkFile, type InputRecord } from "./inputs/text.ts";
+import { drainOnSignal } from "./interrupts.ts";
+import { readWorkerOptions, type CommonOptions, type WorkerOptions } from "./options.ts";
+import { showLine } from "./progress.ts";
+import { chooseWorkflow, printTask } from "./run.ts";
+import { progressLine } from "./stream-text.ts";
+import { emit, notice, tell } from "./terminal.ts";
+
+export interface StreamFlags extends CommonOptions, WorkerOptions {
+  inputs?: string;
+  id?: string;
+  workflow?: string;
+  throughput?: string;
+  latency?: string;
+  live?: boolean;
+}
+
+const failuresTold = 10;
+const charsPerWrite = 2 ** 16;
+
+/** `flyball stream`. `code` is already loading the file. */
+export async function stream(file: string, store: string, code: SlotProcess, flags: StreamFlags): Promise<number> {
+  const { drainMs = defaultDrainMs, ...settings } = await readWorkerOptions(flags);
+  const objective = readObjective(flags, (key) => `--${key}`);
+  const id = flags.id === undefined ? newId() : checkId(flags.id);
+  if (flags.inputs === undefined && flags.id === undefined)
+    throw new InputError("give the items with --inputs FILE; - is stdin");
+  if (flags.inputs !== undefined) checkFile(flags.inputs);
+  const { hash, graph } = chooseWorkflow(await code.ready, flags.workflow, file);
+  checkStreamable(graph);
+
+  const space = await openSpace(store, { notice });
+  const earlier = flags.inputs === undefined ? await space.streams.get(id) : undefined;
+  if (flags.inputs === undefined && !earlier)
+    throw new InputError(`there is no stream ${id} in ${space.location}; give its items with --inputs FILE`);
+  const pool = digestNumber("stream", id);
+  const node = await Node.start({
+    space,
+    pool,
+    code,
+    streams: "only",
+    nats: flags.nats,
+    ...settings,
+    print: printTask,
+    notice,
+  });
+  const interrupts = drainOnSignal(node, drainMs);
+  const over = new AbortController();
+  try {
+    const session = await node.streaming!.open({
+      id,
+      workflow: node.streaming!.find(graph.name, hash),
+      objective,
+      live: earlier?.live ?? !!flags.live,
+      inputs: flags.inputs === undefined ? undefined : valuesOf(readRecords(flags.inputs, graph.steps[INPUT]!.schema)),
+      drainMs,
+    });
+    tell(`Stream ${id} of "${graph.name}"`);
+    void showLine(() => Promise.resolve(progressLine(statusOfSession(session))), over.signal);
+    await Promise.race([
+      print(session),
+      interrupts.drained.then(() => (session.record?.owner ? undefined : forever)),
+      node.done.then(() => forever),
+    ]);
+    over.abort();
+    if (interrupts.heard()) {
+      tell(`Interrupted. All that finished is stored. To resume: ${resumeCommand(file, id, store, flags)}`);
+      return 130;
+    }
+    return conclude(session);
+  } finally {
+    over.abort();
+    await (interrupts.heard()
+      ? interrupts.drained
+      : node
+          .stop(0)
+          .catch(() => {})
+          .then(() => space.close()));
+  }
+}
+
+const forever = new Promise<never>(() => {});
+
+async function* valuesOf(records: AsyncIterable<InputRecord>): AsyncGenerator<unknown> {
+  for await (const { value } of records) yield value;
+}
+
+function* linesOf(result: Result): Generator<string> {
+  const { item } = result;
+  const shown = ({ task, attempt, name, message }: TaskFailure): object => ({ task, attempt, name, message });
+  if ("value" in result) yield toJson({ item, output: decode(result.value) ?? null });
+  else if ("failure" in result) yield toJson({ item, error: shown(result.failure) });
+  else
+    for (let next = item; next < item + result.dropped; next++)
+      yield toJson({ item: next, error: shown(droppedFailure), dropped: true });
+}
+
+async function print(session: Session): Promise<void> {
+  let failures = 0;
+  for await (const batch of session.results()) {
+    let text = "";
+    for (const result of batch) {
+      if ("failure" in result && ++failures <= failuresTold)
+        notice(
+          [`item ${result.item}: ${describeFailure(result.failure)}`, result.failure.stack].filter(Boolean).join("\n"),
+        );
+      for (const line of linesOf(result)) {
+        text += text ? `\n${line}` : line;
+        if (text.length < charsPerWrite) continue;
+        await emit(text);
+        text = "";
+      }
+    }
+    if (text) await emit(text);
+  }
+}
+
+function conclude(session: Session): number {
+  const status = statusOfSession(session)!;
+  const { committed, failed } = status.items;
+  tell(progressLine(status).line);
+  if (status.state === "interrupted") notice("its inputs had not all been read; give --inputs again to go on");
+  if (failed > 0) notice(`${failed.toLocaleString("en")} of ${plural(committed, "item")} failed`);
+  if (session.impossible) notice(`the objective was not met: the stream ${session.impossible}`);
+  return failed > 0 || session.impossible ? 1 : 0;
+}
+
+/** The NATS server is left out, since its URL may hold a password. */
+function resumeCommand(file: string, id: string, store: string, flags: StreamFlags): string {
+  const words = ["flyball", "stream", file, "--id", id];
+  for (const key of ["inputs", "workflow", "throughput", "latency"] as const)
+    if (flags[key] !== undefined) words.push(`--${key}`, flags[key]);
+  if (flags.live) words.push("--live");
+  if (flags.store !== undefined) words.push("--store", describeStore(store));
+  return [...words, ...(flags.label ?? []).flatMap((label) => ["--label", label])].map(shellWord).join(" ");
+}

@@ -1,0 +1,115 @@
+import type { TaskFailure } from "../space/records.ts";
+import type { PlanReport, StreamObjective } from "../space/stream-report.ts";
+import type { Session, StreamRequest } from "../stream/session.ts";
+import type { Streaming } from "../stream/streaming.ts";
+import { decode } from "../values/codec.ts";
+import { FlyballError } from "../values/errors.ts";
+import { checkId } from "../values/names.ts";
+import { expected, parseDuration, parseRate, type Duration } from "../values/units.ts";
+import { checkKeys, optional } from "../workflow/options.ts";
+import { ItemError } from "./errors.ts";
+import { newId } from "./starter.ts";
+import { summarizeStream, type StreamSummary } from "./streams.ts";
+
+export interface StreamOptions {
+  /** The same id again resumes it: the same inputs are checked and skipped, and every result is yielded from the first. */
+  id?: string;
+  /** A floor, such as "30/s". */
+  throughput?: string;
+  /** For 95% of items, from admission to commit. */
+  latency?: Duration;
+  /** For a source that cannot wait: no input is stored, and when the stream is behind the oldest waiting item is dropped. */
+  live?: boolean;
+}
+
+export type StreamResult<O> =
+  | { item: number; output: O; error?: undefined; dropped?: undefined }
+  | { item: number; output?: undefined; error: ItemError; dropped?: true };
+
+export interface StreamStatus extends StreamSummary {
+  planned?: PlanReport;
+  replans: number;
+}
+
+/** It starts when it is first read from. Leaving the loop stops it. */
+export interface Stream<O = unknown> extends AsyncIterableIterator<StreamResult<O>> {
+  readonly id: string;
+  /** Undefined until it has started. */
+  status(): StreamStatus | undefined;
+  /** Takes no more input. The loop ends after the results of the items that were under way. */
+  stop(): Promise<void>;
+}
+
+/** `name` gives an option's name as the user wrote it. */
+export function readObjective(
+  given: { throughput?: unknown; latency?: unknown },
+  name: (key: string) => string,
+): StreamObjective {
+  const latency = optional(given.latency, (value) => parseDuration(value, name("latency")) / 1000);
+  if (latency === 0) throw expected(name("latency"), "longer than 0", given.latency);
+  const throughput = optional(given.throughput, (value) => parseRate(value, name("throughput")));
+  if (throughput !== undefined && (throughput < 1e-9 || throughput > 1e9))
+    throw expected(name("throughput"), "between once in 30 years and a billion a second", given.throughput);
+  return { throughput, latency };
+}
+
+export function statusOfSession({ record }: Session): StreamStatus | undefined {
+  const { planned, replans = 0 } = record?.report ?? {};
+  return record && { ...summarizeStream(record, record.owner !== null), planned, replans };
+}
+
+export const droppedFailure: TaskFailure = {
+  task: "(input)",
+  attempt: 0,
+  name: "Dropped",
+  message: "the stream was behind its live source",
+};
+
+/** `engine.stream`. */
+export function openStream<O>(
+  streaming: Streaming,
+  workflow: StreamRequest["workflow"],
+  inputs: unknown,
+  options: unknown,
+  drainMs: number,
+): Stream<O> {
+  const given = checkKeys(options, ["id", "throughput", "latency", "live"], "stream");
+  const { live = false } = given;
+  if (typeof live !== "boolean") throw expected("stream: live", "true or false", live);
+  if (inputs === null || typeof inputs !== "object" || !(Symbol.iterator in inputs || Symbol.asyncIterator in inputs))
+    throw expected("the inputs", "an iterable or an async iterable, such as an array or a generator", inputs);
+  const id = optional(given.id, checkId) ?? newId();
+  const objective = readObjective(given, (key) => `stream: ${key}`);
+  const request = { id, workflow, objective, live, inputs: inputs as Iterable<unknown>, drainMs };
+  let opening: Promise<Session> | undefined;
+  let session: Session | undefined;
+  let stopped = false;
+
+  async function* results(): AsyncGenerator<StreamResult<O>, void> {
+    if (stopped) return;
+    session = await (opening = streaming.open(request));
+    for await (const batch of session.results()) {
+      for (const result of batch) {
+        const { item } = result;
+        if ("value" in result) yield { item, output: decode(result.value) as O };
+        else if ("failure" in result) yield { item, error: new ItemError(item, result.failure) };
+        else
+          for (let next = item; next < item + result.dropped; next++)
+            yield { item: next, error: new ItemError(next, droppedFailure), dropped: true };
+      }
+    }
+    if (session.cause === "interrupted")
+      throw new FlyballError(
+        `the engine was closed; the stream's results so far are stored, and the id ${id} resumes it`,
+      );
+  }
+
+  return Object.assign(results(), {
+    id,
+    status: () => session && statusOfSession(session),
+    stop: async () => {
+      stopped = true;
+      await (await opening?.catch(() => undefined))?.stop("stopped", drainMs);
+    },
+  });
+}

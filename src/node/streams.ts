@@ -1,0 +1,34 @@
+import type { Admission } from "../dispatcher/admission.ts";
+import type { SlotProcess } from "../execute/slot/process.ts";
+import type { Catalog } from "../execute/slot/wire.ts";
+import { Stable } from "../stream/stable.ts";
+import { Streaming, type StreamingOptions } from "../stream/streaming.ts";
+import { identity } from "./identity.ts";
+import type { NodeOptions } from "./node.ts";
+import type { Tenure } from "./tenure.ts";
+
+export type MakeStreaming = (node: {
+  slots: number;
+  admission: Admission;
+  tenure: () => Tenure;
+  borrow: () => SlotProcess | undefined;
+}) => Streaming;
+
+/** Does what takes time, or can fail, before the node joins. */
+export async function prepareStreaming(options: NodeOptions, graphs: Catalog["graphs"]): Promise<MakeStreaming> {
+  const { space, pool, code, streams, nats, labels = [], notice, print = () => {} } = options;
+  const bus = nats === undefined ? undefined : await (await import("../stream/nats/bus.ts")).openBus(nats, notice);
+  return ({ slots, admission, tenure, borrow }) => {
+    const stable = new Stable(code!.setup, borrow);
+    if (streams === "only") stable.keep(code!);
+    const host: StreamingOptions = {
+      ...{ space, pool, labels, notice, print, bus, stable, slots, admission },
+      name: identity().name,
+      graphs: new Map(graphs.map(({ hash, graph }) => [hash, graph])),
+      lease: () => tenure().lease,
+      wake: () => tenure().wake(),
+      demandChanged: () => tenure().urge(),
+    };
+    return new Streaming(host, streams === "too");
+  };
+}

@@ -1,0 +1,343 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { StreamObjective } from "../space/stream-report.ts";
+import type { Encoded } from "../values/codec.ts";
+import { limits } from "../values/limits.ts";
+import { plural } from "../values/units.ts";
+import type { Graph } from "../workflow/graph.ts";
+import { Committer } from "./committer.ts";
+import { Crew, type Seat } from "./crew.ts";
+import { Desk } from "./desk.ts";
+import { bytesOf, itemsIn, type Entry, type Result } from "./entry.ts";
+import { Gauge } from "./gauge.ts";
+import type { StreamHost } from "./host.ts";
+import { Intake } from "./intake.ts";
+import { Ledger } from "./ledger.ts";
+import type { Word } from "./letters.ts";
+import type { Ownership } from "./ownership.ts";
+import { Pipeline } from "./pipeline.ts";
+import { hasObjective } from "./planning/choose.ts";
+import type { Costs } from "./planning/costs.ts";
+import { Placer } from "./planning/placer.ts";
+import type { Loss } from "./site.ts";
+import type { Source } from "./source.ts";
+import { Supervisor } from "./supervisor.ts";
+import { Territory } from "./territory.ts";
+import { Throttle, type Load } from "./throttle.ts";
+
+export interface ConveyorOptions {
+  host: StreamHost;
+  workflow: { hash: string; graph: Graph };
+  objective: StreamObjective;
+  ownership: Ownership;
+  source: Source;
+  states: Map<string, Encoded>;
+  prior: Costs | undefined;
+  /** There are results to take, or it has stopped. */
+  changed(): void;
+}
+
+const tickMs = 200;
+const liveStaleMs = 250;
+/** It reads this far ahead: enough to store inputs in batches, and under a pace to see how fast they come. */
+const readAhead = { least: 32, most: 8192, seconds: 2 };
+const lastTalliesMs = 200;
+
+/** A running stream at its owner: it joins the source, the processors, the store and the consumer. */
+export class Conveyor {
+  /** Resolves once it has stopped, with all that could be stored. */
+  readonly done: Promise<void>;
+  failure: { error: unknown } | undefined;
+  readonly ledger: Ledger;
+  readonly intake: Intake;
+  readonly pipeline: Pipeline;
+  readonly desk: Desk;
+  readonly placer: Placer;
+  readonly throttle: Throttle;
+  readonly supervisor: Supervisor;
+  readonly gauge = new Gauge();
+  readonly #options: ConveyorOptions;
+  readonly #live: boolean;
+  /** No task has an effect, so an item may begin while its input is still being stored. */
+  readonly #harmless: boolean;
+  readonly #crew: Crew;
+  readonly #territory: Territory;
+  readonly #committer: Committer;
+  readonly #halt = new AbortController();
+  /** Stored results that the consumer is not through with: the first of them, and their count and size. */
+  readonly #owed = { item: 0, count: 0, bytes: 0 };
+  #alone: Entry | undefined;
+  #draining = false;
+  #stirred = false;
+  #paceTimer: NodeJS.Timeout | undefined;
+
+  constructor(options: ConveyorOptions) {
+    const { host, workflow, objective, ownership, source, states, prior } = options;
+    const { graph } = workflow;
+    const { record } = ownership;
+    this.#options = options;
+    this.#live = record.live;
+    this.#harmless = graph.steps.every(({ effect }) => effect === "none");
+    this.#owed.item = record.committed;
+    this.ledger = new Ledger(record, graph.steps, states);
+    this.pipeline = new Pipeline(graph, this.ledger);
+    this.pipeline.landed = (bytes) => this.throttle.landed(bytes, performance.now());
+    this.throttle = new Throttle(record.live || hasObjective(objective));
+    this.desk = new Desk(graph, host.admission, host.permits, () => this.#crew.seats.length);
+    const rearrange = (): void => this.rearrange();
+    this.#crew = new Crew(
+      { heard: (...args) => this.#heard(...args), lost: (seat, loss) => this.#lost(seat, loss), changed: rearrange },
+      host.notice,
+    );
+    this.#territory = new Territory(host, workflow, record, rearrange, (site, cause) => this.#crew.cutOff(site, cause));
+    this.placer = new Placer(graph, this.#crew, this.pipeline, () => this.#territory.sites, !hasObjective(objective));
+    this.supervisor = new Supervisor(host, record.id, graph, objective, this, prior);
+    const staleMs = objective.latency === undefined ? liveStaleMs : 1000 * objective.latency;
+    this.intake = new Intake(source, record.committed, record.live ? staleMs : undefined, {
+      depth: () => this.#depth(),
+      arrived: (entry) => {
+        this.ledger.arrived(entry);
+        this.#stir();
+      },
+      dropped: (item) => this.ledger.dropped(item),
+      ended: () => this.#stir(),
+    });
+    this.#committer = new Committer(
+      this.ledger,
+      ownership,
+      {
+        report: () => this.supervisor.report(),
+        committed: (...args) => this.#committed(...args),
+        fail: (error) => this.fail(error),
+      },
+      this.#halt.signal,
+    );
+    this.done = this.#run();
+  }
+
+  get consumerBehind(): boolean {
+    return (
+      this.#owed.count > 0 &&
+      (this.throttle.outruns(this.#load(), performance.now()) || 2 * this.#owed.bytes > limits.streamBytes)
+    );
+  }
+
+  /** What keeps it from moving at all. */
+  get obstacle(): string | undefined {
+    if (this.consumerBehind) return "its consumer has yet to take the results";
+    return this.pipeline.current
+      ? undefined
+      : (this.#crew.trouble ?? this.#territory.trouble ?? "its processors are starting");
+  }
+
+  /** The consumer is through with them. */
+  delivered(results: readonly Result[]): void {
+    for (const result of results) {
+      this.#owed.item += itemsIn(result);
+      this.#owed.bytes -= bytesOf(result);
+    }
+    this.#owed.count -= results.length;
+    this.#stir();
+  }
+
+  /** Admits no more, and stops once the items under way are stored. */
+  drain(): void {
+    this.#draining = true;
+    this.intake.stop();
+    this.#stir();
+  }
+
+  /** Stops now, and kills the tasks that are running. */
+  abort(): void {
+    this.#halt.abort();
+  }
+
+  fail(error: unknown): void {
+    this.failure ??= { error };
+    this.abort();
+  }
+
+  /** The processors, the sites or the plan may have changed. */
+  rearrange(): void {
+    if (this.#halt.signal.aborted) return;
+    this.placer.place(performance.now());
+    this.supervisor.regulate(this.#live);
+    // A live source is not opened before it can be served, or its first items would all be dropped.
+    if (this.pipeline.current || !this.#live) this.intake.start();
+    this.#stir();
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#halt;
+    this.rearrange();
+    for (let last = performance.now(); await sleep(tickMs, true, { signal }).catch(() => false);) {
+      const now = performance.now();
+      this.#territory.tick(now);
+      this.supervisor.tick(now, last);
+      this.rearrange();
+      last = now;
+    }
+    const whole = !this.failure && !this.#draining && this.pipeline.inFlight === 0 && this.intake.over;
+    this.intake.stop();
+    clearTimeout(this.#paceTimer);
+    try {
+      if (this.pipeline.inFlight === 0) await this.#lastTallies();
+      for (const seat of this.#crew.seats) this.desk.clear(seat);
+      this.#crew.disband();
+      await this.#committer.finish();
+      if (whole) await this.supervisor.conclude();
+      if (!this.failure) await this.supervisor.save();
+    } catch (error) {
+      this.failure ??= { error };
+    }
+    this.supervisor.close();
+    this.#territory.close();
+  }
+
+  async #lastTallies(): Promise<void> {
+    const seats = this.#crew.seats.filter(({ state }) => state === "ready");
+    for (const { bag } of seats) bag.add(["report"]);
+    const echoes = seats.map((seat) => seat.echo());
+    await Promise.race([Promise.all(echoes), sleep(lastTalliesMs, undefined, { ref: false })]);
+  }
+
+  #heard(seat: Seat, words: Word[], blobs: Buffer[]): void {
+    words.forEach((word, index) => {
+      switch (word[0]) {
+        case "ask":
+          return this.desk.ask(seat, word[1], word[2], word[3], word[4] ?? undefined);
+        case "release":
+          return this.desk.release(seat, word[1], word[2], word[3]);
+        case "said":
+          // A stream stores no log, so a task's lines are all shown.
+          return this.#options.host.print({
+            task: word[1],
+            source: word[2] === "stdout" ? "stdout" : "stderr",
+            text: word[3],
+          });
+        case "tallies":
+          for (const usage of word[2]) this.desk.used(usage);
+          return word[1].forEach((tally) => this.supervisor.book.add(tally, performance.now()));
+        case "tainted":
+          seat.state = "tainted";
+          return this.rearrange();
+        case "echo":
+          return seat.echoed();
+        default:
+          return this.pipeline.hear(seat, word, blobs[index]!);
+      }
+    });
+    if (this.throttle.pace) this.#crew.flush();
+    this.#stir();
+  }
+
+  #lost(seat: Seat, loss: Loss): void {
+    const held = seat.items.size;
+    this.desk.clear(seat);
+    this.pipeline.lose(seat, loss);
+    if (held === 0) return;
+    const again = this.pipeline.replays.length;
+    const text = `lost a processor on ${seat.site.name}, which ${loss.cause}, and starts ${plural(again, "item")} again`;
+    this.supervisor.record("heal", text, { items: again });
+  }
+
+  #committed(entries: Entry[], ms: number): void {
+    this.gauge.committed(entries, performance.now(), ms);
+    this.pipeline.committed(entries);
+    this.#owed.count += entries.length;
+    for (const { result } of entries) this.#owed.bytes += bytesOf(result!);
+    if (entries.length > 0) this.#options.changed();
+    this.#stir();
+  }
+
+  /** All that has happened in one turn of the event loop is acted on together. */
+  #stir(): void {
+    if (this.#stirred) return;
+    this.#stirred = true;
+    setImmediate(() => {
+      this.#stirred = false;
+      if (!this.#halt.signal.aborted) this.#move(performance.now());
+    });
+  }
+
+  #move(now: number): void {
+    const { intake, pipeline } = this;
+    if (this.placer.notice(pipeline.inFlight + pipeline.replays.length + intake.waiting.length, now)) this.rearrange();
+    intake.shed(now);
+    if (this.#relaunch(now) && !this.#draining) this.#admit(now);
+    this.#setHorizon();
+    // Before the commit, which may hold the thread.
+    this.#crew.flush();
+    const [next] = intake.waiting;
+    this.#committer.commit(now, !this.throttle.punctual && !!next && this.#isAdmissible(next) && !this.#draining);
+    const unfinished = pipeline.inFlight + pipeline.replays.length + (this.#draining ? 0 : intake.waiting.length);
+    if (intake.over && unfinished === 0 && this.#committer.idle) this.#halt.abort();
+  }
+
+  /** Sends off the items that must start again. Says whether new ones may follow. */
+  #relaunch(now: number): boolean {
+    const { pipeline } = this;
+    for (let entry; pipeline.current && !(this.#alone && pipeline.isFlying(this.#alone));) {
+      if (!(entry = pipeline.replays[0])) return true;
+      const room = entry.record!.alone
+        ? 1
+        : entry === this.ledger.open[0]
+          ? Infinity
+          : this.throttle.window(this.#load(), now);
+      if (pipeline.isFlying(entry) || pipeline.inFlight >= room) break;
+      this.#alone = entry.record!.alone ? entry : undefined;
+      pipeline.launch(pipeline.replays.shift()!);
+    }
+    return false;
+  }
+
+  #admit(now: number): void {
+    const { intake, throttle } = this;
+    for (let next; (next = intake.waiting[0]) && this.#isAdmissible(next);) {
+      const delayMs = throttle.delayMs(this.#load(), next.input.length, now);
+      if (delayMs > 0) {
+        clearTimeout(this.#paceTimer);
+        if (delayMs < tickMs) this.#paceTimer = setTimeout(() => this.#stir(), delayMs);
+        return;
+      }
+      throttle.admitted(now);
+      next.admittedAt = now;
+      this.ledger.open.push(intake.take());
+      this.pipeline.launch(next);
+    }
+  }
+
+  #isAdmissible({ item }: Entry): boolean {
+    return this.#harmless || this.#live || item < this.ledger.counts.stored;
+  }
+
+  /** Values may turn out far larger than those before them. Then only the item that the consumer needs next goes on. */
+  #setHorizon(): void {
+    const over = this.pipeline.bytes + this.#owed.bytes > limits.streamBytes;
+    const horizon = over && !this.#draining && !this.pipeline.replays[0]?.record!.alone ? this.#owed.item : null;
+    for (const seat of this.#crew.seats) {
+      if (seat.horizon !== horizon && seat.state !== "starting") seat.bag.add(["horizon", (seat.horizon = horizon)]);
+    }
+  }
+
+  #depth(): number {
+    const { throttle } = this;
+    const paced = throttle.pace ? (1000 * readAhead.seconds) / throttle.pace.gapMs : 0;
+    return Math.min(
+      readAhead.most,
+      Math.max(readAhead.least, paced, 2 * throttle.window(this.#load(), performance.now())),
+    );
+  }
+
+  #load(): Load {
+    const { pipeline, desk } = this;
+    return {
+      processors: pipeline.current?.size ?? 0,
+      inFlight: pipeline.inFlight,
+      served: desk.served,
+      queued: desk.queued,
+      uncommitted: this.ledger.open.length,
+      undelivered: this.#owed.count,
+      bytes: pipeline.bytes + this.#owed.bytes,
+    };
+  }
+}

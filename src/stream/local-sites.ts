@@ -1,0 +1,113 @@
+import type { Step } from "../workflow/graph.ts";
+import type { ProcessorSetup } from "./letters.ts";
+import { LocalChannel } from "./local-channel.ts";
+import { cut, type Site } from "./site.ts";
+import type { Stable } from "./stable.ts";
+
+/** Each gets what it wants up to an even share, and what the modest leave goes to the others. None that wants any gets none. */
+export function divide(slots: number, wants: readonly number[]): number[] {
+  const shares = wants.map(() => 0);
+  const modestFirst = [...wants.keys()].sort((a, b) => wants[a]! - wants[b]!);
+  modestFirst.forEach((index, served) => {
+    shares[index] = Math.min(wants[index]!, Math.max(1, Math.floor(slots / (wants.length - served))));
+    slots -= shares[index];
+  });
+  return shares;
+}
+
+interface Tenancy {
+  wanted: number;
+  share: number;
+  channels: Set<LocalChannel>;
+  changed: () => void;
+}
+
+/** Shares out the slots that the controller gives a node's streams, its own and those that it lends to. */
+export class LocalSites {
+  readonly #name: string;
+  readonly #slots: number;
+  readonly #stable: Stable;
+  readonly #demandChanged: () => void;
+  readonly #tenancies = new Set<Tenancy>();
+  #assigned = 0;
+
+  constructor(name: string, slots: number, stable: Stable, demandChanged: () => void) {
+    this.#name = name;
+    this.#slots = slots;
+    this.#stable = stable;
+    this.#demandChanged = demandChanged;
+  }
+
+  get wanted(): number {
+    return Math.min(
+      this.#slots,
+      [...this.#tenancies].reduce((sum, { wanted }) => sum + wanted, 0),
+    );
+  }
+
+  assign(processors: number): void {
+    this.#assigned = processors;
+    this.#share();
+  }
+
+  /** Every processor is lost, for the reason given. */
+  cutAll(cause: string): void {
+    for (const { channels } of this.#tenancies) for (const channel of channels) channel.kill(cut(cause));
+  }
+
+  /** `changed` is called when its share has. */
+  site(setup: ProcessorSetup, steps: readonly Step[], changed: () => void): Site {
+    const tenancy: Tenancy = { wanted: 0, share: 0, channels: new Set(), changed };
+    const { channels } = tenancy;
+    this.#tenancies.add(tenancy);
+    const want = (processors: number): void => {
+      if (processors === tenancy.wanted) return;
+      tenancy.wanted = processors;
+      this.#share();
+      this.#demandChanged();
+    };
+    return {
+      name: this.#name,
+      slots: this.#slots,
+      get share() {
+        return tenancy.share;
+      },
+      want,
+      open: (listener) => {
+        const channel: LocalChannel = new LocalChannel(this.#stable, setup, steps, {
+          ...listener,
+          lost: (loss) => {
+            channels.delete(channel);
+            listener.lost(loss);
+          },
+        });
+        channels.add(channel);
+        return {
+          send: (orders, blobs) => channel.send(orders, blobs),
+          close: (clean) => {
+            channels.delete(channel);
+            channel.close(clean);
+          },
+        };
+      },
+      close: () => {
+        for (const channel of channels) channel.close(false);
+        this.#tenancies.delete(tenancy);
+        want(0);
+      },
+    };
+  }
+
+  #share(): void {
+    const tenancies = [...this.#tenancies];
+    const shares = divide(
+      this.#assigned,
+      tenancies.map(({ wanted }) => wanted),
+    );
+    tenancies.forEach((tenancy, index) => {
+      if (tenancy.share === shares[index]) return;
+      tenancy.share = shares[index]!;
+      queueMicrotask(tenancy.changed);
+    });
+  }
+}

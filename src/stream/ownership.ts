@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { SHARED_POOL } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import type { NewStream, StreamRecord } from "../space/streams.ts";
+import { FlyballError, InputError } from "../values/errors.ts";
+import type { Graph } from "../workflow/graph.ts";
+import type { Draft } from "./ledger.ts";
+
+export interface Claimant {
+  space: Space;
+  /** The node's present lease. */
+  lease(): number;
+  notice(message: string): void;
+}
+
+const lookMs = 50;
+/** An owner that renews its lease this often while it is watched is alive. */
+const beatsOfLife = 3;
+const silentNoticeMs = 1000;
+
+/** A node's hold on a stream. Its lease fences every commit. */
+export class Ownership {
+  /** As it was found. */
+  readonly record: StreamRecord;
+  readonly #claimant: Claimant;
+  readonly #stream: NewStream;
+  #lease: number;
+  #seq: number;
+
+  /** Makes the stream or takes it up, once the lease of any last owner has ended. Undefined if the signal aborts first. */
+  static async take(
+    claimant: Claimant,
+    stream: NewStream,
+    graph: Graph,
+    signal: AbortSignal,
+  ): Promise<Ownership | undefined> {
+    const { space } = claimant;
+    const { id } = stream;
+    let watched: { owner: number; beat: number; since: number } | undefined;
+    for (; !signal.aborted; await sleep(lookMs)) {
+      await space.streams.create(stream);
+      const record = await space.streams.get(id);
+      if (!record) continue;
+      checkSame(record, await space.runs.graph(record.graph), stream, graph);
+      const lease = claimant.lease();
+      if (await space.streams.acquire(record, lease, stream)) return new Ownership(claimant, stream, record, lease);
+
+      const owner = (await space.cluster.view(SHARED_POOL)).members.find((member) => member.id === record.owner);
+      if (!owner) continue;
+      if (watched?.owner !== owner.id) watched = { owner: owner.id, beat: owner.beat, since: performance.now() };
+      if (owner.beat - watched.beat >= beatsOfLife)
+        throw new InputError(`the stream ${id} is running on ${owner.info.name}; stop it there, or choose another id`);
+      if (owner.beat === watched.beat && performance.now() - watched.since > silentNoticeMs) {
+        claimant.notice(
+          `the stream ${id} was running on ${owner.info.name}, which is silent; waiting for its lease to end`,
+        );
+        watched.since = Infinity;
+      }
+    }
+    return undefined;
+  }
+
+  private constructor(claimant: Claimant, stream: NewStream, record: StreamRecord, lease: number) {
+    this.#claimant = claimant;
+    this.#stream = stream;
+    this.record = record;
+    this.#lease = lease;
+    this.#seq = record.seq + 1;
+  }
+
+  /** One at a time. If the node's lease was revoked, it goes on under the next, unless another node came between. */
+  async commit(draft: Draft, signal: AbortSignal): Promise<void> {
+    const { streams } = this.#claimant.space;
+    const { key, id } = this.record;
+    while (!(await streams.commit({ ...draft, key, lease: this.#lease, seq: this.#seq + 1 }))) {
+      // A farewell that was sent twice finds the stream let go already.
+      if (draft.leave) return;
+      for (; ; await sleep(lookMs)) {
+        const [now, lease] = [await streams.get(id), this.#claimant.lease()];
+        if (now?.key !== key || now.seq !== this.#seq || signal.aborted)
+          throw new FlyballError(`this node was out of touch for too long, and the stream ${id} is no longer its own`);
+        if (lease === this.#lease || !(await streams.acquire(now, lease, this.#stream))) continue;
+        this.#lease = lease;
+        this.#seq++;
+        break;
+      }
+    }
+    this.#seq++;
+  }
+}
+
+/** Its code and its options may have changed, as long as its version has not. */
+function checkSame(record: StreamRecord, before: Graph, { id, live }: NewStream, graph: Graph): void {
+  const scansOf = ({ steps }: Graph): string =>
+    steps
+      .flatMap(({ verb, name }) => (verb === "scan" ? [`"${name}"`] : []))
+      .sort()
+      .join(", ") || "none";
+  const difference =
+    (before.name !== graph.name && `is of the workflow "${before.name}"`) ||
+    (before.version !== graph.version &&
+      `is of ${before.version ? `version ${before.version}` : "no version"} of the workflow`) ||
+    (record.live !== live && `is ${record.live ? "live" : "not live"}`) ||
+    (record.committed > 0 && scansOf(before) !== scansOf(graph) && `has other scans (${scansOf(before)})`);
+  if (difference) throw new InputError(`the stream ${id} exists and ${difference}; a new stream needs a new id`);
+}

@@ -1,0 +1,185 @@
+import TinyQueue from "tinyqueue";
+import type { Edge, Graph, Task, Timetable } from "../../planner/index.ts";
+import { Random } from "../../planner/random.ts";
+import { quantile } from "../gauge.ts";
+
+/** One task in one cluster. */
+interface Copy {
+  index: number;
+  task: Task;
+  cluster: number;
+  start: number;
+  inputs: number;
+  /** The copies that wait for it, with the edge if that crosses to another cluster. */
+  followers: { copy: Copy; edge?: Edge }[];
+}
+
+interface Ready {
+  due: number;
+  item: Item;
+  copy: Copy;
+}
+
+interface Processor {
+  ready: TinyQueue<Ready>;
+  busy: boolean;
+  /** The time that it owes to values that have come in. */
+  owed: number;
+  load: number;
+  lastItem: number;
+}
+
+interface Item {
+  number: number;
+  at: number;
+  route: Processor[];
+  /** By copy: the inputs that it lacks. By cluster: the copies that have not ended. */
+  lacking: number[];
+  open: number[];
+  endedAt: number;
+}
+
+/** No two calls take quite the same time, and a plan that hangs on a tie should not look better for it. */
+const jitter = 0.03;
+const budget = { calls: 30_000, itemsLeast: 8, items: 60 };
+
+/**
+ * The latency that processors would really give a plan at a rate. They never wait for the timetable, so one may begin
+ * a task early and thereby keep a more urgent one waiting; some plans suffer from that and others do not.
+ */
+export function rehearse(graph: Graph, plan: Timetable, rate: number): { median: number; p95: number } {
+  const copies = copiesOf(graph, plan);
+  const filling = Math.ceil(plan.latency * rate);
+  const count = Math.max(
+    budget.itemsLeast,
+    Math.min(budget.items + 4 * filling, Math.floor(budget.calls / copies.length)),
+  );
+  const items = new Rehearsal(plan, copies).play(count, rate);
+  const settled = items.slice(Math.min(2 * filling, count >> 2), count - Math.min(filling, count >> 2));
+  const latencies = settled.map(({ at, endedAt }) => endedAt - at).sort((a, b) => a - b);
+  return { median: quantile(latencies, 0.5), p95: quantile(latencies, 0.95) };
+}
+
+function copiesOf({ tasks, edges }: Graph, { clusters, transfers }: Timetable): Copy[] {
+  const byId = new Map(tasks.map((task) => [task.id, task]));
+  let index = 0;
+  const homes = clusters.map(
+    (one, cluster) =>
+      new Map(
+        one.tasks.map(({ id, start }): [string, Copy] => [
+          id,
+          { index: index++, task: byId.get(id)!, cluster, start, inputs: 0, followers: [] },
+        ]),
+      ),
+  );
+  const senders = new Map(transfers.map(({ from, fromCluster, toCluster }) => [`${toCluster} ${from}`, fromCluster]));
+  for (const edge of edges) {
+    homes.forEach((own, cluster) => {
+      const copy = own.get(edge.to);
+      if (!copy) return;
+      const source = own.get(edge.from) ?? homes[senders.get(`${cluster} ${edge.from}`)!]!.get(edge.from)!;
+      source.followers.push({ copy, edge: source.cluster === cluster ? undefined : edge });
+      copy.inputs++;
+    });
+  }
+  return homes.flatMap((own) => [...own.values()]);
+}
+
+class Rehearsal {
+  readonly #plan: Timetable;
+  readonly #copies: Copy[];
+  readonly #processors: Processor[][];
+  readonly #events = new TinyQueue<{ at: number; act: () => void }>([], (a, b) => a.at - b.at);
+  readonly #random = new Random(0);
+  #items: Item[] = [];
+  #now = 0;
+
+  constructor(plan: Timetable, copies: Copy[]) {
+    this.#plan = plan;
+    this.#copies = copies;
+    this.#processors = plan.clusters.map(({ replicas }) =>
+      Array.from({ length: replicas }, () => ({
+        ready: new TinyQueue<Ready>([], (a, b) => a.due - b.due),
+        busy: false,
+        owed: 0,
+        load: 0,
+        lastItem: -1,
+      })),
+    );
+  }
+
+  play(count: number, rate: number): Item[] {
+    this.#items = Array.from({ length: count }, (_, number) => ({
+      number,
+      at: number / rate,
+      route: [],
+      // A scan also waits for its own last item, and a first task for the item's arrival.
+      lacking: this.#copies.map(({ inputs, task }) => inputs + 1 + Number(!!task.ordered && number > 0)),
+      open: this.#plan.clusters.map(({ tasks }) => tasks.length),
+      endedAt: 0,
+    }));
+    for (const item of this.#items) this.#after(item.at, () => this.#admit(item));
+    for (let event; (event = this.#events.pop());) {
+      this.#now = event.at;
+      event.act();
+    }
+    return this.#items;
+  }
+
+  #after(delay: number, act: () => void): void {
+    this.#events.push({ at: this.#now + delay, act });
+  }
+
+  #admit(item: Item): void {
+    item.route = this.#processors.map((replicas) =>
+      replicas.reduce((a, b) => ((b.load - a.load || b.lastItem - a.lastItem) < 0 ? b : a)),
+    );
+    for (const processor of item.route) [processor.load, processor.lastItem] = [processor.load + 1, item.number];
+    for (const copy of this.#copies) this.#supply(item, copy);
+    for (const processor of item.route) this.#work(processor);
+  }
+
+  #supply(item: Item, copy: Copy): void {
+    if (--item.lacking[copy.index]! === 0)
+      item.route[copy.cluster]!.ready.push({ due: item.at + copy.start, item, copy });
+  }
+
+  #work(processor: Processor): void {
+    const next = processor.busy ? undefined : processor.ready.pop();
+    if (!next) return;
+    const { item, copy } = next;
+    const { time, wait = 0 } = copy.task;
+    const held = processor.owed + time * (1 + jitter * (this.#random.next() - 0.5));
+    [processor.busy, processor.owed] = [true, 0];
+    if (wait > time / 50) this.#after(held + wait, () => this.#end(item, copy));
+    this.#after(held, () => {
+      processor.busy = false;
+      if (wait <= time / 50) this.#end(item, copy);
+      this.#work(processor);
+    });
+  }
+
+  #end(item: Item, copy: Copy): void {
+    const own = item.route[copy.cluster]!;
+    item.endedAt = this.#now;
+    if (--item.open[copy.cluster]! === 0) own.load--;
+    let sending = 0;
+    for (const { copy: follower, edge } of copy.followers) {
+      if (!edge) this.#supply(item, follower);
+      else this.#after(edge.time - (edge.receive ?? 0), () => this.#receive(item, follower, edge));
+      sending = Math.max(sending, edge?.send ?? 0);
+    }
+    own.owed += sending;
+    const next = copy.task.ordered ? this.#items[item.number + 1] : undefined;
+    if (next) this.#supply(next, copy);
+    this.#work(own);
+  }
+
+  #receive(item: Item, copy: Copy, { receive = 0 }: Edge): void {
+    const processor = item.route[copy.cluster]!;
+    processor.owed += receive;
+    this.#supply(item, copy);
+    // Values that come together are all read before the next choice.
+    this.#after(0, () => this.#work(processor));
+  }
+}

@@ -1,0 +1,276 @@
+// Runs inside a slot.
+import TinyQueue from "tinyqueue";
+import type { AttemptResult } from "../../execute/attempt.ts";
+import type { Guest, GuestModule, Lodging } from "../../execute/slot/guest.ts";
+import { firstMode } from "../../navigator/jobs.ts";
+import { InputError } from "../../values/errors.ts";
+import { limits } from "../../values/limits.ts";
+import type { Definition } from "../../workflow/definition.ts";
+import { INPUT, taskLabel, type Step } from "../../workflow/graph.ts";
+import type { Ending } from "../../workflow/ticket.ts";
+import { Mailbag, type Order, type ProcessorSetup, type Word } from "../letters.ts";
+import { Attempts } from "./attempts.ts";
+import { Board } from "./board.ts";
+import { sequelOf, sequelOfMishap, type Sequel } from "./sequel.ts";
+import type { Task } from "./work.ts";
+
+/** Brief tasks are reported together, after at most this long. */
+const sliceMs = 1;
+/** With more of it held by tasks that compute elsewhere, the processor is taken. */
+const takenCores = 0.75;
+const promptTicks = 8;
+const heldBytesMax = limits.streamBytes / 4;
+
+export const moveIn: GuestModule["moveIn"] = (given, lodging) => {
+  const setup = given as ProcessorSetup;
+  const definition = lodging.definitions.find(({ hash }) => hash === setup.graph);
+  if (!definition)
+    throw new InputError("the workflow's file has changed since the node read it; restart to load the change");
+  return new Processor(definition, setup, lodging);
+};
+
+/** Runs a cluster's tasks as their data arrives. The timetable only says which of the ready ones goes first. */
+class Processor implements Guest {
+  readonly #setup: ProcessorSetup;
+  readonly #steps: Step[];
+  readonly #bag: Mailbag<Word>;
+  readonly #board: Board;
+  readonly #attempts: Attempts;
+  readonly #ready = new TinyQueue<Task>([], byUrgency);
+  /** Ready, but short of memory or of the processor. */
+  #parked: Task[] = [];
+  readonly #asking = new Map<number, Task>();
+  #lastPass = 0;
+  #unanswered = 0;
+  #horizon = Infinity;
+  #halfRead = false;
+  #pumping = false;
+
+  constructor(definition: Definition, setup: ProcessorSetup, { post, trace }: Lodging) {
+    this.#setup = setup;
+    this.#steps = definition.graph.steps;
+    this.#bag = new Mailbag<Word>(post);
+    this.#attempts = new Attempts(definition, setup.filesDir, this.#bag, trace, (task, result) =>
+      this.#ended(task, result),
+    );
+    this.#board = new Board(definition, {
+      post: (word, blob) => this.#bag.add(word, blob),
+      ready: (task) => this.#ready.push(task),
+      drop: (task) => this.#drop(task),
+      yielded: (job, bytes) => this.#attempts.habits[job.duty.step]!.yielded(job, bytes),
+    });
+  }
+
+  hear(letters: unknown[], blobs: Buffer[]): void {
+    (letters as Order[]).forEach((order, index) => this.#obey(order, blobs[index]!));
+    this.#wake();
+  }
+
+  /** A large value comes through the pipe in pieces, and a task between each two would delay it many times over. */
+  receiving(halfRead: boolean): void {
+    this.#halfRead = halfRead;
+  }
+
+  print(source: "stdout" | "stderr", text: string): boolean {
+    return this.#attempts.print(source, text);
+  }
+
+  blame(error: unknown): boolean {
+    return this.#attempts.blame(error);
+  }
+
+  leave(): void {
+    this.#attempts.leave();
+  }
+
+  #obey(order: Order, blob: Buffer): void {
+    const board = this.#board;
+    switch (order[0]) {
+      case "admit":
+        return board.admit(order[1], order[2], order[3], order[4], blob);
+      case "value":
+      case "void":
+        return board.receive(order[1], order[2], order[0] === "value" ? blob : null);
+      case "grant":
+      case "queued":
+        return this.#answered(order[1], order[0] === "grant");
+      case "halt":
+      case "recall":
+        return board.halt(order[1], order[0] === "halt" ? "halted" : "recalled");
+      case "brief":
+        return board.brief(order[1], order[2]);
+      case "forget":
+        return board.forget(order[1]);
+      case "state":
+        return board.prime(order[1], order[2], order[3] ? blob : undefined);
+      case "horizon":
+        return void (this.#horizon = order[1] ?? Infinity);
+      case "report":
+        return this.#attempts.report();
+      case "echo":
+        return this.#bag.add(["echo"], blob);
+    }
+  }
+
+  #answered(pass: number, granted: boolean): void {
+    // Asks are answered in the order of their numbers. A later grant is for one that was told to queue.
+    if (pass > this.#lastPass - this.#unanswered) this.#unanswered = this.#lastPass - pass;
+    const task = this.#asking.get(pass);
+    if (!task || !granted) return;
+    this.#asking.delete(pass);
+    task.state = "ready";
+    this.#ready.push(task);
+  }
+
+  #wake(): void {
+    if (this.#parked.length > 0) for (const task of this.#parked.splice(0)) this.#ready.push(task);
+    if (this.#pumping) return;
+    this.#pumping = true;
+    // From there, each later pause lets the pipe be read, so that the next choice is among all that is ready.
+    setImmediate(() => void this.#pump());
+  }
+
+  async #pump(): Promise<void> {
+    let sliceEnd = performance.now() + sliceMs;
+    for (let task; !this.#halfRead && (task = this.#ready.pop());) {
+      if (task.state !== "ready" || !this.#prepare(task)) continue;
+      const habit = this.#attempts.habits[task.job.duty.step]!;
+      const { brief } = habit;
+      // A more urgent task may be about to get its leave.
+      if (!brief && this.#unanswered > 0 && task.pass === undefined && task.job.item.routine.paced) {
+        this.#ready.push(task);
+        break;
+      }
+      if (!brief) this.#rest();
+      task.state = "running";
+      this.#attempts.begin(task, brief);
+      // The second wait is over once no other promise can go on. Most tasks end within the first, which is cheaper.
+      for (let ticks = 0; ticks < promptTicks && task.state === "running"; ticks++) await undefined;
+      if (task.state === "running") await new Promise((resolve) => process.nextTick(resolve));
+      if (task.state === "running") habit.waited();
+      if (performance.now() < sliceEnd) continue;
+      this.#rest();
+      await new Promise(setImmediate);
+      sliceEnd = performance.now() + sliceMs;
+    }
+    this.#pumping = false;
+    this.#rest();
+  }
+
+  /** What has ended must not wait behind a task that may hold the thread for long. */
+  #rest(): void {
+    this.#bag.flush();
+    this.#attempts.rest();
+  }
+
+  /** Whether it may begin now. If not, it is set aside until it may. */
+  #prepare(task: Task): boolean {
+    const { item, duty } = task.job;
+    const habit = this.#attempts.habits[duty.step]!;
+    // One that has its leave must not be kept waiting for memory, or it could keep the oldest item from a limit.
+    if (
+      (task.pass === undefined && !this.#hasRoom(item.number)) ||
+      (this.#attempts.cores > takenCores && !habit.brief)
+    ) {
+      this.#parked.push(task);
+      return false;
+    }
+    if (!task.ticket && !this.#issueTicket(task)) return false;
+    if (task.ticket!.mode || task.pass !== undefined || !habit.asks) return true;
+    task.state = "asking";
+    task.pass = ++this.#lastPass;
+    this.#unanswered++;
+    this.#asking.set(task.pass, task);
+    this.#bag.add(["ask", task.pass, item.number, duty.step, task.ticket!.gate ?? null]);
+    return false;
+  }
+
+  /** The oldest item always has room. */
+  #hasRoom(item: number): boolean {
+    if (item > this.#horizon) return false;
+    if (this.#board.bytes <= heldBytesMax) return true;
+    for (const other of this.#board.items.keys()) if (other < item) return false;
+    return true;
+  }
+
+  /** False if the task's past says how it goes on. */
+  #issueTicket(task: Task): boolean {
+    const { item, duty } = task.job;
+    const step = this.#steps[duty.step]!;
+    task.ticket = {
+      runId: `${this.#setup.streamId}/${item.number}`,
+      attempt: 1 + (item.history?.replays ?? 0),
+      mode: duty.step === INPUT ? "check" : firstMode(step),
+      round: this.#setup.round,
+    };
+    const mishap = item.history?.mishaps.find((one) => one.step === duty.step && one.part === task.part);
+    if (mishap) this.#follow(task, sequelOfMishap(step, task.ticket, mishap, saltOf(task)));
+    return !mishap;
+  }
+
+  #ended(task: Task, { ending, value, ms }: AttemptResult): void {
+    const { job } = task;
+    const step = this.#steps[job.duty.step]!;
+    this.#release(task, ending, ms);
+    if (ending.kind === "overloaded") this.#attempts.habits[job.duty.step]!.waited();
+    if (ending.kind === "done" || ending.kind === "skipped") {
+      const scanned = step.verb === "scan" && ending.kind === "done" && !task.ticket!.mode;
+      this.#board.settle(task, scanned ? this.#board.scanned(job, value) : value);
+    } else if (ending.kind === "gate" || ending.kind === "failed" || ending.kind === "overloaded") {
+      this.#follow(task, sequelOf(step, task.ticket!, ending, performance.now(), saltOf(task)));
+    } else {
+      this.#board.settle(task, null);
+    }
+    this.#wake();
+  }
+
+  #follow(task: Task, sequel: Sequel): void {
+    if ("error" in sequel) {
+      const label = taskLabel(this.#steps[task.job.duty.step]!, task.part);
+      return this.#board.settle(task, null, { task: label, attempt: task.ticket!.attempt, ...sequel.error });
+    }
+    if (!this.#board.isWanted(task.job)) return this.#board.settle(task, null);
+    task.ticket = sequel.ticket;
+    const resume = (): void => {
+      task.state = "ready";
+      this.#ready.push(task);
+      this.#wake();
+    };
+    if (sequel.delayMs === 0) return resume();
+    task.state = "pausing";
+    task.timer = setTimeout(resume, Math.min(sequel.delayMs, 2 ** 31 - 1));
+  }
+
+  #drop(task: Task): void {
+    if (task.state === "running") {
+      const { effect } = this.#steps[task.job.duty.step]!;
+      if (task.job.item.recalled && effect !== "at-least-once") this.#attempts.stop(task, "its item starts again");
+      return;
+    }
+    clearTimeout(task.timer);
+    this.#release(task, { kind: "returned" }, 0);
+    this.#board.settle(task, null);
+  }
+
+  #release(task: Task, ending: Ending, ms: number): void {
+    if (task.pass === undefined) return;
+    this.#bag.add(["release", task.pass, ending, ms]);
+    this.#asking.delete(task.pass);
+    task.pass = undefined;
+  }
+}
+
+function saltOf({ ticket, job, part }: Task): string {
+  return `${ticket!.runId}:${job.duty.step}:${part}`;
+}
+
+function byUrgency({ due, job, part }: Task, other: Task): number {
+  const { item, duty } = other.job;
+  return (
+    due - other.due ||
+    job.item.number - item.number ||
+    job.duty.start - duty.start ||
+    job.duty.step - duty.step ||
+    part - other.part
+  );
+}

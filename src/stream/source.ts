@@ -1,0 +1,74 @@
+import type { StreamRecord, Streams } from "../space/streams.ts";
+import { sameValue, type Encoded } from "../values/codec.ts";
+import { InputError } from "../values/errors.ts";
+import { plural } from "../values/units.ts";
+import { encodeInput, inputsIn, refusalIn } from "./entry.ts";
+
+export type Inputs = Iterable<unknown> | AsyncIterable<unknown>;
+
+/** A stream's inputs, from the first. Those that are stored already must come again as they were. */
+export class Source {
+  readonly #streams: Streams;
+  readonly #record: StreamRecord;
+  readonly #inputs: Inputs | undefined;
+  #iterator: Iterator<unknown> | AsyncIterator<unknown> | undefined;
+  #item: number;
+  #stored = { first: 0, inputs: [] as Encoded[] };
+  #ended = false;
+
+  /** Without `inputs`, it gives those that are stored and have no result. */
+  constructor(streams: Streams, record: StreamRecord, inputs: Inputs | undefined) {
+    this.#streams = streams;
+    this.#record = record;
+    this.#inputs = inputs;
+    this.#item = inputs && !record.live ? 0 : record.committed;
+  }
+
+  /** Whether it starts with the items that have their results. */
+  get repeats(): boolean {
+    return !!this.#inputs && !this.#record.live;
+  }
+
+  /** Null at the end. It makes no promise where it need not wait. */
+  next(): Encoded | null | Promise<Encoded | null> {
+    const item = this.#item++;
+    return item < this.#record.stored ? this.#again(item) : this.#pull();
+  }
+
+  /** Lets the source clean up. One that is waiting for an item cannot until that comes, so this does not wait. */
+  close(): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    void (async () => this.#iterator?.return?.())().catch(() => {});
+  }
+
+  #pull(): Encoded | null | Promise<Encoded | null> {
+    const inputs = this.#inputs;
+    if (!inputs) return null;
+    this.#iterator ??= Symbol.asyncIterator in inputs ? inputs[Symbol.asyncIterator]() : inputs[Symbol.iterator]();
+    const step = this.#iterator.next();
+    return "then" in step ? step.then((settled) => this.#take(settled)) : this.#take(step);
+  }
+
+  #take({ done, value }: IteratorResult<unknown>): Encoded | null {
+    this.#ended ||= !!done;
+    return done ? null : encodeInput(value);
+  }
+
+  async #again(item: number): Promise<Encoded> {
+    const { key, id, stored } = this.#record;
+    if (item >= this.#stored.first + this.#stored.inputs.length) {
+      const chunk = await this.#streams.chunk(key, "inputs", item);
+      this.#stored = { first: chunk.first, inputs: inputsIn(chunk) };
+    }
+    const before = this.#stored.inputs[item - this.#stored.first]!;
+    if (!this.#inputs) return before;
+    const given = await this.#pull();
+    if (given && (refusalIn(given) || refusalIn(before) ? given.equals(before) : sameValue(given, before)))
+      return before;
+    const how = given
+      ? `item ${item} differs from the stored one`
+      : `it has ${plural(stored, "input")} stored, and these end after ${item.toLocaleString("en")}`;
+    throw new InputError(`the stream ${id} was started with other inputs: ${how}. A new stream needs a new id`);
+  }
+}

@@ -1,0 +1,89 @@
+import { availableParallelism } from "node:os";
+import { SlotProcess } from "../execute/slot/process.ts";
+import type { Setup } from "../execute/slot/wire.ts";
+import { Probe } from "./probe.ts";
+
+/** A slot that took long to load survives a lull, and a change of plan. */
+const spareMs = 30_000;
+/** A slot that loads for longer than this is likely waiting, and lets the next start. */
+const startingMsMax = 1000;
+
+/** A node's processes for streams: started when first needed, a few at a time, and kept for a while after. */
+export class Stable {
+  readonly setup: Setup;
+  /** A value goes from slot to slot by way of the node, which is as far as there and back. */
+  readonly probe = new Probe();
+  readonly #all = new Set<SlotProcess>();
+  readonly #spares = new Map<SlotProcess, NodeJS.Timeout>();
+  readonly #waiting = new Set<(process: SlotProcess) => void>();
+  readonly #borrow: () => SlotProcess | undefined;
+  #starting = 0;
+
+  /** `borrow` gives an idle process of the node's runs, if there is one. */
+  constructor(setup: Setup, borrow: () => SlotProcess | undefined) {
+    this.setup = setup;
+    this.#borrow = borrow;
+  }
+
+  /** Calls back, never at once, with a process that may still be loading. Gives a way to withdraw. */
+  request(receive: (process: SlotProcess) => void): () => void {
+    this.#waiting.add(receive);
+    queueMicrotask(() => this.#serve());
+    return () => this.#waiting.delete(receive);
+  }
+
+  /** Takes a process that has nothing to do. */
+  keep(process: SlotProcess): void {
+    this.#watch(process);
+    this.#spares.set(process, setTimeout(() => this.#dismiss(process), spareMs).unref());
+    this.#serve();
+  }
+
+  async killAll(): Promise<void> {
+    for (const process of this.#all) this.#dismiss(process);
+    await Promise.all([...this.#all].map(({ dead }) => dead));
+  }
+
+  #serve(): void {
+    for (const receive of this.#waiting) {
+      const [spare = this.#borrow()] = this.#spares.keys();
+      // All at once, the first would be ready no sooner than the last.
+      if (!spare && this.#starting >= availableParallelism()) return;
+      this.#waiting.delete(receive);
+      const process = spare ?? this.#start();
+      this.#unspare(process);
+      this.#watch(process);
+      receive(process);
+    }
+  }
+
+  #start(): SlotProcess {
+    const process = new SlotProcess(this.setup);
+    this.#starting++;
+    const slow = new Promise((resolve) => setTimeout(resolve, startingMsMax).unref());
+    void Promise.race([process.ready.catch(() => {}), slow]).then(() => {
+      this.#starting--;
+      this.#serve();
+    });
+    return process;
+  }
+
+  #watch(process: SlotProcess): void {
+    if (this.#all.has(process)) return;
+    this.#all.add(process);
+    void process.dead.then(() => {
+      this.#all.delete(process);
+      this.#unspare(process);
+    });
+  }
+
+  #unspare(process: SlotProcess): void {
+    clearTimeout(this.#spares.get(process));
+    this.#spares.delete(process);
+  }
+
+  #dismiss(process: SlotProcess): void {
+    this.#unspare(process);
+    process.kill();
+  }
+}

@@ -1,0 +1,87 @@
+import { limits } from "../values/limits.ts";
+
+/** How items are to be admitted under a plan with an objective. */
+export interface Pace {
+  /** The least time from one item to the next. */
+  gapMs: number;
+  /** The most that may be under way. */
+  window: number;
+}
+
+/** What the stream has under way. */
+export interface Load {
+  processors: number;
+  inFlight: number;
+  /** Items with a task that waits, and with one that has yet to get leave to. */
+  served: number;
+  queued: number;
+  /** Items from admission to commit, and from commit to the consumer. */
+  uncommitted: number;
+  undelivered: number;
+  bytes: number;
+}
+
+/** Processors are kept supplied with this much work, which hides a commit and the owner's own pauses. */
+const supplyMs = { eager: 30, punctual: 3 };
+const itemsMax = { window: 4096, uncommitted: 8192, queued: 32 };
+/** Timers are late by a millisecond or more, and that much may be made up for. */
+const catchUpMs = 2;
+
+/** Decides when the next item is admitted. It is pure: it sees only what it is told. */
+export class Throttle {
+  /** Without one, it admits whatever keeps the processors busy. */
+  pace: Pace | undefined;
+  /** No item is to queue behind another inside the processors. */
+  punctual: boolean;
+  /** The items of late, each counting for less with its age. This is the rate times `supplyMs.eager`. */
+  #recent = { count: 0, at: 0 };
+  /** What an item may come to take, going by the largest of late. */
+  #footprint = 0;
+  #nextAt = 0;
+
+  constructor(punctual: boolean) {
+    this.punctual = punctual;
+  }
+
+  landed(bytes: number, now: number): void {
+    this.#recent = { count: this.#recentAt(now) + 1, at: now };
+    this.#footprint = Math.max(bytes, 0.9 * this.#footprint);
+  }
+
+  window({ processors, served, queued }: Load, now: number): number {
+    if (this.pace) return this.pace.window;
+    const recent = this.#recentAt(now);
+    const computing = this.punctual
+      ? processors + (recent * supplyMs.punctual) / supplyMs.eager
+      : 2 * processors + recent + Math.min(queued, itemsMax.queued);
+    return Math.min(itemsMax.window, Math.floor(computing + served));
+  }
+
+  /** Whether the consumer is so far behind that it must be waited for. */
+  outruns(load: Load, now: number): boolean {
+    return load.undelivered > 16 && load.undelivered > 2 * this.window(load, now);
+  }
+
+  /** 0 if a new item may go now, the time to wait if that is all it takes, or else Infinity. */
+  delayMs(load: Load, inputBytes: number, now: number): number {
+    const { processors, inFlight, queued, uncommitted, undelivered, bytes } = load;
+    const crowded =
+      inFlight >= this.window(load, now) ||
+      uncommitted >= itemsMax.uncommitted ||
+      this.outruns(load, now) ||
+      (this.punctual && queued > processors);
+    // The oldest item always has room.
+    const expectedBytes = Math.max(bytes, inFlight * this.#footprint) + Math.max(inputBytes, this.#footprint);
+    if (crowded || (uncommitted + undelivered > 0 && expectedBytes > limits.streamBytes)) return Infinity;
+    return Math.max(0, this.#nextAt - now);
+  }
+
+  admitted(now: number): void {
+    const gapMs = this.pace?.gapMs ?? 0;
+    this.#nextAt = gapMs && Math.max(this.#nextAt, now - catchUpMs) + gapMs;
+  }
+
+  #recentAt(now: number): number {
+    return this.#recent.count * Math.exp((this.#recent.at - now) / supplyMs.eager);
+  }
+}

@@ -1,0 +1,73 @@
+import { expect, test } from "vitest";
+import { jsonLines, project } from "../support/project.ts";
+
+test("flyball stream is interrupted and resumed, says why an objective is out of reach, and leaves its measurements", async () => {
+  const user = project(`import { z } from "zod";
+    export default workflow("sizes", { input: z.object({ size: z.number() }) }, (flow, input) => {
+      const made = flow.task("make", { size: input.get("size") }, async ({ size }) => {
+        if (size === 1000) note("held"), await gate("go");
+        console.log("making", size);
+        spin(10);
+        return Buffer.alloc(size);
+      });
+      return flow.task("measure", { made }, ({ made }) => made.length);
+    });`);
+  user.write("sizes.csv", `size\n1000\n${"2000\n".repeat(11)}`);
+  const args = ["stream", "flow.ts", "--inputs", "sizes.csv", "--id", "s", "--slots", "1", "--throughput", "5000/s"];
+  const first = user.spawn(args);
+  await user.noted("held");
+  first.child.kill("SIGINT");
+  await first.says("stopping once");
+  user.release("go");
+  const interrupted = await first.ended;
+  expect(interrupted.code).toBe(130);
+  expect(jsonLines(interrupted.stdout)[0]).toEqual({ item: 0, output: 1000 });
+  expect(interrupted.stderr).toContain("[make] making 1000");
+  expect(interrupted.stderr).toContain(
+    "To resume: flyball stream flow.ts --id s --inputs sizes.csv --throughput 5000/s",
+  );
+
+  user.write("sizes.csv", `size\n1000\n${"2000\n".repeat(19)}`);
+  const { code, stdout, stderr } = await user.cli(args);
+  expect(jsonLines(stdout).map(({ output }) => output)).toEqual([1000, ...Array(19).fill(2000)]);
+  expect(stderr).toMatch(/20 items, .*\/s \(≥ 5,000\/s\), p95 /);
+  expect(stderr).toMatch(/can't reach 5,000\/s, only .* of work for 1 processor\. \d+ processors would meet it/);
+  expect(code).toBe(1);
+  expect(user.journal("held")).toHaveLength(1);
+
+  const shown = await user.json(["show", "s"]);
+  expect(shown).toMatchObject({
+    state: "completed",
+    items: { committed: 20 },
+    unmet: expect.stringContaining("can't reach"),
+  });
+  // No link carried this edge, since there was one processor.
+  const { graph, clusters } = await user.json([
+    "plan",
+    "flow.ts",
+    "--processors",
+    "64",
+    "--throughput",
+    "200",
+    "--effort",
+    "low",
+  ]);
+  expect(graph.tasks[1].time).toBeGreaterThan(0.009);
+  expect(graph.edges.find(({ from }) => from === "make").bytes).toBeGreaterThan(1900);
+  expect(clusters.reduce((sum, { replicas }) => sum + replicas, 0)).toBeGreaterThan(1);
+});
+
+test("bad usage ends with 2, and a bad line comes after the results before it", async () => {
+  const user = project(`export default workflow("echo", (flow, input) => input);`);
+  const rate = await user.cli(["stream", "flow.ts", "--inputs", "-", "--throughput", "fast"]);
+  expect(rate).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('--throughput must be a rate such as "30/s"'),
+  });
+  const line = await user.cli(["stream", "flow.ts", "--inputs", "-", "--slots", "1"], { stdin: '{"a":1}\n{"a":\n' });
+  expect(line).toMatchObject({
+    code: 2,
+    stdout: '{"item":0,"output":{"a":1}}\n',
+    stderr: expect.stringContaining("line 2"),
+  });
+});

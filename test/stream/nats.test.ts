@@ -1,0 +1,59 @@
+import { expect, onTestFinished, test } from "vitest";
+import { describeWith } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+import { freePort, startNats } from "../support/servers.ts";
+import { until } from "../support/until.ts";
+import { endless, follow, range, runningSums } from "./support.ts";
+
+describeWith({ "nats-server": "nats-server" }, "a stream across nodes", () => {
+  test("goes on from its last commit when the NATS server or a node is lost", async () => {
+    const nats = await startNats(["--user", "me", "--pass", "s3cret"]);
+    onTestFinished(nats.remove);
+    const url = nats.url.replace("//", "//me:s3cret@");
+    const user = project(`export default workflow("wide", (flow, input) => {
+      const work = flow.task("work", { input }, ({ input }) => {
+        spin(100);
+        return { n: input, node: process.ppid, load: Buffer.alloc(input % 10 === 0 ? 1_500_000 : 1, input) };
+      });
+      const sum = flow.scan("sum", { work }, 0, (sum, { work }) => ({ state: sum + work.load.at(-1) + (work.n & ~255), output: sum + work.n }));
+      return { sum, node: work.get("node") };
+    });`);
+    const [engine, node] = await Promise.all([
+      user.open({ slots: 1, nats: url }),
+      user.node(["flow.ts", "--slots", "2", "--nats", url]),
+    ]);
+    const { stream, results, end } = follow(engine.stream("wide", endless(), { throughput: "15/s" }));
+    const resultsFrom = async (pid, count) => {
+      const from = results.length;
+      await until(
+        `results from ${pid}`,
+        () => results.slice(from).filter(({ output }) => output.node === pid).length >= count,
+      );
+    };
+    await resultsFrom(node.pid, 12);
+    await nats.remove();
+    await resultsFrom(process.pid, 5);
+    await nats.up();
+    await resultsFrom(node.pid, 5);
+    await node.kill();
+    await until("it to say what it lacks", () => stream.status().unmet?.includes("processors would meet it"));
+    await resultsFrom(process.pid, 3);
+    await end();
+    expect(results.map(({ item }) => item)).toEqual(range(results.length));
+    expect(results.map(({ output }) => output.sum)).toEqual(runningSums(results.length));
+    expect(node.stderr).not.toContain("s3cret");
+  });
+});
+
+test("a NATS server that is not there is named, and its password is not", async () => {
+  const { openBus } = await import("../../dist/stream/nats/bus.js");
+  const port = await freePort();
+  const messages = [`nats://me:s3cret@127.0.0.1:${port}`, "http://me:s3cret@127.0.0.1"].map((url) =>
+    openBus(url, () => {}).catch(({ message }) => message),
+  );
+  expect(await Promise.all(messages)).toEqual([
+    expect.stringContaining(`NATS server at 127.0.0.1:${port}`),
+    expect.stringContaining("must be a URL"),
+  ]);
+  expect((await Promise.all(messages)).join()).not.toContain("s3cret");
+});
