@@ -27,7 +27,7 @@ export async function isStream(space: Space, id: string): Promise<boolean> {
 /** An id names one run, or all the runs that `--inputs` started under it. */
 export async function lookUp(space: Space, id: string): Promise<{ record: RunRecord } | { group: RunFilter }> {
   const found = await space.runs.get([id]);
-  const group = { idPrefix: `${id}/`, roots: true };
+  const group = { group: id };
   if (found.length === 0 && (await space.history.runs(group, 1)).length > 0) return { group };
   return { record: found[0] ?? (await findRun(space, id)) };
 }

@@ -124,7 +124,7 @@ async function storedInputs(
   pool: number,
   workflow: string,
 ): Promise<{ count?: number } | undefined> {
-  const [record] = await space.runs.get([id, `${id}/0`]);
+  const [record] = [...(await space.runs.get([id])), ...(await space.history.runs({ group: id }, 1))];
   if (!record) return undefined;
   checkPool(record, pool);
   if (record.workflow !== workflow)

@@ -4,7 +4,7 @@ import { itemId } from "../client/starter.ts";
 import { readDetail, statusOf } from "../client/status.ts";
 import type { Ended } from "../client/waiter.ts";
 import { shellWord } from "../client/why.ts";
-import { newRun, type RunRecord } from "../space/records.ts";
+import { newRun, type NewRun, type RunRecord } from "../space/records.ts";
 import { validTraceparent } from "../telemetry/caller.ts";
 import { InputError } from "../values/errors.ts";
 import { parseJson, toJson } from "../values/json.ts";
@@ -58,23 +58,23 @@ export class Submission {
   ): Promise<void> {
     await this.#client.space.runs.saveGraphs([workflow]);
     const trace = validTraceparent(process.env.TRACEPARENT);
-    let index = 0;
-    for (const chunk of spool.chunks) {
-      const runs = chunk.map(({ given, checked }) => newRun(this.idOf(index++), pool, workflow, given, checked));
-      for (const run of runs) run.trace = trace;
-      for (const earlier of await Promise.all(runs.map((run) => this.#client.starter.start(run))))
-        if (earlier) check(earlier);
-    }
+    const { starter, space } = this.#client;
+    const inChunks = async (act: (runs: NewRun[]) => Promise<(RunRecord | undefined)[]>): Promise<void> => {
+      let index = 0;
+      for (const chunk of spool.chunks()) {
+        const runs = chunk.map(({ given, checked }) => newRun(this.idOf(index++), pool, workflow, given, checked));
+        for (const earlier of await act(runs)) if (earlier) check(earlier);
+      }
+    };
+    // A record that differs from last time refuses the whole file, before any of it is stored.
+    if ((await space.history.runs({ group: this.id }, 1)).length > 0) await inChunks((runs) => starter.compare(runs));
+    await inChunks((runs) => Promise.all(runs.map((run) => starter.start(run))));
   }
 
   async counts(running: number | undefined): Promise<Counts> {
     const { space } = this.#client;
     if (this.count !== undefined) {
-      const {
-        completed = 0,
-        failed = 0,
-        cancelled = 0,
-      } = await space.history.runCounts({ idPrefix: `${this.id}/`, roots: true });
+      const { completed = 0, failed = 0, cancelled = 0 } = await space.history.runCounts({ group: this.id });
       const [first] = running === undefined ? await space.runs.get([this.idOf(0)]) : [];
       running ??= first ? (await space.history.sizes(first.pool)).running : 0;
       return { unit: "runs", total: this.count, done: completed, running, failed: failed + cancelled };
@@ -102,9 +102,9 @@ export class Submission {
   async print(wait: (id: string) => Promise<Ended | string>, json: boolean | undefined): Promise<number> {
     if (this.count === undefined) return this.#printOne(await wait(this.id), json);
     for (let from = 0; from < this.count; from += pageRuns) {
-      const page = Array.from({ length: Math.min(pageRuns, this.count - from) }, (_, index) =>
-        wait(this.idOf(from + index)),
-      );
+      const ids = Array.from({ length: Math.min(pageRuns, this.count - from) }, (_, index) => this.idOf(from + index));
+      const pruned = new Set(await this.#client.space.runs.missing(ids));
+      const page = ids.map((id) => (pruned.has(id) ? Promise.resolve(`the run ${id} has been pruned`) : wait(id)));
       // Each is awaited in its turn below.
       for (const waiting of page) waiting.catch(() => {});
       for (const [index, waiting] of page.entries())

@@ -1,16 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { encodeMessage } from "../navigator/messages.ts";
+import { decodeMessage, encodeMessage } from "../navigator/messages.ts";
 import { Node } from "../node/node.ts";
 import { GIVEN, isFinished, WHOLE, type RunRecord, type RunState } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
-import { encode, encodeList, sameValue } from "../values/codec.ts";
+import { decode, encode, encodeList, sameValue } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { suggest } from "../values/names.ts";
+import { pick } from "../values/path.ts";
 import { validate } from "../values/schema.ts";
 import { expected, formatBytes } from "../values/units.ts";
 import type { Definition } from "../workflow/definition.ts";
 import { taskLabel } from "../workflow/graph.ts";
+import { decodeWork } from "../workflow/ticket.ts";
 import { precheck } from "./precheck.ts";
 import { liveMembers } from "./why.ts";
 
@@ -33,7 +35,7 @@ export function cancelAll(space: Space, records: readonly RunRecord[]): Promise<
   return space.runs.post(
     records.map(({ id }) => id),
     { type: "cancel" },
-    [...forward, "failing"],
+    [...forward, "failing", "cancelling"],
   );
 }
 
@@ -49,8 +51,7 @@ export function retryAll(space: Space, records: readonly RunRecord[]): Promise<n
 export async function cancel(space: Space, record: RunRecord): Promise<void> {
   if (await cancelAll(space, [record])) return;
   const now = await findRun(space, record.id);
-  if (now.state !== "cancelled" && now.state !== "cancelling")
-    throw new InputError(`${already(now)}, so there is nothing to cancel`);
+  if (now.state !== "cancelled") throw new InputError(`${already(now)}, so there is nothing to cancel`);
 }
 
 /**
@@ -66,6 +67,9 @@ export async function seeCancelled(space: Space, records: readonly RunRecord[]):
         ({ state }) => !isFinished(state) && (standIn || state !== "cancelling"),
       );
       ids = unheard.map(({ id }) => id);
+      // One that someone has retried since may look as if it had not heard.
+      if (!standIn && ids[0] && !(await space.history.events(unheard[0]!.key)).some(({ type }) => type === "cancel"))
+        ids.shift();
       if (ids.length === 0) return;
       const view = await space.cluster.view(pool);
       const live = liveMembers(view, pool).length;
@@ -94,15 +98,24 @@ export async function retry(space: Space, record: RunRecord, { assume }: RetryOp
   if (!states.includes(record.state))
     throw new InputError(`${already(record)}; only a run that failed, was cancelled or is in doubt can be retried`);
 
-  let target = {};
+  // Only one who was told of the doubt has decided on it. A failed run that is retried comes to rest on its doubts again.
+  let target: object = isFinished(record.state) ? {} : { body: encodeMessage("retry", { rerun: true }) };
   if (assume) {
     const names = doubts.map(({ step, part }) => taskLabel(graph.steps[step]!, part));
     const doubt = doubts[names.indexOf(assume.task)];
     if (!doubt) throw new InputError(`no task "${assume.task}" is in doubt; ${suggest(assume.task, names)}`);
     const what = `the result of "${assume.task}"`;
-    const batched = graph.steps[doubt.step]!.batch;
-    if (batched && !Array.isArray(assume.value))
-      throw expected(what, "a list with one result for each element of the batch", assume.value);
+    const { batch: batched, list } = graph.steps[doubt.step]!;
+    if (batched) {
+      const items = pick(
+        decode(await space.runs.value({ run: record.key, step: list!.step, part: WHOLE })),
+        list!.path,
+      ) as unknown[];
+      const length = Math.min(batched, items.length - doubt.part * batched);
+      if (!Array.isArray(assume.value) || assume.value.length !== length) {
+        throw expected(what, `a list of ${length}, one result for each element of the batch`, assume.value);
+      }
+    }
     const value = batched
       ? encodeList((assume.value as unknown[]).map((one) => encode(one, what)))
       : encode(assume.value, what);
@@ -138,6 +151,15 @@ export async function signal(
   if (encoded.length > limits.signalBytes)
     throw new InputError(`${what} is larger than ${formatBytes(limits.signalBytes)}`);
 
+  // In the order in which a signal moves, so that one is not missed in passing.
+  const { sent, checking } = await space.runs.pendingSignals(record.key, step);
+  const pending = [
+    ...sent.map((body) => decodeMessage("signal", body).value),
+    ...checking.map((body) => decodeWork(body).args[0]!),
+  ];
+  if (pending.some((other) => sameValue(other, encoded))) return;
+  if (pending.length > 0)
+    throw new InputError(`${what} of the run ${record.id} has been sent already, with another value`);
   const earlier = await space.runs.values(record.key, step, [GIVEN, WHOLE]);
   if (earlier.has(GIVEN) && sameValue(earlier.get(GIVEN)!, encoded)) return;
   if (earlier.size > 0)

@@ -57,6 +57,7 @@ export class Client implements Engine {
     const prepare = await this.#preparer(workflow);
     const runs: NewRun[] = [];
     for (const input of inputs) runs.push(await prepare(itemId(id, runs.length), input, `input ${runs.length}`));
+    if (options.id !== undefined) await this.starter.compare(runs);
     return Promise.all(runs.map((run) => this.#store<O>(workflow, run)));
   }
 

@@ -64,15 +64,23 @@ export class Starter {
     const earlier = new Map((taken.length > 0 ? await this.#runs.get(taken) : []).map((record) => [record.id, record]));
     for (const { run, resolve, reject } of requests) {
       const record = earlier.get(run.id);
-      const difference = record && (await this.#difference(run, record));
-      if (difference) reject(new InputError(`the run ${run.id} exists ${difference}; a new run needs a new id`));
-      else resolve(record);
+      if (record) await this.#checkSame(run, record).then(() => resolve(record), reject);
+      else resolve(undefined);
     }
   }
 
-  async #difference(run: NewRun, record: RunRecord): Promise<string | undefined> {
-    if (record.workflow !== run.workflow) return `and is of the workflow "${record.workflow}"`;
-    return sameValue(await this.#runs.given(record.key), (run.given ?? run.input)!) ? undefined : "with another input";
+  /** Gives those of the runs that exist, and throws if one of them differs. It stores nothing. */
+  async compare(runs: readonly NewRun[]): Promise<RunRecord[]> {
+    const wanted = new Map(runs.map((run) => [run.id, run]));
+    const records = await this.#runs.get([...wanted.keys()]);
+    for (const record of records) await this.#checkSame(wanted.get(record.id)!, record);
+    return records;
+  }
+
+  async #checkSame(run: NewRun, record: RunRecord): Promise<void> {
+    const exists = (how: string): Error => new InputError(`the run ${run.id} exists ${how}; a new run needs a new id`);
+    if (record.workflow !== run.workflow) throw exists(`and is of the workflow "${record.workflow}"`);
+    if (!sameValue(await this.#runs.given(record.key), (run.given ?? run.input)!)) throw exists("with another input");
   }
 }
 

@@ -7,7 +7,7 @@ import type { Job, LogLine } from "../space/records.ts";
 import type { Runs } from "../space/runs.ts";
 import { limits } from "../values/limits.ts";
 import { taskLabel } from "../workflow/graph.ts";
-import { decodeWork, outcomeOf, type Outcome } from "../workflow/ticket.ts";
+import { cancelReason, decodeWork, outcomeOf, type Outcome } from "../workflow/ticket.ts";
 import type { Admission } from "./admission.ts";
 import { Fetcher } from "./fetcher.ts";
 import { Intake, type Caps } from "./intake.ts";
@@ -158,7 +158,7 @@ export class Dispatcher {
       const ofRun = ({ job }: Task): boolean => job.run === run && job.step >= 0;
       this.#giveBack(ofRun);
       if (this.#halted.get(run) === abort) continue;
-      for (const slot of this.slots.all) slot.recall(ofRun, abort ? "the run was cancelled" : undefined);
+      for (const slot of this.slots.all) slot.recall(ofRun, abort ? cancelReason : undefined);
     }
     this.#halted = new Map(halts.map(({ run, abort }) => [run, abort]));
     if (!this.#claiming || this.slots.count === 0) this.#giveBack(() => true);

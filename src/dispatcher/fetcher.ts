@@ -8,7 +8,7 @@ const cacheBytesMax = 64 * 2 ** 20;
 
 interface Entry {
   encoded: Encoded;
-  /** Kept for a list, or each of its elements would decode the whole. */
+  /** Kept, or each task that needs a part of it would decode the whole. */
   decoded?: unknown;
 }
 
@@ -33,7 +33,7 @@ export class Fetcher {
     return encodeWork(ticket, values);
   }
 
-  async #follow(run: number, { step, part, round, path, slice }: Pointer): Promise<Encoded> {
+  async #follow(run: number, { step, part, round, path }: Pointer): Promise<Encoded> {
     const key = `${run}/${step}/${part}/${round}`;
     let entry = this.#cache.get(key);
     if (!entry) {
@@ -42,9 +42,7 @@ export class Fetcher {
     }
     this.#cache.delete(key);
     this.#cache.set(key, entry);
-    if (path.length === 0 && !slice) return entry.encoded;
-    const value = pick((entry.decoded ??= decode(entry.encoded)), path);
-    return encode(slice ? (value as unknown[]).slice(...slice) : value);
+    return path.length === 0 ? entry.encoded : encode(pick((entry.decoded ??= decode(entry.encoded)), path));
   }
 
   /** What the last job used stays, since the next is likely its sibling. */

@@ -9,7 +9,7 @@ import { digest } from "../values/names.ts";
 import { formatBytes, formatDuration } from "../values/units.ts";
 import { actionOf } from "../workflow/actions.ts";
 import type { Context } from "../workflow/flow.ts";
-import type { Ending } from "../workflow/ticket.ts";
+import { cancelReason, type Ending } from "../workflow/ticket.ts";
 import { runCommand } from "./command.ts";
 import { runHttp } from "./http.ts";
 import { perform, type Call, type Result } from "./perform.ts";
@@ -145,7 +145,10 @@ export class Attempt {
     // A task that holds the thread past its timeout returns before any timer can fire.
     if (this.#timeoutMs && this.#remainingMs() < 0) this.stopping ??= timedOut(this.#timeoutMs);
     // What a task returns after it saw its signal abort may be half a result. If it never looked, the result is whole.
-    const whole = this.stopping?.kind === "lost" && result.ending.kind === "done" && !this.#signalSeen;
+    // On a cancel, one that has an undo is kept all the same, since only a stored result is undone.
+    const cut = this.stopping?.kind === "lost" && this.stopping.reason;
+    const whole =
+      cut && result.ending.kind === "done" && (!this.#signalSeen || (cut === cancelReason && this.call.step.undo));
     this.#end(this.stopping && !whole ? { ending: this.stopping, value: UNDEFINED } : result, false);
   }
 
@@ -174,7 +177,11 @@ export function timeoutOf({ step }: Pick<Call, "step">): number | undefined {
 }
 
 export function timedOut(timeoutMs: number): Ending {
-  return { kind: "failed", error: { name: "TimeoutError", message: `timed out after ${formatDuration(timeoutMs)}` } };
+  return {
+    kind: "failed",
+    timedOut: true,
+    error: { name: "TimeoutError", message: `timed out after ${formatDuration(timeoutMs)}` },
+  };
 }
 
 /** Most tasks use none of it, so each part is made when it is first read. */

@@ -163,7 +163,10 @@ function commandError(stages: Stage[], problems: (string | undefined)[]): Error 
     .filter(({ problem }) => problem);
   const accounts = failed.map(({ argv, problem, stderrTail }) => {
     const tail = stderrTail.trimEnd().split("\n").slice(-20).join("\n");
-    return `${argv[0]} ${problem}${tail ? `; its stderr ended:\n${tail}` : ""}`;
+    const hint = /\/dev\/(std|fd).*No such device/.test(tail)
+      ? "\n(Its standard streams are sockets, which cannot be opened by name; use - or >&2.)"
+      : "";
+    return `${argv[0]} ${problem}${tail ? `; its stderr ended:\n${tail}` : ""}${hint}`;
   });
   return Object.assign(new Error(accounts.join("\n")), { name: "CommandError", exitCode: failed[0]!.child.exitCode });
 }

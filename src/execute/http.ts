@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { tooLarge } from "../values/check.ts";
 import { messageOf } from "../values/errors.ts";
 import { toJson } from "../values/json.ts";
@@ -33,7 +34,7 @@ export async function runHttp(spec: HttpSpec, schema: Schema | undefined, signal
 
   const bytes = await readBody(response, limits.valueBytes);
   if (bytes.length > limits.valueBytes) throw tooLarge(`the answer to ${request}`);
-  const value = parseBody(bytes, response.headers.get("content-type") ?? "text/plain", request);
+  const value = parseBody(bytes, response.headers.get("content-type"), request);
   return schema ? validate(schema, value, `the answer to ${request}`) : value;
 }
 
@@ -48,9 +49,11 @@ async function readBody(response: Response, bytesMax: number): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-function parseBody(bytes: Buffer, type: string, request: string): unknown {
-  if (!/[/+]json\s*(;|$)/i.test(type)) {
-    if (!/^text\/|xml\s*(;|$)|json|javascript|urlencoded|charset=/i.test(type)) return bytes;
+function parseBody(bytes: Buffer, type: string | null, request: string): unknown {
+  if (type === null) return isUtf8(bytes) ? bytes.toString() : bytes;
+  const media = type.split(";")[0]!.trim().toLowerCase();
+  if (!/[/+]json$/.test(media)) {
+    if (!/^text\/|[/+]xml$|(ndjson|javascript|urlencoded|yaml)$/.test(media)) return bytes;
     return new TextDecoder(/charset="?([\w-]+)/i.exec(type)?.[1]).decode(bytes);
   }
   try {

@@ -1,4 +1,4 @@
-import { inlineBytesMax, WHOLE } from "../space/records.ts";
+import { elementPart, inlineBytesMax, WHOLE } from "../space/records.ts";
 import { decode, encode, type Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
@@ -29,16 +29,18 @@ export class Arguments {
     return this.add(path.length === 0 ? value! : encode(pick(decode(value!), path)));
   }
 
-  /** An element of the step's list, or a batch of them. The list must be at hand. */
-  element(run: Run, step: number, part: number): this {
+  /**
+   * An element of the step's list, or a batch of them. The list must be at hand. A large one is stored by itself, or
+   * each task would have to read the whole list.
+   */
+  element({ run, changes }: Turn, step: number, part: number): this {
     const { list, batch } = stepOf(run, step);
-    const items = trackOf(run, Math.abs(step)).items!;
-    const slice: Pointer["slice"] = batch ? [part * batch, (part + 1) * batch] : undefined;
-    const value = encode(slice ? items.slice(...slice) : items[part]);
+    const items = trackOf(run, step).items!;
+    const value = encode(batch ? items.slice(part * batch, (part + 1) * batch) : items[part]);
     if (value.length <= inlineBytesMax) return this.add(value);
-    const { round } = cellOf(run, list!.step, WHOLE)!;
+    changes.blobs.push({ run: run.key, step, part: elementPart(part), value });
     return this.point(
-      { step: list!.step, part: WHOLE, round, path: slice ? list!.path : [...list!.path, part], slice },
+      { step, part: elementPart(part), round: cellOf(run, list!.step, WHOLE)!.round, path: [] },
       value.length,
     );
   }

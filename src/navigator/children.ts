@@ -65,7 +65,11 @@ export function childEnded(turn: Turn, step: number, part: number, body: Buffer)
     ? within(trouble.error)
     : { name: "Cancelled", message: `its child run ${id} was cancelled` };
   if (completed) move(turn, step, part, "done", { value });
-  else if (!isForward(run))
+  else if (trouble.undoError) {
+    // No fallback may hide this. It stands as the call's own undo, which a retry of this run takes up again.
+    fail(turn, step, part, error);
+    fail(turn, -step, part, within(trouble.undoError));
+  } else if (!isForward(run))
     move(turn, step, part, trouble.error ? "failed" : "stopped", { error: trouble.error && error });
   else if (!stepOf(run, step).fallback) fail(turn, step, part, error);
   else {

@@ -48,12 +48,14 @@ export function failRun(turn: Turn, error: TaskFailure): void {
   halt(turn, false);
 }
 
-export function cancel(turn: Turn): void {
+/** Without `abort`, as when its parent fails, its running tasks finish and are stored. */
+export function cancel(turn: Turn, abort: boolean): void {
   const { run } = turn;
-  if (!isForward(run) && run.state !== "failing") return;
+  const halting = run.state === "failing" || run.state === "cancelling";
+  if (!isForward(run) && !(halting && abort)) return;
   run.trouble = { ...run.trouble, cancelled: true };
   setState(turn, "cancelling");
-  halt(turn, true);
+  halt(turn, abort);
 }
 
 /** Nothing new starts: waits end, children are cancelled and the queue gives back what nobody has claimed. */
@@ -71,7 +73,13 @@ function halt(turn: Turn, abort: boolean): void {
     } else if (verb === "call") {
       for (const [part, cell] of cellsOf(run, step)) {
         if (!awaitsChild(run, step, part, cell)) continue;
-        changes.posts.push({ runId: childId(run, step, part), type: "cancel", step: 0, part: WHOLE, body: UNDEFINED });
+        changes.posts.push({
+          runId: childId(run, step, part),
+          type: abort ? "cancel" : "stop",
+          step: 0,
+          part: WHOLE,
+          body: UNDEFINED,
+        });
       }
     }
   });

@@ -32,7 +32,7 @@ function startParts(turn: Turn, step: number): void {
   for (; track.next < track.count! && room > 0; track.next++) {
     if (!isIdle(track.parts[track.next])) continue;
     if (definition.child) call(turn, step, track.next);
-    else begin(turn, step, track.next, needs.copy().element(run, step, track.next), firstMode(definition));
+    else begin(turn, step, track.next, needs.copy().element(turn, step, track.next), firstMode(definition));
     room--;
   }
   if (!windowed && track.next < track.count!) remind(turn, "wake", step, WHOLE, 0);

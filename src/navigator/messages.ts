@@ -8,8 +8,11 @@ interface Messages {
   signal: { checked: boolean };
   /** The value is the child's output. */
   child: { id: string; completed: boolean; trouble: Trouble };
-  /** With `assume`, the task in doubt that the event names counts as done, with the value. */
-  retry: { assume?: true };
+  /**
+   * With `assume`, the task in doubt that the event names counts as done, with the value. With `rerun`, all in doubt run
+   * again. Otherwise doubts stand: whoever retries a failure may not know of them.
+   */
+  retry: { assume?: true; rerun?: true };
 }
 
 export function encodeMessage<T extends keyof Messages>(

@@ -37,6 +37,9 @@ export function settle(turn: Turn, report: Report): void {
     case "returned":
       return again(turn, report, ticket, ending.delayMs ?? 0);
     case "failed":
+      // An attempt that timed out may have had its effect, and a retry would have it again.
+      if (ending.timedOut && stepOf(turn.run, step).retries?.count && doubted(turn, report, ending.error.message))
+        return;
       return failed(turn, report, ending.error, ending.final);
     case "overloaded":
       return overloaded(turn, report, ending);

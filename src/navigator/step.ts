@@ -61,8 +61,9 @@ function apply(turn: Turn, { type, step, part, body }: Omit<RunEvent, "run">): b
     case "child":
       return childEnded(turn, step, part, body);
     case "cancel":
+    case "stop":
       if (turn.run.state === "retrying") retry(turn, step, part, Buffer.alloc(0));
-      cancel(turn);
+      cancel(turn, type === "cancel");
       break;
     case "undo":
       undoRun(turn);
@@ -80,11 +81,10 @@ function retry(turn: Turn, step: number, part: number, body: Buffer): void {
   if (run.state === "failing" || run.state === "cancelling") return;
   if (run.trouble.undoError) return resumeUndos(turn);
 
-  const { assume, value } = decodeMessage("retry", body);
+  const { assume, rerun, value } = decodeMessage("retry", body);
   if (assume && cellOf(run, step, part)?.state === "doubt") move(turn, step, part, "done", { value });
   if (!isForward(run)) forgetUndone(turn);
-  // A person who settles one doubt has said nothing of the others.
-  for (const doubted of assume || run.doubts === 0 ? [] : run.tracks.keys()) {
+  for (const doubted of rerun ? run.tracks.keys() : []) {
     for (const [at, cell] of cellsOf(run, doubted)) if (cell.state === "doubt") move(turn, doubted, at, "stopped");
   }
   run.trouble = {};
@@ -110,6 +110,6 @@ function undoRun(turn: Turn): void {
     if (run.trouble.undoError) resumeUndos(turn);
     else tellParent(turn);
   } else {
-    cancel(turn);
+    cancel(turn, false);
   }
 }

@@ -23,13 +23,16 @@ function undoStep(turn: Turn, step: number): boolean {
   if (!undo && !child?.undoes) return true;
   const forward = trackOf(run, step);
   const track = trackOf(run, -step);
-  if (!list) return forward.whole?.state !== "done" || (undoPart(turn, step, WHOLE) && hasValue(track.whole));
+  // A child that failed has undone itself, unless that failed too and left a cell here.
+  const owes = (part: number): boolean =>
+    cellOf(run, step, part)?.state === "done" || (cellOf(run, -step, part)?.state ?? "undone") !== "undone";
+  if (!list) return !owes(WHOLE) || (undoPart(turn, step, WHOLE) && hasValue(track.whole));
 
-  track.count ??= forward.parts.filter((cell) => cell?.state === "done").length;
+  track.count ??= forward.parts.filter((_, part) => owes(part)).length;
   if (track.settled === track.count) return true;
   if (undo && !listAtHand(turn, step)) return false;
   for (; track.next < forward.parts.length && track.open < partsWindow; track.next++) {
-    if (forward.parts[track.next]?.state === "done") undoPart(turn, step, track.next);
+    if (owes(track.next)) undoPart(turn, step, track.next);
   }
   return false;
 }
@@ -40,7 +43,7 @@ function undoPart(turn: Turn, step: number, part: number): boolean {
   const state = cellOf(run, -step, part)?.state;
   if (state && state !== "stopped" && state !== "undone") return true;
   const { undo, child } = stepOf(run, step);
-  if (!undo) {
+  if (!undo || cellOf(run, step, part)?.state !== "done") {
     move(turn, -step, part, "waiting");
     turn.changes.posts.push({ runId: childId(run, step, part), type: "undo", step: 0, part: WHOLE, body: UNDEFINED });
     return true;
@@ -51,7 +54,7 @@ function undoPart(turn: Turn, step: number, part: number): boolean {
     if (!input) return false;
     args.add(input);
   } else if (part !== WHOLE) {
-    args.element(run, step, part);
+    args.element(turn, step, part);
   }
   begin(turn, -step, part, args.stored(run, step, part), "undo");
   return true;

@@ -3,7 +3,7 @@ import { decode, UNDEFINED } from "../values/codec.ts";
 import { formatDuration, parseDuration } from "../values/units.ts";
 import { Arguments, atHand, encodeShape } from "./arguments.ts";
 import { fail, isForward } from "./halt.ts";
-import { begin, remind } from "./jobs.ts";
+import { begin, log, remind } from "./jobs.ts";
 import { decodeMessage } from "./messages.ts";
 import { cellOf, hasValue, isIdle, move, stepOf, type Turn } from "./run.ts";
 
@@ -51,7 +51,8 @@ export function awaitSignal(turn: Turn, step: number): boolean {
 export function signalArrived(turn: Turn, step: number, body: Buffer): void {
   const given = cellOf(turn.run, step, GIVEN);
   if (given?.state === "queued") return remind(turn, "signal", step, GIVEN, checkPauseMs, body);
-  if (hasValue(given) || hasValue(cellOf(turn.run, step, WHOLE))) return;
+  if (hasValue(given) || hasValue(cellOf(turn.run, step, WHOLE)))
+    return log(turn, step, WHOLE, 0, "a signal came too late, and was ignored");
   const { checked, value } = decodeMessage("signal", body);
   if (checked) move(turn, step, GIVEN, "done", { value });
   else if (isForward(turn.run)) begin(turn, step, GIVEN, new Arguments().add(value), "check");

@@ -41,6 +41,8 @@ export interface NodeOptions {
 
 /** Leaves a service manager's usual 30 s enough time to hand back what is left. */
 export const defaultDrainMs = 25_000;
+/** How long a node that has drained, or is past its deadline, waits for the store to take its leave. */
+const leavingMs = 4500;
 
 /** One process's part in a pool. It outlives its leases: when one is revoked it drops all that it held and joins anew. */
 export class Node {
@@ -58,6 +60,7 @@ export class Node {
   readonly #joined: Promise<void>;
   #tenure: Tenure;
   #stopping = false;
+  #giveUp = (): void => {};
 
   static async start(options: NodeOptions): Promise<Node> {
     const { space, pool, code } = options;
@@ -112,7 +115,7 @@ export class Node {
     this.#lanes = new Set(lanes.map(({ id }) => id));
 
     let fail: (error: unknown) => void = () => {};
-    const failed = new Promise<never>((_, reject) => (fail = reject));
+    const failed = new Promise<void>((resolve, reject) => ([this.#giveUp, fail] = [resolve, reject]));
     const wake = (): void => this.#tenure.wake();
     const first = options.streams === "only" ? undefined : code;
     this.#dispatcher =
@@ -158,13 +161,25 @@ export class Node {
   async stop(drainMs = defaultDrainMs): Promise<void> {
     this.#stopping = true;
     this.#dispatcher?.drain();
-    const deadline = Number.isFinite(drainMs)
-      ? setTimeout(() => this.#dispatcher?.drain("its node was shut down"), Math.min(drainMs, 2 ** 31 - 1))
-      : undefined;
-    // Its streams need the lease for their last commits.
-    if (this.streaming) await this.streaming.stop(drainMs);
-    this.#tenure.drain();
-    await this.done.finally(() => clearTimeout(deadline));
+    const deadline = performance.now() + drainMs;
+    let patientUntil = performance.now() + leavingMs;
+    const watch = setInterval(() => {
+      const now = performance.now();
+      if (now >= deadline) this.#dispatcher?.drain("its node was shut down");
+      if (this.#tenure.holdsWork || this.running > 0) patientUntil = Math.min(now, deadline) + leavingMs;
+      if (now < patientUntil) return;
+      clearInterval(watch);
+      this.#options.notice("the store does not answer; leaving without it, and what this node held will be healed");
+      this.#giveUp();
+    }, 20);
+    try {
+      // Its streams need the lease for their last commits.
+      if (this.streaming) await Promise.race([this.streaming.stop(drainMs), this.done]);
+      this.#tenure.drain();
+      await this.done;
+    } finally {
+      clearInterval(watch);
+    }
   }
 
   /** Ends its tasks now. `stop` then finishes at once. */

@@ -31,6 +31,7 @@ export async function deleteRuns(space: Space, filesDir: string, roots: readonly
   const { pruner } = space;
   const deleted = new Set(roots.length > 0 ? await pruner.deleteChildless(roots.map(({ key }) => key)) : []);
   for (const root of roots.filter(({ key }) => !deleted.has(key))) {
+    if (await pruner.hasUnfinishedDescendant(root)) continue;
     while ((await pruner.deleteDescendants(root, 5 * runsPerBatch)) > 0) await breathe();
     for (const key of await pruner.deleteChildless([root.key])) deleted.add(key);
   }

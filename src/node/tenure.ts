@@ -42,6 +42,7 @@ export class Tenure {
   readonly #bells = { commit: new Bell(), beat: new Bell(), govern: new Bell() };
   #ending: "left" | "revoked" | undefined;
   #draining = false;
+  #unsent = 0;
   #hinted = true;
   /** Whether the pool has slots without a role, when this node last lacked one, and whether that is news. */
   #shortage = { spare: false, at: -Infinity, urgent: false, urgedAt: -Infinity };
@@ -93,6 +94,11 @@ export class Tenure {
     this.#bells.beat.ring();
   }
 
+  /** Whether it has tasks, or results that are not yet stored. */
+  get holdsWork(): boolean {
+    return this.#unsent > 0 || this.#options.dispatcher?.idle === false;
+  }
+
   /** It leaves once its dispatcher is idle, and renews its lease until then. */
   drain(): void {
     this.#draining = true;
@@ -112,12 +118,13 @@ export class Tenure {
   async #commitLoop(): Promise<void> {
     let pollAt = 0;
     while (!this.#ending) {
+      if (this.#draining && (this.#options.dispatcher?.idle ?? true)) return this.#end("left");
       const began = performance.now();
       const batch = await this.exchange.prepare(this.#now);
       const sentAt = performance.now();
       this.#spent.navigatingMs += sentAt - began;
       if (this.#options.dispatcher?.intake.left === "for want of slots") this.#lackSlots(sentAt);
-      if (!writes(batch) && this.#draining && (this.#options.dispatcher?.idle ?? true)) return this.#end("left");
+      this.#unsent = batch.finished.length;
       if (!writes(batch) && !this.#hinted && sentAt < pollAt) {
         await this.#bells.commit.wait(pollAt - sentAt);
         continue;
@@ -128,6 +135,7 @@ export class Tenure {
       // After a long wait for the answer, its claims may be another node's by now.
       if (!reply || (own - sentAt > leaseMs / 2 && !(await this.#beat()))) return this.#end("revoked");
       if (this.#ending) return;
+      this.#unsent = 0;
       this.#clock = { store: reply.now, own };
       this.#spent.committingMs += own - sentAt;
       this.#spent.finished += batch.finished.length;

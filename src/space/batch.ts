@@ -15,6 +15,8 @@ import type {
 export interface Changes {
   /** Where two rows have one key, the later wins. */
   tasks: TaskRecord[];
+  /** Values above `inlineBytesMax` that are no task's result. */
+  blobs: (TaskKey & { value: Buffer })[];
   runs: RunUpdate[];
   jobs: NewJob[];
   events: NewEvent[];
@@ -94,7 +96,18 @@ export const pollLimits = { events: 4096, starts: 256, bytes: 32 * 2 ** 20 };
 export const gateSlackMs = 10;
 
 export function noChanges(): Changes {
-  return { tasks: [], runs: [], jobs: [], events: [], children: [], posts: [], halts: [], disarm: [], logs: [] };
+  return {
+    tasks: [],
+    blobs: [],
+    runs: [],
+    jobs: [],
+    events: [],
+    children: [],
+    posts: [],
+    halts: [],
+    disarm: [],
+    logs: [],
+  };
 }
 
 export function writes(batch: Batch): boolean {

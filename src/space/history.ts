@@ -8,6 +8,8 @@ export interface RunFilter {
   states?: readonly RunState[];
   workflow?: string;
   idPrefix?: string;
+  /** The runs that were started together under this id. */
+  group?: string;
   pool?: number;
   parent?: string;
   unfinished?: boolean;
@@ -186,6 +188,7 @@ function conditions({
   states,
   workflow,
   idPrefix,
+  group,
   pool,
   parent,
   unfinished,
@@ -198,6 +201,8 @@ function conditions({
     states && `state IN (${states.map(bind).join(", ")})`,
     workflow !== undefined && `workflow = ${bind(workflow)}`,
     idPrefix && `id >= ${bind(idPrefix)} AND id < ${bind(`${idPrefix}\u{10ffff}`)}`,
+    group !== undefined &&
+      `id > ${bind(`${group}/`)} AND id < ${bind(`${group}/:`)} AND rtrim(id, '0123456789') = ${bind(`${group}/`)}`,
     pool !== undefined && `pool = ${bind(pool)}`,
     parent !== undefined && `parent = ${bind(parent)}`,
     unfinished && "ended_at IS NULL",

@@ -6,6 +6,8 @@ const rowsPerStatement = 5000;
 const isDescendant = (row: string, root: string): string =>
   `${row}.id > ${root} || '~' AND ${row}.id < ${root} || '\x7f'`;
 
+const ofRoot = isDescendant("runs", "CAST($1 AS text)");
+
 /** Deletes finished runs in small transactions. A run's own row goes first, so that it is never seen in part. */
 export class Pruner {
   readonly #driver: Driver;
@@ -26,13 +28,19 @@ export class Pruner {
     return this.#delete([], `key = ANY($1) AND ended_at IS NOT NULL AND ${childless}`, keys);
   }
 
-  /** Deletes some of a run's descendants, youngest first, if it and all of them are finished. Says how many. */
+  async hasUnfinishedDescendant({ id }: RunRecord): Promise<boolean> {
+    const select = `SELECT key FROM flyball.runs WHERE ${ofRoot} AND ended_at IS NULL LIMIT 1`;
+    return (await this.#driver.query(select, id)).length > 0;
+  }
+
+  /** Deletes some of a run's descendants, children before their parents, if it and they are finished. Says how many. */
   async deleteDescendants({ id }: RunRecord, count: number): Promise<number> {
-    const family = await this.#driver.query<{ key: number; ended: number | null }>(
-      `SELECT key, ended_at AS ended FROM flyball.runs WHERE ${isDescendant("runs", "CAST($1 AS text)")} ORDER BY ended_at IS NULL DESC, key DESC LIMIT $2`,
-      ...[id, count],
+    const family = await this.#driver.query<{ key: number }>(
+      `SELECT key FROM flyball.runs WHERE ${ofRoot} ORDER BY id DESC LIMIT $2`,
+      id,
+      count,
     );
-    if (family.length === 0 || family[0]!.ended === null) return 0;
+    if (family.length === 0) return 0;
     const lockRoot: Statement = ["UPDATE flyball.runs SET shard = shard WHERE id = $1", id];
     const rootFinished = "EXISTS (SELECT 1 FROM flyball.runs root WHERE root.id = $2 AND root.ended_at IS NOT NULL)";
     const keys = family.map(({ key }) => key);

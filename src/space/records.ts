@@ -28,6 +28,11 @@ export const GIVEN = 0;
 /** The part of the input under which a large output is stored. */
 export const OUTPUT = -2;
 
+/** The part of a map under which a large element of its list is stored. */
+export function elementPart(part: number): number {
+  return OUTPUT - 1 - part;
+}
+
 export interface TaskKey {
   run: number;
   /** An index into the graph's steps; negated for the step's undo. */
@@ -169,7 +174,16 @@ export interface NewJob extends Job {
 export const jobEventTypes = ["outcome", "lost", "withdrawn", "requeue"] as const;
 
 export type EventType =
-  (typeof jobEventTypes)[number] | "start" | "wake" | "timer" | "signal" | "child" | "cancel" | "undo" | "retry";
+  | (typeof jobEventTypes)[number]
+  | "start"
+  | "wake"
+  | "timer"
+  | "signal"
+  | "child"
+  | "cancel"
+  | "stop"
+  | "undo"
+  | "retry";
 
 export interface RunEvent extends TaskKey {
   type: EventType;

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { RunError } from "../client/errors.ts";
@@ -47,13 +48,21 @@ export interface TestOptions {
   observe?: (event: TestEvent) => void;
 }
 
+function timeOf({ name, at = 0 }: TimedSignal): number {
+  return parseDuration(at, `testRun: the time of the signal "${name}"`);
+}
+
+/** A test may look into `ctx.dir` after the run, so the folders stay until the process ends. */
+const filesDir = join(tmpdir(), `flyball-test-run-${randomUUID()}`);
+process.on("exit", () => rmSync(filesDir, { recursive: true, force: true }));
+
 /** One `testRun`: it runs the jobs that the world hands out, and sends the signals. */
 export class Rehearsal {
   readonly #definitions: Map<string, Definition>;
   readonly #options: TestOptions;
   readonly #signals: Record<string, TimedSignal>;
   readonly #began = Date.now();
-  readonly #filesDir = join(tmpdir(), `flyball-test-${randomUUID()}`);
+
   readonly #world = new World(
     this.#began,
     (hash) => this.#definitions.get(hash)!.graph,
@@ -69,7 +78,9 @@ export class Rehearsal {
     const timed = Array.isArray(signals)
       ? (signals as TimedSignal[])
       : Object.entries(signals).map(([name, value]) => ({ name, value }));
-    this.#signals = Object.fromEntries(timed.map((signal) => [signal.name, signal]));
+    // As in a real run, the first of a name counts.
+    const latestFirst = timed.toSorted((a, b) => timeOf(a) - timeOf(b)).reverse();
+    this.#signals = Object.fromEntries(latestFirst.map((signal) => [signal.name, signal]));
     checkFakes(tasks, definitions, ({ verb }) => verb === "task" || verb === "map", "task");
     checkFakes(undos, definitions, ({ undo }) => undo, "undo of");
     checkNames(Object.keys(this.#signals), definitions, ({ verb }) => verb === "signal", "signal");
@@ -111,7 +122,7 @@ export class Rehearsal {
     const work = decodeWork(await this.#fetcher.body({ job, ...decodeWork(job.body) }));
     const host = {
       workflow: run.workflow,
-      filesDir: this.#filesDir,
+      filesDir,
       stalledMs: () => 0,
       log: (_: string, log: string) => this.#tell(run, step, part, { log }),
     };
@@ -134,7 +145,7 @@ export class Rehearsal {
         { checked: !definition.schema },
         encode(signal.value, `the signal "${signal.name}"`),
       );
-      const due = this.#began + parseDuration(signal.at ?? 0, `testRun: the time of the signal "${signal.name}"`);
+      const due = this.#began + timeOf(signal);
       this.#world.post({ run: run.key, type: "signal", step, part: GIVEN, body }, Math.max(due, this.#world.now));
     });
   }

@@ -12,6 +12,7 @@ export class World {
   readonly outputs = new Map<string, Encoded>();
   /** Jobs that wait to be run. */
   jobs: Job[] = [];
+  readonly #blobs = new Map<string, Encoded>();
   readonly #byKey: Run[] = [];
   readonly #graphOf: (hash: string) => Graph;
   readonly #observe: (run: Run, changes: Changes) => void;
@@ -29,7 +30,7 @@ export class World {
   }
 
   value({ run, step, part }: TaskKey): Promise<Encoded> {
-    return Promise.resolve(cellOf(this.runOf(run), step, part)!.value!);
+    return Promise.resolve(this.#blobs.get(`${run}/${step}/${part}`) ?? cellOf(this.runOf(run), step, part)!.value!);
   }
 
   start(fresh: NewRun): Run {
@@ -81,6 +82,7 @@ export class World {
     step({ run, changes, now: this.now, newest: this.#byKey.length, wants: [] }, happenings);
     this.#observe(run, changes);
     for (const { id, output } of changes.runs) if (output) this.outputs.set(id, output);
+    for (const { step, part, value } of changes.blobs) this.#blobs.set(`${run.key}/${step}/${part}`, value);
     for (const job of changes.jobs) this.jobs.push(job);
     for (const event of changes.events) this.post(event, this.now + event.delayMs);
     for (const child of changes.children) this.start(child);

@@ -23,14 +23,16 @@ export const UNDEFINED: Encoded = Buffer.alloc(0);
 /** `what` names the value in the error if it cannot be stored. */
 export function encode(value: unknown, what = "the value"): Encoded {
   if (value === undefined) return UNDEFINED;
-  let encoded: Buffer;
-  if (check(value, what)) {
-    encoded = Buffer.from(JSON.stringify(value));
-  } else {
-    const blobs: Uint8Array[] = [];
-    const tree = Buffer.from(JSON.stringify(tag(value, blobs)));
-    encoded = withKind(TAGGED, [tree, ...blobs]);
+  const blobs: Uint8Array[] = [];
+  const json = check(value, what);
+  let text: string;
+  try {
+    text = JSON.stringify(json ? value : tag(value, blobs));
+  } catch (error) {
+    // The text would be longer than a string can be.
+    throw error instanceof RangeError ? tooLarge(what) : error;
   }
+  const encoded = json ? Buffer.from(text) : withKind(TAGGED, [Buffer.from(text), ...blobs]);
   if (encoded.length > limits.valueBytes) throw tooLarge(what);
   return encoded;
 }

@@ -29,7 +29,7 @@ export function toFailure(thrown: unknown): Failure {
     return { name: "Error", message: cut(typeof thrown === "string" ? thrown : inspect(thrown)) };
   }
   const frames = userFrames(thrown);
-  let cause = thrown.cause;
+  let cause: unknown = thrown.cause ?? (thrown instanceof AggregateError ? thrown.errors[0] : undefined);
   for (let depth = 0; cause instanceof Error && depth < 5; depth++, cause = cause.cause) {
     frames.push(`  caused by ${cause.name}: ${cause.message}`, ...userFrames(cause));
   }

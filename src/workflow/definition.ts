@@ -47,25 +47,20 @@ export function definitionOf(value: unknown): Definition | undefined {
 export function family(roots: readonly Definition[]): Definition[] {
   const found = new Map<string, Definition>();
   const visit = (definition: Definition): void => {
-    if (found.has(definition.hash)) return;
-    found.set(definition.hash, definition);
+    const { name, version } = definition.graph;
+    const known = found.get(`${name}~${version}`);
+    if (known === definition) return;
+    // Also if their graphs are alike: stored work finds its code by name, and their functions may differ.
+    if (known)
+      throw new InputError(
+        `two workflows are named "${name}"; define it once, or give each a name or version of its own`,
+      );
+    found.set(`${name}~${version}`, definition);
     definition.children.forEach(visit);
   };
   roots.forEach(visit);
-  const graphs = [...found.values()].map(({ graph }) => graph);
-  checkNamesDiffer(graphs);
-  checkLimitsAgree(graphs);
+  checkLimitsAgree([...found.values()].map(({ graph }) => graph));
   return [...found.values()];
-}
-
-function checkNamesDiffer(graphs: Graph[]): void {
-  const seen = new Set<string>();
-  for (const { name, version } of graphs) {
-    const key = `${name}~${version}`;
-    if (seen.has(key))
-      throw new InputError(`two different workflows are named "${name}"; rename one or give it a version`);
-    seen.add(key);
-  }
 }
 
 function checkLimitsAgree(graphs: Graph[]): void {

@@ -45,8 +45,6 @@ export interface Pointer {
   part: number;
   round: number;
   path: Path;
-  /** For a batch: the range of the list at `path`. */
-  slice?: [number, number];
 }
 
 const POINTER = 3;
@@ -77,8 +75,8 @@ export type Ending =
   | { kind: "done" }
   | { kind: "skipped" }
   | { kind: "gate"; key: string; cost: number }
-  /** `final`: another attempt would end alike. */
-  | { kind: "failed"; error: Failure; final?: true }
+  /** `final`: another attempt would end alike. `timedOut`: it was stopped midway. */
+  | { kind: "failed"; error: Failure; final?: true; timedOut?: true }
   | { kind: "overloaded"; error: Failure; retryAfterMs?: number }
   /** Its slot died: with nothing else in it, while it had the thread, or merely around it. */
   | { kind: "crashed"; error: Failure; blame: "alone" | "running" | "bystander" }
@@ -86,6 +84,8 @@ export type Ending =
   | { kind: "lost"; reason: string }
   /** It never began. `unknown`: the slot's code has no such task. */
   | { kind: "returned"; delayMs?: number; unknown?: true };
+
+export const cancelReason = "the run was cancelled";
 
 export interface Outcome {
   ending: Ending;

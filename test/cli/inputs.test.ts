@@ -85,6 +85,7 @@ test("lines that are arrays are records, and an empty file has none", async () =
 test.each([
   ["list.csv", 'filePath,width\na,"1,234"\n', '"width" in record 1 (line 2 of', "may mean 1234 or 1.234"],
   ["list.csv", "filePath,at,width\na,01/02/2026,1\n", '"at" in record 1', "the day may come first or the month"],
+  ["list.csv", "filePath,at,width\na,45366,1\n", '"at" in record 1', "is no date"],
   ["list.csv", "filePath,width\na,1\nb,2,3\n", "record 2 (line 3 of", "has 3 cells, and the header has 2"],
   ["list.csv", "name,width\na,1\n", 'has no column "filePath"', 'its header row has "name", "width"'],
   ["list.csv", "filePath,width,Width\na,1,2\n", "two columns", '"width"'],

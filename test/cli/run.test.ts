@@ -121,14 +121,21 @@ test("results go to stdout in order, prints go to stderr, and status, show, logs
     ["0", "1", "2"],
     ["0", "1", "1", "2"],
   ]);
-  expect(await p.cli(["run", "flow.ts", "--inputs", "-", "--id", "job"], { stdin: "[0, 7]" })).toMatchObject({
+  expect(await p.cli(["run", "flow.ts", "--inputs", "-", "--id", "job"], { stdin: "[0, 7, 2, 3]" })).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("job/1 exists with another input"),
   });
-  expect(await p.cli(["show", "nope"])).toMatchObject({
+  expect(await p.cli(["show", "job/3"])).toMatchObject({
     code: 2,
-    stderr: expect.stringContaining("there is no run nope"),
+    stderr: expect.stringContaining("there is no run job/3"),
   });
+  await p.cli(["prune", "job/0"]);
+  const third = jsonLines((await p.cli(["run", "flow.ts", "--id", "job"])).stdout);
+  expect(third.map(({ output, error }) => output?.n ?? error.message)).toEqual([
+    "the run job/0 has been pruned",
+    "1",
+    "2",
+  ]);
 });
 
 const twoSteps = (options = "{}") => `export default workflow("w", (flow) => {

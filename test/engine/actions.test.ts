@@ -63,7 +63,8 @@ test("http gives the body, fails outside 2xx, and waits out a 429 without spendi
         JSON.stringify({ n: 1, method: request.method, sent: await text(request) }),
       );
     }
-    if (request.url === "/image") return answer(200, { "content-type": "image/png" }, Buffer.from([255]));
+    if (request.url === "/image") return answer(200, { "content-type": "image/png;charset=UTF-8" }, Buffer.from([255]));
+    if (request.url === "/untyped") return answer(200, {}, Buffer.from([255]));
     if (request.url === "/never") return answer(429, { "retry-after": "86400" });
     if (request.url !== "/busy") return answer(500, {}, "it broke");
     if (refusals.push(performance.now()) === 1) return answer(429, { "retry-after": "1" });
@@ -75,7 +76,8 @@ test("http gives the body, fails outside 2xx, and waits out a 429 without spendi
   const [run] = await runner();
 
   expect(await run("call", { url: `${base}/echo`, json: { a: 1 } })).toEqual({ n: 1, method: "POST", sent: '{"a":1}' });
-  expect(await run("call", { url: `${base}/image` })).toEqual(Buffer.from([255]));
+  for (const path of ["image", "untyped"])
+    expect(await run("call", { url: `${base}/${path}` })).toEqual(Buffer.from([255]));
   await expect(run("checked", { url: `${base}/echo` })).rejects.toThrow("does not fit its schema: n:");
   const failure = await run("call", { url: `${base.replace("//", "//ann:secret@")}/broken?key=secret` }).catch(
     (error) => error,

@@ -28,6 +28,9 @@ export const maps = workflow("maps", (flow, input) => {
     { batch: 2, when: (_, n) => n !== 2, fallback: (_error, _values, n) => -n });
   return { odd, batched };
 });
+export const wide = workflow("wide", (flow, input) => flow.map("m", input, {}, (text, _, { attempt }) => attempt > 1 ? text.length : Promise.reject(new Error("again")), { retries: { count: 1, delay: 0 } }));
+export const once = workflow("once", (flow, input) => flow.map("send", input, {}, (many) => many.includes(1) ? (note("send"), sleep(1e6)) : many,
+  { batch: 2, effect: "at-most-once", timeout: "1s", retries: 2 }));
 export const short = workflow("short", (flow, input) => flow.map("m", input, {}, (many) => many.slice(1), { batch: 2 }));
 export const failing = workflow("failing", (flow) => {
   const slow = flow.task("slow", {}, async () => { note("slow"); await gate("slow"); return 1; });
@@ -51,6 +54,11 @@ describeStores("tasks", (store) => {
       ...{ at: new Date(5), big: 2n ** 70n, bytes: Buffer.from("é"), floats: new Float32Array([1.5]), none: undefined },
       ...{ map: new Map([[1, new Set([-0])]]), text: "\0\ud800", large: Buffer.alloc(100_000, 1) },
     });
+  });
+
+  test("a map's large elements reach their tasks", async () => {
+    const engine = await project(flows, { store: store() }).open();
+    expect(await run(engine, "wide", ["x".repeat(5000), "y", "z".repeat(9000)])).toEqual([5000, 1, 9000]);
   });
 
   test("when one fails, nothing new starts, running tasks are stored, and a retry keeps them", async () => {
@@ -133,4 +141,13 @@ test("each attempt has a fresh folder, kept only on success", async () => {
 
 test("an error thrown from a callback fails the task that caused it and no other", async () => {
   expect(await run(await project(flows).open(), "uncaught")).toEqual(["from a callback", 1]);
+});
+
+test("an at-most-once task that times out is in doubt and not retried, and its assumed result must fit its batch", async () => {
+  const p = project(flows);
+  const once = await (await p.open()).start("once", [1, 2, 3]);
+  await expect.poll(async () => (await once.status()).state, { timeout: 60_000 }).toBe("in-doubt");
+  await expect(once.retry({ assume: { task: "send[0]", value: ["a"] } })).rejects.toThrow("must be a list of 2");
+  await once.retry({ assume: { task: "send[0]", value: ["a", "b"] } });
+  expect([await once.result(), p.journal()]).toEqual([["a", "b", 3], ["send"]]);
 });

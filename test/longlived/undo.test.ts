@@ -23,6 +23,11 @@ const child = workflow("child", { input: z.object({ n: z.number() }) }, (flow, i
 });
 export const each = workflow("each", (flow, input) => flow.call("children", child, input, { each: true }));
 export const rescued = workflow("rescued", (flow, input) => flow.call("children", child, input, { each: true, fallback: (error) => error.message }));
+const pay = workflow("pay", (flow) => flow.task("charge", {}, async () => { note("charge"); await gate("charged"); }, { effect: "at-most-once" }));
+export const order = workflow("order", (flow) => [flow.call("pay", pay, undefined), last(flow, [flow.signal("fail")])]);
+export const outer = workflow("outer", (flow) => flow.call("saga", saga, undefined, { after: [step(flow, "first", {})], fallback: () => "hidden" }));
+export const heeding = workflow("heeding", (flow) => flow.task("t", {}, (_, { signal }) => new Promise((resolve) => { signal.onabort = () => resolve("held"); note("begun"); }),
+  { undo: (result) => note("undo", result) }));
 export const parent = workflow("parent", (flow, input) => last(flow, [flow.call("one", child, { n: input })]));`;
 
 const words = (lines) => lines.map((line) => line.split(" ", 2).join(" "));
@@ -98,4 +103,55 @@ describeStores("undo and children", (store) => {
     await expect((await engine.start("parent", 1)).result()).rejects.toThrow("broken");
     expect(words(p.journal())).toEqual(["do c", "undo c", "do c", "undo c"]);
   });
+});
+
+test("a parent's failure lets its child's running task finish, and a retry does not run it again", async () => {
+  const p = project(flows);
+  const engine = await p.open();
+  const run = await engine.start("order", undefined, { id: "o" });
+  await p.noted("charge");
+  await run.signal("fail");
+  await until("the child to hear", async () => (await engine.run("pay", "o~pay").status()).state === "cancelling");
+  p.release("charged");
+  await expect(run.result()).rejects.toThrow("broken");
+  p.release("fixed");
+  await run.retry();
+  await run.result();
+  expect(p.journal()).toEqual(["charge"]);
+});
+
+test("retrying a cancelled run does not settle the doubt that the cancel left", async () => {
+  const p = project(flows);
+  const run = await (await p.open()).start("pay");
+  await p.noted("charge");
+  await run.cancel();
+  await expect(run.result()).rejects.toThrow("was cancelled");
+  await run.retry();
+  await until("the doubt", async () => (await run.status()).state === "in-doubt");
+  expect(p.journal()).toEqual(["charge"]);
+});
+
+test("an undo that fails in a child is the parent's to show and to retry, and no fallback hides it", async () => {
+  const p = project(flows);
+  p.release("undo-broken");
+  const run = await (await p.open()).start("outer", undefined, { id: "o" });
+  await expect(run.result()).rejects.toThrow(
+    'then the undo of "b" of the child run o~saga failed on attempt 1: cannot undo',
+  );
+  p.release("undo-fixed");
+  await run.retry();
+  await expect(run.result()).rejects.toThrow(/broken$/);
+  expect(words(p.journal("undo"))).toEqual(["undo b", "undo a", "undo first"]);
+  p.release("fixed");
+  await run.retry();
+  expect(Object.keys(await run.result())).toEqual(["a", "derived"]);
+});
+
+test("a task that succeeds while its run is being cancelled is undone", async () => {
+  const p = project(flows);
+  const run = await (await p.open()).start("heeding");
+  await p.noted("begun");
+  await run.cancel();
+  await expect(run.result()).rejects.toThrow("was cancelled");
+  expect(p.journal("undo")).toEqual(["undo held"]);
 });

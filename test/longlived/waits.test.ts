@@ -29,6 +29,7 @@ describeStores("signals and sleeps", (store) => {
       expect(await p.cli(["signal", ...args])).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
     // Only the schema's code can refuse this one, so a node does, and the run goes on waiting.
     await run.signal("ok", { by: "nobody" });
+    await until("the refusal", async () => (await p.cli(["logs", "r"])).stdout.includes("refused: "));
     expect((await p.cli(["signal", "r", "ok", "--value", '{"by":"ann"}'])).code).toBe(0);
     p.release("asked");
     expect(await run.result()).toEqual({ by: "ann" });
@@ -77,4 +78,12 @@ test("a deploy cannot reshape a live run, why names a task that is gone, and a r
   engine = await deploy(p, [task("renamed", "return 200")]);
   await engine.run("w", id).retry();
   expect([await engine.run("w", id).result(), p.journal()]).toEqual([{ kept: 10, renamed: 200 }, []]);
+});
+
+test("with no node up, a second signal with another value is refused, and the same one is not", async () => {
+  const p = project(flows);
+  await (await p.open()).close();
+  const run = await (await p.connect()).start("approve");
+  for (const by of ["ann", "ann"]) await run.signal("ok", { by });
+  await expect(run.signal("ok", { by: "bo" })).rejects.toThrow("has been sent already, with another value");
 });

@@ -75,3 +75,11 @@ test.each([
 ])("the schedule %j is refused", (schedule, message) => {
   expect(() => workflow("w", { schedule }, noop)).toThrow(message);
 });
+
+test("two workflows of one name are refused although their graphs are alike", () => {
+  const scale = (factor) => workflow("scale", (flow, n) => flow.task("t", { n }, ({ n }) => n * factor));
+  const both = (a, b) => workflow("both", (flow, n) => [flow.call("a", a, n), flow.call("b", b, n)]);
+  const double = scale(2);
+  expect(both(double, double).name).toBe("both");
+  expect(() => both(double, scale(3))).toThrow('two workflows are named "scale"');
+});

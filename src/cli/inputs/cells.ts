@@ -51,7 +51,10 @@ function readAs(kind: string, text: string, place: CellPlace): unknown {
       return /^(null|n\/?a|none)$/i.test(text) ? null : undefined;
     case "date": {
       const date = new Date(readIsoDate(text, "date-time", place, ""));
-      return Number.isNaN(date.getTime()) ? undefined : date;
+      // A schema that converts by itself would take a spreadsheet's 45366 for a year.
+      if (Number.isNaN(date.getTime()))
+        throw new InputError(`${place.what} is "${text}", which is no date; write dates as 2026-12-31`);
+      return date;
     }
     case "array":
     case "object":

@@ -1,4 +1,4 @@
-import { closeSync, readSync, writeFileSync } from "node:fs";
+import { readSync, writeFileSync } from "node:fs";
 import { openScratch } from "../../execute/scratch.ts";
 import { encode, type Encoded } from "../../values/codec.ts";
 import { FlyballError, messageOf } from "../../values/errors.ts";
@@ -15,8 +15,8 @@ export interface Spooled {
 
 export interface Spool {
   count: number;
-  /** Once, in order, a chunk at a time. */
-  chunks: Iterable<Spooled[]>;
+  /** In order, a chunk at a time. */
+  chunks: () => Iterable<Spooled[]>;
 }
 
 const chunk = { records: 1000, bytes: 4 * 2 ** 20 };
@@ -54,7 +54,6 @@ export async function spool(source: AsyncIterable<InputRecord> | Iterable<InputR
       const parts = unpack(packed);
       yield parts.slice(0, count).map((given, index) => ({ given, checked: parts[count + index] }));
     }
-    closeSync(fd);
   }
-  return { count: written.reduce((sum, { count }) => sum + count, 0), chunks: chunks() };
+  return { count: written.reduce((sum, { count }) => sum + count, 0), chunks };
 }

@@ -81,6 +81,8 @@ export function encodeBatch(batch: Batch, sender: string): [json: string, data: 
     size: body.length,
   });
 
+  for (const blob of batch.blobs) stow(blob, blob.value);
+
   const lists = {
     consumed: batch.consumed,
     finished: batch.finished.map(({ run, step, part }) => ({ run, step, part })),

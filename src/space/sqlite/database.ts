@@ -121,7 +121,11 @@ export class Database {
 }
 
 function translate(sql: string): string {
-  return sql.replaceAll("flyball.", "").replace(/= ANY\((\$\d+)\)/g, "IN (SELECT value FROM json_each($1))");
+  // SQLite would prepare a statement anew for each value that is bound to a bare LIMIT.
+  return sql
+    .replaceAll("flyball.", "")
+    .replace(/LIMIT (?=[?$])/g, "LIMIT +")
+    .replace(/= ANY\((\$\d+)\)/g, "IN (SELECT value FROM json_each($1))");
 }
 
 export function prepareFile(path: string, create: boolean): void {

@@ -29,6 +29,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
   for (const id of batch.consumed) db.sql("DELETE FROM events WHERE id = ?").run(id);
   for (const key of batch.finished) finish(db, key, batch.lease, now);
   for (const task of batch.tasks) putTask(db, task, now);
+  for (const blob of batch.blobs) stow(db, blob, blob.value);
   for (const run of batch.runs) updateRun(db, run, now);
   for (const job of batch.jobs) enqueue(db, job, batch, now);
   for (const { shard, delayMs, type, run, step, part, body } of batch.events) {
