@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { Random } from "../dist/planner/random.js";
-import { range, runningSums } from "../test/stream/support.ts";
+import { endless, range, runningSums } from "../test/stream/support.ts";
 import { describeStores } from "../test/support/needs.ts";
 import { isAlive, jsonLines, project } from "../test/support/project.ts";
 import { startNats } from "../test/support/servers.ts";
@@ -74,7 +75,26 @@ test("memory stays flat over a million items, and in budget for items of 1 kB to
     for (let item = 0; item < 120; item++) yield Buffer.alloc([1e3, 1e6, 50e6][item % 3]);
   };
   // Two gigabytes pass. Beside the budget there are copies on their way to pipes and the store, and garbage.
-  expect(await peakOf(sizes(), () => new Promise((resolve) => setTimeout(resolve, 100)))).toBeLessThan(
+  expect(await peakOf(sizes(), () => sleep(100))).toBeLessThan(
     early + 1024 * MiB,
   );
+});
+
+test("values that are suddenly far larger than all before them wait for a consumer that has stopped", async () => {
+  const user = project(`export const swell = workflow("swell", (flow, input) => flow.task("swell", { input }, ({ input }) => {
+      if (input >= 300) note("swell");
+      return Buffer.alloc(input < 300 ? 1 : 24 * 2 ** 20);
+    }, { effect: "none" }));`);
+  const engine = await user.open({ slots: 1 });
+  const swelling = engine.stream("swell", endless());
+  while ((await swelling.next()).value.item < 299);
+  await user.noted("swell", 5);
+  await until("it to stand still", async () => {
+    const made = user.journal("swell").length;
+    await sleep(500);
+    return swelling.status().waiting?.includes("consumer") && user.journal("swell").length === made;
+  });
+  expect(user.journal("swell").length).toBeLessThan(16);
+  expect((await swelling.next()).value.output).toHaveLength(24 * 2 ** 20);
+  await swelling.return();
 });

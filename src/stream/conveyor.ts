@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { StreamObjective } from "../space/stream-report.ts";
 import type { Encoded } from "../values/codec.ts";
-import { limits } from "../values/limits.ts";
 import { plural } from "../values/units.ts";
 import type { Graph } from "../workflow/graph.ts";
+import { isHarmless } from "../workflow/modes.ts";
+import { Admitter } from "./admitter.ts";
 import { Committer } from "./committer.ts";
 import { Crew, type Seat } from "./crew.ts";
 import { Desk } from "./desk.ts";
-import { bytesOf, itemsIn, type Entry, type Result } from "./entry.ts";
+import type { Entry, Result } from "./entry.ts";
 import { Gauge } from "./gauge.ts";
 import type { StreamHost } from "./host.ts";
 import { Intake } from "./intake.ts";
@@ -22,7 +23,7 @@ import type { Loss } from "./site.ts";
 import type { Source } from "./source.ts";
 import { Supervisor } from "./supervisor.ts";
 import { Territory } from "./territory.ts";
-import { Throttle, type Load } from "./throttle.ts";
+import { Throttle } from "./throttle.ts";
 
 export interface ConveyorOptions {
   host: StreamHost;
@@ -38,8 +39,6 @@ export interface ConveyorOptions {
 
 const tickMs = 200;
 const liveStaleMs = 250;
-/** It reads this far ahead: enough to store inputs in batches, and under a pace to see how fast they come. */
-const readAhead = { least: 32, most: 8192, seconds: 2 };
 const lastTalliesMs = 200;
 
 /** A running stream at its owner: it joins the source, the processors, the store and the consumer. */
@@ -47,28 +46,25 @@ export class Conveyor {
   /** Resolves once it has stopped, with all that could be stored. */
   readonly done: Promise<void>;
   failure: { error: unknown } | undefined;
+  /** It came to the end of its source by itself. */
+  exhausted = false;
   readonly ledger: Ledger;
   readonly intake: Intake;
   readonly pipeline: Pipeline;
   readonly desk: Desk;
   readonly placer: Placer;
   readonly throttle: Throttle;
+  readonly admitter: Admitter;
   readonly supervisor: Supervisor;
   readonly gauge = new Gauge();
   readonly #options: ConveyorOptions;
   readonly #live: boolean;
-  /** No task has an effect, so an item may begin while its input is still being stored. */
-  readonly #harmless: boolean;
   readonly #crew: Crew;
   readonly #territory: Territory;
   readonly #committer: Committer;
   readonly #halt = new AbortController();
-  /** Stored results that the consumer is not through with: the first of them, and their count and size. */
-  readonly #owed = { item: 0, count: 0, bytes: 0 };
-  #alone: Entry | undefined;
   #draining = false;
   #stirred = false;
-  #paceTimer: NodeJS.Timeout | undefined;
 
   constructor(options: ConveyorOptions) {
     const { host, workflow, objective, ownership, source, states, prior } = options;
@@ -76,8 +72,6 @@ export class Conveyor {
     const { record } = ownership;
     this.#options = options;
     this.#live = record.live;
-    this.#harmless = graph.steps.every(({ effect }) => effect === "none");
-    this.#owed.item = record.committed;
     this.ledger = new Ledger(record, graph.steps, states);
     this.pipeline = new Pipeline(graph, this.ledger);
     this.pipeline.landed = (bytes) => this.throttle.landed(bytes, performance.now());
@@ -93,7 +87,7 @@ export class Conveyor {
     this.supervisor = new Supervisor(host, record.id, graph, objective, this, prior);
     const staleMs = objective.latency === undefined ? liveStaleMs : 1000 * objective.latency;
     this.intake = new Intake(source, record.committed, record.live ? staleMs : undefined, {
-      depth: () => this.#depth(),
+      depth: () => this.admitter.depth,
       arrived: (entry) => {
         this.ledger.arrived(entry);
         this.#stir();
@@ -101,6 +95,7 @@ export class Conveyor {
       dropped: (item) => this.ledger.dropped(item),
       ended: () => this.#stir(),
     });
+    this.admitter = new Admitter(this, record.live || isHarmless(graph), () => this.#stir());
     this.#committer = new Committer(
       this.ledger,
       ownership,
@@ -114,16 +109,9 @@ export class Conveyor {
     this.done = this.#run();
   }
 
-  get consumerBehind(): boolean {
-    return (
-      this.#owed.count > 0 &&
-      (this.throttle.outruns(this.#load(), performance.now()) || 2 * this.#owed.bytes > limits.streamBytes)
-    );
-  }
-
   /** What keeps it from moving at all. */
   get obstacle(): string | undefined {
-    if (this.consumerBehind) return "its consumer has yet to take the results";
+    if (this.admitter.consumerBehind) return "its consumer has yet to take the results";
     return this.pipeline.current
       ? undefined
       : (this.#crew.trouble ?? this.#territory.trouble ?? "its processors are starting");
@@ -131,11 +119,7 @@ export class Conveyor {
 
   /** The consumer is through with them. */
   delivered(results: readonly Result[]): void {
-    for (const result of results) {
-      this.#owed.item += itemsIn(result);
-      this.#owed.bytes -= bytesOf(result);
-    }
-    this.#owed.count -= results.length;
+    this.admitter.delivered(results);
     this.#stir();
   }
 
@@ -176,15 +160,13 @@ export class Conveyor {
       this.rearrange();
       last = now;
     }
-    const whole = !this.failure && !this.#draining && this.pipeline.inFlight === 0 && this.intake.over;
     this.intake.stop();
-    clearTimeout(this.#paceTimer);
     try {
       if (this.pipeline.inFlight === 0) await this.#lastTallies();
       for (const seat of this.#crew.seats) this.desk.clear(seat);
       this.#crew.disband();
       await this.#committer.finish();
-      if (whole) await this.supervisor.conclude();
+      if (this.exhausted && !this.failure) await this.supervisor.conclude();
       if (!this.failure) await this.supervisor.save();
     } catch (error) {
       this.failure ??= { error };
@@ -243,8 +225,7 @@ export class Conveyor {
   #committed(entries: Entry[], ms: number): void {
     this.gauge.committed(entries, performance.now(), ms);
     this.pipeline.committed(entries);
-    this.#owed.count += entries.length;
-    for (const { result } of entries) this.#owed.bytes += bytesOf(result!);
+    this.admitter.committed(entries);
     if (entries.length > 0) this.#options.changed();
     this.#stir();
   }
@@ -263,81 +244,14 @@ export class Conveyor {
     const { intake, pipeline } = this;
     if (this.placer.notice(pipeline.inFlight + pipeline.replays.length + intake.waiting.length, now)) this.rearrange();
     intake.shed(now);
-    if (this.#relaunch(now) && !this.#draining) this.#admit(now);
-    this.#setHorizon();
+    this.admitter.admit(now, this.#draining);
+    this.admitter.setHorizon(this.#crew.seats, this.#draining);
     // Before the commit, which may hold the thread.
     this.#crew.flush();
-    const [next] = intake.waiting;
-    this.#committer.commit(now, !this.throttle.punctual && !!next && this.#isAdmissible(next) && !this.#draining);
+    this.#committer.commit(now, !this.throttle.punctual && !this.#draining && !!this.admitter.next);
     const unfinished = pipeline.inFlight + pipeline.replays.length + (this.#draining ? 0 : intake.waiting.length);
-    if (intake.over && unfinished === 0 && this.#committer.idle) this.#halt.abort();
-  }
-
-  /** Sends off the items that must start again. Says whether new ones may follow. */
-  #relaunch(now: number): boolean {
-    const { pipeline } = this;
-    for (let entry; pipeline.current && !(this.#alone && pipeline.isFlying(this.#alone));) {
-      if (!(entry = pipeline.replays[0])) return true;
-      const room = entry.record!.alone
-        ? 1
-        : entry === this.ledger.open[0]
-          ? Infinity
-          : this.throttle.window(this.#load(), now);
-      if (pipeline.isFlying(entry) || pipeline.inFlight >= room) break;
-      this.#alone = entry.record!.alone ? entry : undefined;
-      pipeline.launch(pipeline.replays.shift()!);
-    }
-    return false;
-  }
-
-  #admit(now: number): void {
-    const { intake, throttle } = this;
-    for (let next; (next = intake.waiting[0]) && this.#isAdmissible(next);) {
-      const delayMs = throttle.delayMs(this.#load(), next.input.length, now);
-      if (delayMs > 0) {
-        clearTimeout(this.#paceTimer);
-        if (delayMs < tickMs) this.#paceTimer = setTimeout(() => this.#stir(), delayMs);
-        return;
-      }
-      throttle.admitted(now);
-      next.admittedAt = now;
-      this.ledger.open.push(intake.take());
-      this.pipeline.launch(next);
-    }
-  }
-
-  #isAdmissible({ item }: Entry): boolean {
-    return this.#harmless || this.#live || item < this.ledger.counts.stored;
-  }
-
-  /** Values may turn out far larger than those before them. Then only the item that the consumer needs next goes on. */
-  #setHorizon(): void {
-    const over = this.pipeline.bytes + this.#owed.bytes > limits.streamBytes;
-    const horizon = over && !this.#draining && !this.pipeline.replays[0]?.record!.alone ? this.#owed.item : null;
-    for (const seat of this.#crew.seats) {
-      if (seat.horizon !== horizon && seat.state !== "starting") seat.bag.add(["horizon", (seat.horizon = horizon)]);
-    }
-  }
-
-  #depth(): number {
-    const { throttle } = this;
-    const paced = throttle.pace ? (1000 * readAhead.seconds) / throttle.pace.gapMs : 0;
-    return Math.min(
-      readAhead.most,
-      Math.max(readAhead.least, paced, 2 * throttle.window(this.#load(), performance.now())),
-    );
-  }
-
-  #load(): Load {
-    const { pipeline, desk } = this;
-    return {
-      processors: pipeline.current?.size ?? 0,
-      inFlight: pipeline.inFlight,
-      served: desk.served,
-      queued: desk.queued,
-      uncommitted: this.ledger.open.length,
-      undelivered: this.#owed.count,
-      bytes: pipeline.bytes + this.#owed.bytes,
-    };
+    if (!intake.over || unfinished > 0 || !this.#committer.idle) return;
+    this.exhausted = !this.#draining;
+    this.#halt.abort();
   }
 }

@@ -10,7 +10,6 @@ import type { Booth, Permit, Permits } from "./permits.ts";
 
 interface Counter extends Booth {
   step: Step;
-  signature: string;
   valve: Valve;
   /** Those that wait, in the order of their coming. */
   line: Set<Ask>;
@@ -33,8 +32,10 @@ const memoryBytes = Math.min(totalmem(), process.constrainedMemory?.() || Infini
 /** Gives a stream's processors leave to start tasks that wait, by the node's admission and the tasks' limits. */
 export class Desk {
   readonly #counters: Counter[];
+  /** By signature. */
+  readonly #valves = new Map<string, Valve>();
   readonly #permits: Permits;
-  readonly #asks = new Map<Seat, Map<number, Ask>>();
+  readonly #asks = new WeakMap<Seat, Map<number, Ask>>();
   /** By item: how many of its asks are granted, and how many are not. */
   readonly #served = new Map<number, number>();
   readonly #queued = new Map<number, number>();
@@ -45,6 +46,7 @@ export class Desk {
     this.#counters = graph.steps.map((step) => {
       const own = signature(graph, step);
       const valve = admission.valve({ signature: own, workflow: graph.name, step });
+      this.#valves.set(own, valve);
       const { cpus = 0, memoryBytes: reserved = 0 } = step.resources ?? {};
       // A task that reserves more than there is still runs, alone.
       const fitting = (): number =>
@@ -52,7 +54,6 @@ export class Desk {
       const room = (): number => Math.min(valve.profile.limit - valve.inFlight, fitting() - counter.granted);
       const counter: Counter = {
         step,
-        signature: own,
         valve,
         line: new Set(),
         granted: 0,
@@ -104,7 +105,7 @@ export class Desk {
   }
 
   used(usage: Usage): void {
-    this.#counters.find((counter) => counter.signature === usage.signature)!.valve.used(usage);
+    this.#valves.get(usage.signature)!.used(usage);
   }
 
   /** The processor is gone. */

@@ -1,7 +1,7 @@
 import type { TaskFailure } from "../space/records.ts";
 import { decode, encode, type Encoded } from "../values/codec.ts";
 import { toFailure } from "../values/failure.ts";
-import { assemble, refsOf, type Graph } from "../workflow/graph.ts";
+import { assemble, type Graph } from "../workflow/graph.ts";
 import { blame, rapOf } from "./blame.ts";
 import type { Arrangement } from "./briefs.ts";
 import type { Seat } from "./crew.ts";
@@ -165,12 +165,13 @@ export class Pipeline {
   #output(item: number, parts: readonly Encoded[]): Result {
     const shape = this.#graph.output;
     if ("ref" in shape) return { item, value: parts[0]! };
-    const refs = refsOf(shape);
+    // It asks for them in the order of `refsOf`.
+    let index = 0;
     try {
       return {
         item,
         value: encode(
-          assemble(shape, (ref) => decode(parts[refs.indexOf(ref)]!)),
+          assemble(shape, () => decode(parts[index++]!)),
           "the output",
         ),
       };

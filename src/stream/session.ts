@@ -1,6 +1,7 @@
 import type { StreamObjective, StreamReport } from "../space/stream-report.ts";
 import type { StreamRecord, StreamState } from "../space/streams.ts";
 import type { Graph } from "../workflow/graph.ts";
+import { isHarmless } from "../workflow/modes.ts";
 import { Conveyor } from "./conveyor.ts";
 import { itemsIn, resultsIn, type Result } from "./entry.ts";
 import type { StreamHost } from "./host.ts";
@@ -94,14 +95,14 @@ export class Session {
     } catch (error) {
       this.#failure ??= { error };
     } finally {
-      await this.stop("stopped", this.#isHarmless() ? 0 : this.#request.drainMs);
+      await this.stop("stopped", isHarmless(this.#request.workflow.graph) ? 0 : this.#request.drainMs);
     }
     if (this.#failure) throw this.#failure.error;
   }
 
   /** Admits no more, gives the items under way so long to be stored, and lets the stream go. */
   async stop(cause: Cause, drainMs: number): Promise<void> {
-    if (!this.#closing && !this.#failure) this.cause = cause;
+    if (!this.#closing && !this.#failure && !this.#conveyor?.exhausted) this.cause = cause;
     this.#stopping.abort();
     this.#conveyor?.drain();
     const deadline = Number.isFinite(drainMs)
@@ -109,10 +110,6 @@ export class Session {
       : undefined;
     await this.#close();
     clearTimeout(deadline);
-  }
-
-  #isHarmless(): boolean {
-    return this.#request.workflow.graph.steps.every(({ effect }) => effect === "none");
   }
 
   /** The source may wait for each result before it gives the next input, so the two are gone through in step. */

@@ -62,6 +62,7 @@ export class Source {
       this.#stored = { first: chunk.first, inputs: inputsIn(chunk) };
     }
     const before = this.#stored.inputs[item - this.#stored.first]!;
+    if (item === stored - 1) this.#stored.inputs = [];
     if (!this.#inputs) return before;
     const given = await this.#pull();
     if (given && (refusalIn(given) || refusalIn(before) ? given.equals(before) : sameValue(given, before)))

@@ -63,7 +63,7 @@ export class Supervisor {
   tick(now: number, lastTickAt: number): void {
     const { gauge, intake, desk } = this.#conveyor;
     gauge.tick(now, intake.over || intake.blocked || intake.blockedAt > lastTickAt ? undefined : intake.next);
-    if (intake.waiting.length === 0 || this.#conveyor.consumerBehind) this.#caughtUpAt = now;
+    if (intake.waiting.length === 0 || this.#conveyor.admitter.consumerBehind) this.#caughtUpAt = now;
     const holdup = desk.holdup;
     if (holdup) this.#holdup = { text: holdup, at: now };
     else if (now - (this.#holdup?.at ?? 0) > 1000) this.#holdup = undefined;
@@ -77,7 +77,7 @@ export class Supervisor {
           this.#conveyor.rearrange();
           if (decision) this.record(decision.kind, decision.text, decision.figures);
         },
-        (error: unknown) => this.#conveyor.fail(error),
+        (error: unknown) => this.#host.notice(`the stream ${this.#id} keeps its plan, since no new one could be made: ${messageOf(error)}`),
       );
     }
     if (now - this.#savedAt > saveMs) this.save().catch((error: unknown) => this.#conveyor.fail(error));
@@ -186,8 +186,8 @@ export class Supervisor {
   }
 
   #reading(now: number): Reading {
-    const { gauge, intake, consumerBehind } = this.#conveyor;
-    const behindMs = consumerBehind || this.#holdup ? 0 : now - (intake.waiting[0]?.arrivedAt ?? now);
+    const { gauge, intake, admitter } = this.#conveyor;
+    const behindMs = admitter.consumerBehind || this.#holdup ? 0 : now - (intake.waiting[0]?.arrivedAt ?? now);
     return { now, costs: this.#costs(), commitMs: gauge.commitMs, itemBytes: gauge.itemBytes, behindMs };
   }
 }

@@ -24,3 +24,8 @@ export function checkStreamable({ name, steps }: Graph): void {
     `"${name}" cannot be a stream: "${step.name}" ${forRunsOnly(step)}, and only runs take that, since a stream stores nothing between an item's input and its result. Use engine.startMany or \`flyball run --inputs\``,
   );
 }
+
+/** No task has an effect, so nothing is lost by beginning an item early or by dropping it halfway. */
+export function isHarmless({ steps }: Graph): boolean {
+  return steps.every(({ effect }) => effect === "none");
+}

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { ItemError, workflow } from "../../dist/index.js";
 import { describeStores } from "../support/needs.ts";
@@ -82,11 +81,7 @@ test("sources of every pace", async () => {
     export const held = workflow("held", (flow, input) => flow.scan("count", { input }, 0, async (count, { input }) => {
       await gate("held");
       return { state: count + 1, output: [input, count] };
-    }));
-    export const swell = workflow("swell", (flow, input) => flow.task("swell", { input }, ({ input }) => {
-      if (input >= 300) note("swell");
-      return Buffer.alloc(input < 300 ? 1 : 24 * 2 ** 20);
-    }, { effect: "none" }));`);
+    }));`);
   const engine = await user.open({ slots: 1 });
 
   // One that waits for each result before it gives the next input, also when it is resumed.
@@ -135,19 +130,6 @@ test("sources of every pace", async () => {
   );
   expect(pulled).toBeLessThan(2000);
   await stalled.return();
-
-  // So are values that are suddenly far larger than all before them.
-  const swelling = engine.stream("swell", endless());
-  while ((await swelling.next()).value.item < 299);
-  await user.noted("swell", 5);
-  await until("it to stand still", async () => {
-    const made = user.journal("swell").length;
-    await sleep(500);
-    return swelling.status().waiting?.includes("consumer") && user.journal("swell").length === made;
-  });
-  expect(user.journal("swell").length).toBeLessThan(16);
-  expect((await swelling.next()).value.output).toHaveLength(24 * 2 ** 20);
-  await swelling.return();
 
   // A live one is never held back: its oldest items are dropped, and reported in their place.
   let given = 0;

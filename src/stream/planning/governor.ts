@@ -39,6 +39,7 @@ export interface Choice {
 const drifts = { small: 0.06, large: 0.25 };
 /** After a plan that changed nothing the pause doubles, so noisy costs take little of the machine. */
 const pauseMs = { least: 500, most: 16_000 };
+const afterFailureMs = 60_000;
 
 /** Decides when a stream is planned again, and hands each plan to the placer. */
 export class Governor {
@@ -94,11 +95,10 @@ export class Governor {
 
   /** So that a stream which was over before its first plan can still say whether its objective can be met. */
   async conclude(reading: Reading): Promise<void> {
+    if (this.choice && !this.choice.advice.unmet) return;
     await this.#planning;
-    if (!this.choice || this.choice.advice.unmet) {
-      this.#restUntil = 0;
-      await this.look(reading);
-    }
+    this.#restUntil = 0;
+    if (!this.choice || this.choice.advice.unmet) await this.look(reading);
   }
 
   /** Has the planner loaded by the time that it is needed. */
@@ -139,6 +139,7 @@ export class Governor {
     const before = this.#placer.target;
     const fits = before && [...before.places].every(([site, { count }]) => count <= (rooms.get(site) ?? 0));
     const question = this.#question(reading, aim, rooms, fits ? before : undefined);
+    this.#restUntil = reading.now + afterFailureMs;
     const advice = await this.#adviser.ask(question);
     const now = performance.now();
     // Planning takes at most half of one core, and seldom that.

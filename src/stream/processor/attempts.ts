@@ -35,6 +35,7 @@ export class Attempts {
   readonly #bag: Mailbag<Word>;
   readonly #onEnd: (task: Task, result: AttemptResult) => void;
   readonly #signatures: string[];
+  readonly #bySignature: Map<string, Habit>;
   readonly #footprint = new Footprint();
   readonly #meter = new Meter(this.#footprint);
   readonly #tracker: Tracker<Running>;
@@ -59,6 +60,7 @@ export class Attempts {
     this.#onEnd = onEnd;
     this.#signatures = graph.steps.map((step) => signature(graph, step));
     this.habits = graph.steps.map((step, index) => new Habit(step, index));
+    this.#bySignature = new Map(this.habits.map((habit, index) => [this.#signatures[index]!, habit]));
     this.#tracker = new Tracker((whole) => {
       // Writing it would take as long as a brief task does. If one of those crashes, its neighbours are suspects too.
       const { current } = this.#tracker;
@@ -185,7 +187,7 @@ export class Attempts {
     for (const running of metered) running.meteredMs += running.threadMs;
     this.#meter.sample(metered, performance.now());
     const usage = this.#meter.take();
-    for (const one of usage) this.habits[this.#signatures.indexOf(one.signature)]!.used(one);
+    for (const one of usage) this.#bySignature.get(one.signature)!.used(one);
     const tallies = this.habits.flatMap((habit) => habit.take() ?? []);
     if (tallies.length + usage.length > 0) this.#bag.add(["tallies", tallies, usage]);
     if (this.#running.size > 0) this.rest();
