@@ -23,10 +23,10 @@ function roundsFor(ms: number): number {
 }
 
 /** Three tasks for each item. The pool gets the best of several settings, and both sides are warm. */
-export async function againstPool(): Promise<void> {
+export async function againstPool(...sizes: number[]): Promise<void> {
   row("item ms", "stream/s", "Piscina/s", "threads", "batch", "ratio");
   await withEngine({}, async (engine) => {
-    for (const itemMs of [30, 5, 1]) {
+    for (const itemMs of sizes.length > 0 ? sizes : [30, 5, 1]) {
       const rounds = roundsFor(itemMs / 3);
       const items = Array.from({ length: Math.round((2500 * cores) / itemMs) }, (_, seed) => ({ seed, rounds }));
       const pooled = async (threads: number, batch: number, some: typeof items): Promise<number> => {

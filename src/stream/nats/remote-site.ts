@@ -22,7 +22,8 @@ export type ToOwner =
   | { type: "mail"; seat: number; letters: Word[] }
   | { type: "echo" };
 
-const probeMs = 10_000;
+/** Soon at first, since a new link is measured while slots are starting and both machines are at their busiest. */
+const probeMs = { first: 200, most: 10_000 };
 
 /** Another node, as a stream's owner sees it. A `Loan` is at the other end. */
 export class RemoteSite implements Site {
@@ -37,6 +38,7 @@ export class RemoteSite implements Site {
   readonly #changed: () => void;
   #timer: NodeJS.Timeout | undefined;
   #echoed = (): void => {};
+  #probeMs = probeMs.first;
   #lastSeat = 0;
   #wanted = 0;
 
@@ -102,7 +104,8 @@ export class RemoteSite implements Site {
       return new Promise<void>((resolve) => (this.#echoed = resolve));
     });
     this.reached = true;
-    this.#timer = setTimeout(() => void this.#measure(), probeMs).unref();
+    this.#timer = setTimeout(() => void this.#measure(), this.#probeMs).unref();
+    this.#probeMs = Math.min(probeMs.most, 1.5 * this.#probeMs);
     this.#changed();
   }
 }

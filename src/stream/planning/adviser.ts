@@ -1,6 +1,12 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import type { Advice, Question } from "./advise.ts";
+import { advise, type Advice, type Question } from "./advise.ts";
+import { hasObjective } from "./choose.ts";
+
+/** The answer needs no search, and takes far less than starting a thread would. */
+function isTrivial({ aim, near: { graph } }: Question): boolean {
+  return !hasObjective(aim) && graph.tasks.length <= 100 && !graph.tasks.some(({ ordered }) => ordered);
+}
 
 /** Asks the planner, in a thread of its own. One question at a time. */
 export class Adviser {
@@ -12,6 +18,7 @@ export class Adviser {
   }
 
   async ask(question: Question): Promise<Advice> {
+    if (isTrivial(question)) return advise(question);
     const thread = this.start();
     thread.postMessage(question);
     try {

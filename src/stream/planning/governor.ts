@@ -32,6 +32,8 @@ export interface Choice {
   basis: CostGraph;
   aim: Aim;
   rooms: string;
+  /** For each other node, what an item takes to get there. */
+  distancesMs: number[];
   at: number;
 }
 
@@ -39,6 +41,7 @@ export interface Choice {
 const drifts = { small: 0.06, large: 0.25 };
 /** After a plan that changed nothing the pause doubles, so noisy costs take little of the machine. */
 const pauseMs = { least: 500, most: 16_000 };
+const linkChange = 1.5;
 const afterFailureMs = 60_000;
 
 /** Decides when a stream is planned again, and hands each plan to the placer. */
@@ -85,7 +88,7 @@ export class Governor {
     const moved = this.choice ? drift(this.choice.basis, basis) : Infinity;
     const aim = this.#aimer.aim(reading, this.choice?.advice, moved < drifts.large ? this.#steadySince : Infinity);
     const rooms = this.#offer(now);
-    const reason = rooms.size > 0 && this.#reason(moved, aim, describe(rooms), now);
+    const reason = rooms.size > 0 && this.#reason(moved, aim, rooms, reading);
     if (!reason) return undefined;
     aim.hurry = !this.#placer.target || moved > drifts.large || aim.arrivals !== this.choice?.aim.arrivals;
     return (this.#planning = this.#plan(reading, basis, aim, rooms, reason).finally(
@@ -118,11 +121,13 @@ export class Governor {
     return hasObjective(this.#objective) || full ? rooms : new Map([...rooms].slice(0, 1));
   }
 
-  #reason(moved: number, aim: Aim, rooms: string, now: number): string | undefined {
+  #reason(moved: number, aim: Aim, rooms: Map<Site, number>, reading: Reading): string | undefined {
     const { choice } = this;
     if (!choice) return "its tasks are measured";
-    if (!this.#placer.target || rooms !== choice.rooms) return "its processors have changed";
-    if (moved > drifts.large || (moved > drifts.small && now - choice.at > this.#pauseMs))
+    if (!this.#placer.target || describe(rooms) !== choice.rooms) return "its processors have changed";
+    const changes = distancesOf(rooms, reading).map((ms, index) => Math.abs(Math.log(ms / choice.distancesMs[index]!)));
+    if (changes.some((change) => change > Math.log(linkChange))) return "the cost of its links has changed";
+    if (moved > drifts.large || (moved > drifts.small && reading.now - choice.at > this.#pauseMs))
       return "its costs have changed";
     if (aim.arrivals !== choice.aim.arrivals) return "its arrivals have changed";
     if (aim.ceiling !== choice.aim.ceiling) return "of the latency that was measured";
@@ -139,6 +144,7 @@ export class Governor {
     const before = this.#placer.target;
     const fits = before && [...before.places].every(([site, { count }]) => count <= (rooms.get(site) ?? 0));
     const question = this.#question(reading, aim, rooms, fits ? before : undefined);
+    const distancesMs = distancesOf(rooms, reading);
     this.#restUntil = reading.now + afterFailureMs;
     const advice = await this.#adviser.ask(question);
     const now = performance.now();
@@ -158,7 +164,7 @@ export class Governor {
     }
     this.#placer.target = { arrangement: same ? old! : plan, paced: pace !== undefined, places };
     const graph = advice.spans ? question.far!.graph : question.near.graph;
-    this.choice = { advice, graph, basis, aim, rooms: describe(rooms), at: now };
+    this.choice = { advice, graph, basis, aim, rooms: describe(rooms), distancesMs, at: now };
     if (kept) return undefined;
     this.#steadySince = Infinity;
     this.replans++;
@@ -208,4 +214,8 @@ export class Governor {
 
 function describe(rooms: Map<Site, number>): string {
   return [...rooms].map(([{ name }, room]) => `${name}=${room}`).join();
+}
+
+function distancesOf(rooms: Map<Site, number>, { itemBytes }: Reading): number[] {
+  return [...rooms.keys()].flatMap(({ distance }) => (distance ? [distance.fixedMs + itemBytes * distance.msPerByte] : []));
 }
