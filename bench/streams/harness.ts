@@ -58,9 +58,10 @@ export class Feed {
   readonly stream: Stream;
   readonly timings: Timing[] = [];
   readonly done: Promise<void>;
+  readonly #due: number[] = [];
 
   constructor(engine: Engine, name: string, options: StreamOptions, rate: number, input: () => number) {
-    const due: number[] = [];
+    const due = this.#due;
     const source = async function* (): AsyncGenerator<number> {
       for (let dueAt = performance.now(); ; dueAt += 1000 / rate) {
         if (dueAt > performance.now()) await sleep(dueAt - performance.now());
@@ -75,6 +76,11 @@ export class Feed {
         this.timings.push({ dueAt: due[item]!, endedAt: performance.now() });
       }
     })();
+  }
+
+  /** No item waits to be admitted. */
+  get caughtUp(): boolean {
+    return this.#due.length === this.timings.length + this.stream.status()!.items.inFlight;
   }
 
   async until(condition: () => unknown): Promise<void> {

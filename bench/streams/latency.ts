@@ -5,7 +5,7 @@ import { Feed, latencyOf, piscina, quantile, rateOf, row, withEngine, type Pool 
 /** The 95th percentile of a warm pool that runs the whole graph for each item. */
 async function poolP95(pool: Pool, tasks: Shape[], rate: number): Promise<number> {
   const times = tasks.map(({ ms }) => ms);
-  const latencies = Array.from({ length: Math.ceil(1.5 * rate) }, async (_, item) => {
+  const latencies = Array.from({ length: Math.ceil(rate) }, async (_, item) => {
     await sleep((1000 * item) / rate);
     const began = performance.now();
     await pool.run(times, { name: "whole" });
@@ -20,7 +20,8 @@ async function withPool(body: (pool: Pool) => Promise<void>): Promise<void> {
   await body(pool).finally(() => pool.destroy());
 }
 
-/** Each graph is fed at its rate, and timed from the source to the consumer once its plan is in place. */
+/** Each graph is fed at its rate, and timed from the source to the consumer once its plan is in place and
+ * the backlog of its start is worked off. */
 export async function randomGraphs(from = 0, to = graphCount): Promise<void> {
   row("graph", "tasks", "asked/s", "got/s", "plan ms", "median ms", "p95 ms", "pool p95", "holds");
   await withPool((pool) =>
@@ -28,7 +29,7 @@ export async function randomGraphs(from = 0, to = graphCount): Promise<void> {
       for (let seed = from; seed < to; seed++) {
         const { tasks, rate } = randomCase(seed);
         const feed = new Feed(engine, `graph-${seed}`, { throughput: `${rate}/s` }, rate, () => -1);
-        await feed.until(() => feed.stream.status()?.planned);
+        await feed.until(() => feed.stream.status()?.predicted?.throughput === rate && feed.caughtUp);
         await sleep(2000);
         const first = feed.timings.length;
         await feed.until(() => feed.timings.length >= first + Math.max(20, 3 * rate));

@@ -7,7 +7,7 @@ import { slots } from "./graphs.ts";
 import { Feed, latencyOf, row, withEngine, workFile } from "./harness.ts";
 
 const bin = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
-const watchMs = 15_000;
+const watchMs = 13_000;
 
 /** Until the last item that was late, counting its wait at the source: by then the backlog is worked off too. */
 async function recovery(name: string, feed: Feed, latencyMs: number, upset: () => void): Promise<void> {
@@ -38,8 +38,8 @@ export async function recoveries(): Promise<void> {
         spawn(process.execPath, [bin, "node", workFile, "--store", store, "--slots", "5", "--nats", nats.url]),
       );
       await Promise.all(nodes.map((node) => once(node.stderr, "data")));
-      const feed = new Feed(engine, "fork", { throughput: "15/s", latency: "100ms" }, 15, () => -1);
-      await recovery(signal === "SIGKILL" ? "node dies" : "node hangs", feed, 100, () => {
+      const feed = new Feed(engine, "fork", { throughput: "15/s", latency: "125ms" }, 15, () => -1);
+      await recovery(signal === "SIGKILL" ? "node dies" : "node hangs", feed, 125, () => {
         const used = feed.stream.status()!.planned!.nodes.flat();
         nodes.find(({ pid }) => used.some((name) => name.endsWith(`:${pid}`)))!.kill(signal);
       });

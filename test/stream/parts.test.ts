@@ -163,7 +163,7 @@ test("a rehearsal shows the delay that comes of beginning a task before its time
 
 test("the aim follows a source that speeds up, asks for more to catch up, and takes a file for no more than a file", () => {
   let arrivals;
-  const aimer = new Aimer({ throughput: 10 }, { read: () => ({ arrivals }) });
+  const aimer = new Aimer({ throughput: 10, latency: 1 }, { read: () => ({ arrivals }) });
   const aim = (now, behindMs, rate = 10) => aimer.aim({ now, behindMs }, { plan: { throughput: rate } }, 0).arrivals;
   expect(aim(0, 5000)).toBeUndefined();
   arrivals = 20;

@@ -4,7 +4,9 @@ import type { Aim, Option } from "./choose.ts";
 
 const arrivalsChange = 1.15;
 /** A source with a pace of its own whose items wait for this long is outrunning the plan. */
-const behind = { ms: 400, factor: 1.5, everyMs: 3000 };
+const behind = { ms: 300, everyMs: 2000 };
+/** How much more it then plans for. A faster plan may have more latency, so it is bolder where an objective bounds that. */
+const catchUp = { bounded: 1.5, unbounded: 1.2 };
 /** A plan has this long to show its latency. After a miss the pace is cut, and while there is none it creeps back. */
 const misses = { afterMs: 3000, cut: 0.8, easeAfterMs: 10_000, ease: 1.2 };
 
@@ -38,7 +40,7 @@ export class Aimer {
       // It asks for more only as long as it got what it asked for last.
       const served = !this.#arrivals || (plan?.plan.throughput ?? 0) >= 0.99 * before;
       if ((this.#paced || arrivals) && rested && served)
-        this.#arrivals = { rate: behind.factor * Math.max(before, arrivals ?? 0), at: now };
+        this.#arrivals = { rate: catchUp[this.#objective.latency === undefined ? "unbounded" : "bounded"] * Math.max(before, arrivals ?? 0), at: now };
     } else if (arrivals !== undefined) {
       this.#paced = true;
       const rate = Math.max(floor, arrivals);
