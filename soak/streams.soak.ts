@@ -75,13 +75,12 @@ test("memory stays flat over a million items, and in budget for items of 1 kB to
     for (let item = 0; item < 120; item++) yield Buffer.alloc([1e3, 1e6, 50e6][item % 3]);
   };
   // Two gigabytes pass. Beside the budget there are copies on their way to pipes and the store, and garbage.
-  expect(await peakOf(sizes(), () => sleep(100))).toBeLessThan(
-    early + 1024 * MiB,
-  );
+  expect(await peakOf(sizes(), () => sleep(100))).toBeLessThan(early + 1024 * MiB);
 });
 
 test("values that are suddenly far larger than all before them wait for a consumer that has stopped", async () => {
-  const user = project(`export const swell = workflow("swell", (flow, input) => flow.task("swell", { input }, ({ input }) => {
+  const user =
+    project(`export const swell = workflow("swell", (flow, input) => flow.task("swell", { input }, ({ input }) => {
       if (input >= 300) note("swell");
       return Buffer.alloc(input < 300 ? 1 : 24 * 2 ** 20);
     }, { effect: "none" }));`);

@@ -53,7 +53,10 @@ export class Admitter {
   get depth(): number {
     const { throttle } = this.#parts;
     const paced = throttle.pace ? (1000 * readAhead.seconds) / throttle.pace.gapMs : 0;
-    return Math.min(readAhead.most, Math.max(readAhead.least, paced, 2 * throttle.window(this.#load(), performance.now())));
+    return Math.min(
+      readAhead.most,
+      Math.max(readAhead.least, paced, 2 * throttle.window(this.#load(), performance.now())),
+    );
   }
 
   committed(entries: readonly Entry[]): void {
@@ -73,7 +76,7 @@ export class Admitter {
   admit(now: number, draining: boolean): void {
     const { intake, pipeline, ledger, throttle } = this.#parts;
     if (!this.#relaunch(now) || draining) return;
-    for (let next; (next = this.next); ) {
+    for (let next; (next = this.next);) {
       const delayMs = throttle.delayMs(this.#load(), next.input.length, now);
       if (delayMs > 0) {
         clearTimeout(this.#timer);

@@ -77,7 +77,10 @@ export class Supervisor {
           this.#conveyor.rearrange();
           if (decision) this.record(decision.kind, decision.text, decision.figures);
         },
-        (error: unknown) => this.#host.notice(`the stream ${this.#id} keeps its plan, since no new one could be made: ${messageOf(error)}`),
+        (error: unknown) =>
+          this.#host.notice(
+            `the stream ${this.#id} keeps its plan, since no new one could be made: ${messageOf(error)}`,
+          ),
       );
     }
     if (now - this.#savedAt > saveMs) this.save().catch((error: unknown) => this.#conveyor.fail(error));

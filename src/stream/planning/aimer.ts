@@ -40,7 +40,11 @@ export class Aimer {
       // It asks for more only as long as it got what it asked for last.
       const served = !this.#arrivals || (plan?.plan.throughput ?? 0) >= 0.99 * before;
       if ((this.#paced || arrivals) && rested && served)
-        this.#arrivals = { rate: catchUp[this.#objective.latency === undefined ? "unbounded" : "bounded"] * Math.max(before, arrivals ?? 0), at: now };
+        this.#arrivals = {
+          rate:
+            catchUp[this.#objective.latency === undefined ? "unbounded" : "bounded"] * Math.max(before, arrivals ?? 0),
+          at: now,
+        };
     } else if (arrivals !== undefined) {
       this.#paced = true;
       const rate = Math.max(floor, arrivals);

@@ -217,5 +217,7 @@ function describe(rooms: Map<Site, number>): string {
 }
 
 function distancesOf(rooms: Map<Site, number>, { itemBytes }: Reading): number[] {
-  return [...rooms.keys()].flatMap(({ distance }) => (distance ? [distance.fixedMs + itemBytes * distance.msPerByte] : []));
+  return [...rooms.keys()].flatMap(({ distance }) =>
+    distance ? [distance.fixedMs + itemBytes * distance.msPerByte] : [],
+  );
 }
