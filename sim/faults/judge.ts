@@ -42,12 +42,7 @@ export class Judge {
         assert(this.#hasValue({ ...job, step, part: -1 }), `${name(job)} began before step ${step} was stored`);
     } else if (job.step < 0) {
       for (const step of links.after[-job.step]!.filter((dependent) => graph.steps[dependent]!.undo)) {
-        const left = this.#db
-          .sql(
-            `SELECT 1 FROM tasks t WHERE run = ? AND step = ? AND state = 'done' AND (part >= 0) = ? AND NOT EXISTS
-            (SELECT 1 FROM tasks u WHERE u.run = t.run AND u.step = -t.step AND u.part = t.part AND u.state = 'done')`,
-          )
-          .get(job.run, step, Number(!!graph.steps[step]!.list));
+        const left = this.#leftToUndo(job.run, step, !!graph.steps[step]!.list);
         assert(!left, `${name(job, ticket.round)} was undone before its dependent, step ${step}`);
       }
     }
@@ -112,12 +107,13 @@ export class Judge {
   /** A run has failed or was cancelled: all that it did and can undo must be undone. */
   checkUndone(run: number, undoable: { step: number; list: boolean }[]): void {
     for (const { step, list } of undoable) {
-      const count = (of: number): unknown =>
-        this.#db
-          .sql("SELECT count(*) FROM tasks WHERE run = ? AND step = ? AND state = 'done' AND (part >= 0) = ?")
-          .pluck()
-          .get(run, of, Number(list));
-      assert.equal(count(-step), count(step), `step ${step} of run ${run} is not wholly undone`);
+      assert(!this.#leftToUndo(run, step, list), `step ${step} of run ${run} is not wholly undone`);
     }
+  }
+
+  #leftToUndo(run: number, step: number, list: boolean): boolean {
+    const select = `SELECT 1 FROM tasks t WHERE run = ? AND step = ? AND state = 'done' AND (part >= 0) = ? AND NOT EXISTS
+      (SELECT 1 FROM tasks u WHERE u.run = t.run AND u.step = -t.step AND u.part = t.part AND u.state = 'done')`;
+    return !!this.#db.sql(select).get(run, step, Number(list));
   }
 }

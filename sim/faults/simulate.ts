@@ -74,13 +74,13 @@ class Story {
     const { dice } = stage;
     await stage.deploy(family([this.#definition]));
     for (let count = dice.between(1, 3); count > 0; count--) await stage.addNode();
-    const stormSteps = dice.between(30, 200);
-    let unstarted = dice.between(1, 3);
+    const stormSteps = dice.between(20, 110);
+    let unstarted = dice.between(1, 2);
     let step = 0;
     for (; unstarted + this.#open.size > 0; step++) {
       assert(step < stepsMax, `stuck: ${JSON.stringify(await stage.space.history.runs({ unfinished: true }, 5))}`);
       stage.stormy = step < stormSteps;
-      if (unstarted > 0 && dice.chance(0.1)) await this.#start(`r${unstarted--}`);
+      if (unstarted > 0 && dice.chance(0.2)) await this.#start(`r${unstarted--}`);
       if (dice.chance(0.1)) for (const record of await this.#records()) await this.#attend(record).catch(tooLate);
       await stage.step();
     }

@@ -79,15 +79,15 @@ export class Stage {
 
   async #strike(node: SimulatedNode): Promise<void> {
     const { dice } = this;
-    if (this.mishap("crash", 0.008)) {
+    if (this.mishap("crash", 0.011)) {
       this.judge.harmed.add(node.lease);
       await this.#replace(node);
-    } else if (this.mishap("freeze", 0.012)) {
+    } else if (this.mishap("freeze", 0.018)) {
       this.judge.harmed.add(node.lease);
       node.frozenUntil = this.now + dice.pick([500, 4000, 7000, 12_000]);
-    } else if (this.mishap("outage", 0.004)) {
+    } else if (this.mishap("outage", 0.007)) {
       this.now += dice.pick([300, 2000, 60_000]);
-    } else if (this.mishap("new split", 0.01)) {
+    } else if (this.mishap("new split", 0.015)) {
       this.split = { navigators: dice.between(1, 3), dispatchers: dice.between(1, 4) };
     } else if (this.strays.length > 0 && dice.chance(0.1)) {
       const batch = this.strays.shift()!;

@@ -24,6 +24,7 @@ export class Exchange {
   readonly #hands: Hands | undefined;
   readonly #rider: Rider | undefined;
   #seq = 0;
+  #fault: { error: unknown } | undefined;
   #events: StoredEvent[] = [];
   #heads: Head[] = [];
   #wantedShards: number[] | undefined;
@@ -53,6 +54,25 @@ export class Exchange {
 
   /** Whatever is waiting, as one batch. If it writes, it must be sent until it is answered. */
   async prepare(now: number): Promise<Batch> {
+    try {
+      return await this.#gather(now);
+    } catch (error) {
+      // Under a revoked lease, runs have moved on and what this node holds no longer fits them. An empty batch finds out.
+      this.#fault = { error };
+      return {
+        ...noChanges(),
+        pool: this.#pool,
+        lease: this.#lease,
+        seq: ++this.#seq,
+        consumed: [],
+        finished: [],
+        claims: [],
+        shards: [],
+      };
+    }
+  }
+
+  async #gather(now: number): Promise<Batch> {
     const { finished = [], logs = [] } = this.#hands?.collect() ?? {};
     for (const { outcome } of finished) outcome.node = this.#lease;
     const changes = { ...noChanges(), logs };
@@ -88,6 +108,7 @@ export class Exchange {
 
   /** The batch is stored, so now it may be acted on. */
   committed(batch: Batch, reply: Reply): void {
+    if (this.#fault) throw this.#fault.error;
     if (reply.shards) this.#navigator.hold(reply.shards);
     this.#navigator.committed();
     this.#events = reply.events;

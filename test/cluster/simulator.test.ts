@@ -7,7 +7,7 @@ async function playAll(simulator, seeds) {
 
 test("the promises hold through crashes, freezes, lost replies, outages and reconfigurations", async () => {
   const simulator = new Simulator();
-  await playAll(simulator, 200);
+  await playAll(simulator, 300);
   for (const kind of ["crash", "freeze", "lost reply", "lost hint", "outage", "new split", "cancel"]) {
     expect(simulator.mishaps.get(kind), kind).toBeGreaterThan(50);
   }

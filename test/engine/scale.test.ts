@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { statSync } from "node:fs";
 import { expect, test } from "vitest";
 import { jsonLines, project } from "../support/project.ts";
+import { startUi } from "../ui/support.ts";
 
 /** Memory that grows with the work would not fit in this. */
 const smallHeap = { NODE_OPTIONS: "--max-old-space-size=200" };
@@ -37,7 +38,7 @@ test("far more data than the heap holds passes through, and the results of one m
   expect(stderr).toContain('the list of results of "m" is larger than 64 MiB');
 });
 
-test("several runs and readers share one file under load with no busy error and a bounded log", async () => {
+test("several runs, status and the dashboard share one file under load with no busy error and a bounded log", async () => {
   const p = project(`export default workflow("w", (flow, input) =>
     flow.task("count", { all: flow.map("m", input, {}, (n) => String(n).padEnd(1500)) }, ({ all }) => all.length));`);
   const runs = Promise.all(
@@ -46,9 +47,12 @@ test("several runs and readers share one file under load with no busy error and 
     ),
   );
   let [over, logBytes] = [false, 0];
+  await p.connect();
+  const dashboard = await startUi(p);
   void runs.then(() => (over = true));
   while (!over) {
     expect(await p.cli(["status"])).toMatchObject({ code: 0, stderr: "" });
+    expect((await dashboard.get("/runs")).status).toBe(200);
     logBytes = Math.max(logBytes, statSync(`${p.store}-wal`, { throwIfNoEntry: false })?.size ?? 0);
   }
   for (const { code, stdout, stderr } of await runs)

@@ -2,7 +2,7 @@ import type pg from "pg";
 import { InputError } from "../../values/errors.ts";
 import { checkFormat, formatVersion } from "../driver.ts";
 import { tables } from "../schema.ts";
-import { functions } from "./functions.ts";
+import { functions } from "./functions/commit.ts";
 
 interface Found {
   version: number;

@@ -1,0 +1,67 @@
+import { answer, claimed, entry } from "./pieces.ts";
+import { claims } from "./claims.ts";
+import { poll } from "./poll.ts";
+import { applyWrites, start } from "./writes.ts";
+
+// A batch is one round trip because one function applies it. These only store and fetch, as their twins in ../../sqlite
+// do; no decision about a run is made here.
+
+const basics = `
+CREATE FUNCTION flyball.now_ms() RETURNS bigint LANGUAGE sql
+  RETURN CAST(floor(date_part('epoch', clock_timestamp()) * 1000) AS bigint);
+
+-- An acknowledgement must be true even on a server that is set to commit lazily.
+CREATE FUNCTION flyball.be_durable() RETURNS text LANGUAGE sql
+  RETURN CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;
+
+-- All work on limits takes turns, so that none is closed on the strength of a permit that is just being released.
+CREATE FUNCTION flyball.lock_gates() RETURNS void LANGUAGE sql
+  AS $$ SELECT pg_advisory_xact_lock(CAST(CAST('flyball.gates'::regclass AS oid) AS integer), 0) $$;
+
+CREATE TYPE flyball.answer AS (kind text, id bigint, run bigint, step integer, part integer, shard integer, body bytea);`;
+
+const commit = `
+CREATE FUNCTION flyball.commit_batch(batch jsonb, data bytea) RETURNS SETOF flyball.answer ${entry} AS $$
+DECLARE
+  lease bigint := batch->'lease';
+  the_pool bigint := batch->'pool';
+  the_seq bigint := batch->'seq';
+  last bigint;
+  now bigint;
+  r record;
+BEGIN
+  IF batch->'writing' THEN
+    PERFORM flyball.be_durable();
+    -- A batch that is sent again waits here for its first sending.
+    PERFORM pg_advisory_xact_lock(lease);
+    IF CAST(batch->'gated' AS boolean) OR EXISTS (SELECT 1 FROM flyball.queue
+      WHERE gate IS NOT NULL AND holder = lease) THEN
+      PERFORM flyball.lock_gates();
+    END IF;
+    -- This lock keeps the lease from being revoked, and still lets it be renewed.
+    SELECT seq INTO last FROM flyball.nodes WHERE id = lease FOR KEY SHARE;
+    IF NOT FOUND OR the_seq < last THEN RETURN; END IF;
+  ELSIF NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = lease) THEN
+    RETURN;
+  END IF;
+  now := flyball.now_ms();
+
+  IF the_seq = last THEN
+    RETURN QUERY SELECT ${claimed} FROM flyball.queue q WHERE holder = lease AND seq = the_seq;
+  ELSIF batch->'writing' THEN
+    PERFORM flyball.apply_writes(batch, data, the_pool, lease, now);
+    FOR r IN SELECT * FROM jsonb_to_recordset(batch->'claims') AS c(lane bigint, gated boolean, count integer) LOOP
+      IF r.gated THEN RETURN QUERY SELECT * FROM flyball.claim_gated(the_pool, r.lane, r.count, lease, the_seq, now);
+      ELSE RETURN QUERY SELECT * FROM flyball.claim(the_pool, r.lane, r.count, lease, the_seq);
+      END IF;
+    END LOOP;
+    UPDATE flyball.nodes SET seq = the_seq WHERE id = lease;
+    IF batch->'notify' THEN PERFORM pg_notify('flyball.', batch->>'sender'); END IF;
+  END IF;
+  IF batch ? 'shards' THEN
+    RETURN QUERY SELECT (${answer("shard", "shard")}).* FROM flyball.shards WHERE pool = the_pool AND holder = lease;
+  END IF;
+  RETURN QUERY SELECT * FROM flyball.poll(the_pool, lease, now);
+END $$;`;
+
+export const functions = [basics, start, applyWrites, claims, poll, commit];

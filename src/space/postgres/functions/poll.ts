@@ -1,0 +1,62 @@
+import { pollLimits } from "../../batch.ts";
+import { answer } from "./pieces.ts";
+
+export const poll = `
+CREATE FUNCTION flyball.poll(the_pool bigint, lease bigint,
+  now bigint) RETURNS SETOF flyball.answer LANGUAGE plpgsql AS $$
+DECLARE
+  ready integer[];
+  starting integer[];
+  wake bigint;
+  the_lane bigint;
+  head record;
+BEGIN
+  SELECT array_agg(shard) FILTER (WHERE first <= now), array_agg(shard) FILTER (WHERE first = 0),
+    min(first) INTO ready, starting, wake
+  FROM flyball.shards s, LATERAL (SELECT due AS first FROM flyball.events e WHERE (e.pool, e.shard) = (s.pool, s.shard)
+    ORDER BY due LIMIT 1) e
+  WHERE s.pool = the_pool AND s.holder = lease;
+  IF ready IS NOT NULL THEN
+    RETURN QUERY SELECT type, id, run, step, part, shard, body FROM (
+      SELECT e.*, sum(octet_length(body)) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
+      FROM unnest(ready) s(shard), LATERAL (
+        SELECT * FROM flyball.events e WHERE e.pool = the_pool AND e.shard = s.shard AND due BETWEEN 1 AND now
+        ORDER BY due, id LIMIT ceil(${pollLimits.events}.0 / cardinality(ready))
+      ) e
+    ) e WHERE coalesce(before, 0) <= ${pollLimits.bytes};
+  END IF;
+  IF starting IS NOT NULL THEN
+    RETURN QUERY SELECT type, id, run, step, part, e.shard, body FROM unnest(starting) s(shard), LATERAL (
+      SELECT * FROM flyball.events e WHERE e.pool = the_pool AND e.shard = s.shard AND due = 0
+      ORDER BY id LIMIT ceil(${pollLimits.starts}.0 / cardinality(starting))
+    ) e ORDER BY id;
+  END IF;
+
+  the_lane := -1;
+  LOOP
+    SELECT lane, rank INTO head FROM flyball.queue
+      WHERE pool = the_pool AND lane > the_lane AND holder IS NULL AND gate IS NULL
+    ORDER BY lane, rank LIMIT 1;
+    EXIT WHEN NOT FOUND;
+    RETURN NEXT ${answer("head", "head.lane", "head.rank")};
+    the_lane := head.lane;
+  END LOOP;
+  the_lane := -1;
+  LOOP
+    SELECT lane, gate, open_at INTO head FROM flyball.turns
+      WHERE pool = the_pool AND lane > the_lane AND open_at IS NOT NULL
+    ORDER BY lane, open_at LIMIT 1;
+    EXIT WHEN NOT FOUND;
+    the_lane := head.lane;
+    IF head.open_at > now THEN
+      wake := least(wake, ceil(head.open_at));
+    ELSE
+      RETURN NEXT ${answer("gated-head", "the_lane", "coalesce((SELECT min(rank) FROM flyball.queue WHERE gate = head.gate AND lane = the_lane AND holder IS NULL), 0)")};
+    END IF;
+  END LOOP;
+
+  RETURN QUERY SELECT (${answer("halt", "abort", "run")}).* FROM flyball.halts h
+    WHERE EXISTS (SELECT 1 FROM flyball.queue q WHERE q.run = h.run AND q.holder = lease);
+  IF wake IS NOT NULL THEN RETURN NEXT ${answer("wake-at", "CASE wake WHEN 0 THEN now ELSE wake END")}; END IF;
+  RETURN NEXT ${answer("now", "now", "(SELECT version FROM flyball.pools WHERE id = the_pool)")};
+END $$;`;
