@@ -23,7 +23,7 @@ export const workloads: Record<string, Workload> = {
   compute: { title: "CPU-bound functions", job: { compute: 300 } },
   command: { title: "CPU-bound commands", job: { command: 100 } },
   zlib: { title: "zlib", job: { zlib: 150 } },
-  wait: { title: "100 ms waits", job: { wait: 80_000 } },
+  wait: { title: "100 ms waits", job: { wait: 160_000 } },
   service: { title: "HTTP service", job: { call: 2400 }, service: steady },
   dip: {
     title: "HTTP service with a dip",
@@ -34,7 +34,7 @@ export const workloads: Record<string, Workload> = {
   mix: { title: "mix", job: { noop: 5000, compute: 100, command: 20, wait: 5000, call: 1500 }, service: steady },
 };
 
-const settings = [2, 3, 4, 8, 32, 128, 512, 2048, 8192];
+const settings = [2, 3, 8, 32, 128, 512, 2048, 8192];
 /** A fixed setting that is this much slower is stopped, and is judged by what it had finished. */
 const patience = 1.25;
 const repeats = 3;
@@ -47,6 +47,20 @@ export interface Trial {
   refused: number;
   killed: number;
 }
+
+function progress(store: string): { done: number; began: number; ended: number | null } {
+  const database = new Sqlite(store);
+  const row = database
+    .prepare<[], ReturnType<typeof progress>>(
+      `SELECT (SELECT count(*) FROM tasks WHERE step > 0 AND part >= 0 AND state = 'done') AS done,
+        created_at AS began, CASE state WHEN 'completed' THEN ended_at END AS ended FROM runs`,
+    )
+    .get()!;
+  database.close();
+  return row;
+}
+
+const tasksOf = (job: Job): number => Object.values(job).reduce<number>((sum, count) => sum + Number(count), 0);
 
 /** Every trial has a new store, so nothing is learned beforehand. The time runs from the run's creation. */
 export async function trial(
@@ -63,21 +77,20 @@ export async function trial(
   const [program, ...words] = [...(cage?.via ?? []), process.execPath, bin, "run", pathOf("flows.ts")];
   const child = spawn(program!, [...words, "--store", store, "--input", input, ...flags], { stdio: "ignore" });
   const deadline = setTimeout(() => child.kill("SIGKILL"), 1000 * seconds + 500);
+  // One that has hardly begun by then is stopped sooner.
+  const halfTime = setTimeout(
+    () => progress(store).done < tasksOf(job) / 10 && child.kill("SIGKILL"),
+    400 * seconds + 500,
+  );
   await once(child, "exit");
+  clearTimeout(halfTime);
   const stoppedAt = Date.now();
   clearTimeout(deadline);
   service?.close();
   const killed = cage?.kills() ?? 0;
   await cage?.remove();
 
-  const database = new Sqlite(store);
-  const { done, began, ended } = database
-    .prepare<[], { done: number; began: number; ended: number | null }>(
-      `SELECT (SELECT count(*) FROM tasks WHERE step > 0 AND part >= 0 AND state = 'done') AS done,
-        created_at AS began, CASE state WHEN 'completed' THEN ended_at END AS ended FROM runs`,
-    )
-    .get()!;
-  database.close();
+  const { done, began, ended } = progress(store);
   rmSync(folder, { recursive: true, force: true });
   const took = ((ended ?? stoppedAt) - began) / 1000;
   const { served = 1, refused = 0 } = service?.counts ?? {};
@@ -107,12 +120,11 @@ export async function sweepAdmission(names: string[]): Promise<void> {
     const own = [await trial(workload, [])];
     const pinned = (count: number): Promise<Trial> =>
       trial(workload, ["--in-flight", String(count)], patience * own[0]!.seconds);
-    const tasks = Object.values(workload.job).reduce<number>((sum, count) => sum + Number(count), 0);
     const fixed: Sweep["fixed"] = {};
     let last: Trial | undefined;
     for (const [index, count] of settings.entries()) {
       // Once a setting takes all the tasks at once, a higher one is the same.
-      last = fixed[count] = settings[index - 1]! >= tasks ? last! : await pinned(count);
+      last = fixed[count] = settings[index - 1]! >= tasksOf(workload.job) ? last! : await pinned(count);
     }
     // An unfinished mix may have done only its cheap tasks.
     const score = (count: number): number => worth(fixed[count]!) * (fixed[count]!.finished ? 1 : 1e-3);

@@ -28,6 +28,8 @@ export interface Overview {
   store: string;
   nodes: NodeStatus[];
   spaces: Sizes;
+  /** How many slots the controller of the nodes could use, for an autoscaler. Absent while there is none. */
+  slotsWanted?: number;
   counts: Partial<Record<RunSummary["state"], number>>;
   /** The latest that match, newest first. */
   runs: RunSummary[];
@@ -69,5 +71,13 @@ export async function readOverview(space: Space, filter: RunFilter, runsMax: num
   const { retrying, ...counts } = await space.history.runCounts({});
   if (retrying) counts.running = (counts.running ?? 0) + retrying;
   const runs = (await space.history.runs(filter, runsMax)).map(summarize);
-  return { store: space.location, nodes: await readNodes(space), spaces: await space.history.sizes(), counts, runs };
+  const { wanted } = (await space.cluster.view(SHARED_POOL)).desired;
+  return {
+    store: space.location,
+    slotsWanted: wanted,
+    nodes: await readNodes(space),
+    spaces: await space.history.sizes(),
+    counts,
+    runs,
+  };
 }

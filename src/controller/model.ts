@@ -18,6 +18,8 @@ const horizonSeconds = 2;
 const utilization = { dispatcher: 0.8, navigator: 0.5 };
 /** Shards that change hands stand still for a moment, and their runs are read again. */
 const handoverSeconds = { fixed: 0.25, perRun: 0.0005 };
+/** A burst can be over before it is measured, and a navigator takes no slot, so this many dispatching nodes have one. */
+const nodesPerNavigator = 2;
 const holdMs = 10_000;
 const lagMs = 3000;
 
@@ -73,13 +75,6 @@ export const model: OptimizationStrategy<Memory> = {
     };
     const storeBound = (demand: Demand): boolean => load.storeBusy > 0.6 && delayOf(demand) > handoverSeconds.fixed;
     const common = { now, lagMs, holdMs: Math.max(holdMs, 10 * load.startMs) };
-    const navigators = resize(before.navigators, {
-      ...common,
-      count: needed.navigators,
-      most: load.nodes,
-      perSecond: events.perSecond,
-      storeBound: storeBound(events),
-    });
     const ofTasks = { ...common, perSecond: tasks.perSecond, storeBound: storeBound(tasks) };
     const dispatchers = resize(
       { ...before.dispatchers, ...hired, ...trial },
@@ -90,6 +85,15 @@ export const model: OptimizationStrategy<Memory> = {
         lagMs: lagMs + load.startMs + (3000 * tasks.running) / Math.max(1, tasks.perSecond),
       },
     );
+    const standby = Math.floor((dispatchers.count * load.nodes) / Math.max(1, slots) / nodesPerNavigator);
+    needed.navigators = Math.max(needed.navigators, standby);
+    const navigators = resize(before.navigators, {
+      ...common,
+      count: needed.navigators,
+      most: load.nodes,
+      perSecond: events.perSecond,
+      storeBound: storeBound(events),
+    });
     const most = dispatchers.ceiling?.count ?? Infinity;
     const wanted = resize(
       { ...before.wanted, regrets: 0 },
@@ -97,7 +101,10 @@ export const model: OptimizationStrategy<Memory> = {
     );
 
     const reasons = {
-      navigators: explain(events, "event", needed.navigators, navigators),
+      navigators:
+        navigators.count === standby && standby > 1
+          ? `one navigator stands by for every ${nodesPerNavigator} nodes that dispatch`
+          : explain(events, "event", needed.navigators, navigators),
       dispatchers:
         !memory || (joined > 0 && needed.dispatchers < dispatchers.count)
           ? `a node's slots are ready for work from when it joins (${plural(slots, "slot")} in all)`

@@ -27,7 +27,7 @@ export interface Need {
 }
 
 const ceilingMs = 60_000;
-const regretsMax = 5;
+const regretsMax = 3;
 
 export function sizingOf(count: number): Sizing {
   return { count, regrets: 0, shrankAt: -Infinity };
@@ -39,12 +39,13 @@ export function resize(before: Sizing, need: Need): Sizing {
   const sizing = judge({ ...before, count: Math.min(before.count, need.most) }, need);
   const { count, regrets, shrankAt } = sizing;
   const needed = Math.max(1, Math.min(need.count, need.most, sizing.ceiling?.count ?? Infinity));
-  const holdMs = need.holdMs * 2 ** regrets;
+  const holdMs = need.holdMs * 3 ** regrets;
   if (needed > count) {
+    if (sizing.trial && need.storeBound) return { ...sizing, slack: undefined };
     const regretted = now - shrankAt < 6 * holdMs;
     return {
       count: needed,
-      regrets: regretted ? Math.min(regretsMax, regrets + 1) : regrets,
+      regrets: regretted ? Math.min(regretsMax, regrets + 1) : Math.max(0, regrets - Number(shrankAt > -Infinity)),
       shrankAt: -Infinity,
       trial: { from: count, perSecond, at: now },
     };
@@ -58,9 +59,8 @@ export function resize(before: Sizing, need: Need): Sizing {
 }
 
 function judge(sizing: Sizing, { now, perSecond, lagMs, storeBound }: Need): Sizing {
-  const { trial, ceiling, regrets, shrankAt } = sizing;
+  const { trial, ceiling } = sizing;
   if (ceiling && (now > ceiling.until || !storeBound)) return { ...sizing, ceiling: undefined };
-  if (regrets > 0 && Number.isFinite(shrankAt) && now - shrankAt > 3_600_000) return { ...sizing, regrets: 0 };
   if (!trial || now - trial.at < lagMs) return sizing;
   const futile = storeBound && perSecond < 1.1 * trial.perSecond;
   return { ...sizing, trial: undefined, ceiling: futile ? { count: trial.from, until: now + ceilingMs } : undefined };

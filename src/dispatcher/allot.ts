@@ -74,7 +74,7 @@ export function allot(offers: readonly Offer[], room: Amounts, taken: Taken): Ma
         left[kind] = 0;
         continue;
       }
-      const alone = inFlight === 0 && taken.bytes + room.bytes - left.bytes < valve.reserve(1) / 4;
+      const alone = inFlight === 0 && taken.bytes + room.bytes - left.bytes < 4 * negligible.bytes;
       const count = Math.max(fitInMemory(offer, inFlight, forCores, left.bytes), Number(alone));
       if (count <= 0) {
         if (inFlight === 0) left.bytes = Math.min(left.bytes, 0);

@@ -4,6 +4,8 @@ import type { Step } from "../workflow/graph.ts";
 const MiB = 2 ** 20;
 /** A core is kept supplied with this much work, which hides the time that a commit takes. */
 const horizonMs = 20;
+/** The pool needs more: each of its steps waits for a thread that has to win a core from it. */
+const poolHorizonMs = 100;
 /** What a task that has never ended is taken to need. It fades once one has run for `graceMs` without needing it. */
 const unknown = { bytes: 512 * MiB, firstBytes: 64 * MiB, graceMs: 1000 };
 /** The system counts the time of other threads and processes in ticks, so a look this short may find none. */
@@ -69,7 +71,8 @@ export class Appetite {
     this.#ended = this.#ended * kept + (usage.misjudged ? 0 : ended);
     this.#thread.ms = this.#thread.ms * kept + threadMs;
     this.#elsewhere.ms = this.#elsewhere.ms * kept + (elsewhereMs ?? 0);
-    this.#thread.press(!!usage.crowded, elapsedMs);
+    // Tasks that hardly touch the thread are cheaper in large batches, and there is little work in them to hoard.
+    this.#thread.press(!!usage.crowded && this.#thread.ms > this.#ended, elapsedMs);
     this.#elsewhere.press(saturated, elapsedMs);
     this.#delegates ||= elsewhereMs !== undefined;
     if (this.#watchedMs !== undefined) this.#watchedMs = ended > 0 ? undefined : this.#watchedMs + elapsedMs;
@@ -102,13 +105,14 @@ export class Appetite {
   /** Its share of a slot's thread. Until it is measured, a function is taken to compute. */
   get thread(): number {
     const { via, verb } = this.#step;
-    if (this.#activeMs > 0) return this.#thread.of(this.#activeMs) * this.#duty;
+    if (this.#activeMs > 0) return this.#thread.of(this.#activeMs) * this.#duty(horizonMs);
     return !via && (verb === "task" || verb === "map" || verb === "scan") ? 1 : 0.01;
   }
 
   /** The cores that it keeps busy in the thread pool and in other processes. */
   get elsewhere(): number {
-    const measured = this.#activeMs > 0 ? this.#elsewhere.of(this.#activeMs) * this.#duty : 0;
+    const duty = this.#duty(this.#step.via ? horizonMs : poolHorizonMs);
+    const measured = this.#activeMs > 0 ? this.#elsewhere.of(this.#activeMs) * duty : 0;
     const tickMs = blindMs[this.#step.via === "command" ? "command" : "function"];
     const unseen = this.#delegates && !this.proven ? Math.min(1, tickMs / this.#watchedMs!) : 0;
     return Math.max(measured, unseen);
@@ -137,7 +141,7 @@ export class Appetite {
   }
 
   /** The part of a claim's life in which the task runs. */
-  get #duty(): number {
-    return this.#activeMs / (this.#activeMs + this.#ended * horizonMs);
+  #duty(aheadMs: number): number {
+    return this.#activeMs / (this.#activeMs + this.#ended * aheadMs);
   }
 }

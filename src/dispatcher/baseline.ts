@@ -21,18 +21,18 @@ const alike = 1.12;
 /** What a task takes when nothing queues, which is the measure for all its other latencies. */
 export class Baseline {
   ms: number | undefined;
-  readonly #slackMs: number;
+  /** The delay that the engine itself may add. */
+  slackMs: number;
   /** The load under which it was seen. It rises only under as little, or a slowly growing queue would drag it up. */
   #load = 0;
   #recent: (Reading & Pressure)[] = [];
 
-  /** `slackMs` is the delay that the engine itself may add. */
   constructor(slackMs: number) {
-    this.#slackMs = slackMs;
+    this.slackMs = slackMs;
   }
 
   stretchOf(ms: number): number {
-    return this.ms === undefined ? 1 : ms / (this.ms + this.#slackMs);
+    return this.ms === undefined ? 1 : ms / (this.ms + this.slackMs);
   }
 
   /** Takes a reading in, and gives its latency as a multiple of the base. */
@@ -50,7 +50,7 @@ export class Baseline {
       this.#set(highMs, pressure);
     } else if (stretch > targetStretch && reading.limit <= squeezedMax && this.#unmoved(reading, pressure, "own")) {
       // The queue may be another task's. To live with it is safe; to add to it would start a race.
-      this.#set(lowMs / targetStretch - this.#slackMs, pressure);
+      this.#set(lowMs / targetStretch - this.slackMs, pressure);
     } else {
       this.#recent = [...this.#recent.slice(1 - recentMax), { ...reading, ...pressure }];
     }

@@ -18,7 +18,7 @@ export interface MemoryReading {
 const MiB = 2 ** 20;
 export const inFlightMax = 16_384;
 /** One commit claims no more. */
-const claimsMax = 4096;
+const claimsMax = 8192;
 const history = { everyMs: 100, spanMs: 2000 };
 
 /** The room that a machine has for more tasks. */

@@ -42,7 +42,7 @@ export interface Surroundings {
 
 /** A request is sure to land on someone's service, and each command is a process. */
 const tempers: Record<NonNullable<Step["via"]> | "function", Temper> = {
-  function: { first: 16, gainMax: 2, blindMax: 1024, most: 8192, slackMs: 4 },
+  function: { first: 16, gainMax: 3, blindMax: 1024, most: 8192, slackMs: 4 },
   http: { first: 16, gainMax: 1, blindMax: 256, most: 4096, slackMs: 1 },
   command: { first: 16, gainMax: 1, blindMax: 128, most: 512, slackMs: 10 },
 };
@@ -133,6 +133,7 @@ export class Valve {
   /** Optional: without it, only latency and refusals count. */
   used(usage: Usage): void {
     this.#appetite.used(usage, this.#around.now(), this.#around.saturated());
+    if (usage.lagMs !== undefined) this.#window.lagged(usage.lagMs);
     this.#computes = this.#appetite.computes;
     this.#shape = this.#measure();
   }

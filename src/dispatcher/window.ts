@@ -54,6 +54,7 @@ export class Window {
   #cap = Infinity;
   #stretch = 1;
   #cuts = 0;
+  #lagMs = 0;
   #flatRounds = 0;
   #calmRounds = Infinity;
   /** How many more successes count towards growth: those that were in flight when the limit was last in use. */
@@ -79,6 +80,12 @@ export class Window {
   /** Whether it has been refused or has timed out, and has not outgrown that. */
   get hurt(): boolean {
     return this.#patience > 0;
+  }
+
+  /** How late the slot's thread gets to things. It is in every latency, and is no service's doing. */
+  lagged(ms: number): void {
+    this.#lagMs += (ms - this.#lagMs) / 2;
+    this.baseline.slackMs = this.#temper.slackMs + 2 * this.#lagMs;
   }
 
   /** Before the first task: where to start, and what an earlier run found. */
@@ -150,7 +157,7 @@ export class Window {
     const past = Math.max(0, Math.floor(this.#limit - this.#knee));
     if (past > Math.max(2, this.#knee / 2)) [this.#patience, this.setback] = [0, undefined];
     const creep = this.hurt ? 1 / this.#patience : 0.2;
-    const boldest = this.#flatRounds >= 2 && this.#knee === 0 ? this.#temper.gainMax : 1;
+    const boldest = this.#flatRounds >= 2 && this.#knee === 0 ? Math.min(this.#temper.gainMax, 2 + among / 100) : 1;
     // The first step past a refusal is held for a round, to hear whether it is refused too.
     const gain = Math.min(boldest, creep + ((this.hurt ? 1 : 2) * past) / this.#limit);
     // A quick answer shows only that there was room for those that were in flight with it.
@@ -174,7 +181,8 @@ export class Window {
     }
     // What was learned of a much slower service may hide a long queue.
     if (reading.highMs < (this.#recalledMs ?? 0) / 2 && level > this.#temper.first) {
-      this.open(this.#temper.first);
+      this.open(this.#temper.first, reading.highMs);
+      this.#credit = 0;
       return this.#cohorts.restart();
     }
     this.#recalledMs = undefined;

@@ -35,7 +35,7 @@ export class Meter {
     this.#footprint = footprint;
   }
 
-  sample(tasks: readonly Metered[], now: number): void {
+  sample(tasks: readonly Metered[], now: number, lagMs?: number): void {
     this.#footprint.share(tasks);
     if (canReadProcesses && tasks.some((task) => task.processes)) {
       const uses = this.#descendants.read(true);
@@ -49,7 +49,7 @@ export class Meter {
     }
     this.heldBytes = 0;
     for (const task of tasks) {
-      this.#count(task, now);
+      this.#count(task, now).lagMs = lagMs;
       const bytes = task.bytes + (task.processBytes ?? 0);
       if (bytes > 0 || this.#held.has(task)) this.#held.set(task, bytes);
       this.heldBytes += bytes;

@@ -206,6 +206,7 @@ export class Runner {
   #sampleAfter(delayMs: number, sooner = false): void {
     if ((this.#sampler && !sooner) || this.#running.size === 0) return;
     clearTimeout(this.#sampler);
+    const dueAt = performance.now() + delayMs;
     this.#sampler = setTimeout(() => {
       this.#sampler = undefined;
       this.#tracker.switchTo(undefined);
@@ -213,6 +214,7 @@ export class Runner {
       this.#meter.sample(
         [...this.#running.values()].filter((task) => !task.attempt.call.ticket.mode),
         now,
+        Math.max(0, now - dueAt),
       );
       // With thousands of tasks or processes, a sample takes its time.
       const costMs = Math.min(performance.now() - now, 25);

@@ -63,6 +63,8 @@ export interface Usage {
   mostBytes?: number;
   /** The slot's thread had no time to spare. */
   crowded?: true;
+  /** How late the slot was for this look at them. */
+  lagMs?: number;
   /** They were sent as brief, and are not. */
   misjudged?: true;
 }

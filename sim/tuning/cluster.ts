@@ -1,0 +1,112 @@
+// The real controller and admission, with models of the nodes' loops and of the store, on a virtual clock.
+import { backlogMax } from "../../src/controller/controller.ts";
+import { decide, type Memory } from "../../src/controller/decide.ts";
+import { beatMs } from "../../src/controller/liveness.ts";
+import type { Strategies } from "../../src/controller/strategies.ts";
+import type { Decision, Desired } from "../../src/space/cluster.ts";
+import { shardCount, SHARED_POOL } from "../../src/space/records.ts";
+import { Clock } from "./clock.ts";
+import { SimulatedNode } from "./node.ts";
+
+/** Milliseconds of CPU, except for `flushMs`. */
+export interface Costs {
+  /** For each task: in a navigator, in a dispatcher, in its slot, and in the store when the two are apart. */
+  navigateMs: number;
+  dispatchMs: number;
+  slotMs: number;
+  storeMs: number;
+  /** In the store, for each batch that writes and each that only looks. */
+  commitMs: number;
+  pollMs: number;
+  /** A commit's wait for the disk, and a node's own work for each call. */
+  flushMs: number;
+  callMs: number;
+  /** For each member in the view that a node reads with each beat: in the store, and in the node. */
+  memberStoreMs: number;
+  memberNodeMs: number;
+}
+
+export interface Setup {
+  nodes: number;
+  storeCores: number;
+  inFlightMax: number;
+  taskMs: () => number;
+  costs: Costs;
+  strategies?: Strategies;
+}
+
+export const tasksPerRun = 10;
+
+/** One-slot nodes, each on a machine of its own, around one store. Runs and tasks are only counted. */
+export class SimulatedCluster {
+  readonly clock = new Clock();
+  readonly setup: Setup;
+  readonly nodes: SimulatedNode[];
+  /** By shard: runs that are yet to start, and outcomes that are yet to be read. */
+  readonly starts = Array<number>(shardCount(SHARED_POOL)).fill(0);
+  readonly outcomes = Array<number>(shardCount(SHARED_POOL)).fill(0);
+  waiting = 0;
+  unfinished = 0;
+  desired: Desired = { nodes: {} };
+  readonly decisions: (Decision & { at: number })[] = [];
+  /** The store's CPU time, by what it went to. */
+  readonly spent = { rows: 0, calls: 0, views: 0 };
+  /** Nodes that wait for a notification. */
+  readonly asleep = new Set<SimulatedNode>();
+  /** When each of the store's cores is next free. */
+  readonly #cores: number[];
+  #memory: Memory = {};
+  #started = 0;
+
+  constructor(setup: Setup) {
+    this.setup = setup;
+    this.#cores = Array<number>(setup.storeCores).fill(0);
+    this.nodes = Array.from({ length: setup.nodes }, (_, index) => new SimulatedNode(this, index + 1));
+    this.#govern();
+    for (const node of this.nodes) node.obey();
+    this.clock.every(beatMs, () => this.#govern());
+  }
+
+  start(runs: number): void {
+    for (let left = runs; left > 0; left--) this.starts[this.#started++ % this.starts.length]!++;
+    this.unfinished += runs * tasksPerRun;
+    this.notify();
+  }
+
+  /** Gives the seconds that the runs take. */
+  run(runs: number): number {
+    const began = this.clock.now;
+    this.start(runs);
+    this.clock.runUntil(() => this.unfinished < 0.5);
+    return (this.clock.now - began) / 1000;
+  }
+
+  /** Calls are served in the order of their coming. */
+  call(cost: Partial<SimulatedCluster["spent"]>, then: () => void): void {
+    const { rows = 0, calls = 0, views = 0 } = cost;
+    Object.assign(this.spent, {
+      rows: this.spent.rows + rows,
+      calls: this.spent.calls + calls,
+      views: this.spent.views + views,
+    });
+    const core = this.#cores.indexOf(Math.min(...this.#cores));
+    this.#cores[core] = Math.max(this.clock.now, this.#cores[core]!) + rows + calls + views;
+    this.clock.after(this.#cores[core] - this.clock.now, then);
+  }
+
+  /** As with PostgreSQL, every node hears every notification. */
+  notify(): void {
+    for (const node of [...this.asleep]) node.wake();
+  }
+
+  #govern(): void {
+    const members = this.nodes.map((node) => node.member);
+    const most = backlogMax(members.length);
+    const events = [...this.starts, ...this.outcomes].reduce((sum, count) => sum + count, 0);
+    const backlog = { events: Math.min(most, Math.round(events)), tasks: Math.min(most, this.waiting) };
+    const snapshot = { now: this.clock.now, shards: this.starts.length, members, desired: this.desired, backlog };
+    const { desired, decisions, memory } = decide(snapshot, this.#memory, this.setup.strategies);
+    [this.desired, this.#memory] = [desired, memory];
+    this.decisions.push(...decisions.map((decision) => ({ ...decision, at: this.clock.now })));
+  }
+}

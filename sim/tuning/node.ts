@@ -1,0 +1,152 @@
+import { beatMs } from "../../src/controller/liveness.ts";
+import { Admission, type Valve } from "../../src/dispatcher/admission.ts";
+import { pollLimits } from "../../src/space/batch.ts";
+import type { Member } from "../../src/space/cluster.ts";
+import type { Step } from "../../src/workflow/graph.ts";
+import { tasksPerRun, type SimulatedCluster } from "./cluster.ts";
+
+const step: Step = { name: "work", verb: "map", needs: [], after: [], effect: "at-least-once" };
+/** A task that is navigated elsewhere is queued, claimed, finished, told of, heard of and stored. */
+const rowsPerTask = 6;
+
+/** A node's loop of commits: it prepares a batch, waits for the store, and starts what it has claimed. */
+export class SimulatedNode {
+  readonly member: Member;
+  readonly #cluster: SimulatedCluster;
+  readonly #valve: Valve;
+  #shards: number[] = [];
+  #dispatches = false;
+  #pinned: number | undefined;
+  #finished = 0;
+  /** What the last answer brought. */
+  #heard = { starts: 0, outcomes: 0, waiting: false };
+  #slotFreeAt = 0;
+  /** Time that the main thread owes to reading views. */
+  #debtMs = 0;
+  #spent = { since: 0, navigatingMs: 0, committingMs: 0, stepped: 0, finished: 0 };
+
+  constructor(cluster: SimulatedCluster, id: number) {
+    this.#cluster = cluster;
+    const info = { name: `node-${id}`, machine: "", pid: id, birth: "", slots: 1, labels: [], graphs: [] };
+    this.member = { id, pool: 0, beat: 0, joinedAt: 0, seenAt: 0, info };
+    const admission = new Admission(new Map(), () => cluster.clock.now);
+    admission.peers.nodes = cluster.setup.nodes;
+    this.#valve = admission.valve({ signature: "work", workflow: "parallel", step });
+    cluster.asleep.add(this);
+    cluster.clock.after((beatMs * id) / cluster.setup.nodes, () => this.#beat());
+  }
+
+  obey(): void {
+    const { shards, dispatchers, inFlight } = this.#cluster.desired.nodes[this.member.id]!;
+    [this.#shards, this.#dispatches, this.#pinned] = [shards, dispatchers > 0, inFlight];
+  }
+
+  wake(): void {
+    if (this.#cluster.asleep.delete(this)) this.#commit();
+  }
+
+  get #room(): number {
+    const limit = this.#pinned ?? Math.min(this.#cluster.setup.inFlightMax, this.#valve.profile.limit);
+    return this.#dispatches ? Math.max(0, limit - this.#valve.inFlight) : 0;
+  }
+
+  #commit(): void {
+    const cluster = this.#cluster;
+    const { clock, setup, outcomes } = cluster;
+    const { costs } = setup;
+    const finished = this.#finished;
+    this.#finished = 0;
+    const foreign = finished * (1 - this.#shards.length / outcomes.length);
+    const stepped = this.#heard.outcomes + finished - foreign;
+    const made = this.#heard.starts * tasksPerRun;
+    const wanted = this.#heard.waiting || made > 0 ? this.#room : 0;
+    const writes = finished + stepped + made + wanted > 0;
+    const navigatingMs = (costs.navigateMs * (made + stepped)) / 2;
+    const ownMs = navigatingMs + costs.dispatchMs * finished + costs.callMs + this.#debtMs;
+    const rows = made + Math.min(wanted, cluster.waiting + made) + finished + foreign + this.#heard.outcomes + stepped;
+    const sentAt = clock.now + ownMs;
+    this.#debtMs = 0;
+
+    const answered = (): void => {
+      cluster.waiting += made;
+      cluster.unfinished -= stepped;
+      if (foreign > 0) {
+        const each = finished / outcomes.length;
+        for (const shard of outcomes.keys()) if (!this.#shards.includes(shard)) outcomes[shard]! += each;
+      }
+      const claimed = Math.min(wanted, cluster.waiting);
+      cluster.waiting -= claimed;
+      for (let left = claimed; left > 0; left--) this.#perform();
+      this.#spent.navigatingMs += navigatingMs;
+      this.#spent.committingMs += clock.now - sentAt;
+      this.#spent.stepped += stepped + made / tasksPerRun;
+      this.#spent.finished += finished;
+      if (made > claimed || foreign > 0 || stepped >= 1) cluster.notify();
+      this.#listen();
+    };
+    const cost = { rows: (rows * costs.storeMs) / rowsPerTask, calls: writes ? costs.commitMs : costs.pollMs };
+    clock.after(ownMs, () => cluster.call(cost, writes ? () => clock.after(costs.flushMs, answered) : answered));
+  }
+
+  #listen(): void {
+    const cluster = this.#cluster;
+    const take = (counts: number[], most: number): number =>
+      this.#shards.reduce((sum, shard) => {
+        const count = Math.min(counts[shard]!, Math.ceil(most / this.#shards.length));
+        counts[shard]! -= count;
+        return sum + count;
+      }, 0);
+    const [starts, outcomes] = [take(cluster.starts, pollLimits.starts), take(cluster.outcomes, pollLimits.events)];
+    this.#heard = { starts, outcomes, waiting: cluster.waiting > 0 };
+    if (starts + outcomes + this.#finished > 0 || (cluster.waiting > 0 && this.#room > 0)) this.#commit();
+    else cluster.asleep.add(this);
+  }
+
+  #perform(): void {
+    const { clock, setup } = this.#cluster;
+    const { slotMs } = setup.costs;
+    const [pass, ms] = [this.#valve.begin(), setup.taskMs()];
+    this.#slotFreeAt = Math.max(this.#slotFreeAt, clock.now) + slotMs;
+    // A slot reports what ends within a millisecond together.
+    clock.after(Math.ceil(this.#slotFreeAt + ms) - clock.now, () => {
+      this.#valve.used({ signature: "work", activeMs: ms + slotMs, threadMs: slotMs, ended: 1 });
+      this.#valve.end(pass, { ending: { kind: "done" }, ms: ms + slotMs });
+      if (this.#finished++ === 0) clock.after(0, () => this.wake());
+    });
+  }
+
+  #beat(): void {
+    const cluster = this.#cluster;
+    const { clock, setup } = cluster;
+    const { since, navigatingMs, committingMs, stepped, finished } = this.#spent;
+    const perMs = (amount: number): number => amount / Math.max(beatMs, clock.now - since);
+    const running = this.#valve.inFlight;
+    this.#spent = { since: clock.now, navigatingMs: 0, committingMs: 0, stepped: 0, finished: 0 };
+    this.member.report = {
+      draining: false,
+      navigator: {
+        shards: this.#shards.length,
+        cachedRuns: 0,
+        eventsPerSecond: perMs(1000 * stepped),
+        busy: perMs(navigatingMs),
+      },
+      dispatcher: {
+        slots: Number(this.#dispatches),
+        processes: 1,
+        running,
+        unrepeatable: running,
+        tasksPerSecond: perMs(1000 * finished),
+        busy: running / setup.inFlightMax,
+        slotsEach: 1 / setup.inFlightMax,
+      },
+      storeBusy: perMs(committingMs),
+    };
+    const { commitMs, memberStoreMs, memberNodeMs } = setup.costs;
+    cluster.call({ calls: commitMs, views: setup.nodes * memberStoreMs }, () => {
+      this.#debtMs = setup.nodes * memberNodeMs;
+      this.obey();
+      this.wake();
+      clock.after(beatMs, () => this.#beat());
+    });
+  }
+}

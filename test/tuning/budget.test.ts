@@ -1,0 +1,160 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { Admission } from "../../src/dispatcher/admission.ts";
+import { Cgroup } from "../../src/dispatcher/cgroup.ts";
+import { Intake } from "../../src/dispatcher/intake.ts";
+import { noChanges } from "../../src/space/batch.ts";
+
+const MB = 1e6;
+
+/** A node's intake with endless work in each lane, on a machine that the test describes. */
+function node(steps, { slots = 4, freeBytes = 1e12, othersCores = 0, ...caps } = {}) {
+  let now = 0;
+  const admission = new Admission(new Map(), () => now);
+  const lanes = steps.map((step, id) => ({
+    id,
+    signature: String(id),
+    workflow: "w",
+    inFlight: 0,
+    step: { name: `t${id}`, verb: "task", ...step },
+  }));
+  const machine = { othersCores, memory: () => ({ totalBytes: freeBytes, freeBytes }) };
+  const intake = new Intake(lanes, new Set(lanes), admission, machine, { slots, slotsGiven: false, ...caps });
+  return {
+    admission,
+    lanes,
+    /** Reports 100 ms of one task, with the shares of it that went to its thread and to other threads or processes. */
+    measure(id, { thread = 0, elsewhere, ...rest }) {
+      now += 100;
+      const usage = { activeMs: 100, threadMs: 100 * thread, elsewhereMs: elsewhere && 100 * elsewhere, ended: 0 };
+      admission.valve(lanes[id]).used({ ...usage, ...rest });
+    },
+    fill() {
+      const heads = lanes.map(({ id }) => ({ lane: id, rank: id, gated: false }));
+      for (const { lane, count } of intake.choose(noChanges(), heads, { count: slots, heldBytes: 0 })) {
+        lanes[lane].inFlight += count;
+        for (let left = count; left > 0; left--) admission.valve(lanes[lane]).begin();
+      }
+      return lanes.map(({ inFlight }) => inFlight);
+    },
+  };
+}
+
+describe("cores", () => {
+  test("a task is taken to compute until it is seen to wait", () => {
+    const { fill, measure } = node([{}]);
+    expect(fill()).toEqual([4]);
+    measure(0, { thread: 1 });
+    expect(fill()).toEqual([4]);
+    for (let look = 0; look < 30; look++) measure(0, { thread: 0 });
+    expect(fill()).toEqual([16]);
+  });
+
+  test("a command counts for the cores that it uses", () => {
+    const { fill, measure } = node([{ via: "command" }], { slots: 8 });
+    measure(0, { elsewhere: 4 });
+    expect(fill()).toEqual([2]);
+  });
+
+  test("commands that wait for a core are not taken for commands that wait", () => {
+    const { fill, measure, admission } = node([{ via: "command" }]);
+    admission.saturated = true;
+    for (let look = 0; look < 20; look++) measure(0, { elsewhere: 0.3 });
+    expect(fill()).toEqual([4]);
+  });
+
+  test("the cores that other programs use are left to them, unless the slots were given", () => {
+    expect(node([{}], { slots: 8, othersCores: 5 }).fill()).toEqual([3]);
+    expect(node([{}], { slots: 8, othersCores: 8 }).fill()).toEqual([1]);
+    expect(node([{}], { slots: 8, othersCores: 5, slotsGiven: true }).fill()).toEqual([8]);
+  });
+
+  test("tasks that wait go on beside tasks that fill the cores", () => {
+    const { fill, measure } = node([{}, {}]);
+    measure(0, { thread: 1 });
+    measure(1, { thread: 0.001 });
+    expect(fill()).toEqual([4, 16]);
+  });
+
+  test("a reservation that does not fit yet is not overtaken, and one that never fits runs alone", () => {
+    const { fill, lanes } = node([{ resources: { cpus: 3 } }, {}]);
+    lanes[1].inFlight = 2;
+    expect(fill()).toEqual([0, 2]);
+    expect(node([{ resources: { cpus: 64 } }, {}]).fill()).toEqual([1, 0]);
+  });
+});
+
+describe("memory", () => {
+  test("a task that has never ended is taken to be large, and less so the longer it is not", () => {
+    const { fill, measure } = node([{}], { freeBytes: 1900 * MB });
+    measure(0, {});
+    expect(fill()).toEqual([3]);
+    for (let look = 0; look < 30; look++) measure(0, {});
+    expect(fill()[0]).toBeGreaterThanOrEqual(16);
+  });
+
+  test("what is admitted fits, whether it was measured or reserved, or else is one task", () => {
+    const size = fc.integer({ min: 70, max: 3000 });
+    fc.assert(
+      fc.property(
+        fc.array(fc.tuple(size, fc.boolean()), { minLength: 1, maxLength: 4 }),
+        size,
+        fc.boolean(),
+        (kinds, free, own) => {
+          const steps = kinds.map(([mb, said]) => (said ? { resources: { memoryBytes: mb * MB } } : {}));
+          const { fill, measure } = node(steps, { [own ? "memoryBytes" : "freeBytes"]: free * MB });
+          kinds.forEach(([mb, said], id) => measure(id, { ended: 1, mostBytes: said ? 0 : mb * MB }));
+          fill();
+          const counts = fill();
+          const total = counts.reduce((sum, count) => sum + count, 0);
+          expect(total).toBeGreaterThan(0);
+          if (total > 1)
+            expect(counts.reduce((sum, count, id) => sum + count * kinds[id][0], 0)).toBeLessThanOrEqual(free);
+        },
+      ),
+      { seed: 5, numRuns: 500 },
+    );
+  });
+});
+
+describe("cgroups", () => {
+  const cgroup = (files) => new Cgroup((path) => files[path] ?? "");
+
+  test("version 2: the tightest group above counts, and cached files are free", () => {
+    const group = cgroup({
+      "/proc/self/cgroup": "0::/pod/app\n",
+      "/proc/self/mountinfo": "30 23 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n",
+      "/sys/fs/cgroup/pod/app/memory.max": "max\n",
+      "/sys/fs/cgroup/pod/app/cpu.max": "max 100000\n",
+      "/sys/fs/cgroup/pod/memory.max": "2000\n",
+      "/sys/fs/cgroup/pod/memory.current": "1500\n",
+      "/sys/fs/cgroup/pod/memory.stat": "anon 700\nfile 800\ninactive_file 500\nactive_file 300\n",
+      "/sys/fs/cgroup/pod/cpu.max": "150000 100000\n",
+      "/sys/fs/cgroup/pod/cpu.stat": "usage_usec 42000\nuser_usec 40000\n",
+    });
+    expect(group.memory()).toEqual({ totalBytes: 2000, freeBytes: 1300 });
+    expect(group.cpu()).toEqual({ cores: 1.5, usedMs: 42 });
+  });
+
+  test("version 1, in a container that has its own group as the root", () => {
+    const group = cgroup({
+      "/proc/self/cgroup": "4:memory:/docker/abc\n2:cpu,cpuacct:/docker/abc\n0::/\n",
+      "/proc/self/mountinfo": [
+        "40 36 0:36 /docker/abc /sys/fs/cgroup/memory ro - cgroup cgroup rw,memory",
+        "41 36 0:37 /docker/abc /sys/fs/cgroup/cpu,cpuacct ro - cgroup cgroup rw,cpu,cpuacct",
+      ].join("\n"),
+      "/sys/fs/cgroup/memory/memory.limit_in_bytes": "2000\n",
+      "/sys/fs/cgroup/memory/memory.usage_in_bytes": "900\n",
+      "/sys/fs/cgroup/memory/memory.stat": "inactive_file 1\ntotal_inactive_file 100\n",
+      "/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us": "50000\n",
+      "/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": "100000\n",
+      "/sys/fs/cgroup/cpu,cpuacct/cpuacct.usage": "7000000\n",
+    });
+    expect(group.memory()).toEqual({ totalBytes: 2000, freeBytes: 1200 });
+    expect(group.cpu()).toEqual({ cores: 0.5, usedMs: 7 });
+  });
+
+  test("a system without them has no limits", () => {
+    expect([cgroup({}).memory(), cgroup({}).cpu()]).toEqual([undefined, undefined]);
+  });
+});

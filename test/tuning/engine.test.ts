@@ -1,0 +1,170 @@
+import { existsSync } from "node:fs";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { memoryCage } from "../../bench/tuning/cage.ts";
+import { startService } from "../../bench/tuning/service.ts";
+import { strategyNames } from "../../dist/index.js";
+import { describeStores } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+import { until } from "../support/until.ts";
+import { map } from "./flows.ts";
+
+/** The most that were between a "+" and a "-" of the journal at once. */
+function widest(journal) {
+  let open = 0;
+  return Math.max(...journal.map((line) => (open += line.startsWith("+") ? 1 : line.startsWith("-") ? -1 : 0)));
+}
+
+const lanes = async (client) =>
+  (await client.space.cluster.view(0)).members.flatMap(({ report }) => report?.dispatcher.lanes ?? []);
+const linux = existsSync("/proc/self/stat");
+
+describeStores("admission", (store) => {
+  test("waits that never end are admitted gently, then all, and the next engine starts where this one left off", async () => {
+    const p = project(map(`async (_, __, ctx) => { note("+", ctx.runId); await gate(ctx.runId); }`), {
+      store: store(),
+    });
+    const first = await p.open();
+    const run = await first.start("w", 60, { id: "a" });
+    await p.noted("+ a", 60);
+    p.release("a");
+    await run.result();
+    await first.close();
+
+    const second = await p.open();
+    const [{ value }] = (await second.space.facts("admission").list()).toSorted(
+      (a, b) => b.value.limit - a.value.limit,
+    );
+    expect(value.limit).toBeGreaterThanOrEqual(60);
+    await second.start("w", 1, { id: "b" });
+    const [{ limit }] = await until("a report", async () => (await lanes(second)).length > 0 && lanes(second));
+    expect(limit).toBeGreaterThanOrEqual(45);
+  });
+});
+
+test("a service that queues and then refuses is seldom refused, and why says what holds the calls back", async () => {
+  const service = await startService({ capacity: () => 5, workMs: 40 });
+  onTestFinished(() => service.close());
+  const p = project(map(`http(() => ({ url: "${service.url}" }))`));
+  expect(await p.json(["run", "flow.ts", "--input", "600"])).toHaveLength(600);
+  expect(service.counts.refused).toBeLessThan(0.08 * 600);
+  expect((await p.cli(["why"])).stdout).toMatch(
+    /admits \d+ tasks? "each" of "w" at once.*, because (calls were refused|its latency rose)/,
+  );
+});
+
+test("a node holds no more tasks that compute than it has slots, even if they began as tasks of microseconds", async () => {
+  const p = project(map(`(n) => { if (n >= 3000) { note("slow"); spin(150); } }`));
+  const engine = await p.open();
+  await engine.start("w", 6000);
+  await p.noted("slow");
+  await until("the hoard to go back", async () => (await engine.space.history.sizes(0)).running <= 4);
+  expect(p.journal().length).toBeLessThan(500);
+});
+
+test("tasks of microseconds that turn into calls do not all begin at once", async () => {
+  const p = project(map(`(n) => n < 5000 ? n : (note("+"), gate("never"))`));
+  const engine = await p.open();
+  await engine.start("w", 9000);
+  await p.noted("+", 16);
+  await until("the rest to go back", async () => (await engine.space.history.sizes(0)).running <= p.journal().length);
+  expect(p.journal().length).toBeLessThan(1000);
+});
+
+describe.runIf(linux)("work outside the slot's thread", () => {
+  test("commands that sleep run side by side", async () => {
+    const p = project(map(`command(() => ({ argv: ["sh", "-c", "echo + >> " + here + "/journal; sleep 600"] }))`));
+    await (await p.open()).start("w", 10);
+    expect(await p.noted("+", 10)).toHaveLength(10);
+  });
+
+  test.each([
+    ["a command's children", `command(() => ({ argv: ["sh", "-c", "sh -c 'while :; do :; done' & wait"] }))`],
+    [
+      "the thread pool",
+      `async () => (await import("node:util")).promisify((await import("node:crypto")).pbkdf2)("a", "b", 1e9, 8, "sha256")`,
+    ],
+  ])("the CPU of %s counts", async (_, fn) => {
+    const engine = await project(map(fn)).open({ slots: 1 });
+    await engine.start("w", 100);
+    const beat = async () => (await engine.space.cluster.view(0)).members[0].beat;
+    await until("the tasks to begin", async () => (await lanes(engine)).some(({ task }) => task === "each"));
+    const first = await beat();
+    await until("them to be measured", async () => (await beat()) > first + 3);
+    const [{ limit, reason }] = await lanes(engine);
+    expect(reason).toMatch(/cores/);
+    expect(limit).toBeLessThan(16);
+  });
+});
+
+describe("memory", () => {
+  const large = map(
+    `async () => { note("+"); const held = Buffer.alloc(150e6, 1); await sleep(300); note("-"); return held.length; }`,
+  );
+
+  test("tasks stay within the budget that is given", async () => {
+    const p = project(large);
+    await p.json(["run", "flow.ts", "--input", "6", "--slots", "1", "--memory", "400MB"]);
+    expect(widest(p.journal())).toBeLessThanOrEqual(2);
+  });
+
+  test("tasks stay within the process's cgroup, and none dies", async ({ skip }) => {
+    const cage = memoryCage(600e6);
+    if (!cage) return skip("needs the right to make a memory cgroup");
+    onTestFinished(() => cage.remove());
+    const p = project(large);
+    await p.json(["run", "flow.ts", "--input", "8", "--slots", "4"], { via: cage.via });
+    expect([cage.kills(), p.journal("+").length]).toEqual([0, 8]);
+  });
+});
+
+test("a pinned count is kept exactly, and a cap is never passed", async () => {
+  const source = map(`async () => { note("+"); await gate("go"); note("-"); }`);
+  for (const [options, count] of [
+    [{ inFlight: 40 }, 40],
+    [{ maxInFlight: 3 }, 3],
+  ]) {
+    const p = project(source);
+    const run = await (await p.open(options)).start("w", 80);
+    await p.noted("+", count);
+    p.release("go");
+    await run.result();
+    expect(widest(p.journal())).toBe(count);
+  }
+});
+
+describe("strategies", () => {
+  test("one from a file decides, and its reason reaches why", async () => {
+    const p = project(map("(n) => n"));
+    p.write(
+      "own.ts",
+      `export default { optimize: () => ({ target: { navigators: 1, dispatchers: 3, reasons: { dispatchers: "I say so" } } }) };`,
+    );
+    await p.json(["run", "flow.ts", "--input", "1", "--slots", "5", "--optimization", "./own.ts"]);
+    expect((await p.cli(["why"])).stdout).toContain("dispatches on 3 slots (before: 0), because I say so");
+  });
+
+  test("each is chosen by name or given as an object", async () => {
+    const asked = new Set();
+    const selection = { cost: ({ role }) => (asked.add(role), 0) };
+    const engine = await project(map("(n) => n")).open({
+      optimization: strategyNames.optimization[1],
+      information: "measured",
+      selection,
+    });
+    expect(await (await engine.start("w", 2)).result()).toEqual([0, 1]);
+    expect([...asked]).toEqual(["navigator", "dispatcher"]);
+  });
+
+  test.each([
+    [
+      { optimization: "modle" },
+      /optimization must be "model", "balance", "fixed" or a strategy with the method optimize/,
+    ],
+    [{ optimization: "fixed" }, /goes with open: split or open: inFlight/],
+    [{ optimization: "balance", inFlight: 3 }, /and no other does/],
+    [{ split: { navigators: 0, dispatchers: 1 } }, /split.navigators must be a whole number from 1/],
+    [{ memory: 2 }, /memory must be a size with its unit/],
+  ])("%j is refused", async (options, message) => {
+    await expect(project(map("(n) => n")).open(options)).rejects.toThrow(message);
+  });
+});

@@ -1,0 +1,27 @@
+import { expect, test } from "vitest";
+import { isAlive, project } from "../support/project.ts";
+import { until } from "../support/until.ts";
+import { map } from "./flows.ts";
+
+test("an idle slot outlives a lull and is then released, and a burst has all slots again", async () => {
+  const p = project(map(`(_, __, ctx) => { note(ctx.runId, process.pid); while (!released(ctx.runId)) spin(10); }`));
+  const engine = await p.open();
+  const burst = async (id) => {
+    const run = await engine.start("w", 2, { id });
+    const pids = (await p.noted(id, 2)).map((line) => Number(line.split(" ")[1]));
+    p.release(id);
+    await run.result();
+    return pids.sort();
+  };
+  const pids = await burst("a");
+  const lullEnd = performance.now() + 2000;
+  await until("a lull of two seconds", () => performance.now() > lullEnd);
+  expect(await burst("b")).toEqual(pids);
+  await until("one process to end", () => pids.filter(isAlive).length === 1);
+  await until(
+    "the slot to be released",
+    async () => Object.values((await engine.space.cluster.view(0)).desired.nodes)[0].dispatchers === 1,
+  );
+  expect((await p.json(["status"])).slotsWanted).toBe(1);
+  expect(new Set(await burst("c")).size).toBe(2);
+});

@@ -1,0 +1,116 @@
+import { describe, expect, test } from "vitest";
+import { logNormal, simulateService } from "../../sim/tuning/service.ts";
+
+const about =
+  (ms, sigma = 0.05) =>
+  (_, dice) =>
+    logNormal(ms, sigma, dice);
+const refusedShare = ({ refused, done }) => refused / (refused + done);
+const between = ({ samples }, from, to) => samples.filter(({ at }) => at > from && at <= to);
+const most = (samples, key = "inFlight") => Math.max(...samples.map((sample) => sample[key]));
+
+describe.each([1, 5])("from %i nodes", (nodes) => {
+  const service = { nodes, via: "http", workMs: about(50) };
+
+  test.each([
+    [30, 0],
+    [30, 30],
+    [150, 20],
+  ])("a service for %i with a queue of %i is kept busy and seldom refuses", (capacity, queueMax) => {
+    const trace = simulateService({ ...service, durationMs: 6000, capacity: () => capacity, queueMax });
+    expect(trace.utilization).toBeGreaterThan(0.9);
+    expect(refusedShare(trace)).toBeLessThan(0.05);
+  });
+
+  test("the load follows a capacity that falls to a quarter and comes back", () => {
+    const capacity = (now) => (now > 4000 && now < 8000 ? 12 : 48);
+    const trace = simulateService({ ...service, durationMs: 12_000, capacity, queueMax: 24 });
+    expect(trace.utilization).toBeGreaterThan(0.9);
+    expect(refusedShare(trace)).toBeLessThan(0.05);
+  });
+
+  test("latency alone holds the load on a service that never refuses, and it does not creep up", () => {
+    const trace = simulateService({ ...service, durationMs: 120_000, capacity: () => 40, workMs: about(100, 0.2) });
+    expect(trace.utilization).toBeGreaterThan(0.95);
+    expect(most(between(trace, 10_000, Infinity))).toBeLessThan(3.5 * 40);
+  });
+
+  test("a service that becomes ten times slower at any load is not taken for an overloaded one", () => {
+    const workMs = (now, dice) => logNormal(now < 2000 ? 20 : 200, 0.05, dice);
+    expect(simulateService({ nodes, durationMs: 40_000, capacity: () => 100, workMs }).utilization).toBeGreaterThan(
+      0.9,
+    );
+  });
+});
+
+test("tasks of very different lengths are not taken for a queue", () => {
+  for (const seed of [1, 2, 3]) {
+    const trace = simulateService({ seed, durationMs: 10_000, capacity: () => 300, workMs: about(100, 1.2) });
+    expect(trace.utilization).toBeGreaterThan(0.9);
+  }
+});
+
+test("tasks that take minutes start gently and are at full width before the first has ended", () => {
+  const trace = simulateService({ durationMs: 100_000, capacity: () => 1e6, workMs: about(300_000) });
+  expect(trace.done).toBe(0);
+  expect(most(between(trace, 0, 900))).toBe(16);
+  expect(trace.samples.at(-1).inFlight).toBe(1024);
+});
+
+test("when every call times out alike, the limit falls", () => {
+  const workMs = (now) => (now < 3000 ? 50 : 1e9);
+  const trace = simulateService({ durationMs: 20_000, capacity: () => 1e6, demand: () => 200, workMs, timeoutMs: 500 });
+  expect(most(between(trace, 2000, 3000))).toBe(200);
+  expect(trace.samples.at(-1).limit).toBe(1);
+});
+
+test("a few timeouts in a long tail do not close the window", () => {
+  const trace = simulateService({ durationMs: 10_000, capacity: () => 200, workMs: about(100, 1), timeoutMs: 600 });
+  expect(trace.timedOut).toBeGreaterThan(100);
+  expect(trace.utilization).toBeGreaterThan(0.9);
+});
+
+test("a limit that is not used does not grow", () => {
+  const trace = simulateService({ durationMs: 60_000, capacity: () => 1e6, demand: () => 5, workMs: about(50) });
+  expect(trace.done).toBeGreaterThan(5000);
+  expect(most(trace.samples, "limit")).toBe(16);
+});
+
+test("a service that refuses everything is asked ever more seldom, and is soon in full use again", () => {
+  const capacity = (now) => (now < 5000 ? 0 : 50);
+  const trace = simulateService({ durationMs: 15_000, capacity, queueMax: 0, workMs: about(50) });
+  const outage = simulateService({ durationMs: 5000, capacity, queueMax: 0, workMs: about(50) });
+  expect(outage.refused).toBeLessThan(30);
+  expect(most(between(trace, 12_000, Infinity))).toBeGreaterThanOrEqual(48);
+});
+
+describe("what was learned", () => {
+  const learn = (scenario) => {
+    const [valve] = simulateService({ durationMs: 15_000, ...scenario }).valves;
+    valve.used({ signature: "0", activeMs: 100, threadMs: 0, ended: 1 });
+    return valve.lesson;
+  };
+  const service = { capacity: () => 400, workMs: about(500) };
+
+  test("lets the next run start near the limit, on one node or shared among five", () => {
+    const lesson = learn(service);
+    for (const nodes of [1, 5]) {
+      const [{ inFlight }] = simulateService({ ...service, durationMs: 200, lesson, nodes }).samples;
+      expect(inFlight).toBeGreaterThan(300);
+      expect(inFlight).toBeLessThan(600);
+    }
+  });
+
+  test("is dropped when the service has become small and quick, though the latency looks as it did", () => {
+    const trace = simulateService({ durationMs: 8000, capacity: () => 20, workMs: about(20), lesson: learn(service) });
+    expect(most(between(trace, 5000, Infinity))).toBeLessThan(100);
+    expect(trace.utilization).toBeGreaterThan(0.9);
+  });
+
+  test("does not hold a run back when the service has grown", () => {
+    const lesson = learn({ capacity: () => 4, queueMax: 0, workMs: about(50) });
+    expect(lesson).toMatchObject({ tight: true });
+    const trace = simulateService({ durationMs: 2000, capacity: () => 200, workMs: about(50), lesson });
+    expect(trace.samples.at(-1).inFlight).toBeGreaterThan(190);
+  });
+});
