@@ -1,16 +1,18 @@
-// Photographs every view over real workloads: `npx jiti bench/ui/screenshots.ts FOLDER`. run.png is the README's picture.
+// Photographs every view over real workloads: `npx jiti bench/ui/screenshots.ts FOLDER`.
 import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import type { Run } from "../../src/server/shapes/runs.ts";
 import type { StreamList } from "../../src/server/shapes/streams.ts";
+import { startPostgres, stopProcess } from "../../test/support/servers.ts";
 import { until } from "../../test/support/until.ts";
 import { launchChromium } from "../../test/ui/browser.ts";
 import { reaches, Stage, workloads } from "./stage.ts";
 
 const [folder = "screenshots", ...only] = process.argv.slice(2);
-const stage = new Stage();
+const postgres = await startPostgres();
+const stage = new Stage(postgres.url);
 const browser = await launchChromium();
 const ui = await stage.ui();
 const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, deviceScaleFactor: 1.25 });
@@ -66,27 +68,43 @@ const scenes: Record<string, () => Promise<void>> = {
     await shoot("fan", "/runs/fan?task=check+500");
   },
   async cluster() {
-    await start("crawl", undefined, { count: 40_000, waitMs: 400 });
-    await sleep(12_000);
+    const orders = async (seconds: number): Promise<void> => {
+      for (const end = performance.now() + 1000 * seconds; performance.now() < end; await sleep(20))
+        await start("order", undefined, { sku: "lamp", quantity: 1 });
+    };
+    const crawl = (count: number): Promise<unknown> => start("crawl", undefined, { count, waitMs: 300 });
+    await orders(6);
+    await crawl(12_000);
+    await orders(10);
     const [doomed] = await Promise.all([stage.node("--slots", "4"), stage.node("--slots", "2", "--label", "gpu")]);
-    for (let n = 0; n < 300; n++) await start("order", undefined, { sku: "lamp", quantity: 1 }).then(() => sleep(40));
-    await start("crawl", undefined, { count: 60_000, waitMs: 800 });
-    await sleep(6000);
+    await orders(8);
+    await crawl(60_000);
+    await orders(14);
     doomed.kill("SIGKILL");
-    await sleep(14_000);
+    await orders(12);
     await shoot("cluster", "/cluster");
     await shoot("cluster-dark", "/cluster", "dark", () => page.locator(".chart svg").first().hover());
   },
   async streams() {
     writeFileSync(join(stage.dir, "frames.jsonl"), "1\n".repeat(5000));
     const objective = ["--throughput", "25/s", "--latency", "150ms", "--slots", "6"];
-    stage
-      .spawn("stream", workloads, "--workflow", "frames", "--inputs", "frames.jsonl", "--id", "camera-1", ...objective)
-      .stdout!.resume();
+    const owner = stage.spawn(
+      "stream",
+      workloads,
+      "--workflow",
+      "frames",
+      "--inputs",
+      "frames.jsonl",
+      "--id",
+      "camera-1",
+      ...objective,
+    );
+    owner.stdout!.resume();
     await until("a plan", async () => (await ui.api<StreamList>("/streams")).streams[0]?.predicted);
     await sleep(6000);
     await shoot("streams", "/streams");
     await shoot("stream", "/streams/camera-1");
+    await stopProcess(owner, "SIGKILL");
   },
 };
 
@@ -101,4 +119,5 @@ try {
 } finally {
   await browser.close();
   await stage.close();
+  await postgres.remove();
 }

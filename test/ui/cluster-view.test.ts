@@ -4,7 +4,7 @@ import { until } from "../support/until.ts";
 import { describeInBrowser, expectAccessible, shows } from "./page.ts";
 import { startUi } from "./support.ts";
 
-describeInBrowser("the dashboard's cluster", (open) => {
+describeInBrowser("the dashboard's cluster and streams", (open) => {
   test("a node that is killed while the page is open is seen to be healed, and so is the server's own end", async () => {
     const app = project(`export default workflow("slow", (flow) =>
       flow.task("work", {}, async (_, ctx) => { note("began"); await gate("go"); return ctx.attempt; }));`);
@@ -51,5 +51,42 @@ describeInBrowser("the dashboard's cluster", (open) => {
     await shows(page, "[aria-label=Output] pre", "2");
     await page.goto(`${ui.url}/runs/none`);
     await shows(page, ".empty", "There is no run none");
+  });
+
+  test("a stream shows its plan, its timetable and its curve, and what to do once its owner is gone", async () => {
+    const app = project(`export default workflow("frames", (flow, input) => {
+      const [a, b] = ["left", "right"].map((name) => flow.task(name, { input }, () => void spin(30), { effect: "none" }));
+      return flow.task("join", { a, b }, () => 1);
+    });`);
+    app.write("items.jsonl", "1\n".repeat(5000));
+    const stream = app.spawn([
+      "stream",
+      "flow.ts",
+      "--inputs",
+      "items.jsonl",
+      "--id",
+      "s",
+      "--throughput",
+      "10/s",
+      "--slots",
+      "2",
+    ]);
+    const ui = await startUi(app);
+    const page = await open(ui.link);
+    await page.getByRole("link", { name: "Streams" }).click();
+    await page.getByRole("link", { name: "s", exact: true }).click();
+    await shows(page, "[aria-label=Objective] tr", /Throughput10\/s[\d.]+\/s[\d.]+\/s/);
+    await stream.kill();
+    await shows(page, ".banner", "--id s");
+
+    const { plan } = await ui.read("/streams/s");
+    expect(await page.locator("[aria-label=Clusters] tbody tr").count()).toBe(plan.clusters.length);
+    await shows(page, ".box.planned", /left[AB].* ms/);
+    await shows(page, ".slice.first", "Item 0: right");
+    await shows(page, ".foot", plan.bottleneck.text.slice(1, 12));
+    await page.locator("[aria-label=Trade-off] .dot.plain").first().waitFor();
+    const { plans } = await ui.read("/streams/s/curve?processors=4");
+    expect(plans.at(-1).throughput).toBeGreaterThan(plans[0].throughput);
+    expect((await ui.read("/streams")).streams).toMatchObject([{ id: "s", state: "interrupted" }]);
   });
 });

@@ -4,7 +4,7 @@ import { useWidth } from "../lib/hooks.ts";
 import { IconButton } from "../parts/Icon.tsx";
 import type { Point } from "./layout.ts";
 
-const zooms = { least: 0.02, legible: 0.7, most: 1.5, step: 1.3 };
+const zooms = { least: 0.02, far: 0.35, legible: 0.7, most: 1.5, step: 1.3 };
 /** What is drawn changes only after a move of this many pixels. */
 const stride = 600;
 const heights = { least: 150, most: 460 };
@@ -112,7 +112,10 @@ export function Viewport({ size, start, show, children }: ViewportProps): ReactN
         onPointerMove={drag}
         onScroll={onScroll}
       >
-        <div className="sheet" style={{ width: Math.floor(size.width * zoom), height: Math.floor(size.height * zoom) }}>
+        <div
+          className={zoom < zooms.far ? "sheet far" : "sheet"}
+          style={{ width: Math.floor(size.width * zoom), height: Math.floor(size.height * zoom) }}
+        >
           <div style={{ width: size.width, height: size.height, transform: `scale(${zoom})` }}>
             {width > 0 &&
               children(((strides - 1) * stride) / zoom, (Math.ceil(width / stride) + strides + 1) * (stride / zoom))}

@@ -56,15 +56,14 @@ function tally(tasks: TaskSummary[]): string {
   return `${plural(tasks.length, "task")}${counts.size > 0 ? ":" : ""} ${[...counts].map(([state, amount]) => `${count(amount)} ${wordFor(state)}`).join(", ")}`;
 }
 
-export function RunGraph({
-  run,
-  graph,
-  selected,
-}: {
+export interface DrawingProps {
   run: Run;
   graph: Graph;
+  /** The step whose panel is open. */
   selected: number | undefined;
-}): ReactNode {
+}
+
+export function RunGraph({ run, graph, selected }: DrawingProps): ReactNode {
   const edgeClass = useMemo(() => {
     const before = new Map(
       run.criticalPath.map((name, index) => [name, run.criticalPath[index - 1] ?? graph.steps[0]!.name]),

@@ -4,11 +4,11 @@ import { useTime } from "../lib/clock.ts";
 import { duration } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
 import { changed, go, Link, runLink, useParams } from "../lib/router.tsx";
-import type { Graph, Run, TaskSummary } from "../lib/shapes.ts";
+import type { TaskSummary } from "../lib/shapes.ts";
 import { Card } from "../parts/Layout.tsx";
 import { Empty } from "../parts/Notices.tsx";
 import { StateIcon, toneOf } from "../parts/State.tsx";
-import { shownState } from "./RunGraph.tsx";
+import { shownState, type DrawingProps } from "./RunGraph.tsx";
 
 /** Only the rows in sight are in the page, and a few more for the Tab key to reach. */
 const rows = { height: 28, shown: 16, spare: 8 };
@@ -104,15 +104,7 @@ function Tools({ many }: { many: boolean }): ReactNode {
   );
 }
 
-export function Timeline({
-  run,
-  graph,
-  selected,
-}: {
-  run: Run;
-  graph: Graph;
-  selected: number | undefined;
-}): ReactNode {
+export function Timeline({ run, graph, selected }: DrawingProps): ReactNode {
   const { find = "", only } = useParams();
   const [scrolled, setScrolled] = useState(0);
   const elapsedMs = useTime((now) => (run.endedAt ? Date.parse(run.endedAt) : now) - Date.parse(run.createdAt));

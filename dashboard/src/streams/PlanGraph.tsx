@@ -34,6 +34,12 @@ function homesOf(plan: StreamPlan | undefined): Map<string, number[]> {
 }
 
 function Box({ step, plan, homes }: { step: GraphStep; plan: StreamPlan | undefined; homes: number[] }): ReactNode {
+  if (step.verb === "input")
+    return (
+      <div className="box input">
+        <strong>{nameOf(step)}</strong>
+      </div>
+    );
   const cost = plan?.costs.find(({ task }) => task === step.name);
   const replicated = homes.some((cluster) => plan!.clusters[cluster]!.replicas > 1);
   const time = cost && seconds(cost.time) + (cost.wait >= 0.001 ? ` + ${seconds(cost.wait)} wait` : "");
@@ -50,11 +56,7 @@ function Box({ step, plan, homes }: { step: GraphStep; plan: StreamPlan | undefi
         {homes.length > chipsShown && `+${homes.length - chipsShown}`}
       </span>
       <small>
-        {[
-          step.verb !== "input" && (time ?? kindOf(step)),
-          step.verb === "scan" && time && "in order",
-          homes.length > 1 && "duplicated",
-        ]
+        {[time ?? kindOf(step), step.verb === "scan" && time && "in order", homes.length > 1 && "duplicated"]
           .filter(Boolean)
           .join(" · ")}
       </small>
@@ -104,7 +106,8 @@ export function Clusters({ plan }: { plan: StreamPlan }): ReactNode {
         ))}
       </Table>
       <p className="foot">
-        <b>Bottleneck.</b> {sentence(plan.bottleneck.text)}
+        <b>Bottleneck.</b>{" "}
+        {sentence(plan.bottleneck.text).replace(/(?<=cluster )\d+/, (index) => letterOf(Number(index)))}
       </p>
     </Card>
   );

@@ -27,7 +27,7 @@ export function Timetable({ plan: { clusters, timetable, throughput } }: { plan:
   return (
     <Card
       title="Timetable"
-      note={`${plural(items, "item")}, one every ${seconds(1 / throughput)}; the first is in full colour`}
+      note={`${plural(items, "item")}, one every ${seconds(1 / throughput)}; the first is in full colour, and grey is sending or receiving`}
     >
       <div className="chart" ref={measured}>
         <svg width={width} height={area.bottom + 28} role="img" aria-label="The tasks of each processor over time">
