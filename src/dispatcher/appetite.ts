@@ -6,6 +6,8 @@ const MiB = 2 ** 20;
 const horizonMs = 20;
 /** The pool needs more: each of its steps waits for a thread that has to win a core from it. */
 const poolHorizonMs = 100;
+/** A commit for each short computation would take a sixth of two cores, so more of them are kept in stock. */
+export const stock = { ms: 140, taskMsLeast: 1, taskMsMost: 100 };
 /** What a task that has never ended is taken to need. It fades once one has run for `graceMs` without needing it. */
 const unknown = { bytes: 512 * MiB, firstBytes: 64 * MiB, graceMs: 1000 };
 /** The system counts the time of other threads and processes in ticks, so a look this short may find none. */
@@ -102,10 +104,28 @@ export class Appetite {
     return this.brief || this.#thread.ms + this.#elsewhere.ms > this.#activeMs / 2;
   }
 
+  /** How long one takes if it is a short computation that may wait in stock, and otherwise 0. */
+  get stockedMs(): number {
+    const { via, effect, limit } = this.#step;
+    const ms = this.#activeMs / this.#ended;
+    // A claim is a permit for a limit, and a doubt after a crash for an at-most-once task.
+    if (via || limit || effect === "at-most-once" || this.#thread.ms < this.#activeMs / 2) return 0;
+    return ms >= stock.taskMsLeast && ms <= stock.taskMsMost ? ms : 0;
+  }
+
+  /** It holds the thread for long enough to delay tasks that wait. */
+  get heavy(): boolean {
+    return !this.#step.via && this.#threadWith(horizonMs) > 0.2;
+  }
+
   /** Its share of a slot's thread. Until it is measured, a function is taken to compute. */
   get thread(): number {
+    return this.#threadWith(this.stockedMs > 0 ? stock.ms : horizonMs);
+  }
+
+  #threadWith(aheadMs: number): number {
     const { via, verb } = this.#step;
-    if (this.#activeMs > 0) return this.#thread.of(this.#activeMs) * this.#duty(horizonMs);
+    if (this.#activeMs > 0) return this.#thread.of(this.#activeMs) * this.#duty(aheadMs);
     return !via && (verb === "task" || verb === "map" || verb === "scan") ? 1 : 0.01;
   }
 

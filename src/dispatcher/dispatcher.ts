@@ -9,6 +9,7 @@ import { limits } from "../values/limits.ts";
 import { taskLabel } from "../workflow/graph.ts";
 import { cancelReason, decodeWork, outcomeOf, type Outcome } from "../workflow/ticket.ts";
 import type { Admission } from "./admission.ts";
+import { stock } from "./appetite.ts";
 import { Fetcher } from "./fetcher.ts";
 import { Intake, type Caps } from "./intake.ts";
 import { isRepeatable, type Lane, type Task } from "./lanes.ts";
@@ -95,6 +96,18 @@ export class Dispatcher {
   /** Nothing runs, and nothing waits to be committed. */
   get idle(): boolean {
     return this.#inFlight === 0 && this.#finished.length === 0;
+  }
+
+  /** Every slot has computations queued for a good while, and nothing but their results waits to be committed. */
+  get stocked(): boolean {
+    if (!this.#claiming || this.#finished.some(({ outcome }) => outcome.ending.kind !== "done")) return false;
+    let queuedMs = 0;
+    for (const lane of this.#active) {
+      const { stockedMs } = this.#options.admission.valve(lane).shape;
+      if (!stockedMs) return false;
+      queuedMs += stockedMs * Math.max(0, lane.inFlight - this.slots.count);
+    }
+    return queuedMs > (this.slots.count * stock.ms) / 3;
   }
 
   get unrepeatable(): number {

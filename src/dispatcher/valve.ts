@@ -17,6 +17,8 @@ export interface Profile {
   bytes: number;
   /** It holds the thread for long enough to delay tasks that wait. */
   heavy: boolean;
+  /** How long one takes, if it is a short computation of which slots keep a stock. */
+  stockedMs?: number;
   /** It takes microseconds. */
   brief: boolean;
 }
@@ -161,14 +163,15 @@ export class Valve {
   }
 
   #measure(): Omit<Profile, "limit"> {
-    const { thread, elsewhere, cores, bytes, brief } = this.#appetite;
+    const { thread, elsewhere, cores, bytes, brief, heavy, stockedMs } = this.#appetite;
     const { via } = this.#step;
     // A slot's pool has four threads, but a slot for each core is sure to have one free.
     return {
       cores,
       thread: Math.min(1, thread + (via ? 0 : elsewhere / 2)),
       bytes,
-      heavy: thread > 0.2 && !via,
+      heavy,
+      stockedMs,
       brief,
     };
   }

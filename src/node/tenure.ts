@@ -30,6 +30,8 @@ export interface TenureOptions {
 
 /** With every hint lost, work still waits no longer than this. */
 const pollMs = 500;
+/** The longest that results wait for company while the slots have a stock of computations. */
+const restMs = 80;
 /** A node that was short of slots within this time has already said so. */
 const urgeMs = 2000;
 
@@ -120,6 +122,11 @@ export class Tenure {
     while (!this.#ending) {
       if (this.#draining && (this.#options.dispatcher?.idle ?? true)) return this.#end("left");
       const began = performance.now();
+      // While the cores are full, a commit only takes from them.
+      if (began < this.#clock.own + restMs && this.#options.dispatcher?.stocked) {
+        await this.#bells.commit.wait(this.#clock.own + restMs - began);
+        continue;
+      }
       const batch = await this.exchange.prepare(this.#now);
       const sentAt = performance.now();
       this.#spent.navigatingMs += sentAt - began;
