@@ -63,6 +63,7 @@ export class Submission {
       let index = 0;
       for (const chunk of spool.chunks()) {
         const runs = chunk.map(({ given, checked }) => newRun(this.idOf(index++), pool, workflow, given, checked));
+        for (const run of runs) run.trace = trace;
         for (const earlier of await act(runs)) if (earlier) check(earlier);
       }
     };

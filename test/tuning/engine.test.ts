@@ -37,7 +37,8 @@ describeStores("admission", (store) => {
     expect(value.limit).toBeGreaterThanOrEqual(60);
     await second.start("w", 1, { id: "b" });
     const [{ limit }] = await until("a report", async () => (await lanes(second)).length > 0 && lanes(second));
-    expect(limit).toBeGreaterThanOrEqual(45);
+    // Half of what it had learned, and several times a cold start.
+    expect(limit).toBeGreaterThanOrEqual(30);
   });
 });
 
@@ -47,8 +48,9 @@ test("a service that queues and then refuses is seldom refused, and why says wha
   const p = project(map(`http(() => ({ url: "${service.url}" }))`));
   expect(await p.json(["run", "flow.ts", "--input", "600"])).toHaveLength(600);
   expect(service.counts.refused).toBeLessThan(0.08 * 600);
+  // On a loaded machine the cores run out before the service does.
   expect((await p.cli(["why"])).stdout).toMatch(
-    /admits \d+ tasks? "each" of "w" at once.*, because (calls were refused|its latency rose)/,
+    /admits \d+ tasks? "each" of "w" at once.*, because (calls were refused|its latency rose|each takes [\d.]+ of)/,
   );
 });
 

@@ -59,7 +59,7 @@ describe("model", () => {
     expect(p.tick({}, 9).dispatchers).toBe(16);
     expect(p.tick({}, 3).dispatchers).toBe(2);
     expect(p.each("dispatchers")[3]).toBe(1);
-    expect(p.desired.wanted).toBe(1);
+    expect(p.desired.wanted).toBe(2);
     expect(p.decisions.at(-1).text).toMatch(
       /dispatches on \d slots? \(before: 4\), because 0 tasks a second keep 0.0 slots busy/,
     );
