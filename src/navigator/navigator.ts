@@ -1,5 +1,5 @@
 import type { Changes } from "../space/batch.ts";
-import { isFinished, type Job, type StoredEvent, type TaskKey } from "../space/records.ts";
+import type { Job, StoredEvent, TaskKey } from "../space/records.ts";
 import type { Runs } from "../space/runs.ts";
 import type { Report } from "./outcomes.ts";
 import { chartOf, restore, shed, supply, type Chart, type Run, type Turn } from "./run.ts";
@@ -17,7 +17,7 @@ export interface NavigatorLimits {
   batchRows: number;
 }
 
-const defaultLimits: NavigatorLimits = { cacheBytes: 64 * 2 ** 20, batchBytes: 64 * 2 ** 20, batchRows: 20_000 };
+const defaultLimits: NavigatorLimits = { cacheBytes: 32 * 2 ** 20, batchBytes: 64 * 2 ** 20, batchRows: 20_000 };
 
 interface Inbox {
   happenings: Happening[];
@@ -99,7 +99,8 @@ export class Navigator {
 
   /** The last `navigate` is stored. The runs that it touched stay, however large, or a huge one would be read again and again. */
   committed(): void {
-    const kept = this.#touched.filter((run) => !isFinished(run.state) && this.#shards.has(run.shard));
+    // One with nothing under way sleeps or waits, perhaps for days, and is read again when it wakes.
+    const kept = this.#touched.filter((run) => run.open > 0 && this.#shards.has(run.shard));
     this.#touched = [];
     for (const run of kept) this.#cacheBytes += run.bytes;
     for (const run of this.#cache.values()) {

@@ -198,7 +198,7 @@ export function restore(record: RunRecord, chart: Chart, tasks: readonly LoadedT
     open: 0,
     doubts: 0,
     large: [],
-    bytes: 1000,
+    bytes: 3000,
   };
   for (const { step, part, state, attempt, round, size, value } of tasks) {
     if (state !== "queued") place(run, step, part, { state, attempt, round, size, value: value ?? undefined });

@@ -104,13 +104,9 @@ const photos = workflow(
     flow.task("c", { photo }, ({ photo }: { photo: string }) => photo);
     // @ts-expect-error: a number is no list
     flow.map("d", length, {}, () => 1);
+    const skippable = flow.task("f", {}, () => [1], { when: () => true });
     // @ts-expect-error: a list that may have been skipped
-    flow.map(
-      "e",
-      flow.task("f", {}, () => [1], { when: () => true }),
-      {},
-      () => 1,
-    );
+    flow.map("e", skippable, {}, () => 1);
     // @ts-expect-error: a batch returns a list
     flow.map("g", sizes, {}, (many: number[]) => many.length, { batch: 2 });
     // @ts-expect-error: no such effect
@@ -118,11 +114,7 @@ const photos = workflow(
     // @ts-expect-error: no such option
     flow.task("i", {}, () => 1, { retry: 1 });
     // @ts-expect-error: argv is a list
-    flow.task(
-      "j",
-      {},
-      command(() => ({ argv: "ls -l" })),
-    );
+    command(() => ({ argv: "ls -l" }));
     // @ts-expect-error: the child takes a number
     flow.call("k", double, { n: text });
     return { length, nested: { text } };

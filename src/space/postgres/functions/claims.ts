@@ -1,15 +1,15 @@
 import { gateSlackMs } from "../../batch.ts";
-import { claimed, sameJob } from "./pieces.ts";
+import { claimed } from "./pieces.ts";
 
 export const claims = `
 CREATE FUNCTION flyball.claim(the_pool bigint, the_lane bigint, wanted integer, lease bigint, the_seq bigint)
 RETURNS SETOF flyball.answer LANGUAGE plpgsql AS $$
 BEGIN
-  RETURN QUERY WITH r AS MATERIALIZED (
-    SELECT run, step, part FROM flyball.queue
-      WHERE pool = the_pool AND lane = the_lane AND holder IS NULL AND gate IS NULL
+  -- By address and not by a join, which the planner might turn around.
+  RETURN QUERY UPDATE flyball.queue q SET holder = lease, seq = the_seq WHERE ctid = ANY(ARRAY(
+    SELECT ctid FROM flyball.queue WHERE pool = the_pool AND lane = the_lane AND holder IS NULL AND gate IS NULL
     ORDER BY rank, run, step, part LIMIT wanted FOR UPDATE SKIP LOCKED
-  ) UPDATE flyball.queue q SET holder = lease, seq = the_seq FROM r WHERE ${sameJob} RETURNING ${claimed};
+  )) RETURNING ${claimed};
 END $$;
 
 CREATE FUNCTION flyball.claim_gated(the_pool bigint, the_lane bigint, wanted integer, lease bigint, the_seq bigint,

@@ -2,7 +2,8 @@
 
 /** The queues swing between empty and huge, so their statistics always lie. Every plan is pinned to the indexes. */
 export const entry = `LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
-  SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan SET lock_timeout = '500ms'`;
+  SET enable_mergejoin = off SET enable_sort = off SET enable_material = off
+  SET jit = off SET plan_cache_mode = force_generic_plan SET lock_timeout = '500ms'`;
 
 export const key = "run bigint, step integer, part integer";
 export const bytes = "at integer, size integer";

@@ -51,12 +51,12 @@ BEGIN
     IF head.open_at > now THEN
       wake := least(wake, ceil(head.open_at));
     ELSE
-      RETURN NEXT ${answer("gated-head", "the_lane", "coalesce((SELECT min(rank) FROM flyball.queue WHERE gate = head.gate AND lane = the_lane AND holder IS NULL), 0)")};
+      RETURN NEXT ${answer("gated-head", "the_lane", "coalesce((SELECT rank FROM flyball.queue WHERE gate = head.gate AND lane = the_lane AND holder IS NULL ORDER BY rank LIMIT 1), 0)")};
     END IF;
   END LOOP;
 
   RETURN QUERY SELECT (${answer("halt", "abort", "run")}).* FROM flyball.halts h
-    WHERE EXISTS (SELECT 1 FROM flyball.queue q WHERE q.run = h.run AND q.holder = lease);
+    WHERE (SELECT true FROM flyball.queue q WHERE q.run = h.run AND q.holder = lease LIMIT 1);
   IF wake IS NOT NULL THEN RETURN NEXT ${answer("wake-at", "CASE wake WHEN 0 THEN now ELSE wake END")}; END IF;
   RETURN NEXT ${answer("now", "now", "(SELECT version FROM flyball.pools WHERE id = the_pool)")};
 END $$;`;

@@ -46,8 +46,12 @@ BEGIN
     DELETE FROM flyball.events WHERE id = ANY(ARRAY(SELECT CAST(jsonb_array_elements(batch->'consumed') AS bigint)));
   END IF;
   IF batch ? 'finished' THEN
-    WITH gone AS (DELETE FROM flyball.queue q USING jsonb_to_recordset(batch->'finished') AS r(${key})
-      WHERE ${sameJob} AND q.holder + 0 = lease RETURNING gate)
+    WITH gone AS (
+      DELETE FROM flyball.queue WHERE ctid = ANY(ARRAY(
+        SELECT (SELECT ctid FROM flyball.queue q WHERE ${sameJob} AND q.holder + 0 = lease)
+        FROM jsonb_to_recordset(batch->'finished') AS r(${key})
+      )) RETURNING gate
+    )
     SELECT count(*), array_agg(gate) FILTER (WHERE gate IS NOT NULL) INTO changed, opened FROM gone;
     IF changed < jsonb_array_length(batch->'finished') THEN RAISE 'lease % finished a job that it does not hold',
       lease; END IF;
@@ -120,8 +124,9 @@ BEGIN
     END;
   END IF;
   IF batch ? 'disarm' THEN
-    DELETE FROM flyball.events e USING jsonb_to_recordset(batch->'disarm') AS r(run bigint, step integer)
-    WHERE (e.run, e.step) = (r.run, r.step) AND e.type = 'timer';
+    DELETE FROM flyball.events WHERE id = ANY(ARRAY(
+      SELECT unnest(ARRAY(SELECT id FROM flyball.events e WHERE (e.run, e.step) = (r.run, r.step) AND e.type = 'timer'))
+      FROM jsonb_to_recordset(batch->'disarm') AS r(run bigint, step integer)));
   END IF;
   IF batch ? 'logs' THEN
     INSERT INTO flyball.logs (run, step, part, attempt, source, text, at)
