@@ -1,6 +1,8 @@
 import type { Member } from "../space/cluster.ts";
 
 export const beatMs = 500;
+/** While no node has any work. */
+export const calmBeatMs = 1000;
 /** A lease is revoked once it was watched for this long without a beat. */
 export const leaseMs = 5000;
 /** After a longer pause between two looks, it may have been the store or the watcher that was away. */

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import { Controller, type Casualty } from "../controller/controller.ts";
-import { beatMs, leaseMs, look, unwatched } from "../controller/liveness.ts";
+import { beatMs, calmBeatMs, leaseMs, look, unwatched } from "../controller/liveness.ts";
 import type { Strategies } from "../controller/strategies.ts";
 import type { Dispatcher } from "../dispatcher/dispatcher.ts";
 import { Navigator } from "../navigator/navigator.ts";
@@ -29,7 +29,7 @@ export interface TenureOptions {
 }
 
 /** With every hint lost, work still waits no longer than this. */
-const pollMs = 500;
+const pollMs = 1000;
 /** The longest that results wait for company while the slots have a stock of computations. */
 const restMs = 80;
 /** A node that was short of slots within this time has already said so. */
@@ -196,7 +196,12 @@ export class Tenure {
         const resized = dispatcher?.assign(assignment);
         if (this.exchange.wantShards(assignment.shards) || resized) this.wake();
       }
-      await this.#bells.beat.wait(beatMs);
+      const calm =
+        !dispatcher?.inFlight &&
+        view.members.every(
+          ({ report }) => !report?.dispatcher.running && !report?.navigator.eventsPerSecond && !report?.streams?.wanted,
+        );
+      await this.#bells.beat.wait(calm ? calmBeatMs : beatMs);
     }
   }
 

@@ -9,7 +9,7 @@ import { Database, prepareFile } from "./database.ts";
 import { insertRun } from "./writes.ts";
 
 const lockNoticeMs = 5000;
-const pollMs = { least: 2, most: 40 };
+const pollMs = { least: 2, most: 80 };
 
 export async function openSqlite(store: string, options: DriverOptions): Promise<Driver> {
   const scheme = /^([a-z][a-z\d+]*):\/\//i.exec(store)?.[1];
