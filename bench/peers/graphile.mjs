@@ -4,7 +4,7 @@ import { finish, job, throughput, width } from "../race/rounds.mjs";
 
 // A bare queue: it has no runs, no joins and no stored results, so the sums are made here, in memory.
 let round;
-const runner = await run({
+await run({
   logger: new Logger(() => () => {}),
   noHandleSignals: true,
   taskList: {

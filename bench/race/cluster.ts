@@ -82,11 +82,12 @@ export function idle(): Promise<void> {
   return withPostgres((server) =>
     withNodes(async (start) => {
       const nodes = { SQLite: await start(sqliteStore()), PostgreSQL: await start(postgresStore(server)) };
-      await sleep(10_000);
+      // V8 spends its first quiet half minute giving memory back.
+      await sleep(40_000);
       const before = Object.values(nodes).map(cpuMs);
-      await sleep(20_000);
+      await sleep(60_000);
       Object.entries(nodes).forEach(([name, node], index) =>
-        report(`An idle node on ${name}`, `${figure((cpuMs(node) - before[index]!) / 200)}% of a core`),
+        report(`An idle node on ${name}`, `${figure((cpuMs(node) - before[index]!) / 600)}% of a core`),
       );
     }),
   );

@@ -8,7 +8,8 @@ import { until } from "../support/until.ts";
 /** The times that get a run when a controller looks at each of `looks`. */
 function started(options, looks, busy = false) {
   const schedule = readSchedule({ timezone: "America/New_York", ...options }, "schedule");
-  let [through, ...rest] = looks.map((look) => new Date(look).getTime());
+  const [first, ...rest] = looks.map((look) => new Date(look).getTime());
+  let through = first;
   return rest.flatMap((now) => {
     const answer = due(schedule, through, now, busy);
     through = answer.through;
