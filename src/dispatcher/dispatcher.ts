@@ -1,4 +1,5 @@
 import { timeoutOf } from "../execute/attempt.ts";
+import { LogTail, storedLine } from "../execute/log.ts";
 import type { SlotProcess } from "../execute/slot/process.ts";
 import type { Finished } from "../navigator/inbox.ts";
 import type { Changes, Claim, Halt, Head } from "../space/batch.ts";
@@ -7,7 +8,6 @@ import { StoreError } from "../space/driver.ts";
 import type { Job, LogLine } from "../space/records.ts";
 import type { Runs } from "../space/runs.ts";
 import { toFailure } from "../values/failure.ts";
-import { limits } from "../values/limits.ts";
 import { taskLabel } from "../workflow/graph.ts";
 import { cancelReason, decodeWork, isAside, outcomeOf, type Outcome } from "../workflow/ticket.ts";
 import type { Admission } from "./admission.ts";
@@ -61,6 +61,7 @@ export class Dispatcher {
   #inputBytes = 0;
   #finished: Finished[] = [];
   #logs: LogLine[] = [];
+  readonly #logTails = new Map<Task, LogTail<LogLine>>();
   #unsentBytes = 0;
   #inFlight = 0;
   #claiming = true;
@@ -278,18 +279,29 @@ export class Dispatcher {
         `"${lane.step.name}" is no longer in the workflow's file as it was; restart to load the change`,
       );
     }
+    if (this.#logTails.size > 0) this.#storeLogTail(task);
     this.#finished.push({ job, step: job.step, part: job.part, ticket, args, outcome });
     this.#hold(outcome.value.length);
   }
 
   #said(task: Task | undefined, source: LogLine["source"], text: string, kept: boolean): void {
     this.#options.print({ task: task && taskLabel(task.lane.step, task.part), source, text, stored: !!task && kept });
-    if (!task || !kept) return;
+    if (!task) return;
     const { run, step, part } = task.job;
-    // No database keeps a NUL in text.
-    const line = text.slice(0, Math.min(text.length - 1, limits.logLineChars)).replaceAll("\0", "\ufffd");
-    this.#logs.push({ run, step, part, attempt: task.ticket.attempt, source, text: line });
-    this.#hold(line.length + 100);
+    const line = { run, step, part, attempt: task.ticket.attempt, source, text: storedLine(text.slice(0, -1)) };
+    if (kept) return this.#storeLine(line);
+    if (!this.#logTails.has(task)) this.#logTails.set(task, new LogTail());
+    this.#logTails.get(task)!.add(line);
+  }
+
+  #storeLogTail(task: Task): void {
+    for (const line of this.#logTails.get(task)?.lines ?? []) this.#storeLine(line);
+    this.#logTails.delete(task);
+  }
+
+  #storeLine(line: LogLine): void {
+    this.#logs.push(line);
+    this.#hold(line.text.length + 100);
   }
 
   /** While the store is slow or away, the slots wait rather than the memory fills. */

@@ -4,14 +4,14 @@ import { format } from "node:util";
 import { makePrivateFolder, runFolder } from "../space/folder.ts";
 import type { LogLine } from "../space/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
-import { limits } from "../values/limits.ts";
 import { digest } from "../values/names.ts";
-import { formatBytes, formatDuration } from "../values/units.ts";
+import { formatDuration } from "../values/units.ts";
 import { actionOf, type Action } from "../workflow/actions.ts";
 import type { Context } from "../workflow/flow.ts";
 import { cancelReason, type Ending } from "../workflow/ticket.ts";
 import { runCommand } from "./command.ts";
 import { runHttp } from "./http.ts";
+import { AttemptLog, type LineListener } from "./log.ts";
 import { perform, type Call, type Result } from "./perform.ts";
 
 /** How long a task has to heed its signal. A command needs up to two of its own pauses to be put down. */
@@ -20,8 +20,7 @@ export const stopGraceMs = { failed: 100, other: 1000, command: 2000 };
 export interface AttemptHost {
   workflow: string;
   filesDir: string;
-  /** Takes whole lines. `kept` is false once the attempt has said more than is stored. */
-  log: (source: LogLine["source"], text: string, kept: boolean) => void;
+  log: LineListener;
   /** The time so far in which other tasks kept the thread from this one; it does not count towards the timeout. */
   stalledMs: () => number;
 }
@@ -45,8 +44,7 @@ export class Attempt {
   #timer: NodeJS.Timeout | undefined;
   #dir: string | undefined;
   #signalSeen = false;
-  #loggedChars = 0;
-  #unfinishedLines: Partial<Record<LogLine["source"], string>> | undefined;
+  #log: AttemptLog | undefined;
 
   constructor(call: Call, host: AttemptHost, onEnd: (result: AttemptResult) => void) {
     this.call = call;
@@ -100,23 +98,7 @@ export class Attempt {
 
   /** Takes text in any pieces. */
   write(source: LogLine["source"], text: string): void {
-    const lines = ((this.#unfinishedLines?.[source] ?? "") + text).split("\n");
-    const rest = lines.at(-1)!.length > limits.logLineChars || this.over ? "" : lines.pop()!;
-    if (this.over && lines.at(-1) === "") lines.pop();
-    (this.#unfinishedLines ??= {})[source] = rest;
-    for (const line of lines) {
-      const room = limits.logCharsPerAttempt - this.#loggedChars;
-      // Short lines cost more to store than their length says.
-      this.#loggedChars += Math.min(line.length, limits.logLineChars) + 64;
-      this.#host.log(source, line, room > 0);
-      if (room > 0 && this.#loggedChars >= limits.logCharsPerAttempt) {
-        this.#host.log(
-          "engine",
-          `an attempt keeps ${formatBytes(limits.logCharsPerAttempt)} of log; the rest is not stored`,
-          true,
-        );
-      }
-    }
+    (this.#log ??= new AttemptLog(this.#host.log)).write(source, text);
   }
 
   get #timeoutMs(): number | undefined {
@@ -161,9 +143,7 @@ export class Attempt {
     if (this.over) return;
     this.over = true;
     clearTimeout(this.#timer);
-    for (const source in this.#unfinishedLines) {
-      if (this.#unfinishedLines[source as LogLine["source"]]) this.write(source as LogLine["source"], "");
-    }
+    this.#log?.end();
     if (this.#dir && ending.kind !== "done") this.#discardDir(this.#dir);
     this.#onEnd({ ending, value, ms: performance.now() - this.#startedAt, stuck: stuck || undefined });
   }

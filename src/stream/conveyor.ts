@@ -164,6 +164,7 @@ export class Conveyor {
       if (this.pipeline.inFlight === 0) await this.#lastTallies();
       for (const seat of this.crew.seats) this.desk.clear(seat);
       this.crew.disband();
+      this.ledger.log.releaseAll();
       await this.committer.finish();
       if (this.exhausted && !this.failure) await this.supervisor.conclude();
       if (!this.failure) await this.supervisor.save();
@@ -189,7 +190,11 @@ export class Conveyor {
         case "release":
           return this.desk.hear(seat, word);
         case "said":
-          return this.#said(word[1], word[2]);
+          return this.#said(seat, word[1], word[2]);
+        case "log-ended": {
+          const task = taskLabel(this.#options.workflow.graph.steps[word[2]]!, word[3]);
+          return this.ledger.log.release(seat, { item: word[1], task });
+        }
         case "tallies":
           this.desk.used(seat, word[2], word[3]);
           return word[1].forEach((tally) => this.supervisor.book.add(tally, performance.now()));
@@ -206,15 +211,17 @@ export class Conveyor {
     this.#stir();
   }
 
-  #said({ step, part, ...line }: Said, kept: boolean): void {
+  #said(seat: Seat, { step, part, ...line }: Said, kept: boolean): void {
     const { host, workflow } = this.#options;
     const task = taskLabel(workflow.graph.steps[step]!, part);
     if (line.source !== "engine") host.print({ task, source: line.source, text: `${line.text}\n` });
     if (kept) this.ledger.log.add({ ...line, task, at: Date.now() });
+    else this.ledger.log.hold(seat, { ...line, task, at: Date.now() });
   }
 
   #lost(seat: Seat, loss: Loss): void {
     const held = seat.items.size;
+    this.ledger.log.release(seat);
     this.desk.clear(seat);
     this.pipeline.lose(seat, loss);
     if (held === 0) return;

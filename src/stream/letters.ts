@@ -106,6 +106,8 @@ export type Word =
   | [kind: "waits", pass: number, item: number, step: number]
   | [kind: "release", pass: number, ending: Ending, ms: number]
   | [kind: "said", line: Said, kept: boolean]
+  /** An attempt is over that has said lines which were not `kept`. */
+  | [kind: "log-ended", item: number, step: number, part: number]
   | [kind: "tallies", tallies: Tally[], usage: Usage[], heldBytes: number]
   /** A task did not stop, so the process must not outlive its present items. */
   | [kind: "tainted"]

@@ -1,4 +1,4 @@
-import { limits } from "../values/limits.ts";
+import { LogTail, storedLine } from "../execute/log.ts";
 import type { Said } from "./letters.ts";
 
 /** Part of the store's format: a commit's lines are one JSON list of these. */
@@ -16,6 +16,8 @@ const charsPerLine = 100;
 export class PendingLog {
   readonly #lines: StreamLogLine[] = [];
   #chars = 0;
+  /** The ends of the long logs of running attempts, by processor, and then by item and task. */
+  readonly #tails = new Map<object, Map<string, LogTail<StreamLogLine>>>();
 
   get empty(): boolean {
     return this.#lines.length === 0;
@@ -27,13 +29,36 @@ export class PendingLog {
 
   add(line: StreamLogLine): void {
     if (this.#chars > pendingChars.most) return;
-    // A copy, since a slice would keep the whole of a long line alive.
-    const text =
-      line.text.length > limits.logLineChars ? structuredClone(line.text.slice(0, limits.logLineChars)) : line.text;
+    const text = storedLine(line.text);
     this.#lines.push({ ...line, text });
     this.#chars += text.length + charsPerLine;
     if (this.#chars > pendingChars.most)
       this.#lines.push({ ...line, source: "engine", text: "the store is behind, and lines from here on are missing" });
+  }
+
+  /** Holds a line that came after the start of its attempt's log, until the attempt is over. */
+  hold(processor: object, line: StreamLogLine): void {
+    const tails = this.#tails.get(processor) ?? new Map<string, LogTail<StreamLogLine>>();
+    const key = `${line.item} ${line.task}`;
+    const tail = tails.get(key) ?? new LogTail();
+    this.#tails.set(processor, tails.set(key, tail));
+    tail.add({ ...line, text: storedLine(line.text) });
+  }
+
+  /** Adds the lines that are held for an attempt which is over, or for all attempts of a processor which is gone. */
+  release(processor: object, attempt?: Pick<StreamLogLine, "item" | "task">): void {
+    const tails = this.#tails.get(processor);
+    if (!tails) return;
+    for (const key of attempt ? [`${attempt.item} ${attempt.task}`] : tails.keys()) {
+      for (const line of tails.get(key)?.lines ?? []) this.add(line);
+      tails.delete(key);
+    }
+    if (tails.size === 0) this.#tails.delete(processor);
+  }
+
+  /** Adds all lines that are held, because the stream is stopping. */
+  releaseAll(): void {
+    for (const processor of this.#tails.keys()) this.release(processor);
   }
 
   take(): Buffer | undefined {

@@ -14,7 +14,8 @@ export const limits = {
   mapElements: 1_000_000,
   callDepth: 16,
   logLineChars: 8 * KiB,
-  logCharsPerAttempt: MiB,
+  logStartChars: 768 * KiB,
+  logEndChars: 256 * KiB,
   stderrTailChars: 4 * KiB,
   errorChars: 16 * KiB,
   /** Crashes of a task that ran alone in its slot. */

@@ -21,6 +21,7 @@ export class TaskRunner {
   cores = 0;
   readonly #definition: Definition;
   readonly #bag: Mailbag<Word>;
+  readonly #withLongLog = new Set<Task>();
   readonly #signatures: string[];
   readonly #bySignature: Map<string, Habit>;
   /** The trace names a task. */
@@ -49,12 +50,15 @@ export class TaskRunner {
         this.#traced = traced;
       },
       log: (task, source, text, kept) => {
+        if (!kept) this.#withLongLog.add(task);
         this.say(task, source, text, kept);
         // At once: the task's next statement may block or crash.
         bag.flush();
       },
       ended: (task, finish) => {
         this.#book(task, finish);
+        if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
+          bag.add(["log-ended", task.job.item.number, task.job.duty.step, task.part]);
         if (finish.taints) bag.add(["tainted"]);
         ended(task, finish);
       },
