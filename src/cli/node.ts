@@ -1,5 +1,5 @@
 import type { SlotProcess } from "../execute/slot/process.ts";
-import { identity } from "../node/identity.ts";
+import { identity } from "../space/identity.ts";
 import { Node } from "../node/node.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import { openSpace } from "../space/space.ts";

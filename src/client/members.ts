@@ -1,5 +1,5 @@
 import { beatMs } from "../controller/liveness.ts";
-import { hasExited } from "../node/identity.ts";
+import { hasExited } from "../space/identity.ts";
 import type { Member, PoolView } from "../space/cluster.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import type { Space } from "../space/space.ts";

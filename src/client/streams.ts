@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasExited } from "../node/identity.ts";
+import { hasExited } from "../space/identity.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import type { Measured, PlanReport, StreamObjective } from "../space/stream-report.ts";

@@ -85,7 +85,9 @@ export class Attempt {
 
   get idempotencyKey(): string {
     const { ticket, step, part } = this.call;
-    return digest(this.#host.workflow, ticket.runId, step.name, part, ticket.round ?? 0, ticket.mode === "undo");
+    const address = [this.#host.workflow, ticket.runId, step.name, part, ticket.round ?? 0, ticket.mode === "undo"];
+    // Work from format 1 has no salt, and must keep the keys that services have already seen.
+    return ticket.salt ? digest(...address, ticket.salt) : digest(...address);
   }
 
   get dir(): string {

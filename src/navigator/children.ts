@@ -35,6 +35,7 @@ export function startChild(turn: Turn, step: number, part: number, input: Encode
     workflow: child.name,
     graph: child.graph,
     parent: { id: run.id, step, part },
+    salt: run.salt,
     ...(child.checks ? { given: input } : { input }),
   });
 }

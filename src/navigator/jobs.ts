@@ -62,6 +62,7 @@ export function begin(
   const ticket: Ticket = {
     runId: run.id,
     runKey: run.key,
+    salt: run.salt,
     attempt: (cellOf(run, step, part)?.attempt ?? 0) + 1,
     mode,
     round: cellOf(run, Math.abs(step), part)?.round || undefined,

@@ -202,7 +202,7 @@ export function stirAll(run: Run): void {
 
 export function restore(record: RunHead, chart: Chart, tasks: readonly LoadedTask[]): Run {
   const unsettled = chart.graph.steps.length;
-  const { key, id, pool, shard, workflow, graph, state, trouble, parent } = record;
+  const { key, id, pool, shard, workflow, graph, state, trouble, inDoubt, owesUndo, salt, parent } = record;
   const run: Run = {
     key,
     id,
@@ -212,6 +212,9 @@ export function restore(record: RunHead, chart: Chart, tasks: readonly LoadedTas
     graph,
     state,
     trouble,
+    inDoubt,
+    owesUndo,
+    salt,
     parent,
     chart,
     tracks: new Map(),

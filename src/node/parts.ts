@@ -10,7 +10,7 @@ import type { Streaming } from "../stream/streaming.ts";
 import { Sampler } from "../telemetry/sample.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { newest } from "../workflow/versions.ts";
-import { identity } from "./identity.ts";
+import { identity } from "../space/identity.ts";
 import { Lessons } from "./lessons.ts";
 import type { NodeOptions } from "./options.ts";
 import { retain } from "./prune.ts";

@@ -4,7 +4,7 @@ import type { SlotProcess } from "../execute/slot/process.ts";
 import type { Catalog } from "../execute/slot/wire.ts";
 import { SlotKeeper } from "../stream/slot-keeper.ts";
 import { Streaming, type StreamingOptions } from "../stream/streaming.ts";
-import { identity } from "./identity.ts";
+import { identity } from "../space/identity.ts";
 import type { NodeOptions } from "./options.ts";
 import type { Tenure } from "./tenure.ts";
 

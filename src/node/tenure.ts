@@ -11,7 +11,7 @@ import type { Space } from "../space/space.ts";
 import type { Streaming } from "../stream/streaming.ts";
 import { Bell } from "./bell.ts";
 import { Exchange } from "./exchange.ts";
-import { hasExited } from "./identity.ts";
+import { hasExited } from "../space/identity.ts";
 import { Reporter } from "./reporter.ts";
 
 export interface TenureOptions {

@@ -1,4 +1,4 @@
-import type { Sql, Statement } from "./driver.ts";
+import { checkFormat, formatVersion, type Sql, type Statement } from "./driver.ts";
 import { dropPermits } from "./permits.ts";
 import { shardCount } from "./records.ts";
 import { jobsToEvents } from "./schema.ts";
@@ -131,25 +131,32 @@ export class Cluster {
 
   /** `lease` is a number that was never used before. */
   async join(lease: number, pool: number, info: NodeInfo): Promise<void> {
-    await this.#sql.transact(
+    const compatible = `FROM flyball.format WHERE version <= ${formatVersion}`;
+    const results = await this.#sql.transact(
       [
         [
           `INSERT INTO flyball.nodes (id, pool, joined_at, seen_at, info)
-           VALUES ($1, $2, flyball.now_ms(), flyball.now_ms(), $3) ON CONFLICT DO NOTHING`,
+           SELECT $1, $2, flyball.now_ms(), flyball.now_ms(), $3 ${compatible} ON CONFLICT DO NOTHING`,
           ...[lease, pool, JSON.stringify(info)],
         ],
-        ["INSERT INTO flyball.batches VALUES ($1, 0) ON CONFLICT DO NOTHING", lease],
+        [`INSERT INTO flyball.batches (lease, seq) SELECT $1, 0 ${compatible} ON CONFLICT DO NOTHING`, lease],
         ["INSERT INTO flyball.pools (id) VALUES ($1) ON CONFLICT (id) DO UPDATE SET version = pools.version + 1", pool],
+        ["SELECT version FROM flyball.format"],
       ],
       { wake: true },
     );
+    checkFormat((results.at(-1) as [{ version: number }])[0].version, "the store");
   }
 
-  /** Renews the lease. False if it was revoked. */
+  /** Renews the lease. False if it was revoked. It throws once the store needs a newer release than this one. */
   async beat(lease: number, report: NodeReport): Promise<boolean> {
-    const renew =
-      "UPDATE flyball.nodes SET beat = beat + 1, seen_at = flyball.now_ms(), report = $2 WHERE id = $1 RETURNING id";
-    return (await this.#sql.query(renew, lease, JSON.stringify(report))).length > 0;
+    const [renewed] = await this.#sql.query<{ version: number }>(
+      `UPDATE flyball.nodes SET beat = beat + 1, seen_at = flyball.now_ms(), report = $2 WHERE id = $1
+       RETURNING (SELECT version FROM flyball.format) AS version`,
+      ...[lease, JSON.stringify(report)],
+    );
+    if (renewed) checkFormat(renewed.version, "the store");
+    return renewed !== undefined;
   }
 
   /** Makes the pool's nodes look at it now rather than at their next beat. */

@@ -1,10 +1,11 @@
 import { FlyballError, InputError } from "../values/errors.ts";
 import type { Batch, Reply } from "./batch.ts";
 import type { Hint } from "./hint.ts";
+import { migrations } from "./migrations/list.ts";
 import type { NewRun } from "./records.ts";
 
-/** The version of the schema, of PostgreSQL's functions and of all that is encoded. CONTRIBUTING.md says how to raise it. */
-export const formatVersion = 1;
+/** The version of the tables and of all that is encoded in them. CONTRIBUTING.md says how to raise it. */
+export const formatVersion = migrations.length;
 
 /**
  * SQL that both databases take. It is written as for PostgreSQL: `$1`, `= ANY($1)` for a list, the prefix `flyball.`
@@ -59,6 +60,7 @@ export class StoreError extends FlyballError {
   override name = "StoreError";
 }
 
+/** Throws unless this release can use a store whose oldest compatible format is `version`. */
 export function checkFormat(version: number, location: string): void {
   if (version <= formatVersion) return;
   throw new InputError(

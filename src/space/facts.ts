@@ -18,7 +18,7 @@ export class Facts<T> {
 
   async put(entries: readonly (readonly [key: string, value: T])[]): Promise<void> {
     if (entries.length === 0) return;
-    const upsert = `INSERT INTO flyball.facts VALUES ($1, $2, $3, flyball.now_ms())
+    const upsert = `INSERT INTO flyball.facts (kind, key, value, at) VALUES ($1, $2, $3, flyball.now_ms())
       ON CONFLICT (kind, key) DO UPDATE SET value = excluded.value, at = excluded.at`;
     // One order for all writers, so that two cannot deadlock.
     const ordered = entries.toSorted(([a], [b]) => (a < b ? -1 : 1));

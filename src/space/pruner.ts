@@ -61,7 +61,7 @@ export class Pruner {
     const results = await this.#driver.transact([
       // The lock keeps a retry from reopening a run between the two statements that follow.
       ["UPDATE flyball.runs SET shard = shard WHERE key = ANY($1)", locked],
-      [`INSERT INTO flyball.pruned SELECT key, id FROM flyball.runs WHERE ${where}`, keys, ...params],
+      [`INSERT INTO flyball.pruned (key, id) SELECT key, id FROM flyball.runs WHERE ${where}`, keys, ...params],
       [
         "DELETE FROM flyball.runs WHERE key IN (SELECT key FROM flyball.pruned WHERE key = ANY($1)) RETURNING key",
         keys,

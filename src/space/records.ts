@@ -1,6 +1,6 @@
 import type { Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
-import { spread } from "../values/names.ts";
+import { newSalt, spread } from "../values/names.ts";
 import type { Graph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import type { Ticket } from "../workflow/ticket.ts";
@@ -81,6 +81,8 @@ export interface NewRun {
   parent?: { id: string; step: number; part: number };
   /** The W3C `traceparent` of whoever started it. */
   trace?: string;
+  /** Goes into every idempotency key. A child has its parent's, and a run of format 1 has none. */
+  salt?: string;
 }
 
 /** `checked` is the schema's output for `given`, if the sender had the schema. */
@@ -93,7 +95,15 @@ export function newRun(
 ): NewRun {
   checkRunnable(graph);
   const input = graph.steps[0]!.schema ? checked : given;
-  return { id, pool, workflow: graph.name, graph: hash, input, given: input?.equals(given) ? undefined : given };
+  return {
+    id,
+    pool,
+    workflow: graph.name,
+    graph: hash,
+    input,
+    given: input?.equals(given) ? undefined : given,
+    salt: newSalt(),
+  };
 }
 
 /** A child's id holds its parent's, so a run's whole family shares a prefix. */
@@ -110,6 +120,11 @@ export interface RunRecord {
   graph: string;
   state: RunState;
   trouble: Trouble;
+  /** A task or an undo of the run may have had its effect, and has no stored result. */
+  inDoubt: boolean;
+  /** The run has an undo that failed or that waits for a person. */
+  owesUndo: boolean;
+  salt?: NewRun["salt"];
   parent?: NewRun["parent"];
   trace?: string;
   createdAt: number;
@@ -125,6 +140,14 @@ export interface RunUpdate {
   state: RunState;
   trouble: Trouble;
   output?: Encoded;
+  /** Every update writes both of these flags, so one that is absent is cleared. */
+  inDoubt?: boolean;
+  owesUndo?: boolean;
+}
+
+/** The value that an update writes to the column `owes_undo`. */
+export function owesUndo(update: RunUpdate): boolean {
+  return !!update.owesUndo || !!update.trouble.undoError;
 }
 
 /** `done`, `skipped` and `fallback` have a value, and are replaced only by a row of a later round. */

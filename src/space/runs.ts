@@ -20,10 +20,13 @@ import {
 } from "./records.ts";
 
 export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble, parent, parent_step, parent_part,
-  created_at, ended_at, trace`;
+  created_at, ended_at, trace, salt, in_doubt, owes_undo`;
 
-export interface RunRow extends Omit<RunRecord, "trouble" | "parent" | "trace" | "createdAt" | "endedAt"> {
+export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" | "workflow" | "graph" | "state"> {
   trouble: string | null;
+  in_doubt: number;
+  owes_undo: number;
+  salt: string | null;
   parent: string | null;
   parent_step: number;
   parent_part: number;
@@ -52,6 +55,9 @@ export function toRun(row: RunRow): RunRecord {
     graph,
     state,
     trouble,
+    inDoubt: row.in_doubt > 0,
+    owesUndo: row.owes_undo > 0,
+    salt: row.salt ?? undefined,
     parent,
     trace: row.trace ?? undefined,
     createdAt: row.created_at,
@@ -74,7 +80,7 @@ export class Runs {
   async saveGraphs(graphs: readonly { hash: string; graph: Graph }[]): Promise<void> {
     const fresh = graphs.filter(({ hash }) => !this.#graphs.has(hash)).sort((a, b) => (a.hash < b.hash ? -1 : 1));
     if (fresh.length === 0) return;
-    const insert = "INSERT INTO flyball.graphs VALUES ($1, $2) ON CONFLICT DO NOTHING";
+    const insert = "INSERT INTO flyball.graphs (hash, graph) VALUES ($1, $2) ON CONFLICT DO NOTHING";
     await this.#driver.transact(fresh.map(({ hash, graph }) => [insert, hash, JSON.stringify(graph)]));
     for (const { hash, graph } of fresh) this.#graphs.set(hash, graph);
   }

@@ -23,7 +23,7 @@ export class Samples {
 
   /** Each sample stands for the step of its range in which `at` lies. */
   async put(at: number, samples: readonly (readonly [SampleRange, Sample])[]): Promise<void> {
-    const upsert = `INSERT INTO flyball.samples VALUES ($1, $2, $3, $4)
+    const upsert = `INSERT INTO flyball.samples (step_ms, place, at, sample) VALUES ($1, $2, $3, $4)
       ON CONFLICT (step_ms, place) DO UPDATE SET at = excluded.at, sample = excluded.sample`;
     await this.#sql.transact(
       samples.map(([range, sample]): Statement => {

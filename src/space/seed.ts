@@ -17,13 +17,14 @@ type Head = [
   graph: string,
   inputSize: number,
   givenSize: number,
-  parent?: NewRun["parent"],
+  parent?: NewRun["parent"] | null,
+  salt?: string | null,
 ];
 
 const none = Buffer.alloc(0);
 
-export function encodeSeed({ id, workflow, graph, input, given, parent }: NewRun): Buffer {
-  const head: Head = [id, workflow, graph, input?.length ?? -1, given?.length ?? -1, parent];
+export function encodeSeed({ id, workflow, graph, input, given, parent, salt }: NewRun): Buffer {
+  const head: Head = [id, workflow, graph, input?.length ?? -1, given?.length ?? -1, parent, salt];
   return pack([JSON.stringify(head), inline(input) ?? none, inline(given) ?? none]);
 }
 
@@ -35,7 +36,7 @@ export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
 /** What `Runs.load` would give for a run that no navigator has stepped yet. */
 export function decodeSeed(key: number, pool: number, body: Buffer): { head: RunHead; tasks: LoadedTask[] } {
   const [json, input, given] = unpack(body) as [Buffer, Buffer, Buffer];
-  const [id, workflow, graph, inputSize, givenSize, parent] = JSON.parse(String(json)) as Head;
+  const [id, workflow, graph, inputSize, givenSize, parent, salt] = JSON.parse(String(json)) as Head;
   const row = (part: number, size: number, value: Buffer): LoadedTask[] =>
     size < 0
       ? []
@@ -62,6 +63,9 @@ export function decodeSeed(key: number, pool: number, body: Buffer): { head: Run
       graph,
       state: "running",
       trouble: {},
+      inDoubt: false,
+      owesUndo: false,
+      salt: salt ?? undefined,
       parent: parent ?? undefined,
     },
     tasks: [...row(WHOLE, inputSize, input), ...row(GIVEN, givenSize, given)],

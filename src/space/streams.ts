@@ -1,4 +1,5 @@
 import type { Encoded } from "../values/codec.ts";
+import { newSalt } from "../values/names.ts";
 import type { Driver, Statement } from "./driver.ts";
 import type { StreamObjective, StreamReport } from "./stream-report.ts";
 
@@ -26,6 +27,8 @@ export interface StreamCounts {
 
 export interface StreamRecord extends NewStream, StreamCounts {
   key: number;
+  /** Goes into every idempotency key. It is empty for a stream of format 1. */
+  salt: string;
   state: StreamState;
   /** The lease that owns it. Null if none does, or if that lease is gone. */
   owner: number | null;
@@ -72,7 +75,7 @@ type Row = Omit<StreamRecord, "live" | "objective" | "report"> & {
   report: string | null;
 };
 
-const select = `SELECT key, id, workflow, graph, live, objective, state, seq, sessions, stored, committed, failed, dropped,
+const select = `SELECT key, id, salt, workflow, graph, live, objective, state, seq, sessions, stored, committed, failed, dropped,
   total, (SELECT n.id FROM flyball.nodes n WHERE n.id = streams.owner) AS owner, report,
   created_at AS "createdAt", updated_at AS "updatedAt", ended_at AS "endedAt" FROM flyball.streams`;
 const hasLease = "EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = $2)";
@@ -122,9 +125,9 @@ export class Streams {
   /** Stores it, with no owner, unless its id is taken. */
   async create({ id, workflow, graph, live, objective }: NewStream): Promise<void> {
     await this.#driver.query(
-      `INSERT INTO flyball.streams (id, workflow, graph, live, objective, created_at, updated_at)
-       VALUES ($1, $2, $3, $4, $5, flyball.now_ms(), flyball.now_ms()) ON CONFLICT (id) DO NOTHING`,
-      ...[id, workflow, graph, Number(live), JSON.stringify(objective)],
+      `INSERT INTO flyball.streams (id, workflow, graph, live, objective, salt, created_at, updated_at)
+       VALUES ($1, $2, $3, $4, $5, $6, flyball.now_ms(), flyball.now_ms()) ON CONFLICT (id) DO NOTHING`,
+      ...[id, workflow, graph, Number(live), JSON.stringify(objective), newSalt()],
     );
   }
 
@@ -155,11 +158,12 @@ export class Streams {
         ...[key, lease, seq, stored, committed, failed, dropped, report ? JSON.stringify(report) : null, total ?? null],
       ],
       ...chunks.map(({ kind, first, count, data }): Statement => [
-        `INSERT INTO flyball.stream_chunks SELECT key, $4, $5, $6, $7 ${fenced} ON CONFLICT DO NOTHING`,
+        `INSERT INTO flyball.stream_chunks (stream, kind, first, count, data)
+         SELECT key, $4, $5, $6, $7 ${fenced} ON CONFLICT DO NOTHING`,
         ...[key, lease, seq, kind, first, count, data],
       ]),
       ...commit.states.map(([scan, state]): Statement => [
-        `INSERT INTO flyball.stream_states SELECT key, $4, $5 ${fenced}
+        `INSERT INTO flyball.stream_states (stream, scan, state) SELECT key, $4, $5 ${fenced}
            ON CONFLICT (stream, scan) DO UPDATE SET state = excluded.state`,
         ...[key, lease, seq, scan, state],
       ]),
@@ -215,7 +219,7 @@ export class Streams {
 
   /** Deletes those that are finished, and says how many. They lose their ids at once, so none is ever seen in part. */
   async delete(keys: readonly number[]): Promise<number> {
-    const retire = `UPDATE flyball.streams SET id = NULL
+    const retire = `UPDATE flyball.streams SET id = NULL, salt = NULL
       WHERE key = ANY($1) AND ended_at IS NOT NULL AND ${unowned} RETURNING key`;
     return (await this.#driver.query(retire, keys)).length;
   }

@@ -27,7 +27,8 @@ export class Traced {
   /** A mark never moves back, and a run that has been pruned gets none. */
   async put(marks: ReadonlyMap<number, TraceMark>): Promise<void> {
     if (marks.size === 0) return;
-    const upsert = `INSERT INTO flyball.traced SELECT key, $2, $3 FROM flyball.runs WHERE key = $1
+    const upsert = `INSERT INTO flyball.traced (run, sent_until, endings)
+      SELECT key, $2, $3 FROM flyball.runs WHERE key = $1
       ON CONFLICT (run) DO UPDATE SET sent_until = excluded.sent_until, endings = excluded.endings
       WHERE excluded.sent_until >= traced.sent_until`;
     // One order for all writers, so that two cannot deadlock.

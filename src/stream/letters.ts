@@ -13,8 +13,9 @@ export interface ProcessorSetup {
   graph: string;
   /** The stream's own folder. */
   filesDir: string;
-  /** Goes into idempotency keys. */
+  /** The round and the salt go into idempotency keys. A stream of format 1 has no salt. */
   round: number;
+  salt?: string;
 }
 
 /** One step that a cluster runs. */

@@ -3,6 +3,7 @@ import type { Member } from "../space/cluster.ts";
 import { streamFolder } from "../space/folder.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import type { StreamRecord } from "../space/streams.ts";
+import { newSalt } from "../values/names.ts";
 import type { Graph } from "../workflow/graph.ts";
 import type { StreamHost } from "./host.ts";
 import { RemoteSite, type Charter } from "./nats/remote-site.ts";
@@ -36,7 +37,7 @@ export class Territory {
   constructor(
     host: StreamHost,
     { hash, graph }: { hash: string; graph: Graph },
-    { id, key, live, sessions }: StreamRecord,
+    { id, key, live, sessions, salt }: StreamRecord,
     changed: () => void,
     lost: (site: Site, cause: string) => void,
   ) {
@@ -45,7 +46,9 @@ export class Territory {
     this.#changed = changed;
     this.#lost = lost;
     // After a crash a live stream gives its last numbers to other items, which must not pass for repeats.
-    this.#charter = { key, streamId: id, graph: hash, round: live ? sessions : 0 };
+    // A store that is restored from a backup repeats its count of sessions too, so each session gets a new salt.
+    const sessionSalt = live && salt ? newSalt() : salt;
+    this.#charter = { key, streamId: id, graph: hash, round: live ? sessions : 0, salt: sessionSalt };
     const setup = { ...this.#charter, filesDir: streamFolder(host.keeper.setup.filesDir, key) };
     this.#home = canServe(graph, host.labels) ? host.sites.site(setup, graph.steps, changed) : undefined;
   }

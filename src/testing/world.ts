@@ -35,16 +35,19 @@ export class World {
 
   start(fresh: NewRun): Run {
     const key = this.#byKey.length;
-    const { id, workflow, graph, parent } = fresh;
+    const { id, workflow, graph, parent, salt } = fresh;
     const record = {
       key,
       id,
       workflow,
       graph,
       parent,
+      salt,
       pool: SHARED_POOL,
       shard: 0,
       trouble: {},
+      inDoubt: false,
+      owesUndo: false,
       createdAt: this.now,
       endedAt: null,
     };

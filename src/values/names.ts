@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { limits } from "./limits.ts";
 import { expected } from "./units.ts";
 
@@ -9,6 +9,14 @@ export function digest(...parts: unknown[]): string {
 /** A digest that fits a database integer and a JavaScript number. */
 export function digestNumber(...parts: unknown[]): number {
   return parseInt(digest(...parts).slice(0, 13), 16);
+}
+
+/**
+ * Returns 62 random bits as text, which keep the idempotency keys of a run or a stream apart from those of any other
+ * with the same id. `randomUUID` is used because it draws on a cache, and so adds almost nothing to a start.
+ */
+export function newSalt(): string {
+  return randomUUID().slice(-17);
 }
 
 /** A quick, even spread of text over 32 bits (FNV-1a with a final mix). It picks shards, so it must never change. */

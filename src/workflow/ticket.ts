@@ -16,6 +16,8 @@ export interface Ticket {
   runId: string;
   /** Tells the run from a pruned one with the same id. */
   runKey?: number;
+  /** The salt of the run or the stream, for the idempotency key. Work from format 1 has none. */
+  salt?: string;
   attempt: number;
   mode?: Mode;
   /** How often the task was undone before. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { whyWaiting } from "../../src/client/why.ts";
-import { identity } from "../../src/node/identity.ts";
+import { identity } from "../../src/space/identity.ts";
 import { WHOLE } from "../../src/space/records.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { signature, undoSignature } from "../../src/workflow/graph.ts";

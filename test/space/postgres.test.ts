@@ -2,6 +2,7 @@ import pg from "pg";
 import { afterAll, beforeAll, expect, inject, onTestFinished, test } from "vitest";
 import { noChanges } from "../../src/space/batch.ts";
 import { notification, readNotification } from "../../src/space/postgres/hints.ts";
+import { inSchema, withVersionedNames } from "../../src/space/postgres/names.ts";
 import { openSpace } from "../../src/space/space.ts";
 import { describeWith, postgres, postgresStore } from "../support/needs.ts";
 import { freePort, postgresPassword, sql, startPgBouncer } from "../support/servers.ts";
@@ -83,7 +84,7 @@ describeWith(postgres, "the space on PostgreSQL", () => {
     const space = await openSpace(`${url}?schema=frozen`);
     onTestFinished(() => space.close());
     await space.cluster.join(1, 0, {});
-    await holding(url, "SELECT frozen.lock_gates()");
+    await holding(url, inSchema(withVersionedNames("SELECT flyball.lock_gates()"), "frozen"));
     await space.cluster.revoke({ id: 1, pool: 0 }, null);
     expect((await space.cluster.view(0)).members).toEqual([]);
   });
@@ -92,7 +93,7 @@ describeWith(postgres, "the space on PostgreSQL", () => {
     const url = inject("postgres");
     await sql(url, "CREATE SCHEMA shop; CREATE TABLE shop.runs (id int)");
     await (await openSpace(`${url}?schema=newer`)).close();
-    await sql(url, "UPDATE newer.format SET version = 2");
+    await sql(url, "UPDATE newer.format SET version = 99");
     const cases = [
       [url.replace(/:\d+\//, `:${await freePort()}/`), "ECONNREFUSED"],
       [url.replace(postgresPassword, `${postgresPassword}x`), "password authentication failed"],
@@ -100,7 +101,7 @@ describeWith(postgres, "the space on PostgreSQL", () => {
       [url.replace(postgresPassword, `${postgresPassword}#/`), "URL cannot be read"],
       [url.replace("@", "@standby:5432,"), "names several hosts"],
       [`${url}?schema=shop`, "is not a Flyball store"],
-      [`${url}?schema=newer`, "has format 2, from a newer Flyball"],
+      [`${url}?schema=newer`, "has format 99, from a newer Flyball"],
       [`${url}?schema=a";drop`, "schema must be a name"],
     ];
     for (const [store, cause] of cases) {

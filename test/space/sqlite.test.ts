@@ -70,13 +70,13 @@ test("what is not a store of this version is refused and left as it was", async 
   const { path, write } = project();
   new Sqlite(path("other.db")).exec("CREATE TABLE customers (id)").close();
   await (await openSpace(path("newer.db"))).close();
-  new Sqlite(path("newer.db")).exec("PRAGMA user_version = 2").close();
+  new Sqlite(path("newer.db")).exec("PRAGMA user_version = 99").close();
   const cases = [
     [write("notes.txt", "Dear diary, ".repeat(100)), "is not a Flyball store"],
     [write("short.txt", "hi"), "is not a Flyball store"],
     [write("byte.txt", "\n"), "is not a Flyball store"],
     [path("other.db"), "is a SQLite database, but not a Flyball store"],
-    [path("newer.db"), "has format 2, from a newer Flyball"],
+    [path("newer.db"), "has format 99, from a newer Flyball"],
   ];
   for (const [file, message] of cases) {
     const before = readFileSync(file);

@@ -9,19 +9,19 @@ import { startEvent } from "../seed.ts";
 import { Connections, describe, Outage } from "./connections.ts";
 import { batchParameters, encodeBatch, encodeRuns } from "./encode.ts";
 import { Hints, notification } from "./hints.ts";
+import { inSchema, withVersionedNames } from "./names.ts";
 import { setUp } from "./setup.ts";
 
 const commitBatch = `SELECT * FROM flyball.commit_batch(${batchParameters.map((_, at) => `$${at + 1}`).join(", ")})`;
-const setUpMs = 15_000;
 /** Claims must step over the rows deleted since the last vacuum, and autovacuum looks only once a minute. */
 const vacuumAfterRows = 25_000;
 
-export async function openPostgres(store: string, { create, notice }: DriverOptions): Promise<Driver> {
+export async function openPostgres(store: string, options: DriverOptions): Promise<Driver> {
   const location = describeStore(store);
   const { url, schema } = readPostgresUrl(store);
-  const driver = new PostgresDriver(url, schema, new Outage(location, notice));
+  const driver = new PostgresDriver(url, schema, new Outage(location, options.notice));
   try {
-    await driver.setUp(create);
+    await driver.setUp(options);
     return driver;
   } catch (error) {
     await driver.close();
@@ -108,16 +108,10 @@ class PostgresDriver implements Driver {
     this.control = session(2);
   }
 
-  readonly #translate = (sql: string): string =>
-    sql.replace(/('?)flyball\.('?)/g, (_, open: string, close: string) =>
-      close ? `'${this.#schema}.'` : `${open}"${this.#schema}".`,
-    );
+  readonly #translate = (sql: string): string => inSchema(withVersionedNames(sql), this.#schema);
 
-  setUp(create: boolean): Promise<void> {
-    return this.#work.connections.once(
-      (client) => setUp(client, this.#schema, this.#translate, this.location, create),
-      setUpMs,
-    );
+  setUp(options: DriverOptions): Promise<void> {
+    return setUp(this.#work.connections, this.#schema, this.location, options);
   }
 
   query<Row>(...statement: Statement): Promise<Row[]> {

@@ -1,6 +1,15 @@
 import { blobsOf, writes, type Batch } from "../batch.ts";
 import { hintOf } from "../hint.ts";
-import { inline, isFinished, shardOf, troubleText, type NewRun, type TaskKey, type TaskRecord } from "../records.ts";
+import {
+  inline,
+  isFinished,
+  owesUndo,
+  shardOf,
+  troubleText,
+  type NewRun,
+  type TaskKey,
+  type TaskRecord,
+} from "../records.ts";
 import { encodeSeed } from "../seed.ts";
 import { declare, encodeRows, type Columns } from "./binary.ts";
 import { notification } from "./hints.ts";
@@ -37,6 +46,8 @@ const lists: {
     trouble: ["text", (run) => troubleText(run.trouble) ?? undefined],
     ended: ["boolean", (run) => isFinished(run.state)],
     output: ["bytea", (run) => inline(run.output)],
+    in_doubt: ["integer", (run) => (run.inDoubt ? 1 : 0)],
+    owes_undo: ["integer", (run) => (owesUndo(run) ? 1 : 0)],
   },
   jobs: {
     ...key,
@@ -64,6 +75,7 @@ const lists: {
     workflow: ["text", (run) => run.workflow],
     graph: ["text", (run) => run.graph],
     trace: ["text", (run) => run.trace],
+    salt: ["text", (run) => run.salt],
     parent: ["text", (run) => run.parent?.id],
     parent_step: ["integer", (run) => run.parent?.step],
     parent_part: ["integer", (run) => run.parent?.part],

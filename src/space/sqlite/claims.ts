@@ -68,7 +68,11 @@ function passGate(db: Database, batch: Batch, gate: number, lane: number, count:
     nextAt += gapMs;
   }
   if (jobs.length === waiting.length) db.sql("DELETE FROM turns WHERE gate = ? AND lane = ?").run(gate, lane);
-  if (nextAt > now - gateSlackMs) db.sql("INSERT OR REPLACE INTO gates VALUES (?, ?)").run(gate, nextAt);
+  if (nextAt > now - gateSlackMs)
+    db.sql("INSERT INTO gates (id, next_at) VALUES (?, ?) ON CONFLICT DO UPDATE SET next_at = excluded.next_at").run(
+      gate,
+      nextAt,
+    );
   return jobs;
 }
 

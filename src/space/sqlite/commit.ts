@@ -52,5 +52,5 @@ function holdShards(db: Database, { pool, lease }: Batch, shards: number[]): voi
   // Whoever waits for them learns by the version that they are free.
   if (changes > 0) db.sql("UPDATE pools SET version = version + 1 WHERE id = ?").run(pool);
   for (const shard of shards)
-    db.sql("INSERT INTO shards VALUES (?, ?, ?) ON CONFLICT DO NOTHING").run(pool, shard, lease);
+    db.sql("INSERT INTO shards (pool, shard, holder) VALUES (?, ?, ?) ON CONFLICT DO NOTHING").run(pool, shard, lease);
 }

@@ -4,10 +4,10 @@ import Sqlite from "better-sqlite3";
 import { InputError, messageOf } from "../../values/errors.ts";
 import { checkFormat, formatVersion, StoreError, type Statement } from "../driver.ts";
 import { makePrivateFolder } from "../folder.ts";
-import { tables } from "../schema.ts";
+import { sqliteFenceFunction } from "../migrations/format-2.ts";
+import { LeaseCheck } from "../migrations/lease-check.ts";
+import { migrate, readFormat } from "./migrate.ts";
 
-/** "FlyB" in the file's header. */
-const applicationId = 0x466c7942;
 const walBytesMax = 32 * 2 ** 20;
 const trimWaitMs = { least: 100, most: 400 };
 const trimPauseMsMax = 10_000;
@@ -27,6 +27,7 @@ export class Database {
     // Waiting for a lock would stop the event loop, so the caller waits instead.
     this.#db = new Sqlite(path, { timeout: 0 });
     this.#db.function("now_ms", () => this.now());
+    this.#db.function(sqliteFenceFunction, () => null);
   }
 
   get inMemory(): boolean {
@@ -38,9 +39,12 @@ export class Database {
     return this.#began ?? this.#clock();
   }
 
-  /** Checks that the file is a store of ours before it changes anything, and lays out an empty one. */
-  setUp(): void {
-    const empty = this.read(() => this.#isEmpty());
+  /**
+   * Checks that the file is a store of ours before it changes anything, and applies the migrations that it lacks.
+   * Returns the format that it found, or undefined if it is too early to tell whether older nodes are alive.
+   */
+  setUp(leases = new LeaseCheck(this.#db.name)): number | undefined {
+    const format = this.read(() => readFormat(this.#db));
     if (this.#db.pragma("journal_mode = WAL", { simple: true }) !== "wal" && !this.#db.memory) {
       throw new InputError(`${this.#db.name} is on a file system where SQLite cannot keep a write-ahead log`);
     }
@@ -54,26 +58,7 @@ export class Database {
     // The log is made by the first read after that.
     this.#db.pragma("user_version");
     this.#logInode = this.#statLog()?.ino;
-    if (!empty) return;
-    this.write(() => {
-      if (!this.#isEmpty()) return;
-      const dialect = {
-        serial: "INTEGER PRIMARY KEY AUTOINCREMENT",
-        blob: "blob",
-        id: "text",
-        clustered: "WITHOUT ROWID",
-      };
-      for (const sql of tables(dialect)) this.#db.exec(translate(sql));
-      this.#db.exec(`PRAGMA application_id = ${applicationId}; PRAGMA user_version = ${formatVersion}`);
-    });
-  }
-
-  #isEmpty(): boolean {
-    const id = this.#db.pragma("application_id", { simple: true });
-    if (id === 0 && !this.#db.prepare("SELECT 1 FROM sqlite_schema").get()) return true;
-    if (id !== applicationId) throw new InputError(`${this.#db.name} is a SQLite database, but not a Flyball store`);
-    checkFormat(this.#db.pragma("user_version", { simple: true }) as number, this.#db.name);
-    return false;
+    return format >= formatVersion ? format : this.write(() => migrate(this.#db, leases, this.now()));
   }
 
   /** The statement for SQL in SQLite's own words. */
@@ -128,6 +113,8 @@ export class Database {
     this.sql(begin).run();
     this.#began = this.#clock();
     try {
+      // A newer release may have migrated the store since this connection was opened.
+      if (begin !== "BEGIN") checkFormat(this.sql<number>("PRAGMA user_version").pluck().get()!, this.#db.name);
       const result = body();
       this.sql("COMMIT").run();
       if (begin !== "BEGIN") this.#checkLog();

@@ -6,6 +6,7 @@ import { writes, type Batch, type Reply } from "../batch.ts";
 import { StoreError, type Driver, type DriverOptions, type Sql, type Statement } from "../driver.ts";
 import { checkIsPath } from "../location.ts";
 import type { Hint } from "../hint.ts";
+import { migrateWhenSafe } from "../migrations/lease-check.ts";
 import type { NewRun, StoredEvent } from "../records.ts";
 import { commit } from "./commit.ts";
 import { Database, prepareFile } from "./database.ts";
@@ -55,7 +56,7 @@ export class SqliteDriver implements Driver {
 
   async setUp(): Promise<void> {
     try {
-      await this.#patiently(() => this.#db.setUp());
+      await migrateWhenSafe(this.location, this.#notice, (leases) => this.#patiently(() => this.#db.setUp(leases)));
     } catch (error) {
       await this.close();
       throw error;

@@ -1,5 +1,5 @@
 import { blobsOf, type Batch, type Changes, type Halt } from "../batch.ts";
-import { inline, inputRows, isFinished, shardOf, troubleText, WHOLE } from "../records.ts";
+import { inline, inputRows, isFinished, owesUndo, shardOf, troubleText, WHOLE } from "../records.ts";
 import type { NewJob, NewRun, Post, RunUpdate, StoredEvent, TaskKey, TaskRecord } from "../records.ts";
 import { jobsToEvents } from "../schema.ts";
 import { startEvent } from "../seed.ts";
@@ -9,14 +9,14 @@ const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part
 
 /** Gives its start event, or nothing if the id is taken. */
 export function insertRun(db: Database, run: NewRun, now: number): StoredEvent | undefined {
-  const { id, pool, workflow, graph, parent, trace } = run;
+  const { id, pool, workflow, graph, parent, trace, salt } = run;
   const shard = shardOf(pool, id);
   const { changes, lastInsertRowid } = db
     .sql(
-      `INSERT INTO runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace)
-       VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`,
+      `INSERT INTO runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace, salt)
+       VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`,
     )
-    .run(id, pool, shard, workflow, graph, parent?.id, parent?.step, parent?.part, now, trace);
+    .run(id, pool, shard, workflow, graph, parent?.id, parent?.step, parent?.part, now, trace, salt);
   if (changes === 0) return undefined;
   const key = Number(lastInsertRowid);
   const tasks = inputRows(key, run);
@@ -58,7 +58,15 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
     db.sql("DELETE FROM events WHERE run = ? AND step = ? AND type = 'timer'").run(run, step);
   }
   for (const { run, step, part, attempt, source, text } of batch.logs) {
-    db.sql("INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)").run(run, step, part, attempt, source, text, now);
+    db.sql("INSERT INTO logs (run, step, part, attempt, source, text, at) VALUES (?, ?, ?, ?, ?, ?, ?)").run(
+      run,
+      step,
+      part,
+      attempt,
+      source,
+      text,
+      now,
+    );
   }
 }
 
@@ -74,14 +82,15 @@ function finish(db: Database, { run, step, part }: TaskKey, lease: number, now: 
 
 function putBlobs(db: Database, blobs: Changes["blobs"]): void {
   for (const { run, step, part, value } of blobs)
-    db.sql("INSERT OR REPLACE INTO blobs VALUES (?, ?, ?, ?)").run(run, step, part, value);
+    db.sql("INSERT OR REPLACE INTO blobs (run, step, part, value) VALUES (?, ?, ?, ?)").run(run, step, part, value);
 }
 
 function putTask(db: Database, task: TaskRecord, now: number): void {
   const { run, step, part, state, attempt, round, value, count, error, ms, node } = task;
   const { changes } = db
     .sql(
-      `INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+      `INSERT INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
          state = excluded.state, attempt = excluded.attempt, round = excluded.round, size = excluded.size,
          value = excluded.value, count = excluded.count, error = excluded.error, ms = excluded.ms,
          node = excluded.node, at = excluded.at
@@ -105,9 +114,13 @@ function putTask(db: Database, task: TaskRecord, now: number): void {
   if (changes === 0) throw new Error(`a second result for one task: ${run}/${step}/${part}`);
 }
 
-function updateRun(db: Database, { key, state, trouble, output }: RunUpdate, now: number): void {
-  db.sql("UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ? WHERE key = ?").run(
-    ...[state, troubleText(trouble), inline(output), isFinished(state) ? now : null, key],
+function updateRun(db: Database, update: RunUpdate, now: number): void {
+  const { key, state, trouble, output, inDoubt } = update;
+  db.sql(
+    "UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ? WHERE key = ?",
+  ).run(
+    ...[state, troubleText(trouble), inline(output), isFinished(state) ? now : null],
+    ...[inDoubt ? 1 : 0, owesUndo(update) ? 1 : 0, key],
   );
   if (state === "failed" || state === "cancelled") db.sql("DELETE FROM halts WHERE run = ?").run(key);
 }
@@ -132,7 +145,12 @@ function enqueue(db: Database, job: NewJob, { pool, lease }: Batch, now: number)
   db.sql(`${insert}, gate, weight, capacity, gap_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`).run(
     ...[run, step, part, pool, shard, lane, rank, body, gate.id, gate.weight, gate.capacity, gate.gapMs],
   );
-  db.sql("INSERT INTO turns VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING").run(gate.id, lane, pool, now);
+  db.sql("INSERT INTO turns (gate, lane, pool, open_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING").run(
+    gate.id,
+    lane,
+    pool,
+    now,
+  );
 }
 
 function post(db: Database, { runId, type, step, part, body }: Post, now: number): void {
@@ -147,10 +165,9 @@ function post(db: Database, { runId, type, step, part, body }: Post, now: number
 }
 
 function halt(db: Database, { run, abort }: Halt, now: number): void {
-  db.sql("INSERT INTO halts VALUES (?, ?) ON CONFLICT DO UPDATE SET abort = max(abort, excluded.abort)").run(
-    run,
-    Number(abort),
-  );
+  db.sql(
+    "INSERT INTO halts (run, abort) VALUES (?, ?) ON CONFLICT DO UPDATE SET abort = max(abort, excluded.abort)",
+  ).run(run, Number(abort));
   // A heavy job that leaves may have kept lighter ones out of a limit.
   db.sql("UPDATE turns SET open_at = ? WHERE open_at IS NULL AND gate IN (SELECT gate FROM queue WHERE run = ?)").run(
     now,

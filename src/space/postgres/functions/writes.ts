@@ -9,9 +9,9 @@ BEGIN
   PERFORM flyball.be_durable();
   RETURN QUERY WITH made AS (
     INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at,
-      trace)
-    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT flyball.now_ms()), trace
-      FROM unnest(wanted)
+      trace, salt)
+    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT flyball.now_ms()),
+      trace, salt FROM unnest(wanted)
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
     -- A map and not a join, which with these plans would compare every run with every other.
@@ -27,7 +27,8 @@ BEGIN
     SELECT run, 0, part, 'done', 0, 0, size, CASE WHEN size <= ${inlineBytesMax} THEN value END, (SELECT flyball.now_ms())
       FROM inputs
   ), stowed AS (
-    INSERT INTO flyball.blobs SELECT run, 0, part, value FROM inputs WHERE size > ${inlineBytesMax}
+    INSERT INTO flyball.blobs (run, step, part, value)
+    SELECT run, 0, part, value FROM inputs WHERE size > ${inlineBytesMax}
   ), announced AS (
     ${insertEvent} SELECT pool, shard, 0, 'start', run, 0, ${WHOLE}, seed FROM keyed WHERE run IS NOT NULL
     RETURNING id
@@ -36,8 +37,8 @@ BEGIN
   IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
 END $$;`;
 
-const taskRows =
-  "SELECT run, step, part, state, attempt, round, size, value, count, error, ms, node, now FROM unnest(the_tasks)";
+const taskColumns = "run, step, part, state, attempt, round, size, value, count, error, ms, node";
+const taskRows = `(${taskColumns}, at) SELECT ${taskColumns}, now FROM unnest(the_tasks)`;
 
 /** The part of `commit_batch` that stores everything but its claims. */
 export const applyWrites = `
@@ -66,7 +67,7 @@ BEGIN
     END IF;
   END IF;
   IF the_blobs IS NOT NULL THEN
-    INSERT INTO flyball.blobs SELECT * FROM unnest(the_blobs)
+    INSERT INTO flyball.blobs (run, step, part, value) SELECT * FROM unnest(the_blobs)
     ON CONFLICT (run, step, part) DO UPDATE SET value = excluded.value;
   END IF;
   IF the_tasks IS NOT NULL THEN
@@ -87,15 +88,17 @@ BEGIN
     -- One by one and not by a join, which the planner might turn around.
     FOREACH change IN ARRAY the_runs LOOP
       UPDATE flyball.runs SET state = change.state, trouble = change.trouble, output = change.output,
+        in_doubt = change.in_doubt, owes_undo = change.owes_undo,
         ended_at = CASE WHEN change.ended THEN now END WHERE key = change.key;
       IF change.state IN ('failed', 'cancelled') THEN DELETE FROM flyball.halts WHERE run = change.key; END IF;
     END LOOP;
   END IF;
   IF the_jobs IS NOT NULL THEN
-    INSERT INTO flyball.queue SELECT run, step, part, the_pool, shard, lane, rank, CASE WHEN claimed THEN the_lease END,
-      NULL, gate, weight, capacity, gap_ms, body FROM unnest(the_jobs);
+    INSERT INTO flyball.queue (run, step, part, pool, shard, lane, rank, holder, gate, weight, capacity, gap_ms, body)
+    SELECT run, step, part, the_pool, shard, lane, rank, CASE WHEN claimed THEN the_lease END,
+      gate, weight, capacity, gap_ms, body FROM unnest(the_jobs);
     IF gating THEN
-      INSERT INTO flyball.turns SELECT DISTINCT gate, lane, the_pool, now FROM unnest(the_jobs)
+      INSERT INTO flyball.turns (gate, lane, pool, open_at) SELECT DISTINCT gate, lane, the_pool, now FROM unnest(the_jobs)
         WHERE gate IS NOT NULL ON CONFLICT DO NOTHING;
     END IF;
   END IF;
@@ -114,7 +117,7 @@ BEGIN
   IF the_halts IS NOT NULL THEN
     DECLARE halted bigint[] := ARRAY(SELECT run FROM unnest(the_halts));
     BEGIN
-      INSERT INTO flyball.halts AS h SELECT run, CAST(abort AS integer) FROM unnest(the_halts)
+      INSERT INTO flyball.halts AS h (run, abort) SELECT run, CAST(abort AS integer) FROM unnest(the_halts)
       ON CONFLICT (run) DO UPDATE SET abort = greatest(h.abort, excluded.abort);
       UPDATE flyball.turns SET open_at = now WHERE open_at IS NULL AND gate IN (SELECT gate FROM flyball.queue
         WHERE run = ANY(halted));
@@ -136,7 +139,8 @@ BEGIN
     BEGIN
       DELETE FROM flyball.shards WHERE pool = the_pool AND holder = the_lease AND shard <> ALL(wanted);
       IF FOUND THEN UPDATE flyball.pools SET version = version + 1 WHERE id = the_pool; END IF;
-      INSERT INTO flyball.shards SELECT the_pool, unnest(wanted), the_lease ON CONFLICT DO NOTHING;
+      INSERT INTO flyball.shards (pool, shard, holder) SELECT the_pool, unnest(wanted), the_lease
+      ON CONFLICT DO NOTHING;
     END;
   END IF;
 END;`;

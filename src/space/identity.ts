@@ -1,6 +1,6 @@
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname, networkInterfaces } from "node:os";
-import type { NodeInfo } from "../space/cluster.ts";
+import type { NodeInfo } from "./cluster.ts";
 import { digest } from "../values/names.ts";
 
 type Identity = Pick<NodeInfo, "name" | "machine" | "pid" | "birth">;
@@ -53,4 +53,9 @@ export function hasExited({ machine, pid, birth }: Identity): boolean {
   }
   const now = statOf(pid);
   return now.birth !== undefined && (now.birth !== birth || now.state === "Z");
+}
+
+/** True only where it is certain that the process still exists, even if it is frozen. */
+export function isRunningHere(other: Identity): boolean {
+  return other.machine === identity().machine && statOf(other.pid).birth === other.birth && !hasExited(other);
 }

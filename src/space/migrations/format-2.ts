@@ -1,0 +1,74 @@
+// The migration from Flyball 0.1.0 to 0.2.0. Until 0.2.0 is released, a change of the tables is added to this list.
+import type { Migration } from "./migration.ts";
+
+export const format2: Migration = {
+  breaking: true,
+  statements: () => [
+    "CREATE TABLE flyball.migrations (number integer PRIMARY KEY)",
+    // SQLite keeps the oldest compatible format in the file's header. The view lets shared SQL read it as on PostgreSQL.
+    { sqlite: ["CREATE VIEW format AS SELECT user_version AS version FROM pragma_user_version"] },
+
+    "ALTER TABLE flyball.runs ADD COLUMN salt text",
+    "ALTER TABLE flyball.streams ADD COLUMN salt text",
+    "UPDATE flyball.streams SET salt = '' WHERE id IS NOT NULL",
+
+    "ALTER TABLE flyball.runs ADD COLUMN in_doubt integer NOT NULL DEFAULT 0",
+    "ALTER TABLE flyball.runs ADD COLUMN owes_undo integer NOT NULL DEFAULT 0",
+    // The JSON is matched as text, because PostgreSQL refuses to parse an error message that holds \u0000.
+    `UPDATE flyball.tasks SET state = 'doubt'
+      WHERE step < 0 AND state = 'failed' AND substr(error, 1, 18) = '{"name":"InDoubt",'`,
+    "UPDATE flyball.runs SET in_doubt = 1 WHERE key IN (SELECT run FROM flyball.tasks WHERE state = 'doubt')",
+    `UPDATE flyball.runs SET owes_undo = 1 WHERE trouble LIKE '%"undoError":{%'`,
+    // A query uses this index only if it repeats the condition word for word.
+    "CREATE INDEX runs_unsettled ON flyball.runs (key) WHERE in_doubt = 1 OR owes_undo = 1",
+
+    // These come last, because SQLite's triggers would also stop the statements above in the sqlite3 shell.
+    { sqlite: sqliteFence(), postgres: postgresFence() },
+  ],
+};
+
+/**
+ * Flyball 0.1.0 checks the format only when it opens a store, so a process that is still connected must be stopped by
+ * the database. On SQLite, triggers name this function, which only later releases define. SQLite then refuses to
+ * prepare the old process's writes, and its error quotes the name. The triggers never fire.
+ */
+export const sqliteFenceFunction = "upgrade_flyball_to_write_to_this_store";
+
+/** Every transaction of 0.1.0 has one of these writes, apart from a node's batch, which is refused without its lease. */
+function sqliteFence(): string[] {
+  const writes = {
+    runs: ["INSERT", "UPDATE OF shard"],
+    streams: ["INSERT", "UPDATE OF id, state"],
+    nodes: ["INSERT", "UPDATE OF beat", "DELETE"],
+    pools: ["UPDATE OF controller, desired"],
+    facts: ["INSERT"],
+    samples: ["INSERT"],
+  };
+  return Object.entries(writes).flatMap(([table, events]) =>
+    events.map(
+      (event) => `CREATE TRIGGER fence_${table}_${event.split(" ")[0]!.toLowerCase()} BEFORE ${event} ON ${table} WHEN 0
+      BEGIN SELECT ${sqliteFenceFunction}(); END`,
+    ),
+  );
+}
+
+/** On PostgreSQL, the functions that 0.1.0 calls before it writes are replaced with ones that raise an error. */
+function postgresFence(): string[] {
+  const lists = "consumed finished blobs tasks runs jobs events children posts halts disarm logs claims shards";
+  const types = ["answer", ...lists.split(" ").map((list) => `${list}_row`)];
+  return [
+    `DROP TYPE IF EXISTS ${types.map((type) => `flyball.${type}`).join(", ")} CASCADE`,
+    "DROP FUNCTION IF EXISTS flyball.now_ms(), flyball.be_durable(), flyball.lock_gates()",
+    ...[
+      "now_ms() RETURNS bigint",
+      "be_durable() RETURNS text",
+      "lock_gates() RETURNS void",
+      "start(bytea, text) RETURNS TABLE (run_id text, run_key bigint, event_id bigint)",
+    ].map(
+      (signature) => `CREATE FUNCTION flyball.${signature} LANGUAGE plpgsql
+      AS $$ BEGIN RAISE 'this store now has a newer format than Flyball 0.1.0 can use. Upgrade Flyball'; END $$`,
+    ),
+    // 0.1.0 calls no function to delete a stream. Later releases clear the salt together with the id.
+    `ALTER TABLE flyball.streams ADD CONSTRAINT upgrade_flyball_to_delete_streams CHECK (id IS NOT NULL OR salt IS NULL)`,
+  ];
+}

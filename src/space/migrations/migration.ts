@@ -1,0 +1,27 @@
+// The shape of a migration, which takes a store from one format to the next. Each file format-N.ts holds one.
+
+export type Backend = "sqlite" | "postgres";
+
+/** The words in which the two databases' schemas differ. */
+export interface Dialect {
+  /** A primary key that counts up and never gives a number twice. */
+  serial: string;
+  blob: string;
+  /** Text that sorts by its bytes. */
+  id: string;
+  /** Follows a table that is only ever read by its primary key. */
+  clustered: string;
+}
+
+export interface Migration {
+  /**
+   * Whether earlier releases can no longer use the store afterwards. A breaking migration is refused while a node is
+   * alive. Any other runs beside the older nodes, which is what allows a rolling upgrade.
+   */
+  breaking: boolean;
+  /**
+   * A string is run on both databases, and a list under a database's name only on that one. The statements must also
+   * work in psql and sqlite3, so they can call none of Flyball's functions, such as `flyball.now_ms()`.
+   */
+  statements: (dialect: Dialect) => (string | Partial<Record<Backend, string[]>>)[];
+}

@@ -1,0 +1,59 @@
+// Checks that a PostgreSQL server and schema can hold a store, and reads how far the store is set up. It changes nothing.
+import type pg from "pg";
+import { InputError } from "../../values/errors.ts";
+import { checkFormat } from "../driver.ts";
+import { functionPrefix, inSchema } from "./names.ts";
+
+export interface StoreState {
+  hasSchema: boolean;
+  /** It is 0 while the schema has no tables. */
+  format: number;
+  /** Whether this release's functions are installed. */
+  hasFunctions: boolean;
+}
+
+interface Found extends Omit<StoreState, "format"> {
+  version: number;
+  encoding: string;
+  isolation: string;
+  tables: string[];
+}
+
+export async function inspect(client: pg.ClientBase, schema: string, location: string): Promise<StoreState> {
+  const { rows } = await client.query<Found>(
+    `SELECT current_setting('server_version_num')::int AS version, current_setting('server_encoding') AS encoding,
+       current_setting('default_transaction_isolation') AS isolation,
+       EXISTS (SELECT FROM pg_namespace WHERE nspname = $1) AS "hasSchema",
+       EXISTS (SELECT FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE nspname = $1 AND proname = $2)
+         AS "hasFunctions",
+       ARRAY(SELECT tablename::text FROM pg_tables WHERE schemaname = $1) AS tables`,
+    [schema, `${functionPrefix}commit_batch`],
+  );
+  const { hasSchema, hasFunctions, tables } = checkServer(rows[0]!, location);
+  if (tables.length === 0) return { hasSchema, hasFunctions, format: 0 };
+  if (!tables.includes("format") || !tables.includes("shards")) {
+    throw new InputError(
+      `the schema "${schema}" of ${location} holds other tables and is not a Flyball store; name another with ?schema=`,
+    );
+  }
+  const read = async (sql: string): Promise<number> =>
+    (await client.query<{ number: number }>(inSchema(sql, schema))).rows[0]!.number;
+  const oldest = await read("SELECT version AS number FROM flyball.format");
+  checkFormat(oldest, location);
+  const format = oldest === 1 ? 1 : await read("SELECT max(number) AS number FROM flyball.migrations");
+  return { hasSchema, hasFunctions, format };
+}
+
+function checkServer(found: Found, location: string): Found {
+  const { version, encoding, isolation } = found;
+  if (version < 150_000)
+    throw new InputError(`${location} is PostgreSQL ${Math.floor(version / 10_000)}; Flyball needs 15 or later`);
+  if (encoding !== "UTF8" && encoding !== "SQL_ASCII")
+    throw new InputError(`${location} has the encoding ${encoding}; Flyball needs UTF8`);
+  if (isolation !== "read committed") {
+    throw new InputError(
+      `${location} runs transactions as "${isolation}"; set default_transaction_isolation to "read committed" for Flyball's role`,
+    );
+  }
+  return found;
+}
