@@ -1,9 +1,10 @@
-import { Cron } from "croner";
+import { Cron, CronPattern } from "croner";
 import { encode, type Encoded } from "../values/codec.ts";
 import { excerpt, InputError, messageOf } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
 import type { Schedule } from "./graph.ts";
 import { checkKeys, oneOf } from "./options.ts";
+import { TimeZone } from "./time-zone.ts";
 
 export interface ScheduleOption<I> {
   /** Five fields, or six with seconds first. */
@@ -26,7 +27,7 @@ export function readSchedule(value: unknown, what: string): Schedule {
   if (typeof cron !== "string" || cron.includes(":") || cron.length > cronCharsMax)
     throw expected(`${what}.cron`, 'a line such as "0 6 * * 1-5"', cron);
   try {
-    new Intl.DateTimeFormat("en", { timeZone: timezone as string });
+    new TimeZone(timezone as string);
   } catch {
     throw expected(`${what}.timezone`, 'a time zone such as "Europe/Zurich"', timezone);
   }
@@ -51,7 +52,54 @@ export function scheduledInput({ input }: Schedule): Encoded {
   return Buffer.from(input, "base64");
 }
 
-/** The first time of the schedule that is later than `afterMs`. */
-export function nextTime({ cron, timezone }: Schedule, afterMs: number): number | undefined {
-  return new Cron(cron, { timezone }).nextRun(new Date(afterMs))?.getTime();
+interface Calendar {
+  /** The line is read in UTC, so its times stand for readings of the local clock. */
+  cron: Cron;
+  zone: TimeZone;
+  everyHour: boolean;
+}
+
+const calendars = new WeakMap<Schedule, Calendar>();
+
+function calendarOf(schedule: Schedule): Calendar {
+  let calendar = calendars.get(schedule);
+  if (!calendar) {
+    const { cron, timezone } = schedule;
+    const everyHour = new CronPattern(cron).hour.every(Boolean);
+    calendar = { cron: new Cron(cron, { utcOffset: 0 }), zone: new TimeZone(timezone), everyHour };
+    calendars.set(schedule, calendar);
+  }
+  return calendar;
+}
+
+/**
+ * A line that matches every hour means a steady pace, and keeps that pace when the clock changes. Any other line names
+ * times of day, and each of those gets exactly one run.
+ */
+export function runsEveryHour(schedule: Schedule): boolean {
+  return calendarOf(schedule).everyHour;
+}
+
+const dayMs = 86_400_000;
+
+/**
+ * The first time of the schedule that is later than `afterMs`. A time of day runs when the local clock first reaches or
+ * passes it. Croner's own `fixedTimeRule` is not used, because it still loses or repeats a time of day that is written
+ * with a step, and loses one in a gap that ends at midnight.
+ */
+export function nextTime(schedule: Schedule, afterMs: number): number | undefined {
+  const { cron, zone, everyHour } = calendarOf(schedule);
+  // The local clock may have gone back shortly before, and the times of day that it had reached then are over.
+  const lastChange = everyHour ? undefined : zone.nextChange(afterMs - dayMs, afterMs);
+  const reading = (time: number): number => time + zone.offsetMs(time);
+  let passed = Math.max(reading(afterMs), lastChange === undefined ? -Infinity : reading(lastChange - 1));
+  for (let from = afterMs; ;) {
+    const local = cron.nextRun(new Date(passed))?.getTime();
+    if (local === undefined) return undefined;
+    const time = Math.max(from, local - zone.offsetMs(from));
+    const change = zone.nextChange(from, time);
+    if (change === undefined) return time;
+    if (everyHour) passed = reading(change) - 1;
+    from = change;
+  }
 }
