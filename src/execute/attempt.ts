@@ -1,15 +1,15 @@
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { format } from "node:util";
 import { makePrivateFolder, runFolder } from "../space/folder.ts";
 import type { LogLine } from "../space/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 import { digest } from "../values/names.ts";
 import { formatDuration } from "../values/units.ts";
 import { actionOf, type Action } from "../workflow/actions.ts";
-import type { Context } from "../workflow/flow.ts";
 import { cancelReason, type Ending } from "../workflow/ticket.ts";
 import { runCommand } from "./command.ts";
+import { createContext, removeSpareDir } from "./context.ts";
 import { runHttp } from "./http.ts";
 import { AttemptLog, type LineListener } from "./log.ts";
 import { perform, type Call, type Result } from "./perform.ts";
@@ -43,6 +43,7 @@ export class Attempt {
   #controller: AbortController | undefined;
   #timer: NodeJS.Timeout | undefined;
   #dir: string | undefined;
+  #dirIsSpare = false;
   #signalSeen = false;
   #log: AttemptLog | undefined;
 
@@ -56,10 +57,10 @@ export class Attempt {
   start(now = performance.now()): void {
     this.#startedAt = now;
     if (this.#timeoutMs) this.#watchClock();
-    const { step, code } = this.call;
+    const { step, code, ticket } = this.call;
     const action = step.via && actionOf(code.fn!);
     const work = action ? (...args: unknown[]) => this.#act(action, args) : code.fn!;
-    const result = perform(this.call, new AttemptContext(this), work);
+    const result = perform(this.call, createContext(this, ticket.runId, ticket.attempt), work);
     if (result instanceof Promise) void result.then((settled) => this.#returned(settled));
     else this.#returned(result);
   }
@@ -80,6 +81,10 @@ export class Attempt {
 
   get signal(): AbortSignal {
     this.#signalSeen = true;
+    return this.unseenSignal;
+  }
+
+  get unseenSignal(): AbortSignal {
     return (this.#controller ??= new AbortController()).signal;
   }
 
@@ -90,12 +95,22 @@ export class Attempt {
     return ticket.salt ? digest(...address, ticket.salt) : digest(...address);
   }
 
+  get spareDir(): string {
+    if (this.#dir) return this.#dir;
+    const { dir } = this;
+    this.#dirIsSpare = true;
+    return dir;
+  }
+
   get dir(): string {
+    this.#dirIsSpare = false;
     if (this.#dir) return this.#dir;
     makePrivateFolder(this.#host.filesDir);
     const folder = runFolder(this.#host.filesDir, this.call.ticket.runId, this.call.ticket.runKey);
-    mkdirSync(folder, { recursive: true });
-    return (this.#dir = mkdtempSync(join(folder, `${this.call.step.name.replace(/\W+/g, "-")}-`)));
+    const dir = join(folder, `${this.call.step.name.replace(/\W+/g, "-")}-${randomBytes(6).toString("hex")}`);
+    // One call makes both folders, because another attempt may remove the run's folder while that is empty.
+    mkdirSync(dir, { recursive: true, mode: 0o700 });
+    return (this.#dir = dir);
   }
 
   /** Takes text in any pieces. */
@@ -146,6 +161,7 @@ export class Attempt {
     this.over = true;
     clearTimeout(this.#timer);
     this.#log?.end();
+    if (this.#dirIsSpare) removeSpareDir(this.#dir!, value);
     if (this.#dir && ending.kind !== "done") this.#discardDir(this.#dir);
     this.#onEnd({ ending, value, ms: performance.now() - this.#startedAt, stuck: stuck || undefined });
   }
@@ -170,33 +186,4 @@ export function timedOut(timeoutMs: number): Ending {
     timedOut: true,
     error: { name: "TimeoutError", message: `timed out after ${formatDuration(timeoutMs)}` },
   };
-}
-
-/** Most tasks use none of it, so each part is made when it is first read. */
-class AttemptContext implements Context {
-  readonly runId: string;
-  readonly attempt: number;
-  readonly #of: Attempt;
-
-  constructor(attempt: Attempt) {
-    this.runId = attempt.call.ticket.runId;
-    this.attempt = attempt.call.ticket.attempt;
-    this.#of = attempt;
-  }
-
-  get signal(): AbortSignal {
-    return this.#of.signal;
-  }
-
-  get idempotencyKey(): string {
-    return this.#of.idempotencyKey;
-  }
-
-  get dir(): string {
-    return this.#of.dir;
-  }
-
-  get log(): Context["log"] {
-    return (...parts) => this.#of.write("log", `${format(...parts)}\n`);
-  }
 }

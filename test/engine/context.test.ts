@@ -1,0 +1,59 @@
+import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { Attempt } from "../../dist/execute/attempt.js";
+import { decode } from "../../dist/values/codec.js";
+
+/** Runs one attempt in this process. With `stop`, the attempt is told to stop as soon as it has begun. */
+async function attempt(fn, stop = false) {
+  const filesDir = mkdtempSync(join(tmpdir(), "flyball-test-"));
+  onTestFinished(() => rmSync(filesDir, { recursive: true }));
+  const call = {
+    step: { name: "t", verb: "task", needs: [] },
+    code: { fn: (_, ctx) => fn(ctx) },
+    part: 0,
+    ticket: { runId: "r", attempt: 2 },
+    args: [],
+  };
+  const lines = [];
+  const host = { workflow: "w", filesDir, log: (_, line) => lines.push(line), stalledMs: () => 0 };
+  const { ending, value } = await new Promise<any>((resolve) => {
+    const running = new Attempt(call, host, resolve);
+    running.start();
+    if (stop) running.stop({ kind: "lost", reason: "its node was shut down" });
+  });
+  return { kind: ending.kind, value: decode(value), lines, left: readdirSync(filesDir, { recursive: true }) };
+}
+
+test.each([
+  ["a spread", (ctx) => ({ ...ctx })],
+  ["Object.assign", (ctx) => Object.assign({}, ctx)],
+  ["descriptors", (ctx) => Object.create(null, Object.getOwnPropertyDescriptors(ctx))],
+  ["Object.freeze", (ctx) => Object.freeze(ctx)],
+])("a copy of ctx by %s has every field, and leaves no folder", async (_, copy) => {
+  const result = await attempt((ctx) => {
+    const own = copy(ctx);
+    own.log("n", 1);
+    return [own.runId, own.attempt, own.idempotencyKey === ctx.idempotencyKey, own.signal === ctx.signal];
+  });
+  expect(result).toEqual({ kind: "done", value: ["r", 2, true, true], lines: ["n 1"], left: [] });
+});
+
+test("the folder of a copy is kept if the task writes there or returns its path", async () => {
+  const written = await attempt((ctx) => writeFileSync(join({ ...ctx }.dir, "out"), ""));
+  expect(written.left).toContainEqual(expect.stringMatching(/\/out$/));
+  const returned = await attempt((ctx) => ({ ...ctx }).dir);
+  expect(returned.left.some((path) => path.includes("/t-") && returned.value.endsWith(path))).toBe(true);
+});
+
+test.each([
+  ["is not used", () => sleep(1), "done"],
+  ["is polled", ({ signal }) => sleep(1).then(() => signal.aborted), "lost"],
+  ["is listened to", ({ signal }) => new Promise((resolve) => (signal.onabort = () => resolve(1))), "lost"],
+  ["is passed on", ({ signal }) => sleep(60_000, 1, { signal }).catch(() => "half"), "lost"],
+  ["is combined", ({ signal }) => sleep(60_000, 1, { signal: AbortSignal.any([signal]) }).catch(() => "half"), "lost"],
+])("after an abort, when the signal of a copy %s, the attempt ends as it should", async (_, use, kind) => {
+  expect((await attempt((ctx) => use({ ...ctx }), true)).kind).toBe(kind);
+});
