@@ -38,6 +38,8 @@ export function readPostgresUrl(store: string): { url: string; schema: string } 
     throw expected("the store's schema", "a name of small letters, digits and _", schema);
   // The name tells our own stalled transactions from other programs'.
   for (const own of ["schema", "application_name"]) params.delete(own);
+  // With this limit `pg` would give up on a large call at every try. The driver has its own way to notice silence.
+  params.delete("query_timeout");
   // pg checks the certificate in these modes too, and says so at length on every start unless it is told to.
   if (/^(prefer|require|verify-ca)$/.test(params.get("sslmode") ?? "") && !params.has("uselibpqcompat"))
     params.set("sslmode", "verify-full");

@@ -1,52 +1,26 @@
 import { setMaxListeners } from "node:events";
-import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import { FlyballError, messageOf } from "../../values/errors.ts";
+import { formatBytes } from "../../values/units.ts";
 import { StoreError } from "../driver.ts";
+import { RefusedError } from "../refusal.ts";
+import { Connector, socketOf } from "./connector.ts";
+import { codeOf, describe, judge, mayBeTimeLimit, NotReplicated, Silence } from "./errors.ts";
 
-/** The first is long enough for a database that has to wake up. Later ones begin short, so that a lease outlives one. */
-const connectMs = { first: 20_000, least: 3000, most: 12_000 };
 /** A connection that is silent for this long is given up, early enough for a beat to get through on another. */
 const silenceMs = 2000;
 const bytesPerMs = 5000;
 const pauseMs = { first: 25, most: 500 };
 
-const types = {
-  getTypeParser: (oid: number) =>
-    oid === pg.types.builtins.INT8 || oid === pg.types.builtins.NUMERIC
-      ? Number
-      : (pg.types.getTypeParser(oid) as unknown),
-} as pg.CustomTypesConfig;
-
-/** The timeout is on the client, since the pool's own would also count the wait for a free connection. */
-export function clientClass(url: string, timeoutMs = (): number => connectMs.most): new () => pg.Client {
-  return class extends pg.Client {
-    constructor() {
-      super({
-        connectionString: url,
-        connectionTimeoutMillis: timeoutMs(),
-        keepAlive: true,
-        keepAliveInitialDelayMillis: 10_000,
-        application_name: "flyball",
-        types,
-      });
-      // A broken connection shows in the next call that uses it.
-      this.on("error", () => {});
-    }
-  };
-}
-
-export function describe(error: unknown): string {
-  return messageOf(error) || String((error as NodeJS.ErrnoException).code);
-}
-
 /**
  * A process that is frozen or cut off inside a transaction keeps its locks, and would block its own healing. So whoever
  * times out on a lock ends those of our own transactions that have long been waiting for their client.
+ * A session belongs to the role that logged in. Another role, as set by `ALTER ROLE … SET role`, may neither see what
+ * the session waits for nor end it, so this statement runs as the login role.
  */
-const evict = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-  WHERE application_name = 'flyball' AND usename = current_user AND datname = current_database()
+const evict = `SET LOCAL statement_timeout = 0; SET LOCAL ROLE NONE;
+  SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+  WHERE application_name = 'flyball' AND usename = session_user AND datname = current_database()
     AND wait_event_type = 'Client' AND xact_start < clock_timestamp() - interval '3 s'
     AND (backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted))`;
 
@@ -54,25 +28,21 @@ const evict = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
  * A server notices only when it answers that its client has given up, so calls that wait behind a long lock would pile
  * up until it is full. One that is too old, or on Windows, refuses the setting.
  */
-const checkClient = `DO $$ BEGIN SET client_connection_check_interval = '1s';
+const checkClient = `SET LOCAL statement_timeout = 0; DO $$ BEGIN SET client_connection_check_interval = '1s';
   EXCEPTION WHEN invalid_parameter_value OR undefined_object THEN NULL; END $$`;
 
 const lockTimeout = "55P03";
-const conflicts = ["40001", "40P01", lockTimeout];
 const waitsMax = 20;
-
+/** The server closes the connection on a message of 1 GiB, with no error. */
+const callBytesMax = 1000 * 2 ** 20;
 /**
- * Whether waiting may help: the connection broke, or the server is starting, stopping, full, read-only or, as after a
- * failover, refusing us for now. All else is a fault in what was sent.
+ * A call of this size counts as refused once it has been interrupted this often on connections that worked, as by a
+ * pooler's time limit or a lack of memory. Lower figures would mistake more outages for refusals.
  */
-function isPassing(error: unknown): boolean {
-  if (error instanceof FlyballError || error instanceof TypeError || error instanceof RangeError) return false;
-  // Proxies refuse with codes of their own choosing.
-  if (!(error instanceof pg.DatabaseError) || error.severity === "FATAL") return true;
-  return /^(08|28|3D|53|57|58|25006|25P0[34]|55000)/.test(error.code ?? "08");
-}
+const large = { bytes: 2 ** 20, interruptionsMax: 8 };
 
-class Silence extends Error {}
+/** `timedOut` says that an earlier try may have run into one of the server's time limits. */
+export type Call<T> = (client: pg.PoolClient, timedOut: boolean) => Promise<T>;
 
 /** Tells of an outage once, however many calls run into it. */
 export class Outage {
@@ -98,44 +68,54 @@ export class Outage {
 /** A few connections, and calls that outlast whatever happens to them. */
 export class Connections {
   readonly #pool: pg.Pool;
+  readonly #connector: Connector;
   readonly #outage: Outage;
   readonly #closed = new AbortController();
   /** Connections from before the last silence, or the last refusal to write, are likely to share the fault. */
   #era = 0;
-  #connectMs = connectMs.first;
   readonly #eras = new WeakMap<pg.PoolClient, number>();
   readonly #unused = new WeakSet<pg.PoolClient>();
 
   constructor(url: string, max: number, outage: Outage) {
     this.#outage = outage;
-    this.#pool = new pg.Pool({ Client: clientClass(url, () => this.#connectMs), max, allowExitOnIdle: true });
+    this.#connector = new Connector(url);
+    this.#pool = new pg.Pool({ Client: this.#connector.Client, max, allowExitOnIdle: true });
     this.#pool
       .on("error", () => {})
       .on("connect", (client) => {
         this.#eras.set(client, this.#era);
         this.#unused.add(client);
-        this.#connectMs = connectMs.least;
       });
     setMaxListeners(0, this.#closed.signal);
   }
 
   /** Makes the call until it gets an answer, so it must be safe to repeat. `bytes` is the size of what it sends. */
-  async patiently<T>(call: (client: pg.PoolClient) => Promise<T>, bytes = 0): Promise<T> {
+  async patiently<T>(call: Call<T>, bytes = 0): Promise<T> {
     const { signal } = this.#closed;
+    const { location } = this.#outage;
+    if (bytes > callBytesMax) throw new RefusedError(location, `${formatBytes(bytes)} is too much for one call`);
+    let timedOut = false;
     // The patience doubles with each silence, so that a call which is merely slow does get its answer.
-    for (let failures = 0, silences = 0, waits = 0; !signal.aborted;) {
+    for (let failures = 0, silences = 0, waits = 0, interruptions = 0; !signal.aborted;) {
+      let sent = false;
+      const send = (client: pg.PoolClient): Promise<T> => ((sent = true), call(client, timedOut));
       try {
-        const result = await this.once(call, (silenceMs + bytes / bytesPerMs) * 2 ** Math.min(silences, 8));
+        const result = await this.once(send, (silenceMs + bytes / bytesPerMs) * 2 ** Math.min(silences, 8));
         if (failures > 2) this.#outage.leave();
         return result;
       } catch (error) {
-        const code = (error as pg.DatabaseError).code ?? "";
         if (signal.aborted) break;
-        if (code === lockTimeout) await this.once((client) => client.query(evict), silenceMs).catch(() => {});
+        const verdict = judge(error);
+        timedOut ||= mayBeTimeLimit(error);
+        if (codeOf(error) === lockTimeout) await this.once((client) => client.query(evict), silenceMs).catch(() => {});
         // A lock of ours is soon over. One that lasts, as under VACUUM FULL, is an outage and is told of.
-        if (conflicts.includes(code) && ++waits < waitsMax) continue;
-        if (!conflicts.includes(code) && !isPassing(error))
-          throw new StoreError(`the database ${this.#outage.location} refused: ${describe(error)}`, { cause: error });
+        if (verdict === "conflict" && ++waits < waitsMax) continue;
+        if (verdict === "interrupted" && sent && bytes > large.bytes) interruptions++;
+        if (verdict === "fatal" || verdict === "refused" || interruptions === large.interruptionsMax) {
+          if (failures > 2) this.#outage.leave();
+          if (verdict !== "fatal") throw new RefusedError(location, describe(error), { cause: error });
+          throw new StoreError(`the database ${location} refused: ${describe(error)}`, { cause: error });
+        }
         if (error instanceof Silence) silences++;
         if (++failures === 3) this.#outage.enter(error);
         const pause = Math.min(pauseMs.most, pauseMs.first * 2 ** (failures - 1)) * (0.5 + Math.random() / 2);
@@ -149,7 +129,12 @@ export class Connections {
     const client = await this.#connect();
     const socket = socketOf(client);
     let timer: NodeJS.Timeout | undefined;
-    const silence = new Promise<never>((_, reject) => {
+    let onNotice: (notice: { routine?: string }) => void;
+    const fault = new Promise<never>((_, reject) => {
+      // When its wait for the standby is cancelled, the server reports success with a warning in its own language.
+      onNotice = ({ routine }) => {
+        if (routine === "SyncRepWaitForLSN") reject(new NotReplicated("its synchronous standby has not answered"));
+      };
       let heard = socket.bytesRead;
       // If it was this process that stood still, the answer may be waiting to be read.
       const check = (): void => {
@@ -158,30 +143,31 @@ export class Connections {
       };
       timer = setInterval(() => setImmediate(check), patienceMs);
     });
+    client.on("notice", onNotice!);
     try {
-      if (this.#unused.delete(client)) await Promise.race([client.query(checkClient), silence]);
-      const result = await Promise.race([call(client), silence]);
+      if (this.#unused.delete(client)) await Promise.race([client.query(checkClient), fault]);
+      const result = await Promise.race([call(client), fault]);
       client.release();
       return result;
     } catch (error) {
-      if (error instanceof Silence || (error as pg.DatabaseError).code === "25006") this.#era++;
+      if (error instanceof Silence || codeOf(error) === "25006") this.#era++;
       // Closing it also ends its transaction.
       discard(client);
       throw error;
     } finally {
       clearInterval(timer);
+      client.off("notice", onNotice!);
     }
   }
 
   /** Whatever refuses a connection may pass, so its error is not passed on as the database's. */
   async #connect(): Promise<pg.PoolClient> {
     for (;;) {
-      const began = performance.now();
-      const client = await this.#pool.connect().catch((error: unknown) => {
-        if (performance.now() - began > 0.9 * this.#connectMs)
-          this.#connectMs = Math.min(connectMs.most, 2 * this.#connectMs);
-        throw Object.assign(new Error(describe(error)), { code: (error as NodeJS.ErrnoException).code });
-      });
+      const client = await this.#connector
+        .open(() => this.#pool.connect())
+        .catch((error: unknown) => {
+          throw Object.assign(new Error(describe(error)), { code: codeOf(error) });
+        });
       if (this.#eras.get(client) === this.#era) return client;
       discard(client);
     }
@@ -192,10 +178,6 @@ export class Connections {
     this.#closed.abort();
     await Promise.race([this.#pool.end(), sleep(silenceMs, undefined, { ref: false })]);
   }
-}
-
-export function socketOf(client: pg.ClientBase): Socket {
-  return (client as pg.Client).connection.stream as Socket;
 }
 
 function discard(client: pg.PoolClient): void {

@@ -1,4 +1,3 @@
-import type pg from "pg";
 import { FlyballError, InputError } from "../../values/errors.ts";
 import type { Batch, Reply } from "../batch.ts";
 import type { Driver, DriverOptions, Sql, Statement, TransactOptions } from "../driver.ts";
@@ -6,8 +5,9 @@ import type { Hint } from "../hint.ts";
 import { describeStore, readPostgresUrl } from "../location.ts";
 import { shardOf, type EventType, type NewRun } from "../records.ts";
 import { startEvent } from "../seed.ts";
-import { Connections, describe, Outage } from "./connections.ts";
+import { Connections, Outage } from "./connections.ts";
 import { batchParameters, encodeBatch, encodeRuns } from "./encode.ts";
+import { describe } from "./errors.ts";
 import { Hints, notification } from "./hints.ts";
 import { inSchema, withVersionedNames } from "./names.ts";
 import { setUp } from "./setup.ts";
@@ -43,6 +43,14 @@ function bytesOf(params: readonly unknown[]): number {
   );
 }
 
+/**
+ * A time limit that is set for the role or the server would cancel a large call on every try, so it is lifted. Only
+ * PostgreSQL 17 and later have `transaction_timeout`. The settings are local, since a pooler may share the session.
+ */
+const begin = `BEGIN; SET LOCAL statement_timeout = 0;
+  SELECT set_config('transaction_timeout', '0', true) WHERE current_setting('transaction_timeout', true) <> '0';
+  SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = '3s'`;
+
 /** Shared SQL over one set of connections. */
 class Session implements Sql {
   readonly connections: Connections;
@@ -55,17 +63,20 @@ class Session implements Sql {
     this.#hints = hints;
   }
 
-  async query<Row>(...[sql, ...params]: Statement): Promise<Row[]> {
-    const call = (client: pg.PoolClient): Promise<pg.QueryResult> => client.query(this.#translate(sql), params);
-    const { rows } = await this.connections.patiently(call, bytesOf(params));
-    return rows as Row[];
+  query<Row>(...[sql, ...params]: Statement): Promise<Row[]> {
+    return this.connections.patiently(async (client, timedOut) => {
+      // A statement cannot lift its own time limit. A transaction can, at the cost of two more round trips.
+      if (timedOut) await client.query(begin);
+      const { rows } = await client.query(this.#translate(sql), params);
+      if (timedOut) await client.query("COMMIT");
+      return rows as Row[];
+    }, bytesOf(params));
   }
 
   async transact(statements: Statement[], { wake, gates }: TransactOptions = {}): Promise<unknown[][]> {
-    const begin = `BEGIN; SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = '3s';
-      SELECT flyball.be_durable()${gates ? ", flyball.lock_gates()" : ""}`;
+    const opening = `${begin}; SELECT flyball.be_durable()${gates ? ", flyball.lock_gates()" : ""}`;
     const results = await this.connections.patiently(async (client) => {
-      await client.query(this.#translate(begin));
+      await client.query(this.#translate(opening));
       const rows: unknown[][] = [];
       for (const [sql, ...params] of statements) rows.push((await client.query(this.#translate(sql), params)).rows);
       await client.query(

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type pg from "pg";
 import type { Sql } from "../driver.ts";
 import type { Hint } from "../hint.ts";
-import { clientClass, socketOf } from "./connections.ts";
+import { Connector, socketOf } from "./connector.ts";
 
 const backend = "SELECT pg_backend_pid() AS pid";
 const probeMs = 1000;
@@ -28,7 +28,7 @@ export function readNotification(payload: string): { sender: string; hint?: Hint
 export class Hints {
   /** What this process sends, so that it can pass over its own notifications. */
   readonly sender = randomUUID();
-  readonly #url: string;
+  readonly #connector: Connector;
   readonly #channel: string;
   readonly #sql: Pick<Sql, "query">;
   readonly #listeners = new Set<(hint?: Hint) => void>();
@@ -40,7 +40,7 @@ export class Hints {
   #state: "new" | "open" | "closed" = "new";
 
   constructor(url: string, channel: string, sql: Pick<Sql, "query">) {
-    this.#url = url;
+    this.#connector = new Connector(url);
     this.#channel = channel;
     this.#sql = sql;
   }
@@ -84,8 +84,10 @@ export class Hints {
   }
 
   async #listen(): Promise<void> {
-    const client = new (clientClass(this.#url))();
-    this.#client = client;
+    const client = await this.#connector.open(async () => {
+      if (this.#state === "closed") throw new Error("the store is closed");
+      return (this.#client = new this.#connector.Client()).connect();
+    });
     client.on("end", () => this.#client === client && this.#broken());
     client.on("notification", ({ payload = "" }) => {
       this.#heard = true;
@@ -95,7 +97,6 @@ export class Hints {
       else if (sender !== this.sender) this.wake(hint);
       this.#poller = void clearInterval(this.#poller);
     });
-    await client.connect();
     socketOf(client).unref();
     // If another connection gets its server process, a pooler shares them, and would log each notification as stray.
     const { rows } = await client.query<{ pid: number }>(backend);

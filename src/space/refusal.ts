@@ -1,0 +1,15 @@
+import { StoreError } from "./driver.ts";
+
+/**
+ * The store works, but will not take what this call holds, however often it is sent. A smaller part of the call may
+ * succeed. An earlier sending of the call, whose answer was lost, may have been stored.
+ */
+export class RefusedError extends StoreError {
+  /** The database's own words, without its address. */
+  readonly reason: string;
+
+  constructor(location: string, reason: string, options?: ErrorOptions) {
+    super(`the database ${location} refused: ${reason}`, options);
+    this.reason = reason;
+  }
+}
