@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { NewRun, RunRecord } from "../space/records.ts";
+import { RefusedError } from "../space/refusal.ts";
 import type { Runs } from "../space/runs.ts";
 import { sameValue } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
@@ -53,7 +54,7 @@ export class Starter {
       const requests = this.#waiting;
       this.#waiting = [];
       for (const group of chunks(requests)) {
-        await this.#store(group).catch((error: unknown) => group.forEach(({ reject }) => reject(error)));
+        await this.#store(group).catch((error: unknown) => this.#failed(group, error));
         if (group.length < requests.length) await new Promise(setImmediate);
       }
     }
@@ -68,6 +69,14 @@ export class Starter {
       if (record) await this.#checkSame(run, record).then(() => resolve(record), reject);
       else resolve(undefined);
     }
+  }
+
+  /** One run that the store refuses must not fail the others of its commit, so a refused group is halved. */
+  async #failed(group: Request[], error: unknown): Promise<void> {
+    if (!(error instanceof RefusedError) || group.length === 1) return group.forEach(({ reject }) => reject(error));
+    const middle = Math.floor(group.length / 2);
+    for (const half of [group.slice(0, middle), group.slice(middle)])
+      await this.#store(half).catch((error: unknown) => this.#failed(half, error));
   }
 
   /** Gives those of the runs that exist, and throws if one of them differs. It stores nothing. */

@@ -8,6 +8,7 @@ import { groupBy } from "../values/group-by.ts";
 import { cancels, isWorthTrying, park, setAside, type Fault } from "./aside.ts";
 import { inboxesOf, type Finished, type Inbox } from "./inbox.ts";
 import { chartOf, restore, shed, supply, type Chart, type Run, type Turn } from "./run.ts";
+import type { Refusal } from "./refusal.ts";
 import { step, type Happening } from "./step.ts";
 
 export interface NavigatorLimits {
@@ -76,6 +77,7 @@ export class Navigator {
     finished: readonly Finished[],
     changes: Changes,
     now: number,
+    refusal?: Refusal,
   ): Promise<{ consumed: number[]; foreign: Finished[] }> {
     const consumed: number[] = [];
     const foreign = finished.filter(({ job }) => !this.#shards.has(job.shard));
@@ -116,6 +118,7 @@ export class Navigator {
         this.#newest = Math.max(this.#newest, key);
         const turn: Turn = { run, changes, now, newest: this.#newest, wants: [], room: batchBytes };
         const happenings: Happening[] = [...spent, ...inbox.finished, ...inbox.events];
+        if (refusal) happenings.push(refusal);
         for (let rest = step(turn, happenings); turn.wants.length > 0; rest = step(turn, rest)) {
           bytes += await this.#fetch(run, turn.wants.splice(0));
         }
@@ -147,6 +150,11 @@ export class Navigator {
       shed(run);
       this.#cache.set(run.key, run);
     }
+  }
+
+  /** The last `navigate` was not stored. Its runs have left the cache, and are read again when they are next needed. */
+  rolledBack(): void {
+    this.#touched = [];
   }
 
   #evict(run: Run): void {

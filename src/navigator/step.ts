@@ -8,9 +8,10 @@ import { resume, settle, type Report } from "./outcomes.ts";
 import { cellOf, cellsOf, move, stirAll, type Turn } from "./run.ts";
 import { forgetUndone, reopenUndos } from "./undo.ts";
 import { signalArrived, timerFired } from "./waits.ts";
+import { refuse, type Refusal } from "./refusal.ts";
 
 /** A stored event, or an attempt that ended on this very node and has not been through the store. */
-export type Happening = Omit<RunEvent, "run"> | Report;
+export type Happening = Omit<RunEvent, "run"> | Report | Refusal;
 
 /**
  * The navigator's one decision: what happened to a run goes in, and what to store comes out in `turn.changes`. It
@@ -21,7 +22,9 @@ export type Happening = Omit<RunEvent, "run"> | Report;
  */
 export function step(turn: Turn, happenings: readonly Happening[]): Happening[] {
   for (const [index, happening] of happenings.entries()) {
-    if (!("outcome" in happening ? settle(turn, happening) : apply(turn, happening))) return happenings.slice(index);
+    if ("action" in happening) refuse(turn, happening);
+    else if (!("outcome" in happening ? settle(turn, happening) : apply(turn, happening)))
+      return happenings.slice(index);
   }
   advance(turn);
   return [];

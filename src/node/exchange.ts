@@ -4,7 +4,8 @@ import { outcomeEvent, type Finished } from "../navigator/inbox.ts";
 import type { Navigator } from "../navigator/navigator.ts";
 import { noChanges, writes, type Batch, type Head, type Reply } from "../space/batch.ts";
 import type { Hint } from "../space/hint.ts";
-import type { Job, StoredEvent } from "../space/records.ts";
+import type { Job, StoredEvent, TaskKey } from "../space/records.ts";
+import { Splitter, type BatchInput } from "./splitter.ts";
 
 export type Hands = Pick<Dispatcher, "collect" | "choose" | "take" | "serves">;
 
@@ -41,6 +42,11 @@ export class Exchange {
   readonly #navigator: Navigator;
   readonly #hands: Hands | undefined;
   readonly #rider: Rider | undefined;
+  readonly #splitter = new Splitter();
+  /** What the last batch was made from, until it is stored. */
+  #input: BatchInput | undefined;
+  /** The rider's rows of a refused batch, which go into the next. */
+  #riderRows: Pick<Batch, "jobs" | "finished"> | undefined;
   #seq = 0;
   #ended = false;
   #events: StoredEvent[] = [];
@@ -63,6 +69,11 @@ export class Exchange {
   /** The lanes in which jobs waited at the last commit. */
   get heads(): readonly Head[] {
     return this.#heads;
+  }
+
+  /** Whether it holds parts of a refused batch that are not yet stored. */
+  get splitting(): boolean {
+    return this.#splitter.active;
   }
 
   /** Someone else has written. */
@@ -98,15 +109,10 @@ export class Exchange {
 
   /** Whatever is waiting, as one batch. If it writes, it must be sent until it is answered. */
   async prepare(now: number): Promise<Batch> {
-    const { finished = [], logs = [] } = this.#hands?.collect() ?? {};
-    for (const { outcome } of finished) outcome.node = this.#lease;
-    const changes = { ...noChanges(), logs };
-    const { consumed, foreign } = await this.#navigator.navigate(
-      this.#eventsFor(finished, now),
-      finished,
-      changes,
-      now,
-    );
+    const part = this.#splitter.next();
+    const { logs, finished, events, refusal } = (this.#input = part ?? this.#collect(now));
+    const changes = { ...noChanges(), logs: [...logs] };
+    const { consumed, foreign } = await this.#navigator.navigate(events, finished, changes, now, refusal);
     this.stepped = consumed.length + finished.length - foreign.length;
     for (const attempt of foreign) changes.events.push(outcomeEvent(attempt));
     const batch: Batch = {
@@ -117,13 +123,38 @@ export class Exchange {
       consumed,
       finished: finished.map(({ job }) => job),
       claims: this.#hands?.choose(changes, this.#heads) ?? [],
-      shards: this.#wantedShards,
+      // The parts of a refused batch hold events of the present shards, so those must not change before the last part.
+      shards: part ? undefined : this.#wantedShards,
     };
-    this.#wantedShards = undefined;
-    if (this.#rider) await this.#rider.join(batch, this.#heads);
+    if (!part) this.#wantedShards = undefined;
+    if (this.#riderRows) {
+      batch.jobs = batch.jobs.concat(this.#riderRows.jobs);
+      batch.finished = batch.finished.concat(this.#riderRows.finished);
+      this.#riderRows = undefined;
+    } else if (this.#rider) await this.#rider.join(batch, this.#heads);
     if (writes(batch)) this.#seq++;
     batch.incurious = now < this.#calmUntil && !this.curious && isSelfContained(batch);
     return batch;
+  }
+
+  /**
+   * Takes back the last batch, which the store has refused and `Cluster.voidBatch` has voided. The next batches hold
+   * its parts. Returns false if no part of it can be stored in any form.
+   */
+  refused(batch: Batch, reason: string): boolean {
+    const ofRider = ({ run }: TaskKey): boolean => run < 0;
+    this.#seq = batch.seq + 1;
+    this.#navigator.rolledBack();
+    this.#riderRows = { jobs: batch.jobs.filter(ofRider), finished: batch.finished.filter(ofRider) };
+    this.#wantedShards ??= batch.shards;
+    this.#news.events = true;
+    return this.#splitter.refused(this.#input!, reason);
+  }
+
+  #collect(now: number): BatchInput {
+    const { finished = [], logs = [] } = this.#hands?.collect() ?? {};
+    for (const { outcome } of finished) outcome.node = this.#lease;
+    return { logs, finished, events: this.#eventsFor(finished, now) };
   }
 
   /** Those that it passes over stay in the store, and come again. */
@@ -155,6 +186,8 @@ export class Exchange {
   #act(batch: Batch, reply: Reply): void {
     if (reply.shards) this.#navigator.hold(reply.shards);
     this.#navigator.committed();
+    if (this.splitting) this.#splitter.stored(this.#input!);
+    this.#input = undefined;
     if (!reply.unseen) {
       const calm = reply.events.length + reply.heads.length + reply.halts.length === 0;
       this.#calmUntil = calm ? Math.min(reply.now + calmMs, reply.wakeAt ?? Infinity) : 0;

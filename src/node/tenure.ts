@@ -5,8 +5,9 @@ import { beatMs, calmBeatMs, leaseMs, look, unwatched } from "../controller/live
 import type { Strategies } from "../controller/strategies.ts";
 import type { Dispatcher } from "../dispatcher/dispatcher.ts";
 import { Navigator } from "../navigator/navigator.ts";
-import { writes, type Batch } from "../space/batch.ts";
+import { writes, type Batch, type Reply } from "../space/batch.ts";
 import type { Member, NodeInfo, PoolView } from "../space/cluster.ts";
+import { RefusedError } from "../space/refusal.ts";
 import type { Space } from "../space/space.ts";
 import type { Streaming } from "../stream/streaming.ts";
 import { Bell } from "./bell.ts";
@@ -98,7 +99,7 @@ export class Tenure {
 
   /** Whether it has tasks, or results that are not yet stored. */
   get holdsWork(): boolean {
-    return this.#unsent > 0 || this.#options.dispatcher?.idle === false;
+    return this.#unsent > 0 || this.exchange.splitting || this.#options.dispatcher?.idle === false;
   }
 
   /** It leaves once its dispatcher is idle, and renews its lease until then. */
@@ -121,7 +122,8 @@ export class Tenure {
   async #commitLoop(): Promise<void> {
     let pollAt = 0;
     while (!this.#ending) {
-      if (this.#draining && (this.#options.dispatcher?.idle ?? true)) return this.#end("left");
+      if (this.#draining && !this.exchange.splitting && (this.#options.dispatcher?.idle ?? true))
+        return this.#end("left");
       const began = performance.now();
       // While the cores are full, a commit only takes from them.
       if (began < this.#clock.own + restMs && this.#options.dispatcher?.stocked) {
@@ -141,7 +143,8 @@ export class Tenure {
         continue;
       }
       this.exchange.sending();
-      const reply = await this.#options.space.commit(batch);
+      const reply = await this.#commit(batch);
+      if (reply === "refused") continue;
       const own = performance.now();
       if (!reply || !(await this.exchange.receive(batch, reply, own - sentAt, this.#beat))) return this.#end("revoked");
       this.#unsent = 0;
@@ -154,6 +157,22 @@ export class Tenure {
       // SQLite answers without a turn of the event loop, and the slots and timers need theirs.
       await yieldToIo();
     }
+  }
+
+  /** A batch that the store refuses goes back to the exchange, unless an earlier sending of it was stored. */
+  async #commit(batch: Batch): Promise<Reply | null | "refused"> {
+    const { space } = this.#options;
+    while (!this.#ending) {
+      try {
+        return await space.commit(batch);
+      } catch (error) {
+        if (!(error instanceof RefusedError) || !writes(batch)) throw error;
+        if (!(await space.cluster.voidBatch(this.lease, batch.seq))) continue;
+        if (!this.exchange.refused(batch, error.reason)) throw error;
+        return "refused";
+      }
+    }
+    return null;
   }
 
   async #beatLoop(): Promise<void> {

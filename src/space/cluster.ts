@@ -159,6 +159,17 @@ export class Cluster {
     return renewed !== undefined;
   }
 
+  /**
+   * Makes sure that the lease's batch `seq` is never stored, even if a sending of it is still on its way. The next batch
+   * is then `seq + 2`: leaving out two numbers lets this call, when sent again, tell its own write from the batch's.
+   * Returns false if the batch is stored already, or if the lease is gone.
+   */
+  async voidBatch(lease: number, seq: number): Promise<boolean> {
+    const skip = "UPDATE flyball.batches SET seq = $3 WHERE lease = $1 AND seq IN ($2, $3) RETURNING lease";
+    const [skipped] = await this.#sql.transact([[skip, lease, seq - 1, seq + 1]]);
+    return skipped!.length > 0;
+  }
+
   /** Makes the pool's nodes look at it now rather than at their next beat. */
   async announce(pool: number): Promise<void> {
     await this.#sql.transact([["UPDATE flyball.pools SET version = version + 1 WHERE id = $1", pool]], {

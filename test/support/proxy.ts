@@ -12,6 +12,8 @@ export interface Link {
   mute(): void;
   /** Lets the server answer, and cuts the connection in place of passing the answer on. */
   loseReply(): void;
+  /** Cuts the connection at once. */
+  cut(): void;
 }
 
 /** Stands between the nodes of a test and its own PostgreSQL. `meddle` decides what becomes of each piece that a client sends. */
@@ -28,6 +30,7 @@ export async function startProxy(url: string) {
       forward: (bytes) => void upstream.write(bytes),
       mute: () => void ((muted = true), (onReply = () => {})),
       loseReply: () => void (onReply = () => client.destroy()),
+      cut: () => void client.destroy(),
     };
     for (const socket of [client, upstream]) sockets.add(socket.setNoDelay().on("error", () => {}));
     client.on("close", () => muted || upstream.destroy());

@@ -1,9 +1,12 @@
 // Pieces of SQL that the functions share.
 
-/** The queues swing between empty and huge, so their statistics always lie. Every plan is pinned to the indexes. */
+/**
+ * The queues swing between empty and huge, so their statistics always lie. Every plan is pinned to the indexes. A
+ * batch is in the server's memory anyway, so with enough `work_mem` it needs no temporary file, which may be limited.
+ */
 export const entry = `LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
   SET enable_mergejoin = off SET enable_sort = off SET enable_material = off
-  SET jit = off SET plan_cache_mode = force_generic_plan SET lock_timeout = '500ms'`;
+  SET jit = off SET plan_cache_mode = force_generic_plan SET lock_timeout = '500ms' SET work_mem = '1GB'`;
 
 export const insertEvent = "INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)";
 
