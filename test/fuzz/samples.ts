@@ -39,7 +39,7 @@ const inline = {
   },
 };
 const tables = {
-  schemaVersion: "1.5",
+  schemaVersion: "1.6",
   workflow: {
     specification: {
       tasks: [
@@ -56,9 +56,11 @@ export const graphs = [native, inline, tables].map((graph) => JSON.stringify(gra
 
 export const dax = `<?xml version="1.0"?>
 <adag xmlns="urn:dax"><!-- a note -->
-  <job id="a" runtime="1.5"><uses file="f&#233;" link="output" size="9"/></job>
+  <file name="g"><metadata key="size">4</metadata></file>
+  <job id="a" runtime="1.5"><uses file="f&#233;" link="output" size="9"/><uses name="g" link="output"/></job>
+  <job id="c"><metadata key="time">1</metadata><uses name="g" link="input"><metadata key="size">4</metadata></uses></job>
   <job id="b"><profile key="runtime">2</profile><uses name="f&#233;" link="input"/></job>
-  <child ref="b"><parent ref="a"/></child>
+  <child ref="b"><parent ref="a"/></child><child ref="c"><parent ref="a"/></child>
 </adag>`;
 
 export const taskOptions = JSON.stringify({

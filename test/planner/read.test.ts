@@ -68,6 +68,18 @@ const DAX = `<?xml version="1.0" encoding="UTF-8"?>
   <child ref="sum"><parent ref="cut"/><parent ref="cut"/></child>
 </adag>`;
 
+/** The writer states the size of `a`, which overrules the catalog. Only the catalog has the size of `b`. */
+const DAX_3_6 = `<adag version="3.6"><metadata key="size">1</metadata>
+  <file name="a"><metadata key="size">5</metadata></file>
+  <file name="b"><metadata key="owner">ann</metadata><metadata key="size">200</metadata></file>
+  <job id="sum"><metadata key="time">3</metadata><uses name="a" link="input"/><uses name="b" link="input"/></job>
+  <job id="cut">
+    <argument>-o <file name="a"/></argument><profile namespace="pegasus" key="runtime">2.5</profile>
+    <uses name="a" link="output"><metadata key="size">100</metadata></uses><uses name="b" link="output"/>
+  </job>
+  <child ref="sum"><parent ref="cut"/></child>
+</adag>`;
+
 const NATIVE = json({ tasks: EXPECTED.tasks, edges: [{ from: "cut", to: "sum", bytes: 300 }] });
 
 describe.each([
@@ -75,7 +87,9 @@ describe.each([
   ["WfFormat 1.3", inline("1.3", "runtime", "size")],
   ["WfFormat 1.4", inline("1.4", "runtimeInSeconds", "sizeInBytes")],
   ["WfFormat 1.5", TABLES],
+  ["WfFormat 1.6", TABLES.replace('"1.5"', '"1.6"').replace('"files"', '"metrics":{"numberOfTasks":2},"files"')],
   ["DAX 2", DAX],
+  ["DAX 3.6", DAX_3_6],
   ["DAX 3", DAX.replaceAll("file=", "name=").replace(' runtime="3">', '><profile key="runtime">3</profile>')],
 ])("%s", (_, text) => {
   it("is read, also with a byte order mark and Windows line ends", () => {

@@ -9,6 +9,8 @@ import { graphOfJobs, type Job } from "./jobs.ts";
 const NESTING_MAX = 100;
 const LINKS = ["input", "output", "inout", "none", "checkpoint"];
 
+type Sizes = ReadonlyMap<string, number | undefined>;
+
 /** Pegasus DAX: `<job>`s with a run time and the files each `<uses>`, then each `<child>` with its `<parent>`s. */
 export function readDax(text: string, reading: Reading): Graph {
   const [adag] = children(parse(text), "adag");
@@ -21,7 +23,13 @@ export function readDax(text: string, reading: Reading): Graph {
     const what = `the ref of a <parent> of ${quote(to)}`;
     return children(child, "parent").map((parent): [string, string] => [name(parent["@ref"], what), to]);
   });
-  const jobs = elements.map((element, i) => readJob(element, i, reading));
+  const catalog = new Map(
+    children(adag, "file").map((element) => {
+      const file = name(element["@name"], "the name of a <file>");
+      return [file, sizeOf(element, file, reading)];
+    }),
+  );
+  const jobs = elements.map((element, i) => readJob(element, i, catalog, reading));
   return graphOfJobs(jobs, links, reading);
 }
 
@@ -52,28 +60,43 @@ function parse(whole: string): Fields {
   }
 }
 
-function readJob(element: Fields, index: number, reading: Reading): Job {
+/** `catalog` has the sizes that the `<file>` elements at the top of a DAX 3.6 state, by file name. */
+function readJob(element: Fields, index: number, catalog: Sizes, reading: Reading): Job {
   const id = name(element["@id"], `the id of <job> number ${index + 1}`);
-  // DAX 2 has an attribute for the run time, and DAX 3 a profile.
-  const profile = children(element, "profile").find((each) => each["@key"] === "runtime");
-  const runtime = numeric(element["@runtime"] ?? profile?.["#text"]);
+  // DAX 2 has an attribute for the run time, and DAX 3 a profile. Pegasus's examples of DAX 3.6 use metadata.
+  const runtime = numeric(
+    element["@runtime"] ??
+      keyed(element, "profile", "runtime") ??
+      keyed(element, "metadata", "runtime") ??
+      keyed(element, "metadata", "time"),
+  );
   const time = reading.figure("time", runtime, `the run time of task ${quote(id)}`);
   const job: Job = { id, time, reads: new Set(), writes: new Map() };
   for (const uses of children(element, "uses")) {
     const file = name(uses["@file"] ?? uses["@name"], `the file of a <uses> of task ${quote(id)}`);
-    const stated = numeric(uses["@size"]);
-    const size = stated === undefined ? undefined : reading.figure("size", stated, `the size of ${quote(file)}`);
+    const size = sizeOf(uses, file, reading);
     const link = String(uses["@link"]);
     if (!LINKS.includes(link))
       throw new InputError(`the link of ${quote(file)} must be "input" or "output", got ${shown(uses["@link"])}`);
     if (link === "input" || link === "inout") job.reads.add(file);
-    if (link === "output" || link === "inout") job.writes.set(file, size);
+    if (link === "output" || link === "inout") job.writes.set(file, size ?? catalog.get(file));
   }
   return job;
 }
 
+/** Up to DAX 3.5 a size is an attribute, and in 3.6 it is metadata. */
+function sizeOf(element: Fields, file: string, reading: Reading): number | undefined {
+  const stated = numeric(element["@size"] ?? keyed(element, "metadata", "size"));
+  return stated === undefined ? undefined : reading.figure("size", stated, `the size of ${quote(file)}`);
+}
+
 function children(element: Fields, tag: string): Fields[] {
   return [element[tag] ?? []].flat() as Fields[];
+}
+
+/** The text of a child such as `<metadata key="size">`. */
+function keyed(element: Fields, tag: string, key: string): unknown {
+  return children(element, tag).find((child) => child["@key"] === key)?.["#text"];
 }
 
 /** Text that isn't a plain decimal number is left as it is, for the error to show. */

@@ -5,9 +5,9 @@ import { quote, shown } from "../words.ts";
 import { type Fields, fields, isAbsent, list, name, type Reading } from "./fields.ts";
 import { graphOfJobs, type Job } from "./jobs.ts";
 
-const VERSIONS = ["1.3", "1.4", "1.5"];
+const VERSIONS = ["1.3", "1.4", "1.5", "1.6"];
 
-/** WfCommons' format. Up to 1.4 a task holds its own figures; 1.5 has tables of files and of runs. */
+/** WfCommons' format. Up to 1.4 a task holds its own figures; later versions have tables of files and runs. */
 export function readWfFormat(document: Fields, reading: Reading): Graph {
   const version = document.schemaVersion;
   if (!isAbsent(version) && !VERSIONS.includes(name(version, "`schemaVersion`")))
