@@ -21,8 +21,8 @@ export async function start(name: string, options: CommonOptions & InputOptions 
   const { space } = client;
   const workflow = await findWorkflow(space, name);
   const { schema } = workflow.graph.steps[INPUT]!;
-  const inputs = await spool(recordsOf(options, schema), async (records) => {
-    for (const { value, where } of schema ? records : []) await precheck(schema!, value, where);
+  const inputs = await spool(recordsOf(options, schema), (records) => {
+    for (const { value, where } of schema ? records : []) precheck(schema!, value, where);
     return undefined;
   });
   const submission = new Submission(client, id, options.inputs === undefined ? undefined : inputs.count);

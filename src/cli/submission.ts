@@ -9,7 +9,7 @@ import { newRun, type NewRun, type RunRecord } from "../space/records.ts";
 import { validTraceparent } from "../telemetry/caller.ts";
 import { InputError } from "../values/errors.ts";
 import { parseJson, toJson } from "../values/json.ts";
-import type { JsonSchema } from "../values/schema.ts";
+import type { JsonSchema } from "../values/description/json-schema.ts";
 import { plural } from "../values/units.ts";
 import type { Graph } from "../workflow/graph.ts";
 import { readRecords } from "./inputs/records.ts";

@@ -13,7 +13,7 @@ import { expected, formatBytes } from "../values/units.ts";
 import type { Definition } from "../workflow/definition.ts";
 import { taskLabel } from "../workflow/graph.ts";
 import { decodeWork } from "../workflow/ticket.ts";
-import { precheck } from "./precheck.ts";
+import { precheckInTime } from "./precheck.ts";
 import { liveMembers } from "./members.ts";
 
 // What people do to runs. Each is an event for the run's navigator, which alone changes a run.
@@ -158,7 +158,7 @@ export async function signal(
   const { schema } = steps[step]!;
   const code =
     definition?.code[definition.graph.steps.findIndex((one) => one.verb === "signal" && one.name === name)]?.schema;
-  if (schema && !code) await precheck(schema, value, what);
+  if (schema && !code) precheckInTime(schema, value, what);
   const encoded = encode(code ? await validate(code, value, what) : value, what);
   if (encoded.length > limits.signalBytes)
     throw new InputError(`${what} is larger than ${formatBytes(limits.signalBytes)}`);

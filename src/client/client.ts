@@ -111,7 +111,7 @@ export class Client implements Engine {
     const trace = await activeTraceparent();
     return async (id, input, what) => {
       const given = encode(input, what);
-      if (!schema && described) await precheck(described, input, what);
+      if (!schema && described) precheck(described, input, what);
       const run = newRun(id, SHARED_POOL, target, given, schema && encode(await validate(schema, input, what), what));
       run.trace = trace;
       return run;

@@ -1,40 +1,49 @@
+// Checks an input or a signal for a sender that does not have the schema's code, against the description in the stored
+// graph. Whatever passes here is checked again by a node that has the code.
+import { createContext, Script, type Context } from "node:vm";
 import { check } from "../values/check.ts";
-import { issuesError, type Issue, type JsonSchema } from "../values/schema.ts";
+import type { JsonSchema } from "../values/description/json-schema.ts";
+import { findMisfits } from "../values/description/misfits.ts";
+import { issuesError, type Issue } from "../values/schema.ts";
+
+/** Long enough for a large value, and short enough that a server's other callers hardly notice. */
+const serverLimitMs = 200;
+
+/** Throws if the schema's code is certain to refuse the value. */
+export function precheck(schema: JsonSchema, value: unknown, what: string): void {
+  refuse(value, what, () => findMisfits(schema, value));
+}
 
 /**
- * Refuses a value that its stored description rules out, for a sender that does not have the schema's code. What it
- * lets through is checked again by a node that has.
+ * `precheck` for values that strangers may send. A pattern can take exponential time on hostile text, so the check is
+ * given up after a while. The time limit costs a thread for each call, which is too much for a file of inputs.
  */
-export async function precheck(schema: JsonSchema, value: unknown, what: string): Promise<void> {
-  // JSON Schema has no word on dates, maps and the like. No value at all counts as null.
-  if (value !== undefined && !check(value, what)) return;
-  const { Validator } = await import("@cfworker/json-schema");
-  let errors;
+export function precheckInTime(schema: JsonSchema, value: unknown, what: string): void {
+  refuse(value, what, () => withTimeLimit(() => findMisfits(schema, value)));
+}
+
+function refuse(value: unknown, what: string, find: () => Issue[]): void {
+  // This refuses values that contain themselves or are nested too deeply for the search.
+  check(value, what);
+  let issues: Issue[];
   try {
-    ({ errors } = new Validator(withoutPatterns(schema), "2020-12", false).validate(value ?? null));
+    issues = find();
   } catch {
+    // The time ran out, or the description is one that cannot be followed. A node will decide.
     return;
   }
-  // A schema may take undefined, as one with a default does, and still not take null.
-  if (value === undefined && !schema.required?.length) return;
-  const leaves = errors.filter(
-    ({ keyword }) => !["properties", "items", "prefixItems", "$ref", "false"].includes(keyword),
-  );
-  const issues = leaves.map(({ instanceLocation, error }): Issue => {
-    const path = instanceLocation.split("/").slice(1).map(keyOf);
-    return { path, message: error.replace(/^Instance /, "").replace(/\.$/, "") };
-  });
-  if (errors.length > 0) throw issuesError(what, issues);
+  if (issues.length > 0) throw issuesError(what, issues);
 }
 
-/** A step of a JSON Pointer. */
-function keyOf(step: string): string | number {
-  return /^\d+$/.test(step) ? Number(step) : decodeURIComponent(step).replaceAll("~1", "/").replaceAll("~0", "~");
-}
+let sandbox: { script: Script; context: Context } | undefined;
 
-/** The description of a pattern or a format loses flags and leniencies, and would refuse values that the code takes. */
-function withoutPatterns(schema: JsonSchema): object {
-  const drop = (key: string, value: unknown): unknown =>
-    (key === "pattern" || key === "format") && typeof value === "string" ? undefined : value;
-  return JSON.parse(JSON.stringify(schema, drop)) as object;
+/** Only `node:vm` can interrupt a regular expression that is running. */
+function withTimeLimit<T>(work: () => T): T {
+  const { script, context } = (sandbox ??= { script: new Script("work()"), context: createContext() });
+  context.work = work;
+  try {
+    return script.runInContext(context, { timeout: serverLimitMs }) as T;
+  } finally {
+    context.work = undefined;
+  }
 }

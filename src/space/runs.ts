@@ -81,7 +81,11 @@ export class Runs {
     const fresh = graphs.filter(({ hash }) => !this.#graphs.has(hash)).sort((a, b) => (a.hash < b.hash ? -1 : 1));
     if (fresh.length === 0) return;
     const insert = "INSERT INTO flyball.graphs (hash, graph) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-    await this.#driver.transact(fresh.map(({ hash, graph }) => [insert, hash, JSON.stringify(graph)]));
+    // The same graph as 0.1.0 stored it lacks what `graphHash` leaves out.
+    const update = "UPDATE flyball.graphs SET graph = $2 WHERE hash = $1 AND graph <> $2";
+    await this.#driver.transact(
+      fresh.flatMap(({ hash, graph }) => [insert, update].map((sql): Statement => [sql, hash, JSON.stringify(graph)])),
+    );
     for (const { hash, graph } of fresh) this.#graphs.set(hash, graph);
   }
 

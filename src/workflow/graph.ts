@@ -1,6 +1,6 @@
 import { digest, digestNumber } from "../values/names.ts";
 import type { Path } from "../values/path.ts";
-import type { JsonSchema } from "../values/schema.ts";
+import type { JsonSchema } from "../values/description/json-schema.ts";
 
 /** A workflow as plain data. It is stored with each run, so it is part of the store's format. */
 export interface Graph {
@@ -81,8 +81,12 @@ export interface Schedule {
 
 export const INPUT = 0;
 
+/** `x-library` is left out, so that a workflow whose descriptions need no correction keeps the hash it had in 0.1.0. */
 export function graphHash(graph: Graph): string {
-  return digest(graph);
+  const steps = graph.steps.map((step) =>
+    step.schema ? { ...step, schema: { ...step.schema, "x-library": undefined } } : step,
+  );
+  return digest({ ...graph, steps });
 }
 
 /** What stored work and a node's code must agree on: the workflow and its version, the task and its inputs. */

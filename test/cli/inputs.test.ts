@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { readRecords } from "../../src/cli/inputs/records.ts";
-import { describeSchema } from "../../src/values/schema.ts";
+import { describeSchema } from "../../src/values/description/describe.ts";
 import { project } from "../support/project.ts";
 
 async function read(name, content, schema = undefined) {

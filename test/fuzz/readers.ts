@@ -17,7 +17,7 @@ import { parseTraceparent } from "../../dist/telemetry/caller.js";
 import { readTelemetry } from "../../dist/telemetry/settings.js";
 import { decode, encode, encodeList } from "../../dist/values/codec.js";
 import { parseJson } from "../../dist/values/json.js";
-import { describeSchema } from "../../dist/values/schema.js";
+import { describeSchema } from "../../dist/values/description/describe.js";
 import { parseBytes, parseDuration, parseRate } from "../../dist/values/units.js";
 import { nextTime, readSchedule } from "../../dist/workflow/schedule.js";
 import type { Dice } from "../../sim/random.ts";

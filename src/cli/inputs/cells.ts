@@ -1,5 +1,5 @@
 import { excerpt, InputError } from "../../values/errors.ts";
-import type { JsonSchema } from "../../values/schema.ts";
+import type { JsonSchema } from "../../values/description/json-schema.ts";
 import { parseJson } from "../../values/json.ts";
 import { readIsoDate } from "./dates.ts";
 import { readNumber } from "./numbers.ts";

@@ -1,7 +1,7 @@
 import { CsvError, parse, type Options } from "csv-parse";
 import { excerpt, InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
-import type { JsonSchema } from "../../values/schema.ts";
+import type { JsonSchema } from "../../values/description/json-schema.ts";
 import { formatBytes, plural } from "../../values/units.ts";
 import { readCell } from "./cells.ts";
 import { csvOptions, findLayout, loosely, type Layout, type Row } from "./layout.ts";

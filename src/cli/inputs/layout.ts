@@ -1,6 +1,6 @@
 import { parse, type Info, type Options } from "csv-parse/sync";
 import { excerpt, InputError } from "../../values/errors.ts";
-import type { JsonSchema } from "../../values/schema.ts";
+import type { JsonSchema } from "../../values/description/json-schema.ts";
 import { plural } from "../../values/units.ts";
 
 /** How a CSV file is laid out. */

@@ -1,6 +1,6 @@
 import { extname } from "node:path";
 import { limits } from "../../values/limits.ts";
-import type { JsonSchema } from "../../values/schema.ts";
+import type { JsonSchema } from "../../values/description/json-schema.ts";
 import { readJsonDocument, readJsonLines } from "./json.ts";
 import { peek, readText, type InputRecord } from "./text.ts";
 

@@ -6,7 +6,7 @@ import { pack, unpack } from "../../values/pack.ts";
 import type { InputRecord } from "./text.ts";
 
 /** Gives the schema's output for each input, or nothing if a node is to check them later. Throws at a bad one. */
-export type Check = (records: InputRecord[], given: Encoded[]) => Promise<Encoded[] | undefined>;
+export type Check = (records: InputRecord[], given: Encoded[]) => Promise<Encoded[] | undefined> | undefined;
 
 export interface Spooled {
   given: Encoded;

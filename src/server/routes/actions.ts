@@ -3,7 +3,7 @@ import { z } from "zod";
 import * as actions from "../../client/actions.ts";
 import { findWorkflow } from "../../client/catalog.ts";
 import { outputOf } from "../../client/client.ts";
-import { precheck } from "../../client/precheck.ts";
+import { precheckInTime } from "../../client/precheck.ts";
 import { newId } from "../../client/starter.ts";
 import { isFinished, newRun, SHARED_POOL } from "../../space/records.ts";
 import { validTraceparent } from "../../telemetry/caller.ts";
@@ -70,11 +70,11 @@ async function start(
   const id = await idOf(ask, wanted.id);
   const workflow = await findWorkflow(ask.space, wanted.workflow).catch(refuse(404, field && "workflow"));
   const { schema } = workflow.graph.steps[INPUT]!;
-  const check = async (): Promise<Buffer> => {
-    if (schema) await precheck(schema, wanted.input, "the input");
+  const check = (): Buffer => {
+    if (schema) precheckInTime(schema, wanted.input, "the input");
     return encode(wanted.input, "the input");
   };
-  const run = newRun(id, SHARED_POOL, workflow, await check().catch(refuse(400, field)));
+  const run = newRun(id, SHARED_POOL, workflow, await Promise.resolve().then(check).catch(refuse(400, field)));
   run.trace = validTraceparent(ask.header("traceparent"));
   const earlier = await ask.client.starter.start(run).catch(refuse(409));
 

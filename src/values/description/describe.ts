@@ -1,0 +1,58 @@
+// Makes the description of a user's schema, for the builder to put into the graph. The aim is that a description never
+// refuses a value that the schema's code accepts.
+import type { StandardJSONSchemaV1 } from "@standard-schema/spec";
+import type { Schema } from "../schema.ts";
+import { needsValue, type JsonSchema } from "./json-schema.ts";
+import { valibotOptions } from "./valibot.ts";
+import { zodOptions } from "./zod.ts";
+
+/** The libraries whose descriptions are known to be right with these options. */
+const libraries: Record<string, Record<string, unknown>> = {
+  zod: zodOptions,
+  valibot: valibotOptions,
+  arktype: {
+    fallback: {
+      date: () => ({ "x-kind": "date" }),
+      domain: ({ base, domain }: { base: JsonSchema; domain: string }) =>
+        domain === "bigint" ? { "x-kind": domain } : base,
+      default: ({ base }: { base: JsonSchema }) => base,
+    },
+  },
+};
+
+/** Keywords under which the keys are the user's own, so that "default" there is a name. */
+const namingKeywords = ["properties", "patternProperties", "dependentRequired", "dependentSchemas", "$defs", "const"];
+
+/** A replacer for `JSON.stringify`. A default may be drawn anew each time, and the same code must give the same graph. */
+function withoutDefaults(): (this: object, key: string, value: unknown) => unknown {
+  const byName = new Set<unknown>();
+  return function (key, value) {
+    if (byName.has(this)) return value;
+    if (namingKeywords.includes(key)) byName.add(value);
+    return key === "default" ? undefined : value;
+  };
+}
+
+/** JSON Schema cannot say whether the whole value may be left out, so the code is asked. */
+function mayTakeNothing(schema: Schema): boolean {
+  const result = schema["~standard"].validate(undefined);
+  if (!(result instanceof Promise)) return !result.issues;
+  result.catch(() => {});
+  return true;
+}
+
+export function describeSchema(schema: Schema): JsonSchema | undefined {
+  const { vendor, jsonSchema } = schema["~standard"] as Schema["~standard"] & Partial<StandardJSONSchemaV1.Props>;
+  if (!jsonSchema) return undefined;
+  const known = Object.hasOwn(libraries, vendor);
+  try {
+    const given = jsonSchema.input({ target: "draft-2020-12", libraryOptions: known ? libraries[vendor] : {} });
+    const described = JSON.parse(JSON.stringify(given, withoutDefaults())) as JsonSchema;
+    if (needsValue(described) && mayTakeNothing(schema)) described["x-optional"] = true;
+    if (known) described["x-library"] = vendor;
+    return described;
+  } catch {
+    // Not every schema can be described. It is still enforced, by a node that has the code.
+    return undefined;
+  }
+}

@@ -1,0 +1,108 @@
+// A description is what a user's schema says of its input, as JSON Schema. It is stored in the graph, so that a process
+// without the workflow's code can refuse bad values and read CSV cells. This file has its type and follows its references.
+import { pick } from "../path.ts";
+
+/** One step that a schema takes with text: a change, or a test of the text as the steps before it left it. */
+export interface TextCheck {
+  /** After "other", the text is unknown. */
+  change?: "trim" | "toLowerCase" | "toUpperCase" | "other";
+  minLength?: number;
+  maxLength?: number;
+  pattern?: string;
+  flags?: string;
+  format?: string;
+}
+
+export interface JsonSchema extends Omit<TextCheck, "change" | "flags"> {
+  $ref?: string;
+  type?: string | string[];
+  enum?: unknown[];
+  anyOf?: JsonSchema[];
+  oneOf?: JsonSchema[];
+  allOf?: JsonSchema[];
+  properties?: Record<string, JsonSchema>;
+  required?: string[];
+  additionalProperties?: JsonSchema | boolean;
+  propertyNames?: JsonSchema;
+  prefixItems?: JsonSchema[];
+  items?: JsonSchema | boolean;
+  /** The kind wanted, where JSON has no such kind or the schema converts by itself. Any value may fit. */
+  "x-kind"?: string;
+  /** The steps for text, where the standard keywords say something else than the code does. They replace those keywords. */
+  "x-checks"?: TextCheck[];
+  /** At the root: the whole value may be left out, although it has required fields. */
+  "x-optional"?: true;
+  /**
+   * At the root: the schema library, if Flyball has corrected its description. Only then are patterns and formats
+   * certain. Flyball 0.1.0 made no corrections, and its graphs lack this keyword.
+   */
+  "x-library"?: string;
+  [keyword: string]: unknown;
+}
+
+/** The schema with its `$ref` replaced by what that names within `root`. A reference that leads nowhere allows anything. */
+export function resolve(schema: JsonSchema, root: JsonSchema): JsonSchema {
+  for (const seen = new Set<string>(); schema.$ref !== undefined;) {
+    const { $ref, ...own } = schema;
+    if (seen.has($ref) || !$ref.startsWith("#")) return {};
+    seen.add($ref);
+    const path = $ref.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+    schema = { ...(pick(root, path.slice(1)) as JsonSchema | undefined), ...own };
+  }
+  return schema;
+}
+
+/**
+ * The alternatives that a schema offers, with references followed and unions flattened. An intersection of objects
+ * becomes one object with all of their fields.
+ */
+export function alternatives(given: JsonSchema, root: JsonSchema, parents: readonly JsonSchema[] = []): JsonSchema[] {
+  if (parents.includes(given)) return [];
+  const schema = resolve(given, root);
+  const flatten = (part: JsonSchema): JsonSchema[] => alternatives(part, root, [...parents, given]);
+  const union = schema.anyOf ?? schema.oneOf;
+  if (union) return union.flatMap(flatten);
+  if (!schema.allOf?.length || schema.type) return [schema];
+  return schema.allOf
+    .map(flatten)
+    .reduce((left, right) => left.flatMap((one) => right.map((other) => intersect(one, other))));
+}
+
+/** The result says nothing of the parts of a value unless both sides list them, so that no part is stripped by mistake. */
+function intersect(a: JsonSchema, b: JsonSchema): JsonSchema {
+  if (!a.properties && !b.properties)
+    return { ...a, ...b, items: undefined, prefixItems: undefined, additionalProperties: undefined };
+  const properties = { ...a.properties, ...b.properties };
+  for (const [key, field] of Object.entries(a.properties ?? {}))
+    if (field !== properties[key]) properties[key] = { allOf: [field, properties[key]!] };
+  const merged = { properties, required: [...(a.required ?? []), ...(b.required ?? [])] };
+  return [a, b].every(listsAllFields) ? { ...merged, type: "object" } : { ...merged, additionalProperties: true };
+}
+
+/** Whether the schema is of an object, and has no rule for the fields that it does not list. */
+export function listsAllFields(schema: JsonSchema): boolean {
+  return !!schema.properties && schema.additionalProperties === undefined && !schema.patternProperties;
+}
+
+export function fieldOf({ properties, additionalProperties }: JsonSchema, key: string): JsonSchema | undefined {
+  if (properties && Object.hasOwn(properties, key)) return properties[key];
+  return typeof additionalProperties === "object" ? additionalProperties : undefined;
+}
+
+export function elementOf({ prefixItems, items }: JsonSchema, index: number): JsonSchema | undefined {
+  return prefixItems?.[index] ?? (typeof items === "object" ? items : undefined);
+}
+
+/** The fields without which the code is certain to refuse an object. `catch` and `preprocess` may supply a missing one. */
+export function neededFields(schema: JsonSchema, root: JsonSchema): string[] {
+  return (schema.required ?? []).filter((key) => {
+    const kind = resolve(fieldOf(schema, key) ?? {}, root)["x-kind"];
+    return kind !== "catch" && kind !== "preprocess";
+  });
+}
+
+/** Whether the description leaves no room for a value that is left out. */
+export function needsValue(root: JsonSchema): boolean {
+  const options = alternatives(root, root).filter(({ type }) => type !== "null");
+  return !root["x-optional"] && options.length > 0 && options.every(({ required }) => required?.length);
+}

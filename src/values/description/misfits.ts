@@ -1,0 +1,134 @@
+// Finds what a schema's code is certain to refuse in a value, from the description alone. A JSON Schema validator answers
+// another question: it takes only JSON, has no regex flags or `trim`, and refuses where libraries are more lenient.
+// Keywords that are not read here are left to the code.
+import { excerpt } from "../errors.ts";
+import { formatPath } from "../path.ts";
+import type { Issue } from "../schema.ts";
+import { plural } from "../units.ts";
+import { elementOf, fieldOf, needsValue, neededFields, resolve, type JsonSchema } from "./json-schema.ts";
+import { textMisfit } from "./text.ts";
+
+/** More are never shown, and a long list of bad elements must not fill the memory. */
+const issuesMax = 100;
+
+interface Place {
+  root: JsonSchema;
+  path: readonly (string | number)[];
+  /** Within an intersection, a field that one side does not know may belong to the other. */
+  shared?: boolean;
+}
+
+export function findMisfits(root: JsonSchema, value: unknown): Issue[] {
+  if (value === undefined) return needsValue(root) ? [{ path: [], message: "a value is required" }] : [];
+  return misfits(root, value, { root, path: [] });
+}
+
+function misfits(given: JsonSchema | undefined, value: unknown, place: Place): Issue[] {
+  // A description does not say whether undefined is allowed.
+  if (!given || value === undefined) return [];
+  const { root, path } = place;
+  const schema = resolve(given, root);
+  const message = kindMisfit(schema, value) ?? boundMisfit(schema, value, root);
+  if (message) return [{ path, message }];
+  // `oneOf` is read as `anyOf`, since alternatives that overlap here may not overlap in the code.
+  const union = schema.anyOf ?? schema.oneOf;
+  return [
+    ...(union ? unionMisfits(union, value, place) : []),
+    ...(schema.allOf ?? []).flatMap((side) => misfits(side, value, { ...place, shared: true })),
+    ...(Array.isArray(value) ? elementMisfits(schema, value, place) : []),
+    ...(typeOf(value) === "object" ? fieldMisfits(schema, value as Record<string, unknown>, place) : []),
+  ];
+}
+
+function typeOf(value: unknown): string {
+  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
+}
+
+/** The type, and the values that are allowed where they are listed. */
+function kindMisfit(schema: JsonSchema, given: unknown): string | undefined {
+  const listed = schema.enum ?? ("const" in schema ? [schema.const] : undefined);
+  // Zod describes a literal BigInt as a number.
+  const value = listed && typeof given === "bigint" ? Number(given) : given;
+  const type = typeOf(value);
+  if (listed && !listed.some((other) => other === value || (typeOf(other) === type && other instanceof Object)))
+    return `expected ${excerpt(listed.map((other) => JSON.stringify(other)).join(" or "), 200)}`;
+  const types = [schema.type ?? type].flat();
+  if (types.includes(type) || (types.includes("integer") && Number.isInteger(value))) return undefined;
+  return `expected ${types.join(" or ")}, got ${type === "number" && types.includes("integer") ? String(value) : type}`;
+}
+
+function boundMisfit(schema: JsonSchema, value: unknown, root: JsonSchema): string | undefined {
+  if (typeof value === "string") return textMisfit(schema, value, root["x-library"] !== undefined);
+  // A comparison with a bound that is absent is false.
+  const bounds = schema as Record<string, number>;
+  if (Array.isArray(value)) {
+    if (value.length < bounds.minItems!) return `must have at least ${plural(bounds.minItems!, "element")}`;
+    if (value.length > bounds.maxItems!) return `must have at most ${plural(bounds.maxItems!, "element")}`;
+  }
+  if (typeof value !== "number") return undefined;
+  if (value < bounds.minimum!) return `must be at least ${bounds.minimum}`;
+  if (value > bounds.maximum!) return `must be at most ${bounds.maximum}`;
+  if (value <= bounds.exclusiveMinimum!) return `must be greater than ${bounds.exclusiveMinimum}`;
+  if (value >= bounds.exclusiveMaximum!) return `must be less than ${bounds.exclusiveMaximum}`;
+  // Libraries allow for rounding in fractions, each in its own way.
+  if (Number.isInteger(bounds.multipleOf) && Number.isSafeInteger(value) && value % bounds.multipleOf! !== 0)
+    return `must be a multiple of ${bounds.multipleOf}`;
+  return undefined;
+}
+
+/** Alternatives that the value's type or tag rules out are not searched, which keeps recursive unions fast. */
+function unionMisfits(union: JsonSchema[], value: unknown, place: Place): Issue[] {
+  const options = union.map((option) => resolve(option, place.root));
+  const ruledOut = options.map((option) => tagMisfit(option, value, place));
+  const failures: Issue[][] = [];
+  for (const option of options.filter((_, index) => !ruledOut[index])) {
+    const issues = misfits(option, value, place);
+    if (issues.length === 0) return [];
+    failures.push(issues);
+  }
+  if (failures.length === 1) return failures[0]!;
+  const reasons = (failures.length > 0 ? failures.map(([first]) => first!) : (ruledOut as Issue[])).map(
+    ({ path, message }) =>
+      path.length > place.path.length ? `${formatPath("", path.slice(place.path.length))}: ${message}` : message,
+  );
+  const shown = excerpt([...new Set(reasons)].join(", or "), 400);
+  return [{ path: place.path, message: `fits none of its alternatives (${shown})` }];
+}
+
+/** A tag is a field with one allowed value, as in a discriminated union. */
+function tagMisfit(option: JsonSchema, value: unknown, { path }: Place): Issue | undefined {
+  const message = kindMisfit(option, value);
+  if (message) return { path, message };
+  for (const [key, field] of Object.entries(typeOf(value) === "object" ? (option.properties ?? {}) : {})) {
+    const tag = Object.hasOwn(value as object, key) ? (value as Record<string, unknown>)[key] : undefined;
+    const wrong = tag !== undefined && typeof field === "object" && "const" in field && kindMisfit(field, tag);
+    if (wrong) return { path: [...path, key], message: wrong };
+  }
+  return undefined;
+}
+
+function elementMisfits(schema: JsonSchema, list: unknown[], { root, path }: Place): Issue[] {
+  const issues: Issue[] = [];
+  for (let index = 0; index < list.length && issues.length < issuesMax; index++)
+    issues.push(...misfits(elementOf(schema, index), list[index], { root, path: [...path, index] }));
+  return issues;
+}
+
+function fieldMisfits(schema: JsonSchema, object: Record<string, unknown>, { root, path, shared }: Place): Issue[] {
+  const missing = schema.required?.some((key) => !(key in object)) ? neededFields(schema, root) : [];
+  const issues: Issue[] = missing
+    .filter((key) => !(key in object))
+    .map((key) => ({ path: [...path, key], message: "is required" }));
+  if (schema.patternProperties || !(schema.properties ?? schema.additionalProperties)) return issues;
+  for (const key of Object.keys(object)) {
+    if (issues.length >= issuesMax) break;
+    const place = { root, path: [...path, key] };
+    const field = fieldOf(schema, key);
+    if (!field && !shared && schema.additionalProperties === false)
+      issues.push({ path: place.path, message: "is not a field of the schema" });
+    const [badName] = shared ? [] : misfits(schema.propertyNames, key, place);
+    if (badName) issues.push({ path: place.path, message: `is not an allowed key: ${badName.message}` });
+    else issues.push(...misfits(field, object[key], place));
+  }
+  return issues;
+}

@@ -1,0 +1,41 @@
+// Removes the fields that a schema's code is certain to strip, from the description alone. A sender without the code
+// calls this before it stores a value, so that such fields never reach the store.
+import { alternatives, elementOf, fieldOf, listsAllFields, type JsonSchema } from "./json-schema.ts";
+
+/** In these libraries, an object schema with no rule for other fields drops them. ArkType keeps them by default. */
+const strippingLibraries: unknown[] = ["zod", "valibot"];
+
+/** Gives the value itself where nothing is removed, and never changes it. */
+export function stripUnknownFields(root: JsonSchema, value: unknown): unknown {
+  return strippingLibraries.includes(root["x-library"]) ? strip([root], value, root) : value;
+}
+
+/** Any of `schemas` may be the one that the code applies, so a field stays if one of them might read it. */
+function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  const type = Array.isArray(value) ? "array" : "object";
+  const options = schemas
+    .flatMap((schema) => alternatives(schema, root))
+    .filter((option) => [option.type ?? type].flat().includes(type));
+  if (options.length === 0 || options.some((option) => !option.type || option.patternProperties)) return value;
+
+  if (Array.isArray(value)) {
+    const elements = value.map((element: unknown, index) =>
+      strip(
+        options.map((option) => elementOf(option, index) ?? {}),
+        element,
+        root,
+      ),
+    );
+    return elements.every((element, index) => Object.is(element, value[index])) ? value : elements;
+  }
+  if (Object.getPrototypeOf(value) !== Object.prototype) return value;
+  let changed = false;
+  const fields = Object.entries(value).flatMap(([key, field]: [string, unknown]) => {
+    const readers = options.flatMap<JsonSchema>((option) => fieldOf(option, key) ?? (listsAllFields(option) ? [] : {}));
+    const kept = readers.length > 0 ? [[key, strip(readers, field, root)] as const] : [];
+    changed ||= kept.length === 0 || !Object.is(kept[0]![1], field);
+    return kept;
+  });
+  return changed ? Object.fromEntries(fields) : value;
+}

@@ -1,0 +1,60 @@
+// Tests text against the lengths, patterns and formats in a description. Where schema libraries disagree on what a
+// keyword means, the text passes if it passes in any of their readings.
+import { plural } from "../units.ts";
+import type { JsonSchema, TextCheck } from "./json-schema.ts";
+
+/** Longer text is left to the code. Some published patterns take quadratic time where the code takes none. */
+const patternTextCharsMax = 10_000;
+const patternShownCharsMax = 80;
+
+/** The formats that libraries test with a parser instead of a pattern. */
+const formats = new Map<string | undefined, (text: string) => boolean>([
+  ["uri", (text) => URL.canParse(text.trim())],
+  ["ipv6", (text) => URL.canParse(`http://[${text.replace(/%.*/s, "")}]`)],
+]);
+
+/** Why the code is certain to refuse the text, if it is. Without `trustPatterns`, only lengths count. */
+export function textMisfit(schema: JsonSchema, text: string, trustPatterns: boolean): string | undefined {
+  for (const check of schema["x-checks"] ?? [schema as TextCheck]) {
+    const { change, minLength = 0, maxLength = Infinity } = check;
+    if (change === "other") return undefined;
+    if (change) text = text[change]();
+    // Libraries count either UTF-16 units or code points, and there are never more code points than units.
+    if (text.length < minLength) return `must have at least ${plural(minLength, "character")}`;
+    if (text.length > maxLength && (text.length > 2 * maxLength || [...text].length > maxLength))
+      return `must have at most ${plural(maxLength, "character")}`;
+    if (trustPatterns && !matches(check, text)) return mismatch(check);
+  }
+  return undefined;
+}
+
+function matches({ pattern, flags, format }: TextCheck, text: string): boolean {
+  if (text.length > patternTextCharsMax) return true;
+  if (pattern === undefined) return formats.get(format)?.(text) ?? true;
+  const readings = compile(pattern, flags);
+  return readings.length === 0 || readings.some((regex) => text.search(regex) >= 0);
+}
+
+function mismatch({ pattern, flags = "", format }: TextCheck): string {
+  const shown = pattern !== undefined && pattern.length <= patternShownCharsMax && `/${pattern}/${flags}`;
+  if (format) return `does not match the schema's "${format}" format${shown ? `, ${shown}` : ""}`;
+  return `does not match ${shown ? `the pattern ${shown}` : "the schema's pattern"}`;
+}
+
+const compiled = new Map<string, RegExp[]>();
+
+/** A pattern with no flags may have been written with the `u` flag or without it, so both readings are tried. */
+function compile(pattern: string, flags: string | undefined): RegExp[] {
+  const key = `${flags}/${pattern}`;
+  let readings = compiled.get(key);
+  if (readings) return readings;
+  readings = (flags === undefined ? ["", "u"] : [flags]).flatMap((each) => {
+    try {
+      return [new RegExp(pattern, each)];
+    } catch {
+      return [];
+    }
+  });
+  compiled.set(key, readings);
+  return readings;
+}

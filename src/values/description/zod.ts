@@ -1,0 +1,91 @@
+// Corrects Zod's description of a schema, one node at a time. Zod often describes a value by what comes out of the
+// schema, which would refuse values that the code accepts. `describeSchema` passes these options to Zod.
+import { allowAnything, dropBounds, needsSteps, patternCheck, replaceWithKind, setSteps } from "./corrections.ts";
+import type { JsonSchema, TextCheck } from "./json-schema.ts";
+
+/** The parts of Zod's definitions of schemas and checks that are read here. */
+interface Definition {
+  type: string;
+  coerce?: boolean;
+  in?: ZodNode;
+  out?: ZodNode;
+  checks?: ZodNode[];
+  check?: string;
+  format?: string;
+  pattern?: RegExp;
+  position?: number;
+  minimum?: number;
+  maximum?: number;
+  length?: number;
+  tx?: unknown;
+}
+
+interface ZodNode {
+  _zod: { def: Definition };
+  meta?: () => JsonSchema | undefined;
+}
+
+export const zodOptions = { unrepresentable: "any", override: correct };
+
+function correct({ zodSchema, jsonSchema }: { zodSchema: ZodNode; jsonSchema: JsonSchema }): void {
+  const { def } = zodSchema._zod;
+  if (def.coerce || def.type === "date" || def.type === "bigint") return replaceWithKind(jsonSchema, def.type);
+  if (def.type === "catch") return allowAnything(jsonSchema);
+  if (def.in?._zod.def.type === "transform") return replaceWithKind(jsonSchema, "preprocess");
+  // Zod would merge the two sides into one object, which looks as if it stripped the fields that a loose side keeps.
+  if (def.type === "intersection" && JSON.stringify(jsonSchema).includes('"additionalProperties":{}'))
+    jsonSchema.additionalProperties = true;
+  if (checksOf(def).some(({ check }) => check === "overwrite")) dropBounds(jsonSchema);
+
+  const checks = textChecks(def);
+  const { pattern, format } = zodSchema.meta?.() ?? {};
+  // A pattern or a format in the metadata is only documentation.
+  if (!checks && (pattern ?? format)) jsonSchema["x-checks"] ??= [];
+  if (checks && (pattern || format || def.out || needsSteps(checks) || checksOf(def).some(hasUnusedPattern)))
+    setSteps(jsonSchema, checks);
+}
+
+/** A format such as `z.email()` is its own first check. */
+function checksOf(def: Definition): Definition[] {
+  return [...(def.check ? [def] : []), ...(def.checks ?? []).map((check) => check._zod.def)];
+}
+
+/** Undefined unless the schema takes text and yields text. */
+function textChecks(def: Definition): TextCheck[] | undefined {
+  if (def.type === "string" && !def.coerce) return checksOf(def).flatMap(stepsOf);
+  // A codec has a function between its two sides.
+  if (def.type !== "pipe" || "transform" in def) return undefined;
+  const [first, second] = [def.in!, def.out!].map((side) => textChecks(side._zod.def));
+  return first && second && [...first, ...second];
+}
+
+/** Zod publishes a pattern for these checks, but tests the text in another way. */
+function hasUnusedPattern({ format, position }: Definition): boolean {
+  return format === "ipv6" || format === "cidrv6" || position !== undefined;
+}
+
+function stepsOf(def: Definition): TextCheck[] {
+  switch (def.check) {
+    case "overwrite":
+      return [{ change: changeOf(def.tx) }];
+    case "min_length":
+      return [{ minLength: def.minimum }];
+    case "max_length":
+      return [{ maxLength: def.maximum }];
+    case "length_equals":
+      return [{ minLength: def.length, maxLength: def.length }];
+    case "string_format":
+      // The check of a URL also trims or normalizes it.
+      if (def.format === "url") return [{ format: "uri" }, { change: "other" }];
+      if (!def.pattern || hasUnusedPattern(def)) return [{ format: def.format }];
+      return [patternCheck(def.pattern, def.format === "regex" ? undefined : def.format)];
+    default:
+      return [];
+  }
+}
+
+/** Zod keeps `trim()` and its relatives as unnamed functions, so only their source tells them apart. */
+function changeOf(fn: unknown): TextCheck["change"] {
+  const method = /^\(?(\w+)\)? ?=> ?\1\.(trim|toLowerCase|toUpperCase)\(\)$/.exec(String(fn))?.[2];
+  return (method as TextCheck["change"]) ?? "other";
+}
