@@ -142,6 +142,13 @@ function declareActions(program: Command): void {
     .action(exiting(async () => (await import("./prune.ts")).prune));
 }
 
+function declareMigrate(program: Command): void {
+  common(program.command("migrate"))
+    .description("create the store or bring it up to date now, instead of when it is next opened")
+    .option("--sql", "change nothing, and print the SQL for psql or sqlite3")
+    .action(exiting(async () => (await import("./migrate.ts")).migrate));
+}
+
 function declareUi(program: Command, version: string): void {
   common(program.command("ui"))
     .description("serve the dashboard and the HTTP API; the token is $FLYBALL_TOKEN, or a new one in the link")
@@ -165,6 +172,7 @@ export function buildProgram(): Command {
   registerPlan(program);
   declareQuestions(program);
   declareActions(program);
+  declareMigrate(program);
   declareUi(program, version);
   return program;
 }

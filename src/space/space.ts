@@ -6,6 +6,7 @@ import { Facts } from "./facts.ts";
 import type { Hint } from "./hint.ts";
 import { History } from "./history.ts";
 import { isPostgres } from "./location.ts";
+import type { MigrationPlan } from "./migrations/list.ts";
 import { PermitRows } from "./permits.ts";
 import { Pruner } from "./pruner.ts";
 import { Runs } from "./runs.ts";
@@ -82,4 +83,11 @@ export async function openSpace(store: string, options: Partial<DriverOptions> =
     ? (await import("./postgres/driver.ts")).openPostgres
     : (await import("./sqlite/driver.ts")).openSqlite;
   return new Space(await open(store, { create, notice }));
+}
+
+/** Reads which migrations a store lacks, without applying them as `openSpace` does. */
+export async function planMigration(store: string): Promise<MigrationPlan> {
+  return isPostgres(store)
+    ? (await import("./postgres/driver.ts")).planPostgres(store)
+    : (await import("./sqlite/migrate.ts")).planSqlite(store);
 }

@@ -34,14 +34,18 @@ export const format2: Migration = {
  */
 export const sqliteFenceFunction = "upgrade_flyball_to_write_to_this_store";
 
-/** Every transaction of 0.1.0 has one of these writes, apart from a node's batch, which is refused without its lease. */
+/**
+ * Each transaction in which 0.1.0 changes a run, a stream or the cluster has one of these writes. The exception is a
+ * node's batch, which is refused without its row in `batches`, so no trigger slows a task down.
+ */
 function sqliteFence(): string[] {
   const writes = {
     runs: ["INSERT", "UPDATE OF shard"],
     streams: ["INSERT", "UPDATE OF id, state"],
     nodes: ["INSERT", "UPDATE OF beat", "DELETE"],
     pools: ["UPDATE OF controller, desired"],
-    facts: ["INSERT"],
+    pruned: ["DELETE"],
+    facts: ["INSERT", "DELETE"],
     samples: ["INSERT"],
   };
   return Object.entries(writes).flatMap(([table, events]) =>

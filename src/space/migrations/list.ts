@@ -40,3 +40,12 @@ export function pendingStatements(format: number, backend: Backend): string[] {
     ];
   });
 }
+
+/** What a store lacks, as `flyball migrate` shows it. */
+export interface MigrationPlan {
+  format: number;
+  /** One transaction for the database's own shell. The list is empty if the store is up to date. */
+  script: string[];
+}
+
+export const scriptIsStale = "the store no longer has the format for which this script was printed";

@@ -3,12 +3,15 @@ import type { Batch, Reply } from "../batch.ts";
 import type { Driver, DriverOptions, Sql, Statement, TransactOptions } from "../driver.ts";
 import type { Hint } from "../hint.ts";
 import { describeStore, readPostgresUrl } from "../location.ts";
+import type { MigrationPlan } from "../migrations/list.ts";
 import { shardOf, type EventType, type NewRun } from "../records.ts";
 import { startEvent } from "../seed.ts";
 import { Connections, Outage } from "./connections.ts";
 import { batchParameters, encodeBatch, encodeRuns } from "./encode.ts";
 import { describe } from "./errors.ts";
 import { Hints, notification } from "./hints.ts";
+import { isUpToDate, readState } from "./inspect.ts";
+import { scriptFrom } from "./migration-sql.ts";
 import { inSchema, withVersionedNames } from "./names.ts";
 import { setUp } from "./setup.ts";
 
@@ -25,10 +28,29 @@ export async function openPostgres(store: string, options: DriverOptions): Promi
     return driver;
   } catch (error) {
     await driver.close();
-    throw error instanceof FlyballError
-      ? error
-      : new InputError(`cannot use the database ${location}: ${describe(error)}${adviceOn(error)}`);
+    throw unusable(location, error);
   }
+}
+
+/** Reads what the store lacks, and changes nothing. */
+export async function planPostgres(store: string): Promise<MigrationPlan> {
+  const location = describeStore(store);
+  const { url, schema } = readPostgresUrl(store);
+  const connections = new Connections(url, 1, new Outage(location, () => {}));
+  try {
+    const state = await readState(connections, schema, location);
+    return { format: state.format, script: isUpToDate(state) ? [] : scriptFrom(state, schema) };
+  } catch (error) {
+    throw unusable(location, error);
+  } finally {
+    await connections.close();
+  }
+}
+
+function unusable(location: string, error: unknown): FlyballError {
+  return error instanceof FlyballError
+    ? error
+    : new InputError(`cannot use the database ${location}: ${describe(error)}${adviceOn(error)}`);
 }
 
 function adviceOn(error: unknown): string {

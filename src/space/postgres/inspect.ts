@@ -1,15 +1,18 @@
 // Checks that a PostgreSQL server and schema can hold a store, and reads how far the store is set up. It changes nothing.
 import type pg from "pg";
 import { InputError } from "../../values/errors.ts";
-import { checkFormat } from "../driver.ts";
+import { checkFormat, formatVersion } from "../driver.ts";
+import type { Connections } from "./connections.ts";
 import { functionPrefix, inSchema } from "./names.ts";
 
 export interface StoreState {
   hasSchema: boolean;
-  /** It is 0 while the schema has no tables. */
+  /** The format is 0 while the schema has no tables. */
   format: number;
   /** Whether this release's functions are installed. */
   hasFunctions: boolean;
+  /** The role that owns the tables, or the connection's role while there are none. */
+  owner: string;
 }
 
 interface Found extends Omit<StoreState, "format"> {
@@ -19,6 +22,16 @@ interface Found extends Omit<StoreState, "format"> {
   tables: string[];
 }
 
+const inspectMs = 15_000;
+
+export function isUpToDate({ format, hasFunctions }: StoreState): boolean {
+  return format >= formatVersion && hasFunctions;
+}
+
+export function readState(connections: Connections, schema: string, location: string): Promise<StoreState> {
+  return connections.once((client) => inspect(client, schema, location), inspectMs);
+}
+
 export async function inspect(client: pg.ClientBase, schema: string, location: string): Promise<StoreState> {
   const { rows } = await client.query<Found>(
     `SELECT current_setting('server_version_num')::int AS version, current_setting('server_encoding') AS encoding,
@@ -26,11 +39,12 @@ export async function inspect(client: pg.ClientBase, schema: string, location: s
        EXISTS (SELECT FROM pg_namespace WHERE nspname = $1) AS "hasSchema",
        EXISTS (SELECT FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE nspname = $1 AND proname = $2)
          AS "hasFunctions",
+       coalesce((SELECT tableowner FROM pg_tables WHERE schemaname = $1 AND tablename = 'format'), current_user) AS owner,
        ARRAY(SELECT tablename::text FROM pg_tables WHERE schemaname = $1) AS tables`,
     [schema, `${functionPrefix}commit_batch`],
   );
-  const { hasSchema, hasFunctions, tables } = checkServer(rows[0]!, location);
-  if (tables.length === 0) return { hasSchema, hasFunctions, format: 0 };
+  const { hasSchema, hasFunctions, owner, tables } = checkServer(rows[0]!, location);
+  if (tables.length === 0) return { hasSchema, hasFunctions, owner, format: 0 };
   if (!tables.includes("format") || !tables.includes("shards")) {
     throw new InputError(
       `the schema "${schema}" of ${location} holds other tables and is not a Flyball store; name another with ?schema=`,
@@ -41,7 +55,7 @@ export async function inspect(client: pg.ClientBase, schema: string, location: s
   const oldest = await read("SELECT version AS number FROM flyball.format");
   checkFormat(oldest, location);
   const format = oldest === 1 ? 1 : await read("SELECT max(number) AS number FROM flyball.migrations");
-  return { hasSchema, hasFunctions, format };
+  return { hasSchema, hasFunctions, owner, format };
 }
 
 function checkServer(found: Found, location: string): Found {

@@ -74,6 +74,7 @@ export class Database {
     const named = Object.fromEntries(
       params.map((value, index) => [index + 1, Array.isArray(value) ? JSON.stringify(value) : value]),
     );
+    if (!statement.readonly && !this.#db.inTransaction) this.#checkFormat();
     if (statement.reader) return statement.all(named);
     statement.run(named);
     return [];
@@ -109,12 +110,16 @@ export class Database {
     }
   }
 
+  /** A newer release may have migrated the store since this connection was opened, so every write checks again. */
+  #checkFormat(): void {
+    checkFormat(this.sql<number>("PRAGMA user_version").pluck().get()!, this.#db.name);
+  }
+
   #within<T>(begin: string, body: () => T): T {
     this.sql(begin).run();
     this.#began = this.#clock();
     try {
-      // A newer release may have migrated the store since this connection was opened.
-      if (begin !== "BEGIN") checkFormat(this.sql<number>("PRAGMA user_version").pluck().get()!, this.#db.name);
+      if (begin !== "BEGIN") this.#checkFormat();
       const result = body();
       this.sql("COMMIT").run();
       if (begin !== "BEGIN") this.#checkLog();

@@ -1,9 +1,13 @@
-// Reads a SQLite store's format and applies the migrations that it lacks. `Database` calls it inside its transactions.
-import type Sqlite from "better-sqlite3";
-import { InputError } from "../../values/errors.ts";
-import { checkFormat } from "../driver.ts";
-import { selectLeases, type Lease, type LeaseCheck } from "../migrations/lease-check.ts";
-import { breaksNodesOf, pendingStatements } from "../migrations/list.ts";
+// Reads a SQLite store's format and applies the migrations that it lacks. `Database` calls it inside its transactions,
+// and `flyball migrate` calls it for the same statements as a script.
+import { existsSync, realpathSync } from "node:fs";
+import Sqlite from "better-sqlite3";
+import { InputError, messageOf } from "../../values/errors.ts";
+import { checkFormat, formatVersion } from "../driver.ts";
+import { checkIsPath } from "../location.ts";
+import { nodeIsAlive, selectLeases, silenceMs, type Lease, type LeaseCheck } from "../migrations/lease-check.ts";
+import { breaksNodesOf, pendingStatements, scriptIsStale, type MigrationPlan } from "../migrations/list.ts";
+import { claimForHost } from "./host.ts";
 
 /** "FlyB" in the file's header. */
 const applicationId = 0x466c7942;
@@ -28,6 +32,46 @@ export function migrate(db: Sqlite.Database, leases: LeaseCheck, now: number): n
   if (breaksNodesOf(format) && !leases.allDead(readLeases(), now)) return undefined;
   for (const sql of statementsFrom(format)) db.exec(sql);
   return format;
+}
+
+/** Reads what the store lacks, and changes nothing. */
+export function planSqlite(path: string): MigrationPlan {
+  checkIsPath(path);
+  const format = existsSync(path) ? readFormatAt(realpathSync(path)) : 0;
+  return { format, script: format < formatVersion ? scriptFrom(format) : [] };
+}
+
+function readFormatAt(path: string): number {
+  claimForHost(path);
+  let db: Sqlite.Database | undefined;
+  try {
+    db = new Sqlite(path);
+    return db.transaction(readFormat)(db);
+  } catch (error) {
+    throw error instanceof InputError ? error : new InputError(`cannot read the store ${path}: ${messageOf(error)}`);
+  } finally {
+    db?.close();
+  }
+}
+
+/**
+ * The sqlite3 shell goes on after an error unless it is given `-bail`. So the checks are recorded first and enforced
+ * last, where a failure rolls the whole transaction back.
+ */
+function scriptFrom(format: number): string[] {
+  const sameFormat =
+    format > 1 ? `(SELECT max(number) FROM migrations) = ${format}` : `(SELECT * FROM pragma_user_version) = ${format}`;
+  const allDead = `NOT EXISTS (SELECT 1 FROM nodes WHERE seen_at > 1000 * strftime('%s') - ${silenceMs})`;
+  return [
+    "PRAGMA busy_timeout = 60000",
+    "BEGIN IMMEDIATE",
+    `CREATE TEMP TABLE found AS SELECT ${sameFormat} AS same_format, ${breaksNodesOf(format) ? allDead : 1} AS all_dead`,
+    ...statementsFrom(format),
+    `CREATE TEMP TABLE checked (same_format CONSTRAINT "${scriptIsStale}" CHECK (same_format),
+      all_dead CONSTRAINT "${nodeIsAlive}" CHECK (all_dead))`,
+    "INSERT OR ROLLBACK INTO checked (same_format, all_dead) SELECT same_format, all_dead FROM found",
+    "COMMIT",
+  ];
 }
 
 function statementsFrom(format: number): string[] {

@@ -203,7 +203,8 @@ class Processor implements Guest {
       attempt: 1 + (item.history?.replays ?? 0),
       mode: duty.step === INPUT ? "check" : firstMode(step),
       round: this.#setup.round,
-      salt: this.#setup.salt,
+      // A resumed stream may have another batch size, and then the same part holds other elements.
+      salt: this.#setup.salt && step.batch ? `${this.#setup.salt}/${step.batch}` : this.#setup.salt,
     };
     const mishap = item.history?.mishaps.find((one) => one.step === duty.step && one.part === task.part);
     if (mishap) this.#follow(task, sequelOfMishap(step, task.ticket, mishap, saltOf(task)));

@@ -1,0 +1,67 @@
+// The SQL that brings a PostgreSQL store up to date. setup.ts runs it, and `flyball migrate --sql` prints it.
+import pg from "pg";
+import { nodeIsAlive, silenceMs } from "../migrations/lease-check.ts";
+import { breaksNodesOf, pendingStatements, scriptIsStale } from "../migrations/list.ts";
+import { functions } from "./functions/commit.ts";
+import type { StoreState } from "./inspect.ts";
+import { anyFunctionPrefix, inSchema, withVersionedNames } from "./names.ts";
+
+/** A migration takes as long as the store is large, so the limits that the role or the server sets are lifted. */
+export const liftTimeouts = `DO $$ BEGIN
+  PERFORM set_config(name, '0', true) FROM pg_settings WHERE name IN ('statement_timeout', 'transaction_timeout');
+END $$`;
+/** The lock keeps nodes from joining, and from renewing their leases, until the migration has ended. */
+export const lockNodes = "LOCK TABLE flyball.nodes IN EXCLUSIVE MODE";
+export const storeNow = "CAST(date_part('epoch', clock_timestamp()) * 1000 AS bigint)";
+
+/** After a breaking migration, this makes the clients of earlier releases fail if they are still connected. */
+const dropFunctions = `DO $$ DECLARE
+  own oid := (SELECT relnamespace FROM pg_class WHERE oid = 'flyball.format'::regclass);
+  statement text;
+BEGIN
+  FOR statement IN
+    SELECT format('DROP FUNCTION IF EXISTS %s CASCADE', oid::regprocedure) FROM pg_proc
+      WHERE pronamespace = own AND proname ~ '${anyFunctionPrefix}'
+    UNION ALL SELECT format('DROP TYPE IF EXISTS %s CASCADE', oid::regtype) FROM pg_type
+      WHERE typnamespace = own AND typname ~ '${anyFunctionPrefix}'
+  LOOP EXECUTE statement; END LOOP;
+END $$`;
+
+/** Flyball 0.1.0 takes the same lock to create a store. */
+export function lockSchema(schema: string): string {
+  return `DO $$ BEGIN PERFORM pg_advisory_xact_lock(hashtext('${schema}'), 1); END $$`;
+}
+
+export function statementsFrom({ hasSchema, format, hasFunctions, owner }: StoreState, schema: string): string[] {
+  const breaking = breaksNodesOf(format);
+  const changes = [
+    ...(breaking ? [dropFunctions] : []),
+    ...pendingStatements(format, "postgres"),
+    ...(breaking || !hasFunctions ? functions.map(withVersionedNames) : []),
+  ];
+  const role = pg.escapeLiteral(owner);
+  return [
+    ...(hasSchema ? [] : [`CREATE SCHEMA "${schema}" AUTHORIZATION ${pg.escapeIdentifier(owner)}`]),
+    // The nodes' role must own what is created, also when an administrator migrates the store.
+    `SELECT set_config('role', ${role}, true) AS role WHERE pg_has_role(${role}, 'MEMBER')`,
+    ...changes.map((sql) => inSchema(sql, schema)),
+  ];
+}
+
+/** Returns a whole transaction for psql, which makes the checks that setup.ts makes in code. */
+export function scriptFrom(state: StoreState, schema: string): string[] {
+  const refuseIf = (condition: string, message: string): string =>
+    inSchema(`DO $$ BEGIN IF ${condition} THEN RAISE '${message}'; END IF; END $$`, schema);
+  // From format 2 on, the key of the table `migrations` refuses a script that has already been run.
+  const checkFormat1 = refuseIf("(SELECT version FROM flyball.format) <> 1", scriptIsStale);
+  const alive = `EXISTS (SELECT FROM flyball.nodes WHERE seen_at > ${storeNow} - ${silenceMs})`;
+  return [
+    "BEGIN",
+    liftTimeouts,
+    lockSchema(schema),
+    ...(state.format === 1 ? [checkFormat1] : []),
+    ...(breaksNodesOf(state.format) ? [inSchema(lockNodes, schema), refuseIf(alive, nodeIsAlive)] : []),
+    ...statementsFrom(state, schema),
+    "COMMIT",
+  ];
+}
