@@ -21,11 +21,14 @@ export function dumpSqlite(path: string, { rows = true } = {}) {
     return values.map((row) => `INSERT INTO ${name} VALUES (${row.join(", ")});`);
   };
   const own = parts.filter(({ name }) => !name.startsWith("sqlite_"));
-  lines.push(...own.map(({ sql }) => `${sql};`));
+  // Triggers come after the rows, since they keep other programs from writing.
+  const definitions = (wanted) => own.filter(({ type }) => wanted(type)).map(({ sql }) => `${sql};`);
+  lines.push(...definitions((type) => type !== "trigger"));
   if (rows) {
     lines.push(...own.filter(({ type }) => type === "table").flatMap(insertsOf));
     lines.push("DELETE FROM sqlite_sequence;", ...insertsOf({ name: "sqlite_sequence" }));
   }
+  lines.push(...definitions((type) => type === "trigger"));
   db.close();
   return `${lines.join("\n")}\n`;
 }

@@ -56,13 +56,9 @@ function sqliteFence(): string[] {
   );
 }
 
-/** On PostgreSQL, the functions that 0.1.0 calls before it writes are replaced with ones that raise an error. */
+/** On PostgreSQL, 0.1.0's functions have just been dropped. These take the place of those that it calls before a write. */
 function postgresFence(): string[] {
-  const lists = "consumed finished blobs tasks runs jobs events children posts halts disarm logs claims shards";
-  const types = ["answer", ...lists.split(" ").map((list) => `${list}_row`)];
   return [
-    `DROP TYPE IF EXISTS ${types.map((type) => `flyball.${type}`).join(", ")} CASCADE`,
-    "DROP FUNCTION IF EXISTS flyball.now_ms(), flyball.be_durable(), flyball.lock_gates()",
     ...[
       "now_ms() RETURNS bigint",
       "be_durable() RETURNS text",

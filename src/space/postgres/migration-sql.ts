@@ -27,6 +27,13 @@ BEGIN
   LOOP EXECUTE statement; END LOOP;
 END $$`;
 
+/** The functions of 0.1.0 have no version in their names. Dropping its row types drops the functions that use them. */
+const listsOfFormat1 = "consumed finished blobs tasks runs jobs events children posts halts disarm logs claims shards";
+const dropFunctionsOfFormat1 = [
+  `DROP TYPE flyball.answer, ${listsOfFormat1.replace(/\w+/g, "flyball.$&_row").replaceAll(" ", ", ")} CASCADE`,
+  "DROP FUNCTION flyball.now_ms(), flyball.be_durable(), flyball.lock_gates()",
+];
+
 /** Flyball 0.1.0 takes the same lock to create a store. */
 export function lockSchema(schema: string): string {
   return `DO $$ BEGIN PERFORM pg_advisory_xact_lock(hashtext('${schema}'), 1); END $$`;
@@ -35,7 +42,7 @@ export function lockSchema(schema: string): string {
 export function statementsFrom({ hasSchema, format, hasFunctions, owner }: StoreState, schema: string): string[] {
   const breaking = breaksNodesOf(format);
   const changes = [
-    ...(breaking ? [dropFunctions] : []),
+    ...(format === 1 ? dropFunctionsOfFormat1 : breaking ? [dropFunctions] : []),
     ...pendingStatements(format, "postgres"),
     ...(breaking || !hasFunctions ? functions.map(withVersionedNames) : []),
   ];
@@ -57,6 +64,7 @@ export function scriptFrom(state: StoreState, schema: string): string[] {
   const alive = `EXISTS (SELECT FROM flyball.nodes WHERE seen_at > ${storeNow} - ${silenceMs})`;
   return [
     "BEGIN",
+    "SET LOCAL client_min_messages = warning",
     liftTimeouts,
     lockSchema(schema),
     ...(state.format === 1 ? [checkFormat1] : []),

@@ -1,0 +1,263 @@
+// Upgrades with real processes of three releases: 0.1.0 built from git, this one, and a made-up next one.
+import { execFileSync } from "node:child_process";
+import { cpSync, mkdtempSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { formatVersion } from "../src/space/driver.ts";
+import { planMigration } from "../src/space/space.ts";
+import { describeBackends, keyOfFormat1, newLayout, sqliteBackend } from "../test/stored/support.ts";
+import { jsonLines, root } from "../test/support/project.ts";
+import { until } from "../test/support/until.ts";
+
+const commitOf010 = "05616ac";
+const builds = mkdtempSync(join(tmpdir(), "flyball-releases-"));
+const releases = { old: join(builds, "old"), next: join(builds, "next"), breaking: join(builds, "breaking") };
+/** The options of `spawn` and `cli` that use another release's command line. */
+const using = (release: keyof typeof releases, more = {}) => ({
+  script: join(releases[release], "dist/cli/main.js"),
+  ...more,
+});
+const formatOf = async (store) => (await planMigration(store)).format;
+
+function replaceIn(path: string, pattern: RegExp, replacement: string) {
+  const text = readFileSync(path, "utf8");
+  expect(text, path).toMatch(pattern);
+  writeFileSync(path, text.replace(pattern, replacement));
+}
+
+/** This release with one more migration, and with a change in PostgreSQL's functions. */
+function buildNext(folder: string, breaking: boolean) {
+  for (const name of ["dist", "package.json"]) cpSync(join(root, name), join(folder, name), { recursive: true });
+  const tables = ["runs", "tasks", "queue", "events", "nodes", "streams"];
+  const statements = tables.map((table) => `ALTER TABLE flyball.${table} ADD COLUMN added integer NOT NULL DEFAULT 0`);
+  const migration = `{ breaking: ${breaking}, statements: () => ${JSON.stringify(statements)} }`;
+  replaceIn(join(folder, "dist/space/migrations/list.js"), /(?<=const migrations = \[.*)\]/, `, ${migration}]`);
+  replaceIn(join(folder, "dist/space/postgres/functions/commit.js"), /\nDECLARE\n/, "\nDECLARE unused integer;\n");
+}
+
+beforeAll(() => {
+  execFileSync("sh", ["-c", `git archive --prefix=old/ ${commitOf010} | tar -x -C "$0"`, builds], { cwd: root });
+  buildNext(releases.next, false);
+  buildNext(releases.breaking, true);
+  for (const folder of Object.values(releases)) symlinkSync(join(root, "node_modules"), join(folder, "node_modules"));
+  execFileSync(join(root, "node_modules/.bin/tsc"), ["-p", "tsconfig.build.json", "--noCheck"], { cwd: releases.old });
+}, 600_000);
+afterAll(() => rmSync(builds, { recursive: true, force: true }));
+
+const flows = `
+  const noted = (task, wait) => async (values, ctx) => {
+    note(task, ctx.runId, ctx.idempotencyKey);
+    if (wait) await gate("all");
+    return ctx.idempotencyKey;
+  };
+  export const quick = workflow("quick", (flow) => flow.task("pay", {}, noted("pay")));
+  export const held = workflow("held", (flow, input) => flow.task("hold", { input }, noted("hold", true)));
+  export const family = workflow("family", (flow) => {
+    const hold = flow.task("hold", {}, noted("hold", true));
+    return [hold, flow.call("child", quick, hold)];
+  });
+  export const waiting = workflow("waiting", (flow) => flow.signal("go"));
+  export const failing = workflow("failing", (flow) => flow.task("fail", {}, () => { throw new Error("no"); }));`;
+
+/** The files of a project import the release whose command line loads them. */
+function install(p, folder: string) {
+  rmSync(p.path("node_modules/flyball"));
+  symlinkSync(folder, p.path("node_modules/flyball"));
+}
+
+async function oldProject(backend) {
+  const p = await backend.restore(0);
+  install(p, releases.old);
+  p.flow(flows, "flow.mjs");
+  return p;
+}
+
+const oldCommands = {
+  node: ["node", "flow.mjs"],
+  run: ["run", "flow.mjs", "--workflow", "held", "--id", "own"],
+  stream: ["stream", "flow.mjs", "--workflow", "held", "--id", "items", "--inputs", "-"],
+};
+
+describeBackends("an upgrade from 0.1.0", (backend) => {
+  test("waits for its node, run and stream, and then finishes their work with the same keys", async () => {
+    const p = await oldProject(backend);
+    for (const [kind, args] of Object.entries(oldCommands)) {
+      const before = p.journal("hold").length;
+      const old = p.spawn(args, using("old", { stdin: "1" }));
+      if (kind === "node") {
+        await old.says("is serving");
+        await p.json(["start", "family", "--id", "family"], using("old"));
+      }
+      await p.noted("hold", before + 1);
+      // A frozen process on this machine is still alive.
+      for (const signal of ["SIGCONT", "SIGSTOP"]) {
+        old.child.kill(signal);
+        const { code, stderr } = await p.cli(["migrate"]);
+        expect([code, stderr], kind).toEqual([2, expect.stringMatching(`still running on it: .*:${old.pid}\\.`)]);
+      }
+      await old.kill();
+      expect(await formatOf(p.store)).toBe(1);
+    }
+    const keyOf = (runId) => p.journal(`hold ${runId} `)[0].split(" ")[2];
+
+    install(p, root);
+    p.release("all");
+    const engine = await p.open({ workflows: [p.path("flow.mjs")] });
+    expect(await engine.run("family", "family").result()).toEqual([
+      keyOf("family"),
+      keyOfFormat1("quick", "family~child", "pay"),
+    ]);
+    expect(await p.json(oldCommands.run)).toBe(keyOf("own"));
+    const { stdout } = await p.cli(oldCommands.stream, { stdin: "1\n2" });
+    expect(jsonLines(stdout).map(({ output }) => output)).toEqual([
+      keyOf("items/0"),
+      keyOfFormat1("held", "items/1", "hold"),
+    ]);
+    expect(p.journal("hold family ")).toHaveLength(2);
+  });
+
+  test("lets a frozen node of another machine write nothing when it wakes up", async () => {
+    const p = await oldProject(backend);
+    const elsewhere = `import os from "node:os"; import { syncBuiltinESMExports } from "node:module";
+      os.hostname = () => "elsewhere"; syncBuiltinESMExports();`;
+    const env = { NODE_OPTIONS: `--import ${p.write("elsewhere.mjs", elsewhere)}` };
+    const old = await p.node(["flow.mjs"], using("old", { env }));
+    await p.json(["start", "family", "--id", "family"], using("old"));
+    await p.noted("hold");
+    expect((await p.cli(["migrate"])).stderr).toContain("still running on it: elsewhere:");
+
+    // A process that is frozen inside a transaction would keep a SQLite store locked.
+    await until("the node to freeze between transactions", async () => {
+      old.child.kill("SIGSTOP");
+      const free = await backend.query(p.store, "UPDATE flyball.nodes SET beat = beat").catch(() => false);
+      return free || !old.child.kill("SIGCONT");
+    });
+    p.release("all");
+    expect(await p.json(["migrate"])).toEqual({ from: 1, to: formatVersion });
+    const before = backend.dump(p.store);
+    expect((await old.kill("SIGCONT")).code).toBe(1);
+    expect(backend.dump(p.store)).toBe(before);
+  });
+
+  test("refuses every write of a client and a dashboard that are still connected", async () => {
+    const p = await oldProject(backend);
+    p.release("all");
+    const node = await p.node(["flow.mjs"], using("old"));
+    const client = await (await import(join(releases.old, "dist/index.js"))).connect({ store: p.store });
+    onTestFinished(() => client.close());
+    const waiting = await client.start("waiting", undefined, { id: "waiting" });
+    const failed = await client.start("failing", undefined, { id: "failed" });
+    await expect(failed.result()).rejects.toThrow("no");
+    expect((await p.cli(oldCommands.stream, using("old", { stdin: "1" }))).code).toBe(0);
+    const [{ key }, stream] = [(await client.space.runs.get(["failed"]))[0], await client.space.streams.get("items")];
+    const ui = p.spawn(["ui", "--port", "0"], using("old", { env: { FLYBALL_TOKEN: "t".repeat(32) } }));
+    const [address] = await until("the dashboard", () => /http:\/\/127\.0\.0\.1:\d+/.exec(ui.stdout + ui.stderr));
+    const post = async (path, body) => {
+      const headers = { authorization: `Bearer ${"t".repeat(32)}`, "content-type": "application/json" };
+      return (await fetch(`${address}/api/v1${path}`, { method: "POST", headers, body: JSON.stringify(body) })).status;
+    };
+    expect(await post("/runs", { workflow: "waiting", id: "posted" })).toBe(201);
+    await node.kill("SIGTERM");
+
+    await p.json(["migrate"]);
+    const before = backend.dump(p.store);
+    const { pruner, streams } = client.space;
+    const writes = {
+      start: () => client.start("quick"),
+      signal: () => waiting.signal("go", 1),
+      cancel: () => waiting.cancel(),
+      retry: () => failed.retry(),
+      prune: () => pruner.deleteChildless([key]),
+      "create a stream": () => streams.create({ ...stream, id: "another" }),
+      "cancel a stream": () => streams.cancel(stream.key),
+      "prune a stream": () => streams.delete([stream.key]),
+      deploy: () => client.space.workflows.put([["quick", "older"]]),
+    };
+    for (const [name, write] of Object.entries(writes)) await expect(write(), name).rejects.toThrow(/upgrade.flyball/i);
+    for (const path of ["/runs", "/runs/waiting/cancel", "/runs/failed/retry"])
+      expect(await post(path, path === "/runs" ? { workflow: "quick" } : {}), path).toBeGreaterThanOrEqual(500);
+    expect((await p.cli(["status"], using("old"))).stderr).toContain("from a newer Flyball");
+    expect(backend.dump(p.store)).toBe(before);
+  });
+
+  test("of a large store survives kill -9, and then ten processes at once", async () => {
+    const p = await backend.restore(1);
+    const count = 300_000;
+    const numbers = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${count})`;
+    await backend.query(
+      p.store,
+      `${numbers} INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, trouble, created_at, ended_at)
+       SELECT 'r' || i, 0, 0, 'w', 'g', 'failed', '{"undoError":{"name":"Error"}}', 0, 0 FROM n`,
+    );
+    const filling = "SELECT FROM pg_locks WHERE relation = 'flyball.runs'::regclass AND mode = 'RowExclusiveLock'";
+    const isHalfway = async () =>
+      backend === sqliteBackend
+        ? statSync(`${p.store}-wal`, { throwIfNoEntry: false })?.size > 2 ** 20
+        : (await backend.query(p.store, filling)).length > 0;
+    const killed = p.spawn(["migrate"]);
+    await until("the middle of the migration", isHalfway);
+    expect((await killed.kill()).code).toBeNull();
+
+    const ends = await Promise.all(Array.from({ length: 10 }, () => p.cli(["migrate"])));
+    expect(ends.map(({ code }) => code)).toEqual(Array(10).fill(0));
+    // PostgreSQL may have finished the first migration before it noticed that its client was gone.
+    expect(ends.filter(({ stderr }) => stderr.includes("migrated")).length).toBeLessThanOrEqual(1);
+    const [{ owing }] = await backend.query(p.store, "SELECT count(*) AS owing FROM flyball.runs WHERE owes_undo = 1");
+    expect(Number(owing)).toBe(count);
+    expect(await backend.layout(p.store)).toBe(await newLayout(backend));
+  });
+});
+
+describeBackends("an upgrade to the next release", (backend) => {
+  test("replaces one node at a time under load, and can be rolled back", async () => {
+    const p = await backend.restore(0);
+    p.flow(flows, "flow.mjs");
+    p.release("all");
+    let node = await p.node(["flow.mjs"]);
+    const client = await p.connect();
+    let finished = 0;
+    let loading = true;
+    const load = async () => {
+      for (; loading; finished++) await (await client.start("family")).result();
+    };
+    const loads = Promise.all([load(), load(), load()]);
+    const progress = (from = finished) => until("more runs", () => finished > from + 50);
+    for (const release of [using("next"), {}]) {
+      await progress();
+      const replacement = await p.node(["flow.mjs"], release);
+      await progress();
+      expect((await node.kill("SIGTERM")).code).toBe(0);
+      node = replacement;
+    }
+    await progress();
+    loading = false;
+    await loads;
+    expect(await formatOf(p.store)).toBe(formatVersion + 1);
+    expect([p.journal("hold").length, p.journal("pay").length]).toEqual([finished, finished]);
+  });
+
+  test("waits for this release's node if it is breaking, and then refuses this release's client", async () => {
+    const p = await backend.restore(0);
+    p.flow(flows, "flow.mjs");
+    const node = await p.node(["flow.mjs"]);
+    const client = await p.connect();
+    const run = await client.start("waiting");
+    expect((await p.cli(["migrate"], using("breaking"))).stderr).toContain("still running on it");
+    await node.kill("SIGTERM");
+    await p.json(["migrate"], using("breaking"));
+    const before = backend.dump(p.store);
+    await expect(client.start("quick")).rejects.toThrow("Upgrade Flyball");
+    await expect(run.cancel()).rejects.toThrow("Upgrade Flyball");
+    await expect(client.space.streams.delete([1])).rejects.toThrow("Upgrade Flyball");
+    expect(backend.dump(p.store)).toBe(before);
+  });
+
+  test("stops a node that finds its format too old while it runs", async () => {
+    const p = await backend.restore(0);
+    p.flow(flows, "flow.mjs");
+    const node = await p.node(["flow.mjs"]);
+    await backend.setOldestFormat(p.store, formatVersion + 1);
+    expect(await node.ended).toMatchObject({ code: 2, stderr: expect.stringContaining("Upgrade Flyball") });
+  });
+});

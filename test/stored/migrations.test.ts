@@ -1,0 +1,210 @@
+// Migrating a store of format 1. soak/upgrade.soak.ts does the same beside real processes of Flyball 0.1.0.
+import { randomBytes } from "node:crypto";
+import { mkdirSync } from "node:fs";
+import { dirname } from "node:path";
+import pg from "pg";
+import { expect, onTestFinished, test } from "vitest";
+import { formatVersion } from "../../src/space/driver.ts";
+import { identity } from "../../src/space/identity.ts";
+import { LeaseCheck } from "../../src/space/migrations/lease-check.ts";
+import { openSpace, planMigration } from "../../src/space/space.ts";
+import { describeWith, postgres } from "../support/needs.ts";
+import { sql } from "../support/servers.ts";
+import { until } from "../support/until.ts";
+import { describeBackends, newLayout, postgresBackend, sqliteBackend } from "./support.ts";
+
+const migrate = async (store, notice = undefined) => (await openSpace(store, { notice })).close();
+const formatOf = async (store) => (await planMigration(store)).format;
+const remote = { ...identity(), name: "far:1", machine: "another" };
+const addLease = (info) => `INSERT INTO flyball.nodes (id, pool, joined_at, seen_at, info)
+  VALUES (7, 3, 0, ${Date.now() + 3_600_000}, '${JSON.stringify(info)}')`;
+
+test("a node is alive if it renews its lease or runs here, and dead if it has exited or stays silent", () => {
+  const lease = (info, beat = 0) => [{ id: 1, beat, seenAt: 50_000, info: JSON.stringify(info) }];
+  const check = () => new LeaseCheck("the store");
+  expect(check().allDead([], 0)).toBe(true);
+  expect(check().allDead(lease(remote), 59_999)).toBe(false);
+  expect(check().allDead(lease(remote), 60_000)).toBe(true);
+  // No process has this id.
+  expect(check().allDead(lease({ ...identity(), pid: 2 ** 30 }), 50_000)).toBe(true);
+  expect(() => check().allDead(lease(identity()), 1e9)).toThrow(`still running on it: ${identity().name}.`);
+
+  const renewing = check();
+  expect(renewing.allDead(lease(remote), 50_000, 0)).toBe(false);
+  expect(() => renewing.allDead(lease(remote, 1), 50_000, 100)).toThrow("still running on it: far:1.");
+
+  const clockSetBack = check();
+  expect([0, 9999, 10_000].map((atMs) => clockSetBack.allDead(lease(remote), 0, atMs))).toEqual([false, false, true]);
+});
+
+describeBackends("the migration from format 1", (backend) => {
+  test("marks the runs that are in doubt or owe an undo, once, however many open the store", async () => {
+    const { store } = await backend.restore(1);
+    const addTask = (id, step, state, name) =>
+      backend.query(
+        store,
+        `INSERT INTO flyball.tasks (run, step, part, state, attempt, round, size, error, at)
+         SELECT key, ${step}, -1, '${state}', 1, 0, 0, '${JSON.stringify({ name, message: "a\0" })}', 0
+         FROM flyball.runs WHERE id = '${id}'`,
+      );
+    const setTrouble = (id, trouble) =>
+      backend.query(store, `UPDATE flyball.runs SET trouble = '${JSON.stringify(trouble)}' WHERE id = '${id}'`);
+    await addTask("paying", 2, "doubt", "InDoubt");
+    await addTask("failed", -1, "failed", "InDoubt");
+    await setTrouble("failed", { undoError: { name: "InDoubt", message: "a\0" }, cancelled: true });
+    await addTask("queued", -1, "failed", "Error");
+    await setTrouble("queued", { cancelled: true, undoError: { name: "Error", message: "no" } });
+    await addTask("retrying", 2, "failed", "InDoubt");
+    await setTrouble("retrying", { error: { message: '"undoError":{', fields: { undoError: "text" } } });
+
+    const notices = [];
+    const opening = Array.from({ length: 10 }, () => openSpace(store, { notice: (text) => notices.push(text) }));
+    const spaces = await Promise.all(opening);
+    const runs = await spaces[0].runs.get(["paying", "failed", "queued", "retrying", "finished"]);
+    await Promise.all(spaces.map((space) => space.close()));
+
+    expect(notices.filter((text) => text.endsWith(`from format 1 to ${formatVersion}`))).toHaveLength(1);
+    expect(Object.fromEntries(runs.map(({ id, inDoubt, owesUndo }) => [id, [inDoubt, owesUndo]]))).toEqual({
+      paying: [true, false],
+      failed: [true, true],
+      queued: [false, true],
+      retrying: [false, false],
+      finished: [false, false],
+    });
+    expect(await backend.query(store, "SELECT state FROM flyball.tasks WHERE step < 0 ORDER BY run")).toEqual([
+      { state: "doubt" },
+      { state: "failed" },
+    ]);
+  });
+
+  test("is refused while a node renews its lease, and goes ahead once that lease is stale", async () => {
+    const { store } = await backend.restore(1);
+    await backend.query(store, addLease(remote));
+    let refusal;
+    void migrate(store).then(
+      () => (refusal = "none"),
+      (error) => (refusal = error),
+    );
+    await until("the refusal", async () => {
+      await backend.query(store, "UPDATE flyball.nodes SET beat = beat + 1 WHERE id = 7");
+      return refusal;
+    });
+    expect(refusal).toMatchObject({ name: "InputError", message: expect.stringContaining("running on it: far:1.") });
+    expect(await formatOf(store)).toBe(1);
+
+    await backend.query(store, "UPDATE flyball.nodes SET seen_at = 0");
+    await migrate(store);
+    expect(await formatOf(store)).toBe(formatVersion);
+    expect(await backend.query(store, "SELECT lease FROM flyball.batches")).toEqual([]);
+  });
+
+  test("leaves the store as it was if a late statement fails", async () => {
+    const { store } = await backend.restore(1);
+    await backend.query(store, "CREATE INDEX runs_unsettled ON flyball.runs (key)");
+    const before = backend.dump(store);
+    await expect(migrate(store)).rejects.toThrow("already exists");
+    expect(backend.dump(store)).toBe(before);
+  });
+});
+
+for (const [needs, shell, backend] of [
+  [{ sqlite3: "sqlite3" }, "sqlite3", sqliteBackend],
+  [postgres, "psql", postgresBackend],
+]) {
+  describeWith(needs, `the printed SQL in ${shell}`, () => {
+    test("migrates a store once, and not while a node is alive", async () => {
+      const p = await backend.restore(1);
+      const { stdout: script } = await p.cli(["migrate", "--sql"]);
+      await backend.query(p.store, addLease(remote));
+      const before = backend.dump(p.store);
+      expect(backend.shell(p.store, script).stderr).toContain("Stop all nodes before you migrate");
+      expect(backend.dump(p.store)).toBe(before);
+
+      await backend.query(p.store, "DELETE FROM flyball.nodes WHERE id = 7");
+      expect(backend.shell(p.store, script)).toMatchObject({ status: 0, stderr: "" });
+      expect(await planMigration(p.store)).toEqual({ format: formatVersion, script: [] });
+      expect(await backend.layout(p.store)).toBe(await newLayout(backend));
+
+      await backend.query(p.store, "INSERT INTO flyball.batches (lease, seq) VALUES (8, 0)");
+      const migrated = backend.dump(p.store);
+      expect(backend.shell(p.store, script).stderr).toContain("no longer has the format");
+      expect(backend.dump(p.store)).toBe(migrated);
+    });
+
+    test("creates a store", async () => {
+      const p = await backend.restore(0);
+      mkdirSync(dirname(p.path(".flyball/store.db")));
+      const { script } = await planMigration(p.store);
+      expect(backend.shell(p.store, `${script.join(";\n")};`)).toMatchObject({ status: 0, stderr: "" });
+      expect(await backend.layout(p.store)).toBe(await newLayout(backend));
+    });
+  });
+}
+
+test("`flyball migrate` says which format it found", async () => {
+  const p = await sqliteBackend.restore(1);
+  expect(await p.json(["migrate"])).toEqual({ from: 1, to: formatVersion });
+  expect(await formatOf(p.store)).toBe(formatVersion);
+});
+
+test("on SQLite, a connection that 0.1.0 opened earlier cannot start, signal, prune or join afterwards", async () => {
+  const { store } = await sqliteBackend.restore(1);
+  await migrate(store);
+  for (const write of [
+    "INSERT INTO runs (id, pool, shard, workflow, graph, state, created_at) VALUES ('r', 0, 0, 'w', 'g', 'running', 0)",
+    "UPDATE runs SET shard = shard WHERE id = 'waiting'",
+    "UPDATE streams SET id = NULL",
+    addLease(remote),
+  ])
+    await expect(sqliteBackend.query(store, write), write).rejects.toThrow("upgrade_flyball");
+});
+
+describeWith(postgres, "the migration on PostgreSQL", () => {
+  /** Makes the migration's update of the stored stream run this statement. */
+  const onUpdate = (store, statement) =>
+    sql(
+      store,
+      `CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ${statement}; RETURN NULL; END $$;
+       CREATE TRIGGER hold AFTER UPDATE ON flyball.streams EXECUTE FUNCTION hold()`,
+    );
+
+  test("outlasts the statement timeout, and leaves its tables to the store's own role", async () => {
+    const { store } = await postgresBackend.restore(1);
+    const role = `r${randomBytes(6).toString("hex")}`;
+    await onUpdate(store, "PERFORM pg_sleep(1.2)");
+    const tables = await sql(store, postgresBackend.tables);
+    const objects = ["SCHEMA flyball", ...tables.map(({ name }) => `TABLE flyball.${name}`)];
+    await sql(store, [`CREATE ROLE ${role}`, ...objects.map((what) => `ALTER ${what} OWNER TO ${role}`)].join(";"));
+    await migrate(`${store}?options=-c%20statement_timeout%3D1000`);
+    expect(await sql(store, "SELECT DISTINCT tableowner FROM pg_tables WHERE schemaname = 'flyball'")).toEqual([
+      { tableowner: role },
+    ]);
+  });
+
+  test("keeps out a 0.1.0 node that joins meanwhile, and 0.1.0's writes afterwards", async () => {
+    const { store } = await postgresBackend.restore(1);
+    await onUpdate(store, "SET LOCAL lock_timeout = 0; PERFORM pg_advisory_xact_lock(5)");
+    const holder = new pg.Client(store);
+    await holder.connect();
+    onTestFinished(() => holder.end());
+    await holder.query("SELECT pg_advisory_lock(5)");
+    const waiting = (count) =>
+      until("a wait for a lock", async () => {
+        const ours = "database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+        return (await holder.query(`SELECT FROM pg_locks WHERE NOT granted AND ${ours}`)).rowCount === count;
+      });
+
+    const migrating = migrate(store);
+    await waiting(1);
+    const join =
+      "INSERT INTO flyball.nodes (id, pool, joined_at, seen_at, info) VALUES (7, 0, flyball.now_ms(), 0, '')";
+    const joining = sql(store, join).catch((error) => error.message);
+    await waiting(2);
+    await holder.query("SELECT pg_advisory_unlock(5)");
+    await migrating;
+    expect(await joining).toContain("Upgrade Flyball");
+    for (const write of ["SELECT flyball.be_durable()", "SELECT * FROM flyball.start(NULL, NULL)"])
+      await expect(sql(store, write), write).rejects.toThrow("Upgrade Flyball");
+    await expect(sql(store, "UPDATE flyball.streams SET id = NULL")).rejects.toThrow("upgrade_flyball");
+  });
+});

@@ -1,0 +1,84 @@
+// Copies of the stored stores for the tests of migrations, with the same few calls for both databases.
+import { createHash } from "node:crypto";
+import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { describe, inject } from "vitest";
+import { anyFunctionPrefix, functionPrefix } from "../../src/space/postgres/names.ts";
+import { openSpace } from "../../src/space/space.ts";
+import { describeWith, postgres } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+import { findProgram, sql } from "../support/servers.ts";
+import { dumpPostgres, dumpSqlite, restorePostgres, restoreSqlite } from "./dump.ts";
+
+export const readStored = (format: number, name: string) =>
+  readFileSync(join(import.meta.dirname, `format-${format}`, name), "utf8");
+
+/** The idempotency key that Flyball 0.1.0 gives a task. */
+export const keyOfFormat1 = (workflow, runId, task, part = -1, round = 0) =>
+  createHash("sha256")
+    .update(JSON.stringify([workflow, runId, task, part, round, false]))
+    .digest("hex")
+    .slice(0, 32);
+
+/**
+ * Each backend has these calls. `restore` gives a project with a copy of a stored store, or with no store for format 0.
+ * `query` runs one statement, `layout` dumps all but the rows, and `shell` runs a script in the database's own shell.
+ */
+export const sqliteBackend = {
+  async restore(format: number) {
+    const p = project();
+    if (format > 0) restoreSqlite(readStored(format, "sqlite.sql"), p.store);
+    return p;
+  },
+  async query(store: string, text: string) {
+    const db = new Sqlite(store);
+    try {
+      const statement = db.prepare(text.replaceAll("flyball.", ""));
+      return statement.reader ? statement.all() : (statement.run(), []);
+    } finally {
+      db.close();
+    }
+  },
+  dump: dumpSqlite,
+  layout: async (store: string) => dumpSqlite(store, { rows: false }),
+  shell: (store: string, input: string) => spawnSync(findProgram("sqlite3"), [store], { input, encoding: "utf8" }),
+  setOldestFormat: (store: string, format: number) => sqliteBackend.query(store, `PRAGMA user_version = ${format}`),
+  tables: "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
+};
+
+export const postgresBackend = {
+  async restore(format: number) {
+    const store = await restorePostgres(format > 0 ? readStored(format, "postgres.sql") : "", inject("postgres"));
+    return project(undefined, { store });
+  },
+  query: (store: string, text: string) => sql(store, text),
+  dump: dumpPostgres,
+  /** The functions and types of other releases stay in a store, and are no part of its format. */
+  async layout(store: string) {
+    const foreign = new RegExp(`^CREATE \\w+ flyball\\.(?!${functionPrefix})${anyFunctionPrefix.slice(1)}`);
+    const statements = dumpPostgres(store, { rows: false }).split(/^(?=CREATE |ALTER TABLE |SET default_)/m);
+    return statements.filter((statement) => !foreign.test(statement)).join("");
+  },
+  shell: (store: string, input: string) => spawnSync(findProgram("psql"), ["-X", store], { input, encoding: "utf8" }),
+  setOldestFormat: (store: string, format: number) => sql(store, `UPDATE flyball.format SET version = ${format}`),
+  tables: "SELECT tablename AS name FROM pg_tables WHERE schemaname = 'flyball'",
+};
+
+export function describeBackends(name: string, body: (backend: typeof sqliteBackend) => void) {
+  describe(`${name} on SQLite`, () => body(sqliteBackend));
+  describeWith(postgres, `${name} on PostgreSQL`, () => body(postgresBackend));
+}
+
+const newLayouts = new Map();
+
+/** The layout of a store that this release creates. */
+export async function newLayout(backend: typeof sqliteBackend) {
+  if (!newLayouts.has(backend)) {
+    const { store } = await backend.restore(0);
+    await (await openSpace(store)).close();
+    newLayouts.set(backend, await backend.layout(store));
+  }
+  return newLayouts.get(backend);
+}
