@@ -155,7 +155,7 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
     const [address] = await until("the dashboard", () => /http:\/\/127\.0\.0\.1:\d+/.exec(ui.stdout + ui.stderr));
     const post = async (path, body) => {
       const headers = { authorization: `Bearer ${"t".repeat(32)}`, "content-type": "application/json" };
-      return (await fetch(`${address}/api/v1${path}`, { method: "POST", headers, body: JSON.stringify(body) })).status;
+      return (await fetch(`${address}/api${path}`, { method: "POST", headers, body: JSON.stringify(body) })).status;
     };
     expect(await post("/runs", { workflow: "waiting", id: "posted" })).toBe(201);
     await node.kill("SIGTERM");

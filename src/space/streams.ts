@@ -219,7 +219,7 @@ export class Streams {
 
   /** Deletes those that are finished, and says how many. They lose their ids at once, so none is ever seen in part. */
   async delete(keys: readonly number[]): Promise<number> {
-    const retire = `UPDATE flyball.streams SET id = NULL, salt = NULL
+    const retire = `UPDATE flyball.streams SET id = NULL, salt = NULL, updated_at = flyball.now_ms()
       WHERE key = ANY($1) AND ended_at IS NOT NULL AND ${unowned} RETURNING key`;
     return (await this.#driver.query(retire, keys)).length;
   }

@@ -18,7 +18,7 @@ const flows = `
   const child = workflow("child", (flow, n) => flow.task("large", { n }, ({ n }, ctx) => (ctx.log("a line"), "x".repeat(3000 * n))));
   export const all = workflow("all", (flow, input) => {
     const text = flow.call("child", child, input.get("size"));
-    const parts = flow.map("parts", input.get("list"), { text }, (n, { text }) => n + text.length, { limit: { name: "l", perSecond: 100 } });
+    const parts = flow.map("parts", input.get("list"), { text }, (n, { text }) => n + text.length, { limit: { name: "l", rate: "100/s" } });
     return [parts, flow.signal("go", { after: [flow.sleep("nap", 1)] })];
   });
   export const sums = workflow("sums", (flow, n) => flow.scan("sum", { n }, 0, (sum, { n }) => ({ state: sum + n, output: sum + n })));`;

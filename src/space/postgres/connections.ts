@@ -31,6 +31,13 @@ const evict = `SET LOCAL statement_timeout = 0; SET LOCAL ROLE NONE;
 const checkClient = `SET LOCAL statement_timeout = 0; DO $$ BEGIN SET client_connection_check_interval = '1s';
   EXCEPTION WHEN invalid_parameter_value OR undefined_object THEN NULL; END $$`;
 
+/**
+ * A time limit that is set for the role or the server would cancel a large call on every try, so a transaction lifts it.
+ * Only PostgreSQL 17 and later have `transaction_timeout`. The settings are local, since a pooler may share the session.
+ */
+export const liftTimeouts = `SET LOCAL statement_timeout = 0;
+  SELECT set_config('transaction_timeout', '0', true) WHERE current_setting('transaction_timeout', true) <> '0'`;
+
 const lockTimeout = "55P03";
 const waitsMax = 20;
 /** The server closes the connection on a message of 1 GiB, with no error. */

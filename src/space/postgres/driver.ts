@@ -6,7 +6,7 @@ import { describeStore, readPostgresUrl } from "../location.ts";
 import type { MigrationPlan } from "../migrations/list.ts";
 import { shardOf, type EventType, type NewRun } from "../records.ts";
 import { startEvent } from "../seed.ts";
-import { Connections, Outage } from "./connections.ts";
+import { Connections, liftTimeouts, Outage } from "./connections.ts";
 import { batchParameters, encodeBatch, encodeRuns } from "./encode.ts";
 import { describe } from "./errors.ts";
 import { Hints, notification } from "./hints.ts";
@@ -65,12 +65,7 @@ function bytesOf(params: readonly unknown[]): number {
   );
 }
 
-/**
- * A time limit that is set for the role or the server would cancel a large call on every try, so it is lifted. Only
- * PostgreSQL 17 and later have `transaction_timeout`. The settings are local, since a pooler may share the session.
- */
-const begin = `BEGIN; SET LOCAL statement_timeout = 0;
-  SELECT set_config('transaction_timeout', '0', true) WHERE current_setting('transaction_timeout', true) <> '0';
+const begin = `BEGIN; ${liftTimeouts};
   SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = '3s'`;
 
 /** Shared SQL over one set of connections. */

@@ -41,6 +41,9 @@ export function mayBeTimeLimit(error: unknown): boolean {
 
 export function describe(error: unknown): string {
   const message = messageOf(error) || String(codeOf(error));
+  // A breaking migration drops the functions and types of all earlier releases.
+  if (/^(42883|42704)$/.test(codeOf(error) ?? "") && /v[\da-f]{8}_/.test(message))
+    return "a newer Flyball has migrated the store and removed this release's functions. Upgrade Flyball";
   const idTooLong = error instanceof pg.DatabaseError && error.code === "54000" && error.table === "runs";
   return idTooLong
     ? `a child run's id is too long (${message}). The id holds the names of all calls above the child, so shorten those`

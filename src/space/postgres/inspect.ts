@@ -2,7 +2,7 @@
 import type pg from "pg";
 import { InputError } from "../../values/errors.ts";
 import { checkFormat, formatVersion } from "../driver.ts";
-import type { Connections } from "./connections.ts";
+import { liftTimeouts, type Connections } from "./connections.ts";
 import { functionPrefix, inSchema } from "./names.ts";
 
 export interface StoreState {
@@ -29,7 +29,12 @@ export function isUpToDate({ format, hasFunctions }: StoreState): boolean {
 }
 
 export function readState(connections: Connections, schema: string, location: string): Promise<StoreState> {
-  return connections.once((client) => inspect(client, schema, location), inspectMs);
+  return connections.once(async (client) => {
+    await client.query(`BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'; ${liftTimeouts}`);
+    const state = await inspect(client, schema, location);
+    await client.query("COMMIT");
+    return state;
+  }, inspectMs);
 }
 
 export async function inspect(client: pg.ClientBase, schema: string, location: string): Promise<StoreState> {

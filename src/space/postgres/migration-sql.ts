@@ -2,14 +2,11 @@
 import pg from "pg";
 import { nodeIsAlive, silenceMs } from "../migrations/lease-check.ts";
 import { breaksNodesOf, pendingStatements, scriptIsStale } from "../migrations/list.ts";
+import { liftTimeouts } from "./connections.ts";
 import { functions } from "./functions/commit.ts";
 import type { StoreState } from "./inspect.ts";
 import { anyFunctionPrefix, inSchema, withVersionedNames } from "./names.ts";
 
-/** A migration takes as long as the store is large, so the limits that the role or the server sets are lifted. */
-export const liftTimeouts = `DO $$ BEGIN
-  PERFORM set_config(name, '0', true) FROM pg_settings WHERE name IN ('statement_timeout', 'transaction_timeout');
-END $$`;
 /** The lock keeps nodes from joining, and from renewing their leases, until the migration has ended. */
 export const lockNodes = "LOCK TABLE flyball.nodes IN EXCLUSIVE MODE";
 export const storeNow = "CAST(date_part('epoch', clock_timestamp()) * 1000 AS bigint)";

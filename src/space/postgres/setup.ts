@@ -5,14 +5,14 @@ import { InputError } from "../../values/errors.ts";
 import type { DriverOptions } from "../driver.ts";
 import { migrateWhenSafe, selectLeases, type Lease, type LeaseCheck } from "../migrations/lease-check.ts";
 import { breaksNodesOf } from "../migrations/list.ts";
-import type { Connections } from "./connections.ts";
+import { liftTimeouts, type Connections } from "./connections.ts";
+import { judge } from "./errors.ts";
 import { inspect, isUpToDate, readState } from "./inspect.ts";
-import { liftTimeouts, lockNodes, lockSchema, statementsFrom, storeNow } from "./migration-sql.ts";
+import { lockNodes, lockSchema, statementsFrom, storeNow } from "./migration-sql.ts";
 import { inSchema } from "./names.ts";
 
 /** A migration is silent for as long as it works on a large table. TCP keep-alive still finds a server that is gone. */
 const migrateMs = 2 ** 31 - 1;
-const lockErrors = ["55P03", "40P01"];
 
 export function setUp(
   connections: Connections,
@@ -30,7 +30,7 @@ export function setUp(
     return connections
       .once((client) => migrate(client, schema, location, leases), migrateMs)
       .catch((error: unknown) => {
-        if (lockErrors.includes((error as pg.DatabaseError).code ?? "")) return undefined;
+        if (judge(error) === "conflict") return undefined;
         throw error;
       });
   });
