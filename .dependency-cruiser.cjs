@@ -41,7 +41,7 @@ module.exports = {
       name: "only-the-space-speaks-sql",
       severity: "error",
       from: { pathNot: "^src/space/" },
-      to: { path: "node_modules/(better-sqlite3|pg)/" },
+      to: { path: "node_modules/(@photostructure/sqlite|pg)/" },
     },
     {
       name: "no-cycles",

@@ -1,9 +1,9 @@
 // Flyball against itself: with more runs, a long history, a slow disk, and each of its layers taken out.
 import assert from "node:assert/strict";
-import Sqlite from "better-sqlite3";
 import { connect } from "flyball";
 import { openSpace } from "../../src/space/space.ts";
 import { sql } from "../../test/support/servers.ts";
+import { execSqlite } from "../../test/support/sqlite.ts";
 import { fillRuns } from "../ui/fill.ts";
 import { median } from "../median.ts";
 import { contest, figure, onBothStores, postgresStore, report, sqliteStore, withPostgres, type Heat } from "./arena.ts";
@@ -35,7 +35,7 @@ async function fillHistory(store: string, runs: number): Promise<void> {
     prefix: string,
   ): string => `INSERT INTO ${prefix}tasks (run, step, part, state, attempt, round, size, value, ms, at)
     SELECT key, step, -1, 'done', 1, 0, 0, output, 0.01, ended_at FROM ${prefix}runs CROSS JOIN (${steps}) steps`;
-  if (!store.startsWith("postgres")) return void new Sqlite(store).exec(tasks("")).close();
+  if (!store.startsWith("postgres")) return execSqlite(store, tasks(""));
   const prefix = `${new URL(store).searchParams.get("schema")}.`;
   await sql(store, `${tasks(prefix)} ORDER BY key, step; ALTER TABLE ${prefix}runs ALTER key RESTART ${runs + 1}`);
   for (const chore of [`VACUUM ANALYZE ${prefix}tasks`, "CHECKPOINT"]) await sql(store, chore);

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
+import { querySqlite } from "../../test/support/sqlite.ts";
 import { median } from "../median.ts";
 import { memoryCage } from "./cage.ts";
 import type { Job } from "./flows.ts";
@@ -50,15 +50,11 @@ export interface Trial {
 }
 
 function progress(store: string): { done: number; began: number; ended: number | null } {
-  const database = new Sqlite(store);
-  const row = database
-    .prepare<[], ReturnType<typeof progress>>(
-      `SELECT (SELECT count(*) FROM tasks WHERE step > 0 AND part >= 0 AND state = 'done') AS done,
+  return querySqlite<ReturnType<typeof progress>>(
+    store,
+    `SELECT (SELECT count(*) FROM tasks WHERE step > 0 AND part >= 0 AND state = 'done') AS done,
         created_at AS began, CASE state WHEN 'completed' THEN ended_at END AS ended FROM runs`,
-    )
-    .get()!;
-  database.close();
-  return row;
+  )[0]!;
 }
 
 const tasksOf = (job: Job): number => Object.values(job).reduce<number>((sum, count) => sum + Number(count), 0);

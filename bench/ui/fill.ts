@@ -1,6 +1,6 @@
-import Sqlite from "better-sqlite3";
 import { encode } from "../../src/values/codec.ts";
 import { sql } from "../../test/support/servers.ts";
+import { execSqlite } from "../../test/support/sqlite.ts";
 
 const stack =
   "    at pay (/srv/shop/src/payments/client.ts:142:11)\\n    at async charge (/srv/shop/src/flows/checkout.ts:37:20)";
@@ -33,13 +33,12 @@ export async function fillRuns(store: string, count: number, stride = 1): Promis
     await sql(store, `VACUUM ANALYZE ${prefix}runs`);
     return;
   }
-  const db = new Sqlite(store);
-  db.exec(
+  execSqlite(
+    store,
     insert(
       "",
       `(WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < ${count}) SELECT n FROM up)`,
     ),
   );
-  db.pragma("wal_checkpoint(TRUNCATE)");
-  db.close();
+  execSqlite(store, "PRAGMA wal_checkpoint(TRUNCATE)");
 }

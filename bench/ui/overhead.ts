@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import Sqlite from "better-sqlite3";
 import { connect, type Engine } from "flyball";
 import { postgresPassword, sql } from "../../test/support/servers.ts";
+import { querySqlite } from "../../test/support/sqlite.ts";
 import { launchChromium } from "../../test/ui/browser.ts";
 import { backendsOf, processesOf, spent, usageOf, type Usage } from "./cpu.ts";
 import type { Stage } from "./stage.ts";
@@ -63,7 +63,7 @@ async function progressOf(store: string): Promise<(time: number) => number> {
   const commits = (
     store.startsWith("postgres")
       ? await sql(store, select.replace("flyball", new URL(store).searchParams.get("schema")!))
-      : new Sqlite(store).prepare(select.replace("flyball.", "")).all()
+      : querySqlite(store, select.replace("flyball.", ""))
   ) as { at: number; count: number }[];
   // A commit's tasks were done since the one before it.
   return (time) =>

@@ -1,8 +1,8 @@
-import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { sql } from "../support/servers.ts";
+import { execSqlite } from "../support/sqlite.ts";
 import { until } from "../support/until.ts";
 
 const flow = `export default workflow("w", (flow, input) => {
@@ -18,7 +18,7 @@ export const reader = workflow("reader", (flow) => {
 });`;
 
 async function change(store, text) {
-  if (!store.startsWith("postgres")) return void new Sqlite(store).exec(text.replaceAll("flyball.", "")).close();
+  if (!store.startsWith("postgres")) return execSqlite(store, text.replaceAll("flyball.", ""));
   await sql(store, text.replaceAll("flyball.", `"${new URL(store).searchParams.get("schema")}".`));
 }
 

@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
 import { openSpace } from "../../src/space/space.ts";
 import { project } from "../support/project.ts";
+import { connectSqlite } from "../support/sqlite.ts";
 
 test("writes go on behind a long reader, and the first one after it finds the log trimmed", async () => {
   const { store } = project();
@@ -12,7 +12,8 @@ test("writes go on behind a long reader, and the first one after it finds the lo
   const start = (id, bytes) =>
     space.runs.start([{ id, pool: 0, workflow: "w", graph: "g", input: Buffer.alloc(bytes) }]);
   const logBytes = () => statSync(`${store}-wal`).size;
-  const reader = new Sqlite(store).exec("BEGIN; SELECT count(*) FROM runs");
+  const reader = connectSqlite(store);
+  reader.exec("BEGIN; SELECT count(*) FROM runs");
   await start("large", 40e6);
   await start("behind", 1);
   expect(logBytes()).toBeGreaterThan(40e6);

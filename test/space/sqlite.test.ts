@@ -1,13 +1,13 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, readFileSync, statSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import Sqlite from "better-sqlite3";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { noChanges } from "../../src/space/batch.ts";
 import { openSpace } from "../../src/space/space.ts";
 import { claimForHost } from "../../src/space/sqlite/host.ts";
 import { Database } from "../../src/space/sqlite/database.ts";
 import { project } from "../support/project.ts";
+import { connectSqlite, execSqlite } from "../support/sqlite.ts";
 import { spaceContract } from "./contract.ts";
 
 describe("the space on SQLite", () => spaceContract(() => project().store));
@@ -47,7 +47,8 @@ test("nothing is acknowledged once another process has cleared the log away", as
   const space = await openSpace(store);
   onTestFinished(() => space.close());
   const start = (id) => space.runs.start([{ id, pool: 0, workflow: "w", graph: "g" }]);
-  const visit = `new (require("better-sqlite3"))(process.argv[1]).exec("SELECT * FROM runs").close()`;
+  const visit = `const db = new (require("@photostructure/sqlite").DatabaseSync)(process.argv[1]);
+    db.exec("SELECT * FROM runs"); db.close()`;
   execFileSync(process.execPath, ["-e", visit, store]);
   await start("a");
   cpSync(dirname(store), `${dir}/copy`, { recursive: true });
@@ -68,9 +69,9 @@ test("the store's folder is private and ignores itself, and a folder of the user
 
 test("what is not a store of this version is refused and left as it was", async () => {
   const { path, write } = project();
-  new Sqlite(path("other.db")).exec("CREATE TABLE customers (id)").close();
+  execSqlite(path("other.db"), "CREATE TABLE customers (id)");
   await (await openSpace(path("newer.db"))).close();
-  new Sqlite(path("newer.db")).exec("PRAGMA user_version = 99").close();
+  execSqlite(path("newer.db"), "PRAGMA user_version = 99");
   const cases = [
     [write("notes.txt", "Dear diary, ".repeat(100)), "is not a Flyball store"],
     [write("short.txt", "hi"), "is not a Flyball store"],
@@ -98,4 +99,39 @@ test("on a network file system, a store that another host has open is refused", 
   await space.close();
   claimForHost(store, nfs, "second");
   expect(readFileSync(`${store}-host`, "utf8")).toBe("second");
+});
+
+test("closing a store closes its files and leaves all its data in one file", async () => {
+  const { store } = project();
+  const space = await openSpace(store);
+  await space.runs.start([{ id: "a", pool: 0, workflow: "w", graph: "g" }]);
+  await space.close();
+  expect(readdirSync(dirname(store)).sort()).toEqual([".gitignore", "store.db"]);
+});
+
+test("text with a NUL is refused, and is not taken for the text before the NUL", async () => {
+  const space = await openSpace(project().store);
+  onTestFinished(() => space.close());
+  await expect(space.streams.get("a\0b")).rejects.toThrow("no text with a NUL");
+});
+
+test("a statement that returns rows waits for another connection's lock", async () => {
+  const { store } = project();
+  const space = await openSpace(store);
+  onTestFinished(() => space.close());
+  await space.cluster.join(1, 0, {});
+  const other = connectSqlite(store);
+  other.exec("BEGIN IMMEDIATE");
+  const renewed = space.cluster.beat(1, {});
+  other.close();
+  expect(await renewed).toBe(true);
+});
+
+test.for([1, 5, 6, 32, 77])("%i rows that share calls are all stored", (count) => {
+  const db = new Database(":memory:", Date.now);
+  onTestFinished(() => db.close());
+  db.setUp();
+  const rows = Array.from({ length: count }, (_, id) => [id, id / 2]);
+  expect(db.runForRows("INSERT INTO gates (id, next_at) VALUES (?, ?)", rows)).toBe(count);
+  expect(db.sql("SELECT id, next_at FROM gates ORDER BY id").all().map(Object.values)).toEqual(rows);
 });

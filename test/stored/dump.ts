@@ -3,22 +3,23 @@ import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
-import Sqlite from "better-sqlite3";
 import { findProgram, sql } from "../support/servers.ts";
+import { connectSqlite, execSqlite } from "../support/sqlite.ts";
 
 /** `rows` says whether it has the data too, or only the layout. */
 export function dumpSqlite(path: string, { rows = true } = {}) {
-  const db = new Sqlite(path);
-  const lines = ["application_id", "user_version"].map(
-    (name) => `PRAGMA ${name} = ${db.pragma(name, { simple: true })};`,
-  );
+  const db = connectSqlite(path);
+  const lines = ["application_id", "user_version"].map((name) => `PRAGMA ${name} = ${db.pragma(name)};`);
   const parts = db
     .prepare("SELECT type, name, sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY type DESC, name")
     .all();
   const insertsOf = ({ name }) => {
-    const columns = db.pragma(`table_info(${name})`).map((column) => `quote("${column.name}")`);
-    const values = db.prepare(`SELECT ${columns} FROM ${name}`).raw().all();
-    return values.map((row) => `INSERT INTO ${name} VALUES (${row.join(", ")});`);
+    const columns = db
+      .prepare(`PRAGMA table_info(${name})`)
+      .all()
+      .map((column) => `quote("${column.name}")`);
+    const values = db.prepare(`SELECT concat_ws(', ', ${columns}) FROM ${name}`).pluck().all();
+    return values.map((row) => `INSERT INTO ${name} VALUES (${row});`);
   };
   const own = parts.filter(({ name }) => !name.startsWith("sqlite_"));
   // Triggers come after the rows, since they keep other programs from writing.
@@ -35,7 +36,7 @@ export function dumpSqlite(path: string, { rows = true } = {}) {
 
 export function restoreSqlite(text: string, path: string) {
   mkdirSync(dirname(path), { recursive: true });
-  new Sqlite(path).exec(`PRAGMA journal_mode = WAL; BEGIN; ${text} COMMIT`).close();
+  execSqlite(path, `PRAGMA journal_mode = WAL; BEGIN; ${text} COMMIT`);
 }
 
 export function dumpPostgres(url: string, { rows = true } = {}) {

@@ -3,13 +3,13 @@ import { createHash } from "node:crypto";
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { describe, inject } from "vitest";
 import { anyFunctionPrefix, functionPrefix } from "../../src/space/postgres/names.ts";
 import { openSpace } from "../../src/space/space.ts";
 import { describeWith, postgres } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { findProgram, sql } from "../support/servers.ts";
+import { querySqlite } from "../support/sqlite.ts";
 import { dumpPostgres, dumpSqlite, restorePostgres, restoreSqlite } from "./dump.ts";
 
 export const readStored = (format: number, name: string) =>
@@ -32,15 +32,7 @@ export const sqliteBackend = {
     if (format > 0) restoreSqlite(readStored(format, "sqlite.sql"), p.store);
     return p;
   },
-  async query(store: string, text: string) {
-    const db = new Sqlite(store);
-    try {
-      const statement = db.prepare(text.replaceAll("flyball.", ""));
-      return statement.reader ? statement.all() : (statement.run(), []);
-    } finally {
-      db.close();
-    }
-  },
+  query: async (store: string, text: string) => querySqlite(store, text.replaceAll("flyball.", "")),
   dump: dumpSqlite,
   layout: async (store: string) => dumpSqlite(store, { rows: false }),
   shell: (store: string, input: string) => spawnSync(findProgram("sqlite3"), [store], { input, encoding: "utf8" }),

@@ -5,12 +5,12 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
-import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
 import { instalment } from "../../src/telemetry/spans.ts";
 import { describeWith, postgres, postgresStore } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
 import { freePort, listening } from "../support/servers.ts";
+import { connectSqlite } from "../support/sqlite.ts";
 import { until } from "../support/until.ts";
 import { startUi } from "./support.ts";
 
@@ -140,7 +140,8 @@ test("a node serves metrics and its health, and each line that it writes is JSON
   ]);
 
   const healthIs = (status: number) => until(`${status}`, async () => (await fetch(health.url)).status === status);
-  const lock = new Sqlite(app.store).exec("BEGIN IMMEDIATE");
+  const lock = connectSqlite(app.store);
+  lock.exec("BEGIN IMMEDIATE");
   // Meanwhile, a run elsewhere ends long before its exporter would give up.
   const [brief] = await Promise.all([
     project(simple).cli(["run", "flow.ts", "--traces", `http://127.0.0.1:${nobody}`]),

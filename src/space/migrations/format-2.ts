@@ -5,8 +5,6 @@ export const format2: Migration = {
   breaking: true,
   statements: () => [
     "CREATE TABLE flyball.migrations (number integer PRIMARY KEY)",
-    // SQLite keeps the oldest compatible format in the file's header. The view lets shared SQL read it as on PostgreSQL.
-    { sqlite: ["CREATE VIEW format AS SELECT user_version AS version FROM pragma_user_version"] },
 
     "ALTER TABLE flyball.runs ADD COLUMN salt text",
     "ALTER TABLE flyball.streams ADD COLUMN salt text",

@@ -25,6 +25,7 @@ export function breaksNodesOf(format: number): boolean {
 /**
  * Returns the statements that bring a store from `format` up to date. They record two numbers: the table `migrations`
  * has the store's own format, and `format.version` has the oldest format whose release may still use the store.
+ * SQLite keeps the second number in the file's header, and its driver makes that readable as `flyball.format`.
  */
 export function pendingStatements(format: number, backend: Backend): string[] {
   return migrations.slice(format).flatMap(({ breaking, statements }, index) => {

@@ -1,16 +1,18 @@
 import { closeSync, existsSync, fsyncSync, openSync, statSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
-import Sqlite from "better-sqlite3";
 import { InputError, messageOf } from "../../values/errors.ts";
 import { checkFormat, formatVersion, StoreError, type Statement } from "../driver.ts";
 import { makePrivateFolder } from "../folder.ts";
 import { sqliteFenceFunction } from "../migrations/format-2.ts";
 import { LeaseCheck } from "../migrations/lease-check.ts";
+import { Connection, type Prepared } from "./connection.ts";
 import { migrate, readFormat } from "./migrate.ts";
 
 const walBytesMax = 32 * 2 ** 20;
 const trimWaitMs = { least: 100, most: 400 };
 const trimPauseMsMax = 10_000;
+/** Each size is a statement to prepare and keep, and calls with more rows than the first were no faster. */
+const rowsPerCall = [32, 6, 1];
 
 /** One connection with its prepared statements. Every call returns at once or throws SQLITE_BUSY. */
 export class Database {
@@ -19,19 +21,19 @@ export class Database {
   #logInode: number | undefined;
   #trimAt = 0;
   #trimFailures = 0;
-  readonly #db: Sqlite.Database;
-  readonly #prepared = new Map<string, Sqlite.Statement>();
+  readonly #db: Connection;
+  readonly #prepared = new Map<string, Prepared<unknown>>();
+  /** By text, and then by the number of rows that the statement takes. */
+  readonly #preparedForRows = new Map<string, Prepared<unknown>[]>();
 
   constructor(path: string, now: () => number) {
     this.#clock = now;
-    // Waiting for a lock would stop the event loop, so the caller waits instead.
-    this.#db = new Sqlite(path, { timeout: 0 });
-    this.#db.function("now_ms", () => this.now());
-    this.#db.function(sqliteFenceFunction, () => null);
+    this.#db = new Connection(path);
+    this.#db.declareFunction(sqliteFenceFunction);
   }
 
   get inMemory(): boolean {
-    return this.#db.memory;
+    return this.#db.path === ":memory:";
   }
 
   /** It stands still during a transaction. */
@@ -43,14 +45,16 @@ export class Database {
    * Checks that the file is a store of ours before it changes anything, and applies the migrations that it lacks.
    * Returns the format that it found, or undefined if it is too early to tell whether older nodes are alive.
    */
-  setUp(leases = new LeaseCheck(this.#db.name)): number | undefined {
+  setUp(leases = new LeaseCheck(this.#db.path)): number | undefined {
+    this.#db.open();
     const format = this.read(() => readFormat(this.#db));
-    if (this.#db.pragma("journal_mode = WAL", { simple: true }) !== "wal" && !this.#db.memory) {
-      throw new InputError(`${this.#db.name} is on a file system where SQLite cannot keep a write-ahead log`);
+    if (this.#db.pragma("journal_mode = WAL") !== "wal" && !this.inMemory) {
+      throw new InputError(`${this.#db.path} is on a file system where SQLite cannot keep a write-ahead log`);
     }
     const settings = [
       "synchronous = FULL",
       "fullfsync = ON",
+      "cache_size = -16000",
       "wal_autocheckpoint = 4000",
       `journal_size_limit = ${walBytesMax}`,
     ];
@@ -62,18 +66,36 @@ export class Database {
   }
 
   /** The statement for SQL in SQLite's own words. */
-  sql<Row = unknown>(text: string): Sqlite.Statement<unknown[], Row> {
+  sql<Row = unknown>(text: string): Prepared<Row> {
     let statement = this.#prepared.get(text);
     if (!statement) this.#prepared.set(text, (statement = this.#db.prepare(translate(text))));
-    return statement as Sqlite.Statement<unknown[], Row>;
+    return statement as Prepared<Row>;
+  }
+
+  /**
+   * Runs a statement for each of the rows, and returns the number of changes. The statement has one `VALUES (…)`, which
+   * is repeated so that several rows share a call, because a call into the library costs about as much as a small row.
+   */
+  runForRows(text: string, rows: readonly unknown[][]): number {
+    let statements = this.#preparedForRows.get(text);
+    if (!statements) this.#preparedForRows.set(text, (statements = []));
+    let changes = 0;
+    let done = 0;
+    for (const count of rowsPerCall) {
+      for (; done + count <= rows.length; done += count) {
+        const statement = (statements[count] ??= this.#db.prepare(repeatValues(text, count)));
+        changes += statement.run(...([] as unknown[]).concat(...rows.slice(done, done + count))).changes;
+      }
+    }
+    return changes;
   }
 
   /** Runs SQL that is shared with PostgreSQL. */
   shared([text, ...params]: Statement): unknown[] {
     const statement = this.sql(text);
-    const named = Object.fromEntries(
-      params.map((value, index) => [index + 1, Array.isArray(value) ? JSON.stringify(value) : value]),
-    );
+    const named: Record<string, unknown> = { now: this.now() };
+    if (text.includes("flyball.format")) named.format = this.sql("PRAGMA user_version").pluck().get();
+    for (const [index, value] of params.entries()) named[index + 1] = toParameter(value);
     if (!statement.readonly && !this.#db.inTransaction) this.#checkFormat();
     if (statement.reader) return statement.all(named);
     statement.run(named);
@@ -102,7 +124,7 @@ export class Database {
 
   /** Closing a descriptor drops the process's locks on that file, but SQLite takes none on its log. */
   flush(): void {
-    const log = openSync(`${this.#db.name}-wal`, "r+");
+    const log = openSync(`${this.#db.path}-wal`, "r+");
     try {
       fsyncSync(log);
     } finally {
@@ -112,7 +134,7 @@ export class Database {
 
   /** A newer release may have migrated the store since this connection was opened, so every write checks again. */
   #checkFormat(): void {
-    checkFormat(this.sql<number>("PRAGMA user_version").pluck().get()!, this.#db.name);
+    checkFormat(this.sql<number>("PRAGMA user_version").pluck().get()!, this.#db.path);
   }
 
   #within<T>(begin: string, body: () => T): T {
@@ -141,9 +163,9 @@ export class Database {
     const waitMs = Math.round(Math.min(trimWaitMs.most, trimWaitMs.least * excess ** 2));
     this.#db.pragma(`busy_timeout = ${waitMs}`);
     try {
-      const [{ busy, log }] = this.#db.pragma("wal_checkpoint(TRUNCATE)") as [{ busy: number; log: number }];
+      const { busy, log } = this.sql<{ busy: number; log: number }>("PRAGMA wal_checkpoint(TRUNCATE)").get()!;
       // Another process is at it, and would wait in vain for the write lock if this one went on writing.
-      if (busy && log < 0) throw new Sqlite.SqliteError("the log is being trimmed", "SQLITE_BUSY");
+      if (busy && log < 0) throw Object.assign(new Error("the log is being trimmed"), { code: "SQLITE_BUSY" });
       // Another program may read for hours, and most of that time must go to work.
       this.#trimFailures = busy ? this.#trimFailures + 1 : 0;
       if (busy) this.#trimAt = performance.now() + Math.min(trimPauseMsMax, 50 * 2 ** this.#trimFailures);
@@ -160,12 +182,12 @@ export class Database {
     const log = this.#statLog();
     if (log?.ino === this.#logInode) return log?.size ?? 0;
     throw new StoreError(
-      `the log of the store ${this.#db.name} was deleted while in use. Its folder was removed, or this process has read its files, as a copy does, which drops SQLite's locks`,
+      `the log of the store ${this.#db.path} was deleted while in use. Its folder was removed, or this process has read its files, as a copy does, which drops SQLite's locks`,
     );
   }
 
   #statLog(): Stats | undefined {
-    return this.inMemory ? undefined : statSync(`${this.#db.name}-wal`, { throwIfNoEntry: false });
+    return this.inMemory ? undefined : statSync(`${this.#db.path}-wal`, { throwIfNoEntry: false });
   }
 
   close(): void {
@@ -173,9 +195,22 @@ export class Database {
   }
 }
 
+function repeatValues(sql: string, count: number): string {
+  return sql.replace(/(?<=VALUES )\([^)]*\)/, (row) => Array<string>(count).fill(row).join(", "));
+}
+
+function toParameter(value: unknown): unknown {
+  // The library would cut the text short at the NUL, and might then find another row. PostgreSQL refuses it too.
+  if (typeof value === "string" && value.includes("\0"))
+    throw new InputError("the store takes no text with a NUL in it");
+  return Array.isArray(value) ? JSON.stringify(value) : (value ?? null);
+}
+
 function translate(sql: string): string {
   // SQLite would prepare a statement anew for each value that is bound to a bare LIMIT.
   return sql
+    .replaceAll("flyball.now_ms()", "$now")
+    .replaceAll("flyball.format", "(SELECT $format AS version)")
     .replaceAll("flyball.", "")
     .replace(/LIMIT (?=[?$])/g, "LIMIT +")
     .replace(/= ANY\((\$\d+)\)/g, "IN (SELECT value FROM json_each($1))");

@@ -9,6 +9,7 @@ import type { Hint } from "../hint.ts";
 import { migrateWhenSafe } from "../migrations/lease-check.ts";
 import type { NewRun, StoredEvent } from "../records.ts";
 import { commit } from "./commit.ts";
+import { codeOf } from "./connection.ts";
 import { Database, prepareFile } from "./database.ts";
 import { claimForHost } from "./host.ts";
 import { insertRun } from "./writes.ts";
@@ -172,8 +173,4 @@ export class SqliteDriver implements Driver {
       if (changed) this.#wake();
     }, afterMs).unref();
   }
-}
-
-function codeOf(error: unknown): string {
-  return String((error as { code?: unknown }).code);
 }

@@ -1,24 +1,24 @@
 // Reads a SQLite store's format and applies the migrations that it lacks. `Database` calls it inside its transactions,
 // and `flyball migrate` calls it for the same statements as a script.
 import { existsSync, realpathSync } from "node:fs";
-import Sqlite from "better-sqlite3";
 import { InputError, messageOf } from "../../values/errors.ts";
 import { checkFormat, formatVersion } from "../driver.ts";
 import { checkIsPath } from "../location.ts";
 import { nodeIsAlive, selectLeases, silenceMs, type Lease, type LeaseCheck } from "../migrations/lease-check.ts";
 import { breaksNodesOf, pendingStatements, scriptIsStale, type MigrationPlan } from "../migrations/list.ts";
+import { Connection } from "./connection.ts";
 import { claimForHost } from "./host.ts";
 
 /** "FlyB" in the file's header. */
 const applicationId = 0x466c7942;
 
 /** Returns 0 for an empty database. It throws if the file is not a store, or is one that needs a newer release. */
-export function readFormat(db: Sqlite.Database): number {
-  const id = db.pragma("application_id", { simple: true });
+export function readFormat(db: Connection): number {
+  const id = db.pragma("application_id");
   if (id === 0 && !db.prepare("SELECT 1 FROM sqlite_schema").get()) return 0;
-  if (id !== applicationId) throw new InputError(`${db.name} is a SQLite database, but not a Flyball store`);
-  const oldest = db.pragma("user_version", { simple: true }) as number;
-  checkFormat(oldest, db.name);
+  if (id !== applicationId) throw new InputError(`${db.path} is a SQLite database, but not a Flyball store`);
+  const oldest = db.pragma("user_version") as number;
+  checkFormat(oldest, db.path);
   return oldest === 1 ? 1 : (db.prepare("SELECT max(number) FROM migrations").pluck().get() as number);
 }
 
@@ -26,9 +26,9 @@ export function readFormat(db: Sqlite.Database): number {
  * Returns the format that it found, or undefined if it changed nothing because older nodes may be alive. The caller
  * holds the write lock, so no node can join or renew its lease meanwhile.
  */
-export function migrate(db: Sqlite.Database, leases: LeaseCheck, now: number): number | undefined {
+export function migrate(db: Connection, leases: LeaseCheck, now: number): number | undefined {
   const format = readFormat(db);
-  const readLeases = (): Lease[] => db.prepare<[], Lease>(withoutSchema(selectLeases)).all();
+  const readLeases = (): Lease[] => db.prepare<Lease>(withoutSchema(selectLeases)).all();
   if (breaksNodesOf(format) && !leases.allDead(readLeases(), now)) return undefined;
   for (const sql of statementsFrom(format)) db.exec(sql);
   return format;
@@ -43,14 +43,15 @@ export function planSqlite(path: string): MigrationPlan {
 
 function readFormatAt(path: string): number {
   claimForHost(path);
-  let db: Sqlite.Database | undefined;
+  const db = new Connection(path, 5000);
   try {
-    db = new Sqlite(path);
-    return db.transaction(readFormat)(db);
+    db.open();
+    db.exec("BEGIN");
+    return readFormat(db);
   } catch (error) {
     throw error instanceof InputError ? error : new InputError(`cannot read the store ${path}: ${messageOf(error)}`);
   } finally {
-    db?.close();
+    db.close();
   }
 }
 

@@ -1,11 +1,21 @@
 import { blobsOf, type Batch, type Changes, type Halt } from "../batch.ts";
 import { inline, inputRows, isFinished, owesUndo, shardOf, troubleText, WHOLE } from "../records.ts";
-import type { NewJob, NewRun, Post, RunUpdate, StoredEvent, TaskKey, TaskRecord } from "../records.ts";
+import type { NewRun, Post, RunUpdate, StoredEvent, TaskKey, TaskRecord } from "../records.ts";
 import { jobsToEvents } from "../schema.ts";
 import { startEvent } from "../seed.ts";
 import type { Database } from "./database.ts";
 
 const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body)";
+const deleteJob = "DELETE FROM queue WHERE run = ? AND step = ? AND part = ? AND holder = ?";
+const deleteUngatedJob = `${deleteJob} AND gate IS NULL`;
+const intoTasks = `INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+const insertTask = `INSERT OR IGNORE ${intoTasks}`;
+const upsertTask = `INSERT ${intoTasks} ON CONFLICT DO UPDATE SET
+    state = excluded.state, attempt = excluded.attempt, round = excluded.round, size = excluded.size,
+    value = excluded.value, count = excluded.count, error = excluded.error, ms = excluded.ms,
+    node = excluded.node, at = excluded.at
+  WHERE state NOT IN ('done', 'skipped', 'fallback') OR round < excluded.round`;
 
 /** Gives its start event, or nothing if the id is taken. */
 export function insertRun(db: Database, run: NewRun, now: number): StoredEvent | undefined {
@@ -20,7 +30,7 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
   if (changes === 0) return undefined;
   const key = Number(lastInsertRowid);
   const tasks = inputRows(key, run);
-  for (const task of tasks) putTask(db, task, now);
+  putTasks(db, tasks, now);
   putBlobs(db, blobsOf({ tasks, runs: [], blobs: [] }));
   const event = startEvent(0, key, run);
   const insert = db.sql(`${insertEvent} VALUES (?, ?, 0, 'start', ?, 0, ${WHOLE}, ?)`);
@@ -32,10 +42,10 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
 export function applyWrites(db: Database, batch: Batch, now: number): void {
   for (const id of batch.consumed) db.sql("DELETE FROM events WHERE id = ?").run(id);
   for (const key of batch.finished) finish(db, key, batch.lease, now);
-  for (const task of batch.tasks) putTask(db, task, now);
+  putTasks(db, batch.tasks, now);
   putBlobs(db, blobsOf(batch));
   for (const run of batch.runs) updateRun(db, run, now);
-  for (const job of batch.jobs) enqueue(db, job, batch, now);
+  enqueue(db, batch, now);
   for (const { shard, delayMs, type, run, step, part, body } of batch.events) {
     db.sql(`${insertEvent} VALUES (?, ?, ?, ?, ?, ?, ?, ?)`).run(
       batch.pool,
@@ -71,10 +81,9 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
 }
 
 function finish(db: Database, { run, step, part }: TaskKey, lease: number, now: number): void {
-  const where = "WHERE run = ? AND step = ? AND part = ? AND holder = ?";
   // Two statements, because RETURNING would slow the common one by half.
-  if (db.sql(`DELETE FROM queue ${where} AND gate IS NULL`).run(run, step, part, lease).changes > 0) return;
-  const gate = db.sql(`DELETE FROM queue ${where} RETURNING gate`).pluck().get(run, step, part, lease);
+  if (db.sql(deleteUngatedJob).run(run, step, part, lease).changes > 0) return;
+  const gate = db.sql(`${deleteJob} RETURNING gate`).pluck().get(run, step, part, lease);
   if (gate === undefined)
     throw new Error(`lease ${lease} finished a job that it does not hold: ${run}/${step}/${part}`);
   db.sql("UPDATE turns SET open_at = ? WHERE gate = ? AND open_at IS NULL").run(now, gate);
@@ -85,33 +94,31 @@ function putBlobs(db: Database, blobs: Changes["blobs"]): void {
     db.sql("INSERT OR REPLACE INTO blobs (run, step, part, value) VALUES (?, ?, ?, ?)").run(run, step, part, value);
 }
 
-function putTask(db: Database, task: TaskRecord, now: number): void {
+function putTasks(db: Database, tasks: readonly TaskRecord[], now: number): void {
+  const added = tasks.filter(({ first }) => first).map((task) => taskRow(task, now));
+  let changes = db.runForRows(insertTask, added);
+  for (const task of tasks) if (!task.first) changes += db.sql(upsertTask).run(...taskRow(task, now)).changes;
+  if (changes < tasks.length) throw new Error("a second result for one task");
+}
+
+function taskRow(task: TaskRecord, now: number): unknown[] {
   const { run, step, part, state, attempt, round, value, count, error, ms, node } = task;
-  const { changes } = db
-    .sql(
-      `INSERT INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-         state = excluded.state, attempt = excluded.attempt, round = excluded.round, size = excluded.size,
-         value = excluded.value, count = excluded.count, error = excluded.error, ms = excluded.ms,
-         node = excluded.node, at = excluded.at
-       WHERE state NOT IN ('done', 'skipped', 'fallback') OR round < excluded.round`,
-    )
-    .run(
-      run,
-      step,
-      part,
-      state,
-      attempt,
-      round,
-      value?.length ?? 0,
-      inline(value),
-      count,
-      error && JSON.stringify(error),
-      ms,
-      node,
-      now,
-    );
-  if (changes === 0) throw new Error(`a second result for one task: ${run}/${step}/${part}`);
+  const size = value?.length ?? 0;
+  return [
+    run,
+    step,
+    part,
+    state,
+    attempt,
+    round,
+    size,
+    inline(value),
+    count,
+    error && JSON.stringify(error),
+    ms,
+    node,
+    now,
+  ];
 }
 
 function updateRun(db: Database, update: RunUpdate, now: number): void {
@@ -125,31 +132,28 @@ function updateRun(db: Database, update: RunUpdate, now: number): void {
   if (state === "failed" || state === "cancelled") db.sql("DELETE FROM halts WHERE run = ?").run(key);
 }
 
-function enqueue(db: Database, job: NewJob, { pool, lease }: Batch, now: number): void {
-  const { run, step, part, shard, lane, rank, gate, claimed, body } = job;
-  const insert = "INSERT INTO queue (run, step, part, pool, shard, lane, rank, body";
-  if (!gate) {
-    db.sql(`${insert}, holder) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`).run(
-      run,
-      step,
-      part,
-      pool,
-      shard,
+function enqueue(db: Database, { jobs, pool, lease }: Batch, now: number): void {
+  const ungated: unknown[][] = [];
+  for (const { run, step, part, shard, lane, rank, gate, claimed, body } of jobs) {
+    if (!gate) {
+      ungated.push([run, step, part, pool, shard, lane, rank, body, claimed ? lease : null]);
+      continue;
+    }
+    db.sql(
+      `INSERT INTO queue (run, step, part, pool, shard, lane, rank, body, gate, weight, capacity, gap_ms)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    ).run(run, step, part, pool, shard, lane, rank, body, gate.id, gate.weight, gate.capacity, gate.gapMs);
+    db.sql("INSERT INTO turns (gate, lane, pool, open_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING").run(
+      gate.id,
       lane,
-      rank,
-      body,
-      claimed ? lease : null,
+      pool,
+      now,
     );
-    return;
   }
-  db.sql(`${insert}, gate, weight, capacity, gap_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`).run(
-    ...[run, step, part, pool, shard, lane, rank, body, gate.id, gate.weight, gate.capacity, gate.gapMs],
-  );
-  db.sql("INSERT INTO turns (gate, lane, pool, open_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING").run(
-    gate.id,
-    lane,
-    pool,
-    now,
+  // Any error undoes the whole batch, and OR ROLLBACK spares SQLite the journal that would undo one statement.
+  db.runForRows(
+    "INSERT OR ROLLBACK INTO queue (run, step, part, pool, shard, lane, rank, body, holder) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    ungated,
   );
 }
 

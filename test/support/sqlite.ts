@@ -1,0 +1,29 @@
+// Reads and changes SQLite files behind the engine's back, for tests and benchmarks.
+import { DatabaseSync } from "@photostructure/sqlite";
+import { Connection } from "../../src/space/sqlite/connection.ts";
+
+/** The caller closes the connection. */
+export function connectSqlite(path: string): Connection {
+  const db = new Connection(path, 5000);
+  db.open();
+  return db;
+}
+
+/** Runs any number of statements that return no rows. */
+export function execSqlite(path: string, script: string): void {
+  const db = new DatabaseSync(path, { timeout: 5000 });
+  try {
+    db.exec(script);
+  } finally {
+    db.close();
+  }
+}
+
+export function querySqlite<Row = Record<string, unknown>>(path: string, sql: string): Row[] {
+  const db = connectSqlite(path);
+  try {
+    return db.prepare<Row>(sql).all();
+  } finally {
+    db.close();
+  }
+}
