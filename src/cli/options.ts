@@ -14,6 +14,7 @@ export interface CommonOptions {
 export interface InputOptions {
   input?: string;
   inputs?: string;
+  header?: string;
   id?: string;
 }
 

@@ -26,10 +26,13 @@ function common(command: Command): Command {
     .option("--json", "print JSON for programs");
 }
 
+const headerOption = ["--header <line|none>", "the line of a CSV file's header; none: each line is a value"] as const;
+
 function inputs(command: Command): Command {
   return command
     .option("--input <json>", "the input of one run")
     .option("--inputs <file>", "a run for each record of JSON Lines, a JSON array or CSV; - is stdin")
+    .option(...headerOption)
     .option("--id <id>", "the same id again gives the same run");
 }
 
@@ -75,6 +78,7 @@ function declareWork(program: Command): void {
   common(worker(program.command("stream <file>")))
     .description("send records through one pipeline, planned for an objective")
     .option("--inputs <file>", "an item for each record of JSON Lines, a JSON array or CSV; - is stdin")
+    .option(...headerOption)
     .option("--throughput <rate>", "the least rate to keep up, such as 30/s")
     .option("--latency <duration>", "the most that 95% of items may take, such as 200ms")
     .option("--live", "the source cannot wait: store no input, and drop the oldest item when behind")

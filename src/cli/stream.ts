@@ -27,6 +27,7 @@ import { emit, notice, printTask, tell } from "./terminal.ts";
 
 export interface StreamFlags extends CommonOptions, WorkerOptions {
   inputs?: string;
+  header?: string;
   id?: string;
   workflow?: string;
   throughput?: string;
@@ -71,7 +72,10 @@ export async function stream(file: string, store: string, code: SlotProcess, fla
       workflow: node.streaming!.find(graph.name, { hash }),
       objective,
       live: earlier?.live ?? !!flags.live,
-      inputs: flags.inputs === undefined ? undefined : valuesOf(readRecords(flags.inputs, graph.steps[INPUT]!.schema)),
+      inputs:
+        flags.inputs === undefined
+          ? undefined
+          : valuesOf(readRecords(flags.inputs, graph.steps[INPUT]!.schema, { header: flags.header, warn: notice })),
       drainMs,
     });
     tell(`Stream ${id} of "${graph.name}"`);
@@ -149,7 +153,7 @@ function conclude(session: Session): number {
 /** The NATS server is left out, since its URL may hold a password. */
 function resumeCommand(file: string, id: string, store: string, flags: StreamFlags): string {
   const words = ["flyball", "stream", file, "--id", id];
-  for (const key of ["inputs", "workflow", "throughput", "latency"] as const)
+  for (const key of ["inputs", "header", "workflow", "throughput", "latency"] as const)
     if (flags[key] !== undefined) words.push(`--${key}`, flags[key]);
   if (flags.live) words.push("--live");
   if (flags.store !== undefined) words.push("--store", describeStore(store));

@@ -20,11 +20,12 @@ import type { Counts } from "./progress.ts";
 import { emit, emitJson, notice, tell } from "./terminal.ts";
 
 export function recordsOf(
-  { input, inputs }: InputOptions,
+  { input, inputs, header }: InputOptions,
   schema: JsonSchema | undefined,
 ): AsyncIterable<InputRecord> | InputRecord[] {
   if (input !== undefined && inputs !== undefined) throw new InputError("give --input or --inputs, not both");
-  if (inputs !== undefined) return readRecords(inputs, schema);
+  if (inputs !== undefined) return readRecords(inputs, schema, { header, warn: notice });
+  if (header !== undefined) throw new InputError("--header describes the file of --inputs, and none was given");
   if (input === undefined) return [{ value: undefined, where: "the input (none was given; see --input)" }];
   if (/\.(jsonl?|ndjson|[ct]sv)$/i.test(input))
     throw new InputError(`--input takes JSON itself; for the records of a file, give --inputs ${shellWord(input)}`);

@@ -4,12 +4,28 @@ import { readRecords } from "../../src/cli/inputs/records.ts";
 import { describeSchema } from "../../src/values/description/describe.ts";
 import { project } from "../support/project.ts";
 
-async function read(name, content, schema = undefined) {
-  const values = [];
-  for await (const { value } of readRecords(project().write(name, content), schema && describeSchema(schema)))
-    values.push(value);
-  return values;
+/** The records' values and places, and the warnings, with the file's folder left out of all text. */
+async function readAll(name, content, schema = undefined, header = undefined) {
+  const p = project();
+  const short = (text) => text.replaceAll(`${p.dir}/`, "");
+  const [values, places, warnings] = [[], [], []];
+  const options = { header, warn: (message) => warnings.push(short(message)) };
+  try {
+    for await (const { value, where } of readRecords(
+      p.write(name, content),
+      schema && describeSchema(schema),
+      options,
+    )) {
+      values.push(value);
+      places.push(short(where));
+    }
+  } catch (error) {
+    throw Object.assign(error, { message: short(error.message) });
+  }
+  return { values, places, warnings };
 }
+
+const read = async (...args) => (await readAll(...args)).values;
 
 const photo = z.object({ filePath: z.string(), width: z.number(), keep: z.boolean().optional() });
 const photos = [
@@ -98,7 +114,7 @@ test.each([
   ["list.csv", `filePath,at,width\na,1${" ".repeat(1e6)}2,1\n`, '"at" in record 1', '…", which is no date'],
   ["list.csv", "name,width\na,1\n", 'has no column "filePath"', 'its header row has "name", "width"'],
   ["list.csv", "filePath,width,Width\na,1,2\n", "two columns", '"width"'],
-  ["list.csv", 'filePath,width\n"a,1\nb,2\n', "is not valid CSV", "Quote Not Closed"],
+  ["list.csv", 'filePath,width\n"a,1\nb,2\n', "the row on line 2", "opens a quote that is never closed"],
   ["list.csv", Buffer.from("filePath,width\n\xe9,1\n", "latin1"), "is not UTF-8 text", "save it as UTF-8"],
   ["list.csv", "filePath,width\na\0,1\n", "list.csv has a NUL byte", "remove it"],
   ["list.jsonl", '{"a":1}\n{"a":\n', "record 2 (line 2 of", "is not valid JSON"],
@@ -113,6 +129,222 @@ test.each([
   expect(error.name).toBe("InputError");
   expect(error.message).toContain(place);
   expect(error.message).toContain(cause);
+});
+
+const people = [
+  { name: "ann", size: "1" },
+  { name: "bob", size: "2" },
+];
+const sheet = `[Header],,\nDate,2026-03-01,\nName,Run 7,\n,,\n[Data],,\nname,size,\nann,1,\nbob,2,\n\n[Settings],,\nAdapter,CTGT,\n`;
+const person = z.object({ name: z.string(), size: z.string() });
+
+test.each([
+  ["pandas", ",name,size\n0,ann,1\n1,bob,2\n", ["left out the first column of list.csv: no name in the header"]],
+  [
+    "R",
+    '"";"name";"size"\n"1";"ann";1\n"2";"bob";2\n',
+    ["left out the first column of list.csv: no name in the header"],
+  ],
+  ["Excel", "\ufeffsep=;\r\nname;size\r\nann;1\r\nbob;2\r\n;\r\n;\r\n", ["skipped lines 5 to 6 of list.csv: empty"]],
+  [
+    "a person",
+    "People, March\n\nname|size\nann|1\n  \nbob|2\n\n",
+    [
+      "skipped lines 1 to 2 of list.csv: above the header",
+      "skipped line 5 of list.csv: empty",
+      "skipped line 7 of list.csv: empty",
+    ],
+  ],
+  ["cat", "name,size\nann,1\n\ufeffName,Size\nbob,2", ["skipped line 3 of list.csv: the header again"]],
+])(
+  "a file from %s gives the same records with a schema and without, and tells what it skips",
+  async (_, content, warnings) => {
+    for (const schema of [person, undefined])
+      expect(await readAll("list.csv", content, schema)).toMatchObject({ values: people, warnings });
+  },
+);
+
+test("of a sheet with sections, only the one that the schema or --header picks is read", async () => {
+  const warnings = [
+    "skipped lines 1 to 5 of list.csv: above the header",
+    "skipped line 9 of list.csv: empty",
+    "skipped lines 10 to 11 of list.csv: in another section",
+  ];
+  expect(await readAll("list.csv", sheet, person)).toMatchObject({ values: people, warnings });
+  expect(await readAll("list.csv", sheet, undefined, "6")).toMatchObject({ values: people, warnings });
+});
+
+test.each([
+  ["list.csv", ",name\n0,ann\n1,bob\n", undefined, undefined, [{ name: "ann" }, { name: "bob" }]],
+  ["list.csv", "RUN001\nRUN002\n", z.string(), undefined, ["RUN001", "RUN002"]],
+  ["list.txt", "1\n007\n", z.string(), undefined, ["1", "007"]],
+  ["list.txt", "ann\nbob\n", z.string(), undefined, ["ann", "bob"]],
+  ["list.txt", "2026-03-01\n", z.date(), undefined, [new Date("2026-03-01")]],
+  ["list.csv", "size\n1.5\n", z.number(), "1", [1.5]],
+  ["list.csv", "North Road\n12 Main St, Leeds\n", undefined, "none", ["North Road", "12 Main St, Leeds"]],
+  ["list.csv", "text\nhello\na, b\ntext\n", undefined, "1", [{ text: "hello" }, { text: "a, b" }, { text: "text" }]],
+  ["list.txt", '"name"\n"ann"\n', z.object({ name: z.string() }), undefined, [{ name: "ann" }]],
+  ["list.csv", "country,2020\nCH,5\n", undefined, "1", [{ country: "CH", 2020: "5" }]],
+  [
+    "list.tsv",
+    'a\tb\n"x\ny"\t5" disk\n"""q""\tr"\t"1,2"\n',
+    undefined,
+    undefined,
+    [
+      { a: "x\ny", b: '5" disk' },
+      { a: '"q"\tr', b: "1,2" },
+    ],
+  ],
+])("%s with %j gives a record for each row", async (name, content, schema, header, values) => {
+  expect(await read(name, content, schema, header)).toEqual(values);
+});
+
+test.each([
+  ["list.csv", "RUN001\nRUN002\n", undefined, '"RUN001" on line 1 of list.csv may be a header or the first value'],
+  ["list.txt", "ann\nbob\n", undefined, "--header none for a list of values"],
+  ["list.txt", "id\nRUN001\n", z.string(), '"id" on line 1 of list.txt may be a header or the first value'],
+  ["list.csv", "name\nann\n", z.string(), "may be a header or the first value"],
+  [
+    "list.csv",
+    "address\nNorth Road\n12 Main St, Leeds\n3 Elm Rd, York\n9 Oak Ln, Hull\n",
+    undefined,
+    '"address" on line 1',
+  ],
+  ["list.csv", "text\nhello\na; b\nc; d\ne; f\n", undefined, '"text" on line 1'],
+  ["list.csv", "name,,\nann,x,y\nbob,x,z\n", undefined, '"name" on line 1'],
+  ["list.csv", "name,email\nann,a@x\ncy,c@x,vip\ndi,d@x,vip\n", undefined, "record 2 (line 3 of list.csv) has 3 cells"],
+  ["list.csv", "name,size,\nann,1,5\n", undefined, "has a value in column 3, which has no name"],
+  [
+    "list.csv",
+    "ann,a@x.org\nbob,b@x.org\n",
+    undefined,
+    'line 1 of list.csv must be a header, but "a@x.org" looks like data',
+  ],
+  ["list.csv", "S1,a.fq\nS2,b.fq\n", undefined, '"S1" looks like data'],
+  ["list.csv", "a;b,c\n1;2,3\n", undefined, 'may be separated by "," or by ";"'],
+  [
+    "list.csv",
+    "name,size\nann,1\nsize,name\n2,bob\n",
+    person,
+    "line 3 of list.csv repeats the header with its columns in another order",
+  ],
+  [
+    "list.csv",
+    "name\nann\nname\n",
+    person.pick({ name: true }),
+    "line 3 of list.csv may be the header again or a value",
+  ],
+  ["list.csv", "name\n12 Main St, Leeds\n", person.pick({ name: true }), "put it in quotes or give --header 1"],
+  ["list.csv", "7,8\n", z.string(), "has 2 cells, and the workflow takes a single value"],
+  [
+    "list.tsv",
+    'name\tsize\n"big\t1\nx\t2\nsmall"\t3\n',
+    person,
+    "lines 2 to 4 of list.tsv may be one row with a quoted cell",
+  ],
+  ["list.csv", 'name,size\nann,"1\nbob,2\ncy,"3"\n', person, "the row on line 2 has a cell that starts with a quote"],
+  ["list.txt", sheet, undefined, "has sections ([Header] on line 1, [Data] on line 5, [Settings] on line 10)"],
+  ["list.csv", `${sheet}name,size,\ncy,3,\n`, person, "lines 6 and 12 of list.csv are in different sections"],
+  [
+    "list.csv",
+    "name,size\nann,1\n[Settings],\nAdapter,CTGT\n",
+    person,
+    "[Settings] on line 3 of list.csv may be a record or start",
+  ],
+  ["list.csv", `,${"\n".repeat(140_000)}name\nann\n`, undefined, "has no header row in its first 64 KiB"],
+])("what may lose or invent a record is refused: %#", async (name, content, schema, cause) => {
+  await expect(read(name, content, schema)).rejects.toThrow(cause);
+});
+
+test("line numbers hold after line breaks in quotes, and the report of skipped lines is bounded", async () => {
+  const content = 'name,size\r\n"a\r\nb\r\n",1\r\n\r\nc,2\r\n';
+  expect((await readAll("list.csv", content)).places).toEqual([
+    "record 1 (line 2 of list.csv)",
+    "record 2 (line 6 of list.csv)",
+  ]);
+  await expect(read("list.csv", `${content}\r\n"d" e,3`)).rejects.toThrow("the row on line 8 has");
+
+  const { values, warnings } = await readAll("list.jsonl", "1\n\n".repeat(500));
+  expect([values.length, warnings.length, warnings[0], warnings[10]]).toEqual([
+    500,
+    11,
+    "skipped line 2 of list.jsonl: empty",
+    "skipped 490 more lines of list.jsonl: empty",
+  ]);
+});
+
+test.each([
+  ["list.csv", ""],
+  ["list.csv", "name,size\n"],
+  ["list.jsonl", ""],
+  ["list.json", "[]"],
+  ["list", ""],
+])("%s with %j gets a warning", async (name, content) => {
+  expect(await readAll(name, content)).toMatchObject({ values: [], warnings: [`${name} has no records`] });
+});
+
+test.each([
+  [z.date(), "2026-03-01 10:00:00.123456+00", new Date("2026-03-01T10:00:00.123Z")],
+  [z.coerce.date(), "Sun, 01 Mar 2026 10:00:00 GMT", new Date("2026-03-01T10:00Z")],
+  [z.iso.datetime(), "2026-03-01 10:00:00.123456+05:30", "2026-03-01T04:30:00.123456Z"],
+  [z.iso.datetime({ offset: true }), "2026-03-01 10:00:00-08", "2026-03-01T10:00:00-08:00"],
+  [z.iso.datetime({ local: true }), "2026-03-01 10:00:00", "2026-03-01T10:00:00"],
+  [z.boolean(), "f", false],
+  [z.number().meta({ id: "Quantity" }).optional(), "5", 5],
+  [z.number().catch(0), "5", 5],
+  [z.number().catch(0), "many", 0],
+  [z.date().catch(new Date(0)), "soon", new Date(0)],
+  [z.number().optional(), "NA", undefined],
+  [z.date().nullable(), "\\N", null],
+  [z.preprocess((text) => text === "yes", z.boolean()), "yes", true],
+  [z.preprocess((text) => JSON.parse(text || "[]"), z.array(z.number())), "", []],
+  [z.union([z.email(), z.number()]), "5", 5],
+  [z.union([z.literal("all"), z.string()]), "ALL", "ALL"],
+  [z.literal([1, 2]), "2.0", 2],
+])("a cell that the schema can take is read for it: %#", async (field, cell, value) => {
+  const schema = z.object({ id: z.int(), field }).meta({ id: "Row" });
+  const [record] = await read("list.csv", `id,field\n1,"${cell}"\n`, schema);
+  expect(schema.parse(record)).toEqual({ id: 1, field: value });
+});
+
+test("rows are read for a union, an intersection or a record, and a column with a fallback may be absent", async () => {
+  const union = z.discriminatedUnion("kind", [
+    z.strictObject({ kind: z.literal("text"), value: z.string() }),
+    z.strictObject({ kind: z.literal("count"), value: z.number(), unit: z.string() }),
+  ]);
+  expect(await read("list.csv", "kind,value,unit\ntext,7,\ncount,7,kg\n", union)).toEqual([
+    { kind: "text", value: "7" },
+    { kind: "count", value: 7, unit: "kg" },
+  ]);
+  const both = z
+    .object({ a: z.number() })
+    .meta({ id: "First" })
+    .and(z.object({ b: z.number(), c: z.number().catch(0) }));
+  for (const schema of [both, z.record(z.string(), z.number())])
+    expect(await read("list.csv", "a,b\n1,2\n", schema)).toEqual([{ a: 1, b: 2 }]);
+});
+
+test("run, stream and start read a file alike, and start refuses by name only what the code would", async () => {
+  const p = project(`import { z } from "zod";
+    const input = z.object({ code: z.string().trim().regex(/^[a-z]{2}$/i), list: z.preprocess((text) => text.split("+"), z.array(z.string())) });
+    export default workflow("w", { input }, (flow, input) => flow.task("t", { input }, ({ input }) => input));`);
+  p.write("list.csv", 'code,list\nno,no\ncode,list\n"CH ",a+b\n');
+  p.write("bad.csv", "code,list\nCH,a\nSwiss,b\n");
+  await p.open();
+  for (const command of [
+    ["run", "flow.ts"],
+    ["stream", "flow.ts"],
+    ["start", "w", "--wait"],
+  ]) {
+    const { code, stdout, stderr } = await p.cli([...command, "--inputs", "list.csv", "--header", "3"]);
+    expect([code, stdout], stderr).toEqual([0, '{"item":0,"output":{"code":"CH","list":["a","b"]}}\n']);
+    expect(stderr).toContain("flyball: skipped lines 1 to 2 of list.csv: above the header");
+  }
+  expect(await p.cli(["start", "w", "--inputs", "bad.csv"])).toMatchObject({
+    code: 2,
+    stderr:
+      "flyball: record 2 (line 3 of bad.csv) does not fit its schema: code: does not match the pattern /^[a-z]{2}$/i\n",
+  });
 });
 
 test.each(["list.jsonl", "list.csv"])(
@@ -132,7 +364,9 @@ test.each(["list.jsonl", "list.csv"])(
 );
 
 test.each(['"a" b,1\n', '"open,1'])("the rows of a CSV file before %j are read", async (bad) => {
-  const records = readRecords(project().write("list.csv", `x,y\n${"1,2\n".repeat(100)}${bad}`));
+  const records = readRecords(project().write("list.csv", `x,y\n${"1,2\n".repeat(100)}${bad}`), undefined, {
+    warn() {},
+  });
   for (let row = 0; row < 100; row++) expect((await records.next()).value.value).toEqual({ x: "1", y: "2" });
   await expect(records.next()).rejects.toThrow("is not valid CSV");
 });

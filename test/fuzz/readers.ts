@@ -16,6 +16,7 @@ import { Link } from "../../dist/stream/nats/link.js";
 import { parseTraceparent } from "../../dist/telemetry/caller.js";
 import { readTelemetry } from "../../dist/telemetry/settings.js";
 import { decode, encode, encodeList } from "../../dist/values/codec.js";
+import { stripUnknownFields } from "../../dist/values/description/strip.js";
 import { parseJson } from "../../dist/values/json.js";
 import { describeSchema } from "../../dist/values/description/describe.js";
 import { parseBytes, parseDuration, parseRate } from "../../dist/values/units.js";
@@ -44,14 +45,23 @@ const schema = describeSchema(
     .partial()
     .extend({ name: z.string(), size: z.number() }),
 );
-const counts = describeSchema(z.object({ name: z.string(), counts: z.record(z.string(), z.array(z.number())) }));
+const text = describeSchema(z.string());
+const counts = describeSchema(
+  z.object({
+    name: z.string().trim().regex(/^\w+$/i),
+    counts: z.record(z.string(), z.array(z.number())),
+    rest: z.json().optional(),
+  }),
+);
 
-async function readFile(input: Buffer, name: string, schema: unknown) {
+async function readFile(input: Buffer, name: string, schema: unknown, header?: string) {
   const folder = mkdtempSync(join(tmpdir(), "flyball-fuzz-"));
   try {
     writeFileSync(join(folder, name), input);
-    for await (const { value, where } of readRecords(join(folder, name), schema))
+    let warnings = 0;
+    for await (const { value, where } of readRecords(join(folder, name), schema, { header, warn: () => warnings++ }))
       assert.deepEqual(decode(encode(value, where)), value);
+    assert.ok(warnings < 20, `${warnings} warnings`);
   } finally {
     rmSync(folder, { recursive: true });
   }
@@ -166,7 +176,17 @@ const flags = { processors: "4", ports: "2", effort: "low", seed: "0" };
 export const readers: Record<string, Reader> = {
   csv: {
     samples: samples.csv,
-    read: (input, dice) => readFile(input, "list.csv", dice.chance(0.8) ? schema : undefined),
+    read: (input, dice) => readFile(input, dice.pick(["list.csv", "list.tsv"]), dice.chance(0.6) ? schema : undefined),
+  },
+  list: {
+    samples: samples.lists,
+    read: (input, dice) =>
+      readFile(
+        input,
+        dice.pick(["list.csv", "list.txt"]),
+        dice.pick([undefined, text]),
+        dice.pick([undefined, "none", "2"]),
+      ),
   },
   json: {
     samples: samples.json,
@@ -175,8 +195,12 @@ export const readers: Record<string, Reader> = {
   },
   "json-lines": { samples: [samples.json[0]], read: (input) => readFile(input, "list.jsonl", undefined) },
   "stored-schema": {
-    samples: ['{"name":"a","counts":{"x/y":[1,2],"100%":[3]}}'],
-    read: (input) => precheck(counts, parseJson(String(input), "it"), "it"),
+    samples: ['{"name":"a","counts":{"x/y":[1,2],"100%":[3]},"rest":[{"a":null}],"other":1}'],
+    read(input) {
+      const value = parseJson(String(input), "it");
+      precheck(counts, value, "it");
+      precheck(counts, stripUnknownFields(counts, value), "it");
+    },
   },
   graph: { samples: samples.graphs, read: readAndPlan },
   dax: { samples: [samples.dax], read: readAndPlan },

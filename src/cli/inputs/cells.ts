@@ -1,65 +1,84 @@
+// A CSV cell is text. This file turns it into what the workflow's schema wants of its column, where there is only one way
+// to read it so. What cannot be read is left as text, for the schema to convert or refuse.
+import { alternatives, type JsonSchema } from "../../values/description/json-schema.ts";
+import { textMisfit } from "../../values/description/text.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
-import type { JsonSchema } from "../../values/description/json-schema.ts";
 import { parseJson } from "../../values/json.ts";
-import { readIsoDate } from "./dates.ts";
+import { inUtc, readIsoDate } from "./dates.ts";
 import { readNumber } from "./numbers.ts";
 
-interface CellPlace {
-  what: string;
+interface Column {
+  /** An empty cell stands for a missing field. */
+  optional: boolean;
   delimiter: string;
-  required: boolean;
 }
 
-function choices(schema: JsonSchema): JsonSchema[] {
-  return (schema.anyOf ?? schema.oneOf)?.flatMap(choices) ?? [schema];
+/** As R, pandas, SQL tools and PostgreSQL's text format write it. */
+const noValue = /^(null|n\/?a|none|nan|\\N)$/i;
+
+/** The reader gives undefined for a field that is left out. `what` names the cell in errors. */
+export function cellReader(
+  schema: JsonSchema,
+  root: JsonSchema,
+  { optional, delimiter }: Column,
+): (text: string, what: string) => unknown {
+  const options = alternatives(schema, root);
+  const kindsOf = (option: JsonSchema): string[] => [option["x-kind"] ?? option.type ?? "any"].flat();
+  const valuesOf = (option: JsonSchema): unknown[] => option.enum ?? ("const" in option ? [option.const] : []);
+  const listed = options.flatMap(valuesOf);
+  const open = options.filter((option) => valuesOf(option).length === 0);
+  const kinds = open.flatMap(kindsOf);
+  // A `preprocess` gets the text as it is in the file, since converting is its job.
+  const texts = open.filter((option) => kindsOf(option).some((kind) => /^(string|any|preprocess)$/.test(kind)));
+  const nullable = kinds.includes("null") || listed.includes(null);
+  const empty = optional ? undefined : nullable ? null : texts.length > 0 || listed.includes("") ? "" : undefined;
+
+  return (text, what) => {
+    if (text === "") return empty;
+    if (listed.includes(text)) return text;
+    const named = listed.filter((value) => String(value).toLowerCase() === text.toLowerCase());
+    if (named.length === 1 && typeof named[0] !== "string") return named[0];
+    for (const option of texts) {
+      const fitting = spellings(text, option, what).find((each) => textMisfit(option, each, true) === undefined);
+      if (fitting !== undefined) return fitting;
+    }
+    if (named.length === 1) return named[0];
+    for (const kind of [...kinds, ...listed.map((value) => typeof value)]) {
+      const value = readAs(kind, text, what, delimiter);
+      if (value !== undefined) return value;
+    }
+    if (noValue.test(text) && (nullable || optional)) return nullable ? null : undefined;
+    // A schema that converts by itself would take a spreadsheet's 45366 for a year.
+    if (kinds.includes("date") && !kinds.includes("catch"))
+      throw new InputError(`${what} is "${excerpt(text)}", which is no date; write dates as 2026-12-31`);
+    return text;
+  };
 }
 
-/**
- * A cell is text. It becomes what the workflow's schema wants of its column, where there is one way to read it so. What
- * cannot be read is left as text for the schema to refuse.
- */
-export function readCell(text: string, schema: JsonSchema | undefined, place: CellPlace): unknown {
-  if (!schema) return text;
-  const options = choices(schema);
-  const kinds = options.flatMap((option) => option["x-kind"] ?? option.type ?? []);
-  if (text === "")
-    return !place.required ? undefined : kinds.includes("null") ? null : kinds.includes("string") ? "" : undefined;
-
-  const listed = options.flatMap((option) => option.enum ?? ("const" in option ? [option.const] : []));
-  const named = listed.filter((value) => String(value).toLowerCase() === text.toLowerCase());
-  if (named.length === 1) return named[0];
-  const format = options.find((option) => option.format === "date" || option.format === "date-time")?.format;
-  if (format) return readIsoDate(text, format, place.what) ?? text;
-  if (kinds.includes("string")) return text;
-
-  for (const kind of kinds) {
-    const value = readAs(kind, text, place);
-    if (value !== undefined) return value;
-  }
-  return text;
+/** The ways to write the cell for a schema that wants text, the most likely first. Only dates have more than one. */
+function spellings(text: string, { format, pattern }: JsonSchema, what: string): string[] {
+  const iso = format === "date" || format === "date-time" ? readIsoDate(text, format, what) : undefined;
+  if (iso) return [iso, text, ...(format === "date" ? [] : inUtc(iso))];
+  // Zod names no format for a time without a zone, which databases write with a space in place of the T.
+  return pattern ? [text, text.replace(/(?<=^\d{4}-\d\d-\d\d) (?=\d\d:\d\d)/, "T")] : [text];
 }
 
-function readAs(kind: string, text: string, place: CellPlace): unknown {
+function readAs(kind: string, text: string, what: string, delimiter: string): unknown {
   switch (kind) {
     case "number":
     case "integer":
-      return readNumber(text, place.what, place.delimiter);
+      return readNumber(text, what, delimiter);
     case "bigint":
       return /^[+-]?\d+$/.test(text) ? BigInt(text) : undefined;
     case "boolean":
       return /^(true|yes|y|t|1)$/i.test(text) ? true : /^(false|no|n|f|0)$/i.test(text) ? false : undefined;
-    case "null":
-      return /^(null|n\/?a|none)$/i.test(text) ? null : undefined;
     case "date": {
-      const date = new Date(readIsoDate(text, "date-time", place.what) ?? NaN);
-      // A schema that converts by itself would take a spreadsheet's 45366 for a year.
-      if (Number.isNaN(date.getTime()))
-        throw new InputError(`${place.what} is "${excerpt(text)}", which is no date; write dates as 2026-12-31`);
-      return date;
+      const date = new Date(readIsoDate(text, "date-time", what) ?? NaN);
+      return Number.isNaN(date.getTime()) ? undefined : date;
     }
     case "array":
     case "object":
-      return /^[[{]/.test(text) ? parseJson(text, place.what) : undefined;
+      return /^[[{]/.test(text) ? parseJson(text, what) : undefined;
     default:
       return undefined;
   }

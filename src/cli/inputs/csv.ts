@@ -1,89 +1,147 @@
-import { CsvError, parse, type Options } from "csv-parse";
-import { excerpt, InputError } from "../../values/errors.ts";
-import { limits } from "../../values/limits.ts";
-import type { JsonSchema } from "../../values/description/json-schema.ts";
+// Reads a CSV file as records: an object for each row below the header, or a single value for each row of a list. Every
+// line becomes a record, is reported as skipped, or refuses the file.
+import { InputError } from "../../values/errors.ts";
 import { formatBytes, plural } from "../../values/units.ts";
-import { readCell } from "./cells.ts";
-import { csvOptions, findLayout, loosely, type Layout, type Row } from "./layout.ts";
+import { cellReader } from "./cells.ts";
+import { fieldsOf, loosely, missingFields, recordReader } from "./columns.ts";
+import { findLayout, fromLine, namedBy, type CsvFile, type Layout } from "./layout.ts";
+import { checkNotJoined, filled, readRows, sectionOf, type Row } from "./rows.ts";
+import type { SkippedLines } from "./skipped.ts";
 import { peek, place, type InputRecord } from "./text.ts";
 
 /** The layout is read off this much of the file. */
 const headChars = 2 ** 16;
 const headerCharsMax = 2 ** 20;
-const pieceBytes = 2 ** 13;
 
-/** Each row below the header is an object. The schema says what its fields are called and what their text should become. */
 export async function* readCsv(
   source: AsyncGenerator<string>,
-  name: string,
-  schema: JsonSchema | undefined,
+  file: CsvFile,
+  skipped: SkippedLines,
 ): AsyncGenerator<InputRecord> {
-  const [head, text] = await peek(source, ({ length }) => length >= headChars);
+  const { name } = file;
+  const [head] = await peek(source, ({ length }) => length >= headChars);
   if (head.trimStart().split(/[\r\n]/, 1)[0]!.length > headerCharsMax)
     throw new InputError(`the first row of ${name} is longer than ${formatBytes(headerCharsMax)}; it must be a header`);
-  const layout = findLayout(head, schema, name);
-  if (!layout && head.trim() === "") return;
-  if (!layout) throw new InputError(`${name} has no header row that can be read; is a quote left open?`);
-  // The parser builds an error for each row that is not as wide as its first, which is slow, so it begins at the header.
-  const options = { from_line: layout.titleEnd + 1, from: 2, info: true, max_record_size: limits.valueBytes };
-  const rows = rowsOf(text, { ...csvOptions(layout.delimiter), ...options });
+  // A row that the end of the head cuts short would make its separator look like a bad fit.
+  const wholeLines = head.length < headChars ? head : head.slice(0, head.lastIndexOf("\n") + 1) || head;
+  const layout = await findLayout(wholeLines, file);
+  const { delimiter, header, above } = layout;
+  const firstLine = header?.line ?? layout.firstLine;
+  skipped.add(above.length > 0 || file.header ? "above the header" : "empty", layout.firstLine, firstLine - 1);
 
-  const { isHeader, readRow } = rowReader(layout, schema);
-  let index = 0;
-  try {
-    for await (const { record, info } of rows) {
-      // Files that were joined end to end repeat their header.
-      if (isHeader(record)) continue;
-      const where = place(name, index++, info.lines);
-      yield { value: readRow(record, where), where };
+  // The parser builds an error for each row that is not as wide as its first, which is slow, so it starts at the header.
+  async function* text(): AsyncGenerator<string> {
+    yield fromLine(head, firstLine);
+    yield* source;
+  }
+  const options = { name, delimiter, firstLine };
+  const rows = readRows(text(), options);
+  const readRow = header ? tableReader(header, layout, file) : listReader(layout, file);
+  const isOutside = sectionTracker(layout, file);
+  const repeatsHeader = headerMatcher(layout, file);
+  let [index, nextLine, outside] = [0, firstLine, false];
+  for (let next = await rows.next(); ; next = await rows.next()) {
+    skipped.add(outside ? "in another section" : "empty", nextLine, next.done ? next.value : next.value.line - 1);
+    if (next.done) return;
+    const row = next.value;
+    nextLine = row.lastLine + 1;
+    checkNotJoined(row, options);
+    if (row.line === header?.line) continue;
+    outside = isOutside(row);
+    const empty = row.cells.every((cell) => cell === "");
+    const reason = outside ? "in another section" : empty ? "empty" : repeatsHeader(row) && "the header again";
+    if (reason) {
+      skipped.add(reason, row.line, row.lastLine);
+      continue;
     }
-  } catch (error) {
-    throw error instanceof CsvError
-      ? new InputError(`${name} is not valid CSV: ${excerpt(error.message, 300)}`)
-      : error;
+    skipped.flush();
+    const where = place(name, index++, row.line);
+    yield { value: readRow(row.cells, where), where };
   }
 }
 
-/** Read as a stream, the parser would throw away the good rows that it holds when it meets a bad one. */
-async function* rowsOf(text: AsyncIterable<string>, options: Options): AsyncGenerator<Row> {
-  const rows: Row[] = [];
-  const parser = parse({ ...options, on_record: (row) => void rows.push(row as unknown as Row) }).on("error", () => {});
-  async function* feed(piece?: Buffer): AsyncGenerator<Row> {
-    const error = await new Promise<unknown>((done) =>
-      piece ? parser.write(piece, done) : parser.end(done as () => void),
+type RowReader = (cells: string[], where: string) => unknown;
+
+function listReader({ delimiter }: Layout, { name, wanted, header }: CsvFile): RowReader {
+  const read = cellReader(wanted.root, wanted.root, { optional: false, delimiter });
+  return (cells, where) => {
+    if (!wanted.list && header !== "none")
+      throw new InputError(`${name} has no header row in its first ${formatBytes(headChars)}`);
+    if (cells.slice(1).every((cell) => cell === "")) return read(cells[0]!, where);
+    throw new InputError(
+      `${where} has ${plural(cells.length, "cell")}, and the workflow takes a single value; if each whole line is one, give --header none`,
     );
-    yield* rows.splice(0);
-    if (error) throw error;
-  }
-  for await (const chunk of text) {
-    const bytes = Buffer.from(chunk);
-    // It goes through all that it is given before a row can be refused.
-    for (let at = 0; at < bytes.length; at += pieceBytes) yield* feed(bytes.subarray(at, at + pieceBytes));
-  }
-  yield* feed();
+  };
 }
 
-function rowReader(
-  { delimiter, fields }: Layout,
-  { properties = {}, required = [] }: JsonSchema = {},
-): { isHeader: (row: string[]) => boolean; readRow: (row: string[], where: string) => object } {
-  const spellings = fields.map(loosely);
-  const named = [...fields.entries()].filter(([, field]) => field !== "");
-  const cellsMin = named.at(-1)![0] + 1;
-  return {
-    isHeader: (row) =>
-      fields.length > 1 &&
-      row.length >= cellsMin &&
-      row.every((cell, column) => loosely(cell) === (spellings[column] ?? "")),
-    readRow(row, where) {
-      if (row.length < cellsMin || row.slice(fields.length).some((cell) => cell !== ""))
-        throw new InputError(`${where} has ${plural(row.length, "cell")}, and the header has ${fields.length}`);
-      const entries = named.map(([column, field]) => {
-        const wanted = Object.hasOwn(properties, field) ? properties[field] : undefined;
-        const cell = { what: `"${field}" in ${where}`, delimiter, required: required.includes(field) };
-        return [field, readCell(row[column]!, wanted, cell)] as const;
-      });
-      return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
-    },
+function tableReader(header: Row, { delimiter }: Layout, { name, wanted, warn }: CsvFile): RowReader {
+  const fields = fieldsOf(header.cells, wanted, name);
+  const firstNamed = fields.findIndex((field) => field !== "");
+  const cellsMin = fields.findLastIndex((field) => field !== "") + 1;
+  const readValue = cellReader(wanted.root, wanted.root, { optional: false, delimiter });
+  const readRecord = recordReader(fields, wanted, delimiter);
+  const advice =
+    fields.length === 1
+      ? `if the whole line is one value, put it in quotes or give --header ${header.line}`
+      : `if the header is not on line ${header.line}, give its line with --header LINE`;
+  let labelsTold = false;
+  return (cells, where) => {
+    const stray = cells.findIndex((cell, column) => cell !== "" && column > firstNamed && !fields[column]);
+    if (cells.length < cellsMin || stray >= fields.length)
+      throw new InputError(
+        `${where} has ${plural(cells.length, "cell")}, and the header has ${fields.length}; ${advice}`,
+      );
+    if (stray >= 0)
+      throw new InputError(
+        `${where} has a value in column ${stray + 1}, which has no name; name the column, or ${advice}`,
+      );
+    // pandas and R write their row labels first, with no name.
+    if (!labelsTold && cells.slice(0, firstNamed).some((cell) => cell !== "")) {
+      labelsTold = true;
+      warn(
+        `left out the first ${firstNamed === 1 ? "column" : `${firstNamed} columns`} of ${name}: no name in the header`,
+      );
+    }
+    return wanted.list ? readValue(cells[firstNamed]!, where) : readRecord(cells, where);
+  };
+}
+
+/** Files that were joined end to end repeat their header. */
+function headerMatcher({ header }: Layout, { name, header: option }: CsvFile): (row: Row) => boolean {
+  const spellings = header?.cells.map(loosely) ?? [];
+  const names = new Set(spellings.filter((spelling) => spelling !== ""));
+  return (row) => {
+    if (!header || !row.cells.every((cell) => cell === "" || names.has(loosely(cell)))) return false;
+    if (new Set(filled(row).map(loosely)).size < names.size || (names.size === 1 && option)) return false;
+    if (names.size > 1 && row.cells.every((cell, column) => loosely(cell) === (spellings[column] ?? ""))) return true;
+    throw new InputError(
+      names.size > 1
+        ? `line ${row.line} of ${name} repeats the header with its columns in another order; give all rows one order`
+        : `line ${row.line} of ${name} may be the header again or a value; remove it, or give --header ${header.line} to keep it`,
+    );
+  };
+}
+
+/** Gives a function that is called with each row below the header, and says whether the records' section has ended. */
+function sectionTracker({ header, above }: Layout, { name, wanted, header: option }: CsvFile): (row: Row) => boolean {
+  const checkNoRival = (row: Row): void => {
+    if (option || namedBy(row, wanted) === 0 || missingFields(row.cells, wanted).length > 0) return;
+    const [first, second] = [row.line, header!.line].sort((a, b) => a - b);
+    throw new InputError(
+      `lines ${first} and ${second} of ${name} are in different sections, and each could be the header; choose one with --header LINE`,
+    );
+  };
+  const ownSection = above.findLastIndex(sectionOf);
+  for (const row of above.slice(0, Math.max(0, ownSection))) checkNoRival(row);
+
+  let ended = false;
+  return (row) => {
+    if (ended) checkNoRival(row);
+    if (ended || option === "none" || !sectionOf(row)) return ended;
+    if (ownSection < 0 && !option)
+      throw new InputError(
+        `${row.cells[0]} on line ${row.line} of ${name} may be a record or start another section; for a section, give --header ${header?.line ?? "LINE"} to stop there`,
+      );
+    return (ended = true);
   };
 }

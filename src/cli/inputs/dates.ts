@@ -3,6 +3,9 @@ import { InputError } from "../../values/errors.ts";
 /** No date is longer, and the patterns would be slow on text that is. */
 const charsMax = 100;
 const months = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+/** PostgreSQL leaves out the minutes of an offset that has none: 10:00:00+00. */
+const timePattern =
+  /(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?\s*(?:Z|UTC|GMT)?(?:([+-]\d\d)(?::?(\d\d))?)?$/i;
 
 /** Year, month and day, from any spelling that leaves no doubt. */
 function readDay(text: string, cell: string, what: string): number[] | undefined {
@@ -25,13 +28,21 @@ function readDay(text: string, cell: string, what: string): number[] | undefined
 /** A time without a zone is UTC, so that one file means the same on every machine. */
 export function readIsoDate(cell: string, format: string, what: string): string | undefined {
   if (cell.length > charsMax) return undefined;
-  const time = /(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?\s*(Z|UTC|[+-]\d\d:?\d\d)?$/i.exec(cell);
-  const day = readDay(cell.slice(0, time?.index), cell, what);
+  const time = timePattern.exec(cell);
+  const day = readDay(cell.slice(0, time?.index).replace(/^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+/i, ""), cell, what);
   if (!day || new Date(Date.UTC(day[0]!, day[1]! - 1, day[2])).getUTCDate() !== day[2] || day[1]! > 12)
     return undefined;
   const date = day.map((part) => String(part).padStart(2, "0")).join("-");
-  const [, hour = "0", minute = "00", second = "00", half, zone = "Z"] = time ?? [];
+  const [, hour = "0", minute = "00", second = "00", half, zoneHours, zoneMinutes = "00"] = time ?? [];
   const hours = half ? (Number(hour) % 12) + (half.toLowerCase() === "pm" ? 12 : 0) : Number(hour);
   if (format === "date") return hours + Number(minute) + Number(second) === 0 ? date : undefined;
-  return `${date}T${String(hours).padStart(2, "0")}:${minute}:${second}${/^[zu]/i.test(zone) ? "Z" : zone.replace(/(\d\d):?(\d\d)/, "$1:$2")}`;
+  return `${date}T${String(hours).padStart(2, "0")}:${minute}:${second}${zoneHours ? `${zoneHours}:${zoneMinutes}` : "Z"}`;
+}
+
+/** The same moment in UTC, for a schema that takes no offset: with its fraction of a second, and with three digits. */
+export function inUtc(iso: string): string[] {
+  const date = new Date(iso);
+  if (Number.isNaN(date.getTime())) return [];
+  const fraction = /\.\d+/.exec(iso)?.[0] ?? "";
+  return [date.toISOString().replace(/\.\d+/, fraction), ...(fraction.length <= 4 ? [date.toISOString()] : [])];
 }

@@ -2,12 +2,21 @@ import { InputError } from "../../values/errors.ts";
 import { parseJson } from "../../values/json.ts";
 import { limits } from "../../values/limits.ts";
 import { formatBytes } from "../../values/units.ts";
+import type { SkippedLines } from "./skipped.ts";
 import { place, splitLines, type InputRecord } from "./text.ts";
 
-export async function* readJsonLines(text: AsyncIterable<string>, name: string): AsyncGenerator<InputRecord> {
+export async function* readJsonLines(
+  text: AsyncIterable<string>,
+  name: string,
+  skipped: SkippedLines,
+): AsyncGenerator<InputRecord> {
   let index = 0;
   for await (const [line, number] of splitLines(text, name)) {
-    if (line.trim() === "") continue;
+    if (line.trim() === "") {
+      skipped.add("empty", number);
+      continue;
+    }
+    skipped.flush();
     const where = place(name, index++, number);
     // Files that were joined end to end keep their byte order marks, which `trim` takes off.
     yield { value: parseJson(line.trim(), where), where };
@@ -24,7 +33,7 @@ export async function* readJsonDocument(text: AsyncIterable<string>, name: strin
       `${name} is one JSON text of more than ${formatBytes(limits.valueBytes)}; write it as JSON Lines, one record on each line`,
     );
   }
-  const value = parseJson(whole.trim(), name);
+  const value = parseJson(whole.trimEnd(), name);
   for (const [index, record] of (Array.isArray(value) ? value : [value]).entries())
     yield { value: record, where: place(name, index) };
 }

@@ -1,101 +1,187 @@
-import { parse, type Info, type Options } from "csv-parse/sync";
+// Finds the separator and the header of a CSV file from its first rows, for `csv.ts`. Where a wrong choice would lose or
+// invent a record, it refuses the file and names the option that settles the matter.
+import { listsAllFields } from "../../values/description/json-schema.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
-import type { JsonSchema } from "../../values/description/json-schema.ts";
 import { plural } from "../../values/units.ts";
+import { fieldFor, missingFields, type Wanted } from "./columns.ts";
+import { cellLikeData, headerIndex, headsColumn, isName, width } from "./header.ts";
+import { columnsMax, filled, NO_DELIMITER, readRows, sectionOf, type Row } from "./rows.ts";
+import type { Warn } from "./skipped.ts";
 
-/** How a CSV file is laid out. */
-export interface Layout {
-  delimiter: string;
-  /** The last line of what comes before the header: a title, a note. */
-  titleEnd: number;
-  /** The field of each column, spelled as the schema does; empty for a column with no name. */
-  fields: string[];
+/** What `--header` says: the line of the header, or that the file is a list of values with no header. */
+export type HeaderOption = number | "none";
+
+export interface CsvFile {
+  name: string;
+  ending: string;
+  wanted: Wanted;
+  header: HeaderOption | undefined;
+  warn: Warn;
 }
 
-export interface Row {
-  record: string[];
-  info: Info;
+export interface Layout {
+  delimiter: string;
+  /** The file's first line, or its second if the first is Excel's `sep=;`. */
+  firstLine: number;
+  /** Undefined for a list of values, and for a file whose start has no row. */
+  header?: Row;
+  /** The rows above the header that are not empty. */
+  above: Row[];
+}
+
+/** The start of the file, as one separator splits it. */
+interface Reading {
+  delimiter: string;
+  above: Row[];
+  header: Row;
+  body: Row[];
 }
 
 const delimiters = [",", ";", "\t", "|"];
-const titleRowsMax = 20;
-/** As many as a spreadsheet has. */
-const columnsMax = 16_384;
+const rowsMax = 200;
 
-export function csvOptions(delimiter: string): Options {
-  return {
-    delimiter,
-    record_delimiter: ["\r\n", "\n", "\r"],
-    relax_column_count: true,
-    // Further delimiters count as text, so that a row of nothing else is held to the size of a record.
-    ignore_last_delimiters: columnsMax + 1,
-    relax_quotes: true,
-    trim: true,
-    skip_empty_lines: true,
-    skip_records_with_empty_values: true,
-  };
+export function fromLine(text: string, line: number): string {
+  const lineBreak = /\r\n?|\n/g;
+  for (let at = 1; at < line; at++) if (!lineBreak.test(text)) return "";
+  return text.slice(lineBreak.lastIndex);
 }
 
-/** "File Name", "file_name" and "fileName" are one name. */
-export function loosely(name: string): string {
-  return name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "") || name;
+export async function findLayout(head: string, file: CsvFile): Promise<Layout> {
+  const { name, ending, wanted, header: option } = file;
+  const stated = /^"?sep=([^"\r\n])"?\1*(?:[\r\n]|$)/i.exec(head)?.[1];
+  const firstLine = stated ? 2 : 1;
+  const usual = stated ?? (ending === ".tsv" ? "\t" : ",");
+  if (option === "none") return { delimiter: NO_DELIMITER, firstLine, above: [] };
+
+  const certain = stated ?? (ending === ".tsv" && head.includes("\t"));
+  const readings: Reading[] = [];
+  for (const delimiter of certain ? [usual] : new Set([usual, ...delimiters])) {
+    const rows = await firstRows(fromLine(head, option ?? firstLine), {
+      name,
+      delimiter,
+      firstLine: option ?? firstLine,
+    });
+    const index = option ? 0 : wanted.fields.size > 0 ? indexByFields(rows, wanted) : headerIndex(rows);
+    if (rows[index])
+      readings.push({ delimiter, above: rows.slice(0, index), header: rows[index], body: rows.slice(index + 1) });
+  }
+  if (option && readings[0]?.header.line !== option)
+    throw new InputError(`--header is ${option}, but no header can be read on line ${option} of ${name}`);
+  // The file has no row, or its first cannot be read. `csv.ts` finds out which when it reads on.
+  if (readings.length === 0) return { delimiter: usual, firstLine, above: [] };
+
+  const best = bestReading(readings, file);
+  if (best.header.cells.length > columnsMax)
+    throw new InputError(`${name} has more than ${plural(columnsMax, "column")}`);
+  const named = namedBy(best.header, wanted) > 0;
+  if (!option && !named) checkNoSections(best, name);
+  if (!option && wanted.list) return { delimiter: listDelimiter(readings[0]!, best, file), firstLine, above: [] };
+  checkFields(best, file);
+  if (!option && !named) checkIsHeader(best, file);
+  const delimiter = option && best.header.cells.length === 1 ? NO_DELIMITER : best.delimiter;
+  return { delimiter, firstLine, header: best.header, above: best.above };
 }
 
-function filled(row: readonly string[]): number {
-  return row.filter((cell) => cell !== "").length;
+/** The rows that are not empty, up to the first that cannot be read. The whole file is read later, and refused then. */
+async function firstRows(head: string, options: Parameters<typeof readRows>[1]): Promise<Row[]> {
+  const rows: Row[] = [];
+  try {
+    for await (const row of readRows([head], options)) {
+      // An empty row is all separators, also when it is split at another one.
+      if (row.cells.some((cell) => /[^,;|\s]/.test(cell))) rows.push(row);
+      if (rows.length === rowsMax) break;
+    }
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+  }
+  return rows;
 }
 
-/**
- * With a schema, the header is the row that names most of its fields. Without, it is the first row as wide as the table.
- * `score` says how well the delimiter suits the file, the weightiest figure first.
- */
-function locate(rows: string[][], known: readonly string[]): { skipped: number; score: number[] } {
-  const top = rows.slice(0, titleRowsMax);
-  const matches = top.map((row) => row.filter((cell) => known.includes(loosely(cell))).length);
-  const named = Math.max(0, ...matches);
-  const widths = rows.map((row) => row.length);
-  const count = (width: number): number => widths.filter((other) => other === width).length;
-  // The commonest width. Rows that are split count double, since titles and notes are not.
-  const width =
-    [...new Set(widths)].sort((a, b) => count(b) * Math.min(b, 2) - count(a) * Math.min(a, 2) || b - a)[0] ?? 0;
-  const fullest = Math.max(0, ...top.filter((row) => row.length >= width).map(filled));
-  const isHeader = (row: string[]): boolean =>
-    row.length >= width && (filled(row) === fullest || filled(row) > Math.max(1, fullest / 2));
-  const skipped = named > 0 ? matches.indexOf(named) : Math.max(0, top.findIndex(isHeader));
-  const body = rows.slice(skipped);
-  const regular = body.filter((row) => row.length === body[0]!.length).length / body.length;
-  // A mark that is only inside some values of a one-column file must not pass for its delimiter.
-  const splits = body[0] !== undefined && body[0].length > 1 && (skipped === 0 || (body.length > 1 && regular > 0.6));
-  return { skipped, score: [named, splits ? regular : 0, -skipped, body[0]?.length ?? 0] };
+export function namedBy({ cells }: Row, wanted: Wanted): number {
+  return new Set(cells.flatMap((cell) => fieldFor(cell, wanted) ?? [])).size;
 }
 
-/** Reads the layout off the start of the file. */
-export function findLayout(head: string, schema: JsonSchema | undefined, name: string): Layout | undefined {
-  const properties = Object.keys(schema?.properties ?? {});
-  const known = properties.map(loosely);
-  const [best] = delimiters
-    .map((delimiter) => {
-      const options = { ...csvOptions(delimiter), to: 200, skip_records_with_error: true, info: true };
-      const parsed = parse(head, options) as unknown as Row[];
-      const rows = parsed.map(({ record }) => record);
-      return { delimiter, parsed, ...locate(rows, known) };
+/** The header is the row that names the most fields. Of several, it is the widest, since a note may name one too. */
+function indexByFields(rows: readonly Row[], wanted: Wanted): number {
+  const scores = rows.map((row, index) => namedBy(row, wanted) * (columnsMax + 2) + width(row, rows[index + 1]));
+  const index = scores.indexOf(Math.max(...scores));
+  return rows[index] && namedBy(rows[index], wanted) > 0 ? index : headerIndex(rows);
+}
+
+/** Among equals the first reading wins, which has the separator that the file's ending suggests. */
+function bestReading(readings: Reading[], { name, wanted }: CsvFile): Reading {
+  const [best, next] = readings
+    .map((reading) => {
+      const { header, body } = reading;
+      const regular = body.filter(({ cells }) => cells.length === header.cells.length).length;
+      const fit = header.cells.length === 1 ? -1 : body.length === 0 ? 1 : regular / body.length;
+      // Text rarely holds a tab, so tabs that fit are the separator.
+      return { reading, named: namedBy(header, wanted), fit: fit === 1 && reading.delimiter === "\t" ? 2 : fit };
     })
-    .sort((a, b) => b.score.map((score, index) => score - a.score[index]!).find((difference) => difference) ?? 0);
-  const header = best!.parsed[best!.skipped]?.record;
-  if (!header) return undefined;
-  if (header.length > columnsMax) throw new InputError(`${name} has more than ${plural(columnsMax, "column")}`);
-
-  const fields = header.map((cell) =>
-    properties.includes(cell) ? cell : (properties[known.indexOf(loosely(cell))] ?? cell),
-  );
-  const twice = fields.toSorted().find((field, index, sorted) => field !== "" && field === sorted[index + 1]);
-  if (twice) throw new InputError(`${name} has two columns named "${excerpt(twice)}"`);
-  const missing = schema?.required?.filter((field) => !fields.includes(field)) ?? [];
-  if (missing.length > 0 || (known.length > 0 && best!.score[0] === 0)) {
-    const wanted = missing.length > 0 ? missing : properties;
+    .sort((a, b) => b.named - a.named || b.fit - a.fit);
+  if (next?.named === best!.named && next.fit === 1 && best!.fit === 1) {
+    const [one, other] = [best!.reading.delimiter, next.reading.delimiter];
     throw new InputError(
-      `${name} has no column "${wanted.join('", "')}"; its header row has "${excerpt(header.slice(0, 20).join('", "'), 300)}"`,
+      `the cells of ${name} may be separated by "${one}" or by "${other}"; say which with a first line such as sep=${other}`,
     );
   }
-  return { delimiter: best!.delimiter, titleEnd: best!.parsed[best!.skipped - 1]?.info.lines ?? 0, fields };
+  return best!.reading;
+}
+
+function checkNoSections({ above, header, body }: Reading, name: string): void {
+  const sections = [...above, header, ...body]
+    .filter(sectionOf)
+    .map(({ cells, line }) => `${cells[0]} on line ${line}`);
+  if (sections.length === 0) return;
+  throw new InputError(
+    `${name} has sections (${excerpt(sections.join(", "), 300)}); give the line of the records' header with --header LINE`,
+  );
+}
+
+/** A schema that takes single values cannot show whether the first line is one of them, so a name there is refused. */
+function listDelimiter(usual: Reading, best: Reading, { name, ending }: CsvFile): string {
+  const [first, ...rest] = [...usual.above, usual.header, ...usual.body] as [Row, ...Row[]];
+  // A plain list of words has no header. A .csv or a .tsv usually has one.
+  const isTable = ending === ".csv" || ending === ".tsv";
+  if (isName(first.cells[0]!) && (isTable || headsColumn(first, rest))) throw headerOrValue(first, name);
+  return best.above.length === 0 ? best.delimiter : usual.delimiter;
+}
+
+function headerOrValue({ cells, line }: Row, name: string): InputError {
+  return new InputError(
+    `"${excerpt(cells.join(" ").trim())}" on line ${line} of ${name} may be a header or the first value; give --header LINE if the file has a header, or --header none for a list of values`,
+  );
+}
+
+function checkFields({ header }: Reading, { name, wanted }: CsvFile): void {
+  if (wanted.list && filled(header).length > 1)
+    throw new InputError(
+      `the workflow takes a single value, and ${name} has ${plural(filled(header).length, "column")}`,
+    );
+  let missing = missingFields(header.cells, wanted);
+  // With only optional fields, every record would be empty.
+  if (missing.length === 0 && namedBy(header, wanted) === 0 && wanted.objects.every(listsAllFields))
+    missing = [...new Set(wanted.fields.values())].reverse();
+  if (missing.length === 0) return;
+  const found = excerpt(header.cells.slice(0, 20).join('", "'), 300);
+  throw new InputError(
+    `${name} has no column "${missing.join('", "')}"; its header row has "${found}" (line ${header.line})`,
+  );
+}
+
+/** No schema confirms the header, and a first record that was taken for one would be lost. */
+function checkIsHeader({ header, body }: Reading, { name, warn }: CsvFile): void {
+  if (width(header, body[0]) > 1) {
+    const cell = cellLikeData(header, body);
+    if (cell === undefined) return;
+    throw new InputError(
+      `line ${header.line} of ${name} must be a header, but "${excerpt(cell)}" looks like data; add a header row, or give the header's line with --header LINE`,
+    );
+  }
+  // If every row below can be split, the first line may be the title of a table.
+  const splits = delimiters.some((mark) => body.every(({ cells }) => cells.some((cell) => cell.includes(mark))));
+  if (splits || !headsColumn(header, body)) throw headerOrValue(header, name);
+  warn(
+    `took "${excerpt(filled(header)[0]!)}" on line ${header.line} of ${name} for a header; if it is a value, give --header none`,
+  );
 }

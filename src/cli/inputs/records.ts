@@ -1,8 +1,15 @@
 import { extname } from "node:path";
+import { alternatives, type JsonSchema } from "../../values/description/json-schema.ts";
+import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
-import type { JsonSchema } from "../../values/description/json-schema.ts";
+import { expected } from "../../values/units.ts";
+import { wantedBy, type Wanted } from "./columns.ts";
 import { readJsonDocument, readJsonLines } from "./json.ts";
+import type { HeaderOption } from "./layout.ts";
+import { SkippedLines, type Warn } from "./skipped.ts";
 import { peek, readText, type InputRecord } from "./text.ts";
+
+const jsonEndings = [".json", ".jsonl", ".ndjson"];
 
 function isJson(text: string): boolean {
   try {
@@ -23,21 +30,48 @@ function firstLine(head: string): { line: string; ended: boolean; more: boolean 
 }
 
 /** The file's ending tells CSV from JSON where it can. People give both kinds of JSON either ending. */
-function formatOf(ending: string, head: string, schema: JsonSchema | undefined): "csv" | "lines" | "document" {
+function formatOf(ending: string, head: string, wanted: Wanted): "csv" | "lines" | "document" {
   if (ending === ".csv" || ending === ".tsv") return "csv";
   const { line, more } = firstLine(head);
   const namedLines = ending === ".jsonl" || ending === ".ndjson";
   const whole = isJson(line);
+  if (!jsonEndings.includes(ending)) {
+    // The second pattern is a section, such as [Header].
+    if (!whole && (!/^[[{]/.test(line) || /^\[[a-z][\w -]*]/i.test(line))) return "csv";
+    // A quoted header and a list of numeric ids are valid JSON too, but not of the type that the schema takes.
+    const takesOnly = (kind: string): boolean =>
+      alternatives(wanted.root, wanted.root).every(({ type }) => type === kind);
+    if ((line.startsWith('"') && takesOnly("object")) || (/^\d/.test(line) && takesOnly("string"))) return "csv";
+  }
   // A lone list is the list of the records, unless the name says that it is one and the schema may take it.
-  if (line.startsWith("[")) return whole && (more || (namedLines && schema?.type !== "object")) ? "lines" : "document";
-  if (whole || namedLines) return "lines";
-  if (ending !== ".json" && !line.startsWith("{")) return "csv";
-  return line === "" ? "lines" : "document";
+  if (line.startsWith("["))
+    return whole && (more || (namedLines && wanted.objects.length === 0)) ? "lines" : "document";
+  return whole || namedLines || line === "" ? "lines" : "document";
+}
+
+export interface ReadOptions {
+  /** The text of `--header`. */
+  header?: string;
+  /** Hears of each line that gave no record. */
+  warn: Warn;
+}
+
+function readHeaderOption(text: string | undefined, ending: string): HeaderOption | undefined {
+  if (text === undefined) return undefined;
+  if (jsonEndings.includes(ending)) throw new InputError(`--header is for CSV and lists, not for a ${ending} file`);
+  if (!/^([1-9]\d{0,8}|none)$/.test(text)) throw expected("--header", 'a line number or "none"', text);
+  return text === "none" ? text : Number(text);
 }
 
 /** The records of a file of JSON Lines, a JSON array or CSV. "-" is stdin. The line formats are read as they come. */
-export async function* readRecords(path: string, schema: JsonSchema | undefined): AsyncGenerator<InputRecord> {
+export async function* readRecords(
+  path: string,
+  schema: JsonSchema | undefined,
+  { header: headerText, warn }: ReadOptions,
+): AsyncGenerator<InputRecord> {
   const name = path === "-" ? "stdin" : path;
+  const ending = extname(path).toLowerCase();
+  const header = readHeaderOption(headerText, ending);
 
   let looked = 0;
   const [head, text] = await peek(readText(path, name), (start) => {
@@ -48,7 +82,21 @@ export async function* readRecords(path: string, schema: JsonSchema | undefined)
     return start.length > limits.valueBytes || (ended && (more || !line.startsWith("[")));
   });
 
-  const format = formatOf(extname(path).toLowerCase(), head, schema);
-  if (format === "csv") yield* (await import("./csv.ts")).readCsv(text, name, schema);
-  else yield* (format === "lines" ? readJsonLines : readJsonDocument)(text, name);
+  const wanted = wantedBy(schema);
+  const format = header ? "csv" : formatOf(ending, head, wanted);
+  const skipped = new SkippedLines(name, warn);
+  const records =
+    format === "csv"
+      ? (await import("./csv.ts")).readCsv(text, { name, ending, wanted, header, warn }, skipped)
+      : (format === "lines" ? readJsonLines : readJsonDocument)(text, name, skipped);
+  let found = false;
+  try {
+    for await (const record of records) {
+      found = true;
+      yield record;
+    }
+  } finally {
+    skipped.end();
+  }
+  if (!found) warn(`${name} has no records`);
 }

@@ -1,0 +1,86 @@
+// Matches the columns of a CSV file with the fields of the workflow's schema, and makes a record of each row.
+import { alternatives, fieldOf, neededFields, type JsonSchema } from "../../values/description/json-schema.ts";
+import { findMisfits } from "../../values/description/misfits.ts";
+import { excerpt, InputError } from "../../values/errors.ts";
+import { cellReader } from "./cells.ts";
+
+/** What the schema asks of a file. */
+export interface Wanted {
+  root: JsonSchema;
+  /** The objects that a row may become: one, or several for a union. */
+  objects: JsonSchema[];
+  /** The field for each name, by its exact and its loose spelling. */
+  fields: Map<string, string>;
+  /** The schema takes no object, so the file is a list of single values. */
+  list: boolean;
+}
+
+/** "File Name", "file_name" and "fileName" are one name. */
+export function loosely(name: string): string {
+  return name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "") || name;
+}
+
+export function wantedBy(root: JsonSchema = {}): Wanted {
+  const options = alternatives(root, root);
+  const objects = options.filter(({ type, properties }) => type === "object" || properties);
+  const names = objects.flatMap(({ properties = {} }) => Object.keys(properties));
+  const spellings = [...names.map((name) => [loosely(name), name]).reverse(), ...names.map((name) => [name, name])];
+  const takesOneKind = ({ type, "x-kind": kind, ...rest }: JsonSchema): boolean =>
+    kind === undefined ? type !== undefined || "enum" in rest || "const" in rest : kind !== "preprocess";
+  const list = objects.length === 0 && options.every(takesOneKind);
+  return { root, objects, fields: new Map(spellings as [string, string][]), list };
+}
+
+export function fieldFor(cell: string, { fields }: Wanted): string | undefined {
+  return fields.get(cell) ?? fields.get(loosely(cell));
+}
+
+/** The fields that the header lacks, for the kind of object that lacks the fewest. */
+export function missingFields(header: readonly string[], wanted: Wanted): string[] {
+  const present = new Set(header.map((cell) => fieldFor(cell, wanted)));
+  const missing = wanted.objects.map((object) => neededFields(object, wanted.root).filter((key) => !present.has(key)));
+  return missing.sort((a, b) => a.length - b.length)[0] ?? [];
+}
+
+/** The field of each column, spelled as the schema does. It is empty for a column with no name. */
+export function fieldsOf(header: readonly string[], wanted: Wanted, name: string): string[] {
+  const fields = header.map((cell) => (cell && fieldFor(cell, wanted)) ?? cell);
+  const twice = fields.toSorted().find((field, index, sorted) => field !== "" && field === sorted[index + 1]);
+  if (twice) throw new InputError(`${name} has two columns named "${excerpt(twice)}"`);
+  return fields;
+}
+
+type RecordReader = (cells: readonly string[], where: string) => unknown;
+
+export function recordReader(fields: readonly string[], wanted: Wanted, delimiter: string): RecordReader {
+  const objects = wanted.objects.length > 0 ? wanted.objects : [{}];
+  const readers = objects.map((object) => objectReader(object, fields, wanted, delimiter));
+  if (readers.length === 1) return readers[0]!;
+  // A column may have another type in each object of a union, so the row is read as each until one reading fits.
+  return (cells, where) => {
+    const results = readers.map((read) => {
+      try {
+        const value = read(cells, where);
+        return { value, misfits: findMisfits(wanted.root, value).length };
+      } catch (error) {
+        // A cell that is ambiguous explains more than a misfit does.
+        return { error: error as Error, misfits: 0.5 };
+      }
+    });
+    const { value, error } = results.sort((a, b) => a.misfits - b.misfits)[0]!;
+    if (error) throw error;
+    return value;
+  };
+}
+
+function objectReader(object: JsonSchema, fields: readonly string[], wanted: Wanted, delimiter: string): RecordReader {
+  const columns = [...fields.entries()].flatMap(([column, field]) => {
+    if (field === "") return [];
+    const optional = wanted.fields.get(field) === field && !object.required?.includes(field);
+    return { column, field, read: cellReader(fieldOf(object, field) ?? {}, wanted.root, { optional, delimiter }) };
+  });
+  return (cells, where) => {
+    const entries = columns.map(({ column, field, read }) => [field, read(cells[column]!, `"${field}" in ${where}`)]);
+    return Object.fromEntries(entries.filter(([, value]) => value !== undefined)) as unknown;
+  };
+}

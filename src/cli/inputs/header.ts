@@ -1,0 +1,65 @@
+// Tells a header from a record by how its cells look, for `layout.ts` to use when no schema names the columns. Each
+// function answers yes only on clear evidence. Where there is none, the file is refused and the user says what it is.
+import { filled, type Row } from "./rows.ts";
+
+/** Words only, as in "File name" or "sample_id". */
+export function isName(cell: string): boolean {
+  return /^#? ?\p{L}[\p{L}\p{M} _-]*$/u.test(cell);
+}
+
+/** A number, a date, an address or a path. Nobody names a column so. */
+function isValue(cell: string): boolean {
+  return (/\d/.test(cell) && !/\p{L}{2}/u.test(cell) && !/^\p{L}/u.test(cell)) || /\S@\S|:\/\/|^\.{0,2}\//.test(cell);
+}
+
+function extension(cell: string): string | undefined {
+  return /\.[a-z\d]{2,5}$/.exec(cell)?.[0];
+}
+
+/** Like `isValue`, but also such as "RUN001" or "a.png", which could be a name if the cells below were not alike. */
+function couldBeValue(cell: string): boolean {
+  return isValue(cell) || /\d/.test(cell) || extension(cell) !== undefined;
+}
+
+/** Whether some column has a name at the top, and below that only cells which pass the test. */
+function hasNamedColumn(header: Row, body: readonly Row[], test: (cell: string) => boolean): boolean {
+  return header.cells.some((top, column) => {
+    const below = isName(top) ? body.flatMap(({ cells }) => cells[column] || []) : [];
+    return below.length > 0 && below.every(test);
+  });
+}
+
+/** The first cell of the row that looks like the data below it, unless another column shows that the row is a header. */
+export function cellLikeData(row: Row, body: readonly Row[]): string | undefined {
+  if (hasNamedColumn(row, body, isValue)) return undefined;
+  // The same header again, as in files that were joined, says nothing about the data.
+  const below = body.find(({ cells }) => cells.join() !== row.cells.join())?.cells ?? [];
+  const masked = (cell: string): string => cell.replace(/\d+/g, "0");
+  return row.cells.find((cell, column) => {
+    const other = below[column] ?? "";
+    if (cell === "") return false;
+    return isValue(cell) || masked(cell) === masked(other) || (extension(cell) && extension(cell) === extension(other));
+  });
+}
+
+/** Whether the first line of a single column is a name, and no other line is. */
+export function headsColumn(row: Row, body: readonly Row[]): boolean {
+  return hasNamedColumn(row, body, couldBeValue);
+}
+
+/** The number of columns that the row names. pandas and R leave the cell above their row labels empty. */
+export function width(row: Row, next: Row | undefined): number {
+  return filled(row).length + (row.cells[0] === "" && next?.cells[0] ? 1 : 0);
+}
+
+/** The index of the header among rows that are not empty. Rows above it are titles, which takes evidence. */
+export function headerIndex(rows: readonly Row[]): number {
+  const widths = rows.map((row, index) => width(row, rows[index + 1]));
+  const index = widths.indexOf(Math.max(...widths));
+  if (index <= 0) return 0;
+  const [header, body] = [rows[index]!, rows.slice(index + 1)];
+  if (filled(header).some(isValue)) return 0;
+  const setApart = rows[index - 1]!.lastLine + 1 < header.line && body[0]?.line === header.lastLine + 1;
+  const allNames = filled(header).every(isName) && cellLikeData(header, body) === undefined;
+  return hasNamedColumn(header, body, isValue) || (allNames && (setApart || headsColumn(header, body))) ? index : 0;
+}

@@ -1,0 +1,42 @@
+// Tells the user about the lines of a file of inputs that gave no record. The readers of CSV and JSON Lines call it.
+import { plural } from "../../values/units.ts";
+
+export type Warn = (message: string) => void;
+
+/** After this many messages, further lines are only counted. */
+const messagesMax = 10;
+
+export class SkippedLines {
+  readonly #name: string;
+  readonly #warn: Warn;
+  #range: { first: number; last: number; reason: string } | undefined;
+  #messages = 0;
+  readonly #untold = new Map<string, number>();
+
+  constructor(name: string, warn: Warn) {
+    this.#name = name;
+    this.#warn = warn;
+  }
+
+  /** Adjacent lines with one reason share a message. The reasons must come from a small set, since each is counted. */
+  add(reason: string, first: number, last = first): void {
+    if (last < first) return;
+    if (this.#range?.reason !== reason || this.#range.last + 1 !== first) this.flush();
+    this.#range = { first: this.#range?.first ?? first, last, reason };
+  }
+
+  /** Called before each record, so that the user of a stream does not have to wait for the end of the file. */
+  flush(): void {
+    if (!this.#range) return;
+    const { first, last, reason } = this.#range;
+    this.#range = undefined;
+    if (++this.#messages > messagesMax) this.#untold.set(reason, (this.#untold.get(reason) ?? 0) + last - first + 1);
+    else this.#warn(`skipped ${first === last ? "line" : `lines ${first} to`} ${last} of ${this.#name}: ${reason}`);
+  }
+
+  end(): void {
+    this.flush();
+    for (const [reason, count] of this.#untold)
+      this.#warn(`skipped ${plural(count, "more line")} of ${this.#name}: ${reason}`);
+  }
+}
