@@ -176,6 +176,7 @@ test("of a sheet with sections, only the one that the schema or --header picks i
 
 test.each([
   ["list.csv", ",name\n0,ann\n1,bob\n", undefined, undefined, [{ name: "ann" }, { name: "bob" }]],
+  ["list.csv", "# From the CRM\nname,city\nann,Bern\n", undefined, undefined, [{ name: "ann", city: "Bern" }]],
   ["list.csv", "RUN001\nRUN002\n", z.string(), undefined, ["RUN001", "RUN002"]],
   ["list.txt", "1\n007\n", z.string(), undefined, ["1", "007"]],
   ["list.txt", "ann\nbob\n", z.string(), undefined, ["ann", "bob"]],

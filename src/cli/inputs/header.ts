@@ -59,7 +59,8 @@ export function headerIndex(rows: readonly Row[]): number {
   if (index <= 0) return 0;
   const [header, body] = [rows[index]!, rows.slice(index + 1)];
   if (filled(header).some(isValue)) return 0;
-  const setApart = rows[index - 1]!.lastLine + 1 < header.line && body[0]?.line === header.lastLine + 1;
+  const belowGap = rows[index - 1]!.lastLine + 1 < header.line && body[0]?.line === header.lastLine + 1;
+  const setApart = belowGap || rows.slice(0, index).every(({ cells }) => cells[0]!.startsWith("# "));
   const allNames = filled(header).every(isName) && cellLikeData(header, body) === undefined;
   return hasNamedColumn(header, body, isValue) || (allNames && (setApart || headsColumn(header, body))) ? index : 0;
 }
