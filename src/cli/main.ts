@@ -10,6 +10,9 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit(error.code === "EPIPE" ? 141 : 1);
 });
 process.stderr.on("error", () => {});
+// `nohup` makes a program ignore SIGHUP, and Node undoes that as it starts. What remains of `nohup` is that no output
+// goes to a terminal, and then the loss of the terminal is no reason to stop.
+if (!process.stdout.isTTY && !process.stderr.isTTY) process.on("SIGHUP", () => {});
 
 try {
   await buildProgram().parseAsync();

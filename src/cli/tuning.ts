@@ -25,12 +25,10 @@ async function load(kind: keyof Strategies, text: string | undefined): Promise<u
   if (text === undefined || /^\w*$/.test(text)) return text;
   const file = resolve(text);
   if (!existsSync(file)) throw new InputError(`--${kind}: there is no file ${text}`);
-  const { createJiti } = await import("jiti");
-  const module = await createJiti(file, { interopDefault: false })
-    .import<{ default?: unknown }>(file)
-    .catch((error: unknown) => {
-      throw new InputError(`--${kind}: ${text} does not load: ${messageOf(error)}`);
-    });
+  const { installLoader } = await import("../execute/loader/loader.ts");
+  const module = (await installLoader().import(file).catch((error: unknown) => {
+    throw new InputError(`--${kind}: ${text} does not load: ${messageOf(error)}`);
+  })) as { default?: unknown };
   if (module.default) return module.default;
   throw new InputError(`--${kind}: ${text} must have the strategy as its default export`);
 }

@@ -1,5 +1,5 @@
 import type { Printed } from "../dispatcher/dispatcher.ts";
-import type { SlotProcess } from "../execute/slot/process.ts";
+import { SlotProcess } from "../execute/slot/process.ts";
 import { writeStderr } from "../execute/stderr.ts";
 import { loadFiles } from "../node/code.ts";
 import { defaultDrainMs, Node } from "../node/node.ts";
@@ -52,15 +52,13 @@ export async function open(options: OpenOptions): Promise<Client> {
     return url;
   });
   const store = storeLocation(options.store);
-  const load = (): SlotProcess => loadFiles(options.workflows, filesLocation(store, options.files));
-
-  const first = load();
+  const first = loadFiles(options.workflows, filesLocation(store, options.files));
   const client = await connect({ store }).catch((error: unknown) => {
     first.kill();
     throw error;
   });
   const pools = new Pools(client, async (pool) => {
-    const code = pool === SHARED_POOL ? first : load();
+    const code = pool === SHARED_POOL ? first : new SlotProcess(first.setup);
     const node = await Node.start({
       space: client.space,
       pool,

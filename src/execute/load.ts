@@ -1,8 +1,6 @@
-import { realpathSync } from "node:fs";
-import { createRequire } from "node:module";
+// Loads the workflow files in a worker, finds the workflows that they export, and explains a file that does not load.
 import { relative } from "node:path";
 import { fileURLToPath } from "node:url";
-import type * as Jiti from "jiti";
 import { decode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { toFailure } from "../values/failure.ts";
@@ -10,10 +8,9 @@ import { validate } from "../values/schema.ts";
 import { definitionOf, family, type Definition } from "../workflow/definition.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { scheduledInput } from "../workflow/schedule.ts";
-
-// `import` would scan jiti's bundle for its exports, which adds a third to the start of every slot.
-const require = createRequire(import.meta.url);
-const { createJiti } = require("jiti") as typeof Jiti;
+import { installLoader } from "./loader/loader.ts";
+import { importerSuffix } from "./loader/require-hooks.ts";
+import { codeDigest, type Snapshot } from "./loader/snapshot.ts";
 
 /** A workflow that a file exports. */
 export interface Export {
@@ -22,35 +19,42 @@ export interface Export {
   isDefault: boolean;
 }
 
-/** Runs the files, with no build step, and gives the workflows that they export and all that those call. */
-export async function loadWorkflows(
-  files: readonly string[],
-): Promise<{ exports: Export[]; definitions: Definition[] }> {
-  const entry = fileURLToPath(new URL("../index.js", import.meta.url));
+export interface Loaded {
+  exports: Export[];
+  /** The workflows that the files export, and all that those call. */
+  definitions: Definition[];
+  /** The digest of each workflow's code, by the hash of its graph. */
+  codeDigests: Record<string, string>;
+  snapshot: Snapshot;
+}
+
+/** Runs the files, from the snapshot if one is given and otherwise as they are on disk. */
+export async function loadWorkflows(files: readonly string[], snapshot?: Snapshot): Promise<Loaded> {
+  const loader = installLoader(snapshot);
+  loader.add(files);
   const exports: Export[] = [];
   const roots: Definition[] = [];
+  const codeDigests: Record<string, string> = {};
   for (const file of files) {
-    // The alias lets a lone file run under a global install.
-    const jiti = createJiti(file, {
-      alias: { flyball: entry },
-      nativeModules: ["flyball"],
-      interopDefault: false,
-      tsconfigPaths: true,
-    });
-    const module = await jiti.import<Record<string, unknown>>(file).catch((error: unknown) => {
-      throw new InputError(explain(file, error));
+    const entry = loader.snapshot.entries[file]!;
+    const module = await loader.import(file).catch((error: unknown) => {
+      throw new InputError(explain(entry, error));
     });
     const found = exportsOf(module);
     if (found.length === 0) {
       throw new InputError(`${shown(file)} exports no workflow; end it with \`export default workflow(…)\``);
     }
+    const digest = codeDigest(loader.snapshot, entry);
     for (const [definition, isDefault] of found) {
+      // A workflow that is only called has the digest of the first file that calls it.
+      for (const { hash } of family([definition])) codeDigests[hash] ??= digest;
+      codeDigests[definition.hash] = digest;
       await checkSchedule(definition, file);
       roots.push(definition);
       exports.push({ file, hash: definition.hash, isDefault });
     }
   }
-  return { exports, definitions: family(roots) };
+  return { exports, definitions: family(roots), codeDigests, snapshot: loader.snapshot };
 }
 
 /** Better now than at three in the morning. */
@@ -78,15 +82,19 @@ function shown(path: string): string {
 }
 
 /** One message that starts with the file and line at fault. */
-function explain(file: string, error: unknown): string {
+function explain(entry: string, error: unknown): string {
   const { name, message, stack = "" } = toFailure(error);
-  const syntax = /^\w+Error: ([^]*?)\s+(\/[^\n]*?):(\d+):\d+\s*$/.exec(message);
-  if (syntax) return `${shown(syntax[2]!)}:${syntax[3]}: syntax error: ${syntax[1]!.replace(/^\/.*?: /, "")}`;
+  const syntax = name === "SyntaxError" && /^(\/.*?):(\d+): ([^]*)/.exec(message);
+  if (syntax) return `${shown(syntax[1]!)}:${syntax[2]}: syntax error: ${syntax[3]}`;
+  const missing = /^Cannot find (?:module|package) ('.*') imported from (.*)/.exec(message);
+  if (missing) return `${shown(missing[2]!.split(importerSuffix)[0]!)}: Cannot find module ${missing[1]}`;
 
-  const frames = [...stack.matchAll(/(?:file:\/\/)?(\/[^()\n]*?):(\d+):\d+\)?$/gm)].filter(
-    ([, path]) => !path!.includes("/node_modules/"),
-  );
-  const [, path = realpathSync(file), line] = frames[0] ?? [];
+  // When an import names something that is not exported, Node puts the place above the error's name.
+  const header = /^(file:\/\/\/.*):(\d+)\n/.exec(error instanceof Error ? String(error.stack) : "");
+  const frames = [...stack.matchAll(/((?:file:\/\/)?\/[^()\n]*?):(\d+):\d+\)?$/gm)];
+  const [, place = entry, line] = header ?? frames.find(([, path]) => !path!.includes("/node_modules/")) ?? [];
+  const path = place.startsWith("file:") ? fileURLToPath(place) : place;
   const kind = name === "InputError" || name === "Error" ? "" : `${name}: `;
-  return `${shown(path)}${line ? `:${line}` : ""}: ${kind}${message.replace(/\nRequire stack:[^]*/, "")}`;
+  const text = message.replace(/\nRequire stack:[^]*/, "").replace(/ 'data:text\/javascript;.*?'/, "");
+  return `${shown(path)}${line ? `:${line}` : ""}: ${kind}${text}`;
 }

@@ -2,12 +2,17 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { lineage } from "../execute/slot/lineage.ts";
-import { SlotProcess } from "../execute/slot/process.ts";
+import { SlotProcess, workerProgram } from "../execute/slot/process.ts";
 import { InputError } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
 
 /** Starts the slot that loads a node's files. Its `ready` gives their workflows. */
 export function loadFiles(given: readonly (string | URL)[], filesDir: string): SlotProcess {
+  if (process.argv[1] === workerProgram && lineage().length === 0) {
+    throw new InputError(
+      "a module that Node preloads cannot call open(), since each slot preloads it too. Move the call to the main program",
+    );
+  }
   const files = given.map((file) => {
     if (typeof file !== "string" && !(file instanceof URL)) {
       throw expected("each of the workflows", "the path of a file, since tasks run in processes of their own", file);

@@ -45,13 +45,13 @@ export class SlotKeeper {
 
   /** Takes a process that has nothing to do. */
   keep(process: SlotProcess): void {
-    if (this.#closed) return process.kill();
+    if (this.#closed) return process.end();
     this.#watch(process);
     this.#spares.set(process, setTimeout(() => this.#dismiss(process), spareMs).unref());
     this.#serve();
   }
 
-  /** Kills them all, and starts no more. */
+  /** Ends the spare ones, kills the others, and starts no more. */
   async close(): Promise<void> {
     this.#closed = true;
     for (const process of this.#all) this.#dismiss(process);
@@ -104,7 +104,8 @@ export class SlotKeeper {
   }
 
   #dismiss(process: SlotProcess): void {
+    if (this.#spares.has(process)) process.end();
+    else process.kill();
     this.#unspare(process);
-    process.kill();
   }
 }

@@ -17,7 +17,7 @@ const ownRoot = new URL("..", import.meta.url).pathname;
 function userFrames(error: Error): string[] {
   return String(error.stack)
     .split("\n")
-    .filter((line) => /^\s+at /.test(line) && !/\(?node:|\(<anonymous>\)|\/jiti\//.test(line))
+    .filter((line) => /^\s+at /.test(line) && !/\(?node:|\(<anonymous>\)|data:text\/javascript/.test(line))
     .filter((line) => !line.includes(ownRoot) && !line.includes(decodeURI(ownRoot)));
 }
 

@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { rmSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { findWorkflow } from "../../src/client/catalog.ts";
@@ -101,13 +102,13 @@ test.each([
 });
 
 test("a run of a pool of its own is served when it is asked for again, after its node failed to start", async () => {
-  const source = `export default workflow("w", (flow) => flow.task("t", {}, () => 7));`;
-  const p = project(source);
+  const p = project(`if (fs.existsSync(here + "/broken")) throw new Error("not now");
+    export default workflow("w", (flow) => flow.task("t", {}, () => 7));`);
   const engine = await p.open();
   await engine.starter.start(newRun("apart", 5, await findWorkflow(engine.space, "w"), UNDEFINED));
-  p.write("flow.ts", "const = 1;");
-  await expect(engine.run("w", "apart").result()).rejects.toThrow("syntax error");
-  p.flow(source);
+  p.write("broken", "");
+  await expect(engine.run("w", "apart").result()).rejects.toThrow("not now");
+  rmSync(p.path("broken"));
   expect(await engine.run("w", "apart").result()).toBe(7);
 });
 

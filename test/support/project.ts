@@ -6,7 +6,6 @@ import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { createJiti } from "jiti";
 import { onTestFinished } from "vitest";
 import { connect, open } from "../../dist/index.js";
 import { until } from "./until.ts";
@@ -29,11 +28,6 @@ const prelude = (dir: string) =>
     `const gate = async (name) => { while (!released(name)) await sleep(10); };`,
     `const spin = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);`,
   ].join(" ");
-
-/** Fills the cache that slots read. Each of them would otherwise load a compiler, which doubles its start. */
-function precompile(filename: string, source: string) {
-  createJiti(filename, { interopDefault: false }).transform({ filename, source, ts: true, async: true });
-}
 
 export function isAlive(pid: number) {
   try {
@@ -70,11 +64,7 @@ export function project(
       writeFileSync(join(dir, name), content);
       return join(dir, name);
     },
-    flow(text: string, name = "flow.ts") {
-      const source = `${prelude(dir)} ${text}`;
-      if (name.endsWith(".ts")) precompile(join(dir, name), source);
-      return self.write(name, source);
-    },
+    flow: (text: string, name = "flow.ts") => self.write(name, `${prelude(dir)} ${text}`),
     release: (name: string) => self.write(`released-${name}`, ""),
     /** The lines that tasks noted, or those that start with the prefix. */
     journal(prefix = "") {

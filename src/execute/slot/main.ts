@@ -9,6 +9,8 @@ import { validate } from "../../values/schema.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { loadWorkflows } from "../load.ts";
+import { forbidChdir } from "./chdir.ts";
+import { exitNormally } from "./exit.ts";
 import type { Guest, GuestModule } from "./guest.ts";
 import { setLineage } from "./lineage.ts";
 import { Runner } from "./runner.ts";
@@ -34,14 +36,17 @@ function send(news: News, blobs: Buffer[] = []): void {
   }
 }
 
-async function setUp({ files, filesDir, ancestors }: Setup): Promise<void> {
+async function setUp({ files, filesDir, ancestors, snapshot }: Setup): Promise<void> {
   setLineage([...ancestors, ...files]);
-  const loaded = await loadWorkflows(files);
+  const loaded = await loadWorkflows(files, snapshot);
+  forbidChdir();
+  const { exports, codeDigests } = loaded;
   definitions = loaded.definitions;
   runner = new Runner(definitions, filesDir, send, fds.trace);
   send({
     type: "ready",
-    catalog: { graphs: definitions.map(({ hash, graph }) => ({ hash, graph })), exports: loaded.exports },
+    catalog: { graphs: definitions.map(({ hash, graph }) => ({ hash, graph })), exports, codeDigests },
+    snapshot: snapshot ? undefined : loaded.snapshot,
   });
 }
 
@@ -64,6 +69,14 @@ async function host(module: string, setup: unknown): Promise<void> {
   send({ type: "accepted" });
 }
 
+function exit(): void {
+  (guest ?? runner)?.leave();
+  orders.unref();
+  void exitNormally(ignoreSignal);
+}
+
+function ignoreSignal(): void {}
+
 function refuse(error: unknown): void {
   send({ type: "refused", message: messageOf(error) });
 }
@@ -74,6 +87,7 @@ function obey(order: Order, blobs: Buffer[]): void {
   else if (order.type === "host") host(order.module, order.setup).catch(refuse);
   else if (order.type === "mail") guest!.hear(order.letters, blobs);
   else if (order.type === "work") runner!.accept(order.work, blobs);
+  else if (order.type === "exit") exit();
   else runner!.recall(order.ids, order.reason);
 }
 
@@ -96,7 +110,7 @@ capture("stderr");
 // Node gives up on each address but a host's last after 250 ms, which a distant host or a busy slot outlasts.
 setDefaultAutoSelectFamilyAttemptTimeout(1500);
 // A service manager may signal every process at once. It is for the engine to say when a slot ends.
-for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, ignoreSignal);
 process.on("uncaughtException", (error, origin) => {
   if ((guest ?? runner)?.blame(error)) return;
   // A promise that a finished task left behind harms nobody. An exception from nowhere may have broken anything.
@@ -113,4 +127,5 @@ const receive = (chunk: Buffer): void => {
   const halfRead = read(chunk);
   guest?.receiving(halfRead);
 };
-new Socket({ fd: fds.orders, writable: false }).on("data", receive).on("error", perish).on("end", perish);
+const orders = new Socket({ fd: fds.orders, writable: false });
+orders.on("data", receive).on("error", perish).on("end", perish);

@@ -8,6 +8,8 @@ import { limits } from "../../values/limits.ts";
 import { endGroup, spawnGuarded } from "../guard.ts";
 import { openScratch } from "../scratch.ts";
 import { writeStderr } from "../stderr.ts";
+import { exitGraceMs } from "./exit.ts";
+import { currentWorkerFlags } from "./node-flags.ts";
 import { readTrace, writeTrace, type Trace } from "./trace.ts";
 import { fds, frame, frameReader, type Catalog, type News, type Order, type Setup } from "./wire.ts";
 import { withdraw } from "./withdrawal.ts";
@@ -20,7 +22,7 @@ export interface Death {
   trace: Trace;
 }
 
-const program = fileURLToPath(new URL("./main.js", import.meta.url));
+export const workerProgram = fileURLToPath(new URL("./main.js", import.meta.url));
 
 /** A slot from the outside: its process and the pipes to it. */
 export class SlotProcess {
@@ -39,6 +41,7 @@ export class SlotProcess {
   readonly #news: Readable;
   readonly #traceFd: number;
   #death: Death | undefined;
+  #ending = false;
   #stderrTail = "";
   #asked: { resolve: (answer: [News, Buffer[]]) => void; reject: (error: Error) => void } | undefined;
 
@@ -61,9 +64,11 @@ export class SlotProcess {
       this.onPrint(text);
     });
     this.dead = this.#watchForDeath();
-    this.ready = this.#ask({ type: "setup", setup }).then(
-      ([news]) => (news as Extract<News, { type: "ready" }>).catalog,
-    );
+    this.ready = this.#ask({ type: "setup", setup }).then(([news]) => {
+      const { catalog, snapshot } = news as Extract<News, { type: "ready" }>;
+      setup.snapshot ??= snapshot;
+      return catalog;
+    });
     const began = performance.now();
     this.ready.then(
       () => (this.startMs = performance.now() - began),
@@ -103,6 +108,17 @@ export class SlotProcess {
     if (on) this.#news.resume();
     else if (!this.#child.killed && this.#child.exitCode === null && this.#child.signalCode === null)
       this.#news.pause();
+  }
+
+  /** Ends a process that has no tasks, and lets its exit hooks run. One that is still loading has done nothing to flush. */
+  end(): void {
+    if (this.#ending || this.#death) return;
+    if (this.startMs === 0) return this.kill();
+    this.#ending = true;
+    this.#news.resume();
+    this.send({ type: "exit" });
+    const timer = setTimeout(() => this.kill(), exitGraceMs + 1000);
+    void this.dead.then(() => clearTimeout(timer));
   }
 
   kill(): void {
@@ -152,7 +168,7 @@ function spawnSlot(): [ChildProcess, traceFd: number] {
     // Takes the file's room on the disk now, since a write that failed inside the slot would end it.
     writeTrace(traceFd, { holder: 0, begun: 0, turn: 0 });
     withdraw(traceFd, 0);
-    const child = spawnGuarded(process.execPath, [program], {
+    const child = spawnGuarded(process.execPath, [...currentWorkerFlags(), workerProgram], {
       stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", traceFd],
     });
     if (child.stdio) return [child, traceFd];

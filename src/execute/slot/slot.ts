@@ -142,7 +142,8 @@ export class Slot<W extends Work> {
   kill(reason: string): void {
     this.retiring = true;
     this.#verdict ??= { reason };
-    this.process.kill();
+    if (this.size === 0 && this.#strays.size === 0 && !this.stuck) this.process.end();
+    else this.process.kill();
   }
 
   #progress({ ends, said, usage, heldBytes }: Progress, values: Encoded[]): void {

@@ -3,6 +3,7 @@ import { pack, unpack } from "../../values/pack.ts";
 import type { Graph } from "../../workflow/graph.ts";
 import type { Ending } from "../../workflow/ticket.ts";
 import type { Export } from "../load.ts";
+import type { Snapshot } from "../loader/snapshot.ts";
 
 /** The slot's descriptors: what it reads, what it writes, and its trace. `fork`'s own channel is half as fast. */
 export const fds = { orders: 3, news: 4, trace: 5 };
@@ -12,6 +13,8 @@ export interface Setup {
   filesDir: string;
   /** The files of the slots that this one descends from. */
   ancestors: string[];
+  /** The compiled code. It is filled in when the first slot with this setup is ready, and later slots run it. */
+  snapshot?: Snapshot;
 }
 
 /** `brief`: the task is expected to take microseconds, so its result may wait for its neighbours'. */
@@ -27,6 +30,8 @@ export type Order =
   | { type: "check"; graph: string; names: string[] }
   /** From now on it works for the guest that this module makes; see guest.ts. */
   | { type: "host"; module: string; setup: unknown }
+  /** It has no tasks, and is to end as a Node program does. */
+  | { type: "exit" }
   | Mail;
 
 /** Between a guest and whoever sent for it. One blob for each letter. */
@@ -38,6 +43,8 @@ export interface Mail {
 export interface Catalog {
   graphs: { hash: string; graph: Graph }[];
   exports: Export[];
+  /** The digest of each workflow's code, by the hash of its graph. */
+  codeDigests: Record<string, string>;
 }
 
 export interface End {
@@ -74,7 +81,7 @@ export interface Usage {
 export type Said = [id: number, source: LogLine["source"], text: string, kept: boolean];
 
 export type News =
-  | { type: "ready"; catalog: Catalog }
+  | { type: "ready"; catalog: Catalog; snapshot?: Snapshot }
   | { type: "refused"; message: string }
   /** Answers `host`, or `check` with one blob for each input: the schema's output. */
   | { type: "accepted" }

@@ -1,0 +1,56 @@
+// Node's hooks for `import`. Newer versions of Node run them in the main thread. Node 20 loads this module in a thread
+// of its own, and gives it a copy of the snapshot through `initialize`.
+import type { LoadHookContext, ResolveHookContext } from "node:module";
+import { fileURLToPath } from "node:url";
+import { importFacade, urlOf } from "./facade.ts";
+import { Registry } from "./registry.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+let registry: Registry;
+
+export function useRegistry(given: Registry): void {
+  registry = given;
+}
+
+export function initialize(snapshot: Snapshot): void {
+  registry = new Registry(snapshot);
+}
+
+/** Hooks in the main thread are also called for `require`, which has hooks of its own. */
+function isImport({ conditions }: { conditions?: Iterable<string> }): boolean {
+  return ![...(conditions ?? [])].includes("require");
+}
+
+function pathOf(url: string | undefined): string {
+  return url?.startsWith("file:") ? fileURLToPath(url) : "";
+}
+
+export function resolve<T>(
+  specifier: string,
+  context: ResolveHookContext,
+  next: (specifier: string, context: ResolveHookContext) => T,
+): T | { url: string; shortCircuit: true } {
+  if (!isImport(context)) return next(specifier, context);
+  const { modules } = registry.snapshot;
+  const parent = pathOf(context.parentURL);
+  const named = pathOf(specifier);
+  const isResolved = named in modules || Object.values(modules[parent]?.links.import ?? {}).includes(named);
+  const path = isResolved ? named : registry.resolve(specifier, parent, "import");
+  if (!path) return next(specifier, context);
+  const url = urlOf(path, specifier);
+  // Node would look for the file, which may have been deleted since the snapshot was taken.
+  return path in modules ? { url, shortCircuit: true } : next(url, context);
+}
+
+export function load<T>(
+  url: string,
+  context: LoadHookContext,
+  next: (url: string, context: LoadHookContext) => T,
+): T | { format: "module"; source: string; shortCircuit: true } {
+  const path = pathOf(url);
+  const isBareJson = path.endsWith(".json") && !context.importAttributes?.type;
+  const module = isImport(context) ? registry.load(path, isBareJson) : undefined;
+  if (!module) return next(url, context);
+  const source = module.format === "module" ? module.code : importFacade(path, module);
+  return { format: "module", source, shortCircuit: true };
+}

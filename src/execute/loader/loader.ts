@@ -1,0 +1,87 @@
+// Runs a project's files with no build step, through Node's own module loaders. A worker uses this for its
+// workflow files, and the command line for files with tuning strategies.
+import { existsSync, realpathSync } from "node:fs";
+import Module, { createRequire } from "node:module";
+import { pathToFileURL } from "node:url";
+import { mayHaveImportHooks } from "../slot/node-flags.ts";
+import * as importHooks from "./import-hooks.ts";
+import { Registry } from "./registry.ts";
+import { hookRequire } from "./require-hooks.ts";
+import type { Snapshot } from "./snapshot.ts";
+import { mapStackTraces } from "./stacks.ts";
+
+/** Node has this from version 22.15 on. */
+const { registerHooks } = Module as { registerHooks?: (hooks: object) => void };
+
+let installed: Loader | undefined;
+
+/** Hooks cannot be removed, so a process has one loader. The snapshot is for the first call. */
+export function installLoader(snapshot: Snapshot = { modules: {}, entries: {}, takenAt: Date.now() }): Loader {
+  return (installed ??= new Loader(snapshot));
+}
+
+class Loader {
+  readonly #registry: Registry;
+  #hasImportHooks = false;
+
+  constructor(snapshot: Snapshot) {
+    this.#registry = new Registry(snapshot);
+    hookRequire(this.#registry);
+    mapStackTraces(snapshot);
+  }
+
+  /** Compiles into the snapshot those files that it lacks, with all that they reach. */
+  add(files: readonly string[]): void {
+    this.#registry.add(files.map((file) => (this.snapshot.entries[file] ??= realpathSync(file))));
+    const modules = Object.values(this.snapshot.modules);
+    if (registerHooks || modules.some((module) => module.needsImportHooks)) this.#hookImport();
+  }
+
+  get snapshot(): Snapshot {
+    return this.#registry.snapshot;
+  }
+
+  /** Runs a file, and gives its exports. */
+  async import(file: string): Promise<unknown> {
+    this.add([file]);
+    const path = this.snapshot.entries[file]!;
+    const require = createRequire(path);
+    if (this.#registry.load(path)!.format !== "module") return require(path);
+    // The thread in which Node 20 runs import hooks takes 50 ms to start, and a millisecond for each file of a package.
+    if (!registerHooks && !mayHaveImportHooks() && canRequire(this.snapshot, path)) {
+      try {
+        return require(path);
+      } catch (error) {
+        // A package has top-level await. The modules that have run so far will not run again.
+        if ((error as NodeJS.ErrnoException).code !== "ERR_REQUIRE_ASYNC_MODULE") throw error;
+      }
+    }
+    this.#hookImport();
+    return import(pathToFileURL(path).href);
+  }
+
+  #hookImport(): void {
+    if (this.#hasImportHooks) return;
+    this.#hasImportHooks = true;
+    importHooks.useRegistry(this.#registry);
+    if (registerHooks) registerHooks({ resolve: importHooks.resolve, load: importHooks.load });
+    else Module.register("./import-hooks.js", import.meta.url, { data: this.snapshot });
+  }
+}
+
+/** Whether the ES module and its imports can be loaded one by one: each is still on disk, none awaits, none is in a cycle. */
+function canRequire({ modules }: Snapshot, entry: string): boolean {
+  const verdicts = new Map<string, boolean>();
+  const check = (path: string): boolean => {
+    const module = modules[path];
+    if (module?.format !== "module") return true;
+    if (verdicts.has(path)) return verdicts.get(path)!;
+    verdicts.set(path, false);
+    const importsAreFine = module.staticImports.every(
+      (specifier) => !specifier.includes("?") && check(module.links.import[specifier] ?? ""),
+    );
+    verdicts.set(path, importsAreFine && !module.hasTopLevelAwait && existsSync(path));
+    return verdicts.get(path)!;
+  };
+  return check(entry);
+}

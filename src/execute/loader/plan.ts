@@ -1,0 +1,71 @@
+// Decides how each source file is compiled: as an ES module or as CommonJS, and by which compiler.
+// These are pure functions, which the builder calls.
+import { mayReexportTypes, type ProgramLookup } from "./reexports.ts";
+import { definesClassFields, type CompilerOptions } from "./project.ts";
+import { needsCompiler, type Format } from "./snapshot.ts";
+import type { Source } from "./sources.ts";
+import type { Feature } from "./syntax.ts";
+
+/**
+ * Removing types is fast and leaves no room to differ from `tsc`, so Oxc does it. Whatever generates code goes to the
+ * TypeScript compiler itself, which takes a quarter of a second to load, or a second or two if it must read the types.
+ */
+export type Compiler = "none" | "strip" | "tsc" | "tsc with types";
+
+export interface Setting {
+  options: CompilerOptions;
+  packageType: string | undefined;
+}
+
+function has({ syntax }: Source, ...features: Feature[]): boolean {
+  return features.some((feature) => syntax?.features.has(feature));
+}
+
+/** Whether the project compiles for Node's own rules, under which `import()` stays as it is in a CommonJS file. */
+export function followsNodeRules({ module }: CompilerOptions): boolean {
+  return /^node/i.test(module ?? "");
+}
+
+/** `awaits` says whether the file, or one that it imports, has top-level await. CommonJS could not load such a file. */
+export function formatOf(source: Source, { options, packageType }: Setting, awaits: boolean): Format {
+  const { path } = source;
+  if (path.endsWith(".json")) return "json";
+  if (/\.m[jt]s$/.test(path)) return "module";
+  if (/\.c[jt]s$/.test(path)) return "commonjs";
+  if (has(source, "commonjs exports") && !has(source, "exports", "top-level await")) return "commonjs";
+  if (packageType === "module" || has(source, "top-level await", "import.meta")) return "module";
+  if (!has(source, "imports", "exports")) return "commonjs";
+  const emitsCommonJs = followsNodeRules(options) || options.module?.toLowerCase() === "commonjs";
+  return needsCompiler(path) && emitsCommonJs && !awaits ? "commonjs" : "module";
+}
+
+export function compilerOf(source: Source, format: Format, options: CompilerOptions, lookup: ProgramLookup): Compiler {
+  if (!source.syntax) return "none";
+  const convertsModules = format === "commonjs" && has(source, "imports", "exports");
+  if (!needsCompiler(source.path)) return convertsModules || has(source, "generated code") ? "tsc" : "none";
+  if (needsTypes(source, options, lookup)) return "tsc with types";
+  const generatesCode =
+    has(source, "generated code", "decorators", "jsx") ||
+    (has(source, "class fields") && !definesClassFields(options)) ||
+    (format === "commonjs" && has(source, "commonjs exports"));
+  return convertsModules || generatesCode ? "tsc" : "strip";
+}
+
+function needsTypes(source: Source, options: CompilerOptions, lookup: ProgramLookup): boolean {
+  if (has(source, "type-directed code") || (has(source, "decorators") && options.emitDecoratorMetadata)) return true;
+  // With either option, `tsc` refuses what cannot be compiled one file at a time.
+  if (options.isolatedModules || options.verbatimModuleSyntax) return false;
+  // An import that leads to no file may name a declaration file, whose const enums the compiler writes out.
+  const namesDeclarations = source.edges.some(
+    ({ specifier, via, path }) => via === "static" && !path && specifier.startsWith("."),
+  );
+  return namesDeclarations || mayReexportTypes(source.syntax!.program, lookup);
+}
+
+/** The option that the file's meaning depends on and that is not set. A missing base of the tsconfig may have set it. */
+export function undecidedOption(source: Source, options: CompilerOptions): string | undefined {
+  if (has(source, "decorators") && options.experimentalDecorators === undefined) return "experimentalDecorators";
+  if (has(source, "jsx") && options.jsx === undefined) return "jsx";
+  if (has(source, "class fields") && (options.useDefineForClassFields ?? options.target) === undefined) return "target";
+  return undefined;
+}

@@ -1,0 +1,138 @@
+// Finds the settings that govern a source file: its nearest tsconfig.json and package.json. The builder calls this.
+// The usual readers of tsconfig.json throw when a base is missing, which is normal after `npm ci --omit=dev`.
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join, resolve } from "node:path";
+import type * as Jsonc from "jsonc-parser";
+import { ResolverFactory } from "oxc-resolver";
+
+const require = createRequire(import.meta.url);
+
+/** `compilerOptions` as written, with `baseUrl` and the targets of `paths` made absolute. */
+export interface CompilerOptions {
+  [name: string]: unknown;
+  module?: string;
+  target?: string;
+  baseUrl?: string;
+  paths?: Record<string, string[]>;
+}
+
+export interface Tsconfig {
+  path?: string;
+  options: CompilerOptions;
+  /** An `extends` target that was not found. */
+  missingBase?: string;
+  /** The file among this one and its bases that is not valid JSON. */
+  invalidFile?: string;
+}
+
+interface TsconfigJson {
+  extends?: string | string[];
+  compilerOptions?: CompilerOptions;
+  files?: string[];
+  include?: string[];
+  references?: { path: string }[];
+}
+
+/** Each settings file is read once for each instance. */
+export class Project {
+  readonly #tsconfigs = new Map<string, Tsconfig>();
+  readonly #packages = new Map<string, { type?: string; version?: string }>();
+
+  tsconfigOf(file: string): Tsconfig {
+    const folder = dirname(file);
+    if (!this.#tsconfigs.has(folder)) {
+      const nearest = findUp(folder, "tsconfig.json");
+      this.#tsconfigs.set(folder, nearest ? readTsconfig(referencedBy(nearest, folder)) : { options: {} });
+    }
+    return this.#tsconfigs.get(folder)!;
+  }
+
+  packageOf(file: string): { type?: string; version?: string } {
+    const folder = dirname(file);
+    if (!this.#packages.has(folder)) {
+      const nearest = findUp(folder, "package.json");
+      this.#packages.set(folder, nearest ? (require(nearest) as object) : {});
+    }
+    return this.#packages.get(folder)!;
+  }
+
+  /** The version of the installed package that holds the file. */
+  versionOf(file: string): string | undefined {
+    const root = /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0];
+    return root && this.packageOf(join(root, "package.json")).version;
+  }
+}
+
+/** Whether class fields are defined, as in JavaScript, or assigned in the constructor, as in older TypeScript. */
+export function definesClassFields({ useDefineForClassFields, target = "" }: CompilerOptions): boolean {
+  return (useDefineForClassFields as boolean | undefined) ?? !/^es(3|5|6|201\d|202[01])$/i.test(target);
+}
+
+/** Neither Node nor `tsc` lets a project's settings reach into its installed packages. */
+function findUp(folder: string, name: string): string | undefined {
+  if (folder.endsWith("/node_modules")) return undefined;
+  if (existsSync(join(folder, name))) return join(folder, name);
+  return dirname(folder) === folder ? undefined : findUp(dirname(folder), name);
+}
+
+function readJson<T>(path: string): T | undefined {
+  const errors: Jsonc.ParseError[] = [];
+  const text = new TextDecoder().decode(readFileSync(path));
+  const options = { allowTrailingComma: true, allowEmptyContent: true };
+  const value = (require("jsonc-parser") as typeof Jsonc).parse(text, errors, options) as T | undefined;
+  return errors.length > 0 ? undefined : (value ?? ({} as T));
+}
+
+/** A tsconfig.json with `"files": []` only lists others. The one that includes the folder then applies. */
+function referencedBy(path: string, folder: string): string {
+  const { files, include, references = [] } = readJson<TsconfigJson>(path) ?? {};
+  if (files?.length !== 0 || include?.length) return path;
+  for (const reference of references) {
+    const named = resolve(dirname(path), reference.path);
+    const other = statSync(named, { throwIfNoEntry: false })?.isFile() ? named : join(named, "tsconfig.json");
+    if (!existsSync(other)) continue;
+    const roots = (readJson<TsconfigJson>(other)?.include ?? ["."]).map((pattern) =>
+      resolve(dirname(other), pattern.replace(/[*?].*/, "")),
+    );
+    if (roots.some((root) => `${folder}/`.startsWith(`${root}/`))) return other;
+  }
+  return path;
+}
+
+function readTsconfig(path: string): Tsconfig {
+  const config: Tsconfig = { path, options: {} };
+  const absolute = (folder: string, target: string): string =>
+    resolve(folder, target.replace("${configDir}", dirname(path)));
+  let pathsFolder = dirname(path);
+
+  const merge = (file: string, chain: string[]): void => {
+    const json = chain.includes(file) ? {} : readJson<TsconfigJson>(file);
+    if (!json) config.invalidFile = file;
+    for (const base of [json?.extends ?? []].flat()) {
+      const found = findBase(dirname(file), base);
+      if (found) merge(found, [...chain, file]);
+      else config.missingBase = base;
+    }
+    const own = json?.compilerOptions ?? {};
+    Object.assign(config.options, own);
+    if (own.baseUrl) config.options.baseUrl = absolute(dirname(file), own.baseUrl);
+    if (own.paths) pathsFolder = dirname(file);
+  };
+  merge(path, []);
+
+  const { paths, baseUrl } = config.options;
+  for (const pattern in paths)
+    paths[pattern] = paths[pattern]!.map((target) => absolute(baseUrl ?? pathsFolder, target));
+  return config;
+}
+
+function findBase(folder: string, base: string): string | undefined {
+  const resolver = new ResolverFactory({
+    extensions: [".json"],
+    mainFields: ["tsconfig"],
+    mainFiles: ["tsconfig"],
+    conditionNames: ["node", "require", "types"],
+  });
+  return resolver.sync(folder, base).path;
+}

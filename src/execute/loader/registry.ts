@@ -1,0 +1,54 @@
+// Answers the hooks of `import` and `require` from a snapshot. A file that the snapshot lacks, because its path is
+// computed at run time, is compiled when it is asked for.
+import { statSync } from "node:fs";
+import { createRequire, isBuiltin } from "node:module";
+import type * as Build from "./build.ts";
+import { warn } from "./messages.ts";
+import { needsCompiler, type CompiledModule, type RequestKind, type Snapshot } from "./snapshot.ts";
+
+/** Hooks are synchronous, so the builder is loaded with `require`. */
+const builder = (): typeof Build => createRequire(import.meta.url)("./build.js") as typeof Build;
+
+export class Registry {
+  readonly snapshot: Snapshot;
+
+  constructor(snapshot: Snapshot) {
+    this.snapshot = snapshot;
+  }
+
+  /** Takes real paths. */
+  add(entries: string[]): void {
+    const { modules } = this.snapshot;
+    if (entries.some((path) => !modules[path])) builder().addModules(modules, entries);
+  }
+
+  /** The file that a specifier stands for, or undefined if that is for Node to find. */
+  resolve(specifier: string, parent: string, kind: RequestKind): string | undefined {
+    const { modules } = this.snapshot;
+    const links = modules[parent]?.links[kind];
+    if (!links || isBuiltin(specifier)) return undefined;
+    if (Object.hasOwn(links, specifier)) return links[specifier] ?? undefined;
+    const { path, isNative, isProject } = builder().resolveNow(specifier, parent, kind);
+    if (isProject && !path!.endsWith(".json")) this.add([path!]);
+    if (path) links[specifier] = isNative ? null : path;
+    return isNative ? undefined : path;
+  }
+
+  /** The code to run for a file, or undefined if Node reads the file itself. Throws if it could not be compiled. */
+  load(path: string, force = false): CompiledModule | undefined {
+    if (force || needsCompiler(path)) this.add([path]);
+    const module = this.snapshot.modules[path];
+    if (module && module.format !== "json") this.#warnIfChanged(path, module);
+    if (module?.error) throw new (module.error.name === "SyntaxError" ? SyntaxError : Error)(module.error.message);
+    return module;
+  }
+
+  /** A lazily loaded file may have been written by an earlier task, whose author expects the new code. */
+  #warnIfChanged(path: string, { readAt, isLazy }: CompiledModule): void {
+    const changedAt = Math.floor(statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0);
+    if (changedAt <= this.snapshot.takenAt || changedAt > Date.now()) return;
+    const changed = `${path} changed after this node started`;
+    if (changedAt <= readAt) warn(`${changed}. No import names it, so tasks get the file as it is now`);
+    else if (isLazy) warn(`${changed}. The node keeps the code that it started with`);
+  }
+}

@@ -1,0 +1,62 @@
+// Makes `require` load the project's files from the registry. Node 20 has no public hooks for `require`, so this uses
+// the two extension points that every such loader uses: `Module._resolveFilename` and `require.extensions`.
+import Module, { createRequire } from "node:module";
+import { urlOf } from "./facade.ts";
+import type { Registry } from "./registry.ts";
+import { compiledExtensions, type CompiledModule } from "./snapshot.ts";
+
+interface LoadingModule extends NodeJS.Module {
+  _compile(code: string, filename: string, format: "module" | "commonjs"): void;
+}
+
+const internals = Module as unknown as {
+  _resolveFilename: (request: string, parent?: NodeJS.Module, isMain?: boolean, options?: object) => string;
+  _extensions: Record<string, (module: LoadingModule, filename: string) => void>;
+};
+
+export function hookRequire(registry: Registry): void {
+  const { _resolveFilename: resolveFilename, _extensions: extensions } = internals;
+  internals._resolveFilename = (request, parent, isMain, options) => {
+    if (Object.hasOwn(registry.snapshot.modules, request)) return request;
+    const hasOwnPaths = !!options && "paths" in options && !!options.paths;
+    const path = hasOwnPaths ? undefined : registry.resolve(request, parent?.filename ?? "", "require");
+    return path ?? resolveFilename.call(Module, request, parent, isMain, options);
+  };
+  for (const extension of [...compiledExtensions, ".json", ".js"]) {
+    const fallback = extensions[extension] ?? extensions[".js"]!;
+    extensions[extension] = (module, path) => {
+      const compiled = registry.load(path);
+      if (!compiled) return fallback(module, path);
+      if (compiled.format === "json") return void (module.exports = parseJson(compiled.code, path));
+      if (compiled.format === "module") requireImports(path, compiled, registry);
+      module._compile(compiled.code, path, compiled.format);
+    };
+  }
+}
+
+function parseJson(text: string, path: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new SyntaxError(`${path}: ${(error as Error).message}`, { cause: error });
+  }
+}
+
+/**
+ * When Node 20 requires an ES module, it loads that module's imports without any hook, but it does find those that are
+ * loaded already. So they are loaded first, in the order in which Node would run them.
+ */
+function requireImports(path: string, { staticImports, links }: CompiledModule, registry: Registry): void {
+  const require = createRequire(path);
+  staticImports.forEach((specifier, index) => {
+    const target = links.import[specifier];
+    if (target && target in registry.snapshot.modules) return void require(target);
+    // A module that only imports the package, and that stands in the same folder, gets what the real one will get.
+    const importer = new Module(path) as LoadingModule;
+    const request = target ? urlOf(target, specifier) : specifier;
+    importer._compile(`import ${JSON.stringify(request)};`, `${path}${importerSuffix}${index}`, "module");
+  });
+}
+
+/** Marks the names of those modules, which Node's errors may show. */
+export const importerSuffix = ".import-";

@@ -1,0 +1,116 @@
+// Finds the file that a specifier in a project's file stands for, by the rules of Node and of TypeScript together.
+// The builder calls this. A package that Node can find without help is left to Node.
+import { isBuiltin } from "node:module";
+import { dirname, extname, join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { ResolverFactory } from "oxc-resolver";
+import { customConditions } from "../slot/node-flags.ts";
+import type { CompilerOptions, Project } from "./project.ts";
+import { compiledExtensions, needsCompiler, type RequestKind } from "./snapshot.ts";
+
+export interface Resolution {
+  /** The real path, if there is such a file. */
+  path?: string;
+  /** The file is the project's own code, and not that of an installed package. */
+  isProject?: boolean;
+  /** Node finds the same file from the specifier as it is written. */
+  isNative?: boolean;
+}
+
+const ownRoot = fileURLToPath(new URL("../../", import.meta.url));
+/** Workflows get the Flyball that runs them, which also lets a lone file run under a global install. */
+const ownEntries = new Map([
+  ["flyball", "index.js"],
+  ["flyball/planner", "planner/index.js"],
+  ["flyball/testing", "testing/index.js"],
+]);
+
+const javaScriptExtensions = [".js", ".mjs", ".cjs"];
+const typeScriptFor = { ".js": [".ts", ".tsx"], ".jsx": [".tsx"], ".mjs": [".mts"], ".cjs": [".cts"] };
+
+export function isCode(path: string): boolean {
+  return needsCompiler(path) || [...javaScriptExtensions, ".json"].includes(extname(path));
+}
+
+export class Resolver {
+  readonly #project: Project;
+  readonly #base = new ResolverFactory({});
+  readonly #variants = new Map<string, ResolverFactory>();
+
+  constructor(project: Project) {
+    this.#project = project;
+  }
+
+  resolve(specifier: string, parent: string, kind: RequestKind): Resolution {
+    const own = ownEntries.get(specifier);
+    if (own) return { path: ownRoot + own };
+    if (isBuiltin(specifier) || /^(?!file:)[a-z][\w+.-]*:/i.test(specifier)) return { isNative: true };
+
+    const find = (request: string, rules: Rules, as = kind): string | undefined =>
+      this.#variant(rules, as).sync(dirname(parent), request).path;
+    const rules = needsCompiler(parent) ? "typescript" : "javascript";
+    if (/^(\.\.?(\/|$)|\/|file:)/.test(specifier)) {
+      const request = kind === "import" ? fileURLToPath(new URL(specifier, pathToFileURL(parent))) : specifier;
+      // The resolver would take a `#` in a folder's name for the start of a fragment.
+      return classify(find(request.replaceAll("#", "\0#"), rules), parent, true);
+    }
+    for (const candidate of aliasesOf(specifier, this.#project.tsconfigOf(parent).options)) {
+      const path = find(candidate, rules);
+      if (path) return classify(path, parent, false);
+    }
+    const native = find(specifier, "node");
+    if (native && !specifier.startsWith("#")) {
+      const found = classify(native, parent, false);
+      return { ...found, isNative: !found.isProject };
+    }
+    // An ES module names a package's file without its extension, or a CommonJS file names an import-only package.
+    const lenient = specifier.startsWith("#") ? rules : "javascript";
+    return classify(find(specifier, lenient) ?? find(specifier, lenient, "import"), parent, false);
+  }
+
+  #variant(rules: Rules, kind: RequestKind): ResolverFactory {
+    const key = `${rules} ${kind}`;
+    if (!this.#variants.has(key)) {
+      const conditionNames = ["node", "node-addons", "module-sync", kind, ...customConditions()];
+      this.#variants.set(key, this.#base.cloneWithOptions({ conditionNames, ...optionsOf(rules, kind) }));
+    }
+    return this.#variants.get(key)!;
+  }
+}
+
+/** Where `a.js` and `a.ts` both exist, a TypeScript file means the second, and a JavaScript file the first. */
+type Rules = "node" | "typescript" | "javascript";
+
+function optionsOf(rules: Rules, kind: RequestKind): object {
+  if (rules === "node") return { fullySpecified: kind === "import", nodePath: kind === "require" };
+  const inOrder = (typeScript: string[], javaScript: string[]): string[] =>
+    rules === "typescript" ? [...typeScript, ...javaScript] : [...javaScript, ...typeScript];
+  return {
+    extensions: inOrder(compiledExtensions, [".js", ".json", ".node", ".mjs", ".cjs"]),
+    extensionAlias: Object.fromEntries(
+      Object.entries(typeScriptFor).map(([extension, sources]) => [extension, inOrder(sources, [extension])]),
+    ),
+  };
+}
+
+function classify(path: string | undefined, parent: string, isRelative: boolean): Resolution {
+  if (!path || !isCode(path) || path.startsWith(ownRoot)) return { path };
+  const isInstalled = (file: string): boolean => file.includes("/node_modules/");
+  // Node cannot import TypeScript, nor JSON without an attribute, even from a package.
+  const needsHelp = needsCompiler(path) || path.endsWith(".json");
+  return { path, isProject: !isInstalled(path) || needsHelp || (isRelative && isInstalled(parent)) };
+}
+
+/** The places that `paths` and `baseUrl` give for a specifier. An exact pattern wins, and then the longest prefix. */
+function aliasesOf(specifier: string, { paths, baseUrl }: CompilerOptions): string[] {
+  const [best] = Object.entries(paths ?? {})
+    .flatMap(([pattern, targets]) => {
+      const [prefix = "", suffix] = pattern.split("*");
+      if (suffix === undefined) return pattern === specifier ? [{ rank: Number.MAX_VALUE, targets }] : [];
+      if (!specifier.startsWith(prefix) || !specifier.slice(prefix.length).endsWith(suffix)) return [];
+      const matched = specifier.slice(prefix.length, specifier.length - suffix.length);
+      return [{ rank: prefix.length, targets: targets.map((target) => target.replace("*", () => matched)) }];
+    })
+    .sort((a, b) => b.rank - a.rank);
+  return best?.targets ?? (baseUrl ? [join(baseUrl, specifier)] : []);
+}

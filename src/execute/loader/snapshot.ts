@@ -1,0 +1,58 @@
+// A snapshot holds the compiled code of a project. A node's first worker builds it, and the node hands it to every
+// later worker, so those load no compiler and run the same code however the files change.
+import { digest } from "../../values/names.ts";
+
+export type Format = "module" | "commonjs" | "json";
+
+/** How a specifier is used. A package may give different files to the two. */
+export type RequestKind = "import" | "require";
+
+/** The file that each specifier stands for, or null where Node resolves it without help. */
+export type Links = Record<RequestKind, Record<string, string | null>>;
+
+export interface CompiledModule {
+  format: Format;
+  code: string;
+  /** The `mappings` of its source map, if it was compiled. */
+  mappings?: string;
+  /** Why it cannot be loaded. This is thrown only when the module is needed, as Node would do. */
+  error?: { name: string; message: string };
+  links: Links;
+  /** The specifiers of an ES module's static imports, in order. */
+  staticImports: string[];
+  /** The names that an ES module can import from this one, if it is CommonJS or JSON. */
+  exportNames: string[];
+  /** The project's files that it names in any way. These are the edges of the module graph. */
+  dependencies: string[];
+  /** A task may load it long after the start. */
+  isLazy: boolean;
+  hasTopLevelAwait: boolean;
+  /** It calls `import()` with a specifier that Node cannot load without help. */
+  needsImportHooks: boolean;
+  /** Covers its source, the compiler options that change its meaning, and the versions of the packages it names. */
+  digest: string;
+  /** When its file was read. */
+  readAt: number;
+}
+
+export interface Snapshot {
+  /** By real path. */
+  modules: Record<string, CompiledModule>;
+  /** The real path of each workflow file. A link that is later pointed at another release changes nothing. */
+  entries: Record<string, string>;
+  takenAt: number;
+}
+
+/** Node cannot run files with these extensions as `tsc` would. */
+export const compiledExtensions = [".ts", ".tsx", ".mts", ".cts", ".jsx"];
+
+export function needsCompiler(path: string): boolean {
+  return compiledExtensions.some((extension) => path.endsWith(extension));
+}
+
+/** Identifies the code that a file can reach. No path goes into it, so it stays the same when the project moves. */
+export function codeDigest({ modules }: Snapshot, entry: string): string {
+  const reached = new Set([entry]);
+  for (const path of reached) for (const dependency of modules[path]!.dependencies) reached.add(dependency);
+  return digest([...reached].map((path) => modules[path]!.digest)).slice(0, 12);
+}

@@ -1,0 +1,164 @@
+// Parses one source file and lists what the loader must know before it compiles the file: what the file imports,
+// which module system it is written for, and which of its constructs need the TypeScript compiler.
+import { parseSync, visitorKeys, type Expression, type Node, type ParseResult, type Program } from "oxc-parser";
+
+/** A specifier in the source. */
+export interface Request {
+  /** One piece for a plain specifier. A computed specifier has a piece on each side of every unknown part. */
+  pieces: string[];
+  via: "static" | "import()" | "require()";
+  /** It is loaded by a call that may run long after the file has loaded. */
+  lazy: boolean;
+}
+
+export interface ParseError {
+  message: string;
+  labels: { start: number }[];
+}
+
+export interface Syntax {
+  program: Program;
+  /** The first syntax error. */
+  error?: ParseError;
+  requests: Request[];
+  features: Set<Feature>;
+  /** The variables of CommonJS that it uses, and neither declares nor tests with `typeof`. */
+  commonJsNames: string[];
+}
+
+export type Feature =
+  | "imports"
+  | "exports"
+  | "top-level await"
+  | "import.meta"
+  /** `module.exports`, `exports.name` or `export =`. */
+  | "commonjs exports"
+  | "decorators"
+  | "jsx"
+  | "class fields"
+  /** A construct that becomes code of its own, so removing the types is not enough. */
+  | "generated code"
+  /** A construct whose code depends on declarations that may be in other files. */
+  | "type-directed code";
+
+const commonJsVariables = ["require", "__dirname", "__filename"];
+
+export function readSyntax(path: string, source: string): Syntax {
+  const { program, errors, module } = parse(path, source);
+  const requests: Request[] = [];
+  const features = new Set<Feature>(module.importMetas.length > 0 ? ["import.meta"] : []);
+  const used = new Set<string>();
+  const excluded = new Set<string>();
+
+  const visit = (node: Node, parent: Node, inFunction: boolean): void => {
+    const feature = featureOf(node, inFunction);
+    if (feature) features.add(feature);
+    const request = requestOf(node, inFunction);
+    if (request) requests.push(request);
+    if (node.type === "Identifier") (isDeclaredOrTested(node, parent) ? excluded : used).add(node.name);
+    // An ambient declaration produces no code. `declare const require` must not count as the variable's definition.
+    if ("declare" in node && node.declare) return;
+    for (const key of visitorKeys[node.type] ?? []) {
+      if ((key === "property" || key === "key") && !(node as { computed?: boolean }).computed) continue;
+      const value = (node as unknown as Record<string, Node | (Node | null)[] | null>)[key];
+      for (const child of Array.isArray(value) ? value : [value])
+        if (child) visit(child, node, inFunction || node.type.includes("Function"));
+    }
+  };
+  visit(program, program, false);
+  if (excluded.has("module") || excluded.has("exports")) {
+    if (!program.body.some(({ type }) => type === "TSExportAssignment")) features.delete("commonjs exports");
+  }
+
+  return {
+    program,
+    error: errors[0],
+    requests,
+    features,
+    commonJsNames: commonJsVariables.filter((name) => used.has(name) && !excluded.has(name)),
+  };
+}
+
+/** A module may hold `await`, and a CommonJS file may hold `return`, at the top level. */
+function parse(path: string, source: string): ParseResult {
+  const asModule = parseSync(path, source, { sourceType: "module" });
+  if (asModule.errors.length === 0) return asModule;
+  const asCommonJs = parseSync(path, source, { sourceType: "commonjs" });
+  return asCommonJs.errors.length === 0 ? asCommonJs : asModule;
+}
+
+function featureOf(node: Node, inFunction: boolean): Feature | undefined {
+  switch (node.type) {
+    case "ImportDeclaration":
+      return "imports";
+    case "ExportNamedDeclaration":
+    case "ExportDefaultDeclaration":
+    case "ExportAllDeclaration":
+      return "exports";
+    case "AwaitExpression":
+      return inFunction ? undefined : "top-level await";
+    case "ForOfStatement":
+      return node.await && !inFunction ? "top-level await" : undefined;
+    case "TSExportAssignment":
+      return "commonjs exports";
+    case "MemberExpression":
+      return isNamed(node.object, "exports") || (isNamed(node.object, "module") && isNamed(node.property, "exports"))
+        ? "commonjs exports"
+        : undefined;
+    case "Decorator":
+      return "decorators";
+    case "JSXElement":
+    case "JSXFragment":
+      return "jsx";
+    case "PropertyDefinition":
+      return node.declare ? undefined : "class fields";
+    case "VariableDeclaration":
+      return node.kind.endsWith("using") ? "generated code" : undefined;
+    case "AccessorProperty":
+    case "TSParameterProperty":
+      return "generated code";
+    case "TSModuleDeclaration":
+      return node.declare ? undefined : "generated code";
+    case "TSImportEqualsDeclaration":
+      return node.moduleReference.type === "TSExternalModuleReference" ? "generated code" : "type-directed code";
+    case "TSEnumDeclaration": {
+      const isPlain = node.body.members.every(({ initializer }) => !initializer || initializer.type === "Literal");
+      return isPlain && !node.declare ? "generated code" : "type-directed code";
+    }
+    default:
+      return undefined;
+  }
+}
+
+function requestOf(node: Node, inFunction: boolean): Request | undefined {
+  if (node.type === "ImportExpression") return { pieces: piecesOf(node.source), via: "import()", lazy: true };
+  if (node.type === "TSExternalModuleReference")
+    return { pieces: [node.expression.value], via: "require()", lazy: false };
+  if (node.type === "CallExpression" && isNamed(node.callee, "require") && node.arguments.length === 1)
+    return { pieces: piecesOf(node.arguments[0] as Expression), via: "require()", lazy: inFunction };
+  const { source, importKind, exportKind } = node as {
+    source?: { value: string } | null;
+    importKind?: string;
+    exportKind?: string;
+  };
+  if (!source || importKind === "type" || exportKind === "type" || node.type === "TSImportType") return undefined;
+  return { pieces: [source.value], via: "static", lazy: false };
+}
+
+function piecesOf(node: Expression): string[] {
+  if (node.type === "Literal") return [String(node.value)];
+  if (node.type === "TemplateLiteral") return node.quasis.map(({ value }) => value.cooked ?? "");
+  if (node.type !== "BinaryExpression" || node.operator !== "+") return ["", ""];
+  const [left, right] = [piecesOf(node.left), piecesOf(node.right)];
+  return [...left.slice(0, -1), left.at(-1)! + right[0]!, ...right.slice(1)];
+}
+
+function isNamed(node: Node, name: string): boolean {
+  return node.type === "Identifier" && node.name === name;
+}
+
+function isDeclaredOrTested(identifier: Node, parent: Node): boolean {
+  if (parent.type === "UnaryExpression") return parent.operator === "typeof";
+  if ("params" in parent && (parent.params as Node[]).includes(identifier)) return true;
+  return ("id" in parent && parent.id === identifier) || ("local" in parent && parent.local === identifier);
+}

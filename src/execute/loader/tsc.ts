@@ -1,0 +1,130 @@
+// Compiles files with the TypeScript compiler, through the cache. The builder sends here every file that needs more
+// than its types removed. The compiler is loaded only on a miss. It never checks types.
+import { createRequire } from "node:module";
+import type TypeScript from "typescript";
+import { digest } from "../../values/names.ts";
+import { CompileCache, type Output } from "./cache.ts";
+import { definesClassFields, type Tsconfig } from "./project.ts";
+import type { Source } from "./sources.ts";
+
+const require = createRequire(import.meta.url);
+const compiler = (): typeof TypeScript => require("typescript") as typeof TypeScript;
+
+export interface Job {
+  source: Source;
+  tsconfig: Tsconfig;
+  /** `node16` is CommonJS in which `import()` stays as it is. */
+  module: "preserve" | "commonjs" | "node16";
+  withTypes: boolean;
+}
+
+/** Compiles the jobs of one snapshot. Those that need types share a program, which is what takes the time. */
+export class Tsc {
+  readonly #jobs: Job[];
+  readonly #sources: Map<string, Source>;
+  readonly #cache = new CompileCache();
+  readonly #programs = new Map<string, { program: TypeScript.Program; inputs: Record<string, string> }>();
+
+  constructor(jobs: Job[], sources: Map<string, Source>) {
+    this.#jobs = jobs;
+    this.#sources = sources;
+  }
+
+  compile(job: Job): Output {
+    const { path, text, edges } = job.source;
+    const { version } = require("typescript/package.json") as { version: string };
+    const key = digest(version, text, optionsOf(job), job.withTypes && edges);
+    const cached = this.#cache.get(path, key);
+    if (cached) return cached;
+    const { code, map, inputs } = job.withTypes ? this.#emit(job) : transpile(job);
+    const { mappings } = JSON.parse(map) as { mappings: string };
+    const output = { code: code.replace(/\/\/# sourceMappingURL=.*\s*$/, ""), mappings };
+    this.#cache.set(path, { key, inputs, ...output });
+    return output;
+  }
+
+  #emit(job: Job): Emitted {
+    const groupOf = ({ tsconfig, module, withTypes }: Job): string => `${tsconfig.path} ${module} ${withTypes}`;
+    const group = groupOf(job);
+    if (!this.#programs.has(group)) {
+      const roots = this.#jobs.filter((other) => groupOf(other) === group).map(({ source }) => source.path);
+      this.#programs.set(group, this.#createProgram(job, roots));
+    }
+    const { program, inputs } = this.#programs.get(group)!;
+    const emitted = { code: "", map: "", inputs };
+    program.emit(program.getSourceFile(job.source.path), (name, text) => {
+      emitted[name.endsWith(".map") ? "map" : "code"] = text;
+    });
+    return emitted;
+  }
+
+  #createProgram(job: Job, roots: string[]): { program: TypeScript.Program; inputs: Record<string, string> } {
+    const ts = compiler();
+    const options = convertOptions(job);
+    const host = ts.createCompilerHost(options);
+    const inputs: Record<string, string> = {};
+    const libraries = host.getDefaultLibLocation!();
+    host.jsDocParsingMode = ts.JSDocParsingMode.ParseNone;
+    host.readFile = (path) => {
+      const text = this.#sources.get(path)?.text ?? ts.sys.readFile(path);
+      if (text !== undefined && !path.startsWith(libraries)) inputs[path] = digest(text);
+      return text;
+    };
+    const parseHost = { ...ts.sys, onUnRecoverableConfigFileDiagnostic: () => {} };
+    const parsed = job.tsconfig.path
+      ? ts.getParsedCommandLineOfConfigFile(job.tsconfig.path, {}, parseHost)
+      : undefined;
+    const declarations = parsed?.fileNames.filter((path) => /\.d\.[cm]?ts$/.test(path)) ?? [];
+    return { program: ts.createProgram([...roots, ...declarations], options, host), inputs };
+  }
+}
+
+interface Emitted {
+  code: string;
+  map: string;
+  inputs: Record<string, string>;
+}
+
+function transpile(job: Job): Emitted {
+  const { path: fileName, text } = job.source;
+  const { outputText, sourceMapText } = compiler().transpileModule(text, {
+    fileName,
+    compilerOptions: convertOptions(job),
+  });
+  return { code: outputText, map: sourceMapText!, inputs: {} };
+}
+
+/** The options of a tsconfig that change what the code does. The others are about checks and output files. */
+export function meaningfulOptions({ options }: Tsconfig): Record<string, unknown> {
+  const names = [
+    ...["experimentalDecorators", "emitDecoratorMetadata", "strict", "strictNullChecks", "esModuleInterop"],
+    ...["jsx", "jsxFactory", "jsxFragmentFactory", "jsxImportSource", "reactNamespace"],
+    ...["verbatimModuleSyntax", "isolatedModules"],
+  ];
+  const chosen = Object.fromEntries(names.map((name) => [name, options[name]]));
+  return { ...chosen, useDefineForClassFields: definesClassFields(options) };
+}
+
+function optionsOf({ tsconfig, module }: Job): Record<string, unknown> {
+  const { jsx, paths, baseUrl, types, customConditions } = tsconfig.options;
+  return {
+    ...meaningfulOptions(tsconfig),
+    // Node cannot run JSX that is preserved.
+    jsx: /^react(-jsx|-jsxdev)?$/i.test(String(jsx)) ? jsx : "react-jsx",
+    // The newest target for which decorators and `using` are compiled to what Node 20 runs.
+    target: "es2022",
+    lib: ["esnext"],
+    module,
+    moduleResolution: module === "node16" ? "node16" : "bundler",
+    ...{ paths, baseUrl, types, customConditions },
+    // Files that are compiled without types read a const enum as an ordinary one.
+    preserveConstEnums: true,
+    sourceMap: true,
+    noCheck: true,
+  };
+}
+
+function convertOptions(job: Job): TypeScript.CompilerOptions {
+  const { options } = compiler().convertCompilerOptionsFromJson(optionsOf(job), "/", job.tsconfig.path);
+  return options;
+}

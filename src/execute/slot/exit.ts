@@ -1,0 +1,46 @@
+// Ends a worker the way a Node program ends, so that loggers and clients of metrics can write what they have buffered.
+// The worker calls this when its node has no more use for it.
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** The longest that exit hooks may take. A longer time lets more slow hooks finish, and lets a stuck one delay a run. */
+export const exitGraceMs = 3000;
+/** A timer that is due this soon still fires. Every run of a workflow that keeps a timer or a pool open waits this long. */
+const naturalEndMs = 100;
+const pollMs = 5;
+
+/**
+ * The caller has released its own handles. If nothing else is open, Node ends the process by itself during one of the
+ * waits here, with `beforeExit` and `exit`. A pool or an interval would keep the process alive for ever, so it then gets
+ * `beforeExit` and SIGTERM, and exits once the work that those started is done.
+ */
+export async function exitNormally(ownSignalListener: () => void): Promise<void> {
+  const deadline = performance.now() + exitGraceMs;
+  const waitWhile = async (isBusy: () => boolean): Promise<void> => {
+    do await sleep(pollMs, undefined, { ref: false });
+    while (isBusy() && performance.now() < deadline);
+  };
+  let wasNatural = false;
+  process.once("beforeExit", () => (wasNatural = true));
+  await sleep(naturalEndMs, undefined, { ref: false });
+  await waitWhile(hasRequests);
+
+  // Node has called the hooks, and what keeps the process alive is their work.
+  if (wasNatural) await waitWhile(() => true);
+  const before = process.getActiveResourcesInfo();
+  if (!wasNatural) process.emit("beforeExit", 0);
+  await waitWhile(() => hasRequests() || hasMoreThan(before));
+  process.off("SIGTERM", ownSignalListener).emit("SIGTERM", "SIGTERM");
+  await waitWhile(() => hasRequests() || hasMoreThan(before));
+  process.exit();
+}
+
+/** Whether a write, a connect or another request to the system is under way. */
+function hasRequests(): boolean {
+  return process.getActiveResourcesInfo().some((type) => /Req|WriteWrap|ConnectWrap|ShutdownWrap/.test(type));
+}
+
+function hasMoreThan(before: string[]): boolean {
+  const now = process.getActiveResourcesInfo();
+  const count = (types: string[], type: string): number => types.filter((other) => other === type).length;
+  return now.some((type) => count(now, type) > count(before, type));
+}

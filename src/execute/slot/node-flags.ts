@@ -1,0 +1,42 @@
+// Reads the flags that Node itself was given. Workers are started with the same flags, so that a task runs as it would
+// in the program that opened the engine, and the loader looks up those that change how modules are found.
+import { createRequire } from "node:module";
+import type * as Inspector from "node:inspector";
+import { parseArgs } from "node:util";
+
+/** These say what the parent runs, or have done their work in the parent: the environment is inherited. */
+const parentOnly =
+  /^(-e|-p|-pe|-i|--eval|--print|--interactive|--input-type|--entry-url|--run|--test.*|--watch.*|--env-file.*|--inspect.*|--debug-port)$/;
+
+/** `debuggerUrl` is where the parent's inspector listens, if it does. */
+export function workerFlags(execArgv: readonly string[], debuggerUrl: string | undefined): string[] {
+  let dropping = false;
+  const flags = execArgv.filter((word) => {
+    // A word without a dash is the value of the flag before it.
+    if (word.startsWith("-")) dropping = parentOnly.test(word.split("=")[0]!);
+    return !dropping;
+  });
+  // Port 0 is any free port. A worker never waits for a debugger, even if NODE_OPTIONS says so.
+  return debuggerUrl ? [...flags, "--no-inspect-brk", `--inspect=${new URL(debuggerUrl).hostname}:0`] : flags;
+}
+
+export function currentWorkerFlags(): string[] {
+  const isInspected = allFlags().some((flag) => /^--inspect(-brk|-wait)?(=|$)/.test(flag));
+  const inspector = isInspected ? (createRequire(import.meta.url)("node:inspector") as typeof Inspector) : undefined;
+  return workerFlags(process.execArgv, inspector?.url());
+}
+
+function allFlags(): string[] {
+  return [...(process.env.NODE_OPTIONS?.split(/\s+/) ?? []), ...process.execArgv];
+}
+
+/** The conditions for the `exports` of packages that `--conditions` adds. */
+export function customConditions(): string[] {
+  const options = { conditions: { type: "string", short: "C", multiple: true } } as const;
+  return (parseArgs({ args: allFlags(), options, strict: false }).values.conditions ?? []).map(String);
+}
+
+/** Whether a preloaded module may have registered import hooks, as tools for tracing do. */
+export function mayHaveImportHooks(): boolean {
+  return allFlags().some((flag) => /^(-r|--require|--import|--(experimental-)?loader)(=|$)/.test(flag));
+}
