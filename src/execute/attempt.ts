@@ -134,9 +134,9 @@ export class Attempt {
 
   async #act(action: Action, args: unknown[]): Promise<unknown> {
     const { signal } = (this.#controller ??= new AbortController());
-    if (action.via === "http") return runHttp(await action.describe(...args), action.schema, signal);
-    const host = { signal, dir: () => this.dir, stderr: (text: string) => this.write("stderr", text) };
-    return runCommand(await action.describe(...args), action.stdout, host);
+    if (action.via === "http") return runHttp(await action.describe(...args), action.schema, signal, action.response);
+    const host = { signal, dir: () => this.dir, log: this.write.bind(this), hasTimeout: !!this.#timeoutMs };
+    return runCommand(await action.describe(...args), action, host);
   }
 
   #returned(result: Result): void {

@@ -1,53 +1,52 @@
-import type { ChildProcess } from "node:child_process";
+// Runs a `command` task: it checks what the task asks for, has pipeline.ts run the programs, and decodes their output.
+// When the command fails, its stdout goes into the attempt's log.
 import { existsSync } from "node:fs";
-import { open } from "node:fs/promises";
-import { join } from "node:path";
-import type { Readable } from "node:stream";
-import { tooLarge } from "../values/check.ts";
+import { writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
 import { messageOf } from "../values/errors.ts";
+import { parseExactJson } from "../values/json.ts";
 import { limits } from "../values/limits.ts";
+import { withoutSecrets } from "../values/secrets.ts";
 import { expected } from "../values/units.ts";
-import type { CommandSpec, Stdout } from "../workflow/actions.ts";
+import type { CommandSpec, OkExitCodes, Stdout } from "../workflow/actions.ts";
 import { checkKeys } from "../workflow/options.ts";
-import { endGroup, signalGroup, spawnGuarded } from "./guard.ts";
+import { cancelReason } from "../workflow/ticket.ts";
+import { CommandOutput } from "./command-output.ts";
+import { commandError, type Program } from "./exit-status.ts";
+import { runPipeline } from "./pipeline.ts";
+import { withUnknownOutcome } from "./unknown-outcome.ts";
 
-/** Between SIGTERM and SIGKILL, and for what a command left behind to let go of its output. */
-const graceMs = 500;
+export interface CommandOptions {
+  stdout: Stdout;
+  okExitCodes: OkExitCodes;
+}
 
 export interface CommandHost {
   signal: AbortSignal;
+  hasTimeout: boolean;
   dir: () => string;
-  stderr: (text: string) => void;
+  log: (source: "stdout" | "stderr" | "log", text: string) => void;
 }
 
-interface Stage {
-  argv: readonly string[];
-  child: ChildProcess;
-  stderrTail: string;
-  /** Resolves with what went wrong, if anything. */
-  exited: Promise<string | undefined>;
-}
-
-export async function runCommand(spec: CommandSpec, stdout: Stdout, host: CommandHost): Promise<unknown> {
-  if (stdout === "file") {
-    const path = join(host.dir(), "stdout");
-    const file = await open(path, "wx");
-    try {
-      await runPipeline(spec, file.fd, host);
-      // The path is about to be stored for good, so what it names must be too.
-      await file.sync();
-    } finally {
-      await file.close();
-    }
-    return path;
-  }
-  const output = await runPipeline(spec, "pipe", host);
-  if (stdout === "bytes") return output;
-  if (stdout === "text") return output.toString();
+export async function runCommand(spec: CommandSpec, options: CommandOptions, host: CommandHost): Promise<unknown> {
+  const programs = programsOf(spec, options, host.hasTimeout);
+  const [{ stdin, cwd }, { signal }] = [spec, host];
+  const path = options.stdout === "file" ? join(host.dir(), "stdout") : undefined;
+  const output = new CommandOutput(path);
+  const stderr = (text: string): void => host.log("stderr", text);
   try {
-    return JSON.parse(output.toString());
+    const ends = await runPipeline({ programs, stdin, cwd, signal, stderr, output });
+    // A program that is told to stop may exit with 0 and half its output.
+    signal.throwIfAborted();
+    const error = commandError(ends, () => output.excerpt().end.slice(-limits.stderrTailChars));
+    if (!error) await output.close();
+    if (output.error) throw withUnknownOutcome(output.error);
+    if (error) throw error;
+    return path ?? decodeOutput(output.bytes, options.stdout);
   } catch (error) {
-    throw new Error(`the command's output is not JSON: ${messageOf(error)}`, { cause: error });
+    if (!wasPreempted(signal)) await keepEvidence(output, path, host);
+    await output.close();
+    throw error;
   }
 }
 
@@ -65,108 +64,65 @@ function argvsOf(spec: CommandSpec): (readonly string[])[] {
   return argvs as string[][];
 }
 
-function startStage(
-  argv: readonly string[],
-  spec: CommandSpec,
-  stdin: Readable | "pipe" | "ignore",
-  stdout: number | "pipe",
-  host: CommandHost,
-): Stage {
-  const child = spawnGuarded(argv[0]!, argv.slice(1), {
-    stdio: [stdin, stdout, "pipe"],
-    cwd: spec.cwd,
-    env: { ...process.env, ...spec.env },
-  });
-  const exited = new Promise<string | undefined>((resolve) => {
-    child.on("error", (error: NodeJS.ErrnoException) =>
-      resolve(error.code === "ENOENT" ? "was not found" : `could not start (${error.code})`),
-    );
-    child.on("exit", (code, signal) =>
-      resolve(signal ? `was killed by ${signal}` : code ? `exited with code ${code}` : undefined),
-    );
-  });
-  const stage = { argv, child, stderrTail: "", exited };
-  child.stderr?.setEncoding("utf8").on("data", (text: string) => {
-    stage.stderrTail = (stage.stderrTail + text).slice(-limits.stderrTailChars);
-    host.stderr(text);
-  });
-  return stage;
-}
-
-async function runPipeline(spec: CommandSpec, stdout: number | "pipe", host: CommandHost): Promise<Buffer> {
+function programsOf(spec: CommandSpec, { stdout, okExitCodes }: CommandOptions, hasTimeout: boolean): Program[] {
   const argvs = argvsOf(spec);
-  const stages: Stage[] = [];
-  const killAll = (): void => stages.forEach(({ child }) => endGroup(child));
-  let killer: NodeJS.Timeout | undefined;
-  const stop = (): void => {
-    for (const { child } of stages) signalGroup(child, "SIGTERM");
-    killer ??= setTimeout(killAll, graceMs);
-  };
-  host.signal.throwIfAborted();
-  host.signal.addEventListener("abort", stop);
+  const env = Object.assign(withoutSecrets(process.env), spec.env);
+  // Python holds its output back when that is a pipe, and loses it when it is killed. Writing at once is slower, so it is
+  // not asked for where the output may be huge and no timeout can kill the program.
+  const unbuffered = stdout !== "file" || hasTimeout;
+  return argvs.map((argv, index) => {
+    const isLast = index === argvs.length - 1;
+    return {
+      argv,
+      env: isLast && unbuffered ? { PYTHONUNBUFFERED: "1", ...env } : env,
+      okExitCodes: exitCodesFor(argv[0]!, isLast, okExitCodes),
+    };
+  });
+}
+
+function exitCodesFor(program: string, isLast: boolean, given: OkExitCodes): readonly number[] {
+  if (Array.isArray(given)) return isLast ? (given as number[]) : [];
+  return Object.entries(given).flatMap(([name, codes]) =>
+    name === program || name === basename(program) ? (codes as number[]) : [],
+  );
+}
+
+/** The programs have succeeded, so after an error here the task has had its effect and has no result. */
+function decodeOutput(bytes: Buffer, form: Stdout): unknown {
+  if (form === "bytes") return bytes;
+  let text: string;
   try {
-    for (const [index, argv] of argvs.entries()) {
-      const before = stages.at(-1)?.child;
-      if (before && before.pid === undefined) break;
-      const stdin = before?.stdout ?? (spec.stdin === undefined ? "ignore" : "pipe");
-      stages.push(startStage(argv, spec, stdin, index === argvs.length - 1 ? stdout : "pipe", host));
-      // While we hold it open too, a writer would never learn that its reader is gone.
-      before?.stdout?.destroy();
+    text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: form === "text" }).decode(bytes);
+  } catch {
+    throw withUnknownOutcome(
+      new Error('the command\'s output is not valid UTF-8 text; to get its bytes, use stdout: "bytes" or "file"'),
+    );
+  }
+  try {
+    return form === "text" ? text : parseExactJson(text);
+  } catch (error) {
+    throw withUnknownOutcome(new Error(`the command's output is not JSON: ${messageOf(error)}`));
+  }
+}
+
+/** The engine has stopped the command for reasons of its own and will run it again, so nobody needs its output. */
+function wasPreempted({ aborted, reason }: AbortSignal): boolean {
+  return aborted && (reason as Error).name === "AbortError" && (reason as Error).message !== cancelReason;
+}
+
+/** Logs the output. If it is too long for the log, or binary, it is kept in the attempt's folder as well. */
+async function keepEvidence(output: CommandOutput, path: string | undefined, host: CommandHost): Promise<void> {
+  const { start, end, whole } = output.excerpt();
+  const logLines = (text: string): void => host.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
+  logLines(start);
+  try {
+    if (!whole) {
+      const file = path ?? join(host.dir(), "stdout");
+      if (path === undefined) await writeFile(file, output.bytes, { flag: "wx" });
+      host.log("log", `[stdout is too long or not text; it is in ${file}]\n`);
     }
-    // A program need not read all of its input.
-    stages[0]!.child.stdin?.on("error", () => {}).end(spec.stdin);
-    const output = capture(stages.at(-1)!.child.stdout, killAll);
-    const problems = await Promise.all(stages.map((stage) => stage.exited));
-    await drain(stages, killAll);
-    // A program that is told to stop may exit with 0 and half its output.
-    host.signal.throwIfAborted();
-    if (output.bytes > limits.valueBytes) throw tooLarge('the command\'s output (see stdout: "file")');
-    if (problems.some(Boolean)) throw commandError(stages, problems);
-    return Buffer.concat(output.chunks);
-  } finally {
-    host.signal.removeEventListener("abort", stop);
-    clearTimeout(killer);
-    killAll();
+  } catch (error) {
+    host.log("log", `[stdout is too long or not text, and cannot be kept: ${messageOf(error)}]\n`);
   }
-}
-
-function capture(stream: Readable | null, onOverflow: () => void): { chunks: Buffer[]; bytes: number } {
-  const output = { chunks: [] as Buffer[], bytes: 0 };
-  stream?.on("data", (chunk: Buffer) => {
-    output.bytes += chunk.length;
-    if (output.bytes > limits.valueBytes) onOverflow();
-    else output.chunks.push(chunk);
-  });
-  return output;
-}
-
-/** Reads the outputs to their end. What keeps them open is killed, or abandoned if it has left the group. */
-async function drain(stages: Stage[], killAll: () => void): Promise<void> {
-  const streams = stages
-    .flatMap(({ child }) => [child.stdout, child.stderr])
-    .filter((stream) => stream && !stream.destroyed) as Readable[];
-  const closed = Promise.all(streams.map((stream) => new Promise((resolve) => stream.once("close", resolve))));
-  for (const giveUp of [killAll, () => streams.forEach((stream) => stream.destroy())]) {
-    // After a stall, timers fire before waiting output is read; an immediate comes after both.
-    let timer: NodeJS.Timeout | undefined;
-    const late = new Promise<"late">((resolve) => (timer = setTimeout(() => setImmediate(resolve, "late"), graceMs)));
-    const first = await Promise.race([closed, late]);
-    clearTimeout(timer);
-    if (first !== "late") return;
-    giveUp();
-  }
-}
-
-function commandError(stages: Stage[], problems: (string | undefined)[]): Error {
-  const failed = stages
-    .map((stage, index) => ({ ...stage, problem: problems[index] }))
-    .filter(({ problem }) => problem);
-  const accounts = failed.map(({ argv, problem, stderrTail }) => {
-    const tail = stderrTail.trimEnd().split("\n").slice(-20).join("\n");
-    const hint = /\/dev\/(std|fd).*No such device/.test(tail)
-      ? "\n(Its standard streams are sockets, which cannot be opened by name; use - or >&2.)"
-      : "";
-    return `${argv[0]} ${problem}${tail ? `; its stderr ended:\n${tail}` : ""}${hint}`;
-  });
-  return Object.assign(new Error(accounts.join("\n")), { name: "CommandError", exitCode: failed[0]!.child.exitCode });
+  logLines(end);
 }

@@ -1,38 +1,69 @@
-import { isUtf8 } from "node:buffer";
+// Runs an `http` task: it checks the request, has send.ts and http-body.ts do the work, and words each failure.
+// Errors are stored, and a URL's path or query often holds a key, so they name only the server.
 import { unescape } from "node:querystring";
-import { tooLarge } from "../values/check.ts";
-import { InputError, messageOf } from "../values/errors.ts";
+import { InputError } from "../values/errors.ts";
 import { toJson } from "../values/json.ts";
 import { limits } from "../values/limits.ts";
 import { validate, type Schema } from "../values/schema.ts";
-import { Overloaded, type HttpSpec } from "../workflow/actions.ts";
+import { hideEchoes } from "../values/urls.ts";
+import { Overloaded, type HttpSpec, type ResponseForm } from "../workflow/actions.ts";
 import { checkKeys } from "../workflow/options.ts";
-import { send, type Sending } from "./send.ts";
+import { decompress, parseBody, receive } from "./http-body.ts";
+import { send, sharedHeaders, type HttpRequest, type Progress } from "./send.ts";
+import { withUnknownOutcome } from "./unknown-outcome.ts";
 
-export async function runHttp(spec: HttpSpec, schema: Schema | undefined, signal: AbortSignal): Promise<unknown> {
-  const { url, ...init } = readRequest(spec);
-  // Errors are stored, and a query often holds a key.
-  const request = `${init.method} ${url.origin}${url.pathname}`;
+/** More of a refusal is read than is shown, so that a secret which it repeats is hidden before it is cut in two. */
+const refusalSize = { readBytes: 16 * 1024, shownChars: 500 };
+
+export async function runHttp(
+  spec: HttpSpec,
+  schema: Schema | undefined,
+  signal: AbortSignal,
+  form: ResponseForm = "auto",
+): Promise<unknown> {
+  const request = readRequest(spec);
+  const progress: Progress = { urls: [], unanswered: false, acted: false };
+  const hide = (text: string): string => hideEchoes(text, progress.urls, [...request.headers.values()]);
   const fail = (error: Error, hint = ""): never => {
     signal.throwIfAborted();
     const cause = rootCause(error);
-    throw Object.assign(new Error(`${request} failed: ${explain(cause)}${hint}`), {
-      name: "HttpError",
-      code: cause.code,
-    });
+    const message = `${describeRequest(request, progress)} failed: ${explain(cause)}${hint}`;
+    throw Object.assign(new Error(message), { name: "HttpError", code: cause.code });
   };
 
-  const response = await send(url, { ...init, signal }).catch((error: Error) => fail(error, proxyHint(url)));
-  if (!response.ok) throw await refusal(request, response);
+  try {
+    const response = await send(request, signal, progress).catch((error: Error) => fail(error, proxyHint(request.url)));
+    const label = describeRequest(request, progress);
+    // A 429 is tried again at no cost, which must not repeat a write that was made before a redirect.
+    const wrote = progress.acted && !["GET", "HEAD"].includes(request.method);
+    // A gateway answers 502 or 504 also when the service behind it has got the request.
+    progress.acted ||= response.ok || response.status === 502 || response.status === 504;
+    if (!response.ok) throw refusal(`${label} answered ${await quote(response, hide)}`, response, !wrote);
 
-  const bytes = await readBody(response, limits.valueBytes).catch(fail);
-  if (bytes.length > limits.valueBytes) throw tooLarge(`the answer to ${request}`);
-  const value = parseBody(bytes, response.headers.get("content-type"), request);
-  return schema ? validate(schema, value, `the answer to ${request}`) : value;
+    const what = `the answer to ${label}`;
+    const bytes = await decompress(await receive(response, limits.valueBytes).catch(fail), response.headers, what);
+    const value = form === "bytes" ? bytes : await parseBody(bytes, response.headers.get("content-type"), what);
+    if (!schema) return value;
+    return await validate(schema, value, what).catch((error: unknown) => {
+      // A schema quotes keys and values of the answer.
+      if (error instanceof Error) error.message = error.message.split(what).map(hide).join(what);
+      throw error;
+    });
+  } catch (error) {
+    throw progress.unanswered || progress.acted ? withUnknownOutcome(error) : error;
+  }
+}
+
+function describeRequest({ method, url, headers }: HttpRequest, { urls }: Progress): string {
+  const label = `${method} ${url.origin}${url.pathname === "/" ? "" : "/…"}`;
+  if (urls.length < 2) return label;
+  const left = urls.some(({ origin }) => origin !== url.origin);
+  const lostHeaders = left && [...headers.keys()].some((name) => !sharedHeaders.includes(name));
+  return `${label} (redirected${left ? ` to ${urls.at(-1)!.origin}` : ""}${lostHeaders ? ", without its headers" : ""})`;
 }
 
 /** Says what is wrong with a request without quoting it, since its URL and headers may hold secrets. */
-function readRequest(spec: HttpSpec): Omit<Sending, "signal"> & { url: URL } {
+function readRequest(spec: HttpSpec): HttpRequest {
   checkKeys(spec, ["url", "method", "headers", "json", "body"], "http");
   const url = URL.canParse(String(spec.url)) ? new URL(spec.url) : undefined;
   if (!url || !/^https?:$/.test(url.protocol))
@@ -51,6 +82,8 @@ function readRequest(spec: HttpSpec): Omit<Sending, "signal"> & { url: URL } {
     url.username = url.password = "";
   }
   if (spec.json !== undefined && !headers.has("content-type")) headers.set("content-type", "application/json");
+  // Newer versions of fetch ask for zstd too, and some cannot tell whether such a body is complete.
+  if (!headers.has("accept-encoding") && !headers.has("range")) headers.set("accept-encoding", "gzip, deflate, br");
   const given = spec.json === undefined ? spec.body : toJson(spec.json);
   // Node 20 cannot send bare bytes a second time, after a redirect.
   const body = given instanceof Uint8Array ? new Blob([given]) : given;
@@ -72,7 +105,10 @@ function rootCause(error: Error): NodeJS.ErrnoException {
   return error.cause instanceof Error ? rootCause(error.cause) : error;
 }
 
-function explain({ message, code }: NodeJS.ErrnoException): string {
+function explain(error: NodeJS.ErrnoException): string {
+  // This is what Node throws when each address of a host fails.
+  if (error instanceof AggregateError) return (error.errors as Error[]).map(explain).join("; ");
+  const { message, code } = error;
   if (message === "bad port")
     return "Node's fetch refuses this port (or a redirect's), as browsers do; serve on another, or use node:http in a plain function";
   if (code === "ERR_SSL_WRONG_VERSION_NUMBER")
@@ -88,50 +124,19 @@ function proxyHint({ protocol }: URL): string {
   return set ? ` (${set} is set, which counts only with NODE_USE_ENV_PROXY=1 on Node 22.21 or later)` : "";
 }
 
-/** Stops reading once it has more than `bytesMax`. */
-async function readBody(response: Response, bytesMax: number): Promise<Buffer> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of response.body ?? []) {
-    chunks.push(chunk);
-    if ((bytes += chunk.length) > bytesMax) break;
-  }
-  return Buffer.concat(chunks);
+/** The status and the start of the body of an answer outside 2xx. */
+async function quote(response: Response, hide: (text: string) => string): Promise<string> {
+  const body = await receive(response, refusalSize.readBytes)
+    .then((sent) => decompress(sent, response.headers, "the answer"))
+    .catch(() => Buffer.alloc(0));
+  const excerpt = hide(body.toString("utf8", 0, refusalSize.readBytes))
+    .slice(0, refusalSize.shownChars)
+    .trim();
+  return `${response.status} ${hide(response.statusText)}`.trimEnd() + (excerpt && `: ${excerpt}`);
 }
 
-function parseBody(bytes: Buffer, type: string | null, request: string): unknown {
-  if (type === null) return untyped(bytes);
-  const media = type.split(";")[0]!.trim().toLowerCase();
-  if (!/[/+]json$/.test(media)) {
-    if (!/^text\/|[/+]xml$|(ndjson|javascript|urlencoded|yaml)$/.test(media)) return bytes;
-    return textOf(bytes, /charset="?([\w-]+)/i.exec(type)?.[1]);
-  }
-  try {
-    return bytes.length === 0 ? undefined : JSON.parse(new TextDecoder().decode(bytes));
-  } catch (error) {
-    throw new Error(`the answer to ${request} says that it is JSON, but: ${messageOf(error)}`, { cause: error });
-  }
-}
-
-function textOf(bytes: Buffer, charset: string | undefined): string | Buffer {
-  try {
-    const decoder = new TextDecoder(charset);
-    // In one call, some versions of Node read windows-1252 as Latin-1.
-    return decoder.decode(bytes, { stream: true }) + decoder.decode();
-  } catch {
-    return untyped(bytes);
-  }
-}
-
-function untyped(bytes: Buffer): string | Buffer {
-  return isUtf8(bytes) ? bytes.toString() : bytes;
-}
-
-async function refusal(request: string, response: Response): Promise<Error> {
-  const { status, statusText, headers } = response;
-  const excerpt = (await readBody(response, 500).catch(() => "")).toString().slice(0, 500).trim();
-  const message = `${request} answered ${status} ${statusText}`.trimEnd() + (excerpt && `: ${excerpt}`);
-  if (status !== 429) return Object.assign(new Error(message), { name: "HttpError", status });
+function refusal(message: string, { status, headers }: Response, mayRepeat: boolean): Error {
+  if (status !== 429 || !mayRepeat) return Object.assign(new Error(message), { name: "HttpError", status });
 
   const asked = headers.get("retry-after") ?? "";
   const ms = /^\d+(\.\d+)?$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - Date.now();

@@ -5,7 +5,7 @@ import { expected } from "../values/units.ts";
 export const defaultStore = ".flyball/store.db";
 
 export function storeLocation(given: string | undefined): string {
-  return given || process.env.FLYBALL_STORE || defaultStore;
+  return given || process.env.FLYBALL_STORE || process.env.FLYBALL_PARENT_STORE || defaultStore;
 }
 
 export function isPostgres(store: string): boolean {

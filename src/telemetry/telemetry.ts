@@ -3,6 +3,7 @@ import { defaultResource, detectResources, envDetector, resourceFromAttributes }
 import type { Printed } from "../dispatcher/dispatcher.ts";
 import type { Batch } from "../space/batch.ts";
 import type { PoolView } from "../space/cluster.ts";
+import { hideUrlSecrets } from "../values/urls.ts";
 import { printEntry } from "./entry.ts";
 import { Feed } from "./feed.ts";
 import { Logs, type Sink } from "./logs.ts";
@@ -37,7 +38,13 @@ function voiceOf(own: Voice, logs: Logs, alone: boolean): Voice {
     },
     print(printed) {
       const { source, task, text, stored } = printed;
-      if (!stored) logs.write({ at: Date.now(), level: "info", message: text.trimEnd(), fields: { source, task } });
+      if (!stored)
+        logs.write({
+          at: Date.now(),
+          level: "info",
+          message: hideUrlSecrets(text.trimEnd()),
+          fields: { source, task },
+        });
       if (!alone) own.print?.(printed);
     },
   };

@@ -1,18 +1,48 @@
-import { inspect } from "node:util";
-import { excerpt } from "./errors.ts";
+// Turns what a task threw into plain data that can be stored, and back into an error for a `fallback` or a client.
+// Every text passes through `hideUrlSecrets` here, so no other code has to remember that.
+import { inspect, types } from "node:util";
+import { excerpt, shorten } from "./errors.ts";
 import { limits } from "./limits.ts";
+import { plural } from "./units.ts";
+import { hideInvalidUrl, hideUrlSecrets, isSecretName } from "./urls.ts";
 
-/** What a task threw, as plain data. */
-export interface Failure {
+/** One error in the tree that a thrown error forms with its causes. */
+export interface Cause {
   name: string;
   message: string;
-  /** The user's own frames, and those of any causes. */
-  stack?: string;
   /** The error's own simple fields, such as `code`, `status` or `exitCode`. */
   fields?: Record<string, string | number | boolean>;
+  cause?: Cause;
+  /** The members of an `AggregateError`. */
+  errors?: Cause[];
+  /** The number of further members, for which there was no room. */
+  errorsLeftOut?: number;
+}
+
+/** What a task threw. Its `message` goes on to name all causes, so that each line which shows it gives the reason. */
+export interface Failure extends Cause {
+  /** The thrown error's message alone, if `message` says more. */
+  ownMessage?: string;
+  /** The user's own frames, and those of any causes. */
+  stack?: string;
+}
+
+/** What the reading of one thrown error has collected, and how much more it may. */
+interface Reading {
+  frames: string[];
+  charsLeft: number;
+  /** The errors that lead to the one being read. An error among its own causes is not read again. */
+  ancestors: unknown[];
 }
 
 const ownRoot = new URL("..", import.meta.url).pathname;
+const fieldsMax = 20;
+/** The members of an `AggregateError` share the room for causes, but a message that is shorter than this says little. */
+const causeCharsMin = 80;
+
+function isError(value: unknown): value is Error {
+  return value instanceof Error || types.isNativeError(value);
+}
 
 function userFrames(error: Error): string[] {
   return String(error.stack)
@@ -21,33 +51,130 @@ function userFrames(error: Error): string[] {
     .filter((line) => !line.includes(ownRoot) && !line.includes(decodeURI(ownRoot)));
 }
 
-function cut(text: string): string {
-  return excerpt(text, limits.errorChars);
+/** Secrets are hidden before the text is cut, because half a URL would not be recognized. */
+function storable(text: string, charsMax: number): string {
+  return shorten(hideUrlSecrets(text), charsMax);
 }
 
-export function toFailure(thrown: unknown): Failure {
-  if (!(thrown instanceof Error)) {
-    return { name: "Error", message: cut(typeof thrown === "string" ? thrown : inspect(thrown)) };
-  }
-  const frames = userFrames(thrown);
-  let cause: unknown = thrown.cause ?? (thrown instanceof AggregateError ? thrown.errors[0] : undefined);
-  for (let depth = 0; cause instanceof Error && depth < 5; depth++, cause = cause.cause) {
-    frames.push(`  caused by ${cause.name}: ${cause.message}`, ...userFrames(cause));
-  }
+/** A copy to print of a value that is no error. A library's request or response, which holds credentials, is left out. */
+function printable(value: unknown, depth: number): unknown {
+  if (value === null || typeof value !== "object" || value instanceof Date) return value;
+  if (isError(value)) return `${value.name}: ${value.message}`;
+  const isPlain = Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value) as object);
+  if (!isPlain && depth === 0 && (inspect.custom in value || Symbol.iterator in value)) return value;
+  if (depth > (isPlain ? 2 : 0)) return { [inspect.custom]: () => `[${value.constructor?.name ?? "Object"}]` };
+  if (Array.isArray(value)) return value.slice(0, 101).map((item) => printable(item, depth + 1));
+  return Object.fromEntries(
+    Object.entries(value)
+      .slice(0, 100)
+      .map(([key, field]) => [key, isSecretName(key) ? "…" : printable(field, depth + 1)]),
+  );
+}
+
+function messageOfThrown(thrown: unknown): string {
+  if (typeof thrown === "string") return thrown;
+  if (!isError(thrown)) return inspect(printable(thrown, 0), { breakLength: Infinity, depth: 3 });
+  // This is how `fetch` quotes a URL that lacks its scheme.
+  return String(thrown.message).replace(/(?<=^Failed to parse URL from ).*/s, hideInvalidUrl);
+}
+
+function fieldsOf(thrown: unknown, charsMax: number): Cause["fields"] {
+  if (thrown === null || typeof thrown !== "object" || Symbol.iterator in thrown) return undefined;
   // fetch says only "fetch failed", and keeps the code in the cause.
-  const code = (thrown.cause as NodeJS.ErrnoException | undefined)?.code;
-  const fields = Object.entries({ code, ...thrown })
-    .filter(([key, value]) => !["name", "message", "stack"].includes(key) && /string|number|boolean/.test(typeof value))
-    .slice(0, 20)
-    .map(([key, value]) => [key, typeof value === "string" ? cut(value) : (value as number)] as const);
+  const all: Record<string, unknown> = { code: (thrown as { cause?: { code?: unknown } }).cause?.code, ...thrown };
+  if (all.code === "ERR_INVALID_URL" && typeof all.input === "string") all.input = hideInvalidUrl(all.input);
+  const fields = Object.entries(all)
+    .filter(([key, value]) => !/^(name|message|stack|cause)$/.test(key) && /string|number|boolean/.test(typeof value))
+    .filter(([key]) => isError(thrown) || !isSecretName(key))
+    .slice(0, fieldsMax)
+    .map(([key, value]) => [key, typeof value === "string" ? storable(value, charsMax) : (value as number)] as const);
+  return fields.length > 0 ? Object.fromEntries(fields) : undefined;
+}
+
+function membersOf(error: Error): unknown[] | undefined {
+  const { errors, error: latest, suppressed } = error as Partial<AggregateError> & Record<string, unknown>;
+  // `using` throws this when the cleanup fails after another failure.
+  if (error.name === "SuppressedError") return [suppressed, latest];
+  return (error instanceof AggregateError || error.name === "AggregateError") && Array.isArray(errors)
+    ? errors
+    : undefined;
+}
+
+function readMembers(members: unknown[], reading: Reading): Cause[] {
+  const charsMax = Math.max(causeCharsMin, Math.floor(reading.charsLeft / (2 * members.length)));
+  const read: Cause[] = [];
+  for (const member of members) {
+    if (reading.charsLeft <= 0) break;
+    read.push(readCause(member, reading, charsMax));
+  }
+  return read;
+}
+
+function readCause(cause: unknown, reading: Reading, charsMax: number): Cause {
+  const { ancestors, charsLeft } = reading;
+  reading.charsLeft -= 10;
+  if (ancestors.includes(cause)) return { name: "Error", message: "an error that is named above" };
+  if (ancestors.length > limits.causeDepth || charsLeft <= 0) return { name: "Error", message: "more errors" };
+  return readError(cause, reading, Math.min(charsMax, Math.max(causeCharsMin, Math.floor(charsLeft / 2))));
+}
+
+function readError(thrown: unknown, reading: Reading, charsMax: number): Cause {
+  const name = isError(thrown) ? excerpt(String(thrown.name)) : "Error";
+  const fields = fieldsOf(thrown, charsMax);
+  const read: Cause = { name, message: storable(messageOfThrown(thrown), charsMax), ...(fields && { fields }) };
+  const isCause = reading.ancestors.length > 0;
+  if (isCause) reading.charsLeft -= name.length + read.message.length + JSON.stringify(fields ?? 0).length;
+  if (!isError(thrown)) return read;
+
+  const frames = userFrames(thrown);
+  if (isCause && frames.length > 0) reading.frames.push(`  caused by ${name}: ${excerpt(read.message)}`);
+  reading.frames.push(...frames.slice(0, 100));
+  const members = membersOf(thrown);
+  reading.ancestors.push(thrown);
+  if (thrown.cause !== undefined && thrown.cause !== null) read.cause = readCause(thrown.cause, reading, charsMax);
+  if (members?.length) read.errors = readMembers(members, reading);
+  if (read.errors && read.errors.length < members!.length) read.errorsLeftOut = members!.length - read.errors.length;
+  reading.ancestors.pop();
+  return read;
+}
+
+/** The text that follows an error's message and names its causes. `said` is the text before it. */
+function describeCauses({ message, cause, errors, errorsLeftOut = 0 }: Cause, said: string): string {
+  const describe = (one: Cause): string =>
+    [one.name !== "Error" && one.name, one.message + describeCauses(one, one.message)].filter(Boolean).join(": ");
+  const listed = [...(errors ?? []).map(describe), ...(errorsLeftOut > 0 ? [`and ${errorsLeftOut} more`] : [])];
+  const members = errors ? `${plural(errors.length + errorsLeftOut, "error")}: ${listed.join("; ")}` : "";
+  const text = members && message ? ` (${members})` : members;
+  if (!cause) return text;
+  // Many errors already quote their cause.
+  if (cause.message && said.includes(cause.message)) return text + describeCauses(cause, said);
+  return `${text}${message || text ? "; " : ""}caused by: ${describe(cause)}`;
+}
+
+/** Never throws, whatever was thrown. */
+export function toFailure(thrown: unknown): Failure {
+  const reading: Reading = { frames: [], charsLeft: limits.causeChars, ancestors: [] };
+  let read: Cause;
+  try {
+    read = readError(thrown, reading, limits.errorChars);
+  } catch {
+    // A getter of the error or of a cause has thrown.
+    const own: unknown = types.isNativeError(thrown) && Object.getOwnPropertyDescriptor(thrown, "message")?.value;
+    const message = typeof own === "string" ? own : "the value that was thrown cannot be read";
+    return { name: "Error", message: storable(message, limits.errorChars) };
+  }
+  const causes = shorten(describeCauses(read, read.message), limits.causeChars);
   return {
-    name: cut(String(thrown.name)),
-    message: cut(String(thrown.message)),
-    ...(frames.length > 0 && { stack: cut(frames.join("\n")) }),
-    ...(fields.length > 0 && { fields: Object.fromEntries(fields) }),
+    ...read,
+    ...(causes && { message: shorten(read.message, limits.errorChars - causes.length) + causes }),
+    ...(causes && { ownMessage: read.message }),
+    ...(reading.frames.length > 0 && { stack: excerpt(hideUrlSecrets(reading.frames.join("\n")), limits.errorChars) }),
   };
 }
 
-export function fromFailure({ name, message, stack, fields }: Failure): Error {
-  return Object.assign(new Error(message), fields, { name, stack: `${name}: ${message}${stack ? `\n${stack}` : ""}` });
+export function fromFailure({ name, fields, stack, cause, errors, ...failure }: Failure): Error {
+  const message = failure.ownMessage ?? failure.message;
+  const options = cause && { cause: fromFailure(cause) };
+  const error = errors ? new AggregateError(errors.map(fromFailure), message, options) : new Error(message, options);
+  return Object.assign(error, fields, { name, stack: `${name}: ${message}${stack ? `\n${stack}` : ""}` });
 }

@@ -1,4 +1,5 @@
-import { InputError, messageOf } from "./errors.ts";
+import { randomUUID } from "node:crypto";
+import { excerpt, InputError, messageOf } from "./errors.ts";
 
 /** A value as JSON for people and other programs. docs/workflows.md says how each kind is written. */
 export function toJson(value: unknown, indent?: number): string {
@@ -28,9 +29,6 @@ export function jsonFault(text: string, error: unknown): { line?: number; cause:
   return { line: position === undefined ? undefined : text.slice(0, Number(position)).split("\n").length, cause };
 }
 
-/** Strings, to be passed over, and whole numbers long enough to lose digits. */
-const longNumbers = /"(?:[^"\\]+|\\.)*"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
-
 /** `JSON.parse`, with errors for people. It refuses an id that a double would silently round. */
 export function parseJson(text: string, what: string): unknown {
   let value: unknown;
@@ -43,9 +41,53 @@ export function parseJson(text: string, what: string): unknown {
     );
   }
   if (!/[:,[\s]-?\d{16}|^-?\d{16}/.test(text)) return value;
-  for (const [token] of text.matchAll(longNumbers)) {
-    if (token.startsWith('"') || String(Number(token)) === token) continue;
+  for (const [token] of numbersIn(text)) {
+    if (!isUnsafeInteger(token) || String(Number(token)) === token) continue;
     throw new InputError(`${what} has the number ${token.slice(0, 40)}, which would lose digits; write it in quotes`);
   }
   return value;
+}
+
+/** A quote that opens a string, or a number. */
+const quoteOrNumber = /"|-?\d[\d.eE+-]*/g;
+
+/** The index after the closing quote of the string whose content starts at `from`. */
+function endOfString(text: string, from: number): number {
+  for (let quote = text.indexOf('"', from); ; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text[quote - 1 - backslashes] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return quote + 1;
+  }
+}
+
+/** The numbers in valid JSON, each with its index. A pattern for whole strings would overflow the stack on a long one. */
+function* numbersIn(text: string): Generator<[token: string, index: number]> {
+  const pattern = new RegExp(quoteOrNumber);
+  for (let match; (match = pattern.exec(text));) {
+    if (match[0] === '"') pattern.lastIndex = endOfString(text, pattern.lastIndex);
+    else yield [match[0], match.index];
+  }
+}
+
+function isUnsafeInteger(token: string): boolean {
+  return token.length >= 16 && /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+}
+
+/** `JSON.parse`, except that an integer beyond `Number.MAX_SAFE_INTEGER` becomes a BigInt and no number becomes Infinity. */
+export function parseExactJson(text: string): unknown {
+  const value: unknown = JSON.parse(text);
+  if (!/(?:^|[:,[\s])-?(?:\d{16}|[\d.]{1,40}[eE]\+?\d{3})/.test(text)) return value;
+  // On Node 20 a reviver cannot see a number's digits, so each such integer is parsed as a string with a unique prefix.
+  const prefix = randomUUID();
+  let [marked, copied] = ["", 0];
+  for (const [token, index] of numbersIn(text)) {
+    if (isUnsafeInteger(token)) {
+      marked += `${text.slice(copied, index)}"${prefix}${token}"`;
+      copied = index + token.length;
+    } else if (!Number.isFinite(Number(token))) throw new RangeError(`the number ${excerpt(token, 40)} is too large`);
+  }
+  if (copied === 0) return value;
+  return JSON.parse(marked + text.slice(copied), (_, field: unknown) =>
+    typeof field === "string" && field.startsWith(prefix) ? BigInt(field.slice(prefix.length)) : field,
+  );
 }

@@ -17,7 +17,12 @@ export const limits = {
   logStartChars: 768 * KiB,
   logEndChars: 256 * KiB,
   stderrTailChars: 4 * KiB,
+  /** Of the start and of the end of a failed command's stdout, in its log. */
+  stdoutExcerptBytes: 32 * KiB,
   errorChars: 16 * KiB,
+  /** Of all causes of one error together. */
+  causeChars: 12 * KiB,
+  causeDepth: 20,
   /** Crashes of a task that ran alone in its slot. */
   crashes: 3,
   /** Attempts that were lost with their node or a neighbour, which is seldom the task's own doing. */

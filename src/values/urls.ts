@@ -3,10 +3,12 @@
 
 const hidden = "…";
 
-const urlPattern = /\b([a-z][a-z\d+]{1,20}):\/\/([^\s/?#"<>`]*)([^\s"<>`]*)/gi;
+/** Text is cut before each URL first, because one URL may follow another with no space between them. */
+const urlStart = /(?<![a-z\d+])(?=[a-z][a-z\d+]{1,20}:\/\/)/i;
+const urlPattern = /^([a-z][a-z\d+]{1,20}):\/\/([^\s/?#"<>`]*)([^\s"<>`]*)/i;
 /** What follows one of these segments in a path is a secret even if it reads like a word. */
 const beforeSecret = /^((web)?hooks?|tokens?|keys?|secrets?)$/i;
-const secretName = /token|key|secret|pass|auth|sig|credential|cookie|session/i;
+const secretName = /token|secret|passw|authoriz|signature|credential|cookie|session|headers|.key$|^(auth|sig)$/i;
 /** Text that is shorter than this is too likely to occur by chance to be hidden wherever it occurs. */
 const distinctChars = 8;
 
@@ -35,7 +37,7 @@ function hideInPath(rest: string, found: string[]): string {
     isReadable(segment) && (marker < 0 || index <= marker) ? segment : hide(segment),
   );
   const shownQuery = query.replace(/(?<=[?#&])(?:([^=&#]{1,64})=)?([^&#]*)/g, (pair, name = "", value: string) =>
-    isReadable(value) && !isSecretName(name as string) ? pair : `${name && `${name}=`}${hide(value)}`,
+    isReadable(value) && name !== "key" && !isSecretName(name as string) ? pair : `${name && `${name}=`}${hide(value)}`,
   );
   return shownPath.join("/") + shownQuery;
 }
@@ -51,11 +53,15 @@ function splitPunctuation(text: string): [url: string, punctuation: string] {
 export function hideUrlSecrets(text: string): string {
   if (!text.includes("://")) return text;
   const found: string[] = [];
-  let shown = text.replace(urlPattern, (_, scheme: string, authority: string, tail: string) => {
+  const hideInUrl = (_: string, scheme: string, authority: string, tail: string): string => {
     const host = authority.replace(/^([^:]*:)?.*@/, `$1${hidden}@`);
     const [rest, punctuation] = splitPunctuation(tail);
     return `${scheme}://${host}${/^(http|ws|postgres)/i.test(scheme) ? hideInPath(rest, found) : rest}${punctuation}`;
-  });
+  };
+  let shown = text
+    .split(urlStart)
+    .map((piece) => piece.replace(urlPattern, hideInUrl))
+    .join("");
   // A printed URL object or request repeats the path apart from the host.
   const repeatable = found.filter((secret) => secret.length >= distinctChars).slice(0, 20);
   for (const secret of repeatable) shown = shown.replaceAll(secret, hidden);
@@ -64,7 +70,7 @@ export function hideUrlSecrets(text: string): string {
 
 /** Like `hideUrlSecrets`, for text that was meant to be a URL and is not one, so that its parts cannot be told apart. */
 export function hideInvalidUrl(text: string): string {
-  return hideInPath(text.replace(/[^/]*@/, `${hidden}@`), []);
+  return hideInPath(text.replace(/^(\w{0,20}:\/+)?.*@/s, `$1${hidden}@`), []);
 }
 
 function decoded(text: string): string {
@@ -85,9 +91,13 @@ export function hideEchoes(text: string, urls: readonly URL[], headerValues: rea
   const secrets = new Set([...parts, ...tokens.filter((token) => !isReadable(token))]);
   let shown = text;
   for (const secret of [...secrets].filter(Boolean).sort((a, b) => b.length - a.length)) {
-    const literal = secret.replace(/[^\w]/g, "\\$&");
-    const isDistinct = secret.length >= distinctChars || !isReadable(secret);
-    shown = shown.replace(new RegExp(isDistinct ? literal : `(?<=[/=]|%2F)${literal}(?![\\w.:])`, "gi"), hidden);
+    // A short word is hidden only where it stands as part of a URL.
+    if (secret.length >= distinctChars || !isReadable(secret)) shown = shown.replaceAll(secret, hidden);
+    else
+      shown = shown.replace(
+        new RegExp(`(?<=[/=]|%2F|&#x2F;|&#47;)${secret.replace(/\W/g, "\\$&")}(?!\\w)`, "gi"),
+        hidden,
+      );
   }
   return shown;
 }

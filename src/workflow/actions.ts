@@ -11,7 +11,7 @@ export interface CommandSpec {
   argv: readonly string[] | readonly (readonly string[])[];
   stdin?: string | Uint8Array;
   cwd?: string;
-  /** Added to the engine's environment. */
+  /** Added to the engine's environment, which is passed on without Flyball's own secrets. */
   env?: Record<string, string | undefined>;
 }
 
@@ -32,10 +32,26 @@ interface StdoutValues {
 
 export type Stdout = keyof StdoutValues;
 
+/** Exit codes that count as success beside 0: those of a pipe's last program, or those of each program by its name. */
+export type OkExitCodes = readonly number[] | Readonly<Record<string, readonly number[]>>;
+
+/** With "auto", an answer's Content-Type decides whether its body is parsed, read as text or left as bytes. */
+export type ResponseForm = "auto" | "bytes";
+
 /** What `command` and `http` hand to the engine in place of a plain function. */
 export type Action =
-  | { via: "command"; describe: (...args: unknown[]) => CommandSpec | Promise<CommandSpec>; stdout: Stdout }
-  | { via: "http"; describe: (...args: unknown[]) => HttpSpec | Promise<HttpSpec>; schema?: StandardSchemaV1 };
+  | {
+      via: "command";
+      describe: (...args: unknown[]) => CommandSpec | Promise<CommandSpec>;
+      stdout: Stdout;
+      okExitCodes: OkExitCodes;
+    }
+  | {
+      via: "http";
+      describe: (...args: unknown[]) => HttpSpec | Promise<HttpSpec>;
+      schema?: StandardSchemaV1;
+      response: ResponseForm;
+    };
 
 function wrap(action: Action): () => never {
   if (typeof action.describe !== "function")
@@ -50,26 +66,43 @@ export function actionOf(fn: unknown): Action | undefined {
   return (fn as { [actionMark]?: Action })[actionMark];
 }
 
-/** A task that runs a program. Its value is the program's output; any exit code but 0 fails it. */
-export function command<A extends unknown[], S extends Stdout = "text">(
-  describe: (...args: A) => CommandSpec | Promise<CommandSpec>,
-  options: { stdout?: S } = {},
-): (...args: A) => Promise<StdoutValues[NoInfer<S>]> {
-  checkKeys(options, ["stdout"], "command");
-  const stdout = oneOf(options.stdout ?? "text", ["text", "bytes", "json", "file"], "command: stdout");
-  return wrap({ via: "command", describe: describe as () => CommandSpec, stdout });
+function checkExitCodes(given: OkExitCodes): OkExitCodes {
+  const lists: unknown[] = given?.constructor === Object ? Object.values(given) : [given];
+  const isExitCode = (code: number): boolean => Number.isInteger(code) && code >= 0 && code <= 255;
+  if (lists.every((list) => Array.isArray(list) && list.every(isExitCode))) return given;
+  throw expected("command: okExitCodes", "a list such as [1], or lists by program such as { grep: [1] }", given);
 }
 
+/** A task that runs a program. Its value is the program's output. An exit code other than 0 or `okExitCodes` fails it. */
+export function command<A extends unknown[], S extends Stdout = "text">(
+  describe: (...args: A) => CommandSpec | Promise<CommandSpec>,
+  options: { stdout?: S; okExitCodes?: OkExitCodes } = {},
+): (...args: A) => Promise<StdoutValues[NoInfer<S>]> {
+  checkKeys(options, ["stdout", "okExitCodes"], "command");
+  const stdout = oneOf(options.stdout ?? "text", ["text", "bytes", "json", "file"], "command: stdout");
+  const okExitCodes = checkExitCodes(options.okExitCodes ?? []);
+  return wrap({ via: "command", describe: describe as () => CommandSpec, stdout, okExitCodes });
+}
+
+type HttpValue<S extends StandardSchemaV1, R extends ResponseForm> = [StandardSchemaV1, R] extends [S, "bytes"]
+  ? Buffer
+  : StandardSchemaV1.InferOutput<S>;
+
 /** A task that makes a request. Its value is the body, parsed if it is JSON; a status outside 2xx fails it. */
-export function http<A extends unknown[], S extends StandardSchemaV1 = StandardSchemaV1>(
+export function http<
+  A extends unknown[],
+  S extends StandardSchemaV1 = StandardSchemaV1,
+  R extends ResponseForm = "auto",
+>(
   describe: (...args: A) => HttpSpec | Promise<HttpSpec>,
-  options: { schema?: S } = {},
-): (...args: A) => Promise<StandardSchemaV1.InferOutput<NoInfer<S>>> {
-  checkKeys(options, ["schema"], "http");
+  options: { schema?: S; response?: R } = {},
+): (...args: A) => Promise<HttpValue<NoInfer<S>, NoInfer<R>>> {
+  checkKeys(options, ["schema", "response"], "http");
   return wrap({
     via: "http",
     describe: describe as () => HttpSpec,
     schema: checkSchema(options.schema, "http: schema"),
+    response: oneOf(options.response ?? "auto", ["auto", "bytes"], "http: response"),
   });
 }
 

@@ -47,5 +47,9 @@ export function afterOverload(
   );
   if (now + delayMs - overloadedSince <= limits.overloadedMs)
     return { counters: { overloadedSince, overloads: overloads + 1 }, delayMs };
-  return { ...error, message: `${error.message} (not over within ${formatDuration(limits.overloadedMs)})` };
+  return {
+    ...error,
+    ownMessage: undefined,
+    message: `${error.message} (not over within ${formatDuration(limits.overloadedMs)})`,
+  };
 }

@@ -91,10 +91,10 @@ test("http gives the body, fails outside 2xx, and waits out a 429 without spendi
     (error) => error,
   );
   expect([failure.cause.message, failure.cause.status]).toEqual([
-    `GET ${base}/broken answered 500 Internal Server Error: it broke`,
+    `GET ${base}/… answered 500 Internal Server Error: it broke`,
     500,
   ]);
-  await expect(run("call", { url: `${base}/cut` })).rejects.toThrow(`GET ${base}/cut failed: other side closed`);
+  await expect(run("call", { url: `${base}/cut` })).rejects.toThrow(`GET ${base}/… failed: other side closed`);
   await expect(run("call", { url: base.replace("http", "https") })).rejects.toThrow("does not answer in TLS");
   expect(await run("call", { url: `${base}/busy` })).toBe("at last");
   expect(refusals[1] - refusals[0]).toBeGreaterThan(990);

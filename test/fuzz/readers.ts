@@ -17,9 +17,10 @@ import { parseTraceparent } from "../../dist/telemetry/caller.js";
 import { readTelemetry } from "../../dist/telemetry/settings.js";
 import { decode, encode, encodeList } from "../../dist/values/codec.js";
 import { stripUnknownFields } from "../../dist/values/description/strip.js";
-import { parseJson } from "../../dist/values/json.js";
+import { parseExactJson, parseJson } from "../../dist/values/json.js";
 import { describeSchema } from "../../dist/values/description/describe.js";
 import { parseBytes, parseDuration, parseRate } from "../../dist/values/units.js";
+import { hideUrlSecrets } from "../../dist/values/urls.js";
 import { nextTime, readSchedule } from "../../dist/workflow/schedule.js";
 import type { Dice } from "../../sim/random.ts";
 import * as samples from "./samples.ts";
@@ -192,6 +193,19 @@ export const readers: Record<string, Reader> = {
     samples: samples.json,
     read: (input, dice) =>
       readFile(input, dice.pick(["list", "list.json", "list.txt"]), dice.chance(0.5) ? schema : undefined),
+  },
+  "exact-json": {
+    samples: ['{"id":-12345678901234567890,"a\\"":["\\\\",1234567890123456789.5,1e300,"12345678901234567890"]}'],
+    read(input) {
+      const rounded = (_, value) => (typeof value === "bigint" ? Number(value) : value);
+      assert.equal(JSON.stringify(parseExactJson(String(input)), rounded), JSON.stringify(JSON.parse(String(input))));
+    },
+    refuses: (error) => error instanceof SyntaxError || error instanceof RangeError,
+  },
+  "urls-in-text": {
+    samples: ["GET (https://ann:pw@host/hooks/aB3dE5fG7h?key=1&x#y) failed; see nats://t@bus."],
+    read: (input) => assert.ok(!hideUrlSecrets(`${input} https://ann:${password}@host`).includes(password)),
+    refuses: () => false,
   },
   "json-lines": { samples: [samples.json[0]], read: (input) => readFile(input, "list.jsonl", undefined) },
   "stored-schema": {

@@ -74,6 +74,13 @@ const photos = workflow(
         http(({ text }) => ({ url: text })),
       ),
     );
+    is<Buffer>()(
+      flow.task(
+        "raw",
+        { text },
+        http(({ text }) => ({ url: text }), { response: "bytes" }),
+      ),
+    );
     is<{ ok: boolean }>()(
       flow.task(
         "post",

@@ -6,6 +6,7 @@ import { inspect } from "node:util";
 import { decode, encode } from "../../values/codec.ts";
 import { messageOf } from "../../values/errors.ts";
 import { validate } from "../../values/schema.ts";
+import { hideSecrets } from "../../values/secrets.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { loadWorkflows } from "../load.ts";
@@ -105,6 +106,7 @@ function capture(source: "stdout" | "stderr"): void {
   };
 }
 
+hideSecrets(process.env);
 capture("stdout");
 capture("stderr");
 // Node gives up on each address but a host's last after 250 ms, which a distant host or a busy slot outlasts.

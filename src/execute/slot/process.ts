@@ -5,6 +5,7 @@ import { fileURLToPath } from "node:url";
 import type { Encoded } from "../../values/codec.ts";
 import { FlyballError, InputError, messageOf } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
+import { hideUrlSecrets } from "../../values/urls.ts";
 import { endGroup, spawnGuarded } from "../guard.ts";
 import { openScratch } from "../scratch.ts";
 import { writeStderr } from "../stderr.ts";
@@ -184,5 +185,5 @@ function explainDeath(how: string, stderr: string): string {
   if (/heap out of memory/.test(stderr)) return `ran out of memory (the JavaScript heap was full) and ${how}`;
   if (how.endsWith("SIGKILL")) return `${how}, as happens when the machine runs out of memory`;
   const uncaught = /^uncaught (.*)/m.exec(stderr)?.[1];
-  return uncaught ? `${how} after an uncaught ${uncaught}` : how;
+  return uncaught ? `${how} after an uncaught ${hideUrlSecrets(uncaught)}` : how;
 }

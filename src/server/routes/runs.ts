@@ -20,7 +20,9 @@ const quickMs = 100;
 
 /** A list needs no stacks. */
 function brief(error: Failure | undefined): Failure | undefined {
-  return error && { ...error, message: error.message.slice(0, listedErrorChars), stack: undefined, fields: undefined };
+  if (!error) return undefined;
+  const { name, message, task, attempt, runId } = error;
+  return { name, message: message.slice(0, listedErrorChars), task, attempt, runId };
 }
 
 const list = route({

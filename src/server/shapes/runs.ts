@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Cause as StoredCause } from "../../values/failure.ts";
 
 // What the API says of runs. The dashboard takes its types from here.
 
@@ -25,12 +26,23 @@ export const TaskState = z
   .meta({ id: "TaskState" });
 export type TaskState = z.infer<typeof TaskState>;
 
+const Cause: z.ZodType<StoredCause> = z.lazy(() => z.object(causeFields)).meta({ id: "Cause" });
+
+const causeFields = {
+  name: z.string(),
+  message: z.string(),
+  fields: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
+  cause: Cause.optional(),
+  errors: z.array(Cause).optional().describe("The members of an AggregateError"),
+  errorsLeftOut: z.int().optional(),
+};
+
 export const Failure = z
   .object({
-    name: z.string(),
-    message: z.string(),
+    ...causeFields,
+    message: z.string().describe("The error's message, followed by those of its causes"),
+    ownMessage: z.string().optional().describe("The error's message alone, if it has causes"),
     stack: z.string().optional(),
-    fields: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
     task: z.string().optional(),
     attempt: z.int().optional(),
     runId: z.string().optional().describe("The child run in which it happened"),
