@@ -26,7 +26,7 @@ export interface TransactOptions {
  */
 export interface Sql {
   query<Row>(...statement: Statement): Promise<Row[]>;
-  /** Runs the statements as one transaction and gives each one's rows. */
+  /** Runs the statements as one transaction and gives each one's rows. All that it wrote or found is then durable. */
   transact(statements: Statement[], options?: TransactOptions): Promise<unknown[][]>;
 }
 
@@ -36,6 +36,9 @@ export interface Driver extends Sql {
   readonly location: string;
   /** For leases and healing, which must not queue behind other calls. */
   readonly control: Sql;
+
+  /** For a read whose rows are acted on outside the store. It waits until a failover can no longer lose them. */
+  queryDurable<Row>(...statement: Statement): Promise<Row[]>;
 
   /** Stores the runs whose ids are new, each with its `start` event, and gives the ids that were taken. */
   start(runs: NewRun[]): Promise<string[]>;

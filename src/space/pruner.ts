@@ -72,7 +72,7 @@ export class Pruner {
 
   /** Deleted runs whose remains are not yet cleared away. */
   remains(count: number): Promise<{ key: number; id: string }[]> {
-    return this.#driver.query("SELECT key, id FROM flyball.pruned ORDER BY key LIMIT $1", count);
+    return this.#driver.queryDurable("SELECT key, id FROM flyball.pruned ORDER BY key LIMIT $1", count);
   }
 
   /** Deletes some of the rows of deleted runs, and says whether that was the last of them. */

@@ -113,7 +113,7 @@ export class Runs {
 
   /** Those of the runs that are finished, with their outputs where those are small. */
   async finished(ids: readonly string[]): Promise<(RunRecord & { output?: Encoded })[]> {
-    const rows = await this.#driver.query<RunRow & { output: Encoded | null }>(
+    const rows = await this.#driver.queryDurable<RunRow & { output: Encoded | null }>(
       `SELECT ${runColumns}, output FROM flyball.runs WHERE id = ANY($1) AND ended_at IS NOT NULL`,
       ids,
     );
@@ -188,7 +188,7 @@ export class Runs {
   /** The bodies of a step's signals that its navigator has yet to see, and of the job that checks one. */
   async pendingSignals(run: number, step: number): Promise<{ sent: Buffer[]; checking: Buffer[] }> {
     const bodies = async (from: string): Promise<Buffer[]> => {
-      const rows = await this.#driver.query<{ body: Buffer }>(
+      const rows = await this.#driver.queryDurable<{ body: Buffer }>(
         `SELECT body FROM flyball.${from} AND run = $1 AND step = $2`,
         run,
         step,

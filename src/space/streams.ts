@@ -133,7 +133,7 @@ export class Streams {
 
   /** Makes the lease its owner, if it has none and is still at `seq`. Then it is at `seq + 1`. */
   async acquire({ key, seq }: Pick<StreamRecord, "key" | "seq">, lease: number, as: NewStream): Promise<boolean> {
-    const taken = await this.#driver.query(
+    const taken = await this.#write(
       `UPDATE flyball.streams SET owner = $2, sessions = sessions + $3 + 1 - seq, seq = $3 + 1, graph = $4, objective = $5,
          ${reopenIf("state <> 'completed' OR live > 0")}, updated_at = flyball.now_ms()
        WHERE key = $1 AND id IS NOT NULL AND ${hasLease} AND ((seq = $3 AND ${unowned}) OR (seq = $3 + 1 AND owner = $2))
@@ -210,7 +210,7 @@ export class Streams {
 
   /** Counts a stream that is unfinished or taken up as stopped. An owner learns of it from its next commit. */
   async cancel(key: number): Promise<void> {
-    await this.#driver.query(
+    await this.#write(
       `UPDATE flyball.streams SET state = 'stopped', ended_at = flyball.now_ms()
        WHERE key = $1 AND (state = 'running' OR NOT ${unowned})`,
       key,
@@ -221,12 +221,12 @@ export class Streams {
   async delete(keys: readonly number[]): Promise<number> {
     const retire = `UPDATE flyball.streams SET id = NULL, salt = NULL, updated_at = flyball.now_ms()
       WHERE key = ANY($1) AND ended_at IS NOT NULL AND ${unowned} RETURNING key`;
-    return (await this.#driver.query(retire, keys)).length;
+    return (await this.#write(retire, keys)).length;
   }
 
   /** The keys of deleted streams whose rows are not yet cleared away. */
   async remains(): Promise<number[]> {
-    const rows = await this.#driver.query<{ key: number }>("SELECT key FROM flyball.streams WHERE id IS NULL");
+    const rows = await this.#driver.queryDurable<{ key: number }>("SELECT key FROM flyball.streams WHERE id IS NULL");
     return rows.map(({ key }) => key);
   }
 
@@ -247,5 +247,10 @@ export class Streams {
       ["DELETE FROM flyball.streams WHERE key = $1", key],
     ]);
     return true;
+  }
+
+  /** Only a transaction is durable on every server, and also when it is sent again and changes nothing. */
+  async #write(...statement: Statement): Promise<unknown[]> {
+    return (await this.#driver.transact([statement]))[0]!;
   }
 }

@@ -19,10 +19,9 @@ export interface Link {
 /** Stands between the nodes of a test and its own PostgreSQL. `meddle` decides what becomes of each piece that a client sends. */
 export async function startProxy(url: string) {
   const target = new URL(url);
-  const port = Number(target.port);
   const sockets = new Set<Socket>();
   const server = createServer((client) => {
-    const upstream = connect(port, "127.0.0.1");
+    const upstream = connect(proxy.port, "127.0.0.1");
     let onReply = (bytes: Buffer): unknown => client.write(bytes);
     let muted = false;
     const link: Link = {
@@ -42,9 +41,12 @@ export async function startProxy(url: string) {
     });
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
+  const port = Number(target.port);
   target.port = String((server.address() as AddressInfo).port);
   const proxy = {
     url: target.href,
+    /** The server's port, for new connections. */
+    port,
     meddle: (_text: string, bytes: Buffer, link: Link): unknown => link.forward(bytes),
     close() {
       server.close();

@@ -74,6 +74,8 @@ export async function sql(url: string, text: string, params?: unknown[]): Promis
 export interface Postgres {
   url: string;
   port: number;
+  /** Holds the data directory, `data`. */
+  dir: string;
   /** `crash` stops it with no checkpoint, as a power cut would. */
   down(how?: "fast" | "crash"): Promise<void>;
   up(): Promise<void>;
@@ -85,7 +87,6 @@ export const postgresPassword = "s3cret-pw";
 /** With fsync on. `settings` are `name=value`; a second `listen_addresses` overrides loopback. */
 export async function startPostgres(settings: string[] = []): Promise<Postgres> {
   const user = home("postgres");
-  const port = await freePort();
   writeFileSync(join(user.cwd, "password"), postgresPassword);
   const init = [
     "-D",
@@ -100,7 +101,20 @@ export async function startPostgres(settings: string[] = []): Promise<Postgres> 
     "UTF8",
   ];
   execFileSync(findProgram("initdb")!, init, { ...user, stdio: "pipe" });
-  writeFileSync(join(user.cwd, "data/pg_hba.conf"), "host all all samenet password\n");
+  writeFileSync(join(user.cwd, "data/pg_hba.conf"), "host all,replication all samenet password\n");
+  return runPostgres(user, settings);
+}
+
+/** A copy of the primary that follows it. The primary's `synchronous_standby_names` may be "*". */
+export function startStandby(primary: Postgres): Promise<Postgres> {
+  const user = home("standby");
+  const copy = ["-d", primary.url, "-D", "data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"];
+  execFileSync(findProgram("pg_basebackup")!, copy, { ...user, stdio: "pipe" });
+  return runPostgres(user, []);
+}
+
+async function runPostgres(user: ReturnType<typeof home>, settings: string[]): Promise<Postgres> {
+  const port = await freePort();
   const url = `postgres://flyball:${postgresPassword}@127.0.0.1:${port}/postgres`;
   const all = [
     `port=${port}`,
@@ -115,6 +129,7 @@ export async function startPostgres(settings: string[] = []): Promise<Postgres> 
   const server: Postgres = {
     url,
     port,
+    dir: user.cwd,
     async up() {
       child = spawn(findProgram("postgres")!, ["-D", "data", ...all.flatMap((setting) => ["-c", setting])], {
         ...user,

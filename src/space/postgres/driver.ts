@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { FlyballError, InputError } from "../../values/errors.ts";
 import type { Batch, Reply } from "../batch.ts";
 import type { Driver, DriverOptions, Sql, Statement, TransactOptions } from "../driver.ts";
@@ -92,13 +93,13 @@ class Session implements Sql {
 
   async transact(statements: Statement[], { wake, gates }: TransactOptions = {}): Promise<unknown[][]> {
     const opening = `${begin}; SELECT flyball.be_durable()${gates ? ", flyball.lock_gates()" : ""}`;
+    const notify = wake ? `, pg_notify('flyball.', '${this.#hints.sender}')` : "";
+    const closing = `SELECT flyball.await_standby('${randomUUID()}')${notify}; COMMIT`;
     const results = await this.connections.patiently(async (client) => {
       await client.query(this.#translate(opening));
       const rows: unknown[][] = [];
       for (const [sql, ...params] of statements) rows.push((await client.query(this.#translate(sql), params)).rows);
-      await client.query(
-        this.#translate(wake ? `SELECT pg_notify('flyball.', '${this.#hints.sender}'); COMMIT` : "COMMIT"),
-      );
+      await client.query(this.#translate(closing));
       return rows;
     }, bytesOf(statements.flat()));
     if (wake) this.#hints.wake();
@@ -144,6 +145,12 @@ class PostgresDriver implements Driver {
 
   query<Row>(...statement: Statement): Promise<Row[]> {
     return this.#work.query(...statement);
+  }
+
+  /** The read and the wait are one statement, so no failover can come between them. */
+  queryDurable<Row>(...[sql, ...params]: Statement): Promise<Row[]> {
+    const wait = `SELECT flyball.await_standby($${params.length + 1}) WHERE EXISTS (SELECT FROM found)`;
+    return this.query(`WITH found AS (${sql}) SELECT * FROM found WHERE (${wait})`, ...params, randomUUID());
   }
 
   transact(statements: Statement[], options?: TransactOptions): Promise<unknown[][]> {

@@ -68,6 +68,10 @@ export class SqliteDriver implements Driver {
     return this.#patiently(() => this.#db.shared(statement) as Row[]);
   }
 
+  queryDurable<Row>(...statement: Statement): Promise<Row[]> {
+    return this.query(...statement);
+  }
+
   async transact(statements: Statement[], { wake = false } = {}): Promise<unknown[][]> {
     const rows = await this.#write(() => statements.map((statement) => this.#db.shared(statement)));
     if (wake) this.#wake();

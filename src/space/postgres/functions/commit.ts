@@ -1,6 +1,7 @@
 import { batchParameters, listTypes } from "../encode.ts";
 import { answer, claimed, entry } from "./pieces.ts";
 import { claims } from "./claims.ts";
+import { durability, hasWeakSettings } from "./durability.ts";
 import { poll } from "./poll.ts";
 import { applyWrites, start } from "./writes.ts";
 
@@ -10,10 +11,6 @@ import { applyWrites, start } from "./writes.ts";
 const basics = `
 CREATE FUNCTION flyball.now_ms() RETURNS bigint LANGUAGE sql
   RETURN CAST(floor(date_part('epoch', clock_timestamp()) * 1000) AS bigint);
-
--- An acknowledgement must be true even on a server that is set to commit lazily.
-CREATE FUNCTION flyball.be_durable() RETURNS text LANGUAGE sql
-  RETURN CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;
 
 -- All work on limits takes turns, so that none is closed on the strength of a permit that is just being released.
 CREATE FUNCTION flyball.lock_gates() RETURNS void LANGUAGE sql
@@ -30,7 +27,7 @@ DECLARE
   wish flyball.claims_row;
 BEGIN
   IF writing THEN
-    IF current_setting('synchronous_commit') = 'off' THEN PERFORM flyball.be_durable(); END IF;
+    IF ${hasWeakSettings} THEN PERFORM flyball.be_durable(); END IF;
     IF gating OR EXISTS (SELECT 1 FROM flyball.queue WHERE gate IS NOT NULL AND holder = the_lease) THEN
       PERFORM flyball.lock_gates();
       -- A permit that it gives back may let jobs through.
@@ -57,14 +54,15 @@ BEGIN
     END LOOP;
     IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
   ELSIF writing THEN
+    PERFORM flyball.await_standby(CAST(the_lease AS text));
     RETURN QUERY SELECT ${claimed} FROM flyball.queue q WHERE holder = the_lease AND seq = the_seq;
   END IF;
   IF sharding THEN
     RETURN QUERY SELECT (${answer("shard", "shard")}).* FROM flyball.shards WHERE pool = the_pool AND holder = the_lease;
   END IF;
-  IF looking THEN RETURN QUERY SELECT * FROM flyball.poll(the_pool, the_lease, now);
+  IF looking THEN RETURN QUERY SELECT * FROM flyball.poll(the_pool, the_lease, now, writing);
   ELSE RETURN NEXT ${answer("unseen", "now")};
   END IF;
 END $$;`;
 
-export const functions = [basics, ...listTypes, start, claims, poll, commit];
+export const functions = [basics, durability, ...listTypes, start, claims, poll, commit];

@@ -3,7 +3,7 @@ import { answer } from "./pieces.ts";
 
 export const poll = `
 CREATE FUNCTION flyball.poll(the_pool bigint, lease bigint,
-  now bigint) RETURNS SETOF flyball.answer LANGUAGE plpgsql AS $$
+  now bigint, writing boolean) RETURNS SETOF flyball.answer LANGUAGE plpgsql AS $$
 DECLARE
   ready integer[];
   starting integer[];
@@ -62,6 +62,8 @@ BEGIN
 
   RETURN QUERY SELECT (${answer("halt", "abort", "run")}).* FROM flyball.halts h
     WHERE (SELECT true FROM flyball.queue q WHERE q.run = h.run AND q.holder = lease LIMIT 1);
+  -- The node acts on events and halts. A batch that writes waits for the standby anyway.
+  IF NOT writing AND (FOUND OR ready IS NOT NULL) THEN PERFORM flyball.await_standby(CAST(lease AS text)); END IF;
   IF wake IS NOT NULL THEN RETURN NEXT ${answer("wake-at", "CASE wake WHEN 0 THEN now ELSE wake END")}; END IF;
   RETURN NEXT ${answer("now", "now", "(SELECT version FROM flyball.pools WHERE id = the_pool)")};
 END $$;`;

@@ -34,6 +34,8 @@ BEGIN
     RETURNING id
   )
   SELECT CAST(id AS text), run, (SELECT min(id) FROM announced) FROM keyed WHERE run IS NULL OR cardinality(wanted) = 1;
+  -- A transaction has no id until it writes, so here every run was found stored.
+  IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM flyball.await_standby((wanted[1]).id); END IF;
   IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
 END $$;`;
 
