@@ -1,4 +1,6 @@
 import { Fetcher } from "../../src/dispatcher/fetcher.ts";
+import { isHaltedBy } from "../../src/dispatcher/lanes.ts";
+import { hasResultToUndo, timedOut } from "../../src/execute/attempt.ts";
 import { perform } from "../../src/execute/perform.ts";
 import type { Finished } from "../../src/navigator/inbox.ts";
 import type { Hands } from "../../src/node/exchange.ts";
@@ -53,9 +55,12 @@ export class SimulatedHands implements Hands {
     for (const job of jobs)
       this.#held.push({ job, endsAt: this.#stage.now + this.#stage.dice.pick([0, 0, 30, 400, 2000]) });
     this.#end(({ job, outcome }) => {
-      const halt = job.step >= 0 && halts.find(({ run }) => run === job.run);
+      const { ticket } = decodeWork(job.body);
+      const halt = halts.find((one) => isHaltedBy(one, { job, ticket }));
       if (halt && !outcome) return outcomeOf({ kind: "returned" });
-      return halt && halt.abort && outcomeOf({ kind: "lost", reason: "the run was cancelled" });
+      // A cancel waits for the result of a task with an undo, but not for ever.
+      const awaited = hasResultToUndo({ ...this.#stage.lanes.get(job.lane)!, ticket }) && this.#stage.dice.chance(0.7);
+      return halt?.abort && !awaited && outcomeOf({ kind: "lost", reason: "the run was cancelled" });
     });
   }
 
@@ -68,10 +73,16 @@ export class SimulatedHands implements Hands {
       this.#stage.judge.begins(job, ticket);
       const idempotencyKey = digest(ticket.runId, job.step, job.part, ticket.round ?? 0);
       const ctx = { runId: ticket.runId, attempt: ticket.attempt, idempotencyKey, job };
-      held.outcome = {
-        ...(await perform({ step, code, part: job.part, ticket, args }, ctx as never, code.fn!)),
-        ms: 1,
-      };
+      const timesOut = (!ticket.mode || ticket.mode === "undo") && this.#stage.mishap("timeout", 0.12);
+      // An attempt that times out may or may not have got as far as its effect.
+      if (!timesOut || this.#stage.dice.chance(0.6)) {
+        held.outcome = {
+          ...(await perform({ step, code, part: job.part, ticket, args }, ctx as never, code.fn!)),
+          ms: 1,
+        };
+        if (ticket.mode === undefined || ticket.mode === "undo") this.#stage.judge.ended(job, ticket, held.outcome);
+      }
+      if (timesOut) held.outcome = outcomeOf(timedOut(1000));
     }
   }
 

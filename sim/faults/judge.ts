@@ -2,9 +2,12 @@ import assert from "node:assert/strict";
 import type { Batch, Reply } from "../../src/space/batch.ts";
 import type { Job, TaskKey } from "../../src/space/records.ts";
 import type { Database } from "../../src/space/sqlite/database.ts";
-import type { Ticket } from "../../src/workflow/ticket.ts";
+import type { Encoded } from "../../src/values/codec.ts";
+import type { Outcome, Ticket } from "../../src/workflow/ticket.ts";
 import { limitConcurrency, type Part } from "./recipe.ts";
 import type { Stage } from "./stage.ts";
+
+const withValue = ["done", "skipped", "fallback"];
 
 const name = ({ run, step, part }: TaskKey, round = 0): string => `${run}/${step}/${part}/${round}`;
 
@@ -14,8 +17,11 @@ export class Judge {
   readonly harmed = new Set<number>();
   readonly #db: Database;
   readonly #stage: Stage;
-  /** By task and round: how many retries by hand there had been when its body last began. */
-  readonly #effects = new Map<string, number>();
+  /** The idempotency keys of the at-most-once tasks and undos that have begun. */
+  readonly #effects = new Set<string>();
+  /** By task and round: what its function last returned, whether or not the engine heard of it. */
+  readonly #returned = new Map<string, Encoded>();
+  #broken: unknown;
   readonly #stored = new Map<string, string>();
 
   constructor(db: Database, stage: Stage) {
@@ -31,13 +37,13 @@ export class Judge {
   }
 
   #hasValue(key: TaskKey): boolean {
-    return ["done", "skipped", "fallback"].includes(this.#stateOf(key) ?? "");
+    return withValue.includes(this.#stateOf(key) ?? "");
   }
 
   begins(job: Job, ticket: Ticket): void {
     assert(!this.#hasValue(job), `${name(job)} began although its result is stored`);
     const { links, graph } = this.#stage.lanes.get(job.lane)!;
-    if (job.step > 0) {
+    if (job.step > 0 && ticket.mode !== "check") {
       for (const step of links.before[job.step]!)
         assert(this.#hasValue({ ...job, step, part: -1 }), `${name(job)} began before step ${step} was stored`);
     } else if (job.step < 0) {
@@ -50,12 +56,31 @@ export class Judge {
 
   /** `key` is the idempotency key. */
   effect(job: Job, key: string, part: Part): void {
-    const { retriesByHand } = this.#stage;
-    assert(
-      part.effect !== "at-most-once" || this.#effects.get(key) !== retriesByHand,
-      `the at-most-once task ${name(job)} ran again unasked`,
-    );
-    this.#effects.set(key, retriesByHand);
+    if (part.effect !== "at-most-once" || part.child) return;
+    this.inTask(() => assert(!this.#effects.has(key), `the at-most-once task ${name(job)} ran twice`));
+    this.#effects.add(key);
+  }
+
+  /** Runs a check from inside a task. The engine would take its error for the task's own, so `check` throws it instead. */
+  inTask(check: () => void): void {
+    try {
+      check();
+    } catch (error) {
+      this.#broken ??= error;
+    }
+  }
+
+  ended(job: Job, { round }: Ticket, { ending, value }: Outcome): void {
+    if (ending.kind === "done") this.#returned.set(name(job, round), value);
+  }
+
+  /** What a person would find out by asking the service: the result of the task or undo, if it has had its effect. */
+  resultOf(task: TaskKey): Encoded | undefined {
+    const round = this.#db
+      .sql<number>("SELECT round FROM tasks WHERE run = ? AND step = ? AND part = ?")
+      .pluck()
+      .get(task.run, Math.abs(task.step), task.part);
+    return this.#returned.get(name(task, round));
   }
 
   committed(batch: Batch, reply: Reply | null): void {
@@ -66,7 +91,7 @@ export class Judge {
     );
     const fault = batch.events.find(({ type }) => type === "fault");
     assert(!fault, String(fault?.body));
-    for (const task of batch.tasks.filter(({ value }) => value)) {
+    for (const task of batch.tasks.filter(({ state }) => withValue.includes(state))) {
       const [key, by] = [name(task, task.round), `${batch.lease}:${batch.seq}`];
       assert.equal(this.#stored.get(key) ?? by, by, `${key} got a second result`);
       this.#stored.set(key, by);
@@ -84,6 +109,7 @@ export class Judge {
 
   /** After every step. */
   check(): void {
+    if (this.#broken) throw this.#broken;
     const leases = this.#db.sql<number>("SELECT id FROM nodes").pluck().all();
     const held = new Set<number>();
     for (const node of this.#stage.nodes.filter(({ lease }) => leases.includes(lease))) {

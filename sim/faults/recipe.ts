@@ -14,6 +14,8 @@ export interface Part {
   stumbles: number;
   /** It is skipped for about a third of its inputs. */
   picky: boolean;
+  /** It has an undo, and its `when` also skips what the outside world says is done already. */
+  guarded: boolean;
   /** It always throws, and has a fallback. */
   hopeless: boolean;
   /** It throws for as long as the outside world says that it is broken. */
@@ -22,6 +24,8 @@ export interface Part {
   large: boolean;
   undo: boolean;
   limited: boolean;
+  /** A signal has a schema, which a worker must check. */
+  checked: boolean;
   child?: Recipe;
 }
 
@@ -36,6 +40,8 @@ export interface Features {
   atMostOnce: boolean;
   breakable: boolean;
   partsMax: number;
+  /** Most tasks have an undo, and more of them are breakable. */
+  saga?: boolean;
 }
 
 export const signalValue = 77;
@@ -61,6 +67,7 @@ export function randomRecipe(dice: Dice, name: string, features: Features, depth
       features.atMostOnce && works ? "at-most-once" : "none",
     ]);
     const mayThrow = works && effect !== "at-most-once";
+    const undo = features.longLived && (works ? dice.chance(features.saga ? 0.7 : 0.3) : calls && dice.chance(0.1));
     parts.push({
       kind,
       needs: works ? some(3) : kind === "call" ? [dice.between(-1, parts.length - 1)] : [],
@@ -70,9 +77,11 @@ export function randomRecipe(dice: Dice, name: string, features: Features, depth
       stumbles: mayThrow && dice.chance(0.15) ? dice.between(1, 2) : 0,
       picky: (works || calls) && dice.chance(0.15),
       hopeless: mayThrow && dice.chance(0.08),
-      breakable: mayThrow && features.breakable && dice.chance(0.08),
+      breakable: mayThrow && features.breakable && dice.chance(features.saga ? 0.25 : 0.08),
       large: works && dice.chance(0.2),
-      undo: features.longLived && (works ? dice.chance(0.3) : calls && dice.chance(0.1)),
+      undo,
+      guarded: works && undo && depth === 0 && dice.chance(0.4),
+      checked: kind === "signal" && dice.chance(0.6),
       limited: features.longLived && works && dice.chance(0.2),
       child: calls ? randomRecipe(dice, `${name}.${parts.length}`, { ...features, partsMax: 3 }, depth + 1) : undefined,
     });

@@ -24,8 +24,6 @@ export class Stage {
   split: Split | undefined;
   /** Batches whose first sending is still on its way. */
   readonly strays: Batch[] = [];
-  /** How often a person has told a run that was stopped midway to go on. Each time may repeat an at-most-once task. */
-  retriesByHand = 0;
   stormy = true;
   readonly mishaps = new Map<string, number>();
   readonly #db: Database;
@@ -51,8 +49,13 @@ export class Stage {
 
   mishap(kind: string, probability: number): boolean {
     if (!this.stormy || !this.dice.chance(probability)) return false;
-    this.mishaps.set(kind, (this.mishaps.get(kind) ?? 0) + 1);
+    this.count(kind);
     return true;
+  }
+
+  /** Notes that something has happened, so that a test can tell that the seeds cover it. */
+  count(kind: string): void {
+    this.mishaps.set(kind, (this.mishaps.get(kind) ?? 0) + 1);
   }
 
   /** Hints are lost like anything else. */

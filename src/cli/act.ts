@@ -1,4 +1,7 @@
 import * as actions from "../client/actions.ts";
+import { retry as retryRun, retryAll, type Retried, type RetryOptions } from "../client/retry.ts";
+import { signal as sendSignal } from "../client/signal.ts";
+import { shellWord } from "../client/shell-word.ts";
 import { summarize } from "../client/status.ts";
 import { cancelStream } from "../client/streams.ts";
 import { liveMembers, remedy } from "../client/members.ts";
@@ -46,36 +49,55 @@ export async function cancel(id: string, options: CommonOptions): Promise<number
   await actions.seeCancelled(space, [found.record]);
   const record = await actions.findRun(space, id);
   const { state } = summarize(record);
-  return report(space, options, { id, state }, `Run ${id} is ${state}.`, state === "cancelling" ? record : undefined);
+  const open =
+    record.inDoubt || record.owesUndo ? ` A person must settle some of it; see: flyball why ${shellWord(id)}` : "";
+  return report(
+    space,
+    options,
+    { id, state },
+    `Run ${id} is ${state}.${open}`,
+    state === "cancelling" ? record : undefined,
+  );
 }
 
+interface RetryFlags extends CommonOptions, Omit<RetryOptions, "assume"> {
+  assume?: string;
+  value?: string;
+}
+
+const afterRetry: Record<Retried["action"], string> = {
+  decide: "has your decision, and goes on.",
+  "go forward": "goes on from where it stopped.",
+  "finish undos": "finishes its undoing and ends. To run it again after that, retry it once more.",
+};
+
 /** `flyball retry`. */
-export async function retry(id: string, options: CommonOptions & { assume?: string; value?: string }): Promise<number> {
-  if (options.value !== undefined && options.assume === undefined)
-    throw new InputError("--value goes with --assume TASK");
+export async function retry(id: string, options: RetryFlags): Promise<number> {
+  const { assume: task, repeat, dismiss } = options;
+  if (options.value !== undefined && task === undefined) throw new InputError("--value goes with --assume TASK");
   const value = options.value === undefined ? undefined : parseJson(options.value, "--value");
+  const assume = task === undefined ? undefined : { task, value };
   const space = await existingSpace(options);
   const found = await lookUp(space, id);
   if ("record" in found) {
-    await actions.retry(space, found.record, {
-      assume: options.assume === undefined ? undefined : { task: options.assume, value },
-    });
-    const text = found.record.trouble.undoError
-      ? `Run ${id} finishes its undoing. Another retry then runs it again.`
-      : `Run ${id} goes on from where it stopped.`;
-    return report(space, options, { id, state: "running" }, text, found.record);
+    const { record, action } = await retryRun(space, found.record, { assume, repeat, dismiss });
+    const text = `Run ${record.id} ${record.parent && action === "finish undos" ? "finishes its undoing and ends." : afterRetry[action]}`;
+    return report(space, options, { id: record.id, state: "running" }, text, record);
   }
-  if (options.assume !== undefined) throw new InputError(`--assume is for one run, such as ${id}/0`);
-  let count = 0;
+  if (assume ?? repeat ?? dismiss) throw new InputError(`a decision is for one run, such as ${id}/0`);
+  let [count, seen] = [0, 0];
   let last: RunRecord | undefined;
-  // A run in doubt needs a decision of its own.
   for await (const page of pages(space, { ...found.group, states: ["failed", "cancelled"] })) {
-    await actions.retryAll(space, page);
-    count += page.length;
+    count += await retryAll(space, page);
+    seen += page.length;
     last = page[0];
   }
-  if (count === 0) throw new InputError(`no run of ${id} failed or was cancelled`);
-  return report(space, options, { id, retried: count }, `Retrying ${plural(count, "run")}.`, last);
+  if (seen === 0) throw new InputError(`no run of ${id} failed or was cancelled`);
+  const left =
+    seen > count
+      ? ` Left ${plural(seen - count, "run")} that a person must settle first; \`flyball status\` lists those.`
+      : "";
+  return report(space, options, { id, retried: count }, `Retrying ${plural(count, "run")}.${left}`, last);
 }
 
 /** `flyball signal`. */
@@ -91,6 +113,6 @@ export async function signal(
   const value = text === undefined ? undefined : parseJson(text, "the signal's value");
   const space = await existingSpace(options);
   const record = await actions.findRun(space, id);
-  await actions.signal(space, record, name, value);
+  await sendSignal(space, record, name, value);
   return report(space, options, { id, signal: name }, `Sent "${name}" to ${id}.`, record);
 }

@@ -16,7 +16,8 @@ export async function serve(
   code: SlotProcess,
   options: CommonOptions & WorkerOptions & { retain?: string },
 ): Promise<number> {
-  const { drainMs, ...settings } = await readWorkerOptions(options);
+  const settings = await readWorkerOptions(options);
+  const { drainMs } = settings;
   const retainMs = optional(options.retain, (text) => parseDuration(text, "--retain"));
   const graphs = (await code.ready).graphs.map(({ graph }) => graph);
   const space = await openSpace(store, { notice });

@@ -27,6 +27,7 @@ export interface WorkerOptions {
   split?: string;
   inFlight?: string;
   maxInFlight?: string;
+  maxInDoubt?: string;
   memory?: string;
   information?: string;
   optimization?: string;

@@ -48,13 +48,17 @@ function worker(command: Command): Command {
       "--files <folder>",
       "where ctx.dir is made (default: $FLYBALL_FILES, or beside a SQLite store, or .flyball/files)",
     )
-    .option("--drain <duration>", "how long SIGTERM waits for running tasks (default: 25s)")
+    .option(
+      "--drain <duration>",
+      "how long SIGTERM waits for running tasks, and a cancel for a result to undo (default: 25s)",
+    )
     .option("--metrics <[host:]port>", "serve /metrics for Prometheus, and /healthz")
     .option("--traces <url>", "send a trace for each run to an OTLP/HTTP collector")
     .option("--logs <json|url>", "write logs as JSON lines to stderr, or send them to an OTLP/HTTP collector")
     .option("--split <navigators:dispatchers>", "pin the roles of the slots")
     .option("--in-flight <count>", "pin the number of tasks that each node has in flight")
     .option("--max-in-flight <count>", "the most tasks that this node has in flight")
+    .option("--max-in-doubt <count>", "the most at-most-once tasks that this node has in flight (default: 16)")
     .option("--memory <size>", "the most that this node's tasks may take together (default: what is free)")
     .option("--optimization <name|file>", "how many slots get each role: model (default), balance or fixed")
     .option("--information <name|file>", "how the load is measured (default: measured)")
@@ -128,9 +132,11 @@ function declareActions(program: Command): void {
     .description("stop a run or a stream")
     .action(exiting(async () => (await import("./act.ts")).cancel));
   common(program.command("retry <id>"))
-    .description("go on with a run that failed, was cancelled or is in doubt; finished tasks are kept")
-    .option("--assume <task>", "count this task in doubt as done")
+    .description("go on with a run that failed or was cancelled, or settle a doubt or an owed undo")
+    .option("--assume <task>", "the task did have its effect; give it again to correct the result")
     .option("--value <json>", "the result of the assumed task")
+    .option("--repeat [task]", "run the task whose outcome is unknown again (default: all such tasks)")
+    .option("--dismiss [task]", "the task had no effect, or you have undone it yourself (default: all such tasks)")
     .action(exiting(async () => (await import("./act.ts")).retry));
   common(program.command("signal <id> <name> [json]"))
     .description("send a value that a run waits for")

@@ -24,7 +24,8 @@ export type RunOptions = CommonOptions & InputOptions & WorkerOptions & { workfl
 
 /** `flyball run`. `code` is already loading the file. */
 export async function run(file: string, store: string, code: SlotProcess, options: RunOptions): Promise<number> {
-  const { drainMs, ...settings } = await readWorkerOptions(options);
+  const settings = await readWorkerOptions(options);
+  const { drainMs } = settings;
   const id = options.id === undefined ? newId() : checkId(options.id);
   const pool = digestNumber("run", id);
   const catalog = await code.ready;

@@ -1,5 +1,5 @@
 import { describeFailure } from "../client/errors.ts";
-import { countRuns, readDetail, statusOf, summarize, type TaskStatus } from "../client/status.ts";
+import { countRuns, readStatus, summarize, type TaskStatus } from "../client/status.ts";
 import { whyWaiting } from "../client/why.ts";
 import type { RunFilter } from "../space/history.ts";
 import type { Space } from "../space/space.ts";
@@ -41,7 +41,7 @@ export async function show(id: string, options: CommonOptions): Promise<number> 
   const found = await lookUp(space, id);
   if ("group" in found) return showGroup(space, id, found.group, options);
   const { record } = found;
-  const status = statusOf(await readDetail(space, record));
+  const status = await readStatus(space, record);
   const input = decode(await space.runs.given(record.key));
   const output = record.state === "completed" ? (decode(await space.runs.output(record.key)) ?? null) : undefined;
   const waitingFor = (await whyWaiting(space, record)).map(({ text }) => text);

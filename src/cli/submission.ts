@@ -1,3 +1,4 @@
+import { whyEnded } from "../client/why.ts";
 import { outputOf, type Client } from "../client/client.ts";
 import { describeFailure, RunError } from "../client/errors.ts";
 import { itemId } from "../client/starter.ts";
@@ -164,6 +165,7 @@ export class Submission {
           .filter(Boolean)
           .join("\n"),
       );
+    for (const { text } of told ? await whyEnded(this.#client.space, ended.id) : []) notice(prefix + text);
     if (!error || ended.state === "cancelled") return { error: { name: "Cancelled", message } };
     return { error: { task: error.task, attempt: error.attempt, name: error.name, message: error.message } };
   }

@@ -26,15 +26,17 @@ async function load(kind: keyof Strategies, text: string | undefined): Promise<u
   const file = resolve(text);
   if (!existsSync(file)) throw new InputError(`--${kind}: there is no file ${text}`);
   const { installLoader } = await import("../execute/loader/loader.ts");
-  const module = (await installLoader().import(file).catch((error: unknown) => {
-    throw new InputError(`--${kind}: ${text} does not load: ${messageOf(error)}`);
-  })) as { default?: unknown };
+  const module = (await installLoader()
+    .import(file)
+    .catch((error: unknown) => {
+      throw new InputError(`--${kind}: ${text} does not load: ${messageOf(error)}`);
+    })) as { default?: unknown };
   if (module.default) return module.default;
   throw new InputError(`--${kind}: ${text} must have the strategy as its default export`);
 }
 
 export async function readTuningOptions(options: WorkerOptions): Promise<Tuning> {
-  const { split, inFlight, maxInFlight, memory } = options;
+  const { split, inFlight, maxInFlight, maxInDoubt, memory } = options;
   const given = {
     information: await load("information", options.information),
     optimization: await load("optimization", options.optimization),
@@ -42,6 +44,7 @@ export async function readTuningOptions(options: WorkerOptions): Promise<Tuning>
     split: split === undefined ? undefined : readSplit(split),
     inFlight: numberOf(inFlight),
     maxInFlight: numberOf(maxInFlight),
+    maxInDoubt: numberOf(maxInDoubt),
     memory,
   };
   return readTuning(given as TuningOptions, flagOf);

@@ -28,11 +28,12 @@ export async function why(id: string | undefined, options: CommonOptions): Promi
   for (const record of records) {
     const { state, error, undoError } = summarize(record);
     const reasons = await whyWaiting(space, record);
-    const lines =
-      reasons.length > 0
-        ? reasons.map(({ text }) => `- ${text}`)
-        : [error ? describeFailure(error) : "It waits for nothing."];
-    if (undoError) lines.push(describeFailure(undoError, "then the undo of"));
+    const ending = [
+      error && describeFailure(error),
+      undoError && describeFailure(undoError, "then the undo of"),
+    ].filter((line) => typeof line === "string");
+    const lines = [...ending, ...reasons.map(({ text }) => `- ${text}`)];
+    if (lines.length === 0) lines.push("It waits for nothing.");
     await (options.json
       ? emitJson({ id: record.id, state, reasons })
       : emit(plain([`Run ${record.id}: ${state}`, ...lines].join("\n"))));

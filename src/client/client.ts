@@ -9,12 +9,15 @@ import { expected } from "../values/units.ts";
 import { definitionOf, family, type Definition } from "../workflow/definition.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
-import { cancel, findRun, retry, seeCancelled, signal } from "./actions.ts";
+import { cancel, findRun, seeCancelled } from "./actions.ts";
 import { findWorkflow } from "./catalog.ts";
 import { RunError } from "./errors.ts";
 import { precheck } from "./precheck.ts";
 import { itemId, newId, Starter } from "./starter.ts";
-import { readDetail, statusOf } from "./status.ts";
+import { retry } from "./retry.ts";
+import { signal } from "./signal.ts";
+import { unsettledAtEnd } from "./unsettled.ts";
+import { readStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
 import type { Engine, Run, StartOptions } from "./types.ts";
 import { Waiter, type Ended } from "./waiter.ts";
@@ -31,7 +34,7 @@ export interface Host {
 }
 
 export async function outputOf(space: Space, ended: Ended): Promise<unknown> {
-  if (ended.state !== "completed") throw new RunError(ended);
+  if (ended.state !== "completed") throw new RunError(ended, await unsettledAtEnd(space, ended));
   return decode(ended.output ?? (await space.runs.output(ended.key)));
 }
 
@@ -146,12 +149,11 @@ export class Client implements Engine {
         const ended = performance.now() - storedAt < newbornMs ? this.waiter.expect(id) : this.waiter.wait(id);
         return (await outputOf(space, await ended)) as O;
       },
-      status: async () => statusOf(await readDetail(space, await find())),
+      status: async () => readStatus(space, await find()),
       signal: async (name, value) => signal(space, await find(), name, value, definition),
       retry: async (options) => {
         justStarted = false;
-        const record = await find();
-        await retry(space, record, options);
+        const { record } = await retry(space, await find(), options);
         await this.host?.attend({ ...record, state: "retrying" });
       },
       cancel: async () => {

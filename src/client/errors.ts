@@ -1,6 +1,8 @@
 import type { RunRecord, TaskFailure } from "../space/records.ts";
 import { FlyballError } from "../values/errors.ts";
 import { fromFailure } from "../values/failure.ts";
+import { plural } from "../values/units.ts";
+import { describeUnsettled, type Unsettled } from "./unsettled.ts";
 
 export function describeFailure({ task, attempt, runId, name, message }: TaskFailure, what = "task"): string {
   const place = runId ? ` of the child run ${runId}` : "";
@@ -14,13 +16,21 @@ export class RunError extends FlyballError {
   readonly state: "failed" | "cancelled";
   readonly task: string | undefined;
   readonly attempt: number | undefined;
+  /** The doubts and the owed undos that the run has left for a person. */
+  readonly unsettled: Unsettled[];
 
-  constructor({ id, state, trouble: { error, undoError } }: Pick<RunRecord, "id" | "state" | "trouble">) {
+  constructor({ id, state, trouble }: Pick<RunRecord, "id" | "state" | "trouble">, unsettled: Unsettled[] = []) {
+    const { error, undoError } = trouble;
     const reason = state === "cancelled" || !error ? `run ${id} was cancelled` : describeFailure(error);
-    super(
-      undoError ? `${reason}; then ${describeFailure(undoError, "the undo of")}` : reason,
-      error && { cause: fromFailure(error) },
-    );
+    const [unknown, ...others] = unsettled.filter(({ kind }) => kind === "doubt" || kind === "owed-undo");
+    const parts = [
+      reason,
+      undoError && `then ${describeFailure(undoError, "the undo of")}`,
+      unknown &&
+        describeUnsettled(unknown) + (others.length > 0 ? `, as with ${plural(others.length, "other task")}` : ""),
+    ];
+    super(parts.filter(Boolean).join("; "), error && { cause: fromFailure(error) });
+    this.unsettled = unsettled;
     this.runId = id;
     this.state = state === "cancelled" ? state : "failed";
     this.task = error?.task;

@@ -2,7 +2,8 @@ import type { Printed } from "../dispatcher/dispatcher.ts";
 import { SlotProcess } from "../execute/slot/process.ts";
 import { writeStderr } from "../execute/stderr.ts";
 import { loadFiles } from "../node/code.ts";
-import { defaultDrainMs, Node } from "../node/node.ts";
+import { Node } from "../node/node.ts";
+import { defaultDrainMs } from "../node/options.ts";
 import { readTuning, tuningKeys } from "../node/tuning.ts";
 import { filesLocation, storeLocation } from "../space/location.ts";
 import { isFinished, SHARED_POOL } from "../space/records.ts";
@@ -41,6 +42,7 @@ export async function open(options: OpenOptions): Promise<Client> {
     throw expected("open: workflows", "a list of one or more files", workflows);
   const drainMs = optional(options.drain, (value) => parseDuration(value, "open: drain"));
   const settings = {
+    drainMs,
     slots: optional(options.slots, (value) => wholeNumber(value, 1, "open: slots")),
     labels: [labels].flat().map((label) => checkName(label, "open: a label")),
     tuning: readTuning(options, (key) => `open: ${key}`),

@@ -12,6 +12,7 @@ import { groupBy } from "../values/group-by.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel, type Graph, type Step, type Verb } from "../workflow/graph.ts";
 import { decodeWork } from "../workflow/ticket.ts";
+import { listUnsettled, type Unsettled } from "./unsettled.ts";
 
 export type TaskStage = Exclude<TaskState, "doubt"> | "in-doubt" | "pending" | "queued" | "running";
 
@@ -41,6 +42,8 @@ export interface RunSummary {
 export interface RunStatus extends RunSummary {
   version?: string;
   tasks: TaskStatus[];
+  /** What waits for a person, in the run and its children. */
+  unsettled: Unsettled[];
 }
 
 /** All that is stored about a run's tasks, short of their values and of each single element. */
@@ -88,13 +91,20 @@ export async function readDetail({ runs, history }: Space, record: RunRecord): P
   return { record, graph, rows, jobs, tallies, events };
 }
 
-export function statusOf(detail: RunDetail): RunStatus {
+export async function readStatus(space: Space, record: RunRecord): Promise<RunStatus> {
+  return { ...statusOf(await readDetail(space, record)), unsettled: await listUnsettled(space, record) };
+}
+
+export function statusOf(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   const { record, graph } = detail;
   const of = <T extends { step: number }>(items: T[]): ((step: number) => T[]) => {
     const groups = groupBy(items, ({ step }) => step);
     return (step) => groups.get(step) ?? [];
   };
-  const [rows, jobs, tallies, events] = [of(detail.rows), of(detail.jobs), of(detail.tallies), of(detail.events)];
+  // An undo is marked "owed" ahead of time, and the mark counts only once the run is ending.
+  const counts = ({ state }: TaskRow | Tally): boolean => state !== "owed" || record.owesUndo;
+  const [rows, tallies] = [of(detail.rows.filter(counts)), of(detail.tallies.filter(counts))];
+  const [jobs, events] = [of(detail.jobs), of(detail.events)];
   const read = (step: Step, index: number): TaskStatus =>
     taskStatus(
       step,
@@ -135,7 +145,7 @@ function taskStatus(
       tallies.map(({ state, count }) => [stageOf(state), count]),
     );
     status.parts = { total: whole?.count ?? 0, ...counts };
-    const order: TaskStage[] = ["running", "queued", "failed", "in-doubt", "waiting"];
+    const order: TaskStage[] = ["running", "queued", "failed", "in-doubt", "owed", "waiting"];
     const rest = undo ? (counts.done ? "done" : "pending") : isFinished(record.state) ? "stopped" : "running";
     if (!whole || whole.state === "waiting") status.state = order.find((stage) => counts[stage]) ?? rest;
   } else if (!settled && job) {

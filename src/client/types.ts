@@ -2,7 +2,7 @@ import type { TuningOptions } from "../node/tuning.ts";
 import type { TelemetryOptions } from "../telemetry/settings.ts";
 import type { Duration } from "../values/units.ts";
 import type { Workflow } from "../workflow/definition.ts";
-import type { RetryOptions } from "./actions.ts";
+import type { RetryOptions } from "./retry.ts";
 import type { RunStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
 
@@ -41,7 +41,7 @@ export interface Run<O = unknown> {
   status(): Promise<RunStatus>;
   signal(name: string, value?: unknown): Promise<void>;
   cancel(): Promise<void>;
-  /** Goes on with a run that failed, was cancelled or is in doubt. Finished tasks are kept. */
+  /** Goes on with a run that failed or was cancelled, keeping finished tasks. The options settle a doubt or an owed undo. */
   retry(options?: RetryOptions): Promise<void>;
 }
 

@@ -1,4 +1,5 @@
 import { hasLabels } from "../dispatcher/lanes.ts";
+import { mentionsNewerVersion } from "../navigator/newer-version.ts";
 import type { Member, PoolView } from "../space/cluster.ts";
 import type { QueueRow, Tally, TaskRow } from "../space/history.ts";
 import { isFinished, WHOLE, type RunRecord } from "../space/records.ts";
@@ -7,15 +8,18 @@ import { groupBy } from "../values/group-by.ts";
 import { formatDuration, plural } from "../values/units.ts";
 import { signature, taskLabel, undoSignature, type Graph, type Step } from "../workflow/graph.ts";
 import { decodeWork } from "../workflow/ticket.ts";
+import { forward } from "./actions.ts";
 import { liveMembers, remedy } from "./members.ts";
 import { shellWord } from "./shell-word.ts";
 import { readDetail, type RunDetail } from "./status.ts";
+import { choicesFor, describeUnsettled, listUnsettled, unsettledAtEnd, type Unsettled } from "./unsettled.ts";
 
 export interface Reason {
   kind:
     | "no-node"
     | "unserved"
     | "in-doubt"
+    | "owed"
     | "running"
     | "lost"
     | "queued"
@@ -31,6 +35,8 @@ export interface Reason {
   run?: string;
   text: string;
 }
+
+const unsettledShown = 10;
 
 /** A task as a node's code has it. */
 interface Offer {
@@ -66,13 +72,49 @@ async function sceneOf(space: Space, detail: RunDetail): Promise<Scene> {
   };
 }
 
-/** All that an unfinished run is waiting for, down through the first of its children. */
+/** All that a run is waiting for. A run that has ended waits only for a person, and only if it has left something open. */
 export async function whyWaiting(space: Space, record: RunRecord, known?: RunDetail): Promise<Reason[]> {
+  const forPerson = ofUnsettled(record, await listUnsettled(space, record));
+  const others = await whyUnfinished(space, record, known);
+  if (isFinished(record.state) || forPerson.length + others.length > 0)
+    return [...others.filter(lacksNode), ...forPerson, ...others.filter((reason) => !lacksNode(reason))];
+  return [{ kind: "navigator", text: "its navigator has yet to take its next step" }];
+}
+
+/** What a run that has just ended has left for a person. */
+export async function whyEnded(space: Space, id: string): Promise<Reason[]> {
+  return ofUnsettled({ id }, await unsettledAtEnd(space, { id }));
+}
+
+function lacksNode({ kind }: Reason): boolean {
+  return kind === "no-node";
+}
+
+function ofUnsettled({ id }: { id: string }, unsettled: readonly Unsettled[]): Reason[] {
+  const reasons = unsettled.slice(0, unsettledShown).map((one): Reason => {
+    const text = `${describeUnsettled(one)}. ${choicesFor(one)}`;
+    const reason: Reason = { kind: one.kind === "doubt" ? "in-doubt" : "owed", task: one.task, text };
+    return one.run === id ? reason : inChild(one.run, reason);
+  });
+  const rest = unsettled.slice(unsettledShown);
+  if (rest.length === 0) return reasons;
+  const text = `a person must also settle ${plural(rest.length, "more task")}, which \`flyball show ${shellWord(id)} --json\` lists. Without a task's name, --repeat and --dismiss apply to all of a run's`;
+  return [...reasons, { kind: reasons.at(-1)!.kind, text }];
+}
+
+function inChild(id: string, reason: Reason): Reason {
+  return { run: id, ...reason, text: `in the child run ${id}: ${reason.text}` };
+}
+
+/** What an unfinished run waits for apart from people's decisions, down through the first of its children. */
+async function whyUnfinished(space: Space, record: RunRecord, known?: RunDetail): Promise<Reason[]> {
   if (isFinished(record.state)) return [];
   const fault = await space.history.fault(record.key);
   if (fault) {
-    const text = `${fault}. It is tried again within a minute. To end it, if need be without its undos: flyball cancel ${shellWord(record.id)}`;
-    return [{ kind: "fault", text }];
+    const advice = mentionsNewerVersion(fault)
+      ? "It goes on when a newer node takes it over, so upgrade the older nodes"
+      : `It is tried again within a minute. To end it, if need be without its undos: flyball cancel ${shellWord(record.id)}`;
+    return [{ kind: "fault", text: `${fault}. ${advice}` }];
   }
   const scene = await sceneOf(space, known ?? (await readDetail(space, record)));
   const reasons = [
@@ -83,14 +125,12 @@ export async function whyWaiting(space: Space, record: RunRecord, known?: RunDet
 
   const children = await space.history.runs({ idPrefix: `${record.id}~`, parent: record.id, unfinished: true }, 3);
   for (const child of children) {
-    for (const reason of await whyWaiting(space, child)) {
-      if (reason.kind !== "no-node")
-        reasons.push({ run: child.id, ...reason, text: `in the child run ${child.id}: ${reason.text}` });
-    }
+    for (const reason of await whyUnfinished(space, child))
+      if (!lacksNode(reason)) reasons.push(inChild(child.id, reason));
   }
   if (scene.nodes.length === 0)
     return [{ kind: "no-node", text: `no node is serving it; ${await remedy(space, record.pool)}` }, ...reasons];
-  return reasons.length > 0 ? reasons : [{ kind: "navigator", text: "its navigator has yet to take its next step" }];
+  return reasons;
 }
 
 function named({ graph }: Scene, index: number, part: number): { step: Step; task: string; subject: string } {
@@ -104,13 +144,9 @@ function countIn({ talliesByStep }: Scene, step: number, state: Tally["state"]):
   return talliesByStep.get(step)?.find((tally) => tally.state === state)?.count ?? 1;
 }
 
-function ofRow(scene: Scene, { step: index, part, state, error, at, ms }: TaskRow): Reason[] {
+function ofRow(scene: Scene, { step: index, part, state, at, ms }: TaskRow): Reason[] {
   const { step, task, subject } = named(scene, index, part);
   const id = shellWord(scene.record.id);
-  if (state === "doubt") {
-    const choices = `If it did not, run it again: flyball retry ${id}. If it did, give its result: flyball retry ${id} --assume ${shellWord(task)} --value JSON`;
-    return [{ kind: "in-doubt", task, text: `${subject} waits for a person: ${error?.message}. ${choices}` }];
-  }
   if (state !== "waiting" || part !== WHOLE) return [];
   const end =
     ms === null
@@ -142,7 +178,13 @@ function ofJob(scene: Scene, { step: index, part, holder, gate, body }: QueueRow
     const name = scene.view.members.find(({ id }) => id === holder)?.info.name ?? "a node";
     const alive = scene.nodes.some(({ id }) => id === holder);
     const where = alive ? `is running on ${name}` : `was running on ${name}, which is gone or silent`;
-    return { kind: alive ? "running" : "lost", task, text: `${subjects} ${where}, attempt ${ticket.attempt}` };
+    const ending = index > 0 && step.undo && !ticket.mode && !forward.includes(scene.record.state);
+    const purpose = ending ? "; its result will be undone" : "";
+    return {
+      kind: alive ? "running" : "lost",
+      task,
+      text: `${subjects} ${where}, attempt ${ticket.attempt}${purpose}`,
+    };
   }
 
   const wanted = signature(scene.graph, step);

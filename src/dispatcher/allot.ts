@@ -26,7 +26,7 @@ export interface Taken extends Amounts {
 }
 
 /** What keeps a node from taking more of a lane. */
-export type Bound = "window" | "cores" | "memory" | "tasks";
+export type Bound = "window" | "cores" | "memory" | "tasks" | "doubt";
 
 export interface Allotment {
   count: number;
@@ -45,16 +45,22 @@ export function coresKind({ step }: Offer["lane"], { cores, stockedMs }: Shape):
 /**
  * How many to take from each offer. The workflow that has least goes first, and within it the oldest work. Each gets an
  * even share of the room, and what is left goes round again in the same order. A task that does not fit keeps later
- * ones from taking what it waits for, and one that is larger than the whole budget runs alone.
+ * ones from taking what it waits for, and one that is larger than the whole budget runs alone. `atMostOnce` is how
+ * many more at-most-once tasks the node may hold.
  */
-export function allot(offers: readonly Offer[], room: Amounts, taken: Taken): Map<Offer, Allotment> {
+export function allot(
+  offers: readonly Offer[],
+  room: Amounts,
+  taken: Taken,
+  atMostOnce = Infinity,
+): Map<Offer, Allotment> {
   const has = (offer: Offer): number => taken.coresByWorkflow.get(offer.lane.workflow) ?? 0;
   // A task that was never seen may need no core at all, and one of it tells.
   const untried = ({ profile, valve }: Offer): number => Number(!!profile.unseen && valve.inFlight === 0);
   const ordered = offers.toSorted((a, b) => has(a) - has(b) || untried(b) - untried(a) || a.rank - b.rank);
   const allotments = new Map(ordered.map((offer): [Offer, Allotment] => [offer, { count: 0 }]));
   const added = new Map<Offer["valve"], number>();
-  const left = { ...room };
+  const left = { ...room, atMostOnce };
   // Else a lane of brief tasks, by taking back whatever it frees, would keep the lanes behind it at one task each.
   const lightDue = (room.lightCores + taken.lightCores) / ordered.length / 2;
 
@@ -71,6 +77,8 @@ export function allot(offers: readonly Offer[], room: Amounts, taken: Taken): Ma
       };
       if (!keepTo(profile.limit - inFlight, "window")) continue;
       if (!keepTo(Math.min(left.tasks, Math.ceil(share.tasks / sharers)), "tasks")) continue;
+      const once = lane.step.effect === "at-most-once";
+      if (once && !keepTo(Math.min(left.atMostOnce, Math.ceil(share.atMostOnce / sharers)), "doubt")) continue;
 
       const each = Math.max(profile.cores, 1e-6);
       const kind = coresKind(lane, profile);
@@ -96,6 +104,7 @@ export function allot(offers: readonly Offer[], room: Amounts, taken: Taken): Ma
       left[kind] -= count * each;
       left.bytes -= valve.reserve(inFlight + count) - valve.reserve(inFlight);
       left.tasks -= count;
+      if (once) left.atMostOnce -= count;
     }
   }
   return allotments;

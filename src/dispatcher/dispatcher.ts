@@ -1,4 +1,4 @@
-import { timeoutOf } from "../execute/attempt.ts";
+import { hasResultToUndo, timeoutOf } from "../execute/attempt.ts";
 import { LogTail, storedLine } from "../execute/log.ts";
 import type { SlotProcess } from "../execute/slot/process.ts";
 import type { Finished } from "../navigator/inbox.ts";
@@ -14,7 +14,7 @@ import type { Admission } from "./admission.ts";
 import { stock } from "./appetite.ts";
 import { Fetcher } from "./fetcher.ts";
 import { Intake, type Caps } from "./intake.ts";
-import { isRepeatable, type Lane, type Task } from "./lanes.ts";
+import { isHaltedBy, isRepeatable, type Lane, type Task } from "./lanes.ts";
 import type { Machine } from "./machine.ts";
 import { Slots } from "./slots.ts";
 
@@ -34,6 +34,8 @@ export interface DispatcherOptions {
   admission: Admission;
   machine: Machine;
   caps: Caps;
+  /** How long a cancel waits for the result of a task that has an undo. */
+  undoWaitMs: number;
   runs: Runs;
   /** There is something to commit, or room for more work. */
   wake: () => void;
@@ -64,6 +66,8 @@ export class Dispatcher {
   readonly #logTails = new Map<Task, LogTail<LogLine>>();
   #unsentBytes = 0;
   #inFlight = 0;
+  /** The claimed jobs of at-most-once tasks whose outcomes are not yet in a batch. A crash would put these in doubt. */
+  #atMostOnce = 0;
   #claiming = true;
   #ticker: NodeJS.Timeout | undefined;
   /** The orders already passed on to the slots, by run. */
@@ -136,6 +140,7 @@ export class Dispatcher {
   /** What has ended or was logged since the last call. */
   collect(): { finished: Finished[]; logs: LogLine[] } {
     const collected = { finished: this.#finished, logs: this.#logs };
+    if (this.#atMostOnce > 0) this.#atMostOnce -= this.#finished.filter(({ job }) => this.#isAtMostOnce(job)).length;
     this.#finished = [];
     this.#logs = [];
     if (this.#unsentBytes > most.unsentBytes) for (const slot of this.slots.all) slot.process.listen(true);
@@ -150,6 +155,7 @@ export class Dispatcher {
       count: open ? this.slots.count : 0,
       heldBytes: this.slots.heldBytes,
       stuckCores: this.slots.stuckCores,
+      atMostOnce: this.#atMostOnce,
     });
     if (this.intake.left !== "nothing") this.#keepTime();
     if (this.intake.probing) this.slots.prepare();
@@ -170,19 +176,23 @@ export class Dispatcher {
         part: job.part,
         body: job.body,
         timeoutMs: timeoutOf(lane),
+        hasResultToUndo: hasResultToUndo({ step: lane.step, ticket }),
         pass: this.#options.admission.valve(lane).begin(isAside(ticket)),
       };
       lane.inFlight++;
       this.#inFlight++;
+      if (this.#isAtMostOnce(job)) this.#atMostOnce++;
       this.#active.add(lane);
       (ticket.fetchBytes ? this.#unfetched : this.#unplaced).push(task);
     }
     if (jobs.length > 0) this.#keepTime();
-    for (const { run, abort } of halts) {
-      const ofRun = ({ job }: Task): boolean => job.run === run && job.step >= 0;
+    for (const halt of halts) {
+      const { run, abort } = halt;
+      const ofRun = (task: Task): boolean => isHaltedBy(halt, task);
       this.#giveBack(ofRun);
       if (this.#halted.get(run) === abort) continue;
-      for (const slot of this.slots.all) slot.recall(ofRun, abort ? cancelReason : undefined);
+      const stop = abort ? { reason: cancelReason, undoWaitMs: this.#options.undoWaitMs } : {};
+      for (const slot of this.slots.all) slot.recall(ofRun, stop);
     }
     this.#halted = new Map(halts.map(({ run, abort }) => [run, abort]));
     if (!this.#claiming || this.slots.count === 0) this.#giveBack(() => true);
@@ -193,7 +203,7 @@ export class Dispatcher {
   drain(reason?: string): void {
     this.#claiming = false;
     this.#giveBack(() => true);
-    for (const slot of this.slots.all) slot.recall(() => true, reason);
+    for (const slot of this.slots.all) slot.recall(() => true, { reason });
   }
 
   /** The lease is lost and the jobs are another's now: kills them and forgets them. */
@@ -202,6 +212,10 @@ export class Dispatcher {
     await this.slots.close("its lease was lost");
     this.collect();
     this.intake.left = "nothing";
+  }
+
+  #isAtMostOnce({ lane }: Job): boolean {
+    return this.#lanes.get(lane)!.step.effect === "at-most-once";
   }
 
   #keepTime(): void {

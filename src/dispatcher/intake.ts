@@ -1,6 +1,7 @@
 import type { Changes, Claim, Head } from "../space/batch.ts";
 import { reportedLanesMax, type LaneReport } from "../space/cluster.ts";
 import type { NewJob } from "../space/records.ts";
+import { limits } from "../values/limits.ts";
 import type { Admission, Valve } from "./admission.ts";
 import { allot, coresKind, type Amounts, type Bound, type Offer, type Taken } from "./allot.ts";
 import { Budget, coresLeft, inFlightMax } from "./budget.ts";
@@ -15,6 +16,8 @@ export interface Caps {
   slotsGiven: boolean;
   memoryBytes?: number;
   inFlightMax?: number;
+  /** The most at-most-once tasks that it holds, and so the most that one crash can put in doubt. */
+  inDoubtMax?: number;
 }
 
 /** What a node's slots are at one moment. */
@@ -23,6 +26,8 @@ export interface Hold {
   heldBytes: number;
   /** Taken by tasks that were expected to be short. */
   stuckCores: number;
+  /** The at-most-once tasks that a crash would put in doubt. */
+  atMostOnce: number;
 }
 
 type JobOffer = Offer & { lane: Lane; valve: Valve; jobs?: NewJob[]; gated?: boolean };
@@ -45,6 +50,8 @@ export class Intake {
   #readAt = -Infinity;
   #roomBytes = Infinity;
   #stuckCores = 0;
+  /** The part of `inDoubtMax` that is taken. */
+  #doubtShare = 0;
   #heads: readonly Head[] = [];
   /** The lanes in which work was left at the last choice, and why. */
   readonly #bounds = new Map<Lane, Bound>();
@@ -63,6 +70,8 @@ export class Intake {
   choose(changes: Changes, heads: readonly Head[], hold: Hold): Claim[] {
     const now = performance.now();
     this.#stuckCores = hold.stuckCores;
+    const { inDoubtMax = limits.inDoubt } = this.#caps;
+    this.#doubtShare = hold.atMostOnce / inDoubtMax;
     const taken = this.#taken();
     this.#heads = heads;
     this.#book(taken, now);
@@ -71,7 +80,7 @@ export class Intake {
     const offers = hold.count > 0 ? this.#offers(changes, heads) : [];
     if (offers.length === 0) return [];
 
-    const allotments = allot(offers, this.#room(taken, hold, now), taken);
+    const allotments = allot(offers, this.#room(taken, hold, now), taken, inDoubtMax - hold.atMostOnce);
     const claims: Claim[] = [];
     for (const offer of offers.sort((a, b) => a.rank - b.rank)) {
       const { jobs, lane, valve, gated } = offer;
@@ -121,8 +130,8 @@ export class Intake {
       const { signature, workflow, task, inFlight } = lane;
       const valve = this.#admission.valve(lane);
       const report = { signature, workflow, task, inFlight, queued: valve.queued || undefined };
-      if (this.pinned) return { ...report, limit: this.pinned, reason: "that number is pinned" };
       const bound = this.#bounds.get(lane);
+      if (this.pinned && bound !== "doubt") return { ...report, limit: this.pinned, reason: "that number is pinned" };
       const held = bound !== undefined || undefined;
       const limit = bound && bound !== "window" ? inFlight : this.#limitOf(valve);
       return { ...report, limit, held, reason: reasonFor(bound, valve, this.#cores) };
@@ -130,9 +139,9 @@ export class Intake {
   }
 
   /** The most that it could have in flight if it had the node to itself. */
-  #limitOf({ limits, shape }: Valve): number {
+  #limitOf({ limits: { steady }, shape }: Valve): number {
     const forCores = Math.max(1, Math.round(this.#cores / shape.cores));
-    return Math.min(limits.steady, forCores, this.#caps.inFlightMax ?? inFlightMax);
+    return Math.min(steady, forCores, this.#caps.inFlightMax ?? inFlightMax);
   }
 
   get #cores(): number {
@@ -198,7 +207,7 @@ export class Intake {
     busy.at = now;
     const ofTasks = tasks / (this.pinned ?? this.#caps.inFlightMax ?? inFlightMax);
     const ofMemory = bytes / (bytes + Math.max(0, this.#roomBytes) + 1);
-    let ofKind = 0;
+    let ofKind = this.#doubtShare;
     for (const lane of this.pinned ? [] : this.#active)
       ofKind = Math.max(ofKind, lane.inFlight / this.#admission.valve(lane).limits.most);
     busy.slots = Math.max(busyCores + lightCores, this.#caps.slots * Math.max(ofTasks, ofMemory, ofKind));

@@ -1,5 +1,6 @@
 import type { Work } from "../execute/slot/slot.ts";
 import type { Catalog } from "../execute/slot/wire.ts";
+import type { Halt } from "../space/batch.ts";
 import type { Job } from "../space/records.ts";
 import { laneOf, signature, undoSignature, type Step } from "../workflow/graph.ts";
 import type { Ticket } from "../workflow/ticket.ts";
@@ -52,4 +53,9 @@ export function lanesOf(graphs: Catalog["graphs"], pool: number, labels: readonl
 /** Whether the task may be killed to free its slot. */
 export function isRepeatable({ lane, ticket }: Task): boolean {
   return !ticket.once && (lane.step.effect === "none" || lane.step.effect === "idempotent");
+}
+
+/** A halt spares undos, and unless it aborts, also the tasks that run again to give an undo its result. */
+export function isHaltedBy({ run, abort }: Halt, { job, ticket }: Pick<Task, "job" | "ticket">): boolean {
+  return job.run === run && job.step >= 0 && (abort || !ticket.forUndo);
 }

@@ -4,9 +4,10 @@ import type { Shape } from "./admission.ts";
 /**
  * Tasks share a slot only with their own kind. A heavy one would delay those that wait, large ones could fill a heap
  * between them, a crash among others would put an at-most-once task in doubt, and a suspect runs alone so that its next
- * crash is plainly its own.
+ * crash is plainly its own. A timed task has a permit and a timeout. If it hangs, it keeps the permit until its neighbours
+ * have ended and its process can be killed, so those must have timeouts too.
  */
-export type Kind = "light" | "heavy" | "large" | "once" | "alone";
+export type Kind = "light" | "timed" | "heavy" | "large" | "once" | "alone";
 
 export interface Need {
   kind: Kind;
@@ -34,10 +35,16 @@ interface Survey<T> {
 }
 
 /** `heapBytes` is what a slot's heap can hold. */
-export function needOf({ thread, heavy, bytes, brief, unseen }: Shape, heapBytes: number, ticket?: Ticket): Need {
+export function needOf(
+  { thread, heavy, bytes, brief, unseen }: Shape,
+  heapBytes: number,
+  ticket?: Ticket,
+  timed = false,
+): Need {
   const ofHeap = Math.min(1, (2 * bytes) / heapBytes);
   const large = ofHeap > 0.125;
-  const kind = ticket?.alone ? "alone" : ticket?.once ? "once" : large ? "large" : heavy ? "heavy" : "light";
+  const byUse = large ? "large" : heavy ? "heavy" : timed ? "timed" : "light";
+  const kind = ticket?.alone ? "alone" : ticket?.once ? "once" : byUse;
   return {
     kind,
     load: large ? Math.max(thread, ofHeap) : thread,

@@ -10,6 +10,7 @@ export function reasonFor(bound: Bound | undefined, valve: Valve, cores: number)
 function ofMachine(bound: Bound | undefined, valve: Valve, cores: number): string | undefined {
   const { shape, proven, inFlight, limits } = valve;
   if (bound === "tasks") return "the node takes no more";
+  if (bound === "doubt") return "a crash would put every at-most-once task on the node in doubt (see --max-in-doubt)";
   if (bound === "cores") {
     const each = shape.unseen ? "counts as 1 until it is measured" : `takes ${shape.cores.toPrecision(2)}`;
     return `the cores are full: the node has ${cores} and each ${each}`;

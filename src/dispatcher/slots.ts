@@ -109,7 +109,7 @@ export class Slots {
   relieve(lane: Lane): void {
     const { thread } = this.#admission.valve(lane).shape;
     for (const { slot, lanes } of this.#seats)
-      if ((lanes.get(lane) ?? 0) * thread > 3) slot.recall((task) => task.lane === lane, undefined, true);
+      if ((lanes.get(lane) ?? 0) * thread > 3) slot.recall((task) => task.lane === lane, { once: true });
   }
 
   unstick(now: number): void {
@@ -150,7 +150,9 @@ export class Slots {
   }
 
   #needOf(lane: Lane, ticket?: Task["ticket"]): Need {
-    return needOf(this.#admission.valve(lane).shape, lane.step.via ? Infinity : heapBytes, ticket);
+    const { via, limit, timeoutMs } = lane.step;
+    const timed = !!limit?.concurrency && !!timeoutMs && !via;
+    return needOf(this.#admission.valve(lane).shape, via ? Infinity : heapBytes, ticket, timed);
   }
 
   #placeOf(seat: Seat): Place<Task> {

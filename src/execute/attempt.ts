@@ -7,12 +7,13 @@ import { UNDEFINED } from "../values/codec.ts";
 import { digest } from "../values/names.ts";
 import { formatDuration } from "../values/units.ts";
 import { actionOf, type Action } from "../workflow/actions.ts";
-import { cancelReason, type Ending } from "../workflow/ticket.ts";
+import type { Ending } from "../workflow/ticket.ts";
+import type { Call, Result } from "./call.ts";
 import { runCommand } from "./command.ts";
 import { createContext, removeSpareDir } from "./context.ts";
 import { runHttp } from "./http.ts";
 import { AttemptLog, type LineListener } from "./log.ts";
-import { perform, type Call, type Result } from "./perform.ts";
+import { perform } from "./perform.ts";
 
 /** How long a task has to heed its signal. A command needs up to two of its own pauses to be put down. */
 export const stopGraceMs = { failed: 100, other: 1000, command: 2000 };
@@ -23,6 +24,8 @@ export interface AttemptHost {
   log: LineListener;
   /** The time so far in which other tasks kept the thread from this one; it does not count towards the timeout. */
   stalledMs: () => number;
+  /** The attempt holds a permit and has ignored its stop. It ends as `ending` when it returns or its process is killed. */
+  overdue?: (ending: Ending) => void;
 }
 
 export interface AttemptResult extends Result {
@@ -45,6 +48,8 @@ export class Attempt {
   #dir: string | undefined;
   #dirIsSpare = false;
   #signalSeen = false;
+  /** Its run was cancelled, and it may still give a result for its undo. */
+  #awaitsResult = false;
   #log: AttemptLog | undefined;
 
   constructor(call: Call, host: AttemptHost, onEnd: (result: AttemptResult) => void) {
@@ -65,18 +70,44 @@ export class Attempt {
     else this.#returned(result);
   }
 
-  /** Aborts its signal, and ends it as `ending` once it returns or its grace is over. */
-  stop(ending: Ending): void {
+  /**
+   * Aborts its signal, and ends it as `ending` once it returns or its grace is over. With `undoWaitMs` its run was
+   * cancelled, and a task with an undo has that long to give a result.
+   */
+  stop(ending: Ending, undoWaitMs?: number): void {
     if (this.over || this.stopping) return;
-    this.stopping = ending;
-    const failed = ending.kind === "failed";
-    const graceMs = stopGraceMs[this.call.step.via === "command" ? "command" : failed ? "failed" : "other"];
+    // An uncaught error does not end the task's function, which may go on to have its effect.
+    this.stopping = ending.kind === "failed" && !ending.timedOut ? { ...ending, unknown: true } : ending;
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#end({ ending, value: UNDEFINED }, true), graceMs);
+    if (undoWaitMs === undefined || !hasResultToUndo(this.call)) return this.#interrupt(this.stopping);
+
+    this.#awaitsResult = true;
+    // A request or a program that the engine interrupted would never give its result.
+    if (!this.call.step.via) this.#abort(ending);
+    const waitMs = Math.min(undoWaitMs, this.#timeoutMs ? this.#remainingMs() : Infinity, 2 ** 31 - 1);
+    this.#timer = setTimeout(() => {
+      if (!this.call.step.via) return this.#giveUp(ending);
+      this.#awaitsResult = false;
+      this.#interrupt(ending);
+    }, waitMs);
+  }
+
+  #interrupt(ending: Ending): void {
+    const kind = this.call.step.via === "command" ? "command" : ending.kind === "failed" ? "failed" : "other";
+    this.#timer = setTimeout(() => this.#giveUp(ending), stopGraceMs[kind]);
+    this.#abort(ending);
+  }
+
+  #abort(ending: Ending): void {
     const message = "error" in ending ? ending.error.message : ending.kind === "lost" ? ending.reason : "stopped";
-    (this.#controller ??= new AbortController()).abort(
-      new DOMException(message, failed && ending.timedOut ? "TimeoutError" : "AbortError"),
-    );
+    const name = ending.kind === "failed" && ending.timedOut ? "TimeoutError" : "AbortError";
+    (this.#controller ??= new AbortController()).abort(new DOMException(message, name));
+  }
+
+  /** The task has not returned in time. Its permit must stay taken for as long as its code may be running. */
+  #giveUp(ending: Ending): void {
+    if (this.#host.overdue && holdsPermit(this.call)) this.#host.overdue(ending);
+    else this.#end({ ending, value: UNDEFINED }, true);
   }
 
   get signal(): AbortSignal {
@@ -143,17 +174,17 @@ export class Attempt {
     // A task that holds the thread past its timeout returns before any timer can fire.
     if (this.#timeoutMs && this.#remainingMs() < 0) this.stopping ??= timedOut(this.#timeoutMs);
     const { stopping } = this;
-    const overruled = stopping && !(result.ending.kind === "done" && this.#keepsResult(stopping));
-    this.#end(overruled ? { ending: stopping, value: UNDEFINED } : result, false);
+    this.#end(!stopping || this.#counts(result, stopping) ? result : { ending: stopping, value: UNDEFINED }, false);
   }
 
   /**
-   * What a task returns after it saw its signal abort may be half a result. If it never looked, the result is whole.
-   * On a cancel, one that has an undo is kept all the same, since only a stored result is undone.
+   * Whether the way in which a stopped task ended still counts. What a task returns after it saw its signal abort may be
+   * half a result. On a cancel, a task with an undo is believed all the same: its result is undone, and its error says that
+   * there is nothing to undo. Only an at-most-once task that may have thrown because of the signal stays in doubt.
    */
-  #keepsResult(stopping: Ending): boolean {
-    if (stopping.kind !== "lost") return false;
-    return !this.#signalSeen || (stopping.reason === cancelReason && !!this.call.step.undo);
+  #counts({ ending }: Result, stopping: Ending): boolean {
+    if (this.#awaitsResult) return ending.kind !== "failed" || !this.#signalSeen || !this.call.ticket.once;
+    return stopping.kind === "lost" && ending.kind === "done" && !this.#signalSeen;
   }
 
   #end({ ending, value }: Result, stuck: boolean): void {
@@ -173,6 +204,15 @@ export class Attempt {
       // Something still writes into it. It goes when the run is pruned.
     }
   }
+}
+
+/** Whether the call is the work of a task with an undo, as against its `when`, its fallback or the undo itself. */
+export function hasResultToUndo({ step, ticket }: Pick<Call, "step" | "ticket">): boolean {
+  return !!step.undo && !ticket.mode;
+}
+
+function holdsPermit({ step, ticket }: Call): boolean {
+  return !!step.limit?.concurrency && !ticket.mode;
 }
 
 /** A signal's timeout is for its wait, not for its schema or its fallback. */

@@ -5,19 +5,20 @@ import { INPUT } from "../workflow/graph.ts";
 import { isReady } from "../workflow/readiness.ts";
 import { Arguments, encodeShape, needsOf } from "./arguments.ts";
 import { call, tellParent } from "./children.ts";
-import { fail, failRun, isForward, setState } from "./halt.ts";
+import { fail, failRun, isForward, setState, storeFlags } from "./halt.ts";
 import { begin, firstMode, remind } from "./jobs.ts";
 import { advanceParts } from "./maps.ts";
 import { cellOf, hasValue, isIdle, stepOf, type Run, type Turn } from "./run.ts";
-import { startUndos } from "./undo.ts";
+import { startUndos, unfinishedUndo } from "./undo.ts";
 import { awaitSignal, startSleep } from "./waits.ts";
 
 /** Starts all that can start, and ends the run if nothing is left. Calling it again does no harm. */
 export function advance(turn: Turn): void {
   const { run } = turn;
-  if (isFinished(run.state) || run.state === "retrying") return;
+  if (isFinished(run.state)) return;
   if (isForward(run)) goForward(turn);
   if (!isForward(run) && run.state !== "completed") windDown(turn);
+  storeFlags(turn);
 }
 
 function goForward(turn: Turn): void {
@@ -43,7 +44,7 @@ function goForward(turn: Turn): void {
   for (const step of held) run.stirred.add(step);
 
   if (run.unsettled === 0 && run.open === 0) return complete(turn);
-  const state = run.doubts > 0 && run.open === 0 ? "in-doubt" : "running";
+  const state = run.doubts > 0 && run.open === run.doubtedChildren ? "in-doubt" : "running";
   if (state !== run.state && run.stirred.size === 0) setState(turn, state);
 }
 
@@ -90,6 +91,8 @@ function windDown(turn: Turn): void {
   if (run.open > 0 || wants.length > 0) return;
   // It halted in this very step and nothing is left to halt. Stored, the order would outlive the run and stop a retry.
   if (changes.halts.at(-1)?.run === run.key) changes.halts.pop();
+  const undoError = run.trouble.undoError ?? unfinishedUndo(run);
+  if (undoError) run.trouble = { ...run.trouble, undoError };
   setState(turn, run.trouble.cancelled ? "cancelled" : "failed");
   tellParent(turn);
 }

@@ -19,6 +19,8 @@ const orders: EventType[] = ["cancel", "stop", "undo", "retry"];
 
 export interface Fault {
   message: string;
+  /** Nothing is wrong with the run, but only a newer node can step it. Even a cancel is left for that node. */
+  needsNewerVersion: boolean;
   /** The run as it is stored, if it was just read. */
   head?: RunHead;
   /** The ids of its unfinished children, if it is to be cancelled. */
@@ -55,7 +57,7 @@ export function setAside(changes: Changes, inbox: Inbox, fault: Fault): StoredEv
   const { head, message } = fault;
   const all = [...parked, ...events];
   // What the tasks of a run that is over have done is kept for a retry, or they would do it again.
-  const over = !!head && (isFinished(head.state) || cancels(inbox));
+  const over = !!head && !fault.needsNewerVersion && (isFinished(head.state) || cancels(inbox));
   if (over && all.some(isOrder)) giveUp(changes, head, fault);
   const isSpent = (event: StoredEvent): boolean => event.type === "fault" || (over && isOrder(event));
   park(changes, { finished, events: events.filter((event) => !isSpent(event)) });

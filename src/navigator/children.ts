@@ -2,7 +2,7 @@ import type { Changes } from "../space/batch.ts";
 import type { RunHead, TaskFailure } from "../space/records.ts";
 import { encode, UNDEFINED, type Encoded } from "../values/codec.ts";
 import { Arguments, encodeShape, listAtHand } from "./arguments.ts";
-import { childId, fail, isForward } from "./halt.ts";
+import { childId, continueUndoing, fail, isForward } from "./halt.ts";
 import { begin, remind } from "./jobs.ts";
 import { decodeMessage, encodeMessage } from "./messages.ts";
 import { awaitsChild, cellOf, move, stepOf, trackOf, type Turn } from "./run.ts";
@@ -51,6 +51,23 @@ export function tellParent({ run, changes }: { run: RunHead; changes: Changes },
   changes.posts.push({ runId, type: "child", step, part, body });
 }
 
+export function childDoubtChanged(turn: Turn, step: number, part: number, body: Buffer): void {
+  const { id, inDoubt } = decodeMessage("child-doubt", body);
+  const cell = cellOf(turn.run, step, part);
+  if (id !== childId(turn.run, step, part) || !awaitsChild(turn.run, step, part, cell)) return;
+  if (inDoubt !== (cell!.state === "doubt")) move(turn, step, part, inDoubt ? "doubt" : "waiting");
+}
+
+/** A person has finished the child's undos there, so the undos that waited for them in this run can go on. */
+function childWasSettled(turn: Turn, step: number, part: number, id: string): void {
+  const { run } = turn;
+  const ownUndo = stepOf(run, step).undo && cellOf(run, step, part)?.state === "done";
+  if (ownUndo || cellOf(run, -step, part)?.state !== "failed") return;
+  move(turn, -step, part, "done", { value: UNDEFINED });
+  const failedIn = run.trouble.undoError?.runId;
+  continueUndoing(turn, failedIn === id || !!failedIn?.startsWith(`${id}~`));
+}
+
 /** False if the event must wait for a value that had to be asked for. */
 export function childEnded(turn: Turn, step: number, part: number, body: Buffer): boolean {
   const { run } = turn;
@@ -64,7 +81,10 @@ export function childEnded(turn: Turn, step: number, part: number, body: Buffer)
     else if (!completed) move(turn, -step, part, "done", { value: UNDEFINED });
     return true;
   }
-  if (!awaitsChild(run, step, part, cellOf(run, step, part))) return true;
+  if (!awaitsChild(run, step, part, cellOf(run, step, part))) {
+    if (!completed && !trouble.undoError) childWasSettled(turn, step, part, id);
+    return true;
+  }
   const error = trouble.error
     ? within(trouble.error)
     : { name: "Cancelled", message: `its child run ${id} was cancelled` };

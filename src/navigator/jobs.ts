@@ -4,6 +4,7 @@ import { digestNumber } from "../values/names.ts";
 import type { Step } from "../workflow/graph.ts";
 import { encodeWork, type Mode, type Ticket } from "../workflow/ticket.ts";
 import type { Arguments } from "./arguments.ts";
+import { ticketOfMark } from "./owed.ts";
 import { cellOf, move, stepOf, type Turn } from "./run.ts";
 
 /** The most parts of one map that are in the queue at a time, and the most that one step starts. */
@@ -70,12 +71,16 @@ export function begin(
     fetchBytes: args.fetchBytes || undefined,
     error,
   };
-  enqueue(turn, step, part, ticket, args.list);
+  const marked = ticketOfMark(run, step, part);
+  enqueue(turn, step, part, marked ? { ...ticket, ...marked } : ticket, args.list);
 }
 
-/** A task that is skipped must not use up its limit, so a slot is asked first. */
-export function firstMode({ limit, when }: Step): Mode | undefined {
-  return limit && (limit.computed || when) ? "gate" : undefined;
+/**
+ * A task that is skipped must not use up its limit, so a worker is asked first. With an undo, the answer of `when` is
+ * stored before the task runs, because the task's own effect may change what `when` would say after a crash.
+ */
+export function firstMode({ limit, when, undo }: Step): Mode | undefined {
+  return limit?.computed || (when && (limit || undo)) ? "gate" : undefined;
 }
 
 /** An event from the run to its later self. */

@@ -1,6 +1,6 @@
 import { WHOLE } from "../space/records.ts";
 import { tooLarge } from "../values/check.ts";
-import { elementsOf, encodeList } from "../values/codec.ts";
+import { elementsOf, encodeList, withoutRunMark } from "../values/codec.ts";
 import { limits } from "../values/limits.ts";
 import { atHand, dropList, listAtHand, needsOf } from "./arguments.ts";
 import { call } from "./children.ts";
@@ -44,7 +44,7 @@ function gather(turn: Turn, step: number): boolean {
   const indexes = Array.from({ length: count! }, (_, part) => part);
   if (indexes.filter((part) => !atHand(turn, step, part)).length > 0) return false;
   const values = indexes.map((part) => parts[part]!.value!);
-  const value = encodeList(stepOf(run, step).batch ? values.flatMap(elementsOf) : values);
+  const value = encodeList(stepOf(run, step).batch ? values.flatMap(elementsOf).map(withoutRunMark) : values);
   move(turn, step, WHOLE, "done", { count, value });
   turn.room -= value.length;
   dropList(run, step);

@@ -8,11 +8,28 @@ interface Messages {
   signal: { checked: boolean };
   /** The value is the child's output. */
   child: { id: string; completed: boolean; trouble: Trouble };
+  /** The child has come to rest in doubt, or has left that state. */
+  "child-doubt": { id: string; inDoubt: boolean };
+  /** The value is the result that the person gives with `assume` or `correct`. */
+  retry: RetryOrder;
+}
+
+/** One task as the person saw it. With its attempt and round, an event that is stored twice decides only once. */
+export type SeenTask = [step: number, part: number, attempt: number, round: number];
+
+/** What a person has decided. A retry with no decision leaves every doubt standing. */
+export interface RetryOrder {
   /**
-   * With `assume`, the task in doubt that the event names counts as done, with the value. With `rerun`, all in doubt run
-   * again. Otherwise doubts stand: whoever retries a failure may not know of them.
+   * "assume": the task had its effect. "correct": the result that was assumed before is wrong. "repeat": the tasks may
+   * run again. "dismiss": the tasks have left nothing to undo.
    */
-  retry: { assume?: true; rerun?: true };
+  decision?: "assume" | "correct" | "repeat" | "dismiss";
+  tasks?: SeenTask[];
+  /** If the run has ended, it finishes its undos but does not go forward again. */
+  settleOnly?: true;
+  /** Format 1 stored these two in place of `decision`: assume the task that the event names, or repeat all in doubt. */
+  assume?: true;
+  rerun?: true;
 }
 
 export function encodeMessage<T extends keyof Messages>(

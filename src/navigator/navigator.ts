@@ -7,6 +7,7 @@ import { messageOf } from "../values/errors.ts";
 import { groupBy } from "../values/group-by.ts";
 import { cancels, isWorthTrying, park, setAside, type Fault } from "./aside.ts";
 import { inboxesOf, type Finished, type Inbox } from "./inbox.ts";
+import { NeedsNewerVersion } from "./newer-version.ts";
 import { chartOf, restore, shed, supply, type Chart, type Run, type Turn } from "./run.ts";
 import type { Refusal } from "./refusal.ts";
 import { step, type Happening } from "./step.ts";
@@ -166,6 +167,7 @@ export class Navigator {
     const id = (run ?? row)?.id;
     return {
       message: `${id ? `the run ${id}` : "a new run"} is stuck: ${messageOf(error)}`,
+      needsNewerVersion: error instanceof NeedsNewerVersion,
       head: row && headOf(row),
       children: row && cancels(inbox) ? await this.#runs.unfinishedChildren(row.id) : [],
     };

@@ -1,12 +1,17 @@
+import { isFinished } from "../space/records.ts";
 import type { Failure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import { formatDuration } from "../values/units.ts";
+import { INPUT } from "../workflow/graph.ts";
 import { afterFailure, afterOverload } from "../workflow/retries.ts";
 import { decodeWork, encodeReport, encodeWork, type Ending, type Outcome, type Ticket } from "../workflow/ticket.ts";
 import { inputOf, startChild } from "./children.ts";
-import { fail, isForward } from "./halt.ts";
+import { blame, fail, failUndo, isForward, repeatsUnknown } from "./halt.ts";
 import { enqueue, log, remind } from "./jobs.ts";
-import { cellOf, move, stepOf, type Turn } from "./run.ts";
+import { NeedsNewerVersion } from "./newer-version.ts";
+import { clearMark, markIfUnsure } from "./owed.ts";
+import { cellOf, move, stepOf, type Run, type Turn } from "./run.ts";
+import { keepUnchecked } from "./waits.ts";
 
 /** An attempt that has ended, with the job that it was made for. */
 export interface Report {
@@ -18,6 +23,15 @@ export interface Report {
 }
 
 type Of<K extends Ending["kind"]> = Extract<Ending, { kind: K }>;
+
+/** A fallback is other code than its task, so it starts with none of the task's setbacks counted against it. */
+const noSetbacks: Partial<Ticket> = {
+  strikes: undefined,
+  crashes: undefined,
+  losses: undefined,
+  overloads: undefined,
+  overloadedSince: undefined,
+};
 
 /** Takes in an attempt's end. False if it must wait for a value that had to be asked for. */
 export function settle(turn: Turn, report: Report): boolean {
@@ -43,24 +57,46 @@ function decide(turn: Turn, report: Report): void {
     case "done":
     case "skipped": {
       const state = ticket.mode === "fallback" ? "fallback" : ending.kind;
+      if (state === "done") clearMark(turn, step, part);
+      else markIfUnsure(turn, step, part, ticket);
       return move(turn, step, part, state, { attempt: ticket.attempt, value, error: ticket.error, ms, node });
     }
-    case "gate":
-      return again(turn, report, { ...ticket, mode: undefined, gate: { key: ending.key, cost: ending.cost } }, 0);
+    case "gate": {
+      const { kind: _, ...gate } = ending;
+      return again(turn, report, { ...ticket, mode: undefined, gate }, 0);
+    }
     case "returned":
       return again(turn, report, ticket, ending.delayMs ?? 0);
     case "failed":
-      // An attempt that timed out may have had its effect, and a retry would have it again.
-      if (ending.timedOut && stepOf(turn.run, step).retries?.count && doubted(turn, report, ending.error.message))
-        return;
-      return failed(turn, report, ending.error, ending.final);
+      if (!ending.timedOut && !ending.unknown) return failed(turn, report, ending.error, ending.final);
+      return afterUnknown(turn, report, ending.error.message, (next) => failed(turn, next, ending.error, ending.final));
     case "overloaded":
       return overloaded(turn, report, ending);
     case "crashed":
-      return crashed(turn, report, ending);
+      return afterUnknown(turn, report, ending.error.message, (next) => crashed(turn, next, ending));
     case "lost":
-      return lost(turn, report, ending.reason);
+      return afterUnknown(turn, report, ending.reason, (next) => lost(turn, next, ending.reason));
+    default:
+      throw new NeedsNewerVersion(`an attempt that ended as "${(ending as Ending).kind}"`);
   }
+}
+
+/**
+ * The attempt may have had its effect, and has no result. An at-most-once task is now in doubt. Any other goes on with
+ * `otherwise`, and remembers this attempt if it has an undo.
+ */
+function afterUnknown(turn: Turn, report: Report, reason: string, otherwise: (report: Report) => void): void {
+  const { step, part } = report;
+  const { mode, once, attempt } = report.ticket;
+  const unsure = !mode && stepOf(turn.run, step).undo;
+  const ticket = unsure ? { ...report.ticket, unsure } : report.ticket;
+  if (!once || (mode && mode !== "undo")) return otherwise({ ...report, ticket });
+
+  const error = { name: "InDoubt", message: `it runs at most once, and may or may not have had its effect: ${reason}` };
+  log(turn, step, part, attempt, error.message);
+  markIfUnsure(turn, step, part, ticket);
+  move(turn, step, part, "doubt", { attempt, error });
+  if (step < 0) failUndo(turn, blame(turn.run, step, part, error));
 }
 
 /** A pause before another attempt is over. */
@@ -69,21 +105,34 @@ export function resume(turn: Turn, step: number, part: number, work: Buffer): vo
   again(turn, { step, part, args }, ticket, 0);
 }
 
+/** A run that is ending starts only its undos, and the tasks that must run again to give an undo its result. */
+function goesOn(run: Run, step: number, { unsure, once, forUndo }: Ticket): boolean {
+  if (step < 0 || isForward(run)) return true;
+  return !!(forUndo ?? (unsure && !once)) && !isFinished(run.state) && repeatsUnknown(run);
+}
+
 function again(
   turn: Turn,
   { step, part, args }: Pick<Report, "step" | "part" | "args">,
   ticket: Ticket,
   delayMs: number,
 ): void {
-  if (step >= 0 && !isForward(turn.run)) move(turn, step, part, "stopped", { attempt: ticket.attempt - 1 });
-  else if (delayMs > 0) remind(turn, "requeue", step, part, delayMs, encodeWork(ticket, args));
-  else enqueue(turn, step, part, ticket, args);
+  const { run } = turn;
+  if (!goesOn(run, step, ticket)) {
+    if (ticket.mode === "check" && step !== INPUT) return keepUnchecked(turn, step, args[0]!);
+    markIfUnsure(turn, step, part, ticket);
+    return move(turn, step, part, "stopped", { attempt: ticket.attempt - 1 });
+  }
+  const next: Ticket = step < 0 || isForward(run) ? ticket : { ...ticket, forUndo: true };
+  if (delayMs > 0) remind(turn, "requeue", step, part, delayMs, encodeWork(next, args));
+  else enqueue(turn, step, part, next, args);
 }
 
 function nextAttempt(turn: Turn, report: Report, counters: Partial<Ticket>, delayMs: number, happened: string): void {
   const { step, part, ticket } = report;
-  const goesOn = step < 0 || isForward(turn.run);
-  const next = !goesOn ? "" : delayMs > 0 ? `; trying again in ${formatDuration(delayMs)}` : "; trying again";
+  const pause = delayMs > 0 ? ` in ${formatDuration(delayMs)}` : "";
+  const purpose = step < 0 || isForward(turn.run) ? "" : ", so that its result can be undone";
+  const next = goesOn(turn.run, step, ticket) ? `; trying again${pause}${purpose}` : "";
   log(turn, step, part, ticket.attempt, happened + next);
   again(turn, report, { ...ticket, ...counters, attempt: ticket.attempt + 1 }, delayMs);
 }
@@ -104,13 +153,13 @@ function failed(turn: Turn, report: Report, error: Failure, final = false): void
     return move(turn, step, part, "stopped", { ...details, error });
   }
   const own = ticket.mode !== "fallback" && ticket.mode !== "check";
-  const goesOn = step < 0 || isForward(turn.run);
-  const retry = own && goesOn && !final && afterFailure(retries, ticket, salt(report));
+  const retry = own && goesOn(turn.run, step, ticket) && !final && afterFailure(retries, ticket, salt(report));
   if (retry) return nextAttempt(turn, report, retry.counters, retry.delayMs, happened);
   log(turn, step, part, ticket.attempt, happened);
-  if (own && goesOn && fallback && step >= 0) {
-    const { runId, runKey, attempt, round, fetchBytes } = ticket;
-    return enqueue(turn, step, part, { runId, runKey, attempt, round, fetchBytes, mode: "fallback", error }, args);
+  markIfUnsure(turn, step, part, ticket);
+  if (own && fallback && step >= 0 && isForward(turn.run)) {
+    const { unsure: _unsure, once: _once, alone: _alone, ...rest } = ticket;
+    return enqueue(turn, step, part, { ...rest, ...noSetbacks, mode: "fallback", error }, args);
   }
   fail(turn, step, part, error, details);
 }
@@ -121,18 +170,7 @@ function overloaded(turn: Turn, report: Report, ending: Of<"overloaded">): void 
   else failed(turn, report, next);
 }
 
-/** Sets aside a task that must not run twice and may have run. Says whether it was one. */
-function doubted(turn: Turn, { step, part, ticket }: Report, reason: string): boolean {
-  if (!ticket.once || (ticket.mode && ticket.mode !== "undo")) return false;
-  const error = { name: "InDoubt", message: `it runs at most once, and may or may not have had its effect: ${reason}` };
-  log(turn, step, part, ticket.attempt, error.message);
-  if (step < 0) fail(turn, step, part, error, { attempt: ticket.attempt });
-  else move(turn, step, part, "doubt", { attempt: ticket.attempt, error });
-  return true;
-}
-
 function crashed(turn: Turn, report: Report, { error, blame }: Of<"crashed">): void {
-  if (doubted(turn, report, error.message)) return;
   const { crashes = 0, strikes = 0 } = report.ticket;
   if (blame !== "alone") {
     // One bystander in a thousand need not run alone; one that stands by twice is a suspect.
@@ -145,7 +183,6 @@ function crashed(turn: Turn, report: Report, { error, blame }: Of<"crashed">): v
 }
 
 function lost(turn: Turn, report: Report, reason: string): void {
-  if (doubted(turn, report, reason)) return;
   const losses = (report.ticket.losses ?? 0) + 1;
   if (losses < limits.losses) return nextAttempt(turn, report, { losses }, 0, `cut short: ${reason}`);
   failed(turn, report, { name: "Crash", message: `it was cut short ${losses} times, last because ${reason}` }, true);

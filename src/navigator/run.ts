@@ -1,16 +1,20 @@
 import type { Changes } from "../space/batch.ts";
 import {
+  finishedStates,
   inlineBytesMax,
+  unfinishedStates,
   WHOLE,
   type LoadedTask,
   type RunHead,
+  type RunState,
   type TaskKey,
   type TaskRecord,
   type TaskState,
 } from "../space/records.ts";
 import type { Encoded } from "../values/codec.ts";
-import { laneOf, signature, undoSignature, type Graph, type Step } from "../workflow/graph.ts";
+import { laneOf, signature, undoSignature, verbs, type Graph, type Step } from "../workflow/graph.ts";
 import { link, type Links } from "../workflow/readiness.ts";
+import { NeedsNewerVersion } from "./newer-version.ts";
 
 /** What all runs of one graph in one pool share. */
 export interface Chart {
@@ -22,6 +26,7 @@ export interface Chart {
 
 export function chartOf(graph: Graph, pool: number): Chart {
   const lanes = graph.steps.map((step) => {
+    if (!verbs.includes(step.verb)) throw new NeedsNewerVersion(`the verb "${step.verb}"`);
     const own = signature(graph, step);
     return { task: laneOf(pool, own), undo: step.undo ? laneOf(pool, undoSignature(own)) : 0 };
   });
@@ -68,7 +73,11 @@ export interface Run extends RunHead {
   unsettled: number;
   /** Jobs and child runs that are under way. */
   open: number;
+  /** Tasks, undos and calls in doubt. `doubtedChildren` counts the calls alone, which are also `open`. */
   doubts: number;
+  doubtedChildren: number;
+  /** Undos in the state "owed". */
+  owed: number;
   /** The cells that hold a large value. */
   large: Cell[];
   /** Roughly the memory that it takes. */
@@ -91,13 +100,14 @@ export interface Turn {
   room: number;
 }
 
-const unstarted: CellState[] = ["queued", "waiting", "done", "skipped", "failed", "stopped", "undone"];
+const unstarted: CellState[] = ["queued", "waiting", "done", "skipped", "failed", "stopped", "owed", "undone"];
 
 const legal: Record<CellState | "new", CellState[]> = {
   new: unstarted,
   queued: ["queued", "waiting", "done", "skipped", "fallback", "failed", "stopped", "doubt"],
-  waiting: ["queued", "done", "failed", "stopped", "undone"],
-  doubt: ["stopped", "done", "undone"],
+  waiting: ["queued", "done", "failed", "stopped", "doubt", "undone"],
+  doubt: ["queued", "waiting", "done", "failed", "stopped", "undone"],
+  owed: ["done", "undone"],
   failed: unstarted,
   stopped: unstarted,
   undone: unstarted,
@@ -141,8 +151,9 @@ export function cellsOf(run: Run, step: number): [part: number, cell: Cell][] {
 
 /** Whether the cell stands for a child run that has not reported back. */
 export function awaitsChild(run: Run, step: number, part: number, cell: Cell | undefined): boolean {
+  if (cell?.state !== "waiting" && (cell?.state !== "doubt" || step < 0)) return false;
   const { child, list } = stepOf(run, step);
-  return cell?.state === "waiting" && !!child && (part !== WHOLE || !list);
+  return !!child && (part !== WHOLE || !list);
 }
 
 function count(run: Run, step: number, part: number, cell: Cell, sign: 1 | -1): void {
@@ -150,7 +161,10 @@ function count(run: Run, step: number, part: number, cell: Cell, sign: 1 | -1): 
   const settled = hasValue(cell) ? sign : 0;
   run.open += open;
   run.bytes += sign * (cellBytes + (cell.size <= inlineBytesMax ? cell.size : 0));
-  if (cell.state === "doubt") run.doubts += sign;
+  if (cell.state === "doubt") {
+    run.doubts += sign;
+    run.doubtedChildren += open;
+  } else if (cell.state === "owed") run.owed += sign;
   if (part === WHOLE) {
     if (step >= 0) run.unsettled -= settled;
     return;
@@ -200,6 +214,13 @@ export function stirAll(run: Run): void {
   for (const track of run.tracks.values()) track.next = 0;
 }
 
+/** A client marks a run as "retrying" before the navigator gets the event, which finds the run as it was before. */
+function stateBeforeRetry({ state, trouble }: RunHead): RunState {
+  if (![...unfinishedStates, ...finishedStates].includes(state)) throw new NeedsNewerVersion(`the state "${state}"`);
+  if (state !== "retrying") return state;
+  return trouble.cancelled ? "cancelled" : trouble.error ? "failed" : "in-doubt";
+}
+
 export function restore(record: RunHead, chart: Chart, tasks: readonly LoadedTask[]): Run {
   const unsettled = chart.graph.steps.length;
   const { key, id, pool, shard, workflow, graph, state, trouble, inDoubt, owesUndo, salt, parent } = record;
@@ -210,7 +231,7 @@ export function restore(record: RunHead, chart: Chart, tasks: readonly LoadedTas
     shard,
     workflow,
     graph,
-    state,
+    state: state === "running" ? state : stateBeforeRetry(record),
     trouble,
     inDoubt,
     owesUndo,
@@ -222,10 +243,13 @@ export function restore(record: RunHead, chart: Chart, tasks: readonly LoadedTas
     unsettled,
     open: 0,
     doubts: 0,
+    doubtedChildren: 0,
+    owed: 0,
     large: [],
     bytes: 3000,
   };
   for (const { step, part, state, attempt, round, size, value } of tasks) {
+    if (!(state in legal)) throw new NeedsNewerVersion(`the task state "${state}"`);
     if (state !== "queued")
       place(run, step, part, { state, attempt, round, size, value: value ?? undefined, stored: true });
   }

@@ -1,12 +1,13 @@
 import { isFinished, type RunEvent } from "../space/records.ts";
 import { decodeReport, decodeWork, outcomeOf, type Outcome } from "../workflow/ticket.ts";
 import { advance } from "./advance.ts";
-import { childEnded, tellParent } from "./children.ts";
-import { cancel, isForward, setState } from "./halt.ts";
-import { decodeMessage } from "./messages.ts";
+import { childDoubtChanged, childEnded, tellParent } from "./children.ts";
+import { cancel, setState } from "./halt.ts";
+import { NeedsNewerVersion } from "./newer-version.ts";
 import { resume, settle, type Report } from "./outcomes.ts";
-import { cellOf, cellsOf, move, stirAll, type Turn } from "./run.ts";
-import { forgetUndone, reopenUndos } from "./undo.ts";
+import { retry } from "./retry.ts";
+import type { Turn } from "./run.ts";
+import { reopenUndos } from "./undo.ts";
 import { signalArrived, timerFired } from "./waits.ts";
 import { refuse, type Refusal } from "./refusal.ts";
 
@@ -34,7 +35,6 @@ export function step(turn: Turn, happenings: readonly Happening[]): Happening[] 
 function apply(turn: Turn, { type, step, part, body }: Omit<RunEvent, "run">): boolean {
   const report = (work: Buffer, outcome: Outcome): boolean =>
     settle(turn, { step, part, ...decodeWork(work), outcome });
-  const over = isFinished(turn.run.state);
   switch (type) {
     case "start":
     case "fault":
@@ -57,48 +57,26 @@ function apply(turn: Turn, { type, step, part, body }: Omit<RunEvent, "run">): b
       timerFired(turn, step);
       break;
     case "signal":
-      if (!over) signalArrived(turn, step, body);
+      signalArrived(turn, step, body);
       break;
     case "child":
       return childEnded(turn, step, part, body);
+    case "child-doubt":
+      childDoubtChanged(turn, step, part, body);
+      break;
     case "cancel":
     case "stop":
-      if (turn.run.state === "retrying") retry(turn, step, part, Buffer.alloc(0));
       cancel(turn, type === "cancel");
       break;
     case "undo":
       undoRun(turn);
       break;
     case "retry":
-      retry(turn, step, part, body);
-      break;
+      return retry(turn, step, part, body);
+    default:
+      throw new NeedsNewerVersion(`the event "${type as string}"`);
   }
   return true;
-}
-
-/** Finishes the undos if one failed. Otherwise goes forward again, keeping what is finished. */
-function retry(turn: Turn, step: number, part: number, body: Buffer): void {
-  const { run } = turn;
-  if (run.state === "failing" || run.state === "cancelling") return;
-  if (run.trouble.undoError) return resumeUndos(turn);
-
-  const { assume, rerun, value } = decodeMessage("retry", body);
-  if (assume && cellOf(run, step, part)?.state === "doubt") move(turn, step, part, "done", { value });
-  if (!isForward(run)) forgetUndone(turn);
-  for (const doubted of rerun ? run.tracks.keys() : []) {
-    for (const [at, cell] of cellsOf(run, doubted)) if (cell.state === "doubt") move(turn, doubted, at, "stopped");
-  }
-  run.trouble = {};
-  // A completed child that its parent retries comes through here too: it completes again, and so reports again.
-  setState(turn, "running");
-  stirAll(run);
-}
-
-function resumeUndos(turn: Turn): void {
-  const { undoError: _, ...trouble } = turn.run.trouble;
-  turn.run.trouble = trouble;
-  reopenUndos(turn);
-  setState(turn, trouble.cancelled ? "cancelling" : "failing");
 }
 
 /** The parent is being undone, and with it this run, although it completed. */
@@ -108,7 +86,7 @@ function undoRun(turn: Turn): void {
     run.trouble = { cancelled: true };
     setState(turn, "cancelling");
   } else if (isFinished(run.state)) {
-    if (run.trouble.undoError) resumeUndos(turn);
+    if (run.trouble.undoError) reopenUndos(turn);
     else tellParent(turn);
   } else {
     cancel(turn, false);

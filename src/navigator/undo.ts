@@ -1,11 +1,11 @@
-import { WHOLE } from "../space/records.ts";
+import { WHOLE, type TaskFailure } from "../space/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 import { sourcesOf } from "../workflow/readiness.ts";
 import { dropList, listAtHand, needsOf } from "./arguments.ts";
 import { inputOf } from "./children.ts";
-import { childId } from "./halt.ts";
+import { blame, childId, continueUndoing } from "./halt.ts";
 import { begin, partsWindow } from "./jobs.ts";
-import { cellOf, cellsOf, hasValue, move, stepOf, trackOf, type Turn } from "./run.ts";
+import { cellOf, cellsOf, hasValue, move, stepOf, trackOf, type CellState, type Run, type Turn } from "./run.ts";
 
 /** Starts the undos whose dependents are all undone. Only called once nothing goes forward any more. */
 export function startUndos(turn: Turn): void {
@@ -24,9 +24,12 @@ function undoStep(turn: Turn, step: number): boolean {
   if (turn.room < 0) return false;
   const forward = trackOf(run, step);
   const track = trackOf(run, -step);
-  // A child that failed has undone itself, unless that failed too and left a cell here.
-  const owes = (part: number): boolean =>
-    cellOf(run, step, part)?.state === "done" || (cellOf(run, -step, part)?.state ?? "undone") !== "undone";
+  // A child that failed has undone itself, unless that failed too and left a cell here. An owed undo has no result to
+  // undo, so it waits for a person and holds back no other undo.
+  const owes = (part: number): boolean => {
+    const state = cellOf(run, -step, part)?.state ?? "undone";
+    return cellOf(run, step, part)?.state === "done" || (state !== "undone" && state !== "owed");
+  };
   if (!list) return !owes(WHOLE) || (undoPart(turn, step, WHOLE) && hasValue(track.whole));
 
   track.count ??= forward.parts.filter((_, part) => owes(part)).length;
@@ -61,38 +64,63 @@ function undoPart(turn: Turn, step: number, part: number): boolean {
   return true;
 }
 
-/** Lets the undos that failed be tried again. */
+/** The undos that are in one of the states. */
+export function undosIn(run: Run, ...states: CellState[]): [step: number, part: number][] {
+  return [...run.tracks.keys()].flatMap((step) =>
+    step < 0
+      ? cellsOf(run, step).flatMap(([part, { state }]): [number, number][] =>
+          states.includes(state) ? [[step, part]] : [],
+        )
+      : [],
+  );
+}
+
+/** Names an undo that is left after a person has settled the one that the run's `undoError` named. */
+export function unfinishedUndo(run: Run): TaskFailure | undefined {
+  const [left] = undosIn(run, "failed", "doubt");
+  return left && blame(run, ...left, { name: "Error", message: "it is still unfinished" });
+}
+
+/** Takes a run that has ended back to its undos, and lets those that failed be tried again. */
 export function reopenUndos(turn: Turn): void {
-  for (const [step, track] of turn.run.tracks) {
-    if (step >= 0) continue;
-    track.next = 0;
-    for (const [part, cell] of cellsOf(turn.run, step)) if (cell.state === "failed") move(turn, step, part, "stopped");
-  }
+  for (const [step, part] of undosIn(turn.run, "failed")) move(turn, step, part, "stopped");
+  continueUndoing(turn, true);
+}
+
+function undoneParts(run: Run, step: number): number[] {
+  return step > 0 ? cellsOf(run, -step).flatMap(([part, { state }]) => (state === "done" ? part : [])) : [];
+}
+
+/** The steps that were computed from a result that was undone, or from the result of the step `changed`. */
+export function outdatedSteps(run: Run, changed?: number): Set<number> {
+  const [stale, outdated] = [new Set([changed]), new Set<number>()];
+  run.chart.graph.steps.forEach((definition, step) => {
+    if (sourcesOf(definition).some((source) => stale.has(source))) outdated.add(step);
+    if (outdated.has(step) || undoneParts(run, step).length > 0) stale.add(step);
+  });
+  return outdated;
 }
 
 /**
  * Before a run goes forward again: what was undone must run anew, under new keys, and so must all that was computed
- * from it.
+ * from it or from the step `changed`.
  */
-export function forgetUndone(turn: Turn): void {
+export function forgetUndone(turn: Turn, changed?: number): void {
   const { run } = turn;
-  const stale = new Set<number>();
+  const outdated = outdatedSteps(run, changed);
   run.chart.graph.steps.forEach((definition, step) => {
-    const undone = cellsOf(run, -step).filter(([, cell]) => step > 0 && cell.state === "done");
-    const inherited = sourcesOf(definition).some((source) => stale.has(source));
-    if (!inherited && undone.length === 0) return;
-    stale.add(step);
-    const parts = new Set(
-      inherited ? cellsOf(run, step).map(([part]) => part) : [WHOLE, ...undone.map(([part]) => part)],
-    );
+    const undone = undoneParts(run, step);
+    if (!outdated.has(step) && undone.length === 0) return;
+    const parts = new Set(outdated.has(step) ? cellsOf(run, step).map(([part]) => part) : [WHOLE, ...undone]);
     for (const part of parts) forget(turn, step, part);
-    for (const [part] of undone) forget(turn, -step, part);
+    for (const part of undone) forget(turn, -step, part);
     if (definition.list) dropList(run, step);
   });
   for (const [step, track] of run.tracks) if (step < 0) track.count = undefined;
 }
 
-function forget(turn: Turn, step: number, part: number): void {
+/** Drops the task's result. Its next attempt has a new idempotency key. */
+export function forget(turn: Turn, step: number, part: number): void {
   const cell = cellOf(turn.run, step, part);
   if (cell) move(turn, step, part, "undone", { attempt: 0, round: cell.round + 1 });
 }

@@ -1,11 +1,11 @@
 import { GIVEN, WHOLE } from "../space/records.ts";
-import { decode, UNDEFINED } from "../values/codec.ts";
+import { decode, UNDEFINED, type Encoded } from "../values/codec.ts";
 import { formatDuration, parseDuration } from "../values/units.ts";
 import { Arguments, atHand, encodeShape } from "./arguments.ts";
 import { fail, isForward } from "./halt.ts";
 import { begin, log, remind } from "./jobs.ts";
 import { decodeMessage } from "./messages.ts";
-import { cellOf, hasValue, isIdle, move, stepOf, type Turn } from "./run.ts";
+import { cellOf, hasValue, isIdle, move, stepOf, type Run, type Turn } from "./run.ts";
 
 /** How long an event is put off while an earlier signal is being checked. */
 const checkPauseMs = 200;
@@ -47,15 +47,34 @@ export function awaitSignal(turn: Turn, step: number): boolean {
   return true;
 }
 
-/** The first good value is kept, whether or not the step is waiting yet. */
+/** The first good value is kept, whether or not the step is waiting yet, and also if the run is ending or has ended. */
 export function signalArrived(turn: Turn, step: number, body: Buffer): void {
   const given = cellOf(turn.run, step, GIVEN);
   if (given?.state === "queued") return remind(turn, "signal", step, GIVEN, checkPauseMs, body);
-  if (hasValue(given) || hasValue(cellOf(turn.run, step, WHOLE)))
+  if (!isIdle(given) || hasValue(cellOf(turn.run, step, WHOLE)))
     return log(turn, step, WHOLE, 0, "a signal came too late, and was ignored");
   const { checked, value } = decodeMessage("signal", body);
   if (checked) move(turn, step, GIVEN, "done", { value });
   else if (isForward(turn.run)) begin(turn, step, GIVEN, new Arguments().add(value), "check");
+  else keepUnchecked(turn, step, value);
+}
+
+/** A run that is ending starts no check of a signal's schema, so the value is stored as it was sent, for a retry. */
+export function keepUnchecked(turn: Turn, step: number, value: Encoded): void {
+  move(turn, step, GIVEN, "waiting", { value });
+}
+
+/** The signals that `keepUnchecked` has stored. */
+export function uncheckedSignals(run: Run): number[] {
+  return run.chart.graph.steps.flatMap(({ verb }, step) =>
+    verb === "signal" && cellOf(run, step, GIVEN)?.state === "waiting" ? step : [],
+  );
+}
+
+/** The run goes forward again. The values of its unchecked signals must be at hand. */
+export function checkKeptSignals(turn: Turn): void {
+  for (const step of uncheckedSignals(turn.run))
+    begin(turn, step, GIVEN, new Arguments().add(cellOf(turn.run, step, GIVEN)!.value!), "check");
 }
 
 export function timerFired(turn: Turn, step: number): void {

@@ -1,10 +1,8 @@
 import type { Streaming } from "../stream/streaming.ts";
-import type { NodeOptions } from "./options.ts";
+import { defaultDrainMs, type NodeOptions } from "./options.ts";
 import { Parts, prepare, type Prepared } from "./parts.ts";
 import type { Tenure } from "./tenure.ts";
 
-/** Leaves a service manager's usual 30 s enough time to hand back what is left. */
-export const defaultDrainMs = 25_000;
 /** How long a node that has drained, or is past its deadline, waits for the store to take its leave. */
 const leavingMs = 4500;
 

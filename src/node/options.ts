@@ -5,6 +5,9 @@ import type { Space } from "../space/space.ts";
 import type { TelemetrySettings } from "../telemetry/settings.ts";
 import type { Tuning } from "./tuning.ts";
 
+/** Leaves a service manager's usual 30 s enough time to hand back what is left. */
+export const defaultDrainMs = 25_000;
+
 export interface NodeOptions {
   space: Space;
   pool: number;
@@ -13,6 +16,8 @@ export interface NodeOptions {
   slots?: number;
   labels?: string[];
   tuning?: Tuning;
+  /** How long a cancel waits for the result of a task that has an undo. */
+  drainMs?: number;
   /** Finished runs are deleted after this long. Without it they are kept. */
   retainMs?: number;
   telemetry?: TelemetrySettings;

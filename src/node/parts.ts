@@ -12,7 +12,7 @@ import type { Telemetry } from "../telemetry/telemetry.ts";
 import { newest } from "../workflow/versions.ts";
 import { identity } from "../space/identity.ts";
 import { Lessons } from "./lessons.ts";
-import type { NodeOptions } from "./options.ts";
+import { defaultDrainMs, type NodeOptions } from "./options.ts";
 import { retain } from "./prune.ts";
 import type { MakeStreaming } from "./streams.ts";
 import { Tenure } from "./tenure.ts";
@@ -102,6 +102,7 @@ export class Parts {
         admission,
         machine,
         caps: { ...options.tuning, slots, slotsGiven: options.slots !== undefined },
+        undoWaitMs: options.drainMs ?? defaultDrainMs,
         runs: space.runs,
         wake: () => tenure().wake(),
         print,

@@ -17,6 +17,8 @@ export interface TuningOptions {
   inFlight?: number;
   /** The most that this node has in flight. Admission decides below it. */
   maxInFlight?: number;
+  /** The most at-most-once tasks that this node has in flight, and so the most that its crash puts in doubt. Default 16. */
+  maxInDoubt?: number;
   /** The most that this node's tasks may take together, such as "2GB". Default: what the machine has free. */
   memory?: number | string;
 }
@@ -24,10 +26,20 @@ export interface TuningOptions {
 export interface Tuning {
   strategies: Strategies;
   inFlightMax?: number;
+  inDoubtMax?: number;
   memoryBytes?: number;
 }
 
-export const tuningKeys = ["information", "optimization", "selection", "split", "inFlight", "maxInFlight", "memory"];
+export const tuningKeys = [
+  "information",
+  "optimization",
+  "selection",
+  "split",
+  "inFlight",
+  "maxInFlight",
+  "maxInDoubt",
+  "memory",
+];
 
 const strategyMethods = { information: "measure", optimization: "optimize", selection: "cost" } as const;
 
@@ -65,6 +77,7 @@ export function readTuning(options: TuningOptions, name: (key: string) => string
       selection: choose("selection", options.selection),
     },
     inFlightMax: optional(options.maxInFlight, (value) => count(value, "maxInFlight")),
+    inDoubtMax: optional(options.maxInDoubt, (value) => count(value, "maxInDoubt")),
     memoryBytes,
   };
 }

@@ -117,10 +117,6 @@ export class History {
     return rows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }));
   }
 
-  doubts(run: number): Promise<{ step: number; part: number }[]> {
-    return this.#driver.query("SELECT step, part FROM flyball.tasks WHERE run = $1 AND state = 'doubt'", run);
-  }
-
   /** The parts of the run's maps. A job in the queue outranks the row of an earlier attempt. */
   tallies(run: number): Promise<Tally[]> {
     return this.#driver.query<Tally>(

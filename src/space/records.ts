@@ -65,6 +65,8 @@ export interface TaskFailure extends Failure {
 export interface Trouble {
   error?: TaskFailure;
   cancelled?: true;
+  /** Although the run is cancelled, a task whose outcome is unknown runs again, so that its result can be undone. */
+  repeats?: true;
   undoError?: TaskFailure;
 }
 
@@ -150,8 +152,12 @@ export function owesUndo(update: RunUpdate): boolean {
   return !!update.owesUndo || !!update.trouble.undoError;
 }
 
-/** `done`, `skipped` and `fallback` have a value, and are replaced only by a row of a later round. */
-export type TaskState = "waiting" | "done" | "skipped" | "fallback" | "failed" | "stopped" | "doubt" | "undone";
+/**
+ * `done`, `skipped` and `fallback` have a value, and are replaced only by a row of a later round. A call is in `doubt`
+ * while its child is. Only an undo is `owed`: its task may have had its effect, but there is no result to undo.
+ */
+export type TaskState =
+  "waiting" | "done" | "skipped" | "fallback" | "failed" | "stopped" | "doubt" | "owed" | "undone";
 
 export interface TaskRecord extends TaskKey {
   state: TaskState;
@@ -216,6 +222,7 @@ export type EventType =
   | "timer"
   | "signal"
   | "child"
+  | "child-doubt"
   | "cancel"
   | "stop"
   | "undo"

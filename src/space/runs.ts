@@ -185,22 +185,6 @@ export class Runs {
     return value;
   }
 
-  /** The bodies of a step's signals that its navigator has yet to see, and of the job that checks one. */
-  async pendingSignals(run: number, step: number): Promise<{ sent: Buffer[]; checking: Buffer[] }> {
-    const bodies = async (from: string): Promise<Buffer[]> => {
-      const rows = await this.#driver.queryDurable<{ body: Buffer }>(
-        `SELECT body FROM flyball.${from} AND run = $1 AND step = $2`,
-        run,
-        step,
-      );
-      return rows.map(({ body }) => body);
-    };
-    return {
-      sent: await bodies("events WHERE type = 'signal'"),
-      checking: await bodies(`queue WHERE part = ${GIVEN}`),
-    };
-  }
-
   /** The input as it was given to `start`. */
   async given(run: number): Promise<Encoded> {
     const values = await this.values(run, 0, [GIVEN, WHOLE]);

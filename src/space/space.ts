@@ -10,10 +10,12 @@ import type { MigrationPlan } from "./migrations/list.ts";
 import { PermitRows } from "./permits.ts";
 import { Pruner } from "./pruner.ts";
 import { Runs } from "./runs.ts";
+import { Signals } from "./signals.ts";
 import { Streams } from "./streams.ts";
 import { Samples } from "./samples.ts";
 import { Search } from "./search.ts";
 import { Traced } from "./traced.ts";
+import { UnsettledRows } from "./unsettled.ts";
 
 /** How to go on with a `flyball run`. */
 export interface Resume {
@@ -28,6 +30,8 @@ export class Space {
   readonly runs: Runs;
   readonly history: History;
   readonly search: Search;
+  readonly unsettled: UnsettledRows;
+  readonly signals: Signals;
   readonly details: Details;
   readonly samples: Samples;
   readonly traced: Traced;
@@ -47,6 +51,8 @@ export class Space {
     this.runs = new Runs(driver);
     this.history = new History(driver);
     this.search = new Search(driver);
+    this.unsettled = new UnsettledRows(driver);
+    this.signals = new Signals(driver);
     this.details = new Details(driver);
     this.samples = new Samples(driver);
     this.traced = new Traced(driver);

@@ -14,7 +14,9 @@ export function pastOf(entry: Entry): Past {
  * Notes against the items that a lost processor held what they may have had to do with it. As in a run, a suspect goes
  * again alone, and only a crash that it has to itself counts towards its failure.
  */
-export function blame(held: readonly Entry[], { kind, cause, holder, begun }: Loss, steps: readonly Step[]): void {
+export function blame(held: readonly Entry[], loss: Loss, steps: readonly Step[]): void {
+  const { kind, cause, holder, begun } = loss;
+  for (const id of loss.timedOut ?? []) blame(held, { kind: "timeout", cause, holder: id, begun }, steps);
   if (kind === "cut") return;
   const id = holder || (held.length === 1 ? begun : 0);
   const { isOf, step, part } = fromTraceId(id);

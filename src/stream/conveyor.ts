@@ -201,6 +201,8 @@ export class Conveyor {
         case "tainted":
           seat.state = "tainted";
           return this.rearrange();
+        case "hung":
+          return seat.state === "gone" || this.crew.kill(seat, word[1]);
         case "echo":
           return seat.echoed();
         default:

@@ -93,6 +93,12 @@ export class Crew {
     this.#listener.changed();
   }
 
+  /** Kills a processor in which a stopped task still runs. `timedOut` is as in `Loss`. */
+  kill(seat: Seat, timedOut: number[]): void {
+    this.#lose(seat, { ...cut("had a task that did not stop"), timedOut });
+    this.#listener.changed();
+  }
+
   /** Those that still hold items are killed. */
   disband(): void {
     this.flush();

@@ -112,6 +112,8 @@ export type Word =
   | [kind: "tallies", tallies: Tally[], usage: Usage[], heldBytes: number]
   /** A task did not stop, so the process must not outlive its present items. */
   | [kind: "tainted"]
+  /** A task that was stopped still runs and holds a permit, so the processor must be killed. */
+  | [kind: "hung", timedOut: number[]]
   | [kind: "echo"];
 
 const bagFull = { letters: 256, bytes: 2 ** 20 };

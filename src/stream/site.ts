@@ -9,6 +9,8 @@ export interface Loss {
   /** The trace ids of the task that had the thread, and of the last that began, or 0. */
   holder: number;
   begun: number;
+  /** The trace ids of tasks that were still running past their timeouts, without blocking the thread. */
+  timedOut?: number[];
 }
 
 export function cut(cause: string): Loss {

@@ -29,7 +29,8 @@ export function counters(meter: Meter): (news: News) => void {
       runs.add(1, { workflow, state: news.ended.state });
       runTimes.record(Math.max(0, (endedAt ?? news.at) - createdAt) / 1000, { workflow });
     } else if ("line" in news) {
-      if (news.line.source === "engine") setbacks.add(1, { workflow, task: nameOf(news.line.step) });
+      if (news.line.source === "engine" && news.line.attempt > 0)
+        setbacks.add(1, { workflow, task: nameOf(news.line.step) });
     } else if (news.task.node !== undefined) {
       // Only an attempt has a node.
       const task = nameOf(news.task.step);

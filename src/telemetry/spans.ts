@@ -50,8 +50,9 @@ function taskSpans(
     const { step, part, state } = row;
     const definition = graph.steps[Math.abs(step)]!;
     // The children of a call have spans of their own, and the part of a signal is only its value.
-    if (step === 0 || state === "undone" || (part !== WHOLE && definition.verb !== "map")) return [];
-    if (state === "waiting" && record.endedAt === null) return [];
+    if (step === 0 || state === "undone" || state === "owed" || (part !== WHOLE && definition.verb !== "map"))
+      return [];
+    if ((state === "waiting" || (state === "doubt" && definition.child)) && record.endedAt === null) return [];
     const stretch = step > 0 && part === WHOLE ? stretches[step] : undefined;
     const startAt = stretch?.startedAt ?? attemptStart(row)!;
     // Children and elements name their call or map before it has ended.

@@ -3,6 +3,7 @@ import { rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { RunError } from "../client/errors.ts";
+import { describeUnsettled, unsettledIn, type Unsettled } from "../client/unsettled.ts";
 import { Fetcher } from "../dispatcher/fetcher.ts";
 import { Attempt, type AttemptResult } from "../execute/attempt.ts";
 import { encodeMessage } from "../navigator/messages.ts";
@@ -110,7 +111,7 @@ export class Rehearsal {
         world.happen(world.runOf(run), [{ step, part, ...decodeWork(body), outcome: outcomes[index]! }]),
       );
     }
-    if (root.state !== "completed") throw new RunError(root);
+    if (root.state !== "completed") throw new RunError(root, this.#unsettled());
     return decode(world.outputs.get(root.id)!);
   }
 
@@ -133,6 +134,8 @@ export class Rehearsal {
 
   #stepped(run: Run, { tasks }: Changes): void {
     for (const { step, part, state } of tasks) {
+      // The mark of an owed undo is cleared when the task gives a result after all, and that is no news.
+      if (step < 0 && state === "undone") continue;
       if (step !== INPUT && (part === WHOLE || stepOf(run, step).list)) this.#tell(run, step, part, { state });
     }
     if (this.#signalled.has(run)) return;
@@ -155,7 +158,15 @@ export class Rehearsal {
     this.#options.observe?.({ atMs: this.#world.now - this.#began, runId: run.id, task, undo: step < 0, ...what });
   }
 
+  #unsettled(): Unsettled[] {
+    return [...this.#world.runs.values()].flatMap((run) =>
+      unsettledIn(run, run.chart.graph, this.#world.unsettledRows(run.key)),
+    );
+  }
+
   #stuck(): FlyballError {
+    const [doubt] = this.#unsettled();
+    if (doubt) return new FlyballError(`testRun: ${describeUnsettled(doubt)}`);
     const waiting = [...this.#world.runs.values()].flatMap((run) =>
       run.chart.graph.steps.filter(
         ({ verb }, step) => verb === "signal" && cellOf(run, step, WHOLE)?.state === "waiting",

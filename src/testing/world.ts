@@ -1,7 +1,17 @@
 import { chartOf, cellOf, restore, type Run } from "../navigator/run.ts";
 import { step, type Happening } from "../navigator/step.ts";
 import { noChanges, type Changes } from "../space/batch.ts";
-import { inputRows, SHARED_POOL, WHOLE, type Job, type NewRun, type RunEvent, type TaskKey } from "../space/records.ts";
+import {
+  inputRows,
+  SHARED_POOL,
+  WHOLE,
+  type Job,
+  type NewRun,
+  type RunEvent,
+  type TaskKey,
+  type TaskRecord,
+} from "../space/records.ts";
+import type { UnsettledRow } from "../space/unsettled.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import type { Graph } from "../workflow/graph.ts";
 
@@ -13,6 +23,8 @@ export class World {
   /** Jobs that wait to be run. */
   jobs: Job[] = [];
   readonly #blobs = new Map<string, Encoded>();
+  /** The latest row of each task. */
+  readonly #rows = new Map<string, TaskRecord>();
   readonly #byKey: Run[] = [];
   readonly #graphOf: (hash: string) => Graph;
   readonly #observe: (run: Run, changes: Changes) => void;
@@ -31,6 +43,16 @@ export class World {
 
   value({ run, step, part }: TaskKey): Promise<Encoded> {
     return Promise.resolve(this.#blobs.get(`${run}/${step}/${part}`) ?? cellOf(this.runOf(run), step, part)!.value!);
+  }
+
+  /** What `UnsettledRows.of` would read from a store. */
+  unsettledRows(key: number): UnsettledRow[] {
+    const rows = [...this.#rows.values()].flatMap(({ run, step, part, state, error }): UnsettledRow[] => {
+      if (run !== key || !(state === "doubt" || state === "owed" || (state === "failed" && step < 0))) return [];
+      const task = state === "owed" ? this.#rows.get(`${run}/${-step}/${part}`) : undefined;
+      return [{ step, part, state, taskState: task?.state, error: error ?? task?.error }];
+    });
+    return rows.sort((a, b) => Math.abs(a.step) - Math.abs(b.step) || a.part - b.part || a.step - b.step);
   }
 
   start(fresh: NewRun): Run {
@@ -86,6 +108,7 @@ export class World {
     this.#observe(run, changes);
     for (const { id, output } of changes.runs) if (output) this.outputs.set(id, output);
     for (const { step, part, value } of changes.blobs) this.#blobs.set(`${run.key}/${step}/${part}`, value);
+    for (const task of changes.tasks) this.#rows.set(`${run.key}/${task.step}/${task.part}`, task);
     for (const job of changes.jobs) this.jobs.push(job);
     for (const event of changes.events) this.post(event, this.now + event.delayMs);
     for (const child of changes.children) this.start(child);

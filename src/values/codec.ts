@@ -11,6 +11,7 @@ import { pack, unpack } from "./pack.ts";
  * - JSON text: the value, where JSON carries it unchanged
  * - byte 1, then packed parts: a JSON tree in which every array starts with a tag, and the binary data it points to
  * - byte 2, then packed parts: a list of encoded values
+ * - byte 4 or 5, then an encoded value: an element of a batch's result, for which the task did (4) or did not (5) run
  *
  * `v8.serialize` would be shorter, but an older Node may not read what a newer one wrote.
  */
@@ -18,6 +19,8 @@ export type Encoded = Buffer;
 
 const TAGGED = 1;
 const LIST = 2;
+const RAN = 4;
+const NOT_RUN = 5;
 
 export const UNDEFINED: Encoded = Buffer.alloc(0);
 
@@ -48,6 +51,20 @@ export function elementsOf(list: Encoded): Encoded[] {
   return unpack(list, 1);
 }
 
+/** Notes on an element of a batch's result whether the task ran for it, which the batch's undo needs to know. */
+export function withRunMark(element: Encoded, ran: boolean): Encoded {
+  return Buffer.concat([Buffer.of(ran ? RAN : NOT_RUN), element]);
+}
+
+/** The `ran` of `withRunMark`, or undefined if the element has no mark. */
+export function runMarkOf(element: Encoded): boolean | undefined {
+  return element[0] === RAN || element[0] === NOT_RUN ? element[0] === RAN : undefined;
+}
+
+export function withoutRunMark(element: Encoded): Encoded {
+  return runMarkOf(element) === undefined ? element : element.subarray(1);
+}
+
 /** Always a fresh copy: changing it affects nobody else. */
 export function decode(encoded: Encoded): unknown {
   try {
@@ -60,6 +77,7 @@ export function decode(encoded: Encoded): unknown {
 function read(encoded: Encoded): unknown {
   if (encoded.length === 0) return undefined;
   if (encoded[0] === LIST) return elementsOf(encoded).map(read);
+  if (runMarkOf(encoded) !== undefined) return read(encoded.subarray(1));
   if (encoded[0] !== TAGGED) return JSON.parse(encoded.toString());
   const [tree, ...blobs] = unpack(encoded, 1);
   return untag(JSON.parse(String(tree)), blobs);

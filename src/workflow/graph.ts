@@ -12,7 +12,8 @@ export interface Graph {
   schedule?: Schedule;
 }
 
-export type Verb = "input" | "task" | "map" | "call" | "sleep" | "signal" | "scan";
+export const verbs = ["input", "task", "map", "call", "sleep", "signal", "scan"] as const;
+export type Verb = (typeof verbs)[number];
 export type Effect = "none" | "idempotent" | "at-least-once" | "at-most-once";
 
 /** A step's value, or a part of it. */

@@ -34,11 +34,30 @@ export interface Ticket {
   alone?: true;
   /** The stored graph says at-most-once. */
   once?: true;
-  gate?: { key: string; cost: number };
+  /** The task has an undo, and an earlier attempt may have had its effect without leaving a result. */
+  unsure?: true;
+  /** The run is ending, and this attempt runs only to get a result that can be undone. */
+  forUndo?: true;
+  gate?: Clearance;
   /** For a fallback: what the last attempt threw. */
   error?: Failure;
   /** The size of the arguments that must be fetched. */
   fetchBytes?: number;
+}
+
+/** The elements of a batch that its function does not get, by their index in the batch. */
+export interface Selection {
+  /** `when` returned false for these. */
+  skipped: number[];
+  /** `when` threw for these, and they get the fallback. */
+  failed: [index: number, error: Failure][];
+}
+
+/** What an attempt in the mode "gate" found out: the key and cost for the task's limit, and what `when` left out. */
+export interface Clearance {
+  key: string;
+  cost: number;
+  selection?: Selection;
 }
 
 /** An argument too large to copy into the queue: where it is stored, and which part of it is meant. */
@@ -76,9 +95,12 @@ export function decodeWork(body: Buffer): { ticket: Ticket; args: Buffer[] } {
 export type Ending =
   | { kind: "done" }
   | { kind: "skipped" }
-  | { kind: "gate"; key: string; cost: number }
-  /** `final`: another attempt would end alike. `timedOut`: it was stopped midway. */
-  | { kind: "failed"; error: Failure; final?: true; timedOut?: true }
+  | ({ kind: "gate" } & Clearance)
+  /**
+   * `final`: another attempt would end alike. `timedOut`: it was stopped midway. `unknown`: it may have had its effect
+   * although it has no result, as when the result could not be stored.
+   */
+  | { kind: "failed"; error: Failure; final?: true; timedOut?: true; unknown?: true }
   | { kind: "overloaded"; error: Failure; retryAfterMs?: number }
   /** Its slot died: with nothing else in it, while it had the thread, or merely around it. */
   | { kind: "crashed"; error: Failure; blame: "alone" | "running" | "bystander" }

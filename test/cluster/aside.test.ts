@@ -1,64 +1,10 @@
-import { expect, onTestFinished, test } from "vitest";
-import { cancel, retry, signal } from "../../src/client/actions.ts";
+import { expect, test } from "vitest";
+import { cancel } from "../../src/client/actions.ts";
+import { retry } from "../../src/client/retry.ts";
+import { signal } from "../../src/client/signal.ts";
+import { whyWaiting } from "../../src/client/why.ts";
 import { workflow } from "../../src/index.ts";
-import { Navigator } from "../../src/navigator/navigator.ts";
-import { Exchange } from "../../src/node/exchange.ts";
-import { newRun } from "../../src/space/records.ts";
-import { Space } from "../../src/space/space.ts";
-import { Database } from "../../src/space/sqlite/database.ts";
-import { SqliteDriver } from "../../src/space/sqlite/driver.ts";
-import { encode } from "../../src/values/codec.ts";
-import { definitionOf, family } from "../../src/workflow/definition.ts";
-import { outcomeOf } from "../../src/workflow/ticket.ts";
-
-const nothing = () => {};
-
-/** The run "r" on one node whose tasks end when they are told to, on a clock that stands still. */
-async function rig(body) {
-  let now = 1e6;
-  const db = new Database(":memory:", () => now);
-  db.setUp();
-  const space = new Space(new SqliteDriver(db, ":memory:", nothing));
-  onTestFinished(() => space.close());
-  const definition = definitionOf(workflow("w", body));
-  const [jobs, finished] = [[], []];
-  const exchange = new Exchange(0, 1, new Navigator(space.runs, 0), {
-    collect: () => ({ finished: finished.splice(0) }),
-    choose: (changes) => (changes.jobs.forEach((job) => (job.claimed = true)), []),
-    take: (claimed) => jobs.push(...claimed),
-  });
-  const pass = async (ms = 0) => {
-    now += ms;
-    for (let turn = 0; turn < 6; turn++) {
-      const batch = await exchange.prepare(now);
-      await exchange.receive(batch, await space.commit(batch), 0);
-    }
-  };
-  const record = async (id = "r") => (await space.runs.get([id]))[0];
-  await space.cluster.join(1, 0, {});
-  await space.runs.saveGraphs(family([definition]));
-  await space.runs.start([newRun("r", 0, definition, encode(0))]);
-  exchange.wantShards([...Array(64).keys()]);
-  await pass();
-  return {
-    pass,
-    record,
-    begun: () => jobs.map(({ work, step }) => `${work.ticket.runId} ${step}`),
-    faults: () => db.sql("SELECT count(*) FROM events WHERE type = 'fault'").pluck().get(),
-    outcomes: () => db.sql("SELECT id FROM events WHERE type = 'outcome' ORDER BY id").pluck().all(),
-    sizes: () => space.history.sizes(),
-    damage: () => db.sql("UPDATE blobs SET step = step + 100").run(),
-    mend: () => db.sql("UPDATE blobs SET step = step - 100").run(),
-    act: async (action, id, ...rest) => (await action(space, await record(id), ...rest), pass()),
-    /** With a value too large to be kept in memory. */
-    end(id, step, ending = { kind: "done" }) {
-      const job = jobs.findLast((job) => job.work.ticket.runId === id && job.step === step);
-      const outcome = { ...outcomeOf(ending), value: encode(["x".repeat(5000)]) };
-      finished.push({ ...job, ...job.work, job, outcome });
-      return pass();
-    },
-  };
-}
+import { nothing, rig } from "../support/scripted.ts";
 
 const failure = { kind: "failed", error: { name: "Error", message: "no" } };
 
@@ -174,4 +120,39 @@ test("a signal's fallback does not run in a run that was cancelled while it was 
   await r.pass(3_600_000);
   expect((await r.record()).state).toBe("cancelled");
   expect(r.begun()).not.toContain("r 5");
+});
+
+test("a run with an event from a newer release keeps it, and all that follows, until a node knows it", async () => {
+  const r = await rig((flow) => flow.task("t", {}, nothing, { undo: nothing }));
+  await r.space.runs.post(["r"], { type: "message" }, ["running"]);
+  await r.pass();
+  await r.end("r", 1);
+  await r.act(cancel, "r");
+  await r.pass(120_000);
+  expect((await r.record()).state).toBe("running");
+  expect(await whyWaiting(r.space, await r.record())).toEqual([
+    {
+      kind: "fault",
+      text: expect.stringMatching(/the event "message", which only a newer .* upgrade the older nodes/),
+    },
+  ]);
+
+  r.db.sql("UPDATE events SET type = 'wake' WHERE type = 'message'").run();
+  await r.pass(120_000);
+  await r.end("r", -1);
+  expect([(await r.record()).state, r.begun(), r.faults()]).toEqual(["cancelled", ["r 1", "r -1"], 0]);
+});
+
+test("a run with a verb from a newer release starts no task, and is not ended by a cancel", async () => {
+  const r = await rig((flow) => flow.task("t", {}, nothing));
+  const graph = await r.space.runs.graph((await r.record()).graph);
+  const newer = { ...graph, steps: graph.steps.map((step, index) => (index ? { ...step, verb: "loop" } : step)) };
+  await r.space.runs.saveGraphs([{ hash: "newer", graph: newer }]);
+  await r.space.runs.start([{ id: "new", pool: 0, workflow: "w", graph: "newer", input: Buffer.from("0") }]);
+  await r.pass();
+  await r.act(cancel, "new");
+  const record = await r.record("new");
+  expect([record.state, r.begun()]).toEqual(["running", ["r 1"]]);
+  expect(await r.space.history.fault(record.key)).toContain('the verb "loop"');
+  expect((await r.space.history.events(record.key)).map(({ type }) => type).sort()).toEqual(["cancel", "fault"]);
 });

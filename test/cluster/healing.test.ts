@@ -44,7 +44,7 @@ describeStores("healing", (store) => {
     expect(why.reasons).toMatchObject([{ kind: "in-doubt", task: "pay" }]);
     expect(decisions.filter(({ kind }) => kind === "heal")).toMatchObject([{ figures: { tasks: 2 } }]);
     expect(p.journal("pay")).toHaveLength(1);
-    await once.retry();
+    await once.retry({ repeat: "pay" });
     expect([await once.result(), p.journal("pay").length]).toEqual([second.pid, 2]);
   });
 

@@ -18,6 +18,7 @@ const looks: Record<AnyState, [Tone, IconName]> = {
   cancelling: ["held", "stop"],
   fallback: ["held", "check"],
   "in-doubt": ["held", "question"],
+  owed: ["bad", "question"],
   interrupted: ["held", "warning"],
   failing: ["bad", "warning"],
   silent: ["bad", "warning"],

@@ -2,7 +2,8 @@ import { useState, type ReactNode } from "react";
 import { path, request, type Answer } from "../lib/api.ts";
 import type { Graph, Run } from "../lib/shapes.ts";
 import { Dialog, Opener } from "../parts/Dialog.tsx";
-import { JsonField, jsonObject, withJson } from "../parts/JsonField.tsx";
+import { JsonField, withJson } from "../parts/JsonField.tsx";
+import { SettleDialog } from "./SettleDialog.tsx";
 import { StartButton } from "./StartButton.tsx";
 
 interface Props {
@@ -31,37 +32,14 @@ function CancelDialog({ run, close }: Props): ReactNode {
   );
 }
 
-function doubtsOf({ waitingFor }: Run): string[] {
-  return waitingFor.flatMap(({ kind, task, run }) => (kind === "in-doubt" && !run ? [task!] : []));
-}
-
 function RetryDialog({ run, close }: Props): ReactNode {
-  const [assumed, setAssumed] = useState("");
-  const url = path`/api/runs/${run.id}/retry`;
-  const doubts = doubtsOf(run);
-  const submit = (field: (name: string) => string): Promise<Answer<unknown>> =>
-    assumed
-      ? withJson(field("json"), (value) =>
-          post(url, jsonObject({ assume: jsonObject({ task: JSON.stringify(assumed), value }) })),
-        )
-      : post(url);
   return (
-    <Dialog title="Retry this run?" verb="Retry" close={close} submit={submit}>
-      <p>It goes on from where it stopped. Finished tasks are kept, unless they were undone.</p>
-      {doubts.length > 0 && (
-        <label>
-          A task that runs at most once was cut short. Did it have its effect?
-          <select value={assumed} onChange={({ target }) => setAssumed(target.value)}>
-            <option value="">No: run {doubts.length > 1 ? "all that are in doubt" : doubts[0]} again</option>
-            {doubts.map((task) => (
-              <option key={task} value={task}>
-                Yes: count {task} as done
-              </option>
-            ))}
-          </select>
-        </label>
-      )}
-      {assumed && <JsonField label="Its result" />}
+    <Dialog title="Retry this run?" verb="Retry" close={close} submit={() => post(path`/api/runs/${run.id}/retry`)}>
+      <p>
+        {run.undoError
+          ? "It tries its unfinished undos again, and then ends."
+          : "It goes on from where it stopped. Finished tasks are kept, unless they were undone."}
+      </p>
     </Dialog>
   );
 }
@@ -110,8 +88,13 @@ export function RunActions({ run, graph }: Omit<Props, "close">): ReactNode {
           {(close) => <SignalDialog {...props} close={close} />}
         </Opener>
       )}
-      {(run.state === "failed" || run.state === "cancelled" || doubtsOf(run).length > 0) && (
-        <Opener label="Retry" primary>
+      {run.unsettled.length > 0 && (
+        <Opener label="Settle" primary>
+          {(close) => <SettleDialog unsettled={run.unsettled} runId={run.id} close={close} />}
+        </Opener>
+      )}
+      {(run.state === "failed" || run.state === "cancelled") && (
+        <Opener label="Retry" primary={run.unsettled.length === 0}>
           {(close) => <RetryDialog {...props} close={close} />}
         </Opener>
       )}

@@ -1,8 +1,9 @@
 import { constants } from "node:os";
 import type { LogLine } from "../../space/records.ts";
-import { isAside } from "../../workflow/ticket.ts";
+import { isAside, type Ending } from "../../workflow/ticket.ts";
 import { Attempt, type AttemptResult } from "../attempt.ts";
-import { endingOf, type Call } from "../perform.ts";
+import type { Call } from "../call.ts";
+import { endingOf } from "../perform.ts";
 import { Footprint } from "./footprint.ts";
 import { Meter, type Metered } from "./meter.ts";
 import type { Trace } from "./trace.ts";
@@ -27,6 +28,8 @@ export interface AttemptsHost<Key> {
   /** `holder` is the attempt that now has the thread. */
   trace(trace: Trace, holder: Key | undefined): void;
   log(key: Key, source: LogLine["source"], text: string, kept: boolean): void;
+  /** See `AttemptHost.overdue`. The slot must not outlive its present work. */
+  overdue(key: Key, ending: Ending): void;
   /** It may be called before `begin` returns. */
   ended(key: Key, finish: Finish): void;
 }
@@ -71,6 +74,10 @@ export class Attempts<Key> {
         filesDir: this.#host.filesDir,
         log: (source, text, kept) => this.#host.log(key, source, text, kept),
         stalledMs: () => this.#stalledMs(running),
+        overdue: (ending) => {
+          killProcesses(running);
+          this.#host.overdue(key, ending);
+        },
       },
       (result) => this.#ended(running, result),
     );
@@ -98,12 +105,12 @@ export class Attempts<Key> {
   }
 
   /** Does nothing unless it is running. */
-  stop(key: Key, reason: string): void {
+  stop(key: Key, reason: string, undoWaitMs?: number): void {
     const running = this.#running.get(key);
     if (!running) return;
     // Its abort listeners run now, and what they print, throw or block is the task's own.
     this.#tracker.switchTo(running);
-    running.attempt.stop({ kind: "lost", reason });
+    running.attempt.stop({ kind: "lost", reason }, undoWaitMs);
     this.#tracker.switchTo(undefined);
   }
 
@@ -146,19 +153,26 @@ export class Attempts<Key> {
   }
 
   #ended(running: Running<Key>, { ending, value, ms, stuck }: AttemptResult): void {
-    const { key, attempt, processes } = running;
+    const { key, attempt } = running;
     this.#running.delete(key);
     if (!running.brief) this.#followed--;
     const now = this.#tracker.charge();
     const threadMs = running.sampledMs + running.threadMs;
     if (!isAside(attempt.call.ticket)) this.meter.end(running, now);
     this.#footprint.ended(running);
-    // A command's processes have groups of their own. A function's are in the slot's, and the last of them end with it.
-    const strays = attempt.stopping && attempt.call.step.via !== "command" ? processes : undefined;
-    strays?.forEach((handle) => handle.pid && handle.kill(constants.signals.SIGKILL));
-    const taints = !!(stuck ?? strays);
+    const taints = killProcesses(running) || !!stuck;
     this.#host.ended(key, { ending, value, ms, threadMs, stalledMs: this.#stalledMs(running), taints });
   }
+}
+
+/**
+ * Kills the processes of a task that was told to stop, and says whether it had any. A command's processes have groups of
+ * their own. A function's are in the slot's, and the last of them end with it.
+ */
+function killProcesses({ attempt, processes }: Running<unknown>): boolean {
+  if (!attempt.stopping || attempt.call.step.via === "command" || !processes) return false;
+  for (const handle of processes) if (handle.pid) handle.kill(constants.signals.SIGKILL);
+  return true;
 }
 
 function unfinished(running: { attempt: Attempt } | undefined): Attempt | undefined {

@@ -89,7 +89,7 @@ function obey(order: Order, blobs: Buffer[]): void {
   else if (order.type === "mail") guest!.hear(order.letters, blobs);
   else if (order.type === "work") runner!.accept(order.work, blobs);
   else if (order.type === "exit") exit();
-  else runner!.recall(order.ids, order.reason);
+  else runner!.recall(order.ids, order.reason, order.undoWaitMs);
 }
 
 /** What a task prints becomes its log. All else goes out as it is. */

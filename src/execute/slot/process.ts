@@ -6,6 +6,7 @@ import type { Encoded } from "../../values/codec.ts";
 import { FlyballError, InputError, messageOf } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
 import { hideUrlSecrets } from "../../values/urls.ts";
+import type { Ending } from "../../workflow/ticket.ts";
 import { endGroup, spawnGuarded } from "../guard.ts";
 import { openScratch } from "../scratch.ts";
 import { writeStderr } from "../stderr.ts";
@@ -35,6 +36,7 @@ export class SlotProcess {
   /** How long it took to become ready. */
   startMs = 0;
   onProgress: (progress: Progress, values: Encoded[]) => void = () => {};
+  onOverdue: (id: number, ending: Ending) => void = () => {};
   onMail: (letters: unknown[], blobs: Buffer[]) => void = () => {};
   /** Output that belongs to no task. */
   onPrint: (text: string) => void = writeStderr;
@@ -138,6 +140,7 @@ export class SlotProcess {
 
   #hear(news: News, blobs: Buffer[]): void {
     if (news.type === "progress") this.onProgress(news, blobs);
+    else if (news.type === "overdue") this.onOverdue(news.id, news.ending);
     else if (news.type === "mail") this.onMail(news.letters, blobs);
     else if (news.type === "refused") this.#asked?.reject(new InputError(news.message));
     else this.#asked?.resolve([news, blobs]);

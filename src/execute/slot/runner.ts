@@ -54,6 +54,7 @@ export class Runner {
         if (source === "log") this.#flush();
         else this.#flushSoon();
       },
+      overdue: (id, ending) => send({ type: "overdue", id, ending }, []),
       ended: (id, { ending, value, ms, taints }) =>
         this.#report({ id, ending, ms, taints: taints || undefined }, value),
     });
@@ -64,10 +65,10 @@ export class Runner {
     if (!this.#pumping) void this.#pump();
   }
 
-  recall(ids: number[], reason: string | undefined): void {
+  recall(ids: number[], reason: string | undefined, undoWaitMs?: number): void {
     for (const id of ids) {
       if (this.#waiting.delete(id)) this.#report({ id, ending: { kind: "returned" }, ms: 0 }, UNDEFINED);
-      if (reason !== undefined) this.#attempts.stop(id, reason);
+      if (reason !== undefined) this.#attempts.stop(id, reason, undoWaitMs);
     }
   }
 

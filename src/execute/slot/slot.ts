@@ -12,6 +12,8 @@ export interface Work {
   /** The ticket and the arguments, with no pointer left. */
   body: Buffer;
   timeoutMs: number | undefined;
+  /** See `hasResultToUndo`. */
+  hasResultToUndo: boolean;
 }
 
 export interface SlotListener<W> {
@@ -22,6 +24,12 @@ export interface SlotListener<W> {
   changed(): void;
 }
 
+export interface Recall {
+  reason?: string;
+  undoWaitMs?: number;
+  once?: boolean;
+}
+
 interface Held<W> {
   work: W;
   /** What counts towards its timeout: the time since it was seen to have begun, less that for which others blocked it. */
@@ -30,6 +38,8 @@ interface Held<W> {
   asked?: true;
   /** It was told to stop: by when it must have, and how it then counts. */
   stop?: { by: number; ending: Ending };
+  /** It has ignored its stop, and is reported only when it is really over, because it holds a permit. */
+  overdue?: true;
 }
 
 const watchMs = 50;
@@ -62,6 +72,7 @@ export class Slot<W extends Work> {
     this.process = process;
     this.#listener = listener;
     process.onProgress = (progress, values) => this.#progress(progress, values);
+    process.onOverdue = (id, ending) => this.#overdue(id, ending);
     process.onPrint = (text) => listener.said(undefined, "stderr", text, false);
     void process.dead.then((death) => this.#died(death));
   }
@@ -91,18 +102,22 @@ export class Slot<W extends Work> {
     );
   }
 
-  /** Takes back those that have not begun. With a reason, stops those that have. With `once`, none is asked for twice. */
-  recall(chosen: (work: W) => boolean, reason?: string, once = false): void {
+  /**
+   * Takes back those that have not begun. With a reason, stops those that have, and `undoWaitMs` is as for `Attempt.stop`.
+   * With `once`, none is asked for twice.
+   */
+  recall(chosen: (work: W) => boolean, { reason, undoWaitMs, once }: Recall = {}): void {
     const ids: number[] = [];
     for (const [id, held] of this.#held) {
       if (held.stop || (once && held.asked) || !chosen(held.work)) continue;
       held.asked = true;
       ids.push(id);
-      if (reason !== undefined)
-        held.stop = { by: performance.now() + stopGraceMs.other, ending: { kind: "lost", reason } };
+      if (reason === undefined) continue;
+      const graceMs = (held.work.hasResultToUndo ? undoWaitMs : undefined) ?? stopGraceMs.other;
+      held.stop = { by: performance.now() + graceMs, ending: { kind: "lost", reason } };
     }
     if (ids.length === 0) return;
-    this.process.send({ type: "recall", ids, reason });
+    this.process.send({ type: "recall", ids, reason, undoWaitMs });
     if (reason !== undefined) this.#watch();
   }
 
@@ -134,8 +149,23 @@ export class Slot<W extends Work> {
 
   retire(): void {
     this.retiring = true;
-    if (this.size === 0) this.kill("it was retired");
+    if (this.#drained) this.kill("it was retired");
     else this.recall(() => true);
+  }
+
+  /** No task is left that is worth waiting for. */
+  get #drained(): boolean {
+    for (const held of this.#held.values()) if (!held.overdue) return false;
+    return true;
+  }
+
+  #overdue(id: number, ending: Ending): void {
+    const held = this.#held.get(id);
+    if (!held) return;
+    held.overdue = true;
+    held.stop = { by: performance.now(), ending };
+    this.#watch();
+    this.retire();
   }
 
   /** Tasks that had begun are reported lost, for the reason given. */
@@ -164,7 +194,7 @@ export class Slot<W extends Work> {
       }
       this.#listener.ended(work, { ending, ms, value: values[index]! });
     });
-    if (this.retiring && this.size === 0) this.kill("it was retired");
+    if (this.retiring && this.#drained) this.kill("it was retired");
     this.#listener.changed();
   }
 
@@ -206,9 +236,12 @@ export class Slot<W extends Work> {
     clearInterval(this.#watchdog);
     const begun = [...this.#held.keys()].filter((id) => id <= trace.begun);
     const error = { name: "Crash", message: `the process ${cause}` };
+    const held = new Map(this.#held);
     const endingOf = (id: number): Ending => {
       // A pause, so that a slot which dies before it begins anything cannot make a tight loop.
       if (id > trace.begun) return { kind: "returned", delayMs: this.#verdict || begun.length > 0 ? 0 : 100 };
+      const { overdue, stop } = held.get(id)!;
+      if (overdue) return stop!.ending;
       if (this.#verdict)
         return (id === this.#verdict.culprit && this.#verdict.ending) || { kind: "lost", reason: this.#verdict.reason };
       return {
@@ -217,7 +250,6 @@ export class Slot<W extends Work> {
         blame: begun.length === 1 ? "alone" : id === trace.holder ? "running" : "bystander",
       };
     };
-    const held = [...this.#held];
     this.#held.clear();
     for (const [id, { work }] of held) this.#listener.ended(work, outcomeOf(endingOf(id)));
     this.#listener.changed();

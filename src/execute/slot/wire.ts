@@ -24,8 +24,8 @@ export type Order =
   | { type: "setup"; setup: Setup }
   /** One blob for each: its ticket and arguments. */
   | { type: "work"; work: WorkOrder[] }
-  /** Give these back if they have not begun. With a reason, stop them if they have. */
-  | { type: "recall"; ids: number[]; reason?: string }
+  /** Give these back if they have not begun. With a reason, stop them if they have; see `Attempt.stop`. */
+  | { type: "recall"; ids: number[]; reason?: string; undoWaitMs?: number }
   /** One blob for each input. */
   | { type: "check"; graph: string; names: string[] }
   /** From now on it works for the guest that this module makes; see guest.ts. */
@@ -86,6 +86,8 @@ export type News =
   /** Answers `host`, or `check` with one blob for each input: the schema's output. */
   | { type: "accepted" }
   | Mail
+  /** See `AttemptHost.overdue`. */
+  | { type: "overdue"; id: number; ending: Ending }
   /** One blob for each end: its value. */
   | { type: "progress"; ends: End[]; said: Said[]; usage: Usage[]; heldBytes: number };
 

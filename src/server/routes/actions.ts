@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import * as actions from "../../client/actions.ts";
+import { retry as retryRun } from "../../client/retry.ts";
+import { signal as sendSignal } from "../../client/signal.ts";
 import { findWorkflow } from "../../client/catalog.ts";
 import { outputOf } from "../../client/client.ts";
 import { precheckInTime } from "../../client/precheck.ts";
@@ -141,23 +143,27 @@ const cancel = route({
   },
 });
 
+const tasksNamed = z.union([text, z.literal(true)]).optional();
+
 const retry = route({
   name: "retryRun",
   method: "post",
   path: "/runs/{id}/retry",
-  summary: "Go on with a run that failed, was cancelled or is in doubt; finished tasks are kept",
+  summary: "Go on with a run that failed or was cancelled, or settle a doubt or an owed undo",
   body: z
     .strictObject({
       assume: z
         .strictObject({ task: text, value: z.unknown().optional() })
         .optional()
-        .describe("Count this task in doubt as done, with this result"),
+        .describe("This task did have its effect, with this result. Given again, it corrects the result"),
+      repeat: tasksNamed.describe("Run this task, whose outcome is unknown, again. `true` means all such tasks"),
+      dismiss: tasksNamed.describe("This task had no effect, or was undone by hand. `true` means all such tasks"),
     })
     .optional(),
   answer: RunSummary,
-  statuses: { 409: "It is running or has completed, or the task is not in doubt" },
+  statuses: { 409: "It is running or has completed, it needs a decision, or the task needs none" },
   async handle(ask) {
-    await actions.retry(ask.space, await runOf(ask), ask.body).catch(refuse(409));
+    await retryRun(ask.space, await runOf(ask), ask.body).catch(refuse(409));
     return presentRun(await runOf(ask));
   },
 });
@@ -176,7 +182,7 @@ const signal = route({
     const known = (await ask.space.runs.graph(record.graph)).steps.some(
       (step) => step.verb === "signal" && step.name === name,
     );
-    await actions.signal(ask.space, record, name, ask.body).catch(refuse(known ? 409 : 404));
+    await sendSignal(ask.space, record, name, ask.body).catch(refuse(known ? 409 : 404));
     return presentRun(record);
   },
 });

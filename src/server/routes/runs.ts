@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { findRuns } from "../../client/find-runs.ts";
 import { readDetail, statusOf, type RunDetail } from "../../client/status.ts";
+import { listUnsettled } from "../../client/unsettled.ts";
 import { whyWaiting } from "../../client/why.ts";
 import { countMax } from "../../space/history.ts";
 import { WHOLE, type RunRecord } from "../../space/records.ts";
@@ -136,6 +137,7 @@ const one = route({
       ...(await presentValues(space, record)),
       ...(await presentTasks(space, detail)),
       waitingFor: await whyWaiting(space, record, detail),
+      unsettled: await listUnsettled(space, record),
       traceId: (await lineageOf(space, [record]))[0]!.traceId,
     };
   },

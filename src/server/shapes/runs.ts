@@ -21,6 +21,7 @@ export const TaskState = z
     "failed",
     "stopped",
     "in-doubt",
+    "owed",
     "undone",
   ])
   .meta({ id: "TaskState" });
@@ -85,6 +86,17 @@ export const Reason = z
   .meta({ id: "Reason" });
 export type Reason = z.infer<typeof Reason>;
 
+export const Unsettled = z
+  .object({
+    run: z.string(),
+    task: z.string(),
+    kind: z.enum(["doubt", "owed-undo", "undo-in-doubt", "failed-undo"]),
+    cause: z.string().optional().describe("What happened to the last attempt"),
+    repeatable: z.boolean(),
+  })
+  .meta({ id: "Unsettled" });
+export type Unsettled = z.infer<typeof Unsettled>;
+
 const sinceStart = z.number().optional().describe("Milliseconds since the run was created");
 
 export const TaskSummary = z
@@ -121,6 +133,7 @@ export const Run = RunSummary.extend({
   tasks: z.array(TaskSummary),
   criticalPath: z.array(z.string()),
   waitingFor: z.array(Reason),
+  unsettled: z.array(Unsettled).describe("What only a person can settle, in the run and its children"),
   traceId: z.string(),
 }).meta({ id: "Run" });
 export type Run = z.infer<typeof Run>;

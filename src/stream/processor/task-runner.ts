@@ -3,6 +3,7 @@ import type { Trace } from "../../execute/slot/trace.ts";
 import type { LogLine } from "../../space/records.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { signature } from "../../workflow/graph.ts";
+import type { Ending } from "../../workflow/ticket.ts";
 import { traceId, type Mailbag, type Word } from "../letters.ts";
 import { Habit } from "./habit.ts";
 import type { Task } from "./work.ts";
@@ -11,6 +12,8 @@ import type { Task } from "./work.ts";
 const reportMs = { first: 10, most: 250 };
 /** Beside a shorter task, writing the trace would count. */
 const tracedMs = 2;
+/** How long a stopped task may keep a permit before its processor is killed, which makes other items start again. */
+const overdueMs = 5000;
 
 /** Runs a processor's tasks as attempts, and tells the owner what each step costs. */
 export class TaskRunner {
@@ -24,6 +27,8 @@ export class TaskRunner {
   readonly #withLongLog = new Set<Task>();
   readonly #signatures: string[];
   readonly #bySignature: Map<string, Habit>;
+  /** The tasks that have timed out and still run. */
+  readonly #timedOut = new Set<Task>();
   /** The trace names a task. */
   #traced = false;
   #reportMs = reportMs.first;
@@ -55,7 +60,12 @@ export class TaskRunner {
         // At once: the task's next statement may block or crash.
         bag.flush();
       },
+      overdue: (task, ending) => this.#overdue(task, ending),
       ended: (task, finish) => {
+        if (task.timer) {
+          clearTimeout(task.timer);
+          this.#timedOut.delete(task);
+        }
         this.#book(task, finish);
         if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
           bag.add(["log-ended", task.job.item.number, task.job.duty.step, task.part]);
@@ -110,6 +120,18 @@ export class TaskRunner {
     const tallies = this.habits.flatMap((habit) => habit.take() ?? []);
     if (tallies.length + usage.length > 0) this.#bag.add(["tallies", tallies, usage, attempts.meter.heldBytes]);
     if (attempts.size > 0) this.rest();
+  }
+
+  /** The task keeps its permit until it returns. If it never did, the items behind that permit would wait for ever. */
+  #overdue(task: Task, ending: Ending): void {
+    if (ending.kind === "failed" && ending.timedOut) this.#timedOut.add(task);
+    this.#bag.add(["tainted"]);
+    this.#bag.flush();
+    task.timer = setTimeout(() => {
+      const ids = Array.from(this.#timedOut, ({ job, part }) => traceId(job.item.number, job.duty.step, part));
+      this.#bag.add(["hung", ids]);
+      this.#bag.flush();
+    }, overdueMs);
   }
 
   /** The parts of a map compute in turn and wait together. */

@@ -1,0 +1,89 @@
+// Asks a person what became of a task in doubt or of an owed undo, and sends the answer as a retry. No answer is
+// preselected, because a wrong one may repeat a payment.
+import { useState, type ReactNode } from "react";
+import { path, request, type Answer } from "../lib/api.ts";
+import type { Unsettled } from "../lib/shapes.ts";
+import { Dialog } from "../parts/Dialog.tsx";
+import { JsonField, jsonObject, withJson } from "../parts/JsonField.tsx";
+
+type Decision = "assume" | "repeat" | "dismiss";
+
+const questions: Record<Unsettled["kind"], [question: string, answers: [Decision, string][]]> = {
+  doubt: [
+    "This task runs at most once, and has no result. Did it have its effect?",
+    [
+      ["assume", "Yes: count it as done"],
+      ["repeat", "No: run it again"],
+    ],
+  ],
+  "owed-undo": [
+    "This task has no result, so its undo could not run. Did it have its effect?",
+    [
+      ["assume", "Yes: undo it with the result that I give"],
+      ["dismiss", "No, or I have undone it myself"],
+      ["repeat", "I don't know: run it again, and then undo it"],
+    ],
+  ],
+  "undo-in-doubt": [
+    "This undo runs at most once, and was cut short. Did it have its effect?",
+    [
+      ["dismiss", "Yes: count it as done"],
+      ["repeat", "No: run it again"],
+    ],
+  ],
+  "failed-undo": ["This undo failed, and Retry tries it again.", [["dismiss", "I have undone the task myself"]]],
+};
+
+interface Props {
+  runId: string;
+  unsettled: Unsettled[];
+  close: () => void;
+}
+
+export function SettleDialog({ runId, unsettled, close }: Props): ReactNode {
+  // The list is that of the moment it opened, so that it does not change under a person's hands.
+  const [items] = useState(unsettled);
+  const [index, setIndex] = useState(0);
+  const [decision, setDecision] = useState("");
+  const { run, task, kind, cause, repeatable } = items[index]!;
+  const [question, answers] = questions[kind];
+  const post = (body: string): Promise<Answer<unknown>> =>
+    request(path`/api/runs/${run}/retry`, { method: "POST", body });
+  const submit = (field: (name: string) => string): Promise<Answer<unknown>> =>
+    decision === "assume"
+      ? withJson(field("json"), (value) =>
+          post(jsonObject({ assume: jsonObject({ task: JSON.stringify(task), value }) })),
+        )
+      : post(JSON.stringify({ [decision]: task }));
+  return (
+    <Dialog title="Settle a task" verb="Settle" close={close} submit={submit}>
+      <label>
+        Task
+        <select value={index} onChange={({ target }) => [setIndex(Number(target.value)), setDecision("")]}>
+          {items.map((item, at) => (
+            <option key={at} value={at}>
+              {item.run === runId ? item.task : `${item.task} of ${item.run}`}
+            </option>
+          ))}
+        </select>
+      </label>
+      {cause && <p className="muted">Its last attempt: {cause}</p>}
+      <label>
+        {question}
+        <select required value={decision} onChange={({ target }) => setDecision(target.value)}>
+          <option value="">Choose an answer</option>
+          {answers.flatMap(([value, text]) =>
+            value === "repeat" && !repeatable ? (
+              []
+            ) : (
+              <option key={value} value={value}>
+                {text}
+              </option>
+            ),
+          )}
+        </select>
+      </label>
+      {decision === "assume" && <JsonField label="Its result" />}
+    </Dialog>
+  );
+}

@@ -1,0 +1,178 @@
+// The person in a simulated seed. They start a few runs in a storm, send each signal once, cancel and prune some runs,
+// settle what is in doubt by asking the outside world, and retry each run until it completes.
+import assert from "node:assert/strict";
+import { cancel, findRun } from "../../src/client/actions.ts";
+import { retry, type RetryOptions } from "../../src/client/retry.ts";
+import { signal } from "../../src/client/signal.ts";
+import { listUnsettled, type Unsettled } from "../../src/client/unsettled.ts";
+import { workflow } from "../../src/index.ts";
+import { deleteRuns } from "../../src/node/prune.ts";
+import { isFinished, newRun, SHARED_POOL, WHOLE, type Job, type RunRecord } from "../../src/space/records.ts";
+import { decode, encode } from "../../src/values/codec.ts";
+import { InputError } from "../../src/values/errors.ts";
+import { definitionOf, family, type Definition } from "../../src/workflow/definition.ts";
+import { Books } from "./books.ts";
+import { build } from "./build.ts";
+import { evaluate, randomRecipe, signalValue, type Recipe } from "./recipe.ts";
+import type { Stage } from "./stage.ts";
+
+const stepsMax = 20_000;
+/** No simulated task makes a folder, so a prune finds nothing here. */
+const filesDir = `${import.meta.dirname}/no-files`;
+
+export class Story {
+  readonly #stage: Stage;
+  readonly #recipe: Recipe;
+  readonly #definition: Definition;
+  readonly #books = new Books();
+  #broken = true;
+  /** The inputs of the runs that have yet to complete, by id. No two runs have the same input. */
+  readonly #open = new Map<string, number>();
+  /** A signal that was acknowledged is never sent again, so a run that lost one would wait for ever. */
+  readonly #acknowledged = new Set<string>();
+
+  constructor(stage: Stage) {
+    const { dice, judge } = stage;
+    this.#stage = stage;
+    this.#recipe = randomRecipe(dice, "w", {
+      longLived: dice.chance(0.7),
+      atMostOnce: true,
+      breakable: true,
+      partsMax: 6,
+      saga: dice.chance(0.5),
+    });
+    const flow = build(workflow, this.#recipe, {
+      effect: (ctx, _, part) => judge.effect((ctx as unknown as { job: Job }).job, ctx.idempotencyKey, part),
+      accounts: {
+        open: ({ runId: run, idempotencyKey: key }, task, entry) =>
+          judge.inTask(() => this.#books.open({ run, task, entry, key })),
+        close: ({ runId: run }, task, entry) => judge.inTask(() => this.#books.close({ run, task, entry })),
+        isOpen: (input, task, entry) => this.#books.has({ run: `r${(input as number) % 10}`, task, entry }),
+      },
+      broken: () => this.#broken,
+      sleepMs: dice.pick([0, 700]),
+    });
+    this.#definition = definitionOf(flow)!;
+  }
+
+  /** Gives the number of steps that it took. */
+  async tell(): Promise<number> {
+    const stage = this.#stage;
+    const { dice } = stage;
+    await stage.deploy(family([this.#definition]));
+    for (let count = dice.between(1, 3); count > 0; count--) await stage.addNode();
+    const stormSteps = dice.between(20, 160);
+    let unstarted = dice.between(1, 2);
+    let step = 0;
+    for (; unstarted + this.#open.size > 0; step++) {
+      if (step >= stepsMax) assert.fail(`stuck: ${JSON.stringify(await stage.space.history.runs({}, 5))}`);
+      stage.stormy = step < stormSteps;
+      if (unstarted > 0 && dice.chance(0.2)) await this.#start(unstarted--);
+      if (dice.chance(0.1)) for (const record of await this.#records()) await this.#attend(record).catch(tooLate);
+      await stage.step();
+    }
+    stage.judge.checkLeftovers();
+    return step;
+  }
+
+  async #start(number: number): Promise<void> {
+    const [id, input] = [`r${number}`, 10 * this.#stage.dice.between(0, 100) + number];
+    await this.#stage.space.runs.start([newRun(id, SHARED_POOL, this.#definition, encode(input))]);
+    this.#open.set(id, input);
+    this.#stage.started();
+  }
+
+  async #records(): Promise<RunRecord[]> {
+    const records = await this.#stage.space.runs.get([...this.#open.keys()]);
+    assert.equal(records.length, this.#open.size, "an acknowledged run is lost");
+    return records;
+  }
+
+  async #attend(record: RunRecord): Promise<void> {
+    const stage = this.#stage;
+    const { space } = stage;
+    if (record.state === "completed") {
+      const expected = evaluate(this.#recipe, this.#open.get(record.id));
+      assert.deepEqual(decode(await space.runs.output(record.key)), expected, "the output is wrong");
+      return void this.#open.delete(record.id);
+    }
+    if (isFinished(record.state)) await this.#attendEnded(record);
+    else if (stage.mishap("cancel", 0.04)) await cancel(space, record);
+    else if (record.state === "in-doubt" || (record.inDoubt && stage.dice.chance(0.3))) await this.#settleOne(record);
+    else await this.#sendSignal(record);
+    stage.hint();
+  }
+
+  async #attendEnded(record: RunRecord): Promise<void> {
+    const stage = this.#stage;
+    const { space } = stage;
+    // A child that a person has just settled is still at work, and its parent has yet to hear of it.
+    if ((await space.history.runs({ idPrefix: `${record.id}~`, unfinished: true }, 1)).length > 0) return;
+    if ((await space.history.events(record.key)).some(({ type }) => type === "child")) return;
+    const unsettled = await listUnsettled(space, record);
+    this.#books.check(record.id, unsettled);
+    for (const { kind } of unsettled) stage.count(kind);
+    const undoable = this.#definition.graph.steps.flatMap(({ undo, child, list }, step) =>
+      undo || child?.undoes ? [{ step, list: !!list }] : [],
+    );
+    if (!record.trouble.undoError) stage.judge.checkUndone(record.key, undoable);
+    if (record.state === "failed") this.#broken = false;
+
+    if (false as boolean) return this.#prune(record, unsettled);
+    if (unsettled.length > 0 && stage.dice.chance(0.7)) return this.#settleOne(record);
+    await retry(space, record);
+  }
+
+  async #prune(record: RunRecord, unsettled: readonly Unsettled[]): Promise<void> {
+    const { space } = this.#stage;
+    await deleteRuns(space, filesDir, [record]);
+    const kept = (await space.runs.get([record.id])).length > 0;
+    assert.equal(kept, unsettled.length > 0, "a prune must keep a run exactly if it needs a person");
+    this.#stage.count(kept ? "prune refused" : "prune");
+    if (kept) return;
+    assert.deepEqual(this.#books.of(record.id), [], "a run was pruned with an effect that is not undone");
+    this.#open.delete(record.id);
+  }
+
+  /** Finds out what really happened to one task, and tells the engine the truth. */
+  async #settleOne(root: RunRecord): Promise<void> {
+    const { space, dice, judge } = this.#stage;
+    const unsettled = await listUnsettled(space, root);
+    if (unsettled.length === 0) return;
+    const { run, task, kind, repeatable } = dice.pick(unsettled);
+    const record = await findRun(space, run);
+    const { steps } = await space.runs.graph(record.graph);
+    const [name, element] = task.split(/[[\]]/);
+    const step = steps.findIndex((one) => one.name === name);
+    const part = element ? Number(element) / (steps[step]!.batch ?? 1) : WHOLE;
+    const result = judge.resultOf({ run: record.key, step: kind === "undo-in-doubt" ? -step : step, part });
+
+    const choices: RetryOptions[] = [];
+    if (kind === "failed-undo") choices.push({});
+    else if (result)
+      choices.push(kind === "undo-in-doubt" ? { dismiss: task } : { assume: { task, value: decode(result) } });
+    else if (isFinished(record.state) && kind !== "undo-in-doubt") choices.push({ dismiss: task });
+    if (kind !== "failed-undo" && repeatable && (!result || steps[step]!.effect !== "at-most-once"))
+      choices.push({ repeat: task });
+    if (choices.length === 0) return;
+    const choice = dice.pick(choices);
+    await retry(space, record, choice);
+    for (const decision of Object.keys(choice)) this.#stage.count(decision);
+  }
+
+  async #sendSignal(record: RunRecord): Promise<void> {
+    const { space, dice } = this.#stage;
+    const unsent = this.#definition.graph.steps.filter(
+      ({ verb, name }) => verb === "signal" && !this.#acknowledged.has(`${record.id} ${name}`),
+    );
+    if (unsent.length === 0) return;
+    const { name } = dice.pick(unsent);
+    await signal(space, record, name, signalValue);
+    this.#acknowledged.add(`${record.id} ${name}`);
+  }
+}
+
+/** The run has moved on since the person looked, or it needs a decision first. */
+function tooLate(error: unknown): void {
+  if (!(error instanceof InputError)) throw error;
+}

@@ -1,0 +1,229 @@
+// Retries a run, or stores a person's decision on a task whose outcome is unknown. The navigator does the work when it gets
+// the event. This file checks the request against the navigator's own rules first, so that a refusal comes with its reason.
+import { encodeMessage, type RetryOrder, type SeenTask } from "../navigator/messages.ts";
+import { canRepeat, planRetry, unknownTasks, type RetryPlan, type TaskPlace } from "../navigator/retry-plan.ts";
+import { cellOf, chartOf, restore, stepOf, type Run } from "../navigator/run.ts";
+import { undosIn } from "../navigator/undo.ts";
+import { WHOLE, type RunRecord } from "../space/records.ts";
+import { toRun } from "../space/runs.ts";
+import type { Space } from "../space/space.ts";
+import { decode, encode, encodeList, type Encoded } from "../values/codec.ts";
+import { InputError } from "../values/errors.ts";
+import { suggest } from "../values/names.ts";
+import { pick } from "../values/path.ts";
+import { expected } from "../values/units.ts";
+import { taskLabel, type Graph } from "../workflow/graph.ts";
+import { checkKeys } from "../workflow/options.ts";
+import { already, findRun, forward } from "./actions.ts";
+import { shellWord } from "./shell-word.ts";
+import { choicesFor, describeUnsettled, listUnsettled } from "./unsettled.ts";
+
+/** At most one of these may be given. A task is named as `why` names it: `charge`, or `send[3]` for an element. */
+export interface RetryOptions {
+  /** The task did have its effect, and this is its result. Giving it again corrects the result. */
+  assume?: { task: string; value?: unknown };
+  /** The task may run again. The name of a map means all its elements whose outcome is unknown, and `true` all tasks. */
+  repeat?: string | true;
+  /** For a run that has ended: the task had no effect, or you have undone it yourself. Tasks are named as for `repeat`. */
+  dismiss?: string | true;
+}
+
+/** What the retry does, and to which run: a decision on a child's task goes to that child. */
+export interface Retried {
+  record: RunRecord;
+  action: Exclude<RetryPlan["action"], "refuse">;
+}
+
+interface Request {
+  decision: "assume" | "repeat" | "dismiss";
+  task: string | true;
+}
+
+export async function retry(space: Space, record: RunRecord, options: RetryOptions = {}): Promise<Retried> {
+  const request = readRequest(options);
+  const graph = await space.runs.graph(record.graph);
+  const ended = record.state === "failed" || record.state === "cancelled";
+  if (!request && !ended) throw await needsDecision(space, record, already(record), true);
+  const settleOnly = !ended || (await belongsToParent(space, record, graph)) || undefined;
+  let order: RetryOrder = { settleOnly };
+  let plan: RetryPlan = { action: "go forward" };
+
+  // Most runs have nothing to settle, and their tasks need not be read.
+  if (request || record.inDoubt || record.owesUndo) {
+    const run = await load(space, record, graph);
+    const [decision, tasks] = request ? await findTasks(space, run, request) : [undefined, []];
+    if (request && tasks.length === 0) return retry(space, await childWith(space, record, request), options);
+    order = { decision, tasks: tasks.map((task) => asSeen(run, task)), settleOnly };
+    plan = planRetry(run, order, tasks);
+  } else if (settleOnly) {
+    const root = shellWord(record.id.split("~")[0]!);
+    throw new InputError(
+      `${already(record)}, and its parent has counted it as undone; retry the parent: flyball retry ${root}`,
+    );
+  }
+  if (plan.action === "refuse") throw await needsDecision(space, record, plan.reason, !request);
+  if (plan.action === "go forward" && (await repeatsChildDoubt(space, record, graph, order))) {
+    if (order.decision !== "assume" && order.decision !== "repeat")
+      throw await needsDecision(space, record, "a child run has a task in doubt", true);
+    [order.settleOnly, plan] = [true, { action: "finish undos", repeats: [] }];
+  }
+
+  const value = options.assume && (await encodeAssumed(space, record, graph, order.tasks![0]!, options.assume));
+  const body = encodeMessage("retry", order, value);
+  // If the state has moved on, someone else has retried it, or this very call has and its reply was lost.
+  await space.runs.post([record.id], { type: "retry", body }, [
+    "failed",
+    "cancelled",
+    ...(request ? ([...forward, "failing", "cancelling"] as const) : []),
+  ]);
+  return { record, action: plan.action };
+}
+
+/** Retries those of the runs that need no decision first, and says how many. The runs must have no parent. */
+export async function retryAll(space: Space, records: readonly RunRecord[]): Promise<number> {
+  const ids: string[] = [];
+  let others = 0;
+  for (const record of records) {
+    const graph = await space.runs.graph(record.graph);
+    if (record.inDoubt || record.owesUndo) others += await retry(space, record).then(() => 1, refusedAsZero);
+    else if (!(await repeatsChildDoubt(space, record, graph, {}))) ids.push(record.id);
+  }
+  return others + (await space.runs.post(ids, { type: "retry" }, ["failed", "cancelled"]));
+}
+
+function refusedAsZero(error: unknown): number {
+  if (error instanceof InputError) return 0;
+  throw error;
+}
+
+function readRequest(options: RetryOptions): Request | undefined {
+  checkKeys(options, ["assume", "repeat", "dismiss"], "retry");
+  const given = (["assume", "repeat", "dismiss"] as const).filter((key) => options[key] !== undefined);
+  if (given.length > 1) throw new InputError(`retry: give only one of ${given.join(" and ")}`);
+  const [decision] = given;
+  if (!decision) return undefined;
+  const task: unknown = decision === "assume" ? options.assume?.task : options[decision];
+  if (typeof task === "string" || (task === true && decision !== "assume")) return { decision, task };
+  throw decision === "assume"
+    ? expected("retry: assume.task", "the name of a task", task)
+    : expected(`retry: ${decision}`, "the name of a task, or true for all", task);
+}
+
+/** With `withChoices`, the error says how to settle the run's first open task, if it has one. */
+async function needsDecision(
+  space: Space,
+  record: RunRecord,
+  reason: string,
+  withChoices: boolean,
+): Promise<InputError> {
+  const open = withChoices ? await listUnsettled(space, record) : [];
+  const first = open.find(({ kind }) => kind !== "failed-undo");
+  if (first) {
+    const place = first.run === record.id ? "" : `in the child run ${first.run}, `;
+    const text = `${place}${describeUnsettled(first)}. ${choicesFor(first)}`;
+    return new InputError(`the run ${record.id} needs a decision first: ${text}`);
+  }
+  return new InputError(withChoices ? `${reason}; only a run that failed or was cancelled can be retried` : reason);
+}
+
+function hasUndos({ steps }: Graph): boolean {
+  return steps.some(({ undo, child }) => undo ?? child?.undoes);
+}
+
+/** Whether only its parent may start the run again. If the run went on alone, nobody would undo what it then did. */
+async function belongsToParent(space: Space, record: RunRecord, graph: Graph): Promise<boolean> {
+  if (record.parent && hasUndos(graph)) return true;
+  for (let { parent } = record; parent;) {
+    const caller = await findRun(space, parent.id);
+    if ((await space.runs.graph(caller.graph)).steps[parent.step]!.undo) return true;
+    ({ parent } = caller);
+  }
+  return false;
+}
+
+/** Whether going forward may replace a child that has a doubt with a new child, which would repeat the task unasked. */
+async function repeatsChildDoubt(space: Space, { id }: RunRecord, graph: Graph, order: RetryOrder): Promise<boolean> {
+  if (!graph.steps.some(({ child }) => child) || !(hasUndos(graph) || order.decision === "correct")) return false;
+  return (await space.unsettled.descendants(id, 1, true)).length > 0;
+}
+
+async function load(space: Space, record: RunRecord, graph: Graph): Promise<Run> {
+  const { runs, tasks } = await space.runs.load([record.key]);
+  return restore(runs[0] ? toRun(runs[0]) : await findRun(space, record.id), chartOf(graph, record.pool), tasks);
+}
+
+function asSeen(run: Run, [step, part]: TaskPlace): SeenTask {
+  const { attempt, round } = cellOf(run, step, part)!;
+  return [step, part, attempt, round];
+}
+
+/** An assumed result is for one task, so a map's name is not enough for it. */
+function isNamed({ decision, task }: Request, label: string): boolean {
+  return task === true || task === label || (decision !== "assume" && task === label.replace(/\[\d+\]$/, ""));
+}
+
+async function findTasks(space: Space, run: Run, request: Request): Promise<[RetryOrder["decision"], TaskPlace[]]> {
+  const { decision, task: name } = request;
+  // A failed undo in a child is settled in that child.
+  const ownFailures = undosIn(run, "failed").filter(
+    ([step, part]) => stepOf(run, step).undo && cellOf(run, -step, part)?.state === "done",
+  );
+  const open = [...unknownTasks(run), ...(decision === "dismiss" ? ownFailures : [])];
+  const named = open.filter(([step, part]) => isNamed(request, taskLabel(stepOf(run, step), part)));
+  if (decision === "repeat") {
+    const repeatable = named.filter((task) => canRepeat(run, ...task));
+    if (repeatable.length > 0 || named.length === 0) return [decision, repeatable];
+    throw new InputError("a task whose fallback has run cannot be repeated; assume its result, or dismiss it");
+  }
+  if (decision === "dismiss" || named.length > 0) return [decision, named];
+  const assumed = await findAssumed(space, run, name as string);
+  if (assumed && run.state === "completed")
+    throw new InputError(`the run ${run.id} has completed with the result that was assumed; start a new run`);
+  return ["correct", assumed ? [assumed] : []];
+}
+
+/** The task with this label, if a person gave its result. Every other result names the node that made it. */
+async function findAssumed(space: Space, run: Run, label: string): Promise<TaskPlace | undefined> {
+  const element = /^(.*)\[(\d+)\]$/s.exec(label);
+  const step = run.chart.graph.steps.findIndex(({ name, verb }) =>
+    verb === "task" ? name === label : verb === "map" && name === element?.[1],
+  );
+  if (step < 0) return undefined;
+  const { list, batch = 1 } = stepOf(run, step);
+  const part = list ? Number(element![2]) / batch : WHOLE;
+  if (cellOf(run, step, part)?.state !== "done") return undefined;
+  const [row] = await space.details.rows({ run: run.key, step, from: part, to: part + 1 }, 1);
+  return row?.node === null ? [step, part] : undefined;
+}
+
+/** The one child run that has the task. */
+async function childWith(space: Space, record: RunRecord, request: Request): Promise<RunRecord> {
+  const open = await listUnsettled(space, record);
+  const ids = [...new Set(open.flatMap(({ run, task }) => (run !== record.id && isNamed(request, task) ? run : [])))];
+  if (ids.length === 1) return findRun(space, ids[0]!);
+  if (ids.length > 1)
+    throw new InputError(`several child runs have such a task; give the id of one: ${ids.join(", ")}`);
+  const names = open.flatMap(({ task, kind }) => (kind === "failed-undo" ? [] : task));
+  if (request.task === true || names.length === 0)
+    throw new InputError(`no task of the run ${record.id} is in doubt or has an unknown outcome`);
+  throw new InputError(`no task "${request.task}" is in doubt; ${suggest(request.task, names)}`);
+}
+
+async function encodeAssumed(
+  space: Space,
+  { key }: RunRecord,
+  { steps }: Graph,
+  [step, part]: SeenTask,
+  { task, value }: NonNullable<RetryOptions["assume"]>,
+): Promise<Encoded> {
+  const what = `the result of "${task}"`;
+  const { batch, list } = steps[Math.abs(step)]!;
+  if (!batch || step < 0) return encode(value, what);
+  const items = pick(
+    decode(await space.runs.value({ run: key, step: list!.step, part: WHOLE })),
+    list!.path,
+  ) as unknown[];
+  const length = Math.min(batch, items.length - part * batch);
+  if (Array.isArray(value) && value.length === length) return encodeList(value.map((one) => encode(one, what)));
+  throw expected(what, `a list of ${length}, one result for each element of the batch`, value);
+}

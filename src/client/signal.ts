@@ -1,0 +1,88 @@
+// Sends a signal to a run, for the library, the command line and the API. Once this resolves, the run gets the value.
+import { setTimeout as sleep } from "node:timers/promises";
+import { decodeMessage, encodeMessage } from "../navigator/messages.ts";
+import { GIVEN, type RunRecord } from "../space/records.ts";
+import type { SignalTrace } from "../space/signals.ts";
+import type { Space } from "../space/space.ts";
+import { encode, sameValue, type Encoded } from "../values/codec.ts";
+import { InputError } from "../values/errors.ts";
+import { limits } from "../values/limits.ts";
+import { suggest } from "../values/names.ts";
+import { validate } from "../values/schema.ts";
+import { formatBytes } from "../values/units.ts";
+import type { Definition } from "../workflow/definition.ts";
+import { decodeReport, decodeWork } from "../workflow/ticket.ts";
+import { already, findRun, forward } from "./actions.ts";
+import { precheckInTime } from "./precheck.ts";
+
+/** How long a sender waits for the navigator to choose between its signal and a timeout that came at the same moment. */
+const raceWaitMs = 5000;
+
+/** With the workflow's definition its schema decides here; without, its description does, and a node later. */
+export async function signal(
+  space: Space,
+  record: RunRecord,
+  name: string,
+  value: unknown,
+  definition?: Definition,
+): Promise<void> {
+  const { steps } = await space.runs.graph(record.graph);
+  const step = steps.findIndex((one) => one.verb === "signal" && one.name === name);
+  if (step < 0) {
+    const known = steps.filter(({ verb }) => verb === "signal").map((one) => one.name);
+    throw new InputError(`"${record.workflow}" has no signal "${name}"; ${suggest(String(name), known)}`);
+  }
+  await checkTakesSignals(space, record);
+
+  const what = `the signal "${name}"`;
+  const { schema, timeoutMs } = steps[step]!;
+  const code =
+    definition?.code[definition.graph.steps.findIndex((one) => one.verb === "signal" && one.name === name)]?.schema;
+  if (schema && !code) precheckInTime(schema, value, what);
+  const encoded = encode(code ? await validate(code, value, what) : value, what);
+  if (encoded.length > limits.signalBytes)
+    throw new InputError(`${what} is larger than ${formatBytes(limits.signalBytes)}`);
+
+  const body = encodeMessage("signal", { checked: !schema || !!code }, encoded);
+  const refusal = (reason: string): InputError => new InputError(`${what} of the run ${record.id} ${reason}`);
+  while (!(await space.signals.send(record.key, step, body))) {
+    const { sent, ended } = await space.signals.find(record.key, step);
+    const earlier = await Promise.all(sent.map((trace) => valueOf(space, record.key, step, trace)));
+    if (earlier.some((other) => sameValue(other, encoded))) return;
+    if (sent.length > 0)
+      throw refusal(`has ${sent[0]!.place === "task" ? "come" : "been sent"} already, with another value`);
+    if (ended.length > 0) throw refusal("has timed out");
+    // Otherwise the run has ended, or an earlier signal has just been refused and the next try succeeds.
+    await checkTakesSignals(space, await findRun(space, record.id));
+  }
+  if (timeoutMs && (await lostToTimeout(space, record.key, step))) throw refusal("has timed out");
+}
+
+async function checkTakesSignals(space: Space, record: RunRecord): Promise<void> {
+  if (forward.includes(record.state)) return;
+  // A call that was undone and retried has a new child, with another id.
+  const idPrefix = `${record.id.replace(/~again\d+$/, "")}~again`;
+  const [next] = record.parent
+    ? await space.history.runs({ idPrefix, parent: record.parent.id, states: forward }, 1)
+    : [];
+  throw new InputError(`${already(record)}${next ? `; its call now runs as ${next.id}` : ", so it takes no signal"}`);
+}
+
+async function valueOf(space: Space, run: number, step: number, { place, body }: SignalTrace): Promise<Encoded> {
+  if (place === "task") return space.runs.value({ run, step, part: GIVEN });
+  if (place === "signal") return decodeMessage("signal", body!).value;
+  return decodeWork(place === "outcome" ? decodeReport(body!).work : body!).args[0]!;
+}
+
+/**
+ * On PostgreSQL the timer can come due while the signal is being committed, and the navigator may then see the timer alone.
+ * If no navigator takes the timer soon, the next one reads both events, and the signal comes first.
+ */
+async function lostToTimeout(space: Space, run: number, step: number): Promise<boolean> {
+  for (const deadline = performance.now() + raceWaitMs; performance.now() < deadline; await sleep(20)) {
+    const { sent, ended } = await space.signals.find(run, step);
+    if (ended.length === 0 || sent.some(({ place }) => place !== "signal")) return false;
+    if (ended.some(({ place }) => place !== "timer")) return true;
+  }
+  return false;
+}

@@ -1,0 +1,53 @@
+// Stores a signal for a run's navigator, for client/signal.ts. A signal is stored only if the navigator will take it, so
+// that the sender's acknowledgement is true.
+import type { Sql } from "./driver.ts";
+import { GIVEN, jobEventTypes, WHOLE, type EventType } from "./records.ts";
+
+/** Where one of a step's signals is on its way: an event, a job in the queue, or the row of the task. */
+export interface SignalTrace {
+  place: EventType | "queue" | "task";
+  part: number;
+  body: Buffer | null;
+}
+
+const eventTypes = ["signal", ...jobEventTypes].map((type) => `'${type}'`).join(", ");
+
+/** All that stands between a step and a new signal. Rows with the part `WHOLE` mean that the wait is over. */
+const traces = `
+  SELECT type AS place, part, body FROM flyball.events WHERE run = $1 AND step = $2
+    AND (type IN (${eventTypes}) OR (type = 'timer' AND due <= flyball.now_ms()))
+  UNION ALL SELECT 'queue', part, body FROM flyball.queue WHERE run = $1 AND step = $2
+  UNION ALL SELECT 'task', part, NULL FROM flyball.tasks WHERE run = $1 AND step = $2
+    AND (state IN ('done', 'fallback') OR (part = ${GIVEN} AND state = 'waiting'))`;
+
+export class Signals {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** Stores the event, unless the run is ending, or the step has a signal or has timed out. Says whether it did. */
+  async send(run: number, step: number, body: Buffer): Promise<boolean> {
+    const [, stored] = await this.#sql.transact(
+      [
+        // With this lock, the second of two senders sees the event of the first.
+        ["UPDATE flyball.runs SET shard = shard WHERE key = $1", run],
+        [
+          `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
+           SELECT pool, shard, flyball.now_ms(), 'signal', key, CAST($2 AS integer), ${GIVEN}, $3 FROM flyball.runs
+           WHERE key = $1 AND state IN ('running', 'in-doubt', 'retrying') AND NOT EXISTS (${traces}) RETURNING run`,
+          ...[run, step, body],
+        ],
+      ],
+      { wake: true },
+    );
+    return stored!.length > 0;
+  }
+
+  /** The traces of the signal that was sent, and whether the wait is over. Both come from one snapshot. */
+  async find(run: number, step: number): Promise<{ sent: SignalTrace[]; ended: SignalTrace[] }> {
+    const rows = await this.#sql.query<SignalTrace>(traces, run, step);
+    return { sent: rows.filter(({ part }) => part === GIVEN), ended: rows.filter(({ part }) => part === WHOLE) };
+  }
+}

@@ -1,0 +1,48 @@
+// Reads what a run needs a person for: its tasks in doubt and its undos that are owed or have failed. The client builds
+// `why`, `show` and the errors of failed runs from this.
+import type { Failure } from "../values/failure.ts";
+import type { Sql } from "./driver.ts";
+import type { RunRecord, TaskState } from "./records.ts";
+import { runColumns, toRun, type RunRow } from "./runs.ts";
+
+export interface UnsettledRow {
+  step: number;
+  part: number;
+  state: Extract<TaskState, "doubt" | "owed" | "failed">;
+  /** For an owed undo, these two are of the task that it belongs to. */
+  taskState?: TaskState;
+  error?: Failure;
+}
+
+export class UnsettledRows {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** The first `count` of the run's rows. A task or an undo that is being tried again is left out. */
+  async of(run: number, count: number): Promise<UnsettledRow[]> {
+    const rows = await this.#sql.query<Omit<UnsettledRow, "error"> & { error: string | null }>(
+      `SELECT t.step, t.part, t.state, task.state AS "taskState", coalesce(t.error, task.error) AS error
+       FROM flyball.tasks t
+       LEFT JOIN flyball.tasks task ON t.state = 'owed' AND task.run = $1 AND task.step = 0 - t.step AND task.part = t.part
+       WHERE t.run = $1 AND (t.state IN ('doubt', 'owed') OR (t.step < 0 AND t.state = 'failed')) AND NOT EXISTS (
+         SELECT 1 FROM flyball.queue q WHERE q.run = $1 AND q.step IN (t.step, 0 - t.step) AND q.part = t.part)
+       ORDER BY abs(t.step), t.part, t.step LIMIT $2`,
+      ...[run, count],
+    );
+    return rows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }));
+  }
+
+  /** The run's descendants that need a person, oldest first. With `inDoubt`, only those that have a doubt. */
+  async descendants(id: string, count: number, inDoubt = false): Promise<RunRecord[]> {
+    // The empty text keeps the database on the small index of such runs, and off the ids of all the children.
+    const rows = await this.#sql.query<RunRow>(
+      `SELECT ${runColumns} FROM flyball.runs WHERE (in_doubt = 1 OR owes_undo = 1) AND in_doubt >= $3
+         AND substr(id || '', 1, length(CAST($1 AS text))) = $1 ORDER BY key LIMIT $2`,
+      ...[`${id}~`, count, Number(inDoubt)],
+    );
+    return rows.map(toRun);
+  }
+}
