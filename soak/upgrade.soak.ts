@@ -1,8 +1,9 @@
 // Upgrades with real processes of three releases: 0.1.0 built from git, this one, and a made-up next one.
-import { execFileSync } from "node:child_process";
+import { execFile } from "node:child_process";
 import { cpSync, mkdtempSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { formatVersion } from "../src/space/driver.ts";
 import { planMigration } from "../src/space/space.ts";
@@ -12,7 +13,11 @@ import { until } from "../test/support/until.ts";
 
 const commitOf010 = "05616ac";
 const builds = mkdtempSync(join(tmpdir(), "flyball-releases-"));
-const releases = { old: join(builds, "old"), next: join(builds, "next"), breaking: join(builds, "breaking") };
+const releases = {
+  old: process.env.FLYBALL_010 ?? join(builds, "old"),
+  next: join(builds, "next"),
+  breaking: join(builds, "breaking"),
+};
 /** The options of `spawn` and `cli` that use another release's command line. */
 const using = (release: keyof typeof releases, more = {}) => ({
   script: join(releases[release], "dist/cli/main.js"),
@@ -29,6 +34,7 @@ function replaceIn(path: string, pattern: RegExp, replacement: string) {
 /** This release with one more migration, and with a change in PostgreSQL's functions. */
 function buildNext(folder: string, breaking: boolean) {
   for (const name of ["dist", "package.json"]) cpSync(join(root, name), join(folder, name), { recursive: true });
+  symlinkSync(join(root, "node_modules"), join(folder, "node_modules"));
   const tables = ["runs", "tasks", "queue", "events", "nodes", "streams"];
   const statements = tables.map((table) => `ALTER TABLE flyball.${table} ADD COLUMN added integer NOT NULL DEFAULT 0`);
   const migration = `{ breaking: ${breaking}, statements: () => ${JSON.stringify(statements)} }`;
@@ -36,13 +42,14 @@ function buildNext(folder: string, breaking: boolean) {
   replaceIn(join(folder, "dist/space/postgres/functions/commit.js"), /\nDECLARE\n/, "\nDECLARE unused integer;\n");
 }
 
-beforeAll(() => {
-  execFileSync("sh", ["-c", `git archive --prefix=old/ ${commitOf010} | tar -x -C "$0"`, builds], { cwd: root });
+beforeAll(async () => {
   buildNext(releases.next, false);
   buildNext(releases.breaking, true);
-  for (const folder of Object.values(releases)) symlinkSync(join(root, "node_modules"), join(folder, "node_modules"));
-  execFileSync(join(root, "node_modules/.bin/tsc"), ["-p", "tsconfig.build.json", "--noCheck"], { cwd: releases.old });
-}, 600_000);
+  if (process.env.FLYBALL_010) return;
+  // The install also builds the package. It takes minutes where it has to compile 0.1.0's SQLite library.
+  const build = `git archive --prefix=old/ ${commitOf010} | tar -x -C "$0" && cd "$0/old" && npm ci`;
+  await promisify(execFile)("sh", ["-c", build, builds], { cwd: root, maxBuffer: 2 ** 26 });
+}, 3_600_000);
 afterAll(() => rmSync(builds, { recursive: true, force: true }));
 
 const flows = `

@@ -56,17 +56,16 @@ function sqliteFence(): string[] {
 
 /** On PostgreSQL, 0.1.0's functions have just been dropped. These take the place of those that it calls before a write. */
 function postgresFence(): string[] {
+  const signatures = [
+    "now_ms() RETURNS bigint",
+    "be_durable() RETURNS text",
+    "lock_gates() RETURNS void",
+    "start(bytea, text) RETURNS TABLE (run_id text, run_key bigint, event_id bigint)",
+  ];
+  const body = "BEGIN RAISE 'this store now has a newer format than Flyball 0.1.0 can use. Upgrade Flyball'; END";
   return [
-    ...[
-      "now_ms() RETURNS bigint",
-      "be_durable() RETURNS text",
-      "lock_gates() RETURNS void",
-      "start(bytea, text) RETURNS TABLE (run_id text, run_key bigint, event_id bigint)",
-    ].map(
-      (signature) => `CREATE FUNCTION flyball.${signature} LANGUAGE plpgsql
-      AS $$ BEGIN RAISE 'this store now has a newer format than Flyball 0.1.0 can use. Upgrade Flyball'; END $$`,
-    ),
+    ...signatures.map((signature) => `CREATE FUNCTION flyball.${signature} LANGUAGE plpgsql AS $$ ${body} $$`),
     // 0.1.0 calls no function to delete a stream. Later releases clear the salt together with the id.
-    `ALTER TABLE flyball.streams ADD CONSTRAINT upgrade_flyball_to_delete_streams CHECK (id IS NOT NULL OR salt IS NULL)`,
+    "ALTER TABLE flyball.streams ADD CONSTRAINT upgrade_flyball_to_delete_streams CHECK (id IS NOT NULL OR salt IS NULL)",
   ];
 }
