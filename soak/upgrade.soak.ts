@@ -25,6 +25,9 @@ const using = (release: keyof typeof releases, more = {}) => ({
 });
 const formatOf = async (store) => (await planMigration(store)).format;
 
+/** PostgreSQL uses up a number of a sequence even for an insert that it refuses. */
+const contents = (backend, store) => backend.dump(store).replace(/^SELECT pg_catalog\.setval.*/gm, "");
+
 function replaceIn(path: string, pattern: RegExp, replacement: string) {
   const text = readFileSync(path, "utf8");
   expect(text, path).toMatch(pattern);
@@ -142,9 +145,9 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
     });
     p.release("all");
     expect(await p.json(["migrate"])).toEqual({ from: 1, to: formatVersion });
-    const before = backend.dump(p.store);
+    const before = contents(backend, p.store);
     expect((await old.kill("SIGCONT")).code).toBe(1);
-    expect(backend.dump(p.store)).toBe(before);
+    expect(contents(backend, p.store)).toBe(before);
   });
 
   test("refuses every write of a client and a dashboard that are still connected", async () => {
@@ -158,6 +161,8 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
     await expect(failed.result()).rejects.toThrow("no");
     expect((await p.cli(oldCommands.stream, using("old", { stdin: "1" }))).code).toBe(0);
     const [{ key }, stream] = [(await client.space.runs.get(["failed"]))[0], await client.space.streams.get("items")];
+    await client.space.streams.create({ ...stream, id: "unfinished" });
+    const unfinished = await client.space.streams.get("unfinished");
     const ui = p.spawn(["ui", "--port", "0"], using("old", { env: { FLYBALL_TOKEN: "t".repeat(32) } }));
     const [address] = await until("the dashboard", () => /http:\/\/127\.0\.0\.1:\d+/.exec(ui.stdout + ui.stderr));
     const post = async (path, body) => {
@@ -168,7 +173,7 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
     await node.kill("SIGTERM");
 
     await p.json(["migrate"]);
-    const before = backend.dump(p.store);
+    const before = contents(backend, p.store);
     const { pruner, streams } = client.space;
     const writes = {
       start: () => client.start("quick"),
@@ -177,7 +182,7 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
       retry: () => failed.retry(),
       prune: () => pruner.deleteChildless([key]),
       "create a stream": () => streams.create({ ...stream, id: "another" }),
-      "cancel a stream": () => streams.cancel(stream.key),
+      "cancel a stream": () => streams.cancel(unfinished.key),
       "prune a stream": () => streams.delete([stream.key]),
       deploy: () => client.space.workflows.put([["quick", "older"]]),
     };
@@ -185,7 +190,7 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
     for (const path of ["/runs", "/runs/waiting/cancel", "/runs/failed/retry"])
       expect(await post(path, path === "/runs" ? { workflow: "quick" } : {}), path).toBeGreaterThanOrEqual(500);
     expect((await p.cli(["status"], using("old"))).stderr).toContain("from a newer Flyball");
-    expect(backend.dump(p.store)).toBe(before);
+    expect(contents(backend, p.store)).toBe(before);
   });
 
   test("of a large store survives kill -9, and then ten processes at once", async () => {
@@ -253,11 +258,11 @@ describeBackends("an upgrade to the next release", (backend) => {
     expect((await p.cli(["migrate"], using("breaking"))).stderr).toContain("still running on it");
     await node.kill("SIGTERM");
     await p.json(["migrate"], using("breaking"));
-    const before = backend.dump(p.store);
+    const before = contents(backend, p.store);
     await expect(client.start("quick")).rejects.toThrow("Upgrade Flyball");
     await expect(run.cancel()).rejects.toThrow("Upgrade Flyball");
     await expect(client.space.streams.delete([1])).rejects.toThrow("Upgrade Flyball");
-    expect(backend.dump(p.store)).toBe(before);
+    expect(contents(backend, p.store)).toBe(before);
   });
 
   test("stops a node that finds its format too old while it runs", async () => {

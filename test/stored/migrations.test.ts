@@ -10,6 +10,7 @@ import { LeaseCheck } from "../../src/space/migrations/lease-check.ts";
 import { openSpace, planMigration } from "../../src/space/space.ts";
 import { describeWith, postgres } from "../support/needs.ts";
 import { sql } from "../support/servers.ts";
+import { connectSqlite } from "../support/sqlite.ts";
 import { until } from "../support/until.ts";
 import { describeBackends, newLayout, postgresBackend, sqliteBackend } from "./support.ts";
 
@@ -145,6 +146,15 @@ test("`flyball migrate` says which format it found", async () => {
   const p = await sqliteBackend.restore(1);
   expect(await p.json(["migrate"])).toEqual({ from: 1, to: formatVersion });
   expect(await formatOf(p.store)).toBe(formatVersion);
+});
+
+test("on SQLite, a node that is frozen with the write lock is named at once", async () => {
+  const { store } = await sqliteBackend.restore(1);
+  await sqliteBackend.query(store, addLease(identity()));
+  const frozen = connectSqlite(store);
+  onTestFinished(() => frozen.close());
+  frozen.exec("BEGIN IMMEDIATE");
+  await expect(migrate(store)).rejects.toThrow(`still running on it: ${identity().name}.`);
 });
 
 test("on SQLite, a connection that 0.1.0 opened earlier cannot start, signal, prune or join afterwards", async () => {

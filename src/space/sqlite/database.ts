@@ -6,7 +6,7 @@ import { makePrivateFolder } from "../folder.ts";
 import { sqliteFenceFunction } from "../migrations/format-2.ts";
 import { LeaseCheck } from "../migrations/lease-check.ts";
 import { Connection, type Prepared } from "./connection.ts";
-import { migrate, readFormat } from "./migrate.ts";
+import { mayMigrate, migrate, readFormat } from "./migrate.ts";
 
 const walBytesMax = 32 * 2 ** 20;
 const trimWaitMs = { least: 100, most: 400 };
@@ -62,7 +62,10 @@ export class Database {
     // The log is made by the first read after that.
     this.#db.pragma("user_version");
     this.#logInode = this.#statLog()?.ino;
-    return format >= formatVersion ? format : this.write(() => migrate(this.#db, leases, this.now()));
+    if (format >= formatVersion) return format;
+    // The leases are first checked without the write lock, because an older node may be frozen while it holds that lock.
+    if (!this.read(() => mayMigrate(this.#db, readFormat(this.#db), leases, this.now()))) return undefined;
+    return this.write(() => migrate(this.#db, leases, this.now()));
   }
 
   /** The statement for SQL in SQLite's own words. */

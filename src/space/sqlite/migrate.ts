@@ -22,14 +22,18 @@ export function readFormat(db: Connection): number {
   return oldest === 1 ? 1 : (db.prepare("SELECT max(number) FROM migrations").pluck().get() as number);
 }
 
+/** Returns whether no older node stands in the way of migrating from this format. It throws if one is alive. */
+export function mayMigrate(db: Connection, format: number, leases: LeaseCheck, now: number): boolean {
+  return !breaksNodesOf(format) || leases.allDead(db.prepare<Lease>(withoutSchema(selectLeases)).all(), now);
+}
+
 /**
  * Returns the format that it found, or undefined if it changed nothing because older nodes may be alive. The caller
  * holds the write lock, so no node can join or renew its lease meanwhile.
  */
 export function migrate(db: Connection, leases: LeaseCheck, now: number): number | undefined {
   const format = readFormat(db);
-  const readLeases = (): Lease[] => db.prepare<Lease>(withoutSchema(selectLeases)).all();
-  if (breaksNodesOf(format) && !leases.allDead(readLeases(), now)) return undefined;
+  if (!mayMigrate(db, format, leases, now)) return undefined;
   for (const sql of statementsFrom(format)) db.exec(sql);
   return format;
 }
