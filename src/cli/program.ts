@@ -3,6 +3,7 @@ import { Command } from "commander";
 import type { SlotProcess } from "../execute/slot/process.ts";
 import { loadFiles } from "../node/code.ts";
 import { filesLocation, storeLocation } from "../space/location.ts";
+import type { CheckOptions } from "./check.ts";
 import type { CommonOptions, WorkerOptions } from "./options.ts";
 import { registerPlan } from "./plan.ts";
 import type { RunOptions } from "./run.ts";
@@ -18,6 +19,11 @@ function exiting<A extends unknown[]>(
   return async (...args) => {
     process.exitCode = await (await load())(...args);
   };
+}
+
+/** Collects the values of an option that may be repeated. */
+function repeated(value: string, all: string[] = []): string[] {
+  return [...all, value];
 }
 
 function common(command: Command): Command {
@@ -39,11 +45,7 @@ function inputs(command: Command): Command {
 function worker(command: Command): Command {
   return command
     .option("--slots <count>", "the cores to use (default: all that this process may)")
-    .option(
-      "--label <name>",
-      "a label that tasks can ask for with `on`; may be repeated",
-      (label, all: string[] = []) => [...all, label],
-    )
+    .option("--label <name>", "a label that tasks can ask for with `on`; may be repeated", repeated)
     .option(
       "--files <folder>",
       "where ctx.dir is made (default: $FLYBALL_FILES, or beside a SQLite store, or .flyball/files)",
@@ -109,7 +111,7 @@ function declareWork(program: Command): void {
 
 function declareQuestions(program: Command): void {
   common(program.command("status"))
-    .description("show the nodes and the latest runs and streams")
+    .description("show the nodes, the latest runs and streams, and the runs that need a person")
     .option("--state <state>", "only runs in this state")
     .option("--workflow <name>", "only runs of this workflow")
     .option("--limit <count>", "how many runs to list", "20")
@@ -125,6 +127,18 @@ function declareQuestions(program: Command): void {
   common(program.command("why [id]"))
     .description("say what a run or a stream waits for, or what the controller decided")
     .action(exiting(async () => (await import("./why.ts")).why));
+  common(program.command("schedules [name]"))
+    .description("list the schedules, and the times that they skipped or missed")
+    .action(exiting(async () => (await import("./schedules.ts")).schedules));
+  common(program.command("check <file...>"))
+    .description("exit with 1 if deploying these files would strand an unfinished run or stream")
+    .option("--label <name>", "a label that the nodes will have; may be repeated (default: those they have)", repeated)
+    .option("--workflow <name>", "only runs and streams of this workflow; may be repeated", repeated)
+    .option("--limit <count>", "how many to list", "100")
+    .action(async (files: string[], options: CheckOptions) => {
+      const [, code] = startLoading(files, options);
+      process.exitCode = await (await import("./check.ts")).check(code, options);
+    });
 }
 
 function declareActions(program: Command): void {

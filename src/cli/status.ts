@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
 import { readOverview, type Overview } from "../client/overview.ts";
+import { shellWord } from "../client/shell-word.ts";
 import { listStreams, type StreamSummary } from "../client/streams.ts";
+import { attentionWords, formatCount, type Attention, type RunList } from "../controller/attention.ts";
 import { countMax } from "../space/history.ts";
 import { defaultStore, storeLocation } from "../space/location.ts";
 import { finishedStates, unfinishedStates } from "../space/records.ts";
@@ -14,10 +16,12 @@ import { emit, emitJson, notice, plain, table, tally } from "./terminal.ts";
 
 const pageStreams = 100;
 
+const none = { count: 0, runs: [] };
 const nothing: Overview = {
   store: defaultStore,
   nodes: [],
   spaces: { events: 0, timers: 0, waiting: 0, limited: 0, running: 0 },
+  attention: { stranded: none, inDoubt: none, owesUndo: none },
   counts: {},
   runs: [],
 };
@@ -35,7 +39,10 @@ export async function status(options: CommonOptions & Flags & { limit: string })
   const streams = space ? await latestStreams(space, options, limit) : [];
   const parts = [plain(`Store: ${overview.store}`), describeNodes(overview), describeRuns(overview)];
   if (streams.length > 0) parts.push(streamsTable(streams));
-  await (options.json ? emitJson({ ...overview, streams }) : emit(parts.join("\n\n")));
+  parts.push(...describeAttention(overview.attention));
+  await (options.json
+    ? emitJson({ ...overview, attention: withCommands(overview.attention), streams })
+    : emit(parts.join("\n\n")));
   return 0;
 }
 
@@ -48,6 +55,31 @@ async function latestStreams(space: Space, flags: Flags, limit: number): Promise
     before = next;
   } while (before !== undefined && found.length < limit);
   return found.slice(0, limit);
+}
+
+function whyCommand(id: string): string {
+  return `flyball why ${shellWord(id)}`;
+}
+
+function withCommands(attention: Attention): object {
+  return Object.fromEntries(
+    (Object.entries(attention) as [string, RunList][]).map(([kind, { count, runs }]) => [
+      kind,
+      { count, runs: runs.map((run) => ({ ...run, command: whyCommand(run.id) })) },
+    ]),
+  );
+}
+
+function describeAttention(attention: Attention): string[] {
+  return (Object.keys(attention) as (keyof Attention)[]).flatMap((kind) => {
+    const list = attention[kind];
+    if (list.count === 0) return [];
+    const more = list.count > list.runs.length ? " (raise --limit to list more)" : "";
+    const lines = list.runs.map(
+      ({ id, workflow, reason }) => `- ${id} (${workflow})${reason ? `: ${reason}` : ""}. See: ${whyCommand(id)}`,
+    );
+    return plain([`Needs a person: ${formatCount(list)} ${attentionWords[kind]}${more}`, ...lines].join("\n"));
+  });
 }
 
 function describeNodes({ nodes, spaces }: Overview): string {
@@ -72,7 +104,11 @@ function describeNodes({ nodes, spaces }: Overview): string {
       node.run ? `run ${node.run}` : node.workflows.join(", "),
     ];
   });
-  return `${table([["NODE", "STATE", "SLOTS", "ROLES", "TASKS", "LABELS", "SERVES"], ...rows])}\n${sizes}`;
+  const problems = nodes.flatMap(({ name, problem }) =>
+    problem === undefined ? [] : plain(`${name} cannot start workers: ${problem}`),
+  );
+  const header = ["NODE", "STATE", "SLOTS", "ROLES", "TASKS", "LABELS", "SERVES"];
+  return [table([header, ...rows]), ...problems, sizes].join("\n");
 }
 
 function describeRuns({ counts, runs }: Overview): string {

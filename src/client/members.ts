@@ -4,10 +4,10 @@ import type { Member, PoolView } from "../space/cluster.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 
-/** The nodes of a pool that give signs of life. */
+/** The nodes of a pool that give signs of life. A heartbeat in the future is from before the clock was set back. */
 export function liveMembers({ members, now }: PoolView, pool: number): Member[] {
   return members.filter(
-    (member) => member.pool === pool && now - member.seenAt < 5 * beatMs && !hasExited(member.info),
+    (member) => member.pool === pool && Math.abs(now - member.seenAt) < 5 * beatMs && !hasExited(member.info),
   );
 }
 

@@ -1,16 +1,19 @@
-import type { PoolView } from "../space/cluster.ts";
+import { readAttention, type Attention } from "../controller/attention.ts";
+import type { NodeReport, PoolView } from "../space/cluster.ts";
 import type { Sizes } from "../space/history.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import type { RunQuery } from "../space/run-query.ts";
 import type { Space } from "../space/space.ts";
 import { findRuns } from "./find-runs.ts";
-import { liveMembers } from "./members.ts";
+import { liveMembers, membersUp } from "./members.ts";
 import { countRuns, summarize, type RunSummary } from "./status.ts";
 
 export interface NodeStatus {
   name: string;
   pid: number;
-  state: "up" | "draining" | "silent";
+  state: "up" | "draining" | "unhealthy" | "silent";
+  /** Why an unhealthy node cannot start workers. */
+  problem?: string;
   slots: number;
   controller: boolean;
   /** It is a navigator if it has any. */
@@ -33,9 +36,15 @@ export interface Overview {
   spaces: Sizes;
   /** How many slots the controller of the nodes could use, for an autoscaler. Absent while there is none. */
   slotsWanted?: number;
+  /** The runs that need a person, whatever the filter. */
+  attention: Attention;
   counts: Partial<Record<RunSummary["state"], number>>;
   /** The latest that match, newest first. */
   runs: RunSummary[];
+}
+
+function stateOf(report: NodeReport | undefined): NodeStatus["state"] {
+  return report?.draining ? "draining" : report?.unhealthy ? "unhealthy" : "up";
 }
 
 /** `shared` is the view of the shared pool. */
@@ -51,7 +60,8 @@ export async function readNodes(space: Space, shared: PoolView): Promise<NodeSta
       nodes.push({
         name: info.name,
         pid: info.pid,
-        state: !live.includes(member) ? "silent" : report?.draining ? "draining" : "up",
+        state: live.includes(member) ? stateOf(report) : "silent",
+        problem: report?.unhealthy?.cause,
         slots: info.slots,
         controller: view.controller === id,
         shards: holders.filter((holder) => holder === id).length,
@@ -77,6 +87,7 @@ export async function readOverview(space: Space, filter: RunQuery, runsMax: numb
     slotsWanted: view.desired.wanted,
     nodes: await readNodes(space, view),
     spaces: await space.history.sizes(),
+    attention: await readAttention(space, membersUp(view), runsMax),
     counts: await countRuns(space, {}),
     runs: (await findRuns(space, filter, runsMax, Infinity)).runs.map(summarize),
   };

@@ -1,3 +1,5 @@
+import { coverageOf } from "../controller/attention.ts";
+import { describeLack } from "../controller/coverage.ts";
 import { hasLabels } from "../dispatcher/lanes.ts";
 import { mentionsNewerVersion } from "../navigator/newer-version.ts";
 import type { Member, PoolView } from "../space/cluster.ts";
@@ -18,6 +20,7 @@ export interface Reason {
   kind:
     | "no-node"
     | "unserved"
+    | "stranded"
     | "in-doubt"
     | "owed"
     | "running"
@@ -122,6 +125,8 @@ async function whyUnfinished(space: Space, record: RunRecord, known?: RunDetail)
     ...scene.jobs.map((job) => ofJob(scene, job)),
     ...ofRetries(scene),
   ];
+  if (scene.nodes.length > 0 && !reasons.some(({ kind }) => kind === "unserved"))
+    reasons.push(...(await ofGaps(space, scene)));
 
   const children = await space.history.runs({ idPrefix: `${record.id}~`, parent: record.id, unfinished: true }, 3);
   for (const child of children) {
@@ -131,6 +136,13 @@ async function whyUnfinished(space: Space, record: RunRecord, known?: RunDetail)
   if (scene.nodes.length === 0)
     return [{ kind: "no-node", text: `no node is serving it; ${await remedy(space, record.pool)}` }, ...reasons];
   return reasons;
+}
+
+/** A step that the run may yet need and that no node can serve, even if the run has not come to it. */
+async function ofGaps(space: Space, { record, graph, nodes }: Scene): Promise<Reason[]> {
+  const gaps = await (await coverageOf(space, nodes)).gaps(record.graph);
+  const gap = (await space.stranded.firstGaps([record.key], gaps)).get(record.key);
+  return gap ? [{ kind: "stranded", task: graph.steps[gap.step]!.name, text: `it is stranded: ${gap.text}` }] : [];
 }
 
 function named({ graph }: Scene, index: number, part: number): { step: Step; task: string; subject: string } {
@@ -190,7 +202,11 @@ function ofJob(scene: Scene, { step: index, part, holder, gate, body }: QueueRow
   const wanted = signature(scene.graph, step);
   const offers = (scene.offers.get(step.name) ?? []).filter((offer) => signature(offer.graph, offer.step) === wanted);
   if (scene.nodes.length > 0 && !offers.some((offer) => hasLabels(offer.step, offer.member.info.labels)))
-    return { kind: "unserved", task, text: `no node can serve ${subject}: ${lackOf(scene.graph, step, offers[0])}` };
+    return {
+      kind: "unserved",
+      task,
+      text: `no node can serve ${subject}: ${describeLack(scene.graph, step, offers[0]?.step)}`,
+    };
   if (gate === null) {
     const [bound = ""] = boundsOf(offers, index < 0 ? undoSignature(wanted) : wanted);
     const labels = scene.nodes.length === 0 && step.on?.length ? ` with the labels ${step.on.join(", ")}` : "";
@@ -206,13 +222,6 @@ function ofJob(scene: Scene, { step: index, part, holder, gate, body }: QueueRow
     task,
     text: `${subjects} waits for the limit "${name}" (${terms})${ofKey ? ` for the key "${ofKey}"` : ""}`,
   };
-}
-
-/** `offer` is of a node that has the task's code, if any has. */
-function lackOf({ name, version }: Graph, { needs }: Step, offer: Offer | undefined): string {
-  if (offer) return `none that has its code has the labels ${offer.step.on!.join(", ")}`;
-  const inputs = needs.length > 0 ? `with the inputs ${needs.map(([need]) => need).join(", ")}` : "with no inputs";
-  return `none has a task of that name ${inputs} in "${name}"${version && `, version ${version}`}`;
 }
 
 /** For each node that runs as many from the lane as it will, why it takes no more. */

@@ -23,6 +23,7 @@ export class Controller {
   readonly #lease: number;
   readonly #strategies: Strategies | undefined;
   #memory: Memory = {};
+  #decidedAt = 0;
 
   constructor(cluster: Cluster, pool: number, lease: number, strategies?: Strategies) {
     this.#cluster = cluster;
@@ -51,6 +52,9 @@ export class Controller {
     const lanes = new Set(members.flatMap(({ report }) => report?.dispatcher.runnable ?? []));
     const backlog = await this.#cluster.backlog(this.#pool, [...lanes], backlogMax(members.length));
     const snapshot = { now: view.now, shards: shardCount(this.#pool), members, desired: view.desired, backlog };
+    // After the clock was set back, the times in the memory would hold the roles as they are until it had caught up.
+    if (view.now < this.#decidedAt) this.#memory = { failure: this.#memory.failure };
+    this.#decidedAt = view.now;
     const { desired, decisions, memory } = decide(snapshot, this.#memory, this.#strategies);
     this.#memory = memory;
     if (decisions.length === 0 && desired.wanted === view.desired.wanted) return false;

@@ -4,6 +4,7 @@ import { expected } from "../values/units.ts";
 import { assign } from "./assign.ts";
 import { defaultStrategies } from "./builtin.ts";
 import { describe, describeWanted } from "./describe.ts";
+import { usableSlots } from "./liveness.ts";
 import { route } from "./routing.ts";
 import { processorsOf, reserveForRuns, type Reservation } from "./share.ts";
 import type { Load, NodeState, Split, Strategies, Target } from "./strategies.ts";
@@ -59,9 +60,11 @@ function decideBy(strategies: Strategies, snapshot: Snapshot, memory: Memory): V
   const serving = staying.length > 0 ? staying : members;
   const states = serving.map((member): NodeState => {
     const { shards, dispatchers } = before(member);
-    return { info: member.info, report: member.report, navigators: Math.sign(shards.length), dispatchers };
+    const info = { ...member.info, slots: usableSlots(member) };
+    return { info, report: member.report, navigators: Math.sign(shards.length), dispatchers };
   });
-  const last = optimize(strategies, snapshot, states, serving.map(({ id }) => id).join(), memory.last);
+  const capacities = serving.map((member) => `${member.id}:${usableSlots(member)}`).join();
+  const last = optimize(strategies, snapshot, states, capacities, memory.last);
   const { target, load } = last;
 
   const roles = new Map(assign(states, target, strategies.selection).map((split, at) => [serving[at]!.id, split]));
@@ -97,7 +100,7 @@ function decideBy(strategies: Strategies, snapshot: Snapshot, memory: Memory): V
   };
 }
 
-/** About once a second, and at once when nodes come or go or one runs out of slots. */
+/** About once a second, and at once when nodes come, go or change their health, or one runs out of slots. */
 function optimize(
   { information, optimization }: Strategies,
   { now, backlog, shards }: Snapshot,

@@ -52,7 +52,8 @@ export function describe(
           : unrepeatable > 0
             ? `, draining ${plural(unrepeatable, "task")} that must not be killed`
             : `, killing tasks that may be repeated`;
-    const reason = streamed === 0 ? target.reasons?.dispatchers : "it shares its slots with streams";
+    const ofLoad = streamed === 0 ? target.reasons?.dispatchers : "it shares its slots with streams";
+    const reason = stopping && report?.unhealthy ? `it cannot start workers: ${report.unhealthy.cause}` : ofLoad;
     say(
       stopping ? "stop-dispatcher" : "start-dispatcher",
       `dispatches on ${plural(to.dispatchers, "slot")} (before: ${from.dispatchers})${how}${because(reason)}`,

@@ -8,6 +8,11 @@ export const leaseMs = 5000;
 /** After a longer pause between two looks, it may have been the store or the watcher that was away. */
 const gapMsMax = 1500;
 
+/** The slots in which a node can run tasks. A node that cannot start workers has only those that are still alive. */
+export function usableSlots({ info, report }: Pick<Member, "info" | "report">): number {
+  return Math.min(info.slots, report?.unhealthy?.workers ?? Infinity);
+}
+
 export interface Watch {
   lookedAt: number;
   /** By lease: its last beat, and since when the watcher has known it. */

@@ -1,68 +1,114 @@
-import type { PoolView } from "../space/cluster.ts";
-import type { Facts } from "../space/facts.ts";
+// Starts the runs of schedules, and stores the times that got none. The controller of the shared pool calls it with
+// each heartbeat. A run's id is its time, so no crash or second controller can start one twice.
+import type { Decision, PoolView } from "../space/cluster.ts";
 import { isFinished, newRun, SHARED_POOL } from "../space/records.ts";
+import type { OmittedTimes, ScheduleState } from "../space/schedules.ts";
 import type { Space } from "../space/space.ts";
-import type { Graph, Schedule } from "../workflow/graph.ts";
+import type { Schedule, StoredGraph } from "../workflow/graph.ts";
 import { nextTime, scheduledInput } from "../workflow/schedule.ts";
-import { newest } from "../workflow/versions.ts";
-import { due } from "./catch-up.ts";
+import { addOmitted, describeOmitted, due, mayRepeat } from "./catch-up.ts";
+import { currentGraphs, graphsOf } from "./deploys.ts";
 
-interface Cursor {
-  /** The cron line and zone that it counts for. A new line catches up on nothing. */
-  line: string;
-  through: number;
-  lastRun?: string;
+const startedKept = 50;
+
+function scheduledRunId(name: string, time: number): string {
+  return `${name}@${new Date(time).toISOString().replace(".000", "")}`;
 }
 
-/** Starts the runs of schedules. A run's id is its time, so no crash or second controller can start one twice. */
 export class Scheduler {
   readonly #space: Space;
-  readonly #cursors: Facts<Cursor>;
   /** By workflow: the graph whose schedule was last looked at, and when that is next worth a look. */
   readonly #looks = new Map<string, { hash: string; nextAt: number }>();
+  #lastNow = 0;
 
   constructor(space: Space) {
     this.#space = space;
-    this.#cursors = space.facts("schedule");
   }
 
-  /** Of each workflow, the schedule of the node that joined last holds. */
-  async tick({ members, now }: PoolView): Promise<void> {
-    const latest = new Map<string, { hash: string; graph: Graph }>();
-    for (const { info } of members.filter(({ pool }) => pool === SHARED_POOL)) {
-      const own = [];
-      for (const hash of info.graphs) own.push({ hash, graph: await this.#space.runs.graph(hash) });
-      for (const workflow of newest(own)) latest.set(workflow.graph.name, workflow);
-    }
-    for (const [name, workflow] of latest) {
+  /** A workflow has the schedule of the graph that its new runs get, for as long as some node has its code. */
+  async tick(view: PoolView): Promise<void> {
+    const { now, members } = view;
+    const lastNow = this.#lastNow;
+    this.#lastNow = now;
+    if (now < lastNow) this.#looks.clear();
+    const graphs = await graphsOf(
+      this.#space,
+      members.filter(({ pool }) => pool === SHARED_POOL),
+    );
+    const names = graphs.filter(({ graph }) => graph.schedule).map(({ graph }) => graph.name);
+    if (names.length === 0) return;
+    for (const [name, workflow] of await currentGraphs(this.#space, view, names)) {
       const { hash, graph } = workflow;
       const { schedule } = graph;
       const look = this.#looks.get(name);
       if (!schedule || (look?.hash === hash && now < look.nextAt)) continue;
-      const nextAt = nextTime(schedule, await this.#advance(workflow, schedule, now)) ?? Infinity;
-      this.#looks.set(name, { hash, nextAt });
+      const through = await this.#advance(workflow, schedule, now, lastNow);
+      this.#looks.set(name, { hash, nextAt: nextTime(schedule, through) ?? Infinity });
     }
   }
 
-  async #advance(workflow: { hash: string; graph: Graph }, schedule: Schedule, now: number): Promise<number> {
-    const { runs, cluster } = this.#space;
+  /** Deals with the schedule's times up to `now`, and says how far it got. */
+  async #advance(workflow: StoredGraph, schedule: Schedule, now: number, lastNow: number): Promise<number> {
+    const { runs, cluster, schedules } = this.#space;
     const { name } = workflow.graph;
     const line = `${schedule.cron} ${schedule.timezone}`;
-    const stored = await this.#cursors.get(name);
-    const cursor = stored?.line === line ? stored : { line, through: now, lastRun: stored?.lastRun };
-    const [last] = cursor.lastRun ? await runs.get([cursor.lastRun]) : [];
-    const busy = !!last && !isFinished(last.state);
+    const stored = await schedules.get(name);
+    const state = stored?.line === line ? stored : { ...stored, line, through: now };
+    const reached = Math.max(state.through, lastNow);
+    if (reached > now) return this.#rewind(name, state, reached);
 
-    const { start, through } = due(schedule, cursor.through, now, busy);
-    const ids = start.map((time) => `${name}@${new Date(time).toISOString().replace(".000", "")}`);
+    const [last] = state.lastRun ? await runs.get([state.lastRun]) : [];
+    // A run in doubt has nothing running and may wait for a person for ever, so it holds up no later run.
+    const busy = !!last && !isFinished(last.state) && last.state !== "in-doubt";
+    const { start, omitted, through } = due(schedule, state.through, now, busy);
+    const ids = await this.#idsFor(name, schedule, state, start);
     if (ids.length > 0) await runs.start(ids.map((id) => newRun(id, SHARED_POOL, workflow, scheduledInput(schedule))));
-    if (cursor !== stored || through !== cursor.through)
-      await this.#cursors.put([[name, { line, through, lastRun: ids.at(-1) ?? cursor.lastRun }]]);
-    if (busy && ids.length === 0 && (nextTime(schedule, cursor.through) ?? Infinity) <= through) {
-      await cluster.record(SHARED_POOL, [
-        { kind: "skip-schedule", text: `"${name}" skips a scheduled run, since ${last.id} is unfinished` },
-      ]);
+    if (state === stored && through === state.through) return through;
+
+    const next = {
+      ...state,
+      through,
+      lastRun: ids.at(-1) ?? state.lastRun,
+      started: [...new Set([...(state.started ?? []), ...start])].slice(-startedKept),
+    };
+    const decisions: Decision[] = [];
+    for (const times of omitted) {
+      const named: OmittedTimes = { ...times, run: times.reason === "skipped" ? last!.id : undefined };
+      const { list, extended } = addOmitted(next.omitted ?? [], named);
+      next.omitted = list;
+      if (!extended) decisions.push(describeOmitted(name, named));
     }
+    await schedules.put([[name, next]]);
+    if (decisions.length > 0) await cluster.record(SHARED_POOL, decisions);
     return through;
+  }
+
+  /** After the clock was set back, the schedule goes on from the new time and does not wait for the old one. */
+  async #rewind(name: string, state: ScheduleState, reached: number): Promise<number> {
+    const { clock, history, schedules } = this.#space;
+    // The view may only be old, as when this process was frozen and another controller has gone on meanwhile.
+    const now = await clock.now();
+    if (reached <= now) return 0;
+    const [newest] = await history.runs({}, 1);
+    const until = Math.max(state.through, state.setBack?.until ?? 0);
+    // A second step adds to the first while the times of the first are still being repeated.
+    const byMs = reached - now + (state.setBack && now < state.setBack.until ? state.setBack.byMs : 0);
+    const setBack = { byMs, until, runKey: newest?.key ?? 0, count: (state.setBack?.count ?? 0) + 1 };
+    const through = Math.min(state.through, now);
+    await schedules.put([[name, { ...state, through, setBack }]]);
+    return through;
+  }
+
+  /** A time that had a run before the clock was set back gets either no run, or one with a number after its id. */
+  async #idsFor(name: string, schedule: Schedule, state: ScheduleState, times: number[]): Promise<string[]> {
+    const { setBack, started = [] } = state;
+    const ids: string[] = [];
+    for (const time of times) {
+      const id = scheduledRunId(name, time);
+      const [earlier] = setBack && time <= setBack.until ? await this.#space.runs.get([id]) : [];
+      if (!setBack || !(started.includes(time) || (earlier && earlier.key <= setBack.runKey))) ids.push(id);
+      else if (mayRepeat(schedule, time, setBack.byMs)) ids.push(`${id}-${setBack.count + 1}`);
+    }
+    return ids;
   }
 }

@@ -17,6 +17,7 @@ import { Intake, type Caps } from "./intake.ts";
 import { isHaltedBy, isRepeatable, type Lane, type Task } from "./lanes.ts";
 import type { Machine } from "./machine.ts";
 import { Slots } from "./slots.ts";
+import type { WorkerHealth } from "./worker-health.ts";
 
 export interface Printed {
   /** The task that said it, if that is known. */
@@ -31,6 +32,7 @@ export interface DispatcherOptions {
   lanes: Lane[];
   /** A slot that has loaded the files. */
   first: SlotProcess;
+  health: WorkerHealth;
   admission: Admission;
   machine: Machine;
   caps: Caps;
@@ -69,6 +71,8 @@ export class Dispatcher {
   /** The claimed jobs of at-most-once tasks whose outcomes are not yet in a batch. A crash would put these in doubt. */
   #atMostOnce = 0;
   #claiming = true;
+  /** The node cannot start workers, and has just given back tasks for which those that it has had no room. */
+  #overfull = false;
   #ticker: NodeJS.Timeout | undefined;
   /** The orders already passed on to the slots, by run. */
   #halted = new Map<number, boolean>();
@@ -92,8 +96,13 @@ export class Dispatcher {
           options.wake();
         },
       },
-      options.notice,
+      options.health,
     );
+    options.health.subscribe(() => {
+      this.#overfull = false;
+      this.#move();
+      options.wake();
+    });
   }
 
   get inFlight(): number {
@@ -152,7 +161,7 @@ export class Dispatcher {
   choose(changes: Changes, heads: readonly Head[]): Claim[] {
     const open = this.#claiming && this.#unfetched.length <= 16;
     const claims = this.intake.choose(changes, heads, {
-      count: open ? this.slots.count : 0,
+      count: open ? this.#usableSlots : 0,
       heldBytes: this.slots.heldBytes,
       stuckCores: this.slots.stuckCores,
       atMostOnce: this.#atMostOnce,
@@ -218,6 +227,13 @@ export class Dispatcher {
     return this.#lanes.get(lane)!.step.effect === "at-most-once";
   }
 
+  /** A node that cannot start workers claims only for those that it still has. */
+  get #usableSlots(): number {
+    const { slots } = this;
+    if (this.#options.health.problem === undefined) return slots.count;
+    return Math.min(slots.count, this.#overfull ? slots.idle : slots.ready);
+  }
+
   #keepTime(): void {
     this.#ticker ??= setInterval(() => this.#tick(), tickMs).unref();
   }
@@ -256,6 +272,10 @@ export class Dispatcher {
 
   #move(): void {
     if (this.#unplaced.length > 0) this.#unplaced = this.slots.place(this.#unplaced);
+    if (this.#unplaced.length > 0 && this.#options.health.problem !== undefined) {
+      this.#overfull = true;
+      this.#giveBack(() => true);
+    }
     if (!this.#fetching && this.#unfetched.length > 0) this.#fetch().catch(this.#options.fail);
   }
 

@@ -1,12 +1,11 @@
 import { getHeapStatistics } from "node:v8";
 import { privateBytesOf } from "../execute/processes.ts";
-import { SlotProcess } from "../execute/slot/process.ts";
+import type { SlotProcess } from "../execute/slot/process.ts";
 import { Slot, type SlotListener } from "../execute/slot/slot.ts";
-import type { Setup } from "../execute/slot/wire.ts";
-import { messageOf } from "../values/errors.ts";
 import type { Admission } from "./admission.ts";
 import { isRepeatable, type Lane, type Task } from "./lanes.ts";
 import { needOf, place, type Kind, type Need, type Place } from "./place.ts";
+import type { WorkerHealth } from "./worker-health.ts";
 
 interface Seat {
   slot: Slot<Task>;
@@ -20,7 +19,6 @@ interface Seat {
   restingBytes?: number;
 }
 
-const restartPauseMs = 1000;
 /** Slots that wait for the neighbours of a stuck task, beyond which the oldest is killed. */
 const retiringMax = 16;
 /** An idle slot is kept for longer the longer it would take to start again. */
@@ -32,31 +30,36 @@ export class Slots {
   /** How many of each kind may be at work. */
   #count = 0;
   #seats: Seat[] = [];
-  #blockedUntil = 0;
   #startMs = 0;
   #releaser: NodeJS.Timeout | undefined;
-  #lastComplaint = "";
-  readonly #setup: Setup;
+  readonly #health: WorkerHealth;
   readonly #admission: Admission;
   readonly #listener: SlotListener<Task>;
-  readonly #notice: (message: string) => void;
 
-  constructor(
-    first: SlotProcess,
-    admission: Admission,
-    listener: SlotListener<Task>,
-    notice: (message: string) => void,
-  ) {
-    this.#setup = first.setup;
+  constructor(first: SlotProcess, admission: Admission, listener: SlotListener<Task>, health: WorkerHealth) {
+    this.#health = health;
     this.#admission = admission;
     this.#listener = listener;
-    this.#notice = notice;
     this.#adopt(first).ready = true;
     this.#startMs = first.startMs;
   }
 
   get count(): number {
     return this.#count;
+  }
+
+  /** How many workers have loaded the files and take tasks. */
+  get ready(): number {
+    return this.#open.length;
+  }
+
+  /** How many of the ready workers have no task. */
+  get idle(): number {
+    return this.#open.filter(({ slot }) => slot.size === 0).length;
+  }
+
+  get #open(): Seat[] {
+    return this.#seats.filter(({ slot, ready }) => ready && !slot.retiring && !slot.gone);
   }
 
   /** How long the last slot took to load the files. */
@@ -97,7 +100,7 @@ export class Slots {
   /** Starts what fits, in order, and gives back the rest. */
   place(tasks: readonly Task[]): Task[] {
     this.#seats = this.#seats.filter(({ slot }) => !slot.gone);
-    const seats = this.#seats.filter(({ slot, ready }) => ready && !slot.retiring);
+    const seats = this.#open;
     const places = seats.map((seat) => this.#placeOf(seat));
     const { unplaced, lacking } = place(tasks, places, this.#count, (task) => this.#needOf(task.lane, task.ticket));
     places.forEach((one, index) => this.#start(seats[index]!, one));
@@ -138,7 +141,7 @@ export class Slots {
 
   /** Gives up a process that has nothing to do, for a stream to use. */
   lend(): SlotProcess | undefined {
-    const idle = this.#seats.find(({ slot, ready }) => ready && !slot.retiring && slot.size === 0);
+    const idle = this.#open.find(({ slot }) => slot.size === 0);
     this.#seats = this.#seats.filter((seat) => seat !== idle);
     return idle?.slot.process;
   }
@@ -178,7 +181,7 @@ export class Slots {
   /** One stays while the node dispatches, so that the next run starts at once. */
   #release(): void {
     const now = performance.now();
-    const open = this.#seats.filter(({ slot, ready }) => ready && !slot.retiring);
+    const open = this.#open;
     for (const seat of open) if (seat.slot.size > 0) seat.usedAt = now;
     const keptMs = Math.max(idleMs.least, idleMs.perStartMs * this.#startMs);
     for (const { slot, usedAt } of open.sort((a, b) => b.usedAt - a.usedAt).slice(Math.min(1, this.#count)))
@@ -188,13 +191,13 @@ export class Slots {
 
   #grow(wanted: number): void {
     const starting = this.#seats.filter(({ ready }) => !ready).length;
-    if (performance.now() < this.#blockedUntil || this.#count === 0) return;
+    if (this.#health.problem !== undefined || this.#count === 0) return;
     for (let more = Math.min(wanted, Math.max(2, this.#count)) - starting; more > 0; more--) {
       let seat: Seat;
       try {
-        seat = this.#adopt(new SlotProcess(this.#setup));
+        seat = this.#adopt(this.#health.start());
       } catch (error) {
-        return this.#failedToLoad(messageOf(error));
+        return this.#health.failed(error);
       }
       seat.slot.process.ready.then(
         () => {
@@ -203,20 +206,12 @@ export class Slots {
           this.#startMs = seat.slot.process.startMs;
           this.#listener.changed();
         },
-        (error: unknown) => seat.slot.retiring || this.#failedToLoad(messageOf(error)),
+        (error: unknown) => seat.slot.retiring || this.#health.failed(error),
       );
     }
     const retiring = this.all.filter((slot) => slot.retiring);
     if (retiring.length > retiringMax)
       retiring.find((slot) => slot.works.every(isRepeatable))?.kill("a neighbour did not stop");
-  }
-
-  /** The files loaded once, so they are likely being edited or deployed, or the system is short of something for now. */
-  #failedToLoad(message: string): void {
-    if (message !== this.#lastComplaint) this.#notice(`a new slot could not start, and is tried again: ${message}`);
-    this.#lastComplaint = message;
-    this.#blockedUntil = performance.now() + restartPauseMs;
-    setTimeout(() => this.#listener.changed(), restartPauseMs + 1).unref();
   }
 
   #adopt(process: SlotProcess): Seat {

@@ -10,9 +10,10 @@ import { cellOf, hasValue, isIdle, move, stepOf, type Run, type Turn } from "./r
 /** How long an event is put off while an earlier signal is being checked. */
 const checkPauseMs = 200;
 
-function wait(turn: Turn, step: number, ms: number | undefined): void {
+function wait(turn: Turn, step: number, ms: number | undefined, toDate = false): void {
   move(turn, step, WHOLE, "waiting", { ms });
   if (ms !== undefined) remind(turn, "timer", step, WHOLE, ms);
+  if (toDate) turn.changes.events.at(-1)!.toDate = true;
 }
 
 /** False if the duration had to be asked for. */
@@ -26,7 +27,8 @@ export function startSleep(turn: Turn, step: number): boolean {
   const encoded = encodeShape(turn, argument, what);
   if (!encoded) return false;
   const given = decode(encoded);
-  wait(turn, step, parseDuration(given instanceof Date ? Math.max(0, given.getTime() - turn.now) : given, what));
+  const ms = parseDuration(given instanceof Date ? Math.max(0, given.getTime() - turn.now) : given, what);
+  wait(turn, step, ms, given instanceof Date && ms > 0);
   return true;
 }
 

@@ -18,6 +18,11 @@ const calmMs = 20;
  */
 const crowd = { runs: 64, finished: 1024, pauseMs: 500 };
 
+/** Whether `now` is in the span that ends at `until`. The span's start counts too, since the clock may be set back. */
+function isWithin(now: number, until: number, spanMs: number): boolean {
+  return now < until && now >= until - spanMs;
+}
+
 /** It stores results and their successors, claimed, and leaves nothing for a later batch to pick up. */
 function isSelfContained(batch: Batch): boolean {
   const { finished, jobs, events, children, posts, halts, claims, shards } = batch;
@@ -133,7 +138,7 @@ export class Exchange {
       this.#riderRows = undefined;
     } else if (this.#rider) await this.#rider.join(batch, this.#heads);
     if (writes(batch)) this.#seq++;
-    batch.incurious = now < this.#calmUntil && !this.curious && isSelfContained(batch);
+    batch.incurious = isWithin(now, this.#calmUntil, calmMs) && !this.curious && isSelfContained(batch);
     return batch;
   }
 
@@ -163,7 +168,7 @@ export class Exchange {
     const others = events.filter(({ type }) => type !== "start");
     if (events.length - others.length < crowd.runs) return events;
     const full = finished.length >= crowd.finished && new Set(finished.map(({ job }) => job.run)).size >= crowd.runs;
-    if (full && now < this.#crowdedUntil) return others;
+    if (full && isWithin(now, this.#crowdedUntil, crowd.pauseMs)) return others;
     this.#crowdedUntil = now + crowd.pauseMs;
     return events;
   }

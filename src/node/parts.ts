@@ -1,15 +1,19 @@
+import { AttentionLog } from "../controller/attention-log.ts";
+import { ClockWatcher } from "../controller/clock-watcher.ts";
+import { DeployRecorder, registerDeploy } from "../controller/deploys.ts";
 import { Scheduler } from "../controller/scheduler.ts";
 import { Dispatcher } from "../dispatcher/dispatcher.ts";
 import { lanesOf, type Lane } from "../dispatcher/lanes.ts";
 import { Machine } from "../dispatcher/machine.ts";
+import { WorkerHealth } from "../dispatcher/worker-health.ts";
 import type { Catalog } from "../execute/slot/wire.ts";
 import type { Batch } from "../space/batch.ts";
-import type { NodeInfo } from "../space/cluster.ts";
+import type { NodeInfo, PoolView } from "../space/cluster.ts";
 import { parkedMs, SHARED_POOL } from "../space/records.ts";
+import type { WorkersOfRuns } from "../stream/slot-keeper.ts";
 import type { Streaming } from "../stream/streaming.ts";
 import { Sampler } from "../telemetry/sample.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
-import { newest } from "../workflow/versions.ts";
 import { identity } from "../space/identity.ts";
 import { Lessons } from "./lessons.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
@@ -32,7 +36,7 @@ export async function prepare(given: NodeOptions): Promise<Prepared> {
   const { space, pool, code } = given;
   const { graphs = [] } = (await code?.ready) ?? {};
   await space.runs.saveGraphs(graphs);
-  if (pool === SHARED_POOL) await space.workflows.put(newest(graphs).map(({ hash, graph }) => [graph.name, hash]));
+  if (pool === SHARED_POOL) await registerDeploy(space, graphs);
   const lanes = lanesOf(graphs, pool, given.labels ?? []);
   let telemetry: Telemetry | undefined;
   if (given.telemetry) {
@@ -43,7 +47,11 @@ export async function prepare(given: NodeOptions): Promise<Prepared> {
   try {
     const [lessons, makeStreaming] = await Promise.all([
       Lessons.recall(space, lanes),
-      options.streams && import("./streams.ts").then(({ prepareStreaming }) => prepareStreaming(options, graphs)),
+      options.streams &&
+        import("./streams.ts").then(async ({ prepareStreaming }) =>
+          // A stream that is opened by name chooses among the node's graphs by the same order as a run does.
+          prepareStreaming(options, await space.deployOrder.sort(graphs)),
+        ),
     ]);
     return { options, graphs, lanes, lessons, telemetry, makeStreaming };
   } catch (error) {
@@ -63,8 +71,9 @@ export class Parts {
   readonly lanes: ReadonlySet<number>;
   readonly #prepared: Prepared;
   readonly #info: NodeInfo;
-  readonly #scheduler: Scheduler | undefined;
-  readonly #sampler: Sampler;
+  readonly #health: WorkerHealth | undefined;
+  /** What the node does with each heartbeat while it is the controller. */
+  readonly #duties: { tick(view: PoolView): Promise<void> }[];
   readonly #closed = new AbortController();
   #quietUntil = 0;
 
@@ -77,15 +86,17 @@ export class Parts {
     const slots = code ? (options.slots ?? Math.ceil(machine.cores)) : 0;
     this.#prepared = prepared;
     this.lanes = new Set(lanes.map(({ id }) => id));
-    this.#sampler = new Sampler(space, pool);
-    this.#scheduler = pool === SHARED_POOL && code ? new Scheduler(space) : undefined;
-    this.streaming = makeStreaming?.({
-      slots,
-      admission,
-      machine,
-      tenure,
-      borrow: () => this.dispatcher?.slots.lend(),
-    });
+    this.#duties = [
+      new ClockWatcher(space.clock, pool),
+      ...(pool === SHARED_POOL && code
+        ? [new Scheduler(space), new DeployRecorder(space), new AttentionLog(space, notice)]
+        : []),
+      new Sampler(space, pool),
+    ];
+    const health = (this.#health = code && new WorkerHealth(code, notice));
+    health?.subscribe(() => tenure().urge());
+    const workersOfRuns: WorkersOfRuns = () => this.dispatcher?.slots;
+    this.streaming = health && makeStreaming?.({ slots, admission, machine, tenure, health, workersOfRuns });
     this.#info = {
       ...identity(),
       slots,
@@ -95,10 +106,11 @@ export class Parts {
     };
 
     const { signal } = this.#closed;
-    if (code && options.streams !== "only") {
+    if (code && health && options.streams !== "only") {
       this.dispatcher = new Dispatcher({
         lanes,
         first: code,
+        health,
         admission,
         machine,
         caps: { ...options.tuning, slots, slotsGiven: options.slots !== undefined },
@@ -123,6 +135,7 @@ export class Parts {
       info: this.#info,
       dispatcher: this.dispatcher,
       streaming: this.streaming,
+      health: this.#health,
       strategies: tuning?.strategies,
       committed: (batch) => {
         options.committed?.(batch);
@@ -134,8 +147,7 @@ export class Parts {
         telemetry?.seen?.(view, lease);
       },
       governing: async (view) => {
-        await this.#scheduler?.tick(view);
-        await this.#sampler.tick(view);
+        for (const duty of this.#duties) await duty.tick(view);
       },
     });
   }
@@ -153,6 +165,7 @@ export class Parts {
 
   async close(): Promise<void> {
     this.#closed.abort();
+    await this.#health?.close();
     await this.streaming?.close();
     await this.dispatcher?.abandon();
     await this.#prepared.telemetry?.close();

@@ -1,5 +1,6 @@
 import { beatMs } from "../controller/liveness.ts";
 import type { Dispatcher } from "../dispatcher/dispatcher.ts";
+import type { WorkerHealth } from "../dispatcher/worker-health.ts";
 import type { Navigator } from "../navigator/navigator.ts";
 import type { NodeReport } from "../space/cluster.ts";
 
@@ -24,11 +25,13 @@ export class Reporter {
   spare = false;
   readonly #navigator: Navigator;
   readonly #dispatcher: Dispatcher | undefined;
+  readonly #health: WorkerHealth | undefined;
   #since = performance.now();
   #lackedAt = -Infinity;
   #urgedAt = -Infinity;
 
-  constructor(navigator: Navigator, dispatcher: Dispatcher | undefined) {
+  constructor(navigator: Navigator, dispatcher: Dispatcher | undefined, health: WorkerHealth | undefined) {
+    this.#health = health;
     this.#navigator = navigator;
     this.#dispatcher = dispatcher;
   }
@@ -48,8 +51,10 @@ export class Reporter {
     const perMs = (amount: number): number => Number((amount / Math.max(elapsedMs, beatMs)).toPrecision(3));
     if (elapsedMs >= beatMs) [this.work, this.#since] = [noWork(), now];
     const { busy = 0, perTask = 0 } = dispatcher?.intake.measure() ?? {};
+    const cause = this.#health?.problem;
     return {
       draining,
+      unhealthy: cause === undefined ? undefined : { cause, workers: dispatcher?.slots.ready ?? 0 },
       navigator: {
         shards: this.#navigator.shards.size,
         cachedRuns: this.#navigator.cachedRuns,

@@ -1,8 +1,8 @@
 import type { Admission } from "../dispatcher/admission.ts";
 import type { Machine } from "../dispatcher/machine.ts";
-import type { SlotProcess } from "../execute/slot/process.ts";
+import type { WorkerHealth } from "../dispatcher/worker-health.ts";
 import type { Catalog } from "../execute/slot/wire.ts";
-import { SlotKeeper } from "../stream/slot-keeper.ts";
+import { SlotKeeper, type WorkersOfRuns } from "../stream/slot-keeper.ts";
 import { Streaming, type StreamingOptions } from "../stream/streaming.ts";
 import { identity } from "../space/identity.ts";
 import type { NodeOptions } from "./options.ts";
@@ -13,15 +13,16 @@ export type MakeStreaming = (node: {
   admission: Admission;
   machine: Machine;
   tenure: () => Tenure;
-  borrow: () => SlotProcess | undefined;
+  health: WorkerHealth;
+  workersOfRuns: WorkersOfRuns;
 }) => Streaming;
 
 /** Does what takes time, or can fail, before the node joins. */
 export async function prepareStreaming(options: NodeOptions, graphs: Catalog["graphs"]): Promise<MakeStreaming> {
   const { space, pool, code, streams, nats, tuning, labels = [], notice, print = () => {} } = options;
   const bus = nats === undefined ? undefined : await (await import("../stream/nats/bus.ts")).openBus(nats, notice);
-  return ({ slots, admission, machine, tenure, borrow }) => {
-    const keeper = new SlotKeeper(code!.setup, borrow);
+  return ({ slots, admission, machine, tenure, health, workersOfRuns }) => {
+    const keeper = new SlotKeeper(health, workersOfRuns);
     if (streams === "only") keeper.keep(code!);
     const host: StreamingOptions = {
       ...{ space, pool, labels, notice, print, bus, keeper, admission },

@@ -4,6 +4,7 @@ import { Controller, type Casualty } from "../controller/controller.ts";
 import { beatMs, calmBeatMs, leaseMs, look, unwatched } from "../controller/liveness.ts";
 import type { Strategies } from "../controller/strategies.ts";
 import type { Dispatcher } from "../dispatcher/dispatcher.ts";
+import type { WorkerHealth } from "../dispatcher/worker-health.ts";
 import { Navigator } from "../navigator/navigator.ts";
 import { writes, type Batch, type Reply } from "../space/batch.ts";
 import type { Member, NodeInfo, PoolView } from "../space/cluster.ts";
@@ -21,6 +22,7 @@ export interface TenureOptions {
   info: NodeInfo;
   dispatcher: Dispatcher | undefined;
   streaming?: Streaming;
+  health?: WorkerHealth;
   strategies: Strategies | undefined;
   /** Called after each batch that wrote. */
   committed: (batch: Batch) => void;
@@ -56,7 +58,7 @@ export class Tenure {
   constructor(options: TenureOptions) {
     this.#options = options;
     this.#navigator = new Navigator(options.space.runs, options.pool);
-    this.#reporter = new Reporter(this.#navigator, options.dispatcher);
+    this.#reporter = new Reporter(this.#navigator, options.dispatcher, options.health);
     this.exchange = new Exchange(
       options.pool,
       this.lease,

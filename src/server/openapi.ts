@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { currentGraphs } from "../controller/deploys.ts";
+import { SHARED_POOL } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import { digest } from "../values/names.ts";
 import { formatBytes } from "../values/units.ts";
@@ -94,9 +96,9 @@ export async function openApi(routes: readonly Route[], space: Space, version: s
     Object.entries(named).map(([id, { $schema: _, $id: __, ...schema }]) => [id, schema as object]),
   );
 
-  for (const { key: name, value: hash } of await space.workflows.list()) {
+  for (const [name, { graph }] of await currentGraphs(space, await space.cluster.view(SHARED_POOL))) {
     const word = /^[a-z][\w-]*$/i.test(name) ? name : digest(name).slice(0, 8);
-    const { $schema: _, ...input } = (await space.runs.graph(hash)).steps[INPUT]!.schema ?? {};
+    const { $schema: _, ...input } = graph.steps[INPUT]!.schema ?? {};
     // Its references are to places within itself.
     const moved = JSON.stringify(input).replaceAll('"$ref":"#', `"$ref":"${component(`input-${word}`)}`);
     schemas[`input-${word}`] = JSON.parse(moved) as object;

@@ -41,6 +41,8 @@ export const reportedLanesMax = 16;
 /** What a node says of itself with each beat. */
 export interface NodeReport {
   draining: boolean;
+  /** Present while it cannot start workers: why not, and how many it still has for the tasks of runs. */
+  unhealthy?: { cause: string; workers: number };
   navigator: { shards: number; cachedRuns: number; eventsPerSecond: number; busy: number };
   dispatcher: {
     /** The slots that it may use, and the processes that it has. */
@@ -175,6 +177,12 @@ export class Cluster {
     await this.#sql.transact([["UPDATE flyball.pools SET version = version + 1 WHERE id = $1", pool]], {
       wake: true,
     });
+  }
+
+  /** The number that changes with the pool's members and desired state. It is much cheaper to read than the view. */
+  async version(pool: number): Promise<number> {
+    const [row] = await this.#sql.query<{ version: number }>("SELECT version FROM flyball.pools WHERE id = $1", pool);
+    return row?.version ?? 0;
   }
 
   async view(pool: number): Promise<PoolView> {

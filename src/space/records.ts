@@ -245,6 +245,8 @@ export interface StoredEvent extends RunEvent {
 export interface NewEvent extends RunEvent {
   shard: number;
   delayMs: number;
+  /** The event waits for a date and not for a duration, so it stays where it is when the clock is set back. */
+  toDate?: boolean;
 }
 
 /** An event for a run that the sender knows only by its id. */

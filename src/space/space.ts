@@ -1,5 +1,7 @@
 import type { Batch, Reply } from "./batch.ts";
+import { StoreClock } from "./clock.ts";
 import { Cluster } from "./cluster.ts";
+import { DeployOrder } from "./deploys.ts";
 import { Details } from "./details.ts";
 import type { Driver, DriverOptions } from "./driver.ts";
 import { Facts } from "./facts.ts";
@@ -13,7 +15,9 @@ import { Runs } from "./runs.ts";
 import { Signals } from "./signals.ts";
 import { Streams } from "./streams.ts";
 import { Samples } from "./samples.ts";
+import type { ScheduleState } from "./schedules.ts";
 import { Search } from "./search.ts";
+import { Stranded } from "./stranded.ts";
 import { Traced } from "./traced.ts";
 import { UnsettledRows } from "./unsettled.ts";
 
@@ -39,8 +43,13 @@ export class Space {
   readonly pruner: Pruner;
   readonly streams: Streams;
   readonly permits: PermitRows;
-  /** By name: the hash of the graph that was last deployed. */
+  readonly stranded: Stranded;
+  readonly clock: StoreClock;
+  readonly deployOrder: DeployOrder;
+  /** By name: the hash of the graph that new runs get while no node serves the workflow. */
   readonly workflows: Facts<string>;
+  /** By the workflow's name. */
+  readonly schedules: Facts<ScheduleState>;
   /** By pool. */
   readonly resumes: Facts<Resume>;
   readonly location: string;
@@ -60,7 +69,11 @@ export class Space {
     this.pruner = new Pruner(driver);
     this.streams = new Streams(driver);
     this.permits = new PermitRows(driver);
+    this.stranded = new Stranded(driver);
+    this.clock = new StoreClock(driver);
+    this.deployOrder = new DeployOrder(driver);
     this.workflows = this.facts("workflow");
+    this.schedules = this.facts("schedule");
     this.resumes = this.facts("resume");
     this.location = driver.location;
   }

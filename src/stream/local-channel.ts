@@ -40,8 +40,13 @@ export class LocalChannel implements Channel {
     this.#listener = listener;
     this.#withdraw = keeper.request({
       receive: (process) => void this.#moveIn(process, setup),
-      refuse: (error) => this.#lose(cut(`could not start: ${messageOf(error)}`)),
+      refuse: (error) => this.#failedToStart(error),
     });
+  }
+
+  /** Whether it has a process that has loaded the files. */
+  get hasWorker(): boolean {
+    return !!this.#process?.startMs;
   }
 
   get holder(): number | undefined {
@@ -77,7 +82,7 @@ export class LocalChannel implements Channel {
       await process.host(guest, setup);
     } catch (error) {
       process.kill();
-      return this.#lose(cut(`could not start: ${messageOf(error)}`));
+      return this.#failedToStart(error);
     }
     if (!deathListeners.has(process)) void process.dead.then((death) => deathListeners.get(process)!(death));
     deathListeners.set(process, (death) => this.#died(death));
@@ -91,6 +96,11 @@ export class LocalChannel implements Channel {
     if (this.#steps.some(({ timeoutMs }) => timeoutMs)) this.#watchdog = setInterval(() => this.#inspect(), watchMs);
     this.#ready = true;
     this.#listener.ready();
+  }
+
+  #failedToStart(error: unknown): void {
+    if (!this.#closed && !this.#verdict) this.#keeper.health.failed(error);
+    this.#lose(cut(`could not start: ${messageOf(error)}`));
   }
 
   #inspect(): void {

@@ -36,6 +36,9 @@ export class LocalSites {
     this.#slots = slots;
     this.#keeper = keeper;
     this.#demandChanged = demandChanged;
+    keeper.health.subscribe(() => {
+      for (const { changed } of this.#tenancies) queueMicrotask(changed);
+    });
   }
 
   get wanted(): number {
@@ -66,9 +69,12 @@ export class LocalSites {
       this.#share();
       this.#demandChanged();
     };
+    const usableSlots = (): number => this.#usableSlots(channels);
     return {
       name: this.#name,
-      slots: this.#slots,
+      get slots() {
+        return usableSlots();
+      },
       get share() {
         return tenancy.share;
       },
@@ -86,6 +92,12 @@ export class LocalSites {
         want(0);
       },
     };
+  }
+
+  /** A node that cannot start workers offers only those that it has, so that the stream moves to other nodes. */
+  #usableSlots(channels: ReadonlySet<LocalChannel>): number {
+    if (this.#keeper.health.problem === undefined) return this.#slots;
+    return Math.min(this.#slots, this.#keeper.idle + [...channels].filter(({ hasWorker }) => hasWorker).length);
   }
 
   #share(): void {

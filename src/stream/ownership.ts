@@ -94,18 +94,23 @@ export class Ownership {
   }
 }
 
-/** Its code and its options may have changed, as long as its version has not. */
-function checkSame(record: StreamRecord, before: Graph, { id, live }: NewStream, graph: Graph): void {
+function checkSame(record: StreamRecord, before: Graph, stream: NewStream, graph: Graph): void {
+  const difference = differenceOf(record, before, stream, graph);
+  if (difference) throw new InputError(`the stream ${stream.id} exists and ${difference}; a new stream needs a new id`);
+}
+
+/** Why a stream cannot go on with a graph. Its code and its options may have changed, as long as its version has not. */
+export function differenceOf(record: StreamRecord, before: Graph, { live }: NewStream, graph: Graph): string | false {
   const scansOf = ({ steps }: Graph): string =>
     steps
       .flatMap(({ verb, name }) => (verb === "scan" ? [`"${name}"`] : []))
       .sort()
       .join(", ") || "none";
-  const difference =
+  return (
     (before.name !== graph.name && `is of the workflow "${before.name}"`) ||
     (before.version !== graph.version &&
       `is of ${before.version ? `version ${before.version}` : "no version"} of the workflow`) ||
     (record.live !== live && `is ${record.live ? "live" : "not live"}`) ||
-    (record.committed > 0 && scansOf(before) !== scansOf(graph) && `has other scans (${scansOf(before)})`);
-  if (difference) throw new InputError(`the stream ${id} exists and ${difference}; a new stream needs a new id`);
+    (record.committed > 0 && scansOf(before) !== scansOf(graph) && `has other scans (${scansOf(before)})`)
+  );
 }

@@ -1,5 +1,7 @@
 import { availableParallelism } from "node:os";
-import { SlotProcess } from "../execute/slot/process.ts";
+import type { Slots } from "../dispatcher/slots.ts";
+import type { WorkerHealth } from "../dispatcher/worker-health.ts";
+import type { SlotProcess } from "../execute/slot/process.ts";
 import type { Setup } from "../execute/slot/wire.ts";
 import { Probe } from "./probe.ts";
 
@@ -7,6 +9,9 @@ import { Probe } from "./probe.ts";
 const spareMs = 30_000;
 /** A slot that loads for longer than this is likely waiting, and lets the next start. */
 const startingMsMax = 1000;
+
+/** Gives the workers of the node's runs, from which streams borrow idle ones. */
+export type WorkersOfRuns = () => Pick<Slots, "idle" | "lend"> | undefined;
 
 interface Request {
   receive(process: SlotProcess): void;
@@ -17,19 +22,25 @@ interface Request {
 /** A node's processes for streams: started when first needed, a few at a time, and kept for a while after. */
 export class SlotKeeper {
   readonly setup: Setup;
+  readonly health: WorkerHealth;
   /** A value goes from slot to slot by way of the node, which is as far as there and back. */
   readonly probe = new Probe();
   readonly #all = new Set<SlotProcess>();
   readonly #spares = new Map<SlotProcess, NodeJS.Timeout>();
   readonly #waiting = new Set<Request>();
-  readonly #borrow: () => SlotProcess | undefined;
+  readonly #ofRuns: WorkersOfRuns;
   #starting = 0;
   #closed = false;
 
-  /** `borrow` gives an idle process of the node's runs, if there is one. */
-  constructor(setup: Setup, borrow: () => SlotProcess | undefined) {
-    this.setup = setup;
-    this.#borrow = borrow;
+  constructor(health: WorkerHealth, ofRuns: WorkersOfRuns) {
+    this.setup = health.setup;
+    this.health = health;
+    this.#ofRuns = ofRuns;
+  }
+
+  /** How many requests could be served without starting a process. */
+  get idle(): number {
+    return this.#spares.size + (this.#ofRuns()?.idle ?? 0);
   }
 
   get spares(): number {
@@ -61,7 +72,7 @@ export class SlotKeeper {
   #serve(): void {
     if (this.#closed) return;
     for (const request of this.#waiting) {
-      const [spare = this.#borrow()] = this.#spares.keys();
+      const [spare = this.#ofRuns()?.lend()] = this.#spares.keys();
       // All at once, the first would be ready no sooner than the last.
       if (!spare && this.#starting >= availableParallelism()) return;
       this.#waiting.delete(request);
@@ -79,7 +90,7 @@ export class SlotKeeper {
   }
 
   #start(): SlotProcess {
-    const process = new SlotProcess(this.setup);
+    const process = this.health.start();
     this.#starting++;
     const slow = new Promise((resolve) => setTimeout(resolve, startingMsMax).unref());
     void Promise.race([process.ready.catch(() => {}), slow]).then(() => {

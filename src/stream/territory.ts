@@ -65,8 +65,10 @@ export class Territory {
   }
 
   get trouble(): string | undefined {
-    return this.sites.some(({ slots }) => slots > 0)
-      ? undefined
+    if (this.sites.some(({ slots }) => slots > 0)) return undefined;
+    const { problem } = this.#host.keeper.health;
+    return this.#home && problem !== undefined
+      ? `this node cannot start workers: ${problem}`
       : `no node with its code and the labels ${labelsOf(this.#graph)} is on NATS`;
   }
 

@@ -1,4 +1,5 @@
 import type { Attributes } from "@opentelemetry/api";
+import type { Attention } from "../controller/attention.ts";
 import type { NodeReport } from "../space/cluster.ts";
 import type { Sizes } from "../space/history.ts";
 import type { StreamRecord } from "../space/streams.ts";
@@ -10,6 +11,7 @@ import type { Sight } from "./scene.ts";
 /** What only the store can tell. */
 export interface Stored {
   sizes: Sizes;
+  attention: Attention | undefined;
   /** Those that the node owns. */
   streams: StreamRecord[];
 }
@@ -117,11 +119,22 @@ export function gaugesOf(sight: Sight | undefined, stored: Stored | undefined): 
       read(stream).map(([value, labels]) => [value, { workflow: stream.workflow, stream: stream.id, ...labels }]),
     ) as Readings;
   return [
-    gauge("node_healthy", "1 while this node renews its lease", [[Number(!!sight)]]),
+    gauge("node_healthy", "1 while this node renews its lease and can start workers", [
+      [Number(!!sight && !report?.unhealthy)],
+    ]),
     gauge(
       "space_size",
       "The events and tasks in the store, by where they wait",
       labelled("space", { ...stored?.sizes }),
+    ),
+    gauge(
+      "runs_needing_attention",
+      "The runs that need a person, by why",
+      labelled("reason", {
+        stranded: stored?.attention?.stranded.count,
+        in_doubt: stored?.attention?.inDoubt.count,
+        owes_undo: stored?.attention?.owesUndo.count,
+      }),
     ),
     ...Object.entries(ofNode).map(([name, [meaning, read]]) => gauge(name, meaning, report ? read(sight, report) : [])),
     ...Object.entries(ofStream).map(([name, [meaning, read]]) => gauge(name, meaning, perStream(read))),

@@ -4,7 +4,9 @@ import { ValueType, type HrTime } from "@opentelemetry/api";
 import { PrometheusExporter } from "@opentelemetry/exporter-prometheus";
 import { AggregationTemporality, DataPointType, MeterProvider } from "@opentelemetry/sdk-metrics";
 import type { MetricData, MetricProducer } from "@opentelemetry/sdk-metrics";
+import { readAttention, type Attention } from "../controller/attention.ts";
 import { leaseMs } from "../controller/liveness.ts";
+import { Pacer } from "../controller/pacer.ts";
 import { counters } from "./counters.ts";
 import { gaugesOf, type Gauge, type Stored } from "./gauges.ts";
 import { bracketed, listen } from "./listen.ts";
@@ -22,7 +24,11 @@ function fresh({ sight }: Scene): Sight | undefined {
 function storeReader({ space, pool }: Scene): (sight: Sight) => Promise<Stored | undefined> {
   let last: Promise<Stored | undefined>;
   let staleAt = 0;
-  const read = async ({ self }: Sight): Promise<Stored> => ({
+  // Looking for stranded runs takes longer the more runs are unfinished.
+  const pacer = new Pacer(0, 50);
+  let attention: Attention | undefined;
+  const read = async ({ self, peers }: Sight): Promise<Stored> => ({
+    attention: pacer.due ? (attention = await pacer.run(() => readAttention(space, peers, 0, pool))) : attention,
     sizes: await space.history.sizes(pool),
     streams: (await space.streams.running()).filter(({ owner }) => owner === self.id),
   });
@@ -65,9 +71,10 @@ function gaugeProducer(scene: Scene): MetricProducer {
 
 function health(scene: Scene): { status: string; [figure: string]: unknown } {
   const sight = fresh(scene);
-  // A node that drains is still well, and a supervisor must not kill it for that.
-  const status = !sight ? "out-of-touch" : sight.self.report?.draining ? "draining" : "ok";
-  return { status, node: scene.name, slots: sight?.self.info.slots, slotsWanted: sight?.view.desired.wanted };
+  const { draining, unhealthy } = sight?.self.report ?? {};
+  const status = !sight ? "out-of-touch" : draining ? "draining" : unhealthy ? "unhealthy" : "ok";
+  const [slots, slotsWanted] = [sight?.self.info.slots, sight?.view.desired.wanted];
+  return { status, problem: unhealthy?.cause, node: scene.name, slots, slotsWanted };
 }
 
 /** Serves `/metrics` in Prometheus's format, and `/healthz`. */
@@ -83,7 +90,8 @@ export async function serveMetrics(scene: Scene, { host, port }: { host: string;
     const [path] = request.url!.split("?");
     if (path === "/metrics") return exporter.getMetricsRequestHandler(request, response);
     const body = path === "/healthz" ? health(scene) : undefined;
-    response.writeHead(!body ? 404 : body.status === "out-of-touch" ? 503 : 200, {
+    // A node that drains is still well, and a supervisor must not kill it for that.
+    response.writeHead(!body ? 404 : ["ok", "draining"].includes(body.status) ? 200 : 503, {
       "content-type": "application/json",
     });
     response.end(JSON.stringify(body ?? { error: { message: "this port has /metrics and /healthz" } }));

@@ -93,10 +93,10 @@ export class Sampler {
     this.#step = step;
     // A sample is of all pools, so one controller is enough.
     if (!due || view.members[0]?.pool !== this.#pool) return;
-    if (!this.#sizes || view.now >= this.#sizes.staleAt) {
+    if (!this.#sizes || performance.now() >= this.#sizes.staleAt) {
       const counts = await this.#space.history.sizes();
       const rows = counts.events + counts.timers + counts.waiting + counts.limited + counts.running;
-      this.#sizes = { counts, staleAt: view.now + (1000 * rows) / countedPerSecond };
+      this.#sizes = { counts, staleAt: performance.now() + (1000 * rows) / countedPerSecond };
     }
     const sample = sampleOf(view, this.#sizes.counts);
     const streams = view.members.some(({ report }) => report?.streams) ? await this.#space.streams.running() : [];

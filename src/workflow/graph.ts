@@ -12,6 +12,12 @@ export interface Graph {
   schedule?: Schedule;
 }
 
+/** A graph with the hash under which it is stored. */
+export interface StoredGraph {
+  hash: string;
+  graph: Graph;
+}
+
 export const verbs = ["input", "task", "map", "call", "sleep", "signal", "scan"] as const;
 export type Verb = (typeof verbs)[number];
 export type Effect = "none" | "idempotent" | "at-least-once" | "at-most-once";

@@ -57,6 +57,7 @@ interface Calendar {
   cron: Cron;
   zone: TimeZone;
   everyHour: boolean;
+  steady: boolean;
 }
 
 const calendars = new WeakMap<Schedule, Calendar>();
@@ -66,31 +67,33 @@ function calendarOf(schedule: Schedule): Calendar {
   if (!calendar) {
     const { cron, timezone } = schedule;
     const everyHour = new CronPattern(cron).hour.every(Boolean);
-    calendar = { cron: new Cron(cron, { utcOffset: 0 }), zone: new TimeZone(timezone), everyHour };
+    const fields = cron.trim().split(/\s+/);
+    const steady = everyHour || /[*?/]/.test(fields[fields.length > 5 ? 1 : 0]!);
+    calendar = { cron: new Cron(cron, { utcOffset: 0 }), zone: new TimeZone(timezone), everyHour, steady };
     calendars.set(schedule, calendar);
   }
   return calendar;
 }
 
 /**
- * A line that matches every hour means a steady pace, and keeps that pace when the clock changes. Any other line names
- * times of day, and each of those gets exactly one run.
+ * A line that matches every hour, or whose minutes have a wildcard or a step, means a steady pace. It keeps that pace
+ * when the clock goes back. Any other line names times of day, and each of those runs once.
  */
-export function runsEveryHour(schedule: Schedule): boolean {
-  return calendarOf(schedule).everyHour;
+export function hasSteadyPace(schedule: Schedule): boolean {
+  return calendarOf(schedule).steady;
 }
 
 const dayMs = 86_400_000;
 
 /**
  * The first time of the schedule that is later than `afterMs`. A time of day runs when the local clock first reaches or
- * passes it. Croner's own `fixedTimeRule` is not used, because it still loses or repeats a time of day that is written
- * with a step, and loses one in a gap that ends at midnight.
+ * passes it. Croner's own `fixedTimeRule` is not used, because it still loses or repeats a time of day whose hours
+ * have a step, and loses one in a gap that ends at midnight.
  */
 export function nextTime(schedule: Schedule, afterMs: number): number | undefined {
-  const { cron, zone, everyHour } = calendarOf(schedule);
+  const { cron, zone, everyHour, steady } = calendarOf(schedule);
   // The local clock may have gone back shortly before, and the times of day that it had reached then are over.
-  const lastChange = everyHour ? undefined : zone.nextChange(afterMs - dayMs, afterMs);
+  const lastChange = steady ? undefined : zone.nextChange(afterMs - dayMs, afterMs);
   const reading = (time: number): number => time + zone.offsetMs(time);
   let passed = Math.max(reading(afterMs), lastChange === undefined ? -Infinity : reading(lastChange - 1));
   for (let from = afterMs; ;) {
@@ -99,7 +102,9 @@ export function nextTime(schedule: Schedule, afterMs: number): number | undefine
     const time = Math.max(from, local - zone.offsetMs(from));
     const change = zone.nextChange(from, time);
     if (change === undefined) return time;
+    // Only a line for every hour passes over the times in a gap. Any other line might have no run left on that day.
     if (everyHour) passed = reading(change) - 1;
+    else if (steady) passed = Math.min(passed, reading(change) - 1);
     from = change;
   }
 }

@@ -1,3 +1,4 @@
+import { groupBy } from "../values/group-by.ts";
 import type { Graph } from "./graph.ts";
 
 type Versioned = Pick<Graph, "name" | "version">;
@@ -9,15 +10,14 @@ function isOlder(a: string, b: string): boolean {
   return !!first && !!second && first.localeCompare(second, "en", { numeric: true }) < 0;
 }
 
-/** For each name, the version that new runs get: the highest, or where there is no order, the last. */
+/**
+ * For each name, the graph that new runs and streams get: the last in the list among those that no other has a higher
+ * version than. Callers with a store sort the list by when each graph was first served.
+ */
 export function newest<T extends { graph: Versioned }>(workflows: readonly T[]): T[] {
-  const chosen = new Map<string, T>();
-  for (const workflow of workflows) {
-    const { name, version } = workflow.graph;
-    const other = chosen.get(name);
-    if (!other || !isOlder(version, other.graph.version)) chosen.set(name, workflow);
-  }
-  return [...chosen.values()];
+  return [...groupBy(workflows, ({ graph }) => graph.name).values()].map((named) =>
+    named.findLast(({ graph }) => !named.some((other) => isOlder(graph.version, other.graph.version)))!,
+  );
 }
 
 export function withVersion({ name, version }: Versioned): string {

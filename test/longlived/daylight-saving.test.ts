@@ -15,7 +15,9 @@ test.each([
   ["30 2,14 * * *", "Europe/Zurich", "2027-03-28", ["01:00", "12:30"]],
   ["30 2,14 * * *", "Europe/Zurich", "2027-10-31", ["00:30", "13:30"]],
   ["30 2-14/12 * * *", "Europe/Zurich", "2027-03-28", ["01:00", "12:30"]],
-  ["*/30 2 * * *", "Europe/Zurich", "2027-10-31", ["00:00", "00:30"]],
+  ["0,30 2 * * *", "Europe/Zurich", "2027-10-31", ["00:00", "00:30"]],
+  ["*/30 2 * * *", "Europe/Zurich", "2027-10-31", ["00:00", "00:30", "01:00", "01:30"]],
+  ["*/30 2 * * *", "Europe/Zurich", "2027-03-28", ["01:00"]],
   ["30 23 * * *", "America/Nuuk", "2027-03-28", ["01:00"]],
   ["0 */12 * * *", "America/Santiago", "2027-09-05", ["04:00", "15:00"]],
 ])("%s in %s runs on %s at %j UTC", (cron, timezone, day, expected) => {
@@ -33,14 +35,14 @@ function wallClock(timeZone, day) {
 }
 
 /** Watches the clock minute by minute, as a person would. */
-function oracle(clock, { minutes, hours, weekdays }) {
+function oracle(clock, { minutes, hours, weekdays }, steady) {
   const matches = (shown) =>
     minutes.includes(shown % 60) &&
     hours.includes(Math.floor(shown / 60) % 24) &&
     weekdays.includes((Math.floor(shown / 1440) + 4) % 7);
   let reached = clock[0].shown;
   return clock.slice(1).flatMap(({ time, shown }) => {
-    let due = hours.length === 24 && matches(shown);
+    let due = steady && matches(shown);
     while (reached < shown) if (matches(++reached) && hours.length < 24) due = true;
     return due ? [time] : [];
   });
@@ -82,7 +84,7 @@ test.each([
     const [hour, hours] = field(dice, 24, [23, 0, 1, 2, 3]);
     const [weekday, weekdays] = field(dice, 7, [6, 0]);
     const cron = `${minute} ${hour} * * ${weekday}`;
-    const expected = oracle(clock, { minutes, hours, weekdays });
+    const expected = oracle(clock, { minutes, hours, weekdays }, hours.length === 24 || minute.includes("/"));
     // A controller asks at any moment, and not only at the times of the schedule.
     const schedule = readSchedule({ cron, timezone }, "schedule");
     const change = clock.find(({ shown }, index) => index > 0 && shown !== clock[index - 1].shown + 1).time;

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { due } from "../../src/controller/catch-up.ts";
+import { listSchedules } from "../../src/client/schedules.ts";
 import { Scheduler } from "../../src/controller/scheduler.ts";
 import { workflow } from "../../src/index.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
@@ -87,6 +88,9 @@ test("by default a time is skipped while the last run is unfinished, and why say
   await p.node();
   await until("a skip", async () => (await p.cli(["why"])).stdout.includes('"tick" skips a scheduled run'));
   expect((await p.json(["status"])).counts).toEqual({ running: 1 });
+  expect((await p.cli(["schedules", "tick"])).stdout).toMatch(
+    /^tick +\d+ .* skipped, because tick@\S+ was unfinished$/m,
+  );
 });
 
 test("a scheduled input that does not fit is refused at load", async () => {
@@ -106,7 +110,12 @@ test("a schedule is that of a node's highest version, and outlasts a deploy that
   );
   await space.runs.saveGraphs([one, two, three]);
   const scheduler = new Scheduler(space);
-  const member = (...all) => ({ pool: 0, info: { graphs: all.map(({ hash }) => hash) } });
+  const member = (...all) => ({
+    pool: 0,
+    joinedAt: 0,
+    seenAt: 0,
+    info: { slots: 1, graphs: all.map(({ hash }) => hash) },
+  });
   const tick = (time, ...more) =>
     scheduler.tick({ now: Date.parse(`2027-01-${time}Z`), members: [member(two, one), ...more] });
   await tick("01T11:00");
@@ -116,4 +125,91 @@ test("a schedule is that of a node's highest version, and outlasts a deploy that
   expect((await space.history.runs({}, 9)).map(({ id, graph }) => [id, graph])).toEqual([
     ["w@2027-01-02T06:00:00Z", two.hash],
   ]);
+});
+
+/** A scheduler on a store whose clock the test sets. No node runs the runs, so they stay unfinished. */
+async function scheduled(schedule) {
+  const { space } = await project().connect();
+  const definition = definitionOf(workflow("w", { schedule }, () => {}));
+  await space.runs.saveGraphs([definition]);
+  await space.workflows.put([["w", definition.hash]]);
+  const members = [{ pool: 0, joinedAt: 0, seenAt: 0, info: { slots: 1, graphs: [definition.hash] } }];
+  let scheduler = new Scheduler(space);
+  return {
+    space,
+    members,
+    restart: () => (scheduler = new Scheduler(space)),
+    async at(...times) {
+      for (const time of times) {
+        const now = Date.parse(`2027-01-${time}Z`);
+        space.clock.now = async () => now;
+        await scheduler.tick({ now, members });
+      }
+    },
+    ids: async () => (await space.history.runs({}, 99)).map(({ id }) => id.slice("w@2027-01-".length)).reverse(),
+    omitted: async () => (await listSchedules(space))[0].omitted,
+  };
+}
+
+test("missed and skipped times are stored, with one entry and one decision for each span", async () => {
+  const { space, at, ids, omitted } = await scheduled({ cron: "0 * * * *" });
+  await at("01T00:30", "01T04:30", "01T05:00", "01T06:00", "01T07:00");
+  expect(await ids()).toEqual(["01T04:00:00Z"]);
+  const iso = (hour) => `2027-01-01T0${hour}:00:00.000Z`;
+  expect(await omitted()).toEqual([
+    { reason: "skipped", first: iso(5), last: iso(7), count: 3, run: "w@2027-01-01T04:00:00Z" },
+    { reason: "missed", first: iso(1), last: iso(3), count: 3 },
+  ]);
+  expect((await space.history.decisions(9)).map(({ kind }) => kind)).toEqual(["miss-schedule", "skip-schedule"]);
+});
+
+test("the stored times are bounded, however long and however often no node was up", async () => {
+  const { at, omitted } = await scheduled({ cron: "0 * * * * *", catchUp: "none", overlap: "allow" });
+  await at(
+    ...Array.from({ length: 60 }, (_, n) => `01T${String(Math.floor(n / 3)).padStart(2, "0")}:${n % 3}0`),
+    "31T00:00",
+  );
+  const list = await omitted();
+  expect([list.length, list[0], list[1].count]).toEqual([
+    50,
+    { reason: "missed", first: "2027-01-01T19:21:00.000Z", last: "2027-01-30T23:59:00.000Z", count: 1000, more: true },
+    9,
+  ]);
+});
+
+test("a steady schedule keeps its pace when the clock is set back, also over times that have run", async () => {
+  const { at, ids, restart } = await scheduled({ cron: "*/20 * * * *", overlap: "allow" });
+  await at("01T09:30", "01T09:40", "01T10:00", "01T10:10", "01T09:10", "01T09:20", "01T09:40");
+  restart();
+  await at("01T09:41", "01T10:00", "01T10:20");
+  expect(await ids()).toEqual([
+    "01T09:40:00Z",
+    "01T10:00:00Z",
+    "01T09:20:00Z",
+    "01T09:40:00Z-2",
+    "01T10:00:00Z-2",
+    "01T10:20:00Z",
+  ]);
+});
+
+test("a small step back repeats no time", async () => {
+  const { at, ids } = await scheduled({ cron: "0 * * * *", overlap: "allow" });
+  await at("01T09:59", "01T10:00:01", "01T09:58", "01T10:00:01", "01T11:00");
+  expect(await ids()).toEqual(["01T10:00:00Z", "01T11:00:00Z"]);
+});
+
+test("a time of day runs once when the clock goes forward and then back, and the days between still run", async () => {
+  const { at, ids, restart } = await scheduled({ cron: "0 6 * * *", overlap: "allow" });
+  await at("01T05:00", "01T06:00", "03T12:00");
+  restart();
+  await at("01T05:30", "01T06:00", "02T06:00", "03T06:00", "04T06:00");
+  expect(await ids()).toEqual(["01T06:00:00Z", "03T06:00:00Z", "02T06:00:00Z", "04T06:00:00Z"]);
+});
+
+test("a controller that wakes with an old view does not take it for a clock that was set back", async () => {
+  const { space, members, at, ids } = await scheduled({ cron: "* * * * *", overlap: "allow" });
+  await at("01T09:00:30", "01T09:01", "01T09:02", "01T09:03");
+  await new Scheduler(space).tick({ now: Date.parse("2027-01-01T09:00:40Z"), members });
+  await at("01T09:04");
+  expect(await ids()).toEqual(["01T09:01:00Z", "01T09:02:00Z", "01T09:03:00Z", "01T09:04:00Z"]);
 });

@@ -11,6 +11,7 @@ test.each([
   [["10", "v9"], "10"],
   [["beta", ""], "beta"],
   [["f00d", "beef"], "beef"],
+  [["3", "beef", "2"], "beef"],
 ])("of the versions %j, new runs get %s", (versions, chosen) => {
   expect(newest(versions.map((version) => ({ graph: { name: "w", version } })))).toEqual([
     { graph: { name: "w", version: chosen } },

@@ -22,12 +22,12 @@ function Tiles({ cluster: { nodes, slotsWanted, spaces } }: { cluster: Cluster }
   const up = nodes.filter(({ state }) => state !== "silent");
   const sum = (name: "slots" | "tasksPerSecond" | "busySlots"): number =>
     up.reduce((total, node) => total + node[name], 0);
+  const troubles = ["silent", "unhealthy"].flatMap((trouble) => {
+    const amount = nodes.filter(({ state }) => state === trouble).length;
+    return amount > 0 ? `${amount} ${trouble}` : [];
+  });
   const tiles = [
-    [
-      "Nodes",
-      count(up.length),
-      up.length < nodes.length ? `${nodes.length - up.length} silent` : up.length > 0 ? "all up" : "none up",
-    ],
+    ["Nodes", count(up.length), troubles.join(", ") || (up.length > 0 ? "all up" : "none up")],
     ["Slots", count(sum("slots")), slotsWanted === undefined ? "" : `${count(slotsWanted)} wanted`],
     ["Tasks a second", figure(sum("tasksPerSecond")), `${figure(sum("busySlots"))} slots busy`],
     ["Running", capped(spaces.running), "tasks in flight"],

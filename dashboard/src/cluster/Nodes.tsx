@@ -4,7 +4,7 @@ import { count, figure, plural } from "../lib/format.ts";
 import { Link } from "../lib/router.tsx";
 import type { ClusterNode } from "../lib/shapes.ts";
 import { Ago, Card, Table } from "../parts/Layout.tsx";
-import { Empty } from "../parts/Notices.tsx";
+import { Banner, Empty } from "../parts/Notices.tsx";
 import { Badge } from "../parts/State.tsx";
 
 const squaresMax = 64;
@@ -36,6 +36,14 @@ function Roles({ node: { controller, shards, dispatchers, processors } }: { node
 export function Nodes({ nodes }: { nodes: ClusterNode[] }): ReactNode {
   return (
     <Card title="Nodes">
+      {nodes.map(
+        ({ name, run, problem }) =>
+          problem !== undefined && (
+            <Banner key={name + run} tone="bad">
+              {name} cannot start workers: {problem}
+            </Banner>
+          ),
+      )}
       {nodes.length === 0 ? (
         <Empty title="No node is up" command="flyball node workflow.ts">
           Runs wait until one joins this store:

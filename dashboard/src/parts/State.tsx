@@ -21,6 +21,7 @@ const looks: Record<AnyState, [Tone, IconName]> = {
   owed: ["bad", "question"],
   interrupted: ["held", "warning"],
   failing: ["bad", "warning"],
+  unhealthy: ["bad", "warning"],
   silent: ["bad", "warning"],
   failed: ["bad", "cross"],
   cancelled: ["plain", "stop"],

@@ -30,7 +30,7 @@ function Trouble({ run, error, what }: { run: Run; error: Failure; what: string 
 function Waiting({ run }: { run: Run }): ReactNode {
   const reasons = run.waitingFor.filter(({ kind }) => !["running", "queued", "navigator"].includes(kind));
   if (reasons.length === 0) return null;
-  const stuck = reasons.some(({ kind }) => ["no-node", "unserved", "in-doubt", "owed"].includes(kind));
+  const stuck = reasons.some(({ kind }) => ["no-node", "unserved", "stranded", "in-doubt", "owed"].includes(kind));
   return (
     <Banner tone={stuck ? "held" : "plain"} icon={stuck ? "warning" : "clock"}>
       {reasons.slice(0, reasonsShown).map(({ text }, index) => (

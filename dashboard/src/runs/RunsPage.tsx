@@ -5,6 +5,7 @@ import { Link, useParams } from "../lib/router.tsx";
 import { Heading } from "../parts/Layout.tsx";
 import { Empty, Loaded } from "../parts/Notices.tsx";
 import { Pager } from "../parts/Pager.tsx";
+import { NeedsAttention } from "./NeedsAttention.tsx";
 import { periods, RunFilters } from "./RunFilters.tsx";
 import { RunTable } from "./RunTable.tsx";
 import { isPartial, useRuns } from "./search.ts";
@@ -36,6 +37,7 @@ export function RunsPage(): ReactNode {
       <Heading title="Runs">
         <StartButton workflow={workflow} />
       </Heading>
+      <NeedsAttention />
       <RunFilters />
       <div className="card">
         <Loaded answer={answer} what="the runs">

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { membersUp } from "../../client/members.ts";
 import { readNodes } from "../../client/overview.ts";
+import { readAttention } from "../../controller/attention.ts";
 import { SHARED_POOL } from "../../space/records.ts";
 import { sampleRanges, type SampleRange } from "../../space/samples.ts";
 import { lanesOf } from "../../telemetry/sample.ts";
@@ -9,11 +10,14 @@ import { route } from "../route.ts";
 import { Cluster, DecisionList, History } from "../shapes/cluster.ts";
 import { iso } from "./lookup.ts";
 
+const attentionListedMax = 20;
+
 const cluster = route({
   name: "getCluster",
   method: "get",
   path: "/cluster",
-  summary: "Get the nodes with their roles, the sizes of the spaces and the in-flight limits",
+  summary:
+    "Get the nodes with their roles, the runs that need a person, the sizes of the spaces and the in-flight limits",
   answer: Cluster,
   async handle({ space }) {
     const view = await space.cluster.view(SHARED_POOL);
@@ -24,6 +28,7 @@ const cluster = route({
         joinedAt: joinedAt.toISOString(),
       })),
       slotsWanted: view.desired.wanted,
+      attention: await readAttention(space, membersUp(view), attentionListedMax),
       spaces: await space.history.sizes(),
       lanes: lanesOf(membersUp(view)),
     };
@@ -35,9 +40,18 @@ const health = route({
   method: "get",
   path: "/health",
   summary: "See that the store answers, and how many nodes are up",
-  answer: z.object({ store: z.string(), nodes: z.int() }),
+  answer: z.object({
+    store: z.string(),
+    nodes: z.int(),
+    unhealthy: z.int().describe("How many of the nodes cannot start workers"),
+  }),
   async handle({ space }) {
-    return { store: space.location, nodes: membersUp(await space.cluster.view(SHARED_POOL)).length };
+    const nodes = membersUp(await space.cluster.view(SHARED_POOL));
+    return {
+      store: space.location,
+      nodes: nodes.length,
+      unhealthy: nodes.filter(({ report }) => report?.unhealthy).length,
+    };
   },
 });
 

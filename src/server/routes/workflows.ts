@@ -1,4 +1,6 @@
 import { liveMembers } from "../../client/members.ts";
+import { listSchedules } from "../../client/schedules.ts";
+import { currentGraphs } from "../../controller/deploys.ts";
 import { SHARED_POOL } from "../../space/records.ts";
 import { formatBytes, formatDuration } from "../../values/units.ts";
 import type { Graph as StoredGraph, Limit, Step } from "../../workflow/graph.ts";
@@ -6,7 +8,7 @@ import { sourcesOf } from "../../workflow/readiness.ts";
 import { nextTime } from "../../workflow/schedule.ts";
 import { Refusal } from "../refusal.ts";
 import { route } from "../route.ts";
-import { Graph, WorkflowList, type Workflow } from "../shapes/workflows.ts";
+import { Graph, ScheduleList, WorkflowList, type Workflow } from "../shapes/workflows.ts";
 import { iso, presentRun } from "./lookup.ts";
 
 const latestRuns = 10;
@@ -76,15 +78,15 @@ const list = route({
   summary: "List the workflows that a node has served or that have runs",
   answer: WorkflowList,
   async handle({ space }) {
-    const deployed = new Map((await space.workflows.list()).map(({ key, value }) => [key, value]));
     const view = await space.cluster.view(SHARED_POOL);
+    const deployed = await currentGraphs(space, view);
     const served = await Promise.all(
       liveMembers(view, SHARED_POOL).map(({ info }) => Promise.all(info.graphs.map((hash) => space.runs.graph(hash)))),
     );
     const workflows: Workflow[] = [];
     for (const name of [...new Set([...deployed.keys(), ...(await space.search.workflows())])].sort()) {
       const { runs } = await space.search.runs({ workflow: name }, latestRuns);
-      const hash = deployed.get(name) ?? runs[0]?.graph;
+      const hash = deployed.get(name)?.hash ?? runs[0]?.graph;
       if (!hash) continue;
       const { version, steps, schedule } = await space.runs.graph(hash);
       const nodes = served.filter((graphs) => graphs.some((one) => one.name === name)).length;
@@ -108,4 +110,13 @@ const list = route({
   },
 });
 
-export const workflowRoutes = [list, graph];
+const schedules = route({
+  name: "listSchedules",
+  method: "get",
+  path: "/schedules",
+  summary: "List the schedules, with the times that they skipped or missed",
+  answer: ScheduleList,
+  handle: async ({ space }) => ({ schedules: await listSchedules(space) }),
+});
+
+export const workflowRoutes = [list, graph, schedules];

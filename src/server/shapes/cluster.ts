@@ -4,7 +4,8 @@ import { instant } from "./runs.ts";
 export const ClusterNode = z
   .object({
     name: z.string(),
-    state: z.enum(["up", "draining", "silent"]),
+    state: z.enum(["up", "draining", "unhealthy", "silent"]),
+    problem: z.string().optional().describe("Why an unhealthy node cannot start workers"),
     joinedAt: instant,
     controller: z.boolean(),
     slots: z.int(),
@@ -21,11 +22,23 @@ export const ClusterNode = z
   .meta({ id: "ClusterNode" });
 export type ClusterNode = z.infer<typeof ClusterNode>;
 
+const RunsInNeed = z
+  .object({
+    count: z.int().describe("It stops at 10,000"),
+    runs: z
+      .array(z.object({ id: z.string(), workflow: z.string(), reason: z.string().optional() }))
+      .describe("Up to 20 of them"),
+  })
+  .meta({ id: "RunsInNeed" });
+
 export const Cluster = z
   .object({
     store: z.string(),
     nodes: z.array(ClusterNode),
     slotsWanted: z.int().optional(),
+    attention: z
+      .object({ stranded: RunsInNeed, inDoubt: RunsInNeed, owesUndo: RunsInNeed })
+      .describe("The runs that need a person. A stranded run is one that no node can serve"),
     spaces: z
       .object({ events: z.int(), timers: z.int(), waiting: z.int(), limited: z.int(), running: z.int() })
       .describe("Each count stops at 100,000"),

@@ -45,3 +45,29 @@ export type Workflow = z.infer<typeof Workflow>;
 
 export const WorkflowList = z.object({ workflows: z.array(Workflow) }).meta({ id: "WorkflowList" });
 export type WorkflowList = z.infer<typeof WorkflowList>;
+
+export const ScheduleList = z
+  .object({
+    schedules: z.array(
+      z.object({
+        workflow: z.string(),
+        cron: z.string(),
+        timezone: z.string(),
+        nextAt: instant.optional().describe("Absent while no node serves the workflow"),
+        lastRun: z.string().optional(),
+        omitted: z
+          .array(
+            z.object({
+              reason: z.enum(["skipped", "missed"]),
+              first: instant,
+              last: instant,
+              count: z.int(),
+              more: z.literal(true).optional().describe("There were more times than were counted"),
+              run: z.string().optional().describe("For skipped times, the run that was unfinished"),
+            }),
+          )
+          .describe("The last 50 spans of times that got no run, newest first"),
+      }),
+    ),
+  })
+  .meta({ id: "ScheduleList" });

@@ -20,6 +20,16 @@ export const format2: Migration = {
     // A query uses this index only if it repeats the condition word for word.
     "CREATE INDEX runs_unsettled ON flyball.runs (key) WHERE in_doubt = 1 OR owes_undo = 1",
 
+    // Format 1 knew only the graph that was deployed last, so all its other graphs count as older than that one.
+    "ALTER TABLE flyball.graphs ADD COLUMN deploy_order bigint",
+    `UPDATE flyball.graphs SET deploy_order =
+      CASE WHEN '"' || hash || '"' IN (SELECT value FROM flyball.facts WHERE kind = 'workflow') THEN 1 ELSE 0 END`,
+
+    // `set_at` is when a wait began, or 0 for one that must not move when the clock is set back. See ../clock.ts.
+    "ALTER TABLE flyball.events ADD COLUMN set_at bigint",
+    "UPDATE flyball.events SET set_at = 0 WHERE due > 0",
+    "ALTER TABLE flyball.gates ADD COLUMN set_at bigint",
+
     // These come last, because SQLite's triggers would also stop the statements above in the sqlite3 shell.
     { sqlite: sqliteFence(), postgres: postgresFence() },
   ],

@@ -65,6 +65,7 @@ const lists: {
     ...key,
     shard: ["integer", (event) => event.shard],
     delay: ["bigint", (event) => Math.ceil(event.delayMs)],
+    to_date: ["boolean", (event) => !!event.toDate],
     type: ["text", (event) => event.type],
     body: ["bytea", (event) => event.body],
   },

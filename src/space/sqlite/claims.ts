@@ -69,10 +69,10 @@ function passGate(db: Database, batch: Batch, gate: number, lane: number, count:
   }
   if (jobs.length === waiting.length) db.sql("DELETE FROM turns WHERE gate = ? AND lane = ?").run(gate, lane);
   if (nextAt > now - gateSlackMs)
-    db.sql("INSERT INTO gates (id, next_at) VALUES (?, ?) ON CONFLICT DO UPDATE SET next_at = excluded.next_at").run(
-      gate,
-      nextAt,
-    );
+    db.sql(
+      `INSERT INTO gates (id, next_at, set_at) VALUES (?, ?, ?)
+       ON CONFLICT DO UPDATE SET next_at = excluded.next_at, set_at = excluded.set_at`,
+    ).run(gate, nextAt, now);
   return jobs;
 }
 

@@ -46,17 +46,10 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
   putBlobs(db, blobsOf(batch));
   for (const run of batch.runs) updateRun(db, run, now);
   enqueue(db, batch, now);
-  for (const { shard, delayMs, type, run, step, part, body } of batch.events) {
-    db.sql(`${insertEvent} VALUES (?, ?, ?, ?, ?, ?, ?, ?)`).run(
-      batch.pool,
-      shard,
-      now + Math.ceil(delayMs),
-      type,
-      run,
-      step,
-      part,
-      body,
-    );
+  for (const { shard, delayMs, toDate, type, run, step, part, body } of batch.events) {
+    db.sql(
+      "INSERT INTO events (pool, shard, due, set_at, type, run, step, part, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    ).run(batch.pool, shard, now + Math.ceil(delayMs), toDate ? 0 : now, type, run, step, part, body);
   }
   for (const child of batch.children) {
     if (!insertRun(db, child, now))

@@ -49,8 +49,8 @@ BEGIN
     END LOOP;
     IF emptied THEN DELETE FROM flyball.turns WHERE gate = the_gate AND lane = the_lane; END IF;
     IF next > now - ${gateSlackMs} THEN
-      INSERT INTO flyball.gates (id, next_at) VALUES (the_gate, next)
-      ON CONFLICT (id) DO UPDATE SET next_at = next;
+      INSERT INTO flyball.gates (id, next_at, set_at) VALUES (the_gate, next, now)
+      ON CONFLICT (id) DO UPDATE SET next_at = next, set_at = now;
     END IF;
   END LOOP;
 END $$;`;

@@ -105,7 +105,9 @@ BEGIN
     END IF;
   END IF;
   IF the_events IS NOT NULL THEN
-    ${insertEvent} SELECT the_pool, shard, now + delay, type, run, step, part, body FROM unnest(the_events);
+    INSERT INTO flyball.events (pool, shard, due, set_at, type, run, step, part, body)
+    SELECT the_pool, shard, now + delay, CASE WHEN to_date THEN 0 ELSE now END, type, run, step, part, body
+      FROM unnest(the_events);
   END IF;
   IF the_children IS NOT NULL THEN
     DECLARE taken text[] := ARRAY(SELECT run_id FROM flyball.start(the_children, NULL) WHERE run_key IS NULL);

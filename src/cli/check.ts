@@ -1,0 +1,37 @@
+// `flyball check`: says whether deploying some files would strand a run or a stream. It starts no node.
+import { checkDeploy } from "../client/check.ts";
+import { formatCount, type RunList } from "../controller/attention.ts";
+import type { SlotProcess } from "../execute/slot/process.ts";
+import { checkName } from "../values/names.ts";
+import { existingSpace } from "./lookup.ts";
+import { count, type CommonOptions } from "./options.ts";
+import { emit, emitJson, plain } from "./terminal.ts";
+
+export interface CheckOptions extends CommonOptions {
+  label?: string[];
+  workflow?: string[];
+  limit: string;
+}
+
+/** `code` is already loading the files. */
+export async function check(code: SlotProcess, options: CheckOptions): Promise<number> {
+  const limit = count(options.limit, "--limit");
+  const labels = options.label?.map((label) => checkName(label, "--label"));
+  const graphs = (await code.ready).graphs.map(({ graph }) => graph);
+  const space = await existingSpace(options);
+  const { runs, streams } = await checkDeploy(space, { graphs, labels, workflows: options.workflow }, limit);
+  const lines = [...describe("run", runs), ...describe("stream", streams)];
+  await (options.json
+    ? emitJson({ runs, streams: { count: streams.count, streams: streams.runs } })
+    : emit(plain(lines.join("\n") || "These files can serve every unfinished run and stream.")));
+  return lines.length > 0 ? 1 : 0;
+}
+
+function describe(noun: string, list: RunList): string[] {
+  if (list.count === 0) return [];
+  return [
+    `Deploying these files would strand ${formatCount(list)} ${noun}${list.count === 1 ? "" : "s"}:`,
+    ...list.runs.map(({ id, workflow, reason }) => `- ${id} (${workflow}): ${reason ?? "it has just moved on"}`),
+    ...(list.count > list.runs.length ? ["- and more; raise --limit to list them"] : []),
+  ];
+}

@@ -1,0 +1,49 @@
+// `flyball schedules`: lists the schedules, and the times that they skipped or missed.
+import { listSchedules, type ScheduleStatus } from "../client/schedules.ts";
+import { InputError } from "../values/errors.ts";
+import { suggest } from "../values/names.ts";
+import { existingSpace } from "./lookup.ts";
+import type { CommonOptions } from "./options.ts";
+import { emit, emitJson, table } from "./terminal.ts";
+
+/** Without a name, each schedule shows only its latest entries. */
+const entriesEach = 3;
+
+export async function schedules(name: string | undefined, options: CommonOptions): Promise<number> {
+  const all = await listSchedules(await existingSpace(options));
+  const chosen = all.filter(({ workflow }) => workflow === (name ?? workflow));
+  if (name !== undefined && chosen.length === 0) {
+    const names = all.map(({ workflow }) => workflow);
+    throw new InputError(`no workflow "${name}" has a schedule${names.length > 0 ? `; ${suggest(name, names)}` : ""}`);
+  }
+  await (options.json ? emitJson({ schedules: chosen }) : emit(describe(chosen, name ? Infinity : entriesEach)));
+  return 0;
+}
+
+function describe(schedules: ScheduleStatus[], entriesMax: number): string {
+  if (schedules.length === 0) return "No node has served a workflow with a schedule.";
+  const rows = schedules.map(({ workflow, cron, timezone, nextAt, lastRun }) => [
+    workflow,
+    cron,
+    timezone,
+    nextAt ?? "-",
+    lastRun ?? "-",
+  ]);
+  const omitted = schedules.flatMap(({ workflow, omitted }) =>
+    omitted
+      .slice(0, entriesMax)
+      .map(({ reason, first, last, count, more, run }) => [
+        workflow,
+        `${count.toLocaleString("en")}${more ? "+" : ""}`,
+        first,
+        last,
+        reason === "skipped"
+          ? `skipped, because ${run} was unfinished`
+          : "missed, because no node started them in time",
+      ]),
+  );
+  const tables = [table([["WORKFLOW", "CRON", "ZONE", "NEXT", "LAST RUN"], ...rows])];
+  if (omitted.length > 0)
+    tables.push(`Times that got no run:\n${table([["WORKFLOW", "TIMES", "FIRST", "LAST", "WHY"], ...omitted])}`);
+  return tables.join("\n\n");
+}

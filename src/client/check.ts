@@ -1,0 +1,103 @@
+// Finds the runs and streams that could not go on if some files replaced the code of all nodes. `flyball check` calls it.
+import { findStranded, type RunList } from "../controller/attention.ts";
+import { Coverage } from "../controller/coverage.ts";
+import { hasLabels } from "../dispatcher/lanes.ts";
+import { SHARED_POOL } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import type { RunGroup } from "../space/stranded.ts";
+import type { StreamRecord } from "../space/streams.ts";
+import { differenceOf } from "../stream/ownership.ts";
+import { messageOf } from "../values/errors.ts";
+import type { Graph, Step } from "../workflow/graph.ts";
+import { checkStreamable } from "../workflow/modes.ts";
+import { withVersion } from "../workflow/versions.ts";
+import { liveMembers } from "./members.ts";
+
+export interface Deploy {
+  graphs: readonly Graph[];
+  /** The labels that the nodes will have. Without them, the nodes keep the labels that they have. */
+  labels?: readonly string[];
+  /** Only the runs and streams of these workflows are checked. */
+  workflows?: readonly string[];
+}
+
+/** Whether the nodes will have the labels that a step of the files asks for. `stored` is the step that it replaces. */
+type LabelCheck = (own: Step, stored: Step | undefined) => boolean;
+
+const pageStreams = 1000;
+
+export async function checkDeploy(
+  space: Space,
+  deploy: Deploy,
+  listedMax: number,
+): Promise<{ runs: RunList; streams: RunList }> {
+  const { graphs, labels } = deploy;
+  const nodes = liveMembers(await space.cluster.view(SHARED_POOL), SHARED_POOL);
+  // The deploy is not to blame for a label that the work asked for already, even if no node with it is up just now.
+  const labelled: LabelCheck = (own, stored) =>
+    labels
+      ? hasLabels(own, labels)
+      : [stored?.on ?? [], ...nodes.map(({ info }) => info.labels)].some((given) => hasLabels(own, given));
+  const coverage = new Coverage(
+    graphs.map((graph) => ({ graph, labels: labelled })),
+    (hash) => space.runs.graph(hash),
+  );
+  return {
+    runs: await findStranded(space, await groupsOf(space, deploy), () => coverage, listedMax),
+    streams: await strandedStreams(space, deploy, labelled, listedMax),
+  };
+}
+
+async function groupsOf(space: Space, { graphs, workflows }: Deploy): Promise<RunGroup[]> {
+  const groups: RunGroup[] = [];
+  for (const group of [...(await space.stranded.groups("unfinished")), ...(await space.stranded.groups("unsettled"))]) {
+    const { name } = await space.runs.graph(group.graph);
+    // A run of `flyball run` is resumed with its own file, so only files that have its workflow can strand it.
+    const concerned = group.pool === SHARED_POOL || graphs.some((graph) => graph.name === name);
+    if (workflows?.includes(name) ?? concerned) groups.push(group);
+  }
+  return groups;
+}
+
+async function strandedStreams(
+  space: Space,
+  { graphs, workflows }: Deploy,
+  labelled: LabelCheck,
+  listedMax: number,
+): Promise<RunList> {
+  const list: RunList = { count: 0, runs: [] };
+  for (let page, before; (page = await space.streams.list(pageStreams, before)).length > 0; before = page.at(-1)!.key) {
+    for (const record of page) {
+      const { id, workflow, state } = record;
+      if (state !== "running" || workflows?.includes(workflow) === false) continue;
+      const reason = whyNotResumable(record, await space.runs.graph(record.graph), graphs, labelled);
+      if (reason && list.count++ < listedMax) list.runs.push({ id, workflow, reason });
+    }
+  }
+  return list;
+}
+
+function whyNotResumable(
+  record: StreamRecord,
+  stored: Graph,
+  graphs: readonly Graph[],
+  labelled: LabelCheck,
+): string | undefined {
+  const graph = graphs.find(({ name, version }) => name === stored.name && version === stored.version);
+  if (!graph) return `the files have no workflow ${withVersion(stored)}`;
+  const difference = differenceOf(record, stored, record, graph);
+  if (difference) return `it ${difference}`;
+  try {
+    checkStreamable(graph);
+  } catch (error) {
+    return messageOf(error);
+  }
+  const step = graph.steps.find(
+    (own) =>
+      !labelled(
+        own,
+        stored.steps.find(({ name }) => name === own.name),
+      ),
+  );
+  return step && `no node has the labels ${step.on!.join(", ")} for "${step.name}"`;
+}

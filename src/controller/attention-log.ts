@@ -1,0 +1,63 @@
+// Logs the runs that need a person, each of them once. The controller of the shared pool calls it with each heartbeat.
+import type { PoolView } from "../space/cluster.ts";
+import { SHARED_POOL } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import {
+  attentionCountMax,
+  attentionWords,
+  formatCount,
+  readAttention,
+  type Attention,
+  type RunList,
+} from "./attention.ts";
+import { Pacer } from "./pacer.ts";
+
+const listedMax = 20;
+const namedMax = 3;
+
+export class AttentionLog {
+  readonly #space: Space;
+  readonly #notice: (message: string) => void;
+  readonly #pacer = new Pacer(2000, 100);
+  readonly #logged = { stranded: new Set<string>(), inDoubt: new Set<string>(), owesUndo: new Set<string>() };
+  #lastStranded = new Set<string>();
+
+  constructor(space: Space, notice: (message: string) => void) {
+    this.#space = space;
+    this.#notice = notice;
+  }
+
+  /** It does not wait for the store, because healing must not wait for a long query. */
+  async tick({ members }: PoolView): Promise<void> {
+    if (!this.#pacer.due) return;
+    const nodes = members.filter(({ pool }) => pool === SHARED_POOL);
+    this.#pacer
+      .run(() => readAttention(this.#space, nodes, listedMax, SHARED_POOL))
+      .then((attention) => this.#log(attention))
+      // The node itself hears of a store that fails.
+      .catch(() => {});
+  }
+
+  #log({ stranded, inDoubt, owesUndo }: Attention): void {
+    // A run must be stranded at two looks in a row, since its node may only be restarting.
+    const lastStranded = this.#lastStranded;
+    this.#lastStranded = new Set(stranded.runs.map(({ id }) => id));
+    this.#logNew("stranded", stranded, (id) => lastStranded.has(id));
+    this.#logNew("inDoubt", inDoubt);
+    this.#logNew("owesUndo", owesUndo);
+  }
+
+  #logNew(kind: keyof Attention, list: RunList, confirmed: (id: string) => boolean = () => true): void {
+    const logged = this.#logged[kind];
+    const fresh = list.runs.filter(({ id }) => !logged.has(id) && confirmed(id));
+    // A run that was settled is forgotten, so that it is logged again if it needs a person again.
+    if (list.count === list.runs.length || logged.size > attentionCountMax)
+      for (const id of logged) if (!list.runs.some((run) => run.id === id)) logged.delete(id);
+    for (const { id } of fresh) logged.add(id);
+    if (fresh.length === 0) return;
+    const named = fresh.slice(0, namedMax).map(({ id, reason }) => (reason ? `${id} (${reason})` : id));
+    const subject = list.count === 1 ? "1 run is" : `${formatCount(list)} runs are`;
+    const among = list.count > named.length ? ", among them" : ":";
+    this.#notice(`${subject} ${attentionWords[kind]}${among} ${named.join(", ")}. See: flyball status`);
+  }
+}

@@ -1,0 +1,101 @@
+// Finds the runs that need a person: stranded runs, which no node can serve, runs in doubt, and runs that owe an undo.
+// `flyball status`, `flyball check`, the API, the metrics and the controller's log all read them here.
+import type { Member } from "../space/cluster.ts";
+import type { Space } from "../space/space.ts";
+import type { RunGroup, RunName } from "../space/stranded.ts";
+import { groupBy } from "../values/group-by.ts";
+import { Coverage, type Served } from "./coverage.ts";
+import { graphsOf } from "./deploys.ts";
+import { usableSlots } from "./liveness.ts";
+
+/** Counts stop here, so that they stay cheap. */
+export const attentionCountMax = 10_000;
+
+export interface RunList {
+  count: number;
+  /** Some of the runs, newest first. */
+  runs: { id: string; workflow: string; reason?: string }[];
+}
+
+export interface Attention {
+  stranded: RunList;
+  inDoubt: RunList;
+  owesUndo: RunList;
+}
+
+/** "3", or "10,000+" where the counting stopped. */
+export function formatCount({ count }: RunList): string {
+  return count.toLocaleString("en") + (count >= attentionCountMax ? "+" : "");
+}
+
+/** What the nodes can serve between them. */
+export async function coverageOf(space: Space, nodes: readonly Member[]): Promise<Coverage> {
+  const served: Served[] = [];
+  for (const node of nodes) {
+    const { info, report } = node;
+    const problem =
+      usableSlots(node) > 0 ? undefined : `${info.name} cannot start workers: ${report?.unhealthy?.cause}`;
+    for (const { graph } of await graphsOf(space, [node])) served.push({ graph, labels: info.labels, problem });
+  }
+  return new Coverage(served, (hash) => space.runs.graph(hash));
+}
+
+/**
+ * Counts the stranded runs of the groups, and lists up to `listedMax` of them. `coverageFor` gives undefined for a pool
+ * that has no node, where even a run that needs no code stands still.
+ */
+export async function findStranded(
+  space: Space,
+  groups: readonly RunGroup[],
+  coverageFor: (pool: number) => Coverage | undefined,
+  listedMax: number,
+): Promise<RunList> {
+  const runs: RunList["runs"] = [];
+  let count = 0;
+  for (const group of groups) {
+    const gaps = await coverageFor(group.pool)?.gaps(group.graph);
+    if (gaps?.length === 0 || count >= attentionCountMax) continue;
+    const room = listedMax - runs.length;
+    const found = gaps || room > 0 ? await space.stranded.runs(group, gaps, attentionCountMax - count) : [];
+    count += gaps ? found.length : group.count;
+    const listed = found.sort((a, b) => b.key - a.key).slice(0, room);
+    const firstGaps =
+      gaps &&
+      (await space.stranded.firstGaps(
+        listed.map(({ key }) => key),
+        gaps,
+      ));
+    for (const { key, id, workflow } of listed)
+      runs.push({ id, workflow, reason: firstGaps ? firstGaps.get(key)?.text : "no node is serving it" });
+  }
+  return { count: Math.min(count, attentionCountMax), runs };
+}
+
+/** `nodes` are the live nodes. With `pool`, the runs of other pools are left out. */
+export async function readAttention(
+  space: Space,
+  nodes: readonly Member[],
+  listedMax: number,
+  pool?: number,
+): Promise<Attention> {
+  const coverages = new Map<number, Coverage>();
+  for (const [own, members] of groupBy(nodes, (node) => node.pool))
+    coverages.set(own, await coverageOf(space, members));
+  const groups = (await space.stranded.groups("unfinished")).filter((group) => group.pool === (pool ?? group.pool));
+  const list = (found: RunName[]): RunList => ({
+    count: found.length,
+    runs: found.slice(0, listedMax).map(({ id, workflow }) => ({ id, workflow })),
+  });
+  return {
+    stranded: await findStranded(space, groups, (own) => coverages.get(own), listedMax),
+    inDoubt: list(await space.stranded.flagged("in_doubt", pool, attentionCountMax)),
+    owesUndo: list(await space.stranded.flagged("owes_undo", pool, attentionCountMax)),
+  };
+}
+
+/** How each kind is named in messages, as it would follow a run's id. */
+export const attentionWords: Record<keyof Attention, string> = {
+  stranded: "stranded",
+  inDoubt: "in doubt",
+  owesUndo: "owing an undo",
+};

@@ -1,0 +1,31 @@
+// Notices that the store's clock was set back, by comparing it with this process's monotonic clock, and has the stored
+// waits moved back with it. A step forward is left alone, because it cannot be told from a machine that was suspended.
+import type { StoreClock } from "../space/clock.ts";
+import { Pacer } from "./pacer.ts";
+
+/** A smaller step delays a wait by too little to be worth a repair. */
+const stepMsMin = 250;
+
+/** Each pool's controller has one, and calls it about twice a second. */
+export class ClockWatcher {
+  readonly #clock: StoreClock;
+  readonly #pool: number;
+  /** The clock may also have gone back while no node was up, or forward and back between two readings. */
+  readonly #sweeps = new Pacer(10_000, 500);
+  #last: { store: number; own: number } | undefined;
+
+  constructor(clock: StoreClock, pool: number) {
+    this.#clock = clock;
+    this.#pool = pool;
+  }
+
+  async tick(): Promise<void> {
+    const asked = performance.now();
+    const store = await this.#clock.now();
+    // The time spent waiting for the two readings is left out, so the step is never overestimated and no wait ends early.
+    const stepMs = this.#last ? Math.floor(this.#last.store + (asked - this.#last.own) - store) : 0;
+    this.#last = { store, own: performance.now() };
+    if (stepMs >= stepMsMin) await this.#clock.moveWaitsBack(this.#pool, stepMs);
+    else if (this.#sweeps.due) await this.#sweeps.run(() => this.#clock.moveWaitsBack(this.#pool, 0));
+  }
+}

@@ -1,0 +1,83 @@
+// Decides which graph a new run of a workflow gets: the newest that a live node serves. Starts by name, schedules and
+// the API all ask here. While no node serves a workflow, the answer is the one that the nodes recorded last.
+import type { Member, PoolView } from "../space/cluster.ts";
+import { hasExited } from "../space/identity.ts";
+import { SHARED_POOL } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+import type { StoredGraph } from "../workflow/graph.ts";
+import { newest } from "../workflow/versions.ts";
+import { leaseMs, usableSlots } from "./liveness.ts";
+
+type View = Pick<PoolView, "members" | "now">;
+
+/**
+ * The nodes that can be counted on for new runs. Late heartbeats alone do not rule a node out, or an old node that was
+ * the first to reconnect after an outage would roll a deploy back. A node does not count if it had been silent for a
+ * whole lease when another one joined, because then its lease only waits to be revoked.
+ */
+function availableNodes({ members, now }: View): Member[] {
+  const nodes = members.filter(({ pool }) => pool === SHARED_POOL);
+  const lastJoin = Math.max(...nodes.map(({ joinedAt }) => joinedAt).filter((joinedAt) => joinedAt <= now));
+  return nodes.filter(
+    (node) =>
+      !node.report?.draining && usableSlots(node) > 0 && node.seenAt + leaseMs >= lastJoin && !hasExited(node.info),
+  );
+}
+
+/** The graphs that the nodes have the code for, each once. */
+export function graphsOf(space: Space, nodes: readonly Member[]): Promise<StoredGraph[]> {
+  const hashes = new Set(nodes.flatMap(({ info }) => info.graphs));
+  return Promise.all([...hashes].map(async (hash) => ({ hash, graph: await space.runs.graph(hash) })));
+}
+
+async function newestByName(space: Space, graphs: readonly StoredGraph[]): Promise<Map<string, StoredGraph>> {
+  return new Map(newest(await space.deployOrder.sort(graphs)).map((one) => [one.graph.name, one]));
+}
+
+async function record(space: Space, graphs: Iterable<StoredGraph>): Promise<void> {
+  await space.workflows.put([...graphs].map(({ hash, graph }) => [graph.name, hash]));
+}
+
+/** By name, the graph that a new run gets. It covers the names given, or all that a node has ever served. */
+export async function currentGraphs(
+  space: Space,
+  view: View,
+  names?: readonly string[],
+): Promise<Map<string, StoredGraph>> {
+  const served = await newestByName(space, await graphsOf(space, availableNodes(view)));
+  const current = new Map([...served].filter(([name]) => names?.includes(name) ?? true));
+  const missing = names?.filter((name) => !current.has(name));
+  if (missing?.length === 0) return current;
+  for (const { key: name, value: hash } of await space.workflows.list(missing))
+    if (!current.has(name)) current.set(name, { hash, graph: await space.runs.graph(hash) });
+  return current;
+}
+
+/** A node of the shared pool calls this with its stored graphs before it joins. */
+export async function registerDeploy(space: Space, graphs: readonly StoredGraph[]): Promise<void> {
+  await space.deployOrder.append(graphs.map(({ hash }) => hash));
+  const others = await graphsOf(space, availableNodes(await space.cluster.view(SHARED_POOL)));
+  await record(space, (await newestByName(space, [...others, ...graphs])).values());
+}
+
+/**
+ * The controller records the current graphs after nodes have left. It waits until the nodes have stayed the same for a
+ * while, so that a cluster which shuts down is not taken for a rollback when an old node happens to stop last.
+ */
+export class DeployRecorder {
+  readonly #space: Space;
+  #last = { nodes: "", since: 0, recorded: true };
+
+  constructor(space: Space) {
+    this.#space = space;
+  }
+
+  async tick(view: View): Promise<void> {
+    const available = availableNodes(view);
+    const nodes = available.map(({ id }) => id).join();
+    if (nodes !== this.#last.nodes) this.#last = { nodes, since: view.now, recorded: false };
+    if (this.#last.recorded || Math.abs(view.now - this.#last.since) < leaseMs) return;
+    this.#last.recorded = true;
+    await record(this.#space, (await newestByName(this.#space, await graphsOf(this.#space, available))).values());
+  }
+}

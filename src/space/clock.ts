@@ -1,0 +1,65 @@
+// Reads the store's clock, and repairs due times after that clock was set back. The controller calls it.
+//
+// Each wait is stored with the time at which it was set. A wait that was set "in the future" was therefore set before
+// the clock went back, and it moves back with the clock. Waits that were set afterwards are left alone, so the repair
+// needs no lock, may come late, and may be repeated.
+import type { Sql } from "./driver.ts";
+import { WHOLE } from "./records.ts";
+
+const now = "(SELECT flyball.now_ms())";
+/** An event with no `set_at` was due as soon as it was stored. */
+const setAt = "coalesce(set_at, due)";
+const eventsAhead = `pool = $1 AND due > ${now} AND ${setAt} > ${now}`;
+/** A limit's turn opens later than its gate only if the clock has gone back. */
+const turnsAhead = `open_at > ${now} AND open_at > coalesce((SELECT next_at FROM flyball.gates WHERE id = turns.gate), 0)`;
+
+/** How far a row moves back: by the measured step, and at least so far that its wait begins now. */
+function shift(setAtColumn: string, step: string): string {
+  return `CASE WHEN ${setAtColumn} - ${now} > ${step} THEN ${setAtColumn} - ${now} ELSE ${step} END`;
+}
+
+export class StoreClock {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  async now(): Promise<number> {
+    return (await this.#sql.query<{ now: number }>("SELECT flyball.now_ms() AS now"))[0]!.now;
+  }
+
+  /** Moves the pool's waits, and all rate limits, that were set in the future. `stepMs` is 0 if the step is not known. */
+  async moveWaitsBack(pool: number, stepMs: number): Promise<void> {
+    const found = await this.#sql.query(
+      `SELECT 1 FROM flyball.events WHERE ${eventsAhead}
+       UNION ALL SELECT 1 FROM flyball.gates WHERE set_at > ${now}
+       UNION ALL SELECT 1 FROM flyball.turns WHERE ${turnsAhead} LIMIT 1`,
+      pool,
+    );
+    if (found.length === 0) return;
+    const [ofEvent, ofGate] = [shift(setAt, "$2"), shift("set_at", "$1")];
+    await this.#sql.transact(
+      [
+        // `why` and the dashboard work out the end of a sleep from its task's row.
+        [
+          `UPDATE flyball.tasks SET at = at - ${shift("at", "$2")} WHERE at > ${now} AND state = 'waiting'
+           AND part = ${WHOLE} AND (run, step) IN (SELECT run, step FROM flyball.events WHERE type = 'timer' AND ${eventsAhead})`,
+          ...[pool, stepMs],
+        ],
+        [
+          `UPDATE flyball.events SET due = due - ${ofEvent}, set_at = set_at - ${ofEvent} WHERE ${eventsAhead}`,
+          pool,
+          stepMs,
+        ],
+        [
+          `UPDATE flyball.gates SET next_at = next_at - ${ofGate}, set_at = set_at - ${ofGate} WHERE set_at > ${now}`,
+          stepMs,
+        ],
+        // The next claim checks the gate, and closes the turn again if it has opened too early.
+        [`UPDATE flyball.turns SET open_at = ${now} WHERE ${turnsAhead}`],
+      ],
+      { wake: true, gates: true },
+    );
+  }
+}

@@ -1,0 +1,45 @@
+// The order in which nodes first served the store's graphs. Where versions do not tell which of two graphs is newer,
+// this order does. It is a counter and not a time, so a clock that is set back cannot change it.
+import type { Sql } from "./driver.ts";
+
+export class DeployOrder {
+  readonly #sql: Sql;
+  /** A graph's place never changes once it has one. */
+  readonly #places = new Map<string, number>();
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** Gives each stored graph that has no place yet the next one. */
+  async append(hashes: readonly string[]): Promise<void> {
+    for (const hash of await this.#read(hashes)) {
+      await this.#sql.transact([
+        [
+          `UPDATE flyball.graphs SET deploy_order = (SELECT coalesce(max(deploy_order), 0) + 1 FROM flyball.graphs)
+           WHERE hash = $1 AND deploy_order IS NULL`,
+          hash,
+        ],
+      ]);
+    }
+  }
+
+  /** Sorts the graphs, the one that was first served longest ago first. Graphs that share a place keep their order. */
+  async sort<T extends { hash: string }>(graphs: readonly T[]): Promise<T[]> {
+    await this.#read(graphs.map(({ hash }) => hash));
+    const placeOf = ({ hash }: T): number => this.#places.get(hash) ?? 0;
+    return graphs.toSorted((a, b) => placeOf(a) - placeOf(b));
+  }
+
+  /** Reads the places that are not known yet, and gives the graphs that have none. */
+  async #read(hashes: readonly string[]): Promise<string[]> {
+    const unknown = hashes.filter((hash) => !this.#places.has(hash));
+    if (unknown.length === 0) return [];
+    const rows = await this.#sql.query<{ hash: string; place: number }>(
+      "SELECT hash, deploy_order AS place FROM flyball.graphs WHERE hash = ANY($1) AND deploy_order IS NOT NULL",
+      unknown,
+    );
+    for (const { hash, place } of rows) this.#places.set(hash, place);
+    return unknown.filter((hash) => !this.#places.has(hash));
+  }
+}

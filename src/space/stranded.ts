@@ -1,0 +1,124 @@
+// The queries behind the runs that need a person: those that are stranded without the code for a step, those in doubt,
+// and those that owe an undo. None of them reads the finished runs that need nothing, however many those are.
+import type { Sql } from "./driver.ts";
+import { unfinishedStates, WHOLE } from "./records.ts";
+
+/** A step of a graph that no node can serve. */
+export interface Gap {
+  /** What cannot be served: the step itself, a child that it would start, or its undo. */
+  kind: "task" | "child" | "undo";
+  step: number;
+  /** Whether the step has a part for each element of a list. */
+  parts: boolean;
+  text: string;
+}
+
+/** Which runs are looked at: the unfinished, or the finished that are in doubt or owe an undo. */
+export type Scope = "unfinished" | "unsettled";
+
+/** The runs of one graph in one pool. */
+export interface RunGroup {
+  scope: Scope;
+  pool: number;
+  graph: string;
+  count: number;
+  firstKey: number;
+  lastKey: number;
+}
+
+export interface RunName {
+  key: number;
+  id: string;
+  workflow: string;
+}
+
+/** The partial index of these runs is used only by a query that repeats its condition. */
+const unsettled = "(in_doubt = 1 OR owes_undo = 1)";
+const scopes: Record<Scope, string> = {
+  unfinished: `state IN (${unfinishedStates.map((state) => `'${state}'`).join(", ")})`,
+  unsettled: `${unsettled} AND ended_at IS NOT NULL`,
+};
+
+const hasValue = "t.state IN ('done', 'skipped', 'fallback')";
+const goesForward = "(state IN ('running', 'retrying') OR (state = 'in-doubt' AND trouble IS NULL))";
+const wholeRows = (steps: string, condition: string): string =>
+  `(SELECT count(*) FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND t.part = ${WHOLE} AND ${condition})`;
+/** A child that has started is a run of its own, and is judged by how far it has come. */
+const allChildrenStarted = `t.state IN ('waiting', 'doubt') AND coalesce(t.count, 0) <=
+  (SELECT count(*) FROM flyball.tasks p WHERE p.run = t.run AND p.step = t.step AND p.part >= 0 AND p.state <> 'stopped')`;
+const notUndone = (steps: string, part: string): string =>
+  `EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND t.part ${part}
+     AND t.state IN ('done', 'doubt') AND NOT EXISTS (
+       SELECT 1 FROM flyball.tasks u WHERE u.run = t.run AND u.step = 0 - t.step AND u.part = t.part AND u.state = 'done'))
+   OR EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND t.step < 0 AND 0 - t.step = ANY(${steps}) AND t.state = 'owed')`;
+
+/** The condition that the run `r` may yet need one of the gaps, with its parameters from `$1` to `$6`. */
+function needs(gaps: readonly Gap[]): [string, unknown[]] {
+  const stepsOf = (chosen: (gap: Gap) => boolean): number[] => [
+    ...new Set(gaps.filter(chosen).map(({ step }) => step)),
+  ];
+  // An undo may become owed for as long as its task may still run.
+  const tasks = stepsOf(({ kind }) => kind !== "child");
+  const calls = stepsOf(({ kind }) => kind === "child");
+  const undos = (ofParts: boolean): number[] => stepsOf(({ kind, parts }) => kind === "undo" && parts === ofParts);
+  return [
+    `((${goesForward} AND (${wholeRows("$1", hasValue)} < $2 OR ${wholeRows("$3", `(${hasValue} OR ${allChildrenStarted})`)} < $4))
+      OR ${notUndone("$5", `= ${WHOLE}`)} OR ${notUndone("$6", ">= 0")}
+      OR EXISTS (SELECT 1 FROM flyball.queue q WHERE q.run = r.key AND q.step = ANY($1)))`,
+    [tasks, tasks.length, calls, calls.length, undos(false), undos(true)],
+  ];
+}
+
+export class Stranded {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** The groups with the newest runs come first. */
+  async groups(scope: Scope): Promise<RunGroup[]> {
+    const rows = await this.#sql.query<Omit<RunGroup, "scope">>(
+      `SELECT pool, graph, count(*) AS count, min(key) AS "firstKey", max(key) AS "lastKey" FROM flyball.runs
+       WHERE ${scopes[scope]} GROUP BY pool, graph`,
+    );
+    return rows.map((row) => ({ ...row, scope })).sort((a, b) => b.lastKey - a.lastKey);
+  }
+
+  /** Up to `most` runs of the group, in no order. With `gaps`, only those that may yet need one of them. */
+  runs(
+    { scope, pool, graph, firstKey, lastKey }: RunGroup,
+    gaps: readonly Gap[] | undefined,
+    most: number,
+  ): Promise<RunName[]> {
+    const [condition, params] = gaps ? needs(gaps) : ["true", []];
+    const bind = (value: unknown): string => `$${params.push(value)}`;
+    return this.#sql.query(
+      `SELECT key, id, workflow FROM flyball.runs r WHERE ${scopes[scope]} AND key BETWEEN ${bind(firstKey)} AND ${bind(lastKey)}
+       AND pool = ${bind(pool)} AND graph = ${bind(graph)} AND ${condition} LIMIT ${bind(most)}`,
+      ...params,
+    );
+  }
+
+  /** For each of the runs that may yet need one of the gaps, the first such gap. */
+  async firstGaps(keys: readonly number[], gaps: readonly Gap[]): Promise<Map<number, Gap>> {
+    const found = new Map<number, Gap>();
+    for (const gap of gaps) {
+      const open = keys.filter((key) => !found.has(key));
+      if (open.length === 0) break;
+      const [condition, params] = needs([gap]);
+      const select = `SELECT key FROM flyball.runs r WHERE key = ANY($7) AND ${condition}`;
+      for (const { key } of await this.#sql.query<{ key: number }>(select, ...params, open)) found.set(key, gap);
+    }
+    return found;
+  }
+
+  /** The newest `most` runs that have the flag, of one pool or of all. */
+  flagged(flag: "in_doubt" | "owes_undo", pool: number | undefined, most: number): Promise<RunName[]> {
+    return this.#sql.query(
+      `SELECT key, id, workflow FROM flyball.runs WHERE ${unsettled} AND ${flag} + 0 = 1
+       AND pool ${pool === undefined ? ">=" : "="} $1 ORDER BY key DESC LIMIT $2`,
+      ...[pool ?? 0, most],
+    );
+  }
+}

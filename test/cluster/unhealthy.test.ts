@@ -1,0 +1,111 @@
+import { rmSync } from "node:fs";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { readOverview } from "../../dist/client/overview.js";
+import { whyWaiting } from "../../dist/client/why.js";
+import { WorkerHealth } from "../../dist/dispatcher/worker-health.js";
+import { follow, endless } from "../stream/support.ts";
+import { describeWith } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+import { freePort, startNats } from "../support/servers.ts";
+import { until } from "../support/until.ts";
+
+/** The workers of a node fail to load it while a file names that node. A task gives its node and its worker. */
+const source = `if (fs.existsSync(here + "/broken-" + process.ppid)) throw new Error("a module is missing");
+  const where = () => ({ node: process.ppid, worker: process.pid });
+  export const w = workflow("w", (flow) => flow.task("t", {}, async () => (await sleep(20), where()), { effect: "none" }));
+  export const once = workflow("once", (flow) => flow.task("t", {}, where, { effect: "at-most-once" }));
+  export const held = workflow("held", (flow) => flow.task("t", {}, async () => (note("held"), await gate("held"), where())));`;
+
+const nodesOf = async ({ space }) => (await readOverview(space, {}, 1)).nodes;
+
+test("a node that cannot start workers gives its tasks to another, says why, and recovers", async () => {
+  const p = project(source);
+  const port = await freePort();
+  const sick = await p.node(["flow.ts", "--slots", "1", "--metrics", `127.0.0.1:${port}`]);
+  const client = await p.connect();
+  const { worker } = await (await client.start("w")).result();
+  const marker = p.write(`broken-${sick.pid}`, "");
+  const stateIs = (state) => until(state, async () => (await nodesOf(client))[0].state === state);
+
+  // The worker that it still has stays in use, and a task that needs a worker of its own is given back.
+  const held = await client.start("held");
+  await p.noted("held");
+  const once = await client.start("once");
+  await stateIs("unhealthy");
+  p.release("held");
+  expect([await held.result(), await once.result()]).toEqual(Array(2).fill({ node: sick.pid, worker }));
+
+  process.kill(worker, "SIGKILL");
+  await until(
+    "the worker's end",
+    async () => (await client.space.cluster.view(0)).members[0].report.unhealthy.workers === 0,
+  );
+  const runs = await client.startMany("once", [1, 2, 3]);
+  const [record] = await client.space.runs.get([runs[0].id]);
+  expect((await whyWaiting(client.space, record)).map(({ text }) => text).join()).toMatch(
+    /cannot start workers: .*a module is missing/s,
+  );
+  expect((await p.cli(["status"])).stdout).toMatch(/ unhealthy [^]*cannot start workers: [^]*a module is missing/);
+  const answer = await fetch(`http://127.0.0.1:${port}/healthz`);
+  expect([answer.status, await answer.json()]).toMatchObject([
+    503,
+    { status: "unhealthy", problem: expect.stringContaining("a module is missing") },
+  ]);
+
+  const healthy = await p.open({ slots: 1 });
+  for (const run of runs) {
+    expect((await run.result()).node).toBe(process.pid);
+    expect((await run.status()).tasks[0].attempt).toBe(1);
+  }
+  expect((await nodesOf(client)).map(({ dispatchers }) => dispatchers)).toEqual([0, 1]);
+
+  rmSync(marker);
+  await stateIs("up");
+  await healthy.close();
+  expect((await (await client.start("w")).result()).node).toBe(sick.pid);
+  expect(sick.stderr.match(/this node can(not)? start workers/g)).toEqual([
+    "this node cannot start workers",
+    "this node can start workers",
+  ]);
+});
+
+test("a worker that hangs while it loads is killed, and makes its node unhealthy", async () => {
+  const p = project(`spin(600_000);`);
+  const setup = { files: [p.path("flow.ts")], filesDir: p.dir, ancestors: [] };
+  const health = new WorkerHealth({ setup, startMs: 100 }, () => {});
+  onTestFinished(() => void vi.useRealTimers());
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  const worker = health.start();
+  vi.advanceTimersByTime(20_000);
+  await health.close();
+  vi.useRealTimers();
+  await worker.dead;
+  expect(health.problem).toBe("a new worker did not load the files within 20 s");
+});
+
+describeWith({ "nats-server": "nats-server" }, "a stream across nodes", () => {
+  test("moves to another node when its owner cannot start workers", async () => {
+    const nats = await startNats();
+    onTestFinished(nats.remove);
+    const p = project(source);
+    const [engine, other] = await Promise.all([
+      p.open({ slots: 1, nats: nats.url }),
+      p.node(["flow.ts", "--slots", "1", "--nats", nats.url]),
+    ]);
+    const { results, end } = follow(engine.stream("w", endless(100)));
+    const { output } = await until("a result from the owner", () =>
+      results.find(({ output }) => output.node === process.pid),
+    );
+    p.write(`broken-${process.pid}`, "");
+    process.kill(output.worker, "SIGKILL");
+    await until("the owner to be unhealthy", async () =>
+      (await nodesOf(engine)).some(({ state }) => state === "unhealthy"),
+    );
+    const from = results.length;
+    await until("results from the other node", () =>
+      results.slice(from + 5).some(({ output }) => output.node === other.pid),
+    );
+    await end();
+    expect(results.map(({ item, error }) => [item, error])).toEqual(results.map((_, item) => [item, undefined]));
+  });
+});
