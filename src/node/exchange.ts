@@ -127,7 +127,8 @@ export class Exchange {
       seq: this.#seq + 1,
       consumed,
       finished: finished.map(({ job }) => job),
-      claims: this.#hands?.choose(changes, this.#heads) ?? [],
+      // The dispatcher no longer counts the outcomes that wait in the splitter, so it would claim past its limits.
+      claims: this.splitting ? [] : (this.#hands?.choose(changes, this.#heads) ?? []),
       // The parts of a refused batch hold events of the present shards, so those must not change before the last part.
       shards: part ? undefined : this.#wantedShards,
     };

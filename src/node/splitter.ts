@@ -4,7 +4,7 @@ import type { Finished } from "../navigator/inbox.ts";
 import type { Refusal } from "../navigator/refusal.ts";
 import type { LogLine, StoredEvent } from "../space/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
-import { decodeReport, encodeReport, type Outcome } from "../workflow/ticket.ts";
+import { decodeReport, encodeReport, type Ending, type Outcome } from "../workflow/ticket.ts";
 
 /** What a batch is made from. */
 export interface BatchInput {
@@ -40,7 +40,7 @@ function halve(input: BatchInput): BatchInput[] {
 /** The task has done its work, and nothing will record that. So its outcome is unknown, and a retry would end alike. */
 function withoutResult(input: BatchInput, reason: string): BatchInput {
   const error = { name: "StoreError", message: `the database refused to store its result: ${reason}` };
-  const ending = { kind: "failed", error, final: true, unknown: true } as const;
+  const ending: Ending = { kind: "failed", error, final: true, unknown: true };
   const strip = (outcome: Outcome): Outcome =>
     outcome.ending.kind === "done" ? { ...outcome, value: UNDEFINED, ending } : outcome;
   return {

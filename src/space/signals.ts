@@ -1,6 +1,6 @@
 // Stores a signal for a run's navigator, for client/signal.ts. A signal is stored only if the navigator will take it, so
 // that the sender's acknowledgement is true.
-import type { Sql } from "./driver.ts";
+import type { Driver } from "./driver.ts";
 import { GIVEN, jobEventTypes, WHOLE, type EventType } from "./records.ts";
 
 /** Where one of a step's signals is on its way: an event, a job in the queue, or the row of the task. */
@@ -21,9 +21,9 @@ const traces = `
     AND (state IN ('done', 'fallback') OR (part = ${GIVEN} AND state = 'waiting'))`;
 
 export class Signals {
-  readonly #sql: Sql;
+  readonly #sql: Driver;
 
-  constructor(sql: Sql) {
+  constructor(sql: Driver) {
     this.#sql = sql;
   }
 
@@ -47,7 +47,7 @@ export class Signals {
 
   /** The traces of the signal that was sent, and whether the wait is over. Both come from one snapshot. */
   async find(run: number, step: number): Promise<{ sent: SignalTrace[]; ended: SignalTrace[] }> {
-    const rows = await this.#sql.query<SignalTrace>(traces, run, step);
+    const rows = await this.#sql.queryDurable<SignalTrace>(traces, run, step);
     return { sent: rows.filter(({ part }) => part === GIVEN), ended: rows.filter(({ part }) => part === WHOLE) };
   }
 }

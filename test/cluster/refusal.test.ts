@@ -29,6 +29,8 @@ export const echo = workflow("echo", (flow, input) => {
 export const deep = ${JSON.stringify(longNames)}.reduce(
   (child, name, depth) => workflow("deep" + depth, (flow) => flow.call(name, child, book(flow))),
   workflow("leaf", (flow, input) => input));
+export const charge = workflow("charge", (flow) => flow.task("charge", {}, (_, ctx) => (note("charge", ctx.runId), "poison".toUpperCase()), { undo: () => note("refund") }));
+export const mail = workflow("mail", (flow) => flow.task("mail", {}, (_, ctx) => (note("mail", ctx.runId), "poison".toUpperCase()), { effect: "at-most-once", retries: 2 }));
 export const shout = workflow("shout", (flow, word) => flow.task("up", { word }, ({ word }) => word.toUpperCase(), { limit: { name: "l", concurrency: 2 } }));`;
 
 /** Makes the server refuse the rows of a table that meet a condition. */
@@ -70,6 +72,16 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
     expect(await Promise.all(runs.map(outcome))).toEqual([1, refused, 2, 3, refused, 4]);
     expect(p.journal("say mixed")).toHaveLength(words.length);
     expect(p.journal("undo mixed").sort()).toEqual(["undo mixed/1 ticket", "undo mixed/4 ticket"]);
+  });
+
+  test("leaves an undo owed, or an at-most-once task in doubt, when the task's result is refused", async () => {
+    const [charge, mail] = await Promise.all(["charge", "mail"].map((name) => engine.start(name, null, { id: name })));
+    expect(await outcome(charge)).toContain("refused to store its result");
+    await until("the doubt", async () => (await mail.status()).state === "in-doubt");
+    expect([p.journal("charge").length, p.journal("refund"), p.journal("mail").length]).toEqual([1, [], 1]);
+    const unsettled = await Promise.all([charge, mail].map(async (run) => (await run.status()).unsettled));
+    const cause = expect.stringContaining("refused to store its result");
+    expect(unsettled).toMatchObject([[{ kind: "owed-undo", cause }], [{ task: "mail", cause }]]);
   });
 
   test("fails a run whose child's id is too long for an index, and undoes every level", async () => {

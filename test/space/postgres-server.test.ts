@@ -7,7 +7,7 @@ import net from "node:net";
 import { join } from "node:path";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { signal } from "../../src/client/actions.ts";
+import { signal } from "../../src/client/signal.ts";
 import { workflow } from "../../src/index.ts";
 import { noChanges } from "../../src/space/batch.ts";
 import { dial } from "../../src/space/postgres/dial.ts";
