@@ -10,6 +10,7 @@ import type { Space } from "../space/space.ts";
 import { InputError } from "../values/errors.ts";
 import { parseJson } from "../values/json.ts";
 import { plural } from "../values/units.ts";
+import { tellOfCodeChange } from "./earlier-runs.ts";
 import { existingSpace, isStream, lookUp, pages } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { emit, emitJson, plain } from "./terminal.ts";
@@ -81,6 +82,7 @@ export async function retry(id: string, options: RetryFlags): Promise<number> {
   const found = await lookUp(space, id);
   if ("record" in found) {
     const { record, action } = await retryRun(space, found.record, { assume, repeat, dismiss });
+    await tellOfCodeChange(space, record);
     const text = `Run ${record.id} ${record.parent && action === "finish undos" ? "finishes its undoing and ends." : afterRetry[action]}`;
     return report(space, options, { id: record.id, state: "running" }, text, record);
   }
@@ -93,6 +95,7 @@ export async function retry(id: string, options: RetryFlags): Promise<number> {
     last = page[0];
   }
   if (seen === 0) throw new InputError(`no run of ${id} failed or was cancelled`);
+  await tellOfCodeChange(space, last!);
   const left =
     seen > count
       ? ` Left ${plural(seen - count, "run")} that a person must settle first; \`flyball status\` lists those.`

@@ -12,6 +12,7 @@ import { plural } from "../values/units.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import { chooseWorkflow } from "./choose-workflow.ts";
+import { findEarlierRuns, tellOfEarlierRuns } from "./earlier-runs.ts";
 import { spool, type Spool } from "./inputs/spool.ts";
 import { drainOnSignal } from "./interrupts.ts";
 import { readWorkerOptions, type CommonOptions, type InputOptions, type WorkerOptions } from "./options.ts";
@@ -59,14 +60,17 @@ export async function run(file: string, store: string, code: SlotProcess, option
 
   const resume = { id, command: resumeCommand(file, id, store, options) };
   await space.runs.saveGraphs(catalog.graphs);
+  // The command is stored before the runs, and their count after: with no count, a resume knows that some are missing.
+  const earlier = await space.resumes.get(String(pool));
+  if (inputs && !earlier) await space.resumes.put([[String(pool), resume]]);
+  await space.servedCode.put(pool, catalog.graphs, catalog.codeDigests);
+  const earlierRuns = options.id === undefined ? undefined : await findEarlierRuns(space, id);
   if (inputs) {
-    // The command is stored before the runs, and their count after: with no count, a resume knows that some are missing.
-    const earlier = await space.resumes.get(String(pool));
-    if (!earlier) await space.resumes.put([[String(pool), resume]]);
     await submission.store(pool, workflow, inputs, (record) => checkPool(record, pool));
     if (earlier || submission.count !== undefined)
       await space.resumes.put([[String(pool), { ...resume, count: submission.count }]]);
   }
+  if (earlierRuns) tellOfEarlierRuns(earlierRuns, submission.count, catalog.codeDigests[workflow.hash]);
   const node = await Node.start({
     space,
     pool,

@@ -6,6 +6,7 @@ import type { Space } from "../space/space.ts";
 import { decode } from "../values/codec.ts";
 import { toJson } from "../values/json.ts";
 import { formatDuration } from "../values/units.ts";
+import { describeCode } from "../workflow/code-change.ts";
 import { existingSpace, isStream, lookUp } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { showStream } from "./stream-inspect.ts";
@@ -52,6 +53,7 @@ export async function show(id: string, options: CommonOptions): Promise<number> 
   const lines = [
     `Run ${id} of "${workflow}"${version ? ` version ${version}` : ""}${parent ? `, called by ${parent}` : ""}: ${state}`,
     `Started ${createdAt.toISOString()}${took}`,
+    describeCode(status),
     `Input: ${preview(input)}`,
     output !== undefined && `Output: ${preview(output)}`,
     tasks.length > 0 && `\n${table([["TASK", "STATE", "ATTEMPT", "TOOK", ""], ...tasks.map(taskRow)])}`,

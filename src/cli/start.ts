@@ -7,6 +7,7 @@ import { isFinished, SHARED_POOL } from "../space/records.ts";
 import { InputError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";
 import { INPUT } from "../workflow/graph.ts";
+import { findEarlierRuns, tellOfEarlierRuns } from "./earlier-runs.ts";
 import { spool } from "./inputs/spool.ts";
 import { existingSpace } from "./lookup.ts";
 import type { CommonOptions, InputOptions } from "./options.ts";
@@ -26,10 +27,17 @@ export async function start(name: string, options: CommonOptions & InputOptions 
     return undefined;
   });
   const submission = new Submission(client, id, options.inputs === undefined ? undefined : inputs.count);
+  const earlierRuns = options.id === undefined ? undefined : await findEarlierRuns(space, id);
   await submission.store(SHARED_POOL, workflow, inputs, ({ id: taken, pool, state }) => {
     if (pool !== SHARED_POOL && !isFinished(state))
       throw new InputError(`the run ${taken} belongs to a \`flyball run\`; resume that, or choose another id`);
   });
+  if (earlierRuns)
+    tellOfEarlierRuns(
+      earlierRuns,
+      submission.count,
+      await space.servedCode.get({ pool: SHARED_POOL, graph: workflow.hash }),
+    );
   if (liveMembers(await space.cluster.view(SHARED_POOL), SHARED_POOL).length === 0) {
     notice(`stored, but no node is up; ${await remedy(space, SHARED_POOL)}`);
   }

@@ -3,6 +3,7 @@ import type { StreamSummary } from "../client/streams.ts";
 import { shellWord } from "../client/shell-word.ts";
 import { formatDuration, formatRate, plural } from "../values/units.ts";
 import type { Line } from "./progress.ts";
+import { describeCode } from "../workflow/code-change.ts";
 import { plain, table } from "./terminal.ts";
 
 const time = (seconds: number): string => formatDuration(1000 * seconds);
@@ -53,6 +54,7 @@ export function streamText(status: StreamStatus): string {
     [itemsText(status), paceText(status), measured?.queueing !== undefined && `queued ${time(measured.queueing)}`]
       .filter(Boolean)
       .join(", "),
+    ...(status.code ? [describeCode(status)] : []),
     ...streamReasons(status).map((reason) => `- ${reason}`),
   ];
   if (!planned) return plain(lines.join("\n"));

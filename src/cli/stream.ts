@@ -51,7 +51,7 @@ export async function stream(file: string, store: string, code: SlotProcess, fla
   checkStreamable(graph);
 
   const space = await openSpace(store, { notice });
-  const earlier = flags.inputs === undefined ? await space.streams.get(id) : undefined;
+  const earlier = flags.id === undefined ? undefined : await space.streams.get(id);
   if (flags.inputs === undefined && !earlier)
     throw new InputError(`there is no stream ${id} in ${space.location}; give its items with --inputs FILE`);
   const pool = digestNumber("stream", id);
@@ -72,7 +72,7 @@ export async function stream(file: string, store: string, code: SlotProcess, fla
       id,
       workflow: node.streaming!.find(graph.name, { hash }),
       objective,
-      live: earlier?.live ?? !!flags.live,
+      live: flags.inputs === undefined ? earlier!.live : !!flags.live,
       inputs:
         flags.inputs === undefined
           ? undefined
@@ -80,6 +80,10 @@ export async function stream(file: string, store: string, code: SlotProcess, fla
       drainMs,
     });
     tell(`Stream ${id} of "${graph.name}"`);
+    if (earlier?.committed && !earlier.live)
+      notice(
+        `${plural(earlier.committed, "result")} of this stream came from the store, and nothing ran for those items`,
+      );
     void showLine(() => Promise.resolve(progressLine(statusOfSession(session))), over.signal);
     await Promise.race([
       print(session),

@@ -1,4 +1,4 @@
-import { newRun, SHARED_POOL, type NewRun, type RunRecord } from "../space/records.ts";
+import { isFinished, newRun, SHARED_POOL, type NewRun, type RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import { activeTraceparent } from "../telemetry/caller.ts";
 import { decode, encode } from "../values/codec.ts";
@@ -11,6 +11,7 @@ import { INPUT } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
 import { cancel, findRun, seeCancelled } from "./actions.ts";
 import { findWorkflow } from "./catalog.ts";
+import { CodeNotices } from "./code-change.ts";
 import { RunError } from "./errors.ts";
 import { precheck } from "./precheck.ts";
 import { itemId, newId, Starter } from "./starter.ts";
@@ -44,6 +45,7 @@ export class Client implements Engine {
   readonly starter: Starter;
   host: Host | undefined;
   #closing: Promise<void> | undefined;
+  readonly #codeNotices = new CodeNotices();
 
   constructor(space: Space) {
     this.space = space;
@@ -123,7 +125,10 @@ export class Client implements Engine {
 
   async #store<O>(workflow: unknown, run: NewRun): Promise<Run<O>> {
     const earlier = await this.starter.start(run);
-    if (earlier) await this.host?.attend(earlier);
+    if (earlier) {
+      await this.host?.attend(earlier);
+      await this.#codeNotices.tell(this.space, earlier, isFinished(earlier.state));
+    }
     return this.#handle(workflow, run.id, earlier ? undefined : performance.now());
   }
 
@@ -155,6 +160,7 @@ export class Client implements Engine {
         justStarted = false;
         const { record } = await retry(space, await find(), options);
         await this.host?.attend({ ...record, state: "retrying" });
+        await this.#codeNotices.tell(space, record);
       },
       cancel: async () => {
         const record = await find();

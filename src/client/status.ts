@@ -7,6 +7,7 @@ import {
   type TaskFailure,
   type TaskState,
 } from "../space/records.ts";
+import type { CodeDigests } from "../space/served-code.ts";
 import type { Space } from "../space/space.ts";
 import { groupBy } from "../values/group-by.ts";
 import type { Failure } from "../values/failure.ts";
@@ -39,7 +40,7 @@ export interface RunSummary {
   parent?: string;
 }
 
-export interface RunStatus extends RunSummary {
+export interface RunStatus extends RunSummary, CodeDigests {
   version?: string;
   tasks: TaskStatus[];
   /** What waits for a person, in the run and its children. */
@@ -116,7 +117,13 @@ export function statusOf(detail: RunDetail): Omit<RunStatus, "unsettled"> {
     const undo = index > 0 && (step.undo || step.child?.undoes) ? read(step, -index).state : "pending";
     return { ...read(step, index), undo: undo === "pending" || undo === "undone" ? undefined : undo };
   });
-  return { ...summarize(record), version: graph.version || undefined, tasks: tasks.slice(1) };
+  return {
+    ...summarize(record),
+    code: record.code,
+    lastCode: record.lastCode,
+    version: graph.version || undefined,
+    tasks: tasks.slice(1),
+  };
 }
 
 function stageOf(state: Tally["state"]): TaskStage {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasExited } from "../space/identity.ts";
 import { SHARED_POOL } from "../space/records.ts";
+import type { CodeDigests } from "../space/served-code.ts";
 import type { Space } from "../space/space.ts";
 import type { Measured, PlanReport, StreamObjective } from "../space/stream-report.ts";
 import type { StreamRecord } from "../space/streams.ts";
@@ -13,7 +14,7 @@ const pollMs = 100;
 const restingStates = { running: "interrupted", completed: "completed" } as const;
 
 /** Times are in seconds and rates in items a second, as in the planner's files. */
-export interface StreamSummary {
+export interface StreamSummary extends CodeDigests {
   id: string;
   workflow: string;
   /** `interrupted`: it is unfinished and no node owns it. The same id resumes it. */
@@ -58,6 +59,8 @@ export function summarizeStream(record: StreamRecord, owned: boolean): StreamSum
     state,
     live,
     objective,
+    code: record.code,
+    lastCode: record.lastCode,
     items: { committed, failed, dropped, inFlight: running?.inFlight ?? 0 },
     node: report?.node,
     processors: running?.processors ?? 0,

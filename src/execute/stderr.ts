@@ -1,3 +1,4 @@
+import { writeSync } from "node:fs";
 import { formatBytes } from "../values/units.ts";
 
 const backlogMax = 8 * 2 ** 20;
@@ -19,4 +20,13 @@ export function writeStderr(text: string, asLine = (message: string): string => 
     });
   }
   dropped += Math.max(1, Buffer.byteLength(text));
+}
+
+/** Writes past `process.stderr`, which a worker captures for the log of the task that is running. */
+export function writeOwnStderr(text: string): void {
+  try {
+    writeSync(2, text);
+  } catch {
+    // The pipe is full, or nobody reads it.
+  }
 }

@@ -8,6 +8,11 @@ import { expected } from "../values/units.ts";
 
 /** Starts the slot that loads a node's files. Its `ready` gives their workflows. */
 export function loadFiles(given: readonly (string | URL)[], filesDir: string): SlotProcess {
+  if (!workerProgram) {
+    throw new InputError(
+      "open() starts processes from Flyball's own files, so it cannot be bundled. Mark flyball as external, or use connect()",
+    );
+  }
   if (process.argv[1] === workerProgram && lineage().length === 0) {
     throw new InputError(
       "a module that Node preloads cannot call open(), since each slot preloads it too. Move the call to the main program",

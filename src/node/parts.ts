@@ -18,6 +18,7 @@ import { identity } from "../space/identity.ts";
 import { Lessons } from "./lessons.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
 import { retain } from "./prune.ts";
+import { announceCode } from "./served-code.ts";
 import type { MakeStreaming } from "./streams.ts";
 import { Tenure } from "./tenure.ts";
 
@@ -37,6 +38,7 @@ export async function prepare(given: NodeOptions): Promise<Prepared> {
   const { graphs = [] } = (await code?.ready) ?? {};
   await space.runs.saveGraphs(graphs);
   if (pool === SHARED_POOL) await registerDeploy(space, graphs);
+  if (code) await announceCode(given, await code.ready);
   const lanes = lanesOf(graphs, pool, given.labels ?? []);
   let telemetry: Telemetry | undefined;
   if (given.telemetry) {

@@ -20,12 +20,13 @@ export type MakeStreaming = (node: {
 /** Does what takes time, or can fail, before the node joins. */
 export async function prepareStreaming(options: NodeOptions, graphs: Catalog["graphs"]): Promise<MakeStreaming> {
   const { space, pool, code, streams, nats, tuning, labels = [], notice, print = () => {} } = options;
+  const { codeDigests } = await code!.ready;
   const bus = nats === undefined ? undefined : await (await import("../stream/nats/bus.ts")).openBus(nats, notice);
   return ({ slots, admission, machine, tenure, health, workersOfRuns }) => {
     const keeper = new SlotKeeper(health, workersOfRuns);
     if (streams === "only") keeper.keep(code!);
     const host: StreamingOptions = {
-      ...{ space, pool, labels, notice, print, bus, keeper, admission },
+      ...{ space, pool, labels, notice, print, bus, keeper, admission, codeDigests },
       slots: Math.min(slots, tuning?.inFlightMax ?? Infinity),
       means: { memoryBytes: tuning?.memoryBytes, inFlightMax: tuning?.inFlightMax, memory: () => machine.memory() },
       name: identity().name,

@@ -109,5 +109,9 @@ export class Pruner {
       `DELETE FROM flyball.pools WHERE id <> ${SHARED_POOL} AND NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE pool = pools.id)
        AND NOT EXISTS (SELECT 1 FROM flyball.facts WHERE kind = 'resume' AND key = CAST(pools.id AS text))`,
     );
+    await this.#driver.query(
+      `DELETE FROM flyball.served_code WHERE pool <> ${SHARED_POOL}
+       AND NOT EXISTS (SELECT 1 FROM flyball.facts WHERE kind = 'resume' AND key = CAST(served_code.pool AS text))`,
+    );
   }
 }

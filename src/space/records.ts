@@ -4,6 +4,7 @@ import { newSalt, spread } from "../values/names.ts";
 import type { Graph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import type { Ticket } from "../workflow/ticket.ts";
+import type { CodeDigests } from "./served-code.ts";
 
 /**
  * A pool is a set of runs with the nodes that serve them. `flyball run` has one of its own for each `--id`, which is
@@ -113,7 +114,7 @@ export function childRunId(parentId: string, task: string, part: number, round =
   return `${parentId}~${task}${part === WHOLE ? "" : `~${part}`}${round ? `~again${round}` : ""}`;
 }
 
-export interface RunRecord {
+export interface RunRecord extends CodeDigests {
   key: number;
   id: string;
   pool: number;

@@ -18,15 +18,18 @@ import {
   type TaskKey,
   type Trouble,
 } from "./records.ts";
+import { toCodeDigests } from "./served-code.ts";
 
 export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble, parent, parent_step, parent_part,
-  created_at, ended_at, trace, salt, in_doubt, owes_undo`;
+  created_at, ended_at, trace, salt, in_doubt, owes_undo, code, last_code`;
 
 export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" | "workflow" | "graph" | "state"> {
   trouble: string | null;
   in_doubt: number;
   owes_undo: number;
   salt: string | null;
+  code: string | null;
+  last_code: string | null;
   parent: string | null;
   parent_step: number;
   parent_part: number;
@@ -58,6 +61,7 @@ export function toRun(row: RunRow): RunRecord {
     inDoubt: row.in_doubt > 0,
     owesUndo: row.owes_undo > 0,
     salt: row.salt ?? undefined,
+    ...toCodeDigests(row.code, row.last_code, row.salt),
     parent,
     trace: row.trace ?? undefined,
     createdAt: row.created_at,

@@ -1,5 +1,6 @@
 import type { Batch, Reply } from "./batch.ts";
 import { StoreClock } from "./clock.ts";
+import { allowBundledRequire } from "./bundling.ts";
 import { Cluster } from "./cluster.ts";
 import { DeployOrder } from "./deploys.ts";
 import { Details } from "./details.ts";
@@ -18,6 +19,7 @@ import { Samples } from "./samples.ts";
 import type { ScheduleState } from "./schedules.ts";
 import { Search } from "./search.ts";
 import { Stranded } from "./stranded.ts";
+import { ServedCode } from "./served-code.ts";
 import { Traced } from "./traced.ts";
 import { UnsettledRows } from "./unsettled.ts";
 
@@ -43,6 +45,7 @@ export class Space {
   readonly pruner: Pruner;
   readonly streams: Streams;
   readonly permits: PermitRows;
+  readonly servedCode: ServedCode;
   readonly stranded: Stranded;
   readonly clock: StoreClock;
   readonly deployOrder: DeployOrder;
@@ -68,6 +71,7 @@ export class Space {
     this.cluster = new Cluster(driver.control);
     this.pruner = new Pruner(driver);
     this.streams = new Streams(driver);
+    this.servedCode = new ServedCode(driver);
     this.permits = new PermitRows(driver);
     this.stranded = new Stranded(driver);
     this.clock = new StoreClock(driver);
@@ -98,6 +102,7 @@ export class Space {
 /** `store` is the path of a SQLite file or a PostgreSQL URL. Only the driver that it names is loaded. */
 export async function openSpace(store: string, options: Partial<DriverOptions> = {}): Promise<Space> {
   const { create = true, notice = () => {} } = options;
+  if (isPostgres(store)) allowBundledRequire();
   const open = isPostgres(store)
     ? (await import("./postgres/driver.ts")).openPostgres
     : (await import("./sqlite/driver.ts")).openSqlite;

@@ -1,6 +1,7 @@
 import type { Encoded } from "../values/codec.ts";
 import { newSalt } from "../values/names.ts";
 import type { Driver, Statement } from "./driver.ts";
+import { toCodeDigests, type CodeDigests } from "./served-code.ts";
 import type { StreamObjective, StreamReport } from "./stream-report.ts";
 
 /** `completed`: its source ended. `stopped`: its user ended it. Either can be taken up again. */
@@ -13,6 +14,8 @@ export interface NewStream {
   graph: string;
   live: boolean;
   objective: StreamObjective;
+  /** The digest of the workflow's code. */
+  code?: string;
 }
 
 /** Items are numbered from 0, so each count is also the number of the next. */
@@ -25,7 +28,7 @@ export interface StreamCounts {
   dropped: number;
 }
 
-export interface StreamRecord extends NewStream, StreamCounts {
+export interface StreamRecord extends NewStream, StreamCounts, CodeDigests {
   key: number;
   /** Goes into every idempotency key. It is empty for a stream of format 1. */
   salt: string;
@@ -69,14 +72,16 @@ export interface StreamCommit extends StreamCounts {
   leave?: StreamState;
 }
 
-type Row = Omit<StreamRecord, "live" | "objective" | "report"> & {
+type Row = Omit<StreamRecord, "live" | "objective" | "report" | "code" | "lastCode"> & {
+  code: string | null;
+  last_code: string | null;
   live: number;
   objective: string;
   report: string | null;
 };
 
 const select = `SELECT key, id, salt, workflow, graph, live, objective, state, seq, sessions, stored, committed, failed, dropped,
-  total, (SELECT n.id FROM flyball.nodes n WHERE n.id = streams.owner) AS owner, report,
+  total, code, last_code, (SELECT n.id FROM flyball.nodes n WHERE n.id = streams.owner) AS owner, report,
   created_at AS "createdAt", updated_at AS "updatedAt", ended_at AS "endedAt" FROM flyball.streams`;
 const hasLease = "EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = $2)";
 const unowned = "NOT EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = streams.owner)";
@@ -89,9 +94,10 @@ function reopenIf(condition: string): string {
     ended_at = CASE WHEN ${condition} THEN NULL ELSE ended_at END`;
 }
 
-function toStream({ live, objective, report, ...rest }: Row): StreamRecord {
+function toStream({ live, objective, report, code, last_code, ...rest }: Row): StreamRecord {
   return {
     ...rest,
+    ...toCodeDigests(code, last_code, rest.salt),
     live: live > 0,
     objective: JSON.parse(objective) as StreamObjective,
     report: report === null ? undefined : (JSON.parse(report) as StreamReport),
@@ -123,11 +129,11 @@ export class Streams {
   }
 
   /** Stores it, with no owner, unless its id is taken. */
-  async create({ id, workflow, graph, live, objective }: NewStream): Promise<void> {
+  async create({ id, workflow, graph, live, objective, code }: NewStream): Promise<void> {
     await this.#driver.query(
-      `INSERT INTO flyball.streams (id, workflow, graph, live, objective, salt, created_at, updated_at)
-       VALUES ($1, $2, $3, $4, $5, $6, flyball.now_ms(), flyball.now_ms()) ON CONFLICT (id) DO NOTHING`,
-      ...[id, workflow, graph, Number(live), JSON.stringify(objective), newSalt()],
+      `INSERT INTO flyball.streams (id, workflow, graph, live, objective, salt, code, created_at, updated_at)
+       VALUES ($1, $2, $3, $4, $5, $6, $7, flyball.now_ms(), flyball.now_ms()) ON CONFLICT (id) DO NOTHING`,
+      ...[id, workflow, graph, Number(live), JSON.stringify(objective), newSalt(), code ?? null],
     );
   }
 
@@ -135,10 +141,11 @@ export class Streams {
   async acquire({ key, seq }: Pick<StreamRecord, "key" | "seq">, lease: number, as: NewStream): Promise<boolean> {
     const taken = await this.#write(
       `UPDATE flyball.streams SET owner = $2, sessions = sessions + $3 + 1 - seq, seq = $3 + 1, graph = $4, objective = $5,
-         ${reopenIf("state <> 'completed' OR live > 0")}, updated_at = flyball.now_ms()
+         ${reopenIf("state <> 'completed' OR live > 0")}, updated_at = flyball.now_ms(),
+         last_code = CASE WHEN state <> 'completed' OR live > 0 THEN $6 ELSE last_code END
        WHERE key = $1 AND id IS NOT NULL AND ${hasLease} AND ((seq = $3 AND ${unowned}) OR (seq = $3 + 1 AND owner = $2))
        RETURNING key`,
-      ...[key, lease, seq, as.graph, JSON.stringify(as.objective)],
+      ...[key, lease, seq, as.graph, JSON.stringify(as.objective), as.code ?? null],
     );
     return taken.length > 0;
   }

@@ -3,11 +3,14 @@ import { SHARED_POOL } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import type { NewStream, StreamRecord } from "../space/streams.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
+import { describeCodeChange } from "../workflow/code-change.ts";
 import type { Graph } from "../workflow/graph.ts";
 import type { Draft } from "./ledger.ts";
 
 export interface Claimant {
   space: Space;
+  /** The digests of the node's code, by the hash of the graph. */
+  codeDigests: Record<string, string>;
   /** The node's present lease. */
   lease(): number;
   notice(message: string): void;
@@ -32,11 +35,12 @@ export class Ownership {
   /** Makes the stream or takes it up, once the lease of any last owner has ended. Undefined if the signal aborts first. */
   static async take(
     claimant: Claimant,
-    stream: NewStream,
+    wanted: NewStream,
     graph: Graph,
     signal: AbortSignal,
   ): Promise<Ownership | undefined> {
     const { space } = claimant;
+    const stream = { ...wanted, code: claimant.codeDigests[wanted.graph] };
     const { id } = stream;
     let watched: { owner: number; beat: number; since: number } | undefined;
     for (; !signal.aborted; await sleep(lookMs)) {
@@ -45,7 +49,11 @@ export class Ownership {
       if (!record) continue;
       checkSame(record, await space.runs.graph(record.graph), stream, graph);
       const lease = claimant.lease();
-      if (await space.streams.acquire(record, lease, stream)) return new Ownership(claimant, stream, record, lease);
+      if (await space.streams.acquire(record, lease, stream)) {
+        const change = describeCodeChange(`the stream ${id}`, record, stream.code);
+        if (change) claimant.notice(change);
+        return new Ownership(claimant, stream, record, lease);
+      }
 
       const owner = (await space.cluster.view(SHARED_POOL)).members.find((member) => member.id === record.owner);
       if (!owner) continue;

@@ -35,7 +35,8 @@ interface Reading {
   ancestors: unknown[];
 }
 
-const ownRoot = new URL("..", import.meta.url).pathname;
+/** In a CommonJS bundle `import.meta` is empty, and no frame can be told apart as Flyball's own. */
+const ownRoot = import.meta.url ? new URL("..", import.meta.url).pathname : "\0";
 const fieldsMax = 20;
 /** The members of an `AggregateError` share the room for causes, but a message that is shorter than this says little. */
 const causeCharsMin = 80;

@@ -86,7 +86,7 @@ export const cases: Record<string, Case> = {
   },
   "types that are imported and exported like values": {
     files: {
-      "types.ts": `export interface Shape {} export type Id = string; export const n = 1; (globalThis as any).ranTypes = true;`,
+      "types.ts": `export interface Shape {} export type Id = string; export const n = 1;`,
       "unused.ts": `export class Only {} throw new Error("an import of a type must not run its file");`,
       "all.ts": `export { Shape, n } from "./types.js"; import { Id } from "./types.js"; export { Id };`,
       "main.ts": `import * as all from "./all.js"; import { Only } from "./unused.js"; import type { Id } from "./all.js";
@@ -154,7 +154,7 @@ export const cases: Record<string, Case> = {
   },
   "one instance through .mts, .cts, import() and require": {
     files: {
-      "state.ts": `export const state = { loads: ((globalThis as any).loads = ((globalThis as any).loads ?? 0) + 1) };`,
+      "state.ts": `export const state = {};`,
       "old.cts": `import { state } from "./state.js"; export = { state };`,
       "new.mts": `export { state } from "./state.js";`,
       "main.ts": `import { state } from "./state.js"; import old from "./old.cjs";

@@ -79,7 +79,7 @@ export function project(
       const [program, ...words] = [...via, process.execPath, script, ...args];
       const child = spawn(program, words, {
         cwd: dir,
-        env: { ...process.env, FLYBALL_STORE: options.store ?? "", ...env },
+        env: { ...process.env, FLYBALL_STORE: options.store ?? "", XDG_CACHE_HOME: join(dir, ".cache"), ...env },
       });
       const handle = {
         child,

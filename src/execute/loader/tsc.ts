@@ -23,6 +23,8 @@ export class Tsc {
   readonly #jobs: Job[];
   readonly #sources: Map<string, Source>;
   readonly #cache = new CompileCache();
+  /** The standard library is parsed once, however many programs there are. */
+  readonly #libraries = new Map<string, TypeScript.SourceFile | undefined>();
   readonly #programs = new Map<string, { program: TypeScript.Program; inputs: Record<string, string> }>();
 
   constructor(jobs: Job[], sources: Map<string, Source>) {
@@ -69,6 +71,12 @@ export class Tsc {
       const text = this.#sources.get(path)?.text ?? ts.sys.readFile(path);
       if (text !== undefined && !path.startsWith(libraries)) inputs[path] = digest(text);
       return text;
+    };
+    const parse = host.getSourceFile.bind(host);
+    host.getSourceFile = (path, ...rest) => {
+      if (!path.startsWith(libraries)) return parse(path, ...rest);
+      if (!this.#libraries.has(path)) this.#libraries.set(path, parse(path, ...rest));
+      return this.#libraries.get(path);
     };
     const parseHost = { ...ts.sys, onUnRecoverableConfigFileDiagnostic: () => {} };
     const parsed = job.tsconfig.path

@@ -1,9 +1,11 @@
 import { constants } from "node:os";
+import { inspect } from "node:util";
 import type { LogLine } from "../../space/records.ts";
 import { isAside, type Ending } from "../../workflow/ticket.ts";
 import { Attempt, type AttemptResult } from "../attempt.ts";
 import type { Call } from "../call.ts";
 import { endingOf } from "../perform.ts";
+import { writeOwnStderr } from "../stderr.ts";
 import { Footprint } from "./footprint.ts";
 import { Meter, type Metered } from "./meter.ts";
 import type { Trace } from "./trace.ts";
@@ -43,6 +45,9 @@ interface Running<Key> extends Metered {
   stalledBefore: number;
 }
 
+const uncertainOwner =
+  "It came from a callback of a connection that several tasks may share, so its owner is uncertain";
+
 /** The attempts that are running in a slot, for runs or for a stream. It knows which has the thread, and measures them. */
 export class Attempts<Key> {
   readonly #host: AttemptsHost<Key>;
@@ -52,6 +57,7 @@ export class Attempts<Key> {
   readonly #running = new Map<Key, Running<Key>>();
   /** How many of them are not brief. */
   #followed = 0;
+  #hasExplained = false;
 
   constructor(host: AttemptsHost<Key>) {
     this.#host = host;
@@ -87,6 +93,7 @@ export class Attempts<Key> {
       signature,
       attempt,
       brief,
+      hadCompany: this.#running.size > 0,
       threadMs: 0,
       sampledMs: 0,
       stalledMs: 0,
@@ -130,6 +137,11 @@ export class Attempts<Key> {
 
   /** Whether a running task took the text as its own. */
   print(source: "stdout" | "stderr", text: string): boolean {
+    if (this.#tracker.isUncertain) {
+      if (!this.#hasExplained) writeOwnStderr(`flyball: the next output is in no task's log. ${uncertainOwner}\n`);
+      this.#hasExplained = true;
+      return false;
+    }
     const attempt = unfinished(this.#tracker.current);
     attempt?.write(source, text);
     return !!attempt;
@@ -137,6 +149,7 @@ export class Attempts<Key> {
 
   /** Whether a running task took an uncaught error as its own, and fails of it. */
   blame(error: unknown): boolean {
+    if (this.#tracker.isUncertain) this.#crash(error);
     const attempt = unfinished(this.#tracker.culprit);
     attempt?.stop(endingOf(error));
     return !!attempt;
@@ -145,6 +158,16 @@ export class Attempts<Key> {
   /** None is running, and another takes the slot over. */
   leave(): void {
     this.#tracker.follow(false);
+  }
+
+  /**
+   * The task that the error belongs to would wait for ever, so the process ends, as it would under plain Node. With no
+   * task named as the culprit, they all run again, and a task that ends up alone is certain to own its errors.
+   */
+  #crash(error: unknown): never {
+    this.#tracker.switchTo(undefined);
+    writeOwnStderr(`uncaught ${inspect(error)}\nflyball: no task is blamed for this error. ${uncertainOwner}\n`);
+    process.exit(1);
   }
 
   /** For how long others have kept the thread from it. */

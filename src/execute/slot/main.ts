@@ -10,6 +10,7 @@ import { hideSecrets } from "../../values/secrets.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { loadWorkflows } from "../load.ts";
+import { writeOwnStderr } from "../stderr.ts";
 import { forbidChdir } from "./chdir.ts";
 import { exitNormally } from "./exit.ts";
 import type { Guest, GuestModule } from "./guest.ts";
@@ -117,11 +118,7 @@ process.on("uncaughtException", (error, origin) => {
   if ((guest ?? runner)?.blame(error)) return;
   // A promise that a finished task left behind harms nobody. An exception from nowhere may have broken anything.
   const harmless = runner && origin === "unhandledRejection";
-  try {
-    writeSync(2, `${harmless ? "unhandled rejection" : "uncaught"} ${inspect(error)}\n`);
-  } catch {
-    // The pipe is full.
-  }
+  writeOwnStderr(`${harmless ? "unhandled rejection" : "uncaught"} ${inspect(error)}\n`);
   if (!harmless) process.exit(1);
 });
 const read = frameReader(obey);

@@ -24,7 +24,10 @@ export interface Death {
   trace: Trace;
 }
 
-export const workerProgram = fileURLToPath(new URL("./main.js", import.meta.url));
+/** Undefined in a bundle, which does not hold the program. A client imports this module too, and must load there. */
+export const workerProgram = (import.meta.url as string | undefined)?.endsWith("/slot/process.js")
+  ? fileURLToPath(new URL("./main.js", import.meta.url))
+  : undefined;
 
 /** A slot from the outside: its process and the pipes to it. */
 export class SlotProcess {
@@ -172,7 +175,7 @@ function spawnSlot(): [ChildProcess, traceFd: number] {
     // Takes the file's room on the disk now, since a write that failed inside the slot would end it.
     writeTrace(traceFd, { holder: 0, begun: 0, turn: 0 });
     withdraw(traceFd, 0);
-    const child = spawnGuarded(process.execPath, [...currentWorkerFlags(), workerProgram], {
+    const child = spawnGuarded(process.execPath, [...currentWorkerFlags(), workerProgram!], {
       stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", traceFd],
     });
     if (child.stdio) return [child, traceFd];

@@ -1,5 +1,6 @@
 import { createHook, executionAsyncResource } from "node:async_hooks";
 import type { Footprint, Occupant } from "./footprint.ts";
+import { canBeShared, Channels, type Channel } from "./origin.ts";
 import type { Trace } from "./trace.ts";
 
 /** A task, as far as the thread is concerned. */
@@ -10,6 +11,8 @@ export interface Tenant extends Occupant {
   threadMs: number;
   /** Its part of `Tracker.stalledMs`. */
   stalledMs: number;
+  /** Other tasks were running when it began. */
+  hadCompany?: boolean;
   /** It has opened a connection. */
   calls?: true;
   /** Node's handles of the processes that it started. */
@@ -28,6 +31,10 @@ const waiting =
 const connecting = /^(TCPWRAP|PIPECONNECTWRAP|UDPWRAP|HTTPCLIENTREQUEST|HTTP2STREAM)$/;
 
 const owner = Symbol("task");
+/** Set on a resource that is a channel, or that was made in a callback of one. */
+const via = Symbol("channel");
+
+type Tagged<T> = { [owner]?: T; [via]?: Channel };
 
 /**
  * Knows which task has the thread, across awaits and callbacks. That says whose a printed line or an uncaught error
@@ -35,6 +42,10 @@ const owner = Symbol("task");
  */
 export class Tracker<T extends Tenant> {
   current: T | undefined;
+  /** The channel through which the running callback came. */
+  #channel: Channel | undefined;
+  #lastBegun: T | undefined;
+  readonly #channels = new Channels();
   #stalledMs = 0;
   #since = 0;
   #following = false;
@@ -46,15 +57,24 @@ export class Tracker<T extends Tenant> {
   readonly #hook = createHook({
     init: (_id, type, _trigger, resource) => {
       if (!this.current) return;
-      (resource as Record<symbol, T>)[owner] = this.current;
+      const tagged = resource as Tagged<T>;
+      tagged[owner] = this.current;
+      if (this.#channel) tagged[via] = this.#channel;
       if (type === "PROMISE") return;
+      const channel = this.#channels.of(type, resource);
+      // Node reuses some resources, so an earlier tag must go.
+      if (channel ?? tagged[via]) tagged[via] = channel ?? this.#channel;
       if (type === "PROCESSWRAP")
         (this.current.processes ??= []).push(resource as NonNullable<Tenant["processes"]>[number]);
       else if (connecting.test(type)) this.current.calls = true;
       else if (!waiting.test(type)) this.current.pooled = true;
     },
     // There is no `after`: a chain of awaits within one task then costs no switch.
-    before: () => this.switchTo((executionAsyncResource() as Record<symbol, T | undefined>)[owner]),
+    before: () => {
+      const resource = executionAsyncResource() as Tagged<T>;
+      this.switchTo(resource[owner]);
+      this.#channel = resource[via];
+    },
   });
 
   constructor(publish: (trace: Trace) => void, footprint: Footprint) {
@@ -69,7 +89,16 @@ export class Tracker<T extends Tenant> {
 
   /** Whose an uncaught error is. A rejection is reported some time after it happened, in the context of its promise. */
   get culprit(): T | undefined {
-    return (executionAsyncResource() as Record<symbol, T | undefined>)[owner] ?? this.current;
+    return (executionAsyncResource() as Tagged<T>)[owner] ?? this.current;
+  }
+
+  /**
+   * Whether the running code came through a channel that the task opened and that other tasks may use. Its time is still
+   * booked to the opener, since some task's timeout must end a callback that blocks.
+   */
+  get isUncertain(): boolean {
+    const { [owner]: task, [via]: channel } = executionAsyncResource() as Tagged<T>;
+    return !!task && !!channel && canBeShared(channel) && (!!task.hadCompany || task !== this.#lastBegun);
   }
 
   /** Following costs most of a microsecond for each await, so it is off while only brief tasks run. */
@@ -83,11 +112,13 @@ export class Tracker<T extends Tenant> {
   /** Gives the time. */
   begin(task: T): number {
     this.#trace.begun = task.id;
+    this.#lastBegun = task;
     this.switchTo(task);
     return this.#since;
   }
 
   switchTo(next: T | undefined): void {
+    this.#channel = undefined;
     if (next === this.current) return;
     this.charge();
     this.current = undefined;

@@ -30,6 +30,14 @@ export const format2: Migration = {
     "UPDATE flyball.events SET set_at = 0 WHERE due > 0",
     "ALTER TABLE flyball.gates ADD COLUMN set_at bigint",
 
+    `CREATE TABLE flyball.served_code (
+      pool bigint NOT NULL, graph text NOT NULL, workflow text NOT NULL, version text NOT NULL, digest text NOT NULL,
+      PRIMARY KEY (pool, graph))`,
+    "ALTER TABLE flyball.runs ADD COLUMN code text",
+    "ALTER TABLE flyball.runs ADD COLUMN last_code text",
+    "ALTER TABLE flyball.streams ADD COLUMN code text",
+    "ALTER TABLE flyball.streams ADD COLUMN last_code text",
+
     // These come last, because SQLite's triggers would also stop the statements above in the sqlite3 shell.
     { sqlite: sqliteFence(), postgres: postgresFence() },
   ],

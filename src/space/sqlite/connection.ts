@@ -1,6 +1,9 @@
 // The only file that calls the SQLite library. `Database` uses it, and gets plain rows, Buffers and named errors.
 // Version 1 of the library is the last for Node 20. The comments below name the faults of it that this file avoids.
-import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
+import type { DatabaseSync, DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
+import { requireAddon } from "../bundling.ts";
+
+const sqlite = requireAddon("@photostructure/sqlite") as { DatabaseSync: typeof DatabaseSync };
 
 /** The start of a statement that must name the database that it means. Other statements find a table by its name. */
 const needsSchema =
@@ -18,7 +21,7 @@ export class Connection {
   /** Waiting for a lock stops the event loop, so by default a statement fails with SQLITE_BUSY at once. */
   constructor(path: string, lockWaitMs = 0) {
     this.path = path;
-    this.#db = new DatabaseSync(":memory:", {
+    this.#db = new sqlite.DatabaseSync(":memory:", {
       timeout: lockWaitMs,
       returnArrays: true,
       allowUnknownNamedParameters: true,

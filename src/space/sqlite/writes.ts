@@ -3,6 +3,7 @@ import { inline, inputRows, isFinished, owesUndo, shardOf, troubleText, WHOLE } 
 import type { NewRun, Post, RunUpdate, StoredEvent, TaskKey, TaskRecord } from "../records.ts";
 import { jobsToEvents } from "../schema.ts";
 import { startEvent } from "../seed.ts";
+import { servedDigest } from "../served-code.ts";
 import type { Database } from "./database.ts";
 
 const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body)";
@@ -17,16 +18,21 @@ const upsertTask = `INSERT ${intoTasks} ON CONFLICT DO UPDATE SET
     node = excluded.node, at = excluded.at
   WHERE state NOT IN ('done', 'skipped', 'fallback') OR round < excluded.round`;
 
+const insertRunSql = `INSERT INTO runs
+  (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace, salt, code)
+  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ${servedDigest("served_code", "?", "?")})
+  ON CONFLICT (id) DO NOTHING`;
+
+const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ?,
+  last_code = ${servedDigest("served_code", "runs.pool", "runs.graph")} WHERE key = ?`;
+
 /** Gives its start event, or nothing if the id is taken. */
 export function insertRun(db: Database, run: NewRun, now: number): StoredEvent | undefined {
   const { id, pool, workflow, graph, parent, trace, salt } = run;
   const shard = shardOf(pool, id);
   const { changes, lastInsertRowid } = db
-    .sql(
-      `INSERT INTO runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace, salt)
-       VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`,
-    )
-    .run(id, pool, shard, workflow, graph, parent?.id, parent?.step, parent?.part, now, trace, salt);
+    .sql(insertRunSql)
+    .run(id, pool, shard, workflow, graph, parent?.id, parent?.step, parent?.part, now, trace, salt, pool, graph);
   if (changes === 0) return undefined;
   const key = Number(lastInsertRowid);
   const tasks = inputRows(key, run);
@@ -116,9 +122,7 @@ function taskRow(task: TaskRecord, now: number): unknown[] {
 
 function updateRun(db: Database, update: RunUpdate, now: number): void {
   const { key, state, trouble, output, inDoubt } = update;
-  db.sql(
-    "UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ? WHERE key = ?",
-  ).run(
+  db.sql(updateRunSql).run(
     ...[state, troubleText(trouble), inline(output), isFinished(state) ? now : null],
     ...[inDoubt ? 1 : 0, owesUndo(update) ? 1 : 0, key],
   );

@@ -1,0 +1,80 @@
+// Records which code each pool serves, as the digest that the loader computed. A node writes this when it joins.
+// A run copies the digest when it is stored and when its state changes, so a client that has no code can start one.
+import type { Graph } from "../workflow/graph.ts";
+import type { Driver, Statement } from "./driver.ts";
+import { unfinishedStates, type RunRecord } from "./records.ts";
+
+/** The digests of the code with which a run or a stream began and, if that differs, of the code that served it last. */
+export interface CodeDigests {
+  code?: string;
+  lastCode?: string;
+}
+
+/**
+ * A run that was stored before any node served its graph has only the last digest. Work of format 1, which has no salt,
+ * may hold results of code that nobody recorded.
+ */
+export function toCodeDigests(code: string | null, lastCode: string | null, salt: string | null): CodeDigests {
+  const first = code ?? (salt ? lastCode : null) ?? undefined;
+  return { code: first, lastCode: lastCode === first ? undefined : (lastCode ?? undefined) };
+}
+
+/** SQL for the digest that is served for a run. The arguments are SQL too. */
+export function servedDigest(table: string, pool: string, graph: string): string {
+  return `(SELECT digest FROM ${table} s WHERE s.pool = ${pool} AND s.graph = ${graph})`;
+}
+
+export class ServedCode {
+  readonly #driver: Driver;
+
+  constructor(driver: Driver) {
+    this.#driver = driver;
+  }
+
+  /** Gives whether other code was served before. Other graphs of a workflow and version now run on this code too. */
+  async put(
+    pool: number,
+    graphs: readonly { hash: string; graph: Graph }[],
+    digests: Record<string, string>,
+  ): Promise<boolean> {
+    if (graphs.length === 0) return false;
+    const placeOf = (hash: string): string =>
+      `(SELECT coalesce(deploy_order, 0) FROM flyball.graphs WHERE hash = ${hash})`;
+    // An old node that restarts must leave alone a newer graph that another node serves.
+    const update = `UPDATE flyball.served_code SET digest = $4
+      WHERE pool = $1 AND workflow = $2 AND version = $3 AND digest <> $4
+        AND NOT (${placeOf("served_code.graph")} > ${placeOf("$5")}
+          AND EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.pool = $1 AND n.info LIKE '%' || served_code.graph || '%'))
+      RETURNING graph`;
+    const insert = `INSERT INTO flyball.served_code (pool, workflow, version, digest, graph) VALUES ($1, $2, $3, $4, $5)
+      ON CONFLICT DO NOTHING`;
+    const rows = graphs.map(({ hash, graph }) => ({ hash, key: `${graph.name}~${graph.version}`, graph }));
+    // All nodes write in one order, so that two cannot deadlock.
+    const statements = rows
+      .sort((a, b) => (a.key < b.key ? -1 : 1))
+      .flatMap(({ hash, graph }): Statement[] => {
+        const values = [pool, graph.name, graph.version ?? "", digests[hash]!, hash];
+        return [
+          [update, ...values],
+          [insert, ...values],
+        ];
+      });
+    return (await this.#driver.transact(statements)).some((changed) => changed.length > 0);
+  }
+
+  async get({ pool, graph }: Pick<RunRecord, "pool" | "graph">): Promise<string | undefined> {
+    const select = "SELECT digest FROM flyball.served_code WHERE pool = $1 AND graph = $2";
+    return (await this.#driver.query<{ digest: string }>(select, pool, graph))[0]?.digest;
+  }
+
+  /** Counts the unfinished runs of each workflow that began under other code than is served now. */
+  outdatedRuns(pool: number): Promise<{ workflow: string; digest: string; count: number }[]> {
+    return this.#driver.query(
+      `SELECT r.workflow, s.digest, count(*) AS count FROM flyball.runs r, flyball.served_code s
+       WHERE r.state = ANY($2) AND r.pool = $1 AND s.pool = $1 AND s.graph = r.graph AND r.code <> s.digest
+       GROUP BY r.workflow, s.digest`,
+      pool,
+      unfinishedStates,
+    );
+  }
+}
