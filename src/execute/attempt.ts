@@ -1,16 +1,13 @@
-import { randomBytes } from "node:crypto";
-import { mkdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { makePrivateFolder, runFolder } from "../space/folder.ts";
 import type { LogLine } from "../space/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 import { digest } from "../values/names.ts";
 import { formatDuration } from "../values/units.ts";
 import { actionOf, type Action } from "../workflow/actions.ts";
 import type { Ending } from "../workflow/ticket.ts";
+import { AttemptFolder } from "./attempt-folder.ts";
 import type { Call, Result } from "./call.ts";
 import { runCommand } from "./command.ts";
-import { createContext, removeSpareDir } from "./context.ts";
+import { createContext } from "./context.ts";
 import { runHttp } from "./http.ts";
 import { AttemptLog, type LineListener } from "./log.ts";
 import { perform } from "./perform.ts";
@@ -45,8 +42,7 @@ export class Attempt {
   #startedAt = 0;
   #controller: AbortController | undefined;
   #timer: NodeJS.Timeout | undefined;
-  #dir: string | undefined;
-  #dirIsSpare = false;
+  #folder: AttemptFolder | undefined;
   #signalSeen = false;
   /** Its run was cancelled, and it may still give a result for its undo. */
   #awaitsResult = false;
@@ -63,6 +59,7 @@ export class Attempt {
     this.#startedAt = now;
     if (this.#timeoutMs) this.#watchClock();
     const { step, code, ticket } = this.call;
+    if (ticket.attempt > 1 || ticket.mode === "fallback") this.#ownFolder.removeEarlier();
     const action = step.via && actionOf(code.fn!);
     const work = action ? (...args: unknown[]) => this.#act(action, args) : code.fn!;
     const result = perform(this.call, createContext(this, ticket.runId, ticket.attempt), work);
@@ -127,21 +124,15 @@ export class Attempt {
   }
 
   get spareDir(): string {
-    if (this.#dir) return this.#dir;
-    const { dir } = this;
-    this.#dirIsSpare = true;
-    return dir;
+    return this.#ownFolder.open(false);
   }
 
   get dir(): string {
-    this.#dirIsSpare = false;
-    if (this.#dir) return this.#dir;
-    makePrivateFolder(this.#host.filesDir);
-    const folder = runFolder(this.#host.filesDir, this.call.ticket.runId, this.call.ticket.runKey);
-    const dir = join(folder, `${this.call.step.name.replace(/\W+/g, "-")}-${randomBytes(6).toString("hex")}`);
-    // One call makes both folders, because another attempt may remove the run's folder while that is empty.
-    mkdirSync(dir, { recursive: true, mode: 0o700 });
-    return (this.#dir = dir);
+    return this.#ownFolder.open(true);
+  }
+
+  get #ownFolder(): AttemptFolder {
+    return (this.#folder ??= new AttemptFolder(this.#host.filesDir, this.call));
   }
 
   /** Takes text in any pieces. */
@@ -192,17 +183,9 @@ export class Attempt {
     this.over = true;
     clearTimeout(this.#timer);
     this.#log?.end();
-    if (this.#dirIsSpare) removeSpareDir(this.#dir!, value);
-    if (this.#dir && ending.kind !== "done") this.#discardDir(this.#dir);
+    const aboutFiles = this.#folder?.close(ending, value);
+    if (aboutFiles) this.write("log", `${aboutFiles}\n`);
     this.#onEnd({ ending, value, ms: performance.now() - this.#startedAt, stuck: stuck || undefined });
-  }
-
-  #discardDir(dir: string): void {
-    try {
-      rmSync(dir, { recursive: true, force: true });
-    } catch {
-      // Something still writes into it. It goes when the run is pruned.
-    }
   }
 }
 

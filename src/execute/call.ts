@@ -16,6 +16,8 @@ export interface Call {
   ticket: Ticket;
   /** As `encodeWork` lays them out, with no pointer left. */
   args: readonly Encoded[];
+  /** In a stream, the item that the task belongs to. */
+  item?: { number: number; history?: { replays: number } };
 }
 
 export interface Result {

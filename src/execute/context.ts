@@ -1,9 +1,6 @@
 // The `ctx` that a task receives. Attempt makes one for each call of a user's function.
 // Most tasks use none of its fields, so each field is computed when it is read.
-import { rmdirSync } from "node:fs";
-import { basename, dirname } from "node:path";
 import { format } from "node:util";
-import type { Encoded } from "../values/codec.ts";
 import type { Context } from "../workflow/flow.ts";
 
 /** What a context needs from its attempt. */
@@ -77,16 +74,4 @@ function reportUse(source: ContextSource): AbortSignal {
     Object.defineProperty(signal, key, { get, configurable: true });
   }
   return signal;
-}
-
-/** Removes a folder that was made only for a copy of the context, unless the task wrote there or returned its path. */
-export function removeSpareDir(dir: string, result: Encoded): void {
-  const name = basename(dir);
-  if (result.includes(name) || result.includes(name, 0, "utf16le")) return;
-  try {
-    rmdirSync(dir);
-    rmdirSync(dirname(dir));
-  } catch {
-    // The folder, or the run's folder around it, is not empty.
-  }
 }

@@ -90,5 +90,6 @@ export class Node {
       await this.#tenure.join();
     }
     await this.#parts.saveLessons();
+    await this.#parts.foldersRemoved;
   }
 }

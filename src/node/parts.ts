@@ -9,12 +9,14 @@ import { WorkerHealth } from "../dispatcher/worker-health.ts";
 import type { Catalog } from "../execute/slot/wire.ts";
 import type { Batch } from "../space/batch.ts";
 import type { NodeInfo, PoolView } from "../space/cluster.ts";
+import { filesLocation } from "../space/location.ts";
 import { parkedMs, SHARED_POOL } from "../space/records.ts";
 import type { WorkersOfRuns } from "../stream/slot-keeper.ts";
 import type { Streaming } from "../stream/streaming.ts";
 import { Sampler } from "../telemetry/sample.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { identity } from "../space/identity.ts";
+import { removeDeadFolders } from "./dead-folders.ts";
 import { Lessons } from "./lessons.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
 import { retain } from "./prune.ts";
@@ -71,6 +73,8 @@ export class Parts {
   readonly streaming: Streaming | undefined;
   /** Those that it has the code and the labels for. */
   readonly lanes: ReadonlySet<number>;
+  /** Resolves when the folders of the runs that have ended so far are cleaned up. */
+  foldersRemoved = Promise.resolve();
   readonly #prepared: Prepared;
   readonly #info: NodeInfo;
   readonly #health: WorkerHealth | undefined;
@@ -143,6 +147,7 @@ export class Parts {
         options.committed?.(batch);
         telemetry?.committed(batch);
         this.#tellOfFaults(batch);
+        this.#removeDeadFolders(batch);
       },
       seen: (view, lease) => {
         lessons.see(view, pool, lease);
@@ -159,6 +164,16 @@ export class Parts {
     if (!fault || performance.now() < this.#quietUntil) return;
     this.#quietUntil = performance.now() + faultNoticeMs;
     this.#prepared.options.notice(`${String(fault.body)}; it is set aside and tried again, and other runs go on`);
+  }
+
+  #removeDeadFolders({ runs }: Batch): void {
+    const { space, code } = this.#prepared.options;
+    for (const run of runs) {
+      if (run.state !== "failed" && run.state !== "cancelled") continue;
+      const filesDir = code?.setup.filesDir ?? filesLocation(space.location);
+      // If the store fails, the node learns of it from its next batch, and the folders go when the run is pruned.
+      this.foldersRemoved = this.foldersRemoved.then(() => removeDeadFolders(space, filesDir, run)).catch(() => {});
+    }
   }
 
   async saveLessons(): Promise<void> {

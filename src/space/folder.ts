@@ -1,4 +1,6 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+// The layout of the folder that holds each attempt's `ctx.dir`, for those who make and remove such folders:
+//   RUN/TASK/ATTEMPT-RANDOM   and   stream-KEY/SESSION/ITEM-REPLAY/TASK/ATTEMPT-RANDOM
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { digest } from "../values/names.ts";
 
@@ -10,6 +12,49 @@ export function runFolder(filesDir: string, runId: string, runKey = 0): string {
 /** Where a stream keeps the folders of its items. */
 export function streamFolder(filesDir: string, streamKey: number): string {
   return join(filesDir, `stream-${streamKey}`);
+}
+
+/** Each session of a stream has a folder of its own, so an owner that was cut off cannot touch its successor's files. */
+export function sessionFolder(filesDir: string, streamKey: number, session: string): string {
+  return join(streamFolder(filesDir, streamKey), session);
+}
+
+/** Names the session that takes over the stream. The salt keeps two stores apart that share a folder. */
+export function sessionName({ sessions, salt = "" }: { sessions: number; salt?: string }): string {
+  return `${sessions}-${salt}`;
+}
+
+/** The folder of one pass of an item. `replay` is how often the item has started again in this session. */
+export function itemFolder(sessionDir: string, item: number, replay: number): string {
+  return join(sessionDir, `${item}-${replay}`);
+}
+
+export interface TaskAddress {
+  name: string;
+  part: number;
+  round: number;
+  undo: boolean;
+  /** The salt of the run keeps two stores apart that share a folder. */
+  salt?: string;
+}
+
+/** The folder of one task's attempts. `copy` tells apart copies of the task that count their attempts separately. */
+export function taskFolder(parent: string, { name, part, round, undo, salt = "" }: TaskAddress, copy = ""): string {
+  return join(parent, `${name.replace(/\W+/g, "-")}-${digest(name, part, round, undo, salt, copy).slice(0, 16)}`);
+}
+
+export function attemptFolders(taskDir: string): { attempt: number; path: string }[] {
+  return namesIn(taskDir).map((name) => ({ attempt: parseInt(name, 10), path: join(taskDir, name) }));
+}
+
+/** The entries of a folder that another process may remove at any moment. */
+export function namesIn(folder: string): string[] {
+  try {
+    // Most tasks have no folder, and an error costs far more than this check.
+    return existsSync(folder) ? readdirSync(folder) : [];
+  } catch {
+    return [];
+  }
 }
 
 /** Makes a folder that only its user can read and that git ignores. One that the user made is left as it is. */

@@ -1,5 +1,5 @@
 import type { Driver, Statement } from "./driver.ts";
-import { SHARED_POOL, type RunRecord } from "./records.ts";
+import { SHARED_POOL, type RunRecord, type TaskRecord } from "./records.ts";
 import { runColumns, toRun, type RunRow } from "./runs.ts";
 
 const rowsPerStatement = 5000;
@@ -68,6 +68,15 @@ export class Pruner {
       ],
     ]);
     return (results.at(-1) as { key: number }[]).map(({ key }) => key);
+  }
+
+  /** The run's tasks that began and then failed or were stopped, each with the number of its last attempt. */
+  attemptsWithoutResult(run: number): Promise<Pick<TaskRecord, "step" | "part" | "round" | "attempt" | "state">[]> {
+    return this.#driver.query(
+      `SELECT step, part, round, attempt, state FROM flyball.tasks
+       WHERE run = $1 AND state IN ('failed', 'stopped') AND attempt > 0`,
+      run,
+    );
   }
 
   /** Deleted runs whose remains are not yet cleared away. */

@@ -1,3 +1,4 @@
+import { itemFolder, sessionFolder, sessionName } from "../space/folder.ts";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasObjective, type StreamObjective } from "../space/stream-report.ts";
 import type { Encoded } from "../values/codec.ts";
@@ -7,6 +8,7 @@ import { isHarmless } from "../workflow/modes.ts";
 import { Admitter } from "./admitter.ts";
 import { Committer } from "./committer.ts";
 import { Crew, type Seat } from "./crew.ts";
+import { removePass } from "./dead-folders.ts";
 import { Desk } from "./desk.ts";
 import type { Entry, Result } from "./entry.ts";
 import { Gauge } from "./gauge.ts";
@@ -76,6 +78,8 @@ export class Conveyor {
     this.ledger = new Ledger(record, graph.steps, states);
     this.pipeline = new Pipeline(graph, this.ledger);
     this.pipeline.landed = (bytes) => this.throttle.landed(bytes, performance.now());
+    const sessionDir = sessionFolder(host.keeper.setup.filesDir, record.key, sessionName(record));
+    this.pipeline.relaunched = (item, replay) => void removePass(itemFolder(sessionDir, item, replay - 1));
     this.throttle = new Throttle(record.live || hasObjective(objective));
     this.desk = new Desk(graph, host, () => this.crew.seats);
     const rearrange = (): void => this.rearrange();

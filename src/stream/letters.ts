@@ -11,7 +11,7 @@ export interface ProcessorSetup {
   streamId: string;
   /** The hash of the graph. */
   graph: string;
-  /** The stream's own folder. */
+  /** The folder of this session of the stream. */
   filesDir: string;
   /** The round and the salt go into idempotency keys. A stream of format 1 has no salt. */
   round: number;

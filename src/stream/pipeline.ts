@@ -37,6 +37,8 @@ export class Pipeline {
   bytes = 0;
   /** Called as each item gets its result, with the bytes that it took. */
   landed: (bytes: number) => void = () => {};
+  /** Called when an item starts again, by which time its earlier pass has left every processor. */
+  relaunched: (item: number, replay: number) => void = () => {};
   readonly #graph: Graph;
   readonly #ledger: Ledger;
   readonly #hasScans: boolean;
@@ -80,7 +82,8 @@ export class Pipeline {
     const { item, input, past } = entry;
     // Whole numbers are quicker to write. One that starts again keeps its place.
     const turn = Math.round(entry.admittedAt);
-    if (!past) this.bytes += input.length;
+    if (past) this.relaunched(item, past.replays);
+    else this.bytes += input.length;
     const failure = past?.doom ?? refusalIn(input);
     if (failure) return this.#settle(entry, { item, failure }, 0);
 

@@ -3,6 +3,7 @@ import type { StreamRecord, StreamState } from "../space/streams.ts";
 import type { Graph } from "../workflow/graph.ts";
 import { isHarmless } from "../workflow/modes.ts";
 import { Conveyor } from "./conveyor.ts";
+import { removeUncommitted } from "./dead-folders.ts";
 import { itemsIn, resultsIn, type Result } from "./entry.ts";
 import type { StreamHost } from "./host.ts";
 import { Ownership } from "./ownership.ts";
@@ -144,6 +145,7 @@ export class Session {
     if (this.#closing) return undefined;
     const host = this.#host;
     const { workflow, objective } = this.#request;
+    await removeUncommitted(host.keeper.setup.filesDir, ownership.record, ownership.record.committed);
     const states = await host.space.streams.states(ownership.record.key);
     const prior = await storedCosts(host.space).get(costsKey(workflow.graph));
     if (this.#closing) return undefined;
@@ -197,6 +199,9 @@ export class Session {
           AbortSignal.abort(),
         )
         .catch((error: unknown) => (this.#failure ??= { error }));
+      // After a failure, more may be stored than this session knows of. The next session then removes the rest.
+      if (conveyor && !conveyor.exhausted && !this.#failure)
+        await removeUncommitted(this.#host.keeper.setup.filesDir, ownership.record, committed);
     }
     this.#left = { state, report };
     this.#closed();

@@ -1,6 +1,6 @@
 import { hasLabels } from "../dispatcher/lanes.ts";
 import type { Member } from "../space/cluster.ts";
-import { streamFolder } from "../space/folder.ts";
+import { sessionFolder, sessionName } from "../space/folder.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import type { StreamRecord } from "../space/streams.ts";
 import { newSalt } from "../values/names.ts";
@@ -48,8 +48,16 @@ export class Territory {
     // After a crash a live stream gives its last numbers to other items, which must not pass for repeats.
     // A store that is restored from a backup repeats its count of sessions too, so each session gets a new salt.
     const sessionSalt = live && salt ? newSalt() : salt;
-    this.#charter = { key, streamId: id, graph: hash, round: live ? sessions : 0, salt: sessionSalt };
-    const setup = { ...this.#charter, filesDir: streamFolder(host.keeper.setup.filesDir, key) };
+    const session = sessionName({ sessions, salt });
+    this.#charter = {
+      key,
+      session,
+      streamId: id,
+      graph: hash,
+      round: live ? sessions : 0,
+      salt: sessionSalt,
+    };
+    const setup = { ...this.#charter, filesDir: sessionFolder(host.keeper.setup.filesDir, key, session) };
     this.#home = canServe(graph, host.labels) ? host.sites.site(setup, graph.steps, changed) : undefined;
   }
 

@@ -132,7 +132,7 @@ test("a value that cannot be stored fails its task once, by name and path", asyn
   await expect(engine.start("unstorable", { f() {} })).rejects.toThrow("the input holds, at f, a function");
 });
 
-test("each attempt has a fresh folder, kept only on success", async () => {
+test("each attempt has a fresh folder, and a retry removes that of the failed attempt", async () => {
   const p = project(flows);
   const kept = await run(await p.open(), "dirs");
   expect(p.journal().map((dir) => existsSync(dir))).toEqual([false, true]);

@@ -1,4 +1,5 @@
-import { streamFolder } from "../../space/folder.ts";
+import { basename } from "node:path";
+import { sessionFolder } from "../../space/folder.ts";
 import type { StreamHost } from "../host.ts";
 import type { Channel, Site } from "../site.ts";
 import type { Link } from "./link.ts";
@@ -60,7 +61,10 @@ export class Loan {
     const { graphs, sites, keeper } = this.#host;
     const graph = graphs.get(charter.graph);
     if (!graph) return this.end();
-    const setup = { ...charter, filesDir: streamFolder(keeper.setup.filesDir, Number(charter.key)) };
+    const setup = {
+      ...charter,
+      filesDir: sessionFolder(keeper.setup.filesDir, Number(charter.key), basename(String(charter.session))),
+    };
     this.#site = sites.site(setup, graph.steps, () => this.#offer());
     this.#offer();
   }

@@ -5,7 +5,7 @@ import type { Bus } from "./bus.ts";
 import type { Link } from "./link.ts";
 
 /** The stream that processors are wanted for. */
-export type Charter = Omit<ProcessorSetup, "filesDir"> & { key: number };
+export type Charter = Omit<ProcessorSetup, "filesDir"> & { key: number; session: string };
 
 export type ToLender =
   | { type: "hello"; charter: Charter }

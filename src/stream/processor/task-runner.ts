@@ -91,7 +91,7 @@ export class TaskRunner {
       workflow: graph.name,
       signature: this.#signatures[index]!,
       brief,
-      call: { step: graph.steps[index]!, code: code[index]!, part, ticket: ticket!, args },
+      call: { step: graph.steps[index]!, code: code[index]!, part, ticket: ticket!, args, item: job.item },
     });
   }
 

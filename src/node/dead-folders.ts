@@ -1,0 +1,23 @@
+// An attempt that is killed leaves its folder for the next attempt to remove. When a run fails or is cancelled there is
+// no next attempt, so the node that stores the run's end calls this.
+import { existsSync } from "node:fs";
+import { isKept, keepFailedFolder, removeFolder } from "../execute/failed-folders.ts";
+import { attemptFolders, runFolder, taskFolder } from "../space/folder.ts";
+import type { RunUpdate } from "../space/records.ts";
+import type { Space } from "../space/space.ts";
+
+/** A retry may reopen the run meanwhile. Its attempts have higher numbers than the stored ones, and are left alone. */
+export async function removeDeadFolders(space: Space, filesDir: string, { id, key }: RunUpdate): Promise<void> {
+  const owner = runFolder(filesDir, id, key);
+  if (!existsSync(owner)) return;
+  const [run] = await space.details.runs([key]);
+  if (!run) return;
+  const { steps } = await space.runs.graph(run.graph);
+  for (const { step, part, round, attempt, state } of await space.pruner.attemptsWithoutResult(key)) {
+    const address = { name: steps[Math.abs(step)]!.name, part, round, undo: step < 0, salt: run.salt };
+    for (const folder of attemptFolders(taskFolder(owner, address))) {
+      if (folder.attempt === attempt && state === "failed") keepFailedFolder(owner, folder.path);
+      else if (folder.attempt <= attempt && !isKept(owner, folder.path)) removeFolder(folder.path);
+    }
+  }
+}
