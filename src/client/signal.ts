@@ -1,10 +1,12 @@
 // Sends a signal to a run, for the library, the command line and the API. Once this resolves, the run gets the value.
 import { setTimeout as sleep } from "node:timers/promises";
+import { currentGraphs } from "../controller/deploys.ts";
 import { decodeMessage, encodeMessage } from "../navigator/messages.ts";
-import { GIVEN, type RunRecord } from "../space/records.ts";
+import { GIVEN, SHARED_POOL, type RunRecord } from "../space/records.ts";
 import type { SignalTrace } from "../space/signals.ts";
 import type { Space } from "../space/space.ts";
 import { encode, sameValue, type Encoded } from "../values/codec.ts";
+import { stripUnknownFields } from "../values/description/strip.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { suggest } from "../values/names.ts";
@@ -13,6 +15,7 @@ import { formatBytes } from "../values/units.ts";
 import type { Definition } from "../workflow/definition.ts";
 import { decodeReport, decodeWork } from "../workflow/ticket.ts";
 import { already, findRun, forward } from "./actions.ts";
+import { liveMembers } from "./members.ts";
 import { precheckInTime } from "./precheck.ts";
 
 /** How long a sender waits for the navigator to choose between its signal and a timeout that came at the same moment. */
@@ -39,7 +42,9 @@ export async function signal(
   const code =
     definition?.code[definition.graph.steps.findIndex((one) => one.verb === "signal" && one.name === name)]?.schema;
   if (schema && !code) precheckInTime(schema, value, what);
-  const encoded = encode(code ? await validate(code, value, what) : value, what);
+  const stripped = schema && !code ? stripUnknownFields(schema, value) : value;
+  const unchecked = stripped !== value && (await isDeployed(space, record)) ? stripped : value;
+  const encoded = encode(code ? await validate(code, value, what) : unchecked, what);
   if (encoded.length > limits.signalBytes)
     throw new InputError(`${what} is larger than ${formatBytes(limits.signalBytes)}`);
 
@@ -56,6 +61,14 @@ export async function signal(
     await checkTakesSignals(space, await findRun(space, record.id));
   }
   if (timeoutMs && (await lostToTimeout(space, record.key, step))) throw refusal("has timed out");
+}
+
+/** Whether the run's graph is that of the code which will check the signal. Newer code may want more fields. */
+async function isDeployed(space: Space, { pool, workflow, graph }: RunRecord): Promise<boolean> {
+  const view = await space.cluster.view(pool);
+  if (pool === SHARED_POOL) return (await currentGraphs(space, view, [workflow])).get(workflow)?.hash === graph;
+  const members = liveMembers(view, pool);
+  return members.length > 0 && members.every(({ info }) => info.graphs.includes(graph));
 }
 
 async function checkTakesSignals(space: Space, record: RunRecord): Promise<void> {

@@ -2,8 +2,9 @@ import { randomBytes } from "node:crypto";
 import type { NewRun, RunRecord } from "../space/records.ts";
 import { RefusedError } from "../space/refusal.ts";
 import type { Runs } from "../space/runs.ts";
-import { sameValue } from "../values/codec.ts";
+import { decode, sameValue } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
+import { hasFingerprint } from "../values/fingerprint.ts";
 
 /** The first of many are under way while the rest are still being stored. */
 const chunk = { runs: 256, bytes: 16 * 2 ** 20 };
@@ -90,7 +91,10 @@ export class Starter {
   async #checkSame(run: NewRun, record: RunRecord): Promise<void> {
     const exists = (how: string): Error => new InputError(`the run ${run.id} exists ${how}; a new run needs a new id`);
     if (record.workflow !== run.workflow) throw exists(`and is of the workflow "${record.workflow}"`);
-    if (!sameValue(await this.#runs.given(record.key), (run.given ?? run.input)!)) throw exists("with another input");
+    const same = record.fingerprint
+      ? hasFingerprint(decode(run.original!), record.fingerprint)
+      : sameValue(await this.#runs.given(record.key), run.original!);
+    if (!same) throw exists("with another input");
   }
 }
 

@@ -2,6 +2,7 @@ import { ValueError } from "../values/check.ts";
 import { decode, encode, encodeList, UNDEFINED } from "../values/codec.ts";
 import { fromFailure, toFailure } from "../values/failure.ts";
 import { validate } from "../values/schema.ts";
+import { losesFields } from "../values/stripped.ts";
 import { expected } from "../values/units.ts";
 import { isOverloaded } from "../workflow/actions.ts";
 import type { Context } from "../workflow/flow.ts";
@@ -42,7 +43,10 @@ async function dispatch(call: Call, ctx: Context, work: Work): Promise<Result> {
   const { step, code, ticket, args } = call;
   if (ticket.mode === "check") {
     const what = step.verb === "input" ? "the input" : `the signal "${step.name}"`;
-    return done(call, code.schema ? await validate(code.schema, decode(args[0]!), what) : decode(args[0]!));
+    const output = code.schema ? await validate(code.schema, decode(args[0]!), what) : decode(args[0]!);
+    const { ending, value } = done(call, output);
+    const stripped = !value.equals(args[0]!) && losesFields(decode(args[0]!), output);
+    return { ending: stripped ? { kind: "done", stripped } : ending, value };
   }
   const values = (): unknown => valuesOf(call);
   const element = (): unknown[] => (step.verb === "map" ? [decode(args[step.needs.length]!)] : []);

@@ -56,6 +56,7 @@ function decide(turn: Turn, report: Report): void {
   switch (ending.kind) {
     case "done":
     case "skipped": {
+      if ("stripped" in ending && step === INPUT) eraseGivenInput(turn);
       const state = ticket.mode === "fallback" ? "fallback" : ending.kind;
       if (state === "done") clearMark(turn, step, part);
       else markIfUnsure(turn, step, part, ticket);
@@ -97,6 +98,11 @@ function afterUnknown(turn: Turn, report: Report, reason: string, otherwise: (re
   markIfUnsure(turn, step, part, ticket);
   move(turn, step, part, "doubt", { attempt, error });
   if (step < 0) failUndo(turn, blame(turn.run, step, part, error));
+}
+
+/** A run that 0.1.0 started has no fingerprint, and needs its input as given to recognize a repeated start. */
+function eraseGivenInput({ run, changes }: Turn): void {
+  if (run.salt || run.parent) changes.erasures.push({ run: run.key });
 }
 
 /** A pause before another attempt is over. */

@@ -18,6 +18,8 @@ export interface Changes {
   tasks: TaskRecord[];
   /** Values above `inlineBytesMax` that are no task's result. */
   blobs: (TaskKey & { value: Buffer })[];
+  /** The run's input as it was given is deleted. */
+  erasures: { run: number }[];
   runs: RunUpdate[];
   jobs: NewJob[];
   events: NewEvent[];
@@ -105,6 +107,7 @@ export function noChanges(): Changes {
   return {
     tasks: [],
     blobs: [],
+    erasures: [],
     runs: [],
     jobs: [],
     events: [],

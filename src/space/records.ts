@@ -1,6 +1,7 @@
 import type { Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
 import { newSalt, spread } from "../values/names.ts";
+import { storedInput, type StoredInput } from "../values/stripped.ts";
 import type { Graph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import type { Ticket } from "../workflow/ticket.ts";
@@ -71,16 +72,14 @@ export interface Trouble {
   undoError?: TaskFailure;
 }
 
-export interface NewRun {
+export interface NewRun extends StoredInput {
   id: string;
   pool: number;
   workflow: string;
   /** The hash of a stored graph. */
   graph: string;
-  /** The input after its schema; absent if a slot has yet to check it. */
-  input?: Encoded;
-  /** The input as it was given, unless that is the same. */
-  given?: Encoded;
+  /** The whole input as it was given, to compare with an earlier run of this id. It is never stored, and a child has none. */
+  original?: Encoded;
   parent?: { id: string; step: number; part: number };
   /** The W3C `traceparent` of whoever started it. */
   trace?: string;
@@ -97,14 +96,13 @@ export function newRun(
   checked?: Encoded,
 ): NewRun {
   checkRunnable(graph);
-  const input = graph.steps[0]!.schema ? checked : given;
   return {
     id,
     pool,
     workflow: graph.name,
     graph: hash,
-    input,
-    given: input?.equals(given) ? undefined : given,
+    ...storedInput(graph.steps[0]!.schema, given, checked),
+    original: given,
     salt: newSalt(),
   };
 }
@@ -128,6 +126,7 @@ export interface RunRecord extends CodeDigests {
   /** The run has an undo that failed or that waits for a person. */
   owesUndo: boolean;
   salt?: NewRun["salt"];
+  fingerprint?: NewRun["fingerprint"];
   parent?: NewRun["parent"];
   trace?: string;
   createdAt: number;
@@ -135,7 +134,7 @@ export interface RunRecord extends CodeDigests {
 }
 
 /** What a navigator needs of it. */
-export type RunHead = Omit<RunRecord, "trace" | "createdAt" | "endedAt">;
+export type RunHead = Omit<RunRecord, "trace" | "fingerprint" | "createdAt" | "endedAt">;
 
 export interface RunUpdate {
   key: number;

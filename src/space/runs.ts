@@ -21,13 +21,14 @@ import {
 import { toCodeDigests } from "./served-code.ts";
 
 export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble, parent, parent_step, parent_part,
-  created_at, ended_at, trace, salt, in_doubt, owes_undo, code, last_code`;
+  created_at, ended_at, trace, salt, fingerprint, in_doubt, owes_undo, code, last_code`;
 
 export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" | "workflow" | "graph" | "state"> {
   trouble: string | null;
   in_doubt: number;
   owes_undo: number;
   salt: string | null;
+  fingerprint: string | null;
   code: string | null;
   last_code: string | null;
   parent: string | null;
@@ -61,6 +62,7 @@ export function toRun(row: RunRow): RunRecord {
     inDoubt: row.in_doubt > 0,
     owesUndo: row.owes_undo > 0,
     salt: row.salt ?? undefined,
+    fingerprint: row.fingerprint ?? undefined,
     ...toCodeDigests(row.code, row.last_code, row.salt),
     parent,
     trace: row.trace ?? undefined,
@@ -189,7 +191,7 @@ export class Runs {
     return value;
   }
 
-  /** The input as it was given to `start`. */
+  /** The input as it was given to `start`, or the schema's output if the schema stripped fields from it. */
   async given(run: number): Promise<Encoded> {
     const values = await this.values(run, 0, [GIVEN, WHOLE]);
     return values.get(GIVEN) ?? values.get(WHOLE)!;

@@ -61,6 +61,7 @@ export interface StreamCommit extends StreamCounts {
   lease: number;
   /** One more than the last. */
   seq: number;
+  /** A chunk of inputs may replace one that is stored, with the same items. */
   chunks: Chunk[];
   /** By the name of the scan, as of the last result. */
   states: [string, Encoded][];
@@ -166,7 +167,8 @@ export class Streams {
       ],
       ...chunks.map(({ kind, first, count, data }): Statement => [
         `INSERT INTO flyball.stream_chunks (stream, kind, first, count, data)
-         SELECT key, $4, $5, $6, $7 ${fenced} ON CONFLICT DO NOTHING`,
+         SELECT key, $4, $5, $6, $7 ${fenced}
+           ON CONFLICT (stream, kind, first) DO UPDATE SET data = excluded.data`,
         ...[key, lease, seq, kind, first, count, data],
       ]),
       ...commit.states.map(([scan, state]): Statement => [

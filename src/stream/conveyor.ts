@@ -75,7 +75,7 @@ export class Conveyor {
     const { record } = ownership;
     this.#options = options;
     this.#live = record.live;
-    this.ledger = new Ledger(record, graph.steps, states);
+    this.ledger = new Ledger(record, graph.steps, states, source.eraser);
     this.pipeline = new Pipeline(graph, this.ledger);
     this.pipeline.landed = (bytes) => this.throttle.landed(bytes, performance.now());
     const sessionDir = sessionFolder(host.keeper.setup.filesDir, record.key, sessionName(record));

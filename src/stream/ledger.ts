@@ -2,8 +2,9 @@ import type { StreamReport } from "../space/stream-report.ts";
 import type { StreamCommit, StreamCounts, StreamRecord } from "../space/streams.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import type { Step } from "../workflow/graph.ts";
-import { inputChunks, itemsIn, resultChunks, type Entry, type Result } from "./entry.ts";
+import { itemsIn, resultChunks, type Entry, type Result } from "./entry.ts";
 import { PendingLog } from "./log.ts";
+import { InputEraser } from "./stored-inputs.ts";
 
 export type Draft = Omit<StreamCommit, "key" | "lease" | "seq">;
 
@@ -28,13 +29,16 @@ export class Ledger {
   total: number | undefined;
   readonly #steps: readonly Step[];
   readonly #live: boolean;
+  readonly #eraser: InputEraser;
   #unstored: Encoded[] = [];
 
   constructor(
     { stored, committed, failed, dropped, live }: StreamRecord,
     steps: readonly Step[],
     states: Map<string, Encoded>,
+    eraser = new InputEraser(),
   ) {
+    this.#eraser = eraser;
     this.counts = { stored, committed, failed, dropped };
     this.#live = live;
     this.#steps = steps;
@@ -69,7 +73,7 @@ export class Ledger {
       if ("dropped" in result!) counts.dropped += result.dropped;
       for (const [step, state] of own) states.set(this.#steps[step]!.name, state);
     }
-    const chunks = [...inputChunks(this.counts.stored, inputs), ...resultChunks(results)];
+    const chunks = [...this.#eraser.chunksFor(this.counts.stored, inputs, counts.committed), ...resultChunks(results)];
     return {
       draft: { ...counts, chunks, states: [...states], total: this.total, log: this.log.take(), report },
       entries,

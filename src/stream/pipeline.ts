@@ -10,6 +10,7 @@ import { Layout } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Word } from "./letters.ts";
 import type { Loss } from "./site.ts";
+import { fromStored } from "./stored-inputs.ts";
 
 /** An item on its way through the processors. */
 interface Flight {
@@ -95,7 +96,7 @@ export class Pipeline {
     const history = past && { replays: past.replays, mishaps: past.mishaps };
     route.forEach((seat, cluster) => {
       seat.items.add(item);
-      const blob = layout.briefs[cluster]!.takesInput ? input : undefined;
+      const blob = layout.briefs[cluster]!.takesInput ? fromStored(input) : undefined;
       seat.bag.add(history ? ["admit", item, layout.id, turn, history] : ["admit", item, layout.id, turn], blob);
     });
   }

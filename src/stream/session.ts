@@ -1,6 +1,6 @@
 import type { StreamObjective, StreamReport } from "../space/stream-report.ts";
 import type { StreamRecord, StreamState } from "../space/streams.ts";
-import type { Graph } from "../workflow/graph.ts";
+import { INPUT, type Graph } from "../workflow/graph.ts";
 import { isHarmless } from "../workflow/modes.ts";
 import { Conveyor } from "./conveyor.ts";
 import { removeUncommitted } from "./dead-folders.ts";
@@ -95,7 +95,12 @@ export class Session {
       ));
       if (!ownership) return;
       this.#record = ownership.record;
-      this.#source = new Source(this.#host.space.streams, ownership.record, inputs);
+      this.#source = new Source(
+        this.#host.space.streams,
+        ownership.record,
+        inputs,
+        workflow.graph.steps[INPUT]!.schema,
+      );
       yield* this.#stored(ownership.record, this.#source);
       const conveyor = await this.#start(ownership, this.#source);
       if (conveyor) yield* this.#fresh(conveyor);

@@ -1,8 +1,10 @@
 import type { StreamRecord, Streams } from "../space/streams.ts";
-import { sameValue, type Encoded } from "../values/codec.ts";
+import type { Encoded } from "../values/codec.ts";
+import type { JsonSchema } from "../values/description/json-schema.ts";
 import { InputError } from "../values/errors.ts";
 import { plural } from "../values/units.ts";
-import { encodeInput, inputsIn, refusalIn } from "./entry.ts";
+import { inputsIn } from "./entry.ts";
+import { InputEraser, isSameInput, toStored } from "./stored-inputs.ts";
 
 export type Inputs = Iterable<unknown> | AsyncIterable<unknown>;
 
@@ -10,6 +12,8 @@ export type Inputs = Iterable<unknown> | AsyncIterable<unknown>;
 export class Source {
   /** How many items there are, once the inputs have come to their end. */
   total: number | undefined;
+  readonly eraser = new InputEraser();
+  readonly #schema: JsonSchema | undefined;
   readonly #streams: Streams;
   readonly #record: StreamRecord;
   readonly #inputs: Inputs | undefined;
@@ -19,7 +23,8 @@ export class Source {
   #ended = false;
 
   /** Without `inputs`, it gives those that are stored and have no result. */
-  constructor(streams: Streams, record: StreamRecord, inputs: Inputs | undefined) {
+  constructor(streams: Streams, record: StreamRecord, inputs: Inputs | undefined, schema: JsonSchema | undefined) {
+    this.#schema = record.live ? undefined : schema;
     this.#streams = streams;
     this.#record = record;
     this.#inputs = inputs;
@@ -34,7 +39,7 @@ export class Source {
   /** Null at the end. It makes no promise where it need not wait. */
   next(): Encoded | null | Promise<Encoded | null> {
     const item = this.#item++;
-    return item < this.#record.stored ? this.#again(item) : this.#pull();
+    return item < this.#record.stored ? this.#again(item) : this.#pull((value) => toStored(value, this.#schema));
   }
 
   /** Lets the source clean up. One that is waiting for an item cannot until that comes, so this does not wait. */
@@ -44,16 +49,16 @@ export class Source {
     void (async () => this.#iterator?.return?.())().catch(() => {});
   }
 
-  #pull(): Encoded | null | Promise<Encoded | null> {
+  #pull<T>(read: (value: unknown) => T): T | null | Promise<T | null> {
     const inputs = this.#inputs;
     if (!inputs) return null;
     this.#iterator ??= Symbol.asyncIterator in inputs ? inputs[Symbol.asyncIterator]() : inputs[Symbol.iterator]();
     const step = this.#iterator.next();
-    return "then" in step ? Promise.resolve(step).then((settled) => this.#take(settled)) : this.#take(step);
+    return "then" in step ? Promise.resolve(step).then((settled) => this.#take(settled, read)) : this.#take(step, read);
   }
 
-  #take({ done, value }: IteratorResult<unknown>): Encoded | null {
-    if (!done) return encodeInput(value);
+  #take<T>({ done, value }: IteratorResult<unknown>, read: (value: unknown) => T): T | null {
+    if (!done) return read(value);
     // One that is told to close may answer a waiting call as if it had ended.
     if (!this.#ended && this.#item > this.#record.stored) this.total = this.#item - 1;
     this.#ended = true;
@@ -61,20 +66,24 @@ export class Source {
   }
 
   async #again(item: number): Promise<Encoded> {
-    const { key, id, stored } = this.#record;
+    const { key, id, stored, committed } = this.#record;
     if (item >= this.#stored.first + this.#stored.inputs.length) {
       const chunk = await this.#streams.chunk(key, "inputs", item);
       this.#stored = { first: chunk.first, inputs: inputsIn(chunk) };
+      if (chunk.first + chunk.count > committed) this.eraser.watch(chunk);
     }
     const before = this.#stored.inputs[item - this.#stored.first]!;
     if (item === stored - 1) this.#stored.inputs = [];
     if (!this.#inputs) return before;
-    const given = await this.#pull();
-    if (given && (refusalIn(given) || refusalIn(before) ? given.equals(before) : sameValue(given, before)))
-      return before;
-    const how = given
-      ? `item ${item} differs from the stored one`
-      : `it has ${plural(stored, "input")} stored, and these end after ${item.toLocaleString("en")}`;
+    // An unfinished item is stripped anew, since the schema may have gained a field since it was stored.
+    const same = await this.#pull(
+      (value) => isSameInput(value, before) && (item < committed ? before : toStored(value, this.#schema)),
+    );
+    if (same) return same;
+    const how =
+      same === false
+        ? `item ${item} differs from the stored one`
+        : `it has ${plural(stored, "input")} stored, and these end after ${item.toLocaleString("en")}`;
     throw new InputError(`the stream ${id} was started with other inputs: ${how}. A new stream needs a new id`);
   }
 }

@@ -88,10 +88,10 @@ export interface Schedule {
 
 export const INPUT = 0;
 
-/** `x-library` is left out, so that a workflow whose descriptions need no correction keeps the hash it had in 0.1.0. */
+/** Two notes on a description are left out, so that one that needs no correction keeps the hash it had in 0.1.0. */
 export function graphHash(graph: Graph): string {
   const steps = graph.steps.map((step) =>
-    step.schema ? { ...step, schema: { ...step.schema, "x-library": undefined } } : step,
+    step.schema ? { ...step, schema: { ...step.schema, "x-library": undefined, "x-reshapes": undefined } } : step,
   );
   return digest({ ...graph, steps });
 }

@@ -1,5 +1,5 @@
 import { Cron, CronPattern } from "croner";
-import { encode, type Encoded } from "../values/codec.ts";
+import { decode, encode, type Encoded } from "../values/codec.ts";
 import { excerpt, InputError, messageOf } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
 import type { Schedule } from "./graph.ts";
@@ -21,7 +21,8 @@ export interface ScheduleOption<I> {
 /** Room for a line that lists every value of every field. */
 const cronCharsMax = 1000;
 
-export function readSchedule(value: unknown, what: string): Schedule {
+/** `strip` takes out of the input what must not be stored with the graph. */
+export function readSchedule(value: unknown, what: string, strip = (input: unknown): unknown => input): Schedule {
   const given = checkKeys(value, ["cron", "timezone", "input", "catchUp", "overlap"], what);
   const { cron, timezone = "UTC" } = given;
   if (typeof cron !== "string" || cron.includes(":") || cron.length > cronCharsMax)
@@ -34,7 +35,7 @@ export function readSchedule(value: unknown, what: string): Schedule {
   const schedule: Schedule = {
     cron,
     timezone: timezone as string,
-    input: encode(given.input, `${what}.input`).toString("base64"),
+    input: encode(strip(decode(encode(given.input, `${what}.input`)))).toString("base64"),
     catchUp: oneOf(given.catchUp ?? "last", ["last", "all", "none"], `${what}.catchUp`),
     overlap: oneOf(given.overlap ?? "skip", ["skip", "allow"], `${what}.overlap`),
   };

@@ -93,7 +93,8 @@ export function decodeWork(body: Buffer): { ticket: Ticket; args: Buffer[] } {
 
 /** How an attempt ended. */
 export type Ending =
-  | { kind: "done" }
+  /** `stripped`: it was a check, and the schema dropped fields of the value. */
+  | { kind: "done"; stripped?: true }
   | { kind: "skipped" }
   | ({ kind: "gate" } & Clearance)
   /**

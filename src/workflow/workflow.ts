@@ -1,11 +1,12 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { InputError } from "../values/errors.ts";
 import { checkName } from "../values/names.ts";
+import { withoutStrippedFields } from "../values/stripped.ts";
 import { expected } from "../values/units.ts";
 import { Builder } from "./builder.ts";
 import { definitionKey, family, type Definition, type Workflow } from "./definition.ts";
 import type { Flow } from "./flow.ts";
-import { graphHash, type Graph } from "./graph.ts";
+import { graphHash, INPUT, type Graph } from "./graph.ts";
 import { shapeOf, type Handle, type Handles, type ValueOf } from "./handle.ts";
 import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, optional } from "./options.ts";
@@ -35,7 +36,8 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   if (typeof body !== "function") throw expected(`${where}: the body`, "a function", body);
   const options = checkKeys(rest.length > 1 ? rest[0] : {}, ["input", "version", "schedule"], where);
 
-  const builder = new Builder(checkSchema(options.input, `${where}: input`));
+  const schema = checkSchema(options.input, `${where}: input`);
+  const builder = new Builder(schema);
   const returned: unknown = body(builder.flow, builder.input);
   builder.close();
   if (returned instanceof Promise) {
@@ -44,6 +46,7 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   }
 
   const { version } = options;
+  const strip = schema && ((input: unknown) => withoutStrippedFields(schema, builder.steps[INPUT]!.schema!, input));
   const graph: Graph = {
     name,
     version:
@@ -52,7 +55,7 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
       ) ?? "",
     steps: builder.steps,
     output: returned === undefined ? { nothing: true } : shapeOf(builder, returned, `${where}: output`),
-    schedule: optional(options.schedule, (schedule) => readSchedule(schedule, `${where}: schedule`)),
+    schedule: optional(options.schedule, (schedule) => readSchedule(schedule, `${where}: schedule`, strip)),
   };
   if (graph.schedule) checkRunnable(graph);
   const { code, children } = builder;

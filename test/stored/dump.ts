@@ -40,7 +40,8 @@ export function restoreSqlite(text: string, path: string) {
 }
 
 export function dumpPostgres(url: string, { rows = true } = {}) {
-  const args = [rows ? "--inserts" : "--schema-only", "--no-owner", "--schema=flyball", url];
+  const [server, schema = "flyball"] = url.split("?schema=");
+  const args = [rows ? "--inserts" : "--schema-only", "--no-owner", `--schema=${schema}`, server];
   const text = execFileSync(findProgram("pg_dump"), args, { encoding: "utf8" });
   // Its comments name the server's build, and only psql knows the lines with a backslash.
   return text.replace(/^(--.*|\\(un)?restrict .*)?\n/gm, "");

@@ -10,6 +10,8 @@ export const format2: Migration = {
     "ALTER TABLE flyball.streams ADD COLUMN salt text",
     "UPDATE flyball.streams SET salt = '' WHERE id IS NOT NULL",
 
+    "ALTER TABLE flyball.runs ADD COLUMN fingerprint text",
+
     "ALTER TABLE flyball.runs ADD COLUMN in_doubt integer NOT NULL DEFAULT 0",
     "ALTER TABLE flyball.runs ADD COLUMN owes_undo integer NOT NULL DEFAULT 0",
     // The JSON is matched as text, because PostgreSQL refuses to parse an error message that holds \u0000.

@@ -77,6 +77,7 @@ const lists: {
     graph: ["text", (run) => run.graph],
     trace: ["text", (run) => run.trace],
     salt: ["text", (run) => run.salt],
+    fingerprint: ["text", (run) => run.fingerprint],
     parent: ["text", (run) => run.parent?.id],
     parent_step: ["integer", (run) => run.parent?.step],
     parent_part: ["integer", (run) => run.parent?.part],
@@ -91,6 +92,7 @@ const lists: {
     part: ["integer", (post) => post.part],
     body: ["bytea", (post) => post.body],
   },
+  erasures: { run: ["bigint", (erasure) => erasure.run] },
   halts: { run: ["bigint", (halt) => halt.run], abort: ["boolean", (halt) => halt.abort] },
   disarm: { run: ["bigint", (timer) => timer.run], step: ["integer", (timer) => timer.step] },
   logs: {

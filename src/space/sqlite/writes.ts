@@ -1,5 +1,5 @@
 import { blobsOf, type Batch, type Changes, type Halt } from "../batch.ts";
-import { inline, inputRows, isFinished, owesUndo, shardOf, troubleText, WHOLE } from "../records.ts";
+import { GIVEN, inline, inputRows, isFinished, owesUndo, shardOf, troubleText, WHOLE } from "../records.ts";
 import type { NewRun, Post, RunUpdate, StoredEvent, TaskKey, TaskRecord } from "../records.ts";
 import { jobsToEvents } from "../schema.ts";
 import { startEvent } from "../seed.ts";
@@ -19,8 +19,8 @@ const upsertTask = `INSERT ${intoTasks} ON CONFLICT DO UPDATE SET
   WHERE state NOT IN ('done', 'skipped', 'fallback') OR round < excluded.round`;
 
 const insertRunSql = `INSERT INTO runs
-  (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace, salt, code)
-  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ${servedDigest("served_code", "?", "?")})
+  (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace, salt, fingerprint, code)
+  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ${servedDigest("served_code", "?", "?")})
   ON CONFLICT (id) DO NOTHING`;
 
 const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ?,
@@ -28,11 +28,26 @@ const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_
 
 /** Gives its start event, or nothing if the id is taken. */
 export function insertRun(db: Database, run: NewRun, now: number): StoredEvent | undefined {
-  const { id, pool, workflow, graph, parent, trace, salt } = run;
+  const { id, pool, workflow, graph, parent, trace, salt, fingerprint } = run;
   const shard = shardOf(pool, id);
   const { changes, lastInsertRowid } = db
     .sql(insertRunSql)
-    .run(id, pool, shard, workflow, graph, parent?.id, parent?.step, parent?.part, now, trace, salt, pool, graph);
+    .run(
+      id,
+      pool,
+      shard,
+      workflow,
+      graph,
+      parent?.id,
+      parent?.step,
+      parent?.part,
+      now,
+      trace,
+      salt,
+      fingerprint,
+      pool,
+      graph,
+    );
   if (changes === 0) return undefined;
   const key = Number(lastInsertRowid);
   const tasks = inputRows(key, run);
@@ -50,6 +65,10 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
   for (const key of batch.finished) finish(db, key, batch.lease, now);
   putTasks(db, batch.tasks, now);
   putBlobs(db, blobsOf(batch));
+  for (const { run } of batch.erasures) {
+    for (const table of ["tasks", "blobs"])
+      db.sql(`DELETE FROM ${table} WHERE run = ? AND step = 0 AND part = ${GIVEN}`).run(run);
+  }
   for (const run of batch.runs) updateRun(db, run, now);
   enqueue(db, batch, now);
   for (const { shard, delayMs, toDate, type, run, step, part, body } of batch.events) {

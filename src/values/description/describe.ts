@@ -7,17 +7,17 @@ import { valibotOptions } from "./valibot.ts";
 import { zodOptions } from "./zod.ts";
 
 /** The libraries whose descriptions are known to be right with these options. */
-const libraries: Record<string, Record<string, unknown>> = {
+const libraries: Record<string, (notes: JsonSchema) => Record<string, unknown>> = {
   zod: zodOptions,
-  valibot: valibotOptions,
-  arktype: {
+  valibot: () => valibotOptions,
+  arktype: () => ({
     fallback: {
       date: () => ({ "x-kind": "date" }),
       domain: ({ base, domain }: { base: JsonSchema; domain: string }) =>
         domain === "bigint" ? { "x-kind": domain } : base,
       default: ({ base }: { base: JsonSchema }) => base,
     },
-  },
+  }),
 };
 
 /** Keywords under which the keys are the user's own, so that "default" there is a name. */
@@ -45,12 +45,12 @@ export function describeSchema(schema: Schema): JsonSchema | undefined {
   const { vendor, jsonSchema } = schema["~standard"] as Schema["~standard"] & Partial<StandardJSONSchemaV1.Props>;
   if (!jsonSchema) return undefined;
   const known = Object.hasOwn(libraries, vendor);
+  const notes: JsonSchema = known ? { "x-library": vendor } : {};
   try {
-    const given = jsonSchema.input({ target: "draft-2020-12", libraryOptions: known ? libraries[vendor] : {} });
+    const given = jsonSchema.input({ target: "draft-2020-12", libraryOptions: known ? libraries[vendor]!(notes) : {} });
     const described = JSON.parse(JSON.stringify(given, withoutDefaults())) as JsonSchema;
     if (needsValue(described) && mayTakeNothing(schema)) described["x-optional"] = true;
-    if (known) described["x-library"] = vendor;
-    return described;
+    return { ...described, ...notes };
   } catch {
     // Not every schema can be described. It is still enforced, by a node that has the code.
     return undefined;

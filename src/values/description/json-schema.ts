@@ -37,6 +37,8 @@ export interface JsonSchema extends Omit<TextCheck, "change" | "flags"> {
    * certain. Flyball 0.1.0 made no corrections, and its graphs lack this keyword.
    */
   "x-library"?: string;
+  /** At the root, for Zod: the code may drop fields that the description lists, as a `transform` may. */
+  "x-reshapes"?: true;
   [keyword: string]: unknown;
 }
 

@@ -79,7 +79,7 @@ function boundMisfit(schema: JsonSchema, value: unknown, root: JsonSchema): stri
 /** Alternatives that the value's type or tag rules out are not searched, which keeps recursive unions fast. */
 function unionMisfits(union: JsonSchema[], value: unknown, place: Place): Issue[] {
   const options = union.map((option) => resolve(option, place.root));
-  const ruledOut = options.map((option) => tagMisfit(option, value, place));
+  const ruledOut = options.map((option) => tagMisfit(option, value, place.path));
   const failures: Issue[][] = [];
   for (const option of options.filter((_, index) => !ruledOut[index])) {
     const issues = misfits(option, value, place);
@@ -96,7 +96,7 @@ function unionMisfits(union: JsonSchema[], value: unknown, place: Place): Issue[
 }
 
 /** A tag is a field with one allowed value, as in a discriminated union. */
-function tagMisfit(option: JsonSchema, value: unknown, { path }: Place): Issue | undefined {
+export function tagMisfit(option: JsonSchema, value: unknown, path: Issue["path"] = []): Issue | undefined {
   const message = kindMisfit(option, value);
   if (message) return { path, message };
   for (const [key, field] of Object.entries(typeOf(value) === "object" ? (option.properties ?? {}) : {})) {

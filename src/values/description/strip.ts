@@ -1,6 +1,7 @@
 // Removes the fields that a schema's code is certain to strip, from the description alone. A sender without the code
 // calls this before it stores a value, so that such fields never reach the store.
 import { alternatives, elementOf, fieldOf, listsAllFields, type JsonSchema } from "./json-schema.ts";
+import { tagMisfit } from "./misfits.ts";
 
 /** In these libraries, an object schema with no rule for other fields drops them. ArkType keeps them by default. */
 const strippingLibraries: unknown[] = ["zod", "valibot"];
@@ -10,13 +11,16 @@ export function stripUnknownFields(root: JsonSchema, value: unknown): unknown {
   return strippingLibraries.includes(root["x-library"]) ? strip([root], value, root) : value;
 }
 
+/** Whether the code may strip fields that `stripUnknownFields` leaves in. */
+export function mayStripMore(root: JsonSchema): boolean {
+  return root["x-library"] !== "zod" || !!root["x-reshapes"];
+}
+
 /** Any of `schemas` may be the one that the code applies, so a field stays if one of them might read it. */
 function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown {
   if (typeof value !== "object" || value === null) return value;
-  const type = Array.isArray(value) ? "array" : "object";
-  const options = schemas
-    .flatMap((schema) => alternatives(schema, root))
-    .filter((option) => [option.type ?? type].flat().includes(type));
+  let options = schemas.flatMap((schema) => alternatives(schema, root));
+  if (options.length > 1) options = options.filter((option) => !tagMisfit(option, value));
   if (options.length === 0 || options.some((option) => !option.type || option.patternProperties)) return value;
 
   if (Array.isArray(value)) {
@@ -29,7 +33,8 @@ function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown
     );
     return elements.every((element, index) => Object.is(element, value[index])) ? value : elements;
   }
-  if (Object.getPrototypeOf(value) !== Object.prototype) return value;
+  // The second test is a quick way out for the usual object, which has known fields with plain values.
+  if (Object.getPrototypeOf(value) !== Object.prototype || isFlatAndListed(value, options[0]!)) return value;
   let changed = false;
   const fields = Object.entries(value).flatMap(([key, field]: [string, unknown]) => {
     const readers = options.flatMap<JsonSchema>((option) => fieldOf(option, key) ?? (listsAllFields(option) ? [] : {}));
@@ -38,4 +43,12 @@ function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown
     return kept;
   });
   return changed ? Object.fromEntries(fields) : value;
+}
+
+function isFlatAndListed(object: object, { properties = {} }: JsonSchema): boolean {
+  for (const key in object) {
+    const field: unknown = object[key as keyof object];
+    if (!Object.hasOwn(properties, key) || (typeof field === "object" && field !== null)) return false;
+  }
+  return true;
 }

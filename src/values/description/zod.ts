@@ -7,6 +7,7 @@ import type { JsonSchema, TextCheck } from "./json-schema.ts";
 interface Definition {
   type: string;
   coerce?: boolean;
+  discriminator?: string;
   in?: ZodNode;
   out?: ZodNode;
   checks?: ZodNode[];
@@ -25,9 +26,23 @@ interface ZodNode {
   meta?: () => JsonSchema | undefined;
 }
 
-export const zodOptions = { unrepresentable: "any", override: correct };
+/** `notes` gets the keywords that belong at the root of the description. */
+export function zodOptions(notes: JsonSchema): Record<string, unknown> {
+  const override = ({ zodSchema, jsonSchema }: { zodSchema: ZodNode; jsonSchema: JsonSchema }): void => {
+    correct(zodSchema, jsonSchema);
+    if (mayDropListedFields(zodSchema._zod.def, jsonSchema)) notes["x-reshapes"] = true;
+  };
+  return { unrepresentable: "any", override };
+}
 
-function correct({ zodSchema, jsonSchema }: { zodSchema: ZodNode; jsonSchema: JsonSchema }): void {
+/** A function, a fallback or the choice in a union decides which fields stay, unless no object can get there. */
+function mayDropListedFields({ type, discriminator }: Definition, jsonSchema: JsonSchema): boolean {
+  if (!["pipe", "transform", "catch", "union"].includes(type) || discriminator) return false;
+  const text = JSON.stringify(jsonSchema);
+  return /"(object|\$ref|preprocess)"/.test(text) || !/"(type|x-kind)"/.test(text);
+}
+
+function correct(zodSchema: ZodNode, jsonSchema: JsonSchema): void {
   const { def } = zodSchema._zod;
   if (def.coerce || def.type === "date" || def.type === "bigint") return replaceWithKind(jsonSchema, def.type);
   if (def.type === "catch") return allowAnything(jsonSchema);

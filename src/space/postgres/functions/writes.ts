@@ -10,9 +10,9 @@ BEGIN
   PERFORM flyball.be_durable();
   RETURN QUERY WITH made AS (
     INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at,
-      trace, salt, code)
+      trace, salt, fingerprint, code)
     SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT flyball.now_ms()),
-      trace, salt, ${servedDigest("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
+      trace, salt, fingerprint, ${servedDigest("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
     -- A map and not a join, which with these plans would compare every run with every other.
@@ -86,6 +86,13 @@ BEGIN
       GET DIAGNOSTICS changed = ROW_COUNT;
       IF inserted + changed < cardinality(the_tasks) THEN RAISE 'a second result for one task'; END IF;
     END IF;
+  END IF;
+  IF the_erasures IS NOT NULL THEN
+    DECLARE erased bigint[] := ARRAY(SELECT run FROM unnest(the_erasures));
+    BEGIN
+      DELETE FROM flyball.tasks WHERE run = ANY(erased) AND step = 0 AND part = ${GIVEN};
+      DELETE FROM flyball.blobs WHERE run = ANY(erased) AND step = 0 AND part = ${GIVEN};
+    END;
   END IF;
   IF the_runs IS NOT NULL THEN
     -- One by one and not by a join, which the planner might turn around.

@@ -1,0 +1,33 @@
+// A fingerprint stands in for an input that is not stored whole, so that a repeated start can still be told from a start
+// with another input. It is a salted SHA-256 digest, and part of the store's format.
+import { createHash } from "node:crypto";
+import { encode } from "./codec.ts";
+import { newSalt } from "./names.ts";
+
+/** Values that `sameValue` finds equal get the same fingerprint under the same salt. */
+export function fingerprint(value: unknown, salt = newSalt()): string {
+  const hash = createHash("sha256")
+    .update(salt)
+    .update(encode(canonical(value)));
+  return `${salt}:${hash.digest().toString("base64url", 0, 16)}`;
+}
+
+export function hasFingerprint(value: unknown, print: string): boolean {
+  return fingerprint(value, print.slice(0, print.indexOf(":"))) === print;
+}
+
+/** Puts keys, and the members of maps and sets, into one order. */
+function canonical(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(canonical);
+  if (value instanceof Map) return new Map(sortedMembers(value) as [unknown, unknown][]);
+  if (value instanceof Set) return new Set(sortedMembers(value));
+  if (value instanceof Date || value instanceof ArrayBuffer || ArrayBuffer.isView(value)) return value;
+  const keys = Object.keys(value).sort();
+  return Object.fromEntries(keys.map((key) => [key, canonical((value as Record<string, unknown>)[key])]));
+}
+
+function sortedMembers(collection: Iterable<unknown>): unknown[] {
+  const members = Array.from(collection, canonical).map((member) => ({ member, bytes: encode(member) }));
+  return members.sort((a, b) => a.bytes.compare(b.bytes)).map(({ member }) => member);
+}

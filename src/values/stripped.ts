@@ -1,0 +1,76 @@
+// Decides what may be stored of an input as it was given. Fields that the schema strips, such as a password in a form,
+// must not stay in the store. Starts, schedules and the check in a worker use these rules.
+import { isDeepStrictEqual } from "node:util";
+import { decode, encode, type Encoded } from "./codec.ts";
+import type { JsonSchema } from "./description/json-schema.ts";
+import { stripUnknownFields } from "./description/strip.ts";
+import { fingerprint } from "./fingerprint.ts";
+import { pick } from "./path.ts";
+import type { Schema } from "./schema.ts";
+
+export interface StoredInput {
+  /** The input after its schema; absent if a worker has yet to check it. */
+  input?: Encoded;
+  /** The input before its schema, if it has yet to be checked, or differs from `input` and has lost no field to it. */
+  given?: Encoded;
+  /** Of the input as it was given, if fields were left out of `given` or it may be erased later. */
+  fingerprint?: string;
+}
+
+/** `checked` is the schema's output for `given`, if the sender had the schema's code. */
+export function storedInput(schema: JsonSchema | undefined, given: Encoded, checked: Encoded | undefined): StoredInput {
+  if (!schema || checked?.equals(given)) return { input: given };
+  const value = decode(given);
+  if (!hasFields(value)) return { input: checked, given };
+  if (checked)
+    return losesFields(value, decode(checked))
+      ? { input: checked, fingerprint: fingerprint(value) }
+      : { input: checked, given };
+  const stripped = stripUnknownFields(schema, value);
+  return { given: stripped === value ? given : encode(stripped), fingerprint: fingerprint(value) };
+}
+
+export function hasFields(value: unknown): value is object {
+  if (typeof value !== "object" || value === null) return false;
+  return !(value instanceof Date || value instanceof ArrayBuffer || ArrayBuffer.isView(value));
+}
+
+/** Whether `given` has a field, at any depth, that the schema's output lacks. */
+export function losesFields(given: unknown, checked: unknown): boolean {
+  return !Object.is(keepFields(given, checked), given);
+}
+
+/** `given` with only the fields that `checked` has too. It is `given` itself if that is all of them. */
+function keepFields(given: unknown, checked: unknown): unknown {
+  if (!hasFields(given)) return given;
+  if (given instanceof Map || given instanceof Set) return isDeepStrictEqual(given, checked) ? given : checked;
+  const fields = Object.entries(given as Record<string, unknown>);
+  const kept = fields
+    .filter(([key, field]) => field === undefined || (hasFields(checked) && Object.hasOwn(checked, key)))
+    .map(([key, field]) => [key, keepFields(field, pick(checked, [key]))] as const);
+  if (kept.length === fields.length && kept.every(([, field], index) => Object.is(field, fields[index]![1])))
+    return given;
+  return Array.isArray(given) ? kept.map(([, field]) => field) : Object.fromEntries(kept);
+}
+
+/**
+ * For an input that is stored once and checked anew for each run, as a schedule's is. It leaves out the fields that the
+ * description rules out, and then those that the code drops, if the code gives the same output without them.
+ */
+export function withoutStrippedFields(schema: Schema, description: JsonSchema, given: unknown): unknown {
+  const value = stripUnknownFields(description, given);
+  const outputFor = (input: unknown): unknown => {
+    const result = schema["~standard"].validate(input);
+    if (result instanceof Promise) result.catch(() => {});
+    else if (!result.issues) return result.value;
+    throw new Error("the schema gave no output");
+  };
+  try {
+    const output = outputFor(value);
+    const less = keepFields(value, output);
+    return less === value || isDeepStrictEqual(outputFor(less), output) ? less : value;
+  } catch {
+    // An input that does not fit is reported when the workflow is loaded.
+    return value;
+  }
+}
