@@ -107,7 +107,7 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
           const waits = (count) =>
             until(`${name} to wait again`, async () => {
               const waiting = (await waitingForStandby(server.url)).filter((pid) => !interrupted.includes(pid));
-              const blocked = await sql(server.url, "SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted");
+              const blocked = await sql(server.url, "SELECT FROM pg_locks WHERE NOT granted");
               return answers > 0 || waiting.length + blocked.length >= count;
             });
           await waits(1);
