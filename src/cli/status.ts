@@ -119,7 +119,7 @@ function describeRuns({ counts, runs }: Overview): string {
     workflow,
     state,
     `${createdAt.toISOString().slice(0, 19)}Z`,
-    endedAt ? formatDuration(endedAt.getTime() - createdAt.getTime()) : "",
+    endedAt ? formatDuration(Math.max(0, endedAt.getTime() - createdAt.getTime())) : "",
     error ? `${error.task}: ${error.message.slice(0, 60)}` : "",
   ]);
   return `Runs: ${totals}\n${table([["ID", "WORKFLOW", "STATE", "STARTED", "TOOK", "ERROR"], ...rows])}`;

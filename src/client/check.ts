@@ -50,7 +50,7 @@ export async function checkDeploy(
 
 async function groupsOf(space: Space, { graphs, workflows }: Deploy): Promise<RunGroup[]> {
   const groups: RunGroup[] = [];
-  for (const group of [...(await space.stranded.groups("unfinished")), ...(await space.stranded.groups("unsettled"))]) {
+  for (const group of await space.stranded.groups(true)) {
     const { name } = await space.runs.graph(group.graph);
     // A run of `flyball run` is resumed with its own file, so only files that have its workflow can strand it.
     const concerned = group.pool === SHARED_POOL || graphs.some((graph) => graph.name === name);

@@ -81,7 +81,7 @@ export async function readAttention(
   const coverages = new Map<number, Coverage>();
   for (const [own, members] of groupBy(nodes, (node) => node.pool))
     coverages.set(own, await coverageOf(space, members));
-  const groups = (await space.stranded.groups("unfinished")).filter((group) => group.pool === (pool ?? group.pool));
+  const groups = (await space.stranded.groups(false)).filter((group) => group.pool === (pool ?? group.pool));
   const list = (found: RunName[]): RunList => ({
     count: found.length,
     runs: found.slice(0, listedMax).map(({ id, workflow }) => ({ id, workflow })),

@@ -1,5 +1,6 @@
 // The queries behind the runs that need a person: those that are stranded without the code for a step, those in doubt,
 // and those that owe an undo. None of them reads the finished runs that need nothing, however many those are.
+import { setImmediate as yieldToIo } from "node:timers/promises";
 import type { Sql } from "./driver.ts";
 import { unfinishedStates, WHOLE } from "./records.ts";
 
@@ -13,10 +14,10 @@ export interface Gap {
   text: string;
 }
 
-/** Which runs are looked at: the unfinished, or the finished that are in doubt or owe an undo. */
-export type Scope = "unfinished" | "unsettled";
+/** The runs in one unfinished state, or the finished runs that are in doubt or owe an undo. */
+type Scope = (typeof unfinishedStates)[number] | "unsettled";
 
-/** The runs of one graph in one pool. */
+/** Runs of one graph in one pool, within a range of keys. */
 export interface RunGroup {
   scope: Scope;
   pool: number;
@@ -34,10 +35,12 @@ export interface RunName {
 
 /** The partial index of these runs is used only by a query that repeats its condition. */
 const unsettled = "(in_doubt = 1 OR owes_undo = 1)";
-const scopes: Record<Scope, string> = {
-  unfinished: `state IN (${unfinishedStates.map((state) => `'${state}'`).join(", ")})`,
-  unsettled: `${unsettled} AND ended_at IS NOT NULL`,
-};
+/** SQLite blocks the event loop during a query, so no query reads more runs than this. */
+const pageRuns = 5000;
+
+function within(scope: Scope): string {
+  return scope === "unsettled" ? `${unsettled} AND ended_at IS NOT NULL` : `state = '${scope}'`;
+}
 
 const hasValue = "t.state IN ('done', 'skipped', 'fallback')";
 const goesForward = "(state IN ('running', 'retrying') OR (state = 'in-doubt' AND trouble IS NULL))";
@@ -76,25 +79,36 @@ export class Stranded {
     this.#sql = sql;
   }
 
-  /** The groups with the newest runs come first. */
-  async groups(scope: Scope): Promise<RunGroup[]> {
-    const rows = await this.#sql.query<Omit<RunGroup, "scope">>(
-      `SELECT pool, graph, count(*) AS count, min(key) AS "firstKey", max(key) AS "lastKey" FROM flyball.runs
-       WHERE ${scopes[scope]} GROUP BY pool, graph`,
-    );
-    return rows.map((row) => ({ ...row, scope })).sort((a, b) => b.lastKey - a.lastKey);
+  /** All unfinished runs, and with `unsettledToo` the finished ones that need a person. The newest groups come first. */
+  async groups(unsettledToo: boolean): Promise<RunGroup[]> {
+    const groups: RunGroup[] = [];
+    for (const scope of unsettledToo ? [...unfinishedStates, "unsettled" as const] : unfinishedStates) {
+      for (let after = 0; ; await yieldToIo()) {
+        const page = await this.#sql.query<Omit<RunGroup, "scope">>(
+          `SELECT pool, graph, count(*) AS count, min(key) AS "firstKey", max(key) AS "lastKey" FROM (
+             SELECT key, pool, graph FROM flyball.runs WHERE ${within(scope)} AND key > $1 ORDER BY key LIMIT ${pageRuns}
+           ) page GROUP BY pool, graph`,
+          after,
+        );
+        groups.push(...page.map((group) => ({ ...group, scope })));
+        if (page.reduce((sum, { count }) => sum + count, 0) < pageRuns) break;
+        after = Math.max(...page.map(({ lastKey }) => lastKey));
+      }
+    }
+    return groups.sort((a, b) => b.lastKey - a.lastKey);
   }
 
   /** Up to `most` runs of the group, in no order. With `gaps`, only those that may yet need one of them. */
-  runs(
+  async runs(
     { scope, pool, graph, firstKey, lastKey }: RunGroup,
     gaps: readonly Gap[] | undefined,
     most: number,
   ): Promise<RunName[]> {
+    await yieldToIo();
     const [condition, params] = gaps ? needs(gaps) : ["true", []];
     const bind = (value: unknown): string => `$${params.push(value)}`;
     return this.#sql.query(
-      `SELECT key, id, workflow FROM flyball.runs r WHERE ${scopes[scope]} AND key BETWEEN ${bind(firstKey)} AND ${bind(lastKey)}
+      `SELECT key, id, workflow FROM flyball.runs r WHERE ${within(scope)} AND key BETWEEN ${bind(firstKey)} AND ${bind(lastKey)}
        AND pool = ${bind(pool)} AND graph = ${bind(graph)} AND ${condition} LIMIT ${bind(most)}`,
       ...params,
     );

@@ -3,8 +3,12 @@ import { findWorkflow } from "../../dist/client/catalog.js";
 import { currentGraphs, DeployRecorder, registerDeploy } from "../../dist/controller/deploys.js";
 import { workflow } from "../../dist/index.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
+import { describeBackends } from "../stored/support.ts";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
+
+const definitionWith = (task, version) =>
+  definitionOf(workflow("w", { version }, (flow) => flow.task(task, {}, () => 0)));
 
 /** A cluster whose nodes are only leases. Each node is named after the one task of its graph. */
 async function cluster(store) {
@@ -14,7 +18,7 @@ async function cluster(store) {
   return {
     space,
     async up(task, version) {
-      const one = definitionOf(workflow("w", { version }, (flow) => flow.task(task, {}, () => 0)));
+      const one = definitionWith(task, version);
       await space.runs.saveGraphs([one]);
       await registerDeploy(space, [one]);
       leases.set(task, ++lastLease);
@@ -66,6 +70,20 @@ describeStores("new runs", (store) => {
     await up("new");
     await up("old");
     expect(await current()).toBe("new");
+  });
+});
+
+describeBackends("after a store of format 1 is migrated", (backend) => {
+  test("the graph that was deployed last is newer than its other graphs, and older than any that comes later", async () => {
+    const { store } = await backend.restore(1);
+    const [last, before] = [definitionWith("last"), definitionWith("before")];
+    for (const { hash, graph } of [last, before])
+      await backend.query(store, `INSERT INTO flyball.graphs VALUES ('${hash}', '${JSON.stringify(graph)}')`);
+    await backend.query(store, `INSERT INTO flyball.facts VALUES ('workflow', 'w', '"${last.hash}"', 0)`);
+    const { up, current } = await cluster(store);
+    const chosen = [await current()];
+    for (const task of ["last", "before", "next"]) chosen.push(await up(task).then(current));
+    expect(chosen).toEqual(["last", "last", "last", "next"]);
   });
 });
 

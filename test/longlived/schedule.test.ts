@@ -8,6 +8,7 @@ import { readSchedule } from "../../src/workflow/schedule.ts";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
+import { startUi } from "../ui/support.ts";
 
 /** The times that get a run when a controller looks at each of `looks`. */
 function started(options, looks, busy = false) {
@@ -91,6 +92,38 @@ test("by default a time is skipped while the last run is unfinished, and why say
   expect((await p.cli(["schedules", "tick"])).stdout).toMatch(
     /^tick +\d+ .* skipped, because tick@\S+ was unfinished$/m,
   );
+});
+
+test("a run in doubt does not stop its schedule, and is listed and logged like a run that owes an undo", async () => {
+  const p = project(`
+    export const bill = workflow("bill", { schedule: { cron: "* * * * * *" } }, (flow) => flow.task("bill", {}, (_, ctx) => {
+      const first = !fs.existsSync(here + "/journal");
+      note(ctx.runId);
+      if (first) process.exit(1);
+    }, { effect: "at-most-once" }));
+    export const refund = workflow("refund", (flow) => {
+      const charge = flow.task("charge", {}, () => 1, { undo: () => { if (!released("bank")) throw new Error("closed"); } });
+      flow.task("ship", { charge }, () => { throw new Error("lost"); });
+    });`);
+  const [node, ui] = await Promise.all([p.node(["flow.ts", "--slots", "1"]), startUi(p)]);
+  const [doubted] = await p.noted("bill@", 3);
+  await ui.post("/runs", { workflow: "refund", id: "r" });
+  await node.says(`1 run is in doubt: ${doubted}.`);
+  await node.says("1 run is owing an undo: r.");
+  await ui.reaches("r", "failed");
+  expect((await ui.read("/cluster")).attention).toEqual({
+    stranded: { count: 0, runs: [] },
+    inDoubt: { count: 1, runs: [{ id: doubted, workflow: "bill" }] },
+    owesUndo: { count: 1, runs: [{ id: "r", workflow: "refund" }] },
+  });
+  expect((await ui.read("/schedules")).schedules).toMatchObject([{ workflow: "bill", cron: "* * * * * *" }]);
+  expect((await p.cli(["status"])).stdout).toContain(
+    "Needs a person: 1 owing an undo\n- r (refund). See: flyball why r",
+  );
+  p.release("bank");
+  await ui.post("/runs/r/retry", {});
+  await until("the undo", async () => (await ui.read("/cluster")).attention.owesUndo.count === 0);
+  expect(node.stderr.match(/See: flyball status/g)).toHaveLength(2);
 });
 
 test("a scheduled input that does not fit is refused at load", async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { checkDeploy } from "../../dist/client/check.js";
+import { readAttention } from "../../dist/controller/attention.js";
 import { workflow } from "../../dist/index.js";
 import { definitionOf, family } from "../../dist/workflow/definition.js";
 import { describeStores } from "../support/needs.ts";
@@ -86,6 +87,19 @@ describeStores("a check of a deploy", (store) => {
     expect(await stranded({ label: "list" })).toEqual([
       { id: "new", workflow: "order", reason: 'no node can serve "list": none that has its code has the labels gpu' },
     ]);
+  });
+});
+
+describeStores("with no node up", (store) => {
+  test("every unfinished run is counted once, however many pages they fill, and only some are listed", async () => {
+    const client = await project(undefined, { store: store() }).connect();
+    const idle = workflow("idle", () => {});
+    await client.startMany(idle, Array(5010), { id: "r" });
+    const reason = "no node is serving it";
+    expect((await readAttention(client.space, [], 2)).stranded).toEqual({
+      count: 5010,
+      runs: ["r/5009", "r/5008"].map((id) => ({ id, workflow: "idle", reason })),
+    });
   });
 });
 
