@@ -31,7 +31,8 @@ async function report(
 
 /** `flyball cancel`. */
 export async function cancel(id: string, options: CommonOptions): Promise<number> {
-  const space = await existingSpace(options);
+  // A run that has filled the disk must be cancelled before it can be pruned.
+  const space = await existingSpace(options, { usesReserve: true });
   if (await isStream(space, id)) {
     const { state } = await cancelStream(space, id);
     return report(space, options, { id, state }, `Stream ${id} is ${state}.`);

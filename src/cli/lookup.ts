@@ -11,14 +11,14 @@ import type { CommonOptions } from "./options.ts";
 import { notice } from "./terminal.ts";
 
 /** For commands that make no store. */
-export function existingSpace(options: CommonOptions): Promise<Space> {
+export function existingSpace(options: CommonOptions, { usesReserve = false } = {}): Promise<Space> {
   const store = storeLocation(options.store);
   if (store === defaultStore && !existsSync(store)) {
     throw new InputError(
       `there is no store at ${defaultStore} here; go to the folder where the runs or the nodes were started, or give --store`,
     );
   }
-  return openSpace(store, { create: false, notice });
+  return openSpace(store, { create: false, notice, usesReserve });
 }
 
 /** Where a run has the same id, the run is meant. */

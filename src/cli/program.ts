@@ -162,6 +162,7 @@ function declareActions(program: Command): void {
     .option("--state <state>", "only completed, failed or cancelled ones")
     .option("--workflow <name>", "only runs of this workflow")
     .option("--files <folder>", "where the nodes make ctx.dir, if not in the default place")
+    .option("--force", "with an id: also if it owes an undo or is in doubt")
     .option("--dry-run", "only count them")
     .action(exiting(async () => (await import("./prune.ts")).prune));
 }

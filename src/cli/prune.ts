@@ -1,5 +1,5 @@
 import { deleteStreams, expiredStreams } from "../node/prune-streams.ts";
-import { deleteRuns, expired } from "../node/prune.ts";
+import { deleteRuns, expired, nothingPruned, type Pruned } from "../node/prune.ts";
 import { filesLocation, storeLocation } from "../space/location.ts";
 import { finishedStates, isFinished, SHARED_POOL, type RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
@@ -17,6 +17,7 @@ interface PruneOptions extends CommonOptions {
   workflow?: string;
   files?: string;
   dryRun?: boolean;
+  force?: boolean;
 }
 
 /** What to delete. */
@@ -30,26 +31,47 @@ export async function prune(id: string | undefined, options: PruneOptions): Prom
   if (id === undefined && options.olderThan === undefined) {
     throw new InputError("say what to delete: a run's id, or --older-than 30d (0s for all finished runs)");
   }
+  if (id === undefined && options.force)
+    throw new InputError("--force needs the id of a run, because it forgets undos that are owed and tasks in doubt");
   const ageMs = parseDuration(options.olderThan ?? 0, "--older-than");
   const state = optional(options.state, (text) => oneOf(text, finishedStates, "--state"));
   const space = await existingSpace(options);
   const filesDir = filesLocation(storeLocation(options.store), options.files);
-  const { workflow, dryRun } = options;
+  const { workflow, dryRun, force } = options;
   const choice = { id, ageMs, state, workflow };
 
   const ofStream = id !== undefined && (await isStream(space, id));
   let streams = 0;
   for await (const page of id === undefined || ofStream ? chosenStreams(space, choice) : [])
     streams += dryRun ? page.length : await deleteStreams(space, filesDir, page);
-  let runs = 0;
+  const counts = nothingPruned();
   for await (const page of ofStream ? [] : chosenRuns(space, choice))
-    runs += dryRun ? page.length : await deleteRuns(space, filesDir, page);
-  if (!dryRun) await space.pruner.tidy();
+    await deleteRuns(space, filesDir, page, { force, dryRun, counts });
+  if (!dryRun) await space.pruner.tidy({ background: false });
+  await space.close();
 
+  const { deleted, kept } = counts;
+  const keptAny = Object.values(kept).some((count) => count > 0);
   const andStreams = streams > 0 ? ` and ${plural(streams, "finished stream")}` : "";
-  const text = `${dryRun ? "Would delete" : "Deleted"} ${plural(runs, "finished run")}${andStreams}.`;
-  await (options.json ? emitJson({ runs, streams: streams || undefined, dryRun }) : emit(text));
-  return 0;
+  const text = `${dryRun ? "Would delete" : "Deleted"} ${plural(deleted, "finished run")}${andStreams}.`;
+  await (options.json
+    ? emitJson({ runs: deleted, streams: streams || undefined, kept: keptAny ? kept : undefined, dryRun })
+    : emit([text, ...describeKept(kept, dryRun ? "Would keep" : "Kept")].join("\n")));
+  return id !== undefined && keptAny ? 1 : 0;
+}
+
+function describeKept({ owesUndo, inDoubt, unfinished }: Pruned["kept"], verb: string): string[] {
+  const reasons = {
+    "an undo that is owed": owesUndo,
+    "a task in doubt": inDoubt,
+    "an unfinished child run": unfinished,
+  };
+  const lines = Object.entries(reasons).flatMap(([reason, count]) =>
+    count > 0 ? `${verb} ${plural(count, "run")} with ${reason}.` : [],
+  );
+  if (owesUndo + inDoubt > 0)
+    lines.push("To list what needs a person: flyball status. To delete such a run anyway: flyball prune ID --force");
+  return lines;
 }
 
 async function* chosenStreams(space: Space, choice: Choice): AsyncGenerator<StreamRecord[]> {

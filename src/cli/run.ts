@@ -3,6 +3,7 @@ import { newId } from "../client/starter.ts";
 import { shellWord } from "../client/shell-word.ts";
 import type { SlotProcess } from "../execute/slot/process.ts";
 import { Node } from "../node/node.ts";
+import { DiskFullError } from "../space/full-disk.ts";
 import { describeStore } from "../space/location.ts";
 import { isFinished, SHARED_POOL, type RunRecord } from "../space/records.ts";
 import { openSpace, type Space } from "../space/space.ts";
@@ -14,6 +15,7 @@ import { checkRunnable } from "../workflow/modes.ts";
 import { chooseWorkflow } from "./choose-workflow.ts";
 import { findEarlierRuns, tellOfEarlierRuns } from "./earlier-runs.ts";
 import { spool, type Spool } from "./inputs/spool.ts";
+import { fullDiskPatienceMs } from "./full-disk.ts";
 import { drainOnSignal } from "./interrupts.ts";
 import { readWorkerOptions, type CommonOptions, type InputOptions, type WorkerOptions } from "./options.ts";
 import { showProgress } from "./progress.ts";
@@ -76,6 +78,7 @@ export async function run(file: string, store: string, code: SlotProcess, option
     pool,
     code,
     ...settings,
+    fullDiskPatienceMs: () => fullDiskPatienceMs(catalog.graphs, performance.now()),
     print: printTask,
     notice,
     committed: ({ runs }) => client.waiter.hear(runs),
@@ -98,6 +101,9 @@ export async function run(file: string, store: string, code: SlotProcess, option
     if (exitCode === 130) tell(`Interrupted. All that finished is stored. To resume: ${resume.command}`);
     else await node.stop(drainMs).then(() => client.close());
     return exitCode;
+  } catch (error) {
+    if (error instanceof DiskFullError) tell(`Gave up waiting for room on the disk. To resume: ${resume.command}`);
+    throw error;
   } finally {
     over.abort();
   }

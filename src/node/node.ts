@@ -1,6 +1,7 @@
 import type { Streaming } from "../stream/streaming.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
 import { Parts, prepare, type Prepared } from "./parts.ts";
+import { retain } from "./prune.ts";
 import type { Tenure } from "./tenure.ts";
 
 /** How long a node that has drained, or is past its deadline, waits for the store to take its leave. */
@@ -19,9 +20,22 @@ export class Node {
   #giveUp = (): void => {};
 
   static async start(options: NodeOptions): Promise<Node> {
-    const node = new Node(await prepare(options));
-    await node.#joined;
-    return node;
+    const { space, code, retainMs, notice, fullDiskPatienceMs = () => Infinity } = options;
+    // Retention begins before the node joins, because on a full disk the node cannot join until there is room.
+    const retention = new AbortController();
+    if (code && retainMs !== undefined) void retain(space, code.setup.filesDir, retainMs, retention.signal, notice);
+    try {
+      // A node with no code holds no result, and only helps a command along.
+      const node = new Node(
+        await prepare({ ...options, space: code ? space.waitingForRoom(notice, fullDiskPatienceMs) : space }),
+      );
+      node.done.finally(() => retention.abort()).catch(() => {});
+      await node.#joined;
+      return node;
+    } catch (error) {
+      retention.abort();
+      throw error;
+    }
   }
 
   private constructor(prepared: Prepared) {

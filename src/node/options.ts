@@ -20,6 +20,8 @@ export interface NodeOptions {
   drainMs?: number;
   /** Finished runs are deleted after this long. Without it they are kept. */
   retainMs?: number;
+  /** For how long a write waits on a full disk before the node fails. By default it waits until there is room. */
+  fullDiskPatienceMs?: () => number;
   telemetry?: TelemetrySettings;
   /** Whether it can have streams. With "only", it runs no run's task and lends no processor. */
   streams?: "too" | "only";

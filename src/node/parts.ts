@@ -19,7 +19,6 @@ import { identity } from "../space/identity.ts";
 import { removeDeadFolders } from "./dead-folders.ts";
 import { Lessons } from "./lessons.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
-import { retain } from "./prune.ts";
 import { announceCode } from "./served-code.ts";
 import type { MakeStreaming } from "./streams.ts";
 import { Tenure } from "./tenure.ts";
@@ -86,7 +85,7 @@ export class Parts {
   /** `tenure` gives the one of the moment. `fail` ends the node. */
   constructor(prepared: Prepared, tenure: () => Tenure, fail: (error: unknown) => void) {
     const { options, graphs, lanes, lessons, makeStreaming } = prepared;
-    const { space, pool, code, labels = [], retainMs, notice, print = () => {} } = options;
+    const { space, pool, code, labels = [], notice, print = () => {} } = options;
     const { admission } = lessons;
     const machine = new Machine();
     const slots = code ? (options.slots ?? Math.ceil(machine.cores)) : 0;
@@ -129,7 +128,6 @@ export class Parts {
       });
       lessons.keep(this.dispatcher.intake, pool, this.#info.name, signal).catch(fail);
     }
-    if (code && retainMs !== undefined) void retain(space, code.setup.filesDir, retainMs, signal, notice);
   }
 
   newTenure(): Tenure {

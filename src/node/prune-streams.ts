@@ -1,11 +1,13 @@
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { streamFolder } from "../space/folder.ts";
+import { withSizeThatFits } from "../space/full-disk.ts";
 import { SHARED_POOL } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import type { StreamRecord } from "../space/streams.ts";
 
 const streamsPerPage = 200;
+const chunksPerStep = 2000;
 
 /** The finished streams that ended at least `ageMs` ago, a page at a time. */
 export async function* expiredStreams(space: Space, ageMs: number): AsyncGenerator<StreamRecord[]> {
@@ -24,7 +26,7 @@ export async function deleteStreams(space: Space, filesDir: string, streams: rea
   // This also finishes what an interrupted prune left.
   for (const key of await space.streams.remains()) {
     await rm(streamFolder(filesDir, key), { recursive: true, force: true, maxRetries: 2 });
-    while (!(await space.streams.clear(key))) await sleep(2);
+    while (!(await withSizeThatFits(chunksPerStep, (count) => space.streams.clear(key, count)))) await sleep(2);
   }
   return deleted;
 }

@@ -1,12 +1,29 @@
+// Deletes finished runs, for `flyball prune` and for a node's `retain`. A run and its descendants go in one transaction,
+// and their other rows and their folders in small steps afterwards, which a later prune finishes if it must.
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { runFolder } from "../space/folder.ts";
+import { DiskFullError, withSizeThatFits } from "../space/full-disk.ts";
+import type { Family } from "../space/pruner.ts";
 import { SHARED_POOL, type RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import { messageOf } from "../values/errors.ts";
 import { deleteStreams, expiredStreams } from "./prune-streams.ts";
 
 const runsPerBatch = 200;
+/** These two keep other writers waiting for some tens of milliseconds. A larger family is still one transaction. */
+const descendantsPerStep = 1000;
+const rowsPerStep = 5000;
+
+/** Numbers of runs, without their descendants. A run that both owes an undo and is in doubt counts as owing. */
+export interface Pruned {
+  deleted: number;
+  kept: Record<NonNullable<Family["obstacle"]>, number>;
+}
+
+export function nothingPruned(): Pruned {
+  return { deleted: 0, kept: { owesUndo: 0, inDoubt: 0, unfinished: 0 } };
+}
 
 /** The finished runs that ended at least `ageMs` ago and that no other run called, a page at a time. */
 export async function* expired(space: Space, ageMs: number): AsyncGenerator<RunRecord[]> {
@@ -26,25 +43,63 @@ function breathe(): Promise<void> {
   return sleep(2);
 }
 
-/** Deletes the runs with all that belongs to them, and says how many. One that is or has an unfinished run is passed over. */
-export async function deleteRuns(space: Space, filesDir: string, roots: readonly RunRecord[]): Promise<number> {
-  const { pruner } = space;
-  const keys = roots.map(({ key }) => key);
-  const deleted = new Set(keys.length > 0 ? await pruner.deleteChildless(keys) : []);
-  const parents = deleted.size < keys.length ? await pruner.settled(keys.filter((key) => !deleted.has(key))) : [];
-  // Small families go together. Those that are left get ever larger shares of a batch.
-  for (let left = parents; left.length > 0; await breathe()) {
-    const progress = await pruner.deleteDescendants(left, Math.ceil((5 * runsPerBatch) / left.length));
-    for (const key of await pruner.deleteChildless(left)) deleted.add(key);
-    left = progress > 0 ? left.filter((key) => !deleted.has(key)) : [];
+/**
+ * Deletes the runs with all that belongs to them, and adds to the counts. It keeps a run if that or any of its descendants
+ * is unfinished. Without `force`, it also keeps those that owe an undo or are in doubt.
+ */
+export async function deleteRuns(
+  space: Space,
+  filesDir: string,
+  roots: readonly RunRecord[],
+  { force = false, dryRun = false, counts = nothingPruned() } = {},
+): Promise<Pruned> {
+  const left: Family[] = [];
+  for (const family of roots.length > 0 ? await space.pruner.families(roots.map(({ key }) => key)) : []) {
+    const { obstacle } = family;
+    if (obstacle && (!force || obstacle === "unfinished")) counts.kept[obstacle]++;
+    else if (dryRun) counts.deleted++;
+    else left.push(family);
   }
-  // This also finishes what an interrupted prune left.
+  if (dryRun) return counts;
+  // The first call finishes what an interrupted prune left.
+  for (await clearRemains(space, filesDir); left.length > 0; await clearRemains(space, filesDir)) {
+    const { tried, deleted } = await deleteFirst(space, left, force);
+    left.splice(0, tried);
+    counts.deleted += deleted;
+  }
+  return counts;
+}
+
+/** Deletes as many of the families as make one transaction. */
+async function deleteFirst(
+  { pruner }: Space,
+  families: readonly Family[],
+  force: boolean,
+): Promise<{ tried: number; deleted: number }> {
+  let descendants = 0;
+  const fitting = families.filter((family) => (descendants += family.descendants) <= descendantsPerStep).length;
+  try {
+    return await withSizeThatFits(Math.max(1, fitting), async (tried) => ({
+      tried,
+      deleted: await pruner.delete(families.slice(0, tried), { force }),
+    }));
+  } catch (error) {
+    if (!(error instanceof DiskFullError)) throw error;
+    // The disk has no room to delete even this one family at once, so its descendants follow in steps.
+    return { tried: 1, deleted: await pruner.delete(families.slice(0, 1), { force, rootsOnly: true }) };
+  }
+}
+
+async function clearRemains({ pruner }: Space, filesDir: string): Promise<void> {
   for (let remains; (remains = await pruner.remains(runsPerBatch)).length > 0;) {
-    for (const { id, key } of remains)
+    for (const { id, key, hasOrphans } of remains) {
+      while (hasOrphans && (await withSizeThatFits(descendantsPerStep, (count) => pruner.deleteOrphans(id, count))))
+        await breathe();
       await rm(runFolder(filesDir, id, key), { recursive: true, force: true, maxRetries: 2 });
-    while (!(await pruner.clear(remains.map(({ key }) => key)))) await breathe();
+    }
+    const keys = remains.map(({ key }) => key);
+    while (!(await withSizeThatFits(rowsPerStep, (count) => pruner.clear(keys, count)))) await breathe();
   }
-  return deleted.size;
 }
 
 /** Deletes finished runs as they come of age, until the signal aborts. */
@@ -56,14 +111,15 @@ export async function retain(
   notice: (message: string) => void,
 ): Promise<void> {
   const pauseMs = Math.min(60_000, Math.max(1000, ageMs / 4));
-  for (let complaint = ""; await sleep(pauseMs, true, { signal }).catch(() => false);) {
+  // The first pass comes soon, because the node may have been started on a full disk.
+  for (let complaint = "", waitMs = 1000; await sleep(waitMs, true, { signal }).catch(() => false); waitMs = pauseMs) {
     try {
       for await (const page of expired(space, ageMs)) {
         if (signal.aborted) return;
         await deleteRuns(space, filesDir, page);
       }
       for await (const page of expiredStreams(space, ageMs)) await deleteStreams(space, filesDir, page);
-      await space.pruner.tidy();
+      await space.pruner.tidy({ background: true });
     } catch (error) {
       // A folder that cannot be removed is no reason to stop the node's work.
       if (!signal.aborted && messageOf(error) !== complaint)

@@ -18,11 +18,13 @@ export interface TransactOptions {
   wake?: boolean;
   /** It releases permits of limits. */
   gates?: boolean;
+  /** It is part of a prune, so on a full disk it may use the space that the store holds back. */
+  usesReserve?: boolean;
 }
 
 /**
  * Every call outlasts an outage by trying again, so every write must be safe to send twice. What rejects is final: a
- * StoreError.
+ * StoreError. Only a DiskFullError says that the call may succeed later.
  */
 export interface Sql {
   query<Row>(...statement: Statement): Promise<Row[]>;
@@ -46,6 +48,9 @@ export interface Driver extends Sql {
   /** Null if the lease was revoked or the batch is out of turn, and then nothing was written. */
   commit(batch: Batch): Promise<Reply | null>;
 
+  /** Gives the space of deleted rows back to the file system. In the `background` it does only what is quick. */
+  shrink(options: { background: boolean }): Promise<void>;
+
   /** Calls the listener soon after someone else may have written. It is a hint, and may be lost. */
   watch(listener: (hint?: Hint) => void): () => void;
 
@@ -57,6 +62,8 @@ export interface DriverOptions {
   create: boolean;
   /** Told once when the store stops answering, and once when it is back. */
   notice: (message: string) => void;
+  /** Every write may use the reserve. It is for a command that a prune depends on. */
+  usesReserve?: boolean;
 }
 
 export class StoreError extends FlyballError {

@@ -1,12 +1,40 @@
+// The SQL of a prune. A run is deleted by moving its row to the table `pruned`, so that it is never seen in part, and its
+// other rows are cleared away afterwards. `node/prune.ts` calls this.
 import type { Driver, Statement } from "./driver.ts";
 import { SHARED_POOL, type RunRecord, type TaskRecord } from "./records.ts";
 import { runColumns, toRun, type RunRow } from "./runs.ts";
 
-const rowsPerStatement = 5000;
-/** The rows of the runs that a row of `runs` has called, at any depth. Their ids begin with its own and "~". */
-const descendants = `flyball.runs child WHERE child.id > runs.id || '~' AND child.id < runs.id || '\x7f'`;
+/** A run with all the runs that it has called, at any depth. */
+export interface Family {
+  key: number;
+  id: string;
+  descendants: number;
+  /** Why a prune must keep it, if it must. The reason may lie in any of its runs. */
+  obstacle?: "unfinished" | "owesUndo" | "inDoubt";
+}
 
-/** Deletes finished runs in small transactions. A run's own row goes first, so that it is never seen in part. */
+/** A condition on a row `child` of runs. The ids of a run's descendants begin with its own and "~". */
+function descendsFrom(id: string): string {
+  return `child.id > ${id} || '~' AND child.id < ${id} || '\x7f'`;
+}
+
+/** With a join or NOT EXISTS, PostgreSQL may read the whole table for each run. With a subquery it uses the index. */
+function ofDescendants(aggregate: string, id = "runs.id"): string {
+  return `(SELECT ${aggregate} FROM flyball.runs child WHERE ${descendsFrom(id)})`;
+}
+
+const obstacles = [undefined, "inDoubt", "owesUndo", "unfinished"] as const;
+
+/** The index in `obstacles` of the gravest that the row has. */
+function obstacleOf(row: string): string {
+  return `CASE WHEN ${row}.ended_at IS NULL THEN 3 WHEN ${row}.owes_undo = 1 THEN 2 ELSE ${row}.in_doubt END`;
+}
+
+const obstacleBelow = `coalesce(${ofDescendants(`max(${obstacleOf("child")})`)}, 0)`;
+const intoPruned = "INSERT INTO flyball.pruned (key, id) SELECT key, id FROM flyball.runs";
+/** A large value is stored apart, and frees about as many pages as this many rows of other tables. */
+const rowsPerBlob = 250;
+
 export class Pruner {
   readonly #driver: Driver;
 
@@ -20,54 +48,59 @@ export class Pruner {
     return (await this.#driver.query<RunRow>(select, afterKey, count)).map(toRun);
   }
 
-  /** Deletes those of the runs that are finished and have no child runs, and gives their keys. */
-  async deleteChildless(keys: readonly number[]): Promise<number[]> {
-    // With NOT EXISTS, PostgreSQL may expect an early match and read the whole table for each run.
-    const childless = `(SELECT min(child.id) FROM ${descendants}) IS NULL`;
-    return this.#delete(keys, `key = ANY($1) AND ended_at IS NOT NULL AND ${childless}`, keys);
-  }
-
-  /** Those of the runs whose descendants are all finished. */
-  async settled(keys: readonly number[]): Promise<number[]> {
-    const unfinished = `SELECT count(*) FROM ${descendants} AND child.ended_at IS NULL`;
-    const select = `SELECT key FROM flyball.runs WHERE key = ANY($1) AND (${unfinished}) = 0`;
-    return (await this.#driver.query<{ key: number }>(select, keys)).map(({ key }) => key);
+  async families(keys: readonly number[]): Promise<Family[]> {
+    const rows = await this.#driver.query<Omit<Family, "obstacle"> & { own: number; below: number }>(
+      `SELECT key, id, ${ofDescendants("count(*)")} AS descendants, ${obstacleOf("runs")} AS own, ${obstacleBelow} AS below
+       FROM flyball.runs WHERE key = ANY($1) ORDER BY key`,
+      keys,
+    );
+    return rows.map(({ own, below, ...family }) => ({ ...family, obstacle: obstacles[Math.max(own, below)] }));
   }
 
   /**
-   * Deletes up to `each` finished descendants of each run, children before their parents, and says how many. If one of
-   * the runs has been reopened, it deletes none.
+   * Deletes the families in one transaction, and returns how many. It looks at their obstacles again, and `force` overrides
+   * all but an unfinished run. With `rootsOnly`, the descendants are left for `deleteOrphans`.
    */
-  async deleteDescendants(roots: readonly number[], each: number): Promise<number> {
-    const last = `SELECT child.key FROM ${descendants} ORDER BY child.id DESC LIMIT $2`;
-    const families = await this.#driver.query<{ keys: string | null }>(
-      `SELECT (SELECT string_agg(CAST(key AS text), ',') FROM (${last}) AS last) AS keys FROM flyball.runs WHERE key = ANY($1)`,
-      roots,
-      each,
-    );
-    const keys = families.flatMap(({ keys }) => keys?.split(",").map(Number) ?? []);
-    if (keys.length === 0) return 0;
-    const reopened = "SELECT key FROM flyball.runs root WHERE root.key = ANY($2) AND root.ended_at IS NULL";
-    const where = `key = ANY($1) AND ended_at IS NOT NULL AND NOT EXISTS (${reopened})`;
-    return (await this.#delete([...roots, ...keys], where, keys, roots)).length;
+  async delete(families: readonly Family[], { force = false, rootsOnly = false }): Promise<number> {
+    const keys = families.map(({ key }) => key);
+    const parents = rootsOnly ? [] : families.filter(({ descendants }) => descendants > 0);
+    const allowed = obstacles.indexOf(force ? "owesUndo" : undefined);
+    const below = descendsFrom("CAST($1 AS text)");
+    // The root must still be there, because its id may belong to a new run by the time this transaction is sent again.
+    const rootGoes =
+      "EXISTS (SELECT 1 FROM flyball.pruned p JOIN flyball.runs root ON root.key = p.key WHERE p.key = $2)";
+    const results = await this.#transact([
+      // The locks keep a retry from reopening a run between the check and the deletion.
+      ["UPDATE flyball.runs SET shard = shard WHERE key = ANY($1)", keys],
+      ...parents.map(({ id }): Statement => [`UPDATE flyball.runs AS child SET shard = shard WHERE ${below}`, id]),
+      [
+        `${intoPruned} WHERE key = ANY($1) AND ${obstacleOf("runs")} <= $2 AND ${obstacleBelow} <= $2
+         AND (key = ANY($3) OR ${ofDescendants("min(child.id)")} IS NULL)`,
+        ...[keys, allowed, rootsOnly ? keys : parents.map(({ key }) => key)],
+      ],
+      ...parents.flatMap(({ id, key }): Statement[] => [
+        [`${intoPruned} child WHERE ${below} AND ${rootGoes}`, id, key],
+        [`DELETE FROM flyball.runs AS child WHERE ${below} AND ${rootGoes}`, id, key],
+      ]),
+      deleteListed(keys),
+    ]);
+    return results.at(-1)!.length;
   }
 
-  async #delete(
-    locked: readonly number[],
-    where: string,
-    keys: readonly number[],
-    ...params: unknown[]
-  ): Promise<number[]> {
-    const results = await this.#driver.transact([
-      // The lock keeps a retry from reopening a run between the two statements that follow.
-      ["UPDATE flyball.runs SET shard = shard WHERE key = ANY($1)", locked],
-      [`INSERT INTO flyball.pruned (key, id) SELECT key, id FROM flyball.runs WHERE ${where}`, keys, ...params],
-      [
-        "DELETE FROM flyball.runs WHERE key IN (SELECT key FROM flyball.pruned WHERE key = ANY($1)) RETURNING key",
-        keys,
-      ],
-    ]);
-    return (results.at(-1) as { key: number }[]).map(({ key }) => key);
+  /**
+   * Deletes up to `count` descendants of a root that is deleted already, and returns how many. Parents go before their
+   * children, so each run that remains is whole. Those of a new run with the root's id have higher keys than that run.
+   */
+  async deleteOrphans(rootId: string, count: number): Promise<number> {
+    const rows = await this.#driver.query<{ key: number }>(
+      `SELECT key FROM flyball.runs child WHERE ${descendsFrom("CAST($1 AS text)")} AND ended_at IS NOT NULL
+       AND key < coalesce((SELECT root.key FROM flyball.runs root WHERE root.id = $1), key + 1) ORDER BY id LIMIT $2`,
+      ...[rootId, count],
+    );
+    const keys = rows.map(({ key }) => key);
+    if (keys.length === 0) return 0;
+    await this.#transact([[`${intoPruned} WHERE key = ANY($1) AND ended_at IS NOT NULL`, keys], deleteListed(keys)]);
+    return keys.length;
   }
 
   /** The run's tasks that began and then failed or were stopped, each with the number of its last attempt. */
@@ -79,48 +112,64 @@ export class Pruner {
     );
   }
 
-  /** Deleted runs whose remains are not yet cleared away. */
-  remains(count: number): Promise<{ key: number; id: string }[]> {
-    return this.#driver.queryDurable("SELECT key, id FROM flyball.pruned ORDER BY key LIMIT $1", count);
+  /** Deleted runs whose remains are not yet cleared away. `hasOrphans` is true for a root that may have left some. */
+  async remains(count: number): Promise<{ key: number; id: string; hasOrphans: boolean }[]> {
+    const rows = await this.#driver.queryDurable<{ key: number; id: string; child: string | null }>(
+      `SELECT key, id, ${ofDescendants("min(child.id)", "pruned.id")} AS child FROM flyball.pruned ORDER BY key LIMIT $1`,
+      count,
+    );
+    return rows.map(({ key, id, child }) => ({ key, id, hasOrphans: child !== null && !id.includes("~") }));
   }
 
-  /** Deletes some of the rows of deleted runs, and says whether that was the last of them. */
-  async clear(keys: readonly number[]): Promise<boolean> {
-    const some = (table: string, key: string, count: number): Statement => [
-      `DELETE FROM flyball.${table} WHERE (${key}) IN (SELECT ${key} FROM flyball.${table} WHERE run = ANY($1) LIMIT ${count}) RETURNING run`,
-      keys,
+  /** Deletes up to `count` rows of deleted runs from each table, and says whether that was the last of them. */
+  async clear(keys: readonly number[], count: number): Promise<boolean> {
+    const some = (table: string, key: string, most = count): Statement => [
+      `DELETE FROM flyball.${table} WHERE (${key}) IN (SELECT ${key} FROM flyball.${table} WHERE run = ANY($1) LIMIT $2) RETURNING run`,
+      ...[keys, most],
     ];
-    const deleted = await this.#driver.transact([
-      some("tasks", "run, step, part", rowsPerStatement),
-      some("blobs", "run, step, part", 20),
-      some("logs", "id", rowsPerStatement),
-      some("events", "id", rowsPerStatement),
-      some("traced", "run", rowsPerStatement),
-      some("halts", "run", rowsPerStatement),
+    const deleted = await this.#transact([
+      some("tasks", "run, step, part"),
+      some("blobs", "run, step, part", Math.ceil(count / rowsPerBlob)),
+      some("logs", "id"),
+      some("events", "id"),
+      some("traced", "run"),
+      some("halts", "run"),
     ]);
     if (deleted.some((rows) => rows.length > 0)) return false;
-    await this.#driver.query("DELETE FROM flyball.pruned WHERE key = ANY($1)", keys);
+    await this.#transact([["DELETE FROM flyball.pruned WHERE key = ANY($1)", keys]]);
     return true;
   }
 
-  /** Drops the bookkeeping that nothing needs any more. */
-  async tidy(): Promise<void> {
-    await this.#driver.query("DELETE FROM flyball.gates WHERE next_at < flyball.now_ms() - 60000");
+  /** Drops the bookkeeping that nothing needs any more, and gives the space back. */
+  async tidy(options: { background: boolean }): Promise<void> {
+    // The space comes first, because the statements below may need some.
+    await this.#driver.shrink(options);
     const resumes = await this.#driver.query<{ key: string; value: string }>(
       "SELECT key, value FROM flyball.facts WHERE kind = 'resume' AND at < flyball.now_ms() - 60000",
     );
-    for (const { key, value } of resumes) {
-      const { id } = JSON.parse(value) as { id: string };
-      const unused = `NOT EXISTS (SELECT 1 FROM flyball.runs WHERE id = $2 OR (id > $2 || '/' AND id < $2 || '0'))`;
-      await this.#driver.query(`DELETE FROM flyball.facts WHERE kind = 'resume' AND key = $1 AND ${unused}`, key, id);
-    }
-    await this.#driver.query(
-      `DELETE FROM flyball.pools WHERE id <> ${SHARED_POOL} AND NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE pool = pools.id)
-       AND NOT EXISTS (SELECT 1 FROM flyball.facts WHERE kind = 'resume' AND key = CAST(pools.id AS text))`,
-    );
-    await this.#driver.query(
-      `DELETE FROM flyball.served_code WHERE pool <> ${SHARED_POOL}
-       AND NOT EXISTS (SELECT 1 FROM flyball.facts WHERE kind = 'resume' AND key = CAST(served_code.pool AS text))`,
-    );
+    const unused = `NOT EXISTS (SELECT 1 FROM flyball.runs WHERE id = $2 OR (id > $2 || '/' AND id < $2 || '0'))`;
+    await this.#transact([
+      ["DELETE FROM flyball.gates WHERE next_at < flyball.now_ms() - 60000"],
+      ...resumes.map(({ key, value }): Statement => [
+        `DELETE FROM flyball.facts WHERE kind = 'resume' AND key = $1 AND ${unused}`,
+        ...[key, (JSON.parse(value) as { id: string }).id],
+      ]),
+      [
+        `DELETE FROM flyball.pools WHERE id <> ${SHARED_POOL} AND NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE pool = pools.id)
+         AND NOT EXISTS (SELECT 1 FROM flyball.facts WHERE kind = 'resume' AND key = CAST(pools.id AS text))`,
+      ],
+    ]);
   }
+
+  #transact(statements: Statement[]): Promise<unknown[][]> {
+    return this.#driver.transact(statements, { usesReserve: true });
+  }
+}
+
+/** Deletes those of the runs that are listed in `pruned`. */
+function deleteListed(keys: readonly number[]): Statement {
+  return [
+    "DELETE FROM flyball.runs WHERE key IN (SELECT key FROM flyball.pruned WHERE key = ANY($1)) RETURNING key",
+    keys,
+  ];
 }

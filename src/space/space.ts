@@ -6,6 +6,7 @@ import { DeployOrder } from "./deploys.ts";
 import { Details } from "./details.ts";
 import type { Driver, DriverOptions } from "./driver.ts";
 import { Facts } from "./facts.ts";
+import { DiskWaiter, waitingDriver } from "./full-disk.ts";
 import type { Hint } from "./hint.ts";
 import { History } from "./history.ts";
 import { isPostgres } from "./location.ts";
@@ -86,6 +87,12 @@ export class Space {
     return new Facts(this.#driver, kind);
   }
 
+  /** The same store for a node, which must not lose its results to a full disk. Its writes wait for up to `patienceMs`. */
+  waitingForRoom(notice: DriverOptions["notice"], patienceMs: () => number): Space {
+    if (isPostgres(this.location)) return this;
+    return new Space(waitingDriver(this.#driver, new DiskWaiter(this.location, notice, patienceMs)));
+  }
+
   commit(batch: Batch): Promise<Reply | null> {
     return this.#driver.commit(batch);
   }
@@ -101,12 +108,12 @@ export class Space {
 
 /** `store` is the path of a SQLite file or a PostgreSQL URL. Only the driver that it names is loaded. */
 export async function openSpace(store: string, options: Partial<DriverOptions> = {}): Promise<Space> {
-  const { create = true, notice = () => {} } = options;
+  const { create = true, notice = () => {}, usesReserve } = options;
   if (isPostgres(store)) allowBundledRequire();
   const open = isPostgres(store)
     ? (await import("./postgres/driver.ts")).openPostgres
     : (await import("./sqlite/driver.ts")).openSqlite;
-  return new Space(await open(store, { create, notice }));
+  return new Space(await open(store, { create, notice, usesReserve }));
 }
 
 /** Reads which migrations a store lacks, without applying them as `openSpace` does. */

@@ -87,7 +87,7 @@ const select = `SELECT key, id, salt, workflow, graph, live, objective, state, s
 const hasLease = "EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = $2)";
 const unowned = "NOT EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = streams.owner)";
 /** What one step of a deletion takes. */
-const batchMax = { chunks: 2000, bytes: 32 * 2 ** 20 };
+const clearedBytesMax = 32 * 2 ** 20;
 
 /** A completed stream stays so until it gets more inputs, so that a reader who dies does not unfinish it. */
 function reopenIf(condition: string): string {
@@ -230,7 +230,7 @@ export class Streams {
   async delete(keys: readonly number[]): Promise<number> {
     const retire = `UPDATE flyball.streams SET id = NULL, salt = NULL, updated_at = flyball.now_ms()
       WHERE key = ANY($1) AND ended_at IS NOT NULL AND ${unowned} RETURNING key`;
-    return (await this.#write(retire, keys)).length;
+    return (await this.#driver.transact([[retire, keys]], { usesReserve: true }))[0]!.length;
   }
 
   /** The keys of deleted streams whose rows are not yet cleared away. */
@@ -239,22 +239,30 @@ export class Streams {
     return rows.map(({ key }) => key);
   }
 
-  /** Deletes some rows of a deleted stream, and says whether that was the last of them. */
-  async clear(key: number): Promise<boolean> {
-    const deleted = await this.#driver.query(
-      `DELETE FROM flyball.stream_chunks WHERE (stream, kind, first) IN (
+  /** Deletes up to `count` chunks of a deleted stream, and says whether that was the last of them. */
+  async clear(key: number, count = 2000): Promise<boolean> {
+    const [deleted] = await this.#driver.transact(
+      [
+        [
+          `DELETE FROM flyball.stream_chunks WHERE (stream, kind, first) IN (
          SELECT stream, kind, first FROM (
            SELECT *, sum(size) OVER (ORDER BY kind, first) - size AS before FROM (
              SELECT stream, kind, first, length(data) AS size FROM flyball.stream_chunks WHERE stream = $1
-             ORDER BY kind, first LIMIT ${batchMax.chunks}) sized
-         ) summed WHERE before < ${batchMax.bytes}) RETURNING first`,
-      key,
+             ORDER BY kind, first LIMIT $2) sized
+         ) summed WHERE before < ${clearedBytesMax}) RETURNING first`,
+          ...[key, count],
+        ],
+      ],
+      { usesReserve: true },
     );
-    if (deleted.length > 0) return false;
-    await this.#driver.transact([
-      ["DELETE FROM flyball.stream_states WHERE stream = $1", key],
-      ["DELETE FROM flyball.streams WHERE key = $1", key],
-    ]);
+    if (deleted!.length > 0) return false;
+    await this.#driver.transact(
+      [
+        ["DELETE FROM flyball.stream_states WHERE stream = $1", key],
+        ["DELETE FROM flyball.streams WHERE key = $1", key],
+      ],
+      { usesReserve: true },
+    );
     return true;
   }
 

@@ -183,6 +183,15 @@ class PostgresDriver implements Driver {
     return answers.length > 0 ? toReply(answers, batch) : null;
   }
 
+  /** A plain VACUUM returns the empty pages at the end of each table. VACUUM FULL would stop every node, so it is not used. */
+  async shrink({ background }: { background: boolean }): Promise<void> {
+    if (background) return;
+    const tables = ["runs", "tasks", "blobs", "logs", "stream_chunks"].map((table) => `flyball.${table}`);
+    const sql = this.#translate(`VACUUM (SKIP_LOCKED) ${tables.join(", ")}`);
+    // The rows are deleted already, and autovacuum does later whatever fails here.
+    await this.#work.connections.once((client) => client.query(sql), 600_000).catch(() => {});
+  }
+
   watch(listener: (hint?: Hint) => void): () => void {
     return this.#hints.watch(listener);
   }

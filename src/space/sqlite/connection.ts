@@ -80,7 +80,6 @@ function qualify(sql: string): string {
 export class Prepared<Row> {
   readonly #statement: StatementSyncInstance;
   #columns: string[] | undefined;
-  #readonly: boolean | undefined;
   #plucked = false;
 
   constructor(statement: StatementSyncInstance) {
@@ -90,10 +89,6 @@ export class Prepared<Row> {
   /** Whether it returns rows. */
   get reader(): boolean {
     return this.#names.length > 0;
-  }
-
-  get readonly(): boolean {
-    return (this.#readonly ??= !/^\s*(INSERT|UPDATE|DELETE)\b/.test(this.#statement.sourceSQL));
   }
 
   /** Makes each row the value of its first column, from now on. */

@@ -1,12 +1,14 @@
-import { closeSync, existsSync, fsyncSync, openSync, statSync, type Stats } from "node:fs";
+import { closeSync, existsSync, fsyncSync, openSync, statfsSync, statSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
 import { InputError, messageOf } from "../../values/errors.ts";
 import { checkFormat, formatVersion, StoreError, type Statement } from "../driver.ts";
 import { makePrivateFolder } from "../folder.ts";
 import { sqliteFenceFunction } from "../migrations/format-2.ts";
 import { LeaseCheck } from "../migrations/lease-check.ts";
-import { Connection, type Prepared } from "./connection.ts";
+import { codeOf, Connection, type Prepared } from "./connection.ts";
 import { mayMigrate, migrate, readFormat } from "./migrate.ts";
+import { isOutOfSpace, Reserve } from "./reserve.ts";
+import type { FileUsage } from "./shrink.ts";
 
 const walBytesMax = 32 * 2 ** 20;
 const trimWaitMs = { least: 100, most: 400 };
@@ -21,6 +23,10 @@ export class Database {
   #logInode: number | undefined;
   #trimAt = 0;
   #trimFailures = 0;
+  /** The size of the database, in pages, for which the reserve was last checked. */
+  #reservedForPages = 0;
+  #isSetUp = false;
+  readonly #reserve: Reserve;
   readonly #db: Connection;
   readonly #prepared = new Map<string, Prepared<unknown>>();
   /** By text, and then by the number of rows that the statement takes. */
@@ -29,6 +35,7 @@ export class Database {
   constructor(path: string, now: () => number) {
     this.#clock = now;
     this.#db = new Connection(path);
+    this.#reserve = new Reserve(path);
     this.#db.declareFunction(sqliteFenceFunction);
   }
 
@@ -48,6 +55,8 @@ export class Database {
   setUp(leases = new LeaseCheck(this.#db.path)): number | undefined {
     this.#db.open();
     const format = this.read(() => readFormat(this.#db));
+    // Without a rebuild, this can be set only before anything is written to the file.
+    if (format === 0) this.#db.pragma("auto_vacuum = INCREMENTAL");
     if (this.#db.pragma("journal_mode = WAL") !== "wal" && !this.inMemory) {
       throw new InputError(`${this.#db.path} is on a file system where SQLite cannot keep a write-ahead log`);
     }
@@ -62,10 +71,11 @@ export class Database {
     // The log is made by the first read after that.
     this.#db.pragma("user_version");
     this.#logInode = this.#statLog()?.ino;
+    this.#isSetUp = !this.inMemory;
     if (format >= formatVersion) return format;
     // The leases are first checked without the write lock, because an older node may be frozen while it holds that lock.
     if (!this.read(() => mayMigrate(this.#db, readFormat(this.#db), leases, this.now()))) return undefined;
-    return this.write(() => migrate(this.#db, leases, this.now()));
+    return this.write(() => migrate(this.#db, leases, this.now()), true);
   }
 
   /** The statement for SQL in SQLite's own words. */
@@ -97,9 +107,8 @@ export class Database {
   shared([text, ...params]: Statement): unknown[] {
     const statement = this.sql(text);
     const named: Record<string, unknown> = { now: this.now() };
-    if (text.includes("flyball.format")) named.format = this.sql("PRAGMA user_version").pluck().get();
+    if (text.includes("flyball.format")) named.format = this.#number("user_version");
     for (const [index, value] of params.entries()) named[index + 1] = toParameter(value);
-    if (!statement.readonly && !this.#db.inTransaction) this.#checkFormat();
     if (statement.reader) return statement.all(named);
     statement.run(named);
     return [];
@@ -110,8 +119,8 @@ export class Database {
   }
 
   /** Takes the write lock first: a transaction that asks for it halfway can fail with no way to wait. */
-  write<T>(body: () => T): T {
-    return this.#within("BEGIN IMMEDIATE", body);
+  write<T>(body: () => T, usesReserve = false): T {
+    return this.#within("BEGIN IMMEDIATE", body, usesReserve);
   }
 
   /** Others see it at once, but it is on disk only after `flush`, or after any later `write` that changes a row. */
@@ -137,15 +146,16 @@ export class Database {
 
   /** A newer release may have migrated the store since this connection was opened, so every write checks again. */
   #checkFormat(): void {
-    checkFormat(this.sql<number>("PRAGMA user_version").pluck().get()!, this.#db.path);
+    checkFormat(this.#number("user_version"), this.#db.path);
   }
 
-  #within<T>(begin: string, body: () => T): T {
+  #within<T>(begin: string, body: () => T, usesReserve = false): T {
     this.sql(begin).run();
     this.#began = this.#clock();
     try {
       if (begin !== "BEGIN") this.#checkFormat();
       const result = body();
+      if (begin !== "BEGIN") this.#keepReserve(usesReserve);
       this.sql("COMMIT").run();
       if (begin !== "BEGIN") this.#checkLog();
       return result;
@@ -153,6 +163,81 @@ export class Database {
       this.#began = undefined;
       if (this.#db.inTransaction) this.sql("ROLLBACK").run();
     }
+  }
+
+  /**
+   * New pages go to the log first, and need their space a second time when a checkpoint copies them to the database. A log
+   * that cannot be copied can never be reused, so a transaction commits only if the reserve holds that space.
+   */
+  #keepReserve(usesReserve: boolean): void {
+    const pages = this.#number("page_count");
+    if (pages === this.#reservedForPages || this.inMemory) return;
+    if (!this.#reserve.growTo(this.#uncopiedBytes() + (usesReserve ? 0 : this.#reserve.pruneBytes)))
+      throw Object.assign(new Error("there is no room for the reserve"), { code: "ENOSPC" });
+    this.#reservedForPages = usesReserve ? 0 : pages;
+  }
+
+  #uncopiedBytes(): number {
+    return Math.max(0, this.#number("page_count") * this.#number("page_size") - statSync(this.#db.path).size);
+  }
+
+  #number(pragma: string): number {
+    return this.sql<number>(`PRAGMA ${pragma}`).pluck().get()!;
+  }
+
+  meansFullDisk(error: unknown): boolean {
+    const code = codeOf(error);
+    if (code === "SQLITE_FULL" || isOutOfSpace(error)) return true;
+    return (code === "SQLITE_IOERR" || code === "SQLITE_CANTOPEN") && this.#reserve.diskIsFull();
+  }
+
+  /** Frees a little of the reserve for the files that SQLite makes when it opens a store. Returns false if none is left. */
+  makeRoomToOpen(): boolean {
+    return this.#reserve.releaseSome();
+  }
+
+  /**
+   * Empties the log, with the space that the reserve holds for that. With `usesReserve` the whole reserve is released, and
+   * the log keeps its space, which the program that filled the disk might take.
+   */
+  makeRoom(usesReserve: boolean): void {
+    const keptBytes = usesReserve ? 0 : this.#reserve.pruneBytes;
+    this.#reservedForPages = 0;
+    this.#reserve.shrinkTo(keptBytes);
+    try {
+      this.#checkpoint(usesReserve ? "RESTART" : "TRUNCATE", trimWaitMs.least);
+    } catch (error) {
+      // Another program has taken the space. The write that follows may still fit at the end of the log.
+      if (!this.meansFullDisk(error)) throw error;
+    }
+    this.#reserve.growTo(this.#uncopiedBytes() + keptBytes);
+  }
+
+  get usage(): FileUsage {
+    const pageBytes = this.#number("page_size");
+    const unusedBytes = this.#number("freelist_count") * pageBytes;
+    const { bavail, bsize } = statfsSync(this.#db.path);
+    return {
+      usedBytes: this.#number("page_count") * pageBytes - unusedBytes,
+      unusedBytes,
+      roomBytes: bavail * bsize + this.#reserve.bytes + this.#checkLog(),
+      incremental: this.#number("auto_vacuum") > 0,
+    };
+  }
+
+  /** Takes up to so many unused pages off the end of the database, and returns how many unused pages remain. */
+  movePages(count: number): number {
+    return this.write(() => {
+      this.#db.exec(`PRAGMA incremental_vacuum(${count})`);
+      return this.#number("freelist_count");
+    }, true);
+  }
+
+  /** Writes the database anew, in a form that lets `movePages` work from then on. */
+  rebuild(): void {
+    this.#checkFormat();
+    this.#db.pragma("auto_vacuum = INCREMENTAL");
+    this.#db.exec("VACUUM store");
   }
 
   /**
@@ -164,14 +249,18 @@ export class Database {
     if (performance.now() < this.#trimAt) return;
     if (excess <= 1) return void (this.#trimFailures = 0);
     const waitMs = Math.round(Math.min(trimWaitMs.most, trimWaitMs.least * excess ** 2));
+    const { busy, log } = this.#checkpoint("TRUNCATE", waitMs);
+    // Another process is at it, and would wait in vain for the write lock if this one went on writing.
+    if (busy && log < 0) throw Object.assign(new Error("the log is being trimmed"), { code: "SQLITE_BUSY" });
+    // Another program may read for hours, and most of that time must go to work.
+    this.#trimFailures = busy ? this.#trimFailures + 1 : 0;
+    if (busy) this.#trimAt = performance.now() + Math.min(trimPauseMsMax, 50 * 2 ** this.#trimFailures);
+  }
+
+  #checkpoint(mode: "RESTART" | "TRUNCATE", waitMs: number): { busy: number; log: number } {
     this.#db.pragma(`busy_timeout = ${waitMs}`);
     try {
-      const { busy, log } = this.sql<{ busy: number; log: number }>("PRAGMA wal_checkpoint(TRUNCATE)").get()!;
-      // Another process is at it, and would wait in vain for the write lock if this one went on writing.
-      if (busy && log < 0) throw Object.assign(new Error("the log is being trimmed"), { code: "SQLITE_BUSY" });
-      // Another program may read for hours, and most of that time must go to work.
-      this.#trimFailures = busy ? this.#trimFailures + 1 : 0;
-      if (busy) this.#trimAt = performance.now() + Math.min(trimPauseMsMax, 50 * 2 ** this.#trimFailures);
+      return this.sql<{ busy: number; log: number }>(`PRAGMA wal_checkpoint(${mode})`).get()!;
     } finally {
       this.#db.pragma("busy_timeout = 0");
     }
@@ -195,6 +284,12 @@ export class Database {
 
   close(): void {
     this.#db.close();
+    // The last connection to close has emptied and removed the log, so only the space for a prune is still needed.
+    if (this.#isSetUp && !this.#statLog() && existsSync(this.#db.path)) {
+      this.#reserve.growTo(this.#reserve.pruneBytes);
+      this.#reserve.shrinkTo(this.#reserve.pruneBytes);
+    }
+    this.#isSetUp = false;
   }
 }
 

@@ -2,8 +2,17 @@ import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { setImmediate as yieldToIo, setTimeout as sleep } from "node:timers/promises";
 import { FlyballError, InputError, messageOf } from "../../values/errors.ts";
+import { formatBytes } from "../../values/units.ts";
 import { writes, type Batch, type Reply } from "../batch.ts";
-import { StoreError, type Driver, type DriverOptions, type Sql, type Statement } from "../driver.ts";
+import {
+  StoreError,
+  type Driver,
+  type DriverOptions,
+  type Sql,
+  type Statement,
+  type TransactOptions,
+} from "../driver.ts";
+import { DiskFullError, withSizeThatFits } from "../full-disk.ts";
 import { checkIsPath } from "../location.ts";
 import type { Hint } from "../hint.ts";
 import { migrateWhenSafe } from "../migrations/lease-check.ts";
@@ -12,9 +21,12 @@ import { commit } from "./commit.ts";
 import { codeOf } from "./connection.ts";
 import { Database, prepareFile } from "./database.ts";
 import { claimForHost } from "./host.ts";
+import { chooseShrinkMethod } from "./shrink.ts";
 import { insertRun } from "./writes.ts";
 
 const lockNoticeMs = 5000;
+/** Moving this many pages keeps other writers waiting for about 20 ms. */
+const pagesPerMove = 2000;
 const pollMs = { least: 2, most: 80 };
 
 export async function openSqlite(store: string, options: DriverOptions): Promise<Driver> {
@@ -31,7 +43,7 @@ export async function openSqlite(store: string, options: DriverOptions): Promise
     if (error instanceof InputError) throw error;
     throw new InputError(`cannot open the store ${path}: ${messageOf(error)}`);
   }
-  const driver = new SqliteDriver(db, path, options.notice);
+  const driver = new SqliteDriver(db, path, options.notice, options.usesReserve);
   await driver.setUp();
   return driver;
 }
@@ -41,6 +53,7 @@ export class SqliteDriver implements Driver {
   readonly control: Sql = this;
   readonly #db: Database;
   readonly #notice: DriverOptions["notice"];
+  readonly #usesReserve: boolean;
   readonly #listeners = new Set<(hint?: Hint) => void>();
   #poller: NodeJS.Timeout | undefined;
   #dataVersion: unknown;
@@ -49,15 +62,21 @@ export class SqliteDriver implements Driver {
   #lockNoticed = false;
   #closed = false;
 
-  constructor(db: Database, path: string, notice: DriverOptions["notice"]) {
+  constructor(db: Database, path: string, notice: DriverOptions["notice"], usesReserve = false) {
     this.#db = db;
     this.location = path;
     this.#notice = notice;
+    this.#usesReserve = usesReserve;
   }
 
   async setUp(): Promise<void> {
     try {
-      await migrateWhenSafe(this.location, this.#notice, (leases) => this.#patiently(() => this.#db.setUp(leases)));
+      await migrateWhenSafe(this.location, this.#notice, (leases) =>
+        this.#patiently(
+          () => this.#db.setUp(leases),
+          () => this.#db.makeRoomToOpen(),
+        ),
+      );
     } catch (error) {
       await this.close();
       throw error;
@@ -65,15 +84,16 @@ export class SqliteDriver implements Driver {
   }
 
   query<Row>(...statement: Statement): Promise<Row[]> {
-    return this.#patiently(() => this.#db.shared(statement) as Row[]);
+    const run = (): Row[] => this.#db.shared(statement) as Row[];
+    return /^\s*(INSERT|UPDATE|DELETE)\b/.test(statement[0]) ? this.#write(run) : this.#patiently(run);
   }
 
   queryDurable<Row>(...statement: Statement): Promise<Row[]> {
     return this.query(...statement);
   }
 
-  async transact(statements: Statement[], { wake = false } = {}): Promise<unknown[][]> {
-    const rows = await this.#write(() => statements.map((statement) => this.#db.shared(statement)));
+  async transact(statements: Statement[], { wake, usesReserve }: TransactOptions = {}): Promise<unknown[][]> {
+    const rows = await this.#write(() => statements.map((statement) => this.#db.shared(statement)), usesReserve);
     if (wake) this.#wake();
     return rows;
   }
@@ -105,6 +125,43 @@ export class SqliteDriver implements Driver {
     });
   }
 
+  async shrink({ background }: { background: boolean }): Promise<void> {
+    if (this.#db.inMemory) return;
+    const usage = await this.#patiently(() => this.#db.usage);
+    const method = chooseShrinkMethod(usage, background);
+    if (method === "nothing" && background) return;
+    const rebuilt = method === "rebuild" && (await this.#rebuild());
+    if (method !== "nothing" && !rebuilt) {
+      if (usage.incremental) await this.#moveAllPages();
+      else if (!background) this.#notice(cannotRebuild(this.location, usage.usedBytes));
+    }
+    // The file gets shorter only at a checkpoint. This also restores the reserve.
+    await this.#patiently(() => this.#db.makeRoom(false));
+  }
+
+  /** Returns false if there is no room, which may be on the disk of the temporary folder. */
+  async #rebuild(): Promise<boolean> {
+    try {
+      await this.#patiently(() => this.#db.rebuild(), this.#makeRoomOnce(true));
+      return true;
+    } catch (error) {
+      if (error instanceof DiskFullError) return false;
+      throw error;
+    }
+  }
+
+  async #moveAllPages(): Promise<void> {
+    const move = (count: number): Promise<number> =>
+      this.#patiently(() => this.#db.movePages(count), this.#makeRoomOnce(true));
+    // Other writers may free pages as fast as they are moved, so this stops when it no longer gains on them.
+    for (
+      let before = Infinity, left;
+      (left = await withSizeThatFits(pagesPerMove, move)) > 0 && left < before;
+      before = left
+    )
+      await sleep(2);
+  }
+
   watch(listener: (hint?: Hint) => void): () => void {
     this.#listeners.add(listener);
     if (!this.#poller) this.#poll(pollMs.least);
@@ -117,21 +174,33 @@ export class SqliteDriver implements Driver {
     this.#db.close();
   }
 
-  #write<T>(body: () => T): Promise<T> {
-    return this.#patiently(() => this.#writeNow(body));
+  #write<T>(body: () => T, usesReserve = this.#usesReserve): Promise<T> {
+    return this.#patiently(() => this.#writeNow(body, usesReserve), this.#makeRoomOnce(usesReserve));
   }
 
-  #writeNow<T>(body: () => T): T {
+  #writeNow<T>(body: () => T, usesReserve = this.#usesReserve): T {
     this.#db.trimLog();
-    return this.#db.write(body);
+    return this.#db.write(body, usesReserve);
   }
 
-  /** Waits out other processes' locks for as long as they last. */
-  async #patiently<T>(body: () => T): Promise<T> {
+  #makeRoomOnce(usesReserve: boolean): () => boolean {
+    let tried = false;
+    return () => {
+      if (tried) return false;
+      this.#db.makeRoom(usesReserve);
+      return (tried = true);
+    };
+  }
+
+  /**
+   * Waits out other processes' locks for as long as they last. On a full disk it tries again for as long as `makeRoom`
+   * returns true.
+   */
+  async #patiently<T>(body: () => T, makeRoom = this.#makeRoomOnce(this.#usesReserve)): Promise<T> {
     for (let waitedMs = 0; ;) {
       if (this.#closed) throw new StoreError("the store is closed");
       try {
-        const result = body();
+        const result = this.#withRoom(body, makeRoom);
         if (waitedMs > 0) this.#lockNoticed = false;
         return result;
       } catch (error) {
@@ -147,15 +216,25 @@ export class SqliteDriver implements Driver {
     }
   }
 
+  #withRoom<T>(body: () => T, makeRoom: () => boolean): T {
+    for (;;) {
+      try {
+        return body();
+      } catch (error) {
+        if (!this.#db.meansFullDisk(error) || !makeRoom()) throw error;
+      }
+    }
+  }
+
   #explain(error: unknown): unknown {
     const code = codeOf(error);
     if (error instanceof FlyballError || !/^(SQLITE_|E[A-Z]+$)/.test(code)) return error;
     if (code === "SQLITE_NOTADB") return new InputError(`${this.location} is not a Flyball store`);
-    if (code.startsWith("SQLITE_CORRUPT"))
-      return new InputError(`the store ${this.location} is damaged: ${messageOf(error)}`);
-    const cause = code === "SQLITE_FULL" || code === "ENOSPC" ? "the disk is full" : `${messageOf(error)} (${code})`;
-    const hint = code.startsWith("SQLITE_IOERR") ? "; is the disk full?" : "";
-    return new StoreError(`cannot write to the store ${this.location}: ${cause}${hint}`, { cause: error });
+    if (code === "SQLITE_CORRUPT") return new InputError(`the store ${this.location} is damaged: ${messageOf(error)}`);
+    if (this.#db.meansFullDisk(error)) return new DiskFullError(this.location, { cause: error });
+    return new StoreError(`cannot write to the store ${this.location}: ${messageOf(error)} (${code})`, {
+      cause: error,
+    });
   }
 
   #wake(hint?: Hint): void {
@@ -177,4 +256,9 @@ export class SqliteDriver implements Driver {
       if (changed) this.#wake();
     }, afterMs).unref();
   }
+}
+
+function cannotRebuild(location: string, usedBytes: number): string {
+  const needed = formatBytes(2 * usedBytes);
+  return `${location} keeps its size, and new runs will use its empty space. To shrink it, prune again with ${needed} free`;
 }

@@ -77,7 +77,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
     ).run(batch.pool, shard, now + Math.ceil(delayMs), toDate ? 0 : now, type, run, step, part, body);
   }
   for (const child of batch.children) {
-    if (!insertRun(db, child, now))
+    if (!insertRun(db, child, now) && !(deleteOrphan(db, child) && insertRun(db, child, now)))
       post(db, { runId: child.id, type: "retry", step: 0, part: WHOLE, body: Buffer.alloc(0) }, now);
   }
   for (const event of batch.posts) post(db, event, now);
@@ -96,6 +96,16 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
       now,
     );
   }
+}
+
+/**
+ * On a full disk a large family is pruned from its root down, and an interruption leaves children behind. A new run with
+ * the root's id has another salt, and must not take their results for its own. Returns whether the id is free now.
+ */
+function deleteOrphan(db: Database, { id, salt }: NewRun): boolean {
+  const orphan = "FROM runs WHERE id = ? AND salt IS NOT ? AND ended_at IS NOT NULL";
+  db.sql(`INSERT INTO pruned (key, id) SELECT key, id ${orphan}`).run(id, salt);
+  return db.sql(`DELETE ${orphan}`).run(id, salt).changes > 0;
 }
 
 function finish(db: Database, { run, step, part }: TaskKey, lease: number, now: number): void {

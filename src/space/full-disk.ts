@@ -1,0 +1,98 @@
+// What callers do when the disk of a SQLite store is full. A client gets the error, a node waits, and a prune goes on in
+// smaller transactions. PostgreSQL's driver treats a full disk as an outage, and never throws this error.
+import { setTimeout as sleep } from "node:timers/promises";
+import { StoreError, type Driver, type DriverOptions } from "./driver.ts";
+
+/** Nothing was written, and the same call can succeed once there is room. */
+export class DiskFullError extends StoreError {
+  constructor(location: string, options?: ErrorOptions) {
+    super(`cannot write to the store ${location}: the disk is full. Free some space, or run flyball prune`, options);
+  }
+}
+
+/** Each try may write a whole batch in vain. The longest pause must stay well below the time in which a lease ends. */
+const pauseMs = { first: 50, most: 500 };
+/** A disk that is nearly full takes some writes and refuses others, which counts as one outage. */
+const recoveredAfterMs = 2000;
+
+/** Repeats calls until the disk has room. It reports the start and the end of an outage once for all its calls. */
+export class DiskWaiter {
+  readonly #location: string;
+  readonly #notice: DriverOptions["notice"];
+  readonly #patienceMs: () => number;
+  #waiting = 0;
+  #reported = false;
+  #recovery: NodeJS.Timeout | undefined;
+
+  /** `patienceMs` is asked when a call begins to wait. After that time the call rejects. */
+  constructor(location: string, notice: DriverOptions["notice"], patienceMs: () => number) {
+    this.#location = location;
+    this.#notice = notice;
+    this.#patienceMs = patienceMs;
+  }
+
+  run<T>(call: () => Promise<T>): Promise<T> {
+    return call().catch((error: unknown) => {
+      if (error instanceof DiskFullError) return this.#repeat(call);
+      throw error;
+    });
+  }
+
+  async #repeat<T>(call: () => Promise<T>): Promise<T> {
+    const deadline = performance.now() + this.#patienceMs();
+    clearTimeout(this.#recovery);
+    if (!this.#reported)
+      this.#notice(`the disk of ${this.#location} is full; waiting for room. Free some space, or run flyball prune`);
+    this.#reported = true;
+    this.#waiting++;
+    try {
+      for (let waitMs = pauseMs.first; ; waitMs = Math.min(2 * waitMs, pauseMs.most)) {
+        await sleep(waitMs);
+        try {
+          const result = await call();
+          if (this.#waiting === 1) this.#recovery = setTimeout(() => this.#recovered(), recoveredAfterMs).unref();
+          return result;
+        } catch (error) {
+          if (!(error instanceof DiskFullError) || performance.now() > deadline) throw error;
+        }
+      }
+    } finally {
+      this.#waiting--;
+    }
+  }
+
+  #recovered(): void {
+    this.#reported = false;
+    this.#notice(`the disk of ${this.#location} has room again`);
+  }
+}
+
+/** The same connection, for a caller whose writes wait for room. */
+export function waitingDriver(driver: Driver, waiter: DiskWaiter): Driver {
+  const waiting: Driver = {
+    location: driver.location,
+    get control() {
+      return waiting;
+    },
+    query: (...statement) => waiter.run(() => driver.query(...statement)),
+    queryDurable: (...statement) => waiter.run(() => driver.queryDurable(...statement)),
+    transact: (statements, options) => waiter.run(() => driver.transact(statements, options)),
+    start: (runs) => waiter.run(() => driver.start(runs)),
+    commit: (batch) => waiter.run(() => driver.commit(batch)),
+    shrink: (options) => driver.shrink(options),
+    watch: (listener) => driver.watch(listener),
+    close: () => driver.close(),
+  };
+  return waiting;
+}
+
+/** Calls `step` with the size `most`, and with ever smaller sizes while its transaction does not fit on the disk. */
+export async function withSizeThatFits<T>(most: number, step: (size: number) => Promise<T>): Promise<T> {
+  for (let size = most; ; size = Math.ceil(size / 4)) {
+    try {
+      return await step(size);
+    } catch (error) {
+      if (!(error instanceof DiskFullError) || size <= 1) throw error;
+    }
+  }
+}

@@ -1,0 +1,32 @@
+// Decides how a SQLite store gives its unused pages back to the file system after a prune. The driver carries that out.
+
+export interface FileUsage {
+  usedBytes: number;
+  /** The size of the pages inside the file that hold nothing. */
+  unusedBytes: number;
+  /** The free space of the disk, with what the log and the reserve can give. */
+  roomBytes: number;
+  /** Whether the file can move single pages (`auto_vacuum`). One that Flyball 0.1.0 made cannot, until it is rebuilt. */
+  incremental: boolean;
+}
+
+/** `move` shortens the file in small transactions. `rebuild` is a VACUUM, which keeps all other writers waiting. */
+export type ShrinkMethod = "nothing" | "move" | "rebuild" | "no room";
+
+/** A rebuild of this much data takes about half a second. */
+const quickBytesMax = 64 * 2 ** 20;
+/** With more free space than this, a node leaves some unused pages for the runs that will soon fill them. */
+const ampleBytes = 256 * 2 ** 20;
+
+/** In the `background`, a node's own work waits for each step. */
+export function chooseShrinkMethod(usage: FileUsage, background: boolean): ShrinkMethod {
+  const { usedBytes, unusedBytes, roomBytes, incremental } = usage;
+  if (unusedBytes === 0) return "nothing";
+  if (background && roomBytes > ampleBytes && unusedBytes < Math.max(usedBytes / 3, 2 ** 20)) return "nothing";
+  const quick = usedBytes <= quickBytesMax;
+  // A rebuild writes the data to a temporary file, and from there to the log.
+  const fits = 2 * usedBytes <= roomBytes;
+  if (incremental) return quick && fits && unusedBytes > usedBytes ? "rebuild" : "move";
+  if (unusedBytes < usedBytes / 10 || (background && !quick)) return "nothing";
+  return fits ? "rebuild" : "no room";
+}
