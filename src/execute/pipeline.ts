@@ -55,8 +55,8 @@ interface Started {
 class Pipeline {
   readonly #spec: PipelineSpec;
   readonly #unused: Pipe[];
-  /** Each pipe in use, with the stream through which this process reads it, if it does. */
-  readonly #used = new Map<Pipe, Readable | undefined>();
+  /** The pipes in use that are still to be closed. */
+  readonly #used = new Set<Pipe>();
   readonly #fds = new Set<number>();
   readonly #children: ChildProcess[] = [];
   readonly #outputs: Readable[] = [];
@@ -74,6 +74,7 @@ class Pipeline {
     const source = stdin === undefined ? undefined : this.#takePipe();
     let inFd = this.#openFd(source, "read");
     if (source) this.#input = new Socket({ fd: source.open("write"), readable: false });
+    if (source && this.#used.delete(source)) source.close();
     for (const program of programs) {
       const sink = this.#takePipe();
       // The reading end is opened first, because a program that writes to a pipe with no reader gets SIGPIPE.
@@ -98,9 +99,8 @@ class Pipeline {
     this.#kill();
     for (const stream of [this.#input, ...this.#outputs]) stream?.destroy();
     for (const fd of this.#fds) this.#closeFd(fd);
-    for (const pipe of this.#unused) pipe.release(true);
-    // A process that left its group may still hold a pipe. Only the end of a pipe's output proves that none does.
-    for (const [pipe, reader] of this.#used) pipe.release(!!reader?.readableEnded);
+    for (const pipe of this.#unused) pipe.putBack();
+    for (const pipe of this.#used) pipe.close();
   }
 
   #kill(): void {
@@ -109,7 +109,7 @@ class Pipeline {
 
   #takePipe(): Pipe | undefined {
     const pipe = this.#unused.pop();
-    if (pipe) this.#used.set(pipe, undefined);
+    if (pipe) this.#used.add(pipe);
     return pipe;
   }
 
@@ -125,8 +125,8 @@ class Pipeline {
 
   #openReader(pipe: Pipe | undefined): Readable | undefined {
     if (!pipe) return undefined;
-    const reader = new Socket({ fd: pipe.open("read"), readable: true, writable: false });
-    this.#used.set(pipe, reader);
+    const reader = pipe.intoReader();
+    this.#used.delete(pipe);
     this.#outputs.push(reader);
     return reader;
   }

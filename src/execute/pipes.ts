@@ -5,7 +5,9 @@
 // it opens the pipe's ends in /proc/self/fd.
 import { once } from "node:events";
 import { closeSync, constants, fstatSync, openSync, writeSync } from "node:fs";
+import { Socket } from "node:net";
 import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
 import { endGroup, spawnGuarded } from "./guard.ts";
 
 /** Linux's O_PATH, which Node does not name. A descriptor with it counts as neither a reader nor a writer of a pipe. */
@@ -18,11 +20,10 @@ const spareMax = 128;
  * Each stage of the shell's pipeline prints its process id and waits. Its stdin is a pipe, and in most shells so is each
  * here-document, which costs far less than a process does. The script is constant: no text of a user gets into it.
  */
-const stageFds = [0, 5, 6, 7, 8, 9];
+const stageFds = [5, 6, 7, 8, 9];
 const script = `
 hold() {
-  exec 5<<END 6<<END 7<<END 8<<END 9<<END
-END
+  exec 5<&0 6<<END 7<<END 8<<END 9<<END
 END
 END
 END
@@ -38,7 +39,7 @@ exec 3>&1 4<&0
 const spare: Pipe[] = [];
 let making: Promise<void> | undefined;
 
-/** A pipe of which no end is open yet. */
+/** A handle to a pipe, which is not itself one of its ends. */
 export class Pipe {
   readonly #handle: number;
 
@@ -63,21 +64,53 @@ export class Pipe {
     }
   }
 
-  /** A pipe is `reusable` only if it is empty and no other process can still have an end of it. */
-  release(reusable: boolean): void {
-    if (reusable && spare.length < spareMax) spare.push(this);
-    else closeSync(this.#handle);
+  /** Gives back a pipe of which no end was ever opened. */
+  putBack(): void {
+    if (spare.length < spareMax) spare.push(this);
+    else this.close();
+  }
+
+  /** The ends that are open stay so, and no more can be opened. */
+  close(): void {
+    closeSync(this.#handle);
+  }
+
+  /**
+   * Reads the pipe and closes this handle. Once the output has ended, the pipe serves another command: only then is it
+   * certain that no process still writes to it, not even one that has left its group.
+   */
+  intoReader(): Readable {
+    const fd = this.open("read");
+    this.close();
+    const reader = new Socket({ fd, readable: true, writable: false });
+    return reader.once("end", () => {
+      try {
+        if (!reader.destroyed) new Pipe(openSync(`/proc/self/fd/${fd}`, O_PATH)).putBack();
+      } catch {
+        // This process has no descriptor to spare, so the pipe is not kept.
+      }
+    });
   }
 }
 
-/** The caller releases each pipe. */
+/** The caller closes each pipe, reads it or puts it back. */
 export async function takePipes(count: number): Promise<Pipe[]> {
-  while (spare.length < count) await (making ??= makePipes().finally(() => (making = undefined)));
+  while (spare.length < count) {
+    making ??= makePipes("/bin/sh")
+      .then((made) => void spare.push(...made))
+      .finally(() => (making = undefined));
+    await making;
+  }
   return spare.splice(-count);
 }
 
-async function makePipes(): Promise<void> {
-  const shell = spawnGuarded("/bin/sh", ["-c", script], { stdio: ["pipe", "pipe", "ignore"], cwd: "/", env: {} });
+export async function makePipes(shellPath: string): Promise<Pipe[]> {
+  const shell = spawnGuarded(shellPath, ["-c", script], {
+    argv0: "sh",
+    stdio: ["pipe", "pipe", "ignore"],
+    cwd: "/",
+    env: {},
+  });
   const handles: number[] = [];
   try {
     await once(shell, "spawn");
@@ -99,8 +132,8 @@ async function makePipes(): Promise<void> {
       shell.stdout!.resume();
       await closed;
     }
-    if (handles.length === 0) throw new Error("/bin/sh made none");
-    spare.push(...handles.map((handle) => new Pipe(handle)));
+    if (handles.length === 0) throw new Error(`${shellPath} made none`);
+    return handles.map((handle) => new Pipe(handle));
   } catch (error) {
     for (const handle of handles) closeSync(handle);
     throw new Error("cannot make pipes for the command", { cause: error });

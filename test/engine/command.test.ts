@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { runCommand } from "../../src/execute/command.ts";
+import { makePipes } from "../../src/execute/pipes.ts";
 import { hasUnknownOutcome } from "../../src/execute/unknown-outcome.ts";
 import { command } from "../../src/workflow/actions.ts";
 import { describeWith } from "../support/needs.ts";
@@ -53,8 +54,17 @@ describe("standard streams", () => {
     const before = readdirSync("/dev/fd").length;
     for (let round = 0; round < 2; round++) expect(await many()).toEqual(Array.from({ length: 20 }, (_, n) => `${n}`));
     for (let round = 0; round < 100; round++) await run([["no\0name"], ["cat"]]);
-    // Up to 128 spare pipes are kept, beside the 72 of a new batch.
-    expect(readdirSync("/dev/fd").length - before).toBeLessThan(210);
+    // Up to 128 spare pipes are kept, beside the 60 of a new batch.
+    expect(readdirSync("/dev/fd").length - before).toBeLessThan(195);
+  });
+});
+
+describeWith({ "/bin/bash": "bash", "/proc/self/fd": "mount" }, "where sh is bash", () => {
+  test("each stage of the shell's pipeline gives a pipe", async () => {
+    const pipes = await makePipes("/bin/bash");
+    for (const pipe of pipes) pipe.close();
+    expect(pipes.length).toBeGreaterThanOrEqual(12);
+    await expect(makePipes("/bin/false")).rejects.toThrow("cannot make pipes for the command");
   });
 });
 

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { Cause as StoredCause } from "../../values/failure.ts";
 
 // What the API says of runs. The dashboard takes its types from here.
 
@@ -27,20 +26,24 @@ export const TaskState = z
   .meta({ id: "TaskState" });
 export type TaskState = z.infer<typeof TaskState>;
 
-const Cause: z.ZodType<StoredCause> = z.lazy(() => z.object(causeFields)).meta({ id: "Cause" });
-
-const causeFields = {
-  name: z.string(),
-  message: z.string(),
-  fields: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
-  cause: Cause.optional(),
-  errors: z.array(Cause).optional().describe("The members of an AggregateError"),
-  errorsLeftOut: z.int().optional(),
-};
+const Cause = z
+  .object({
+    name: z.string(),
+    message: z.string(),
+    fields: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
+    get cause(): z.ZodOptional<typeof Cause> {
+      return Cause.optional();
+    },
+    get errors(): z.ZodOptional<z.ZodArray<typeof Cause>> {
+      return z.array(Cause).optional().describe("The members of an AggregateError");
+    },
+    errorsLeftOut: z.int().optional(),
+  })
+  .meta({ id: "Cause" });
 
 export const Failure = z
   .object({
-    ...causeFields,
+    ...Cause.shape,
     message: z.string().describe("The error's message, followed by those of its causes"),
     ownMessage: z.string().optional().describe("The error's message alone, if it has causes"),
     stack: z.string().optional(),
