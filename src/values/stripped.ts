@@ -5,7 +5,6 @@ import { decode, encode, type Encoded } from "./codec.ts";
 import type { JsonSchema } from "./description/json-schema.ts";
 import { stripUnknownFields } from "./description/strip.ts";
 import { fingerprint } from "./fingerprint.ts";
-import { pick } from "./path.ts";
 import type { Schema } from "./schema.ts";
 
 export interface StoredInput {
@@ -37,19 +36,25 @@ export function hasFields(value: unknown): value is object {
 
 /** Whether `given` has a field, at any depth, that the schema's output lacks. */
 export function losesFields(given: unknown, checked: unknown): boolean {
-  return !Object.is(keepFields(given, checked), given);
+  if (!hasFields(given)) return false;
+  if (given instanceof Map || given instanceof Set) return !isDeepStrictEqual(given, checked);
+  for (const key in given) {
+    const field: unknown = given[key as keyof object];
+    if (field !== undefined && (!has(checked, key) || losesFields(field, checked[key]))) return true;
+  }
+  return false;
 }
 
-/** `given` with only the fields that `checked` has too. It is `given` itself if that is all of them. */
+function has(value: unknown, key: string): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && Object.hasOwn(value, key);
+}
+
+/** `given` with only the fields that `checked` has too. */
 function keepFields(given: unknown, checked: unknown): unknown {
-  if (!hasFields(given)) return given;
-  if (given instanceof Map || given instanceof Set) return isDeepStrictEqual(given, checked) ? given : checked;
-  const fields = Object.entries(given as Record<string, unknown>);
-  const kept = fields
-    .filter(([key, field]) => field === undefined || (hasFields(checked) && Object.hasOwn(checked, key)))
-    .map(([key, field]) => [key, keepFields(field, pick(checked, [key]))] as const);
-  if (kept.length === fields.length && kept.every(([, field], index) => Object.is(field, fields[index]![1])))
-    return given;
+  if (!losesFields(given, checked)) return given;
+  const kept = Object.entries(given as object).flatMap(([key, field]) =>
+    has(checked, key) ? [[key, keepFields(field, checked[key])] as const] : [],
+  );
   return Array.isArray(given) ? kept.map(([, field]) => field) : Object.fromEntries(kept);
 }
 

@@ -1,37 +1,21 @@
 import { type } from "arktype";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { inputsIn } from "../../src/stream/entry.ts";
+import { fromStored, InputEraser, isSameInput, toStored } from "../../src/stream/stored-inputs.ts";
 import { decode } from "../../src/values/codec.ts";
 import { fingerprint, hasFingerprint } from "../../src/values/fingerprint.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { scheduledInput } from "../../src/workflow/schedule.ts";
 import { workflow } from "../../src/workflow/workflow.ts";
-import { dumpPostgres, dumpSqlite } from "../stored/dump.ts";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
-
-// The description of `form` tells which fields it strips. Only the code of `login` knows that it drops the password.
-const flows = `import { z } from "zod";
-const user = z.object({ name: z.string(), token: z.number().default(Math.random) });
-const hidden = user.extend({ password: z.string() }).transform(({ password, ...rest }) => ({ ...rest, length: password.length }));
-const echo = (flow, input) => flow.task("t", { input }, async ({ input }) => (input.name === "slow" && (note("slow"), await gate("slow")), input));
-export const form = workflow("form", { input: user }, echo);
-export const login = workflow("login", { input: hidden }, echo);
-export const parent = workflow("parent", (flow) => flow.call("child", login, flow.task("make", {}, () => ({ name: "ann", password: "from-parent" }))));
-export const wait = workflow("wait", (flow) => ({ plain: flow.signal("plain", { schema: user }), hidden: flow.signal("hidden", { schema: hidden }) }));`;
-
-const secret = "hunter2";
-
-/** How often the text occurs in the store's tables, as text or in binary values. */
-function countInStore({ store }, text) {
-  const dump = (store.startsWith("postgres") ? dumpPostgres(store) : dumpSqlite(store)).toLowerCase();
-  return dump.split(text).length + dump.split(Buffer.from(text).toString("hex")).length - 2;
-}
+import { countInStore, flows, secret } from "./stripped-fields.ts";
 
 describeStores("fields that the schema strips", (store) => {
-  test("stay out of runs, children and signals, and a repeated start is still recognized", async () => {
+  test("stay out of runs, children, signals and streams, and a repeated start is still recognized", async () => {
     const p = project(flows, { store: store() });
-    await (await p.open()).close();
+    await (await p.open({ slots: 1 })).close();
     const client = await p.connect();
     const user = z.object({ name: z.string(), token: z.number().default(Math.random) });
     const form = workflow("form", { input: user }, (flow, input) => flow.task("t", { input }, ({ input }) => input));
@@ -54,7 +38,7 @@ describeStores("fields that the schema strips", (store) => {
     await waiting.signal("hidden", input);
     await Promise.all([start(2), start(3)]);
     expect(countInStore(p, secret)).toBeGreaterThan(0);
-    await p.open();
+    const engine = await p.open({ slots: 1 });
     expect(await waiting.result()).toMatchObject({ plain: { name: "ann" }, hidden: { name: "ann", length: 7 } });
     for (const index of starts.keys()) {
       const output = await (await start(index)).result();
@@ -67,62 +51,35 @@ describeStores("fields that the schema strips", (store) => {
       await expect(start(index, (given) => ({ ...given, password: "other" }))).rejects.toThrow("with another input");
     }
     expect(await (await client.start("parent")).result()).toMatchObject({ length: 11 });
+    const items = [];
+    for await (const { output } of engine.stream("login", [input])) items.push(output);
+    expect(items).toMatchObject([{ length: 7 }]);
     // The one copy is the result of the parent's own task.
     expect([countInStore(p, secret), countInStore(p, "from-parent")]).toEqual([0, 1]);
-    expect((await p.json(["show", "r2"])).input).toEqual({ name: "ann", token: expect.any(Number), length: 7 });
-  });
-
-  test("stay out of a stream's inputs, also when it is stopped and resumed", async () => {
-    const p = project(flows, { store: store() });
-    const inputs = ["ann", "slow", "cy"].map((name) => ({ name, password: secret }));
-    const names = async (engine, id, given) => {
-      const results = [];
-      for await (const { output } of engine.stream(id, given, { id })) results.push([output.name, output.length]);
-      return results;
-    };
-    const first = await p.open();
-    for await (const { item } of first.stream("form", inputs, { id: "form" })) if (item === 0) break;
-    expect(countInStore(p, secret)).toBe(0);
-    for await (const { item } of first.stream("login", inputs, { id: "login" })) if (item === 0) break;
-    expect(countInStore(p, secret)).toBeGreaterThan(0);
-
-    p.release("slow");
-    for (const [id, length] of [
-      ["form", undefined],
-      ["login", 7],
-    ]) {
-      const expected = inputs.map(({ name }) => [name, length]);
-      expect(await names(first, id, inputs)).toEqual(expected);
-      expect(await names(first, id, [...inputs, inputs[0]])).toEqual([...expected, expected[0]]);
-      await expect(names(first, id, inputs.with(1, { name: "slow", password: "other" }))).rejects.toThrow(
-        "item 1 differs",
-      );
-    }
-    expect(countInStore(p, secret)).toBe(0);
+    const [{ key }] = await client.space.runs.get(["r2"]);
+    expect(decode(await client.space.runs.given(key))).toEqual({ name: "ann", token: expect.any(Number), length: 7 });
   });
 });
 
-test("a field that newer code wants reaches a run and a stream that were started before it", async () => {
-  const p = project(flows);
-  const inputs = [{ name: "slow", note: "new" }];
-  const old = await p.open();
-  const run = await old.start("wait");
-  const stream = old.stream("form", inputs, { id: "s" });
-  const stopped = stream[Symbol.asyncIterator]()
-    .next()
-    .catch(() => {});
-  await p.noted("slow");
-  await Promise.all([old.close(), stopped]);
+test("a stream's chunk of inputs is replaced by fingerprints when its last item is committed, also after a resume", () => {
+  const values = [{ name: "ann", password: secret }, 5];
+  const stored = values.map((value) => toStored(value, {}));
+  expect(stored.map((input) => decode(fromStored(input)))).toEqual(values);
+  const [chunk] = new InputEraser().chunksFor(0, stored, 1);
+  expect(chunk.data.includes(secret)).toBe(true);
 
-  p.flow(flows.replace("name: z.string(),", "name: z.string(), note: z.string(),"));
-  p.release("slow");
-  const engine = await p.open();
-  const again = engine.run("wait", run.id);
-  for (const name of ["plain", "hidden"]) await again.signal(name, { ...inputs[0], password: secret });
-  expect(await again.result()).toMatchObject({ plain: inputs[0], hidden: inputs[0] });
-  const results = [];
-  for await (const { output } of engine.stream("form", inputs, { id: "s" })) results.push(output);
-  expect(results).toMatchObject(inputs);
+  const resumed = new InputEraser();
+  resumed.watch(chunk);
+  expect(resumed.chunksFor(2, [], 1)).toEqual([]);
+  const [erased] = resumed.chunksFor(2, [], 2);
+  expect([erased.first, erased.count, erased.data.includes(secret)]).toEqual([0, 2, false]);
+  expect(new InputEraser().chunksFor(0, stored, 2)).toEqual([erased]);
+  const [first, second] = inputsIn(erased);
+  expect([isSameInput(values[0], first), isSameInput({ name: "ann" }, first), isSameInput(5, second)]).toEqual([
+    true,
+    false,
+    true,
+  ]);
 });
 
 test("a schedule's input is stored without the fields that make no difference", () => {

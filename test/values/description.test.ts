@@ -4,10 +4,12 @@ import * as v from "valibot";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { precheck, precheckInTime } from "../../src/client/precheck.ts";
+import { openSpace } from "../../src/space/space.ts";
 import { describeSchema } from "../../src/values/description/describe.ts";
 import { stripUnknownFields } from "../../src/values/description/strip.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { workflow } from "../../src/workflow/workflow.ts";
+import { project } from "../support/project.ts";
 
 const valibot = toStandardJsonSchema;
 const tree = z.object({
@@ -182,4 +184,18 @@ test("a pattern that would take years is left to a node", () => {
   const described = describeSchema(z.string().regex(/^(a+)+$/));
   expect(() => precheckInTime(described, `${"a".repeat(80)}!`, "it")).not.toThrow();
   expect(() => precheck(described, "a!", "it")).toThrow("does not match the pattern");
+});
+
+test("a graph that 0.1.0 stored gains the notes on its description when the same workflow is saved again", async () => {
+  const { store } = project();
+  const { hash, graph } = definitionOf(workflow("w", { input: z.email() }, () => {}));
+  const old = JSON.parse(JSON.stringify(graph, (key, value) => (key === "x-library" ? undefined : value)));
+  const inNewProcess = async (use) => {
+    const space = await openSpace(store, {});
+    return use(space.runs).finally(() => space.close());
+  };
+  await inNewProcess((runs) => runs.saveGraphs([{ hash, graph: old }]));
+  await inNewProcess((runs) => runs.saveGraphs([{ hash, graph }]));
+  const { steps } = await inNewProcess((runs) => runs.graph(hash));
+  expect(() => precheck(steps[0].schema, "ann", "it")).toThrow('"email" format');
 });

@@ -18,7 +18,7 @@ export function mayStripMore(root: JsonSchema): boolean {
 
 /** Any of `schemas` may be the one that the code applies, so a field stays if one of them might read it. */
 function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown {
-  if (typeof value !== "object" || value === null) return value;
+  if (listsEverything(schemas[0], value)) return value;
   let options = schemas.flatMap((schema) => alternatives(schema, root));
   if (options.length > 1) options = options.filter((option) => !tagMisfit(option, value));
   if (options.length === 0 || options.some((option) => !option.type || option.patternProperties)) return value;
@@ -33,10 +33,9 @@ function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown
     );
     return elements.every((element, index) => Object.is(element, value[index])) ? value : elements;
   }
-  // The second test is a quick way out for the usual object, which has known fields with plain values.
-  if (Object.getPrototypeOf(value) !== Object.prototype || isFlatAndListed(value, options[0]!)) return value;
+  if (Object.getPrototypeOf(value) !== Object.prototype) return value;
   let changed = false;
-  const fields = Object.entries(value).flatMap(([key, field]: [string, unknown]) => {
+  const fields = Object.entries(value as object).flatMap(([key, field]: [string, unknown]) => {
     const readers = options.flatMap<JsonSchema>((option) => fieldOf(option, key) ?? (listsAllFields(option) ? [] : {}));
     const kept = readers.length > 0 ? [[key, strip(readers, field, root)] as const] : [];
     changed ||= kept.length === 0 || !Object.is(kept[0]![1], field);
@@ -45,10 +44,14 @@ function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown
   return changed ? Object.fromEntries(fields) : value;
 }
 
-function isFlatAndListed(object: object, { properties = {} }: JsonSchema): boolean {
-  for (const key in object) {
-    const field: unknown = object[key as keyof object];
-    if (!Object.hasOwn(properties, key) || (typeof field === "object" && field !== null)) return false;
+/** Whether the schema lists every field of the value. That is the usual case, and quick to find. */
+function listsEverything(schema: JsonSchema | undefined, value: unknown): boolean {
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return true;
+  if (!schema) return false;
+  if (Array.isArray(value)) return value.every((element, index) => listsEverything(elementOf(schema, index), element));
+  for (const key in value) {
+    const field = fieldOf(schema, key);
+    if (!field || !listsEverything(field, value[key as keyof object])) return false;
   }
   return true;
 }
