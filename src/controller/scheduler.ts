@@ -2,6 +2,7 @@
 // each heartbeat. A run's id is its time, so no crash or second controller can start one twice.
 import type { Decision, PoolView } from "../space/cluster.ts";
 import { isFinished, newRun, SHARED_POOL } from "../space/records.ts";
+import { RefusedError } from "../space/refusal.ts";
 import type { OmittedTimes, ScheduleState } from "../space/schedules.ts";
 import type { Space } from "../space/space.ts";
 import type { Schedule, StoredGraph } from "../workflow/graph.ts";
@@ -62,7 +63,7 @@ export class Scheduler {
     const busy = !!last && !isFinished(last.state) && last.state !== "in-doubt";
     const { start, omitted, through } = due(schedule, state.through, now, busy);
     const ids = await this.#idsFor(name, schedule, state, start);
-    if (ids.length > 0) await runs.start(ids.map((id) => newRun(id, SHARED_POOL, workflow, scheduledInput(schedule))));
+    if (ids.length > 0) await this.#start(ids, workflow, schedule);
     if (state === stored && through === state.through) return through;
 
     const next = {
@@ -81,6 +82,18 @@ export class Scheduler {
     await schedules.put([[name, next]]);
     if (decisions.length > 0) await cluster.record(SHARED_POOL, decisions);
     return through;
+  }
+
+  /** A start that the store refuses would end every node that became the controller, so it is only reported. */
+  async #start(ids: string[], workflow: StoredGraph, schedule: Schedule): Promise<void> {
+    const { runs, cluster } = this.#space;
+    try {
+      await runs.start(ids.map((id) => newRun(id, SHARED_POOL, workflow, scheduledInput(schedule))));
+    } catch (error) {
+      if (!(error instanceof RefusedError)) throw error;
+      const text = `"${workflow.graph.name}" skips a scheduled run, because the database refused it: ${error.reason}`;
+      await cluster.record(SHARED_POOL, [{ kind: "skip-schedule", text }]);
+    }
   }
 
   /** After the clock was set back, the schedule goes on from the new time and does not wait for the old one. */

@@ -31,6 +31,7 @@ export const deep = ${JSON.stringify(longNames)}.reduce(
   workflow("leaf", (flow, input) => input));
 export const charge = workflow("charge", (flow) => flow.task("charge", {}, (_, ctx) => (note("charge", ctx.runId), "poison".toUpperCase()), { undo: () => note("refund") }));
 export const mail = workflow("mail", (flow) => flow.task("mail", {}, (_, ctx) => (note("mail", ctx.runId), "poison".toUpperCase()), { effect: "at-most-once", retries: 2 }));
+export const timed = workflow("timed", { schedule: { cron: "* * * * * *", input: "POISON" } }, (flow, word) => word);
 export const shout = workflow("shout", (flow, word) => flow.task("up", { word }, ({ word }) => word.toUpperCase(), { limit: { name: "l", concurrency: 2 } }));`;
 
 /** Makes the server refuse the rows of a table that meet a condition. */
@@ -136,6 +137,12 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
   test("rejects only the bad start of those that share a commit", async () => {
     const starts = ["a", "POISON", "b", "c"].map((word) => engine.start("shout", word).then(outcome, String));
     expect(await Promise.all(starts)).toEqual(["A", expect.stringContaining("no_poison"), "B", "C"]);
+  });
+
+  test("reports a scheduled start that is refused", async () => {
+    const decisions = `SELECT decision FROM ${new URL(p.store).searchParams.get("schema")}.decisions WHERE decision LIKE '%refused%'`;
+    const { decision } = await until("a refusal", async () => (await sql(p.store, decisions))[0]);
+    expect(JSON.parse(decision).text).toMatch(/^"timed" skips a scheduled run.*no_poison/);
   });
 
   test("ends only the stream whose commit is refused, and keeps the permits of another", async () => {

@@ -16,8 +16,8 @@ import { openSpace } from "../../src/space/space.ts";
 import { encode } from "../../src/values/codec.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { describeWith, postgres, postgresStore } from "../support/needs.ts";
-import { freePort, postgresPassword, sql, startPostgres } from "../support/servers.ts";
-import { configure, interruptWaits, requireAbsentStandby, waitingForStandby } from "../support/standby.ts";
+import { freePort, postgresPassword, startPostgres } from "../support/servers.ts";
+import { administer } from "../support/standby.ts";
 import { until } from "../support/until.ts";
 
 async function open(store: string) {
@@ -27,9 +27,12 @@ async function open(store: string) {
 }
 
 describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
-  let server;
-  beforeAll(async () => void (server = await startPostgres(["fsync=off"])));
-  afterAll(() => server.remove());
+  let server, admin;
+  beforeAll(async () => {
+    server = await startPostgres(["fsync=off"]);
+    admin = administer(server.url);
+  });
+  afterAll(() => admin.close().then(server.remove));
 
   describe("whose synchronous standby is away", () => {
     const definition = definitionOf(workflow("w", (flow) => flow.signal("go")));
@@ -94,27 +97,27 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
         await space.runs.saveGraphs([definition]);
         await space.cluster.join(1, 0, {});
         await space.streams.create(stream);
-        onTestFinished(() => configure(server.url, "synchronous_standby_names", ""));
+        onTestFinished(() => admin.configure("synchronous_standby_names", ""));
 
         for (const { name, call, other } of calls) {
-          await requireAbsentStandby(server.url);
+          await admin.requireAbsentStandby();
           let answers = 0;
           const pending = [call(space).finally(() => answers++)];
           const interrupted = await until(`${name} to wait`, async () => {
-            const pids = await interruptWaits(server.url, how);
+            const pids = await admin.interruptWaits(how);
             return (answers > 0 || pids.length > 0) && pids;
           });
           const waits = (count) =>
             until(`${name} to wait again`, async () => {
-              const waiting = (await waitingForStandby(server.url)).filter((pid) => !interrupted.includes(pid));
-              const blocked = await sql(server.url, "SELECT FROM pg_locks WHERE NOT granted");
+              const waiting = (await admin.waitingForStandby()).filter((pid) => !interrupted.includes(pid));
+              const blocked = await admin.rows("SELECT FROM pg_locks WHERE NOT granted");
               return answers > 0 || waiting.length + blocked.length >= count;
             });
           await waits(1);
           if (other) pending.push(other(second).finally(() => answers++));
           await waits(pending.length);
           expect(answers, name).toBe(0);
-          await configure(server.url, "synchronous_standby_names", "");
+          await admin.configure("synchronous_standby_names", "");
           await Promise.all(pending);
         }
       },
@@ -122,11 +125,8 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
   });
 
   test("ends a frozen session of a login role that is set to act as another role", async () => {
-    await sql(
-      server.url,
-      `CREATE ROLE owner; GRANT CREATE ON DATABASE postgres TO owner;
-       CREATE ROLE app LOGIN NOINHERIT PASSWORD '${postgresPassword}' IN ROLE owner; ALTER ROLE app SET role = owner`,
-    );
+    await admin.rows(`CREATE ROLE owner; GRANT CREATE ON DATABASE postgres TO owner;
+       CREATE ROLE app LOGIN NOINHERIT PASSWORD '${postgresPassword}' IN ROLE owner; ALTER ROLE app SET role = owner`);
     const url = server.url.replace("flyball:", "app:");
     const space = await open(`${url}?schema=owned`);
     await space.cluster.join(1, 0, {});
@@ -145,11 +145,11 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
       space.watch(() => {});
       const sessions = `SELECT ssl, query FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'flyball'`;
       const rows = await until("it to listen", async () => {
-        const rows = await sql(server.url, sessions);
+        const rows = await admin.rows(sessions);
         return rows.some(({ query }) => query.startsWith("LISTEN")) && rows;
       });
       await space.close();
-      await until("its sessions to end", async () => (await sql(server.url, sessions)).length === 0);
+      await until("its sessions to end", async () => (await admin.rows(sessions)).length === 0);
       return [...new Set(rows.map(({ ssl }) => ssl))];
     };
     expect(await encrypted()).toEqual([false]);
@@ -159,7 +159,7 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
     execFileSync("openssl", `${request} -keyout server.key -out server.crt`.split(" "), { cwd: data, stdio: "pipe" });
     chownSync(join(data, "server.key"), statSync(data).uid, statSync(data).gid);
     chmodSync(join(data, "server.key"), 0o600);
-    await configure(server.url, "ssl", "on");
+    await admin.configure("ssl", "on");
     const byName = server.url.replace("127.0.0.1", "localhost");
     expect([await encrypted(), await encrypted("", byName), await encrypted("&sslmode=disable")]).toEqual([
       [true],
@@ -177,7 +177,7 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
 
     writeFileSync(join(data, "pg_hba.conf"), "hostnossl all all samenet password\n");
     // The server reads that file together with its settings, so any new setting shows that it has.
-    await configure(server.url, "log_connections", "on");
+    await admin.configure("work_mem", "5MB");
     expect(await encrypted()).toEqual([false]);
   });
 

@@ -1,38 +1,45 @@
 // Helpers for the tests of a primary that has a synchronous standby.
-import { sql } from "./servers.ts";
+import pg from "pg";
 import { until } from "./until.ts";
 
-/** Changes a setting of the whole server, and waits until new sessions have it. */
-export async function configure(url: string, name: string, value: string): Promise<void> {
-  await sql(url, `ALTER SYSTEM SET ${name} = '${value}'`);
-  await sql(url, "SELECT pg_reload_conf()");
-  await until(`${name} to be "${value}"`, async () => (await sql(url, `SHOW ${name}`))[0]![name] === value);
-}
+/** An administrator's connections to a server. They are kept, since opening one for each look would take most of the time. */
+export function administer(url: string) {
+  const pool = new pg.Pool({ connectionString: url, allowExitOnIdle: true }).on("error", () => {});
+  const rows = async (text: string) => (await pool.query(text)).rows;
+  const waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
+  const admin = {
+    rows,
+    close: () => pool.end(),
 
-/** The process ids of the sessions whose commits wait for the standby. */
-export async function waitingForStandby(url: string): Promise<number[]> {
-  const rows = await sql(url, "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'");
-  return rows.map(({ pid }) => pid as number);
-}
+    /** Changes a setting of the whole server, and waits until it is in force. */
+    async configure(name: string, value: string) {
+      await rows(`ALTER SYSTEM SET ${name} = '${value}'`);
+      await rows("SELECT pg_reload_conf()");
+      await until(`${name} to be "${value}"`, async () => (await rows(`SHOW ${name}`))[0][name] === value);
+    },
 
-/** Ends the waits for the standby. The commits then become visible on the primary alone. */
-export async function interruptWaits(url: string, how: "cancel" | "terminate"): Promise<number[]> {
-  const interrupt = `SELECT pid, pg_${how}_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'`;
-  return (await sql(url, interrupt)).map(({ pid }) => pid as number);
-}
+    /** The process ids of the sessions whose commits wait for the standby. */
+    waitingForStandby: async () => (await rows(`SELECT pid ${waiting}`)).map(({ pid }) => pid),
 
-/** Names a synchronous standby that does not exist. The server applies that a moment later, so a commit tests it. */
-export async function requireAbsentStandby(url: string): Promise<void> {
-  await configure(url, "synchronous_standby_names", "absent");
-  await until("a commit to wait for the standby", async () => {
-    let ended = false;
-    let waited = false;
-    const probe = sql(url, "SELECT pg_logical_emit_message(true, '', '')").finally(() => (ended = true));
-    await until(
-      "the commit to end",
-      async () => (waited ||= (await interruptWaits(url, "cancel")).length > 0) || ended,
-    );
-    await probe;
-    return waited;
-  });
+    /** Ends the waits for the standby, and gives their process ids. The commits become visible on the primary alone. */
+    interruptWaits: async (how: "cancel" | "terminate") =>
+      (await rows(`SELECT pid, pg_${how}_backend(pid) ${waiting}`)).map(({ pid }) => pid),
+
+    /** Names a synchronous standby that does not exist. The server applies that a moment later, so a commit tests it. */
+    async requireAbsentStandby() {
+      await admin.configure("synchronous_standby_names", "absent");
+      await until("a commit to wait for the standby", async () => {
+        let ended = false;
+        let waited = false;
+        const probe = rows("SELECT pg_logical_emit_message(true, '', '')").finally(() => (ended = true));
+        await until("the commit to wait or end", async () => {
+          waited = (await admin.interruptWaits("cancel")).length > 0;
+          return waited || ended;
+        });
+        await probe;
+        return waited;
+      });
+    },
+  };
+  return admin;
 }
