@@ -118,7 +118,7 @@ export class Story {
     if (!record.trouble.undoError) stage.judge.checkUndone(record.key, undoable);
     if (record.state === "failed") this.#broken = false;
 
-    if (false as boolean) return this.#prune(record, unsettled);
+    if (stage.dice.chance(0.08)) return this.#prune(record, unsettled);
     if (unsettled.length > 0 && stage.dice.chance(0.7)) return this.#settleOne(record);
     await retry(space, record);
   }

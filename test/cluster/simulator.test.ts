@@ -11,9 +11,11 @@ test.each([0, 100, 200])(
     const simulator = new Simulator();
     await playAll(simulator, 100, first);
     const faults = ["crash", "freeze", "lost reply", "lost hint", "outage", "new split", "cancel"];
-    for (const kind of [...faults, "local start", "skipped look"]) {
+    for (const kind of [...faults, "timeout", "local start", "skipped look"]) {
       expect(simulator.mishaps.get(kind), kind).toBeGreaterThan(kind === "skipped look" ? 5 : 15);
     }
+    for (const kind of ["owed-undo", "assume", "repeat", "prune"])
+      expect(simulator.mishaps.get(kind), kind).toBeGreaterThan(0);
   },
 );
 
@@ -45,4 +47,9 @@ test.each([
   const simulator = new Simulator((sql) => (sql === check ? ((tampered = true), without) : sql));
   await expect(playAll(simulator, 300)).rejects.toThrow(/^seed \d+: /);
   expect(tampered).toBe(true);
+});
+
+test("an owed undo that is not shown is caught by the tasks' own record", async () => {
+  const simulator = new Simulator((sql) => sql.replace("t.state IN ('doubt', 'owed')", "t.state IN ('doubt')"));
+  await expect(playAll(simulator, 300)).rejects.toThrow("is neither undone nor shown as owed");
 });

@@ -6,6 +6,7 @@ import { openSpace } from "../../src/space/space.ts";
 import { toJson } from "../../src/values/json.ts";
 import { describeStores } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
+import { playSagas } from "../support/sagas.ts";
 import { until } from "../support/until.ts";
 
 const inputs = [1, 2, 3, 4, 5, 6];
@@ -87,5 +88,9 @@ describeStores("SIGKILL at random points of random graphs", (store) => {
     const heals = (await space.history.decisions(100)).filter(({ kind }) => kind === "heal");
     expect(heals.filter(({ text }) => !text.includes("has exited"))).toEqual([]);
     await space.close();
+  });
+
+  test("each effect is undone or shown as owed, also through timeouts, cancels and prunes", async () => {
+    expect((await playSagas(105, store(), 3)).undone).toBeGreaterThan(0);
   });
 });
