@@ -334,7 +334,8 @@ export class Dispatcher {
   }
 
   #storeLine(line: LogLine): void {
-    this.#logs.push(line);
+    // No database keeps a NUL in text.
+    this.#logs.push({ ...line, text: line.text.replaceAll("\0", "\ufffd") });
     this.#hold(line.text.length + 100);
   }
 

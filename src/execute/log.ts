@@ -19,8 +19,7 @@ function costOf(line: string): number {
 
 /** A line as it is stored. The result is a copy, because a slice would keep the whole of a long text in memory. */
 export function storedLine(line: string): string {
-  // No database keeps a NUL in text.
-  return Buffer.from(shorten(line, limits.logLineChars).replaceAll("\0", "\ufffd")).toString();
+  return Buffer.from(shorten(line, limits.logLineChars)).toString();
 }
 
 /** Cuts what an attempt prints into lines. */
