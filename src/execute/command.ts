@@ -44,7 +44,7 @@ export async function runCommand(spec: CommandSpec, options: CommandOptions, hos
     if (error) throw error;
     return path ?? decodeOutput(output.bytes, options.stdout);
   } catch (error) {
-    if (!wasPreempted(signal)) await keepEvidence(output, path, host);
+    await keepEvidence(output, path, host);
     await output.close();
     throw error;
   }
@@ -105,24 +105,30 @@ function decodeOutput(bytes: Buffer, form: Stdout): unknown {
   }
 }
 
-/** The engine has stopped the command for reasons of its own and will run it again, so nobody needs its output. */
-function wasPreempted({ aborted, reason }: AbortSignal): boolean {
-  return aborted && (reason as Error).name === "AbortError" && (reason as Error).message !== cancelReason;
-}
-
 /** Logs the output. If it is too long for the log, or binary, it is kept in the attempt's folder as well. */
 async function keepEvidence(output: CommandOutput, path: string | undefined, host: CommandHost): Promise<void> {
+  const reason = host.signal.reason as Error | undefined;
+  const stopped = reason?.name === "AbortError";
+  // The engine has stopped the command for reasons of its own and will run it again, so nobody needs its output.
+  if (stopped && reason.message !== cancelReason) return;
   const { start, end, whole } = output.excerpt();
   const logLines = (text: string): void => host.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
   logLines(start);
-  try {
-    if (!whole) {
-      const file = path ?? join(host.dir(), "stdout");
-      if (path === undefined) await writeFile(file, output.bytes, { flag: "wx" });
-      host.log("log", `[stdout is too long or not text; it is in ${file}]\n`);
-    }
-  } catch (error) {
-    host.log("log", `[stdout is too long or not text, and cannot be kept: ${messageOf(error)}]\n`);
+  if (!whole) {
+    // The folder of a cancelled attempt is removed.
+    const place = stopped ? "" : await saveOutput(output, path, host);
+    host.log("log", `[stdout is too long for the log, or is not text${place}]\n`);
   }
   logLines(end);
+}
+
+/** Gives the words that say where the output is. */
+async function saveOutput(output: CommandOutput, path: string | undefined, host: CommandHost): Promise<string> {
+  try {
+    const file = path ?? join(host.dir(), "stdout");
+    if (path === undefined) await writeFile(file, output.bytes, { flag: "wx" });
+    return `; all of it is in ${file}`;
+  } catch (error) {
+    return `; it cannot be kept: ${messageOf(error)}`;
+  }
 }

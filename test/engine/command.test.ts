@@ -6,6 +6,7 @@ import { runCommand } from "../../src/execute/command.ts";
 import { makePipes } from "../../src/execute/pipes.ts";
 import { hasUnknownOutcome } from "../../src/execute/unknown-outcome.ts";
 import { command } from "../../src/workflow/actions.ts";
+import { cancelReason } from "../../src/workflow/ticket.ts";
 import { describeWith } from "../support/needs.ts";
 import { isAlive } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -25,7 +26,7 @@ function start(spec, { stdout = "text", okExitCodes = [], hasTimeout = false } =
     log: (source, text) => (logged[source] += text),
   };
   const ended = runCommand(Array.isArray(spec) ? { argv: spec } : spec, { stdout, okExitCodes }, host).catch((e) => e);
-  return { ended, logged, dir, timeOut: () => controller.abort(new DOMException("timed out", "TimeoutError")) };
+  return { ended, logged, dir, stop: (name, message = "") => controller.abort(new DOMException(message, name)) };
 }
 
 const run = (spec, options?) => start(spec, options).ended;
@@ -174,12 +175,22 @@ describe.each(["text", "file"])("a failed command's stdout, with stdout: %s", (s
   });
 });
 
+test.each([
+  [cancelReason, "half\n"],
+  ["its slot was needed", ""],
+])("a command's stdout is logged after a cancel, but not if it will run again: %s", async (reason, expected) => {
+  const { ended, logged, stop } = start(sh("echo half; echo started >&2; exec sleep 600"));
+  await until("its start", () => logged.stderr);
+  stop("AbortError", reason);
+  expect([(await ended).name, logged.stdout]).toEqual(["AbortError", expected]);
+});
+
 describeWith({ "/usr/bin/python3": "python3" }, "Python", () => {
   test.each(["text", "file"])("leaves what it printed before a timeout, with stdout: %s", async (stdout) => {
     const script = "import os, time; print('step 1'); os.write(2, b'%d' % os.getpid()); time.sleep(600)";
-    const { ended, logged, timeOut } = start(["/usr/bin/python3", "-c", script], { stdout, hasTimeout: true });
+    const { ended, logged, stop } = start(["/usr/bin/python3", "-c", script], { stdout, hasTimeout: true });
     const pid = Number(await until("its start", () => logged.stderr));
-    timeOut();
+    stop("TimeoutError");
     expect([(await ended).name, logged.stdout, isAlive(pid)]).toEqual(["TimeoutError", "step 1\n", false]);
   });
 

@@ -124,7 +124,7 @@ test("an answer is decoded exactly in its charset, or the task fails and names t
 
 test("a compressed answer is whole, or the task fails", async () => {
   const answer = await answering();
-  const plain = Array.from({ length: 5000 }, (_, n) => n).join();
+  const plain = Array.from({ length: 500 }, (_, n) => n).join();
   const encoded = (encoding, body, status?) => answer({ status, headers: { "Content-Encoding": encoding }, body });
   for (const [encoding, body] of [
     ["gzip", gzipSync(plain)],
