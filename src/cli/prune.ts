@@ -1,5 +1,5 @@
 import { deleteStreams, expiredStreams } from "../node/prune-streams.ts";
-import { deleteRuns, expired, nothingPruned, type Pruned } from "../node/prune.ts";
+import { clearRemains, deleteRuns, expired, nothingPruned, type Pruned } from "../node/prune.ts";
 import { filesLocation, storeLocation } from "../space/location.ts";
 import { finishedStates, isFinished, SHARED_POOL, type RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
@@ -40,6 +40,8 @@ export async function prune(id: string | undefined, options: PruneOptions): Prom
   const { workflow, dryRun, force } = options;
   const choice = { id, ageMs, state, workflow };
 
+  // An earlier prune of this id may have been interrupted after it deleted the run, and the id is then unknown.
+  if (!dryRun) await clearRemains(space, filesDir);
   const ofStream = id !== undefined && (await isStream(space, id));
   let streams = 0;
   for await (const page of id === undefined || ofStream ? chosenStreams(space, choice) : [])

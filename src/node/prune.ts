@@ -90,7 +90,8 @@ async function deleteFirst(
   }
 }
 
-async function clearRemains({ pruner }: Space, filesDir: string): Promise<void> {
+/** Removes the rows and the folders of runs that are deleted already. */
+export async function clearRemains({ pruner }: Space, filesDir: string): Promise<void> {
   for (let remains; (remains = await pruner.remains(runsPerBatch)).length > 0;) {
     for (const { id, key, hasOrphans } of remains) {
       while (hasOrphans && (await withSizeThatFits(descendantsPerStep, (count) => pruner.deleteOrphans(id, count))))

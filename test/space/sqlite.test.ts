@@ -106,7 +106,7 @@ test("closing a store closes its files and leaves all its data in one file", asy
   const space = await openSpace(store);
   await space.runs.start([{ id: "a", pool: 0, workflow: "w", graph: "g" }]);
   await space.close();
-  expect(readdirSync(dirname(store)).sort()).toEqual([".gitignore", "store.db"]);
+  expect(readdirSync(dirname(store)).sort()).toEqual([".gitignore", "store.db", "store.db-reserve"]);
 });
 
 test("text with a NUL is refused, and is not taken for the text before the NUL", async () => {

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { describe, inject, test } from "vitest";
 import { findProgram } from "./servers.ts";
+import { mountTmpfs } from "./small-disk.ts";
 
 /**
  * A suite that needs programs or files, given as { name or path: Debian package }. Without them it is skipped by name,
@@ -18,6 +19,17 @@ export function describeWith(needs: Record<string, string>, name: string, body: 
     if (process.env.CI === "true") throw new Error(message);
     context.skip();
   });
+}
+
+/** A suite that mounts a small file system. Where that is not allowed, as for any user but root, it is skipped by name. */
+export function describeWithMounts(name: string, body: () => void) {
+  try {
+    mountTmpfs(1).unmount();
+  } catch {
+    process.stderr.write(`Skipped ${name}: needs the right to mount a tmpfs\n`);
+    return describe.skip(name, body);
+  }
+  return describe(name, body);
 }
 
 export const postgres = { initdb: "postgresql" };

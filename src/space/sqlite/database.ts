@@ -197,15 +197,32 @@ export class Database {
   }
 
   /**
-   * Empties the log, with the space that the reserve holds for that. With `usesReserve` the whole reserve is released, and
-   * the log keeps its space, which the program that filled the disk might take.
+   * Empties the log for a write that has found the disk full. A short log keeps its space, because a program that is filling
+   * the disk would take it, and leases could then not be renewed.
    */
-  makeRoom(usesReserve: boolean): void {
-    const keptBytes = usesReserve ? 0 : this.#reserve.pruneBytes;
+  makeRoom(): void {
+    this.#emptyLog(this.#checkLog() > 2 * this.#reserve.pruneBytes ? "TRUNCATE" : "RESTART", this.#reserve.pruneBytes);
+  }
+
+  /** Empties the log and gives it most of the reserve. The rest is for the few pages that a prune adds to the database. */
+  makeRoomFromReserve(): void {
+    // A temporary file might be on the full disk too.
+    this.#db.pragma("temp_store = MEMORY");
+    this.#emptyLog("RESTART", Math.max(0, this.#reserve.bytes - this.#uncopiedBytes()));
+    this.#reserve.moveInto(`${this.#db.path}-wal`, this.#uncopiedBytes() + this.#reserve.pruneBytes / 4);
+  }
+
+  /** Cuts the files down to what they hold, and restores the reserve. */
+  truncateFiles(): void {
+    this.#emptyLog("TRUNCATE", this.#reserve.pruneBytes);
+  }
+
+  /** Releases all but `keptBytes` of the reserve, for a checkpoint to use. */
+  #emptyLog(mode: "RESTART" | "TRUNCATE", keptBytes: number): void {
     this.#reservedForPages = 0;
     this.#reserve.shrinkTo(keptBytes);
     try {
-      this.#checkpoint(usesReserve ? "RESTART" : "TRUNCATE", trimWaitMs.least);
+      this.#checkpoint(mode, trimWaitMs.least);
     } catch (error) {
       // Another program has taken the space. The write that follows may still fit at the end of the log.
       if (!this.meansFullDisk(error)) throw error;
@@ -236,6 +253,7 @@ export class Database {
   /** Writes the database anew, in a form that lets `movePages` work from then on. */
   rebuild(): void {
     this.#checkFormat();
+    this.#db.pragma("temp_store = FILE");
     this.#db.pragma("auto_vacuum = INCREMENTAL");
     this.#db.exec("VACUUM store");
   }

@@ -135,8 +135,7 @@ export class SqliteDriver implements Driver {
       if (usage.incremental) await this.#moveAllPages();
       else if (!background) this.#notice(cannotRebuild(this.location, usage.usedBytes));
     }
-    // The file gets shorter only at a checkpoint. This also restores the reserve.
-    await this.#patiently(() => this.#db.makeRoom(false));
+    await this.#patiently(() => this.#db.truncateFiles());
   }
 
   /** Returns false if there is no room, which may be on the disk of the temporary folder. */
@@ -187,7 +186,8 @@ export class SqliteDriver implements Driver {
     let tried = false;
     return () => {
       if (tried) return false;
-      this.#db.makeRoom(usesReserve);
+      if (usesReserve) this.#db.makeRoomFromReserve();
+      else this.#db.makeRoom();
       return (tried = true);
     };
   }

@@ -1,14 +1,18 @@
 // A file beside the store that holds disk space back, because SQLite needs free space even to delete rows. `Database`
 // keeps it large enough for a checkpoint of the log and for a prune, and shortens it when the disk is full.
 import { randomBytes } from "node:crypto";
-import { appendFileSync, rmSync, statfsSync, statSync, truncateSync } from "node:fs";
+import { appendFileSync, closeSync, constants, openSync, rmSync, statfsSync, statSync, truncateSync } from "node:fs";
 import { dirname } from "node:path";
 
 /** The space for a prune's transactions. With less, a prune takes more and smaller steps. */
 const pruneSpace = { bytes: 2 * 2 ** 20, shareOfDiskMax: 1 / 16 };
 const chunkBytes = 128 * 2 ** 10;
-/** Zeros would take no space on a file system that compresses. */
 let chunk: Buffer | undefined;
+
+/** Zeros would take no space on a file system that compresses. */
+function randomChunk(): Buffer {
+  return (chunk ??= randomBytes(chunkBytes));
+}
 
 export function isOutOfSpace(error: unknown): boolean {
   const { code } = error as NodeJS.ErrnoException;
@@ -42,7 +46,7 @@ export class Reserve {
     const before = this.bytes;
     try {
       for (let size = before; size < bytes; size += chunkBytes)
-        appendFileSync(this.#path, (chunk ??= randomBytes(chunkBytes)), { mode: 0o600 });
+        appendFileSync(this.#path, randomChunk(), { mode: 0o600 });
       return true;
     } catch (error) {
       // The store works without a reserve, so a file that another user owns must not stop it.
@@ -66,6 +70,25 @@ export class Reserve {
     const before = this.bytes;
     this.shrinkTo(before - chunkBytes);
     return this.bytes < before;
+  }
+
+  /**
+   * Moves all but `keptBytes` to the end of the log, where SQLite ignores the bytes and later writes over them. It goes a
+   * chunk at a time, so that a program which is filling the disk has little chance to take the space.
+   */
+  moveInto(logPath: string, keptBytes: number): void {
+    const log = openSync(logPath, constants.O_WRONLY | constants.O_APPEND);
+    try {
+      while (this.bytes - chunkBytes >= keptBytes && this.releaseSome()) {
+        try {
+          appendFileSync(log, randomChunk());
+        } catch (error) {
+          if (!isOutOfSpace(error)) throw error;
+        }
+      }
+    } finally {
+      closeSync(log);
+    }
   }
 
   /** Tries a write, because SQLite reports a quota, and some calls that find no room, as a general I/O error. */

@@ -1,0 +1,114 @@
+import { existsSync, readdirSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
+import { fullDiskPatienceMs } from "../../src/cli/full-disk.ts";
+import { deleteRuns } from "../../src/node/prune.ts";
+import { DiskFullError, DiskWaiter } from "../../src/space/full-disk.ts";
+import { openSpace } from "../../src/space/space.ts";
+import { family, storedIds, storeRuns } from "../support/families.ts";
+import { describeWithMounts } from "../support/needs.ts";
+import { jsonLines, project } from "../support/project.ts";
+import { smallDisk } from "../support/small-disk.ts";
+import { querySqlite } from "../support/sqlite.ts";
+import { until } from "../support/until.ts";
+
+const flows = `
+const large = async () => (note("began"), await gate("go"), "x".repeat(3e6));
+export const once = workflow("once", (flow) => flow.task("t", {}, large, { effect: "at-most-once" }));
+export const items = workflow("items", (flow) => flow.task("t", {}, large));
+export const writes = workflow("writes", (flow) => flow.task("t", {}, (_, ctx) => {
+  note("dir", ctx.dir); fs.writeFileSync(ctx.dir + "/out", Buffer.alloc(40e6)); }));`;
+
+const times = (text, part) => text.split(part).length - 1;
+
+describeWithMounts("on a full disk", () => {
+  test("a node and a stream say so once, hold their results and keep their leases, and a start is refused", async () => {
+    const disk = smallDisk(32);
+    const p = project(flows, { store: disk.store });
+    const node = await p.node(["flow.ts", "--slots", "1"]);
+    const client = await p.connect();
+    const run = await client.start("once");
+    const stream = p.spawn(["stream", "flow.ts", "--workflow", "items", "--inputs", "-", "--slots", "1"], {
+      stdin: "0",
+    });
+    await p.noted("began", 2);
+
+    disk.fill();
+    p.release("go");
+    await Promise.all([node.says("is full; waiting"), stream.says("is full; waiting")]);
+    await expect(client.start("once", "x".repeat(3e6))).rejects.toThrow("the disk is full");
+    disk.free();
+    expect((await run.result()).length).toBe(3e6);
+    const { code, stdout, stderr } = await stream.ended;
+    expect([code, jsonLines(stdout).map(({ output }) => output.length)]).toEqual([0, [3e6]]);
+    expect(p.journal("began")).toHaveLength(2);
+    for (const said of [node.stderr, stderr])
+      expect([times(said, "is full"), times(said, "out of touch")]).toEqual([1, 0]);
+
+    await expect((await client.start("writes")).result()).rejects.toThrow("ENOSPC");
+    expect(existsSync(p.journal("dir")[0].split(" ")[1])).toBe(false);
+  });
+
+  test("that another program filled, prune opens a closed store and deletes a family larger than the reserve", async () => {
+    const disk = smallDisk(12);
+    const space = await openSpace(disk.store);
+    await storeRuns(space, [...family("a-parent-with-a-long-id".repeat(6), 2000), "open"], {
+      ending: (id) => (id === "open" ? undefined : {}),
+    });
+    await space.close();
+    expect(readdirSync(disk.dir).sort()).toEqual(["store.db", "store.db-reserve"]);
+    disk.fill();
+    expect(await project(undefined, { store: disk.store }).json(["prune", "--older-than", "0s"])).toEqual({ runs: 1 });
+    expect(querySqlite(disk.store, "SELECT id FROM runs")).toEqual([{ id: "open" }]);
+    expect(disk.freeBytes()).toBeGreaterThan(1e6);
+  });
+
+  test.for(["the store", "another program"])("that %s filled, pruning one run at a time makes room", async (filler) => {
+    const disk = smallDisk(12);
+    const space = await openSpace(disk.store);
+    onTestFinished(() => space.close());
+    const store = (n) => storeRuns(space, [`r${n}`], { bytes: 500_000 });
+    for (let n = 0; n < 8; n++) await store(n);
+    if (filler === "another program") disk.fill();
+    await expect(async () => {
+      for (let n = 8; ; n++) await store(n);
+    }).rejects.toThrow(DiskFullError);
+    const before = await storedIds(space);
+
+    for (const id of ["r0", "r1", "r2", "r3"]) {
+      disk.fill();
+      await deleteRuns(space, disk.dir, await space.runs.get([id]));
+      await space.pruner.tidy({ background: false });
+    }
+    expect((await storedIds(space)).length).toBe(before.length - 4);
+    expect(disk.freeBytes()).toBeGreaterThan(400_000);
+    expect(querySqlite(disk.store, "PRAGMA integrity_check")).toEqual([{ integrity_check: "ok" }]);
+  });
+
+  test("a node with retention makes the room that it needs to start", async () => {
+    const disk = smallDisk(12);
+    const space = await openSpace(disk.store);
+    await storeRuns(space, ["old"], { bytes: 3e6 });
+    await space.close();
+    disk.fill();
+    const node = await project(flows, { store: disk.store }).node(["flow.ts", "--retain", "0s", "--slots", "1"]);
+    expect(node.stderr).toContain("is full; waiting");
+    await until("the space to come back", () => disk.freeBytes() > 2e6);
+  });
+});
+
+test("a write gives up when its patience is over, which an at-most-once task makes endless", async () => {
+  const full = () => Promise.reject(new DiskFullError("here"));
+  await expect(
+    new DiskWaiter(
+      "here",
+      () => {},
+      () => 0,
+    ).run(full),
+  ).rejects.toThrow("the disk is full");
+  const graphs = (effect) => [{ graph: { steps: [{ effect }] } }];
+  expect([
+    fullDiskPatienceMs(graphs("none"), 10),
+    fullDiskPatienceMs(graphs("none"), 3_600_000),
+    fullDiskPatienceMs(graphs("at-most-once"), 10),
+  ]).toEqual([30_000, 3_600_000, Infinity]);
+});

@@ -1,0 +1,133 @@
+import { statSync } from "node:fs";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { deleteRuns } from "../../src/node/prune.ts";
+import { noChanges } from "../../src/space/batch.ts";
+import { isPostgres } from "../../src/space/location.ts";
+import { openPostgres } from "../../src/space/postgres/driver.ts";
+import { openSpace, Space } from "../../src/space/space.ts";
+import { openSqlite } from "../../src/space/sqlite/driver.ts";
+import { chooseShrinkMethod } from "../../src/space/sqlite/shrink.ts";
+import { sqliteBackend } from "../stored/support.ts";
+import { family, storedIds, storeRuns } from "../support/families.ts";
+import { describeStores } from "../support/needs.ts";
+import { project } from "../support/project.ts";
+import { querySqlite } from "../support/sqlite.ts";
+
+async function opened(p) {
+  const driver = await (isPostgres(p.store) ? openPostgres : openSqlite)(p.store, { create: true, notice: () => {} });
+  const space = new Space(driver);
+  onTestFinished(() => space.close());
+  const prune = async (ids, options?) => deleteRuns(space, p.path("files"), await space.runs.get(ids), options);
+  const count = async (table) => (await driver.query(`SELECT count(*) AS count FROM flyball.${table}`))[0].count;
+  return { driver, space, prune, count };
+}
+
+const owing = { state: "failed", trouble: { undoError: { task: "t", attempt: 1, name: "Error", message: "no" } } };
+const doubting = { state: "cancelled", trouble: { cancelled: true }, inDoubt: true };
+
+describeStores("a prune", (store) => {
+  test("keeps a family that needs a person or is unfinished, and says why, unless its run is named and forced", async () => {
+    const p = project(undefined, { store: store() });
+    const { space } = await opened(p);
+    const endings = { owes: owing, "deep~a~b": owing, doubts: doubting, "open~a": undefined };
+    const kept = ["deep", "deep~a", "deep~a~b", "doubts", "open", "open~a", "owes"];
+    await storeRuns(space, [...kept, "plain", "plain~a"], { ending: (id) => (id in endings ? endings[id] : {}) });
+
+    const [dry, named, unnamed] = await Promise.all([
+      p.json(["prune", "--older-than", "0s", "--dry-run"]),
+      p.cli(["prune", "owes"]),
+      p.cli(["prune", "--older-than", "0s", "--force"]),
+    ]);
+    expect(dry).toEqual({ runs: 1, kept: { owesUndo: 2, inDoubt: 1, unfinished: 1 }, dryRun: true });
+    expect(named).toMatchObject({ code: 1, stdout: expect.stringContaining("Kept 1 run with an undo that is owed.") });
+    expect(unnamed).toMatchObject({ code: 2, stderr: expect.stringContaining("--force needs the id of a run") });
+    expect((await p.cli(["prune", "--older-than", "0s"])).stdout.split("\n").slice(0, 4)).toEqual([
+      "Deleted 1 finished run.",
+      "Kept 2 runs with an undo that is owed.",
+      "Kept 1 run with a task in doubt.",
+      "Kept 1 run with an unfinished child run.",
+    ]);
+    expect(await storedIds(space)).toEqual(kept);
+
+    expect(await p.json(["prune", "deep", "--force"])).toEqual({ runs: 1 });
+    const forced = await deleteRuns(space, p.dir, await space.runs.get(["doubts", "open"]), { force: true });
+    expect([forced.deleted, await storedIds(space)]).toEqual([1, ["open", "open~a", "owes"]]);
+  });
+
+  test("looks for what is owed again in the transaction that deletes", async () => {
+    const { space, driver } = await opened(project(undefined, { store: store() }));
+    await storeRuns(space, ["a", "b", "b~c", "c"]);
+    const families = await space.pruner.families((await space.runs.get(["a", "b", "c"])).map(({ key }) => key));
+    await driver.query("UPDATE flyball.runs SET owes_undo = 1 WHERE id = 'a'");
+    await driver.query("UPDATE flyball.runs SET in_doubt = 1 WHERE id = 'b~c'");
+    expect([await space.pruner.delete(families, {}), await storedIds(space)]).toEqual([1, ["a", "b", "b~c"]]);
+  });
+
+  test("that is interrupted leaves each family whole or gone", async () => {
+    const { space, driver, prune, count } = await opened(project(undefined, { store: store() }));
+    const families = [family("large", 1200), [...family("small", 2), "small~c0~d"]];
+    await storeRuns(space, families.flat());
+    const transact = driver.transact.bind(driver);
+    let allowed = 0;
+    vi.spyOn(driver, "transact").mockImplementation((...args) =>
+      allowed-- > 0 ? transact(...args) : Promise.reject(new Error("interrupted")),
+    );
+    const seen = new Set();
+    for (let done, round = 1; !done; round++) {
+      allowed = round;
+      done = await prune(["large", "small"]).catch((error) => void expect(error.message).toBe("interrupted"));
+      const ids = new Set(await storedIds(space));
+      seen.add(String(families.map((members) => members.filter((id) => ids.has(id)).length)));
+    }
+    expect([...seen]).toEqual(["0,4", "0,0"]);
+    expect([await count("tasks"), await count("events"), await count("pruned")]).toEqual([0, 0, 0]);
+  });
+});
+
+test("children that outlive their root are deleted by the next prune, and never taken for a new run's", async () => {
+  const { space, prune, count } = await opened(project());
+  await storeRuns(space, family("r", 3));
+  await space.pruner.delete(await space.pruner.families([1]), { rootsOnly: true });
+  const fresh = { pool: 0, workflow: "w", graph: "g", salt: "new" };
+  await space.runs.start([{ ...fresh, id: "r" }]);
+  await space.cluster.join(99, 0, {});
+  const children = [{ ...fresh, id: "r~c1", parent: { id: "r", step: 1, part: -1 } }];
+  await space.commit({ ...noChanges(), children, pool: 0, lease: 99, seq: 1, consumed: [], finished: [], claims: [] });
+  expect(await space.runs.get(["r~c1"])).toMatchObject([{ salt: "new", state: "running" }]);
+  await prune([]);
+  expect([await storedIds(space), await count("tasks")]).toEqual([["r", "r~c1"], 0]);
+});
+
+test.for([
+  ["a new store, most of which stays", 0, 2],
+  ["a new store, most of which goes", 0, 9],
+  ["a store of format 1", 1, 2],
+])("the space of deleted runs goes back to the file system in %s", async ([, format, deleted]) => {
+  const p = await sqliteBackend.restore(format);
+  const space = await openSpace(p.store);
+  onTestFinished(() => space.close());
+  const ids = Array.from({ length: 10 }, (_, n) => `big${n}`);
+  await storeRuns(space, ids, { bytes: 2 ** 19 });
+  await deleteRuns(space, p.dir, await space.runs.get(ids.slice(0, deleted)));
+  await space.pruner.tidy({ background: false });
+  const bytes = statSync(p.store).size + statSync(`${p.store}-wal`).size;
+  expect(Math.floor(bytes / 2 ** 19)).toBe(10 - deleted);
+  expect(querySqlite(p.store, "PRAGMA integrity_check")).toEqual([{ integrity_check: "ok" }]);
+  expect(querySqlite(p.store, "PRAGMA auto_vacuum")).toEqual([{ auto_vacuum: 2 }]);
+});
+
+test.for([
+  [{ used: 1000, unused: 5000, room: 1e4, incremental: true }, false, "move"],
+  [{ used: 10, unused: 50, room: 5, incremental: true }, false, "move"],
+  [{ used: 10, unused: 50, room: 1e4, incremental: true }, true, "rebuild"],
+  [{ used: 1000, unused: 100, room: 1e4, incremental: true }, true, "nothing"],
+  [{ used: 1000, unused: 100, room: 5, incremental: true }, true, "move"],
+  [{ used: 1000, unused: 5000, room: 1e4, incremental: false }, true, "nothing"],
+  [{ used: 1000, unused: 5000, room: 1e4, incremental: false }, false, "rebuild"],
+  [{ used: 1000, unused: 5000, room: 100, incremental: false }, false, "no room"],
+])("a store with the megabytes %j, in the background %s, shrinks by: %s", ([sizes, background, method]) => {
+  const [usedBytes, unusedBytes, roomBytes] = [sizes.used, sizes.unused, sizes.room].map((mb) => mb * 2 ** 20);
+  expect(chooseShrinkMethod({ usedBytes, unusedBytes, roomBytes, incremental: sizes.incremental }, background)).toBe(
+    method,
+  );
+});
