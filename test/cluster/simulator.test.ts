@@ -39,8 +39,8 @@ test.each([
   ],
   [
     "one holder for a shard",
-    "INSERT INTO shards VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-    "REPLACE INTO shards VALUES (?, ?, ?)",
+    "INSERT INTO shards (pool, shard, holder) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+    "REPLACE INTO shards (pool, shard, holder) VALUES (?, ?, ?)",
   ],
 ])("taking out %s is caught", async (_, check, without) => {
   let tampered = false;
