@@ -86,15 +86,16 @@ function explain(entry: string, error: unknown): string {
   const { name, message, stack = "" } = toFailure(error);
   const syntax = name === "SyntaxError" && /^(\/.*?):(\d+): ([^]*)/.exec(message);
   if (syntax) return `${shown(syntax[1]!)}:${syntax[2]}: syntax error: ${syntax[3]}`;
-  const missing = /^Cannot find (?:module|package) ('.*') imported from (.*)/.exec(message);
-  if (missing) return `${shown(missing[2]!.split(importerSuffix)[0]!)}: Cannot find module ${missing[1]}`;
+  const missing = /^Cannot find (?:module|package) '(.*)' imported from (.*)/.exec(message);
+  if (missing) return `${shown(missing[2]!.split(importerSuffix)[0]!)}: Cannot find module '${shown(missing[1]!)}'`;
 
-  // When an import names something that is not exported, Node puts the place above the error's name.
-  const header = /^(file:\/\/\/.*):(\d+)\n/.exec(error instanceof Error ? String(error.stack) : "");
+  // When an import names something that is not exported, Node puts the place above the error's name. Its line is
+  // that of the compiled code, so only the file is taken.
+  const header = /^(file:\/\/\/.*):\d+\n/.exec(error instanceof Error ? String(error.stack) : "");
   const frames = [...stack.matchAll(/((?:file:\/\/)?\/[^()\n]*?):(\d+):\d+\)?$/gm)];
   const [, place = entry, line] = header ?? frames.find(([, path]) => !path!.includes("/node_modules/")) ?? [];
   const path = place.startsWith("file:") ? fileURLToPath(place) : place;
   const kind = name === "InputError" || name === "Error" ? "" : `${name}: `;
-  const text = message.replace(/\nRequire stack:[^]*/, "").replace(/ 'data:text\/javascript;.*?'/, "");
+  const text = message.replace(/\nRequire stack:[^]*/, "").replace(/ 'data:text\/javascript;.*?'/, "").replace(/(?<=module ')file:[^']*/, (url) => shown(fileURLToPath(url)));
   return `${shown(path)}${line ? `:${line}` : ""}: ${kind}${text}`;
 }

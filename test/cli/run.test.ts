@@ -40,6 +40,7 @@ test.each([
   ["a missing file", "", ["nope.ts"], "there is no file nope.ts"],
   ["a syntax error", "\n\nconst = 1;", [], /^flyball: flow\.ts:3: syntax error: Unexpected token/],
   ["a syntax error in an import", 'import "./broken.mjs";', [], /^flyball: broken\.mjs:2: syntax error/],
+  ["a missing export", 'import "./user.ts";', [], /^flyball: user\.ts: .* 'empty\.ts' does not provide an export named 'n'/],
   ["a missing import", 'import "left-pad";', [], /^flyball: flow\.ts.*Cannot find module 'left-pad'/],
   [
     "a repeated name",
@@ -71,6 +72,8 @@ test.each([
   ["a bad count", schema, ["flow.ts", "--slots", "many"], "--slots must be a whole number from 1"],
 ])("%s gets one message and exit 2, and nothing starts", async (_, source, args, message) => {
   const p = project(source);
+  p.write("user.ts", 'import { n } from "./empty"; n();');
+  p.write("empty.ts", "export {};");
   p.write("broken.mjs", "\nlet 5;");
   p.write("list.jsonl", '{"n":1}\n\n{"n":"two"}\n');
   const { code, stdout, stderr } = await p.cli(["run", ...(args.length > 0 ? args : ["flow.ts"])]);

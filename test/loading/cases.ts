@@ -242,6 +242,16 @@ export const cases: Record<string, Case> = {
     },
     value: [3, 4, true, "inner.ts"],
   },
+  "require of files that import each other": {
+    only: "module",
+    lenient: true,
+    files: {
+      "a.ts": `import { b } from "./b"; export const a = (): number => b;`,
+      "b.ts": `import { a } from "./a"; export const b = 2, other = () => a;`,
+      "main.ts": `const { __dirname } = { __dirname: "own" }; export const value = [require("./a").a(), __dirname];`,
+    },
+    value: [2, "own"],
+  },
   "await and import.meta in any project": {
     lenient: true,
     files: {

@@ -3,14 +3,15 @@
 import { createRequire } from "node:module";
 import type * as Oxc from "oxc-transform";
 import { digest } from "../../values/names.ts";
+import { chooseFormats, findAwaiting, followsNodeRules } from "./formats.ts";
 import { Linker } from "./link.ts";
 import { warn } from "./messages.ts";
-import { compilerOf, followsNodeRules, formatOf, undecidedOption, type Compiler } from "./plan.ts";
+import { compilerOf, undecidedOption, type Compiler } from "./compilers.ts";
 import { Project, type Tsconfig } from "./project.ts";
 import type { ProgramLookup } from "./reexports.ts";
 import { Resolver, type Resolution } from "./resolver.ts";
 import { needsCompiler, type CompiledModule, type Format, type RequestKind } from "./snapshot.ts";
-import { readSources, type Source } from "./sources.ts";
+import { has, readSources, type Source } from "./sources.ts";
 import type { ParseError } from "./syntax.ts";
 import { meaningfulOptions, Tsc, type Job } from "./tsc.ts";
 
@@ -26,17 +27,20 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
   const project = new Project();
   const resolver = new Resolver(project);
   const sources = readSources(entries, resolver, (path) => path in modules);
+  const tsconfigOf = (path: string): Tsconfig => (needsCompiler(path) ? project.tsconfigOf(path) : { options: {} });
   const awaiting = findAwaiting(sources);
+  const formats = chooseFormats(sources, awaiting, (path) => ({
+    options: tsconfigOf(path).options,
+    packageType: project.packageOf(path).type,
+  }));
   const edges = [...sources.values()].flatMap((source) => source.edges);
   const lazy = new Set(edges.filter((edge) => edge.lazy).map(({ path }) => path));
   const lookup = lookupIn(sources);
 
   const plans = [...sources.values()].map((source): Plan => {
-    const tsconfig = needsCompiler(source.path) ? project.tsconfigOf(source.path) : { options: {} };
-    const { options } = tsconfig;
-    const packageType = project.packageOf(source.path).type;
-    const format = formatOf(source, { options, packageType }, awaiting.has(source.path));
-    const compiler = compilerOf(source, format, options, lookup);
+    const tsconfig = tsconfigOf(source.path);
+    const format = formats.get(source.path)!;
+    const compiler = compilerOf(source, format, tsconfig.options, lookup);
     const module = format === "module" ? "preserve" : keepsImport(source, tsconfig, awaiting) ? "node16" : "commonjs";
     return { source, tsconfig, format, compiler, module, withTypes: compiler === "tsc with types" };
   });
@@ -53,7 +57,7 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
   const linker = new Linker(modules, resolver);
   for (const { source, tsconfig, format } of plans) {
     // Under Node's own rules, the default export of a CommonJS file is always the whole of `module.exports`.
-    const hasDefault = format === "commonjs" && !followsNodeRules(tsconfig.options) && isCompiledModule(source);
+    const hasDefault = format === "commonjs" && !followsNodeRules(tsconfig.options) && has(source, "exports");
     linker.findExportNames(source.path, hasDefault);
   }
   for (const { source } of plans) linker.link(source);
@@ -62,20 +66,6 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
 interface Plan extends Job {
   format: Format;
   compiler: Compiler;
-}
-
-function isCompiledModule({ syntax }: Source): boolean {
-  return !!syntax?.features.has("exports");
-}
-
-/** The files that have top-level await, and those that import such a file statically. */
-function findAwaiting(sources: Map<string, Source>): Set<string> {
-  const all = [...sources.values()];
-  const awaiting = new Set(all.filter(({ syntax }) => syntax?.features.has("top-level await")).map(({ path }) => path));
-  for (const awaited of awaiting)
-    for (const { path, edges } of all)
-      if (edges.some((edge) => edge.via === "static" && edge.path === awaited)) awaiting.add(path);
-  return awaiting;
 }
 
 /** With `"module": "commonjs"`, `tsc` turns `import()` into `require`, which cannot load a file that awaits. */
@@ -105,7 +95,7 @@ function describe({ source, format, tsconfig }: Plan, project: Project, isLazy: 
     exportNames: [],
     dependencies,
     isLazy,
-    hasTopLevelAwait: !!syntax?.features.has("top-level await"),
+    hasTopLevelAwait: has(source, "top-level await"),
     needsImportHooks: !!isComputed || edges.some(({ via, isNative }) => via === "import()" && !isNative),
     digest: digest(text, format, meaningfulOptions(tsconfig), versions),
     readAt: source.readAt,

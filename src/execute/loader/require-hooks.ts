@@ -28,8 +28,16 @@ export function hookRequire(registry: Registry): void {
       const compiled = registry.load(path);
       if (!compiled) return fallback(module, path);
       if (compiled.format === "json") return void (module.exports = parseJson(compiled.code, path));
-      if (compiled.format === "module") requireImports(path, compiled, registry);
-      module._compile(compiled.code, path, compiled.format);
+      if (compiled.format === "commonjs") return module._compile(compiled.code, path, "commonjs");
+      requireImports(path, compiled, registry);
+      try {
+        module._compile(compiled.code, path, "module");
+      } catch (error) {
+        // When an import names something that is not exported, `import` puts the file above the error and `require` does not.
+        if (error instanceof SyntaxError && error.stack?.startsWith("SyntaxError: The requested module"))
+          error.stack = `${urlOf(path, "")}:1\n${error.stack}`;
+        throw error;
+      }
     };
   }
 }

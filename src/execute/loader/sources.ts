@@ -3,7 +3,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { isCode, type Resolution, type Resolver } from "./resolver.ts";
-import { readSyntax, type Request, type Syntax } from "./syntax.ts";
+import { readSyntax, type Feature, type Request, type Syntax } from "./syntax.ts";
 
 export interface Source {
   path: string;
@@ -15,6 +15,10 @@ export interface Source {
   edges: (Resolution & Omit<Request, "pieces"> & { specifier: string })[];
   /** The project's files that it names. */
   dependencies: string[];
+}
+
+export function has({ syntax }: Source, ...features: Feature[]): boolean {
+  return features.some((feature) => syntax?.features.has(feature));
 }
 
 /** A computed specifier that matches more files than this is treated like one that matches none. */

@@ -56,6 +56,7 @@ export function readSyntax(path: string, source: string): Syntax {
     const request = requestOf(node, inFunction);
     if (request) requests.push(request);
     if (node.type === "Identifier") (isDeclaredOrTested(node, parent) ? excluded : used).add(node.name);
+    if (node.type === "ObjectPattern") for (const name of boundNames(node)) excluded.add(name);
     // An ambient declaration produces no code. `declare const require` must not count as the variable's definition.
     if ("declare" in node && node.declare) return;
     for (const key of visitorKeys[node.type] ?? []) {
@@ -157,7 +158,13 @@ function isNamed(node: Node, name: string): boolean {
   return node.type === "Identifier" && node.name === name;
 }
 
+function boundNames({ properties }: Extract<Node, { type: "ObjectPattern" }>): string[] {
+  return properties.flatMap(({ value }) => (value?.type === "Identifier" ? [value.name] : []));
+}
+
 function isDeclaredOrTested(identifier: Node, parent: Node): boolean {
+  if (parent.type === "ArrayPattern" || parent.type === "RestElement") return true;
+  if (parent.type === "AssignmentPattern") return parent.left === identifier;
   if (parent.type === "UnaryExpression") return parent.operator === "typeof";
   if ("params" in parent && (parent.params as Node[]).includes(identifier)) return true;
   return ("id" in parent && parent.id === identifier) || ("local" in parent && parent.local === identifier);

@@ -1,43 +1,14 @@
-// Decides how each source file is compiled: as an ES module or as CommonJS, and by which compiler.
-// These are pure functions, which the builder calls.
+// Decides which compiler a source file needs. These are pure functions, which the builder calls.
 import { mayReexportTypes, type ProgramLookup } from "./reexports.ts";
 import { definesClassFields, type CompilerOptions } from "./project.ts";
 import { needsCompiler, type Format } from "./snapshot.ts";
-import type { Source } from "./sources.ts";
-import type { Feature } from "./syntax.ts";
+import { has, type Source } from "./sources.ts";
 
 /**
  * Removing types is fast and leaves no room to differ from `tsc`, so Oxc does it. Whatever generates code goes to the
  * TypeScript compiler itself, which takes a quarter of a second to load, or a second or two if it must read the types.
  */
 export type Compiler = "none" | "strip" | "tsc" | "tsc with types";
-
-export interface Setting {
-  options: CompilerOptions;
-  packageType: string | undefined;
-}
-
-function has({ syntax }: Source, ...features: Feature[]): boolean {
-  return features.some((feature) => syntax?.features.has(feature));
-}
-
-/** Whether the project compiles for Node's own rules, under which `import()` stays as it is in a CommonJS file. */
-export function followsNodeRules({ module }: CompilerOptions): boolean {
-  return /^node/i.test(module ?? "");
-}
-
-/** `awaits` says whether the file, or one that it imports, has top-level await. CommonJS could not load such a file. */
-export function formatOf(source: Source, { options, packageType }: Setting, awaits: boolean): Format {
-  const { path } = source;
-  if (path.endsWith(".json")) return "json";
-  if (/\.m[jt]s$/.test(path)) return "module";
-  if (/\.c[jt]s$/.test(path)) return "commonjs";
-  if (has(source, "commonjs exports") && !has(source, "exports", "top-level await")) return "commonjs";
-  if (packageType === "module" || has(source, "top-level await", "import.meta")) return "module";
-  if (!has(source, "imports", "exports")) return "commonjs";
-  const emitsCommonJs = followsNodeRules(options) || options.module?.toLowerCase() === "commonjs";
-  return needsCompiler(path) && emitsCommonJs && !awaits ? "commonjs" : "module";
-}
 
 export function compilerOf(source: Source, format: Format, options: CompilerOptions, lookup: ProgramLookup): Compiler {
   if (!source.syntax) return "none";

@@ -1,0 +1,70 @@
+// Decides whether each source file runs as an ES module or as CommonJS. A file has one format however it is reached,
+// so it is loaded once. These are pure functions, which the builder calls.
+import type { CompilerOptions } from "./project.ts";
+import { needsCompiler, type Format } from "./snapshot.ts";
+import { has, type Source } from "./sources.ts";
+
+type Sources = Map<string, Source>;
+
+export interface Setting {
+  options: CompilerOptions;
+  packageType: string | undefined;
+}
+
+/** Whether the project compiles for Node's own rules, under which `import()` stays as it is in a CommonJS file. */
+export function followsNodeRules({ module }: CompilerOptions): boolean {
+  return /^node/i.test(module ?? "");
+}
+
+/** `awaits` says whether the file, or one that it imports, has top-level await. CommonJS could not load such a file. */
+function formatOf(source: Source, { options, packageType }: Setting, awaits: boolean): Format {
+  const { path } = source;
+  if (path.endsWith(".json")) return "json";
+  if (/\.m[jt]s$/.test(path)) return "module";
+  if (/\.c[jt]s$/.test(path)) return "commonjs";
+  if (has(source, "commonjs exports") && !has(source, "exports", "top-level await")) return "commonjs";
+  if (packageType === "module" || has(source, "top-level await", "import.meta")) return "module";
+  if (!has(source, "imports", "exports")) return "commonjs";
+  const emitsCommonJs = followsNodeRules(options) || options.module?.toLowerCase() === "commonjs";
+  return needsCompiler(path) && emitsCommonJs && !awaits ? "commonjs" : "module";
+}
+
+/** `awaiting` is what `findAwaiting` gives. */
+export function chooseFormats(
+  sources: Sources,
+  awaiting: Set<string>,
+  settingOf: (path: string) => Setting,
+): Map<string, Format> {
+  const all = [...sources.values()];
+  const formats = new Map(all.map((source) => [source.path, formatOf(source, settingOf(source.path), awaiting.has(source.path))]));
+  // Node 20 cannot `require` compiled ES modules that import each other, so those become CommonJS.
+  const required = all.flatMap(({ path, edges }) =>
+    edges.filter(({ via }) => via === "require()" || (via === "static" && formats.get(path) === "commonjs")),
+  );
+  for (const path of importedFrom(required.flatMap((edge) => edge.path ?? []), sources)) {
+    const source = sources.get(path);
+    const canChange = source && formats.get(path) === "module" && /\.tsx?$/.test(path) && !awaiting.has(path) && !has(source, "import.meta");
+    if (canChange && importedFrom(staticImports(source), sources).has(path)) formats.set(path, "commonjs");
+  }
+  return formats;
+}
+
+/** The files that have top-level await, and those that import such a file statically. */
+export function findAwaiting(sources: Sources): Set<string> {
+  const all = [...sources.values()];
+  const awaiting = new Set(all.filter((source) => has(source, "top-level await")).map(({ path }) => path));
+  for (const awaited of awaiting)
+    for (const source of all) if (staticImports(source).includes(awaited)) awaiting.add(source.path);
+  return awaiting;
+}
+
+/** The files themselves, and all that they import statically. */
+function importedFrom(paths: string[], sources: Sources): Set<string> {
+  const reached = new Set(paths);
+  for (const path of reached) for (const next of staticImports(sources.get(path))) reached.add(next);
+  return reached;
+}
+
+function staticImports(source: Source | undefined): string[] {
+  return source?.edges.flatMap(({ via, path }) => (via === "static" && path ? [path] : [])) ?? [];
+}
