@@ -4,11 +4,10 @@ import { digest } from "../values/names.ts";
 import { formatDuration } from "../values/units.ts";
 import { actionOf, type Action } from "../workflow/actions.ts";
 import type { Ending } from "../workflow/ticket.ts";
+import { actionModules } from "./action-modules.ts";
 import { AttemptFolder } from "./attempt-folder.ts";
 import type { Call, Result } from "./call.ts";
-import { runCommand } from "./command.ts";
 import { createContext } from "./context.ts";
-import { runHttp } from "./http.ts";
 import { AttemptLog, type LineListener } from "./log.ts";
 import { perform } from "./perform.ts";
 
@@ -156,7 +155,11 @@ export class Attempt {
 
   async #act(action: Action, args: unknown[]): Promise<unknown> {
     const { signal } = (this.#controller ??= new AbortController());
-    if (action.via === "http") return runHttp(await action.describe(...args), action.schema, signal, action.response);
+    if (action.via === "http") {
+      const { runHttp } = await actionModules.http();
+      return runHttp(await action.describe(...args), action.schema, signal, action.response);
+    }
+    const { runCommand } = await actionModules.command();
     const host = { signal, dir: () => this.dir, log: this.write.bind(this), hasTimeout: !!this.#timeoutMs };
     return runCommand(await action.describe(...args), action, host);
   }

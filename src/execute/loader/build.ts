@@ -7,15 +7,16 @@ import { chooseFormats, findAwaiting, followsNodeRules } from "./formats.ts";
 import { Linker } from "./link.ts";
 import { warn } from "./messages.ts";
 import { compilerOf, undecidedOption, type Compiler } from "./compilers.ts";
-import { Project, type Tsconfig } from "./project.ts";
+import { meaningfulOptions, Project, type Tsconfig } from "./project.ts";
 import type { ProgramLookup } from "./reexports.ts";
 import { Resolver, type Resolution } from "./resolver.ts";
 import { needsCompiler, type CompiledModule, type Format, type RequestKind } from "./snapshot.ts";
 import { has, readSources, type Source } from "./sources.ts";
 import type { ParseError } from "./syntax.ts";
-import { meaningfulOptions, Tsc, type Job } from "./tsc.ts";
+import type { Job, Tsc } from "./tsc.ts";
 
 const require = createRequire(import.meta.url);
+const loadTsc = (): typeof Tsc => (require("./tsc.js") as { Tsc: typeof Tsc }).Tsc;
 
 /** Resolves a specifier that no snapshot records. Nothing is remembered, since a task may have just made the file. */
 export function resolveNow(specifier: string, parent: string, kind: RequestKind): Resolution {
@@ -51,7 +52,7 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
     const module = (modules[source.path] = describe(plan, project, lazy.has(source.path)));
     module.error = findError(plan);
     if (module.error || compiler === "none") continue;
-    Object.assign(module, compiler === "strip" ? strip(plan) : (tsc ??= new Tsc(plans, sources)).compile(plan));
+    Object.assign(module, compiler === "strip" ? strip(plan) : (tsc ??= new (loadTsc())(plans, sources)).compile(plan));
   }
 
   const linker = new Linker(modules, resolver);

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import type * as Jsonc from "jsonc-parser";
-import { ResolverFactory } from "oxc-resolver";
+import type * as OxcResolver from "oxc-resolver";
 
 const require = createRequire(import.meta.url);
 
@@ -69,6 +69,17 @@ export function definesClassFields({ useDefineForClassFields, target = "" }: Com
   return (useDefineForClassFields as boolean | undefined) ?? !/^es(3|5|6|201\d|202[01])$/i.test(target);
 }
 
+/** The options of a tsconfig that change what the code does. The others are about checks and output files. */
+export function meaningfulOptions({ options }: Tsconfig): Record<string, unknown> {
+  const names = [
+    ...["experimentalDecorators", "emitDecoratorMetadata", "strict", "strictNullChecks", "esModuleInterop"],
+    ...["jsx", "jsxFactory", "jsxFragmentFactory", "jsxImportSource", "reactNamespace"],
+    ...["verbatimModuleSyntax", "isolatedModules"],
+  ];
+  const chosen = Object.fromEntries(names.map((name) => [name, options[name]]));
+  return { ...chosen, useDefineForClassFields: definesClassFields(options) };
+}
+
 /** Neither Node nor `tsc` lets a project's settings reach into its installed packages. */
 function findUp(folder: string, name: string): string | undefined {
   if (folder.endsWith("/node_modules")) return undefined;
@@ -128,6 +139,7 @@ function readTsconfig(path: string): Tsconfig {
 }
 
 function findBase(folder: string, base: string): string | undefined {
+  const { ResolverFactory } = require("oxc-resolver") as typeof OxcResolver;
   const resolver = new ResolverFactory({
     extensions: [".json"],
     mainFields: ["tsconfig"],

@@ -1,9 +1,9 @@
 // Finds the file that a specifier in a project's file stands for, by the rules of Node and of TypeScript together.
 // The builder calls this. A package that Node can find without help is left to Node.
-import { isBuiltin } from "node:module";
+import { createRequire, isBuiltin } from "node:module";
 import { dirname, extname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { ResolverFactory } from "oxc-resolver";
+import type * as OxcResolver from "oxc-resolver";
 import { customConditions } from "../slot/node-flags.ts";
 import type { CompilerOptions, Project } from "./project.ts";
 import { compiledExtensions, needsCompiler, type RequestKind } from "./snapshot.ts";
@@ -16,6 +16,9 @@ export interface Resolution {
   /** Node finds the same file from the specifier as it is written. */
   isNative?: boolean;
 }
+
+// `import` would first scan this CommonJS package for its exports, which takes longer than loading it.
+const { ResolverFactory } = createRequire(import.meta.url)("oxc-resolver") as typeof OxcResolver;
 
 const ownRoot = fileURLToPath(new URL("../../", import.meta.url));
 /** Workflows get the Flyball that runs them, which also lets a lone file run under a global install. */
@@ -35,7 +38,7 @@ export function isCode(path: string): boolean {
 export class Resolver {
   readonly #project: Project;
   readonly #base = new ResolverFactory({});
-  readonly #variants = new Map<string, ResolverFactory>();
+  readonly #variants = new Map<string, OxcResolver.ResolverFactory>();
 
   constructor(project: Project) {
     this.#project = project;
@@ -68,7 +71,7 @@ export class Resolver {
     return classify(find(specifier, lenient) ?? find(specifier, lenient, "import"), parent, false);
   }
 
-  #variant(rules: Rules, kind: RequestKind): ResolverFactory {
+  #variant(rules: Rules, kind: RequestKind): OxcResolver.ResolverFactory {
     const key = `${rules} ${kind}`;
     if (!this.#variants.has(key)) {
       const conditionNames = ["node", "node-addons", "module-sync", kind, ...customConditions()];

@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import type TypeScript from "typescript";
 import { digest } from "../../values/names.ts";
 import { CompileCache, type Output } from "./cache.ts";
-import { definesClassFields, type Tsconfig } from "./project.ts";
+import { meaningfulOptions, type Tsconfig } from "./project.ts";
 import type { Source } from "./sources.ts";
 
 const require = createRequire(import.meta.url);
@@ -100,17 +100,6 @@ function transpile(job: Job): Emitted {
     compilerOptions: convertOptions(job),
   });
   return { code: outputText, map: sourceMapText!, inputs: {} };
-}
-
-/** The options of a tsconfig that change what the code does. The others are about checks and output files. */
-export function meaningfulOptions({ options }: Tsconfig): Record<string, unknown> {
-  const names = [
-    ...["experimentalDecorators", "emitDecoratorMetadata", "strict", "strictNullChecks", "esModuleInterop"],
-    ...["jsx", "jsxFactory", "jsxFragmentFactory", "jsxImportSource", "reactNamespace"],
-    ...["verbatimModuleSyntax", "isolatedModules"],
-  ];
-  const chosen = Object.fromEntries(names.map((name) => [name, options[name]]));
-  return { ...chosen, useDefineForClassFields: definesClassFields(options) };
 }
 
 function optionsOf({ tsconfig, module }: Job): Record<string, unknown> {

@@ -9,6 +9,7 @@ import { validate } from "../../values/schema.ts";
 import { hideSecrets } from "../../values/secrets.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { INPUT } from "../../workflow/graph.ts";
+import { preloadActionModules } from "../action-modules.ts";
 import { loadWorkflows } from "../load.ts";
 import { writeOwnStderr } from "../stderr.ts";
 import { forbidChdir } from "./chdir.ts";
@@ -44,6 +45,7 @@ async function setUp({ files, filesDir, ancestors, snapshot }: Setup): Promise<v
   forbidChdir();
   const { exports, codeDigests } = loaded;
   definitions = loaded.definitions;
+  await preloadActionModules(definitions);
   runner = new Runner(definitions, filesDir, send, fds.trace);
   send({
     type: "ready",
