@@ -96,6 +96,9 @@ function explain(entry: string, error: unknown): string {
   const [, place = entry, line] = header ?? frames.find(([, path]) => !path!.includes("/node_modules/")) ?? [];
   const path = place.startsWith("file:") ? fileURLToPath(place) : place;
   const kind = name === "InputError" || name === "Error" ? "" : `${name}: `;
-  const text = message.replace(/\nRequire stack:[^]*/, "").replace(/ 'data:text\/javascript;.*?'/, "").replace(/(?<=module ')file:[^']*/, (url) => shown(fileURLToPath(url)));
+  const text = message
+    .replace(/\nRequire stack:[^]*/, "")
+    .replace(/ 'data:text\/javascript;.*?'/, "")
+    .replace(/(?<=module ')file:[^']*/, (url) => shown(fileURLToPath(url)));
   return `${shown(path)}${line ? `:${line}` : ""}: ${kind}${text}`;
 }

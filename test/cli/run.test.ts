@@ -40,7 +40,12 @@ test.each([
   ["a missing file", "", ["nope.ts"], "there is no file nope.ts"],
   ["a syntax error", "\n\nconst = 1;", [], /^flyball: flow\.ts:3: syntax error: Unexpected token/],
   ["a syntax error in an import", 'import "./broken.mjs";', [], /^flyball: broken\.mjs:2: syntax error/],
-  ["a missing export", 'import "./user.ts";', [], /^flyball: user\.ts: .* 'empty\.ts' does not provide an export named 'n'/],
+  [
+    "a missing export",
+    'import "./user.ts";',
+    [],
+    /^flyball: user\.ts: .* 'empty\.ts' does not provide an export named 'n'/,
+  ],
   ["a missing import", 'import "left-pad";', [], /^flyball: flow\.ts.*Cannot find module 'left-pad'/],
   [
     "a repeated name",

@@ -36,14 +36,24 @@ export function chooseFormats(
   settingOf: (path: string) => Setting,
 ): Map<string, Format> {
   const all = [...sources.values()];
-  const formats = new Map(all.map((source) => [source.path, formatOf(source, settingOf(source.path), awaiting.has(source.path))]));
+  const formats = new Map(
+    all.map((source) => [source.path, formatOf(source, settingOf(source.path), awaiting.has(source.path))]),
+  );
   // Node 20 cannot `require` compiled ES modules that import each other, so those become CommonJS.
   const required = all.flatMap(({ path, edges }) =>
     edges.filter(({ via }) => via === "require()" || (via === "static" && formats.get(path) === "commonjs")),
   );
-  for (const path of importedFrom(required.flatMap((edge) => edge.path ?? []), sources)) {
+  for (const path of importedFrom(
+    required.flatMap((edge) => edge.path ?? []),
+    sources,
+  )) {
     const source = sources.get(path);
-    const canChange = source && formats.get(path) === "module" && /\.tsx?$/.test(path) && !awaiting.has(path) && !has(source, "import.meta");
+    const canChange =
+      source &&
+      formats.get(path) === "module" &&
+      /\.tsx?$/.test(path) &&
+      !awaiting.has(path) &&
+      !has(source, "import.meta");
     if (canChange && importedFrom(staticImports(source), sources).has(path)) formats.set(path, "commonjs");
   }
   return formats;
