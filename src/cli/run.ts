@@ -10,7 +10,7 @@ import { openSpace, type Space } from "../space/space.ts";
 import { InputError } from "../values/errors.ts";
 import { checkId, digestNumber } from "../values/names.ts";
 import { plural } from "../values/units.ts";
-import { INPUT } from "../workflow/graph.ts";
+import { INPUT, type Graph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import { chooseWorkflow } from "./choose-workflow.ts";
 import { findEarlierRuns, tellOfEarlierRuns } from "./earlier-runs.ts";
@@ -34,18 +34,7 @@ export async function run(file: string, store: string, code: SlotProcess, option
   const catalog = await code.ready;
   const workflow = chooseWorkflow(catalog, options.workflow, file);
   checkRunnable(workflow.graph);
-  const { schema } = workflow.graph.steps[INPUT]!;
-  const read = (): Promise<Spool> =>
-    spool(
-      recordsOf(options, schema),
-      async (records, given) =>
-        schema &&
-        code.check(
-          workflow.hash,
-          records.map(({ where }) => where),
-          given,
-        ),
-    );
+  const read = (): Promise<Spool> => readInputs(options, workflow, code);
 
   // Bad input is refused before the store is touched. With an id and no input, the store may have the input.
   const bare = options.id !== undefined && options.input === undefined && options.inputs === undefined;
@@ -107,6 +96,19 @@ export async function run(file: string, store: string, code: SlotProcess, option
   } finally {
     over.abort();
   }
+}
+
+/** Reads the records, and has the worker check each against the workflow's schema. */
+function readInputs(
+  options: RunOptions,
+  { hash, graph }: { hash: string; graph: Graph },
+  code: SlotProcess,
+): Promise<Spool> {
+  const { schema } = graph.steps[INPUT]!;
+  return spool(recordsOf(options, schema), async (records, given) => {
+    const names = records.map(({ where }) => where);
+    return schema && code.check(hash, names, given);
+  });
 }
 
 /** Whether the store has all that the id stands for, and if that is many runs, how many. */

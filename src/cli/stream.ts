@@ -81,9 +81,7 @@ export async function stream(file: string, store: string, code: SlotProcess, fla
     });
     tell(`Stream ${id} of "${graph.name}"`);
     if (earlier?.committed && !earlier.live)
-      notice(
-        `${plural(earlier.committed, "result")} of this stream came from the store, and nothing ran for those items`,
-      );
+      notice(`the stream has ${plural(earlier.committed, "stored result")}, for which nothing runs again`);
     void showLine(() => Promise.resolve(progressLine(statusOfSession(session))), over.signal);
     await Promise.race([
       print(session),

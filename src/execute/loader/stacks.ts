@@ -7,7 +7,6 @@ import type { Snapshot } from "./snapshot.ts";
 export function mapStackTraces({ modules }: Snapshot): void {
   const maps = new Map<string, SourceMap>();
   const frameOf = (site: NodeJS.CallSite): string => {
-    // eslint-disable-next-line @typescript-eslint/no-base-to-string -- V8 formats a call site as a line of a stack.
     const frame = String(site);
     const name = site.getFileName() ?? "";
     const path = name.startsWith("file:") ? fileURLToPath(name) : name;
@@ -21,12 +20,10 @@ export function mapStackTraces({ modules }: Snapshot): void {
     return frame.replace(`${name}:${line}:${column}`, () => place);
   };
 
-  // eslint-disable-next-line @typescript-eslint/unbound-method -- It is a plain function, or undefined.
   const previous = Error.prepareStackTrace as ((error: Error, sites: NodeJS.CallSite[]) => unknown) | undefined;
   Error.prepareStackTrace = (error, sites): unknown => {
     const stack = previous?.(error, sites) ?? [Error.prototype.toString.call(error), ...sites].join("\n    at ");
     if (typeof stack !== "string") return stack;
-    // eslint-disable-next-line @typescript-eslint/no-base-to-string -- As above.
     return sites.reduce((text, site) => text.replace(String(site), () => frameOf(site)), stack);
   };
 }
