@@ -7,7 +7,8 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { formatVersion } from "../src/space/driver.ts";
 import { planMigration } from "../src/space/space.ts";
-import { describeBackends, keyOfFormat1, newLayout, sqliteBackend } from "../test/stored/support.ts";
+import { expectToFinish } from "../test/stored/finish.ts";
+import { describeBackends, storedKey, newLayout, sqliteBackend } from "../test/stored/support.ts";
 import { jsonLines, root } from "../test/support/project.ts";
 import { until } from "../test/support/until.ts";
 
@@ -116,13 +117,13 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
     const engine = await p.open({ workflows: [p.path("flow.mjs")] });
     expect(await engine.run("family", "family").result()).toEqual([
       keyOf("family"),
-      keyOfFormat1("quick", "family~child", "pay"),
+      storedKey("quick", "family~child", "pay"),
     ]);
     expect(await p.json(oldCommands.run)).toBe(keyOf("own"));
     const { stdout } = await p.cli(oldCommands.stream, { stdin: "1\n2" });
     expect(jsonLines(stdout).map(({ output }) => output)).toEqual([
       keyOf("items/0"),
-      keyOfFormat1("held", "items/1", "hold"),
+      storedKey("held", "items/1", "hold"),
     ]);
     expect(p.journal("hold family ")).toHaveLength(2);
   });
@@ -222,6 +223,8 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
 });
 
 describeBackends("an upgrade to the next release", (backend) => {
+  test("has a stored store of the present format to start from", () => expectToFinish(backend, formatVersion));
+
   test("replaces one node at a time under load, and can be rolled back", async () => {
     const p = await backend.restore(0);
     p.flow(flows, "flow.mjs");

@@ -6,9 +6,8 @@ import { workflow } from "../../dist/index.js";
 import { newRun } from "../../dist/space/records.js";
 import { testRun } from "../../dist/testing/index.js";
 import { encode } from "../../dist/values/codec.js";
-import { keyOfFormat1 } from "../stored/support.ts";
+import { storedKey } from "../stored/support.ts";
 import { outcomes } from "../stream/support.ts";
-import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 
 const flows = `
@@ -19,50 +18,57 @@ const flows = `
       note(ctx.runId, ctx.idempotencyKey);
       if (ctx.attempt === 1) throw new Error("once more");
       return ctx.idempotencyKey;
-    }, { retries: { count: 1, delay: 1 } })]);`;
+    }, { retries: { count: 1, delay: 1 } })]);
+  const noted = (result) => (...args) => (note("order", key(...args)), result(...args));
+  export const order = workflow("order", (flow, list) => {
+    const held = flow.map("hold", list, {}, noted((items) => items), { batch: 2, undo: noted(() => {}) });
+    return flow.task("ship", { held }, noted(() => { if (!released("ship")) throw new Error("no"); }));
+  });
+  export const batches = workflow("batches", (flow, list) =>
+    flow.map("each", list, {}, (items, _, ctx) => items.map(() => ctx.idempotencyKey), { batch: 2 }));`;
 
 const repeated = (keys) => keys.flat(Infinity).filter((key, index, all) => all.indexOf(key) !== index);
 
-describeStores("idempotency keys", (store) => {
-  test("differ between a stream and runs with one id, and after a prune, but not between attempts", async () => {
-    const p = project(flows, { store: store() });
-    const engine = await p.open();
-    const round = async () => [
-      await (await engine.start("pay", 0, { id: "x/0" })).result(),
-      await outcomes(engine.stream("pay", [0, 1], { id: "x" })),
-      await (await engine.start("family", [0, 0], { id: "f" })).result(),
-    ];
-    const first = await round();
-    expect(p.journal("f ")).toEqual([`f ${first[2][2]}`, `f ${first[2][2]}`]);
-    expect(await round()).toEqual(first);
-    await p.json(["prune", "--older-than", "0s"]);
-    const keys = [first, await round()].flat(Infinity);
-    expect([keys.length, repeated(keys)]).toEqual([14, []]);
-
-    // A run of format 1 has no salt, and neither have the children that it starts later.
-    const old = newRun("old", 0, await findWorkflow(engine.space, "family"), encode([0]));
-    await engine.space.runs.start([{ ...old, salt: undefined }]);
-    expect(await engine.run("family", "old").result()).toEqual([
-      keyOfFormat1("pay", "old~child", "pay"),
-      [keyOfFormat1("family", "old", "each", 0)],
-      keyOfFormat1("family", "old", "flaky"),
-    ]);
-  });
-});
-
-test("a store and its copy give new runs, streams and the items of a resumed live stream keys of their own", async () => {
+test("different work has different keys: under one id, after a prune, in undos, and in a copy of the store", async () => {
   const p = project(flows);
+  const engine = await p.open({ slots: 1 });
+  const work = async (engine, id) => [
+    await (await engine.start("pay", 0, { id: `${id}/0` })).result(),
+    await outcomes(engine.stream("pay", [0, 1], { id })),
+    await (await engine.start("family", [0, 0], { id })).result(),
+  ];
+  const first = await work(engine, "x");
+  expect(p.journal("x "), "both attempts").toEqual([`x ${first[2][2]}`, `x ${first[2][2]}`]);
+  await p.json(["prune", "--older-than", "0s"]);
+  const keys = [first, await work(engine, "x")];
+
+  const order = await engine.start("order", [0, 0, 0]);
+  await expect(order.result()).rejects.toThrow("no");
+  p.release("ship");
+  await order.retry();
+  await order.result();
+  // Two batches and a shipment ran twice, and each of the three elements was undone once.
+  expect([p.journal("order").length, repeated(p.journal("order"))]).toEqual([9, []]);
+  expect(new Set((await outcomes(engine.stream("batches", [[0, 0, 0], [0]]))).flat()).size).toBe(3);
+
+  // A run of format 1 has no salt, and neither have the children that it starts later.
+  const old = newRun("old", 0, await findWorkflow(engine.space, "family"), encode([0]));
+  await engine.space.runs.start([{ ...old, salt: undefined }]);
+  expect(await engine.run("family", "old").result()).toEqual([
+    storedKey("pay", "old~child", "pay"),
+    [storedKey("family", "old", "each", 0)],
+    storedKey("family", "old", "flaky"),
+  ]);
+
   const live = async (engine) => (await outcomes(engine.stream("pay", [0], { id: "live", live: true }))).at(-1);
-  const original = await p.open({ slots: 1 });
-  const keys = [await live(original)];
-  await original.close();
+  keys.push(await live(engine));
+  await engine.close();
   copyFileSync(p.store, p.path("copy.db"));
   for (const store of [p.store, p.path("copy.db")]) {
-    const engine = await p.open({ store, slots: 1 });
-    keys.push(await (await engine.start("pay", 0, { id: "r" })).result());
-    keys.push(...(await outcomes(engine.stream("pay", [0], { id: "s" }))), await live(engine));
+    const twin = await p.open({ store, slots: 1 });
+    keys.push(await work(twin, "y"), await live(twin));
   }
-  expect([keys.length, repeated(keys)]).toEqual([7, []]);
+  expect([keys.flat(Infinity).length, repeated(keys)]).toEqual([31, []]);
 });
 
 test("each test run has keys of its own", async () => {

@@ -1,91 +1,22 @@
-// Every later version must open these stores and finish their work.
+// The stored stores of every format. soak/upgrade.soak.ts finishes those of the present format too.
 import { expect, test } from "vitest";
-import { outcomes } from "../stream/support.ts";
-import { until } from "../support/until.ts";
-import { describeBackends, keyOfFormat1, newLayout, readStored } from "./support.ts";
+import { formatVersion } from "../../src/space/driver.ts";
+import { openSpace } from "../../src/space/space.ts";
+import { expectToFinish } from "./finish.ts";
+import { describeBackends, newLayout } from "./support.ts";
 
-/** Takes the place of `workflow` in the stored file, so that every task notes its idempotency key. */
-const notingKeys = `
-  const noting = (flow, name) => new Proxy(flow, { get: (_, verb) => (task, ...rest) =>
-    flow[verb](task, ...rest.map((fn) => typeof fn !== "function" || verb === "call" ? fn : (...args) => {
-      const { runId, idempotencyKey } = args.at(-1);
-      note(name, runId, task, verb === "map" ? args[0] : -1, idempotencyKey);
-      return fn(...args);
-    })) });
-  const notingWorkflow = (name, ...rest) =>
-    workflow(name, ...rest.slice(0, -1), (flow, input) => rest.at(-1)(noting(flow, name), input));`;
-
-/** "old" is a result that was stored, and must not be computed again. */
-async function finish(p) {
-  const engine = await p.open({ labels: ["later"] });
-  const run = (name, id = name) => engine.run(name, id);
-  const own = p.json(["run", "flow.ts", "--workflow", "running", "--id", "own"]);
-
-  expect(await run("finished").result()).toStrictEqual({
-    era: "old",
-    at: new Date(5),
-    big: 2n ** 70n,
-    map: new Map([[1, new Set([-0])]]),
-    floats: new Float32Array([1.5]),
-  });
-  expect((await p.cli(["logs", "finished"])).stdout).toMatch(/\[kinds\] a line\n$/);
-  await expect(run("failed").result()).rejects.toThrow('task "second" failed on attempt 1: RangeError: not yet');
-  await run("failed").retry();
-  await expect(run("waiting").signal("go", 5)).rejects.toThrow("does not fit its schema");
-  await run("waiting").signal("go", "new");
-  await until("the doubt", async () => (await run("paying").status()).state === "in-doubt");
-  await run("paying").retry({ assume: { task: "second", value: "new" } });
-
-  for (const name of ["failed", "retrying", "queued", "paying", "sleeping", "waiting", "running"])
-    expect(await run(name).result(), name).toEqual(["old", "new"]);
-  expect(await own).toEqual(["old", "new"]);
-  expect(await run("queued", "unseen").result()).toEqual(["new", "new"]);
-  expect(await run("parent").result()).toEqual(["old", ["old", "new"]]);
-  expect(await run("mapping").result()).toEqual(["0 old", "1 old", "2 old", "3 new", "4 new", "5 new"]);
-  const sums = await outcomes(engine.stream("sums", [0, 1, 2, 3, 4, 5, 6], { id: "sums" }));
-  expect(sums).toEqual(["0 old", "1 old", "3 old", "6 new", "10 new", "15 new", "21 new"]);
-
-  // Its ids still stand for their runs, and it takes new ones.
-  await expect(engine.start("mapping", [0], { id: "mapping" })).rejects.toThrow("exists with another input");
-  expect(await (await engine.start("parent")).result()).toEqual(["new", ["new", "new"]]);
-  expect((await p.json(["status"])).counts).toEqual({ completed: 15 });
-}
+const earlierFormats = Array.from({ length: formatVersion - 1 }, (_, index) => index + 1);
 
 describeBackends("a stored store", (backend) => {
-  test.each([1])(
-    "of format %i is finished with the keys that it had, and has the layout of a new one",
-    async (format) => {
-      const p = await backend.restore(format);
-      const flows = readStored(format, "flows.ts").replace(/import { workflow }.*/, "");
-      p.flow(notingKeys + flows.replaceAll("workflow(", "notingWorkflow("));
-      await finish(p);
-
-      const saltless = (line) => {
-        const [workflow, runId, task, part, key] = line.split(" ");
-        return key === keyOfFormat1(workflow, runId, task, Number(part));
-      };
-      const ids = (lines) => [...new Set(lines.map((line) => line.split(" ")[1]))].sort();
-      const stored = [
-        "failed",
-        "mapping",
-        "own",
-        "parent~child",
-        "queued",
-        "retrying",
-        "running",
-        "sleeping",
-        "unseen",
-      ];
-      const all = [...stored, "sums/3", "sums/4", "sums/5", "sums/6"].sort();
-      expect(ids(p.journal().filter(saltless))).toEqual(format === 1 ? all : []);
-      expect(ids(p.journal().filter((line) => !saltless(line))).filter((id) => all.includes(id))).toEqual(
-        format === 1 ? [] : all,
-      );
-
-      // The work above cannot show every difference, such as an index that an old store lacks.
-      expect(await backend.layout(p.store), "a change of the tables needs a migration; see CONTRIBUTING.md").toBe(
-        await newLayout(backend),
-      );
-    },
+  test.each(earlierFormats)("of format %i is finished with its own keys, and gets a new store's layout", (format) =>
+    expectToFinish(backend, format),
   );
+
+  test("of the present format has a new store's layout", async () => {
+    const { store } = await backend.restore(formatVersion);
+    await (await openSpace(store)).close();
+    expect(await backend.layout(store), "the tables have changed; CONTRIBUTING.md says what to do").toBe(
+      await newLayout(backend),
+    );
+  });
 });

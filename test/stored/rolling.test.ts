@@ -12,10 +12,10 @@ import { describeWith, postgres } from "../support/needs.ts";
 import { root } from "../support/project.ts";
 import { sql } from "../support/servers.ts";
 import { until } from "../support/until.ts";
-import { describeBackends, postgresBackend } from "./support.ts";
+import { describeBackends, postgresBackend, storedKey } from "./support.ts";
 
 const flows = `
-  const child = workflow("child", (flow, n) => flow.task("large", { n }, ({ n }, ctx) => (ctx.log("a line"), "x".repeat(3000 * n))));
+  const child = workflow("child", (flow, n) => flow.task("large", { n }, ({ n }, ctx) => (ctx.log("a line"), note(ctx.idempotencyKey), "x".repeat(3000 * n))));
   export const all = workflow("all", (flow, input) => {
     const text = flow.call("child", child, input.get("size"));
     const parts = flow.map("parts", input.get("list"), { text }, (n, { text }) => n + text.length, { limit: { name: "l", rate: "100/s" } });
@@ -35,7 +35,7 @@ describeBackends("a store that a later release has migrated", (backend) => {
   test("goes on working with a new column in every table", async () => {
     const p = await backend.restore(0);
     p.flow(flows);
-    const engine = await p.open();
+    const engine = await p.open({ slots: 1 });
     const input = { size: 1, list: [1, 2, 3], padding: "x".repeat(3000) };
     const work = async (id) => {
       const run = await engine.start("all", input, { id });
@@ -49,6 +49,8 @@ describeBackends("a store that a later release has migrated", (backend) => {
     await backend.query(p.store, `INSERT INTO flyball.migrations (number) VALUES (${formatVersion + 1})`);
 
     await work("after");
+    const [{ salt }] = await engine.space.runs.get(["after"]);
+    expect([salt, p.journal()[1]]).toEqual([expect.any(String), storedKey("child", "after~child", "large", -1, salt)]);
     const cancelled = await engine.start("all", input);
     await until("the map", async () => (await cancelled.status()).tasks.some(({ parts }) => parts?.done === 3));
     await cancelled.cancel();

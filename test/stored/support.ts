@@ -15,10 +15,10 @@ import { dumpPostgres, dumpSqlite, restorePostgres, restoreSqlite } from "./dump
 export const readStored = (format: number, name: string) =>
   readFileSync(join(import.meta.dirname, `format-${format}`, name), "utf8");
 
-/** The idempotency key that Flyball 0.1.0 gives a task. */
-export const keyOfFormat1 = (workflow, runId, task, part = -1, round = 0) =>
+/** The idempotency key that released versions give a task, written out apart from the engine. Format 1 has no salt. */
+export const storedKey = (workflow, runId, task, part = -1, salt = undefined) =>
   createHash("sha256")
-    .update(JSON.stringify([workflow, runId, task, part, round, false]))
+    .update(JSON.stringify([workflow, runId, task, part, 0, false, ...(salt ? [salt] : [])]))
     .digest("hex")
     .slice(0, 32);
 
