@@ -8,7 +8,15 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { formatVersion } from "../src/space/driver.ts";
 import { planMigration } from "../src/space/space.ts";
 import { expectToFinish } from "../test/stored/finish.ts";
-import { describeBackends, storedKey, newLayout, sqliteBackend } from "../test/stored/support.ts";
+import {
+  describeBackends,
+  storedKey,
+  newLayout,
+  onMigration,
+  postgresBackend,
+  sqliteBackend,
+} from "../test/stored/support.ts";
+import { describeWith, postgres } from "../test/support/needs.ts";
 import { jsonLines, root } from "../test/support/project.ts";
 import { until } from "../test/support/until.ts";
 
@@ -68,6 +76,14 @@ const flows = `
     const hold = flow.task("hold", {}, noted("hold", true));
     return [hold, flow.call("child", quick, hold)];
   });
+  const crashing = workflow("crashing", (flow) => flow.task("pay", {}, () => process.exit(1), { effect: "at-most-once" }));
+  const caller = workflow("caller", (flow) => flow.call("child", crashing));
+  export const top = workflow("top", (flow) => flow.call("child", caller));
+  export const refunding = workflow("refunding", (flow) => {
+    const undo = () => (note("refund"), released("all") || process.exit(1));
+    const pay = flow.task("pay", {}, () => 1, { effect: "at-most-once", undo });
+    return flow.task("ship", { pay }, () => { throw new Error("no"); });
+  });
   export const waiting = workflow("waiting", (flow) => flow.signal("go"));
   export const failing = workflow("failing", (flow) => flow.task("fail", {}, () => { throw new Error("no"); }));`;
 
@@ -126,6 +142,28 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
       storedKey("held", "items/1", "hold"),
     ]);
     expect(p.journal("hold family ")).toHaveLength(2);
+  });
+
+  test("shows the doubts that 0.1.0 stored, also on the runs above them, and lets a person settle them", async () => {
+    const p = await oldProject(backend);
+    const old = await p.node(["flow.mjs"], using("old"));
+    await p.json(["start", "top", "--id", "top"], using("old"));
+    expect((await p.cli(["start", "refunding", "--id", "refunding", "--wait"], using("old"))).code).toBe(1);
+    const inDoubt = () => backend.query(p.store, "SELECT id FROM flyball.runs WHERE state = 'in-doubt' ORDER BY key");
+    await until("the doubt", async () => (await inDoubt()).length === 1);
+    await old.kill("SIGTERM");
+
+    install(p, root);
+    p.release("all");
+    const engine = await p.open({ workflows: [p.path("flow.mjs")] });
+    await until("the doubt to reach the top", async () => (await inDoubt()).length === 3);
+    await engine.run("crashing", "top~child~child").retry({ assume: { task: "pay", value: 5 } });
+    await until("the top to go on", async () => (await inDoubt()).length === 0);
+    expect(await engine.run("top", "top").result()).toBe(5);
+
+    expect(await engine.space.runs.get(["refunding"])).toMatchObject([{ inDoubt: true, owesUndo: true }]);
+    await expect(engine.run("refunding", "refunding").retry()).rejects.toThrow("doubt");
+    expect(p.journal("refund")).toHaveLength(1);
   });
 
   test("lets a frozen node of another machine write nothing when it wakes up", async () => {
@@ -219,6 +257,20 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
     const [{ owing }] = await backend.query(p.store, "SELECT count(*) AS owing FROM flyball.runs WHERE owes_undo = 1");
     expect(Number(owing)).toBe(count);
     expect(await backend.layout(p.store)).toBe(await newLayout(backend));
+  });
+});
+
+describeWith(postgres, "a slow migration on PostgreSQL", () => {
+  test("outlasts every timeout of a connection, also for a process that waits for it", async () => {
+    const p = await postgresBackend.restore(1);
+    await onMigration(p.store, "PERFORM pg_sleep(35)");
+    const args = ["migrate", "--store", `${p.store}?options=-c%20statement_timeout%3D500`];
+    const ends = await Promise.all([p.cli(args), p.cli(args)]);
+    expect(ends.map(({ code }) => code)).toEqual([0, 0]);
+    expect(ends.map(({ stderr }) => /migrated|waiting to migrate/.exec(stderr)?.[0]).sort()).toEqual([
+      "migrated",
+      "waiting to migrate",
+    ]);
   });
 });
 

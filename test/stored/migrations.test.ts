@@ -12,7 +12,7 @@ import { describeWith, postgres } from "../support/needs.ts";
 import { sql } from "../support/servers.ts";
 import { connectSqlite } from "../support/sqlite.ts";
 import { until } from "../support/until.ts";
-import { describeBackends, newLayout, postgresBackend, sqliteBackend } from "./support.ts";
+import { describeBackends, newLayout, onMigration, postgresBackend, sqliteBackend } from "./support.ts";
 
 const migrate = async (store, notice = undefined) => (await openSpace(store, { notice })).close();
 const formatOf = async (store) => (await planMigration(store)).format;
@@ -51,6 +51,7 @@ describeBackends("the migration from format 1", (backend) => {
     const setTrouble = (id, trouble) =>
       backend.query(store, `UPDATE flyball.runs SET trouble = '${JSON.stringify(trouble)}' WHERE id = '${id}'`);
     await addTask("paying", 2, "doubt", "InDoubt");
+    await backend.query(store, "UPDATE flyball.runs SET state = 'in-doubt' WHERE id = 'parent~child'");
     await addTask("failed", -1, "failed", "InDoubt");
     await setTrouble("failed", { undoError: { name: "InDoubt", message: "a\0" }, cancelled: true });
     await addTask("queued", -1, "failed", "Error");
@@ -61,12 +62,13 @@ describeBackends("the migration from format 1", (backend) => {
     const notices = [];
     const opening = Array.from({ length: 10 }, () => openSpace(store, { notice: (text) => notices.push(text) }));
     const spaces = await Promise.all(opening);
-    const runs = await spaces[0].runs.get(["paying", "failed", "queued", "retrying", "finished"]);
+    const runs = await spaces[0].runs.get(["paying", "parent", "failed", "queued", "retrying", "finished"]);
     await Promise.all(spaces.map((space) => space.close()));
 
     expect(notices.filter((text) => text.endsWith(`from format 1 to ${formatVersion}`))).toHaveLength(1);
     expect(Object.fromEntries(runs.map(({ id, inDoubt, owesUndo }) => [id, [inDoubt, owesUndo]]))).toEqual({
       paying: [true, false],
+      parent: [true, false],
       failed: [true, true],
       queued: [false, true],
       retrying: [false, false],
@@ -170,18 +172,10 @@ test("on SQLite, a connection that 0.1.0 opened earlier cannot start, signal, pr
 });
 
 describeWith(postgres, "the migration on PostgreSQL", () => {
-  /** Makes the migration's update of the stored stream run this statement. */
-  const onUpdate = (store, statement) =>
-    sql(
-      store,
-      `CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ${statement}; RETURN NULL; END $$;
-       CREATE TRIGGER hold AFTER UPDATE ON flyball.streams EXECUTE FUNCTION hold()`,
-    );
-
   test("outlasts the statement timeout, and leaves its tables to the store's own role", async () => {
     const { store } = await postgresBackend.restore(1);
     const role = `r${randomBytes(6).toString("hex")}`;
-    await onUpdate(store, "PERFORM pg_sleep(1.2)");
+    await onMigration(store, "PERFORM pg_sleep(1.2)");
     const tables = await sql(store, postgresBackend.tables);
     const objects = ["SCHEMA flyball", ...tables.map(({ name }) => `TABLE flyball.${name}`)];
     await sql(store, [`CREATE ROLE ${role}`, ...objects.map((what) => `ALTER ${what} OWNER TO ${role}`)].join(";"));
@@ -193,7 +187,7 @@ describeWith(postgres, "the migration on PostgreSQL", () => {
 
   test("keeps out a 0.1.0 node that joins meanwhile, and 0.1.0's writes afterwards", async () => {
     const { store } = await postgresBackend.restore(1);
-    await onUpdate(store, "SET LOCAL lock_timeout = 0; PERFORM pg_advisory_xact_lock(5)");
+    await onMigration(store, "SET LOCAL lock_timeout = 0; PERFORM pg_advisory_xact_lock(5)");
     const holder = new pg.Client(store);
     await holder.connect();
     onTestFinished(() => holder.end());

@@ -74,3 +74,12 @@ export async function newLayout(backend: typeof sqliteBackend) {
   }
   return newLayouts.get(backend);
 }
+
+/** Makes the migration of a stored PostgreSQL store run this statement halfway, in a trigger. */
+export function onMigration(store: string, statement: string) {
+  return sql(
+    store,
+    `CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ${statement}; RETURN NULL; END $$;
+     CREATE TRIGGER hold AFTER UPDATE ON flyball.streams EXECUTE FUNCTION hold()`,
+  );
+}

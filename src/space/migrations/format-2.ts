@@ -1,6 +1,9 @@
 // The migration from Flyball 0.1.0 to 0.2.0. Until 0.2.0 is released, a change of the tables is added to this list.
 import type { Migration } from "./migration.ts";
 
+const childrenInDoubt = `FROM flyball.runs child JOIN flyball.runs caller ON caller.id = child.parent
+      WHERE child.state = 'in-doubt' AND caller.ended_at IS NULL`;
+
 export const format2: Migration = {
   breaking: true,
   statements: () => [
@@ -17,6 +20,11 @@ export const format2: Migration = {
     // The JSON is matched as text, because PostgreSQL refuses to parse an error message that holds \u0000.
     `UPDATE flyball.tasks SET state = 'doubt'
       WHERE step < 0 AND state = 'failed' AND substr(error, 1, 18) = '{"name":"InDoubt",'`,
+    // Format 1 did not show a child's doubt on its parent. The event makes a navigator pass it on to the grandparent.
+    `UPDATE flyball.tasks SET state = 'doubt' WHERE state = 'waiting' AND (run, step, part) IN (
+      SELECT caller.key, child.parent_step, child.parent_part ${childrenInDoubt})`,
+    `INSERT INTO flyball.events (pool, shard, due, type, run, step, part)
+      SELECT DISTINCT caller.pool, caller.shard, 1, 'wake', caller.key, 0, -1 ${childrenInDoubt}`,
     "UPDATE flyball.runs SET in_doubt = 1 WHERE key IN (SELECT run FROM flyball.tasks WHERE state = 'doubt')",
     `UPDATE flyball.runs SET owes_undo = 1 WHERE trouble LIKE '%"undoError":{%'`,
     // A query uses this index only if it repeats the condition word for word.
