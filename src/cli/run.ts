@@ -14,13 +14,13 @@ import { INPUT, type Graph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import { chooseWorkflow } from "./choose-workflow.ts";
 import { findEarlierRuns, tellOfEarlierRuns } from "./earlier-runs.ts";
-import { spool, type Spool } from "./inputs/spool.ts";
+import type { Spool } from "./inputs/spool.ts";
 import { fullDiskPatienceMs } from "./full-disk.ts";
 import { drainOnSignal } from "./interrupts.ts";
 import { readWorkerOptions, type CommonOptions, type InputOptions, type WorkerOptions } from "./options.ts";
 import { showProgress } from "./progress.ts";
 import { waitUnless, watchForStall } from "./stall.ts";
-import { recordsOf, Submission } from "./submission.ts";
+import { spoolInputs, Submission } from "./submission.ts";
 import { notice, printTask, tell } from "./terminal.ts";
 
 export type RunOptions = CommonOptions & InputOptions & WorkerOptions & { workflow?: string };
@@ -105,7 +105,7 @@ function readInputs(
   code: SlotProcess,
 ): Promise<Spool> {
   const { schema } = graph.steps[INPUT]!;
-  return spool(recordsOf(options, schema), async (records, given) => {
+  return spoolInputs(options, schema, async (records, given) => {
     const names = records.map(({ where }) => where);
     return schema && code.check(hash, names, given);
   });

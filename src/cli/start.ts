@@ -8,11 +8,10 @@ import { InputError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { findEarlierRuns, tellOfEarlierRuns } from "./earlier-runs.ts";
-import { spool } from "./inputs/spool.ts";
 import { existingSpace } from "./lookup.ts";
 import type { CommonOptions, InputOptions } from "./options.ts";
 import { showProgress } from "./progress.ts";
-import { recordsOf, Submission } from "./submission.ts";
+import { spoolInputs, Submission } from "./submission.ts";
 import { emit, emitJson, notice, tell } from "./terminal.ts";
 
 /** `flyball start`. It has no code, so the store's description of the schema checks the input here, and a node again. */
@@ -22,7 +21,7 @@ export async function start(name: string, options: CommonOptions & InputOptions 
   const { space } = client;
   const workflow = await findWorkflow(space, name);
   const { schema } = workflow.graph.steps[INPUT]!;
-  const inputs = await spool(recordsOf(options, schema), (records) => {
+  const inputs = await spoolInputs(options, schema, (records) => {
     for (const { value, where } of schema ? records : []) precheck(schema!, value, where);
     return undefined;
   });

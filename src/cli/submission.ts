@@ -14,18 +14,31 @@ import type { JsonSchema } from "../values/description/json-schema.ts";
 import { plural } from "../values/units.ts";
 import type { Graph } from "../workflow/graph.ts";
 import { readRecords } from "./inputs/records.ts";
-import type { Spool } from "./inputs/spool.ts";
+import type { Warn } from "./inputs/skipped.ts";
+import { spool, type Check, type Spool } from "./inputs/spool.ts";
 import type { InputRecord } from "./inputs/text.ts";
 import type { CommonOptions, InputOptions } from "./options.ts";
 import type { Counts } from "./progress.ts";
 import { emit, emitJson, notice, tell } from "./terminal.ts";
 
-export function recordsOf(
+/** Reads and checks the inputs. Skipped lines are reported afterwards, so that a refusal is the only message. */
+export async function spoolInputs(options: InputOptions, schema: JsonSchema | undefined, check: Check): Promise<Spool> {
+  const warnings: string[] = [];
+  const inputs = await spool(
+    recordsOf(options, schema, (message) => warnings.push(message)),
+    check,
+  );
+  for (const message of warnings) notice(message);
+  return inputs;
+}
+
+function recordsOf(
   { input, inputs, header }: InputOptions,
   schema: JsonSchema | undefined,
+  warn: Warn,
 ): AsyncIterable<InputRecord> | InputRecord[] {
   if (input !== undefined && inputs !== undefined) throw new InputError("give --input or --inputs, not both");
-  if (inputs !== undefined) return readRecords(inputs, schema, { header, warn: notice });
+  if (inputs !== undefined) return readRecords(inputs, schema, { header, warn });
   if (header !== undefined) throw new InputError("--header describes the file of --inputs, and none was given");
   if (input === undefined) return [{ value: undefined, where: "the input (none was given; see --input)" }];
   if (/\.(jsonl?|ndjson|[ct]sv)$/i.test(input))

@@ -245,7 +245,14 @@ test.each([
   ],
   ["list.csv", 'name,size\nann,"1\nbob,2\ncy,"3"\n', person, "the row on line 2 has a cell that starts with a quote"],
   ["list.txt", sheet, undefined, "has sections ([Header] on line 1, [Data] on line 5, [Settings] on line 10)"],
-  ["list.csv", `${sheet}name,size,\ncy,3,\n`, person, "lines 6 and 12 of list.csv are in different sections"],
+  ["list.csv", `${sheet}name,size,\ncy,3,\n`, person, "lines 6 and 12 of list.csv could each be the header"],
+  [
+    "list.csv",
+    "name\nann\n\nname,size\nbob,2\n",
+    person.partial(),
+    "lines 1 and 4 of list.csv could each be the header",
+  ],
+  ["list.csv", "ann,1\nname,size\nzoe,2\n", person, "line 1 of list.csv looks like a record, but is above the header"],
   [
     "list.csv",
     "name,size\nann,1\n[Settings],\nAdapter,CTGT\n",

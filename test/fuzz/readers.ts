@@ -179,6 +179,7 @@ export const readers: Record<string, Reader> = {
     samples: samples.csv,
     read: (input, dice) => readFile(input, dice.pick(["list.csv", "list.tsv"]), dice.chance(0.6) ? schema : undefined),
   },
+  sheet: { samples: [samples.sheet], read: (input) => readFile(input, "list.csv", schema) },
   list: {
     samples: samples.lists,
     read: (input, dice) =>

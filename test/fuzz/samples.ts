@@ -4,9 +4,11 @@ export const csv = [
   'name,size,at,keep\n"a, é",1.5,2026-12-31,true\nb,"2,000.00",31.12.2026 1:30 PM,no\n',
   "Photos\r\n\r\nName;Size;Day;Id;Kind\r\na;1 000,5;Dec 3, 2026;12345678901234567890;LARGE\r\nb;2e3;20261231;7;small\r\n",
   'name\tsize\ttags\tat\na\t-1\t["x"]\t2026-12-31T23:59:59.5+01:00\nname\tsize\ttags\tat\nb\t2\t[]\t\n',
-  '[Header],,\nDate,2026-03-01,\n[Data],,\n,name,size\n0,"a\r\n""b""",1\n1,c,NA\n[Settings],,\nname,x,\n',
   'sep=;\n"name";"size";"at"\n"a";1,5;2026-03-01 10:00:00.123456+00\n',
 ];
+
+export const sheet =
+  '[Header],,\nDate,2026-03-01,\n[Data],,\n,name,size\n0,"a\r\n""b""",1\n1,c,NA\n[Settings],,\nname,x,\n';
 
 export const lists = ["RUN001\nRUN002\n\n007\n", 'Pages\nurl\nhttp://a/x;y\n"http://b/1,2"\n'];
 

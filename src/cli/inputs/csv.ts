@@ -128,11 +128,11 @@ function sectionTracker({ header, above }: Layout, { name, wanted, header: optio
     if (option || namedBy(row, wanted) === 0 || missingFields(row.cells, wanted).length > 0) return;
     const [first, second] = [row.line, header!.line].sort((a, b) => a - b);
     throw new InputError(
-      `lines ${first} and ${second} of ${name} are in different sections, and each could be the header; choose one with --header LINE`,
+      `lines ${first} and ${second} of ${name} could each be the header; choose one with --header LINE`,
     );
   };
   const ownSection = above.findLastIndex(sectionOf);
-  for (const row of above.slice(0, Math.max(0, ownSection))) checkNoRival(row);
+  for (const row of above) checkNoRival(row);
 
   let ended = false;
   return (row) => {

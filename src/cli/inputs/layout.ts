@@ -78,6 +78,7 @@ export async function findLayout(head: string, file: CsvFile): Promise<Layout> {
   if (!option && wanted.list) return { delimiter: listDelimiter(readings[0]!, best, file), firstLine, above: [] };
   checkFields(best, file);
   if (!option && !named) checkIsHeader(best, file);
+  checkNoRecordAbove(best, name);
   const delimiter = option && best.header.cells.length === 1 ? NO_DELIMITER : best.delimiter;
   return { delimiter, firstLine, header: best.header, above: best.above };
 }
@@ -166,6 +167,15 @@ function checkFields({ header }: Reading, { name, wanted }: CsvFile): void {
   const found = excerpt(header.cells.slice(0, 20).join('", "'), 300);
   throw new InputError(
     `${name} has no column "${missing.join('", "')}"; its header row has "${found}" (line ${header.line})`,
+  );
+}
+
+/** Sorting a file moves its header among the records, and those above it would pass for titles. */
+function checkNoRecordAbove({ above, header }: Reading, name: string): void {
+  const last = above.at(-1);
+  if (last?.lastLine !== header.line - 1 || filled(last).length < Math.max(2, filled(header).length)) return;
+  throw new InputError(
+    `line ${last.line} of ${name} looks like a record, but is above the header; move the header to the top, or give --header ${header.line} to skip what is above it`,
   );
 }
 
