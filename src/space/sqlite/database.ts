@@ -88,8 +88,9 @@ export class Database {
   /**
    * Runs a statement for each of the rows, and returns the number of changes. The statement has one `VALUES (…)`, which
    * is repeated so that several rows share a call, because a call into the library costs about as much as a small row.
+   * `common` has the parameters that come before the `VALUES`.
    */
-  runForRows(text: string, rows: readonly unknown[][]): number {
+  runForRows(text: string, rows: readonly unknown[][], ...common: unknown[]): number {
     let statements = this.#preparedForRows.get(text);
     if (!statements) this.#preparedForRows.set(text, (statements = []));
     let changes = 0;
@@ -97,7 +98,7 @@ export class Database {
     for (const count of rowsPerCall) {
       for (; done + count <= rows.length; done += count) {
         const statement = (statements[count] ??= this.#db.prepare(repeatValues(text, count)));
-        changes += statement.run(...([] as unknown[]).concat(...rows.slice(done, done + count))).changes;
+        changes += statement.run(...common.concat(...rows.slice(done, done + count))).changes;
       }
     }
     return changes;

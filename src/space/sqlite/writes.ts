@@ -9,10 +9,12 @@ import type { Database } from "./database.ts";
 const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body)";
 const deleteJob = "DELETE FROM queue WHERE run = ? AND step = ? AND part = ? AND holder = ?";
 const deleteUngatedJob = `${deleteJob} AND gate IS NULL`;
-const intoTasks = `INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)
-  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
-const insertTask = `INSERT OR IGNORE ${intoTasks}`;
-const upsertTask = `INSERT ${intoTasks} ON CONFLICT DO UPDATE SET
+const intoTasks = "INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)";
+/** For the usual row, a task's first and plain result. It binds fewer values, each of which takes a call into Node. */
+const insertResult = `INSERT OR IGNORE ${intoTasks}
+  SELECT column1, column2, column3, 'done', column4, column5, column6, column7, NULL, NULL, column8, column9, ?
+  FROM (VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?))`;
+const upsertTask = `INSERT ${intoTasks} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
     state = excluded.state, attempt = excluded.attempt, round = excluded.round, size = excluded.size,
     value = excluded.value, count = excluded.count, error = excluded.error, ms = excluded.ms,
     node = excluded.node, at = excluded.at
@@ -123,30 +125,32 @@ function putBlobs(db: Database, blobs: Changes["blobs"]): void {
 }
 
 function putTasks(db: Database, tasks: readonly TaskRecord[], now: number): void {
-  const added = tasks.filter(({ first }) => first).map((task) => taskRow(task, now));
-  let changes = db.runForRows(insertTask, added);
-  for (const task of tasks) if (!task.first) changes += db.sql(upsertTask).run(...taskRow(task, now)).changes;
+  // These rows go first, because the same batch may hold a later row of the same task.
+  const results = tasks
+    .filter(isPlainResult)
+    .map(({ run, step, part, attempt, round, value, ms, node }) => [
+      run,
+      step,
+      part,
+      attempt,
+      round,
+      value?.length ?? 0,
+      inline(value),
+      ms,
+      node,
+    ]);
+  let changes = db.runForRows(insertResult, results, now);
+  for (const task of tasks) {
+    if (isPlainResult(task)) continue;
+    const { run, step, part, state, attempt, round, value, count, error, ms, node } = task;
+    const details = [value?.length ?? 0, inline(value), count, error && JSON.stringify(error), ms, node, now];
+    changes += db.sql(upsertTask).run(run, step, part, state, attempt, round, ...details).changes;
+  }
   if (changes < tasks.length) throw new Error("a second result for one task");
 }
 
-function taskRow(task: TaskRecord, now: number): unknown[] {
-  const { run, step, part, state, attempt, round, value, count, error, ms, node } = task;
-  const size = value?.length ?? 0;
-  return [
-    run,
-    step,
-    part,
-    state,
-    attempt,
-    round,
-    size,
-    inline(value),
-    count,
-    error && JSON.stringify(error),
-    ms,
-    node,
-    now,
-  ];
+function isPlainResult({ first, state, count, error }: TaskRecord): boolean {
+  return first === true && state === "done" && count === undefined && error === undefined;
 }
 
 function updateRun(db: Database, update: RunUpdate, now: number): void {
