@@ -16,7 +16,7 @@ export async function fillRuns(store: string, count: number, stride = 1): Promis
   const [imports, orders] = [Math.floor(0.45 * count), Math.floor(0.95 * count)];
   const failed = `n > ${imports} AND n <= ${orders} AND n % 3 = 0`;
   const insert = (prefix: string, numbers: string): string => `
-    INSERT INTO ${prefix}graphs VALUES ('none', '{"name":"none","version":"","steps":[{}]}');
+    INSERT INTO ${prefix}graphs (hash, graph) VALUES ('none', '{"name":"none","version":"","steps":[{}]}');
     INSERT INTO ${prefix}runs (key, id, pool, shard, workflow, graph, state, trouble, output, parent, created_at, ended_at) ${prefix && "OVERRIDING SYSTEM VALUE"}
     SELECT ${stride} * n, CASE WHEN n <= ${imports} THEN 'import/' WHEN n <= ${orders} THEN 'order-' ELSE 'order-${orders}~mail~' END || n, 0, n % 64,
       CASE WHEN n <= 10 THEN 'audit' WHEN n <= ${imports} THEN 'import' WHEN n <= ${orders} THEN (CASE WHEN n % 3 = 1 THEN 'invoice' ELSE 'order' END) ELSE 'mail' END, 'none',

@@ -141,6 +141,7 @@ async function whyUnfinished(space: Space, record: RunRecord, known?: RunDetail)
 /** A step that the run may yet need and that no node can serve, even if the run has not come to it. */
 async function ofGaps(space: Space, { record, graph, nodes }: Scene): Promise<Reason[]> {
   const gaps = await (await coverageOf(space, nodes)).gaps(record.graph);
+  if (gaps.length === 0) return [];
   const gap = (await space.stranded.firstGaps([record.key], gaps)).get(record.key);
   return gap ? [{ kind: "stranded", task: graph.steps[gap.step]!.name, text: `it is stranded: ${gap.text}` }] : [];
 }

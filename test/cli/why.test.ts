@@ -14,7 +14,7 @@ test("a queued task and a queued undo are each told what bounds their own lane",
     { signature: own, inFlight: 8, limit: 8, reason: "the cores are full" },
     { signature: undoSignature(own), inFlight: 2, limit: 2, reason: "it is refused" },
   ];
-  const info = { ...identity(), name: "n", graphs: ["g"], labels: [] };
+  const info = { ...identity(), name: "n", slots: 1, graphs: ["g"], labels: [] };
   const members = [{ id: 1, pool: 0, seenAt: 0, info, report: { dispatcher: { lanes } } }];
   const space = {
     cluster: { view: async () => ({ now: 0, members }) },

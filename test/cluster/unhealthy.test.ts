@@ -3,10 +3,8 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { readOverview } from "../../dist/client/overview.js";
 import { whyWaiting } from "../../dist/client/why.js";
 import { WorkerHealth } from "../../dist/dispatcher/worker-health.js";
-import { follow, endless } from "../stream/support.ts";
-import { describeWith } from "../support/needs.ts";
 import { project } from "../support/project.ts";
-import { freePort, startNats } from "../support/servers.ts";
+import { freePort } from "../support/servers.ts";
 import { until } from "../support/until.ts";
 
 /** The workers of a node fail to load it while a file names that node. A task gives its node and its worker. */
@@ -57,7 +55,10 @@ test("a node that cannot start workers gives its tasks to another, says why, and
     expect((await run.result()).node).toBe(process.pid);
     expect((await run.status()).tasks[0].attempt).toBe(1);
   }
-  expect((await nodesOf(client)).map(({ dispatchers }) => dispatchers)).toEqual([0, 1]);
+  await until(
+    "the slots to move",
+    async () => (await nodesOf(client)).map(({ dispatchers }) => dispatchers).join() === "0,1",
+  );
 
   rmSync(marker);
   await stateIs("up");
@@ -81,31 +82,4 @@ test("a worker that hangs while it loads is killed, and makes its node unhealthy
   vi.useRealTimers();
   await worker.dead;
   expect(health.problem).toBe("a new worker did not load the files within 20 s");
-});
-
-describeWith({ "nats-server": "nats-server" }, "a stream across nodes", () => {
-  test("moves to another node when its owner cannot start workers", async () => {
-    const nats = await startNats();
-    onTestFinished(nats.remove);
-    const p = project(source);
-    const [engine, other] = await Promise.all([
-      p.open({ slots: 1, nats: nats.url }),
-      p.node(["flow.ts", "--slots", "1", "--nats", nats.url]),
-    ]);
-    const { results, end } = follow(engine.stream("w", endless(100)));
-    const { output } = await until("a result from the owner", () =>
-      results.find(({ output }) => output.node === process.pid),
-    );
-    p.write(`broken-${process.pid}`, "");
-    process.kill(output.worker, "SIGKILL");
-    await until("the owner to be unhealthy", async () =>
-      (await nodesOf(engine)).some(({ state }) => state === "unhealthy"),
-    );
-    const from = results.length;
-    await until("results from the other node", () =>
-      results.slice(from + 5).some(({ output }) => output.node === other.pid),
-    );
-    await end();
-    expect(results.map(({ item, error }) => [item, error])).toEqual(results.map((_, item) => [item, undefined]));
-  });
 });

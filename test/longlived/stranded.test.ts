@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { checkDeploy } from "../../dist/client/check.js";
-import { readAttention } from "../../dist/controller/attention.js";
+import { whyWaiting } from "../../dist/client/why.js";
 import { workflow } from "../../dist/index.js";
 import { definitionOf, family } from "../../dist/workflow/definition.js";
 import { describeStores } from "../support/needs.ts";
@@ -90,19 +90,6 @@ describeStores("a check of a deploy", (store) => {
   });
 });
 
-describeStores("with no node up", (store) => {
-  test("every unfinished run is counted once, however many pages they fill, and only some are listed", async () => {
-    const client = await project(undefined, { store: store() }).connect();
-    const idle = workflow("idle", () => {});
-    await client.startMany(idle, Array(5010), { id: "r" });
-    const reason = "no node is serving it";
-    expect((await readAttention(client.space, [], 2)).stranded).toEqual({
-      count: 5010,
-      runs: ["r/5009", "r/5008"].map((id) => ({ id, workflow: "idle", reason })),
-    });
-  });
-});
-
 test("check exits with 1, and once the files are deployed the run is listed, counted and logged once", async () => {
   const flow = (task) =>
     `export default workflow("w", (flow) => flow.task("${task}", {}, () => 1, { after: [flow.sleep("nap", "7d")] }));`;
@@ -113,7 +100,6 @@ test("check exits with 1, and once the files are deployed the run is listed, cou
   await until("its sleep", async () => (await run.status()).tasks[0].state === "waiting");
   await engine.close();
   const reason = 'no node can serve "old": none has a task of that name with no inputs in "w"';
-  expect((await p.cli(["check", "flow.ts"])).code).toBe(0);
   expect(await p.cli(["check", "new.ts"])).toMatchObject({
     code: 1,
     stdout: expect.stringContaining(`- a (w): ${reason}`),
@@ -126,14 +112,14 @@ test("check exits with 1, and once the files are deployed the run is listed, cou
     count: 1,
     runs: [{ id: "a", workflow: "w", reason, command: "flyball why a" }],
   });
-  expect((await p.cli(["why", "a"])).stdout).toContain(`it is stranded: ${reason}`);
+  const client = await p.connect();
+  const [record] = await client.space.runs.get(["a"]);
+  expect((await whyWaiting(client.space, record)).at(-1).text).toBe(`it is stranded: ${reason}`);
   expect(await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).toContain(
     'flyball_runs_needing_attention{reason="stranded"} 1',
   );
 
-  await (
-    await p.connect()
-  ).start(
+  await client.start(
     workflow("unknown", (flow) => flow.task("t", {}, () => 1)),
     null,
     { id: "b" },

@@ -1,5 +1,6 @@
 // Reads and changes SQLite files behind the engine's back, for tests and benchmarks.
 import { DatabaseSync } from "@photostructure/sqlite";
+import { sqliteFenceFunction } from "../../src/space/migrations/format-2.ts";
 import { Connection } from "../../src/space/sqlite/connection.ts";
 
 /** The caller closes the connection. */
@@ -13,6 +14,7 @@ export function connectSqlite(path: string): Connection {
 export function execSqlite(path: string, script: string): void {
   const db = new DatabaseSync(path, { timeout: 5000 });
   try {
+    db.function(sqliteFenceFunction, () => null);
     db.exec(script);
   } finally {
     db.close();

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { workflow } from "../../dist/index.js";
 import { openSpace } from "../../src/space/space.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -126,6 +127,9 @@ describeInBrowser("the dashboard's runs", (open) => {
     await shows(page, "dialog [role=alert]", "No workflow is ready");
 
     await page.goto(`${ui.url}/runs?workflow=unserved`);
+    const other = workflow("other", (flow) => flow.task("t", {}, () => 1));
+    await (await app.connect()).start(other, null, { id: "alone" });
+    await shows(page, ".banner", "1 run that no node can serve: alone");
     await page.getByRole("button", { name: "Start a run" }).click();
     await shows(page, "dialog .banner", 'No node has served "unserved"');
   });
