@@ -30,7 +30,9 @@ function secretNames(env: Environment): string[] {
 
 /** The store's URL stays, so that a `flyball` which a command starts does not silently use another store. */
 export function withoutSecrets(env: Environment): Environment {
-  const copy = { ...env };
+  // Spreading `process.env` takes twice as long, because it asks the system about each variable twice.
+  const copy: Environment = {};
+  for (const name of Object.getOwnPropertyNames(env)) copy[name] = env[name];
   for (const name of secretNames(copy)) delete copy[name];
   if (env.FLYBALL_STORE) copy.FLYBALL_STORE = withoutPassword(env.FLYBALL_STORE);
   return copy;
