@@ -15,7 +15,7 @@ describe.each(Object.entries(flavours))("%s", (_, flavour) => {
     expect(JSON.parse(await node(join(root, "test/loading/load-each.mjs"), p.path("main.ts")))).toEqual([value]);
     if (lenient) return;
     await node(join(root, "node_modules/typescript/bin/tsc"), "--noCheck", "--lib", "esnext");
-    const print = `import("./main.js").then(async (main) => console.log(JSON.stringify(await main.value)))`;
-    expect(JSON.parse(await node("-e", print))).toEqual(value);
+    const print = `import("./main.js").then(async (main) => console.log(JSON.stringify(await (main.default ?? main).value)))`;
+    expect(JSON.parse(await node(p.write("print.mjs", print)))).toEqual(value);
   });
 });

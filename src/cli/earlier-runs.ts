@@ -35,7 +35,7 @@ export function tellOfEarlierRuns(
   if (isFinal) notice(`${id} has finished already, so nothing ran; its result is the stored one`);
   else if (finished > 0)
     notice(`${plural(finished, "run")} of ${id} had finished already; their results are the stored ones`);
-  const change = describeCodeChange(`the run ${id}`, first, currentCode, isFinal);
+  const change = describeCodeChange(`the run ${id}`, first, currentCode, isFinal && first.state === "completed");
   if (change) notice(change);
 }
 

@@ -2,6 +2,7 @@ import { rmSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
+import { startUi } from "../ui/support.ts";
 
 /** Gives a function that takes what has been written to stderr since its last call. */
 function captureStderr() {
@@ -82,7 +83,8 @@ test("flyball run says that it resumes under changed code, and that nothing ran 
   const run = () => p.cli(["run", "flow.ts", "--id", "a", "--input", "1"]);
   expect((await run()).stderr).not.toContain("changed");
   p.flow(scaling(10));
-  await (await p.connect()).run("w", "a").retry();
+  expect((await run()).stderr).toMatch(/nothing ran[^]*changed since the run a/);
+  expect((await (await startUi(p)).post("/runs/a/retry")).body.notice).toMatch(/changed since the run a.*remaining/);
   expect(await run()).toMatchObject({ code: 0, stderr: expect.stringMatching(/changed since the run a.*remaining/) });
   const again = await run();
   expect([JSON.parse(again.stdout), again.stderr]).toEqual([

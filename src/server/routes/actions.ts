@@ -5,6 +5,7 @@ import { retry as retryRun } from "../../client/retry.ts";
 import { signal as sendSignal } from "../../client/signal.ts";
 import { findWorkflow } from "../../client/catalog.ts";
 import { outputOf } from "../../client/client.ts";
+import { codeChangeOf } from "../../client/code-change.ts";
 import { precheckInTime } from "../../client/precheck.ts";
 import { newId } from "../../client/starter.ts";
 import { isFinished, newRun, SHARED_POOL } from "../../space/records.ts";
@@ -160,11 +161,14 @@ const retry = route({
       dismiss: tasksNamed.describe("This task had no effect, or was undone by hand. `true` means all such tasks"),
     })
     .optional(),
-  answer: RunSummary,
+  answer: RunSummary.extend({
+    notice: z.string().optional().describe("Says so if the run goes on under other code than it began with"),
+  }),
   statuses: { 409: "It is running or has completed, it needs a decision, or the task needs none" },
   async handle(ask) {
     await retryRun(ask.space, await runOf(ask), ask.body).catch(refuse(409));
-    return presentRun(await runOf(ask));
+    const record = await runOf(ask);
+    return { ...presentRun(record), notice: await codeChangeOf(ask.space, record) };
   },
 });
 
