@@ -1,10 +1,11 @@
 import { deleteStreams, expiredStreams } from "../node/prune-streams.ts";
 import { clearRemains, deleteRuns, expired, nothingPruned, type Pruned } from "../node/prune.ts";
+import { DiskFullError } from "../space/full-disk.ts";
 import { filesLocation, storeLocation } from "../space/location.ts";
 import { finishedStates, isFinished, SHARED_POOL, type RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import type { StreamRecord } from "../space/streams.ts";
-import { InputError } from "../values/errors.ts";
+import { FlyballError, InputError } from "../values/errors.ts";
 import { parseDuration, plural } from "../values/units.ts";
 import { oneOf, optional } from "../workflow/options.ts";
 import { existingSpace, fitsFlags, isStream, lookUp, pages, type Flags } from "./lookup.ts";
@@ -28,6 +29,15 @@ interface Choice extends Flags {
 
 /** `flyball prune`. */
 export async function prune(id: string | undefined, options: PruneOptions): Promise<number> {
+  try {
+    return await pruneChosen(id, options);
+  } catch (error) {
+    if (!(error instanceof DiskFullError)) throw error;
+    throw new FlyballError("the disk is full, and the store has no space in reserve. Free 2 MB, and prune again");
+  }
+}
+
+async function pruneChosen(id: string | undefined, options: PruneOptions): Promise<number> {
   if (id === undefined && options.olderThan === undefined) {
     throw new InputError("say what to delete: a run's id, or --older-than 30d (0s for all finished runs)");
   }

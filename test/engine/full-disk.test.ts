@@ -1,5 +1,5 @@
 import { existsSync, readdirSync } from "node:fs";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { fullDiskPatienceMs } from "../../src/cli/full-disk.ts";
 import { deleteRuns } from "../../src/node/prune.ts";
 import { DiskFullError, DiskWaiter } from "../../src/space/full-disk.ts";
@@ -57,7 +57,12 @@ describeWithMounts("on a full disk", () => {
     await space.close();
     expect(readdirSync(disk.dir).sort()).toEqual(["store.db", "store.db-reserve"]);
     disk.fill();
-    expect(await project(undefined, { store: disk.store }).json(["prune", "--older-than", "0s"])).toEqual({ runs: 1 });
+    const reopened = await openSpace(disk.store);
+    onTestFinished(() => reopened.close());
+    const deleteOrphans = vi.spyOn(reopened.pruner, "deleteOrphans");
+    expect((await deleteRuns(reopened, disk.dir, await reopened.pruner.page(0, 1))).deleted).toBe(1);
+    await reopened.pruner.tidy({ background: false });
+    expect(deleteOrphans).toHaveBeenCalled();
     expect(querySqlite(disk.store, "SELECT id FROM runs")).toEqual([{ id: "open" }]);
     expect(disk.freeBytes()).toBeGreaterThan(1e6);
   });

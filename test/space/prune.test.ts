@@ -25,33 +25,49 @@ async function opened(p) {
 const owing = { state: "failed", trouble: { undoError: { task: "t", attempt: 1, name: "Error", message: "no" } } };
 const doubting = { state: "cancelled", trouble: { cancelled: true }, inDoubt: true };
 
+const kept = ["deep", "deep~a", "deep~a~b", "doubts", "open", "open~a", "owes"];
+
+function storeMixedRuns(space) {
+  const endings = { owes: owing, "deep~a~b": owing, doubts: doubting, "open~a": undefined };
+  return storeRuns(space, [...kept, "plain", "plain~a"], { ending: (id) => (id in endings ? endings[id] : {}) });
+}
+
+test("`flyball prune` says how many runs it kept and why, and forces only a run that is named", async () => {
+  const p = project();
+  const { space } = await opened(p);
+  await storeMixedRuns(space);
+  const [dry, named, unnamed, forced] = await Promise.all([
+    p.cli(["prune", "--older-than", "0s", "--dry-run", "--state", "completed"]),
+    p.cli(["prune", "doubts", "--json"]),
+    p.cli(["prune", "--older-than", "0s", "--force"]),
+    p.cli(["prune", "owes", "--force"]),
+  ]);
+  expect(dry.stdout.split("\n").slice(0, 3)).toEqual([
+    "Would delete 1 finished run.",
+    "Would keep 1 run with an undo that is owed.",
+    "Would keep 1 run with an unfinished child run.",
+  ]);
+  expect([named.code, JSON.parse(named.stdout)]).toEqual([
+    1,
+    { runs: 0, kept: { owesUndo: 0, inDoubt: 1, unfinished: 0 } },
+  ]);
+  expect(unnamed).toMatchObject({ code: 2, stderr: expect.stringContaining("--force needs the id of a run") });
+  expect(forced).toMatchObject({ code: 0, stdout: "Deleted 1 finished run.\n" });
+  expect(await storedIds(space)).toEqual([...kept.filter((id) => id !== "owes"), "plain", "plain~a"]);
+});
+
 describeStores("a prune", (store) => {
-  test("keeps a family that needs a person or is unfinished, and says why, unless its run is named and forced", async () => {
-    const p = project(undefined, { store: store() });
-    const { space } = await opened(p);
-    const endings = { owes: owing, "deep~a~b": owing, doubts: doubting, "open~a": undefined };
-    const kept = ["deep", "deep~a", "deep~a~b", "doubts", "open", "open~a", "owes"];
-    await storeRuns(space, [...kept, "plain", "plain~a"], { ending: (id) => (id in endings ? endings[id] : {}) });
-
-    const [dry, named, unnamed] = await Promise.all([
-      p.json(["prune", "--older-than", "0s", "--dry-run"]),
-      p.cli(["prune", "owes"]),
-      p.cli(["prune", "--older-than", "0s", "--force"]),
-    ]);
-    expect(dry).toEqual({ runs: 1, kept: { owesUndo: 2, inDoubt: 1, unfinished: 1 }, dryRun: true });
-    expect(named).toMatchObject({ code: 1, stdout: expect.stringContaining("Kept 1 run with an undo that is owed.") });
-    expect(unnamed).toMatchObject({ code: 2, stderr: expect.stringContaining("--force needs the id of a run") });
-    expect((await p.cli(["prune", "--older-than", "0s"])).stdout.split("\n").slice(0, 4)).toEqual([
-      "Deleted 1 finished run.",
-      "Kept 2 runs with an undo that is owed.",
-      "Kept 1 run with a task in doubt.",
-      "Kept 1 run with an unfinished child run.",
-    ]);
+  test("keeps a family that needs a person unless it is forced, and one that is unfinished in any case", async () => {
+    const { space, prune } = await opened(project(undefined, { store: store() }));
+    await storeMixedRuns(space);
+    const roots = ["deep", "doubts", "open", "owes", "plain"];
+    expect(await prune(roots)).toEqual({ deleted: 1, kept: { owesUndo: 2, inDoubt: 1, unfinished: 1 } });
     expect(await storedIds(space)).toEqual(kept);
-
-    expect(await p.json(["prune", "deep", "--force"])).toEqual({ runs: 1 });
-    const forced = await deleteRuns(space, p.dir, await space.runs.get(["doubts", "open"]), { force: true });
-    expect([forced.deleted, await storedIds(space)]).toEqual([1, ["open", "open~a", "owes"]]);
+    expect(await prune(roots, { force: true })).toEqual({
+      deleted: 3,
+      kept: { owesUndo: 0, inDoubt: 0, unfinished: 1 },
+    });
+    expect(await storedIds(space)).toEqual(["open", "open~a"]);
   });
 
   test("looks for what is owed again in the transaction that deletes", async () => {
@@ -118,6 +134,7 @@ test.for([
 
 test.for([
   [{ used: 1000, unused: 5000, room: 1e4, incremental: true }, false, "move"],
+  [{ used: 1000, unused: 5000, room: 1e4, incremental: true, hasNodes: false }, false, "rebuild"],
   [{ used: 10, unused: 50, room: 5, incremental: true }, false, "move"],
   [{ used: 10, unused: 50, room: 1e4, incremental: true }, true, "rebuild"],
   [{ used: 1000, unused: 100, room: 1e4, incremental: true }, true, "nothing"],
@@ -127,7 +144,5 @@ test.for([
   [{ used: 1000, unused: 5000, room: 100, incremental: false }, false, "no room"],
 ])("a store with the megabytes %j, in the background %s, shrinks by: %s", ([sizes, background, method]) => {
   const [usedBytes, unusedBytes, roomBytes] = [sizes.used, sizes.unused, sizes.room].map((mb) => mb * 2 ** 20);
-  expect(chooseShrinkMethod({ usedBytes, unusedBytes, roomBytes, incremental: sizes.incremental }, background)).toBe(
-    method,
-  );
+  expect(chooseShrinkMethod({ hasNodes: true, ...sizes, usedBytes, unusedBytes, roomBytes }, background)).toBe(method);
 });

@@ -8,11 +8,13 @@ import { LeaseCheck } from "../migrations/lease-check.ts";
 import { codeOf, Connection, type Prepared } from "./connection.ts";
 import { mayMigrate, migrate, readFormat } from "./migrate.ts";
 import { isOutOfSpace, Reserve } from "./reserve.ts";
-import type { FileUsage } from "./shrink.ts";
+import { isSmall, type FileUsage } from "./shrink.ts";
 
 const walBytesMax = 32 * 2 ** 20;
 const trimWaitMs = { least: 100, most: 400 };
 const trimPauseMsMax = 10_000;
+/** Other writers wait while pages are moved, so the clock is read after each few pages. */
+const moving = { ms: 30, pages: 32 };
 /** Each size is a statement to prepare and keep, and calls with more rows than the first were no faster. */
 const rowsPerCall = [32, 6, 1];
 
@@ -210,7 +212,7 @@ export class Database {
     // A temporary file might be on the full disk too.
     this.#db.pragma("temp_store = MEMORY");
     this.#emptyLog("RESTART", Math.max(0, this.#reserve.bytes - this.#uncopiedBytes()));
-    this.#reserve.moveInto(`${this.#db.path}-wal`, this.#uncopiedBytes() + this.#reserve.pruneBytes / 4);
+    this.#reserve.moveInto(`${this.#db.path}-wal`, this.#uncopiedBytes() + this.#reserve.pruneBytes / 16);
   }
 
   /** Cuts the files down to what they hold, and restores the reserve. */
@@ -240,13 +242,16 @@ export class Database {
       unusedBytes,
       roomBytes: bavail * bsize + this.#reserve.bytes + this.#checkLog(),
       incremental: this.#number("auto_vacuum") > 0,
+      hasNodes: this.sql("SELECT 1 FROM nodes").get() !== undefined,
     };
   }
 
   /** Takes up to so many unused pages off the end of the database, and returns how many unused pages remain. */
   movePages(count: number): number {
     return this.write(() => {
-      this.#db.exec(`PRAGMA incremental_vacuum(${count})`);
+      const deadline = performance.now() + moving.ms;
+      for (let left = count; left > 0 && (left === count || performance.now() < deadline); left -= moving.pages)
+        this.#db.exec(`PRAGMA incremental_vacuum(${Math.min(left, moving.pages)})`);
       return this.#number("freelist_count");
     }, true);
   }
@@ -254,7 +259,7 @@ export class Database {
   /** Writes the database anew, in a form that lets `movePages` work from then on. */
   rebuild(): void {
     this.#checkFormat();
-    this.#db.pragma("temp_store = FILE");
+    this.#db.pragma(`temp_store = ${isSmall(this.usage.usedBytes) ? "MEMORY" : "FILE"}`);
     this.#db.pragma("auto_vacuum = INCREMENTAL");
     this.#db.exec("VACUUM store");
   }

@@ -21,11 +21,11 @@ import { commit } from "./commit.ts";
 import { codeOf } from "./connection.ts";
 import { Database, prepareFile } from "./database.ts";
 import { claimForHost } from "./host.ts";
-import { chooseShrinkMethod } from "./shrink.ts";
+import { chooseShrinkMethod, roomToRebuild } from "./shrink.ts";
 import { insertRun } from "./writes.ts";
 
 const lockNoticeMs = 5000;
-/** Moving this many pages keeps other writers waiting for about 20 ms. */
+/** The most for one transaction. Each moved page takes room in the log. */
 const pagesPerMove = 2000;
 const pollMs = { least: 2, most: 80 };
 
@@ -259,6 +259,6 @@ export class SqliteDriver implements Driver {
 }
 
 function cannotRebuild(location: string, usedBytes: number): string {
-  const needed = formatBytes(2 * usedBytes);
+  const needed = formatBytes(roomToRebuild(usedBytes));
   return `${location} keeps its size, and new runs will use its empty space. To shrink it, prune again with ${needed} free`;
 }

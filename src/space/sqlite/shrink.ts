@@ -8,6 +8,8 @@ export interface FileUsage {
   roomBytes: number;
   /** Whether the file can move single pages (`auto_vacuum`). One that Flyball 0.1.0 made cannot, until it is rebuilt. */
   incremental: boolean;
+  /** Whether any node has a lease, and would have to wait for a rebuild. */
+  hasNodes: boolean;
 }
 
 /** `move` shortens the file in small transactions. `rebuild` is a VACUUM, which keeps all other writers waiting. */
@@ -18,15 +20,25 @@ const quickBytesMax = 64 * 2 ** 20;
 /** With more free space than this, a node leaves some unused pages for the runs that will soon fill them. */
 const ampleBytes = 256 * 2 ** 20;
 
+/** A small store is rebuilt quickly, and through a copy in memory. */
+export function isSmall(usedBytes: number): boolean {
+  return usedBytes <= quickBytesMax;
+}
+
+/** A rebuild copies the data twice: to memory or a temporary file, and from there to the log. */
+export function roomToRebuild(usedBytes: number): number {
+  return (isSmall(usedBytes) ? 1.1 : 2.1) * usedBytes;
+}
+
 /** In the `background`, a node's own work waits for each step. */
 export function chooseShrinkMethod(usage: FileUsage, background: boolean): ShrinkMethod {
-  const { usedBytes, unusedBytes, roomBytes, incremental } = usage;
+  const { usedBytes, unusedBytes, roomBytes, incremental, hasNodes } = usage;
   if (unusedBytes === 0) return "nothing";
   if (background && roomBytes > ampleBytes && unusedBytes < Math.max(usedBytes / 3, 2 ** 20)) return "nothing";
-  const quick = usedBytes <= quickBytesMax;
-  // A rebuild writes the data to a temporary file, and from there to the log.
-  const fits = 2 * usedBytes <= roomBytes;
-  if (incremental) return quick && fits && unusedBytes > usedBytes ? "rebuild" : "move";
+  const quick = isSmall(usedBytes);
+  const fits = roomToRebuild(usedBytes) <= roomBytes;
+  // Moving a page takes longer the more unused pages there are, so a file that is mostly empty is better rebuilt.
+  if (incremental) return (quick || !hasNodes) && fits && unusedBytes > usedBytes ? "rebuild" : "move";
   if (unusedBytes < usedBytes / 10 || (background && !quick)) return "nothing";
   return fits ? "rebuild" : "no room";
 }
