@@ -14,6 +14,7 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts", "examples/**/*.test.ts"],
     globalSetup: `${import.meta.dirname}/test/support/setup.ts`,
+    tags: [{ name: "slow" }],
     // The built package is tested as users get it.
     server: { deps: { external: [/\/dist\//] } },
     // Most tests wait on real processes, so more files than cores run at once.

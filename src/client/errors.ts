@@ -2,11 +2,37 @@ import type { RunRecord, TaskFailure } from "../space/records.ts";
 import { FlyballError } from "../values/errors.ts";
 import { fromFailure } from "../values/failure.ts";
 import { plural } from "../values/units.ts";
-import { describeUnsettled, type Unsettled } from "./unsettled.ts";
 
 export function describeFailure({ task, attempt, runId, name, message }: TaskFailure, what = "task"): string {
   const place = runId ? ` of the child run ${runId}` : "";
   return `${what} "${task}"${place} failed${attempt > 0 ? ` on attempt ${attempt}` : ""}: ${name === "Error" ? "" : `${name}: `}${message}`;
+}
+
+/** Something in a run that only a person can settle. */
+export interface Unsettled {
+  /** The run that has the task, which may be a child. */
+  run: string;
+  task: string;
+  /**
+   * "doubt": an at-most-once task may have had its effect. "owed-undo": a task with an undo may have had its effect, and its
+   * run has failed or was cancelled. "undo-in-doubt": an at-most-once undo may have had its effect. "failed-undo": it threw.
+   */
+  kind: "doubt" | "owed-undo" | "undo-in-doubt" | "failed-undo";
+  /** What happened to the last attempt, if that is known. */
+  cause?: string;
+  /** False if a fallback's value is stored for the task, so that it cannot run again. */
+  repeatable: boolean;
+}
+
+export function describeUnsettled({ task, kind, cause }: Unsettled): string {
+  const because = cause ? ` (${cause.split("\n")[0]})` : "";
+  const unknown = `may or may not have had its effect${because}`;
+  if (kind === "doubt")
+    return `"${task}" waits for a person, since it is in doubt: it runs at most once, and ${unknown}`;
+  if (kind === "owed-undo") return `the undo of "${task}" is owed: the task has no result, and ${unknown}`;
+  if (kind === "undo-in-doubt")
+    return `the undo of "${task}" is owed and in doubt: it runs at most once, and ${unknown}`;
+  return `the undo of "${task}" is owed: it failed${because}`;
 }
 
 /** A run failed or was cancelled. If a task failed, `cause` is what it threw, with the user's own stack. */

@@ -15,8 +15,9 @@ import { expected } from "../values/units.ts";
 import { taskLabel, type Graph } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
 import { already, findRun, forward } from "./actions.ts";
+import { describeUnsettled } from "./errors.ts";
 import { shellWord } from "./shell-word.ts";
-import { choicesFor, describeUnsettled, listUnsettled } from "./unsettled.ts";
+import { choicesFor, listUnsettled } from "./unsettled.ts";
 
 /** At most one of these may be given. A task is named as `why` names it: `charge`, or `send[3]` for an element. */
 export interface RetryOptions {

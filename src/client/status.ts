@@ -13,7 +13,8 @@ import { groupBy } from "../values/group-by.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel, type Graph, type Step, type Verb } from "../workflow/graph.ts";
 import { decodeWork } from "../workflow/ticket.ts";
-import { listUnsettled, type Unsettled } from "./unsettled.ts";
+import type { Unsettled } from "./errors.ts";
+import { listUnsettled } from "./unsettled.ts";
 
 export type TaskStage = Exclude<TaskState, "doubt"> | "in-doubt" | "pending" | "queued" | "running";
 

@@ -4,22 +4,8 @@ import type { RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import type { UnsettledRow } from "../space/unsettled.ts";
 import { taskLabel, type Graph } from "../workflow/graph.ts";
+import type { Unsettled } from "./errors.ts";
 import { shellWord } from "./shell-word.ts";
-
-export interface Unsettled {
-  /** The run that has the task, which may be a child. */
-  run: string;
-  task: string;
-  /**
-   * "doubt": an at-most-once task may have had its effect. "owed-undo": a task with an undo may have had its effect, and its
-   * run has failed or was cancelled. "undo-in-doubt": an at-most-once undo may have had its effect. "failed-undo": it threw.
-   */
-  kind: "doubt" | "owed-undo" | "undo-in-doubt" | "failed-undo";
-  /** What happened to the last attempt, if that is known. */
-  cause?: string;
-  /** False if a fallback's value is stored for the task, so that it cannot run again. */
-  repeatable: boolean;
-}
 
 /** A list stays short enough to show. The rest of it appears as these are settled. */
 const most = { tasks: 1000, children: 20 };
@@ -55,17 +41,6 @@ export function unsettledIn(
     const cause = error?.message.replace(/^it runs at most once, .*? effect: /, "");
     return [{ run, task: taskLabel(definition, part), kind, cause, repeatable }];
   });
-}
-
-export function describeUnsettled({ task, kind, cause }: Unsettled): string {
-  const because = cause ? ` (${cause.split("\n")[0]})` : "";
-  const unknown = `may or may not have had its effect${because}`;
-  if (kind === "doubt")
-    return `"${task}" waits for a person, since it is in doubt: it runs at most once, and ${unknown}`;
-  if (kind === "owed-undo") return `the undo of "${task}" is owed: the task has no result, and ${unknown}`;
-  if (kind === "undo-in-doubt")
-    return `the undo of "${task}" is owed and in doubt: it runs at most once, and ${unknown}`;
-  return `the undo of "${task}" is owed: it failed${because}`;
 }
 
 /** The commands that settle it. */

@@ -11,10 +11,11 @@ import { formatDuration, plural } from "../values/units.ts";
 import { signature, taskLabel, undoSignature, type Graph, type Step } from "../workflow/graph.ts";
 import { decodeWork } from "../workflow/ticket.ts";
 import { forward } from "./actions.ts";
+import { describeUnsettled, type Unsettled } from "./errors.ts";
 import { liveMembers, remedy } from "./members.ts";
 import { shellWord } from "./shell-word.ts";
 import { readDetail, type RunDetail } from "./status.ts";
-import { choicesFor, describeUnsettled, listUnsettled, unsettledAtEnd, type Unsettled } from "./unsettled.ts";
+import { choicesFor, listUnsettled, unsettledAtEnd } from "./unsettled.ts";
 
 export interface Reason {
   kind:

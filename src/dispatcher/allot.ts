@@ -75,10 +75,10 @@ export function allot(
         if (most < count) [count, allotment.bound] = [most, bound];
         return count > 0;
       };
-      if (!keepTo(profile.limit - inFlight, "window")) continue;
-      if (!keepTo(Math.min(left.tasks, Math.ceil(share.tasks / sharers)), "tasks")) continue;
       const once = lane.step.effect === "at-most-once";
       if (once && !keepTo(Math.min(left.atMostOnce, Math.ceil(share.atMostOnce / sharers)), "doubt")) continue;
+      if (!keepTo(profile.limit - inFlight, "window")) continue;
+      if (!keepTo(Math.min(left.tasks, Math.ceil(share.tasks / sharers)), "tasks")) continue;
 
       const each = Math.max(profile.cores, 1e-6);
       const kind = coresKind(lane, profile);

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { readRecords } from "../../src/cli/inputs/records.ts";
 import { describeSchema } from "../../src/values/description/describe.ts";
+import { slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 
 /** The records' values and places, and the warnings, with the file's folder left out of all text. */
@@ -357,6 +358,7 @@ test("run, stream and start read a file alike, and start refuses by name only wh
 
 test.each(["list.jsonl", "list.csv"])(
   "%s may be larger than the heap, and its last record is checked before any starts",
+  slow,
   async (name) => {
     const p = project(
       `import { z } from "zod"; export default workflow("w", { input: z.object({ text: z.string().min(2) }) }, (flow) => flow.task("t", {}, () => note("ran")));`,

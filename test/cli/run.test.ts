@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, rmSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { leaseMs } from "../../src/controller/liveness.ts";
-import { describeWith } from "../support/needs.ts";
+import { describeWith, slow } from "../support/needs.ts";
 import { bin, isAlive, jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -199,22 +199,26 @@ test("a second Ctrl-C kills; no other process picks the run up; and it can be ca
   expect(await p.json(["cancel", "left"])).toEqual({ id: "left", state: "cancelled" });
 });
 
-test("SIGTERM keeps the lease while it drains, and at the deadline hands work back with no retry spent", async () => {
-  const p = project(twoSteps("{ retries: 0 }"));
-  const leaving = await p.node(["flow.ts", "--drain", `${leaseMs + 3000}ms`]);
-  const run = await (await p.connect()).start("w");
-  await p.noted("first");
-  const staying = await p.node();
-  const left = leaving.kill("SIGTERM");
-  await p.noted("first", 2);
-  expect((await left).code).toBe(0);
-  p.release("first");
-  expect(await run.result()).toBe(2);
-  expect((await p.cli(["logs", run.id])).stdout).toContain("cut short: its node was shut down");
-  const kinds = (await p.json(["why"])).decisions.map(({ kind }) => kind);
-  expect([kinds.includes("stop-navigator"), kinds.includes("heal")]).toEqual([true, false]);
-  expect([p.journal("first").length, staying.child.exitCode]).toEqual([2, null]);
-});
+test(
+  "SIGTERM keeps the lease while it drains, and at the deadline hands work back with no retry spent",
+  slow,
+  async () => {
+    const p = project(twoSteps("{ retries: 0 }"));
+    const leaving = await p.node(["flow.ts", "--drain", `${leaseMs + 3000}ms`]);
+    const run = await (await p.connect()).start("w");
+    await p.noted("first");
+    const staying = await p.node();
+    const left = leaving.kill("SIGTERM");
+    await p.noted("first", 2);
+    expect((await left).code).toBe(0);
+    p.release("first");
+    expect(await run.result()).toBe(2);
+    expect((await p.cli(["logs", run.id])).stdout).toContain("cut short: its node was shut down");
+    const kinds = (await p.json(["why"])).decisions.map(({ kind }) => kind);
+    expect([kinds.includes("stop-navigator"), kinds.includes("heal")]).toEqual([true, false]);
+    expect([p.journal("first").length, staying.child.exitCode]).toEqual([2, null]);
+  },
+);
 
 test("an at-most-once task that a kill left in doubt waits for a person", async () => {
   const p = project(twoSteps('{ effect: "at-most-once" }'));

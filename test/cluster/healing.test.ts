@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { describeStores, describeWith, postgres, postgresStore } from "../support/needs.ts";
+import { describeStores, describeWith, postgres, postgresStore, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { carries, startProxy } from "../support/proxy.ts";
 import { postgresPassword, sql } from "../support/servers.ts";
@@ -48,7 +48,7 @@ describeStores("healing", (store) => {
     expect([await once.result(), p.journal("pay").length]).toEqual([second.pid, 2]);
   });
 
-  test("a node that is frozen past its lease has its result refused when it wakes, and joins again", async () => {
+  test("a node that is frozen past its lease has its result refused when it wakes, and joins again", slow, async () => {
     const p = project(flows, { store: store() });
     const frozen = await p.node();
     const client = await p.connect();
@@ -81,7 +81,7 @@ describeStores("healing", (store) => {
 });
 
 describeWith(postgres, "healing across machines", () => {
-  test("a node that is frozen inside a transaction does not block its own healing", async () => {
+  test("a node that is frozen inside a transaction does not block its own healing", slow, async () => {
     const p = project(flows, { store: postgresStore() });
     const proxy = await startProxy(p.store);
     onTestFinished(() => proxy.close());
@@ -100,7 +100,7 @@ describeWith(postgres, "healing across machines", () => {
     expect(await run.result()).toBe(other.pid);
   });
 
-  test("nodes whose clocks are five minutes off keep their leases and their timers", async () => {
+  test("nodes whose clocks are five minutes off keep their leases and their timers", slow, async () => {
     const p = project(flows, { store: postgresStore() });
     const skewed = (ms) => {
       const code = `const Real = Date; globalThis.Date = class extends Real { constructor(...a) { super(...(a.length ? a : [Real.now() + ${ms}])); } static now() { return Real.now() + ${ms}; } };`;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { leaseMs } from "../../src/controller/liveness.ts";
-import { describeWith, postgres, postgresStore } from "../support/needs.ts";
+import { describeWith, postgres, postgresStore, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { carries, startProxy } from "../support/proxy.ts";
 import { sql, startPostgres } from "../support/servers.ts";
@@ -76,23 +76,27 @@ describeWith(postgres, "a database in trouble", () => {
     },
   );
 
-  test("an outage longer than a lease repeats no task, costs no lease, and is waited out by clients", async () => {
-    const p = project(flows, { store: postgresStore(server.url) });
-    const nodes = await Promise.all([p.node(), p.node()]);
-    const idle = await p.node([p.flow(`export default workflow("other", () => {});`, "other.ts")]);
-    const waiting = p.spawn(["start", "w", "--input", JSON.stringify(numbers), "--wait"]);
-    await p.noted("", 4);
-    await server.down("crash");
-    p.release("go");
-    await until("the nodes to notice", () => nodes.every(({ stderr }) => stderr.includes("is not available")));
-    // A node that is told to stop does not wait for the database.
-    const [left] = await Promise.all([idle.kill("SIGTERM"), sleep(leaseMs + 1000)]);
-    expect(left).toMatchObject({ code: 0, stderr: expect.stringContaining("leaving without it") });
-    await server.up();
-    expect(await waiting.ended).toMatchObject({ code: 0, stdout: `${JSON.stringify(numbers)}\n` });
-    expect(p.journal()).toHaveLength(numbers.length);
-    const heals = (await p.json(["why"])).decisions.filter(({ kind }) => kind === "heal");
-    expect(heals.filter(({ text }) => !text.includes(`:${idle.pid} `))).toEqual([]);
-    for (const { stderr } of nodes) expect(stderr.match(/is not available/g)).toHaveLength(1);
-  });
+  test(
+    "an outage longer than a lease repeats no task, costs no lease, and is waited out by clients",
+    slow,
+    async () => {
+      const p = project(flows, { store: postgresStore(server.url) });
+      const nodes = await Promise.all([p.node(), p.node()]);
+      const idle = await p.node([p.flow(`export default workflow("other", () => {});`, "other.ts")]);
+      const waiting = p.spawn(["start", "w", "--input", JSON.stringify(numbers), "--wait"]);
+      await p.noted("", 4);
+      await server.down("crash");
+      p.release("go");
+      await until("the nodes to notice", () => nodes.every(({ stderr }) => stderr.includes("is not available")));
+      // A node that is told to stop does not wait for the database.
+      const [left] = await Promise.all([idle.kill("SIGTERM"), sleep(leaseMs + 1000)]);
+      expect(left).toMatchObject({ code: 0, stderr: expect.stringContaining("leaving without it") });
+      await server.up();
+      expect(await waiting.ended).toMatchObject({ code: 0, stdout: `${JSON.stringify(numbers)}\n` });
+      expect(p.journal()).toHaveLength(numbers.length);
+      const heals = (await p.json(["why"])).decisions.filter(({ kind }) => kind === "heal");
+      expect(heals.filter(({ text }) => !text.includes(`:${idle.pid} `))).toEqual([]);
+      for (const { stderr } of nodes) expect(stderr.match(/is not available/g)).toHaveLength(1);
+    },
+  );
 });

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
 describeStores("a cluster", (store) => {
-  test("labels and versions decide where a task runs, and why names what is missing", async () => {
+  test("labels and versions decide where a task runs, and why names what is missing", slow, async () => {
     const source = (version) => `export default workflow("w", { version: ${version} }, (flow) =>
       [flow.task("any", {}, () => ${version}), flow.task("train", {}, () => process.ppid, { on: "gpu" })]);`;
     const p = project(source(1), { store: store() });

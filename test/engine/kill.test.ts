@@ -4,7 +4,7 @@ import { evaluate, randomRecipe, signalValue } from "../../sim/faults/recipe.ts"
 import { Dice } from "../../sim/random.ts";
 import { openSpace } from "../../src/space/space.ts";
 import { toJson } from "../../src/values/json.ts";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
 import { playSagas } from "../support/sagas.ts";
 import { until } from "../support/until.ts";
@@ -90,7 +90,7 @@ describeStores("SIGKILL at random points of random graphs", (store) => {
     await space.close();
   });
 
-  test("each effect is undone or shown as owed, also through timeouts, cancels and prunes", async () => {
+  test("each effect is undone or shown as owed, also through timeouts, cancels and prunes", slow, async () => {
     expect((await playSagas(105, store(), 3)).undone).toBeGreaterThan(0);
   });
 });

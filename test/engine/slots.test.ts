@@ -1,11 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { leaseMs } from "../../src/controller/liveness.ts";
 import { SlotProcess } from "../../dist/execute/slot/process.js";
+import { slow } from "../support/needs.ts";
 import { isAlive, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
 describe("a task that holds the thread", () => {
-  test("runs once although it outlasts three lease periods beside another node", async () => {
+  test("runs once although it outlasts three lease periods beside another node", slow, async () => {
     const p = project(
       `export default workflow("w", (flow) => flow.task("t", {}, () => { note("spin"); spin(${3 * leaseMs + 500}); return 1; }));`,
     );

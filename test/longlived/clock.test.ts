@@ -2,7 +2,7 @@ import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { liveMembers } from "../../dist/client/members.js";
 import { whyWaiting } from "../../dist/client/why.js";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -39,7 +39,7 @@ const source = `
   export const asked = workflow("asked", (flow) => flow.signal("go"));`;
 
 describeStores("when the clock is set back", (newStore) => {
-  test("waits keep their length, whether or not a node is up, and a date stays where it is", async () => {
+  test("waits keep their length, whether or not a node is up, and a date stays where it is", slow, async () => {
     const store = newStore();
     const setClock = settableClock(store);
     const p = project(source, { store });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -102,7 +102,7 @@ describeStores("limits", (store) => {
   });
 });
 
-test("a task that can run is not held up by 100,000 that cannot", async () => {
+test("a task that can run is not held up by 100,000 that cannot", slow, async () => {
   const p = project(flows);
   const engine = await p.open();
   const blocked = await engine.start("blocked", 100_000);

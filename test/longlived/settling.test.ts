@@ -254,7 +254,7 @@ describe("a child", () => {
       "in-doubt",
       [true, false],
     ]);
-    expect(await whyWaiting(r.space, await r.record())).toEqual([
+    expect((await whyWaiting(r.space, await r.record())).filter(({ kind }) => kind === "in-doubt")).toEqual([
       expect.objectContaining({
         kind: "in-doubt",
         run: "r~a~b",

@@ -15,7 +15,12 @@ describeStores("an owner that loses its lease just before it lets go", (store) =
     await space.runs.saveGraphs([{ hash: "g", graph }]);
     const take = async (lease) => {
       await space.cluster.join(lease, 0, { name: "n", slots: 1, labels: [], graphs: [] });
-      return Ownership.take({ space, lease: () => lease, notice() {} }, stream, graph, new AbortController().signal);
+      return Ownership.take(
+        { space, lease: () => lease, codeDigests: {}, notice() {} },
+        stream,
+        graph,
+        new AbortController().signal,
+      );
     };
     const ownership = await take(1);
     await space.cluster.revoke({ id: 1, pool: 0 }, null);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { frames, sampleVideo } from "../../examples/motion/video.ts";
-import { describeWith } from "../support/needs.ts";
+import { describeWith, slow } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
 import { startNats } from "../support/servers.ts";
 import { until } from "../support/until.ts";
@@ -14,7 +14,7 @@ const run = promisify(execFile);
 const needs = { ffmpeg: "ffmpeg", [sampleVideo]: "python3-imageio", "nats-server": "nats-server" };
 
 describeWith(needs, "examples/motion", () => {
-  test("finds what a plain loop finds, on one node and across two", async () => {
+  test("finds what a plain loop finds, on one node and across two", slow, async () => {
     const user = project();
     const clip = user.path("clip.avi");
     await run("ffmpeg", [

@@ -44,3 +44,6 @@ export function describeStores(name: string, body: (store: () => string | undefi
   describe(`${name} on SQLite`, () => body(() => undefined));
   describeWith(postgres, `${name} on PostgreSQL`, () => body(() => postgresStore()));
 }
+
+/** The options of a test that waits out leases or moves much data. `npm test` leaves it to `npm run test:slow`. */
+export const slow = { tags: ["slow"] };

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
+import { slow } from "../support/needs.ts";
 import { isAlive, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { map } from "./flows.ts";
 
-test("an idle slot outlives a lull and is then released, and a burst has all slots again", async () => {
+test("an idle slot outlives a lull and is then released, and a burst has all slots again", slow, async () => {
   const p = project(map(`(_, __, ctx) => { note(ctx.runId, process.pid); while (!released(ctx.runId)) spin(10); }`));
   const engine = await p.open();
   const burst = async (id) => {

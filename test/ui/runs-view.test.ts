@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { workflow } from "../../dist/index.js";
 import { openSpace } from "../../src/space/space.ts";
+import { slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { describeInBrowser, expectAccessible, shows } from "./page.ts";
@@ -134,8 +135,11 @@ describeInBrowser("the dashboard's runs", (open) => {
     await shows(page, "dialog .banner", 'No node has served "unserved"');
   });
 
-  test("1,000 tasks and a large map put only what is in sight into the page, and runs and streams are paged", async () => {
-    const app = project(`
+  test(
+    "1,000 tasks and a large map put only what is in sight into the page, and runs and streams are paged",
+    slow,
+    async () => {
+      const app = project(`
       export const tiny = workflow("tiny", (_, input) => input);
       export default workflow("large", (flow) => {
         let last = flow.task("list", {}, () => Array.from({ length: 5000 }, (_, index) => index));
@@ -143,56 +147,60 @@ describeInBrowser("the dashboard's runs", (open) => {
         for (let step = 0; step < 998; step++) last = flow.task("step " + step, {}, () => step, { after: [last] });
         return flow.signal("end", { after: [last] });
       });`);
-    const [, ui] = await Promise.all([app.node(), startUi(app)]);
-    await ui.post("/runs", { workflow: "large", id: "large" });
-    await (await app.connect()).startMany("tiny", Array(55).keys(), { id: "t" });
-    await until("the last step", async () => (await ui.read("/runs/large/tasks/end")).state === "waiting");
-    const page = await open(ui.link);
-    await shows(page, "tr", "t/54");
-    await page.getByRole("link", { name: "Older" }).click();
-    await page.getByRole("link", { name: "large" }).first().click();
-    await shows(page, ".box.waiting", "end");
-    expect(await page.locator("main a").count()).toBeLessThan(100);
-
-    await page.locator(".timeline .rows").evaluate((rows) => rows.scrollTo(0, rows.scrollHeight));
-    await shows(page, ".timeline a", "step 997");
-    await page.getByLabel("Find tasks").fill("no such task");
-    await page.getByLabel("Find tasks").fill("");
-    await shows(page, ".timeline a", "list");
-    await page.getByLabel("Find tasks").fill("each");
-    await page.locator(".timeline a").click();
-    await shows(page, ".box[aria-current=true]", "5,000 / 5,000");
-    await page.getByRole("link", { name: "fallback 1" }).click();
-    await shows(page, ".elements", /each\[4321\].*unlucky/);
-
-    const { graph } = await ui.read("/runs/large");
-    const space = await openSpace(app.store);
-    for (let index = 0; index < 120; index++) {
-      const workflow = index === 0 ? "rare" : "large";
-      await space.streams.create({ id: `s-${index}`, workflow, graph, live: false, objective: {} });
-    }
-    await space.close();
-    await page.getByRole("link", { name: "Streams" }).click();
-    for (const newest of ["s-119", "s-69"]) {
-      await shows(page, "tbody tr:first-child", newest);
+      const [, ui] = await Promise.all([app.node(), startUi(app)]);
+      await ui.post("/runs", { workflow: "large", id: "large" });
+      await (await app.connect()).startMany("tiny", Array(55).keys(), { id: "t" });
+      await until("the last step", async () => (await ui.read("/runs/large/tasks/end")).state === "waiting");
+      const page = await open(ui.link);
+      await shows(page, "tr", "t/54");
       await page.getByRole("link", { name: "Older" }).click();
-    }
-    await shows(page, "tbody tr:last-child", "s-0");
-    expect([await page.locator("tbody tr").count(), await page.locator(".pager").innerText()]).toEqual([20, "Newest"]);
-    expect((await app.json(["status", "--workflow", "rare"])).streams.map(({ id }) => id)).toEqual(["s-0"]);
+      await page.getByRole("link", { name: "large" }).first().click();
+      await shows(page, ".box.waiting", "end");
+      expect(await page.locator("main a").count()).toBeLessThan(100);
 
-    // Each quick answer is cut short, as in a huge store, and no live one comes to fill the page.
-    await page.route(/\/api\/events/, (route) => route.abort());
-    await page.route(/quick=true/, (route) =>
-      route.continue({
-        url: route
-          .request()
-          .url()
-          .replace(/(?<=limit=)\d+/, (limit) => Math.min(limit, 20)),
-      }),
-    );
-    await page.goto(`${ui.url}/runs?q=t%2F`);
-    await shows(page, "tbody tr:nth-child(50)", "t/5");
-    expect(await page.locator("td.id").allInnerTexts()).toEqual(Array.from({ length: 50 }, (_, n) => `t/${54 - n}`));
-  });
+      await page.locator(".timeline .rows").evaluate((rows) => rows.scrollTo(0, rows.scrollHeight));
+      await shows(page, ".timeline a", "step 997");
+      await page.getByLabel("Find tasks").fill("no such task");
+      await page.getByLabel("Find tasks").fill("");
+      await shows(page, ".timeline a", "list");
+      await page.getByLabel("Find tasks").fill("each");
+      await page.locator(".timeline a").click();
+      await shows(page, ".box[aria-current=true]", "5,000 / 5,000");
+      await page.getByRole("link", { name: "fallback 1" }).click();
+      await shows(page, ".elements", /each\[4321\].*unlucky/);
+
+      const { graph } = await ui.read("/runs/large");
+      const space = await openSpace(app.store);
+      for (let index = 0; index < 120; index++) {
+        const workflow = index === 0 ? "rare" : "large";
+        await space.streams.create({ id: `s-${index}`, workflow, graph, live: false, objective: {} });
+      }
+      await space.close();
+      await page.getByRole("link", { name: "Streams" }).click();
+      for (const newest of ["s-119", "s-69"]) {
+        await shows(page, "tbody tr:first-child", newest);
+        await page.getByRole("link", { name: "Older" }).click();
+      }
+      await shows(page, "tbody tr:last-child", "s-0");
+      expect([await page.locator("tbody tr").count(), await page.locator(".pager").innerText()]).toEqual([
+        20,
+        "Newest",
+      ]);
+      expect((await app.json(["status", "--workflow", "rare"])).streams.map(({ id }) => id)).toEqual(["s-0"]);
+
+      // Each quick answer is cut short, as in a huge store, and no live one comes to fill the page.
+      await page.route(/\/api\/events/, (route) => route.abort());
+      await page.route(/quick=true/, (route) =>
+        route.continue({
+          url: route
+            .request()
+            .url()
+            .replace(/(?<=limit=)\d+/, (limit) => Math.min(limit, 20)),
+        }),
+      );
+      await page.goto(`${ui.url}/runs?q=t%2F`);
+      await shows(page, "tbody tr:nth-child(50)", "t/5");
+      expect(await page.locator("td.id").allInnerTexts()).toEqual(Array.from({ length: 50 }, (_, n) => `t/${54 - n}`));
+    },
+  );
 });
