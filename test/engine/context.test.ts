@@ -19,7 +19,7 @@ async function attempt(fn, stop = false) {
   };
   const lines = [];
   const host = { workflow: "w", filesDir, log: (_, line) => lines.push(line), stalledMs: () => 0 };
-  const { ending, value } = await new Promise<any>((resolve) => {
+  const { ending, value } = await new Promise((resolve) => {
     const running = new Attempt(call, host, resolve);
     running.start();
     if (stop) running.stop({ kind: "lost", reason: "its node was shut down" });
