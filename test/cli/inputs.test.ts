@@ -118,6 +118,10 @@ test.each([
   ["list.csv", 'filePath,width\n"a,1\nb,2\n', "the row on line 2", "opens a quote that is never closed"],
   ["list.csv", Buffer.from("filePath,width\n\xe9,1\n", "latin1"), "is not UTF-8 text", "save it as UTF-8"],
   ["list.csv", "filePath,width\na\0,1\n", "list.csv has a NUL byte", "remove it"],
+  ["list.xlsx", "PK\x03\x04\0", "list.xlsx is a spreadsheet", 'save it as "CSV UTF-8"'],
+  ["list.csv.gz", Buffer.from([0x1f, 0x8b]), "list.csv.gz is compressed", "unpack it"],
+  ["list.tsv", '"filePath"\t"width"\n"1"\t"a"\t5\n', "record 1 (line 2 of", "row.names = FALSE"],
+  ["list.txt", '"filePath" "width"\n"1" "a" 5\n', "list.txt are separated by spaces", "write.csv"],
   ["list.jsonl", '{"a":1}\n{"a":\n', "record 2 (line 2 of", "is not valid JSON"],
   [
     "list.jsonl",
@@ -160,8 +164,11 @@ test.each([
 ])(
   "a file from %s gives the same records with a schema and without, and tells what it skips",
   async (_, content, warnings) => {
-    for (const schema of [person, undefined])
-      expect(await readAll("list.csv", content, schema)).toMatchObject({ values: people, warnings });
+    expect(await readAll("list.csv", content, person)).toMatchObject({ values: people, warnings });
+    expect(await readAll("list.csv", content)).toMatchObject({
+      values: people,
+      warnings: [expect.stringMatching(/^took "name.size" on line \d of list.csv for a header/), ...warnings],
+    });
   },
 );
 
@@ -183,6 +190,12 @@ test.each([
   ["list.txt", "ann\nbob\n", z.string(), undefined, ["ann", "bob"]],
   ["list.txt", "2026-03-01\n", z.date(), undefined, [new Date("2026-03-01")]],
   ["list.csv", "size\n1.5\n", z.number(), "1", [1.5]],
+  ["list.csv", "-1.5\n2\n3\n", z.number(), undefined, [-1.5, 2, 3]],
+  ["list.csv", 'size\n1.0\n""\n \n3.0\n', z.number().nullable(), "1", [1, null, 3]],
+  ["list.csv", 'n\n""\n3\n', z.object({ n: z.number().nullable() }), undefined, [{ n: null }, { n: 3 }]],
+  ["list.csv", 'name,size\n"[blank]",\nann,1\n', person, "1", [{ name: "[blank]", size: "" }, people[0]]],
+  ["list.txt", "S1\n[ctrl]\nS3\n", z.string(), undefined, ["S1", "[ctrl]", "S3"]],
+  ["list.xls", "name\tsize\nann\t1\nbob\t2\n", person, undefined, people],
   ["list.csv", "North Road\n12 Main St, Leeds\n", undefined, "none", ["North Road", "12 Main St, Leeds"]],
   ["list.csv", "text\nhello\na, b\ntext\n", undefined, "1", [{ text: "hello" }, { text: "a, b" }, { text: "text" }]],
   ["list.txt", '"name"\n"ann"\n', z.object({ name: z.string() }), undefined, [{ name: "ann" }]],
@@ -201,7 +214,31 @@ test.each([
   expect(await read(name, content, schema, header)).toEqual(values);
 });
 
+const tookHeader = (row) =>
+  `took "${row}" on line 1 of list.txt for a header; if it is a record, add a header row above it`;
+const tookBlank =
+  "took [blank] on line 2 of list.txt for a record; if it starts another section, put a line such as [Data] above the header";
+const unmatched = 'no field of the input schema matches "szie" in the header of list.txt';
+
 test.each([
+  ["ann\nbob\n", z.string(), 2, ['took "ann" on line 1 of list.txt for a value; if it is a header, give --header 1']],
+  ["ann,paris\nbob,rome\n", undefined, 1, [tookHeader("ann,paris")]],
+  ["ann,NA\nbob,5\n", undefined, 1, [tookHeader("ann,NA")]],
+  ["name,size\n[blank],\nann,1\n[A],\n", person, 3, [tookBlank]],
+  ["name,size\n[blank],\nann,1\n", undefined, 2, [tookHeader("name,size"), tookBlank]],
+  ["name,szie\nann,1\n", person.partial(), 1, [`${unmatched}; the file has no column for "size"`]],
+  ["name,szie\nann,1\n", person.partial().loose(), 1, [`${unmatched}; the file has no column for "size"`]],
+  ["Name,size,szie\nann,1,2\n", person, 1, [unmatched]],
+  ["name,size,note\nann,1,2\n", person.loose(), 1, []],
+])("the user is told of a choice that may be wrong: %j", async (content, schema, count, warnings) => {
+  expect(await readAll("list.txt", content, schema)).toMatchObject({ values: { length: count }, warnings });
+});
+
+test.each([
+  ["list.txt", "fastq_1\na.fq\nb.fq\n", z.string(), '"fastq_1" on line 1 of list.txt may be a header'],
+  ["list.csv", '"V1"\n"S1"\n"S2"\n', z.string(), '"V1" on line 1 of list.csv may be a header'],
+  ["list.csv", "0\nS1\nS2\n", z.string(), '"0" on line 1 of list.csv may be a header'],
+  ["list.txt", "a,b.fq\nc.fq\n", z.string(), '"a,b.fq" on line 1'],
   ["list.csv", "RUN001\nRUN002\n", undefined, '"RUN001" on line 1 of list.csv may be a header or the first value'],
   ["list.txt", "ann\nbob\n", undefined, "--header none for a list of values"],
   ["list.txt", "id\nRUN001\n", z.string(), '"id" on line 1 of list.txt may be a header or the first value'],
@@ -256,9 +293,9 @@ test.each([
   ["list.csv", "ann,1\nname,size\nzoe,2\n", person, "line 1 of list.csv looks like a record, but is above the header"],
   [
     "list.csv",
-    "name,size\nann,1\n[Settings],\nAdapter,CTGT\n",
+    "name,size\nann,1\n,\n[Settings],\nAdapter,CTGT\n",
     person,
-    "[Settings] on line 3 of list.csv may be a record or start",
+    "[Settings] on line 4 of list.csv follows an empty line",
   ],
   ["list.csv", `,${"\n".repeat(140_000)}name\nann\n`, undefined, "has no header row in its first 64 KiB"],
 ])("what may lose or invent a record is refused: %#", async (name, content, schema, cause) => {
@@ -289,7 +326,7 @@ test.each([
   ["list.json", "[]"],
   ["list", ""],
 ])("%s with %j gets a warning", async (name, content) => {
-  expect(await readAll(name, content)).toMatchObject({ values: [], warnings: [`${name} has no records`] });
+  expect(await readAll(name, content, person)).toMatchObject({ values: [], warnings: [`${name} has no records`] });
 });
 
 test.each([

@@ -1,5 +1,11 @@
 // Matches the columns of a CSV file with the fields of the workflow's schema, and makes a record of each row.
-import { alternatives, fieldOf, neededFields, type JsonSchema } from "../../values/description/json-schema.ts";
+import {
+  alternatives,
+  fieldOf,
+  listsAllFields,
+  neededFields,
+  type JsonSchema,
+} from "../../values/description/json-schema.ts";
 import { findMisfits } from "../../values/description/misfits.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
 import { cellReader } from "./cells.ts";
@@ -48,6 +54,20 @@ export function fieldsOf(header: readonly string[], wanted: Wanted, name: string
   const twice = fields.toSorted().find((field, index, sorted) => field !== "" && field === sorted[index + 1]);
   if (twice) throw new InputError(`${name} has two columns named "${excerpt(twice)}"`);
   return fields;
+}
+
+export function quoteNames(names: readonly string[]): string {
+  return `"${excerpt(names.slice(0, 20).join('", "'), 300)}"${names.length > 20 ? " and more" : ""}`;
+}
+
+/** A warning about the columns that match no field, since a misspelled optional field would get its default unnoticed. */
+export function unmatchedWarning(fields: readonly string[], wanted: Wanted, name: string): string | undefined {
+  const unmatched = fields.filter((field) => field !== "" && !wanted.fields.has(field));
+  const absent = [...new Set(wanted.fields.values())].reverse().filter((field) => !fields.includes(field));
+  const keepsOthers = wanted.fields.size === 0 || !wanted.objects.every(listsAllFields);
+  if (unmatched.length === 0 || (keepsOthers && absent.length === 0)) return undefined;
+  const hint = absent.length === 0 ? "" : `; the file has no column for ${quoteNames(absent)}`;
+  return `no field of the input schema matches ${quoteNames(unmatched)} in the header of ${name}${hint}`;
 }
 
 type RecordReader = (cells: readonly string[], where: string) => unknown;

@@ -3,7 +3,7 @@
 import { InputError } from "../../values/errors.ts";
 import { formatBytes, plural } from "../../values/units.ts";
 import { cellReader } from "./cells.ts";
-import { fieldsOf, loosely, missingFields, recordReader } from "./columns.ts";
+import { fieldsOf, loosely, missingFields, recordReader, unmatchedWarning } from "./columns.ts";
 import { findLayout, fromLine, namedBy, type CsvFile, type Layout } from "./layout.ts";
 import { checkNotJoined, filled, readRows, sectionOf, type Row } from "./rows.ts";
 import type { SkippedLines } from "./skipped.ts";
@@ -39,6 +39,7 @@ export async function* readCsv(
   const readRow = header ? tableReader(header, layout, file) : listReader(layout, file);
   const isOutside = sectionTracker(layout, file);
   const repeatsHeader = headerMatcher(layout, file);
+  const oneColumn = (header?.cells.length ?? 1) === 1;
   let [index, nextLine, outside] = [0, firstLine, false];
   for (let next = await rows.next(); ; next = await rows.next()) {
     skipped.add(outside ? "in another section" : "empty", nextLine, next.done ? next.value : next.value.line - 1);
@@ -48,7 +49,8 @@ export async function* readCsv(
     checkNotJoined(row, options);
     if (row.line === header?.line) continue;
     outside = isOutside(row);
-    const empty = row.cells.every((cell) => cell === "");
+    // A row of one empty cell was written as "", which is how pandas tells a missing value from an empty line.
+    const empty = filled(row).length === 0 && !(oneColumn && row.cells.length === 1);
     const reason = outside ? "in another section" : empty ? "empty" : repeatsHeader(row) && "the header again";
     if (reason) {
       skipped.add(reason, row.line, row.lastLine);
@@ -76,6 +78,8 @@ function listReader({ delimiter }: Layout, { name, wanted, header }: CsvFile): R
 
 function tableReader(header: Row, { delimiter }: Layout, { name, wanted, warn }: CsvFile): RowReader {
   const fields = fieldsOf(header.cells, wanted, name);
+  const unmatched = unmatchedWarning(fields, wanted, name);
+  if (unmatched) warn(unmatched);
   const firstNamed = fields.findIndex((field) => field !== "");
   const cellsMin = fields.findLastIndex((field) => field !== "") + 1;
   const readValue = cellReader(wanted.root, wanted.root, { optional: false, delimiter });
@@ -84,8 +88,14 @@ function tableReader(header: Row, { delimiter }: Layout, { name, wanted, warn }:
     fields.length === 1
       ? `if the whole line is one value, put it in quotes or give --header ${header.line}`
       : `if the header is not on line ${header.line}, give its line with --header LINE`;
-  let labelsTold = false;
+  let [labelsTold, isFirst] = [false, true];
   return (cells, where) => {
+    // R's write.table numbers its rows, and puts no cell above those numbers in the header.
+    if (isFirst && cells[0] === "1" && cells.length === fields.length + 1 && cells.at(-1) !== "")
+      throw new InputError(
+        `${where} has one cell more than the header; if the rows start with their numbers, as R's write.table writes them, save the file with row.names = FALSE; otherwise put quotes around the cell that contains the separator`,
+      );
+    isFirst = false;
     const stray = cells.findIndex((cell, column) => cell !== "" && column > firstNamed && !fields[column]);
     if (cells.length < cellsMin || stray >= fields.length)
       throw new InputError(
@@ -123,7 +133,8 @@ function headerMatcher({ header }: Layout, { name, header: option }: CsvFile): (
 }
 
 /** Gives a function that is called with each row below the header, and says whether the records' section has ended. */
-function sectionTracker({ header, above }: Layout, { name, wanted, header: option }: CsvFile): (row: Row) => boolean {
+function sectionTracker({ header, above, inSection }: Layout, file: CsvFile): (row: Row) => boolean {
+  const { name, wanted, header: option, warn } = file;
   const checkNoRival = (row: Row): void => {
     if (option || namedBy(row, wanted) === 0 || missingFields(row.cells, wanted).length > 0) return;
     const [first, second] = [row.line, header!.line].sort((a, b) => a - b);
@@ -131,17 +142,21 @@ function sectionTracker({ header, above }: Layout, { name, wanted, header: optio
       `lines ${first} and ${second} of ${name} could each be the header; choose one with --header LINE`,
     );
   };
-  const ownSection = above.findLastIndex(sectionOf);
   for (const row of above) checkNoRival(row);
 
-  let ended = false;
+  let [ended, told, lastFilledLine] = [false, false, header?.lastLine];
   return (row) => {
     if (ended) checkNoRival(row);
+    const belowGap = lastFilledLine !== undefined && lastFilledLine + 1 < row.line;
+    if (filled(row).length > 0) lastFilledLine = row.lastLine;
     if (ended || option === "none" || !sectionOf(row)) return ended;
-    if (ownSection < 0 && !option)
-      throw new InputError(
-        `${row.cells[0]} on line ${row.line} of ${name} may be a record or start another section; for a section, give --header ${header?.line ?? "LINE"} to stop there`,
-      );
-    return (ended = true);
+    if (inSection) return (ended = true);
+    const described = `${row.cells[0]} on line ${row.line} of ${name}`;
+    const advice = "if it starts another section, put a line such as [Data] above the header";
+    if (belowGap)
+      throw new InputError(`${described} follows an empty line; if it is a record, remove that line; ${advice}`);
+    if (!told) warn(`took ${described} for a record; ${advice}`);
+    told = true;
+    return false;
   };
 }

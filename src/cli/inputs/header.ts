@@ -47,6 +47,20 @@ export function headsColumn(row: Row, body: readonly Row[]): boolean {
   return hasNamedColumn(row, body, couldBeValue);
 }
 
+/** The cell with each number replaced by 0, so that "S1" and "S20" are alike. A cell with no number has no pattern. */
+function numberPattern(cell: string): string | undefined {
+  return /\d/.test(cell) ? cell.replace(/(^[+-])?\d+([.,]\d+)*(e[+-]?\d+)?/gi, "0") : undefined;
+}
+
+/** Whether the lines below the first have something in common that the first lacks, as "S1" and "S2" below "V1" do. */
+export function standsOut({ cells: [top] }: Row, body: readonly Row[]): boolean {
+  const below = body.flatMap(({ cells }) => cells[0] || []);
+  return [couldBeValue, extension, numberPattern].some((trait) => {
+    const shared = trait(below[0] ?? "");
+    return shared && trait(top!) !== shared && below.every((cell) => trait(cell) === shared);
+  });
+}
+
 /** The number of columns that the row names. pandas and R leave the cell above their row labels empty. */
 export function width(row: Row, next: Row | undefined): number {
   return filled(row).length + (row.cells[0] === "" && next?.cells[0] ? 1 : 0);

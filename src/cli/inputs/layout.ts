@@ -3,8 +3,8 @@
 import { listsAllFields } from "../../values/description/json-schema.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
 import { plural } from "../../values/units.ts";
-import { fieldFor, missingFields, type Wanted } from "./columns.ts";
-import { cellLikeData, headerIndex, headsColumn, isName, width } from "./header.ts";
+import { fieldFor, missingFields, quoteNames, type Wanted } from "./columns.ts";
+import { cellLikeData, headerIndex, headsColumn, isName, standsOut, width } from "./header.ts";
 import { columnsMax, filled, NO_DELIMITER, readRows, sectionOf, type Row } from "./rows.ts";
 import type { Warn } from "./skipped.ts";
 
@@ -27,6 +27,8 @@ export interface Layout {
   header?: Row;
   /** The rows above the header that are not empty. */
   above: Row[];
+  /** Whether a row such as `[Data]` is above the header. Only then does a later row of that kind end the records. */
+  inSection?: boolean;
 }
 
 /** The start of the file, as one separator splits it. */
@@ -65,6 +67,10 @@ export async function findLayout(head: string, file: CsvFile): Promise<Layout> {
     if (rows[index])
       readings.push({ delimiter, above: rows.slice(0, index), header: rows[index], body: rows.slice(index + 1) });
   }
+  if (readings.length === 0 && /^\s*"[^"\r\n]*" +"/.test(fromLine(head, option ?? firstLine)))
+    throw new InputError(
+      `the cells of ${name} are separated by spaces; save it with commas or tabs (in R, use write.csv)`,
+    );
   if (option && readings[0]?.header.line !== option)
     throw new InputError(`--header is ${option}, but no header can be read on line ${option} of ${name}`);
   // The file has no row, or its first cannot be read. `csv.ts` finds out which when it reads on.
@@ -80,7 +86,9 @@ export async function findLayout(head: string, file: CsvFile): Promise<Layout> {
   if (!option && !named) checkIsHeader(best, file);
   checkNoRecordAbove(best, name);
   const delimiter = option && best.header.cells.length === 1 ? NO_DELIMITER : best.delimiter;
-  return { delimiter, firstLine, header: best.header, above: best.above };
+  const textAbove = head.slice(0, head.length - fromLine(head, best.header.line).length);
+  const rowsAbove = await firstRows(fromLine(textAbove, firstLine), { name, delimiter: best.delimiter, firstLine });
+  return { delimiter, firstLine, header: best.header, above: best.above, inSection: rowsAbove.some(sectionOf) };
 }
 
 /** The rows that are not empty, up to the first that cannot be read. The whole file is read later, and refused then. */
@@ -130,27 +138,36 @@ function bestReading(readings: Reading[], { name, wanted }: CsvFile): Reading {
 }
 
 function checkNoSections({ above, header, body }: Reading, name: string): void {
+  if (![...above, header].some(sectionOf)) return;
   const sections = [...above, header, ...body]
     .filter(sectionOf)
     .map(({ cells, line }) => `${cells[0]} on line ${line}`);
-  if (sections.length === 0) return;
   throw new InputError(
     `${name} has sections (${excerpt(sections.join(", "), 300)}); give the line of the records' header with --header LINE`,
   );
 }
 
-/** A schema that takes single values cannot show whether the first line is one of them, so a name there is refused. */
-function listDelimiter(usual: Reading, best: Reading, { name, ending }: CsvFile): string {
+/**
+ * A schema that takes single values cannot show whether the first line is one of them. The file is refused if anything
+ * suggests a header, and otherwise the user is told of the choice.
+ */
+function listDelimiter(usual: Reading, best: Reading, { name, ending, warn }: CsvFile): string {
   const [first, ...rest] = [...usual.above, usual.header, ...usual.body] as [Row, ...Row[]];
   // A plain list of words has no header. A .csv or a .tsv usually has one.
   const isTable = ending === ".csv" || ending === ".tsv";
-  if (isName(first.cells[0]!) && (isTable || headsColumn(first, rest))) throw headerOrValue(first, name);
+  const described = describeRow(first, usual.delimiter, name);
+  if ((isTable && isName(first.cells[0]!)) || standsOut(first, rest)) throw headerOrValue(described);
+  warn(`took ${described} for a value; if it is a header, give --header ${first.line}`);
   return best.above.length === 0 ? best.delimiter : usual.delimiter;
 }
 
-function headerOrValue({ cells, line }: Row, name: string): InputError {
+function describeRow(row: Row, delimiter: string, name: string): string {
+  return `"${excerpt(filled(row).join(delimiter))}" on line ${row.line} of ${name}`;
+}
+
+function headerOrValue(described: string): InputError {
   return new InputError(
-    `"${excerpt(cells.join(" ").trim())}" on line ${line} of ${name} may be a header or the first value; give --header LINE if the file has a header, or --header none for a list of values`,
+    `${described} may be a header or the first value; give --header LINE if the file has a header, or --header none for a list of values`,
   );
 }
 
@@ -164,9 +181,8 @@ function checkFields({ header }: Reading, { name, wanted }: CsvFile): void {
   if (missing.length === 0 && namedBy(header, wanted) === 0 && wanted.objects.every(listsAllFields))
     missing = [...new Set(wanted.fields.values())].reverse();
   if (missing.length === 0) return;
-  const found = excerpt(header.cells.slice(0, 20).join('", "'), 300);
   throw new InputError(
-    `${name} has no column "${missing.join('", "')}"; its header row has "${found}" (line ${header.line})`,
+    `${name} has no column "${missing.join('", "')}"; its header row has ${quoteNames(header.cells)} (line ${header.line})`,
   );
 }
 
@@ -179,19 +195,18 @@ function checkNoRecordAbove({ above, header }: Reading, name: string): void {
   );
 }
 
-/** No schema confirms the header, and a first record that was taken for one would be lost. */
-function checkIsHeader({ header, body }: Reading, { name, warn }: CsvFile): void {
+/** No schema confirms the header, and a record that was taken for one would be lost, so the choice is never silent. */
+function checkIsHeader({ delimiter, header, body }: Reading, { name, warn }: CsvFile): void {
+  const described = describeRow(header, delimiter, name);
   if (width(header, body[0]) > 1) {
     const cell = cellLikeData(header, body);
-    if (cell === undefined) return;
+    if (cell === undefined) return warn(`took ${described} for a header; if it is a record, add a header row above it`);
     throw new InputError(
       `line ${header.line} of ${name} must be a header, but "${excerpt(cell)}" looks like data; add a header row, or give the header's line with --header LINE`,
     );
   }
   // If every row below can be split, the first line may be the title of a table.
   const splits = delimiters.some((mark) => body.every(({ cells }) => cells.some((cell) => cell.includes(mark))));
-  if (splits || !headsColumn(header, body)) throw headerOrValue(header, name);
-  warn(
-    `took "${excerpt(filled(header)[0]!)}" on line ${header.line} of ${name} for a header; if it is a value, give --header none`,
-  );
+  if (splits || !headsColumn(header, body)) throw headerOrValue(described);
+  warn(`took ${described} for a header; if it is a value, give --header none`);
 }

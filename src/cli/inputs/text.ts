@@ -29,6 +29,15 @@ function openBytes(path: string): Readable {
   return new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
 }
 
+/** The cause that the file's ending suggests. It is asked only after decoding fails, since some ".xls" files are text. */
+function binaryCause(name: string): string | undefined {
+  if (/\.(xls[xmb]?|ods|numbers)$/i.test(name)) return `${name} is a spreadsheet, not text; save it as "CSV UTF-8"`;
+  if (/\.(b?gz|bz2|xz|zst|zip|7z)$/i.test(name))
+    return `${name} is compressed; unpack it first, or pipe its text to --inputs -`;
+  if (/\.(parquet|feather|arrow|rds|pkl)$/i.test(name)) return `${name} is binary data; export it as CSV or JSON Lines`;
+  return undefined;
+}
+
 /** The text of a file, or of stdin for "-", in pieces. */
 export async function* readText(path: string, name: string): AsyncGenerator<string> {
   checkFile(path);
@@ -38,7 +47,9 @@ export async function* readText(path: string, name: string): AsyncGenerator<stri
     for await (const chunk of openBytes(path)) {
       const text = decoder.decode(chunk as Buffer, { stream: true });
       if (text.includes("\0"))
-        throw new InputError(`${name} has a NUL byte, as UTF-16 and binary files do; remove it, or ${saveAs}`);
+        throw new InputError(
+          binaryCause(name) ?? `${name} has a NUL byte, as UTF-16 and binary files do; remove it, or ${saveAs}`,
+        );
       yield text;
     }
     yield decoder.decode();
@@ -46,7 +57,9 @@ export async function* readText(path: string, name: string): AsyncGenerator<stri
     if (error instanceof InputError) throw error;
     // The decoder's errors are TypeErrors.
     throw new InputError(
-      error instanceof TypeError ? `${name} is not UTF-8 text; ${saveAs}` : `cannot read ${name}: ${messageOf(error)}`,
+      error instanceof TypeError
+        ? (binaryCause(name) ?? `${name} is not UTF-8 text; ${saveAs}`)
+        : `cannot read ${name}: ${messageOf(error)}`,
     );
   }
 }
