@@ -73,7 +73,9 @@ export class SimulatedHands implements Hands {
       this.#stage.judge.begins(job, ticket);
       const idempotencyKey = digest(ticket.runId, job.step, job.part, ticket.round ?? 0);
       const ctx = { runId: ticket.runId, attempt: ticket.attempt, idempotencyKey, job };
-      const timesOut = (!ticket.mode || ticket.mode === "undo") && this.#stage.mishap("timeout", 0.12);
+      // A timeout inside `when` would rightly give the fallback where the sequential program skips the task.
+      const mayTimeOut = ticket.mode ? ticket.mode === "undo" : !(step.when && step.fallback && !step.undo);
+      const timesOut = mayTimeOut && this.#stage.mishap("timeout", 0.12);
       // An attempt that times out may or may not have got as far as its effect.
       if (!timesOut || this.#stage.dice.chance(0.6)) {
         held.outcome = {
