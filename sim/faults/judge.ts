@@ -3,6 +3,7 @@ import type { Batch, Reply } from "../../src/space/batch.ts";
 import type { Job, TaskKey } from "../../src/space/records.ts";
 import type { Database } from "../../src/space/sqlite/database.ts";
 import type { Encoded } from "../../src/values/codec.ts";
+import type { Links } from "../../src/workflow/readiness.ts";
 import type { Outcome, Ticket } from "../../src/workflow/ticket.ts";
 import { limitConcurrency, type Part } from "./recipe.ts";
 import type { Stage } from "./stage.ts";
@@ -10,6 +11,10 @@ import type { Stage } from "./stage.ts";
 const withValue = ["done", "skipped", "fallback"];
 
 const name = ({ run, step, part }: TaskKey, round = 0): string => `${run}/${step}/${part}/${round}`;
+
+function earlier(links: Links, step: number): number[] {
+  return links.before[step]!.flatMap((before) => [before, ...earlier(links, before)]);
+}
 
 /** Holds the promises against the store itself, and against what the tasks did. */
 export class Judge {
@@ -44,7 +49,7 @@ export class Judge {
     assert(!this.#hasValue(job), `${name(job)} began although its result is stored`);
     const { links, graph } = this.#stage.lanes.get(job.lane)!;
     if (job.step > 0 && ticket.mode !== "check") {
-      for (const step of links.before[job.step]!)
+      for (const step of earlier(links, job.step))
         assert(this.#hasValue({ ...job, step, part: -1 }), `${name(job)} began before step ${step} was stored`);
     } else if (job.step < 0) {
       for (const step of links.after[-job.step]!.filter((dependent) => graph.steps[dependent]!.undo)) {

@@ -13,7 +13,9 @@ import { plural } from "../values/units.ts";
 import { tellOfCodeChange } from "./earlier-runs.ts";
 import { existingSpace, isStream, lookUp, pages } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
-import { emit, emitJson, plain } from "./terminal.ts";
+import { emit, emitJson, notice, plain } from "./terminal.ts";
+
+const cancelNoticeMs = 3000;
 
 /** Says what was done, and what to do next if no node is there to carry it on. */
 async function report(
@@ -48,7 +50,8 @@ export async function cancel(id: string, options: CommonOptions): Promise<number
     return report(space, options, { id, cancelled: count }, `Cancelled ${plural(count, "run")}.`);
   }
   await actions.cancel(space, found.record);
-  await actions.seeCancelled(space, [found.record]);
+  const slow = setTimeout(() => notice("the cancel is stored; waiting until a node can act on it"), cancelNoticeMs);
+  await actions.seeCancelled(space, [found.record]).finally(() => clearTimeout(slow));
   const record = await actions.findRun(space, id);
   const { state } = summarize(record);
   const open =

@@ -20,8 +20,10 @@ export interface Unsettled {
   kind: "doubt" | "owed-undo" | "undo-in-doubt" | "failed-undo";
   /** What happened to the last attempt, if that is known. */
   cause?: string;
-  /** False if a fallback's value is stored for the task, so that it cannot run again. */
+  /** Whether `repeat` is one of the ways to settle it. */
   repeatable: boolean;
+  /** The undo failed on a result that a person gave, and `assume` can correct that. */
+  assumed: boolean;
 }
 
 export function describeUnsettled({ task, kind, cause }: Unsettled): string {

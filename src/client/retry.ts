@@ -1,13 +1,23 @@
 // Retries a run, or stores a person's decision on a task whose outcome is unknown. The navigator does the work when it gets
 // the event. This file checks the request against the navigator's own rules first, so that a refusal comes with its reason.
 import { encodeMessage, type RetryOrder, type SeenTask } from "../navigator/messages.ts";
+import { ticketOfMark } from "../navigator/owed.ts";
 import { canRepeat, planRetry, unknownTasks, type RetryPlan, type TaskPlace } from "../navigator/retry-plan.ts";
 import { cellOf, chartOf, restore, stepOf, type Run } from "../navigator/run.ts";
 import { undosIn } from "../navigator/undo.ts";
 import { WHOLE, type RunRecord } from "../space/records.ts";
 import { toRun } from "../space/runs.ts";
 import type { Space } from "../space/space.ts";
-import { decode, encode, encodeList, type Encoded } from "../values/codec.ts";
+import {
+  decode,
+  elementsOf,
+  encode,
+  encodeList,
+  runMarkOf,
+  UNDEFINED,
+  withRunMark,
+  type Encoded,
+} from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { suggest } from "../values/names.ts";
 import { pick } from "../values/path.ts";
@@ -48,6 +58,7 @@ export async function retry(space: Space, record: RunRecord, options: RetryOptio
   const settleOnly = !ended || (await belongsToParent(space, record, graph)) || undefined;
   let order: RetryOrder = { settleOnly };
   let plan: RetryPlan = { action: "go forward" };
+  let value: Encoded | undefined;
 
   // Most runs have nothing to settle, and their tasks need not be read.
   if (request || record.inDoubt || record.owesUndo) {
@@ -56,6 +67,7 @@ export async function retry(space: Space, record: RunRecord, options: RetryOptio
     if (request && tasks.length === 0) return retry(space, await childWith(space, record, request), options);
     order = { decision, tasks: tasks.map((task) => asSeen(run, task)), settleOnly };
     plan = planRetry(run, order, tasks);
+    if (options.assume && plan.action !== "refuse") value = await encodeAssumed(space, run, tasks[0]!, options.assume);
   } else if (settleOnly) {
     const root = shellWord(record.id.split("~")[0]!);
     throw new InputError(
@@ -69,7 +81,6 @@ export async function retry(space: Space, record: RunRecord, options: RetryOptio
     [order.settleOnly, plan] = [true, { action: "finish undos", repeats: [] }];
   }
 
-  const value = options.assume && (await encodeAssumed(space, record, graph, order.tasks![0]!, options.assume));
   const body = encodeMessage("retry", order, value);
   // If the state has moved on, someone else has retried it, or this very call has and its reply was lost.
   await space.runs.post([record.id], { type: "retry", body }, [
@@ -205,6 +216,11 @@ async function childWith(space: Space, record: RunRecord, request: Request): Pro
   if (ids.length > 1)
     throw new InputError(`several child runs have such a task; give the id of one: ${ids.join(", ")}`);
   const names = open.flatMap(({ task, kind }) => (kind === "failed-undo" ? [] : task));
+  const calls = (await space.runs.graph(record.graph)).steps.some(({ child }) => child);
+  if (calls && request.decision === "assume")
+    throw new InputError(
+      `no task "${request.task}" is in doubt; to correct a result that you assumed in a child run, give the child's id`,
+    );
   if (request.task === true || names.length === 0)
     throw new InputError(`no task of the run ${record.id} is in doubt or has an unknown outcome`);
   throw new InputError(`no task "${request.task}" is in doubt; ${suggest(request.task, names)}`);
@@ -212,19 +228,33 @@ async function childWith(space: Space, record: RunRecord, request: Request): Pro
 
 async function encodeAssumed(
   space: Space,
-  { key }: RunRecord,
-  { steps }: Graph,
-  [step, part]: SeenTask,
+  run: Run,
+  [step, part]: TaskPlace,
   { task, value }: NonNullable<RetryOptions["assume"]>,
 ): Promise<Encoded> {
   const what = `the result of "${task}"`;
-  const { batch, list } = steps[Math.abs(step)]!;
+  const { batch, list } = stepOf(run, step);
   if (!batch || step < 0) return encode(value, what);
-  const items = pick(
-    decode(await space.runs.value({ run: key, step: list!.step, part: WHOLE })),
-    list!.path,
-  ) as unknown[];
-  const length = Math.min(batch, items.length - part * batch);
-  if (Array.isArray(value) && value.length === length) return encodeList(value.map((one) => encode(one, what)));
-  throw expected(what, `a list of ${length}, one result for each element of the batch`, value);
+  const stored = (step: number, part: number): Promise<Encoded> => space.runs.value({ run: run.key, step, part });
+  const items = pick(decode(await stored(list!.step, WHOLE)), list!.path) as unknown[];
+  const indexes = [...Array(Math.min(batch, items.length - part * batch)).keys()];
+  // What `when` left out is known from the mark of the owed undo, or from the result that is being corrected.
+  const selection = ticketOfMark(run, step, part)?.gate?.selection;
+  const earlier = cellOf(run, step, part)!.state === "done" ? elementsOf(await stored(step, part)) : [];
+  const leftOut = new Set(
+    selection
+      ? [...selection.skipped, ...selection.failed.map(([index]) => index)]
+      : indexes.filter((index) => earlier[index] && runMarkOf(earlier[index]) === false),
+  );
+  const ran = indexes.filter((index) => !leftOut.has(index));
+  const given = Array.isArray(value) && [indexes, ran].find(({ length }) => length === value.length);
+  if (!given) throw expected(what, `a list of ${ran.length}, one result for each element that the batch got`, value);
+  const results = new Map(given.map((index, at) => [index, encode(value[at], what)]));
+  const marks = stepOf(run, step).undo && stepOf(run, step).when;
+  return encodeList(
+    indexes.map((index) => {
+      const result = selection?.skipped.includes(index) ? UNDEFINED : (results.get(index) ?? UNDEFINED);
+      return marks ? withRunMark(result, !leftOut.has(index)) : result;
+    }),
+  );
 }

@@ -1,6 +1,6 @@
 // Lists what only a person can settle in a run and its children, and words the commands that settle it. `why`, `show`, a
 // run's status and the error of a failed run all use this list.
-import type { RunRecord } from "../space/records.ts";
+import { isFinished, type RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import type { UnsettledRow } from "../space/unsettled.ts";
 import { taskLabel, type Graph } from "../workflow/graph.ts";
@@ -24,12 +24,12 @@ export async function listUnsettled(space: Space, record: RunRecord): Promise<Un
 
 /** The rows are in the order of their tasks, with an undo before its task. */
 export function unsettledIn(
-  { id: run, owesUndo }: Pick<RunRecord, "id" | "owesUndo">,
+  { id: run, state: runState, owesUndo }: Pick<RunRecord, "id" | "state" | "owesUndo">,
   { steps }: Graph,
   rows: readonly UnsettledRow[],
 ): Unsettled[] {
   const counted = rows.filter(({ state }) => state !== "owed" || owesUndo);
-  return counted.flatMap(({ step, part, state, taskState, error }, index): Unsettled[] => {
+  return counted.flatMap(({ step, part, state, taskState, taskNode, error }, index): Unsettled[] => {
     const definition = steps[Math.abs(step)]!;
     const before = counted[index - 1];
     // A child's doubt or undo is listed under the child, and a doubt that owes an undo is listed once.
@@ -37,22 +37,29 @@ export function unsettledIn(
     if (ofChild || (step > 0 && before?.step === -step && before.part === part)) return [];
     const kind =
       step > 0 ? "doubt" : state === "owed" ? "owed-undo" : state === "doubt" ? "undo-in-doubt" : "failed-undo";
-    const repeatable = taskState !== "fallback" && taskState !== "skipped";
+    const hasFallback = kind === "owed-undo" && (taskState === "fallback" || taskState === "skipped");
+    const repeatable = kind === "doubt" ? !isFinished(runState) : kind !== "failed-undo" && !hasFallback;
+    const assumed = kind === "failed-undo" && !definition.child && taskNode === null;
     const cause = error?.message.replace(/^it runs at most once, .*? effect: /, "");
-    return [{ run, task: taskLabel(definition, part), kind, cause, repeatable }];
+    return [{ run, task: taskLabel(definition, part), kind, cause, repeatable, assumed }];
   });
 }
 
 /** The commands that settle it. */
-export function choicesFor({ run, task, kind, repeatable }: Unsettled): string {
+export function choicesFor({ run, task, kind, repeatable, assumed }: Unsettled): string {
   const retry = `flyball retry ${shellWord(run)}`;
   const [assume, repeat, dismiss] = ["assume", "repeat", "dismiss"].map(
     (flag) => `${retry} --${flag} ${shellWord(task)}`,
   );
-  if (kind === "doubt")
-    return `If it did not, run it again: ${repeat}. If it did, give its result: ${assume} --value JSON`;
+  if (kind === "doubt") {
+    const ifNot = repeatable ? `If it did not, run it again: ${repeat}` : `If it did not: ${dismiss}`;
+    return `${ifNot}. If it did, give its result: ${assume} --value JSON`;
+  }
   if (kind === "undo-in-doubt") return `If it did not, run it again: ${repeat}. If it did: ${dismiss}`;
-  if (kind === "failed-undo") return `To try it again: ${retry}. If you have undone the task yourself: ${dismiss}`;
+  if (kind === "failed-undo") {
+    const correct = assumed ? ` If the result that you assumed is wrong: ${assume} --value JSON.` : "";
+    return `To try it again: ${retry}.${correct} If you have undone the task yourself: ${dismiss}`;
+  }
   const again = repeatable ? ` To run it again and then undo it: ${repeat}.` : "";
   return `If it did, give the result to undo: ${assume} --value JSON.${again} If nothing is left to undo: ${dismiss}`;
 }

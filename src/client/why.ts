@@ -193,7 +193,7 @@ function ofJob(scene: Scene, { step: index, part, holder, gate, body }: QueueRow
     const alive = scene.nodes.some(({ id }) => id === holder);
     const where = alive ? `is running on ${name}` : `was running on ${name}, which is gone or silent`;
     const ending = index > 0 && step.undo && !ticket.mode && !forward.includes(scene.record.state);
-    const purpose = ending ? "; its result will be undone" : "";
+    const purpose = ending && alive ? "; its result will be undone" : "";
     return {
       kind: alive ? "running" : "lost",
       task,
@@ -207,7 +207,7 @@ function ofJob(scene: Scene, { step: index, part, holder, gate, body }: QueueRow
     return {
       kind: "unserved",
       task,
-      text: `no node can serve ${subject}: ${describeLack(scene.graph, step, offers[0]?.step)}`,
+      text: `no node can serve ${subject}: ${describeLack(scene.graph, step, offers[0]?.step)}; start a node that can, such as one with the code that the run began with`,
     };
   if (gate === null) {
     const [bound = ""] = boundsOf(offers, index < 0 ? undoSignature(wanted) : wanted);

@@ -97,5 +97,5 @@ export async function readAttention(
 export const attentionWords: Record<keyof Attention, string> = {
   stranded: "stranded",
   inDoubt: "in doubt",
-  owesUndo: "owing an undo",
+  owesUndo: "left with an owed undo",
 };

@@ -2,7 +2,7 @@ import { GIVEN, isFinished, WHOLE } from "../space/records.ts";
 import { InputError } from "../values/errors.ts";
 import { toFailure } from "../values/failure.ts";
 import { INPUT } from "../workflow/graph.ts";
-import { isReady } from "../workflow/readiness.ts";
+import { areAllEarlierDone, isReady } from "../workflow/readiness.ts";
 import { Arguments, encodeShape, needsOf } from "./arguments.ts";
 import { call, tellParent } from "./children.ts";
 import { fail, failRun, isForward, setState, storeFlags } from "./halt.ts";
@@ -33,6 +33,10 @@ function goForward(turn: Turn): void {
     run.stirred.delete(step);
     const whole = (source: number): boolean => hasValue(cellOf(run, source, WHOLE));
     if (whole(step) || !isReady(run.chart.links, step, whole)) continue;
+    if (run.deferred && !areAllEarlierDone(run.chart.links, step, whole)) {
+      run.deferred.add(step);
+      continue;
+    }
     try {
       if (!look(turn, step)) held.push(step);
     } catch (error) {

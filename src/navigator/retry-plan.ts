@@ -41,7 +41,7 @@ export function planRetry(run: Run, { decision, settleOnly }: RetryOrder, decide
     if (corrected === undefined || (isForward(run) && !hasDependents(run, corrected))) return { action: "decide" };
     return { action: "refuse", reason: "that result is in use; cancel the run, and correct it when the run has ended" };
   }
-  const { undoError } = run.trouble;
+  const { undoError, cancelled } = run.trouble;
   const keys = new Set(decided.map(String));
   const undecided = unknownTasks(run).filter((task) => !keys.has(String(task)));
   // Going forward would run these anew with other inputs, and nobody would hear of their earlier attempts again.
@@ -49,10 +49,11 @@ export function planRetry(run: Run, { decision, settleOnly }: RetryOrder, decide
   const blocking = undecided.filter(([step]) => step < 0 || outdated!.has(step));
   const aboutUndo = decided.some(([step]) => stepOf(run, step).undo);
 
-  if (corrected !== undefined && !aboutUndo && (undoError || blocking.length > 0 || settleOnly))
+  if (corrected !== undefined && !aboutUndo && (undoError || blocking.length > 0))
     return { action: "refuse", reason: "later tasks that used that result are not settled or not undone" };
-  if (!undoError && !aboutUndo && !settleOnly && decision !== "dismiss" && blocking.length === 0)
-    return { action: "go forward" };
+  // A person who only answers a question must not restart a cancelled run, or have an undone task run again.
+  const answersOnly = !!decision && (decision === "dismiss" || cancelled || undosIn(run, "done").length > 0);
+  if (!undoError && !aboutUndo && !settleOnly && !answersOnly && blocking.length === 0) return { action: "go forward" };
   if (decision) return { action: "finish undos", repeats: [] };
 
   const repeats = undecided.filter(([step, part]) => isIdle(cellOf(run, step, part)));

@@ -40,8 +40,10 @@ export function retry(turn: Turn, step: number, part: number, body: Buffer): boo
   for (const task of order.decision === "repeat" ? [] : decided) settle(turn, order, task, value);
   for (const task of repeats) repeat(turn, task);
 
-  if (plan.action === "go forward" || isForward(run))
-    goForward(turn, order.decision === "correct" ? decided[0]?.[0] : undefined);
+  const corrected = order.decision === "correct" ? decided[0]?.[0] : undefined;
+  // With an undo, the results that follow from the wrong value are dropped once the undo has run.
+  if (corrected !== undefined && !isForward(run) && !stepOf(run, corrected).undo) forgetUndone(turn, corrected);
+  if (plan.action === "go forward" || isForward(run)) goForward(turn);
   else if (plan.action === "decide" && decided.length > 0) continueUndoing(turn, false);
   return true;
 }
@@ -102,10 +104,9 @@ function repeat(turn: Turn, [step, part]: TaskPlace): void {
   begin(turn, step, part, args, firstMode(stepOf(run, step)));
 }
 
-/** `changed` is a step whose result a person has corrected. */
-function goForward(turn: Turn, changed?: number): void {
+function goForward(turn: Turn): void {
   const { run } = turn;
-  if (!isForward(run)) forgetUndone(turn, changed);
+  if (!isForward(run)) forgetUndone(turn);
   run.trouble = {};
   setState(turn, "running");
   checkKeptSignals(turn);

@@ -69,6 +69,11 @@ export interface Run extends RunHead {
   tracks: Map<number, Track>;
   /** Steps that may be able to move. */
   stirred: Set<number>;
+  /**
+   * Present once a result has been dropped, as after an undo. A step that kept its value may then follow one that must run
+   * again, and these steps wait for such an earlier step.
+   */
+  deferred?: Set<number>;
   /** Steps that have no value yet. */
   unsettled: number;
   /** Jobs and child runs that are under way. */
@@ -181,6 +186,7 @@ function place(run: Run, step: number, part: number, cell: Cell): void {
   if (part === WHOLE) trackOf(run, step).whole = cell;
   else trackOf(run, step).parts[part] = cell;
   count(run, step, part, cell, 1);
+  if (cell.round > 0) run.deferred ??= new Set();
 }
 
 type Details = Partial<Omit<TaskRecord, keyof TaskKey | "state">>;
@@ -205,8 +211,10 @@ export function move(
   if (state !== "queued")
     changes.tasks.push({ run: run.key, step, part, state, attempt, round, value, count, error, ms, node, first });
   if (!hasValue(cell) || step < 0) return;
-  if (part !== WHOLE) run.stirred.add(step);
-  else for (const next of run.chart.links.after[step]!) run.stirred.add(next);
+  if (part !== WHOLE) return void run.stirred.add(step);
+  for (const next of run.chart.links.after[step]!) run.stirred.add(next);
+  for (const waiting of run.deferred ?? []) run.stirred.add(waiting);
+  run.deferred?.clear();
 }
 
 export function stirAll(run: Run): void {

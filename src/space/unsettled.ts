@@ -9,8 +9,10 @@ export interface UnsettledRow {
   step: number;
   part: number;
   state: Extract<TaskState, "doubt" | "owed" | "failed">;
-  /** For an owed undo, these two are of the task that it belongs to. */
+  /** For an undo: the state of its task, and the node that made the task's result, which is null if a person gave it. */
   taskState?: TaskState;
+  taskNode?: number | null;
+  /** The row's own error, or else that of the undo's task. */
   error?: Failure;
 }
 
@@ -24,9 +26,9 @@ export class UnsettledRows {
   /** The first `count` of the run's rows. A task or an undo that is being tried again is left out. */
   async of(run: number, count: number): Promise<UnsettledRow[]> {
     const rows = await this.#sql.query<Omit<UnsettledRow, "error"> & { error: string | null }>(
-      `SELECT t.step, t.part, t.state, task.state AS "taskState", coalesce(t.error, task.error) AS error
+      `SELECT t.step, t.part, t.state, task.state AS "taskState", task.node AS "taskNode", coalesce(t.error, task.error) AS error
        FROM flyball.tasks t
-       LEFT JOIN flyball.tasks task ON t.state = 'owed' AND task.run = $1 AND task.step = 0 - t.step AND task.part = t.part
+       LEFT JOIN flyball.tasks task ON t.step < 0 AND task.run = $1 AND task.step = 0 - t.step AND task.part = t.part
        WHERE t.run = $1 AND (t.state IN ('doubt', 'owed') OR (t.step < 0 AND t.state = 'failed')) AND NOT EXISTS (
          SELECT 1 FROM flyball.queue q WHERE q.run = $1 AND q.step IN (t.step, 0 - t.step) AND q.part = t.part)
        ORDER BY abs(t.step), t.part, t.step LIMIT $2`,

@@ -26,3 +26,13 @@ export function link(graph: Graph): Links {
 export function isReady(links: Links, step: number, hasValue: (step: number) => boolean): boolean {
   return links.before[step]!.every(hasValue);
 }
+
+/** Like `isReady`, but it also looks behind the steps that have a value, down to the input. */
+export function areAllEarlierDone(links: Links, step: number, hasValue: (step: number) => boolean): boolean {
+  const earlier = new Set(links.before[step]);
+  for (const one of earlier) {
+    if (!hasValue(one)) return false;
+    for (const before of links.before[one]!) earlier.add(before);
+  }
+  return true;
+}

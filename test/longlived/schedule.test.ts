@@ -109,7 +109,7 @@ test("a run in doubt does not stop its schedule, and is listed and logged like a
   const [doubted] = await p.noted("bill@", 3);
   await ui.post("/runs", { workflow: "refund", id: "r" });
   await node.says(`1 run is in doubt: ${doubted}.`);
-  await node.says("1 run is owing an undo: r.");
+  await node.says("1 run is left with an owed undo: r.");
   await ui.reaches("r", "failed");
   expect((await ui.read("/cluster")).attention).toEqual({
     stranded: { count: 0, runs: [] },
@@ -118,7 +118,7 @@ test("a run in doubt does not stop its schedule, and is listed and logged like a
   });
   expect((await ui.read("/schedules")).schedules).toMatchObject([{ workflow: "bill", cron: "* * * * * *" }]);
   expect((await p.cli(["status"])).stdout).toContain(
-    "Needs a person: 1 owing an undo\n- r (refund). See: flyball why r",
+    "Needs a person: 1 left with an owed undo\n- r (refund). See: flyball why r",
   );
   p.release("bank");
   await ui.post("/runs/r/retry", {});

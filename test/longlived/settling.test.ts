@@ -7,7 +7,7 @@ import { readStatus } from "../../src/client/status.ts";
 import { whyWaiting } from "../../src/client/why.ts";
 import { timedOut } from "../../src/execute/attempt.ts";
 import { workflow } from "../../src/index.ts";
-import { decode } from "../../src/values/codec.ts";
+import { decode, elementsOf, runMarkOf } from "../../src/values/codec.ts";
 import { nothing, rig } from "../support/scripted.ts";
 
 const done = { kind: "done" };
@@ -140,6 +140,39 @@ describe("a task with an undo whose outcome is unknown", () => {
   });
 });
 
+test("after a retry, a task waits for an undone task although a finished step stands between them", async () => {
+  const r = await rig((flow) => {
+    const pause = flow.sleep("pause", 0, { after: [flow.task("charge", {}, nothing, { undo })] });
+    return flow.task("ship", {}, nothing, { after: [pause] });
+  });
+  await r.end("r", 1);
+  await r.end("r", 3, threw);
+  await r.end("r", -1);
+  await r.act(retry, "r");
+  expect(r.begun().slice(3)).toEqual(["r 1"]);
+  await r.end("r", 1);
+  expect(r.begun().slice(3)).toEqual(["r 1", "r 3"]);
+});
+
+test("an assumed batch is undone only for the elements that `when` let through", async () => {
+  const options = { batch: 3, when: nothing, undo };
+  const r = await rig((flow) => flow.map("charge", flow.task("list", {}, nothing), {}, nothing, options));
+  await r.end("r", 1, done, { value: [0, 1, 2] });
+  await r.end("r", 2, { kind: "gate", key: "", cost: 1, selection: { skipped: [1], failed: [] } });
+  await r.end("r", 2, timeout);
+  const assume = (value) => r.act(retry, "r", { assume: { task: "charge[0]", value } });
+  await expect(assume(["a"])).rejects.toThrow("a list of 2");
+  for (const value of [
+    ["a", "c"],
+    ["a", null, "c"],
+  ]) {
+    await assume(value);
+    const result = r.jobs.at(-1).work.args.at(-1);
+    expect([elementsOf(result).map(runMarkOf), decode(result)[2]]).toEqual([[true, false, true], "c"]);
+    await r.end("r", -2, threw);
+  }
+});
+
 test("a task that threw, or that never began, owes nothing", async () => {
   const r = await rig((flow) => ["a", "b"].map((name) => flow.task(name, {}, nothing, { undo })));
   await r.end("r", 1, threw);
@@ -195,6 +228,26 @@ describe("an at-most-once task", () => {
     ]);
   });
 
+  test.each(["assume", "repeat", "dismiss"])(
+    "does not restart a cancelled run when it is settled by %s",
+    async (how) => {
+      const r = await rig((flow) => [flow.task("charge", {}, nothing, { undo }), flow.task("mail", {}, nothing, once)]);
+      await r.end("r", 1);
+      await r.act(cancel, "r");
+      await r.end("r", 2, lost);
+      await r.end("r", -1);
+      expect((await whyWaiting(r.space, await r.record()))[0].text).toMatch(/--dismiss mail.*--assume mail/);
+      await r.act(retry, "r", { [how]: how === "assume" ? { task: "mail" } : "mail" });
+      expect([await stateOf(r), await flagsOf(r), r.begun()]).toEqual([
+        "cancelled",
+        [false, false],
+        ["r 1", "r 2", "r -1"],
+      ]);
+      await r.act(retry, "r");
+      expect(r.begun().slice(3)).toEqual(how === "assume" ? ["r 1"] : ["r 1", "r 2"]);
+    },
+  );
+
   test("has an undo that is in doubt when that is cut short, and a retry does not repeat it", async () => {
     const r = await pair({ ...once, undo });
     await r.end("r", 1);
@@ -231,6 +284,7 @@ describe("an at-most-once task", () => {
     await r.end("r", 2, lost, { part: 1 });
     await assume("wrong");
     await r.end("r", -2, threw);
+    expect((await whyWaiting(r.space, await r.record()))[0].text).toContain("that you assumed is wrong");
     await assume("right");
     expect(lastArgument(r)).toBe("right");
     await r.end("r", -2);

@@ -4,6 +4,7 @@ import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
+import { listUnsettled } from "../../src/client/unsettled.ts";
 import { formatVersion } from "../../src/space/driver.ts";
 import { identity } from "../../src/space/identity.ts";
 import { LeaseCheck } from "../../src/space/migrations/lease-check.ts";
@@ -39,6 +40,35 @@ test("a node is alive if it renews its lease or runs here, and dead if it has ex
 });
 
 describeBackends("the migration from format 1", (backend) => {
+  test("finds the tasks whose outcome 0.1.0 did not know", async () => {
+    const { store } = await backend.restore(1);
+    const sql = (text) => backend.query(store, text);
+    const timeout = JSON.stringify({ name: "TimeoutError", message: "timed out after 1 s" });
+    const [{ graph: hash }] = await sql("SELECT graph FROM flyball.runs WHERE id = 'paying'");
+    const graph = JSON.parse((await sql(`SELECT graph FROM flyball.graphs WHERE hash = '${hash}'`))[0].graph);
+    graph.steps[0].schema = { title: "\0 \ud800" };
+    graph.steps[2].undo = true;
+    await sql(`UPDATE flyball.graphs SET graph = '${JSON.stringify(graph)}' WHERE hash = '${hash}'`);
+    for (const id of ["paying", "queued"]) {
+      const from = `FROM flyball.runs WHERE id = '${id}'`;
+      await sql(`DELETE FROM flyball.queue WHERE run IN (SELECT key ${from})`);
+      await sql(
+        `UPDATE flyball.runs SET state = 'failed', ended_at = 1, trouble = '{"error":${timeout}}' WHERE id = '${id}'`,
+      );
+      await sql(`INSERT INTO flyball.tasks (run, step, part, state, attempt, round, size, error, at)
+        SELECT key, 2, -1, 'failed', 1, 0, 0, '${timeout}', 0 ${from}`);
+      await sql(`INSERT INTO flyball.logs (run, step, part, attempt, source, text, at)
+        SELECT key, 2, -1, 1, 'engine', 'failed: TimeoutError: timed out after 1 s', 0 ${from}`);
+    }
+
+    const space = await openSpace(store);
+    const [[paying], [queued]] = [await space.runs.get(["paying"]), await space.runs.get(["queued"])];
+    const open = [await listUnsettled(space, paying), await listUnsettled(space, queued)];
+    await space.close();
+    expect([paying.inDoubt, paying.owesUndo, queued.inDoubt, queued.owesUndo]).toEqual([true, true, false, false]);
+    expect(open).toMatchObject([[{ task: "second", kind: "owed-undo", cause: "timed out after 1 s" }], []]);
+  });
+
   test("marks the runs that are in doubt or owe an undo, once, however many open the store", async () => {
     const { store } = await backend.restore(1);
     const addTask = (id, step, state, name) =>

@@ -10,7 +10,7 @@ const linksMax = 5;
 const kinds = [
   ["stranded", "that no node can serve"],
   ["inDoubt", "in doubt"],
-  ["owesUndo", "owing an undo"],
+  ["owesUndo", "left with an owed undo"],
 ] as const;
 
 export function NeedsAttention(): ReactNode {

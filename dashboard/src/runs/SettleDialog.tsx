@@ -14,6 +14,7 @@ const questions: Record<Unsettled["kind"], [question: string, answers: [Decision
     [
       ["assume", "Yes: count it as done"],
       ["repeat", "No: run it again"],
+      ["dismiss", "No"],
     ],
   ],
   "owed-undo": [
@@ -31,8 +32,20 @@ const questions: Record<Unsettled["kind"], [question: string, answers: [Decision
       ["repeat", "No: run it again"],
     ],
   ],
-  "failed-undo": ["This undo failed, and Retry tries it again.", [["dismiss", "I have undone the task myself"]]],
+  "failed-undo": [
+    "This undo failed, and Retry tries it again.",
+    [
+      ["dismiss", "I have undone the task myself"],
+      ["assume", "The result that I gave is wrong"],
+    ],
+  ],
 };
+
+function applies(decision: Decision, { kind, repeatable, assumed }: Unsettled): boolean {
+  if (decision === "repeat") return repeatable;
+  // A run that still goes on needs the task's result, so a doubt is dismissed only where it is not repeated.
+  return decision === "dismiss" ? kind !== "doubt" || !repeatable : kind !== "failed-undo" || assumed;
+}
 
 interface Props {
   runId: string;
@@ -45,7 +58,8 @@ export function SettleDialog({ runId, unsettled, close }: Props): ReactNode {
   const [items] = useState(unsettled);
   const [index, setIndex] = useState(0);
   const [decision, setDecision] = useState("");
-  const { run, task, kind, cause, repeatable } = items[index]!;
+  const item = items[index]!;
+  const { run, task, kind, cause } = item;
   const [question, answers] = questions[kind];
   const post = (body: string): Promise<Answer<unknown>> =>
     request(path`/api/runs/${run}/retry`, { method: "POST", body });
@@ -60,9 +74,9 @@ export function SettleDialog({ runId, unsettled, close }: Props): ReactNode {
       <label>
         Task
         <select value={index} onChange={({ target }) => [setIndex(Number(target.value)), setDecision("")]}>
-          {items.map((item, at) => (
+          {items.map((one, at) => (
             <option key={at} value={at}>
-              {item.run === runId ? item.task : `${item.task} of ${item.run}`}
+              {one.run === runId ? one.task : `${one.task} of ${one.run}`}
             </option>
           ))}
         </select>
@@ -73,7 +87,7 @@ export function SettleDialog({ runId, unsettled, close }: Props): ReactNode {
         <select required value={decision} onChange={({ target }) => setDecision(target.value)}>
           <option value="">Choose an answer</option>
           {answers.flatMap(([value, text]) =>
-            value === "repeat" && !repeatable ? (
+            !applies(value, item) ? (
               []
             ) : (
               <option key={value} value={value}>

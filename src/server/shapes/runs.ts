@@ -95,7 +95,8 @@ export const Unsettled = z
     task: z.string(),
     kind: z.enum(["doubt", "owed-undo", "undo-in-doubt", "failed-undo"]),
     cause: z.string().optional().describe("What happened to the last attempt"),
-    repeatable: z.boolean(),
+    repeatable: z.boolean().describe("Whether `repeat` is one of the ways to settle it"),
+    assumed: z.boolean().describe("The undo failed on a result that a person gave"),
   })
   .meta({ id: "Unsettled" });
 export type Unsettled = z.infer<typeof Unsettled>;

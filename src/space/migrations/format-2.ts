@@ -20,6 +20,7 @@ export const format2: Migration = {
     // The JSON is matched as text, because PostgreSQL refuses to parse an error message that holds \u0000.
     `UPDATE flyball.tasks SET state = 'doubt'
       WHERE step < 0 AND state = 'failed' AND substr(error, 1, 18) = '{"name":"InDoubt",'`,
+    { sqlite: markUnknownOutcomes(sqliteStepField), postgres: markUnknownOutcomes(postgresStepField) },
     // Format 1 did not show a child's doubt on its parent. The event makes a navigator pass it on to the grandparent.
     `UPDATE flyball.tasks SET state = 'doubt' WHERE state = 'waiting' AND (run, step, part) IN (
       SELECT caller.key, child.parent_step, child.parent_part ${childrenInDoubt})`,
@@ -52,6 +53,52 @@ export const format2: Migration = {
     { sqlite: sqliteFence(), postgres: postgresFence() },
   ],
 };
+
+/** SQL for a field of a step in `graphs.graph`. It is NULL if the step has no such field. */
+type StepField = (step: string, field: string) => string;
+
+function sqliteStepField(step: string, field: string): string {
+  return `json_extract(graphs.graph, '$.steps[' || ${step} || '].${field}')`;
+}
+
+/** A schema's description may hold the escape of a NUL or of a lone surrogate, which PostgreSQL refuses to parse. */
+function postgresStepField(step: string, field: string): string {
+  const text =
+    "replace(replace(graphs.graph, chr(92) || 'ud', chr(92) || 'u0'), chr(92) || 'u0000', chr(92) || 'u0001')";
+  return `CAST(${text} AS json) -> 'steps' -> ${step} ->> '${field}'`;
+}
+
+/**
+ * Format 1 counted an at-most-once task that timed out as failed, and forgot the undo of a task that was cut short. Its
+ * logs say which attempts those were, so the tasks are put in doubt and their undos are marked as owed.
+ */
+function markUnknownOutcomes(stepField: StepField): string[] {
+  const unknown = [
+    "cut short: ",
+    "its slot died: ",
+    "crashed: ",
+    "it runs at most once",
+    "failed: TimeoutError: timed out after ",
+    "failed: ValueError: ",
+  ];
+  const graphOf = (run: string): string =>
+    `flyball.runs JOIN flyball.graphs ON graphs.hash = runs.graph WHERE runs.key = ${run} AND runs.state <> 'completed'`;
+  return [
+    `UPDATE flyball.tasks SET state = 'doubt' WHERE step > 0 AND state = 'failed'
+      AND (error LIKE '{"name":"TimeoutError","message":"timed out after %' OR error LIKE '{"name":"ValueError",%')
+      AND (SELECT ${stepField("tasks.step", "effect")} FROM ${graphOf("tasks.run")}) = 'at-most-once'`,
+    `INSERT INTO flyball.tasks (run, step, part, state, attempt, round, size, at)
+      SELECT run, 0 - step, part, 'owed', 0, 0, 0, at FROM (
+        SELECT run, step, part, max(at) AS at FROM flyball.logs WHERE source = 'engine' AND step > 0
+          AND (${unknown.map((start) => `text LIKE '${start}%'`).join(" OR ")}) GROUP BY run, step, part) cut
+      WHERE NOT EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = cut.run AND t.part = cut.part
+          AND t.step IN (cut.step, 0 - cut.step) AND (t.step < 0 OR t.state IN ('done', 'skipped', 'undone')))
+        AND (SELECT ${stepField("cut.step", "undo")} FROM ${graphOf("cut.run")}
+          AND ${stepField("cut.step", "child")} IS NULL) IS NOT NULL`,
+    `UPDATE flyball.runs SET owes_undo = 1 WHERE state IN ('failing', 'cancelling', 'failed', 'cancelled')
+      AND key IN (SELECT run FROM flyball.tasks WHERE state = 'owed')`,
+  ];
+}
 
 /**
  * Flyball 0.1.0 checks the format only when it opens a store, so a process that is still connected must be stopped by
