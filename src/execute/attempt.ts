@@ -136,7 +136,11 @@ export class Attempt {
 
   /** Takes text in any pieces. */
   write(source: LogLine["source"], text: string): void {
-    (this.#log ??= new AttemptLog(this.#host.log)).write(source, text);
+    this.#ownLog.write(source, text);
+  }
+
+  get #ownLog(): AttemptLog {
+    return (this.#log ??= new AttemptLog(this.#host.log));
   }
 
   get #timeoutMs(): number | undefined {
@@ -160,7 +164,8 @@ export class Attempt {
       return runHttp(await action.describe(...args), action.schema, signal, action.response);
     }
     const { runCommand } = await actionModules.command();
-    const host = { signal, dir: () => this.dir, log: this.write.bind(this), hasTimeout: !!this.#timeoutMs };
+    const { secrets } = this.#ownLog;
+    const host = { signal, secrets, dir: () => this.dir, log: this.write.bind(this), hasTimeout: !!this.#timeoutMs };
     return runCommand(await action.describe(...args), action, host);
   }
 

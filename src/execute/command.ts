@@ -1,16 +1,15 @@
 // Runs a `command` task: it checks what the task asks for, has pipeline.ts run the programs, and decodes their output.
-// When the command fails, its stdout goes into the attempt's log.
+// When the command fails or is stopped, its stdout goes into the attempt's log.
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { messageOf } from "../values/errors.ts";
 import { parseExactJson } from "../values/json.ts";
 import { limits } from "../values/limits.ts";
-import { withoutSecrets } from "../values/secrets.ts";
+import { withoutSecrets, type SecretFilter } from "../values/secrets.ts";
 import { expected } from "../values/units.ts";
 import type { CommandSpec, OkExitCodes, Stdout } from "../workflow/actions.ts";
 import { checkKeys } from "../workflow/options.ts";
-import { cancelReason } from "../workflow/ticket.ts";
 import { CommandOutput } from "./command-output.ts";
 import { commandError, type Program } from "./exit-status.ts";
 import { runPipeline } from "./pipeline.ts";
@@ -24,13 +23,17 @@ export interface CommandOptions {
 export interface CommandHost {
   signal: AbortSignal;
   hasTimeout: boolean;
+  /** The filter that `log` applies to each line. */
+  secrets: SecretFilter;
   dir: () => string;
   log: (source: "stdout" | "stderr" | "log", text: string) => void;
 }
 
 export async function runCommand(spec: CommandSpec, options: CommandOptions, host: CommandHost): Promise<unknown> {
   const programs = programsOf(spec, options, host.hasTimeout);
-  const [{ stdin, cwd }, { signal }] = [spec, host];
+  const [{ stdin, cwd }, { signal, secrets }] = [spec, host];
+  // A program or its server may print a URL's token without the rest of the URL.
+  secrets.learn([...programs.flatMap(({ argv }) => argv), ...Object.values(spec.env ?? {})].join(" "));
   const path = options.stdout === "file" ? join(host.dir(), "stdout") : undefined;
   const output = new CommandOutput(path);
   const stderr = (text: string): void => host.log("stderr", text);
@@ -46,6 +49,7 @@ export async function runCommand(spec: CommandSpec, options: CommandOptions, hos
   } catch (error) {
     await keepEvidence(output, path, host);
     await output.close();
+    if (error instanceof Error && error !== signal.reason) error.message = secrets.hide(error.message);
     throw error;
   }
 }
@@ -107,15 +111,12 @@ function decodeOutput(bytes: Buffer, form: Stdout): unknown {
 
 /** Logs the output. If it is too long for the log, or binary, it is kept in the attempt's folder as well. */
 async function keepEvidence(output: CommandOutput, path: string | undefined, host: CommandHost): Promise<void> {
-  const reason = host.signal.reason as Error | undefined;
-  const stopped = reason?.name === "AbortError";
-  // The engine has stopped the command for reasons of its own and will run it again, so nobody needs its output.
-  if (stopped && reason.message !== cancelReason) return;
+  const stopped = (host.signal.reason as Error | undefined)?.name === "AbortError";
   const { start, end, whole } = output.excerpt();
   const logLines = (text: string): void => host.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
   logLines(start);
   if (!whole) {
-    // The folder of a cancelled attempt is removed.
+    // The folder of an attempt that a cancel or a shutdown has stopped is removed.
     const place = stopped ? "" : await saveOutput(output, path, host);
     host.log("log", `[stdout is too long for the log, or is not text${place}]\n`);
   }

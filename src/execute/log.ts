@@ -4,8 +4,8 @@
 import type { LogLine } from "../space/records.ts";
 import { shorten } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
+import { SecretFilter } from "../values/secrets.ts";
 import { plural } from "../values/units.ts";
-import { hideUrlSecrets } from "../values/urls.ts";
 
 type Source = LogLine["source"];
 
@@ -24,6 +24,7 @@ export function storedLine(line: string): string {
 
 /** Cuts what an attempt prints into lines. */
 export class AttemptLog {
+  readonly secrets = new SecretFilter();
   readonly #onLine: LineListener;
   readonly #unfinished = new Map<Source, string>();
   #chars = 0;
@@ -43,7 +44,7 @@ export class AttemptLog {
     for (const line of lines) {
       const kept = this.#chars < limits.logStartChars;
       this.#chars += costOf(line);
-      this.#onLine(source, hideUrlSecrets(line), kept);
+      this.#onLine(source, this.secrets.hide(line), kept);
     }
   }
 

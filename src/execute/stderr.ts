@@ -1,4 +1,5 @@
 import { writeSync } from "node:fs";
+import { hideSecretsInText } from "../values/secrets.ts";
 import { formatBytes } from "../values/units.ts";
 
 const backlogMax = 8 * 2 ** 20;
@@ -22,10 +23,13 @@ export function writeStderr(text: string, asLine = (message: string): string => 
   dropped += Math.max(1, Buffer.byteLength(text));
 }
 
-/** Writes past `process.stderr`, which a worker captures for the log of the task that is running. */
+/**
+ * Writes past `process.stderr`, which a worker captures for the log of the task that is running. The node may
+ * store the text as the cause of a crash, and does not know the secrets that the worker has read from `.env`.
+ */
 export function writeOwnStderr(text: string): void {
   try {
-    writeSync(2, text);
+    writeSync(2, hideSecretsInText(text));
   } catch {
     // The pipe is full, or nobody reads it.
   }

@@ -1,10 +1,11 @@
 // Turns what a task threw into plain data that can be stored, and back into an error for a `fallback` or a client.
-// Every text passes through `hideUrlSecrets` here, so no other code has to remember that.
+// Every text passes through `hideSecretsInText` here, so no other code has to remember that.
 import { inspect, types } from "node:util";
 import { excerpt, shorten } from "./errors.ts";
 import { limits } from "./limits.ts";
+import { hideSecretsInText } from "./secrets.ts";
 import { plural } from "./units.ts";
-import { hideInvalidUrl, hideUrlSecrets, isSecretName } from "./urls.ts";
+import { hideInvalidUrl, isSecretName } from "./urls.ts";
 
 /** One error in the tree that a thrown error forms with its causes. */
 export interface Cause {
@@ -54,7 +55,7 @@ function userFrames(error: Error): string[] {
 
 /** Secrets are hidden before the text is cut, because half a URL would not be recognized. */
 function storable(text: string, charsMax: number): string {
-  return shorten(hideUrlSecrets(text), charsMax);
+  return shorten(hideSecretsInText(text), charsMax);
 }
 
 /** A copy to print of a value that is no error. A library's request or response, which holds credentials, is left out. */
@@ -169,7 +170,9 @@ export function toFailure(thrown: unknown): Failure {
     ...read,
     ...(causes && { message: shorten(read.message, limits.errorChars - causes.length) + causes }),
     ...(causes && { ownMessage: read.message }),
-    ...(reading.frames.length > 0 && { stack: excerpt(hideUrlSecrets(reading.frames.join("\n")), limits.errorChars) }),
+    ...(reading.frames.length > 0 && {
+      stack: excerpt(hideSecretsInText(reading.frames.join("\n")), limits.errorChars),
+    }),
   };
 }
 

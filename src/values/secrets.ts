@@ -1,10 +1,18 @@
-// Flyball's own secrets in the environment, which the programs that tasks start must not inherit. Each command gets its
-// environment from `withoutSecrets`, and a slot calls `hideSecrets` for the processes that a task's own code starts.
-import { hideUrlSecrets } from "./urls.ts";
+// Flyball's own secrets in the environment, which programs must not inherit and logs must not store. Each command gets its
+// environment from `withoutSecrets`, and a worker calls `guardEnvironment` for the processes that a task's own code starts.
+import { decoded, hidden, hideRepeats, hideUrlSecrets, spellingsOf } from "./urls.ts";
 
 type Environment = Record<string, string | undefined>;
 
 const otlp = "OTEL_EXPORTER_OTLP";
+const ownNames = ["FLYBALL_STORE", "FLYBALL_TOKEN", "FLYBALL_TRACES", "FLYBALL_LOGS"];
+/** Hiding a shorter secret wherever it occurs would damage ordinary text, and would give the secret away. */
+const secretCharsMin = 6;
+/** How many secrets of printed URLs a log remembers. Each costs a search in every later line. */
+const rememberedMax = 64;
+
+/** The secrets that `guardEnvironment` has seen in this process, longest first. */
+let ownSecrets: string[] = [];
 
 function withoutPassword(store: string): string {
   if (!/^postgres(ql)?:\/\//i.test(store)) return store;
@@ -38,16 +46,93 @@ export function withoutSecrets(env: Environment): Environment {
   return copy;
 }
 
+/** The secret parts of a variable's value. */
+function secretsIn(name: string, value: string): string[] {
+  if (name === "FLYBALL_TOKEN") return [value.trim()];
+  if (name.startsWith(otlp))
+    return value.split(",").map((header) => header.replace(/^[^=]*=\s*((Bearer|Basic)( |%20))?/i, "").trim());
+  const found: string[] = [];
+  hideUrlSecrets(value, found);
+  if (name !== "FLYBALL_STORE") return found;
+  const passwords = [...value.matchAll(/(?<=^\w+:\/\/[^:@/]*:)[^?]*(?=@)|(?<=[?&](?:ssl)?password=)[^&]*/gi)].flat();
+  // A password such as "postgres" is also the name of the user or the database, which must stay readable.
+  return passwords.filter((password) => !withoutPassword(value).includes(password));
+}
+
+function rememberSecrets(name: string, value: string): void {
+  const forms = secretsIn(name, value)
+    .flatMap((secret) => [secret, decoded(secret)])
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
+    .filter((form) => form.length >= secretCharsMin);
+  ownSecrets = [...new Set([...ownSecrets, ...forms])].sort((a, b) => b.length - a.length);
+}
+
 /**
  * Moves the secrets from `process.env` to its prototype. Code that asks for one by name still gets it, as `connect()`
  * does, but no child process inherits it and no copy of the environment has it.
+ *
+ * Code such as dotenv may set the variables at any later time, so each read of `process.env` looks for them again. Node
+ * reads it before it starts a process. A proxy would see the writes themselves, but `structuredClone` refuses a proxy.
  */
-export function hideSecrets(env: Environment): void {
-  const names = secretNames(env);
-  if (names.length === 0) return;
-  // A `flyball` that a task starts reads this in place of the variable that is hidden from it.
-  if (names.includes("FLYBALL_STORE")) env.FLYBALL_PARENT_STORE = withoutPassword(env.FLYBALL_STORE!);
-  const hidden = Object.fromEntries(names.map((name) => [name, { value: env[name], writable: true }]));
-  for (const name of names) delete env[name];
-  Object.setPrototypeOf(env, Object.create(Object.getPrototypeOf(env) as object, hidden) as object);
+export function guardEnvironment(owner: { env: Environment }): void {
+  const { env } = owner;
+  const moved = Object.create(Object.getPrototypeOf(env) as object) as Environment;
+  const move = (name: string): void => {
+    const value = env[name]!;
+    rememberSecrets(name, value);
+    delete env[name];
+    // dotenv takes a moved variable for unset. The first value stays, so that `.env` cannot replace the engine's store.
+    if (Object.hasOwn(moved, name)) return;
+    Object.defineProperty(moved, name, { value, writable: true });
+    Object.setPrototypeOf(env, moved);
+    // A `flyball` that a task starts reads this in place of the variable that is hidden from it.
+    if (name === "FLYBALL_STORE") env.FLYBALL_PARENT_STORE = withoutPassword(value);
+  };
+  const atStart = secretNames(env);
+  atStart.forEach(move);
+
+  const watched = new Set([...ownNames, ...atStart]);
+  const harmless: Environment = {};
+  let current = env;
+  const get = (): Environment => {
+    for (const name of watched) {
+      if (!Object.hasOwn(env, name) || env[name] === harmless[name]) continue;
+      if (Object.hasOwn(moved, name) || secretNames({ [name]: env[name] }).length > 0) move(name);
+      else harmless[name] = env[name];
+    }
+    return current;
+  };
+  Object.defineProperty(owner, "env", { get, set: (replacement: Environment) => void (current = replacement) });
+}
+
+/** Hides Flyball's own secrets and those of URLs. The secrets of URLs are added to `found`. */
+export function hideSecretsInText(text: string, found?: string[]): string {
+  let shown = text;
+  for (const secret of ownSecrets) shown = shown.replaceAll(secret, hidden);
+  return hideUrlSecrets(shown, found);
+}
+
+/** Hides secrets in the texts of one attempt, also where a later text repeats a URL's secret without the URL. */
+export class SecretFilter {
+  readonly #given = new Set<string>();
+  readonly #seen = new Set<string>();
+
+  /** Takes text that is not printed but whose URLs may be, such as the arguments of a command. */
+  learn(text: string): void {
+    const found: string[] = [];
+    hideUrlSecrets(text, found);
+    for (const secret of spellingsOf(found)) if (this.#given.size < 16 * rememberedMax) this.#given.add(secret);
+  }
+
+  hide(text: string): string {
+    const found: string[] = [];
+    const shown = hideSecretsInText(text, found);
+    if (found.length > 0) this.#remember(spellingsOf(found));
+    return this.#given.size + this.#seen.size === 0 ? shown : hideRepeats(shown, [...this.#given, ...this.#seen]);
+  }
+
+  #remember(secrets: string[]): void {
+    for (const secret of secrets) this.#seen.add(secret);
+    for (const oldest of this.#seen) if (this.#seen.size > rememberedMax) this.#seen.delete(oldest);
+  }
 }

@@ -1,14 +1,20 @@
-// Keeps the secrets that URLs hold, such as a webhook's token, out of errors and logs. `toFailure` and an attempt's
-// log hide what looks like a secret in any URL. The `http` task knows its own URLs, so it hides more.
+// Keeps the secrets that URLs hold, such as a webhook's token, out of errors and logs. `hideSecretsInText` hides what
+// looks like a secret in any URL. The `http` task knows its own URLs, so it hides more.
 
-const hidden = "…";
+export const hidden = "…";
 
 /** Text is cut before each URL first, because one URL may follow another with no space between them. */
-const urlStart = /(?<![a-z\d+])(?=[a-z][a-z\d+]{1,20}:\/\/)/i;
-const urlPattern = /^([a-z][a-z\d+]{1,20}):\/\/([^\s/?#"<>`]*)([^\s"<>`]*)/i;
+const urlStart = /(?<![a-z\d+])(?=[a-z][a-z\d+]{1,20}:(?:\\{0,3}\/){2})/i;
+/** JSON may escape each slash with a backslash, and JSON inside JSON does so with three. */
+const urlPattern = /^([a-z][a-z\d+]{1,20}):(\\{0,3}\/)\2([^\s"<>`]*)/i;
+/** A path with no host, as a request line, `curl -v`, Python's urllib3 or a printed webhook's path has it. */
+const barePath =
+  /(?<=\b(?:GET|HEAD|POST|PUT|PATCH|DELETE|with url:|:path:) )\/[^\s"<>`]*|\/(?:web)?hooks?\/(?=[\w-]{0,64}\d)[\w-]{16,}/g;
 /** What follows one of these segments in a path is a secret even if it reads like a word. */
 const beforeSecret = /^((web)?hooks?|tokens?|keys?|secrets?)$/i;
 const secretName = /token|secret|passw|authoriz|signature|credential|cookie|session|headers|.key$|^(auth|sig)$/i;
+/** These names mean a secret in a query, but not as the fields of an error. */
+const secretParameter = /^(key|code|pin|otp|pw|pwd|pass)$/i;
 /** Text that is shorter than this is too likely to occur by chance to be hidden wherever it occurs. */
 const distinctChars = 8;
 
@@ -17,11 +23,40 @@ export function isSecretName(name: string): boolean {
   return secretName.test(name);
 }
 
+function isWord(word: string): boolean {
+  return word.length <= 16 && /^(.{0,3}|\d{1,6}|[A-Z]{1,7}|[A-Z]?[a-z]+([A-Z][a-z]{2,})*)$/.test(word);
+}
+
+/**
+ * Whether the word is a date or a numbered name, such as "20260102T0304", "chr20" or "HG00096". A generated token changes
+ * between letters and digits many times. Hexadecimal text is the exception, so it never counts as a name.
+ */
+function isNumberedName(word: string): boolean {
+  if (/^(\d{1,10}|\d{8}T\d{2,6}Z?)$/.test(word)) return true;
+  if (word.length > 18 || /^[\da-f]{6,}$/i.test(word)) return false;
+  return /^([A-Z]{1,7}[a-z]?\d{1,11}([A-Z]{1,3}|v\d)?|[A-Z]?[a-z]{1,8}\d{1,8}|\d{2,4}([A-Z]{1,2}|[A-Z]?[a-z]{1,7}))$/.test(
+    word,
+  );
+}
+
+function wordsOf(text: string): string[] {
+  return text.split(/%20|[^A-Za-z\d]/);
+}
+
 /** Whether the text is made of words, small numbers and short codes such as "v2". Generated tokens are not. */
 function isReadable(text: string): boolean {
-  const isWord = (word: string): boolean =>
-    word.length <= 16 && /^(.{0,3}|\d{1,6}|[A-Z]{1,7}|[A-Z]?[a-z]+([A-Z][a-z]{2,})*)$/.test(word);
-  return text.length <= 64 && text.split(/%20|[^A-Za-z\d]/).every(isWord);
+  return text.length <= 64 && wordsOf(text).every(isWord);
+}
+
+/** Whether a part of a URL reads like the name of a page, a file or a record. */
+function isName(text: string): boolean {
+  if (text.length > 128 || /[\da-f]{8}(-[\da-f]{4}){3}-/i.test(text)) return false;
+  // A key of 128 bits has this length in base64url, as those of healthchecks do.
+  if (/^[\w-]{22}$/.test(text)) return isReadable(text);
+  // The pieces between the "-" and "_" of a base64url token may each look like a name, but they mix their cases at random.
+  if (/^(?=.*[A-Z])(?=.*[a-z])[\w-]{20,}$/.test(text) && wordsOf(text).some((word) => /^\d*[a-z]+\d*[A-Z]/.test(word)))
+    return isReadable(text);
+  return wordsOf(text).every((word) => isWord(word) || isNumberedName(word));
 }
 
 /** Hides the secrets in what follows a URL's host, and adds them to `found`. */
@@ -34,10 +69,12 @@ function hideInPath(rest: string, found: string[]): string {
   const segments = path.split("/");
   const marker = segments.findIndex((segment) => beforeSecret.test(segment));
   const shownPath = segments.map((segment, index) =>
-    isReadable(segment) && (marker < 0 || index <= marker) ? segment : hide(segment),
+    isName(segment) && (marker < 0 || index <= marker) ? segment : hide(segment),
   );
   const shownQuery = query.replace(/(?<=[?#&])(?:([^=&#]{1,64})=)?([^&#]*)/g, (pair, name = "", value: string) =>
-    isReadable(value) && name !== "key" && !isSecretName(name as string) ? pair : `${name && `${name}=`}${hide(value)}`,
+    isName(value) && !secretParameter.test(name as string) && !isSecretName(name as string)
+      ? pair
+      : `${name && `${name}=`}${hide(value)}`,
   );
   return shownPath.join("/") + shownQuery;
 }
@@ -49,23 +86,43 @@ function splitPunctuation(text: string): [url: string, punctuation: string] {
   return [text.slice(0, end), text.slice(end)];
 }
 
-/** Replaces each URL's password, and the parts of a web URL's path and query that look like secrets, with "…". */
-export function hideUrlSecrets(text: string): string {
-  if (!text.includes("://")) return text;
-  const found: string[] = [];
-  const hideInUrl = (_: string, scheme: string, authority: string, tail: string): string => {
-    const host = authority.replace(/^([^:]*:)?.*@/, `$1${hidden}@`);
-    const [rest, punctuation] = splitPunctuation(tail);
-    return `${scheme}://${host}${/^(http|ws|postgres)/i.test(scheme) ? hideInPath(rest, found) : rest}${punctuation}`;
-  };
-  let shown = text
+function hideInBarePath(text: string, found: string[]): string {
+  const [path, punctuation] = splitPunctuation(text);
+  return hideInPath(path, found) + punctuation;
+}
+
+function hideInUrl(scheme: string, afterSlashes: string, found: string[]): string {
+  const [, authority = "", tail = ""] = /^([^/?#]*)(.*)$/s.exec(afterSlashes)!;
+  const host = authority.replace(/^([^:]*:)?(.*)@/, (_, user: string | undefined, password: string) => {
+    if (user && password !== user.slice(0, -1)) found.push(password);
+    return `${user ?? ""}${hidden}@`;
+  });
+  return `${scheme}://${host}${/^(http|ws|postgres)/i.test(scheme) ? hideInBarePath(tail, found) : tail}`;
+}
+
+/**
+ * Replaces each URL's password, and the parts of a web URL's path and query that look like secrets, with "…". The
+ * secrets are added to `found`.
+ */
+export function hideUrlSecrets(text: string, found: string[] = []): string {
+  if (!text.includes("/")) return text;
+  const hideEscaped = (_: string, scheme: string, slash: string, rest: string): string =>
+    hideInUrl(scheme, rest.replaceAll(slash, "/"), found).replaceAll("/", slash);
+  const shown = text
     .split(urlStart)
-    .map((piece) => piece.replace(urlPattern, hideInUrl))
-    .join("");
+    .map((piece) => piece.replace(urlPattern, hideEscaped))
+    .join("")
+    .replace(barePath, (path) => hideInBarePath(path, found));
   // A printed URL object or request repeats the path apart from the host.
-  const repeatable = found.filter((secret) => secret.length >= distinctChars).slice(0, 20);
-  for (const secret of repeatable) shown = shown.replaceAll(secret, hidden);
-  return shown;
+  return hideRepeats(shown, spellingsOf(found.slice(0, 20)));
+}
+
+/** The forms in which a program may print the secrets of a URL, without those that could occur by chance. */
+export function spellingsOf(secrets: readonly string[]): string[] {
+  const forms = secrets.flatMap((secret) => [secret, decoded(secret)]);
+  // A program may escape punctuation in many ways, so each run of letters and digits is looked for too.
+  const runs = forms.flatMap(wordsOf).filter((word) => word.length >= distinctChars && !isName(word));
+  return [...new Set([...forms.filter((form) => form.length >= 4 && !form.includes(hidden)), ...runs])];
 }
 
 /** Like `hideUrlSecrets`, for text that was meant to be a URL and is not one, so that its parts cannot be told apart. */
@@ -73,7 +130,7 @@ export function hideInvalidUrl(text: string): string {
   return hideInPath(text.replace(/^(\w{0,20}:\/+)?.*@/s, `$1${hidden}@`), []);
 }
 
-function decoded(text: string): string {
+export function decoded(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
@@ -88,14 +145,18 @@ export function hideEchoes(text: string, urls: readonly URL[], headerValues: rea
   const parts = [...segments, ...parameters].flatMap((part) => [part, decoded(part), encodeURIComponent(part)]);
   // A server may escape punctuation in many ways, so each run of letters and digits is looked for too.
   const tokens = [...parts, ...headerValues].flatMap((part) => part.split(/[^A-Za-z\d]/));
-  const secrets = new Set([...parts, ...tokens.filter((token) => !isReadable(token))]);
+  return hideRepeats(text, new Set([...parts, ...tokens.filter((token) => !isReadable(token))]));
+}
+
+/** Hides known secrets wherever they occur. A short word is hidden only where it stands as part of a URL. */
+export function hideRepeats(text: string, secrets: Iterable<string>): string {
   let shown = text;
-  for (const secret of [...secrets].filter(Boolean).sort((a, b) => b.length - a.length)) {
-    // A short word is hidden only where it stands as part of a URL.
+  const present = [...secrets].filter((secret) => secret && text.includes(secret));
+  for (const secret of present.sort((a, b) => b.length - a.length)) {
     if (secret.length >= distinctChars || !isReadable(secret)) shown = shown.replaceAll(secret, hidden);
     else
       shown = shown.replace(
-        new RegExp(`(?<=[/=]|%2F|&#x2F;|&#47;)${secret.replace(/\W/g, "\\$&")}(?!\\w)`, "gi"),
+        new RegExp(`(?<=[/=]|%2F|&#x2F;|&#47;|=> '|password: ')${secret.replace(/\W/g, "\\$&")}(?!\\w)`, "gi"),
         hidden,
       );
   }

@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { runCommand } from "../../src/execute/command.ts";
 import { makePipes } from "../../src/execute/pipes.ts";
 import { hasUnknownOutcome } from "../../src/execute/unknown-outcome.ts";
+import { SecretFilter } from "../../src/values/secrets.ts";
 import { command } from "../../src/workflow/actions.ts";
 import { cancelReason } from "../../src/workflow/ticket.ts";
 import { describeWith } from "../support/needs.ts";
@@ -22,6 +23,7 @@ function start(spec, { stdout = "text", okExitCodes = [], hasTimeout = false } =
   const host = {
     signal: controller.signal,
     hasTimeout,
+    secrets: new SecretFilter(),
     dir: () => dir,
     log: (source, text) => (logged[source] += text),
   };
@@ -154,7 +156,7 @@ test("a file that cannot be written stops the command", async () => {
   const dir = mkdtempSync(join(tmpdir(), "flyball-test-"));
   onTestFinished(() => rmSync(dir, { recursive: true }));
   writeFileSync(join(dir, "stdout"), "");
-  const host = { signal: new AbortController().signal, dir: () => dir, log() {} };
+  const host = { secrets: new SecretFilter(), signal: new AbortController().signal, dir: () => dir, log() {} };
   const error = await runCommand({ argv: ["yes"] }, { stdout: "file", okExitCodes: [] }, host).catch((e) => e);
   expect([error.cause.code, hasUnknownOutcome(error)]).toEqual(["EEXIST", true]);
 });
@@ -175,14 +177,16 @@ describe.each(["text", "file"])("a failed command's stdout, with stdout: %s", (s
   });
 });
 
-test.each([
-  [cancelReason, "half\n"],
-  ["its slot was needed", ""],
-])("a command's stdout is logged after a cancel, but not if it will run again: %s", async (reason, expected) => {
+test("a command's error hides the token of a URL in its arguments", async () => {
+  const argv = [...sh('echo "no such channel: ${0##*/}" >&2; exit 1'), "https://chat.invalid/in/aB3dE5fG7hI9jK1l"];
+  expect((await run(argv)).message).toBe("sh exited with code 1; its stderr ended:\nno such channel: …");
+});
+
+test.each([cancelReason, "the node is stopping"])("a command's stdout is logged when %s", async (reason) => {
   const { ended, logged, stop } = start(sh("echo half; echo started >&2; exec sleep 600"));
   await until("its start", () => logged.stderr);
   stop("AbortError", reason);
-  expect([(await ended).name, logged.stdout]).toEqual(["AbortError", expected]);
+  expect([(await ended).name, logged.stdout]).toEqual(["AbortError", "half\n"]);
 });
 
 describeWith({ "/usr/bin/python3": "python3" }, "Python", () => {

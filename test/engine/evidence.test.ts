@@ -23,7 +23,11 @@ export const causes = workflow("causes", (flow) => {
 });
 export const env = workflow("env", (flow) => ({
   byName: flow.task("name", {}, () => [process.env.FLYBALL_STORE, process.env.FLYBALL_TOKEN]),
-  spawned: flow.task("spawned", {}, () => String(execSync("env | grep -E '^FLYBALL_.*(STORE|TOKEN)'"))),
+  spawned: flow.task("spawned", {}, () => {
+    // dotenv does this for each variable that is not an own property.
+    Object.assign(process.env, { FLYBALL_STORE: "postgres://bob:other@db.invalid/dev", FLYBALL_TOKEN: "t" });
+    return String(execSync("env | grep -E '^FLYBALL_.*(STORE|TOKEN)'"));
+  }),
   command: flow.task("command", {}, command(() => ({ argv: [["env"], ["grep", "-E", "^FLYBALL_(STORE|TOKEN)"]] }))),
 }));`;
 

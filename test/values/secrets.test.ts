@@ -1,5 +1,6 @@
+import { inspect } from "node:util";
 import { expect, test } from "vitest";
-import { withoutSecrets } from "../../src/values/secrets.ts";
+import { guardEnvironment, hideSecretsInText, SecretFilter, withoutSecrets } from "../../src/values/secrets.ts";
 import { hideEchoes, hideUrlSecrets } from "../../src/values/urls.ts";
 
 test.each([
@@ -13,12 +14,22 @@ test.each([
   ],
   ["s3://a/b,https://ann:pw@host", "s3://a/b,https://ann:…@host"],
   ["postgres://ann:p@ss@db/app?password=word nats://token@bus", "postgres://ann:…@db/app?password=… nats://…@bus"],
+  [String.raw`"https:\/\/a.invalid\/in\/aB3dE5fG7hI9jK1l"`, String.raw`"https:\/\/a.invalid\/in\/…"`],
+  ["> POST /in/aB3dE5fG7hI9jK1l HTTP/1.1", "> POST /in/… HTTP/1.1"],
+  ["sent to /hook/aB3dE5fG7hI9jK1l", "sent to /hook/…"],
+  ["https://a.invalid/hooks/catch/1234567/abc123/", "https://a.invalid/hooks/…/…/…/"],
+  ["https://a.invalid/12345678-1234-4123-8123-abc123456789", "https://a.invalid/…"],
+  ["https://a.invalid/HG00096.bam?sig=abc123&pw=hunter2", "https://a.invalid/HG00096.bam?sig=…&pw=…"],
 ])("%s is stored as %s", (text, shown) => {
   expect(hideUrlSecrets(text)).toBe(shown);
 });
 
 test.each([
   "https://api.invalid/v2/users/1234/annual-report.pdf?page=2",
+  "https://a.invalid/vol1/GRCh38/HG00096.chr20.bam?page=2&id=ENSG00000139618",
+  "https://a.invalid/1000genomes/20130502/run_20260102T0304/SRR12345678/NA12878_S1_L001_R1_001.fastq.gz",
+  "https://a.invalid/GCF_000001405.40_GRCh38.p14/ENCFF001ABC.bed",
+  "at /srv/hooks/useWebSocketConnection.ts:3:1",
   "at file:///srv/9f8e7d6c5b4a/flow.ts:3:1",
   "s3://bucket/9f8e7d6c5b4a.csv",
 ])("%s is stored as it is", (text) => {
@@ -30,6 +41,24 @@ test("what an answer repeats of a request is hidden, however it is escaped", () 
     hideEchoes(text, [new URL("http://a.invalid/in/tiny/bot1:aB3dE5fG7h?k=longword")], ["Bearer x9Y8z7"]);
   expect(hide("Cannot POST /in/tiny/bot1:aB3dE5fG7h?k=longword in time")).toBe("Cannot POST /…/…/…?k=… in time");
   expect(hide("%2Ftiny \\/tiny. &#x2F;tiny bot1&#58;aB3dE5fG7h x9Y8z7")).toBe("%2F… \\/…. &#x2F;… …&#58;… …");
+});
+
+test("the lines of a printed URL object do not repeat its secrets", () => {
+  const filter = new SecretFilter();
+  const lines = inspect(new URL("https://ann:sesame@a.invalid/in/aB3dE5fG7hI9jK1l?token=open")).split("\n");
+  const shown = lines.map((line) => filter.hide(line)).join("\n");
+  expect(shown).toContain("pathname: '/in/…'");
+  expect(shown).not.toMatch(/sesame|aB3d|open/);
+});
+
+test("a secret that is set later is hidden too, and does not replace the first", () => {
+  const owner = { env: { FLYBALL_STORE: "postgres://ann:first%2Fword@db/app" } as Record<string, string> };
+  guardEnvironment(owner);
+  Object.assign(owner.env, { FLYBALL_STORE: "local.db", FLYBALL_TOKEN: "late-token", FLYBALL_LOGS: "json" });
+  expect({ ...owner.env }).toEqual({ FLYBALL_PARENT_STORE: "postgres://ann@db/app", FLYBALL_LOGS: "json" });
+  expect(hideSecretsInText(`${owner.env.FLYBALL_STORE} ${owner.env.FLYBALL_TOKEN} first/word`)).toBe(
+    "postgres://ann:…@db/app … …",
+  );
 });
 
 test("only Flyball's own secrets are taken out of an environment", () => {

@@ -6,7 +6,7 @@ import { inspect } from "node:util";
 import { decode, encode } from "../../values/codec.ts";
 import { messageOf } from "../../values/errors.ts";
 import { validate } from "../../values/schema.ts";
-import { hideSecrets } from "../../values/secrets.ts";
+import { guardEnvironment } from "../../values/secrets.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { preloadActionModules } from "../action-modules.ts";
@@ -109,7 +109,7 @@ function capture(source: "stdout" | "stderr"): void {
   };
 }
 
-hideSecrets(process.env);
+guardEnvironment(process);
 capture("stdout");
 capture("stderr");
 // Node gives up on each address but a host's last after 250 ms, which a distant host or a busy slot outlasts.
