@@ -98,7 +98,12 @@ function explain(entry: string, error: unknown): string {
   const kind = name === "InputError" || name === "Error" ? "" : `${name}: `;
   const text = message
     .replace(/\nRequire stack:[^]*/, "")
-    .replace(/ 'data:text\/javascript;.*?'/, "")
     .replace(/(?<=module ')file:[^']*/, (url) => shown(fileURLToPath(url)));
-  return `${shown(path)}${line ? `:${line}` : ""}: ${kind}${text}`;
+  return `${shown(path)}${line ? `:${line}` : ""}: ${kind}${text}${hintFor(message)}`;
+}
+
+function hintFor(message: string): string {
+  return /^Cannot access '.*' before initialization/.test(message)
+    ? ". If files import each other, use the name only inside a function. If it is the type of a decorated member, import it with `import type`"
+    : "";
 }

@@ -46,6 +46,12 @@ test.each([
     [],
     /^flyball: user\.ts: .* 'empty\.ts' does not provide an export named 'n'/,
   ],
+  [
+    "a missing export of a JSON file",
+    'import { nope } from "zod/package.json"; nope();',
+    [],
+    /^flyball: flow\.ts: .*package\.json' does not provide an export named 'nope'/,
+  ],
   ["a missing import", 'import "left-pad";', [], /^flyball: flow\.ts.*Cannot find module 'left-pad'/],
   [
     "a repeated name",

@@ -263,6 +263,76 @@ export const cases: Record<string, Case> = {
     },
     value: [6, "meta.ts"],
   },
+  "named imports that Node cannot see in a CommonJS file": {
+    lenient: true,
+    files: {
+      "node_modules/built/index.js": `Object.assign(exports, { chunk: 1 });`,
+      "table.cjs": `module.exports = { a: 1, b: [2] };`,
+      "main.ts": `import { chunk } from "built"; import all, { b } from "./table.cjs"; export const value = await [chunk, all.a, b];`,
+    },
+    value: [1, 1, [2]],
+  },
+  "imports keep their meaning in a CommonJS project's file that awaits": {
+    only: "commonjs",
+    lenient: true,
+    files: {
+      "node_modules/built/index.js": `Object.assign(exports, { chunk: 1 });`,
+      "node_modules/compiled/index.js": `exports.__esModule = true; exports.default = "inner";`,
+      "own.ts": `export default "own";`,
+      "main.ts": `import whole, * as all from "built"; import inner from "compiled"; import own from "./own";
+        export const value = await [all.chunk, whole.chunk, inner, own];`,
+    },
+    value: [1, 1, "inner", "own"],
+  },
+  "every ordinary form of import and export, with no semicolons": {
+    files: {
+      "lib.ts": `#!/usr/bin/env node
+        export interface Shape { n: number }
+        export function self(this: unknown): string
+        export function self(this: unknown) { return typeof this }
+        export const seen: string[] = []
+        export const push = (text: any) => seen.push(String(text))
+        export class Box { static n = seen.length }
+        export default function name() { return "name" }`,
+      "all.ts": `export * from "./lib.js"\nexport { default as named, type Shape } from "./lib.js"\nexport default (1 + 1)`,
+      "main.ts": `import two, { self, seen, push, Box, named, Shape } from "./all.js"
+        import * as lib from "./lib.js"
+        const shape: Shape = { n: two }
+        push(self())
+        if (shape.n === 0) push("never")
+        push\`tag\`
+        class Big extends Box { seen = 1 }
+        const { missing = two } = {} as { missing?: typeof two }
+        export const value = [{ seen }, lib.default(), named(), new Big().seen, new lib.Box() instanceof Box, missing]`,
+    },
+    value: [{ seen: ["undefined", "tag"] }, "name", "name", 1, true, 2],
+  },
+  "names that hide an import or an export": {
+    files: {
+      "lib.ts": `export const n = 1; export const twice = (n: number) => 2 * n;`,
+      "caught.ts": `import { n } from "./lib.js"; export function caught() { try { throw n + 1; } catch (n) { return n; } }`,
+      "main.ts": `import { n, twice } from "./lib.js"; import { caught } from "./caught.js";
+        export const value = [n, twice(5), caught(), [{ n: 7 }].map(({ n }) => n)];`,
+    },
+    value: [1, 10, 2, [7]],
+  },
+  "a thread and a forked process": {
+    files: {
+      "twice.ts": `export const twice = (n: number) => 2 * n;`,
+      "thread.ts": `import { parentPort, workerData } from "node:worker_threads"; import { twice } from "./twice.js";
+        parentPort!.postMessage(twice(workerData as number));`,
+      "forked.cts": `const isMain: boolean = require.main === module;
+        process.once("message", (text) => process.send!([text, isMain, process.argv.slice(2)]));`,
+      "main.ts": `import { Worker } from "node:worker_threads"; import { fork } from "node:child_process"; import { once } from "node:events";
+        import folder from "./folder.cjs";
+        const thread = new Worker(folder + "/thread.js", { workerData: 21 }), child = fork("forked.cjs", ["a"], { cwd: folder });
+        child.send("early");
+        export const value = Promise.all([once(thread, "message"), once(child, "message")]).then((all) => all.map(([first]) => first));`,
+      "folder.cts": `export = __dirname;`,
+    },
+    only: "module",
+    value: [42, ["early", true, ["a"]]],
+  },
   "source lines in stacks": {
     lenient: true,
     files: {

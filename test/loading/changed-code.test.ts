@@ -16,7 +16,7 @@ test("a new worker runs the code that its node started with, also for files that
     export default workflow("w", (flow) => flow.task("t", {}, async (_, ctx) => {
       if (ctx.attempt === 1) process.exit(1);
       const name = "a";
-      return [${n}, early, (await import("./late")).late, (await import(\`./plugins/\${name}.ts\`)).plugin]; }));`;
+      return [${n}, early, (await import("./late")).late, (await import(\`./plugins/\${name}.js\`)).plugin]; }));`;
   const p = project();
   const writeAll = (n) => {
     p.flow(source(n));
@@ -29,6 +29,7 @@ test("a new worker runs the code that its node started with, also for files that
   const told = captureStderr();
   writeAll(2);
   rmSync(p.path("early.ts"));
+  rmSync(p.path("plugins/a.ts"));
   expect(await (await engine.start("w")).result()).toEqual([1, 1, 1, 1]);
   await engine.close();
   expect(told()).toContain("late.ts changed after this node started");

@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { addModules } from "../../dist/execute/loader/build.js";
@@ -80,6 +80,33 @@ test("a cache folder that others can open is not used", () => {
   chmodSync(p.path(".cache/flyball"), 0o755);
   expect(build().code).toContain(`A["a"]`);
   expect(readdirSync(p.path(".cache/flyball"))).toEqual([]);
+});
+
+test("ordinary files of a CommonJS project do without the TypeScript compiler", () => {
+  const { files } = projectsOf(flavours.commonjs).find(({ name }) => name.startsWith("every ordinary form"));
+  const { p, build } = compiled(files);
+  expect(build()).toMatchObject({ format: "commonjs", error: undefined });
+  // The compiler's output always goes through the cache.
+  expect(existsSync(p.path(".cache"))).toBe(false);
+});
+
+test.each([
+  ["`./plugins/${name}.js`", "./plugins/a.js", "plugins/a.ts"],
+  ["`./plugins/${name}`", "./plugins/a", "plugins/a/index.ts"],
+  ['"./plugins/" + kind + "/" + name', "./plugins/b/a", "plugins/b/a.ts"],
+  ["`@app/plugins/${name}`", "@app/plugins/a", "src/plugins/a.ts"],
+  ["`#lib/${name}.js`", "#lib/a.js", "lib/a.ts"],
+])("import(%s) is resolved at the start and is part of the digest", (computed, specifier, file) => {
+  const { p, build } = compiled({
+    "package.json": `{ "imports": { "#lib/*": { "node": "./lib/*" } } }`,
+    "tsconfig.json": `{ "compilerOptions": { "paths": { "@app/*": ["./src/*"] } } }`,
+    "main.ts": `export const load = (kind, name) => import(${computed});`,
+    [file]: "export const n = 1;",
+  });
+  const before = build();
+  expect(before.links.import[specifier]).toBe(p.path(file));
+  p.write(file, "export const n = 2;");
+  expect(build().all).not.toBe(before.all);
 });
 
 test("the digest follows the code that a file reaches, and not where the project is", () => {

@@ -3,7 +3,8 @@
 import { createRequire } from "node:module";
 import type * as Oxc from "oxc-transform";
 import { digest } from "../../values/names.ts";
-import { chooseFormats, findAwaiting, followsNodeRules } from "./formats.ts";
+import { toCommonJs } from "./commonjs.ts";
+import { chooseFormats, findAwaiting, followsNodeRules, tscEmitsCommonJs, type Setting } from "./formats.ts";
 import { Linker } from "./link.ts";
 import { warn } from "./messages.ts";
 import { compilerOf, undecidedOption, type Compiler } from "./compilers.ts";
@@ -30,10 +31,11 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
   const sources = readSources(entries, resolver, (path) => path in modules);
   const tsconfigOf = (path: string): Tsconfig => (needsCompiler(path) ? project.tsconfigOf(path) : { options: {} });
   const awaiting = findAwaiting(sources);
-  const formats = chooseFormats(sources, awaiting, (path) => ({
+  const settingOf = (path: string): Setting => ({
     options: tsconfigOf(path).options,
     packageType: project.packageOf(path).type,
-  }));
+  });
+  const formats = chooseFormats(sources, awaiting, settingOf);
   const edges = [...sources.values()].flatMap((source) => source.edges);
   const lazy = new Set(edges.filter((edge) => edge.lazy).map(({ path }) => path));
   const lookup = lookupIn(sources);
@@ -52,16 +54,17 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
     const module = (modules[source.path] = describe(plan, project, lazy.has(source.path)));
     module.error = findError(plan);
     if (module.error || compiler === "none") continue;
-    Object.assign(module, compiler === "strip" ? strip(plan) : (tsc ??= new (loadTsc())(plans, sources)).compile(plan));
+    const quick = compiler === "strip" ? strip(plan, source.text) : compiler === "convert" && convert(plan);
+    Object.assign(module, quick || (tsc ??= new (loadTsc())(plans, sources)).compile(plan));
   }
 
-  const linker = new Linker(modules, resolver);
+  const linker = new Linker(modules, resolver, project);
   for (const { source, tsconfig, format } of plans) {
     // Under Node's own rules, the default export of a CommonJS file is always the whole of `module.exports`.
     const hasDefault = format === "commonjs" && !followsNodeRules(tsconfig.options) && has(source, "exports");
     linker.findExportNames(source.path, hasDefault);
   }
-  for (const { source } of plans) linker.link(source);
+  for (const { source } of plans) linker.link(source, tscEmitsCommonJs(source.path, settingOf(source.path)));
 }
 
 interface Plan extends Job {
@@ -118,8 +121,15 @@ function findError({ source, tsconfig }: Plan): CompiledModule["error"] {
   return undefined;
 }
 
-function strip({ source, tsconfig, format }: Plan): Partial<CompiledModule> {
-  const { code, map, errors } = (require("oxc-transform") as typeof Oxc).transformSync(source.path, source.text, {
+/** Gives undefined for a file that needs the TypeScript compiler after all. */
+function convert(plan: Plan): Partial<CompiledModule> | undefined {
+  const text = toCommonJs(plan.source.text, plan.source.syntax!.program, plan.module === "node16");
+  const output = text === undefined ? undefined : strip(plan, text);
+  return output?.error ? undefined : output;
+}
+
+function strip({ source, tsconfig, format }: Plan, text: string): Partial<CompiledModule> {
+  const { code, map, errors } = (require("oxc-transform") as typeof Oxc).transformSync(source.path, text, {
     sourceType: format === "module" ? "module" : "commonjs",
     typescript: { onlyRemoveTypeImports: !!tsconfig.options.verbatimModuleSyntax },
     sourcemap: true,

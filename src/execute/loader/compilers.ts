@@ -7,8 +7,9 @@ import { has, type Source } from "./sources.ts";
 /**
  * Removing types is fast and leaves no room to differ from `tsc`, so Oxc does it. Whatever generates code goes to the
  * TypeScript compiler itself, which takes a quarter of a second to load, or a second or two if it must read the types.
+ * "convert" is for a file that only needs its imports and exports turned into CommonJS as well.
  */
-export type Compiler = "none" | "strip" | "tsc" | "tsc with types";
+export type Compiler = "none" | "strip" | "convert" | "tsc" | "tsc with types";
 
 export function compilerOf(source: Source, format: Format, options: CompilerOptions, lookup: ProgramLookup): Compiler {
   if (!source.syntax) return "none";
@@ -19,7 +20,9 @@ export function compilerOf(source: Source, format: Format, options: CompilerOpti
     has(source, "generated code", "decorators", "jsx") ||
     (has(source, "class fields") && !definesClassFields(options)) ||
     (format === "commonjs" && has(source, "commonjs exports"));
-  return convertsModules || generatesCode ? "tsc" : "strip";
+  if (generatesCode) return "tsc";
+  if (!convertsModules) return "strip";
+  return options.verbatimModuleSyntax || options.esModuleInterop === false ? "tsc" : "convert";
 }
 
 function needsTypes(source: Source, options: CompilerOptions, lookup: ProgramLookup): boolean {

@@ -18,6 +18,44 @@ export function importFacade(path: string, { exportNames }: Pick<CompiledModule,
   return [requireFrom(path), `const all = require(${quote(path)});`, whole, ...named].join("\n");
 }
 
+/** Declares the function that gives what `import * as name` means in a file that `tsc` compiles to CommonJS. */
+export const namespaceFunction = `function __namespace$(all) { if (all?.__esModule) return all; const copy = {};
+  for (const name of Object.getOwnPropertyNames(all ?? {}))
+    if (name !== "default") Object.defineProperty(copy, name, { enumerable: true, get: () => all[name] });
+  return Object.assign(copy, { default: all }); }`;
+
+/** One import statement of an ES module, whose target is CommonJS or JSON. */
+export interface NamedImport {
+  importer: string;
+  /** How an error names the target. */
+  label: string;
+  names: string[];
+  /** The names that Node finds in the target. Any other name must be there once the target has run. */
+  known: string[];
+  /** The default export is the `default` property of a file that was compiled from an ES module. */
+  unwrapsDefault: boolean;
+}
+
+/**
+ * Gives the statement the properties that it names. Node finds only those that it can see in the source text, which
+ * leaves out all of lodash, for example. The name `*` stands for the namespace.
+ */
+export function namedFacade(path: string, { importer, label, names, known, unwrapsDefault }: NamedImport): string {
+  const exports = [...new Set(names)].map((name, index) => {
+    const exported = (value: string): string => `const v${index} = ${value}; export { v${index} as ${quote(name)} };`;
+    if (name === "*") return namespaceFunction + exported("__namespace$(all)");
+    if (name === "default") return exported(unwrapsDefault ? "all?.__esModule ? all.default : all" : "all");
+    const property = exported(`all[${quote(name)}]`);
+    if (known.includes(name)) return property;
+    const message = `The requested module '${label}' does not provide an export named '${name}'`;
+    // Node's own error for this has the importing file above the message, too.
+    const stack = `${urlOf(importer, "")}:1\nSyntaxError: ${message}`;
+    const error = `Object.assign(new SyntaxError(${quote(message)}), { stack: ${quote(stack)} })`;
+    return `if (!(${quote(name)} in Object(all))) throw ${error}; ${property}`;
+  });
+  return [requireFrom(path), `const all = require(${quote(path)});`, ...exports].join("\n");
+}
+
 /** Exports `require`, `__filename` and `__dirname` for an ES module that uses them. */
 export function variablesFacade(path: string, folder: string): string {
   const variables = `export const __filename = ${quote(path)}, __dirname = ${quote(folder)};`;

@@ -17,16 +17,21 @@ export function followsNodeRules({ module }: CompilerOptions): boolean {
 }
 
 /** `awaits` says whether the file, or one that it imports, has top-level await. CommonJS could not load such a file. */
-function formatOf(source: Source, { options, packageType }: Setting, awaits: boolean): Format {
+function formatOf(source: Source, setting: Setting, awaits: boolean): Format {
   const { path } = source;
   if (path.endsWith(".json")) return "json";
   if (/\.m[jt]s$/.test(path)) return "module";
   if (/\.c[jt]s$/.test(path)) return "commonjs";
   if (has(source, "commonjs exports") && !has(source, "exports", "top-level await")) return "commonjs";
-  if (packageType === "module" || has(source, "top-level await", "import.meta")) return "module";
+  if (setting.packageType === "module" || has(source, "top-level await", "import.meta")) return "module";
   if (!has(source, "imports", "exports")) return "commonjs";
-  const emitsCommonJs = followsNodeRules(options) || options.module?.toLowerCase() === "commonjs";
-  return needsCompiler(path) && emitsCommonJs && !awaits ? "commonjs" : "module";
+  return tscEmitsCommonJs(path, setting) && !awaits ? "commonjs" : "module";
+}
+
+/** Whether the project's settings make a `.ts` file CommonJS. The file may still have to run as an ES module. */
+export function tscEmitsCommonJs(path: string, { options, packageType }: Setting): boolean {
+  if (!needsCompiler(path) || path.endsWith(".mts") || packageType === "module") return false;
+  return followsNodeRules(options) || options.module?.toLowerCase() === "commonjs";
 }
 
 /** `awaiting` is what `findAwaiting` gives. */

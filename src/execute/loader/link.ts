@@ -4,8 +4,11 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import type * as Lexer from "cjs-module-lexer";
-import { parseSync } from "oxc-parser";
-import { dataUrl, importFacade, urlOf, variablesFacade } from "./facade.ts";
+import { parseSync, type Node } from "oxc-parser";
+import { applyEdits, type Edit } from "./edits.ts";
+import { dataUrl, importFacade, namedFacade, urlOf, variablesFacade } from "./facade.ts";
+import type { Project } from "./project.ts";
+import { nameOf } from "./reexports.ts";
 import type { Resolver } from "./resolver.ts";
 import type { CompiledModule, RequestKind } from "./snapshot.ts";
 import type { Source } from "./sources.ts";
@@ -15,8 +18,11 @@ const require = createRequire(import.meta.url);
 export class Linker {
   readonly #modules: Record<string, CompiledModule>;
   readonly #resolver: Resolver;
+  readonly #project: Project;
+  readonly #packageExports = new Map<string, string[] | undefined>();
 
-  constructor(modules: Record<string, CompiledModule>, resolver: Resolver) {
+  constructor(modules: Record<string, CompiledModule>, resolver: Resolver, project: Project) {
+    this.#project = project;
     this.#modules = modules;
     this.#resolver = resolver;
   }
@@ -28,7 +34,8 @@ export class Linker {
     module.exportNames = [...new Set(names)].filter((name) => hasDefault || name !== "default");
   }
 
-  link({ path, edges, syntax }: Source): void {
+  /** `importsAsCommonJs` is for a file of a CommonJS project that has to run as an ES module. */
+  link({ path, edges, syntax }: Source, importsAsCommonJs: boolean): void {
     const module = this.#modules[path]!;
     if (module.error || !syntax) return;
     for (const { specifier, via } of edges) {
@@ -41,7 +48,7 @@ export class Linker {
         this.#record(specifier!, path, "require");
     if (module.format !== "module") return;
 
-    this.#rewriteImports(path);
+    this.#rewriteImports(path, importsAsCommonJs);
     // TypeScript compiles `import name = require(…)` to a call of `require`.
     const wanted = new Set(syntax.commonJsNames);
     if (syntax.program.body.some(({ type }) => type === "TSImportEqualsDeclaration")) wanted.add("require");
@@ -57,30 +64,51 @@ export class Linker {
     return (this.#modules[parent]!.links[kind][specifier] = isNative ? null : path!);
   }
 
-  #rewriteImports(path: string): void {
+  #rewriteImports(path: string, importsAsCommonJs: boolean): void {
     const module = this.#modules[path]!;
-    const { code } = module;
-    let rewritten = "";
-    let copied = 0;
-    for (const node of parseSync("compiled.mjs", code).program.body) {
+    const edits: Edit[] = [];
+    for (const node of parseSync("compiled.mjs", module.code).program.body) {
       if (!("source" in node) || !node.source) continue;
       const specifier = node.source.value;
       module.staticImports.push(specifier);
       const target = this.#record(specifier, path, "import");
-      if (!target) continue;
-      const imported = this.#modules[target];
-      const usesFacade = imported && imported.format !== "module";
-      const url = usesFacade ? dataUrl(importFacade(target, imported)) : urlOf(target, specifier);
-      // A facade is JavaScript, so `with { type: "json" }` goes too. Line breaks stay, to keep the lines in place.
-      const end = usesFacade ? node.end : node.source.end;
-      const lineBreaks = code.slice(node.source.start, end).replace(/[^\n;]/g, "");
-      rewritten += code.slice(copied, node.source.start) + JSON.stringify(url) + lineBreaks;
-      copied = end;
+      const file = target ?? this.#resolver.resolve(specifier, path, "import").path;
+      if (!file) continue;
+
+      const names = importedNames(node);
+      const imported = this.#modules[file];
+      let facade = imported && imported.format !== "module" ? importFacade(file, imported) : undefined;
+      const wanted = importsAsCommonJs ? names : names.filter((name) => name !== "default" && name !== "*");
+      const known = wanted.length > 0 ? this.#knownExports(file) : undefined;
+      if (known && (importsAsCommonJs || wanted.some((name) => !known.includes(name)))) {
+        const label = imported ? urlOf(file, "") : specifier;
+        const unwrapsDefault = importsAsCommonJs || !!imported?.exportNames.includes("default");
+        facade = namedFacade(file, { importer: path, label, names, known, unwrapsDefault });
+        for (const item of node.type === "ImportDeclaration" ? node.specifiers : [])
+          if (item.type === "ImportNamespaceSpecifier")
+            edits.push({ start: item.start, end: item.end, text: `{ "*" as ${item.local.name} }` });
+      }
+      const { start, end } = node.source;
+      // A facade is JavaScript, so `with { type: "json" }` goes too.
+      if (facade) edits.push({ start, end: node.end, text: `"${dataUrl(facade)}";` });
+      else if (target) edits.push({ start, end, text: JSON.stringify(urlOf(target, specifier)) });
     }
-    module.code = rewritten + code.slice(copied);
+    module.code = applyEdits(module.code, edits);
   }
 
-  #namesOf(path: string, visited: Set<string>): string[] {
+  /** The names that Node finds in a CommonJS or JSON file, or undefined for any other file. */
+  #knownExports(file: string): string[] | undefined {
+    const module = this.#modules[file];
+    if (module) return module.format === "module" ? undefined : module.exportNames;
+    const mayBeCommonJs = file.endsWith(".js")
+      ? this.#project.packageOf(file).type !== "module"
+      : file.endsWith(".cjs");
+    if (mayBeCommonJs && !this.#packageExports.has(file))
+      this.#packageExports.set(file, this.#namesOf(file, new Set()));
+    return this.#packageExports.get(file);
+  }
+
+  #namesOf(path: string, visited: Set<string>): string[] | undefined {
     const module = this.#modules[path];
     if (module?.error || module?.format === "module" || visited.has(path)) return [];
     visited.add(path);
@@ -92,11 +120,21 @@ export class Linker {
       const code = module?.code ?? readFileSync(path, "utf8");
       const { exports, reexports } = (require("cjs-module-lexer") as typeof Lexer).parse(code);
       const targets = reexports.flatMap((specifier) => this.#resolver.resolve(specifier, path, "require").path ?? []);
-      const inherited = targets.flatMap((target) => this.#namesOf(target, visited));
+      const inherited = targets.flatMap((target) => this.#namesOf(target, visited) ?? []);
       return [...exports, ...inherited.filter((name) => name !== "default")];
     } catch {
-      // Loading the file reports what is wrong with it.
-      return [];
+      // The file is an ES module, or loading it reports what is wrong with it.
+      return undefined;
     }
   }
+}
+
+/** The names that a statement takes from its module. `*` stands for the namespace of an import. */
+function importedNames(node: Node): string[] {
+  if (node.type === "ExportNamedDeclaration") return node.specifiers.map(({ local }) => nameOf(local));
+  if (node.type !== "ImportDeclaration") return [];
+  return node.specifiers.map((item) => {
+    if (item.type === "ImportSpecifier") return nameOf(item.imported);
+    return item.type === "ImportDefaultSpecifier" ? "default" : "*";
+  });
 }

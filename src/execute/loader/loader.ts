@@ -4,9 +4,10 @@ import { existsSync, realpathSync } from "node:fs";
 import Module, { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import { mayHaveImportHooks } from "../slot/node-flags.ts";
+import { hookChildren, mayStartChildren } from "./children.ts";
 import * as importHooks from "./import-hooks.ts";
 import { Registry } from "./registry.ts";
-import { hookRequire } from "./require-hooks.ts";
+import { hookRequire, requireAsMain } from "./require-hooks.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { mapStackTraces } from "./stacks.ts";
 
@@ -23,6 +24,7 @@ export function installLoader(snapshot: Snapshot = { modules: {}, entries: {}, t
 class Loader {
   readonly #registry: Registry;
   #hasImportHooks = false;
+  #hasChildHooks = false;
 
   constructor(snapshot: Snapshot) {
     this.#registry = new Registry(snapshot);
@@ -35,6 +37,9 @@ class Loader {
     this.#registry.add(files.map((file) => (this.snapshot.entries[file] ??= realpathSync(file))));
     const modules = Object.values(this.snapshot.modules);
     if (registerHooks || modules.some((module) => module.needsImportHooks)) this.#hookImport();
+    if (this.#hasChildHooks || !modules.some(mayStartChildren)) return;
+    this.#hasChildHooks = true;
+    hookChildren();
   }
 
   get snapshot(): Snapshot {
@@ -58,6 +63,14 @@ class Loader {
     }
     this.#hookImport();
     return import(pathToFileURL(path).href);
+  }
+
+  /** Runs a file as the program of this thread, so that `require.main === module` holds in CommonJS. */
+  async runMain(file: string): Promise<void> {
+    this.add([file]);
+    const path = this.snapshot.entries[file]!;
+    if (this.#registry.load(path)!.format === "module") await this.import(file);
+    else requireAsMain(path);
   }
 
   #hookImport(): void {

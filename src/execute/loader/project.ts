@@ -57,6 +57,16 @@ export class Project {
     return this.#packages.get(folder)!;
   }
 
+  /** The `imports` of the file's package.json in the form of `paths`, with the targets of every condition. */
+  importsOf(file: string): Record<string, string[]> {
+    const nearest = findUp(dirname(file), "package.json");
+    if (!nearest) return {};
+    const targetsOf = (value: unknown): string[] =>
+      typeof value === "string" ? [resolve(dirname(nearest), value)] : Object.values(value ?? {}).flatMap(targetsOf);
+    const { imports } = require(nearest) as { imports?: object };
+    return Object.fromEntries(Object.entries(imports ?? {}).map(([pattern, value]) => [pattern, targetsOf(value)]));
+  }
+
   /** The version of the installed package that holds the file. */
   versionOf(file: string): string | undefined {
     const root = /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0];

@@ -65,7 +65,7 @@ function exportsOf(program: Program): Map<string, Origin> {
   return exports;
 }
 
-function declaredValues(node: Program["body"][number] | null): string[] {
+export function declaredValues(node: Program["body"][number] | null): string[] {
   if (!node || ("declare" in node && node.declare)) return [];
   if (node.type === "VariableDeclaration")
     return node.declarations.flatMap(({ id }) => (id.type === "Identifier" ? [id.name] : []));
@@ -74,6 +74,6 @@ function declaredValues(node: Program["body"][number] | null): string[] {
   return isValue && node.id ? [node.id.name] : [];
 }
 
-function nameOf(name: ModuleExportName): string {
+export function nameOf(name: ModuleExportName): string {
   return name.type === "Identifier" ? name.name : name.value;
 }

@@ -7,7 +7,7 @@ import { warn } from "./messages.ts";
 import { needsCompiler, type CompiledModule, type RequestKind, type Snapshot } from "./snapshot.ts";
 
 /** Hooks are synchronous, so the builder is loaded with `require`. */
-const builder = (): typeof Build => createRequire(import.meta.url)("./build.js") as typeof Build;
+export const builder = (): typeof Build => createRequire(import.meta.url)("./build.js") as typeof Build;
 
 export class Registry {
   readonly snapshot: Snapshot;

@@ -11,6 +11,7 @@ interface LoadingModule extends NodeJS.Module {
 
 const internals = Module as unknown as {
   _resolveFilename: (request: string, parent?: NodeJS.Module, isMain?: boolean, options?: object) => string;
+  _load: (request: string, parent: null, isMain: boolean) => unknown;
   _extensions: Record<string, (module: LoadingModule, filename: string) => void>;
 };
 
@@ -40,6 +41,10 @@ export function hookRequire(registry: Registry): void {
       }
     };
   }
+}
+
+export function requireAsMain(path: string): void {
+  internals._load(path, null, true);
 }
 
 function parseJson(text: string, path: string): unknown {

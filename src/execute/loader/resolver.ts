@@ -71,6 +71,13 @@ export class Resolver {
     return classify(find(specifier, lenient) ?? find(specifier, lenient, "import"), parent, false);
   }
 
+  /** The absolute paths that a relative specifier or an alias may stand for. No file needs to exist there. */
+  placesOf(specifier: string, parent: string): string[] {
+    if (/^\.\.?\//.test(specifier)) return [join(dirname(parent), specifier)];
+    const aliases = aliasesOf(specifier, this.#project.tsconfigOf(parent).options);
+    return [...aliases, ...aliasesOf(specifier, { paths: this.#project.importsOf(parent) })];
+  }
+
   #variant(rules: Rules, kind: RequestKind): OxcResolver.ResolverFactory {
     const key = `${rules} ${kind}`;
     if (!this.#variants.has(key)) {

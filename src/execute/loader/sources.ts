@@ -1,8 +1,8 @@
 // Reads the files that some entry files can reach, through static imports, `import()` and `require()`.
 // This is the first step of building a snapshot.
-import { readdirSync, readFileSync, statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
-import { isCode, type Resolution, type Resolver } from "./resolver.ts";
+import { readFileSync } from "node:fs";
+import { matchPattern } from "./patterns.ts";
+import type { Resolution, Resolver } from "./resolver.ts";
 import { readSyntax, type Feature, type Request, type Syntax } from "./syntax.ts";
 
 export interface Source {
@@ -21,9 +21,6 @@ export function has({ syntax }: Source, ...features: Feature[]): boolean {
   return features.some((feature) => syntax?.features.has(feature));
 }
 
-/** A computed specifier that matches more files than this is treated like one that matches none. */
-const patternMatchesMax = 200;
-
 /** Files for which `isKnown` holds are left out, with all that only they reach. */
 export function readSources(
   entries: string[],
@@ -38,7 +35,7 @@ export function readSources(
     const text = new TextDecoder().decode(readFileSync(path));
     const syntax = path.endsWith(".json") ? undefined : readSyntax(path, text);
     const edges = (syntax?.requests ?? []).flatMap(({ pieces, via, lazy }) =>
-      (pieces.length === 1 ? pieces : matchPattern(pieces, dirname(path))).map((specifier) => {
+      (pieces.length === 1 ? pieces : matchPattern(pieces, path, resolver)).map((specifier) => {
         const resolution = resolver.resolve(specifier, path, via === "require()" ? "require" : "import");
         return { specifier, via, lazy, ...resolution };
       }),
@@ -50,18 +47,4 @@ export function readSources(
     sources.set(path, { path, text, readAt, syntax, edges, dependencies });
   }
   return sources;
-}
-
-/** The specifiers that a computed one such as `./plugins/${name}.ts` can stand for, as bundlers find them. */
-function matchPattern(pieces: string[], folder: string): string[] {
-  const [first = "", last = ""] = [pieces[0], pieces.at(-1)];
-  if (!/^\.\.?\//.test(first)) return [];
-  const directory = first.slice(0, first.lastIndexOf("/") + 1);
-  if (!statSync(resolve(folder, directory), { throwIfNoEntry: false })?.isDirectory()) return [];
-  const ending = last.includes("/") ? last.slice(last.indexOf("/")) : "";
-  const stem = (name: string): string => name.replace(/\.\w+$/, "");
-  const names = readdirSync(resolve(folder, directory))
-    .filter((name) => name.startsWith(first.slice(directory.length)) && name !== "node_modules")
-    .filter((name) => ending || (isCode(name) && !name.endsWith(".d.ts") && stem(name).endsWith(stem(basename(last)))));
-  return names.length > patternMatchesMax ? [] : names.sort().map((name) => `./${join(directory, name)}${ending}`);
 }

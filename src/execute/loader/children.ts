@@ -1,0 +1,58 @@
+// Lets `new Worker()` and `fork()` start a TypeScript file. A new thread or process has none of the loader's hooks, so it
+// is started on `child-main.ts`, which installs them. The loader calls this only for projects that use those modules.
+import type * as ChildProcess from "node:child_process";
+import { existsSync } from "node:fs";
+import { createRequire, syncBuiltinESMExports } from "node:module";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import type * as WorkerThreads from "node:worker_threads";
+import { builder } from "./registry.ts";
+import { needsCompiler, type CompiledModule } from "./snapshot.ts";
+
+const require = createRequire(import.meta.url);
+const childMain = fileURLToPath(new URL("./child-main.js", import.meta.url));
+
+export function mayStartChildren({ links }: CompiledModule): boolean {
+  return Object.keys({ ...links.import, ...links.require }).some((name) =>
+    /^(node:)?(worker_threads|child_process)$/.test(name),
+  );
+}
+
+/** Calls that name any other kind of file go to Node unchanged. */
+export function hookChildren(): void {
+  const threads = require("node:worker_threads") as { Worker: typeof WorkerThreads.Worker };
+  threads.Worker = new Proxy(threads.Worker, {
+    construct(Worker, given: [unknown, WorkerThreads.WorkerOptions?], subclass): object {
+      const [entry, options] = given;
+      const file = options?.eval ? undefined : typeScriptFile(entry, ".");
+      const args = file ? [childMain, { ...options, argv: [file, ...((options?.argv ?? []) as unknown[])] }] : given;
+      return Reflect.construct(Worker, args, subclass) as object;
+    },
+  });
+
+  const processes = require("node:child_process") as { fork: typeof ChildProcess.fork };
+  processes.fork = new Proxy(processes.fork, {
+    apply(fork, _, given: unknown[]): unknown {
+      const [entry, second, third] = given;
+      const args = Array.isArray(second) ? (second as string[]) : [];
+      const options = (Array.isArray(second) ? third : (second ?? third)) as ChildProcess.ForkOptions | undefined;
+      const file = options?.execPath ? undefined : typeScriptFile(entry, pathOf(options?.cwd) ?? ".");
+      return file ? fork(childMain, [file, ...args], options) : Reflect.apply(fork, undefined, given);
+    },
+  });
+  syncBuiltinESMExports();
+}
+
+function pathOf(entry: unknown): string | undefined {
+  if (entry instanceof URL && entry.protocol === "file:") return fileURLToPath(entry);
+  return typeof entry === "string" ? entry : undefined;
+}
+
+/** As in an import, `child.js` stands for `child.ts` where only that exists. */
+function typeScriptFile(entry: unknown, folder: string): string | undefined {
+  const given = pathOf(entry);
+  if (given === undefined) return undefined;
+  const path = resolve(folder, given);
+  const found = existsSync(path) ? path : builder().resolveNow(path, childMain, "require").path;
+  return found && needsCompiler(found) ? found : undefined;
+}

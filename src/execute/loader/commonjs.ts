@@ -1,0 +1,190 @@
+// Turns the imports and exports of an ordinary TypeScript file into CommonJS that behaves as the output of `tsc` does.
+// The builder tries this first, because the TypeScript compiler is slow to load. Any file in doubt is left to that compiler.
+import { visitorKeys, type ImportDeclaration, type Node, type Program } from "oxc-parser";
+import { applyEdits, type Edit } from "./edits.ts";
+import { namespaceFunction } from "./facade.ts";
+import { declaredValues, nameOf } from "./reexports.ts";
+
+type Statement = Program["body"][number];
+
+const quote = JSON.stringify;
+
+/** The generated code relies on these names, so a file must not declare them. */
+const reservedNames = ["require", "exports", "module", "Object", "Promise", "__exportStar"];
+
+/** `cjs-module-lexer` knows a re-export by the name `__exportStar`. */
+const helpers = `${namespaceFunction}
+function __default$(all) { return all?.__esModule ? all : { default: all }; }
+async function __import$(name) { return __namespace$(require(await String(name))); }
+function __exportStar(all, to) { for (const name in all) if (name !== "default" && !Object.hasOwn(to, name))
+  Object.defineProperty(to, name, { enumerable: true, get: () => all[name] }); }`;
+
+/**
+ * Gives the source with its types still in it and every line in its place, or undefined if the file needs `tsc`.
+ * `keepsImport` says whether `import()` stays as it is.
+ */
+export function toCommonJs(text: string, program: Program, keepsImport: boolean): string | undefined {
+  const conversion = new Conversion(program, keepsImport);
+  return conversion.convert() ? `${applyEdits(text, conversion.edits)}\n${helpers}` : undefined;
+}
+
+class Conversion {
+  readonly edits: Edit[] = [];
+  readonly #program: Program;
+  readonly #keepsImport: boolean;
+  /** What to write for each imported name and exported constant. Both are read at each use, as cycles require. */
+  readonly #replacements = new Map<string, string>();
+  readonly #used = new Set<string>();
+  readonly #statementStarts = new Set<number>();
+  /** The exports that exist before the file's first statement runs. */
+  #header = `"use strict"; Object.defineProperty(exports, "__esModule", { value: true });`;
+  #needsTsc = false;
+
+  constructor(program: Program, keepsImport: boolean) {
+    this.#keepsImport = keepsImport;
+    this.#program = program;
+  }
+
+  convert(): boolean {
+    const { body } = this.#program;
+    const code = body.flatMap((node) => (node.type === "ImportDeclaration" ? this.#bind(node) : this.#export(node)));
+    for (const node of code) this.#visit(node, false);
+    for (const node of body) if (node.type === "ImportDeclaration") this.#import(node);
+    this.edits.unshift({ start: body[0]!.start, end: body[0]!.start, text: this.#header });
+    return !this.#needsTsc;
+  }
+
+  #replace({ start, end }: { start: number; end: number }, text: string): [] {
+    this.edits.push({ start, end, text });
+    return [];
+  }
+
+  #bind(node: ImportDeclaration): [] {
+    for (const item of node.specifiers) {
+      const name = item.type === "ImportSpecifier" ? nameOf(item.imported) : "default";
+      const value = `${variableOf(node)}${name === "default" ? "d" : ""}[${quote(name)}]`;
+      this.#replacements.set(item.local.name, item.type === "ImportNamespaceSpecifier" ? item.local.name : value);
+    }
+    return [];
+  }
+
+  /** An import whose names are used only as types loads nothing. */
+  #import(node: ImportDeclaration): void {
+    const load = `require(${quote(node.source.value)})`;
+    const variable = variableOf(node);
+    const used = node.specifiers.filter(({ local }) => this.#used.has(local.name));
+    if (node.importKind === "type" || node.phase) this.#needsTsc ||= used.length > 0;
+    const declarations = used.flatMap(({ type, local: { name } }) => {
+      if (type === "ImportNamespaceSpecifier") return [`${name} = __namespace$(${variable})`];
+      return this.#replacements.get(name)!.startsWith(`${variable}d`) ? [`${variable}d = __default$(${variable})`] : [];
+    });
+    if (used.length > 0)
+      this.#replace(node, `const ${[`${variable} = ${load}`, ...new Set(declarations)].join(", ")};`);
+    // With no names, `import "./file"` loads the file and `import {} from "./file"` does not.
+    else if (node.specifiers.length === 0 && node.source.start - node.start > "import ".length) this.#needsTsc = true;
+    else this.#replace(node, node.specifiers.length === 0 ? `${load};` : ";");
+  }
+
+  /** Rewrites the statement if it is an export. Gives the parts of it that are ordinary code. */
+  #export(node: Statement): Node[] {
+    if ("exportKind" in node && node.exportKind === "type") return this.#replace(node, ";");
+    if (node.type === "ExportAllDeclaration") {
+      this.#needsTsc ||= !!node.exported;
+      return this.#replace(node, `__exportStar(require(${quote(node.source.value)}), exports);`);
+    }
+    if (node.type !== "ExportNamedDeclaration" && node.type !== "ExportDefaultDeclaration") return [node];
+    const { declaration } = node;
+    if (!declaration) return this.#reexport(node as Extract<Node, { type: "ExportNamedDeclaration" }>);
+    if (/^TS\w*(Declaration|Function)$/.test(declaration.type)) return this.#replace(node, ";");
+
+    const keywords = { start: node.start, end: declaration.start };
+    const isDefault = node.type === "ExportDefaultDeclaration";
+    if (!declaration.type.endsWith("Declaration")) {
+      // A bare name may be that of a type.
+      this.#needsTsc ||= declaration.type === "Identifier" && !this.#declaresValue(declaration.name);
+      this.#replace(keywords, "exports.default = ");
+      return [declaration];
+    }
+    const isVariable = declaration.type === "VariableDeclaration";
+    const [only, second] = isVariable ? declaration.declarations : [declaration as { id: Node | null }];
+    if (only?.id?.type !== "Identifier" || second || (isVariable && declaration.kind !== "const")) {
+      this.#needsTsc = true;
+      return [];
+    }
+    const { name } = only.id;
+    const property = `exports.${isDefault ? "default" : name}`;
+    this.#replace(keywords, "");
+    const isHoisted = declaration.type === "FunctionDeclaration";
+    if (isHoisted || !isDefault) this.#header += `${property} = ${isHoisted ? name : "void 0"};`;
+    if (!isHoisted) this.#replace({ start: node.end, end: node.end }, `;${property} = ${name};`);
+    if (!isVariable) return [declaration];
+    this.#replacements.set(name, property);
+    return declaration.declarations.flatMap(({ init }) => init ?? []);
+  }
+
+  #reexport(node: Extract<Node, { type: "ExportNamedDeclaration" }>): [] {
+    const values = node.specifiers.filter(({ exportKind }) => exportKind !== "type");
+    if (values.length === 0) return this.#replace(node, ";");
+    const variable = variableOf(node);
+    const getters = values.map(({ local, exported }) => {
+      const all = nameOf(local) === "default" ? `__default$(${variable})` : variable;
+      this.#header += `exports[${quote(nameOf(exported))}] = void 0;`;
+      const getter = `function () { return ${all}[${quote(nameOf(local))}]; }`;
+      return `Object.defineProperty(exports, ${quote(nameOf(exported))}, { enumerable: true, get: ${getter} });`;
+    });
+    this.#needsTsc ||= !node.source;
+    return this.#replace(node, `var ${variable} = require(${quote(node.source?.value)}); ${getters.join(" ")}`);
+  }
+
+  #declaresValue(name: string): boolean {
+    return this.#program.body.some((node) =>
+      declaredValues(node.type === "ExportNamedDeclaration" ? node.declaration : node).includes(name),
+    );
+  }
+
+  /** No scopes are tracked. Instead, a file needs `tsc` if it declares or assigns a name that is being replaced. */
+  #visit(node: Node, isTarget: boolean): void {
+    if ("declare" in node && node.declare) return;
+    if (node.type.startsWith("TS") && !/^TS(\w+Expression|TypeAssertion)$/.test(node.type)) return;
+    if (node.type === "TSEmptyBodyFunctionExpression") return;
+    if (node.type === "Identifier") return this.#reference(node, isTarget);
+    // In `name!()` or `(name as any)()`, `tsc` may pass the module as `this`.
+    if (node.type === "CallExpression" && node.callee.type !== "Identifier")
+      this.#needsTsc ||= this.#replacements.has(wrappedName(node.callee));
+    if (node.type === "ExpressionStatement") this.#statementStarts.add(node.start);
+    if (node.type === "ImportExpression" && !this.#keepsImport)
+      this.#replace({ start: node.start, end: node.start + "import".length }, "__import$");
+    if (node.type === "Property" && node.shorthand && this.#replacements.has((node.key as { name: string }).name))
+      this.#replace({ start: node.start, end: node.start }, `${(node.key as { name: string }).name}: `);
+    for (const key of visitorKeys[node.type] ?? []) {
+      if ((key === "property" || key === "key") && !(node as { computed?: boolean }).computed) continue;
+      const startsTarget =
+        ["id", "params", "param", "label"].includes(key) ||
+        node.type === "UpdateExpression" ||
+        (key === "left" && /^(Assignment|For)/.test(node.type));
+      const staysTarget = isTarget && key !== "right" && node.type !== "MemberExpression";
+      const value = (node as unknown as Record<string, Node | (Node | null)[] | null>)[key];
+      for (const child of [value].flat()) if (child) this.#visit(child, startsTarget || staysTarget);
+    }
+  }
+
+  #reference(node: Extract<Node, { type: "Identifier" }>, isTarget: boolean): void {
+    const replacement = this.#replacements.get(node.name);
+    if (node.name === "eval" || (isTarget && (replacement || reservedNames.includes(node.name)))) this.#needsTsc = true;
+    if (!replacement) return;
+    this.#needsTsc ||= reservedNames.includes(node.name);
+    this.#used.add(node.name);
+    // The comma keeps a call's `this` undefined. A statement must not start with a bracket, since the line above may lack a semicolon.
+    this.#replace(node, `${this.#statementStarts.has(node.start) ? "0, " : ""}(0, ${replacement})`);
+  }
+}
+
+/** The name inside any parentheses and type assertions, or "" if the expression is something else. */
+function wrappedName(node: Node): string {
+  if (node.type === "Identifier") return node.name;
+  return "expression" in node && typeof node.expression === "object" ? wrappedName(node.expression as Node) : "";
+}
+
+function variableOf({ start }: Node): string {
+  return `module$${start}$`;
+}

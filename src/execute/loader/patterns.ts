@@ -1,0 +1,60 @@
+// Lists the specifiers that a computed one, such as `./plugins/${name}.js`, can stand for. The source reader calls this,
+// so that those files are in the snapshot and in the digest like any others.
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { isCode, type Resolver } from "./resolver.ts";
+
+/** Marks an unknown part of a pattern. No file name holds this character. */
+const wildcard = "\0";
+
+/** A pattern that matches more files than this is treated like one that matches none, to keep the start fast. */
+const matchesMax = 200;
+
+/** `pieces` are the known parts of the specifier. Some of the results may lead to no file. */
+export function matchPattern(pieces: string[], parent: string, resolver: Resolver): string[] {
+  if (!pieces[0]!.includes("/")) return [];
+  const places = resolver.placesOf(pieces.join(wildcard), parent).filter((place) => place.includes(wildcard));
+  const files = places.flatMap((place) => matchFiles("/", place.split("/"), []));
+  if (files.length > matchesMax) return [];
+  return [...new Set(files.flat().map((parts) => String.raw({ raw: pieces }, ...parts)))];
+}
+
+/** The values of a pattern's unknown parts, once for each way to spell a file's name. */
+type Match = string[][];
+
+function matchFiles(folder: string, [segment, ...rest]: string[], parts: string[]): Match[] {
+  if (segment === undefined) return [[parts]];
+  if (!existsSync(`${folder}/`)) return [];
+  if (!segment.includes(wildcard)) return matchFiles(join(folder, segment), rest, parts);
+  const literals = segment.split(wildcard).map((text) => text.replace(/\W/g, "\\$&"));
+  const pattern = new RegExp(`^${literals.join("(.*)")}$`);
+  const match = (names: string[]): Match =>
+    names.flatMap((name) => {
+      const found = pattern.exec(name);
+      return found ? [[...parts, ...found.slice(1)]] : [];
+    });
+  return namesIn(folder).flatMap((name) => {
+    const path = join(folder, name);
+    if (rest.length > 0) return match([name]).flatMap((found) => matchFiles(path, rest, found));
+    const found = match(spellingsOf(name));
+    return found.length > 0 ? [found] : [];
+  });
+}
+
+/** A name with no extension may be a folder with an index file. */
+function spellingsOf(name: string): string[] {
+  if (!name.includes(".")) return [name];
+  if (!isCode(name) || /\.d\.[cm]?ts$/.test(name)) return [];
+  return [name, name.replace(/\.([cm]?)[jt]sx?$/, ".$1js"), name.replace(/\.\w+$/, "")];
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder)
+      .filter((name) => name !== "node_modules" && !name.startsWith("."))
+      .sort();
+  } catch {
+    // The import itself reports a folder that cannot be read.
+    return [];
+  }
+}
