@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { formatDuration } from "../values/units.ts";
+import { formatCount, formatDuration } from "../values/units.ts";
 import { setLive, tell } from "./terminal.ts";
 
 export interface Counts {
@@ -13,14 +13,13 @@ export interface Counts {
 const rateWindowMs = 10_000;
 
 export function describeProgress({ unit, total, done, running, failed }: Counts, perSecond: number): string {
-  const number = (count: number): string => count.toLocaleString("en");
   const parts = [
-    `${number(done)}/${number(total)} ${unit} done`,
-    `${number(running)} running`,
-    `${number(failed)} failed`,
+    `${formatCount(done)}/${formatCount(total)} ${unit} done`,
+    `${formatCount(running)} running`,
+    `${formatCount(failed)} failed`,
   ];
   if (perSecond > 0) {
-    parts.push(`${number(Number(perSecond.toPrecision(3)))}/s`);
+    parts.push(`${formatCount(Number(perSecond.toPrecision(3)))}/s`);
     parts.push(`${formatDuration(Math.ceil((total - done - failed) / perSecond) * 1000)} left`);
   }
   return parts.join(", ");

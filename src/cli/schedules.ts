@@ -5,6 +5,7 @@ import { suggest } from "../values/names.ts";
 import { existingSpace } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { emit, emitJson, table } from "./terminal.ts";
+import { formatCount } from "../values/units.ts";
 
 /** Without a name, each schedule shows only its latest entries. */
 const entriesEach = 3;
@@ -34,7 +35,7 @@ function describe(schedules: ScheduleStatus[], entriesMax: number): string {
       .slice(0, entriesMax)
       .map(({ reason, first, last, count, more, run }) => [
         workflow,
-        `${count.toLocaleString("en")}${more ? "+" : ""}`,
+        `${formatCount(count)}${more ? "+" : ""}`,
         first,
         last,
         reason === "skipped"

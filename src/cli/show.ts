@@ -5,7 +5,7 @@ import type { RunFilter } from "../space/history.ts";
 import type { Space } from "../space/space.ts";
 import { decode } from "../values/codec.ts";
 import { toJson } from "../values/json.ts";
-import { formatDuration } from "../values/units.ts";
+import { formatCount, formatDuration } from "../values/units.ts";
 import { describeCode } from "../workflow/code-change.ts";
 import { existingSpace, isStream, lookUp } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
@@ -22,7 +22,7 @@ function preview(value: unknown): string {
 function taskRow({ name, state, attempt, durationMs, parts, undo, error }: TaskStatus): string[] {
   const { total, ...counts } = parts ?? {};
   const notes = [
-    parts && `${tally(counts) || "none"} of ${total!.toLocaleString("en")}`,
+    parts && `${tally(counts) || "none"} of ${formatCount(total!)}`,
     undo && `undo ${undo}`,
     error && `${parts ? `${error.task}: ` : ""}${error.message.slice(0, 100)}`,
   ];

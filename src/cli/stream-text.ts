@@ -1,7 +1,7 @@
 import type { StreamStatus } from "../client/stream.ts";
 import type { StreamSummary } from "../client/streams.ts";
 import { shellWord } from "../client/shell-word.ts";
-import { formatDuration, formatRate, plural } from "../values/units.ts";
+import { formatCount, formatDuration, formatRate, plural } from "../values/units.ts";
 import type { Line } from "./progress.ts";
 import { describeCode } from "../workflow/code-change.ts";
 import { plain, table } from "./terminal.ts";
@@ -9,8 +9,7 @@ import { plain, table } from "./terminal.ts";
 const time = (seconds: number): string => formatDuration(1000 * seconds);
 
 function itemsText({ items: { committed, failed, dropped } }: StreamSummary): string {
-  const count = (amount: number, what: string): string | false =>
-    amount > 0 && `${amount.toLocaleString("en")} ${what}`;
+  const count = (amount: number, what: string): string | false => amount > 0 && `${formatCount(amount)} ${what}`;
   return [plural(committed, "item"), count(failed, "failed"), count(dropped, "dropped")].filter(Boolean).join(", ");
 }
 

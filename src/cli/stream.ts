@@ -14,7 +14,7 @@ import { decode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { toJson } from "../values/json.ts";
 import { checkId, digestNumber } from "../values/names.ts";
-import { plural } from "../values/units.ts";
+import { formatCount, plural } from "../values/units.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkStreamable } from "../workflow/modes.ts";
 import { chooseWorkflow } from "./choose-workflow.ts";
@@ -148,7 +148,7 @@ function conclude(session: Session): number {
   const incomplete = status.state !== "completed" && !status.live && !session.cause;
   if (incomplete) notice("its inputs had not all been read; give --inputs again to go on");
   if (session.cause === "cancelled") notice("the stream was cancelled; the same --id resumes it");
-  if (failed > 0) notice(`${failed.toLocaleString("en")} of ${plural(committed, "item")} failed`);
+  if (failed > 0) notice(`${formatCount(failed)} of ${plural(committed, "item")} failed`);
   if (session.impossible) notice(`the objective was not met: the stream ${session.impossible}`);
   return failed > 0 || incomplete || session.impossible || session.cause === "cancelled" ? 1 : 0;
 }

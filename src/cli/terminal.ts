@@ -3,6 +3,7 @@ import type { Printed } from "../dispatcher/dispatcher.ts";
 import { writeStderr } from "../execute/stderr.ts";
 import { printEntry, type Entry } from "../telemetry/entry.ts";
 import { toJson } from "../values/json.ts";
+import { formatCount } from "../values/units.ts";
 
 /** Stored text may hold escape sequences, and must not steer the terminal that shows it. */
 export function plain(text: string): string {
@@ -67,7 +68,7 @@ export function emitJson(value: unknown): Promise<void> {
 /** "1,200 completed, 3 failed". */
 export function tally(counts: Record<string, number>): string {
   return Object.entries(counts)
-    .map(([state, count]) => `${count.toLocaleString("en")} ${state}`)
+    .map(([state, count]) => `${formatCount(count)} ${state}`)
     .join(", ");
 }
 

@@ -1,4 +1,4 @@
-import { plural } from "../values/units.ts";
+import { formatCount, plural } from "../values/units.ts";
 import { resize, sizingOf, type Sizing } from "./sizing.ts";
 import type { Demand, Load, OptimizationStrategy } from "./strategies.ts";
 import { highestWant, noteWant, type Wants } from "./wants.ts";
@@ -49,7 +49,7 @@ function explain({ waiting, perSecond, busy }: Demand, noun: string, needed: num
   if (ceiling)
     return `the store is the limit: more than ${ceiling.count} did not raise the rate of ${Math.round(perSecond)}/s`;
   const load = `${plural(Math.round(perSecond), noun)} a second keep ${busy.toFixed(1)} slots busy`;
-  return `${load} and ${waiting.toLocaleString("en")} more wait, which calls for ${Math.max(1, needed).toLocaleString("en")}`;
+  return `${load} and ${formatCount(waiting)} more wait, which calls for ${formatCount(Math.max(1, needed))}`;
 }
 
 /** Sizes each role from its rate, busy time and backlog, and holds still where growing did not help. */

@@ -1,3 +1,5 @@
+import { formatCount } from "../values/units.ts";
+
 /** The dispatchers that the model would have had at one moment if slots were free. */
 interface Want {
   count: number;
@@ -15,7 +17,7 @@ export interface Wants {
 function confirmed(want: Want, last: Want | undefined, slots: number): Want {
   if (want.count <= Math.max(slots, last?.count ?? 0)) return want;
   if (last && last.count > slots) return last;
-  return { ...want, count: slots, reason: `a need for ${want.count.toLocaleString("en")} did not last` };
+  return { ...want, count: slots, reason: `a need for ${formatCount(want.count)} did not last` };
 }
 
 export function noteWant({ last, held }: Wants, want: Want, slots: number, holdMs: number): Wants {

@@ -2,7 +2,7 @@ import type { StreamRecord, Streams } from "../space/streams.ts";
 import type { Encoded } from "../values/codec.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 import { InputError } from "../values/errors.ts";
-import { plural } from "../values/units.ts";
+import { formatCount, plural } from "../values/units.ts";
 import { inputsIn } from "./entry.ts";
 import { InputEraser, isSameInput, toStored } from "./stored-inputs.ts";
 
@@ -83,7 +83,7 @@ export class Source {
     const how =
       same === false
         ? `item ${item} differs from the stored one`
-        : `it has ${plural(stored, "input")} stored, and these end after ${item.toLocaleString("en")}`;
+        : `it has ${plural(stored, "input")} stored, and these end after ${formatCount(item)}`;
     throw new InputError(`the stream ${id} was started with other inputs: ${how}. A new stream needs a new id`);
   }
 }

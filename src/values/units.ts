@@ -82,6 +82,11 @@ export function formatRate(perSecond: number): string {
   return `${perSecond.toLocaleString("en", { maximumSignificantDigits: 3 })}/s`;
 }
 
+/** Such as "12,500". The first use of a locale takes about 20 ms, which a short command would notice. */
+export function formatCount(count: number): string {
+  return Number.isInteger(count) && count < 1000 ? String(count) : count.toLocaleString("en");
+}
+
 export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

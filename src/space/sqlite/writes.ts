@@ -1,14 +1,15 @@
 import { blobsOf, type Batch, type Changes, type Halt } from "../batch.ts";
 import { GIVEN, inline, inputRows, isFinished, owesUndo, shardOf, troubleText, WHOLE } from "../records.ts";
-import type { NewRun, Post, RunUpdate, StoredEvent, TaskKey, TaskRecord } from "../records.ts";
+import type { NewRun, Post, RunUpdate, StoredEvent, TaskRecord } from "../records.ts";
 import { jobsToEvents } from "../schema.ts";
 import { startEvent } from "../seed.ts";
 import { servedDigest } from "../served-code.ts";
 import type { Database } from "./database.ts";
 
 const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body)";
-const deleteJob = "DELETE FROM queue WHERE run = ? AND step = ? AND part = ? AND holder = ?";
-const deleteUngatedJob = `${deleteJob} AND gate IS NULL`;
+const deleteUngatedJobs = `DELETE FROM queue WHERE holder = ? AND gate IS NULL
+  AND (run, step, part) IN (SELECT column1, column2, column3 FROM (VALUES (?, ?, ?)))`;
+const deleteGatedJob = "DELETE FROM queue WHERE run = ? AND step = ? AND part = ? AND holder = ? RETURNING gate";
 const intoTasks = "INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)";
 /** For the usual row, a task's first and plain result. It binds fewer values, each of which takes a call into Node. */
 const insertResult = `INSERT OR IGNORE ${intoTasks}
@@ -63,8 +64,9 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
 
 /** Everything in a batch but its claims and shards. */
 export function applyWrites(db: Database, batch: Batch, now: number): void {
-  for (const id of batch.consumed) db.sql("DELETE FROM events WHERE id = ?").run(id);
-  for (const key of batch.finished) finish(db, key, batch.lease, now);
+  if (batch.consumed.length > 0)
+    db.sql("DELETE FROM events WHERE id IN (SELECT value FROM json_each(?))").run(JSON.stringify(batch.consumed));
+  finish(db, batch, now);
   putTasks(db, batch.tasks, now);
   putBlobs(db, blobsOf(batch));
   for (const { run } of batch.erasures) {
@@ -110,13 +112,20 @@ function deleteOrphan(db: Database, { id, salt }: NewRun): boolean {
   return db.sql(`DELETE ${orphan}`).run(id, salt).changes > 0;
 }
 
-function finish(db: Database, { run, step, part }: TaskKey, lease: number, now: number): void {
-  // Two statements, because RETURNING would slow the common one by half.
-  if (db.sql(deleteUngatedJob).run(run, step, part, lease).changes > 0) return;
-  const gate = db.sql(`${deleteJob} RETURNING gate`).pluck().get(run, step, part, lease);
-  if (gate === undefined)
-    throw new Error(`lease ${lease} finished a job that it does not hold: ${run}/${step}/${part}`);
-  db.sql("UPDATE turns SET open_at = ? WHERE gate = ? AND open_at IS NULL").run(now, gate);
+function finish(db: Database, { finished, lease }: Batch, now: number): void {
+  // Most jobs hold no permit, and RETURNING would slow their statement by half.
+  const keys = finished.map(({ run, step, part }) => [run, step, part]);
+  let left = keys.length - db.runForRows(deleteUngatedJobs, keys, lease);
+  for (const key of left > 0 ? keys : []) {
+    const gate = db
+      .sql(deleteGatedJob)
+      .pluck()
+      .get(...key, lease);
+    if (gate === undefined) continue;
+    left--;
+    db.sql("UPDATE turns SET open_at = ? WHERE gate = ? AND open_at IS NULL").run(now, gate);
+  }
+  if (left > 0) throw new Error(`lease ${lease} finished a job that it does not hold`);
 }
 
 function putBlobs(db: Database, blobs: Changes["blobs"]): void {
