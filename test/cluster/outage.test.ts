@@ -49,6 +49,7 @@ describeWith(postgres, "a database in trouble", () => {
 
   test.each(Object.keys(faults))(
     "%s during a healing, a claim and a finish repeats no task and floods no log",
+    slow,
     async (fault) => {
       const p = project(flows, { store: postgresStore(server.url) });
       const proxy = await startProxy(p.store);

@@ -1,23 +1,25 @@
 import { expect, test } from "vitest";
 import { Simulator } from "../../sim/faults/simulate.ts";
+import { slow } from "../support/needs.ts";
 
 async function playAll(simulator, seeds, first = 0) {
   for (let seed = first; seed < first + seeds; seed++) await simulator.play(seed);
 }
 
-test.each([0, 100, 200])(
-  "the promises hold through crashes, freezes, lost replies, outages and reconfigurations, from seed %i",
-  async (first) => {
-    const simulator = new Simulator();
-    await playAll(simulator, 100, first);
-    const faults = ["crash", "freeze", "lost reply", "lost hint", "outage", "new split", "cancel"];
-    for (const kind of [...faults, "timeout", "local start", "skipped look"]) {
-      expect(simulator.mishaps.get(kind), kind).toBeGreaterThan(kind === "skipped look" ? 5 : 15);
-    }
-    for (const kind of ["owed-undo", "assume", "repeat", "prune"])
-      expect(simulator.mishaps.get(kind), kind).toBeGreaterThan(0);
-  },
-);
+async function holdsFrom(first) {
+  const simulator = new Simulator();
+  await playAll(simulator, 100, first);
+  const faults = ["crash", "freeze", "lost reply", "lost hint", "outage", "new split", "cancel"];
+  for (const kind of [...faults, "timeout", "local start", "skipped look"]) {
+    expect(simulator.mishaps.get(kind), kind).toBeGreaterThan(kind === "skipped look" ? 5 : 15);
+  }
+  for (const kind of ["owed-undo", "assume", "repeat", "prune"])
+    expect(simulator.mishaps.get(kind), kind).toBeGreaterThan(0);
+}
+
+const title = "the promises hold through crashes, freezes, lost replies, outages and reconfigurations, from seed %i";
+test.each([0])(title, holdsFrom);
+test.each([100, 200])(title, slow, holdsFrom);
 
 test("a seed plays out alike each time", async () => {
   const [first, second] = [new Simulator(), new Simulator()];

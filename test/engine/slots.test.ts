@@ -37,7 +37,7 @@ describe("a task that holds the thread", () => {
     expect(p.journal()).toEqual(["block"]);
   });
 
-  test("is not charged for the time in which a neighbour held it", async () => {
+  test("is not charged for the time in which a neighbour held it", slow, async () => {
     const p = project(`let arrived = 0;
       export default workflow("w", (flow, input) => flow.map("m", input, {}, async (n) => {
         for (arrived++; arrived < 2; ) await sleep(10); await sleep(10); spin(4000); return n; }, { timeout: "7500ms" }));`);

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { openSpace } from "../../src/space/space.ts";
-import { describeWith } from "../support/needs.ts";
+import { describeWith, slow } from "../support/needs.ts";
 import { project, root } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -78,7 +78,7 @@ const genomics = {
 };
 
 describeWith(genomics, "variant calling", () => {
-  test("finds the variants that the same commands find by hand, through a kill", async () => {
+  test("finds the variants that the same commands find by hand, through a kill", slow, async () => {
     const p = project();
     const { variants, vcf } = await throughKill(p, [example("variant-calling/variants.ts")], "align");
     execFileSync("bash", [example("variant-calling/by-hand.sh")], { cwd: p.dir, stdio: "pipe" });

@@ -5,7 +5,7 @@ import { Scheduler } from "../../src/controller/scheduler.ts";
 import { workflow } from "../../src/index.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { readSchedule } from "../../src/workflow/schedule.ts";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { startUi } from "../ui/support.ts";
@@ -64,7 +64,7 @@ test("a restart across the time misses nothing, and an unfinished run makes it s
 });
 
 describeStores("a schedule", (store) => {
-  test("gives one run for each time on three nodes, through the death of the controller", async () => {
+  test("gives one run for each time on three nodes, through the death of the controller", slow, async () => {
     const p = project(
       `export default workflow("tick", { schedule: { cron: "* * * * * *", overlap: "allow", input: 7n } },
         (flow, input) => flow.task("t", { input }, ({ input }, ctx) => note(ctx.runId, input)));`,

@@ -2,14 +2,14 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { openBus } from "../../dist/stream/nats/bus.js";
-import { describeWith } from "../support/needs.ts";
+import { describeWith, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { freePort, startNats } from "../support/servers.ts";
 import { until } from "../support/until.ts";
 import { endless, follow, range, runningSums } from "./support.ts";
 
 describeWith({ "nats-server": "nats-server" }, "a stream across nodes", () => {
-  test("goes on from its last commit when the NATS server or a node is lost", async () => {
+  test("goes on from its last commit when the NATS server or a node is lost", slow, async () => {
     const nats = await startNats(["--user", "me", "--pass", "s3cret"]);
     onTestFinished(nats.remove);
     const url = nats.url.replace("//", "//me:s3cret@");

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { endless, follow, outcomes, range } from "./support.ts";
@@ -24,7 +24,7 @@ async function service(capacity = Infinity) {
 }
 
 describeStores("a limit", (store) => {
-  test("holds across streams, runs and nodes, starves neither, and outlives its holder", async () => {
+  test("holds across streams, runs and nodes, starves neither, and outlives its holder", slow, async () => {
     const api = await service();
     const user = project(
       `const call = (name, limit) => workflow(name, (flow, input) =>
@@ -63,30 +63,34 @@ describeStores("a limit", (store) => {
   });
 });
 
-test("waiting tasks free their processor, a service that refuses is not flooded, and runs keep a share", async () => {
-  const api = await service(4);
-  const user = project(`
+test(
+  "waiting tasks free their processor, a service that refuses is not flooded, and runs keep a share",
+  slow,
+  async () => {
+    const api = await service(4);
+    const user = project(`
     export const waits = workflow("waits", (flow, input) => flow.task("wait", { input }, () => (note("waits", process.pid), gate("all"))));
     export const calls = workflow("calls", (flow, input) => flow.task("call", { input }, http(() => ({ url: "${api.url}/" }))));
     export const busy = workflow("busy", (flow, input) => flow.task("spin", { input }, () => void spin(20)));`);
-  const engine = await user.open({ slots: 2 });
-  const waiting = outcomes(engine.stream("waits", range(12)));
-  const pids = await user.noted("waits", 12);
-  expect(new Set(pids).size).toBeLessThanOrEqual(2);
-  user.release("all");
-  await waiting;
+    const engine = await user.open({ slots: 2 });
+    const waiting = outcomes(engine.stream("waits", range(12)));
+    const pids = await user.noted("waits", 12);
+    expect(new Set(pids).size).toBeLessThanOrEqual(2);
+    user.release("all");
+    await waiting;
 
-  expect(await outcomes(engine.stream("calls", range(200)))).toEqual(Array(200).fill("ok"));
-  expect(api.refused).toBeLessThan(60);
+    expect(await outcomes(engine.stream("calls", range(200)))).toEqual(Array(200).fill("ok"));
+    expect(api.refused).toBeLessThan(60);
 
-  const busy = follow(engine.stream("busy", endless()));
-  const processors = (count) => until(`${count} processors`, () => busy.stream.status()?.processors === count);
-  await processors(2);
-  const runs = await engine.startMany("busy", range(150));
-  await processors(1);
-  const before = busy.results.length;
-  await Promise.all(runs.map((run) => run.result()));
-  expect(busy.results.length).toBeGreaterThan(before);
-  await processors(2);
-  await busy.end();
-});
+    const busy = follow(engine.stream("busy", endless()));
+    const processors = (count) => until(`${count} processors`, () => busy.stream.status()?.processors === count);
+    await processors(2);
+    const runs = await engine.startMany("busy", range(150));
+    await processors(1);
+    const before = busy.results.length;
+    await Promise.all(runs.map((run) => run.result()));
+    expect(busy.results.length).toBeGreaterThan(before);
+    await processors(2);
+    await busy.end();
+  },
+);

@@ -8,11 +8,11 @@ import { mountTmpfs } from "./small-disk.ts";
  * A suite that needs programs or files, given as { name or path: Debian package }. Without them it is skipped by name,
  * with the line that installs them; under CI it fails.
  */
-export function describeWith(needs: Record<string, string>, name: string, body: () => void) {
+export function describeWith(needs: Record<string, string>, name: string, body: () => void, options = {}) {
   const missing = Object.entries(needs).filter(
     ([what]) => !(what.startsWith("/") ? existsSync(what) : findProgram(what)),
   );
-  if (missing.length === 0) return describe(name, body);
+  if (missing.length === 0) return describe(name, options, body);
   const message = `${name}: needs \`sudo apt-get install ${missing.map(([, debian]) => debian).join(" ")}\``;
   if (process.env.CI !== "true") process.stderr.write(`Skipped ${message}\n`);
   test(message, (context) => {
@@ -39,10 +39,10 @@ export function postgresStore(url: string = inject("postgres")) {
   return `${url}?schema=s${randomBytes(6).toString("hex")}`;
 }
 
-/** The same suite on both stores. `store()` gives a new one, for `project({ store })`. */
+/** The same suite on both stores, with PostgreSQL's as a slow one. `store()` gives a new store, for `project({ store })`. */
 export function describeStores(name: string, body: (store: () => string | undefined) => void) {
   describe(`${name} on SQLite`, () => body(() => undefined));
-  describeWith(postgres, `${name} on PostgreSQL`, () => body(() => postgresStore()));
+  describeWith(postgres, `${name} on PostgreSQL`, () => body(() => postgresStore()), slow);
 }
 
 /** The options of a test that waits out leases or moves much data. `npm test` leaves it to `npm run test:slow`. */

@@ -3,7 +3,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { memoryCage } from "../../bench/tuning/cage.ts";
 import { startService } from "../../bench/tuning/service.ts";
 import { strategyNames } from "../../dist/index.js";
-import { describeStores } from "../support/needs.ts";
+import { describeStores, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { map } from "./flows.ts";
@@ -41,16 +41,20 @@ describeStores("admission", (store) => {
   });
 });
 
-test("a service that queues and then refuses is seldom refused, and why says what holds the calls back", async () => {
-  const service = await startService({ capacity: () => 5, workMs: 40 });
-  onTestFinished(() => service.close());
-  const p = project(map(`http(() => ({ url: "${service.url}" }))`));
-  expect(await p.json(["run", "flow.ts", "--input", "600"])).toHaveLength(600);
-  expect(service.counts.refused).toBeLessThan(0.08 * 600);
-  expect((await p.cli(["why"])).stdout).toMatch(
-    /admits \d+ tasks? "each" of "w" at once.*, and no more, because .*(calls were refused|its latency rose)/,
-  );
-});
+test(
+  "a service that queues and then refuses is seldom refused, and why says what holds the calls back",
+  slow,
+  async () => {
+    const service = await startService({ capacity: () => 5, workMs: 40 });
+    onTestFinished(() => service.close());
+    const p = project(map(`http(() => ({ url: "${service.url}" }))`));
+    expect(await p.json(["run", "flow.ts", "--input", "600"])).toHaveLength(600);
+    expect(service.counts.refused).toBeLessThan(0.08 * 600);
+    expect((await p.cli(["why"])).stdout).toMatch(
+      /admits \d+ tasks? "each" of "w" at once.*, and no more, because .*(calls were refused|its latency rose)/,
+    );
+  },
+);
 
 test("undos are admitted like any other calls", async () => {
   const service = await startService({ capacity: () => 10, workMs: 10 });

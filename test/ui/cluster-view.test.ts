@@ -65,48 +65,52 @@ describeInBrowser("the dashboard's cluster and streams", (open) => {
     },
   );
 
-  test("a stream shows its plan, its timetable and its curve, and what to do once its owner is gone", async () => {
-    const app = project(`export default workflow("frames", (flow, input) => {
+  test(
+    "a stream shows its plan, its timetable and its curve, and what to do once its owner is gone",
+    slow,
+    async () => {
+      const app = project(`export default workflow("frames", (flow, input) => {
       const [a, b] = ["left", "right"].map((name) => flow.task(name, { input }, () => void spin(30), { effect: "none" }));
       return flow.task("join", { a, b }, () => 1);
     });`);
-    app.write("items.jsonl", "1\n".repeat(5000));
-    const port = await freePort();
-    const stream = app.spawn([
-      "stream",
-      "flow.ts",
-      "--inputs",
-      "items.jsonl",
-      "--id",
-      "s",
-      "--throughput",
-      "10/s",
-      "--slots",
-      "2",
-      "--metrics",
-      `${port}`,
-    ]);
-    const ui = await startUi(app);
-    const page = await open(ui.link);
-    await page.getByRole("link", { name: "Streams" }).click();
-    await page.getByRole("link", { name: "s", exact: true }).click();
-    await shows(page, "[aria-label=Objective] tr", /Throughput (met|missed)10\/s[\d.]+\/s[\d.]+\/s/);
-    const metrics = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
-    expect(metrics).toContain('flyball_stream_items_per_second{workflow="frames",stream="s",figure="objective"} 10');
-    expect(metrics).toMatch(/^flyball_stream_latency_seconds\{.*figure="p95"\} [\d.]+$/m);
-    expect(metrics).toMatch(/^flyball_stream_items_total\{.*state="done"\} [1-9]/m);
-    await until("a sample", async () => (await ui.read("/cluster/history")).series.itemsPerSecond?.some(Boolean));
-    await stream.kill();
-    await shows(page, ".banner", "--id s");
+      app.write("items.jsonl", "1\n".repeat(5000));
+      const port = await freePort();
+      const stream = app.spawn([
+        "stream",
+        "flow.ts",
+        "--inputs",
+        "items.jsonl",
+        "--id",
+        "s",
+        "--throughput",
+        "10/s",
+        "--slots",
+        "2",
+        "--metrics",
+        `${port}`,
+      ]);
+      const ui = await startUi(app);
+      const page = await open(ui.link);
+      await page.getByRole("link", { name: "Streams" }).click();
+      await page.getByRole("link", { name: "s", exact: true }).click();
+      await shows(page, "[aria-label=Objective] tr", /Throughput (met|missed)10\/s[\d.]+\/s[\d.]+\/s/);
+      const metrics = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+      expect(metrics).toContain('flyball_stream_items_per_second{workflow="frames",stream="s",figure="objective"} 10');
+      expect(metrics).toMatch(/^flyball_stream_latency_seconds\{.*figure="p95"\} [\d.]+$/m);
+      expect(metrics).toMatch(/^flyball_stream_items_total\{.*state="done"\} [1-9]/m);
+      await until("a sample", async () => (await ui.read("/cluster/history")).series.itemsPerSecond?.some(Boolean));
+      await stream.kill();
+      await shows(page, ".banner", "--id s");
 
-    const { plan } = await ui.read("/streams/s");
-    expect(await page.locator("[aria-label=Clusters] tbody tr").count()).toBe(plan.clusters.length);
-    await shows(page, ".box.planned", /left[AB].* ms/);
-    await shows(page, ".slice.first", "Item 0: right");
-    await shows(page, ".foot", plan.bottleneck.text.slice(1, 12));
-    await page.locator("[aria-label=Trade-off] .dot.plain").first().waitFor();
-    const { plans } = await ui.read("/streams/s/curve?processors=4");
-    expect(plans.at(-1).throughput).toBeGreaterThan(plans[0].throughput);
-    expect((await ui.read("/streams")).streams).toMatchObject([{ id: "s", state: "interrupted" }]);
-  });
+      const { plan } = await ui.read("/streams/s");
+      expect(await page.locator("[aria-label=Clusters] tbody tr").count()).toBe(plan.clusters.length);
+      await shows(page, ".box.planned", /left[AB].* ms/);
+      await shows(page, ".slice.first", "Item 0: right");
+      await shows(page, ".foot", plan.bottleneck.text.slice(1, 12));
+      await page.locator("[aria-label=Trade-off] .dot.plain").first().waitFor();
+      const { plans } = await ui.read("/streams/s/curve?processors=4");
+      expect(plans.at(-1).throughput).toBeGreaterThan(plans[0].throughput);
+      expect((await ui.read("/streams")).streams).toMatchObject([{ id: "s", state: "interrupted" }]);
+    },
+  );
 });
