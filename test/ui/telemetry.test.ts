@@ -7,7 +7,7 @@ import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { instalment } from "../../src/telemetry/spans.ts";
-import { describeWith, postgres, postgresStore, slow } from "../support/needs.ts";
+import { describeWith, postgres, postgresStore } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
 import { freePort, listening } from "../support/servers.ts";
 import { connectSqlite } from "../support/sqlite.ts";
