@@ -75,7 +75,9 @@ export async function parseBody(bytes: Buffer, type: string | null, what: string
 async function decodeText(bytes: Buffer, type: string, what: string): Promise<string> {
   // Node's own decoder silently misreads windows-1252 in some versions, and this one follows the standard in all.
   const { TextDecoder, normalizeEncoding } = await import("@exodus/bytes/encoding.js");
-  const charset = normalizeEncoding(/;\s*charset\s*=\s*["']?([\w.:-]+)/i.exec(type)?.[1] ?? "") ?? "utf-8";
+  const declared = normalizeEncoding(/;\s*charset\s*=\s*["']?([\w.:-]+)/i.exec(type)?.[1] ?? "") ?? "utf-8";
+  // The name "utf-16" leaves the byte order to the text's first two bytes, but the decoder always takes it as little-endian.
+  const charset = declared === "utf-16le" && bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : declared;
   try {
     return new TextDecoder(charset, { fatal: true }).decode(bytes);
   } catch {

@@ -109,6 +109,7 @@ test("an answer is decoded exactly in its charset, or the task fails and names t
   expect(await typed("application/json", '{"id":1234567890123456789}')).toEqual({ id: 1234567890123456789n });
   expect(await typed("application/json; charset=ISO-8859-1", latin)).toBe("Müller");
   expect(await typed("application/json; charset=utf-16le", Buffer.from('\ufeff"é"', "utf16le"))).toBe("é");
+  expect(await typed("text/plain; charset=utf-16", Buffer.from("\ufeffcafé", "utf16le").swap16())).toBe("café");
   expect(await typed('text/csv; charset="Shift_JIS"', Buffer.from([0x82, 0xa0]))).toBe("あ");
   for (const [type, body] of [
     ["text/plain", latin],
