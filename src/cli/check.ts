@@ -1,6 +1,6 @@
 // `flyball check`: says whether deploying some files would strand a run or a stream. It starts no node.
 import { checkDeploy } from "../client/check.ts";
-import { formatCount, type RunList } from "../controller/attention.ts";
+import { formatRunCount, type RunList } from "../controller/attention.ts";
 import type { SlotProcess } from "../execute/slot/process.ts";
 import { checkName } from "../values/names.ts";
 import { existingSpace } from "./lookup.ts";
@@ -30,7 +30,7 @@ export async function check(code: SlotProcess, options: CheckOptions): Promise<n
 function describe(noun: string, list: RunList): string[] {
   if (list.count === 0) return [];
   return [
-    `Deploying these files would strand ${formatCount(list)} ${noun}${list.count === 1 ? "" : "s"}:`,
+    `Deploying these files would strand ${formatRunCount(list)} ${noun}${list.count === 1 ? "" : "s"}:`,
     ...list.runs.map(({ id, workflow, reason }) => `- ${id} (${workflow}): ${reason ?? "it has just moved on"}`),
     ...(list.count > list.runs.length ? ["- and more; raise --limit to list them"] : []),
   ];

@@ -2,12 +2,12 @@ import { existsSync } from "node:fs";
 import { readOverview, type Overview } from "../client/overview.ts";
 import { shellWord } from "../client/shell-word.ts";
 import { listStreams, type StreamSummary } from "../client/streams.ts";
-import { attentionWords, formatCount, type Attention, type RunList } from "../controller/attention.ts";
+import { attentionWords, formatRunCount, type Attention, type RunList } from "../controller/attention.ts";
 import { countMax } from "../space/history.ts";
 import { defaultStore, storeLocation } from "../space/location.ts";
 import { finishedStates, unfinishedStates } from "../space/records.ts";
 import { openSpace, type Space } from "../space/space.ts";
-import { formatDuration, plural } from "../values/units.ts";
+import { formatCappedCount, formatDuration, plural } from "../values/units.ts";
 import { oneOf } from "../workflow/options.ts";
 import { fitsFlags, type Flags } from "./lookup.ts";
 import { count, type CommonOptions } from "./options.ts";
@@ -78,12 +78,12 @@ function describeAttention(attention: Attention): string[] {
     const lines = list.runs.map(
       ({ id, workflow, reason }) => `- ${id} (${workflow})${reason ? `: ${reason}` : ""}. See: ${whyCommand(id)}`,
     );
-    return plain([`Needs a person: ${formatCount(list)} ${attentionWords[kind]}${more}`, ...lines].join("\n"));
+    return plain([`Needs a person: ${formatRunCount(list)} ${attentionWords[kind]}${more}`, ...lines].join("\n"));
   });
 }
 
 function describeNodes({ nodes, spaces }: Overview): string {
-  const size = (amount: number): string => amount.toLocaleString("en") + (amount >= countMax ? "+" : "");
+  const size = (amount: number): string => formatCappedCount(amount, countMax);
   const tasks = `${size(spaces.waiting)} waiting, ${size(spaces.limited)} behind limits, ${size(spaces.running)} running`;
   const sizes = `Events: ${size(spaces.events)} due, ${size(spaces.timers)} timers. Tasks: ${tasks}.`;
   if (nodes.length === 0) return `No node is up.\n${sizes}`;

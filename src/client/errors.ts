@@ -18,7 +18,7 @@ export interface Unsettled {
    * run has failed or was cancelled. "undo-in-doubt": an at-most-once undo may have had its effect. "failed-undo": it threw.
    */
   kind: "doubt" | "owed-undo" | "undo-in-doubt" | "failed-undo";
-  /** What happened to the last attempt, if that is known. */
+  /** The way the last attempt ended, if that is known. */
   cause?: string;
   /** Whether `repeat` is one of the ways to settle it. */
   repeatable: boolean;

@@ -22,7 +22,7 @@ import { InputError } from "../values/errors.ts";
 import { suggest } from "../values/names.ts";
 import { pick } from "../values/path.ts";
 import { expected } from "../values/units.ts";
-import { taskLabel, type Graph } from "../workflow/graph.ts";
+import { hasCalls, hasUndos, taskLabel, type Graph } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
 import { already, findRun, forward } from "./actions.ts";
 import { describeUnsettled } from "./errors.ts";
@@ -39,7 +39,7 @@ export interface RetryOptions {
   dismiss?: string | true;
 }
 
-/** What the retry does, and to which run: a decision on a child's task goes to that child. */
+/** The retry's action and its run. A decision on a child's task goes to that child. */
 export interface Retried {
   record: RunRecord;
   action: Exclude<RetryPlan["action"], "refuse">;
@@ -138,10 +138,6 @@ async function needsDecision(
   return new InputError(withChoices ? `${reason}; only a run that failed or was cancelled can be retried` : reason);
 }
 
-function hasUndos({ steps }: Graph): boolean {
-  return steps.some(({ undo, child }) => undo ?? child?.undoes);
-}
-
 /** Whether only its parent may start the run again. If the run went on alone, nobody would undo what it then did. */
 async function belongsToParent(space: Space, record: RunRecord, graph: Graph): Promise<boolean> {
   if (record.parent && hasUndos(graph)) return true;
@@ -155,7 +151,7 @@ async function belongsToParent(space: Space, record: RunRecord, graph: Graph): P
 
 /** Whether going forward may replace a child that has a doubt with a new child, which would repeat the task unasked. */
 async function repeatsChildDoubt(space: Space, { id }: RunRecord, graph: Graph, order: RetryOrder): Promise<boolean> {
-  if (!graph.steps.some(({ child }) => child) || !(hasUndos(graph) || order.decision === "correct")) return false;
+  if (!hasCalls(graph) || !(hasUndos(graph) || order.decision === "correct")) return false;
   return (await space.unsettled.descendants(id, 1, true)).length > 0;
 }
 
@@ -216,7 +212,7 @@ async function childWith(space: Space, record: RunRecord, request: Request): Pro
   if (ids.length > 1)
     throw new InputError(`several child runs have such a task; give the id of one: ${ids.join(", ")}`);
   const names = open.flatMap(({ task, kind }) => (kind === "failed-undo" ? [] : task));
-  const calls = (await space.runs.graph(record.graph)).steps.some(({ child }) => child);
+  const calls = hasCalls(await space.runs.graph(record.graph));
   if (calls && request.decision === "assume")
     throw new InputError(
       `no task "${request.task}" is in doubt; to correct a result that you assumed in a child run, give the child's id`,
@@ -238,7 +234,7 @@ async function encodeAssumed(
   const stored = (step: number, part: number): Promise<Encoded> => space.runs.value({ run: run.key, step, part });
   const items = pick(decode(await stored(list!.step, WHOLE)), list!.path) as unknown[];
   const indexes = [...Array(Math.min(batch, items.length - part * batch)).keys()];
-  // What `when` left out is known from the mark of the owed undo, or from the result that is being corrected.
+  // The elements that `when` left out are known from the mark of the owed undo, or from the result that is being corrected.
   const selection = ticketOfMark(run, step, part)?.gate?.selection;
   const earlier = cellOf(run, step, part)!.state === "done" ? elementsOf(await stored(step, part)) : [];
   const leftOut = new Set(

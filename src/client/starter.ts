@@ -72,7 +72,7 @@ export class Starter {
     }
   }
 
-  /** One run that the store refuses must not fail the others of its commit, so a refused group is halved. */
+  /** A run that the store refuses must not fail the others of its commit, so a refused group is halved. */
   async #failed(group: Request[], error: unknown): Promise<void> {
     if (!(error instanceof RefusedError) || group.length === 1) return group.forEach(({ reject }) => reject(error));
     const middle = Math.floor(group.length / 2);

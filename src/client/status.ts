@@ -44,7 +44,7 @@ export interface RunSummary {
 export interface RunStatus extends RunSummary, CodeDigests {
   version?: string;
   tasks: TaskStatus[];
-  /** What waits for a person, in the run and its children. */
+  /** The tasks and undos that wait for a person, in the run and its children. */
   unsettled: Unsettled[];
 }
 

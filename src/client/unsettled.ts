@@ -3,7 +3,7 @@
 import { isFinished, type RunRecord } from "../space/records.ts";
 import type { Space } from "../space/space.ts";
 import type { UnsettledRow } from "../space/unsettled.ts";
-import { taskLabel, type Graph } from "../workflow/graph.ts";
+import { hasCalls, taskLabel, type Graph } from "../workflow/graph.ts";
 import type { Unsettled } from "./errors.ts";
 import { shellWord } from "./shell-word.ts";
 
@@ -12,7 +12,7 @@ const most = { tasks: 1000, children: 20 };
 
 export async function listUnsettled(space: Space, record: RunRecord): Promise<Unsettled[]> {
   const graph = await space.runs.graph(record.graph);
-  const calls = graph.steps.some(({ child }) => child);
+  const calls = hasCalls(graph);
   const list: Unsettled[] = [];
   for (const run of [record, ...(calls ? await space.unsettled.descendants(record.id, most.children) : [])]) {
     if (!run.inDoubt && !run.owesUndo) continue;

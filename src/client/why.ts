@@ -85,7 +85,7 @@ export async function whyWaiting(space: Space, record: RunRecord, known?: RunDet
   return [{ kind: "navigator", text: "its navigator has yet to take its next step" }];
 }
 
-/** What a run that has just ended has left for a person. */
+/** The decisions that a run which has just ended has left for a person. */
 export async function whyEnded(space: Space, id: string): Promise<Reason[]> {
   return ofUnsettled({ id }, await unsettledAtEnd(space, { id }));
 }
@@ -110,7 +110,7 @@ function inChild(id: string, reason: Reason): Reason {
   return { run: id, ...reason, text: `in the child run ${id}: ${reason.text}` };
 }
 
-/** What an unfinished run waits for apart from people's decisions, down through the first of its children. */
+/** The reasons why an unfinished run waits, apart from people's decisions, down through the first of its children. */
 async function whyUnfinished(space: Space, record: RunRecord, known?: RunDetail): Promise<Reason[]> {
   if (isFinished(record.state)) return [];
   const fault = await space.history.fault(record.key);

@@ -5,7 +5,7 @@ import type { Space } from "../space/space.ts";
 import {
   attentionCountMax,
   attentionWords,
-  formatCount,
+  formatRunCount,
   readAttention,
   type Attention,
   type RunList,
@@ -27,7 +27,7 @@ export class AttentionLog {
     this.#notice = notice;
   }
 
-  /** It does not wait for the store, because healing must not wait for a long query. */
+  /** A tick does not wait for the store, because healing must not wait for a long query. */
   async tick({ members }: PoolView): Promise<void> {
     if (!this.#pacer.due) return;
     const nodes = members.filter(({ pool }) => pool === SHARED_POOL);
@@ -56,7 +56,7 @@ export class AttentionLog {
     for (const { id } of fresh) logged.add(id);
     if (fresh.length === 0) return;
     const named = fresh.slice(0, namedMax).map(({ id, reason }) => (reason ? `${id} (${reason})` : id));
-    const subject = list.count === 1 ? "1 run is" : `${formatCount(list)} runs are`;
+    const subject = list.count === 1 ? "1 run is" : `${formatRunCount(list)} runs are`;
     const among = list.count > named.length ? ", among them" : ":";
     this.#notice(`${subject} ${attentionWords[kind]}${among} ${named.join(", ")}. See: flyball status`);
   }

@@ -4,6 +4,7 @@ import type { Member } from "../space/cluster.ts";
 import type { Space } from "../space/space.ts";
 import type { RunGroup, RunName } from "../space/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
+import { formatCappedCount } from "../values/units.ts";
 import { Coverage, type Served } from "./coverage.ts";
 import { graphsOf } from "./deploys.ts";
 import { usableSlots } from "./liveness.ts";
@@ -23,12 +24,11 @@ export interface Attention {
   owesUndo: RunList;
 }
 
-/** "3", or "10,000+" where the counting stopped. */
-export function formatCount({ count }: RunList): string {
-  return count.toLocaleString("en") + (count >= attentionCountMax ? "+" : "");
+export function formatRunCount({ count }: RunList): string {
+  return formatCappedCount(count, attentionCountMax);
 }
 
-/** What the nodes can serve between them. */
+/** The steps that the nodes can serve between them. */
 export async function coverageOf(space: Space, nodes: readonly Member[]): Promise<Coverage> {
   const served: Served[] = [];
   for (const node of nodes) {

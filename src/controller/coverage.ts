@@ -5,7 +5,7 @@ import type { Gap } from "../space/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
 import { signature, type Graph, type Step } from "../workflow/graph.ts";
 
-/** One graph on one node. */
+/** A graph for which a node has the code. */
 export interface Served {
   graph: Graph;
   /** The node's labels. A function stands for labels that are not known, and says whether the step can count on them. */

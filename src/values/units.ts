@@ -87,6 +87,11 @@ export function formatCount(count: number): string {
   return Number.isInteger(count) && count < 1000 ? String(count) : count.toLocaleString("en");
 }
 
+/** "3", or "10,000+" if the counting stopped at `max`. */
+export function formatCappedCount(count: number, max: number): string {
+  return formatCount(count) + (count >= max ? "+" : "");
+}
+
 export function plural(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -7,7 +7,7 @@ import type { Schema } from "../values/schema.ts";
 import { expected, parseDuration } from "../values/units.ts";
 import { actionOf } from "./actions.ts";
 import { definitionOf, type Code, type Definition } from "./definition.ts";
-import type { Ref, Step, Verb } from "./graph.ts";
+import { hasUndos, type Ref, type Step, type Verb } from "./graph.ts";
 import { isHandle, makeHandle, refOf, shapeOf, type Handle } from "./handle.ts";
 import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, readOptions, type Given } from "./options.ts";
@@ -147,7 +147,7 @@ export class Builder {
     checkRunnable(child.graph);
     if (child.depth >= limits.callDepth) throw new InputError(`${where}: calls nest at most ${limits.callDepth} deep`);
     this.children.push(child);
-    const undoes = child.graph.steps.some((step) => step.undo || step.child?.undoes);
+    const undoes = hasUndos(child.graph);
     return { name: child.graph.name, graph: child.hash, checks: !!child.graph.steps[0]?.schema, undoes };
   }
 }

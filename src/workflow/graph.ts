@@ -119,6 +119,15 @@ export function laneOf(pool: number, taskSignature: string): number {
   return digestNumber(pool, taskSignature);
 }
 
+/** Whether a run of the graph, or of one of its children, can have anything to undo. */
+export function hasUndos({ steps }: Graph): boolean {
+  return steps.some(({ undo, child }) => undo ?? child?.undoes);
+}
+
+export function hasCalls({ steps }: Graph): boolean {
+  return steps.some(({ child }) => child);
+}
+
 export function refsOf(shape: Shape | undefined): Ref[] {
   if (!shape || "nothing" in shape) return [];
   if ("ref" in shape) return [shape.ref];

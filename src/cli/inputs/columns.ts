@@ -10,7 +10,7 @@ import { findMisfits } from "../../values/description/misfits.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
 import { cellReader } from "./cells.ts";
 
-/** What the schema asks of a file. */
+/** The schema's requirements for an input file. */
 export interface Wanted {
   root: JsonSchema;
   /** The objects that a row may become: one, or several for a union. */

@@ -8,7 +8,7 @@ import { cellLikeData, headerIndex, headsColumn, isName, standsOut, width } from
 import { columnsMax, filled, NO_DELIMITER, readRows, sectionOf, type Row } from "./rows.ts";
 import type { Warn } from "./skipped.ts";
 
-/** What `--header` says: the line of the header, or that the file is a list of values with no header. */
+/** The value of `--header`: the line of the header, or "none" for a list of values with no header. */
 export type HeaderOption = number | "none";
 
 export interface CsvFile {
