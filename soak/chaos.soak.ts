@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { openSpace } from "../src/space/space.ts";
+import { openStore } from "../src/store/store.ts";
 import { describeWith, postgres } from "../test/support/needs.ts";
 import { project } from "../test/support/project.ts";
 import { startPostgres } from "../test/support/servers.ts";
@@ -27,8 +27,8 @@ describeWith({ ...postgres, ip: "iproute2", nft: "nftables" }, "chaos on real pr
     const havoc = new Havoc(network.hosts, launch, raging);
     await Promise.all(havoc.nodes.map((node) => node.says("is serving")));
     const client = await p.connect();
-    const space = await openSpace(p.store);
-    onTestFinished(() => space.close());
+    const store = await openStore(p.store);
+    onTestFinished(() => store.close());
 
     const acknowledged = [];
     const feed = async () => {
@@ -41,8 +41,8 @@ describeWith({ ...postgres, ip: "iproute2", nft: "nftables" }, "chaos on real pr
     ]);
     await havoc.reviveAll();
     const settled = async () => {
-      await settleDoubts(p, client, space);
-      return (await space.history.runs({ unfinished: true }, 1)).length === 0;
+      await settleDoubts(p, client, store);
+      return (await store.history.runs({ unfinished: true }, 1)).length === 0;
     };
     await until("every run to finish", settled, 300_000);
 

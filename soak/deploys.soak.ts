@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { readOverview } from "../dist/client/overview.js";
 import { readAttention } from "../dist/controller/attention.js";
 import { workflow } from "../dist/index.js";
-import { endless, follow } from "../test/stream/support.ts";
+import { endless, follow } from "../test/streams/support.ts";
 import { describeStores, describeWith } from "../test/support/needs.ts";
 import { project } from "../test/support/project.ts";
 import { startNats } from "../test/support/servers.ts";
@@ -32,7 +32,7 @@ describeStores("with no node up", (store) => {
     const idle = workflow("idle", () => {});
     await client.startMany(idle, Array(5010), { id: "r" });
     const reason = "no node is serving it";
-    expect((await readAttention(client.space, [], 2)).stranded).toEqual({
+    expect((await readAttention(client.store, [], 2)).stranded).toEqual({
       count: 5010,
       runs: ["r/5009", "r/5008"].map((id) => ({ id, workflow: "idle", reason })),
     });
@@ -62,7 +62,7 @@ describeWith({ "nats-server": "nats-server" }, "a stream across nodes", () => {
     const marker = p.write(`broken-${sick}`, "");
     process.kill(output.worker, "SIGKILL");
     await until("the node to be unhealthy", async () =>
-      (await readOverview(engine.space, {}, 1)).nodes.some(({ pid, state }) => pid === sick && state === "unhealthy"),
+      (await readOverview(engine.store, {}, 1)).nodes.some(({ pid, state }) => pid === sick && state === "unhealthy"),
     );
     await resultFrom(healthy);
     rmSync(marker);

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { openSpace } from "../src/space/space.ts";
+import { openStore } from "../src/store/store.ts";
 import { describeWith, postgres } from "../test/support/needs.ts";
 import { project } from "../test/support/project.ts";
 import { startNats, startPostgres } from "../test/support/servers.ts";
@@ -89,8 +89,8 @@ describeWith({ ...postgres, "nats-server": "nats-server", ip: "iproute2", nft: "
     const raging = () => performance.now() < endsAt;
     const { p, server, nats, havoc } = await startCluster(raging);
     const client = await p.connect();
-    const space = await openSpace(p.store);
-    onTestFinished(() => space.close());
+    const store = await openStore(p.store);
+    onTestFinished(() => store.close());
     // Neither the first node nor its slots are ever killed, so whatever they leak adds up.
     const [witness] = havoc.nodes;
     const folders = () =>
@@ -111,7 +111,7 @@ describeWith({ ...postgres, "nats-server": "nats-server", ip: "iproute2", nft: "
     endsAt = performance.now() + durationMs;
     let fed = false;
     const settle = async () => {
-      for (; !fed; await sleep(1000)) await settleDoubts(p, client, space);
+      for (; !fed; await sleep(1000)) await settleDoubts(p, client, store);
     };
     const seldom = [durationMs / 12, durationMs / 6].map((ms) => Math.max(ms, 25_000));
     const havocEnded = Promise.all([

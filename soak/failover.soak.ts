@@ -2,7 +2,7 @@
 // waits for it were ended, so the primary has shown commits that the failover loses.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { openSpace } from "../src/space/space.ts";
+import { openStore } from "../src/store/store.ts";
 import { describeWith, postgres } from "../test/support/needs.ts";
 import { project } from "../test/support/project.ts";
 import { startProxy } from "../test/support/proxy.ts";
@@ -106,8 +106,8 @@ describeWith(postgres, "a failover to the synchronous standby", () => {
     const p = project(tokenFlows, { store: pair.url });
     const nodes = await Promise.all([1, 2].map(() => p.node(["flow.ts", "--slots", "1"])));
     const client = await p.connect();
-    const space = await openSpace(p.store);
-    onTestFinished(() => space.close());
+    const store = await openStore(p.store);
+    onTestFinished(() => store.close());
 
     const acknowledged = [];
     let feeding = true;
@@ -124,8 +124,8 @@ describeWith(postgres, "a failover to the synchronous standby", () => {
     feeding = false;
     await feeder;
     await until("every run to finish", async () => {
-      await settleDoubts(p, client, space);
-      return (await space.history.runs({ unfinished: true }, 1)).length === 0;
+      await settleDoubts(p, client, store);
+      return (await store.history.runs({ unfinished: true }, 1)).length === 0;
     });
 
     const figures = auditTokens(p, await Promise.all(acknowledged.map((run) => run.result())));

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { Random } from "../dist/planner/random.js";
-import { endless, follow, range, runningSums } from "../test/stream/support.ts";
+import { endless, follow, range, runningSums } from "../test/streams/support.ts";
 import { describeStores } from "../test/support/needs.ts";
 import { isAlive, jsonLines, project } from "../test/support/project.ts";
 import { startNats, startPostgres } from "../test/support/servers.ts";

@@ -16,8 +16,8 @@ export default workflow("w", (flow) => {
 });`;
 
 /** The person who settles a doubt does not run the task again, so a second line for it can only be the engine's doing. */
-export async function settleDoubts(p, client, space) {
-  for (const { id } of await space.history.runs({ states: ["in-doubt"] }, 1000)) {
+export async function settleDoubts(p, client, store) {
+  for (const { id } of await store.history.runs({ states: ["in-doubt"] }, 1000)) {
     if (p.journal(`assumed ${id} `).length > 0) continue;
     appendFileSync(p.path("journal"), `assumed ${id} pay assumed-${id}\n`);
     await client.run("w", id).retry({ assume: { task: "pay", value: `assumed-${id}` } });

@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { formatVersion } from "../src/space/driver.ts";
-import { planMigration } from "../src/space/space.ts";
+import { formatVersion } from "../src/store/driver.ts";
+import { planMigration } from "../src/store/store.ts";
 import { expectToFinish } from "../test/stored/finish.ts";
 import {
   describeBackends,
@@ -50,8 +50,8 @@ function buildNext(folder: string, breaking: boolean) {
   const tables = ["runs", "tasks", "queue", "events", "nodes", "streams"];
   const statements = tables.map((table) => `ALTER TABLE flyball.${table} ADD COLUMN added integer NOT NULL DEFAULT 0`);
   const migration = `{ breaking: ${breaking}, statements: () => ${JSON.stringify(statements)} }`;
-  replaceIn(join(folder, "dist/space/migrations/list.js"), /(?<=const migrations = \[.*)\]/, `, ${migration}]`);
-  replaceIn(join(folder, "dist/space/postgres/functions/commit.js"), /\nDECLARE\n/, "\nDECLARE unused integer;\n");
+  replaceIn(join(folder, "dist/store/migrations/list.js"), /(?<=const migrations = \[.*)\]/, `, ${migration}]`);
+  replaceIn(join(folder, "dist/store/postgres/functions/commit.js"), /\nDECLARE\n/, "\nDECLARE unused integer;\n");
 }
 
 beforeAll(async () => {
@@ -161,7 +161,7 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
     await until("the top to go on", async () => (await inDoubt()).length === 0);
     expect(await engine.run("top", "top").result()).toBe(5);
 
-    expect(await engine.space.runs.get(["refunding"])).toMatchObject([{ inDoubt: true, owesUndo: true }]);
+    expect(await engine.store.runs.get(["refunding"])).toMatchObject([{ inDoubt: true, owesUndo: true }]);
     await expect(engine.run("refunding", "refunding").retry()).rejects.toThrow("doubt");
     expect(p.journal("refund")).toHaveLength(1);
   });
@@ -199,9 +199,9 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
     const failed = await client.start("failing", undefined, { id: "failed" });
     await expect(failed.result()).rejects.toThrow("no");
     expect((await p.cli(oldCommands.stream, using("old", { stdin: "1" }))).code).toBe(0);
-    const [{ key }, stream] = [(await client.space.runs.get(["failed"]))[0], await client.space.streams.get("items")];
-    await client.space.streams.create({ ...stream, id: "unfinished" });
-    const unfinished = await client.space.streams.get("unfinished");
+    const [{ key }, stream] = [(await client.store.runs.get(["failed"]))[0], await client.store.streams.get("items")];
+    await client.store.streams.create({ ...stream, id: "unfinished" });
+    const unfinished = await client.store.streams.get("unfinished");
     const ui = p.spawn(["ui", "--port", "0"], using("old", { env: { FLYBALL_TOKEN: "t".repeat(32) } }));
     const [address] = await until("the dashboard", () => /http:\/\/127\.0\.0\.1:\d+/.exec(ui.stdout + ui.stderr));
     const post = async (path, body) => {
@@ -213,7 +213,7 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
 
     await p.json(["migrate"]);
     const before = contents(backend, p.store);
-    const { pruner, streams } = client.space;
+    const { pruner, streams } = client.store;
     const writes = {
       start: () => client.start("quick"),
       signal: () => waiting.signal("go", 1),
@@ -223,7 +223,7 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
       "create a stream": () => streams.create({ ...stream, id: "another" }),
       "cancel a stream": () => streams.cancel(unfinished.key),
       "prune a stream": () => streams.delete([stream.key]),
-      deploy: () => client.space.workflows.put([["quick", "older"]]),
+      deploy: () => client.store.workflows.put([["quick", "older"]]),
     };
     for (const [name, write] of Object.entries(writes)) await expect(write(), name).rejects.toThrow(/upgrade.flyball/i);
     for (const path of ["/runs", "/runs/waiting/cancel", "/runs/failed/retry"])
@@ -316,7 +316,7 @@ describeBackends("an upgrade to the next release", (backend) => {
     const before = contents(backend, p.store);
     await expect(client.start("quick")).rejects.toThrow("Upgrade Flyball");
     await expect(run.cancel()).rejects.toThrow("Upgrade Flyball");
-    await expect(client.space.streams.delete([1])).rejects.toThrow("Upgrade Flyball");
+    await expect(client.store.streams.delete([1])).rejects.toThrow("Upgrade Flyball");
     expect(contents(backend, p.store)).toBe(before);
   });
 

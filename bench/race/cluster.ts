@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "flyball";
-import { noChanges, type Batch } from "../../src/space/batch.ts";
-import { openSpace } from "../../src/space/space.ts";
+import { noChanges, type Batch } from "../../src/store/batch.ts";
+import { openStore } from "../../src/store/store.ts";
 import { startProxy } from "../../test/support/proxy.ts";
 import { until } from "../../test/support/until.ts";
 import { median } from "../median.ts";
@@ -18,20 +18,20 @@ export function healing(): Promise<void> {
       );
       const strikes = [];
       for (const { fault, controller } of cases) {
-        const store = postgresStore(server);
-        const proxy = await startProxy(store);
+        const location = postgresStore(server);
+        const proxy = await startProxy(location);
         // The first node has the seat.
-        if (!controller) await start(store);
+        if (!controller) await start(location);
         const victim = await start(proxy.url, "--label", "worker");
-        const client = await connect({ store });
-        const space = await openSpace(store);
+        const client = await connect({ store: location });
+        const store = await openStore(location);
         const holds = async (): Promise<boolean> =>
-          (await space.cluster.view(0)).members.some(
+          (await store.cluster.view(0)).members.some(
             ({ info, report }) => info.pid === victim.pid && report?.dispatcher.running,
           );
         const run = await client.start("stuck");
         await until("the victim to hold a task", holds);
-        await start(store, "--label", "worker");
+        await start(location, "--label", "worker");
         strikes.push(async () => {
           const struckAt = Date.now();
           if (fault === "cut off") proxy.meddle = (_text, _bytes, link) => link.mute();
@@ -42,7 +42,7 @@ export function healing(): Promise<void> {
             `runs elsewhere after ${figure((againAt - struckAt) / 1000)} s`,
           );
           proxy.close();
-          await Promise.all([client.close(), space.close()]);
+          await Promise.all([client.close(), store.close()]);
         });
       }
       await Promise.all(strikes.map((strike) => strike()));
@@ -54,13 +54,13 @@ export function healing(): Promise<void> {
 export function handover(): Promise<void> {
   return withPostgres((server) =>
     withNodes(async (start) => {
-      const store = postgresStore(server);
-      const first = await start(store, "--split", "1:2");
-      const client = await connect({ store });
-      const space = await openSpace(store);
+      const location = postgresStore(server);
+      const first = await start(location, "--split", "1:2");
+      const client = await connect({ store: location });
+      const store = await openStore(location);
       const runs = await client.startMany("waiter", Array(1400).fill(null));
-      await until("the runs to wait", async () => (await space.history.sizes(0)).events === 0);
-      await start(store, "--split", "1:2");
+      await until("the runs to wait", async () => (await store.history.sizes(0)).events === 0);
+      await start(location, "--split", "1:2");
       const times: number[] = [];
       for (const [index, run] of runs.slice(0, 400).entries()) {
         if (index === 200) first.kill("SIGTERM");
@@ -74,7 +74,7 @@ export function handover(): Promise<void> {
         "Stopping a navigator that holds 1,200 live runs",
         `longest wait ${figure(Math.max(...times.slice(200)))} ms (median without: ${figure(median(times.slice(0, 200)))} ms)`,
       );
-      await Promise.all([client.close(), space.close()]);
+      await Promise.all([client.close(), store.close()]);
     }),
   );
 }
@@ -94,12 +94,12 @@ export function idle(): Promise<void> {
   );
 }
 
-async function claimMs(store: string, waiting: number): Promise<number> {
-  const space = await openSpace(store);
-  await space.cluster.join(1, 0, { name: "bench", machine: "", pid: 0, birth: "", slots: 1, labels: [], graphs: [] });
+async function claimMs(location: string, waiting: number): Promise<number> {
+  const store = await openStore(location);
+  await store.cluster.join(1, 0, { name: "bench", machine: "", pid: 0, birth: "", slots: 1, labels: [], graphs: [] });
   let seq = 0;
   const commit = (more: Partial<Batch>) =>
-    space.commit({ ...noChanges(), pool: 0, lease: 1, seq: ++seq, consumed: [], finished: [], claims: [], ...more });
+    store.commit({ ...noChanges(), pool: 0, lease: 1, seq: ++seq, consumed: [], finished: [], claims: [], ...more });
   const body = Buffer.alloc(60);
   for (let from = 0; from < waiting; from += 10_000) {
     const runs = Array.from({ length: Math.min(10_000, waiting - from) }, (_, index) => from + index);
@@ -111,17 +111,17 @@ async function claimMs(store: string, waiting: number): Promise<number> {
     assert.equal((await commit({ claims: [{ lane: 1, gated: false, count: 5 }] }))!.claimed.length, 5);
     times.push(performance.now() - began);
   }
-  await space.close();
+  await store.close();
   return median(times);
 }
 
 export function backlog(): Promise<void> {
   return withPostgres(async (server) => {
-    for (const [name, store] of [
+    for (const [name, location] of [
       ["SQLite", sqliteStore],
       ["PostgreSQL", () => postgresStore(server)],
     ] as const) {
-      const [few, many] = [await claimMs(store(), 1000), await claimMs(store(), 1_000_000)];
+      const [few, many] = [await claimMs(location(), 1000), await claimMs(location(), 1_000_000)];
       report(
         `A claim behind a million waiting tasks, ${name}`,
         `${figure(many)} ms, ${figure(many / few)} times that behind a thousand`,

@@ -1,7 +1,7 @@
 // Flyball against itself: with more runs, a long history, a slow disk, and each of its layers taken out.
 import assert from "node:assert/strict";
 import { connect } from "flyball";
-import { openSpace } from "../../src/space/space.ts";
+import { openStore } from "../../src/store/store.ts";
 import { sql } from "../../test/support/servers.ts";
 import { execSqlite } from "../../test/support/sqlite.ts";
 import { fillRuns } from "../ui/fill.ts";
@@ -28,7 +28,7 @@ async function against(what: string, plain: () => Heat, changed: () => Heat, hea
 
 /** Each run has an input and ten results. */
 async function fillHistory(store: string, runs: number): Promise<void> {
-  await (await openSpace(store)).close();
+  await (await openStore(store)).close();
   await fillRuns(store, runs);
   const steps = Array.from({ length: 11 }, (_, step) => `SELECT ${step} AS step`).join(" UNION ALL ");
   const tasks = (

@@ -1,8 +1,8 @@
 // Each takes one layer out of the built engine, or slows its disk. The product has no such switches.
-import { Intake } from "../../dist/dispatcher/intake.js";
-import { Slot } from "../../dist/execute/slot/slot.js";
-import { Navigator } from "../../dist/navigator/navigator.js";
-import { Database } from "../../dist/space/sqlite/database.js";
+import { Intake } from "../../dist/runs/dispatcher/intake.js";
+import { Slot } from "../../dist/worker/slot/slot.js";
+import { Navigator } from "../../dist/runs/navigator/navigator.js";
+import { Database } from "../../dist/store/sqlite/database.js";
 
 function wrap({ prototype }, method, around) {
   const inner = prototype[method];

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { connect, type Engine } from "flyball";
-import { openSpace } from "../../src/space/space.ts";
+import { openStore } from "../../src/store/store.ts";
 import { until } from "../../test/support/until.ts";
 import { median } from "../median.ts";
 import { figure, onBothStores, report } from "./arena.ts";
@@ -41,10 +41,10 @@ export function sleepers(): Promise<void> {
       const stores = [newStore(), newStore()];
       const [node] = [await start(stores[0]!), await start(stores[1]!)];
       const [crowded, empty] = (await Promise.all(stores.map((store) => connect({ store })))) as [Engine, Engine];
-      const space = await openSpace(stores[0]!);
+      const store = await openStore(stores[0]!);
       await crowded.startMany("sleeper", Array(50_000).fill("1d"));
       await crowded.startMany("waiter", Array(50_000).fill(null));
-      await until("all to wait", async () => (await space.history.sizes(0)).events === 0);
+      await until("all to wait", async () => (await store.history.sizes(0)).events === 0);
       const megabytes = residentBytes(node, true) / 1e6;
       const ratios: number[] = [];
       for (let round = -5; round < 21; round++) {
@@ -55,7 +55,7 @@ export function sleepers(): Promise<void> {
         `100,000 runs that sleep or wait, ${name}`,
         `the node peaks at ${figure(megabytes)} MB; other work goes at ${figure(100 * median(ratios))}% of its rate`,
       );
-      await Promise.all([crowded.close(), empty.close(), space.close()]);
+      await Promise.all([crowded.close(), empty.close(), store.close()]);
     }),
   );
 }

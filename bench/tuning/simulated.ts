@@ -2,8 +2,8 @@
 import { randomInt } from "node:crypto";
 import { SimulatedCluster, type Costs, type Setup } from "../../sim/tuning/cluster.ts";
 import { defaultStrategies, fixed } from "../../src/controller/builtin.ts";
-import { Descendants, statOf } from "../../src/execute/processes.ts";
-import { noChanges, type Batch } from "../../src/space/batch.ts";
+import { Descendants, statOf } from "../../src/worker/processes.ts";
+import { noChanges, type Batch } from "../../src/store/batch.ts";
 import { printTable, readResults, savePlot, saveResult } from "./results.ts";
 import { inFlightMax } from "./steer.ts";
 import { Testbed } from "./testbed.ts";
@@ -39,24 +39,24 @@ export async function calibrate(): Promise<void> {
 
     // The rest is measured from here, in a pool of its own, with the nodes out of the way.
     for (const node of bed.nodes) node.kill("SIGSTOP");
-    const { space } = bed.client;
+    const { store } = bed.client;
     const [pool, lease] = [1, randomInt(1, 2 ** 48)];
     const repeat = (count: number, call: (turn: number) => Promise<unknown>): ReturnType<typeof spend> =>
       spend(bed, count, async () => {
         for (let turn = 1; turn <= count; turn++) await call(turn);
       });
-    await space.cluster.join(lease, pool, info);
+    await store.cluster.join(lease, pool, info);
     const empty: Batch = { ...noChanges(), pool, lease, seq: 0, consumed: [], finished: [], claims: [] };
-    const poll = await repeat(3000, () => space.commit(empty));
+    const poll = await repeat(3000, () => store.commit(empty));
     const commit = await repeat(2000, (seq) =>
-      space.commit({ ...empty, seq, claims: [{ lane: 1, gated: false, count: 1 }] }),
+      store.commit({ ...empty, seq, claims: [{ lane: 1, gated: false, count: 1 }] }),
     );
     const crowd = 500;
     for (let id = 1; id <= crowd; id++) {
-      await space.cluster.join(id, pool, info);
-      await space.cluster.beat(id, report!);
+      await store.cluster.join(id, pool, info);
+      await store.cluster.beat(id, report!);
     }
-    const view = await repeat(300, () => space.cluster.view(pool));
+    const view = await repeat(300, () => store.cluster.view(pool));
     const perTask = (ms: number): number => Math.max(0, ms - (commitsEach / 2) * commit.own);
     return {
       navigateMs: perTask(task.nodes[2 * (1 - dispatcher)]!),

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import type { Client } from "../../src/client/client.ts";
 import { connect } from "../../src/client/open.ts";
-import type { PoolView } from "../../src/space/cluster.ts";
+import type { PoolView } from "../../src/store/cluster.ts";
 import { startPostgres, stopProcess, type Postgres } from "../../test/support/servers.ts";
 import { until } from "../../test/support/until.ts";
 import { bin, pathOf } from "./results.ts";
@@ -56,7 +56,7 @@ export class Testbed {
   }
 
   view(): Promise<PoolView> {
-    return this.client.space.cluster.view(0);
+    return this.client.store.cluster.view(0);
   }
 
   /** The one number that a query gives. */
@@ -128,7 +128,7 @@ export class Testbed {
     const ended = body().finally(() => (over = true));
     ended.catch(() => {});
     while (!over) {
-      const [{ members, desired }, sizes] = await Promise.all([this.view(), this.client.space.history.sizes(0)]);
+      const [{ members, desired }, sizes] = await Promise.all([this.view(), this.client.store.history.sizes(0)]);
       const roles = members.flatMap(({ id }) => desired.nodes[id] ?? []);
       moments.push({
         second: (performance.now() - began) / 1000,

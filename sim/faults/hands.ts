@@ -1,11 +1,11 @@
-import { Fetcher } from "../../src/dispatcher/fetcher.ts";
-import { isHaltedBy } from "../../src/dispatcher/lanes.ts";
-import { hasResultToUndo, timedOut } from "../../src/execute/attempt.ts";
-import { perform } from "../../src/execute/perform.ts";
-import type { Finished } from "../../src/navigator/inbox.ts";
-import type { Hands } from "../../src/node/exchange.ts";
-import type { Changes, Claim, Halt, Head } from "../../src/space/batch.ts";
-import type { Job } from "../../src/space/records.ts";
+import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
+import { isHaltedBy } from "../../src/runs/dispatcher/lanes.ts";
+import { hasResultToUndo, timedOut } from "../../src/worker/attempt.ts";
+import { perform } from "../../src/worker/perform.ts";
+import type { Finished } from "../../src/runs/navigator/inbox.ts";
+import type { Hands } from "../../src/runs/batcher.ts";
+import type { Changes, Claim, Halt, Head } from "../../src/store/batch.ts";
+import type { Job } from "../../src/store/records.ts";
 import { digest } from "../../src/values/names.ts";
 import { decodeWork, outcomeOf, type Outcome } from "../../src/workflow/ticket.ts";
 import type { Stage } from "./stage.ts";
@@ -26,7 +26,7 @@ export class SimulatedHands implements Hands {
 
   constructor(stage: Stage) {
     this.#stage = stage;
-    this.#fetcher = new Fetcher(stage.space.runs);
+    this.#fetcher = new Fetcher(stage.store.runs);
   }
 
   /** When it next has something to report. */

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import type { Batch, Reply } from "../../src/space/batch.ts";
-import type { Job, TaskKey } from "../../src/space/records.ts";
-import type { Database } from "../../src/space/sqlite/database.ts";
+import type { Batch, Reply } from "../../src/store/batch.ts";
+import type { Job, TaskKey } from "../../src/store/records.ts";
+import type { Database } from "../../src/store/sqlite/database.ts";
 import type { Encoded } from "../../src/values/codec.ts";
 import type { Links } from "../../src/workflow/readiness.ts";
 import type { Outcome, Ticket } from "../../src/workflow/ticket.ts";

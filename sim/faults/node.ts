@@ -1,12 +1,12 @@
 import { defaultStrategies, fixed } from "../../src/controller/builtin.ts";
 import { Controller } from "../../src/controller/controller.ts";
 import { look, unwatched } from "../../src/controller/liveness.ts";
-import { Navigator } from "../../src/navigator/navigator.ts";
-import { Exchange } from "../../src/node/exchange.ts";
-import { writes, type Batch, type Reply } from "../../src/space/batch.ts";
-import type { NodeReport } from "../../src/space/cluster.ts";
-import { hintOf, type Hint } from "../../src/space/hint.ts";
-import { SHARED_POOL } from "../../src/space/records.ts";
+import { Navigator } from "../../src/runs/navigator/navigator.ts";
+import { Exchange } from "../../src/runs/batcher.ts";
+import { writes, type Batch, type Reply } from "../../src/store/batch.ts";
+import type { NodeReport } from "../../src/store/cluster.ts";
+import { hintOf, type Hint } from "../../src/store/hint.ts";
+import { SHARED_POOL } from "../../src/store/records.ts";
 import { SimulatedHands } from "./hands.ts";
 import type { Stage } from "./stage.ts";
 
@@ -49,14 +49,14 @@ export class SimulatedNode {
       batchBytes: stage.dice.pick([0, 1e9, 1e9]),
       batchRows: stage.dice.pick([1, 1e9]),
     };
-    this.navigator = new Navigator(stage.space.runs, SHARED_POOL, limits);
+    this.navigator = new Navigator(stage.store.runs, SHARED_POOL, limits);
     this.#hands = new SimulatedHands(stage);
     this.#exchange = new Exchange(SHARED_POOL, lease, this.navigator, this.#hands);
   }
 
   join(): Promise<void> {
     const info = { name: `node-${this.lease}`, machine: "", pid: 0, birth: "", slots: 2, labels: [], graphs: [] };
-    return this.#stage.space.cluster.join(this.lease, SHARED_POOL, info);
+    return this.#stage.store.cluster.join(this.lease, SHARED_POOL, info);
   }
 
   /** No batch of its is under way. */
@@ -103,7 +103,7 @@ export class SimulatedNode {
   async #send(sending: { batch: Batch; reply?: Reply | null }): Promise<void> {
     const stage = this.#stage;
     const { batch } = sending;
-    const reply = await stage.space.commit(batch);
+    const reply = await stage.store.commit(batch);
     stage.judge.committed(batch, reply);
     const hint = hintOf(batch);
     if (hint !== "nothing") stage.hint(this, hint === "anything" ? undefined : hint);
@@ -114,9 +114,9 @@ export class SimulatedNode {
   }
 
   async #receive(batch: Batch, reply: Reply | null, since: number): Promise<void> {
-    const { now, space } = this.#stage;
+    const { now, store } = this.#stage;
     this.#sending = undefined;
-    const renew = (): Promise<boolean> => space.cluster.beat(this.lease, report);
+    const renew = (): Promise<boolean> => store.cluster.beat(this.lease, report);
     if (!reply || !(await this.#exchange.receive(batch, reply, now - since, renew))) return void (this.revoked = true);
     await this.#hands.begin();
     this.#rung ||= this.#exchange.curious;
@@ -131,7 +131,7 @@ export class SimulatedNode {
 
   async #beat(): Promise<void> {
     const stage = this.#stage;
-    const { cluster } = stage.space;
+    const { cluster } = stage.store;
     if (!(await cluster.beat(this.lease, report))) return void (this.revoked = true);
     const view = await cluster.view(SHARED_POOL);
     const { watch, silent } = look(this.#watch, view.members, stage.now);

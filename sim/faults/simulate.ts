@@ -1,4 +1,4 @@
-import { Database } from "../../src/space/sqlite/database.ts";
+import { Database } from "../../src/store/sqlite/database.ts";
 import { Stage } from "./stage.ts";
 import { Story } from "./story.ts";
 

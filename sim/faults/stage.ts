@@ -1,12 +1,12 @@
 import type { Split } from "../../src/controller/strategies.ts";
-import type { Batch } from "../../src/space/batch.ts";
-import type { Hint } from "../../src/space/hint.ts";
-import { SHARED_POOL, type StoredEvent } from "../../src/space/records.ts";
-import { Space } from "../../src/space/space.ts";
-import type { Database } from "../../src/space/sqlite/database.ts";
-import { SqliteDriver } from "../../src/space/sqlite/driver.ts";
+import type { Batch } from "../../src/store/batch.ts";
+import type { Hint } from "../../src/store/hint.ts";
+import { SHARED_POOL, type StoredEvent } from "../../src/store/records.ts";
+import { Store } from "../../src/store/store.ts";
+import type { Database } from "../../src/store/sqlite/database.ts";
+import { SqliteDriver } from "../../src/store/sqlite/driver.ts";
 import type { Code, Definition } from "../../src/workflow/definition.ts";
-import { chartOf } from "../../src/navigator/run.ts";
+import { chartOf } from "../../src/runs/navigator/run.ts";
 import type { Graph, Step } from "../../src/workflow/graph.ts";
 import { link, type Links } from "../../src/workflow/readiness.ts";
 import { Dice } from "../random.ts";
@@ -17,7 +17,7 @@ import { SimulatedNode } from "./node.ts";
 export class Stage {
   now = 1_000_000;
   readonly dice: Dice;
-  readonly space: Space;
+  readonly store: Store;
   readonly judge: Judge;
   readonly lanes = new Map<number, { step: Step; code: Code; graph: Graph; links: Links }>();
   nodes: SimulatedNode[] = [];
@@ -32,12 +32,12 @@ export class Stage {
   constructor(db: Database, seed: number) {
     this.#db = db;
     this.dice = new Dice(seed);
-    this.space = new Space(new SqliteDriver(db, ":memory:", () => {}));
+    this.store = new Store(new SqliteDriver(db, ":memory:", () => {}));
     this.judge = new Judge(db, this);
   }
 
   async deploy(definitions: Definition[]): Promise<void> {
-    await this.space.runs.saveGraphs(definitions);
+    await this.store.runs.saveGraphs(definitions);
     for (const { graph, code } of definitions) {
       const links = link(graph);
       chartOf(graph, SHARED_POOL).lanes.forEach(({ task, undo }, index) => {
@@ -107,7 +107,7 @@ export class Stage {
       this.split = { navigators: dice.between(1, 3), dispatchers: dice.between(1, 4) };
     } else if (this.strays.length > 0 && dice.chance(0.1)) {
       const batch = this.strays.shift()!;
-      this.judge.committed(batch, await this.space.commit(batch));
+      this.judge.committed(batch, await this.store.commit(batch));
     }
   }
 }

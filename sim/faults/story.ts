@@ -7,7 +7,7 @@ import { signal } from "../../src/client/signal.ts";
 import { listUnsettled } from "../../src/client/unsettled.ts";
 import { workflow, type Unsettled } from "../../src/index.ts";
 import { deleteRuns } from "../../src/node/prune.ts";
-import { isFinished, newRun, SHARED_POOL, WHOLE, type Job, type RunRecord } from "../../src/space/records.ts";
+import { isFinished, newRun, SHARED_POOL, WHOLE, type Job, type RunRecord } from "../../src/store/records.ts";
 import { decode, encode } from "../../src/values/codec.ts";
 import { InputError } from "../../src/values/errors.ts";
 import { definitionOf, family, type Definition } from "../../src/workflow/definition.ts";
@@ -65,7 +65,7 @@ export class Story {
     let unstarted = dice.between(1, 2);
     let step = 0;
     for (; unstarted + this.#open.size > 0; step++) {
-      if (step >= stepsMax) assert.fail(`stuck: ${JSON.stringify(await stage.space.history.runs({}, 5))}`);
+      if (step >= stepsMax) assert.fail(`stuck: ${JSON.stringify(await stage.store.history.runs({}, 5))}`);
       stage.stormy = step < stormSteps;
       if (unstarted > 0 && dice.chance(0.2)) await this.#start(unstarted--);
       if (dice.chance(0.1)) for (const record of await this.#records()) await this.#attend(record).catch(tooLate);
@@ -77,27 +77,27 @@ export class Story {
 
   async #start(number: number): Promise<void> {
     const [id, input] = [`r${number}`, 10 * this.#stage.dice.between(0, 100) + number];
-    await this.#stage.space.runs.start([newRun(id, SHARED_POOL, this.#definition, encode(input))]);
+    await this.#stage.store.runs.start([newRun(id, SHARED_POOL, this.#definition, encode(input))]);
     this.#open.set(id, input);
     this.#stage.started();
   }
 
   async #records(): Promise<RunRecord[]> {
-    const records = await this.#stage.space.runs.get([...this.#open.keys()]);
+    const records = await this.#stage.store.runs.get([...this.#open.keys()]);
     assert.equal(records.length, this.#open.size, "an acknowledged run is lost");
     return records;
   }
 
   async #attend(record: RunRecord): Promise<void> {
     const stage = this.#stage;
-    const { space } = stage;
+    const { store } = stage;
     if (record.state === "completed") {
       const expected = evaluate(this.#recipe, this.#open.get(record.id));
-      assert.deepEqual(decode(await space.runs.output(record.key)), expected, "the output is wrong");
+      assert.deepEqual(decode(await store.runs.output(record.key)), expected, "the output is wrong");
       return void this.#open.delete(record.id);
     }
     if (isFinished(record.state)) await this.#attendEnded(record);
-    else if (stage.mishap("cancel", 0.04)) await cancel(space, record);
+    else if (stage.mishap("cancel", 0.04)) await cancel(store, record);
     else if (record.state === "in-doubt" || (record.inDoubt && stage.dice.chance(0.3))) await this.#settleOne(record);
     else await this.#sendSignal(record);
     stage.hint();
@@ -105,11 +105,11 @@ export class Story {
 
   async #attendEnded(record: RunRecord): Promise<void> {
     const stage = this.#stage;
-    const { space } = stage;
+    const { store } = stage;
     // A child that a person has just settled is still at work, and its parent has yet to hear of it.
-    if ((await space.history.runs({ idPrefix: `${record.id}~`, unfinished: true }, 1)).length > 0) return;
-    if ((await space.history.events(record.key)).some(({ type }) => type === "child")) return;
-    const unsettled = await listUnsettled(space, record);
+    if ((await store.history.runs({ idPrefix: `${record.id}~`, unfinished: true }, 1)).length > 0) return;
+    if ((await store.history.events(record.key)).some(({ type }) => type === "child")) return;
+    const unsettled = await listUnsettled(store, record);
     this.#books.check(record.id, unsettled);
     for (const { kind } of unsettled) stage.count(kind);
     const undoable = this.#definition.graph.steps.flatMap(({ undo, child, list }, step) =>
@@ -120,13 +120,13 @@ export class Story {
 
     if (stage.dice.chance(0.08)) return this.#prune(record, unsettled);
     if (unsettled.length > 0 && stage.dice.chance(0.7)) return this.#settleOne(record);
-    await retry(space, record);
+    await retry(store, record);
   }
 
   async #prune(record: RunRecord, unsettled: readonly Unsettled[]): Promise<void> {
-    const { space } = this.#stage;
-    await deleteRuns(space, filesDir, [record]);
-    const kept = (await space.runs.get([record.id])).length > 0;
+    const { store } = this.#stage;
+    await deleteRuns(store, filesDir, [record]);
+    const kept = (await store.runs.get([record.id])).length > 0;
     assert.equal(kept, unsettled.length > 0, "a prune must keep a run exactly if it needs a person");
     this.#stage.count(kept ? "prune refused" : "prune");
     if (kept) return;
@@ -136,12 +136,12 @@ export class Story {
 
   /** Finds out what really happened to one task, and tells the engine the truth. */
   async #settleOne(root: RunRecord): Promise<void> {
-    const { space, dice, judge } = this.#stage;
-    const unsettled = await listUnsettled(space, root);
+    const { store, dice, judge } = this.#stage;
+    const unsettled = await listUnsettled(store, root);
     if (unsettled.length === 0) return;
     const { run, task, kind, repeatable } = dice.pick(unsettled);
-    const record = await findRun(space, run);
-    const { steps } = await space.runs.graph(record.graph);
+    const record = await findRun(store, run);
+    const { steps } = await store.runs.graph(record.graph);
     const [name, element] = task.split(/[[\]]/);
     const step = steps.findIndex((one) => one.name === name);
     const part = element ? Number(element) / (steps[step]!.batch ?? 1) : WHOLE;
@@ -156,18 +156,18 @@ export class Story {
       choices.push({ repeat: task });
     if (choices.length === 0) return;
     const choice = dice.pick(choices);
-    await retry(space, record, choice);
+    await retry(store, record, choice);
     for (const decision of Object.keys(choice)) this.#stage.count(decision);
   }
 
   async #sendSignal(record: RunRecord): Promise<void> {
-    const { space, dice } = this.#stage;
+    const { store, dice } = this.#stage;
     const unsent = this.#definition.graph.steps.filter(
       ({ verb, name }) => verb === "signal" && !this.#acknowledged.has(`${record.id} ${name}`),
     );
     if (unsent.length === 0) return;
     const { name } = dice.pick(unsent);
-    await signal(space, record, name, signalValue);
+    await signal(store, record, name, signalValue);
     this.#acknowledged.add(`${record.id} ${name}`);
   }
 }

@@ -3,8 +3,8 @@ import { backlogMax } from "../../src/controller/controller.ts";
 import { decide, type Memory } from "../../src/controller/decide.ts";
 import { beatMs } from "../../src/controller/liveness.ts";
 import type { Strategies } from "../../src/controller/strategies.ts";
-import type { Decision, Desired } from "../../src/space/cluster.ts";
-import { shardCount, SHARED_POOL } from "../../src/space/records.ts";
+import type { Decision, Desired } from "../../src/store/cluster.ts";
+import { shardCount, SHARED_POOL } from "../../src/store/records.ts";
 import { Clock } from "./clock.ts";
 import { SimulatedNode } from "./node.ts";
 

@@ -1,7 +1,7 @@
 import { beatMs } from "../../src/controller/liveness.ts";
-import { Admission, type Valve } from "../../src/dispatcher/admission.ts";
-import { pollLimits } from "../../src/space/batch.ts";
-import type { Member } from "../../src/space/cluster.ts";
+import { Admission, type Valve } from "../../src/admission/admission.ts";
+import { pollLimits } from "../../src/store/batch.ts";
+import type { Member } from "../../src/store/cluster.ts";
 import type { Step } from "../../src/workflow/graph.ts";
 import { tasksPerRun, type SimulatedCluster } from "./cluster.ts";
 

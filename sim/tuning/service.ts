@@ -1,5 +1,5 @@
 // The real admission of some nodes against a model of a service, on a virtual clock.
-import { Admission, type Lesson, type Valve } from "../../src/dispatcher/admission.ts";
+import { Admission, type Lesson, type Valve } from "../../src/admission/admission.ts";
 import type { Step } from "../../src/workflow/graph.ts";
 import type { Ending } from "../../src/workflow/ticket.ts";
 import { Dice } from "../random.ts";

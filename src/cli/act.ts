@@ -5,13 +5,13 @@ import { shellWord } from "../client/shell-word.ts";
 import { summarize } from "../client/status.ts";
 import { cancelStream } from "../client/streams.ts";
 import { liveMembers, remedy } from "../client/members.ts";
-import type { RunRecord } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import type { RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 import { parseJson } from "../values/json.ts";
 import { plural } from "../values/units.ts";
 import { tellOfCodeChange } from "./earlier-runs.ts";
-import { existingSpace, isStream, lookUp, pages } from "./lookup.ts";
+import { existingStore, isStream, lookUp, pages } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { emit, emitJson, notice, plain } from "./terminal.ts";
 
@@ -19,14 +19,14 @@ const cancelNoticeMs = 3000;
 
 /** Says what was done, and what to do next if no node is there to carry it on. */
 async function report(
-  space: Space,
+  store: Store,
   { json }: CommonOptions,
   facts: object,
   done: string,
   pending?: RunRecord,
 ): Promise<number> {
-  const unattended = pending && liveMembers(await space.cluster.view(pending.pool), pending.pool).length === 0;
-  const next = unattended ? `No node is serving it; ${await remedy(space, pending.pool)}` : undefined;
+  const unattended = pending && liveMembers(await store.cluster.view(pending.pool), pending.pool).length === 0;
+  const next = unattended ? `No node is serving it; ${await remedy(store, pending.pool)}` : undefined;
   await (json ? emitJson({ ...facts, next }) : emit(plain(next ? `${done} ${next}` : done)));
   return 0;
 }
@@ -34,30 +34,30 @@ async function report(
 /** `flyball cancel`. */
 export async function cancel(id: string, options: CommonOptions): Promise<number> {
   // A run that has filled the disk must be cancelled before it can be pruned.
-  const space = await existingSpace(options, { usesReserve: true });
-  if (await isStream(space, id)) {
-    const { state } = await cancelStream(space, id);
-    return report(space, options, { id, state }, `Stream ${id} is ${state}.`);
+  const store = await existingStore(options, { usesReserve: true });
+  if (await isStream(store, id)) {
+    const { state } = await cancelStream(store, id);
+    return report(store, options, { id, state }, `Stream ${id} is ${state}.`);
   }
-  const found = await lookUp(space, id);
+  const found = await lookUp(store, id);
   if ("group" in found) {
     let count = 0;
-    for await (const page of pages(space, { ...found.group, unfinished: true })) {
-      await actions.cancelAll(space, page);
-      await actions.seeCancelled(space, page);
+    for await (const page of pages(store, { ...found.group, unfinished: true })) {
+      await actions.cancelAll(store, page);
+      await actions.seeCancelled(store, page);
       count += page.length;
     }
-    return report(space, options, { id, cancelled: count }, `Cancelled ${plural(count, "run")}.`);
+    return report(store, options, { id, cancelled: count }, `Cancelled ${plural(count, "run")}.`);
   }
-  await actions.cancel(space, found.record);
+  await actions.cancel(store, found.record);
   const slow = setTimeout(() => notice("the cancel is stored; waiting until a node can act on it"), cancelNoticeMs);
-  await actions.seeCancelled(space, [found.record]).finally(() => clearTimeout(slow));
-  const record = await actions.findRun(space, id);
+  await actions.seeCancelled(store, [found.record]).finally(() => clearTimeout(slow));
+  const record = await actions.findRun(store, id);
   const { state } = summarize(record);
   const open =
     record.inDoubt || record.owesUndo ? ` A person must settle some of it; see: flyball why ${shellWord(id)}` : "";
   return report(
-    space,
+    store,
     options,
     { id, state },
     `Run ${id} is ${state}.${open}`,
@@ -82,29 +82,29 @@ export async function retry(id: string, options: RetryFlags): Promise<number> {
   if (options.value !== undefined && task === undefined) throw new InputError("--value goes with --assume TASK");
   const value = options.value === undefined ? undefined : parseJson(options.value, "--value");
   const assume = task === undefined ? undefined : { task, value };
-  const space = await existingSpace(options);
-  const found = await lookUp(space, id);
+  const store = await existingStore(options);
+  const found = await lookUp(store, id);
   if ("record" in found) {
-    const { record, action } = await retryRun(space, found.record, { assume, repeat, dismiss });
-    await tellOfCodeChange(space, record);
+    const { record, action } = await retryRun(store, found.record, { assume, repeat, dismiss });
+    await tellOfCodeChange(store, record);
     const text = `Run ${record.id} ${record.parent && action === "finish undos" ? "finishes its undoing and ends." : afterRetry[action]}`;
-    return report(space, options, { id: record.id, state: "running" }, text, record);
+    return report(store, options, { id: record.id, state: "running" }, text, record);
   }
   if (assume ?? repeat ?? dismiss) throw new InputError(`a decision is for one run, such as ${id}/0`);
   let [count, seen] = [0, 0];
   let last: RunRecord | undefined;
-  for await (const page of pages(space, { ...found.group, states: ["failed", "cancelled"] })) {
-    count += await retryAll(space, page);
+  for await (const page of pages(store, { ...found.group, states: ["failed", "cancelled"] })) {
+    count += await retryAll(store, page);
     seen += page.length;
     last = page[0];
   }
   if (seen === 0) throw new InputError(`no run of ${id} failed or was cancelled`);
-  await tellOfCodeChange(space, last!);
+  await tellOfCodeChange(store, last!);
   const left =
     seen > count
       ? ` Left ${plural(seen - count, "run")} that a person must settle first; \`flyball status\` lists those.`
       : "";
-  return report(space, options, { id, retried: count }, `Retrying ${plural(count, "run")}.${left}`, last);
+  return report(store, options, { id, retried: count }, `Retrying ${plural(count, "run")}.${left}`, last);
 }
 
 /** `flyball signal`. */
@@ -118,8 +118,8 @@ export async function signal(
     throw new InputError("give the signal's value as the last argument or with --value, not both");
   const text = given ?? options.value;
   const value = text === undefined ? undefined : parseJson(text, "the signal's value");
-  const space = await existingSpace(options);
-  const record = await actions.findRun(space, id);
-  await sendSignal(space, record, name, value);
-  return report(space, options, { id, signal: name }, `Sent "${name}" to ${id}.`, record);
+  const store = await existingStore(options);
+  const record = await actions.findRun(store, id);
+  await sendSignal(store, record, name, value);
+  return report(store, options, { id, signal: name }, `Sent "${name}" to ${id}.`, record);
 }

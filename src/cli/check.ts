@@ -1,9 +1,9 @@
 // `flyball check`: says whether deploying some files would strand a run or a stream. It starts no node.
 import { checkDeploy } from "../client/check.ts";
 import { formatRunCount, type RunList } from "../controller/attention.ts";
-import type { SlotProcess } from "../execute/slot/process.ts";
+import type { SlotProcess } from "../worker/slot/process.ts";
 import { checkName } from "../values/names.ts";
-import { existingSpace } from "./lookup.ts";
+import { existingStore } from "./lookup.ts";
 import { count, type CommonOptions } from "./options.ts";
 import { emit, emitJson, plain } from "./terminal.ts";
 
@@ -18,8 +18,8 @@ export async function check(code: SlotProcess, options: CheckOptions): Promise<n
   const limit = count(options.limit, "--limit");
   const labels = options.label?.map((label) => checkName(label, "--label"));
   const graphs = (await code.ready).graphs.map(({ graph }) => graph);
-  const space = await existingSpace(options);
-  const { runs, streams } = await checkDeploy(space, { graphs, labels, workflows: options.workflow }, limit);
+  const store = await existingStore(options);
+  const { runs, streams } = await checkDeploy(store, { graphs, labels, workflows: options.workflow }, limit);
   const lines = [...describe("run", runs), ...describe("stream", streams)];
   await (options.json
     ? emitJson({ runs, streams: { count: streams.count, streams: streams.runs } })

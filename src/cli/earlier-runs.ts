@@ -2,8 +2,8 @@
 // code has changed since. `flyball run`, `start` and `retry` call this.
 import { codeChangeOf } from "../client/code-change.ts";
 import { itemId } from "../client/starter.ts";
-import { finishedStates, isFinished, type RunRecord } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { finishedStates, isFinished, type RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { plural } from "../values/units.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
 import { notice } from "./terminal.ts";
@@ -16,12 +16,12 @@ export interface EarlierRuns {
 }
 
 /** To be called before any run is stored under the id. */
-export async function findEarlierRuns(space: Space, id: string): Promise<EarlierRuns | undefined> {
-  const records = await space.runs.get([id, itemId(id, 0)]);
+export async function findEarlierRuns(store: Store, id: string): Promise<EarlierRuns | undefined> {
+  const records = await store.runs.get([id, itemId(id, 0)]);
   const single = records.find((record) => record.id === id);
   if (single) return { id, first: single, finished: Number(isFinished(single.state)) };
   if (!records[0]) return undefined;
-  const counts = await space.history.runCounts({ group: id });
+  const counts = await store.history.runCounts({ group: id });
   return { id, first: records[0], finished: finishedStates.reduce((sum, state) => sum + (counts[state] ?? 0), 0) };
 }
 
@@ -39,7 +39,7 @@ export function tellOfEarlierRuns(
   if (change) notice(change);
 }
 
-export async function tellOfCodeChange(space: Space, record: RunRecord): Promise<void> {
-  const change = await codeChangeOf(space, record);
+export async function tellOfCodeChange(store: Store, record: RunRecord): Promise<void> {
+  const change = await codeChangeOf(store, record);
   if (change) notice(change);
 }

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { findRun } from "../client/actions.ts";
-import { isFinished, type RunRecord } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { isFinished, type RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { toJson } from "../values/json.ts";
 import { taskLabel } from "../workflow/graph.ts";
-import { existingSpace, isStream, lookUp, pages, taskFilter } from "./lookup.ts";
+import { existingStore, isStream, lookUp, pages, taskFilter } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { streamLogs } from "./stream-inspect.ts";
 import { emit, plain } from "./terminal.ts";
@@ -16,23 +16,23 @@ const lookBackIds = 5000;
 
 /** `flyball logs`. */
 export async function logs(id: string, options: LogOptions): Promise<number> {
-  const space = await existingSpace(options);
-  if (await isStream(space, id)) return streamLogs(space, id, options);
-  const found = await lookUp(space, id);
-  if ("record" in found) await printLogs(space, found.record, "", options);
+  const store = await existingStore(options);
+  if (await isStream(store, id)) return streamLogs(store, id, options);
+  const found = await lookUp(store, id);
+  if ("record" in found) await printLogs(store, found.record, "", options);
   else
-    for await (const page of pages(space, found.group))
-      for (const record of page) await printLogs(space, record, `${record.id} `, options);
+    for await (const page of pages(store, found.group))
+      for (const record of page) await printLogs(store, record, `${record.id} `, options);
   return 0;
 }
 
-async function printLogs(space: Space, record: RunRecord, prefix: string, options: LogOptions): Promise<void> {
-  const graph = await space.runs.graph(record.graph);
+async function printLogs(store: Store, record: RunRecord, prefix: string, options: LogOptions): Promise<void> {
+  const graph = await store.runs.graph(record.graph);
   const wanted = taskFilter(graph, options.task);
   // On PostgreSQL ids commit out of order, so a follower looks back a little and passes over what it has shown.
   const shown = new Set<number>();
   for (let after = 0, newest = 0, over = !options.follow; ;) {
-    const lines = await space.history.logs(record.key, after, pageLines);
+    const lines = await store.history.logs(record.key, after, pageLines);
     for (const { id, step, part, attempt, source, text, at } of lines) {
       const task = taskLabel(graph.steps[Math.abs(step)]!, part);
       if (shown.has(id) || !wanted(task)) continue;
@@ -46,7 +46,7 @@ async function printLogs(space: Space, record: RunRecord, prefix: string, option
     if (lines.length === pageLines) continue;
     if (over) return;
     await sleep(250);
-    over = isFinished((await findRun(space, record.id)).state);
+    over = isFinished((await findRun(store, record.id)).state);
     after = newest - lookBackIds;
     for (const id of shown) if (id <= after) shown.delete(id);
   }

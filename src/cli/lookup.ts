@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { findRun } from "../client/actions.ts";
-import type { RunFilter } from "../space/history.ts";
-import { defaultStore, storeLocation } from "../space/location.ts";
-import type { RunRecord } from "../space/records.ts";
-import { openSpace, type Space } from "../space/space.ts";
+import type { RunFilter } from "../store/history.ts";
+import { defaultStore, storeLocation } from "../store/location.ts";
+import type { RunRecord } from "../store/records.ts";
+import { openStore, type Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 import { suggest } from "../values/names.ts";
 import type { Graph } from "../workflow/graph.ts";
@@ -11,27 +11,27 @@ import type { CommonOptions } from "./options.ts";
 import { notice } from "./terminal.ts";
 
 /** For commands that make no store. */
-export function existingSpace(options: CommonOptions, { usesReserve = false } = {}): Promise<Space> {
+export function existingStore(options: CommonOptions, { usesReserve = false } = {}): Promise<Store> {
   const store = storeLocation(options.store);
   if (store === defaultStore && !existsSync(store)) {
     throw new InputError(
       `there is no store at ${defaultStore} here; go to the folder where the runs or the nodes were started, or give --store`,
     );
   }
-  return openSpace(store, { create: false, notice, usesReserve });
+  return openStore(store, { create: false, notice, usesReserve });
 }
 
 /** Where a run has the same id, the run is meant. */
-export async function isStream(space: Space, id: string): Promise<boolean> {
-  return !!(await space.streams.get(id)) && (await space.runs.get([id, `${id}/0`])).length === 0;
+export async function isStream(store: Store, id: string): Promise<boolean> {
+  return !!(await store.streams.get(id)) && (await store.runs.get([id, `${id}/0`])).length === 0;
 }
 
 /** An id names one run, or all the runs that `--inputs` started under it. */
-export async function lookUp(space: Space, id: string): Promise<{ record: RunRecord } | { group: RunFilter }> {
-  const found = await space.runs.get([id]);
+export async function lookUp(store: Store, id: string): Promise<{ record: RunRecord } | { group: RunFilter }> {
+  const found = await store.runs.get([id]);
   const group = { group: id };
-  if (found.length === 0 && (await space.history.runs(group, 1)).length > 0) return { group };
-  return { record: found[0] ?? (await findRun(space, id)) };
+  if (found.length === 0 && (await store.history.runs(group, 1)).length > 0) return { group };
+  return { record: found[0] ?? (await findRun(store, id)) };
 }
 
 /** Tells whether a task's label is meant by `--task`, which names a task, a whole map or one of its parts. */
@@ -59,9 +59,9 @@ export function fitsFlags({ state, workflow }: Required<Flags>, flags: Flags): b
 }
 
 /** All runs that match, newest first, a page at a time. */
-export async function* pages(space: Space, filter: RunFilter): AsyncGenerator<RunRecord[]> {
+export async function* pages(store: Store, filter: RunFilter): AsyncGenerator<RunRecord[]> {
   for (let before: number | undefined; ;) {
-    const page = await space.history.runs({ ...filter, before }, 1000);
+    const page = await store.history.runs({ ...filter, before }, 1000);
     if (page.length === 0) return;
     yield page;
     before = page.at(-1)!.key;

@@ -1,7 +1,7 @@
 // `flyball migrate` brings a store up to date ahead of a deploy, or prints the SQL that would do so.
-import { formatVersion } from "../space/driver.ts";
-import { describeStore, isPostgres, storeLocation } from "../space/location.ts";
-import { openSpace, planMigration } from "../space/space.ts";
+import { formatVersion } from "../store/driver.ts";
+import { describeStore, isPostgres, storeLocation } from "../store/location.ts";
+import { openStore, planMigration } from "../store/store.ts";
 import type { CommonOptions } from "./options.ts";
 import { emit, emitJson, notice } from "./terminal.ts";
 
@@ -21,7 +21,7 @@ export async function migrate(options: MigrateOptions): Promise<number> {
     await (options.json ? emitJson({ ...formats, sql }) : emit(sql));
     return 0;
   }
-  await (await openSpace(store, { notice })).close();
+  await (await openStore(store, { notice })).close();
   const outcome = format === 0 ? "was created with" : "is up to date, with";
   await (options.json ? emitJson(formats) : emit(`${describeStore(store)} ${outcome} format ${formats.to}`));
   return 0;

@@ -1,8 +1,8 @@
-import type { SlotProcess } from "../execute/slot/process.ts";
-import { identity } from "../space/identity.ts";
+import type { SlotProcess } from "../worker/slot/process.ts";
+import { identity } from "../store/identity.ts";
 import { Node } from "../node/node.ts";
-import { SHARED_POOL } from "../space/records.ts";
-import { openSpace } from "../space/space.ts";
+import { SHARED_POOL } from "../store/records.ts";
+import { openStore } from "../store/store.ts";
 import { parseDuration } from "../values/units.ts";
 import { optional } from "../workflow/options.ts";
 import { withVersion } from "../workflow/versions.ts";
@@ -12,7 +12,7 @@ import { emit, notice, printTask, tell } from "./terminal.ts";
 
 /** `flyball node`. `code` is already loading the files. */
 export async function serve(
-  store: string,
+  location: string,
   code: SlotProcess,
   options: CommonOptions & WorkerOptions & { retain?: string },
 ): Promise<number> {
@@ -20,9 +20,9 @@ export async function serve(
   const { drainMs } = settings;
   const retainMs = optional(options.retain, (text) => parseDuration(text, "--retain"));
   const graphs = (await code.ready).graphs.map(({ graph }) => graph);
-  const space = await openSpace(store, { notice });
+  const store = await openStore(location, { notice });
   const node = await Node.start({
-    space,
+    store,
     pool: SHARED_POOL,
     code,
     ...settings,
@@ -34,7 +34,7 @@ export async function serve(
   });
   const { drained } = drainOnSignal(node, drainMs);
   const { name } = identity();
-  tell(`Node ${name} is serving ${graphs.map(withVersion).join(", ")} from ${space.location}`);
+  tell(`Node ${name} is serving ${graphs.map(withVersion).join(", ")} from ${store.location}`);
   if (options.json) await emit(JSON.stringify({ node: name, workflows: graphs.map((graph) => graph.name) }));
 
   const signal = await Promise.race([drained, node.done.then(() => drained)]);

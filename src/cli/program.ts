@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
-import type { SlotProcess } from "../execute/slot/process.ts";
+import type { SlotProcess } from "../worker/slot/process.ts";
 import { loadFiles } from "../node/code.ts";
-import { filesLocation, storeLocation } from "../space/location.ts";
+import { filesLocation, storeLocation } from "../store/location.ts";
 import type { CheckOptions } from "./check.ts";
 import type { CommonOptions, WorkerOptions } from "./options.ts";
 import { registerPlan } from "./plan.ts";

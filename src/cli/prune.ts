@@ -1,14 +1,14 @@
 import { deleteStreams, expiredStreams } from "../node/prune-streams.ts";
 import { clearRemains, deleteRuns, expired, nothingPruned, type Pruned } from "../node/prune.ts";
-import { DiskFullError } from "../space/full-disk.ts";
-import { filesLocation, storeLocation } from "../space/location.ts";
-import { finishedStates, isFinished, SHARED_POOL, type RunRecord } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
-import type { StreamRecord } from "../space/streams.ts";
+import { DiskFullError } from "../store/full-disk.ts";
+import { filesLocation, storeLocation } from "../store/location.ts";
+import { finishedStates, isFinished, SHARED_POOL, type RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
+import type { StreamRecord } from "../store/streams.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { parseDuration, plural } from "../values/units.ts";
 import { oneOf, optional } from "../workflow/options.ts";
-import { existingSpace, fitsFlags, isStream, lookUp, pages, type Flags } from "./lookup.ts";
+import { existingStore, fitsFlags, isStream, lookUp, pages, type Flags } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { emit, emitJson } from "./terminal.ts";
 
@@ -45,22 +45,22 @@ async function pruneChosen(id: string | undefined, options: PruneOptions): Promi
     throw new InputError("--force needs the id of a run, because it forgets undos that are owed and tasks in doubt");
   const ageMs = parseDuration(options.olderThan ?? 0, "--older-than");
   const state = optional(options.state, (text) => oneOf(text, finishedStates, "--state"));
-  const space = await existingSpace(options);
+  const store = await existingStore(options);
   const filesDir = filesLocation(storeLocation(options.store), options.files);
   const { workflow, dryRun, force } = options;
   const choice = { id, ageMs, state, workflow };
 
   // An earlier prune of this id may have been interrupted after it deleted the run, and the id is then unknown.
-  if (!dryRun) await clearRemains(space, filesDir);
-  const ofStream = id !== undefined && (await isStream(space, id));
+  if (!dryRun) await clearRemains(store, filesDir);
+  const ofStream = id !== undefined && (await isStream(store, id));
   let streams = 0;
-  for await (const page of id === undefined || ofStream ? chosenStreams(space, choice) : [])
-    streams += dryRun ? page.length : await deleteStreams(space, filesDir, page);
+  for await (const page of id === undefined || ofStream ? chosenStreams(store, choice) : [])
+    streams += dryRun ? page.length : await deleteStreams(store, filesDir, page);
   const counts = nothingPruned();
-  for await (const page of ofStream ? [] : chosenRuns(space, choice))
-    await deleteRuns(space, filesDir, page, { force, dryRun, counts });
-  if (!dryRun) await space.pruner.tidy({ background: false });
-  await space.close();
+  for await (const page of ofStream ? [] : chosenRuns(store, choice))
+    await deleteRuns(store, filesDir, page, { force, dryRun, counts });
+  if (!dryRun) await store.pruner.tidy({ background: false });
+  await store.close();
 
   const { deleted, kept } = counts;
   const keptAny = Object.values(kept).some((count) => count > 0);
@@ -86,28 +86,28 @@ function describeKept({ owesUndo, inDoubt, unfinished }: Pruned["kept"], verb: s
   return lines;
 }
 
-async function* chosenStreams(space: Space, choice: Choice): AsyncGenerator<StreamRecord[]> {
+async function* chosenStreams(store: Store, choice: Choice): AsyncGenerator<StreamRecord[]> {
   const { id, ageMs } = choice;
-  if (id !== undefined && (await space.streams.get(id))?.endedAt === null)
+  if (id !== undefined && (await store.streams.get(id))?.endedAt === null)
     throw new InputError(`the stream ${id} is not finished; cancel it first`);
-  for await (const page of expiredStreams(space, ageMs))
+  for await (const page of expiredStreams(store, ageMs))
     yield page.filter((stream) => (id === undefined || stream.id === id) && fitsFlags(stream, choice));
 }
 
-async function* chosenRuns(space: Space, choice: Choice): AsyncGenerator<RunRecord[]> {
+async function* chosenRuns(store: Store, choice: Choice): AsyncGenerator<RunRecord[]> {
   const { id, ageMs } = choice;
-  for await (const page of id === undefined ? expired(space, ageMs) : named(space, id, ageMs))
+  for await (const page of id === undefined ? expired(store, ageMs) : named(store, id, ageMs))
     yield page.filter((run) => fitsFlags(run, choice));
 }
 
-async function* named(space: Space, id: string, ageMs: number): AsyncGenerator<RunRecord[]> {
-  const found = await lookUp(space, id);
+async function* named(store: Store, id: string, ageMs: number): AsyncGenerator<RunRecord[]> {
+  const found = await lookUp(store, id);
   if ("record" in found && found.record.parent)
     throw new InputError(`${id} is a child run; it goes with ${id.split("~")[0]}`);
   if ("record" in found && !isFinished(found.record.state))
     throw new InputError(`the run ${id} is not finished; cancel it first`);
-  const cutoff = (await space.cluster.view(SHARED_POOL)).now - ageMs;
-  for await (const page of "record" in found ? [[found.record]] : pages(space, found.group)) {
+  const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
+  for await (const page of "record" in found ? [[found.record]] : pages(store, found.group)) {
     yield page.filter(({ endedAt }) => endedAt !== null && endedAt <= cutoff);
   }
 }

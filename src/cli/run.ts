@@ -1,12 +1,12 @@
 import { Client } from "../client/client.ts";
 import { newId } from "../client/starter.ts";
 import { shellWord } from "../client/shell-word.ts";
-import type { SlotProcess } from "../execute/slot/process.ts";
+import type { SlotProcess } from "../worker/slot/process.ts";
 import { Node } from "../node/node.ts";
-import { DiskFullError } from "../space/full-disk.ts";
-import { describeStore } from "../space/location.ts";
-import { isFinished, SHARED_POOL, type RunRecord } from "../space/records.ts";
-import { openSpace, type Space } from "../space/space.ts";
+import { DiskFullError } from "../store/full-disk.ts";
+import { describeStore } from "../store/location.ts";
+import { isFinished, SHARED_POOL, type RunRecord } from "../store/records.ts";
+import { openStore, type Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 import { checkId, digestNumber } from "../values/names.ts";
 import { plural } from "../values/units.ts";
@@ -26,7 +26,7 @@ import { notice, printTask, tell } from "./terminal.ts";
 export type RunOptions = CommonOptions & InputOptions & WorkerOptions & { workflow?: string };
 
 /** `flyball run`. `code` is already loading the file. */
-export async function run(file: string, store: string, code: SlotProcess, options: RunOptions): Promise<number> {
+export async function run(file: string, location: string, code: SlotProcess, options: RunOptions): Promise<number> {
   const settings = await readWorkerOptions(options);
   const { drainMs } = settings;
   const id = options.id === undefined ? newId() : checkId(options.id);
@@ -39,9 +39,9 @@ export async function run(file: string, store: string, code: SlotProcess, option
   // Bad input is refused before the store is touched. With an id and no input, the store may have the input.
   const bare = options.id !== undefined && options.input === undefined && options.inputs === undefined;
   let inputs = bare ? undefined : await read();
-  const client = new Client(await openSpace(store, { notice }));
-  const { space } = client;
-  const stored = bare ? await storedInputs(space, id, pool, workflow.graph.name) : undefined;
+  const client = new Client(await openStore(location, { notice }));
+  const { store } = client;
+  const stored = bare ? await storedInputs(store, id, pool, workflow.graph.name) : undefined;
   if (!stored) inputs ??= await read();
   const submission = new Submission(
     client,
@@ -49,21 +49,21 @@ export async function run(file: string, store: string, code: SlotProcess, option
     stored ? stored.count : options.inputs === undefined ? undefined : inputs!.count,
   );
 
-  const resume = { id, command: resumeCommand(file, id, store, options) };
-  await space.runs.saveGraphs(catalog.graphs);
+  const resume = { id, command: resumeCommand(file, id, location, options) };
+  await store.runs.saveGraphs(catalog.graphs);
   // The command is stored before the runs, and their count after: with no count, a resume knows that some are missing.
-  const earlier = await space.resumes.get(String(pool));
-  if (inputs && !earlier) await space.resumes.put([[String(pool), resume]]);
-  await space.servedCode.put(pool, catalog.graphs, catalog.codeDigests);
-  const earlierRuns = options.id === undefined ? undefined : await findEarlierRuns(space, id);
+  const earlier = await store.resumes.get(String(pool));
+  if (inputs && !earlier) await store.resumes.put([[String(pool), resume]]);
+  await store.servedCode.put(pool, catalog.graphs, catalog.codeDigests);
+  const earlierRuns = options.id === undefined ? undefined : await findEarlierRuns(store, id);
   if (inputs) {
     await submission.store(pool, workflow, inputs, (record) => checkPool(record, pool));
     if (earlier || submission.count !== undefined)
-      await space.resumes.put([[String(pool), { ...resume, count: submission.count }]]);
+      await store.resumes.put([[String(pool), { ...resume, count: submission.count }]]);
   }
   if (earlierRuns) tellOfEarlierRuns(earlierRuns, submission.count, catalog.codeDigests[workflow.hash]);
   const node = await Node.start({
-    space,
+    store,
     pool,
     code,
     ...settings,
@@ -78,7 +78,7 @@ export async function run(file: string, store: string, code: SlotProcess, option
   );
 
   const over = new AbortController();
-  const stuck = watchForStall(space, node, pool, over.signal);
+  const stuck = watchForStall(store, node, pool, over.signal);
   try {
     const exitCode = await Promise.race([
       submission.print(waitUnless(stuck, client), options),
@@ -113,18 +113,18 @@ function readInputs(
 
 /** Whether the store has all that the id stands for, and if that is many runs, how many. */
 async function storedInputs(
-  space: Space,
+  store: Store,
   id: string,
   pool: number,
   workflow: string,
 ): Promise<{ count?: number } | undefined> {
-  const [record] = [...(await space.runs.get([id])), ...(await space.history.runs({ group: id }, 1))];
+  const [record] = [...(await store.runs.get([id])), ...(await store.history.runs({ group: id }, 1))];
   if (!record) return undefined;
   checkPool(record, pool);
   if (record.workflow !== workflow)
     throw new InputError(`the run ${record.id} exists and is of the workflow "${record.workflow}"`);
   if (record.id === id) return {};
-  const { count } = (await space.resumes.get(String(pool))) ?? {};
+  const { count } = (await store.resumes.get(String(pool))) ?? {};
   if (count === undefined)
     throw new InputError(`${id} was stopped before all its inputs were stored; give --inputs again`);
   return { count };
@@ -142,11 +142,11 @@ function checkPool(record: RunRecord, pool: number): void {
 function resumeCommand(
   file: string,
   id: string,
-  store: string,
+  location: string,
   { workflow, label = [], store: given }: RunOptions,
 ): string {
   const words = ["flyball", "run", file, "--id", id];
   if (workflow !== undefined) words.push("--workflow", workflow);
-  if (given !== undefined) words.push("--store", describeStore(store));
+  if (given !== undefined) words.push("--store", describeStore(location));
   return [...words, ...label.flatMap((one) => ["--label", one])].map(shellWord).join(" ");
 }

@@ -2,7 +2,7 @@
 import { listSchedules, type ScheduleStatus } from "../client/schedules.ts";
 import { InputError } from "../values/errors.ts";
 import { suggest } from "../values/names.ts";
-import { existingSpace } from "./lookup.ts";
+import { existingStore } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { emit, emitJson, table } from "./terminal.ts";
 import { formatCount } from "../values/units.ts";
@@ -11,7 +11,7 @@ import { formatCount } from "../values/units.ts";
 const entriesEach = 3;
 
 export async function schedules(name: string | undefined, options: CommonOptions): Promise<number> {
-  const all = await listSchedules(await existingSpace(options));
+  const all = await listSchedules(await existingStore(options));
   const chosen = all.filter(({ workflow }) => workflow === (name ?? workflow));
   if (name !== undefined && chosen.length === 0) {
     const names = all.map(({ workflow }) => workflow);

@@ -1,13 +1,13 @@
 import { describeFailure } from "../client/errors.ts";
 import { countRuns, readStatus, summarize, type TaskStatus } from "../client/status.ts";
 import { whyWaiting } from "../client/why.ts";
-import type { RunFilter } from "../space/history.ts";
-import type { Space } from "../space/space.ts";
+import type { RunFilter } from "../store/history.ts";
+import type { Store } from "../store/store.ts";
 import { decode } from "../values/codec.ts";
 import { toJson } from "../values/json.ts";
 import { formatCount, formatDuration } from "../values/units.ts";
 import { describeCode } from "../workflow/code-change.ts";
-import { existingSpace, isStream, lookUp } from "./lookup.ts";
+import { existingStore, isStream, lookUp } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { showStream } from "./stream-inspect.ts";
 import { emit, emitJson, plain, table, tally } from "./terminal.ts";
@@ -37,15 +37,15 @@ function taskRow({ name, state, attempt, durationMs, parts, undo, error }: TaskS
 
 /** `flyball show`. */
 export async function show(id: string, options: CommonOptions): Promise<number> {
-  const space = await existingSpace(options);
-  if (await isStream(space, id)) return showStream(space, id, options);
-  const found = await lookUp(space, id);
-  if ("group" in found) return showGroup(space, id, found.group, options);
+  const store = await existingStore(options);
+  if (await isStream(store, id)) return showStream(store, id, options);
+  const found = await lookUp(store, id);
+  if ("group" in found) return showGroup(store, id, found.group, options);
   const { record } = found;
-  const status = await readStatus(space, record);
-  const input = decode(await space.runs.given(record.key));
-  const output = record.state === "completed" ? (decode(await space.runs.output(record.key)) ?? null) : undefined;
-  const waitingFor = (await whyWaiting(space, record)).map(({ text }) => text);
+  const status = await readStatus(store, record);
+  const input = decode(await store.runs.given(record.key));
+  const output = record.state === "completed" ? (decode(await store.runs.output(record.key)) ?? null) : undefined;
+  const waitingFor = (await whyWaiting(store, record)).map(({ text }) => text);
   if (options.json) return emitJson({ ...status, input, output, waitingFor }).then(() => 0);
 
   const { workflow, version, state, createdAt, endedAt, error, undoError, parent, tasks } = status;
@@ -67,9 +67,9 @@ export async function show(id: string, options: CommonOptions): Promise<number> 
   return 0;
 }
 
-async function showGroup(space: Space, id: string, group: RunFilter, { json }: CommonOptions): Promise<number> {
-  const counts = await countRuns(space, group);
-  const troubled = (await space.history.runs({ ...group, states: ["failed", "in-doubt"] }, 20)).map(summarize);
+async function showGroup(store: Store, id: string, group: RunFilter, { json }: CommonOptions): Promise<number> {
+  const counts = await countRuns(store, group);
+  const troubled = (await store.history.runs({ ...group, states: ["failed", "in-doubt"] }, 20)).map(summarize);
   if (json) return emitJson({ id, counts, troubled }).then(() => 0);
   const lines = troubled.map(
     (run) => `${run.id}: ${run.error ? describeFailure(run.error).split("\n")[0] : run.state}`,

@@ -3,8 +3,8 @@ import type { Client } from "../client/client.ts";
 import type { Ended } from "../client/waiter.ts";
 import { whyWaiting, type Reason } from "../client/why.ts";
 import type { Node } from "../node/node.ts";
-import { isFinished, unfinishedStates } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { isFinished, unfinishedStates } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { notice } from "./terminal.ts";
 
 const toldMax = 50;
@@ -22,7 +22,7 @@ function isStuck(reasons: readonly Reason[]): boolean {
  * Says what the runs wait for whenever this node falls idle. Resolves if nothing can happen until a person acts: a task
  * is in doubt, or the file no longer has it.
  */
-export async function watchForStall(space: Space, node: Node, pool: number, signal: AbortSignal): Promise<void> {
+export async function watchForStall(store: Store, node: Node, pool: number, signal: AbortSignal): Promise<void> {
   const told = new Set<string>();
   let strikes = 0;
   while (await sleep(300, true, { signal }).catch(() => false)) {
@@ -30,10 +30,10 @@ export async function watchForStall(space: Space, node: Node, pool: number, sign
       strikes = 0;
       continue;
     }
-    const { events, running, timers } = await space.history.sizes(pool);
+    const { events, running, timers } = await store.history.sizes(pool);
     if (events + running > 0 || signal.aborted) continue;
-    const records = await space.history.runs({ pool, states: unfinishedStates, roots: true }, 20);
-    const reasons = (await Promise.all(records.map((record) => whyWaiting(space, record)))).flat();
+    const records = await store.history.runs({ pool, states: unfinishedStates, roots: true }, 20);
+    const reasons = (await Promise.all(records.map((record) => whyWaiting(store, record)))).flat();
     // A node may be between two steps, so it takes two looks to be sure.
     strikes = timers === 0 && isStuck(reasons) ? strikes + 1 : 0;
     if (strikes > 1) return;
@@ -52,7 +52,7 @@ export async function watchForStall(space: Space, node: Node, pool: number, sign
 }
 
 /** Waits for a run, or gives the reason why it cannot finish once all is stuck. */
-export function waitUnless(stuck: Promise<void>, { waiter, space }: Client): (id: string) => Promise<Ended | string> {
+export function waitUnless(stuck: Promise<void>, { waiter, store }: Client): (id: string) => Promise<Ended | string> {
   const givenUp = Symbol();
   stuck.then(
     () => waiter.fail(givenUp),
@@ -61,9 +61,9 @@ export function waitUnless(stuck: Promise<void>, { waiter, space }: Client): (id
   return (id) =>
     waiter.wait(id).catch(async (error: unknown) => {
       if (error !== givenUp) throw error;
-      const [record] = await space.runs.get([id]);
+      const [record] = await store.runs.get([id]);
       return isFinished(record!.state)
         ? record!
-        : (await whyWaiting(space, record!)).map(({ text }) => text).join("\n");
+        : (await whyWaiting(store, record!)).map(({ text }) => text).join("\n");
     });
 }

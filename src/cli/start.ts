@@ -3,12 +3,12 @@ import { Client } from "../client/client.ts";
 import { precheck } from "../client/precheck.ts";
 import { newId } from "../client/starter.ts";
 import { liveMembers, remedy } from "../client/members.ts";
-import { isFinished, SHARED_POOL } from "../space/records.ts";
+import { isFinished, SHARED_POOL } from "../store/records.ts";
 import { InputError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { findEarlierRuns, tellOfEarlierRuns } from "./earlier-runs.ts";
-import { existingSpace } from "./lookup.ts";
+import { existingStore } from "./lookup.ts";
 import type { CommonOptions, InputOptions } from "./options.ts";
 import { showProgress } from "./progress.ts";
 import { spoolInputs, Submission } from "./submission.ts";
@@ -17,16 +17,16 @@ import { emit, emitJson, notice, tell } from "./terminal.ts";
 /** `flyball start`. It has no code, so the store's description of the schema checks the input here, and a node again. */
 export async function start(name: string, options: CommonOptions & InputOptions & { wait?: boolean }): Promise<number> {
   const id = options.id === undefined ? newId() : checkId(options.id);
-  const client = new Client(await existingSpace(options));
-  const { space } = client;
-  const workflow = await findWorkflow(space, name);
+  const client = new Client(await existingStore(options));
+  const { store } = client;
+  const workflow = await findWorkflow(store, name);
   const { schema } = workflow.graph.steps[INPUT]!;
   const inputs = await spoolInputs(options, schema, (records) => {
     for (const { value, where } of schema ? records : []) precheck(schema!, value, where);
     return undefined;
   });
   const submission = new Submission(client, id, options.inputs === undefined ? undefined : inputs.count);
-  const earlierRuns = options.id === undefined ? undefined : await findEarlierRuns(space, id);
+  const earlierRuns = options.id === undefined ? undefined : await findEarlierRuns(store, id);
   await submission.store(SHARED_POOL, workflow, inputs, ({ id: taken, pool, state }) => {
     if (pool !== SHARED_POOL && !isFinished(state))
       throw new InputError(`the run ${taken} belongs to a \`flyball run\`; resume that, or choose another id`);
@@ -35,10 +35,10 @@ export async function start(name: string, options: CommonOptions & InputOptions 
     tellOfEarlierRuns(
       earlierRuns,
       submission.count,
-      await space.servedCode.get({ pool: SHARED_POOL, graph: workflow.hash }),
+      await store.servedCode.get({ pool: SHARED_POOL, graph: workflow.hash }),
     );
-  if (liveMembers(await space.cluster.view(SHARED_POOL), SHARED_POOL).length === 0) {
-    notice(`stored, but no node is up; ${await remedy(space, SHARED_POOL)}`);
+  if (liveMembers(await store.cluster.view(SHARED_POOL), SHARED_POOL).length === 0) {
+    notice(`stored, but no node is up; ${await remedy(store, SHARED_POOL)}`);
   }
 
   if (!options.wait) {

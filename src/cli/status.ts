@@ -3,10 +3,10 @@ import { readOverview, type Overview } from "../client/overview.ts";
 import { shellWord } from "../client/shell-word.ts";
 import { listStreams, type StreamSummary } from "../client/streams.ts";
 import { attentionWords, formatRunCount, type Attention, type RunList } from "../controller/attention.ts";
-import { countMax } from "../space/history.ts";
-import { defaultStore, storeLocation } from "../space/location.ts";
-import { finishedStates, unfinishedStates } from "../space/records.ts";
-import { openSpace, type Space } from "../space/space.ts";
+import { countMax } from "../store/history.ts";
+import { defaultStore, storeLocation } from "../store/location.ts";
+import { finishedStates, unfinishedStates } from "../store/records.ts";
+import { openStore, type Store } from "../store/store.ts";
 import { formatCappedCount, formatDuration, plural } from "../values/units.ts";
 import { oneOf } from "../workflow/options.ts";
 import { fitsFlags, type Flags } from "./lookup.ts";
@@ -28,15 +28,15 @@ const nothing: Overview = {
 
 /** `flyball status`. */
 export async function status(options: CommonOptions & Flags & { limit: string }): Promise<number> {
-  const store = storeLocation(options.store);
+  const location = storeLocation(options.store);
   const known = [...unfinishedStates, ...finishedStates].filter((state) => state !== "retrying");
   const state = options.state === undefined ? undefined : oneOf(options.state, known, "--state");
   const filter = { states: state && [state], workflow: options.workflow };
   const limit = count(options.limit, "--limit");
-  const fresh = store === defaultStore && !existsSync(store);
-  const space = fresh ? undefined : await openSpace(store, { create: false, notice });
-  const overview = space ? await readOverview(space, filter, limit) : nothing;
-  const streams = space ? await latestStreams(space, options, limit) : [];
+  const fresh = location === defaultStore && !existsSync(location);
+  const store = fresh ? undefined : await openStore(location, { create: false, notice });
+  const overview = store ? await readOverview(store, filter, limit) : nothing;
+  const streams = store ? await latestStreams(store, options, limit) : [];
   const parts = [plain(`Store: ${overview.store}`), describeNodes(overview), describeRuns(overview)];
   if (streams.length > 0) parts.push(streamsTable(streams));
   parts.push(...describeAttention(overview.attention));
@@ -46,11 +46,11 @@ export async function status(options: CommonOptions & Flags & { limit: string })
   return 0;
 }
 
-async function latestStreams(space: Space, flags: Flags, limit: number): Promise<StreamSummary[]> {
+async function latestStreams(store: Store, flags: Flags, limit: number): Promise<StreamSummary[]> {
   const found: StreamSummary[] = [];
   let before: number | undefined;
   do {
-    const { streams, next } = await listStreams(space, pageStreams, before);
+    const { streams, next } = await listStreams(store, pageStreams, before);
     found.push(...streams.filter((stream) => fitsFlags(stream, flags)));
     before = next;
   } while (before !== undefined && found.length < limit);

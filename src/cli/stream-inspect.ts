@@ -1,5 +1,5 @@
 import { readStream, streamLog } from "../client/streams.ts";
-import type { Space } from "../space/space.ts";
+import type { Store } from "../store/store.ts";
 import { toJson } from "../values/json.ts";
 import { plural } from "../values/units.ts";
 import { taskFilter } from "./lookup.ts";
@@ -8,15 +8,15 @@ import { streamReasons, streamText } from "./stream-text.ts";
 import { emit, emitJson, plain } from "./terminal.ts";
 
 /** `flyball show`. */
-export async function showStream(space: Space, id: string, { json }: CommonOptions): Promise<number> {
-  const { graph: _, ...stream } = await readStream(space, id);
+export async function showStream(store: Store, id: string, { json }: CommonOptions): Promise<number> {
+  const { graph: _, ...stream } = await readStream(store, id);
   await (json ? emitJson(stream) : emit(streamText(stream)));
   return 0;
 }
 
 /** `flyball why`. */
-export async function whyStream(space: Space, id: string, { json }: CommonOptions): Promise<number> {
-  const stream = await readStream(space, id);
+export async function whyStream(store: Store, id: string, { json }: CommonOptions): Promise<number> {
+  const stream = await readStream(store, id);
   const { state, items } = stream;
   const reasons = streamReasons(stream);
   const lines = [`Stream ${id}: ${state}`, ...reasons.map((text) => `- ${text}`)];
@@ -30,12 +30,12 @@ export async function whyStream(space: Space, id: string, { json }: CommonOption
 
 /** `flyball logs`. */
 export async function streamLogs(
-  space: Space,
+  store: Store,
   id: string,
   options: CommonOptions & { task?: string; follow?: boolean },
 ): Promise<number> {
-  const wanted = taskFilter((await readStream(space, id)).graph, options.task);
-  for await (const lines of streamLog(space, id, !!options.follow)) {
+  const wanted = taskFilter((await readStream(store, id)).graph, options.task);
+  for await (const lines of streamLog(store, id, !!options.follow)) {
     const shown = lines
       .filter(({ task }) => wanted(task))
       .map(({ item, at: ms, task, attempt, source, text }) => {

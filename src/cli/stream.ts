@@ -2,14 +2,14 @@ import { describeFailure } from "../client/errors.ts";
 import { newId } from "../client/starter.ts";
 import { droppedFailure, readObjective, statusOfSession } from "../client/stream.ts";
 import { shellWord } from "../client/shell-word.ts";
-import type { SlotProcess } from "../execute/slot/process.ts";
+import type { SlotProcess } from "../worker/slot/process.ts";
 import { Node } from "../node/node.ts";
 import { defaultDrainMs } from "../node/options.ts";
-import { describeStore } from "../space/location.ts";
-import type { TaskFailure } from "../space/records.ts";
-import { openSpace } from "../space/space.ts";
-import type { Result } from "../stream/entry.ts";
-import type { Session } from "../stream/session.ts";
+import { describeStore } from "../store/location.ts";
+import type { TaskFailure } from "../store/records.ts";
+import { openStore } from "../store/store.ts";
+import type { Result } from "../streams/entry.ts";
+import type { Session } from "../streams/session.ts";
 import { decode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { toJson } from "../values/json.ts";
@@ -40,7 +40,7 @@ const failuresTold = 10;
 const charsPerWrite = 2 ** 16;
 
 /** `flyball stream`. `code` is already loading the file. */
-export async function stream(file: string, store: string, code: SlotProcess, flags: StreamFlags): Promise<number> {
+export async function stream(file: string, location: string, code: SlotProcess, flags: StreamFlags): Promise<number> {
   const { drainMs = defaultDrainMs, ...settings } = await readWorkerOptions(flags);
   const objective = readObjective(flags, (key) => `--${key}`);
   const id = flags.id === undefined ? newId() : checkId(flags.id);
@@ -50,13 +50,13 @@ export async function stream(file: string, store: string, code: SlotProcess, fla
   const { hash, graph } = chooseWorkflow(await code.ready, flags.workflow, file);
   checkStreamable(graph);
 
-  const space = await openSpace(store, { notice });
-  const earlier = flags.id === undefined ? undefined : await space.streams.get(id);
+  const store = await openStore(location, { notice });
+  const earlier = flags.id === undefined ? undefined : await store.streams.get(id);
   if (flags.inputs === undefined && !earlier)
-    throw new InputError(`there is no stream ${id} in ${space.location}; give its items with --inputs FILE`);
+    throw new InputError(`there is no stream ${id} in ${store.location}; give its items with --inputs FILE`);
   const pool = digestNumber("stream", id);
   const node = await Node.start({
-    space,
+    store,
     pool,
     code,
     streams: "only",
@@ -90,7 +90,7 @@ export async function stream(file: string, store: string, code: SlotProcess, fla
     ]);
     over.abort();
     if (interrupts.heard()) {
-      tell(`Interrupted. All that finished is stored. To resume: ${resumeCommand(file, id, store, flags)}`);
+      tell(`Interrupted. All that finished is stored. To resume: ${resumeCommand(file, id, location, flags)}`);
       return 130;
     }
     return conclude(session);
@@ -101,7 +101,7 @@ export async function stream(file: string, store: string, code: SlotProcess, fla
       : node
           .stop(0)
           .catch(() => {})
-          .then(() => space.close()));
+          .then(() => store.close()));
   }
 }
 
@@ -154,11 +154,11 @@ function conclude(session: Session): number {
 }
 
 /** The NATS server is left out, since its URL may hold a password. */
-function resumeCommand(file: string, id: string, store: string, flags: StreamFlags): string {
+function resumeCommand(file: string, id: string, location: string, flags: StreamFlags): string {
   const words = ["flyball", "stream", file, "--id", id];
   for (const key of ["inputs", "header", "workflow", "throughput", "latency"] as const)
     if (flags[key] !== undefined) words.push(`--${key}`, flags[key]);
   if (flags.live) words.push("--live");
-  if (flags.store !== undefined) words.push("--store", describeStore(store));
+  if (flags.store !== undefined) words.push("--store", describeStore(location));
   return [...words, ...(flags.label ?? []).flatMap((label) => ["--label", label])].map(shellWord).join(" ");
 }

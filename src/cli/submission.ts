@@ -5,8 +5,8 @@ import { itemId } from "../client/starter.ts";
 import { readDetail, statusOf } from "../client/status.ts";
 import type { Ended } from "../client/waiter.ts";
 import { shellWord } from "../client/shell-word.ts";
-import { describeStore, storeLocation } from "../space/location.ts";
-import { newRun, type NewRun, type RunRecord } from "../space/records.ts";
+import { describeStore, storeLocation } from "../store/location.ts";
+import { newRun, type NewRun, type RunRecord } from "../store/records.ts";
 import { validTraceparent } from "../telemetry/caller.ts";
 import { InputError } from "../values/errors.ts";
 import { parseJson, toJson } from "../values/json.ts";
@@ -74,15 +74,15 @@ export class Submission {
     spool: Spool,
     check: (earlier: RunRecord) => void,
   ): Promise<void> {
-    const { starter, space } = this.#client;
-    const one = (await space.runs.get([this.id])).length > 0;
-    const many = (await space.history.runs({ group: this.id }, 1)).length > 0;
+    const { starter, store } = this.#client;
+    const one = (await store.runs.get([this.id])).length > 0;
+    const many = (await store.history.runs({ group: this.id }, 1)).length > 0;
     // `show`, `cancel` and the rest would take the id for the single run, and never reach the others.
     if (this.count === undefined ? many && !one : one && !many)
       throw new InputError(
         `the id ${this.id} stands for ${one ? "a single run" : "the runs of --inputs"}; choose another`,
       );
-    await space.runs.saveGraphs([workflow]);
+    await store.runs.saveGraphs([workflow]);
     const trace = validTraceparent(process.env.TRACEPARENT);
     const inChunks = async (act: (runs: NewRun[]) => Promise<(RunRecord | undefined)[]>): Promise<void> => {
       let index = 0;
@@ -98,16 +98,16 @@ export class Submission {
   }
 
   async counts(running: number | undefined): Promise<Counts> {
-    const { space } = this.#client;
+    const { store } = this.#client;
     if (this.count !== undefined) {
-      const { completed = 0, failed = 0, cancelled = 0 } = await space.history.runCounts({ group: this.id });
-      const [first] = running === undefined ? await space.runs.get([this.idOf(0)]) : [];
-      running ??= first ? (await space.history.sizes(first.pool)).running : 0;
+      const { completed = 0, failed = 0, cancelled = 0 } = await store.history.runCounts({ group: this.id });
+      const [first] = running === undefined ? await store.runs.get([this.idOf(0)]) : [];
+      running ??= first ? (await store.history.sizes(first.pool)).running : 0;
       return { unit: "runs", total: this.count, done: completed, running, failed: failed + cancelled };
     }
     const counts: Counts = { unit: "tasks", total: 0, done: 0, running: 0, failed: 0 };
-    const [record] = await space.runs.get([this.id]);
-    for (const task of record ? statusOf(await readDetail(space, record)).tasks : []) {
+    const [record] = await store.runs.get([this.id]);
+    for (const task of record ? statusOf(await readDetail(store, record)).tasks : []) {
       const {
         total,
         done = 0,
@@ -129,7 +129,7 @@ export class Submission {
     if (this.count === undefined) return this.#printOne(await wait(this.id), options);
     for (let from = 0; from < this.count; from += pageRuns) {
       const ids = Array.from({ length: Math.min(pageRuns, this.count - from) }, (_, index) => this.idOf(from + index));
-      const pruned = new Set(await this.#client.space.runs.missing(ids));
+      const pruned = new Set(await this.#client.store.runs.missing(ids));
       const page = ids.map((id) => (pruned.has(id) ? Promise.resolve(`the run ${id} has been pruned`) : wait(id)));
       // Each is awaited in its turn below.
       for (const waiting of page) waiting.catch(() => {});
@@ -163,7 +163,7 @@ export class Submission {
 
   async #resultOf(ended: Ended | string, item: number | undefined): Promise<{ output: unknown } | { error: object }> {
     if (typeof ended !== "string" && ended.state === "completed")
-      return { output: (await outputOf(this.#client.space, ended)) ?? null };
+      return { output: (await outputOf(this.#client.store, ended)) ?? null };
     const prefix = item === undefined ? "" : `item ${item}: `;
     const told = ++this.#failed <= failuresTold;
     if (typeof ended === "string") {
@@ -178,7 +178,7 @@ export class Submission {
           .filter(Boolean)
           .join("\n"),
       );
-    for (const { text } of told ? await whyEnded(this.#client.space, ended.id) : []) notice(prefix + text);
+    for (const { text } of told ? await whyEnded(this.#client.store, ended.id) : []) notice(prefix + text);
     if (!error || ended.state === "cancelled") return { error: { name: "Cancelled", message } };
     return { error: { task: error.task, attempt: error.attempt, name: error.name, message: error.message } };
   }

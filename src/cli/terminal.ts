@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import type { Printed } from "../dispatcher/dispatcher.ts";
-import { writeStderr } from "../execute/stderr.ts";
+import type { Printed } from "../runs/dispatcher/dispatcher.ts";
+import { writeStderr } from "../worker/stderr.ts";
 import { printEntry, type Entry } from "../telemetry/entry.ts";
 import { toJson } from "../values/json.ts";
 import { formatCount } from "../values/units.ts";

@@ -25,7 +25,7 @@ async function load(kind: keyof Strategies, text: string | undefined): Promise<u
   if (text === undefined || /^\w*$/.test(text)) return text;
   const file = resolve(text);
   if (!existsSync(file)) throw new InputError(`--${kind}: there is no file ${text}`);
-  const { installLoader } = await import("../execute/loader/loader.ts");
+  const { installLoader } = await import("../worker/loader/loader.ts");
   const module = (await installLoader()
     .import(file)
     .catch((error: unknown) => {

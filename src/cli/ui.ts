@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { Client } from "../client/client.ts";
 import { serve } from "../server/server.ts";
-import { storeLocation } from "../space/location.ts";
-import { openSpace } from "../space/space.ts";
+import { storeLocation } from "../store/location.ts";
+import { openStore } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
 import type { CommonOptions } from "./options.ts";
@@ -41,14 +41,14 @@ export async function ui(options: UiOptions, version: string): Promise<number> {
   const given = readToken();
   const token = given ?? randomBytes(24).toString("base64url");
 
-  const client = new Client(await openSpace(storeLocation(options.store), { notice }));
+  const client = new Client(await openStore(storeLocation(options.store), { notice }));
   const server = await serve({ client, host, port, token, allowedHosts, version, notice });
   const stopped = Promise.race([once(process, "SIGINT").then(() => 130), once(process, "SIGTERM").then(() => 0)]);
   // A token that the user chose outlives this process, and must stay out of its logs. No browser sends a fragment.
   const link = `${server.url}/${given ? "" : `#token=${token}`}`;
   await emit(options.json ? JSON.stringify({ url: server.url, link, token: given ? undefined : token }) : plain(link));
   tell(
-    `Serving the dashboard and the API for ${client.space.location}${given ? ", with the token in FLYBALL_TOKEN" : ""}`,
+    `Serving the dashboard and the API for ${client.store.location}${given ? ", with the token in FLYBALL_TOKEN" : ""}`,
   );
   if (!/^(localhost|127\.[\d.]+|::1)$/.test(host))
     notice("other machines can reach this server, and plain HTTP shows them the token; put it behind HTTPS");

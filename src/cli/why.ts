@@ -1,16 +1,16 @@
 import { describeFailure } from "../client/errors.ts";
 import { summarize } from "../client/status.ts";
 import { whyWaiting } from "../client/why.ts";
-import { existingSpace, isStream, lookUp } from "./lookup.ts";
+import { existingStore, isStream, lookUp } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { whyStream } from "./stream-inspect.ts";
 import { emit, emitJson, plain } from "./terminal.ts";
 
 /** `flyball why`. */
 export async function why(id: string | undefined, options: CommonOptions): Promise<number> {
-  const space = await existingSpace(options);
+  const store = await existingStore(options);
   if (id === undefined) {
-    const decisions = (await space.history.decisions(50)).map(({ pool: _, at, ...decision }) => ({
+    const decisions = (await store.history.decisions(50)).map(({ pool: _, at, ...decision }) => ({
       at: new Date(at),
       ...decision,
     }));
@@ -20,14 +20,14 @@ export async function why(id: string | undefined, options: CommonOptions): Promi
       : emit(plain(lines.join("\n") || "The controller has decided nothing yet.")));
     return 0;
   }
-  if (await isStream(space, id)) return whyStream(space, id, options);
-  const found = await lookUp(space, id);
+  if (await isStream(store, id)) return whyStream(store, id, options);
+  const found = await lookUp(store, id);
   const records =
-    "record" in found ? [found.record] : await space.history.runs({ ...found.group, unfinished: true }, 5);
+    "record" in found ? [found.record] : await store.history.runs({ ...found.group, unfinished: true }, 5);
   if (records.length === 0 && !options.json) await emit(plain(`All runs ${id}/… have finished.`));
   for (const record of records) {
     const { state, error, undoError } = summarize(record);
-    const reasons = await whyWaiting(space, record);
+    const reasons = await whyWaiting(store, record);
     const ending = [
       error && describeFailure(error),
       undoError && describeFailure(undoError, "then the undo of"),

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Node } from "../node/node.ts";
-import { isFinished, type RunRecord, type RunState } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { isFinished, type RunRecord, type RunState } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
-import { mentionsNewerVersion } from "../navigator/newer-version.ts";
+import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
 import { liveMembers } from "./members.ts";
 
 // Finding and cancelling runs. Like a retry or a signal, a cancel is an event for the run's navigator, which alone changes
@@ -11,9 +11,9 @@ import { liveMembers } from "./members.ts";
 
 export const forward: RunState[] = ["running", "in-doubt", "retrying"];
 
-export async function findRun(space: Space, id: string): Promise<RunRecord> {
-  const [record] = await space.runs.get([id]);
-  if (!record) throw new InputError(`there is no run ${id} in ${space.location}`);
+export async function findRun(store: Store, id: string): Promise<RunRecord> {
+  const [record] = await store.runs.get([id]);
+  if (!record) throw new InputError(`there is no run ${id} in ${store.location}`);
   return record;
 }
 
@@ -23,8 +23,8 @@ export function already({ id, state }: RunRecord): string {
 }
 
 /** Passes over those that cannot be cancelled, and says how many could. */
-export function cancelAll(space: Space, records: readonly RunRecord[]): Promise<number> {
-  return space.runs.post(
+export function cancelAll(store: Store, records: readonly RunRecord[]): Promise<number> {
+  return store.runs.post(
     records.map(({ id }) => id),
     { type: "cancel" },
     [...forward, "failing", "cancelling"],
@@ -32,9 +32,9 @@ export function cancelAll(space: Space, records: readonly RunRecord[]): Promise<
 }
 
 /** Cancelling twice does no harm. */
-export async function cancel(space: Space, record: RunRecord): Promise<void> {
-  if (await cancelAll(space, [record])) return;
-  const now = await findRun(space, record.id);
+export async function cancel(store: Store, record: RunRecord): Promise<void> {
+  if (await cancelAll(store, [record])) return;
+  const now = await findRun(store, record.id);
   if (now.state !== "cancelled") throw new InputError(`${already(now)}, so there is nothing to cancel`);
 }
 
@@ -42,31 +42,31 @@ export async function cancel(space: Space, record: RunRecord): Promise<void> {
  * Waits until the runs have heard of their cancel. If no node serves their pool, this process stands in as one that
  * runs no task, for as long as it takes to end all that can end without one.
  */
-export async function seeCancelled(space: Space, records: readonly RunRecord[]): Promise<void> {
+export async function seeCancelled(store: Store, records: readonly RunRecord[]): Promise<void> {
   const { pool } = records[0]!;
   let standIn: Node | undefined;
   try {
     // `calm` counts the looks in a row at which the stand-in had nothing left to do.
     for (let ids = records.map(({ id }) => id), calm = 0; ids.length > 0 && calm < 3; await sleep(10)) {
-      const unheard = (await space.runs.get(ids)).filter(
+      const unheard = (await store.runs.get(ids)).filter(
         ({ state }) => !isFinished(state) && (standIn || state !== "cancelling"),
       );
       ids = unheard.map(({ id }) => id);
       // One that someone has retried since may look as if it had not heard.
-      if (!standIn && ids[0] && !(await space.history.events(unheard[0]!.key)).some(({ type }) => type === "cancel"))
+      if (!standIn && ids[0] && !(await store.history.events(unheard[0]!.key)).some(({ type }) => type === "cancel"))
         ids.shift();
       // A run that waits for a newer node keeps its cancel until then.
-      else if (ids[0] && mentionsNewerVersion((await space.history.fault(unheard[0]!.key)) ?? "")) ids.shift();
+      else if (ids[0] && mentionsNewerVersion((await store.history.fault(unheard[0]!.key)) ?? "")) ids.shift();
       if (ids.length === 0) return;
-      const view = await space.cluster.view(pool);
+      const view = await store.cluster.view(pool);
       const live = liveMembers(view, pool).length;
-      if (live === 0) standIn ??= await Node.start({ space, pool, notice: () => {} });
+      if (live === 0) standIn ??= await Node.start({ store, pool, notice: () => {} });
       if (!standIn) continue;
       await Promise.race([standIn.done, sleep(10)]);
       // What is left then is undos, which wait for a node with the code.
       const healed = view.members.filter((member) => member.pool === pool).length === live;
       const heard = unheard.every(({ state }) => state === "cancelling");
-      calm = healed && heard && (await space.history.sizes(pool)).events === 0 ? calm + 1 : 0;
+      calm = healed && heard && (await store.history.sizes(pool)).events === 0 ? calm + 1 : 0;
     }
   } finally {
     await standIn?.stop();

@@ -1,12 +1,12 @@
 // Finds the runs and streams that could not go on if some files replaced the code of all nodes. `flyball check` calls it.
 import { findStranded, type RunList } from "../controller/attention.ts";
 import { Coverage } from "../controller/coverage.ts";
-import { hasLabels } from "../dispatcher/lanes.ts";
-import { SHARED_POOL } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
-import type { RunGroup } from "../space/stranded.ts";
-import type { StreamRecord } from "../space/streams.ts";
-import { differenceOf } from "../stream/ownership.ts";
+import { hasLabels } from "../runs/dispatcher/lanes.ts";
+import { SHARED_POOL } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
+import type { RunGroup } from "../store/stranded.ts";
+import type { StreamRecord } from "../store/streams.ts";
+import { differenceOf } from "../streams/ownership.ts";
 import { messageOf } from "../values/errors.ts";
 import type { Graph, Step } from "../workflow/graph.ts";
 import { checkStreamable } from "../workflow/modes.ts";
@@ -27,12 +27,12 @@ type LabelCheck = (own: Step, stored: Step | undefined) => boolean;
 const pageStreams = 1000;
 
 export async function checkDeploy(
-  space: Space,
+  store: Store,
   deploy: Deploy,
   listedMax: number,
 ): Promise<{ runs: RunList; streams: RunList }> {
   const { graphs, labels } = deploy;
-  const nodes = liveMembers(await space.cluster.view(SHARED_POOL), SHARED_POOL);
+  const nodes = liveMembers(await store.cluster.view(SHARED_POOL), SHARED_POOL);
   // The deploy is not to blame for a label that the work asked for already, even if no node with it is up just now.
   const labelled: LabelCheck = (own, stored) =>
     labels
@@ -40,18 +40,18 @@ export async function checkDeploy(
       : [stored?.on ?? [], ...nodes.map(({ info }) => info.labels)].some((given) => hasLabels(own, given));
   const coverage = new Coverage(
     graphs.map((graph) => ({ graph, labels: labelled })),
-    (hash) => space.runs.graph(hash),
+    (hash) => store.runs.graph(hash),
   );
   return {
-    runs: await findStranded(space, await groupsOf(space, deploy), () => coverage, listedMax),
-    streams: await strandedStreams(space, deploy, labelled, listedMax),
+    runs: await findStranded(store, await groupsOf(store, deploy), () => coverage, listedMax),
+    streams: await strandedStreams(store, deploy, labelled, listedMax),
   };
 }
 
-async function groupsOf(space: Space, { graphs, workflows }: Deploy): Promise<RunGroup[]> {
+async function groupsOf(store: Store, { graphs, workflows }: Deploy): Promise<RunGroup[]> {
   const groups: RunGroup[] = [];
-  for (const group of await space.stranded.groups(true)) {
-    const { name } = await space.runs.graph(group.graph);
+  for (const group of await store.stranded.groups(true)) {
+    const { name } = await store.runs.graph(group.graph);
     // A run of `flyball run` is resumed with its own file, so only files that have its workflow can strand it.
     const concerned = group.pool === SHARED_POOL || graphs.some((graph) => graph.name === name);
     if (workflows?.includes(name) ?? concerned) groups.push(group);
@@ -60,17 +60,17 @@ async function groupsOf(space: Space, { graphs, workflows }: Deploy): Promise<Ru
 }
 
 async function strandedStreams(
-  space: Space,
+  store: Store,
   { graphs, workflows }: Deploy,
   labelled: LabelCheck,
   listedMax: number,
 ): Promise<RunList> {
   const list: RunList = { count: 0, runs: [] };
-  for (let page, before; (page = await space.streams.list(pageStreams, before)).length > 0; before = page.at(-1)!.key) {
+  for (let page, before; (page = await store.streams.list(pageStreams, before)).length > 0; before = page.at(-1)!.key) {
     for (const record of page) {
       const { id, workflow, state } = record;
       if (state !== "running" || workflows?.includes(workflow) === false) continue;
-      const reason = whyNotResumable(record, await space.runs.graph(record.graph), graphs, labelled);
+      const reason = whyNotResumable(record, await store.runs.graph(record.graph), graphs, labelled);
       if (reason && list.count++ < listedMax) list.runs.push({ id, workflow, reason });
     }
   }

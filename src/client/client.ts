@@ -1,5 +1,5 @@
-import { isFinished, newRun, SHARED_POOL, type NewRun, type RunRecord } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { isFinished, newRun, SHARED_POOL, type NewRun, type RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { activeTraceparent } from "../telemetry/caller.ts";
 import { decode, encode } from "../values/codec.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
@@ -34,23 +34,23 @@ export interface Host {
   stop(): Promise<void>;
 }
 
-export async function outputOf(space: Space, ended: Ended): Promise<unknown> {
-  if (ended.state !== "completed") throw new RunError(ended, await unsettledAtEnd(space, ended));
-  return decode(ended.output ?? (await space.runs.output(ended.key)));
+export async function outputOf(store: Store, ended: Ended): Promise<unknown> {
+  if (ended.state !== "completed") throw new RunError(ended, await unsettledAtEnd(store, ended));
+  return decode(ended.output ?? (await store.runs.output(ended.key)));
 }
 
 export class Client implements Engine {
-  readonly space: Space;
+  readonly store: Store;
   readonly waiter: Waiter;
   readonly starter: Starter;
   host: Host | undefined;
   #closing: Promise<void> | undefined;
   readonly #codeNotices = new CodeNotices();
 
-  constructor(space: Space) {
-    this.space = space;
-    this.waiter = new Waiter(space);
-    this.starter = new Starter(space.runs);
+  constructor(store: Store) {
+    this.store = store;
+    this.waiter = new Waiter(store);
+    this.starter = new Starter(store.runs);
   }
 
   async start<O>(workflow: unknown, input?: unknown, options: StartOptions = {}): Promise<Run<O>> {
@@ -102,15 +102,15 @@ export class Client implements Engine {
       this.waiter.fail(
         new FlyballError("the engine was closed; unfinished runs are stored and go on where a node serves them"),
       );
-      await this.space.close();
+      await this.store.close();
     }
   }
 
   async #preparer(workflow: unknown): Promise<(id: string, input: unknown, what: string) => Promise<NewRun>> {
     if (this.#closing) throw new FlyballError("the engine is closed");
     const definition = definitionFor(workflow);
-    if (definition) await this.space.runs.saveGraphs(familyOf(definition));
-    const target = definition ?? (await findWorkflow(this.space, workflow as string));
+    if (definition) await this.store.runs.saveGraphs(familyOf(definition));
+    const target = definition ?? (await findWorkflow(this.store, workflow as string));
     const schema = definition?.code[INPUT]!.schema;
     const described = target.graph.steps[INPUT]!.schema;
     const trace = await activeTraceparent();
@@ -127,17 +127,17 @@ export class Client implements Engine {
     const earlier = await this.starter.start(run);
     if (earlier) {
       await this.host?.attend(earlier);
-      await this.#codeNotices.tell(this.space, earlier, isFinished(earlier.state));
+      await this.#codeNotices.tell(this.store, earlier, isFinished(earlier.state));
     }
     return this.#handle(workflow, run.id, earlier ? undefined : performance.now());
   }
 
   #handle<O>(workflow: unknown, id: string, storedAt = -Infinity): Run<O> {
     let justStarted = storedAt > -Infinity;
-    const { space } = this;
+    const { store } = this;
     const definition = definitionFor(workflow);
     const find = async (): Promise<RunRecord> => {
-      const record = await findRun(space, id);
+      const record = await findRun(store, id);
       const name = definition?.graph.name ?? workflow;
       if (record.workflow !== name)
         throw new InputError(`the run ${id} is of the workflow "${record.workflow}", not "${name}"`);
@@ -152,20 +152,20 @@ export class Client implements Engine {
         }
         justStarted = false;
         const ended = performance.now() - storedAt < newbornMs ? this.waiter.expect(id) : this.waiter.wait(id);
-        return (await outputOf(space, await ended)) as O;
+        return (await outputOf(store, await ended)) as O;
       },
-      status: async () => readStatus(space, await find()),
-      signal: async (name, value) => signal(space, await find(), name, value, definition),
+      status: async () => readStatus(store, await find()),
+      signal: async (name, value) => signal(store, await find(), name, value, definition),
       retry: async (options) => {
         justStarted = false;
-        const { record } = await retry(space, await find(), options);
+        const { record } = await retry(store, await find(), options);
         await this.host?.attend({ ...record, state: "retrying" });
-        await this.#codeNotices.tell(space, record);
+        await this.#codeNotices.tell(store, record);
       },
       cancel: async () => {
         const record = await find();
-        await cancel(space, record);
-        await seeCancelled(space, [record]);
+        await cancel(store, record);
+        await seeCancelled(store, [record]);
       },
     };
   }

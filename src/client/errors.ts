@@ -1,4 +1,4 @@
-import type { RunRecord, TaskFailure } from "../space/records.ts";
+import type { RunRecord, TaskFailure } from "../store/records.ts";
 import { FlyballError } from "../values/errors.ts";
 import { fromFailure } from "../values/failure.ts";
 import { plural } from "../values/units.ts";

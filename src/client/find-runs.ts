@@ -1,6 +1,6 @@
-import type { RunQuery } from "../space/run-query.ts";
-import type { RunPage } from "../space/search.ts";
-import type { Space } from "../space/space.ts";
+import type { RunQuery } from "../store/run-query.ts";
+import type { RunPage } from "../store/search.ts";
+import type { Store } from "../store/store.ts";
 
 /** Whoever gives a run's whole id wants that run at once, so others that mention it are looked for only this long. */
 const besideNamedMs = 60;
@@ -10,7 +10,7 @@ const besideNamedMs = 60;
  * `budgetMs` is over, the page is given as it is, with the place to go on from.
  */
 export async function findRuns(
-  { runs, search }: Space,
+  { runs, search }: Store,
   asked: RunQuery,
   count: number,
   budgetMs?: number,

@@ -1,8 +1,8 @@
 import { beatMs } from "../controller/liveness.ts";
-import { hasExited } from "../space/identity.ts";
-import type { Member, PoolView } from "../space/cluster.ts";
-import { SHARED_POOL } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { hasExited } from "../store/identity.ts";
+import type { Member, PoolView } from "../store/cluster.ts";
+import { SHARED_POOL } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 
 /** The nodes of a pool that give signs of life. A heartbeat in the future is from before the clock was set back. */
 export function liveMembers({ members, now }: PoolView, pool: number): Member[] {
@@ -17,7 +17,7 @@ export function membersUp(view: PoolView): Member[] {
 }
 
 /** What to do so that a pool without nodes goes on. */
-export async function remedy(space: Space, pool: number): Promise<string> {
-  const resume = pool === SHARED_POOL ? undefined : await space.resumes.get(String(pool));
+export async function remedy(store: Store, pool: number): Promise<string> {
+  const resume = pool === SHARED_POOL ? undefined : await store.resumes.get(String(pool));
   return resume ? `resume with: ${resume.command}` : "start one with: flyball node FILE";
 }

@@ -1,13 +1,13 @@
-import type { Printed } from "../dispatcher/dispatcher.ts";
-import { SlotProcess } from "../execute/slot/process.ts";
-import { writeStderr } from "../execute/stderr.ts";
+import type { Printed } from "../runs/dispatcher/dispatcher.ts";
+import { SlotProcess } from "../worker/slot/process.ts";
+import { writeStderr } from "../worker/stderr.ts";
 import { loadFiles } from "../node/code.ts";
 import { Node } from "../node/node.ts";
 import { defaultDrainMs } from "../node/options.ts";
 import { readTuning, tuningKeys } from "../node/tuning.ts";
-import { filesLocation, storeLocation } from "../space/location.ts";
-import { isFinished, SHARED_POOL } from "../space/records.ts";
-import { openSpace } from "../space/space.ts";
+import { filesLocation, storeLocation } from "../store/location.ts";
+import { isFinished, SHARED_POOL } from "../store/records.ts";
+import { openStore } from "../store/store.ts";
 import { readTelemetry } from "../telemetry/settings.ts";
 import { messageOf } from "../values/errors.ts";
 import { checkName } from "../values/names.ts";
@@ -29,7 +29,7 @@ function print({ source, text }: Printed): void {
 
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
   checkKeys(options, ["store"], "connect");
-  return new Client(await openSpace(storeLocation(options.store), { notice }));
+  return new Client(await openStore(storeLocation(options.store), { notice }));
 }
 
 export async function open(options: OpenOptions): Promise<Client> {
@@ -62,7 +62,7 @@ export async function open(options: OpenOptions): Promise<Client> {
   const pools = new Pools(client, async (pool) => {
     const code = pool === SHARED_POOL ? first : new SlotProcess(first.setup);
     const node = await Node.start({
-      space: client.space,
+      store: client.store,
       pool,
       code,
       ...settings,

@@ -1,9 +1,9 @@
 import { readAttention, type Attention } from "../controller/attention.ts";
-import type { NodeReport, PoolView } from "../space/cluster.ts";
-import type { Sizes } from "../space/history.ts";
-import { SHARED_POOL } from "../space/records.ts";
-import type { RunQuery } from "../space/run-query.ts";
-import type { Space } from "../space/space.ts";
+import type { NodeReport, PoolView } from "../store/cluster.ts";
+import type { Sizes } from "../store/history.ts";
+import { SHARED_POOL } from "../store/records.ts";
+import type { RunQuery } from "../store/run-query.ts";
+import type { Store } from "../store/store.ts";
 import { findRuns } from "./find-runs.ts";
 import { liveMembers, membersUp } from "./members.ts";
 import { countRuns, summarize, type RunSummary } from "./status.ts";
@@ -48,15 +48,15 @@ function stateOf(report: NodeReport | undefined): NodeStatus["state"] {
 }
 
 /** `shared` is the view of the shared pool. */
-export async function readNodes(space: Space, shared: PoolView): Promise<NodeStatus[]> {
+export async function readNodes(store: Store, shared: PoolView): Promise<NodeStatus[]> {
   const nodes: NodeStatus[] = [];
   for (const pool of new Set(shared.members.map((member) => member.pool))) {
-    const view = pool === SHARED_POOL ? shared : await space.cluster.view(pool);
-    const holders = [...(await space.history.routing(pool)).values()];
+    const view = pool === SHARED_POOL ? shared : await store.cluster.view(pool);
+    const holders = [...(await store.history.routing(pool)).values()];
     const live = liveMembers(view, pool);
     for (const member of view.members.filter((one) => one.pool === pool)) {
       const { id, info, report } = member;
-      const graphs = await Promise.all(info.graphs.map((hash) => space.runs.graph(hash)));
+      const graphs = await Promise.all(info.graphs.map((hash) => store.runs.graph(hash)));
       nodes.push({
         name: info.name,
         pid: info.pid,
@@ -73,22 +73,22 @@ export async function readNodes(space: Space, shared: PoolView): Promise<NodeSta
         joinedAt: new Date(member.joinedAt),
         labels: info.labels,
         workflows: graphs.map(({ name, version }) => (version ? `${name}@${version}` : name)),
-        run: (await space.resumes.get(String(pool)))?.id,
+        run: (await store.resumes.get(String(pool)))?.id,
       });
     }
   }
   return nodes;
 }
 
-export async function readOverview(space: Space, filter: RunQuery, runsMax: number): Promise<Overview> {
-  const view = await space.cluster.view(SHARED_POOL);
+export async function readOverview(store: Store, filter: RunQuery, runsMax: number): Promise<Overview> {
+  const view = await store.cluster.view(SHARED_POOL);
   return {
-    store: space.location,
+    store: store.location,
     slotsWanted: view.desired.wanted,
-    nodes: await readNodes(space, view),
-    spaces: await space.history.sizes(),
-    attention: await readAttention(space, membersUp(view), runsMax),
-    counts: await countRuns(space, {}),
-    runs: (await findRuns(space, filter, runsMax, Infinity)).runs.map(summarize),
+    nodes: await readNodes(store, view),
+    spaces: await store.history.sizes(),
+    attention: await readAttention(store, membersUp(view), runsMax),
+    counts: await countRuns(store, {}),
+    runs: (await findRuns(store, filter, runsMax, Infinity)).runs.map(summarize),
   };
 }

@@ -1,5 +1,5 @@
 import type { Node } from "../node/node.ts";
-import { SHARED_POOL, unfinishedStates } from "../space/records.ts";
+import { SHARED_POOL, unfinishedStates } from "../store/records.ts";
 import { FlyballError } from "../values/errors.ts";
 import type { Client } from "./client.ts";
 
@@ -14,13 +14,13 @@ interface Served {
  * node when it is asked for, until the pool has nothing left to do.
  */
 export class Pools {
-  readonly #client: Pick<Client, "space" | "waiter">;
+  readonly #client: Pick<Client, "store" | "waiter">;
   readonly #start: (pool: number) => Promise<Node>;
   readonly #served = new Map<number, Served>();
   readonly #nodes = new Set<Promise<Node>>();
   #stopped = false;
 
-  constructor(client: Pick<Client, "space" | "waiter">, start: (pool: number) => Promise<Node>) {
+  constructor(client: Pick<Client, "store" | "waiter">, start: (pool: number) => Promise<Node>) {
     this.#client = client;
     this.#start = start;
   }
@@ -52,10 +52,10 @@ export class Pools {
   }
 
   async #leaveWhenDone(pool: number, served: Served): Promise<void> {
-    const { space, waiter } = this.#client;
+    const { store, waiter } = this.#client;
     for (;;) {
       served.asked = false;
-      const [unfinished] = await space.history.runs({ pool, states: unfinishedStates }, 1);
+      const [unfinished] = await store.history.runs({ pool, states: unfinishedStates }, 1);
       if (unfinished) await waiter.wait(unfinished.id);
       else if (!served.asked) break;
     }

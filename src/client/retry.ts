@@ -1,13 +1,13 @@
 // Retries a run, or stores a person's decision on a task whose outcome is unknown. The navigator does the work when it gets
 // the event. This file checks the request against the navigator's own rules first, so that a refusal comes with its reason.
-import { encodeMessage, type RetryOrder, type SeenTask } from "../navigator/messages.ts";
-import { ticketOfMark } from "../navigator/owed.ts";
-import { canRepeat, planRetry, unknownTasks, type RetryPlan, type TaskPlace } from "../navigator/retry-plan.ts";
-import { cellOf, chartOf, restore, stepOf, type Run } from "../navigator/run.ts";
-import { undosIn } from "../navigator/undo.ts";
-import { WHOLE, type RunRecord } from "../space/records.ts";
-import { toRun } from "../space/runs.ts";
-import type { Space } from "../space/space.ts";
+import { encodeMessage, type RetryOrder, type SeenTask } from "../runs/navigator/messages.ts";
+import { ticketOfMark } from "../runs/navigator/owed.ts";
+import { canRepeat, planRetry, unknownTasks, type RetryPlan, type TaskPlace } from "../runs/navigator/retry-plan.ts";
+import { cellOf, chartOf, restore, stepOf, type Run } from "../runs/navigator/run.ts";
+import { undosIn } from "../runs/navigator/undo.ts";
+import { WHOLE, type RunRecord } from "../store/records.ts";
+import { toRun } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
 import {
   decode,
   elementsOf,
@@ -50,40 +50,40 @@ interface Request {
   task: string | true;
 }
 
-export async function retry(space: Space, record: RunRecord, options: RetryOptions = {}): Promise<Retried> {
+export async function retry(store: Store, record: RunRecord, options: RetryOptions = {}): Promise<Retried> {
   const request = readRequest(options);
-  const graph = await space.runs.graph(record.graph);
+  const graph = await store.runs.graph(record.graph);
   const ended = record.state === "failed" || record.state === "cancelled";
-  if (!request && !ended) throw await needsDecision(space, record, already(record), true);
-  const settleOnly = !ended || (await belongsToParent(space, record, graph)) || undefined;
+  if (!request && !ended) throw await needsDecision(store, record, already(record), true);
+  const settleOnly = !ended || (await belongsToParent(store, record, graph)) || undefined;
   let order: RetryOrder = { settleOnly };
   let plan: RetryPlan = { action: "go forward" };
   let value: Encoded | undefined;
 
   // Most runs have nothing to settle, and their tasks need not be read.
   if (request || record.inDoubt || record.owesUndo) {
-    const run = await load(space, record, graph);
-    const [decision, tasks] = request ? await findTasks(space, run, request) : [undefined, []];
-    if (request && tasks.length === 0) return retry(space, await childWith(space, record, request), options);
+    const run = await load(store, record, graph);
+    const [decision, tasks] = request ? await findTasks(store, run, request) : [undefined, []];
+    if (request && tasks.length === 0) return retry(store, await childWith(store, record, request), options);
     order = { decision, tasks: tasks.map((task) => asSeen(run, task)), settleOnly };
     plan = planRetry(run, order, tasks);
-    if (options.assume && plan.action !== "refuse") value = await encodeAssumed(space, run, tasks[0]!, options.assume);
+    if (options.assume && plan.action !== "refuse") value = await encodeAssumed(store, run, tasks[0]!, options.assume);
   } else if (settleOnly) {
     const root = shellWord(record.id.split("~")[0]!);
     throw new InputError(
       `${already(record)}, and its parent has counted it as undone; retry the parent: flyball retry ${root}`,
     );
   }
-  if (plan.action === "refuse") throw await needsDecision(space, record, plan.reason, !request);
-  if (plan.action === "go forward" && (await repeatsChildDoubt(space, record, graph, order))) {
+  if (plan.action === "refuse") throw await needsDecision(store, record, plan.reason, !request);
+  if (plan.action === "go forward" && (await repeatsChildDoubt(store, record, graph, order))) {
     if (order.decision !== "assume" && order.decision !== "repeat")
-      throw await needsDecision(space, record, "a child run has a task in doubt", true);
+      throw await needsDecision(store, record, "a child run has a task in doubt", true);
     [order.settleOnly, plan] = [true, { action: "finish undos", repeats: [] }];
   }
 
   const body = encodeMessage("retry", order, value);
   // If the state has moved on, someone else has retried it, or this very call has and its reply was lost.
-  await space.runs.post([record.id], { type: "retry", body }, [
+  await store.runs.post([record.id], { type: "retry", body }, [
     "failed",
     "cancelled",
     ...(request ? ([...forward, "failing", "cancelling"] as const) : []),
@@ -92,15 +92,15 @@ export async function retry(space: Space, record: RunRecord, options: RetryOptio
 }
 
 /** Retries those of the runs that need no decision first, and says how many. The runs must have no parent. */
-export async function retryAll(space: Space, records: readonly RunRecord[]): Promise<number> {
+export async function retryAll(store: Store, records: readonly RunRecord[]): Promise<number> {
   const ids: string[] = [];
   let others = 0;
   for (const record of records) {
-    const graph = await space.runs.graph(record.graph);
-    if (record.inDoubt || record.owesUndo) others += await retry(space, record).then(() => 1, refusedAsZero);
-    else if (!(await repeatsChildDoubt(space, record, graph, {}))) ids.push(record.id);
+    const graph = await store.runs.graph(record.graph);
+    if (record.inDoubt || record.owesUndo) others += await retry(store, record).then(() => 1, refusedAsZero);
+    else if (!(await repeatsChildDoubt(store, record, graph, {}))) ids.push(record.id);
   }
-  return others + (await space.runs.post(ids, { type: "retry" }, ["failed", "cancelled"]));
+  return others + (await store.runs.post(ids, { type: "retry" }, ["failed", "cancelled"]));
 }
 
 function refusedAsZero(error: unknown): number {
@@ -123,12 +123,12 @@ function readRequest(options: RetryOptions): Request | undefined {
 
 /** With `withChoices`, the error says how to settle the run's first open task, if it has one. */
 async function needsDecision(
-  space: Space,
+  store: Store,
   record: RunRecord,
   reason: string,
   withChoices: boolean,
 ): Promise<InputError> {
-  const open = withChoices ? await listUnsettled(space, record) : [];
+  const open = withChoices ? await listUnsettled(store, record) : [];
   const first = open.find(({ kind }) => kind !== "failed-undo");
   if (first) {
     const place = first.run === record.id ? "" : `in the child run ${first.run}, `;
@@ -139,25 +139,25 @@ async function needsDecision(
 }
 
 /** Whether only its parent may start the run again. If the run went on alone, nobody would undo what it then did. */
-async function belongsToParent(space: Space, record: RunRecord, graph: Graph): Promise<boolean> {
+async function belongsToParent(store: Store, record: RunRecord, graph: Graph): Promise<boolean> {
   if (record.parent && hasUndos(graph)) return true;
   for (let { parent } = record; parent;) {
-    const caller = await findRun(space, parent.id);
-    if ((await space.runs.graph(caller.graph)).steps[parent.step]!.undo) return true;
+    const caller = await findRun(store, parent.id);
+    if ((await store.runs.graph(caller.graph)).steps[parent.step]!.undo) return true;
     ({ parent } = caller);
   }
   return false;
 }
 
 /** Whether going forward may replace a child that has a doubt with a new child, which would repeat the task unasked. */
-async function repeatsChildDoubt(space: Space, { id }: RunRecord, graph: Graph, order: RetryOrder): Promise<boolean> {
+async function repeatsChildDoubt(store: Store, { id }: RunRecord, graph: Graph, order: RetryOrder): Promise<boolean> {
   if (!hasCalls(graph) || !(hasUndos(graph) || order.decision === "correct")) return false;
-  return (await space.unsettled.descendants(id, 1, true)).length > 0;
+  return (await store.unsettled.descendants(id, 1, true)).length > 0;
 }
 
-async function load(space: Space, record: RunRecord, graph: Graph): Promise<Run> {
-  const { runs, tasks } = await space.runs.load([record.key]);
-  return restore(runs[0] ? toRun(runs[0]) : await findRun(space, record.id), chartOf(graph, record.pool), tasks);
+async function load(store: Store, record: RunRecord, graph: Graph): Promise<Run> {
+  const { runs, tasks } = await store.runs.load([record.key]);
+  return restore(runs[0] ? toRun(runs[0]) : await findRun(store, record.id), chartOf(graph, record.pool), tasks);
 }
 
 function asSeen(run: Run, [step, part]: TaskPlace): SeenTask {
@@ -170,7 +170,7 @@ function isNamed({ decision, task }: Request, label: string): boolean {
   return task === true || task === label || (decision !== "assume" && task === label.replace(/\[\d+\]$/, ""));
 }
 
-async function findTasks(space: Space, run: Run, request: Request): Promise<[RetryOrder["decision"], TaskPlace[]]> {
+async function findTasks(store: Store, run: Run, request: Request): Promise<[RetryOrder["decision"], TaskPlace[]]> {
   const { decision, task: name } = request;
   // A failed undo in a child is settled in that child.
   const ownFailures = undosIn(run, "failed").filter(
@@ -184,14 +184,14 @@ async function findTasks(space: Space, run: Run, request: Request): Promise<[Ret
     throw new InputError("a task whose fallback has run cannot be repeated; assume its result, or dismiss it");
   }
   if (decision === "dismiss" || named.length > 0) return [decision, named];
-  const assumed = await findAssumed(space, run, name as string);
+  const assumed = await findAssumed(store, run, name as string);
   if (assumed && run.state === "completed")
     throw new InputError(`the run ${run.id} has completed with the result that was assumed; start a new run`);
   return ["correct", assumed ? [assumed] : []];
 }
 
 /** The task with this label, if a person gave its result. Every other result names the node that made it. */
-async function findAssumed(space: Space, run: Run, label: string): Promise<TaskPlace | undefined> {
+async function findAssumed(store: Store, run: Run, label: string): Promise<TaskPlace | undefined> {
   const element = /^(.*)\[(\d+)\]$/s.exec(label);
   const step = run.chart.graph.steps.findIndex(({ name, verb }) =>
     verb === "task" ? name === label : verb === "map" && name === element?.[1],
@@ -200,19 +200,19 @@ async function findAssumed(space: Space, run: Run, label: string): Promise<TaskP
   const { list, batch = 1 } = stepOf(run, step);
   const part = list ? Number(element![2]) / batch : WHOLE;
   if (cellOf(run, step, part)?.state !== "done") return undefined;
-  const [row] = await space.details.rows({ run: run.key, step, from: part, to: part + 1 }, 1);
+  const [row] = await store.details.rows({ run: run.key, step, from: part, to: part + 1 }, 1);
   return row?.node === null ? [step, part] : undefined;
 }
 
 /** The one child run that has the task. */
-async function childWith(space: Space, record: RunRecord, request: Request): Promise<RunRecord> {
-  const open = await listUnsettled(space, record);
+async function childWith(store: Store, record: RunRecord, request: Request): Promise<RunRecord> {
+  const open = await listUnsettled(store, record);
   const ids = [...new Set(open.flatMap(({ run, task }) => (run !== record.id && isNamed(request, task) ? run : [])))];
-  if (ids.length === 1) return findRun(space, ids[0]!);
+  if (ids.length === 1) return findRun(store, ids[0]!);
   if (ids.length > 1)
     throw new InputError(`several child runs have such a task; give the id of one: ${ids.join(", ")}`);
   const names = open.flatMap(({ task, kind }) => (kind === "failed-undo" ? [] : task));
-  const calls = hasCalls(await space.runs.graph(record.graph));
+  const calls = hasCalls(await store.runs.graph(record.graph));
   if (calls && request.decision === "assume")
     throw new InputError(
       `no task "${request.task}" is in doubt; to correct a result that you assumed in a child run, give the child's id`,
@@ -223,7 +223,7 @@ async function childWith(space: Space, record: RunRecord, request: Request): Pro
 }
 
 async function encodeAssumed(
-  space: Space,
+  store: Store,
   run: Run,
   [step, part]: TaskPlace,
   { task, value }: NonNullable<RetryOptions["assume"]>,
@@ -231,7 +231,7 @@ async function encodeAssumed(
   const what = `the result of "${task}"`;
   const { batch, list } = stepOf(run, step);
   if (!batch || step < 0) return encode(value, what);
-  const stored = (step: number, part: number): Promise<Encoded> => space.runs.value({ run: run.key, step, part });
+  const stored = (step: number, part: number): Promise<Encoded> => store.runs.value({ run: run.key, step, part });
   const items = pick(decode(await stored(list!.step, WHOLE)), list!.path) as unknown[];
   const indexes = [...Array(Math.min(batch, items.length - part * batch)).keys()];
   // The elements that `when` left out are known from the mark of the owed undo, or from the result that is being corrected.

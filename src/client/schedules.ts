@@ -1,8 +1,8 @@
 // Lists the schedules with the times that they skipped or missed, for `flyball schedules` and the API.
 import { currentGraphs, graphsOf } from "../controller/deploys.ts";
-import { SHARED_POOL } from "../space/records.ts";
-import type { OmittedTimes } from "../space/schedules.ts";
-import type { Space } from "../space/space.ts";
+import { SHARED_POOL } from "../store/records.ts";
+import type { OmittedTimes } from "../store/schedules.ts";
+import type { Store } from "../store/store.ts";
 import { nextTime } from "../workflow/schedule.ts";
 import { liveMembers } from "./members.ts";
 
@@ -20,12 +20,12 @@ export interface ScheduleStatus {
 
 const iso = (time: number): string => new Date(time).toISOString();
 
-export async function listSchedules(space: Space): Promise<ScheduleStatus[]> {
-  const view = await space.cluster.view(SHARED_POOL);
-  const served = new Set((await graphsOf(space, liveMembers(view, SHARED_POOL))).map(({ graph }) => graph.name));
-  const states = new Map((await space.schedules.list()).map(({ key, value }) => [key, value]));
+export async function listSchedules(store: Store): Promise<ScheduleStatus[]> {
+  const view = await store.cluster.view(SHARED_POOL);
+  const served = new Set((await graphsOf(store, liveMembers(view, SHARED_POOL))).map(({ graph }) => graph.name));
+  const states = new Map((await store.schedules.list()).map(({ key, value }) => [key, value]));
   const schedules: ScheduleStatus[] = [];
-  for (const [workflow, { graph }] of await currentGraphs(space, view)) {
+  for (const [workflow, { graph }] of await currentGraphs(store, view)) {
     if (!graph.schedule) continue;
     const { lastRun, omitted = [] } = states.get(workflow) ?? {};
     const next = served.has(workflow) ? nextTime(graph.schedule, view.now) : undefined;

@@ -1,10 +1,10 @@
 // Sends a signal to a run, for the library, the command line and the API. Once this resolves, the run gets the value.
 import { setTimeout as sleep } from "node:timers/promises";
 import { currentGraphs } from "../controller/deploys.ts";
-import { decodeMessage, encodeMessage } from "../navigator/messages.ts";
-import { GIVEN, SHARED_POOL, type RunRecord } from "../space/records.ts";
-import type { SignalTrace } from "../space/signals.ts";
-import type { Space } from "../space/space.ts";
+import { decodeMessage, encodeMessage } from "../runs/navigator/messages.ts";
+import { GIVEN, SHARED_POOL, type RunRecord } from "../store/records.ts";
+import type { SignalTrace } from "../store/signals.ts";
+import type { Store } from "../store/store.ts";
 import { encode, sameValue, type Encoded } from "../values/codec.ts";
 import { stripUnknownFields } from "../values/description/strip.ts";
 import { InputError } from "../values/errors.ts";
@@ -23,19 +23,19 @@ const raceWaitMs = 5000;
 
 /** With the workflow's definition its schema decides here; without, its description does, and a node later. */
 export async function signal(
-  space: Space,
+  store: Store,
   record: RunRecord,
   name: string,
   value: unknown,
   definition?: Definition,
 ): Promise<void> {
-  const { steps } = await space.runs.graph(record.graph);
+  const { steps } = await store.runs.graph(record.graph);
   const step = steps.findIndex((one) => one.verb === "signal" && one.name === name);
   if (step < 0) {
     const known = steps.filter(({ verb }) => verb === "signal").map((one) => one.name);
     throw new InputError(`"${record.workflow}" has no signal "${name}"; ${suggest(String(name), known)}`);
   }
-  await checkTakesSignals(space, record);
+  await checkTakesSignals(store, record);
 
   const what = `the signal "${name}"`;
   const { schema, timeoutMs } = steps[step]!;
@@ -43,46 +43,46 @@ export async function signal(
     definition?.code[definition.graph.steps.findIndex((one) => one.verb === "signal" && one.name === name)]?.schema;
   if (schema && !code) precheckInTime(schema, value, what);
   const stripped = schema && !code ? stripUnknownFields(schema, value) : value;
-  const unchecked = stripped !== value && (await isDeployed(space, record)) ? stripped : value;
+  const unchecked = stripped !== value && (await isDeployed(store, record)) ? stripped : value;
   const encoded = encode(code ? await validate(code, value, what) : unchecked, what);
   if (encoded.length > limits.signalBytes)
     throw new InputError(`${what} is larger than ${formatBytes(limits.signalBytes)}`);
 
   const body = encodeMessage("signal", { checked: !schema || !!code }, encoded);
   const refusal = (reason: string): InputError => new InputError(`${what} of the run ${record.id} ${reason}`);
-  while (!(await space.signals.send(record.key, step, body))) {
-    const { sent, ended } = await space.signals.find(record.key, step);
-    const earlier = await Promise.all(sent.map((trace) => valueOf(space, record.key, step, trace)));
+  while (!(await store.signals.send(record.key, step, body))) {
+    const { sent, ended } = await store.signals.find(record.key, step);
+    const earlier = await Promise.all(sent.map((trace) => valueOf(store, record.key, step, trace)));
     if (earlier.some((other) => sameValue(other, encoded))) return;
     if (sent.length > 0)
       throw refusal(`has ${sent[0]!.place === "task" ? "come" : "been sent"} already, with another value`);
     if (ended.length > 0) throw refusal("has timed out");
     // Otherwise the run has ended, or an earlier signal has just been refused and the next try succeeds.
-    await checkTakesSignals(space, await findRun(space, record.id));
+    await checkTakesSignals(store, await findRun(store, record.id));
   }
-  if (timeoutMs && (await lostToTimeout(space, record.key, step))) throw refusal("has timed out");
+  if (timeoutMs && (await lostToTimeout(store, record.key, step))) throw refusal("has timed out");
 }
 
 /** Whether the run's graph is that of the code which will check the signal. Newer code may want more fields. */
-async function isDeployed(space: Space, { pool, workflow, graph }: RunRecord): Promise<boolean> {
-  const view = await space.cluster.view(pool);
-  if (pool === SHARED_POOL) return (await currentGraphs(space, view, [workflow])).get(workflow)?.hash === graph;
+async function isDeployed(store: Store, { pool, workflow, graph }: RunRecord): Promise<boolean> {
+  const view = await store.cluster.view(pool);
+  if (pool === SHARED_POOL) return (await currentGraphs(store, view, [workflow])).get(workflow)?.hash === graph;
   const members = liveMembers(view, pool);
   return members.length > 0 && members.every(({ info }) => info.graphs.includes(graph));
 }
 
-async function checkTakesSignals(space: Space, record: RunRecord): Promise<void> {
+async function checkTakesSignals(store: Store, record: RunRecord): Promise<void> {
   if (forward.includes(record.state)) return;
   // A call that was undone and retried has a new child, with another id.
   const idPrefix = `${record.id.replace(/~again\d+$/, "")}~again`;
   const [next] = record.parent
-    ? await space.history.runs({ idPrefix, parent: record.parent.id, states: forward }, 1)
+    ? await store.history.runs({ idPrefix, parent: record.parent.id, states: forward }, 1)
     : [];
   throw new InputError(`${already(record)}${next ? `; its call now runs as ${next.id}` : ", so it takes no signal"}`);
 }
 
-async function valueOf(space: Space, run: number, step: number, { place, body }: SignalTrace): Promise<Encoded> {
-  if (place === "task") return space.runs.value({ run, step, part: GIVEN });
+async function valueOf(store: Store, run: number, step: number, { place, body }: SignalTrace): Promise<Encoded> {
+  if (place === "task") return store.runs.value({ run, step, part: GIVEN });
   if (place === "signal") return decodeMessage("signal", body!).value;
   return decodeWork(place === "outcome" ? decodeReport(body!).work : body!).args[0]!;
 }
@@ -91,9 +91,9 @@ async function valueOf(space: Space, run: number, step: number, { place, body }:
  * On PostgreSQL the timer can come due while the signal is being committed, and the navigator may then see the timer alone.
  * If no navigator takes the timer soon, the next one reads both events, and the signal comes first.
  */
-async function lostToTimeout(space: Space, run: number, step: number): Promise<boolean> {
+async function lostToTimeout(store: Store, run: number, step: number): Promise<boolean> {
   for (const deadline = performance.now() + raceWaitMs; performance.now() < deadline; await sleep(20)) {
-    const { sent, ended } = await space.signals.find(run, step);
+    const { sent, ended } = await store.signals.find(run, step);
     if (ended.length === 0 || sent.some(({ place }) => place !== "signal")) return false;
     if (ended.some(({ place }) => place !== "timer")) return true;
   }

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import type { NewRun, RunRecord } from "../space/records.ts";
-import { RefusedError } from "../space/refusal.ts";
-import type { Runs } from "../space/runs.ts";
+import type { NewRun, RunRecord } from "../store/records.ts";
+import { RefusedError } from "../store/refusal.ts";
+import type { Runs } from "../store/runs.ts";
 import { decode, sameValue } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { hasFingerprint } from "../values/fingerprint.ts";

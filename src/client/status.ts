@@ -1,4 +1,4 @@
-import type { QueueRow, RunFilter, Tally, TaskRow } from "../space/history.ts";
+import type { QueueRow, RunFilter, Tally, TaskRow } from "../store/history.ts";
 import {
   isFinished,
   WHOLE,
@@ -6,9 +6,9 @@ import {
   type RunState,
   type TaskFailure,
   type TaskState,
-} from "../space/records.ts";
-import type { CodeDigests } from "../space/served-code.ts";
-import type { Space } from "../space/space.ts";
+} from "../store/records.ts";
+import type { CodeDigests } from "../store/served-code.ts";
+import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel, type Graph, type Step, type Verb } from "../workflow/graph.ts";
@@ -55,7 +55,7 @@ export interface RunDetail {
   rows: TaskRow[];
   jobs: QueueRow[];
   tallies: Tally[];
-  events: Awaited<ReturnType<Space["history"]["events"]>>;
+  events: Awaited<ReturnType<Store["history"]["events"]>>;
 }
 
 export function summarize({ id, workflow, state, createdAt, endedAt, trouble, parent }: RunRecord): RunSummary {
@@ -73,15 +73,15 @@ export function summarize({ id, workflow, state, createdAt, endedAt, trouble, pa
 
 /** To people, a run that is being retried is running. */
 export async function countRuns(
-  space: Space,
+  store: Store,
   filter: RunFilter,
 ): Promise<Partial<Record<RunSummary["state"], number>>> {
-  const { retrying, ...counts } = await space.history.runCounts(filter);
+  const { retrying, ...counts } = await store.history.runCounts(filter);
   if (retrying) counts.running = (counts.running ?? 0) + retrying;
   return counts;
 }
 
-export async function readDetail({ runs, history }: Space, record: RunRecord): Promise<RunDetail> {
+export async function readDetail({ runs, history }: Store, record: RunRecord): Promise<RunDetail> {
   // In the order in which a task moves, so that one which moves meanwhile is seen twice rather than not at all.
   const jobs = await history.jobs(record.key);
   const events = await history.events(record.key);
@@ -93,8 +93,8 @@ export async function readDetail({ runs, history }: Space, record: RunRecord): P
   return { record, graph, rows, jobs, tallies, events };
 }
 
-export async function readStatus(space: Space, record: RunRecord): Promise<RunStatus> {
-  return { ...statusOf(await readDetail(space, record)), unsettled: await listUnsettled(space, record) };
+export async function readStatus(store: Store, record: RunRecord): Promise<RunStatus> {
+  return { ...statusOf(await readDetail(store, record)), unsettled: await listUnsettled(store, record) };
 }
 
 export function statusOf(detail: RunDetail): Omit<RunStatus, "unsettled"> {

@@ -1,7 +1,7 @@
-import type { TaskFailure } from "../space/records.ts";
-import type { PlanReport, StreamObjective } from "../space/stream-report.ts";
-import type { Session, StreamRequest } from "../stream/session.ts";
-import type { Streaming } from "../stream/streaming.ts";
+import type { TaskFailure } from "../store/records.ts";
+import type { PlanReport, StreamObjective } from "../store/stream-report.ts";
+import type { Session, StreamRequest } from "../streams/session.ts";
+import type { Streaming } from "../streams/streaming.ts";
 import { decode } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasExited } from "../space/identity.ts";
-import { SHARED_POOL } from "../space/records.ts";
-import type { CodeDigests } from "../space/served-code.ts";
-import type { Space } from "../space/space.ts";
-import type { Measured, PlanReport, StreamObjective } from "../space/stream-report.ts";
-import type { StreamRecord } from "../space/streams.ts";
-import { linesIn, type StreamLogLine } from "../stream/log.ts";
+import { hasExited } from "../store/identity.ts";
+import { SHARED_POOL } from "../store/records.ts";
+import type { CodeDigests } from "../store/served-code.ts";
+import type { Store } from "../store/store.ts";
+import type { Measured, PlanReport, StreamObjective } from "../store/stream-report.ts";
+import type { StreamRecord } from "../store/streams.ts";
+import { linesIn, type StreamLogLine } from "../streams/log.ts";
 import { InputError } from "../values/errors.ts";
 import type { Graph } from "../workflow/graph.ts";
 
@@ -75,59 +75,59 @@ export function summarizeStream(record: StreamRecord, owned: boolean): StreamSum
 }
 
 /** The leases whose processes are not known to be gone. */
-async function owners(space: Space): Promise<Set<number | null>> {
-  const { members } = await space.cluster.view(SHARED_POOL);
+async function owners(store: Store): Promise<Set<number | null>> {
+  const { members } = await store.cluster.view(SHARED_POOL);
   return new Set(members.filter(({ info }) => !hasExited(info)).map(({ id }) => id));
 }
 
-async function summarizeAll(space: Space, records: StreamRecord[]): Promise<StreamSummary[]> {
-  const leases = await owners(space);
+async function summarizeAll(store: Store, records: StreamRecord[]): Promise<StreamSummary[]> {
+  const leases = await owners(store);
   return records.map((record) => summarizeStream(record, leases.has(record.owner)));
 }
 
-async function findStream(space: Space, id: string): Promise<StreamRecord> {
-  const record = await space.streams.get(id);
-  if (!record) throw new InputError(`there is no stream ${id} in ${space.location}`);
+async function findStream(store: Store, id: string): Promise<StreamRecord> {
+  const record = await store.streams.get(id);
+  if (!record) throw new InputError(`there is no stream ${id} in ${store.location}`);
   return record;
 }
 
 /** A page of streams, newest first. `before` is the `next` of the page before. */
 export async function listStreams(
-  space: Space,
+  store: Store,
   count: number,
   before?: number,
 ): Promise<{ streams: StreamSummary[]; next?: number }> {
-  const records = await space.streams.list(count + 1, before);
-  const streams = await summarizeAll(space, records.slice(0, count));
+  const records = await store.streams.list(count + 1, before);
+  const streams = await summarizeAll(store, records.slice(0, count));
   return { streams, next: records.length > count ? records[count - 1]!.key : undefined };
 }
 
-export async function readStream(space: Space, id: string): Promise<StreamDetail> {
-  const record = await findStream(space, id);
-  const [summary] = await summarizeAll(space, [record]);
+export async function readStream(store: Store, id: string): Promise<StreamDetail> {
+  const record = await findStream(store, id);
+  const [summary] = await summarizeAll(store, [record]);
   const { planned, replans = 0 } = record.report ?? {};
-  return { ...summary!, graph: await space.runs.graph(record.graph), planned, replans };
+  return { ...summary!, graph: await store.runs.graph(record.graph), planned, replans };
 }
 
 /** Stops the stream, and gives its owner a while to let it go. The same id still resumes it. */
-export async function cancelStream(space: Space, id: string): Promise<StreamDetail> {
-  await space.streams.cancel((await findStream(space, id)).key);
+export async function cancelStream(store: Store, id: string): Promise<StreamDetail> {
+  await store.streams.cancel((await findStream(store, id)).key);
   for (const deadline = performance.now() + cancelWaitMs; performance.now() < deadline; await sleep(pollMs)) {
-    const { owner } = await findStream(space, id);
-    const member = (await space.cluster.view(SHARED_POOL)).members.find((one) => one.id === owner);
+    const { owner } = await findStream(store, id);
+    const member = (await store.cluster.view(SHARED_POOL)).members.find((one) => one.id === owner);
     if (!member) break;
     // With no node up, nobody else would end the lease of a process that is gone.
-    if (hasExited(member.info)) await space.cluster.revoke(member, null);
+    if (hasExited(member.info)) await store.cluster.revoke(member, null);
   }
-  return readStream(space, id);
+  return readStream(store, id);
 }
 
 /** What its tasks have logged, a commit's lines at a time. With `follow`, it goes on while the stream runs. */
-export async function* streamLog(space: Space, id: string, follow: boolean): AsyncGenerator<StreamLogLine[]> {
+export async function* streamLog(store: Store, id: string, follow: boolean): AsyncGenerator<StreamLogLine[]> {
   for (let seq = 0; ; await sleep(pollMs)) {
-    const record = await findStream(space, id);
-    const last = !follow || !(await owners(space)).has(record.owner);
-    for (let chunk; (chunk = await space.streams.logAfter(record.key, seq)); seq = chunk.seq) yield linesIn(chunk.data);
+    const record = await findStream(store, id);
+    const last = !follow || !(await owners(store)).has(record.owner);
+    for (let chunk; (chunk = await store.streams.logAfter(record.key, seq)); seq = chunk.seq) yield linesIn(chunk.data);
     if (last) return;
   }
 }

@@ -1,5 +1,5 @@
-import { GIVEN, WHOLE } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { GIVEN, WHOLE } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { decode } from "../values/codec.ts";
 import { formatPath, pick } from "../values/path.ts";
 import { assemble, refsOf, type Graph, type Ref } from "../workflow/graph.ts";
@@ -15,23 +15,23 @@ export interface TaskInput {
 
 /** A task's stored result, if it has one. The input step has the value that was given until its schema has run. */
 export async function readResult(
-  space: Space,
+  store: Store,
   run: number,
   step: number,
   part: number,
 ): Promise<{ is: unknown } | undefined> {
-  const [row] = await space.details.rows({ run, step, from: part, to: part + 1 }, 1);
+  const [row] = await store.details.rows({ run, step, from: part, to: part + 1 }, 1);
   if (row && ["done", "skipped", "fallback"].includes(row.state)) {
     // A retry or the pruner may have taken it away since.
-    const value = (await space.runs.values(run, step, [part])).get(part);
+    const value = (await store.runs.values(run, step, [part])).get(part);
     return value && { is: decode(value) };
   }
-  return step === 0 && part === WHOLE ? readResult(space, run, step, GIVEN) : undefined;
+  return step === 0 && part === WHOLE ? readResult(store, run, step, GIVEN) : undefined;
 }
 
 /** Inputs are not stored a second time, so they are put together again from the results that they come from. */
 export async function readInputs(
-  space: Space,
+  store: Store,
   graph: Graph,
   { record, step }: Place,
   part: number,
@@ -39,7 +39,7 @@ export async function readInputs(
   const { list, argument, batch, needs } = step;
   const results = new Map<number, { is: unknown } | undefined>();
   for (const ref of [...needs.map(([, need]) => need), ...refsOf(argument), ...(list ? [list] : [])])
-    if (!results.has(ref.step)) results.set(ref.step, await readResult(space, record.key, ref.step, WHOLE));
+    if (!results.has(ref.step)) results.set(ref.step, await readResult(store, record.key, ref.step, WHOLE));
 
   const valueOf = (ref: Ref): unknown => pick(results.get(ref.step)?.is, ref.path);
   const input = (name: string, refs: Ref[], value: () => unknown): TaskInput => ({

@@ -1,7 +1,7 @@
-import type { PausedJob } from "../space/details.ts";
-import type { QueueRow, TaskRow } from "../space/history.ts";
-import { childRunId, WHOLE, type RunRecord } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import type { PausedJob } from "../store/details.ts";
+import type { QueueRow, TaskRow } from "../store/history.ts";
+import { childRunId, WHOLE, type RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel, type Step } from "../workflow/graph.ts";
 import { decodeWork } from "../workflow/ticket.ts";
@@ -50,7 +50,7 @@ function partStatus(
 }
 
 /** Every part from `from` to short of `to`, whether or not it has begun. */
-export async function readParts({ details }: Space, place: Place, from: number, to: number): Promise<PartStatus[]> {
+export async function readParts({ details }: Store, place: Place, from: number, to: number): Promise<PartStatus[]> {
   const range = { run: place.record.key, step: place.index, from, to };
   const count = Math.max(0, to - from);
   const byPart = <T extends { part: number }>(items: T[]): Map<number, T> =>
@@ -65,7 +65,7 @@ export async function readParts({ details }: Space, place: Place, from: number, 
 
 /** The first `count` parts from `from` on that are in the state. */
 export async function findParts(
-  { details }: Space,
+  { details }: Store,
   place: Place,
   state: Exclude<TaskStage, "pending">,
   from: number,
@@ -80,7 +80,7 @@ export async function findParts(
   return rows.map((row) => partStatus(place, row.part, row, undefined));
 }
 
-export async function slowestParts({ details }: Space, place: Place, count: number): Promise<PartStatus[]> {
+export async function slowestParts({ details }: Store, place: Place, count: number): Promise<PartStatus[]> {
   const rows = await details.slowest(place.record.key, place.index, count);
   return rows.map((row) => partStatus(place, row.part, row, undefined));
 }

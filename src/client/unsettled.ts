@@ -1,8 +1,8 @@
 // Lists what only a person can settle in a run and its children, and words the commands that settle it. `why`, `show`, a
 // run's status and the error of a failed run all use this list.
-import { isFinished, type RunRecord } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
-import type { UnsettledRow } from "../space/unsettled.ts";
+import { isFinished, type RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
+import type { UnsettledRow } from "../store/unsettled.ts";
 import { hasCalls, taskLabel, type Graph } from "../workflow/graph.ts";
 import type { Unsettled } from "./errors.ts";
 import { shellWord } from "./shell-word.ts";
@@ -10,14 +10,14 @@ import { shellWord } from "./shell-word.ts";
 /** A list stays short enough to show. The rest of it appears as these are settled. */
 const most = { tasks: 1000, children: 20 };
 
-export async function listUnsettled(space: Space, record: RunRecord): Promise<Unsettled[]> {
-  const graph = await space.runs.graph(record.graph);
+export async function listUnsettled(store: Store, record: RunRecord): Promise<Unsettled[]> {
+  const graph = await store.runs.graph(record.graph);
   const calls = hasCalls(graph);
   const list: Unsettled[] = [];
-  for (const run of [record, ...(calls ? await space.unsettled.descendants(record.id, most.children) : [])]) {
+  for (const run of [record, ...(calls ? await store.unsettled.descendants(record.id, most.children) : [])]) {
     if (!run.inDoubt && !run.owesUndo) continue;
-    const rows = await space.unsettled.of(run.key, most.tasks - list.length);
-    list.push(...unsettledIn(run, await space.runs.graph(run.graph), rows));
+    const rows = await store.unsettled.of(run.key, most.tasks - list.length);
+    list.push(...unsettledIn(run, await store.runs.graph(run.graph), rows));
   }
   return list;
 }
@@ -65,7 +65,7 @@ export function choicesFor({ run, task, kind, repeatable, assumed }: Unsettled):
 }
 
 /** The list for a run that has just been seen to fail or to be cancelled. The run may have been pruned since. */
-export async function unsettledAtEnd(space: Space, ended: RunRecord | { id: string }): Promise<Unsettled[]> {
-  const [record] = "graph" in ended ? [ended] : await space.runs.get([ended.id]);
-  return record ? listUnsettled(space, record) : [];
+export async function unsettledAtEnd(store: Store, ended: RunRecord | { id: string }): Promise<Unsettled[]> {
+  const [record] = "graph" in ended ? [ended] : await store.runs.get([ended.id]);
+  return record ? listUnsettled(store, record) : [];
 }

@@ -1,6 +1,6 @@
 import { Bell } from "../node/bell.ts";
-import { isFinished, type RunRecord, type RunUpdate } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { isFinished, type RunRecord, type RunUpdate } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import type { Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 
@@ -20,7 +20,7 @@ const restFactor = 20;
 
 /** Waits for runs to finish. It hears at once of those that this process completes, and asks the store for the rest. */
 export class Waiter {
-  readonly #space: Space;
+  readonly #store: Store;
   readonly #waits = new Map<string, Wait[]>();
   readonly #bell = new Bell();
   #unasked: string[] = [];
@@ -28,8 +28,8 @@ export class Waiter {
   #looping = false;
   #failure: { error: unknown } | undefined;
 
-  constructor(space: Space) {
-    this.#space = space;
+  constructor(store: Store) {
+    this.#store = store;
   }
 
   /** Rejects with the signal's reason once that is aborted. */
@@ -89,7 +89,7 @@ export class Waiter {
 
   async #loop(): Promise<void> {
     this.#looping = true;
-    const unwatch = this.#space.watch((hint) => {
+    const unwatch = this.#store.watch((hint) => {
       if (hint && !hint.ended) return;
       this.#hinted = true;
       this.#bell.ring();
@@ -125,7 +125,7 @@ export class Waiter {
   }
 
   async #rejectPruned(): Promise<void> {
-    for (const id of await this.#space.runs.missing([...this.#waits.keys()])) {
+    for (const id of await this.#store.runs.missing([...this.#waits.keys()])) {
       for (const wait of this.#waits.get(id) ?? []) wait.reject(new InputError(`the run ${id} has been pruned`));
       this.#waits.delete(id);
     }
@@ -135,7 +135,7 @@ export class Waiter {
     for (let from = 0; from < ids.length; from += idsPerQuery) {
       // Whoever begins to wait after this may be waiting for a retry, and must not get this answer.
       const asked = new Map(ids.slice(from, from + idsPerQuery).map((id) => [id, this.#waits.get(id) ?? []]));
-      for (const ended of await this.#space.runs.finished([...asked.keys()]))
+      for (const ended of await this.#store.runs.finished([...asked.keys()]))
         this.#resolve(ended, asked.get(ended.id)!);
     }
   }

@@ -1,11 +1,11 @@
 import { coverageOf } from "../controller/attention.ts";
 import { describeLack } from "../controller/coverage.ts";
-import { hasLabels } from "../dispatcher/lanes.ts";
-import { mentionsNewerVersion } from "../navigator/newer-version.ts";
-import type { Member, PoolView } from "../space/cluster.ts";
-import type { QueueRow, Tally, TaskRow } from "../space/history.ts";
-import { isFinished, WHOLE, type RunRecord } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { hasLabels } from "../runs/dispatcher/lanes.ts";
+import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
+import type { Member, PoolView } from "../store/cluster.ts";
+import type { QueueRow, Tally, TaskRow } from "../store/history.ts";
+import { isFinished, WHOLE, type RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import { formatDuration, plural } from "../values/units.ts";
 import { signature, taskLabel, undoSignature, type Graph, type Step } from "../workflow/graph.ts";
@@ -58,13 +58,13 @@ interface Scene extends RunDetail {
   talliesByStep: Map<number, Tally[]>;
 }
 
-async function sceneOf(space: Space, detail: RunDetail): Promise<Scene> {
+async function sceneOf(store: Store, detail: RunDetail): Promise<Scene> {
   const { pool, workflow } = detail.record;
-  const view = await space.cluster.view(pool);
+  const view = await store.cluster.view(pool);
   const nodes = liveMembers(view, pool);
   const offers: Offer[] = [];
   for (const member of nodes) {
-    for (const graph of await Promise.all(member.info.graphs.map((hash) => space.runs.graph(hash))))
+    for (const graph of await Promise.all(member.info.graphs.map((hash) => store.runs.graph(hash))))
       if (graph.name === workflow) for (const step of graph.steps) offers.push({ member, graph, step });
   }
   return {
@@ -77,17 +77,17 @@ async function sceneOf(space: Space, detail: RunDetail): Promise<Scene> {
 }
 
 /** All that a run is waiting for. A run that has ended waits only for a person, and only if it has left something open. */
-export async function whyWaiting(space: Space, record: RunRecord, known?: RunDetail): Promise<Reason[]> {
-  const forPerson = ofUnsettled(record, await listUnsettled(space, record));
-  const others = await whyUnfinished(space, record, known);
+export async function whyWaiting(store: Store, record: RunRecord, known?: RunDetail): Promise<Reason[]> {
+  const forPerson = ofUnsettled(record, await listUnsettled(store, record));
+  const others = await whyUnfinished(store, record, known);
   if (isFinished(record.state) || forPerson.length + others.length > 0)
     return [...others.filter(lacksNode), ...forPerson, ...others.filter((reason) => !lacksNode(reason))];
   return [{ kind: "navigator", text: "its navigator has yet to take its next step" }];
 }
 
 /** The decisions that a run which has just ended has left for a person. */
-export async function whyEnded(space: Space, id: string): Promise<Reason[]> {
-  return ofUnsettled({ id }, await unsettledAtEnd(space, { id }));
+export async function whyEnded(store: Store, id: string): Promise<Reason[]> {
+  return ofUnsettled({ id }, await unsettledAtEnd(store, { id }));
 }
 
 function lacksNode({ kind }: Reason): boolean {
@@ -111,39 +111,39 @@ function inChild(id: string, reason: Reason): Reason {
 }
 
 /** The reasons why an unfinished run waits, apart from people's decisions, down through the first of its children. */
-async function whyUnfinished(space: Space, record: RunRecord, known?: RunDetail): Promise<Reason[]> {
+async function whyUnfinished(store: Store, record: RunRecord, known?: RunDetail): Promise<Reason[]> {
   if (isFinished(record.state)) return [];
-  const fault = await space.history.fault(record.key);
+  const fault = await store.history.fault(record.key);
   if (fault) {
     const advice = mentionsNewerVersion(fault)
       ? "It goes on when a newer node takes it over, so upgrade the older nodes"
       : `It is tried again within a minute. To end it, if need be without its undos: flyball cancel ${shellWord(record.id)}`;
     return [{ kind: "fault", text: `${fault}. ${advice}` }];
   }
-  const scene = await sceneOf(space, known ?? (await readDetail(space, record)));
+  const scene = await sceneOf(store, known ?? (await readDetail(store, record)));
   const reasons = [
     ...scene.rows.flatMap((row) => ofRow(scene, row)),
     ...scene.jobs.map((job) => ofJob(scene, job)),
     ...ofRetries(scene),
   ];
   if (scene.nodes.length > 0 && !reasons.some(({ kind }) => kind === "unserved"))
-    reasons.push(...(await ofGaps(space, scene)));
+    reasons.push(...(await ofGaps(store, scene)));
 
-  const children = await space.history.runs({ idPrefix: `${record.id}~`, parent: record.id, unfinished: true }, 3);
+  const children = await store.history.runs({ idPrefix: `${record.id}~`, parent: record.id, unfinished: true }, 3);
   for (const child of children) {
-    for (const reason of await whyUnfinished(space, child))
+    for (const reason of await whyUnfinished(store, child))
       if (!lacksNode(reason)) reasons.push(inChild(child.id, reason));
   }
   if (scene.nodes.length === 0)
-    return [{ kind: "no-node", text: `no node is serving it; ${await remedy(space, record.pool)}` }, ...reasons];
+    return [{ kind: "no-node", text: `no node is serving it; ${await remedy(store, record.pool)}` }, ...reasons];
   return reasons;
 }
 
 /** A step that the run may yet need and that no node can serve, even if the run has not come to it. */
-async function ofGaps(space: Space, { record, graph, nodes }: Scene): Promise<Reason[]> {
-  const gaps = await (await coverageOf(space, nodes)).gaps(record.graph);
+async function ofGaps(store: Store, { record, graph, nodes }: Scene): Promise<Reason[]> {
+  const gaps = await (await coverageOf(store, nodes)).gaps(record.graph);
   if (gaps.length === 0) return [];
-  const gap = (await space.stranded.firstGaps([record.key], gaps)).get(record.key);
+  const gap = (await store.stranded.firstGaps([record.key], gaps)).get(record.key);
   return gap ? [{ kind: "stranded", task: graph.steps[gap.step]!.name, text: `it is stranded: ${gap.text}` }] : [];
 }
 

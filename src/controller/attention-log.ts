@@ -1,7 +1,7 @@
 // Logs the runs that need a person, each of them once. The controller of the shared pool calls it with each heartbeat.
-import type { PoolView } from "../space/cluster.ts";
-import { SHARED_POOL } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import type { PoolView } from "../store/cluster.ts";
+import { SHARED_POOL } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import {
   attentionCountMax,
   attentionWords,
@@ -16,14 +16,14 @@ const listedMax = 20;
 const namedMax = 3;
 
 export class AttentionLog {
-  readonly #space: Space;
+  readonly #store: Store;
   readonly #notice: (message: string) => void;
   readonly #pacer = new Pacer(2000, 100);
   readonly #logged = { stranded: new Set<string>(), inDoubt: new Set<string>(), owesUndo: new Set<string>() };
   #lastStranded = new Set<string>();
 
-  constructor(space: Space, notice: (message: string) => void) {
-    this.#space = space;
+  constructor(store: Store, notice: (message: string) => void) {
+    this.#store = store;
     this.#notice = notice;
   }
 
@@ -32,7 +32,7 @@ export class AttentionLog {
     if (!this.#pacer.due) return;
     const nodes = members.filter(({ pool }) => pool === SHARED_POOL);
     this.#pacer
-      .run(() => readAttention(this.#space, nodes, listedMax, SHARED_POOL))
+      .run(() => readAttention(this.#store, nodes, listedMax, SHARED_POOL))
       .then((attention) => this.#log(attention))
       // The node itself hears of a store that fails.
       .catch(() => {});

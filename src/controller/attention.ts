@@ -1,8 +1,8 @@
 // Finds the runs that need a person: stranded runs, which no node can serve, runs in doubt, and runs that owe an undo.
 // `flyball status`, `flyball check`, the API, the metrics and the controller's log all read them here.
-import type { Member } from "../space/cluster.ts";
-import type { Space } from "../space/space.ts";
-import type { RunGroup, RunName } from "../space/stranded.ts";
+import type { Member } from "../store/cluster.ts";
+import type { Store } from "../store/store.ts";
+import type { RunGroup, RunName } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
 import { formatCappedCount } from "../values/units.ts";
 import { Coverage, type Served } from "./coverage.ts";
@@ -29,15 +29,15 @@ export function formatRunCount({ count }: RunList): string {
 }
 
 /** The steps that the nodes can serve between them. */
-export async function coverageOf(space: Space, nodes: readonly Member[]): Promise<Coverage> {
+export async function coverageOf(store: Store, nodes: readonly Member[]): Promise<Coverage> {
   const served: Served[] = [];
   for (const node of nodes) {
     const { info, report } = node;
     const problem =
       usableSlots(node) > 0 ? undefined : `${info.name} cannot start workers: ${report?.unhealthy?.cause}`;
-    for (const { graph } of await graphsOf(space, [node])) served.push({ graph, labels: info.labels, problem });
+    for (const { graph } of await graphsOf(store, [node])) served.push({ graph, labels: info.labels, problem });
   }
-  return new Coverage(served, (hash) => space.runs.graph(hash));
+  return new Coverage(served, (hash) => store.runs.graph(hash));
 }
 
 /**
@@ -45,7 +45,7 @@ export async function coverageOf(space: Space, nodes: readonly Member[]): Promis
  * that has no node, where even a run that needs no code stands still.
  */
 export async function findStranded(
-  space: Space,
+  store: Store,
   groups: readonly RunGroup[],
   coverageFor: (pool: number) => Coverage | undefined,
   listedMax: number,
@@ -56,12 +56,12 @@ export async function findStranded(
     const gaps = await coverageFor(group.pool)?.gaps(group.graph);
     if (gaps?.length === 0 || count >= attentionCountMax) continue;
     const room = listedMax - runs.length;
-    const found = gaps || room > 0 ? await space.stranded.runs(group, gaps, attentionCountMax - count) : [];
+    const found = gaps || room > 0 ? await store.stranded.runs(group, gaps, attentionCountMax - count) : [];
     count += gaps ? found.length : group.count;
     const listed = found.sort((a, b) => b.key - a.key).slice(0, room);
     const firstGaps =
       gaps &&
-      (await space.stranded.firstGaps(
+      (await store.stranded.firstGaps(
         listed.map(({ key }) => key),
         gaps,
       ));
@@ -73,23 +73,23 @@ export async function findStranded(
 
 /** `nodes` are the live nodes. With `pool`, the runs of other pools are left out. */
 export async function readAttention(
-  space: Space,
+  store: Store,
   nodes: readonly Member[],
   listedMax: number,
   pool?: number,
 ): Promise<Attention> {
   const coverages = new Map<number, Coverage>();
   for (const [own, members] of groupBy(nodes, (node) => node.pool))
-    coverages.set(own, await coverageOf(space, members));
-  const groups = (await space.stranded.groups(false)).filter((group) => group.pool === (pool ?? group.pool));
+    coverages.set(own, await coverageOf(store, members));
+  const groups = (await store.stranded.groups(false)).filter((group) => group.pool === (pool ?? group.pool));
   const list = (found: RunName[]): RunList => ({
     count: found.length,
     runs: found.slice(0, listedMax).map(({ id, workflow }) => ({ id, workflow })),
   });
   return {
-    stranded: await findStranded(space, groups, (own) => coverages.get(own), listedMax),
-    inDoubt: list(await space.stranded.flagged("in_doubt", pool, attentionCountMax)),
-    owesUndo: list(await space.stranded.flagged("owes_undo", pool, attentionCountMax)),
+    stranded: await findStranded(store, groups, (own) => coverages.get(own), listedMax),
+    inDoubt: list(await store.stranded.flagged("in_doubt", pool, attentionCountMax)),
+    owesUndo: list(await store.stranded.flagged("owes_undo", pool, attentionCountMax)),
   };
 }
 

@@ -1,6 +1,6 @@
 // The scheduler's decisions: which times of a schedule get a run, and which are skipped or missed.
-import type { Decision } from "../space/cluster.ts";
-import type { OmittedTimes } from "../space/schedules.ts";
+import type { Decision } from "../store/cluster.ts";
+import type { OmittedTimes } from "../store/schedules.ts";
 import { plural } from "../values/units.ts";
 import type { Schedule } from "../workflow/graph.ts";
 import { nextTime, hasSteadyPace } from "../workflow/schedule.ts";

@@ -1,6 +1,6 @@
 // Notices that the store's clock was set back, by comparing it with this process's monotonic clock, and has the stored
 // waits moved back with it. A step forward is left alone, because it cannot be told from a machine that was suspended.
-import type { StoreClock } from "../space/clock.ts";
+import type { StoreClock } from "../store/clock.ts";
 import { Pacer } from "./pacer.ts";
 
 /** A smaller step delays a wait by too little to be worth a repair. */

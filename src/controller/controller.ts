@@ -1,5 +1,5 @@
-import type { Cluster, Member, PoolView } from "../space/cluster.ts";
-import { shardCount } from "../space/records.ts";
+import type { Cluster, Member, PoolView } from "../store/cluster.ts";
+import { shardCount } from "../store/records.ts";
 import { formatDuration, plural } from "../values/units.ts";
 import { decide, type Memory } from "./decide.ts";
 import { leaseMs } from "./liveness.ts";

@@ -1,4 +1,4 @@
-import type { Assignment, Backlog, Decision, Desired, Member } from "../space/cluster.ts";
+import type { Assignment, Backlog, Decision, Desired, Member } from "../store/cluster.ts";
 import { messageOf } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
 import { assign } from "./assign.ts";

@@ -1,9 +1,9 @@
 // Decides which graph a new run of a workflow gets: the newest that a live node serves. Starts by name, schedules and
 // the API all ask here. While no node serves a workflow, the answer is the one that the nodes recorded last.
-import type { Member, PoolView } from "../space/cluster.ts";
-import { hasExited } from "../space/identity.ts";
-import { SHARED_POOL } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import type { Member, PoolView } from "../store/cluster.ts";
+import { hasExited } from "../store/identity.ts";
+import { SHARED_POOL } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 import { newest } from "../workflow/versions.ts";
 import { leaseMs, usableSlots } from "./liveness.ts";
@@ -25,39 +25,39 @@ function availableNodes({ members, now }: View): Member[] {
 }
 
 /** The graphs that the nodes have the code for, each once. */
-export function graphsOf(space: Space, nodes: readonly Member[]): Promise<StoredGraph[]> {
+export function graphsOf(store: Store, nodes: readonly Member[]): Promise<StoredGraph[]> {
   const hashes = new Set(nodes.flatMap(({ info }) => info.graphs));
-  return Promise.all([...hashes].map(async (hash) => ({ hash, graph: await space.runs.graph(hash) })));
+  return Promise.all([...hashes].map(async (hash) => ({ hash, graph: await store.runs.graph(hash) })));
 }
 
-async function newestByName(space: Space, graphs: readonly StoredGraph[]): Promise<Map<string, StoredGraph>> {
-  return new Map(newest(await space.deployOrder.sort(graphs)).map((one) => [one.graph.name, one]));
+async function newestByName(store: Store, graphs: readonly StoredGraph[]): Promise<Map<string, StoredGraph>> {
+  return new Map(newest(await store.deployOrder.sort(graphs)).map((one) => [one.graph.name, one]));
 }
 
-async function record(space: Space, graphs: Iterable<StoredGraph>): Promise<void> {
-  await space.workflows.put([...graphs].map(({ hash, graph }) => [graph.name, hash]));
+async function record(store: Store, graphs: Iterable<StoredGraph>): Promise<void> {
+  await store.workflows.put([...graphs].map(({ hash, graph }) => [graph.name, hash]));
 }
 
 /** By name, the graph that a new run gets. It covers the names given, or all that a node has ever served. */
 export async function currentGraphs(
-  space: Space,
+  store: Store,
   view: View,
   names?: readonly string[],
 ): Promise<Map<string, StoredGraph>> {
-  const served = await newestByName(space, await graphsOf(space, availableNodes(view)));
+  const served = await newestByName(store, await graphsOf(store, availableNodes(view)));
   const current = new Map([...served].filter(([name]) => names?.includes(name) ?? true));
   const missing = names?.filter((name) => !current.has(name));
   if (missing?.length === 0) return current;
-  for (const { key: name, value: hash } of await space.workflows.list(missing))
-    if (!current.has(name)) current.set(name, { hash, graph: await space.runs.graph(hash) });
+  for (const { key: name, value: hash } of await store.workflows.list(missing))
+    if (!current.has(name)) current.set(name, { hash, graph: await store.runs.graph(hash) });
   return current;
 }
 
 /** A node of the shared pool calls this with its stored graphs before it joins. */
-export async function registerDeploy(space: Space, graphs: readonly StoredGraph[]): Promise<void> {
-  await space.deployOrder.append(graphs.map(({ hash }) => hash));
-  const others = await graphsOf(space, availableNodes(await space.cluster.view(SHARED_POOL)));
-  await record(space, (await newestByName(space, [...others, ...graphs])).values());
+export async function registerDeploy(store: Store, graphs: readonly StoredGraph[]): Promise<void> {
+  await store.deployOrder.append(graphs.map(({ hash }) => hash));
+  const others = await graphsOf(store, availableNodes(await store.cluster.view(SHARED_POOL)));
+  await record(store, (await newestByName(store, [...others, ...graphs])).values());
 }
 
 /**
@@ -65,11 +65,11 @@ export async function registerDeploy(space: Space, graphs: readonly StoredGraph[
  * while, so that a cluster which shuts down is not taken for a rollback when an old node happens to stop last.
  */
 export class DeployRecorder {
-  readonly #space: Space;
+  readonly #store: Store;
   #last = { nodes: "", since: 0, recorded: true };
 
-  constructor(space: Space) {
-    this.#space = space;
+  constructor(store: Store) {
+    this.#store = store;
   }
 
   async tick(view: View): Promise<void> {
@@ -78,6 +78,6 @@ export class DeployRecorder {
     if (nodes !== this.#last.nodes) this.#last = { nodes, since: view.now, recorded: false };
     if (this.#last.recorded || Math.abs(view.now - this.#last.since) < leaseMs) return;
     this.#last.recorded = true;
-    await record(this.#space, (await newestByName(this.#space, await graphsOf(this.#space, available))).values());
+    await record(this.#store, (await newestByName(this.#store, await graphsOf(this.#store, available))).values());
   }
 }

@@ -1,4 +1,4 @@
-import type { Assignment, Decision, Member } from "../space/cluster.ts";
+import type { Assignment, Decision, Member } from "../store/cluster.ts";
 import { plural } from "../values/units.ts";
 import type { Load, Target } from "./strategies.ts";
 

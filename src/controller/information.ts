@@ -1,4 +1,4 @@
-import type { NodeReport } from "../space/cluster.ts";
+import type { NodeReport } from "../store/cluster.ts";
 import type { InformationStrategy } from "./strategies.ts";
 
 /** Adds the nodes' reports up. */

@@ -1,4 +1,4 @@
-import type { Member } from "../space/cluster.ts";
+import type { Member } from "../store/cluster.ts";
 
 export const beatMs = 500;
 /** While no node has any work. */

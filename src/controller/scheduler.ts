@@ -1,10 +1,10 @@
 // Starts the runs of schedules, and stores the times that got none. The controller of the shared pool calls it with
 // each heartbeat. A run's id is its time, so no crash or second controller can start one twice.
-import type { Decision, PoolView } from "../space/cluster.ts";
-import { isFinished, newRun, SHARED_POOL } from "../space/records.ts";
-import { RefusedError } from "../space/refusal.ts";
-import type { OmittedTimes, ScheduleState } from "../space/schedules.ts";
-import type { Space } from "../space/space.ts";
+import type { Decision, PoolView } from "../store/cluster.ts";
+import { isFinished, newRun, SHARED_POOL } from "../store/records.ts";
+import { RefusedError } from "../store/refusal.ts";
+import type { OmittedTimes, ScheduleState } from "../store/schedules.ts";
+import type { Store } from "../store/store.ts";
 import type { Schedule, StoredGraph } from "../workflow/graph.ts";
 import { nextTime, scheduledInput } from "../workflow/schedule.ts";
 import { addOmitted, describeOmitted, due, mayRepeat } from "./catch-up.ts";
@@ -17,13 +17,13 @@ function scheduledRunId(name: string, time: number): string {
 }
 
 export class Scheduler {
-  readonly #space: Space;
+  readonly #store: Store;
   /** By workflow: the graph whose schedule was last looked at, and when that is next worth a look. */
   readonly #looks = new Map<string, { hash: string; nextAt: number }>();
   #lastNow = 0;
 
-  constructor(space: Space) {
-    this.#space = space;
+  constructor(store: Store) {
+    this.#store = store;
   }
 
   /** A workflow has the schedule of the graph that its new runs get, for as long as some node has its code. */
@@ -33,12 +33,12 @@ export class Scheduler {
     this.#lastNow = now;
     if (now < lastNow) this.#looks.clear();
     const graphs = await graphsOf(
-      this.#space,
+      this.#store,
       members.filter(({ pool }) => pool === SHARED_POOL),
     );
     const names = graphs.filter(({ graph }) => graph.schedule).map(({ graph }) => graph.name);
     if (names.length === 0) return;
-    for (const [name, workflow] of await currentGraphs(this.#space, view, names)) {
+    for (const [name, workflow] of await currentGraphs(this.#store, view, names)) {
       const { hash, graph } = workflow;
       const { schedule } = graph;
       const look = this.#looks.get(name);
@@ -50,7 +50,7 @@ export class Scheduler {
 
   /** Deals with the schedule's times up to `now`, and says how far it got. */
   async #advance(workflow: StoredGraph, schedule: Schedule, now: number, lastNow: number): Promise<number> {
-    const { runs, cluster, schedules } = this.#space;
+    const { runs, cluster, schedules } = this.#store;
     const { name } = workflow.graph;
     const line = `${schedule.cron} ${schedule.timezone}`;
     const stored = await schedules.get(name);
@@ -86,7 +86,7 @@ export class Scheduler {
 
   /** A start that the store refuses would end every node that became the controller, so it is only reported. */
   async #start(ids: string[], workflow: StoredGraph, schedule: Schedule): Promise<void> {
-    const { runs, cluster } = this.#space;
+    const { runs, cluster } = this.#store;
     try {
       await runs.start(ids.map((id) => newRun(id, SHARED_POOL, workflow, scheduledInput(schedule))));
     } catch (error) {
@@ -98,7 +98,7 @@ export class Scheduler {
 
   /** After the clock was set back, the schedule goes on from the new time and does not wait for the old one. */
   async #rewind(name: string, state: ScheduleState, reached: number): Promise<number> {
-    const { clock, history, schedules } = this.#space;
+    const { clock, history, schedules } = this.#store;
     // The view may only be old, as when this process was frozen and another controller has gone on meanwhile.
     const now = await clock.now();
     if (reached <= now) return 0;
@@ -118,7 +118,7 @@ export class Scheduler {
     const ids: string[] = [];
     for (const time of times) {
       const id = scheduledRunId(name, time);
-      const [earlier] = setBack && time <= setBack.until ? await this.#space.runs.get([id]) : [];
+      const [earlier] = setBack && time <= setBack.until ? await this.#store.runs.get([id]) : [];
       if (!setBack || !(started.includes(time) || (earlier && earlier.key <= setBack.runKey))) ids.push(id);
       else if (mayRepeat(schedule, time, setBack.byMs)) ids.push(`${id}-${setBack.count + 1}`);
     }

@@ -1,4 +1,4 @@
-import type { Member } from "../space/cluster.ts";
+import type { Member } from "../store/cluster.ts";
 
 /** The slots that a node's runs could use, and when they last could. */
 export interface Reservation {

@@ -1,4 +1,4 @@
-import type { NodeInfo, NodeReport } from "../space/cluster.ts";
+import type { NodeInfo, NodeReport } from "../store/cluster.ts";
 
 /** How many slots have each role. A node has at most one navigator. */
 export interface Split {

@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { lineage } from "../execute/slot/lineage.ts";
-import { SlotProcess, workerProgram } from "../execute/slot/process.ts";
+import { lineage } from "../worker/slot/lineage.ts";
+import { SlotProcess, workerProgram } from "../worker/slot/process.ts";
 import { InputError } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
 

@@ -1,19 +1,19 @@
 // An attempt that is killed leaves its folder for the next attempt to remove. When a run fails or is cancelled there is
 // no next attempt, so the node that stores the run's end calls this.
 import { existsSync } from "node:fs";
-import { isKept, keepFailedFolder, removeFolder } from "../execute/failed-folders.ts";
-import { attemptFolders, runFolder, taskFolder } from "../space/folder.ts";
-import type { RunUpdate } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { isKept, keepFailedFolder, removeFolder } from "../worker/failed-folders.ts";
+import { attemptFolders, runFolder, taskFolder } from "../store/folder.ts";
+import type { RunUpdate } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 
 /** A retry may reopen the run meanwhile. Its attempts have higher numbers than the stored ones, and are left alone. */
-export async function removeDeadFolders(space: Space, filesDir: string, { id, key }: RunUpdate): Promise<void> {
+export async function removeDeadFolders(store: Store, filesDir: string, { id, key }: RunUpdate): Promise<void> {
   const owner = runFolder(filesDir, id, key);
   if (!existsSync(owner)) return;
-  const [run] = await space.details.runs([key]);
+  const [run] = await store.details.runs([key]);
   if (!run) return;
-  const { steps } = await space.runs.graph(run.graph);
-  for (const { step, part, round, attempt, state } of await space.pruner.attemptsWithoutResult(key)) {
+  const { steps } = await store.runs.graph(run.graph);
+  for (const { step, part, round, attempt, state } of await store.pruner.attemptsWithoutResult(key)) {
     const address = { name: steps[Math.abs(step)]!.name, part, round, undo: step < 0, salt: run.salt };
     for (const folder of attemptFolders(taskFolder(owner, address))) {
       if (folder.attempt === attempt && state === "failed") keepFailedFolder(owner, folder.path);

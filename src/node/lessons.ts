@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Admission, type Lesson } from "../dispatcher/admission.ts";
-import type { Intake } from "../dispatcher/intake.ts";
-import type { Lane } from "../dispatcher/lanes.ts";
-import type { Decision, LaneReport, PoolView } from "../space/cluster.ts";
-import type { Fact, Facts } from "../space/facts.ts";
-import { SHARED_POOL } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { Admission, type Lesson } from "../admission/admission.ts";
+import type { Intake } from "../runs/dispatcher/intake.ts";
+import type { Lane } from "../runs/dispatcher/lanes.ts";
+import type { Decision, LaneReport, PoolView } from "../store/cluster.ts";
+import type { Fact, Facts } from "../store/facts.ts";
+import { SHARED_POOL } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { plural } from "../values/units.ts";
 
 /** After this long a lesson says little of a service. */
@@ -23,20 +23,20 @@ function differs(a: number | undefined, b: number | undefined, factor: number): 
 /** Keeps what a node's admission has learned in the store, and records for `flyball why` what holds each task back. */
 export class Lessons {
   readonly admission: Admission;
-  readonly #space: Space;
+  readonly #store: Store;
   readonly #facts: Facts<Lesson>;
   readonly #stored: Map<string, Fact<Lesson>>;
   readonly #told = new Map<string, { limit: number; causes: string[] }>();
 
-  static async recall(space: Space, lanes: readonly Lane[]): Promise<Lessons> {
-    const facts = space.facts<Lesson>("admission");
+  static async recall(store: Store, lanes: readonly Lane[]): Promise<Lessons> {
+    const facts = store.facts<Lesson>("admission");
     const found = lanes.length > 0 ? await facts.list(lanes.map(({ signature }) => signature)) : [];
     const fresh = found.filter(({ at }) => Date.now() - at < keptMs);
-    return new Lessons(space, facts, fresh);
+    return new Lessons(store, facts, fresh);
   }
 
-  private constructor(space: Space, facts: Facts<Lesson>, stored: Fact<Lesson>[]) {
-    this.#space = space;
+  private constructor(store: Store, facts: Facts<Lesson>, stored: Fact<Lesson>[]) {
+    this.#store = store;
     this.#facts = facts;
     this.#stored = new Map(stored.map((fact) => [fact.key, fact]));
     this.admission = new Admission(new Map(stored.map(({ key, value }) => [key, value])));
@@ -62,7 +62,7 @@ export class Lessons {
     for (let looks = 1; await sleep(lookMs, true, { signal, ref: false }).catch(() => false); looks++) {
       if (intake.pinned) continue;
       const decisions = intake.laneReports.flatMap((lane) => this.#explain(lane, node));
-      if (decisions.length > 0) await this.#space.cluster.record(pool, decisions);
+      if (decisions.length > 0) await this.#store.cluster.record(pool, decisions);
       if (looks % looksPerSave === 0 && !signal.aborted) await this.save();
     }
   }

@@ -1,4 +1,4 @@
-import type { Streaming } from "../stream/streaming.ts";
+import type { Streaming } from "../streams/streaming.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
 import { Parts, prepare, type Prepared } from "./parts.ts";
 import { retain } from "./prune.ts";
@@ -20,14 +20,14 @@ export class Node {
   #giveUp = (): void => {};
 
   static async start(options: NodeOptions): Promise<Node> {
-    const { space, code, retainMs, notice, fullDiskPatienceMs = () => Infinity } = options;
+    const { store, code, retainMs, notice, fullDiskPatienceMs = () => Infinity } = options;
     // Retention begins before the node joins, because on a full disk the node cannot join until there is room.
     const retention = new AbortController();
-    if (code && retainMs !== undefined) void retain(space, code.setup.filesDir, retainMs, retention.signal, notice);
+    if (code && retainMs !== undefined) void retain(store, code.setup.filesDir, retainMs, retention.signal, notice);
     try {
       // A node with no code holds no result, and only helps a command along.
       const node = new Node(
-        await prepare({ ...options, space: code ? space.waitingForRoom(notice, fullDiskPatienceMs) : space }),
+        await prepare({ ...options, store: code ? store.waitingForRoom(notice, fullDiskPatienceMs) : store }),
       );
       node.done.finally(() => retention.abort()).catch(() => {});
       await node.#joined;

@@ -1,7 +1,7 @@
-import type { Printed } from "../dispatcher/dispatcher.ts";
-import type { SlotProcess } from "../execute/slot/process.ts";
-import type { Batch } from "../space/batch.ts";
-import type { Space } from "../space/space.ts";
+import type { Printed } from "../runs/dispatcher/dispatcher.ts";
+import type { SlotProcess } from "../worker/slot/process.ts";
+import type { Batch } from "../store/batch.ts";
+import type { Store } from "../store/store.ts";
 import type { TelemetrySettings } from "../telemetry/settings.ts";
 import type { Tuning } from "./tuning.ts";
 
@@ -9,7 +9,7 @@ import type { Tuning } from "./tuning.ts";
 export const defaultDrainMs = 25_000;
 
 export interface NodeOptions {
-  space: Space;
+  store: Store;
   pool: number;
   /** The slot that has loaded the workflow files. Without one the node runs no task, and only navigates and heals. */
   code?: SlotProcess;

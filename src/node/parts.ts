@@ -2,20 +2,20 @@ import { AttentionLog } from "../controller/attention-log.ts";
 import { ClockWatcher } from "../controller/clock-watcher.ts";
 import { DeployRecorder, registerDeploy } from "../controller/deploys.ts";
 import { Scheduler } from "../controller/scheduler.ts";
-import { Dispatcher } from "../dispatcher/dispatcher.ts";
-import { lanesOf, type Lane } from "../dispatcher/lanes.ts";
-import { Machine } from "../dispatcher/machine.ts";
-import { WorkerHealth } from "../dispatcher/worker-health.ts";
-import type { Catalog } from "../execute/slot/wire.ts";
-import type { Batch } from "../space/batch.ts";
-import type { NodeInfo, PoolView } from "../space/cluster.ts";
-import { filesLocation } from "../space/location.ts";
-import { parkedMs, SHARED_POOL } from "../space/records.ts";
-import type { WorkersOfRuns } from "../stream/slot-keeper.ts";
-import type { Streaming } from "../stream/streaming.ts";
+import { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
+import { lanesOf, type Lane } from "../runs/dispatcher/lanes.ts";
+import { Machine } from "../admission/machine.ts";
+import { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
+import type { Catalog } from "../worker/slot/wire.ts";
+import type { Batch } from "../store/batch.ts";
+import type { NodeInfo, PoolView } from "../store/cluster.ts";
+import { filesLocation } from "../store/location.ts";
+import { parkedMs, SHARED_POOL } from "../store/records.ts";
+import type { WorkersOfRuns } from "../streams/slot-keeper.ts";
+import type { Streaming } from "../streams/streaming.ts";
 import { Sampler } from "../telemetry/sample.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
-import { identity } from "../space/identity.ts";
+import { identity } from "../store/identity.ts";
 import { removeDeadFolders } from "./dead-folders.ts";
 import { Lessons } from "./lessons.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
@@ -35,10 +35,10 @@ export interface Prepared {
 
 /** Does what takes time, or can fail, before a node joins. Telemetry and streams are loaded only when asked for. */
 export async function prepare(given: NodeOptions): Promise<Prepared> {
-  const { space, pool, code } = given;
+  const { store, pool, code } = given;
   const { graphs = [] } = (await code?.ready) ?? {};
-  await space.runs.saveGraphs(graphs);
-  if (pool === SHARED_POOL) await registerDeploy(space, graphs);
+  await store.runs.saveGraphs(graphs);
+  if (pool === SHARED_POOL) await registerDeploy(store, graphs);
   if (code) await announceCode(given, await code.ready);
   const lanes = lanesOf(graphs, pool, given.labels ?? []);
   let telemetry: Telemetry | undefined;
@@ -49,11 +49,11 @@ export async function prepare(given: NodeOptions): Promise<Prepared> {
   const options = { ...given, ...telemetry?.voice };
   try {
     const [lessons, makeStreaming] = await Promise.all([
-      Lessons.recall(space, lanes),
+      Lessons.recall(store, lanes),
       options.streams &&
         import("./streams.ts").then(async ({ prepareStreaming }) =>
           // A stream that is opened by name chooses among the node's graphs by the same order as a run does.
-          prepareStreaming(options, await space.deployOrder.sort(graphs)),
+          prepareStreaming(options, await store.deployOrder.sort(graphs)),
         ),
     ]);
     return { options, graphs, lanes, lessons, telemetry, makeStreaming };
@@ -85,18 +85,18 @@ export class Parts {
   /** `tenure` gives the one of the moment. `fail` ends the node. */
   constructor(prepared: Prepared, tenure: () => Tenure, fail: (error: unknown) => void) {
     const { options, graphs, lanes, lessons, makeStreaming } = prepared;
-    const { space, pool, code, labels = [], notice, print = () => {} } = options;
+    const { store, pool, code, labels = [], notice, print = () => {} } = options;
     const { admission } = lessons;
     const machine = new Machine();
     const slots = code ? (options.slots ?? Math.ceil(machine.cores)) : 0;
     this.#prepared = prepared;
     this.lanes = new Set(lanes.map(({ id }) => id));
     this.#duties = [
-      new ClockWatcher(space.clock, pool),
+      new ClockWatcher(store.clock, pool),
       ...(pool === SHARED_POOL && code
-        ? [new Scheduler(space), new DeployRecorder(space), new AttentionLog(space, notice)]
+        ? [new Scheduler(store), new DeployRecorder(store), new AttentionLog(store, notice)]
         : []),
-      new Sampler(space, pool),
+      new Sampler(store, pool),
     ];
     const health = (this.#health = code && new WorkerHealth(code, notice));
     health?.subscribe(() => tenure().urge());
@@ -120,7 +120,7 @@ export class Parts {
         machine,
         caps: { ...options.tuning, slots, slotsGiven: options.slots !== undefined },
         undoWaitMs: options.drainMs ?? defaultDrainMs,
-        runs: space.runs,
+        runs: store.runs,
         wake: () => tenure().wake(),
         print,
         notice,
@@ -132,9 +132,9 @@ export class Parts {
 
   newTenure(): Tenure {
     const { options, lessons, telemetry } = this.#prepared;
-    const { space, pool, tuning } = options;
+    const { store, pool, tuning } = options;
     return new Tenure({
-      space,
+      store,
       pool,
       info: this.#info,
       dispatcher: this.dispatcher,
@@ -165,12 +165,12 @@ export class Parts {
   }
 
   #removeDeadFolders({ runs }: Batch): void {
-    const { space, code } = this.#prepared.options;
+    const { store, code } = this.#prepared.options;
     for (const run of runs) {
       if (run.state !== "failed" && run.state !== "cancelled") continue;
-      const filesDir = code?.setup.filesDir ?? filesLocation(space.location);
+      const filesDir = code?.setup.filesDir ?? filesLocation(store.location);
       // If the store fails, the node learns of it from its next batch, and the folders go when the run is pruned.
-      this.foldersRemoved = this.foldersRemoved.then(() => removeDeadFolders(space, filesDir, run)).catch(() => {});
+      this.foldersRemoved = this.foldersRemoved.then(() => removeDeadFolders(store, filesDir, run)).catch(() => {});
     }
   }
 

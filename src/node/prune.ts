@@ -2,11 +2,11 @@
 // and their other rows and their folders in small steps afterwards, which a later prune finishes if it must.
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { runFolder } from "../space/folder.ts";
-import { DiskFullError, withSizeThatFits } from "../space/full-disk.ts";
-import type { Family } from "../space/pruner.ts";
-import { SHARED_POOL, type RunRecord } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { runFolder } from "../store/folder.ts";
+import { DiskFullError, withSizeThatFits } from "../store/full-disk.ts";
+import type { Family } from "../store/pruner.ts";
+import { SHARED_POOL, type RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { messageOf } from "../values/errors.ts";
 import { deleteStreams, expiredStreams } from "./prune-streams.ts";
 
@@ -26,10 +26,10 @@ export function nothingPruned(): Pruned {
 }
 
 /** The finished runs that ended at least `ageMs` ago and that no other run called, a page at a time. */
-export async function* expired(space: Space, ageMs: number): AsyncGenerator<RunRecord[]> {
-  const cutoff = (await space.cluster.view(SHARED_POOL)).now - ageMs;
+export async function* expired(store: Store, ageMs: number): AsyncGenerator<RunRecord[]> {
+  const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
   for (let after = 0; ;) {
-    const page = await space.pruner.page(after, runsPerBatch);
+    const page = await store.pruner.page(after, runsPerBatch);
     yield page.filter(({ endedAt, parent }) => !parent && endedAt !== null && endedAt <= cutoff);
     // Keys follow the order of creation, so all later runs are too young.
     if (page.length < runsPerBatch || page[0]!.createdAt > cutoff) return;
@@ -48,13 +48,13 @@ function breathe(): Promise<void> {
  * is unfinished. Without `force`, it also keeps those that owe an undo or are in doubt.
  */
 export async function deleteRuns(
-  space: Space,
+  store: Store,
   filesDir: string,
   roots: readonly RunRecord[],
   { force = false, dryRun = false, counts = nothingPruned() } = {},
 ): Promise<Pruned> {
   const left: Family[] = [];
-  for (const family of roots.length > 0 ? await space.pruner.families(roots.map(({ key }) => key)) : []) {
+  for (const family of roots.length > 0 ? await store.pruner.families(roots.map(({ key }) => key)) : []) {
     const { obstacle } = family;
     if (obstacle && (!force || obstacle === "unfinished")) counts.kept[obstacle]++;
     else if (dryRun) counts.deleted++;
@@ -62,8 +62,8 @@ export async function deleteRuns(
   }
   if (dryRun) return counts;
   // The first call finishes what an interrupted prune left.
-  for (await clearRemains(space, filesDir); left.length > 0; await clearRemains(space, filesDir)) {
-    const { tried, deleted } = await deleteFirst(space, left, force);
+  for (await clearRemains(store, filesDir); left.length > 0; await clearRemains(store, filesDir)) {
+    const { tried, deleted } = await deleteFirst(store, left, force);
     left.splice(0, tried);
     counts.deleted += deleted;
   }
@@ -72,7 +72,7 @@ export async function deleteRuns(
 
 /** Deletes as many of the families as make one transaction. */
 async function deleteFirst(
-  { pruner }: Space,
+  { pruner }: Store,
   families: readonly Family[],
   force: boolean,
 ): Promise<{ tried: number; deleted: number }> {
@@ -91,7 +91,7 @@ async function deleteFirst(
 }
 
 /** Removes the rows and the folders of runs that are deleted already. */
-export async function clearRemains({ pruner }: Space, filesDir: string): Promise<void> {
+export async function clearRemains({ pruner }: Store, filesDir: string): Promise<void> {
   for (let remains; (remains = await pruner.remains(runsPerBatch)).length > 0;) {
     for (const { id, key, hasOrphans } of remains) {
       while (hasOrphans && (await withSizeThatFits(descendantsPerStep, (count) => pruner.deleteOrphans(id, count))))
@@ -105,7 +105,7 @@ export async function clearRemains({ pruner }: Space, filesDir: string): Promise
 
 /** Deletes finished runs as they come of age, until the signal aborts. */
 export async function retain(
-  space: Space,
+  store: Store,
   filesDir: string,
   ageMs: number,
   signal: AbortSignal,
@@ -115,12 +115,12 @@ export async function retain(
   // The first pass comes soon, because the node may have been started on a full disk.
   for (let complaint = "", waitMs = 1000; await sleep(waitMs, true, { signal }).catch(() => false); waitMs = pauseMs) {
     try {
-      for await (const page of expired(space, ageMs)) {
+      for await (const page of expired(store, ageMs)) {
         if (signal.aborted) return;
-        await deleteRuns(space, filesDir, page);
+        await deleteRuns(store, filesDir, page);
       }
-      for await (const page of expiredStreams(space, ageMs)) await deleteStreams(space, filesDir, page);
-      await space.pruner.tidy({ background: true });
+      for await (const page of expiredStreams(store, ageMs)) await deleteStreams(store, filesDir, page);
+      await store.pruner.tidy({ background: true });
     } catch (error) {
       // A folder that cannot be removed is no reason to stop the node's work.
       if (!signal.aborted && messageOf(error) !== complaint)

@@ -1,8 +1,8 @@
 import { beatMs } from "../controller/liveness.ts";
-import type { Dispatcher } from "../dispatcher/dispatcher.ts";
-import type { WorkerHealth } from "../dispatcher/worker-health.ts";
-import type { Navigator } from "../navigator/navigator.ts";
-import type { NodeReport } from "../space/cluster.ts";
+import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
+import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
+import type { Navigator } from "../runs/navigator/navigator.ts";
+import type { NodeReport } from "../store/cluster.ts";
 
 export interface Work {
   navigatingMs: number;

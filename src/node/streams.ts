@@ -1,10 +1,10 @@
-import type { Admission } from "../dispatcher/admission.ts";
-import type { Machine } from "../dispatcher/machine.ts";
-import type { WorkerHealth } from "../dispatcher/worker-health.ts";
-import type { Catalog } from "../execute/slot/wire.ts";
-import { SlotKeeper, type WorkersOfRuns } from "../stream/slot-keeper.ts";
-import { Streaming, type StreamingOptions } from "../stream/streaming.ts";
-import { identity } from "../space/identity.ts";
+import type { Admission } from "../admission/admission.ts";
+import type { Machine } from "../admission/machine.ts";
+import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
+import type { Catalog } from "../worker/slot/wire.ts";
+import { SlotKeeper, type WorkersOfRuns } from "../streams/slot-keeper.ts";
+import { Streaming, type StreamingOptions } from "../streams/streaming.ts";
+import { identity } from "../store/identity.ts";
 import type { NodeOptions } from "./options.ts";
 import type { Tenure } from "./tenure.ts";
 
@@ -19,14 +19,14 @@ export type MakeStreaming = (node: {
 
 /** Does what takes time, or can fail, before the node joins. */
 export async function prepareStreaming(options: NodeOptions, graphs: Catalog["graphs"]): Promise<MakeStreaming> {
-  const { space, pool, code, streams, nats, tuning, labels = [], notice, print = () => {} } = options;
+  const { store, pool, code, streams, nats, tuning, labels = [], notice, print = () => {} } = options;
   const { codeDigests } = await code!.ready;
-  const bus = nats === undefined ? undefined : await (await import("../stream/nats/bus.ts")).openBus(nats, notice);
+  const bus = nats === undefined ? undefined : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice);
   return ({ slots, admission, machine, tenure, health, workersOfRuns }) => {
     const keeper = new SlotKeeper(health, workersOfRuns);
     if (streams === "only") keeper.keep(code!);
     const host: StreamingOptions = {
-      ...{ space, pool, labels, notice, print, bus, keeper, admission, codeDigests },
+      ...{ store, pool, labels, notice, print, bus, keeper, admission, codeDigests },
       slots: Math.min(slots, tuning?.inFlightMax ?? Infinity),
       means: { memoryBytes: tuning?.memoryBytes, inFlightMax: tuning?.inFlightMax, memory: () => machine.memory() },
       name: identity().name,

@@ -3,21 +3,21 @@ import { setImmediate as yieldToIo } from "node:timers/promises";
 import { Controller, type Casualty } from "../controller/controller.ts";
 import { beatMs, calmBeatMs, leaseMs, look, unwatched } from "../controller/liveness.ts";
 import type { Strategies } from "../controller/strategies.ts";
-import type { Dispatcher } from "../dispatcher/dispatcher.ts";
-import type { WorkerHealth } from "../dispatcher/worker-health.ts";
-import { Navigator } from "../navigator/navigator.ts";
-import { writes, type Batch, type Reply } from "../space/batch.ts";
-import type { Member, NodeInfo, PoolView } from "../space/cluster.ts";
-import { RefusedError } from "../space/refusal.ts";
-import type { Space } from "../space/space.ts";
-import type { Streaming } from "../stream/streaming.ts";
+import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
+import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
+import { Navigator } from "../runs/navigator/navigator.ts";
+import { writes, type Batch, type Reply } from "../store/batch.ts";
+import type { Member, NodeInfo, PoolView } from "../store/cluster.ts";
+import { RefusedError } from "../store/refusal.ts";
+import type { Store } from "../store/store.ts";
+import type { Streaming } from "../streams/streaming.ts";
 import { Bell } from "./bell.ts";
-import { Exchange } from "./exchange.ts";
-import { hasExited } from "../space/identity.ts";
+import { Exchange } from "../runs/batcher.ts";
+import { hasExited } from "../store/identity.ts";
 import { Reporter } from "./reporter.ts";
 
 export interface TenureOptions {
-  space: Space;
+  store: Store;
   pool: number;
   info: NodeInfo;
   dispatcher: Dispatcher | undefined;
@@ -57,7 +57,7 @@ export class Tenure {
 
   constructor(options: TenureOptions) {
     this.#options = options;
-    this.#navigator = new Navigator(options.space.runs, options.pool);
+    this.#navigator = new Navigator(options.store.runs, options.pool);
     this.#reporter = new Reporter(this.#navigator, options.dispatcher, options.health);
     this.exchange = new Exchange(
       options.pool,
@@ -69,13 +69,13 @@ export class Tenure {
   }
 
   async join(): Promise<void> {
-    await this.#options.space.cluster.join(this.lease, this.#options.pool, this.#options.info);
+    await this.#options.store.cluster.join(this.lease, this.#options.pool, this.#options.info);
   }
 
   /** Runs until the node has drained or the lease is revoked. */
   async serve(): Promise<"left" | "revoked"> {
-    const { space, pool } = this.#options;
-    const unwatch = space.watch((hint) => {
+    const { store, pool } = this.#options;
+    const unwatch = store.watch((hint) => {
       this.exchange.hear(hint);
       if (this.exchange.curious) this.wake();
     });
@@ -85,7 +85,7 @@ export class Tenure {
       this.#end("left");
       unwatch();
     }
-    if (this.#ending === "left") await space.cluster.revoke({ id: this.lease, pool }, null);
+    if (this.#ending === "left") await store.cluster.revoke({ id: this.lease, pool }, null);
     return this.#ending!;
   }
 
@@ -163,13 +163,13 @@ export class Tenure {
 
   /** A batch that the store refuses goes back to the exchange, unless an earlier sending of it was stored. */
   async #commit(batch: Batch): Promise<Reply | null | "refused"> {
-    const { space } = this.#options;
+    const { store } = this.#options;
     while (!this.#ending) {
       try {
-        return await space.commit(batch);
+        return await store.commit(batch);
       } catch (error) {
         if (!(error instanceof RefusedError) || !writes(batch)) throw error;
-        if (!(await space.cluster.voidBatch(this.lease, batch.seq))) continue;
+        if (!(await store.cluster.voidBatch(this.lease, batch.seq))) continue;
         if (!this.exchange.refused(batch, error.reason)) throw error;
         return "refused";
       }
@@ -178,7 +178,7 @@ export class Tenure {
   }
 
   async #beatLoop(): Promise<void> {
-    const { space, pool, dispatcher } = this.#options;
+    const { store, pool, dispatcher } = this.#options;
     let watch = unwatched;
     let announced = false;
     while (!this.#ending) {
@@ -186,10 +186,10 @@ export class Tenure {
       const urgent = this.#urgent;
       if (!(await this.#beat())) return this.#end("revoked");
       if (urgent) this.#urgent = false;
-      if (urgent || (draining && !announced)) await space.cluster.announce(pool);
+      if (urgent || (draining && !announced)) await store.cluster.announce(pool);
       announced = draining;
 
-      const view = await space.cluster.view(pool);
+      const view = await store.cluster.view(pool);
       const looked = look(watch, view.members, performance.now());
       watch = looked.watch;
       this.#version = view.version;
@@ -217,8 +217,8 @@ export class Tenure {
   }
 
   async #governLoop(): Promise<void> {
-    const { space, pool, strategies, governing } = this.#options;
-    const controller = new Controller(space.cluster, pool, this.lease, strategies);
+    const { store, pool, strategies, governing } = this.#options;
+    const controller = new Controller(store.cluster, pool, this.lease, strategies);
     while (!this.#ending) {
       await this.#bells.govern.wait(leaseMs);
       if (!this.#seen || this.#ending) continue;
@@ -239,7 +239,7 @@ export class Tenure {
   }
 
   readonly #beat = (): Promise<boolean> => {
-    const { space, streaming } = this.#options;
-    return space.cluster.beat(this.lease, this.#reporter.report(this.#draining, streaming?.sites.wanted));
+    const { store, streaming } = this.#options;
+    return store.cluster.beat(this.lease, this.#reporter.report(this.#draining, streaming?.sites.wanted));
   };
 }

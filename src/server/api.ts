@@ -53,7 +53,7 @@ async function answer(context: Context, route: Route, client: Client, patience: 
   for (const value of Object.values(params)) checked(text, value, "the path");
   const ask: Omit<Ask<unknown, unknown>, "aside"> = {
     client,
-    space: client.space,
+    store: client.store,
     param: (name) => params[name]!,
     header: (name) => context.req.header(name),
     query: checked(route.query ?? noQuery, queryOf(context), "the query"),
@@ -82,7 +82,7 @@ export function answerError(notice: (message: string) => void): (error: Error, c
 /** The routes, with no guard before them. */
 export function buildApi(routes: readonly Route[], client: Client, notice: (message: string) => void): Hono {
   const api = new Hono().basePath("/api");
-  const patience = new Patience(client.space.location);
+  const patience = new Patience(client.store.location);
   const patternOf = ({ path }: Route): string => path.replace(/\{(\w+)\}/g, ":$1");
   for (const route of routes)
     api.on(route.method, patternOf(route), (context) => answer(context, route, client, patience));

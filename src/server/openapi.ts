@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { currentGraphs } from "../controller/deploys.ts";
-import { SHARED_POOL } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import { SHARED_POOL } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { digest } from "../values/names.ts";
 import { formatBytes } from "../values/units.ts";
 import { INPUT } from "../workflow/graph.ts";
@@ -88,7 +88,7 @@ const watch = {
 };
 
 /** The OpenAPI document. Each deployed workflow is an operation of its own, with its input's schema. */
-export async function openApi(routes: readonly Route[], space: Space, version: string): Promise<object> {
+export async function openApi(routes: readonly Route[], store: Store, version: string): Promise<object> {
   const paths: Record<string, Record<string, object>> = { "/api/events": { get: watch } };
   for (const route of routes) (paths[`/api${route.path}`] ??= {})[route.method] = operation(route);
   const named = z.toJSONSchema(z.globalRegistry, { io: "input", uri: component }).schemas;
@@ -96,7 +96,7 @@ export async function openApi(routes: readonly Route[], space: Space, version: s
     Object.entries(named).map(([id, { $schema: _, $id: __, ...schema }]) => [id, schema as object]),
   );
 
-  for (const [name, { graph }] of await currentGraphs(space, await space.cluster.view(SHARED_POOL))) {
+  for (const [name, { graph }] of await currentGraphs(store, await store.cluster.view(SHARED_POOL))) {
     const word = /^[a-z][\w-]*$/i.test(name) ? name : digest(name).slice(0, 8);
     const { $schema: _, ...input } = graph.steps[INPUT]!.schema ?? {};
     // Its references are to places within itself.

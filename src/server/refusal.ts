@@ -1,4 +1,4 @@
-import { StoreError } from "../space/driver.ts";
+import { StoreError } from "../store/driver.ts";
 import { InputError } from "../values/errors.ts";
 import { formatPath } from "../values/path.ts";
 import type { Issue } from "../values/schema.ts";

@@ -1,12 +1,12 @@
 import type { z } from "zod";
 import type { Client } from "../client/client.ts";
-import type { Space } from "../space/space.ts";
+import type { Store } from "../store/store.ts";
 import type { Aside } from "./patience.ts";
 
 /** A request that has passed its route's schemas. */
 export interface Ask<Query, Body> {
   client: Client;
-  space: Space;
+  store: Store;
   /** The value of a `{name}` in the path. */
   param: (name: string) => string;
   header: (name: string) => string | undefined;

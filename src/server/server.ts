@@ -43,7 +43,7 @@ function allRoutes(version: string): Route[] {
     path: "/openapi.json",
     summary: "Get this document",
     answer: z.unknown(),
-    handle: ({ space }): Promise<object> => openApi([...routes, document], space, version),
+    handle: ({ store }): Promise<object> => openApi([...routes, document], store, version),
   });
   return [...routes, document];
 }

@@ -1,5 +1,5 @@
 import type { Counter, Histogram, Meter } from "@opentelemetry/api";
-import { finishedStates } from "../space/records.ts";
+import { finishedStates } from "../store/records.ts";
 import type { News } from "./feed.ts";
 
 const seconds = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800, 7200, 86_400];

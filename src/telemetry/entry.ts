@@ -1,4 +1,4 @@
-import { writeStderr } from "../execute/stderr.ts";
+import { writeStderr } from "../worker/stderr.ts";
 
 /** One structured log record. */
 export interface Entry {

@@ -1,6 +1,6 @@
-import type { Batch } from "../space/batch.ts";
-import { isFinished, type LogLine, type RunRecord, type TaskRecord } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import type { Batch } from "../store/batch.ts";
+import { isFinished, type LogLine, type RunRecord, type TaskRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import type { Graph } from "../workflow/graph.ts";
 import { Backlog } from "./backlog.ts";
 
@@ -17,11 +17,11 @@ export type News = Happening & { record: RunRecord; graph: Graph };
 export class Feed {
   readonly #backlog: Backlog<Happening>;
 
-  constructor(space: Space, listener: (news: News[]) => Promise<void>, notice: (message: string) => void) {
+  constructor(store: Store, listener: (news: News[]) => Promise<void>, notice: (message: string) => void) {
     const handle = async (happenings: Happening[]): Promise<void> => {
       const runs = new Map<number, Pick<News, "record" | "graph">>();
-      for (const record of await space.details.runs([...new Set(happenings.map(({ run }) => run))]))
-        runs.set(record.key, { record, graph: await space.runs.graph(record.graph) });
+      for (const record of await store.details.runs([...new Set(happenings.map(({ run }) => run))]))
+        runs.set(record.key, { record, graph: await store.runs.graph(record.graph) });
       await listener(
         happenings.filter(({ run }) => runs.has(run)).map((one) => Object.assign(one, runs.get(one.run)!)),
       );

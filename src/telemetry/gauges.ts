@@ -1,8 +1,8 @@
 import type { Attributes } from "@opentelemetry/api";
 import type { Attention } from "../controller/attention.ts";
-import type { NodeReport } from "../space/cluster.ts";
-import type { Sizes } from "../space/history.ts";
-import type { StreamRecord } from "../space/streams.ts";
+import type { NodeReport } from "../store/cluster.ts";
+import type { Sizes } from "../store/history.ts";
+import type { StreamRecord } from "../store/streams.ts";
 import { lanesOf } from "./sample.ts";
 import type { Sight } from "./scene.ts";
 

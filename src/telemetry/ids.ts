@@ -1,6 +1,6 @@
 import type { SpanContext } from "@opentelemetry/api";
-import type { RunRecord } from "../space/records.ts";
-import type { Space } from "../space/space.ts";
+import type { RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
 import { digest } from "../values/names.ts";
 import { parseTraceparent } from "./caller.ts";
 
@@ -17,7 +17,7 @@ export function spanId(...parts: (string | number)[]): string {
   return digest(...parts).slice(0, 16);
 }
 
-export async function lineageOf({ runs }: Space, records: readonly RunRecord[]): Promise<Lineage[]> {
+export async function lineageOf({ runs }: Store, records: readonly RunRecord[]): Promise<Lineage[]> {
   const rootId = ({ id }: RunRecord): string => id.split("~")[0]!;
   const wanted = [...new Set(records.filter(({ parent }) => parent).map(rootId))];
   const roots = new Map((wanted.length > 0 ? await runs.get(wanted) : []).map((root) => [root.id, root]));

@@ -56,7 +56,7 @@ export class Logs implements Outlet {
   async hear(news: News[]): Promise<void> {
     const told = news.filter((one) => !("task" in one)) as Exclude<News, { task: unknown }>[];
     const lineages = await lineageOf(
-      this.#scene.space,
+      this.#scene.store,
       told.map(({ record }) => record),
     );
     for (const [index, one] of told.entries()) this.write({ ...entryOf(one), traceId: lineages[index]!.traceId });
@@ -69,7 +69,7 @@ export class Logs implements Outlet {
     if (view.controller === null) return;
     this.#decisionsAfter = view.now - 1;
     if (view.controller !== self.id) return;
-    for (const { pool, at, kind, text, figures } of await this.#scene.space.history.decisions(decisionsPerLook)) {
+    for (const { pool, at, kind, text, figures } of await this.#scene.store.history.decisions(decisionsPerLook)) {
       if (pool !== self.pool || at <= after || at >= view.now) continue;
       this.write({
         at,

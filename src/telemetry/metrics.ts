@@ -21,16 +21,16 @@ function fresh({ sight }: Scene): Sight | undefined {
   return sight && performance.now() - sight.at < leaseMs ? sight : undefined;
 }
 
-function storeReader({ space, pool }: Scene): (sight: Sight) => Promise<Stored | undefined> {
+function storeReader({ store, pool }: Scene): (sight: Sight) => Promise<Stored | undefined> {
   let last: Promise<Stored | undefined>;
   let staleAt = 0;
   // Looking for stranded runs takes longer the more runs are unfinished.
   const pacer = new Pacer(0, 50);
   let attention: Attention | undefined;
   const read = async ({ self, peers }: Sight): Promise<Stored> => ({
-    attention: pacer.due ? (attention = await pacer.run(() => readAttention(space, peers, 0, pool))) : attention,
-    sizes: await space.history.sizes(pool),
-    streams: (await space.streams.running()).filter(({ owner }) => owner === self.id),
+    attention: pacer.due ? (attention = await pacer.run(() => readAttention(store, peers, 0, pool))) : attention,
+    sizes: await store.history.sizes(pool),
+    streams: (await store.streams.running()).filter(({ owner }) => owner === self.id),
   });
   return (sight) => {
     if (performance.now() >= staleAt) {

@@ -1,7 +1,7 @@
-import type { LaneReport, Member, NodeReport, PoolView } from "../space/cluster.ts";
-import type { Sizes } from "../space/history.ts";
-import { sampleRanges, type Sample, type SampleRange } from "../space/samples.ts";
-import type { Space } from "../space/space.ts";
+import type { LaneReport, Member, NodeReport, PoolView } from "../store/cluster.ts";
+import type { Sizes } from "../store/history.ts";
+import { sampleRanges, type Sample, type SampleRange } from "../store/samples.ts";
+import type { Store } from "../store/store.ts";
 
 const lanesMax = 8;
 /** However the busiest lanes change within a step, its sample stays this small. */
@@ -75,14 +75,14 @@ export class Mean {
 
 /** Writes the history behind the dashboard's charts, while its node is the controller. */
 export class Sampler {
-  readonly #space: Space;
+  readonly #store: Store;
   readonly #pool: number;
   readonly #means = Object.keys(sampleRanges).map((range) => [range as SampleRange, new Mean()] as const);
   #step: number | undefined;
   #sizes: { counts: Sizes; staleAt: number } | undefined;
 
-  constructor(space: Space, pool: number) {
-    this.#space = space;
+  constructor(store: Store, pool: number) {
+    this.#store = store;
     this.#pool = pool;
   }
 
@@ -94,14 +94,14 @@ export class Sampler {
     // A sample is of all pools, so one controller is enough.
     if (!due || view.members[0]?.pool !== this.#pool) return;
     if (!this.#sizes || performance.now() >= this.#sizes.staleAt) {
-      const counts = await this.#space.history.sizes();
+      const counts = await this.#store.history.sizes();
       const rows = counts.events + counts.timers + counts.waiting + counts.limited + counts.running;
       this.#sizes = { counts, staleAt: performance.now() + (1000 * rows) / countedPerSecond };
     }
     const sample = sampleOf(view, this.#sizes.counts);
-    const streams = view.members.some(({ report }) => report?.streams) ? await this.#space.streams.running() : [];
+    const streams = view.members.some(({ report }) => report?.streams) ? await this.#store.streams.running() : [];
     sample.itemsPerSecond = streams.reduce((sum, { report }) => sum + (report?.measured.throughput ?? 0), 0);
-    await this.#space.samples.put(
+    await this.#store.samples.put(
       view.now,
       this.#means.map(([range, mean]) => [range, mean.add(Math.floor(view.now / sampleRanges[range].stepMs), sample)]),
     );

@@ -1,6 +1,6 @@
 import type { Resource } from "@opentelemetry/resources";
-import type { Member, PoolView } from "../space/cluster.ts";
-import type { Space } from "../space/space.ts";
+import type { Member, PoolView } from "../store/cluster.ts";
+import type { Store } from "../store/store.ts";
 import type { News } from "./feed.ts";
 
 /** What a node learned with a beat. */
@@ -15,7 +15,7 @@ export interface Sight {
 
 /** The node that telemetry tells of. */
 export interface Scene {
-  space: Space;
+  store: Store;
   pool: number;
   name: string;
   resource: Resource;

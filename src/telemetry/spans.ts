@@ -1,7 +1,7 @@
 import type { Attributes } from "@opentelemetry/api";
-import type { StoredLogLine, TaskRow } from "../space/history.ts";
-import { WHOLE, type RunRecord } from "../space/records.ts";
-import type { TraceMark } from "../space/traced.ts";
+import type { StoredLogLine, TaskRow } from "../store/history.ts";
+import { WHOLE, type RunRecord } from "../store/records.ts";
+import type { TraceMark } from "../store/traced.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel, type Graph } from "../workflow/graph.ts";
 import { groupBy } from "../values/group-by.ts";

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
-import type { Printed } from "../dispatcher/dispatcher.ts";
-import type { Batch } from "../space/batch.ts";
-import type { PoolView } from "../space/cluster.ts";
+import type { Printed } from "../runs/dispatcher/dispatcher.ts";
+import type { Batch } from "../store/batch.ts";
+import type { PoolView } from "../store/cluster.ts";
 import { hideUrlSecrets } from "../values/urls.ts";
 import { printEntry } from "./entry.ts";
 import { Feed } from "./feed.ts";
@@ -53,13 +53,13 @@ function voiceOf(own: Voice, logs: Logs, alone: boolean): Voice {
 /** Loads and starts only what the settings ask for. */
 export async function startTelemetry(
   { metrics, traces, logs: logsTo }: TelemetrySettings,
-  node: Pick<Scene, "space" | "pool" | "name"> & Voice,
+  node: Pick<Scene, "store" | "pool" | "name"> & Voice,
 ): Promise<Telemetry> {
-  const { space, pool, name } = node;
+  const { store, pool, name } = node;
   const resource = defaultResource()
     .merge(resourceFromAttributes({ "service.name": "flyball", "service.instance.id": name }))
     .merge(detectResources({ detectors: [envDetector] }));
-  const scene: Scene = { space, pool, name, resource, names: new Map(), notice: (message) => voice.notice(message) };
+  const scene: Scene = { store, pool, name, resource, names: new Map(), notice: (message) => voice.notice(message) };
   const sink =
     logsTo === "json" ? stderrSink : logsTo && (await import("./log-export.ts")).collectorSink(scene, logsTo);
   const logs = sink && new Logs(scene, sink);
@@ -70,7 +70,7 @@ export async function startTelemetry(
     logs,
   ].filter((outlet) => outlet !== undefined);
   const feed = new Feed(
-    space,
+    store,
     async (news) => void (await Promise.all(outlets.map((one) => one.hear(news)))),
     scene.notice,
   );

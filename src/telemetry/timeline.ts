@@ -1,5 +1,5 @@
-import type { TaskRow } from "../space/history.ts";
-import type { RunRecord } from "../space/records.ts";
+import type { TaskRow } from "../store/history.ts";
+import type { RunRecord } from "../store/records.ts";
 import { INPUT, type Graph } from "../workflow/graph.ts";
 import { link } from "../workflow/readiness.ts";
 

@@ -1,6 +1,6 @@
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
-import type { RunRecord } from "../space/records.ts";
-import type { TraceMark } from "../space/traced.ts";
+import type { RunRecord } from "../store/records.ts";
+import type { TraceMark } from "../store/traced.ts";
 import { Backlog } from "./backlog.ts";
 import type { News } from "./feed.ts";
 import { groupBy } from "../values/group-by.ts";
@@ -76,9 +76,9 @@ export class Traces implements Outlet {
   }
 
   async #send(records: RunRecord[]): Promise<void> {
-    const { space, names, sight } = this.#scene;
+    const { store, names, sight } = this.#scene;
     const stories = await this.#read(records);
-    const marks = await space.traced.get(stories.map(({ record }) => record.key));
+    const marks = await store.traced.get(stories.map(({ record }) => record.key));
     const moved = new Map<number, TraceMark>();
     for (const story of stories) {
       const { key } = story.record;
@@ -88,26 +88,26 @@ export class Traces implements Outlet {
       if (spans.length > 0 && mayGoOn(story)) moved.set(key, mark);
     }
     await send(this.#exporter, this.#recorder.take());
-    await space.traced.put(moved);
+    await store.traced.put(moved);
   }
 
   async #read(asked: RunRecord[]): Promise<Story[]> {
-    const { space } = this.#scene;
+    const { store } = this.#scene;
     const unended = asked.filter(({ endedAt }) => endedAt === null).map(({ key }) => key);
     // One that has ended since, perhaps on another node, is sent by whoever ended it.
-    const now = unended.length > 0 ? await space.details.runs(unended) : [];
+    const now = unended.length > 0 ? await store.details.runs(unended) : [];
     const going = new Set(now.filter(({ endedAt }) => endedAt === null).map(({ key }) => key));
     const records = asked.filter(({ key, endedAt }) => endedAt !== null || going.has(key));
-    const sampled = (await lineageOf(space, records))
+    const sampled = (await lineageOf(store, records))
       .map((lineage, index) => ({ ...lineage, record: records[index]! }))
       .filter((lineage) => this.#recorder.isSampled(lineage));
     const keys = sampled.map(({ record }) => record.key);
-    const rows = groupBy(await space.details.outline(keys, elementsMax), ({ run }) => run);
-    const remarks = groupBy(await space.details.remarks(keys, elementsMax), ({ run }) => run);
+    const rows = groupBy(await store.details.outline(keys, elementsMax), ({ run }) => run);
+    const remarks = groupBy(await store.details.remarks(keys, elementsMax), ({ run }) => run);
     return Promise.all(
       sampled.map(async (one) => ({
         ...one,
-        graph: await space.runs.graph(one.record.graph),
+        graph: await store.runs.graph(one.record.graph),
         rows: rows.get(one.record.key) ?? [],
         remarks: remarks.get(one.record.key) ?? [],
       })),

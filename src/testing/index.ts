@@ -1,4 +1,4 @@
-import { newRun, SHARED_POOL } from "../space/records.ts";
+import { newRun, SHARED_POOL } from "../store/records.ts";
 import { encode } from "../values/codec.ts";
 import { validate } from "../values/schema.ts";
 import { expected } from "../values/units.ts";

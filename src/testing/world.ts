@@ -1,6 +1,6 @@
-import { chartOf, cellOf, restore, type Run } from "../navigator/run.ts";
-import { step, type Happening } from "../navigator/step.ts";
-import { noChanges, type Changes } from "../space/batch.ts";
+import { chartOf, cellOf, restore, type Run } from "../runs/navigator/run.ts";
+import { step, type Happening } from "../runs/navigator/step.ts";
+import { noChanges, type Changes } from "../store/batch.ts";
 import {
   inputRows,
   SHARED_POOL,
@@ -10,8 +10,8 @@ import {
   type RunEvent,
   type TaskKey,
   type TaskRecord,
-} from "../space/records.ts";
-import type { UnsettledRow } from "../space/unsettled.ts";
+} from "../store/records.ts";
+import type { UnsettledRow } from "../store/unsettled.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import type { Graph } from "../workflow/graph.ts";
 

@@ -3,7 +3,7 @@ import { checkName, suggest } from "../values/names.ts";
 import type { Schema } from "../values/schema.ts";
 import { expected, parseBytes, parseDuration, parseRate } from "../values/units.ts";
 import type { Limit, Retries, Step } from "./graph.ts";
-import { defaultBackOff } from "./retries.ts";
+import { defaultBackOff } from "../policy/retry.ts";
 
 /** Options as they arrive: from JavaScript, they may be anything. */
 export type Given = Record<string, unknown>;

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { whyWaiting } from "../../src/client/why.ts";
-import { identity } from "../../src/space/identity.ts";
-import { WHOLE } from "../../src/space/records.ts";
+import { identity } from "../../src/store/identity.ts";
+import { WHOLE } from "../../src/store/records.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { signature, undoSignature } from "../../src/workflow/graph.ts";
 import { encodeWork } from "../../src/workflow/ticket.ts";
@@ -16,7 +16,7 @@ test("a queued task and a queued undo are each told what bounds their own lane",
   ];
   const info = { ...identity(), name: "n", slots: 1, graphs: ["g"], labels: [] };
   const members = [{ id: 1, pool: 0, seenAt: 0, info, report: { dispatcher: { lanes } } }];
-  const space = {
+  const store = {
     cluster: { view: async () => ({ now: 0, members }) },
     runs: { graph: async () => graph },
     history: { runs: async () => [], fault: async () => {} },
@@ -24,7 +24,7 @@ test("a queued task and a queued undo are each told what bounds their own lane",
   const record = { id: "r", workflow: "w", pool: 0, state: "running" };
   const body = encodeWork({ attempt: 1 }, []);
   const jobs = [1, -1].map((step) => ({ step, part: WHOLE, holder: null, gate: null, body }));
-  const reasons = await whyWaiting(space, record, { record, graph, jobs, rows: [], tallies: [], events: [] });
+  const reasons = await whyWaiting(store, record, { record, graph, jobs, rows: [], tallies: [], events: [] });
   expect(reasons.map(({ text }) => text)).toEqual([
     '"t" waits for room on a node; n admits 8 at once, because the cores are full',
     'the undo of "t" waits for room on a node; n admits 2 at once, because it is refused',

@@ -124,13 +124,13 @@ test("a signal's fallback does not run in a run that was cancelled while it was 
 
 test("a run with an event from a newer release keeps it, and all that follows, until a node knows it", async () => {
   const r = await rig((flow) => flow.task("t", {}, nothing, { undo: nothing }));
-  await r.space.runs.post(["r"], { type: "message" }, ["running"]);
+  await r.store.runs.post(["r"], { type: "message" }, ["running"]);
   await r.pass();
   await r.end("r", 1);
   await r.act(cancel, "r");
   await r.pass(120_000);
   expect((await r.record()).state).toBe("running");
-  expect(await whyWaiting(r.space, await r.record())).toEqual([
+  expect(await whyWaiting(r.store, await r.record())).toEqual([
     {
       kind: "fault",
       text: expect.stringMatching(/the event "message", which only a newer .* upgrade the older nodes/),
@@ -145,14 +145,14 @@ test("a run with an event from a newer release keeps it, and all that follows, u
 
 test("a run with a verb from a newer release starts no task, and is not ended by a cancel", async () => {
   const r = await rig((flow) => flow.task("t", {}, nothing));
-  const graph = await r.space.runs.graph((await r.record()).graph);
+  const graph = await r.store.runs.graph((await r.record()).graph);
   const newer = { ...graph, steps: graph.steps.map((step, index) => (index ? { ...step, verb: "loop" } : step)) };
-  await r.space.runs.saveGraphs([{ hash: "newer", graph: newer }]);
-  await r.space.runs.start([{ id: "new", pool: 0, workflow: "w", graph: "newer", input: Buffer.from("0") }]);
+  await r.store.runs.saveGraphs([{ hash: "newer", graph: newer }]);
+  await r.store.runs.start([{ id: "new", pool: 0, workflow: "w", graph: "newer", input: Buffer.from("0") }]);
   await r.pass();
   await r.act(cancel, "new");
   const record = await r.record("new");
   expect([record.state, r.begun()]).toEqual(["running", ["r 1"]]);
-  expect(await r.space.history.fault(record.key)).toContain('the verb "loop"');
-  expect((await r.space.history.events(record.key)).map(({ type }) => type).sort()).toEqual(["cancel", "fault"]);
+  expect(await r.store.history.fault(record.key)).toContain('the verb "loop"');
+  expect((await r.store.history.events(record.key)).map(({ type }) => type).sort()).toEqual(["cancel", "fault"]);
 });

@@ -1,50 +1,50 @@
 import { expect, onTestFinished, test } from "vitest";
 import { workflow } from "../../src/index.ts";
-import { Navigator } from "../../src/navigator/navigator.ts";
-import { Exchange } from "../../src/node/exchange.ts";
-import { newRun } from "../../src/space/records.ts";
-import { openSpace } from "../../src/space/space.ts";
+import { Navigator } from "../../src/runs/navigator/navigator.ts";
+import { Exchange } from "../../src/runs/batcher.ts";
+import { newRun } from "../../src/store/records.ts";
+import { openStore } from "../../src/store/store.ts";
 import { encode } from "../../src/values/codec.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 
-describeStores("a run's start event", (store) => {
+describeStores("a run's start event", (location) => {
   async function node() {
-    const space = await openSpace(store() ?? project().store);
-    onTestFinished(() => space.close());
+    const store = await openStore(location() ?? project().store);
+    onTestFinished(() => store.close());
     const definition = definitionOf(workflow("w", (flow, input) => flow.task("t", { input }, () => 1)));
-    await space.runs.saveGraphs([definition]);
-    await space.cluster.join(1, 0, {});
-    const exchange = new Exchange(0, 1, new Navigator(space.runs, 0), undefined);
+    await store.runs.saveGraphs([definition]);
+    await store.cluster.join(1, 0, {});
+    const exchange = new Exchange(0, 1, new Navigator(store.runs, 0), undefined);
     exchange.wantShards([...Array(64).keys()]);
     const turn = async (pick = (events) => events) => {
       const batch = await exchange.prepare(0);
       exchange.sending();
-      const reply = await space.commit(batch);
+      const reply = await store.commit(batch);
       await exchange.receive(batch, { ...reply, events: pick(reply.events) }, 0);
       return { batch, reply };
     };
     await turn();
-    const start = (id, input) => space.runs.start([newRun(id, 0, definition, encode(input))]);
-    return { space, exchange, turn, start };
+    const start = (id, input) => store.runs.start([newRun(id, 0, definition, encode(input))]);
+    return { store, exchange, turn, start };
   }
 
   test("holds all that the first step needs, with a large input as a pointer", async () => {
-    const { space, turn, start } = await node();
+    const { store, turn, start } = await node();
     await Promise.all([start("small", 1), start("large", "x".repeat(5000))]);
-    space.runs.load = () => Promise.reject(new Error("it was read"));
+    store.runs.load = () => Promise.reject(new Error("it was read"));
     await turn();
     const { batch } = await turn();
     expect(batch.jobs.map(({ work }) => work.ticket.fetchBytes > 5000).sort()).toEqual([false, true]);
   });
 
   test.each([false, true])("is handed to this process's navigator, once, also across a batch: %s", async (across) => {
-    const { space, exchange, turn, start } = await node();
-    onTestFinished(space.watch((hint) => exchange.hear(hint)));
+    const { store, exchange, turn, start } = await node();
+    onTestFinished(store.watch((hint) => exchange.hear(hint)));
     const before = across && (await exchange.prepare(0));
     await start("a", 1);
-    if (before) await exchange.receive(before, await space.commit(before), 0);
+    if (before) await exchange.receive(before, await store.commit(before), 0);
     const batches = [(await turn()).batch, (await turn()).batch];
     expect(batches.map(({ jobs, consumed }) => [jobs.length, consumed.length])).toEqual([
       [1, 1],
@@ -61,9 +61,9 @@ describeStores("a run's start event", (store) => {
   });
 
   test("is consumed by whatever overtakes it, so that the run does not begin twice", async () => {
-    const { space, turn, start } = await node();
+    const { store, turn, start } = await node();
     await start("a", 1);
-    await space.runs.post(["a"], { type: "wake" }, ["running"]);
+    await store.runs.post(["a"], { type: "wake" }, ["running"]);
     await turn((events) => events.filter(({ type }) => type !== "start"));
     const { batch, reply } = await turn();
     expect([batch.jobs.length, reply.events]).toEqual([1, []]);

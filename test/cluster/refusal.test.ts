@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, expect, inject, onTestFinished, test } from "vitest";
 import { whyWaiting } from "../../src/client/why.ts";
-import { noChanges } from "../../src/space/batch.ts";
-import { openSpace } from "../../src/space/space.ts";
+import { noChanges } from "../../src/store/batch.ts";
+import { openStore } from "../../src/store/store.ts";
 import { describeWith, postgres, postgresStore } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { startProxy } from "../support/proxy.ts";
@@ -41,19 +41,19 @@ function forbid(store: string, table: string, condition: string) {
 }
 
 describeWith(postgres, "a batch that PostgreSQL refuses", () => {
-  let p, engine, space, proxy, ending;
+  let p, engine, store, proxy, ending;
   beforeAll(async () => {
     proxy = await startProxy(postgresStore());
     p = project(flows, { store: proxy.url, atEnd: (end) => (ending = end) });
     p.release("open");
     engine = await p.open();
-    space = await openSpace(p.store);
+    store = await openStore(p.store);
     for (const table of ["tasks", "blobs"]) await forbid(p.store, table, "position('POISON' IN value) > 0");
     await forbid(p.store, "logs", "text = 'POISON'");
     await forbid(p.store, "stream_chunks", "position('POISON' IN data) > 0");
   });
   afterAll(async () => {
-    await space.close();
+    await store.close();
     await ending();
     proxy.close();
   });
@@ -88,7 +88,7 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
   test("fails a run whose child's id is too long for an index, and undoes every level", async () => {
     const run = await engine.start(`deep${longNames.length - 1}`, null, { id: "deep" });
     expect(await outcome(run)).toMatch(/a child run's id is too long \(index row size \d+ exceeds/);
-    const family = await space.history.runs({ idPrefix: "deep" }, 20);
+    const family = await store.history.runs({ idPrefix: "deep" }, 20);
     expect(family.map(({ state }) => state)).toEqual(Array(9).fill("failed"));
     expect(p.journal("undo deep").sort()).toEqual(family.map(({ id }) => `undo ${id} ticket`).sort());
   });
@@ -112,7 +112,7 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
     await forbid(p.store, "runs", "id = 'stuck' AND state <> 'running'");
     const run = await engine.start("echo", { word: "a", gate: "open" }, { id: "stuck" });
     const fault = async () =>
-      (await whyWaiting(space, (await space.runs.get(["stuck"]))[0])).find(({ kind }) => kind === "fault");
+      (await whyWaiting(store, (await store.runs.get(["stuck"]))[0])).find(({ kind }) => kind === "fault");
     expect((await until("the run to be set aside", fault)).text).toMatch(
       /refused to store the run's next step.*no_poison/,
     );
@@ -158,7 +158,7 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
       ...runs.map((run) => expect(run.result()).rejects.toThrow("no_poison")),
     ]);
     expect(good).toEqual(Array(40).fill("A"));
-    expect((await space.streams.get("bad")).owner).toBe(null);
+    expect((await store.streams.get("bad")).owner).toBe(null);
   });
 });
 
@@ -166,34 +166,34 @@ describeWith(postgres, "PostgreSQL's limits", () => {
   const empty = { ...noChanges(), pool: 0, lease: 1, consumed: [], finished: [], claims: [] };
 
   test("a voided batch is never stored, and a stored one can't be voided", async () => {
-    const space = await openSpace(postgresStore());
-    onTestFinished(() => space.close());
-    await space.cluster.join(1, 0, {});
-    const send = async (seq) => (await space.commit({ ...empty, seq, shards: [seq] }))?.shards;
-    const voided = (seq) => space.cluster.voidBatch(1, seq);
+    const store = await openStore(postgresStore());
+    onTestFinished(() => store.close());
+    await store.cluster.join(1, 0, {});
+    const send = async (seq) => (await store.commit({ ...empty, seq, shards: [seq] }))?.shards;
+    const voided = (seq) => store.cluster.voidBatch(1, seq);
     expect([await send(1), await voided(1), await voided(2), await voided(2)]).toEqual([[1], false, true, true]);
     expect([await send(2), await send(4)]).toEqual([undefined, [4]]);
   });
 
   test("statement_timeout and temp_file_limit do not stop a start, a batch or a stream's commit", async () => {
-    await (await openSpace(`${inject("postgres")}?schema=limited`)).close();
+    await (await openStore(`${inject("postgres")}?schema=limited`)).close();
     await sql(
       inject("postgres"),
       `CREATE FUNCTION limited.slow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.15); RETURN NULL; END $$;
        ${["runs", "logs", "stream_chunks"].map((table) => `CREATE TRIGGER slow AFTER INSERT ON limited.${table} EXECUTE FUNCTION limited.slow();`).join("")}`,
     );
     const options = encodeURIComponent("-cstatement_timeout=100 -ctemp_file_limit=0 -cwork_mem=64kB");
-    const space = await openSpace(`${inject("postgres")}?schema=limited&query_timeout=100&options=${options}`);
-    onTestFinished(() => space.close());
-    await space.cluster.join(1, 0, {});
-    expect(await space.runs.start([{ id: "a", pool: 0, workflow: "w", graph: "g" }])).toEqual([]);
+    const store = await openStore(`${inject("postgres")}?schema=limited&query_timeout=100&options=${options}`);
+    onTestFinished(() => store.close());
+    await store.cluster.join(1, 0, {});
+    expect(await store.runs.start([{ id: "a", pool: 0, workflow: "w", graph: "g" }])).toEqual([]);
     const logs = Array(2000).fill({ run: 1, step: 1, part: -1, attempt: 1, source: "log", text: "x".repeat(100) });
-    expect(await space.commit({ ...empty, seq: 1, logs })).toMatchObject({ claimed: [] });
+    expect(await store.commit({ ...empty, seq: 1, logs })).toMatchObject({ claimed: [] });
     const stream = { id: "s", workflow: "w", graph: "g", live: false, objective: {} };
-    await space.streams.create(stream);
-    await space.streams.acquire(await space.streams.get("s"), 1, stream);
+    await store.streams.create(stream);
+    await store.streams.acquire(await store.streams.get("s"), 1, stream);
     const counts = { stored: 1, committed: 0, failed: 0, dropped: 0 };
     const chunks = [{ kind: "inputs", first: 0, count: 1, data: Buffer.from("x") }];
-    expect(await space.streams.commit({ key: 1, lease: 1, seq: 2, ...counts, chunks, states: [] })).toBe("running");
+    expect(await store.streams.commit({ key: 1, lease: 1, seq: 2, ...counts, chunks, states: [] })).toBe("running");
   });
 });

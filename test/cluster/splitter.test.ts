@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Splitter } from "../../src/node/splitter.ts";
+import { Splitter } from "../../src/runs/batch-splitter.ts";
 import { decodeReport, encodeReport } from "../../src/workflow/ticket.ts";
 
 const done = (value) => ({ ending: { kind: "done" }, value: Buffer.from(value), ms: 1 });

@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { readOverview } from "../../dist/client/overview.js";
 import { whyWaiting } from "../../dist/client/why.js";
-import { WorkerHealth } from "../../dist/dispatcher/worker-health.js";
+import { WorkerHealth } from "../../dist/runs/dispatcher/worker-health.js";
 import { project } from "../support/project.ts";
 import { freePort } from "../support/servers.ts";
 import { until } from "../support/until.ts";
@@ -14,7 +14,7 @@ const source = `if (fs.existsSync(here + "/broken-" + process.ppid)) throw new E
   export const once = workflow("once", (flow) => flow.task("t", {}, where, { effect: "at-most-once" }));
   export const held = workflow("held", (flow) => flow.task("t", {}, async () => (note("held"), await gate("held"), where())));`;
 
-const nodesOf = async ({ space }) => (await readOverview(space, {}, 1)).nodes;
+const nodesOf = async ({ store }) => (await readOverview(store, {}, 1)).nodes;
 
 test("a node that cannot start workers gives its tasks to another, says why, and recovers", async () => {
   const p = project(source);
@@ -36,11 +36,11 @@ test("a node that cannot start workers gives its tasks to another, says why, and
   process.kill(worker, "SIGKILL");
   await until(
     "the worker's end",
-    async () => (await client.space.cluster.view(0)).members[0].report.unhealthy.workers === 0,
+    async () => (await client.store.cluster.view(0)).members[0].report.unhealthy.workers === 0,
   );
   const runs = await client.startMany("once", [1, 2, 3]);
-  const [record] = await client.space.runs.get([runs[0].id]);
-  expect((await whyWaiting(client.space, record)).map(({ text }) => text).join()).toMatch(
+  const [record] = await client.store.runs.get([runs[0].id]);
+  expect((await whyWaiting(client.store, record)).map(({ text }) => text).join()).toMatch(
     /cannot start workers: .*a module is missing/s,
   );
   expect((await p.cli(["status"])).stdout).toMatch(/ unhealthy [^]*cannot start workers: [^]*a module is missing/);

@@ -2,9 +2,9 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "n
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { runCommand } from "../../src/execute/command.ts";
-import { makePipes } from "../../src/execute/pipes.ts";
-import { hasUnknownOutcome } from "../../src/execute/unknown-outcome.ts";
+import { runCommand } from "../../src/worker/command.ts";
+import { makePipes } from "../../src/worker/pipes.ts";
+import { hasUnknownOutcome } from "../../src/worker/unknown-outcome.ts";
 import { SecretFilter } from "../../src/values/secrets.ts";
 import { command } from "../../src/workflow/actions.ts";
 import { cancelReason } from "../../src/workflow/ticket.ts";

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { findRun } from "../../dist/client/actions.js";
 import { streamLog } from "../../dist/client/streams.js";
-import { openSpace } from "../../dist/space/space.js";
+import { openStore } from "../../dist/store/store.js";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 
@@ -38,14 +38,14 @@ function silenced() {
 
 /** The texts of the stored log of a run or a stream. */
 async function logOf(p, id) {
-  const space = await openSpace(p.store);
+  const store = await openStore(p.store);
   try {
     const lines = [];
-    if (id.startsWith("stream")) for await (const some of streamLog(space, id, false)) lines.push(...some);
-    else lines.push(...(await space.history.logs((await findRun(space, id)).key, 0, 1000)));
+    if (id.startsWith("stream")) for await (const some of streamLog(store, id, false)) lines.push(...some);
+    else lines.push(...(await store.history.logs((await findRun(store, id)).key, 0, 1000)));
     return lines.map(({ text }) => text.replace(/ x+$/, ""));
   } finally {
-    await space.close();
+    await store.close();
   }
 }
 

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Fetcher } from "../../src/dispatcher/fetcher.ts";
+import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
 import { encode } from "../../src/values/codec.ts";
 import { encodePointer } from "../../src/workflow/ticket.ts";
 

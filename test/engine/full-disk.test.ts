@@ -2,8 +2,8 @@ import { existsSync, readdirSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { fullDiskPatienceMs } from "../../src/cli/full-disk.ts";
 import { deleteRuns } from "../../src/node/prune.ts";
-import { DiskFullError, DiskWaiter } from "../../src/space/full-disk.ts";
-import { openSpace } from "../../src/space/space.ts";
+import { DiskFullError, DiskWaiter } from "../../src/store/full-disk.ts";
+import { openStore } from "../../src/store/store.ts";
 import { family, storedIds, storeRuns } from "../support/families.ts";
 import { describeWithMounts } from "../support/needs.ts";
 import { jsonLines, project } from "../support/project.ts";
@@ -50,14 +50,14 @@ describeWithMounts("on a full disk", () => {
 
   test("that another program filled, prune opens a closed store and deletes a family larger than the reserve", async () => {
     const disk = smallDisk(12);
-    const space = await openSpace(disk.store);
-    await storeRuns(space, [...family("a-parent-with-a-long-id".repeat(6), 2000), "open"], {
+    const store = await openStore(disk.store);
+    await storeRuns(store, [...family("a-parent-with-a-long-id".repeat(6), 2000), "open"], {
       ending: (id) => (id === "open" ? undefined : {}),
     });
-    await space.close();
+    await store.close();
     expect(readdirSync(disk.dir).sort()).toEqual(["store.db", "store.db-reserve"]);
     disk.fill();
-    const reopened = await openSpace(disk.store);
+    const reopened = await openStore(disk.store);
     onTestFinished(() => reopened.close());
     const deleteOrphans = vi.spyOn(reopened.pruner, "deleteOrphans");
     expect((await deleteRuns(reopened, disk.dir, await reopened.pruner.page(0, 1))).deleted).toBe(1);
@@ -69,31 +69,31 @@ describeWithMounts("on a full disk", () => {
 
   test.for(["the store", "another program"])("that %s filled, pruning one run at a time makes room", async (filler) => {
     const disk = smallDisk(12);
-    const space = await openSpace(disk.store);
-    onTestFinished(() => space.close());
-    const store = (n) => storeRuns(space, [`r${n}`], { bytes: 500_000 });
-    for (let n = 0; n < 8; n++) await store(n);
+    const store = await openStore(disk.store);
+    onTestFinished(() => store.close());
+    const location = (n) => storeRuns(store, [`r${n}`], { bytes: 500_000 });
+    for (let n = 0; n < 8; n++) await location(n);
     if (filler === "another program") disk.fill();
     await expect(async () => {
-      for (let n = 8; ; n++) await store(n);
+      for (let n = 8; ; n++) await location(n);
     }).rejects.toThrow(DiskFullError);
-    const before = await storedIds(space);
+    const before = await storedIds(store);
 
     for (const id of ["r0", "r1", "r2", "r3"]) {
       disk.fill();
-      await deleteRuns(space, disk.dir, await space.runs.get([id]));
-      await space.pruner.tidy({ background: false });
+      await deleteRuns(store, disk.dir, await store.runs.get([id]));
+      await store.pruner.tidy({ background: false });
     }
-    expect((await storedIds(space)).length).toBe(before.length - 4);
+    expect((await storedIds(store)).length).toBe(before.length - 4);
     expect(disk.freeBytes()).toBeGreaterThan(400_000);
     expect(querySqlite(disk.store, "PRAGMA integrity_check")).toEqual([{ integrity_check: "ok" }]);
   });
 
   test("a node with retention makes the room that it needs to start", async () => {
     const disk = smallDisk(12);
-    const space = await openSpace(disk.store);
-    await storeRuns(space, ["old"], { bytes: 3e6 });
-    await space.close();
+    const store = await openStore(disk.store);
+    await storeRuns(store, ["old"], { bytes: 3e6 });
+    await store.close();
     disk.fill();
     const node = await project(flows, { store: disk.store }).node(["flow.ts", "--retain", "0s", "--slots", "1"]);
     expect(node.stderr).toContain("is full; waiting");

@@ -3,11 +3,11 @@ import { copyFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { findWorkflow } from "../../dist/client/catalog.js";
 import { workflow } from "../../dist/index.js";
-import { newRun } from "../../dist/space/records.js";
+import { newRun } from "../../dist/store/records.js";
 import { testRun } from "../../dist/testing/index.js";
 import { encode } from "../../dist/values/codec.js";
 import { storedKey } from "../stored/support.ts";
-import { outcomes } from "../stream/support.ts";
+import { outcomes } from "../streams/support.ts";
 import { project } from "../support/project.ts";
 
 const flows = `
@@ -52,8 +52,8 @@ test("different work has different keys: under one id, after a prune, in undos, 
   expect(new Set((await outcomes(engine.stream("batches", [[0, 0, 0], [0]]))).flat()).size).toBe(3);
 
   // A run of format 1 has no salt, and neither have the children that it starts later.
-  const old = newRun("old", 0, await findWorkflow(engine.space, "family"), encode([0]));
-  await engine.space.runs.start([{ ...old, salt: undefined }]);
+  const old = newRun("old", 0, await findWorkflow(engine.store, "family"), encode([0]));
+  await engine.store.runs.start([{ ...old, salt: undefined }]);
   expect(await engine.run("family", "old").result()).toEqual([
     storedKey("pay", "old~child", "pay"),
     [storedKey("family", "old", "each", 0)],

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { evaluate, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
 import { Dice } from "../../sim/random.ts";
-import { openSpace } from "../../src/space/space.ts";
+import { openStore } from "../../src/store/store.ts";
 import { toJson } from "../../src/values/json.ts";
 import { describeStores, slow } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
@@ -12,20 +12,20 @@ import { until } from "../support/until.ts";
 const inputs = [1, 2, 3, 4, 5, 6];
 
 /** The tasks with a stored result, as "run task", where a task of a map counts only once the whole map has one. */
-async function storedTasks(space) {
+async function storedTasks(store) {
   const stored = new Set();
-  for (const run of await space.history.runs({}, 10_000)) {
-    const { steps } = await space.runs.graph(run.graph);
-    for (const { step, part, state } of await space.history.tasks(run.key, 0)) {
+  for (const run of await store.history.runs({}, 10_000)) {
+    const { steps } = await store.runs.graph(run.graph);
+    for (const { step, part, state } of await store.history.tasks(run.key, 0)) {
       if (part === -1 && ["done", "skipped", "fallback"].includes(state)) stored.add(`${run.id} ${steps[step].name}`);
     }
   }
   return stored;
 }
 
-describeStores("SIGKILL at random points of random graphs", (store) => {
+describeStores("SIGKILL at random points of random graphs", (location) => {
   test.each([1, 2, 3])("seed %i resumes, repeats no stored task and gives the sequential result", async (number) => {
-    const dice = new Dice(number + (store() ? 100 : 0));
+    const dice = new Dice(number + (location() ? 100 : 0));
     const recipe = randomRecipe(dice, "w", {
       longLived: number > 1,
       atMostOnce: false,
@@ -36,10 +36,10 @@ describeStores("SIGKILL at random points of random graphs", (store) => {
       `import { build } from ${JSON.stringify(join(root, "sim/faults/build.ts"))};
       export default build(workflow, ${JSON.stringify(recipe)}, { broken: () => false, sleepMs: 30,
         effect: async (ctx, task) => { note(ctx.runId, task); await sleep(ctx.idempotencyKey.charCodeAt(0) % 20); } });`,
-      { store: store() },
+      { store: location() },
     );
     const client = await p.connect();
-    const space = await openSpace(p.store);
+    const store = await openStore(p.store);
     const start = () => p.spawn(["run", "flow.ts", "--id", "job", "--inputs", "-"], { stdin: inputs.join("\n") });
     const signalAll = async () => {
       for (const [index, { kind }] of recipe.parts.entries()) {
@@ -73,7 +73,7 @@ describeStores("SIGKILL at random points of random graphs", (store) => {
       await cli.kill();
       expectNoRepeat();
       // A slot outlives its engine by a moment, and only ever to run tasks that are not stored.
-      [stored, seen] = [await storedTasks(space), p.journal().length];
+      [stored, seen] = [await storedTasks(store), p.journal().length];
       await signalAll();
     }
     const last = start();
@@ -85,12 +85,12 @@ describeStores("SIGKILL at random points of random graphs", (store) => {
     expect(jsonLines(stdout)).toEqual(
       inputs.map((input, item) => ({ item, output: JSON.parse(toJson(evaluate(recipe, input))) })),
     );
-    const heals = (await space.history.decisions(100)).filter(({ kind }) => kind === "heal");
+    const heals = (await store.history.decisions(100)).filter(({ kind }) => kind === "heal");
     expect(heals.filter(({ text }) => !text.includes("has exited"))).toEqual([]);
-    await space.close();
+    await store.close();
   });
 
   test("each effect is undone or shown as owed, also through timeouts, cancels and prunes", slow, async () => {
-    expect((await playSagas(105, store(), 3)).undone).toBeGreaterThan(0);
+    expect((await playSagas(105, location(), 3)).undone).toBeGreaterThan(0);
   });
 });

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { project } from "../support/project.ts";
-import { Navigator } from "../../src/navigator/navigator.ts";
+import { Navigator } from "../../src/runs/navigator/navigator.ts";
 import { workflow } from "../../src/index.ts";
-import { noChanges } from "../../src/space/batch.ts";
-import { newRun } from "../../src/space/records.ts";
-import { openSpace } from "../../src/space/space.ts";
-import { startEvent } from "../../src/space/seed.ts";
+import { noChanges } from "../../src/store/batch.ts";
+import { newRun } from "../../src/store/records.ts";
+import { openStore } from "../../src/store/store.ts";
+import { startEvent } from "../../src/store/seed.ts";
 import { encode } from "../../src/values/codec.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 
@@ -19,11 +19,11 @@ test.each([
   const definition = definitionOf(
     workflow("w", (flow, input) => [..."abcdefgh"].map((name) => add(flow, input, name))),
   );
-  const space = await openSpace(project().store);
+  const store = await openStore(project().store);
   const run = newRun("r", 0, definition, encode(["x".repeat(100_000)]));
-  await space.runs.saveGraphs([definition]);
-  await space.runs.start([run]);
-  const navigator = new Navigator(space.runs, 0, { cacheBytes: 1e9, batchBytes: 250_000, batchRows: 1e9 });
+  await store.runs.saveGraphs([definition]);
+  await store.runs.start([run]);
+  const navigator = new Navigator(store.runs, 0, { cacheBytes: 1e9, batchBytes: 250_000, batchRows: 1e9 });
   navigator.hold([...Array(64).keys()]);
   const copies = [];
   for (let events = [startEvent(1, 1, run)]; events.length > 0; navigator.committed()) {
@@ -33,7 +33,7 @@ test.each([
     expect(changes.jobs.filter(({ body }) => body.length > 1000)).toEqual([]);
     events = changes.events;
   }
-  await space.close();
+  await store.close();
   expect(copies).toEqual([3, 3, 2]);
 });
 

@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { findWorkflow } from "../../src/client/catalog.ts";
-import { newRun } from "../../src/space/records.ts";
+import { newRun } from "../../src/store/records.ts";
 import { encode, UNDEFINED } from "../../src/values/codec.ts";
 import { describeStores } from "../support/needs.ts";
 import { isAlive, project } from "../support/project.ts";
@@ -105,7 +105,7 @@ test("a run of a pool of its own is served when it is asked for again, after its
   const p = project(`if (fs.existsSync(here + "/broken")) throw new Error("not now");
     export default workflow("w", (flow) => flow.task("t", {}, () => 7));`);
   const engine = await p.open();
-  await engine.starter.start(newRun("apart", 5, await findWorkflow(engine.space, "w"), UNDEFINED));
+  await engine.starter.start(newRun("apart", 5, await findWorkflow(engine.store, "w"), UNDEFINED));
   p.write("broken", "");
   await expect(engine.run("w", "apart").result()).rejects.toThrow("not now");
   rmSync(p.path("broken"));
@@ -116,9 +116,9 @@ test("a pool of its own has a node only while it has runs to finish, and again f
   const p = project(`export default workflow("w", (flow, input) => flow.task("t", { input }, async ({ input }) => {
     note(input, process.pid); await gate(input); if (!fs.existsSync(here + "/mended")) throw new Error("no"); }, { retries: 0 }));`);
   const engine = await p.open();
-  const target = await findWorkflow(engine.space, "w");
+  const target = await findWorkflow(engine.store, "w");
   for (const id of ["a", "b"]) await engine.starter.start(newRun(id, 5, target, encode(id)));
-  const nodes = async () => (await engine.space.cluster.view(5)).members.filter(({ pool }) => pool === 5).length;
+  const nodes = async () => (await engine.store.cluster.view(5)).members.filter(({ pool }) => pool === 5).length;
   p.release("a");
   await expect(engine.run("w", "a").result()).rejects.toThrow("no");
   const slot = Number((await p.noted("b"))[0].split(" ")[1]);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { leaseMs } from "../../src/controller/liveness.ts";
-import { SlotProcess } from "../../dist/execute/slot/process.js";
+import { SlotProcess } from "../../dist/worker/slot/process.js";
 import { slow } from "../support/needs.ts";
 import { isAlive, project } from "../support/project.ts";
 import { until } from "../support/until.ts";

@@ -1,8 +1,8 @@
 import { type } from "arktype";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { inputsIn } from "../../src/stream/entry.ts";
-import { fromStored, InputEraser, isSameInput, toStored } from "../../src/stream/stored-inputs.ts";
+import { inputsIn } from "../../src/streams/entry.ts";
+import { fromStored, InputEraser, isSameInput, toStored } from "../../src/streams/stored-inputs.ts";
 import { decode } from "../../src/values/codec.ts";
 import { fingerprint, hasFingerprint } from "../../src/values/fingerprint.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
@@ -56,8 +56,8 @@ describeStores("fields that the schema strips", (store) => {
     expect(items).toMatchObject([{ length: 7 }]);
     // The one copy is the result of the parent's own task.
     expect([countInStore(p, secret), countInStore(p, "from-parent")]).toEqual([0, 1]);
-    const [{ key }] = await client.space.runs.get(["r2"]);
-    expect(decode(await client.space.runs.given(key))).toEqual({ name: "ann", token: expect.any(Number), length: 7 });
+    const [{ key }] = await client.store.runs.get(["r2"]);
+    expect(decode(await client.store.runs.given(key))).toEqual({ name: "ann", token: expect.any(Number), length: 7 });
   });
 });
 

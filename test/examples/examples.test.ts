@@ -4,7 +4,7 @@ import { readdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
-import { openSpace } from "../../src/space/space.ts";
+import { openStore } from "../../src/store/store.ts";
 import { describeWith, slow } from "../support/needs.ts";
 import { project, root } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -29,12 +29,12 @@ const get = async (url, method = "GET", body = undefined) =>
 async function throughKill(p, args, map, afterKill = () => {}) {
   const first = p.spawn(["run", ...args, "--id", "r"]);
   await first.says("Run r");
-  const space = await openSpace(p.store);
-  onTestFinished(() => space.close());
-  const [{ key, graph }] = await space.runs.get(["r"]);
-  const index = (await space.runs.graph(graph)).steps.findIndex(({ name }) => name === map);
+  const store = await openStore(p.store);
+  onTestFinished(() => store.close());
+  const [{ key, graph }] = await store.runs.get(["r"]);
+  const index = (await store.runs.graph(graph)).steps.findIndex(({ name }) => name === map);
   await until("a stored element", async () =>
-    (await space.history.tallies(key)).some(({ step, state }) => step === index && state === "done"),
+    (await store.history.tallies(key)).some(({ step, state }) => step === index && state === "done"),
   );
   expect((await first.kill()).stdout).toBe("");
   afterKill();

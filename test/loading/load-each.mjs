@@ -1,5 +1,5 @@
 // Loads each file that the arguments name with Flyball's loader, and prints the `value` of each, or its error.
-import { installLoader } from "../../dist/execute/loader/loader.js";
+import { installLoader } from "../../dist/worker/loader/loader.js";
 
 const files = process.argv.slice(2);
 const loader = installLoader();

@@ -1,8 +1,8 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { addModules } from "../../dist/execute/loader/build.js";
-import { codeDigest } from "../../dist/execute/loader/snapshot.js";
+import { addModules } from "../../dist/worker/loader/build.js";
+import { codeDigest } from "../../dist/worker/loader/snapshot.js";
 import { project, root } from "../support/project.ts";
 import { flavours, projectsOf } from "./cases.ts";
 

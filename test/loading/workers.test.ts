@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { workerFlags } from "../../dist/execute/slot/node-flags.js";
-import { SlotProcess } from "../../dist/execute/slot/process.js";
-import { Slot } from "../../dist/execute/slot/slot.js";
+import { workerFlags } from "../../dist/worker/slot/node-flags.js";
+import { SlotProcess } from "../../dist/worker/slot/process.js";
+import { Slot } from "../../dist/worker/slot/slot.js";
 import { encode } from "../../dist/values/codec.js";
 import { signature } from "../../dist/workflow/graph.js";
 import { encodeWork } from "../../dist/workflow/ticket.js";

@@ -9,8 +9,8 @@ import { until } from "../support/until.ts";
 const minuteMs = 60_000;
 
 /** Gives a way to set the store's clock, in minutes ahead of the real one. It must be called before the store is opened. */
-function settableClock(store) {
-  if (!store) {
+function settableClock(location) {
+  if (!location) {
     let aheadMs = 0;
     const realNow = Date.now;
     Date.now = () => realNow() + aheadMs;
@@ -18,11 +18,11 @@ function settableClock(store) {
     return async (minutes) => void (aheadMs = minutes * minuteMs);
   }
   return async (minutes) => {
-    const client = new pg.Client(store);
+    const client = new pg.Client(location);
     await client.connect();
     const { rows } = await client.query(
       "SELECT oid::regproc AS name FROM pg_proc WHERE pronamespace = $1::regnamespace AND proname LIKE 'v%now_ms'",
-      [new URL(store).searchParams.get("schema")],
+      [new URL(location).searchParams.get("schema")],
     );
     await client.query(`CREATE OR REPLACE FUNCTION ${rows[0].name}() RETURNS bigint LANGUAGE sql
       RETURN CAST(floor(date_part('epoch', clock_timestamp()) * 1000) AS bigint) + ${minutes * minuteMs}`);
@@ -40,19 +40,19 @@ const source = `
 
 describeStores("when the clock is set back", (newStore) => {
   test("waits keep their length, whether or not a node is up, and a date stays where it is", slow, async () => {
-    const store = newStore();
-    const setClock = settableClock(store);
-    const p = project(source, { store });
+    const location = newStore();
+    const setClock = settableClock(location);
+    const p = project(source, { store: location });
     const engine = await p.open({ slots: 1 });
     const client = await p.connect();
-    const { space } = client;
-    const recordOf = async ({ id }) => (await space.runs.get([id]))[0];
+    const { store } = client;
+    const recordOf = async ({ id }) => (await store.runs.get([id]))[0];
     /** The minutes until the run's timer or retry is due, rounded up to a multiple of ten. */
     const minutesLeft = async (run) => {
-      const event = (await space.history.events((await recordOf(run)).key)).find(({ type }) =>
+      const event = (await store.history.events((await recordOf(run)).key)).find(({ type }) =>
         /timer|requeue/.test(type),
       );
-      return event && 10 * Math.ceil((event.due - (await space.clock.now()) - 5000) / (10 * minuteMs));
+      return event && 10 * Math.ceil((event.due - (await store.clock.now()) - 5000) / (10 * minuteMs));
     };
     const begin = async (name, input) => {
       const run = await client.start(name, input);
@@ -63,16 +63,16 @@ describeStores("when the clock is set back", (newStore) => {
     const early = await begin("nap", "200m");
     await setClock(60);
     const [nap, again] = [await begin("nap", "20m"), await begin("again")];
-    const date = await begin("nap", new Date((await space.clock.now()) + 20 * minuteMs));
+    const date = await begin("nap", new Date((await store.clock.now()) + 20 * minuteMs));
     await (await client.start("paced")).result();
     const paced = await client.start("paced");
-    await until("the limit", async () => (await space.history.sizes()).limited);
+    await until("the limit", async () => (await store.history.sizes()).limited);
 
     await setClock(0);
     const late = await begin("nap", "100m");
     await until("the repair", async () => (await minutesLeft(nap)) === 20);
     expect(await Promise.all([early, again, date, late].map(minutesLeft))).toEqual([200, 20, 80, 100]);
-    expect((await whyWaiting(space, await recordOf(nap)))[0].text).toMatch(/\(in (19|20)[.\d]* min\)/);
+    expect((await whyWaiting(store, await recordOf(nap)))[0].text).toMatch(/\(in (19|20)[.\d]* min\)/);
     expect((await paced.status()).state).toBe("running");
     await setClock(21);
     await Promise.all([nap, again, paced].map((run) => run.result()));

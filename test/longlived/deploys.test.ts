@@ -11,18 +11,18 @@ const definitionWith = (task, version) =>
   definitionOf(workflow("w", { version }, (flow) => flow.task(task, {}, () => 0)));
 
 /** A cluster whose nodes are only leases. Each node is named after the one task of its graph. */
-async function cluster(store) {
-  const { space } = await project(undefined, { store }).connect();
+async function cluster(location) {
+  const { store } = await project(undefined, { store: location }).connect();
   const leases = new Map();
   let lastLease = 0;
   return {
-    space,
+    store,
     async up(task, version) {
       const one = definitionWith(task, version);
-      await space.runs.saveGraphs([one]);
-      await registerDeploy(space, [one]);
+      await store.runs.saveGraphs([one]);
+      await registerDeploy(store, [one]);
       leases.set(task, ++lastLease);
-      await space.cluster.join(lastLease, 0, {
+      await store.cluster.join(lastLease, 0, {
         name: task,
         machine: "another",
         slots: 1,
@@ -31,19 +31,19 @@ async function cluster(store) {
       });
     },
     async down(...tasks) {
-      for (const task of tasks) await space.cluster.revoke({ id: leases.get(task), pool: 0 }, null);
+      for (const task of tasks) await store.cluster.revoke({ id: leases.get(task), pool: 0 }, null);
     },
     async report(task, report) {
-      await space.cluster.beat(leases.get(task), report);
-      await space.cluster.announce(0);
+      await store.cluster.beat(leases.get(task), report);
+      await store.cluster.announce(0);
     },
-    current: async () => (await findWorkflow(space, "w")).graph.steps[1].name,
+    current: async () => (await findWorkflow(store, "w")).graph.steps[1].name,
   };
 }
 
-describeStores("new runs", (store) => {
+describeStores("new runs", (location) => {
   test("get the newest graph that a live node serves, through restarts, a rollback and a second deploy", async () => {
-    const { up, down, report, current } = await cluster(store());
+    const { up, down, report, current } = await cluster(location());
     await up("old");
     await up("new");
     expect(await current()).toBe("new");
@@ -75,12 +75,12 @@ describeStores("new runs", (store) => {
 
 describeBackends("after a store of format 1 is migrated", (backend) => {
   test("the graph that was deployed last is newer than its other graphs, and older than any that comes later", async () => {
-    const { store } = await backend.restore(1);
+    const { store: location } = await backend.restore(1);
     const [last, before] = [definitionWith("last"), definitionWith("before")];
     for (const { hash, graph } of [last, before])
-      await backend.query(store, `INSERT INTO flyball.graphs VALUES ('${hash}', '${JSON.stringify(graph)}')`);
-    await backend.query(store, `INSERT INTO flyball.facts VALUES ('workflow', 'w', '"${last.hash}"', 0)`);
-    const { up, current } = await cluster(store);
+      await backend.query(location, `INSERT INTO flyball.graphs VALUES ('${hash}', '${JSON.stringify(graph)}')`);
+    await backend.query(location, `INSERT INTO flyball.facts VALUES ('workflow', 'w', '"${last.hash}"', 0)`);
+    const { up, current } = await cluster(location);
     const chosen = [await current()];
     for (const task of ["last", "before", "next"]) chosen.push(await up(task).then(current));
     expect(chosen).toEqual(["last", "last", "last", "next"]);
@@ -97,29 +97,29 @@ test("a version keeps old code back even if the store has never seen it", async 
 });
 
 test("a rollback that has lasted still holds when no node is up", async () => {
-  const { space, up, down, current } = await cluster();
+  const { store, up, down, current } = await cluster();
   await up("old");
   await up("new");
   await down("new");
-  const [recorder, view] = [new DeployRecorder(space), await space.cluster.view(0)];
+  const [recorder, view] = [new DeployRecorder(store), await store.cluster.view(0)];
   await down("old");
   const after = async (ms) => {
     await recorder.tick({ ...view, now: view.now + ms });
-    await space.cluster.announce(0);
+    await store.cluster.announce(0);
     return current();
   };
   expect([await after(0), await after(4000), await after(5000)]).toEqual(["new", "new", "old"]);
 });
 
 test("a node that is late after an outage still counts, and one that was dead before a rollback does not", async () => {
-  const { space, up } = await cluster();
+  const { store, up } = await cluster();
   await up("old");
   await up("new");
-  const { members, now } = await space.cluster.view(0);
+  const { members, now } = await store.cluster.view(0);
   const later = now + 60_000;
   const choose = async (change) => {
     const view = { now: later, members: members.map((one) => (one.info.name === "old" ? { ...one, ...change } : one)) };
-    return (await currentGraphs(space, view)).get("w").graph.steps[1].name;
+    return (await currentGraphs(store, view)).get("w").graph.steps[1].name;
   };
   expect([await choose({ seenAt: later }), await choose({ seenAt: later, joinedAt: later })]).toEqual(["new", "old"]);
 });

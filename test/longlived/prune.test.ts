@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { openSpace } from "../../src/space/space.ts";
+import { openStore } from "../../src/store/store.ts";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -13,17 +13,17 @@ export default workflow("w", (flow, input) => {
   return children;
 });`;
 
-describeStores("prune", (store) => {
+describeStores("prune", (location) => {
   test("deletes finished runs with all that is theirs, and never touches an unfinished run or its children", async () => {
-    const p = project(flows, { store: store() });
+    const p = project(flows, { store: location() });
     const engine = await p.open();
     const [old, open] = await engine.startMany("w", [[1, 2], [3]], { id: "r" });
     await old.signal("go");
     const dirs = (await old.result()).map(({ dir }) => dir);
     await until("the open run's child", async () => (await open.status()).tasks[1].state === "waiting");
-    const space = await openSpace(p.store);
-    onTestFinished(() => space.close());
-    const keys = (await space.history.runs({ idPrefix: "r/0" }, 9)).map(({ key }) => key);
+    const store = await openStore(p.store);
+    onTestFinished(() => store.close());
+    const keys = (await store.history.runs({ idPrefix: "r/0" }, 9)).map(({ key }) => key);
 
     const prune = (...args) => p.cli(["prune", "--files", "files", ...args]);
     const answers = await Promise.all([
@@ -42,10 +42,10 @@ describeStores("prune", (store) => {
     expect((await prune("--older-than", "0s")).stdout).toBe("Deleted 1 finished run.\n");
 
     expect(dirs.map((dir) => existsSync(dir))).toEqual([false, false]);
-    expect(await space.runs.load(keys)).toEqual({ runs: [], tasks: [] });
+    expect(await store.runs.load(keys)).toEqual({ runs: [], tasks: [] });
     for (const key of keys)
-      expect([await space.history.logs(key, 0, 9), (await space.runs.values(key, 1, [-1])).size]).toEqual([[], 0]);
-    expect((await space.history.runs({}, 9)).map(({ id }) => id)).toEqual(["r/1~c~0", "r/1"]);
+      expect([await store.history.logs(key, 0, 9), (await store.runs.values(key, 1, [-1])).size]).toEqual([[], 0]);
+    expect((await store.history.runs({}, 9)).map(({ id }) => id)).toEqual(["r/1~c~0", "r/1"]);
     await open.signal("go");
     expect(existsSync((await open.result())[0].dir)).toBe(true);
   });
@@ -54,7 +54,7 @@ describeStores("prune", (store) => {
     const p = project(
       `const leaf = workflow("leaf", () => {}), child = workflow("child", (flow, input) => flow.call("l", leaf, input, { each: true }));
       export default workflow("w", (flow, input) => flow.call("c", child, input, { each: true }));`,
-      { store: store() },
+      { store: location() },
     );
     const inputs = [[], [Array(300).fill(0), Array(300).fill(0)], ...Array(8).fill([[0], []])];
     await Promise.all((await (await p.open()).startMany("w", inputs)).map((run) => run.result()));
@@ -63,7 +63,7 @@ describeStores("prune", (store) => {
   });
 
   test("with retention a node does so by itself", async () => {
-    const p = project(flows, { store: store() });
+    const p = project(flows, { store: location() });
     const run = await (await p.open({ retain: "500ms" })).start("w", [1]);
     await run.signal("go");
     const [{ dir }] = await run.result();

@@ -137,12 +137,12 @@ test("a scheduled input that does not fit is refused at load", async () => {
 });
 
 test("a schedule is that of a node's highest version, and outlasts a deploy that is rolled back", async () => {
-  const { space } = await project().connect();
+  const { store } = await project().connect();
   const [one, two, three] = ["0 4 * * *", "0 6 * * *", "0 9 * * *"].map((cron, index) =>
     definitionOf(workflow("w", { version: index + 1, schedule: { cron } }, () => {})),
   );
-  await space.runs.saveGraphs([one, two, three]);
-  const scheduler = new Scheduler(space);
+  await store.runs.saveGraphs([one, two, three]);
+  const scheduler = new Scheduler(store);
   const member = (...all) => ({
     pool: 0,
     joinedAt: 0,
@@ -155,37 +155,37 @@ test("a schedule is that of a node's highest version, and outlasts a deploy that
   await tick("01T12:00", member(three));
   await tick("01T13:00");
   await tick("02T06:00:01");
-  expect((await space.history.runs({}, 9)).map(({ id, graph }) => [id, graph])).toEqual([
+  expect((await store.history.runs({}, 9)).map(({ id, graph }) => [id, graph])).toEqual([
     ["w@2027-01-02T06:00:00Z", two.hash],
   ]);
 });
 
 /** A scheduler on a store whose clock the test sets. No node runs the runs, so they stay unfinished. */
 async function scheduled(schedule) {
-  const { space } = await project().connect();
+  const { store } = await project().connect();
   const definition = definitionOf(workflow("w", { schedule }, () => {}));
-  await space.runs.saveGraphs([definition]);
-  await space.workflows.put([["w", definition.hash]]);
+  await store.runs.saveGraphs([definition]);
+  await store.workflows.put([["w", definition.hash]]);
   const members = [{ pool: 0, joinedAt: 0, seenAt: 0, info: { slots: 1, graphs: [definition.hash] } }];
-  let scheduler = new Scheduler(space);
+  let scheduler = new Scheduler(store);
   return {
-    space,
+    store,
     members,
-    restart: () => (scheduler = new Scheduler(space)),
+    restart: () => (scheduler = new Scheduler(store)),
     async at(...times) {
       for (const time of times) {
         const now = Date.parse(`2027-01-${time}Z`);
-        space.clock.now = async () => now;
+        store.clock.now = async () => now;
         await scheduler.tick({ now, members });
       }
     },
-    ids: async () => (await space.history.runs({}, 99)).map(({ id }) => id.slice("w@2027-01-".length)).reverse(),
-    omitted: async () => (await listSchedules(space))[0].omitted,
+    ids: async () => (await store.history.runs({}, 99)).map(({ id }) => id.slice("w@2027-01-".length)).reverse(),
+    omitted: async () => (await listSchedules(store))[0].omitted,
   };
 }
 
 test("missed and skipped times are stored, with one entry and one decision for each span", async () => {
-  const { space, at, ids, omitted } = await scheduled({ cron: "0 * * * *" });
+  const { store, at, ids, omitted } = await scheduled({ cron: "0 * * * *" });
   await at("01T00:30", "01T04:30", "01T05:00", "01T06:00", "01T07:00");
   expect(await ids()).toEqual(["01T04:00:00Z"]);
   const iso = (hour) => `2027-01-01T0${hour}:00:00.000Z`;
@@ -193,7 +193,7 @@ test("missed and skipped times are stored, with one entry and one decision for e
     { reason: "skipped", first: iso(5), last: iso(7), count: 3, run: "w@2027-01-01T04:00:00Z" },
     { reason: "missed", first: iso(1), last: iso(3), count: 3 },
   ]);
-  expect((await space.history.decisions(9)).map(({ kind }) => kind)).toEqual(["miss-schedule", "skip-schedule"]);
+  expect((await store.history.decisions(9)).map(({ kind }) => kind)).toEqual(["miss-schedule", "skip-schedule"]);
 });
 
 test("the stored times are bounded, however long and however often no node was up", async () => {
@@ -240,9 +240,9 @@ test("a time of day runs once when the clock goes forward and then back, and the
 });
 
 test("a controller that wakes with an old view does not take it for a clock that was set back", async () => {
-  const { space, members, at, ids } = await scheduled({ cron: "* * * * *", overlap: "allow" });
+  const { store, members, at, ids } = await scheduled({ cron: "* * * * *", overlap: "allow" });
   await at("01T09:00:30", "01T09:01", "01T09:02", "01T09:03");
-  await new Scheduler(space).tick({ now: Date.parse("2027-01-01T09:00:40Z"), members });
+  await new Scheduler(store).tick({ now: Date.parse("2027-01-01T09:00:40Z"), members });
   await at("01T09:04");
   expect(await ids()).toEqual(["01T09:01:00Z", "01T09:02:00Z", "01T09:03:00Z", "01T09:04:00Z"]);
 });

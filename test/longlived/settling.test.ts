@@ -5,7 +5,7 @@ import { retry, retryAll } from "../../src/client/retry.ts";
 import { signal } from "../../src/client/signal.ts";
 import { readStatus } from "../../src/client/status.ts";
 import { whyWaiting } from "../../src/client/why.ts";
-import { timedOut } from "../../src/execute/attempt.ts";
+import { timedOut } from "../../src/worker/attempt.ts";
 import { workflow } from "../../src/index.ts";
 import { decode, elementsOf, runMarkOf } from "../../src/values/codec.ts";
 import { nothing, rig } from "../support/scripted.ts";
@@ -67,7 +67,7 @@ describe("a task with an undo whose outcome is unknown", () => {
       [false, true],
       ["owed-undo charge"],
     ]);
-    expect((await readStatus(r.space, await r.record())).tasks.map((task) => task.undo)).toEqual(["done", "owed"]);
+    expect((await readStatus(r.store, await r.record())).tasks.map((task) => task.undo)).toEqual(["done", "owed"]);
   });
 
   test("is owed, and not started again, after a cancel", async () => {
@@ -80,7 +80,7 @@ describe("a task with an undo whose outcome is unknown", () => {
       ["r 1", "r 2"],
       ["owed-undo charge"],
     ]);
-    const [{ text }] = await whyWaiting(r.space, await r.record());
+    const [{ text }] = await whyWaiting(r.store, await r.record());
     for (const flag of ["assume", "repeat", "dismiss"]) expect(text).toContain(`flyball retry r --${flag} charge`);
 
     await r.act(retry, "r", { repeat: "charge" });
@@ -202,11 +202,11 @@ describe("an at-most-once task", () => {
   test("is repeated once for a decision that is stored twice", async () => {
     const r = await pair(once);
     await r.end("r", 1, lost);
-    await retry(r.space, await r.record(), { repeat: true });
+    await retry(r.store, await r.record(), { repeat: true });
     const body = r.db.sql("SELECT body FROM events WHERE type = 'retry'").pluck().get();
     await r.pass();
     await r.end("r", 1, lost);
-    await r.space.runs.post(["r"], { type: "retry", body }, ["running"]);
+    await r.store.runs.post(["r"], { type: "retry", body }, ["running"]);
     await r.pass();
     expect([r.begun(), await r.unsettled()]).toEqual([["r 1", "r 2", "r 1"], ["doubt charge"]]);
   });
@@ -217,9 +217,9 @@ describe("an at-most-once task", () => {
     await r.end("r", 2, lost);
     await r.end("r", -1);
     await expect(r.act(retry, "r")).rejects.toThrow("needs a decision first");
-    expect(await retryAll(r.space, [await r.record()])).toBe(0);
+    expect(await retryAll(r.store, [await r.record()])).toBe(0);
     // The navigator keeps the rule too, for a retry that was checked against an older state of the run.
-    await r.space.runs.post(["r"], { type: "retry" }, ["cancelled"]);
+    await r.store.runs.post(["r"], { type: "retry" }, ["cancelled"]);
     await r.pass();
     expect([await stateOf(r), r.begun(), await r.unsettled()]).toEqual([
       "cancelled",
@@ -236,7 +236,7 @@ describe("an at-most-once task", () => {
       await r.act(cancel, "r");
       await r.end("r", 2, lost);
       await r.end("r", -1);
-      expect((await whyWaiting(r.space, await r.record()))[0].text).toMatch(/--dismiss mail.*--assume mail/);
+      expect((await whyWaiting(r.store, await r.record()))[0].text).toMatch(/--dismiss mail.*--assume mail/);
       await r.act(retry, "r", { [how]: how === "assume" ? { task: "mail" } : "mail" });
       expect([await stateOf(r), await flagsOf(r), r.begun()]).toEqual([
         "cancelled",
@@ -284,7 +284,7 @@ describe("an at-most-once task", () => {
     await r.end("r", 2, lost, { part: 1 });
     await assume("wrong");
     await r.end("r", -2, threw);
-    expect((await whyWaiting(r.space, await r.record()))[0].text).toContain("that you assumed is wrong");
+    expect((await whyWaiting(r.store, await r.record()))[0].text).toContain("that you assumed is wrong");
     await assume("right");
     expect(lastArgument(r)).toBe("right");
     await r.end("r", -2);
@@ -308,7 +308,7 @@ describe("a child", () => {
       "in-doubt",
       [true, false],
     ]);
-    expect((await whyWaiting(r.space, await r.record())).filter(({ kind }) => kind === "in-doubt")).toEqual([
+    expect((await whyWaiting(r.store, await r.record())).filter(({ kind }) => kind === "in-doubt")).toEqual([
       expect.objectContaining({
         kind: "in-doubt",
         run: "r~a~b",
@@ -371,7 +371,7 @@ describe("an acknowledged signal", () => {
     [
       "arrives with the failure",
       async (r, value) => {
-        await signal(r.space, await r.record(), "ok", value);
+        await signal(r.store, await r.record(), "ok", value);
         await r.end("r", 1, threw);
       },
     ],
@@ -393,20 +393,20 @@ describe("an acknowledged signal", () => {
       await expect(r.act(signal, "r", "ok", "other")).rejects.toThrow("with another value");
       await r.end("r", 2, done, { value });
       await r.end("r", 1, done, { value: 1 });
-      expect(decode(await r.space.runs.output((await r.record()).key))).toEqual([1, value]);
+      expect(decode(await r.store.runs.output((await r.record()).key))).toEqual([1, value]);
     }
   });
 
   test("is one of two that are sent together, and the other is refused", async () => {
     const r = await approval();
     const record = await r.record();
-    const answers = await Promise.allSettled(["ann", "bo"].map((by) => signal(r.space, record, "ok", by)));
+    const answers = await Promise.allSettled(["ann", "bo"].map((by) => signal(r.store, record, "ok", by)));
     expect(answers.map(({ status }) => status)).toEqual(["fulfilled", "rejected"]);
   });
 
   test("is not one that comes after its timeout, even if no navigator has seen the timeout yet", async () => {
     const r = await approval({ timeout: "1s", fallback: nothing });
     r.db.sql("UPDATE events SET due = due - 1000 WHERE type = 'timer'").run();
-    await expect(signal(r.space, await r.record(), "ok", 1)).rejects.toThrow("has timed out");
+    await expect(signal(r.store, await r.record(), "ok", 1)).rejects.toThrow("has timed out");
   });
 });

@@ -37,14 +37,14 @@ function build(workflow, change) {
 
 const source = (change) => `export const { order, sums } = (${build})(workflow, ${JSON.stringify(change)});`;
 
-describeStores("a check of a deploy", (store) => {
+describeStores("a check of a deploy", (location) => {
   test("names exactly the runs and streams that could not go on", async () => {
-    const p = project(source({}), { store: store() });
+    const p = project(source({}), { store: location() });
     const engine = await p.open({ slots: 1 });
-    const { space } = engine;
+    const { store } = engine;
     const waitsAt = (id, task) =>
       until(`${id} at ${task}`, async () => {
-        if ((await space.runs.missing([id])).length > 0) return false;
+        if ((await store.runs.missing([id])).length > 0) return false;
         const { tasks } = await engine.run(id.includes("~") ? "child" : "order", id).status();
         return tasks.some(({ name, state }) => name === task && state === "waiting");
       });
@@ -70,7 +70,7 @@ describeStores("a check of a deploy", (store) => {
 
     const stranded = async (change, options = {}) => {
       const graphs = family(Object.values(build(workflow, change)).map(definitionOf)).map(({ graph }) => graph);
-      const { runs, streams } = await checkDeploy(space, { graphs, ...options }, 99);
+      const { runs, streams } = await checkDeploy(store, { graphs, ...options }, 99);
       expect([runs.count, streams.count]).toEqual([runs.runs.length, streams.runs.length]);
       return [...runs.runs, ...streams.runs].sort((a, b) => (a.id < b.id ? -1 : 1));
     };
@@ -113,8 +113,8 @@ test("check exits with 1, and once the files are deployed the run is listed, cou
     runs: [{ id: "a", workflow: "w", reason, command: "flyball why a" }],
   });
   const client = await p.connect();
-  const [record] = await client.space.runs.get(["a"]);
-  expect((await whyWaiting(client.space, record)).at(-1).text).toBe(`it is stranded: ${reason}`);
+  const [record] = await client.store.runs.get(["a"]);
+  expect((await whyWaiting(client.store, record)).at(-1).text).toBe(`it is stranded: ${reason}`);
   expect(await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).toContain(
     'flyball_runs_needing_attention{reason="stranded"} 1',
   );

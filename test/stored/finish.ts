@@ -1,6 +1,6 @@
 // Finishes the work in a stored store, which every later version must be able to do.
 import { expect } from "vitest";
-import { outcomes } from "../stream/support.ts";
+import { outcomes } from "../streams/support.ts";
 import { until } from "../support/until.ts";
 import { newLayout, readStored, storedKey } from "./support.ts";
 

@@ -1,7 +1,7 @@
 // The stored stores of every format. soak/upgrade.soak.ts finishes those of the present format too.
 import { expect, test } from "vitest";
-import { formatVersion } from "../../src/space/driver.ts";
-import { openSpace } from "../../src/space/space.ts";
+import { formatVersion } from "../../src/store/driver.ts";
+import { openStore } from "../../src/store/store.ts";
 import { expectToFinish } from "./finish.ts";
 import { describeBackends, newLayout } from "./support.ts";
 
@@ -14,7 +14,7 @@ describeBackends("a stored store", (backend) => {
 
   test("of the present format has a new store's layout", async () => {
     const { store } = await backend.restore(formatVersion);
-    await (await openSpace(store)).close();
+    await (await openStore(store)).close();
     expect(await backend.layout(store), "the tables have changed; CONTRIBUTING.md says what to do").toBe(
       await newLayout(backend),
     );

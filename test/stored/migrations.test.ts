@@ -5,18 +5,18 @@ import { dirname } from "node:path";
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { listUnsettled } from "../../src/client/unsettled.ts";
-import { formatVersion } from "../../src/space/driver.ts";
-import { identity } from "../../src/space/identity.ts";
-import { LeaseCheck } from "../../src/space/migrations/lease-check.ts";
-import { openSpace, planMigration } from "../../src/space/space.ts";
+import { formatVersion } from "../../src/store/driver.ts";
+import { identity } from "../../src/store/identity.ts";
+import { LeaseCheck } from "../../src/store/migrations/lease-check.ts";
+import { openStore, planMigration } from "../../src/store/store.ts";
 import { describeWith, postgres } from "../support/needs.ts";
 import { sql } from "../support/servers.ts";
 import { connectSqlite } from "../support/sqlite.ts";
 import { until } from "../support/until.ts";
 import { describeBackends, newLayout, onMigration, postgresBackend, sqliteBackend } from "./support.ts";
 
-const migrate = async (store, notice = undefined) => (await openSpace(store, { notice })).close();
-const formatOf = async (store) => (await planMigration(store)).format;
+const migrate = async (location, notice = undefined) => (await openStore(location, { notice })).close();
+const formatOf = async (location) => (await planMigration(location)).format;
 const remote = { ...identity(), name: "far:1", machine: "another" };
 const addLease = (info) => `INSERT INTO flyball.nodes (id, pool, joined_at, seen_at, info)
   VALUES (7, 3, 0, ${Date.now() + 3_600_000}, '${JSON.stringify(info)}')`;
@@ -41,8 +41,8 @@ test("a node is alive if it renews its lease or runs here, and dead if it has ex
 
 describeBackends("the migration from format 1", (backend) => {
   test("finds the tasks whose outcome 0.1.0 did not know", async () => {
-    const { store } = await backend.restore(1);
-    const sql = (text) => backend.query(store, text);
+    const { store: location } = await backend.restore(1);
+    const sql = (text) => backend.query(location, text);
     const timeout = JSON.stringify({ name: "TimeoutError", message: "timed out after 1 s" });
     const [{ graph: hash }] = await sql("SELECT graph FROM flyball.runs WHERE id = 'paying'");
     const graph = JSON.parse((await sql(`SELECT graph FROM flyball.graphs WHERE hash = '${hash}'`))[0].graph);
@@ -61,27 +61,27 @@ describeBackends("the migration from format 1", (backend) => {
         SELECT key, 2, -1, 1, 'engine', 'failed: TimeoutError: timed out after 1 s', 0 ${from}`);
     }
 
-    const space = await openSpace(store);
-    const [[paying], [queued]] = [await space.runs.get(["paying"]), await space.runs.get(["queued"])];
-    const open = [await listUnsettled(space, paying), await listUnsettled(space, queued)];
-    await space.close();
+    const store = await openStore(location);
+    const [[paying], [queued]] = [await store.runs.get(["paying"]), await store.runs.get(["queued"])];
+    const open = [await listUnsettled(store, paying), await listUnsettled(store, queued)];
+    await store.close();
     expect([paying.inDoubt, paying.owesUndo, queued.inDoubt, queued.owesUndo]).toEqual([true, true, false, false]);
     expect(open).toMatchObject([[{ task: "second", kind: "owed-undo", cause: "timed out after 1 s" }], []]);
   });
 
   test("marks the runs that are in doubt or owe an undo, once, however many open the store", async () => {
-    const { store } = await backend.restore(1);
+    const { store: location } = await backend.restore(1);
     const addTask = (id, step, state, name) =>
       backend.query(
-        store,
+        location,
         `INSERT INTO flyball.tasks (run, step, part, state, attempt, round, size, error, at)
          SELECT key, ${step}, -1, '${state}', 1, 0, 0, '${JSON.stringify({ name, message: "a\0" })}', 0
          FROM flyball.runs WHERE id = '${id}'`,
       );
     const setTrouble = (id, trouble) =>
-      backend.query(store, `UPDATE flyball.runs SET trouble = '${JSON.stringify(trouble)}' WHERE id = '${id}'`);
+      backend.query(location, `UPDATE flyball.runs SET trouble = '${JSON.stringify(trouble)}' WHERE id = '${id}'`);
     await addTask("paying", 2, "doubt", "InDoubt");
-    await backend.query(store, "UPDATE flyball.runs SET state = 'in-doubt' WHERE id = 'parent~child'");
+    await backend.query(location, "UPDATE flyball.runs SET state = 'in-doubt' WHERE id = 'parent~child'");
     await addTask("failed", -1, "failed", "InDoubt");
     await setTrouble("failed", { undoError: { name: "InDoubt", message: "a\0" }, cancelled: true });
     await addTask("queued", -1, "failed", "Error");
@@ -90,10 +90,10 @@ describeBackends("the migration from format 1", (backend) => {
     await setTrouble("retrying", { error: { message: '"undoError":{', fields: { undoError: "text" } } });
 
     const notices = [];
-    const opening = Array.from({ length: 10 }, () => openSpace(store, { notice: (text) => notices.push(text) }));
+    const opening = Array.from({ length: 10 }, () => openStore(location, { notice: (text) => notices.push(text) }));
     const spaces = await Promise.all(opening);
     const runs = await spaces[0].runs.get(["paying", "parent", "failed", "queued", "retrying", "finished"]);
-    await Promise.all(spaces.map((space) => space.close()));
+    await Promise.all(spaces.map((store) => store.close()));
 
     expect(notices.filter((text) => text.endsWith(`from format 1 to ${formatVersion}`))).toHaveLength(1);
     expect(Object.fromEntries(runs.map(({ id, inDoubt, owesUndo }) => [id, [inDoubt, owesUndo]]))).toEqual({
@@ -104,39 +104,39 @@ describeBackends("the migration from format 1", (backend) => {
       retrying: [false, false],
       finished: [false, false],
     });
-    expect(await backend.query(store, "SELECT state FROM flyball.tasks WHERE step < 0 ORDER BY run")).toEqual([
+    expect(await backend.query(location, "SELECT state FROM flyball.tasks WHERE step < 0 ORDER BY run")).toEqual([
       { state: "doubt" },
       { state: "failed" },
     ]);
   });
 
   test("is refused while a node renews its lease, and goes ahead once that lease is stale", async () => {
-    const { store } = await backend.restore(1);
-    await backend.query(store, addLease(remote));
+    const { store: location } = await backend.restore(1);
+    await backend.query(location, addLease(remote));
     let refusal;
-    void migrate(store).then(
+    void migrate(location).then(
       () => (refusal = "none"),
       (error) => (refusal = error),
     );
     await until("the refusal", async () => {
-      await backend.query(store, "UPDATE flyball.nodes SET beat = beat + 1 WHERE id = 7");
+      await backend.query(location, "UPDATE flyball.nodes SET beat = beat + 1 WHERE id = 7");
       return refusal;
     });
     expect(refusal).toMatchObject({ name: "InputError", message: expect.stringContaining("running on it: far:1.") });
-    expect(await formatOf(store)).toBe(1);
+    expect(await formatOf(location)).toBe(1);
 
-    await backend.query(store, "UPDATE flyball.nodes SET seen_at = 0");
-    await migrate(store);
-    expect(await formatOf(store)).toBe(formatVersion);
-    expect(await backend.query(store, "SELECT lease FROM flyball.batches")).toEqual([]);
+    await backend.query(location, "UPDATE flyball.nodes SET seen_at = 0");
+    await migrate(location);
+    expect(await formatOf(location)).toBe(formatVersion);
+    expect(await backend.query(location, "SELECT lease FROM flyball.batches")).toEqual([]);
   });
 
   test("leaves the store as it was if a late statement fails", async () => {
-    const { store } = await backend.restore(1);
-    await backend.query(store, "CREATE INDEX runs_unsettled ON flyball.runs (key)");
-    const before = backend.dump(store);
-    await expect(migrate(store)).rejects.toThrow("already exists");
-    expect(backend.dump(store)).toBe(before);
+    const { store: location } = await backend.restore(1);
+    await backend.query(location, "CREATE INDEX runs_unsettled ON flyball.runs (key)");
+    const before = backend.dump(location);
+    await expect(migrate(location)).rejects.toThrow("already exists");
+    expect(backend.dump(location)).toBe(before);
   });
 });
 
@@ -181,44 +181,44 @@ test("`flyball migrate` says which format it found", async () => {
 });
 
 test("on SQLite, a node that is frozen with the write lock is named at once", async () => {
-  const { store } = await sqliteBackend.restore(1);
-  await sqliteBackend.query(store, addLease(identity()));
-  const frozen = connectSqlite(store);
+  const { store: location } = await sqliteBackend.restore(1);
+  await sqliteBackend.query(location, addLease(identity()));
+  const frozen = connectSqlite(location);
   onTestFinished(() => frozen.close());
   frozen.exec("BEGIN IMMEDIATE");
-  await expect(migrate(store)).rejects.toThrow(`still running on it: ${identity().name}.`);
+  await expect(migrate(location)).rejects.toThrow(`still running on it: ${identity().name}.`);
 });
 
 test("on SQLite, a connection that 0.1.0 opened earlier cannot start, signal, prune or join afterwards", async () => {
-  const { store } = await sqliteBackend.restore(1);
-  await migrate(store);
+  const { store: location } = await sqliteBackend.restore(1);
+  await migrate(location);
   for (const write of [
     "INSERT INTO runs (id, pool, shard, workflow, graph, state, created_at) VALUES ('r', 0, 0, 'w', 'g', 'running', 0)",
     "UPDATE runs SET shard = shard WHERE id = 'waiting'",
     "UPDATE streams SET id = NULL",
     addLease(remote),
   ])
-    await expect(sqliteBackend.query(store, write), write).rejects.toThrow("upgrade_flyball");
+    await expect(sqliteBackend.query(location, write), write).rejects.toThrow("upgrade_flyball");
 });
 
 describeWith(postgres, "the migration on PostgreSQL", () => {
   test("outlasts the statement timeout, and leaves its tables to the store's own role", async () => {
-    const { store } = await postgresBackend.restore(1);
+    const { store: location } = await postgresBackend.restore(1);
     const role = `r${randomBytes(6).toString("hex")}`;
-    await onMigration(store, "PERFORM pg_sleep(1.2)");
-    const tables = await sql(store, postgresBackend.tables);
+    await onMigration(location, "PERFORM pg_sleep(1.2)");
+    const tables = await sql(location, postgresBackend.tables);
     const objects = ["SCHEMA flyball", ...tables.map(({ name }) => `TABLE flyball.${name}`)];
-    await sql(store, [`CREATE ROLE ${role}`, ...objects.map((what) => `ALTER ${what} OWNER TO ${role}`)].join(";"));
-    await migrate(`${store}?options=-c%20statement_timeout%3D1000`);
-    expect(await sql(store, "SELECT DISTINCT tableowner FROM pg_tables WHERE schemaname = 'flyball'")).toEqual([
+    await sql(location, [`CREATE ROLE ${role}`, ...objects.map((what) => `ALTER ${what} OWNER TO ${role}`)].join(";"));
+    await migrate(`${location}?options=-c%20statement_timeout%3D1000`);
+    expect(await sql(location, "SELECT DISTINCT tableowner FROM pg_tables WHERE schemaname = 'flyball'")).toEqual([
       { tableowner: role },
     ]);
   });
 
   test("keeps out a 0.1.0 node that joins meanwhile, and 0.1.0's writes afterwards", async () => {
-    const { store } = await postgresBackend.restore(1);
-    await onMigration(store, "SET LOCAL lock_timeout = 0; PERFORM pg_advisory_xact_lock(5)");
-    const holder = new pg.Client(store);
+    const { store: location } = await postgresBackend.restore(1);
+    await onMigration(location, "SET LOCAL lock_timeout = 0; PERFORM pg_advisory_xact_lock(5)");
+    const holder = new pg.Client(location);
     await holder.connect();
     onTestFinished(() => holder.end());
     await holder.query("SELECT pg_advisory_lock(5)");
@@ -228,17 +228,17 @@ describeWith(postgres, "the migration on PostgreSQL", () => {
         return (await holder.query(`SELECT FROM pg_locks WHERE NOT granted AND ${ours}`)).rowCount === count;
       });
 
-    const migrating = migrate(store);
+    const migrating = migrate(location);
     await waiting(1);
     const join =
       "INSERT INTO flyball.nodes (id, pool, joined_at, seen_at, info) VALUES (7, 0, flyball.now_ms(), 0, '')";
-    const joining = sql(store, join).catch((error) => error.message);
+    const joining = sql(location, join).catch((error) => error.message);
     await waiting(2);
     await holder.query("SELECT pg_advisory_unlock(5)");
     await migrating;
     expect(await joining).toContain("Upgrade Flyball");
     for (const write of ["SELECT flyball.be_durable()", "SELECT * FROM flyball.start(NULL, NULL)"])
-      await expect(sql(store, write), write).rejects.toThrow("Upgrade Flyball");
-    await expect(sql(store, "UPDATE flyball.streams SET id = NULL")).rejects.toThrow("upgrade_flyball");
+      await expect(sql(location, write), write).rejects.toThrow("Upgrade Flyball");
+    await expect(sql(location, "UPDATE flyball.streams SET id = NULL")).rejects.toThrow("upgrade_flyball");
   });
 });

@@ -2,12 +2,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { formatVersion } from "../../src/space/driver.ts";
-import { identity } from "../../src/space/identity.ts";
-import { functions } from "../../src/space/postgres/functions/commit.ts";
-import { functionPrefix, withVersionedNames } from "../../src/space/postgres/names.ts";
-import { openSpace } from "../../src/space/space.ts";
-import { outcomes } from "../stream/support.ts";
+import { formatVersion } from "../../src/store/driver.ts";
+import { identity } from "../../src/store/identity.ts";
+import { functions } from "../../src/store/postgres/functions/commit.ts";
+import { functionPrefix, withVersionedNames } from "../../src/store/postgres/names.ts";
+import { openStore } from "../../src/store/store.ts";
+import { outcomes } from "../streams/support.ts";
 import { describeWith, postgres } from "../support/needs.ts";
 import { root } from "../support/project.ts";
 import { sql } from "../support/servers.ts";
@@ -24,7 +24,7 @@ const flows = `
   export const sums = workflow("sums", (flow, n) => flow.scan("sum", { n }, 0, (sum, { n }) => ({ state: sum + n, output: sum + n })));`;
 
 test("every INSERT names its columns", () => {
-  const folder = join(root, "src/space");
+  const folder = join(root, "src/store");
   const sources = readdirSync(folder, { recursive: true }).filter((name) => name.endsWith(".ts"));
   // The columns follow the table's name, either in place or in a variable.
   const unnamed = /INSERT (OR \w+ )?INTO [\w.]+( AS \w+)?\s+(VALUES|SELECT)/g;
@@ -49,7 +49,7 @@ describeBackends("a store that a later release has migrated", (backend) => {
     await backend.query(p.store, `INSERT INTO flyball.migrations (number) VALUES (${formatVersion + 1})`);
 
     await work("after");
-    const [{ salt }] = await engine.space.runs.get(["after"]);
+    const [{ salt }] = await engine.store.runs.get(["after"]);
     expect([salt, p.journal()[1]]).toEqual([expect.any(String), storedKey("child", "after~child", "large", -1, salt)]);
     const cancelled = await engine.start("all", input);
     await until("the map", async () => (await cancelled.status()).tasks.some(({ parts }) => parts?.done === 3));
@@ -62,40 +62,40 @@ describeBackends("a store that a later release has migrated", (backend) => {
   });
 
   test("stops its nodes and takes no new ones once their format is too old", async () => {
-    const { store } = await backend.restore(0);
-    const space = await openSpace(store);
+    const { store: location } = await backend.restore(0);
+    const store = await openStore(location);
     const info = { ...identity(), slots: 1, labels: [], graphs: [] };
     try {
-      await space.cluster.join(1, 0, info);
-      expect(await space.cluster.beat(1, {})).toBe(true);
-      await backend.setOldestFormat(store, formatVersion + 1);
+      await store.cluster.join(1, 0, info);
+      expect(await store.cluster.beat(1, {})).toBe(true);
+      await backend.setOldestFormat(location, formatVersion + 1);
       const tooOld = `has format ${formatVersion + 1}, from a newer Flyball`;
-      await expect(space.cluster.beat(1, {})).rejects.toThrow(tooOld);
-      await expect(space.cluster.join(2, 0, info)).rejects.toThrow(tooOld);
-      expect(await backend.query(store, "SELECT lease FROM flyball.batches WHERE lease = 2")).toEqual([]);
+      await expect(store.cluster.beat(1, {})).rejects.toThrow(tooOld);
+      await expect(store.cluster.join(2, 0, info)).rejects.toThrow(tooOld);
+      expect(await backend.query(location, "SELECT lease FROM flyball.batches WHERE lease = 2")).toEqual([]);
     } finally {
-      await space.close();
+      await store.close();
     }
   });
 });
 
 describeWith(postgres, "PostgreSQL's functions", () => {
   test("are installed beside those of another release, which stay", async () => {
-    const { store } = await postgresBackend.restore(0);
-    await (await openSpace(store)).close();
+    const { store: location } = await postgresBackend.restore(0);
+    await (await openStore(location)).close();
     const names = async () =>
-      (await sql(store, "SELECT proname FROM pg_proc WHERE proname LIKE '%commit_batch' ORDER BY oid")).map(
+      (await sql(location, "SELECT proname FROM pg_proc WHERE proname LIKE '%commit_batch' ORDER BY oid")).map(
         ({ proname }) => proname,
       );
     const own = withVersionedNames(functions.join(";\n"));
-    await sql(store, own.replaceAll(functionPrefix, "v00000000_"));
+    await sql(location, own.replaceAll(functionPrefix, "v00000000_"));
     const drops = [...own.matchAll(/CREATE (FUNCTION|TYPE) ([\w.]+)/g)].map(
       ([, kind, name]) => `DROP ${kind} IF EXISTS ${name} CASCADE`,
     );
-    await sql(store, drops.join(";"));
+    await sql(location, drops.join(";"));
     expect(await names()).toEqual(["v00000000_commit_batch"]);
 
-    await (await openSpace(store)).close();
+    await (await openStore(location)).close();
     expect(await names()).toEqual(["v00000000_commit_batch", `${functionPrefix}commit_batch`]);
   });
 });

@@ -4,8 +4,8 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, inject } from "vitest";
-import { anyFunctionPrefix, functionPrefix } from "../../src/space/postgres/names.ts";
-import { openSpace } from "../../src/space/space.ts";
+import { anyFunctionPrefix, functionPrefix } from "../../src/store/postgres/names.ts";
+import { openStore } from "../../src/store/store.ts";
 import { describeWith, postgres } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { findProgram, sql } from "../support/servers.ts";
@@ -69,7 +69,7 @@ const newLayouts = new Map();
 export async function newLayout(backend: typeof sqliteBackend) {
   if (!newLayouts.has(backend)) {
     const { store } = await backend.restore(0);
-    await (await openSpace(store)).close();
+    await (await openStore(store)).close();
     newLayouts.set(backend, await backend.layout(store));
   }
   return newLayouts.get(backend);

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
-import { formatVersion } from "../../src/space/driver.ts";
+import { formatVersion } from "../../src/store/driver.ts";
 import { jsonLines, project, root } from "../support/project.ts";
 import { startPostgres } from "../support/servers.ts";
 import { until } from "../support/until.ts";

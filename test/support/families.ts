@@ -1,6 +1,6 @@
 // Stores finished runs without running them, for the tests of pruning.
-import { noChanges } from "../../src/space/batch.ts";
-import type { Space } from "../../src/space/space.ts";
+import { noChanges } from "../../src/store/batch.ts";
+import type { Store } from "../../src/store/store.ts";
 
 let lastLease = 0;
 
@@ -9,22 +9,22 @@ let lastLease = 0;
  * unfinished. Each has an input of `bytes`.
  */
 export async function storeRuns(
-  space: Space,
+  store: Store,
   ids: string[],
   { bytes = 1, ending = (_id): object | undefined => ({}) } = {},
 ) {
   const lease = ++lastLease;
   const parentOf = (id) => (id.includes("~") ? { id: id.replace(/~[^~]*$/, ""), step: 1, part: -1 } : undefined);
   const input = Buffer.alloc(bytes, 1);
-  await space.runs.start(
+  await store.runs.start(
     ids.map((id) => ({ id, pool: 0, workflow: "w", graph: "g", salt: "old", input, parent: parentOf(id) })),
   );
-  const runs = (await space.runs.get(ids)).flatMap(({ key, id }) =>
+  const runs = (await store.runs.get(ids)).flatMap(({ key, id }) =>
     ending(id) ? { key, id, state: "completed", trouble: {}, ...ending(id) } : [],
   );
-  await space.cluster.join(lease, 0, {});
-  await space.commit({ ...noChanges(), runs, pool: 0, lease, seq: 1, consumed: [], finished: [], claims: [] });
-  await space.cluster.revoke({ id: lease, pool: 0 }, null);
+  await store.cluster.join(lease, 0, {});
+  await store.commit({ ...noChanges(), runs, pool: 0, lease, seq: 1, consumed: [], finished: [], claims: [] });
+  await store.cluster.revoke({ id: lease, pool: 0 }, null);
 }
 
 export const family = (root: string, children: number) => [
@@ -32,4 +32,4 @@ export const family = (root: string, children: number) => [
   ...Array.from({ length: children }, (_, n) => `${root}~c${n}`),
 ];
 
-export const storedIds = async (space: Space) => (await space.pruner.page(0, 1e6)).map(({ id }) => id).sort();
+export const storedIds = async (store: Store) => (await store.pruner.page(0, 1e6)).map(({ id }) => id).sort();

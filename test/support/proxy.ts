@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect, createServer, type AddressInfo, type Socket } from "node:net";
-import { batchParameters } from "../../src/space/postgres/encode.ts";
+import { batchParameters } from "../../src/store/postgres/encode.ts";
 
 /** One connection through the proxy. */
 export interface Link {

@@ -2,12 +2,12 @@
 import { onTestFinished } from "vitest";
 import { listUnsettled } from "../../src/client/unsettled.ts";
 import { workflow } from "../../src/index.ts";
-import { Navigator } from "../../src/navigator/navigator.ts";
-import { Exchange } from "../../src/node/exchange.ts";
-import { newRun } from "../../src/space/records.ts";
-import { Space } from "../../src/space/space.ts";
-import { Database } from "../../src/space/sqlite/database.ts";
-import { SqliteDriver } from "../../src/space/sqlite/driver.ts";
+import { Navigator } from "../../src/runs/navigator/navigator.ts";
+import { Exchange } from "../../src/runs/batcher.ts";
+import { newRun } from "../../src/store/records.ts";
+import { Store } from "../../src/store/store.ts";
+import { Database } from "../../src/store/sqlite/database.ts";
+import { SqliteDriver } from "../../src/store/sqlite/driver.ts";
 import { encode } from "../../src/values/codec.ts";
 import { definitionOf, family } from "../../src/workflow/definition.ts";
 import { outcomeOf } from "../../src/workflow/ticket.ts";
@@ -19,11 +19,11 @@ export async function rig(body) {
   let now = 1e6;
   const db = new Database(":memory:", () => now);
   db.setUp();
-  const space = new Space(new SqliteDriver(db, ":memory:", nothing));
-  onTestFinished(() => space.close());
+  const store = new Store(new SqliteDriver(db, ":memory:", nothing));
+  onTestFinished(() => store.close());
   const definition = definitionOf(workflow("w", body));
   const [jobs, finished] = [[], []];
-  const exchange = new Exchange(0, 1, new Navigator(space.runs, 0), {
+  const exchange = new Exchange(0, 1, new Navigator(store.runs, 0), {
     collect: () => ({ finished: finished.splice(0) }),
     choose: (changes) => (changes.jobs.forEach((job) => (job.claimed = true)), []),
     take: (claimed) => jobs.push(...claimed),
@@ -32,31 +32,31 @@ export async function rig(body) {
     now += ms;
     for (let turn = 0; turn < 6; turn++) {
       const batch = await exchange.prepare(now);
-      await exchange.receive(batch, await space.commit(batch), 0);
+      await exchange.receive(batch, await store.commit(batch), 0);
     }
   };
-  const record = async (id = "r") => (await space.runs.get([id]))[0];
-  await space.cluster.join(1, 0, { graphs: [], labels: [] });
-  await space.runs.saveGraphs(family([definition]));
-  await space.runs.start([newRun("r", 0, definition, encode(0))]);
+  const record = async (id = "r") => (await store.runs.get([id]))[0];
+  await store.cluster.join(1, 0, { graphs: [], labels: [] });
+  await store.runs.saveGraphs(family([definition]));
+  await store.runs.start([newRun("r", 0, definition, encode(0))]);
   exchange.wantShards([...Array(64).keys()]);
   await pass();
   return {
     pass,
-    space,
+    store,
     db,
     jobs,
     record,
     begun: () => jobs.map(({ work, step }) => `${work.ticket.runId} ${step}`),
     faults: () => db.sql("SELECT count(*) FROM events WHERE type = 'fault'").pluck().get(),
     outcomes: () => db.sql("SELECT id FROM events WHERE type = 'outcome' ORDER BY id").pluck().all(),
-    sizes: () => space.history.sizes(),
+    sizes: () => store.history.sizes(),
     damage: () => db.sql("UPDATE blobs SET step = step + 100").run(),
     mend: () => db.sql("UPDATE blobs SET step = step - 100").run(),
-    act: async (action, id, ...rest) => (await action(space, await record(id), ...rest), pass()),
+    act: async (action, id, ...rest) => (await action(store, await record(id), ...rest), pass()),
     /** What waits for a person, as "kind task". */
     unsettled: async (id = "r") =>
-      (await listUnsettled(space, await record(id))).map(({ kind, task }) => `${kind} ${task}`),
+      (await listUnsettled(store, await record(id))).map(({ kind, task }) => `${kind} ${task}`),
     /** By default with a value too large to be kept in memory. */
     end(id, step, ending = { kind: "done" }, { part = undefined, value = ["x".repeat(5000)] } = {}) {
       const job = jobs.findLast(

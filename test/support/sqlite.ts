@@ -1,7 +1,7 @@
 // Reads and changes SQLite files behind the engine's back, for tests and benchmarks.
 import { DatabaseSync } from "@photostructure/sqlite";
-import { sqliteFenceFunction } from "../../src/space/migrations/format-2.ts";
-import { Connection } from "../../src/space/sqlite/connection.ts";
+import { sqliteFenceFunction } from "../../src/store/migrations/format-2.ts";
+import { Connection } from "../../src/store/sqlite/connection.ts";
 
 /** The caller closes the connection. */
 export function connectSqlite(path: string): Connection {

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { Admission } from "../../src/dispatcher/admission.ts";
-import { Cgroup } from "../../src/dispatcher/cgroup.ts";
-import { Intake } from "../../src/dispatcher/intake.ts";
-import { endingOf } from "../../src/execute/perform.ts";
-import { noChanges } from "../../src/space/batch.ts";
+import { Admission } from "../../src/admission/admission.ts";
+import { Cgroup } from "../../src/admission/cgroup.ts";
+import { Intake } from "../../src/runs/dispatcher/intake.ts";
+import { endingOf } from "../../src/worker/perform.ts";
+import { noChanges } from "../../src/store/batch.ts";
 
 const MB = 1e6;
 

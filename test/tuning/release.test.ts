@@ -21,7 +21,7 @@ test("an idle slot outlives a lull and is then released, and a burst has all slo
   await until("one process to end", () => pids.filter(isAlive).length === 1);
   await until(
     "the slot to be released",
-    async () => Object.values((await engine.space.cluster.view(0)).desired.nodes)[0].dispatchers === 1,
+    async () => Object.values((await engine.store.cluster.view(0)).desired.nodes)[0].dispatchers === 1,
   );
   expect((await p.json(["status"])).slotsWanted).toBe(1);
   expect(new Set(await burst("c")).size).toBe(2);

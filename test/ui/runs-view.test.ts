@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { workflow } from "../../dist/index.js";
-import { openSpace } from "../../src/space/space.ts";
+import { openStore } from "../../src/store/store.ts";
 import { slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -170,12 +170,12 @@ describeInBrowser("the dashboard's runs", (open) => {
       await shows(page, ".elements", /each\[4321\].*unlucky/);
 
       const { graph } = await ui.read("/runs/large");
-      const space = await openSpace(app.store);
+      const store = await openStore(app.store);
       for (let index = 0; index < 120; index++) {
         const workflow = index === 0 ? "rare" : "large";
-        await space.streams.create({ id: `s-${index}`, workflow, graph, live: false, objective: {} });
+        await store.streams.create({ id: `s-${index}`, workflow, graph, live: false, objective: {} });
       }
-      await space.close();
+      await store.close();
       await page.getByRole("link", { name: "Streams" }).click();
       for (const newest of ["s-119", "s-69"]) {
         await shows(page, "tbody tr:first-child", newest);

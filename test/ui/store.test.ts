@@ -1,24 +1,24 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { fillRuns } from "../../bench/ui/fill.ts";
-import { sampleRanges } from "../../src/space/samples.ts";
-import { openSpace } from "../../src/space/space.ts";
+import { sampleRanges } from "../../src/store/samples.ts";
+import { openStore } from "../../src/store/store.ts";
 import { Sampler } from "../../src/telemetry/sample.ts";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 
 async function emptyStore(given: string | undefined) {
-  const { store } = project(undefined, { store: given });
-  const space = await openSpace(store);
-  onTestFinished(() => space.close());
-  return { store, space };
+  const { store: location } = project(undefined, { store: given });
+  const store = await openStore(location);
+  onTestFinished(() => store.close());
+  return { store: location, store };
 }
 
 describeStores("the dashboard's reads", (newStore) => {
   test("paging through any filter gives just what matches, also when every request runs out of time", async () => {
-    const { store, space } = await emptyStore(newStore());
-    await fillRuns(store, 60_000, 4);
-    const all = await space.history.runs({}, 60_000);
+    const { store: location, store } = await emptyStore(newStore());
+    await fillRuns(location, 60_000, 4);
+    const all = await store.history.runs({}, 60_000);
     const time = fc.integer({ min: 0, max: all.length - 1 }).map((index) => all[index].createdAt);
     const queries = fc.record(
       {
@@ -50,24 +50,24 @@ describeStores("the dashboard's reads", (newStore) => {
       const query = Object.fromEntries(Object.entries(full).filter(([name]) => kept.includes(name)));
       const found = [];
       for (let before; found.length < 100;) {
-        const { runs, next } = await space.search.runs({ ...query, before }, 40, 0);
+        const { runs, next } = await store.search.runs({ ...query, before }, 40, 0);
         found.push(...runs.map(({ id }) => id));
         if (!(before = next)) break;
         if (runs.length < 40) shortPages++;
       }
       const wanted = all.filter((run) => matches(query, run)).map(({ id }) => id);
       expect(found.slice(0, 100)).toEqual(wanted.slice(0, 100));
-      expect((await space.search.runs(query, 40, Infinity)).runs.map(({ id }) => id)).toEqual(wanted.slice(0, 40));
+      expect((await store.search.runs(query, 40, Infinity)).runs.map(({ id }) => id)).toEqual(wanted.slice(0, 40));
     });
     await fc.assert(property, { seed: 8, numRuns: 40 });
     expect(shortPages).toBeGreaterThan(0);
-    expect(await space.search.workflows()).toEqual(["audit", "import", "invoice", "mail", "order"]);
-    expect((await space.search.counts()).failed).toBe(all.filter(({ state }) => state === "failed").length);
+    expect(await store.search.workflows()).toEqual(["audit", "import", "invoice", "mail", "order"]);
+    expect((await store.search.counts()).failed).toBe(all.filter(({ state }) => state === "failed").length);
   });
 
   test("the history keeps a mean for each step of each range, in a bounded number of rows", async () => {
-    const { space } = await emptyStore(newStore());
-    const sampler = new Sampler(space, 0);
+    const { store } = await emptyStore(newStore());
+    const sampler = new Sampler(store, 0);
     const seconds = sampleRanges["5m"].count + 20;
     const began = 1_800_000_000_000;
     for (let second = -1; second < seconds; second++)
@@ -76,10 +76,10 @@ describeStores("the dashboard's reads", (newStore) => {
         desired: { nodes: {} },
         members: [{ pool: 0, info: { slots: second } }],
       });
-    const slots = async (range) => (await space.samples.list(range, 0)).map(({ sample }) => sample.slots);
+    const slots = async (range) => (await store.samples.list(range, 0)).map(({ sample }) => sample.slots);
     expect(await slots("5m")).toEqual(Array.from({ length: 300 }, (_, index) => 20 + index));
     expect((await slots("1h")).slice(0, 2)).toEqual([4.5, 14.5]);
     expect(await slots("24h")).toEqual([149.5, 309.5]);
-    expect(await space.samples.list("5m", began + 1000 * (seconds + 300))).toEqual([]);
+    expect(await store.samples.list("5m", began + 1000 * (seconds + 300))).toEqual([]);
   });
 });

@@ -65,10 +65,10 @@ describeWith(postgres, "a trace", () => {
     await app.noted("cut", 2);
     const second = await app.node(args);
     await until("the spans of the map", () => collector.spans.length === 3);
-    const { space } = await app.connect();
-    const [{ key }] = await space.runs.get(["r"]);
+    const { store } = await app.connect();
+    const [{ key }] = await store.runs.get(["r"]);
     const lastEnd = Math.max(...collector.spans.map(({ endTimeUnixNano }) => Math.round(endTimeUnixNano / 1e6)));
-    await until("their mark", async () => (await space.traced.get([key])).get(key)?.sentUntil > lastEnd);
+    await until("their mark", async () => (await store.traced.get([key])).get(key)?.sentUntil > lastEnd);
     await first.kill();
     await Promise.all([ui.reaches("r", "completed"), ui.reaches("unsampled", "completed")]);
     await until("the healing's record", () => collector.logs.some(({ kind }) => kind === "heal"));

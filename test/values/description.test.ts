@@ -4,7 +4,7 @@ import * as v from "valibot";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { precheck, precheckInTime } from "../../src/client/precheck.ts";
-import { openSpace } from "../../src/space/space.ts";
+import { openStore } from "../../src/store/store.ts";
 import { describeSchema } from "../../src/values/description/describe.ts";
 import { stripUnknownFields } from "../../src/values/description/strip.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
@@ -187,12 +187,12 @@ test("a pattern that would take years is left to a node", () => {
 });
 
 test("a graph that 0.1.0 stored gains the notes on its description when the same workflow is saved again", async () => {
-  const { store } = project();
+  const { store: location } = project();
   const { hash, graph } = definitionOf(workflow("w", { input: z.email() }, () => {}));
   const old = JSON.parse(JSON.stringify(graph, (key, value) => (key === "x-library" ? undefined : value)));
   const inNewProcess = async (use) => {
-    const space = await openSpace(store, {});
-    return use(space.runs).finally(() => space.close());
+    const store = await openStore(location, {});
+    return use(store.runs).finally(() => store.close());
   };
   await inNewProcess((runs) => runs.saveGraphs([{ hash, graph: old }]));
   await inNewProcess((runs) => runs.saveGraphs([{ hash, graph }]));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkIsPath, describeStore } from "../../src/space/location.ts";
+import { checkIsPath, describeStore } from "../../src/store/location.ts";
 import { parseBytes, parseDuration, parseRate } from "../../src/values/units.ts";
 
 test.each([

@@ -1,5 +1,5 @@
 import { readSync, writeFileSync } from "node:fs";
-import { openScratch } from "../../execute/scratch.ts";
+import { openScratch } from "../../worker/scratch.ts";
 import { encode, type Encoded } from "../../values/codec.ts";
 import { FlyballError, messageOf } from "../../values/errors.ts";
 import { pack, unpack } from "../../values/pack.ts";

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { loadFiles } from "../../node/code.ts";
 import type { Graph } from "../../planner/index.ts";
-import { filesLocation, isPostgres, storeLocation } from "../../space/location.ts";
-import { openSpace } from "../../space/space.ts";
-import { costGraph, costsKey, storedCosts } from "../../stream/planning/costs.ts";
+import { filesLocation, isPostgres, storeLocation } from "../../store/location.ts";
+import { openStore } from "../../store/store.ts";
+import { costGraph, costsKey, storedCosts } from "../../streams/replanning/costs.ts";
 import { shellWord } from "../../client/shell-word.ts";
 import { InputError } from "../../values/errors.ts";
 import { checkStreamable } from "../../workflow/modes.ts";
@@ -12,12 +12,12 @@ import { notice } from "../terminal.ts";
 
 /** A workflow's graph, with the costs that its last stream measured. */
 export async function loadMeasured(file: string, options: { store?: string; workflow?: string }): Promise<Graph> {
-  const store = storeLocation(options.store);
-  const code = loadFiles([file], filesLocation(store));
+  const location = storeLocation(options.store);
+  const code = loadFiles([file], filesLocation(location));
   const { graph } = chooseWorkflow(await code.ready.finally(() => code.kill()), options.workflow, file);
   checkStreamable(graph);
-  const space = isPostgres(store) || existsSync(store) ? await openSpace(store, { create: false, notice }) : undefined;
-  const costs = space && (await storedCosts(space).get(costsKey(graph)));
+  const store = isPostgres(location) || existsSync(location) ? await openStore(location, { create: false, notice }) : undefined;
+  const costs = store && (await storedCosts(store).get(costsKey(graph)));
   const remedy = `send some items through it first: flyball stream ${shellWord(file)} --inputs FILE`;
   if (!costs) throw new InputError(`"${graph.name}" has not been measured; ${remedy}`);
   const measured = new Map(costs.steps);

@@ -8,7 +8,7 @@ import { outputOf } from "../../client/client.ts";
 import { codeChangeOf } from "../../client/code-change.ts";
 import { precheckInTime } from "../../client/precheck.ts";
 import { newId } from "../../client/starter.ts";
-import { isFinished, newRun, SHARED_POOL } from "../../space/records.ts";
+import { isFinished, newRun, SHARED_POOL } from "../../store/records.ts";
 import { validTraceparent } from "../../telemetry/caller.ts";
 import { encode } from "../../values/codec.ts";
 import { checkId } from "../../values/names.ts";
@@ -34,7 +34,7 @@ const startStatuses = {
 };
 
 async function resultOf(ask: Ask<unknown, unknown>, id: string, waitMs: number | undefined): Promise<RunResult> {
-  const { client, space } = ask;
+  const { client, store } = ask;
   if (waitMs && !ask.signal.aborted) {
     const over = new AbortController();
     const end = (): void => over.abort();
@@ -43,11 +43,11 @@ async function resultOf(ask: Ask<unknown, unknown>, id: string, waitMs: number |
     // Whatever ended the wait, the answer is the run as it now stands.
     await ask.aside(() => client.waiter.wait(id, over.signal).catch(() => {})).finally(() => clearTimeout(timer));
   }
-  const record = await actions.findRun(space, id).catch(refuse(404));
+  const record = await actions.findRun(store, id).catch(refuse(404));
   if (!isFinished(record.state)) ask.reply(202);
   return {
     ...presentRun(record),
-    output: record.state === "completed" ? ((await outputOf(space, record)) ?? null) : undefined,
+    output: record.state === "completed" ? ((await outputOf(store, record)) ?? null) : undefined,
   };
 }
 
@@ -71,7 +71,7 @@ async function start(
   field: string | undefined,
 ): Promise<RunResult> {
   const id = await idOf(ask, wanted.id);
-  const workflow = await findWorkflow(ask.space, wanted.workflow).catch(refuse(404, field && "workflow"));
+  const workflow = await findWorkflow(ask.store, wanted.workflow).catch(refuse(404, field && "workflow"));
   const { schema } = workflow.graph.steps[INPUT]!;
   const check = (): Buffer => {
     if (schema) precheckInTime(schema, wanted.input, "the input");
@@ -138,8 +138,8 @@ const cancel = route({
   statuses: { 409: "It has completed or failed" },
   async handle(ask) {
     const record = await runOf(ask);
-    await actions.cancel(ask.space, record).catch(refuse(409));
-    await Promise.race([actions.seeCancelled(ask.space, [record]), sleep(cancelMs)]);
+    await actions.cancel(ask.store, record).catch(refuse(409));
+    await Promise.race([actions.seeCancelled(ask.store, [record]), sleep(cancelMs)]);
     return presentRun(await runOf(ask));
   },
 });
@@ -166,9 +166,9 @@ const retry = route({
   }),
   statuses: { 409: "It is running or has completed, it needs a decision, or the task needs none" },
   async handle(ask) {
-    await retryRun(ask.space, await runOf(ask), ask.body).catch(refuse(409));
+    await retryRun(ask.store, await runOf(ask), ask.body).catch(refuse(409));
     const record = await runOf(ask);
-    return { ...presentRun(record), notice: await codeChangeOf(ask.space, record) };
+    return { ...presentRun(record), notice: await codeChangeOf(ask.store, record) };
   },
 });
 
@@ -183,10 +183,10 @@ const signal = route({
   async handle(ask) {
     const record = await runOf(ask);
     const name = ask.param("name");
-    const known = (await ask.space.runs.graph(record.graph)).steps.some(
+    const known = (await ask.store.runs.graph(record.graph)).steps.some(
       (step) => step.verb === "signal" && step.name === name,
     );
-    await sendSignal(ask.space, record, name, ask.body).catch(refuse(known ? 409 : 404));
+    await sendSignal(ask.store, record, name, ask.body).catch(refuse(known ? 409 : 404));
     return presentRun(record);
   },
 });

@@ -2,8 +2,8 @@ import { z } from "zod";
 import { membersUp } from "../../client/members.ts";
 import { readNodes } from "../../client/overview.ts";
 import { readAttention } from "../../controller/attention.ts";
-import { SHARED_POOL } from "../../space/records.ts";
-import { sampleRanges, type SampleRange } from "../../space/samples.ts";
+import { SHARED_POOL } from "../../store/records.ts";
+import { sampleRanges, type SampleRange } from "../../store/samples.ts";
 import { lanesOf } from "../../telemetry/sample.ts";
 import { pageSize } from "../params.ts";
 import { route } from "../route.ts";
@@ -19,17 +19,17 @@ const cluster = route({
   summary:
     "Get the nodes with their roles, the runs that need a person, the sizes of the spaces and the in-flight limits",
   answer: Cluster,
-  async handle({ space }) {
-    const view = await space.cluster.view(SHARED_POOL);
+  async handle({ store }) {
+    const view = await store.cluster.view(SHARED_POOL);
     return {
-      store: space.location,
-      nodes: (await readNodes(space, view)).map(({ joinedAt, pid: _, ...node }) => ({
+      store: store.location,
+      nodes: (await readNodes(store, view)).map(({ joinedAt, pid: _, ...node }) => ({
         ...node,
         joinedAt: joinedAt.toISOString(),
       })),
       slotsWanted: view.desired.wanted,
-      attention: await readAttention(space, membersUp(view), attentionListedMax),
-      spaces: await space.history.sizes(),
+      attention: await readAttention(store, membersUp(view), attentionListedMax),
+      spaces: await store.history.sizes(),
       lanes: lanesOf(membersUp(view)),
     };
   },
@@ -45,10 +45,10 @@ const health = route({
     nodes: z.int(),
     unhealthy: z.int().describe("How many of the nodes cannot start workers"),
   }),
-  async handle({ space }) {
-    const nodes = membersUp(await space.cluster.view(SHARED_POOL));
+  async handle({ store }) {
+    const nodes = membersUp(await store.cluster.view(SHARED_POOL));
     return {
-      store: space.location,
+      store: store.location,
       nodes: nodes.length,
       unhealthy: nodes.filter(({ report }) => report?.unhealthy).length,
     };
@@ -62,12 +62,12 @@ const history = route({
   summary: "Get the cluster's figures over time",
   query: z.strictObject({ range: z.enum(Object.keys(sampleRanges) as SampleRange[]).default("5m") }),
   answer: History,
-  async handle({ space, query: { range } }) {
+  async handle({ store, query: { range } }) {
     const { stepMs, count } = sampleRanges[range];
-    const { now } = await space.cluster.view(SHARED_POOL);
+    const { now } = await store.cluster.view(SHARED_POOL);
     const from = (Math.floor(now / stepMs) - count + 1) * stepMs;
     const series: History["series"] = {};
-    for (const { at, sample } of await space.samples.list(range, now)) {
+    for (const { at, sample } of await store.samples.list(range, now)) {
       const step = (at - from) / stepMs;
       if (step < 0 || step >= count) continue;
       for (const [name, value] of Object.entries(sample))
@@ -84,8 +84,8 @@ const decisions = route({
   summary: "List the controller's decisions and healings, with the figures behind them",
   query: z.strictObject({ limit: pageSize(100, 1000) }),
   answer: DecisionList,
-  async handle({ space, query }) {
-    const latest = (await space.history.decisions(query.limit)).reverse();
+  async handle({ store, query }) {
+    const latest = (await store.history.decisions(query.limit)).reverse();
     return { decisions: latest.map(({ at, kind, text, figures }) => ({ at: iso(at), kind, text, figures })) };
   },
 });

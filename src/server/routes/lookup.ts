@@ -1,7 +1,7 @@
 import { findRun } from "../../client/actions.ts";
 import { summarize } from "../../client/status.ts";
 import type { Place } from "../../client/tasks.ts";
-import { WHOLE, type RunRecord } from "../../space/records.ts";
+import { WHOLE, type RunRecord } from "../../store/records.ts";
 import { suggest } from "../../values/names.ts";
 import type { Graph } from "../../workflow/graph.ts";
 import { Refusal, refuse } from "../refusal.ts";
@@ -18,8 +18,8 @@ export function presentRun(record: RunRecord): RunSummary {
 }
 
 /** The run that the path names. */
-export function runOf({ space, param }: Ask<unknown, unknown>): Promise<RunRecord> {
-  return findRun(space, param("id")).catch(refuse(404));
+export function runOf({ store, param }: Ask<unknown, unknown>): Promise<RunRecord> {
+  return findRun(store, param("id")).catch(refuse(404));
 }
 
 /** One of its steps, and the part that holds the element. */
@@ -29,7 +29,7 @@ export async function taskOf(
   element?: number,
 ): Promise<Place & { graph: Graph; part: number }> {
   const record = await runOf(ask);
-  const graph = await ask.space.runs.graph(record.graph);
+  const graph = await ask.store.runs.graph(record.graph);
   const names = graph.steps.map((step) => step.name);
   const index = names.indexOf(name);
   const step = graph.steps[index];

@@ -3,9 +3,9 @@ import { findRuns } from "../../client/find-runs.ts";
 import { readDetail, statusOf, type RunDetail } from "../../client/status.ts";
 import { listUnsettled } from "../../client/unsettled.ts";
 import { whyWaiting } from "../../client/why.ts";
-import { countMax } from "../../space/history.ts";
-import { WHOLE, type RunRecord } from "../../space/records.ts";
-import type { Space } from "../../space/space.ts";
+import { countMax } from "../../store/history.ts";
+import { WHOLE, type RunRecord } from "../../store/records.ts";
+import type { Store } from "../../store/store.ts";
 import { lineageOf } from "../../telemetry/ids.ts";
 import { attemptStart, criticalPath, stretchesOf } from "../../telemetry/timeline.ts";
 import { decode } from "../../values/codec.ts";
@@ -54,9 +54,9 @@ const list = route({
     limit: pageSize(50, 1000),
   }),
   answer: RunPage,
-  async handle({ space, query: { state, prefix, q, quick, limit, ...rest } }) {
+  async handle({ store, query: { state, prefix, q, quick, limit, ...rest } }) {
     const query = { ...rest, states: state, idPrefix: prefix, text: q };
-    const { runs, next } = await findRuns(space, query, limit, quick ? quickMs : undefined);
+    const { runs, next } = await findRuns(store, query, limit, quick ? quickMs : undefined);
     return {
       runs: runs.map(presentRun).map((run) => ({ ...run, error: brief(run.error), undoError: brief(run.undoError) })),
       next,
@@ -70,13 +70,13 @@ const counts = route({
   path: "/counts",
   summary: `Count the runs in each state, up to ${countMax.toLocaleString("en")}`,
   answer: RunCounts,
-  async handle({ space }) {
-    const { retrying, ...others } = await space.search.counts();
+  async handle({ store }) {
+    const { retrying, ...others } = await store.search.counts();
     return { ...others, running: Math.min(countMax, others.running + retrying) };
   },
 });
 
-async function presentTasks(space: Space, detail: RunDetail): Promise<Pick<Run, "tasks" | "criticalPath">> {
+async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<Run, "tasks" | "criticalPath">> {
   const { record, graph } = detail;
   const statuses = statusOf(detail).tasks;
   // The row of a task that is being tried again is from an earlier attempt.
@@ -84,7 +84,7 @@ async function presentTasks(space: Space, detail: RunDetail): Promise<Pick<Run, 
   const rows = new Map(
     detail.rows.filter(({ step, part }) => part === WHOLE && current(step)).map((row) => [row.step, row]),
   );
-  const firstStarts = await space.details.firstStarts(
+  const firstStarts = await store.details.firstStarts(
     record.key,
     graph.steps.flatMap(({ verb }, step) => (verb === "map" ? [step] : [])),
   );
@@ -106,16 +106,16 @@ async function presentTasks(space: Space, detail: RunDetail): Promise<Pick<Run, 
 }
 
 async function presentValues(
-  space: Space,
+  store: Store,
   { key, state }: RunRecord,
 ): Promise<Pick<Run, "input" | "output" | "omitted">> {
-  const bytes = await space.details.valueBytes(key);
+  const bytes = await store.details.valueBytes(key);
   const present = state === "completed" ? (["input", "output"] as const) : (["input"] as const);
   const omitted = present.filter((name) => bytes[name] > inlineBytesMax);
   return {
-    input: omitted.includes("input") ? undefined : decode(await space.runs.given(key)),
+    input: omitted.includes("input") ? undefined : decode(await store.runs.given(key)),
     output:
-      state !== "completed" || omitted.includes("output") ? undefined : (decode(await space.runs.output(key)) ?? null),
+      state !== "completed" || omitted.includes("output") ? undefined : (decode(await store.runs.output(key)) ?? null),
     omitted,
   };
 }
@@ -127,18 +127,18 @@ const one = route({
   summary: "Get a run with its tasks, their times and what it waits for",
   answer: Run,
   async handle(ask) {
-    const { space } = ask;
+    const { store } = ask;
     const record = await runOf(ask);
-    const detail = await readDetail(space, record);
+    const detail = await readDetail(store, record);
     return {
       ...presentRun(record),
       version: detail.graph.version || undefined,
       graph: record.graph,
-      ...(await presentValues(space, record)),
-      ...(await presentTasks(space, detail)),
-      waitingFor: await whyWaiting(space, record, detail),
-      unsettled: await listUnsettled(space, record),
-      traceId: (await lineageOf(space, [record]))[0]!.traceId,
+      ...(await presentValues(store, record)),
+      ...(await presentTasks(store, detail)),
+      waitingFor: await whyWaiting(store, record, detail),
+      unsettled: await listUnsettled(store, record),
+      traceId: (await lineageOf(store, [record]))[0]!.traceId,
     };
   },
 });
@@ -149,7 +149,7 @@ const input = route({
   path: "/runs/{id}/input",
   summary: "Get a run's input, whatever its size",
   answer: z.unknown(),
-  handle: async (ask) => decode(await ask.space.runs.given((await runOf(ask)).key)),
+  handle: async (ask) => decode(await ask.store.runs.given((await runOf(ask)).key)),
 });
 
 export const runRoutes = [list, counts, one, input];

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { listStreams, readStream, type StreamSummary as Stored } from "../../client/streams.ts";
 import { unroll } from "../../planner/unroll.ts";
-import type { PlanReport } from "../../space/stream-report.ts";
+import type { PlanReport } from "../../store/stream-report.ts";
 import { curveOf } from "../curve.ts";
 import { cursor, pageSize } from "../params.ts";
 import { Refusal, refuse } from "../refusal.ts";
@@ -45,8 +45,8 @@ const list = route({
   summary: "List streams, newest first",
   query: z.strictObject({ before: cursor, limit: pageSize(50, 1000) }),
   answer: StreamList,
-  async handle({ space, query }) {
-    const { streams, next } = await listStreams(space, query.limit, query.before);
+  async handle({ store, query }) {
+    const { streams, next } = await listStreams(store, query.limit, query.before);
     return { streams: streams.map(presentStream), next };
   },
 });
@@ -57,8 +57,8 @@ const one = route({
   path: "/streams/{id}",
   summary: "Get a stream with its plan, and what is asked, predicted and measured",
   answer: Stream,
-  async handle({ space, param }) {
-    const { graph, planned, replans, ...stream } = await readStream(space, param("id")).catch(refuse(404));
+  async handle({ store, param }) {
+    const { graph, planned, replans, ...stream } = await readStream(store, param("id")).catch(refuse(404));
     return { ...presentStream(stream), graph: presentGraph(graph), replans, plan: planned && presentPlan(planned) };
   },
 });
@@ -73,8 +73,8 @@ const curve = route({
   }),
   answer: Curve,
   statuses: { 409: "It has no plan yet, or the curve takes too long to find", 429: "Other curves are being found" },
-  async handle({ space, param, query, aside }) {
-    const { planned, processors: held } = await readStream(space, param("id")).catch(refuse(404));
+  async handle({ store, param, query, aside }) {
+    const { planned, processors: held } = await readStream(store, param("id")).catch(refuse(404));
     if (!planned) throw new Refusal(409, "the stream is still measuring its tasks");
     const processors = query.processors ?? Math.max(held, planned.plan.processors);
     return { processors, plans: await aside(() => curveOf(planned.graph, processors)) };

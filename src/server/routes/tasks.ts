@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { readInputs, readResult } from "../../client/task-values.ts";
 import { findParts, readParts, slowestParts, type PartStatus, type Place } from "../../client/tasks.ts";
-import { SHARED_POOL, WHOLE } from "../../space/records.ts";
-import type { Space } from "../../space/space.ts";
+import { SHARED_POOL, WHOLE } from "../../store/records.ts";
+import type { Store } from "../../store/store.ts";
 import { plural } from "../../values/units.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import { cursor, index, pageSize, text } from "../params.ts";
@@ -16,8 +16,8 @@ const attemptsMax = 200;
 const element = index.optional().describe("For a map: the index of one element");
 const ofElement = z.strictObject({ element });
 
-async function presentParts(space: Space, { step }: Place, parts: PartStatus[]): Promise<Part[]> {
-  const { members } = await space.cluster.view(SHARED_POOL);
+async function presentParts(store: Store, { step }: Place, parts: PartStatus[]): Promise<Part[]> {
+  const { members } = await store.cluster.view(SHARED_POOL);
   return parts.map(({ part, lease, ...status }) => ({
     ...status,
     element: part === WHOLE ? undefined : part * (step.batch ?? 1),
@@ -26,13 +26,13 @@ async function presentParts(space: Space, { step }: Place, parts: PartStatus[]):
 }
 
 /** None until the map's list is known. */
-async function partCount(space: Space, { record, index: step }: Place): Promise<number> {
-  return (await space.details.rows({ run: record.key, step, from: WHOLE, to: 0 }, 1))[0]?.count ?? 0;
+async function partCount(store: Store, { record, index: step }: Place): Promise<number> {
+  return (await store.details.rows({ run: record.key, step, from: WHOLE, to: 0 }, 1))[0]?.count ?? 0;
 }
 
 async function askedTask(ask: Ask<{ element?: number }, unknown>): ReturnType<typeof taskOf> {
   const task = await taskOf(ask, ask.param("task"), ask.query.element);
-  const count = task.part === WHOLE ? 0 : await partCount(ask.space, task);
+  const count = task.part === WHOLE ? 0 : await partCount(ask.store, task);
   if (task.part < count) return task;
   const size = task.step.batch ? `${count} ${count === 1 ? "batch" : "batches"}` : plural(count, "element");
   throw new Refusal(404, `"${task.step.name}" has ${size}, so there is no element ${ask.query.element}`);
@@ -46,11 +46,11 @@ const one = route({
   query: ofElement,
   answer: Task,
   async handle(ask) {
-    const { space } = ask;
+    const { store } = ask;
     const task = await askedTask(ask);
     const { record, index: step, part } = task;
-    const [status] = await presentParts(space, task, await readParts(space, task, part, part + 1));
-    const remarks = await space.details.logs(record.key, { step, part, source: "engine" }, attemptsMax);
+    const [status] = await presentParts(store, task, await readParts(store, task, part, part + 1));
+    const remarks = await store.details.logs(record.key, { step, part, source: "engine" }, attemptsMax);
     const attempts = remarks.map((line) => ({
       attempt: line.attempt,
       at: iso(line.at),
@@ -70,8 +70,8 @@ const values = route({
   answer: TaskValues,
   async handle(ask) {
     const task = await askedTask(ask);
-    const inputs = await readInputs(ask.space, task.graph, task, task.part);
-    const output = await readResult(ask.space, task.record.key, task.index, task.part);
+    const inputs = await readInputs(ask.store, task.graph, task, task.part);
+    const output = await readResult(ask.store, task.record.key, task.index, task.part);
     return {
       inputs: inputs.map(({ value, ...input }) => ({ ...input, value: value && preview(value.is, inputs.length) })),
       output: output && preview(output.is),
@@ -88,7 +88,7 @@ const output = route({
   answer: z.unknown(),
   async handle(ask) {
     const { record, index: step, part } = await askedTask(ask);
-    const result = await readResult(ask.space, record.key, step, part);
+    const result = await readResult(ask.store, record.key, step, part);
     if (!result) throw new Refusal(404, `"${ask.param("task")}" has no result`);
     return result.is;
   },
@@ -109,15 +109,15 @@ const elements = route({
   }),
   answer: PartPage,
   async handle(ask) {
-    const { space } = ask;
+    const { store } = ask;
     const { show, from, limit } = ask.query;
     const task = await taskOf(ask, ask.param("task"), from);
     const found = await (show === "slowest"
-      ? slowestParts(space, task, limit)
+      ? slowestParts(store, task, limit)
       : show
-        ? findParts(space, task, show, task.part, limit + 1)
-        : readParts(space, task, task.part, Math.min(task.part + limit + 1, await partCount(space, task))));
-    const parts = await presentParts(space, task, found);
+        ? findParts(store, task, show, task.part, limit + 1)
+        : readParts(store, task, task.part, Math.min(task.part + limit + 1, await partCount(store, task))));
+    const parts = await presentParts(store, task, found);
     return { elements: parts.slice(0, limit), next: parts[limit]?.element };
   },
 });
@@ -130,14 +130,14 @@ const logs = route({
   query: z.strictObject({ task: text.optional(), element, before: cursor, limit: pageSize(200, 1000) }),
   answer: LogPage,
   async handle(ask) {
-    const { space, query } = ask;
+    const { store, query } = ask;
     if (query.element !== undefined && query.task === undefined)
       throw new Refusal(400, "an element needs the task that it is of", "task");
     const task = query.task === undefined ? undefined : await taskOf(ask, query.task, query.element);
     const record = task?.record ?? (await runOf(ask));
-    const { steps } = await space.runs.graph(record.graph);
+    const { steps } = await store.runs.graph(record.graph);
     const part = task?.part === WHOLE ? undefined : task?.part;
-    const found = await space.details.logs(
+    const found = await store.details.logs(
       record.key,
       { step: task?.index, part, before: query.before },
       query.limit + 1,

@@ -1,7 +1,7 @@
 import { liveMembers } from "../../client/members.ts";
 import { listSchedules } from "../../client/schedules.ts";
 import { currentGraphs } from "../../controller/deploys.ts";
-import { SHARED_POOL } from "../../space/records.ts";
+import { SHARED_POOL } from "../../store/records.ts";
 import { formatBytes, formatDuration } from "../../values/units.ts";
 import type { Graph as StoredGraph, Limit, Step } from "../../workflow/graph.ts";
 import { sourcesOf } from "../../workflow/readiness.ts";
@@ -65,9 +65,9 @@ const graph = route({
   path: "/graphs/{hash}",
   summary: "Get the graph of a run or a workflow. It never changes",
   answer: Graph,
-  async handle({ space, param }) {
-    if (!(await space.details.hasGraph(param("hash")))) throw new Refusal(404, `there is no graph ${param("hash")}`);
-    return presentGraph(await space.runs.graph(param("hash")));
+  async handle({ store, param }) {
+    if (!(await store.details.hasGraph(param("hash")))) throw new Refusal(404, `there is no graph ${param("hash")}`);
+    return presentGraph(await store.runs.graph(param("hash")));
   },
 });
 
@@ -77,18 +77,18 @@ const list = route({
   path: "/workflows",
   summary: "List the workflows that a node has served or that have runs",
   answer: WorkflowList,
-  async handle({ space }) {
-    const view = await space.cluster.view(SHARED_POOL);
-    const deployed = await currentGraphs(space, view);
+  async handle({ store }) {
+    const view = await store.cluster.view(SHARED_POOL);
+    const deployed = await currentGraphs(store, view);
     const served = await Promise.all(
-      liveMembers(view, SHARED_POOL).map(({ info }) => Promise.all(info.graphs.map((hash) => space.runs.graph(hash)))),
+      liveMembers(view, SHARED_POOL).map(({ info }) => Promise.all(info.graphs.map((hash) => store.runs.graph(hash)))),
     );
     const workflows: Workflow[] = [];
-    for (const name of [...new Set([...deployed.keys(), ...(await space.search.workflows())])].sort()) {
-      const { runs } = await space.search.runs({ workflow: name }, latestRuns);
+    for (const name of [...new Set([...deployed.keys(), ...(await store.search.workflows())])].sort()) {
+      const { runs } = await store.search.runs({ workflow: name }, latestRuns);
       const hash = deployed.get(name)?.hash ?? runs[0]?.graph;
       if (!hash) continue;
-      const { version, steps, schedule } = await space.runs.graph(hash);
+      const { version, steps, schedule } = await store.runs.graph(hash);
       const nodes = served.filter((graphs) => graphs.some((one) => one.name === name)).length;
       const next = schedule && nodes > 0 ? nextTime(schedule, view.now) : undefined;
       workflows.push({
@@ -116,7 +116,7 @@ const schedules = route({
   path: "/schedules",
   summary: "List the schedules, with the times that they skipped or missed",
   answer: ScheduleList,
-  handle: async ({ space }) => ({ schedules: await listSchedules(space) }),
+  handle: async ({ store }) => ({ schedules: await listSchedules(store) }),
 });
 
 export const workflowRoutes = [list, graph, schedules];

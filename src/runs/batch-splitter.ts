@@ -1,0 +1,107 @@
+// Decides what a node sends after the store has refused a batch. It finds the part at fault by bisection, so that only
+// one run is affected. The exchange calls it, and it does no I/O.
+import type { Finished } from "./navigator/inbox.ts";
+import type { Refusal } from "./navigator/refusal.ts";
+import type { LogLine, StoredEvent } from "../store/records.ts";
+import { UNDEFINED } from "../values/codec.ts";
+import { decodeReport, encodeReport, type Ending, type Outcome } from "../workflow/ticket.ts";
+
+/** What a batch is made from. */
+export interface BatchInput {
+  logs: LogLine[];
+  finished: Finished[];
+  events: StoredEvent[];
+  /** What the navigator does with the run, if this input is the one at fault. */
+  refusal?: Refusal;
+  /** The inputs to try in turn if this one is refused too. */
+  alternatives?: BatchInput[];
+}
+
+function sizeOf({ logs, finished, events }: BatchInput): number {
+  return logs.length + finished.length + events.length;
+}
+
+/** The halves keep the order in which a whole batch is applied. */
+function halve(input: BatchInput): BatchInput[] {
+  const { logs, finished, events } = input;
+  const slice = (from: number, to: number): BatchInput => {
+    const part = <T>(list: T[], offset: number): T[] =>
+      list.slice(Math.max(0, from - offset), Math.max(0, to - offset));
+    return {
+      logs: part(logs, 0),
+      finished: part(finished, logs.length),
+      events: part(events, logs.length + finished.length),
+    };
+  };
+  const middle = Math.floor(sizeOf(input) / 2);
+  return [slice(0, middle), slice(middle, Infinity)];
+}
+
+/** The task has done its work, and nothing will record that. So its outcome is unknown, and a retry would end alike. */
+function withoutResult(input: BatchInput, reason: string): BatchInput {
+  const error = { name: "StoreError", message: `the database refused to store its result: ${reason}` };
+  const ending: Ending = { kind: "failed", error, final: true, unknown: true };
+  const strip = (outcome: Outcome): Outcome =>
+    outcome.ending.kind === "done" ? { ...outcome, value: UNDEFINED, ending } : outcome;
+  return {
+    logs: [],
+    finished: input.finished.map((attempt) => ({ ...attempt, outcome: strip(attempt.outcome) })),
+    events: input.events.map((event) => {
+      if (event.type !== "outcome") return event;
+      const { work, outcome } = decodeReport(event.body);
+      return { ...event, body: encodeReport(work, strip(outcome)) };
+    }),
+  };
+}
+
+/** What to try for a single log line, outcome or event, with the smallest loss first. */
+function remediesFor(input: BatchInput, reason: string): BatchInput[] {
+  const [line] = input.logs;
+  if (line) {
+    const text = `the database refused to store a line of this log: ${reason}`;
+    return [
+      { ...input, logs: [{ ...line, source: "engine", text }] },
+      { ...input, logs: [] },
+    ];
+  }
+  const message = `the database refused to store the run's next step: ${reason}`;
+  const stripped = withoutResult(input, reason);
+  return [
+    // The fault may be in what follows from a result, such as a child run. Then the result is kept and can be undone.
+    { ...input, refusal: { action: "fail", message } },
+    stripped,
+    { ...input, refusal: { action: "set aside", message } },
+    { ...stripped, refusal: { action: "set aside", message } },
+  ];
+}
+
+export class Splitter {
+  #waiting: BatchInput[] = [];
+
+  /** Whether a part of a refused batch is not yet stored. Nothing newer may be sent before it. */
+  get active(): boolean {
+    return this.#waiting.length > 0;
+  }
+
+  next(): BatchInput | undefined {
+    return this.#waiting.shift();
+  }
+
+  /** Returns false if there is nothing left to try. */
+  refused(input: BatchInput, reason: string): boolean {
+    if (sizeOf(input) > 1) {
+      this.#waiting.unshift(...halve(input));
+      return true;
+    }
+    const [remedy, ...alternatives] = sizeOf(input) === 0 ? [] : (input.alternatives ?? remediesFor(input, reason));
+    if (remedy) this.#waiting.unshift({ ...remedy, alternatives });
+    return !!remedy;
+  }
+
+  /** A step may delete other events of its run. Those that wait here are dropped, and the store gives them again. */
+  stored({ finished, events }: BatchInput): void {
+    const stepped = new Set([...finished.map(({ job }) => job.run), ...events.map(({ run }) => run)]);
+    for (const input of this.#waiting) input.events = input.events.filter(({ run }) => !stepped.has(run));
+    this.#waiting = this.#waiting.filter((input) => sizeOf(input) > 0);
+  }
+}

@@ -1,0 +1,61 @@
+import type { Runs } from "../../store/runs.ts";
+import { decode, encode, type Encoded } from "../../values/codec.ts";
+import { pick } from "../../values/path.ts";
+import { asPointer, encodeWork, type Pointer } from "../../workflow/ticket.ts";
+import type { Task } from "./lanes.ts";
+
+const cacheBytesMax = 64 * 2 ** 20;
+/** Most values are needed once or twice, and would otherwise stay until the cache is full. */
+const keptMs = 10_000;
+
+interface Entry {
+  encoded: Encoded;
+  /** Kept, or each task that needs a part of it would decode the whole. */
+  decoded?: unknown;
+  usedAt: number;
+}
+
+/** Puts the large values that a job points to in place of its pointers. */
+export class Fetcher {
+  readonly #runs: Pick<Runs, "value">;
+  /** In the order of last use. */
+  readonly #cache = new Map<string, Entry>();
+  #bytes = 0;
+
+  constructor(runs: Pick<Runs, "value">) {
+    this.#runs = runs;
+  }
+
+  async body({ job, ticket, args }: Pick<Task, "job" | "ticket" | "args">): Promise<Buffer> {
+    const values: Encoded[] = [];
+    for (const argument of args) {
+      const pointer = asPointer(argument);
+      values.push(pointer ? await this.#follow(job.run, pointer) : argument);
+    }
+    this.#trim(args.length);
+    return encodeWork(ticket, values);
+  }
+
+  async #follow(run: number, { step, part, round, path }: Pointer): Promise<Encoded> {
+    const key = `${run}/${step}/${part}/${round}`;
+    let entry = this.#cache.get(key);
+    if (!entry) {
+      entry = { encoded: await this.#runs.value({ run, step, part }), usedAt: 0 };
+      this.#bytes += entry.encoded.length;
+    }
+    entry.usedAt = performance.now();
+    this.#cache.delete(key);
+    this.#cache.set(key, entry);
+    return path.length === 0 ? entry.encoded : encode(pick((entry.decoded ??= decode(entry.encoded)), path));
+  }
+
+  /** What the last job used stays, since the next is likely its sibling. */
+  #trim(kept: number): void {
+    const staleAt = performance.now() - keptMs;
+    for (const [key, { encoded, usedAt }] of this.#cache) {
+      if ((this.#bytes <= cacheBytesMax && usedAt > staleAt) || this.#cache.size <= kept) return;
+      this.#cache.delete(key);
+      this.#bytes -= encoded.length;
+    }
+  }
+}

@@ -1,0 +1,61 @@
+import type { Work } from "../../worker/slot/slot.ts";
+import type { Catalog } from "../../worker/slot/wire.ts";
+import type { Halt } from "../../store/batch.ts";
+import type { Job } from "../../store/records.ts";
+import { laneOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
+import type { Ticket } from "../../workflow/ticket.ts";
+import type { Pass } from "../../admission/admission.ts";
+
+/** A task that this node has the code and the labels for. */
+export interface Lane {
+  id: number;
+  signature: string;
+  workflow: string;
+  /** Its name in reports. */
+  task: string;
+  /** From this node's code, not from any run's stored graph: a new timeout or label holds from the deploy on. */
+  step: Step;
+  /** Its jobs that are claimed and have not ended. */
+  inFlight: number;
+}
+
+/** A claimed job, from its claim to its end. */
+export interface Task extends Work {
+  job: Job;
+  lane: Lane;
+  ticket: Ticket;
+  args: readonly Buffer[];
+  pass: Pass;
+}
+
+export function hasLabels(step: Step, labels: readonly string[]): boolean {
+  return (step.on ?? []).every((label) => labels.includes(label));
+}
+
+export function lanesOf(graphs: Catalog["graphs"], pool: number, labels: readonly string[]): Lane[] {
+  return graphs.flatMap(({ graph }) =>
+    graph.steps
+      .filter((step) => hasLabels(step, labels))
+      .flatMap((step) => {
+        const lane = (own: string, task: string, step: Step): Lane => {
+          return { id: laneOf(pool, own), signature: own, workflow: graph.name, task, step, inFlight: 0 };
+        };
+        const own = signature(graph, step);
+        // Also where this code has no undo: a run that began with one then fails with the reason, and does not wait.
+        return [
+          lane(own, step.name, step),
+          lane(undoSignature(own), `${step.name} (undo)`, { ...step, via: undefined }),
+        ];
+      }),
+  );
+}
+
+/** Whether the task may be killed to free its slot. */
+export function isRepeatable({ lane, ticket }: Task): boolean {
+  return !ticket.once && (lane.step.effect === "none" || lane.step.effect === "idempotent");
+}
+
+/** A halt spares undos, and unless it aborts, also the tasks that run again to give an undo its result. */
+export function isHaltedBy({ run, abort }: Halt, { job, ticket }: Pick<Task, "job" | "ticket">): boolean {
+  return job.run === run && job.step >= 0 && (abort || !ticket.forUndo);
+}

@@ -1,0 +1,41 @@
+import type { Job, NewEvent, StoredEvent } from "../../store/records.ts";
+import { encodeReport } from "../../workflow/ticket.ts";
+import type { Report } from "./outcomes.ts";
+
+/** An attempt that ended on this node. */
+export interface Finished extends Report {
+  job: Job;
+}
+
+/** What has happened to one run since its last step. */
+export interface Inbox {
+  finished: Finished[];
+  events: StoredEvent[];
+  /** The body of its start event. */
+  seed?: Buffer;
+  /** What came before all that, if it is set aside and is to be tried again. */
+  parked?: StoredEvent[];
+}
+
+/** By the runs' keys. */
+export function inboxesOf(events: readonly StoredEvent[], finished: readonly Finished[]): Map<number, Inbox> {
+  const inboxes = new Map<number, Inbox>();
+  const inboxOf = (run: number): Inbox => {
+    let inbox = inboxes.get(run);
+    if (!inbox) inboxes.set(run, (inbox = { finished: [], events: [] }));
+    return inbox;
+  };
+  for (const attempt of finished) inboxOf(attempt.job.run).finished.push(attempt);
+  for (const event of events) {
+    const inbox = inboxOf(event.run);
+    inbox.events.push(event);
+    if (event.type === "start") inbox.seed = event.body;
+  }
+  return inboxes;
+}
+
+/** The event that carries the attempt's outcome through the store. */
+export function outcomeEvent({ job, outcome }: Finished, delayMs = 0): NewEvent {
+  const { run, step, part, shard } = job;
+  return { run, step, part, shard, type: "outcome", delayMs, body: encodeReport(job.body, outcome) };
+}

@@ -1,0 +1,100 @@
+import type { EventType, Gate } from "../../store/records.ts";
+import { UNDEFINED } from "../../values/codec.ts";
+import { digestNumber } from "../../values/names.ts";
+import type { Step } from "../../workflow/graph.ts";
+import { encodeWork, type Mode, type Ticket } from "../../workflow/ticket.ts";
+import type { Arguments } from "./arguments.ts";
+import { ticketOfMark } from "./owed.ts";
+import { cellOf, move, stepOf, type Turn } from "./run.ts";
+
+/** The most parts of one map that are in the queue at a time, and the most that one step starts. */
+export const partsWindow = 4096;
+
+const ranksPerRun = 16;
+
+/**
+ * Older runs go first, but a map's parts rank ever later, as if they belonged to later runs. So runs finish roughly in
+ * the order in which they began, and yet a small one does not wait for the whole of a huge one.
+ */
+function rankOf({ run, newest }: Turn, part: number): number {
+  return part < partsWindow ? run.key * ranksPerRun + Math.max(part, 0) : newest * ranksPerRun + partsWindow;
+}
+
+export function gateOf({ limit }: Step, { mode, gate }: Pick<Ticket, "mode" | "gate">): Gate | undefined {
+  if (!limit || mode) return undefined;
+  const { key, cost } = gate ?? { key: limit.key ?? "", cost: limit.cost ?? 1 };
+  return {
+    id: digestNumber(limit.name, key),
+    weight: limit.perSecond ? 1 : cost,
+    capacity: limit.concurrency ?? Number.MAX_SAFE_INTEGER,
+    gapMs: limit.perSecond ? (1000 * cost) / limit.perSecond : 0,
+  };
+}
+
+export function enqueue(turn: Turn, step: number, part: number, ticket: Ticket, args: readonly Buffer[]): void {
+  const { run } = turn;
+  const body = encodeWork(ticket, args);
+  move(turn, step, part, "queued");
+  turn.room -= body.length;
+  turn.changes.jobs.push({
+    run: run.key,
+    step,
+    part,
+    shard: run.shard,
+    lane: run.chart.lanes[Math.abs(step)]![step < 0 ? "undo" : "task"],
+    rank: rankOf(turn, part),
+    gate: gateOf(stepOf(run, step), ticket),
+    body,
+    work: { ticket, args },
+    claimed: false,
+  });
+}
+
+/** Queues a task's first attempt, or its first since the run was retried. */
+export function begin(
+  turn: Turn,
+  step: number,
+  part: number,
+  args: Arguments,
+  mode?: Mode,
+  error?: Ticket["error"],
+): void {
+  const { run } = turn;
+  const ticket: Ticket = {
+    runId: run.id,
+    runKey: run.key,
+    salt: run.salt,
+    attempt: (cellOf(run, step, part)?.attempt ?? 0) + 1,
+    mode,
+    round: cellOf(run, Math.abs(step), part)?.round || undefined,
+    once: stepOf(run, step).effect === "at-most-once" || undefined,
+    fetchBytes: args.fetchBytes || undefined,
+    error,
+  };
+  const marked = ticketOfMark(run, step, part);
+  enqueue(turn, step, part, marked ? { ...ticket, ...marked } : ticket, args.list);
+}
+
+/**
+ * A task that is skipped must not use up its limit, so a worker is asked first. With an undo, the answer of `when` is
+ * stored before the task runs, because the task's own effect may change what `when` would say after a crash.
+ */
+export function firstMode({ limit, when, undo }: Step): Mode | undefined {
+  return limit?.computed || (when && (limit || undo)) ? "gate" : undefined;
+}
+
+/** An event from the run to its later self. */
+export function remind(
+  { run, changes }: Turn,
+  type: EventType,
+  step: number,
+  part: number,
+  delayMs: number,
+  body = UNDEFINED,
+): void {
+  changes.events.push({ run: run.key, shard: run.shard, type, step, part, delayMs, body });
+}
+
+export function log({ run, changes }: Turn, step: number, part: number, attempt: number, text: string): void {
+  changes.logs.push({ run: run.key, step, part, attempt, source: "engine", text });
+}

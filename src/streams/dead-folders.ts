@@ -1,0 +1,25 @@
+// Removes the `ctx.dir` folders of passes that gave no stored result. An item that starts again does so from its input,
+// so nothing refers to the folders of its earlier passes. The stream's owner calls this.
+import { readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { namesIn, sessionName, streamFolder } from "../store/folder.ts";
+import type { StreamRecord } from "../store/streams.ts";
+
+/** A folder that cannot be removed must not stop the stream, and goes when the stream is pruned. */
+export async function removePass(folder: string): Promise<void> {
+  await rm(folder, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
+}
+
+/**
+ * Removes the folders of the items from `committed` on. `record` is the stream as the caller's session found it. Later
+ * sessions are left alone, because the caller may have lost the stream to another owner without knowing.
+ */
+export async function removeUncommitted(filesDir: string, record: StreamRecord, committed: number): Promise<void> {
+  const root = streamFolder(filesDir, record.key);
+  for (const session of namesIn(root)) {
+    const sessions = parseInt(session, 10);
+    if (sessions > record.sessions || session !== sessionName({ ...record, sessions })) continue;
+    for (const item of await readdir(join(root, session)).catch(() => []))
+      if (parseInt(item, 10) >= committed) await removePass(join(root, session, item));
+  }
+}

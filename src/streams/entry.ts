@@ -1,0 +1,124 @@
+import type { TaskFailure } from "../store/records.ts";
+import type { Chunk } from "../store/streams.ts";
+import { encode, UNDEFINED, type Encoded } from "../values/codec.ts";
+import { toFailure } from "../values/failure.ts";
+import { pack, unpack } from "../values/pack.ts";
+import type { History } from "./letters.ts";
+
+/** What became of an item, or of a row of items that a live stream dropped. */
+export type Result =
+  { item: number; value: Encoded } | { item: number; failure: TaskFailure } | { item: number; dropped: number };
+
+/** An item at its owner, from its arrival to its commit. */
+export interface Entry {
+  item: number;
+  input: Encoded;
+  arrivedAt: number;
+  admittedAt: number;
+  result?: Result;
+  /** By step: the state in which it left each scan that took it. */
+  states?: [number, Encoded][];
+  /** Present once it has had to start again. */
+  past?: Past;
+}
+
+/** What befell an item on its earlier starts. */
+export interface Past extends History {
+  /** Crashes that it may have caused, and among those that it did cause, how many by which task. */
+  strikes: number;
+  crashes: Map<number, number>;
+  /** It must have the processors to itself. */
+  alone: boolean;
+  /** It is not to be tried again. */
+  doom?: TaskFailure;
+}
+
+export function itemsIn(result: Result): number {
+  return "dropped" in result ? result.dropped : 1;
+}
+
+export function bytesOf(result: Result): number {
+  return "value" in result ? result.value.length : 0;
+}
+
+/** The bytes of a finished item's result and states. */
+export function heldBy({ result, states }: Entry): number {
+  return bytesOf(result!) + (states?.reduce((sum, [, state]) => sum + state.length, 0) ?? 0);
+}
+
+/** No encoded value starts with it. */
+const REFUSED = 255;
+
+/** An input that cannot be stored fails its item and not the stream, so its error is stored in its place. */
+export function encodeInput(value: unknown): Encoded {
+  try {
+    return encode(value, "the input");
+  } catch (error) {
+    const { name, message } = toFailure(error);
+    return Buffer.concat([Buffer.of(REFUSED), encode({ task: "(input)", attempt: 0, name, message })]);
+  }
+}
+
+export function refusalIn(input: Encoded): TaskFailure | undefined {
+  return input[0] === REFUSED ? (JSON.parse(input.toString("utf8", 1)) as TaskFailure) : undefined;
+}
+
+const chunkBytesMax = 4 * 2 ** 20;
+
+function* slices<T>(all: readonly T[], sizeOf: (one: T) => number): Generator<T[]> {
+  for (let from = 0, to = 0; from < all.length; from = to) {
+    for (let bytes = 0; to < all.length && bytes < chunkBytesMax; to++) bytes += sizeOf(all[to]!);
+    yield all.slice(from, to);
+  }
+}
+
+// Chunks are part of the store's format. One of inputs is the packed inputs. One of results is a JSON list of the
+// failures and the counts of drops, each with its place, and then the values.
+
+export function inputChunks(first: number, inputs: readonly Encoded[]): Chunk[] {
+  return Array.from(
+    slices(inputs, ({ length }) => length),
+    (slice) => ({
+      kind: "inputs",
+      first: (first += slice.length) - slice.length,
+      count: slice.length,
+      data: pack(slice),
+    }),
+  );
+}
+
+export function inputsIn({ data }: Chunk): Encoded[] {
+  return unpack(data);
+}
+
+type Exception = [place: number, what: TaskFailure | number];
+
+export function resultChunks(results: readonly Result[]): Chunk[] {
+  return Array.from(slices(results, bytesOf), (slice) => {
+    const exceptions: Exception[] = [];
+    const values = slice.map((result, place) => {
+      if ("value" in result) return result.value;
+      exceptions.push([place, "failure" in result ? result.failure : result.dropped]);
+      return UNDEFINED;
+    });
+    const [first, last] = [slice[0]!.item, slice.at(-1)!];
+    const data = pack([Buffer.from(JSON.stringify(exceptions)), ...values]);
+    return { kind: "results", first, count: last.item + itemsIn(last) - first, data };
+  });
+}
+
+export function resultsIn({ first, data }: Chunk): Result[] {
+  const [head, ...values] = unpack(data);
+  const exceptions = new Map(JSON.parse(String(head)) as Exception[]);
+  let next = first;
+  return values.map((value, place) => {
+    const [item, what] = [next, exceptions.get(place)];
+    const result = !what
+      ? { item, value }
+      : typeof what === "number"
+        ? { item, dropped: what }
+        : { item, failure: what };
+    next += itemsIn(result);
+    return result;
+  });
+}

@@ -1,0 +1,98 @@
+import type { StreamReport } from "../store/stream-report.ts";
+import type { StreamCommit, StreamCounts, StreamRecord } from "../store/streams.ts";
+import { UNDEFINED, type Encoded } from "../values/codec.ts";
+import type { Step } from "../workflow/graph.ts";
+import { itemsIn, resultChunks, type Entry, type Result } from "./entry.ts";
+import { PendingLog } from "./log.ts";
+import { InputEraser } from "./stored-inputs.ts";
+
+export type Draft = Omit<StreamCommit, "key" | "lease" | "seq">;
+
+/** A commit under way, with the entries that it settles. */
+export interface Posting {
+  draft: Draft;
+  entries: Entry[];
+}
+
+/** Puts results in input order, and says what is to be stored. It does no I/O. */
+export class Ledger {
+  /** As stored. */
+  counts: StreamCounts;
+  /** By the name of the scan, as of the last stored result. */
+  readonly states: Map<string, Encoded>;
+  /** Admitted or dropped, and in no commit yet. In input order. */
+  readonly open: Entry[] = [];
+  /** Stored, and not yet taken by the consumer. */
+  readonly outbox: Result[] = [];
+  readonly log = new PendingLog();
+  /** How many items there are, once all have arrived. */
+  total: number | undefined;
+  readonly #steps: readonly Step[];
+  readonly #live: boolean;
+  readonly #eraser: InputEraser;
+  #unstored: Encoded[] = [];
+
+  constructor(
+    { stored, committed, failed, dropped, live }: StreamRecord,
+    steps: readonly Step[],
+    states: Map<string, Encoded>,
+    eraser = new InputEraser(),
+  ) {
+    this.#eraser = eraser;
+    this.counts = { stored, committed, failed, dropped };
+    this.#live = live;
+    this.#steps = steps;
+    this.states = states;
+  }
+
+  get hasNews(): boolean {
+    return this.#unstored.length > 0 || this.#settled() > 0 || this.log.due;
+  }
+
+  arrived({ item, input }: Entry): void {
+    if (!this.#live && item >= this.counts.stored) this.#unstored.push(input);
+  }
+
+  dropped(item: number): void {
+    const last = this.open.at(-1)?.result;
+    if (last && "dropped" in last) last.dropped++;
+    else this.open.push({ item, input: UNDEFINED, arrivedAt: 0, admittedAt: 0, result: { item, dropped: 1 } });
+  }
+
+  /** All the inputs that have arrived, and the results up to the first that is missing. */
+  draft(report: StreamReport | undefined): Posting {
+    const entries = this.open.splice(0, this.#settled());
+    const results = entries.map(({ result }) => result!);
+    const inputs = this.#unstored;
+    this.#unstored = [];
+    const counts = { ...this.counts, stored: this.counts.stored + inputs.length };
+    const states = new Map<string, Encoded>();
+    for (const { result, states: own = [] } of entries) {
+      counts.committed += itemsIn(result!);
+      if ("failure" in result!) counts.failed++;
+      if ("dropped" in result!) counts.dropped += result.dropped;
+      for (const [step, state] of own) states.set(this.#steps[step]!.name, state);
+    }
+    const chunks = [...this.#eraser.chunksFor(this.counts.stored, inputs, counts.committed), ...resultChunks(results)];
+    return {
+      draft: { ...counts, chunks, states: [...states], total: this.total, log: this.log.take(), report },
+      entries,
+    };
+  }
+
+  /** The posting is stored, so now its results may be handed out. */
+  posted({ draft: { stored, committed, failed, dropped, states }, entries }: Posting): void {
+    this.counts = { stored, committed, failed, dropped };
+    for (const [scan, state] of states) this.states.set(scan, state);
+    for (const { result } of entries) this.outbox.push(result!);
+  }
+
+  #settled(): number {
+    const { open } = this;
+    let count = 0;
+    while (open[count]?.result) count++;
+    // While the consumer is away a row of drops is left to grow, or the outbox would.
+    const growing = count > 0 && count === open.length && this.outbox.length > 0 && "dropped" in open.at(-1)!.result!;
+    return growing ? count - 1 : count;
+  }
+}

@@ -1,0 +1,175 @@
+import type { Usage } from "../worker/slot/wire.ts";
+import type { LogLine, TaskFailure } from "../store/records.ts";
+import { UNDEFINED } from "../values/codec.ts";
+import type { Failure } from "../values/failure.ts";
+import type { Ending, Ticket } from "../workflow/ticket.ts";
+
+// What a stream's owner and its processors tell each other. All of it passes through the owner, in order, so a
+// processor hears of an item before it gets any value for it.
+
+export interface ProcessorSetup {
+  streamId: string;
+  /** The hash of the graph. */
+  graph: string;
+  /** The folder of this session of the stream. */
+  filesDir: string;
+  /** The round and the salt go into idempotency keys. A stream of format 1 has no salt. */
+  round: number;
+  salt?: string;
+}
+
+/** One step that a cluster runs. */
+export interface Duty {
+  step: number;
+  /** By the timetable, in milliseconds from the item's turn. */
+  start: number;
+  /** Other clusters need its value, or only to know that it has ended. */
+  ships?: "value" | "token";
+  /** The indexes, among the output's refs, that this copy supplies. */
+  outputs: number[];
+}
+
+/** A cluster's share of a plan. */
+export interface Brief {
+  duties: Duty[];
+  /** Items come at a pace, and their timetables interleave. If not, the older item always goes first. */
+  paced: boolean;
+}
+
+/** A task that took its processor down, `count` times so far. */
+export interface Mishap {
+  step: number;
+  part: number;
+  count: number;
+  error: Failure;
+  /** No retry is left. */
+  final: boolean;
+  /** Its fallback has done the same. */
+  hopeless: boolean;
+}
+
+/** What befell an item that starts again. */
+export interface History {
+  replays: number;
+  mishaps: Mishap[];
+}
+
+export type Order =
+  | [kind: "brief", layout: number, brief: Brief]
+  | [kind: "forget", layout: number]
+  /** Blob: the scan's state, if there is one yet. */
+  | [kind: "state", layout: number, step: number, stored: boolean]
+  /** Blob: the input. `turn` is when it was admitted, on the owner's clock. */
+  | [kind: "admit", item: number, layout: number, turn: number, history?: History]
+  /** Blob: the value. */
+  | [kind: "value", item: number, step: number]
+  /** The step will yield nothing. */
+  | [kind: "void", item: number, step: number]
+  /** The item has failed elsewhere. */
+  | [kind: "halt", item: number]
+  /** The item will start again, once every processor is done with it. */
+  | [kind: "recall", item: number]
+  | [kind: "grant" | "queued", pass: number]
+  /** Memory is short: later items than this start no task. */
+  | [kind: "horizon", item: number | null]
+  /** For the tallies that it has not yet sent. */
+  | [kind: "report"]
+  | [kind: "echo"];
+
+/** What one step cost, summed over items. Times are sums of weighted samples. */
+export interface Tally {
+  step: number;
+  count: number;
+  weight: number;
+  timeMs: number;
+  waitWeight: number;
+  waitMs: number;
+  bytes: number;
+}
+
+/** A line that a task printed or logged, or that the engine says of it. */
+export interface Said extends Pick<LogLine, "step" | "part" | "attempt" | "source" | "text"> {
+  item: number;
+}
+
+export type Word =
+  /** Blob: the value, or the scan's new state. */
+  | [kind: "value" | "state", item: number, step: number]
+  | [kind: "void", item: number, step: number]
+  /** Blob: the value. */
+  | [kind: "output", item: number, index: number]
+  | [kind: "failed", item: number, step: number, failure: TaskFailure]
+  /** The last word on the item. */
+  | [kind: "done", item: number]
+  /** For leave to start a task that waits or has a limit. It is answered at once. */
+  | [kind: "ask", pass: number, item: number, step: number, waits: boolean, gate: Ticket["gate"] | null]
+  /** A task that has begun, with or without leave, turns out to leave its processor free. */
+  | [kind: "waits", pass: number, item: number, step: number]
+  | [kind: "release", pass: number, ending: Ending, ms: number]
+  | [kind: "said", line: Said, kept: boolean]
+  /** An attempt is over that has said lines which were not `kept`. */
+  | [kind: "log-ended", item: number, step: number, part: number]
+  | [kind: "tallies", tallies: Tally[], usage: Usage[], heldBytes: number]
+  /** A task did not stop, so the process must not outlive its present items. */
+  | [kind: "tainted"]
+  /** A task that was stopped still runs and holds a permit, so the processor must be killed. */
+  | [kind: "hung", timedOut: number[]]
+  | [kind: "echo"];
+
+const bagFull = { letters: 256, bytes: 2 ** 20 };
+
+/** Letters that wait to go as one message. */
+export class Mailbag<Letter> {
+  #letters: Letter[] = [];
+  #blobs: Buffer[] = [];
+  #bytes = 0;
+  #scheduled = false;
+  readonly #send: (letters: Letter[], blobs: Buffer[]) => void;
+
+  constructor(send: (letters: Letter[], blobs: Buffer[]) => void) {
+    this.#send = send;
+  }
+
+  /** Waiting for more would save nothing. */
+  get full(): boolean {
+    return this.#letters.length >= bagFull.letters || this.#bytes >= bagFull.bytes;
+  }
+
+  /** It goes by the end of this turn of the event loop. */
+  add(letter: Letter, blob: Buffer = UNDEFINED): void {
+    this.#letters.push(letter);
+    this.#blobs.push(blob);
+    this.#bytes += blob.length;
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    setImmediate(() => {
+      this.#scheduled = false;
+      this.flush();
+    });
+  }
+
+  flush(): void {
+    if (this.#letters.length === 0) return;
+    const [letters, blobs] = [this.#letters, this.#blobs];
+    this.#letters = [];
+    this.#blobs = [];
+    this.#bytes = 0;
+    this.#send(letters, blobs);
+  }
+}
+
+const span = { items: 2 ** 18, steps: 2 ** 14, parts: 2 ** 20 };
+
+/** Names a task in its slot's trace, which is all that a blocked or dead slot can tell. It is never 0. */
+export function traceId(item: number, step: number, part: number): number {
+  return ((item % span.items) * span.steps + step) * span.parts + part + 2;
+}
+
+export function fromTraceId(id: number): { isOf: (item: number) => boolean; step: number; part: number } {
+  const whole = Math.floor(id / span.parts);
+  return {
+    isOf: (item) => item % span.items === Math.floor(whole / span.steps),
+    step: whole % span.steps,
+    part: (id % span.parts) - 2,
+  };
+}

@@ -1,0 +1,147 @@
+import { Attempts, type Finish } from "../../worker/slot/attempts.ts";
+import type { Trace } from "../../worker/slot/trace.ts";
+import type { LogLine } from "../../store/records.ts";
+import type { Definition } from "../../workflow/definition.ts";
+import { signature } from "../../workflow/graph.ts";
+import type { Ending } from "../../workflow/ticket.ts";
+import { traceId, type Mailbag, type Word } from "../letters.ts";
+import { Habit } from "./habit.ts";
+import type { Task } from "./work.ts";
+
+/** It reports soon at first, and then seldom enough to stay out of the items' way. */
+const reportMs = { first: 10, most: 250 };
+/** Beside a shorter task, writing the trace would count. */
+const tracedMs = 2;
+/** How long a stopped task may keep a permit before its processor is killed, which makes other items start again. */
+const overdueMs = 5000;
+
+/** Runs a processor's tasks as attempts, and tells the owner what each step costs. */
+export class TaskRunner {
+  /** By step. */
+  readonly habits: Habit[];
+  readonly attempts: Attempts<Task>;
+  /** How much of the processor the tasks that wait are holding. */
+  cores = 0;
+  readonly #definition: Definition;
+  readonly #bag: Mailbag<Word>;
+  readonly #withLongLog = new Set<Task>();
+  readonly #signatures: string[];
+  readonly #bySignature: Map<string, Habit>;
+  /** The tasks that have timed out and still run. */
+  readonly #timedOut = new Set<Task>();
+  /** The trace names a task. */
+  #traced = false;
+  #reportMs = reportMs.first;
+  #reporter: NodeJS.Timeout | undefined;
+
+  constructor(
+    definition: Definition,
+    filesDir: string,
+    bag: Mailbag<Word>,
+    trace: (trace: Trace) => void,
+    ended: (task: Task, finish: Finish) => void,
+  ) {
+    const { graph, code } = definition;
+    this.#definition = definition;
+    this.#bag = bag;
+    this.#signatures = graph.steps.map((step) => signature(graph, step));
+    this.habits = graph.steps.map((step, index) => new Habit(step, index, code[index]!));
+    this.#bySignature = new Map(this.habits.map((habit, index) => [this.#signatures[index]!, habit]));
+    this.attempts = new Attempts({
+      filesDir,
+      trace: (whole, holder) => {
+        const traced = !!holder?.traced;
+        if (traced || this.#traced) trace(traced ? whole : { ...whole, holder: 0 });
+        this.#traced = traced;
+      },
+      log: (task, source, text, kept) => {
+        if (!kept) this.#withLongLog.add(task);
+        this.say(task, source, text, kept);
+        // At once: the task's next statement may block or crash.
+        bag.flush();
+      },
+      overdue: (task, ending) => this.#overdue(task, ending),
+      ended: (task, finish) => {
+        if (task.timer) {
+          clearTimeout(task.timer);
+          this.#timedOut.delete(task);
+        }
+        this.#book(task, finish);
+        if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
+          bag.add(["log-ended", task.job.item.number, task.job.duty.step, task.part]);
+        if (finish.taints) bag.add(["tainted"]);
+        ended(task, finish);
+      },
+    });
+  }
+
+  /** The task may have ended when this returns. */
+  begin(task: Task, brief: boolean): void {
+    const { job, part, args, ticket } = task;
+    const { graph, code } = this.#definition;
+    const index = job.duty.step;
+    const habit = this.habits[index]!;
+    const { cores } = habit;
+    // If one that is not traced crashes, its neighbours are suspects too, and then they all are traced.
+    task.traced = !brief || !habit.endsWithin(tracedMs) || !!job.item.history;
+    task.cores = cores;
+    this.cores += cores;
+    this.attempts.begin(task, {
+      id: traceId(job.item.number, index, part),
+      workflow: graph.name,
+      signature: this.#signatures[index]!,
+      brief,
+      call: { step: graph.steps[index]!, code: code[index]!, part, ticket: ticket!, args, item: job.item },
+    });
+  }
+
+  say({ job: { item, duty }, part, ticket }: Task, source: LogLine["source"], text: string, kept: boolean): void {
+    this.#bag.add(["said", { item: item.number, step: duty.step, part, attempt: ticket!.attempt, source, text }, kept]);
+  }
+
+  /** No task is on the stack. */
+  rest(): void {
+    this.attempts.rest();
+    this.#reporter ??= setTimeout(() => this.report(), this.#reportMs);
+  }
+
+  leave(): void {
+    clearTimeout(this.#reporter);
+    this.attempts.leave();
+  }
+
+  report(): void {
+    const { attempts } = this;
+    this.#reporter = void clearTimeout(this.#reporter);
+    this.#reportMs = Math.min(reportMs.most, 1.3 * this.#reportMs);
+    attempts.sample(performance.now());
+    const usage = attempts.meter.take();
+    for (const one of usage) this.#bySignature.get(one.signature)!.used(one);
+    const tallies = this.habits.flatMap((habit) => habit.take() ?? []);
+    if (tallies.length + usage.length > 0) this.#bag.add(["tallies", tallies, usage, attempts.meter.heldBytes]);
+    if (attempts.size > 0) this.rest();
+  }
+
+  /** The task keeps its permit until it returns. If it never did, the items behind that permit would wait for ever. */
+  #overdue(task: Task, ending: Ending): void {
+    if (ending.kind === "failed" && ending.timedOut) this.#timedOut.add(task);
+    this.#bag.add(["tainted"]);
+    this.#bag.flush();
+    task.timer = setTimeout(() => {
+      const ids = Array.from(this.#timedOut, ({ job, part }) => traceId(job.item.number, job.duty.step, part));
+      this.#bag.add(["hung", ids]);
+      this.#bag.flush();
+    }, overdueMs);
+  }
+
+  /** The parts of a map compute in turn and wait together. */
+  #book({ job, ticket, cores }: Task, { ms, threadMs, stalledMs }: Finish): void {
+    const habit = this.habits[job.duty.step]!;
+    const idleMs = Math.max(0, ms - threadMs);
+    this.cores = this.attempts.size > 0 ? this.cores - cores : 0;
+    if (!ticket!.mode || ticket!.mode === "check") habit.ended(ms);
+    job.timeMs += threadMs + habit.cores * idleMs;
+    job.waitMs = Math.max(job.waitMs, (1 - habit.cores) * idleMs);
+    job.disturbed ||= stalledMs > 0;
+  }
+}

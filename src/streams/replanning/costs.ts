@@ -1,0 +1,127 @@
+import type { Graph as CostGraph, Edge } from "../../planner/index.ts";
+import type { Facts } from "../../store/facts.ts";
+import type { Store } from "../../store/store.ts";
+import { INPUT, refsOf, type Graph } from "../../workflow/graph.ts";
+import { link, sourcesOf } from "../../workflow/readiness.ts";
+import type { Tally } from "../letters.ts";
+import type { LinkCost } from "../site.ts";
+
+/** Of one item. */
+export interface StepCost {
+  timeMs: number;
+  waitMs: number;
+  bytes: number;
+}
+
+/** What is stored of a workflow's costs, for its next stream and for `flyball plan`. */
+export interface Costs {
+  /** By name. */
+  steps: [string, StepCost][];
+  /** Between two slots of one node. */
+  link: LinkCost;
+}
+
+export function storedCosts(store: Store): Facts<Costs> {
+  return store.facts("stream-costs");
+}
+
+export function costsKey({ name, version }: Graph): string {
+  return `${name}~${version}`;
+}
+
+const unmeasured: StepCost = { timeMs: 0, waitMs: 0, bytes: 0 };
+/** A cost is the mean over this long, or over this many items if that is more. */
+const memory = { ms: 1500, weight: 8 };
+
+/** Each step's cost of late. Every value is encoded whatever the plan, so its size is known for edges that no link carries. */
+export class CostBook {
+  readonly #graph: Graph;
+  readonly #prior: Map<string, StepCost>;
+  readonly #tallies: (Tally & { at: number })[][];
+
+  constructor(graph: Graph, prior: Costs | undefined) {
+    this.#graph = graph;
+    this.#prior = new Map(prior?.steps);
+    this.#tallies = graph.steps.map(() => []);
+  }
+
+  /** Whether an earlier stream has measured every step. */
+  get known(): boolean {
+    return this.#graph.steps.every(({ name }) => this.#prior.has(name));
+  }
+
+  /** Whether this stream has measured anything. */
+  get begun(): boolean {
+    return this.#tallies.some(({ length }) => length > 0);
+  }
+
+  add(tally: Tally, now: number): void {
+    const tallies = this.#tallies[tally.step]!;
+    tallies.push({ ...tally, at: now });
+    let weight = tallies.reduce((sum, one) => sum + one.weight, 0);
+    while (now - tallies[0]!.at > memory.ms && (weight -= tallies[0]!.weight) >= memory.weight) tallies.shift();
+  }
+
+  read(): Costs["steps"] {
+    return this.#graph.steps.flatMap(({ name }, index): Costs["steps"] => {
+      const tallies = this.#tallies[index]!;
+      const sum = (field: keyof Tally): number => tallies.reduce((total, one) => total + one[field], 0);
+      const prior = this.#prior.get(name);
+      if (sum("weight") < (prior ? 1 : Number.MIN_VALUE)) return prior ? [[name, prior]] : [];
+      const cost = {
+        timeMs: sum("timeMs") / sum("weight"),
+        waitMs: sum("waitMs") / sum("waitWeight"),
+        bytes: sum("bytes") / sum("count"),
+      };
+      return [[name, cost]];
+    });
+  }
+}
+
+/** What it costs a processor to begin any task, and to send or receive any message. */
+const floorMs = { task: 0.005, message: 0.02 };
+
+/** The planner's graph, in seconds. `extra` is added to each transfer, for a plan that spans nodes. */
+export function costGraph(graph: Graph, { steps, link: local }: Costs, extra?: LinkCost): CostGraph {
+  const costs = new Map(steps);
+  const costOf = (index: number): StepCost => costs.get(graph.steps[index]!.name) ?? unmeasured;
+  const holdMs = (bytes: number): number => floorMs.message + (bytes * local.msPerByte) / 2;
+  const outputs = new Set(refsOf(graph.output).flatMap(({ step, path }) => (path.length === 0 ? [step] : [])));
+  const tasks = graph.steps.map(({ name, verb, effect, schema, limit }, index) => {
+    const { timeMs, waitMs, bytes } = costOf(index);
+    // The input comes from the owner, and the output goes to it.
+    const carryMs = (Number(index === INPUT) + Number(outputs.has(index))) * (holdMs(bytes) - floorMs.message);
+    return {
+      id: name,
+      time: (Math.max(floorMs.task, timeMs) + carryMs) / 1000,
+      wait: waitMs / 1000,
+      // A schema may fill in a default that is drawn anew each time, and a copy would use up a limit twice.
+      duplicable: effect === "none" && verb !== "scan" && !schema && !limit,
+      ordered: verb === "scan",
+    };
+  });
+  const edges = link(graph).before.flatMap((sources, index) =>
+    sources.map((source): Edge => {
+      const carries = sourcesOf(graph.steps[index]!).includes(source);
+      const bytes = carries ? Math.round(costOf(source).bytes) : 0;
+      const ms = local.fixedMs + (extra?.fixedMs ?? 0) + bytes * (local.msPerByte + (extra?.msPerByte ?? 0));
+      const hold = holdMs(bytes) / 1000;
+      const [from, to, time] = [tasks[source]!.id, tasks[index]!.id, Math.max(ms / 1000, 2 * hold)];
+      return { from, to, time, send: hold, receive: hold, bytes, value: carries ? "value" : "token" };
+    }),
+  );
+  return { tasks, edges };
+}
+
+/** How far the costs have moved, as a share: that of all together, or a third of that of any one that matters. */
+export function drift(before: CostGraph, after: CostGraph): number {
+  const figures = ({ tasks, edges }: CostGraph): number[] => [
+    ...tasks.flatMap(({ time, wait = 0 }) => [time, wait]),
+    ...edges.map(({ time }) => time),
+  ];
+  const [old, fresh] = [figures(before), figures(after)];
+  const total = old.reduce((sum, figure) => sum + figure, 0);
+  const changes = old.map((figure, index) => Math.abs(fresh[index]! - figure));
+  const single = changes.reduce((most, change, index) => Math.max(most, change / (old[index]! + total / 20)), 0);
+  return Math.max(changes.reduce((sum, change) => sum + change, 0) / total, single / 3);
+}

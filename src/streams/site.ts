@@ -1,0 +1,61 @@
+import type { Printed } from "../runs/dispatcher/dispatcher.ts";
+import type { Order, Word } from "./letters.ts";
+
+/** How a processor ended, other than by being let go. */
+export interface Loss {
+  /** `crash`: its process died. `timeout`: it was killed for a task that blocked it. `cut`: no task is to blame. */
+  kind: "crash" | "timeout" | "cut";
+  cause: string;
+  /** The trace ids of the task that had the thread, and of the last that began, or 0. */
+  holder: number;
+  begun: number;
+  /** The trace ids of tasks that were still running past their timeouts, without blocking the thread. */
+  timedOut?: number[];
+}
+
+export function cut(cause: string): Loss {
+  return { kind: "cut", cause, holder: 0, begun: 0 };
+}
+
+/** None of these is called after the channel is closed, or before `open` has returned. */
+export interface ChannelListener {
+  ready(): void;
+  heard(words: Word[], blobs: Buffer[]): void;
+  lost(loss: Loss): void;
+}
+
+/** The way to one processor. */
+export interface Channel {
+  send(orders: Order[], blobs: Buffer[]): void;
+  /** `clean`: it holds no item and may serve again. Otherwise it is killed. */
+  close(clean: boolean): void;
+  /** The trace id of the task that has its thread, where that can be seen. */
+  readonly holder?: number;
+}
+
+/** What it takes to move a value from one processor to another. */
+export interface LinkCost {
+  fixedMs: number;
+  msPerByte: number;
+}
+
+/** A node, as a place where one stream can have processors. */
+export interface Site {
+  readonly name: string;
+  /** The most that it could give. */
+  readonly slots: number;
+  /** What it gives now. */
+  readonly share: number;
+  /** The cost of one way between it and the owner. Absent for the owner's own node. */
+  readonly distance?: LinkCost;
+  want(processors: number): void;
+  open(listener: ChannelListener): Channel;
+  /** Kills whatever is still open. */
+  close(): void;
+}
+
+/** What a stream's code needs from the process around it. */
+export interface Voice {
+  print: (printed: Printed) => void;
+  notice: (message: string) => void;
+}

@@ -1,0 +1,80 @@
+// Keeps the folders of failed attempts for people to read, within limits. Each run and stream has a folder `failed` with
+// a link to each of them. A link's name holds the time and the size, so the limits can be applied by any process.
+import { existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, rmSync, statfsSync, symlinkSync } from "node:fs";
+import { basename, join, relative, resolve } from "node:path";
+import { namesIn } from "../store/folder.ts";
+
+/** For each run or stream. The share is of the disk's free space, so nothing is kept on a full disk. */
+const keptMax = { count: 100, shareOfFreeSpace: 0.25 };
+
+export interface FailedFolder {
+  /** The name of its link. */
+  name: string;
+  bytes: number;
+}
+
+/** Returns the folders that exceed the limits. The list has the newest first, and newer folders are preferred. */
+export function chooseEvictions(folders: readonly FailedFolder[], freeBytes: number): FailedFolder[] {
+  let [count, room] = [0, keptMax.shareOfFreeSpace * freeBytes];
+  return folders.filter(({ bytes }) => {
+    if (count === keptMax.count || bytes >= room) return true;
+    count++;
+    room -= bytes;
+    return false;
+  });
+}
+
+/** Lists the folder as kept, and removes those that then exceed the limits. It returns whether this folder remains. */
+export function keepFailedFolder(owner: string, path: string): boolean {
+  const links = join(owner, "failed");
+  if (isKept(owner, path)) return true;
+  try {
+    const name = `${Date.now()}-${sizeOf(path)}-${basename(path)}`;
+    mkdirSync(links, { recursive: true });
+    symlinkSync(relative(links, path), join(links, name));
+  } catch {
+    // The usual cause is a full disk. A folder that has no link would escape the limits.
+    removeFolder(path);
+  }
+  try {
+    evict(links);
+  } catch {
+    // Another process has removed a link or the whole run meanwhile. The next failure applies the limits again.
+  }
+  return existsSync(path);
+}
+
+export function isKept(owner: string, path: string): boolean {
+  return namesIn(join(owner, "failed")).some((name) => name.endsWith(`-${basename(path)}`));
+}
+
+function evict(links: string): void {
+  const folders: FailedFolder[] = [];
+  for (const name of namesIn(links).sort().reverse()) {
+    if (existsSync(join(links, name))) folders.push({ name, bytes: Number(name.split("-")[1]) || 0 });
+    // A later attempt has removed the folder.
+    else rmSync(join(links, name), { force: true });
+  }
+  const { bavail, bsize } = statfsSync(links);
+  for (const { name } of chooseEvictions(folders, bavail * bsize)) {
+    removeFolder(resolve(links, readlinkSync(join(links, name))));
+    rmSync(join(links, name), { force: true });
+  }
+}
+
+function sizeOf(folder: string): number {
+  let bytes = 0;
+  for (const entry of readdirSync(folder, { withFileTypes: true })) {
+    const path = join(folder, entry.name);
+    bytes += entry.isDirectory() ? sizeOf(path) : 512 * (lstatSync(path, { throwIfNoEntry: false })?.blocks ?? 0);
+  }
+  return bytes;
+}
+
+export function removeFolder(path: string): void {
+  try {
+    rmSync(path, { recursive: true, force: true });
+  } catch {
+    // Something still writes into the folder, which then stays until the run is pruned.
+  }
+}

@@ -1,0 +1,81 @@
+// The log of one attempt, which keeps its start and its end when it is too long to store whole. `AttemptLog` runs in
+// the attempt's process and marks the lines of the start. `LogTail` holds the end in the node's own process, so that the
+// end is stored also when the attempt crashes its process or is killed with it.
+import type { LogLine } from "../store/records.ts";
+import { shorten } from "../values/errors.ts";
+import { limits } from "../values/limits.ts";
+import { SecretFilter } from "../values/secrets.ts";
+import { plural } from "../values/units.ts";
+
+type Source = LogLine["source"];
+
+/** Takes a whole line. `kept` is true for the lines of the log's start, which are stored at once. */
+export type LineListener = (source: Source, text: string, kept: boolean) => void;
+
+/** A line costs more to store than its length says, which matters for short lines. */
+function costOf(line: string): number {
+  return Math.min(line.length, limits.logLineChars) + 64;
+}
+
+/** A line as it is stored. The result is a copy, because a slice would keep the whole of a long text in memory. */
+export function storedLine(line: string): string {
+  return Buffer.from(shorten(line, limits.logLineChars)).toString();
+}
+
+/** Cuts what an attempt prints into lines. */
+export class AttemptLog {
+  readonly secrets = new SecretFilter();
+  readonly #onLine: LineListener;
+  readonly #unfinished = new Map<Source, string>();
+  #chars = 0;
+  #ended = false;
+
+  constructor(onLine: LineListener) {
+    this.#onLine = onLine;
+  }
+
+  /** Takes text in any pieces. */
+  write(source: Source, text: string): void {
+    const lines = ((this.#unfinished.get(source) ?? "") + text).split("\n");
+    const rest = lines.pop()!;
+    const waits = !this.#ended && rest.length <= limits.logLineChars;
+    this.#unfinished.set(source, waits ? rest : "");
+    if (rest && !waits) lines.push(rest);
+    for (const line of lines) {
+      const kept = this.#chars < limits.logStartChars;
+      this.#chars += costOf(line);
+      this.#onLine(source, this.secrets.hide(line), kept);
+    }
+  }
+
+  /** Passes on the lines that have no line break yet. */
+  end(): void {
+    this.#ended = true;
+    for (const source of this.#unfinished.keys()) this.write(source, "");
+  }
+}
+
+/** The latest lines of one attempt, among those that came after its log's start. */
+export class LogTail<Line extends { source: Source; text: string }> {
+  /** The lines before `#first` have been left out, and are removed in bulk. */
+  #lines: Line[] = [];
+  #first = 0;
+  #chars = 0;
+  #leftOut = 0;
+
+  /** The line's text must come from `storedLine`. */
+  add(line: Line): void {
+    this.#lines.push(line);
+    this.#chars += costOf(line.text);
+    for (; this.#chars > limits.logEndChars; this.#leftOut++) this.#chars -= costOf(this.#lines[this.#first++]!.text);
+    if (2 * this.#first > this.#lines.length) [this.#lines, this.#first] = [this.#lines.slice(this.#first), 0];
+  }
+
+  /** The lines to store once the attempt is over. */
+  get lines(): Line[] {
+    const lines = this.#lines.slice(this.#first);
+    if (this.#leftOut === 0) return lines;
+    // The source is not "engine", because traces and the dashboard show such a line as a failed attempt.
+    return [{ ...lines[0]!, source: "log", text: `[${plural(this.#leftOut, "line")} not stored]` }, ...lines];
+  }
+}

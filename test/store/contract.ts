@@ -1,0 +1,290 @@
+// What every store must do. Each backend runs this same suite against a real database.
+import { expect, onTestFinished, test } from "vitest";
+import { noChanges, writes } from "../../src/store/batch.ts";
+import { shardOf } from "../../src/store/records.ts";
+import { openStore } from "../../src/store/store.ts";
+import { encode } from "../../src/values/codec.ts";
+import { until } from "../support/until.ts";
+
+const everyShard = Array.from({ length: 64 }, (_, shard) => shard);
+const info = { name: "n", machine: "", pid: 0, birth: "", slots: 1, labels: [], graphs: [] };
+const body = Buffer.from("body");
+const job = (part, more = {}) => ({ run: 1, step: 1, part, shard: 0, lane: 7, rank: part, body, ...more });
+const jobs = (count, more = {}) => Array.from({ length: count }, (_, part) => job(part, more));
+const done = (part, value, more = {}) => ({
+  run: 1,
+  step: 1,
+  part,
+  state: "done",
+  attempt: 1,
+  round: 0,
+  value,
+  ...more,
+});
+const event = (type, more = {}) => ({ run: 1, step: 1, part: 0, shard: 0, type, delayMs: 0, body, ...more });
+const claims = (count, gated = false, lane = 7) => [{ lane, gated, count }];
+const parts = (list) => list.map(({ part }) => part).sort((a, b) => a - b);
+const fresh = (id, more = {}) => ({ id, pool: 0, workflow: "w", graph: "g", input: encode(id), ...more });
+
+export function storeContract(newStore: () => string) {
+  async function open(location = newStore()) {
+    const store = await openStore(location);
+    onTestFinished(() => store.close());
+    /** A lease, as a function that commits. */
+    const join = async (lease, pool = 0) => {
+      await store.cluster.join(lease, pool, info);
+      let seq = 0;
+      const batch = (more) => {
+        const made = { ...noChanges(), pool, lease, seq: seq + 1, consumed: [], finished: [], claims: [], ...more };
+        if (writes(made)) seq++;
+        return made;
+      };
+      return Object.assign((more = {}) => store.commit(batch(more)), { batch, id: lease, pool });
+    };
+    return { store: location, store, join };
+  }
+
+  test("a run is stored with its input and a start event, and its id cannot be taken again", async () => {
+    const { store, join } = await open();
+    const large = encode("x".repeat(5000));
+    expect(await store.runs.start([fresh("a"), fresh("b ü'\"", { input: undefined, given: large })])).toEqual([]);
+    expect(await store.runs.start([fresh("a", { input: encode("other") }), fresh("c")])).toEqual(["a"]);
+    const [a] = await store.runs.get(["a"]);
+    const [b] = await store.runs.get(["b ü'\""]);
+    expect(a).toMatchObject({ state: "running", workflow: "w", shard: shardOf(0, "a"), endedAt: null });
+    expect([await store.runs.given(a.key), await store.runs.given(b.key)]).toEqual([encode("a"), large]);
+    const { events } = await (await join(1))({ shards: everyShard });
+    expect(events.map(({ type }) => type)).toEqual(["start", "start", "start"]);
+    expect(events.slice(0, 2).map(({ run }) => run)).toEqual([a.key, b.key]);
+  });
+
+  test("events reach only their shard's holder, when due, until they are consumed", async () => {
+    const { join } = await open();
+    const [one, two] = [await join(1), await join(2)];
+    await one({ shards: [0] });
+    expect(
+      await two({ shards: [0, 1], events: [event("wake"), event("timer", { delayMs: 3_600_000 })] }),
+    ).toMatchObject({ shards: [1], events: [] });
+    const [first, second] = [await one(), await one()];
+    expect(second.events).toEqual(first.events);
+    expect(first.events).toMatchObject([{ type: "wake", body }]);
+    const after = await one({ consumed: [first.events[0].id] });
+    expect(after.events).toEqual([]);
+    expect(after.wakeAt - after.now).toBeGreaterThan(3_000_000);
+    await one({ disarm: [{ run: 1, step: 1 }] }).then(({ wakeAt }) => expect(wakeAt).toBeNull());
+  });
+
+  test("a shard is free for another only once it is released", async () => {
+    const { join } = await open();
+    const [one, two] = [await join(1), await join(2)];
+    const { version } = await one({ shards: [0, 1] });
+    expect((await two({ shards: [1] })).shards).toEqual([]);
+    expect((await one({ shards: [0] })).version).toBeGreaterThan(version);
+    expect((await two({ shards: [1] })).shards).toEqual([1]);
+  });
+
+  test("jobs are claimed by rank within their lane and pool, each by one lease", async () => {
+    const { store: location, join } = await open();
+    const one = await join(1);
+    const stored = await one({
+      jobs: [job(0, { rank: 9 }), job(1), job(2), job(3, { claimed: true }), job(4, { lane: 8 })],
+    });
+    expect(stored.heads).toEqual([
+      { lane: 7, rank: 1, gated: false },
+      { lane: 8, rank: 4, gated: false },
+    ]);
+    expect((await (await join(9, 5))({ claims: claims(5) })).claimed).toEqual([]);
+    expect(parts((await one({ claims: claims(2) })).claimed)).toEqual([1, 2]);
+
+    await one({ jobs: jobs(200, { run: 2, lane: 3 }) });
+    const rivals = await Promise.all([2, 3, 4, 5].map(async (lease) => (await open(location)).join(lease)));
+    const taken = await Promise.all(
+      rivals.map(async (rival) => {
+        const mine = [];
+        for (let reply; (reply = await rival({ claims: claims(7, false, 3) })).claimed.length > 0;)
+          mine.push(...reply.claimed);
+        return mine;
+      }),
+    );
+    expect(parts(taken.flat())).toEqual(parts(jobs(200)));
+  });
+
+  test("a batch that is sent again changes nothing and gets the same claims", async () => {
+    const { store, join } = await open();
+    const one = await join(1);
+    const batch = one.batch({
+      jobs: jobs(5),
+      tasks: [done(9, body)],
+      events: [event("wake")],
+      claims: claims(2),
+      shards: [0],
+    });
+    for (const reply of await Promise.all([store.commit(batch), store.commit(batch), store.commit(batch)])) {
+      expect([parts(reply.claimed), reply.events.length, reply.shards]).toEqual([[0, 1], 1, [0]]);
+    }
+    await one({ claims: claims(1) });
+    expect(await store.commit(batch)).toBeNull();
+    expect(await store.history.sizes(0)).toMatchObject({ running: 3, waiting: 2, events: 1 });
+  });
+
+  test("a batch is refused if the store has lost the one before it", async () => {
+    const { store, join } = await open();
+    const one = await join(1);
+    one.batch({ tasks: [done(0, body)] });
+    expect(await one({ tasks: [done(1, body)] })).toBeNull();
+    expect((await store.runs.values(1, 1, [0, 1])).size).toBe(0);
+  });
+
+  test("revoking a lease reports its jobs lost, frees its shards and refuses all it says after", async () => {
+    const { store, join } = await open();
+    const [one, two] = [await join(1), await join(2)];
+    await one({ jobs: [job(0, { claimed: true }), job(1)], shards: [0] });
+    await store.cluster.beat(1, {});
+    expect(await store.cluster.revoke(one, 0)).toBeNull();
+    expect(await store.cluster.revoke(one, 1)).toBe(1);
+    expect(await store.cluster.revoke(one, 1)).toBeNull();
+
+    expect(await one({ finished: [job(0)], tasks: [done(0, body)] })).toBeNull();
+    expect(await store.cluster.beat(1, {})).toBe(false);
+    expect((await store.runs.values(1, 1, [0])).size).toBe(0);
+    expect(await two({ shards: [0] })).toMatchObject({ shards: [0], events: [{ type: "lost", part: 0, body }] });
+    expect(parts((await store.runs.load([1])).tasks.filter(({ state }) => state === "queued"))).toEqual([0, 1]);
+  });
+
+  test("a row that claims to be a task's first is refused if it is not", async () => {
+    const one = await (await open()).join(1);
+    await one({ tasks: [done(0, encode(1), { first: true })] });
+    await expect(one({ tasks: [done(0, encode(2), { first: true })] })).rejects.toThrow(
+      /a second result|duplicate key/,
+    );
+  });
+
+  test("a batch is whole or nothing: no second result, and no finishing another's job", async () => {
+    const { store, join } = await open();
+    const [one, two] = [await join(1), await join(2)];
+    await one({ tasks: [done(0, encode(1))], jobs: [job(5, { claimed: true })] });
+    await expect(one({ tasks: [done(1, body), done(0, encode(2))] })).rejects.toThrow("a second result");
+    await expect(two({ tasks: [done(1, body)], finished: [job(5)] })).rejects.toThrow("does not hold");
+    expect(await store.runs.values(1, 1, [0, 1])).toEqual(new Map([[0, encode(1)]]));
+  });
+
+  test("values of any size come back, the later row wins, and a later round replaces a result", async () => {
+    const { store, join } = await open();
+    const one = await join(1);
+    const [large, empty] = [Buffer.alloc(3_000_000, "\0\xff", "latin1"), Buffer.alloc(0)];
+    await one({ tasks: [done(0, undefined, { state: "waiting" }), done(0, large), done(1, empty)] });
+    const values = await store.runs.values(1, 1, [0, 1]);
+    expect([values.get(0).equals(large), values.get(1)]).toEqual([true, empty]);
+    expect((await store.runs.load([1])).tasks).toMatchObject([
+      { size: large.length, value: null },
+      { size: 0, value: empty },
+    ]);
+    await one({ tasks: [done(0, body, { round: 1 })] });
+    expect(await store.runs.value(job(0))).toEqual(body);
+  });
+
+  test("a halt hands waiting jobs back, tells the holders of the others, and spares undos", async () => {
+    const { join } = await open();
+    const [one, two] = [await join(1), await join(2)];
+    await one({
+      shards: [0],
+      jobs: [...jobs(2), job(2, { step: -1 })],
+      events: [event("requeue", { part: 3, delayMs: 3_600_000 })],
+    });
+    await two({ claims: claims(1) });
+    const reply = await one({ halts: [{ run: 1, abort: true }] });
+    expect(reply.events.map(({ type, part }) => `${type} ${part}`).sort()).toEqual(["requeue 3", "withdrawn 1"]);
+    expect([reply.halts, reply.heads.length, (await two()).halts]).toEqual([[], 1, [{ run: 1, abort: true }]]);
+    await one({ runs: [{ key: 1, state: "cancelled", trouble: {} }] });
+    expect((await two()).halts).toEqual([]);
+  });
+
+  test("a limit holds across lanes and pools, for each key, and reopens when a holder finishes or dies", async () => {
+    const { store, join } = await open();
+    const [one, other] = [await join(1), await join(2, 5)];
+    const gate = { id: 11, weight: 1, capacity: 2, gapMs: 0 };
+    await one({ jobs: [...jobs(3, { gate }), job(9, { gate: { ...gate, id: 12, weight: 5 } })] });
+    await other({ jobs: jobs(3, { run: 2, lane: 8, gate }) });
+    expect(await one({ claims: claims(9, true) }).then(({ claimed, heads }) => [parts(claimed), heads])).toEqual([
+      [0, 1, 9],
+      [],
+    ]);
+    expect(await other({ claims: claims(9, true, 8) })).toMatchObject({ claimed: [], heads: [] });
+    await one({ finished: [job(0)] });
+    expect((await other()).heads).toEqual([{ lane: 8, gated: true, rank: 0 }]);
+    expect(parts((await other({ claims: claims(9, true, 8) })).claimed)).toEqual([0]);
+    await store.cluster.revoke(one, null);
+    expect(parts((await other({ claims: claims(9, true, 8) })).claimed)).toEqual([1]);
+  });
+
+  test("a rate lets one job through and says when the next may follow", async () => {
+    const { join } = await open();
+    const one = await join(1);
+    const reply = await one({
+      jobs: jobs(3, { gate: { id: 1, weight: 1, capacity: 99, gapMs: 3_600_000 } }),
+      claims: claims(9, true),
+    });
+    expect([parts(reply.claimed), reply.heads]).toEqual([[0], []]);
+    expect(Math.abs(reply.wakeAt - reply.now - 3_600_000)).toBeLessThan(20);
+    expect((await one({ finished: [job(0)], claims: claims(9, true) })).claimed).toEqual([]);
+  });
+
+  test("a child is started once and retried after, and a post reaches only a run in the named states", async () => {
+    const { store, join } = await open();
+    const one = await join(1);
+    const child = fresh("p~c", { parent: { id: "p", step: 1, part: -1 } });
+    await one({ children: [child], shards: everyShard });
+    const { events } = await one({
+      children: [child],
+      posts: [{ runId: "p~c", type: "cancel", step: 0, part: -1, body }],
+    });
+    expect(events.map(({ type }) => type)).toEqual(["retry", "cancel", "start"]);
+
+    const [{ key, parent }] = await store.runs.get(["p~c"]);
+    const trouble = { error: { task: "t", attempt: 1, name: "E", message: "\0\ud800" } };
+    expect(await store.runs.post(["p~c"], { type: "retry" }, ["failed"])).toBe(0);
+    await one({
+      runs: [{ key, state: "failed", trouble }],
+      logs: [{ ...job(0), run: key, attempt: 1, source: "engine", text: "a\0\ud800" }],
+    });
+    expect(await store.runs.finished(["p~c"])).toMatchObject([{ state: "failed", trouble, parent }]);
+    expect(await store.history.logs(key, 0, 9)).toHaveLength(1);
+    expect(await store.runs.post(["p~c"], { type: "retry" }, ["failed"])).toBe(1);
+    expect(await store.runs.finished(["p~c"])).toEqual([]);
+  });
+
+  test("one lease has the controller's seat, and only it can govern", async () => {
+    const { store, join } = await open();
+    const [one] = [await join(1), await join(2)];
+    const govern = (lease) =>
+      store.cluster.govern(0, lease, { nodes: { [lease]: { shards: [], dispatchers: 1 } } }, [
+        { kind: "k", text: `by ${lease}` },
+      ]);
+    for (const lease of [1, 2]) await store.cluster.takeSeat(0, lease).then(() => govern(lease));
+    expect(await store.cluster.view(0)).toMatchObject({ controller: 1, desired: { nodes: { 1: { dispatchers: 1 } } } });
+    await store.cluster.revoke(one, null);
+    await govern(1);
+    expect((await store.cluster.view(0)).controller).toBeNull();
+    await store.cluster.takeSeat(0, 2).then(() => govern(2));
+    expect((await store.history.decisions(9)).map(({ text }) => text)).toEqual(["by 1", "by 2"]);
+  });
+
+  test("a watcher hears of another connection's write", async () => {
+    const { store: location, store } = await open();
+    let hints = 0;
+    store.watch(() => hints++);
+    const { store: writer } = await open(location);
+    for (const id of ["a", "b", "c"]) {
+      const before = hints;
+      await writer.runs.start([fresh(id)]);
+      expect(await until("a hint", () => hints > before)).toBe(true);
+    }
+  });
+
+  test("ten that open a new store at once all get it", async () => {
+    const location = newStore();
+    const spaces = await Promise.all(Array.from({ length: 10 }, () => open(location)));
+    const taken = await Promise.all(spaces.map(({ store }) => store.runs.start([fresh("a")])));
+    expect(taken.flat()).toHaveLength(9);
+  });
+}

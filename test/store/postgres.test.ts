@@ -1,0 +1,120 @@
+import pg from "pg";
+import { afterAll, beforeAll, expect, inject, onTestFinished, test } from "vitest";
+import { noChanges } from "../../src/store/batch.ts";
+import { notification, readNotification } from "../../src/store/postgres/hints.ts";
+import { inSchema, withVersionedNames } from "../../src/store/postgres/names.ts";
+import { openStore } from "../../src/store/store.ts";
+import { describeWith, postgres, postgresStore } from "../support/needs.ts";
+import { freePort, postgresPassword, sql, startPgBouncer } from "../support/servers.ts";
+import { until } from "../support/until.ts";
+import { storeContract } from "./contract.ts";
+
+test("a hint comes through a notification as it was sent", () => {
+  const hints = [undefined, { shards: [0], lanes: [] }, { shards: [], lanes: [2 ** 48, 7], ended: true }];
+  for (const hint of hints) expect(readNotification(notification("me", hint))).toEqual({ sender: "me", hint });
+});
+
+describeWith(postgres, "the space on PostgreSQL", () => {
+  storeContract(() => postgresStore());
+
+  test("another program's notification only wakes a watcher", async () => {
+    const store = await openStore(`${inject("postgres")}?schema=notified`);
+    onTestFinished(() => store.close());
+    const hints = [];
+    store.watch((hint) => hint && hints.push(hint));
+    const payloads = ["x {", 'x {"start":{"pool":0}}', "x 3 4 "];
+    await until("the last to be heard", async () => {
+      await sql(inject("postgres"), "SELECT pg_notify('notified.', unnest($1::text[]))", [payloads]);
+      return hints.length > 0;
+    });
+    expect(hints[0]).toEqual({ shards: [3], lanes: [4] });
+  });
+
+  test("starts, batches and transactions are flushed on a server that is set to commit lazily", async () => {
+    const url = inject("postgres");
+    const store = await openStore(`${url}?schema=lazy&options=-csynchronous_commit%3Doff`);
+    onTestFinished(() => store.close());
+    // A deferred trigger sees the setting as it stands at the commit.
+    const watch = (table) => `CREATE CONSTRAINT TRIGGER note AFTER INSERT OR UPDATE ON lazy.${table}
+      INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION lazy.note();`;
+    await sql(
+      url,
+      `CREATE TABLE lazy.notes (id serial, setting text);
+       CREATE FUNCTION lazy.note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+         INSERT INTO lazy.notes (setting) VALUES (current_setting('synchronous_commit')); RETURN NULL; END $$;
+       ${["nodes", "runs", "shards"].map(watch).join("")}`,
+    );
+    await store.cluster.join(1, 0, {});
+    await store.runs.start([{ id: "a", pool: 0, workflow: "w", graph: "g" }]);
+    await store.commit({
+      ...noChanges(),
+      pool: 0,
+      lease: 1,
+      seq: 1,
+      consumed: [],
+      finished: [],
+      claims: [],
+      shards: [0],
+    });
+    await store.cluster.beat(1, {});
+    const notes = await sql(url, "SELECT setting FROM lazy.notes ORDER BY id");
+    expect(notes.map(({ setting }) => setting)).toEqual(["on", "on", "on", "off"]);
+  });
+
+  async function holding(url, text) {
+    const client = new pg.Client({ connectionString: url, application_name: "flyball" }).on("error", () => {});
+    onTestFinished(() => client.end());
+    await client.connect();
+    await client.query(`BEGIN; ${text}`);
+  }
+
+  test("a call that is given up behind a lock leaves no process on the server", async () => {
+    const url = inject("postgres");
+    const store = await openStore(`${url}?schema=locked`);
+    onTestFinished(() => store.close());
+    await holding(url, "LOCK locked.runs");
+    store.runs.get(["a"]).catch(() => {});
+    const waiting = () => sql(url, "SELECT pid FROM pg_locks WHERE relation = 'locked.runs'::regclass AND NOT granted");
+    const { pid } = await until("it to wait", async () => (await waiting())[0]);
+    await until("the first try to end", async () => (await waiting()).every((other) => other.pid !== pid));
+  });
+
+  test("a frozen node that holds only the limits' lock does not block a healing", async () => {
+    const url = inject("postgres");
+    const store = await openStore(`${url}?schema=frozen`);
+    onTestFinished(() => store.close());
+    await store.cluster.join(1, 0, {});
+    await holding(url, inSchema(withVersionedNames("SELECT flyball.lock_gates()"), "frozen"));
+    await store.cluster.revoke({ id: 1, pool: 0 }, null);
+    expect((await store.cluster.view(0)).members).toEqual([]);
+  });
+
+  test("what cannot be used is refused at once, by its cause and without the password", async () => {
+    const url = inject("postgres");
+    await sql(url, "CREATE SCHEMA shop; CREATE TABLE shop.runs (id int)");
+    await (await openStore(`${url}?schema=newer`)).close();
+    await sql(url, "UPDATE newer.format SET version = 99");
+    const cases = [
+      [url.replace(/:\d+\//, `:${await freePort()}/`), "ECONNREFUSED"],
+      [url.replace(postgresPassword, `${postgresPassword}x`), "password authentication failed"],
+      [`${url}x`, 'database "postgresx" does not exist'],
+      [url.replace(postgresPassword, `${postgresPassword}#/`), "URL cannot be read"],
+      [url.replace("@", "@standby:5432,"), "names several hosts"],
+      [`${url}?schema=shop`, "is not a Flyball store"],
+      [`${url}?schema=newer`, "has format 99, from a newer Flyball"],
+      [`${url}?schema=a";drop`, "schema must be a name"],
+    ];
+    for (const [store, cause] of cases) {
+      const error = await openStore(store).catch((error) => error);
+      expect(error).toMatchObject({ name: "InputError", message: expect.stringContaining(cause) });
+      expect(error.message).not.toContain(postgresPassword);
+    }
+  });
+});
+
+describeWith({ ...postgres, pgbouncer: "pgbouncer" }, "the space through PgBouncer's transaction pooling", () => {
+  let bouncer;
+  beforeAll(async () => void (bouncer = await startPgBouncer(inject("postgres"))));
+  afterAll(() => bouncer.remove());
+  storeContract(() => postgresStore(bouncer.url));
+});
