@@ -17,6 +17,6 @@ export const rssOf = (pid: number) => 1024 * Number(/VmRSS:\s*(\d+)/.exec(read(p
 export const filesOf = (pid: number) => unlessGone(() => readdirSync(`/proc/${pid}/fd`).length) ?? 0;
 
 export function killSlot(nodePid: number, dice: Dice) {
-  const slots = childrenOf(nodePid).filter((pid) => read(pid, "cmdline").includes("slot/main.js"));
+  const slots = childrenOf(nodePid).filter((pid) => read(pid, "cmdline").includes("worker/child/main.js"));
   if (slots.length > 0) unlessGone(() => process.kill(dice.pick(slots), "SIGKILL"));
 }

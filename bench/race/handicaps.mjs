@@ -1,6 +1,6 @@
 // Each takes one layer out of the built engine, or slows its disk. The product has no such switches.
 import { Intake } from "../../dist/runs/dispatcher/intake.js";
-import { Slot } from "../../dist/worker/slot/slot.js";
+import { WorkerHandle } from "../../dist/worker/parent/worker-handle.js";
 import { Navigator } from "../../dist/runs/navigator/navigator.js";
 import { Database } from "../../dist/store/sqlite/database.js";
 
@@ -35,7 +35,7 @@ export const handicaps = {
   "claiming in the commit that stores a job": () =>
     wrap(Intake, "choose", (choose, changes, ...rest) => choose({ ...changes, jobs: [] }, ...rest)),
   "reporting brief tasks together": () =>
-    wrap(Slot, "start", (start, works) => start(works.map(([work]) => [work, false]))),
+    wrap(WorkerHandle, "start", (start, works) => start(works.map(([work]) => [work, false]))),
   "sharing a commit among tasks": () => ({ maxInFlight: 1 }),
   "a quick disk": () => {
     for (const method of ["write", "flush"]) {

@@ -2,7 +2,7 @@
 import { randomInt } from "node:crypto";
 import { SimulatedCluster, type Costs, type Setup } from "../../sim/tuning/cluster.ts";
 import { defaultStrategies, fixed } from "../../src/controller/builtin.ts";
-import { Descendants, statOf } from "../../src/worker/processes.ts";
+import { Descendants, readProcessStat } from "../../src/worker/process-stats.ts";
 import { noChanges, type Batch } from "../../src/store/batch.ts";
 import { printTable, readResults, savePlot, saveResult } from "./results.ts";
 import { inFlightMax } from "./steer.ts";
@@ -13,12 +13,12 @@ async function spend(bed: Testbed, count: number, body: () => Promise<unknown>) 
   const descendants = new Descendants();
   const read = (): number[] => {
     const trees = descendants.read(false);
-    const ofNodes = bed.nodes.flatMap(({ pid }) => [statOf(pid!)!.ownMs, trees.get(pid!)!.cpuMs - statOf(pid!)!.ownMs]);
+    const ofNodes = bed.nodes.flatMap(({ pid }) => [readProcessStat(pid!)!.ownMs, trees.get(pid!)!.cpuMs - readProcessStat(pid!)!.ownMs]);
     const store = [...trees].reduce(
       (sum, [pid, use]) => sum + (bed.nodes.some((node) => node.pid === pid) ? 0 : use.cpuMs),
       0,
     );
-    return [performance.now(), statOf("self")!.ownMs, store, ...ofNodes];
+    return [performance.now(), readProcessStat("self")!.ownMs, store, ...ofNodes];
   };
   const before = read();
   await body();

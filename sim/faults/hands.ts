@@ -1,7 +1,7 @@
 import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
 import { isHaltedBy } from "../../src/runs/dispatcher/lanes.ts";
-import { hasResultToUndo, timedOut } from "../../src/worker/attempt.ts";
-import { perform } from "../../src/worker/perform.ts";
+import { hasResultToUndo, timedOut } from "../../src/worker/child/attempt.ts";
+import { invoke } from "../../src/worker/child/invoke.ts";
 import type { Finished } from "../../src/runs/navigator/inbox.ts";
 import type { Hands } from "../../src/runs/batcher.ts";
 import type { Changes, Claim, Halt, Head } from "../../src/store/batch.ts";
@@ -79,7 +79,7 @@ export class SimulatedHands implements Hands {
       // An attempt that times out may or may not have got as far as its effect.
       if (!timesOut || this.#stage.dice.chance(0.6)) {
         held.outcome = {
-          ...(await perform({ step, code, part: job.part, ticket, args }, ctx as never, code.fn!)),
+          ...(await invoke({ step, code, part: job.part, ticket, args }, ctx as never, code.fn!)),
           ms: 1,
         };
         if (ticket.mode === undefined || ticket.mode === "undo") this.#stage.judge.ended(job, ticket, held.outcome);

@@ -1,4 +1,4 @@
-import type { Usage } from "../worker/slot/wire.ts";
+import type { TaskUsage } from "../worker/protocol.ts";
 import type { Step } from "../workflow/graph.ts";
 import { Memory } from "./memory.ts";
 import type { Shape } from "./valve.ts";
@@ -64,7 +64,7 @@ export class Appetite {
   }
 
   /** `saturated`: the machine has no idle core. */
-  used(usage: Usage, now: number, saturated: boolean): void {
+  used(usage: TaskUsage, now: number, saturated: boolean): void {
     const { activeMs, threadMs, ended, elsewhereMs } = usage;
     const elapsedMs = Math.min(now - this.#at, activeMs);
     // A task that computes and then waits is to be seen whole.

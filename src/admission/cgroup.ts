@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { readSystemFile } from "../worker/processes.ts";
+import { readSystemFile } from "../worker/process-stats.ts";
 import type { MemoryReading } from "./budget.ts";
 
 type Read = (path: string) => string;

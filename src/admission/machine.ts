@@ -1,5 +1,5 @@
 import { availableParallelism, freemem, totalmem } from "node:os";
-import { canReadProcesses, Descendants, readSystemFile, statOf } from "../worker/processes.ts";
+import { canReadProcesses, Descendants, readSystemFile, readProcessStat } from "../worker/process-stats.ts";
 import type { MemoryReading } from "./budget.ts";
 import { Cgroup } from "./cgroup.ts";
 
@@ -57,7 +57,7 @@ export class Machine {
 
     const before = this.#lastOwn;
     if (before && now - before.at < everyMs.others) return;
-    const { ownMs: mainMs, reapedMs } = statOf("self")!;
+    const { ownMs: mainMs, reapedMs } = readProcessStat("self")!;
     const ownMs = [...this.#descendants.read(false).values()].reduce((sum, use) => sum + use.cpuMs, mainMs + reapedMs);
     this.#lastOwn = { ...reading, ownMs };
     if (!before) return;

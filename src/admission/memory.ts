@@ -1,4 +1,4 @@
-import type { Usage } from "../worker/slot/wire.ts";
+import type { TaskUsage } from "../worker/protocol.ts";
 
 const MiB = 2 ** 20;
 /** From here on the largest recent task is the measure. Below, a heap that happens to grow would set it for too long. */
@@ -30,7 +30,7 @@ export class Memory {
     return this.seenBytes >= largeBytes ? this.seenBytes : this.#typical;
   }
 
-  used({ ended, bytes = 0, mostBytes = 0 }: Usage, elapsedMs: number): void {
+  used({ ended, bytes = 0, mostBytes = 0 }: TaskUsage, elapsedMs: number): void {
     // A task that reuses what the last one left seems to take nothing, so the measure falls slowly.
     if (ended > 0) this.#typical = Math.max(bytes / ended, this.#typical * Math.exp(-ended / 64));
     const largest = this.#largest;

@@ -1,4 +1,4 @@
-import type { Usage } from "../worker/slot/wire.ts";
+import type { TaskUsage } from "../worker/protocol.ts";
 import type { Failure } from "../values/failure.ts";
 import type { Step } from "../workflow/graph.ts";
 import type { Outcome } from "../workflow/ticket.ts";
@@ -161,7 +161,7 @@ export class Valve {
   }
 
   /** Optional: without it, only latency and refusals count. */
-  used(usage: Usage): void {
+  used(usage: TaskUsage): void {
     const unseen = !this.#appetite.seen;
     this.#appetite.used(usage, this.#around.now(), this.#around.saturated());
     if (usage.lagMs !== undefined) this.#window.lagged(usage.lagMs);

@@ -1,7 +1,7 @@
 // `flyball check`: says whether deploying some files would strand a run or a stream. It starts no node.
 import { checkDeploy } from "../client/check.ts";
 import { formatRunCount, type RunList } from "../controller/attention.ts";
-import type { SlotProcess } from "../worker/slot/process.ts";
+import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { checkName } from "../values/names.ts";
 import { existingStore } from "./lookup.ts";
 import { count, type CommonOptions } from "./options.ts";
@@ -14,7 +14,7 @@ export interface CheckOptions extends CommonOptions {
 }
 
 /** `code` is already loading the files. */
-export async function check(code: SlotProcess, options: CheckOptions): Promise<number> {
+export async function check(code: WorkerProcess, options: CheckOptions): Promise<number> {
   const limit = count(options.limit, "--limit");
   const labels = options.label?.map((label) => checkName(label, "--label"));
   const graphs = (await code.ready).graphs.map(({ graph }) => graph);

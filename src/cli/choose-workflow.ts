@@ -1,4 +1,4 @@
-import type { Catalog } from "../worker/slot/wire.ts";
+import type { Catalog } from "../worker/protocol.ts";
 import { InputError } from "../values/errors.ts";
 import { suggest } from "../values/names.ts";
 import { newest } from "../workflow/versions.ts";

@@ -1,4 +1,4 @@
-import type { SlotProcess } from "../worker/slot/process.ts";
+import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { identity } from "../store/identity.ts";
 import { Node } from "../node/node.ts";
 import { SHARED_POOL } from "../store/records.ts";
@@ -13,7 +13,7 @@ import { emit, notice, printTask, tell } from "./terminal.ts";
 /** `flyball node`. `code` is already loading the files. */
 export async function serve(
   location: string,
-  code: SlotProcess,
+  code: WorkerProcess,
   options: CommonOptions & WorkerOptions & { retain?: string },
 ): Promise<number> {
   const settings = await readWorkerOptions(options);

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
-import type { SlotProcess } from "../worker/slot/process.ts";
+import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { loadFiles } from "../node/code.ts";
 import { filesLocation, storeLocation } from "../store/location.ts";
 import type { CheckOptions } from "./check.ts";
@@ -68,7 +68,7 @@ function worker(command: Command): Command {
 }
 
 /** The slot starts first, so that it loads the files while this process loads the engine. */
-function startLoading(files: string[], options: CommonOptions & WorkerOptions): [store: string, code: SlotProcess] {
+function startLoading(files: string[], options: CommonOptions & WorkerOptions): [store: string, code: WorkerProcess] {
   const store = storeLocation(options.store);
   return [store, loadFiles(files, filesLocation(store, options.files))];
 }

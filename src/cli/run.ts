@@ -1,7 +1,7 @@
 import { Client } from "../client/client.ts";
 import { newId } from "../client/starter.ts";
 import { shellWord } from "../client/shell-word.ts";
-import type { SlotProcess } from "../worker/slot/process.ts";
+import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { Node } from "../node/node.ts";
 import { DiskFullError } from "../store/full-disk.ts";
 import { describeStore } from "../store/location.ts";
@@ -26,7 +26,7 @@ import { notice, printTask, tell } from "./terminal.ts";
 export type RunOptions = CommonOptions & InputOptions & WorkerOptions & { workflow?: string };
 
 /** `flyball run`. `code` is already loading the file. */
-export async function run(file: string, location: string, code: SlotProcess, options: RunOptions): Promise<number> {
+export async function run(file: string, location: string, code: WorkerProcess, options: RunOptions): Promise<number> {
   const settings = await readWorkerOptions(options);
   const { drainMs } = settings;
   const id = options.id === undefined ? newId() : checkId(options.id);
@@ -102,7 +102,7 @@ export async function run(file: string, location: string, code: SlotProcess, opt
 function readInputs(
   options: RunOptions,
   { hash, graph }: { hash: string; graph: Graph },
-  code: SlotProcess,
+  code: WorkerProcess,
 ): Promise<Spool> {
   const { schema } = graph.steps[INPUT]!;
   return spoolInputs(options, schema, async (records, given) => {

@@ -2,7 +2,7 @@ import { describeFailure } from "../client/errors.ts";
 import { newId } from "../client/starter.ts";
 import { droppedFailure, readObjective, statusOfSession } from "../client/stream.ts";
 import { shellWord } from "../client/shell-word.ts";
-import type { SlotProcess } from "../worker/slot/process.ts";
+import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { Node } from "../node/node.ts";
 import { defaultDrainMs } from "../node/options.ts";
 import { describeStore } from "../store/location.ts";
@@ -40,7 +40,7 @@ const failuresTold = 10;
 const charsPerWrite = 2 ** 16;
 
 /** `flyball stream`. `code` is already loading the file. */
-export async function stream(file: string, location: string, code: SlotProcess, flags: StreamFlags): Promise<number> {
+export async function stream(file: string, location: string, code: WorkerProcess, flags: StreamFlags): Promise<number> {
   const { drainMs = defaultDrainMs, ...settings } = await readWorkerOptions(flags);
   const objective = readObjective(flags, (key) => `--${key}`);
   const id = flags.id === undefined ? newId() : checkId(flags.id);

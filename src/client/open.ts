@@ -1,5 +1,5 @@
 import type { Printed } from "../runs/dispatcher/dispatcher.ts";
-import { SlotProcess } from "../worker/slot/process.ts";
+import { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { writeStderr } from "../worker/stderr.ts";
 import { loadFiles } from "../node/code.ts";
 import { Node } from "../node/node.ts";
@@ -60,7 +60,7 @@ export async function open(options: OpenOptions): Promise<Client> {
     throw error;
   });
   const pools = new Pools(client, async (pool) => {
-    const code = pool === SHARED_POOL ? first : new SlotProcess(first.setup);
+    const code = pool === SHARED_POOL ? first : new WorkerProcess(first.setup);
     const node = await Node.start({
       store: client.store,
       pool,

@@ -1,19 +1,19 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { lineage } from "../worker/slot/lineage.ts";
-import { SlotProcess, workerProgram } from "../worker/slot/process.ts";
+import { ancestorFiles } from "../worker/child/ancestor-files.ts";
+import { WorkerProcess, workerProgram } from "../worker/parent/worker-process.ts";
 import { InputError } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
 
 /** Starts the slot that loads a node's files. Its `ready` gives their workflows. */
-export function loadFiles(given: readonly (string | URL)[], filesDir: string): SlotProcess {
+export function loadFiles(given: readonly (string | URL)[], filesDir: string): WorkerProcess {
   if (!workerProgram) {
     throw new InputError(
       "open() starts processes from Flyball's own files, so it cannot be bundled. Mark flyball as external, or use connect()",
     );
   }
-  if (process.argv[1] === workerProgram && lineage().length === 0) {
+  if (process.argv[1] === workerProgram && ancestorFiles().length === 0) {
     throw new InputError(
       "a module that Node preloads cannot call open(), since each slot preloads it too. Move the call to the main program",
     );
@@ -26,12 +26,12 @@ export function loadFiles(given: readonly (string | URL)[], filesDir: string): S
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats?.isFile())
       throw new InputError(stats ? `${file} is a folder, not a workflow file` : `there is no file ${file}`);
-    if (lineage().includes(path)) {
+    if (ancestorFiles().includes(path)) {
       throw new InputError(
         "a workflow file cannot call open() on itself, since each slot loads it again. Move the call to a file of its own",
       );
     }
     return path;
   });
-  return new SlotProcess({ files, filesDir, ancestors: lineage() });
+  return new WorkerProcess({ files, filesDir, ancestors: ancestorFiles() });
 }

@@ -1,5 +1,5 @@
 import type { Printed } from "../runs/dispatcher/dispatcher.ts";
-import type { SlotProcess } from "../worker/slot/process.ts";
+import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import type { Batch } from "../store/batch.ts";
 import type { Store } from "../store/store.ts";
 import type { TelemetrySettings } from "../telemetry/settings.ts";
@@ -12,7 +12,7 @@ export interface NodeOptions {
   store: Store;
   pool: number;
   /** The slot that has loaded the workflow files. Without one the node runs no task, and only navigates and heals. */
-  code?: SlotProcess;
+  code?: WorkerProcess;
   slots?: number;
   labels?: string[];
   tuning?: Tuning;

@@ -6,7 +6,7 @@ import { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
 import { lanesOf, type Lane } from "../runs/dispatcher/lanes.ts";
 import { Machine } from "../admission/machine.ts";
 import { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
-import type { Catalog } from "../worker/slot/wire.ts";
+import type { Catalog } from "../worker/protocol.ts";
 import type { Batch } from "../store/batch.ts";
 import type { NodeInfo, PoolView } from "../store/cluster.ts";
 import { filesLocation } from "../store/location.ts";

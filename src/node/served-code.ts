@@ -1,5 +1,5 @@
 // Tells the store which code a node serves, before the node joins, and tells the user of runs that began under other code.
-import type { Catalog } from "../worker/slot/wire.ts";
+import type { Catalog } from "../worker/protocol.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import { plural } from "../values/units.ts";
 import { mixedResults } from "../workflow/code-change.ts";

@@ -1,7 +1,7 @@
 import type { Admission } from "../admission/admission.ts";
 import type { Machine } from "../admission/machine.ts";
 import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
-import type { Catalog } from "../worker/slot/wire.ts";
+import type { Catalog } from "../worker/protocol.ts";
 import { SlotKeeper, type WorkersOfRuns } from "../streams/slot-keeper.ts";
 import { Streaming, type StreamingOptions } from "../streams/streaming.ts";
 import { identity } from "../store/identity.ts";

@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import type { Pass, Valve } from "../admission/admission.ts";
-import type { Usage } from "../worker/slot/wire.ts";
+import type { TaskUsage } from "../worker/protocol.ts";
 import { gateOf } from "../runs/navigator/jobs.ts";
 import { signature, type Graph, type Step } from "../workflow/graph.ts";
 import type { Ending } from "../workflow/ticket.ts";
@@ -134,7 +134,7 @@ export class Desk {
   }
 
   /** `heldBytes` is what the seat's running tasks hold. */
-  used(seat: Seat, usages: readonly Usage[], heldBytes: number): void {
+  used(seat: Seat, usages: readonly TaskUsage[], heldBytes: number): void {
     for (const usage of usages) this.#valves.get(usage.signature)!.used(usage);
     if (!seat.site.distance) this.#heldBytes.set(seat, heldBytes);
   }

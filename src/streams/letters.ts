@@ -1,4 +1,4 @@
-import type { Usage } from "../worker/slot/wire.ts";
+import type { TaskUsage } from "../worker/protocol.ts";
 import type { LogLine, TaskFailure } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
@@ -109,7 +109,7 @@ export type Word =
   | [kind: "said", line: Said, kept: boolean]
   /** An attempt is over that has said lines which were not `kept`. */
   | [kind: "log-ended", item: number, step: number, part: number]
-  | [kind: "tallies", tallies: Tally[], usage: Usage[], heldBytes: number]
+  | [kind: "tallies", tallies: Tally[], usage: TaskUsage[], heldBytes: number]
   /** A task did not stop, so the process must not outlive its present items. */
   | [kind: "tainted"]
   /** A task that was stopped still runs and holds a permit, so the processor must be killed. */

@@ -1,4 +1,4 @@
-import type { Death, SlotProcess } from "../worker/slot/process.ts";
+import type { WorkerExit, WorkerProcess } from "../worker/parent/worker-process.ts";
 import { messageOf } from "../values/errors.ts";
 import type { Step } from "../workflow/graph.ts";
 import { fromTraceId, type Order, type ProcessorSetup, type Word } from "./letters.ts";
@@ -9,7 +9,7 @@ const guest = new URL("./processor/processor.js", import.meta.url);
 const watchMs = 50;
 
 /** A spare process passes from channel to channel, and its death is to be told to the last alone. */
-const deathListeners = new WeakMap<SlotProcess, (death: Death) => void>();
+const deathListeners = new WeakMap<WorkerProcess, (death: WorkerExit) => void>();
 
 /** A processor in a slot of this node. It ends a task that blocks the slot past its timeout, which the slot cannot. */
 export class LocalChannel implements Channel {
@@ -18,7 +18,7 @@ export class LocalChannel implements Channel {
   readonly #listener: ChannelListener;
   readonly #withdraw: () => void;
   readonly #gone: () => void;
-  #process: SlotProcess | undefined;
+  #process: WorkerProcess | undefined;
   #ready = false;
   #closed = false;
   #killed = false;
@@ -75,7 +75,7 @@ export class LocalChannel implements Channel {
     this.#process.kill();
   }
 
-  async #moveIn(process: SlotProcess, setup: ProcessorSetup): Promise<void> {
+  async #moveIn(process: WorkerProcess, setup: ProcessorSetup): Promise<void> {
     this.#process = process;
     try {
       await process.ready;
@@ -112,7 +112,7 @@ export class LocalChannel implements Channel {
       this.kill({ kind: "timeout", cause: "was blocked by a task past its timeout", holder, begun });
   }
 
-  #died({ cause, trace: { holder, begun } }: Death): void {
+  #died({ cause, trace: { holder, begun } }: WorkerExit): void {
     this.#lose(this.#verdict ?? { kind: "crash", cause, holder, begun });
   }
 

@@ -1,4 +1,4 @@
-import { LogTail, storedLine } from "../worker/log.ts";
+import { LogTail, toStoredLine } from "../worker/log.ts";
 import type { Said } from "./letters.ts";
 
 /** Part of the store's format: a commit's lines are one JSON list of these. */
@@ -29,7 +29,7 @@ export class PendingLog {
 
   add(line: StreamLogLine): void {
     if (this.#chars > pendingChars.most) return;
-    const text = storedLine(line.text);
+    const text = toStoredLine(line.text);
     this.#lines.push({ ...line, text });
     this.#chars += text.length + charsPerLine;
     if (this.#chars > pendingChars.most)
@@ -42,7 +42,7 @@ export class PendingLog {
     const key = `${line.item} ${line.task}`;
     const tail = tails.get(key) ?? new LogTail();
     this.#tails.set(processor, tails.set(key, tail));
-    tail.add({ ...line, text: storedLine(line.text) });
+    tail.add({ ...line, text: toStoredLine(line.text) });
   }
 
   /** Adds the lines that are held for an attempt which is over, or for all attempts of a processor which is gone. */

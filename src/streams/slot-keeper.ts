@@ -1,8 +1,8 @@
 import { availableParallelism } from "node:os";
 import type { Slots } from "../runs/dispatcher/slots.ts";
 import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
-import type { SlotProcess } from "../worker/slot/process.ts";
-import type { Setup } from "../worker/slot/wire.ts";
+import type { WorkerProcess } from "../worker/parent/worker-process.ts";
+import type { WorkerSetup } from "../worker/protocol.ts";
 import { Probe } from "./probe.ts";
 
 /** A slot that took long to load survives a lull, and a change of plan. */
@@ -14,19 +14,19 @@ const startingMsMax = 1000;
 export type WorkersOfRuns = () => Pick<Slots, "idle" | "lend"> | undefined;
 
 interface Request {
-  receive(process: SlotProcess): void;
+  receive(process: WorkerProcess): void;
   /** The system would start no process. */
   refuse(error: unknown): void;
 }
 
 /** A node's processes for streams: started when first needed, a few at a time, and kept for a while after. */
 export class SlotKeeper {
-  readonly setup: Setup;
+  readonly setup: WorkerSetup;
   readonly health: WorkerHealth;
   /** A value goes from slot to slot by way of the node, which is as far as there and back. */
   readonly probe = new Probe();
-  readonly #all = new Set<SlotProcess>();
-  readonly #spares = new Map<SlotProcess, NodeJS.Timeout>();
+  readonly #all = new Set<WorkerProcess>();
+  readonly #spares = new Map<WorkerProcess, NodeJS.Timeout>();
   readonly #waiting = new Set<Request>();
   readonly #ofRuns: WorkersOfRuns;
   #starting = 0;
@@ -55,7 +55,7 @@ export class SlotKeeper {
   }
 
   /** Takes a process that has nothing to do. */
-  keep(process: SlotProcess): void {
+  keep(process: WorkerProcess): void {
     if (this.#closed) return process.end();
     this.#watch(process);
     this.#spares.set(process, setTimeout(() => this.#dismiss(process), spareMs).unref());
@@ -89,7 +89,7 @@ export class SlotKeeper {
     }
   }
 
-  #start(): SlotProcess {
+  #start(): WorkerProcess {
     const process = this.health.start();
     this.#starting++;
     const slow = new Promise((resolve) => setTimeout(resolve, startingMsMax).unref());
@@ -100,7 +100,7 @@ export class SlotKeeper {
     return process;
   }
 
-  #watch(process: SlotProcess): void {
+  #watch(process: WorkerProcess): void {
     if (this.#all.has(process)) return;
     this.#all.add(process);
     void process.dead.then(() => {
@@ -109,12 +109,12 @@ export class SlotKeeper {
     });
   }
 
-  #unspare(process: SlotProcess): void {
+  #unspare(process: WorkerProcess): void {
     clearTimeout(this.#spares.get(process));
     this.#spares.delete(process);
   }
 
-  #dismiss(process: SlotProcess): void {
+  #dismiss(process: WorkerProcess): void {
     if (this.#spares.has(process)) process.end();
     else process.kill();
     this.#unspare(process);

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describeUnsettled, RunError, type Unsettled } from "../client/errors.ts";
 import { unsettledIn } from "../client/unsettled.ts";
 import { Fetcher } from "../runs/dispatcher/fetcher.ts";
-import { Attempt, type AttemptResult } from "../worker/attempt.ts";
+import { Attempt, type TimedResult } from "../worker/child/attempt.ts";
 import { encodeMessage } from "../runs/navigator/messages.ts";
 import { cellOf, stepOf, type Run } from "../runs/navigator/run.ts";
 import type { Changes } from "../store/batch.ts";
@@ -115,7 +115,7 @@ export class Rehearsal {
     return decode(world.outputs.get(root.id)!);
   }
 
-  async #attempt(job: Job): Promise<AttemptResult> {
+  async #attempt(job: Job): Promise<TimedResult> {
     const { step, part } = job;
     const run = this.#world.runOf(job.run);
     const { tasks = {}, undos = {} } = this.#options;

@@ -7,10 +7,10 @@ import { limits } from "../values/limits.ts";
 import { SecretFilter } from "../values/secrets.ts";
 import { plural } from "../values/units.ts";
 
-type Source = LogLine["source"];
+type LogSource = LogLine["source"];
 
 /** Takes a whole line. `kept` is true for the lines of the log's start, which are stored at once. */
-export type LineListener = (source: Source, text: string, kept: boolean) => void;
+export type LineListener = (source: LogSource, text: string, kept: boolean) => void;
 
 /** A line costs more to store than its length says, which matters for short lines. */
 function costOf(line: string): number {
@@ -18,7 +18,7 @@ function costOf(line: string): number {
 }
 
 /** A line as it is stored. The result is a copy, because a slice would keep the whole of a long text in memory. */
-export function storedLine(line: string): string {
+export function toStoredLine(line: string): string {
   return Buffer.from(shorten(line, limits.logLineChars)).toString();
 }
 
@@ -26,7 +26,7 @@ export function storedLine(line: string): string {
 export class AttemptLog {
   readonly secrets = new SecretFilter();
   readonly #onLine: LineListener;
-  readonly #unfinished = new Map<Source, string>();
+  readonly #unfinished = new Map<LogSource, string>();
   #chars = 0;
   #ended = false;
 
@@ -35,7 +35,7 @@ export class AttemptLog {
   }
 
   /** Takes text in any pieces. */
-  write(source: Source, text: string): void {
+  write(source: LogSource, text: string): void {
     const lines = ((this.#unfinished.get(source) ?? "") + text).split("\n");
     const rest = lines.pop()!;
     const waits = !this.#ended && rest.length <= limits.logLineChars;
@@ -56,7 +56,7 @@ export class AttemptLog {
 }
 
 /** The latest lines of one attempt, among those that came after its log's start. */
-export class LogTail<Line extends { source: Source; text: string }> {
+export class LogTail<Line extends { source: LogSource; text: string }> {
   /** The lines before `#first` have been left out, and are removed in bulk. */
   #lines: Line[] = [];
   #first = 0;

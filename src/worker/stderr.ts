@@ -27,7 +27,7 @@ export function writeStderr(text: string, asLine = (message: string): string => 
  * Writes past `process.stderr`, which a worker captures for the log of the task that is running. The node may
  * store the text as the cause of a crash, and does not know the secrets that the worker has read from `.env`.
  */
-export function writeOwnStderr(text: string): void {
+export function writeRawStderr(text: string): void {
   try {
     writeSync(2, hideSecretsInText(text));
   } catch {

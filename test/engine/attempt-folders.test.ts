@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSy
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { AttemptFolder } from "../../src/worker/attempt-folder.ts";
+import { AttemptFolder } from "../../src/worker/child/attempt-folder.ts";
 import { chooseEvictions } from "../../src/worker/failed-folders.ts";
 import { UNDEFINED } from "../../src/values/codec.ts";
 import { project } from "../support/project.ts";

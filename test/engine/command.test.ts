@@ -2,8 +2,8 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "n
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { runCommand } from "../../src/worker/command.ts";
-import { makePipes } from "../../src/worker/pipes.ts";
+import { runCommand } from "../../src/worker/actions/command.ts";
+import { makePipes } from "../../src/worker/actions/pipes.ts";
 import { hasUnknownOutcome } from "../../src/worker/unknown-outcome.ts";
 import { SecretFilter } from "../../src/values/secrets.ts";
 import { command } from "../../src/workflow/actions.ts";

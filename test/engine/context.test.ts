@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { Attempt } from "../../dist/worker/attempt.js";
+import { Attempt } from "../../dist/worker/child/attempt.js";
 import { decode } from "../../dist/values/codec.js";
 
 /** Runs one attempt in this process. With `stop`, the attempt is told to stop as soon as it has begun. */

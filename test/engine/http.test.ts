@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { runHttp } from "../../src/worker/http.ts";
+import { runHttp } from "../../src/worker/actions/http.ts";
 import { hasUnknownOutcome } from "../../src/worker/unknown-outcome.ts";
 import { toFailure } from "../../src/values/failure.ts";
 
@@ -84,7 +84,7 @@ test("a POST follows a redirect with its body, or as the look at a write that wa
 test("a process's first request fails when the server closes the connection at once", async () => {
   const { server, base } = await serve();
   server.on("connection", (socket) => socket.end());
-  const program = `import { runHttp } from "./dist/worker/http.js";
+  const program = `import { runHttp } from "./dist/worker/actions/http.js";
     await runHttp({ url: "${base}" }, undefined, new AbortController().signal).catch(({ name }) => console.log(name));`;
   const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program]);
   expect(stdout).toBe("HttpError\n");

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { leaseMs } from "../../src/controller/liveness.ts";
-import { SlotProcess } from "../../dist/worker/slot/process.js";
+import { WorkerProcess } from "../../dist/worker/parent/worker-process.js";
 import { slow } from "../support/needs.ts";
 import { isAlive, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
@@ -147,7 +147,7 @@ test("a task that has started a process and used up the descriptors still ends, 
 
 test("a slot that has died refuses a question, so that nobody waits for its answer", async () => {
   const p = project(`export default workflow("w", () => {});`);
-  const slot = new SlotProcess({ files: [p.path("flow.ts")], filesDir: p.dir, ancestors: [] });
+  const slot = new WorkerProcess({ files: [p.path("flow.ts")], filesDir: p.dir, ancestors: [] });
   await slot.ready;
   slot.kill();
   await slot.dead;

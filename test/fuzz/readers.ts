@@ -7,7 +7,7 @@ import { z } from "zod";
 import { readRecords } from "../../dist/cli/inputs/records.js";
 import { parseRequest } from "../../dist/cli/plan/request.js";
 import { precheck } from "../../dist/client/precheck.js";
-import { frame, frameReader } from "../../dist/worker/slot/wire.js";
+import { encodeFrame, frameReader } from "../../dist/worker/protocol.js";
 import { workflow } from "../../dist/index.js";
 import { plan, readGraph, UnmetObjective, verify } from "../../dist/planner/index.js";
 import { checkIsPath, describeStore, isPostgres, readPostgresUrl } from "../../dist/store/location.js";
@@ -124,8 +124,8 @@ function readLocation(input: Buffer) {
 }
 
 const frames = Buffer.concat([
-  frame({ type: "mail", letters: [1] }, [Buffer.from("blob")]),
-  frame({ type: "checked" }),
+  encodeFrame({ type: "mail", letters: [1] }, [Buffer.from("blob")]),
+  encodeFrame({ type: "checked" }),
 ]);
 
 /** The messages are the same wherever the pipe cuts the bytes. */

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { workerFlags } from "../../dist/worker/slot/node-flags.js";
-import { SlotProcess } from "../../dist/worker/slot/process.js";
-import { Slot } from "../../dist/worker/slot/slot.js";
+import { workerFlags } from "../../dist/worker/node-flags.js";
+import { WorkerProcess } from "../../dist/worker/parent/worker-process.js";
+import { WorkerHandle } from "../../dist/worker/parent/worker-handle.js";
 import { encode } from "../../dist/values/codec.js";
 import { signature } from "../../dist/workflow/graph.js";
 import { encodeWork } from "../../dist/workflow/ticket.js";
@@ -74,12 +74,12 @@ test("a callback on a connection that another task opened neither logs to that t
       if (who === "B") await new Promise((resolve) =>
         spawn("echo", ["child of B"]).on("close", resolve).stdout.on("data", (text) => process.stdout.write(text)));
       if (who === "A") { note("opened"); await gate("never"); } }));`);
-  const worker = new SlotProcess({ files: [p.path("flow.ts")], filesDir: p.dir, ancestors: [] });
+  const worker = new WorkerProcess({ files: [p.path("flow.ts")], filesDir: p.dir, ancestors: [] });
   onTestFinished(() => worker.kill());
   const [{ graph }] = (await worker.ready).graphs;
   const said = { A: "", B: "", C: "", nobody: "" };
   const endings = {};
-  const slot = new Slot(worker, {
+  const slot = new WorkerHandle(worker, {
     said: (work, _, text) => (said[work?.who ?? "nobody"] += text),
     ended: ({ who }, { ending }) => (endings[who] = ending),
     used() {},

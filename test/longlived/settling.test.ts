@@ -5,7 +5,7 @@ import { retry, retryAll } from "../../src/client/retry.ts";
 import { signal } from "../../src/client/signal.ts";
 import { readStatus } from "../../src/client/status.ts";
 import { whyWaiting } from "../../src/client/why.ts";
-import { timedOut } from "../../src/worker/attempt.ts";
+import { timedOut } from "../../src/worker/child/attempt.ts";
 import { workflow } from "../../src/index.ts";
 import { decode, elementsOf, runMarkOf } from "../../src/values/codec.ts";
 import { nothing, rig } from "../support/scripted.ts";

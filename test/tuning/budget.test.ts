@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { Admission } from "../../src/admission/admission.ts";
 import { Cgroup } from "../../src/admission/cgroup.ts";
 import { Intake } from "../../src/runs/dispatcher/intake.ts";
-import { endingOf } from "../../src/worker/perform.ts";
+import { outcomeOfError } from "../../src/worker/child/invoke.ts";
 import { noChanges } from "../../src/store/batch.ts";
 
 const MB = 1e6;
@@ -188,10 +188,10 @@ describe("memory", () => {
 test.each([
   [{ kind: "overloaded", error: { name: "Overloaded", message: "" } }, "calls were refused as overloaded"],
   [
-    endingOf(new TypeError("fetch failed", { cause: { code: "UND_ERR_HEADERS_TIMEOUT" } })),
+    outcomeOfError(new TypeError("fetch failed", { cause: { code: "UND_ERR_HEADERS_TIMEOUT" } })),
     "calls timed out or found the service down",
   ],
-  [endingOf(Object.assign(new Error("Bad Gateway"), { status: 502 })), "calls timed out or found the service down"],
+  [outcomeOfError(Object.assign(new Error("Bad Gateway"), { status: 502 })), "calls timed out or found the service down"],
 ])("the reason for a limit follows from how calls ended: %#", (ending, reason) => {
   const { admission, lanes, fill, reasons } = node([{ via: "http" }]);
   const valve = admission.valve(lanes[0]);

@@ -1,5 +1,5 @@
 import { readSync, writeFileSync } from "node:fs";
-import { openScratch } from "../../worker/scratch.ts";
+import { openScratchFile } from "../../worker/scratch-file.ts";
 import { encode, type Encoded } from "../../values/codec.ts";
 import { FlyballError, messageOf } from "../../values/errors.ts";
 import { pack, unpack } from "../../values/pack.ts";
@@ -26,7 +26,7 @@ const chunk = { records: 1000, bytes: 4 * 2 ** 20 };
  * may be a pipe, and larger than the memory.
  */
 export async function spool(source: AsyncIterable<InputRecord> | Iterable<InputRecord>, check: Check): Promise<Spool> {
-  const fd = openScratch();
+  const fd = openScratchFile();
   const written: { bytes: number; count: number }[] = [];
   let [records, given, bytes]: [InputRecord[], Encoded[], number] = [[], [], 0];
   const flush = async (): Promise<void> => {

@@ -1,6 +1,6 @@
-import { hasResultToUndo, timeoutOf } from "../../worker/attempt.ts";
-import { LogTail, storedLine } from "../../worker/log.ts";
-import type { SlotProcess } from "../../worker/slot/process.ts";
+import { hasResultToUndo, timeoutOf } from "../../worker/child/attempt.ts";
+import { LogTail, toStoredLine } from "../../worker/log.ts";
+import type { WorkerProcess } from "../../worker/parent/worker-process.ts";
 import type { Finished } from "../navigator/inbox.ts";
 import type { Changes, Claim, Halt, Head } from "../../store/batch.ts";
 import type { Assignment } from "../../store/cluster.ts";
@@ -31,7 +31,7 @@ export interface Printed {
 export interface DispatcherOptions {
   lanes: Lane[];
   /** A slot that has loaded the files. */
-  first: SlotProcess;
+  first: WorkerProcess;
   health: WorkerHealth;
   admission: Admission;
   machine: Machine;
@@ -322,7 +322,7 @@ export class Dispatcher {
     this.#options.print({ task: task && taskLabel(task.lane.step, task.part), source, text, stored: !!task && kept });
     if (!task) return;
     const { run, step, part } = task.job;
-    const line = { run, step, part, attempt: task.ticket.attempt, source, text: storedLine(text.slice(0, -1)) };
+    const line = { run, step, part, attempt: task.ticket.attempt, source, text: toStoredLine(text.slice(0, -1)) };
     if (kept) return this.#storeLine(line);
     if (!this.#logTails.has(task)) this.#logTails.set(task, new LogTail());
     this.#logTails.get(task)!.add(line);

@@ -1,5 +1,5 @@
-import type { Work } from "../../worker/slot/slot.ts";
-import type { Catalog } from "../../worker/slot/wire.ts";
+import type { WorkerTask } from "../../worker/parent/worker-handle.ts";
+import type { Catalog } from "../../worker/protocol.ts";
 import type { Halt } from "../../store/batch.ts";
 import type { Job } from "../../store/records.ts";
 import { laneOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
@@ -20,7 +20,7 @@ export interface Lane {
 }
 
 /** A claimed job, from its claim to its end. */
-export interface Task extends Work {
+export interface Task extends WorkerTask {
   job: Job;
   lane: Lane;
   ticket: Ticket;

@@ -1,14 +1,14 @@
 import { getHeapStatistics } from "node:v8";
-import { privateBytesOf } from "../../worker/processes.ts";
-import type { SlotProcess } from "../../worker/slot/process.ts";
-import { Slot, type SlotListener } from "../../worker/slot/slot.ts";
+import { readPrivateBytes } from "../../worker/process-stats.ts";
+import type { WorkerProcess } from "../../worker/parent/worker-process.ts";
+import { WorkerHandle, type WorkerListener } from "../../worker/parent/worker-handle.ts";
 import type { Admission } from "../../admission/admission.ts";
 import { isRepeatable, type Lane, type Task } from "./lanes.ts";
 import { needOf, place, type Kind, type Need, type Place } from "./place.ts";
 import type { WorkerHealth } from "./worker-health.ts";
 
 interface Seat {
-  slot: Slot<Task>;
+  slot: WorkerHandle<Task>;
   ready: boolean;
   /** The tasks that it holds, by lane. */
   lanes: Map<Lane, number>;
@@ -34,9 +34,9 @@ export class Slots {
   #releaser: NodeJS.Timeout | undefined;
   readonly #health: WorkerHealth;
   readonly #admission: Admission;
-  readonly #listener: SlotListener<Task>;
+  readonly #listener: WorkerListener<Task>;
 
-  constructor(first: SlotProcess, admission: Admission, listener: SlotListener<Task>, health: WorkerHealth) {
+  constructor(first: WorkerProcess, admission: Admission, listener: WorkerListener<Task>, health: WorkerHealth) {
     this.#health = health;
     this.#admission = admission;
     this.#listener = listener;
@@ -79,7 +79,7 @@ export class Slots {
     );
   }
 
-  get all(): Slot<Task>[] {
+  get all(): WorkerHandle<Task>[] {
     return this.#seats.map(({ slot }) => slot);
   }
 
@@ -88,7 +88,7 @@ export class Slots {
     const shrinking = count < this.#count;
     this.#count = count;
     if (!shrinking || !kill) return;
-    const cost = (slot: Slot<Task>): number =>
+    const cost = (slot: WorkerHandle<Task>): number =>
       slot.size + 1000 * slot.works.filter((task) => !isRepeatable(task)).length;
     const active = this.all.filter((slot) => !slot.retiring).sort((a, b) => cost(b) - cost(a));
     for (const slot of active.slice(count)) {
@@ -131,7 +131,7 @@ export class Slots {
       if (seat.restingBytes === undefined) continue;
       const lane = seat.slot.holder?.lane;
       if (lane && this.#isFirst(lane))
-        grown.set(lane, Math.max(grown.get(lane) ?? 0, privateBytesOf(seat.slot.process.pid!) - seat.restingBytes));
+        grown.set(lane, Math.max(grown.get(lane) ?? 0, readPrivateBytes(seat.slot.process.pid!) - seat.restingBytes));
       else if (![...seat.lanes.keys()].some(this.#isFirst)) seat.restingBytes = undefined;
     }
     for (const [lane, bytes] of grown) this.#admission.valve(lane).blocked(elapsedMs, bytes);
@@ -140,7 +140,7 @@ export class Slots {
   readonly #isFirst = (lane: Lane): boolean => !this.#admission.valve(lane).proven;
 
   /** Gives up a process that has nothing to do, for a stream to use. */
-  lend(): SlotProcess | undefined {
+  lend(): WorkerProcess | undefined {
     const idle = this.#open.find(({ slot }) => slot.size === 0);
     this.#seats = this.#seats.filter((seat) => seat !== idle);
     return idle?.slot.process;
@@ -173,7 +173,7 @@ export class Slots {
     if (given.length === 0) return;
     seat.special = kind === "once" || kind === "alone" ? kind : undefined;
     seat.usedAt = performance.now();
-    if (given.some(([{ lane }]) => this.#isFirst(lane))) seat.restingBytes = privateBytesOf(seat.slot.process.pid!);
+    if (given.some(([{ lane }]) => this.#isFirst(lane))) seat.restingBytes = readPrivateBytes(seat.slot.process.pid!);
     for (const [{ lane }] of given) seat.lanes.set(lane, (seat.lanes.get(lane) ?? 0) + 1);
     seat.slot.start(given);
   }
@@ -214,16 +214,16 @@ export class Slots {
       retiring.find((slot) => slot.works.every(isRepeatable))?.kill("a neighbour did not stop");
   }
 
-  #adopt(process: SlotProcess): Seat {
+  #adopt(process: WorkerProcess): Seat {
     const lanes = new Map<Lane, number>();
-    const ended: SlotListener<Task>["ended"] = (task, outcome) => {
+    const ended: WorkerListener<Task>["ended"] = (task, outcome) => {
       const left = lanes.get(task.lane)! - 1;
       if (left > 0) lanes.set(task.lane, left);
       else lanes.delete(task.lane);
       this.#listener.ended(task, outcome);
     };
     const seat = {
-      slot: new Slot(process, { ...this.#listener, ended }),
+      slot: new WorkerHandle(process, { ...this.#listener, ended }),
       ready: false,
       lanes,
       usedAt: performance.now(),

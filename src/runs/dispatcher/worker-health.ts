@@ -1,7 +1,7 @@
 // Knows whether a node can start worker processes. The dispatcher and the streams start their workers through it and
 // report the failures. It then tries again by itself, because a node that has given its work away starts no other.
-import { SlotProcess } from "../../worker/slot/process.ts";
-import type { Setup } from "../../worker/slot/wire.ts";
+import { WorkerProcess } from "../../worker/parent/worker-process.ts";
+import type { WorkerSetup } from "../../worker/protocol.ts";
 import { excerpt, messageOf } from "../../values/errors.ts";
 import { formatDuration } from "../../values/units.ts";
 
@@ -15,19 +15,19 @@ const noticePauseMs = 60_000;
 const causeCharsMax = 500;
 
 export class WorkerHealth {
-  readonly setup: Setup;
+  readonly setup: WorkerSetup;
   readonly #notice: (message: string) => void;
   readonly #listeners = new Set<() => void>();
   #startTimeoutMs: number;
   #problem: string | undefined;
   #timer: NodeJS.Timeout | undefined;
-  #trial: SlotProcess | undefined;
+  #trial: WorkerProcess | undefined;
   #noticedAt = -Infinity;
   #noticed = false;
   #closed = false;
 
   /** `first` is the worker that has loaded the node's files. */
-  constructor(first: Pick<SlotProcess, "setup" | "startMs">, notice: (message: string) => void) {
+  constructor(first: Pick<WorkerProcess, "setup" | "startMs">, notice: (message: string) => void) {
     this.setup = first.setup;
     this.#notice = notice;
     this.#startTimeoutMs = Math.max(startTimeout.leastMs, startTimeout.timesFirst * first.startMs);
@@ -44,8 +44,8 @@ export class WorkerHealth {
   }
 
   /** Starts a worker, and kills it if it hangs while loading. Throws if the system refuses a new process. */
-  start(): SlotProcess {
-    const worker = new SlotProcess(this.setup);
+  start(): WorkerProcess {
+    const worker = new WorkerProcess(this.setup);
     const timeoutMs = this.#startTimeoutMs;
     const timer = setTimeout(() => {
       // The files may only have become slow to load, so the next worker gets longer.
@@ -87,7 +87,7 @@ export class WorkerHealth {
 
   async #tryStart(lastPauseMs: number): Promise<void> {
     if (this.#trial) return;
-    let worker: SlotProcess | undefined;
+    let worker: WorkerProcess | undefined;
     try {
       worker = this.#trial = this.start();
       await worker.ready;

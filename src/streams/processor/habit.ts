@@ -1,5 +1,5 @@
 import { types } from "node:util";
-import type { Usage } from "../../worker/slot/wire.ts";
+import type { TaskUsage } from "../../worker/protocol.ts";
 import type { Code } from "../../workflow/definition.ts";
 import type { Step } from "../../workflow/graph.ts";
 import type { Tally } from "../letters.ts";
@@ -63,7 +63,7 @@ export class Habit {
     this.#recentMs = ms + (++this.#calls > 2 ? 0.75 * (this.#recentMs - ms) : 0);
   }
 
-  used({ activeMs, threadMs, elsewhereMs }: Usage): void {
+  used({ activeMs, threadMs, elsewhereMs }: TaskUsage): void {
     if (elsewhereMs === undefined && this.#idleMs === 0) return;
     const idleMs = Math.max(0, activeMs - threadMs);
     const kept = Math.exp(-idleMs / 1000);

@@ -1,6 +1,6 @@
 // Runs inside a slot.
-import type { Finish } from "../../worker/slot/attempts.ts";
-import type { Guest, GuestModule, Lodging } from "../../worker/slot/guest.ts";
+import type { MeasuredResult } from "../../worker/child/running-attempts.ts";
+import type { WorkerPlugin, PluginModule, PluginContext } from "../../worker/child/plugin.ts";
 import { firstMode } from "../../runs/navigator/jobs.ts";
 import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
@@ -26,7 +26,7 @@ const takenCores = 0.75;
 const promptTicks = 8;
 const heldBytesMax = limits.streamBytes / 4;
 
-export const moveIn: GuestModule["moveIn"] = (given, lodging) => {
+export const moveIn: PluginModule["moveIn"] = (given, lodging) => {
   const setup = given as ProcessorSetup;
   const definition = lodging.definitions.find(({ hash }) => hash === setup.graph);
   if (!definition)
@@ -35,7 +35,7 @@ export const moveIn: GuestModule["moveIn"] = (given, lodging) => {
 };
 
 /** Runs a cluster's tasks as their data arrives. The timetable only says which of the ready ones goes first. */
-class Processor implements Guest {
+class Processor implements WorkerPlugin {
   readonly #setup: ProcessorSetup;
   readonly #steps: Step[];
   readonly #bag: Mailbag<Word>;
@@ -49,7 +49,7 @@ class Processor implements Guest {
   #halfRead = false;
   #pumping = false;
 
-  constructor(definition: Definition, setup: ProcessorSetup, { post, trace }: Lodging) {
+  constructor(definition: Definition, setup: ProcessorSetup, { post, trace }: PluginContext) {
     this.#setup = setup;
     this.#steps = definition.graph.steps;
     this.#bag = new Mailbag<Word>(post);
@@ -211,7 +211,7 @@ class Processor implements Guest {
     return !mishap;
   }
 
-  #ended(task: Task, { ending, value, ms }: Finish): void {
+  #ended(task: Task, { ending, value, ms }: MeasuredResult): void {
     const { job } = task;
     const step = this.#steps[job.duty.step]!;
     this.#passes.release(task, ending, ms);

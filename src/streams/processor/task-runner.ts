@@ -1,5 +1,5 @@
-import { Attempts, type Finish } from "../../worker/slot/attempts.ts";
-import type { Trace } from "../../worker/slot/trace.ts";
+import { RunningAttempts, type MeasuredResult } from "../../worker/child/running-attempts.ts";
+import type { ThreadStatus } from "../../worker/thread-status.ts";
 import type { LogLine } from "../../store/records.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { signature } from "../../workflow/graph.ts";
@@ -19,7 +19,7 @@ const overdueMs = 5000;
 export class TaskRunner {
   /** By step. */
   readonly habits: Habit[];
-  readonly attempts: Attempts<Task>;
+  readonly attempts: RunningAttempts<Task>;
   /** How much of the processor the tasks that wait are holding. */
   cores = 0;
   readonly #definition: Definition;
@@ -38,8 +38,8 @@ export class TaskRunner {
     definition: Definition,
     filesDir: string,
     bag: Mailbag<Word>,
-    trace: (trace: Trace) => void,
-    ended: (task: Task, finish: Finish) => void,
+    trace: (trace: ThreadStatus) => void,
+    ended: (task: Task, finish: MeasuredResult) => void,
   ) {
     const { graph, code } = definition;
     this.#definition = definition;
@@ -47,7 +47,7 @@ export class TaskRunner {
     this.#signatures = graph.steps.map((step) => signature(graph, step));
     this.habits = graph.steps.map((step, index) => new Habit(step, index, code[index]!));
     this.#bySignature = new Map(this.habits.map((habit, index) => [this.#signatures[index]!, habit]));
-    this.attempts = new Attempts({
+    this.attempts = new RunningAttempts({
       filesDir,
       trace: (whole, holder) => {
         const traced = !!holder?.traced;
@@ -135,7 +135,7 @@ export class TaskRunner {
   }
 
   /** The parts of a map compute in turn and wait together. */
-  #book({ job, ticket, cores }: Task, { ms, threadMs, stalledMs }: Finish): void {
+  #book({ job, ticket, cores }: Task, { ms, threadMs, stalledMs }: MeasuredResult): void {
     const habit = this.habits[job.duty.step]!;
     const idleMs = Math.max(0, ms - threadMs);
     this.cores = this.attempts.size > 0 ? this.cores - cores : 0;

@@ -4,17 +4,17 @@ import { createRequire } from "node:module";
 import type * as Oxc from "oxc-transform";
 import { digest } from "../../values/names.ts";
 import { toCommonJs } from "./commonjs.ts";
-import { chooseFormats, findAwaiting, followsNodeRules, tscEmitsCommonJs, type Setting } from "./formats.ts";
+import { chooseFormats, findAwaiting, followsNodeRules, tscEmitsCommonJs, type ModuleSettings } from "./formats.ts";
 import { Linker } from "./link.ts";
-import { warn } from "./messages.ts";
+import { warn } from "./warnings.ts";
 import { compilerOf, undecidedOption, type Compiler } from "./compilers.ts";
 import { meaningfulOptions, Project, type Tsconfig } from "./project.ts";
 import type { ProgramLookup } from "./reexports.ts";
 import { Resolver, type Resolution } from "./resolver.ts";
-import { needsCompiler, type CompiledModule, type Format, type RequestKind } from "./snapshot.ts";
-import { has, readSources, type Source } from "./sources.ts";
+import { needsCompiler, type CompiledModule, type ModuleFormat, type RequestKind } from "./snapshot.ts";
+import { hasFeature, readSources, type SourceFile } from "./sources.ts";
 import type { ParseError } from "./syntax.ts";
-import type { Job, Tsc } from "./tsc.ts";
+import type { TscRequest, Tsc } from "./tsc.ts";
 
 const require = createRequire(import.meta.url);
 const loadTsc = (): typeof Tsc => (require("./tsc.js") as { Tsc: typeof Tsc }).Tsc;
@@ -31,7 +31,7 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
   const sources = readSources(entries, resolver, (path) => path in modules);
   const tsconfigOf = (path: string): Tsconfig => (needsCompiler(path) ? project.tsconfigOf(path) : { options: {} });
   const awaiting = findAwaiting(sources);
-  const settingOf = (path: string): Setting => ({
+  const settingOf = (path: string): ModuleSettings => ({
     options: tsconfigOf(path).options,
     packageType: project.packageOf(path).type,
   });
@@ -40,7 +40,7 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
   const lazy = new Set(edges.filter((edge) => edge.lazy).map(({ path }) => path));
   const lookup = lookupIn(sources);
 
-  const plans = [...sources.values()].map((source): Plan => {
+  const plans = [...sources.values()].map((source): ModuleBuild => {
     const tsconfig = tsconfigOf(source.path);
     const format = formats.get(source.path)!;
     const compiler = compilerOf(source, format, tsconfig.options, lookup);
@@ -61,23 +61,23 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
   const linker = new Linker(modules, resolver, project);
   for (const { source, tsconfig, format } of plans) {
     // Under Node's own rules, the default export of a CommonJS file is always the whole of `module.exports`.
-    const hasDefault = format === "commonjs" && !followsNodeRules(tsconfig.options) && has(source, "exports");
+    const hasDefault = format === "commonjs" && !followsNodeRules(tsconfig.options) && hasFeature(source, "exports");
     linker.findExportNames(source.path, hasDefault);
   }
   for (const { source } of plans) linker.link(source, tscEmitsCommonJs(source.path, settingOf(source.path)));
 }
 
-interface Plan extends Job {
-  format: Format;
+interface ModuleBuild extends TscRequest {
+  format: ModuleFormat;
   compiler: Compiler;
 }
 
 /** With `"module": "commonjs"`, `tsc` turns `import()` into `require`, which cannot load a file that awaits. */
-function keepsImport({ edges }: Source, { options }: Tsconfig, awaiting: Set<string>): boolean {
+function keepsImport({ edges }: SourceFile, { options }: Tsconfig, awaiting: Set<string>): boolean {
   return options.module?.toLowerCase() !== "commonjs" || edges.some(({ path }) => awaiting.has(path!));
 }
 
-function lookupIn(sources: Map<string, Source>): ProgramLookup {
+function lookupIn(sources: Map<string, SourceFile>): ProgramLookup {
   const owners = new Map([...sources.values()].map((source) => [source.syntax?.program, source]));
   return (program, specifier) => {
     const target = owners.get(program)!.edges.find((edge) => edge.specifier === specifier)?.path;
@@ -86,7 +86,7 @@ function lookupIn(sources: Map<string, Source>): ProgramLookup {
 }
 
 /** The module as it is before it is compiled and linked. */
-function describe({ source, format, tsconfig }: Plan, project: Project, isLazy: boolean): CompiledModule {
+function describe({ source, format, tsconfig }: ModuleBuild, project: Project, isLazy: boolean): CompiledModule {
   const { text, edges, dependencies, syntax } = source;
   const packages = edges.filter(({ path, isNative }) => path && isNative);
   const versions = packages.map(({ path }) => project.versionOf(path!));
@@ -99,14 +99,14 @@ function describe({ source, format, tsconfig }: Plan, project: Project, isLazy: 
     exportNames: [],
     dependencies,
     isLazy,
-    hasTopLevelAwait: has(source, "top-level await"),
+    hasTopLevelAwait: hasFeature(source, "top-level await"),
     needsImportHooks: !!isComputed || edges.some(({ via, isNative }) => via === "import()" && !isNative),
     digest: digest(text, format, meaningfulOptions(tsconfig), versions),
     readAt: source.readAt,
   };
 }
 
-function findError({ source, tsconfig }: Plan): CompiledModule["error"] {
+function findError({ source, tsconfig }: ModuleBuild): CompiledModule["error"] {
   const { path, syntax } = source;
   if (syntax?.error) return syntaxError(source, syntax.error);
   if (tsconfig.invalidFile) return { name: "Error", message: `${tsconfig.invalidFile} is not valid JSON` };
@@ -122,13 +122,13 @@ function findError({ source, tsconfig }: Plan): CompiledModule["error"] {
 }
 
 /** Gives undefined for a file that needs the TypeScript compiler after all. */
-function convert(plan: Plan): Partial<CompiledModule> | undefined {
+function convert(plan: ModuleBuild): Partial<CompiledModule> | undefined {
   const text = toCommonJs(plan.source.text, plan.source.syntax!.program, plan.module === "node16");
   const output = text === undefined ? undefined : strip(plan, text);
   return output?.error ? undefined : output;
 }
 
-function strip({ source, tsconfig, format }: Plan, text: string): Partial<CompiledModule> {
+function strip({ source, tsconfig, format }: ModuleBuild, text: string): Partial<CompiledModule> {
   const { code, map, errors } = (require("oxc-transform") as typeof Oxc).transformSync(source.path, text, {
     sourceType: format === "module" ? "module" : "commonjs",
     typescript: { onlyRemoveTypeImports: !!tsconfig.options.verbatimModuleSyntax },
@@ -138,7 +138,7 @@ function strip({ source, tsconfig, format }: Plan, text: string): Partial<Compil
   return error ? { error: syntaxError(source, error) } : { code, mappings: map!.mappings };
 }
 
-function syntaxError({ path, text }: Source, { message, labels }: ParseError): CompiledModule["error"] {
+function syntaxError({ path, text }: SourceFile, { message, labels }: ParseError): CompiledModule["error"] {
   const line = text.slice(0, labels.at(-1)?.start).split("\n").length;
   return { name: "SyntaxError", message: `${path}:${line}: ${message}` };
 }

@@ -6,12 +6,12 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { digest } from "../../values/names.ts";
 
-export interface Output {
+export interface CompilerOutput {
   code: string;
   mappings?: string;
 }
 
-interface Entry extends Output {
+interface CacheEntry extends CompilerOutput {
   /** Covers the source, the options and the compiler's version. */
   key: string;
   /** The other files that the compiler read, each with its digest. */
@@ -27,10 +27,10 @@ export class CompileCache {
   readonly #digests = new Map<string, string>();
   #pruned = false;
 
-  get(path: string, key: string): Output | undefined {
+  get(path: string, key: string): CompilerOutput | undefined {
     if (!this.#folder) return undefined;
     try {
-      const entry = JSON.parse(readFileSync(join(this.#folder, digest(path)), "utf8")) as Entry;
+      const entry = JSON.parse(readFileSync(join(this.#folder, digest(path)), "utf8")) as CacheEntry;
       const isFresh = ([input, known]: [string, string]): boolean => this.#digestOf(input) === known;
       const { code, mappings, inputs } = entry;
       return entry.key === key && Object.entries(inputs).every(isFresh) ? { code, mappings } : undefined;
@@ -39,7 +39,7 @@ export class CompileCache {
     }
   }
 
-  set(path: string, entry: Entry): void {
+  set(path: string, entry: CacheEntry): void {
     if (!this.#folder) return;
     try {
       if (!this.#pruned) prune(this.#folder);

@@ -6,7 +6,7 @@ import { createRequire, syncBuiltinESMExports } from "node:module";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type * as WorkerThreads from "node:worker_threads";
-import { builder } from "./registry.ts";
+import { loadBuilder } from "./registry.ts";
 import { needsCompiler, type CompiledModule } from "./snapshot.ts";
 
 const require = createRequire(import.meta.url);
@@ -53,6 +53,6 @@ function typeScriptFile(entry: unknown, folder: string): string | undefined {
   const given = pathOf(entry);
   if (given === undefined) return undefined;
   const path = resolve(folder, given);
-  const found = existsSync(path) ? path : builder().resolveNow(path, childMain, "require").path;
+  const found = existsSync(path) ? path : loadBuilder().resolveNow(path, childMain, "require").path;
   return found && needsCompiler(found) ? found : undefined;
 }

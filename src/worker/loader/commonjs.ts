@@ -5,7 +5,7 @@ import { applyEdits, type Edit } from "./edits.ts";
 import { namespaceFunction } from "./facade.ts";
 import { declaredValues, nameOf } from "./reexports.ts";
 
-type Statement = Program["body"][number];
+type TopLevelStatement = Program["body"][number];
 
 const quote = JSON.stringify;
 
@@ -24,11 +24,11 @@ function __exportStar(all, to) { for (const name in all) if (name !== "default" 
  * `keepsImport` says whether `import()` stays as it is.
  */
 export function toCommonJs(text: string, program: Program, keepsImport: boolean): string | undefined {
-  const conversion = new Conversion(program, keepsImport);
+  const conversion = new CommonJsConverter(program, keepsImport);
   return conversion.convert() ? `${applyEdits(text, conversion.edits)}\n${helpers}` : undefined;
 }
 
-class Conversion {
+class CommonJsConverter {
   readonly edits: Edit[] = [];
   readonly #program: Program;
   readonly #keepsImport: boolean;
@@ -86,7 +86,7 @@ class Conversion {
   }
 
   /** Rewrites the statement if it is an export. Gives the parts of it that are ordinary code. */
-  #export(node: Statement): Node[] {
+  #export(node: TopLevelStatement): Node[] {
     if ("exportKind" in node && node.exportKind === "type") return this.#replace(node, ";");
     if (node.type === "ExportAllDeclaration") {
       this.#needsTsc ||= !!node.exported;

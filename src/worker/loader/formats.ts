@@ -1,12 +1,12 @@
 // Decides whether each source file runs as an ES module or as CommonJS. A file has one format however it is reached,
 // so it is loaded once. These are pure functions, which the builder calls.
 import type { CompilerOptions } from "./project.ts";
-import { needsCompiler, type Format } from "./snapshot.ts";
-import { has, type Source } from "./sources.ts";
+import { needsCompiler, type ModuleFormat } from "./snapshot.ts";
+import { hasFeature, type SourceFile } from "./sources.ts";
 
-type Sources = Map<string, Source>;
+type SourceFiles = Map<string, SourceFile>;
 
-export interface Setting {
+export interface ModuleSettings {
   options: CompilerOptions;
   packageType: string | undefined;
 }
@@ -17,29 +17,29 @@ export function followsNodeRules({ module }: CompilerOptions): boolean {
 }
 
 /** `awaits` says whether the file, or one that it imports, has top-level await. CommonJS could not load such a file. */
-function formatOf(source: Source, setting: Setting, awaits: boolean): Format {
+function formatOf(source: SourceFile, setting: ModuleSettings, awaits: boolean): ModuleFormat {
   const { path } = source;
   if (path.endsWith(".json")) return "json";
   if (/\.m[jt]s$/.test(path)) return "module";
   if (/\.c[jt]s$/.test(path)) return "commonjs";
-  if (has(source, "commonjs exports") && !has(source, "exports", "top-level await")) return "commonjs";
-  if (setting.packageType === "module" || has(source, "top-level await", "import.meta")) return "module";
-  if (!has(source, "imports", "exports")) return "commonjs";
+  if (hasFeature(source, "commonjs exports") && !hasFeature(source, "exports", "top-level await")) return "commonjs";
+  if (setting.packageType === "module" || hasFeature(source, "top-level await", "import.meta")) return "module";
+  if (!hasFeature(source, "imports", "exports")) return "commonjs";
   return tscEmitsCommonJs(path, setting) && !awaits ? "commonjs" : "module";
 }
 
 /** Whether the project's settings make a `.ts` file CommonJS. The file may still have to run as an ES module. */
-export function tscEmitsCommonJs(path: string, { options, packageType }: Setting): boolean {
+export function tscEmitsCommonJs(path: string, { options, packageType }: ModuleSettings): boolean {
   if (!needsCompiler(path) || path.endsWith(".mts") || packageType === "module") return false;
   return followsNodeRules(options) || options.module?.toLowerCase() === "commonjs";
 }
 
 /** `awaiting` is what `findAwaiting` gives. */
 export function chooseFormats(
-  sources: Sources,
+  sources: SourceFiles,
   awaiting: Set<string>,
-  settingOf: (path: string) => Setting,
-): Map<string, Format> {
+  settingOf: (path: string) => ModuleSettings,
+): Map<string, ModuleFormat> {
   const all = [...sources.values()];
   const formats = new Map(
     all.map((source) => [source.path, formatOf(source, settingOf(source.path), awaiting.has(source.path))]),
@@ -58,28 +58,28 @@ export function chooseFormats(
       formats.get(path) === "module" &&
       /\.tsx?$/.test(path) &&
       !awaiting.has(path) &&
-      !has(source, "import.meta");
+      !hasFeature(source, "import.meta");
     if (canChange && importedFrom(staticImports(source), sources).has(path)) formats.set(path, "commonjs");
   }
   return formats;
 }
 
 /** The files that have top-level await, and those that import such a file statically. */
-export function findAwaiting(sources: Sources): Set<string> {
+export function findAwaiting(sources: SourceFiles): Set<string> {
   const all = [...sources.values()];
-  const awaiting = new Set(all.filter((source) => has(source, "top-level await")).map(({ path }) => path));
+  const awaiting = new Set(all.filter((source) => hasFeature(source, "top-level await")).map(({ path }) => path));
   for (const awaited of awaiting)
     for (const source of all) if (staticImports(source).includes(awaited)) awaiting.add(source.path);
   return awaiting;
 }
 
 /** The files themselves, and all that they import statically. */
-function importedFrom(paths: string[], sources: Sources): Set<string> {
+function importedFrom(paths: string[], sources: SourceFiles): Set<string> {
   const reached = new Set(paths);
   for (const path of reached) for (const next of staticImports(sources.get(path))) reached.add(next);
   return reached;
 }
 
-function staticImports(source: Source | undefined): string[] {
+function staticImports(source: SourceFile | undefined): string[] {
   return source?.edges.flatMap(({ via, path }) => (via === "static" && path ? [path] : [])) ?? [];
 }

@@ -3,17 +3,17 @@
 import type { LoadHookContext, ResolveHookContext } from "node:module";
 import { fileURLToPath } from "node:url";
 import { importFacade, urlOf } from "./facade.ts";
-import { Registry } from "./registry.ts";
-import type { Snapshot } from "./snapshot.ts";
+import { ModuleRegistry } from "./registry.ts";
+import type { CodeSnapshot } from "./snapshot.ts";
 
-let registry: Registry;
+let registry: ModuleRegistry;
 
-export function useRegistry(given: Registry): void {
+export function useRegistry(given: ModuleRegistry): void {
   registry = given;
 }
 
-export function initialize(snapshot: Snapshot): void {
-  registry = new Registry(snapshot);
+export function initialize(snapshot: CodeSnapshot): void {
+  registry = new ModuleRegistry(snapshot);
 }
 
 /** Hooks in the main thread are also called for `require`, which has hooks of its own. */

@@ -11,7 +11,7 @@ import type { Project } from "./project.ts";
 import { nameOf } from "./reexports.ts";
 import type { Resolver } from "./resolver.ts";
 import type { CompiledModule, RequestKind } from "./snapshot.ts";
-import type { Source } from "./sources.ts";
+import type { SourceFile } from "./sources.ts";
 
 const require = createRequire(import.meta.url);
 
@@ -35,7 +35,7 @@ export class Linker {
   }
 
   /** `importsAsCommonJs` is for a file of a CommonJS project that has to run as an ES module. */
-  link({ path, edges, syntax }: Source, importsAsCommonJs: boolean): void {
+  link({ path, edges, syntax }: SourceFile, importsAsCommonJs: boolean): void {
     const module = this.#modules[path]!;
     if (module.error || !syntax) return;
     for (const { specifier, via } of edges) {

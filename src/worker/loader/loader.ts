@@ -3,13 +3,13 @@
 import { existsSync, realpathSync } from "node:fs";
 import Module, { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
-import { mayHaveImportHooks } from "../slot/node-flags.ts";
+import { mayHaveImportHooks } from "../node-flags.ts";
 import { hookChildren, mayStartChildren } from "./children.ts";
 import * as importHooks from "./import-hooks.ts";
-import { Registry } from "./registry.ts";
+import { ModuleRegistry } from "./registry.ts";
 import { hookRequire, requireAsMain } from "./require-hooks.ts";
-import type { Snapshot } from "./snapshot.ts";
-import { mapStackTraces } from "./stacks.ts";
+import type { CodeSnapshot } from "./snapshot.ts";
+import { mapStackTraces } from "./stack-traces.ts";
 
 /** Node has this from version 22.15 on. */
 const { registerHooks } = Module as { registerHooks?: (hooks: object) => void };
@@ -17,17 +17,17 @@ const { registerHooks } = Module as { registerHooks?: (hooks: object) => void };
 let installed: Loader | undefined;
 
 /** Hooks cannot be removed, so a process has one loader. The snapshot is for the first call. */
-export function installLoader(snapshot: Snapshot = { modules: {}, entries: {}, takenAt: Date.now() }): Loader {
+export function installLoader(snapshot: CodeSnapshot = { modules: {}, entries: {}, takenAt: Date.now() }): Loader {
   return (installed ??= new Loader(snapshot));
 }
 
 class Loader {
-  readonly #registry: Registry;
+  readonly #registry: ModuleRegistry;
   #hasImportHooks = false;
   #hasChildHooks = false;
 
-  constructor(snapshot: Snapshot) {
-    this.#registry = new Registry(snapshot);
+  constructor(snapshot: CodeSnapshot) {
+    this.#registry = new ModuleRegistry(snapshot);
     hookRequire(this.#registry);
     mapStackTraces(snapshot);
   }
@@ -42,7 +42,7 @@ class Loader {
     hookChildren();
   }
 
-  get snapshot(): Snapshot {
+  get snapshot(): CodeSnapshot {
     return this.#registry.snapshot;
   }
 
@@ -83,7 +83,7 @@ class Loader {
 }
 
 /** Whether the ES module and its imports can be loaded one by one: each is still on disk, none awaits, none is in a cycle. */
-function canRequire({ modules }: Snapshot, entry: string): boolean {
+function canRequire({ modules }: CodeSnapshot, entry: string): boolean {
   const verdicts = new Map<string, boolean>();
   const check = (path: string): boolean => {
     const module = modules[path];

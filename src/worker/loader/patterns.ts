@@ -20,15 +20,15 @@ export function matchPattern(pieces: string[], parent: string, resolver: Resolve
 }
 
 /** The values of a pattern's unknown parts, once for each way to spell a file's name. */
-type Match = string[][];
+type PatternMatch = string[][];
 
-function matchFiles(folder: string, [segment, ...rest]: string[], parts: string[]): Match[] {
+function matchFiles(folder: string, [segment, ...rest]: string[], parts: string[]): PatternMatch[] {
   if (segment === undefined) return [[parts]];
   if (!existsSync(`${folder}/`)) return [];
   if (!segment.includes(wildcard)) return matchFiles(join(folder, segment), rest, parts);
   const literals = segment.split(wildcard).map((text) => text.replace(/\W/g, "\\$&"));
   const pattern = new RegExp(`^${literals.join("(.*)")}$`);
-  const match = (names: string[]): Match =>
+  const match = (names: string[]): PatternMatch =>
     names.flatMap((name) => {
       const found = pattern.exec(name);
       return found ? [[...parts, ...found.slice(1)]] : [];

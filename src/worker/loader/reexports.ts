@@ -6,13 +6,13 @@ import type { ModuleExportName, Program } from "oxc-parser";
 export type ProgramLookup = (program: Program, specifier: string) => Program | undefined;
 
 /** Where an exported name comes from. With no `specifier`, the file itself declares it as a value. */
-interface Origin {
+interface ExportOrigin {
   specifier?: string;
   name: string;
 }
 
 export function mayReexportTypes(program: Program, lookup: ProgramLookup): boolean {
-  const isValue = (from: Program, { specifier, name }: Origin, visited: Program[]): boolean => {
+  const isValue = (from: Program, { specifier, name }: ExportOrigin, visited: Program[]): boolean => {
     if (specifier === undefined) return true;
     const target = lookup(from, specifier);
     if (!target || visited.includes(target)) return false;
@@ -25,14 +25,14 @@ export function mayReexportTypes(program: Program, lookup: ProgramLookup): boole
   return [...exportsOf(program).values()].some((origin) => !isValue(program, origin, []));
 }
 
-const knownExports = new WeakMap<Program, Map<string, Origin>>();
+const knownExports = new WeakMap<Program, Map<string, ExportOrigin>>();
 
 /** Leaves out the names that are certainly types, and those that are not worth following, such as destructured ones. */
-function exportsOf(program: Program): Map<string, Origin> {
+function exportsOf(program: Program): Map<string, ExportOrigin> {
   const known = knownExports.get(program);
   if (known) return known;
-  const locals = new Map<string, Origin>();
-  const exports = new Map<string, Origin>();
+  const locals = new Map<string, ExportOrigin>();
+  const exports = new Map<string, ExportOrigin>();
   const exportLocal = (exported: string, local: string): void => {
     if (locals.has(local)) exports.set(exported, locals.get(local)!);
   };

@@ -3,23 +3,23 @@
 import { statSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import type * as Build from "./build.ts";
-import { warn } from "./messages.ts";
-import { needsCompiler, type CompiledModule, type RequestKind, type Snapshot } from "./snapshot.ts";
+import { warn } from "./warnings.ts";
+import { needsCompiler, type CompiledModule, type RequestKind, type CodeSnapshot } from "./snapshot.ts";
 
 /** Hooks are synchronous, so the builder is loaded with `require`. */
-export const builder = (): typeof Build => createRequire(import.meta.url)("./build.js") as typeof Build;
+export const loadBuilder = (): typeof Build => createRequire(import.meta.url)("./build.js") as typeof Build;
 
-export class Registry {
-  readonly snapshot: Snapshot;
+export class ModuleRegistry {
+  readonly snapshot: CodeSnapshot;
 
-  constructor(snapshot: Snapshot) {
+  constructor(snapshot: CodeSnapshot) {
     this.snapshot = snapshot;
   }
 
   /** Takes real paths. */
   add(entries: string[]): void {
     const { modules } = this.snapshot;
-    if (entries.some((path) => !modules[path])) builder().addModules(modules, entries);
+    if (entries.some((path) => !modules[path])) loadBuilder().addModules(modules, entries);
   }
 
   /** The file that a specifier stands for, or undefined if that is for Node to find. */
@@ -28,7 +28,7 @@ export class Registry {
     const links = modules[parent]?.links[kind];
     if (!links || isBuiltin(specifier)) return undefined;
     if (Object.hasOwn(links, specifier)) return links[specifier] ?? undefined;
-    const { path, isNative, isProject } = builder().resolveNow(specifier, parent, kind);
+    const { path, isNative, isProject } = loadBuilder().resolveNow(specifier, parent, kind);
     if (isProject && !path!.endsWith(".json")) this.add([path!]);
     if (path) links[specifier] = isNative ? null : path;
     return isNative ? undefined : path;

@@ -2,7 +2,7 @@
 // the two extension points that every such loader uses: `Module._resolveFilename` and `require.extensions`.
 import Module, { createRequire } from "node:module";
 import { urlOf } from "./facade.ts";
-import type { Registry } from "./registry.ts";
+import type { ModuleRegistry } from "./registry.ts";
 import { compiledExtensions, type CompiledModule } from "./snapshot.ts";
 
 interface LoadingModule extends NodeJS.Module {
@@ -15,7 +15,7 @@ const internals = Module as unknown as {
   _extensions: Record<string, (module: LoadingModule, filename: string) => void>;
 };
 
-export function hookRequire(registry: Registry): void {
+export function hookRequire(registry: ModuleRegistry): void {
   const { _resolveFilename: resolveFilename, _extensions: extensions } = internals;
   internals._resolveFilename = (request, parent, isMain, options) => {
     if (Object.hasOwn(registry.snapshot.modules, request)) return request;
@@ -59,7 +59,7 @@ function parseJson(text: string, path: string): unknown {
  * When Node 20 requires an ES module, it loads that module's imports without any hook, but it does find those that are
  * loaded already. So they are loaded first, in the order in which Node would run them.
  */
-function requireImports(path: string, { staticImports, links }: CompiledModule, registry: Registry): void {
+function requireImports(path: string, { staticImports, links }: CompiledModule, registry: ModuleRegistry): void {
   const require = createRequire(path);
   staticImports.forEach((specifier, index) => {
     const target = links.import[specifier];

@@ -4,7 +4,7 @@ import { createRequire, isBuiltin } from "node:module";
 import { dirname, extname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type * as OxcResolver from "oxc-resolver";
-import { customConditions } from "../slot/node-flags.ts";
+import { customConditions } from "../node-flags.ts";
 import type { CompilerOptions, Project } from "./project.ts";
 import { compiledExtensions, needsCompiler, type RequestKind } from "./snapshot.ts";
 
@@ -49,7 +49,7 @@ export class Resolver {
     if (own) return { path: ownRoot + own };
     if (isBuiltin(specifier) || /^(?!file:)[a-z][\w+.-]*:/i.test(specifier)) return { isNative: true };
 
-    const find = (request: string, rules: Rules, as = kind): string | undefined =>
+    const find = (request: string, rules: ResolveRules, as = kind): string | undefined =>
       this.#variant(rules, as).sync(dirname(parent), request).path;
     const rules = needsCompiler(parent) ? "typescript" : "javascript";
     if (/^(\.\.?(\/|$)|\/|file:)/.test(specifier)) {
@@ -78,7 +78,7 @@ export class Resolver {
     return [...aliases, ...aliasesOf(specifier, { paths: this.#project.importsOf(parent) })];
   }
 
-  #variant(rules: Rules, kind: RequestKind): OxcResolver.ResolverFactory {
+  #variant(rules: ResolveRules, kind: RequestKind): OxcResolver.ResolverFactory {
     const key = `${rules} ${kind}`;
     if (!this.#variants.has(key)) {
       const conditionNames = ["node", "node-addons", "module-sync", kind, ...customConditions()];
@@ -89,9 +89,9 @@ export class Resolver {
 }
 
 /** Where `a.js` and `a.ts` both exist, a TypeScript file means the second, and a JavaScript file the first. */
-type Rules = "node" | "typescript" | "javascript";
+type ResolveRules = "node" | "typescript" | "javascript";
 
-function optionsOf(rules: Rules, kind: RequestKind): object {
+function optionsOf(rules: ResolveRules, kind: RequestKind): object {
   if (rules === "node") return { fullySpecified: kind === "import", nodePath: kind === "require" };
   const inOrder = (typeScript: string[], javaScript: string[]): string[] =>
     rules === "typescript" ? [...typeScript, ...javaScript] : [...javaScript, ...typeScript];

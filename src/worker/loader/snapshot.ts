@@ -2,22 +2,22 @@
 // later worker, so those load no compiler and run the same code however the files change.
 import { digest } from "../../values/names.ts";
 
-export type Format = "module" | "commonjs" | "json";
+export type ModuleFormat = "module" | "commonjs" | "json";
 
 /** How a specifier is used. A package may give different files to the two. */
 export type RequestKind = "import" | "require";
 
 /** The file that each specifier stands for, or null where Node resolves it without help. */
-export type Links = Record<RequestKind, Record<string, string | null>>;
+export type ModuleLinks = Record<RequestKind, Record<string, string | null>>;
 
 export interface CompiledModule {
-  format: Format;
+  format: ModuleFormat;
   code: string;
   /** The `mappings` of its source map, if it was compiled. */
   mappings?: string;
   /** Why it cannot be loaded. This is thrown only when the module is needed, as Node would do. */
   error?: { name: string; message: string };
-  links: Links;
+  links: ModuleLinks;
   /** The specifiers of an ES module's static imports, in order. */
   staticImports: string[];
   /** The names that an ES module can import from this one, if it is CommonJS or JSON. */
@@ -35,7 +35,7 @@ export interface CompiledModule {
   readAt: number;
 }
 
-export interface Snapshot {
+export interface CodeSnapshot {
   /** By real path. */
   modules: Record<string, CompiledModule>;
   /** The real path of each workflow file. A link that is later pointed at another release changes nothing. */
@@ -51,7 +51,7 @@ export function needsCompiler(path: string): boolean {
 }
 
 /** Identifies the code that a file can reach. No path goes into it, so it stays the same when the project moves. */
-export function codeDigest({ modules }: Snapshot, entry: string): string {
+export function codeDigest({ modules }: CodeSnapshot, entry: string): string {
   const reached = new Set([entry]);
   for (const path of reached) for (const dependency of modules[path]!.dependencies) reached.add(dependency);
   return digest([...reached].map((path) => modules[path]!.digest)).slice(0, 12);

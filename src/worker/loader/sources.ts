@@ -3,21 +3,21 @@
 import { readFileSync } from "node:fs";
 import { matchPattern } from "./patterns.ts";
 import type { Resolution, Resolver } from "./resolver.ts";
-import { readSyntax, type Feature, type Request, type Syntax } from "./syntax.ts";
+import { readSyntax, type SyntaxFeature, type ModuleRequest, type ParsedFile } from "./syntax.ts";
 
-export interface Source {
+export interface SourceFile {
   path: string;
   text: string;
   readAt: number;
   /** JSON has none. */
-  syntax?: Syntax;
+  syntax?: ParsedFile;
   /** Each plain specifier in the file, with what it leads to. */
-  edges: (Resolution & Omit<Request, "pieces"> & { specifier: string })[];
+  edges: (Resolution & Omit<ModuleRequest, "pieces"> & { specifier: string })[];
   /** The project's files that it names. */
   dependencies: string[];
 }
 
-export function has({ syntax }: Source, ...features: Feature[]): boolean {
+export function hasFeature({ syntax }: SourceFile, ...features: SyntaxFeature[]): boolean {
   return features.some((feature) => syntax?.features.has(feature));
 }
 
@@ -26,8 +26,8 @@ export function readSources(
   entries: string[],
   resolver: Resolver,
   isKnown: (path: string) => boolean,
-): Map<string, Source> {
-  const sources = new Map<string, Source>();
+): Map<string, SourceFile> {
+  const sources = new Map<string, SourceFile>();
   const queue = new Set(entries);
   for (const path of queue) {
     if (isKnown(path)) continue;

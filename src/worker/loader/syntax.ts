@@ -3,7 +3,7 @@
 import { parseSync, visitorKeys, type Expression, type Node, type ParseResult, type Program } from "oxc-parser";
 
 /** A specifier in the source. */
-export interface Request {
+export interface ModuleRequest {
   /** One piece for a plain specifier. A computed specifier has a piece on each side of every unknown part. */
   pieces: string[];
   via: "static" | "import()" | "require()";
@@ -16,17 +16,17 @@ export interface ParseError {
   labels: { start: number }[];
 }
 
-export interface Syntax {
+export interface ParsedFile {
   program: Program;
   /** The first syntax error. */
   error?: ParseError;
-  requests: Request[];
-  features: Set<Feature>;
+  requests: ModuleRequest[];
+  features: Set<SyntaxFeature>;
   /** The variables of CommonJS that it uses, and neither declares nor tests with `typeof`. */
   commonJsNames: string[];
 }
 
-export type Feature =
+export type SyntaxFeature =
   | "imports"
   | "exports"
   | "top-level await"
@@ -43,10 +43,10 @@ export type Feature =
 
 const commonJsVariables = ["require", "__dirname", "__filename"];
 
-export function readSyntax(path: string, source: string): Syntax {
+export function readSyntax(path: string, source: string): ParsedFile {
   const { program, errors, module } = parse(path, source);
-  const requests: Request[] = [];
-  const features = new Set<Feature>(module.importMetas.length > 0 ? ["import.meta"] : []);
+  const requests: ModuleRequest[] = [];
+  const features = new Set<SyntaxFeature>(module.importMetas.length > 0 ? ["import.meta"] : []);
   const used = new Set<string>();
   const excluded = new Set<string>();
 
@@ -88,7 +88,7 @@ function parse(path: string, source: string): ParseResult {
   return asCommonJs.errors.length === 0 ? asCommonJs : asModule;
 }
 
-function featureOf(node: Node, inFunction: boolean): Feature | undefined {
+function featureOf(node: Node, inFunction: boolean): SyntaxFeature | undefined {
   switch (node.type) {
     case "ImportDeclaration":
       return "imports";
@@ -131,7 +131,7 @@ function featureOf(node: Node, inFunction: boolean): Feature | undefined {
   }
 }
 
-function requestOf(node: Node, inFunction: boolean): Request | undefined {
+function requestOf(node: Node, inFunction: boolean): ModuleRequest | undefined {
   if (node.type === "ImportExpression") return { pieces: piecesOf(node.source), via: "import()", lazy: true };
   if (node.type === "TSExternalModuleReference")
     return { pieces: [node.expression.value], via: "require()", lazy: false };

@@ -3,15 +3,15 @@
 import { createRequire } from "node:module";
 import type TypeScript from "typescript";
 import { digest } from "../../values/names.ts";
-import { CompileCache, type Output } from "./cache.ts";
+import { CompileCache, type CompilerOutput } from "./cache.ts";
 import { meaningfulOptions, type Tsconfig } from "./project.ts";
-import type { Source } from "./sources.ts";
+import type { SourceFile } from "./sources.ts";
 
 const require = createRequire(import.meta.url);
 const compiler = (): typeof TypeScript => require("typescript") as typeof TypeScript;
 
-export interface Job {
-  source: Source;
+export interface TscRequest {
+  source: SourceFile;
   tsconfig: Tsconfig;
   /** `node16` is CommonJS in which `import()` stays as it is. */
   module: "preserve" | "commonjs" | "node16";
@@ -20,19 +20,19 @@ export interface Job {
 
 /** Compiles the jobs of one snapshot. Those that need types share a program, which is what takes the time. */
 export class Tsc {
-  readonly #jobs: Job[];
-  readonly #sources: Map<string, Source>;
+  readonly #jobs: TscRequest[];
+  readonly #sources: Map<string, SourceFile>;
   readonly #cache = new CompileCache();
   /** The standard library is parsed once, however many programs there are. */
   readonly #libraries = new Map<string, TypeScript.SourceFile | undefined>();
   readonly #programs = new Map<string, { program: TypeScript.Program; inputs: Record<string, string> }>();
 
-  constructor(jobs: Job[], sources: Map<string, Source>) {
+  constructor(jobs: TscRequest[], sources: Map<string, SourceFile>) {
     this.#jobs = jobs;
     this.#sources = sources;
   }
 
-  compile(job: Job): Output {
+  compile(job: TscRequest): CompilerOutput {
     const { path, text, edges } = job.source;
     const { version } = require("typescript/package.json") as { version: string };
     const key = digest(version, text, optionsOf(job), job.withTypes && edges);
@@ -45,8 +45,8 @@ export class Tsc {
     return output;
   }
 
-  #emit(job: Job): Emitted {
-    const groupOf = ({ tsconfig, module, withTypes }: Job): string => `${tsconfig.path} ${module} ${withTypes}`;
+  #emit(job: TscRequest): EmitOutput {
+    const groupOf = ({ tsconfig, module, withTypes }: TscRequest): string => `${tsconfig.path} ${module} ${withTypes}`;
     const group = groupOf(job);
     if (!this.#programs.has(group)) {
       const roots = this.#jobs.filter((other) => groupOf(other) === group).map(({ source }) => source.path);
@@ -60,7 +60,7 @@ export class Tsc {
     return emitted;
   }
 
-  #createProgram(job: Job, roots: string[]): { program: TypeScript.Program; inputs: Record<string, string> } {
+  #createProgram(job: TscRequest, roots: string[]): { program: TypeScript.Program; inputs: Record<string, string> } {
     const ts = compiler();
     const options = convertOptions(job);
     const host = ts.createCompilerHost(options);
@@ -87,13 +87,13 @@ export class Tsc {
   }
 }
 
-interface Emitted {
+interface EmitOutput {
   code: string;
   map: string;
   inputs: Record<string, string>;
 }
 
-function transpile(job: Job): Emitted {
+function transpile(job: TscRequest): EmitOutput {
   const { path: fileName, text } = job.source;
   const { outputText, sourceMapText } = compiler().transpileModule(text, {
     fileName,
@@ -102,7 +102,7 @@ function transpile(job: Job): Emitted {
   return { code: outputText, map: sourceMapText!, inputs: {} };
 }
 
-function optionsOf({ tsconfig, module }: Job): Record<string, unknown> {
+function optionsOf({ tsconfig, module }: TscRequest): Record<string, unknown> {
   const { jsx, paths, baseUrl, types, customConditions } = tsconfig.options;
   return {
     ...meaningfulOptions(tsconfig),
@@ -121,7 +121,7 @@ function optionsOf({ tsconfig, module }: Job): Record<string, unknown> {
   };
 }
 
-function convertOptions(job: Job): TypeScript.CompilerOptions {
+function convertOptions(job: TscRequest): TypeScript.CompilerOptions {
   const { options } = compiler().convertCompilerOptionsFromJson(optionsOf(job), "/", job.tsconfig.path);
   return options;
 }

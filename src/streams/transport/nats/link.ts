@@ -1,4 +1,4 @@
-import { frame, frameReader } from "../../../worker/slot/wire.ts";
+import { encodeFrame, frameReader } from "../../../worker/protocol.ts";
 
 /** A packet is a kind, the sender's count of bytes sent before it and of bytes received, and then any data. */
 const kinds = { open: 1, data: 2 };
@@ -53,7 +53,7 @@ export class Link<Out, In> {
 
   send(message: Out, blobs?: readonly Buffer[]): void {
     if (this.#over) return;
-    this.#queue.push(frame<Out>(message, blobs));
+    this.#queue.push(encodeFrame<Out>(message, blobs));
     this.#flow();
   }
 

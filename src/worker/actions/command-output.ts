@@ -1,0 +1,92 @@
+// Collects the stdout of a command, in memory or in a file, and keeps its start and its end as evidence of a failure.
+import { createWriteStream, type WriteStream } from "node:fs";
+import type { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
+import { tooLarge } from "../../values/check.ts";
+import { limits } from "../../values/limits.ts";
+import type { OutputReader } from "./pipeline.ts";
+
+const MiB = 2 ** 20;
+/** Output that may wait for a slow disk. More is allowed at the end, since a pipe can hold up to a MiB. */
+const unwrittenBytesMax = { running: MiB, ending: 4 * MiB };
+/** A few thousand short lines would push the end of stderr out of the attempt's log. */
+const excerptLines = 500;
+
+export class CommandOutput implements OutputReader {
+  /** Set if the output could not be collected whole. The programs have then been killed. */
+  error: Error | undefined;
+  #bytes = 0;
+  /** All of the output, or with a file only its start. */
+  readonly #chunks: Buffer[] = [];
+  /** The latest chunks, which hold at least the bytes of an excerpt. */
+  readonly #tail: Buffer[] = [];
+  #tailBytes = 0;
+  readonly #file: WriteStream | undefined;
+  #unwrittenBytesMax = unwrittenBytesMax.running;
+  #stdout: Readable | undefined;
+  #giveUp = (): void => {};
+
+  /** With a path, the output goes into a new file there. */
+  constructor(path: string | undefined) {
+    if (path === undefined) return;
+    // The path is about to be stored for good, so the file is flushed to the disk too.
+    this.#file = createWriteStream(path, { flags: "wx", flush: true })
+      .on("drain", () => this.#stdout?.resume())
+      .on("error", (cause) => this.#fail(new Error("the command's output cannot be written to its file", { cause })));
+  }
+
+  read(stdout: Readable, giveUp: () => void): void {
+    [this.#stdout, this.#giveUp] = [stdout, giveUp];
+    if (this.error) giveUp();
+    stdout.on("data", (chunk: Buffer) => this.#take(chunk));
+  }
+
+  hurry(): void {
+    this.#unwrittenBytesMax = unwrittenBytesMax.ending;
+    this.#stdout?.resume();
+  }
+
+  /** Resolves once the file, if there is one, is on the disk or `error` is set. */
+  async close(): Promise<void> {
+    if (this.#file) await finished(this.#file.end()).catch(() => {});
+  }
+
+  /** All of the output, if it has no file. */
+  get bytes(): Buffer {
+    return Buffer.concat(this.#chunks);
+  }
+
+  /** The output as text for a person. `whole` is false if it is binary, or if its middle is left out. */
+  excerpt(): { start: string; end: string; whole: boolean } {
+    const head = Buffer.concat(this.#chunks, Math.min(this.#bytes, limits.stdoutExcerptBytes));
+    if (head.includes(0)) return { start: "", end: "", whole: false };
+    const lines = head.toString().split("\n");
+    if (head.length === this.#bytes && lines.length <= 2 * excerptLines)
+      return { start: "", end: head.toString(), whole: true };
+    const tailLines = Buffer.concat(this.#tail).subarray(-limits.stdoutExcerptBytes).toString().split("\n");
+    const [start, end] = [lines.slice(0, excerptLines), tailLines.slice(-excerptLines)];
+    return { start: start.join("\n"), end: end.join("\n"), whole: false };
+  }
+
+  #take(chunk: Buffer): void {
+    if (this.error) return;
+    if (!this.#file || this.#bytes < limits.stdoutExcerptBytes) this.#chunks.push(chunk);
+    this.#bytes += chunk.length;
+    this.#tail.push(chunk);
+    this.#tailBytes += chunk.length;
+    while (this.#tailBytes - this.#tail[0]!.length >= limits.stdoutExcerptBytes)
+      this.#tailBytes -= this.#tail.shift()!.length;
+    if (!this.#file) {
+      if (this.#bytes > limits.valueBytes) this.#fail(tooLarge('the command\'s output (see stdout: "file")'));
+      return;
+    }
+    this.#file.write(chunk);
+    if (this.#file.writableLength > this.#unwrittenBytesMax) this.#stdout!.pause();
+  }
+
+  #fail(error: Error): void {
+    this.error ??= error;
+    this.#giveUp();
+    this.#stdout?.resume();
+  }
+}

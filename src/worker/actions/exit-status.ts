@@ -1,0 +1,80 @@
+// Decides from the way that each program of a command ended whether the command failed, and words its error.
+import { constants } from "node:os";
+import { formatBytes, plural } from "../../values/units.ts";
+import { withUnknownOutcome } from "../unknown-outcome.ts";
+
+export interface Program {
+  argv: readonly string[];
+  env: NodeJS.ProcessEnv;
+  /** The exit codes other than 0 that count as success. */
+  okExitCodes: readonly number[];
+}
+
+export interface ProgramEnd extends Program {
+  stderrTail: string;
+  startError?: NodeJS.ErrnoException;
+  exitCode?: number | null;
+  signal?: NodeJS.Signals | null;
+  /** The program ended only because the next one in the pipe had stopped reading. */
+  cutOff?: boolean;
+}
+
+const tailLines = 20;
+/** How Python, Node, Rust, Java, xargs and curl, which do not die of SIGPIPE, report that their reader is gone. */
+const brokenPipe = /Broken ?pipe|\bEPIPE\b|terminated by signal 13|^curl: \(23\)/im;
+
+function exitedWell({ exitCode, okExitCodes }: ProgramEnd): boolean {
+  return exitCode === 0 || okExitCodes.includes(exitCode!);
+}
+
+/** Whether the program failed in the way that one does when it writes to a pipe with no reader. */
+export function looksCutOff(end: ProgramEnd): boolean {
+  if (end.signal) return end.signal === "SIGPIPE";
+  // A shell script reports the signal that ended its last program by this exit code.
+  return !exitedWell(end) && (end.exitCode === 128 + constants.signals.SIGPIPE || brokenPipe.test(end.stderrTail));
+}
+
+function bytesOf(words: readonly string[]): number {
+  return words.reduce((sum, word) => sum + Buffer.byteLength(word) + 1, 0);
+}
+
+function describeTooLong({ argv, env }: ProgramEnd): string {
+  const variables = Object.entries(env).map(([name, value = ""]) => `${name}=${value}`);
+  const longest = [...argv, ...variables].reduce((most, word) => Math.max(most, Buffer.byteLength(word)), 0);
+  return (
+    `could not start, because its argument list or environment is too long for the system (E2BIG): ` +
+    `${plural(argv.length - 1, "argument")} of ${formatBytes(bytesOf(argv))} and variables of ` +
+    `${formatBytes(bytesOf(variables))}, of which the longest has ${formatBytes(longest)}; ` +
+    `pass them in stdin or in a file, or split them with xargs`
+  );
+}
+
+function describeProblem(end: ProgramEnd): string {
+  const { startError, signal, exitCode } = end;
+  if (!startError) return signal ? `was killed by ${signal}` : `exited with code ${exitCode}`;
+  if (startError.code === "ENOENT") return "was not found";
+  if (startError.code === "E2BIG") return describeTooLong(end);
+  // Node's own message would quote the argument or the variable, which may be a secret.
+  if (startError.code === "ERR_INVALID_ARG_VALUE")
+    return "could not start, because its name is empty, or an argument or a variable holds a NUL character";
+  return `could not start (${startError.code ?? startError.message})`;
+}
+
+function describeTail(stream: string, text: string): string {
+  const tail = text.trimEnd().split("\n").slice(-tailLines).join("\n");
+  return tail && `; its ${stream} ended:\n${tail}`;
+}
+
+/** The command's error, if it failed. Many tools explain a failure on stdout, so `stdoutTail` is quoted if stderr is empty. */
+export function commandError(ends: ProgramEnd[], stdoutTail: () => string): Error | undefined {
+  const failed = ends.filter((end) => !exitedWell(end) && !end.cutOff);
+  if (failed.length === 0) return undefined;
+  const accounts = failed.map((end) => {
+    const tail =
+      describeTail("stderr", end.stderrTail) || (end === ends.at(-1) && describeTail("stdout", stdoutTail()));
+    return `${end.argv[0]} ${describeProblem(end)}${tail || ""}`;
+  });
+  const { exitCode, signal } = failed[0]!;
+  const error = Object.assign(new Error(accounts.join("\n")), { name: "CommandError", exitCode, signal });
+  return failed.some((end) => end.signal) ? withUnknownOutcome(error) : error;
+}

@@ -1,0 +1,52 @@
+// A `dispatcher` for Node's `fetch` that passes each request on to the usual one, and gives send.ts two things that
+// `fetch` hides. It reports when a request gets its connection. And it stops `fetch` from decompressing the answer,
+// because `fetch` accepts a compressed body that was cut short.
+
+/** The name under which an answer's Content-Encoding header reaches the caller. */
+export const encodingHeader = "flyball-content-encoding";
+
+type FetchDispatcher = NonNullable<RequestInit["dispatcher"]>;
+type DispatchHandler = Record<string, ((...args: unknown[]) => unknown) | undefined>;
+
+/** Undici gives headers as an object, or as a list of alternating names and values. */
+function renameEncoding(headers: unknown): void {
+  if (Array.isArray(headers)) {
+    for (let index = 0; index < headers.length; index += 2)
+      if (String(headers[index]).toLowerCase() === "content-encoding") headers[index] = Buffer.from(encodingHeader);
+  } else if (headers && typeof headers === "object" && "content-encoding" in headers) {
+    Object.assign(headers, { [encodingHeader]: headers["content-encoding"] });
+    delete headers["content-encoding"];
+  }
+}
+
+function callBefore(handler: DispatchHandler, method: string, listener: (...args: unknown[]) => void): void {
+  const original = handler[method]!;
+  handler[method] = function (...args) {
+    listener(...args);
+    return original.apply(this, args);
+  };
+}
+
+/** The dispatcher that `fetch` would use, such as a proxy's. Each version of undici's handlers has its own. */
+function globalDispatcher(version: 1 | 2): (FetchDispatcher & { isMockActive?: boolean }) | undefined {
+  return (globalThis as Record<symbol, FetchDispatcher>)[Symbol.for(`undici.globalDispatcher.${version}`)];
+}
+
+export function observingDispatcher(onConnected: () => void): FetchDispatcher {
+  const dispatch = (options: Parameters<FetchDispatcher["dispatch"]>[0], handler: DispatchHandler): boolean => {
+    // Node 24 and older use the first version.
+    if (handler.onConnect) {
+      callBefore(handler, "onConnect", onConnected);
+      callBefore(handler, "onHeaders", (_status, headers) => renameEncoding(headers));
+      return globalDispatcher(1)!.dispatch(options, handler);
+    }
+    callBefore(handler, "onRequestStart", onConnected);
+    callBefore(handler, "onResponseStart", (controller, _status, headers) => {
+      renameEncoding((controller as { rawHeaders?: unknown }).rawHeaders);
+      renameEncoding(headers);
+    });
+    return globalDispatcher(2)!.dispatch(options, handler);
+  };
+  // `fetch` reads this to give undici's MockAgent a body that it can compare.
+  return { dispatch, isMockActive: globalDispatcher(1)?.isMockActive } as unknown as FetchDispatcher;
+}

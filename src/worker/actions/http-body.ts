@@ -1,0 +1,86 @@
+// Reads the body of an `http` task's answer: it decompresses the bytes and decodes them exactly, or it fails.
+import { isUtf8 } from "node:buffer";
+import { promisify } from "node:util";
+import * as zlib from "node:zlib";
+import { tooLarge } from "../../values/check.ts";
+import { messageOf } from "../../values/errors.ts";
+import { parseExactJson } from "../../values/json.ts";
+import { limits } from "../../values/limits.ts";
+import { encodingHeader } from "./fetch-dispatcher.ts";
+
+type Decompress = (bytes: Buffer, options: zlib.ZlibOptions, done: zlib.CompressCallback) => void;
+
+/** Each layer may expand to the limit of a value, so their number is bounded too. */
+const encodingsMax = 5;
+
+/** Stops reading once it has more than `bytesMax`. The bytes are as they were sent, and may be compressed. */
+export async function receive(response: Response, bytesMax: number): Promise<Buffer> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of response.body ?? []) {
+    chunks.push(chunk);
+    if ((bytes += chunk.length) > bytesMax) break;
+  }
+  return Buffer.concat(chunks);
+}
+
+function decompressorFor(encoding: string, bytes: Buffer): Decompress | undefined {
+  if (encoding === "gzip" || encoding === "x-gzip") return zlib.gunzip;
+  // Some servers leave out the zlib header that this encoding should have. Its first byte names the method, 8.
+  if (encoding === "deflate") return (bytes[0]! & 0x0f) === 8 ? zlib.inflate : zlib.inflateRaw;
+  if (encoding === "br") return zlib.brotliDecompress;
+  // Node 20 has no zstd.
+  return encoding === "zstd" ? (zlib as { zstdDecompress?: Decompress }).zstdDecompress : undefined;
+}
+
+/** `what` names the answer in errors. An encoding that is not known is left as it is, as `fetch` would leave it. */
+export async function decompress(sent: Buffer, headers: Headers, what: string): Promise<Buffer> {
+  if (sent.length > limits.valueBytes) throw tooLarge(what);
+  const encodings =
+    headers
+      .get(encodingHeader)
+      ?.toLowerCase()
+      .match(/[^\s,]+/g) ?? [];
+  if (encodings.length > encodingsMax) throw new Error(`${what} is compressed more than ${encodingsMax} times`);
+  let bytes = sent;
+  for (const encoding of encodings.filter((name) => name !== "identity").reverse()) {
+    const decompressor = decompressorFor(encoding, bytes);
+    if (!decompressor || sent.length === 0) break;
+    bytes = await promisify(decompressor)(bytes, { maxOutputLength: limits.valueBytes }).catch((error: Error) => {
+      if (error instanceof RangeError) throw tooLarge(what);
+      throw new Error(`${what} is compressed with ${encoding}, and is cut short or damaged: ${error.message}`);
+    });
+  }
+  return bytes;
+}
+
+/** The value of an answer, by its Content-Type. */
+export async function parseBody(bytes: Buffer, type: string | null, what: string): Promise<unknown> {
+  if (type === null) return isUtf8(bytes) ? bytes.toString() : bytes;
+  const media = type.split(";")[0]!.trim().toLowerCase();
+  const isJson = /[/+]json$/.test(media);
+  if (!isJson && !/^text\/|[/+]xml$|(ndjson|javascript|urlencoded|yaml)$/.test(media)) return bytes;
+  const text = await decodeText(bytes, type, what);
+  if (!isJson) return text;
+  try {
+    return text === "" ? undefined : parseExactJson(text);
+  } catch (error) {
+    // The parser quotes a few characters of the text, which may be part of a secret that would then not be recognized.
+    const reason = messageOf(error).replace(/, (\.\.\.)?".*is not valid JSON$/s, "");
+    // eslint-disable-next-line preserve-caught-error
+    throw new Error(`${what} says that it is JSON, but: ${reason}`);
+  }
+}
+
+async function decodeText(bytes: Buffer, type: string, what: string): Promise<string> {
+  // Node's own decoder silently misreads windows-1252 in some versions, and this one follows the standard in all.
+  const { TextDecoder, normalizeEncoding } = await import("@exodus/bytes/encoding.js");
+  const declared = normalizeEncoding(/;\s*charset\s*=\s*["']?([\w.:-]+)/i.exec(type)?.[1] ?? "") ?? "utf-8";
+  // The name "utf-16" leaves the byte order to the text's first two bytes, but the decoder always takes it as little-endian.
+  const charset = declared === "utf-16le" && bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : declared;
+  try {
+    return new TextDecoder(charset, { fatal: true }).decode(bytes);
+  } catch {
+    throw new Error(`${what} is not valid ${charset.toUpperCase()} text; to get its bytes, use response: "bytes"`);
+  }
+}

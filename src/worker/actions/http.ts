@@ -1,0 +1,145 @@
+// Runs an `http` task: it checks the request, has send.ts and http-body.ts do the work, and words each failure.
+// Errors are stored, and a URL's path or query often holds a key, so they name only the server.
+import { unescape } from "node:querystring";
+import { InputError } from "../../values/errors.ts";
+import { toJson } from "../../values/json.ts";
+import { limits } from "../../values/limits.ts";
+import { validate, type Schema } from "../../values/schema.ts";
+import { hideEchoes } from "../../values/urls.ts";
+import { Overloaded, type HttpSpec, type ResponseForm } from "../../workflow/actions.ts";
+import { checkKeys } from "../../workflow/options.ts";
+import { decompress, parseBody, receive } from "./http-body.ts";
+import { send, sharedHeaders, type HttpRequest, type RequestProgress } from "./http-send.ts";
+import { withUnknownOutcome } from "../unknown-outcome.ts";
+
+/** More of a refusal is read than is shown, so that a secret which it repeats is hidden before it is cut in two. */
+const refusalSize = { readBytes: 16 * 1024, shownChars: 500 };
+
+export async function runHttp(
+  spec: HttpSpec,
+  schema: Schema | undefined,
+  signal: AbortSignal,
+  form: ResponseForm = "auto",
+): Promise<unknown> {
+  const request = readRequest(spec);
+  const progress: RequestProgress = { urls: [], unanswered: false, acted: false };
+  const hide = (text: string): string => hideEchoes(text, progress.urls, [...request.headers.values()]);
+  const fail = (error: Error, hint = ""): never => {
+    signal.throwIfAborted();
+    const cause = rootCause(error);
+    const message = `${describeRequest(request, progress)} failed: ${explain(cause)}${hint}`;
+    throw Object.assign(new Error(message), { name: "HttpError", code: cause.code });
+  };
+
+  try {
+    const response = await send(request, signal, progress).catch((error: Error) => fail(error, proxyHint(request.url)));
+    const label = describeRequest(request, progress);
+    // A 429 is tried again at no cost, which must not repeat a write that was made before a redirect.
+    const wrote = progress.acted && !["GET", "HEAD"].includes(request.method);
+    // A gateway answers 502 or 504 also when the service behind it has got the request.
+    progress.acted ||= response.ok || response.status === 502 || response.status === 504;
+    if (!response.ok) throw refusal(`${label} answered ${await quote(response, hide)}`, response, !wrote);
+
+    const what = `the answer to ${label}`;
+    const bytes = await decompress(await receive(response, limits.valueBytes).catch(fail), response.headers, what);
+    const value = form === "bytes" ? bytes : await parseBody(bytes, response.headers.get("content-type"), what);
+    if (!schema) return value;
+    return await validate(schema, value, what).catch((error: unknown) => {
+      // A schema quotes keys and values of the answer.
+      if (error instanceof Error) error.message = error.message.split(what).map(hide).join(what);
+      throw error;
+    });
+  } catch (error) {
+    throw progress.unanswered || progress.acted ? withUnknownOutcome(error) : error;
+  }
+}
+
+function describeRequest({ method, url, headers }: HttpRequest, { urls }: RequestProgress): string {
+  const label = `${method} ${url.origin}${url.pathname === "/" ? "" : "/…"}`;
+  if (urls.length < 2) return label;
+  const left = urls.some(({ origin }) => origin !== url.origin);
+  const lostHeaders = left && [...headers.keys()].some((name) => !sharedHeaders.includes(name));
+  return `${label} (redirected${left ? ` to ${urls.at(-1)!.origin}` : ""}${lostHeaders ? ", without its headers" : ""})`;
+}
+
+/** Says what is wrong with a request without quoting it, since its URL and headers may hold secrets. */
+function readRequest(spec: HttpSpec): HttpRequest {
+  checkKeys(spec, ["url", "method", "headers", "json", "body"], "http");
+  const url = URL.canParse(String(spec.url)) ? new URL(spec.url) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol))
+    throw new InputError("http: url must be a whole URL that starts with http:// or https://");
+  if (spec.json !== undefined && spec.body !== undefined) throw new InputError("http: give json or body, not both");
+  if (Array.isArray(spec.body) || spec.body?.constructor === Object)
+    throw new InputError("http: body must be text or bytes; give an object or a list as json");
+
+  const headers = readHeaders(spec.headers);
+  if ((headers.get("host") ?? url.host) !== url.host)
+    throw new InputError("http: Node's fetch would drop the Host header; use node:http in a plain function");
+  // fetch refuses a URL with a password.
+  if (url.username || url.password) {
+    const credentials = unescape(`${url.username}:${url.password}`);
+    headers.set("authorization", `Basic ${Buffer.from(credentials).toString("base64")}`);
+    url.username = url.password = "";
+  }
+  if (spec.json !== undefined && !headers.has("content-type")) headers.set("content-type", "application/json");
+  // Newer versions of fetch ask for zstd too, and some cannot tell whether such a body is complete.
+  if (!headers.has("accept-encoding") && !headers.has("range")) headers.set("accept-encoding", "gzip, deflate, br");
+  const given = spec.json === undefined ? spec.body : toJson(spec.json);
+  // Node 20 cannot send bare bytes a second time, after a redirect.
+  const body = given instanceof Uint8Array ? new Blob([given]) : given;
+  return { url, method: spec.method?.toUpperCase() ?? (body === undefined ? "GET" : "POST"), headers, body };
+}
+
+function readHeaders(given: HttpSpec["headers"]): Headers {
+  try {
+    return new Headers(given);
+  } catch {
+    throw new InputError(
+      "http: a header is not valid; a name holds no space or colon, and a value no line break and only Latin-1",
+    );
+  }
+}
+
+/** fetch says only "fetch failed", "terminated" or "cancelled", and keeps the story in the causes. */
+function rootCause(error: Error): NodeJS.ErrnoException {
+  return error.cause instanceof Error ? rootCause(error.cause) : error;
+}
+
+function explain(error: NodeJS.ErrnoException): string {
+  // This is what Node throws when each address of a host fails.
+  if (error instanceof AggregateError) return (error.errors as Error[]).map(explain).join("; ");
+  const { message, code } = error;
+  if (message === "bad port")
+    return "Node's fetch refuses this port (or a redirect's), as browsers do; serve on another, or use node:http in a plain function";
+  if (code === "ERR_SSL_WRONG_VERSION_NUMBER")
+    return "the server does not answer in TLS; is it http:// and not https://?";
+  return message || code || "no cause was given";
+}
+
+/** Most programs heed these variables unasked, so their user expects it of us. */
+function proxyHint({ protocol }: URL): string {
+  if (process.env.NODE_USE_ENV_PROXY === "1" && process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) return "";
+  const name = `${protocol.slice(0, -1)}_proxy`;
+  const set = [name, name.toUpperCase()].find((variable) => process.env[variable]);
+  return set ? ` (${set} is set, which counts only with NODE_USE_ENV_PROXY=1 on Node 22.21 or later)` : "";
+}
+
+/** The status and the start of the body of an answer outside 2xx. */
+async function quote(response: Response, hide: (text: string) => string): Promise<string> {
+  const body = await receive(response, refusalSize.readBytes)
+    .then((sent) => decompress(sent, response.headers, "the answer"))
+    .catch(() => Buffer.alloc(0));
+  const excerpt = hide(body.toString("utf8", 0, refusalSize.readBytes))
+    .slice(0, refusalSize.shownChars)
+    .trim();
+  return `${response.status} ${hide(response.statusText)}`.trimEnd() + (excerpt && `: ${excerpt}`);
+}
+
+function refusal(message: string, { status, headers }: Response, mayRepeat: boolean): Error {
+  if (status !== 429 || !mayRepeat) return Object.assign(new Error(message), { name: "HttpError", status });
+
+  const asked = headers.get("retry-after") ?? "";
+  const ms = /^\d+(\.\d+)?$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - Date.now();
+  const retryAfter = Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 0), 2 * limits.overloadedMs);
+  return Object.assign(new Overloaded(message, { retryAfter }), { status });
+}

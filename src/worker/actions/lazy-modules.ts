@@ -1,0 +1,17 @@
+// Loads the code that runs commands and HTTP requests. Every file adds to the start of each worker, so a worker loads
+// these only for workflows that use them. It does so before it is ready, to keep that time out of any task.
+import type { Definition } from "../../workflow/definition.ts";
+import type * as Command from "./command.ts";
+import type * as Http from "./http.ts";
+
+let command: Promise<typeof Command> | undefined;
+let http: Promise<typeof Http> | undefined;
+
+export const actionModules = {
+  command: (): Promise<typeof Command> => (command ??= import("./command.ts")),
+  http: (): Promise<typeof Http> => (http ??= import("./http.ts")),
+};
+
+export async function preloadActionModules(definitions: readonly Definition[]): Promise<void> {
+  for (const { graph } of definitions) for (const { via } of graph.steps) if (via) await actionModules[via]();
+}

@@ -1,0 +1,143 @@
+// Real pipes for the standard streams of commands, on Linux. Node gives a child process sockets, and Linux cannot open a
+// socket as /dev/stdin or /dev/stdout. A file would be truncated by `> /dev/stdout`, and opening a named pipe can block.
+//
+// Node has no call that makes a pipe, so a shell makes them in batches. This process keeps a handle to each, through which
+// it opens the pipe's ends in /proc/self/fd.
+import { once } from "node:events";
+import { closeSync, constants, fstatSync, openSync, writeSync } from "node:fs";
+import { Socket } from "node:net";
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
+import { killGroup, spawnGroup } from "../reaper.ts";
+
+/** Linux's O_PATH, which Node does not name. A descriptor with it counts as neither a reader nor a writer of a pipe. */
+const O_PATH = 0o10000000;
+/** A larger batch spreads the cost of starting the shell, and each spare pipe holds one descriptor. */
+const stagesPerBatch = 12;
+const spareMax = 128;
+
+/**
+ * Each stage of the shell's pipeline prints its process id and waits. Its stdin is a pipe, and in most shells so is each
+ * here-document, which costs far less than a process does. The script is constant: no text of a user gets into it.
+ */
+const stageFds = [5, 6, 7, 8, 9];
+const script = `
+hold() {
+  exec 5<&0 6<<END 7<<END 8<<END 9<<END
+END
+END
+END
+END
+  read -r pid rest </proc/self/stat
+  echo "$pid" >&3
+  read -r rest <&4
+}
+exec 3>&1 4<&0
+:${" | hold".repeat(stagesPerBatch)}
+`;
+
+const spare: Pipe[] = [];
+let making: Promise<void> | undefined;
+
+/** A handle to a pipe, which is not itself one of its ends. */
+export class Pipe {
+  readonly #handle: number;
+
+  constructor(handle: number) {
+    this.#handle = handle;
+  }
+
+  /** Each end has flags of its own, so a program's end blocks although Node makes its own non-blocking. */
+  open(end: "read" | "write"): number {
+    return openSync(`/proc/self/fd/${this.#handle}`, end === "read" ? constants.O_RDONLY : constants.O_WRONLY);
+  }
+
+  /** Whether any process can still read the pipe. The only way to ask is to write, so a reader gets a line break. */
+  hasReader(): boolean {
+    const fd = openSync(`/proc/self/fd/${this.#handle}`, constants.O_WRONLY | constants.O_NONBLOCK);
+    try {
+      return writeSync(fd, "\n") > 0;
+    } catch (error) {
+      return (error as NodeJS.ErrnoException).code !== "EPIPE";
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  /** Gives back a pipe of which no end was ever opened. */
+  putBack(): void {
+    if (spare.length < spareMax) spare.push(this);
+    else this.close();
+  }
+
+  /** The ends that are open stay so, and no more can be opened. */
+  close(): void {
+    closeSync(this.#handle);
+  }
+
+  /**
+   * Reads the pipe and closes this handle. Once the output has ended, the pipe serves another command: only then is it
+   * certain that no process still writes to it, not even one that has left its group.
+   */
+  intoReader(): Readable {
+    const fd = this.open("read");
+    this.close();
+    const reader = new Socket({ fd, readable: true, writable: false });
+    return reader.once("end", () => {
+      try {
+        if (!reader.destroyed) new Pipe(openSync(`/proc/self/fd/${fd}`, O_PATH)).putBack();
+      } catch {
+        // This process has no descriptor to spare, so the pipe is not kept.
+      }
+    });
+  }
+}
+
+/** The caller closes each pipe, reads it or puts it back. */
+export async function takePipes(count: number): Promise<Pipe[]> {
+  while (spare.length < count) {
+    making ??= makePipes("/bin/sh")
+      .then((made) => void spare.push(...made))
+      .finally(() => (making = undefined));
+    await making;
+  }
+  return spare.splice(-count);
+}
+
+export async function makePipes(shellPath: string): Promise<Pipe[]> {
+  const shell = spawnGroup(shellPath, ["-c", script], {
+    argv0: "sh",
+    stdio: ["pipe", "pipe", "ignore"],
+    cwd: "/",
+    env: {},
+  });
+  const handles: number[] = [];
+  try {
+    await once(shell, "spawn");
+    // A shell that cannot start all stages exits, and the stages that did start must not be waited for.
+    shell.once("exit", () => killGroup(shell));
+    const closed = once(shell, "close");
+    const pids: string[] = [];
+    for await (const pid of createInterface(shell.stdout!)) if (pids.push(pid) === stagesPerBatch) break;
+    try {
+      for (const pid of pids) {
+        for (const fd of stageFds) {
+          handles.push(openSync(`/proc/${pid}/fd/${fd}`, O_PATH));
+          if (!fstatSync(handles.at(-1)!).isFIFO()) closeSync(handles.pop()!);
+        }
+      }
+    } finally {
+      // The shell still has the pipes open, so they cannot be used before it has exited.
+      shell.stdin!.destroy();
+      shell.stdout!.resume();
+      await closed;
+    }
+    if (handles.length === 0) throw new Error(`${shellPath} made none`);
+    return handles.map((handle) => new Pipe(handle));
+  } catch (error) {
+    for (const handle of handles) closeSync(handle);
+    throw new Error("cannot make pipes for the command", { cause: error });
+  } finally {
+    killGroup(shell);
+  }
+}

@@ -1,0 +1,95 @@
+// The life of `ctx.dir`. `Attempt` makes its folder here, and says how it ended. The folder of a result stays until the
+// run is pruned. Any other folder is removed, apart from that of a task's last attempt if that attempt failed.
+import { randomBytes } from "node:crypto";
+import { mkdirSync, rmdirSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { attemptFolders, itemFolder, makePrivateFolder, runFolder, taskFolder } from "../../store/folder.ts";
+import type { Encoded } from "../../values/codec.ts";
+import type { Ending } from "../../workflow/ticket.ts";
+import type { TaskCall } from "./task-call.ts";
+import { keepFailedFolder, removeFolder } from "../failed-folders.ts";
+
+/** A plan may run one task of an item on two processors at once, and neither may remove the other's folders. */
+const processorName = randomBytes(8).toString("hex");
+
+/** The folders of one task, as one of its attempts sees them. */
+export class AttemptFolder {
+  readonly #filesDir: string;
+  /** The folder of the run or the stream. */
+  readonly #owner: string;
+  readonly #task: string;
+  readonly #ticket: TaskCall["ticket"];
+  #path: string | undefined;
+  #wanted = false;
+
+  /** For an item of a stream, `filesDir` is the folder of the stream's session. */
+  constructor(filesDir: string, { step, part, ticket, item }: TaskCall) {
+    const address = {
+      name: step.name,
+      part,
+      round: ticket.round ?? 0,
+      undo: ticket.mode === "undo",
+      salt: ticket.salt,
+    };
+    this.#filesDir = filesDir;
+    this.#ticket = ticket;
+    this.#owner = item ? dirname(filesDir) : runFolder(filesDir, ticket.runId, ticket.runKey);
+    this.#task = item
+      ? taskFolder(itemFolder(filesDir, item.number, item.history?.replays ?? 0), address, processorName)
+      : taskFolder(this.#owner, address);
+  }
+
+  /**
+   * Removes what earlier attempts left, whether they failed, were killed, or had their result refused. None of them has
+   * a stored result, or this attempt would not run. Later attempts are left alone, since this one may have been cut off.
+   */
+  removeEarlier(): void {
+    const { attempt, mode } = this.#ticket;
+    for (const folder of attemptFolders(this.#task)) {
+      if (folder.attempt < attempt) removeFolder(folder.path);
+      // A fallback has the number of the attempt that failed, which could not report its folder if it crashed.
+      else if (folder.attempt === attempt && mode === "fallback") keepFailedFolder(this.#owner, folder.path);
+    }
+  }
+
+  /** Makes the folder on the first call. `wanted` is false if the path is read only to copy the context. */
+  open(wanted: boolean): string {
+    this.#wanted ||= wanted;
+    if (this.#path) return this.#path;
+    makePrivateFolder(this.#filesDir);
+    const path = join(this.#task, `${this.#ticket.attempt}-${randomBytes(6).toString("hex")}`);
+    // One call makes all the levels, because another attempt may remove one of them while it is empty.
+    mkdirSync(path, { recursive: true, mode: 0o700 });
+    return (this.#path = path);
+  }
+
+  /** Keeps or removes the folder. It returns a line for the attempt's log if a failed attempt wrote any file. */
+  close(ending: Ending, result: Encoded): string | undefined {
+    const path = this.#path;
+    if (!path) return undefined;
+    if (ending.kind === "done" && (this.#wanted || mentions(result, basename(path)))) return undefined;
+    if (ending.kind !== "done" && ending.kind !== "failed") removeFolder(path);
+    if (!removeIfEmpty(path) && ending.kind === "failed") {
+      return keepFailedFolder(this.#owner, path)
+        ? `[the failed attempt's files are in ${path}]`
+        : "[the failed attempt's files were deleted, because the disk has too little room for them]";
+    }
+    if (removeIfEmpty(this.#task)) removeIfEmpty(dirname(this.#task));
+    return undefined;
+  }
+}
+
+/** An encoded value holds text in either of two encodings. */
+function mentions(value: Encoded, text: string): boolean {
+  return value.includes(text) || value.includes(text, 0, "utf16le");
+}
+
+/** Returns whether the folder is gone. */
+function removeIfEmpty(path: string): boolean {
+  try {
+    rmdirSync(path);
+    return true;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "ENOENT";
+  }
+}

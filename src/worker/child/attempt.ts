@@ -1,0 +1,220 @@
+import type { LogLine } from "../../store/records.ts";
+import { UNDEFINED } from "../../values/codec.ts";
+import { digest } from "../../values/names.ts";
+import { formatDuration } from "../../values/units.ts";
+import { actionOf, type Action } from "../../workflow/actions.ts";
+import type { Ending } from "../../workflow/ticket.ts";
+import { actionModules } from "../actions/lazy-modules.ts";
+import { AttemptFolder } from "./attempt-folder.ts";
+import type { TaskCall, CallResult } from "./task-call.ts";
+import { createContext } from "./context.ts";
+import { AttemptLog, type LineListener } from "../log.ts";
+import { invoke } from "./invoke.ts";
+
+/** How long a task has to heed its signal. A command needs up to two of its own pauses to be put down. */
+export const stopGraceMs = { failed: 100, other: 1000, command: 2000 };
+
+export interface AttemptOptions {
+  workflow: string;
+  filesDir: string;
+  log: LineListener;
+  /** The time so far in which other tasks kept the thread from this one; it does not count towards the timeout. */
+  stalledMs: () => number;
+  /** The attempt holds a permit and has ignored its stop. It ends as `ending` when it returns or its process is killed. */
+  overdue?: (ending: Ending) => void;
+}
+
+export interface TimedResult extends CallResult {
+  ms: number;
+  /** It was stopped and is still running. */
+  stuck?: true;
+}
+
+/** One attempt at a task: its context, its timeout and its end. */
+export class Attempt {
+  readonly call: TaskCall;
+  /** Why it was told to stop, if it was. */
+  stopping: Ending | undefined;
+  over = false;
+  readonly #host: AttemptOptions;
+  readonly #onEnd: (result: TimedResult) => void;
+  #startedAt = 0;
+  #controller: AbortController | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #folder: AttemptFolder | undefined;
+  #signalSeen = false;
+  /** Its run was cancelled, and it may still give a result for its undo. */
+  #awaitsResult = false;
+  #log: AttemptLog | undefined;
+
+  constructor(call: TaskCall, host: AttemptOptions, onEnd: (result: TimedResult) => void) {
+    this.call = call;
+    this.#host = host;
+    this.#onEnd = onEnd;
+  }
+
+  /** A function that returns no promise has ended when this returns. */
+  start(now = performance.now()): void {
+    this.#startedAt = now;
+    if (this.#timeoutMs) this.#watchClock();
+    const { step, code, ticket } = this.call;
+    if (ticket.attempt > 1 || ticket.mode === "fallback") this.#ownFolder.removeEarlier();
+    const action = step.via && actionOf(code.fn!);
+    const work = action ? (...args: unknown[]) => this.#act(action, args) : code.fn!;
+    const result = invoke(this.call, createContext(this, ticket.runId, ticket.attempt), work);
+    if (result instanceof Promise) void result.then((settled) => this.#returned(settled));
+    else this.#returned(result);
+  }
+
+  /**
+   * Aborts its signal, and ends it as `ending` once it returns or its grace is over. With `undoWaitMs` its run was
+   * cancelled, and a task with an undo has that long to give a result.
+   */
+  stop(ending: Ending, undoWaitMs?: number): void {
+    if (this.over || this.stopping) return;
+    // An uncaught error does not end the task's function, which may go on to have its effect.
+    this.stopping = ending.kind === "failed" && !ending.timedOut ? { ...ending, unknown: true } : ending;
+    clearTimeout(this.#timer);
+    if (undoWaitMs === undefined || !hasResultToUndo(this.call)) return this.#interrupt(this.stopping);
+
+    this.#awaitsResult = true;
+    // A request or a program that the engine interrupted would never give its result.
+    if (!this.call.step.via) this.#abort(ending);
+    const waitMs = Math.min(undoWaitMs, this.#timeoutMs ? this.#remainingMs() : Infinity, 2 ** 31 - 1);
+    this.#timer = setTimeout(() => {
+      if (!this.call.step.via) return this.#giveUp(ending);
+      this.#awaitsResult = false;
+      this.#interrupt(ending);
+    }, waitMs);
+  }
+
+  #interrupt(ending: Ending): void {
+    const kind = this.call.step.via === "command" ? "command" : ending.kind === "failed" ? "failed" : "other";
+    this.#timer = setTimeout(() => this.#giveUp(ending), stopGraceMs[kind]);
+    this.#abort(ending);
+  }
+
+  #abort(ending: Ending): void {
+    const message = "error" in ending ? ending.error.message : ending.kind === "lost" ? ending.reason : "stopped";
+    const name = ending.kind === "failed" && ending.timedOut ? "TimeoutError" : "AbortError";
+    (this.#controller ??= new AbortController()).abort(new DOMException(message, name));
+  }
+
+  /** The task has not returned in time. Its permit must stay taken for as long as its code may be running. */
+  #giveUp(ending: Ending): void {
+    if (this.#host.overdue && holdsPermit(this.call)) this.#host.overdue(ending);
+    else this.#end({ ending, value: UNDEFINED }, true);
+  }
+
+  get signal(): AbortSignal {
+    this.#signalSeen = true;
+    return this.unseenSignal;
+  }
+
+  get unseenSignal(): AbortSignal {
+    return (this.#controller ??= new AbortController()).signal;
+  }
+
+  get idempotencyKey(): string {
+    const { ticket, step, part } = this.call;
+    const address = [this.#host.workflow, ticket.runId, step.name, part, ticket.round ?? 0, ticket.mode === "undo"];
+    // Work from format 1 has no salt, and must keep the keys that services have already seen.
+    return ticket.salt ? digest(...address, ticket.salt) : digest(...address);
+  }
+
+  get spareDir(): string {
+    return this.#ownFolder.open(false);
+  }
+
+  get dir(): string {
+    return this.#ownFolder.open(true);
+  }
+
+  get #ownFolder(): AttemptFolder {
+    return (this.#folder ??= new AttemptFolder(this.#host.filesDir, this.call));
+  }
+
+  /** Takes text in any pieces. */
+  write(source: LogLine["source"], text: string): void {
+    this.#ownLog.write(source, text);
+  }
+
+  get #ownLog(): AttemptLog {
+    return (this.#log ??= new AttemptLog(this.#host.log));
+  }
+
+  get #timeoutMs(): number | undefined {
+    return timeoutOf(this.call);
+  }
+
+  #remainingMs(): number {
+    return this.#timeoutMs! - (performance.now() - this.#startedAt - this.#host.stalledMs());
+  }
+
+  #watchClock(): void {
+    const remainingMs = this.#remainingMs();
+    if (remainingMs <= 0) this.stop(timedOut(this.#timeoutMs!));
+    else this.#timer = setTimeout(() => this.#watchClock(), Math.min(remainingMs, 2 ** 31 - 1));
+  }
+
+  async #act(action: Action, args: unknown[]): Promise<unknown> {
+    const { signal } = (this.#controller ??= new AbortController());
+    if (action.via === "http") {
+      const { runHttp } = await actionModules.http();
+      return runHttp(await action.describe(...args), action.schema, signal, action.response);
+    }
+    const { runCommand } = await actionModules.command();
+    const { secrets } = this.#ownLog;
+    const host = { signal, secrets, dir: () => this.dir, log: this.write.bind(this), hasTimeout: !!this.#timeoutMs };
+    return runCommand(await action.describe(...args), action, host);
+  }
+
+  #returned(result: CallResult): void {
+    // A task that holds the thread past its timeout returns before any timer can fire.
+    if (this.#timeoutMs && this.#remainingMs() < 0) this.stopping ??= timedOut(this.#timeoutMs);
+    const { stopping } = this;
+    this.#end(!stopping || this.#counts(result, stopping) ? result : { ending: stopping, value: UNDEFINED }, false);
+  }
+
+  /**
+   * Whether the way in which a stopped task ended still counts. What a task returns after it saw its signal abort may be
+   * half a result. On a cancel, a task with an undo is believed all the same: its result is undone, and its error says that
+   * there is nothing to undo. Only an at-most-once task that may have thrown because of the signal stays in doubt.
+   */
+  #counts({ ending }: CallResult, stopping: Ending): boolean {
+    if (this.#awaitsResult) return ending.kind !== "failed" || !this.#signalSeen || !this.call.ticket.once;
+    return stopping.kind === "lost" && ending.kind === "done" && !this.#signalSeen;
+  }
+
+  #end({ ending, value }: CallResult, stuck: boolean): void {
+    if (this.over) return;
+    this.over = true;
+    clearTimeout(this.#timer);
+    this.#log?.end();
+    const aboutFiles = this.#folder?.close(ending, value);
+    if (aboutFiles) this.write("log", `${aboutFiles}\n`);
+    this.#onEnd({ ending, value, ms: performance.now() - this.#startedAt, stuck: stuck || undefined });
+  }
+}
+
+/** Whether the call is the work of a task with an undo, as against its `when`, its fallback or the undo itself. */
+export function hasResultToUndo({ step, ticket }: Pick<TaskCall, "step" | "ticket">): boolean {
+  return !!step.undo && !ticket.mode;
+}
+
+function holdsPermit({ step, ticket }: TaskCall): boolean {
+  return !!step.limit?.concurrency && !ticket.mode;
+}
+
+/** A signal's timeout is for its wait, not for its schema or its fallback. */
+export function timeoutOf({ step }: Pick<TaskCall, "step">): number | undefined {
+  return step.verb === "signal" ? undefined : step.timeoutMs;
+}
+
+export function timedOut(timeoutMs: number): Ending {
+  return {
+    kind: "failed",
+    timedOut: true,
+    error: { name: "TimeoutError", message: `timed out after ${formatDuration(timeoutMs)}` },
+  };
+}

@@ -1,0 +1,77 @@
+// The `ctx` that a task receives. Attempt makes one for each call of a user's function.
+// Most tasks use none of its fields, so each field is computed when it is read.
+import { format } from "node:util";
+import type { Context } from "../../workflow/flow.ts";
+
+/** What a context needs from its attempt. */
+export interface ContextSource {
+  /** Reading this tells the attempt that the task may react to an abort. */
+  readonly signal: AbortSignal;
+  /** The same signal, without telling the attempt. */
+  readonly unseenSignal: AbortSignal;
+  readonly idempotencyKey: string;
+  readonly dir: string;
+  /** The same folder, for a task that may not want it. */
+  readonly spareDir: string;
+  write(source: "log", text: string): void;
+}
+
+/**
+ * The context is a proxy, because `{ ...ctx }` copies only own properties, and defining own getters would cost more
+ * than a small task does. The proxy also tells a copy from a direct read: a copy reads fields that nobody asked for.
+ */
+export function createContext(source: ContextSource, runId: string, attempt: number): Context {
+  const fields = { runId, attempt, signal: lazy, idempotencyKey: lazy, dir: lazy, log: lazy };
+  return new Proxy(fields, new ContextHandler(source)) as unknown as Context;
+}
+
+const lazy = Symbol("computed when read");
+
+type ContextFields = Record<string | symbol, unknown>;
+
+class ContextHandler implements ProxyHandler<ContextFields> {
+  readonly #source: ContextSource;
+  #copied = false;
+
+  constructor(source: ContextSource) {
+    this.#source = source;
+  }
+
+  ownKeys(fields: ContextFields): (string | symbol)[] {
+    this.#copied = true;
+    return Reflect.ownKeys(fields);
+  }
+
+  getOwnPropertyDescriptor(fields: ContextFields, key: string | symbol): PropertyDescriptor | undefined {
+    if (fields[key] !== lazy) return Reflect.getOwnPropertyDescriptor(fields, key);
+    return { get: () => this.get(fields, key), enumerable: true, configurable: true };
+  }
+
+  /** `Object.freeze` fixes the values of the fields, so they must be computed first. */
+  preventExtensions(fields: ContextFields): boolean {
+    for (const key of this.ownKeys(fields)) fields[key] = this.get(fields, key);
+    return Reflect.preventExtensions(fields);
+  }
+
+  get(fields: ContextFields, key: string | symbol): unknown {
+    if (fields[key] !== lazy) return fields[key];
+    const source = this.#source;
+    if (key === "signal") return this.#copied ? reportUse(source) : source.signal;
+    if (key === "dir") return this.#copied ? source.spareDir : source.dir;
+    if (key === "log") return (...parts: unknown[]) => source.write("log", `${format(...parts)}\n`);
+    return source.idempotencyKey;
+  }
+}
+
+/**
+ * Gives the attempt's signal, which counts as read only once the task uses it. A result that is returned after an
+ * abort is dropped if the signal was read, and a copy of the context alone must not cause that.
+ */
+function reportUse(source: ContextSource): AbortSignal {
+  const signal = source.unseenSignal;
+  for (const key of ["aborted", "reason", "throwIfAborted", "addEventListener"]) {
+    const get = (): unknown => Reflect.get(AbortSignal.prototype, key, source.signal);
+    Object.defineProperty(signal, key, { get, configurable: true });
+  }
+  return signal;
+}

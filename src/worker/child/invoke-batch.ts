@@ -1,0 +1,96 @@
+// Calls the functions of a map with `batch`, for perform.ts. The task's function gets the elements together, while `when`,
+// `fallback` and `undo` see one element at a time and give the same results as they would without `batch`.
+import { ValueError } from "../../values/check.ts";
+import { decode, elementsOf, encodeList, runMarkOf, UNDEFINED, withRunMark, type Encoded } from "../../values/codec.ts";
+import { fromFailure, toFailure, type Failure } from "../../values/failure.ts";
+import type { Context } from "../../workflow/flow.ts";
+import { taskLabel } from "../../workflow/graph.ts";
+import type { Selection } from "../../workflow/ticket.ts";
+import { encodeResult, gate, undoOf, decodeNeeds, type TaskCall, type CallResult, type TaskFunction } from "./task-call.ts";
+import { withUnknownOutcome } from "../unknown-outcome.ts";
+
+export async function invokeBatch(call: TaskCall, ctx: Context, work: TaskFunction): Promise<CallResult> {
+  const { step, code, ticket, part } = call;
+  if (ticket.mode === "undo") return undoBatch(call, ctx);
+  if (ticket.mode === "fallback" && !code.fallback) throw fromFailure(ticket.error!);
+  const items = itemsOf(call);
+  const selection = ticket.gate?.selection ?? (await select(call));
+  const leftOut = new Set([...selection.skipped, ...selection.failed.map(([index]) => index)]);
+  const chosen = [...items.keys()].filter((index) => !leftOut.has(index));
+  const taken = chosen.map((index) => items[index]);
+  if (ticket.mode === "gate" && chosen.length > 0)
+    return gate(call, () => [decodeNeeds(call), taken], step.undo && selection);
+
+  const results: Encoded[] = items.map(() => UNDEFINED);
+  const store = (index: number, value: unknown): void =>
+    void (results[index] = encodeResult(value, `${step.name}[${part * step.batch! + index}]`));
+  const fallBack = async ([index, error]: [number, Failure]): Promise<void> => {
+    if (!code.fallback) throw fromFailure(error);
+    store(index, await code.fallback(fromFailure(error), decodeNeeds(call), items[index]));
+  };
+  // These come before the work, because a fallback that threw afterwards would lose the work's results.
+  await Promise.all(selection.failed.map(fallBack));
+  if (ticket.mode === "fallback") await Promise.all(chosen.map((index) => fallBack([index, ticket.error!])));
+  else if (chosen.length > 0) {
+    const returned = oneForEach(call, await work(taken, decodeNeeds(call), ctx), chosen.length);
+    chosen.forEach((index, at) => store(index, returned[at]));
+  }
+  const marked = step.undo && code.when ? results.map((one, index) => withRunMark(one, !leftOut.has(index))) : results;
+  return { ending: { kind: "done" }, value: encodeList(marked) };
+}
+
+function itemsOf({ step, args }: TaskCall): unknown[] {
+  return decode(args[step.needs.length]!) as unknown[];
+}
+
+/** Asks `when` about each element. If it throws, the batch is retried, and after that only the element falls back. */
+async function select(call: TaskCall): Promise<Selection> {
+  const { step, code, ticket } = call;
+  const selection: Selection = { skipped: [], failed: [] };
+  const lastAttempt = ticket.mode === "fallback" || (ticket.failures ?? 0) >= (step.retries?.count ?? 0);
+  for (const [index, item] of (code.when ? itemsOf(call) : []).entries()) {
+    try {
+      if (!(await code.when!(decodeNeeds(call), item))) selection.skipped.push(index);
+    } catch (error) {
+      if (!code.fallback || !lastAttempt) throw error;
+      selection.failed.push([index, toFailure(error)]);
+    }
+  }
+  return selection;
+}
+
+function oneForEach({ step, part }: TaskCall, returned: unknown, count: number): unknown[] {
+  if (Array.isArray(returned) && returned.length === count) return returned;
+  const got = Array.isArray(returned) ? `a list of ${returned.length}` : "no list";
+  const message = `"${taskLabel(step, part)}" got a batch of ${count} and returned ${got}; it must return one result for each element`;
+  throw withUnknownOutcome(new ValueError(message));
+}
+
+/** Undoes the elements that the task ran for, last first. An undo that throws does not keep the others from running. */
+async function undoBatch(call: TaskCall, ctx: Context): Promise<CallResult> {
+  const [items, results] = [itemsOf(call), elementsOf(call.args.at(-1)!)];
+  const errors: unknown[] = [];
+  let undone = 0;
+  for (const index of [...results.keys()].reverse()) {
+    // Each element is a call of its own, and must not pass for a repeat of its neighbour's.
+    const own = new Proxy(ctx, {
+      get: (_, key: keyof Context) => (key === "idempotencyKey" ? `${ctx[key]}-${index}` : ctx[key]),
+    });
+    try {
+      if (!(await didRun(call, results[index]!, items[index]))) continue;
+      await undoOf(call)(decode(results[index]!), decodeNeeds(call), own);
+      undone++;
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  // Another attempt would undo some elements a second time, which an at-most-once undo must not do unasked.
+  if (errors.length > 0) throw undone > 0 && call.ticket.once ? withUnknownOutcome(errors[0]) : errors[0];
+  return { ending: { kind: "done" }, value: UNDEFINED };
+}
+
+/** Format 1 stored no marks. There, an element with a result ran, and only `when` can tell about the others. */
+async function didRun(call: TaskCall, result: Encoded, item: unknown): Promise<boolean> {
+  const { when } = call.code;
+  return runMarkOf(result) ?? (!when || result.length > 0 || !!(await when(decodeNeeds(call), item)));
+}

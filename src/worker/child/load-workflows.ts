@@ -1,0 +1,109 @@
+// Loads the workflow files in a worker, finds the workflows that they export, and explains a file that does not load.
+import { relative } from "node:path";
+import { fileURLToPath } from "node:url";
+import { decode } from "../../values/codec.ts";
+import { InputError } from "../../values/errors.ts";
+import { toFailure } from "../../values/failure.ts";
+import { validate } from "../../values/schema.ts";
+import { definitionOf, family, type Definition } from "../../workflow/definition.ts";
+import { INPUT } from "../../workflow/graph.ts";
+import { scheduledInput } from "../../workflow/schedule.ts";
+import { installLoader } from "../loader/loader.ts";
+import { importerSuffix } from "../loader/require-hooks.ts";
+import { codeDigest, type CodeSnapshot } from "../loader/snapshot.ts";
+
+/** A workflow that a file exports. */
+export interface ExportedWorkflow {
+  file: string;
+  hash: string;
+  isDefault: boolean;
+}
+
+export interface LoadedWorkflows {
+  exports: ExportedWorkflow[];
+  /** The workflows that the files export, and all that those call. */
+  definitions: Definition[];
+  /** The digest of each workflow's code, by the hash of its graph. */
+  codeDigests: Record<string, string>;
+  snapshot: CodeSnapshot;
+}
+
+/** Runs the files, from the snapshot if one is given and otherwise as they are on disk. */
+export async function loadWorkflows(files: readonly string[], snapshot?: CodeSnapshot): Promise<LoadedWorkflows> {
+  const loader = installLoader(snapshot);
+  loader.add(files);
+  const exports: ExportedWorkflow[] = [];
+  const roots: Definition[] = [];
+  const codeDigests: Record<string, string> = {};
+  for (const file of files) {
+    const entry = loader.snapshot.entries[file]!;
+    const module = await loader.import(file).catch((error: unknown) => {
+      throw new InputError(explain(entry, error));
+    });
+    const found = exportsOf(module);
+    if (found.length === 0) {
+      throw new InputError(`${shown(file)} exports no workflow; end it with \`export default workflow(…)\``);
+    }
+    const digest = codeDigest(loader.snapshot, entry);
+    for (const [definition, isDefault] of found) {
+      // A workflow that is only called has the digest of the first file that calls it.
+      for (const { hash } of family([definition])) codeDigests[hash] ??= digest;
+      codeDigests[definition.hash] = digest;
+      await checkSchedule(definition, file);
+      roots.push(definition);
+      exports.push({ file, hash: definition.hash, isDefault });
+    }
+  }
+  return { exports, definitions: family(roots), codeDigests, snapshot: loader.snapshot };
+}
+
+/** Better now than at three in the morning. */
+async function checkSchedule({ graph, code }: Definition, file: string): Promise<void> {
+  const { schema } = code[INPUT]!;
+  if (!schema || !graph.schedule) return;
+  await validate(
+    schema,
+    decode(scheduledInput(graph.schedule)),
+    `${shown(file)}: the scheduled input of "${graph.name}"`,
+  );
+}
+
+/** In CommonJS the workflow may be `module.exports` itself, and a default export may sit one level down. */
+function exportsOf(module: unknown, isDefault = true, depth = 0): [Definition, boolean][] {
+  const definition = definitionOf(module);
+  if (definition) return [[definition, isDefault]];
+  if (!isDefault || depth > 1 || module === null || typeof module !== "object") return [];
+  return Object.entries(module).flatMap(([name, value]) => exportsOf(value, name === "default", depth + 1));
+}
+
+function shown(path: string): string {
+  const near = relative(process.cwd(), path);
+  return near.startsWith("..") ? path : near;
+}
+
+/** One message that starts with the file and line at fault. */
+function explain(entry: string, error: unknown): string {
+  const { name, message, stack = "" } = toFailure(error);
+  const syntax = name === "SyntaxError" && /^(\/.*?):(\d+): ([^]*)/.exec(message);
+  if (syntax) return `${shown(syntax[1]!)}:${syntax[2]}: syntax error: ${syntax[3]}`;
+  const missing = /^Cannot find (?:module|package) '(.*)' imported from (.*)/.exec(message);
+  if (missing) return `${shown(missing[2]!.split(importerSuffix)[0]!)}: Cannot find module '${shown(missing[1]!)}'`;
+
+  // When an import names something that is not exported, Node puts the place above the error's name. Its line is
+  // that of the compiled code, so only the file is taken.
+  const header = /^(file:\/\/\/.*):\d+\n/.exec(error instanceof Error ? String(error.stack) : "");
+  const frames = [...stack.matchAll(/((?:file:\/\/)?\/[^()\n]*?):(\d+):\d+\)?$/gm)];
+  const [, place = entry, line] = header ?? frames.find(([, path]) => !path!.includes("/node_modules/")) ?? [];
+  const path = place.startsWith("file:") ? fileURLToPath(place) : place;
+  const kind = name === "InputError" || name === "Error" ? "" : `${name}: `;
+  const text = message
+    .replace(/\nRequire stack:[^]*/, "")
+    .replace(/(?<=module ')file:[^']*/, (url) => shown(fileURLToPath(url)));
+  return `${shown(path)}${line ? `:${line}` : ""}: ${kind}${text}${hintFor(message)}`;
+}
+
+function hintFor(message: string): string {
+  return /^Cannot access '.*' before initialization/.test(message)
+    ? ". If files import each other, use the name only inside a function. If it is the type of a decorated member, import it with `import type`"
+    : "";
+}

@@ -1,0 +1,203 @@
+import { constants } from "node:os";
+import { inspect } from "node:util";
+import type { LogLine } from "../../store/records.ts";
+import { isAside, type Ending } from "../../workflow/ticket.ts";
+import { Attempt, type TimedResult } from "./attempt.ts";
+import type { TaskCall } from "./task-call.ts";
+import { outcomeOfError } from "./invoke.ts";
+import { writeRawStderr } from "../stderr.ts";
+import { MemoryTracker } from "./memory-tracker.ts";
+import { UsageMeter, type MeteredTask } from "./usage-meter.ts";
+import type { ThreadStatus } from "../thread-status.ts";
+import { ThreadTracker, type TrackedTask } from "./thread-tracker.ts";
+
+export interface AttemptRequest extends Pick<TrackedTask, "id" | "brief"> {
+  workflow: string;
+  signature: string;
+  call: TaskCall;
+}
+
+export interface MeasuredResult extends Omit<TimedResult, "stuck"> {
+  /** The time for which it had the thread, and for which others kept the thread from it. */
+  threadMs: number;
+  stalledMs: number;
+  /** Some of the task may still be running, so the slot must not outlive its present work. */
+  taints: boolean;
+}
+
+export interface RunningAttemptsOptions<Key> {
+  filesDir: string;
+  /** `holder` is the attempt that now has the thread. */
+  trace(trace: ThreadStatus, holder: Key | undefined): void;
+  log(key: Key, source: LogLine["source"], text: string, kept: boolean): void;
+  /** See `AttemptHost.overdue`. The slot must not outlive its present work. */
+  overdue(key: Key, ending: Ending): void;
+  /** It may be called before `begin` returns. */
+  ended(key: Key, finish: MeasuredResult): void;
+}
+
+interface RunningAttempt<Key> extends MeteredTask {
+  key: Key;
+  attempt: Attempt;
+  /** What the meter has taken from `threadMs`. */
+  sampledMs: number;
+  /** `Tracker.stalledMs` when it began. */
+  stalledBefore: number;
+}
+
+const uncertainOwner =
+  "It came from a callback of a connection that several tasks may share, so its owner is uncertain";
+
+/** The attempts that are running in a slot, for runs or for a stream. It knows which has the thread, and measures them. */
+export class RunningAttempts<Key> {
+  readonly #host: RunningAttemptsOptions<Key>;
+  readonly #footprint = new MemoryTracker();
+  readonly meter = new UsageMeter(this.#footprint);
+  readonly #tracker: ThreadTracker<RunningAttempt<Key>>;
+  readonly #running = new Map<Key, RunningAttempt<Key>>();
+  /** How many of them are not brief. */
+  #followed = 0;
+  #hasExplained = false;
+
+  constructor(host: RunningAttemptsOptions<Key>) {
+    this.#host = host;
+    this.#tracker = new ThreadTracker((trace) => host.trace(trace, this.#tracker.current?.key), this.#footprint);
+  }
+
+  get size(): number {
+    return this.#running.size;
+  }
+
+  get briefCount(): number {
+    return this.#running.size - this.#followed;
+  }
+
+  begin(key: Key, { id, workflow, signature, brief, call }: AttemptRequest): void {
+    const attempt = new Attempt(
+      call,
+      {
+        workflow,
+        filesDir: this.#host.filesDir,
+        log: (source, text, kept) => this.#host.log(key, source, text, kept),
+        stalledMs: () => this.#stalledMs(running),
+        overdue: (ending) => {
+          killProcesses(running);
+          this.#host.overdue(key, ending);
+        },
+      },
+      (result) => this.#ended(running, result),
+    );
+    const running: RunningAttempt<Key> = {
+      id,
+      key,
+      signature,
+      attempt,
+      brief,
+      hadCompany: this.#running.size > 0,
+      threadMs: 0,
+      sampledMs: 0,
+      stalledMs: 0,
+      stalledBefore: 0,
+      bytes: 0,
+      peakBytes: 0,
+      meteredAt: 0,
+    };
+    if (!brief) this.#followed++;
+    this.#tracker.follow(this.#followed > 0);
+    running.meteredAt = this.#tracker.begin(running);
+    running.stalledBefore = this.#tracker.stalledMs;
+    attempt.start(running.meteredAt);
+    // Most have ended by now, and a map that each passed through would keep the garbage collector busy.
+    if (!attempt.over) this.#running.set(key, running);
+  }
+
+  /** Does nothing unless it is running. */
+  stop(key: Key, reason: string, undoWaitMs?: number): void {
+    const running = this.#running.get(key);
+    if (!running) return;
+    // Its abort listeners run now, and what they print, throw or block is the task's own.
+    this.#tracker.switchTo(running);
+    running.attempt.stop({ kind: "lost", reason }, undoWaitMs);
+    this.#tracker.switchTo(undefined);
+  }
+
+  /** No task is on the stack. */
+  rest(): void {
+    this.#tracker.switchTo(undefined);
+    this.#footprint.tidy();
+  }
+
+  /** Has the meter look at the tasks that are running. `lagMs` is how late the slot is for that. */
+  sample(now: number, lagMs?: number): void {
+    this.#tracker.switchTo(undefined);
+    const metered = [...this.#running.values()].filter(({ attempt }) => !isAside(attempt.call.ticket));
+    for (const running of metered) running.sampledMs += running.threadMs;
+    this.meter.sample(metered, now, lagMs);
+  }
+
+  /** Whether a running task took the text as its own. */
+  print(source: "stdout" | "stderr", text: string): boolean {
+    if (this.#tracker.isUncertain) {
+      if (!this.#hasExplained) writeRawStderr(`flyball: the next output is in no task's log. ${uncertainOwner}\n`);
+      this.#hasExplained = true;
+      return false;
+    }
+    const attempt = unfinishedAttempt(this.#tracker.current);
+    attempt?.write(source, text);
+    return !!attempt;
+  }
+
+  /** Whether a running task took an uncaught error as its own, and fails of it. */
+  blame(error: unknown): boolean {
+    if (this.#tracker.isUncertain) this.#crash(error);
+    const attempt = unfinishedAttempt(this.#tracker.culprit);
+    attempt?.stop(outcomeOfError(error));
+    return !!attempt;
+  }
+
+  /** None is running, and another takes the slot over. */
+  leave(): void {
+    this.#tracker.follow(false);
+  }
+
+  /**
+   * The task that the error belongs to would wait for ever, so the process ends, as it would under plain Node. With no
+   * task named as the culprit, they all run again, and a task that ends up alone is certain to own its errors.
+   */
+  #crash(error: unknown): never {
+    this.#tracker.switchTo(undefined);
+    writeRawStderr(`uncaught ${inspect(error)}\nflyball: no task is blamed for this error. ${uncertainOwner}\n`);
+    process.exit(1);
+  }
+
+  /** For how long others have kept the thread from it. */
+  #stalledMs({ stalledBefore, stalledMs }: RunningAttempt<Key>): number {
+    return this.#tracker.stalledMs - stalledBefore - stalledMs;
+  }
+
+  #ended(running: RunningAttempt<Key>, { ending, value, ms, stuck }: TimedResult): void {
+    const { key, attempt } = running;
+    this.#running.delete(key);
+    if (!running.brief) this.#followed--;
+    const now = this.#tracker.charge();
+    const threadMs = running.sampledMs + running.threadMs;
+    if (!isAside(attempt.call.ticket)) this.meter.end(running, now);
+    this.#footprint.ended(running);
+    const taints = killProcesses(running) || !!stuck;
+    this.#host.ended(key, { ending, value, ms, threadMs, stalledMs: this.#stalledMs(running), taints });
+  }
+}
+
+/**
+ * Kills the processes of a task that was told to stop, and says whether it had any. A command's processes have groups of
+ * their own. A function's are in the slot's, and the last of them end with it.
+ */
+function killProcesses({ attempt, processes }: RunningAttempt<unknown>): boolean {
+  if (!attempt.stopping || attempt.call.step.via === "command" || !processes) return false;
+  for (const handle of processes) if (handle.pid) handle.kill(constants.signals.SIGKILL);
+  return true;
+}
+
+function unfinishedAttempt(running: { attempt: Attempt } | undefined): Attempt | undefined {
+  return running?.attempt.over ? undefined : running?.attempt;
+}

@@ -1,0 +1,66 @@
+// One call of a user's function, with the helpers that perform.ts and batch.ts share to read its arguments and to encode
+// what it returns.
+import { decode, encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { expected } from "../../values/units.ts";
+import type { Code } from "../../workflow/definition.ts";
+import type { Step } from "../../workflow/graph.ts";
+import { positive } from "../../workflow/options.ts";
+import type { Ending, Selection, Ticket } from "../../workflow/ticket.ts";
+import { withUnknownOutcome } from "../unknown-outcome.ts";
+
+/** One of a step's functions, to be called once. */
+export interface TaskCall {
+  step: Step;
+  code: Code;
+  part: number;
+  ticket: Ticket;
+  /** As `encodeWork` lays them out, with no pointer left. */
+  args: readonly Encoded[];
+  /** In a stream, the item that the task belongs to. */
+  item?: { number: number; history?: { replays: number } };
+}
+
+export interface CallResult {
+  ending: Ending;
+  value: Encoded;
+}
+
+export type TaskFunction = (...args: unknown[]) => unknown;
+
+/** Each function gets copies of its own, so that one which changes them cannot mislead the next. */
+export function decodeNeeds({ step: { child, needs }, args }: TaskCall): unknown {
+  if (child) return decode(args[0]!);
+  const values: Record<string, unknown> = {};
+  needs.forEach(([name], index) => {
+    const value = decode(args[index]!);
+    // `Object.fromEntries` takes longer than a small task does, and assigning to this name would set the prototype.
+    if (name === "__proto__") Object.defineProperty(values, name, { value, enumerable: true, writable: true });
+    else values[name] = value;
+  });
+  return values;
+}
+
+/** A function that returns what cannot be stored has still done its work, so that error leaves its outcome unknown. */
+export function encodeResult(value: unknown, label: string): Encoded {
+  try {
+    return encode(value, `the result of "${label}"`);
+  } catch (error) {
+    throw withUnknownOutcome(error);
+  }
+}
+
+export function undoOf({ step, code }: TaskCall): NonNullable<Code["undo"]> {
+  if (code.undo) return code.undo;
+  throw new Error(`the run was started with an undo for "${step.name}", and the code that is deployed now has none`);
+}
+
+/** Works out the key and the cost for the task's limit. `args` makes the arguments of those functions. */
+export async function gate({ step, code }: TaskCall, args: () => unknown[], selection?: Selection): Promise<CallResult> {
+  const key = code.limitKey ? await code.limitKey(...args()) : (step.limit?.key ?? "");
+  if (typeof key !== "string" && typeof key !== "number") throw expected("the limit's key", "text or a number", key);
+  const cost = code.limitCost ? await code.limitCost(...args()) : (step.limit?.cost ?? 1);
+  return {
+    ending: { kind: "gate", key: String(key), cost: cost === 0 ? 0 : positive(cost, "the limit's cost"), selection },
+    value: UNDEFINED,
+  };
+}

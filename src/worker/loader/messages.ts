@@ -1,9 +1,0 @@
-// The loader's warnings. They are about the node, so they stay out of the log of whichever task is running.
-import { writeOwnStderr } from "../stderr.ts";
-
-/** A workflow that generates modules could otherwise warn without end. */
-let warningsLeft = 10;
-
-export function warn(message: string): void {
-  if (warningsLeft-- > 0) writeOwnStderr(`flyball: ${message}\n`);
-}

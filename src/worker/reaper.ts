@@ -1,0 +1,71 @@
+import { spawn, type ChildProcess } from "node:child_process";
+
+/**
+ * Reads "+id" and "-id" until end of file, and then kills the groups that are left. The pause lets a slot that is just
+ * starting a command tell its own guard first.
+ */
+const script = `
+trap '' HUP INT TERM
+groups=' '
+while read -r line; do
+  id=\${line#?}
+  case $line in
+    +*) groups="$groups$id " ;;
+    *) groups="\${groups%% $id *} \${groups#* $id }" ;;
+  esac
+done
+[ "$groups" = ' ' ] || sleep 0.05
+for id in $groups; do kill -s KILL -- "-$id"; done
+`;
+
+const guarded = new Set<number>();
+let guard: ChildProcess | undefined;
+
+function startReaper(): ChildProcess {
+  const child = spawn("/bin/sh", ["-c", script, "flyball-guard"], {
+    stdio: ["pipe", "ignore", "ignore"],
+    detached: true,
+    cwd: "/",
+  });
+  const gone = (): void => {
+    if (guard === child) guard = undefined;
+  };
+  child.on("error", gone).on("exit", gone).unref();
+  child.stdin?.on("error", gone);
+  for (const id of guarded) child.stdin?.write(`+${id}\n`);
+  return child;
+}
+
+/**
+ * Starts a process in a group of its own, which ends with this process however that ends. No handler of ours could see
+ * to that: none runs after SIGKILL, or in a blocked thread. So a shell waits for our end of a pipe to close.
+ */
+export function spawnGroup(
+  program: string,
+  args: readonly string[],
+  options: Parameters<typeof spawn>[2],
+): ChildProcess {
+  guard ??= startReaper();
+  const child = spawn(program, args, { ...options, detached: true });
+  if (child.pid !== undefined) {
+    guarded.add(child.pid);
+    guard.stdin?.write(`+${child.pid}\n`);
+  }
+  return child;
+}
+
+export function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
+  // Once the group is released, its id may be someone else's.
+  if (pid === undefined || !guarded.has(pid)) return;
+  try {
+    process.kill(-pid, signal);
+  } catch {
+    // Nothing is left of it.
+  }
+}
+
+/** Kills whatever is left of the group and forgets it. */
+export function killGroup(child: ChildProcess): void {
+  signalGroup(child, "SIGKILL");
+  if (child.pid !== undefined && guarded.delete(child.pid)) guard?.stdin?.write(`-${child.pid}\n`);
+}
