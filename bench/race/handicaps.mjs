@@ -14,11 +14,11 @@ function wrap({ prototype }, method, around) {
 /** Each may give options for `open`. */
 export const handicaps = {
   "the cache of live runs": () =>
-    wrap(Navigator, "committed", function (committed) {
-      committed();
+    wrap(Navigator, "recordCommit", function (recordCommit) {
+      recordCommit();
       const shards = [...this.shards];
-      this.hold([]);
-      this.hold(shards);
+      this.setShards([]);
+      this.setShards(shards);
     }),
   "the run's data in its start event": () =>
     wrap(Navigator, "navigate", (navigate, events, ...rest) =>
@@ -30,7 +30,7 @@ export const handicaps = {
   "stepping in the commit that ends a task": () =>
     wrap(Navigator, "navigate", async (navigate, events, finished, ...rest) => ({
       ...(await navigate(events, [], ...rest)),
-      foreign: finished,
+      unhandled: finished,
     })),
   "claiming in the commit that stores a job": () =>
     wrap(Intake, "choose", (choose, changes, ...rest) => choose({ ...changes, jobs: [] }, ...rest)),

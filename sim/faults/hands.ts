@@ -2,7 +2,7 @@ import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
 import { isHaltedBy } from "../../src/runs/dispatcher/lanes.ts";
 import { hasResultToUndo, timedOut } from "../../src/worker/child/attempt.ts";
 import { invoke } from "../../src/worker/child/invoke.ts";
-import type { Finished } from "../../src/runs/navigator/inbox.ts";
+import type { FinishedAttempt } from "../../src/runs/navigator/inbox.ts";
 import type { Hands } from "../../src/runs/batcher.ts";
 import type { Changes, Claim, Halt, Head } from "../../src/store/batch.ts";
 import type { Job } from "../../src/store/records.ts";
@@ -22,7 +22,7 @@ export class SimulatedHands implements Hands {
   readonly #stage: Stage;
   readonly #fetcher: Fetcher;
   #held: Held[] = [];
-  #finished: Finished[] = [];
+  #finished: FinishedAttempt[] = [];
 
   constructor(stage: Stage) {
     this.#stage = stage;
@@ -34,7 +34,7 @@ export class SimulatedHands implements Hands {
     return this.#finished.length > 0 ? 0 : Math.min(...this.#held.map(({ endsAt }) => endsAt));
   }
 
-  collect(): { finished: Finished[]; logs: [] } {
+  collect(): { finished: FinishedAttempt[]; logs: [] } {
     this.#end((held) => held.endsAt <= this.#stage.now && held.outcome);
     return { finished: this.#finished.splice(0), logs: [] };
   }

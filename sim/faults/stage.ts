@@ -6,7 +6,7 @@ import { Store } from "../../src/store/store.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import { SqliteDriver } from "../../src/store/sqlite/driver.ts";
 import type { Code, Definition } from "../../src/workflow/definition.ts";
-import { chartOf } from "../../src/runs/navigator/run.ts";
+import { compileGraph } from "../../src/runs/navigator/run.ts";
 import type { Graph, Step } from "../../src/workflow/graph.ts";
 import { link, type Links } from "../../src/workflow/readiness.ts";
 import { Dice } from "../random.ts";
@@ -40,7 +40,7 @@ export class Stage {
     await this.store.runs.saveGraphs(definitions);
     for (const { graph, code } of definitions) {
       const links = link(graph);
-      chartOf(graph, SHARED_POOL).lanes.forEach(({ task, undo }, index) => {
+      compileGraph(graph, SHARED_POOL).queueIds.forEach(({ task, undo }, index) => {
         for (const lane of [task, undo])
           this.lanes.set(lane, { step: graph.steps[index]!, code: code[index]!, graph, links });
       });

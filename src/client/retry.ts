@@ -1,9 +1,9 @@
 // Retries a run, or stores a person's decision on a task whose outcome is unknown. The navigator does the work when it gets
 // the event. This file checks the request against the navigator's own rules first, so that a refusal comes with its reason.
-import { encodeMessage, type RetryOrder, type SeenTask } from "../runs/navigator/messages.ts";
-import { ticketOfMark } from "../runs/navigator/owed.ts";
-import { canRepeat, planRetry, unknownTasks, type RetryPlan, type TaskPlace } from "../runs/navigator/retry-plan.ts";
-import { cellOf, chartOf, restore, stepOf, type Run } from "../runs/navigator/run.ts";
+import { encodeMessage, type RetryMessage, type TaskVersion } from "../runs/navigator/messages.ts";
+import { owedSpecFields } from "../runs/navigator/owed-undos.ts";
+import { canRepeat, planRetry, tasksInDoubt, type RetryPlan, type TaskRef } from "../runs/navigator/retry-plan.ts";
+import { taskOf, compileGraph, restoreRun, stepOf, type CachedRun } from "../runs/navigator/run.ts";
 import { undosIn } from "../runs/navigator/undo.ts";
 import { WHOLE, type RunRecord } from "../store/records.ts";
 import { toRun } from "../store/runs.ts";
@@ -56,7 +56,7 @@ export async function retry(store: Store, record: RunRecord, options: RetryOptio
   const ended = record.state === "failed" || record.state === "cancelled";
   if (!request && !ended) throw await needsDecision(store, record, already(record), true);
   const settleOnly = !ended || (await belongsToParent(store, record, graph)) || undefined;
-  let order: RetryOrder = { settleOnly };
+  let order: RetryMessage = { settleOnly };
   let plan: RetryPlan = { action: "go forward" };
   let value: Encoded | undefined;
 
@@ -150,18 +150,18 @@ async function belongsToParent(store: Store, record: RunRecord, graph: Graph): P
 }
 
 /** Whether going forward may replace a child that has a doubt with a new child, which would repeat the task unasked. */
-async function repeatsChildDoubt(store: Store, { id }: RunRecord, graph: Graph, order: RetryOrder): Promise<boolean> {
+async function repeatsChildDoubt(store: Store, { id }: RunRecord, graph: Graph, order: RetryMessage): Promise<boolean> {
   if (!hasCalls(graph) || !(hasUndos(graph) || order.decision === "correct")) return false;
   return (await store.unsettled.descendants(id, 1, true)).length > 0;
 }
 
-async function load(store: Store, record: RunRecord, graph: Graph): Promise<Run> {
+async function load(store: Store, record: RunRecord, graph: Graph): Promise<CachedRun> {
   const { runs, tasks } = await store.runs.load([record.key]);
-  return restore(runs[0] ? toRun(runs[0]) : await findRun(store, record.id), chartOf(graph, record.pool), tasks);
+  return restoreRun(runs[0] ? toRun(runs[0]) : await findRun(store, record.id), compileGraph(graph, record.pool), tasks);
 }
 
-function asSeen(run: Run, [step, part]: TaskPlace): SeenTask {
-  const { attempt, round } = cellOf(run, step, part)!;
+function asSeen(run: CachedRun, [step, part]: TaskRef): TaskVersion {
+  const { attempt, round } = taskOf(run, step, part)!;
   return [step, part, attempt, round];
 }
 
@@ -170,13 +170,13 @@ function isNamed({ decision, task }: Request, label: string): boolean {
   return task === true || task === label || (decision !== "assume" && task === label.replace(/\[\d+\]$/, ""));
 }
 
-async function findTasks(store: Store, run: Run, request: Request): Promise<[RetryOrder["decision"], TaskPlace[]]> {
+async function findTasks(store: Store, run: CachedRun, request: Request): Promise<[RetryMessage["decision"], TaskRef[]]> {
   const { decision, task: name } = request;
   // A failed undo in a child is settled in that child.
   const ownFailures = undosIn(run, "failed").filter(
-    ([step, part]) => stepOf(run, step).undo && cellOf(run, -step, part)?.state === "done",
+    ([step, part]) => stepOf(run, step).undo && taskOf(run, -step, part)?.state === "done",
   );
-  const open = [...unknownTasks(run), ...(decision === "dismiss" ? ownFailures : [])];
+  const open = [...tasksInDoubt(run), ...(decision === "dismiss" ? ownFailures : [])];
   const named = open.filter(([step, part]) => isNamed(request, taskLabel(stepOf(run, step), part)));
   if (decision === "repeat") {
     const repeatable = named.filter((task) => canRepeat(run, ...task));
@@ -191,15 +191,15 @@ async function findTasks(store: Store, run: Run, request: Request): Promise<[Ret
 }
 
 /** The task with this label, if a person gave its result. Every other result names the node that made it. */
-async function findAssumed(store: Store, run: Run, label: string): Promise<TaskPlace | undefined> {
+async function findAssumed(store: Store, run: CachedRun, label: string): Promise<TaskRef | undefined> {
   const element = /^(.*)\[(\d+)\]$/s.exec(label);
-  const step = run.chart.graph.steps.findIndex(({ name, verb }) =>
+  const step = run.compiled.graph.steps.findIndex(({ name, verb }) =>
     verb === "task" ? name === label : verb === "map" && name === element?.[1],
   );
   if (step < 0) return undefined;
   const { list, batch = 1 } = stepOf(run, step);
   const part = list ? Number(element![2]) / batch : WHOLE;
-  if (cellOf(run, step, part)?.state !== "done") return undefined;
+  if (taskOf(run, step, part)?.state !== "done") return undefined;
   const [row] = await store.details.rows({ run: run.key, step, from: part, to: part + 1 }, 1);
   return row?.node === null ? [step, part] : undefined;
 }
@@ -224,8 +224,8 @@ async function childWith(store: Store, record: RunRecord, request: Request): Pro
 
 async function encodeAssumed(
   store: Store,
-  run: Run,
-  [step, part]: TaskPlace,
+  run: CachedRun,
+  [step, part]: TaskRef,
   { task, value }: NonNullable<RetryOptions["assume"]>,
 ): Promise<Encoded> {
   const what = `the result of "${task}"`;
@@ -235,8 +235,8 @@ async function encodeAssumed(
   const items = pick(decode(await stored(list!.step, WHOLE)), list!.path) as unknown[];
   const indexes = [...Array(Math.min(batch, items.length - part * batch)).keys()];
   // The elements that `when` left out are known from the mark of the owed undo, or from the result that is being corrected.
-  const selection = ticketOfMark(run, step, part)?.gate?.selection;
-  const earlier = cellOf(run, step, part)!.state === "done" ? elementsOf(await stored(step, part)) : [];
+  const selection = owedSpecFields(run, step, part)?.gate?.selection;
+  const earlier = taskOf(run, step, part)!.state === "done" ? elementsOf(await stored(step, part)) : [];
   const leftOut = new Set(
     selection
       ? [...selection.skipped, ...selection.failed.map(([index]) => index)]

@@ -1,7 +1,7 @@
 // Decides what a node sends after the store has refused a batch. It finds the part at fault by bisection, so that only
 // one run is affected. The exchange calls it, and it does no I/O.
-import type { Finished } from "./navigator/inbox.ts";
-import type { Refusal } from "./navigator/refusal.ts";
+import type { FinishedAttempt } from "./navigator/inbox.ts";
+import type { RefusalEvent } from "./navigator/refusal.ts";
 import type { LogLine, StoredEvent } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 import { decodeReport, encodeReport, type Ending, type Outcome } from "../workflow/ticket.ts";
@@ -9,10 +9,10 @@ import { decodeReport, encodeReport, type Ending, type Outcome } from "../workfl
 /** What a batch is made from. */
 export interface BatchInput {
   logs: LogLine[];
-  finished: Finished[];
+  finished: FinishedAttempt[];
   events: StoredEvent[];
   /** What the navigator does with the run, if this input is the one at fault. */
-  refusal?: Refusal;
+  refusal?: RefusalEvent;
   /** The inputs to try in turn if this one is refused too. */
   alternatives?: BatchInput[];
 }
@@ -70,8 +70,8 @@ function remediesFor(input: BatchInput, reason: string): BatchInput[] {
     // The fault may be in what follows from a result, such as a child run. Then the result is kept and can be undone.
     { ...input, refusal: { action: "fail", message } },
     stripped,
-    { ...input, refusal: { action: "set aside", message } },
-    { ...stripped, refusal: { action: "set aside", message } },
+    { ...input, refusal: { action: "quarantine", message } },
+    { ...stripped, refusal: { action: "quarantine", message } },
   ];
 }
 

@@ -1,6 +1,6 @@
 import { leaseMs } from "../controller/liveness.ts";
 import type { Dispatcher } from "./dispatcher/dispatcher.ts";
-import { outcomeEvent, type Finished } from "./navigator/inbox.ts";
+import { outcomeEvent, type FinishedAttempt } from "./navigator/inbox.ts";
 import type { Navigator } from "./navigator/navigator.ts";
 import { noChanges, writes, type Batch, type Head, type Reply } from "../store/batch.ts";
 import type { Hint } from "../store/hint.ts";
@@ -117,9 +117,9 @@ export class Exchange {
     const part = this.#splitter.next();
     const { logs, finished, events, refusal } = (this.#input = part ?? this.#collect(now));
     const changes = { ...noChanges(), logs: [...logs] };
-    const { consumed, foreign } = await this.#navigator.navigate(events, finished, changes, now, refusal);
-    this.stepped = consumed.length + finished.length - foreign.length;
-    for (const attempt of foreign) changes.events.push(outcomeEvent(attempt));
+    const { consumed, unhandled } = await this.#navigator.navigate(events, finished, changes, now, refusal);
+    this.stepped = consumed.length + finished.length - unhandled.length;
+    for (const attempt of unhandled) changes.events.push(outcomeEvent(attempt));
     const batch: Batch = {
       ...changes,
       pool: this.#pool,
@@ -150,7 +150,7 @@ export class Exchange {
   refused(batch: Batch, reason: string): boolean {
     const ofRider = ({ run }: TaskKey): boolean => run < 0;
     this.#seq = batch.seq + 1;
-    this.#navigator.rolledBack();
+    this.#navigator.recordRollback();
     this.#riderRows = { jobs: batch.jobs.filter(ofRider), finished: batch.finished.filter(ofRider) };
     this.#wantedShards ??= batch.shards;
     this.#news.events = true;
@@ -164,7 +164,7 @@ export class Exchange {
   }
 
   /** Those that it passes over stay in the store, and come again. */
-  #eventsFor(finished: readonly Finished[], now: number): StoredEvent[] {
+  #eventsFor(finished: readonly FinishedAttempt[], now: number): StoredEvent[] {
     const events = this.#events.splice(0);
     const others = events.filter(({ type }) => type !== "start");
     if (events.length - others.length < crowd.runs) return events;
@@ -190,8 +190,8 @@ export class Exchange {
   }
 
   #act(batch: Batch, reply: Reply): void {
-    if (reply.shards) this.#navigator.hold(reply.shards);
-    this.#navigator.committed();
+    if (reply.shards) this.#navigator.setShards(reply.shards);
+    this.#navigator.recordCommit();
     if (this.splitting) this.#splitter.stored(this.#input!);
     this.#input = undefined;
     if (!reply.unseen) {

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { Pass, Valve } from "../admission/admission.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
-import { gateOf } from "../runs/navigator/jobs.ts";
+import { jobLimitOf } from "../runs/navigator/jobs.ts";
 import { signature, type Graph, type Step } from "../workflow/graph.ts";
 import type { Ending } from "../workflow/ticket.ts";
 import type { Seat } from "./crew.ts";
@@ -126,7 +126,7 @@ export class Desk {
     this.#busy.add(queue);
     queue.line.add(ask);
     count(this.#queued, ask.item, 1);
-    const gate = gateOf(queue.step, { gate: word[5] ?? undefined });
+    const gate = jobLimitOf(queue.step, { gate: word[5] ?? undefined });
     if (gate)
       this.#permits.request((ask.permit = { booth: queue, gate, rank: ask.item, granted: () => this.#grant(ask) }));
     this.#serve();

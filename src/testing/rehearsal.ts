@@ -7,7 +7,7 @@ import { unsettledIn } from "../client/unsettled.ts";
 import { Fetcher } from "../runs/dispatcher/fetcher.ts";
 import { Attempt, type TimedResult } from "../worker/child/attempt.ts";
 import { encodeMessage } from "../runs/navigator/messages.ts";
-import { cellOf, stepOf, type Run } from "../runs/navigator/run.ts";
+import { taskOf, stepOf, type CachedRun } from "../runs/navigator/run.ts";
 import type { Changes } from "../store/batch.ts";
 import { GIVEN, isFinished, WHOLE, type Job, type NewRun, type TaskState } from "../store/records.ts";
 import { decode, encode } from "../values/codec.ts";
@@ -70,7 +70,7 @@ export class Rehearsal {
     (run, changes) => this.#stepped(run, changes),
   );
   readonly #fetcher = new Fetcher(this.#world);
-  readonly #signalled = new Set<Run>();
+  readonly #signalled = new Set<CachedRun>();
 
   constructor(definitions: Definition[], options: TestOptions) {
     this.#definitions = new Map(definitions.map((definition) => [definition.hash, definition]));
@@ -132,7 +132,7 @@ export class Rehearsal {
     );
   }
 
-  #stepped(run: Run, { tasks }: Changes): void {
+  #stepped(run: CachedRun, { tasks }: Changes): void {
     for (const { step, part, state } of tasks) {
       // The mark of an owed undo is cleared when the task gives a result after all, and that is no news.
       if (step < 0 && state === "undone") continue;
@@ -140,7 +140,7 @@ export class Rehearsal {
     }
     if (this.#signalled.has(run)) return;
     this.#signalled.add(run);
-    run.chart.graph.steps.forEach((definition, step) => {
+    run.compiled.graph.steps.forEach((definition, step) => {
       const signal = definition.verb === "signal" && named(this.#signals, run.workflow, definition);
       if (!signal) return;
       const body = encodeMessage(
@@ -153,14 +153,14 @@ export class Rehearsal {
     });
   }
 
-  #tell(run: Run, step: number, part: number, what: Pick<TestEvent, "state" | "log">): void {
+  #tell(run: CachedRun, step: number, part: number, what: Pick<TestEvent, "state" | "log">): void {
     const task = taskLabel(stepOf(run, step), part);
     this.#options.observe?.({ atMs: this.#world.now - this.#began, runId: run.id, task, undo: step < 0, ...what });
   }
 
   #unsettled(): Unsettled[] {
     return [...this.#world.runs.values()].flatMap((run) =>
-      unsettledIn(run, run.chart.graph, this.#world.unsettledRows(run.key)),
+      unsettledIn(run, run.compiled.graph, this.#world.unsettledRows(run.key)),
     );
   }
 
@@ -168,8 +168,8 @@ export class Rehearsal {
     const [doubt] = this.#unsettled();
     if (doubt) return new FlyballError(`testRun: ${describeUnsettled(doubt)}`);
     const waiting = [...this.#world.runs.values()].flatMap((run) =>
-      run.chart.graph.steps.filter(
-        ({ verb }, step) => verb === "signal" && cellOf(run, step, WHOLE)?.state === "waiting",
+      run.compiled.graph.steps.filter(
+        ({ verb }, step) => verb === "signal" && taskOf(run, step, WHOLE)?.state === "waiting",
       ),
     );
     return new FlyballError(

@@ -1,5 +1,5 @@
-import { chartOf, cellOf, restore, type Run } from "../runs/navigator/run.ts";
-import { step, type Happening } from "../runs/navigator/step.ts";
+import { compileGraph, taskOf, restoreRun, type CachedRun } from "../runs/navigator/run.ts";
+import { step, type NavigatorEvent } from "../runs/navigator/step.ts";
 import { noChanges, type Changes } from "../store/batch.ts";
 import {
   inputRows,
@@ -18,31 +18,31 @@ import type { Graph } from "../workflow/graph.ts";
 /** Stands for the space and the clock: it keeps runs in memory and feeds them to the real navigator step. */
 export class World {
   now: number;
-  readonly runs = new Map<string, Run>();
+  readonly runs = new Map<string, CachedRun>();
   readonly outputs = new Map<string, Encoded>();
   /** Jobs that wait to be run. */
   jobs: Job[] = [];
   readonly #blobs = new Map<string, Encoded>();
   /** The latest row of each task. */
   readonly #rows = new Map<string, TaskRecord>();
-  readonly #byKey: Run[] = [];
+  readonly #byKey: CachedRun[] = [];
   readonly #graphOf: (hash: string) => Graph;
-  readonly #observe: (run: Run, changes: Changes) => void;
+  readonly #observe: (run: CachedRun, changes: Changes) => void;
   /** In the order in which they are due. */
   #events: (RunEvent & { due: number })[] = [];
 
-  constructor(now: number, graphOf: (hash: string) => Graph, observe: (run: Run, changes: Changes) => void) {
+  constructor(now: number, graphOf: (hash: string) => Graph, observe: (run: CachedRun, changes: Changes) => void) {
     this.now = now;
     this.#graphOf = graphOf;
     this.#observe = observe;
   }
 
-  runOf(key: number): Run {
+  runOf(key: number): CachedRun {
     return this.#byKey[key]!;
   }
 
   value({ run, step, part }: TaskKey): Promise<Encoded> {
-    return Promise.resolve(this.#blobs.get(`${run}/${step}/${part}`) ?? cellOf(this.runOf(run), step, part)!.value!);
+    return Promise.resolve(this.#blobs.get(`${run}/${step}/${part}`) ?? taskOf(this.runOf(run), step, part)!.value!);
   }
 
   /** What `UnsettledRows.of` would read from a store. */
@@ -55,7 +55,7 @@ export class World {
     return rows.sort((a, b) => Math.abs(a.step) - Math.abs(b.step) || a.part - b.part || a.step - b.step);
   }
 
-  start(fresh: NewRun): Run {
+  start(fresh: NewRun): CachedRun {
     const key = this.#byKey.length;
     const { id, workflow, graph, parent, salt } = fresh;
     const record = {
@@ -79,7 +79,7 @@ export class World {
       size: row.value!.length,
       count: null,
     }));
-    const run = restore({ ...record, state: "running" }, chartOf(this.#graphOf(graph), SHARED_POOL), rows);
+    const run = restoreRun({ ...record, state: "running" }, compileGraph(this.#graphOf(graph), SHARED_POOL), rows);
     this.runs.set(id, run);
     this.#byKey.push(run);
     this.post({ run: key, type: "start" });
@@ -101,10 +101,10 @@ export class World {
     return true;
   }
 
-  happen(run: Run, happenings: Happening[]): void {
+  happen(run: CachedRun, happenings: NavigatorEvent[]): void {
     const changes = noChanges();
     // No value is ever let go here, so the step never wants one.
-    step({ run, changes, now: this.now, newest: this.#byKey.length, wants: [], room: Infinity }, happenings);
+    step({ run, changes, now: this.now, newestKey: this.#byKey.length, missing: [], bytesLeft: Infinity }, happenings);
     this.#observe(run, changes);
     for (const { id, output } of changes.runs) if (output) this.outputs.set(id, output);
     for (const { step, part, value } of changes.blobs) this.#blobs.set(`${run.key}/${step}/${part}`, value);

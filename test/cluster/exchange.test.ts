@@ -74,7 +74,7 @@ const nothing = { events: [], claimed: [], halts: [], heads: [] };
 
 test("claims are not acted on once the lease is over, or after a long wait unless it is renewed", async () => {
   const taken = [];
-  const exchange = new Exchange(0, 1, { committed() {} }, { take: ([job]) => taken.push(job.run) });
+  const exchange = new Exchange(0, 1, { recordCommit() {} }, { take: ([job]) => taken.push(job.run) });
   const receive = (run, waitedMs, renewed) =>
     exchange.receive({ jobs: [] }, { ...nothing, claimed: [{ run }] }, waitedMs, async () => renewed);
   expect([await receive(1, 10, false), await receive(2, 4000, true), await receive(3, 4000, false)]).toEqual([
@@ -87,7 +87,7 @@ test("claims are not acted on once the lease is over, or after a long wait unles
 });
 
 test("a start that is handed over while an answer waits is asked for again", async () => {
-  const exchange = new Exchange(0, 1, { shards: new Set([3]), committed() {} }, undefined);
+  const exchange = new Exchange(0, 1, { shards: new Set([3]), recordCommit() {} }, undefined);
   exchange.sending();
   const renew = async () => (exchange.hear({ shards: [3], start: { pool: 0, event: {} } }), true);
   await exchange.receive({ jobs: [] }, nothing, 4000, renew);
@@ -97,9 +97,9 @@ test("a start that is handed over while an answer waits is asked for again", asy
 test("a crowd of new runs waits while batches are full, but not for long, and a few never do", async () => {
   let ended = [];
   let stepped;
-  const navigate = async (events) => ((stepped = events.length), { consumed: [], foreign: [] });
+  const navigate = async (events) => ((stepped = events.length), { consumed: [], unhandled: [] });
   const hands = { collect: () => ({ finished: ended }), choose: () => [], take() {} };
-  const exchange = new Exchange(0, 1, { navigate, committed() {} }, hands);
+  const exchange = new Exchange(0, 1, { navigate, recordCommit() {} }, hands);
   const turn = async (now, starts, finished, runs = 200) => {
     const events = [{ type: "signal" }, ...Array(starts).fill({ type: "start" })];
     await exchange.receive({ jobs: [] }, { ...nothing, events }, 0);
@@ -117,7 +117,7 @@ test("a node asks the store only about what concerns it", async () => {
   const exchange = new Exchange(
     0,
     1,
-    { shards: new Set([3]), committed() {} },
+    { shards: new Set([3]), recordCommit() {} },
     { serves: (lane) => lane < 9, take() {} },
   );
   const curious = (hint) => (exchange.sending(), exchange.hear(hint), exchange.curious);

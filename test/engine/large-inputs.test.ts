@@ -24,9 +24,9 @@ test.each([
   await store.runs.saveGraphs([definition]);
   await store.runs.start([run]);
   const navigator = new Navigator(store.runs, 0, { cacheBytes: 1e9, batchBytes: 250_000, batchRows: 1e9 });
-  navigator.hold([...Array(64).keys()]);
+  navigator.setShards([...Array(64).keys()]);
   const copies = [];
-  for (let events = [startEvent(1, 1, run)]; events.length > 0; navigator.committed()) {
+  for (let events = [startEvent(1, 1, run)]; events.length > 0; navigator.recordCommit()) {
     const changes = noChanges();
     await navigator.navigate(events, [], changes, 0);
     copies.push(changes.children.length + changes.blobs.length);

@@ -1,7 +1,7 @@
 import { hasResultToUndo, timeoutOf } from "../../worker/child/attempt.ts";
 import { LogTail, toStoredLine } from "../../worker/log.ts";
 import type { WorkerProcess } from "../../worker/parent/worker-process.ts";
-import type { Finished } from "../navigator/inbox.ts";
+import type { FinishedAttempt } from "../navigator/inbox.ts";
 import type { Changes, Claim, Halt, Head } from "../../store/batch.ts";
 import type { Assignment } from "../../store/cluster.ts";
 import { StoreError } from "../../store/driver.ts";
@@ -63,7 +63,7 @@ export class Dispatcher {
   #unplaced: Task[] = [];
   #fetching = false;
   #inputBytes = 0;
-  #finished: Finished[] = [];
+  #finished: FinishedAttempt[] = [];
   #logs: LogLine[] = [];
   readonly #logTails = new Map<Task, LogTail<LogLine>>();
   #unsentBytes = 0;
@@ -147,7 +147,7 @@ export class Dispatcher {
   }
 
   /** What has ended or was logged since the last call. */
-  collect(): { finished: Finished[]; logs: LogLine[] } {
+  collect(): { finished: FinishedAttempt[]; logs: LogLine[] } {
     const collected = { finished: this.#finished, logs: this.#logs };
     if (this.#atMostOnce > 0) this.#atMostOnce -= this.#finished.filter(({ job }) => this.#isAtMostOnce(job)).length;
     this.#finished = [];

@@ -1,34 +1,34 @@
 import type { Changes } from "../../store/batch.ts";
 import type { RunHead, TaskFailure } from "../../store/records.ts";
 import { encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
-import { Arguments, encodeShape, listAtHand } from "./arguments.ts";
-import { childId, continueUndoing, fail, isForward } from "./halt.ts";
-import { begin, remind } from "./jobs.ts";
+import { Arguments, encodeShape, ensureList } from "./arguments.ts";
+import { childId, continueUndoing, failTask, isAdvancing } from "./run-state.ts";
+import { startTask, scheduleEvent } from "./jobs.ts";
 import { decodeMessage, encodeMessage } from "./messages.ts";
-import { awaitsChild, cellOf, move, stepOf, trackOf, type Turn } from "./run.ts";
+import { awaitsChild, taskOf, moveTask, stepOf, progressOf, type RunContext } from "./run.ts";
 
 /** The input of a call, or undefined if some of it had to be asked for. */
-export function inputOf(turn: Turn, step: number, part: number): Encoded | undefined {
-  const { argument, name } = stepOf(turn.run, step);
+export function childInputOf(ctx: RunContext, step: number, part: number): Encoded | undefined {
+  const { argument, name } = stepOf(ctx.run, step);
   const what = `the input of "${name}"`;
-  if (argument) return encodeShape(turn, argument, what);
-  return listAtHand(turn, step) ? encode(trackOf(turn.run, step).items![part], what) : undefined;
+  if (argument) return encodeShape(ctx, argument, what);
+  return ensureList(ctx, step) ? encode(progressOf(ctx.run, step).elements![part], what) : undefined;
 }
 
 /** Starts a call or one element of it. False if its input had to be asked for. */
-export function call(turn: Turn, step: number, part: number): boolean {
-  const input = inputOf(turn, step, part);
+export function startCall(ctx: RunContext, step: number, part: number): boolean {
+  const input = childInputOf(ctx, step, part);
   if (!input) return false;
-  if (stepOf(turn.run, step).when) begin(turn, step, part, new Arguments().own(turn, step, part, input), "gate");
-  else startChild(turn, step, part, input);
+  if (stepOf(ctx.run, step).when) startTask(ctx, step, part, new Arguments().addOwnValue(ctx, step, part, input), "gate");
+  else startChild(ctx, step, part, input);
   return true;
 }
 
-export function startChild(turn: Turn, step: number, part: number, input: Encoded): void {
-  const { run, changes } = turn;
+export function startChild(ctx: RunContext, step: number, part: number, input: Encoded): void {
+  const { run, changes } = ctx;
   const child = stepOf(run, step).child!;
-  move(turn, step, part, "waiting", { attempt: (cellOf(run, step, part)?.attempt ?? 0) + 1 });
-  turn.room -= input.length;
+  moveTask(ctx, step, part, "waiting", { attempt: (taskOf(run, step, part)?.attempt ?? 0) + 1 });
+  ctx.bytesLeft -= input.length;
   changes.children.push({
     id: childId(run, step, part),
     pool: run.pool,
@@ -40,7 +40,7 @@ export function startChild(turn: Turn, step: number, part: number, input: Encode
   });
 }
 
-export function tellParent({ run, changes }: { run: RunHead; changes: Changes }, output?: Encoded): void {
+export function notifyParent({ run, changes }: { run: RunHead; changes: Changes }, output?: Encoded): void {
   if (!run.parent) return;
   const { id: runId, step, part } = run.parent;
   const body = encodeMessage(
@@ -51,56 +51,56 @@ export function tellParent({ run, changes }: { run: RunHead; changes: Changes },
   changes.posts.push({ runId, type: "child", step, part, body });
 }
 
-export function childDoubtChanged(turn: Turn, step: number, part: number, body: Buffer): void {
+export function onChildDoubt(ctx: RunContext, step: number, part: number, body: Buffer): void {
   const { id, inDoubt } = decodeMessage("child-doubt", body);
-  const cell = cellOf(turn.run, step, part);
-  if (id !== childId(turn.run, step, part) || !awaitsChild(turn.run, step, part, cell)) return;
-  if (inDoubt !== (cell!.state === "doubt")) move(turn, step, part, inDoubt ? "doubt" : "waiting");
+  const task = taskOf(ctx.run, step, part);
+  if (id !== childId(ctx.run, step, part) || !awaitsChild(ctx.run, step, part, task)) return;
+  if (inDoubt !== (task!.state === "doubt")) moveTask(ctx, step, part, inDoubt ? "doubt" : "waiting");
 }
 
 /** A person has finished the child's undos there, so the undos that waited for them in this run can go on. */
-function childWasSettled(turn: Turn, step: number, part: number, id: string): void {
-  const { run } = turn;
-  const ownUndo = stepOf(run, step).undo && cellOf(run, step, part)?.state === "done";
-  if (ownUndo || cellOf(run, -step, part)?.state !== "failed") return;
-  move(turn, -step, part, "done", { value: UNDEFINED });
-  const failedIn = run.trouble.undoError?.runId;
-  continueUndoing(turn, failedIn === id || !!failedIn?.startsWith(`${id}~`));
+function onChildSettled(ctx: RunContext, step: number, part: number, id: string): void {
+  const { run } = ctx;
+  const hasOwnUndo = stepOf(run, step).undo && taskOf(run, step, part)?.state === "done";
+  if (hasOwnUndo || taskOf(run, -step, part)?.state !== "failed") return;
+  moveTask(ctx, -step, part, "done", { value: UNDEFINED });
+  const failedRunId = run.trouble.undoError?.runId;
+  continueUndoing(ctx, failedRunId === id || !!failedRunId?.startsWith(`${id}~`));
 }
 
 /** False if the event must wait for a value that had to be asked for. */
-export function childEnded(turn: Turn, step: number, part: number, body: Buffer): boolean {
-  const { run } = turn;
+export function onChildEnd(ctx: RunContext, step: number, part: number, body: Buffer): boolean {
+  const { run } = ctx;
   const { id, completed, trouble, value } = decodeMessage("child", body);
   // A child that a person retried on its own reports again, unasked.
   if (id !== childId(run, step, part)) return true;
-  const within = (failure: TaskFailure): TaskFailure => ({ runId: id, ...failure });
+  const inChild = (failure: TaskFailure): TaskFailure => ({ runId: id, ...failure });
 
-  if (awaitsChild(run, -step, part, cellOf(run, -step, part))) {
-    if (trouble.undoError) fail(turn, -step, part, within(trouble.undoError));
-    else if (!completed) move(turn, -step, part, "done", { value: UNDEFINED });
+  if (awaitsChild(run, -step, part, taskOf(run, -step, part))) {
+    if (trouble.undoError) failTask(ctx, -step, part, inChild(trouble.undoError));
+    else if (!completed) moveTask(ctx, -step, part, "done", { value: UNDEFINED });
     return true;
   }
-  if (!awaitsChild(run, step, part, cellOf(run, step, part))) {
-    if (!completed && !trouble.undoError) childWasSettled(turn, step, part, id);
+  if (!awaitsChild(run, step, part, taskOf(run, step, part))) {
+    if (!completed && !trouble.undoError) onChildSettled(ctx, step, part, id);
     return true;
   }
   const error = trouble.error
-    ? within(trouble.error)
+    ? inChild(trouble.error)
     : { name: "Cancelled", message: `its child run ${id} was cancelled` };
-  if (completed) move(turn, step, part, "done", { value });
+  if (completed) moveTask(ctx, step, part, "done", { value });
   else if (trouble.undoError) {
     // No fallback may hide this. It stands as the call's own undo, which a retry of this run takes up again.
-    fail(turn, step, part, error);
-    fail(turn, -step, part, within(trouble.undoError));
-  } else if (!isForward(run))
-    move(turn, step, part, trouble.error ? "failed" : "stopped", { error: trouble.error && error });
-  else if (!stepOf(run, step).fallback) fail(turn, step, part, error);
-  else if (turn.room < 0) remind(turn, "child", step, part, 0, body);
+    failTask(ctx, step, part, error);
+    failTask(ctx, -step, part, inChild(trouble.undoError));
+  } else if (!isAdvancing(run))
+    moveTask(ctx, step, part, trouble.error ? "failed" : "stopped", { error: trouble.error && error });
+  else if (!stepOf(run, step).fallback) failTask(ctx, step, part, error);
+  else if (ctx.bytesLeft < 0) scheduleEvent(ctx, "child", step, part, 0, body);
   else {
-    const input = inputOf(turn, step, part);
+    const input = childInputOf(ctx, step, part);
     if (!input) return false;
-    begin(turn, step, part, new Arguments().own(turn, step, part, input), "fallback", error);
+    startTask(ctx, step, part, new Arguments().addOwnValue(ctx, step, part, input), "fallback", error);
   }
   return true;
 }

@@ -1,15 +1,15 @@
 import type { Job, NewEvent, StoredEvent } from "../../store/records.ts";
 import { encodeReport } from "../../workflow/ticket.ts";
-import type { Report } from "./outcomes.ts";
+import type { AttemptEvent } from "./outcomes.ts";
 
 /** An attempt that ended on this node. */
-export interface Finished extends Report {
+export interface FinishedAttempt extends AttemptEvent {
   job: Job;
 }
 
 /** What has happened to one run since its last step. */
-export interface Inbox {
-  finished: Finished[];
+export interface RunInbox {
+  finished: FinishedAttempt[];
   events: StoredEvent[];
   /** The body of its start event. */
   seed?: Buffer;
@@ -18,9 +18,9 @@ export interface Inbox {
 }
 
 /** By the runs' keys. */
-export function inboxesOf(events: readonly StoredEvent[], finished: readonly Finished[]): Map<number, Inbox> {
-  const inboxes = new Map<number, Inbox>();
-  const inboxOf = (run: number): Inbox => {
+export function groupByRun(events: readonly StoredEvent[], finished: readonly FinishedAttempt[]): Map<number, RunInbox> {
+  const inboxes = new Map<number, RunInbox>();
+  const inboxOf = (run: number): RunInbox => {
     let inbox = inboxes.get(run);
     if (!inbox) inboxes.set(run, (inbox = { finished: [], events: [] }));
     return inbox;
@@ -35,7 +35,7 @@ export function inboxesOf(events: readonly StoredEvent[], finished: readonly Fin
 }
 
 /** The event that carries the attempt's outcome through the store. */
-export function outcomeEvent({ job, outcome }: Finished, delayMs = 0): NewEvent {
+export function outcomeEvent({ job, outcome }: FinishedAttempt, delayMs = 0): NewEvent {
   const { run, step, part, shard } = job;
   return { run, step, part, shard, type: "outcome", delayMs, body: encodeReport(job.body, outcome) };
 }

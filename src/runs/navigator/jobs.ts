@@ -4,11 +4,11 @@ import { digestNumber } from "../../values/names.ts";
 import type { Step } from "../../workflow/graph.ts";
 import { encodeWork, type Mode, type Ticket } from "../../workflow/ticket.ts";
 import type { Arguments } from "./arguments.ts";
-import { ticketOfMark } from "./owed.ts";
-import { cellOf, move, stepOf, type Turn } from "./run.ts";
+import { owedSpecFields } from "./owed-undos.ts";
+import { taskOf, moveTask, stepOf, type RunContext } from "./run.ts";
 
 /** The most parts of one map that are in the queue at a time, and the most that one step starts. */
-export const partsWindow = 4096;
+export const queuedPartsMax = 4096;
 
 const ranksPerRun = 16;
 
@@ -16,11 +16,11 @@ const ranksPerRun = 16;
  * Older runs go first, but a map's parts rank ever later, as if they belonged to later runs. So runs finish roughly in
  * the order in which they began, and yet a small one does not wait for the whole of a huge one.
  */
-function rankOf({ run, newest }: Turn, part: number): number {
-  return part < partsWindow ? run.key * ranksPerRun + Math.max(part, 0) : newest * ranksPerRun + partsWindow;
+function rankOf({ run, newestKey }: RunContext, part: number): number {
+  return part < queuedPartsMax ? run.key * ranksPerRun + Math.max(part, 0) : newestKey * ranksPerRun + queuedPartsMax;
 }
 
-export function gateOf({ limit }: Step, { mode, gate }: Pick<Ticket, "mode" | "gate">): Gate | undefined {
+export function jobLimitOf({ limit }: Step, { mode, gate }: Pick<Ticket, "mode" | "gate">): Gate | undefined {
   if (!limit || mode) return undefined;
   const { key, cost } = gate ?? { key: limit.key ?? "", cost: limit.cost ?? 1 };
   return {
@@ -31,19 +31,19 @@ export function gateOf({ limit }: Step, { mode, gate }: Pick<Ticket, "mode" | "g
   };
 }
 
-export function enqueue(turn: Turn, step: number, part: number, ticket: Ticket, args: readonly Buffer[]): void {
-  const { run } = turn;
+export function enqueue(ctx: RunContext, step: number, part: number, ticket: Ticket, args: readonly Buffer[]): void {
+  const { run } = ctx;
   const body = encodeWork(ticket, args);
-  move(turn, step, part, "queued");
-  turn.room -= body.length;
-  turn.changes.jobs.push({
+  moveTask(ctx, step, part, "queued");
+  ctx.bytesLeft -= body.length;
+  ctx.changes.jobs.push({
     run: run.key,
     step,
     part,
     shard: run.shard,
-    lane: run.chart.lanes[Math.abs(step)]![step < 0 ? "undo" : "task"],
-    rank: rankOf(turn, part),
-    gate: gateOf(stepOf(run, step), ticket),
+    lane: run.compiled.queueIds[Math.abs(step)]![step < 0 ? "undo" : "task"],
+    rank: rankOf(ctx, part),
+    gate: jobLimitOf(stepOf(run, step), ticket),
     body,
     work: { ticket, args },
     claimed: false,
@@ -51,28 +51,28 @@ export function enqueue(turn: Turn, step: number, part: number, ticket: Ticket, 
 }
 
 /** Queues a task's first attempt, or its first since the run was retried. */
-export function begin(
-  turn: Turn,
+export function startTask(
+  ctx: RunContext,
   step: number,
   part: number,
   args: Arguments,
   mode?: Mode,
   error?: Ticket["error"],
 ): void {
-  const { run } = turn;
+  const { run } = ctx;
   const ticket: Ticket = {
     runId: run.id,
     runKey: run.key,
     salt: run.salt,
-    attempt: (cellOf(run, step, part)?.attempt ?? 0) + 1,
+    attempt: (taskOf(run, step, part)?.attempt ?? 0) + 1,
     mode,
-    round: cellOf(run, Math.abs(step), part)?.round || undefined,
+    round: taskOf(run, Math.abs(step), part)?.round || undefined,
     once: stepOf(run, step).effect === "at-most-once" || undefined,
     fetchBytes: args.fetchBytes || undefined,
     error,
   };
-  const marked = ticketOfMark(run, step, part);
-  enqueue(turn, step, part, marked ? { ...ticket, ...marked } : ticket, args.list);
+  const owedFields = owedSpecFields(run, step, part);
+  enqueue(ctx, step, part, owedFields ? { ...ticket, ...owedFields } : ticket, args.list);
 }
 
 /**
@@ -84,8 +84,8 @@ export function firstMode({ limit, when, undo }: Step): Mode | undefined {
 }
 
 /** An event from the run to its later self. */
-export function remind(
-  { run, changes }: Turn,
+export function scheduleEvent(
+  { run, changes }: RunContext,
   type: EventType,
   step: number,
   part: number,
@@ -95,6 +95,6 @@ export function remind(
   changes.events.push({ run: run.key, shard: run.shard, type, step, part, delayMs, body });
 }
 
-export function log({ run, changes }: Turn, step: number, part: number, attempt: number, text: string): void {
+export function log({ run, changes }: RunContext, step: number, part: number, attempt: number, text: string): void {
   changes.logs.push({ run: run.key, step, part, attempt, source: "engine", text });
 }

@@ -1,16 +1,16 @@
 // During a rolling upgrade, a navigator may meet a run that a newer release has written to. It must not guess what the
 // unknown part means, so it throws this error, and `setAside` keeps the run whole for a newer node.
 
-const remedy = "which only a newer version of Flyball knows";
+const messageEnd = "which only a newer version of Flyball knows";
 
 export class NeedsNewerVersion extends Error {
   /** `what` is the unknown part, such as `the verb "loop"`. */
   constructor(what: string) {
-    super(`it has ${what}, ${remedy}`);
+    super(`it has ${what}, ${messageEnd}`);
   }
 }
 
 /** Whether the stored reason for setting a run aside is this error. */
 export function mentionsNewerVersion(reason: string): boolean {
-  return reason.endsWith(remedy);
+  return reason.endsWith(messageEnd);
 }

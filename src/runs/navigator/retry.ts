@@ -2,113 +2,113 @@
 // retry-plan.ts. A parent that is retried sends the same event, with no decision, to each of its children.
 import { GIVEN, isFinished, WHOLE } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
-import { atHand, listAtHand, needsOf } from "./arguments.ts";
-import { tellParent } from "./children.ts";
-import { continueUndoing, isForward, setState } from "./halt.ts";
-import { begin, firstMode, log } from "./jobs.ts";
-import { decodeMessage, type RetryOrder } from "./messages.ts";
-import { clearMark, isOwed } from "./owed.ts";
-import { canRepeat, isUnknown, planRetry, unknownTasks, type TaskPlace } from "./retry-plan.ts";
-import { cellOf, hasValue, move, stepOf, stirAll, type Run, type Turn } from "./run.ts";
-import { forget, forgetUndone, reopenUndos } from "./undo.ts";
-import { checkKeptSignals, uncheckedSignals } from "./waits.ts";
+import { ensureValue, ensureList, argumentsOf } from "./arguments.ts";
+import { notifyParent } from "./children.ts";
+import { continueUndoing, isAdvancing, setRunState } from "./run-state.ts";
+import { startTask, firstMode, log } from "./jobs.ts";
+import { decodeMessage, type RetryMessage } from "./messages.ts";
+import { clearOwedUndo, isUndoOwed } from "./owed-undos.ts";
+import { canRepeat, isInDoubt, planRetry, tasksInDoubt, type TaskRef } from "./retry-plan.ts";
+import { taskOf, hasValue, moveTask, stepOf, markAllDirty, type CachedRun, type RunContext } from "./run.ts";
+import { resetTask, resetUndoneSteps, reopenUndos } from "./undo.ts";
+import { checkStoredSignals, uncheckedSignals } from "./waits.ts";
 
 /** False if the event must wait for a value that had to be asked for. */
-export function retry(turn: Turn, step: number, part: number, body: Buffer): boolean {
-  const { run } = turn;
+export function applyRetry(ctx: RunContext, step: number, part: number, body: Buffer): boolean {
+  const { run } = ctx;
   const { value, ...stored } = decodeMessage("retry", body);
-  const [order, decided] = readOrder(run, stored, step, part);
+  const [request, decided] = readRequest(run, stored, step, part);
   if (run.state === "completed") {
     // A completed child that its parent retries completes again, and so reports again.
-    if (!order.decision && !order.settleOnly) goForward(turn);
+    if (!request.decision && !request.settleOnly) resumeRun(ctx);
     return true;
   }
-  const plan = planRetry(run, order, decided);
-  const repeats = order.decision === "repeat" ? decided : plan.action === "finish undos" ? plan.repeats : [];
-  if (!valuesAtHand(turn, repeats)) return false;
+  const plan = planRetry(run, request, decided);
+  const repeats = request.decision === "repeat" ? decided : plan.action === "finish undos" ? plan.repeats : [];
+  if (!ensureRetryValues(ctx, repeats)) return false;
 
   if (plan.action === "refuse") {
-    log(turn, 0, WHOLE, 0, `a retry changed nothing: ${plan.reason}`);
-    setState(turn, run.state);
-    if (isFinished(run.state)) tellParent(turn);
+    log(ctx, 0, WHOLE, 0, `a retry changed nothing: ${plan.reason}`);
+    setRunState(ctx, run.state);
+    if (isFinished(run.state)) notifyParent(ctx);
     return true;
   }
   if (plan.action === "finish undos") {
     if (repeats.length > 0) run.trouble = { ...run.trouble, repeats: true };
-    reopenUndos(turn);
+    reopenUndos(ctx);
   }
-  for (const task of order.decision === "repeat" ? [] : decided) settle(turn, order, task, value);
-  for (const task of repeats) repeat(turn, task);
+  for (const ref of request.decision === "repeat" ? [] : decided) applyDecision(ctx, request, ref, value);
+  for (const ref of repeats) repeatTask(ctx, ref);
 
-  const corrected = order.decision === "correct" ? decided[0]?.[0] : undefined;
+  const corrected = request.decision === "correct" ? decided[0]?.[0] : undefined;
   // With an undo, the results that follow from the wrong value are dropped once the undo has run.
-  if (corrected !== undefined && !isForward(run) && !stepOf(run, corrected).undo) forgetUndone(turn, corrected);
-  if (plan.action === "go forward" || isForward(run)) goForward(turn);
-  else if (plan.action === "decide" && decided.length > 0) continueUndoing(turn, false);
+  if (corrected !== undefined && !isAdvancing(run) && !stepOf(run, corrected).undo) resetUndoneSteps(ctx, corrected);
+  if (plan.action === "go forward" || isAdvancing(run)) resumeRun(ctx);
+  else if (plan.action === "decide" && decided.length > 0) continueUndoing(ctx, false);
   return true;
 }
 
 /** Gives the order with those of its tasks that are still as the person saw them. */
-function readOrder(run: Run, order: RetryOrder, step: number, part: number): [RetryOrder, TaskPlace[]] {
-  if (order.assume) return [{ decision: "assume" }, isUnknown(run, step, part) ? [[step, part]] : []];
-  if (order.rerun) return [{ decision: "repeat" }, unknownTasks(run).filter((task) => canRepeat(run, ...task))];
-  const tasks = (order.tasks ?? []).flatMap(([step, part, attempt, round]): TaskPlace[] => {
-    const cell = cellOf(run, step, part);
-    if (cell?.attempt !== attempt || cell.round !== round) return [];
-    const failedUndo = step < 0 && cell.state === "failed";
-    const open = order.decision === "correct" ? cell.state === "done" : isUnknown(run, step, part) || failedUndo;
-    return open ? [[step, part]] : [];
+function readRequest(run: CachedRun, request: RetryMessage, step: number, part: number): [RetryMessage, TaskRef[]] {
+  if (request.assume) return [{ decision: "assume" }, isInDoubt(run, step, part) ? [[step, part]] : []];
+  if (request.rerun) return [{ decision: "repeat" }, tasksInDoubt(run).filter((task) => canRepeat(run, ...task))];
+  const tasks = (request.tasks ?? []).flatMap(([step, part, attempt, round]): TaskRef[] => {
+    const task = taskOf(run, step, part);
+    if (task?.attempt !== attempt || task.round !== round) return [];
+    const isFailedUndo = step < 0 && task.state === "failed";
+    const isUndecided = request.decision === "correct" ? task.state === "done" : isInDoubt(run, step, part) || isFailedUndo;
+    return isUndecided ? [[step, part]] : [];
   });
   // Another retry has settled these tasks, so this one must not start the run again.
-  return [order.decision && tasks.length === 0 ? { ...order, settleOnly: true } : order, tasks];
+  return [request.decision && tasks.length === 0 ? { ...request, settleOnly: true } : request, tasks];
 }
 
-function valuesAtHand(turn: Turn, repeats: readonly TaskPlace[]): boolean {
+function ensureRetryValues(ctx: RunContext, repeats: readonly TaskRef[]): boolean {
   const maps = new Set(repeats.flatMap(([step, part]) => (step > 0 && part !== WHOLE ? step : [])));
-  const lists = [...maps].map((step) => listAtHand(turn, step));
-  return [...lists, ...uncheckedSignals(turn.run).map((step) => atHand(turn, step, GIVEN))].every(Boolean);
+  const lists = [...maps].map((step) => ensureList(ctx, step));
+  return [...lists, ...uncheckedSignals(ctx.run).map((step) => ensureValue(ctx, step, GIVEN))].every(Boolean);
 }
 
 /** Stores what the person has found out about a task or an undo. */
-function settle(turn: Turn, { decision }: RetryOrder, [step, part]: TaskPlace, value: Encoded): void {
-  const { run } = turn;
-  const cell = cellOf(run, step, part)!;
+function applyDecision(ctx: RunContext, { decision }: RetryMessage, [step, part]: TaskRef, value: Encoded): void {
+  const { run } = ctx;
+  const task = taskOf(run, step, part)!;
   if (decision === "dismiss" || step < 0) {
-    log(turn, step, part, 0, "a person has said that nothing is left to undo");
-    if (step > 0 && cell.state === "doubt") move(turn, step, part, "stopped");
+    log(ctx, step, part, 0, "a person has said that nothing is left to undo");
+    if (step > 0 && task.state === "doubt") moveTask(ctx, step, part, "stopped");
     // The undo counts as done, so that the task gets a new idempotency key if the run goes forward again.
-    if (step < 0 || isOwed(run, step, part)) move(turn, -Math.abs(step), part, "done", { value: UNDEFINED });
+    if (step < 0 || isUndoOwed(run, step, part)) moveTask(ctx, -Math.abs(step), part, "done", { value: UNDEFINED });
     return;
   }
-  log(turn, step, part, 0, `a person has ${decision === "correct" ? "corrected" : "given"} its result`);
-  if (hasValue(cell)) {
-    forget(turn, step, part);
-    if (part !== WHOLE && hasValue(cellOf(run, step, WHOLE))) forget(turn, step, WHOLE);
+  log(ctx, step, part, 0, `a person has ${decision === "correct" ? "corrected" : "given"} its result`);
+  if (hasValue(task)) {
+    resetTask(ctx, step, part);
+    if (part !== WHOLE && hasValue(taskOf(run, step, WHOLE))) resetTask(ctx, step, WHOLE);
   }
   // An undo that ran with the wrong result runs again with the right one.
-  if (isOwed(run, step, part)) clearMark(turn, step, part);
-  else forget(turn, -step, part);
-  move(turn, step, part, "done", { attempt: cell.attempt, value });
+  if (isUndoOwed(run, step, part)) clearOwedUndo(ctx, step, part);
+  else resetTask(ctx, -step, part);
+  moveTask(ctx, step, part, "done", { attempt: task.attempt, value });
 }
 
-function repeat(turn: Turn, [step, part]: TaskPlace): void {
-  const { run } = turn;
-  const cell = cellOf(run, step, part)!;
-  if (cell.state === "doubt") {
-    log(turn, step, part, 0, "a person has allowed it to run again");
-    move(turn, step, part, "stopped");
+function repeatTask(ctx: RunContext, [step, part]: TaskRef): void {
+  const { run } = ctx;
+  const task = taskOf(run, step, part)!;
+  if (task.state === "doubt") {
+    log(ctx, step, part, 0, "a person has allowed it to run again");
+    moveTask(ctx, step, part, "stopped");
   }
   // A run that goes forward starts the task by itself.
-  if (isForward(run) || isFinished(run.state) || !isOwed(run, step, part)) return;
-  const args = part === WHOLE ? needsOf(run, step) : needsOf(run, step).element(turn, step, part);
-  begin(turn, step, part, args, firstMode(stepOf(run, step)));
+  if (isAdvancing(run) || isFinished(run.state) || !isUndoOwed(run, step, part)) return;
+  const args = part === WHOLE ? argumentsOf(run, step) : argumentsOf(run, step).addElement(ctx, step, part);
+  startTask(ctx, step, part, args, firstMode(stepOf(run, step)));
 }
 
-function goForward(turn: Turn): void {
-  const { run } = turn;
-  if (!isForward(run)) forgetUndone(turn);
+function resumeRun(ctx: RunContext): void {
+  const { run } = ctx;
+  if (!isAdvancing(run)) resetUndoneSteps(ctx);
   run.trouble = {};
-  setState(turn, "running");
-  checkKeptSignals(turn);
-  stirAll(run);
+  setRunState(ctx, "running");
+  checkStoredSignals(ctx);
+  markAllDirty(run);
 }

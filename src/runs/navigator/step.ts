@@ -1,18 +1,18 @@
 import { isFinished, type RunEvent } from "../../store/records.ts";
 import { decodeReport, decodeWork, outcomeOf, type Outcome } from "../../workflow/ticket.ts";
 import { advance } from "./advance.ts";
-import { childDoubtChanged, childEnded, tellParent } from "./children.ts";
-import { cancel, setState } from "./halt.ts";
+import { onChildDoubt, onChildEnd, notifyParent } from "./children.ts";
+import { cancelRun, setRunState } from "./run-state.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
-import { resume, settle, type Report } from "./outcomes.ts";
-import { retry } from "./retry.ts";
-import type { Turn } from "./run.ts";
+import { requeue, onAttemptEnd, type AttemptEvent } from "./outcomes.ts";
+import { applyRetry } from "./retry.ts";
+import type { RunContext } from "./run.ts";
 import { reopenUndos } from "./undo.ts";
-import { signalArrived, timerFired } from "./waits.ts";
-import { refuse, type Refusal } from "./refusal.ts";
+import { onSignal, onTimer } from "./waits.ts";
+import { applyRefusal, type RefusalEvent } from "./refusal.ts";
 
 /** A stored event, or an attempt that ended on this very node and has not been through the store. */
-export type Happening = Omit<RunEvent, "run"> | Report | Refusal;
+export type NavigatorEvent = Omit<RunEvent, "run"> | AttemptEvent | RefusalEvent;
 
 /**
  * The navigator's one decision: what happened to a run goes in, and what to store comes out in `turn.changes`. It
@@ -21,58 +21,58 @@ export type Happening = Omit<RunEvent, "run"> | Report | Refusal;
  * If it leaves anything in `turn.wants`, the caller supplies those values and calls it again, before the commit, with
  * the happenings that it gives back.
  */
-export function step(turn: Turn, happenings: readonly Happening[]): Happening[] {
-  for (const [index, happening] of happenings.entries()) {
-    if ("action" in happening) refuse(turn, happening);
-    else if (!("outcome" in happening ? settle(turn, happening) : apply(turn, happening)))
-      return happenings.slice(index);
+export function step(ctx: RunContext, events: readonly NavigatorEvent[]): NavigatorEvent[] {
+  for (const [index, event] of events.entries()) {
+    if ("action" in event) applyRefusal(ctx, event);
+    else if (!("outcome" in event ? onAttemptEnd(ctx, event) : applyEvent(ctx, event)))
+      return events.slice(index);
   }
-  advance(turn);
+  advance(ctx);
   return [];
 }
 
 /** False if it must wait for a value that had to be asked for. */
-function apply(turn: Turn, { type, step, part, body }: Omit<RunEvent, "run">): boolean {
-  const report = (work: Buffer, outcome: Outcome): boolean =>
-    settle(turn, { step, part, ...decodeWork(work), outcome });
+function applyEvent(ctx: RunContext, { type, step, part, body }: Omit<RunEvent, "run">): boolean {
+  const endAttempt = (work: Buffer, outcome: Outcome): boolean =>
+    onAttemptEnd(ctx, { step, part, ...decodeWork(work), outcome });
   switch (type) {
     case "start":
     case "fault":
       break;
     case "wake":
-      turn.run.stirred.add(step);
+      ctx.run.dirtySteps.add(step);
       break;
     case "outcome": {
       const { work, outcome } = decodeReport(body);
-      return report(work, outcome);
+      return endAttempt(work, outcome);
     }
     case "lost":
-      return report(body, outcomeOf({ kind: "lost", reason: "its node was lost" }));
+      return endAttempt(body, outcomeOf({ kind: "lost", reason: "its node was lost" }));
     case "withdrawn":
-      return report(body, outcomeOf({ kind: "returned" }));
+      return endAttempt(body, outcomeOf({ kind: "returned" }));
     case "requeue":
-      resume(turn, step, part, body);
+      requeue(ctx, step, part, body);
       break;
     case "timer":
-      timerFired(turn, step);
+      onTimer(ctx, step);
       break;
     case "signal":
-      signalArrived(turn, step, body);
+      onSignal(ctx, step, body);
       break;
     case "child":
-      return childEnded(turn, step, part, body);
+      return onChildEnd(ctx, step, part, body);
     case "child-doubt":
-      childDoubtChanged(turn, step, part, body);
+      onChildDoubt(ctx, step, part, body);
       break;
     case "cancel":
     case "stop":
-      cancel(turn, type === "cancel");
+      cancelRun(ctx, type === "cancel");
       break;
     case "undo":
-      undoRun(turn);
+      undoRun(ctx);
       break;
     case "retry":
-      return retry(turn, step, part, body);
+      return applyRetry(ctx, step, part, body);
     default:
       throw new NeedsNewerVersion(`the event "${type as string}"`);
   }
@@ -80,15 +80,15 @@ function apply(turn: Turn, { type, step, part, body }: Omit<RunEvent, "run">): b
 }
 
 /** The parent is being undone, and with it this run, although it completed. */
-function undoRun(turn: Turn): void {
-  const { run } = turn;
+function undoRun(ctx: RunContext): void {
+  const { run } = ctx;
   if (run.state === "completed") {
     run.trouble = { cancelled: true };
-    setState(turn, "cancelling");
+    setRunState(ctx, "cancelling");
   } else if (isFinished(run.state)) {
-    if (run.trouble.undoError) reopenUndos(turn);
-    else tellParent(turn);
+    if (run.trouble.undoError) reopenUndos(ctx);
+    else notifyParent(ctx);
   } else {
-    cancel(turn, false);
+    cancelRun(ctx, false);
   }
 }

@@ -1,4 +1,4 @@
-import { asList } from "../../runs/navigator/arguments.ts";
+import { checkList } from "../../runs/navigator/arguments.ts";
 import { WHOLE, type TaskFailure } from "../../store/records.ts";
 import { tooLarge } from "../../values/check.ts";
 import { decode, elementsOf, encode, encodeList, UNDEFINED, type Encoded } from "../../values/codec.ts";
@@ -165,7 +165,7 @@ export class Board {
     job.args = needs.map(([, { step, path }]) => partOf(values[step]!, path));
     if (!list) return this.#addTask(job, WHOLE, scan ? [...job.args, scan.state!] : job.args);
     this.#guarded(job, () => {
-      const elements = asList(name, pick(decode(values[list.step]!), list.path));
+      const elements = checkList(name, pick(decode(values[list.step]!), list.path));
       job.map = { list: elements, count: Math.ceil(elements.length / batch), next: 0, results: [], bytes: 0 };
       this.#spread(job);
     });

@@ -1,0 +1,128 @@
+import { childRunId, WHOLE, type RunState, type TaskFailure } from "../../store/records.ts";
+import { UNDEFINED, type Encoded } from "../../values/codec.ts";
+import type { Failure } from "../../values/failure.ts";
+import { taskLabel } from "../../workflow/graph.ts";
+import { encodeMessage } from "./messages.ts";
+import { awaitsChild, taskOf, tasksOf, moveTask, stepOf, type CachedRun, type RunContext } from "./run.ts";
+
+export function isAdvancing({ state }: CachedRun): boolean {
+  return state === "running" || state === "in-doubt";
+}
+
+/** Whether the run needs a person. A run that goes forward or has completed owes no undo. */
+function flagsOf(run: CachedRun): { inDoubt: boolean; owesUndo: boolean } {
+  const isUndoing = !isAdvancing(run) && run.state !== "completed";
+  return { inDoubt: run.inDoubtCount > 0, owesUndo: !!run.trouble.undoError || (isUndoing && run.owedUndos > 0) };
+}
+
+export function setRunState({ run, changes }: RunContext, state: RunState, output?: Encoded): void {
+  if (run.parent && (run.state === "in-doubt") !== (state === "in-doubt")) {
+    const { id: runId, step, part } = run.parent;
+    const body = encodeMessage("child-doubt", { id: run.id, inDoubt: state === "in-doubt" });
+    changes.posts.push({ runId, type: "child-doubt", step, part, body });
+  }
+  run.state = state;
+  const { inDoubt, owesUndo } = Object.assign(run, flagsOf(run));
+  // Updates of one run are made in a row, and only the last counts.
+  if (changes.runs.at(-1)?.key === run.key) changes.runs.pop();
+  changes.runs.push({ key: run.key, id: run.id, state, trouble: run.trouble, output, inDoubt, owesUndo });
+}
+
+/** Stores the run's flags if they have changed without a change of state, as when one task of many comes into doubt. */
+export function storeFlags(ctx: RunContext): void {
+  const { run } = ctx;
+  if (run.inDoubtCount + run.owedUndos === 0 && !run.inDoubt && !run.owesUndo) return;
+  const { inDoubt, owesUndo } = flagsOf(run);
+  if (inDoubt !== run.inDoubt || owesUndo !== run.owesUndo) setRunState(ctx, run.state);
+}
+
+/** Whether a task whose outcome is unknown may run again while the run is ending. A person's cancel starts no work. */
+export function mayRepeatInDoubt({ trouble }: CachedRun): boolean {
+  return !trouble.cancelled || !!trouble.repeats;
+}
+
+export function childId(run: CachedRun, step: number, part: number): string {
+  return childRunId(run.id, stepOf(run, step).name, part, taskOf(run, Math.abs(step), part)?.round);
+}
+
+export function toTaskFailure(run: CachedRun, step: number, part: number, error: Failure): TaskFailure {
+  const task = taskLabel(stepOf(run, step), part);
+  return { task, attempt: taskOf(run, step, part)?.attempt ?? 0, ...error };
+}
+
+/** The task has failed for good. */
+export function failTask(
+  ctx: RunContext,
+  step: number,
+  part: number,
+  error: Failure,
+  details: { attempt?: number; ms?: number; node?: number } = {},
+): void {
+  const { run } = ctx;
+  moveTask(ctx, step, part, "failed", { ...details, error });
+  const failure = toTaskFailure(run, step, part, error);
+  if (step >= 0) failRun(ctx, failure);
+  else failUndo(ctx, failure);
+}
+
+/** The first undo that fails, or comes into doubt, is the run's `undoError`. */
+export function failUndo(ctx: RunContext, undoError: TaskFailure): void {
+  ctx.run.trouble = { ...ctx.run.trouble, undoError: ctx.run.trouble.undoError ?? undoError };
+  setRunState(ctx, ctx.run.state);
+}
+
+/**
+ * Takes a run that has failed or was cancelled back to its undos. With `clearError` its `undoError` is forgotten, and
+ * comes back at the end if an undo is still unfinished.
+ */
+export function continueUndoing(ctx: RunContext, clearError: boolean): void {
+  const { run } = ctx;
+  if (clearError) run.trouble = { ...run.trouble, undoError: undefined };
+  for (const [step, progress] of run.progress) if (step < 0) [progress.nextPart, progress.partCount] = [0, undefined];
+  setRunState(ctx, run.trouble.cancelled ? "cancelling" : "failing");
+}
+
+/** The first failure is the run's. */
+export function failRun(ctx: RunContext, error: TaskFailure): void {
+  if (!isAdvancing(ctx.run)) return;
+  ctx.run.trouble = { error };
+  setRunState(ctx, "failing");
+  haltRun(ctx, false);
+}
+
+/** Without `abort`, as when its parent fails, its running tasks finish and are stored. */
+export function cancelRun(ctx: RunContext, abort: boolean): void {
+  const { run } = ctx;
+  const isStopping = run.state === "failing" || run.state === "cancelling";
+  if (!isAdvancing(run) && !(isStopping && abort)) return;
+  run.trouble = { ...run.trouble, cancelled: true, repeats: abort ? undefined : true };
+  setRunState(ctx, "cancelling");
+  haltRun(ctx, abort);
+}
+
+/** Nothing new starts: waits end, children are cancelled and the queue gives back what nobody has claimed. */
+function haltRun(ctx: RunContext, abort: boolean): void {
+  const { run, changes } = ctx;
+  if (run.inFlight > 0) {
+    if (changes.halts.at(-1)?.run === run.key) changes.halts.pop();
+    changes.halts.push({ run: run.key, abort });
+  }
+  run.compiled.graph.steps.forEach(({ verb }, step) => {
+    if (verb === "sleep" || verb === "signal") {
+      if (taskOf(run, step, WHOLE)?.state !== "waiting") return;
+      moveTask(ctx, step, WHOLE, "stopped");
+      changes.disarm.push({ run: run.key, step });
+    } else if (verb === "call") {
+      for (const [part, task] of tasksOf(run, step)) {
+        if (!awaitsChild(run, step, part, task)) continue;
+        changes.posts.push({
+          runId: childId(run, step, part),
+          type: abort ? "cancel" : "stop",
+          step: 0,
+          part: WHOLE,
+          body: UNDEFINED,
+        });
+      }
+    }
+  });
+}
