@@ -7,12 +7,12 @@ import type { Hands } from "../../src/runs/batcher.ts";
 import type { Changes, Claim, Halt, Head } from "../../src/store/batch.ts";
 import type { Job } from "../../src/store/records.ts";
 import { digest } from "../../src/values/names.ts";
-import { decodeWork, outcomeOf, type Outcome } from "../../src/workflow/ticket.ts";
+import { decodeJobBody, emptyResult, type AttemptResult } from "../../src/workflow/attempt.ts";
 import type { Stage } from "./stage.ts";
 
 interface Held {
   job: Job;
-  outcome?: Outcome;
+  result?: AttemptResult;
   endsAt: number;
 }
 
@@ -35,7 +35,7 @@ export class SimulatedHands implements Hands {
   }
 
   collect(): { finished: FinishedAttempt[]; logs: [] } {
-    this.#end((held) => held.endsAt <= this.#stage.now && held.outcome);
+    this.#end((held) => held.endsAt <= this.#stage.now && held.result);
     return { finished: this.#finished.splice(0), logs: [] };
   }
 
@@ -54,37 +54,37 @@ export class SimulatedHands implements Hands {
   take(jobs: readonly Job[], halts: readonly Halt[]): void {
     for (const job of jobs)
       this.#held.push({ job, endsAt: this.#stage.now + this.#stage.dice.pick([0, 0, 30, 400, 2000]) });
-    this.#end(({ job, outcome }) => {
-      const { ticket } = decodeWork(job.body);
-      const halt = halts.find((one) => isHaltedBy(one, { job, ticket }));
-      if (halt && !outcome) return outcomeOf({ kind: "returned" });
+    this.#end(({ job, result }) => {
+      const { spec } = decodeJobBody(job.body);
+      const halt = halts.find((one) => isHaltedBy(one, { job, spec }));
+      if (halt && !result) return emptyResult({ kind: "returned" });
       // A cancel waits for the result of a task with an undo, but not for ever.
-      const awaited = hasResultToUndo({ ...this.#stage.lanes.get(job.lane)!, ticket }) && this.#stage.dice.chance(0.7);
-      return halt?.abort && !awaited && outcomeOf({ kind: "lost", reason: "the run was cancelled" });
+      const awaited = hasResultToUndo({ ...this.#stage.lanes.get(job.lane)!, spec }) && this.#stage.dice.chance(0.7);
+      return halt?.abort && !awaited && emptyResult({ kind: "lost", reason: "the run was cancelled" });
     });
   }
 
   /** Begins the tasks that it has just taken. */
   async begin(): Promise<void> {
-    for (const held of this.#held.filter(({ outcome }) => !outcome)) {
+    for (const held of this.#held.filter(({ result }) => !result)) {
       const { job } = held;
-      const { ticket, args } = decodeWork(await this.#fetcher.body({ job, ...decodeWork(job.body) }));
+      const { spec, args } = decodeJobBody(await this.#fetcher.body({ job, ...decodeJobBody(job.body) }));
       const { step, code } = this.#stage.lanes.get(job.lane)!;
-      this.#stage.judge.begins(job, ticket);
-      const idempotencyKey = digest(ticket.runId, job.step, job.part, ticket.round ?? 0);
-      const ctx = { runId: ticket.runId, attempt: ticket.attempt, idempotencyKey, job };
+      this.#stage.judge.begins(job, spec);
+      const idempotencyKey = digest(spec.runId, job.step, job.part, spec.round ?? 0);
+      const ctx = { runId: spec.runId, attempt: spec.attempt, idempotencyKey, job };
       // A timeout inside `when` would rightly give the fallback where the sequential program skips the task.
-      const mayTimeOut = ticket.mode ? ticket.mode === "undo" : !(step.when && step.fallback && !step.undo);
+      const mayTimeOut = spec.mode ? spec.mode === "undo" : !(step.when && step.fallback && !step.undo);
       const timesOut = mayTimeOut && this.#stage.mishap("timeout", 0.12);
       // An attempt that times out may or may not have got as far as its effect.
       if (!timesOut || this.#stage.dice.chance(0.6)) {
-        held.outcome = {
-          ...(await invoke({ step, code, part: job.part, ticket, args }, ctx as never, code.fn!)),
+        held.result = {
+          ...(await invoke({ step, code, part: job.part, spec, args }, ctx as never, code.fn!)),
           ms: 1,
         };
-        if (ticket.mode === undefined || ticket.mode === "undo") this.#stage.judge.ended(job, ticket, held.outcome);
+        if (spec.mode === undefined || spec.mode === "undo") this.#stage.judge.ended(job, spec, held.result);
       }
-      if (timesOut) held.outcome = outcomeOf(timedOut(1000));
+      if (timesOut) held.result = emptyResult(timedOut(1000));
     }
   }
 
@@ -93,16 +93,16 @@ export class SimulatedHands implements Hands {
     const killable = ({ job }: Held): boolean =>
       ["none", "idempotent"].includes(this.#stage.lanes.get(job.lane)!.step.effect);
     if (slots < this.slots)
-      this.#end((held) => killable(held) && outcomeOf({ kind: "lost", reason: "its slot was given another role" }));
+      this.#end((held) => killable(held) && emptyResult({ kind: "lost", reason: "its slot was given another role" }));
     this.slots = slots;
   }
 
-  #end(outcomeFor: (held: Held) => Outcome | false | undefined): void {
+  #end(resultFor: (held: Held) => AttemptResult | false | undefined): void {
     this.#held = this.#held.filter((held) => {
-      const outcome = outcomeFor(held);
+      const result = resultFor(held);
       const { job } = held;
-      if (outcome) this.#finished.push({ job, step: job.step, part: job.part, ...decodeWork(job.body), outcome });
-      return !outcome;
+      if (result) this.#finished.push({ job, step: job.step, part: job.part, ...decodeJobBody(job.body), result });
+      return !result;
     });
   }
 }

@@ -4,7 +4,7 @@ import type { Job, TaskKey } from "../../src/store/records.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import type { Encoded } from "../../src/values/codec.ts";
 import type { Links } from "../../src/workflow/readiness.ts";
-import type { Outcome, Ticket } from "../../src/workflow/ticket.ts";
+import type { AttemptResult, AttemptSpec } from "../../src/workflow/attempt.ts";
 import { limitConcurrency, type Part } from "./recipe.ts";
 import type { Stage } from "./stage.ts";
 
@@ -45,16 +45,16 @@ export class Judge {
     return withValue.includes(this.#stateOf(key) ?? "");
   }
 
-  begins(job: Job, ticket: Ticket): void {
+  begins(job: Job, spec: AttemptSpec): void {
     assert(!this.#hasValue(job), `${name(job)} began although its result is stored`);
     const { links, graph } = this.#stage.lanes.get(job.lane)!;
-    if (job.step > 0 && ticket.mode !== "check") {
+    if (job.step > 0 && spec.mode !== "check") {
       for (const step of earlier(links, job.step))
         assert(this.#hasValue({ ...job, step, part: -1 }), `${name(job)} began before step ${step} was stored`);
     } else if (job.step < 0) {
       for (const step of links.after[-job.step]!.filter((dependent) => graph.steps[dependent]!.undo)) {
         const left = this.#leftToUndo(job.run, step, !!graph.steps[step]!.list);
-        assert(!left, `${name(job, ticket.round)} was undone before its dependent, step ${step}`);
+        assert(!left, `${name(job, spec.round)} was undone before its dependent, step ${step}`);
       }
     }
   }
@@ -75,8 +75,8 @@ export class Judge {
     }
   }
 
-  ended(job: Job, { round }: Ticket, { ending, value }: Outcome): void {
-    if (ending.kind === "done") this.#returned.set(name(job, round), value);
+  ended(job: Job, { round }: AttemptSpec, { outcome, value }: AttemptResult): void {
+    if (outcome.kind === "done") this.#returned.set(name(job, round), value);
   }
 
   /** What a person would find out by asking the service: the result of the task or undo, if it has had its effect. */

@@ -1,7 +1,7 @@
 // The real admission of some nodes against a model of a service, on a virtual clock.
 import { Admission, type Lesson, type Valve } from "../../src/admission/admission.ts";
 import type { Step } from "../../src/workflow/graph.ts";
-import type { Ending } from "../../src/workflow/ticket.ts";
+import type { AttemptOutcome } from "../../src/workflow/attempt.ts";
 import { Dice } from "../random.ts";
 import { Clock } from "./clock.ts";
 
@@ -36,7 +36,7 @@ export interface Trace {
 
 const commitMs = 2;
 const error = { name: "Overloaded", message: "" };
-const timeout: Ending = { kind: "failed", error: { name: "TimeoutError", message: "" } };
+const timeout: AttemptOutcome = { kind: "failed", error: { name: "TimeoutError", message: "" } };
 
 export function simulateService(scenario: Scenario): Trace {
   const { durationMs, capacity, queueMax = Infinity, timeoutMs, nodes = 1, lanes = 1, via, lesson } = scenario;
@@ -69,11 +69,11 @@ export function simulateService(scenario: Scenario): Trace {
     while (valve.inFlight < Math.min(valve.profile.limit, scenario.demand?.(clock.now) ?? Infinity)) {
       const [pass, began] = [valve.begin(), clock.now];
       let over = false;
-      const end = (ending: Ending, tally: "done" | "refused" | "timedOut"): void => {
+      const end = (outcome: AttemptOutcome, tally: "done" | "refused" | "timedOut"): void => {
         if (over) return;
         over = true;
         trace[tally]++;
-        valve.end(pass, { ending, ms: clock.now - began });
+        valve.end(pass, { outcome, ms: clock.now - began });
         clock.after(commitMs, () => fill(valve));
       };
       if (spent.working + queue.length >= capacity(clock.now) + queueMax) {

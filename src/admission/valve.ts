@@ -1,7 +1,7 @@
 import type { TaskUsage } from "../worker/protocol.ts";
 import type { Failure } from "../values/failure.ts";
 import type { Step } from "../workflow/graph.ts";
-import type { Outcome } from "../workflow/ticket.ts";
+import type { AttemptResult } from "../workflow/attempt.ts";
 import { Appetite, type KnownAppetite } from "./appetite.ts";
 import type { Recalled, Temper } from "./opening.ts";
 import { Window, type Company, type Pass, type Setback } from "./window.ts";
@@ -144,17 +144,17 @@ export class Valve {
     return aside ? unheard : this.#free ? untimed : this.#window.begin(this.#around.now(), this.inFlight);
   }
 
-  end(pass: Pass, { ending, ms }: Pick<Outcome, "ending" | "ms">): void {
+  end(pass: Pass, { outcome, ms }: Pick<AttemptResult, "outcome" | "ms">): void {
     const inFlight = this.inFlight--;
-    if (pass === unheard || (ending.kind === "done" && this.#free && !pass.cohort)) return;
+    if (pass === unheard || (outcome.kind === "done" && this.#free && !pass.cohort)) return;
     const [window, now] = [this.#window, this.#around.now()];
-    if (ending.kind === "done") window.succeeded(pass, ms, now);
-    else if (ending.kind === "overloaded") window.refused(pass, ending.retryAfterMs, now, inFlight);
+    if (outcome.kind === "done") window.succeeded(pass, ms, now);
+    else if (outcome.kind === "overloaded") window.refused(pass, outcome.retryAfterMs, now, inFlight);
     // A task that computes for too long is not cured by running fewer than there are cores.
-    else if (ending.kind === "failed" && !this.#computes && isDistress(ending.error)) window.timedOut(pass, now);
+    else if (outcome.kind === "failed" && !this.#computes && isDistress(outcome.error)) window.timedOut(pass, now);
     else window.ended(pass, undefined, now);
     this.#keepCompany(inFlight);
-    if ("error" in ending && /out of memory|killed by SIGKILL/.test(ending.error.message)) {
+    if ("error" in outcome && /out of memory|killed by SIGKILL/.test(outcome.error.message)) {
       this.#appetite.starved();
       this.#shape = this.#measure();
     }

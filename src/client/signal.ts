@@ -13,7 +13,7 @@ import { suggest } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
 import { formatBytes } from "../values/units.ts";
 import type { Definition } from "../workflow/definition.ts";
-import { decodeReport, decodeWork } from "../workflow/ticket.ts";
+import { decodeOutcomeBody, decodeJobBody } from "../workflow/attempt.ts";
 import { already, findRun, forward } from "./actions.ts";
 import { liveMembers } from "./members.ts";
 import { precheckInTime } from "./precheck.ts";
@@ -84,7 +84,7 @@ async function checkTakesSignals(store: Store, record: RunRecord): Promise<void>
 async function valueOf(store: Store, run: number, step: number, { place, body }: SignalTrace): Promise<Encoded> {
   if (place === "task") return store.runs.value({ run, step, part: GIVEN });
   if (place === "signal") return decodeMessage("signal", body!).value;
-  return decodeWork(place === "outcome" ? decodeReport(body!).work : body!).args[0]!;
+  return decodeJobBody(place === "outcome" ? decodeOutcomeBody(body!).jobBody : body!).args[0]!;
 }
 
 /**

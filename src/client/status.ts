@@ -12,7 +12,7 @@ import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel, type Graph, type Step, type Verb } from "../workflow/graph.ts";
-import { decodeWork } from "../workflow/ticket.ts";
+import { decodeJobBody } from "../workflow/attempt.ts";
 import type { Unsettled } from "./errors.ts";
 import { listUnsettled } from "./unsettled.ts";
 
@@ -144,7 +144,7 @@ function taskStatus(
     name: step.name,
     verb: step.verb,
     state: whole ? stageOf(whole.state) : "pending",
-    attempt: job && !settled ? decodeWork(job.body).ticket.attempt : ((troubled ?? whole)?.attempt ?? 0),
+    attempt: job && !settled ? decodeJobBody(job.body).spec.attempt : ((troubled ?? whole)?.attempt ?? 0),
     durationMs: whole?.state === "waiting" ? undefined : (whole?.ms ?? undefined),
     error: troubled && { ...troubled.error!, task: taskLabel(step, troubled.part) },
   };

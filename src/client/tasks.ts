@@ -4,7 +4,7 @@ import { childRunId, WHOLE, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel, type Step } from "../workflow/graph.ts";
-import { decodeWork } from "../workflow/ticket.ts";
+import { decodeJobBody } from "../workflow/attempt.ts";
 import type { TaskStage } from "./status.ts";
 
 /** A step of a run. */
@@ -39,7 +39,7 @@ function partStatus(
   const child = called ? childRunId(record.id, step.name, part, row.round) : undefined;
   if (job && row?.state !== "done") {
     const lease = ("holder" in job && job.holder) || undefined;
-    const { attempt } = decodeWork(job.body).ticket;
+    const { attempt } = decodeJobBody(job.body).spec;
     return { part, label, state: lease ? "running" : "queued", attempt, lease, child };
   }
   if (!row) return { part, label, state: "pending", attempt: 0 };

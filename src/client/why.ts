@@ -9,7 +9,7 @@ import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import { formatDuration, plural } from "../values/units.ts";
 import { signature, taskLabel, undoSignature, type Graph, type Step } from "../workflow/graph.ts";
-import { decodeWork } from "../workflow/ticket.ts";
+import { decodeJobBody } from "../workflow/attempt.ts";
 import { forward } from "./actions.ts";
 import { describeUnsettled, type Unsettled } from "./errors.ts";
 import { liveMembers, remedy } from "./members.ts";
@@ -185,19 +185,19 @@ function ofRow(scene: Scene, { step: index, part, state, at, ms }: TaskRow): Rea
 
 function ofJob(scene: Scene, { step: index, part, holder, gate, body }: QueueRow): Reason {
   const { step, task, subject } = named(scene, index, part);
-  const { ticket } = decodeWork(body);
+  const { spec } = decodeJobBody(body);
   const others = countIn(scene, index, holder === null ? "queued" : "running") - 1;
   const subjects = others > 0 ? `${subject} (with ${plural(others, "other")})` : subject;
   if (holder !== null) {
     const name = scene.view.members.find(({ id }) => id === holder)?.info.name ?? "a node";
     const alive = scene.nodes.some(({ id }) => id === holder);
     const where = alive ? `is running on ${name}` : `was running on ${name}, which is gone or silent`;
-    const ending = index > 0 && step.undo && !ticket.mode && !forward.includes(scene.record.state);
+    const ending = index > 0 && step.undo && !spec.mode && !forward.includes(scene.record.state);
     const purpose = ending && alive ? "; its result will be undone" : "";
     return {
       kind: alive ? "running" : "lost",
       task,
-      text: `${subjects} ${where}, attempt ${ticket.attempt}${purpose}`,
+      text: `${subjects} ${where}, attempt ${spec.attempt}${purpose}`,
     };
   }
 
@@ -218,7 +218,7 @@ function ofJob(scene: Scene, { step: index, part, holder, gate, body }: QueueRow
   const terms = [concurrency && `${concurrency} at a time`, perSecond && `${Number(perSecond.toPrecision(3))}/s`]
     .filter(Boolean)
     .join(", ");
-  const ofKey = ticket.gate?.key || key;
+  const ofKey = spec.gate?.key || key;
   return {
     kind: "limit",
     task,

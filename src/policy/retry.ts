@@ -3,7 +3,7 @@ import { limits } from "../values/limits.ts";
 import { spread } from "../values/names.ts";
 import { formatDuration } from "../values/units.ts";
 import type { Retries } from "../workflow/graph.ts";
-import type { Ending, Ticket } from "../workflow/ticket.ts";
+import type { AttemptOutcome, AttemptSpec } from "../workflow/attempt.ts";
 
 /** The back-off of a plain count, and of an overloaded service that names no time. */
 export const defaultBackOff = { delayMs: 200, factor: 2, delayMsMax: 30_000 };
@@ -20,13 +20,13 @@ function backOffMs(policy: Omit<Retries, "count">, failures: number, salt: strin
 
 /** Another attempt: the ticket's counters that change, and the pause before it. */
 export interface Again {
-  counters: Partial<Ticket>;
+  counters: Partial<AttemptSpec>;
   delayMs: number;
 }
 
 /** Undefined if the task has no retry left. */
-export function afterFailure(retries: Retries | undefined, ticket: Ticket, salt: string): Again | undefined {
-  const failures = (ticket.failures ?? 0) + 1;
+export function afterFailure(retries: Retries | undefined, spec: AttemptSpec, salt: string): Again | undefined {
+  const failures = (spec.failures ?? 0) + 1;
   if (!retries || failures > retries.count) return undefined;
   const counters = { failures, overloads: undefined, overloadedSince: undefined };
   return { counters, delayMs: backOffMs(retries, failures, salt) };
@@ -34,8 +34,8 @@ export function afterFailure(retries: Retries | undefined, ticket: Ticket, salt:
 
 /** An overload spends no retry, but one that goes on for too long becomes a failure. */
 export function afterOverload(
-  { overloadedSince, overloads = 0 }: Ticket,
-  { error, retryAfterMs }: Extract<Ending, { kind: "overloaded" }>,
+  { overloadedSince, overloads = 0 }: AttemptSpec,
+  { error, retryAfterMs }: Extract<AttemptOutcome, { kind: "overloaded" }>,
   now: number,
   salt: string,
 ): Again | Failure {

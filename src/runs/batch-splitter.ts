@@ -4,7 +4,7 @@ import type { FinishedAttempt } from "./navigator/inbox.ts";
 import type { RefusalEvent } from "./navigator/refusal.ts";
 import type { LogLine, StoredEvent } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
-import { decodeReport, encodeReport, type Ending, type Outcome } from "../workflow/ticket.ts";
+import { decodeOutcomeBody, encodeOutcomeBody, type AttemptOutcome, type AttemptResult } from "../workflow/attempt.ts";
 
 /** What a batch is made from. */
 export interface BatchInput {
@@ -40,16 +40,16 @@ function halve(input: BatchInput): BatchInput[] {
 /** The task has done its work, and nothing will record that. So its outcome is unknown, and a retry would end alike. */
 function withoutResult(input: BatchInput, reason: string): BatchInput {
   const error = { name: "StoreError", message: `the database refused to store its result: ${reason}` };
-  const ending: Ending = { kind: "failed", error, final: true, unknown: true };
-  const strip = (outcome: Outcome): Outcome =>
-    outcome.ending.kind === "done" ? { ...outcome, value: UNDEFINED, ending } : outcome;
+  const outcome: AttemptOutcome = { kind: "failed", error, final: true, unknown: true };
+  const strip = (result: AttemptResult): AttemptResult =>
+    result.outcome.kind === "done" ? { ...result, value: UNDEFINED, outcome } : result;
   return {
     logs: [],
-    finished: input.finished.map((attempt) => ({ ...attempt, outcome: strip(attempt.outcome) })),
+    finished: input.finished.map((attempt) => ({ ...attempt, result: strip(attempt.result) })),
     events: input.events.map((event) => {
       if (event.type !== "outcome") return event;
-      const { work, outcome } = decodeReport(event.body);
-      return { ...event, body: encodeReport(work, strip(outcome)) };
+      const { jobBody, result } = decodeOutcomeBody(event.body);
+      return { ...event, body: encodeOutcomeBody(jobBody, strip(result)) };
     }),
   };
 }

@@ -159,7 +159,7 @@ export class Exchange {
 
   #collect(now: number): BatchInput {
     const { finished = [], logs = [] } = this.#hands?.collect() ?? {};
-    for (const { outcome } of finished) outcome.node = this.#lease;
+    for (const { result } of finished) result.node = this.#lease;
     return { logs, finished, events: this.#eventsFor(finished, now) };
   }
 

@@ -4,7 +4,7 @@ import { newSalt, spread } from "../values/names.ts";
 import { storedInput, type StoredInput } from "../values/stripped.ts";
 import type { Graph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
-import type { Ticket } from "../workflow/ticket.ts";
+import type { AttemptSpec } from "../workflow/attempt.ts";
 import type { CodeDigests } from "./served-code.ts";
 
 /**
@@ -201,7 +201,7 @@ export interface Job extends TaskKey {
   lane: number;
   body: Buffer;
   /** What the body holds, while the job has not left the process that made it. */
-  work?: { ticket: Ticket; args: readonly Buffer[] };
+  decoded?: { spec: AttemptSpec; args: readonly Buffer[] };
 }
 
 export interface NewJob extends Job {

@@ -3,7 +3,7 @@ import type { Pass, Valve } from "../admission/admission.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
 import { jobLimitOf } from "../runs/navigator/jobs.ts";
 import { signature, type Graph, type Step } from "../workflow/graph.ts";
-import type { Ending } from "../workflow/ticket.ts";
+import type { AttemptOutcome } from "../workflow/attempt.ts";
 import type { Seat } from "./crew.ts";
 import { Headroom } from "./headroom.ts";
 import type { StreamHost } from "./host.ts";
@@ -204,11 +204,11 @@ export class Desk {
     if (ask.waits) count(this.#served, ask.item, 1);
   }
 
-  #end(ask: Ask, ending: Ending, ms: number): void {
+  #end(ask: Ask, outcome: AttemptOutcome, ms: number): void {
     const { queue, permit, pass } = ask;
     if (permit) this.#permits.release(permit);
     if (!pass) return this.#leaveLine(ask);
-    queue.valve.end(pass, { ending, ms });
+    queue.valve.end(pass, { outcome, ms });
     this.#headroom.count(queue.valve, -1);
     queue.granted--;
     this.#granted--;

@@ -2,7 +2,7 @@ import type { TaskUsage } from "../worker/protocol.ts";
 import type { LogLine, TaskFailure } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
-import type { Ending, Ticket } from "../workflow/ticket.ts";
+import type { AttemptOutcome, AttemptSpec } from "../workflow/attempt.ts";
 
 // What a stream's owner and its processors tell each other. All of it passes through the owner, in order, so a
 // processor hears of an item before it gets any value for it.
@@ -102,10 +102,10 @@ export type Word =
   /** The last word on the item. */
   | [kind: "done", item: number]
   /** For leave to start a task that waits or has a limit. It is answered at once. */
-  | [kind: "ask", pass: number, item: number, step: number, waits: boolean, gate: Ticket["gate"] | null]
+  | [kind: "ask", pass: number, item: number, step: number, waits: boolean, gate: AttemptSpec["gate"] | null]
   /** A task that has begun, with or without leave, turns out to leave its processor free. */
   | [kind: "waits", pass: number, item: number, step: number]
-  | [kind: "release", pass: number, ending: Ending, ms: number]
+  | [kind: "release", pass: number, outcome: AttemptOutcome, ms: number]
   | [kind: "said", line: Said, kept: boolean]
   /** An attempt is over that has said lines which were not `kept`. */
   | [kind: "log-ended", item: number, step: number, part: number]

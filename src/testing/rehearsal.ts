@@ -16,7 +16,7 @@ import { validate } from "../values/schema.ts";
 import { parseDuration, type Duration } from "../values/units.ts";
 import type { Definition } from "../workflow/definition.ts";
 import { INPUT, taskLabel } from "../workflow/graph.ts";
-import { decodeWork } from "../workflow/ticket.ts";
+import { decodeJobBody } from "../workflow/attempt.ts";
 import { checkFakes, checkNames, named, withFakes, type Fakes } from "./fakes.ts";
 import { World } from "./world.ts";
 
@@ -106,9 +106,9 @@ export class Rehearsal {
       if (world.deliver(false)) continue;
       const jobs = world.jobs.splice(0);
       if (jobs.length === 0 && !world.deliver(true)) throw this.#stuck();
-      const outcomes = await Promise.all(jobs.map((job) => this.#attempt(job)));
+      const results = await Promise.all(jobs.map((job) => this.#attempt(job)));
       jobs.forEach(({ run, step, part, body }, index) =>
-        world.happen(world.runOf(run), [{ step, part, ...decodeWork(body), outcome: outcomes[index]! }]),
+        world.happen(world.runOf(run), [{ step, part, ...decodeJobBody(body), result: results[index]! }]),
       );
     }
     if (root.state !== "completed") throw new RunError(root, this.#unsettled());
@@ -120,7 +120,7 @@ export class Rehearsal {
     const run = this.#world.runOf(job.run);
     const { tasks = {}, undos = {} } = this.#options;
     const code = withFakes(this.#definitions.get(run.graph)!, Math.abs(step), tasks, undos);
-    const work = decodeWork(await this.#fetcher.body({ job, ...decodeWork(job.body) }));
+    const work = decodeJobBody(await this.#fetcher.body({ job, ...decodeJobBody(job.body) }));
     const host = {
       workflow: run.workflow,
       filesDir,

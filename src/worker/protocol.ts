@@ -1,7 +1,7 @@
 import type { LogLine } from "../store/records.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { Graph } from "../workflow/graph.ts";
-import type { Ending } from "../workflow/ticket.ts";
+import type { AttemptOutcome } from "../workflow/attempt.ts";
 import type { ExportedWorkflow } from "./child/load-workflows.ts";
 import type { CodeSnapshot } from "./loader/snapshot.ts";
 
@@ -49,7 +49,7 @@ export interface Catalog {
 
 export interface TaskEnd {
   id: number;
-  ending: Ending;
+  outcome: AttemptOutcome;
   ms: number;
   /** Some of the task may still be running, so the slot must not outlive its present work. */
   taints?: true;
@@ -87,7 +87,7 @@ export type ToNode =
   | { type: "accepted" }
   | PluginMessages
   /** See `AttemptHost.overdue`. */
-  | { type: "overdue"; id: number; ending: Ending }
+  | { type: "overdue"; id: number; outcome: AttemptOutcome }
   /** One blob for each end: its value. */
   | { type: "progress"; ends: TaskEnd[]; said: PrintedLine[]; usage: TaskUsage[]; heldBytes: number };
 

@@ -4,7 +4,7 @@ import { identity } from "../../src/store/identity.ts";
 import { WHOLE } from "../../src/store/records.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { signature, undoSignature } from "../../src/workflow/graph.ts";
-import { encodeWork } from "../../src/workflow/ticket.ts";
+import { encodeJobBody } from "../../src/workflow/attempt.ts";
 import { workflow } from "../../src/workflow/workflow.ts";
 
 test("a queued task and a queued undo are each told what bounds their own lane", async () => {
@@ -22,7 +22,7 @@ test("a queued task and a queued undo are each told what bounds their own lane",
     history: { runs: async () => [], fault: async () => {} },
   };
   const record = { id: "r", workflow: "w", pool: 0, state: "running" };
-  const body = encodeWork({ attempt: 1 }, []);
+  const body = encodeJobBody({ attempt: 1 }, []);
   const jobs = [1, -1].map((step) => ({ step, part: WHOLE, holder: null, gate: null, body }));
   const reasons = await whyWaiting(store, record, { record, graph, jobs, rows: [], tallies: [], events: [] });
   expect(reasons.map(({ text }) => text)).toEqual([

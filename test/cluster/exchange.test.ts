@@ -36,7 +36,7 @@ describeStores("a run's start event", (location) => {
     store.runs.load = () => Promise.reject(new Error("it was read"));
     await turn();
     const { batch } = await turn();
-    expect(batch.jobs.map(({ work }) => work.ticket.fetchBytes > 5000).sort()).toEqual([false, true]);
+    expect(batch.jobs.map(({ decoded }) => decoded.spec.fetchBytes > 5000).sort()).toEqual([false, true]);
   });
 
   test.each([false, true])("is handed to this process's navigator, once, also across a batch: %s", async (across) => {
@@ -103,7 +103,7 @@ test("a crowd of new runs waits while batches are full, but not for long, and a 
   const turn = async (now, starts, finished, runs = 200) => {
     const events = [{ type: "signal" }, ...Array(starts).fill({ type: "start" })];
     await exchange.receive({ jobs: [] }, { ...nothing, events }, 0);
-    ended = Array.from({ length: finished }, (_, index) => ({ job: { run: index % runs }, outcome: {} }));
+    ended = Array.from({ length: finished }, (_, index) => ({ job: { run: index % runs }, result: {} }));
     await exchange.prepare(now);
     return stepped - 1;
   };

@@ -1,15 +1,15 @@
 import { expect, test } from "vitest";
 import { Splitter } from "../../src/runs/batch-splitter.ts";
-import { decodeReport, encodeReport } from "../../src/workflow/ticket.ts";
+import { decodeOutcomeBody, encodeOutcomeBody } from "../../src/workflow/attempt.ts";
 
-const done = (value) => ({ ending: { kind: "done" }, value: Buffer.from(value), ms: 1 });
-const attempt = (run, value) => ({ job: { run }, outcome: done(value) });
-const event = (run, id, value) => ({ run, id, type: "outcome", body: encodeReport(Buffer.from("work"), done(value)) });
-const outcomesOf = ({ finished, events }) => [
-  ...finished.map(({ outcome }) => outcome),
-  ...events.map(({ body }) => decodeReport(body).outcome),
+const done = (value) => ({ outcome: { kind: "done" }, value: Buffer.from(value), ms: 1 });
+const attempt = (run, value) => ({ job: { run }, result: done(value) });
+const event = (run, id, value) => ({ run, id, type: "outcome", body: encodeOutcomeBody(Buffer.from("work"), done(value)) });
+const resultsOf = ({ finished, events }) => [
+  ...finished.map(({ result }) => result),
+  ...events.map(({ body }) => decodeOutcomeBody(body).result),
 ];
-const hasBadValue = (input) => outcomesOf(input).some(({ value }) => String(value) === "bad");
+const hasBadValue = (input) => resultsOf(input).some(({ value }) => String(value) === "bad");
 
 /** Returns the inputs that the store took, or undefined if the splitter gave up. */
 function send(first, refuses) {
@@ -36,11 +36,11 @@ test("a refused result becomes a failure with an unknown outcome, also when anot
     finished: [attempt(1, "bad"), attempt(2, "good")],
     events: [event(3, 1, "bad"), event(4, 2, "good")],
   };
-  const endings = send(input, hasBadValue)
-    .flatMap(outcomesOf)
-    .map(({ ending }) => ending);
+  const outcomes = send(input, hasBadValue)
+    .flatMap(resultsOf)
+    .map(({ outcome }) => outcome);
   const unknown = { kind: "failed", final: true, unknown: true };
-  expect(endings).toMatchObject([unknown, { kind: "done" }, unknown, { kind: "done" }]);
+  expect(outcomes).toMatchObject([unknown, { kind: "done" }, unknown, { kind: "done" }]);
 });
 
 test("a result is kept when only what follows from it is refused", () => {
@@ -50,7 +50,7 @@ test("a result is kept when only what follows from it is refused", () => {
 
 test("an event is not sent after its run has been stepped without it, since the step may have deleted it", () => {
   const input = { finished: [attempt(1, "good")], events: [event(1, 1, "good"), event(2, 2, "good")] };
-  const stored = send(input, (part) => outcomesOf(part).length > 2);
+  const stored = send(input, (part) => resultsOf(part).length > 2);
   expect(stored.map(({ events }) => events.map(({ id }) => id))).toEqual([[], [2]]);
 });
 

@@ -12,8 +12,8 @@ function folders() {
   const filesDir = mkdtempSync(join(tmpdir(), "flyball-test-"));
   onTestFinished(() => rmSync(filesDir, { recursive: true }));
   /** Plays an attempt that writes a file. With no `kind` it never ends, as when it is killed. */
-  return (ticket, kind?, { part = 0, item = undefined } = {}) => {
-    const call = { step: { name: "t" }, part, ticket: { runId: "r", runKey: 1, ...ticket }, item };
+  return (spec, kind?, { part = 0, item = undefined } = {}) => {
+    const call = { step: { name: "t" }, part, spec: { runId: "r", runKey: 1, ...spec }, item };
     const folder = new AttemptFolder(join(filesDir, "0"), call);
     folder.removeEarlier();
     const path = folder.open(true);

@@ -7,7 +7,7 @@ import { makePipes } from "../../src/worker/actions/pipes.ts";
 import { hasUnknownOutcome } from "../../src/worker/unknown-outcome.ts";
 import { SecretFilter } from "../../src/values/secrets.ts";
 import { command } from "../../src/workflow/actions.ts";
-import { cancelReason } from "../../src/workflow/ticket.ts";
+import { cancelReason } from "../../src/workflow/attempt.ts";
 import { describeWith } from "../support/needs.ts";
 import { isAlive } from "../support/project.ts";
 import { until } from "../support/until.ts";

@@ -14,17 +14,17 @@ async function attempt(fn, stop = false) {
     step: { name: "t", verb: "task", needs: [] },
     code: { fn: (_, ctx) => fn(ctx) },
     part: 0,
-    ticket: { runId: "r", attempt: 2 },
+    spec: { runId: "r", attempt: 2 },
     args: [],
   };
   const lines = [];
   const host = { workflow: "w", filesDir, log: (_, line) => lines.push(line), stalledMs: () => 0 };
-  const { ending, value } = await new Promise((resolve) => {
+  const { outcome, value } = await new Promise((resolve) => {
     const running = new Attempt(call, host, resolve);
     running.start();
     if (stop) running.stop({ kind: "lost", reason: "its node was shut down" });
   });
-  return { kind: ending.kind, value: decode(value), lines, left: readdirSync(filesDir, { recursive: true }) };
+  return { kind: outcome.kind, value: decode(value), lines, left: readdirSync(filesDir, { recursive: true }) };
 }
 
 test.each([

@@ -6,7 +6,7 @@ import { WorkerProcess } from "../../dist/worker/parent/worker-process.js";
 import { WorkerHandle } from "../../dist/worker/parent/worker-handle.js";
 import { encode } from "../../dist/values/codec.js";
 import { signature } from "../../dist/workflow/graph.js";
-import { encodeWork } from "../../dist/workflow/ticket.js";
+import { encodeJobBody } from "../../dist/workflow/attempt.js";
 import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
@@ -78,25 +78,25 @@ test("a callback on a connection that another task opened neither logs to that t
   onTestFinished(() => worker.kill());
   const [{ graph }] = (await worker.ready).graphs;
   const said = { A: "", B: "", C: "", nobody: "" };
-  const endings = {};
+  const outcomes = {};
   const slot = new WorkerHandle(worker, {
     said: (work, _, text) => (said[work?.who ?? "nobody"] += text),
-    ended: ({ who }, { ending }) => (endings[who] = ending),
+    ended: ({ who }, { outcome }) => (outcomes[who] = outcome),
     used() {},
     changed() {},
   });
   const start = (who) => {
-    const body = encodeWork({ runId: who, attempt: 1 }, [encode(who)]);
+    const body = encodeJobBody({ runId: who, attempt: 1 }, [encode(who)]);
     slot.start([[{ who, signature: signature(graph, graph.steps[1]), part: -1, body }, false]]);
   };
   start("A");
   await p.noted("opened");
   start("B");
-  await until("B to end", () => endings.B);
+  await until("B to end", () => outcomes.B);
   start("C");
   await worker.dead;
   expect(said).toMatchObject({ A: "callback of A\nawaited by A\n", B: "awaited by B\nchild of B\n", C: "" });
   for (const text of ["callback of B", "owner is uncertain", "a bug in C"]) expect(said.nobody).toContain(text);
   // A bystander of a crash runs again, and spends no retry.
-  expect(endings).toMatchObject({ A: { blame: "bystander" }, B: { kind: "done" }, C: { blame: "bystander" } });
+  expect(outcomes).toMatchObject({ A: { blame: "bystander" }, B: { kind: "done" }, C: { blame: "bystander" } });
 });

@@ -21,7 +21,7 @@ const undo = nothing;
 
 const stateOf = async (r, id = "r") => (await r.record(id)).state;
 const flagsOf = async (r, id = "r") => [(await r.record(id)).inDoubt, (await r.record(id)).owesUndo];
-const lastArgument = (r) => decode(r.jobs.at(-1).work.args.at(-1));
+const lastArgument = (r) => decode(r.jobs.at(-1).decoded.args.at(-1));
 /** Step 1 has the options, and step 2 runs beside it. */
 const pair = (options) => rig((flow) => [flow.task("charge", {}, nothing, options), flow.task("other", {}, nothing)]);
 /** Step 2 has the options, and uses the result of step 1, which has an undo. */
@@ -45,7 +45,7 @@ describe("a task with an undo whose outcome is unknown", () => {
   ])("is repeated and then undone if it %s", async (_, play) => {
     const r = await pair({ undo });
     await play(r);
-    expect(r.jobs.at(-1).work.ticket).toMatchObject({ attempt: 2, forUndo: true, round: undefined });
+    expect(r.jobs.at(-1).decoded.spec).toMatchObject({ attempt: 2, forUndo: true, round: undefined });
     await r.end("r", 1, done, { value: "receipt" });
     expect([r.jobs.at(-1).step, lastArgument(r)]).toEqual([-1, "receipt"]);
     await r.end("r", -1);
@@ -57,9 +57,9 @@ describe("a task with an undo whose outcome is unknown", () => {
     ["returns what cannot be stored", { undo }, [unstorable]],
     ["is lost, and throws when it is repeated", { undo }, [lost, threw]],
     ["times out, and throws on its retry", { undo, retries: { count: 1, delay: 0 } }, [timeout, threw]],
-  ])("is owed if it %s, and holds back no other undo", async (_, options, endings) => {
+  ])("is owed if it %s, and holds back no other undo", async (_, options, outcomes) => {
     const r = await chain(options);
-    for (const ending of endings) await r.end("r", 2, ending);
+    for (const outcome of outcomes) await r.end("r", 2, outcome);
     await r.end("r", -1);
     expect(r.begun()).not.toContain("r -2");
     expect([await stateOf(r), await flagsOf(r), await r.unsettled()]).toEqual([
@@ -90,7 +90,7 @@ describe("a task with an undo whose outcome is unknown", () => {
   });
 
   test("is owed after its fallback only if the run then fails", async () => {
-    for (const [ending, state, unsettled] of [
+    for (const [outcome, state, unsettled] of [
       [done, "completed", []],
       [threw, "failed", ["owed-undo charge"]],
     ]) {
@@ -98,7 +98,7 @@ describe("a task with an undo whose outcome is unknown", () => {
       await r.end("r", 1, timeout);
       await r.end("r", 1);
       expect(await r.unsettled()).toEqual([]);
-      await r.end("r", 2, ending);
+      await r.end("r", 2, outcome);
       expect([await stateOf(r), await r.unsettled()]).toEqual([state, unsettled]);
       if (state === "completed") continue;
       await expect(r.act(retry, "r", { repeat: true })).rejects.toThrow("cannot be repeated");
@@ -112,7 +112,7 @@ describe("a task with an undo whose outcome is unknown", () => {
     await alone.end("r", 2);
     await alone.end("r", 1, timeout);
     await alone.act(retry, "r");
-    expect(alone.jobs.at(-1).work.ticket).toMatchObject({ attempt: 2, round: undefined });
+    expect(alone.jobs.at(-1).decoded.spec).toMatchObject({ attempt: 2, round: undefined });
     await alone.end("r", 1);
     expect([await stateOf(alone), await flagsOf(alone)]).toEqual(["completed", [false, false]]);
 
@@ -136,7 +136,7 @@ describe("a task with an undo whose outcome is unknown", () => {
     await r.act(retry, "r", { dismiss: "charge" });
     expect([await stateOf(r), await flagsOf(r), r.begun()]).toEqual(["failed", [false, false], ["r 1", "r 2"]]);
     await r.act(retry, "r");
-    expect(r.jobs.at(-1).work.ticket.round).toBe(1);
+    expect(r.jobs.at(-1).decoded.spec.round).toBe(1);
   });
 });
 
@@ -167,7 +167,7 @@ test("an assumed batch is undone only for the elements that `when` let through",
     ["a", null, "c"],
   ]) {
     await assume(value);
-    const result = r.jobs.at(-1).work.args.at(-1);
+    const result = r.jobs.at(-1).decoded.args.at(-1);
     expect([elementsOf(result).map(runMarkOf), decode(result)[2]]).toEqual([[true, false, true], "c"]);
     await r.end("r", -2, threw);
   }
@@ -186,9 +186,9 @@ describe("an at-most-once task", () => {
     ["times out and has a fallback", { fallback: nothing }, timeout],
     ["returns what cannot be stored", { retries: 2 }, unstorable],
     ["is lost", {}, lost],
-  ])("is in doubt if it %s, and only an explicit choice repeats it", async (_, options, ending) => {
+  ])("is in doubt if it %s, and only an explicit choice repeats it", async (_, options, outcome) => {
     const r = await pair({ ...once, ...options });
-    await r.end("r", 1, ending);
+    await r.end("r", 1, outcome);
     expect([await stateOf(r), await flagsOf(r)]).toEqual(["running", [true, false]]);
     await r.end("r", 2);
     await expect(r.act(retry, "r")).rejects.toThrow(/needs a decision first.*--repeat charge.*--assume charge/);
@@ -389,7 +389,7 @@ describe("an acknowledged signal", () => {
       await play(r, value);
       expect(await stateOf(r)).toBe("failed");
       await r.act(retry, "r");
-      expect(decode(r.jobs.findLast(({ step }) => step === 2).work.args[0])).toBe(value);
+      expect(decode(r.jobs.findLast(({ step }) => step === 2).decoded.args[0])).toBe(value);
       await expect(r.act(signal, "r", "ok", "other")).rejects.toThrow("with another value");
       await r.end("r", 2, done, { value });
       await r.end("r", 1, done, { value: 1 });

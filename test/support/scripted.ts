@@ -10,7 +10,7 @@ import { Database } from "../../src/store/sqlite/database.ts";
 import { SqliteDriver } from "../../src/store/sqlite/driver.ts";
 import { encode } from "../../src/values/codec.ts";
 import { definitionOf, family } from "../../src/workflow/definition.ts";
-import { outcomeOf } from "../../src/workflow/ticket.ts";
+import { emptyResult } from "../../src/workflow/attempt.ts";
 
 export const nothing = () => {};
 
@@ -47,7 +47,7 @@ export async function rig(body) {
     db,
     jobs,
     record,
-    begun: () => jobs.map(({ work, step }) => `${work.ticket.runId} ${step}`),
+    begun: () => jobs.map(({ decoded, step }) => `${decoded.spec.runId} ${step}`),
     faults: () => db.sql("SELECT count(*) FROM events WHERE type = 'fault'").pluck().get(),
     outcomes: () => db.sql("SELECT id FROM events WHERE type = 'outcome' ORDER BY id").pluck().all(),
     sizes: () => store.history.sizes(),
@@ -58,12 +58,12 @@ export async function rig(body) {
     unsettled: async (id = "r") =>
       (await listUnsettled(store, await record(id))).map(({ kind, task }) => `${kind} ${task}`),
     /** By default with a value too large to be kept in memory. */
-    end(id, step, ending = { kind: "done" }, { part = undefined, value = ["x".repeat(5000)] } = {}) {
+    end(id, step, outcome = { kind: "done" }, { part = undefined, value = ["x".repeat(5000)] } = {}) {
       const job = jobs.findLast(
-        (job) => job.work.ticket.runId === id && job.step === step && job.part === (part ?? job.part),
+        (job) => job.decoded.spec.runId === id && job.step === step && job.part === (part ?? job.part),
       );
-      const outcome = { ...outcomeOf(ending), value: encode(value) };
-      finished.push({ ...job, ...job.work, job, outcome });
+      const result = { ...emptyResult(outcome), value: encode(value) };
+      finished.push({ ...job, ...job.decoded, job, result });
       return pass();
     },
   };

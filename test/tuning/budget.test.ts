@@ -192,11 +192,11 @@ test.each([
     "calls timed out or found the service down",
   ],
   [outcomeOfError(Object.assign(new Error("Bad Gateway"), { status: 502 })), "calls timed out or found the service down"],
-])("the reason for a limit follows from how calls ended: %#", (ending, reason) => {
+])("the reason for a limit follows from how calls ended: %#", (outcome, reason) => {
   const { admission, lanes, fill, reasons } = node([{ via: "http" }]);
   const valve = admission.valve(lanes[0]);
   const passes = Array.from({ length: valve.profile.limit }, () => valve.begin());
-  for (const pass of passes) valve.end(pass, { ending, ms: 0 });
+  for (const pass of passes) valve.end(pass, { outcome, ms: 0 });
   fill();
   expect(reasons()).toEqual([reason]);
 });

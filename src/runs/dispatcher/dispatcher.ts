@@ -9,7 +9,7 @@ import type { Job, LogLine } from "../../store/records.ts";
 import type { Runs } from "../../store/runs.ts";
 import { toFailure } from "../../values/failure.ts";
 import { taskLabel } from "../../workflow/graph.ts";
-import { cancelReason, decodeWork, isAside, outcomeOf, type Outcome } from "../../workflow/ticket.ts";
+import { cancelReason, decodeJobBody, isAuxiliary, emptyResult, type AttemptResult } from "../../workflow/attempt.ts";
 import type { Admission } from "../../admission/admission.ts";
 import { stock } from "../../admission/appetite.ts";
 import { Fetcher } from "./fetcher.ts";
@@ -87,7 +87,7 @@ export class Dispatcher {
       options.first,
       options.admission,
       {
-        ended: (task, outcome) => this.#ended(task, outcome),
+        ended: (task, result) => this.#ended(task, result),
         said: (task, source, text, kept) => this.#said(task, source, text, kept),
         used: (usages) =>
           usages.forEach((usage) => options.admission.valve(bySignature.get(usage.signature)!).used(usage)),
@@ -117,7 +117,7 @@ export class Dispatcher {
   /** Every slot has computations queued for a good while, and nothing but their results waits to be committed. */
   get stocked(): boolean {
     if (this.slots.stuckCores > 0) return false;
-    if (!this.#claiming || this.#finished.some(({ outcome }) => outcome.ending.kind !== "done")) return false;
+    if (!this.#claiming || this.#finished.some(({ result }) => result.outcome.kind !== "done")) return false;
     let queuedMs = 0;
     for (const lane of this.#active) {
       const { stockedMs } = this.#options.admission.valve(lane).shape;
@@ -175,24 +175,24 @@ export class Dispatcher {
   take(jobs: readonly Job[], halts: readonly Halt[]): void {
     for (const job of jobs) {
       const lane = this.#lanes.get(job.lane)!;
-      const { ticket, args } = job.work ?? decodeWork(job.body);
+      const { spec, args } = job.decoded ?? decodeJobBody(job.body);
       const task: Task = {
         job,
         lane,
-        ticket,
+        spec,
         args,
         signature: lane.signature,
         part: job.part,
         body: job.body,
         timeoutMs: timeoutOf(lane),
-        hasResultToUndo: hasResultToUndo({ step: lane.step, ticket }),
-        pass: this.#options.admission.valve(lane).begin(isAside(ticket)),
+        hasResultToUndo: hasResultToUndo({ step: lane.step, spec }),
+        pass: this.#options.admission.valve(lane).begin(isAuxiliary(spec)),
       };
       lane.inFlight++;
       this.#inFlight++;
       if (this.#isAtMostOnce(job)) this.#atMostOnce++;
       this.#active.add(lane);
-      (ticket.fetchBytes ? this.#unfetched : this.#unplaced).push(task);
+      (spec.fetchBytes ? this.#unfetched : this.#unplaced).push(task);
     }
     if (jobs.length > 0) this.#keepTime();
     for (const halt of halts) {
@@ -266,7 +266,7 @@ export class Dispatcher {
     if (returned.length === 0) return;
     this.#unfetched = this.#unfetched.filter((task) => !chosen(task));
     this.#unplaced = this.#unplaced.filter((task) => !chosen(task));
-    for (const task of returned) this.#ended(task, outcomeOf({ kind: "returned" }));
+    for (const task of returned) this.#ended(task, emptyResult({ kind: "returned" }));
     this.#options.wake();
   }
 
@@ -295,34 +295,34 @@ export class Dispatcher {
         this.#unplaced = this.slots.place([...this.#unplaced, task]);
       } else {
         // Its arguments are damaged in the store, which must end the task and not the node.
-        this.#ended(task, outcomeOf({ kind: "failed", error: body, final: true }));
+        this.#ended(task, emptyResult({ kind: "failed", error: body, final: true }));
       }
       this.#options.wake();
     }
     this.#fetching = false;
   }
 
-  #ended(task: Task, outcome: Outcome): void {
-    const { job, lane, ticket, args, body } = task;
-    this.#options.admission.valve(lane).end(task.pass, outcome);
+  #ended(task: Task, result: AttemptResult): void {
+    const { job, lane, spec, args, body } = task;
+    this.#options.admission.valve(lane).end(task.pass, result);
     if (--lane.inFlight === 0) this.#active.delete(lane);
     this.#inFlight--;
     if (body !== job.body) this.#inputBytes -= body.length;
-    if (outcome.ending.kind === "returned" && outcome.ending.unknown) {
+    if (result.outcome.kind === "returned" && result.outcome.unknown) {
       this.#options.notice(
         `"${lane.step.name}" is no longer in the workflow's file as it was; restart to load the change`,
       );
     }
     if (this.#logTails.size > 0) this.#storeLogTail(task);
-    this.#finished.push({ job, step: job.step, part: job.part, ticket, args, outcome });
-    this.#hold(outcome.value.length);
+    this.#finished.push({ job, step: job.step, part: job.part, spec, args, result });
+    this.#hold(result.value.length);
   }
 
   #said(task: Task | undefined, source: LogLine["source"], text: string, kept: boolean): void {
     this.#options.print({ task: task && taskLabel(task.lane.step, task.part), source, text, stored: !!task && kept });
     if (!task) return;
     const { run, step, part } = task.job;
-    const line = { run, step, part, attempt: task.ticket.attempt, source, text: toStoredLine(text.slice(0, -1)) };
+    const line = { run, step, part, attempt: task.spec.attempt, source, text: toStoredLine(text.slice(0, -1)) };
     if (kept) return this.#storeLine(line);
     if (!this.#logTails.has(task)) this.#logTails.set(task, new LogTail());
     this.#logTails.get(task)!.add(line);

@@ -1,7 +1,7 @@
 import type { Runs } from "../../store/runs.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { pick } from "../../values/path.ts";
-import { asPointer, encodeWork, type Pointer } from "../../workflow/ticket.ts";
+import { asPointer, encodeJobBody, type ValuePointer } from "../../workflow/attempt.ts";
 import type { Task } from "./lanes.ts";
 
 const cacheBytesMax = 64 * 2 ** 20;
@@ -26,17 +26,17 @@ export class Fetcher {
     this.#runs = runs;
   }
 
-  async body({ job, ticket, args }: Pick<Task, "job" | "ticket" | "args">): Promise<Buffer> {
+  async body({ job, spec, args }: Pick<Task, "job" | "spec" | "args">): Promise<Buffer> {
     const values: Encoded[] = [];
     for (const argument of args) {
       const pointer = asPointer(argument);
       values.push(pointer ? await this.#follow(job.run, pointer) : argument);
     }
     this.#trim(args.length);
-    return encodeWork(ticket, values);
+    return encodeJobBody(spec, values);
   }
 
-  async #follow(run: number, { step, part, round, path }: Pointer): Promise<Encoded> {
+  async #follow(run: number, { step, part, round, path }: ValuePointer): Promise<Encoded> {
     const key = `${run}/${step}/${part}/${round}`;
     let entry = this.#cache.get(key);
     if (!entry) {

@@ -3,7 +3,7 @@ import type { Catalog } from "../../worker/protocol.ts";
 import type { Halt } from "../../store/batch.ts";
 import type { Job } from "../../store/records.ts";
 import { laneOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
-import type { Ticket } from "../../workflow/ticket.ts";
+import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { Pass } from "../../admission/admission.ts";
 
 /** A task that this node has the code and the labels for. */
@@ -23,7 +23,7 @@ export interface Lane {
 export interface Task extends WorkerTask {
   job: Job;
   lane: Lane;
-  ticket: Ticket;
+  spec: AttemptSpec;
   args: readonly Buffer[];
   pass: Pass;
 }
@@ -51,11 +51,11 @@ export function lanesOf(graphs: Catalog["graphs"], pool: number, labels: readonl
 }
 
 /** Whether the task may be killed to free its slot. */
-export function isRepeatable({ lane, ticket }: Task): boolean {
-  return !ticket.once && (lane.step.effect === "none" || lane.step.effect === "idempotent");
+export function isRepeatable({ lane, spec }: Task): boolean {
+  return !spec.once && (lane.step.effect === "none" || lane.step.effect === "idempotent");
 }
 
 /** A halt spares undos, and unless it aborts, also the tasks that run again to give an undo its result. */
-export function isHaltedBy({ run, abort }: Halt, { job, ticket }: Pick<Task, "job" | "ticket">): boolean {
-  return job.run === run && job.step >= 0 && (abort || !ticket.forUndo);
+export function isHaltedBy({ run, abort }: Halt, { job, spec }: Pick<Task, "job" | "spec">): boolean {
+  return job.run === run && job.step >= 0 && (abort || !spec.forUndo);
 }

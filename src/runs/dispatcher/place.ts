@@ -1,4 +1,4 @@
-import type { Ticket } from "../../workflow/ticket.ts";
+import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { Shape } from "../../admission/admission.ts";
 
 /**
@@ -38,13 +38,13 @@ interface Survey<T> {
 export function needOf(
   { thread, heavy, bytes, brief, unseen }: Shape,
   heapBytes: number,
-  ticket?: Ticket,
+  spec?: AttemptSpec,
   timed = false,
 ): Need {
   const ofHeap = Math.min(1, (2 * bytes) / heapBytes);
   const large = ofHeap > 0.125;
   const byUse = large ? "large" : heavy ? "heavy" : timed ? "timed" : "light";
-  const kind = ticket?.alone ? "alone" : ticket?.once ? "once" : byUse;
+  const kind = spec?.alone ? "alone" : spec?.once ? "once" : byUse;
   return {
     kind,
     load: large ? Math.max(thread, ofHeap) : thread,

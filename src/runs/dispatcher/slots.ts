@@ -102,7 +102,7 @@ export class Slots {
     this.#seats = this.#seats.filter(({ slot }) => !slot.gone);
     const seats = this.#open;
     const places = seats.map((seat) => this.#placeOf(seat));
-    const { unplaced, lacking } = place(tasks, places, this.#count, (task) => this.#needOf(task.lane, task.ticket));
+    const { unplaced, lacking } = place(tasks, places, this.#count, (task) => this.#needOf(task.lane, task.spec));
     places.forEach((one, index) => this.#start(seats[index]!, one));
     this.#grow(lacking);
     return unplaced;
@@ -152,10 +152,10 @@ export class Slots {
     await Promise.all(this.all.map((slot) => slot.process.dead));
   }
 
-  #needOf(lane: Lane, ticket?: Task["ticket"]): Need {
+  #needOf(lane: Lane, spec?: Task["spec"]): Need {
     const { via, limit, timeoutMs } = lane.step;
     const timed = !!limit?.concurrency && !!timeoutMs && !via;
-    return needOf(this.#admission.valve(lane).shape, via ? Infinity : heapBytes, ticket, timed);
+    return needOf(this.#admission.valve(lane).shape, via ? Infinity : heapBytes, spec, timed);
   }
 
   #placeOf(seat: Seat): Place<Task> {
@@ -216,11 +216,11 @@ export class Slots {
 
   #adopt(process: WorkerProcess): Seat {
     const lanes = new Map<Lane, number>();
-    const ended: WorkerListener<Task>["ended"] = (task, outcome) => {
+    const ended: WorkerListener<Task>["ended"] = (task, result) => {
       const left = lanes.get(task.lane)! - 1;
       if (left > 0) lanes.set(task.lane, left);
       else lanes.delete(task.lane);
-      this.#listener.ended(task, outcome);
+      this.#listener.ended(task, result);
     };
     const seat = {
       slot: new WorkerHandle(process, { ...this.#listener, ended }),

@@ -5,7 +5,7 @@ import { limits } from "../../values/limits.ts";
 import { pick, type Path } from "../../values/path.ts";
 import { expected } from "../../values/units.ts";
 import { assemble, refsOf, type Ref, type Shape } from "../../workflow/graph.ts";
-import { encodePointer, type Pointer } from "../../workflow/ticket.ts";
+import { encodePointer, type ValuePointer } from "../../workflow/attempt.ts";
 import { taskOf, stepOf, progressOf, type CachedRun, type RunContext } from "./run.ts";
 
 /** A job's arguments as they are collected: small values themselves, and pointers to large ones. */
@@ -18,7 +18,7 @@ export class Arguments {
     return this;
   }
 
-  addPointer(pointer: Pointer, bytes: number): this {
+  addPointer(pointer: ValuePointer, bytes: number): this {
     this.fetchBytes += bytes;
     return this.add(encodePointer(pointer));
   }

@@ -1,5 +1,5 @@
 import type { Job, NewEvent, StoredEvent } from "../../store/records.ts";
-import { encodeReport } from "../../workflow/ticket.ts";
+import { encodeOutcomeBody } from "../../workflow/attempt.ts";
 import type { AttemptEvent } from "./outcomes.ts";
 
 /** An attempt that ended on this node. */
@@ -35,7 +35,7 @@ export function groupByRun(events: readonly StoredEvent[], finished: readonly Fi
 }
 
 /** The event that carries the attempt's outcome through the store. */
-export function outcomeEvent({ job, outcome }: FinishedAttempt, delayMs = 0): NewEvent {
+export function outcomeEvent({ job, result }: FinishedAttempt, delayMs = 0): NewEvent {
   const { run, step, part, shard } = job;
-  return { run, step, part, shard, type: "outcome", delayMs, body: encodeReport(job.body, outcome) };
+  return { run, step, part, shard, type: "outcome", delayMs, body: encodeOutcomeBody(job.body, result) };
 }

@@ -2,7 +2,7 @@ import type { EventType, Gate } from "../../store/records.ts";
 import { UNDEFINED } from "../../values/codec.ts";
 import { digestNumber } from "../../values/names.ts";
 import type { Step } from "../../workflow/graph.ts";
-import { encodeWork, type Mode, type Ticket } from "../../workflow/ticket.ts";
+import { encodeJobBody, type AttemptMode, type AttemptSpec } from "../../workflow/attempt.ts";
 import type { Arguments } from "./arguments.ts";
 import { owedSpecFields } from "./owed-undos.ts";
 import { taskOf, moveTask, stepOf, type RunContext } from "./run.ts";
@@ -20,7 +20,7 @@ function rankOf({ run, newestKey }: RunContext, part: number): number {
   return part < queuedPartsMax ? run.key * ranksPerRun + Math.max(part, 0) : newestKey * ranksPerRun + queuedPartsMax;
 }
 
-export function jobLimitOf({ limit }: Step, { mode, gate }: Pick<Ticket, "mode" | "gate">): Gate | undefined {
+export function jobLimitOf({ limit }: Step, { mode, gate }: Pick<AttemptSpec, "mode" | "gate">): Gate | undefined {
   if (!limit || mode) return undefined;
   const { key, cost } = gate ?? { key: limit.key ?? "", cost: limit.cost ?? 1 };
   return {
@@ -31,9 +31,9 @@ export function jobLimitOf({ limit }: Step, { mode, gate }: Pick<Ticket, "mode" 
   };
 }
 
-export function enqueue(ctx: RunContext, step: number, part: number, ticket: Ticket, args: readonly Buffer[]): void {
+export function enqueue(ctx: RunContext, step: number, part: number, spec: AttemptSpec, args: readonly Buffer[]): void {
   const { run } = ctx;
-  const body = encodeWork(ticket, args);
+  const body = encodeJobBody(spec, args);
   moveTask(ctx, step, part, "queued");
   ctx.bytesLeft -= body.length;
   ctx.changes.jobs.push({
@@ -43,9 +43,9 @@ export function enqueue(ctx: RunContext, step: number, part: number, ticket: Tic
     shard: run.shard,
     lane: run.compiled.queueIds[Math.abs(step)]![step < 0 ? "undo" : "task"],
     rank: rankOf(ctx, part),
-    gate: jobLimitOf(stepOf(run, step), ticket),
+    gate: jobLimitOf(stepOf(run, step), spec),
     body,
-    work: { ticket, args },
+    decoded: { spec, args },
     claimed: false,
   });
 }
@@ -56,11 +56,11 @@ export function startTask(
   step: number,
   part: number,
   args: Arguments,
-  mode?: Mode,
-  error?: Ticket["error"],
+  mode?: AttemptMode,
+  error?: AttemptSpec["error"],
 ): void {
   const { run } = ctx;
-  const ticket: Ticket = {
+  const spec: AttemptSpec = {
     runId: run.id,
     runKey: run.key,
     salt: run.salt,
@@ -72,14 +72,14 @@ export function startTask(
     error,
   };
   const owedFields = owedSpecFields(run, step, part);
-  enqueue(ctx, step, part, owedFields ? { ...ticket, ...owedFields } : ticket, args.list);
+  enqueue(ctx, step, part, owedFields ? { ...spec, ...owedFields } : spec, args.list);
 }
 
 /**
  * A task that is skipped must not use up its limit, so a worker is asked first. With an undo, the answer of `when` is
  * stored before the task runs, because the task's own effect may change what `when` would say after a crash.
  */
-export function firstMode({ limit, when, undo }: Step): Mode | undefined {
+export function firstMode({ limit, when, undo }: Step): AttemptMode | undefined {
   return limit?.computed || (when && (limit || undo)) ? "gate" : undefined;
 }
 

@@ -4,7 +4,7 @@ import { limits } from "../../values/limits.ts";
 import { formatDuration } from "../../values/units.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { afterFailure, afterOverload } from "../../policy/retry.ts";
-import { decodeWork, encodeReport, encodeWork, type Ending, type Outcome, type Ticket } from "../../workflow/ticket.ts";
+import { decodeJobBody, encodeOutcomeBody, encodeJobBody, type AttemptOutcome, type AttemptResult, type AttemptSpec } from "../../workflow/attempt.ts";
 import { childInputOf, startChild } from "./children.ts";
 import { toTaskFailure, failTask, failUndo, isAdvancing, mayRepeatInDoubt } from "./run-state.ts";
 import { enqueue, log, scheduleEvent } from "./jobs.ts";
@@ -17,15 +17,15 @@ import { storeUncheckedSignal } from "./waits.ts";
 export interface AttemptEvent {
   step: number;
   part: number;
-  ticket: Ticket;
+  spec: AttemptSpec;
   args: readonly Buffer[];
-  outcome: Outcome;
+  result: AttemptResult;
 }
 
-type OutcomeOf<K extends Ending["kind"]> = Extract<Ending, { kind: K }>;
+type OutcomeOf<K extends AttemptOutcome["kind"]> = Extract<AttemptOutcome, { kind: K }>;
 
 /** A fallback is other code than its task, so it starts with none of the task's setbacks counted against it. */
-const clearedCounters: Partial<Ticket> = {
+const clearedCounters: Partial<AttemptSpec> = {
   strikes: undefined,
   crashes: undefined,
   losses: undefined,
@@ -35,12 +35,12 @@ const clearedCounters: Partial<Ticket> = {
 
 /** Takes in an attempt's end. False if it must wait for a value that had to be asked for. */
 export function onAttemptEnd(ctx: RunContext, event: AttemptEvent): boolean {
-  const { step, part, ticket, outcome } = event;
+  const { step, part, spec, result } = event;
   if (taskOf(ctx.run, step, part)?.state !== "queued")
     throw new Error(`an outcome came for step ${step}, part ${part}, which has no job`);
-  if (outcome.ending.kind !== "gate" || !stepOf(ctx.run, step).child || !isAdvancing(ctx.run)) applyOutcome(ctx, event);
+  if (result.outcome.kind !== "gate" || !stepOf(ctx.run, step).child || !isAdvancing(ctx.run)) applyOutcome(ctx, event);
   else if (ctx.bytesLeft < 0)
-    scheduleEvent(ctx, "outcome", step, part, 0, encodeReport(encodeWork(ticket, event.args), outcome));
+    scheduleEvent(ctx, "outcome", step, part, 0, encodeOutcomeBody(encodeJobBody(spec, event.args), result));
   else {
     const input = childInputOf(ctx, step, part);
     if (!input) return false;
@@ -51,34 +51,34 @@ export function onAttemptEnd(ctx: RunContext, event: AttemptEvent): boolean {
 
 /** What an attempt's end means: a result, another attempt, a fallback, a doubt or a failure. */
 function applyOutcome(ctx: RunContext, event: AttemptEvent): void {
-  const { step, part, ticket, outcome } = event;
-  const { ending, value, ms, node } = outcome;
-  switch (ending.kind) {
+  const { step, part, spec, result } = event;
+  const { outcome, value, ms, node } = result;
+  switch (outcome.kind) {
     case "done":
     case "skipped": {
-      if ("stripped" in ending && step === INPUT) eraseGivenInput(ctx);
-      const state = ticket.mode === "fallback" ? "fallback" : ending.kind;
+      if ("stripped" in outcome && step === INPUT) eraseGivenInput(ctx);
+      const state = spec.mode === "fallback" ? "fallback" : outcome.kind;
       if (state === "done") clearOwedUndo(ctx, step, part);
-      else markUndoOwed(ctx, step, part, ticket);
-      return moveTask(ctx, step, part, state, { attempt: ticket.attempt, value, error: ticket.error, ms, node });
+      else markUndoOwed(ctx, step, part, spec);
+      return moveTask(ctx, step, part, state, { attempt: spec.attempt, value, error: spec.error, ms, node });
     }
     case "gate": {
-      const { kind: _, ...gate } = ending;
-      return queueAgain(ctx, event, { ...ticket, mode: undefined, gate }, 0);
+      const { kind: _, ...gate } = outcome;
+      return queueAgain(ctx, event, { ...spec, mode: undefined, gate }, 0);
     }
     case "returned":
-      return queueAgain(ctx, event, ticket, ending.delayMs ?? 0);
+      return queueAgain(ctx, event, spec, outcome.delayMs ?? 0);
     case "failed":
-      if (!ending.timedOut && !ending.unknown) return onFailure(ctx, event, ending.error, ending.final);
-      return onUnknownEffect(ctx, event, ending.error.message, (next) => onFailure(ctx, next, ending.error, ending.final));
+      if (!outcome.timedOut && !outcome.unknown) return onFailure(ctx, event, outcome.error, outcome.final);
+      return onUnknownEffect(ctx, event, outcome.error.message, (next) => onFailure(ctx, next, outcome.error, outcome.final));
     case "overloaded":
-      return onOverload(ctx, event, ending);
+      return onOverload(ctx, event, outcome);
     case "crashed":
-      return onUnknownEffect(ctx, event, ending.error.message, (next) => onCrash(ctx, next, ending));
+      return onUnknownEffect(ctx, event, outcome.error.message, (next) => onCrash(ctx, next, outcome));
     case "lost":
-      return onUnknownEffect(ctx, event, ending.reason, (next) => onLoss(ctx, next, ending.reason));
+      return onUnknownEffect(ctx, event, outcome.reason, (next) => onLoss(ctx, next, outcome.reason));
     default:
-      throw new NeedsNewerVersion(`an attempt that ended as "${(ending as Ending).kind}"`);
+      throw new NeedsNewerVersion(`an attempt that ended as "${(outcome as AttemptOutcome).kind}"`);
   }
 }
 
@@ -88,14 +88,14 @@ function applyOutcome(ctx: RunContext, event: AttemptEvent): void {
  */
 function onUnknownEffect(ctx: RunContext, event: AttemptEvent, reason: string, otherwise: (event: AttemptEvent) => void): void {
   const { step, part } = event;
-  const { mode, once, attempt } = event.ticket;
+  const { mode, once, attempt } = event.spec;
   const unsure = !mode && stepOf(ctx.run, step).undo;
-  const ticket = unsure ? { ...event.ticket, unsure } : event.ticket;
-  if (!once || (mode && mode !== "undo")) return otherwise({ ...event, ticket });
+  const spec = unsure ? { ...event.spec, unsure } : event.spec;
+  if (!once || (mode && mode !== "undo")) return otherwise({ ...event, spec });
 
   const error = { name: "InDoubt", message: `it runs at most once, and may or may not have had its effect: ${reason}` };
   log(ctx, step, part, attempt, error.message);
-  markUndoOwed(ctx, step, part, ticket);
+  markUndoOwed(ctx, step, part, spec);
   moveTask(ctx, step, part, "doubt", { attempt, error });
   if (step < 0) failUndo(ctx, toTaskFailure(ctx.run, step, part, error));
 }
@@ -106,13 +106,13 @@ function eraseGivenInput({ run, changes }: RunContext): void {
 }
 
 /** A pause before another attempt is over. */
-export function requeue(ctx: RunContext, step: number, part: number, work: Buffer): void {
-  const { ticket, args } = decodeWork(work);
-  queueAgain(ctx, { step, part, args }, ticket, 0);
+export function requeue(ctx: RunContext, step: number, part: number, jobBody: Buffer): void {
+  const { spec, args } = decodeJobBody(jobBody);
+  queueAgain(ctx, { step, part, args }, spec, 0);
 }
 
 /** A run that is ending starts only its undos, and the tasks that must run again to give an undo its result. */
-function mayContinue(run: CachedRun, step: number, { unsure, once, forUndo }: Ticket): boolean {
+function mayContinue(run: CachedRun, step: number, { unsure, once, forUndo }: AttemptSpec): boolean {
   if (step < 0 || isAdvancing(run)) return true;
   return !!(forUndo ?? (unsure && !once)) && !isFinished(run.state) && mayRepeatInDoubt(run);
 }
@@ -120,64 +120,64 @@ function mayContinue(run: CachedRun, step: number, { unsure, once, forUndo }: Ti
 function queueAgain(
   ctx: RunContext,
   { step, part, args }: Pick<AttemptEvent, "step" | "part" | "args">,
-  ticket: Ticket,
+  spec: AttemptSpec,
   delayMs: number,
 ): void {
   const { run } = ctx;
-  if (!mayContinue(run, step, ticket)) {
-    if (ticket.mode === "check" && step !== INPUT) return storeUncheckedSignal(ctx, step, args[0]!);
-    markUndoOwed(ctx, step, part, ticket);
-    return moveTask(ctx, step, part, "stopped", { attempt: ticket.attempt - 1 });
+  if (!mayContinue(run, step, spec)) {
+    if (spec.mode === "check" && step !== INPUT) return storeUncheckedSignal(ctx, step, args[0]!);
+    markUndoOwed(ctx, step, part, spec);
+    return moveTask(ctx, step, part, "stopped", { attempt: spec.attempt - 1 });
   }
-  const next: Ticket = step < 0 || isAdvancing(run) ? ticket : { ...ticket, forUndo: true };
-  if (delayMs > 0) scheduleEvent(ctx, "requeue", step, part, delayMs, encodeWork(next, args));
+  const next: AttemptSpec = step < 0 || isAdvancing(run) ? spec : { ...spec, forUndo: true };
+  if (delayMs > 0) scheduleEvent(ctx, "requeue", step, part, delayMs, encodeJobBody(next, args));
   else enqueue(ctx, step, part, next, args);
 }
 
-function retryTask(ctx: RunContext, event: AttemptEvent, counters: Partial<Ticket>, delayMs: number, message: string): void {
-  const { step, part, ticket } = event;
+function retryTask(ctx: RunContext, event: AttemptEvent, counters: Partial<AttemptSpec>, delayMs: number, message: string): void {
+  const { step, part, spec } = event;
   const pause = delayMs > 0 ? ` in ${formatDuration(delayMs)}` : "";
   const purpose = step < 0 || isAdvancing(ctx.run) ? "" : ", so that its result can be undone";
-  const suffix = mayContinue(ctx.run, step, ticket) ? `; trying again${pause}${purpose}` : "";
-  log(ctx, step, part, ticket.attempt, message + suffix);
-  queueAgain(ctx, event, { ...ticket, ...counters, attempt: ticket.attempt + 1 }, delayMs);
+  const suffix = mayContinue(ctx.run, step, spec) ? `; trying again${pause}${purpose}` : "";
+  log(ctx, step, part, spec.attempt, message + suffix);
+  queueAgain(ctx, event, { ...spec, ...counters, attempt: spec.attempt + 1 }, delayMs);
 }
 
-function jitterSeed({ ticket, step, part }: AttemptEvent): string {
-  return `${ticket.runId}:${step}:${part}`;
+function jitterSeed({ spec, step, part }: AttemptEvent): string {
+  return `${spec.runId}:${step}:${part}`;
 }
 
 function onFailure(ctx: RunContext, event: AttemptEvent, error: Failure, final = false): void {
-  const { step, part, ticket, args, outcome } = event;
+  const { step, part, spec, args, result } = event;
   const { retries, fallback, verb } = stepOf(ctx.run, step);
-  const message = `${ticket.mode === "fallback" ? "the fallback failed" : "failed"}: ${error.name}: ${error.message}`;
-  const details = { attempt: ticket.attempt, ms: outcome.ms, node: outcome.node };
+  const message = `${spec.mode === "fallback" ? "the fallback failed" : "failed"}: ${error.name}: ${error.message}`;
+  const details = { attempt: spec.attempt, ms: result.ms, node: result.node };
 
-  if (ticket.mode === "check" && verb === "signal") {
+  if (spec.mode === "check" && verb === "signal") {
     // The run is not at fault, and goes on waiting for a better one.
-    log(ctx, step, part, ticket.attempt, `refused: ${error.message}`);
+    log(ctx, step, part, spec.attempt, `refused: ${error.message}`);
     return moveTask(ctx, step, part, "stopped", { ...details, error });
   }
-  const isRetryable = ticket.mode !== "fallback" && ticket.mode !== "check";
-  const retry = isRetryable && mayContinue(ctx.run, step, ticket) && !final && afterFailure(retries, ticket, jitterSeed(event));
+  const isRetryable = spec.mode !== "fallback" && spec.mode !== "check";
+  const retry = isRetryable && mayContinue(ctx.run, step, spec) && !final && afterFailure(retries, spec, jitterSeed(event));
   if (retry) return retryTask(ctx, event, retry.counters, retry.delayMs, message);
-  log(ctx, step, part, ticket.attempt, message);
-  markUndoOwed(ctx, step, part, ticket);
+  log(ctx, step, part, spec.attempt, message);
+  markUndoOwed(ctx, step, part, spec);
   if (isRetryable && fallback && step >= 0 && isAdvancing(ctx.run)) {
-    const { unsure: _unsure, once: _once, alone: _alone, ...rest } = ticket;
+    const { unsure: _unsure, once: _once, alone: _alone, ...rest } = spec;
     return enqueue(ctx, step, part, { ...rest, ...clearedCounters, mode: "fallback", error }, args);
   }
   failTask(ctx, step, part, error, details);
 }
 
-function onOverload(ctx: RunContext, event: AttemptEvent, ending: OutcomeOf<"overloaded">): void {
-  const next = afterOverload(event.ticket, ending, ctx.now, jitterSeed(event));
-  if ("counters" in next) retryTask(ctx, event, next.counters, next.delayMs, `overloaded: ${ending.error.message}`);
+function onOverload(ctx: RunContext, event: AttemptEvent, outcome: OutcomeOf<"overloaded">): void {
+  const next = afterOverload(event.spec, outcome, ctx.now, jitterSeed(event));
+  if ("counters" in next) retryTask(ctx, event, next.counters, next.delayMs, `overloaded: ${outcome.error.message}`);
   else onFailure(ctx, event, next);
 }
 
 function onCrash(ctx: RunContext, event: AttemptEvent, { error, blame }: OutcomeOf<"crashed">): void {
-  const { crashes = 0, strikes = 0 } = event.ticket;
+  const { crashes = 0, strikes = 0 } = event.spec;
   if (blame !== "alone") {
     // One bystander in a thousand need not run alone; one that stands by twice is a suspect.
     const alone = blame === "running" || strikes > 0 || undefined;
@@ -189,7 +189,7 @@ function onCrash(ctx: RunContext, event: AttemptEvent, { error, blame }: Outcome
 }
 
 function onLoss(ctx: RunContext, event: AttemptEvent, reason: string): void {
-  const losses = (event.ticket.losses ?? 0) + 1;
+  const losses = (event.spec.losses ?? 0) + 1;
   if (losses < limits.losses) return retryTask(ctx, event, { losses }, 0, `cut short: ${reason}`);
   onFailure(ctx, event, { name: "Crash", message: `it was cut short ${losses} times, last because ${reason}` }, true);
 }

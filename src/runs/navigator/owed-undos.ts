@@ -2,7 +2,7 @@
 // marked "owed". The mark is stored at once, and counts from the moment that the run fails or is cancelled.
 import { inline } from "../../store/records.ts";
 import { decode, encode } from "../../values/codec.ts";
-import type { Clearance, Ticket } from "../../workflow/ticket.ts";
+import type { PrecheckResult, AttemptSpec } from "../../workflow/attempt.ts";
 import { taskOf, moveTask, type CachedRun, type RunContext } from "./run.ts";
 
 export function isUndoOwed(run: CachedRun, step: number, part: number): boolean {
@@ -10,7 +10,7 @@ export function isUndoOwed(run: CachedRun, step: number, part: number): boolean 
 }
 
 /** Called when a task leaves the queue without a result of its own. The mark keeps what `when` had answered. */
-export function markUndoOwed(ctx: RunContext, step: number, part: number, { unsure, gate }: Ticket): void {
+export function markUndoOwed(ctx: RunContext, step: number, part: number, { unsure, gate }: AttemptSpec): void {
   if (unsure && !isUndoOwed(ctx.run, step, part)) moveTask(ctx, -step, part, "owed", { value: inline(encode(gate)) });
 }
 
@@ -20,10 +20,10 @@ export function clearOwedUndo(ctx: RunContext, step: number, part: number): void
 }
 
 /** The fields of the ticket with which a marked task starts again. */
-export function owedSpecFields(run: CachedRun, step: number, part: number): Partial<Ticket> | undefined {
+export function owedSpecFields(run: CachedRun, step: number, part: number): Partial<AttemptSpec> | undefined {
   if (!isUndoOwed(run, step, part)) return undefined;
   const { value } = taskOf(run, -step, part)!;
-  const gate = value && (decode(value) as Clearance | undefined);
+  const gate = value && (decode(value) as PrecheckResult | undefined);
   const forUndo = run.state === "failing" || run.state === "cancelling" || undefined;
   return { unsure: true, forUndo, ...(gate && { gate, mode: undefined }) };
 }

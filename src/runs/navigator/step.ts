@@ -1,5 +1,5 @@
 import { isFinished, type RunEvent } from "../../store/records.ts";
-import { decodeReport, decodeWork, outcomeOf, type Outcome } from "../../workflow/ticket.ts";
+import { decodeOutcomeBody, decodeJobBody, emptyResult, type AttemptResult } from "../../workflow/attempt.ts";
 import { advance } from "./advance.ts";
 import { onChildDoubt, onChildEnd, notifyParent } from "./children.ts";
 import { cancelRun, setRunState } from "./run-state.ts";
@@ -24,7 +24,7 @@ export type NavigatorEvent = Omit<RunEvent, "run"> | AttemptEvent | RefusalEvent
 export function step(ctx: RunContext, events: readonly NavigatorEvent[]): NavigatorEvent[] {
   for (const [index, event] of events.entries()) {
     if ("action" in event) applyRefusal(ctx, event);
-    else if (!("outcome" in event ? onAttemptEnd(ctx, event) : applyEvent(ctx, event)))
+    else if (!("result" in event ? onAttemptEnd(ctx, event) : applyEvent(ctx, event)))
       return events.slice(index);
   }
   advance(ctx);
@@ -33,8 +33,8 @@ export function step(ctx: RunContext, events: readonly NavigatorEvent[]): Naviga
 
 /** False if it must wait for a value that had to be asked for. */
 function applyEvent(ctx: RunContext, { type, step, part, body }: Omit<RunEvent, "run">): boolean {
-  const endAttempt = (work: Buffer, outcome: Outcome): boolean =>
-    onAttemptEnd(ctx, { step, part, ...decodeWork(work), outcome });
+  const endAttempt = (jobBody: Buffer, result: AttemptResult): boolean =>
+    onAttemptEnd(ctx, { step, part, ...decodeJobBody(jobBody), result });
   switch (type) {
     case "start":
     case "fault":
@@ -43,13 +43,13 @@ function applyEvent(ctx: RunContext, { type, step, part, body }: Omit<RunEvent, 
       ctx.run.dirtySteps.add(step);
       break;
     case "outcome": {
-      const { work, outcome } = decodeReport(body);
-      return endAttempt(work, outcome);
+      const { jobBody, result } = decodeOutcomeBody(body);
+      return endAttempt(jobBody, result);
     }
     case "lost":
-      return endAttempt(body, outcomeOf({ kind: "lost", reason: "its node was lost" }));
+      return endAttempt(body, emptyResult({ kind: "lost", reason: "its node was lost" }));
     case "withdrawn":
-      return endAttempt(body, outcomeOf({ kind: "returned" }));
+      return endAttempt(body, emptyResult({ kind: "returned" }));
     case "requeue":
       requeue(ctx, step, part, body);
       break;

@@ -232,7 +232,7 @@ export class Board {
       args,
       due,
       state: "ready",
-      ticket: undefined,
+      spec: undefined,
       pass: undefined,
       traced: false,
       cores: 0,

@@ -1,4 +1,4 @@
-import type { Ending } from "../../workflow/ticket.ts";
+import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import type { Mailbag, Word } from "../letters.ts";
 import type { Task } from "./work.ts";
 
@@ -26,7 +26,7 @@ export class Passes {
     task.pass = { number, waits };
     this.#unanswered.add(number);
     this.#asking.set(number, task);
-    this.#bag.add(["ask", number, item.number, duty.step, waits, task.ticket!.gate ?? null]);
+    this.#bag.add(["ask", number, item.number, duty.step, waits, task.spec!.gate ?? null]);
   }
 
   /** The task has begun, with or without leave, and turns out to wait. */
@@ -45,9 +45,9 @@ export class Passes {
     return task;
   }
 
-  release(task: Task, ending: Ending, ms: number): void {
+  release(task: Task, outcome: AttemptOutcome, ms: number): void {
     if (!task.pass) return;
-    this.#bag.add(["release", task.pass.number, ending, ms]);
+    this.#bag.add(["release", task.pass.number, outcome, ms]);
     this.#asking.delete(task.pass.number);
     task.pass = undefined;
   }

@@ -165,7 +165,7 @@ class Processor implements WorkerPlugin {
 
   #waits(task: Task): void {
     this.#runner.habits[task.job.duty.step]!.waited();
-    if (task.cores <= takenCores && !task.ticket!.mode) this.#passes.waits(task);
+    if (task.cores <= takenCores && !task.spec!.mode) this.#passes.waits(task);
   }
 
   /** Whether it may begin now. If not, it is set aside until it may. */
@@ -180,8 +180,8 @@ class Processor implements WorkerPlugin {
       this.#parked.push(task);
       return false;
     }
-    if (!task.ticket && !this.#issueTicket(task)) return false;
-    if (task.ticket!.mode || task.pass || !habit.asks) return true;
+    if (!task.spec && !this.#issueSpec(task)) return false;
+    if (task.spec!.mode || task.pass || !habit.asks) return true;
     this.#passes.ask(task, habit.waits && habit.cores <= takenCores);
     return false;
   }
@@ -195,10 +195,10 @@ class Processor implements WorkerPlugin {
   }
 
   /** False if the task's past says how it goes on. */
-  #issueTicket(task: Task): boolean {
+  #issueSpec(task: Task): boolean {
     const { item, duty } = task.job;
     const step = this.#steps[duty.step]!;
-    task.ticket = {
+    task.spec = {
       runId: (item.runId ??= `${this.#setup.streamId}/${item.number}`),
       attempt: 1 + (item.history?.replays ?? 0),
       mode: duty.step === INPUT ? "check" : firstMode(step),
@@ -207,21 +207,21 @@ class Processor implements WorkerPlugin {
       salt: this.#setup.salt && step.batch ? `${this.#setup.salt}/${step.batch}` : this.#setup.salt,
     };
     const mishap = item.history?.mishaps.find((one) => one.step === duty.step && one.part === task.part);
-    if (mishap) this.#follow(task, sequelOfMishap(step, task.ticket, mishap, saltOf(task)));
+    if (mishap) this.#follow(task, sequelOfMishap(step, task.spec, mishap, saltOf(task)));
     return !mishap;
   }
 
-  #ended(task: Task, { ending, value, ms }: MeasuredResult): void {
+  #ended(task: Task, { outcome, value, ms }: MeasuredResult): void {
     const { job } = task;
     const step = this.#steps[job.duty.step]!;
-    this.#passes.release(task, ending, ms);
-    if (ending.kind === "overloaded") this.#runner.habits[job.duty.step]!.waited();
-    if (ending.kind === "done" || ending.kind === "skipped") {
-      const scanned = step.verb === "scan" && ending.kind === "done" && !task.ticket!.mode;
+    this.#passes.release(task, outcome, ms);
+    if (outcome.kind === "overloaded") this.#runner.habits[job.duty.step]!.waited();
+    if (outcome.kind === "done" || outcome.kind === "skipped") {
+      const scanned = step.verb === "scan" && outcome.kind === "done" && !task.spec!.mode;
       this.#board.settle(task, scanned ? this.#board.scanned(job, value) : value);
-    } else if (ending.kind === "gate" || ending.kind === "failed" || ending.kind === "overloaded") {
-      const sequel = sequelOf(step, task.ticket!, ending, performance.now(), saltOf(task));
-      if (ending.kind !== "gate") this.#runner.say(task, "engine", describeSetback(ending, sequel), true);
+    } else if (outcome.kind === "gate" || outcome.kind === "failed" || outcome.kind === "overloaded") {
+      const sequel = sequelOf(step, task.spec!, outcome, performance.now(), saltOf(task));
+      if (outcome.kind !== "gate") this.#runner.say(task, "engine", describeSetback(outcome, sequel), true);
       this.#follow(task, sequel);
     } else {
       this.#board.settle(task, null);
@@ -232,10 +232,10 @@ class Processor implements WorkerPlugin {
   #follow(task: Task, sequel: Sequel): void {
     if ("error" in sequel) {
       const label = taskLabel(this.#steps[task.job.duty.step]!, task.part);
-      return this.#board.settle(task, null, { task: label, attempt: task.ticket!.attempt, ...sequel.error });
+      return this.#board.settle(task, null, { task: label, attempt: task.spec!.attempt, ...sequel.error });
     }
     if (!this.#board.isWanted(task.job)) return this.#board.settle(task, null);
-    task.ticket = sequel.ticket;
+    task.spec = sequel.spec;
     const resume = (): void => {
       this.#ready.push(task);
       this.#wake();
@@ -258,6 +258,6 @@ class Processor implements WorkerPlugin {
   }
 }
 
-function saltOf({ ticket, job, part }: Task): string {
-  return `${ticket!.runId}:${job.duty.step}:${part}`;
+function saltOf({ spec, job, part }: Task): string {
+  return `${spec!.runId}:${job.duty.step}:${part}`;
 }

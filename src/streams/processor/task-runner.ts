@@ -3,7 +3,7 @@ import type { ThreadStatus } from "../../worker/thread-status.ts";
 import type { LogLine } from "../../store/records.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { signature } from "../../workflow/graph.ts";
-import type { Ending } from "../../workflow/ticket.ts";
+import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import { traceId, type Mailbag, type Word } from "../letters.ts";
 import { Habit } from "./habit.ts";
 import type { Task } from "./work.ts";
@@ -60,7 +60,7 @@ export class TaskRunner {
         // At once: the task's next statement may block or crash.
         bag.flush();
       },
-      overdue: (task, ending) => this.#overdue(task, ending),
+      overdue: (task, outcome) => this.#overdue(task, outcome),
       ended: (task, finish) => {
         if (task.timer) {
           clearTimeout(task.timer);
@@ -77,7 +77,7 @@ export class TaskRunner {
 
   /** The task may have ended when this returns. */
   begin(task: Task, brief: boolean): void {
-    const { job, part, args, ticket } = task;
+    const { job, part, args, spec } = task;
     const { graph, code } = this.#definition;
     const index = job.duty.step;
     const habit = this.habits[index]!;
@@ -91,12 +91,12 @@ export class TaskRunner {
       workflow: graph.name,
       signature: this.#signatures[index]!,
       brief,
-      call: { step: graph.steps[index]!, code: code[index]!, part, ticket: ticket!, args, item: job.item },
+      call: { step: graph.steps[index]!, code: code[index]!, part, spec: spec!, args, item: job.item },
     });
   }
 
-  say({ job: { item, duty }, part, ticket }: Task, source: LogLine["source"], text: string, kept: boolean): void {
-    this.#bag.add(["said", { item: item.number, step: duty.step, part, attempt: ticket!.attempt, source, text }, kept]);
+  say({ job: { item, duty }, part, spec }: Task, source: LogLine["source"], text: string, kept: boolean): void {
+    this.#bag.add(["said", { item: item.number, step: duty.step, part, attempt: spec!.attempt, source, text }, kept]);
   }
 
   /** No task is on the stack. */
@@ -123,8 +123,8 @@ export class TaskRunner {
   }
 
   /** The task keeps its permit until it returns. If it never did, the items behind that permit would wait for ever. */
-  #overdue(task: Task, ending: Ending): void {
-    if (ending.kind === "failed" && ending.timedOut) this.#timedOut.add(task);
+  #overdue(task: Task, outcome: AttemptOutcome): void {
+    if (outcome.kind === "failed" && outcome.timedOut) this.#timedOut.add(task);
     this.#bag.add(["tainted"]);
     this.#bag.flush();
     task.timer = setTimeout(() => {
@@ -135,11 +135,11 @@ export class TaskRunner {
   }
 
   /** The parts of a map compute in turn and wait together. */
-  #book({ job, ticket, cores }: Task, { ms, threadMs, stalledMs }: MeasuredResult): void {
+  #book({ job, spec, cores }: Task, { ms, threadMs, stalledMs }: MeasuredResult): void {
     const habit = this.habits[job.duty.step]!;
     const idleMs = Math.max(0, ms - threadMs);
     this.cores = this.attempts.size > 0 ? this.cores - cores : 0;
-    if (!ticket!.mode || ticket!.mode === "check") habit.ended(ms);
+    if (!spec!.mode || spec!.mode === "check") habit.ended(ms);
     job.timeMs += threadMs + habit.cores * idleMs;
     job.waitMs = Math.max(job.waitMs, (1 - habit.cores) * idleMs);
     job.disturbed ||= stalledMs > 0;

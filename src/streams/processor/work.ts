@@ -1,5 +1,5 @@
 import type { Encoded } from "../../values/codec.ts";
-import type { Ticket } from "../../workflow/ticket.ts";
+import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { Duty, History } from "../letters.ts";
 
 /** A cluster's share of one plan, as a processor holds it. */
@@ -67,7 +67,7 @@ export interface Task {
   due: number;
   state: "ready" | "asking" | "running" | "pausing" | "over";
   /** From its first attempt on. */
-  ticket: Ticket | undefined;
+  spec: AttemptSpec | undefined;
   /** The number under which the owner knows of it, and whether as one that leaves the processor free. */
   pass: { number: number; waits: boolean } | undefined;
   /** Of its last attempt: whether the slot's trace names it, and its share of the processor while it waits. */

@@ -5,7 +5,7 @@ import { mkdirSync, rmdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { attemptFolders, itemFolder, makePrivateFolder, runFolder, taskFolder } from "../../store/folder.ts";
 import type { Encoded } from "../../values/codec.ts";
-import type { Ending } from "../../workflow/ticket.ts";
+import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import type { TaskCall } from "./task-call.ts";
 import { keepFailedFolder, removeFolder } from "../failed-folders.ts";
 
@@ -18,22 +18,22 @@ export class AttemptFolder {
   /** The folder of the run or the stream. */
   readonly #owner: string;
   readonly #task: string;
-  readonly #ticket: TaskCall["ticket"];
+  readonly #spec: TaskCall["spec"];
   #path: string | undefined;
   #wanted = false;
 
   /** For an item of a stream, `filesDir` is the folder of the stream's session. */
-  constructor(filesDir: string, { step, part, ticket, item }: TaskCall) {
+  constructor(filesDir: string, { step, part, spec, item }: TaskCall) {
     const address = {
       name: step.name,
       part,
-      round: ticket.round ?? 0,
-      undo: ticket.mode === "undo",
-      salt: ticket.salt,
+      round: spec.round ?? 0,
+      undo: spec.mode === "undo",
+      salt: spec.salt,
     };
     this.#filesDir = filesDir;
-    this.#ticket = ticket;
-    this.#owner = item ? dirname(filesDir) : runFolder(filesDir, ticket.runId, ticket.runKey);
+    this.#spec = spec;
+    this.#owner = item ? dirname(filesDir) : runFolder(filesDir, spec.runId, spec.runKey);
     this.#task = item
       ? taskFolder(itemFolder(filesDir, item.number, item.history?.replays ?? 0), address, processorName)
       : taskFolder(this.#owner, address);
@@ -44,7 +44,7 @@ export class AttemptFolder {
    * a stored result, or this attempt would not run. Later attempts are left alone, since this one may have been cut off.
    */
   removeEarlier(): void {
-    const { attempt, mode } = this.#ticket;
+    const { attempt, mode } = this.#spec;
     for (const folder of attemptFolders(this.#task)) {
       if (folder.attempt < attempt) removeFolder(folder.path);
       // A fallback has the number of the attempt that failed, which could not report its folder if it crashed.
@@ -57,19 +57,19 @@ export class AttemptFolder {
     this.#wanted ||= wanted;
     if (this.#path) return this.#path;
     makePrivateFolder(this.#filesDir);
-    const path = join(this.#task, `${this.#ticket.attempt}-${randomBytes(6).toString("hex")}`);
+    const path = join(this.#task, `${this.#spec.attempt}-${randomBytes(6).toString("hex")}`);
     // One call makes all the levels, because another attempt may remove one of them while it is empty.
     mkdirSync(path, { recursive: true, mode: 0o700 });
     return (this.#path = path);
   }
 
   /** Keeps or removes the folder. It returns a line for the attempt's log if a failed attempt wrote any file. */
-  close(ending: Ending, result: Encoded): string | undefined {
+  close(outcome: AttemptOutcome, result: Encoded): string | undefined {
     const path = this.#path;
     if (!path) return undefined;
-    if (ending.kind === "done" && (this.#wanted || mentions(result, basename(path)))) return undefined;
-    if (ending.kind !== "done" && ending.kind !== "failed") removeFolder(path);
-    if (!removeIfEmpty(path) && ending.kind === "failed") {
+    if (outcome.kind === "done" && (this.#wanted || mentions(result, basename(path)))) return undefined;
+    if (outcome.kind !== "done" && outcome.kind !== "failed") removeFolder(path);
+    if (!removeIfEmpty(path) && outcome.kind === "failed") {
       return keepFailedFolder(this.#owner, path)
         ? `[the failed attempt's files are in ${path}]`
         : "[the failed attempt's files were deleted, because the disk has too little room for them]";

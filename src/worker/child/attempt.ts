@@ -3,7 +3,7 @@ import { UNDEFINED } from "../../values/codec.ts";
 import { digest } from "../../values/names.ts";
 import { formatDuration } from "../../values/units.ts";
 import { actionOf, type Action } from "../../workflow/actions.ts";
-import type { Ending } from "../../workflow/ticket.ts";
+import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import { actionModules } from "../actions/lazy-modules.ts";
 import { AttemptFolder } from "./attempt-folder.ts";
 import type { TaskCall, CallResult } from "./task-call.ts";
@@ -21,7 +21,7 @@ export interface AttemptOptions {
   /** The time so far in which other tasks kept the thread from this one; it does not count towards the timeout. */
   stalledMs: () => number;
   /** The attempt holds a permit and has ignored its stop. It ends as `ending` when it returns or its process is killed. */
-  overdue?: (ending: Ending) => void;
+  overdue?: (outcome: AttemptOutcome) => void;
 }
 
 export interface TimedResult extends CallResult {
@@ -34,7 +34,7 @@ export interface TimedResult extends CallResult {
 export class Attempt {
   readonly call: TaskCall;
   /** Why it was told to stop, if it was. */
-  stopping: Ending | undefined;
+  stopping: AttemptOutcome | undefined;
   over = false;
   readonly #host: AttemptOptions;
   readonly #onEnd: (result: TimedResult) => void;
@@ -57,11 +57,11 @@ export class Attempt {
   start(now = performance.now()): void {
     this.#startedAt = now;
     if (this.#timeoutMs) this.#watchClock();
-    const { step, code, ticket } = this.call;
-    if (ticket.attempt > 1 || ticket.mode === "fallback") this.#ownFolder.removeEarlier();
+    const { step, code, spec } = this.call;
+    if (spec.attempt > 1 || spec.mode === "fallback") this.#ownFolder.removeEarlier();
     const action = step.via && actionOf(code.fn!);
     const work = action ? (...args: unknown[]) => this.#act(action, args) : code.fn!;
-    const result = invoke(this.call, createContext(this, ticket.runId, ticket.attempt), work);
+    const result = invoke(this.call, createContext(this, spec.runId, spec.attempt), work);
     if (result instanceof Promise) void result.then((settled) => this.#returned(settled));
     else this.#returned(result);
   }
@@ -70,40 +70,40 @@ export class Attempt {
    * Aborts its signal, and ends it as `ending` once it returns or its grace is over. With `undoWaitMs` its run was
    * cancelled, and a task with an undo has that long to give a result.
    */
-  stop(ending: Ending, undoWaitMs?: number): void {
+  stop(outcome: AttemptOutcome, undoWaitMs?: number): void {
     if (this.over || this.stopping) return;
     // An uncaught error does not end the task's function, which may go on to have its effect.
-    this.stopping = ending.kind === "failed" && !ending.timedOut ? { ...ending, unknown: true } : ending;
+    this.stopping = outcome.kind === "failed" && !outcome.timedOut ? { ...outcome, unknown: true } : outcome;
     clearTimeout(this.#timer);
     if (undoWaitMs === undefined || !hasResultToUndo(this.call)) return this.#interrupt(this.stopping);
 
     this.#awaitsResult = true;
     // A request or a program that the engine interrupted would never give its result.
-    if (!this.call.step.via) this.#abort(ending);
+    if (!this.call.step.via) this.#abort(outcome);
     const waitMs = Math.min(undoWaitMs, this.#timeoutMs ? this.#remainingMs() : Infinity, 2 ** 31 - 1);
     this.#timer = setTimeout(() => {
-      if (!this.call.step.via) return this.#giveUp(ending);
+      if (!this.call.step.via) return this.#giveUp(outcome);
       this.#awaitsResult = false;
-      this.#interrupt(ending);
+      this.#interrupt(outcome);
     }, waitMs);
   }
 
-  #interrupt(ending: Ending): void {
-    const kind = this.call.step.via === "command" ? "command" : ending.kind === "failed" ? "failed" : "other";
-    this.#timer = setTimeout(() => this.#giveUp(ending), stopGraceMs[kind]);
-    this.#abort(ending);
+  #interrupt(outcome: AttemptOutcome): void {
+    const kind = this.call.step.via === "command" ? "command" : outcome.kind === "failed" ? "failed" : "other";
+    this.#timer = setTimeout(() => this.#giveUp(outcome), stopGraceMs[kind]);
+    this.#abort(outcome);
   }
 
-  #abort(ending: Ending): void {
-    const message = "error" in ending ? ending.error.message : ending.kind === "lost" ? ending.reason : "stopped";
-    const name = ending.kind === "failed" && ending.timedOut ? "TimeoutError" : "AbortError";
+  #abort(outcome: AttemptOutcome): void {
+    const message = "error" in outcome ? outcome.error.message : outcome.kind === "lost" ? outcome.reason : "stopped";
+    const name = outcome.kind === "failed" && outcome.timedOut ? "TimeoutError" : "AbortError";
     (this.#controller ??= new AbortController()).abort(new DOMException(message, name));
   }
 
   /** The task has not returned in time. Its permit must stay taken for as long as its code may be running. */
-  #giveUp(ending: Ending): void {
-    if (this.#host.overdue && holdsPermit(this.call)) this.#host.overdue(ending);
-    else this.#end({ ending, value: UNDEFINED }, true);
+  #giveUp(outcome: AttemptOutcome): void {
+    if (this.#host.overdue && holdsPermit(this.call)) this.#host.overdue(outcome);
+    else this.#end({ outcome, value: UNDEFINED }, true);
   }
 
   get signal(): AbortSignal {
@@ -116,10 +116,10 @@ export class Attempt {
   }
 
   get idempotencyKey(): string {
-    const { ticket, step, part } = this.call;
-    const address = [this.#host.workflow, ticket.runId, step.name, part, ticket.round ?? 0, ticket.mode === "undo"];
+    const { spec, step, part } = this.call;
+    const address = [this.#host.workflow, spec.runId, step.name, part, spec.round ?? 0, spec.mode === "undo"];
     // Work from format 1 has no salt, and must keep the keys that services have already seen.
-    return ticket.salt ? digest(...address, ticket.salt) : digest(...address);
+    return spec.salt ? digest(...address, spec.salt) : digest(...address);
   }
 
   get spareDir(): string {
@@ -173,7 +173,7 @@ export class Attempt {
     // A task that holds the thread past its timeout returns before any timer can fire.
     if (this.#timeoutMs && this.#remainingMs() < 0) this.stopping ??= timedOut(this.#timeoutMs);
     const { stopping } = this;
-    this.#end(!stopping || this.#counts(result, stopping) ? result : { ending: stopping, value: UNDEFINED }, false);
+    this.#end(!stopping || this.#counts(result, stopping) ? result : { outcome: stopping, value: UNDEFINED }, false);
   }
 
   /**
@@ -181,29 +181,29 @@ export class Attempt {
    * half a result. On a cancel, a task with an undo is believed all the same: its result is undone, and its error says that
    * there is nothing to undo. Only an at-most-once task that may have thrown because of the signal stays in doubt.
    */
-  #counts({ ending }: CallResult, stopping: Ending): boolean {
-    if (this.#awaitsResult) return ending.kind !== "failed" || !this.#signalSeen || !this.call.ticket.once;
-    return stopping.kind === "lost" && ending.kind === "done" && !this.#signalSeen;
+  #counts({ outcome }: CallResult, stopping: AttemptOutcome): boolean {
+    if (this.#awaitsResult) return outcome.kind !== "failed" || !this.#signalSeen || !this.call.spec.once;
+    return stopping.kind === "lost" && outcome.kind === "done" && !this.#signalSeen;
   }
 
-  #end({ ending, value }: CallResult, stuck: boolean): void {
+  #end({ outcome, value }: CallResult, stuck: boolean): void {
     if (this.over) return;
     this.over = true;
     clearTimeout(this.#timer);
     this.#log?.end();
-    const aboutFiles = this.#folder?.close(ending, value);
+    const aboutFiles = this.#folder?.close(outcome, value);
     if (aboutFiles) this.write("log", `${aboutFiles}\n`);
-    this.#onEnd({ ending, value, ms: performance.now() - this.#startedAt, stuck: stuck || undefined });
+    this.#onEnd({ outcome, value, ms: performance.now() - this.#startedAt, stuck: stuck || undefined });
   }
 }
 
 /** Whether the call is the work of a task with an undo, as against its `when`, its fallback or the undo itself. */
-export function hasResultToUndo({ step, ticket }: Pick<TaskCall, "step" | "ticket">): boolean {
-  return !!step.undo && !ticket.mode;
+export function hasResultToUndo({ step, spec }: Pick<TaskCall, "step" | "spec">): boolean {
+  return !!step.undo && !spec.mode;
 }
 
-function holdsPermit({ step, ticket }: TaskCall): boolean {
-  return !!step.limit?.concurrency && !ticket.mode;
+function holdsPermit({ step, spec }: TaskCall): boolean {
+  return !!step.limit?.concurrency && !spec.mode;
 }
 
 /** A signal's timeout is for its wait, not for its schema or its fallback. */
@@ -211,7 +211,7 @@ export function timeoutOf({ step }: Pick<TaskCall, "step">): number | undefined 
   return step.verb === "signal" ? undefined : step.timeoutMs;
 }
 
-export function timedOut(timeoutMs: number): Ending {
+export function timedOut(timeoutMs: number): AttemptOutcome {
   return {
     kind: "failed",
     timedOut: true,

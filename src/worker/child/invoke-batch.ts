@@ -5,20 +5,20 @@ import { decode, elementsOf, encodeList, runMarkOf, UNDEFINED, withRunMark, type
 import { fromFailure, toFailure, type Failure } from "../../values/failure.ts";
 import type { Context } from "../../workflow/flow.ts";
 import { taskLabel } from "../../workflow/graph.ts";
-import type { Selection } from "../../workflow/ticket.ts";
+import type { ElementSelection } from "../../workflow/attempt.ts";
 import { encodeResult, gate, undoOf, decodeNeeds, type TaskCall, type CallResult, type TaskFunction } from "./task-call.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
 export async function invokeBatch(call: TaskCall, ctx: Context, work: TaskFunction): Promise<CallResult> {
-  const { step, code, ticket, part } = call;
-  if (ticket.mode === "undo") return undoBatch(call, ctx);
-  if (ticket.mode === "fallback" && !code.fallback) throw fromFailure(ticket.error!);
+  const { step, code, spec, part } = call;
+  if (spec.mode === "undo") return undoBatch(call, ctx);
+  if (spec.mode === "fallback" && !code.fallback) throw fromFailure(spec.error!);
   const items = itemsOf(call);
-  const selection = ticket.gate?.selection ?? (await select(call));
+  const selection = spec.gate?.selection ?? (await select(call));
   const leftOut = new Set([...selection.skipped, ...selection.failed.map(([index]) => index)]);
   const chosen = [...items.keys()].filter((index) => !leftOut.has(index));
   const taken = chosen.map((index) => items[index]);
-  if (ticket.mode === "gate" && chosen.length > 0)
+  if (spec.mode === "gate" && chosen.length > 0)
     return gate(call, () => [decodeNeeds(call), taken], step.undo && selection);
 
   const results: Encoded[] = items.map(() => UNDEFINED);
@@ -30,13 +30,13 @@ export async function invokeBatch(call: TaskCall, ctx: Context, work: TaskFuncti
   };
   // These come before the work, because a fallback that threw afterwards would lose the work's results.
   await Promise.all(selection.failed.map(fallBack));
-  if (ticket.mode === "fallback") await Promise.all(chosen.map((index) => fallBack([index, ticket.error!])));
+  if (spec.mode === "fallback") await Promise.all(chosen.map((index) => fallBack([index, spec.error!])));
   else if (chosen.length > 0) {
     const returned = oneForEach(call, await work(taken, decodeNeeds(call), ctx), chosen.length);
     chosen.forEach((index, at) => store(index, returned[at]));
   }
   const marked = step.undo && code.when ? results.map((one, index) => withRunMark(one, !leftOut.has(index))) : results;
-  return { ending: { kind: "done" }, value: encodeList(marked) };
+  return { outcome: { kind: "done" }, value: encodeList(marked) };
 }
 
 function itemsOf({ step, args }: TaskCall): unknown[] {
@@ -44,10 +44,10 @@ function itemsOf({ step, args }: TaskCall): unknown[] {
 }
 
 /** Asks `when` about each element. If it throws, the batch is retried, and after that only the element falls back. */
-async function select(call: TaskCall): Promise<Selection> {
-  const { step, code, ticket } = call;
-  const selection: Selection = { skipped: [], failed: [] };
-  const lastAttempt = ticket.mode === "fallback" || (ticket.failures ?? 0) >= (step.retries?.count ?? 0);
+async function select(call: TaskCall): Promise<ElementSelection> {
+  const { step, code, spec } = call;
+  const selection: ElementSelection = { skipped: [], failed: [] };
+  const lastAttempt = spec.mode === "fallback" || (spec.failures ?? 0) >= (step.retries?.count ?? 0);
   for (const [index, item] of (code.when ? itemsOf(call) : []).entries()) {
     try {
       if (!(await code.when!(decodeNeeds(call), item))) selection.skipped.push(index);
@@ -85,8 +85,8 @@ async function undoBatch(call: TaskCall, ctx: Context): Promise<CallResult> {
     }
   }
   // Another attempt would undo some elements a second time, which an at-most-once undo must not do unasked.
-  if (errors.length > 0) throw undone > 0 && call.ticket.once ? withUnknownOutcome(errors[0]) : errors[0];
-  return { ending: { kind: "done" }, value: UNDEFINED };
+  if (errors.length > 0) throw undone > 0 && call.spec.once ? withUnknownOutcome(errors[0]) : errors[0];
+  return { outcome: { kind: "done" }, value: UNDEFINED };
 }
 
 /** Format 1 stored no marks. There, an element with a result ran, and only `when` can tell about the others. */

@@ -1,7 +1,7 @@
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { Code, Definition } from "../../workflow/definition.ts";
 import { signature, undoSignature, type Step } from "../../workflow/graph.ts";
-import { decodeWork, isAside } from "../../workflow/ticket.ts";
+import { decodeJobBody, isAuxiliary } from "../../workflow/attempt.ts";
 import { RunningAttempts } from "./running-attempts.ts";
 import { writeStatus } from "../thread-status.ts";
 import type { TaskEnd, ToNode, PrintedLine, TaskRequest } from "../protocol.ts";
@@ -54,9 +54,9 @@ export class JobRunner {
         if (source === "log") this.#flush();
         else this.#flushSoon();
       },
-      overdue: (id, ending) => send({ type: "overdue", id, ending }, []),
-      ended: (id, { ending, value, ms, taints }) =>
-        this.#report({ id, ending, ms, taints: taints || undefined }, value),
+      overdue: (id, outcome) => send({ type: "overdue", id, outcome }, []),
+      ended: (id, { outcome, value, ms, taints }) =>
+        this.#report({ id, outcome, ms, taints: taints || undefined }, value),
     });
   }
 
@@ -67,7 +67,7 @@ export class JobRunner {
 
   recall(ids: number[], reason: string | undefined, undoWaitMs?: number): void {
     for (const id of ids) {
-      if (this.#waiting.delete(id)) this.#report({ id, ending: { kind: "returned" }, ms: 0 }, UNDEFINED);
+      if (this.#waiting.delete(id)) this.#report({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
       if (reason !== undefined) this.#attempts.stop(id, reason, undoWaitMs);
     }
   }
@@ -114,18 +114,18 @@ export class JobRunner {
       this.#reached = id + (brief ? this.#waiting.size >> 6 : 0);
       this.#withdrawn = reserveUpTo(this.#traceFd, this.#reached);
     }
-    if (id <= this.#withdrawn) return this.#report({ id, ending: { kind: "returned" }, ms: 0 }, UNDEFINED);
+    if (id <= this.#withdrawn) return this.#report({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
     const found = this.#steps.get(signature);
     // The file has changed since the node read it. Another slot or node may still have the task.
     if (!found)
-      return this.#report({ id, ending: { kind: "returned", delayMs: 1000, unknown: true }, ms: 0 }, UNDEFINED);
+      return this.#report({ id, outcome: { kind: "returned", delayMs: 1000, unknown: true }, ms: 0 }, UNDEFINED);
     if (brief && this.#attempts.briefCount >= briefRunningMax) {
       this.#attempts.meter.misjudged(signature);
-      return this.#report({ id, ending: { kind: "returned" }, ms: 0 }, UNDEFINED);
+      return this.#report({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
     }
     const { workflow, step, code } = found;
-    const call = { step, code, part, ...decodeWork(body) };
-    if (!this.#known.has(signature) && !isAside(call.ticket)) {
+    const call = { step, code, part, ...decodeJobBody(body) };
+    if (!this.#known.has(signature) && !isAuxiliary(call.spec)) {
       this.#known.add(signature);
       this.#sampleAfter(sampleMs.first);
     }

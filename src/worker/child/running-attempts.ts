@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import { inspect } from "node:util";
 import type { LogLine } from "../../store/records.ts";
-import { isAside, type Ending } from "../../workflow/ticket.ts";
+import { isAuxiliary, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { Attempt, type TimedResult } from "./attempt.ts";
 import type { TaskCall } from "./task-call.ts";
 import { outcomeOfError } from "./invoke.ts";
@@ -31,7 +31,7 @@ export interface RunningAttemptsOptions<Key> {
   trace(trace: ThreadStatus, holder: Key | undefined): void;
   log(key: Key, source: LogLine["source"], text: string, kept: boolean): void;
   /** See `AttemptHost.overdue`. The slot must not outlive its present work. */
-  overdue(key: Key, ending: Ending): void;
+  overdue(key: Key, outcome: AttemptOutcome): void;
   /** It may be called before `begin` returns. */
   ended(key: Key, finish: MeasuredResult): void;
 }
@@ -80,9 +80,9 @@ export class RunningAttempts<Key> {
         filesDir: this.#host.filesDir,
         log: (source, text, kept) => this.#host.log(key, source, text, kept),
         stalledMs: () => this.#stalledMs(running),
-        overdue: (ending) => {
+        overdue: (outcome) => {
           killProcesses(running);
-          this.#host.overdue(key, ending);
+          this.#host.overdue(key, outcome);
         },
       },
       (result) => this.#ended(running, result),
@@ -130,7 +130,7 @@ export class RunningAttempts<Key> {
   /** Has the meter look at the tasks that are running. `lagMs` is how late the slot is for that. */
   sample(now: number, lagMs?: number): void {
     this.#tracker.switchTo(undefined);
-    const metered = [...this.#running.values()].filter(({ attempt }) => !isAside(attempt.call.ticket));
+    const metered = [...this.#running.values()].filter(({ attempt }) => !isAuxiliary(attempt.call.spec));
     for (const running of metered) running.sampledMs += running.threadMs;
     this.meter.sample(metered, now, lagMs);
   }
@@ -175,16 +175,16 @@ export class RunningAttempts<Key> {
     return this.#tracker.stalledMs - stalledBefore - stalledMs;
   }
 
-  #ended(running: RunningAttempt<Key>, { ending, value, ms, stuck }: TimedResult): void {
+  #ended(running: RunningAttempt<Key>, { outcome, value, ms, stuck }: TimedResult): void {
     const { key, attempt } = running;
     this.#running.delete(key);
     if (!running.brief) this.#followed--;
     const now = this.#tracker.charge();
     const threadMs = running.sampledMs + running.threadMs;
-    if (!isAside(attempt.call.ticket)) this.meter.end(running, now);
+    if (!isAuxiliary(attempt.call.spec)) this.meter.end(running, now);
     this.#footprint.ended(running);
     const taints = killProcesses(running) || !!stuck;
-    this.#host.ended(key, { ending, value, ms, threadMs, stalledMs: this.#stalledMs(running), taints });
+    this.#host.ended(key, { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), taints });
   }
 }
 

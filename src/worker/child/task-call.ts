@@ -5,7 +5,7 @@ import { expected } from "../../values/units.ts";
 import type { Code } from "../../workflow/definition.ts";
 import type { Step } from "../../workflow/graph.ts";
 import { positive } from "../../workflow/options.ts";
-import type { Ending, Selection, Ticket } from "../../workflow/ticket.ts";
+import type { AttemptOutcome, ElementSelection, AttemptSpec } from "../../workflow/attempt.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
 /** One of a step's functions, to be called once. */
@@ -13,7 +13,7 @@ export interface TaskCall {
   step: Step;
   code: Code;
   part: number;
-  ticket: Ticket;
+  spec: AttemptSpec;
   /** As `encodeWork` lays them out, with no pointer left. */
   args: readonly Encoded[];
   /** In a stream, the item that the task belongs to. */
@@ -21,7 +21,7 @@ export interface TaskCall {
 }
 
 export interface CallResult {
-  ending: Ending;
+  outcome: AttemptOutcome;
   value: Encoded;
 }
 
@@ -55,12 +55,12 @@ export function undoOf({ step, code }: TaskCall): NonNullable<Code["undo"]> {
 }
 
 /** Works out the key and the cost for the task's limit. `args` makes the arguments of those functions. */
-export async function gate({ step, code }: TaskCall, args: () => unknown[], selection?: Selection): Promise<CallResult> {
+export async function gate({ step, code }: TaskCall, args: () => unknown[], selection?: ElementSelection): Promise<CallResult> {
   const key = code.limitKey ? await code.limitKey(...args()) : (step.limit?.key ?? "");
   if (typeof key !== "string" && typeof key !== "number") throw expected("the limit's key", "text or a number", key);
   const cost = code.limitCost ? await code.limitCost(...args()) : (step.limit?.cost ?? 1);
   return {
-    ending: { kind: "gate", key: String(key), cost: cost === 0 ? 0 : positive(cost, "the limit's cost"), selection },
+    outcome: { kind: "gate", key: String(key), cost: cost === 0 ? 0 : positive(cost, "the limit's cost"), selection },
     value: UNDEFINED,
   };
 }

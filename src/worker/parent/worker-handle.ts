@@ -1,5 +1,5 @@
 import type { Encoded } from "../../values/codec.ts";
-import { outcomeOf, type Ending, type Outcome } from "../../workflow/ticket.ts";
+import { emptyResult, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
 import { stopGraceMs, timedOut } from "../child/attempt.ts";
 import type { WorkerExit, ProgressMessage, WorkerProcess } from "./worker-process.ts";
 import type { ThreadStatus } from "../thread-status.ts";
@@ -17,7 +17,7 @@ export interface WorkerTask {
 }
 
 export interface WorkerListener<W> {
-  ended(work: W, outcome: Outcome): void;
+  ended(work: W, result: AttemptResult): void;
   said(work: W | undefined, source: PrintedLine[1], text: string, kept: boolean): void;
   used(usage: TaskUsage[]): void;
   /** After each group of calls to the others, and after its death. */
@@ -37,7 +37,7 @@ interface SentTask<W> {
   /** It was asked for back in case it had not begun. */
   asked?: true;
   /** It was told to stop: by when it must have, and how it then counts. */
-  stop?: { by: number; ending: Ending };
+  stop?: { by: number; outcome: AttemptOutcome };
   /** It has ignored its stop, and is reported only when it is really over, because it holds a permit. */
   overdue?: true;
 }
@@ -66,13 +66,13 @@ export class WorkerHandle<W extends WorkerTask> {
   /** The turn that was last seen on the thread, and when it was first seen. */
   #still = { turn: -1, since: 0 };
   /** Set if we killed it: why, and which task is to blame. */
-  #verdict: { reason: string; culprit?: number; ending?: Ending } | undefined;
+  #verdict: { reason: string; culprit?: number; outcome?: AttemptOutcome } | undefined;
 
   constructor(process: WorkerProcess, listener: WorkerListener<W>) {
     this.process = process;
     this.#listener = listener;
     process.onProgress = (progress, values) => this.#progress(progress, values);
-    process.onOverdue = (id, ending) => this.#overdue(id, ending);
+    process.onOverdue = (id, outcome) => this.#overdue(id, outcome);
     process.onPrint = (text) => listener.said(undefined, "stderr", text, false);
     void process.dead.then((death) => this.#died(death));
   }
@@ -114,7 +114,7 @@ export class WorkerHandle<W extends WorkerTask> {
       ids.push(id);
       if (reason === undefined) continue;
       const graceMs = (held.work.hasResultToUndo ? undoWaitMs : undefined) ?? stopGraceMs.other;
-      held.stop = { by: performance.now() + graceMs, ending: { kind: "lost", reason } };
+      held.stop = { by: performance.now() + graceMs, outcome: { kind: "lost", reason } };
     }
     if (ids.length === 0) return;
     this.process.send({ type: "recall", ids, reason, undoWaitMs });
@@ -141,7 +141,7 @@ export class WorkerHandle<W extends WorkerTask> {
     for (const [id, { work }] of this.#held) {
       if (id <= reached) continue;
       this.#held.delete(id);
-      this.#listener.ended(work, outcomeOf({ kind: "returned" }));
+      this.#listener.ended(work, emptyResult({ kind: "returned" }));
     }
     // What blocks it was left behind by a task that has ended.
     if (this.size === 0) this.retire();
@@ -159,11 +159,11 @@ export class WorkerHandle<W extends WorkerTask> {
     return true;
   }
 
-  #overdue(id: number, ending: Ending): void {
+  #overdue(id: number, outcome: AttemptOutcome): void {
     const held = this.#held.get(id);
     if (!held) return;
     held.overdue = true;
-    held.stop = { by: performance.now(), ending };
+    held.stop = { by: performance.now(), outcome };
     this.#watch();
     this.retire();
   }
@@ -182,7 +182,7 @@ export class WorkerHandle<W extends WorkerTask> {
     for (const [id, source, text, kept] of said)
       this.#listener.said(this.#held.get(id)?.work, source, `${text}\n`, kept);
     if (usage.length > 0) this.#listener.used(usage);
-    ends.forEach(({ id, ending, ms, taints }, index) => {
+    ends.forEach(({ id, outcome, ms, taints }, index) => {
       const work = this.#held.get(id)?.work;
       // It was withdrawn, and the slot has only now found out.
       if (!work) return;
@@ -192,7 +192,7 @@ export class WorkerHandle<W extends WorkerTask> {
         this.#watch();
         this.retire();
       }
-      this.#listener.ended(work, { ending, ms, value: values[index]! });
+      this.#listener.ended(work, { outcome, ms, value: values[index]! });
     });
     if (this.retiring && this.#drained) this.kill("it was retired");
     this.#listener.changed();
@@ -222,10 +222,10 @@ export class WorkerHandle<W extends WorkerTask> {
     const held = this.#held.get(holder);
     const timeoutMs = held?.work.timeoutMs;
     const overdue = timeoutMs !== undefined && held!.spentMs! > timeoutMs;
-    const ending = overdue ? timedOut(timeoutMs) : held?.stop && now > held.stop.by ? held.stop.ending : undefined;
-    if (!ending && !this.#strays.has(holder)) return;
+    const outcome = overdue ? timedOut(timeoutMs) : held?.stop && now > held.stop.by ? held.stop.outcome : undefined;
+    if (!outcome && !this.#strays.has(holder)) return;
     // Its neighbours cannot drain while it has the thread, so they start again elsewhere.
-    this.#verdict = { reason: "another task blocked its slot", culprit: holder, ending };
+    this.#verdict = { reason: "another task blocked its slot", culprit: holder, outcome };
     this.kill(this.#verdict.reason);
   }
 
@@ -237,13 +237,13 @@ export class WorkerHandle<W extends WorkerTask> {
     const begun = [...this.#held.keys()].filter((id) => id <= trace.begun);
     const error = { name: "Crash", message: `the process ${cause}` };
     const held = new Map(this.#held);
-    const endingOf = (id: number): Ending => {
+    const outcomeOf = (id: number): AttemptOutcome => {
       // A pause, so that a slot which dies before it begins anything cannot make a tight loop.
       if (id > trace.begun) return { kind: "returned", delayMs: this.#verdict || begun.length > 0 ? 0 : 100 };
       const { overdue, stop } = held.get(id)!;
-      if (overdue) return stop!.ending;
+      if (overdue) return stop!.outcome;
       if (this.#verdict)
-        return (id === this.#verdict.culprit && this.#verdict.ending) || { kind: "lost", reason: this.#verdict.reason };
+        return (id === this.#verdict.culprit && this.#verdict.outcome) || { kind: "lost", reason: this.#verdict.reason };
       return {
         kind: "crashed",
         error,
@@ -251,7 +251,7 @@ export class WorkerHandle<W extends WorkerTask> {
       };
     };
     this.#held.clear();
-    for (const [id, { work }] of held) this.#listener.ended(work, outcomeOf(endingOf(id)));
+    for (const [id, { work }] of held) this.#listener.ended(work, emptyResult(outcomeOf(id)));
     this.#listener.changed();
   }
 }

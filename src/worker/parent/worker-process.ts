@@ -6,7 +6,7 @@ import type { Encoded } from "../../values/codec.ts";
 import { FlyballError, InputError, messageOf } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
 import { hideUrlSecrets } from "../../values/urls.ts";
-import type { Ending } from "../../workflow/ticket.ts";
+import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import { killGroup, spawnGroup } from "../reaper.ts";
 import { openScratchFile } from "../scratch-file.ts";
 import { writeStderr } from "../stderr.ts";
@@ -39,7 +39,7 @@ export class WorkerProcess {
   /** How long it took to become ready. */
   startMs = 0;
   onProgress: (progress: ProgressMessage, values: Encoded[]) => void = () => {};
-  onOverdue: (id: number, ending: Ending) => void = () => {};
+  onOverdue: (id: number, outcome: AttemptOutcome) => void = () => {};
   onMail: (letters: unknown[], blobs: Buffer[]) => void = () => {};
   /** Output that belongs to no task. */
   onPrint: (text: string) => void = writeStderr;
@@ -143,7 +143,7 @@ export class WorkerProcess {
 
   #hear(news: ToNode, blobs: Buffer[]): void {
     if (news.type === "progress") this.onProgress(news, blobs);
-    else if (news.type === "overdue") this.onOverdue(news.id, news.ending);
+    else if (news.type === "overdue") this.onOverdue(news.id, news.outcome);
     else if (news.type === "mail") this.onMail(news.letters, blobs);
     else if (news.type === "refused") this.#asked?.reject(new InputError(news.message));
     else this.#asked?.resolve([news, blobs]);

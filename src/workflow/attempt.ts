@@ -9,17 +9,17 @@ import type { Path } from "../values/path.ts";
  * Which of a step's functions is wanted, where it is not the task itself: its schema, its `when` with its limit's key
  * and cost, its `fallback` or its `undo`.
  */
-export type Mode = "check" | "gate" | "fallback" | "undo";
+export type AttemptMode = "check" | "gate" | "fallback" | "undo";
 
 /** Counters that are absent are 0. */
-export interface Ticket {
+export interface AttemptSpec {
   runId: string;
   /** Tells the run from a pruned one with the same id. */
   runKey?: number;
   /** The salt of the run or the stream, for the idempotency key. Work from format 1 has none. */
   salt?: string;
   attempt: number;
-  mode?: Mode;
+  mode?: AttemptMode;
   /** How often the task was undone before. */
   round?: number;
   failures?: number;
@@ -38,7 +38,7 @@ export interface Ticket {
   unsure?: true;
   /** The run is ending, and this attempt runs only to get a result that can be undone. */
   forUndo?: true;
-  gate?: Clearance;
+  gate?: PrecheckResult;
   /** For a fallback: what the last attempt threw. */
   error?: Failure;
   /** The size of the arguments that must be fetched. */
@@ -46,7 +46,7 @@ export interface Ticket {
 }
 
 /** The elements of a batch that its function does not get, by their index in the batch. */
-export interface Selection {
+export interface ElementSelection {
   /** `when` returned false for these. */
   skipped: number[];
   /** `when` threw for these, and they get the fallback. */
@@ -54,14 +54,14 @@ export interface Selection {
 }
 
 /** What an attempt in the mode "gate" found out: the key and cost for the task's limit, and what `when` left out. */
-export interface Clearance {
+export interface PrecheckResult {
   key: string;
   cost: number;
-  selection?: Selection;
+  selection?: ElementSelection;
 }
 
 /** An argument too large to copy into the queue: where it is stored, and which part of it is meant. */
-export interface Pointer {
+export interface ValuePointer {
   step: number;
   part: number;
   round: number;
@@ -70,33 +70,33 @@ export interface Pointer {
 
 const POINTER = 3;
 
-export function encodePointer(pointer: Pointer): Buffer {
+export function encodePointer(pointer: ValuePointer): Buffer {
   return Buffer.from(String.fromCharCode(POINTER) + JSON.stringify(pointer));
 }
 
-export function asPointer(argument: Buffer): Pointer | undefined {
-  return argument[0] === POINTER ? (JSON.parse(argument.toString("utf8", 1)) as Pointer) : undefined;
+export function asPointer(argument: Buffer): ValuePointer | undefined {
+  return argument[0] === POINTER ? (JSON.parse(argument.toString("utf8", 1)) as ValuePointer) : undefined;
 }
 
 /**
  * The arguments are encoded values or pointers: the needs by name, then the element, the call's input or the value to
  * check if there is one, then for an undo the result.
  */
-export function encodeWork(ticket: Ticket, args: readonly Buffer[]): Buffer {
-  return pack([JSON.stringify(ticket), ...args]);
+export function encodeJobBody(spec: AttemptSpec, args: readonly Buffer[]): Buffer {
+  return pack([JSON.stringify(spec), ...args]);
 }
 
-export function decodeWork(body: Buffer): { ticket: Ticket; args: Buffer[] } {
-  const [head, ...args] = unpack(body);
-  return { ticket: JSON.parse(String(head)) as Ticket, args };
+export function decodeJobBody(body: Buffer): { spec: AttemptSpec; args: Buffer[] } {
+  const [json, ...args] = unpack(body);
+  return { spec: JSON.parse(String(json)) as AttemptSpec, args };
 }
 
 /** How an attempt ended. */
-export type Ending =
+export type AttemptOutcome =
   /** `stripped`: it was a check, and the schema dropped fields of the value. */
   | { kind: "done"; stripped?: true }
   | { kind: "skipped" }
-  | ({ kind: "gate" } & Clearance)
+  | ({ kind: "gate" } & PrecheckResult)
   /**
    * `final`: another attempt would end alike. `timedOut`: it was stopped midway. `unknown`: it may have had its effect
    * although it has no result, as when the result could not be stored.
@@ -112,28 +112,30 @@ export type Ending =
 
 export const cancelReason = "the run was cancelled";
 
-export interface Outcome {
-  ending: Ending;
+export interface AttemptResult {
+  outcome: AttemptOutcome;
   value: Encoded;
   ms: number;
   /** The lease under which it ran. */
   node?: number;
 }
 
-export function outcomeOf(ending: Ending): Outcome {
-  return { ending, value: UNDEFINED, ms: 0 };
+export function emptyResult(outcome: AttemptOutcome): AttemptResult {
+  return { outcome, value: UNDEFINED, ms: 0 };
 }
 
-export function encodeReport(work: Buffer, { value, ...rest }: Outcome): Buffer {
-  return pack([work, JSON.stringify(rest), value]);
+export function encodeOutcomeBody(jobBody: Buffer, { outcome, value, ...rest }: AttemptResult): Buffer {
+  // The store's format has the outcome under the key "ending".
+  return pack([jobBody, JSON.stringify({ ending: outcome, ...rest }), value]);
 }
 
-export function decodeReport(body: Buffer): { work: Buffer; outcome: Outcome } {
-  const [work, rest, value] = unpack(body) as [Buffer, Buffer, Buffer];
-  return { work, outcome: { ...(JSON.parse(String(rest)) as Outcome), value } };
+export function decodeOutcomeBody(body: Buffer): { jobBody: Buffer; result: AttemptResult } {
+  const [jobBody, json, value] = unpack(body) as [Buffer, Buffer, Buffer];
+  const { ending, ...rest } = JSON.parse(String(json)) as { ending: AttemptOutcome; ms: number };
+  return { jobBody, result: { outcome: ending, ...rest, value } };
 }
 
 /** It shares its task's lane but not its work, so it is not measured. */
-export function isAside({ mode }: Ticket): boolean {
+export function isAuxiliary({ mode }: AttemptSpec): boolean {
   return mode === "gate" || mode === "fallback";
 }
