@@ -1,5 +1,5 @@
 import { COLOURS, element, GRID, heading, line, linearScale, MUTED, picture, text } from "../src/cli/plan/svg.ts";
-import { figure } from "../src/planner/words.ts";
+import { formatNumber } from "../src/planner/format.ts";
 
 /** One chart. Series with the same name have the same colour in every panel. */
 export interface Panel {
@@ -83,8 +83,8 @@ function drawPanel(panel: Panel, width: number, names: readonly string[]): strin
   return [
     text(left, 18, panel.title, { "font-weight": "bold" }),
     ...y.ticks.map((tick) => line(left, y.at(tick), right, y.at(tick), tick === 0 ? MUTED : GRID)),
-    ...y.ticks.map((tick) => text(left - 6, y.at(tick) + 4, figure(tick), { "text-anchor": "end" })),
-    ...(scale?.ticks.map((tick) => text(scale.at(tick), bottom + 16, figure(tick), centred)) ??
+    ...y.ticks.map((tick) => text(left - 6, y.at(tick) + 4, formatNumber(tick), { "text-anchor": "end" })),
+    ...(scale?.ticks.map((tick) => text(scale.at(tick), bottom + 16, formatNumber(tick), centred)) ??
       panel.x.map((label, i) => text(xAt(i), bottom + 16, String(label), centred))),
     text((left + right) / 2, bottom + 34, panel.xLabel ?? "", { ...centred, fill: MUTED }),
     text(-(top + bottom) / 2, 14, panel.yLabel, { ...centred, fill: MUTED, transform: "rotate(-90)" }),

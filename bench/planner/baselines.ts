@@ -1,12 +1,12 @@
 // Our reconstructions from published descriptions, not their authors' code. Each only decides a placement;
 // the planner's own timetabler gives it times.
 import { evaluate, type Graph, type Machine, type Placement, type Plan, plan, UnmetObjective } from "flyball/planner";
-import { byUrgency, compile, type Node, sum } from "../../src/planner/graph/dag.ts";
+import { byLongestPath, buildDag, type DagNode, sum } from "../../src/planner/graph/dag.ts";
 import { threePhases } from "../../src/planner/phases/three-phases.ts";
 import { createProblem } from "../../src/planner/problem.ts";
 import { stepsFor } from "../../src/planner/settings.ts";
-import { describe } from "../../src/planner/timetable/describe.ts";
-import { trim } from "../../src/planner/objectives/fewest-processors.ts";
+import { toPlan } from "../../src/planner/timetable/to-plan.ts";
+import { trimSolution } from "../../src/planner/objectives/fewest-processors.ts";
 import { workOf } from "./graphs.ts";
 
 /** A plan at the given rate, or nothing if the method doesn't meet it. */
@@ -14,7 +14,7 @@ export type Method = (graph: Graph, machine: Required<Machine>, throughput: numb
 
 interface Group {
   replicas: number;
-  readonly tasks: Node[];
+  readonly tasks: DagNode[];
 }
 
 const loadOf = (group: Group): number => sum(group.tasks, (node) => node.time);
@@ -30,17 +30,17 @@ function timed(graph: Graph, placement: Placement, ports: number, throughput: nu
  * a group of processors with room for it or a new group. Processors left over go to the busiest groups.
  */
 const fcp: Method = (graph, { processors, ports }, throughput) => {
-  const dag = compile(graph);
+  const dag = buildDag(graph);
   const groups: Group[] = [];
-  const placed = new Map<Node, { group: Group; end: number }>();
+  const placed = new Map<DagNode, { group: Group; end: number }>();
   const spare = (): number => processors - sum(groups, (group) => group.replicas);
-  for (const node of byUrgency(dag, (arc) => arc.time)) {
+  for (const node of byLongestPath(dag, (edge) => edge.time)) {
     const copies = node.ordered ? 1 : Math.ceil((processors * node.time) / dag.work) || 1;
     const endOn = (group: Group): number => {
       const inputs = node.inputs.map(
         ({ from, time }) => placed.get(from)!.end + (placed.get(from)!.group === group ? 0 : time),
       );
-      return Math.max(0, ...inputs, ...group.tasks.map((other) => placed.get(other)!.end)) + node.span;
+      return Math.max(0, ...inputs, ...group.tasks.map((other) => placed.get(other)!.end)) + node.duration;
     };
     const shareOf = (group: Group): number => ((loadOf(group) + node.time) * throughput) / group.replicas;
     const allowed = groups.filter((group) => !node.ordered || group.replicas === 1);
@@ -59,7 +59,7 @@ const fcp: Method = (graph, { processors, ports }, throughput) => {
 
 /** EXPERT: the longest path of unplaced tasks first, cut into stages that fit the period. No replication. */
 const expert: Method = (graph, { processors, ports }, throughput) => {
-  const left = new Set(compile(graph).nodes);
+  const left = new Set(buildDag(graph).nodes);
   const stages: Group[] = [];
   while (left.size > 0) {
     let stage: Group | undefined;
@@ -77,15 +77,15 @@ const expert: Method = (graph, { processors, ports }, throughput) => {
 };
 
 /** `nodes` are in topological order. */
-function longestPath(nodes: ReadonlySet<Node>): Node[] {
-  const paths = new Map<Node, { length: number; nodes: Node[] }>();
+function longestPath(nodes: ReadonlySet<DagNode>): DagNode[] {
+  const paths = new Map<DagNode, { length: number; nodes: DagNode[] }>();
   for (const node of nodes) {
-    let best = { length: 0, nodes: [] as Node[] };
+    let best = { length: 0, nodes: [] as DagNode[] };
     for (const { from, time } of node.inputs) {
       const path = paths.get(from);
       if (path && path.length + time >= best.length) best = { length: path.length + time, nodes: path.nodes };
     }
-    paths.set(node, { length: best.length + node.span, nodes: [...best.nodes, node] });
+    paths.set(node, { length: best.length + node.duration, nodes: [...best.nodes, node] });
   }
   return [...paths.values()].sort((a, b) => b.length - a.length)[0]!.nodes;
 }
@@ -98,10 +98,10 @@ const wholeGraph: Method = (graph, { processors, ports }, throughput) => {
 
 /** With the steps that the planner gives them, and without the spare replicas that don't help their latency. */
 const phasesAlone: Method = (graph, { processors, ports }, throughput) => {
-  const problem = createProblem(compile(graph), processors, ports, 1 / throughput);
+  const problem = createProblem(buildDag(graph), processors, ports, 1 / throughput);
   const steps = 0.08 * stepsFor(problem.dag);
   const { found } = threePhases(problem, steps);
-  return found && describe(problem, trim(problem, found, steps), throughput);
+  return found && toPlan(problem, trimSolution(problem, found, steps), throughput);
 };
 
 export const flyball: Method = (graph, machine, throughput) => orNothing(() => plan(graph, machine, { throughput }));

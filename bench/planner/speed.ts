@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Effort, type Graph, plan, readGraph } from "flyball/planner";
-import { compile } from "../../src/planner/graph/dag.ts";
+import { buildDag } from "../../src/planner/graph/dag.ts";
 import { randomGraph, type Shape, workOf } from "./graphs.ts";
 import { fixed, geometricMean, mean, measured, type Report, table } from "./report.ts";
 
@@ -10,7 +10,7 @@ const COLUMNS = ["Graph", "Tasks", "Latency / simple bound", "Latency / own boun
 
 /** The simple bound is the larger of the critical path and the work for each processor. */
 function atHalfRate(name: string, graph: Graph): { ratio: number; row: (string | number)[] } {
-  const { work, criticalPath } = compile(graph);
+  const { work, criticalPath } = buildDag(graph);
   const { result, seconds } = measured(() => plan(graph, MACHINE, { throughput: MACHINE.processors / work / 2 }));
   const ratio = result.latency / Math.max(criticalPath, work / MACHINE.processors);
   const own = result.latency / result.bounds.latency;

@@ -1,22 +1,22 @@
-import { type Dag, greatest, levels, type Node } from "./graph/dag.ts";
+import { type Dag, maxOf, bottomLevels, type DagNode } from "./graph/dag.ts";
 
 /** No plan on this many processors has less latency, at any rate. */
 export function latencyBound({ dag, processors, ports }: { dag: Dag; processors: number; ports: number }): number {
-  const heads = earliestStarts(dag, ports);
-  const tails = levels(dag.nodes, () => 0).map((level, index) => level - dag.nodes[index]!.time);
+  const starts = earliestStarts(dag, ports);
+  const timesAfter = bottomLevels(dag.nodes, () => 0).map((level, index) => level - dag.nodes[index]!.time);
   return Math.max(
-    greatest(dag.nodes.map((node) => heads[node.index]! + node.span)),
-    workBound(dag, processors, heads, tails),
-    workBound(dag, processors, tails, heads),
-    crowdingBound(dag, processors, heads, tails),
+    maxOf(dag.nodes.map((node) => starts[node.index]! + node.duration)),
+    workBound(dag, processors, starts, timesAfter),
+    workBound(dag, processors, timesAfter, starts),
+    pigeonholeBound(dag, processors, starts, timesAfter),
   );
 }
 
 /** No plan has more throughput. `ordered` is the task that says so, unless the processors run out first. */
-export function throughputBound(dag: Dag, processors: number): { rate: number; ordered?: Node } {
-  let bound: { rate: number; ordered?: Node } = { rate: processors / dag.work };
+export function throughputBound(dag: Dag, processors: number): { rate: number; ordered?: DagNode } {
+  let bound: { rate: number; ordered?: DagNode } = { rate: processors / dag.work };
   for (const node of dag.nodes)
-    if (node.ordered && 1 / node.span < bound.rate) bound = { rate: 1 / node.span, ordered: node };
+    if (node.ordered && 1 / node.duration < bound.rate) bound = { rate: 1 / node.duration, ordered: node };
   return bound;
 }
 
@@ -29,42 +29,42 @@ export function processorBound(dag: Dag, period: number): number {
  * another. The best choice keeps those that would arrive last, so trying each number of them covers every plan.
  */
 function earliestStarts(dag: Dag, ports: number): number[] {
-  const heads: number[] = [];
+  const starts: number[] = [];
   for (const node of dag.nodes) {
     const inputs = node.inputs
-      .map(({ from, time, twins }) => {
-        const head = heads[from.index]!;
-        return { from, head, arrival: head + from.span + (twins?.[0]?.time ?? time) };
+      .map(({ from, time, sameValue }) => {
+        const start = starts[from.index]!;
+        return { from, start, arrival: start + from.duration + (sameValue?.[0]?.time ?? time) };
       })
       .sort((a, b) => b.arrival - a.arrival);
     let best = inputs[0]?.arrival ?? 0;
-    let [firstHead, work, lastEnd] = [Infinity, 0, 0];
-    for (const [kept, { from, head }] of inputs.entries()) {
-      firstHead = Math.min(firstHead, head);
+    let [firstStart, work, lastEnd] = [Infinity, 0, 0];
+    for (const [lastLocal, { from, start }] of inputs.entries()) {
+      firstStart = Math.min(firstStart, start);
       work += from.time;
-      lastEnd = Math.max(lastEnd, head + from.span);
-      best = Math.min(best, Math.max(firstHead + work, lastEnd, inputs[kept + 1]?.arrival ?? 0));
+      lastEnd = Math.max(lastEnd, start + from.duration);
+      best = Math.min(best, Math.max(firstStart + work, lastEnd, inputs[lastLocal + 1]?.arrival ?? 0));
     }
-    heads.push(inputs.length > ports ? Math.max(best, firstHead + gatheringTime(node, ports)) : best);
+    starts.push(inputs.length > ports ? Math.max(best, firstStart + fanInTime(node, ports)) : best);
   }
-  return heads;
+  return starts;
 }
 
 /**
  * A task with many inputs must make them or take them through its ports. The best split makes those whose transfer
  * is longest for their work; the one input at the border is counted on neither side.
  */
-function gatheringTime(node: Node, ports: number): number {
+function fanInTime(node: DagNode, ports: number): number {
   const inputs = node.inputs
-    .map(({ from, time, twins }) => ({ work: from.time, transfer: twins?.[0]?.time ?? time }))
+    .map(({ from, time, sameValue }) => ({ work: from.time, transfer: sameValue?.[0]?.time ?? time }))
     .filter(({ work, transfer }) => work > 0 && transfer > 0)
     .sort((a, b) => a.transfer / a.work - b.transfer / b.work);
-  const sent = [0];
-  for (const { transfer } of inputs) sent.push(sent.at(-1)! + transfer / ports);
-  let [best, made] = [sent.at(-1)!, 0];
-  for (let border = inputs.length - 1; border >= 0; border--) {
-    best = Math.min(best, Math.max(made, sent[border]!));
-    made += inputs[border]!.work;
+  const sendTimes = [0];
+  for (const { transfer } of inputs) sendTimes.push(sendTimes.at(-1)! + transfer / ports);
+  let [best, localWork] = [sendTimes.at(-1)!, 0];
+  for (let split = inputs.length - 1; split >= 0; split--) {
+    best = Math.min(best, Math.max(localWork, sendTimes[split]!));
+    localWork += inputs[split]!.work;
   }
   return best;
 }
@@ -81,15 +81,15 @@ function workBound(dag: Dag, processors: number, before: number[], after: number
 }
 
 /** Of the `m * processors + 1` longest tasks, some processor runs `m + 1`. */
-function crowdingBound(dag: Dag, processors: number, heads: number[], tails: number[]): number {
+function pigeonholeBound(dag: Dag, processors: number, starts: number[], timesAfter: number[]): number {
   const totals = [0];
-  let [bound, head, tail] = [0, Infinity, Infinity];
+  let [bound, start, timeAfter] = [0, Infinity, Infinity];
   for (const [rank, { index, time }] of dag.nodes.toSorted((a, b) => b.time - a.time).entries()) {
     totals.push(totals[rank]! + time);
-    head = Math.min(head, heads[index]!);
-    tail = Math.min(tail, tails[index]!);
+    start = Math.min(start, starts[index]!);
+    timeAfter = Math.min(timeAfter, timesAfter[index]!);
     if (rank % processors === 0)
-      bound = Math.max(bound, head + totals[rank + 1]! - totals[rank - rank / processors]! + tail);
+      bound = Math.max(bound, start + totals[rank + 1]! - totals[rank - rank / processors]! + timeAfter);
   }
   return bound;
 }

@@ -1,13 +1,13 @@
 import { InputError } from "../values/errors.ts";
 import { throughputBound } from "./bounds.ts";
-import { compile, greatest, sum } from "./graph/dag.ts";
+import { buildDag, maxOf, sum } from "./graph/dag.ts";
 import type { Mapping } from "./mapping.ts";
 import { mappingsFor } from "./placement.ts";
 import { createProblem, type Problem } from "./problem.ts";
-import { publish } from "./publish.ts";
+import { toVerifiedPlan } from "./verified-plan.ts";
 import { checkMachine, checkObjective } from "./settings.ts";
 import { demandsOf } from "./timetable/demand.ts";
-import { type Schedule, scheduleExactly } from "./timetable/timetabler.ts";
+import { type Solution, scheduleWithReplicas } from "./timetable/timetabler.ts";
 import type { Graph, Placement, Plan } from "./types.ts";
 
 /**
@@ -20,33 +20,33 @@ export function evaluate(
   { ports, throughput }: { readonly ports?: number; readonly throughput?: number } = {},
 ): Plan {
   checkObjective({ throughput });
-  const dag = compile(graph);
+  const dag = buildDag(graph);
   const mappings = mappingsFor(dag, placement);
   if (typeof mappings === "string") throw new InputError(mappings);
   const machine = checkMachine({ processors: sum(mappings[0]!.replicas, (each) => each), ports });
   const problem = createProblem(dag, machine.processors, machine.ports, 1 / (throughput ?? Infinity));
-  const asked = throughput === undefined ? undefined : bestOf(problem, mappings);
-  return asked
-    ? publish({ graph, problem }, asked, throughput)
-    : publish({ graph, problem }, fastestOf(problem, mappings));
+  const requested = throughput === undefined ? undefined : bestSolution(problem, mappings);
+  return requested
+    ? toVerifiedPlan({ graph, problem }, requested, throughput)
+    : toVerifiedPlan({ graph, problem }, solveAtMaxRate(problem, mappings));
 }
 
-function bestOf(problem: Problem, mappings: readonly Mapping[]): Schedule | undefined {
+function bestSolution(problem: Problem, mappings: readonly Mapping[]): Solution | undefined {
   if (problem.period * (1 + 1e-12) < 1 / throughputBound(problem.dag, problem.processors).rate) return undefined;
   const demands = demandsOf(problem, mappings[0]!);
-  const found = mappings.flatMap((mapping) => scheduleExactly(problem, mapping, demands) ?? []);
+  const found = mappings.flatMap((mapping) => scheduleWithReplicas(problem, mapping, demands) ?? []);
   return found.sort((a, b) => a.latency - b.latency)[0];
 }
 
 /** From the period at which a cluster is full, in growing steps until everything finds room. */
-function fastestOf(problem: Problem, mappings: readonly Mapping[]): Schedule {
+function solveAtMaxRate(problem: Problem, mappings: readonly Mapping[]): Solution {
   const mapping = mappings[0]!;
-  const full = demandsOf(problem, mapping).map((demand, i) => demand.cycle(problem.ports) / mapping.replicas[i]!);
-  let period = greatest([...full, problem.period, 1 / throughputBound(problem.dag, problem.processors).rate]);
+  const minPeriods = demandsOf(problem, mapping).map((demand, i) => demand.minCycle(problem.ports) / mapping.replicas[i]!);
+  let period = maxOf([...minPeriods, problem.period, 1 / throughputBound(problem.dag, problem.processors).rate]);
   if (period === 0) throw new InputError("nothing in this placement limits the rate: give a throughput");
-  for (let step = 0.002; ; step *= 1.3) {
-    const found = bestOf({ ...problem, period }, mappings);
+  for (let growth = 0.002; ; growth *= 1.3) {
+    const found = bestSolution({ ...problem, period }, mappings);
     if (found) return found;
-    period *= 1 + step;
+    period *= 1 + growth;
   }
 }

@@ -3,6 +3,6 @@ export { LIMITS } from "./graph/check.ts";
 export { plan, tradeOff } from "./plan.ts";
 export { type ReadGraph, readGraph } from "./read/read-graph.ts";
 export type * from "./types.ts";
-export { UnmetObjective } from "./unmet.ts";
+export { UnmetObjective } from "./unmet-objective.ts";
 export { type Bar, unroll } from "./unroll.ts";
 export { verify } from "./verify.ts";

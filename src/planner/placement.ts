@@ -1,35 +1,35 @@
 import type { Dag } from "./graph/dag.ts";
-import { compacted, type Mapping, urgentFirst } from "./mapping.ts";
+import { compactClusters, type Mapping, priorityOrder } from "./mapping.ts";
 import type { Placement } from "./types.ts";
-import { quote, shown } from "./words.ts";
+import { quote, describeValue } from "./format.ts";
 
 /** The mappings that a placement can stand for, which differ in who goes first, or else what is wrong with it. */
 export function mappingsFor(dag: Dag, { clusters }: Placement): Mapping[] | string {
   const byId = new Map(dag.nodes.map((node) => [node.id, node]));
-  const homes = dag.nodes.map((): number[] => []);
+  const clustersOf = dag.nodes.map((): number[] => []);
   const starts = dag.nodes.map(() => Infinity);
   for (const [cluster, { replicas, tasks }] of clusters.entries()) {
     if (!Number.isInteger(replicas) || replicas < 1)
-      return `the replicas of cluster ${cluster} must be a whole number from 1, got ${shown(replicas)}`;
+      return `the replicas of cluster ${cluster} must be a whole number from 1, got ${describeValue(replicas)}`;
     for (const { id, start = 0 } of tasks) {
       const node = byId.get(id);
       if (!node) return `${quote(id)} is not in the graph`;
       if (node.ordered && replicas > 1) return `${quote(id)} is ordered, so its cluster can have only one replica`;
-      if (!homes[node.index]!.includes(cluster)) homes[node.index]!.push(cluster);
+      if (!clustersOf[node.index]!.includes(cluster)) clustersOf[node.index]!.push(cluster);
       starts[node.index] = Math.min(starts[node.index]!, Number.isFinite(start) ? start : 0);
     }
   }
   for (const { id, index, duplicable, inputs } of dag.nodes) {
-    if (homes[index]!.length === 0) return `${quote(id)} is in no cluster`;
-    if (homes[index]!.length > 1 && !duplicable) return `${quote(id)} may not be duplicated`;
+    if (clustersOf[index]!.length === 0) return `${quote(id)} is in no cluster`;
+    if (clustersOf[index]!.length > 1 && !duplicable) return `${quote(id)} may not be duplicated`;
     // The graph may have gained an edge since those starts were planned.
     for (const { from } of inputs) starts[index] = Math.max(starts[index]!, starts[from.index]!);
   }
   const replicas = clusters.map((cluster) => cluster.replicas);
   const byStart = dag.nodes.toSorted((a, b) => starts[a.index]! - starts[b.index]!);
   return [
-    compacted({ homes, replicas, order: byStart, notBefore: [] }),
-    compacted({ homes, replicas, order: urgentFirst(dag, homes), notBefore: [] }),
-    compacted({ homes, replicas, order: byStart, notBefore: starts }),
+    compactClusters({ clustersOf, replicas, order: byStart, notBefore: [] }),
+    compactClusters({ clustersOf, replicas, order: priorityOrder(dag, clustersOf), notBefore: [] }),
+    compactClusters({ clustersOf, replicas, order: byStart, notBefore: starts }),
   ];
 }

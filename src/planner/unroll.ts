@@ -19,7 +19,7 @@ export function unroll(graph: Graph, timetable: Timetable, items: number): Bar[]
   const tasks = new Map(graph.tasks.map((task) => [task.id, task]));
   const edgeOf = edgeFinder(graph);
   const bars: Bar[] = [];
-  const repeat = (kind: Bar["kind"], cluster: number, ids: string[], offset: number, length: number): void => {
+  const addBars = (kind: Bar["kind"], cluster: number, ids: string[], offset: number, length: number): void => {
     if (length === 0 && kind !== "task") return;
     const { replicas } = timetable.clusters[cluster]!;
     for (let item = 0; item < items; item++) {
@@ -30,15 +30,15 @@ export function unroll(graph: Graph, timetable: Timetable, items: number): Bar[]
   for (const [cluster, { tasks: copies }] of timetable.clusters.entries())
     for (const { id, start } of copies) {
       const { time, wait = 0 } = tasks.get(id)!;
-      repeat("task", cluster, [id], start, time);
-      repeat("wait", cluster, [id], start + time, wait);
+      addBars("task", cluster, [id], start, time);
+      addBars("wait", cluster, [id], start + time, wait);
     }
   for (const { from, to, fromCluster, toCluster, start } of timetable.transfers) {
     const { time, send = 0, receive = 0 } = edgeOf({ from, to })!;
-    repeat("transfer", fromCluster, [from, to], start, time);
-    repeat("transfer", toCluster, [from, to], start, time);
-    repeat("send", fromCluster, [from, to], start, send);
-    repeat("receive", toCluster, [from, to], start + time - receive, receive);
+    addBars("transfer", fromCluster, [from, to], start, time);
+    addBars("transfer", toCluster, [from, to], start, time);
+    addBars("send", fromCluster, [from, to], start, send);
+    addBars("receive", toCluster, [from, to], start + time - receive, receive);
   }
   return bars.sort((a, b) => a.start - b.start);
 }

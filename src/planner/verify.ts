@@ -3,7 +3,7 @@ import { checkGraph } from "./graph/check.ts";
 import { edgeFinder } from "./graph/edges.ts";
 import { checkMachine } from "./settings.ts";
 import type { Edge, Graph, Machine, Objective, Task, Timetable } from "./types.ts";
-import { quote } from "./words.ts";
+import { quote } from "./format.ts";
 
 interface Booking {
   readonly start: number;
@@ -11,7 +11,7 @@ interface Booking {
 }
 
 /** What a timetable says about one cluster. */
-interface Ledger {
+interface ClusterBookings {
   readonly name: string;
   readonly cycle: number;
   readonly starts: Map<string, number>;
@@ -21,9 +21,9 @@ interface Ledger {
   readonly arrivals: Map<string, number>;
 }
 
-interface Audit {
+interface VerifyState {
   readonly tasks: Map<string, Task>;
-  readonly ledgers: Ledger[];
+  readonly clusters: ClusterBookings[];
   readonly tolerance: number;
 }
 
@@ -37,17 +37,17 @@ export function verify(graph: Graph, plan: Timetable, machine: Machine, objectiv
   if (!(plan.throughput > 0 && plan.throughput < Infinity)) return ["the throughput is not a positive number"];
   if (!isTime(plan.latency)) return ["the latency is not a time"];
   const work = graph.tasks.reduce((total, task) => total + task.time, 0);
-  const audit: Audit = {
+  const state: VerifyState = {
     tasks: new Map(graph.tasks.map((task) => [task.id, task])),
-    ledgers: [],
+    clusters: [],
     tolerance: 5e-10 * work + 1e-13 * plan.latency,
   };
-  const faults = [...enterTasks(audit, plan), ...enterTransfers(audit, graph, plan), ...checkInputs(audit, graph)];
-  for (const ledger of audit.ledgers) {
-    if (peak(ledger.processor, ledger.cycle, audit.tolerance) > 1)
-      faults.push(`${ledger.name} has two things on its processor at once`);
-    if (peak(ledger.ports, ledger.cycle, audit.tolerance) > ports)
-      faults.push(`${ledger.name} has more than ${plural(ports, "transfer")} at once`);
+  const faults = [...checkTasks(state, plan), ...checkTransfers(state, graph, plan), ...checkInputs(state, graph)];
+  for (const cluster of state.clusters) {
+    if (peakOverlap(cluster.processor, cluster.cycle, state.tolerance) > 1)
+      faults.push(`${cluster.name} has two things on its processor at once`);
+    if (peakOverlap(cluster.ports, cluster.cycle, state.tolerance) > ports)
+      faults.push(`${cluster.name} has more than ${plural(ports, "transfer")} at once`);
   }
   const used = plan.clusters.reduce((total, cluster) => total + cluster.replicas, 0);
   if (used > processors) faults.push(`it uses ${used} processors, and there are ${processors}`);
@@ -57,35 +57,35 @@ export function verify(graph: Graph, plan: Timetable, machine: Machine, objectiv
 }
 
 const isTime = (value: number): boolean => Number.isFinite(value) && value >= 0;
-const spanOf = (task: Task): number => task.time + (task.wait ?? 0);
-const valueOf = ({ from, to, value }: Edge): string =>
+const durationOf = (task: Task): number => task.time + (task.wait ?? 0);
+const valueKey = ({ from, to, value }: Edge): string =>
   JSON.stringify(value === undefined ? [from, to] : { from, value });
 
-function endOf({ tasks }: Audit, ledger: Ledger, id: string): number {
-  const start = ledger.starts.get(id);
-  return start === undefined ? Infinity : start + spanOf(tasks.get(id)!);
+function endOf({ tasks }: VerifyState, cluster: ClusterBookings, id: string): number {
+  const start = cluster.starts.get(id);
+  return start === undefined ? Infinity : start + durationOf(tasks.get(id)!);
 }
 
-function* enterTasks({ tasks, ledgers, tolerance }: Audit, plan: Timetable): Generator<string> {
+function* checkTasks({ tasks, clusters, tolerance }: VerifyState, plan: Timetable): Generator<string> {
   const copies = new Map<string, number>();
   let latency = 0;
   for (const [index, { replicas, tasks: entries }] of plan.clusters.entries()) {
     const [name, cycle] = [`cluster ${index}`, replicas / plan.throughput];
-    const ledger: Ledger = { name, cycle, starts: new Map(), processor: [], ports: [], arrivals: new Map() };
-    ledgers.push(ledger);
+    const cluster: ClusterBookings = { name, cycle, starts: new Map(), processor: [], ports: [], arrivals: new Map() };
+    clusters.push(cluster);
     if (!Number.isInteger(replicas) || replicas < 1) yield `${name} has ${replicas} replicas`;
     for (const { id, start } of entries) {
       const task = tasks.get(id);
-      if (!task || !isTime(start) || ledger.starts.has(id)) {
+      if (!task || !isTime(start) || cluster.starts.has(id)) {
         yield `${name} lists ${quote(id)}, which is unknown, repeated or has no start`;
         continue;
       }
-      if (task.ordered && (replicas > 1 || spanOf(task) > cycle + tolerance))
+      if (task.ordered && (replicas > 1 || durationOf(task) > cycle + tolerance))
         yield `${quote(id)} is ordered and would have two items at once`;
-      ledger.starts.set(id, start);
-      ledger.processor.push({ start, length: task.time });
+      cluster.starts.set(id, start);
+      cluster.processor.push({ start, length: task.time });
       copies.set(id, (copies.get(id) ?? 0) + 1);
-      latency = Math.max(latency, start + spanOf(task));
+      latency = Math.max(latency, start + durationOf(task));
     }
   }
   for (const { id, ordered, duplicable = true } of tasks.values()) {
@@ -95,42 +95,42 @@ function* enterTasks({ tasks, ledgers, tolerance }: Audit, plan: Timetable): Gen
   if (Math.abs(latency - plan.latency) > 1e-9 * latency) yield `its latency is ${latency}, not ${plan.latency}`;
 }
 
-function* enterTransfers(audit: Audit, graph: Graph, plan: Timetable): Generator<string> {
+function* checkTransfers(state: VerifyState, graph: Graph, plan: Timetable): Generator<string> {
   const edgeOf = edgeFinder(graph);
   for (const { from, to, fromCluster, toCluster, start } of plan.transfers) {
     const name = (): string => `the transfer ${quote(from)} -> ${quote(to)}`;
     const edge = edgeOf({ from, to });
-    const [sender, receiver] = [audit.ledgers[fromCluster], audit.ledgers[toCluster]];
+    const [sender, receiver] = [state.clusters[fromCluster], state.clusters[toCluster]];
     if (!edge || !sender?.starts.has(from) || !receiver?.starts.has(to) || sender === receiver || !isTime(start)) {
       yield `${name()} is not an edge between two clusters`;
       continue;
     }
     const { time, send = 0, receive = 0 } = edge;
-    if (start + audit.tolerance < endOf(audit, sender, from)) yield `${name()} starts before its value is made`;
-    if (time > Math.min(sender.cycle, receiver.cycle) + audit.tolerance) yield `${name()} outlasts a cycle`;
+    if (start + state.tolerance < endOf(state, sender, from)) yield `${name()} starts before its value is made`;
+    if (time > Math.min(sender.cycle, receiver.cycle) + state.tolerance) yield `${name()} outlasts a cycle`;
     sender.ports.push({ start, length: time });
     receiver.ports.push({ start, length: time });
     sender.processor.push({ start, length: send });
     receiver.processor.push({ start: start + time - receive, length: receive });
-    const value = valueOf(edge);
+    const value = valueKey(edge);
     receiver.arrivals.set(value, Math.min(receiver.arrivals.get(value) ?? Infinity, start + time));
   }
 }
 
-function* checkInputs(audit: Audit, graph: Graph): Generator<string> {
+function* checkInputs(state: VerifyState, graph: Graph): Generator<string> {
   const inputs = new Map(graph.tasks.map((task): [string, Edge[]] => [task.id, []]));
   for (const edge of graph.edges) inputs.get(edge.to)!.push(edge);
-  for (const ledger of audit.ledgers)
-    for (const [id, start] of ledger.starts)
+  for (const cluster of state.clusters)
+    for (const [id, start] of cluster.starts)
       for (const edge of inputs.get(id)!) {
-        const ready = Math.min(endOf(audit, ledger, edge.from), ledger.arrivals.get(valueOf(edge)) ?? Infinity);
-        if (ready > start + audit.tolerance)
-          yield `in ${ledger.name}, ${quote(id)} starts before it has the result of ${quote(edge.from)}`;
+        const ready = Math.min(endOf(state, cluster, edge.from), cluster.arrivals.get(valueKey(edge)) ?? Infinity);
+        if (ready > start + state.tolerance)
+          yield `in ${cluster.name}, ${quote(id)} starts before it has the result of ${quote(edge.from)}`;
       }
 }
 
 /** The most bookings in force at one moment, once the timetable has been repeating for a while. */
-function peak(bookings: readonly Booking[], cycle: number, tolerance: number): number {
+function peakOverlap(bookings: readonly Booking[], cycle: number, tolerance: number): number {
   let level = 0;
   const changes: { phase: number; by: number }[] = [];
   for (const { start, length } of bookings) {
@@ -141,7 +141,7 @@ function peak(bookings: readonly Booking[], cycle: number, tolerance: number): n
     level += Math.round((to - ends - (from - begins)) / cycle);
     changes.push({ phase: begins, by: 1 }, { phase: ends, by: -1 });
   }
-  let most = 0;
-  for (const { by } of changes.sort((a, b) => a.phase - b.phase || a.by - b.by)) most = Math.max(most, (level += by));
-  return most;
+  let peak = 0;
+  for (const { by } of changes.sort((a, b) => a.phase - b.phase || a.by - b.by)) peak = Math.max(peak, (level += by));
+  return peak;
 }

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { evaluate, type Placement, unroll, verify } from "../../src/planner/index.ts";
-import { Ring } from "../../src/planner/timetable/ring.ts";
+import { ReservationTable } from "../../src/planner/timetable/reservation-table.ts";
 import { graph } from "./fixtures.ts";
 
 /** `placed("a b", "c*2")` is two clusters, the second with two replicas. */
@@ -21,17 +21,17 @@ it("finds the same room in a ring as counting its slots does", () => {
     fc.integer({ min: 1, max: 3 }),
     bookings,
     (cycle, capacity, wanted) => {
-      const ring = new Ring(capacity, 1e-9, { steps: 0 });
-      ring.reset(cycle);
+      const table = new ReservationTable(capacity, 1e-9, { steps: 0 });
+      table.reset(cycle);
       const slots = new Array<number>(cycle).fill(0);
       for (const [earliest, length] of wanted) {
         const covered = (start: number): number[] => Array.from({ length }, (_, i) => (start + i) % cycle);
         const start = slots
           .map((_, i) => earliest + i)
           .find((each) => covered(each).every((slot) => slots[slot]! < capacity));
-        expect(ring.fit(earliest, length)).toBe(start ?? Infinity);
+        expect(table.fit(earliest, length)).toBe(start ?? Infinity);
         if (start === undefined) continue;
-        ring.hold(start, length);
+        table.book(start, length);
         for (const slot of covered(start)) slots[slot]!++;
       }
     },

@@ -1,5 +1,5 @@
 import type { Machine, Plan } from "../../planner/index.ts";
-import { duration, figure, rate } from "../../planner/words.ts";
+import { formatTime, formatNumber, formatRate } from "../../planner/format.ts";
 import { plural } from "../../values/units.ts";
 import { COLOURS, element, GRID, heading, line, linearScale, MUTED, picture, text, tooltip } from "./svg.ts";
 import { machineText } from "./text.ts";
@@ -18,7 +18,7 @@ export function curveSvg(curve: readonly Plan[], machine: Required<Machine>): st
   let labelledAt = -Infinity;
   const points = curve.map(({ throughput, latency, processors }) => {
     const [cx, cy] = [x.at(throughput), y.at(latency)];
-    const about = tooltip(`${rate(throughput)}, ${duration(latency)}, ${plural(processors, "processor")}`);
+    const about = tooltip(`${formatRate(throughput)}, ${formatTime(latency)}, ${plural(processors, "processor")}`);
     const dot = element("circle", { cx, cy, r: 4, fill: COLOURS[0] }, about);
     if (cx - labelledAt < 18) return dot;
     labelledAt = cx;
@@ -27,12 +27,12 @@ export function curveSvg(curve: readonly Plan[], machine: Required<Machine>): st
   return picture(WIDTH, HEIGHT, title, [
     heading(title, `On ${machineText(machine)}. Each dot is a plan, with the processors it uses.`),
     ...y.ticks.map((tick) => line(LEFT, y.at(tick), RIGHT, y.at(tick), tick === 0 ? MUTED : GRID)),
-    ...y.ticks.map((tick) => text(LEFT - 8, y.at(tick) + 4, figure(tick * factor), { "text-anchor": "end" })),
-    ...x.ticks.map((tick) => text(x.at(tick), BOTTOM + 18, figure(tick), { "text-anchor": "middle" })),
+    ...y.ticks.map((tick) => text(LEFT - 8, y.at(tick) + 4, formatNumber(tick * factor), { "text-anchor": "end" })),
+    ...x.ticks.map((tick) => text(x.at(tick), BOTTOM + 18, formatNumber(tick), { "text-anchor": "middle" })),
     text((LEFT + RIGHT) / 2, HEIGHT - 14, "throughput (items a second)", { "text-anchor": "middle" }),
     text(-(TOP + BOTTOM) / 2, 18, `latency (${unit})`, { "text-anchor": "middle", transform: "rotate(-90)" }),
     line(LEFT, bound, RIGHT, bound, MUTED, "5 4"),
-    text(RIGHT, bound + 15, `no plan beats ${duration(last.bounds.latency)}`, { "text-anchor": "end", fill: MUTED }),
+    text(RIGHT, bound + 15, `no plan beats ${formatTime(last.bounds.latency)}`, { "text-anchor": "end", fill: MUTED }),
     element("path", {
       d: `M${LEFT} ${y.at(curve[0]!.latency).toFixed(1)}${corners.join("")}`,
       fill: "none",

@@ -1,4 +1,4 @@
-import { printable } from "../../planner/words.ts";
+import { printable } from "../../planner/format.ts";
 
 /** Okabe and Ito's colours, which readers with colour blindness can tell apart. */
 export const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"];

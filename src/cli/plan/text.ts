@@ -1,7 +1,7 @@
 import { edgeFinder } from "../../planner/graph/edges.ts";
 import type { Graph, Machine, Plan } from "../../planner/index.ts";
-import { bottleneckText } from "../../planner/unmet.ts";
-import { duration, figure, printable, rate } from "../../planner/words.ts";
+import { describeBottleneck } from "../../planner/unmet-objective.ts";
+import { formatTime, formatNumber, printable, formatRate } from "../../planner/format.ts";
 import { plural } from "../../values/units.ts";
 import type { PlanRequest } from "./request.ts";
 
@@ -20,16 +20,16 @@ export function planText(
 export function curveText(curve: readonly Plan[], machine: Required<Machine>): string {
   const { bounds } = curve[0]!;
   const rows = curve.map((plan) => [
-    rate(plan.throughput, "s", "down"),
-    duration(plan.latency, "s", "up"),
+    formatRate(plan.throughput, "s", "down"),
+    formatTime(plan.latency, "s", "up"),
     String(plan.processors),
     String(plan.clusters.length),
-    bottleneckText(plan),
+    describeBottleneck(plan),
   ]);
   return [
     `The trade-off on ${machineText(machine)}:`,
     table([["Throughput", "Latency", "Processors", "Clusters", "Bottleneck"], ...rows], 4),
-    `No plan has a latency under ${duration(bounds.latency)} or a throughput over ${rate(bounds.throughput ?? Infinity)}.\n` +
+    `No plan has a latency under ${formatTime(bounds.latency)} or a throughput over ${formatRate(bounds.throughput ?? Infinity)}.\n` +
       "Give --throughput or --latency to see a plan.",
   ].join("\n\n");
 }
@@ -42,23 +42,23 @@ function summary(plan: Plan, machine: Required<Machine>, objective: PlanRequest[
   const { bounds, throughput, latency, processors, computationRate, communicationRate } = plan;
   const rateWasGiven = typeof objective?.throughput === "number";
   const limits = [
-    ...(computationRate === null ? [] : [`computation allows ${rate(computationRate)}`]),
-    ...(communicationRate === null ? [] : [`communication allows ${rate(communicationRate)}`]),
+    ...(computationRate === null ? [] : [`computation allows ${formatRate(computationRate)}`]),
+    ...(communicationRate === null ? [] : [`communication allows ${formatRate(communicationRate)}`]),
   ];
   const most = bounds.throughput ?? Infinity;
-  const rateGap = throughput >= most * (1 - 1e-9) ? "optimal" : `no plan exceeds ${rate(most)}`;
+  const rateGap = throughput >= most * (1 - 1e-9) ? "optimal" : `no plan exceeds ${formatRate(most)}`;
   const latencyGap =
     latency <= bounds.latency * (1 + 1e-9)
       ? "optimal"
-      : `at most ${figure(Math.ceil((latency / bounds.latency - 1) * 1000) / 10)}% above optimal: no plan beats ${duration(bounds.latency)}`;
+      : `at most ${formatNumber(Math.ceil((latency / bounds.latency - 1) * 1000) / 10)}% above optimal: no plan beats ${formatTime(bounds.latency)}`;
   return table([
     [
       "Throughput",
-      `${rate(throughput)}, an item every ${duration(1 / throughput)}${rateWasGiven ? "" : ` (${rateGap})`}`,
+      `${formatRate(throughput)}, an item every ${formatTime(1 / throughput)}${rateWasGiven ? "" : ` (${rateGap})`}`,
     ],
-    ["Latency", `${duration(latency)} (${latencyGap})`],
+    ["Latency", `${formatTime(latency)} (${latencyGap})`],
     ["Processors", `${processors} of ${machineText(machine)} (this rate needs at least ${bounds.processors})`],
-    ["Bottleneck", bottleneckText(plan)],
+    ["Bottleneck", describeBottleneck(plan)],
     ...(limits.length > 0 ? [["Headroom", limits.join(", ")]] : []),
   ]);
 }
@@ -104,7 +104,7 @@ function timetable(graph: Graph, plan: Plan): string {
   const rows = events.slice(0, TIMETABLE_ROWS_MAX).map(({ start, time, wait, mark, where, what }) => {
     const bar = " ".repeat(Math.min(column(start), BAR_WIDTH - 1)) + mark;
     const drawn = bar.padEnd(column(start + time), mark).padEnd(column(start + time + wait), ".");
-    return [figure(start * scale), figure((start + time + wait) * scale), where, `|${drawn.padEnd(BAR_WIDTH)}|`, what];
+    return [formatNumber(start * scale), formatNumber((start + time + wait) * scale), where, `|${drawn.padEnd(BAR_WIDTH)}|`, what];
   });
   const hidden = events.length - rows.length;
   return [

@@ -1,5 +1,5 @@
 import { type Bar, type Graph, type Plan, unroll } from "../../planner/index.ts";
-import { duration, figure, printable, rate } from "../../planner/words.ts";
+import { formatTime, formatNumber, printable, formatRate } from "../../planner/format.ts";
 import { plural } from "../../values/units.ts";
 import {
   COLOURS,
@@ -39,13 +39,13 @@ export function timetableSvg(graph: Graph, plan: Plan): string {
     }
   }
   const [unit, factor] = x.ticks.at(-1)! < 2 ? ["ms", 1000] : ["s", 1];
-  const title = `${rate(plan.throughput)} with a latency of ${duration(plan.latency)} on ${plural(plan.processors, "processor")}`;
+  const title = `${formatRate(plan.throughput)} with a latency of ${formatTime(plan.latency)} on ${plural(plan.processors, "processor")}`;
   const key =
     "A row is a replica and a colour is an item. Thin bars are transfers, pale ones waits, dark ones encoding.";
   return picture(WIDTH, y + 50, title, [
     heading(title, `The first ${items === 1 ? "item" : `${items} items`}. ${key}`),
     ...x.ticks.map((tick) => line(x.at(tick), TOP, x.at(tick), y + 4, GRID)),
-    ...x.ticks.map((tick) => text(x.at(tick), y + 19, figure(tick * factor), { "text-anchor": "middle" })),
+    ...x.ticks.map((tick) => text(x.at(tick), y + 19, formatNumber(tick * factor), { "text-anchor": "middle" })),
     text((LEFT + RIGHT) / 2, y + 40, `time (${unit})`, { "text-anchor": "middle" }),
     text(LEFT - 12, TOP - 6, "arrivals", { "text-anchor": "end", fill: MUTED }),
     ...Array.from({ length: items }, (_, item) =>
@@ -72,7 +72,7 @@ function drawRow(bars: readonly Bar[], x: Scale, top: number): { parts: string[]
   const portsFreeAt: number[] = [];
   const box = (bar: Bar, y: number, height: number, style: Record<string, string | number> = {}): string => {
     const width = x.at(bar.end) - x.at(bar.start);
-    const about = `${bar.kind} ${bar.tasks.join(" -> ")}, item ${bar.item}: ${duration(bar.start)} to ${duration(bar.end)}`;
+    const about = `${bar.kind} ${bar.tasks.join(" -> ")}, item ${bar.item}: ${formatTime(bar.start)} to ${formatTime(bar.end)}`;
     const shape = { x: x.at(bar.start), y, width: width > 3 ? width - 0.7 : Math.max(width, 0.5), height };
     return element("rect", { ...shape, fill: colourOf(bar.item), ...style }, tooltip(about));
   };

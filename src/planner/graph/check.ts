@@ -1,7 +1,7 @@
 import { InputError } from "../../values/errors.ts";
 import { plural } from "../../values/units.ts";
 import type { Edge, Graph, Task } from "../types.ts";
-import { quote, shown } from "../words.ts";
+import { quote, describeValue } from "../format.ts";
 
 export const LIMITS = { tasks: 50_000, edges: 500_000, processors: 4096, fileBytes: 64 * 2 ** 20, time: 1e18 } as const;
 
@@ -27,9 +27,9 @@ export function checkGraph({ tasks, edges }: Graph): Task[] {
   return sortTasks(tasks, inputs);
 }
 
-export function checkSize(amount: number, noun: "task" | "edge"): void {
+export function checkSize(count: number, noun: "task" | "edge"): void {
   const limit = LIMITS[`${noun}s`];
-  if (amount > limit) throw new InputError(`the graph has more than ${plural(limit, noun)}, which is the limit`);
+  if (count > limit) throw new InputError(`the graph has more than ${plural(limit, noun)}, which is the limit`);
 }
 
 export function edgeName({ from, to }: Pick<Edge, "from" | "to">): string {
@@ -38,7 +38,7 @@ export function edgeName({ from, to }: Pick<Edge, "from" | "to">): string {
 
 function checkTime(value: number, name: () => string): void {
   if (typeof value === "number" && value >= 0 && value <= LIMITS.time) return;
-  throw new InputError(`${name()} must be a number from 0 to ${LIMITS.time.toExponential()}, got ${shown(value)}`);
+  throw new InputError(`${name()} must be a number from 0 to ${LIMITS.time.toExponential()}, got ${describeValue(value)}`);
 }
 
 function checkEdgeTimes(edge: Edge): void {
@@ -57,19 +57,19 @@ function sortTasks(tasks: readonly Task[], inputs: Map<string, Set<string>>): Ta
   const state = new Map<string, "open" | "done">();
   const sorted: Task[] = [];
   const path: { id: string; rest: Iterator<string, undefined> }[] = [];
-  const open = (id: string): void => {
+  const visit = (id: string): void => {
     state.set(id, "open");
     path.push({ id, rest: inputs.get(id)!.values() });
   };
   for (const root of tasks) {
-    if (!state.has(root.id)) open(root.id);
+    if (!state.has(root.id)) visit(root.id);
     for (let top = path.at(-1); top; top = path.at(-1)) {
       const input = top.rest.next().value;
       if (input === undefined) {
         state.set(top.id, "done");
         sorted.push(byId.get(top.id)!);
         path.pop();
-      } else if (!state.has(input)) open(input);
+      } else if (!state.has(input)) visit(input);
       else if (state.get(input) === "open") {
         const ids = path.map(({ id }) => id);
         throw cycleError([input, ...ids.slice(ids.indexOf(input)).reverse()]);

@@ -1,34 +1,34 @@
 import type { Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
-import type { Schedule } from "../timetable/timetabler.ts";
-import { trim } from "./fewest-processors.ts";
+import type { Solution } from "../timetable/timetabler.ts";
+import { trimSolution } from "./fewest-processors.ts";
 import { leastLatency } from "./least-latency.ts";
-import { mostThroughput, quickest, speedUp } from "./most-throughput.ts";
+import { mostThroughput, leastLatencyAtAnyRate, shortenPeriod } from "./most-throughput.ts";
 
-const PROBES = 14;
+const PROBES_MAX = 14;
 
 /** Schedules from the least latency to the most throughput, none of which another beats on both. */
-export function curve(problem: Problem, steps: number, hints: readonly Mapping[]): Schedule[] {
-  const slowest = quickest(problem, steps, 0, hints);
+export function tradeOffCurve(problem: Problem, steps: number, hints: readonly Mapping[]): Solution[] {
+  const slowest = leastLatencyAtAnyRate(problem, steps, 0, hints);
   const fastest = mostThroughput(problem, slowest, Infinity, steps);
-  const found = [speedUp(problem, slowest, slowest.latency), fastest];
-  const asked: number[] = [];
+  const found = [shortenPeriod(problem, slowest, slowest.latency), fastest];
+  const probed: number[] = [];
   let rate: number | undefined = 1 / fastest.period;
-  for (let probe = 0; probe < PROBES && rate !== undefined; probe++) {
-    const near = front(problem, found).map((each) => each.mapping);
+  for (let probe = 0; probe < PROBES_MAX && rate !== undefined; probe++) {
+    const hints = paretoFront(problem, found).map((each) => each.mapping);
     const period: number = probe === 0 ? fastest.period : 1 / rate;
-    const result = leastLatency({ ...problem, period }, { steps: steps / 4, hints: near });
-    if (result) found.push(speedUp(problem, result, result.latency));
-    asked.push(rate);
-    rate = leastKnownRate(front(problem, found), asked);
+    const result = leastLatency({ ...problem, period }, { steps: steps / 4, hints });
+    if (result) found.push(shortenPeriod(problem, result, result.latency));
+    probed.push(rate);
+    rate = nextProbeRate(paretoFront(problem, found), probed);
   }
-  const trimmed = front(problem, found).map((each) => trim({ ...problem, period: each.period }, each, steps / 20));
-  return front(problem, trimmed);
+  const trimmed = paretoFront(problem, found).map((each) => trimSolution({ ...problem, period: each.period }, each, steps / 20));
+  return paretoFront(problem, trimmed);
 }
 
 /** By rising rate. */
-function front({ dag }: Problem, schedules: readonly Schedule[]): Schedule[] {
-  const kept: Schedule[] = [];
+function paretoFront({ dag }: Problem, schedules: readonly Solution[]): Solution[] {
+  const kept: Solution[] = [];
   for (const each of schedules.toSorted((a, b) => a.period - b.period)) {
     const faster = kept.at(-1);
     if (faster && each.latency >= faster.latency - dag.epsilon) continue;
@@ -39,16 +39,16 @@ function front({ dag }: Problem, schedules: readonly Schedule[]): Schedule[] {
 }
 
 /** The middle of the stretch where most could still hide: wide, not yet asked about, and below a large step. */
-function leastKnownRate(points: readonly Schedule[], asked: readonly number[]): number | undefined {
+function nextProbeRate(points: readonly Solution[], probed: readonly number[]): number | undefined {
   let best: { rate: number; area: number } | undefined;
   for (const [i, upper] of points.slice(1).entries()) {
     const lower = points[i]!;
     const [from, to] = [1 / lower.period, 1 / upper.period];
-    const marks = [from, ...asked.filter((rate) => rate > from && rate < to).sort((a, b) => a - b), to];
-    for (const [j, mark] of marks.slice(1).entries()) {
+    const rates = [from, ...probed.filter((rate) => rate > from && rate < to).sort((a, b) => a - b), to];
+    for (const [j, end] of rates.slice(1).entries()) {
       // A rate that was asked about and gave nothing better makes the rates above it less promising.
-      const area = ((mark - marks[j]!) * Math.log(upper.latency / lower.latency)) / (j === 0 ? 1 : 4);
-      if (mark > marks[j]! * 1.005 && area > (best?.area ?? 0)) best = { rate: (mark + marks[j]!) / 2, area };
+      const area = ((end - rates[j]!) * Math.log(upper.latency / lower.latency)) / (j === 0 ? 1 : 4);
+      if (end > rates[j]! * 1.005 && area > (best?.area ?? 0)) best = { rate: (end + rates[j]!) / 2, area };
     }
   }
   return best?.rate;

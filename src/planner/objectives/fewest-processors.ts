@@ -1,49 +1,49 @@
 import { latencyBound, processorBound } from "../bounds.ts";
-import { compacted } from "../mapping.ts";
+import { compactClusters } from "../mapping.ts";
 import { mergeDown } from "../phases/merge-down.ts";
-import { allowance, type Problem } from "../problem.ts";
+import { trackBudget, type Problem } from "../problem.ts";
 import { demandsOf, replicasFor } from "../timetable/demand.ts";
-import { type Schedule, scheduleExactly, staysOf, withoutIdleCopies } from "../timetable/timetabler.ts";
+import { type Solution, scheduleWithReplicas, itemSpans, withoutUnusedCopies } from "../timetable/timetabler.ts";
 import { leastLatency } from "./least-latency.ts";
 
 /**
  * The schedule on the fewest processors whose latency is within `limit`, or no worse than the best so far if there
  * is no limit. It asks for ever larger cuts while they succeed, since a success is quick and a failure is not.
  */
-export function fewestProcessors(problem: Problem, start: Schedule, steps: number, limit?: number): Schedule {
+export function fewestProcessors(problem: Problem, start: Solution, steps: number, limit?: number): Solution {
   const { dag } = problem;
-  const spent = allowance(problem, steps);
-  let best = trim(problem, start, steps / 2, limit);
+  const spentShare = trackBudget(problem, steps);
+  let best = trimSolution(problem, start, steps / 2, limit);
   let fewest = processorBound(dag, problem.period);
-  for (let cut = 1; best.processors > fewest && spent() < 1;) {
+  for (let cut = 1; best.processors > fewest && spentShare() < 1;) {
     const smaller = { ...problem, processors: Math.max(fewest, best.processors - cut) };
     const goal = limit ?? best.latency;
-    const share = steps * (1 - spent()) * (cut === 1 ? 0.8 : 0.2);
-    const found = within(smaller, best, goal, share);
-    if (found) best = trim(problem, found, share, limit);
+    const share = steps * (1 - spentShare()) * (cut === 1 ? 0.8 : 0.2);
+    const found = solveWithin(smaller, best, goal, share);
+    if (found) best = trimSolution(problem, found, share, limit);
     else fewest = smaller.processors + 1;
     cut = found ? 2 * cut : 1;
   }
   return best;
 }
 
-function within(problem: Problem, near: Schedule, goal: number, steps: number): Schedule | undefined {
-  const { dag, meter } = problem;
-  meter.steps += 10 * dag.size;
+function solveWithin(problem: Problem, start: Solution, goal: number, steps: number): Solution | undefined {
+  const { dag, counter } = problem;
+  counter.steps += 10 * dag.size;
   if (latencyBound(problem) > goal + dag.epsilon) return undefined;
-  const hints = [mergeDown(problem, near.mapping, 0.1 * steps).mapping];
+  const hints = [mergeDown(problem, start.mapping, 0.1 * steps).mapping];
   const found = leastLatency(problem, { steps: 0.9 * steps, goal, hints });
   return found && found.latency <= goal + dag.epsilon ? found : undefined;
 }
 
 /** Gives back the copies and the spare replicas that the latency doesn't depend on. */
-export function trim(problem: Problem, start: Schedule, steps: number, limit = start.latency): Schedule {
-  const spent = allowance(problem, steps);
+export function trimSolution(problem: Problem, start: Solution, steps: number, limit = start.latency): Solution {
+  const spentShare = trackBudget(problem, steps);
   let best = start;
-  let mapping = compacted(withoutIdleCopies(start));
+  let mapping = compactClusters(withoutUnusedCopies(start));
   let demands = demandsOf(problem, mapping);
   const accept = (replicas: readonly number[]): boolean => {
-    const trial = scheduleExactly(problem, { ...mapping, replicas }, demands, limit + problem.dag.epsilon);
+    const trial = scheduleWithReplicas(problem, { ...mapping, replicas }, demands, limit + problem.dag.epsilon);
     if (trial) [best, mapping] = [trial, trial.mapping];
     return trial !== undefined;
   };
@@ -51,13 +51,13 @@ export function trim(problem: Problem, start: Schedule, steps: number, limit = s
     mapping = start.mapping;
     demands = demandsOf(problem, mapping);
   }
-  const needs = demands.map((demand, cluster) => Math.min(demand.replicas(problem), mapping.replicas[cluster]!));
+  const needs = demands.map((demand, cluster) => Math.min(demand.minReplicas(problem), mapping.replicas[cluster]!));
   if (accept(needs)) return best;
   // A cycle that holds all of one item's stay is as good as any longer one.
-  const stays = staysOf(best);
-  accept(mapping.replicas.map((replicas, cluster) => Math.min(replicas, replicasFor(problem, stays[cluster]!))));
+  const spans = itemSpans(best);
+  accept(mapping.replicas.map((replicas, cluster) => Math.min(replicas, replicasFor(problem, spans[cluster]!))));
   for (const [cluster, need] of needs.entries())
-    for (let low = need; low < mapping.replicas[cluster]! && spent() < 1;) {
+    for (let low = need; low < mapping.replicas[cluster]! && spentShare() < 1;) {
       const middle = (low + mapping.replicas[cluster]!) >> 1;
       if (!accept(mapping.replicas.with(cluster, middle))) low = middle + 1;
     }

@@ -1,13 +1,13 @@
 import { latencyBound } from "../bounds.ts";
 import type { Mapping } from "../mapping.ts";
 import { threePhases } from "../phases/three-phases.ts";
-import { allowance, type Problem } from "../problem.ts";
+import { trackBudget, type Problem } from "../problem.ts";
 import { anneal } from "../search/anneal.ts";
-import { repair } from "../search/repair.ts";
-import { listSchedules, orderedApart, wholeGraph } from "../search/starts.ts";
-import { type Schedule, schedule } from "../timetable/timetabler.ts";
+import { findFeasible } from "../search/feasible.ts";
+import { listSchedules, packOrderedTasks, wholeGraph } from "../search/initial.ts";
+import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
 
-export interface Quest {
+export interface LatencySearch {
   readonly steps: number;
   /** Stop at this latency. */
   readonly goal?: number;
@@ -17,60 +17,60 @@ export interface Quest {
 
 /** Each round halves the field and searches cooler, so most steps go to the starts that turn out well. */
 const ROUNDS = [
-  { field: 8, share: 0.4, from: 0.35, to: 0.04 },
-  { field: 3, share: 0.3, from: 0.18, to: 0.01 },
-  { field: 1, share: 0.3, from: 0.08, to: 0.003 },
+  { size: 8, share: 0.4, startTemp: 0.35, endTemp: 0.04 },
+  { size: 3, share: 0.3, startTemp: 0.18, endTemp: 0.01 },
+  { size: 1, share: 0.3, startTemp: 0.08, endTemp: 0.003 },
 ];
 
 /** The schedule of least latency that the steps can find, or nothing if none meets the rate. */
-export function leastLatency(problem: Problem, quest: Quest): Schedule | undefined {
+export function leastLatency(problem: Problem, search: LatencySearch): Solution | undefined {
   const { dag } = problem;
-  const spent = allowance(problem, quest.steps);
-  const goal = Math.max(quest.goal ?? 0, latencyBound(problem));
-  let field = startsFor(problem, quest, goal);
-  const steps = quest.steps * (1 - spent());
+  const spentShare = trackBudget(problem, search.steps);
+  const goal = Math.max(search.goal ?? 0, latencyBound(problem));
+  let candidates = initialSolutions(problem, search, goal);
+  const steps = search.steps * (1 - spentShare());
   // A search that can't try each task many times gains nothing from rivals or from heat.
-  const sweeps = sweepsIn(problem, steps);
-  const rounds = sweeps > 200 ? ROUNDS : [{ field: 1, share: 1, from: Math.min(0.08, sweeps * 0.001), to: 0.001 }];
-  for (const { field: size, share, from, to } of rounds) {
-    const leaders = field;
-    field = [];
+  const moves = movesPerTask(problem, steps);
+  const rounds = moves > 200 ? ROUNDS : [{ size: 1, share: 1, startTemp: Math.min(0.08, moves * 0.001), endTemp: 0.001 }];
+  for (const { size, share, startTemp, endTemp } of rounds) {
+    const leaders = candidates;
+    candidates = [];
     for (let i = 0; i < size && leaders.length > 0; i++) {
-      const cooling = { steps: (steps * share) / size, from, to: Math.min(from, to), goal };
-      const result = anneal(problem, leaders[i % leaders.length]!, cooling);
+      const options = { steps: (steps * share) / size, startTemp, endTemp: Math.min(startTemp, endTemp), goal };
+      const result = anneal(problem, leaders[i % leaders.length]!, options);
       if (result.latency <= goal + dag.epsilon) return result;
-      field.push(result);
+      candidates.push(result);
     }
-    field.sort(byLatency);
+    candidates.sort(byLatency);
   }
-  return field[0];
+  return candidates[0];
 }
 
 /** Schedules to improve on: the best first, then one of each kind, since a poor start may end best. */
-function startsFor(problem: Problem, { steps, hints = [] }: Quest, goal: number): Schedule[] {
-  const plain = [...hints, wholeGraph(problem)];
-  if (problem.dag.nodes.some((node) => node.ordered)) plain.push(orderedApart(problem));
-  const found = plain.flatMap((mapping) => schedule(problem, mapping) ?? []).sort(byLatency);
+function initialSolutions(problem: Problem, { steps, hints = [] }: LatencySearch, goal: number): Solution[] {
+  const simple = [...hints, wholeGraph(problem)];
+  if (problem.dag.nodes.some((node) => node.ordered)) simple.push(packOrderedTasks(problem));
+  const found = simple.flatMap((mapping) => scheduleMapping(problem, mapping) ?? []).sort(byLatency);
   if (found[0] && found[0].latency <= goal + problem.dag.epsilon) return found;
   // The fewer moves a search can afford, the more it depends on its start.
-  const lists = listSchedules(problem, steps * (sweepsIn(problem, steps) < 10 ? 0.7 : 0.15), goal);
-  found.push(...lists.splice(0, 1));
+  const listed = listSchedules(problem, steps * (movesPerTask(problem, steps) < 10 ? 0.7 : 0.15), goal);
+  found.push(...listed.splice(0, 1));
   // The three phases can't stop halfway, so a hurried search that has a start already does without them.
   if (found.length === 0 || steps > 2000 * problem.dag.size) {
-    const published = threePhases(problem, steps * 0.08);
-    if (published.found) found.push(published.found);
-    plain.push(published.mapping);
+    const phased = threePhases(problem, steps * 0.08);
+    if (phased.found) found.push(phased.found);
+    simple.push(phased.mapping);
   }
-  if (found.length > 0) return [...found.sort(byLatency), ...lists];
-  const repaired = repair(problem, plain, steps * 0.5);
-  return repaired ? [repaired] : [];
+  if (found.length > 0) return [...found.sort(byLatency), ...listed];
+  const feasible = findFeasible(problem, simple, steps * 0.5);
+  return feasible ? [feasible] : [];
 }
 
 /** About how many moves the steps allow for each task. */
-function sweepsIn({ dag }: Problem, steps: number): number {
+function movesPerTask({ dag }: Problem, steps: number): number {
   return steps / (4 * dag.size * dag.nodes.length);
 }
 
-function byLatency(a: Schedule, b: Schedule): number {
-  return a.latency - b.latency || a.strain - b.strain;
+function byLatency(a: Solution, b: Solution): number {
+  return a.latency - b.latency || a.meanPathTime - b.meanPathTime;
 }

@@ -1,9 +1,9 @@
 import { throughputBound } from "../bounds.ts";
 import { type Dag, sum } from "../graph/dag.ts";
 import type { Mapping } from "../mapping.ts";
-import { allowance, type Problem } from "../problem.ts";
+import { trackBudget, type Problem } from "../problem.ts";
 import { demandsOf } from "../timetable/demand.ts";
-import { type Schedule, schedule, staysOf } from "../timetable/timetabler.ts";
+import { type Solution, scheduleMapping, itemSpans } from "../timetable/timetabler.ts";
 import { leastLatency } from "./least-latency.ts";
 
 /** Periods this close are not worth another search. */
@@ -11,11 +11,11 @@ const PRECISION = 1.004;
 
 /** A period so long that each item is done before the next arrives, whatever the mapping. */
 export function idlePeriod(dag: Dag): number {
-  return sum(dag.nodes, (node) => node.span) + sum(dag.arcs, (arc) => arc.time);
+  return sum(dag.nodes, (node) => node.duration) + sum(dag.edges, (edge) => edge.time);
 }
 
 /** The least latency at any rate, or the first found within `goal`. */
-export function quickest(problem: Problem, steps: number, goal: number, hints: readonly Mapping[]): Schedule {
+export function leastLatencyAtAnyRate(problem: Problem, steps: number, goal: number, hints: readonly Mapping[]): Solution {
   // The whole graph on one processor always fits this period.
   return leastLatency({ ...problem, period: idlePeriod(problem.dag) }, { steps, goal, hints })!;
 }
@@ -24,47 +24,47 @@ export function quickest(problem: Problem, steps: number, goal: number, hints: r
  * The shortest period with a latency within `limit`, by binary search from a schedule that has one. The search
  * for latency is not monotone in the rate, so before a failure is believed, a still higher rate is tried.
  */
-export function mostThroughput(problem: Problem, start: Schedule, limit: number, steps: number): Schedule {
-  const spent = allowance(problem, steps);
+export function mostThroughput(problem: Problem, start: Solution, limit: number, steps: number): Solution {
+  const spentShare = trackBudget(problem, steps);
   const shortest = 1 / throughputBound(problem.dag, problem.processors).rate;
-  let best = speedUp(problem, start, limit);
+  let best = shortenPeriod(problem, start, limit);
   let nearMiss: Mapping[] = [];
-  const meets = (period: number): boolean => {
+  const tryPeriod = (period: number): boolean => {
     const hints = [best.mapping, ...nearMiss];
     const found = leastLatency({ ...problem, period }, { steps: steps / 10, goal: limit, hints });
-    if (found && found.latency <= limit + problem.dag.epsilon) best = speedUp(problem, found, limit);
+    if (found && found.latency <= limit + problem.dag.epsilon) best = shortenPeriod(problem, found, limit);
     else if (found) nearMiss = [found.mapping];
     return best.period <= period;
   };
-  if (best.period <= shortest || meets(shortest)) return best;
-  for (let failed = shortest; best.period > shortest * PRECISION && spent() < 1;) {
+  if (best.period <= shortest || tryPeriod(shortest)) return best;
+  for (let failed = shortest; best.period > shortest * PRECISION && spentShare() < 1;) {
     // Speeding a schedule up may carry it past a rate that had failed.
     if (best.period < failed) failed = Math.max(shortest, best.period / 1.1);
     if (best.period < failed * PRECISION) break;
     const middle = Math.sqrt(failed * best.period);
-    if (!meets(middle) && !meets(middle * (failed / middle) ** 0.25)) failed = middle;
+    if (!tryPeriod(middle) && !tryPeriod(middle * (failed / middle) ** 0.25)) failed = middle;
   }
   return best;
 }
 
 /** The same mapping at the shortest period that keeps its latency within `limit`. */
-export function speedUp(problem: Problem, start: Schedule, limit: number): Schedule {
+export function shortenPeriod(problem: Problem, start: Solution, limit: number): Solution {
   const shortest = 1 / throughputBound(problem.dag, problem.processors).rate;
   let best = start;
-  const meets = (period: number): boolean => {
-    const trial = period < best.period && schedule({ ...problem, period }, best.mapping, limit + problem.dag.epsilon);
+  const tryPeriod = (period: number): boolean => {
+    const trial = period < best.period && scheduleMapping({ ...problem, period }, best.mapping, limit + problem.dag.epsilon);
     if (trial) best = trial;
     return Boolean(trial);
   };
-  if (meets(shortest)) return best;
+  if (tryPeriod(shortest)) return best;
   for (let failed = shortest; best.period > failed * 1.0001;) {
     const middle = Math.sqrt(failed * best.period);
-    if (!meets(middle)) failed = middle;
+    if (!tryPeriod(middle)) failed = middle;
   }
   // The limit is often exactly where a cluster is full or one item meets the next, which halving only comes near.
-  const full = demandsOf({ ...problem, period: best.period }, best.mapping).map((each) => each.cycle(problem.ports));
-  const exact = [full, staysOf(best)].flatMap((cycles) => cycles.map((cycle, i) => cycle / best.mapping.replicas[i]!));
+  const minCycles = demandsOf({ ...problem, period: best.period }, best.mapping).map((each) => each.minCycle(problem.ports));
+  const exact = [minCycles, itemSpans(best)].flatMap((cycles) => cycles.map((cycle, i) => cycle / best.mapping.replicas[i]!));
   const near = exact.filter((period) => period >= shortest && period > best.period / 1.0002 && period < best.period);
-  near.sort((a, b) => a - b).some(meets);
+  near.sort((a, b) => a - b).some(tryPeriod);
   return best;
 }

@@ -1,16 +1,16 @@
-import type { Arc, Node } from "../graph/dag.ts";
-import { compacted, type Mapping, mappingOf } from "../mapping.ts";
+import type { DagEdge, DagNode } from "../graph/dag.ts";
+import { compactClusters, type Mapping, mappingOf } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
 import { replicasFor } from "../timetable/demand.ts";
 
 /** A larger cluster is not weighed for duplication: the copies would rarely pay, and finding them is slow. */
 const DUPLICATED_TASKS_MAX = 64;
 
-interface Group {
-  readonly number: number;
-  readonly nodes: Set<Node>;
+interface PartialCluster {
+  readonly index: number;
+  readonly nodes: Set<DagNode>;
   load: number;
-  pinned: boolean;
+  hasOrdered: boolean;
 }
 
 /**
@@ -20,52 +20,52 @@ interface Group {
  */
 export function meetThroughput(problem: Problem): Mapping {
   const { dag } = problem;
-  const homes = dag.nodes.map((node): Group[] => [
-    { number: node.index, nodes: new Set([node]), load: node.time, pinned: node.ordered },
+  const clustersOf = dag.nodes.map((node): PartialCluster[] => [
+    { index: node.index, nodes: new Set([node]), load: node.time, hasOrdered: node.ordered },
   ]);
-  const cycleOf = (group: Group): number => (group.pinned ? 1 : replicasFor(problem, group.load)) * problem.period;
-  for (const arc of dag.arcs.toSorted((a, b) => b.time - a.time))
-    for (const receiver of [...homes[arc.to.index]!]) {
-      const senders = homes[arc.from.index]!;
+  const cycleOf = (cluster: PartialCluster): number => (cluster.hasOrdered ? 1 : replicasFor(problem, cluster.load)) * problem.period;
+  for (const edge of dag.edges.toSorted((a, b) => b.time - a.time))
+    for (const receiver of [...clustersOf[edge.to.index]!]) {
+      const senders = clustersOf[edge.from.index]!;
       if (senders.includes(receiver) || receiver.nodes.size === 0) continue;
       const sender = senders.reduce((a, b) => (cycleOf(b) > cycleOf(a) ? b : a));
-      if (arc.time > Math.min(cycleOf(sender), cycleOf(receiver)))
-        removeTransfer(problem, homes, arc, sender, receiver);
+      if (edge.time > Math.min(cycleOf(sender), cycleOf(receiver)))
+        removeTransfer(problem, clustersOf, edge, sender, receiver);
     }
-  problem.meter.steps += 10 * dag.size;
-  const numbers = homes.map((home) => home.map((group) => group.number));
-  return compacted(mappingOf(dag, numbers));
+  problem.counter.steps += 10 * dag.size;
+  const numbers = clustersOf.map((clusters) => clusters.map((cluster) => cluster.index));
+  return compactClusters(mappingOf(dag, numbers));
 }
 
-function removeTransfer(problem: Problem, homes: Group[][], arc: Arc, sender: Group, receiver: Group): void {
-  const fits = (load: number, pinned: boolean): boolean => !pinned || replicasFor(problem, load) === 1;
-  const canCluster = fits(sender.load + receiver.load, sender.pinned || receiver.pinned);
-  const copies = ancestorsToCopy(arc.from, sender, receiver);
+function removeTransfer(problem: Problem, clustersOf: PartialCluster[][], edge: DagEdge, sender: PartialCluster, receiver: PartialCluster): void {
+  const fits = (load: number, hasOrdered: boolean): boolean => !hasOrdered || replicasFor(problem, load) === 1;
+  const canCluster = fits(sender.load + receiver.load, sender.hasOrdered || receiver.hasOrdered);
+  const copies = ancestorsToCopy(edge.from, sender, receiver);
   const copiedLoad = copies?.reduce((load, node) => load + node.time, 0) ?? Infinity;
-  const canDuplicate = copies !== undefined && fits(receiver.load + copiedLoad, receiver.pinned);
+  const canDuplicate = copies !== undefined && fits(receiver.load + copiedLoad, receiver.hasOrdered);
   // Clustering would queue the consumer behind the producer's other consumers; a copy lets them run side by side.
-  const keepsParallelism = arc.from.outputs.some(({ to }) => sender.nodes.has(to)) && copiedLoad < arc.time;
-  if (canDuplicate && (keepsParallelism || !canCluster)) for (const node of copies) join(homes, node, receiver);
+  const keepsParallelism = edge.from.outputs.some(({ to }) => sender.nodes.has(to)) && copiedLoad < edge.time;
+  if (canDuplicate && (keepsParallelism || !canCluster)) for (const node of copies) addCopy(clustersOf, node, receiver);
   else if (canCluster) {
     const [small, large] = sender.nodes.size < receiver.nodes.size ? [sender, receiver] : [receiver, sender];
     for (const node of small.nodes) {
-      homes[node.index] = homes[node.index]!.filter((group) => group !== small);
-      join(homes, node, large);
+      clustersOf[node.index] = clustersOf[node.index]!.filter((cluster) => cluster !== small);
+      addCopy(clustersOf, node, large);
     }
     small.nodes.clear();
   }
 }
 
-function join(homes: Group[][], node: Node, group: Group): void {
-  if (group.nodes.has(node)) return;
-  homes[node.index]!.push(group);
-  group.nodes.add(node);
-  group.load += node.time;
-  group.pinned ||= node.ordered;
+function addCopy(clustersOf: PartialCluster[][], node: DagNode, cluster: PartialCluster): void {
+  if (cluster.nodes.has(node)) return;
+  clustersOf[node.index]!.push(cluster);
+  cluster.nodes.add(node);
+  cluster.load += node.time;
+  cluster.hasOrdered ||= node.ordered;
 }
 
 /** The producer and its ancestors in its cluster, whose transfers a lone copy would bring back. */
-function ancestorsToCopy(producer: Node, sender: Group, receiver: Group): Node[] | undefined {
+function ancestorsToCopy(producer: DagNode, sender: PartialCluster, receiver: PartialCluster): DagNode[] | undefined {
   if (sender.nodes.size > DUPLICATED_TASKS_MAX) return undefined;
   const found = new Set([producer]);
   for (const node of found) {

@@ -1,33 +1,33 @@
-import { Draft } from "../draft.ts";
-import { type Mapping, merged, urgentFirst } from "../mapping.ts";
-import { allowance, type Problem } from "../problem.ts";
-import type { Copy } from "../timetable/board.ts";
+import { MappingDraft } from "../mapping-draft.ts";
+import { type Mapping, mergeClusters, priorityOrder } from "../mapping.ts";
+import { trackBudget, type Problem } from "../problem.ts";
+import type { TaskCopy } from "../timetable/builder.ts";
 import { criticalChain } from "../timetable/critical-chain.ts";
-import { type Schedule, schedule } from "../timetable/timetabler.ts";
+import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
 
 /** Phase 3: remove transfers from the critical path, longest first, for as long as that helps. */
-export function shortenPath(problem: Problem, start: Schedule, steps: number): Schedule {
-  const spent = allowance(problem, steps);
+export function shortenPath(problem: Problem, start: Solution, steps: number): Solution {
+  const spentShare = trackBudget(problem, steps);
   let best = start;
-  for (let improved = true; improved && spent() < 1;) {
+  for (let improved = true; improved && spentShare() < 1;) {
     improved = false;
     for (const { producer, consumer } of criticalTransfers(problem, best)) {
-      for (const { homes, replicas } of waysAround(best.mapping, producer, consumer)) {
-        const mapping = { homes, replicas, order: urgentFirst(problem.dag, homes), notBefore: [] };
-        problem.meter.steps += 4 * problem.dag.size;
-        const trial = schedule(problem, mapping, best.latency);
+      for (const { clustersOf, replicas } of waysToAvoidTransfer(best.mapping, producer, consumer)) {
+        const mapping = { clustersOf, replicas, order: priorityOrder(problem.dag, clustersOf), notBefore: [] };
+        problem.counter.steps += 4 * problem.dag.size;
+        const trial = scheduleMapping(problem, mapping, best.latency);
         // Where several paths are critical, shortening one lowers only the strain.
-        if (!trial || trial.latency + trial.strain >= best.latency + best.strain - problem.dag.epsilon) continue;
+        if (!trial || trial.latency + trial.meanPathTime >= best.latency + best.meanPathTime - problem.dag.epsilon) continue;
         best = trial;
         improved = true;
       }
-      if (improved || spent() >= 1) break;
+      if (improved || spentShare() >= 1) break;
     }
   }
   return best;
 }
 
-function criticalTransfers(problem: Problem, current: Schedule): { producer: Copy; consumer: Copy }[] {
+function criticalTransfers(problem: Problem, current: Solution): { producer: TaskCopy; consumer: TaskCopy }[] {
   return criticalChain(problem, current)
     .flatMap((consumer) => {
       const producer = consumer.lastInput;
@@ -37,13 +37,13 @@ function criticalTransfers(problem: Problem, current: Schedule): { producer: Cop
 }
 
 /** Cluster the two ends, or duplicate the producer with more and more of the ancestors that it waited for. */
-function waysAround(mapping: Mapping, producer: Copy, consumer: Copy): Mapping[] {
-  const ways = [merged(mapping, [[producer.cluster, consumer.cluster]])];
-  let ancestor: Copy | undefined = producer;
+function waysToAvoidTransfer(mapping: Mapping, producer: TaskCopy, consumer: TaskCopy): Mapping[] {
+  const ways = [mergeClusters(mapping, [[producer.cluster, consumer.cluster]])];
+  let ancestor: TaskCopy | undefined = producer;
   for (let copied = mapping; ancestor?.node.duplicable && ways.length <= 4; ancestor = ancestor.lastInput) {
-    const draft = new Draft(copied);
+    const draft = new MappingDraft(copied);
     draft.add(ancestor.node, consumer.cluster);
-    ways.push((copied = draft.done()));
+    ways.push((copied = draft.toMapping()));
   }
   return ways;
 }

@@ -1,6 +1,6 @@
 import type { Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
-import type { Schedule } from "../timetable/timetabler.ts";
+import type { Solution } from "../timetable/timetabler.ts";
 import { meetThroughput } from "./meet-throughput.ts";
 import { mergeDown } from "./merge-down.ts";
 import { shortenPath } from "./shorten-path.ts";
@@ -9,7 +9,7 @@ import { shortenPath } from "./shorten-path.ts";
  * The heuristic of Vydyanathan, Catalyurek, Kurc, Sadayappan and Saltz ("Multi-Objective Scheduling of Streaming
  * Workflows", 2008). With ordered tasks it may end on a mapping that has no schedule.
  */
-export function threePhases(problem: Problem, steps: number): { mapping: Mapping; found?: Schedule } {
+export function threePhases(problem: Problem, steps: number): { mapping: Mapping; found?: Solution } {
   const { mapping, found } = mergeDown(problem, meetThroughput(problem), 0.7 * steps);
   return found ? { mapping, found: shortenPath(problem, found, 0.3 * steps) } : { mapping };
 }

@@ -2,45 +2,45 @@ import { XMLParser, XMLValidator } from "fast-xml-parser";
 import { InputError, messageOf } from "../../values/errors.ts";
 import { checkSize } from "../graph/check.ts";
 import type { Graph } from "../types.ts";
-import { printable, quote, shown } from "../words.ts";
-import { type Fields, name, type Reading } from "./fields.ts";
-import { graphOfJobs, type Job } from "./jobs.ts";
+import { printable, quote, describeValue } from "../format.ts";
+import { type RawObject, asName, type ReadContext } from "./fields.ts";
+import { graphOfFileTasks, type FileTask } from "./file-tasks.ts";
 
 const NESTING_MAX = 100;
-const LINKS = ["input", "output", "inout", "none", "checkpoint"];
+const LINK_TYPES = ["input", "output", "inout", "none", "checkpoint"];
 
-type Sizes = ReadonlyMap<string, number | undefined>;
+type DaxFileSizes = ReadonlyMap<string, number | undefined>;
 
 /** Pegasus DAX: `<job>`s with a run time and the files each `<uses>`, then each `<child>` with its `<parent>`s. */
-export function readDax(text: string, reading: Reading): Graph {
-  const [adag] = children(parse(text), "adag");
+export function readDax(text: string, context: ReadContext): Graph {
+  const [adag] = children(parseXml(text), "adag");
   if (!adag) throw new InputError("this XML is not a Pegasus DAX: its root is not <adag>");
   if (adag.dax ?? adag.dag) throw new InputError("sub-workflows (<dax> and <dag>) have no run time to plan with");
   const elements = children(adag, "job");
   checkSize(elements.length, "task");
   const links = children(adag, "child").flatMap((child) => {
-    const to = name(child["@ref"], "the ref of a <child>");
+    const to = asName(child["@ref"], "the ref of a <child>");
     const what = `the ref of a <parent> of ${quote(to)}`;
-    return children(child, "parent").map((parent): [string, string] => [name(parent["@ref"], what), to]);
+    return children(child, "parent").map((parent): [string, string] => [asName(parent["@ref"], what), to]);
   });
   const catalog = new Map(
     children(adag, "file").map((element) => {
-      const file = name(element["@name"], "the name of a <file>");
-      return [file, sizeOf(element, file, reading)];
+      const file = asName(element["@name"], "the name of a <file>");
+      return [file, sizeOf(element, file, context)];
     }),
   );
-  const jobs = elements.map((element, i) => readJob(element, i, catalog, reading));
-  return graphOfJobs(jobs, links, reading);
+  const tasks = elements.map((element, i) => readTask(element, i, catalog, context));
+  return graphOfFileTasks(tasks, links, context);
 }
 
-function parse(whole: string): Fields {
+function parseXml(source: string): RawObject {
   // The validator allows nothing before the declaration, not even a blank line.
-  const text = whole.trimStart();
+  const text = source.trimStart();
   // Entities can grow without bound or name other files, and no DAX needs them.
   if (text.includes("<!ENTITY")) throw new InputError("XML that declares entities is not read");
   const validity = XMLValidator.validate(text);
   if (validity !== true) {
-    const line = validity.err.line + whole.slice(0, -text.length).split("\n").length - 1;
+    const line = validity.err.line + source.slice(0, -text.length).split("\n").length - 1;
     throw new InputError(`not well-formed XML at line ${line}: ${printable(validity.err.msg, 160)}`);
   }
   const parser = new XMLParser({
@@ -54,52 +54,52 @@ function parse(whole: string): Fields {
     maxNestedTags: NESTING_MAX,
   });
   try {
-    return parser.parse(text) as Fields;
+    return parser.parse(text) as RawObject;
   } catch (error) {
     throw new InputError(`can't read this XML: ${printable(messageOf(error), 160)}`);
   }
 }
 
 /** `catalog` has the sizes that the `<file>` elements at the top of a DAX 3.6 state, by file name. */
-function readJob(element: Fields, index: number, catalog: Sizes, reading: Reading): Job {
-  const id = name(element["@id"], `the id of <job> number ${index + 1}`);
+function readTask(element: RawObject, index: number, catalog: DaxFileSizes, context: ReadContext): FileTask {
+  const id = asName(element["@id"], `the id of <job> number ${index + 1}`);
   // DAX 2 has an attribute for the run time, and DAX 3 a profile. Pegasus's examples of DAX 3.6 use metadata.
-  const runtime = numeric(
+  const runtime = toNumber(
     element["@runtime"] ??
-      keyed(element, "profile", "runtime") ??
-      keyed(element, "metadata", "runtime") ??
-      keyed(element, "metadata", "time"),
+      textByKey(element, "profile", "runtime") ??
+      textByKey(element, "metadata", "runtime") ??
+      textByKey(element, "metadata", "time"),
   );
-  const time = reading.figure("time", runtime, `the run time of task ${quote(id)}`);
-  const job: Job = { id, time, reads: new Set(), writes: new Map() };
+  const time = context.readNumber("time", runtime, `the run time of task ${quote(id)}`);
+  const task: FileTask = { id, time, reads: new Set(), writes: new Map() };
   for (const uses of children(element, "uses")) {
-    const file = name(uses["@file"] ?? uses["@name"], `the file of a <uses> of task ${quote(id)}`);
-    const size = sizeOf(uses, file, reading);
+    const file = asName(uses["@file"] ?? uses["@name"], `the file of a <uses> of task ${quote(id)}`);
+    const size = sizeOf(uses, file, context);
     const link = String(uses["@link"]);
-    if (!LINKS.includes(link))
-      throw new InputError(`the link of ${quote(file)} must be "input" or "output", got ${shown(uses["@link"])}`);
-    if (link === "input" || link === "inout") job.reads.add(file);
-    if (link === "output" || link === "inout") job.writes.set(file, size ?? catalog.get(file));
+    if (!LINK_TYPES.includes(link))
+      throw new InputError(`the link of ${quote(file)} must be "input" or "output", got ${describeValue(uses["@link"])}`);
+    if (link === "input" || link === "inout") task.reads.add(file);
+    if (link === "output" || link === "inout") task.writes.set(file, size ?? catalog.get(file));
   }
-  return job;
+  return task;
 }
 
 /** Up to DAX 3.5 a size is an attribute, and in 3.6 it is metadata. */
-function sizeOf(element: Fields, file: string, reading: Reading): number | undefined {
-  const stated = numeric(element["@size"] ?? keyed(element, "metadata", "size"));
-  return stated === undefined ? undefined : reading.figure("size", stated, `the size of ${quote(file)}`);
+function sizeOf(element: RawObject, file: string, context: ReadContext): number | undefined {
+  const stated = toNumber(element["@size"] ?? textByKey(element, "metadata", "size"));
+  return stated === undefined ? undefined : context.readNumber("size", stated, `the size of ${quote(file)}`);
 }
 
-function children(element: Fields, tag: string): Fields[] {
-  return [element[tag] ?? []].flat() as Fields[];
+function children(element: RawObject, tag: string): RawObject[] {
+  return [element[tag] ?? []].flat() as RawObject[];
 }
 
 /** The text of a child such as `<metadata key="size">`. */
-function keyed(element: Fields, tag: string, key: string): unknown {
+function textByKey(element: RawObject, tag: string, key: string): unknown {
   return children(element, tag).find((child) => child["@key"] === key)?.["#text"];
 }
 
 /** Text that isn't a plain decimal number is left as it is, for the error to show. */
-function numeric(text: unknown): unknown {
+function toNumber(text: unknown): unknown {
   return typeof text === "string" && /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text) : text;
 }

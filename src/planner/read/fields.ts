@@ -1,49 +1,49 @@
 import { InputError } from "../../values/errors.ts";
 import { plural } from "../../values/units.ts";
-import { quote, shown } from "../words.ts";
+import { quote, describeValue } from "../format.ts";
 
-export type Fields = Readonly<Record<string, unknown>>;
+export type RawObject = Readonly<Record<string, unknown>>;
 
-function refuse(what: string, expected: string, value: unknown): never {
-  throw new InputError(isAbsent(value) ? `${what} is missing` : `${what} must be ${expected}, got ${shown(value)}`);
+function throwInvalid(what: string, expected: string, value: unknown): never {
+  throw new InputError(isAbsent(value) ? `${what} is missing` : `${what} must be ${expected}, got ${describeValue(value)}`);
 }
 
 export function isAbsent(value: unknown): value is null | undefined {
   return value === undefined || value === null;
 }
 
-export function fields(value: unknown, what: string): Fields {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) refuse(what, "an object", value);
-  return value as Fields;
+export function asObject(value: unknown, what: string): RawObject {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) throwInvalid(what, "an object", value);
+  return value as RawObject;
 }
 
-export function list(value: unknown, what: string): readonly unknown[] {
-  return Array.isArray(value) ? value : refuse(what, "a list", value);
+export function asList(value: unknown, what: string): readonly unknown[] {
+  return Array.isArray(value) ? value : throwInvalid(what, "a list", value);
 }
 
-export function name(value: unknown, what: string): string {
+export function asName(value: unknown, what: string): string {
   if (typeof value === "number") return String(value);
-  return typeof value === "string" && value !== "" ? value : refuse(what, "a name", value);
+  return typeof value === "string" && value !== "" ? value : throwInvalid(what, "a name", value);
 }
 
-export function flag(value: unknown, what: string): boolean {
-  return typeof value === "boolean" ? value : refuse(what, "true or false", value);
+export function asBoolean(value: unknown, what: string): boolean {
+  return typeof value === "boolean" ? value : throwInvalid(what, "true or false", value);
 }
 
 /** Reads the figures of one file, and remembers what to warn about. */
-export class Reading {
+export class ReadContext {
   private readonly negatives = { time: 0, size: 0 };
-  private readonly strays = new Set<string>();
+  private readonly unknownKeys = new Set<string>();
   private readonly bandwidth: number | undefined;
 
   constructor(bandwidth: number | undefined) {
-    if (bandwidth !== undefined && !(bandwidth > 0)) refuse("the bandwidth", "a number above 0", bandwidth);
+    if (bandwidth !== undefined && !(bandwidth > 0)) throwInvalid("the bandwidth", "a number above 0", bandwidth);
     this.bandwidth = bandwidth;
   }
 
   /** Generated workflows really do hold negative figures, so those count as 0 and are not refused. */
-  figure(kind: "time" | "size", value: unknown, what: string): number {
-    if (typeof value !== "number" || !Number.isFinite(value)) refuse(what, "a number", value);
+  readNumber(kind: "time" | "size", value: unknown, what: string): number {
+    if (typeof value !== "number" || !Number.isFinite(value)) throwInvalid(what, "a number", value);
     if (value < 0) this.negatives[kind]++;
     return Math.max(0, value);
   }
@@ -55,16 +55,16 @@ export class Reading {
   }
 
   /** A misspelt `ordered` would otherwise change the plan in silence. */
-  noteStrays(rest: Fields): void {
-    for (const key of Object.keys(rest)) this.strays.add(key);
+  noteUnknownKeys(rest: RawObject): void {
+    for (const key of Object.keys(rest)) this.unknownKeys.add(key);
   }
 
   warnings(): string[] {
     const negatives = Object.entries(this.negatives).flatMap(([kind, n]) => (n ? plural(n, `negative ${kind}`) : []));
-    const strays = [...this.strays].slice(0, 8).map(quote).join(", ") + (this.strays.size > 8 ? " and more" : "");
+    const unknownKeys = [...this.unknownKeys].slice(0, 8).map(quote).join(", ") + (this.unknownKeys.size > 8 ? " and more" : "");
     return [
       ...(negatives.length > 0 ? [`${negatives.join(" and ")} counted as 0`] : []),
-      ...(strays ? [`ignored fields that a graph doesn't have: ${strays}`] : []),
+      ...(unknownKeys ? [`ignored fields that a graph doesn't have: ${unknownKeys}`] : []),
     ];
   }
 }

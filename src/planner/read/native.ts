@@ -1,54 +1,54 @@
 import { checkSize, edgeName } from "../graph/check.ts";
 import type { Edge, Graph, Task } from "../types.ts";
-import { quote } from "../words.ts";
-import { type Fields, fields, flag, isAbsent, list, name, type Reading } from "./fields.ts";
+import { quote } from "../format.ts";
+import { type RawObject, asObject, asBoolean, isAbsent, asList, asName, type ReadContext } from "./fields.ts";
 
 /** Flyball's own JSON: `tasks` and `edges`, as in the `Graph` type, where `bytes` may stand for an edge's time. */
-export function readNative(document: Fields, reading: Reading): Graph {
-  const tasks = list(document.tasks, "`tasks`");
+export function readNative(document: RawObject, context: ReadContext): Graph {
+  const tasks = asList(document.tasks, "`tasks`");
   // With no `edges`, another key may be a misspelling of it.
-  const { tasks: _tasks, edges: listed, ...rest } = document;
-  if (isAbsent(listed)) reading.noteStrays(rest);
-  const edges = list(listed ?? [], "`edges`");
+  const { tasks: _tasks, edges: rawEdges, ...rest } = document;
+  if (isAbsent(rawEdges)) context.noteUnknownKeys(rest);
+  const edges = asList(rawEdges ?? [], "`edges`");
   checkSize(tasks.length, "task");
   checkSize(edges.length, "edge");
   return {
-    tasks: tasks.map((task, i) => readTask(task, `tasks[${i}]`, reading)),
-    edges: edges.map((edge, i) => readEdge(edge, `edges[${i}]`, reading)),
+    tasks: tasks.map((task, i) => readTask(task, `tasks[${i}]`, context)),
+    edges: edges.map((edge, i) => readEdge(edge, `edges[${i}]`, context)),
   };
 }
 
-function readTask(entry: unknown, place: string, reading: Reading): Task {
-  const { id: given, time, wait, duplicable, ordered, ...rest } = fields(entry, place);
-  const id = name(given, `the id of ${place}`);
+function readTask(entry: unknown, path: string, context: ReadContext): Task {
+  const { id: rawId, time, wait, duplicable, ordered, ...rest } = asObject(entry, path);
+  const id = asName(rawId, `the id of ${path}`);
   const task = `task ${quote(id)}`;
-  reading.noteStrays(rest);
+  context.noteUnknownKeys(rest);
   return {
     id,
-    time: reading.figure("time", time, `the time of ${task}`),
-    ...(!isAbsent(wait) && { wait: reading.figure("time", wait, `the wait of ${task}`) }),
-    ...(!isAbsent(duplicable) && { duplicable: flag(duplicable, `\`duplicable\` of ${task}`) }),
-    ...(!isAbsent(ordered) && { ordered: flag(ordered, `\`ordered\` of ${task}`) }),
+    time: context.readNumber("time", time, `the time of ${task}`),
+    ...(!isAbsent(wait) && { wait: context.readNumber("time", wait, `the wait of ${task}`) }),
+    ...(!isAbsent(duplicable) && { duplicable: asBoolean(duplicable, `\`duplicable\` of ${task}`) }),
+    ...(!isAbsent(ordered) && { ordered: asBoolean(ordered, `\`ordered\` of ${task}`) }),
   };
 }
 
-function readEdge(entry: unknown, place: string, reading: Reading): Edge {
-  const { from, to, time, bytes: size, send, receive, value, ...rest } = fields(entry, place);
-  const ends = { from: name(from, `\`from\` of ${place}`), to: name(to, `\`to\` of ${place}`) };
+function readEdge(entry: unknown, path: string, context: ReadContext): Edge {
+  const { from, to, time, bytes: size, send, receive, value, ...rest } = asObject(entry, path);
+  const ends = { from: asName(from, `\`from\` of ${path}`), to: asName(to, `\`to\` of ${path}`) };
   const edge = edgeName(ends);
-  const bytes = isAbsent(size) ? undefined : reading.figure("size", size, `the bytes of ${edge}`);
-  reading.noteStrays(rest);
+  const bytes = isAbsent(size) ? undefined : context.readNumber("size", size, `the bytes of ${edge}`);
+  context.noteUnknownKeys(rest);
   return {
     ...ends,
     time:
       isAbsent(time) && bytes !== undefined
-        ? reading.transferTime(bytes)
-        : reading.figure("time", time, `the time of ${edge}`),
+        ? context.transferTime(bytes)
+        : context.readNumber("time", time, `the time of ${edge}`),
     ...(bytes !== undefined && { bytes }),
-    ...(!isAbsent(send) && { send: reading.figure("time", send, `the send of ${edge}`) }),
-    ...(!isAbsent(receive) && { receive: reading.figure("time", receive, `the receive of ${edge}`) }),
+    ...(!isAbsent(send) && { send: context.readNumber("time", send, `the send of ${edge}`) }),
+    ...(!isAbsent(receive) && { receive: context.readNumber("time", receive, `the receive of ${edge}`) }),
     ...(!isAbsent(value) && {
-      value: typeof value === "number" || value === "" ? value : name(value, `the value of ${edge}`),
+      value: typeof value === "number" || value === "" ? value : asName(value, `the value of ${edge}`),
     }),
   };
 }

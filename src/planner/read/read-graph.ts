@@ -2,9 +2,9 @@ import { InputError } from "../../values/errors.ts";
 import { jsonFault } from "../../values/json.ts";
 import { checkGraph, LIMITS } from "../graph/check.ts";
 import type { Graph } from "../types.ts";
-import { printable } from "../words.ts";
+import { printable } from "../format.ts";
 import { readDax } from "./dax.ts";
-import { fields, Reading } from "./fields.ts";
+import { asObject, ReadContext } from "./fields.ts";
 import { readNative } from "./native.ts";
 import { readWfFormat } from "./wfformat.ts";
 
@@ -16,10 +16,10 @@ export interface ReadGraph {
 /** Reads Flyball's JSON, WfFormat or Pegasus DAX, told apart by content. `bandwidth` turns bytes into time. */
 export function readGraph(text: string, { bandwidth }: { readonly bandwidth?: number } = {}): ReadGraph {
   checkFileSize(text.length);
-  const reading = new Reading(bandwidth);
-  const graph = text.trimStart().startsWith("<") ? readDax(text, reading) : readJson(text, reading);
+  const context = new ReadContext(bandwidth);
+  const graph = text.trimStart().startsWith("<") ? readDax(text, context) : readJson(text, context);
   checkGraph(graph);
-  return { graph, warnings: reading.warnings() };
+  return { graph, warnings: context.warnings() };
 }
 
 export function checkFileSize(bytes: number): void {
@@ -27,10 +27,10 @@ export function checkFileSize(bytes: number): void {
     throw new InputError(`the file is larger than ${LIMITS.fileBytes / 2 ** 20} MiB, which is the limit`);
 }
 
-function readJson(text: string, reading: Reading): Graph {
-  const document = fields(parseJson(text), "a graph");
-  if ("workflow" in document && !("tasks" in document)) return readWfFormat(document, reading);
-  if ("tasks" in document) return readNative(document, reading);
+function readJson(text: string, context: ReadContext): Graph {
+  const document = asObject(parseJson(text), "a graph");
+  if ("workflow" in document && !("tasks" in document)) return readWfFormat(document, context);
+  if ("tasks" in document) return readNative(document, context);
   throw new InputError("this JSON is not a graph: it has neither `tasks` (Flyball) nor `workflow` (WfFormat)");
 }
 

@@ -1,101 +1,101 @@
 import { InputError } from "../../values/errors.ts";
 import { checkSize } from "../graph/check.ts";
 import type { Graph } from "../types.ts";
-import { quote, shown } from "../words.ts";
-import { type Fields, fields, isAbsent, list, name, type Reading } from "./fields.ts";
-import { graphOfJobs, type Job } from "./jobs.ts";
+import { quote, describeValue } from "../format.ts";
+import { type RawObject, asObject, isAbsent, asList, asName, type ReadContext } from "./fields.ts";
+import { graphOfFileTasks, type FileTask } from "./file-tasks.ts";
 
 const VERSIONS = ["1.3", "1.4", "1.5", "1.6"];
 
 /** WfCommons' format. Up to 1.4 a task holds its own figures; later versions have tables of files and runs. */
-export function readWfFormat(document: Fields, reading: Reading): Graph {
+export function readWfFormat(document: RawObject, context: ReadContext): Graph {
   const version = document.schemaVersion;
-  if (!isAbsent(version) && !VERSIONS.includes(name(version, "`schemaVersion`")))
-    throw new InputError(`WfFormat ${VERSIONS.join(", ")} can be read, and this is version ${shown(version)}`);
-  const workflow = fields(document.workflow, "`workflow`");
-  return isAbsent(workflow.specification) ? readInline(workflow, reading) : readTables(workflow, reading);
+  if (!isAbsent(version) && !VERSIONS.includes(asName(version, "`schemaVersion`")))
+    throw new InputError(`WfFormat ${VERSIONS.join(", ")} can be read, and this is version ${describeValue(version)}`);
+  const workflow = asObject(document.workflow, "`workflow`");
+  return isAbsent(workflow.specification) ? readInline(workflow, context) : readTables(workflow, context);
 }
 
-function readTables(workflow: Fields, reading: Reading): Graph {
-  const specification = fields(workflow.specification, "`workflow.specification`");
-  const tasks = entries(specification.tasks, "workflow.specification.tasks");
+function readTables(workflow: RawObject, context: ReadContext): Graph {
+  const specification = asObject(workflow.specification, "`workflow.specification`");
+  const tasks = readObjects(specification.tasks, "workflow.specification.tasks");
   checkSize(tasks.length, "task");
-  const execution = fields(workflow.execution ?? {}, "`workflow.execution`");
-  const times = table(execution.tasks, "workflow.execution.tasks", (run) => run.runtimeInSeconds);
-  const sizes = table(specification.files, "workflow.specification.files", (file, id) =>
-    sizeOf(file.sizeInBytes, id, reading),
+  const execution = asObject(workflow.execution ?? {}, "`workflow.execution`");
+  const times = valuesById(execution.tasks, "workflow.execution.tasks", (run) => run.runtimeInSeconds);
+  const sizes = valuesById(specification.files, "workflow.specification.files", (file, id) =>
+    sizeOf(file.sizeInBytes, id, context),
   );
-  const jobs = tasks.map((task, i): Job => {
-    const id = name(task.id, `the id of task ${i}`);
+  const fileTasks = tasks.map((task, i): FileTask => {
+    const id = asName(task.id, `the id of task ${i}`);
     return {
       id,
-      time: reading.figure("time", times.get(id), `the run time of task ${quote(id)}`),
-      reads: new Set(names(task, "inputFiles", id)),
-      writes: new Map(names(task, "outputFiles", id).map((file) => [file, sizes.get(file)])),
+      time: context.readNumber("time", times.get(id), `the run time of task ${quote(id)}`),
+      reads: new Set(readNames(task, "inputFiles", id)),
+      writes: new Map(readNames(task, "outputFiles", id).map((file) => [file, sizes.get(file)])),
     };
   });
-  return graphOfJobs(jobs, linksOf(tasks, jobs), reading);
+  return graphOfFileTasks(fileTasks, linksOf(tasks, fileTasks), context);
 }
 
 /** One figure of each entry, by its id. An id may be repeated only with the same figure. */
-function table<T>(value: unknown, path: string, figureOf: (entry: Fields, id: string) => T): Map<string, T> {
-  const figures = new Map<string, T>();
-  for (const [i, entry] of entries(value ?? [], path).entries()) {
-    const id = name(entry.id, `the id of \`${path}[${i}]\``);
-    const figure = figureOf(entry, id);
-    if (figures.has(id) && figures.get(id) !== figure)
-      throw new InputError(`\`${path}\` has ${quote(id)} twice, with ${shown(figures.get(id))} and ${shown(figure)}`);
-    figures.set(id, figure);
+function valuesById<T>(raw: unknown, path: string, valueOf: (entry: RawObject, id: string) => T): Map<string, T> {
+  const values = new Map<string, T>();
+  for (const [i, entry] of readObjects(raw ?? [], path).entries()) {
+    const id = asName(entry.id, `the id of \`${path}[${i}]\``);
+    const value = valueOf(entry, id);
+    if (values.has(id) && values.get(id) !== value)
+      throw new InputError(`\`${path}\` has ${quote(id)} twice, with ${describeValue(values.get(id))} and ${describeValue(value)}`);
+    values.set(id, value);
   }
-  return figures;
+  return values;
 }
 
-function readInline(workflow: Fields, reading: Reading): Graph {
-  const tasks = entries(workflow.tasks, "workflow.tasks");
+function readInline(workflow: RawObject, context: ReadContext): Graph {
+  const tasks = readObjects(workflow.tasks, "workflow.tasks");
   checkSize(tasks.length, "task");
-  const labels = tasks.map((task, i) => name(task.name, `the name of task ${i}`));
+  const labels = tasks.map((task, i) => asName(task.name, `the name of task ${i}`));
   const [seen, repeated] = [new Set<string>(), new Set<string>()];
   for (const label of labels) (seen.has(label) ? repeated : seen).add(label);
-  const jobs = tasks.map((task, i): Job => {
+  const fileTasks = tasks.map((task, i): FileTask => {
     // Links go by name, but Nextflow runs repeat names and tell such tasks apart by id.
     const label = labels[i]!;
-    const id = repeated.has(label) && !isAbsent(task.id) ? `${label} ${name(task.id, `the id of task ${i}`)}` : label;
-    const time = reading.figure("time", task.runtimeInSeconds ?? task.runtime, `the run time of task ${quote(id)}`);
-    const job: Job = { id, time, reads: new Set(), writes: new Map() };
-    for (const file of entries(task.files ?? [], `workflow.tasks[${i}].files`)) {
+    const id = repeated.has(label) && !isAbsent(task.id) ? `${label} ${asName(task.id, `the id of task ${i}`)}` : label;
+    const time = context.readNumber("time", task.runtimeInSeconds ?? task.runtime, `the run time of task ${quote(id)}`);
+    const fileTask: FileTask = { id, time, reads: new Set(), writes: new Map() };
+    for (const file of readObjects(task.files ?? [], `workflow.tasks[${i}].files`)) {
       const folder = typeof file.path === "string" ? file.path : "";
-      const path = folder + name(file.name, `the name of a file of task ${quote(id)}`);
+      const path = folder + asName(file.name, `the name of a file of task ${quote(id)}`);
       // The 1.3 schema says kilobytes, but real files hold bytes.
-      const size = sizeOf(file.sizeInBytes ?? file.size, path, reading);
-      if (file.link === "input") job.reads.add(path);
-      else if (file.link === "output") job.writes.set(path, size);
-      else throw new InputError(`the link of ${quote(path)} must be "input" or "output", got ${shown(file.link)}`);
+      const size = sizeOf(file.sizeInBytes ?? file.size, path, context);
+      if (file.link === "input") fileTask.reads.add(path);
+      else if (file.link === "output") fileTask.writes.set(path, size);
+      else throw new InputError(`the link of ${quote(path)} must be "input" or "output", got ${describeValue(file.link)}`);
     }
-    return job;
+    return fileTask;
   });
-  const links = linksOf(tasks, jobs);
-  const unclear = links.flat().find((label) => repeated.has(label));
-  if (unclear !== undefined)
-    throw new InputError(`several tasks are named ${quote(unclear)}, so a link to it is unclear`);
-  return graphOfJobs(jobs, links, reading);
+  const links = linksOf(tasks, fileTasks);
+  const ambiguous = links.flat().find((label) => repeated.has(label));
+  if (ambiguous !== undefined)
+    throw new InputError(`several tasks are named ${quote(ambiguous)}, so a link to it is unclear`);
+  return graphOfFileTasks(fileTasks, links, context);
 }
 
-function linksOf(tasks: readonly Fields[], jobs: readonly Job[]): [string, string][] {
-  return jobs.flatMap(({ id }, i) => [
-    ...names(tasks[i]!, "parents", id).map((parent): [string, string] => [parent, id]),
-    ...names(tasks[i]!, "children", id).map((child): [string, string] => [id, child]),
+function linksOf(tasks: readonly RawObject[], fileTasks: readonly FileTask[]): [string, string][] {
+  return fileTasks.flatMap(({ id }, i) => [
+    ...readNames(tasks[i]!, "parents", id).map((parent): [string, string] => [parent, id]),
+    ...readNames(tasks[i]!, "children", id).map((child): [string, string] => [id, child]),
   ]);
 }
 
-function entries(value: unknown, path: string): Fields[] {
-  return list(value, `\`${path}\``).map((entry, i) => fields(entry, `\`${path}[${i}]\``));
+function readObjects(value: unknown, path: string): RawObject[] {
+  return asList(value, `\`${path}\``).map((entry, i) => asObject(entry, `\`${path}[${i}]\``));
 }
 
-function names(task: Fields, key: string, id: string): string[] {
+function readNames(task: RawObject, key: string, id: string): string[] {
   const what = `\`${key}\` of task ${quote(id)}`;
-  return list(task[key] ?? [], what).map((entry) => name(entry, `an entry in ${what}`));
+  return asList(task[key] ?? [], what).map((entry) => asName(entry, `an entry in ${what}`));
 }
 
-function sizeOf(value: unknown, file: string, reading: Reading): number | undefined {
-  return isAbsent(value) ? undefined : reading.figure("size", value, `the size of ${quote(file)}`);
+function sizeOf(value: unknown, file: string, context: ReadContext): number | undefined {
+  return isAbsent(value) ? undefined : context.readNumber("size", value, `the size of ${quote(file)}`);
 }

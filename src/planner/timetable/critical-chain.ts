@@ -1,25 +1,25 @@
 import type { Problem } from "../problem.ts";
-import type { Copy } from "./board.ts";
-import type { Schedule } from "./timetabler.ts";
+import type { TaskCopy } from "./builder.ts";
+import type { Solution } from "./timetabler.ts";
 
 /** The copies that decide the latency, last first: each waited for the next, as an input or for its processor. */
-export function criticalChain({ dag, meter }: Problem, { copies, latency, mapping, period }: Schedule): Copy[] {
-  const chain: Copy[] = [];
+export function criticalChain({ dag, counter }: Problem, { copies, latency, mapping, period }: Solution): TaskCopy[] {
+  const chain: TaskCopy[] = [];
   let at = copies.findLastIndex((copy) => copy.end === latency);
   while (at >= 0) {
     const copy = copies[at]!;
     const cycle = mapping.replicas[copy.cluster]! * period;
-    const blocks = ({ cluster, start, node }: Copy): boolean => {
+    const isBlocker = ({ cluster, start, node }: TaskCopy): boolean => {
       if (cluster !== copy.cluster || node.time === 0) return false;
       const gap = Math.abs(copy.start - start - node.time);
       return gap <= dag.epsilon || Math.abs(gap - Math.round(gap / cycle) * cycle) <= dag.epsilon;
     };
     chain.push(copy);
     // Whatever a copy waited for was placed before it, so one pass backwards finds the whole chain.
-    let before = copy.start > copy.ready ? at - 1 : -1;
-    while (before >= 0 && !blocks(copies[before]!)) before--;
+    let before = copy.start > copy.readyAt ? at - 1 : -1;
+    while (before >= 0 && !isBlocker(copies[before]!)) before--;
     at = before >= 0 || !copy.lastInput ? before : copies.lastIndexOf(copy.lastInput, at);
   }
-  meter.steps += copies.length;
+  counter.steps += copies.length;
   return chain;
 }

@@ -1,22 +1,22 @@
-import type { Arc, Node } from "../graph/dag.ts";
-import { carrier, holds, type Mapping } from "../mapping.ts";
+import type { DagEdge, DagNode } from "../graph/dag.ts";
+import { carrierEdge, hasCluster, type Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
 
 /** What one item asks of one cluster. */
-export class Demand {
-  tasks = 0;
+export class ClusterDemand {
+  taskCount = 0;
   /** Time on the processor. */
   load = 0;
   /** Time on the ports, all together. */
   traffic = 0;
   longestTransfer = 0;
   /** It holds an ordered task, so it can't be replicated. */
-  pinned = false;
+  hasOrdered = false;
 
-  addTask(node: Node): void {
-    this.tasks++;
+  addTask(node: DagNode): void {
+    this.taskCount++;
     this.load += node.time;
-    if (node.ordered) this.pinned = true;
+    if (node.ordered) this.hasOrdered = true;
   }
 
   addTransfer(time: number, processorTime: number): void {
@@ -26,13 +26,13 @@ export class Demand {
   }
 
   /** No shorter cycle can hold it all. */
-  cycle(ports: number): number {
+  minCycle(ports: number): number {
     return Math.max(this.load, this.traffic / ports, this.longestTransfer);
   }
 
   /** The fewest replicas that keep up, whether or not it may have them. */
-  replicas(problem: Problem): number {
-    return this.tasks === 0 ? 0 : replicasFor(problem, this.cycle(problem.ports));
+  minReplicas(problem: Problem): number {
+    return this.taskCount === 0 ? 0 : replicasFor(problem, this.minCycle(problem.ports));
   }
 }
 
@@ -41,29 +41,29 @@ export function replicasFor({ dag, period }: Problem, cycle: number): number {
 }
 
 /** The demand on each cluster. Where a producer has several copies, it guesses which one will send. */
-export function demandsOf(problem: Problem, { homes, replicas }: Mapping): Demand[] {
-  const { dag, meter } = problem;
-  const demands = replicas.map(() => new Demand());
-  for (const node of dag.nodes) for (const cluster of homes[node.index]!) demands[cluster]!.addTask(node);
-  for (const arc of dag.arcs) {
-    const sources = homes[arc.from.index]!;
-    for (const cluster of homes[arc.to.index]!) {
-      if (holds(sources, cluster) || (arc.twins && carrier(arc, cluster, homes) !== arc)) continue;
-      demands[cluster]!.addTransfer(arc.time, arc.receive);
-      likelySender(arc, sources, demands, problem.period).addTransfer(arc.time, arc.send);
+export function demandsOf(problem: Problem, { clustersOf, replicas }: Mapping): ClusterDemand[] {
+  const { dag, counter } = problem;
+  const demands = replicas.map(() => new ClusterDemand());
+  for (const node of dag.nodes) for (const cluster of clustersOf[node.index]!) demands[cluster]!.addTask(node);
+  for (const edge of dag.edges) {
+    const sources = clustersOf[edge.from.index]!;
+    for (const cluster of clustersOf[edge.to.index]!) {
+      if (hasCluster(sources, cluster) || (edge.sameValue && carrierEdge(edge, cluster, clustersOf) !== edge)) continue;
+      demands[cluster]!.addTransfer(edge.time, edge.receive);
+      likelySender(edge, sources, demands, problem.period).addTransfer(edge.time, edge.send);
     }
   }
-  meter.steps += dag.size + replicas.length;
+  counter.steps += dag.size + replicas.length;
   return demands;
 }
 
 /** The copy with the longest cycle, which the transfer is least likely to lengthen. */
-function likelySender(arc: Arc, sources: readonly number[], demands: Demand[], period: number): Demand {
+function likelySender(edge: DagEdge, sources: readonly number[], demands: ClusterDemand[], period: number): ClusterDemand {
   let best = demands[sources[0]!]!;
   for (let i = 1; i < sources.length; i++) {
     const other = demands[sources[i]!]!;
-    if (other.pinned && (arc.time > period || arc.send > 0)) continue;
-    if (best.pinned || other.load > best.load) best = other;
+    if (other.hasOrdered && (edge.time > period || edge.send > 0)) continue;
+    if (best.hasOrdered || other.load > best.load) best = other;
   }
   return best;
 }

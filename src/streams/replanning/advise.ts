@@ -1,4 +1,4 @@
-import { bottleneckText } from "../../planner/unmet.ts";
+import { describeBottleneck } from "../../planner/unmet-objective.ts";
 import { formatDuration, formatRate, plural } from "../../values/units.ts";
 import { choose, loadMax, meets, type Aim, type Option, type Setting } from "./choose.ts";
 
@@ -28,7 +28,7 @@ export function advise({ aim, near, far }: Question): Advice {
     !!carried && carried.plan.processors > near.processors && beats(carried, home, aim, far.current ? 1 : spanningGain);
   const [option, setting] = spans ? [carried, far] : [home, near];
   const bottleneck =
-    option.capacity < (wide?.capacity ?? 0) && spans ? "the link between the nodes" : bottleneckText(option.plan);
+    option.capacity < (wide?.capacity ?? 0) && spans ? "the link between the nodes" : describeBottleneck(option.plan);
   return {
     ...option,
     spans,

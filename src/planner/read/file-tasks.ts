@@ -2,11 +2,11 @@ import { InputError } from "../../values/errors.ts";
 import { checkSize, edgeName } from "../graph/check.ts";
 import { edgeKey } from "../graph/edges.ts";
 import type { Edge, Graph } from "../types.ts";
-import { quote } from "../words.ts";
-import type { Reading } from "./fields.ts";
+import { quote } from "../format.ts";
+import type { ReadContext } from "./fields.ts";
 
 /** A task that talks through files, as both WfFormat and DAX have them. File names are only ever compared. */
-export interface Job {
+export interface FileTask {
   readonly id: string;
   readonly time: number;
   readonly reads: Set<string>;
@@ -18,8 +18,8 @@ export interface Job {
  * An edge carries the files that its parent writes and its child reads, at the parent's size. Files are matched
  * edge by edge, since in real workflows several jobs write the same name and readers misstate sizes.
  */
-export function graphOfJobs(jobs: readonly Job[], links: readonly [string, string][], reading: Reading): Graph {
-  const byId = new Map(jobs.map((job) => [job.id, job]));
+export function graphOfFileTasks(tasks: readonly FileTask[], links: readonly [string, string][], context: ReadContext): Graph {
+  const byId = new Map(tasks.map((task) => [task.id, task]));
   const edges = new Map<string, Edge>();
   for (const [from, to] of links) {
     const key = edgeKey({ from, to });
@@ -28,13 +28,13 @@ export function graphOfJobs(jobs: readonly Job[], links: readonly [string, strin
     if (!parent || !child)
       throw new InputError(`${edgeName({ from, to })} names the unknown task ${quote(parent ? to : from)}`);
     const bytes = sharedBytes(parent, child);
-    edges.set(key, { from, to, time: reading.transferTime(bytes), bytes });
+    edges.set(key, { from, to, time: context.transferTime(bytes), bytes });
     checkSize(edges.size, "edge");
   }
-  return { tasks: jobs.map(({ id, time }) => ({ id, time })), edges: [...edges.values()] };
+  return { tasks: tasks.map(({ id, time }) => ({ id, time })), edges: [...edges.values()] };
 }
 
-function sharedBytes({ id, writes }: Job, { reads }: Job): number {
+function sharedBytes({ id, writes }: FileTask, { reads }: FileTask): number {
   let bytes = 0;
   // A job that splits or gathers has thousands of files and as many edges, so the shorter list is walked.
   for (const file of (writes.size < reads.size ? writes : reads).keys()) {

@@ -1,47 +1,47 @@
 import { latencyBound, processorBound, throughputBound } from "../bounds.ts";
 import type { Problem } from "../problem.ts";
 import type { Bottleneck, Plan } from "../types.ts";
-import { Demand } from "./demand.ts";
-import type { Schedule } from "./timetabler.ts";
+import { ClusterDemand } from "./demand.ts";
+import type { Solution } from "./timetabler.ts";
 
-interface Limit extends Bottleneck {
+interface RatedBottleneck extends Bottleneck {
   readonly rate: number;
 }
 
 /** A schedule as users see it: plain data, clusters by their first start, with its rates and bounds. */
-export function describe({ dag, processors, ports }: Problem, found: Schedule, throughput: number): Plan {
+export function toPlan({ dag, processors, ports }: Problem, found: Solution, throughput: number): Plan {
   const copies = found.copies.toSorted((a, b) => a.start - b.start || a.end - b.end);
   const used = [...new Set(copies.map((copy) => copy.cluster))];
   const numbers = new Map(used.map((cluster, number) => [cluster, number]));
   const clusters = used.map((cluster) => ({
     replicas: found.mapping.replicas[cluster]!,
     tasks: [] as { id: string; start: number }[],
-    demand: new Demand(),
+    demand: new ClusterDemand(),
   }));
-  const computation: Limit[] = [];
-  const communication: Limit[] = [];
-  for (const { node, cluster: home, start } of copies) {
-    const cluster = numbers.get(home)!;
+  const computation: RatedBottleneck[] = [];
+  const communication: RatedBottleneck[] = [];
+  for (const { node, cluster: original, start } of copies) {
+    const cluster = numbers.get(original)!;
     clusters[cluster]!.tasks.push({ id: node.id, start });
     clusters[cluster]!.demand.addTask(node);
-    if (node.ordered) computation.push({ kind: "ordered", cluster, tasks: [node.id], rate: 1 / node.span });
+    if (node.ordered) computation.push({ kind: "ordered", cluster, tasks: [node.id], rate: 1 / node.duration });
   }
-  const transfers = found.deliveries.map(({ arc, source, cluster: target, start }) => {
+  const transfers = found.transfers.map(({ edge, source, cluster: target, start }) => {
     const [fromCluster, toCluster] = [numbers.get(source.cluster)!, numbers.get(target)!];
     const [sender, receiver] = [clusters[fromCluster]!, clusters[toCluster]!];
-    sender.demand.addTransfer(arc.time, arc.send);
-    receiver.demand.addTransfer(arc.time, arc.receive);
+    sender.demand.addTransfer(edge.time, edge.send);
+    receiver.demand.addTransfer(edge.time, edge.receive);
     const cluster = sender.replicas <= receiver.replicas ? fromCluster : toCluster;
-    const rate = clusters[cluster]!.replicas / arc.time;
-    communication.push({ kind: "transfer", cluster, tasks: [arc.from.id, arc.to.id], rate });
-    return { from: arc.from.id, to: arc.to.id, fromCluster, toCluster, start };
+    const rate = clusters[cluster]!.replicas / edge.time;
+    communication.push({ kind: "transfer", cluster, tasks: [edge.from.id, edge.to.id], rate });
+    return { from: edge.from.id, to: edge.to.id, fromCluster, toCluster, start };
   });
   for (const [cluster, { replicas, demand }] of clusters.entries()) {
     computation.push({ kind: "processor", cluster, tasks: [], rate: replicas / demand.load });
     communication.push({ kind: "ports", cluster, tasks: [], rate: (replicas * ports) / demand.traffic });
   }
-  const limit = lowest([...computation, ...communication]);
-  const mostThroughput = throughputBound(dag, processors).rate;
+  const bottleneck = lowestRate([...computation, ...communication]);
+  const throughputMax = throughputBound(dag, processors).rate;
   return {
     throughput,
     latency: found.latency,
@@ -53,19 +53,19 @@ export function describe({ dag, processors, ports }: Problem, found: Schedule, t
       tasks,
     })),
     transfers: transfers.sort((a, b) => a.start - b.start),
-    computationRate: lowest(computation)?.rate ?? null,
-    communicationRate: lowest(communication)?.rate ?? null,
-    bottleneck: limit ? { kind: limit.kind, cluster: limit.cluster, tasks: limit.tasks } : null,
+    computationRate: lowestRate(computation)?.rate ?? null,
+    communicationRate: lowestRate(communication)?.rate ?? null,
+    bottleneck: bottleneck ? { kind: bottleneck.kind, cluster: bottleneck.cluster, tasks: bottleneck.tasks } : null,
     bounds: {
       latency: latencyBound({ dag, processors, ports }),
-      throughput: mostThroughput < Infinity ? mostThroughput : null,
+      throughput: throughputMax < Infinity ? throughputMax : null,
       processors: processorBound(dag, 1 / throughput),
     },
   };
 }
 
-function lowest(limits: readonly Limit[]): Limit | undefined {
-  let least: Limit | undefined;
-  for (const limit of limits) if (limit.rate < (least?.rate ?? Infinity)) least = limit;
+function lowestRate(bottlenecks: readonly RatedBottleneck[]): RatedBottleneck | undefined {
+  let least: RatedBottleneck | undefined;
+  for (const bottleneck of bottlenecks) if (bottleneck.rate < (least?.rate ?? Infinity)) least = bottleneck;
   return least;
 }

@@ -1,24 +1,24 @@
-import { byUrgency, type Dag, type Node, sum } from "../graph/dag.ts";
+import { byLongestPath, type Dag, type DagNode, sum } from "../graph/dag.ts";
 import { type Mapping, mappingOf } from "../mapping.ts";
-import { allowance, type Problem } from "../problem.ts";
+import { trackBudget, type Problem } from "../problem.ts";
 import { replicasFor } from "../timetable/demand.ts";
-import { type Schedule, schedule } from "../timetable/timetabler.ts";
-import { type ListOptions, listSchedule } from "./list-schedule.ts";
+import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
+import { type ListScheduleOptions, listSchedule } from "./list-schedule.ts";
 
 /** The whole graph as one cluster. Without ordered tasks it meets any rate that can be met. */
 export function wholeGraph({ dag }: Problem): Mapping {
-  const everywhere = dag.nodes.map(() => [0]);
-  return mappingOf(dag, everywhere);
+  const clustersOf = dag.nodes.map(() => [0]);
+  return mappingOf(dag, clustersOf);
 }
 
 /**
  * Ordered tasks packed into as few single processors as they fit, longest first, and all else in one replicated
  * cluster. A task whose transfer with an ordered one would outlast the period goes with it.
  */
-export function orderedApart(problem: Problem): Mapping {
+export function packOrderedTasks(problem: Problem): Mapping {
   const { dag, period } = problem;
-  const seen = new Set<Node>();
-  const families = dag.nodes.flatMap((root) => {
+  const seen = new Set<DagNode>();
+  const groups = dag.nodes.flatMap((root) => {
     if (!root.ordered || seen.has(root)) return [];
     const nodes = [root];
     seen.add(root);
@@ -27,31 +27,31 @@ export function orderedApart(problem: Problem): Mapping {
         for (const next of [from, to]) if (time > period && !seen.has(next) && seen.add(next)) nodes.push(next);
     return [{ nodes, load: sum(nodes, (node) => node.time) }];
   });
-  const homes = dag.nodes.map(() => [0]);
+  const clustersOf = dag.nodes.map(() => [0]);
   const loads: number[] = [];
-  for (const { nodes, load } of families.sort((a, b) => b.load - a.load)) {
-    let bin = loads.findIndex((held) => replicasFor(problem, held + load) === 1);
+  for (const { nodes, load } of groups.sort((a, b) => b.load - a.load)) {
+    let bin = loads.findIndex((binLoad) => replicasFor(problem, binLoad + load) === 1);
     if (bin < 0) bin = loads.push(0) - 1;
     loads[bin]! += load;
-    for (const node of nodes) homes[node.index] = [bin + 1];
+    for (const node of nodes) clustersOf[node.index] = [bin + 1];
   }
-  return mappingOf(dag, homes);
+  return mappingOf(dag, clustersOf);
 }
 
 /** List schedules on many and few clusters, best first. The shapes that do best are varied while the steps last. */
-export function listSchedules(problem: Problem, steps: number, goal = 0): Schedule[] {
+export function listSchedules(problem: Problem, steps: number, goal = 0): Solution[] {
   const { dag, processors } = problem;
-  const spent = allowance(problem, steps);
-  const orders = [byUrgency(dag, (arc) => arc.time), byUrgency(dag, () => 0), depthFirst(dag)];
-  const found: { options: ListOptions; result: Schedule }[] = [];
-  const everywhere = scatteringRoots(problem);
+  const spentShare = trackBudget(problem, steps);
+  const orders = [byLongestPath(dag, (edge) => edge.time), byLongestPath(dag, () => 0), depthFirst(dag)];
+  const found: { options: ListScheduleOptions; result: Solution }[] = [];
+  const localRoots = rootsToDuplicate(problem);
   let failures = 0;
-  const attempt = (options: ListOptions, share: number): void => {
+  const tryOptions = (options: ListScheduleOptions, share: number): void => {
     const best = found[0]?.result.latency ?? Infinity;
     if (best <= goal + dag.epsilon || dag.work / options.clusters >= best) return;
-    if (spent() >= share && (found.length > 0 || failures >= 8)) return;
+    if (spentShare() >= share && (found.length > 0 || failures >= 8)) return;
     const mapping = listSchedule(problem, options);
-    const result = mapping && schedule(problem, mapping);
+    const result = mapping && scheduleMapping(problem, mapping);
     if (!result) {
       failures++;
       return;
@@ -62,30 +62,30 @@ export function listSchedules(problem: Problem, steps: number, goal = 0): Schedu
   };
   for (const clusters of clusterCounts(processors, Math.min(processors, dag.nodes.length))) {
     const even = Array.from({ length: clusters }, (_, i) => Math.floor((processors + i) / clusters)).reverse();
-    attempt({ order: orders[0]!, clusters, replicas: even, stickiness: 0.25, everywhere }, 0.5);
-    attempt({ order: orders[0]!, clusters, stickiness: 0.25, everywhere }, 0.5);
+    tryOptions({ order: orders[0]!, clusters, replicas: even, transferPenalty: 0.25, localRoots }, 0.5);
+    tryOptions({ order: orders[0]!, clusters, transferPenalty: 0.25, localRoots }, 0.5);
   }
   for (const { options, result } of found.slice(0, 4)) {
     const replicas = result.mapping.replicas.filter((each) => each > 0);
-    if (everywhere.size > 0) attempt({ ...options, everywhere: new Set() }, 1);
+    if (localRoots.size > 0) tryOptions({ ...options, localRoots: new Set() }, 1);
     for (const order of orders)
-      for (const stickiness of [2, 0, 8, 0.75]) {
-        attempt({ ...options, order, stickiness }, 1);
-        if (!options.replicas) attempt({ ...options, order, clusters: replicas.length, replicas, stickiness }, 1);
+      for (const transferPenalty of [2, 0, 8, 0.75]) {
+        tryOptions({ ...options, order, transferPenalty }, 1);
+        if (!options.replicas) tryOptions({ ...options, order, clusters: replicas.length, replicas, transferPenalty }, 1);
       }
   }
   return found.map(({ result }) => result);
 }
 
 /** Tasks without inputs that take longer to send out than to run, if running them everywhere can be afforded. */
-function scatteringRoots({ dag, ports, processors, period }: Problem): Set<Node> {
-  const roots = new Set<Node>();
+function rootsToDuplicate({ dag, ports, processors, period }: Problem): Set<DagNode> {
+  const roots = new Set<DagNode>();
   let spareWork = (processors * period - dag.work) / 2;
   for (const node of dag.nodes) {
     const { inputs, outputs, duplicable, time } = node;
     if (inputs.length > 0 || outputs.length < 2 || !duplicable) continue;
     const extraWork = time * (Math.min(processors, outputs.length) - 1);
-    if (extraWork > spareWork || sum(outputs, (arc) => arc.time) / Math.min(ports, outputs.length) <= time) continue;
+    if (extraWork > spareWork || sum(outputs, (edge) => edge.time) / Math.min(ports, outputs.length) <= time) continue;
     spareWork -= extraWork;
     roots.add(node);
   }
@@ -93,12 +93,12 @@ function scatteringRoots({ dag, ports, processors, period }: Problem): Set<Node>
 }
 
 /** Finishes one branch before it begins the next, so that results flow early and ports are not left idle. */
-function depthFirst(dag: Dag): Node[] {
+function depthFirst(dag: Dag): DagNode[] {
   const missing = dag.nodes.map((node) => node.inputs.length);
-  const ready = byUrgency(dag, (arc) => arc.time)
+  const ready = byLongestPath(dag, (edge) => edge.time)
     .filter((node) => node.inputs.length === 0)
     .reverse();
-  const order: Node[] = [];
+  const order: DagNode[] = [];
   for (let node = ready.pop(); node; node = ready.pop()) {
     order.push(node);
     for (const { to } of node.outputs) if (--missing[to.index]! === 0) ready.push(to);
@@ -107,10 +107,10 @@ function depthFirst(dag: Dag): Node[] {
 }
 
 /** Halvings first, so that a few tries already span the range, then the counts between them. */
-function clusterCounts(processors: number, most: number): number[] {
+function clusterCounts(processors: number, countMax: number): number[] {
   const counts = new Set<number>();
   for (const share of [1, 0.75, 0.875, 0.625])
     for (let clusters = processors * share; clusters >= 1.5; clusters /= 2)
-      counts.add(Math.min(most, Math.round(clusters)));
+      counts.add(Math.min(countMax, Math.round(clusters)));
   return [...counts];
 }

@@ -1,0 +1,42 @@
+import { sum } from "../graph/dag.ts";
+import type { Mapping } from "../mapping.ts";
+import { trackBudget, type Problem } from "../problem.ts";
+import { demandsOf } from "../timetable/demand.ts";
+import { excessDemand } from "../timetable/replicas.ts";
+import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
+import { type MoveFocus, randomNeighbour } from "./moves.ts";
+
+const TEMPERATURE = 0.02;
+
+interface RepairState {
+  readonly mapping: Mapping;
+  readonly excess: number;
+  readonly cost: number;
+}
+
+/** Searches for any mapping that fits. Only ordered tasks make that hard, since it then becomes bin packing. */
+export function findFeasible(problem: Problem, starts: readonly Mapping[], steps: number): Solution | undefined {
+  const { dag, random } = problem;
+  const spentShare = trackBudget(problem, steps);
+  let current = starts.map((start) => scoreMapping(problem, start)).reduce((a, b) => (b.cost < a.cost ? b : a));
+  const pickFocus = (): MoveFocus => {
+    const node = random.pick(dag.nodes);
+    return { node, cluster: random.pick(current.mapping.clustersOf[node.index]!) };
+  };
+  while (spentShare() < 1) {
+    const trial = scoreMapping(problem, randomNeighbour(problem, current.mapping, pickFocus));
+    const found = trial.excess === 0 ? scheduleMapping(problem, trial.mapping) : undefined;
+    if (found) return found;
+    if (trial.cost <= current.cost - TEMPERATURE * Math.log(random.next())) current = trial;
+  }
+  return undefined;
+}
+
+function scoreMapping(problem: Problem, mapping: Mapping): RepairState {
+  const demands = demandsOf(problem, mapping);
+  const excess = excessDemand(problem, demands);
+  // Processors come whole, so the excess moves in jumps. Less work and less traffic lead towards the next one.
+  const pressure = sum(demands, (demand) => demand.load + demand.traffic / problem.ports) / problem.period;
+  const needs = demands.map((demand) => Math.min(demand.minReplicas(problem), problem.processors));
+  return { mapping: { ...mapping, replicas: needs }, excess, cost: excess + 0.1 * pressure };
+}

@@ -1,0 +1,145 @@
+import type { DagEdge, Dag, DagNode } from "../graph/dag.ts";
+import { carrierEdge, type ClustersByNode } from "../mapping.ts";
+import type { StepCounter } from "../problem.ts";
+import { fitTransfer, bookTransfer, ClusterResources } from "./cluster-resources.ts";
+
+/** One task in one cluster, with its time. */
+export interface TaskCopy {
+  readonly node: DagNode;
+  readonly cluster: number;
+  readonly start: number;
+  readonly end: number;
+  /** When it had all its inputs. */
+  readonly readyAt: number;
+  /** The producer of the input that came last. */
+  readonly lastInput: TaskCopy | undefined;
+  /** The copy of the same task that was placed before this one. */
+  readonly previous: TaskCopy | undefined;
+  /** Whether any task takes its result. */
+  isUsed: boolean;
+}
+
+export interface TimedTransfer {
+  readonly edge: DagEdge;
+  readonly source: TaskCopy;
+  readonly cluster: number;
+  readonly start: number;
+}
+
+/** A timetable in the making. Tasks are placed one by one, each with its transfers, as early as there is room. */
+export class TimetableBuilder {
+  copies: TaskCopy[] = [];
+  transfers: TimedTransfer[] = [];
+  private readonly resources: ClusterResources[] = [];
+  private readonly lastCopies: (TaskCopy | undefined)[];
+  /** For each value that several arcs share, its delivery into each cluster. */
+  private readonly sharedTransfers = new Map<DagEdge[], TimedTransfer[]>();
+  private readonly remoteInputs: DagEdge[] = [];
+  private readonly createResources: () => ClusterResources;
+  private readonly ports: number;
+  private readonly counter: StepCounter;
+
+  constructor(dag: Dag, ports: number, counter: StepCounter) {
+    this.lastCopies = dag.nodes.map(() => undefined);
+    this.createResources = () => new ClusterResources(ports, dag.epsilon, counter);
+    this.ports = ports;
+    this.counter = counter;
+  }
+
+  /** Forgets what was placed. Each cluster's site must then be reset with its cycle. */
+  clear(): void {
+    for (const copy of this.copies) this.lastCopies[copy.node.index] = undefined;
+    this.copies = [];
+    this.transfers = [];
+    if (this.sharedTransfers.size > 0) this.sharedTransfers.clear();
+  }
+
+  resourcesOf(cluster: number): ClusterResources {
+    while (this.resources.length <= cluster) this.resources.push(this.createResources());
+    return this.resources[cluster]!;
+  }
+
+  /** The copy of a task placed last, from which `sibling` leads to the others. */
+  lastCopyOf(node: DagNode): TaskCopy | undefined {
+    return this.lastCopies[node.index];
+  }
+
+  copyIn(node: DagNode, cluster: number): TaskCopy | undefined {
+    let copy = this.lastCopies[node.index];
+    while (copy !== undefined && copy.cluster !== cluster) copy = copy.previous;
+    return copy;
+  }
+
+  /** The transfer that has already brought this arc's value into the cluster. */
+  findTransfer(edge: DagEdge, cluster: number): TimedTransfer | undefined {
+    return edge.sameValue && this.sharedTransfers.get(edge.sameValue)?.[cluster];
+  }
+
+  /** Books a task whose inputs are all placed. Returns nothing if it, or a transfer to it, finds no room. */
+  place(node: DagNode, cluster: number, clustersOf: ClustersByNode, notBefore: number): TaskCopy | undefined {
+    const { remoteInputs } = this;
+    let remoteCount = 0;
+    let readyAt = 0;
+    let lastInput: TaskCopy | undefined;
+    for (const edge of node.inputs) {
+      const local = this.copyIn(edge.from, cluster);
+      if (local === undefined) {
+        remoteInputs[remoteCount++] = edge;
+        continue;
+      }
+      local.isUsed = true;
+      if (local.end < readyAt) continue;
+      readyAt = local.end;
+      lastInput = local;
+    }
+    if (remoteCount > this.ports) this.sortRemoteInputs(remoteCount);
+    for (let i = 0; i < remoteCount; i++) {
+      const edge = remoteInputs[i]!;
+      const transfer = this.findTransfer(edge, cluster) ?? this.placeTransfer(carrierEdge(edge, cluster, clustersOf), cluster);
+      if (transfer === undefined) return undefined;
+      if (transfer.start + transfer.edge.time < readyAt) continue;
+      readyAt = transfer.start + transfer.edge.time;
+      lastInput = transfer.source;
+    }
+    this.counter.steps += 2 + node.inputs.length;
+    const resourcesOf = this.resources[cluster]!;
+    const start = resourcesOf.fitWork(Math.max(readyAt, notBefore), node.time);
+    if (start === Infinity) return undefined;
+    resourcesOf.bookWork(start, node.time);
+    const previous = this.lastCopies[node.index];
+    const copy = { node, cluster, start, end: start + node.duration, readyAt, lastInput, previous, isUsed: false };
+    this.copies.push(copy);
+    return (this.lastCopies[node.index] = copy);
+  }
+
+  /** Where inputs outnumber ports, the one that is ready first goes first. */
+  private sortRemoteInputs(remoteCount: number): void {
+    const { remoteInputs, lastCopies } = this;
+    const endOf = (edge: DagEdge): number => lastCopies[edge.from.index]!.end;
+    remoteInputs.length = remoteCount;
+    remoteInputs.sort((a, b) => endOf(a) - endOf(b));
+    this.counter.steps += 2 * remoteCount;
+  }
+
+  /** Sends from whichever copy of the producer can start first. */
+  private placeTransfer(edge: DagEdge, cluster: number): TimedTransfer | undefined {
+    const receiver = this.resources[cluster]!;
+    let source: TaskCopy | undefined;
+    let start = Infinity;
+    for (let copy = this.lastCopies[edge.from.index]; copy !== undefined; copy = copy.previous) {
+      if (copy.end >= start) continue;
+      this.counter.steps += 3;
+      const earliest = fitTransfer(edge, this.resources[copy.cluster]!, receiver, copy.end);
+      if (earliest >= start) continue;
+      source = copy;
+      start = earliest;
+    }
+    if (source === undefined) return undefined;
+    bookTransfer(edge, this.resources[source.cluster]!, receiver, start);
+    source.isUsed = true;
+    const transfer = { edge, source, cluster, start };
+    this.transfers.push(transfer);
+    if (edge.sameValue) (this.sharedTransfers.get(edge.sameValue) ?? this.sharedTransfers.set(edge.sameValue, []).get(edge.sameValue)!)[cluster] = transfer;
+    return transfer;
+  }
+}

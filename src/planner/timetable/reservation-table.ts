@@ -1,0 +1,121 @@
+import type { StepCounter } from "../problem.ts";
+
+/**
+ * The bookings of one resource, wrapped around its cycle: a processor has capacity 1, its ports have more.
+ * It is a step function, with `depths[i]` bookings from `edges[i]` up to the next edge. An endless cycle never wraps.
+ */
+export class ReservationTable {
+  private breakpoints = new Float64Array(16);
+  private counts = new Int32Array(16);
+  private size = 1;
+  private cycle = Infinity;
+  private hasFullSegment = false;
+  private readonly capacity: number;
+  private readonly epsilon: number;
+  private readonly counter: StepCounter;
+
+  constructor(capacity: number, epsilon: number, counter: StepCounter) {
+    this.capacity = capacity;
+    this.epsilon = epsilon;
+    this.counter = counter;
+  }
+
+  /** Rings are reused, since a search draws up many thousands of timetables. */
+  reset(cycle: number): void {
+    this.cycle = cycle;
+    this.size = 1;
+    this.counts[0] = 0;
+    this.hasFullSegment = false;
+  }
+
+  /** The first time from `earliest` on with room for `length`, or `Infinity` if a whole turn has none. */
+  fit(earliest: number, length: number): number {
+    const { breakpoints, counts, size, cycle, epsilon, capacity } = this;
+    if (length > cycle + epsilon) return Infinity;
+    if (!this.hasFullSegment || length <= epsilon || earliest === Infinity) return earliest;
+    let cycleStart = this.cycleStartOf(earliest);
+    let start = earliest;
+    for (let i = this.segmentAt(earliest - cycleStart + epsilon), visited = 0; ; visited++) {
+      const end = cycleStart + (i + 1 < size ? breakpoints[i + 1]! : cycle);
+      if (counts[i]! >= capacity) start = Math.max(start, end);
+      else if (end >= start + length - epsilon) {
+        this.counter.steps += visited >> 3;
+        return start;
+      }
+      if (start - earliest >= cycle || visited > 2 * size) return Infinity;
+      if (++i === size) {
+        i = 0;
+        cycleStart += cycle;
+      }
+    }
+  }
+
+  /** Books a time that `fit` returned. */
+  book(start: number, length: number): void {
+    const from = Math.max(0, start - this.cycleStartOf(start));
+    const to = from + length;
+    this.increment(from, Math.min(to, this.cycle));
+    if (to > this.cycle) this.increment(0, to - this.cycle);
+  }
+
+  private cycleStartOf(time: number): number {
+    return time < this.cycle ? 0 : Math.floor(time / this.cycle) * this.cycle;
+  }
+
+  private segmentAt(phase: number): number {
+    const { breakpoints } = this;
+    let low = 0;
+    let high = this.size - 1;
+    if (breakpoints[high]! <= phase) return high;
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if (breakpoints[middle]! <= phase) low = middle;
+      else high = middle;
+    }
+    return low;
+  }
+
+  private increment(from: number, to: number): void {
+    if (to - from <= this.epsilon) return;
+    const first = this.split(from);
+    const last = to >= this.cycle - this.epsilon ? this.size : this.split(to);
+    if (first >= last) return;
+    for (let i = first; i < last; i++) if (++this.counts[i]! >= this.capacity) this.hasFullSegment = true;
+    // Joining equal neighbours lets `fit` cross a long busy stretch in one step.
+    this.join(last);
+    this.join(first);
+  }
+
+  /** Returns the step that begins at `phase`. A nearby edge serves, so rounding leaves no slivers. */
+  private split(phase: number): number {
+    const at = this.segmentAt(phase + this.epsilon);
+    if (this.breakpoints[at]! >= phase - this.epsilon) return at;
+    if (this.size === this.breakpoints.length) this.grow();
+    const { breakpoints, counts } = this;
+    this.counter.steps += (this.size - at) >> 5;
+    for (let i = this.size++; i > at; i--) {
+      breakpoints[i] = breakpoints[i - 1]!;
+      counts[i] = counts[i - 1]!;
+    }
+    breakpoints[at + 1] = phase;
+    return at + 1;
+  }
+
+  private join(at: number): void {
+    const { breakpoints, counts } = this;
+    if (at === 0 || at >= this.size || counts[at] !== counts[at - 1]) return;
+    this.size--;
+    for (let i = at; i < this.size; i++) {
+      breakpoints[i] = breakpoints[i + 1]!;
+      counts[i] = counts[i + 1]!;
+    }
+  }
+
+  private grow(): void {
+    const { breakpoints, counts } = this;
+    this.breakpoints = new Float64Array(2 * breakpoints.length);
+    this.counts = new Int32Array(2 * counts.length);
+    this.breakpoints.set(breakpoints);
+    this.counts.set(counts);
+  }
+}

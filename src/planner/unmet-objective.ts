@@ -1,0 +1,53 @@
+import { FlyballError } from "../values/errors.ts";
+import { plural } from "../values/units.ts";
+import { throughputBound } from "./bounds.ts";
+import type { Problem } from "./problem.ts";
+import type { Objective, Plan, Unit } from "./types.ts";
+import { formatTime, quote, formatRate } from "./format.ts";
+
+/** No plan was found for the objective. The message says why, and `nearest` is the plan that comes closest. */
+export class UnmetObjective extends FlyballError {
+  override name = "UnmetObjective";
+  readonly nearest: Plan;
+
+  constructor(reason: string, nearest: Plan, unit?: Unit) {
+    const summary = `${formatRate(nearest.throughput, unit, "down")} with a latency of ${formatTime(nearest.latency, unit, "up")}`;
+    super(`${reason}. The nearest plan gives ${summary} on ${plural(nearest.processors, "processor")}.`);
+    this.nearest = nearest;
+  }
+}
+
+/** "Can't" where a bound proves it, and "found no plan" where only the search failed. */
+export function explainUnmetRate({ dag, processors }: Problem, throughput: number, nearest: Plan, unit?: Unit): string {
+  const bound = throughputBound(dag, processors);
+  const [asked, machine] = [formatRate(throughput, unit), plural(processors, "processor")];
+  if (throughput <= bound.rate)
+    return `found no plan for ${asked} on ${machine}: ordered tasks can't be replicated, and the bottleneck is ${describeBottleneck(nearest)}`;
+  const cause = bound.ordered
+    ? `${quote(bound.ordered.id)} is ordered and takes ${formatTime(bound.ordered.duration, unit)}`
+    : `an item is ${formatTime(dag.work, unit)} of work for ${machine}`;
+  return `can't reach ${asked}: ${cause}, so at most ${formatRate(bound.rate, unit, "down")}`;
+}
+
+export function explainUnmetLatency({ dag, processors }: Problem, objective: Objective, nearest: Plan, unit?: Unit): string {
+  const { latency = 0, throughput } = objective;
+  const [asked, machine] = [`a latency of ${formatTime(latency, unit)}`, plural(processors, "processor")];
+  if (latency < dag.criticalPath)
+    return `can't reach ${asked}: the longest chain of tasks takes ${formatTime(dag.criticalPath, unit)}`;
+  if (latency < nearest.bounds.latency)
+    return `can't reach ${asked}: work and transfers take at least ${formatTime(nearest.bounds.latency, unit)} on ${machine}`;
+  return `found no plan with ${asked}${throughput === undefined ? "" : ` at ${formatRate(throughput, unit)}`} on ${machine}`;
+}
+
+/** What would give out first, in words. */
+export function describeBottleneck({ bottleneck }: Plan): string {
+  if (!bottleneck) return "none";
+  const tasks = bottleneck.tasks.map(quote).join(" -> ");
+  const texts = {
+    processor: `the processor time of cluster ${bottleneck.cluster}`,
+    ports: `the ports of cluster ${bottleneck.cluster}`,
+    ordered: `the ordered task ${tasks}`,
+    transfer: `the transfer ${tasks}`,
+  };
+  return texts[bottleneck.kind];
+}
