@@ -13,12 +13,12 @@ async function spend(bed: Testbed, count: number, body: () => Promise<unknown>) 
   const descendants = new Descendants();
   const read = (): number[] => {
     const trees = descendants.read(false);
-    const ofNodes = bed.nodes.flatMap(({ pid }) => [readProcessStat(pid!)!.ownMs, trees.get(pid!)!.cpuMs - readProcessStat(pid!)!.ownMs]);
+    const ofNodes = bed.nodes.flatMap(({ pid }) => [readProcessStat(pid!)!.ownCpuMs, trees.get(pid!)!.cpuMs - readProcessStat(pid!)!.ownCpuMs]);
     const store = [...trees].reduce(
       (sum, [pid, use]) => sum + (bed.nodes.some((node) => node.pid === pid) ? 0 : use.cpuMs),
       0,
     );
-    return [performance.now(), readProcessStat("self")!.ownMs, store, ...ofNodes];
+    return [performance.now(), readProcessStat("self")!.ownCpuMs, store, ...ofNodes];
   };
   const before = read();
   await body();

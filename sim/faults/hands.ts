@@ -1,6 +1,6 @@
 import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
 import { isHaltedBy } from "../../src/runs/dispatcher/lanes.ts";
-import { hasResultToUndo, timedOut } from "../../src/worker/child/attempt.ts";
+import { hasResultToUndo, timeoutOutcome } from "../../src/worker/child/attempt.ts";
 import { invoke } from "../../src/worker/child/invoke.ts";
 import type { FinishedAttempt } from "../../src/runs/navigator/inbox.ts";
 import type { Hands } from "../../src/runs/batcher.ts";
@@ -84,7 +84,7 @@ export class SimulatedHands implements Hands {
         };
         if (spec.mode === undefined || spec.mode === "undo") this.#stage.judge.ended(job, spec, held.result);
       }
-      if (timesOut) held.result = emptyResult(timedOut(1000));
+      if (timesOut) held.result = emptyResult(timeoutOutcome(1000));
     }
   }
 

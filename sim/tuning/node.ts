@@ -113,7 +113,7 @@ export class SimulatedNode {
     this.#slotFreeAt = Math.max(this.#slotFreeAt, clock.now) + slotMs;
     // A slot reports what ends within a millisecond together.
     clock.after(Math.ceil(this.#slotFreeAt + ms) - clock.now, () => {
-      this.#valve.used({ signature: "work", activeMs: ms + slotMs, threadMs: slotMs, ended: 1 });
+      this.#valve.used({ signature: "work", activeMs: ms + slotMs, threadMs: slotMs, endedCount: 1 });
       this.#valve.end(pass, { outcome: { kind: "done" }, ms: ms + slotMs });
       if (this.#finished++ === 0) clock.after(0, () => this.wake());
     });

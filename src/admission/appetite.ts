@@ -65,18 +65,18 @@ export class Appetite {
 
   /** `saturated`: the machine has no idle core. */
   used(usage: TaskUsage, now: number, saturated: boolean): void {
-    const { activeMs, threadMs, ended, elsewhereMs } = usage;
+    const { activeMs, threadMs, endedCount: ended, offThreadMs: elsewhereMs } = usage;
     const elapsedMs = Math.min(now - this.#at, activeMs);
     // A task that computes and then waits is to be seen whole.
     const memoryMs = this.#watchedMs ?? this.#activeMs / this.#ended;
-    const kept = usage.misjudged ? 0 : Math.exp(-elapsedMs / Math.max(300, Math.min(memoryMs || 0, 60_000)));
+    const kept = usage.wasNotBrief ? 0 : Math.exp(-elapsedMs / Math.max(300, Math.min(memoryMs || 0, 60_000)));
     this.#at = now;
     this.#activeMs = this.#activeMs * kept + activeMs;
-    this.#ended = this.#ended * kept + (usage.misjudged ? 0 : ended);
+    this.#ended = this.#ended * kept + (usage.wasNotBrief ? 0 : ended);
     this.#thread.ms = this.#thread.ms * kept + threadMs;
     this.#elsewhere.ms = this.#elsewhere.ms * kept + (elsewhereMs ?? 0);
     // Tasks that hardly touch the thread are cheaper in large batches, and there is little work in them to hoard.
-    this.#thread.press(!!usage.crowded && this.#thread.ms > this.#ended, elapsedMs);
+    this.#thread.press(!!usage.isThreadFull && this.#thread.ms > this.#ended, elapsedMs);
     this.#elsewhere.press(saturated, elapsedMs);
     this.#delegates ||= elsewhereMs !== undefined;
     if (this.#watchedMs !== undefined) this.#watchedMs = ended > 0 ? undefined : this.#watchedMs + elapsedMs;

@@ -57,7 +57,7 @@ export class Machine {
 
     const before = this.#lastOwn;
     if (before && now - before.at < everyMs.others) return;
-    const { ownMs: mainMs, reapedMs } = readProcessStat("self")!;
+    const { ownCpuMs: mainMs, reapedCpuMs: reapedMs } = readProcessStat("self")!;
     const ownMs = [...this.#descendants.read(false).values()].reduce((sum, use) => sum + use.cpuMs, mainMs + reapedMs);
     this.#lastOwn = { ...reading, ownMs };
     if (!before) return;

@@ -30,7 +30,7 @@ export class Memory {
     return this.seenBytes >= largeBytes ? this.seenBytes : this.#typical;
   }
 
-  used({ ended, bytes = 0, mostBytes = 0 }: TaskUsage, elapsedMs: number): void {
+  used({ endedCount: ended, peakBytesSum: bytes = 0, peakBytesMax: mostBytes = 0 }: TaskUsage, elapsedMs: number): void {
     // A task that reuses what the last one left seems to take nothing, so the measure falls slowly.
     if (ended > 0) this.#typical = Math.max(bytes / ended, this.#typical * Math.exp(-ended / 64));
     const largest = this.#largest;

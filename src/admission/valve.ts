@@ -165,7 +165,7 @@ export class Valve {
     const unseen = !this.#appetite.seen;
     this.#appetite.used(usage, this.#around.now(), this.#around.saturated());
     if (usage.lagMs !== undefined) this.#window.lagged(usage.lagMs);
-    if (usage.calls && !this.#calls && !this.#step.via) {
+    if (usage.opensConnections && !this.#calls && !this.#step.via) {
       this.#calls = true;
       this.#window.temper = this.#temper;
     }

@@ -107,7 +107,7 @@ function readInputs(
   const { schema } = graph.steps[INPUT]!;
   return spoolInputs(options, schema, async (records, given) => {
     const names = records.map(({ where }) => where);
-    return schema && code.check(hash, names, given);
+    return schema && code.validateInputs(hash, names, given);
   });
 }
 

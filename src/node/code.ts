@@ -33,5 +33,5 @@ export function loadFiles(given: readonly (string | URL)[], filesDir: string): W
     }
     return path;
   });
-  return new WorkerProcess({ files, filesDir, ancestors: ancestorFiles() });
+  return new WorkerProcess({ files, filesDir, ancestorFiles: ancestorFiles() });
 }

@@ -63,7 +63,7 @@ export class Reporter {
       },
       dispatcher: {
         slots: dispatcher?.slots.count ?? 0,
-        processes: dispatcher?.slots.all.filter((slot) => !slot.gone).length ?? 0,
+        processes: dispatcher?.slots.all.filter((slot) => !slot.hasExited).length ?? 0,
         running: dispatcher?.inFlight ?? 0,
         unrepeatable: dispatcher?.unrepeatable ?? 0,
         tasksPerSecond: perMs(1000 * finished),

@@ -1,4 +1,4 @@
-import { timedOut } from "../worker/child/attempt.ts";
+import { timeoutOutcome } from "../worker/child/attempt.ts";
 import type { Failure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import type { Step } from "../workflow/graph.ts";
@@ -25,7 +25,7 @@ export function blame(held: readonly Entry[], loss: Loss, steps: readonly Step[]
   if (kind === "timeout") {
     if (!suspect) return;
     const { timeoutMs, retries } = steps[step]!;
-    const { error } = timedOut(timeoutMs!) as { error: Failure };
+    const { error } = timeoutOutcome(timeoutMs!) as { error: Failure };
     return note(pastOf(suspect), { step, part, error, final: false }, (retries?.count ?? 0) + 1);
   }
   if (held.length !== 1) {

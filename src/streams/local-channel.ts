@@ -50,11 +50,11 @@ export class LocalChannel implements Channel {
   }
 
   get holder(): number | undefined {
-    return this.#process?.trace.holder;
+    return this.#process?.status.activeId;
   }
 
   send(orders: Order[], blobs: Buffer[]): void {
-    if (!this.#closed) this.#process!.send({ type: "mail", letters: orders }, blobs);
+    if (!this.#closed) this.#process!.send({ type: "plugin", messages: orders }, blobs);
   }
 
   close(clean: boolean): void {
@@ -79,20 +79,20 @@ export class LocalChannel implements Channel {
     this.#process = process;
     try {
       await process.ready;
-      await process.host(guest, setup);
+      await process.loadPlugin(guest, setup);
     } catch (error) {
       process.kill();
       return this.#failedToStart(error);
     }
-    if (!deathListeners.has(process)) void process.dead.then((death) => deathListeners.get(process)!(death));
+    if (!deathListeners.has(process)) void process.exited.then((death) => deathListeners.get(process)!(death));
     deathListeners.set(process, (death) => this.#died(death));
     await this.#keeper.probe.measure((blob) => {
-      process.send({ type: "mail", letters: [["echo"] satisfies Order] }, [blob]);
-      return new Promise((resolve) => (process.onMail = resolve));
+      process.send({ type: "plugin", messages: [["echo"] satisfies Order] }, [blob]);
+      return new Promise((resolve) => (process.onPluginMessages = resolve));
     });
     if (this.#killed) return;
     if (this.#closed) return this.#keeper.keep(process);
-    process.onMail = (words, blobs) => this.#closed || this.#listener.heard(words as Word[], blobs);
+    process.onPluginMessages = (words, blobs) => this.#closed || this.#listener.heard(words as Word[], blobs);
     if (this.#steps.some(({ timeoutMs }) => timeoutMs)) this.#watchdog = setInterval(() => this.#inspect(), watchMs);
     this.#ready = true;
     this.#listener.ready();
@@ -104,7 +104,7 @@ export class LocalChannel implements Channel {
   }
 
   #inspect(): void {
-    const { holder, begun, turn } = this.#process!.trace;
+    const { activeId: holder, lastStartedId: begun, switchCount: turn } = this.#process!.status;
     const now = performance.now();
     if (holder === 0 || turn !== this.#still.turn) return void (this.#still = { turn, since: now });
     const timeoutMs = this.#steps[fromTraceId(holder).step]?.timeoutMs ?? Infinity;
@@ -112,7 +112,7 @@ export class LocalChannel implements Channel {
       this.kill({ kind: "timeout", cause: "was blocked by a task past its timeout", holder, begun });
   }
 
-  #died({ cause, trace: { holder, begun } }: WorkerExit): void {
+  #died({ cause, status: { activeId: holder, lastStartedId: begun } }: WorkerExit): void {
     this.#lose(this.#verdict ?? { kind: "crash", cause, holder, begun });
   }
 

@@ -56,7 +56,7 @@ export class SlotKeeper {
 
   /** Takes a process that has nothing to do. */
   keep(process: WorkerProcess): void {
-    if (this.#closed) return process.end();
+    if (this.#closed) return process.shutDown();
     this.#watch(process);
     this.#spares.set(process, setTimeout(() => this.#dismiss(process), spareMs).unref());
     this.#serve();
@@ -66,7 +66,7 @@ export class SlotKeeper {
   async close(): Promise<void> {
     this.#closed = true;
     for (const process of this.#all) this.#dismiss(process);
-    await Promise.all([...this.#all].map(({ dead }) => dead));
+    await Promise.all([...this.#all].map(({ exited: dead }) => dead));
   }
 
   #serve(): void {
@@ -103,7 +103,7 @@ export class SlotKeeper {
   #watch(process: WorkerProcess): void {
     if (this.#all.has(process)) return;
     this.#all.add(process);
-    void process.dead.then(() => {
+    void process.exited.then(() => {
       this.#all.delete(process);
       this.#unspare(process);
     });
@@ -115,7 +115,7 @@ export class SlotKeeper {
   }
 
   #dismiss(process: WorkerProcess): void {
-    if (this.#spares.has(process)) process.end();
+    if (this.#spares.has(process)) process.shutDown();
     else process.kill();
     this.#unspare(process);
   }

@@ -15,50 +15,50 @@ export interface FailedFolder {
 
 /** Returns the folders that exceed the limits. The list has the newest first, and newer folders are preferred. */
 export function chooseEvictions(folders: readonly FailedFolder[], freeBytes: number): FailedFolder[] {
-  let [count, room] = [0, keptMax.shareOfFreeSpace * freeBytes];
+  let [count, bytesLeft] = [0, keptMax.shareOfFreeSpace * freeBytes];
   return folders.filter(({ bytes }) => {
-    if (count === keptMax.count || bytes >= room) return true;
+    if (count === keptMax.count || bytes >= bytesLeft) return true;
     count++;
-    room -= bytes;
+    bytesLeft -= bytes;
     return false;
   });
 }
 
 /** Lists the folder as kept, and removes those that then exceed the limits. It returns whether this folder remains. */
-export function keepFailedFolder(owner: string, path: string): boolean {
-  const links = join(owner, "failed");
-  if (isKept(owner, path)) return true;
+export function keepFailedFolder(ownerFolder: string, path: string): boolean {
+  const linksFolder = join(ownerFolder, "failed");
+  if (isKept(ownerFolder, path)) return true;
   try {
     const name = `${Date.now()}-${sizeOf(path)}-${basename(path)}`;
-    mkdirSync(links, { recursive: true });
-    symlinkSync(relative(links, path), join(links, name));
+    mkdirSync(linksFolder, { recursive: true });
+    symlinkSync(relative(linksFolder, path), join(linksFolder, name));
   } catch {
     // The usual cause is a full disk. A folder that has no link would escape the limits.
     removeFolder(path);
   }
   try {
-    evict(links);
+    evict(linksFolder);
   } catch {
     // Another process has removed a link or the whole run meanwhile. The next failure applies the limits again.
   }
   return existsSync(path);
 }
 
-export function isKept(owner: string, path: string): boolean {
-  return namesIn(join(owner, "failed")).some((name) => name.endsWith(`-${basename(path)}`));
+export function isKept(ownerFolder: string, path: string): boolean {
+  return namesIn(join(ownerFolder, "failed")).some((name) => name.endsWith(`-${basename(path)}`));
 }
 
-function evict(links: string): void {
+function evict(linksFolder: string): void {
   const folders: FailedFolder[] = [];
-  for (const name of namesIn(links).sort().reverse()) {
-    if (existsSync(join(links, name))) folders.push({ name, bytes: Number(name.split("-")[1]) || 0 });
+  for (const name of namesIn(linksFolder).sort().reverse()) {
+    if (existsSync(join(linksFolder, name))) folders.push({ name, bytes: Number(name.split("-")[1]) || 0 });
     // A later attempt has removed the folder.
-    else rmSync(join(links, name), { force: true });
+    else rmSync(join(linksFolder, name), { force: true });
   }
-  const { bavail, bsize } = statfsSync(links);
+  const { bavail, bsize } = statfsSync(linksFolder);
   for (const { name } of chooseEvictions(folders, bavail * bsize)) {
-    removeFolder(resolve(links, readlinkSync(join(links, name))));
-    rmSync(join(links, name), { force: true });
+    removeFolder(resolve(linksFolder, readlinkSync(join(linksFolder, name))));
+    rmSync(join(linksFolder, name), { force: true });
   }
 }
 

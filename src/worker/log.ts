@@ -10,10 +10,10 @@ import { plural } from "../values/units.ts";
 type LogSource = LogLine["source"];
 
 /** Takes a whole line. `kept` is true for the lines of the log's start, which are stored at once. */
-export type LineListener = (source: LogSource, text: string, kept: boolean) => void;
+export type LineListener = (source: LogSource, text: string, isHead: boolean) => void;
 
 /** A line costs more to store than its length says, which matters for short lines. */
-function costOf(line: string): number {
+function storageCost(line: string): number {
   return Math.min(line.length, limits.logLineChars) + 64;
 }
 
@@ -26,9 +26,9 @@ export function toStoredLine(line: string): string {
 export class AttemptLog {
   readonly secrets = new SecretFilter();
   readonly #onLine: LineListener;
-  readonly #unfinished = new Map<LogSource, string>();
+  readonly #partialLines = new Map<LogSource, string>();
   #chars = 0;
-  #ended = false;
+  #hasEnded = false;
 
   constructor(onLine: LineListener) {
     this.#onLine = onLine;
@@ -36,22 +36,22 @@ export class AttemptLog {
 
   /** Takes text in any pieces. */
   write(source: LogSource, text: string): void {
-    const lines = ((this.#unfinished.get(source) ?? "") + text).split("\n");
+    const lines = ((this.#partialLines.get(source) ?? "") + text).split("\n");
     const rest = lines.pop()!;
-    const waits = !this.#ended && rest.length <= limits.logLineChars;
-    this.#unfinished.set(source, waits ? rest : "");
-    if (rest && !waits) lines.push(rest);
+    const keepsRest = !this.#hasEnded && rest.length <= limits.logLineChars;
+    this.#partialLines.set(source, keepsRest ? rest : "");
+    if (rest && !keepsRest) lines.push(rest);
     for (const line of lines) {
-      const kept = this.#chars < limits.logStartChars;
-      this.#chars += costOf(line);
-      this.#onLine(source, this.secrets.hide(line), kept);
+      const isHead = this.#chars < limits.logStartChars;
+      this.#chars += storageCost(line);
+      this.#onLine(source, this.secrets.hide(line), isHead);
     }
   }
 
   /** Passes on the lines that have no line break yet. */
   end(): void {
-    this.#ended = true;
-    for (const source of this.#unfinished.keys()) this.write(source, "");
+    this.#hasEnded = true;
+    for (const source of this.#partialLines.keys()) this.write(source, "");
   }
 }
 
@@ -61,21 +61,21 @@ export class LogTail<Line extends { source: LogSource; text: string }> {
   #lines: Line[] = [];
   #first = 0;
   #chars = 0;
-  #leftOut = 0;
+  #droppedCount = 0;
 
   /** The line's text must come from `storedLine`. */
   add(line: Line): void {
     this.#lines.push(line);
-    this.#chars += costOf(line.text);
-    for (; this.#chars > limits.logEndChars; this.#leftOut++) this.#chars -= costOf(this.#lines[this.#first++]!.text);
+    this.#chars += storageCost(line.text);
+    for (; this.#chars > limits.logEndChars; this.#droppedCount++) this.#chars -= storageCost(this.#lines[this.#first++]!.text);
     if (2 * this.#first > this.#lines.length) [this.#lines, this.#first] = [this.#lines.slice(this.#first), 0];
   }
 
   /** The lines to store once the attempt is over. */
   get lines(): Line[] {
     const lines = this.#lines.slice(this.#first);
-    if (this.#leftOut === 0) return lines;
+    if (this.#droppedCount === 0) return lines;
     // The source is not "engine", because traces and the dashboard show such a line as a failed attempt.
-    return [{ ...lines[0]!, source: "log", text: `[${plural(this.#leftOut, "line")} not stored]` }, ...lines];
+    return [{ ...lines[0]!, source: "log", text: `[${plural(this.#droppedCount, "line")} not stored]` }, ...lines];
   }
 }

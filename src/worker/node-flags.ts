@@ -5,16 +5,16 @@ import type * as Inspector from "node:inspector";
 import { parseArgs } from "node:util";
 
 /** These say what the parent runs, or have done their work in the parent: the environment is inherited. */
-const parentOnly =
+const parentOnlyFlags =
   /^(-e|-p|-pe|-i|--eval|--print|--interactive|--input-type|--entry-url|--run|--test.*|--watch.*|--env-file.*|--inspect.*|--debug-port)$/;
 
 /** `debuggerUrl` is where the parent's inspector listens, if it does. */
 export function workerFlags(execArgv: readonly string[], debuggerUrl: string | undefined): string[] {
-  let dropping = false;
+  let isDropping = false;
   const flags = execArgv.filter((word) => {
     // A word without a dash is the value of the flag before it.
-    if (word.startsWith("-")) dropping = parentOnly.test(word.split("=")[0]!);
-    return !dropping;
+    if (word.startsWith("-")) isDropping = parentOnlyFlags.test(word.split("=")[0]!);
+    return !isDropping;
   });
   // Port 0 is any free port. A worker never waits for a debugger, even if NODE_OPTIONS says so.
   return debuggerUrl ? [...flags, "--no-inspect-brk", `--inspect=${new URL(debuggerUrl).hostname}:0`] : flags;

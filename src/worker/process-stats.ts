@@ -17,7 +17,7 @@ export interface ProcessUsage {
 const tickMs = 10;
 
 /** `reapedMs` is the CPU time of the children that it has waited for. */
-export function readProcessStat(pid: number | "self"): { parent: number; ownMs: number; reapedMs: number } | undefined {
+export function readProcessStat(pid: number | "self"): { parentPid: number; ownCpuMs: number; reapedCpuMs: number } | undefined {
   const stat = readSystemFile(`/proc/${pid}/stat`);
   if (!stat) return undefined;
   // Its name comes first and may hold anything.
@@ -25,8 +25,8 @@ export function readProcessStat(pid: number | "self"): { parent: number; ownMs: 
     .slice(stat.lastIndexOf(")") + 2)
     .split(" ", 15)
     .map(Number);
-  const [parent, ownMs] = [fields[1]!, (fields[11]! + fields[12]!) * tickMs];
-  return { parent, ownMs, reapedMs: (fields[13]! + fields[14]!) * tickMs };
+  const [parentPid, ownCpuMs] = [fields[1]!, (fields[11]! + fields[12]!) * tickMs];
+  return { parentPid, ownCpuMs, reapedCpuMs: (fields[13]! + fields[14]!) * tickMs };
 }
 
 /** Memory that cannot be dropped: a mapped file can, and its readers share it. */
@@ -48,32 +48,32 @@ function listProcesses(): number[] {
 /** Finds the descendants of this process. Each other process is read once. */
 export class Descendants {
   /** By process: the child of ours that it descends from, or 0. */
-  #heads = new Map<number, number>();
+  #rootByPid = new Map<number, number>();
 
   /** By child of this process: what it and its descendants have used. Linux only. */
   read(withMemory: boolean): Map<number, ProcessUsage> {
-    const known = this.#heads;
-    const headOf = (pid: number): number => {
+    const known = this.#rootByPid;
+    const rootOf = (pid: number): number => {
       if (!known.has(pid)) {
-        const parent = readProcessStat(pid)?.parent;
-        known.set(pid, parent === process.pid ? pid : parent ? headOf(parent) : 0);
+        const parent = readProcessStat(pid)?.parentPid;
+        known.set(pid, parent === process.pid ? pid : parent ? rootOf(parent) : 0);
       }
       return known.get(pid)!;
     };
     const pids = listProcesses();
-    this.#heads = new Map(pids.map((pid) => [pid, headOf(pid)]));
+    this.#rootByPid = new Map(pids.map((pid) => [pid, rootOf(pid)]));
 
-    const uses = new Map<number, ProcessUsage>();
-    for (const [pid, head] of this.#heads) {
-      const stat = head > 0 && readProcessStat(pid);
+    const usageByChild = new Map<number, ProcessUsage>();
+    for (const [pid, root] of this.#rootByPid) {
+      const stat = root > 0 && readProcessStat(pid);
       if (!stat) continue;
-      const { cpuMs, bytes } = uses.get(head) ?? { cpuMs: 0, bytes: 0 };
-      uses.set(head, {
-        cpuMs: cpuMs + stat.ownMs + stat.reapedMs,
+      const { cpuMs, bytes } = usageByChild.get(root) ?? { cpuMs: 0, bytes: 0 };
+      usageByChild.set(root, {
+        cpuMs: cpuMs + stat.ownCpuMs + stat.reapedCpuMs,
         bytes: bytes + (withMemory ? readPrivateBytes(pid) : 0),
       });
     }
-    return uses;
+    return usageByChild;
   }
 }
 

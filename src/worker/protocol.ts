@@ -6,38 +6,38 @@ import type { ExportedWorkflow } from "./child/load-workflows.ts";
 import type { CodeSnapshot } from "./loader/snapshot.ts";
 
 /** The slot's descriptors: what it reads, what it writes, and its trace. `fork`'s own channel is half as fast. */
-export const fds = { orders: 3, news: 4, trace: 5 };
+export const fds = { toWorker: 3, toNode: 4, status: 5 };
 
 export interface WorkerSetup {
   files: string[];
   filesDir: string;
   /** The files of the slots that this one descends from. */
-  ancestors: string[];
+  ancestorFiles: string[];
   /** The compiled code. It is filled in when the first slot with this setup is ready, and later slots run it. */
   snapshot?: CodeSnapshot;
 }
 
 /** `brief`: the task is expected to take microseconds, so its result may wait for its neighbours'. */
-export type TaskRequest = [id: number, signature: string, part: number, brief: boolean];
+export type TaskRequest = [id: number, signature: string, part: number, isBrief: boolean];
 
 export type ToWorker =
   | { type: "setup"; setup: WorkerSetup }
   /** One blob for each: its ticket and arguments. */
-  | { type: "work"; work: TaskRequest[] }
+  | { type: "start"; tasks: TaskRequest[] }
   /** Give these back if they have not begun. With a reason, stop them if they have; see `Attempt.stop`. */
   | { type: "recall"; ids: number[]; reason?: string; undoWaitMs?: number }
   /** One blob for each input. */
-  | { type: "check"; graph: string; names: string[] }
+  | { type: "validate"; graph: string; names: string[] }
   /** From now on it works for the guest that this module makes; see guest.ts. */
-  | { type: "host"; module: string; setup: unknown }
+  | { type: "load-plugin"; module: string; setup: unknown }
   /** It has no tasks, and is to end as a Node program does. */
   | { type: "exit" }
   | PluginMessages;
 
 /** Between a guest and whoever sent for it. One blob for each letter. */
 export interface PluginMessages {
-  type: "mail";
-  letters: unknown[];
+  type: "plugin";
+  messages: unknown[];
 }
 
 export interface Catalog {
@@ -52,7 +52,7 @@ export interface TaskEnd {
   outcome: AttemptOutcome;
   ms: number;
   /** Some of the task may still be running, so the slot must not outlive its present work. */
-  taints?: true;
+  mayStillRun?: true;
 }
 
 /** What the tasks of one signature used since the last report. */
@@ -62,34 +62,34 @@ export interface TaskUsage {
   activeMs: number;
   /** The time for which they had the slot's thread. */
   threadMs: number;
-  ended: number;
+  endedCount: number;
   /** CPU time in the thread pool and in their processes, if they use either. */
-  elsewhereMs?: number;
+  offThreadMs?: number;
   /** The sum of the peaks of memory of those that ended, and the highest peak of any. */
-  bytes?: number;
-  mostBytes?: number;
+  peakBytesSum?: number;
+  peakBytesMax?: number;
   /** They open connections. */
-  calls?: true;
+  opensConnections?: true;
   /** The slot's thread had no time to spare. */
-  crowded?: true;
+  isThreadFull?: true;
   /** How late the slot was for this look at them. */
   lagMs?: number;
   /** They were sent as brief, and are not. */
-  misjudged?: true;
+  wasNotBrief?: true;
 }
 
-export type PrintedLine = [id: number, source: LogLine["source"], text: string, kept: boolean];
+export type PrintedLine = [id: number, source: LogLine["source"], text: string, isHead: boolean];
 
 export type ToNode =
   | { type: "ready"; catalog: Catalog; snapshot?: CodeSnapshot }
-  | { type: "refused"; message: string }
+  | { type: "error"; message: string }
   /** Answers `host`, or `check` with one blob for each input: the schema's output. */
-  | { type: "accepted" }
+  | { type: "ok" }
   | PluginMessages
   /** See `AttemptHost.overdue`. */
   | { type: "overdue"; id: number; outcome: AttemptOutcome }
   /** One blob for each end: its value. */
-  | { type: "progress"; ends: TaskEnd[]; said: PrintedLine[]; usage: TaskUsage[]; heldBytes: number };
+  | { type: "progress"; ends: TaskEnd[]; lines: PrintedLine[]; usage: TaskUsage[]; heldBytes: number };
 
 export function encodeFrame<T = ToWorker | ToNode>(message: NoInfer<T>, blobs: readonly Uint8Array[] = []): Buffer {
   const framed = pack([Buffer.from(JSON.stringify(message)), ...blobs], 4);
@@ -101,18 +101,18 @@ export function encodeFrame<T = ToWorker | ToNode>(message: NoInfer<T>, blobs: r
 export function frameReader<T>(onMessage: (message: T, blobs: Buffer[]) => void): (chunk: Buffer) => boolean {
   let chunks: Buffer[] = [];
   let bytes = 0;
-  let wanted = 4;
+  let neededBytes = 4;
   return (chunk) => {
     chunks.push(chunk);
     bytes += chunk.length;
-    if (bytes < wanted) return true;
+    if (bytes < neededBytes) return true;
     let rest = chunks.length === 1 ? chunk : Buffer.concat(chunks);
-    while (rest.length >= 4 && rest.length >= (wanted = rest.readUInt32LE())) {
-      const [head, ...blobs] = unpack(rest.subarray(0, wanted), 4);
-      rest = rest.subarray(wanted);
-      onMessage(JSON.parse(String(head)) as T, blobs);
+    while (rest.length >= 4 && rest.length >= (neededBytes = rest.readUInt32LE())) {
+      const [header, ...blobs] = unpack(rest.subarray(0, neededBytes), 4);
+      rest = rest.subarray(neededBytes);
+      onMessage(JSON.parse(String(header)) as T, blobs);
     }
-    if (rest.length < 4) wanted = 4;
+    if (rest.length < 4) neededBytes = 4;
     chunks = rest.length > 0 ? [rest] : [];
     bytes = rest.length;
     return bytes > 0;

@@ -18,8 +18,8 @@ done
 for id in $groups; do kill -s KILL -- "-$id"; done
 `;
 
-const guarded = new Set<number>();
-let guard: ChildProcess | undefined;
+const groupIds = new Set<number>();
+let reaper: ChildProcess | undefined;
 
 function startReaper(): ChildProcess {
   const child = spawn("/bin/sh", ["-c", script, "flyball-guard"], {
@@ -27,12 +27,12 @@ function startReaper(): ChildProcess {
     detached: true,
     cwd: "/",
   });
-  const gone = (): void => {
-    if (guard === child) guard = undefined;
+  const forgetReaper = (): void => {
+    if (reaper === child) reaper = undefined;
   };
-  child.on("error", gone).on("exit", gone).unref();
-  child.stdin?.on("error", gone);
-  for (const id of guarded) child.stdin?.write(`+${id}\n`);
+  child.on("error", forgetReaper).on("exit", forgetReaper).unref();
+  child.stdin?.on("error", forgetReaper);
+  for (const id of groupIds) child.stdin?.write(`+${id}\n`);
   return child;
 }
 
@@ -45,18 +45,18 @@ export function spawnGroup(
   args: readonly string[],
   options: Parameters<typeof spawn>[2],
 ): ChildProcess {
-  guard ??= startReaper();
+  reaper ??= startReaper();
   const child = spawn(program, args, { ...options, detached: true });
   if (child.pid !== undefined) {
-    guarded.add(child.pid);
-    guard.stdin?.write(`+${child.pid}\n`);
+    groupIds.add(child.pid);
+    reaper.stdin?.write(`+${child.pid}\n`);
   }
   return child;
 }
 
 export function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
   // Once the group is released, its id may be someone else's.
-  if (pid === undefined || !guarded.has(pid)) return;
+  if (pid === undefined || !groupIds.has(pid)) return;
   try {
     process.kill(-pid, signal);
   } catch {
@@ -67,5 +67,5 @@ export function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void
 /** Kills whatever is left of the group and forgets it. */
 export function killGroup(child: ChildProcess): void {
   signalGroup(child, "SIGKILL");
-  if (child.pid !== undefined && guarded.delete(child.pid)) guard?.stdin?.write(`-${child.pid}\n`);
+  if (child.pid !== undefined && groupIds.delete(child.pid)) reaper?.stdin?.write(`-${child.pid}\n`);
 }

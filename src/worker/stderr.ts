@@ -2,25 +2,25 @@ import { writeSync } from "node:fs";
 import { hideSecretsInText } from "../values/secrets.ts";
 import { formatBytes } from "../values/units.ts";
 
-const backlogMax = 8 * 2 ** 20;
-let guarded = false;
-let dropped = 0;
+const backlogBytesMax = 8 * 2 ** 20;
+let hasErrorListener = false;
+let droppedBytes = 0;
 
 /**
  * A reader that is gone must not end the process, and one that is stalled must not fill its memory. `asLine` formats
  * the word on what was dropped.
  */
 export function writeStderr(text: string, asLine = (message: string): string => `flyball: ${message}\n`): void {
-  if (!guarded) process.stderr.on("error", () => {});
-  guarded = true;
-  if (process.stderr.writableLength < backlogMax) return void process.stderr.write(text);
-  if (dropped === 0) {
+  if (!hasErrorListener) process.stderr.on("error", () => {});
+  hasErrorListener = true;
+  if (process.stderr.writableLength < backlogBytesMax) return void process.stderr.write(text);
+  if (droppedBytes === 0) {
     process.stderr.once("drain", () => {
-      process.stderr.write(asLine(`${formatBytes(dropped)} of output were left out, since stderr was not being read`));
-      dropped = 0;
+      process.stderr.write(asLine(`${formatBytes(droppedBytes)} of output were left out, since stderr was not being read`));
+      droppedBytes = 0;
     });
   }
-  dropped += Math.max(1, Buffer.byteLength(text));
+  droppedBytes += Math.max(1, Buffer.byteLength(text));
 }
 
 /**

@@ -6,25 +6,25 @@ import { readSync, writeSync } from "node:fs";
  */
 export interface ThreadStatus {
   /** The task that has the thread, or 0. */
-  holder: number;
+  activeId: number;
   /** The last task that began. Tasks begin in the order of their ids. */
-  begun: number;
+  lastStartedId: number;
   /** Counts the changes, so that two readings show whether the thread moved. */
-  turn: number;
+  switchCount: number;
 }
 
 const record = new Float64Array(3);
 export const statusBytes = record.byteLength;
 
-export function writeStatus(fd: number, { holder, begun, turn }: ThreadStatus): void {
-  record[0] = holder;
-  record[1] = begun;
-  record[2] = turn;
+export function writeStatus(fd: number, { activeId, lastStartedId, switchCount }: ThreadStatus): void {
+  record[0] = activeId;
+  record[1] = lastStartedId;
+  record[2] = switchCount;
   writeSync(fd, record, 0, record.byteLength, 0);
 }
 
 export function readStatus(fd: number): ThreadStatus {
   record.fill(0);
   readSync(fd, record, 0, record.byteLength, 0);
-  return { holder: record[0]!, begun: record[1]!, turn: record[2]! };
+  return { activeId: record[0]!, lastStartedId: record[1]!, switchCount: record[2]! };
 }

@@ -3,23 +3,23 @@
 import { readSync, writeSync } from "node:fs";
 import { statusBytes } from "./thread-status.ts";
 
-const places = { reached: statusBytes, withdrawn: statusBytes + 8 };
-const cell = new Float64Array(1);
+const offsets = { reserved: statusBytes, withdrawn: statusBytes + 8 };
+const buffer = new Float64Array(1);
 
-function writeThenRead(fd: number, own: number, id: number, other: number): number {
-  cell[0] = id;
-  writeSync(fd, cell, 0, 8, own);
-  cell[0] = 0;
-  readSync(fd, cell, 0, 8, other);
-  return cell[0];
+function writeThenRead(fd: number, writeAt: number, id: number, readAt: number): number {
+  buffer[0] = id;
+  writeSync(fd, buffer, 0, 8, writeAt);
+  buffer[0] = 0;
+  readSync(fd, buffer, 0, 8, readAt);
+  return buffer[0];
 }
 
 /** The slot is about to begin the tasks up to `id`. Gives the id up to which it must not. */
 export function reserveUpTo(fd: number, id: number): number {
-  return writeThenRead(fd, places.reached, id, places.withdrawn);
+  return writeThenRead(fd, offsets.reserved, id, offsets.withdrawn);
 }
 
 /** The node wants the tasks up to `id` back. Gives the id up to which the slot may have them all the same. */
 export function withdrawUpTo(fd: number, id: number): number {
-  return writeThenRead(fd, places.withdrawn, id, places.reached);
+  return writeThenRead(fd, offsets.withdrawn, id, offsets.reserved);
 }

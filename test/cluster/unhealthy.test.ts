@@ -80,6 +80,6 @@ test("a worker that hangs while it loads is killed, and makes its node unhealthy
   vi.advanceTimersByTime(20_000);
   await health.close();
   vi.useRealTimers();
-  await worker.dead;
+  await worker.exited;
   expect(health.problem).toBe("a new worker did not load the files within 20 s");
 });

@@ -147,9 +147,9 @@ test("a task that has started a process and used up the descriptors still ends, 
 
 test("a slot that has died refuses a question, so that nobody waits for its answer", async () => {
   const p = project(`export default workflow("w", () => {});`);
-  const slot = new WorkerProcess({ files: [p.path("flow.ts")], filesDir: p.dir, ancestors: [] });
+  const slot = new WorkerProcess({ files: [p.path("flow.ts")], filesDir: p.dir, ancestorFiles: [] });
   await slot.ready;
   slot.kill();
-  await slot.dead;
-  await expect(slot.check("", [], [])).rejects.toThrow("was killed by SIGKILL");
+  await slot.exited;
+  await expect(slot.validateInputs("", [], [])).rejects.toThrow("was killed by SIGKILL");
 });

@@ -124,7 +124,7 @@ function readLocation(input: Buffer) {
 }
 
 const frames = Buffer.concat([
-  encodeFrame({ type: "mail", letters: [1] }, [Buffer.from("blob")]),
+  encodeFrame({ type: "plugin", messages: [1] }, [Buffer.from("blob")]),
   encodeFrame({ type: "checked" }),
 ]);
 

@@ -74,16 +74,16 @@ test("a callback on a connection that another task opened neither logs to that t
       if (who === "B") await new Promise((resolve) =>
         spawn("echo", ["child of B"]).on("close", resolve).stdout.on("data", (text) => process.stdout.write(text)));
       if (who === "A") { note("opened"); await gate("never"); } }));`);
-  const worker = new WorkerProcess({ files: [p.path("flow.ts")], filesDir: p.dir, ancestors: [] });
+  const worker = new WorkerProcess({ files: [p.path("flow.ts")], filesDir: p.dir, ancestorFiles: [] });
   onTestFinished(() => worker.kill());
   const [{ graph }] = (await worker.ready).graphs;
   const said = { A: "", B: "", C: "", nobody: "" };
   const outcomes = {};
   const slot = new WorkerHandle(worker, {
-    said: (work, _, text) => (said[work?.who ?? "nobody"] += text),
-    ended: ({ who }, { outcome }) => (outcomes[who] = outcome),
-    used() {},
-    changed() {},
+    onLine: (work, _, text) => (said[work?.who ?? "nobody"] += text),
+    onEnd: ({ who }, { outcome }) => (outcomes[who] = outcome),
+    onUsage() {},
+    onChange() {},
   });
   const start = (who) => {
     const body = encodeJobBody({ runId: who, attempt: 1 }, [encode(who)]);
@@ -94,7 +94,7 @@ test("a callback on a connection that another task opened neither logs to that t
   start("B");
   await until("B to end", () => outcomes.B);
   start("C");
-  await worker.dead;
+  await worker.exited;
   expect(said).toMatchObject({ A: "callback of A\nawaited by A\n", B: "awaited by B\nchild of B\n", C: "" });
   for (const text of ["callback of B", "owner is uncertain", "a bug in C"]) expect(said.nobody).toContain(text);
   // A bystander of a crash runs again, and spends no retry.

@@ -29,9 +29,9 @@ export async function streamInThread(flow, inputs, { plan, upset, pick }) {
         setImmediate(() => open && deliver(copy, blobs));
       };
       const setup = { streamId: "test", graph: hash, filesDir: "", round: 0 };
-      const guest = moveIn(setup, { definitions: [definition], post: carry(heard), trace() {} });
+      const guest = moveIn(setup, { definitions: [definition], send: carry(heard), writeStatus() {} });
       guests.push(guest);
-      return { send: carry((letters, blobs) => guest.hear(letters, blobs)), close: () => (open = false) };
+      return { send: carry((letters, blobs) => guest.onMessages(letters, blobs)), close: () => (open = false) };
     },
   };
   const heard = (seat, words, blobs) =>

@@ -87,11 +87,11 @@ export class Dispatcher {
       options.first,
       options.admission,
       {
-        ended: (task, result) => this.#ended(task, result),
-        said: (task, source, text, kept) => this.#said(task, source, text, kept),
-        used: (usages) =>
+        onEnd: (task, result) => this.#ended(task, result),
+        onLine: (task, source, text, kept) => this.#said(task, source, text, kept),
+        onUsage: (usages) =>
           usages.forEach((usage) => options.admission.valve(bySignature.get(usage.signature)!).used(usage)),
-        changed: () => {
+        onChange: () => {
           this.#move();
           options.wake();
         },
@@ -128,7 +128,7 @@ export class Dispatcher {
   }
 
   get unrepeatable(): number {
-    return this.slots.all.reduce((sum, slot) => sum + slot.works.filter((task) => !isRepeatable(task)).length, 0);
+    return this.slots.all.reduce((sum, slot) => sum + slot.tasks.filter((task) => !isRepeatable(task)).length, 0);
   }
 
   /** Says whether that changed anything. */
@@ -152,7 +152,7 @@ export class Dispatcher {
     if (this.#atMostOnce > 0) this.#atMostOnce -= this.#finished.filter(({ job }) => this.#isAtMostOnce(job)).length;
     this.#finished = [];
     this.#logs = [];
-    if (this.#unsentBytes > most.unsentBytes) for (const slot of this.slots.all) slot.process.listen(true);
+    if (this.#unsentBytes > most.unsentBytes) for (const slot of this.slots.all) slot.process.setReading(true);
     this.#unsentBytes = 0;
     return collected;
   }
@@ -342,6 +342,6 @@ export class Dispatcher {
   /** While the store is slow or away, the slots wait rather than the memory fills. */
   #hold(bytes: number): void {
     this.#unsentBytes += bytes;
-    if (this.#unsentBytes > most.unsentBytes) for (const slot of this.slots.all) slot.process.listen(false);
+    if (this.#unsentBytes > most.unsentBytes) for (const slot of this.slots.all) slot.process.setReading(false);
   }
 }

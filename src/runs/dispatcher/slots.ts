@@ -59,7 +59,7 @@ export class Slots {
   }
 
   get #open(): Seat[] {
-    return this.#seats.filter(({ slot, ready }) => ready && !slot.retiring && !slot.gone);
+    return this.#seats.filter(({ slot, ready }) => ready && !slot.isRetiring && !slot.hasExited);
   }
 
   /** How long the last slot took to load the files. */
@@ -74,7 +74,7 @@ export class Slots {
   /** The cores that stuck slots take beyond what was expected of their tasks. */
   get stuckCores(): number {
     return this.#seats.reduce(
-      (sum, seat) => sum + (seat.slot.stuck ? Math.max(0, 1 - this.#placeOf(seat).load) : 0),
+      (sum, seat) => sum + (seat.slot.isStuck ? Math.max(0, 1 - this.#placeOf(seat).load) : 0),
       0,
     );
   }
@@ -89,17 +89,17 @@ export class Slots {
     this.#count = count;
     if (!shrinking || !kill) return;
     const cost = (slot: WorkerHandle<Task>): number =>
-      slot.size + 1000 * slot.works.filter((task) => !isRepeatable(task)).length;
-    const active = this.all.filter((slot) => !slot.retiring).sort((a, b) => cost(b) - cost(a));
+      slot.size + 1000 * slot.tasks.filter((task) => !isRepeatable(task)).length;
+    const active = this.all.filter((slot) => !slot.isRetiring).sort((a, b) => cost(b) - cost(a));
     for (const slot of active.slice(count)) {
-      if (slot.works.every(isRepeatable)) slot.kill("its slot was given another role");
+      if (slot.tasks.every(isRepeatable)) slot.kill("its slot was given another role");
       else slot.retire();
     }
   }
 
   /** Starts what fits, in order, and gives back the rest. */
   place(tasks: readonly Task[]): Task[] {
-    this.#seats = this.#seats.filter(({ slot }) => !slot.gone);
+    this.#seats = this.#seats.filter(({ slot }) => !slot.hasExited);
     const seats = this.#open;
     const places = seats.map((seat) => this.#placeOf(seat));
     const { unplaced, lacking } = place(tasks, places, this.#count, (task) => this.#needOf(task.lane, task.spec));
@@ -116,7 +116,7 @@ export class Slots {
   }
 
   unstick(now: number): void {
-    for (const slot of this.all) if (slot.size > 0) slot.unstick(now);
+    for (const slot of this.all) if (slot.size > 0) slot.checkStuck(now);
   }
 
   /** Starts a process ahead of need, unless one is free. */
@@ -149,7 +149,7 @@ export class Slots {
   async close(reason: string): Promise<void> {
     this.#count = 0;
     for (const slot of this.all) slot.kill(reason);
-    await Promise.all(this.all.map((slot) => slot.process.dead));
+    await Promise.all(this.all.map((slot) => slot.process.exited));
   }
 
   #needOf(lane: Lane, spec?: Task["spec"]): Need {
@@ -166,7 +166,7 @@ export class Slots {
       load += count * need.load;
       kind = seat.special ?? (kind && kind !== "light" ? kind : need.kind);
     }
-    return { kind, load, stuck: seat.slot.stuck, given: [] };
+    return { kind, load, stuck: seat.slot.isStuck, given: [] };
   }
 
   #start(seat: Seat, { kind, given }: Place<Task>): void {
@@ -186,7 +186,7 @@ export class Slots {
     const keptMs = Math.max(idleMs.least, idleMs.perStartMs * this.#startMs);
     for (const { slot, usedAt } of open.sort((a, b) => b.usedAt - a.usedAt).slice(Math.min(1, this.#count)))
       if (now - usedAt >= keptMs) slot.retire();
-    if (this.#seats.every(({ slot }) => slot.retiring)) this.#releaser = void clearInterval(this.#releaser);
+    if (this.#seats.every(({ slot }) => slot.isRetiring)) this.#releaser = void clearInterval(this.#releaser);
   }
 
   #grow(wanted: number): void {
@@ -204,26 +204,26 @@ export class Slots {
           seat.ready = true;
           seat.usedAt = performance.now();
           this.#startMs = seat.slot.process.startMs;
-          this.#listener.changed();
+          this.#listener.onChange();
         },
-        (error: unknown) => seat.slot.retiring || this.#health.failed(error),
+        (error: unknown) => seat.slot.isRetiring || this.#health.failed(error),
       );
     }
-    const retiring = this.all.filter((slot) => slot.retiring);
+    const retiring = this.all.filter((slot) => slot.isRetiring);
     if (retiring.length > retiringMax)
-      retiring.find((slot) => slot.works.every(isRepeatable))?.kill("a neighbour did not stop");
+      retiring.find((slot) => slot.tasks.every(isRepeatable))?.kill("a neighbour did not stop");
   }
 
   #adopt(process: WorkerProcess): Seat {
     const lanes = new Map<Lane, number>();
-    const ended: WorkerListener<Task>["ended"] = (task, result) => {
+    const ended: WorkerListener<Task>["onEnd"] = (task, result) => {
       const left = lanes.get(task.lane)! - 1;
       if (left > 0) lanes.set(task.lane, left);
       else lanes.delete(task.lane);
-      this.#listener.ended(task, result);
+      this.#listener.onEnd(task, result);
     };
     const seat = {
-      slot: new WorkerHandle(process, { ...this.#listener, ended }),
+      slot: new WorkerHandle(process, { ...this.#listener, onEnd: ended }),
       ready: false,
       lanes,
       usedAt: performance.now(),

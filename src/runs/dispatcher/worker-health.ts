@@ -67,7 +67,7 @@ export class WorkerHealth {
     this.#closed = true;
     clearTimeout(this.#timer);
     this.#trial?.kill();
-    await this.#trial?.dead;
+    await this.#trial?.exited;
   }
 
   #setProblem(cause: string, pauseMs = trialPauseMs.first): void {
@@ -92,8 +92,8 @@ export class WorkerHealth {
       worker = this.#trial = this.start();
       await worker.ready;
       // The trial may hold what the next worker needs, such as a port.
-      worker.end();
-      await worker.dead;
+      worker.shutDown();
+      await worker.exited;
     } catch (error) {
       // A trial that timed out has been reported already.
       if (worker !== this.#trial) return;

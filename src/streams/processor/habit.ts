@@ -63,7 +63,7 @@ export class Habit {
     this.#recentMs = ms + (++this.#calls > 2 ? 0.75 * (this.#recentMs - ms) : 0);
   }
 
-  used({ activeMs, threadMs, elsewhereMs }: TaskUsage): void {
+  used({ activeMs, threadMs, offThreadMs: elsewhereMs }: TaskUsage): void {
     if (elsewhereMs === undefined && this.#idleMs === 0) return;
     const idleMs = Math.max(0, activeMs - threadMs);
     const kept = Math.exp(-idleMs / 1000);

@@ -26,7 +26,7 @@ const takenCores = 0.75;
 const promptTicks = 8;
 const heldBytesMax = limits.streamBytes / 4;
 
-export const moveIn: PluginModule["moveIn"] = (given, lodging) => {
+export const moveIn: PluginModule["createPlugin"] = (given, lodging) => {
   const setup = given as ProcessorSetup;
   const definition = lodging.definitions.find(({ hash }) => hash === setup.graph);
   if (!definition)
@@ -49,7 +49,7 @@ class Processor implements WorkerPlugin {
   #halfRead = false;
   #pumping = false;
 
-  constructor(definition: Definition, setup: ProcessorSetup, { post, trace }: PluginContext) {
+  constructor(definition: Definition, setup: ProcessorSetup, { send: post, writeStatus: trace }: PluginContext) {
     this.#setup = setup;
     this.#steps = definition.graph.steps;
     this.#bag = new Mailbag<Word>(post);
@@ -65,25 +65,25 @@ class Processor implements WorkerPlugin {
     });
   }
 
-  hear(letters: unknown[], blobs: Buffer[]): void {
+  onMessages(letters: unknown[], blobs: Buffer[]): void {
     (letters as Order[]).forEach((order, index) => this.#obey(order, blobs[index]!));
     this.#wake();
   }
 
   /** A large value comes through the pipe in pieces, and a task between each two would delay it many times over. */
-  receiving(halfRead: boolean): void {
+  setReceiving(halfRead: boolean): void {
     this.#halfRead = halfRead;
   }
 
-  print(source: "stdout" | "stderr", text: string): boolean {
-    return this.#runner.attempts.print(source, text);
+  captureOutput(source: "stdout" | "stderr", text: string): boolean {
+    return this.#runner.attempts.captureOutput(source, text);
   }
 
-  blame(error: unknown): boolean {
-    return this.#runner.attempts.blame(error);
+  captureError(error: unknown): boolean {
+    return this.#runner.attempts.captureError(error);
   }
 
-  leave(): void {
+  close(): void {
     this.#runner.leave();
   }
 

@@ -49,19 +49,19 @@ export class TaskRunner {
     this.#bySignature = new Map(this.habits.map((habit, index) => [this.#signatures[index]!, habit]));
     this.attempts = new RunningAttempts({
       filesDir,
-      trace: (whole, holder) => {
+      onStatus: (whole, holder) => {
         const traced = !!holder?.traced;
-        if (traced || this.#traced) trace(traced ? whole : { ...whole, holder: 0 });
+        if (traced || this.#traced) trace(traced ? whole : { ...whole, activeId: 0 });
         this.#traced = traced;
       },
-      log: (task, source, text, kept) => {
+      onLine: (task, source, text, kept) => {
         if (!kept) this.#withLongLog.add(task);
         this.say(task, source, text, kept);
         // At once: the task's next statement may block or crash.
         bag.flush();
       },
-      overdue: (task, outcome) => this.#overdue(task, outcome),
-      ended: (task, finish) => {
+      onOverdue: (task, outcome) => this.#overdue(task, outcome),
+      onEnd: (task, finish) => {
         if (task.timer) {
           clearTimeout(task.timer);
           this.#timedOut.delete(task);
@@ -69,7 +69,7 @@ export class TaskRunner {
         this.#book(task, finish);
         if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
           bag.add(["log-ended", task.job.item.number, task.job.duty.step, task.part]);
-        if (finish.taints) bag.add(["tainted"]);
+        if (finish.mayStillRun) bag.add(["tainted"]);
         ended(task, finish);
       },
     });
@@ -86,11 +86,11 @@ export class TaskRunner {
     task.traced = !brief || !habit.endsWithin(tracedMs) || !!job.item.history;
     task.cores = cores;
     this.cores += cores;
-    this.attempts.begin(task, {
+    this.attempts.start(task, {
       id: traceId(job.item.number, index, part),
       workflow: graph.name,
       signature: this.#signatures[index]!,
-      brief,
+      isBrief: brief,
       call: { step: graph.steps[index]!, code: code[index]!, part, spec: spec!, args, item: job.item },
     });
   }
@@ -101,13 +101,13 @@ export class TaskRunner {
 
   /** No task is on the stack. */
   rest(): void {
-    this.attempts.rest();
+    this.attempts.onIdle();
     this.#reporter ??= setTimeout(() => this.report(), this.#reportMs);
   }
 
   leave(): void {
     clearTimeout(this.#reporter);
-    this.attempts.leave();
+    this.attempts.close();
   }
 
   report(): void {
@@ -115,7 +115,7 @@ export class TaskRunner {
     this.#reporter = void clearTimeout(this.#reporter);
     this.#reportMs = Math.min(reportMs.most, 1.3 * this.#reportMs);
     attempts.sample(performance.now());
-    const usage = attempts.meter.take();
+    const usage = attempts.meter.takeUsage();
     for (const one of usage) this.#bySignature.get(one.signature)!.used(one);
     const tallies = this.habits.flatMap((habit) => habit.take() ?? []);
     if (tallies.length + usage.length > 0) this.#bag.add(["tallies", tallies, usage, attempts.meter.heldBytes]);

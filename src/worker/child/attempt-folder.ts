@@ -10,17 +10,17 @@ import type { TaskCall } from "./task-call.ts";
 import { keepFailedFolder, removeFolder } from "../failed-folders.ts";
 
 /** A plan may run one task of an item on two processors at once, and neither may remove the other's folders. */
-const processorName = randomBytes(8).toString("hex");
+const workerId = randomBytes(8).toString("hex");
 
 /** The folders of one task, as one of its attempts sees them. */
 export class AttemptFolder {
   readonly #filesDir: string;
   /** The folder of the run or the stream. */
-  readonly #owner: string;
-  readonly #task: string;
+  readonly #ownerFolder: string;
+  readonly #taskFolder: string;
   readonly #spec: TaskCall["spec"];
   #path: string | undefined;
-  #wanted = false;
+  #isWanted = false;
 
   /** For an item of a stream, `filesDir` is the folder of the stream's session. */
   constructor(filesDir: string, { step, part, spec, item }: TaskCall) {
@@ -33,10 +33,10 @@ export class AttemptFolder {
     };
     this.#filesDir = filesDir;
     this.#spec = spec;
-    this.#owner = item ? dirname(filesDir) : runFolder(filesDir, spec.runId, spec.runKey);
-    this.#task = item
-      ? taskFolder(itemFolder(filesDir, item.number, item.history?.replays ?? 0), address, processorName)
-      : taskFolder(this.#owner, address);
+    this.#ownerFolder = item ? dirname(filesDir) : runFolder(filesDir, spec.runId, spec.runKey);
+    this.#taskFolder = item
+      ? taskFolder(itemFolder(filesDir, item.number, item.history?.replays ?? 0), address, workerId)
+      : taskFolder(this.#ownerFolder, address);
   }
 
   /**
@@ -45,19 +45,19 @@ export class AttemptFolder {
    */
   removeEarlier(): void {
     const { attempt, mode } = this.#spec;
-    for (const folder of attemptFolders(this.#task)) {
+    for (const folder of attemptFolders(this.#taskFolder)) {
       if (folder.attempt < attempt) removeFolder(folder.path);
       // A fallback has the number of the attempt that failed, which could not report its folder if it crashed.
-      else if (folder.attempt === attempt && mode === "fallback") keepFailedFolder(this.#owner, folder.path);
+      else if (folder.attempt === attempt && mode === "fallback") keepFailedFolder(this.#ownerFolder, folder.path);
     }
   }
 
   /** Makes the folder on the first call. `wanted` is false if the path is read only to copy the context. */
-  open(wanted: boolean): string {
-    this.#wanted ||= wanted;
+  open(isWanted: boolean): string {
+    this.#isWanted ||= isWanted;
     if (this.#path) return this.#path;
     makePrivateFolder(this.#filesDir);
-    const path = join(this.#task, `${this.#spec.attempt}-${randomBytes(6).toString("hex")}`);
+    const path = join(this.#taskFolder, `${this.#spec.attempt}-${randomBytes(6).toString("hex")}`);
     // One call makes all the levels, because another attempt may remove one of them while it is empty.
     mkdirSync(path, { recursive: true, mode: 0o700 });
     return (this.#path = path);
@@ -67,20 +67,20 @@ export class AttemptFolder {
   close(outcome: AttemptOutcome, result: Encoded): string | undefined {
     const path = this.#path;
     if (!path) return undefined;
-    if (outcome.kind === "done" && (this.#wanted || mentions(result, basename(path)))) return undefined;
+    if (outcome.kind === "done" && (this.#isWanted || containsText(result, basename(path)))) return undefined;
     if (outcome.kind !== "done" && outcome.kind !== "failed") removeFolder(path);
     if (!removeIfEmpty(path) && outcome.kind === "failed") {
-      return keepFailedFolder(this.#owner, path)
+      return keepFailedFolder(this.#ownerFolder, path)
         ? `[the failed attempt's files are in ${path}]`
         : "[the failed attempt's files were deleted, because the disk has too little room for them]";
     }
-    if (removeIfEmpty(this.#task)) removeIfEmpty(dirname(this.#task));
+    if (removeIfEmpty(this.#taskFolder)) removeIfEmpty(dirname(this.#taskFolder));
     return undefined;
   }
 }
 
 /** An encoded value holds text in either of two encodings. */
-function mentions(value: Encoded, text: string): boolean {
+function containsText(value: Encoded, text: string): boolean {
   return value.includes(text) || value.includes(text, 0, "utf16le");
 }
 

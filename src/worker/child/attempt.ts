@@ -21,49 +21,49 @@ export interface AttemptOptions {
   /** The time so far in which other tasks kept the thread from this one; it does not count towards the timeout. */
   stalledMs: () => number;
   /** The attempt holds a permit and has ignored its stop. It ends as `ending` when it returns or its process is killed. */
-  overdue?: (outcome: AttemptOutcome) => void;
+  onOverdue?: (outcome: AttemptOutcome) => void;
 }
 
 export interface TimedResult extends CallResult {
   ms: number;
   /** It was stopped and is still running. */
-  stuck?: true;
+  isStillRunning?: true;
 }
 
 /** One attempt at a task: its context, its timeout and its end. */
 export class Attempt {
   readonly call: TaskCall;
   /** Why it was told to stop, if it was. */
-  stopping: AttemptOutcome | undefined;
-  over = false;
-  readonly #host: AttemptOptions;
+  stopOutcome: AttemptOutcome | undefined;
+  hasEnded = false;
+  readonly #options: AttemptOptions;
   readonly #onEnd: (result: TimedResult) => void;
   #startedAt = 0;
   #controller: AbortController | undefined;
   #timer: NodeJS.Timeout | undefined;
   #folder: AttemptFolder | undefined;
-  #signalSeen = false;
+  #wasSignalRead = false;
   /** Its run was cancelled, and it may still give a result for its undo. */
   #awaitsResult = false;
   #log: AttemptLog | undefined;
 
-  constructor(call: TaskCall, host: AttemptOptions, onEnd: (result: TimedResult) => void) {
+  constructor(call: TaskCall, options: AttemptOptions, onEnd: (result: TimedResult) => void) {
     this.call = call;
-    this.#host = host;
+    this.#options = options;
     this.#onEnd = onEnd;
   }
 
   /** A function that returns no promise has ended when this returns. */
   start(now = performance.now()): void {
     this.#startedAt = now;
-    if (this.#timeoutMs) this.#watchClock();
+    if (this.#timeoutMs) this.#checkTimeout();
     const { step, code, spec } = this.call;
-    if (spec.attempt > 1 || spec.mode === "fallback") this.#ownFolder.removeEarlier();
+    if (spec.attempt > 1 || spec.mode === "fallback") this.#lazyFolder.removeEarlier();
     const action = step.via && actionOf(code.fn!);
-    const work = action ? (...args: unknown[]) => this.#act(action, args) : code.fn!;
-    const result = invoke(this.call, createContext(this, spec.runId, spec.attempt), work);
-    if (result instanceof Promise) void result.then((settled) => this.#returned(settled));
-    else this.#returned(result);
+    const fn = action ? (...args: unknown[]) => this.#runAction(action, args) : code.fn!;
+    const result = invoke(this.call, createContext(this, spec.runId, spec.attempt), fn);
+    if (result instanceof Promise) void result.then((settled) => this.#onReturn(settled));
+    else this.#onReturn(result);
   }
 
   /**
@@ -71,11 +71,11 @@ export class Attempt {
    * cancelled, and a task with an undo has that long to give a result.
    */
   stop(outcome: AttemptOutcome, undoWaitMs?: number): void {
-    if (this.over || this.stopping) return;
+    if (this.hasEnded || this.stopOutcome) return;
     // An uncaught error does not end the task's function, which may go on to have its effect.
-    this.stopping = outcome.kind === "failed" && !outcome.timedOut ? { ...outcome, unknown: true } : outcome;
+    this.stopOutcome = outcome.kind === "failed" && !outcome.timedOut ? { ...outcome, unknown: true } : outcome;
     clearTimeout(this.#timer);
-    if (undoWaitMs === undefined || !hasResultToUndo(this.call)) return this.#interrupt(this.stopping);
+    if (undoWaitMs === undefined || !hasResultToUndo(this.call)) return this.#interrupt(this.stopOutcome);
 
     this.#awaitsResult = true;
     // A request or a program that the engine interrupted would never give its result.
@@ -102,45 +102,45 @@ export class Attempt {
 
   /** The task has not returned in time. Its permit must stay taken for as long as its code may be running. */
   #giveUp(outcome: AttemptOutcome): void {
-    if (this.#host.overdue && holdsPermit(this.call)) this.#host.overdue(outcome);
+    if (this.#options.onOverdue && holdsPermit(this.call)) this.#options.onOverdue(outcome);
     else this.#end({ outcome, value: UNDEFINED }, true);
   }
 
   get signal(): AbortSignal {
-    this.#signalSeen = true;
-    return this.unseenSignal;
+    this.#wasSignalRead = true;
+    return this.untrackedSignal;
   }
 
-  get unseenSignal(): AbortSignal {
+  get untrackedSignal(): AbortSignal {
     return (this.#controller ??= new AbortController()).signal;
   }
 
   get idempotencyKey(): string {
     const { spec, step, part } = this.call;
-    const address = [this.#host.workflow, spec.runId, step.name, part, spec.round ?? 0, spec.mode === "undo"];
+    const address = [this.#options.workflow, spec.runId, step.name, part, spec.round ?? 0, spec.mode === "undo"];
     // Work from format 1 has no salt, and must keep the keys that services have already seen.
     return spec.salt ? digest(...address, spec.salt) : digest(...address);
   }
 
-  get spareDir(): string {
-    return this.#ownFolder.open(false);
+  get optionalDir(): string {
+    return this.#lazyFolder.open(false);
   }
 
   get dir(): string {
-    return this.#ownFolder.open(true);
+    return this.#lazyFolder.open(true);
   }
 
-  get #ownFolder(): AttemptFolder {
-    return (this.#folder ??= new AttemptFolder(this.#host.filesDir, this.call));
+  get #lazyFolder(): AttemptFolder {
+    return (this.#folder ??= new AttemptFolder(this.#options.filesDir, this.call));
   }
 
   /** Takes text in any pieces. */
   write(source: LogLine["source"], text: string): void {
-    this.#ownLog.write(source, text);
+    this.#lazyLog.write(source, text);
   }
 
-  get #ownLog(): AttemptLog {
-    return (this.#log ??= new AttemptLog(this.#host.log));
+  get #lazyLog(): AttemptLog {
+    return (this.#log ??= new AttemptLog(this.#options.log));
   }
 
   get #timeoutMs(): number | undefined {
@@ -148,32 +148,32 @@ export class Attempt {
   }
 
   #remainingMs(): number {
-    return this.#timeoutMs! - (performance.now() - this.#startedAt - this.#host.stalledMs());
+    return this.#timeoutMs! - (performance.now() - this.#startedAt - this.#options.stalledMs());
   }
 
-  #watchClock(): void {
+  #checkTimeout(): void {
     const remainingMs = this.#remainingMs();
-    if (remainingMs <= 0) this.stop(timedOut(this.#timeoutMs!));
-    else this.#timer = setTimeout(() => this.#watchClock(), Math.min(remainingMs, 2 ** 31 - 1));
+    if (remainingMs <= 0) this.stop(timeoutOutcome(this.#timeoutMs!));
+    else this.#timer = setTimeout(() => this.#checkTimeout(), Math.min(remainingMs, 2 ** 31 - 1));
   }
 
-  async #act(action: Action, args: unknown[]): Promise<unknown> {
+  async #runAction(action: Action, args: unknown[]): Promise<unknown> {
     const { signal } = (this.#controller ??= new AbortController());
     if (action.via === "http") {
       const { runHttp } = await actionModules.http();
       return runHttp(await action.describe(...args), action.schema, signal, action.response);
     }
     const { runCommand } = await actionModules.command();
-    const { secrets } = this.#ownLog;
-    const host = { signal, secrets, dir: () => this.dir, log: this.write.bind(this), hasTimeout: !!this.#timeoutMs };
-    return runCommand(await action.describe(...args), action, host);
+    const { secrets } = this.#lazyLog;
+    const context = { signal, secrets, dir: () => this.dir, log: this.write.bind(this), hasTimeout: !!this.#timeoutMs };
+    return runCommand(await action.describe(...args), action, context);
   }
 
-  #returned(result: CallResult): void {
+  #onReturn(result: CallResult): void {
     // A task that holds the thread past its timeout returns before any timer can fire.
-    if (this.#timeoutMs && this.#remainingMs() < 0) this.stopping ??= timedOut(this.#timeoutMs);
-    const { stopping } = this;
-    this.#end(!stopping || this.#counts(result, stopping) ? result : { outcome: stopping, value: UNDEFINED }, false);
+    if (this.#timeoutMs && this.#remainingMs() < 0) this.stopOutcome ??= timeoutOutcome(this.#timeoutMs);
+    const { stopOutcome } = this;
+    this.#end(!stopOutcome || this.#acceptsResult(result, stopOutcome) ? result : { outcome: stopOutcome, value: UNDEFINED }, false);
   }
 
   /**
@@ -181,19 +181,19 @@ export class Attempt {
    * half a result. On a cancel, a task with an undo is believed all the same: its result is undone, and its error says that
    * there is nothing to undo. Only an at-most-once task that may have thrown because of the signal stays in doubt.
    */
-  #counts({ outcome }: CallResult, stopping: AttemptOutcome): boolean {
-    if (this.#awaitsResult) return outcome.kind !== "failed" || !this.#signalSeen || !this.call.spec.once;
-    return stopping.kind === "lost" && outcome.kind === "done" && !this.#signalSeen;
+  #acceptsResult({ outcome }: CallResult, stopOutcome: AttemptOutcome): boolean {
+    if (this.#awaitsResult) return outcome.kind !== "failed" || !this.#wasSignalRead || !this.call.spec.once;
+    return stopOutcome.kind === "lost" && outcome.kind === "done" && !this.#wasSignalRead;
   }
 
-  #end({ outcome, value }: CallResult, stuck: boolean): void {
-    if (this.over) return;
-    this.over = true;
+  #end({ outcome, value }: CallResult, isStillRunning: boolean): void {
+    if (this.hasEnded) return;
+    this.hasEnded = true;
     clearTimeout(this.#timer);
     this.#log?.end();
-    const aboutFiles = this.#folder?.close(outcome, value);
-    if (aboutFiles) this.write("log", `${aboutFiles}\n`);
-    this.#onEnd({ outcome, value, ms: performance.now() - this.#startedAt, stuck: stuck || undefined });
+    const folderNote = this.#folder?.close(outcome, value);
+    if (folderNote) this.write("log", `${folderNote}\n`);
+    this.#onEnd({ outcome, value, ms: performance.now() - this.#startedAt, isStillRunning: isStillRunning || undefined });
   }
 }
 
@@ -211,7 +211,7 @@ export function timeoutOf({ step }: Pick<TaskCall, "step">): number | undefined 
   return step.verb === "signal" ? undefined : step.timeoutMs;
 }
 
-export function timedOut(timeoutMs: number): AttemptOutcome {
+export function timeoutOutcome(timeoutMs: number): AttemptOutcome {
   return {
     kind: "failed",
     timedOut: true,

@@ -12,21 +12,21 @@ interface PipeHandle {
 export type CallbackOrigin = "connection" | PipeHandle;
 
 /** An HTTP request is left out, because Node gives each one a context of its own, also on a socket that is reused. */
-const connections = /^(TCPWRAP|TLSWRAP|PIPEWRAP|UDPWRAP|HTTP2SESSION|JSSTREAM|MESSAGEPORT|WORKER|HTTPINCOMINGMESSAGE)$/;
+const connectionTypes = /^(TCPWRAP|TLSWRAP|PIPEWRAP|UDPWRAP|HTTP2SESSION|JSSTREAM|MESSAGEPORT|WORKER|HTTPINCOMINGMESSAGE)$/;
 
 export class OriginDetector {
   /** Node makes a child's process handle and then its pipes, stdin first, with nothing in between. */
   #child: { stdin?: PipeHandle } | undefined;
 
   /** The channel that a new async resource stands for, if it is one. It must be called for each resource, in order. */
-  of(type: string, resource: object): CallbackOrigin | undefined {
+  detect(type: string, resource: object): CallbackOrigin | undefined {
     if (type === "PIPEWRAP" && this.#child) return (this.#child.stdin ??= resource as PipeHandle);
     this.#child = type === "PROCESSWRAP" ? {} : undefined;
-    return connections.test(type) ? "connection" : undefined;
+    return connectionTypes.test(type) ? "connection" : undefined;
   }
 }
 
 /** A child process serves callers as a connection does only while it is being sent requests. */
-export function canBeShared(channel: CallbackOrigin): boolean {
-  return channel === "connection" || (channel.bytesWritten > 0 && channel.fd >= 0);
+export function canBeShared(origin: CallbackOrigin): boolean {
+  return origin === "connection" || (origin.bytesWritten > 0 && origin.fd >= 0);
 }

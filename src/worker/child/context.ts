@@ -8,11 +8,11 @@ export interface ContextSource {
   /** Reading this tells the attempt that the task may react to an abort. */
   readonly signal: AbortSignal;
   /** The same signal, without telling the attempt. */
-  readonly unseenSignal: AbortSignal;
+  readonly untrackedSignal: AbortSignal;
   readonly idempotencyKey: string;
   readonly dir: string;
   /** The same folder, for a task that may not want it. */
-  readonly spareDir: string;
+  readonly optionalDir: string;
   write(source: "log", text: string): void;
 }
 
@@ -31,14 +31,14 @@ type ContextFields = Record<string | symbol, unknown>;
 
 class ContextHandler implements ProxyHandler<ContextFields> {
   readonly #source: ContextSource;
-  #copied = false;
+  #wasCopied = false;
 
   constructor(source: ContextSource) {
     this.#source = source;
   }
 
   ownKeys(fields: ContextFields): (string | symbol)[] {
-    this.#copied = true;
+    this.#wasCopied = true;
     return Reflect.ownKeys(fields);
   }
 
@@ -56,8 +56,8 @@ class ContextHandler implements ProxyHandler<ContextFields> {
   get(fields: ContextFields, key: string | symbol): unknown {
     if (fields[key] !== lazy) return fields[key];
     const source = this.#source;
-    if (key === "signal") return this.#copied ? reportUse(source) : source.signal;
-    if (key === "dir") return this.#copied ? source.spareDir : source.dir;
+    if (key === "signal") return this.#wasCopied ? signalTrackedOnUse(source) : source.signal;
+    if (key === "dir") return this.#wasCopied ? source.optionalDir : source.dir;
     if (key === "log") return (...parts: unknown[]) => source.write("log", `${format(...parts)}\n`);
     return source.idempotencyKey;
   }
@@ -67,8 +67,8 @@ class ContextHandler implements ProxyHandler<ContextFields> {
  * Gives the attempt's signal, which counts as read only once the task uses it. A result that is returned after an
  * abort is dropped if the signal was read, and a copy of the context alone must not cause that.
  */
-function reportUse(source: ContextSource): AbortSignal {
-  const signal = source.unseenSignal;
+function signalTrackedOnUse(source: ContextSource): AbortSignal {
+  const signal = source.untrackedSignal;
   for (const key of ["aborted", "reason", "throwIfAborted", "addEventListener"]) {
     const get = (): unknown => Reflect.get(AbortSignal.prototype, key, source.signal);
     Object.defineProperty(signal, key, { get, configurable: true });

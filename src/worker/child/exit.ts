@@ -19,27 +19,27 @@ export async function exitNormally(ownSignalListener: () => void): Promise<void>
     do await sleep(pollMs, undefined, { ref: false });
     while (isBusy() && performance.now() < deadline);
   };
-  let wasNatural = false;
-  process.once("beforeExit", () => (wasNatural = true));
+  let hasEndedNaturally = false;
+  process.once("beforeExit", () => (hasEndedNaturally = true));
   await sleep(naturalEndMs, undefined, { ref: false });
-  await waitWhile(hasRequests);
+  await waitWhile(hasPendingIo);
 
   // Node has called the hooks, and what keeps the process alive is their work.
-  if (wasNatural) await waitWhile(() => true);
+  if (hasEndedNaturally) await waitWhile(() => true);
   const before = process.getActiveResourcesInfo();
-  if (!wasNatural) process.emit("beforeExit", 0);
-  await waitWhile(() => hasRequests() || hasMoreThan(before));
+  if (!hasEndedNaturally) process.emit("beforeExit", 0);
+  await waitWhile(() => hasPendingIo() || hasNewResources(before));
   process.off("SIGTERM", ownSignalListener).emit("SIGTERM", "SIGTERM");
-  await waitWhile(() => hasRequests() || hasMoreThan(before));
+  await waitWhile(() => hasPendingIo() || hasNewResources(before));
   process.exit();
 }
 
 /** Whether a write, a connect or another request to the system is under way. */
-function hasRequests(): boolean {
+function hasPendingIo(): boolean {
   return process.getActiveResourcesInfo().some((type) => /Req|WriteWrap|ConnectWrap|ShutdownWrap/.test(type));
 }
 
-function hasMoreThan(before: string[]): boolean {
+function hasNewResources(before: string[]): boolean {
   const now = process.getActiveResourcesInfo();
   const count = (types: string[], type: string): number => types.filter((other) => other === type).length;
   return now.some((type) => count(now, type) > count(before, type));

@@ -6,60 +6,60 @@ import { fromFailure, toFailure, type Failure } from "../../values/failure.ts";
 import type { Context } from "../../workflow/flow.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import type { ElementSelection } from "../../workflow/attempt.ts";
-import { encodeResult, gate, undoOf, decodeNeeds, type TaskCall, type CallResult, type TaskFunction } from "./task-call.ts";
+import { encodeResult, precheck, requireUndo, decodeNeeds, type TaskCall, type CallResult, type TaskFunction } from "./task-call.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
-export async function invokeBatch(call: TaskCall, ctx: Context, work: TaskFunction): Promise<CallResult> {
+export async function invokeBatch(call: TaskCall, ctx: Context, fn: TaskFunction): Promise<CallResult> {
   const { step, code, spec, part } = call;
   if (spec.mode === "undo") return undoBatch(call, ctx);
   if (spec.mode === "fallback" && !code.fallback) throw fromFailure(spec.error!);
-  const items = itemsOf(call);
-  const selection = spec.gate?.selection ?? (await select(call));
+  const elements = decodeElements(call);
+  const selection = spec.gate?.selection ?? (await selectElements(call));
   const leftOut = new Set([...selection.skipped, ...selection.failed.map(([index]) => index)]);
-  const chosen = [...items.keys()].filter((index) => !leftOut.has(index));
-  const taken = chosen.map((index) => items[index]);
-  if (spec.mode === "gate" && chosen.length > 0)
-    return gate(call, () => [decodeNeeds(call), taken], step.undo && selection);
+  const indexes = [...elements.keys()].filter((index) => !leftOut.has(index));
+  const selected = indexes.map((index) => elements[index]);
+  if (spec.mode === "gate" && indexes.length > 0)
+    return precheck(call, () => [decodeNeeds(call), selected], step.undo && selection);
 
-  const results: Encoded[] = items.map(() => UNDEFINED);
-  const store = (index: number, value: unknown): void =>
+  const results: Encoded[] = elements.map(() => UNDEFINED);
+  const setResult = (index: number, value: unknown): void =>
     void (results[index] = encodeResult(value, `${step.name}[${part * step.batch! + index}]`));
   const fallBack = async ([index, error]: [number, Failure]): Promise<void> => {
     if (!code.fallback) throw fromFailure(error);
-    store(index, await code.fallback(fromFailure(error), decodeNeeds(call), items[index]));
+    setResult(index, await code.fallback(fromFailure(error), decodeNeeds(call), elements[index]));
   };
   // These come before the work, because a fallback that threw afterwards would lose the work's results.
   await Promise.all(selection.failed.map(fallBack));
-  if (spec.mode === "fallback") await Promise.all(chosen.map((index) => fallBack([index, spec.error!])));
-  else if (chosen.length > 0) {
-    const returned = oneForEach(call, await work(taken, decodeNeeds(call), ctx), chosen.length);
-    chosen.forEach((index, at) => store(index, returned[at]));
+  if (spec.mode === "fallback") await Promise.all(indexes.map((index) => fallBack([index, spec.error!])));
+  else if (indexes.length > 0) {
+    const returned = checkResultCount(call, await fn(selected, decodeNeeds(call), ctx), indexes.length);
+    indexes.forEach((index, position) => setResult(index, returned[position]));
   }
-  const marked = step.undo && code.when ? results.map((one, index) => withRunMark(one, !leftOut.has(index))) : results;
+  const marked = step.undo && code.when ? results.map((result, index) => withRunMark(result, !leftOut.has(index))) : results;
   return { outcome: { kind: "done" }, value: encodeList(marked) };
 }
 
-function itemsOf({ step, args }: TaskCall): unknown[] {
+function decodeElements({ step, args }: TaskCall): unknown[] {
   return decode(args[step.needs.length]!) as unknown[];
 }
 
 /** Asks `when` about each element. If it throws, the batch is retried, and after that only the element falls back. */
-async function select(call: TaskCall): Promise<ElementSelection> {
+async function selectElements(call: TaskCall): Promise<ElementSelection> {
   const { step, code, spec } = call;
   const selection: ElementSelection = { skipped: [], failed: [] };
-  const lastAttempt = spec.mode === "fallback" || (spec.failures ?? 0) >= (step.retries?.count ?? 0);
-  for (const [index, item] of (code.when ? itemsOf(call) : []).entries()) {
+  const isLastAttempt = spec.mode === "fallback" || (spec.failures ?? 0) >= (step.retries?.count ?? 0);
+  for (const [index, element] of (code.when ? decodeElements(call) : []).entries()) {
     try {
-      if (!(await code.when!(decodeNeeds(call), item))) selection.skipped.push(index);
+      if (!(await code.when!(decodeNeeds(call), element))) selection.skipped.push(index);
     } catch (error) {
-      if (!code.fallback || !lastAttempt) throw error;
+      if (!code.fallback || !isLastAttempt) throw error;
       selection.failed.push([index, toFailure(error)]);
     }
   }
   return selection;
 }
 
-function oneForEach({ step, part }: TaskCall, returned: unknown, count: number): unknown[] {
+function checkResultCount({ step, part }: TaskCall, returned: unknown, count: number): unknown[] {
   if (Array.isArray(returned) && returned.length === count) return returned;
   const got = Array.isArray(returned) ? `a list of ${returned.length}` : "no list";
   const message = `"${taskLabel(step, part)}" got a batch of ${count} and returned ${got}; it must return one result for each element`;
@@ -68,29 +68,29 @@ function oneForEach({ step, part }: TaskCall, returned: unknown, count: number):
 
 /** Undoes the elements that the task ran for, last first. An undo that throws does not keep the others from running. */
 async function undoBatch(call: TaskCall, ctx: Context): Promise<CallResult> {
-  const [items, results] = [itemsOf(call), elementsOf(call.args.at(-1)!)];
+  const [elements, results] = [decodeElements(call), elementsOf(call.args.at(-1)!)];
   const errors: unknown[] = [];
-  let undone = 0;
+  let undoneCount = 0;
   for (const index of [...results.keys()].reverse()) {
     // Each element is a call of its own, and must not pass for a repeat of its neighbour's.
-    const own = new Proxy(ctx, {
+    const elementCtx = new Proxy(ctx, {
       get: (_, key: keyof Context) => (key === "idempotencyKey" ? `${ctx[key]}-${index}` : ctx[key]),
     });
     try {
-      if (!(await didRun(call, results[index]!, items[index]))) continue;
-      await undoOf(call)(decode(results[index]!), decodeNeeds(call), own);
-      undone++;
+      if (!(await didRun(call, results[index]!, elements[index]))) continue;
+      await requireUndo(call)(decode(results[index]!), decodeNeeds(call), elementCtx);
+      undoneCount++;
     } catch (error) {
       errors.push(error);
     }
   }
   // Another attempt would undo some elements a second time, which an at-most-once undo must not do unasked.
-  if (errors.length > 0) throw undone > 0 && call.spec.once ? withUnknownOutcome(errors[0]) : errors[0];
+  if (errors.length > 0) throw undoneCount > 0 && call.spec.once ? withUnknownOutcome(errors[0]) : errors[0];
   return { outcome: { kind: "done" }, value: UNDEFINED };
 }
 
 /** Format 1 stored no marks. There, an element with a result ran, and only `when` can tell about the others. */
-async function didRun(call: TaskCall, result: Encoded, item: unknown): Promise<boolean> {
+async function didRun(call: TaskCall, result: Encoded, element: unknown): Promise<boolean> {
   const { when } = call.code;
-  return runMarkOf(result) ?? (!when || result.length > 0 || !!(await when(decodeNeeds(call), item)));
+  return runMarkOf(result) ?? (!when || result.length > 0 || !!(await when(decodeNeeds(call), element)));
 }

@@ -9,171 +9,171 @@ import { reserveUpTo } from "../withdrawal.ts";
 
 /** Brief tasks are reported together, after at most this long. */
 const sliceMs = 1;
-const sampleMs = { first: 5, most: 100 };
+const sampleMs = { first: 5, max: 100 };
 /** Brief tasks come by the thousand. If they turn out to wait, no more than this begin. */
 const briefRunningMax = 64;
 
 /** The inside of a slot: starts tasks in the order of their coming and reports on them. */
 export class JobRunner {
   readonly #steps = new Map<string, { workflow: string; step: Step; code: Code }>();
-  readonly #send: (news: ToNode, blobs: Encoded[]) => void;
+  readonly #send: (message: ToNode, blobs: Encoded[]) => void;
   readonly #attempts: RunningAttempts<number>;
   readonly #waiting = new Map<number, [TaskRequest, Buffer]>();
   #ends: TaskEnd[] = [];
   #values: Encoded[] = [];
-  #said: PrintedLine[] = [];
-  readonly #traceFd: number;
-  #reached = 0;
-  #withdrawn = 0;
-  #pumping = false;
-  #flushing = false;
-  #sampler: NodeJS.Timeout | undefined;
+  #lines: PrintedLine[] = [];
+  readonly #statusFd: number;
+  #reservedId = 0;
+  #withdrawnId = 0;
+  #isStarting = false;
+  #isFlushDue = false;
+  #sampleTimer: NodeJS.Timeout | undefined;
   /** The signatures of which a task has begun here. */
-  readonly #known = new Set<string>();
+  readonly #seenSignatures = new Set<string>();
 
   constructor(
     definitions: Definition[],
     filesDir: string,
-    send: (news: ToNode, blobs: Encoded[]) => void,
-    traceFd: number,
+    send: (message: ToNode, blobs: Encoded[]) => void,
+    statusFd: number,
   ) {
     for (const { graph, code } of definitions) {
       graph.steps.forEach((step, index) => {
-        const [own, found] = [signature(graph, step), { workflow: graph.name, step, code: code[index]! }];
-        this.#steps.set(own, found).set(undoSignature(own), found);
+        const [stepSignature, found] = [signature(graph, step), { workflow: graph.name, step, code: code[index]! }];
+        this.#steps.set(stepSignature, found).set(undoSignature(stepSignature), found);
       });
     }
     this.#send = send;
-    this.#traceFd = traceFd;
+    this.#statusFd = statusFd;
     this.#attempts = new RunningAttempts({
       filesDir,
-      trace: (trace) => writeStatus(traceFd, trace),
-      log: (id, source, text, kept) => {
-        this.#said.push([id, source, text, kept]);
+      onStatus: (status) => writeStatus(statusFd, status),
+      onLine: (id, source, text, isHead) => {
+        this.#lines.push([id, source, text, isHead]);
         // At once: the task's next statement may block or crash.
         if (source === "log") this.#flush();
         else this.#flushSoon();
       },
-      overdue: (id, outcome) => send({ type: "overdue", id, outcome }, []),
-      ended: (id, { outcome, value, ms, taints }) =>
-        this.#report({ id, outcome, ms, taints: taints || undefined }, value),
+      onOverdue: (id, outcome) => send({ type: "overdue", id, outcome }, []),
+      onEnd: (id, { outcome, value, ms, mayStillRun }) =>
+        this.#reportEnd({ id, outcome, ms, mayStillRun: mayStillRun || undefined }, value),
     });
   }
 
-  accept(work: TaskRequest[], bodies: Buffer[]): void {
-    work.forEach((order, index) => this.#waiting.set(order[0], [order, bodies[index]!]));
-    if (!this.#pumping) void this.#pump();
+  enqueue(requests: TaskRequest[], bodies: Buffer[]): void {
+    requests.forEach((request, index) => this.#waiting.set(request[0], [request, bodies[index]!]));
+    if (!this.#isStarting) void this.#startWaiting();
   }
 
   recall(ids: number[], reason: string | undefined, undoWaitMs?: number): void {
     for (const id of ids) {
-      if (this.#waiting.delete(id)) this.#report({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
+      if (this.#waiting.delete(id)) this.#reportEnd({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
       if (reason !== undefined) this.#attempts.stop(id, reason, undoWaitMs);
     }
   }
 
-  print(source: "stdout" | "stderr", text: string): boolean {
-    const taken = this.#attempts.print(source, text);
-    if (taken) this.#flush();
-    return taken;
+  captureOutput(source: "stdout" | "stderr", text: string): boolean {
+    const wasCaptured = this.#attempts.captureOutput(source, text);
+    if (wasCaptured) this.#flush();
+    return wasCaptured;
   }
 
-  blame(error: unknown): boolean {
-    return this.#attempts.blame(error);
+  captureError(error: unknown): boolean {
+    return this.#attempts.captureError(error);
   }
 
-  leave(): void {
-    this.#attempts.leave();
+  close(): void {
+    this.#attempts.close();
   }
 
-  async #pump(): Promise<void> {
-    this.#pumping = true;
+  async #startWaiting(): Promise<void> {
+    this.#isStarting = true;
     let sliceEnd = performance.now() + sliceMs;
-    for (const [id, [order, body]] of this.#waiting) {
-      const brief = order[3];
-      if (performance.now() > sliceEnd || (!brief && this.#ends.length > 0)) {
+    for (const [id, [request, body]] of this.#waiting) {
+      const isBrief = request[3];
+      if (performance.now() > sliceEnd || (!isBrief && this.#ends.length > 0)) {
         // What has ended must not wait behind a task that may hold the thread for long, nor must a recall.
-        this.#rest();
+        this.#onIdle();
         await new Promise(setImmediate);
         sliceEnd = performance.now() + sliceMs;
       }
       if (!this.#waiting.delete(id)) continue;
       // Made before the task begins, so that it is not the task's. It resolves once no other promise can go on.
-      const calm = new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
-      this.#begin(order, body);
-      await calm;
+      const microtasksDone = new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
+      this.#start(request, body);
+      await microtasksDone;
     }
-    this.#pumping = false;
-    this.#rest();
-    if (!this.#sampler && this.#attempts.size > 0) this.#sampleAfter(sampleMs.most);
+    this.#isStarting = false;
+    this.#onIdle();
+    if (!this.#sampleTimer && this.#attempts.size > 0) this.#sampleAfter(sampleMs.max);
   }
 
-  #begin([id, signature, part, brief]: TaskRequest, body: Buffer): void {
-    if (id > this.#reached) {
+  #start([id, signature, part, isBrief]: TaskRequest, body: Buffer): void {
+    if (id > this.#reservedId) {
       // Among thousands of brief tasks, one look serves for many.
-      this.#reached = id + (brief ? this.#waiting.size >> 6 : 0);
-      this.#withdrawn = reserveUpTo(this.#traceFd, this.#reached);
+      this.#reservedId = id + (isBrief ? this.#waiting.size >> 6 : 0);
+      this.#withdrawnId = reserveUpTo(this.#statusFd, this.#reservedId);
     }
-    if (id <= this.#withdrawn) return this.#report({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
+    if (id <= this.#withdrawnId) return this.#reportEnd({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
     const found = this.#steps.get(signature);
     // The file has changed since the node read it. Another slot or node may still have the task.
     if (!found)
-      return this.#report({ id, outcome: { kind: "returned", delayMs: 1000, unknown: true }, ms: 0 }, UNDEFINED);
-    if (brief && this.#attempts.briefCount >= briefRunningMax) {
-      this.#attempts.meter.misjudged(signature);
-      return this.#report({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
+      return this.#reportEnd({ id, outcome: { kind: "returned", delayMs: 1000, unknown: true }, ms: 0 }, UNDEFINED);
+    if (isBrief && this.#attempts.briefCount >= briefRunningMax) {
+      this.#attempts.meter.markNotBrief(signature);
+      return this.#reportEnd({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
     }
     const { workflow, step, code } = found;
     const call = { step, code, part, ...decodeJobBody(body) };
-    if (!this.#known.has(signature) && !isAuxiliary(call.spec)) {
-      this.#known.add(signature);
+    if (!this.#seenSignatures.has(signature) && !isAuxiliary(call.spec)) {
+      this.#seenSignatures.add(signature);
       this.#sampleAfter(sampleMs.first);
     }
-    this.#attempts.begin(id, { id, workflow, signature, brief, call });
+    this.#attempts.start(id, { id, workflow, signature, isBrief, call });
   }
 
-  #report(end: TaskEnd, value: Encoded): void {
+  #reportEnd(end: TaskEnd, value: Encoded): void {
     this.#ends.push(end);
     this.#values.push(value);
     this.#flushSoon();
   }
 
   #flushSoon(): void {
-    if (this.#flushing) return;
-    this.#flushing = true;
+    if (this.#isFlushDue) return;
+    this.#isFlushDue = true;
     setImmediate(() => {
-      this.#flushing = false;
-      this.#rest();
+      this.#isFlushDue = false;
+      this.#onIdle();
     });
   }
 
   /** No task is on the stack. */
-  #rest(): void {
-    this.#attempts.rest();
+  #onIdle(): void {
+    this.#attempts.onIdle();
     this.#flush();
   }
 
   #flush(): void {
     const { meter } = this.#attempts;
-    const usage = meter.take();
-    if (this.#ends.length + this.#said.length + usage.length === 0) return;
-    const [ends, said, values] = [this.#ends, this.#said, this.#values];
-    [this.#ends, this.#said, this.#values] = [[], [], []];
-    this.#send({ type: "progress", ends, said, usage, heldBytes: meter.heldBytes }, values);
+    const usage = meter.takeUsage();
+    if (this.#ends.length + this.#lines.length + usage.length === 0) return;
+    const [ends, lines, values] = [this.#ends, this.#lines, this.#values];
+    [this.#ends, this.#lines, this.#values] = [[], [], []];
+    this.#send({ type: "progress", ends, lines, usage, heldBytes: meter.heldBytes }, values);
   }
 
   /** Soon after a new kind of task begins, and then ever more seldom, for as long as any task runs. */
   #sampleAfter(delayMs: number): void {
-    clearTimeout(this.#sampler);
+    clearTimeout(this.#sampleTimer);
     const dueAt = performance.now() + delayMs;
-    this.#sampler = setTimeout(() => {
-      this.#sampler = undefined;
+    this.#sampleTimer = setTimeout(() => {
+      this.#sampleTimer = undefined;
       const now = performance.now();
       this.#attempts.sample(now, Math.max(0, now - dueAt));
       // With thousands of tasks or processes, a sample takes its time.
       const costMs = Math.min(performance.now() - now, 25);
-      this.#rest();
-      if (this.#attempts.size > 0) this.#sampleAfter(Math.max(Math.min(2 * delayMs, sampleMs.most), 20 * costMs));
+      this.#onIdle();
+      if (this.#attempts.size > 0) this.#sampleAfter(Math.max(Math.min(2 * delayMs, sampleMs.max), 20 * costMs));
     }, delayMs);
   }
 }

@@ -38,11 +38,11 @@ export async function loadWorkflows(files: readonly string[], snapshot?: CodeSna
   for (const file of files) {
     const entry = loader.snapshot.entries[file]!;
     const module = await loader.import(file).catch((error: unknown) => {
-      throw new InputError(explain(entry, error));
+      throw new InputError(explainLoadError(entry, error));
     });
-    const found = exportsOf(module);
+    const found = findWorkflows(module);
     if (found.length === 0) {
-      throw new InputError(`${shown(file)} exports no workflow; end it with \`export default workflow(…)\``);
+      throw new InputError(`${displayPath(file)} exports no workflow; end it with \`export default workflow(…)\``);
     }
     const digest = codeDigest(loader.snapshot, entry);
     for (const [definition, isDefault] of found) {
@@ -64,42 +64,42 @@ async function checkSchedule({ graph, code }: Definition, file: string): Promise
   await validate(
     schema,
     decode(scheduledInput(graph.schedule)),
-    `${shown(file)}: the scheduled input of "${graph.name}"`,
+    `${displayPath(file)}: the scheduled input of "${graph.name}"`,
   );
 }
 
 /** In CommonJS the workflow may be `module.exports` itself, and a default export may sit one level down. */
-function exportsOf(module: unknown, isDefault = true, depth = 0): [Definition, boolean][] {
+function findWorkflows(module: unknown, isDefault = true, depth = 0): [Definition, boolean][] {
   const definition = definitionOf(module);
   if (definition) return [[definition, isDefault]];
   if (!isDefault || depth > 1 || module === null || typeof module !== "object") return [];
-  return Object.entries(module).flatMap(([name, value]) => exportsOf(value, name === "default", depth + 1));
+  return Object.entries(module).flatMap(([name, value]) => findWorkflows(value, name === "default", depth + 1));
 }
 
-function shown(path: string): string {
-  const near = relative(process.cwd(), path);
-  return near.startsWith("..") ? path : near;
+function displayPath(path: string): string {
+  const relativePath = relative(process.cwd(), path);
+  return relativePath.startsWith("..") ? path : relativePath;
 }
 
 /** One message that starts with the file and line at fault. */
-function explain(entry: string, error: unknown): string {
+function explainLoadError(entry: string, error: unknown): string {
   const { name, message, stack = "" } = toFailure(error);
   const syntax = name === "SyntaxError" && /^(\/.*?):(\d+): ([^]*)/.exec(message);
-  if (syntax) return `${shown(syntax[1]!)}:${syntax[2]}: syntax error: ${syntax[3]}`;
+  if (syntax) return `${displayPath(syntax[1]!)}:${syntax[2]}: syntax error: ${syntax[3]}`;
   const missing = /^Cannot find (?:module|package) '(.*)' imported from (.*)/.exec(message);
-  if (missing) return `${shown(missing[2]!.split(importerSuffix)[0]!)}: Cannot find module '${shown(missing[1]!)}'`;
+  if (missing) return `${displayPath(missing[2]!.split(importerSuffix)[0]!)}: Cannot find module '${displayPath(missing[1]!)}'`;
 
   // When an import names something that is not exported, Node puts the place above the error's name. Its line is
   // that of the compiled code, so only the file is taken.
   const header = /^(file:\/\/\/.*):\d+\n/.exec(error instanceof Error ? String(error.stack) : "");
   const frames = [...stack.matchAll(/((?:file:\/\/)?\/[^()\n]*?):(\d+):\d+\)?$/gm)];
-  const [, place = entry, line] = header ?? frames.find(([, path]) => !path!.includes("/node_modules/")) ?? [];
-  const path = place.startsWith("file:") ? fileURLToPath(place) : place;
+  const [, location = entry, line] = header ?? frames.find(([, path]) => !path!.includes("/node_modules/")) ?? [];
+  const path = location.startsWith("file:") ? fileURLToPath(location) : location;
   const kind = name === "InputError" || name === "Error" ? "" : `${name}: `;
   const text = message
     .replace(/\nRequire stack:[^]*/, "")
-    .replace(/(?<=module ')file:[^']*/, (url) => shown(fileURLToPath(url)));
-  return `${shown(path)}${line ? `:${line}` : ""}: ${kind}${text}${hintFor(message)}`;
+    .replace(/(?<=module ')file:[^']*/, (url) => displayPath(fileURLToPath(url)));
+  return `${displayPath(path)}${line ? `:${line}` : ""}: ${kind}${text}${hintFor(message)}`;
 }
 
 function hintFor(message: string): string {

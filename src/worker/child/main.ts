@@ -22,31 +22,31 @@ import { fds, encodeFrame, frameReader, type ToNode, type ToWorker, type WorkerS
 
 let definitions: Definition[] = [];
 let runner: JobRunner | undefined;
-let guest: WorkerPlugin | undefined;
+let plugin: WorkerPlugin | undefined;
 
 /** With the engine gone, nothing that tasks started may stay. */
-function perish(): void {
+function killOwnGroup(): void {
   process.kill(0, "SIGKILL");
 }
 
 /** It blocks, so what is sent has left before a task can stop the thread, and a slow engine slows the tasks. */
-function send(news: ToNode, blobs: Buffer[] = []): void {
-  const framed = encodeFrame(news, blobs);
+function send(message: ToNode, blobs: Buffer[] = []): void {
+  const framed = encodeFrame(message, blobs);
   try {
-    for (let sent = 0; sent < framed.length;) sent += writeSync(fds.news, framed, sent);
+    for (let sent = 0; sent < framed.length;) sent += writeSync(fds.toNode, framed, sent);
   } catch {
-    perish();
+    killOwnGroup();
   }
 }
 
-async function setUp({ files, filesDir, ancestors, snapshot }: WorkerSetup): Promise<void> {
-  setAncestorFiles([...ancestors, ...files]);
+async function setUp({ files, filesDir, ancestorFiles, snapshot }: WorkerSetup): Promise<void> {
+  setAncestorFiles([...ancestorFiles, ...files]);
   const loaded = await loadWorkflows(files, snapshot);
   forbidChdir();
   const { exports, codeDigests } = loaded;
   definitions = loaded.definitions;
   await preloadActionModules(definitions);
-  runner = new JobRunner(definitions, filesDir, send, fds.trace);
+  runner = new JobRunner(definitions, filesDir, send, fds.status);
   send({
     type: "ready",
     catalog: { graphs: definitions.map(({ hash, graph }) => ({ hash, graph })), exports, codeDigests },
@@ -54,79 +54,79 @@ async function setUp({ files, filesDir, ancestors, snapshot }: WorkerSetup): Pro
   });
 }
 
-async function check(graph: string, names: string[], inputs: Buffer[]): Promise<void> {
+async function validateInputs(graph: string, names: string[], inputs: Buffer[]): Promise<void> {
   const schema = definitions.find(({ hash }) => hash === graph)!.code[INPUT]!.schema!;
   const outputs: Buffer[] = [];
   for (const [index, name] of names.entries())
     outputs.push(encode(await validate(schema, decode(inputs[index]!), name), name));
-  send({ type: "accepted" }, outputs);
+  send({ type: "ok" }, outputs);
 }
 
-async function host(module: string, setup: unknown): Promise<void> {
-  const { moveIn } = (await import(module)) as PluginModule;
-  (guest ?? runner)?.leave();
-  guest = moveIn(setup, {
+async function loadPlugin(module: string, setup: unknown): Promise<void> {
+  const { createPlugin } = (await import(module)) as PluginModule;
+  (plugin ?? runner)?.close();
+  plugin = createPlugin(setup, {
     definitions,
-    post: (letters, blobs) => send({ type: "mail", letters }, blobs),
-    trace: (trace) => writeStatus(fds.trace, trace),
+    send: (messages, blobs) => send({ type: "plugin", messages }, blobs),
+    writeStatus: (status) => writeStatus(fds.status, status),
   });
-  send({ type: "accepted" });
+  send({ type: "ok" });
 }
 
 function exit(): void {
-  (guest ?? runner)?.leave();
-  orders.unref();
+  (plugin ?? runner)?.close();
+  fromNode.unref();
   void exitNormally(ignoreSignal);
 }
 
 function ignoreSignal(): void {}
 
-function refuse(error: unknown): void {
-  send({ type: "refused", message: messageOf(error) });
+function sendError(error: unknown): void {
+  send({ type: "error", message: messageOf(error) });
 }
 
-function obey(order: ToWorker, blobs: Buffer[]): void {
-  if (order.type === "setup") setUp(order.setup).catch(refuse);
-  else if (order.type === "check") check(order.graph, order.names, blobs).catch(refuse);
-  else if (order.type === "host") host(order.module, order.setup).catch(refuse);
-  else if (order.type === "mail") guest!.hear(order.letters, blobs);
-  else if (order.type === "work") runner!.accept(order.work, blobs);
-  else if (order.type === "exit") exit();
-  else runner!.recall(order.ids, order.reason, order.undoWaitMs);
+function onMessage(message: ToWorker, blobs: Buffer[]): void {
+  if (message.type === "setup") setUp(message.setup).catch(sendError);
+  else if (message.type === "validate") validateInputs(message.graph, message.names, blobs).catch(sendError);
+  else if (message.type === "load-plugin") loadPlugin(message.module, message.setup).catch(sendError);
+  else if (message.type === "plugin") plugin!.onMessages(message.messages, blobs);
+  else if (message.type === "start") runner!.enqueue(message.tasks, blobs);
+  else if (message.type === "exit") exit();
+  else runner!.recall(message.ids, message.reason, message.undoWaitMs);
 }
 
 /** What a task prints becomes its log. All else goes out as it is. */
-function capture(source: "stdout" | "stderr"): void {
+function redirectOutput(source: "stdout" | "stderr"): void {
   const stream = process[source];
   const write = stream.write.bind(stream) as (...args: unknown[]) => boolean;
   const decoder = new StringDecoder();
   stream.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
-    if (!(guest ?? runner)?.print(source, typeof chunk === "string" ? chunk : decoder.write(chunk)))
+    if (!(plugin ?? runner)?.captureOutput(source, typeof chunk === "string" ? chunk : decoder.write(chunk)))
       return write(chunk, ...rest);
-    const written = rest.at(-1);
-    if (typeof written === "function") process.nextTick(written);
+    const callback = rest.at(-1);
+    if (typeof callback === "function") process.nextTick(callback);
     return true;
   };
 }
 
 guardEnvironment(process);
-capture("stdout");
-capture("stderr");
+redirectOutput("stdout");
+redirectOutput("stderr");
 // Node gives up on each address but a host's last after 250 ms, which a distant host or a busy slot outlasts.
 setDefaultAutoSelectFamilyAttemptTimeout(1500);
 // A service manager may signal every process at once. It is for the engine to say when a slot ends.
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, ignoreSignal);
 process.on("uncaughtException", (error, origin) => {
-  if ((guest ?? runner)?.blame(error)) return;
+  if ((plugin ?? runner)?.captureError(error)) return;
   // A promise that a finished task left behind harms nobody. An exception from nowhere may have broken anything.
-  const harmless = runner && origin === "unhandledRejection";
-  writeRawStderr(`${harmless ? "unhandled rejection" : "uncaught"} ${inspect(error)}\n`);
-  if (!harmless) process.exit(1);
+  const isHarmless = runner && origin === "unhandledRejection";
+  writeRawStderr(`${isHarmless ? "unhandled rejection" : "uncaught"} ${inspect(error)}\n`);
+  if (!isHarmless) process.exit(1);
 });
-const read = frameReader(obey);
-const receive = (chunk: Buffer): void => {
-  const halfRead = read(chunk);
-  guest?.receiving(halfRead);
+const read = frameReader(onMessage);
+const onChunk = (chunk: Buffer): void => {
+  const isHalfRead = read(chunk);
+  plugin?.setReceiving(isHalfRead);
 };
-const orders = new Socket({ fd: fds.orders, writable: false });
-orders.on("data", receive).on("error", perish).on("end", perish);
+const fromNode = new Socket({ fd: fds.toWorker, writable: false });
+fromNode.on("data", onChunk).on("error", killOwnGroup).on("end", killOwnGroup);

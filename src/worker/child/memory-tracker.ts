@@ -6,50 +6,50 @@ export interface TaskMemory {
   bytes: number;
   peakBytes: number;
   /** It has work done on other threads. */
-  pooled?: boolean;
+  usesThreadPool?: boolean;
 }
 
 /** What a task this large leaves behind is collected at once, or the next would have to fit beside it. */
-const collectBytes = 64 * 2 ** 20;
+const gcThresholdBytes = 64 * 2 ** 20;
 
 /** Books the changes in the process's resident memory to tasks. */
 export class MemoryTracker {
   #rss = process.memoryUsage.rss();
-  #collect: (() => void) | undefined;
-  #littered = false;
+  #gc: (() => void) | undefined;
+  #needsGc = false;
 
   /** The task has just had the thread for long enough to have filled some memory. */
-  charge(task: TaskMemory): void {
-    addBytes(task, this.#change());
+  chargeGrowth(task: TaskMemory): void {
+    addBytes(task, this.#readGrowth());
   }
 
   /** What no task was caught at is the doing of those that use other threads, or else of all. */
-  share(tasks: readonly TaskMemory[]): void {
-    const pooled = tasks.filter((task) => task.pooled);
-    const suspects = pooled.length > 0 ? pooled : tasks;
-    const each = Math.round(this.#change() / suspects.length);
-    for (const task of suspects) addBytes(task, each);
+  shareGrowth(tasks: readonly TaskMemory[]): void {
+    const usesThreadPool = tasks.filter((task) => task.usesThreadPool);
+    const charged = usesThreadPool.length > 0 ? usesThreadPool : tasks;
+    const bytesEach = Math.round(this.#readGrowth() / charged.length);
+    for (const task of charged) addBytes(task, bytesEach);
   }
 
-  ended(task: TaskMemory): void {
-    this.#littered ||= task.peakBytes >= collectBytes;
+  recordEnd(task: TaskMemory): void {
+    this.#needsGc ||= task.peakBytes >= gcThresholdBytes;
   }
 
   /** To be called when no task is on the stack. */
-  tidy(): void {
-    if (!this.#littered) return;
-    this.#littered = false;
-    if (!this.#collect) {
+  collectGarbage(): void {
+    if (!this.#needsGc) return;
+    this.#needsGc = false;
+    if (!this.#gc) {
       setFlagsFromString("--expose-gc");
-      this.#collect = runInNewContext("gc") as () => void;
+      this.#gc = runInNewContext("gc") as () => void;
     }
     // Buffers are freed in the background, and the second collection waits for that.
-    this.#collect();
-    this.#collect();
-    this.#change();
+    this.#gc();
+    this.#gc();
+    this.#readGrowth();
   }
 
-  #change(): number {
+  #readGrowth(): number {
     const before = this.#rss;
     try {
       this.#rss = process.memoryUsage.rss();

@@ -3,25 +3,25 @@ import type { ThreadStatus } from "../thread-status.ts";
 
 /** Takes a slot over for another role than running single tasks. The slot knows it only by the URL of its module. */
 export interface WorkerPlugin {
-  hear(letters: unknown[], blobs: Buffer[]): void;
+  onMessages(messages: unknown[], blobs: Buffer[]): void;
   /** After each piece that is read: whether the rest of a message is still to come. */
-  receiving(halfRead: boolean): void;
+  setReceiving(isHalfRead: boolean): void;
   /** Whether a task took the text as its own. */
-  print(source: "stdout" | "stderr", text: string): boolean;
+  captureOutput(source: "stdout" | "stderr", text: string): boolean;
   /** Whether a running task took an uncaught error as its own. */
-  blame(error: unknown): boolean;
+  captureError(error: unknown): boolean;
   /** It has nothing left to do, and another is moving in. */
-  leave(): void;
+  close(): void;
 }
 
 /** What the slot offers a guest. */
 export interface PluginContext {
   definitions: Definition[];
   /** It blocks until the letters have left. */
-  post(letters: unknown[], blobs: Buffer[]): void;
-  trace(trace: ThreadStatus): void;
+  send(messages: unknown[], blobs: Buffer[]): void;
+  writeStatus(status: ThreadStatus): void;
 }
 
 export interface PluginModule {
-  moveIn: (setup: unknown, lodging: PluginContext) => WorkerPlugin;
+  createPlugin: (setup: unknown, context: PluginContext) => WorkerPlugin;
 }

@@ -11,7 +11,7 @@ import { UsageMeter, type MeteredTask } from "./usage-meter.ts";
 import type { ThreadStatus } from "../thread-status.ts";
 import { ThreadTracker, type TrackedTask } from "./thread-tracker.ts";
 
-export interface AttemptRequest extends Pick<TrackedTask, "id" | "brief"> {
+export interface AttemptRequest extends Pick<TrackedTask, "id" | "isBrief"> {
   workflow: string;
   signature: string;
   call: TaskCall;
@@ -22,18 +22,18 @@ export interface MeasuredResult extends Omit<TimedResult, "stuck"> {
   threadMs: number;
   stalledMs: number;
   /** Some of the task may still be running, so the slot must not outlive its present work. */
-  taints: boolean;
+  mayStillRun: boolean;
 }
 
 export interface RunningAttemptsOptions<Key> {
   filesDir: string;
   /** `holder` is the attempt that now has the thread. */
-  trace(trace: ThreadStatus, holder: Key | undefined): void;
-  log(key: Key, source: LogLine["source"], text: string, kept: boolean): void;
+  onStatus(status: ThreadStatus, active: Key | undefined): void;
+  onLine(key: Key, source: LogLine["source"], text: string, isHead: boolean): void;
   /** See `AttemptHost.overdue`. The slot must not outlive its present work. */
-  overdue(key: Key, outcome: AttemptOutcome): void;
+  onOverdue(key: Key, outcome: AttemptOutcome): void;
   /** It may be called before `begin` returns. */
-  ended(key: Key, finish: MeasuredResult): void;
+  onEnd(key: Key, result: MeasuredResult): void;
 }
 
 interface RunningAttempt<Key> extends MeteredTask {
@@ -42,26 +42,26 @@ interface RunningAttempt<Key> extends MeteredTask {
   /** What the meter has taken from `threadMs`. */
   sampledMs: number;
   /** `Tracker.stalledMs` when it began. */
-  stalledBefore: number;
+  stalledMsAtStart: number;
 }
 
-const uncertainOwner =
+const uncertainOwnerNote =
   "It came from a callback of a connection that several tasks may share, so its owner is uncertain";
 
 /** The attempts that are running in a slot, for runs or for a stream. It knows which has the thread, and measures them. */
 export class RunningAttempts<Key> {
-  readonly #host: RunningAttemptsOptions<Key>;
-  readonly #footprint = new MemoryTracker();
-  readonly meter = new UsageMeter(this.#footprint);
+  readonly #options: RunningAttemptsOptions<Key>;
+  readonly #memory = new MemoryTracker();
+  readonly meter = new UsageMeter(this.#memory);
   readonly #tracker: ThreadTracker<RunningAttempt<Key>>;
   readonly #running = new Map<Key, RunningAttempt<Key>>();
   /** How many of them are not brief. */
-  #followed = 0;
-  #hasExplained = false;
+  #trackedCount = 0;
+  #hasWarned = false;
 
-  constructor(host: RunningAttemptsOptions<Key>) {
-    this.#host = host;
-    this.#tracker = new ThreadTracker((trace) => host.trace(trace, this.#tracker.current?.key), this.#footprint);
+  constructor(options: RunningAttemptsOptions<Key>) {
+    this.#options = options;
+    this.#tracker = new ThreadTracker((status) => options.onStatus(status, this.#tracker.current?.key), this.#memory);
   }
 
   get size(): number {
@@ -69,46 +69,46 @@ export class RunningAttempts<Key> {
   }
 
   get briefCount(): number {
-    return this.#running.size - this.#followed;
+    return this.#running.size - this.#trackedCount;
   }
 
-  begin(key: Key, { id, workflow, signature, brief, call }: AttemptRequest): void {
+  start(key: Key, { id, workflow, signature, isBrief, call }: AttemptRequest): void {
     const attempt = new Attempt(
       call,
       {
         workflow,
-        filesDir: this.#host.filesDir,
-        log: (source, text, kept) => this.#host.log(key, source, text, kept),
+        filesDir: this.#options.filesDir,
+        log: (source, text, isHead) => this.#options.onLine(key, source, text, isHead),
         stalledMs: () => this.#stalledMs(running),
-        overdue: (outcome) => {
+        onOverdue: (outcome) => {
           killProcesses(running);
-          this.#host.overdue(key, outcome);
+          this.#options.onOverdue(key, outcome);
         },
       },
-      (result) => this.#ended(running, result),
+      (result) => this.#onEnd(running, result),
     );
     const running: RunningAttempt<Key> = {
       id,
       key,
       signature,
       attempt,
-      brief,
-      hadCompany: this.#running.size > 0,
+      isBrief,
+      startedWithOthers: this.#running.size > 0,
       threadMs: 0,
       sampledMs: 0,
       stalledMs: 0,
-      stalledBefore: 0,
+      stalledMsAtStart: 0,
       bytes: 0,
       peakBytes: 0,
       meteredAt: 0,
     };
-    if (!brief) this.#followed++;
-    this.#tracker.follow(this.#followed > 0);
-    running.meteredAt = this.#tracker.begin(running);
-    running.stalledBefore = this.#tracker.stalledMs;
+    if (!isBrief) this.#trackedCount++;
+    this.#tracker.setTracking(this.#trackedCount > 0);
+    running.meteredAt = this.#tracker.start(running);
+    running.stalledMsAtStart = this.#tracker.stalledMs;
     attempt.start(running.meteredAt);
     // Most have ended by now, and a map that each passed through would keep the garbage collector busy.
-    if (!attempt.over) this.#running.set(key, running);
+    if (!attempt.hasEnded) this.#running.set(key, running);
   }
 
   /** Does nothing unless it is running. */
@@ -122,9 +122,9 @@ export class RunningAttempts<Key> {
   }
 
   /** No task is on the stack. */
-  rest(): void {
+  onIdle(): void {
     this.#tracker.switchTo(undefined);
-    this.#footprint.tidy();
+    this.#memory.collectGarbage();
   }
 
   /** Has the meter look at the tasks that are running. `lagMs` is how late the slot is for that. */
@@ -136,10 +136,10 @@ export class RunningAttempts<Key> {
   }
 
   /** Whether a running task took the text as its own. */
-  print(source: "stdout" | "stderr", text: string): boolean {
-    if (this.#tracker.isUncertain) {
-      if (!this.#hasExplained) writeRawStderr(`flyball: the next output is in no task's log. ${uncertainOwner}\n`);
-      this.#hasExplained = true;
+  captureOutput(source: "stdout" | "stderr", text: string): boolean {
+    if (this.#tracker.isOwnerUncertain) {
+      if (!this.#hasWarned) writeRawStderr(`flyball: the next output is in no task's log. ${uncertainOwnerNote}\n`);
+      this.#hasWarned = true;
       return false;
     }
     const attempt = unfinishedAttempt(this.#tracker.current);
@@ -148,16 +148,16 @@ export class RunningAttempts<Key> {
   }
 
   /** Whether a running task took an uncaught error as its own, and fails of it. */
-  blame(error: unknown): boolean {
-    if (this.#tracker.isUncertain) this.#crash(error);
-    const attempt = unfinishedAttempt(this.#tracker.culprit);
+  captureError(error: unknown): boolean {
+    if (this.#tracker.isOwnerUncertain) this.#crash(error);
+    const attempt = unfinishedAttempt(this.#tracker.errorOwner);
     attempt?.stop(outcomeOfError(error));
     return !!attempt;
   }
 
   /** None is running, and another takes the slot over. */
-  leave(): void {
-    this.#tracker.follow(false);
+  close(): void {
+    this.#tracker.setTracking(false);
   }
 
   /**
@@ -166,25 +166,25 @@ export class RunningAttempts<Key> {
    */
   #crash(error: unknown): never {
     this.#tracker.switchTo(undefined);
-    writeRawStderr(`uncaught ${inspect(error)}\nflyball: no task is blamed for this error. ${uncertainOwner}\n`);
+    writeRawStderr(`uncaught ${inspect(error)}\nflyball: no task is blamed for this error. ${uncertainOwnerNote}\n`);
     process.exit(1);
   }
 
   /** For how long others have kept the thread from it. */
-  #stalledMs({ stalledBefore, stalledMs }: RunningAttempt<Key>): number {
-    return this.#tracker.stalledMs - stalledBefore - stalledMs;
+  #stalledMs({ stalledMsAtStart, stalledMs }: RunningAttempt<Key>): number {
+    return this.#tracker.stalledMs - stalledMsAtStart - stalledMs;
   }
 
-  #ended(running: RunningAttempt<Key>, { outcome, value, ms, stuck }: TimedResult): void {
+  #onEnd(running: RunningAttempt<Key>, { outcome, value, ms, isStillRunning }: TimedResult): void {
     const { key, attempt } = running;
     this.#running.delete(key);
-    if (!running.brief) this.#followed--;
-    const now = this.#tracker.charge();
+    if (!running.isBrief) this.#trackedCount--;
+    const now = this.#tracker.chargeTime();
     const threadMs = running.sampledMs + running.threadMs;
-    if (!isAuxiliary(attempt.call.spec)) this.meter.end(running, now);
-    this.#footprint.ended(running);
-    const taints = killProcesses(running) || !!stuck;
-    this.#host.ended(key, { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), taints });
+    if (!isAuxiliary(attempt.call.spec)) this.meter.recordEnd(running, now);
+    this.#memory.recordEnd(running);
+    const mayStillRun = killProcesses(running) || !!isStillRunning;
+    this.#options.onEnd(key, { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), mayStillRun });
   }
 }
 
@@ -193,11 +193,11 @@ export class RunningAttempts<Key> {
  * their own. A function's are in the slot's, and the last of them end with it.
  */
 function killProcesses({ attempt, processes }: RunningAttempt<unknown>): boolean {
-  if (!attempt.stopping || attempt.call.step.via === "command" || !processes) return false;
+  if (!attempt.stopOutcome || attempt.call.step.via === "command" || !processes) return false;
   for (const handle of processes) if (handle.pid) handle.kill(constants.signals.SIGKILL);
   return true;
 }
 
 function unfinishedAttempt(running: { attempt: Attempt } | undefined): Attempt | undefined {
-  return running?.attempt.over ? undefined : running?.attempt;
+  return running?.attempt.hasEnded ? undefined : running?.attempt;
 }

@@ -49,13 +49,13 @@ export function encodeResult(value: unknown, label: string): Encoded {
   }
 }
 
-export function undoOf({ step, code }: TaskCall): NonNullable<Code["undo"]> {
+export function requireUndo({ step, code }: TaskCall): NonNullable<Code["undo"]> {
   if (code.undo) return code.undo;
   throw new Error(`the run was started with an undo for "${step.name}", and the code that is deployed now has none`);
 }
 
 /** Works out the key and the cost for the task's limit. `args` makes the arguments of those functions. */
-export async function gate({ step, code }: TaskCall, args: () => unknown[], selection?: ElementSelection): Promise<CallResult> {
+export async function precheck({ step, code }: TaskCall, args: () => unknown[], selection?: ElementSelection): Promise<CallResult> {
   const key = code.limitKey ? await code.limitKey(...args()) : (step.limit?.key ?? "");
   if (typeof key !== "string" && typeof key !== "number") throw expected("the limit's key", "text or a number", key);
   const cost = code.limitCost ? await code.limitCost(...args()) : (step.limit?.cost ?? 1);

@@ -7,14 +7,14 @@ import type { ThreadStatus } from "../thread-status.ts";
 export interface TrackedTask extends TaskMemory {
   id: number;
   /** It is expected to end soon and to take little, so it is not followed across its awaits. */
-  brief: boolean;
+  isBrief: boolean;
   threadMs: number;
   /** Its part of `Tracker.stalledMs`. */
   stalledMs: number;
   /** Other tasks were running when it began. */
-  hadCompany?: boolean;
+  startedWithOthers?: boolean;
   /** It has opened a connection. */
-  calls?: true;
+  opensConnections?: true;
   /** Node's handles of the processes that it started. */
   processes?: { pid?: number; kill(signal: number): void }[];
 }
@@ -23,18 +23,18 @@ export interface TrackedTask extends TaskMemory {
 const stallMs = 20;
 
 /** Nobody fills much memory in less. */
-const fillMs = 2;
+const memoryCheckMs = 2;
 /** Resources that only wait. Any other, such as zlib's or an addon's, may stand for work on another thread. */
-const waiting =
+const waitingTypes =
   /^(Timeout|Immediate|TickObject|Microtask|TCP|TLS|PIPE|UDP|HTTP|UNDICI|WRITEWRAP|SHUTDOWNWRAP|GETADDR|GETNAME|QUERY|DNS|FS|FILEHANDLE|DIRHANDLE|SIGNAL|RANDOMBYTES)/;
 
-const connecting = /^(TCPWRAP|PIPECONNECTWRAP|UDPWRAP|HTTPCLIENTREQUEST|HTTP2STREAM)$/;
+const connectingTypes = /^(TCPWRAP|PIPECONNECTWRAP|UDPWRAP|HTTPCLIENTREQUEST|HTTP2STREAM)$/;
 
-const owner = Symbol("task");
+const ownerKey = Symbol("task");
 /** Set on a resource that is a channel, or that was made in a callback of one. */
-const via = Symbol("channel");
+const originKey = Symbol("channel");
 
-type Tagged<T> = { [owner]?: T; [via]?: CallbackOrigin };
+type Tagged<T> = { [ownerKey]?: T; [originKey]?: CallbackOrigin };
 
 /**
  * Knows which task has the thread, across awaits and callbacks. That says whose a printed line or an uncaught error
@@ -43,42 +43,42 @@ type Tagged<T> = { [owner]?: T; [via]?: CallbackOrigin };
 export class ThreadTracker<T extends TrackedTask> {
   current: T | undefined;
   /** The channel through which the running callback came. */
-  #channel: CallbackOrigin | undefined;
-  #lastBegun: T | undefined;
-  readonly #channels = new OriginDetector();
+  #origin: CallbackOrigin | undefined;
+  #lastStarted: T | undefined;
+  readonly #originDetector = new OriginDetector();
   #stalledMs = 0;
-  #since = 0;
-  #following = false;
-  #releasing = false;
-  readonly #trace: ThreadStatus = { holder: 0, begun: 0, turn: 0 };
-  readonly #publish: (trace: ThreadStatus) => void;
-  readonly #footprint: MemoryTracker;
+  #chargedAt = 0;
+  #isTracking = false;
+  #isReleaseDue = false;
+  readonly #status: ThreadStatus = { activeId: 0, lastStartedId: 0, switchCount: 0 };
+  readonly #publish: (status: ThreadStatus) => void;
+  readonly #memory: MemoryTracker;
 
   readonly #hook = createHook({
     init: (_id, type, _trigger, resource) => {
       if (!this.current) return;
       const tagged = resource as Tagged<T>;
-      tagged[owner] = this.current;
-      if (this.#channel) tagged[via] = this.#channel;
+      tagged[ownerKey] = this.current;
+      if (this.#origin) tagged[originKey] = this.#origin;
       if (type === "PROMISE") return;
-      const channel = this.#channels.of(type, resource);
+      const origin = this.#originDetector.detect(type, resource);
       // Node reuses some resources, so an earlier tag must go.
-      if (channel ?? tagged[via]) tagged[via] = channel ?? this.#channel;
+      if (origin ?? tagged[originKey]) tagged[originKey] = origin ?? this.#origin;
       if (type === "PROCESSWRAP")
         (this.current.processes ??= []).push(resource as NonNullable<TrackedTask["processes"]>[number]);
-      else if (connecting.test(type)) this.current.calls = true;
-      else if (!waiting.test(type)) this.current.pooled = true;
+      else if (connectingTypes.test(type)) this.current.opensConnections = true;
+      else if (!waitingTypes.test(type)) this.current.usesThreadPool = true;
     },
     // There is no `after`: a chain of awaits within one task then costs no switch.
     before: () => {
       const resource = executionAsyncResource() as Tagged<T>;
-      this.switchTo(resource[owner]);
-      this.#channel = resource[via];
+      this.switchTo(resource[ownerKey]);
+      this.#origin = resource[originKey];
     },
   });
 
-  constructor(publish: (trace: ThreadStatus) => void, footprint: MemoryTracker) {
-    this.#footprint = footprint;
+  constructor(publish: (status: ThreadStatus) => void, memory: MemoryTracker) {
+    this.#memory = memory;
     this.#publish = publish;
   }
 
@@ -88,61 +88,61 @@ export class ThreadTracker<T extends TrackedTask> {
   }
 
   /** Whose an uncaught error is. A rejection is reported some time after it happened, in the context of its promise. */
-  get culprit(): T | undefined {
-    return (executionAsyncResource() as Tagged<T>)[owner] ?? this.current;
+  get errorOwner(): T | undefined {
+    return (executionAsyncResource() as Tagged<T>)[ownerKey] ?? this.current;
   }
 
   /**
    * Whether the running code came through a channel that the task opened and that other tasks may use. Its time is still
    * booked to the opener, since some task's timeout must end a callback that blocks.
    */
-  get isUncertain(): boolean {
-    const { [owner]: task, [via]: channel } = executionAsyncResource() as Tagged<T>;
-    return !!task && !!channel && canBeShared(channel) && (!!task.hadCompany || task !== this.#lastBegun);
+  get isOwnerUncertain(): boolean {
+    const { [ownerKey]: task, [originKey]: origin } = executionAsyncResource() as Tagged<T>;
+    return !!task && !!origin && canBeShared(origin) && (!!task.startedWithOthers || task !== this.#lastStarted);
   }
 
   /** Following costs most of a microsecond for each await, so it is off while only brief tasks run. */
-  follow(on: boolean): void {
-    if (on === this.#following) return;
-    this.#following = on;
-    if (on) this.#hook.enable();
+  setTracking(isOn: boolean): void {
+    if (isOn === this.#isTracking) return;
+    this.#isTracking = isOn;
+    if (isOn) this.#hook.enable();
     else this.#hook.disable();
   }
 
   /** Gives the time. */
-  begin(task: T): number {
-    this.#trace.begun = task.id;
-    this.#lastBegun = task;
+  start(task: T): number {
+    this.#status.lastStartedId = task.id;
+    this.#lastStarted = task;
     this.switchTo(task);
-    return this.#since;
+    return this.#chargedAt;
   }
 
   switchTo(next: T | undefined): void {
-    this.#channel = undefined;
+    this.#origin = undefined;
     if (next === this.current) return;
-    this.charge();
+    this.chargeTime();
     this.current = undefined;
-    if (next && !this.#releasing) {
-      this.#releasing = true;
+    if (next && !this.#isReleaseDue) {
+      this.#isReleaseDue = true;
       setImmediate(() => {
-        this.#releasing = false;
+        this.#isReleaseDue = false;
         this.switchTo(undefined);
       });
     }
     this.current = next;
-    this.#trace.holder = next?.id ?? 0;
-    this.#trace.turn++;
-    this.#publish(this.#trace);
+    this.#status.activeId = next?.id ?? 0;
+    this.#status.switchCount++;
+    this.#publish(this.#status);
   }
 
   /** Books the time since the last switch to the task that has the thread, and gives the time. */
-  charge(): number {
+  chargeTime(): number {
     const now = performance.now();
-    const ms = now - this.#since;
-    this.#since = now;
+    const ms = now - this.#chargedAt;
+    this.#chargedAt = now;
     if (!this.current) return now;
     this.current.threadMs += ms;
-    if (ms >= (this.current.brief ? stallMs : fillMs)) this.#footprint.charge(this.current);
+    if (ms >= (this.current.isBrief ? stallMs : memoryCheckMs)) this.#memory.chargeGrowth(this.current);
     if (ms < stallMs) return now;
     this.current.stalledMs += ms;
     this.#stalledMs += ms;

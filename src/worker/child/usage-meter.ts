@@ -8,116 +8,116 @@ export interface MeteredTask extends TrackedTask {
   /** Its `threadMs` counts from here. */
   meteredAt: number;
   /** What its processes have used, as far as it is booked, and what they hold. */
-  processMs?: number;
+  processCpuMs?: number;
   processBytes?: number;
-  mostBytes?: number;
+  totalPeakBytes?: number;
 }
 
 /** Whether the thread is full is judged over this long. */
-const crowdingMs = 50;
+const utilizationWindowMs = 50;
 
 /** Adds up what the tasks of each signature use, while they run: one that takes minutes shows its kind at once. */
 export class UsageMeter {
   /** What running tasks held at the last sample, less those that have ended. */
   heldBytes = 0;
-  readonly #footprint: MemoryTracker;
+  readonly #memory: MemoryTracker;
   readonly #usage = new Map<string, TaskUsage>();
   /** The time in flight of tasks that use the thread pool. */
-  readonly #pooledMs = new Map<TaskUsage, number>();
+  readonly #threadPoolMs = new Map<TaskUsage, number>();
   readonly #descendants = new Descendants();
-  readonly #held = new WeakMap<MeteredTask, number>();
-  #reapedMs = readProcessStat("self")?.reapedMs ?? 0;
+  readonly #bytesByTask = new WeakMap<MeteredTask, number>();
+  #reapedMs = readProcessStat("self")?.reapedCpuMs ?? 0;
   #offThreadMs = offThreadMs();
-  #loop = performance.eventLoopUtilization();
-  #crowded = false;
+  #loopBaseline = performance.eventLoopUtilization();
+  #isThreadFull = false;
 
-  constructor(footprint: MemoryTracker) {
-    this.#footprint = footprint;
+  constructor(memory: MemoryTracker) {
+    this.#memory = memory;
   }
 
   sample(tasks: readonly MeteredTask[], now: number, lagMs?: number): void {
-    this.#footprint.share(tasks);
+    this.#memory.shareGrowth(tasks);
     if (canReadProcesses && tasks.some((task) => task.processes)) {
-      const uses = this.#descendants.read(true);
+      const byChild = this.#descendants.read(true);
       for (const task of tasks) {
-        const own = task.processes?.flatMap(({ pid }) => uses.get(pid!) ?? []);
-        if (!own) continue;
-        task.processBytes = own.reduce((sum, { bytes }) => sum + bytes, 0);
-        const cpuMs = own.reduce((sum, use) => sum + use.cpuMs, 0);
-        if (cpuMs > (task.processMs ?? 0)) this.#bookProcesses(task, cpuMs);
+        const children = task.processes?.flatMap(({ pid }) => byChild.get(pid!) ?? []);
+        if (!children) continue;
+        task.processBytes = children.reduce((sum, { bytes }) => sum + bytes, 0);
+        const cpuMs = children.reduce((sum, child) => sum + child.cpuMs, 0);
+        if (cpuMs > (task.processCpuMs ?? 0)) this.#addProcessCpu(task, cpuMs);
       }
     }
     this.heldBytes = 0;
     for (const task of tasks) {
-      this.#count(task, now).lagMs = lagMs;
+      this.#addUsage(task, now).lagMs = lagMs;
       const bytes = task.bytes + (task.processBytes ?? 0);
-      if (bytes > 0 || this.#held.has(task)) this.#held.set(task, bytes);
+      if (bytes > 0 || this.#bytesByTask.has(task)) this.#bytesByTask.set(task, bytes);
       this.heldBytes += bytes;
     }
   }
 
-  end(task: MeteredTask, now: number): void {
-    if (task.pooled) this.#footprint.charge(task);
+  recordEnd(task: MeteredTask, now: number): void {
+    if (task.usesThreadPool) this.#memory.chargeGrowth(task);
     // A process that has been waited for leaves its whole time with its parent. Reading that takes a spare descriptor.
-    const reapedMs = task.processes && readProcessStat("self")?.reapedMs;
+    const reapedMs = task.processes && readProcessStat("self")?.reapedCpuMs;
     if (reapedMs !== undefined) {
-      this.#bookProcesses(task, reapedMs - this.#reapedMs);
+      this.#addProcessCpu(task, reapedMs - this.#reapedMs);
       this.#reapedMs = reapedMs;
     }
-    const usage = this.#count(task, now);
-    usage.ended++;
-    if (task.mostBytes) usage.bytes = (usage.bytes ?? 0) + task.mostBytes;
-    if (this.heldBytes > 0) this.heldBytes -= this.#held.get(task) ?? 0;
+    const usage = this.#addUsage(task, now);
+    usage.endedCount++;
+    if (task.totalPeakBytes) usage.peakBytesSum = (usage.peakBytesSum ?? 0) + task.totalPeakBytes;
+    if (this.heldBytes > 0) this.heldBytes -= this.#bytesByTask.get(task) ?? 0;
   }
 
   /** Tasks that were sent as brief have turned out to wait. */
-  misjudged(signature: string): void {
-    this.#usageOf(signature).misjudged = true;
+  markNotBrief(signature: string): void {
+    this.#usageOf(signature).wasNotBrief = true;
   }
 
-  take(): TaskUsage[] {
+  takeUsage(): TaskUsage[] {
     if (this.#usage.size === 0) return [];
     const before = this.#offThreadMs;
     this.#offThreadMs = offThreadMs();
-    const pooledMs = [...this.#pooledMs.values()].reduce((sum, ms) => sum + ms, 0);
-    for (const [usage, ms] of this.#pooledMs)
-      usage.elsewhereMs = (usage.elsewhereMs ?? 0) + (Math.max(0, this.#offThreadMs - before) * ms) / pooledMs;
-    const { idle, active, utilization } = performance.eventLoopUtilization(this.#loop);
-    if (idle + active >= crowdingMs)
-      [this.#crowded, this.#loop] = [utilization > 0.95, performance.eventLoopUtilization()];
+    const threadPoolMs = [...this.#threadPoolMs.values()].reduce((sum, ms) => sum + ms, 0);
+    for (const [usage, ms] of this.#threadPoolMs)
+      usage.offThreadMs = (usage.offThreadMs ?? 0) + (Math.max(0, this.#offThreadMs - before) * ms) / threadPoolMs;
+    const { idle, active, utilization } = performance.eventLoopUtilization(this.#loopBaseline);
+    if (idle + active >= utilizationWindowMs)
+      [this.#isThreadFull, this.#loopBaseline] = [utilization > 0.95, performance.eventLoopUtilization()];
 
     const usages = [...this.#usage.values()];
-    if (this.#crowded) for (const usage of usages) usage.crowded = true;
+    if (this.#isThreadFull) for (const usage of usages) usage.isThreadFull = true;
     this.#usage.clear();
-    this.#pooledMs.clear();
+    this.#threadPoolMs.clear();
     return usages;
   }
 
-  #count(task: MeteredTask, now: number): TaskUsage {
+  #addUsage(task: MeteredTask, now: number): TaskUsage {
     const usage = this.#usageOf(task.signature);
     const ms = now - task.meteredAt;
     usage.activeMs += ms;
     usage.threadMs += task.threadMs;
     task.meteredAt = now;
     task.threadMs = 0;
-    if (task.calls) usage.calls = true;
-    if (task.pooled && ms > 0) this.#pooledMs.set(usage, (this.#pooledMs.get(usage) ?? 0) + ms);
+    if (task.opensConnections) usage.opensConnections = true;
+    if (task.usesThreadPool && ms > 0) this.#threadPoolMs.set(usage, (this.#threadPoolMs.get(usage) ?? 0) + ms);
     // Where processes cannot be read, each task that has some counts as one core.
-    if (task.processes) usage.elsewhereMs = (usage.elsewhereMs ?? 0) + (canReadProcesses ? 0 : ms);
-    const bytes = Math.max(task.peakBytes, task.bytes + (task.processBytes ?? 0), task.mostBytes ?? 0);
-    if (bytes > 0) usage.mostBytes = Math.max(usage.mostBytes ?? 0, (task.mostBytes = bytes));
+    if (task.processes) usage.offThreadMs = (usage.offThreadMs ?? 0) + (canReadProcesses ? 0 : ms);
+    const bytes = Math.max(task.peakBytes, task.bytes + (task.processBytes ?? 0), task.totalPeakBytes ?? 0);
+    if (bytes > 0) usage.peakBytesMax = Math.max(usage.peakBytesMax ?? 0, (task.totalPeakBytes = bytes));
     return usage;
   }
 
-  #bookProcesses(task: MeteredTask, totalMs: number): void {
+  #addProcessCpu(task: MeteredTask, totalMs: number): void {
     const usage = this.#usageOf(task.signature);
-    usage.elsewhereMs = (usage.elsewhereMs ?? 0) + totalMs - (task.processMs ?? 0);
-    task.processMs = totalMs;
+    usage.offThreadMs = (usage.offThreadMs ?? 0) + totalMs - (task.processCpuMs ?? 0);
+    task.processCpuMs = totalMs;
   }
 
   #usageOf(signature: string): TaskUsage {
     let usage = this.#usage.get(signature);
-    if (!usage) this.#usage.set(signature, (usage = { signature, activeMs: 0, threadMs: 0, ended: 0 }));
+    if (!usage) this.#usage.set(signature, (usage = { signature, activeMs: 0, threadMs: 0, endedCount: 0 }));
     return usage;
   }
 }

@@ -1,6 +1,6 @@
 import type { Encoded } from "../../values/codec.ts";
 import { emptyResult, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
-import { stopGraceMs, timedOut } from "../child/attempt.ts";
+import { stopGraceMs, timeoutOutcome } from "../child/attempt.ts";
 import type { WorkerExit, ProgressMessage, WorkerProcess } from "./worker-process.ts";
 import type { ThreadStatus } from "../thread-status.ts";
 import type { PrintedLine, TaskUsage, TaskRequest } from "../protocol.ts";
@@ -16,12 +16,12 @@ export interface WorkerTask {
   hasResultToUndo: boolean;
 }
 
-export interface WorkerListener<W> {
-  ended(work: W, result: AttemptResult): void;
-  said(work: W | undefined, source: PrintedLine[1], text: string, kept: boolean): void;
-  used(usage: TaskUsage[]): void;
+export interface WorkerListener<T> {
+  onEnd(task: T, result: AttemptResult): void;
+  onLine(task: T | undefined, source: PrintedLine[1], text: string, isHead: boolean): void;
+  onUsage(usage: TaskUsage[]): void;
   /** After each group of calls to the others, and after its death. */
-  changed(): void;
+  onChange(): void;
 }
 
 export interface RecallOptions {
@@ -30,75 +30,75 @@ export interface RecallOptions {
   once?: boolean;
 }
 
-interface SentTask<W> {
-  work: W;
+interface SentTask<T> {
+  task: T;
   /** What counts towards its timeout: the time since it was seen to have begun, less that for which others blocked it. */
   spentMs?: number;
   /** It was asked for back in case it had not begun. */
-  asked?: true;
+  wasRecalled?: true;
   /** It was told to stop: by when it must have, and how it then counts. */
-  stop?: { by: number; outcome: AttemptOutcome };
+  stop?: { deadline: number; outcome: AttemptOutcome };
   /** It has ignored its stop, and is reported only when it is really over, because it holds a permit. */
-  overdue?: true;
+  isOverdue?: true;
 }
 
-const watchMs = 50;
+const watchdogMs = 50;
 /** Far longer than the computations that slots keep a stock of. */
 const stuckMs = 300;
 
 /** The tasks in one slot, from the outside. It ends those that the slot cannot end itself because they block it. */
-export class WorkerHandle<W extends WorkerTask> {
+export class WorkerHandle<T extends WorkerTask> {
   readonly process: WorkerProcess;
   /** It takes no more work, and is killed when it has none. */
-  retiring = false;
-  gone = false;
+  isRetiring = false;
+  hasExited = false;
   /** One task has had its thread for long, as of the last `unstick`. */
-  stuck = false;
+  isStuck = false;
   /** The memory that its running tasks hold, by its last word. */
   heldBytes = 0;
-  readonly #listener: WorkerListener<W>;
-  readonly #held = new Map<number, SentTask<W>>();
+  readonly #listener: WorkerListener<T>;
+  readonly #sent = new Map<number, SentTask<T>>();
   /** Tasks that were given up on and may still be running. */
-  readonly #strays = new Set<number>();
+  readonly #abandonedIds = new Set<number>();
   #lastId = 0;
   #watchdog: NodeJS.Timeout | undefined;
-  #inspectedAt = 0;
+  #checkedAt = 0;
   /** The turn that was last seen on the thread, and when it was first seen. */
-  #still = { turn: -1, since: 0 };
+  #lastSwitch = { switchCount: -1, since: 0 };
   /** Set if we killed it: why, and which task is to blame. */
-  #verdict: { reason: string; culprit?: number; outcome?: AttemptOutcome } | undefined;
+  #killCause: { reason: string; culpritId?: number; outcome?: AttemptOutcome } | undefined;
 
-  constructor(process: WorkerProcess, listener: WorkerListener<W>) {
+  constructor(process: WorkerProcess, listener: WorkerListener<T>) {
     this.process = process;
     this.#listener = listener;
-    process.onProgress = (progress, values) => this.#progress(progress, values);
-    process.onOverdue = (id, outcome) => this.#overdue(id, outcome);
-    process.onPrint = (text) => listener.said(undefined, "stderr", text, false);
-    void process.dead.then((death) => this.#died(death));
+    process.onProgress = (progress, values) => this.#onProgress(progress, values);
+    process.onOverdue = (id, outcome) => this.#onOverdue(id, outcome);
+    process.onOutput = (text) => listener.onLine(undefined, "stderr", text, false);
+    void process.exited.then((exit) => this.#onExit(exit));
   }
 
   get size(): number {
-    return this.#held.size;
+    return this.#sent.size;
   }
 
-  get works(): W[] {
-    return Array.from(this.#held.values(), ({ work }) => work);
+  get tasks(): T[] {
+    return Array.from(this.#sent.values(), ({ task }) => task);
   }
 
   /** The task that has the thread at this moment. */
-  get holder(): W | undefined {
-    return this.#held.get(this.process.trace.holder)?.work;
+  get holder(): T | undefined {
+    return this.#sent.get(this.process.status.activeId)?.task;
   }
 
-  start(works: readonly (readonly [W, brief: boolean])[]): void {
-    const orders = works.map(([work, brief]): TaskRequest => {
-      this.#held.set(++this.#lastId, { work });
-      if (work.timeoutMs) this.#watch();
-      return [this.#lastId, work.signature, work.part, brief && !work.timeoutMs];
+  start(tasks: readonly (readonly [T, isBrief: boolean])[]): void {
+    const requests = tasks.map(([task, isBrief]): TaskRequest => {
+      this.#sent.set(++this.#lastId, { task });
+      if (task.timeoutMs) this.#startWatchdog();
+      return [this.#lastId, task.signature, task.part, isBrief && !task.timeoutMs];
     });
     this.process.send(
-      { type: "work", work: orders },
-      works.map(([work]) => work.body),
+      { type: "start", tasks: requests },
+      tasks.map(([task]) => task.body),
     );
   }
 
@@ -106,152 +106,152 @@ export class WorkerHandle<W extends WorkerTask> {
    * Takes back those that have not begun. With a reason, stops those that have, and `undoWaitMs` is as for `Attempt.stop`.
    * With `once`, none is asked for twice.
    */
-  recall(chosen: (work: W) => boolean, { reason, undoWaitMs, once }: RecallOptions = {}): void {
+  recall(isChosen: (task: T) => boolean, { reason, undoWaitMs, once }: RecallOptions = {}): void {
     const ids: number[] = [];
-    for (const [id, held] of this.#held) {
-      if (held.stop || (once && held.asked) || !chosen(held.work)) continue;
-      held.asked = true;
+    for (const [id, sent] of this.#sent) {
+      if (sent.stop || (once && sent.wasRecalled) || !isChosen(sent.task)) continue;
+      sent.wasRecalled = true;
       ids.push(id);
       if (reason === undefined) continue;
-      const graceMs = (held.work.hasResultToUndo ? undoWaitMs : undefined) ?? stopGraceMs.other;
-      held.stop = { by: performance.now() + graceMs, outcome: { kind: "lost", reason } };
+      const graceMs = (sent.task.hasResultToUndo ? undoWaitMs : undefined) ?? stopGraceMs.other;
+      sent.stop = { deadline: performance.now() + graceMs, outcome: { kind: "lost", reason } };
     }
     if (ids.length === 0) return;
     this.process.send({ type: "recall", ids, reason, undoWaitMs });
-    if (reason !== undefined) this.#watch();
+    if (reason !== undefined) this.#startWatchdog();
   }
 
   /** To be called often. When one task turns out to keep the thread, those queued behind it go back to run elsewhere. */
-  unstick(now: number): void {
-    const stuck = now - this.#heldSince(this.process.trace, now) >= stuckMs;
-    if (stuck === this.stuck) return;
-    this.stuck = stuck;
-    if (stuck) this.#withdraw();
-    this.#listener.changed();
+  checkStuck(now: number): void {
+    const isStuck = now - this.#activeSince(this.process.status, now) >= stuckMs;
+    if (isStuck === this.isStuck) return;
+    this.isStuck = isStuck;
+    if (isStuck) this.#withdraw();
+    this.#listener.onChange();
   }
 
   /** Since when one task is known to have had the thread without a break. */
-  #heldSince({ holder, turn }: ThreadStatus, now: number): number {
-    if (holder === 0 || turn !== this.#still.turn) this.#still = { turn, since: now };
-    return this.#still.since;
+  #activeSince({ activeId, switchCount }: ThreadStatus, now: number): number {
+    if (activeId === 0 || switchCount !== this.#lastSwitch.switchCount) this.#lastSwitch = { switchCount, since: now };
+    return this.#lastSwitch.since;
   }
 
   #withdraw(): void {
-    const reached = this.process.withdraw(this.#lastId);
-    for (const [id, { work }] of this.#held) {
-      if (id <= reached) continue;
-      this.#held.delete(id);
-      this.#listener.ended(work, emptyResult({ kind: "returned" }));
+    const reservedId = this.process.withdraw(this.#lastId);
+    for (const [id, { task }] of this.#sent) {
+      if (id <= reservedId) continue;
+      this.#sent.delete(id);
+      this.#listener.onEnd(task, emptyResult({ kind: "returned" }));
     }
     // What blocks it was left behind by a task that has ended.
     if (this.size === 0) this.retire();
   }
 
   retire(): void {
-    this.retiring = true;
-    if (this.#drained) this.kill("it was retired");
+    this.isRetiring = true;
+    if (this.#isDrained) this.kill("it was retired");
     else this.recall(() => true);
   }
 
   /** No task is left that is worth waiting for. */
-  get #drained(): boolean {
-    for (const held of this.#held.values()) if (!held.overdue) return false;
+  get #isDrained(): boolean {
+    for (const sent of this.#sent.values()) if (!sent.isOverdue) return false;
     return true;
   }
 
-  #overdue(id: number, outcome: AttemptOutcome): void {
-    const held = this.#held.get(id);
-    if (!held) return;
-    held.overdue = true;
-    held.stop = { by: performance.now(), outcome };
-    this.#watch();
+  #onOverdue(id: number, outcome: AttemptOutcome): void {
+    const sent = this.#sent.get(id);
+    if (!sent) return;
+    sent.isOverdue = true;
+    sent.stop = { deadline: performance.now(), outcome };
+    this.#startWatchdog();
     this.retire();
   }
 
   /** Tasks that had begun are reported lost, for the reason given. */
   kill(reason: string): void {
-    this.retiring = true;
-    this.#verdict ??= { reason };
-    if (this.size === 0 && this.#strays.size === 0 && !this.stuck) this.process.end();
+    this.isRetiring = true;
+    this.#killCause ??= { reason };
+    if (this.size === 0 && this.#abandonedIds.size === 0 && !this.isStuck) this.process.shutDown();
     else this.process.kill();
   }
 
-  #progress({ ends, said, usage, heldBytes }: ProgressMessage, values: Encoded[]): void {
+  #onProgress({ ends, lines, usage, heldBytes }: ProgressMessage, values: Encoded[]): void {
     this.heldBytes = heldBytes;
-    if (ends.length > 0) this.stuck = false;
-    for (const [id, source, text, kept] of said)
-      this.#listener.said(this.#held.get(id)?.work, source, `${text}\n`, kept);
-    if (usage.length > 0) this.#listener.used(usage);
-    ends.forEach(({ id, outcome, ms, taints }, index) => {
-      const work = this.#held.get(id)?.work;
+    if (ends.length > 0) this.isStuck = false;
+    for (const [id, source, text, isHead] of lines)
+      this.#listener.onLine(this.#sent.get(id)?.task, source, `${text}\n`, isHead);
+    if (usage.length > 0) this.#listener.onUsage(usage);
+    ends.forEach(({ id, outcome, ms, mayStillRun }, index) => {
+      const task = this.#sent.get(id)?.task;
       // It was withdrawn, and the slot has only now found out.
-      if (!work) return;
-      this.#held.delete(id);
-      if (taints) {
-        this.#strays.add(id);
-        this.#watch();
+      if (!task) return;
+      this.#sent.delete(id);
+      if (mayStillRun) {
+        this.#abandonedIds.add(id);
+        this.#startWatchdog();
         this.retire();
       }
-      this.#listener.ended(work, { outcome, ms, value: values[index]! });
+      this.#listener.onEnd(task, { outcome, ms, value: values[index]! });
     });
-    if (this.retiring && this.#drained) this.kill("it was retired");
-    this.#listener.changed();
+    if (this.isRetiring && this.#isDrained) this.kill("it was retired");
+    this.#listener.onChange();
   }
 
-  #watch(): void {
-    this.#watchdog ??= setInterval(() => this.#inspect(), watchMs);
+  #startWatchdog(): void {
+    this.#watchdog ??= setInterval(() => this.#checkDeadlines(), watchdogMs);
   }
 
-  #inspect(): void {
-    const { trace } = this.process;
-    const { holder, begun } = trace;
+  #checkDeadlines(): void {
+    const { status } = this.process;
+    const { activeId, lastStartedId } = status;
     const now = performance.now();
-    const blocked = this.#heldSince(trace, now) <= this.#inspectedAt;
-    const elapsedMs = now - this.#inspectedAt;
-    this.#inspectedAt = now;
-    let watched = this.#strays.size > 0;
-    for (const [id, held] of this.#held) {
-      watched ||= !!(held.work.timeoutMs ?? held.stop);
-      if (id > begun) continue;
-      if (held.spentMs === undefined) held.spentMs = 0;
-      else if (!blocked || id === holder) held.spentMs += elapsedMs;
+    const isBlocked = this.#activeSince(status, now) <= this.#checkedAt;
+    const elapsedMs = now - this.#checkedAt;
+    this.#checkedAt = now;
+    let needsWatchdog = this.#abandonedIds.size > 0;
+    for (const [id, sent] of this.#sent) {
+      needsWatchdog ||= !!(sent.task.timeoutMs ?? sent.stop);
+      if (id > lastStartedId) continue;
+      if (sent.spentMs === undefined) sent.spentMs = 0;
+      else if (!isBlocked || id === activeId) sent.spentMs += elapsedMs;
     }
-    if (!watched) this.#watchdog = void clearInterval(this.#watchdog);
-    if (!blocked || this.#verdict) return;
+    if (!needsWatchdog) this.#watchdog = void clearInterval(this.#watchdog);
+    if (!isBlocked || this.#killCause) return;
 
-    const held = this.#held.get(holder);
-    const timeoutMs = held?.work.timeoutMs;
-    const overdue = timeoutMs !== undefined && held!.spentMs! > timeoutMs;
-    const outcome = overdue ? timedOut(timeoutMs) : held?.stop && now > held.stop.by ? held.stop.outcome : undefined;
-    if (!outcome && !this.#strays.has(holder)) return;
+    const sent = this.#sent.get(activeId);
+    const timeoutMs = sent?.task.timeoutMs;
+    const isOverdue = timeoutMs !== undefined && sent!.spentMs! > timeoutMs;
+    const outcome = isOverdue ? timeoutOutcome(timeoutMs) : sent?.stop && now > sent.stop.deadline ? sent.stop.outcome : undefined;
+    if (!outcome && !this.#abandonedIds.has(activeId)) return;
     // Its neighbours cannot drain while it has the thread, so they start again elsewhere.
-    this.#verdict = { reason: "another task blocked its slot", culprit: holder, outcome };
-    this.kill(this.#verdict.reason);
+    this.#killCause = { reason: "another task blocked its slot", culpritId: activeId, outcome };
+    this.kill(this.#killCause.reason);
   }
 
-  #died({ cause, trace }: WorkerExit): void {
-    this.gone = this.retiring = true;
-    this.stuck = false;
+  #onExit({ cause, status }: WorkerExit): void {
+    this.hasExited = this.isRetiring = true;
+    this.isStuck = false;
     this.heldBytes = 0;
     clearInterval(this.#watchdog);
-    const begun = [...this.#held.keys()].filter((id) => id <= trace.begun);
+    const startedIds = [...this.#sent.keys()].filter((id) => id <= status.lastStartedId);
     const error = { name: "Crash", message: `the process ${cause}` };
-    const held = new Map(this.#held);
+    const sent = new Map(this.#sent);
     const outcomeOf = (id: number): AttemptOutcome => {
       // A pause, so that a slot which dies before it begins anything cannot make a tight loop.
-      if (id > trace.begun) return { kind: "returned", delayMs: this.#verdict || begun.length > 0 ? 0 : 100 };
-      const { overdue, stop } = held.get(id)!;
-      if (overdue) return stop!.outcome;
-      if (this.#verdict)
-        return (id === this.#verdict.culprit && this.#verdict.outcome) || { kind: "lost", reason: this.#verdict.reason };
+      if (id > status.lastStartedId) return { kind: "returned", delayMs: this.#killCause || startedIds.length > 0 ? 0 : 100 };
+      const { isOverdue, stop } = sent.get(id)!;
+      if (isOverdue) return stop!.outcome;
+      if (this.#killCause)
+        return (id === this.#killCause.culpritId && this.#killCause.outcome) || { kind: "lost", reason: this.#killCause.reason };
       return {
         kind: "crashed",
         error,
-        blame: begun.length === 1 ? "alone" : id === trace.holder ? "running" : "bystander",
+        blame: startedIds.length === 1 ? "alone" : id === status.activeId ? "running" : "bystander",
       };
     };
-    this.#held.clear();
-    for (const [id, { work }] of held) this.#listener.ended(work, emptyResult(outcomeOf(id)));
-    this.#listener.changed();
+    this.#sent.clear();
+    for (const [id, { task }] of sent) this.#listener.onEnd(task, emptyResult(outcomeOf(id)));
+    this.#listener.onChange();
   }
 }
