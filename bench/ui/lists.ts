@@ -1,4 +1,4 @@
-import type { RunPage } from "../../src/server/shapes/runs.ts";
+import type { ApiRunPage } from "../../src/server/schemas/runs.ts";
 import { median } from "../median.ts";
 import { fillRuns } from "./fill.ts";
 import { type Stage } from "./stage.ts";
@@ -38,10 +38,10 @@ export async function lists(stage: Stage): Promise<void> {
   const rows: Record<string, object> = {};
   for (const [what, path] of questions) {
     const times: number[] = [];
-    let page: Partial<RunPage> = {};
+    let page: Partial<ApiRunPage> = {};
     while (times.length < tries) {
       const began = performance.now();
-      page = await ui.api<RunPage>(path);
+      page = await ui.api<ApiRunPage>(path);
       times.push(performance.now() - began);
     }
     const [middle, slowest] = [median(times), Math.max(...times)].map(Math.round);

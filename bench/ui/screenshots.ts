@@ -3,8 +3,8 @@ import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import type { Run } from "../../src/server/shapes/runs.ts";
-import type { StreamList } from "../../src/server/shapes/streams.ts";
+import type { ApiRun } from "../../src/server/schemas/runs.ts";
+import type { ApiStreamList } from "../../src/server/schemas/streams.ts";
 import { startPostgres, stopProcess } from "../../test/support/servers.ts";
 import { until } from "../../test/support/until.ts";
 import { launchChromium } from "../../test/ui/browser.ts";
@@ -47,7 +47,7 @@ const scenes: Record<string, () => Promise<void>> = {
     const input = { folder: fileURLToPath(new URL("../../src", import.meta.url)), version: "2.4.0" };
     await start("publish", "release-2.4.0", input);
     const uploaded = async (): Promise<number> =>
-      (await ui.api<Run>("/runs/release-2.4.0")).tasks.find(({ name }) => name === "upload")!.parts?.done ?? 0;
+      (await ui.api<ApiRun>("/runs/release-2.4.0")).tasks.find(({ name }) => name === "upload")!.parts?.done ?? 0;
     await until("uploads", async () => (await uploaded()) > 40);
     await shoot("run", "/runs/release-2.4.0?task=sign+in");
     await shoot("run-map", "/runs/release-2.4.0?task=upload");
@@ -102,7 +102,7 @@ const scenes: Record<string, () => Promise<void>> = {
       ...objective,
     );
     owner.stdout!.resume();
-    await until("a plan", async () => (await ui.api<StreamList>("/streams")).streams[0]?.predicted);
+    await until("a plan", async () => (await ui.api<ApiStreamList>("/streams")).streams[0]?.predicted);
     await sleep(6000);
     await shoot("streams", "/streams");
     await shoot("stream", "/streams/camera-1");

@@ -5,96 +5,96 @@ import { messageOf } from "../values/errors.ts";
 import { parseJson, toJson } from "../values/json.ts";
 import { suggest } from "../values/names.ts";
 import { formatPath } from "../values/path.ts";
-import { text } from "./params.ts";
-import { Patience } from "./patience.ts";
-import { asRefusal, Refusal } from "./refusal.ts";
-import type { Ask, Route } from "./route.ts";
+import { textParam } from "./params.ts";
+import { StoreTimeout } from "./store-timeout.ts";
+import { toApiError, ApiError } from "./api-error.ts";
+import type { RouteRequest, Route } from "./route.ts";
 
 const noQuery = z.strictObject({});
 
 /** `whole` names the value, for a fault that is in no one field. */
-function checked<T>(schema: z.ZodType<T>, value: unknown, whole: string): T {
+function parseOrThrow<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
   const result = schema.safeParse(value);
   const [issue] = result.error?.issues ?? [];
   if (!issue) return result.data as T;
   if (issue.code === "unrecognized_keys") {
     const field = formatPath("", [...issue.path, issue.keys[0]!]);
     const known = issue.path.length === 0 && (schema as Partial<z.ZodObject>).shape;
-    throw new Refusal(
+    throw new ApiError(
       400,
-      `${whole} takes no "${field}"${known ? `; ${suggest(field, Object.keys(known))}` : ""}`,
+      `${what} takes no "${field}"${known ? `; ${suggest(field, Object.keys(known))}` : ""}`,
       field,
     );
   }
-  const field = formatPath("", whole === "the query" ? issue.path.slice(0, 1) : issue.path) || undefined;
-  throw new Refusal(400, `${field ?? whole}: ${issue.message}`, field);
+  const field = formatPath("", what === "the query" ? issue.path.slice(0, 1) : issue.path) || undefined;
+  throw new ApiError(400, `${field ?? what}: ${issue.message}`, field);
 }
 
 /** A parameter that is repeated is a list. An empty one, as a form or a script sends it, is not given; a bare `wait` is. */
-function queryOf(context: Context): Record<string, string> {
-  const given = Object.entries(context.req.queries()).map(([name, all]) => [name, all.join(",")] as const);
-  return Object.fromEntries(given.filter(([name, value]) => value !== "" || name === "wait"));
+function readQuery(context: Context): Record<string, string> {
+  const entries = Object.entries(context.req.queries()).map(([name, all]) => [name, all.join(",")] as const);
+  return Object.fromEntries(entries.filter(([name, value]) => value !== "" || name === "wait"));
 }
 
 /** Whatever its content type says, so that `curl -d` will do. No body is no value. */
-async function bodyOf(context: Context): Promise<unknown> {
+async function readBody(context: Context): Promise<unknown> {
   let json: string;
   const bytes = await context.req.arrayBuffer();
   try {
     json = new TextDecoder("utf-8", { fatal: true }).decode(bytes).trim();
   } catch {
-    throw new Refusal(400, "the body is not UTF-8");
+    throw new ApiError(400, "the body is not UTF-8");
   }
   return json === "" ? undefined : parseJson(json, "the body");
 }
 
-async function answer(context: Context, route: Route, client: Client, patience: Patience): Promise<Response> {
+async function handleRequest(context: Context, route: Route, client: Client, timeout: StoreTimeout): Promise<Response> {
   const params = context.req.param();
-  for (const value of Object.values(params)) checked(text, value, "the path");
-  const ask: Omit<Ask<unknown, unknown>, "aside"> = {
+  for (const value of Object.values(params)) parseOrThrow(textParam, value, "the path");
+  const request: Omit<RouteRequest<unknown, unknown>, "pauseTimeout"> = {
     client,
     store: client.store,
     param: (name) => params[name]!,
     header: (name) => context.req.header(name),
-    query: checked(route.query ?? noQuery, queryOf(context), "the query"),
-    body: route.body && checked(route.body, await bodyOf(context), "the body"),
+    query: parseOrThrow(route.query ?? noQuery, readQuery(context), "the query"),
+    body: route.body && parseOrThrow(route.body, await readBody(context), "the body"),
     signal: context.req.raw.signal,
-    reply(status, headers = {}) {
+    setStatus(status, headers = {}) {
       context.status(status);
       for (const [name, value] of Object.entries(headers)) context.header(name, value);
     },
   };
-  const value = await patience.within((aside) => route.handle({ ...ask, aside }));
+  const value = await timeout.run((pauseTimeout) => route.handle({ ...request, pauseTimeout }));
   context.header("content-type", "application/json");
   return context.body(toJson(value));
 }
 
-export function answerError(notice: (message: string) => void): (error: Error, context: Context) => Response {
+export function errorHandler(notice: (message: string) => void): (error: Error, context: Context) => Response {
   return (error, context) => {
-    const known = asRefusal(error);
+    const known = toApiError(error);
     if (!known && !context.req.raw.signal.aborted)
       notice(`${context.req.method} ${context.req.path} failed: ${error.stack ?? messageOf(error)}`);
-    const refusal = known ?? new Refusal(500, "the server failed; its output says why");
-    return context.json(refusal.body, refusal.status);
+    const apiError = known ?? new ApiError(500, "the server failed; its output says why");
+    return context.json(apiError.body, apiError.status);
   };
 }
 
 /** The routes, with no guard before them. */
 export function buildApi(routes: readonly Route[], client: Client, notice: (message: string) => void): Hono {
   const api = new Hono().basePath("/api");
-  const patience = new Patience(client.store.location);
+  const timeout = new StoreTimeout(client.store.location);
   const patternOf = ({ path }: Route): string => path.replace(/\{(\w+)\}/g, ":$1");
   for (const route of routes)
-    api.on(route.method, patternOf(route), (context) => answer(context, route, client, patience));
+    api.on(route.method, patternOf(route), (context) => handleRequest(context, route, client, timeout));
   for (const route of routes) {
     const allowed = routes.filter(({ path }) => path === route.path).map(({ method }) => method.toUpperCase());
     api.all(patternOf(route), (context) => {
       context.header("allow", allowed.join(", "));
-      throw new Refusal(405, `this path takes ${allowed.join(" and ")}`);
+      throw new ApiError(405, `this path takes ${allowed.join(" and ")}`);
     });
   }
   api.all("*", () => {
-    throw new Refusal(404, "there is no such path; /api/openapi.json lists them. A / within an id is written %2F");
+    throw new ApiError(404, "there is no such path; /api/openapi.json lists them. A / within an id is written %2F");
   });
-  return api.onError(answerError(notice));
+  return api.onError(errorHandler(notice));
 }

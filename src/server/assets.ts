@@ -3,13 +3,13 @@ import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Handler } from "hono";
 import { getMimeType } from "hono/utils/mime";
-import { Refusal } from "./refusal.ts";
+import { ApiError } from "./api-error.ts";
 
 /** The addresses of the dashboard's views, which all get the one page. */
-const views = /^\/($|(runs|workflows|cluster|streams)(\/|$))/;
+const viewPaths = /^\/($|(runs|workflows|cluster|streams)(\/|$))/;
 
 /** Serves the built dashboard. Its files are read once, here, so that no request ever names one on the disk. */
-export function assets(): Handler {
+export function assetHandler(): Handler {
   const folder = fileURLToPath(new URL("../dashboard", import.meta.url));
   const files = new Map(
     readdirSync(folder, { recursive: true, withFileTypes: true })
@@ -18,9 +18,9 @@ export function assets(): Handler {
       .map((path) => [`/${relative(folder, path)}`, new Uint8Array(readFileSync(path))]),
   );
   return (context) => {
-    const path = views.test(context.req.path) ? "/index.html" : context.req.path;
+    const path = viewPaths.test(context.req.path) ? "/index.html" : context.req.path;
     const bytes = files.get(path);
-    if (!bytes) throw new Refusal(404, "there is no such page");
+    if (!bytes) throw new ApiError(404, "there is no such page");
     return context.body(bytes, 200, {
       "content-type": getMimeType(path) ?? "text/plain; charset=utf-8",
       // The names of the bundle's files hold their digests.

@@ -2,63 +2,63 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Handler } from "hono";
 import { streamSSE } from "hono/streaming";
 import { Bell } from "../node/bell.ts";
-import type { Live, Reading } from "./live.ts";
-import { Refusal } from "./refusal.ts";
+import type { PathWatcher, PathResponse } from "./path-watcher.ts";
+import { ApiError } from "./api-error.ts";
 
 export const eventLimits = { paths: 16, connections: 256 };
-export const usualPaths = ["/api/runs", "/api/cluster"];
-const beatMs = 15_000;
+export const defaultPaths = ["/api/runs", "/api/cluster"];
+const keepAliveMs = 15_000;
 /** Answers that are this close together go out as one write. */
-const gatherMs = 25;
+const coalesceMs = 25;
 
-function pathsOf(given: string[] = usualPaths): string[] {
+function checkPaths(given: string[] = defaultPaths): string[] {
   const paths = [...new Set(given)];
   if (paths.length > eventLimits.paths)
-    throw new Refusal(400, `at most ${eventLimits.paths} paths can be watched`, "watch");
+    throw new ApiError(400, `at most ${eventLimits.paths} paths can be watched`, "watch");
   for (const path of paths) {
     if (path.startsWith("/api/") && !new URL(path, "http://localhost").searchParams.has("wait")) continue;
-    throw new Refusal(400, "each path to watch must begin with /api/ and must not wait", "watch");
+    throw new ApiError(400, "each path to watch must begin with /api/ and must not wait", "watch");
   }
   return paths;
 }
 
 /** Server-sent events: the answers to the watched paths, at once and whenever they change. */
-export function events(live: Live): Handler {
+export function eventsHandler(watcher: PathWatcher): Handler {
   let connections = 0;
   return (context) => {
-    const paths = pathsOf(context.req.queries("watch"));
+    const paths = checkPaths(context.req.queries("watch"));
     if (connections >= eventLimits.connections)
-      throw new Refusal(429, `${eventLimits.connections} event streams are open already`);
+      throw new ApiError(429, `${eventLimits.connections} event streams are open already`);
     // Its answer would never be read, and so never be seen to end.
-    if (context.req.method === "HEAD") throw new Refusal(405, "this path takes GET");
+    if (context.req.method === "HEAD") throw new ApiError(405, "this path takes GET");
     // Asks a proxy not to hold events back.
     context.header("x-accel-buffering", "no");
     return streamSSE(context, async (stream) => {
       // A slow reader gets only the latest of each, so nothing piles up for it.
-      const unsent = new Map<string, Reading>();
-      const bell = new Bell();
-      const stops = paths.map((path) =>
-        live.watch(path, (reading) => {
-          unsent.set(path, reading);
-          bell.ring();
+      const unsent = new Map<string, PathResponse>();
+      const notifier = new Bell();
+      const unwatchers = paths.map((path) =>
+        watcher.watch(path, (response) => {
+          unsent.set(path, response);
+          notifier.ring();
         }),
       );
-      stream.onAbort(() => bell.ring());
+      stream.onAbort(() => notifier.ring());
       connections++;
       try {
-        for (; !stream.aborted && !context.req.raw.signal.aborted; await bell.wait(beatMs)) {
-          await sleep(gatherMs);
-          const clock = JSON.stringify({ now: new Date(), everyMs: live.pace.everyMs });
-          const answers = [...unsent].map(
+        for (; !stream.aborted && !context.req.raw.signal.aborted; await notifier.wait(keepAliveMs)) {
+          await sleep(coalesceMs);
+          const clock = JSON.stringify({ now: new Date(), everyMs: watcher.refreshRate.everyMs });
+          const messages = [...unsent].map(
             ([path, { status, body }]) =>
               `data: {"path":${JSON.stringify(path)},"status":${status},"body":${body}}\n\n`,
           );
           unsent.clear();
-          await stream.write(`${answers.join("")}event: clock\ndata: ${clock}\n\n`);
+          await stream.write(`${messages.join("")}event: clock\ndata: ${clock}\n\n`);
         }
       } finally {
         connections--;
-        for (const stop of stops) stop();
+        for (const unwatch of unwatchers) unwatch();
       }
     });
   };

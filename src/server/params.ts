@@ -7,31 +7,31 @@ import { parseDuration } from "../values/units.ts";
 const waitMsMax = 10 * 60_000;
 export const bodyBytesMax = 2 ** 20;
 
-export const text = z
+export const textParam = z
   .string()
   .max(4000)
   .regex(/^\P{Cc}*$/u, "must hold no control character");
 
-export const index = z.coerce
+export const indexParam = z.coerce
   .number()
   .int()
   .min(0)
   .max(2 ** 31 - 2);
 
-export const cursor = z.coerce.number().int().min(0).optional().describe("The `next` of the page before");
+export const cursorParam = z.coerce.number().int().min(0).optional().describe("The `next` of the page before");
 
-export function pageSize(usual: number, most: number): z.ZodDefault<z.ZodCoercedNumber> {
-  return z.coerce.number().int().min(1).max(most).default(usual);
+export function pageSize(defaultSize: number, max: number): z.ZodDefault<z.ZodCoercedNumber> {
+  return z.coerce.number().int().min(1).max(max).default(defaultSize);
 }
 
-export const time = z
+export const timeParam = z
   .string()
   // The + of an offset that was not escaped arrives as a space.
   .transform((given) => given.replace(/ (?=\d\d:\d\d$)/, "+"))
   .pipe(z.union([z.iso.datetime({ offset: true }), z.iso.date()], "must be a time such as 2030-01-31T12:00:00Z"))
   .transform((given) => Date.parse(given));
 
-export const wait = z
+export const waitParam = z
   .union([z.boolean(), z.string()], 'must be true or a duration such as "30s"')
   .transform((given, context) => {
     if (String(given) === "false") return undefined;

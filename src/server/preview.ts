@@ -1,18 +1,18 @@
 import { toJson } from "../values/json.ts";
-import type { Preview } from "./shapes/runs.ts";
+import type { ApiPreview } from "./schemas/runs.ts";
 
 /** Of one value, and of all that are shown together. */
-const charsMax = { one: 20_000, all: 400_000 };
+const charsMax = { perValue: 20_000, total: 400_000 };
 
 /** The start of a value as JSON. What could not be shown is dropped first, so a huge value costs no more than a small one. */
-export function preview(value: unknown, among = 1): Preview {
-  const previewChars = Math.min(charsMax.one, Math.floor(charsMax.all / among));
+export function preview(value: unknown, valueCount = 1): ApiPreview {
+  const previewChars = Math.min(charsMax.perValue, Math.floor(charsMax.total / valueCount));
   // Each piece that is kept takes at least the room that is counted for it, so whatever is dropped lies past the cut.
-  let room = previewChars;
+  let charsLeft = previewChars;
   const take = <T>(items: Iterable<T>, shorten: (item: T) => unknown): unknown[] => {
     const kept: unknown[] = [];
     for (const item of items) {
-      if (room-- < 0) break;
+      if (charsLeft-- < 0) break;
       kept.push(shorten(item));
     }
     return kept;
@@ -20,8 +20,8 @@ export function preview(value: unknown, among = 1): Preview {
   const shorten = (part: unknown): unknown => {
     if (part instanceof ArrayBuffer) return shorten(Buffer.from(part));
     if (typeof part === "string" || Buffer.isBuffer(part)) {
-      const kept = Math.max(0, room);
-      room -= part.length;
+      const kept = Math.max(0, charsLeft);
+      charsLeft -= part.length;
       return typeof part === "string" ? part.slice(0, kept) : part.subarray(0, kept);
     }
     if (part === null || typeof part !== "object" || part instanceof Date) return part;

@@ -1,10 +1,10 @@
 import type { z } from "zod";
 import type { Client } from "../client/client.ts";
 import type { Store } from "../store/store.ts";
-import type { Aside } from "./patience.ts";
+import type { PauseTimeout } from "./store-timeout.ts";
 
 /** A request that has passed its route's schemas. */
-export interface Ask<Query, Body> {
+export interface RouteRequest<Query, Body> {
   client: Client;
   store: Store;
   /** The value of a `{name}` in the path. */
@@ -14,13 +14,13 @@ export interface Ask<Query, Body> {
   body: Body;
   /** Aborted if the sender goes away. */
   signal: AbortSignal;
-  aside: Aside;
+  pauseTimeout: PauseTimeout;
   /** Sets a status other than 200, and headers. */
-  reply: (status: 200 | 201 | 202, headers?: Record<string, string>) => void;
+  setStatus: (status: 200 | 201 | 202, headers?: Record<string, string>) => void;
 }
 
 /** One operation. The checks of its requests, the OpenAPI document and the dashboard's types all come from this. */
-export interface Route<Query = unknown, Body = unknown, Answer = unknown> {
+export interface Route<Query = unknown, Body = unknown, Result = unknown> {
   name: string;
   method: "get" | "post";
   path: string;
@@ -29,12 +29,12 @@ export interface Route<Query = unknown, Body = unknown, Answer = unknown> {
   /** The optional headers that it reads, with their meanings. */
   headers?: Record<string, string>;
   body?: z.ZodType<Body>;
-  answer: z.ZodType<Answer>;
+  response: z.ZodType<Result>;
   /** The meanings of the statuses that are particular to it. */
   statuses?: Record<number, string>;
-  handle(ask: Ask<Query, Body>): Promise<NoInfer<Answer>>;
+  handle(request: RouteRequest<Query, Body>): Promise<NoInfer<Result>>;
 }
 
-export function route<Query, Body, Answer>(definition: Route<Query, Body, Answer>): Route {
+export function route<Query, Body, Result>(definition: Route<Query, Body, Result>): Route {
   return definition;
 }

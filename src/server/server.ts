@@ -7,14 +7,14 @@ import { z } from "zod";
 import type { Client } from "../client/client.ts";
 import { bracketed, listen } from "../telemetry/listen.ts";
 import { formatBytes } from "../values/units.ts";
-import { answerError, buildApi } from "./api.ts";
-import { assets } from "./assets.ts";
-import { events } from "./events.ts";
-import { bearer, loopbackNames, ownSite, strictHeaders } from "./guard.ts";
-import { Live } from "./live.ts";
-import { openApi } from "./openapi.ts";
+import { errorHandler, buildApi } from "./api.ts";
+import { assetHandler } from "./assets.ts";
+import { eventsHandler } from "./events.ts";
+import { requireToken, loopbackNames, requireOwnOrigin, securityHeaders } from "./security.ts";
+import { PathWatcher } from "./path-watcher.ts";
+import { buildOpenApi } from "./openapi.ts";
 import { bodyBytesMax } from "./params.ts";
-import { Refusal } from "./refusal.ts";
+import { ApiError } from "./api-error.ts";
 import { route, type Route } from "./route.ts";
 import { actionRoutes } from "./routes/actions.ts";
 import { clusterRoutes } from "./routes/cluster.ts";
@@ -42,8 +42,8 @@ function allRoutes(version: string): Route[] {
     method: "get",
     path: "/openapi.json",
     summary: "Get this document",
-    answer: z.unknown(),
-    handle: ({ store }): Promise<object> => openApi([...routes, document], store, version),
+    response: z.unknown(),
+    handle: ({ store }): Promise<object> => buildOpenApi([...routes, document], store, version),
   });
   return [...routes, document];
 }
@@ -52,36 +52,36 @@ function isWildcard(host: string): boolean {
   return host === "0.0.0.0" || host === "::";
 }
 
-function namesOf(host: string): string[] {
+function ownHostNames(host: string): string[] {
   const addresses = Object.values(networkInterfaces()).flatMap((all = []) => all.map(({ address }) => address));
   return [...loopbackNames, ...(isWildcard(host) ? [hostname(), ...addresses] : [host]).map(bracketed)];
 }
 
 function buildApp({ client, host, token, allowedHosts, version, notice }: ServerOptions): Hono {
   const api = buildApi(allRoutes(version), client, notice);
-  const live = new Live(async (path) => {
+  const watcher = new PathWatcher(async (path) => {
     const response = await api.request(path);
-    const json = response.headers.get("content-type")?.startsWith("application/json");
-    return { status: response.status, body: json ? await response.text() : "null" };
+    const isJson = response.headers.get("content-type")?.startsWith("application/json");
+    return { status: response.status, body: isJson ? await response.text() : "null" };
   });
   const lower = (names: readonly string[]): string[] => names.map((name) => name.toLowerCase());
   const onError = (): never => {
-    throw new Refusal(413, `the body is larger than ${formatBytes(bodyBytesMax)}`);
+    throw new ApiError(413, `the body is larger than ${formatBytes(bodyBytesMax)}`);
   };
   return new Hono()
-    .use(strictHeaders, ownSite(lower(namesOf(host)), lower(allowedHosts)))
-    .use("/api/*", bearer(token), bodyLimit({ maxSize: bodyBytesMax, onError }), (context, next) => {
+    .use(securityHeaders, requireOwnOrigin(lower(ownHostNames(host)), lower(allowedHosts)))
+    .use("/api/*", requireToken(token), bodyLimit({ maxSize: bodyBytesMax, onError }), (context, next) => {
       context.header("cache-control", "no-store");
       return next();
     })
     .post("/api/runs/:id/*", async (context, next) => {
       await next();
-      live.hurry(`/api/runs/${encodeURIComponent(context.req.param("id"))}`);
+      watcher.refreshSoon(`/api/runs/${encodeURIComponent(context.req.param("id"))}`);
     })
-    .get("/api/events", events(live))
+    .get("/api/events", eventsHandler(watcher))
     .route("/", api)
-    .get("*", assets())
-    .onError(answerError(notice));
+    .get("*", assetHandler())
+    .onError(errorHandler(notice));
 }
 
 /** Serves the dashboard and the API, and gives the address. */

@@ -1,8 +1,8 @@
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { curveOf } from "../../dist/server/curve.js";
-import { Patience } from "../../src/server/patience.ts";
+import { findCurve } from "../../dist/server/curve.js";
+import { StoreTimeout } from "../../src/server/store-timeout.ts";
 import { project } from "../support/project.ts";
 import { startUi } from "./support.ts";
 
@@ -72,32 +72,32 @@ test("the server is closed by default", async () => {
 
 test("curves are found one at a time, and few may wait", async () => {
   const graph = { tasks: [{ id: "a", time: 1 }], edges: [] };
-  const waiting = [1, 2, 3, 4].map((processors) => curveOf(graph, processors));
-  expect(() => curveOf(graph, 5)).toThrow("ask again");
-  expect(curveOf(graph, 4)).toBe(waiting[3]);
+  const waiting = [1, 2, 3, 4].map((processors) => findCurve(graph, processors));
+  expect(() => findCurve(graph, 5)).toThrow("ask again");
+  expect(findCurve(graph, 4)).toBe(waiting[3]);
   expect((await Promise.all(waiting)).map((plans) => plans.at(-1).throughput)).toEqual([1, 2, 3, 4]);
 });
 
 test("a store that does not answer gives 503, and requests do not pile up on it", async () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
-  const patience = new Patience("the-store");
+  const timeout = new StoreTimeout("the-store");
   let answer;
   const outage = new Promise((resolve) => (answer = resolve));
   const call = vi.fn(() => outage);
-  const first = Promise.allSettled(Array.from({ length: 32 }, () => patience.within(call)));
+  const first = Promise.allSettled(Array.from({ length: 32 }, () => timeout.run(call)));
   await vi.advanceTimersByTimeAsync(10_000);
   expect((await first).map(({ reason }) => reason.status)).toEqual(Array(32).fill(503));
-  await expect(patience.within(call)).rejects.toThrow("the-store does not answer");
+  await expect(timeout.run(call)).rejects.toThrow("the-store does not answer");
   expect(call).toHaveBeenCalledTimes(32);
   answer("back");
   await vi.advanceTimersByTimeAsync(1);
-  expect(await patience.within(call)).toBe("back");
+  expect(await timeout.run(call)).toBe("back");
 
   // A long wait for a run is not the store's time, and does not put off the word that the store is away.
   const minute = () => new Promise((resolve) => setTimeout(resolve, 60_000, "waited"));
   const never = () => new Promise(() => {});
-  const statusOf = (call) => patience.within(call).catch(({ status }) => status);
+  const statusOf = (call) => timeout.run(call).catch(({ status }) => status);
   const [waits, before, after] = [
     statusOf((aside) => aside(minute)),
     statusOf((aside) => never().then(() => aside(minute))),

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Live } from "../../src/server/live.ts";
-import { Pace, restAfter } from "../../src/server/pace.ts";
+import { PathWatcher } from "../../src/server/path-watcher.ts";
+import { RefreshRate, pauseAfterMs } from "../../src/server/refresh-rate.ts";
 
 const machine = vi.hoisted(() => ({ idleMs: 0 }));
 vi.mock("node:os", () => ({ cpus: () => [{ times: { idle: machine.idleMs } }] }));
@@ -10,14 +10,14 @@ test("a costly path is read seldom, but at once after an action or for a newcome
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
   let reads = 0;
-  const live = new Live(() => new Promise((resolve) => setTimeout(resolve, 400, { status: 200, body: `${++reads}` })));
+  const watcher = new PathWatcher(() => new Promise((resolve) => setTimeout(resolve, 400, { status: 200, body: `${++reads}` })));
   const after = async (ms: number) => (await vi.advanceTimersByTimeAsync(ms), reads);
-  const heard = [];
-  const watch = () => live.watch("/api/runs/r", ({ body }) => heard.push(body));
+  const bodies = [];
+  const watch = () => watcher.watch("/api/runs/r", ({ body }) => bodies.push(body));
 
   const stop = watch();
   expect(await after(15_000)).toBe(2);
-  live.hurry("/api/runs/r");
+  watcher.refreshSoon("/api/runs/r");
   expect(await after(600)).toBe(3);
   stop();
   const stopAgain = watch();
@@ -27,26 +27,26 @@ test("a costly path is read seldom, but at once after an action or for a newcome
   expect(vi.getTimerCount()).toBe(0);
   watch();
   await after(500);
-  expect(heard).toEqual(["1", "2", "3", "3", "4"]);
+  expect(bodies).toEqual(["1", "2", "3", "3", "4"]);
 
   await after(5000);
-  const first = new Promise((resolve) => live.watch("/api/runs/r", ({ body }) => resolve(body)));
+  const first = new Promise((resolve) => watcher.watch("/api/runs/r", ({ body }) => resolve(body)));
   await after(600);
   expect(await first).toBe("6");
 });
 
 test("however many paths are watched, reading them leaves the server most of its time", () => {
-  for (const paths of [1, 16, 1000]) expect((paths * 5) / restAfter(5, paths)).toBeLessThanOrEqual(0.25);
+  for (const paths of [1, 16, 1000]) expect((paths * 5) / pauseAfterMs(5, paths)).toBeLessThanOrEqual(0.25);
 });
 
 test("answers come less often while the machine has no idle core", () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
-  const pace = new Pace();
+  const refreshRate = new RefreshRate();
   const periods = [1000, 300, 1500].map((idleMs) => {
     vi.advanceTimersByTime(1000);
     machine.idleMs += idleMs;
-    return pace.everyMs;
+    return refreshRate.everyMs;
   });
   expect(periods).toEqual([1000, 3000, 1000]);
 });

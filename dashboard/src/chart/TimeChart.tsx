@@ -1,7 +1,7 @@
 import type { KeyboardEvent, PointerEvent, ReactNode } from "react";
 import { clockMinute, clockTime, compact, figure } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
-import type { Decision } from "../lib/shapes.ts";
+import type { ApiDecision } from "../lib/schemas.ts";
 import { Axes, type Area, type Mark } from "./Axes.tsx";
 import { Curve, highest, stacked, type Series } from "./Curves.tsx";
 import { levelsUpTo, multiples, roundTimeStep } from "./scale.ts";
@@ -18,7 +18,7 @@ interface TimeChartProps {
   series: Series[];
   /** For figures that differ by powers of ten. */
   logarithmic?: boolean;
-  decisions: Decision[];
+  decisions: ApiDecision[];
   /** The time that all charts point at. */
   cursor: number | undefined;
   setCursor: (at: number | undefined) => void;
@@ -43,7 +43,7 @@ function Marks({
   area,
   xOf,
 }: {
-  decisions: Decision[];
+  decisions: ApiDecision[];
   area: Area;
   xOf: (at: number) => number;
 }): ReactNode {
@@ -91,7 +91,7 @@ function Legend({ series, step }: { series: Series[]; step: number | undefined }
   );
 }
 
-function Moment({ at, withDay, decisions }: { at: number; withDay: boolean; decisions: Decision[] }): ReactNode {
+function Moment({ at, withDay, decisions }: { at: number; withDay: boolean; decisions: ApiDecision[] }): ReactNode {
   const healingsFirst = decisions.toSorted((a, b) => Number(b.kind === "heal") - Number(a.kind === "heal"));
   return (
     <>

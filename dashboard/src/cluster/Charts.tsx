@@ -2,13 +2,13 @@ import type { ReactNode } from "react";
 import type { Series } from "../chart/Curves.tsx";
 import { TimeChart } from "../chart/TimeChart.tsx";
 import { figure } from "../lib/format.ts";
-import type { Decision, History } from "../lib/shapes.ts";
+import type { ApiDecision, ApiHistory } from "../lib/schemas.ts";
 import { Card } from "../parts/Layout.tsx";
 import { Empty } from "../parts/Notices.tsx";
 
 interface ChartsProps {
-  history: History;
-  decisions: Decision[];
+  history: ApiHistory;
+  decisions: ApiDecision[];
   cursor: number | undefined;
   setCursor: (at: number | undefined) => void;
 }
@@ -35,7 +35,7 @@ function laneSeries(names: string[], valuesOf: (name: string) => Series["values"
 }
 
 /** Each from the step `first` on. */
-function chartsOf(history: History, first: number): [title: string, note: string, Series[], logarithmic?: true][] {
+function chartsOf(history: ApiHistory, first: number): [title: string, note: string, Series[], logarithmic?: true][] {
   const valuesOf = (name: string): Series["values"] => history.series[name]?.slice(first) ?? [];
   const line = (name: string, key: string, tone: string, style?: Series["style"]): Series => ({
     name,

@@ -3,7 +3,7 @@ import { withQuery } from "../lib/api.ts";
 import { capped, count, figure, plural } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { useParams } from "../lib/router.tsx";
-import type { Cluster, DecisionList, History } from "../lib/shapes.ts";
+import type { ApiCluster, ApiDecisionList, ApiHistory } from "../lib/schemas.ts";
 import { Card, Choices, Heading } from "../parts/Layout.tsx";
 import { Loaded } from "../parts/Notices.tsx";
 import { Charts } from "./Charts.tsx";
@@ -18,7 +18,7 @@ const ranges: [string, string][] = [
   ["7d", "7 days"],
 ];
 
-function Tiles({ cluster: { nodes, slotsWanted, spaces } }: { cluster: Cluster }): ReactNode {
+function Tiles({ cluster: { nodes, slotsWanted, spaces } }: { cluster: ApiCluster }): ReactNode {
   const up = nodes.filter(({ state }) => state !== "silent");
   const sum = (name: "slots" | "tasksPerSecond" | "busySlots"): number =>
     up.reduce((total, node) => total + node[name], 0);
@@ -50,9 +50,9 @@ function Tiles({ cluster: { nodes, slotsWanted, spaces } }: { cluster: Cluster }
 
 export function ClusterPage(): ReactNode {
   const { range } = useParams();
-  const cluster = useLive<Cluster>("/api/cluster");
-  const history = useLive<History>(withQuery("/api/cluster/history", { range }));
-  const decisions = useLive<DecisionList>(withQuery("/api/cluster/decisions", { limit: range ? 1000 : 200 }));
+  const cluster = useLive<ApiCluster>("/api/cluster");
+  const history = useLive<ApiHistory>(withQuery("/api/cluster/history", { range }));
+  const decisions = useLive<ApiDecisionList>(withQuery("/api/cluster/decisions", { limit: range ? 1000 : 200 }));
   const [cursor, setCursor] = useState<number>();
   return (
     <>

@@ -1,10 +1,10 @@
 import { memo, type ReactNode } from "react";
 import { clockTime, dateTime, figure, sentence } from "../lib/format.ts";
-import type { Decision } from "../lib/shapes.ts";
+import type { ApiDecision } from "../lib/schemas.ts";
 import { Empty } from "../parts/Notices.tsx";
 
 interface DecisionsProps {
-  decisions: Decision[];
+  decisions: ApiDecision[];
   /** Points the charts at the time of the one that is looked at. */
   setCursor: (at: number | undefined) => void;
 }

@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 import { count, figure } from "../lib/format.ts";
-import type { Cluster } from "../lib/shapes.ts";
+import type { ApiCluster } from "../lib/schemas.ts";
 import { Card, Table } from "../parts/Layout.tsx";
 
-export function Lanes({ lanes }: { lanes: Cluster["lanes"] }): ReactNode {
+export function Lanes({ lanes }: { lanes: ApiCluster["lanes"] }): ReactNode {
   if (lanes.length === 0) return null;
   return (
     <Card title="Admission" note="the busiest tasks now, over all nodes">

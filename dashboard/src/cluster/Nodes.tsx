@@ -2,14 +2,14 @@ import type { ReactNode } from "react";
 import { withQuery } from "../lib/api.ts";
 import { count, figure, plural } from "../lib/format.ts";
 import { Link } from "../lib/router.tsx";
-import type { ClusterNode } from "../lib/shapes.ts";
+import type { ApiNode } from "../lib/schemas.ts";
 import { Ago, Card, Table } from "../parts/Layout.tsx";
 import { Banner, Empty } from "../parts/Notices.tsx";
 import { Badge } from "../parts/State.tsx";
 
 const squaresMax = 64;
 
-function Slots({ node: { slots, dispatchers, processors } }: { node: ClusterNode }): ReactNode {
+function Slots({ node: { slots, dispatchers, processors } }: { node: ApiNode }): ReactNode {
   const roleOf = (slot: number): string =>
     slot < processors ? "processor" : slot < processors + dispatchers ? "dispatcher" : "";
   const squares = Math.min(slots, squaresMax);
@@ -22,7 +22,7 @@ function Slots({ node: { slots, dispatchers, processors } }: { node: ClusterNode
   );
 }
 
-function Roles({ node: { controller, shards, dispatchers, processors } }: { node: ClusterNode }): ReactNode {
+function Roles({ node: { controller, shards, dispatchers, processors } }: { node: ApiNode }): ReactNode {
   return (
     <>
       {dispatchers > 0 && <span className="badge dispatcher">{plural(dispatchers, "dispatcher")}</span>}
@@ -33,7 +33,7 @@ function Roles({ node: { controller, shards, dispatchers, processors } }: { node
   );
 }
 
-export function Nodes({ nodes }: { nodes: ClusterNode[] }): ReactNode {
+export function Nodes({ nodes }: { nodes: ApiNode[] }): ReactNode {
   return (
     <Card title="Nodes">
       {nodes.map(

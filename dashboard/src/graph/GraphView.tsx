@@ -1,23 +1,23 @@
 import { memo, useMemo, type ReactNode } from "react";
 import { count } from "../lib/format.ts";
-import type { Graph, GraphStep } from "../lib/shapes.ts";
+import type { ApiGraph, ApiStep } from "../lib/schemas.ts";
 import { box, inputWidth, layOut, type Layout } from "./layout.ts";
 import { Viewport } from "./Viewport.tsx";
 
 /** Like the engine, it counts a step with no source as following the input. */
-export function sourcesOf({ steps }: Graph): number[][] {
+export function sourcesOf({ steps }: ApiGraph): number[][] {
   return steps.map(({ sources, after }, index) => {
     const all = [...new Set([...sources, ...after])];
     return all.length > 0 || index === 0 ? all : [0];
   });
 }
 
-export function nameOf({ verb, name }: GraphStep): string {
+export function nameOf({ verb, name }: ApiStep): string {
   return verb === "input" ? "input" : name;
 }
 
 /** What kind of step it is, in a word or two. */
-export function kindOf({ verb, child, settings }: GraphStep): string {
+export function kindOf({ verb, child, settings }: ApiStep): string {
   if (child) return `calls ${child}`;
   return [verb === "task" && settings.via ? "" : verb, settings.via, settings.duration].filter(Boolean).join(" · ");
 }
@@ -25,7 +25,7 @@ export function kindOf({ verb, child, settings }: GraphStep): string {
 type EdgeClass = (from: number, to: number) => string | undefined;
 
 interface EdgesProps {
-  graph: Graph;
+  graph: ApiGraph;
   layout: Layout;
   selected: number | undefined;
   edgeClass: EdgeClass | undefined;
@@ -73,13 +73,13 @@ const Edges = memo(function Edges({ graph, layout, selected, edgeClass, left, ri
 });
 
 interface GraphViewProps {
-  graph: Graph;
+  graph: ApiGraph;
   selected?: number;
   /** The step to show first, if not all fit. */
   focus?: number;
   /** It should keep its identity while its answers stay the same. */
   edgeClass?: EdgeClass;
-  children: (step: GraphStep, index: number) => ReactNode;
+  children: (step: ApiStep, index: number) => ReactNode;
 }
 
 export function GraphView({ graph, selected, focus, edgeClass, children }: GraphViewProps): ReactNode {

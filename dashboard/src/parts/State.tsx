@@ -1,10 +1,10 @@
 import type { ReactNode } from "react";
 import { count } from "../lib/format.ts";
-import type { ClusterNode, RunState, StreamSummary, TaskState, TaskSummary } from "../lib/shapes.ts";
+import type { ApiNode, ApiRunState, ApiStreamSummary, ApiTaskState, ApiTaskSummary } from "../lib/schemas.ts";
 import { Icon, type IconName } from "./Icon.tsx";
 
 export type Tone = "good" | "bad" | "busy" | "held" | "next" | "plain";
-type AnyState = RunState | TaskState | StreamSummary["state"] | ClusterNode["state"];
+type AnyState = ApiRunState | ApiTaskState | ApiStreamSummary["state"] | ApiNode["state"];
 
 /** Each state has a shape as well as a colour. */
 const looks: Record<AnyState, [Tone, IconName]> = {
@@ -51,9 +51,9 @@ export function Badge({ state }: { state: AnyState }): ReactNode {
   );
 }
 
-type Parts = NonNullable<TaskSummary["parts"]>;
+type Parts = NonNullable<ApiTaskSummary["parts"]>;
 
-const partOrder: TaskState[] = [
+const partOrder: ApiTaskState[] = [
   "done",
   "skipped",
   "fallback",
@@ -67,8 +67,8 @@ const partOrder: TaskState[] = [
 ];
 
 /** The states that a map has elements in. */
-export function statesOf(parts: Parts): [TaskState, number][] {
-  return partOrder.flatMap((state) => (parts[state] ? [[state, parts[state]] as [TaskState, number]] : []));
+export function statesOf(parts: Parts): [ApiTaskState, number][] {
+  return partOrder.flatMap((state) => (parts[state] ? [[state, parts[state]] as [ApiTaskState, number]] : []));
 }
 
 export function settledOf({ done = 0, skipped = 0, fallback = 0, total }: Parts): string {

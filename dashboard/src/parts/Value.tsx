@@ -1,6 +1,6 @@
 import { useState, type ReactNode } from "react";
 import { download } from "../lib/api.ts";
-import type { Failure } from "../lib/shapes.ts";
+import type { ApiFailure } from "../lib/schemas.ts";
 
 const tokens = /("(?:[^"\\\n]|\\.)*":?|\b(?:true|false|null|undefined)\b|-?\d[\d.e+-]*)/;
 
@@ -51,7 +51,7 @@ export function Download({ url, name }: { url: string; name: string }): ReactNod
   );
 }
 
-export function FailureText({ error: { name, message, stack, fields } }: { error: Failure }): ReactNode {
+export function FailureText({ error: { name, message, stack, fields } }: { error: ApiFailure }): ReactNode {
   return (
     <pre className="failure" tabIndex={0}>
       <strong>

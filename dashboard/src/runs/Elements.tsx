@@ -3,7 +3,7 @@ import { withQuery } from "../lib/api.ts";
 import { count, duration } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { changed, go, Link, runLink, useParams } from "../lib/router.tsx";
-import type { PartPage, TaskSummary } from "../lib/shapes.ts";
+import type { ApiPartPage, ApiTaskSummary } from "../lib/schemas.ts";
 import { Choices } from "../parts/Layout.tsx";
 import { Loaded } from "../parts/Notices.tsx";
 import { Progress, StateIcon, statesOf, wordFor } from "../parts/State.tsx";
@@ -16,9 +16,9 @@ function jump(event: SubmitEvent<HTMLFormElement>): void {
 }
 
 /** A map's elements, a page at a time. `url` is that of its task. */
-export function Elements({ url, parts }: { url: string; parts: NonNullable<TaskSummary["parts"]> }): ReactNode {
+export function Elements({ url, parts }: { url: string; parts: NonNullable<ApiTaskSummary["parts"]> }): ReactNode {
   const { show, from } = useParams();
-  const page = useLive<PartPage>(withQuery(`${url}/elements`, { show, from, limit: pageElements }));
+  const page = useLive<ApiPartPage>(withQuery(`${url}/elements`, { show, from, limit: pageElements }));
   const states = statesOf(parts).map(([state, amount]): [string, ReactNode] => [
     state,
     <>

@@ -3,14 +3,14 @@ import { path, withQuery } from "../lib/api.ts";
 import { clockTime } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link, runLink } from "../lib/router.tsx";
-import type { LogPage, Run } from "../lib/shapes.ts";
+import type { ApiLogPage, ApiRun } from "../lib/schemas.ts";
 import { Loaded } from "../parts/Notices.tsx";
 
 /** A terminal's colour codes mean nothing here. */
 const colourCodes = /\p{Cc}\[[\d;]*m/gu;
 
 interface LogsProps {
-  run: Run;
+  run: ApiRun;
   task?: string;
   element?: string;
   /** They are of one task, whose name and attempts stand above them already. */
@@ -20,7 +20,7 @@ interface LogsProps {
 /** The latest lines of a run, a task or an element. It follows new ones unless the reader has scrolled up. */
 export function Logs({ run, task, element, single }: LogsProps): ReactNode {
   const [cursors, setCursors] = useState<number[]>([]);
-  const page = useLive<LogPage>(withQuery(path`/api/runs/${run.id}/logs`, { task, element, before: cursors.at(-1) }));
+  const page = useLive<ApiLogPage>(withQuery(path`/api/runs/${run.id}/logs`, { task, element, before: cursors.at(-1) }));
   const lines = page.data?.lines.filter(({ source }) => !single || source !== "engine") ?? [];
   const list = useRef<HTMLDivElement>(null);
   const following = useRef(true);

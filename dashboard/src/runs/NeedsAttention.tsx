@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { plural } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link } from "../lib/router.tsx";
-import type { Cluster } from "../lib/shapes.ts";
+import type { ApiCluster } from "../lib/schemas.ts";
 import { Banner } from "../parts/Notices.tsx";
 
 const linksMax = 5;
@@ -14,7 +14,7 @@ const kinds = [
 ] as const;
 
 export function NeedsAttention(): ReactNode {
-  const { data } = useLive<Cluster>("/api/cluster");
+  const { data } = useLive<ApiCluster>("/api/cluster");
   if (!data) return null;
   const unhealthy = data.nodes.filter(({ state }) => state === "unhealthy").length;
   return (

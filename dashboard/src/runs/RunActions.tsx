@@ -1,14 +1,14 @@
 import { useState, type ReactNode } from "react";
 import { path, request, type Answer } from "../lib/api.ts";
-import type { Graph, Run } from "../lib/shapes.ts";
+import type { ApiGraph, ApiRun } from "../lib/schemas.ts";
 import { Dialog, Opener } from "../parts/Dialog.tsx";
 import { JsonField, withJson } from "../parts/JsonField.tsx";
 import { SettleDialog } from "./SettleDialog.tsx";
 import { StartButton } from "./StartButton.tsx";
 
 interface Props {
-  run: Run;
-  graph: Graph;
+  run: ApiRun;
+  graph: ApiGraph;
   close: () => void;
 }
 
@@ -45,8 +45,8 @@ function RetryDialog({ run, close }: Props): ReactNode {
 }
 
 /** Those that it waits for come first. One that is sent early is kept. */
-function openSignals({ run, graph }: Omit<Props, "close">): Graph["steps"] {
-  const inState = (states: string[]): Graph["steps"] =>
+function openSignals({ run, graph }: Omit<Props, "close">): ApiGraph["steps"] {
+  const inState = (states: string[]): ApiGraph["steps"] =>
     graph.steps.filter(({ verb }, index) => verb === "signal" && states.includes(run.tasks[index - 1]!.state));
   return [...inState(["waiting"]), ...inState(["pending"])];
 }

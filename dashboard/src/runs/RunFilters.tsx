@@ -4,7 +4,7 @@ import { capped } from "../lib/format.ts";
 import { useKey } from "../lib/hooks.ts";
 import { useLive } from "../lib/live.ts";
 import { changed, go, useParams } from "../lib/router.tsx";
-import type { RunCounts, RunState, WorkflowList } from "../lib/shapes.ts";
+import type { ApiRunCounts, ApiRunState, ApiWorkflowList } from "../lib/schemas.ts";
 import { Icon, IconButton } from "../parts/Icon.tsx";
 import { Choices } from "../parts/Layout.tsx";
 import { StateIcon, wordFor } from "../parts/State.tsx";
@@ -16,8 +16,8 @@ export const periods: [name: string, text: string, ms: number][] = [
   ["30d", "Last 30 days", 30 * 86_400_000],
 ];
 
-const usualStates: RunState[] = ["running", "completed", "failed", "cancelled"];
-const rareStates: RunState[] = ["in-doubt", "failing", "cancelling"];
+const usualStates: ApiRunState[] = ["running", "completed", "failed", "cancelled"];
+const rareStates: ApiRunState[] = ["in-doubt", "failing", "cancelling"];
 const typingMs = 250;
 
 function filter(changes: Query, replace = false): void {
@@ -53,9 +53,9 @@ function SearchBox({ value }: { value: string }): ReactNode {
 }
 
 function StateChips({ state }: { state: string | undefined }): ReactNode {
-  const counts = useLive<RunCounts>("/api/counts").data;
+  const counts = useLive<ApiRunCounts>("/api/counts").data;
   const shown = [...usualStates, ...rareStates.filter((rare) => counts?.[rare] || rare === state)];
-  const chip = (one: RunState): [string, ReactNode] => [
+  const chip = (one: ApiRunState): [string, ReactNode] => [
     one,
     <>
       <span aria-hidden>
@@ -78,7 +78,7 @@ function StateChips({ state }: { state: string | undefined }): ReactNode {
 
 export function RunFilters(): ReactNode {
   const { state, workflow = "", q = "", within = "", roots, prefix } = useParams();
-  const workflows = useFetched<WorkflowList>("/api/workflows").data?.workflows ?? [];
+  const workflows = useFetched<ApiWorkflowList>("/api/workflows").data?.workflows ?? [];
   const names = new Set([...workflows.map(({ name }) => name), workflow].filter(Boolean));
   return (
     <>

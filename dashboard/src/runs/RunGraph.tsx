@@ -2,16 +2,16 @@ import { memo, useMemo, type ReactNode } from "react";
 import { GraphView, kindOf, nameOf } from "../graph/GraphView.tsx";
 import { count, duration, plural } from "../lib/format.ts";
 import { Link, runLink } from "../lib/router.tsx";
-import type { Graph, GraphStep, Run, TaskState, TaskSummary } from "../lib/shapes.ts";
+import type { ApiGraph, ApiStep, ApiRun, ApiTaskState, ApiTaskSummary } from "../lib/schemas.ts";
 import { Card } from "../parts/Layout.tsx";
 import { Progress, settledOf, StateIcon, toneOf, wordFor } from "../parts/State.tsx";
 
 /** The state to show: a task that was undone no longer stands. */
-export function shownState({ state, undo }: TaskSummary): TaskState {
+export function shownState({ state, undo }: ApiTaskSummary): ApiTaskState {
   return undo?.state === "done" ? "undone" : state;
 }
 
-function detailOf(step: GraphStep, task: TaskSummary): string {
+function detailOf(step: ApiStep, task: ApiTaskSummary): string {
   const { state, parts, attempt, durationMs, undo } = task;
   if (undo) return undo.state === "done" ? "undone" : `undo ${wordFor(undo.state)}`;
   if (parts) return settledOf(parts) + (parts.failed ? ` · ${count(parts.failed)} failed` : "");
@@ -22,8 +22,8 @@ function detailOf(step: GraphStep, task: TaskSummary): string {
 
 interface BoxProps {
   runId: string;
-  step: GraphStep;
-  task: TaskSummary | undefined;
+  step: ApiStep;
+  task: ApiTaskSummary | undefined;
   selected: boolean;
   /** The Tab key passes over a large graph, on to the timeline with its search. */
   tabbed: boolean;
@@ -52,17 +52,17 @@ const Box = memo(
 );
 
 const tabbedMax = 40;
-const notable: TaskState[] = ["failed", "in-doubt", "running", "waiting"];
+const notable: ApiTaskState[] = ["failed", "in-doubt", "running", "waiting"];
 
-function tally(tasks: TaskSummary[]): string {
-  const counts = new Map<TaskState, number>();
+function tally(tasks: ApiTaskSummary[]): string {
+  const counts = new Map<ApiTaskState, number>();
   for (const task of tasks) counts.set(shownState(task), (counts.get(shownState(task)) ?? 0) + 1);
   return `${plural(tasks.length, "task")}${counts.size > 0 ? ":" : ""} ${[...counts].map(([state, amount]) => `${count(amount)} ${wordFor(state)}`).join(", ")}`;
 }
 
 export interface DrawingProps {
-  run: Run;
-  graph: Graph;
+  run: ApiRun;
+  graph: ApiGraph;
   /** The step whose panel is open. */
   selected: number | undefined;
 }

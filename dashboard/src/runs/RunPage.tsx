@@ -3,7 +3,7 @@ import { path, useFetched, withQuery } from "../lib/api.ts";
 import { dateTime, sentence } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link, runLink, useParams } from "../lib/router.tsx";
-import type { Failure, Graph, Run } from "../lib/shapes.ts";
+import type { ApiFailure, ApiGraph, ApiRun } from "../lib/schemas.ts";
 import { Card, Choices, Facts, Heading, Took } from "../parts/Layout.tsx";
 import { Advice, Banner, Empty, Loaded } from "../parts/Notices.tsx";
 import { Badge } from "../parts/State.tsx";
@@ -16,7 +16,7 @@ import { Timeline } from "./Timeline.tsx";
 
 const reasonsShown = 4;
 
-function Trouble({ run, error, what }: { run: Run; error: Failure; what: string }): ReactNode {
+function Trouble({ run, error, what }: { run: ApiRun; error: ApiFailure; what: string }): ReactNode {
   return (
     <Banner tone="bad" icon="cross">
       {what} <Link to={runLink(error.runId ?? run.id, { task: error.task })}>{error.task}</Link>
@@ -27,7 +27,7 @@ function Trouble({ run, error, what }: { run: Run; error: Failure; what: string 
 }
 
 /** What holds the run up. That a task is running or about to is plain from the graph. */
-function Waiting({ run }: { run: Run }): ReactNode {
+function Waiting({ run }: { run: ApiRun }): ReactNode {
   const reasons = run.waitingFor.filter(({ kind }) => !["running", "queued", "navigator"].includes(kind));
   if (reasons.length === 0) return null;
   const stuck = reasons.some(({ kind }) => ["no-node", "unserved", "stranded", "in-doubt", "owed"].includes(kind));
@@ -43,7 +43,7 @@ function Waiting({ run }: { run: Run }): ReactNode {
   );
 }
 
-function RunValue({ run, name }: { run: Run; name: "input" | "output" }): ReactNode {
+function RunValue({ run, name }: { run: ApiRun; name: "input" | "output" }): ReactNode {
   const url = path`/api/runs/${run.id}/${name === "input" ? name : "result"}`;
   return (
     <Card title={sentence(name)}>
@@ -61,7 +61,7 @@ function RunValue({ run, name }: { run: Run; name: "input" | "output" }): ReactN
 }
 
 /** The step and the element that the address names. `resize[3]` is an element, unless a task has that very name. */
-function useSelection({ steps }: Graph): { selected?: number; element?: string } {
+function useSelection({ steps }: ApiGraph): { selected?: number; element?: string } {
   const { task = "", element } = useParams();
   const indexOf = (wanted: string | undefined): number => steps.findIndex(({ name }) => name === wanted);
   if (indexOf(task) >= 0) return { selected: indexOf(task), element };
@@ -69,7 +69,7 @@ function useSelection({ steps }: Graph): { selected?: number; element?: string }
   return indexOf(map) >= 0 ? { selected: indexOf(map), element: part } : {};
 }
 
-function RunView({ run, graph }: { run: Run; graph: Graph }): ReactNode {
+function RunView({ run, graph }: { run: ApiRun; graph: ApiGraph }): ReactNode {
   const { tab } = useParams();
   const { selected, element } = useSelection(graph);
   return (
@@ -130,8 +130,8 @@ function RunView({ run, graph }: { run: Run; graph: Graph }): ReactNode {
 }
 
 export function RunPage({ id }: { id: string }): ReactNode {
-  const run = useLive<Run>(path`/api/runs/${id}`);
-  const graph = useFetched<Graph>(run.data && path`/api/graphs/${run.data.graph}`);
+  const run = useLive<ApiRun>(path`/api/runs/${id}`);
+  const graph = useFetched<ApiGraph>(run.data && path`/api/graphs/${run.data.graph}`);
   if (run.data && graph.data) return <RunView run={run.data} graph={graph.data} />;
   return (
     <>

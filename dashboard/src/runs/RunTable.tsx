@@ -1,13 +1,13 @@
 import { memo, type ReactNode } from "react";
 import { path } from "../lib/api.ts";
 import { Link, runLink } from "../lib/router.tsx";
-import type { RunSummary } from "../lib/shapes.ts";
+import type { ApiRunSummary } from "../lib/schemas.ts";
 import { Icon } from "../parts/Icon.tsx";
 import { Ago, Table, Took } from "../parts/Layout.tsx";
 import { Badge } from "../parts/State.tsx";
 
 const Row = memo(
-  function Row(run: RunSummary): ReactNode {
+  function Row(run: ApiRunSummary): ReactNode {
     const { id, workflow, state, createdAt, parent } = run;
     const error = run.error ?? run.undoError;
     return (
@@ -39,7 +39,7 @@ const Row = memo(
   (before, after) => before.state === after.state && before.endedAt === after.endedAt,
 );
 
-export function RunTable({ runs }: { runs: RunSummary[] }): ReactNode {
+export function RunTable({ runs }: { runs: ApiRunSummary[] }): ReactNode {
   return (
     <Table kind="runs" columns={["State", "Run", "Workflow", "Started", ">Took", "Error"]}>
       {runs.map((run) => (

@@ -2,13 +2,13 @@
 // preselected, because a wrong one may repeat a payment.
 import { useState, type ReactNode } from "react";
 import { path, request, type Answer } from "../lib/api.ts";
-import type { Unsettled } from "../lib/shapes.ts";
+import type { ApiUnsettled } from "../lib/schemas.ts";
 import { Dialog } from "../parts/Dialog.tsx";
 import { JsonField, jsonObject, withJson } from "../parts/JsonField.tsx";
 
 type Decision = "assume" | "repeat" | "dismiss";
 
-const questions: Record<Unsettled["kind"], [question: string, answers: [Decision, string][]]> = {
+const questions: Record<ApiUnsettled["kind"], [question: string, answers: [Decision, string][]]> = {
   doubt: [
     "This task runs at most once, and has no result. Did it have its effect?",
     [
@@ -41,7 +41,7 @@ const questions: Record<Unsettled["kind"], [question: string, answers: [Decision
   ],
 };
 
-function applies(decision: Decision, { kind, repeatable, assumed }: Unsettled): boolean {
+function applies(decision: Decision, { kind, repeatable, assumed }: ApiUnsettled): boolean {
   if (decision === "repeat") return repeatable;
   // A run that still goes on needs the task's result, so a doubt is dismissed only where it is not repeated.
   return decision === "dismiss" ? kind !== "doubt" || !repeatable : kind !== "failed-undo" || assumed;
@@ -49,7 +49,7 @@ function applies(decision: Decision, { kind, repeatable, assumed }: Unsettled): 
 
 interface Props {
   runId: string;
-  unsettled: Unsettled[];
+  unsettled: ApiUnsettled[];
   close: () => void;
 }
 

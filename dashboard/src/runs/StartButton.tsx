@@ -1,7 +1,7 @@
 import { useState, type ReactNode } from "react";
 import { path, request, useFetched, type Answer } from "../lib/api.ts";
 import { go, runLink } from "../lib/router.tsx";
-import type { Graph, RunSummary, Workflow, WorkflowList } from "../lib/shapes.ts";
+import type { ApiGraph, ApiRunSummary, ApiWorkflow, ApiWorkflowList } from "../lib/schemas.ts";
 import { Dialog, Opener } from "../parts/Dialog.tsx";
 import { JsonField, jsonObject, withJson } from "../parts/JsonField.tsx";
 import { Banner, Loaded } from "../parts/Notices.tsx";
@@ -15,16 +15,16 @@ async function start(field: (name: string) => string): Promise<Answer<unknown>> 
   if (!field("workflow")) return { problem: { status: 400, message: "no workflow is ready to start" } };
   const [workflow, id] = [field("workflow"), field("id").trim()].map((text) => text && JSON.stringify(text));
   const answer = await withJson(field("json"), (input) =>
-    request<RunSummary>("/api/runs", { method: "POST", body: jsonObject({ workflow, id, input }) }),
+    request<ApiRunSummary>("/api/runs", { method: "POST", body: jsonObject({ workflow, id, input }) }),
   );
   if (answer.data) go(runLink(answer.data.id));
   return answer;
 }
 
-function Fields({ workflows, workflow, input }: StartProps & { workflows: Workflow[] }): ReactNode {
+function Fields({ workflows, workflow, input }: StartProps & { workflows: ApiWorkflow[] }): ReactNode {
   const [name, setName] = useState(workflow);
   const chosen = name ? workflows.find((one) => one.name === name) : workflows[0];
-  const graph = useFetched<Graph>(chosen && path`/api/graphs/${chosen.graph}`);
+  const graph = useFetched<ApiGraph>(chosen && path`/api/graphs/${chosen.graph}`);
   if (!chosen)
     return (
       <Banner tone="held">
@@ -74,7 +74,7 @@ function Fields({ workflows, workflow, input }: StartProps & { workflows: Workfl
 function StartDialog({ close, ...given }: StartProps & { close: () => void }): ReactNode {
   return (
     <Dialog title="Start a run" verb="Start" submit={start} close={close}>
-      <Loaded answer={useFetched<WorkflowList>("/api/workflows")} what="the workflows">
+      <Loaded answer={useFetched<ApiWorkflowList>("/api/workflows")} what="the workflows">
         {({ workflows }) => <Fields workflows={workflows.filter(({ startable }) => startable)} {...given} />}
       </Loaded>
     </Dialog>

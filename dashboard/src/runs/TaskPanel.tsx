@@ -5,7 +5,7 @@ import { clockTime, duration, sentence } from "../lib/format.ts";
 import { useKey } from "../lib/hooks.ts";
 import { useLive } from "../lib/live.ts";
 import { changed, go, Link, runLink } from "../lib/router.tsx";
-import type { Graph, GraphStep, Run, Task, TaskSummary, TaskValues } from "../lib/shapes.ts";
+import type { ApiGraph, ApiStep, ApiRun, ApiTask, ApiTaskSummary, ApiTaskValues } from "../lib/schemas.ts";
 import { IconButton } from "../parts/Icon.tsx";
 import { Facts } from "../parts/Layout.tsx";
 import { Advice, Loaded } from "../parts/Notices.tsx";
@@ -16,15 +16,15 @@ import { Logs } from "./Logs.tsx";
 import { shownState } from "./RunGraph.tsx";
 
 interface Props {
-  run: Run;
-  graph: Graph;
+  run: ApiRun;
+  graph: ApiGraph;
   index: number;
 }
 
 const sourcesShown = 20;
 
 /** The input has no summary, and is always there. */
-function isAwaited(task: TaskSummary | undefined): task is TaskSummary {
+function isAwaited(task: ApiTaskSummary | undefined): task is ApiTaskSummary {
   return !!task && !["done", "skipped", "fallback"].includes(task.state);
 }
 
@@ -37,7 +37,7 @@ function Section({ title, children }: { title: string; children: ReactNode }): R
   );
 }
 
-function About({ step, task, summary }: { step: GraphStep; task: Task; summary?: TaskSummary }): ReactNode {
+function About({ step, task, summary }: { step: ApiStep; task: ApiTask; summary?: ApiTaskSummary }): ReactNode {
   return (
     <Facts
       of={{
@@ -80,7 +80,7 @@ function WaitsFor({ run, graph, index, label }: Props & { label: string }): Reac
   );
 }
 
-function Attempts({ task: { attempts, attempt, state, durationMs } }: { task: Task }): ReactNode {
+function Attempts({ task: { attempts, attempt, state, durationMs } }: { task: ApiTask }): ReactNode {
   if (attempts.length === 0) return null;
   return (
     <Section title="Attempts">
@@ -108,7 +108,7 @@ function Attempts({ task: { attempts, attempt, state, durationMs } }: { task: Ta
 
 /** Values may be large, so they are asked for only when the task's state changes or an input arrives. */
 function Values({ url, element, version }: { url: string; element?: string; version: string }): ReactNode {
-  const values = useFetched<TaskValues>(withQuery(`${url}/values`, { element }), version);
+  const values = useFetched<ApiTaskValues>(withQuery(`${url}/values`, { element }), version);
   return (
     <Loaded answer={values} what="its values">
       {({ inputs, output }) => (
@@ -140,7 +140,7 @@ export function TaskPanel({ element, ...props }: Props & { element: string | und
   const { run, graph, index } = props;
   const step = graph.steps[index]!;
   const url = path`/api/runs/${run.id}/tasks/${step.name}`;
-  const answer = useLive<Task>(withQuery(url, { element }));
+  const answer = useLive<ApiTask>(withQuery(url, { element }));
   const summary = element === undefined ? run.tasks[index - 1] : undefined;
   const state = summary ? shownState(summary) : answer.data?.state;
   const awaited = step.sources.filter((source) => isAwaited(run.tasks[source - 1])).length;

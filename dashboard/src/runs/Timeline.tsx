@@ -4,7 +4,7 @@ import { useTime } from "../lib/clock.ts";
 import { duration } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
 import { changed, go, Link, runLink, useParams } from "../lib/router.tsx";
-import type { TaskSummary } from "../lib/shapes.ts";
+import type { ApiTaskSummary } from "../lib/schemas.ts";
 import { Card } from "../parts/Layout.tsx";
 import { Empty } from "../parts/Notices.tsx";
 import { StateIcon, toneOf, wordFor } from "../parts/State.tsx";
@@ -15,7 +15,7 @@ const rows = { height: 28, shown: 16, spare: 8 };
 
 interface RowProps {
   runId: string;
-  task: TaskSummary;
+  task: ApiTaskSummary;
   /** The time that the whole width stands for. */
   totalMs: number;
   critical: boolean;
@@ -105,10 +105,10 @@ function Tools({ many }: { many: boolean }): ReactNode {
 }
 
 interface RowsProps {
-  tasks: TaskSummary[];
+  tasks: ApiTaskSummary[];
   /** The row to bring into sight, or -1. */
   current: number;
-  children: (task: TaskSummary, index: number) => ReactNode;
+  children: (task: ApiTaskSummary, index: number) => ReactNode;
 }
 
 function Rows({ tasks, current, children }: RowsProps): ReactNode {
@@ -134,7 +134,7 @@ function Rows({ tasks, current, children }: RowsProps): ReactNode {
   );
 }
 
-function matches(task: TaskSummary, text: string): boolean {
+function matches(task: ApiTaskSummary, text: string): boolean {
   const state = shownState(task);
   return task.name.toLowerCase().includes(text) || text === state || text === wordFor(state);
 }

@@ -1,18 +1,18 @@
 import { useEffect, useState } from "react";
 import { request, type Answer } from "../lib/api.ts";
 import { useLive } from "../lib/live.ts";
-import type { RunPage } from "../lib/shapes.ts";
+import type { ApiRunPage } from "../lib/schemas.ts";
 
 const pageRuns = 50;
 
 /** Whether older runs that would belong on the page have not been looked at. */
-export function isPartial({ runs, next }: RunPage): boolean {
+export function isPartial({ runs, next }: ApiRunPage): boolean {
   return next !== undefined && runs.length < pageRuns;
 }
 
 interface Search {
   url?: string;
-  page?: RunPage;
+  page?: ApiRunPage;
   over: boolean;
 }
 
@@ -22,11 +22,11 @@ function useSearch(url: string | undefined): Search {
   useEffect(() => {
     if (!url) return;
     const stop = new AbortController();
-    const follow = async (page?: RunPage): Promise<void> => {
+    const follow = async (page?: ApiRunPage): Promise<void> => {
       const { runs = [], next } = page ?? {};
       const step = new URL(`${url}&quick=true&limit=${pageRuns - runs.length}`, location.origin);
       if (next) step.searchParams.set("before", String(next));
-      const { data } = await request<RunPage>(step.href, { signal: stop.signal });
+      const { data } = await request<ApiRunPage>(step.href, { signal: stop.signal });
       if (stop.signal.aborted) return;
       const longer = data ? { runs: [...runs, ...data.runs], next: data.next } : page;
       const over = !data || !isPartial(longer!);
@@ -43,10 +43,10 @@ function useSearch(url: string | undefined): Search {
  * A page of runs, kept up to date. A search for text may have to read every run, so it first shows its matches as it
  * finds them, and is watched only after that.
  */
-export function useRuns(url: string, forText: boolean): Answer<RunPage> & { searching: boolean } {
+export function useRuns(url: string, forText: boolean): Answer<ApiRunPage> & { searching: boolean } {
   const { page: found, over } = useSearch(forText ? url : undefined);
   const searching = forText && !over;
-  const live = useLive<RunPage>(searching ? undefined : url);
+  const live = useLive<ApiRunPage>(searching ? undefined : url);
   if (!found || (live.data && !isPartial(live.data))) return { ...live, searching };
   // A live answer may stop short of what the search has found.
   const fresh = live.data?.runs ?? [];

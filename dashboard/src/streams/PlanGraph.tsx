@@ -1,7 +1,7 @@
 import { useMemo, type ReactNode } from "react";
 import { GraphView, kindOf, nameOf } from "../graph/GraphView.tsx";
 import { percent, plural, seconds, sentence } from "../lib/format.ts";
-import type { GraphStep, Stream, StreamPlan } from "../lib/shapes.ts";
+import type { ApiStep, ApiStream, ApiStreamPlan } from "../lib/schemas.ts";
 import { Card, Table } from "../parts/Layout.tsx";
 
 const hues = 8;
@@ -14,7 +14,7 @@ export function letterOf(cluster: number): string {
   return String.fromCharCode(65 + (cluster % 26)) + (cluster < 26 ? "" : Math.floor(cluster / 26) + 1);
 }
 
-function Chip({ plan, cluster }: { plan: StreamPlan; cluster: number }): ReactNode {
+function Chip({ plan, cluster }: { plan: ApiStreamPlan; cluster: number }): ReactNode {
   const { replicas } = plan.clusters[cluster]!;
   return (
     <span className={`chip ${hueOf(cluster)}`}>
@@ -25,7 +25,7 @@ function Chip({ plan, cluster }: { plan: StreamPlan; cluster: number }): ReactNo
 }
 
 /** By task: the clusters that run it. More than one means that it is duplicated. */
-function homesOf(plan: StreamPlan | undefined): Map<string, number[]> {
+function homesOf(plan: ApiStreamPlan | undefined): Map<string, number[]> {
   const homes = new Map<string, number[]>();
   plan?.clusters.forEach(({ tasks }, cluster) =>
     tasks.forEach((task) => homes.set(task, [...(homes.get(task) ?? []), cluster])),
@@ -33,7 +33,7 @@ function homesOf(plan: StreamPlan | undefined): Map<string, number[]> {
   return homes;
 }
 
-function Box({ step, plan, homes }: { step: GraphStep; plan: StreamPlan | undefined; homes: number[] }): ReactNode {
+function Box({ step, plan, homes }: { step: ApiStep; plan: ApiStreamPlan | undefined; homes: number[] }): ReactNode {
   if (step.verb === "input")
     return (
       <div className="box input">
@@ -64,7 +64,7 @@ function Box({ step, plan, homes }: { step: GraphStep; plan: StreamPlan | undefi
   );
 }
 
-export function PlanGraph({ stream: { graph: latest, plan } }: { stream: Stream }): ReactNode {
+export function PlanGraph({ stream: { graph: latest, plan } }: { stream: ApiStream }): ReactNode {
   // Each update brings the same graph as a new object.
   const graph = useMemo(() => latest, [JSON.stringify(latest)]);
   const homes = homesOf(plan);
@@ -83,7 +83,7 @@ export function PlanGraph({ stream: { graph: latest, plan } }: { stream: Stream 
   );
 }
 
-export function Clusters({ plan }: { plan: StreamPlan }): ReactNode {
+export function Clusters({ plan }: { plan: ApiStreamPlan }): ReactNode {
   return (
     <Card title="Clusters" note={`on ${plural(plan.processors, "processor")}`}>
       <Table columns={["Cluster", "Tasks", "Nodes", "Busy"]}>

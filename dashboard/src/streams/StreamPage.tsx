@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { path } from "../lib/api.ts";
 import { count, dateTime, rate, seconds, sentence } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
-import type { Stream } from "../lib/shapes.ts";
+import type { ApiStream } from "../lib/schemas.ts";
 import { Card, Facts, Heading, Table } from "../parts/Layout.tsx";
 import { Banner, Loaded } from "../parts/Notices.tsx";
 import { Badge } from "../parts/State.tsx";
@@ -10,7 +10,7 @@ import { Clusters, PlanGraph } from "./PlanGraph.tsx";
 import { Timetable } from "./Timetable.tsx";
 import { TradeOff } from "./TradeOff.tsx";
 
-function Figures({ stream: { objective, predicted, measured, state } }: { stream: Stream }): ReactNode {
+function Figures({ stream: { objective, predicted, measured, state } }: { stream: ApiStream }): ReactNode {
   const rows: [string, (value: number) => string, ...(number | undefined)[]][] = [
     ["Throughput", rate, objective.throughput, predicted?.throughput, measured?.throughput],
     ["Latency, median", seconds, undefined, predicted?.latency, measured?.latency?.median],
@@ -46,7 +46,7 @@ function Figures({ stream: { objective, predicted, measured, state } }: { stream
   );
 }
 
-function StreamView({ stream }: { stream: Stream }): ReactNode {
+function StreamView({ stream }: { stream: ApiStream }): ReactNode {
   const { items, plan } = stream;
   return (
     <>
@@ -91,7 +91,7 @@ function StreamView({ stream }: { stream: Stream }): ReactNode {
 }
 
 export function StreamPage({ id }: { id: string }): ReactNode {
-  const answer = useLive<Stream>(path`/api/streams/${id}`);
+  const answer = useLive<ApiStream>(path`/api/streams/${id}`);
   return (
     <>
       <Heading title={id} under={["Streams", "/streams"]} badge={answer.data && <Badge state={answer.data.state} />} />

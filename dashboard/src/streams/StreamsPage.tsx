@@ -3,13 +3,13 @@ import { path, withQuery } from "../lib/api.ts";
 import { count, rate, seconds } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link, useParams } from "../lib/router.tsx";
-import type { StreamList, StreamSummary } from "../lib/shapes.ts";
+import type { ApiStreamList, ApiStreamSummary } from "../lib/schemas.ts";
 import { Ago, Heading, Table } from "../parts/Layout.tsx";
 import { Empty, Loaded } from "../parts/Notices.tsx";
 import { Pager } from "../parts/Pager.tsx";
 import { Badge } from "../parts/State.tsx";
 
-function Row({ stream }: { stream: StreamSummary }): ReactNode {
+function Row({ stream }: { stream: ApiStreamSummary }): ReactNode {
   const { id, workflow, state, objective, measured, items, createdAt, unmet } = stream;
   const asked = [
     objective.throughput && rate(objective.throughput),
@@ -56,7 +56,7 @@ export function StreamsPage(): ReactNode {
     <>
       <Heading title="Streams" />
       <div className="card">
-        <Loaded answer={useLive<StreamList>(withQuery("/api/streams", { before }))} what="the streams">
+        <Loaded answer={useLive<ApiStreamList>(withQuery("/api/streams", { before }))} what="the streams">
           {({ streams, next }) =>
             streams.length === 0 && !before ? (
               <Empty title="No streams yet" command="flyball stream workflow.ts --inputs items.jsonl --throughput 30/s">

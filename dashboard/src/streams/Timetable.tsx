@@ -3,7 +3,7 @@ import { Axes } from "../chart/Axes.tsx";
 import { multiples, roundTimeStep } from "../chart/scale.ts";
 import { duration, plural, seconds } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
-import type { StreamPlan } from "../lib/shapes.ts";
+import type { ApiStreamPlan } from "../lib/schemas.ts";
 import { Card } from "../parts/Layout.tsx";
 import { hueOf, letterOf } from "./PlanGraph.tsx";
 
@@ -11,7 +11,7 @@ const rowHeight = 28;
 const letterWidth = 6.4;
 
 /** What each processor does over the first few items. The first item is in full colour, so that it can be followed. */
-export function Timetable({ plan: { clusters, timetable, throughput } }: { plan: StreamPlan }): ReactNode {
+export function Timetable({ plan: { clusters, timetable, throughput } }: { plan: ApiStreamPlan }): ReactNode {
   const [width, measured] = useWidth();
   const processors = clusters.flatMap(({ replicas }, cluster) =>
     Array.from({ length: replicas }, (_, replica) => letterOf(cluster) + (replicas > 1 ? `·${replica + 1}` : "")),

@@ -4,13 +4,13 @@ import { marksUpTo } from "../chart/scale.ts";
 import { path, useFetched } from "../lib/api.ts";
 import { compact, plural, rate, seconds } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
-import type { Curve, Stream, StreamPlan } from "../lib/shapes.ts";
+import type { ApiCurve, ApiStream, ApiStreamPlan } from "../lib/schemas.ts";
 import { Card } from "../parts/Layout.tsx";
 import { Loaded } from "../parts/Notices.tsx";
 
 interface Props {
-  stream: Stream;
-  plan: StreamPlan;
+  stream: ApiStream;
+  plan: ApiStreamPlan;
 }
 
 const height = 210;
@@ -40,11 +40,11 @@ function Legend({ objective }: { objective: boolean }): ReactNode {
   );
 }
 
-function Plot({ stream: { objective, measured }, plan, curve: { plans } }: Props & { curve: Curve }): ReactNode {
+function Plot({ stream: { objective, measured }, plan, curve: { plans } }: Props & { curve: ApiCurve }): ReactNode {
   const [width, ref] = useWidth();
   const area = { left: 62, right: Math.max(63, width - 24), top: 14, bottom: height - 26 };
   const seen = measured?.latency && { throughput: measured.throughput, latency: measured.latency.median };
-  const all = [...plans, plan, objective, seen ?? {}] as Stream["objective"][];
+  const all = [...plans, plan, objective, seen ?? {}] as ApiStream["objective"][];
   const rates = marksUpTo(Math.max(...all.map(({ throughput = 0 }) => throughput)), 5);
   const times = marksUpTo(1.05 * Math.max(...all.map(({ latency = 0 }) => latency)), 4);
   const x = (throughput: number): number => area.left + ((area.right - area.left) * throughput) / rates.at(-1)!;
@@ -54,7 +54,7 @@ function Plot({ stream: { objective, measured }, plan, curve: { plans } }: Props
     ({ throughput, latency }, index) => `${index > 0 ? "V" : `M${area.left} `}${y(latency)}H${x(throughput)}`,
   );
   const dot = (
-    point: Curve["plans"][number] | NonNullable<typeof seen>,
+    point: ApiCurve["plans"][number] | NonNullable<typeof seen>,
     tone: string,
     radius: number,
     key?: number,
@@ -96,7 +96,7 @@ function Plot({ stream: { objective, measured }, plan, curve: { plans } }: Props
 
 export function TradeOff(props: Props): ReactNode {
   const { id, replans, processors } = props.stream;
-  const curve = useFetched<Curve>(path`/api/streams/${id}/curve`, `${replans} ${processors}`);
+  const curve = useFetched<ApiCurve>(path`/api/streams/${id}/curve`, `${replans} ${processors}`);
   return (
     <Card
       title="Trade-off"

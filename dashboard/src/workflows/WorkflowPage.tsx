@@ -4,14 +4,14 @@ import { path, useFetched, withQuery } from "../lib/api.ts";
 import { plural } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link } from "../lib/router.tsx";
-import type { Graph, GraphStep, RunPage, Workflow, WorkflowList } from "../lib/shapes.ts";
+import type { ApiGraph, ApiStep, ApiRunPage, ApiWorkflow, ApiWorkflowList } from "../lib/schemas.ts";
 import { Card, Facts, Heading } from "../parts/Layout.tsx";
 import { Empty, Loaded } from "../parts/Notices.tsx";
 import { RunTable } from "../runs/RunTable.tsx";
 import { StartButton } from "../runs/StartButton.tsx";
 import { Schedule, servedBy } from "./WorkflowsPage.tsx";
 
-function Box({ step }: { step: GraphStep }): ReactNode {
+function Box({ step }: { step: ApiStep }): ReactNode {
   const settings = Object.entries(step.settings).map(([name, value]) => `${name}: ${value}`);
   return (
     <div
@@ -24,10 +24,10 @@ function Box({ step }: { step: GraphStep }): ReactNode {
   );
 }
 
-function WorkflowView({ workflow }: { workflow: Workflow }): ReactNode {
+function WorkflowView({ workflow }: { workflow: ApiWorkflow }): ReactNode {
   const { name, version, schedule, startable } = workflow;
-  const graph = useFetched<Graph>(path`/api/graphs/${workflow.graph}`);
-  const latest = useLive<RunPage>(withQuery("/api/runs", { workflow: name, limit: 10 }));
+  const graph = useFetched<ApiGraph>(path`/api/graphs/${workflow.graph}`);
+  const latest = useLive<ApiRunPage>(withQuery("/api/runs", { workflow: name, limit: 10 }));
   const address = startable && <code>POST {path`/api/workflows/${name}/runs`}?wait=30s</code>;
   return (
     <>
@@ -69,7 +69,7 @@ function WorkflowView({ workflow }: { workflow: Workflow }): ReactNode {
 }
 
 export function WorkflowPage({ name }: { name: string }): ReactNode {
-  const list = useLive<WorkflowList>("/api/workflows");
+  const list = useLive<ApiWorkflowList>("/api/workflows");
   const workflow = list.data?.workflows.find((one) => one.name === name);
   return (
     <>

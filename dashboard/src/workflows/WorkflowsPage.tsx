@@ -3,17 +3,17 @@ import { path, withQuery } from "../lib/api.ts";
 import { count, plural } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link, runLink } from "../lib/router.tsx";
-import type { Workflow, WorkflowList } from "../lib/shapes.ts";
+import type { ApiWorkflow, ApiWorkflowList } from "../lib/schemas.ts";
 import { Ago, Heading, Table } from "../parts/Layout.tsx";
 import { Empty, Loaded } from "../parts/Notices.tsx";
 import { StateIcon, wordFor } from "../parts/State.tsx";
 import { StartButton } from "../runs/StartButton.tsx";
 
-export function servedBy({ nodes }: Workflow): string {
+export function servedBy({ nodes }: ApiWorkflow): string {
   return nodes > 0 ? plural(nodes, "node") : "no node";
 }
 
-export function Schedule({ of: { cron, timezone, nextAt } }: { of: NonNullable<Workflow["schedule"]> }): ReactNode {
+export function Schedule({ of: { cron, timezone, nextAt } }: { of: NonNullable<ApiWorkflow["schedule"]> }): ReactNode {
   return (
     <>
       <code>{cron}</code> {timezone}
@@ -26,7 +26,7 @@ export function Schedule({ of: { cron, timezone, nextAt } }: { of: NonNullable<W
   );
 }
 
-function Latest({ runs }: { runs: Workflow["latest"] }): ReactNode {
+function Latest({ runs }: { runs: ApiWorkflow["latest"] }): ReactNode {
   return (
     <span className="latest">
       {runs.toReversed().map(({ id, state }) => (
@@ -45,7 +45,7 @@ export function WorkflowsPage(): ReactNode {
         <StartButton />
       </Heading>
       <div className="card">
-        <Loaded answer={useLive<WorkflowList>("/api/workflows")} what="the workflows">
+        <Loaded answer={useLive<ApiWorkflowList>("/api/workflows")} what="the workflows">
           {({ workflows }) =>
             workflows.length === 0 ? (
               <Empty title="No workflows yet" command="flyball node workflow.ts">

@@ -13,14 +13,14 @@ import { validTraceparent } from "../../telemetry/caller.ts";
 import { encode } from "../../values/codec.ts";
 import { checkId } from "../../values/names.ts";
 import { INPUT } from "../../workflow/graph.ts";
-import { text, wait } from "../params.ts";
-import { Refusal, refuse } from "../refusal.ts";
-import { route, type Ask } from "../route.ts";
-import { RunResult, RunSummary } from "../shapes/runs.ts";
-import { presentRun, runOf } from "./lookup.ts";
+import { textParam, waitParam } from "../params.ts";
+import { ApiError, rethrowAs } from "../api-error.ts";
+import { route, type RouteRequest } from "../route.ts";
+import { ApiRunResult, ApiRunSummary } from "../schemas/runs.ts";
+import { presentRun, requestedRun } from "./lookup.ts";
 
 /** A cancel is stored at once. Its answer waits this long for the run to hear of it. */
-const cancelMs = 2000;
+const cancelWaitMs = 2000;
 
 const startHeaders = {
   "Idempotency-Key": "The run's id. The same key again gives the same run, and with another input 409",
@@ -33,57 +33,57 @@ const startStatuses = {
   409: "The id is taken by a run with another input",
 };
 
-async function resultOf(ask: Ask<unknown, unknown>, id: string, waitMs: number | undefined): Promise<RunResult> {
-  const { client, store } = ask;
-  if (waitMs && !ask.signal.aborted) {
-    const over = new AbortController();
-    const end = (): void => over.abort();
+async function waitForResult(request: RouteRequest<unknown, unknown>, id: string, waitMs: number | undefined): Promise<ApiRunResult> {
+  const { client, store } = request;
+  if (waitMs && !request.signal.aborted) {
+    const waiting = new AbortController();
+    const end = (): void => waiting.abort();
     const timer = setTimeout(end, waitMs);
-    ask.signal.addEventListener("abort", end);
+    request.signal.addEventListener("abort", end);
     // Whatever ended the wait, the answer is the run as it now stands.
-    await ask.aside(() => client.waiter.wait(id, over.signal).catch(() => {})).finally(() => clearTimeout(timer));
+    await request.pauseTimeout(() => client.waiter.wait(id, waiting.signal).catch(() => {})).finally(() => clearTimeout(timer));
   }
-  const record = await actions.findRun(store, id).catch(refuse(404));
-  if (!isFinished(record.state)) ask.reply(202);
+  const record = await actions.findRun(store, id).catch(rethrowAs(404));
+  if (!isFinished(record.state)) request.setStatus(202);
   return {
     ...presentRun(record),
     output: record.state === "completed" ? ((await outputOf(store, record)) ?? null) : undefined,
   };
 }
 
-async function idOf(ask: Ask<unknown, unknown>, inBody: string | undefined): Promise<string> {
-  const key = ask.header("idempotency-key")?.replace(/^"(.*)"$/s, "$1");
+async function chooseRunId(request: RouteRequest<unknown, unknown>, bodyId: string | undefined): Promise<string> {
+  const key = request.header("idempotency-key")?.replace(/^"(.*)"$/s, "$1");
   const field = key === undefined ? "id" : "Idempotency-Key";
   // Clients differ in how they encode a header, so one key would become several ids.
   if (key && /[^ -~]/.test(key))
-    throw new Refusal(400, "the Idempotency-Key must be ASCII; give any other id in the body", field);
-  if (key !== undefined && inBody !== undefined && key !== inBody)
-    throw new Refusal(400, "the id and the Idempotency-Key differ; give one of them", "id");
-  const id = key ?? inBody ?? newId();
-  if (id === "." || id === "..") throw new Refusal(400, `no URL could name a run with the id "${id}"`, field);
-  return Promise.resolve(id).then(checkId).catch(refuse(400, field));
+    throw new ApiError(400, "the Idempotency-Key must be ASCII; give any other id in the body", field);
+  if (key !== undefined && bodyId !== undefined && key !== bodyId)
+    throw new ApiError(400, "the id and the Idempotency-Key differ; give one of them", "id");
+  const id = key ?? bodyId ?? newId();
+  if (id === "." || id === "..") throw new ApiError(400, `no URL could name a run with the id "${id}"`, field);
+  return Promise.resolve(id).then(checkId).catch(rethrowAs(400, field));
 }
 
 /** `field` is where the request holds the input. */
 async function start(
-  ask: Ask<unknown, unknown>,
-  wanted: { workflow: string; input?: unknown; id?: string; wait?: number },
+  request: RouteRequest<unknown, unknown>,
+  options: { workflow: string; input?: unknown; id?: string; wait?: number },
   field: string | undefined,
-): Promise<RunResult> {
-  const id = await idOf(ask, wanted.id);
-  const workflow = await findWorkflow(ask.store, wanted.workflow).catch(refuse(404, field && "workflow"));
+): Promise<ApiRunResult> {
+  const id = await chooseRunId(request, options.id);
+  const workflow = await findWorkflow(request.store, options.workflow).catch(rethrowAs(404, field && "workflow"));
   const { schema } = workflow.graph.steps[INPUT]!;
   const check = (): Buffer => {
-    if (schema) precheckInTime(schema, wanted.input, "the input");
-    return encode(wanted.input, "the input");
+    if (schema) precheckInTime(schema, options.input, "the input");
+    return encode(options.input, "the input");
   };
-  const run = newRun(id, SHARED_POOL, workflow, await Promise.resolve().then(check).catch(refuse(400, field)));
-  run.trace = validTraceparent(ask.header("traceparent"));
-  const earlier = await ask.client.starter.start(run).catch(refuse(409));
+  const run = newRun(id, SHARED_POOL, workflow, await Promise.resolve().then(check).catch(rethrowAs(400, field)));
+  run.trace = validTraceparent(request.header("traceparent"));
+  const existing = await request.client.starter.start(run).catch(rethrowAs(409));
 
-  ask.reply(200, { location: `/api/runs/${encodeURIComponent(id)}` });
-  const result = await resultOf(ask, id, wanted.wait);
-  if (wanted.wait === undefined) ask.reply(earlier ? 200 : 201);
+  request.setStatus(200, { location: `/api/runs/${encodeURIComponent(id)}` });
+  const result = await waitForResult(request, id, options.wait);
+  if (options.wait === undefined) request.setStatus(existing ? 200 : 201);
   return result;
 }
 
@@ -93,16 +93,16 @@ const startRun = route({
   path: "/runs",
   summary: "Start a run, and wait for it if asked",
   headers: startHeaders,
-  query: z.strictObject({ wait }),
+  query: z.strictObject({ wait: waitParam }),
   body: z.strictObject({
-    workflow: text,
+    workflow: textParam,
     input: z.unknown().optional(),
     id: z.string().optional().describe("The same as the header Idempotency-Key"),
-    wait,
+    wait: waitParam,
   }),
-  answer: RunResult,
+  response: ApiRunResult,
   statuses: startStatuses,
-  handle: (ask) => start(ask, { ...ask.body, wait: ask.body.wait ?? ask.query.wait }, "input"),
+  handle: (request) => start(request, { ...request.body, wait: request.body.wait ?? request.query.wait }, "input"),
 });
 
 export const callWorkflow = route({
@@ -111,11 +111,11 @@ export const callWorkflow = route({
   path: "/workflows/{name}/runs",
   summary: "Start a run with the body as its input, and wait for it if asked",
   headers: startHeaders,
-  query: z.strictObject({ wait }),
+  query: z.strictObject({ wait: waitParam }),
   body: z.unknown(),
-  answer: RunResult,
+  response: ApiRunResult,
   statuses: startStatuses,
-  handle: (ask) => start(ask, { workflow: ask.param("name"), input: ask.body, wait: ask.query.wait }, undefined),
+  handle: (request) => start(request, { workflow: request.param("name"), input: request.body, wait: request.query.wait }, undefined),
 });
 
 const result = route({
@@ -123,10 +123,10 @@ const result = route({
   method: "get",
   path: "/runs/{id}/result",
   summary: "Get a run's state and its whole output, and wait for them if asked",
-  query: z.strictObject({ wait }),
-  answer: RunResult,
+  query: z.strictObject({ wait: waitParam }),
+  response: ApiRunResult,
   statuses: { 200: "The run has finished: `state` says how", 202: "The run goes on" },
-  handle: async (ask) => resultOf(ask, (await runOf(ask)).id, ask.query.wait),
+  handle: async (request) => waitForResult(request, (await requestedRun(request)).id, request.query.wait),
 });
 
 const cancel = route({
@@ -134,17 +134,17 @@ const cancel = route({
   method: "post",
   path: "/runs/{id}/cancel",
   summary: "Stop a run and undo what can be undone",
-  answer: RunSummary,
+  response: ApiRunSummary,
   statuses: { 409: "It has completed or failed" },
-  async handle(ask) {
-    const record = await runOf(ask);
-    await actions.cancel(ask.store, record).catch(refuse(409));
-    await Promise.race([actions.seeCancelled(ask.store, [record]), sleep(cancelMs)]);
-    return presentRun(await runOf(ask));
+  async handle(request) {
+    const record = await requestedRun(request);
+    await actions.cancel(request.store, record).catch(rethrowAs(409));
+    await Promise.race([actions.seeCancelled(request.store, [record]), sleep(cancelWaitMs)]);
+    return presentRun(await requestedRun(request));
   },
 });
 
-const tasksNamed = z.union([text, z.literal(true)]).optional();
+const taskSelector = z.union([textParam, z.literal(true)]).optional();
 
 const retry = route({
   name: "retryRun",
@@ -154,21 +154,21 @@ const retry = route({
   body: z
     .strictObject({
       assume: z
-        .strictObject({ task: text, value: z.unknown().optional() })
+        .strictObject({ task: textParam, value: z.unknown().optional() })
         .optional()
         .describe("This task did have its effect, with this result. Given again, it corrects the result"),
-      repeat: tasksNamed.describe("Run this task, whose outcome is unknown, again. `true` means all such tasks"),
-      dismiss: tasksNamed.describe("This task had no effect, or was undone by hand. `true` means all such tasks"),
+      repeat: taskSelector.describe("Run this task, whose outcome is unknown, again. `true` means all such tasks"),
+      dismiss: taskSelector.describe("This task had no effect, or was undone by hand. `true` means all such tasks"),
     })
     .optional(),
-  answer: RunSummary.extend({
+  response: ApiRunSummary.extend({
     notice: z.string().optional().describe("Says so if the run goes on under other code than it began with"),
   }),
   statuses: { 409: "It is running or has completed, it needs a decision, or the task needs none" },
-  async handle(ask) {
-    await retryRun(ask.store, await runOf(ask), ask.body).catch(refuse(409));
-    const record = await runOf(ask);
-    return { ...presentRun(record), notice: await codeChangeOf(ask.store, record) };
+  async handle(request) {
+    await retryRun(request.store, await requestedRun(request), request.body).catch(rethrowAs(409));
+    const record = await requestedRun(request);
+    return { ...presentRun(record), notice: await codeChangeOf(request.store, record) };
   },
 });
 
@@ -178,15 +178,15 @@ const signal = route({
   path: "/runs/{id}/signals/{name}",
   summary: "Send the body as the value of a signal",
   body: z.unknown(),
-  answer: RunSummary,
+  response: ApiRunSummary,
   statuses: { 409: "The run has ended, or the signal has come with another value or timed out" },
-  async handle(ask) {
-    const record = await runOf(ask);
-    const name = ask.param("name");
-    const known = (await ask.store.runs.graph(record.graph)).steps.some(
+  async handle(request) {
+    const record = await requestedRun(request);
+    const name = request.param("name");
+    const isKnown = (await request.store.runs.graph(record.graph)).steps.some(
       (step) => step.verb === "signal" && step.name === name,
     );
-    await sendSignal(ask.store, record, name, ask.body).catch(refuse(known ? 409 : 404));
+    await sendSignal(request.store, record, name, request.body).catch(rethrowAs(isKnown ? 409 : 404));
     return presentRun(record);
   },
 });

@@ -7,18 +7,18 @@ import { sampleRanges, type SampleRange } from "../../store/samples.ts";
 import { lanesOf } from "../../telemetry/sample.ts";
 import { pageSize } from "../params.ts";
 import { route } from "../route.ts";
-import { Cluster, DecisionList, History } from "../shapes/cluster.ts";
+import { ApiCluster, ApiDecisionList, ApiHistory } from "../schemas/cluster.ts";
 import { iso } from "./lookup.ts";
 
 const attentionListedMax = 20;
 
-const cluster = route({
+const getCluster = route({
   name: "getCluster",
   method: "get",
   path: "/cluster",
   summary:
     "Get the nodes with their roles, the runs that need a person, the sizes of the spaces and the in-flight limits",
-  answer: Cluster,
+  response: ApiCluster,
   async handle({ store }) {
     const view = await store.cluster.view(SHARED_POOL);
     return {
@@ -35,12 +35,12 @@ const cluster = route({
   },
 });
 
-const health = route({
+const getHealth = route({
   name: "getHealth",
   method: "get",
   path: "/health",
   summary: "See that the store answers, and how many nodes are up",
-  answer: z.object({
+  response: z.object({
     store: z.string(),
     nodes: z.int(),
     unhealthy: z.int().describe("How many of the nodes cannot start workers"),
@@ -55,18 +55,18 @@ const health = route({
   },
 });
 
-const history = route({
+const getHistory = route({
   name: "getHistory",
   method: "get",
   path: "/cluster/history",
   summary: "Get the cluster's figures over time",
   query: z.strictObject({ range: z.enum(Object.keys(sampleRanges) as SampleRange[]).default("5m") }),
-  answer: History,
+  response: ApiHistory,
   async handle({ store, query: { range } }) {
     const { stepMs, count } = sampleRanges[range];
     const { now } = await store.cluster.view(SHARED_POOL);
     const from = (Math.floor(now / stepMs) - count + 1) * stepMs;
-    const series: History["series"] = {};
+    const series: ApiHistory["series"] = {};
     for (const { at, sample } of await store.samples.list(range, now)) {
       const step = (at - from) / stepMs;
       if (step < 0 || step >= count) continue;
@@ -77,17 +77,17 @@ const history = route({
   },
 });
 
-const decisions = route({
+const listDecisions = route({
   name: "listDecisions",
   method: "get",
   path: "/cluster/decisions",
   summary: "List the controller's decisions and healings, with the figures behind them",
   query: z.strictObject({ limit: pageSize(100, 1000) }),
-  answer: DecisionList,
+  response: ApiDecisionList,
   async handle({ store, query }) {
     const latest = (await store.history.decisions(query.limit)).reverse();
     return { decisions: latest.map(({ at, kind, text, figures }) => ({ at: iso(at), kind, text, figures })) };
   },
 });
 
-export const clusterRoutes = [cluster, health, history, decisions];
+export const clusterRoutes = [getCluster, getHealth, getHistory, listDecisions];

@@ -4,36 +4,36 @@ import type { Place } from "../../client/tasks.ts";
 import { WHOLE, type RunRecord } from "../../store/records.ts";
 import { suggest } from "../../values/names.ts";
 import type { Graph } from "../../workflow/graph.ts";
-import { Refusal, refuse } from "../refusal.ts";
-import type { Ask } from "../route.ts";
-import type { RunSummary } from "../shapes/runs.ts";
+import { ApiError, rethrowAs } from "../api-error.ts";
+import type { RouteRequest } from "../route.ts";
+import type { ApiRunSummary } from "../schemas/runs.ts";
 
 export function iso(time: number): string {
   return new Date(time).toISOString();
 }
 
-export function presentRun(record: RunRecord): RunSummary {
+export function presentRun(record: RunRecord): ApiRunSummary {
   const { createdAt, endedAt } = record;
   return { ...summarize(record), createdAt: iso(createdAt), endedAt: endedAt === null ? undefined : iso(endedAt) };
 }
 
 /** The run that the path names. */
-export function runOf({ store, param }: Ask<unknown, unknown>): Promise<RunRecord> {
-  return findRun(store, param("id")).catch(refuse(404));
+export function requestedRun({ store, param }: RouteRequest<unknown, unknown>): Promise<RunRecord> {
+  return findRun(store, param("id")).catch(rethrowAs(404));
 }
 
 /** One of its steps, and the part that holds the element. */
-export async function taskOf(
-  ask: Ask<unknown, unknown>,
+export async function findTask(
+  request: RouteRequest<unknown, unknown>,
   name: string,
   element?: number,
 ): Promise<Place & { graph: Graph; part: number }> {
-  const record = await runOf(ask);
-  const graph = await ask.store.runs.graph(record.graph);
+  const record = await requestedRun(request);
+  const graph = await request.store.runs.graph(record.graph);
   const names = graph.steps.map((step) => step.name);
   const index = names.indexOf(name);
   const step = graph.steps[index];
-  if (!step) throw new Refusal(404, `"${record.workflow}" has no task "${name}"; ${suggest(name, names.slice(1))}`);
-  if (element !== undefined && !step.list) throw new Refusal(400, `"${name}" has no elements`, "element");
+  if (!step) throw new ApiError(404, `"${record.workflow}" has no task "${name}"; ${suggest(name, names.slice(1))}`);
+  if (element !== undefined && !step.list) throw new ApiError(400, `"${name}" has no elements`, "element");
   return { record, graph, index, step, part: element === undefined ? WHOLE : Math.floor(element / (step.batch ?? 1)) };
 }

@@ -9,24 +9,24 @@ import type { Store } from "../../store/store.ts";
 import { lineageOf } from "../../telemetry/ids.ts";
 import { attemptStart, criticalPath, stretchesOf } from "../../telemetry/timeline.ts";
 import { decode } from "../../values/codec.ts";
-import { cursor, pageSize, text, time } from "../params.ts";
+import { cursorParam, pageSize, textParam, timeParam } from "../params.ts";
 import { route } from "../route.ts";
-import { Run, RunCounts, RunPage, runStates, type Failure, type TaskSummary } from "../shapes/runs.ts";
-import { presentRun, runOf } from "./lookup.ts";
+import { ApiRun, ApiRunCounts, ApiRunPage, runStates, type ApiFailure, type ApiTaskSummary } from "../schemas/runs.ts";
+import { presentRun, requestedRun } from "./lookup.ts";
 
 const inlineBytesMax = 64 * 1024;
 const listedErrorChars = 500;
 /** A search looks at the time only between windows of keys, so this leaves room for one more within 200 ms. */
-const quickMs = 100;
+const quickSearchMs = 100;
 
 /** A list needs no stacks. */
-function brief(error: Failure | undefined): Failure | undefined {
+function shortenError(error: ApiFailure | undefined): ApiFailure | undefined {
   if (!error) return undefined;
   const { name, message, task, attempt, runId } = error;
   return { name, message: message.slice(0, listedErrorChars), task, attempt, runId };
 }
 
-const list = route({
+const listRuns = route({
   name: "listRuns",
   method: "get",
   path: "/runs",
@@ -38,51 +38,51 @@ const list = route({
       .pipe(z.array(z.enum(runStates)))
       .optional()
       .describe("One state, or several with commas between"),
-    workflow: text.optional(),
-    prefix: text
+    workflow: textParam.optional(),
+    prefix: textParam
       .optional()
       .describe("The start of the id: `ID/` for runs started together, `ID~` for a run's children"),
-    q: text.optional().describe("Text in the id or the error. A run with exactly this id comes first"),
+    q: textParam.optional().describe("Text in the id or the error. A run with exactly this id comes first"),
     roots: z.stringbool().optional().describe("Only runs that no other run called"),
-    since: time.optional().describe("Created at or after this time, such as 2030-01-31T12:00:00Z"),
-    until: time.optional().describe("Created before this time"),
+    since: timeParam.optional().describe("Created at or after this time, such as 2030-01-31T12:00:00Z"),
+    until: timeParam.optional().describe("Created before this time"),
     quick: z
       .stringbool()
       .optional()
-      .describe(`Stop looking after ${quickMs} ms. The page may then be short or empty, and \`next\` goes on`),
-    before: cursor,
+      .describe(`Stop looking after ${quickSearchMs} ms. The page may then be short or empty, and \`next\` goes on`),
+    before: cursorParam,
     limit: pageSize(50, 1000),
   }),
-  answer: RunPage,
+  response: ApiRunPage,
   async handle({ store, query: { state, prefix, q, quick, limit, ...rest } }) {
     const query = { ...rest, states: state, idPrefix: prefix, text: q };
-    const { runs, next } = await findRuns(store, query, limit, quick ? quickMs : undefined);
+    const { runs, next } = await findRuns(store, query, limit, quick ? quickSearchMs : undefined);
     return {
-      runs: runs.map(presentRun).map((run) => ({ ...run, error: brief(run.error), undoError: brief(run.undoError) })),
+      runs: runs.map(presentRun).map((run) => ({ ...run, error: shortenError(run.error), undoError: shortenError(run.undoError) })),
       next,
     };
   },
 });
 
-const counts = route({
+const countRuns = route({
   name: "countRuns",
   method: "get",
   path: "/counts",
   summary: `Count the runs in each state, up to ${countMax.toLocaleString("en")}`,
-  answer: RunCounts,
+  response: ApiRunCounts,
   async handle({ store }) {
     const { retrying, ...others } = await store.search.counts();
     return { ...others, running: Math.min(countMax, others.running + retrying) };
   },
 });
 
-async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<Run, "tasks" | "criticalPath">> {
+async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<ApiRun, "tasks" | "criticalPath">> {
   const { record, graph } = detail;
   const statuses = statusOf(detail).tasks;
   // The row of a task that is being tried again is from an earlier attempt.
-  const current = (step: number): boolean => !["queued", "running"].includes(statuses[step - 1]?.state ?? "");
+  const isRowCurrent = (step: number): boolean => !["queued", "running"].includes(statuses[step - 1]?.state ?? "");
   const rows = new Map(
-    detail.rows.filter(({ step, part }) => part === WHOLE && current(step)).map((row) => [row.step, row]),
+    detail.rows.filter(({ step, part }) => part === WHOLE && isRowCurrent(step)).map((row) => [row.step, row]),
   );
   const firstStarts = await store.details.firstStarts(
     record.key,
@@ -90,13 +90,13 @@ async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<Run, 
   );
   const stretches = stretchesOf(graph, record, rows, firstStarts);
   const offset = (at: number | undefined): number | undefined => at && Math.max(0, Math.round(at - record.createdAt));
-  const tasks = statuses.map(({ verb: _, undo, error, ...status }, place): TaskSummary => {
-    const { readyAt, startedAt, endedAt } = stretches[place + 1]!;
-    const undone = rows.get(-place - 1);
+  const tasks = statuses.map(({ verb: _, undo, error, ...status }, index): ApiTaskSummary => {
+    const { readyAt, startedAt, endedAt } = stretches[index + 1]!;
+    const undoRow = rows.get(-index - 1);
     return {
       ...status,
-      error: brief(error),
-      undo: undo && { state: undo, startMs: offset(attemptStart(undone)), endMs: offset(undone?.at) },
+      error: shortenError(error),
+      undo: undo && { state: undo, startMs: offset(attemptStart(undoRow)), endMs: offset(undoRow?.at) },
       readyMs: offset(readyAt),
       startMs: offset(startedAt),
       endMs: offset(endedAt),
@@ -108,7 +108,7 @@ async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<Run, 
 async function presentValues(
   store: Store,
   { key, state }: RunRecord,
-): Promise<Pick<Run, "input" | "output" | "omitted">> {
+): Promise<Pick<ApiRun, "input" | "output" | "omitted">> {
   const bytes = await store.details.valueBytes(key);
   const present = state === "completed" ? (["input", "output"] as const) : (["input"] as const);
   const omitted = present.filter((name) => bytes[name] > inlineBytesMax);
@@ -120,15 +120,15 @@ async function presentValues(
   };
 }
 
-const one = route({
+const getRun = route({
   name: "getRun",
   method: "get",
   path: "/runs/{id}",
   summary: "Get a run with its tasks, their times and what it waits for",
-  answer: Run,
-  async handle(ask) {
-    const { store } = ask;
-    const record = await runOf(ask);
+  response: ApiRun,
+  async handle(request) {
+    const { store } = request;
+    const record = await requestedRun(request);
     const detail = await readDetail(store, record);
     return {
       ...presentRun(record),
@@ -143,13 +143,13 @@ const one = route({
   },
 });
 
-const input = route({
+const getInput = route({
   name: "getInput",
   method: "get",
   path: "/runs/{id}/input",
   summary: "Get a run's input, whatever its size",
-  answer: z.unknown(),
-  handle: async (ask) => decode(await ask.store.runs.given((await runOf(ask)).key)),
+  response: z.unknown(),
+  handle: async (request) => decode(await request.store.runs.given((await requestedRun(request)).key)),
 });
 
-export const runRoutes = [list, counts, one, input];
+export const runRoutes = [listRuns, countRuns, getRun, getInput];

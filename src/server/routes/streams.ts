@@ -1,25 +1,25 @@
 import { z } from "zod";
-import { listStreams, readStream, type StreamSummary as Stored } from "../../client/streams.ts";
+import { listStreams, readStream, type StreamSummary } from "../../client/streams.ts";
 import { unroll } from "../../planner/unroll.ts";
 import type { PlanReport } from "../../store/stream-report.ts";
-import { curveOf } from "../curve.ts";
-import { cursor, pageSize } from "../params.ts";
-import { Refusal, refuse } from "../refusal.ts";
+import { findCurve } from "../curve.ts";
+import { cursorParam, pageSize } from "../params.ts";
+import { ApiError, rethrowAs } from "../api-error.ts";
 import { route } from "../route.ts";
-import { Curve, Stream, StreamList, type StreamPlan, type StreamSummary } from "../shapes/streams.ts";
+import { ApiCurve, ApiStream, ApiStreamList, type ApiStreamPlan, type ApiStreamSummary } from "../schemas/streams.ts";
 import { presentGraph } from "./workflows.ts";
 
 const barsMax = 2000;
 
-function presentStream({ createdAt, updatedAt: _, endedAt, ...stream }: Stored): StreamSummary {
+function presentStream({ createdAt, updatedAt: _, endedAt, ...stream }: StreamSummary): ApiStreamSummary {
   return { ...stream, createdAt: createdAt.toISOString(), endedAt: endedAt?.toISOString() };
 }
 
-function presentPlan({ plan, graph, nodes, bottleneck }: PlanReport): StreamPlan {
+function presentPlan({ plan, graph, nodes, bottleneck }: PlanReport): ApiStreamPlan {
   const { throughput, latency, processors, clusters } = plan;
   // Enough to fill the pipeline and to give every replica a turn.
-  const wanted = Math.max(3, Math.ceil(latency * throughput) + 1, ...clusters.map(({ replicas }) => replicas));
-  const items = Math.max(1, Math.min(wanted, 32, Math.floor(barsMax / unroll(graph, plan, 1).length)));
+  const itemsWanted = Math.max(3, Math.ceil(latency * throughput) + 1, ...clusters.map(({ replicas }) => replicas));
+  const items = Math.max(1, Math.min(itemsWanted, 32, Math.floor(barsMax / unroll(graph, plan, 1).length)));
   return {
     throughput,
     latency,
@@ -43,27 +43,27 @@ const list = route({
   method: "get",
   path: "/streams",
   summary: "List streams, newest first",
-  query: z.strictObject({ before: cursor, limit: pageSize(50, 1000) }),
-  answer: StreamList,
+  query: z.strictObject({ before: cursorParam, limit: pageSize(50, 1000) }),
+  response: ApiStreamList,
   async handle({ store, query }) {
     const { streams, next } = await listStreams(store, query.limit, query.before);
     return { streams: streams.map(presentStream), next };
   },
 });
 
-const one = route({
+const getStream = route({
   name: "getStream",
   method: "get",
   path: "/streams/{id}",
   summary: "Get a stream with its plan, and what is asked, predicted and measured",
-  answer: Stream,
+  response: ApiStream,
   async handle({ store, param }) {
-    const { graph, planned, replans, ...stream } = await readStream(store, param("id")).catch(refuse(404));
+    const { graph, planned, replans, ...stream } = await readStream(store, param("id")).catch(rethrowAs(404));
     return { ...presentStream(stream), graph: presentGraph(graph), replans, plan: planned && presentPlan(planned) };
   },
 });
 
-const curve = route({
+const getCurve = route({
   name: "getCurve",
   method: "get",
   path: "/streams/{id}/curve",
@@ -71,14 +71,14 @@ const curve = route({
   query: z.strictObject({
     processors: z.coerce.number().int().min(1).max(256).optional().describe("By default, as many as it has"),
   }),
-  answer: Curve,
+  response: ApiCurve,
   statuses: { 409: "It has no plan yet, or the curve takes too long to find", 429: "Other curves are being found" },
-  async handle({ store, param, query, aside }) {
-    const { planned, processors: held } = await readStream(store, param("id")).catch(refuse(404));
-    if (!planned) throw new Refusal(409, "the stream is still measuring its tasks");
-    const processors = query.processors ?? Math.max(held, planned.plan.processors);
-    return { processors, plans: await aside(() => curveOf(planned.graph, processors)) };
+  async handle({ store, param, query, pauseTimeout }) {
+    const { planned, processors: current } = await readStream(store, param("id")).catch(rethrowAs(404));
+    if (!planned) throw new ApiError(409, "the stream is still measuring its tasks");
+    const processors = query.processors ?? Math.max(current, planned.plan.processors);
+    return { processors, plans: await pauseTimeout(() => findCurve(planned.graph, processors)) };
   },
 });
 
-export const streamRoutes = [list, one, curve];
+export const streamRoutes = [list, getStream, getCurve];

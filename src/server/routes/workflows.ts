@@ -3,22 +3,22 @@ import { listSchedules } from "../../client/schedules.ts";
 import { currentGraphs } from "../../controller/deploys.ts";
 import { SHARED_POOL } from "../../store/records.ts";
 import { formatBytes, formatDuration } from "../../values/units.ts";
-import type { Graph as StoredGraph, Limit, Step } from "../../workflow/graph.ts";
+import type { Graph, Limit, Step } from "../../workflow/graph.ts";
 import { sourcesOf } from "../../workflow/readiness.ts";
 import { nextTime } from "../../workflow/schedule.ts";
-import { Refusal } from "../refusal.ts";
+import { ApiError } from "../api-error.ts";
 import { route } from "../route.ts";
-import { Graph, ScheduleList, WorkflowList, type Workflow } from "../shapes/workflows.ts";
+import { ApiGraph, ApiScheduleList, ApiWorkflowList, type ApiWorkflow } from "../schemas/workflows.ts";
 import { iso, presentRun } from "./lookup.ts";
 
-const latestRuns = 10;
+const latestRunsMax = 10;
 
-function joined(...words: unknown[]): string {
+function joinPresent(...words: unknown[]): string {
   return words.filter(Boolean).join(", ");
 }
 
 function describeLimit({ name, concurrency, perSecond }: Limit): string {
-  return joined(name, concurrency && `${concurrency} at a time`, perSecond && `${Number(perSecond.toPrecision(3))}/s`);
+  return joinPresent(name, concurrency && `${concurrency} at a time`, perSecond && `${Number(perSecond.toPrecision(3))}/s`);
 }
 
 function settingsOf(step: Step): Record<string, string> {
@@ -31,17 +31,17 @@ function settingsOf(step: Step): Record<string, string> {
     retries: retries?.count && String(retries.count),
     timeout: timeoutMs && formatDuration(timeoutMs),
     limit: limit && describeLimit(limit),
-    resources: joined(
+    resources: joinPresent(
       resources?.cpus && `${resources.cpus} cpus`,
       resources?.memoryBytes && formatBytes(resources.memoryBytes),
     ),
     on: on?.join(", "),
-    has: joined(step.when && "when", step.fallback && "fallback", step.undo && "undo"),
+    has: joinPresent(step.when && "when", step.fallback && "fallback", step.undo && "undo"),
   };
   return Object.fromEntries(Object.entries(settings).filter((entry): entry is [string, string] => !!entry[1]));
 }
 
-export function presentGraph({ name, version, steps }: StoredGraph): Graph {
+export function presentGraph({ name, version, steps }: Graph): ApiGraph {
   return {
     name,
     version: version || undefined,
@@ -59,37 +59,37 @@ export function presentGraph({ name, version, steps }: StoredGraph): Graph {
   };
 }
 
-const graph = route({
+const getGraph = route({
   name: "getGraph",
   method: "get",
   path: "/graphs/{hash}",
   summary: "Get the graph of a run or a workflow. It never changes",
-  answer: Graph,
+  response: ApiGraph,
   async handle({ store, param }) {
-    if (!(await store.details.hasGraph(param("hash")))) throw new Refusal(404, `there is no graph ${param("hash")}`);
+    if (!(await store.details.hasGraph(param("hash")))) throw new ApiError(404, `there is no graph ${param("hash")}`);
     return presentGraph(await store.runs.graph(param("hash")));
   },
 });
 
-const list = route({
+const listWorkflows = route({
   name: "listWorkflows",
   method: "get",
   path: "/workflows",
   summary: "List the workflows that a node has served or that have runs",
-  answer: WorkflowList,
+  response: ApiWorkflowList,
   async handle({ store }) {
     const view = await store.cluster.view(SHARED_POOL);
     const deployed = await currentGraphs(store, view);
     const served = await Promise.all(
       liveMembers(view, SHARED_POOL).map(({ info }) => Promise.all(info.graphs.map((hash) => store.runs.graph(hash)))),
     );
-    const workflows: Workflow[] = [];
+    const workflows: ApiWorkflow[] = [];
     for (const name of [...new Set([...deployed.keys(), ...(await store.search.workflows())])].sort()) {
-      const { runs } = await store.search.runs({ workflow: name }, latestRuns);
+      const { runs } = await store.search.runs({ workflow: name }, latestRunsMax);
       const hash = deployed.get(name)?.hash ?? runs[0]?.graph;
       if (!hash) continue;
       const { version, steps, schedule } = await store.runs.graph(hash);
-      const nodes = served.filter((graphs) => graphs.some((one) => one.name === name)).length;
+      const nodes = served.filter((graphs) => graphs.some((graph) => graph.name === name)).length;
       const next = schedule && nodes > 0 ? nextTime(schedule, view.now) : undefined;
       workflows.push({
         name,
@@ -115,8 +115,8 @@ const schedules = route({
   method: "get",
   path: "/schedules",
   summary: "List the schedules, with the times that they skipped or missed",
-  answer: ScheduleList,
+  response: ApiScheduleList,
   handle: async ({ store }) => ({ schedules: await listSchedules(store) }),
 });
 
-export const workflowRoutes = [list, graph, schedules];
+export const workflowRoutes = [listWorkflows, getGraph, schedules];

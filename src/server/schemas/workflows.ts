@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { instant, RunSummary } from "./runs.ts";
+import { timestamp, ApiRunSummary } from "./runs.ts";
 
-export const JsonSchema = z.record(z.string(), z.unknown());
+export const ApiJsonSchema = z.record(z.string(), z.unknown());
 
-export const GraphStep = z
+export const ApiStep = z
   .object({
     name: z.string(),
     verb: z.enum(["input", "task", "map", "call", "sleep", "signal", "scan"]),
@@ -12,22 +12,22 @@ export const GraphStep = z
     each: z.boolean().describe("Whether it is done for each element of a list"),
     batch: z.int().optional(),
     child: z.string().optional().describe("The workflow that it calls"),
-    schema: JsonSchema.optional().describe("Of the input or the signal"),
+    schema: ApiJsonSchema.optional().describe("Of the input or the signal"),
     settings: z.record(z.string(), z.string()).describe("Its options, in words"),
   })
   .meta({ id: "GraphStep" });
-export type GraphStep = z.infer<typeof GraphStep>;
+export type ApiStep = z.infer<typeof ApiStep>;
 
-export const Graph = z
+export const ApiGraph = z
   .object({
     name: z.string(),
     version: z.string().optional(),
-    steps: z.array(GraphStep).describe("The input comes first"),
+    steps: z.array(ApiStep).describe("The input comes first"),
   })
   .meta({ id: "Graph" });
-export type Graph = z.infer<typeof Graph>;
+export type ApiGraph = z.infer<typeof ApiGraph>;
 
-export const Workflow = z
+export const ApiWorkflow = z
   .object({
     name: z.string(),
     version: z.string().optional(),
@@ -36,31 +36,31 @@ export const Workflow = z
     startable: z.boolean().describe("False if no node has ever served it, or if it can only be a stream"),
     nodes: z.int().describe("How many nodes serve it now"),
     latest: z
-      .array(RunSummary.pick({ id: true, state: true, createdAt: true }))
+      .array(ApiRunSummary.pick({ id: true, state: true, createdAt: true }))
       .describe("Its last ten runs, newest first"),
-    schedule: z.object({ cron: z.string(), timezone: z.string(), nextAt: instant.optional() }).optional(),
+    schedule: z.object({ cron: z.string(), timezone: z.string(), nextAt: timestamp.optional() }).optional(),
   })
   .meta({ id: "Workflow" });
-export type Workflow = z.infer<typeof Workflow>;
+export type ApiWorkflow = z.infer<typeof ApiWorkflow>;
 
-export const WorkflowList = z.object({ workflows: z.array(Workflow) }).meta({ id: "WorkflowList" });
-export type WorkflowList = z.infer<typeof WorkflowList>;
+export const ApiWorkflowList = z.object({ workflows: z.array(ApiWorkflow) }).meta({ id: "WorkflowList" });
+export type ApiWorkflowList = z.infer<typeof ApiWorkflowList>;
 
-export const ScheduleList = z
+export const ApiScheduleList = z
   .object({
     schedules: z.array(
       z.object({
         workflow: z.string(),
         cron: z.string(),
         timezone: z.string(),
-        nextAt: instant.optional().describe("Absent while no node serves the workflow"),
+        nextAt: timestamp.optional().describe("Absent while no node serves the workflow"),
         lastRun: z.string().optional(),
         omitted: z
           .array(
             z.object({
               reason: z.enum(["skipped", "missed"]),
-              first: instant,
-              last: instant,
+              first: timestamp,
+              last: timestamp,
               count: z.int(),
               more: z.literal(true).optional().describe("There were more times than were counted"),
               run: z.string().optional().describe("For skipped times, the run that was unfinished"),

@@ -1,19 +1,19 @@
 import { z } from "zod";
-import { instant, next } from "./runs.ts";
-import { Graph } from "./workflows.ts";
+import { timestamp, nextCursor } from "./runs.ts";
+import { ApiGraph } from "./workflows.ts";
 
 // Times are in seconds and rates in items a second, as in the planner's files.
 
-const Point = z.object({ throughput: z.number(), latency: z.number() });
+const ApiCurvePoint = z.object({ throughput: z.number(), latency: z.number() });
 
-export const StreamSummary = z
+export const ApiStreamSummary = z
   .object({
     id: z.string(),
     workflow: z.string(),
     state: z.enum(["running", "interrupted", "completed", "stopped"]),
     live: z.boolean(),
-    objective: Point.partial(),
-    predicted: Point.optional(),
+    objective: ApiCurvePoint.partial(),
+    predicted: ApiCurvePoint.optional(),
     measured: z
       .object({
         throughput: z.number(),
@@ -30,16 +30,16 @@ export const StreamSummary = z
       .optional()
       .describe('Why the objective is not met and what would meet it, in words that follow "the stream"'),
     waiting: z.string().optional(),
-    createdAt: instant,
-    endedAt: instant.optional(),
+    createdAt: timestamp,
+    endedAt: timestamp.optional(),
   })
   .meta({ id: "StreamSummary", description: "Times are in seconds and rates in items a second" });
-export type StreamSummary = z.infer<typeof StreamSummary>;
+export type ApiStreamSummary = z.infer<typeof ApiStreamSummary>;
 
-export const StreamList = z.object({ streams: z.array(StreamSummary), next }).meta({ id: "StreamList" });
-export type StreamList = z.infer<typeof StreamList>;
+export const ApiStreamList = z.object({ streams: z.array(ApiStreamSummary), next: nextCursor }).meta({ id: "StreamList" });
+export type ApiStreamList = z.infer<typeof ApiStreamList>;
 
-export const StreamPlan = z
+export const ApiStreamPlan = z
   .object({
     throughput: z.number(),
     latency: z.number(),
@@ -64,14 +64,14 @@ export const StreamPlan = z
       .describe("What each processor does for the first few items"),
   })
   .meta({ id: "StreamPlan" });
-export type StreamPlan = z.infer<typeof StreamPlan>;
+export type ApiStreamPlan = z.infer<typeof ApiStreamPlan>;
 
-export const Stream = StreamSummary.extend({ graph: Graph, replans: z.int(), plan: StreamPlan.optional() }).meta({
+export const ApiStream = ApiStreamSummary.extend({ graph: ApiGraph, replans: z.int(), plan: ApiStreamPlan.optional() }).meta({
   id: "Stream",
 });
-export type Stream = z.infer<typeof Stream>;
+export type ApiStream = z.infer<typeof ApiStream>;
 
-export const Curve = z
-  .object({ processors: z.int(), plans: z.array(Point.extend({ processors: z.int() })) })
+export const ApiCurve = z
+  .object({ processors: z.int(), plans: z.array(ApiCurvePoint.extend({ processors: z.int() })) })
   .meta({ id: "Curve", description: "Plans from the least latency to the most throughput" });
-export type Curve = z.infer<typeof Curve>;
+export type ApiCurve = z.infer<typeof ApiCurve>;

@@ -2,13 +2,13 @@ import { z } from "zod";
 
 // What the API says of runs. The dashboard takes its types from here.
 
-export const instant = z.iso.datetime();
+export const timestamp = z.iso.datetime();
 
 export const runStates = ["running", "in-doubt", "failing", "cancelling", "completed", "failed", "cancelled"] as const;
-export const RunState = z.enum(runStates).meta({ id: "RunState" });
-export type RunState = z.infer<typeof RunState>;
+export const ApiRunState = z.enum(runStates).meta({ id: "RunState" });
+export type ApiRunState = z.infer<typeof ApiRunState>;
 
-export const TaskState = z
+export const ApiTaskState = z
   .enum([
     "pending",
     "queued",
@@ -24,26 +24,26 @@ export const TaskState = z
     "undone",
   ])
   .meta({ id: "TaskState" });
-export type TaskState = z.infer<typeof TaskState>;
+export type ApiTaskState = z.infer<typeof ApiTaskState>;
 
-const Cause = z
+const ApiCause = z
   .object({
     name: z.string(),
     message: z.string(),
     fields: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
-    get cause(): z.ZodOptional<typeof Cause> {
-      return Cause.optional();
+    get cause(): z.ZodOptional<typeof ApiCause> {
+      return ApiCause.optional();
     },
-    get errors(): z.ZodOptional<z.ZodArray<typeof Cause>> {
-      return z.array(Cause).optional().describe("The members of an AggregateError");
+    get errors(): z.ZodOptional<z.ZodArray<typeof ApiCause>> {
+      return z.array(ApiCause).optional().describe("The members of an AggregateError");
     },
     errorsLeftOut: z.int().optional(),
   })
   .meta({ id: "Cause" });
 
-export const Failure = z
+export const ApiFailure = z
   .object({
-    ...Cause.shape,
+    ...ApiCause.shape,
     message: z.string().describe("The error's message, followed by those of its causes"),
     ownMessage: z.string().optional().describe("The error's message alone, if it has causes"),
     stack: z.string().optional(),
@@ -52,34 +52,34 @@ export const Failure = z
     runId: z.string().optional().describe("The child run in which it happened"),
   })
   .meta({ id: "Failure" });
-export type Failure = z.infer<typeof Failure>;
+export type ApiFailure = z.infer<typeof ApiFailure>;
 
-export const RunSummary = z
+export const ApiRunSummary = z
   .object({
     id: z.string(),
     workflow: z.string(),
-    state: RunState,
-    createdAt: instant,
-    endedAt: instant.optional(),
-    error: Failure.optional(),
-    undoError: Failure.optional(),
+    state: ApiRunState,
+    createdAt: timestamp,
+    endedAt: timestamp.optional(),
+    error: ApiFailure.optional(),
+    undoError: ApiFailure.optional(),
     parent: z.string().optional().describe("The run that called it"),
   })
   .meta({ id: "RunSummary" });
-export type RunSummary = z.infer<typeof RunSummary>;
+export type ApiRunSummary = z.infer<typeof ApiRunSummary>;
 
-export const next = z.int().optional().describe("Give it as `before` to go on. Without it, there are no more");
+export const nextCursor = z.int().optional().describe("Give it as `before` to go on. Without it, there are no more");
 
-export const RunPage = z.object({ runs: z.array(RunSummary), next }).meta({ id: "RunPage" });
-export type RunPage = z.infer<typeof RunPage>;
+export const ApiRunPage = z.object({ runs: z.array(ApiRunSummary), next: nextCursor }).meta({ id: "RunPage" });
+export type ApiRunPage = z.infer<typeof ApiRunPage>;
 
-export const RunCounts = z.record(RunState, z.int()).meta({ id: "RunCounts" });
-export type RunCounts = z.infer<typeof RunCounts>;
+export const ApiRunCounts = z.record(ApiRunState, z.int()).meta({ id: "RunCounts" });
+export type ApiRunCounts = z.infer<typeof ApiRunCounts>;
 
-export const RunResult = RunSummary.extend({ output: z.unknown().optional() }).meta({ id: "RunResult" });
-export type RunResult = z.infer<typeof RunResult>;
+export const ApiRunResult = ApiRunSummary.extend({ output: z.unknown().optional() }).meta({ id: "RunResult" });
+export type ApiRunResult = z.infer<typeof ApiRunResult>;
 
-export const Reason = z
+export const ApiReason = z
   .object({
     kind: z.string(),
     task: z.string().optional(),
@@ -87,9 +87,9 @@ export const Reason = z
     text: z.string(),
   })
   .meta({ id: "Reason" });
-export type Reason = z.infer<typeof Reason>;
+export type ApiReason = z.infer<typeof ApiReason>;
 
-export const Unsettled = z
+export const ApiUnsettled = z
   .object({
     run: z.string(),
     task: z.string(),
@@ -99,92 +99,92 @@ export const Unsettled = z
     assumed: z.boolean().describe("The undo failed on a result that a person gave"),
   })
   .meta({ id: "Unsettled" });
-export type Unsettled = z.infer<typeof Unsettled>;
+export type ApiUnsettled = z.infer<typeof ApiUnsettled>;
 
-const sinceStart = z.number().optional().describe("Milliseconds since the run was created");
+const offsetMs = z.number().optional().describe("Milliseconds since the run was created");
 
-export const TaskSummary = z
+export const ApiTaskSummary = z
   .object({
     name: z.string(),
-    state: TaskState,
+    state: ApiTaskState,
     attempt: z.int(),
     durationMs: z.number().optional(),
-    error: Failure.optional(),
+    error: ApiFailure.optional(),
     parts: z
       .object({ total: z.int() })
       .extend(
-        Object.fromEntries(TaskState.options.map((state) => [state, z.int().optional()])) as Record<
-          TaskState,
+        Object.fromEntries(ApiTaskState.options.map((state) => [state, z.int().optional()])) as Record<
+          ApiTaskState,
           z.ZodOptional<z.ZodInt>
         >,
       )
       .optional()
       .describe("For a map: its elements or batches, by state"),
-    undo: z.object({ state: TaskState, startMs: sinceStart, endMs: sinceStart }).optional(),
-    readyMs: sinceStart,
-    startMs: sinceStart,
-    endMs: sinceStart,
+    undo: z.object({ state: ApiTaskState, startMs: offsetMs, endMs: offsetMs }).optional(),
+    readyMs: offsetMs,
+    startMs: offsetMs,
+    endMs: offsetMs,
   })
   .meta({ id: "TaskSummary" });
-export type TaskSummary = z.infer<typeof TaskSummary>;
+export type ApiTaskSummary = z.infer<typeof ApiTaskSummary>;
 
-export const Run = RunSummary.extend({
+export const ApiRun = ApiRunSummary.extend({
   version: z.string().optional(),
   graph: z.string().describe("The hash under which /api/graphs has its graph"),
   input: z.unknown().optional(),
   output: z.unknown().optional(),
   omitted: z.array(z.enum(["input", "output"])).describe("Too large to be given here; see /input and /result"),
-  tasks: z.array(TaskSummary),
+  tasks: z.array(ApiTaskSummary),
   criticalPath: z.array(z.string()),
-  waitingFor: z.array(Reason),
-  unsettled: z.array(Unsettled).describe("What only a person can settle, in the run and its children"),
+  waitingFor: z.array(ApiReason),
+  unsettled: z.array(ApiUnsettled).describe("What only a person can settle, in the run and its children"),
   traceId: z.string(),
 }).meta({ id: "Run" });
-export type Run = z.infer<typeof Run>;
+export type ApiRun = z.infer<typeof ApiRun>;
 
-export const Part = z
+export const ApiPart = z
   .object({
     label: z.string(),
     element: z.int().optional().describe("Its index in the map's list; for a batch, that of its first element"),
-    state: TaskState,
+    state: ApiTaskState,
     attempt: z.int(),
     durationMs: z.number().optional(),
-    error: Failure.optional(),
+    error: ApiFailure.optional(),
     node: z.string().optional().describe("Where it runs or ran, while that node is up"),
     child: z.string().optional().describe("The run that it called"),
   })
   .meta({ id: "Part" });
-export type Part = z.infer<typeof Part>;
+export type ApiPart = z.infer<typeof ApiPart>;
 
-export const PartPage = z.object({ elements: z.array(Part), next: z.int().optional() }).meta({ id: "PartPage" });
-export type PartPage = z.infer<typeof PartPage>;
+export const ApiPartPage = z.object({ elements: z.array(ApiPart), next: z.int().optional() }).meta({ id: "PartPage" });
+export type ApiPartPage = z.infer<typeof ApiPartPage>;
 
-export const Task = Part.extend({
+export const ApiTask = ApiPart.extend({
   attempts: z
-    .array(z.object({ attempt: z.int(), at: instant, undo: z.boolean(), text: z.string() }))
+    .array(z.object({ attempt: z.int(), at: timestamp, undo: z.boolean(), text: z.string() }))
     .describe("What became of each attempt that gave no result"),
 }).meta({ id: "Task" });
-export type Task = z.infer<typeof Task>;
+export type ApiTask = z.infer<typeof ApiTask>;
 
-export const Preview = z
+export const ApiPreview = z
   .object({ text: z.string().describe("The value as JSON, or the start of that"), cut: z.boolean() })
   .meta({ id: "Preview" });
-export type Preview = z.infer<typeof Preview>;
+export type ApiPreview = z.infer<typeof ApiPreview>;
 
-export const TaskValues = z
+export const ApiTaskValues = z
   .object({
-    inputs: z.array(z.object({ name: z.string(), from: z.string(), value: Preview.optional() })),
-    output: Preview.optional(),
+    inputs: z.array(z.object({ name: z.string(), from: z.string(), value: ApiPreview.optional() })),
+    output: ApiPreview.optional(),
   })
   .meta({ id: "TaskValues" });
-export type TaskValues = z.infer<typeof TaskValues>;
+export type ApiTaskValues = z.infer<typeof ApiTaskValues>;
 
-export const LogPage = z
+export const ApiLogPage = z
   .object({
     lines: z.array(
       z.object({
         id: z.int(),
-        at: instant,
+        at: timestamp,
         task: z.string(),
         undo: z.boolean(),
         attempt: z.int(),
@@ -195,4 +195,4 @@ export const LogPage = z
     next: z.int().optional().describe("Give it as `before` for older lines"),
   })
   .meta({ id: "LogPage" });
-export type LogPage = z.infer<typeof LogPage>;
+export type ApiLogPage = z.infer<typeof ApiLogPage>;

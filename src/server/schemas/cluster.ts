@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { instant } from "./runs.ts";
+import { timestamp } from "./runs.ts";
 
-export const ClusterNode = z
+export const ApiNode = z
   .object({
     name: z.string(),
     state: z.enum(["up", "draining", "unhealthy", "silent"]),
     problem: z.string().optional().describe("Why an unhealthy node cannot start workers"),
-    joinedAt: instant,
+    joinedAt: timestamp,
     controller: z.boolean(),
     slots: z.int(),
     shards: z.int().describe("It is a navigator if it has any"),
@@ -20,9 +20,9 @@ export const ClusterNode = z
     run: z.string().optional().describe("The id of the `flyball run` that it is"),
   })
   .meta({ id: "ClusterNode" });
-export type ClusterNode = z.infer<typeof ClusterNode>;
+export type ApiNode = z.infer<typeof ApiNode>;
 
-const RunsInNeed = z
+const ApiAttentionList = z
   .object({
     count: z.int().describe("It stops at 10,000"),
     runs: z
@@ -31,13 +31,13 @@ const RunsInNeed = z
   })
   .meta({ id: "RunsInNeed" });
 
-export const Cluster = z
+export const ApiCluster = z
   .object({
     store: z.string(),
-    nodes: z.array(ClusterNode),
+    nodes: z.array(ApiNode),
     slotsWanted: z.int().optional(),
     attention: z
-      .object({ stranded: RunsInNeed, inDoubt: RunsInNeed, owesUndo: RunsInNeed })
+      .object({ stranded: ApiAttentionList, inDoubt: ApiAttentionList, owesUndo: ApiAttentionList })
       .describe("The runs that need a person. A stranded run is one that no node can serve"),
     spaces: z
       .object({ events: z.int(), timers: z.int(), waiting: z.int(), limited: z.int(), running: z.int() })
@@ -55,26 +55,26 @@ export const Cluster = z
       .describe("The busiest task names over all nodes, each with what sets its limit"),
   })
   .meta({ id: "Cluster" });
-export type Cluster = z.infer<typeof Cluster>;
+export type ApiCluster = z.infer<typeof ApiCluster>;
 
-export const Decision = z
+export const ApiDecision = z
   .object({
-    at: instant,
+    at: timestamp,
     kind: z.string(),
     text: z.string(),
     figures: z.record(z.string(), z.number().nullable()).optional(),
   })
   .meta({ id: "Decision" });
-export type Decision = z.infer<typeof Decision>;
+export type ApiDecision = z.infer<typeof ApiDecision>;
 
-export const DecisionList = z
-  .object({ decisions: z.array(Decision).describe("Newest first") })
+export const ApiDecisionList = z
+  .object({ decisions: z.array(ApiDecision).describe("Newest first") })
   .meta({ id: "DecisionList" });
-export type DecisionList = z.infer<typeof DecisionList>;
+export type ApiDecisionList = z.infer<typeof ApiDecisionList>;
 
-export const History = z
+export const ApiHistory = z
   .object({
-    from: instant,
+    from: timestamp,
     stepMs: z.int(),
     steps: z.int(),
     series: z
@@ -82,4 +82,4 @@ export const History = z
       .describe("By name, the mean of each step from `from` on. It is null where no node was up"),
   })
   .meta({ id: "History" });
-export type History = z.infer<typeof History>;
+export type ApiHistory = z.infer<typeof ApiHistory>;

@@ -1,12 +1,12 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { MiddlewareHandler } from "hono";
 import { secureHeaders } from "hono/secure-headers";
-import { Refusal } from "./refusal.ts";
+import { ApiError } from "./api-error.ts";
 
 export const loopbackNames = ["localhost", "127.0.0.1", "[::1]"];
 
 /** The page may load and reach only its own server, and the browser refuses to turn any text into markup or code. */
-export const strictHeaders = secureHeaders({
+export const securityHeaders = secureHeaders({
   contentSecurityPolicy: {
     defaultSrc: ["'none'"],
     scriptSrc: ["'self'"],
@@ -31,28 +31,28 @@ function hostnameOf(host: string): string | undefined {
  * A foreign Host is a page that has pointed its own name at this address, and a foreign Origin is a page that calls
  * across. The Host's port is free, for tunnels. `proxied` are the names of proxies, which may put a Host of their own.
  */
-export function ownSite(names: readonly string[], proxied: readonly string[]): MiddlewareHandler {
+export function requireOwnOrigin(names: readonly string[], proxyNames: readonly string[]): MiddlewareHandler {
   return (context, next) => {
     const host = context.req.header("host")?.toLowerCase() ?? "";
-    if (![...names, ...proxied].includes(hostnameOf(host) ?? "/"))
-      throw new Refusal(403, "this server does not go by that name; to allow one, start it with --allow-host NAME");
+    if (![...names, ...proxyNames].includes(hostnameOf(host) ?? "/"))
+      throw new ApiError(403, "this server does not go by that name; to allow one, start it with --allow-host NAME");
     const origin = context.req.header("origin")?.toLowerCase();
-    const [, from = ""] = /^https?:\/\/(.*)$/.exec(origin ?? "") ?? [];
-    if (origin !== undefined && from !== host && !proxied.includes(from))
-      throw new Refusal(403, "requests from the pages of other sites are refused");
+    const [, originHost = ""] = /^https?:\/\/(.*)$/.exec(origin ?? "") ?? [];
+    if (origin !== undefined && originHost !== host && !proxyNames.includes(originHost))
+      throw new ApiError(403, "requests from the pages of other sites are refused");
     return next();
   };
 }
 
-export function bearer(token: string): MiddlewareHandler {
+export function requireToken(token: string): MiddlewareHandler {
   // Digests have one length, so the comparison tells nothing of the token's.
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  const wanted = digest(token);
+  const expected = digest(token);
   return (context, next) => {
     const [, given = ""] = /^Bearer +(\S+)$/i.exec(context.req.header("authorization") ?? "") ?? [];
-    if (timingSafeEqual(digest(given), wanted)) return next();
+    if (timingSafeEqual(digest(given), expected)) return next();
     context.header("www-authenticate", "Bearer");
-    throw new Refusal(
+    throw new ApiError(
       401,
       "send the header `Authorization: Bearer TOKEN`, with FLYBALL_TOKEN or the token that `flyball ui` printed",
     );

@@ -1,0 +1,48 @@
+import { ApiError } from "./api-error.ts";
+
+const timeoutMs = 10_000;
+const overdueMax = 32;
+
+/** Stops the clock while a request waits for something other than the store. */
+export type PauseTimeout = <T>(wait: () => Promise<T>) => Promise<T>;
+
+/**
+ * Calls to the store outlast an outage, but whoever sent a request should hear of it. A call that is given up on goes
+ * on by itself, so no more are taken while many are overdue.
+ */
+export class StoreTimeout {
+  readonly #location: string;
+  #overdue = 0;
+
+  constructor(location: string) {
+    this.#location = location;
+  }
+
+  run<T>(call: (pauseTimeout: PauseTimeout) => Promise<T>): Promise<T> {
+    if (this.#overdue >= overdueMax) return Promise.reject(this.#timeoutError());
+    return new Promise((resolve, reject) => {
+      let isOverdue = false;
+      const giveUp = (): void => {
+        isOverdue = true;
+        this.#overdue++;
+        reject(this.#timeoutError());
+      };
+      let timer = setTimeout(giveUp, timeoutMs);
+      const pauseTimeout: PauseTimeout = async (wait) => {
+        if (isOverdue) throw this.#timeoutError();
+        clearTimeout(timer);
+        return wait().finally(() => (timer = setTimeout(giveUp, timeoutMs)));
+      };
+      void call(pauseTimeout)
+        .then(resolve, reject)
+        .then(() => (isOverdue ? this.#overdue-- : clearTimeout(timer)));
+    });
+  }
+
+  #timeoutError(): ApiError {
+    return new ApiError(
+      503,
+      `the store ${this.#location} does not answer; what was asked may still happen once it does`,
+    );
+  }
+}
