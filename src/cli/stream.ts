@@ -70,7 +70,7 @@ export async function stream(file: string, location: string, code: WorkerProcess
   try {
     const session = await node.streaming!.open({
       id,
-      workflow: node.streaming!.find(graph.name, { hash }),
+      workflow: node.streaming!.findWorkflow(graph.name, { hash }),
       objective,
       live: flags.inputs === undefined ? earlier!.live : !!flags.live,
       inputs:
@@ -145,12 +145,12 @@ function conclude(session: Session): number {
   const status = statusOfSession(session)!;
   const { committed, failed } = status.items;
   tell(progressLine(status).line);
-  const incomplete = status.state !== "completed" && !status.live && !session.cause;
+  const incomplete = status.state !== "completed" && !status.live && !session.stopCause;
   if (incomplete) notice("its inputs had not all been read; give --inputs again to go on");
-  if (session.cause === "cancelled") notice("the stream was cancelled; the same --id resumes it");
+  if (session.stopCause === "cancelled") notice("the stream was cancelled; the same --id resumes it");
   if (failed > 0) notice(`${formatCount(failed)} of ${plural(committed, "item")} failed`);
-  if (session.impossible) notice(`the objective was not met: the stream ${session.impossible}`);
-  return failed > 0 || incomplete || session.impossible || session.cause === "cancelled" ? 1 : 0;
+  if (session.unmetReason) notice(`the objective was not met: the stream ${session.unmetReason}`);
+  return failed > 0 || incomplete || session.unmetReason || session.stopCause === "cancelled" ? 1 : 0;
 }
 
 /** The NATS server is left out, since its URL may hold a password. */

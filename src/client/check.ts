@@ -6,7 +6,7 @@ import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { RunGroup } from "../store/stranded.ts";
 import type { StreamRecord } from "../store/streams.ts";
-import { differenceOf } from "../streams/ownership.ts";
+import { describeMismatch } from "../streams/ownership.ts";
 import { messageOf } from "../values/errors.ts";
 import type { Graph, Step } from "../workflow/graph.ts";
 import { checkStreamable } from "../workflow/modes.ts";
@@ -85,7 +85,7 @@ function whyNotResumable(
 ): string | undefined {
   const graph = graphs.find(({ name, version }) => name === stored.name && version === stored.version);
   if (!graph) return `the files have no workflow ${withVersion(stored)}`;
-  const difference = differenceOf(record, stored, record, graph);
+  const difference = describeMismatch(record, stored, record, graph);
   if (difference) return `it ${difference}`;
   try {
     checkStreamable(graph);

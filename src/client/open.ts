@@ -92,7 +92,7 @@ export async function open(options: OpenOptions): Promise<Client> {
       if (!isFinished(state)) await pools.serve(pool);
     },
     stream: ({ name, ...which }, inputs, given) =>
-      openStream(streaming, streaming.find(name, which), inputs, given, drainMs ?? defaultDrainMs),
+      openStream(streaming, streaming.findWorkflow(name, which), inputs, given, drainMs ?? defaultDrainMs),
     stop: () => pools.stop(drainMs),
   };
   return client;

@@ -98,9 +98,9 @@ export function openStream<O>(
             yield { item: next, error: new ItemError(next, droppedFailure), dropped: true };
       }
     }
-    if (session.cause && session.cause !== "stopped") {
+    if (session.stopCause && session.stopCause !== "stopped") {
       const what =
-        session.cause === "cancelled" ? "the stream was cancelled; its" : "the engine was closed; the stream's";
+        session.stopCause === "cancelled" ? "the stream was cancelled; its" : "the engine was closed; the stream's";
       throw new FlyballError(`${what} results so far are stored, and the id ${id} resumes it`);
     }
   }
@@ -111,7 +111,7 @@ export function openStream<O>(
     id,
     // A generator would first wait for a result that has been asked for, and with a silent source none comes.
     return: () => {
-      opening?.then((opened) => opened.leave()).catch(() => {});
+      opening?.then((opened) => opened.abandon()).catch(() => {});
       return finish();
     },
     status: () => session && statusOfSession(session),

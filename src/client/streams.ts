@@ -5,7 +5,7 @@ import type { CodeDigests } from "../store/served-code.ts";
 import type { Store } from "../store/store.ts";
 import type { Measured, PlanReport, StreamObjective } from "../store/stream-report.ts";
 import type { StreamRecord } from "../store/streams.ts";
-import { linesIn, type StreamLogLine } from "../streams/log.ts";
+import { logLinesIn, type StreamLogLine } from "../streams/log.ts";
 import { InputError } from "../values/errors.ts";
 import type { Graph } from "../workflow/graph.ts";
 
@@ -127,7 +127,7 @@ export async function* streamLog(store: Store, id: string, follow: boolean): Asy
   for (let seq = 0; ; await sleep(pollMs)) {
     const record = await findStream(store, id);
     const last = !follow || !(await owners(store)).has(record.owner);
-    for (let chunk; (chunk = await store.streams.logAfter(record.key, seq)); seq = chunk.seq) yield linesIn(chunk.data);
+    for (let chunk; (chunk = await store.streams.logAfter(record.key, seq)); seq = chunk.seq) yield logLinesIn(chunk.data);
     if (last) return;
   }
 }

@@ -94,7 +94,7 @@ export class Node {
   async #live(): Promise<void> {
     await this.#joined;
     while ((await this.#tenure.serve()) === "revoked") {
-      this.streaming?.revoked();
+      this.streaming?.onLeaseLost();
       await this.#parts.dispatcher?.abandon();
       if (this.#stopping) return;
       this.#notice(

@@ -24,16 +24,16 @@ export async function prepareStreaming(options: NodeOptions, graphs: Catalog["gr
   const bus = nats === undefined ? undefined : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice);
   return ({ slots, admission, machine, tenure, health, workersOfRuns }) => {
     const keeper = new SlotKeeper(health, workersOfRuns);
-    if (streams === "only") keeper.keep(code!);
+    if (streams === "only") keeper.release(code!);
     const host: StreamingOptions = {
       ...{ store, pool, labels, notice, print, bus, keeper, admission, codeDigests },
       slots: Math.min(slots, tuning?.inFlightMax ?? Infinity),
-      means: { memoryBytes: tuning?.memoryBytes, inFlightMax: tuning?.inFlightMax, memory: () => machine.memory() },
+      bounds: { memoryBytes: tuning?.memoryBytes, inFlightMax: tuning?.inFlightMax, memory: () => machine.memory() },
       name: identity().name,
       graphs: new Map(graphs.map(({ hash, graph }) => [hash, graph])),
       lease: () => tenure().lease,
       wake: () => tenure().wake(),
-      demandChanged: () => tenure().urge(),
+      onDemandChange: () => tenure().urge(),
     };
     return new Streaming(host, streams === "too");
   };

@@ -203,7 +203,7 @@ export class Tenure {
           const { dispatchers = Infinity, processors = 0, drain } = view.desired.nodes[id] ?? {};
           return drain && dispatchers + processors < info.slots;
         });
-        this.#options.streaming?.sites.assign(assignment.processors ?? 0);
+        this.#options.streaming?.localHosts.assign(assignment.processors ?? 0);
         const resized = dispatcher?.assign(assignment);
         if (this.exchange.wantShards(assignment.shards) || resized) this.wake();
       }
@@ -240,6 +240,6 @@ export class Tenure {
 
   readonly #beat = (): Promise<boolean> => {
     const { store, streaming } = this.#options;
-    return store.cluster.beat(this.lease, this.#reporter.report(this.#draining, streaming?.sites.wanted));
+    return store.cluster.beat(this.lease, this.#reporter.report(this.#draining, streaming?.localHosts.wanted));
   };
 }

@@ -1,7 +1,7 @@
 import { limits } from "../values/limits.ts";
 import type { Seat } from "./crew.ts";
 import type { Desk } from "./desk.ts";
-import { bytesOf, itemsIn, type Entry, type Result } from "./entry.ts";
+import { resultBytes, itemsIn, type Entry, type Result } from "./entry.ts";
 import type { Intake } from "./intake.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Pipeline } from "./pipeline.ts";
@@ -16,112 +16,112 @@ interface Parts {
 }
 
 /** It reads this far ahead: enough to store inputs in batches, and under a pace to see how fast they come. */
-const readAhead = { least: 32, most: 8192, seconds: 2 };
-const leisure = { items: 1024, bytes: limits.streamBytes / 4 };
+const readAhead = { min: 32, max: 8192, seconds: 2 };
+const delayedCommitMax = { items: 1024, bytes: limits.streamBytes / 4 };
 /** A longer wait is ended by one of the stream's regular looks. */
-const timedMsMax = 250;
+const timerMsMax = 250;
 
 /** Lets items into the pipeline as the throttle allows, and holds them back for the consumer and for memory. */
 export class Admitter {
   readonly #parts: Parts;
-  readonly #unstoredToo: boolean;
+  readonly #canStartUnstored: boolean;
   readonly #wake: () => void;
   /** Stored results that the consumer is not through with: the first of them, and their count and size. */
-  readonly #owed: { item: number; count: number; bytes: number };
+  readonly #undelivered: { item: number; count: number; bytes: number };
   #delivered = 0;
-  #alone: Entry | undefined;
+  #isolated: Entry | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   /** With `unstoredToo`, an item may begin before its input is stored. */
-  constructor(parts: Parts, unstoredToo: boolean, wake: () => void) {
+  constructor(parts: Parts, canStartUnstored: boolean, wake: () => void) {
     this.#parts = parts;
-    this.#unstoredToo = unstoredToo;
+    this.#canStartUnstored = canStartUnstored;
     this.#wake = wake;
-    this.#owed = { item: parts.ledger.counts.committed, count: 0, bytes: 0 };
+    this.#undelivered = { item: parts.ledger.counts.committed, count: 0, bytes: 0 };
   }
 
   /** The item that waits for nothing but room. */
   get next(): Entry | undefined {
     const { intake, ledger } = this.#parts;
     const [next] = intake.waiting;
-    return next && (this.#unstoredToo || next.item < ledger.counts.stored) ? next : undefined;
+    return next && (this.#canStartUnstored || next.item < ledger.counts.stored) ? next : undefined;
   }
 
-  get consumerBehind(): boolean {
-    return this.#parts.throttle.outruns(this.#load(), performance.now()) || 2 * this.#owed.bytes > limits.streamBytes;
+  get isConsumerBehind(): boolean {
+    return this.#parts.throttle.isConsumerBehind(this.#load(), performance.now()) || 2 * this.#undelivered.bytes > limits.streamBytes;
   }
 
   /** There is a backlog and no hurry, and what waits for a commit takes no room that new items need. */
-  get atLeisure(): boolean {
+  get canDelayCommit(): boolean {
     const { pipeline, ledger, throttle } = this.#parts;
-    const finished = ledger.open.length - pipeline.inFlight;
-    return !throttle.punctual && !!this.next && finished < leisure.items && pipeline.bytes < leisure.bytes;
+    const finishedCount = ledger.uncommitted.length - pipeline.inFlight;
+    return !throttle.isLowLatency && !!this.next && finishedCount < delayedCommitMax.items && pipeline.bytes < delayedCommitMax.bytes;
   }
 
   /** How many items may wait. */
-  get depth(): number {
+  get readAheadItems(): number {
     const { throttle } = this.#parts;
-    const paced = throttle.pace ? (1000 * readAhead.seconds) / throttle.pace.gapMs : 0;
+    const pacedItems = throttle.pace ? (1000 * readAhead.seconds) / throttle.pace.gapMs : 0;
     return Math.min(
-      readAhead.most,
-      Math.max(readAhead.least, paced, 4 * throttle.window(this.#load(), performance.now())),
+      readAhead.max,
+      Math.max(readAhead.min, pacedItems, 4 * throttle.inFlightMax(this.#load(), performance.now())),
     );
   }
 
-  committed(entries: readonly Entry[]): void {
-    this.#owed.count += entries.length;
-    for (const { result } of entries) this.#owed.bytes += bytesOf(result!);
+  recordCommit(entries: readonly Entry[]): void {
+    this.#undelivered.count += entries.length;
+    for (const { result } of entries) this.#undelivered.bytes += resultBytes(result!);
   }
 
-  delivered(results: readonly Result[]): void {
-    this.#owed.count -= results.length;
+  recordDelivery(results: readonly Result[]): void {
+    this.#undelivered.count -= results.length;
     this.#delivered += results.length;
     for (const result of results) {
-      this.#owed.item += itemsIn(result);
-      this.#owed.bytes -= bytesOf(result);
+      this.#undelivered.item += itemsIn(result);
+      this.#undelivered.bytes -= resultBytes(result);
     }
   }
 
   /** Items that must start again go first, and while it drains they alone. */
-  admit(now: number, draining: boolean): void {
+  admit(now: number, isDraining: boolean): void {
     const { intake, pipeline, ledger, throttle } = this.#parts;
-    if (!this.#relaunch(now) || draining) return;
+    if (!this.#restartItems(now) || isDraining) return;
     for (let next; (next = this.next);) {
       const delayMs = throttle.delayMs(this.#load(), next.input.length, now);
       if (delayMs > 0) {
         clearTimeout(this.#timer);
-        if (delayMs < timedMsMax) this.#timer = setTimeout(this.#wake, delayMs);
+        if (delayMs < timerMsMax) this.#timer = setTimeout(this.#wake, delayMs);
         return;
       }
-      throttle.admitted(now);
+      throttle.recordAdmission(now);
       next.admittedAt = now;
-      ledger.open.push(intake.take());
-      pipeline.launch(next);
+      ledger.uncommitted.push(intake.take());
+      pipeline.startItem(next);
     }
   }
 
   /** Values may turn out far larger than those before them. Then only the item that the consumer needs next goes on. */
-  setHorizon(seats: readonly Seat[], draining: boolean): void {
+  applyBackpressure(seats: readonly Seat[], isDraining: boolean): void {
     const { pipeline } = this.#parts;
-    const over = pipeline.bytes + this.#owed.bytes > limits.streamBytes;
+    const isOverBudget = pipeline.bytes + this.#undelivered.bytes > limits.streamBytes;
     // Both of these wait for every item under way.
-    const horizon = over && !draining && !pipeline.replays[0]?.past!.alone ? this.#owed.item : null;
+    const horizon = isOverBudget && !isDraining && !pipeline.restartQueue[0]?.past!.isIsolated ? this.#undelivered.item : null;
     for (const seat of seats) {
       if (seat.horizon !== horizon && seat.state !== "starting") seat.bag.add(["horizon", (seat.horizon = horizon)]);
     }
   }
 
   /** Says whether new items may follow. */
-  #relaunch(now: number): boolean {
+  #restartItems(now: number): boolean {
     const { pipeline, ledger, throttle } = this.#parts;
-    while (pipeline.current && !(this.#alone && pipeline.isFlying(this.#alone))) {
-      const [entry] = pipeline.replays;
+    while (pipeline.layout && !(this.#isolated && pipeline.isInFlight(this.#isolated))) {
+      const [entry] = pipeline.restartQueue;
       if (!entry) return true;
-      const { alone } = entry.past!;
-      const room = alone ? 1 : entry === ledger.open[0] ? Infinity : throttle.window(this.#load(), now);
-      if (pipeline.isFlying(entry) || pipeline.inFlight >= room) break;
-      this.#alone = alone ? entry : undefined;
-      pipeline.launch(pipeline.replays.shift()!);
+      const { isIsolated } = entry.past!;
+      const inFlightMax = isIsolated ? 1 : entry === ledger.uncommitted[0] ? Infinity : throttle.inFlightMax(this.#load(), now);
+      if (pipeline.isInFlight(entry) || pipeline.inFlight >= inFlightMax) break;
+      this.#isolated = isIsolated ? entry : undefined;
+      pipeline.startItem(pipeline.restartQueue.shift()!);
     }
     return false;
   }
@@ -129,14 +129,14 @@ export class Admitter {
   #load(): Load {
     const { pipeline, ledger, desk } = this.#parts;
     return {
-      processors: pipeline.current?.size ?? 0,
+      processors: pipeline.layout?.size ?? 0,
       inFlight: pipeline.inFlight,
-      served: desk.served,
-      queued: desk.queued,
-      uncommitted: ledger.open.length,
-      undelivered: this.#owed.count,
+      waiting: desk.waitingItems,
+      queued: desk.queuedItems,
+      uncommitted: ledger.uncommitted.length,
+      undelivered: this.#undelivered.count,
       delivered: this.#delivered,
-      bytes: pipeline.bytes + this.#owed.bytes,
+      bytes: pipeline.bytes + this.#undelivered.bytes,
     };
   }
 }

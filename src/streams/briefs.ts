@@ -17,11 +17,11 @@ export interface ClusterBrief {
   duties: Duty[];
   takesInput: boolean;
   /** By step. */
-  feeds: Map<number, Feed[]>;
+  recipients: Map<number, Feed[]>;
 }
 
 /** Turns a plan into what each cluster runs, and whom it sends what. */
-export function briefsOf(graph: Graph, { clusters, transfers = [] }: Arrangement): ClusterBrief[] {
+export function assignmentsOf(graph: Graph, { clusters, transfers = [] }: Arrangement): ClusterBrief[] {
   const { before } = link(graph);
   const indexes = new Map(graph.steps.map(({ name }, index) => [name, index]));
   const duties = clusters.map(
@@ -33,31 +33,31 @@ export function briefsOf(graph: Graph, { clusters, transfers = [] }: Arrangement
         }),
       ),
   );
-  const briefs = duties.map((own): ClusterBrief => ({
-    duties: [...own.values()],
-    takesInput: own.has(INPUT),
-    feeds: new Map(),
+  const briefs = duties.map((clusterSteps): ClusterBrief => ({
+    duties: [...clusterSteps.values()],
+    takesInput: clusterSteps.has(INPUT),
+    recipients: new Map(),
   }));
-  const senders = new Map(transfers.map((one) => [`${indexes.get(one.from)}>${one.toCluster}`, one.fromCluster]));
-  const homeOf = (step: number): number => duties.findIndex((own) => own.has(step));
+  const senders = new Map(transfers.map((transfer) => [`${indexes.get(transfer.from)}>${transfer.toCluster}`, transfer.fromCluster]));
+  const firstClusterOf = (step: number): number => duties.findIndex((clusterSteps) => clusterSteps.has(step));
 
-  duties.forEach((own, cluster) => {
-    const needed = new Set([...own.keys()].flatMap((step) => sourcesOf(graph.steps[step]!)));
-    for (const source of new Set([...own.keys()].flatMap((step) => before[step]!))) {
-      if (own.has(source)) continue;
-      const sender = senders.get(`${source}>${cluster}`) ?? homeOf(source);
-      const { feeds } = briefs[sender]!;
-      feeds.set(source, [...(feeds.get(source) ?? []), { cluster, needsValue: needed.has(source) }]);
+  duties.forEach((clusterSteps, cluster) => {
+    const needed = new Set([...clusterSteps.keys()].flatMap((step) => sourcesOf(graph.steps[step]!)));
+    for (const source of new Set([...clusterSteps.keys()].flatMap((step) => before[step]!))) {
+      if (clusterSteps.has(source)) continue;
+      const sender = senders.get(`${source}>${cluster}`) ?? firstClusterOf(source);
+      const { recipients } = briefs[sender]!;
+      recipients.set(source, [...(recipients.get(source) ?? []), { cluster, needsValue: needed.has(source) }]);
       const duty = duties[sender]!.get(source)!;
-      duty.ships = needed.has(source) ? "value" : (duty.ships ?? "token");
+      duty.sends = needed.has(source) ? "value" : (duty.sends ?? "token");
     }
   });
-  refsOf(graph.output).forEach(({ step }, index) => duties[homeOf(step)]!.get(step)!.outputs.push(index));
+  refsOf(graph.output).forEach(({ step }, index) => duties[firstClusterOf(step)]!.get(step)!.outputs.push(index));
   return briefs;
 }
 
 /** Needs no measurement: the whole graph on every processor, but for the scans, which share one of their own. */
-export function safeArrangement({ steps }: Graph, processors: number): Arrangement {
+export function safePlan({ steps }: Graph, processors: number): Arrangement {
   const tasks = steps.map(({ name, verb }) => ({ id: name, ordered: verb === "scan" }));
   const scans = tasks.filter(({ ordered }) => ordered);
   if (scans.length === 0 || processors === 1) return { clusters: [{ replicas: processors, tasks }] };

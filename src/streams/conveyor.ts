@@ -8,12 +8,12 @@ import { isHarmless } from "../workflow/modes.ts";
 import { Admitter } from "./admitter.ts";
 import { Committer } from "./committer.ts";
 import { Crew, type Seat } from "./crew.ts";
-import { removePass } from "./dead-folders.ts";
+import { removeItemFolder } from "./dead-folders.ts";
 import { Desk } from "./desk.ts";
 import type { Entry, Result } from "./entry.ts";
 import { Gauge } from "./gauge.ts";
 import type { StreamHost } from "./host.ts";
-import { Intake, lookaheadFor } from "./intake.ts";
+import { Intake, readAheadFor } from "./intake.ts";
 import { Ledger } from "./ledger.ts";
 import type { Said, Word } from "./letters.ts";
 import type { Ownership } from "./ownership.ts";
@@ -33,16 +33,16 @@ export interface ConveyorOptions {
   ownership: Ownership;
   source: Source;
   states: Map<string, Encoded>;
-  prior: Costs | undefined;
+  storedCosts: Costs | undefined;
   /** There are results to take, or it has stopped. */
-  changed(): void;
+  onChange(): void;
   /** Someone has cancelled it in the store. */
-  cancelled(): void;
+  onCancel(): void;
 }
 
 /** It looks at itself more often while it is young. */
-const tickMs = { first: 20, most: 200 };
-const lastTalliesMs = 200;
+const tickMs = { first: 20, max: 200 };
+const lastCostsTimeoutMs = 200;
 
 /** A running stream at its owner: it joins the source, the processors, the store and the consumer. */
 export class Conveyor {
@@ -50,7 +50,7 @@ export class Conveyor {
   readonly done: Promise<void>;
   failure: { error: unknown } | undefined;
   /** It came to the end of its source by itself. */
-  exhausted = false;
+  isExhausted = false;
   readonly ledger: Ledger;
   readonly intake: Intake;
   readonly pipeline: Pipeline;
@@ -64,74 +64,74 @@ export class Conveyor {
   readonly committer: Committer;
   readonly gauge = new Gauge();
   readonly #options: ConveyorOptions;
-  readonly #live: boolean;
-  readonly #halt = new AbortController();
-  #draining = false;
-  #stirred = false;
+  readonly #isLive: boolean;
+  readonly #stopper = new AbortController();
+  #isDraining = false;
+  #isAdvanceScheduled = false;
 
   constructor(options: ConveyorOptions) {
-    const { host, workflow, objective, ownership, source, states, prior } = options;
+    const { host, workflow, objective, ownership, source, states, storedCosts } = options;
     const { graph } = workflow;
     const { record } = ownership;
     this.#options = options;
-    this.#live = record.live;
+    this.#isLive = record.live;
     this.ledger = new Ledger(record, graph.steps, states, source.eraser);
     this.pipeline = new Pipeline(graph, this.ledger);
-    this.pipeline.landed = (bytes) => this.throttle.landed(bytes, performance.now());
+    this.pipeline.onItemDone = (bytes) => this.throttle.recordItemDone(bytes, performance.now());
     const sessionDir = sessionFolder(host.keeper.setup.filesDir, record.key, sessionName(record));
-    this.pipeline.relaunched = (item, replay) => void removePass(itemFolder(sessionDir, item, replay - 1));
+    this.pipeline.onRestart = (item, restart) => void removeItemFolder(itemFolder(sessionDir, item, restart - 1));
     this.throttle = new Throttle(record.live || hasObjective(objective));
     this.desk = new Desk(graph, host, () => this.crew.seats);
-    const rearrange = (): void => this.rearrange();
+    const updateLayout = (): void => this.updateLayout();
     this.crew = new Crew(
-      { heard: (...args) => this.#heard(...args), lost: (seat, loss) => this.#lost(seat, loss), changed: rearrange },
+      { onMessages: (...args) => this.#onMessages(...args), onLoss: (seat, loss) => this.#onProcessorLost(seat, loss), onChange: updateLayout },
       host.notice,
     );
-    this.territory = new Territory(host, workflow, record, rearrange, (site, cause) => this.crew.cutOff(site, cause));
+    this.territory = new Territory(host, workflow, record, updateLayout, (site, cause) => this.crew.loseHost(site, cause));
     this.placer = new Placer(graph, this.crew, this.pipeline, () => this.territory.sites, !hasObjective(objective));
-    this.supervisor = new Supervisor(host, record.id, graph, objective, this, prior);
-    this.intake = new Intake(source, record.committed, lookaheadFor(objective, record.live), {
-      depth: () => this.admitter.depth,
-      arrived: (entry) => {
-        this.ledger.arrived(entry);
-        this.#stir();
+    this.supervisor = new Supervisor(host, record.id, graph, objective, this, storedCosts);
+    this.intake = new Intake(source, record.committed, readAheadFor(objective, record.live), {
+      readAheadItems: () => this.admitter.readAheadItems,
+      onArrival: (entry) => {
+        this.ledger.recordArrival(entry);
+        this.#scheduleAdvance();
       },
-      dropped: (item) => this.ledger.dropped(item),
-      ended: () => {
+      onDrop: (item) => this.ledger.recordDrop(item),
+      onEnd: () => {
         this.ledger.total = source.total;
-        this.#stir();
+        this.#scheduleAdvance();
       },
     });
-    this.admitter = new Admitter(this, record.live || isHarmless(graph), () => this.#stir());
+    this.admitter = new Admitter(this, record.live || isHarmless(graph), () => this.#scheduleAdvance());
     this.committer = new Committer(
       this.ledger,
       ownership,
       {
         report: () => this.supervisor.reporter.report(),
-        committed: (...args) => this.#committed(...args),
-        fail: (error) => this.fail(error),
+        onCommit: (...args) => this.#onCommit(...args),
+        onError: (error) => this.fail(error),
       },
-      this.#halt.signal,
+      this.#stopper.signal,
     );
     this.done = this.#run();
   }
 
   /** The consumer is through with them. */
-  delivered(results: readonly Result[]): void {
-    this.admitter.delivered(results);
-    this.#stir();
+  recordDelivery(results: readonly Result[]): void {
+    this.admitter.recordDelivery(results);
+    this.#scheduleAdvance();
   }
 
   /** Admits no more, and stops once the items under way are stored. */
   drain(): void {
-    this.#draining = true;
+    this.#isDraining = true;
     this.intake.stop();
-    this.#stir();
+    this.#scheduleAdvance();
   }
 
   /** Stops now, and kills the tasks that are running. */
   abort(): void {
-    this.#halt.abort();
+    this.#stopper.abort();
   }
 
   fail(error: unknown): void {
@@ -140,38 +140,38 @@ export class Conveyor {
   }
 
   /** The processors, the sites or the plan may have changed. */
-  rearrange(): void {
-    if (this.#halt.signal.aborted) return;
+  updateLayout(): void {
+    if (this.#stopper.signal.aborted) return;
     this.placer.place(performance.now());
-    this.supervisor.regulate(this.#live);
+    this.supervisor.configureThrottle(this.#isLive);
     // A live source is not opened before it can be served, or its first items would all be dropped.
-    if (this.pipeline.current || !this.#live) this.intake.start();
-    this.#stir();
+    if (this.pipeline.layout || !this.#isLive) this.intake.start();
+    this.#scheduleAdvance();
   }
 
   async #run(): Promise<void> {
-    const { signal } = this.#halt;
-    this.rearrange();
+    const { signal } = this.#stopper;
+    this.updateLayout();
     for (
-      let last = performance.now(), pauseMs = tickMs.first;
+      let lastTickAt = performance.now(), pauseMs = tickMs.first;
       await sleep(pauseMs, true, { signal }).catch(() => false);
     ) {
-      pauseMs = Math.min(tickMs.most, 1.2 * pauseMs);
+      pauseMs = Math.min(tickMs.max, 1.2 * pauseMs);
       const now = performance.now();
       this.territory.tick(now);
-      this.supervisor.tick(now, last);
-      this.rearrange();
-      last = now;
+      this.supervisor.tick(now, lastTickAt);
+      this.updateLayout();
+      lastTickAt = now;
     }
     this.intake.stop();
     try {
-      if (this.pipeline.inFlight === 0) await this.#lastTallies();
-      for (const seat of this.crew.seats) this.desk.clear(seat);
-      this.crew.disband();
+      if (this.pipeline.inFlight === 0) await this.#collectLastCosts();
+      for (const seat of this.crew.seats) this.desk.releaseAll(seat);
+      this.crew.closeAll();
       this.ledger.log.releaseAll();
       await this.committer.finish();
-      if (this.exhausted && !this.failure) await this.supervisor.conclude();
-      if (!this.failure) await this.supervisor.save();
+      if (this.isExhausted && !this.failure) await this.supervisor.checkObjectiveAtEnd();
+      if (!this.failure) await this.supervisor.saveCosts();
     } catch (error) {
       this.failure ??= { error };
     }
@@ -179,45 +179,45 @@ export class Conveyor {
     this.territory.close();
   }
 
-  async #lastTallies(): Promise<void> {
+  async #collectLastCosts(): Promise<void> {
     const seats = this.crew.seats.filter(({ state }) => state === "ready");
     for (const { bag } of seats) bag.add(["report"]);
     const echoes = seats.map((seat) => seat.echo());
-    await Promise.race([Promise.all(echoes), sleep(lastTalliesMs, undefined, { ref: false })]);
+    await Promise.race([Promise.all(echoes), sleep(lastCostsTimeoutMs, undefined, { ref: false })]);
   }
 
-  #heard(seat: Seat, words: Word[], blobs: Buffer[]): void {
+  #onMessages(seat: Seat, words: Word[], blobs: Buffer[]): void {
     words.forEach((word, index) => {
       switch (word[0]) {
         case "ask":
         case "waits":
         case "release":
-          return this.desk.hear(seat, word);
+          return this.desk.receive(seat, word);
         case "said":
-          return this.#said(seat, word[1], word[2]);
+          return this.#onLogLine(seat, word[1], word[2]);
         case "log-ended": {
           const task = taskLabel(this.#options.workflow.graph.steps[word[2]]!, word[3]);
           return this.ledger.log.release(seat, { item: word[1], task });
         }
         case "tallies":
-          this.desk.used(seat, word[2], word[3]);
-          return word[1].forEach((tally) => this.supervisor.book.add(tally, performance.now()));
+          this.desk.recordUsage(seat, word[2], word[3]);
+          return word[1].forEach((tally) => this.supervisor.costTracker.add(tally, performance.now()));
         case "tainted":
           seat.state = "tainted";
-          return this.rearrange();
+          return this.updateLayout();
         case "hung":
           return seat.state === "gone" || this.crew.kill(seat, word[1]);
         case "echo":
-          return seat.echoed();
+          return seat.onEcho();
         default:
-          return this.pipeline.hear(seat, word, blobs[index]!);
+          return this.pipeline.receive(seat, word, blobs[index]!);
       }
     });
     if (this.throttle.pace) this.crew.flush();
-    this.#stir();
+    this.#scheduleAdvance();
   }
 
-  #said(seat: Seat, { step, part, ...line }: Said, kept: boolean): void {
+  #onLogLine(seat: Seat, { step, part, ...line }: Said, kept: boolean): void {
     const { host, workflow } = this.#options;
     const task = taskLabel(workflow.graph.steps[step]!, part);
     if (line.source !== "engine") host.print({ task, source: line.source, text: `${line.text}\n` });
@@ -225,48 +225,48 @@ export class Conveyor {
     else this.ledger.log.hold(seat, { ...line, task, at: Date.now() });
   }
 
-  #lost(seat: Seat, loss: Loss): void {
-    const held = seat.items.size;
+  #onProcessorLost(seat: Seat, loss: Loss): void {
+    const heldCount = seat.items.size;
     this.ledger.log.release(seat);
-    this.desk.clear(seat);
-    this.pipeline.lose(seat, loss);
-    if (held === 0) return;
-    const again = this.pipeline.replays.length;
-    const text = `lost a processor on ${seat.site.name}, which ${loss.cause}, and starts ${plural(again, "item")} again`;
-    this.supervisor.record("heal", text, { items: again });
+    this.desk.releaseAll(seat);
+    this.pipeline.recoverFromLoss(seat, loss);
+    if (heldCount === 0) return;
+    const restartCount = this.pipeline.restartQueue.length;
+    const text = `lost a processor on ${seat.site.name}, which ${loss.cause}, and starts ${plural(restartCount, "item")} again`;
+    this.supervisor.recordDecision("heal", text, { items: restartCount });
   }
 
-  #committed(entries: Entry[], ms: number): void {
-    this.gauge.committed(entries, performance.now(), ms);
-    this.pipeline.committed(entries);
-    this.admitter.committed(entries);
-    if (entries.length > 0) this.#options.changed();
-    if (this.#options.ownership.cancelled) this.#options.cancelled();
-    this.#stir();
+  #onCommit(entries: Entry[], ms: number): void {
+    this.gauge.recordCommit(entries, performance.now(), ms);
+    this.pipeline.recordCommit(entries);
+    this.admitter.recordCommit(entries);
+    if (entries.length > 0) this.#options.onChange();
+    if (this.#options.ownership.isCancelled) this.#options.onCancel();
+    this.#scheduleAdvance();
   }
 
   /** All that has happened in one turn of the event loop is acted on together. */
-  #stir(): void {
-    if (this.#stirred) return;
-    this.#stirred = true;
+  #scheduleAdvance(): void {
+    if (this.#isAdvanceScheduled) return;
+    this.#isAdvanceScheduled = true;
     setImmediate(() => {
-      this.#stirred = false;
-      if (!this.#halt.signal.aborted) this.#move(performance.now());
+      this.#isAdvanceScheduled = false;
+      if (!this.#stopper.signal.aborted) this.#advance(performance.now());
     });
   }
 
-  #move(now: number): void {
+  #advance(now: number): void {
     const { intake, pipeline } = this;
-    if (this.placer.notice(pipeline.inFlight + pipeline.replays.length + intake.waiting.length, now)) this.rearrange();
-    intake.shed(now);
-    this.admitter.admit(now, this.#draining);
-    this.admitter.setHorizon(this.crew.seats, this.#draining);
+    if (this.placer.recordItemCount(pipeline.inFlight + pipeline.restartQueue.length + intake.waiting.length, now)) this.updateLayout();
+    intake.dropStale(now);
+    this.admitter.admit(now, this.#isDraining);
+    this.admitter.applyBackpressure(this.crew.seats, this.#isDraining);
     // Before the commit, which may hold the thread.
     this.crew.flush();
-    this.committer.commit(now, !this.#draining && this.admitter.atLeisure);
-    const unfinished = pipeline.inFlight + pipeline.replays.length + (this.#draining ? 0 : intake.waiting.length);
-    if (!intake.over || unfinished > 0 || !this.committer.idle) return;
-    this.exhausted = !this.#draining;
-    this.#halt.abort();
+    this.committer.commit(now, !this.#isDraining && this.admitter.canDelayCommit);
+    const unfinished = pipeline.inFlight + pipeline.restartQueue.length + (this.#isDraining ? 0 : intake.waiting.length);
+    if (!intake.isEnded || unfinished > 0 || !this.committer.isIdle) return;
+    this.isExhausted = !this.#isDraining;
+    this.#stopper.abort();
   }
 }

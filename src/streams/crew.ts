@@ -1,11 +1,11 @@
 import { Mailbag, type Order, type Word } from "./letters.ts";
-import { cut, type Channel, type Loss, type Site } from "./site.ts";
+import { externalLoss, type Channel, type Loss, type Site } from "./site.ts";
 
 export interface CrewListener {
-  heard(seat: Seat, words: Word[], blobs: Buffer[]): void;
-  lost(seat: Seat, loss: Loss): void;
+  onMessages(seat: Seat, words: Word[], blobs: Buffer[]): void;
+  onLoss(seat: Seat, loss: Loss): void;
   /** A seat has become ready, or is gone. */
-  changed(): void;
+  onChange(): void;
 }
 
 /** One processor, as its stream's owner sees it. */
@@ -17,25 +17,25 @@ export class Seat {
   readonly items = new Set<number>();
   state: "starting" | "ready" | "tainted" | "gone" = "starting";
   /** How many layouts it has a part in, and the last of them. */
-  layouts = 0;
-  lastLayout = 0;
+  layoutCount = 0;
+  lastLayoutId = 0;
   /** The steps that it was last given. Their code is warm in it. */
   steps: readonly number[] = [];
   /** When it was last given an item, as a count of admissions. */
-  lastTurn = 0;
+  lastAdmission = 0;
   /** The last horizon that it was told. */
   horizon: number | null = null;
-  readonly #echoes: (() => void)[] = [];
+  readonly #echoWaiters: (() => void)[] = [];
 
-  constructor(site: Site, listener: Omit<CrewListener, "changed"> & { ready(): void }) {
+  constructor(site: Site, listener: Omit<CrewListener, "onChange"> & { onReady(): void }) {
     this.site = site;
     this.channel = site.open({
-      ready: () => {
+      onReady: () => {
         this.state = "ready";
-        listener.ready();
+        listener.onReady();
       },
-      heard: (words, blobs) => listener.heard(this, words, blobs),
-      lost: (loss) => listener.lost(this, loss),
+      onMessages: (words, blobs) => listener.onMessages(this, words, blobs),
+      onLoss: (loss) => listener.onLoss(this, loss),
     });
     this.bag = new Mailbag((orders, blobs) => this.state === "gone" || this.channel.send(orders, blobs));
   }
@@ -44,11 +44,11 @@ export class Seat {
   echo(blob?: Buffer): Promise<void> {
     this.bag.add(["echo"], blob);
     this.bag.flush();
-    return new Promise((resolve) => this.#echoes.push(resolve));
+    return new Promise((resolve) => this.#echoWaiters.push(resolve));
   }
 
-  echoed(): void {
-    this.#echoes.shift()?.();
+  onEcho(): void {
+    this.#echoWaiters.shift()?.();
   }
 }
 
@@ -58,7 +58,7 @@ const restartPauseMs = 1000;
 export class Crew {
   seats: Seat[] = [];
   /** Why the last processor did not start, until one does. */
-  trouble: string | undefined;
+  startProblem: string | undefined;
   readonly #listener: CrewListener;
   readonly #notice: (message: string) => void;
   readonly #pausedUntil = new WeakMap<Site, number>();
@@ -69,17 +69,17 @@ export class Crew {
   }
 
   /** Moves towards so many seats on each site, and gives those of them that are ready, in the order of the sites. */
-  staff(targets: ReadonlyMap<Site, number>): Seat[] {
+  resize(targets: ReadonlyMap<Site, number>): Seat[] {
     const kept = [...targets].flatMap(([site, target]) => {
-      const own = this.seats
+      const onHost = this.seats
         .filter((seat) => seat.site === site && seat.state !== "tainted")
-        .sort((a, b) => b.lastLayout - a.lastLayout || Number(b.state === "ready") - Number(a.state === "ready"));
+        .sort((a, b) => b.lastLayoutId - a.lastLayoutId || Number(b.state === "ready") - Number(a.state === "ready"));
       if (performance.now() > (this.#pausedUntil.get(site) ?? 0))
-        while (own.length < target) own.push(this.#open(site));
-      return own.slice(0, target);
+        while (onHost.length < target) onHost.push(this.#open(site));
+      return onHost.slice(0, target);
     });
     for (const seat of this.seats)
-      if (seat.layouts === 0 && !kept.includes(seat)) this.#close(seat, seat.state !== "tainted");
+      if (seat.layoutCount === 0 && !kept.includes(seat)) this.#close(seat, seat.state !== "tainted");
     return kept.filter(({ state }) => state === "ready");
   }
 
@@ -88,34 +88,34 @@ export class Crew {
   }
 
   /** The site is gone, with all that was on it. */
-  cutOff(site: Site, cause: string): void {
-    for (const seat of this.seats) if (seat.site === site) this.#lose(seat, cut(cause));
-    this.#listener.changed();
+  loseHost(site: Site, cause: string): void {
+    for (const seat of this.seats) if (seat.site === site) this.#lose(seat, externalLoss(cause));
+    this.#listener.onChange();
   }
 
   /** Kills a processor in which a stopped task still runs. `timedOut` is as in `Loss`. */
   kill(seat: Seat, timedOut: number[]): void {
-    this.#lose(seat, { ...cut("had a task that did not stop"), timedOut });
-    this.#listener.changed();
+    this.#lose(seat, { ...externalLoss("had a task that did not stop"), timedOut });
+    this.#listener.onChange();
   }
 
   /** Those that still hold items are killed. */
-  disband(): void {
+  closeAll(): void {
     this.flush();
     for (const seat of this.seats) this.#close(seat, seat.items.size === 0 && seat.state !== "tainted");
   }
 
   #open(site: Site): Seat {
     const seat = new Seat(site, {
-      heard: (from, words, blobs) => this.#listener.heard(from, words, blobs),
-      ready: () => {
-        this.trouble = undefined;
-        this.#listener.changed();
+      onMessages: (from, words, blobs) => this.#listener.onMessages(from, words, blobs),
+      onReady: () => {
+        this.startProblem = undefined;
+        this.#listener.onChange();
       },
-      lost: (from, loss) => {
+      onLoss: (from, loss) => {
         if (from.state === "starting") this.#failedToStart(site, loss);
         this.#lose(from, loss);
-        this.#listener.changed();
+        this.#listener.onChange();
       },
     });
     this.seats = [...this.seats, seat];
@@ -123,20 +123,20 @@ export class Crew {
   }
 
   #failedToStart(site: Site, { cause }: Loss): void {
-    const trouble = `a processor on ${site.name} ${cause}`;
-    if (trouble !== this.trouble) this.#notice(`${trouble}; it is tried again`);
-    this.trouble = trouble;
+    const problem = `a processor on ${site.name} ${cause}`;
+    if (problem !== this.startProblem) this.#notice(`${problem}; it is tried again`);
+    this.startProblem = problem;
     this.#pausedUntil.set(site, performance.now() + restartPauseMs);
   }
 
   #lose(seat: Seat, loss: Loss): void {
     this.#close(seat, false);
-    this.#listener.lost(seat, loss);
+    this.#listener.onLoss(seat, loss);
   }
 
-  #close(seat: Seat, clean: boolean): void {
+  #close(seat: Seat, isReusable: boolean): void {
     seat.state = "gone";
-    seat.channel.close(clean);
+    seat.channel.close(isReusable);
     this.seats = this.seats.filter((other) => other !== seat);
   }
 }

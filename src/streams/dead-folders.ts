@@ -6,7 +6,7 @@ import { namesIn, sessionName, streamFolder } from "../store/folder.ts";
 import type { StreamRecord } from "../store/streams.ts";
 
 /** A folder that cannot be removed must not stop the stream, and goes when the stream is pruned. */
-export async function removePass(folder: string): Promise<void> {
+export async function removeItemFolder(folder: string): Promise<void> {
   await rm(folder, { recursive: true, force: true, maxRetries: 2 }).catch(() => {});
 }
 
@@ -14,12 +14,12 @@ export async function removePass(folder: string): Promise<void> {
  * Removes the folders of the items from `committed` on. `record` is the stream as the caller's session found it. Later
  * sessions are left alone, because the caller may have lost the stream to another owner without knowing.
  */
-export async function removeUncommitted(filesDir: string, record: StreamRecord, committed: number): Promise<void> {
+export async function removeUncommittedFolders(filesDir: string, record: StreamRecord, committed: number): Promise<void> {
   const root = streamFolder(filesDir, record.key);
   for (const session of namesIn(root)) {
     const sessions = parseInt(session, 10);
     if (sessions > record.sessions || session !== sessionName({ ...record, sessions })) continue;
     for (const item of await readdir(join(root, session)).catch(() => []))
-      if (parseInt(item, 10) >= committed) await removePass(join(root, session, item));
+      if (parseInt(item, 10) >= committed) await removeItemFolder(join(root, session, item));
   }
 }

@@ -16,13 +16,13 @@ interface Queue extends Booth {
   step: Step;
   valve: Valve;
   /** Those that wait for leave, in the order of their coming. */
-  line: Set<Ask>;
+  requests: Set<Ask>;
   granted: number;
 }
 
 interface Ask {
   seat: Seat;
-  number: number;
+  id: number;
   item: number;
   queue: Queue;
   /** The task leaves its processor free. */
@@ -34,7 +34,7 @@ interface Ask {
 export type DeskWord = Extract<Word, { 0: "ask" | "waits" | "release" }>;
 
 /** A valve's limit may rise with time alone, and runs share it. */
-const lookAgainMs = 20;
+const recheckMs = 20;
 const reasons = {
   service: "its service takes no more",
   cpus: "its resources allow no more",
@@ -46,177 +46,177 @@ const reasons = {
 export class Desk {
   readonly #queues: Queue[];
   /** Those with a line. */
-  readonly #busy = new Set<Queue>();
+  readonly #nonEmpty = new Set<Queue>();
   /** By signature. */
   readonly #valves = new Map<string, Valve>();
   readonly #permits: Permits;
   readonly #headroom: Headroom;
   readonly #seats: () => readonly Seat[];
-  readonly #asks = new WeakMap<Seat, Map<number, Ask>>();
+  readonly #requests = new WeakMap<Seat, Map<number, Ask>>();
   readonly #heldBytes = new WeakMap<Seat, number>();
   /** By item: how many of its tasks are waiting with their leave, and how many for it. */
-  readonly #served = new Map<number, number>();
-  readonly #queued = new Map<number, number>();
+  readonly #waitingItems = new Map<number, number>();
+  readonly #queuedItems = new Map<number, number>();
   #granted = 0;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
     graph: Graph,
-    { admission, permits, means }: Pick<StreamHost, "admission" | "permits" | "means">,
+    { admission, permits, bounds }: Pick<StreamHost, "admission" | "permits" | "bounds">,
     seats: () => readonly Seat[],
   ) {
     this.#permits = permits;
     this.#seats = seats;
-    this.#headroom = new Headroom(admission, means, () => ({
+    this.#headroom = new Headroom(admission, bounds, () => ({
       heldBytes: seats().reduce((sum, seat) => sum + (this.#heldBytes.get(seat) ?? 0), 0),
       nodes: new Set(seats().map(({ site }) => site)).size || 1,
     }));
     this.#queues = graph.steps.map((step, index) => {
-      const own = signature(graph, step);
-      const valve = admission.valve({ signature: own, workflow: graph.name, step });
-      this.#valves.set(own, valve);
-      const room = (): number => Math.min(...Object.values(this.#rooms(queue)));
-      const queue: Queue = { index, step, valve, line: new Set(), granted: 0, lane: randomInt(2 ** 47), room };
+      const stepSignature = signature(graph, step);
+      const valve = admission.valve({ signature: stepSignature, workflow: graph.name, step });
+      this.#valves.set(stepSignature, valve);
+      const capacity = (): number => Math.min(...Object.values(this.#capacities(queue)));
+      const queue: Queue = { index, step, valve, requests: new Set(), granted: 0, lane: randomInt(2 ** 47), capacity };
       return queue;
     });
   }
 
   /** The items with a task that has begun and leaves its processor free. */
-  get served(): number {
-    return this.#served.size;
+  get waitingItems(): number {
+    return this.#waitingItems.size;
   }
 
   /** The items with a task that waits for leave. */
-  get queued(): number {
-    return this.#queued.size;
+  get queuedItems(): number {
+    return this.#queuedItems.size;
   }
 
   /** Why tasks are waiting for leave, if any are. */
-  get holdup(): string | undefined {
-    const [queue] = [...this.#busy].sort((a, b) => b.line.size - a.line.size);
+  get waitReason(): string | undefined {
+    const [queue] = [...this.#nonEmpty].sort((a, b) => b.requests.size - a.requests.size);
     if (!queue) return undefined;
     const { step, granted } = queue;
-    const [bound, room] = Object.entries(this.#rooms(queue)).sort((a, b) => a[1] - b[1])[0]!;
-    if (step.limit && room > 0) return `"${step.name}" waits for the limit "${step.limit.name}"`;
+    const [bound, capacity] = Object.entries(this.#capacities(queue)).sort((a, b) => a[1] - b[1])[0]!;
+    if (step.limit && capacity > 0) return `"${step.name}" waits for the limit "${step.limit.name}"`;
     return `"${step.name}" is held to ${granted} at a time, as ${reasons[bound as keyof typeof reasons]}`;
   }
 
   /** The steps of which the item has a task here. */
   stepsOf(seat: Seat, item: number): number[] {
-    return [...this.#asksOf(seat).values()].flatMap((ask) => (ask.item === item ? [ask.queue.index] : []));
+    return [...this.#requestsOf(seat).values()].flatMap((request) => (request.item === item ? [request.queue.index] : []));
   }
 
-  hear(seat: Seat, word: DeskWord): void {
-    const asks = this.#asksOf(seat);
-    const number = word[1];
-    const known = asks.get(number);
+  receive(seat: Seat, word: DeskWord): void {
+    const requests = this.#requestsOf(seat);
+    const id = word[1];
+    const known = requests.get(id);
     if (word[0] === "release") {
-      asks.delete(number);
+      requests.delete(id);
       this.#end(known!, word[2], word[3]);
-      return this.#serve();
+      return this.#grantQueued();
     }
     if (known) {
       known.waits = true;
-      return count(this.#served, known.item, 1);
+      return addCount(this.#waitingItems, known.item, 1);
     }
     const queue = this.#queues[word[3]]!;
-    const ask: Ask = { seat, number, item: word[2], queue, waits: word[0] === "waits" || word[4] };
-    asks.set(number, ask);
-    if (word[0] === "waits") return this.#begin(ask);
-    this.#busy.add(queue);
-    queue.line.add(ask);
-    count(this.#queued, ask.item, 1);
+    const request: Ask = { seat, id, item: word[2], queue, waits: word[0] === "waits" || word[4] };
+    requests.set(id, request);
+    if (word[0] === "waits") return this.#begin(request);
+    this.#nonEmpty.add(queue);
+    queue.requests.add(request);
+    addCount(this.#queuedItems, request.item, 1);
     const gate = jobLimitOf(queue.step, { gate: word[5] ?? undefined });
     if (gate)
-      this.#permits.request((ask.permit = { booth: queue, gate, rank: ask.item, granted: () => this.#grant(ask) }));
-    this.#serve();
-    if (!ask.pass) seat.bag.add(["queued", number]);
+      this.#permits.request((request.permit = { queue, gate, rank: request.item, onGrant: () => this.#grant(request) }));
+    this.#grantQueued();
+    if (!request.pass) seat.bag.add(["queued", id]);
   }
 
   /** `heldBytes` is what the seat's running tasks hold. */
-  used(seat: Seat, usages: readonly TaskUsage[], heldBytes: number): void {
+  recordUsage(seat: Seat, usages: readonly TaskUsage[], heldBytes: number): void {
     for (const usage of usages) this.#valves.get(usage.signature)!.used(usage);
-    if (!seat.site.distance) this.#heldBytes.set(seat, heldBytes);
+    if (!seat.site.linkCost) this.#heldBytes.set(seat, heldBytes);
   }
 
   /** The processor is gone. */
-  clear(seat: Seat): void {
-    for (const ask of this.#asksOf(seat).values()) this.#end(ask, { kind: "lost", reason: "" }, 0);
-    this.#asks.delete(seat);
+  releaseAll(seat: Seat): void {
+    for (const request of this.#requestsOf(seat).values()) this.#end(request, { kind: "lost", reason: "" }, 0);
+    this.#requests.delete(seat);
   }
 
-  #asksOf(seat: Seat): Map<number, Ask> {
-    if (!this.#asks.has(seat)) this.#asks.set(seat, new Map());
-    return this.#asks.get(seat)!;
+  #requestsOf(seat: Seat): Map<number, Ask> {
+    if (!this.#requests.has(seat)) this.#requests.set(seat, new Map());
+    return this.#requests.get(seat)!;
   }
 
   /** How many more could start, by each bound. A task that needs more than there is still runs, alone. */
-  #rooms({ step, valve, granted }: Queue): Record<keyof typeof reasons, number> {
-    const { memory, tasks } = this.#headroom.fitting(valve);
-    const least = this.#granted === 0 ? 1 : 0;
+  #capacities({ step, valve, granted }: Queue): Record<keyof typeof reasons, number> {
+    const { memory, tasks } = this.#headroom.tasksThatFit(valve);
+    const minimum = this.#granted === 0 ? 1 : 0;
     const cpus = step.resources?.cpus;
     return {
       service: valve.profile.limit - valve.inFlight,
       cpus: cpus ? Math.max(1, Math.floor(this.#seats().length / cpus)) - granted : Infinity,
-      memory: Math.max(least, memory),
-      tasks: Math.max(least, tasks),
+      memory: Math.max(minimum, memory),
+      tasks: Math.max(minimum, tasks),
     };
   }
 
   /** Later steps go first, so that items end before others begin. */
-  #serve(): void {
-    for (const queue of [...this.#busy].sort((a, b) => b.index - a.index)) {
+  #grantQueued(): void {
+    for (const queue of [...this.#nonEmpty].sort((a, b) => b.index - a.index)) {
       if (queue.step.limit) {
-        if (queue.room() >= 1) this.#permits.nudge();
+        if (queue.capacity() >= 1) this.#permits.wakeIfWaiting();
         continue;
       }
-      for (const ask of queue.line) {
-        if (queue.room() < 1) break;
-        this.#grant(ask);
+      for (const request of queue.requests) {
+        if (queue.capacity() < 1) break;
+        this.#grant(request);
       }
     }
-    if (this.#busy.size === 0 || this.#timer) return;
+    if (this.#nonEmpty.size === 0 || this.#timer) return;
     this.#timer = setTimeout(() => {
       this.#timer = undefined;
-      this.#serve();
-    }, lookAgainMs);
+      this.#grantQueued();
+    }, recheckMs);
   }
 
-  #grant(ask: Ask): void {
-    this.#leaveLine(ask);
-    this.#begin(ask);
-    ask.seat.bag.add(["grant", ask.number]);
+  #grant(request: Ask): void {
+    this.#dequeue(request);
+    this.#begin(request);
+    request.seat.bag.add(["grant", request.id]);
   }
 
-  #leaveLine(ask: Ask): void {
-    const { queue } = ask;
-    queue.line.delete(ask);
-    if (queue.line.size === 0) this.#busy.delete(queue);
-    count(this.#queued, ask.item, -1);
+  #dequeue(request: Ask): void {
+    const { queue } = request;
+    queue.requests.delete(request);
+    if (queue.requests.size === 0) this.#nonEmpty.delete(queue);
+    addCount(this.#queuedItems, request.item, -1);
   }
 
-  #begin(ask: Ask): void {
-    const { queue } = ask;
-    this.#headroom.count(queue.valve, 1);
-    ask.pass = queue.valve.begin();
+  #begin(request: Ask): void {
+    const { queue } = request;
+    this.#headroom.adjust(queue.valve, 1);
+    request.pass = queue.valve.begin();
     queue.granted++;
     this.#granted++;
-    if (ask.waits) count(this.#served, ask.item, 1);
+    if (request.waits) addCount(this.#waitingItems, request.item, 1);
   }
 
-  #end(ask: Ask, outcome: AttemptOutcome, ms: number): void {
-    const { queue, permit, pass } = ask;
+  #end(request: Ask, outcome: AttemptOutcome, ms: number): void {
+    const { queue, permit, pass } = request;
     if (permit) this.#permits.release(permit);
-    if (!pass) return this.#leaveLine(ask);
+    if (!pass) return this.#dequeue(request);
     queue.valve.end(pass, { outcome, ms });
-    this.#headroom.count(queue.valve, -1);
+    this.#headroom.adjust(queue.valve, -1);
     queue.granted--;
     this.#granted--;
-    if (ask.waits) count(this.#served, ask.item, -1);
+    if (request.waits) addCount(this.#waitingItems, request.item, -1);
   }
 }
 
-function count(counts: Map<number, number>, key: number, change: number): void {
+function addCount(counts: Map<number, number>, key: number, change: number): void {
   const total = (counts.get(key) ?? 0) + change;
   if (total > 0) counts.set(key, total);
   else counts.delete(key);

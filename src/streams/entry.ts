@@ -25,29 +25,29 @@ export interface Entry {
 /** What befell an item on its earlier starts. */
 export interface Past extends History {
   /** Crashes that it may have caused, and among those that it did cause, how many by which task. */
-  strikes: number;
-  crashes: Map<number, number>;
+  suspicions: number;
+  crashCounts: Map<number, number>;
   /** It must have the processors to itself. */
-  alone: boolean;
+  isIsolated: boolean;
   /** It is not to be tried again. */
-  doom?: TaskFailure;
+  finalFailure?: TaskFailure;
 }
 
 export function itemsIn(result: Result): number {
   return "dropped" in result ? result.dropped : 1;
 }
 
-export function bytesOf(result: Result): number {
+export function resultBytes(result: Result): number {
   return "value" in result ? result.value.length : 0;
 }
 
 /** The bytes of a finished item's result and states. */
-export function heldBy({ result, states }: Entry): number {
-  return bytesOf(result!) + (states?.reduce((sum, [, state]) => sum + state.length, 0) ?? 0);
+export function heldBytesOf({ result, states }: Entry): number {
+  return resultBytes(result!) + (states?.reduce((sum, [, state]) => sum + state.length, 0) ?? 0);
 }
 
 /** No encoded value starts with it. */
-const REFUSED = 255;
+const FAILED_INPUT = 255;
 
 /** An input that cannot be stored fails its item and not the stream, so its error is stored in its place. */
 export function encodeInput(value: unknown): Encoded {
@@ -55,17 +55,17 @@ export function encodeInput(value: unknown): Encoded {
     return encode(value, "the input");
   } catch (error) {
     const { name, message } = toFailure(error);
-    return Buffer.concat([Buffer.of(REFUSED), encode({ task: "(input)", attempt: 0, name, message })]);
+    return Buffer.concat([Buffer.of(FAILED_INPUT), encode({ task: "(input)", attempt: 0, name, message })]);
   }
 }
 
-export function refusalIn(input: Encoded): TaskFailure | undefined {
-  return input[0] === REFUSED ? (JSON.parse(input.toString("utf8", 1)) as TaskFailure) : undefined;
+export function inputFailureIn(input: Encoded): TaskFailure | undefined {
+  return input[0] === FAILED_INPUT ? (JSON.parse(input.toString("utf8", 1)) as TaskFailure) : undefined;
 }
 
 const chunkBytesMax = 4 * 2 ** 20;
 
-function* slices<T>(all: readonly T[], sizeOf: (one: T) => number): Generator<T[]> {
+function* sliceByBytes<T>(all: readonly T[], sizeOf: (element: T) => number): Generator<T[]> {
   for (let from = 0, to = 0; from < all.length; from = to) {
     for (let bytes = 0; to < all.length && bytes < chunkBytesMax; to++) bytes += sizeOf(all[to]!);
     yield all.slice(from, to);
@@ -77,7 +77,7 @@ function* slices<T>(all: readonly T[], sizeOf: (one: T) => number): Generator<T[
 
 export function inputChunks(first: number, inputs: readonly Encoded[]): Chunk[] {
   return Array.from(
-    slices(inputs, ({ length }) => length),
+    sliceByBytes(inputs, ({ length }) => length),
     (slice) => ({
       kind: "inputs",
       first: (first += slice.length) - slice.length,
@@ -91,33 +91,33 @@ export function inputsIn({ data }: Chunk): Encoded[] {
   return unpack(data);
 }
 
-type Exception = [place: number, what: TaskFailure | number];
+type NonValue = [index: number, nonValue: TaskFailure | number];
 
 export function resultChunks(results: readonly Result[]): Chunk[] {
-  return Array.from(slices(results, bytesOf), (slice) => {
-    const exceptions: Exception[] = [];
-    const values = slice.map((result, place) => {
+  return Array.from(sliceByBytes(results, resultBytes), (slice) => {
+    const nonValues: NonValue[] = [];
+    const values = slice.map((result, index) => {
       if ("value" in result) return result.value;
-      exceptions.push([place, "failure" in result ? result.failure : result.dropped]);
+      nonValues.push([index, "failure" in result ? result.failure : result.dropped]);
       return UNDEFINED;
     });
     const [first, last] = [slice[0]!.item, slice.at(-1)!];
-    const data = pack([Buffer.from(JSON.stringify(exceptions)), ...values]);
+    const data = pack([Buffer.from(JSON.stringify(nonValues)), ...values]);
     return { kind: "results", first, count: last.item + itemsIn(last) - first, data };
   });
 }
 
 export function resultsIn({ first, data }: Chunk): Result[] {
   const [head, ...values] = unpack(data);
-  const exceptions = new Map(JSON.parse(String(head)) as Exception[]);
+  const nonValues = new Map(JSON.parse(String(head)) as NonValue[]);
   let next = first;
-  return values.map((value, place) => {
-    const [item, what] = [next, exceptions.get(place)];
-    const result = !what
+  return values.map((value, index) => {
+    const [item, nonValue] = [next, nonValues.get(index)];
+    const result = !nonValue
       ? { item, value }
-      : typeof what === "number"
-        ? { item, dropped: what }
-        : { item, failure: what };
+      : typeof nonValue === "number"
+        ? { item, dropped: nonValue }
+        : { item, failure: nonValue };
     next += itemsIn(result);
     return result;
   });

@@ -1,5 +1,5 @@
 import type { Measured } from "../store/stream-report.ts";
-import { heldBy, type Entry } from "./entry.ts";
+import { heldBytesOf, type Entry } from "./entry.ts";
 
 interface Sample {
   at: number;
@@ -9,7 +9,7 @@ interface Sample {
 
 /** The figures go back this far, and further while that holds too few items. */
 const spanMs = 3000;
-const samples = { least: 20, perCommit: 8, most: 4096 };
+const sampleCount = { min: 20, perCommit: 8, max: 4096 };
 
 export function quantile(sorted: readonly number[], share: number): number {
   return sorted[Math.min(sorted.length - 1, Math.floor(share * sorted.length))]!;
@@ -17,25 +17,25 @@ export function quantile(sorted: readonly number[], share: number): number {
 
 /** A count that only grows, and how fast it has of late. */
 class Counter {
-  #marks: { at: number; count: number }[] = [];
+  #points: { at: number; count: number }[] = [];
 
-  mark(at: number, count: number): void {
-    const marks = this.#marks;
-    if (marks.length > 1 && marks.at(-2)!.count === count && at - marks.at(-2)!.at < 10 * spanMs) marks.pop();
-    marks.push({ at, count });
+  record(at: number, count: number): void {
+    const points = this.#points;
+    if (points.length > 1 && points.at(-2)!.count === count && at - points.at(-2)!.at < 10 * spanMs) points.pop();
+    points.push({ at, count });
     const covers = (from: { at: number; count: number }): boolean =>
-      at - from.at >= spanMs && (count - from.count >= samples.least || at - from.at >= 10 * spanMs);
-    while (marks.length > 2 && covers(marks[1]!)) marks.shift();
+      at - from.at >= spanMs && (count - from.count >= sampleCount.min || at - from.at >= 10 * spanMs);
+    while (points.length > 2 && covers(points[1]!)) points.shift();
   }
 
-  restart(): void {
-    this.#marks = [];
+  reset(): void {
+    this.#points = [];
   }
 
   /** Undefined until it has been watched for this long. */
-  perSecond(leastMs: number): number | undefined {
-    const [first, last] = [this.#marks[0], this.#marks.at(-1)];
-    return first && last!.at - first.at > leastMs
+  perSecond(minSpanMs: number): number | undefined {
+    const [first, last] = [this.#points[0], this.#points.at(-1)];
+    return first && last!.at - first.at > minSpanMs
       ? (1000 * (last!.count - first.count)) / (last!.at - first.at)
       : undefined;
   }
@@ -48,46 +48,46 @@ export class Gauge {
   /** Of an item's input, result and states. */
   itemBytes = 0;
   #samples: Sample[] = [];
-  #finished = 0;
+  #finishedItems = 0;
   readonly #commits = new Counter();
   readonly #arrivals = new Counter();
 
   /** The items that were run, whether or not they failed. */
-  get finished(): number {
-    return this.#finished;
+  get finishedItems(): number {
+    return this.#finishedItems;
   }
 
-  committed(entries: readonly Entry[], now: number, commitMs: number): void {
+  recordCommit(entries: readonly Entry[], now: number, commitMs: number): void {
     this.commitMs += (Math.min(commitMs, 3 * this.commitMs) - this.commitMs) / 8;
-    const run = entries.filter(({ result }) => !("dropped" in result!));
-    if (this.#finished === 0 && run.length > 0) this.#commits.mark(run[0]!.admittedAt, 0);
-    this.#finished += run.length;
-    const stride = Math.max(1, run.length / samples.perCommit);
-    for (let index = stride / 2; index < run.length; index += stride) {
-      const entry = run[Math.floor(index)]!;
+    const executed = entries.filter(({ result }) => !("dropped" in result!));
+    if (this.#finishedItems === 0 && executed.length > 0) this.#commits.record(executed[0]!.admittedAt, 0);
+    this.#finishedItems += executed.length;
+    const stride = Math.max(1, executed.length / sampleCount.perCommit);
+    for (let index = stride / 2; index < executed.length; index += stride) {
+      const entry = executed[Math.floor(index)]!;
       const { input, arrivedAt, admittedAt } = entry;
-      this.itemBytes += (input.length + heldBy(entry) - this.itemBytes) / Math.min(16, this.#samples.length + 1);
+      this.itemBytes += (input.length + heldBytesOf(entry) - this.itemBytes) / Math.min(16, this.#samples.length + 1);
       this.#samples.push({ at: now, admittedAt, queuedMs: admittedAt - arrivedAt });
     }
   }
 
   /** `offered`: the items so far, unless the source was made to wait since the last tick, which hides its rate. */
   tick(now: number, offered: number | undefined): void {
-    if (this.#finished > 0) this.#commits.mark(now, this.#finished);
-    if (offered === undefined) this.#arrivals.restart();
-    else this.#arrivals.mark(now, offered);
-    const kept = this.#samples.length;
+    if (this.#finishedItems > 0) this.#commits.record(now, this.#finishedItems);
+    if (offered === undefined) this.#arrivals.reset();
+    else this.#arrivals.record(now, offered);
+    const total = this.#samples.length;
     const recent = this.#samples.findLastIndex(({ at }) => now - at > spanMs) + 1;
-    this.#samples = this.#samples.slice(Math.max(0, kept - samples.most, Math.min(recent, kept - samples.least)));
+    this.#samples = this.#samples.slice(Math.max(0, total - sampleCount.max, Math.min(recent, total - sampleCount.min)));
   }
 
   /** In seconds, of the items that were admitted from `since` on. Undefined if they are fewer than `least`. */
-  latency(since: number, least: number): Measured["latency"] {
+  latency(since: number, minSamples: number): Measured["latency"] {
     const times = this.#samples.flatMap(({ at, admittedAt }) =>
       admittedAt >= since ? [(at - admittedAt) / 1000] : [],
     );
     times.sort((a, b) => a - b);
-    return times.length < least ? undefined : { median: quantile(times, 0.5), p95: quantile(times, 0.95) };
+    return times.length < minSamples ? undefined : { median: quantile(times, 0.5), p95: quantile(times, 0.95) };
   }
 
   read(): Measured {

@@ -6,50 +6,50 @@ export interface Means extends Pick<Terms, "memoryBytes" | "inFlightMax"> {
   memory(): MemoryReading;
 }
 
-const freshMs = 50;
+const refreshMs = 50;
 
 /** The room that the node's budget has for a stream's tasks, beside those of its runs and its other streams. */
 export class Headroom {
   readonly #admission: Admission;
-  readonly #means: Means;
+  readonly #bounds: Means;
   readonly #usage: () => { heldBytes: number; nodes: number };
   readonly #budget = new Budget();
-  #left = { bytes: 0, tasks: 0, at: -Infinity };
+  #remaining = { bytes: 0, tasks: 0, at: -Infinity };
 
   /** `usage`: what the stream's tasks hold on this node, and on how many it has processors. All are taken to be alike. */
-  constructor(admission: Admission, means: Means, usage: () => { heldBytes: number; nodes: number }) {
+  constructor(admission: Admission, bounds: Means, usage: () => { heldBytes: number; nodes: number }) {
     this.#admission = admission;
-    this.#means = means;
+    this.#bounds = bounds;
     this.#usage = usage;
   }
 
   /** How many more of the valve's tasks fit, by memory and by number. */
-  fitting(valve: Valve): { memory: number; tasks: number } {
+  tasksThatFit(valve: Valve): { memory: number; tasks: number } {
     const now = performance.now();
-    if (now - this.#left.at > freshMs) this.#read(now);
-    const bytes = nextBytes(valve);
-    return { memory: bytes > 0 ? Math.floor(this.#left.bytes / bytes) : Infinity, tasks: this.#left.tasks };
+    if (now - this.#remaining.at > refreshMs) this.#refresh(now);
+    const bytes = nextTaskBytes(valve);
+    return { memory: bytes > 0 ? Math.floor(this.#remaining.bytes / bytes) : Infinity, tasks: this.#remaining.tasks };
   }
 
   /** To be told just before one of the valve's tasks begins (1), and just after one has ended (-1). */
-  count(valve: Valve, change: 1 | -1): void {
-    this.#left.bytes -= change * nextBytes(valve);
-    this.#left.tasks -= change;
+  adjust(valve: Valve, change: 1 | -1): void {
+    this.#remaining.bytes -= change * nextTaskBytes(valve);
+    this.#remaining.tasks -= change;
   }
 
-  #read(now: number): void {
+  #refresh(now: number): void {
     const { heldBytes, nodes } = this.#usage();
     const taken = { busyCores: 0, lightCores: 0, bytes: 0, tasks: 0 };
     for (const valve of this.#admission.valves) {
       taken.bytes += valve.reserve(valve.inFlight) / nodes;
       taken.tasks += valve.inFlight / nodes;
     }
-    this.#budget.read(this.#means.memory(), heldBytes, now);
-    const { bytes, tasks } = this.#budget.room({ ...this.#means, cores: 0, slots: 0 }, taken);
-    this.#left = { bytes: nodes * bytes, tasks: Math.round(nodes * tasks), at: now };
+    this.#budget.read(this.#bounds.memory(), heldBytes, now);
+    const { bytes, tasks } = this.#budget.room({ ...this.#bounds, cores: 0, slots: 0 }, taken);
+    this.#remaining = { bytes: nodes * bytes, tasks: Math.round(nodes * tasks), at: now };
   }
 }
 
-function nextBytes(valve: Valve): number {
+function nextTaskBytes(valve: Valve): number {
   return valve.reserve(valve.inFlight + 1) - valve.reserve(valve.inFlight);
 }

@@ -16,9 +16,9 @@ export interface StreamHost extends Claimant, Voice {
   /** The graphs that it has the code for, by hash. */
   graphs: ReadonlyMap<string, Graph>;
   admission: Admission;
-  means: Means;
+  bounds: Means;
   permits: Permits;
   keeper: SlotKeeper;
-  sites: LocalSites;
+  localHosts: LocalSites;
   bus: Bus | undefined;
 }

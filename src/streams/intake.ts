@@ -6,10 +6,10 @@ import type { Source } from "./source.ts";
 
 export interface IntakeHost {
   /** How many items may wait. */
-  depth(): number;
-  arrived(entry: Entry): void;
-  dropped(item: number): void;
-  ended(): void;
+  readAheadItems(): number;
+  onArrival(entry: Entry): void;
+  onDrop(item: number): void;
+  onEnd(): void;
 }
 
 /** How far to read ahead. */
@@ -20,60 +20,60 @@ interface Lookahead {
 }
 
 /** Reading and storing many large inputs takes the owner's thread, and the cores, from the items that are under way. */
-const aheadBytes = { usual: limits.streamBytes / 4, withinLatency: 4 * 2 ** 20 };
+const readAheadBytes = { usual: limits.streamBytes / 4, withinLatency: 4 * 2 ** 20 };
 const liveStaleMs = 250;
 /** A source that never waits must not keep the results from being heard. */
 const sliceMs = 2;
-const liveDepth = 1024;
+const liveItemsMax = 1024;
 
-export function lookaheadFor({ latency }: StreamObjective, live: boolean): Lookahead {
-  if (live) return { bytesMax: aheadBytes.usual, staleMs: latency === undefined ? liveStaleMs : 1000 * latency };
-  return { bytesMax: latency === undefined ? aheadBytes.usual : aheadBytes.withinLatency };
+export function readAheadFor({ latency }: StreamObjective, live: boolean): Lookahead {
+  if (live) return { bytesMax: readAheadBytes.usual, staleMs: latency === undefined ? liveStaleMs : 1000 * latency };
+  return { bytesMax: latency === undefined ? readAheadBytes.usual : readAheadBytes.withinLatency };
 }
 
 /** Reads ahead of admission, within bounds. At those a source is made to wait, unless it is live: then the oldest item goes. */
 export class Intake {
   readonly waiting: Entry[] = [];
   /** The number of the next item. */
-  next: number;
+  nextItem: number;
   /** When it last had to make the source wait. */
   blockedAt = -Infinity;
   /** The source has ended, thrown or been let go. */
-  over = false;
+  isEnded = false;
   failure: { error: unknown } | undefined;
   readonly #source: Source;
-  readonly #host: IntakeHost;
+  readonly #listener: IntakeHost;
   readonly #bytesMax: number;
   readonly #staleMs: number | undefined;
   #bytes = 0;
   #resume: (() => void) | undefined;
-  #started = false;
+  #isStarted = false;
 
-  constructor(source: Source, first: number, { bytesMax, staleMs }: Lookahead, host: IntakeHost) {
+  constructor(source: Source, first: number, { bytesMax, staleMs }: Lookahead, listener: IntakeHost) {
     this.#source = source;
-    this.next = first;
+    this.nextItem = first;
     this.#bytesMax = bytesMax;
     this.#staleMs = staleMs;
-    this.#host = host;
+    this.#listener = listener;
   }
 
-  get blocked(): boolean {
+  get isBlocked(): boolean {
     return !!this.#resume;
   }
 
   start(): void {
-    if (this.#started) return;
-    this.#started = true;
+    if (this.#isStarted) return;
+    this.#isStarted = true;
     void this.#read()
-      .catch((error: unknown) => (this.failure = this.over ? undefined : { error }))
+      .catch((error: unknown) => (this.failure = this.isEnded ? undefined : { error }))
       .then(() => {
-        this.over = true;
-        this.#host.ended();
+        this.isEnded = true;
+        this.#listener.onEnd();
       });
   }
 
   stop(): void {
-    this.over = true;
+    this.isEnded = true;
     this.#resume?.();
     this.#source.close();
   }
@@ -82,24 +82,24 @@ export class Intake {
     const entry = this.waiting.shift()!;
     this.#bytes -= entry.input.length;
     // Not at each item, so that inputs are stored many at a time.
-    if (this.#resume && this.waiting.length <= this.#host.depth() / 2 && this.#bytes < this.#bytesMax) this.#resume();
+    if (this.#resume && this.waiting.length <= this.#listener.readAheadItems() / 2 && this.#bytes < this.#bytesMax) this.#resume();
     return entry;
   }
 
   /** Drops what a live stream is too far behind to take. */
-  shed(now: number): void {
+  dropStale(now: number): void {
     if (this.#staleMs === undefined) return;
     const { waiting } = this;
     while (
       waiting.length > 1 &&
-      (now - waiting[0]!.arrivedAt > this.#staleMs || waiting.length > liveDepth || this.#bytes > this.#bytesMax)
+      (now - waiting[0]!.arrivedAt > this.#staleMs || waiting.length > liveItemsMax || this.#bytes > this.#bytesMax)
     )
-      this.#host.dropped(this.take().item);
+      this.#listener.onDrop(this.take().item);
   }
 
   async #read(): Promise<void> {
-    for (let sliceEnd = performance.now() + sliceMs; !this.over;) {
-      if (this.#staleMs === undefined && (this.waiting.length >= this.#host.depth() || this.#bytes >= this.#bytesMax)) {
+    for (let sliceEnd = performance.now() + sliceMs; !this.isEnded;) {
+      if (this.#staleMs === undefined && (this.waiting.length >= this.#listener.readAheadItems() || this.#bytes >= this.#bytesMax)) {
         await new Promise<void>((resolve) => (this.#resume = resolve));
         this.#resume = undefined;
         this.blockedAt = performance.now();
@@ -108,13 +108,13 @@ export class Intake {
       }
       const pulled = this.#source.next();
       const input = pulled instanceof Promise ? await pulled : pulled;
-      if (input === null || this.over) return;
+      if (input === null || this.isEnded) return;
       const arrivedAt = performance.now();
-      const entry = { item: this.next++, input, arrivedAt, admittedAt: 0 };
+      const entry = { item: this.nextItem++, input, arrivedAt, admittedAt: 0 };
       this.waiting.push(entry);
       this.#bytes += input.length;
-      this.#host.arrived(entry);
-      this.shed(arrivedAt);
+      this.#listener.onArrival(entry);
+      this.dropStale(arrivedAt);
       if (arrivedAt < sliceEnd) continue;
       await yieldToIo();
       sliceEnd = performance.now() + sliceMs;

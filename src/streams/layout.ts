@@ -1,6 +1,6 @@
 import type { Encoded } from "../values/codec.ts";
 import type { Graph } from "../workflow/graph.ts";
-import { briefsOf, type Arrangement, type ClusterBrief } from "./briefs.ts";
+import { assignmentsOf, type Arrangement, type ClusterBrief } from "./briefs.ts";
 import type { Seat } from "./crew.ts";
 
 /** A plan on particular seats. Each item stays with the layout that admitted it, so a new one starts without a pause. */
@@ -12,45 +12,45 @@ export class Layout {
   readonly seats: Seat[][];
   readonly size: number;
   /** Its items that are under way. */
-  flights = 0;
+  inFlight = 0;
   /** Its first item, until its scans have been given their state. */
-  #unprimed: number | undefined;
+  #itemAwaitingState: number | undefined;
   readonly #graph: Graph;
-  #turns = 0;
+  #admissions = 0;
 
   /** `seats` has enough for the arrangement, with the nearest first. */
   constructor(id: number, graph: Graph, arrangement: Arrangement, seats: readonly Seat[], paced: boolean) {
     this.id = id;
     this.#graph = graph;
     this.arrangement = arrangement;
-    this.briefs = briefsOf(graph, arrangement);
-    this.seats = bind(this.briefs, arrangement, seats);
+    this.briefs = assignmentsOf(graph, arrangement);
+    this.seats = assignProcessors(this.briefs, arrangement, seats);
     this.size = this.seats.flat().length;
     this.briefs.forEach(({ duties }, cluster) => {
       for (const seat of this.seats[cluster]!) {
         seat.bag.add(["brief", id, { duties, paced }]);
         seat.steps = duties.map(({ step }) => step);
-        seat.layouts++;
-        seat.lastLayout = id;
-        seat.lastTurn = 0;
+        seat.layoutCount++;
+        seat.lastLayoutId = id;
+        seat.lastAdmission = 0;
       }
     });
   }
 
   /** A seat of each cluster. Replicas take turns, but one that has fallen behind is passed over. */
   route(item: number): Seat[] {
-    if (this.#turns++ === 0) this.#unprimed = item;
+    if (this.#admissions++ === 0) this.#itemAwaitingState = item;
     return this.seats.map((replicas) => {
-      const seat = replicas.reduce((a, b) => ((b.items.size - a.items.size || b.lastTurn - a.lastTurn) < 0 ? b : a));
-      seat.lastTurn = this.#turns;
+      const seat = replicas.reduce((a, b) => ((b.items.size - a.items.size || b.lastAdmission - a.lastAdmission) < 0 ? b : a));
+      seat.lastAdmission = this.#admissions;
       return seat;
     });
   }
 
   /** Hands its scans their state, once every item before its first is committed. */
-  prime(committed: number, states: ReadonlyMap<string, Encoded>): void {
-    if (this.#unprimed === undefined || this.#unprimed > committed) return;
-    this.#unprimed = undefined;
+  sendScanStates(committed: number, states: ReadonlyMap<string, Encoded>): void {
+    if (this.#itemAwaitingState === undefined || this.#itemAwaitingState > committed) return;
+    this.#itemAwaitingState = undefined;
     this.briefs.forEach(({ duties }, cluster) => {
       for (const { step } of duties) {
         const { verb, name } = this.#graph.steps[step]!;
@@ -60,24 +60,24 @@ export class Layout {
     });
   }
 
-  dissolve(): void {
+  unassign(): void {
     for (const seat of this.seats.flat()) {
       seat.bag.add(["forget", this.id]);
-      seat.layouts--;
+      seat.layoutCount--;
     }
   }
 }
 
 /** The clusters that each item visits most often get the owner's own seats, and a seat keeps its tasks where it can. */
-function bind(briefs: readonly ClusterBrief[], { clusters }: Arrangement, seats: readonly Seat[]): Seat[][] {
+function assignProcessors(briefs: readonly ClusterBrief[], { clusters }: Arrangement, seats: readonly Seat[]): Seat[][] {
   const free = new Set(seats);
-  const bound: Seat[][] = [];
+  const assigned: Seat[][] = [];
   for (const cluster of [...clusters.keys()].sort((a, b) => clusters[a]!.replicas - clusters[b]!.replicas)) {
     const steps = new Set(briefs[cluster]!.duties.map(({ step }) => step));
-    const fit = (seat: Seat): number =>
-      seat.steps.filter((step) => steps.has(step)).length / (seat.steps.length + 1) - (seat.site.distance ? 1 : 0);
-    bound[cluster] = [...free].sort((a, b) => fit(b) - fit(a)).slice(0, clusters[cluster]!.replicas);
-    for (const seat of bound[cluster]) free.delete(seat);
+    const affinity = (seat: Seat): number =>
+      seat.steps.filter((step) => steps.has(step)).length / (seat.steps.length + 1) - (seat.site.linkCost ? 1 : 0);
+    assigned[cluster] = [...free].sort((a, b) => affinity(b) - affinity(a)).slice(0, clusters[cluster]!.replicas);
+    for (const seat of assigned[cluster]) free.delete(seat);
   }
-  return bound;
+  return assigned;
 }

@@ -21,16 +21,16 @@ export class Ledger {
   /** By the name of the scan, as of the last stored result. */
   readonly states: Map<string, Encoded>;
   /** Admitted or dropped, and in no commit yet. In input order. */
-  readonly open: Entry[] = [];
+  readonly uncommitted: Entry[] = [];
   /** Stored, and not yet taken by the consumer. */
-  readonly outbox: Result[] = [];
+  readonly undelivered: Result[] = [];
   readonly log = new PendingLog();
   /** How many items there are, once all have arrived. */
   total: number | undefined;
   readonly #steps: readonly Step[];
-  readonly #live: boolean;
+  readonly #isLive: boolean;
   readonly #eraser: InputEraser;
-  #unstored: Encoded[] = [];
+  #unstoredInputs: Encoded[] = [];
 
   constructor(
     { stored, committed, failed, dropped, live }: StreamRecord,
@@ -40,38 +40,38 @@ export class Ledger {
   ) {
     this.#eraser = eraser;
     this.counts = { stored, committed, failed, dropped };
-    this.#live = live;
+    this.#isLive = live;
     this.#steps = steps;
     this.states = states;
   }
 
-  get hasNews(): boolean {
-    return this.#unstored.length > 0 || this.#settled() > 0 || this.log.due;
+  get hasChanges(): boolean {
+    return this.#unstoredInputs.length > 0 || this.#countCommittable() > 0 || this.log.isDue;
   }
 
-  arrived({ item, input }: Entry): void {
-    if (!this.#live && item >= this.counts.stored) this.#unstored.push(input);
+  recordArrival({ item, input }: Entry): void {
+    if (!this.#isLive && item >= this.counts.stored) this.#unstoredInputs.push(input);
   }
 
-  dropped(item: number): void {
-    const last = this.open.at(-1)?.result;
+  recordDrop(item: number): void {
+    const last = this.uncommitted.at(-1)?.result;
     if (last && "dropped" in last) last.dropped++;
-    else this.open.push({ item, input: UNDEFINED, arrivedAt: 0, admittedAt: 0, result: { item, dropped: 1 } });
+    else this.uncommitted.push({ item, input: UNDEFINED, arrivedAt: 0, admittedAt: 0, result: { item, dropped: 1 } });
   }
 
   /** All the inputs that have arrived, and the results up to the first that is missing. */
-  draft(report: StreamReport | undefined): Posting {
-    const entries = this.open.splice(0, this.#settled());
+  prepareCommit(report: StreamReport | undefined): Posting {
+    const entries = this.uncommitted.splice(0, this.#countCommittable());
     const results = entries.map(({ result }) => result!);
-    const inputs = this.#unstored;
-    this.#unstored = [];
+    const inputs = this.#unstoredInputs;
+    this.#unstoredInputs = [];
     const counts = { ...this.counts, stored: this.counts.stored + inputs.length };
     const states = new Map<string, Encoded>();
-    for (const { result, states: own = [] } of entries) {
+    for (const { result, states: itemStates = [] } of entries) {
       counts.committed += itemsIn(result!);
       if ("failure" in result!) counts.failed++;
       if ("dropped" in result!) counts.dropped += result.dropped;
-      for (const [step, state] of own) states.set(this.#steps[step]!.name, state);
+      for (const [step, state] of itemStates) states.set(this.#steps[step]!.name, state);
     }
     const chunks = [...this.#eraser.chunksFor(this.counts.stored, inputs, counts.committed), ...resultChunks(results)];
     return {
@@ -81,18 +81,18 @@ export class Ledger {
   }
 
   /** The posting is stored, so now its results may be handed out. */
-  posted({ draft: { stored, committed, failed, dropped, states }, entries }: Posting): void {
+  applyCommit({ draft: { stored, committed, failed, dropped, states }, entries }: Posting): void {
     this.counts = { stored, committed, failed, dropped };
     for (const [scan, state] of states) this.states.set(scan, state);
-    for (const { result } of entries) this.outbox.push(result!);
+    for (const { result } of entries) this.undelivered.push(result!);
   }
 
-  #settled(): number {
-    const { open } = this;
+  #countCommittable(): number {
+    const { uncommitted } = this;
     let count = 0;
-    while (open[count]?.result) count++;
+    while (uncommitted[count]?.result) count++;
     // While the consumer is away a row of drops is left to grow, or the outbox would.
-    const growing = count > 0 && count === open.length && this.outbox.length > 0 && "dropped" in open.at(-1)!.result!;
-    return growing ? count - 1 : count;
+    const isDropRunOpen = count > 0 && count === uncommitted.length && this.undelivered.length > 0 && "dropped" in uncommitted.at(-1)!.result!;
+    return isDropRunOpen ? count - 1 : count;
   }
 }

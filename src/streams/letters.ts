@@ -24,7 +24,7 @@ export interface Duty {
   /** By the timetable, in milliseconds from the item's turn. */
   start: number;
   /** Other clusters need its value, or only to know that it has ended. */
-  ships?: "value" | "token";
+  sends?: "value" | "token";
   /** The indexes, among the output's refs, that this copy supplies. */
   outputs: number[];
 }
@@ -45,13 +45,13 @@ export interface Mishap {
   /** No retry is left. */
   final: boolean;
   /** Its fallback has done the same. */
-  hopeless: boolean;
+  fallbackCrashed: boolean;
 }
 
 /** What befell an item that starts again. */
 export interface History {
-  replays: number;
-  mishaps: Mishap[];
+  restarts: number;
+  crashes: Mishap[];
 }
 
 export type Order =
@@ -116,60 +116,60 @@ export type Word =
   | [kind: "hung", timedOut: number[]]
   | [kind: "echo"];
 
-const bagFull = { letters: 256, bytes: 2 ** 20 };
+const outboxMax = { messages: 256, bytes: 2 ** 20 };
 
 /** Letters that wait to go as one message. */
-export class Mailbag<Letter> {
-  #letters: Letter[] = [];
+export class Mailbag<Message> {
+  #messages: Message[] = [];
   #blobs: Buffer[] = [];
   #bytes = 0;
-  #scheduled = false;
-  readonly #send: (letters: Letter[], blobs: Buffer[]) => void;
+  #isFlushScheduled = false;
+  readonly #send: (messages: Message[], blobs: Buffer[]) => void;
 
-  constructor(send: (letters: Letter[], blobs: Buffer[]) => void) {
+  constructor(send: (messages: Message[], blobs: Buffer[]) => void) {
     this.#send = send;
   }
 
   /** Waiting for more would save nothing. */
-  get full(): boolean {
-    return this.#letters.length >= bagFull.letters || this.#bytes >= bagFull.bytes;
+  get isFull(): boolean {
+    return this.#messages.length >= outboxMax.messages || this.#bytes >= outboxMax.bytes;
   }
 
   /** It goes by the end of this turn of the event loop. */
-  add(letter: Letter, blob: Buffer = UNDEFINED): void {
-    this.#letters.push(letter);
+  add(message: Message, blob: Buffer = UNDEFINED): void {
+    this.#messages.push(message);
     this.#blobs.push(blob);
     this.#bytes += blob.length;
-    if (this.#scheduled) return;
-    this.#scheduled = true;
+    if (this.#isFlushScheduled) return;
+    this.#isFlushScheduled = true;
     setImmediate(() => {
-      this.#scheduled = false;
+      this.#isFlushScheduled = false;
       this.flush();
     });
   }
 
   flush(): void {
-    if (this.#letters.length === 0) return;
-    const [letters, blobs] = [this.#letters, this.#blobs];
-    this.#letters = [];
+    if (this.#messages.length === 0) return;
+    const [messages, blobs] = [this.#messages, this.#blobs];
+    this.#messages = [];
     this.#blobs = [];
     this.#bytes = 0;
-    this.#send(letters, blobs);
+    this.#send(messages, blobs);
   }
 }
 
-const span = { items: 2 ** 18, steps: 2 ** 14, parts: 2 ** 20 };
+const taskIdRange = { items: 2 ** 18, steps: 2 ** 14, parts: 2 ** 20 };
 
 /** Names a task in its slot's trace, which is all that a blocked or dead slot can tell. It is never 0. */
-export function traceId(item: number, step: number, part: number): number {
-  return ((item % span.items) * span.steps + step) * span.parts + part + 2;
+export function toTaskId(item: number, step: number, part: number): number {
+  return ((item % taskIdRange.items) * taskIdRange.steps + step) * taskIdRange.parts + part + 2;
 }
 
-export function fromTraceId(id: number): { isOf: (item: number) => boolean; step: number; part: number } {
-  const whole = Math.floor(id / span.parts);
+export function fromTaskId(id: number): { isOfItem: (item: number) => boolean; step: number; part: number } {
+  const itemAndStep = Math.floor(id / taskIdRange.parts);
   return {
-    isOf: (item) => item % span.items === Math.floor(whole / span.steps),
-    step: whole % span.steps,
-    part: (id % span.parts) - 2,
+    isOfItem: (item) => item % taskIdRange.items === Math.floor(itemAndStep / taskIdRange.steps),
+    step: itemAndStep % taskIdRange.steps,
+    part: (id % taskIdRange.parts) - 2,
   };
 }

@@ -1,12 +1,12 @@
 import type { WorkerExit, WorkerProcess } from "../worker/parent/worker-process.ts";
 import { messageOf } from "../values/errors.ts";
 import type { Step } from "../workflow/graph.ts";
-import { fromTraceId, type Order, type ProcessorSetup, type Word } from "./letters.ts";
-import { cut, type Channel, type ChannelListener, type Loss } from "./site.ts";
+import { fromTaskId, type Order, type ProcessorSetup, type Word } from "./letters.ts";
+import { externalLoss, type Channel, type ChannelListener, type Loss } from "./site.ts";
 import type { SlotKeeper } from "./slot-keeper.ts";
 
-const guest = new URL("./processor/processor.js", import.meta.url);
-const watchMs = 50;
+const processorUrl = new URL("./processor/processor.js", import.meta.url);
+const watchdogMs = 50;
 
 /** A spare process passes from channel to channel, and its death is to be told to the last alone. */
 const deathListeners = new WeakMap<WorkerProcess, (death: WorkerExit) => void>();
@@ -17,14 +17,14 @@ export class LocalChannel implements Channel {
   readonly #steps: readonly Step[];
   readonly #listener: ChannelListener;
   readonly #withdraw: () => void;
-  readonly #gone: () => void;
-  #process: WorkerProcess | undefined;
-  #ready = false;
-  #closed = false;
-  #killed = false;
+  readonly #onClose: () => void;
+  #worker: WorkerProcess | undefined;
+  #isReady = false;
+  #isClosed = false;
+  #isKilled = false;
   #watchdog: NodeJS.Timeout | undefined;
-  #still = { turn: -1, since: 0 };
-  #verdict: Loss | undefined;
+  #lastProgress = { turn: -1, since: 0 };
+  #killReason: Loss | undefined;
 
   /** `gone` is called once it is closed or lost. */
   constructor(
@@ -32,93 +32,93 @@ export class LocalChannel implements Channel {
     setup: ProcessorSetup,
     steps: readonly Step[],
     listener: ChannelListener,
-    gone: () => void,
+    onClose: () => void,
   ) {
-    this.#gone = gone;
+    this.#onClose = onClose;
     this.#keeper = keeper;
     this.#steps = steps;
     this.#listener = listener;
     this.#withdraw = keeper.request({
-      receive: (process) => void this.#moveIn(process, setup),
-      refuse: (error) => this.#failedToStart(error),
+      receive: (worker) => void this.#startProcessor(worker, setup),
+      refuse: (error) => this.#onStartFailure(error),
     });
   }
 
   /** Whether it has a process that has loaded the files. */
   get hasWorker(): boolean {
-    return !!this.#process?.startMs;
+    return !!this.#worker?.startMs;
   }
 
   get holder(): number | undefined {
-    return this.#process?.status.activeId;
+    return this.#worker?.status.activeId;
   }
 
   send(orders: Order[], blobs: Buffer[]): void {
-    if (!this.#closed) this.#process!.send({ type: "plugin", messages: orders }, blobs);
+    if (!this.#isClosed) this.#worker!.send({ type: "plugin", messages: orders }, blobs);
   }
 
-  close(clean: boolean): void {
-    if (this.#closed) return;
-    this.#closed = true;
+  close(isReusable: boolean): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
     this.#withdraw();
-    this.#gone();
+    this.#onClose();
     clearInterval(this.#watchdog);
-    this.#killed = !clean || !!this.#verdict;
-    if (this.#killed) this.#process?.kill();
-    else if (this.#ready) this.#keeper.keep(this.#process!);
+    this.#isKilled = !isReusable || !!this.#killReason;
+    if (this.#isKilled) this.#worker?.kill();
+    else if (this.#isReady) this.#keeper.release(this.#worker!);
   }
 
   /** Its listener hears of it as a loss. */
   kill(loss: Loss): void {
-    if (!this.#process) return;
-    this.#verdict ??= loss;
-    this.#process.kill();
+    if (!this.#worker) return;
+    this.#killReason ??= loss;
+    this.#worker.kill();
   }
 
-  async #moveIn(process: WorkerProcess, setup: ProcessorSetup): Promise<void> {
-    this.#process = process;
+  async #startProcessor(worker: WorkerProcess, setup: ProcessorSetup): Promise<void> {
+    this.#worker = worker;
     try {
-      await process.ready;
-      await process.loadPlugin(guest, setup);
+      await worker.ready;
+      await worker.loadPlugin(processorUrl, setup);
     } catch (error) {
-      process.kill();
-      return this.#failedToStart(error);
+      worker.kill();
+      return this.#onStartFailure(error);
     }
-    if (!deathListeners.has(process)) void process.exited.then((death) => deathListeners.get(process)!(death));
-    deathListeners.set(process, (death) => this.#died(death));
+    if (!deathListeners.has(worker)) void worker.exited.then((death) => deathListeners.get(worker)!(death));
+    deathListeners.set(worker, (death) => this.#onDeath(death));
     await this.#keeper.probe.measure((blob) => {
-      process.send({ type: "plugin", messages: [["echo"] satisfies Order] }, [blob]);
-      return new Promise((resolve) => (process.onPluginMessages = resolve));
+      worker.send({ type: "plugin", messages: [["echo"] satisfies Order] }, [blob]);
+      return new Promise((resolve) => (worker.onPluginMessages = resolve));
     });
-    if (this.#killed) return;
-    if (this.#closed) return this.#keeper.keep(process);
-    process.onPluginMessages = (words, blobs) => this.#closed || this.#listener.heard(words as Word[], blobs);
-    if (this.#steps.some(({ timeoutMs }) => timeoutMs)) this.#watchdog = setInterval(() => this.#inspect(), watchMs);
-    this.#ready = true;
-    this.#listener.ready();
+    if (this.#isKilled) return;
+    if (this.#isClosed) return this.#keeper.release(worker);
+    worker.onPluginMessages = (words, blobs) => this.#isClosed || this.#listener.onMessages(words as Word[], blobs);
+    if (this.#steps.some(({ timeoutMs }) => timeoutMs)) this.#watchdog = setInterval(() => this.#checkTimeout(), watchdogMs);
+    this.#isReady = true;
+    this.#listener.onReady();
   }
 
-  #failedToStart(error: unknown): void {
-    if (!this.#closed && !this.#verdict) this.#keeper.health.failed(error);
-    this.#lose(cut(`could not start: ${messageOf(error)}`));
+  #onStartFailure(error: unknown): void {
+    if (!this.#isClosed && !this.#killReason) this.#keeper.health.failed(error);
+    this.#reportLoss(externalLoss(`could not start: ${messageOf(error)}`));
   }
 
-  #inspect(): void {
-    const { activeId: holder, lastStartedId: begun, switchCount: turn } = this.#process!.status;
+  #checkTimeout(): void {
+    const { activeId: holder, lastStartedId: begun, switchCount: turn } = this.#worker!.status;
     const now = performance.now();
-    if (holder === 0 || turn !== this.#still.turn) return void (this.#still = { turn, since: now });
-    const timeoutMs = this.#steps[fromTraceId(holder).step]?.timeoutMs ?? Infinity;
-    if (now - this.#still.since > timeoutMs)
+    if (holder === 0 || turn !== this.#lastProgress.turn) return void (this.#lastProgress = { turn, since: now });
+    const timeoutMs = this.#steps[fromTaskId(holder).step]?.timeoutMs ?? Infinity;
+    if (now - this.#lastProgress.since > timeoutMs)
       this.kill({ kind: "timeout", cause: "was blocked by a task past its timeout", holder, begun });
   }
 
-  #died({ cause, status: { activeId: holder, lastStartedId: begun } }: WorkerExit): void {
-    this.#lose(this.#verdict ?? { kind: "crash", cause, holder, begun });
+  #onDeath({ cause, status: { activeId: holder, lastStartedId: begun } }: WorkerExit): void {
+    this.#reportLoss(this.#killReason ?? { kind: "crash", cause, holder, begun });
   }
 
-  #lose(loss: Loss): void {
-    if (this.#closed) return;
+  #reportLoss(loss: Loss): void {
+    if (this.#isClosed) return;
     this.close(false);
-    this.#listener.lost(loss);
+    this.#listener.onLoss(loss);
   }
 }

@@ -1,15 +1,15 @@
 import type { Step } from "../workflow/graph.ts";
 import type { ProcessorSetup } from "./letters.ts";
 import { LocalChannel } from "./local-channel.ts";
-import { cut, type Site } from "./site.ts";
+import { externalLoss, type Site } from "./site.ts";
 import type { SlotKeeper } from "./slot-keeper.ts";
 
 /** Each gets what it wants up to an even share, and what the modest leave goes to the others. None that wants any gets none. */
-export function divide(slots: number, wants: readonly number[]): number[] {
-  const shares = wants.map(() => 0);
-  const modestFirst = [...wants.keys()].sort((a, b) => wants[a]! - wants[b]!);
-  modestFirst.forEach((index, served) => {
-    shares[index] = Math.min(wants[index]!, Math.max(1, Math.floor(slots / (wants.length - served))));
+export function divideSlots(slots: number, demands: readonly number[]): number[] {
+  const shares = demands.map(() => 0);
+  const smallestFirst = [...demands.keys()].sort((a, b) => demands[a]! - demands[b]!);
+  smallestFirst.forEach((index, position) => {
+    shares[index] = Math.min(demands[index]!, Math.max(1, Math.floor(slots / (demands.length - position))));
     slots -= shares[index];
   });
   return shares;
@@ -19,7 +19,7 @@ interface Tenancy {
   wanted: number;
   share: number;
   channels: Set<LocalChannel>;
-  changed: () => void;
+  onChange: () => void;
 }
 
 /** Shares out the slots that the controller gives a node's streams, its own and those that it lends to. */
@@ -27,47 +27,47 @@ export class LocalSites {
   readonly #name: string;
   readonly #slots: number;
   readonly #keeper: SlotKeeper;
-  readonly #demandChanged: () => void;
-  readonly #tenancies = new Set<Tenancy>();
+  readonly #onDemandChange: () => void;
+  readonly #streams = new Set<Tenancy>();
   #assigned = 0;
 
-  constructor(name: string, slots: number, keeper: SlotKeeper, demandChanged: () => void) {
+  constructor(name: string, slots: number, keeper: SlotKeeper, onDemandChange: () => void) {
     this.#name = name;
     this.#slots = slots;
     this.#keeper = keeper;
-    this.#demandChanged = demandChanged;
+    this.#onDemandChange = onDemandChange;
     keeper.health.subscribe(() => {
-      for (const { changed } of this.#tenancies) queueMicrotask(changed);
+      for (const { onChange } of this.#streams) queueMicrotask(onChange);
     });
   }
 
   get wanted(): number {
     return Math.min(
       this.#slots,
-      [...this.#tenancies].reduce((sum, { wanted }) => sum + wanted, 0),
+      [...this.#streams].reduce((sum, { wanted }) => sum + wanted, 0),
     );
   }
 
   assign(processors: number): void {
     this.#assigned = processors;
-    this.#share();
+    this.#rebalance();
   }
 
   /** Every processor is lost, for the reason given. */
-  cutAll(cause: string): void {
-    for (const { channels } of this.#tenancies) for (const channel of channels) channel.kill(cut(cause));
+  killAll(cause: string): void {
+    for (const { channels } of this.#streams) for (const channel of channels) channel.kill(externalLoss(cause));
   }
 
   /** `changed` is called when its share has. */
-  site(setup: ProcessorSetup, steps: readonly Step[], changed: () => void): Site {
-    const tenancy: Tenancy = { wanted: 0, share: 0, channels: new Set(), changed };
-    const { channels } = tenancy;
-    this.#tenancies.add(tenancy);
-    const want = (processors: number): void => {
-      if (processors === tenancy.wanted) return;
-      tenancy.wanted = processors;
-      this.#share();
-      this.#demandChanged();
+  createHost(setup: ProcessorSetup, steps: readonly Step[], onChange: () => void): Site {
+    const stream: Tenancy = { wanted: 0, share: 0, channels: new Set(), onChange };
+    const { channels } = stream;
+    this.#streams.add(stream);
+    const request = (processors: number): void => {
+      if (processors === stream.wanted) return;
+      stream.wanted = processors;
+      this.#rebalance();
+      this.#onDemandChange();
     };
     const usableSlots = (): number => this.#usableSlots(channels);
     return {
@@ -76,9 +76,9 @@ export class LocalSites {
         return usableSlots();
       },
       get share() {
-        return tenancy.share;
+        return stream.share;
       },
-      want,
+      request,
       open: (listener) => {
         const channel: LocalChannel = new LocalChannel(this.#keeper, setup, steps, listener, () =>
           channels.delete(channel),
@@ -88,8 +88,8 @@ export class LocalSites {
       },
       close: () => {
         for (const channel of channels) channel.close(false);
-        this.#tenancies.delete(tenancy);
-        want(0);
+        this.#streams.delete(stream);
+        request(0);
       },
     };
   }
@@ -100,16 +100,16 @@ export class LocalSites {
     return Math.min(this.#slots, this.#keeper.idle + [...channels].filter(({ hasWorker }) => hasWorker).length);
   }
 
-  #share(): void {
-    const tenancies = [...this.#tenancies];
-    const shares = divide(
+  #rebalance(): void {
+    const streams = [...this.#streams];
+    const shares = divideSlots(
       this.#assigned,
-      tenancies.map(({ wanted }) => wanted),
+      streams.map(({ wanted }) => wanted),
     );
-    tenancies.forEach((tenancy, index) => {
-      if (tenancy.share === shares[index]) return;
-      tenancy.share = shares[index]!;
-      queueMicrotask(tenancy.changed);
+    streams.forEach((stream, index) => {
+      if (stream.share === shares[index]) return;
+      stream.share = shares[index]!;
+      queueMicrotask(stream.onChange);
     });
   }
 }

@@ -9,7 +9,7 @@ export interface StreamLogLine extends Omit<Said, "step" | "part"> {
 }
 
 /** Lines ride on commits. So many call for one, and no more than so many wait for a store that is away. */
-const pendingChars = { due: 2 ** 20, most: 16 * 2 ** 20 };
+const pendingChars = { due: 2 ** 20, max: 16 * 2 ** 20 };
 const charsPerLine = 100;
 
 /** The lines that are yet to be stored. */
@@ -19,20 +19,20 @@ export class PendingLog {
   /** The ends of the long logs of running attempts, by processor, and then by item and task. */
   readonly #tails = new Map<object, Map<string, LogTail<StreamLogLine>>>();
 
-  get empty(): boolean {
+  get isEmpty(): boolean {
     return this.#lines.length === 0;
   }
 
-  get due(): boolean {
+  get isDue(): boolean {
     return this.#chars > pendingChars.due;
   }
 
   add(line: StreamLogLine): void {
-    if (this.#chars > pendingChars.most) return;
+    if (this.#chars > pendingChars.max) return;
     const text = toStoredLine(line.text);
     this.#lines.push({ ...line, text });
     this.#chars += text.length + charsPerLine;
-    if (this.#chars > pendingChars.most)
+    if (this.#chars > pendingChars.max)
       this.#lines.push({ ...line, source: "engine", text: "the store is behind, and lines from here on are missing" });
   }
 
@@ -63,10 +63,10 @@ export class PendingLog {
 
   take(): Buffer | undefined {
     this.#chars = 0;
-    return this.empty ? undefined : Buffer.from(JSON.stringify(this.#lines.splice(0)));
+    return this.isEmpty ? undefined : Buffer.from(JSON.stringify(this.#lines.splice(0)));
   }
 }
 
-export function linesIn(data: Buffer): StreamLogLine[] {
+export function logLinesIn(data: Buffer): StreamLogLine[] {
   return JSON.parse(String(data)) as StreamLogLine[];
 }

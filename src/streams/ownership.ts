@@ -16,9 +16,9 @@ export interface Claimant {
   notice(message: string): void;
 }
 
-const lookMs = 50;
+const pollMs = 50;
 /** An owner that renews its lease this often while it is watched is alive. */
-const beatsOfLife = 3;
+const heartbeatsToProveAlive = 3;
 const silentNoticeMs = 1000;
 
 /** A node's hold on a stream. Its lease fences every commit. */
@@ -26,42 +26,42 @@ export class Ownership {
   /** As it was found. */
   readonly record: StreamRecord;
   /** A commit has found it cancelled. */
-  cancelled = false;
-  readonly #claimant: Claimant;
+  isCancelled = false;
+  readonly #node: Claimant;
   readonly #stream: NewStream;
   #lease: number;
   #seq: number;
 
   /** Makes the stream or takes it up, once the lease of any last owner has ended. Undefined if the signal aborts first. */
-  static async take(
-    claimant: Claimant,
+  static async acquire(
+    node: Claimant,
     wanted: NewStream,
     graph: Graph,
     signal: AbortSignal,
   ): Promise<Ownership | undefined> {
-    const { store } = claimant;
-    const stream = { ...wanted, code: claimant.codeDigests[wanted.graph] };
+    const { store } = node;
+    const stream = { ...wanted, code: node.codeDigests[wanted.graph] };
     const { id } = stream;
     let watched: { owner: number; beat: number; since: number } | undefined;
-    for (; !signal.aborted; await sleep(lookMs)) {
+    for (; !signal.aborted; await sleep(pollMs)) {
       await store.streams.create(stream);
       const record = await store.streams.get(id);
       if (!record) continue;
-      checkSame(record, await store.runs.graph(record.graph), stream, graph);
-      const lease = claimant.lease();
+      checkCompatible(record, await store.runs.graph(record.graph), stream, graph);
+      const lease = node.lease();
       if (await store.streams.acquire(record, lease, stream)) {
         const change = describeCodeChange(`the stream ${id}`, record, stream.code);
-        if (change) claimant.notice(change);
-        return new Ownership(claimant, stream, record, lease);
+        if (change) node.notice(change);
+        return new Ownership(node, stream, record, lease);
       }
 
       const owner = (await store.cluster.view(SHARED_POOL)).members.find((member) => member.id === record.owner);
       if (!owner) continue;
       if (watched?.owner !== owner.id) watched = { owner: owner.id, beat: owner.beat, since: performance.now() };
-      if (owner.beat - watched.beat >= beatsOfLife)
+      if (owner.beat - watched.beat >= heartbeatsToProveAlive)
         throw new InputError(`the stream ${id} is running on ${owner.info.name}; stop it there, or choose another id`);
       if (owner.beat === watched.beat && performance.now() - watched.since > silentNoticeMs) {
-        claimant.notice(
+        node.notice(
           `the stream ${id} was running on ${owner.info.name}, which is silent; waiting for its lease to end`,
         );
         watched.since = Infinity;
@@ -70,8 +70,8 @@ export class Ownership {
     return undefined;
   }
 
-  private constructor(claimant: Claimant, stream: NewStream, record: StreamRecord, lease: number) {
-    this.#claimant = claimant;
+  private constructor(node: Claimant, stream: NewStream, record: StreamRecord, lease: number) {
+    this.#node = node;
     this.#stream = stream;
     this.record = record;
     this.#lease = lease;
@@ -80,35 +80,35 @@ export class Ownership {
 
   /** One at a time. If the node's lease was revoked, it goes on under the next, unless another node came between. */
   async commit(draft: Draft, signal: AbortSignal): Promise<void> {
-    const { streams } = this.#claimant.store;
+    const { streams } = this.#node.store;
     const { key, id } = this.record;
     let state;
     while (!(state = await streams.commit({ ...draft, key, lease: this.#lease, seq: this.#seq + 1 }))) {
       // A farewell that was sent twice finds the stream let go already, and one that comes too late finds it taken.
       if (draft.leave) return;
-      for (; ; await sleep(lookMs)) {
-        const [now, lease] = [await streams.get(id), this.#claimant.lease()];
-        if (now?.key !== key || now.seq !== this.#seq || signal.aborted)
+      for (; ; await sleep(pollMs)) {
+        const [current, lease] = [await streams.get(id), this.#node.lease()];
+        if (current?.key !== key || current.seq !== this.#seq || signal.aborted)
           throw new FlyballError(`this node was out of touch for too long, and the stream ${id} is no longer its own`);
-        this.cancelled ||= now.state === "stopped";
-        if (lease === this.#lease || !(await streams.acquire(now, lease, this.#stream))) continue;
+        this.isCancelled ||= current.state === "stopped";
+        if (lease === this.#lease || !(await streams.acquire(current, lease, this.#stream))) continue;
         this.#lease = lease;
         this.#seq++;
         break;
       }
     }
-    this.cancelled ||= state === "stopped";
+    this.isCancelled ||= state === "stopped";
     this.#seq++;
   }
 }
 
-function checkSame(record: StreamRecord, before: Graph, stream: NewStream, graph: Graph): void {
-  const difference = differenceOf(record, before, stream, graph);
+function checkCompatible(record: StreamRecord, before: Graph, stream: NewStream, graph: Graph): void {
+  const difference = describeMismatch(record, before, stream, graph);
   if (difference) throw new InputError(`the stream ${stream.id} exists and ${difference}; a new stream needs a new id`);
 }
 
 /** Why a stream cannot go on with a graph. Its code and its options may have changed, as long as its version has not. */
-export function differenceOf(record: StreamRecord, before: Graph, { live }: NewStream, graph: Graph): string | false {
+export function describeMismatch(record: StreamRecord, before: Graph, { live }: NewStream, graph: Graph): string | false {
   const scansOf = ({ steps }: Graph): string =>
     steps
       .flatMap(({ verb, name }) => (verb === "scan" ? [`"${name}"`] : []))

@@ -7,19 +7,19 @@ import { UNDEFINED } from "../values/codec.ts";
 export interface Booth {
   lane: number;
   /** How many more could start now. */
-  room(): number;
+  capacity(): number;
 }
 
 export interface Permit {
-  booth: Booth;
+  queue: Booth;
   gate: Gate;
   /** Lower goes first. */
   rank: number;
-  granted: () => void;
+  onGrant: () => void;
 }
 
 /** Whoever frees a permit hears of it first, so a stream would keep a limit for ever. While others wait, it pauses. */
-const courtesy = { everyMs: 200, pauseMs: 50 };
+const fairness = { everyMs: 200, pauseMs: 50 };
 
 /** A node's permits for the tasks of its streams. They ride on its batches, so they wait in the same line as runs' tasks. */
 export class Permits {
@@ -27,15 +27,15 @@ export class Permits {
   readonly #wake: () => void;
   readonly #serials = new Map<Permit, number>();
   /** Not yet sent, and sent but not yet claimed. */
-  readonly #fresh = new Map<number, Permit>();
+  readonly #unsent = new Map<number, Permit>();
   readonly #waiting = new Map<number, Permit>();
-  readonly #counts = new Map<Booth, number>();
+  readonly #waitingCounts = new Map<Booth, number>();
   #finished: number[] = [];
   #withdrawn = new Set<number>();
   #lease = 0;
   #lastSerial = 0;
-  #wonLast = false;
-  #courtesy = { lookAt: 0, pausedUntil: 0 };
+  #wasLastGranted = false;
+  #fairness = { checkAt: 0, pausedUntil: 0 };
 
   constructor(rows: PermitRows, wake: () => void) {
     this.#rows = rows;
@@ -44,7 +44,7 @@ export class Permits {
 
   request(permit: Permit): void {
     this.#serials.set(permit, ++this.#lastSerial);
-    this.#fresh.set(this.#lastSerial, permit);
+    this.#unsent.set(this.#lastSerial, permit);
     this.#wake();
   }
 
@@ -52,85 +52,85 @@ export class Permits {
   release(permit: Permit): void {
     const serial = this.#serials.get(permit);
     this.#serials.delete(permit);
-    if (serial === undefined || this.#fresh.delete(serial)) return;
-    if (this.#waiting.has(serial)) this.#withdrawn.add(this.#leave(serial));
+    if (serial === undefined || this.#unsent.delete(serial)) return;
+    if (this.#waiting.has(serial)) this.#withdrawn.add(this.#stopWaiting(serial));
     else this.#finished.push(serial);
     this.#wake();
   }
 
   /** A booth has room again. */
-  nudge(): void {
+  wakeIfWaiting(): void {
     if (this.#waiting.size > 0) this.#wake();
   }
 
   async join(batch: Batch, heads: readonly Head[]): Promise<void> {
-    if (batch.lease !== this.#lease) this.#startOver(batch.lease);
+    if (batch.lease !== this.#lease) this.#resetForLease(batch.lease);
     if (this.#withdrawn.size > 0) {
       const serials = [...this.#withdrawn];
       this.#withdrawn.clear();
       await this.#rows.withdraw(batch.lease, serials);
     }
-    if (this.#finished.length > 0 && this.#waiting.size > 0) await this.#considerOthers();
+    if (this.#finished.length > 0 && this.#waiting.size > 0) await this.#pauseIfContested();
     for (const serial of this.#finished.splice(0)) batch.finished.push(permitKey(batch.lease, serial));
-    if (this.#fresh.size + this.#waiting.size === 0) return;
+    if (this.#unsent.size + this.#waiting.size === 0) return;
 
-    const open = new Set(heads.map(({ lane }) => lane));
-    for (const [serial, permit] of this.#fresh) {
-      const { booth, gate, rank } = permit;
-      const { lane } = booth;
+    const nonEmptyQueues = new Set(heads.map(({ lane }) => lane));
+    for (const [serial, permit] of this.#unsent) {
+      const { queue, gate, rank } = permit;
+      const { lane } = queue;
       batch.jobs.push({ ...permitKey(batch.lease, serial), shard: -1, lane, rank, gate, body: UNDEFINED });
       this.#waiting.set(serial, permit);
-      this.#counts.set(booth, (this.#counts.get(booth) ?? 0) + 1);
-      open.add(lane);
+      this.#waitingCounts.set(queue, (this.#waitingCounts.get(queue) ?? 0) + 1);
+      nonEmptyQueues.add(lane);
     }
-    this.#fresh.clear();
-    if (performance.now() < this.#courtesy.pausedUntil) return;
-    const claims = [...this.#counts]
-      .map(([booth, count]) => ({ lane: booth.lane, gated: true, count: Math.min(count, booth.room()) }))
-      .filter(({ lane, count }) => count > 0 && open.has(lane));
+    this.#unsent.clear();
+    if (performance.now() < this.#fairness.pausedUntil) return;
+    const claims = [...this.#waitingCounts]
+      .map(([queue, count]) => ({ lane: queue.lane, gated: true, count: Math.min(count, queue.capacity()) }))
+      .filter(({ lane, count }) => count > 0 && nonEmptyQueues.has(lane));
     if (claims.length === 0) return;
     // It takes turns with this node's own runs.
-    batch.claims = this.#wonLast ? [...batch.claims, ...claims] : [...claims, ...batch.claims];
-    this.#wonLast = false;
+    batch.claims = this.#wasLastGranted ? [...batch.claims, ...claims] : [...claims, ...batch.claims];
+    this.#wasLastGranted = false;
   }
 
   take(jobs: readonly Job[]): void {
     for (const serial of jobs.map(permitSerial)) {
       const permit = this.#waiting.get(serial);
-      this.#wonLast = true;
+      this.#wasLastGranted = true;
       if (permit) {
-        this.#leave(serial);
-        permit.granted();
+        this.#stopWaiting(serial);
+        permit.onGrant();
       } else if (this.#withdrawn.delete(serial)) {
         this.#finished.push(serial);
       }
     }
   }
 
-  #leave(serial: number): number {
-    const { booth } = this.#waiting.get(serial)!;
+  #stopWaiting(serial: number): number {
+    const { queue } = this.#waiting.get(serial)!;
     this.#waiting.delete(serial);
-    const left = this.#counts.get(booth)! - 1;
-    if (left > 0) this.#counts.set(booth, left);
-    else this.#counts.delete(booth);
+    const left = this.#waitingCounts.get(queue)! - 1;
+    if (left > 0) this.#waitingCounts.set(queue, left);
+    else this.#waitingCounts.delete(queue);
     return serial;
   }
 
-  async #considerOthers(): Promise<void> {
+  async #pauseIfContested(): Promise<void> {
     const now = performance.now();
-    if (now < this.#courtesy.lookAt) return;
-    const contested = await this.#rows.contested([...this.#counts.keys()].map(({ lane }) => lane));
-    this.#courtesy = { lookAt: now + courtesy.everyMs, pausedUntil: contested ? now + courtesy.pauseMs : 0 };
-    if (contested) setTimeout(this.#wake, courtesy.pauseMs + 1);
+    if (now < this.#fairness.checkAt) return;
+    const contested = await this.#rows.contested([...this.#waitingCounts.keys()].map(({ lane }) => lane));
+    this.#fairness = { checkAt: now + fairness.everyMs, pausedUntil: contested ? now + fairness.pauseMs : 0 };
+    if (contested) setTimeout(this.#wake, fairness.pauseMs + 1);
   }
 
   /** The rows of the last lease went with it. What was waiting asks again. */
-  #startOver(lease: number): void {
+  #resetForLease(lease: number): void {
     this.#lease = lease;
-    for (const [serial, permit] of this.#waiting) this.#fresh.set(serial, permit);
-    for (const [permit, serial] of this.#serials) if (!this.#fresh.has(serial)) this.#serials.delete(permit);
+    for (const [serial, permit] of this.#waiting) this.#unsent.set(serial, permit);
+    for (const [permit, serial] of this.#serials) if (!this.#unsent.has(serial)) this.#serials.delete(permit);
     this.#waiting.clear();
-    this.#counts.clear();
+    this.#waitingCounts.clear();
     this.#withdrawn.clear();
     this.#finished = [];
   }

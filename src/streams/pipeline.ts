@@ -2,15 +2,15 @@ import type { TaskFailure } from "../store/records.ts";
 import { decode, encode, type Encoded } from "../values/codec.ts";
 import { toFailure } from "../values/failure.ts";
 import { assemble, type Graph } from "../workflow/graph.ts";
-import { blame, pastOf } from "./blame.ts";
+import { attributeCrash, historyOf } from "./blame.ts";
 import type { Arrangement } from "./briefs.ts";
 import type { Seat } from "./crew.ts";
-import { heldBy, refusalIn, type Entry, type Result } from "./entry.ts";
+import { heldBytesOf, inputFailureIn, type Entry, type Result } from "./entry.ts";
 import { Layout } from "./layout.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Word } from "./letters.ts";
 import type { Loss } from "./site.ts";
-import { fromStored } from "./stored-inputs.ts";
+import { fromStoredInput } from "./stored-inputs.ts";
 
 /** An item on its way through the processors. */
 interface Flight {
@@ -19,33 +19,33 @@ interface Flight {
   /** By cluster. */
   route: Seat[];
   /** The seats that are not done with it. */
-  open: number;
+  unfinished: number;
   outputs: Encoded[];
   failure?: { step: number; failure: TaskFailure };
   /** Of the values that have passed through the owner for it. */
   bytes: number;
-  recalled: boolean;
+  isRestarting: boolean;
 }
 
 export type ItemWord = Extract<Word, { 0: "value" | "state" | "void" | "output" | "failed" | "done" }>;
 
 /** Carries items through the processors: routes their values, gathers their results, and takes them back after a loss. */
 export class Pipeline {
-  current: Layout | undefined;
+  layout: Layout | undefined;
   /** Items that must start again, in order. */
-  readonly replays: Entry[] = [];
+  readonly restartQueue: Entry[] = [];
   /** Of all that it holds for items between their admission and their commit. */
   bytes = 0;
   /** Called as each item gets its result, with the bytes that it took. */
-  landed: (bytes: number) => void = () => {};
+  onItemDone: (bytes: number) => void = () => {};
   /** Called when an item starts again, by which time its earlier pass has left every processor. */
-  relaunched: (item: number, replay: number) => void = () => {};
+  onRestart: (item: number, restart: number) => void = () => {};
   readonly #graph: Graph;
   readonly #ledger: Ledger;
   readonly #hasScans: boolean;
-  readonly #flights = new Map<number, Flight>();
+  readonly #activeItems = new Map<number, Flight>();
   readonly #layouts = new Set<Layout>();
-  #lastLayout = 0;
+  #lastLayoutId = 0;
 
   constructor(graph: Graph, ledger: Ledger) {
     this.#graph = graph;
@@ -54,124 +54,124 @@ export class Pipeline {
   }
 
   get inFlight(): number {
-    return this.#flights.size;
+    return this.#activeItems.size;
   }
 
   /** The seats that are not done with the item. */
-  seatsOf({ item }: Entry): Seat[] {
-    return this.#flights.get(item)?.route.filter(({ items }) => items.has(item)) ?? [];
+  processorsOf({ item }: Entry): Seat[] {
+    return this.#activeItems.get(item)?.route.filter(({ items }) => items.has(item)) ?? [];
   }
 
-  isFlying({ item }: Entry): boolean {
-    return this.#flights.has(item);
+  isInFlight({ item }: Entry): boolean {
+    return this.#activeItems.has(item);
   }
 
-  install(arrangement: Arrangement, seats: readonly Seat[], paced: boolean): void {
-    this.uninstall();
-    this.current = new Layout(++this.#lastLayout, this.#graph, arrangement, seats, paced);
-    this.#layouts.add(this.current);
+  setLayout(arrangement: Arrangement, seats: readonly Seat[], paced: boolean): void {
+    this.clearLayout();
+    this.layout = new Layout(++this.#lastLayoutId, this.#graph, arrangement, seats, paced);
+    this.#layouts.add(this.layout);
   }
 
-  uninstall(): void {
-    const layout = this.current;
-    this.current = undefined;
+  clearLayout(): void {
+    const layout = this.layout;
+    this.layout = undefined;
     if (layout) this.#retireIfIdle(layout);
   }
 
   /** Sends the item off under the current layout. */
-  launch(entry: Entry): void {
+  startItem(entry: Entry): void {
     const { item, input, past } = entry;
     // Whole numbers are quicker to write. One that starts again keeps its place.
-    const turn = Math.round(entry.admittedAt);
-    if (past) this.relaunched(item, past.replays);
+    const admittedAt = Math.round(entry.admittedAt);
+    if (past) this.onRestart(item, past.restarts);
     else this.bytes += input.length;
-    const failure = past?.doom ?? refusalIn(input);
-    if (failure) return this.#settle(entry, { item, failure }, 0);
+    const failure = past?.finalFailure ?? inputFailureIn(input);
+    if (failure) return this.#setResult(entry, { item, failure }, 0);
 
-    const layout = this.current!;
+    const layout = this.layout!;
     const route = layout.route(item);
-    layout.flights++;
-    layout.prime(this.#ledger.counts.committed, this.#ledger.states);
-    this.#flights.set(item, { entry, layout, route, open: route.length, outputs: [], bytes: 0, recalled: false });
-    const history = past && { replays: past.replays, mishaps: past.mishaps };
+    layout.inFlight++;
+    layout.sendScanStates(this.#ledger.counts.committed, this.#ledger.states);
+    this.#activeItems.set(item, { entry, layout, route, unfinished: route.length, outputs: [], bytes: 0, isRestarting: false });
+    const restartHistory = past && { restarts: past.restarts, crashes: past.crashes };
     route.forEach((seat, cluster) => {
       seat.items.add(item);
-      const blob = layout.briefs[cluster]!.takesInput ? fromStored(input) : undefined;
-      seat.bag.add(history ? ["admit", item, layout.id, turn, history] : ["admit", item, layout.id, turn], blob);
+      const blob = layout.briefs[cluster]!.takesInput ? fromStoredInput(input) : undefined;
+      seat.bag.add(restartHistory ? ["admit", item, layout.id, admittedAt, restartHistory] : ["admit", item, layout.id, admittedAt], blob);
     });
   }
 
-  hear(seat: Seat, word: ItemWord, blob: Buffer): void {
-    const flight = this.#flights.get(word[1])!;
-    if (word[0] === "done") return this.#leave(flight, seat);
-    if (flight.recalled) return;
-    flight.bytes += blob.length;
+  receive(seat: Seat, word: ItemWord, blob: Buffer): void {
+    const active = this.#activeItems.get(word[1])!;
+    if (word[0] === "done") return this.#finishOn(active, seat);
+    if (active.isRestarting) return;
+    active.bytes += blob.length;
     this.bytes += blob.length;
-    const { entry, layout, route } = flight;
-    if (word[0] === "output") flight.outputs[word[2]] = detached(blob);
-    else if (word[0] === "state") (entry.states ??= []).push([word[2], detached(blob)]);
-    else if (word[0] === "failed") this.#failed(flight, word[2], word[3]);
+    const { entry, layout, route } = active;
+    if (word[0] === "output") active.outputs[word[2]] = copyIfSmallView(blob);
+    else if (word[0] === "state") (entry.states ??= []).push([word[2], copyIfSmallView(blob)]);
+    else if (word[0] === "failed") this.#recordFailure(active, word[2], word[3]);
     else {
-      for (const { cluster, needsValue } of layout.briefs[route.indexOf(seat)]!.feeds.get(word[2])!)
+      for (const { cluster, needsValue } of layout.briefs[route.indexOf(seat)]!.recipients.get(word[2])!)
         route[cluster]!.bag.add([word[0], word[1], word[2]], needsValue ? blob : undefined);
     }
   }
 
   /** The entries are stored. */
-  committed(entries: readonly Entry[]): void {
-    for (const entry of entries) this.bytes -= entry.input.length + heldBy(entry);
-    for (const layout of this.#layouts) layout.prime(this.#ledger.counts.committed, this.#ledger.states);
+  recordCommit(entries: readonly Entry[]): void {
+    for (const entry of entries) this.bytes -= entry.input.length + heldBytesOf(entry);
+    for (const layout of this.#layouts) layout.sendScanStates(this.#ledger.counts.committed, this.#ledger.states);
   }
 
   /** What the seat held starts again from its input. A scan may have counted it, so then all later items do too. */
-  lose(seat: Seat, loss: Loss): void {
-    const flights = [...seat.items].map((item) => this.#flights.get(item)!);
-    const held = flights.map(({ entry }) => entry);
-    blame(held, loss, this.#graph.steps);
-    if (this.current?.seats.some((seats) => seats.includes(seat)) || (this.#hasScans && held.length > 0))
-      this.uninstall();
-    const first = held.reduce((least, { item }) => Math.min(least, item), Infinity);
-    this.#recall(this.#hasScans ? this.#ledger.open.filter(({ item }) => item >= first) : held);
-    for (const flight of flights) this.#leave(flight, seat);
+  recoverFromLoss(seat: Seat, loss: Loss): void {
+    const activeItems = [...seat.items].map((item) => this.#activeItems.get(item)!);
+    const held = activeItems.map(({ entry }) => entry);
+    attributeCrash(held, loss, this.#graph.steps);
+    if (this.layout?.seats.some((seats) => seats.includes(seat)) || (this.#hasScans && held.length > 0))
+      this.clearLayout();
+    const first = held.reduce((min, { item }) => Math.min(min, item), Infinity);
+    this.#queueRestarts(this.#hasScans ? this.#ledger.uncommitted.filter(({ item }) => item >= first) : held);
+    for (const active of activeItems) this.#finishOn(active, seat);
   }
 
-  #recall(entries: readonly Entry[]): void {
-    const recalled = new Set(this.replays);
+  #queueRestarts(entries: readonly Entry[]): void {
+    const queued = new Set(this.restartQueue);
     for (const entry of entries) {
       const { item, result } = entry;
-      if (recalled.has(entry) || (result && "dropped" in result)) continue;
-      if (result) this.bytes -= heldBy(entry);
+      if (queued.has(entry) || (result && "dropped" in result)) continue;
+      if (result) this.bytes -= heldBytesOf(entry);
       entry.result = entry.states = undefined;
-      pastOf(entry).replays++;
-      this.replays.push(entry);
-      const flight = this.#flights.get(item);
-      if (!flight) continue;
-      flight.recalled = true;
-      for (const seat of flight.route) if (seat.items.has(item)) seat.bag.add(["recall", item]);
+      historyOf(entry).restarts++;
+      this.restartQueue.push(entry);
+      const active = this.#activeItems.get(item);
+      if (!active) continue;
+      active.isRestarting = true;
+      for (const seat of active.route) if (seat.items.has(item)) seat.bag.add(["recall", item]);
     }
-    this.replays.sort((a, b) => a.item - b.item);
+    this.restartQueue.sort((a, b) => a.item - b.item);
   }
 
-  #failed(flight: Flight, step: number, failure: TaskFailure): void {
-    const { item } = flight.entry;
-    if (!flight.failure) for (const seat of flight.route) seat.bag.add(["halt", item]);
-    if (step < (flight.failure?.step ?? Infinity)) flight.failure = { step, failure };
+  #recordFailure(active: Flight, step: number, failure: TaskFailure): void {
+    const { item } = active.entry;
+    if (!active.failure) for (const seat of active.route) seat.bag.add(["halt", item]);
+    if (step < (active.failure?.step ?? Infinity)) active.failure = { step, failure };
   }
 
-  #leave(flight: Flight, seat: Seat): void {
-    const { entry, layout, failure, outputs, bytes } = flight;
+  #finishOn(active: Flight, seat: Seat): void {
+    const { entry, layout, failure, outputs, bytes } = active;
     const { item } = entry;
     seat.items.delete(item);
-    if (--flight.open > 0) return;
-    this.#flights.delete(item);
+    if (--active.unfinished > 0) return;
+    this.#activeItems.delete(item);
     this.bytes -= bytes;
-    layout.flights--;
+    layout.inFlight--;
     this.#retireIfIdle(layout);
-    if (!flight.recalled)
-      this.#settle(entry, failure ? { item, failure: failure.failure } : this.#output(item, outputs), bytes);
+    if (!active.isRestarting)
+      this.#setResult(entry, failure ? { item, failure: failure.failure } : this.#assembleOutput(item, outputs), bytes);
   }
 
-  #output(item: number, parts: readonly Encoded[]): Result {
+  #assembleOutput(item: number, parts: readonly Encoded[]): Result {
     const shape = this.#graph.output;
     if ("ref" in shape) return { item, value: parts[0]! };
     // It asks for them in the order of `refsOf`.
@@ -189,18 +189,18 @@ export class Pipeline {
     }
   }
 
-  #settle(entry: Entry, result: Result, bytes: number): void {
+  #setResult(entry: Entry, result: Result, bytes: number): void {
     entry.result = result;
-    this.bytes += heldBy(entry);
-    this.landed(entry.input.length + bytes);
+    this.bytes += heldBytesOf(entry);
+    this.onItemDone(entry.input.length + bytes);
   }
 
   #retireIfIdle(layout: Layout): void {
-    if (layout !== this.current && layout.flights === 0 && this.#layouts.delete(layout)) layout.dissolve();
+    if (layout !== this.layout && layout.inFlight === 0 && this.#layouts.delete(layout)) layout.unassign();
   }
 }
 
 /** A blob is a view of the message that brought it. One that is kept must not keep far larger values alive, uncounted. */
-function detached(blob: Buffer): Buffer {
+function copyIfSmallView(blob: Buffer): Buffer {
   return blob.buffer.byteLength > Math.max(Buffer.poolSize, 2 * blob.length) ? Buffer.from(blob) : blob;
 }

@@ -3,11 +3,11 @@ import type { StreamRecord, StreamState } from "../store/streams.ts";
 import { INPUT, type Graph } from "../workflow/graph.ts";
 import { isHarmless } from "../workflow/modes.ts";
 import { Conveyor } from "./conveyor.ts";
-import { removeUncommitted } from "./dead-folders.ts";
+import { removeUncommittedFolders } from "./dead-folders.ts";
 import { itemsIn, resultsIn, type Result } from "./entry.ts";
 import type { StreamHost } from "./host.ts";
 import { Ownership } from "./ownership.ts";
-import { costsKey, storedCosts } from "./replanning/costs.ts";
+import { costsKey, costFacts } from "./replanning/costs.ts";
 import { Source, type Inputs } from "./source.ts";
 
 export interface StreamRequest {
@@ -30,37 +30,37 @@ const cancelGraceMs = 1000;
 /** One spell of a stream on one node, from taking it over to letting it go. */
 export class Session {
   /** Set once it has been told to stop. */
-  cause: Cause | undefined;
+  stopCause: Cause | undefined;
   readonly #host: StreamHost;
   readonly #request: StreamRequest;
-  readonly #closed: () => void;
+  readonly #onClose: () => void;
   readonly #stopping = new AbortController();
-  #taking: Promise<Ownership | undefined> | undefined;
+  #acquiring: Promise<Ownership | undefined> | undefined;
   #record: StreamRecord | undefined;
   #source: Source | undefined;
   #conveyor: Conveyor | undefined;
   #closing: Promise<void> | undefined;
-  #left: { state: StreamState; report: StreamReport | undefined } | undefined;
+  #final: { state: StreamState; report: StreamReport | undefined } | undefined;
   #failure: { error: unknown } | undefined;
   #wake = (): void => {};
 
-  constructor(host: StreamHost, request: StreamRequest, closed: () => void) {
+  constructor(host: StreamHost, request: StreamRequest, onClose: () => void) {
     this.#host = host;
     this.#request = request;
-    this.#closed = closed;
+    this.#onClose = onClose;
   }
 
   /** As it stands now, which is ahead of the store. Undefined until it is taken over. */
   get record(): StreamRecord | undefined {
     if (!this.#record) return undefined;
     const { objective } = this.#request;
-    const { state, report } = this.#left ?? {
+    const { state, report } = this.#final ?? {
       state: "running" as const,
       report: this.#conveyor?.supervisor.reporter.report(),
     };
     const now = Date.now();
     const endedAt = state === "running" ? null : now;
-    const owner = this.#left ? null : this.#host.lease();
+    const owner = this.#final ? null : this.#host.lease();
     return {
       ...this.#record,
       ...this.#conveyor?.ledger.counts,
@@ -78,8 +78,8 @@ export class Session {
   }
 
   /** Why its objective cannot be met. */
-  get impossible(): string | undefined {
-    return this.#conveyor?.supervisor.reporter.impossible;
+  get unmetReason(): string | undefined {
+    return this.#conveyor?.supervisor.reporter.unmetReason;
   }
 
   /** Every result from the first, in order. A batch counts as taken when the next is asked for. Once only. */
@@ -87,7 +87,7 @@ export class Session {
     try {
       const { id, workflow, objective, live, inputs } = this.#request;
       const stream = { id, workflow: workflow.graph.name, graph: workflow.hash, live, objective };
-      const ownership = await (this.#taking = Ownership.take(
+      const ownership = await (this.#acquiring = Ownership.acquire(
         this.#host,
         stream,
         workflow.graph,
@@ -101,25 +101,25 @@ export class Session {
         inputs,
         workflow.graph.steps[INPUT]!.schema,
       );
-      yield* this.#stored(ownership.record, this.#source);
+      yield* this.#storedResults(ownership.record, this.#source);
       const conveyor = await this.#start(ownership, this.#source);
-      if (conveyor) yield* this.#fresh(conveyor);
+      if (conveyor) yield* this.#newResults(conveyor);
     } catch (error) {
       this.#failure ??= { error };
     } finally {
-      await this.leave();
+      await this.abandon();
     }
     if (this.#failure) throw this.#failure.error;
   }
 
   /** Its consumer has gone, so only tasks with effects are waited for. */
-  leave(): Promise<void> {
+  abandon(): Promise<void> {
     return this.stop("stopped", isHarmless(this.#request.workflow.graph) ? 0 : this.#request.drainMs);
   }
 
   /** Admits no more, gives the items under way so long to be stored, and lets the stream go. */
-  async stop(cause: Cause, drainMs: number): Promise<void> {
-    if (!this.#closing && !this.#failure && !this.#conveyor?.exhausted) this.cause = cause;
+  async stop(stopCause: Cause, drainMs: number): Promise<void> {
+    if (!this.#closing && !this.#failure && !this.#conveyor?.isExhausted) this.stopCause = stopCause;
     this.#stopping.abort();
     this.#conveyor?.drain();
     const deadline = Number.isFinite(drainMs)
@@ -130,11 +130,11 @@ export class Session {
   }
 
   /** The source may wait for each result before it gives the next input, so the two are gone through in step. */
-  async *#stored({ key, committed }: StreamRecord, source: Source): AsyncGenerator<Result[]> {
+  async *#storedResults({ key, committed }: StreamRecord, source: Source): AsyncGenerator<Result[]> {
     for (let item = 0; item < committed && !this.#closing;) {
       for (const result of resultsIn(await this.#host.store.streams.chunk(key, "results", item))) {
         // A source that is silent must not keep it from stopping.
-        if (source.repeats && !this.#closing)
+        if (source.repeatsCommitted && !this.#closing)
           await new Promise<unknown>((resolve, reject) => {
             this.#wake = resolve as () => void;
             Promise.resolve(source.next()).then(resolve, reject);
@@ -150,34 +150,34 @@ export class Session {
     if (this.#closing) return undefined;
     const host = this.#host;
     const { workflow, objective } = this.#request;
-    await removeUncommitted(host.keeper.setup.filesDir, ownership.record, ownership.record.committed);
+    await removeUncommittedFolders(host.keeper.setup.filesDir, ownership.record, ownership.record.committed);
     const states = await host.store.streams.states(ownership.record.key);
-    const prior = await storedCosts(host.store).get(costsKey(workflow.graph));
+    const storedCosts = await costFacts(host.store).get(costsKey(workflow.graph));
     if (this.#closing) return undefined;
-    const changed = (): void => this.#wake();
-    const cancelled = (): void => void this.stop("cancelled", cancelGraceMs);
-    this.#conveyor = new Conveyor({ host, workflow, objective, ownership, source, states, prior, changed, cancelled });
+    const onChange = (): void => this.#wake();
+    const onCancel = (): void => void this.stop("cancelled", cancelGraceMs);
+    this.#conveyor = new Conveyor({ host, workflow, objective, ownership, source, states, storedCosts, onChange, onCancel });
     // It is let go as soon as all is stored, however far behind its consumer is.
     void this.#conveyor.done.then(() => this.#close());
     return this.#conveyor;
   }
 
-  async *#fresh(conveyor: Conveyor): AsyncGenerator<Result[]> {
+  async *#newResults(conveyor: Conveyor): AsyncGenerator<Result[]> {
     const { ledger } = conveyor;
-    while (ledger.outbox.length > 0 || !this.#left) {
-      if (ledger.outbox.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
-      const batch = ledger.outbox.splice(0);
-      if (batch.length > 0) yield batch;
-      conveyor.delivered(batch);
+    while (ledger.undelivered.length > 0 || !this.#final) {
+      if (ledger.undelivered.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
+      const results = ledger.undelivered.splice(0);
+      if (results.length > 0) yield results;
+      conveyor.recordDelivery(results);
     }
   }
 
   #close(): Promise<void> {
-    return (this.#closing ??= this.#letGo());
+    return (this.#closing ??= this.#releaseOwnership());
   }
 
-  async #letGo(): Promise<void> {
-    const ownership = await this.#taking?.catch(() => undefined);
+  async #releaseOwnership(): Promise<void> {
+    const ownership = await this.#acquiring?.catch(() => undefined);
     const conveyor = this.#conveyor;
     await conveyor?.done;
     this.#source?.close();
@@ -187,7 +187,7 @@ export class Session {
     if (ownership) {
       const { stored, committed, failed, dropped } = conveyor?.ledger.counts ?? ownership.record;
       // Reading a stream's results again must not wipe the figures of the spell that made them.
-      const kept = conveyor?.gauge.finished ? report : (ownership.record.report ?? report);
+      const reportToStore = conveyor?.gauge.finishedItems ? report : (ownership.record.report ?? report);
       await ownership
         .commit(
           {
@@ -198,28 +198,28 @@ export class Session {
             total: this.#source?.total,
             chunks: [],
             states: [],
-            report: kept,
+            report: reportToStore,
             leave: state,
           },
           AbortSignal.abort(),
         )
         .catch((error: unknown) => (this.#failure ??= { error }));
       // After a failure, more may be stored than this session knows of. The next session then removes the rest.
-      if (conveyor && !conveyor.exhausted && !this.#failure)
-        await removeUncommitted(this.#host.keeper.setup.filesDir, ownership.record, committed);
+      if (conveyor && !conveyor.isExhausted && !this.#failure)
+        await removeUncommittedFolders(this.#host.keeper.setup.filesDir, ownership.record, committed);
     }
-    this.#left = { state, report };
-    this.#closed();
+    this.#final = { state, report };
+    this.#onClose();
     this.#wake();
   }
 
   #endState(before: StreamRecord, conveyor: Conveyor | undefined): StreamState {
     const { inputs, live } = this.#request;
     // Looking at a finished stream, or offering it the wrong inputs, does not unfinish it.
-    const untouched = !conveyor || (!live && conveyor.ledger.counts.stored === before.stored);
-    if (untouched && before.state === "completed") return "completed";
-    if (this.#failure) return untouched ? before.state : "running";
-    if (this.cause) return this.cause === "interrupted" && !live ? "running" : "stopped";
+    const isUnchanged = !conveyor || (!live && conveyor.ledger.counts.stored === before.stored);
+    if (isUnchanged && before.state === "completed") return "completed";
+    if (this.#failure) return isUnchanged ? before.state : "running";
+    if (this.stopCause) return this.stopCause === "interrupted" && !live ? "running" : "stopped";
     return inputs || conveyor?.ledger.counts.committed === before.total ? "completed" : before.state;
   }
 }

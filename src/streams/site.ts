@@ -13,22 +13,22 @@ export interface Loss {
   timedOut?: number[];
 }
 
-export function cut(cause: string): Loss {
+export function externalLoss(cause: string): Loss {
   return { kind: "cut", cause, holder: 0, begun: 0 };
 }
 
 /** None of these is called after the channel is closed, or before `open` has returned. */
 export interface ChannelListener {
-  ready(): void;
-  heard(words: Word[], blobs: Buffer[]): void;
-  lost(loss: Loss): void;
+  onReady(): void;
+  onMessages(words: Word[], blobs: Buffer[]): void;
+  onLoss(loss: Loss): void;
 }
 
 /** The way to one processor. */
 export interface Channel {
   send(orders: Order[], blobs: Buffer[]): void;
   /** `clean`: it holds no item and may serve again. Otherwise it is killed. */
-  close(clean: boolean): void;
+  close(isReusable: boolean): void;
   /** The trace id of the task that has its thread, where that can be seen. */
   readonly holder?: number;
 }
@@ -47,8 +47,8 @@ export interface Site {
   /** What it gives now. */
   readonly share: number;
   /** The cost of one way between it and the owner. Absent for the owner's own node. */
-  readonly distance?: LinkCost;
-  want(processors: number): void;
+  readonly linkCost?: LinkCost;
+  request(processors: number): void;
   open(listener: ChannelListener): Channel;
   /** Kills whatever is still open. */
   close(): void;

@@ -6,7 +6,7 @@ import type { WorkerSetup } from "../worker/protocol.ts";
 import { Probe } from "./probe.ts";
 
 /** A slot that took long to load survives a lull, and a change of plan. */
-const spareMs = 30_000;
+const keepSpareMs = 30_000;
 /** A slot that loads for longer than this is likely waiting, and lets the next start. */
 const startingMsMax = 1000;
 
@@ -14,7 +14,7 @@ const startingMsMax = 1000;
 export type WorkersOfRuns = () => Pick<Slots, "idle" | "lend"> | undefined;
 
 interface Request {
-  receive(process: WorkerProcess): void;
+  receive(worker: WorkerProcess): void;
   /** The system would start no process. */
   refuse(error: unknown): void;
 }
@@ -28,19 +28,19 @@ export class SlotKeeper {
   readonly #all = new Set<WorkerProcess>();
   readonly #spares = new Map<WorkerProcess, NodeJS.Timeout>();
   readonly #waiting = new Set<Request>();
-  readonly #ofRuns: WorkersOfRuns;
+  readonly #runWorkers: WorkersOfRuns;
   #starting = 0;
-  #closed = false;
+  #isClosed = false;
 
-  constructor(health: WorkerHealth, ofRuns: WorkersOfRuns) {
+  constructor(health: WorkerHealth, runWorkers: WorkersOfRuns) {
     this.setup = health.setup;
     this.health = health;
-    this.#ofRuns = ofRuns;
+    this.#runWorkers = runWorkers;
   }
 
   /** How many requests could be served without starting a process. */
   get idle(): number {
-    return this.#spares.size + (this.#ofRuns()?.idle ?? 0);
+    return this.#spares.size + (this.#runWorkers()?.idle ?? 0);
   }
 
   get spares(): number {
@@ -50,73 +50,73 @@ export class SlotKeeper {
   /** Calls back, never at once, with a process that may still be loading. Gives a way to withdraw. */
   request(request: Request): () => void {
     this.#waiting.add(request);
-    queueMicrotask(() => this.#serve());
+    queueMicrotask(() => this.#serveRequests());
     return () => this.#waiting.delete(request);
   }
 
   /** Takes a process that has nothing to do. */
-  keep(process: WorkerProcess): void {
-    if (this.#closed) return process.shutDown();
-    this.#watch(process);
-    this.#spares.set(process, setTimeout(() => this.#dismiss(process), spareMs).unref());
-    this.#serve();
+  release(worker: WorkerProcess): void {
+    if (this.#isClosed) return worker.shutDown();
+    this.#watch(worker);
+    this.#spares.set(worker, setTimeout(() => this.#stopWorker(worker), keepSpareMs).unref());
+    this.#serveRequests();
   }
 
   /** Ends the spare ones, kills the others, and starts no more. */
   async close(): Promise<void> {
-    this.#closed = true;
-    for (const process of this.#all) this.#dismiss(process);
+    this.#isClosed = true;
+    for (const worker of this.#all) this.#stopWorker(worker);
     await Promise.all([...this.#all].map(({ exited: dead }) => dead));
   }
 
-  #serve(): void {
-    if (this.#closed) return;
+  #serveRequests(): void {
+    if (this.#isClosed) return;
     for (const request of this.#waiting) {
-      const [spare = this.#ofRuns()?.lend()] = this.#spares.keys();
+      const [spare = this.#runWorkers()?.lend()] = this.#spares.keys();
       // All at once, the first would be ready no sooner than the last.
       if (!spare && this.#starting >= availableParallelism()) return;
       this.#waiting.delete(request);
-      let process;
+      let worker;
       try {
-        process = spare ?? this.#start();
+        worker = spare ?? this.#start();
       } catch (error) {
         request.refuse(error);
         continue;
       }
-      this.#unspare(process);
-      this.#watch(process);
-      request.receive(process);
+      this.#removeSpare(worker);
+      this.#watch(worker);
+      request.receive(worker);
     }
   }
 
   #start(): WorkerProcess {
-    const process = this.health.start();
+    const worker = this.health.start();
     this.#starting++;
     const slow = new Promise((resolve) => setTimeout(resolve, startingMsMax).unref());
-    void Promise.race([process.ready.catch(() => {}), slow]).then(() => {
+    void Promise.race([worker.ready.catch(() => {}), slow]).then(() => {
       this.#starting--;
-      this.#serve();
+      this.#serveRequests();
     });
-    return process;
+    return worker;
   }
 
-  #watch(process: WorkerProcess): void {
-    if (this.#all.has(process)) return;
-    this.#all.add(process);
-    void process.exited.then(() => {
-      this.#all.delete(process);
-      this.#unspare(process);
+  #watch(worker: WorkerProcess): void {
+    if (this.#all.has(worker)) return;
+    this.#all.add(worker);
+    void worker.exited.then(() => {
+      this.#all.delete(worker);
+      this.#removeSpare(worker);
     });
   }
 
-  #unspare(process: WorkerProcess): void {
-    clearTimeout(this.#spares.get(process));
-    this.#spares.delete(process);
+  #removeSpare(worker: WorkerProcess): void {
+    clearTimeout(this.#spares.get(worker));
+    this.#spares.delete(worker);
   }
 
-  #dismiss(process: WorkerProcess): void {
-    if (this.#spares.has(process)) process.shutDown();
-    else process.kill();
-    this.#unspare(process);
+  #stopWorker(worker: WorkerProcess): void {
+    if (this.#spares.has(worker)) worker.shutDown();
+    else worker.kill();
+    this.#removeSpare(worker);
   }
 }

@@ -4,7 +4,7 @@ import type { JsonSchema } from "../values/description/json-schema.ts";
 import { InputError } from "../values/errors.ts";
 import { formatCount, plural } from "../values/units.ts";
 import { inputsIn } from "./entry.ts";
-import { InputEraser, isSameInput, toStored } from "./stored-inputs.ts";
+import { InputEraser, isSameInput, toStoredInput } from "./stored-inputs.ts";
 
 export type Inputs = Iterable<unknown> | AsyncIterable<unknown>;
 
@@ -18,9 +18,9 @@ export class Source {
   readonly #record: StreamRecord;
   readonly #inputs: Inputs | undefined;
   #iterator: Iterator<unknown> | AsyncIterator<unknown> | undefined;
-  #item: number;
-  #stored = { first: 0, inputs: [] as Encoded[] };
-  #ended = false;
+  #nextItem: number;
+  #storedChunk = { first: 0, inputs: [] as Encoded[] };
+  #isEnded = false;
 
   /** Without `inputs`, it gives those that are stored and have no result. */
   constructor(streams: Streams, record: StreamRecord, inputs: Inputs | undefined, schema: JsonSchema | undefined) {
@@ -28,24 +28,24 @@ export class Source {
     this.#streams = streams;
     this.#record = record;
     this.#inputs = inputs;
-    this.#item = inputs && !record.live ? 0 : record.committed;
+    this.#nextItem = inputs && !record.live ? 0 : record.committed;
   }
 
   /** Whether it starts with the items that have their results. */
-  get repeats(): boolean {
+  get repeatsCommitted(): boolean {
     return !!this.#inputs && !this.#record.live;
   }
 
   /** Null at the end. It makes no promise where it need not wait. */
   next(): Encoded | null | Promise<Encoded | null> {
-    const item = this.#item++;
-    return item < this.#record.stored ? this.#again(item) : this.#pull((value) => toStored(value, this.#schema));
+    const item = this.#nextItem++;
+    return item < this.#record.stored ? this.#nextStored(item) : this.#pull((value) => toStoredInput(value, this.#schema));
   }
 
   /** Lets the source clean up. One that is waiting for an item cannot until that comes, so this does not wait. */
   close(): void {
-    if (this.#ended) return;
-    this.#ended = true;
+    if (this.#isEnded) return;
+    this.#isEnded = true;
     void (async () => this.#iterator?.return?.())().catch(() => {});
   }
 
@@ -53,37 +53,37 @@ export class Source {
     const inputs = this.#inputs;
     if (!inputs) return null;
     this.#iterator ??= Symbol.asyncIterator in inputs ? inputs[Symbol.asyncIterator]() : inputs[Symbol.iterator]();
-    const step = this.#iterator.next();
-    return "then" in step ? Promise.resolve(step).then((settled) => this.#take(settled, read)) : this.#take(step, read);
+    const result = this.#iterator.next();
+    return "then" in result ? Promise.resolve(result).then((settled) => this.#unwrap(settled, read)) : this.#unwrap(result, read);
   }
 
-  #take<T>({ done, value }: IteratorResult<unknown>, read: (value: unknown) => T): T | null {
+  #unwrap<T>({ done, value }: IteratorResult<unknown>, read: (value: unknown) => T): T | null {
     if (!done) return read(value);
     // One that is told to close may answer a waiting call as if it had ended.
-    if (!this.#ended && this.#item > this.#record.stored) this.total = this.#item - 1;
-    this.#ended = true;
+    if (!this.#isEnded && this.#nextItem > this.#record.stored) this.total = this.#nextItem - 1;
+    this.#isEnded = true;
     return null;
   }
 
-  async #again(item: number): Promise<Encoded> {
+  async #nextStored(item: number): Promise<Encoded> {
     const { key, id, stored, committed } = this.#record;
-    if (item >= this.#stored.first + this.#stored.inputs.length) {
+    if (item >= this.#storedChunk.first + this.#storedChunk.inputs.length) {
       const chunk = await this.#streams.chunk(key, "inputs", item);
-      this.#stored = { first: chunk.first, inputs: inputsIn(chunk) };
-      if (chunk.first + chunk.count > committed) this.eraser.watch(chunk);
+      this.#storedChunk = { first: chunk.first, inputs: inputsIn(chunk) };
+      if (chunk.first + chunk.count > committed) this.eraser.track(chunk);
     }
-    const before = this.#stored.inputs[item - this.#stored.first]!;
-    if (item === stored - 1) this.#stored.inputs = [];
-    if (!this.#inputs) return before;
+    const storedInput = this.#storedChunk.inputs[item - this.#storedChunk.first]!;
+    if (item === stored - 1) this.#storedChunk.inputs = [];
+    if (!this.#inputs) return storedInput;
     // An unfinished item is stripped anew, since the schema may have gained a field since it was stored.
     const same = await this.#pull(
-      (value) => isSameInput(value, before) && (item < committed ? before : toStored(value, this.#schema)),
+      (value) => isSameInput(value, storedInput) && (item < committed ? storedInput : toStoredInput(value, this.#schema)),
     );
     if (same) return same;
-    const how =
+    const difference =
       same === false
         ? `item ${item} differs from the stored one`
         : `it has ${plural(stored, "input")} stored, and these end after ${formatCount(item)}`;
-    throw new InputError(`the stream ${id} was started with other inputs: ${how}. A new stream needs a new id`);
+    throw new InputError(`the stream ${id} was started with other inputs: ${difference}. A new stream needs a new id`);
   }
 }

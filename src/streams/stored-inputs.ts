@@ -8,7 +8,7 @@ import { mayStripMore, stripUnknownFields } from "../values/description/strip.ts
 import { fingerprint, hasFingerprint } from "../values/fingerprint.ts";
 import { pack, unpack } from "../values/pack.ts";
 import { hasFields } from "../values/stripped.ts";
-import { encodeInput, inputChunks, inputsIn, refusalIn } from "./entry.ts";
+import { encodeInput, inputChunks, inputsIn, inputFailureIn } from "./entry.ts";
 
 /** The first byte of an input that is packed with its fingerprint. No encoded value starts with it. */
 const FINGERPRINTED = 254;
@@ -17,29 +17,29 @@ function isFingerprinted(stored: Encoded): boolean {
   return stored[0] === FINGERPRINTED;
 }
 
-function withFingerprint(print: Buffer, value: Encoded): Encoded {
-  const packed = pack([print, value], 1);
+function withFingerprint(digest: Buffer, value: Encoded): Encoded {
+  const packed = pack([digest, value], 1);
   packed[0] = FINGERPRINTED;
   return packed;
 }
 
 /** The input as the stream stores it. `schema` is undefined if the workflow has none, or if nothing is stored. */
-export function toStored(value: unknown, schema: JsonSchema | undefined): Encoded {
+export function toStoredInput(value: unknown, schema: JsonSchema | undefined): Encoded {
   const whole = encodeInput(value);
-  if (!schema || !hasFields(value) || refusalIn(whole)) return whole;
+  if (!schema || !hasFields(value) || inputFailureIn(whole)) return whole;
   const stripped = stripUnknownFields(schema, value);
   if (stripped === value && !mayStripMore(schema)) return whole;
   return withFingerprint(Buffer.from(fingerprint(value)), stripped === value ? whole : encodeInput(stripped));
 }
 
 /** The value that a processor gets. */
-export function fromStored(stored: Encoded): Encoded {
+export function fromStoredInput(stored: Encoded): Encoded {
   return isFingerprinted(stored) ? unpack(stored, 1)[1]! : stored;
 }
 
 export function isSameInput(value: unknown, stored: Encoded): boolean {
   const given = encodeInput(value);
-  if (refusalIn(given) ?? refusalIn(stored)) return given.equals(stored);
+  if (inputFailureIn(given) ?? inputFailureIn(stored)) return given.equals(stored);
   return isFingerprinted(stored)
     ? hasFingerprint(decode(given), String(unpack(stored, 1)[0]))
     : sameValue(given, stored);
@@ -50,19 +50,19 @@ export class InputEraser {
   readonly #replacements: Chunk[] = [];
 
   /** Call this with the chunks in the order of their items. */
-  watch(chunk: Chunk): void {
+  track(chunk: Chunk): void {
     const inputs = inputsIn(chunk);
     if (!inputs.some(isFingerprinted)) return;
-    const erased = inputs.map((one) => (isFingerprinted(one) ? withFingerprint(unpack(one, 1)[0]!, UNDEFINED) : one));
+    const erased = inputs.map((input) => (isFingerprinted(input) ? withFingerprint(unpack(input, 1)[0]!, UNDEFINED) : input));
     this.#replacements.push({ ...chunk, data: pack(erased) });
   }
 
   /** The chunks of inputs for a commit: the new inputs from item `first` on, and the replacements that are due. */
   chunksFor(first: number, inputs: readonly Encoded[], committed: number): Chunk[] {
-    const fresh = inputChunks(first, inputs);
-    if (inputs.some(isFingerprinted)) for (const chunk of fresh) this.watch(chunk);
-    const open = this.#replacements.findIndex((chunk) => chunk.first + chunk.count > committed);
-    const due = this.#replacements.splice(0, open < 0 ? Infinity : open);
-    return [...due, ...fresh.filter((chunk) => !due.some((other) => other.first === chunk.first))];
+    const newChunks = inputChunks(first, inputs);
+    if (inputs.some(isFingerprinted)) for (const chunk of newChunks) this.track(chunk);
+    const firstUnfinished = this.#replacements.findIndex((chunk) => chunk.first + chunk.count > committed);
+    const due = this.#replacements.splice(0, firstUnfinished < 0 ? Infinity : firstUnfinished);
+    return [...due, ...newChunks.filter((chunk) => !due.some((other) => other.first === chunk.first))];
   }
 }

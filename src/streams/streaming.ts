@@ -9,37 +9,37 @@ import { Permits } from "./permits.ts";
 import type { Session, StreamRequest } from "./session.ts";
 import { canServe, labelsOf } from "./territory.ts";
 
-export interface StreamingOptions extends Omit<StreamHost, "permits" | "sites"> {
+export interface StreamingOptions extends Omit<StreamHost, "permits" | "localHosts"> {
   slots: number;
   /** There is something for the node's next batch. */
   wake(): void;
   /** The controller should hear of `wanted` soon. */
-  demandChanged(): void;
+  onDemandChange(): void;
 }
 
 /** All that a node does for streams: it owns some, and lends processors to those of other nodes. */
 export class Streaming {
   readonly permits: Permits;
-  readonly sites: LocalSites;
+  readonly localHosts: LocalSites;
   /** Where other nodes can reach it, if it lends. */
   readonly address: string | undefined;
   readonly #host: StreamHost;
   readonly #sessions = new Map<string, Session>();
-  readonly #loans = new Set<Loan>();
-  #stopping = false;
+  readonly #remotes = new Set<Loan>();
+  #isStopping = false;
 
   /** With `lends`, other nodes' streams may have processors here. */
-  constructor(options: StreamingOptions, lends: boolean) {
-    const { store, name, slots, keeper, bus, wake, demandChanged } = options;
+  constructor(options: StreamingOptions, acceptsRemote: boolean) {
+    const { store, name, slots, keeper, bus, wake, onDemandChange } = options;
     this.permits = new Permits(store.permits, wake);
-    this.sites = new LocalSites(name, slots, keeper, demandChanged);
-    this.#host = { ...options, permits: this.permits, sites: this.sites };
-    if (!lends) return;
+    this.localHosts = new LocalSites(name, slots, keeper, onDemandChange);
+    this.#host = { ...options, permits: this.permits, localHosts: this.localHosts };
+    if (!acceptsRemote) return;
     this.address = bus?.address;
     bus?.accept((link) => {
-      if (this.#stopping) return link.close();
-      const loan: Loan = new Loan(link, this.#host, () => this.#loans.delete(loan));
-      this.#loans.add(loan);
+      if (this.#isStopping) return link.close();
+      const remote: Loan = new Loan(link, this.#host, () => this.#remotes.delete(remote));
+      this.#remotes.add(remote);
     });
   }
 
@@ -48,12 +48,12 @@ export class Streaming {
   }
 
   /** The workflow of that name as this node has it, if it can be a stream here. */
-  find(name: string, { hash, version }: { hash?: string; version?: string } = {}): StreamRequest["workflow"] {
+  findWorkflow(name: string, { hash, version }: { hash?: string; version?: string } = {}): StreamRequest["workflow"] {
     const { graphs, labels, bus } = this.#host;
     const named = [...graphs]
-      .map(([own, graph]) => ({ hash: own, graph }))
+      .map(([graphHash, graph]) => ({ hash: graphHash, graph }))
       .filter(({ graph }) => graph.name === name && graph.version === (version ?? graph.version));
-    const found = named.find((one) => one.hash === hash) ?? newest(named)[0];
+    const found = named.find((candidate) => candidate.hash === hash) ?? newest(named)[0];
     if (!found)
       throw new InputError(
         `a stream runs on the engine's own code, and none of the files given to open() has a workflow "${name}"${version === undefined ? "" : " of that version"}`,
@@ -72,7 +72,7 @@ export class Streaming {
     // Most nodes never own a stream, and the planner takes a while to load.
     const { Session } = await import("./session.ts");
     const { id } = request;
-    if (this.#stopping) throw new FlyballError("the engine is closed");
+    if (this.#isStopping) throw new FlyballError("the engine is closed");
     if (this.#sessions.has(id))
       throw new InputError(`the stream ${id} is running here already; stop it first, or choose another id`);
     const session = new Session(this.#host, request, () => this.#sessions.delete(id));
@@ -82,25 +82,25 @@ export class Streaming {
 
   /** Its own streams store the items under way, and other nodes' move off. What outlasts `drainMs` is killed. */
   async stop(drainMs: number): Promise<void> {
-    this.#stopping = true;
-    const over = new AbortController();
-    const deadline = sleep(Math.min(drainMs, 2 ** 31 - 1), undefined, over).catch(() => {});
+    this.#isStopping = true;
+    const stopped = new AbortController();
+    const deadline = sleep(Math.min(drainMs, 2 ** 31 - 1), undefined, stopped).catch(() => {});
     await Promise.all([
       ...[...this.#sessions.values()].map((session) => session.stop("interrupted", drainMs)),
-      ...[...this.#loans].map((loan) => Promise.race([loan.recall(), deadline]).then(() => loan.end())),
+      ...[...this.#remotes].map((remote) => Promise.race([remote.drain(), deadline]).then(() => remote.end())),
     ]);
-    over.abort();
+    stopped.abort();
   }
 
   /** The node's lease is gone, and with it the permits that its tasks hold. */
-  revoked(): void {
-    this.sites.cutAll("was killed when its node lost its lease");
+  onLeaseLost(): void {
+    this.localHosts.killAll("was killed when its node lost its lease");
   }
 
   /** It does not wait for its streams' last commits, since the store may be away. */
   async close(): Promise<void> {
     void this.stop(0);
-    for (const loan of this.#loans) loan.end();
+    for (const remote of this.#remotes) remote.end();
     await Promise.all([this.#host.keeper.close(), this.#host.bus?.close()]);
   }
 }

@@ -9,7 +9,7 @@ import type { StreamHost } from "./host.ts";
 import { RemoteSite, type Charter } from "./transport/nats/remote-site.ts";
 import type { Site } from "./site.ts";
 
-const lookMs = 1000;
+const pollMs = 1000;
 
 /** Any processor may be given any task, so its node needs the labels of them all. */
 export function canServe({ steps }: Graph, labels: readonly string[]): boolean {
@@ -24,32 +24,32 @@ export function labelsOf({ steps }: Graph): string {
 export class Territory {
   readonly #host: StreamHost;
   readonly #graph: Graph;
-  readonly #charter: Charter;
-  readonly #home: Site | undefined;
+  readonly #remoteSetup: Charter;
+  readonly #local: Site | undefined;
   /** By address. */
   readonly #remotes = new Map<string, RemoteSite>();
-  readonly #changed: () => void;
-  readonly #lost: (site: Site, cause: string) => void;
-  #lookAt = 0;
-  #met = false;
-  #closed = false;
+  readonly #onChange: () => void;
+  readonly #onLoss: (site: Site, cause: string) => void;
+  #pollAt = 0;
+  #hasPolled = false;
+  #isClosed = false;
 
   constructor(
     host: StreamHost,
     { hash, graph }: { hash: string; graph: Graph },
     { id, key, live, sessions, salt }: StreamRecord,
-    changed: () => void,
-    lost: (site: Site, cause: string) => void,
+    onChange: () => void,
+    onLoss: (site: Site, cause: string) => void,
   ) {
     this.#host = host;
     this.#graph = graph;
-    this.#changed = changed;
-    this.#lost = lost;
+    this.#onChange = onChange;
+    this.#onLoss = onLoss;
     // After a crash a live stream gives its last numbers to other items, which must not pass for repeats.
     // A store that is restored from a backup repeats its count of sessions too, so each session gets a new salt.
     const sessionSalt = live && salt ? newSalt() : salt;
     const session = sessionName({ sessions, salt });
-    this.#charter = {
+    this.#remoteSetup = {
       key,
       session,
       streamId: id,
@@ -57,56 +57,56 @@ export class Territory {
       round: live ? sessions : 0,
       salt: sessionSalt,
     };
-    const setup = { ...this.#charter, filesDir: sessionFolder(host.keeper.setup.filesDir, key, session) };
-    this.#home = canServe(graph, host.labels) ? host.sites.site(setup, graph.steps, changed) : undefined;
+    const setup = { ...this.#remoteSetup, filesDir: sessionFolder(host.keeper.setup.filesDir, key, session) };
+    this.#local = canServe(graph, host.labels) ? host.localHosts.createHost(setup, graph.steps, onChange) : undefined;
   }
 
   /** The nearest first. */
   get sites(): Site[] {
-    const measured = [...this.#remotes.values()].filter(({ reached }) => reached);
-    return this.#home ? [this.#home, ...measured] : measured;
+    const measured = [...this.#remotes.values()].filter(({ isReachable }) => isReachable);
+    return this.#local ? [this.#local, ...measured] : measured;
   }
 
   /** It has looked for other nodes, and reached those that it found. */
-  get surveyed(): boolean {
-    return !this.#host.bus || (this.#met && [...this.#remotes.values()].every(({ reached }) => reached));
+  get isComplete(): boolean {
+    return !this.#host.bus || (this.#hasPolled && [...this.#remotes.values()].every(({ isReachable }) => isReachable));
   }
 
-  get trouble(): string | undefined {
+  get problem(): string | undefined {
     if (this.sites.some(({ slots }) => slots > 0)) return undefined;
     const { problem } = this.#host.keeper.health;
-    return this.#home && problem !== undefined
+    return this.#local && problem !== undefined
       ? `this node cannot start workers: ${problem}`
       : `no node with its code and the labels ${labelsOf(this.#graph)} is on NATS`;
   }
 
   tick(now: number): void {
-    if (!this.#host.bus || now < this.#lookAt) return;
-    this.#lookAt = Infinity;
+    if (!this.#host.bus || now < this.#pollAt) return;
+    this.#pollAt = Infinity;
     this.#host.store.cluster.view(SHARED_POOL).then(
-      ({ members }) => this.#meet(members),
+      ({ members }) => this.#connectTo(members),
       // A store that refuses is left for the next commit to find.
       () => {},
     );
   }
 
   close(): void {
-    this.#closed = true;
-    for (const site of [this.#home, ...this.#remotes.values()]) site?.close();
+    this.#isClosed = true;
+    for (const site of [this.#local, ...this.#remotes.values()]) site?.close();
   }
 
-  #meet(members: readonly Member[]): void {
+  #connectTo(members: readonly Member[]): void {
     const bus = this.#host.bus!;
-    this.#lookAt = performance.now() + lookMs;
-    this.#met = true;
-    if (this.#closed || !bus.up) return;
+    this.#pollAt = performance.now() + pollMs;
+    this.#hasPolled = true;
+    if (this.#isClosed || !bus.isConnected) return;
     for (const { info, report } of members) {
       const { link: address, name, graphs, labels } = info;
       if (!address || address === bus.address || this.#remotes.has(address) || report?.draining) continue;
-      if (!graphs.includes(this.#charter.graph) || !canServe(this.#graph, labels)) continue;
-      const site: RemoteSite = new RemoteSite(bus, address, name, this.#charter, this.#changed, (cause) => {
+      if (!graphs.includes(this.#remoteSetup.graph) || !canServe(this.#graph, labels)) continue;
+      const site: RemoteSite = new RemoteSite(bus, address, name, this.#remoteSetup, this.#onChange, (cause) => {
         this.#remotes.delete(address);
-        this.#lost(site, cause);
+        this.#onLoss(site, cause);
       });
       this.#remotes.set(address, site);
     }

@@ -2,7 +2,7 @@ import { type } from "arktype";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { inputsIn } from "../../src/streams/entry.ts";
-import { fromStored, InputEraser, isSameInput, toStored } from "../../src/streams/stored-inputs.ts";
+import { fromStoredInput, InputEraser, isSameInput, toStoredInput } from "../../src/streams/stored-inputs.ts";
 import { decode } from "../../src/values/codec.ts";
 import { fingerprint, hasFingerprint } from "../../src/values/fingerprint.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
@@ -63,13 +63,13 @@ describeStores("fields that the schema strips", (store) => {
 
 test("a stream's chunk of inputs is replaced by fingerprints when its last item is committed, also after a resume", () => {
   const values = [{ name: "ann", password: secret }, 5];
-  const stored = values.map((value) => toStored(value, {}));
-  expect(stored.map((input) => decode(fromStored(input)))).toEqual(values);
+  const stored = values.map((value) => toStoredInput(value, {}));
+  expect(stored.map((input) => decode(fromStoredInput(input)))).toEqual(values);
   const [chunk] = new InputEraser().chunksFor(0, stored, 1);
   expect(chunk.data.includes(secret)).toBe(true);
 
   const resumed = new InputEraser();
-  resumed.watch(chunk);
+  resumed.track(chunk);
   expect(resumed.chunksFor(2, [], 1)).toEqual([]);
   const [erased] = resumed.chunksFor(2, [], 2);
   expect([erased.first, erased.count, erased.data.includes(secret)]).toEqual([0, 2, false]);

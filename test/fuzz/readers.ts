@@ -160,7 +160,7 @@ function readPacket(input: Buffer) {
   link.onMessage = () => heard.push("message");
   link.onBreak = () => heard.push("break");
   link.receive(input);
-  for (let pulse = 0; pulse < 100; pulse++) link.pulse();
+  for (let pulse = 0; pulse < 100; pulse++) link.heartbeat();
   assert.match(heard.join(" "), /^(message )*break$/);
 }
 

@@ -3,7 +3,7 @@ import { Admission } from "../../dist/admission/admission.js";
 import { workflow } from "../../dist/index.js";
 import { Desk } from "../../dist/streams/desk.js";
 import { Ledger } from "../../dist/streams/ledger.js";
-import { linesIn, PendingLog } from "../../dist/streams/log.js";
+import { logLinesIn, PendingLog } from "../../dist/streams/log.js";
 import { Pipeline } from "../../dist/streams/pipeline.js";
 import { Throttle } from "../../dist/streams/throttle.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
@@ -17,7 +17,7 @@ const { graph } = definitionOf(
 const load = {
   processors: 2,
   inFlight: 0,
-  served: 0,
+  waiting: 0,
   queued: 0,
   uncommitted: 0,
   undelivered: 0,
@@ -31,38 +31,38 @@ function fakeSeat() {
   return { site: {}, items: new Set(), steps: [], layouts: 0, bag: { add: (order) => orders.push(order) }, granted };
 }
 
-function openDesk(means = {}) {
+function openDesk(bounds = {}) {
   const seat = fakeSeat();
   const memory = () => ({ totalBytes: 64 * GiB, freeBytes: 64 * GiB });
-  const desk = new Desk(graph, { admission: new Admission(), means: { memory, ...means } }, () => [seat]);
-  onTestFinished(() => desk.clear(seat));
+  const desk = new Desk(graph, { admission: new Admission(), bounds: { memory, ...bounds } }, () => [seat]);
+  onTestFinished(() => desk.releaseAll(seat));
   return {
     desk,
     seat,
-    ask: (pass, step, waits = true) => desk.hear(seat, ["ask", pass, pass, step, waits, null]),
-    release: (pass) => desk.hear(seat, ["release", pass, { kind: "done" }, 10]),
+    ask: (pass, step, waits = true) => desk.receive(seat, ["ask", pass, pass, step, waits, null]),
+    release: (pass) => desk.receive(seat, ["release", pass, { kind: "done" }, 10]),
   };
 }
 
 test("a pace spaces items out, and never delays one that has the stream to itself", () => {
   const throttle = new Throttle(true);
-  throttle.pace = { gapMs: 50, window: 4 };
+  throttle.pace = { gapMs: 50, inFlightMax: 4 };
   for (const now of [1000, 1010, 1020]) {
     expect(throttle.delayMs(load, 1, now)).toBe(0);
-    throttle.admitted(now);
+    throttle.recordAdmission(now);
   }
   expect(throttle.delayMs({ ...load, inFlight: 1 }, 1, 1030)).toBe(40);
 });
 
 test("long items get a processor each, and short ones are kept in stock", () => {
-  const windowAt = (gapMs) => {
+  const inFlightMaxAt = (gapMs) => {
     const throttle = new Throttle(false);
-    for (const item of range(200)) throttle.landed(1, item * gapMs);
-    return throttle.window(load, 199 * gapMs);
+    for (const item of range(200)) throttle.recordItemDone(1, item * gapMs);
+    return throttle.inFlightMax(load, 199 * gapMs);
   };
-  expect(windowAt(1000)).toBe(2);
-  expect(windowAt(15)).toBeGreaterThanOrEqual(4);
-  expect(windowAt(0.5)).toBeGreaterThan(60);
+  expect(inFlightMaxAt(1000)).toBe(2);
+  expect(inFlightMaxAt(15)).toBeGreaterThanOrEqual(4);
+  expect(inFlightMaxAt(0.5)).toBeGreaterThan(60);
 });
 
 test("tasks are admitted within the memory that they were seen to take, and one that needs more than all runs alone", () => {
@@ -72,10 +72,10 @@ test("tasks are admitted within the memory that they were seen to take, and one 
   ]) {
     const { desk, seat, ask, release } = openDesk({ memoryBytes: 3.5 * GiB });
     const usage = { activeMs: 100, threadMs: 1, ended: 1, bytes, mostBytes: bytes };
-    desk.used(seat, [{ signature: signature(graph, graph.steps[1]), ...usage }], 0);
+    desk.recordUsage(seat, [{ signature: signature(graph, graph.steps[1]), ...usage }], 0);
     for (const pass of range(6)) ask(pass, 1);
     expect(seat.granted()).toEqual(range(fitting));
-    expect(desk.holdup).toBe(`"a" is held to ${fitting} at a time, as there is memory for no more`);
+    expect(desk.waitReason).toBe(`"a" is held to ${fitting} at a time, as there is memory for no more`);
     release(0);
     expect(seat.granted()).toEqual(range(fitting + 1));
   }
@@ -91,26 +91,26 @@ test("under the node's most in flight, items end before others begin", () => {
 test("only a task that leaves its processor free makes room for another item, whether or not it asked first", () => {
   const { desk, seat, ask, release } = openDesk();
   ask(0, 1, false);
-  expect(desk.served).toBe(0);
-  for (const pass of [0, 1]) desk.hear(seat, ["waits", pass, pass, 1]);
-  expect([desk.served, seat.granted()]).toEqual([2, [0]]);
+  expect(desk.waitingItems).toBe(0);
+  for (const pass of [0, 1]) desk.receive(seat, ["waits", pass, pass, 1]);
+  expect([desk.waitingItems, seat.granted()]).toEqual([2, [0]]);
   [0, 1].forEach(release);
-  expect(desk.served).toBe(0);
+  expect(desk.waitingItems).toBe(0);
 });
 
 test("a small result does not keep alive the large message that brought it", () => {
   const ledger = new Ledger({ stored: 0, committed: 0, failed: 0, dropped: 0, live: false }, graph.steps, new Map());
   const pipeline = new Pipeline(graph, ledger);
   const seat = fakeSeat();
-  pipeline.install(
+  pipeline.setLayout(
     { clusters: [{ replicas: 1, tasks: graph.steps.map(({ name }) => ({ id: name })) }] },
     [seat],
     false,
   );
   const entry = { item: 0, input: Buffer.from("0"), admittedAt: 0 };
-  pipeline.launch(entry);
-  pipeline.hear(seat, ["output", 0, 0], Buffer.alloc(2 ** 20, "7").subarray(0, 2));
-  pipeline.hear(seat, ["done", 0]);
+  pipeline.startItem(entry);
+  pipeline.receive(seat, ["output", 0, 0], Buffer.alloc(2 ** 20, "7").subarray(0, 2));
+  pipeline.receive(seat, ["done", 0]);
   expect(String(entry.result.value)).toBe("77");
   expect(entry.result.value.buffer.byteLength).toBeLessThan(2 ** 17);
 });
@@ -119,10 +119,10 @@ test("a log that cannot be stored stops growing, and says so", () => {
   const log = new PendingLog();
   const line = { item: 0, task: "a", attempt: 1, source: "log", at: 0, text: "x".repeat(10_000) };
   for (let count = 0; count < 5000; count++) log.add(line);
-  expect(log.due).toBe(true);
+  expect(log.isDue).toBe(true);
   const data = log.take();
   expect(data.length).toBeLessThan(17 * 2 ** 20);
-  expect(linesIn(data).at(-1).text).toContain("lines from here on are missing");
+  expect(logLinesIn(data).at(-1).text).toContain("lines from here on are missing");
   log.add(line);
-  expect(linesIn(log.take())).toHaveLength(1);
+  expect(logLinesIn(log.take())).toHaveLength(1);
 });

@@ -15,7 +15,7 @@ describeStores("an owner that loses its lease just before it lets go", (location
     await store.runs.saveGraphs([{ hash: "g", graph }]);
     const take = async (lease) => {
       await store.cluster.join(lease, 0, { name: "n", slots: 1, labels: [], graphs: [] });
-      return Ownership.take(
+      return Ownership.acquire(
         { store, lease: () => lease, codeDigests: {}, notice() {} },
         stream,
         graph,

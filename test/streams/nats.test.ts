@@ -59,7 +59,7 @@ describeWith({ "nats-server": "nats-server" }, "a stream across nodes", () => {
     const notices = [];
     const bus = await openBus(nats.url.replace("//", "//me:pw@"), (text) => notices.push(text));
     onTestFinished(() => bus.close());
-    for (const address of ["one", "another"]) bus.call(address).send("hello");
+    for (const address of ["one", "another"]) bus.openLink(address).send("hello");
     await until("the refusals", () => notices.length >= 2);
     expect(notices).toEqual([
       expect.stringContaining('Violation for Subscription to "flyball.>"'),

@@ -1,11 +1,11 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { Intake, lookaheadFor } from "../../dist/streams/intake.js";
-import { divide } from "../../dist/streams/local-sites.js";
-import { creditBytes, Link, silentPulses } from "../../dist/streams/transport/nats/link.js";
-import { advise } from "../../dist/streams/replanning/advise.js";
+import { Intake, readAheadFor } from "../../dist/streams/intake.js";
+import { divideSlots } from "../../dist/streams/local-sites.js";
+import { creditBytes, Link, missedHeartbeatsMax } from "../../dist/streams/transport/nats/link.js";
+import { proposePlan } from "../../dist/streams/replanning/advise.js";
 import { Adviser } from "../../dist/streams/replanning/adviser.js";
 import { Aimer } from "../../dist/streams/replanning/aimer.js";
-import { rehearse } from "../../dist/streams/replanning/rehearse.js";
+import { simulate } from "../../dist/streams/replanning/rehearse.js";
 import { until } from "../support/until.ts";
 
 describe("a link", () => {
@@ -47,7 +47,7 @@ describe("a link", () => {
       const [a, b, carry] = pair();
       for (const message of [0, 1, 2]) a.link.send(message);
       a.outbound.splice(lost, 1);
-      a.link.pulse();
+      a.link.heartbeat();
       carry(a, b);
       carry(b, a);
       expect(b.heard).toHaveLength(lost);
@@ -57,9 +57,9 @@ describe("a link", () => {
 
   test("breaks after a silence", () => {
     const [a] = pair();
-    for (let pulse = 0; pulse < silentPulses.caller; pulse++) a.link.pulse();
+    for (let heartbeat = 0; heartbeat < missedHeartbeatsMax.caller; heartbeat++) a.link.heartbeat();
     expect(a.broke).toBeUndefined();
-    a.link.pulse();
+    a.link.heartbeat();
     expect(a.broke).toBe("has gone silent");
   });
 });
@@ -79,8 +79,8 @@ describe("the advice", () => {
       ]),
     };
   };
-  const machine = (processors, graph = fork(1e-4)) => ({ graph, processors, overhead: 0.002, rateMax: Infinity });
-  const ask = (aim, near, far) => advise({ aim: { ...aim, hurry: true }, near, far });
+  const machine = (processors, graph = fork(1e-4)) => ({ graph, processors, overhead: 0.002, linkRateMax: Infinity });
+  const ask = (aim, oneNode, allNodes) => proposePlan({ aim: { ...aim, isUrgent: true }, oneNode, allNodes });
 
   test("runs branches side by side, and leaves a fifth of each processor free", () => {
     const { plan, pace, capacity, unmet } = ask({ throughput: 15 }, machine(8));
@@ -99,32 +99,32 @@ describe("the advice", () => {
 
   test("keeps a plan that is as good as the best", () => {
     const { plan } = ask({ throughput: 15 }, machine(8));
-    expect(ask({ throughput: 15 }, { ...machine(8), current: plan }).kept).toBe(true);
+    expect(ask({ throughput: 15 }, { ...machine(8), current: plan }).isCurrent).toBe(true);
   });
 
   test("catches up as fast as its latency allows, with more processors than the floor would take", () => {
     const aim = { throughput: 15, latency: 0.1 };
     const [thrifty, behind] = [aim, { ...aim, arrivals: 40 }].map((one) => ask(one, machine(7)));
-    expect(thrifty.sprint.pace).toBeGreaterThan(1.1 * thrifty.pace);
-    expect(behind.sprint.pace).toBeGreaterThan(1.2 * thrifty.sprint.pace);
-    expect(Math.max(thrifty.sprint.latency, behind.sprint.latency)).toBeLessThan(0.1);
+    expect(thrifty.catchUp.pace).toBeGreaterThan(1.1 * thrifty.pace);
+    expect(behind.catchUp.pace).toBeGreaterThan(1.2 * thrifty.catchUp.pace);
+    expect(Math.max(thrifty.catchUp.latency, behind.catchUp.latency)).toBeLessThan(0.1);
   });
 
   test("can be abandoned, and its thread then answers the next question", async () => {
     const adviser = new Adviser();
     onTestFinished(() => adviser.close());
-    const abandoned = adviser.ask({ aim: { throughput: 15 }, near: machine(8) });
+    const abandoned = adviser.propose({ aim: { throughput: 15 }, oneNode: machine(8) });
     adviser.abandon();
     expect(await abandoned).toBeUndefined();
-    expect((await adviser.ask({ aim: { throughput: 1, hurry: true }, near: machine(1) })).plan.processors).toBe(1);
+    expect((await adviser.propose({ aim: { throughput: 1, isUrgent: true }, oneNode: machine(1) })).plan.processors).toBe(1);
   });
 
   test("spans nodes only where that beats one node at the links' cost", () => {
-    expect(ask({ throughput: 5 }, machine(2), machine(8, fork(0.001))).spans).toBe(true);
-    expect(ask({ throughput: 5 }, machine(2), machine(8, fork(0.05))).spans).toBe(false);
-    expect(ask({ throughput: 5, latency: 0.2 }, machine(2), machine(8)).spans).toBe(false);
-    expect(ask({}, machine(2), machine(8)).spans).toBe(true);
-    expect(ask({}, machine(2), { ...machine(8), rateMax: 11 }).spans).toBe(false);
+    expect(ask({ throughput: 5 }, machine(2), machine(8, fork(0.001))).spansNodes).toBe(true);
+    expect(ask({ throughput: 5 }, machine(2), machine(8, fork(0.05))).spansNodes).toBe(false);
+    expect(ask({ throughput: 5, latency: 0.2 }, machine(2), machine(8)).spansNodes).toBe(false);
+    expect(ask({}, machine(2), machine(8)).spansNodes).toBe(true);
+    expect(ask({}, machine(2), { ...machine(8), linkRateMax: 11 }).spansNodes).toBe(false);
   });
 
   test("says why an objective is out of reach, and what would meet it", () => {
@@ -178,13 +178,13 @@ test("a rehearsal shows the delay that comes of beginning a task before its time
       { from: "urgent", to: "tail", fromCluster: 1, toCluster: 0 },
     ],
   };
-  expect(rehearse(graph, plan, 0.01).median).toBeCloseTo(19, 0);
+  expect(simulate(graph, plan, 0.01).median).toBeCloseTo(19, 0);
 });
 
 test("the aim follows a source that speeds up, asks for more to catch up, and takes a file for no more than a file", () => {
   let arrivals;
   const aimer = new Aimer({ throughput: 10, latency: 1 }, { read: () => ({ arrivals }) });
-  const aim = (now, behindMs, rate = 10) => aimer.aim({ now, behindMs }, { plan: { throughput: rate } }, 0).arrivals;
+  const aim = (now, behindMs, rate = 10) => aimer.adjust({ now, behindMs }, { plan: { throughput: rate } }, 0).arrivals;
   expect(aim(0, 5000)).toBeUndefined();
   arrivals = 20;
   expect(aim(1000, 0)).toBe(20);
@@ -201,8 +201,8 @@ test("the aim follows a source that speeds up, asks for more to catch up, and ta
 });
 
 test("streams share a node's slots evenly, and none goes without", () => {
-  expect(divide(8, [8, 1, 8])).toEqual([3, 1, 4]);
-  expect(divide(1, [4, 4, 0])).toEqual([1, 1, 0]);
+  expect(divideSlots(8, [8, 1, 8])).toEqual([3, 1, 4]);
+  expect(divideSlots(1, [4, 4, 0])).toEqual([1, 1, 0]);
 });
 
 test.each([
@@ -210,9 +210,9 @@ test.each([
   [{ throughput: 30, latency: 0.15 }, 4],
 ])("with the objective %o, a stream reads %i MiB ahead", async (objective, count) => {
   const input = Buffer.alloc(2 ** 20);
-  const host = { depth: () => 1000, arrived() {}, ended() {} };
-  const intake = new Intake({ next: () => input }, 0, lookaheadFor(objective, false), host);
+  const listener = { readAheadItems: () => 1000, onArrival() {}, onEnd() {} };
+  const intake = new Intake({ next: () => input }, 0, readAheadFor(objective, false), listener);
   intake.start();
-  await until("the source to be kept waiting", () => intake.blocked);
+  await until("the source to be kept waiting", () => intake.isBlocked);
   expect(intake.waiting).toHaveLength(count);
 });

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { workflow } from "../../dist/index.js";
 import { evaluate } from "../../dist/planner/index.js";
 import { Random } from "../../dist/planner/random.js";
-import { choose } from "../../dist/streams/replanning/choose.js";
+import { choosePlan } from "../../dist/streams/replanning/choose.js";
 import { costGraph } from "../../dist/streams/replanning/costs.js";
 import { testRun } from "../../dist/testing/index.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
@@ -170,7 +170,7 @@ test('the plans that a stream chooses duplicate tasks, and only those with the e
   const property = fc.property(steps, fc.nat(), (shapes, seed) => {
     const flow = build(shapes);
     const graph = costsOf(flow, new Random(seed));
-    const { plan } = choose({ graph, processors: 6, overhead: 0 }, { throughput: 5, hurry: true });
+    const { plan } = choosePlan({ graph, processors: 6, overhead: 0 }, { throughput: 5, isUrgent: true });
     const ids = plan.clusters.flatMap(({ tasks }) => tasks.map(({ id }) => id));
     for (const { name, effect, verb } of definitionOf(flow).graph.steps) {
       if (ids.indexOf(name) === ids.lastIndexOf(name)) continue;

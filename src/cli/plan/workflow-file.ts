@@ -3,7 +3,7 @@ import { loadFiles } from "../../node/code.ts";
 import type { Graph } from "../../planner/index.ts";
 import { filesLocation, isPostgres, storeLocation } from "../../store/location.ts";
 import { openStore } from "../../store/store.ts";
-import { costGraph, costsKey, storedCosts } from "../../streams/replanning/costs.ts";
+import { costGraph, costsKey, costFacts } from "../../streams/replanning/costs.ts";
 import { shellWord } from "../../client/shell-word.ts";
 import { InputError } from "../../values/errors.ts";
 import { checkStreamable } from "../../workflow/modes.ts";
@@ -17,7 +17,7 @@ export async function loadMeasured(file: string, options: { store?: string; work
   const { graph } = chooseWorkflow(await code.ready.finally(() => code.kill()), options.workflow, file);
   checkStreamable(graph);
   const store = isPostgres(location) || existsSync(location) ? await openStore(location, { create: false, notice }) : undefined;
-  const costs = store && (await storedCosts(store).get(costsKey(graph)));
+  const costs = store && (await costFacts(store).get(costsKey(graph)));
   const remedy = `send some items through it first: flyball stream ${shellWord(file)} --inputs FILE`;
   if (!costs) throw new InputError(`"${graph.name}" has not been measured; ${remedy}`);
   const measured = new Map(costs.steps);

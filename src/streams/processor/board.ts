@@ -12,15 +12,15 @@ import type { Brief, Duty, History, Word } from "../letters.ts";
 import type { Item, Job, Routine, Task } from "./work.ts";
 
 export interface BoardHost {
-  post(word: Word, blob?: Buffer): void;
-  ready(task: Task): void;
+  send(word: Word, blob?: Buffer): void;
+  onReady(task: Task): void;
   /** The task is no longer wanted. It must still be settled, now or when it ends. */
-  drop(task: Task): void;
-  yielded(job: Job, bytes: number): void;
+  onDrop(task: Task): void;
+  onResult(job: Job, bytes: number): void;
 }
 
 /** The most parts of one map that are under way at a time. */
-const partsWindow = 1024;
+const partsInFlightMax = 1024;
 
 /** Which tasks of a processor's items are ready, and what follows when one ends. It runs nothing and keeps no time. */
 export class Board {
@@ -33,69 +33,69 @@ export class Board {
   readonly #sources: number[][];
   readonly #outputs: Ref[];
   /** By step: it is a scan or comes before one. These run for a failed item too, or a state would depend on timing. */
-  readonly #vital: boolean[];
-  readonly #host: BoardHost;
-  readonly #routines = new Map<number, Routine>();
+  readonly #neededByScan: boolean[];
+  readonly #listener: BoardHost;
+  readonly #programs = new Map<number, Routine>();
   /** Steps to look at. A list, since a long chain would overflow the stack. */
-  readonly #stirred: [Item, number][] = [];
+  readonly #toCheck: [Item, number][] = [];
 
-  constructor(definition: Definition, host: BoardHost) {
+  constructor(definition: Definition, listener: BoardHost) {
     const { graph } = definition;
     this.#definition = definition;
-    this.#host = host;
+    this.#listener = listener;
     this.#steps = graph.steps;
     this.#links = link(graph);
     this.#sources = graph.steps.map(sourcesOf);
     this.#outputs = refsOf(graph.output);
-    this.#vital = graph.steps.map(({ verb }) => verb === "scan");
+    this.#neededByScan = graph.steps.map(({ verb }) => verb === "scan");
     for (let step = graph.steps.length - 1; step > INPUT; step--)
-      if (this.#vital[step]) for (const source of this.#links.before[step]!) this.#vital[source] = true;
+      if (this.#neededByScan[step]) for (const source of this.#links.before[step]!) this.#neededByScan[source] = true;
   }
 
-  brief(layout: number, { duties: given, paced }: Brief): void {
+  assign(layout: number, { duties: given, paced }: Brief): void {
     const duties = this.#steps.map((): Duty | undefined => undefined);
     for (const duty of given) duties[duty.step] = duty;
     const followers = this.#links.after.map((steps) => steps.filter((step) => duties[step]));
-    const readers = followers.map(
+    const readerCounts = followers.map(
       (steps, source) => steps.filter((step) => this.#sources[step]!.includes(source)).length,
     );
     const scans = given.filter(({ step }) => this.#steps[step]!.verb === "scan");
-    const lines = new Map(scans.map(({ step }) => [step, { line: new Set<Item>() }]));
-    const ships = given.some((duty) => duty.ships);
-    this.#routines.set(layout, { duties, count: given.length, paced, ships, followers, readers, scans: lines });
+    const scanQueues = new Map(scans.map(({ step }) => [step, { queue: new Set<Item>() }]));
+    const sendsValues = given.some((duty) => duty.sends);
+    this.#programs.set(layout, { duties, stepCount: given.length, paced, sendsValues, followers, readerCounts, scans: scanQueues });
   }
 
-  forget(layout: number): void {
-    this.#routines.delete(layout);
+  unassign(layout: number): void {
+    this.#programs.delete(layout);
   }
 
-  prime(layout: number, step: number, state: Encoded | undefined): void {
-    const scan = this.#routines.get(layout)!.scans.get(step)!;
+  setScanState(layout: number, step: number, state: Encoded | undefined): void {
+    const scan = this.#programs.get(layout)!.scans.get(step)!;
     scan.state = state ?? this.#definition.code[step]!.initial!;
-    for (const item of scan.line) this.#stirred.push([item, step]);
+    for (const item of scan.queue) this.#toCheck.push([item, step]);
     this.#advance();
   }
 
-  admit(number: number, layout: number, turn: number, history: History | undefined, input: Encoded): void {
-    const routine = this.#routines.get(layout)!;
+  admit(number: number, layout: number, admittedAt: number, history: History | undefined, input: Encoded): void {
+    const program = this.#programs.get(layout)!;
     const item: Item = {
       number,
       runId: undefined,
-      turn,
-      routine,
+      admittedAt,
+      program,
       history,
       values: new Array<undefined>(this.#steps.length),
-      readers: routine.readers.slice(),
+      readersLeft: program.readerCounts.slice(),
       jobs: new Array<undefined>(this.#steps.length),
-      open: routine.count,
-      halted: false,
-      recalled: false,
+      stepsLeft: program.stepCount,
+      isHalted: false,
+      isDiscarded: false,
     };
     this.items.set(number, item);
-    for (const scan of routine.scans.values()) scan.line.add(item);
-    const duty = routine.duties[INPUT];
+    for (const scan of program.scans.values()) scan.queue.add(item);
+    const duty = program.duties[INPUT];
     if (!duty) return;
-    const job = this.#newJob(item, duty);
+    const job = this.#newGroup(item, duty);
     if (this.#steps[INPUT]!.schema) this.#addTask(job, WHOLE, [input]);
     else this.#finish(job, input);
     this.#advance();
@@ -105,24 +105,24 @@ export class Board {
   receive(number: number, step: number, value: Encoded | null): void {
     const item = this.items.get(number);
     if (!item) return;
-    this.#hold(item, step, value);
+    this.#keepValue(item, step, value);
     this.#advance();
   }
 
-  halt(number: number, how: "halted" | "recalled"): void {
+  halt(number: number, flag: "isHalted" | "isDiscarded"): void {
     const item = this.items.get(number);
-    if (item) this.#halt(item, how);
+    if (item) this.#halt(item, flag);
     this.#advance();
   }
 
-  isWanted({ item, duty, failed }: Job): boolean {
-    return !failed && !item.recalled && (!item.halted || this.#vital[duty.step]!);
+  isWanted({ item, duty, hasFailed }: Job): boolean {
+    return !hasFailed && !item.isDiscarded && (!item.isHalted || this.#neededByScan[duty.step]!);
   }
 
   /** The task has ended for good: with a value, or with none because it was dropped or has failed. */
-  settle(task: Task, value: Encoded | null, failure?: TaskFailure): void {
+  finishTask(task: Task, value: Encoded | null, failure?: TaskFailure): void {
     const { job, part } = task;
-    task.state = "over";
+    task.state = "ended";
     const { tasks } = job;
     tasks[tasks.indexOf(task)] = tasks.at(-1)!;
     tasks.pop();
@@ -132,59 +132,59 @@ export class Board {
       job.map.results[part] = value;
       job.map.bytes += value.length + 4;
       this.bytes += value.length + 4;
-      this.#guarded(job, () => this.#spread(job));
+      this.#failOnError(job, () => this.#expandMap(job));
     }
     this.#advance();
   }
 
   /** Takes the new state out of a scan's result, and gives the output. */
-  scanned({ item, duty }: Job, result: Encoded): Encoded {
+  takeScanState({ item, duty }: Job, result: Encoded): Encoded {
     const [state, output] = elementsOf(result) as [Encoded, Encoded];
-    item.routine.scans.get(duty.step)!.state = state;
-    this.#host.post(["state", item.number, duty.step], state);
+    item.program.scans.get(duty.step)!.state = state;
+    this.#listener.send(["state", item.number, duty.step], state);
     return output;
   }
 
   #advance(): void {
-    for (let next; (next = this.#stirred.pop());) this.#look(next[0], next[1]);
+    for (let next; (next = this.#toCheck.pop());) this.#checkStep(next[0], next[1]);
   }
 
-  #look(item: Item, step: number): void {
-    const { values, routine, jobs } = item;
-    if (jobs[step] || item.open === 0) return;
-    const duty = routine.duties[step]!;
-    const doomed = this.#links.before[step]!.some((source) => values[source] === null);
-    if (doomed || item.recalled || (item.halted && !this.#vital[step]))
-      return this.#finish(this.#newJob(item, duty), null);
+  #checkStep(item: Item, step: number): void {
+    const { values, program, jobs } = item;
+    if (jobs[step] || item.stepsLeft === 0) return;
+    const duty = program.duties[step]!;
+    const lacksInput = this.#links.before[step]!.some((source) => values[source] === null);
+    if (lacksInput || item.isDiscarded || (item.isHalted && !this.#neededByScan[step]))
+      return this.#finish(this.#newGroup(item, duty), null);
     if (!isReady(this.#links, step, (source) => values[source] !== undefined)) return;
-    const scan = routine.scans.get(step);
-    if (scan && (!scan.state || scan.line.values().next().value !== item)) return;
+    const scan = program.scans.get(step);
+    if (scan && (!scan.state || scan.queue.values().next().value !== item)) return;
 
     const { name, needs, list, batch = 1 } = this.#steps[step]!;
-    const job = this.#newJob(item, duty);
-    job.args = needs.map(([, { step, path }]) => partOf(values[step]!, path));
+    const job = this.#newGroup(item, duty);
+    job.args = needs.map(([, { step, path }]) => valueAt(values[step]!, path));
     if (!list) return this.#addTask(job, WHOLE, scan ? [...job.args, scan.state!] : job.args);
-    this.#guarded(job, () => {
+    this.#failOnError(job, () => {
       const elements = checkList(name, pick(decode(values[list.step]!), list.path));
       job.map = { list: elements, count: Math.ceil(elements.length / batch), next: 0, results: [], bytes: 0 };
-      this.#spread(job);
+      this.#expandMap(job);
     });
   }
 
   /** Starts more parts of a map, or gathers their results. */
-  #spread(job: Job): void {
+  #expandMap(job: Job): void {
     const map = job.map!;
     const { name, batch } = this.#steps[job.duty.step]!;
     if (!this.isWanted(job)) return this.#fail(job);
     if (map.bytes >= limits.valueBytes) throw tooLarge(`the list of results of "${name}"`);
-    for (; map.next < map.count && job.tasks.length < partsWindow; map.next++) {
+    for (; map.next < map.count && job.tasks.length < partsInFlightMax; map.next++) {
       const element = batch ? map.list.slice(map.next * batch, (map.next + 1) * batch) : map.list[map.next];
       this.#addTask(job, map.next, [...job.args, encode(element)]);
     }
     if (job.tasks.length === 0) this.#finish(job, encodeList(batch ? map.results.flatMap(elementsOf) : map.results));
   }
 
-  #guarded(job: Job, action: () => void): void {
+  #failOnError(job: Job, action: () => void): void {
     try {
       action();
     } catch (error) {
@@ -194,93 +194,93 @@ export class Board {
 
   #fail(job: Job, failure?: TaskFailure): void {
     const { item, duty } = job;
-    job.failed = true;
+    job.hasFailed = true;
     if (failure) {
-      this.#host.post(["failed", item.number, duty.step, failure]);
-      this.#halt(item, "halted");
+      this.#listener.send(["failed", item.number, duty.step, failure]);
+      this.#halt(item, "isHalted");
     }
     if (job.tasks.length === 0 && item.values[duty.step] === undefined) this.#finish(job, null);
   }
 
-  #halt(item: Item, how: "halted" | "recalled"): void {
-    item[how] = true;
+  #halt(item: Item, flag: "isHalted" | "isDiscarded"): void {
+    item[flag] = true;
     const unwanted = item.jobs.flatMap((job) => (job && !this.isWanted(job) ? job.tasks : []));
-    for (const task of unwanted) if (task.state !== "over") this.#host.drop(task);
-    for (const duty of item.routine.duties) if (duty) this.#stirred.push([item, duty.step]);
+    for (const task of unwanted) if (task.state !== "ended") this.#listener.onDrop(task);
+    for (const duty of item.program.duties) if (duty) this.#toCheck.push([item, duty.step]);
   }
 
-  #newJob(item: Item, duty: Duty): Job {
+  #newGroup(item: Item, duty: Duty): Job {
     return (item.jobs[duty.step] = {
       item,
       duty,
       args: [],
       tasks: [],
-      failed: false,
+      hasFailed: false,
       map: undefined,
       timeMs: 0,
       waitMs: 0,
-      disturbed: false,
+      wasDelayed: false,
     });
   }
 
   #addTask(job: Job, part: number, args: Encoded[]): void {
     const { item, duty } = job;
-    const due = item.turn + (item.routine.paced ? duty.start : 0);
+    const due = item.admittedAt + (item.program.paced ? duty.start : 0);
     const task: Task = {
       job,
       part,
       args,
-      due,
+      dueAt: due,
       state: "ready",
       spec: undefined,
-      pass: undefined,
-      traced: false,
+      grant: undefined,
+      isTracked: false,
       cores: 0,
     };
     job.tasks.push(task);
-    this.#host.ready(task);
+    this.#listener.onReady(task);
   }
 
   #finish(job: Job, value: Encoded | null): void {
     const { item, duty } = job;
-    const { step, ships, outputs } = duty;
+    const { step, sends, outputs } = duty;
     this.bytes -= job.map?.bytes ?? 0;
     job.map = undefined;
     job.args = [];
     if (value === null) {
-      if (ships) this.#host.post(["void", item.number, step]);
+      if (sends) this.#listener.send(["void", item.number, step]);
     } else {
-      if (ships) this.#host.post(["value", item.number, step], ships === "value" ? value : UNDEFINED);
+      if (sends) this.#listener.send(["value", item.number, step], sends === "value" ? value : UNDEFINED);
       for (const index of outputs)
-        this.#host.post(["output", item.number, index], partOf(value, this.#outputs[index]!.path));
-      this.#host.yielded(job, value.length);
+        this.#listener.send(["output", item.number, index], valueAt(value, this.#outputs[index]!.path));
+      this.#listener.onResult(job, value.length);
     }
-    for (const source of this.#sources[step]!) if (--item.readers[source]! === 0) this.#empty(item, source);
-    this.#hold(item, step, value);
+    for (const source of this.#sources[step]!) if (--item.readersLeft[source]! === 0) this.#freeValue(item, source);
+    this.#keepValue(item, step, value);
 
-    const line = item.routine.scans.get(step)?.line;
-    if (line?.delete(item) && line.size > 0) this.#stirred.push([line.values().next().value!, step]);
-    if (--item.open > 0) return;
+    const queue = item.program.scans.get(step)?.queue;
+    if (queue?.delete(item) && queue.size > 0) this.#toCheck.push([queue.values().next().value!, step]);
+    if (--item.stepsLeft > 0) return;
     this.items.delete(item.number);
     // An item that has waited is old to the garbage collector, and would keep its young jobs alive.
     item.jobs.length = 0;
-    this.#host.post(["done", item.number]);
+    this.#listener.send(["done", item.number]);
   }
 
-  #hold(item: Item, step: number, value: Encoded | null): void {
-    const kept = value && (item.readers[step]! > 0 ? value : UNDEFINED);
+  #keepValue(item: Item, step: number, value: Encoded | null): void {
+    const kept = value && (item.readersLeft[step]! > 0 ? value : UNDEFINED);
     item.values[step] = kept;
     this.bytes += kept?.length ?? 0;
-    for (const follower of item.routine.followers[step]!) this.#stirred.push([item, follower]);
+    for (const follower of item.program.followers[step]!) this.#toCheck.push([item, follower]);
   }
 
-  #empty({ values }: Item, step: number): void {
+  #freeValue({ values }: Item, step: number): void {
     if (!values[step]) return;
     this.bytes -= values[step].length;
     values[step] = UNDEFINED;
   }
 }
 
-function partOf(value: Encoded, path: Ref["path"]): Encoded {
+function valueAt(value: Encoded, path: Ref["path"]): Encoded {
   return path.length === 0 ? value : encode(pick(decode(value), path));
 }

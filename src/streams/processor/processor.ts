@@ -10,7 +10,7 @@ import { Mailbag, type Order, type ProcessorSetup, type Word } from "../letters.
 import { Board } from "./board.ts";
 import { Passes } from "./passes.ts";
 import { ReadyQueue } from "./ready-queue.ts";
-import { describeSetback, sequelOf, sequelOfMishap, type Sequel } from "./sequel.ts";
+import { describeFailure, nextAttemptOf, nextAttemptAfterCrash, type Sequel } from "./sequel.ts";
 import { TaskRunner } from "./task-runner.ts";
 import type { Task } from "./work.ts";
 
@@ -18,12 +18,12 @@ import type { Task } from "./work.ts";
  * Tasks are reported together, after at most this long: soon where a timetable or a waiting task is to be kept to, less
  * so where other processors are waiting for values, and seldom where only the owner is, since each report wakes it.
  */
-const sliceMs = { prompt: 1, staged: 8, alone: 40 };
+const sliceMs = { urgent: 1, pipelined: 8, alone: 40 };
 /** A task is brief if so many fit into a slice. */
-const briefPerSlice = 3;
+const shortTasksPerSlice = 3;
 /** With more of it held by tasks that compute elsewhere, the processor is taken. */
-const takenCores = 0.75;
-const promptTicks = 8;
+const busyCores = 0.75;
+const quickTicks = 8;
 const heldBytesMax = limits.streamBytes / 4;
 
 export const moveIn: PluginModule["createPlugin"] = (given, lodging) => {
@@ -44,10 +44,10 @@ class Processor implements WorkerPlugin {
   readonly #passes: Passes;
   readonly #ready = new ReadyQueue();
   /** Ready, but short of memory or of the processor. */
-  #parked: Task[] = [];
+  #deferred: Task[] = [];
   #horizon = Infinity;
-  #halfRead = false;
-  #pumping = false;
+  #isMidMessage = false;
+  #isLooping = false;
 
   constructor(definition: Definition, setup: ProcessorSetup, { send: post, writeStatus: trace }: PluginContext) {
     this.#setup = setup;
@@ -55,24 +55,24 @@ class Processor implements WorkerPlugin {
     this.#bag = new Mailbag<Word>(post);
     this.#passes = new Passes(this.#bag);
     this.#runner = new TaskRunner(definition, setup.filesDir, this.#bag, trace, (task, finish) =>
-      this.#ended(task, finish),
+      this.#onAttemptEnd(task, finish),
     );
     this.#board = new Board(definition, {
-      post: (word, blob) => this.#bag.add(word, blob),
-      ready: (task) => this.#ready.push(task),
-      drop: (task) => this.#drop(task),
-      yielded: (job, bytes) => this.#runner.habits[job.duty.step]!.yielded(job, bytes),
+      send: (word, blob) => this.#bag.add(word, blob),
+      onReady: (task) => this.#ready.push(task),
+      onDrop: (task) => this.#drop(task),
+      onResult: (job, bytes) => this.#runner.habits[job.duty.step]!.recordCost(job, bytes),
     });
   }
 
   onMessages(letters: unknown[], blobs: Buffer[]): void {
-    (letters as Order[]).forEach((order, index) => this.#obey(order, blobs[index]!));
+    (letters as Order[]).forEach((order, index) => this.#handle(order, blobs[index]!));
     this.#wake();
   }
 
   /** A large value comes through the pipe in pieces, and a task between each two would delay it many times over. */
-  setReceiving(halfRead: boolean): void {
-    this.#halfRead = halfRead;
+  setReceiving(isMidMessage: boolean): void {
+    this.#isMidMessage = isMidMessage;
   }
 
   captureOutput(source: "stdout" | "stderr", text: string): boolean {
@@ -87,7 +87,7 @@ class Processor implements WorkerPlugin {
     this.#runner.leave();
   }
 
-  #obey(order: Order, blob: Buffer): void {
+  #handle(order: Order, blob: Buffer): void {
     const board = this.#board;
     switch (order[0]) {
       case "admit":
@@ -97,18 +97,18 @@ class Processor implements WorkerPlugin {
         return board.receive(order[1], order[2], order[0] === "value" ? blob : null);
       case "grant":
       case "queued": {
-        const task = this.#passes.answered(order[1], order[0] === "grant");
+        const task = this.#passes.receiveReply(order[1], order[0] === "grant");
         return task && this.#ready.push(task);
       }
       case "halt":
       case "recall":
-        return board.halt(order[1], order[0] === "halt" ? "halted" : "recalled");
+        return board.halt(order[1], order[0] === "halt" ? "isHalted" : "isDiscarded");
       case "brief":
-        return board.brief(order[1], order[2]);
+        return board.assign(order[1], order[2]);
       case "forget":
-        return board.forget(order[1]);
+        return board.unassign(order[1]);
       case "state":
-        return board.prime(order[1], order[2], order[3] ? blob : undefined);
+        return board.setScanState(order[1], order[2], order[3] ? blob : undefined);
       case "horizon":
         return void (this.#horizon = order[1] ?? Infinity);
       case "report":
@@ -119,53 +119,53 @@ class Processor implements WorkerPlugin {
   }
 
   #wake(): void {
-    if (this.#parked.length > 0)
-      for (const task of this.#parked.splice(0)) if (task.state === "ready") this.#ready.push(task);
-    if (this.#pumping) return;
-    this.#pumping = true;
+    if (this.#deferred.length > 0)
+      for (const task of this.#deferred.splice(0)) if (task.state === "ready") this.#ready.push(task);
+    if (this.#isLooping) return;
+    this.#isLooping = true;
     // From there, each later pause lets the pipe be read, so that the next choice is among all that is ready.
-    setImmediate(() => void this.#pump());
+    setImmediate(() => void this.#runLoop());
   }
 
-  async #pump(): Promise<void> {
+  async #runLoop(): Promise<void> {
     const runner = this.#runner;
-    let slicedAt = performance.now();
-    for (let task; !this.#halfRead && (task = this.#ready.pop());) {
+    let sliceStartedAt = performance.now();
+    for (let task; !this.#isMidMessage && (task = this.#ready.pop());) {
       if (!this.#prepare(task)) continue;
       const habit = runner.habits[task.job.duty.step]!;
-      const { paced, ships } = task.job.item.routine;
-      const tempo = paced || runner.attempts.size > 0 ? "prompt" : ships ? "staged" : "alone";
-      const brief = habit.endsWithin(sliceMs[tempo] / briefPerSlice);
+      const { paced, sendsValues } = task.job.item.program;
+      const sliceKind = paced || runner.attempts.size > 0 ? "urgent" : sendsValues ? "pipelined" : "alone";
+      const isShort = habit.endsWithin(sliceMs[sliceKind] / shortTasksPerSlice);
       // A more urgent task may be about to get its leave.
-      if (paced && this.#passes.expecting && !brief && !task.pass) {
+      if (paced && this.#passes.isAwaitingReply && !isShort && !task.grant) {
         this.#ready.push(task);
         break;
       }
-      if (!brief) this.#rest();
+      if (!isShort) this.#flushAndIdle();
       task.state = "running";
-      runner.begin(task, brief);
+      runner.begin(task, isShort);
       // The second wait is over once no other promise can go on. Most promises settle within the first, which is cheaper.
-      for (let ticks = 0; ticks < promptTicks && task.state === "running"; ticks++) await undefined;
+      for (let ticks = 0; ticks < quickTicks && task.state === "running"; ticks++) await undefined;
       if (task.state === "running") await new Promise((resolve) => process.nextTick(resolve));
-      if (task.state === "running") this.#waits(task);
-      if (performance.now() - slicedAt < sliceMs[tempo] && !this.#bag.full) continue;
-      this.#rest();
+      if (task.state === "running") this.#markWaiting(task);
+      if (performance.now() - sliceStartedAt < sliceMs[sliceKind] && !this.#bag.isFull) continue;
+      this.#flushAndIdle();
       await new Promise(setImmediate);
-      slicedAt = performance.now();
+      sliceStartedAt = performance.now();
     }
-    this.#pumping = false;
-    this.#rest();
+    this.#isLooping = false;
+    this.#flushAndIdle();
   }
 
   /** What has ended must not wait behind a task that may hold the thread for long. */
-  #rest(): void {
+  #flushAndIdle(): void {
     this.#bag.flush();
-    this.#runner.rest();
+    this.#runner.idle();
   }
 
-  #waits(task: Task): void {
-    this.#runner.habits[task.job.duty.step]!.waited();
-    if (task.cores <= takenCores && !task.spec!.mode) this.#passes.waits(task);
+  #markWaiting(task: Task): void {
+    this.#runner.habits[task.job.duty.step]!.recordWait();
+    if (task.cores <= busyCores && !task.spec!.mode) this.#passes.reportWaiting(task);
   }
 
   /** Whether it may begin now. If not, it is set aside until it may. */
@@ -174,15 +174,15 @@ class Processor implements WorkerPlugin {
     const habit = this.#runner.habits[duty.step]!;
     // One that has its leave must not be kept waiting for memory, or it could keep the oldest item from a limit.
     if (
-      (!task.pass && !this.#hasRoom(item.number)) ||
-      (this.#runner.cores > takenCores && !habit.endsWithin(sliceMs.prompt / briefPerSlice))
+      (!task.grant && !this.#hasRoom(item.number)) ||
+      (this.#runner.cores > busyCores && !habit.endsWithin(sliceMs.urgent / shortTasksPerSlice))
     ) {
-      this.#parked.push(task);
+      this.#deferred.push(task);
       return false;
     }
-    if (!task.spec && !this.#issueSpec(task)) return false;
-    if (task.spec!.mode || task.pass || !habit.asks) return true;
-    this.#passes.ask(task, habit.waits && habit.cores <= takenCores);
+    if (!task.spec && !this.#createFirstSpec(task)) return false;
+    if (task.spec!.mode || task.grant || !habit.needsGrant) return true;
+    this.#passes.request(task, habit.isWaiting && habit.cores <= busyCores);
     return false;
   }
 
@@ -195,66 +195,66 @@ class Processor implements WorkerPlugin {
   }
 
   /** False if the task's past says how it goes on. */
-  #issueSpec(task: Task): boolean {
+  #createFirstSpec(task: Task): boolean {
     const { item, duty } = task.job;
     const step = this.#steps[duty.step]!;
     task.spec = {
       runId: (item.runId ??= `${this.#setup.streamId}/${item.number}`),
-      attempt: 1 + (item.history?.replays ?? 0),
+      attempt: 1 + (item.history?.restarts ?? 0),
       mode: duty.step === INPUT ? "check" : firstMode(step),
       round: this.#setup.round,
       // A resumed stream may have another batch size, and then the same part holds other elements.
       salt: this.#setup.salt && step.batch ? `${this.#setup.salt}/${step.batch}` : this.#setup.salt,
     };
-    const mishap = item.history?.mishaps.find((one) => one.step === duty.step && one.part === task.part);
-    if (mishap) this.#follow(task, sequelOfMishap(step, task.spec, mishap, saltOf(task)));
+    const mishap = item.history?.crashes.find((other) => other.step === duty.step && other.part === task.part);
+    if (mishap) this.#retryOrFail(task, nextAttemptAfterCrash(step, task.spec, mishap, saltOf(task)));
     return !mishap;
   }
 
-  #ended(task: Task, { outcome, value, ms }: MeasuredResult): void {
+  #onAttemptEnd(task: Task, { outcome, value, ms }: MeasuredResult): void {
     const { job } = task;
     const step = this.#steps[job.duty.step]!;
     this.#passes.release(task, outcome, ms);
-    if (outcome.kind === "overloaded") this.#runner.habits[job.duty.step]!.waited();
+    if (outcome.kind === "overloaded") this.#runner.habits[job.duty.step]!.recordWait();
     if (outcome.kind === "done" || outcome.kind === "skipped") {
-      const scanned = step.verb === "scan" && outcome.kind === "done" && !task.spec!.mode;
-      this.#board.settle(task, scanned ? this.#board.scanned(job, value) : value);
+      const hasNewState = step.verb === "scan" && outcome.kind === "done" && !task.spec!.mode;
+      this.#board.finishTask(task, hasNewState ? this.#board.takeScanState(job, value) : value);
     } else if (outcome.kind === "gate" || outcome.kind === "failed" || outcome.kind === "overloaded") {
-      const sequel = sequelOf(step, task.spec!, outcome, performance.now(), saltOf(task));
-      if (outcome.kind !== "gate") this.#runner.say(task, "engine", describeSetback(outcome, sequel), true);
-      this.#follow(task, sequel);
+      const sequel = nextAttemptOf(step, task.spec!, outcome, performance.now(), saltOf(task));
+      if (outcome.kind !== "gate") this.#runner.log(task, "engine", describeFailure(outcome, sequel), true);
+      this.#retryOrFail(task, sequel);
     } else {
-      this.#board.settle(task, null);
+      this.#board.finishTask(task, null);
     }
     this.#wake();
   }
 
-  #follow(task: Task, sequel: Sequel): void {
+  #retryOrFail(task: Task, sequel: Sequel): void {
     if ("error" in sequel) {
       const label = taskLabel(this.#steps[task.job.duty.step]!, task.part);
-      return this.#board.settle(task, null, { task: label, attempt: task.spec!.attempt, ...sequel.error });
+      return this.#board.finishTask(task, null, { task: label, attempt: task.spec!.attempt, ...sequel.error });
     }
-    if (!this.#board.isWanted(task.job)) return this.#board.settle(task, null);
+    if (!this.#board.isWanted(task.job)) return this.#board.finishTask(task, null);
     task.spec = sequel.spec;
     const resume = (): void => {
       this.#ready.push(task);
       this.#wake();
     };
     if (sequel.delayMs === 0) return resume();
-    task.state = "pausing";
+    task.state = "delayed";
     task.timer = setTimeout(resume, Math.min(sequel.delayMs, 2 ** 31 - 1));
   }
 
   #drop(task: Task): void {
     if (task.state === "running") {
       const { effect } = this.#steps[task.job.duty.step]!;
-      if (task.job.item.recalled && effect !== "at-least-once")
+      if (task.job.item.isDiscarded && effect !== "at-least-once")
         this.#runner.attempts.stop(task, "its item starts again");
       return;
     }
     clearTimeout(task.timer);
     this.#passes.release(task, { kind: "returned" }, 0);
-    this.#board.settle(task, null);
+    this.#board.finishTask(task, null);
   }
 }
 

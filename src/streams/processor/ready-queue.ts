@@ -20,14 +20,14 @@ export class ReadyQueue {
       let task = this.#latest;
       if (task && (!top || byUrgency(task, top) < 0)) this.#latest = undefined;
       else task = this.#heap.pop();
-      if (task?.state !== "over") return task;
+      if (task?.state !== "ended") return task;
     }
   }
 }
 
 function byUrgency(a: Task, b: Task): number {
   return (
-    a.due - b.due ||
+    a.dueAt - b.dueAt ||
     a.job.item.number - b.job.item.number ||
     a.job.duty.start - b.job.duty.start ||
     a.job.duty.step - b.job.duty.step ||

@@ -10,35 +10,35 @@ export type Sequel = { spec: AttemptSpec; delayMs: number } | { error: Failure }
 
 type Setback = Extract<AttemptOutcome, { kind: "gate" | "failed" | "overloaded" }>;
 
-export function sequelOf(step: Step, spec: AttemptSpec, outcome: Setback, now: number, salt: string): Sequel {
-  const again = ({ counters, delayMs }: Again): Sequel => ({
+export function nextAttemptOf(step: Step, spec: AttemptSpec, outcome: Setback, now: number, salt: string): Sequel {
+  const toRetry = ({ counters, delayMs }: Again): Sequel => ({
     spec: { ...spec, ...counters, attempt: spec.attempt + 1 },
     delayMs,
   });
   if (outcome.kind === "gate")
     return { spec: { ...spec, mode: undefined, gate: { key: outcome.key, cost: outcome.cost } }, delayMs: 0 };
   if (outcome.kind === "overloaded") {
-    const next = afterOverload(spec, outcome, now, salt);
-    return "counters" in next ? again(next) : sequelOf(step, spec, { kind: "failed", error: next }, now, salt);
+    const afterRefusal = afterOverload(spec, outcome, now, salt);
+    return "counters" in afterRefusal ? toRetry(afterRefusal) : nextAttemptOf(step, spec, { kind: "failed", error: afterRefusal }, now, salt);
   }
   const { error, final } = outcome;
   if (spec.mode === "fallback" || spec.mode === "check") return { error };
   const retry = !final && afterFailure(step.retries, spec, salt);
-  if (retry) return again(retry);
+  if (retry) return toRetry(retry);
   return step.fallback ? { spec: { ...spec, mode: "fallback", error }, delayMs: 0 } : { error };
 }
 
 /** For the log. */
-export function describeSetback({ kind, error }: Exclude<Setback, { kind: "gate" }>, sequel: Sequel): string {
+export function describeFailure({ kind, error }: Exclude<Setback, { kind: "gate" }>, sequel: Sequel): string {
   const happened = `${kind}: ${error.name}: ${error.message}`;
   if ("error" in sequel || sequel.spec.mode === "fallback") return happened;
   return `${happened}; trying again${sequel.delayMs > 0 ? ` in ${formatDuration(sequel.delayMs)}` : ""}`;
 }
 
 /** How a task goes on whose last attempt took an earlier processor down. */
-export function sequelOfMishap(step: Step, spec: AttemptSpec, mishap: Mishap, salt: string): Sequel {
-  const { count, error, final, hopeless } = mishap;
-  if (hopeless) return { error };
+export function nextAttemptAfterCrash(step: Step, spec: AttemptSpec, mishap: Mishap, salt: string): Sequel {
+  const { count, error, final, fallbackCrashed } = mishap;
+  if (fallbackCrashed) return { error };
   const last = { ...spec, attempt: Math.max(1, spec.attempt - 1), failures: count - 1 };
-  return sequelOf(step, last, { kind: "failed", error, final: final || undefined }, 0, salt);
+  return nextAttemptOf(step, last, { kind: "failed", error, final: final || undefined }, 0, salt);
 }

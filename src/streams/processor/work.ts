@@ -6,13 +6,13 @@ import type { Duty, History } from "../letters.ts";
 export interface Routine {
   /** By step. */
   duties: (Duty | undefined)[];
-  count: number;
+  stepCount: number;
   paced: boolean;
   /** Other clusters wait for some of its results. */
-  ships: boolean;
+  sendsValues: boolean;
   /** By step: the duties that follow it, and how many of those read its value. */
   followers: number[][];
-  readers: number[];
+  readerCounts: number[];
   scans: Map<number, Scan>;
 }
 
@@ -20,27 +20,27 @@ export interface Scan {
   /** Absent until every item of earlier plans is committed. */
   state?: Encoded;
   /** The items that have yet to pass it, in order. */
-  line: Set<Item>;
+  queue: Set<Item>;
 }
 
 /** One item in one processor. */
 export interface Item {
   number: number;
   runId: string | undefined;
-  turn: number;
-  routine: Routine;
+  admittedAt: number;
+  program: Routine;
   history: History | undefined;
   /** By step. Null: it will yield nothing. A value that nobody reads any more is emptied. */
   values: (Encoded | null | undefined)[];
   /** By step: the duties that have yet to read its value. */
-  readers: number[];
+  readersLeft: number[];
   /** By step. */
   jobs: (Job | undefined)[];
   /** Its duties that have not ended. */
-  open: number;
+  stepsLeft: number;
   /** It has failed, and only what a scan needs goes on. */
-  halted: boolean;
-  recalled: boolean;
+  isHalted: boolean;
+  isDiscarded: boolean;
 }
 
 /** One step for one item: a single task, or one for each part of a map. */
@@ -51,12 +51,12 @@ export interface Job {
   /** Those that have not ended for good. */
   tasks: Task[];
   /** It will yield nothing. */
-  failed: boolean;
+  hasFailed: boolean;
   map: { list: unknown[]; count: number; next: number; results: Encoded[]; bytes: number } | undefined;
   /** What it has cost. `disturbed`: other tasks held the thread while it waited. */
   timeMs: number;
   waitMs: number;
-  disturbed: boolean;
+  wasDelayed: boolean;
 }
 
 export interface Task {
@@ -64,14 +64,14 @@ export interface Task {
   part: number;
   args: Encoded[];
   /** Lower goes first. */
-  due: number;
-  state: "ready" | "asking" | "running" | "pausing" | "over";
+  dueAt: number;
+  state: "ready" | "requesting" | "running" | "delayed" | "ended";
   /** From its first attempt on. */
   spec: AttemptSpec | undefined;
   /** The number under which the owner knows of it, and whether as one that leaves the processor free. */
-  pass: { number: number; waits: boolean } | undefined;
+  grant: { id: number; waits: boolean } | undefined;
   /** Of its last attempt: whether the slot's trace names it, and its share of the processor while it waits. */
-  traced: boolean;
+  isTracked: boolean;
   cores: number;
   timer?: NodeJS.Timeout;
 }

@@ -1,17 +1,17 @@
 import { describeBottleneck } from "../../planner/unmet-objective.ts";
 import { formatDuration, formatRate, plural } from "../../values/units.ts";
-import { choose, loadMax, meets, type Aim, type Option, type Setting } from "./choose.ts";
+import { choosePlan, loadMax, meetsObjective, type Aim, type Option, type Setting } from "./choose.ts";
 
 export interface Question {
   aim: Aim;
   /** One node. */
-  near: Setting;
+  oneNode: Setting;
   /** All the nodes that would lend processors, at the cost of the links. `rateMax` is what the links can carry. */
-  far?: Setting & { rateMax: number };
+  allNodes?: Setting & { linkRateMax: number };
 }
 
 export interface Advice extends Option {
-  spans: boolean;
+  spansNodes: boolean;
   bottleneck: string;
   /** Why the objective cannot be met, and what would meet it. */
   unmet?: string;
@@ -20,31 +20,31 @@ export interface Advice extends Option {
 /** Other nodes are more that can fail, so a plan that spans them must be this much better. To stay, it must be no worse. */
 const spanningGain = 1.15;
 
-export function advise({ aim, near, far }: Question): Advice {
-  const home = choose(near, aim);
-  const wide = far && choose(far, aim);
-  const carried = wide && { ...wide, capacity: Math.min(wide.capacity, far.rateMax) };
-  const spans =
-    !!carried && carried.plan.processors > near.processors && beats(carried, home, aim, far.current ? 1 : spanningGain);
-  const [option, setting] = spans ? [carried, far] : [home, near];
+export function proposePlan({ aim, oneNode, allNodes }: Question): Advice {
+  const local = choosePlan(oneNode, aim);
+  const spanning = allNodes && choosePlan(allNodes, aim);
+  const linkLimited = spanning && { ...spanning, capacity: Math.min(spanning.capacity, allNodes.linkRateMax) };
+  const spansNodes =
+    !!linkLimited && linkLimited.plan.processors > oneNode.processors && beats(linkLimited, local, aim, allNodes.current ? 1 : spanningGain);
+  const [option, setting] = spansNodes ? [linkLimited, allNodes] : [local, oneNode];
   const bottleneck =
-    option.capacity < (wide?.capacity ?? 0) && spans ? "the link between the nodes" : describeBottleneck(option.plan);
+    option.capacity < (spanning?.capacity ?? 0) && spansNodes ? "the link between the nodes" : describeBottleneck(option.plan);
   return {
     ...option,
-    spans,
+    spansNodes,
     bottleneck,
-    unmet: meets(option, aim) ? undefined : whyUnmet(option, setting, aim, bottleneck),
+    unmet: meetsObjective(option, aim) ? undefined : whyUnmet(option, setting, aim, bottleneck),
   };
 }
 
-function beats(wide: Option, home: Option, aim: Aim, gain: number): boolean {
+function beats(spanning: Option, local: Option, aim: Aim, gain: number): boolean {
   const rate = aim.throughput && Math.max(aim.throughput, aim.arrivals ?? 0);
-  if (meets(wide, aim) !== meets(home, aim)) return meets(wide, aim);
-  if (rate === undefined && meets(home, aim))
-    return Math.min(wide.pace ?? Infinity, wide.capacity) > gain * (home.pace ?? home.capacity);
-  if (rate !== undefined && home.capacity * loadMax < rate) return wide.capacity > gain * home.capacity;
-  const thrifty = aim.latency !== undefined && meets(home, aim) && aim.ceiling === undefined;
-  return !thrifty && wide.latency * gain < home.latency;
+  if (meetsObjective(spanning, aim) !== meetsObjective(local, aim)) return meetsObjective(spanning, aim);
+  if (rate === undefined && meetsObjective(local, aim))
+    return Math.min(spanning.pace ?? Infinity, spanning.capacity) > gain * (local.pace ?? local.capacity);
+  if (rate !== undefined && local.capacity * loadMax < rate) return spanning.capacity > gain * local.capacity;
+  const savesProcessors = aim.latency !== undefined && meetsObjective(local, aim) && aim.rateCap === undefined;
+  return !savesProcessors && spanning.latency * gain < local.latency;
 }
 
 function whyUnmet(
@@ -58,7 +58,7 @@ function whyUnmet(
   const { throughput = 0 } = aim;
   if (capacity < throughput) {
     const start = `can't reach ${formatRate(throughput)}, only ${formatRate(capacity)}`;
-    const scan = graph.tasks.find(({ ordered, time: own, wait = 0 }) => ordered && (own + wait) * throughput > 1);
+    const scan = graph.tasks.find(({ ordered, time: taskTime, wait = 0 }) => ordered && (taskTime + wait) * throughput > 1);
     const work = graph.tasks.reduce((sum, task) => sum + task.time, 0);
     const needed = Math.ceil((work * throughput) / loadMax);
     const load = `an item is ${time(work)} of work for ${machine}`;
@@ -73,9 +73,9 @@ function whyUnmet(
   }
   const start = `can't reach a latency of ${time(aim.latency!)}, only ${time(latency)}`;
   const ends = new Map<string, number>();
-  for (const { id, time: own, wait = 0 } of graph.tasks) {
+  for (const { id, time: taskTime, wait = 0 } of graph.tasks) {
     const ready = graph.edges.reduce((last, { from, to }) => (to === id ? Math.max(last, ends.get(from)!) : last), 0);
-    ends.set(id, ready + own + wait);
+    ends.set(id, ready + taskTime + wait);
   }
   const chain = [...ends.values()].reduce((a, b) => Math.max(a, b));
   if (chain + overhead > aim.latency!) {

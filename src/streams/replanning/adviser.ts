@@ -3,10 +3,10 @@ import { Worker } from "node:worker_threads";
 import { hasObjective } from "../../store/stream-report.ts";
 import type { Advice, Question } from "./advise.ts";
 
-const program = new URL("./thread.js", import.meta.url);
+const threadUrl = new URL("./thread.js", import.meta.url);
 
 /** The answer needs no search, and takes far less than starting a thread would. */
-function isTrivial({ aim, near: { graph } }: Question): boolean {
+function isTrivial({ aim, oneNode: { graph } }: Question): boolean {
   return !hasObjective(aim) && graph.tasks.length <= 100 && !graph.tasks.some(({ ordered }) => ordered);
 }
 
@@ -19,12 +19,12 @@ export class Adviser {
     // The host's own flags, such as `--input-type` or a loader, are not for this thread.
     const options = { execArgv: [], workerData: this.#abandoned };
     // One that fails while nobody asks must not end the process. The next question starts another, and hears why.
-    return (this.#thread ??= new Worker(program, options).on("error", () => this.close()));
+    return (this.#thread ??= new Worker(threadUrl, options).on("error", () => this.close()));
   }
 
   /** Undefined if it is abandoned in time. */
-  async ask(question: Question): Promise<Advice | undefined> {
-    if (isTrivial(question)) return (await import("./advise.ts")).advise(question);
+  async propose(question: Question): Promise<Advice | undefined> {
+    if (isTrivial(question)) return (await import("./advise.ts")).proposePlan(question);
     const thread = this.start();
     Atomics.store(this.#abandoned, 0, 0);
     thread.postMessage(question);

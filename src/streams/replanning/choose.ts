@@ -9,7 +9,7 @@ import {
   type Plan,
 } from "../../planner/index.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
-import { blurred, rehearse } from "./rehearse.ts";
+import { withNoise, simulate } from "./rehearse.ts";
 
 /** A machine to plan for. Times are in seconds. */
 export interface Setting {
@@ -27,9 +27,9 @@ export interface Aim extends StreamObjective {
   /** The rate at which items come, where that is known and above the objective. */
   arrivals?: number;
   /** The latency has been missed although a plan promised it. Then no processor is spared, and items come no faster than this. */
-  ceiling?: number;
+  rateCap?: number;
   /** A fair plan now is worth more than the best in a second. */
-  hurry?: boolean;
+  isUrgent?: boolean;
 }
 
 export interface Option {
@@ -39,50 +39,50 @@ export interface Option {
   /** The rate at which to admit waiting items. Absent: as fast as it goes. */
   pace?: number;
   /** A higher one, for a source with a pace of its own that has been kept waiting. Its items may queue a little. */
-  sprint?: { pace: number; latency: number };
+  catchUp?: { pace: number; latency: number };
   /** The 95th percentile that its rehearsals gave, with the overhead. */
   latency: number;
   /** It is the current plan, at the present costs. */
-  kept: boolean;
+  isCurrent: boolean;
 }
 
 /** At full load a little jitter grows without bound, so a fifth of each processor is left free. */
 export const loadMax = 0.8;
 /** A backlog is worked off at least this much faster than the objective. */
-const catchUp = 1.05;
+const backlogSpeedUp = 1.05;
 /** The loads that are tried for a sprint, and how much longer its items may take where no objective bounds that. */
-const sprintLoads = [0.96, 0.88, 0.8, 0.7, 0.6, 0.5];
-const sprintStretch = 1.6;
+const catchUpLoads = [0.96, 0.88, 0.8, 0.7, 0.6, 0.5];
+const catchUpLatencyFactor = 1.6;
 /** The planner's latency is a mean, and the objective's a 95th percentile. */
 const latencyShare = 0.88;
 /** A new plan must be this much better to replace the current one. */
-const worthwhile = 1.06;
+const replacementGain = 1.06;
 /** The planner is asked for these multiples of the rate. The more room a plan has, the less its items meet. */
 const headrooms = [1.25, 1.25, 1.4, 1.6, 2, 2.5];
 
 /** The plan that serves the aim best, or comes nearest. */
-export function choose(setting: Setting, aim: Aim): Option {
+export function choosePlan(setting: Setting, aim: Aim): Option {
   if (!hasObjective(aim)) return fastest(setting);
   const option = forObjective(setting, aim);
-  return { ...option, sprint: sprintOf(setting, aim, option) };
+  return { ...option, catchUp: catchUpPaceOf(setting, aim, option) };
 }
 
 function forObjective(setting: Setting, aim: Aim): Option {
   if (aim.throughput === undefined) return withinLatency(setting, aim);
   if (aim.arrivals) {
-    const eager = atRate(setting, aim, aim.arrivals);
-    if (meets(eager, { ...aim, throughput: aim.arrivals })) return eager;
+    const atArrivalRate = atRate(setting, aim, aim.arrivals);
+    if (meetsObjective(atArrivalRate, { ...aim, throughput: aim.arrivals })) return atArrivalRate;
     // It cannot keep up with them all, and comes as near as its latency allows.
     const nearest =
       aim.latency === undefined
         ? atRate(setting, aim, Math.sqrt(aim.arrivals * aim.throughput))
         : withinLatency(setting, aim);
-    if (meets(nearest, aim) && (nearest.pace ?? 0) > aim.throughput) return nearest;
+    if (meetsObjective(nearest, aim) && (nearest.pace ?? 0) > aim.throughput) return nearest;
   }
   return atRate(setting, aim, aim.throughput);
 }
 
-export function meets({ capacity, latency }: Option, aim: StreamObjective): boolean {
+export function meetsObjective({ capacity, latency }: Option, aim: StreamObjective): boolean {
   return capacity >= (aim.throughput ?? 0) && latency <= (aim.latency ?? Infinity);
 }
 
@@ -102,101 +102,101 @@ function search(
   }
 }
 
-function effortOf({ hurry }: Aim, seed: number): Effort {
-  return seed === 0 && !hurry ? "normal" : "low";
+function effortOf({ isUrgent }: Aim, seed: number): Effort {
+  return seed === 0 && !isUrgent ? "normal" : "low";
 }
 
-function flatOut({ graph, overhead, current }: Setting, placement: Placement): Option {
+function unpacedCandidate({ graph, overhead, current }: Setting, placement: Placement): Option {
   const found = evaluate(graph, placement);
-  return { plan: found, capacity: found.throughput, latency: found.latency + overhead, kept: placement === current };
+  return { plan: found, capacity: found.throughput, latency: found.latency + overhead, isCurrent: placement === current };
 }
 
 function fastest(setting: Setting): Option {
   const { graph, processors, current } = setting;
   // With nothing ordered, no plan beats the whole graph on every processor, which also needs no transfer.
   const whole = { clusters: [{ replicas: processors, tasks: graph.tasks.map(({ id }) => ({ id })) }] };
-  const found = flatOut(
+  const found = unpacedCandidate(
     setting,
     graph.tasks.some(({ ordered }) => ordered) ? search(setting, { throughput: "max" }, "low") : whole,
   );
-  const running = current && flatOut(setting, current);
-  return running && running.capacity * worthwhile >= found.capacity ? running : found;
+  const running = current && unpacedCandidate(setting, current);
+  return running && running.capacity * replacementGain >= found.capacity ? running : found;
 }
 
-function budgetOf({ latency = Infinity }: Aim): number {
+function latencyBudgetOf({ latency = Infinity }: Aim): number {
   return latency * latencyShare;
 }
 
 function atRate(setting: Setting, aim: Aim, rate: number): Option {
   const { graph, processors, overhead, current } = setting;
   const work = graph.tasks.reduce((sum, { time }) => sum + time, 0);
-  const thrifty = aim.latency !== undefined && aim.ceiling === undefined && budgetOf(aim) > overhead;
+  const savesProcessors = aim.latency !== undefined && aim.rateCap === undefined && latencyBudgetOf(aim) > overhead;
   const found = headrooms
     .filter((headroom) => headroom * rate * work <= processors || headroom === headrooms[0])
     .map((headroom, seed) => search(setting, { throughput: headroom * rate }, effortOf(aim, seed), seed));
-  if (thrifty)
-    found.push(search(setting, { throughput: rate / loadMax, latency: budgetOf(aim) - overhead }, effortOf(aim, 0)));
+  if (savesProcessors)
+    found.push(search(setting, { throughput: rate / loadMax, latency: latencyBudgetOf(aim) - overhead }, effortOf(aim, 0)));
 
   // Lower is better, figure by figure.
-  const merits = (option: Option): number[] => {
-    const { plan: own, capacity, latency, kept } = option;
-    const favour = kept ? worthwhile : 1;
-    if (capacity * loadMax * favour < 0.999 * rate) return [2, 1 / (capacity * favour)];
-    if (thrifty && latency <= budgetOf(aim) * favour) return [0, own.processors - (kept ? 1.5 : 0), latency];
+  const scoresOf = (option: Option): number[] => {
+    const { plan: candidatePlan, capacity, latency, isCurrent } = option;
+    const bonus = isCurrent ? replacementGain : 1;
+    if (capacity * loadMax * bonus < 0.999 * rate) return [2, 1 / (capacity * bonus)];
+    if (savesProcessors && latency <= latencyBudgetOf(aim) * bonus) return [0, candidatePlan.processors - (isCurrent ? 1.5 : 0), latency];
     // A plan that does not keep its word counts as slower than it is.
-    return [1, (latency + Math.max(0, Math.abs(latency - overhead - own.latency) - own.latency / 25)) / favour];
+    return [1, (latency + Math.max(0, Math.abs(latency - overhead - candidatePlan.latency) - candidatePlan.latency / 25)) / bonus];
   };
   return best(
     [...found, ...(current ? [current] : [])].map((placement) => assess(setting, aim, placement, rate)),
-    merits,
+    scoresOf,
   );
 }
 
 function withinLatency(setting: Setting, aim: Aim): Option {
   const { overhead, current } = setting;
-  const budget = budgetOf(aim);
+  const budget = latencyBudgetOf(aim);
   const found = [1, 0.9, 0.75].map((share, seed) =>
     search(setting, { latency: share * Math.max(budget - overhead, budget / 10) }, effortOf(aim, seed), seed),
   );
   const options = [...found, ...(current ? [current] : [])].flatMap((placement) => {
-    const full = Math.min(loadMax * flatOut(setting, placement).capacity, aim.ceiling ?? Infinity) / catchUp;
+    const full = Math.min(loadMax * unpacedCandidate(setting, placement).capacity, aim.rateCap ?? Infinity) / backlogSpeedUp;
     return [1, 0.7, 0.4].map((share) => assess(setting, aim, placement, share * full));
   });
-  const within = Math.max(budget, worthwhile * Math.min(...options.map(({ latency }) => latency)));
-  return best(options, ({ pace = 0, latency, kept }) => [Number(latency > within), -pace * (kept ? worthwhile : 1)]);
+  const within = Math.max(budget, replacementGain * Math.min(...options.map(({ latency }) => latency)));
+  return best(options, ({ pace = 0, latency, isCurrent }) => [Number(latency > within), -pace * (isCurrent ? replacementGain : 1)]);
 }
 
 /** Rehearses the placement at the rate, and finds the highest pace at which its items do not queue. */
 function assess(setting: Setting, aim: Aim, placement: Placement, rate: number): Option {
   const { graph, overhead, checkpoint } = setting;
   checkpoint?.();
-  const full = flatOut(setting, placement);
-  if (full.capacity < catchUp * rate) return full;
+  const full = unpacedCandidate(setting, placement);
+  if (full.capacity < backlogSpeedUp * rate) return full;
   const timed = evaluate(graph, placement, { throughput: rate });
-  const least = catchUp * rate;
-  const most = Math.max(least, Math.min(loadMax * full.capacity, aim.ceiling ?? Infinity));
-  const steady = Math.max(...[1, 2, 3].map((seed) => rehearse(blurred(graph, seed), timed, rate).p95));
-  const paces = [...new Set([1, 0.8, 0.6, 0.4, 0.2, 0].map((power) => least * (most / least) ** power))];
-  const trials = paces.map((pace) => ({ pace, latency: rehearse(graph, timed, pace).p95 }));
-  const calm = 1.02 * Math.max(timed.latency, Math.min(...trials.map(({ latency }) => latency)));
-  const { pace, latency } = trials.find((trial) => trial.latency <= calm)!;
+  const paceMin = backlogSpeedUp * rate;
+  const paceMax = Math.max(paceMin, Math.min(loadMax * full.capacity, aim.rateCap ?? Infinity));
+  const steady = Math.max(...[1, 2, 3].map((seed) => simulate(withNoise(graph, seed), timed, rate).p95));
+  const paces = [...new Set([1, 0.8, 0.6, 0.4, 0.2, 0].map((power) => paceMin * (paceMax / paceMin) ** power))];
+  const trials = paces.map((pace) => ({ pace, latency: simulate(graph, timed, pace).p95 }));
+  const unqueuedLatency = 1.02 * Math.max(timed.latency, Math.min(...trials.map(({ latency }) => latency)));
+  const { pace, latency } = trials.find((trial) => trial.latency <= unqueuedLatency)!;
   return { ...full, plan: timed, pace, latency: Math.max(steady, latency) + overhead };
 }
 
-function sprintOf({ graph, overhead }: Setting, aim: Aim, option: Option): Option["sprint"] {
-  const most = aim.latency === undefined ? sprintStretch * option.latency : budgetOf(aim);
-  for (const load of sprintLoads) {
-    const pace = Math.min(load * option.capacity, aim.ceiling ?? Infinity);
+function catchUpPaceOf({ graph, overhead }: Setting, aim: Aim, option: Option): Option["catchUp"] {
+  const latencyMax = aim.latency === undefined ? catchUpLatencyFactor * option.latency : latencyBudgetOf(aim);
+  for (const load of catchUpLoads) {
+    const pace = Math.min(load * option.capacity, aim.rateCap ?? Infinity);
     if (pace <= (option.pace ?? Infinity)) break;
-    const latency = rehearse(graph, option.plan, pace).p95 + overhead;
-    if (latency <= most) return { pace, latency };
+    const latency = simulate(graph, option.plan, pace).p95 + overhead;
+    if (latency <= latencyMax) return { pace, latency };
   }
   return undefined;
 }
 
-function best(options: Option[], merits: (option: Option) => number[]): Option {
-  const ranked = options.map((option) => ({ option, figures: merits(option) }));
+function best(options: Option[], scoresOf: (option: Option) => number[]): Option {
+  const ranked = options.map((option) => ({ option, scores: scoresOf(option) }));
   const compare = (a: number[], b: number[]): number =>
-    a.map((figure, index) => figure - (b[index] ?? 0)).find(Boolean) ?? 0;
-  return ranked.sort((a, b) => compare(a.figures, b.figures))[0]!.option;
+    a.map((score, index) => score - (b[index] ?? 0)).find(Boolean) ?? 0;
+  return ranked.sort((a, b) => compare(a.scores, b.scores))[0]!.option;
 }

@@ -21,7 +21,7 @@ export interface Costs {
   link: LinkCost;
 }
 
-export function storedCosts(store: Store): Facts<Costs> {
+export function costFacts(store: Store): Facts<Costs> {
   return store.facts("stream-costs");
 }
 
@@ -31,43 +31,43 @@ export function costsKey({ name, version }: Graph): string {
 
 const unmeasured: StepCost = { timeMs: 0, waitMs: 0, bytes: 0 };
 /** A cost is the mean over this long, or over this many items if that is more. */
-const memory = { ms: 1500, weight: 8 };
+const averageOver = { ms: 1500, weight: 8 };
 
 /** Each step's cost of late. Every value is encoded whatever the plan, so its size is known for edges that no link carries. */
 export class CostBook {
   readonly #graph: Graph;
-  readonly #prior: Map<string, StepCost>;
+  readonly #stored: Map<string, StepCost>;
   readonly #tallies: (Tally & { at: number })[][];
 
-  constructor(graph: Graph, prior: Costs | undefined) {
+  constructor(graph: Graph, stored: Costs | undefined) {
     this.#graph = graph;
-    this.#prior = new Map(prior?.steps);
+    this.#stored = new Map(stored?.steps);
     this.#tallies = graph.steps.map(() => []);
   }
 
   /** Whether an earlier stream has measured every step. */
-  get known(): boolean {
-    return this.#graph.steps.every(({ name }) => this.#prior.has(name));
+  get hasStoredCosts(): boolean {
+    return this.#graph.steps.every(({ name }) => this.#stored.has(name));
   }
 
   /** Whether this stream has measured anything. */
-  get begun(): boolean {
+  get hasSamples(): boolean {
     return this.#tallies.some(({ length }) => length > 0);
   }
 
   add(tally: Tally, now: number): void {
     const tallies = this.#tallies[tally.step]!;
     tallies.push({ ...tally, at: now });
-    let weight = tallies.reduce((sum, one) => sum + one.weight, 0);
-    while (now - tallies[0]!.at > memory.ms && (weight -= tallies[0]!.weight) >= memory.weight) tallies.shift();
+    let weight = tallies.reduce((sum, other) => sum + other.weight, 0);
+    while (now - tallies[0]!.at > averageOver.ms && (weight -= tallies[0]!.weight) >= averageOver.weight) tallies.shift();
   }
 
   read(): Costs["steps"] {
     return this.#graph.steps.flatMap(({ name }, index): Costs["steps"] => {
       const tallies = this.#tallies[index]!;
-      const sum = (field: keyof Tally): number => tallies.reduce((total, one) => total + one[field], 0);
-      const prior = this.#prior.get(name);
-      if (sum("weight") < (prior ? 1 : Number.MIN_VALUE)) return prior ? [[name, prior]] : [];
+      const sum = (field: keyof Tally): number => tallies.reduce((total, other) => total + other[field], 0);
+      const stored = this.#stored.get(name);
+      if (sum("weight") < (stored ? 1 : Number.MIN_VALUE)) return stored ? [[name, stored]] : [];
       const cost = {
         timeMs: sum("timeMs") / sum("weight"),
         waitMs: sum("waitMs") / sum("waitWeight"),
@@ -90,10 +90,10 @@ export function costGraph(graph: Graph, { steps, link: local }: Costs, extra?: L
   const tasks = graph.steps.map(({ name, verb, effect, schema, limit }, index) => {
     const { timeMs, waitMs, bytes } = costOf(index);
     // The input comes from the owner, and the output goes to it.
-    const carryMs = (Number(index === INPUT) + Number(outputs.has(index))) * (holdMs(bytes) - floorMs.message);
+    const transferMs = (Number(index === INPUT) + Number(outputs.has(index))) * (holdMs(bytes) - floorMs.message);
     return {
       id: name,
-      time: (Math.max(floorMs.task, timeMs) + carryMs) / 1000,
+      time: (Math.max(floorMs.task, timeMs) + transferMs) / 1000,
       wait: waitMs / 1000,
       // A schema may fill in a default that is drawn anew each time, and a copy would use up a limit twice.
       duplicable: effect === "none" && verb !== "scan" && !schema && !limit,
@@ -102,12 +102,12 @@ export function costGraph(graph: Graph, { steps, link: local }: Costs, extra?: L
   });
   const edges = link(graph).before.flatMap((sources, index) =>
     sources.map((source): Edge => {
-      const carries = sourcesOf(graph.steps[index]!).includes(source);
-      const bytes = carries ? Math.round(costOf(source).bytes) : 0;
+      const carriesValue = sourcesOf(graph.steps[index]!).includes(source);
+      const bytes = carriesValue ? Math.round(costOf(source).bytes) : 0;
       const ms = local.fixedMs + (extra?.fixedMs ?? 0) + bytes * (local.msPerByte + (extra?.msPerByte ?? 0));
       const hold = holdMs(bytes) / 1000;
       const [from, to, time] = [tasks[source]!.id, tasks[index]!.id, Math.max(ms / 1000, 2 * hold)];
-      return { from, to, time, send: hold, receive: hold, bytes, value: carries ? "value" : "token" };
+      return { from, to, time, send: hold, receive: hold, bytes, value: carriesValue ? "value" : "token" };
     }),
   );
   return { tasks, edges };
@@ -119,9 +119,9 @@ export function drift(before: CostGraph, after: CostGraph): number {
     ...tasks.flatMap(({ time, wait = 0 }) => [time, wait]),
     ...edges.map(({ time }) => time),
   ];
-  const [old, fresh] = [figures(before), figures(after)];
+  const [old, current] = [figures(before), figures(after)];
   const total = old.reduce((sum, figure) => sum + figure, 0);
-  const changes = old.map((figure, index) => Math.abs(fresh[index]! - figure));
-  const single = changes.reduce((most, change, index) => Math.max(most, change / (old[index]! + total / 20)), 0);
-  return Math.max(changes.reduce((sum, change) => sum + change, 0) / total, single / 3);
+  const changes = old.map((figure, index) => Math.abs(current[index]! - figure));
+  const largest = changes.reduce((max, change, index) => Math.max(max, change / (old[index]! + total / 20)), 0);
+  return Math.max(changes.reduce((sum, change) => sum + change, 0) / total, largest / 3);
 }

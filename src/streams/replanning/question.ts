@@ -17,45 +17,45 @@ export interface Reading {
 }
 
 /** `rooms` has the processors that each site could give, the nearest first. */
-export function questionOf(
+export function planningRequestOf(
   graph: Graph,
   { costs, commitMs, itemBytes }: Reading,
   aim: Aim,
-  rooms: Map<Site, number>,
-  target: Target | undefined,
+  availableByHost: Map<Site, number>,
+  desired: Target | undefined,
 ): Question {
-  const fits = target && [...target.places].every(([site, { count }]) => count <= (rooms.get(site) ?? 0));
-  const spanning = (target?.places.size ?? 0) > 1;
-  const setting = (sites: Site[], current: boolean): NonNullable<Question["far"]> => {
-    const remote = sites.filter(({ distance }) => distance);
-    const worst = (field: keyof LinkCost): number => Math.max(0, ...remote.map(({ distance }) => distance![field]));
-    const roomOn = (some: Site[]): number => some.reduce((sum, site) => sum + rooms.get(site)!, 0);
-    const [processors, abroad] = [roomOn(sites), roomOn(remote)];
+  const fits = desired && [...desired.shares].every(([site, { count }]) => count <= (availableByHost.get(site) ?? 0));
+  const spansNodes = (desired?.shares.size ?? 0) > 1;
+  const environmentOf = (sites: Site[], isCurrent: boolean): NonNullable<Question["allNodes"]> => {
+    const remote = sites.filter(({ linkCost: distance }) => distance);
+    const worst = (field: keyof LinkCost): number => Math.max(0, ...remote.map(({ linkCost: distance }) => distance![field]));
+    const availableOn = (subset: Site[]): number => subset.reduce((sum, site) => sum + availableByHost.get(site)!, 0);
+    const [processors, remoteProcessors] = [availableOn(sites), availableOn(remote)];
     // Between two processors abroad, a value goes by way of the owner.
-    const hops = Math.min(2, abroad);
-    const carryMs = itemBytes * worst("msPerByte");
+    const hops = Math.min(2, remoteProcessors);
+    const transferMs = itemBytes * worst("msPerByte");
     return {
       graph: costGraph(graph, costs, { fixedMs: hops * worst("fixedMs"), msPerByte: hops * worst("msPerByte") }),
       processors,
-      overhead: (commitMs + costs.link.fixedMs + 2 * worst("fixedMs") + carryMs) / 1000,
-      current: fits && current ? target.arrangement : undefined,
-      rateMax: (1000 * processors) / (abroad * carryMs),
+      overhead: (commitMs + costs.link.fixedMs + 2 * worst("fixedMs") + transferMs) / 1000,
+      current: fits && isCurrent ? desired.arrangement : undefined,
+      linkRateMax: (1000 * processors) / (remoteProcessors * transferMs),
     };
   };
-  const sites = [...rooms.keys()];
+  const sites = [...availableByHost.keys()];
   return {
     aim,
-    near: setting(sites.slice(0, 1), !spanning),
-    far: sites.length > 1 ? setting(sites, spanning) : undefined,
+    oneNode: environmentOf(sites.slice(0, 1), !spansNodes),
+    allNodes: sites.length > 1 ? environmentOf(sites, spansNodes) : undefined,
   };
 }
 
 /** Where so many processors go: each site is filled before the next. */
-export function placesOf(processors: number, rooms: Map<Site, number>): Target["places"] {
-  const places: Target["places"] = new Map();
-  for (const [site, room] of rooms) {
-    if (processors > 0) places.set(site, { count: Math.min(processors, room), room });
-    processors -= room;
+export function spreadOverHosts(processors: number, availableByHost: Map<Site, number>): Target["shares"] {
+  const shares: Target["shares"] = new Map();
+  for (const [site, available] of availableByHost) {
+    if (processors > 0) shares.set(site, { count: Math.min(processors, available), available });
+    processors -= available;
   }
-  return places;
+  return shares;
 }

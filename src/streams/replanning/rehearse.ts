@@ -24,7 +24,7 @@ interface Processor {
   ready: TinyQueue<Ready>;
   busy: boolean;
   /** The time that it owes to values that have come in. */
-  owed: number;
+  receiveDebt: number;
   load: number;
   lastItem: number;
 }
@@ -34,30 +34,30 @@ interface Item {
   at: number;
   route: Processor[];
   /** By copy: the inputs that it lacks. By cluster: the copies that have not ended. */
-  lacking: number[];
-  open: number[];
+  missingInputs: number[];
+  copiesLeft: number[];
   endedAt: number;
 }
 
 /** No two calls take quite the same time, and a plan that hangs on a tie should not look better for it. */
 const jitter = 0.03;
-const blur = { share: 0.02, wakeSeconds: 0.002 };
-const budget = { calls: 30_000, itemsLeast: 8, items: 60 };
+const noise = { share: 0.02, wakeSeconds: 0.002 };
+const budget = { calls: 30_000, itemsMin: 8, items: 60 };
 
 /**
  * The latency that processors would really give a plan at a rate. They never wait for the timetable, so one may begin
  * a task early and thereby keep a more urgent one waiting; some plans suffer from that and others do not.
  */
-export function rehearse(graph: Graph, plan: Timetable, rate: number): { median: number; p95: number } {
+export function simulate(graph: Graph, plan: Timetable, rate: number): { median: number; p95: number } {
   const copies = copiesOf(graph, plan);
-  const filling = Math.ceil(plan.latency * rate);
+  const warmUpItems = Math.ceil(plan.latency * rate);
   const count = Math.max(
-    budget.itemsLeast,
-    Math.min(budget.items + 4 * filling, Math.floor(budget.calls / copies.length)),
+    budget.itemsMin,
+    Math.min(budget.items + 4 * warmUpItems, Math.floor(budget.calls / copies.length)),
   );
-  const items = new Rehearsal(plan, copies).play(count, rate);
-  const settled = items.slice(Math.min(2 * filling, count >> 2), count - Math.min(filling, count >> 2));
-  const latencies = settled.map(({ at, endedAt }) => endedAt - at).sort((a, b) => a - b);
+  const items = new Rehearsal(plan, copies).run(count, rate);
+  const steady = items.slice(Math.min(2 * warmUpItems, count >> 2), count - Math.min(warmUpItems, count >> 2));
+  const latencies = steady.map(({ at, endedAt }) => endedAt - at).sort((a, b) => a - b);
   return { median: quantile(latencies, 0.5), p95: quantile(latencies, 0.95) };
 }
 
@@ -65,22 +65,22 @@ export function rehearse(graph: Graph, plan: Timetable, rate: number): { median:
  * The graph as it may really be: no cost is measured exactly, and a processor that has been idle is slow to wake. That
  * shows up a plan in which a value comes just before its processor would turn to something else.
  */
-export function blurred({ tasks, edges }: Graph, seed: number): Graph {
+export function withNoise({ tasks, edges }: Graph, seed: number): Graph {
   const random = new Random(seed);
-  const wake = Math.min(blur.wakeSeconds, tasks.reduce((sum, { time }) => sum + time, 0) / tasks.length / 20);
+  const wakeSeconds = Math.min(noise.wakeSeconds, tasks.reduce((sum, { time }) => sum + time, 0) / tasks.length / 20);
   return {
-    tasks: tasks.map((task) => ({ ...task, time: task.time * (1 + blur.share * (random.next() - 0.5)) })),
-    edges: edges.map((edge) => ({ ...edge, time: edge.time + wake * random.next() })),
+    tasks: tasks.map((task) => ({ ...task, time: task.time * (1 + noise.share * (random.next() - 0.5)) })),
+    edges: edges.map((edge) => ({ ...edge, time: edge.time + wakeSeconds * random.next() })),
   };
 }
 
 function copiesOf({ tasks, edges }: Graph, { clusters, transfers }: Timetable): Copy[] {
   const byId = new Map(tasks.map((task) => [task.id, task]));
   let index = 0;
-  const homes = clusters.map(
-    (one, cluster) =>
+  const copiesByCluster = clusters.map(
+    (planned, cluster) =>
       new Map(
-        one.tasks.map(({ id, start }): [string, Copy] => [
+        planned.tasks.map(({ id, start }): [string, Copy] => [
           id,
           { index: index++, task: byId.get(id)!, cluster, start, inputs: 0, followers: [] },
         ]),
@@ -88,22 +88,22 @@ function copiesOf({ tasks, edges }: Graph, { clusters, transfers }: Timetable): 
   );
   const senders = new Map(transfers.map(({ from, fromCluster, toCluster }) => [`${toCluster} ${from}`, fromCluster]));
   for (const edge of edges) {
-    homes.forEach((own, cluster) => {
-      const copy = own.get(edge.to);
+    copiesByCluster.forEach((copies, cluster) => {
+      const copy = copies.get(edge.to);
       if (!copy) return;
-      const source = own.get(edge.from) ?? homes[senders.get(`${cluster} ${edge.from}`)!]!.get(edge.from)!;
+      const source = copies.get(edge.from) ?? copiesByCluster[senders.get(`${cluster} ${edge.from}`)!]!.get(edge.from)!;
       source.followers.push({ copy, edge: source.cluster === cluster ? undefined : edge });
       copy.inputs++;
     });
   }
-  return homes.flatMap((own) => [...own.values()]);
+  return copiesByCluster.flatMap((copies) => [...copies.values()]);
 }
 
 class Rehearsal {
   readonly #plan: Timetable;
   readonly #copies: Copy[];
   readonly #processors: Processor[][];
-  readonly #events = new TinyQueue<{ at: number; act: () => void }>([], (a, b) => a.at - b.at);
+  readonly #events = new TinyQueue<{ at: number; action: () => void }>([], (a, b) => a.at - b.at);
   readonly #random = new Random(0);
   #items: Item[] = [];
   #now = 0;
@@ -115,33 +115,33 @@ class Rehearsal {
       Array.from({ length: replicas }, () => ({
         ready: new TinyQueue<Ready>([], (a, b) => a.due - b.due),
         busy: false,
-        owed: 0,
+        receiveDebt: 0,
         load: 0,
         lastItem: -1,
       })),
     );
   }
 
-  play(count: number, rate: number): Item[] {
+  run(count: number, rate: number): Item[] {
     this.#items = Array.from({ length: count }, (_, number) => ({
       number,
       at: number / rate,
       route: [],
       // A scan also waits for its own last item, and a first task for the item's arrival.
-      lacking: this.#copies.map(({ inputs, task }) => inputs + 1 + Number(!!task.ordered && number > 0)),
-      open: this.#plan.clusters.map(({ tasks }) => tasks.length),
+      missingInputs: this.#copies.map(({ inputs, task }) => inputs + 1 + Number(!!task.ordered && number > 0)),
+      copiesLeft: this.#plan.clusters.map(({ tasks }) => tasks.length),
       endedAt: 0,
     }));
-    for (const item of this.#items) this.#after(item.at, () => this.#admit(item));
+    for (const item of this.#items) this.#schedule(item.at, () => this.#admit(item));
     for (let event; (event = this.#events.pop());) {
       this.#now = event.at;
-      event.act();
+      event.action();
     }
     return this.#items;
   }
 
-  #after(delay: number, act: () => void): void {
-    this.#events.push({ at: this.#now + delay, act });
+  #schedule(delay: number, action: () => void): void {
+    this.#events.push({ at: this.#now + delay, action });
   }
 
   #admit(item: Item): void {
@@ -149,51 +149,51 @@ class Rehearsal {
       replicas.reduce((a, b) => ((b.load - a.load || b.lastItem - a.lastItem) < 0 ? b : a)),
     );
     for (const processor of item.route) [processor.load, processor.lastItem] = [processor.load + 1, item.number];
-    for (const copy of this.#copies) this.#supply(item, copy);
-    for (const processor of item.route) this.#work(processor);
+    for (const copy of this.#copies) this.#supplyInput(item, copy);
+    for (const processor of item.route) this.#runNext(processor);
   }
 
-  #supply(item: Item, copy: Copy): void {
-    if (--item.lacking[copy.index]! === 0)
+  #supplyInput(item: Item, copy: Copy): void {
+    if (--item.missingInputs[copy.index]! === 0)
       item.route[copy.cluster]!.ready.push({ due: item.at + copy.start, item, copy });
   }
 
-  #work(processor: Processor): void {
+  #runNext(processor: Processor): void {
     const next = processor.busy ? undefined : processor.ready.pop();
     if (!next) return;
     const { item, copy } = next;
     const { time, wait = 0 } = copy.task;
-    const held = processor.owed + time * (1 + jitter * (this.#random.next() - 0.5));
-    [processor.busy, processor.owed] = [true, 0];
-    if (wait > time / 50) this.#after(held + wait, () => this.#end(item, copy));
-    this.#after(held, () => {
+    const busySeconds = processor.receiveDebt + time * (1 + jitter * (this.#random.next() - 0.5));
+    [processor.busy, processor.receiveDebt] = [true, 0];
+    if (wait > time / 50) this.#schedule(busySeconds + wait, () => this.#end(item, copy));
+    this.#schedule(busySeconds, () => {
       processor.busy = false;
       if (wait <= time / 50) this.#end(item, copy);
-      this.#work(processor);
+      this.#runNext(processor);
     });
   }
 
   #end(item: Item, copy: Copy): void {
-    const own = item.route[copy.cluster]!;
+    const processor = item.route[copy.cluster]!;
     item.endedAt = this.#now;
-    if (--item.open[copy.cluster]! === 0) own.load--;
+    if (--item.copiesLeft[copy.cluster]! === 0) processor.load--;
     let sending = 0;
     for (const { copy: follower, edge } of copy.followers) {
-      if (!edge) this.#supply(item, follower);
-      else this.#after(edge.time - (edge.receive ?? 0), () => this.#receive(item, follower, edge));
+      if (!edge) this.#supplyInput(item, follower);
+      else this.#schedule(edge.time - (edge.receive ?? 0), () => this.#receive(item, follower, edge));
       sending = Math.max(sending, edge?.send ?? 0);
     }
-    own.owed += sending;
+    processor.receiveDebt += sending;
     const next = copy.task.ordered ? this.#items[item.number + 1] : undefined;
-    if (next) this.#supply(next, copy);
-    this.#work(own);
+    if (next) this.#supplyInput(next, copy);
+    this.#runNext(processor);
   }
 
   #receive(item: Item, copy: Copy, { receive = 0 }: Edge): void {
     const processor = item.route[copy.cluster]!;
-    processor.owed += receive;
-    this.#supply(item, copy);
+    processor.receiveDebt += receive;
+    this.#supplyInput(item, copy);
     // Values that come together are all read before the next choice.
-    this.#after(0, () => this.#work(processor));
+    this.#schedule(0, () => this.#runNext(processor));
   }
 }

@@ -1,19 +1,19 @@
 // The program of the thread in which plans are made, so that no item waits for one.
 import { parentPort, workerData } from "node:worker_threads";
-import { advise, type Question } from "./advise.ts";
+import { proposePlan, type Question } from "./advise.ts";
 
 const abandoned = workerData as Int32Array;
-const leaving = new Error("abandoned");
+const abandonedError = new Error("abandoned");
 
 function checkpoint(): void {
-  if (Atomics.load(abandoned, 0)) throw leaving;
+  if (Atomics.load(abandoned, 0)) throw abandonedError;
 }
 
-parentPort!.on("message", ({ aim, near, far }: Question) => {
+parentPort!.on("message", ({ aim, oneNode, allNodes }: Question) => {
   try {
-    parentPort!.postMessage(advise({ aim, near: { ...near, checkpoint }, far: far && { ...far, checkpoint } }));
+    parentPort!.postMessage(proposePlan({ aim, oneNode: { ...oneNode, checkpoint }, allNodes: allNodes && { ...allNodes, checkpoint } }));
   } catch (error) {
-    if (error !== leaving) throw error;
+    if (error !== abandonedError) throw error;
     parentPort!.postMessage(undefined);
   }
 });

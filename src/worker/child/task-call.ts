@@ -17,7 +17,7 @@ export interface TaskCall {
   /** As `encodeWork` lays them out, with no pointer left. */
   args: readonly Encoded[];
   /** In a stream, the item that the task belongs to. */
-  item?: { number: number; history?: { replays: number } };
+  item?: { number: number; history?: { restarts: number } };
 }
 
 export interface CallResult {

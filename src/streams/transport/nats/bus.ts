@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { connect, type Msg, type NatsConnection, type TlsOptions } from "@nats-io/transport-node";
 import { InputError, messageOf } from "../../../values/errors.ts";
-import { Link, opensLink, pulseMs } from "./link.ts";
+import { Link, opensLink, heartbeatMs } from "./link.ts";
 
 /** Smaller than a server's usual most, so that a large value is read at one end while it is written at the other. */
 const packetBytesMax = 256 * 1024;
@@ -15,13 +15,13 @@ function newToken(): string {
 
 /** `url` may list the servers of a cluster, with commas, and have `user:password@` or `token@`. */
 export async function openBus(url: string, notice: (message: string) => void): Promise<Bus> {
-  const urls = url.split(",").map((one) => (one.includes("://") ? one.trim() : `nats://${one.trim()}`));
+  const urls = url.split(",").map((server) => (server.includes("://") ? server.trim() : `nats://${server.trim()}`));
   // What was given is not shown: it may hold a password.
-  if (!urls.every((one) => /^(nats|tls):/.test(one) && URL.canParse(one) && new URL(one).hostname))
+  if (!urls.every((server) => /^(nats|tls):/.test(server) && URL.canParse(server) && new URL(server).hostname))
     throw new InputError("the NATS server must be a URL such as nats://host:4222 or tls://user:password@host:4222");
-  const parsed = urls.map((one) => new URL(one));
+  const parsed = urls.map((server) => new URL(server));
   const servers = parsed.map(({ host }) => host);
-  const { username, password } = parsed.find((one) => one.username) ?? parsed[0]!;
+  const { username, password } = parsed.find((server) => server.username) ?? parsed[0]!;
   try {
     const [user, pass] = [username, password].map(decodeURIComponent);
     const connection = await connect({
@@ -59,71 +59,71 @@ function tlsFor(urls: readonly URL[]): TlsOptions {
 export class Bus {
   /** Other nodes learn it from the store. */
   readonly address = newToken();
-  up = true;
+  isConnected = true;
   readonly #connection: NatsConnection;
-  readonly #links = new Map<string, Pick<Link<never, never>, "receive" | "pulse" | "fail">>();
-  readonly #timer = setInterval(() => this.#links.forEach((link) => link.pulse()), pulseMs);
-  #accept: ((link: Link<unknown, never>) => void) | undefined;
+  readonly #links = new Map<string, Pick<Link<never, never>, "receive" | "heartbeat" | "fail">>();
+  readonly #timer = setInterval(() => this.#links.forEach((link) => link.heartbeat()), heartbeatMs);
+  #onLink: ((link: Link<unknown, never>) => void) | undefined;
 
   constructor(connection: NatsConnection, servers: string, notice: (message: string) => void) {
     this.#connection = connection;
     connection.subscribe(`flyball.${this.address}.*`, {
       // An error comes as a status too.
-      callback: (error, message) => void (error || this.#hear(message)),
+      callback: (error, message) => void (error || this.#receive(message)),
     });
-    void this.#watch(servers, notice);
+    void this.#watchStatus(servers, notice);
   }
 
-  call<Out, In>(address: string): Link<Out, In> {
+  openLink<Out, In>(address: string): Link<Out, In> {
     const id = newToken();
-    return this.#link(id, `flyball.${address}.${id}`, true);
+    return this.#createLink(id, `flyball.${address}.${id}`, true);
   }
 
   accept<Out, In>(listener: (link: Link<Out, In>) => void): void {
-    this.#accept = listener as (link: unknown) => void;
+    this.#onLink = listener as (link: unknown) => void;
   }
 
   async close(): Promise<void> {
     clearInterval(this.#timer);
-    this.up = false;
+    this.isConnected = false;
     await this.#connection.close();
   }
 
-  #link<Out, In>(id: string, subject: string, calls: boolean): Link<Out, In> {
+  #createLink<Out, In>(id: string, subject: string, isCaller: boolean): Link<Out, In> {
     // With a reply subject, the server itself answers with an empty packet once nobody listens at the other end.
     const options = { reply: `flyball.${this.address}.${id}` };
-    const publish = (packet: Buffer): void => void (this.up && this.#connection.publish(subject, packet, options));
-    const most = Math.min(packetBytesMax, this.#connection.info?.max_payload ?? Infinity);
-    const link = new Link<Out, In>(publish, () => this.#links.delete(id), most, calls);
+    const publish = (packet: Buffer): void => void (this.isConnected && this.#connection.publish(subject, packet, options));
+    const packetBytes = Math.min(packetBytesMax, this.#connection.info?.max_payload ?? Infinity);
+    const link = new Link<Out, In>(publish, () => this.#links.delete(id), packetBytes, isCaller);
     this.#links.set(id, link);
     return link;
   }
 
-  #hear({ subject, reply, data }: Msg): void {
+  #receive({ subject, reply, data }: Msg): void {
     const id = subject.slice(subject.lastIndexOf(".") + 1);
     const packet = Buffer.from(data.buffer, data.byteOffset, data.byteLength);
-    if (!this.#links.has(id) && reply && packet.length > 0 && this.up) {
-      if (opensLink(packet) && this.#accept) this.#accept(this.#link(id, reply, false));
+    if (!this.#links.has(id) && reply && packet.length > 0 && this.isConnected) {
+      if (opensLink(packet) && this.#onLink) this.#onLink(this.#createLink(id, reply, false));
       else this.#connection.publish(reply);
     }
     this.#links.get(id)?.receive(packet);
   }
 
-  async #watch(servers: string, notice: (message: string) => void): Promise<void> {
+  async #watchStatus(servers: string, notice: (message: string) => void): Promise<void> {
     // A refusal comes again for each packet, each link and each try to connect.
-    const told = new Set<string>();
+    const reported = new Set<string>();
     for await (const status of this.#connection.status()) {
       const { type } = status;
       if (type === "error") {
         const refusal = status.error.message.replace(/flyball\.[^"\s]+/, "flyball.>");
-        if (!told.has(refusal)) notice(`the NATS server at ${servers} refused this node: ${refusal}`);
-        told.add(refusal);
+        if (!reported.has(refusal)) notice(`the NATS server at ${servers} refused this node: ${refusal}`);
+        reported.add(refusal);
       } else if (type === "reconnect") {
-        this.up = true;
-        told.clear();
+        this.isConnected = true;
+        reported.clear();
         notice(`the NATS server at ${servers} answers again`);
-      } else if ((type === "disconnect" || type === "close") && this.up) {
-        this.up = false;
+      } else if ((type === "disconnect" || type === "close") && this.isConnected) {
+        this.isConnected = false;
         notice(`the NATS server at ${servers} is not available; streams keep to their own nodes until it is`);
         for (const link of this.#links.values()) link.fail("lost its NATS server");
       }

@@ -1,22 +1,22 @@
 import { encodeFrame, frameReader } from "../../../worker/protocol.ts";
 
 /** A packet is a kind, the sender's count of bytes sent before it and of bytes received, and then any data. */
-const kinds = { open: 1, data: 2 };
+const packetKinds = { open: 1, data: 2 };
 const headerBytes = 17;
 /**
  * The most that may be unconfirmed. NATS has no backpressure, and cuts off a reader that falls 64 MiB behind. All of a
  * node's links share one connection, so each one's pulses also wait behind this much of every other's.
  */
 export const creditBytes = 2 ** 20;
-export const pulseMs = 250;
+export const heartbeatMs = 250;
 /**
  * Counted in pulses of our own, so that a pause of this process is not blamed on the other. The caller's items are
  * waiting. The other end can afford patience, and needs it: the caller's thread also runs its user's loop.
  */
-export const silentPulses = { caller: 6, called: 20 };
+export const missedHeartbeatsMax = { caller: 6, callee: 20 };
 
 export function opensLink(packet: Buffer): boolean {
-  return packet[0] === kinds.open;
+  return packet[0] === packetKinds.open;
 }
 
 /**
@@ -28,89 +28,89 @@ export class Link<Out, In> {
   /** Not called after `close`. The cause follows "the link". */
   onBreak: (cause: string) => void = () => {};
   readonly #publish: (packet: Buffer) => void;
-  readonly #released: () => void;
+  readonly #onClose: () => void;
   readonly #chunkBytes: number;
-  readonly #silenceMax: number;
-  readonly #read = frameReader<In>((message, blobs) => this.#over || this.onMessage(message, blobs));
+  readonly #missedHeartbeatsMax: number;
+  readonly #read = frameReader<In>((message, blobs) => this.#isClosed || this.onMessage(message, blobs));
   readonly #queue: Buffer[] = [];
-  #kind: number;
-  #sent = 0;
-  #confirmed = 0;
-  #received = 0;
+  #nextKind: number;
+  #sentBytes = 0;
+  #ackedBytes = 0;
+  #receivedBytes = 0;
   /** As much of `#received` as the other end has been told. */
-  #told = 0;
-  #silence = 0;
-  #over = false;
+  #reportedBytes = 0;
+  #missedHeartbeats = 0;
+  #isClosed = false;
 
   /** An empty packet says that there is no such link. The end that `calls` speaks first. */
-  constructor(publish: (packet: Buffer) => void, released: () => void, packetBytesMax: number, calls: boolean) {
+  constructor(publish: (packet: Buffer) => void, onClose: () => void, packetBytesMax: number, isCaller: boolean) {
     this.#publish = publish;
-    this.#released = released;
+    this.#onClose = onClose;
     this.#chunkBytes = packetBytesMax - headerBytes;
-    this.#silenceMax = calls ? silentPulses.caller : silentPulses.called;
-    this.#kind = calls ? kinds.open : kinds.data;
+    this.#missedHeartbeatsMax = isCaller ? missedHeartbeatsMax.caller : missedHeartbeatsMax.callee;
+    this.#nextKind = isCaller ? packetKinds.open : packetKinds.data;
   }
 
   send(message: Out, blobs?: readonly Buffer[]): void {
-    if (this.#over) return;
+    if (this.#isClosed) return;
     this.#queue.push(encodeFrame<Out>(message, blobs));
-    this.#flow();
+    this.#sendQueued();
   }
 
   receive(packet: Buffer): void {
     if (packet.length < headerBytes) return this.fail("was closed at its other end");
     // Even a pulse says how much came before it, so the loss of a last packet shows too.
-    if (packet.readDoubleLE(1) !== this.#received) return this.fail("lost a message");
-    this.#silence = 0;
-    this.#confirmed = packet.readDoubleLE(9);
-    this.#received += packet.length - headerBytes;
+    if (packet.readDoubleLE(1) !== this.#receivedBytes) return this.fail("lost a message");
+    this.#missedHeartbeats = 0;
+    this.#ackedBytes = packet.readDoubleLE(9);
+    this.#receivedBytes += packet.length - headerBytes;
     try {
       if (packet.length > headerBytes) this.#read(packet.subarray(headerBytes));
     } catch (error) {
       if (!(error instanceof SyntaxError || error instanceof RangeError)) throw error;
       return this.fail("carried a message that cannot be read");
     }
-    this.#flow();
-    if (this.#received - this.#told > creditBytes / 4) this.#emit();
+    this.#sendQueued();
+    if (this.#receivedBytes - this.#reportedBytes > creditBytes / 4) this.#sendPacket();
   }
 
-  pulse(): void {
-    if (++this.#silence > this.#silenceMax) this.fail("has gone silent");
-    else this.#emit();
+  heartbeat(): void {
+    if (++this.#missedHeartbeats > this.#missedHeartbeatsMax) this.fail("has gone silent");
+    else this.#sendPacket();
   }
 
   fail(cause: string): void {
-    if (this.#over) return;
+    if (this.#isClosed) return;
     this.close();
     this.onBreak(cause);
   }
 
   close(): void {
-    if (this.#over) return;
-    this.#over = true;
+    if (this.#isClosed) return;
+    this.#isClosed = true;
     this.#queue.length = 0;
     this.#publish(Buffer.alloc(0));
-    this.#released();
+    this.#onClose();
   }
 
-  #flow(): void {
-    for (let next; (next = this.#queue[0]) && this.#sent - this.#confirmed < creditBytes;) {
+  #sendQueued(): void {
+    for (let next; (next = this.#queue[0]) && this.#sentBytes - this.#ackedBytes < creditBytes;) {
       if (next.length > this.#chunkBytes) this.#queue[0] = next.subarray(this.#chunkBytes);
       else this.#queue.shift();
-      this.#emit(next.subarray(0, this.#chunkBytes));
+      this.#sendPacket(next.subarray(0, this.#chunkBytes));
     }
   }
 
-  #emit(data: Buffer = Buffer.alloc(0)): void {
-    if (this.#over) return;
+  #sendPacket(data: Buffer = Buffer.alloc(0)): void {
+    if (this.#isClosed) return;
     const packet = Buffer.allocUnsafe(headerBytes + data.length);
-    packet[0] = this.#kind;
-    packet.writeDoubleLE(this.#sent, 1);
-    packet.writeDoubleLE(this.#received, 9);
+    packet[0] = this.#nextKind;
+    packet.writeDoubleLE(this.#sentBytes, 1);
+    packet.writeDoubleLE(this.#receivedBytes, 9);
     packet.set(data, headerBytes);
-    this.#kind = kinds.data;
-    this.#sent += data.length;
-    this.#told = this.#received;
+    this.#nextKind = packetKinds.data;
+    this.#sentBytes += data.length;
+    this.#reportedBytes = this.#receivedBytes;
     this.#publish(packet);
   }
 }

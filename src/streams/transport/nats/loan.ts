@@ -9,25 +9,25 @@ import type { Charter, ToLender, ToOwner } from "./remote-site.ts";
 export class Loan {
   readonly #link: Link<ToOwner, ToLender>;
   readonly #host: StreamHost;
-  readonly #ended: () => void;
+  readonly #onEnd: () => void;
   readonly #channels = new Map<number, Channel>();
   #site: Site | undefined;
-  #returned: (() => void) | undefined;
+  #onDrained: (() => void) | undefined;
 
-  constructor(link: Link<ToOwner, ToLender>, host: StreamHost, ended: () => void) {
+  constructor(link: Link<ToOwner, ToLender>, host: StreamHost, onEnd: () => void) {
     this.#link = link;
     this.#host = host;
-    this.#ended = ended;
-    link.onMessage = (message, blobs) => this.#hear(message, blobs);
+    this.#onEnd = onEnd;
+    link.onMessage = (message, blobs) => this.#receive(message, blobs);
     link.onBreak = () => this.end();
   }
 
   /** Offers no more, and resolves once the owner has let every processor go. */
-  recall(): Promise<void> {
+  drain(): Promise<void> {
     return new Promise((resolve) => {
-      const earlier = this.#returned;
-      this.#returned = () => [earlier, resolve].forEach((tell) => tell?.());
-      this.#offer();
+      const earlier = this.#onDrained;
+      this.#onDrained = () => [earlier, resolve].forEach((callback) => callback?.());
+      this.#sendOffer();
       if (this.#channels.size === 0) resolve();
     });
   }
@@ -35,60 +35,60 @@ export class Loan {
   end(): void {
     this.#link.close();
     this.#site?.close();
-    this.#returned?.();
-    this.#ended();
+    this.#onDrained?.();
+    this.#onEnd();
   }
 
-  #hear(message: ToLender, blobs: Buffer[]): void {
+  #receive(message: ToLender, blobs: Buffer[]): void {
     switch (message.type) {
       case "hello":
-        return this.#begin(message.charter);
+        return this.#begin(message.remoteSetup);
       case "echo":
         return this.#link.send(message, blobs);
-      case "want":
-        return this.#site?.want(message.processors);
+      case "request":
+        return this.#site?.request(message.processors);
       case "open":
-        return this.#open(message.seat);
+        return this.#open(message.channelId);
       case "mail":
-        return this.#channels.get(message.seat)?.send(message.letters, blobs);
+        return this.#channels.get(message.channelId)?.send(message.letters, blobs);
       case "close":
-        this.#channels.get(message.seat)?.close(message.clean);
-        return this.#forget(message.seat);
+        this.#channels.get(message.channelId)?.close(message.isReusable);
+        return this.#removeChannel(message.channelId);
     }
   }
 
-  #begin(charter: Charter): void {
-    const { graphs, sites, keeper } = this.#host;
-    const graph = graphs.get(charter.graph);
+  #begin(remoteSetup: Charter): void {
+    const { graphs, localHosts: sites, keeper } = this.#host;
+    const graph = graphs.get(remoteSetup.graph);
     if (!graph) return this.end();
     const setup = {
-      ...charter,
-      filesDir: sessionFolder(keeper.setup.filesDir, Number(charter.key), basename(String(charter.session))),
+      ...remoteSetup,
+      filesDir: sessionFolder(keeper.setup.filesDir, Number(remoteSetup.key), basename(String(remoteSetup.session))),
     };
-    this.#site = sites.site(setup, graph.steps, () => this.#offer());
-    this.#offer();
+    this.#site = sites.createHost(setup, graph.steps, () => this.#sendOffer());
+    this.#sendOffer();
   }
 
-  #offer(): void {
-    const { slots, share } = this.#site && !this.#returned ? this.#site : { slots: 0, share: 0 };
+  #sendOffer(): void {
+    const { slots, share } = this.#site && !this.#onDrained ? this.#site : { slots: 0, share: 0 };
     this.#link.send({ type: "share", slots, share });
   }
 
-  #open(seat: number): void {
+  #open(channelId: number): void {
     const link = this.#link;
     const channel = this.#site?.open({
-      ready: () => link.send({ type: "ready", seat }),
-      heard: (letters, blobs) => link.send({ type: "mail", seat, letters }, blobs),
-      lost: (loss) => {
-        link.send({ type: "lost", seat, loss });
-        this.#forget(seat);
+      onReady: () => link.send({ type: "ready", channelId }),
+      onMessages: (letters, blobs) => link.send({ type: "mail", channelId, letters }, blobs),
+      onLoss: (loss) => {
+        link.send({ type: "lost", channelId, loss });
+        this.#removeChannel(channelId);
       },
     });
-    if (channel) this.#channels.set(seat, channel);
+    if (channel) this.#channels.set(channelId, channel);
   }
 
-  #forget(seat: number): void {
-    this.#channels.delete(seat);
-    if (this.#channels.size === 0) this.#returned?.();
+  #removeChannel(channelId: number): void {
+    this.#channels.delete(channelId);
+    if (this.#channels.size === 0) this.#onDrained?.();
   }
 }

@@ -8,22 +8,22 @@ import type { Link } from "./link.ts";
 export type Charter = Omit<ProcessorSetup, "filesDir"> & { key: number; session: string };
 
 export type ToLender =
-  | { type: "hello"; charter: Charter }
-  | { type: "want"; processors: number }
-  | { type: "open"; seat: number }
-  | { type: "close"; seat: number; clean: boolean }
-  | { type: "mail"; seat: number; letters: Order[] }
+  | { type: "hello"; remoteSetup: Charter }
+  | { type: "request"; processors: number }
+  | { type: "open"; channelId: number }
+  | { type: "close"; channelId: number; isReusable: boolean }
+  | { type: "mail"; channelId: number; letters: Order[] }
   | { type: "echo" };
 
 export type ToOwner =
   | { type: "share"; slots: number; share: number }
-  | { type: "ready"; seat: number }
-  | { type: "lost"; seat: number; loss: Loss }
-  | { type: "mail"; seat: number; letters: Word[] }
+  | { type: "ready"; channelId: number }
+  | { type: "lost"; channelId: number; loss: Loss }
+  | { type: "mail"; channelId: number; letters: Word[] }
   | { type: "echo" };
 
 /** Soon at first, since a new link is measured while slots are starting and both machines are at their busiest. */
-const probeMs = { first: 200, most: 10_000 };
+const probeMs = { first: 200, max: 10_000 };
 
 /** Another node, as a stream's owner sees it. A `Loan` is at the other end. */
 export class RemoteSite implements Site {
@@ -31,53 +31,53 @@ export class RemoteSite implements Site {
   slots = 0;
   share = 0;
   /** It has answered, and its link is measured. */
-  reached = false;
+  isReachable = false;
   readonly #link: Link<ToLender, ToOwner>;
   readonly #probe = new Probe();
   readonly #listeners = new Map<number, ChannelListener>();
-  readonly #changed: () => void;
+  readonly #onChange: () => void;
   #timer: NodeJS.Timeout | undefined;
-  #echoed = (): void => {};
+  #onEcho = (): void => {};
   #probeMs = probeMs.first;
-  #lastSeat = 0;
+  #lastChannelId = 0;
   #wanted = 0;
 
   constructor(
     bus: Bus,
     address: string,
     name: string,
-    charter: Charter,
-    changed: () => void,
-    lost: (cause: string) => void,
+    remoteSetup: Charter,
+    onChange: () => void,
+    onLoss: (cause: string) => void,
   ) {
     this.name = name;
-    this.#changed = changed;
-    this.#link = bus.call(address);
-    this.#link.onMessage = (message, blobs) => this.#hear(message, blobs);
+    this.#onChange = onChange;
+    this.#link = bus.openLink(address);
+    this.#link.onMessage = (message, blobs) => this.#receive(message, blobs);
     this.#link.onBreak = (cause) => {
       this.close();
-      lost(`was cut off when its link ${cause}`);
+      onLoss(`was cut off when its link ${cause}`);
     };
-    this.#link.send({ type: "hello", charter });
+    this.#link.send({ type: "hello", remoteSetup });
     void this.#measure();
   }
 
-  get distance(): LinkCost {
+  get linkCost(): LinkCost {
     const { fixedMs, msPerByte } = this.#probe.cost!;
     return { fixedMs: fixedMs / 2, msPerByte: msPerByte / 2 };
   }
 
-  want(processors: number): void {
-    if (processors !== this.#wanted) this.#link.send({ type: "want", processors: (this.#wanted = processors) });
+  request(processors: number): void {
+    if (processors !== this.#wanted) this.#link.send({ type: "request", processors: (this.#wanted = processors) });
   }
 
   open(listener: ChannelListener): Channel {
-    const seat = ++this.#lastSeat;
-    this.#listeners.set(seat, listener);
-    this.#link.send({ type: "open", seat });
+    const channelId = ++this.#lastChannelId;
+    this.#listeners.set(channelId, listener);
+    this.#link.send({ type: "open", channelId });
     return {
-      send: (letters, blobs) => this.#link.send({ type: "mail", seat, letters }, blobs),
-      close: (clean) => void (this.#listeners.delete(seat) && this.#link.send({ type: "close", seat, clean })),
+      send: (letters, blobs) => this.#link.send({ type: "mail", channelId, letters }, blobs),
+      close: (isReusable) => void (this.#listeners.delete(channelId) && this.#link.send({ type: "close", channelId, isReusable })),
     };
   }
 
@@ -86,26 +86,26 @@ export class RemoteSite implements Site {
     this.#link.close();
   }
 
-  #hear(message: ToOwner, blobs: Buffer[]): void {
-    if (message.type === "echo") return this.#echoed();
+  #receive(message: ToOwner, blobs: Buffer[]): void {
+    if (message.type === "echo") return this.#onEcho();
     if (message.type === "share") {
       [this.slots, this.share] = [message.slots, message.share];
-      return this.#changed();
+      return this.#onChange();
     }
-    const listener = this.#listeners.get(message.seat);
-    if (message.type === "ready") listener?.ready();
-    else if (message.type === "mail") listener?.heard(message.letters, blobs);
-    else listener?.lost(message.loss);
+    const listener = this.#listeners.get(message.channelId);
+    if (message.type === "ready") listener?.onReady();
+    else if (message.type === "mail") listener?.onMessages(message.letters, blobs);
+    else listener?.onLoss(message.loss);
   }
 
   async #measure(): Promise<void> {
     await this.#probe.measure((blob) => {
       this.#link.send({ type: "echo" }, [blob]);
-      return new Promise<void>((resolve) => (this.#echoed = resolve));
+      return new Promise<void>((resolve) => (this.#onEcho = resolve));
     });
-    this.reached = true;
+    this.isReachable = true;
     this.#timer = setTimeout(() => void this.#measure(), this.#probeMs).unref();
-    this.#probeMs = Math.min(probeMs.most, 1.5 * this.#probeMs);
-    this.#changed();
+    this.#probeMs = Math.min(probeMs.max, 1.5 * this.#probeMs);
+    this.#onChange();
   }
 }
