@@ -1,4 +1,4 @@
-import { COLOURS, element, GRID, heading, line, linearScale, MUTED, picture, text } from "../src/cli/plan/svg.ts";
+import { COLOURS, element, GRID, heading, line, linearScale, MUTED, svgDocument, text } from "../src/cli/plan/svg.ts";
 import { formatNumber } from "../src/planner/format.ts";
 
 /** One chart. Series with the same name have the same colour in every panel. */
@@ -43,7 +43,7 @@ export function plot({ title, subtitle, panels, columns = panels.length }: Figur
     return element("g", { transform }, ...drawPanel(panel, width, names));
   });
   const height = HEADER + Math.ceil(panels.length / columns) * PANEL_HEIGHT;
-  return picture(WIDTH, height, title, [heading(title, subtitle), ...legend, ...drawn]);
+  return svgDocument(WIDTH, height, title, [heading(title, subtitle), ...legend, ...drawn]);
 }
 
 function colour(index: number): string {

@@ -3,9 +3,9 @@ import { checkDeploy } from "../client/check.ts";
 import { formatRunCount, type RunList } from "../controller/attention.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { checkName } from "../values/names.ts";
-import { existingStore } from "./lookup.ts";
-import { count, type CommonOptions } from "./options.ts";
-import { emit, emitJson, plain } from "./terminal.ts";
+import { openExistingStore } from "./lookup.ts";
+import { parseCount, type CommonOptions } from "./options.ts";
+import { print, printJson, sanitize } from "./terminal.ts";
 
 export interface CheckOptions extends CommonOptions {
   label?: string[];
@@ -14,20 +14,20 @@ export interface CheckOptions extends CommonOptions {
 }
 
 /** `code` is already loading the files. */
-export async function check(code: WorkerProcess, options: CheckOptions): Promise<number> {
-  const limit = count(options.limit, "--limit");
+export async function check(worker: WorkerProcess, options: CheckOptions): Promise<number> {
+  const limit = parseCount(options.limit, "--limit");
   const labels = options.label?.map((label) => checkName(label, "--label"));
-  const graphs = (await code.ready).graphs.map(({ graph }) => graph);
-  const store = await existingStore(options);
+  const graphs = (await worker.ready).graphs.map(({ graph }) => graph);
+  const store = await openExistingStore(options);
   const { runs, streams } = await checkDeploy(store, { graphs, labels, workflows: options.workflow }, limit);
-  const lines = [...describe("run", runs), ...describe("stream", streams)];
+  const lines = [...describeStranded("run", runs), ...describeStranded("stream", streams)];
   await (options.json
-    ? emitJson({ runs, streams: { count: streams.count, streams: streams.runs } })
-    : emit(plain(lines.join("\n") || "These files can serve every unfinished run and stream.")));
+    ? printJson({ runs, streams: { count: streams.count, streams: streams.runs } })
+    : print(sanitize(lines.join("\n") || "These files can serve every unfinished run and stream.")));
   return lines.length > 0 ? 1 : 0;
 }
 
-function describe(noun: string, list: RunList): string[] {
+function describeStranded(noun: string, list: RunList): string[] {
   if (list.count === 0) return [];
   return [
     `Deploying these files would strand ${formatRunCount(list)} ${noun}${list.count === 1 ? "" : "s"}:`,

@@ -11,11 +11,11 @@ export function chooseWorkflow(
 ): Catalog["graphs"][number] {
   const names = graphs.map(({ graph }) => graph.name);
   const exported = new Set(exports.map(({ hash }) => hash));
-  const implied =
+  const defaultHash =
     exports.find(({ isDefault }) => isDefault)?.hash ?? (exported.size === 1 ? exports[0]!.hash : undefined);
   const chosen =
     name === undefined
-      ? graphs.findLast(({ hash }) => hash === implied)
+      ? graphs.findLast(({ hash }) => hash === defaultHash)
       : newest(graphs).find(({ graph }) => graph.name === name);
   if (chosen) return chosen;
   if (name !== undefined) throw new InputError(`${file} has no workflow "${name}"; ${suggest(name, names)}`);

@@ -2,11 +2,11 @@
 // nobody watches, so it gives up once waiting has cost more than repeating its unstored work would.
 import type { Graph } from "../workflow/graph.ts";
 
-const patienceMsMin = 30_000;
+const waitMsMin = 30_000;
 
 /** `ranMs` is how long the command had run when the disk filled up. */
-export function fullDiskPatienceMs(graphs: readonly { graph: Graph }[], ranMs: number): number {
+export function fullDiskWaitMs(graphs: readonly { graph: Graph }[], ranMs: number): number {
   // The result of an at-most-once task cannot be computed again, and losing it would put the run in doubt.
-  const unrepeatable = graphs.some(({ graph }) => graph.steps.some(({ effect }) => effect === "at-most-once"));
-  return unrepeatable ? Infinity : Math.max(patienceMsMin, ranMs);
+  const hasAtMostOnce = graphs.some(({ graph }) => graph.steps.some(({ effect }) => effect === "at-most-once"));
+  return hasAtMostOnce ? Infinity : Math.max(waitMsMin, ranMs);
 }

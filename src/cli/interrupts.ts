@@ -3,7 +3,7 @@ import { plural } from "../values/units.ts";
 import { notice } from "./terminal.ts";
 
 /** `npx` and `npm run` pass on a Ctrl-C that the terminal has already sent us. */
-const echoMs = 100;
+const duplicateSignalMs = 100;
 
 /**
  * The first signal drains the node: Ctrl-C for as long as it takes, SIGTERM up to the deadline. A second one kills its
@@ -12,16 +12,16 @@ const echoMs = 100;
 export function drainOnSignal(
   node: Node,
   drainMs: number | undefined,
-): { heard: () => boolean; drained: Promise<NodeJS.Signals> } {
-  let heardAt: number | undefined;
+): { wasSignalled: () => boolean; drained: Promise<NodeJS.Signals> } {
+  let signalledAt: number | undefined;
   const drained = new Promise<NodeJS.Signals>((resolve, reject) => {
     const onSignal = (signal: NodeJS.Signals): void => {
-      if (heardAt === undefined) {
-        heardAt = performance.now();
+      if (signalledAt === undefined) {
+        signalledAt = performance.now();
         if (node.running > 0)
           notice(`stopping once ${plural(node.running, "running task")} can be stored; Ctrl-C again to kill`);
         node.stop(signal === "SIGINT" ? Infinity : drainMs).then(() => resolve(signal), reject);
-      } else if (performance.now() - heardAt > echoMs) {
+      } else if (performance.now() - signalledAt > duplicateSignalMs) {
         void node.kill();
         // The store may be away. What is not handed back now is healed later.
         setTimeout(resolve, 1000, "SIGINT");
@@ -29,5 +29,5 @@ export function drainOnSignal(
     };
     for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, onSignal);
   });
-  return { heard: () => heardAt !== undefined, drained };
+  return { wasSignalled: () => signalledAt !== undefined, drained };
 }

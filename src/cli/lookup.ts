@@ -11,7 +11,7 @@ import type { CommonOptions } from "./options.ts";
 import { notice } from "./terminal.ts";
 
 /** For commands that make no store. */
-export function existingStore(options: CommonOptions, { usesReserve = false } = {}): Promise<Store> {
+export function openExistingStore(options: CommonOptions, { usesReserve = false } = {}): Promise<Store> {
   const store = storeLocation(options.store);
   if (store === defaultStore && !existsSync(store)) {
     throw new InputError(
@@ -27,7 +27,7 @@ export async function isStream(store: Store, id: string): Promise<boolean> {
 }
 
 /** An id names one run, or all the runs that `--inputs` started under it. */
-export async function lookUp(store: Store, id: string): Promise<{ record: RunRecord } | { group: RunFilter }> {
+export async function resolveId(store: Store, id: string): Promise<{ record: RunRecord } | { group: RunFilter }> {
   const found = await store.runs.get([id]);
   const group = { group: id };
   if (found.length === 0 && (await store.history.runs(group, 1)).length > 0) return { group };
@@ -45,13 +45,13 @@ export function taskFilter({ name, steps }: Graph, given: string | undefined): (
 }
 
 /** `--state` and `--workflow`. */
-export interface Flags {
+export interface FilterFlags {
   state?: string;
   workflow?: string;
 }
 
 /** Tells whether a run or a stream is meant. A stream that was stopped counts as cancelled. */
-export function fitsFlags({ state, workflow }: Required<Flags>, flags: Flags): boolean {
+export function matchesFlags({ state, workflow }: Required<FilterFlags>, flags: FilterFlags): boolean {
   return (
     (flags.state === undefined || flags.state === (state === "stopped" ? "cancelled" : state)) &&
     (flags.workflow === undefined || flags.workflow === workflow)
@@ -59,7 +59,7 @@ export function fitsFlags({ state, workflow }: Required<Flags>, flags: Flags): b
 }
 
 /** All runs that match, newest first, a page at a time. */
-export async function* pages(store: Store, filter: RunFilter): AsyncGenerator<RunRecord[]> {
+export async function* runPages(store: Store, filter: RunFilter): AsyncGenerator<RunRecord[]> {
   for (let before: number | undefined; ;) {
     const page = await store.history.runs({ ...filter, before }, 1000);
     if (page.length === 0) return;

@@ -3,7 +3,7 @@ import { formatVersion } from "../store/driver.ts";
 import { describeStore, isPostgres, storeLocation } from "../store/location.ts";
 import { openStore, planMigration } from "../store/store.ts";
 import type { CommonOptions } from "./options.ts";
-import { emit, emitJson, notice } from "./terminal.ts";
+import { print, printJson, notice } from "./terminal.ts";
 
 interface MigrateOptions extends CommonOptions {
   sql?: boolean;
@@ -18,12 +18,12 @@ export async function migrate(options: MigrateOptions): Promise<number> {
       heading(store, formats, script),
       ...script.map((statement) => `${statement.trim().replace(/;$/, "")};`),
     ].join("\n");
-    await (options.json ? emitJson({ ...formats, sql }) : emit(sql));
+    await (options.json ? printJson({ ...formats, sql }) : print(sql));
     return 0;
   }
   await (await openStore(store, { notice })).close();
   const outcome = format === 0 ? "was created with" : "is up to date, with";
-  await (options.json ? emitJson(formats) : emit(`${describeStore(store)} ${outcome} format ${formats.to}`));
+  await (options.json ? printJson(formats) : print(`${describeStore(store)} ${outcome} format ${formats.to}`));
   return 0;
 }
 

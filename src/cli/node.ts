@@ -7,24 +7,24 @@ import { parseDuration } from "../values/units.ts";
 import { optional } from "../workflow/options.ts";
 import { withVersion } from "../workflow/versions.ts";
 import { drainOnSignal } from "./interrupts.ts";
-import { readWorkerOptions, type CommonOptions, type WorkerOptions } from "./options.ts";
-import { emit, notice, printTask, tell } from "./terminal.ts";
+import { readNodeFlags, type CommonOptions, type NodeFlags } from "./options.ts";
+import { print, notice, printTask, printInfo } from "./terminal.ts";
 
 /** `flyball node`. `code` is already loading the files. */
 export async function serve(
   location: string,
-  code: WorkerProcess,
-  options: CommonOptions & WorkerOptions & { retain?: string },
+  worker: WorkerProcess,
+  options: CommonOptions & NodeFlags & { retain?: string },
 ): Promise<number> {
-  const settings = await readWorkerOptions(options);
+  const settings = await readNodeFlags(options);
   const { drainMs } = settings;
   const retainMs = optional(options.retain, (text) => parseDuration(text, "--retain"));
-  const graphs = (await code.ready).graphs.map(({ graph }) => graph);
+  const graphs = (await worker.ready).graphs.map(({ graph }) => graph);
   const store = await openStore(location, { notice });
   const node = await Node.start({
     store,
     pool: SHARED_POOL,
-    code,
+    code: worker,
     ...settings,
     streams: "too",
     nats: options.nats,
@@ -34,11 +34,11 @@ export async function serve(
   });
   const { drained } = drainOnSignal(node, drainMs);
   const { name } = identity();
-  tell(`Node ${name} is serving ${graphs.map(withVersion).join(", ")} from ${store.location}`);
-  if (options.json) await emit(JSON.stringify({ node: name, workflows: graphs.map((graph) => graph.name) }));
+  printInfo(`Node ${name} is serving ${graphs.map(withVersion).join(", ")} from ${store.location}`);
+  if (options.json) await print(JSON.stringify({ node: name, workflows: graphs.map((graph) => graph.name) }));
 
   const signal = await Promise.race([drained, node.done.then(() => drained)]);
-  tell(`Node ${name} has left`);
+  printInfo(`Node ${name} has left`);
   // To a service manager, a stop that it asked for is a success.
   return signal === "SIGTERM" ? 0 : 130;
 }

@@ -3,7 +3,7 @@ import { readTelemetry, type TelemetrySettings } from "../telemetry/settings.ts"
 import { checkName } from "../values/names.ts";
 import { parseDuration } from "../values/units.ts";
 import { optional, wholeNumber } from "../workflow/options.ts";
-import { tellAsJson } from "./terminal.ts";
+import { enableJsonLogs } from "./terminal.ts";
 import { readTuningOptions } from "./tuning.ts";
 
 export interface CommonOptions {
@@ -18,7 +18,7 @@ export interface InputOptions {
   id?: string;
 }
 
-export interface WorkerOptions {
+export interface NodeFlags {
   slots?: string;
   label?: string[];
   files?: string;
@@ -37,11 +37,11 @@ export interface WorkerOptions {
   logs?: string;
 }
 
-export function count(text: string, what: string): number {
+export function parseCount(text: string, what: string): number {
   return wholeNumber(/^\d+$/.test(text) ? Number(text) : text, 1, what);
 }
 
-export async function readWorkerOptions(options: WorkerOptions): Promise<{
+export async function readNodeFlags(options: NodeFlags): Promise<{
   slots?: number;
   labels: string[];
   drainMs?: number;
@@ -50,11 +50,11 @@ export async function readWorkerOptions(options: WorkerOptions): Promise<{
 }> {
   const { metrics, traces, logs } = options;
   const telemetry = readTelemetry({ metrics, traces, logs }, "--");
-  if (telemetry?.logs === "json") tellAsJson();
+  if (telemetry?.logs === "json") enableJsonLogs();
   return {
     telemetry,
     tuning: await readTuningOptions(options),
-    slots: optional(options.slots, (text) => count(text as string, "--slots")),
+    slots: optional(options.slots, (text) => parseCount(text as string, "--slots")),
     labels: (options.label ?? []).flatMap((text) => text.split(",")).map((label) => checkName(label.trim(), "--label")),
     drainMs: optional(options.drain, (text) => parseDuration(text, "--drain")),
   };

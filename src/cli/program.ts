@@ -4,7 +4,7 @@ import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { loadFiles } from "../node/code.ts";
 import { filesLocation, storeLocation } from "../store/location.ts";
 import type { CheckOptions } from "./check.ts";
-import type { CommonOptions, WorkerOptions } from "./options.ts";
+import type { CommonOptions, NodeFlags } from "./options.ts";
 import { registerPlan } from "./plan.ts";
 import type { RunOptions } from "./run.ts";
 import type { StreamFlags } from "./stream.ts";
@@ -13,7 +13,7 @@ import type { UiOptions } from "./ui.ts";
 // Only declarations are here. A command's code is loaded when it is run, which keeps every command quick to start.
 
 /** Makes an action of a function that gives an exit code. */
-function exiting<A extends unknown[]>(
+function lazyAction<A extends unknown[]>(
   load: () => Promise<(...args: A) => Promise<number>>,
 ): (...args: A) => Promise<void> {
   return async (...args) => {
@@ -22,11 +22,11 @@ function exiting<A extends unknown[]>(
 }
 
 /** Collects the values of an option that may be repeated. */
-function repeated(value: string, all: string[] = []): string[] {
+function collect(value: string, all: string[] = []): string[] {
   return [...all, value];
 }
 
-function common(command: Command): Command {
+function withCommon(command: Command): Command {
   return command
     .option("--store <path|url>", "a SQLite file or a postgres:// URL (default: $FLYBALL_STORE or .flyball/store.db)")
     .option("--json", "print JSON for programs");
@@ -34,7 +34,7 @@ function common(command: Command): Command {
 
 const headerOption = ["--header <line|none>", "the line of a CSV file's header; none: each line is a value"] as const;
 
-function inputs(command: Command): Command {
+function withInputs(command: Command): Command {
   return command
     .option("--input <json>", "the input of one run")
     .option("--inputs <file>", "a run for each record of JSON Lines, a JSON array or CSV; - is stdin")
@@ -42,10 +42,10 @@ function inputs(command: Command): Command {
     .option("--id <id>", "the same id again gives the same run");
 }
 
-function worker(command: Command): Command {
+function withNodeFlags(command: Command): Command {
   return command
     .option("--slots <count>", "the cores to use (default: all that this process may)")
-    .option("--label <name>", "a label that tasks can ask for with `on`; may be repeated", repeated)
+    .option("--label <name>", "a label that tasks can ask for with `on`; may be repeated", collect)
     .option(
       "--files <folder>",
       "where ctx.dir is made (default: $FLYBALL_FILES, or beside a SQLite store, or .flyball/files)",
@@ -68,20 +68,20 @@ function worker(command: Command): Command {
 }
 
 /** The slot starts first, so that it loads the files while this process loads the engine. */
-function startLoading(files: string[], options: CommonOptions & WorkerOptions): [store: string, code: WorkerProcess] {
+function startLoading(files: string[], options: CommonOptions & NodeFlags): [store: string, code: WorkerProcess] {
   const store = storeLocation(options.store);
   return [store, loadFiles(files, filesLocation(store, options.files))];
 }
 
-function declareWork(program: Command): void {
-  common(worker(inputs(program.command("run <file>"))))
+function registerWork(program: Command): void {
+  withCommon(withNodeFlags(withInputs(program.command("run <file>"))))
     .description("run a workflow here and print its output")
     .option("--workflow <name>", "which of the file's workflows (default: its default export)")
     .action(async (file: string, options: RunOptions) => {
       const loading = startLoading([file], options);
       process.exitCode = await (await import("./run.ts")).run(file, ...loading, options);
     });
-  common(worker(program.command("stream <file>")))
+  withCommon(withNodeFlags(program.command("stream <file>")))
     .description("send records through one pipeline, planned for an objective")
     .option("--inputs <file>", "an item for each record of JSON Lines, a JSON array or CSV; - is stdin")
     .option(...headerOption)
@@ -95,68 +95,68 @@ function declareWork(program: Command): void {
       const loading = startLoading([file], options);
       process.exitCode = await (await import("./stream.ts")).stream(file, ...loading, options);
     });
-  common(worker(program.command("node <file...>")))
+  withCommon(withNodeFlags(program.command("node <file...>")))
     .description("join the store as a node and serve these workflows until stopped")
     .option("--nats <url>", "lend slots to other nodes' streams, over this NATS server")
     .option("--retain <duration>", "delete finished runs and streams after this long (default: keep them)")
-    .action(async (files: string[], options: CommonOptions & WorkerOptions) => {
+    .action(async (files: string[], options: CommonOptions & NodeFlags) => {
       const loading = startLoading(files, options);
       process.exitCode = await (await import("./node.ts")).serve(...loading, options);
     });
-  common(inputs(program.command("start <name>")))
+  withCommon(withInputs(program.command("start <name>")))
     .description("hand work to the nodes and print the run's id")
     .option("--wait", "wait, and print what `run` would")
-    .action(exiting(async () => (await import("./start.ts")).start));
+    .action(lazyAction(async () => (await import("./start.ts")).start));
 }
 
-function declareQuestions(program: Command): void {
-  common(program.command("status"))
+function registerQueries(program: Command): void {
+  withCommon(program.command("status"))
     .description("show the nodes, the latest runs and streams, and the runs that need a person")
     .option("--state <state>", "only runs in this state")
     .option("--workflow <name>", "only runs of this workflow")
     .option("--limit <count>", "how many runs to list", "20")
-    .action(exiting(async () => (await import("./status.ts")).status));
-  common(program.command("show <id>"))
+    .action(lazyAction(async () => (await import("./status.ts")).status));
+  withCommon(program.command("show <id>"))
     .description("show one run and its tasks, or one stream and its plan")
-    .action(exiting(async () => (await import("./show.ts")).show));
-  common(program.command("logs <id>"))
+    .action(lazyAction(async () => (await import("./show.ts")).show));
+  withCommon(program.command("logs <id>"))
     .description("print what the tasks of a run or a stream logged")
     .option("--task <name>", "only this task")
     .option("-f, --follow", "go on until it finishes")
-    .action(exiting(async () => (await import("./logs.ts")).logs));
-  common(program.command("why [id]"))
+    .action(lazyAction(async () => (await import("./logs.ts")).logs));
+  withCommon(program.command("why [id]"))
     .description("say what a run or a stream waits for, or what the controller decided")
-    .action(exiting(async () => (await import("./why.ts")).why));
-  common(program.command("schedules [name]"))
+    .action(lazyAction(async () => (await import("./why.ts")).why));
+  withCommon(program.command("schedules [name]"))
     .description("list the schedules, and the times that they skipped or missed")
-    .action(exiting(async () => (await import("./schedules.ts")).schedules));
-  common(program.command("check <file...>"))
+    .action(lazyAction(async () => (await import("./schedules.ts")).schedules));
+  withCommon(program.command("check <file...>"))
     .description("exit with 1 if deploying these files would strand an unfinished run or stream")
-    .option("--label <name>", "a label that the nodes will have; may be repeated (default: those they have)", repeated)
-    .option("--workflow <name>", "only runs and streams of this workflow; may be repeated", repeated)
+    .option("--label <name>", "a label that the nodes will have; may be repeated (default: those they have)", collect)
+    .option("--workflow <name>", "only runs and streams of this workflow; may be repeated", collect)
     .option("--limit <count>", "how many to list", "100")
     .action(async (files: string[], options: CheckOptions) => {
-      const [, code] = startLoading(files, options);
-      process.exitCode = await (await import("./check.ts")).check(code, options);
+      const [, worker] = startLoading(files, options);
+      process.exitCode = await (await import("./check.ts")).check(worker, options);
     });
 }
 
-function declareActions(program: Command): void {
-  common(program.command("cancel <id>"))
+function registerActions(program: Command): void {
+  withCommon(program.command("cancel <id>"))
     .description("stop a run or a stream")
-    .action(exiting(async () => (await import("./act.ts")).cancel));
-  common(program.command("retry <id>"))
+    .action(lazyAction(async () => (await import("./actions.ts")).cancel));
+  withCommon(program.command("retry <id>"))
     .description("go on with a run that failed or was cancelled, or settle a doubt or an owed undo")
     .option("--assume <task>", "the task did have its effect; give it again to correct the result")
     .option("--value <json>", "the result of the assumed task")
     .option("--repeat [task]", "run the task whose outcome is unknown again (default: all such tasks)")
     .option("--dismiss [task]", "the task had no effect, or you have undone it yourself (default: all such tasks)")
-    .action(exiting(async () => (await import("./act.ts")).retry));
-  common(program.command("signal <id> <name> [json]"))
+    .action(lazyAction(async () => (await import("./actions.ts")).retry));
+  withCommon(program.command("signal <id> <name> [json]"))
     .description("send a value that a run waits for")
     .option("--value <json>", "the value, in place of the last argument")
-    .action(exiting(async () => (await import("./act.ts")).signal));
-  common(program.command("prune [id]"))
+    .action(lazyAction(async () => (await import("./actions.ts")).signal));
+  withCommon(program.command("prune [id]"))
     .description("delete finished runs and streams, with their logs, children and ctx.dir folders")
     .option("--older-than <duration>", "those that finished at least this long ago")
     .option("--state <state>", "only completed, failed or cancelled ones")
@@ -164,18 +164,18 @@ function declareActions(program: Command): void {
     .option("--files <folder>", "where the nodes make ctx.dir, if not in the default place")
     .option("--force", "with an id: also if it owes an undo or is in doubt")
     .option("--dry-run", "only count them")
-    .action(exiting(async () => (await import("./prune.ts")).prune));
+    .action(lazyAction(async () => (await import("./prune.ts")).prune));
 }
 
-function declareMigrate(program: Command): void {
-  common(program.command("migrate"))
+function registerMigrate(program: Command): void {
+  withCommon(program.command("migrate"))
     .description("create the store or bring it up to date now, instead of when it is next opened")
     .option("--sql", "change nothing, and print the SQL for psql or sqlite3")
-    .action(exiting(async () => (await import("./migrate.ts")).migrate));
+    .action(lazyAction(async () => (await import("./migrate.ts")).migrate));
 }
 
-function declareUi(program: Command, version: string): void {
-  common(program.command("ui"))
+function registerUi(program: Command, version: string): void {
+  withCommon(program.command("ui"))
     .description("serve the dashboard and the HTTP API; the token is $FLYBALL_TOKEN, or a new one in the link")
     .option("--port <number>", "0 takes any free one", "7788")
     .option("--host <address>", "where to listen", "127.0.0.1")
@@ -193,11 +193,11 @@ export function buildProgram(): Command {
     .description("A workflow engine that governs itself")
     .version(version)
     .exitOverride();
-  declareWork(program);
+  registerWork(program);
   registerPlan(program);
-  declareQuestions(program);
-  declareActions(program);
-  declareMigrate(program);
-  declareUi(program, version);
+  registerQueries(program);
+  registerActions(program);
+  registerMigrate(program);
+  registerUi(program, version);
   return program;
 }

@@ -8,9 +8,9 @@ import type { StreamRecord } from "../store/streams.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { parseDuration, plural } from "../values/units.ts";
 import { oneOf, optional } from "../workflow/options.ts";
-import { existingStore, fitsFlags, isStream, lookUp, pages, type Flags } from "./lookup.ts";
+import { openExistingStore, matchesFlags, isStream, resolveId, runPages, type FilterFlags } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
-import { emit, emitJson } from "./terminal.ts";
+import { print, printJson } from "./terminal.ts";
 
 interface PruneOptions extends CommonOptions {
   olderThan?: string;
@@ -22,7 +22,7 @@ interface PruneOptions extends CommonOptions {
 }
 
 /** What to delete. */
-interface Choice extends Flags {
+interface PruneFilter extends FilterFlags {
   id: string | undefined;
   ageMs: number;
 }
@@ -30,14 +30,14 @@ interface Choice extends Flags {
 /** `flyball prune`. */
 export async function prune(id: string | undefined, options: PruneOptions): Promise<number> {
   try {
-    return await pruneChosen(id, options);
+    return await pruneMatching(id, options);
   } catch (error) {
     if (!(error instanceof DiskFullError)) throw error;
     throw new FlyballError("the disk is full, and the store has no space in reserve. Free 2 MB, and prune again");
   }
 }
 
-async function pruneChosen(id: string | undefined, options: PruneOptions): Promise<number> {
+async function pruneMatching(id: string | undefined, options: PruneOptions): Promise<number> {
   if (id === undefined && options.olderThan === undefined) {
     throw new InputError("say what to delete: a run's id, or --older-than 30d (0s for all finished runs)");
   }
@@ -45,19 +45,19 @@ async function pruneChosen(id: string | undefined, options: PruneOptions): Promi
     throw new InputError("--force needs the id of a run, because it forgets undos that are owed and tasks in doubt");
   const ageMs = parseDuration(options.olderThan ?? 0, "--older-than");
   const state = optional(options.state, (text) => oneOf(text, finishedStates, "--state"));
-  const store = await existingStore(options);
+  const store = await openExistingStore(options);
   const filesDir = filesLocation(storeLocation(options.store), options.files);
   const { workflow, dryRun, force } = options;
-  const choice = { id, ageMs, state, workflow };
+  const filter = { id, ageMs, state, workflow };
 
   // An earlier prune of this id may have been interrupted after it deleted the run, and the id is then unknown.
   if (!dryRun) await clearRemains(store, filesDir);
-  const ofStream = id !== undefined && (await isStream(store, id));
+  const isStreamId = id !== undefined && (await isStream(store, id));
   let streams = 0;
-  for await (const page of id === undefined || ofStream ? chosenStreams(store, choice) : [])
+  for await (const page of id === undefined || isStreamId ? matchingStreams(store, filter) : [])
     streams += dryRun ? page.length : await deleteStreams(store, filesDir, page);
   const counts = nothingPruned();
-  for await (const page of ofStream ? [] : chosenRuns(store, choice))
+  for await (const page of isStreamId ? [] : matchingRuns(store, filter))
     await deleteRuns(store, filesDir, page, { force, dryRun, counts });
   if (!dryRun) await store.pruner.tidy({ background: false });
   await store.close();
@@ -67,8 +67,8 @@ async function pruneChosen(id: string | undefined, options: PruneOptions): Promi
   const andStreams = streams > 0 ? ` and ${plural(streams, "finished stream")}` : "";
   const text = `${dryRun ? "Would delete" : "Deleted"} ${plural(deleted, "finished run")}${andStreams}.`;
   await (options.json
-    ? emitJson({ runs: deleted, streams: streams || undefined, kept: keptAny ? kept : undefined, dryRun })
-    : emit([text, ...describeKept(kept, dryRun ? "Would keep" : "Kept")].join("\n")));
+    ? printJson({ runs: deleted, streams: streams || undefined, kept: keptAny ? kept : undefined, dryRun })
+    : print([text, ...describeKept(kept, dryRun ? "Would keep" : "Kept")].join("\n")));
   return id !== undefined && keptAny ? 1 : 0;
 }
 
@@ -86,28 +86,28 @@ function describeKept({ owesUndo, inDoubt, unfinished }: Pruned["kept"], verb: s
   return lines;
 }
 
-async function* chosenStreams(store: Store, choice: Choice): AsyncGenerator<StreamRecord[]> {
-  const { id, ageMs } = choice;
+async function* matchingStreams(store: Store, filter: PruneFilter): AsyncGenerator<StreamRecord[]> {
+  const { id, ageMs } = filter;
   if (id !== undefined && (await store.streams.get(id))?.endedAt === null)
     throw new InputError(`the stream ${id} is not finished; cancel it first`);
   for await (const page of expiredStreams(store, ageMs))
-    yield page.filter((stream) => (id === undefined || stream.id === id) && fitsFlags(stream, choice));
+    yield page.filter((stream) => (id === undefined || stream.id === id) && matchesFlags(stream, filter));
 }
 
-async function* chosenRuns(store: Store, choice: Choice): AsyncGenerator<RunRecord[]> {
-  const { id, ageMs } = choice;
-  for await (const page of id === undefined ? expired(store, ageMs) : named(store, id, ageMs))
-    yield page.filter((run) => fitsFlags(run, choice));
+async function* matchingRuns(store: Store, filter: PruneFilter): AsyncGenerator<RunRecord[]> {
+  const { id, ageMs } = filter;
+  for await (const page of id === undefined ? expired(store, ageMs) : runsWithId(store, id, ageMs))
+    yield page.filter((run) => matchesFlags(run, filter));
 }
 
-async function* named(store: Store, id: string, ageMs: number): AsyncGenerator<RunRecord[]> {
-  const found = await lookUp(store, id);
+async function* runsWithId(store: Store, id: string, ageMs: number): AsyncGenerator<RunRecord[]> {
+  const found = await resolveId(store, id);
   if ("record" in found && found.record.parent)
     throw new InputError(`${id} is a child run; it goes with ${id.split("~")[0]}`);
   if ("record" in found && !isFinished(found.record.state))
     throw new InputError(`the run ${id} is not finished; cancel it first`);
   const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
-  for await (const page of "record" in found ? [[found.record]] : pages(store, found.group)) {
+  for await (const page of "record" in found ? [[found.record]] : runPages(store, found.group)) {
     yield page.filter(({ endedAt }) => endedAt !== null && endedAt <= cutoff);
   }
 }

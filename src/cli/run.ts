@@ -13,35 +13,35 @@ import { plural } from "../values/units.ts";
 import { INPUT, type Graph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import { chooseWorkflow } from "./choose-workflow.ts";
-import { findEarlierRuns, tellOfEarlierRuns } from "./earlier-runs.ts";
+import { findExistingRuns, warnOfExistingRuns } from "./existing-runs.ts";
 import type { Spool } from "./inputs/spool.ts";
-import { fullDiskPatienceMs } from "./full-disk.ts";
+import { fullDiskWaitMs } from "./full-disk.ts";
 import { drainOnSignal } from "./interrupts.ts";
-import { readWorkerOptions, type CommonOptions, type InputOptions, type WorkerOptions } from "./options.ts";
+import { readNodeFlags, type CommonOptions, type InputOptions, type NodeFlags } from "./options.ts";
 import { showProgress } from "./progress.ts";
-import { waitUnless, watchForStall } from "./stall.ts";
+import { waitUnlessStalled, watchForStall } from "./stall.ts";
 import { spoolInputs, Submission } from "./submission.ts";
-import { notice, printTask, tell } from "./terminal.ts";
+import { notice, printTask, printInfo } from "./terminal.ts";
 
-export type RunOptions = CommonOptions & InputOptions & WorkerOptions & { workflow?: string };
+export type RunOptions = CommonOptions & InputOptions & NodeFlags & { workflow?: string };
 
 /** `flyball run`. `code` is already loading the file. */
-export async function run(file: string, location: string, code: WorkerProcess, options: RunOptions): Promise<number> {
-  const settings = await readWorkerOptions(options);
+export async function run(file: string, location: string, worker: WorkerProcess, options: RunOptions): Promise<number> {
+  const settings = await readNodeFlags(options);
   const { drainMs } = settings;
   const id = options.id === undefined ? newId() : checkId(options.id);
   const pool = digestNumber("run", id);
-  const catalog = await code.ready;
+  const catalog = await worker.ready;
   const workflow = chooseWorkflow(catalog, options.workflow, file);
   checkRunnable(workflow.graph);
-  const read = (): Promise<Spool> => readInputs(options, workflow, code);
+  const read = (): Promise<Spool> => readInputs(options, workflow, worker);
 
   // Bad input is refused before the store is touched. With an id and no input, the store may have the input.
-  const bare = options.id !== undefined && options.input === undefined && options.inputs === undefined;
-  let inputs = bare ? undefined : await read();
+  const hasOnlyId = options.id !== undefined && options.input === undefined && options.inputs === undefined;
+  let inputs = hasOnlyId ? undefined : await read();
   const client = new Client(await openStore(location, { notice }));
   const { store } = client;
-  const stored = bare ? await storedInputs(store, id, pool, workflow.graph.name) : undefined;
+  const stored = hasOnlyId ? await storedInputs(store, id, pool, workflow.graph.name) : undefined;
   if (!stored) inputs ??= await read();
   const submission = new Submission(
     client,
@@ -52,49 +52,49 @@ export async function run(file: string, location: string, code: WorkerProcess, o
   const resume = { id, command: resumeCommand(file, id, location, options) };
   await store.runs.saveGraphs(catalog.graphs);
   // The command is stored before the runs, and their count after: with no count, a resume knows that some are missing.
-  const earlier = await store.resumes.get(String(pool));
-  if (inputs && !earlier) await store.resumes.put([[String(pool), resume]]);
+  const storedResume = await store.resumes.get(String(pool));
+  if (inputs && !storedResume) await store.resumes.put([[String(pool), resume]]);
   await store.servedCode.put(pool, catalog.graphs, catalog.codeDigests);
-  const earlierRuns = options.id === undefined ? undefined : await findEarlierRuns(store, id);
+  const existingRuns = options.id === undefined ? undefined : await findExistingRuns(store, id);
   if (inputs) {
-    await submission.store(pool, workflow, inputs, (record) => checkPool(record, pool));
-    if (earlier || submission.count !== undefined)
+    await submission.storeRuns(pool, workflow, inputs, (record) => checkPool(record, pool));
+    if (storedResume || submission.count !== undefined)
       await store.resumes.put([[String(pool), { ...resume, count: submission.count }]]);
   }
-  if (earlierRuns) tellOfEarlierRuns(earlierRuns, submission.count, catalog.codeDigests[workflow.hash]);
+  if (existingRuns) warnOfExistingRuns(existingRuns, submission.count, catalog.codeDigests[workflow.hash]);
   const node = await Node.start({
     store,
     pool,
-    code,
+    code: worker,
     ...settings,
-    fullDiskPatienceMs: () => fullDiskPatienceMs(catalog.graphs, performance.now()),
+    fullDiskPatienceMs: () => fullDiskWaitMs(catalog.graphs, performance.now()),
     print: printTask,
     notice,
     committed: ({ runs }) => client.waiter.hear(runs),
   });
   const interrupts = drainOnSignal(node, drainMs);
-  tell(
+  printInfo(
     `Run ${id} of "${workflow.graph.name}"${submission.count === undefined ? "" : `, for ${plural(submission.count, "input")}`}`,
   );
 
-  const over = new AbortController();
-  const stuck = watchForStall(store, node, pool, over.signal);
+  const finished = new AbortController();
+  const stalled = watchForStall(store, node, pool, finished.signal);
   try {
     const exitCode = await Promise.race([
-      submission.print(waitUnless(stuck, client), options),
+      submission.printResults(waitUnlessStalled(stalled, client), options),
       interrupts.drained.then(() => 130),
       node.done.then(() => new Promise<never>(() => {})),
-      showProgress(() => submission.counts(node.running), over.signal).then(() => 0),
+      showProgress(() => submission.readCounts(node.running), finished.signal).then(() => 0),
     ]);
-    over.abort();
-    if (exitCode === 130) tell(`Interrupted. All that finished is stored. To resume: ${resume.command}`);
+    finished.abort();
+    if (exitCode === 130) printInfo(`Interrupted. All that finished is stored. To resume: ${resume.command}`);
     else await node.stop(drainMs).then(() => client.close());
     return exitCode;
   } catch (error) {
-    if (error instanceof DiskFullError) tell(`Gave up waiting for room on the disk. To resume: ${resume.command}`);
+    if (error instanceof DiskFullError) printInfo(`Gave up waiting for room on the disk. To resume: ${resume.command}`);
     throw error;
   } finally {
-    over.abort();
+    finished.abort();
   }
 }
 
@@ -102,12 +102,12 @@ export async function run(file: string, location: string, code: WorkerProcess, o
 function readInputs(
   options: RunOptions,
   { hash, graph }: { hash: string; graph: Graph },
-  code: WorkerProcess,
+  worker: WorkerProcess,
 ): Promise<Spool> {
   const { schema } = graph.steps[INPUT]!;
   return spoolInputs(options, schema, async (records, given) => {
     const names = records.map(({ where }) => where);
-    return schema && code.validateInputs(hash, names, given);
+    return schema && worker.validateInputs(hash, names, given);
   });
 }
 
@@ -148,5 +148,5 @@ function resumeCommand(
   const words = ["flyball", "run", file, "--id", id];
   if (workflow !== undefined) words.push("--workflow", workflow);
   if (given !== undefined) words.push("--store", describeStore(location));
-  return [...words, ...label.flatMap((one) => ["--label", one])].map(shellWord).join(" ");
+  return [...words, ...label.flatMap((name) => ["--label", name])].map(shellWord).join(" ");
 }

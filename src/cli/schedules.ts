@@ -2,26 +2,26 @@
 import { listSchedules, type ScheduleStatus } from "../client/schedules.ts";
 import { InputError } from "../values/errors.ts";
 import { suggest } from "../values/names.ts";
-import { existingStore } from "./lookup.ts";
+import { openExistingStore } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
-import { emit, emitJson, table } from "./terminal.ts";
+import { print, printJson, table } from "./terminal.ts";
 import { formatCount } from "../values/units.ts";
 
 /** Without a name, each schedule shows only its latest entries. */
-const entriesEach = 3;
+const entriesPerSchedule = 3;
 
 export async function schedules(name: string | undefined, options: CommonOptions): Promise<number> {
-  const all = await listSchedules(await existingStore(options));
+  const all = await listSchedules(await openExistingStore(options));
   const chosen = all.filter(({ workflow }) => workflow === (name ?? workflow));
   if (name !== undefined && chosen.length === 0) {
     const names = all.map(({ workflow }) => workflow);
     throw new InputError(`no workflow "${name}" has a schedule${names.length > 0 ? `; ${suggest(name, names)}` : ""}`);
   }
-  await (options.json ? emitJson({ schedules: chosen }) : emit(describe(chosen, name ? Infinity : entriesEach)));
+  await (options.json ? printJson({ schedules: chosen }) : print(describeSchedules(chosen, name ? Infinity : entriesPerSchedule)));
   return 0;
 }
 
-function describe(schedules: ScheduleStatus[], entriesMax: number): string {
+function describeSchedules(schedules: ScheduleStatus[], entriesMax: number): string {
   if (schedules.length === 0) return "No node has served a workflow with a schedule.";
   const rows = schedules.map(({ workflow, cron, timezone, nextAt, lastRun }) => [
     workflow,

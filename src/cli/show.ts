@@ -7,10 +7,10 @@ import { decode } from "../values/codec.ts";
 import { toJson } from "../values/json.ts";
 import { formatCount, formatDuration } from "../values/units.ts";
 import { describeCode } from "../workflow/code-change.ts";
-import { existingStore, isStream, lookUp } from "./lookup.ts";
+import { openExistingStore, isStream, resolveId } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { showStream } from "./stream-inspect.ts";
-import { emit, emitJson, plain, table, tally } from "./terminal.ts";
+import { print, printJson, sanitize, table, formatCounts } from "./terminal.ts";
 
 const previewChars = 2000;
 
@@ -22,7 +22,7 @@ function preview(value: unknown): string {
 function taskRow({ name, state, attempt, durationMs, parts, undo, error }: TaskStatus): string[] {
   const { total, ...counts } = parts ?? {};
   const notes = [
-    parts && `${tally(counts) || "none"} of ${formatCount(total!)}`,
+    parts && `${formatCounts(counts) || "none"} of ${formatCount(total!)}`,
     undo && `undo ${undo}`,
     error && `${parts ? `${error.task}: ` : ""}${error.message.slice(0, 100)}`,
   ];
@@ -37,16 +37,16 @@ function taskRow({ name, state, attempt, durationMs, parts, undo, error }: TaskS
 
 /** `flyball show`. */
 export async function show(id: string, options: CommonOptions): Promise<number> {
-  const store = await existingStore(options);
+  const store = await openExistingStore(options);
   if (await isStream(store, id)) return showStream(store, id, options);
-  const found = await lookUp(store, id);
+  const found = await resolveId(store, id);
   if ("group" in found) return showGroup(store, id, found.group, options);
   const { record } = found;
   const status = await readStatus(store, record);
   const input = decode(await store.runs.given(record.key));
   const output = record.state === "completed" ? (decode(await store.runs.output(record.key)) ?? null) : undefined;
   const waitingFor = (await whyWaiting(store, record)).map(({ text }) => text);
-  if (options.json) return emitJson({ ...status, input, output, waitingFor }).then(() => 0);
+  if (options.json) return printJson({ ...status, input, output, waitingFor }).then(() => 0);
 
   const { workflow, version, state, createdAt, endedAt, error, undoError, parent, tasks } = status;
   const took = endedAt ? `, took ${formatDuration(endedAt.getTime() - createdAt.getTime())}` : "";
@@ -63,17 +63,17 @@ export async function show(id: string, options: CommonOptions): Promise<number> 
     undoError?.stack,
     waitingFor.length > 0 && `\nWaiting:\n${waitingFor.map((text) => `- ${text}`).join("\n")}`,
   ];
-  await emit(plain(lines.filter(Boolean).join("\n")));
+  await print(sanitize(lines.filter(Boolean).join("\n")));
   return 0;
 }
 
 async function showGroup(store: Store, id: string, group: RunFilter, { json }: CommonOptions): Promise<number> {
   const counts = await countRuns(store, group);
   const troubled = (await store.history.runs({ ...group, states: ["failed", "in-doubt"] }, 20)).map(summarize);
-  if (json) return emitJson({ id, counts, troubled }).then(() => 0);
+  if (json) return printJson({ id, counts, troubled }).then(() => 0);
   const lines = troubled.map(
     (run) => `${run.id}: ${run.error ? describeFailure(run.error).split("\n")[0] : run.state}`,
   );
-  await emit(plain([`Runs ${id}/…: ${tally(counts)}`, ...lines].join("\n")));
+  await print(sanitize([`Runs ${id}/…: ${formatCounts(counts)}`, ...lines].join("\n")));
   return 0;
 }

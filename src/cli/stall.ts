@@ -7,14 +7,14 @@ import { isFinished, unfinishedStates } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { notice } from "./terminal.ts";
 
-const toldMax = 50;
+const noticesMax = 50;
 
 function needsPerson({ kind }: Reason): boolean {
   return kind === "in-doubt" || kind === "unserved";
 }
 
 /** A limit may be held from another pool, and then opens by itself. */
-function isStuck(reasons: readonly Reason[]): boolean {
+function isStalled(reasons: readonly Reason[]): boolean {
   return reasons.some(needsPerson) && !reasons.some(({ kind }) => kind === "limit");
 }
 
@@ -23,11 +23,11 @@ function isStuck(reasons: readonly Reason[]): boolean {
  * is in doubt, or the file no longer has it.
  */
 export async function watchForStall(store: Store, node: Node, pool: number, signal: AbortSignal): Promise<void> {
-  const told = new Set<string>();
-  let strikes = 0;
+  const reported = new Set<string>();
+  let stalledChecks = 0;
   while (await sleep(300, true, { signal }).catch(() => false)) {
     if (node.hasWork) {
-      strikes = 0;
+      stalledChecks = 0;
       continue;
     }
     const { events, running, timers } = await store.history.sizes(pool);
@@ -35,32 +35,32 @@ export async function watchForStall(store: Store, node: Node, pool: number, sign
     const records = await store.history.runs({ pool, states: unfinishedStates, roots: true }, 20);
     const reasons = (await Promise.all(records.map((record) => whyWaiting(store, record)))).flat();
     // A node may be between two steps, so it takes two looks to be sure.
-    strikes = timers === 0 && isStuck(reasons) ? strikes + 1 : 0;
-    if (strikes > 1) return;
+    stalledChecks = timers === 0 && isStalled(reasons) ? stalledChecks + 1 : 0;
+    if (stalledChecks > 1) return;
     for (const reason of reasons) {
       const key = `${reason.kind} ${reason.task}`;
       // What ends the command is told with its result.
-      const worthTelling = needsPerson(reason) ? strikes === 0 : ["signal", "sleep", "limit"].includes(reason.kind);
-      if (!worthTelling || told.has(key) || told.size >= toldMax) continue;
-      told.add(key);
+      const shouldReport = needsPerson(reason) ? stalledChecks === 0 : ["signal", "sleep", "limit"].includes(reason.kind);
+      if (!shouldReport || reported.has(key) || reported.size >= noticesMax) continue;
+      reported.add(key);
       notice(reason.text);
     }
-    if (strikes === 0) await sleep(1000, undefined, { signal }).catch(() => {});
+    if (stalledChecks === 0) await sleep(1000, undefined, { signal }).catch(() => {});
   }
   // The command is over, and nothing was stuck.
   await new Promise(() => {});
 }
 
 /** Waits for a run, or gives the reason why it cannot finish once all is stuck. */
-export function waitUnless(stuck: Promise<void>, { waiter, store }: Client): (id: string) => Promise<Ended | string> {
-  const givenUp = Symbol();
-  stuck.then(
-    () => waiter.fail(givenUp),
+export function waitUnlessStalled(stalled: Promise<void>, { waiter, store }: Client): (id: string) => Promise<Ended | string> {
+  const stallMarker = Symbol();
+  stalled.then(
+    () => waiter.fail(stallMarker),
     (error: unknown) => waiter.fail(error),
   );
   return (id) =>
     waiter.wait(id).catch(async (error: unknown) => {
-      if (error !== givenUp) throw error;
+      if (error !== stallMarker) throw error;
       const [record] = await store.runs.get([id]);
       return isFinished(record!.state)
         ? record!

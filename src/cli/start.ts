@@ -7,17 +7,17 @@ import { isFinished, SHARED_POOL } from "../store/records.ts";
 import { InputError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";
 import { INPUT } from "../workflow/graph.ts";
-import { findEarlierRuns, tellOfEarlierRuns } from "./earlier-runs.ts";
-import { existingStore } from "./lookup.ts";
+import { findExistingRuns, warnOfExistingRuns } from "./existing-runs.ts";
+import { openExistingStore } from "./lookup.ts";
 import type { CommonOptions, InputOptions } from "./options.ts";
 import { showProgress } from "./progress.ts";
 import { spoolInputs, Submission } from "./submission.ts";
-import { emit, emitJson, notice, tell } from "./terminal.ts";
+import { print, printJson, notice, printInfo } from "./terminal.ts";
 
 /** `flyball start`. It has no code, so the store's description of the schema checks the input here, and a node again. */
 export async function start(name: string, options: CommonOptions & InputOptions & { wait?: boolean }): Promise<number> {
   const id = options.id === undefined ? newId() : checkId(options.id);
-  const client = new Client(await existingStore(options));
+  const client = new Client(await openExistingStore(options));
   const { store } = client;
   const workflow = await findWorkflow(store, name);
   const { schema } = workflow.graph.steps[INPUT]!;
@@ -26,14 +26,14 @@ export async function start(name: string, options: CommonOptions & InputOptions 
     return undefined;
   });
   const submission = new Submission(client, id, options.inputs === undefined ? undefined : inputs.count);
-  const earlierRuns = options.id === undefined ? undefined : await findEarlierRuns(store, id);
-  await submission.store(SHARED_POOL, workflow, inputs, ({ id: taken, pool, state }) => {
+  const existingRuns = options.id === undefined ? undefined : await findExistingRuns(store, id);
+  await submission.storeRuns(SHARED_POOL, workflow, inputs, ({ id: existingId, pool, state }) => {
     if (pool !== SHARED_POOL && !isFinished(state))
-      throw new InputError(`the run ${taken} belongs to a \`flyball run\`; resume that, or choose another id`);
+      throw new InputError(`the run ${existingId} belongs to a \`flyball run\`; resume that, or choose another id`);
   });
-  if (earlierRuns)
-    tellOfEarlierRuns(
-      earlierRuns,
+  if (existingRuns)
+    warnOfExistingRuns(
+      existingRuns,
       submission.count,
       await store.servedCode.get({ pool: SHARED_POOL, graph: workflow.hash }),
     );
@@ -44,16 +44,16 @@ export async function start(name: string, options: CommonOptions & InputOptions 
   if (!options.wait) {
     for (let item = 0; item < inputs.count; item++) {
       const runId = submission.idOf(item);
-      if (!options.json) await emit(runId);
-      else if (submission.count === undefined) await emitJson({ id });
-      else await emit(JSON.stringify({ item, id: runId }));
+      if (!options.json) await print(runId);
+      else if (submission.count === undefined) await printJson({ id });
+      else await print(JSON.stringify({ item, id: runId }));
     }
     return 0;
   }
-  tell(`Run ${id} of "${name}"`);
-  const over = new AbortController();
-  const progress = showProgress(() => submission.counts(undefined), over.signal).then(() => 0);
-  return Promise.race([submission.print((runId) => client.waiter.wait(runId), options), progress]).finally(() =>
-    over.abort(),
+  printInfo(`Run ${id} of "${name}"`);
+  const finished = new AbortController();
+  const progress = showProgress(() => submission.readCounts(undefined), finished.signal).then(() => 0);
+  return Promise.race([submission.printResults((runId) => client.waiter.wait(runId), options), progress]).finally(() =>
+    finished.abort(),
   );
 }

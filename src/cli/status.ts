@@ -9,49 +9,49 @@ import { finishedStates, unfinishedStates } from "../store/records.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { formatCappedCount, formatDuration, plural } from "../values/units.ts";
 import { oneOf } from "../workflow/options.ts";
-import { fitsFlags, type Flags } from "./lookup.ts";
-import { count, type CommonOptions } from "./options.ts";
+import { matchesFlags, type FilterFlags } from "./lookup.ts";
+import { parseCount, type CommonOptions } from "./options.ts";
 import { streamsTable } from "./stream-text.ts";
-import { emit, emitJson, notice, plain, table, tally } from "./terminal.ts";
+import { print, printJson, notice, sanitize, table, formatCounts } from "./terminal.ts";
 
-const pageStreams = 100;
+const streamsPerPage = 100;
 
-const none = { count: 0, runs: [] };
-const nothing: Overview = {
+const noRuns = { count: 0, runs: [] };
+const emptyOverview: Overview = {
   store: defaultStore,
   nodes: [],
   spaces: { events: 0, timers: 0, waiting: 0, limited: 0, running: 0 },
-  attention: { stranded: none, inDoubt: none, owesUndo: none },
+  attention: { stranded: noRuns, inDoubt: noRuns, owesUndo: noRuns },
   counts: {},
   runs: [],
 };
 
 /** `flyball status`. */
-export async function status(options: CommonOptions & Flags & { limit: string }): Promise<number> {
+export async function status(options: CommonOptions & FilterFlags & { limit: string }): Promise<number> {
   const location = storeLocation(options.store);
   const known = [...unfinishedStates, ...finishedStates].filter((state) => state !== "retrying");
   const state = options.state === undefined ? undefined : oneOf(options.state, known, "--state");
   const filter = { states: state && [state], workflow: options.workflow };
-  const limit = count(options.limit, "--limit");
-  const fresh = location === defaultStore && !existsSync(location);
-  const store = fresh ? undefined : await openStore(location, { create: false, notice });
-  const overview = store ? await readOverview(store, filter, limit) : nothing;
+  const limit = parseCount(options.limit, "--limit");
+  const hasNoStore = location === defaultStore && !existsSync(location);
+  const store = hasNoStore ? undefined : await openStore(location, { create: false, notice });
+  const overview = store ? await readOverview(store, filter, limit) : emptyOverview;
   const streams = store ? await latestStreams(store, options, limit) : [];
-  const parts = [plain(`Store: ${overview.store}`), describeNodes(overview), describeRuns(overview)];
+  const parts = [sanitize(`Store: ${overview.store}`), describeNodes(overview), describeRuns(overview)];
   if (streams.length > 0) parts.push(streamsTable(streams));
   parts.push(...describeAttention(overview.attention));
   await (options.json
-    ? emitJson({ ...overview, attention: withCommands(overview.attention), streams })
-    : emit(parts.join("\n\n")));
+    ? printJson({ ...overview, attention: withCommands(overview.attention), streams })
+    : print(parts.join("\n\n")));
   return 0;
 }
 
-async function latestStreams(store: Store, flags: Flags, limit: number): Promise<StreamSummary[]> {
+async function latestStreams(store: Store, flags: FilterFlags, limit: number): Promise<StreamSummary[]> {
   const found: StreamSummary[] = [];
   let before: number | undefined;
   do {
-    const { streams, next } = await listStreams(store, pageStreams, before);
-    found.push(...streams.filter((stream) => fitsFlags(stream, flags)));
+    const { streams, next } = await listStreams(store, streamsPerPage, before);
+    found.push(...streams.filter((stream) => matchesFlags(stream, flags)));
     before = next;
   } while (before !== undefined && found.length < limit);
   return found.slice(0, limit);
@@ -78,7 +78,7 @@ function describeAttention(attention: Attention): string[] {
     const lines = list.runs.map(
       ({ id, workflow, reason }) => `- ${id} (${workflow})${reason ? `: ${reason}` : ""}. See: ${whyCommand(id)}`,
     );
-    return plain([`Needs a person: ${formatRunCount(list)} ${attentionWords[kind]}${more}`, ...lines].join("\n"));
+    return sanitize([`Needs a person: ${formatRunCount(list)} ${attentionWords[kind]}${more}`, ...lines].join("\n"));
   });
 }
 
@@ -105,14 +105,14 @@ function describeNodes({ nodes, spaces }: Overview): string {
     ];
   });
   const problems = nodes.flatMap(({ name, problem }) =>
-    problem === undefined ? [] : plain(`${name} cannot start workers: ${problem}`),
+    problem === undefined ? [] : sanitize(`${name} cannot start workers: ${problem}`),
   );
   const header = ["NODE", "STATE", "SLOTS", "ROLES", "TASKS", "LABELS", "SERVES"];
   return [table([header, ...rows]), ...problems, sizes].join("\n");
 }
 
 function describeRuns({ counts, runs }: Overview): string {
-  const totals = tally(counts);
+  const totals = formatCounts(counts);
   if (runs.length === 0) return totals ? `Runs: ${totals}; none matches.` : "No runs.";
   const rows = runs.map(({ id, workflow, state, createdAt, endedAt, error }) => [
     id,

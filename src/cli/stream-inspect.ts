@@ -5,12 +5,12 @@ import { plural } from "../values/units.ts";
 import { taskFilter } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { streamReasons, streamText } from "./stream-text.ts";
-import { emit, emitJson, plain } from "./terminal.ts";
+import { print, printJson, sanitize } from "./terminal.ts";
 
 /** `flyball show`. */
 export async function showStream(store: Store, id: string, { json }: CommonOptions): Promise<number> {
   const { graph: _, ...stream } = await readStream(store, id);
-  await (json ? emitJson(stream) : emit(streamText(stream)));
+  await (json ? printJson(stream) : print(streamText(stream)));
   return 0;
 }
 
@@ -23,8 +23,8 @@ export async function whyStream(store: Store, id: string, { json }: CommonOption
   if (state === "running" && reasons.length === 0)
     lines.push(items.inFlight > 0 ? `It is at work on ${plural(items.inFlight, "item")}.` : "It waits for its source.");
   await (json
-    ? emitJson({ id, state, reasons: reasons.map((text) => ({ kind: "stream", text })) })
-    : emit(plain(lines.join("\n"))));
+    ? printJson({ id, state, reasons: reasons.map((text) => ({ kind: "stream", text })) })
+    : print(sanitize(lines.join("\n"))));
   return 0;
 }
 
@@ -34,17 +34,17 @@ export async function streamLogs(
   id: string,
   options: CommonOptions & { task?: string; follow?: boolean },
 ): Promise<number> {
-  const wanted = taskFilter((await readStream(store, id)).graph, options.task);
+  const matchesTask = taskFilter((await readStream(store, id)).graph, options.task);
   for await (const lines of streamLog(store, id, !!options.follow)) {
     const shown = lines
-      .filter(({ task }) => wanted(task))
+      .filter(({ task }) => matchesTask(task))
       .map(({ item, at: ms, task, attempt, source, text }) => {
         const [runId, at] = [`${id}/${item}`, new Date(ms)];
         return options.json
           ? toJson({ runId, item, at, task, attempt, source, text })
-          : plain(`${at.toISOString()} ${runId} [${task}${attempt > 1 ? ` #${attempt}` : ""}] ${text}`);
+          : sanitize(`${at.toISOString()} ${runId} [${task}${attempt > 1 ? ` #${attempt}` : ""}] ${text}`);
       });
-    if (shown.length > 0) await emit(shown.join("\n"));
+    if (shown.length > 0) await print(shown.join("\n"));
   }
   return 0;
 }

@@ -21,12 +21,12 @@ import { chooseWorkflow } from "./choose-workflow.ts";
 import { readRecords } from "./inputs/records.ts";
 import { checkFile, type InputRecord } from "./inputs/text.ts";
 import { drainOnSignal } from "./interrupts.ts";
-import { readWorkerOptions, type CommonOptions, type WorkerOptions } from "./options.ts";
+import { readNodeFlags, type CommonOptions, type NodeFlags } from "./options.ts";
 import { showLine } from "./progress.ts";
 import { progressLine } from "./stream-text.ts";
-import { emit, notice, printTask, tell } from "./terminal.ts";
+import { print, notice, printTask, printInfo } from "./terminal.ts";
 
-export interface StreamFlags extends CommonOptions, WorkerOptions {
+export interface StreamFlags extends CommonOptions, NodeFlags {
   inputs?: string;
   header?: string;
   id?: string;
@@ -36,29 +36,29 @@ export interface StreamFlags extends CommonOptions, WorkerOptions {
   live?: boolean;
 }
 
-const failuresTold = 10;
+const failuresShownMax = 10;
 const charsPerWrite = 2 ** 16;
 
 /** `flyball stream`. `code` is already loading the file. */
-export async function stream(file: string, location: string, code: WorkerProcess, flags: StreamFlags): Promise<number> {
-  const { drainMs = defaultDrainMs, ...settings } = await readWorkerOptions(flags);
+export async function stream(file: string, location: string, worker: WorkerProcess, flags: StreamFlags): Promise<number> {
+  const { drainMs = defaultDrainMs, ...settings } = await readNodeFlags(flags);
   const objective = readObjective(flags, (key) => `--${key}`);
   const id = flags.id === undefined ? newId() : checkId(flags.id);
   if (flags.inputs === undefined && flags.id === undefined)
     throw new InputError("give the items with --inputs FILE; - is stdin");
   if (flags.inputs !== undefined) checkFile(flags.inputs);
-  const { hash, graph } = chooseWorkflow(await code.ready, flags.workflow, file);
+  const { hash, graph } = chooseWorkflow(await worker.ready, flags.workflow, file);
   checkStreamable(graph);
 
   const store = await openStore(location, { notice });
-  const earlier = flags.id === undefined ? undefined : await store.streams.get(id);
-  if (flags.inputs === undefined && !earlier)
+  const existing = flags.id === undefined ? undefined : await store.streams.get(id);
+  if (flags.inputs === undefined && !existing)
     throw new InputError(`there is no stream ${id} in ${store.location}; give its items with --inputs FILE`);
   const pool = digestNumber("stream", id);
   const node = await Node.start({
     store,
     pool,
-    code,
+    code: worker,
     streams: "only",
     nats: flags.nats,
     ...settings,
@@ -66,37 +66,37 @@ export async function stream(file: string, location: string, code: WorkerProcess
     notice,
   });
   const interrupts = drainOnSignal(node, drainMs);
-  const over = new AbortController();
+  const finished = new AbortController();
   try {
     const session = await node.streaming!.open({
       id,
       workflow: node.streaming!.findWorkflow(graph.name, { hash }),
       objective,
-      live: flags.inputs === undefined ? earlier!.live : !!flags.live,
+      live: flags.inputs === undefined ? existing!.live : !!flags.live,
       inputs:
         flags.inputs === undefined
           ? undefined
           : valuesOf(readRecords(flags.inputs, graph.steps[INPUT]!.schema, { header: flags.header, warn: notice })),
       drainMs,
     });
-    tell(`Stream ${id} of "${graph.name}"`);
-    if (earlier?.committed && !earlier.live)
-      notice(`the stream has ${plural(earlier.committed, "stored result")}, for which nothing runs again`);
-    void showLine(() => Promise.resolve(progressLine(statusOfSession(session))), over.signal);
+    printInfo(`Stream ${id} of "${graph.name}"`);
+    if (existing?.committed && !existing.live)
+      notice(`the stream has ${plural(existing.committed, "stored result")}, for which nothing runs again`);
+    void showLine(() => Promise.resolve(progressLine(statusOfSession(session))), finished.signal);
     await Promise.race([
-      print(session),
+      printResults(session),
       interrupts.drained.then(() => (session.record?.owner ? undefined : forever)),
       node.done.then(() => forever),
     ]);
-    over.abort();
-    if (interrupts.heard()) {
-      tell(`Interrupted. All that finished is stored. To resume: ${resumeCommand(file, id, location, flags)}`);
+    finished.abort();
+    if (interrupts.wasSignalled()) {
+      printInfo(`Interrupted. All that finished is stored. To resume: ${resumeCommand(file, id, location, flags)}`);
       return 130;
     }
-    return conclude(session);
+    return printSummary(session);
   } finally {
-    over.abort();
-    await (interrupts.heard()
+    finished.abort();
+    await (interrupts.wasSignalled()
       ? interrupts.drained
       : node
           .stop(0)
@@ -111,46 +111,46 @@ async function* valuesOf(records: AsyncIterable<InputRecord>): AsyncGenerator<un
   for await (const { value } of records) yield value;
 }
 
-function* linesOf(result: Result): Generator<string> {
+function* resultLines(result: Result): Generator<string> {
   const { item } = result;
-  const shown = ({ task, attempt, name, message }: TaskFailure): object => ({ task, attempt, name, message });
+  const errorFields = ({ task, attempt, name, message }: TaskFailure): object => ({ task, attempt, name, message });
   if ("value" in result) yield toJson({ item, output: decode(result.value) ?? null });
-  else if ("failure" in result) yield toJson({ item, error: shown(result.failure) });
+  else if ("failure" in result) yield toJson({ item, error: errorFields(result.failure) });
   else
     for (let next = item; next < item + result.dropped; next++)
-      yield toJson({ item: next, error: shown(droppedFailure), dropped: true });
+      yield toJson({ item: next, error: errorFields(droppedFailure), dropped: true });
 }
 
-async function print(session: Session): Promise<void> {
+async function printResults(session: Session): Promise<void> {
   let failures = 0;
   for await (const batch of session.results()) {
     let text = "";
     for (const result of batch) {
-      if ("failure" in result && ++failures <= failuresTold)
+      if ("failure" in result && ++failures <= failuresShownMax)
         notice(
           [`item ${result.item}: ${describeFailure(result.failure)}`, result.failure.stack].filter(Boolean).join("\n"),
         );
-      for (const line of linesOf(result)) {
+      for (const line of resultLines(result)) {
         text += text ? `\n${line}` : line;
         if (text.length < charsPerWrite) continue;
-        await emit(text);
+        await print(text);
         text = "";
       }
     }
-    if (text) await emit(text);
+    if (text) await print(text);
   }
 }
 
-function conclude(session: Session): number {
+function printSummary(session: Session): number {
   const status = statusOfSession(session)!;
   const { committed, failed } = status.items;
-  tell(progressLine(status).line);
-  const incomplete = status.state !== "completed" && !status.live && !session.stopCause;
-  if (incomplete) notice("its inputs had not all been read; give --inputs again to go on");
+  printInfo(progressLine(status).line);
+  const isIncomplete = status.state !== "completed" && !status.live && !session.stopCause;
+  if (isIncomplete) notice("its inputs had not all been read; give --inputs again to go on");
   if (session.stopCause === "cancelled") notice("the stream was cancelled; the same --id resumes it");
   if (failed > 0) notice(`${formatCount(failed)} of ${plural(committed, "item")} failed`);
   if (session.unmetReason) notice(`the objective was not met: the stream ${session.unmetReason}`);
-  return failed > 0 || incomplete || session.unmetReason || session.stopCause === "cancelled" ? 1 : 0;
+  return failed > 0 || isIncomplete || session.unmetReason || session.stopCause === "cancelled" ? 1 : 0;
 }
 
 /** The NATS server is left out, since its URL may hold a password. */

@@ -15,14 +15,14 @@ import { plural } from "../values/units.ts";
 import type { Graph } from "../workflow/graph.ts";
 import { readRecords } from "./inputs/records.ts";
 import type { Warn } from "./inputs/skipped.ts";
-import { spool, type Check, type Spool } from "./inputs/spool.ts";
+import { spool, type InputChecker, type Spool } from "./inputs/spool.ts";
 import type { InputRecord } from "./inputs/text.ts";
 import type { CommonOptions, InputOptions } from "./options.ts";
-import type { Counts } from "./progress.ts";
-import { emit, emitJson, notice, tell } from "./terminal.ts";
+import type { ProgressCounts } from "./progress.ts";
+import { print, printJson, notice, printInfo } from "./terminal.ts";
 
 /** Reads and checks the inputs. Skipped lines are reported afterwards, so that a refusal is the only message. */
-export async function spoolInputs(options: InputOptions, schema: JsonSchema | undefined, check: Check): Promise<Spool> {
+export async function spoolInputs(options: InputOptions, schema: JsonSchema | undefined, check: InputChecker): Promise<Spool> {
   const warnings: string[] = [];
   const inputs = await spool(
     recordsOf(options, schema, (message) => warnings.push(message)),
@@ -46,8 +46,8 @@ function recordsOf(
   return [{ value: parseJson(input, "--input"), where: "the input" }];
 }
 
-const pageRuns = 1000;
-const failuresTold = 10;
+const runsPerPage = 1000;
+const failuresShownMax = 10;
 
 /** The runs that one command starts: one under its id, or one for each record under `id/0`, `id/1` and so on. */
 export class Submission {
@@ -68,46 +68,46 @@ export class Submission {
   }
 
   /** Stores the runs. `check` sees each that was there before. */
-  async store(
+  async storeRuns(
     pool: number,
     workflow: { hash: string; graph: Graph },
     spool: Spool,
-    check: (earlier: RunRecord) => void,
+    check: (existing: RunRecord) => void,
   ): Promise<void> {
-    const { starter, store } = this.#client;
-    const one = (await store.runs.get([this.id])).length > 0;
-    const many = (await store.history.runs({ group: this.id }, 1)).length > 0;
+    const { starter, store: storeRuns } = this.#client;
+    const hasSingle = (await storeRuns.runs.get([this.id])).length > 0;
+    const hasGroup = (await storeRuns.history.runs({ group: this.id }, 1)).length > 0;
     // `show`, `cancel` and the rest would take the id for the single run, and never reach the others.
-    if (this.count === undefined ? many && !one : one && !many)
+    if (this.count === undefined ? hasGroup && !hasSingle : hasSingle && !hasGroup)
       throw new InputError(
-        `the id ${this.id} stands for ${one ? "a single run" : "the runs of --inputs"}; choose another`,
+        `the id ${this.id} stands for ${hasSingle ? "a single run" : "the runs of --inputs"}; choose another`,
       );
-    await store.runs.saveGraphs([workflow]);
+    await storeRuns.runs.saveGraphs([workflow]);
     const trace = validTraceparent(process.env.TRACEPARENT);
-    const inChunks = async (act: (runs: NewRun[]) => Promise<(RunRecord | undefined)[]>): Promise<void> => {
+    const inChunks = async (action: (runs: NewRun[]) => Promise<(RunRecord | undefined)[]>): Promise<void> => {
       let index = 0;
       for (const chunk of spool.chunks()) {
         const runs = chunk.map(({ given, checked }) => newRun(this.idOf(index++), pool, workflow, given, checked));
         for (const run of runs) run.trace = trace;
-        for (const earlier of await act(runs)) if (earlier) check(earlier);
+        for (const existing of await action(runs)) if (existing) check(existing);
       }
     };
     // A record that differs from last time refuses the whole file, before any of it is stored.
-    if (many) await inChunks((runs) => starter.compare(runs));
+    if (hasGroup) await inChunks((runs) => starter.compare(runs));
     await inChunks((runs) => Promise.all(runs.map((run) => starter.start(run))));
   }
 
-  async counts(running: number | undefined): Promise<Counts> {
-    const { store } = this.#client;
+  async readCounts(running: number | undefined): Promise<ProgressCounts> {
+    const { store: storeRuns } = this.#client;
     if (this.count !== undefined) {
-      const { completed = 0, failed = 0, cancelled = 0 } = await store.history.runCounts({ group: this.id });
-      const [first] = running === undefined ? await store.runs.get([this.idOf(0)]) : [];
-      running ??= first ? (await store.history.sizes(first.pool)).running : 0;
+      const { completed = 0, failed = 0, cancelled = 0 } = await storeRuns.history.runCounts({ group: this.id });
+      const [first] = running === undefined ? await storeRuns.runs.get([this.idOf(0)]) : [];
+      running ??= first ? (await storeRuns.history.sizes(first.pool)).running : 0;
       return { unit: "runs", total: this.count, done: completed, running, failed: failed + cancelled };
     }
-    const counts: Counts = { unit: "tasks", total: 0, done: 0, running: 0, failed: 0 };
-    const [record] = await store.runs.get([this.id]);
-    for (const task of record ? statusOf(await readDetail(store, record)).tasks : []) {
+    const readCounts: ProgressCounts = { unit: "tasks", total: 0, done: 0, running: 0, failed: 0 };
+    const [record] = await storeRuns.runs.get([this.id]);
+    for (const task of record ? statusOf(await readDetail(storeRuns, record)).tasks : []) {
       const {
         total,
         done = 0,
@@ -116,25 +116,25 @@ export class Submission {
         running = 0,
         failed = 0,
       } = task.parts ?? { total: 1, [task.state]: 1 };
-      counts.total += total;
-      counts.done += done + skipped + fallback;
-      counts.running += running;
-      counts.failed += failed;
+      readCounts.total += total;
+      readCounts.done += done + skipped + fallback;
+      readCounts.running += running;
+      readCounts.failed += failed;
     }
-    return counts;
+    return readCounts;
   }
 
   /** Prints the results in order as they come, and gives the exit code. `wait` may give up on a run with its reason. */
-  async print(wait: (id: string) => Promise<Ended | string>, options: CommonOptions): Promise<number> {
+  async printResults(wait: (id: string) => Promise<Ended | string>, options: CommonOptions): Promise<number> {
     if (this.count === undefined) return this.#printOne(await wait(this.id), options);
-    for (let from = 0; from < this.count; from += pageRuns) {
-      const ids = Array.from({ length: Math.min(pageRuns, this.count - from) }, (_, index) => this.idOf(from + index));
+    for (let from = 0; from < this.count; from += runsPerPage) {
+      const ids = Array.from({ length: Math.min(runsPerPage, this.count - from) }, (_, index) => this.idOf(from + index));
       const pruned = new Set(await this.#client.store.runs.missing(ids));
       const page = ids.map((id) => (pruned.has(id) ? Promise.resolve(`the run ${id} has been pruned`) : wait(id)));
       // Each is awaited in its turn below.
       for (const waiting of page) waiting.catch(() => {});
       for (const [index, waiting] of page.entries())
-        await emit(toJson({ item: from + index, ...(await this.#resultOf(await waiting, from + index)) }));
+        await print(toJson({ item: from + index, ...(await this.#resultOf(await waiting, from + index)) }));
     }
     if (this.#failed > 0)
       notice(
@@ -143,43 +143,43 @@ export class Submission {
     return this.#failed > 0 ? 1 : 0;
   }
 
-  async #printOne(ended: Ended | string, options: CommonOptions): Promise<number> {
-    const result = await this.#resultOf(ended, undefined);
+  async #printOne(finished: Ended | string, options: CommonOptions): Promise<number> {
+    const result = await this.#resultOf(finished, undefined);
     if ("output" in result) {
-      await emitJson(result.output);
+      await printJson(result.output);
       return 0;
     }
-    if (options.json) await emitJson(result);
-    if (typeof ended === "string") return 1;
-    if (ended.trouble.error?.task === "(input)") return 2;
-    tell(`To try again, keeping what is finished: ${this.#retryCommand(options)}`);
+    if (options.json) await printJson(result);
+    if (typeof finished === "string") return 1;
+    if (finished.trouble.error?.task === "(input)") return 2;
+    printInfo(`To try again, keeping what is finished: ${this.#retryCommand(options)}`);
     return 1;
   }
 
-  #retryCommand({ store }: CommonOptions): string {
-    const flags = store === undefined ? [] : ["--store", describeStore(storeLocation(store))];
+  #retryCommand({ store: storeRuns }: CommonOptions): string {
+    const flags = storeRuns === undefined ? [] : ["--store", describeStore(storeLocation(storeRuns))];
     return ["flyball", "retry", this.id, ...flags].map(shellWord).join(" ");
   }
 
-  async #resultOf(ended: Ended | string, item: number | undefined): Promise<{ output: unknown } | { error: object }> {
-    if (typeof ended !== "string" && ended.state === "completed")
-      return { output: (await outputOf(this.#client.store, ended)) ?? null };
+  async #resultOf(finished: Ended | string, item: number | undefined): Promise<{ output: unknown } | { error: object }> {
+    if (typeof finished !== "string" && finished.state === "completed")
+      return { output: (await outputOf(this.#client.store, finished)) ?? null };
     const prefix = item === undefined ? "" : `item ${item}: `;
-    const told = ++this.#failed <= failuresTold;
-    if (typeof ended === "string") {
-      if (told) notice(prefix + ended);
-      return { error: { name: "Unfinished", message: ended } };
+    const isShown = ++this.#failed <= failuresShownMax;
+    if (typeof finished === "string") {
+      if (isShown) notice(prefix + finished);
+      return { error: { name: "Unfinished", message: finished } };
     }
-    const { error, undoError } = ended.trouble;
-    const { message } = new RunError({ ...ended, trouble: { error } });
-    if (told)
+    const { error, undoError } = finished.trouble;
+    const { message } = new RunError({ ...finished, trouble: { error } });
+    if (isShown)
       notice(
         [prefix + message, error?.stack, undoError && describeFailure(undoError, "then the undo of"), undoError?.stack]
           .filter(Boolean)
           .join("\n"),
       );
-    for (const { text } of told ? await whyEnded(this.#client.store, ended.id) : []) notice(prefix + text);
-    if (!error || ended.state === "cancelled") return { error: { name: "Cancelled", message } };
+    for (const { text } of isShown ? await whyEnded(this.#client.store, finished.id) : []) notice(prefix + text);
+    if (!error || finished.state === "cancelled") return { error: { name: "Cancelled", message } };
     return { error: { task: error.task, attempt: error.attempt, name: error.name, message: error.message } };
   }
 }

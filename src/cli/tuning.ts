@@ -4,7 +4,7 @@ import type { Split, Strategies } from "../controller/strategies.ts";
 import { readTuning, type Tuning, type TuningOptions } from "../node/tuning.ts";
 import { InputError, messageOf } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
-import type { WorkerOptions } from "./options.ts";
+import type { NodeFlags } from "./options.ts";
 
 function flagOf(key: string): string {
   return `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
@@ -21,7 +21,7 @@ function readSplit(text: string): Split {
 }
 
 /** A name stays as it is, and a file gives its default export. */
-async function load(kind: keyof Strategies, text: string | undefined): Promise<unknown> {
+async function loadStrategy(kind: keyof Strategies, text: string | undefined): Promise<unknown> {
   if (text === undefined || /^\w*$/.test(text)) return text;
   const file = resolve(text);
   if (!existsSync(file)) throw new InputError(`--${kind}: there is no file ${text}`);
@@ -35,12 +35,12 @@ async function load(kind: keyof Strategies, text: string | undefined): Promise<u
   throw new InputError(`--${kind}: ${text} must have the strategy as its default export`);
 }
 
-export async function readTuningOptions(options: WorkerOptions): Promise<Tuning> {
+export async function readTuningOptions(options: NodeFlags): Promise<Tuning> {
   const { split, inFlight, maxInFlight, maxInDoubt, memory } = options;
   const given = {
-    information: await load("information", options.information),
-    optimization: await load("optimization", options.optimization),
-    selection: await load("selection", options.selection),
+    information: await loadStrategy("information", options.information),
+    optimization: await loadStrategy("optimization", options.optimization),
+    selection: await loadStrategy("selection", options.selection),
     split: split === undefined ? undefined : readSplit(split),
     inFlight: numberOf(inFlight),
     maxInFlight: numberOf(maxInFlight),

@@ -7,7 +7,7 @@ import { openStore } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
 import type { CommonOptions } from "./options.ts";
-import { emit, notice, plain, tell } from "./terminal.ts";
+import { print, notice, sanitize, printInfo } from "./terminal.ts";
 
 export interface UiOptions extends CommonOptions {
   port: string;
@@ -38,17 +38,17 @@ export async function ui(options: UiOptions, version: string): Promise<number> {
   const host = options.host.replace(/^\[(.*)\]$/, "$1").trim();
   if (host === "") throw expected("--host", "an address", options.host);
   const allowedHosts = readHosts(options.allowHost);
-  const given = readToken();
-  const token = given ?? randomBytes(24).toString("base64url");
+  const envToken = readToken();
+  const token = envToken ?? randomBytes(24).toString("base64url");
 
   const client = new Client(await openStore(storeLocation(options.store), { notice }));
   const server = await serve({ client, host, port, token, allowedHosts, version, notice });
   const stopped = Promise.race([once(process, "SIGINT").then(() => 130), once(process, "SIGTERM").then(() => 0)]);
   // A token that the user chose outlives this process, and must stay out of its logs. No browser sends a fragment.
-  const link = `${server.url}/${given ? "" : `#token=${token}`}`;
-  await emit(options.json ? JSON.stringify({ url: server.url, link, token: given ? undefined : token }) : plain(link));
-  tell(
-    `Serving the dashboard and the API for ${client.store.location}${given ? ", with the token in FLYBALL_TOKEN" : ""}`,
+  const link = `${server.url}/${envToken ? "" : `#token=${token}`}`;
+  await print(options.json ? JSON.stringify({ url: server.url, link, token: envToken ? undefined : token }) : sanitize(link));
+  printInfo(
+    `Serving the dashboard and the API for ${client.store.location}${envToken ? ", with the token in FLYBALL_TOKEN" : ""}`,
   );
   if (!/^(localhost|127\.[\d.]+|::1)$/.test(host))
     notice("other machines can reach this server, and plain HTTP shows them the token; put it behind HTTPS");

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { fullDiskPatienceMs } from "../../src/cli/full-disk.ts";
+import { fullDiskWaitMs } from "../../src/cli/full-disk.ts";
 import { deleteRuns } from "../../src/node/prune.ts";
 import { DiskFullError, DiskWaiter } from "../../src/store/full-disk.ts";
 import { openStore } from "../../src/store/store.ts";
@@ -112,8 +112,8 @@ test("a write gives up when its patience is over, which an at-most-once task mak
   ).rejects.toThrow("the disk is full");
   const graphs = (effect) => [{ graph: { steps: [{ effect }] } }];
   expect([
-    fullDiskPatienceMs(graphs("none"), 10),
-    fullDiskPatienceMs(graphs("none"), 3_600_000),
-    fullDiskPatienceMs(graphs("at-most-once"), 10),
+    fullDiskWaitMs(graphs("none"), 10),
+    fullDiskWaitMs(graphs("none"), 3_600_000),
+    fullDiskWaitMs(graphs("at-most-once"), 10),
   ]).toEqual([30_000, 3_600_000, Infinity]);
 });

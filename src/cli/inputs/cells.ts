@@ -7,47 +7,47 @@ import { parseJson } from "../../values/json.ts";
 import { inUtc, readIsoDate } from "./dates.ts";
 import { readNumber } from "./numbers.ts";
 
-interface Column {
+interface CellOptions {
   /** An empty cell stands for a missing field. */
   optional: boolean;
   delimiter: string;
 }
 
 /** As R, pandas, SQL tools and PostgreSQL's text format write it. */
-const noValue = /^(null|n\/?a|none|nan|\\N)$/i;
+const nullPattern = /^(null|n\/?a|none|nan|\\N)$/i;
 
 /** The reader gives undefined for a field that is left out. `what` names the cell in errors. */
 export function cellReader(
   schema: JsonSchema,
   root: JsonSchema,
-  { optional, delimiter }: Column,
+  { optional, delimiter }: CellOptions,
 ): (text: string, what: string) => unknown {
   const options = alternatives(schema, root);
   const kindsOf = (option: JsonSchema): string[] => [option["x-kind"] ?? option.type ?? "any"].flat();
   const valuesOf = (option: JsonSchema): unknown[] => option.enum ?? ("const" in option ? [option.const] : []);
-  const listed = options.flatMap(valuesOf);
-  const open = options.filter((option) => valuesOf(option).length === 0);
-  const kinds = open.flatMap(kindsOf);
+  const enumValues = options.flatMap(valuesOf);
+  const nonEnums = options.filter((option) => valuesOf(option).length === 0);
+  const kinds = nonEnums.flatMap(kindsOf);
   // A `preprocess` gets the text as it is in the file, since converting is its job.
-  const texts = open.filter((option) => kindsOf(option).some((kind) => /^(string|any|preprocess)$/.test(kind)));
-  const nullable = kinds.includes("null") || listed.includes(null);
-  const empty = optional ? undefined : nullable ? null : texts.length > 0 || listed.includes("") ? "" : undefined;
+  const textOptions = nonEnums.filter((option) => kindsOf(option).some((kind) => /^(string|any|preprocess)$/.test(kind)));
+  const isNullable = kinds.includes("null") || enumValues.includes(null);
+  const emptyValue = optional ? undefined : isNullable ? null : textOptions.length > 0 || enumValues.includes("") ? "" : undefined;
 
   return (text, what) => {
-    if (text === "") return empty;
-    if (listed.includes(text)) return text;
-    const named = listed.filter((value) => String(value).toLowerCase() === text.toLowerCase());
-    if (named.length === 1 && typeof named[0] !== "string") return named[0];
-    for (const option of texts) {
-      const fitting = spellings(text, option, what).find((each) => textMisfit(option, each, true) === undefined);
-      if (fitting !== undefined) return fitting;
+    if (text === "") return emptyValue;
+    if (enumValues.includes(text)) return text;
+    const enumMatches = enumValues.filter((value) => String(value).toLowerCase() === text.toLowerCase());
+    if (enumMatches.length === 1 && typeof enumMatches[0] !== "string") return enumMatches[0];
+    for (const option of textOptions) {
+      const match = textCandidates(text, option, what).find((candidate) => textMisfit(option, candidate, true) === undefined);
+      if (match !== undefined) return match;
     }
-    if (named.length === 1) return named[0];
-    for (const kind of [...kinds, ...listed.map((value) => typeof value)]) {
+    if (enumMatches.length === 1) return enumMatches[0];
+    for (const kind of [...kinds, ...enumValues.map((value) => typeof value)]) {
       const value = readAs(kind, text, what, delimiter);
       if (value !== undefined) return value;
     }
-    if (noValue.test(text) && (nullable || optional)) return nullable ? null : undefined;
+    if (nullPattern.test(text) && (isNullable || optional)) return isNullable ? null : undefined;
     // A schema that converts by itself would take a spreadsheet's 45366 for a year.
     if (kinds.includes("date") && !kinds.includes("catch"))
       throw new InputError(`${what} is "${excerpt(text)}", which is no date; write dates as 2026-12-31`);
@@ -56,7 +56,7 @@ export function cellReader(
 }
 
 /** The ways to write the cell for a schema that wants text, the most likely first. Only dates have more than one. */
-function spellings(text: string, { format, pattern }: JsonSchema, what: string): string[] {
+function textCandidates(text: string, { format, pattern }: JsonSchema, what: string): string[] {
   const iso = format === "date" || format === "date-time" ? readIsoDate(text, format, what) : undefined;
   if (iso) return [iso, text, ...(format === "date" ? [] : inUtc(iso))];
   // Zod names no format for a time without a zone, which databases write with a space in place of the T.

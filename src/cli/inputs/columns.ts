@@ -11,48 +11,48 @@ import { excerpt, InputError } from "../../values/errors.ts";
 import { cellReader } from "./cells.ts";
 
 /** The schema's requirements for an input file. */
-export interface Wanted {
+export interface InputShape {
   root: JsonSchema;
   /** The objects that a row may become: one, or several for a union. */
   objects: JsonSchema[];
   /** The field for each name, by its exact and its loose spelling. */
   fields: Map<string, string>;
   /** The schema takes no object, so the file is a list of single values. */
-  list: boolean;
+  isList: boolean;
 }
 
 /** "File Name", "file_name" and "fileName" are one name. */
-export function loosely(name: string): string {
+export function normalizeName(name: string): string {
   return name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "") || name;
 }
 
-export function wantedBy(root: JsonSchema = {}): Wanted {
+export function inputShapeOf(root: JsonSchema = {}): InputShape {
   const options = alternatives(root, root);
   const objects = options.filter(({ type, properties }) => type === "object" || properties);
   const names = objects.flatMap(({ properties = {} }) => Object.keys(properties));
-  const spellings = [...names.map((name) => [loosely(name), name]).reverse(), ...names.map((name) => [name, name])];
+  const spellings = [...names.map((name) => [normalizeName(name), name]).reverse(), ...names.map((name) => [name, name])];
   const takesOneKind = ({ type, "x-kind": kind, ...rest }: JsonSchema): boolean =>
     kind === undefined ? type !== undefined || "enum" in rest || "const" in rest : kind !== "preprocess";
   const list = objects.length === 0 && options.every(takesOneKind);
-  return { root, objects, fields: new Map(spellings as [string, string][]), list };
+  return { root, objects, fields: new Map(spellings as [string, string][]), isList: list };
 }
 
-export function fieldFor(cell: string, { fields }: Wanted): string | undefined {
-  return fields.get(cell) ?? fields.get(loosely(cell));
+export function fieldFor(cell: string, { fields }: InputShape): string | undefined {
+  return fields.get(cell) ?? fields.get(normalizeName(cell));
 }
 
 /** The fields that the header lacks, for the kind of object that lacks the fewest. */
-export function missingFields(header: readonly string[], wanted: Wanted): string[] {
-  const present = new Set(header.map((cell) => fieldFor(cell, wanted)));
-  const missing = wanted.objects.map((object) => neededFields(object, wanted.root).filter((key) => !present.has(key)));
+export function missingFields(header: readonly string[], shape: InputShape): string[] {
+  const present = new Set(header.map((cell) => fieldFor(cell, shape)));
+  const missing = shape.objects.map((object) => neededFields(object, shape.root).filter((key) => !present.has(key)));
   return missing.sort((a, b) => a.length - b.length)[0] ?? [];
 }
 
 /** The field of each column, spelled as the schema does. It is empty for a column with no name. */
-export function fieldsOf(header: readonly string[], wanted: Wanted, name: string): string[] {
-  const fields = header.map((cell) => (cell && fieldFor(cell, wanted)) ?? cell);
-  const twice = fields.toSorted().find((field, index, sorted) => field !== "" && field === sorted[index + 1]);
-  if (twice) throw new InputError(`${name} has two columns named "${excerpt(twice)}"`);
+export function fieldsOf(header: readonly string[], shape: InputShape, name: string): string[] {
+  const fields = header.map((cell) => (cell && fieldFor(cell, shape)) ?? cell);
+  const duplicate = fields.toSorted().find((field, index, sorted) => field !== "" && field === sorted[index + 1]);
+  if (duplicate) throw new InputError(`${name} has two columns named "${excerpt(duplicate)}"`);
   return fields;
 }
 
@@ -61,27 +61,27 @@ export function quoteNames(names: readonly string[]): string {
 }
 
 /** A warning about the columns that match no field, since a misspelled optional field would get its default unnoticed. */
-export function unmatchedWarning(fields: readonly string[], wanted: Wanted, name: string): string | undefined {
-  const unmatched = fields.filter((field) => field !== "" && !wanted.fields.has(field));
-  const absent = [...new Set(wanted.fields.values())].reverse().filter((field) => !fields.includes(field));
-  const keepsOthers = wanted.fields.size === 0 || !wanted.objects.every(listsAllFields);
-  if (unmatched.length === 0 || (keepsOthers && absent.length === 0)) return undefined;
+export function unmatchedWarning(fields: readonly string[], shape: InputShape, name: string): string | undefined {
+  const unmatched = fields.filter((field) => field !== "" && !shape.fields.has(field));
+  const absent = [...new Set(shape.fields.values())].reverse().filter((field) => !fields.includes(field));
+  const allowsOtherFields = shape.fields.size === 0 || !shape.objects.every(listsAllFields);
+  if (unmatched.length === 0 || (allowsOtherFields && absent.length === 0)) return undefined;
   const hint = absent.length === 0 ? "" : `; the file has no column for ${quoteNames(absent)}`;
   return `no field of the input schema matches ${quoteNames(unmatched)} in the header of ${name}${hint}`;
 }
 
 type RecordReader = (cells: readonly string[], where: string) => unknown;
 
-export function recordReader(fields: readonly string[], wanted: Wanted, delimiter: string): RecordReader {
-  const objects = wanted.objects.length > 0 ? wanted.objects : [{}];
-  const readers = objects.map((object) => objectReader(object, fields, wanted, delimiter));
+export function recordReader(fields: readonly string[], shape: InputShape, delimiter: string): RecordReader {
+  const objects = shape.objects.length > 0 ? shape.objects : [{}];
+  const readers = objects.map((object) => objectReader(object, fields, shape, delimiter));
   if (readers.length === 1) return readers[0]!;
   // A column may have another type in each object of a union, so the row is read as each until one reading fits.
   return (cells, where) => {
     const results = readers.map((read) => {
       try {
         const value = read(cells, where);
-        return { value, misfits: findMisfits(wanted.root, value).length };
+        return { value, misfits: findMisfits(shape.root, value).length };
       } catch (error) {
         // A cell that is ambiguous explains more than a misfit does.
         return { error: error as Error, misfits: 0.5 };
@@ -93,11 +93,11 @@ export function recordReader(fields: readonly string[], wanted: Wanted, delimite
   };
 }
 
-function objectReader(object: JsonSchema, fields: readonly string[], wanted: Wanted, delimiter: string): RecordReader {
+function objectReader(object: JsonSchema, fields: readonly string[], shape: InputShape, delimiter: string): RecordReader {
   const columns = [...fields.entries()].flatMap(([column, field]) => {
     if (field === "") return [];
-    const optional = wanted.fields.get(field) === field && !object.required?.includes(field);
-    return { column, field, read: cellReader(fieldOf(object, field) ?? {}, wanted.root, { optional, delimiter }) };
+    const optional = shape.fields.get(field) === field && !object.required?.includes(field);
+    return { column, field, read: cellReader(fieldOf(object, field) ?? {}, shape.root, { optional, delimiter }) };
   });
   return (cells, where) => {
     const entries = columns.map(({ column, field, read }) => [field, read(cells[column]!, `"${field}" in ${where}`)]);

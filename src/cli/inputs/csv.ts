@@ -3,11 +3,11 @@
 import { InputError } from "../../values/errors.ts";
 import { formatBytes, plural } from "../../values/units.ts";
 import { cellReader } from "./cells.ts";
-import { fieldsOf, loosely, missingFields, recordReader, unmatchedWarning } from "./columns.ts";
-import { findLayout, fromLine, namedBy, type CsvFile, type Layout } from "./layout.ts";
-import { checkNotJoined, filled, readRows, sectionOf, type Row } from "./rows.ts";
+import { fieldsOf, normalizeName, missingFields, recordReader, unmatchedWarning } from "./columns.ts";
+import { findLayout, fromLine, countKnownFields, type CsvFile, type CsvLayout } from "./layout.ts";
+import { checkNotJoined, filledCells, readRows, sectionOf, type CsvRow } from "./rows.ts";
 import type { SkippedLines } from "./skipped.ts";
-import { peek, place, type InputRecord } from "./text.ts";
+import { peek, describePosition, type InputRecord } from "./text.ts";
 
 /** The layout is read off this much of the file. */
 const headChars = 2 ** 16;
@@ -39,35 +39,35 @@ export async function* readCsv(
   const readRow = header ? tableReader(header, layout, file) : listReader(layout, file);
   const isOutside = sectionTracker(layout, file);
   const repeatsHeader = headerMatcher(layout, file);
-  const oneColumn = (header?.cells.length ?? 1) === 1;
-  let [index, nextLine, outside] = [0, firstLine, false];
+  const hasOneColumn = (header?.cells.length ?? 1) === 1;
+  let [index, nextLine, isOtherSection] = [0, firstLine, false];
   for (let next = await rows.next(); ; next = await rows.next()) {
-    skipped.add(outside ? "in another section" : "empty", nextLine, next.done ? next.value : next.value.line - 1);
+    skipped.add(isOtherSection ? "in another section" : "empty", nextLine, next.done ? next.value : next.value.line - 1);
     if (next.done) return;
     const row = next.value;
     nextLine = row.lastLine + 1;
     checkNotJoined(row, options);
     if (row.line === header?.line) continue;
-    outside = isOutside(row);
+    isOtherSection = isOutside(row);
     // A row of one empty cell was written as "", which is how pandas tells a missing value from an empty line.
-    const empty = filled(row).length === 0 && !(oneColumn && row.cells.length === 1);
-    const reason = outside ? "in another section" : empty ? "empty" : repeatsHeader(row) && "the header again";
+    const isEmpty = filledCells(row).length === 0 && !(hasOneColumn && row.cells.length === 1);
+    const reason = isOtherSection ? "in another section" : isEmpty ? "empty" : repeatsHeader(row) && "the header again";
     if (reason) {
       skipped.add(reason, row.line, row.lastLine);
       continue;
     }
     skipped.flush();
-    const where = place(name, index++, row.line);
+    const where = describePosition(name, index++, row.line);
     yield { value: readRow(row.cells, where), where };
   }
 }
 
 type RowReader = (cells: string[], where: string) => unknown;
 
-function listReader({ delimiter }: Layout, { name, wanted, header }: CsvFile): RowReader {
-  const read = cellReader(wanted.root, wanted.root, { optional: false, delimiter });
+function listReader({ delimiter }: CsvLayout, { name, shape, header }: CsvFile): RowReader {
+  const read = cellReader(shape.root, shape.root, { optional: false, delimiter });
   return (cells, where) => {
-    if (!wanted.list && header !== "none")
+    if (!shape.isList && header !== "none")
       throw new InputError(`${name} has no header row in its first ${formatBytes(headChars)}`);
     if (cells.slice(1).every((cell) => cell === "")) return read(cells[0]!, where);
     throw new InputError(
@@ -76,19 +76,19 @@ function listReader({ delimiter }: Layout, { name, wanted, header }: CsvFile): R
   };
 }
 
-function tableReader(header: Row, { delimiter }: Layout, { name, wanted, warn }: CsvFile): RowReader {
-  const fields = fieldsOf(header.cells, wanted, name);
-  const unmatched = unmatchedWarning(fields, wanted, name);
+function tableReader(header: CsvRow, { delimiter }: CsvLayout, { name, shape, warn }: CsvFile): RowReader {
+  const fields = fieldsOf(header.cells, shape, name);
+  const unmatched = unmatchedWarning(fields, shape, name);
   if (unmatched) warn(unmatched);
   const firstNamed = fields.findIndex((field) => field !== "");
   const cellsMin = fields.findLastIndex((field) => field !== "") + 1;
-  const readValue = cellReader(wanted.root, wanted.root, { optional: false, delimiter });
-  const readRecord = recordReader(fields, wanted, delimiter);
+  const readValue = cellReader(shape.root, shape.root, { optional: false, delimiter });
+  const readRecord = recordReader(fields, shape, delimiter);
   const advice =
     fields.length === 1
       ? `if the whole line is one value, put it in quotes or give --header ${header.line}`
       : `if the header is not on line ${header.line}, give its line with --header LINE`;
-  let [labelsTold, isFirst] = [false, true];
+  let [hasWarned, isFirst] = [false, true];
   return (cells, where) => {
     // R's write.table numbers its rows, and puts no cell above those numbers in the header.
     if (isFirst && cells[0] === "1" && cells.length === fields.length + 1 && cells.at(-1) !== "")
@@ -96,34 +96,34 @@ function tableReader(header: Row, { delimiter }: Layout, { name, wanted, warn }:
         `${where} has one cell more than the header; if the rows start with their numbers, as R's write.table writes them, save the file with row.names = FALSE; otherwise put quotes around the cell that contains the separator`,
       );
     isFirst = false;
-    const stray = cells.findIndex((cell, column) => cell !== "" && column > firstNamed && !fields[column]);
-    if (cells.length < cellsMin || stray >= fields.length)
+    const unnamedColumn = cells.findIndex((cell, column) => cell !== "" && column > firstNamed && !fields[column]);
+    if (cells.length < cellsMin || unnamedColumn >= fields.length)
       throw new InputError(
         `${where} has ${plural(cells.length, "cell")}, and the header has ${fields.length}; ${advice}`,
       );
-    if (stray >= 0)
+    if (unnamedColumn >= 0)
       throw new InputError(
-        `${where} has a value in column ${stray + 1}, which has no name; name the column, or ${advice}`,
+        `${where} has a value in column ${unnamedColumn + 1}, which has no name; name the column, or ${advice}`,
       );
     // pandas and R write their row labels first, with no name.
-    if (!labelsTold && cells.slice(0, firstNamed).some((cell) => cell !== "")) {
-      labelsTold = true;
+    if (!hasWarned && cells.slice(0, firstNamed).some((cell) => cell !== "")) {
+      hasWarned = true;
       warn(
         `left out the first ${firstNamed === 1 ? "column" : `${firstNamed} columns`} of ${name}: no name in the header`,
       );
     }
-    return wanted.list ? readValue(cells[firstNamed]!, where) : readRecord(cells, where);
+    return shape.isList ? readValue(cells[firstNamed]!, where) : readRecord(cells, where);
   };
 }
 
 /** Files that were joined end to end repeat their header. */
-function headerMatcher({ header }: Layout, { name, header: option }: CsvFile): (row: Row) => boolean {
-  const spellings = header?.cells.map(loosely) ?? [];
+function headerMatcher({ header }: CsvLayout, { name, header: option }: CsvFile): (row: CsvRow) => boolean {
+  const spellings = header?.cells.map(normalizeName) ?? [];
   const names = new Set(spellings.filter((spelling) => spelling !== ""));
   return (row) => {
-    if (!header || !row.cells.every((cell) => cell === "" || names.has(loosely(cell)))) return false;
-    if (new Set(filled(row).map(loosely)).size < names.size || (names.size === 1 && option)) return false;
-    if (names.size > 1 && row.cells.every((cell, column) => loosely(cell) === (spellings[column] ?? ""))) return true;
+    if (!header || !row.cells.every((cell) => cell === "" || names.has(normalizeName(cell)))) return false;
+    if (new Set(filledCells(row).map(normalizeName)).size < names.size || (names.size === 1 && option)) return false;
+    if (names.size > 1 && row.cells.every((cell, column) => normalizeName(cell) === (spellings[column] ?? ""))) return true;
     throw new InputError(
       names.size > 1
         ? `line ${row.line} of ${name} repeats the header with its columns in another order; give all rows one order`
@@ -133,30 +133,30 @@ function headerMatcher({ header }: Layout, { name, header: option }: CsvFile): (
 }
 
 /** Gives a function that is called with each row below the header, and says whether the records' section has ended. */
-function sectionTracker({ header, above, inSection }: Layout, file: CsvFile): (row: Row) => boolean {
-  const { name, wanted, header: option, warn } = file;
-  const checkNoRival = (row: Row): void => {
-    if (option || namedBy(row, wanted) === 0 || missingFields(row.cells, wanted).length > 0) return;
+function sectionTracker({ header, above, inSection }: CsvLayout, file: CsvFile): (row: CsvRow) => boolean {
+  const { name, shape, header: option, warn } = file;
+  const checkNoOtherHeader = (row: CsvRow): void => {
+    if (option || countKnownFields(row, shape) === 0 || missingFields(row.cells, shape).length > 0) return;
     const [first, second] = [row.line, header!.line].sort((a, b) => a - b);
     throw new InputError(
       `lines ${first} and ${second} of ${name} could each be the header; choose one with --header LINE`,
     );
   };
-  for (const row of above) checkNoRival(row);
+  for (const row of above) checkNoOtherHeader(row);
 
-  let [ended, told, lastFilledLine] = [false, false, header?.lastLine];
+  let [hasEnded, hasWarned, lastFilledLine] = [false, false, header?.lastLine];
   return (row) => {
-    if (ended) checkNoRival(row);
-    const belowGap = lastFilledLine !== undefined && lastFilledLine + 1 < row.line;
-    if (filled(row).length > 0) lastFilledLine = row.lastLine;
-    if (ended || option === "none" || !sectionOf(row)) return ended;
-    if (inSection) return (ended = true);
-    const described = `${row.cells[0]} on line ${row.line} of ${name}`;
+    if (hasEnded) checkNoOtherHeader(row);
+    const isBelowGap = lastFilledLine !== undefined && lastFilledLine + 1 < row.line;
+    if (filledCells(row).length > 0) lastFilledLine = row.lastLine;
+    if (hasEnded || option === "none" || !sectionOf(row)) return hasEnded;
+    if (inSection) return (hasEnded = true);
+    const rowText = `${row.cells[0]} on line ${row.line} of ${name}`;
     const advice = "if it starts another section, put a line such as [Data] above the header";
-    if (belowGap)
-      throw new InputError(`${described} follows an empty line; if it is a record, remove that line; ${advice}`);
-    if (!told) warn(`took ${described} for a record; ${advice}`);
-    told = true;
+    if (isBelowGap)
+      throw new InputError(`${rowText} follows an empty line; if it is a record, remove that line; ${advice}`);
+    if (!hasWarned) warn(`took ${rowText} for a record; ${advice}`);
+    hasWarned = true;
     return false;
   };
 }

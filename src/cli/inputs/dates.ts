@@ -14,14 +14,14 @@ function readDay(text: string, cell: string, what: string): number[] | undefined
     .replace(/(?<=\d)(st|nd|rd|th)\b/i, "")
     .split(/[\s./,-]+/);
   if (parts.length !== 3) return undefined;
-  const named = parts.findIndex((part) => months.includes(part.slice(0, 3).toLowerCase()));
+  const monthNameAt = parts.findIndex((part) => months.includes(part.slice(0, 3).toLowerCase()));
   const [a, b, c] = parts.map((part, index) =>
-    index === named ? months.indexOf(part.slice(0, 3).toLowerCase()) + 1 : Number(part),
+    index === monthNameAt ? months.indexOf(part.slice(0, 3).toLowerCase()) + 1 : Number(part),
   ) as [number, number, number];
-  if (parts[0]!.length === 4 && named !== 0) return [a, b, c];
+  if (parts[0]!.length === 4 && monthNameAt !== 0) return [a, b, c];
   if (parts[2]!.length !== 4) return undefined;
-  if (named === 0 || b > 12) return [c, a, b];
-  if (named === 1 || a > 12 || a === b || text.includes(".")) return [c, b, a];
+  if (monthNameAt === 0 || b > 12) return [c, a, b];
+  if (monthNameAt === 1 || a > 12 || a === b || text.includes(".")) return [c, b, a];
   throw new InputError(`${what} is "${cell}", where the day may come first or the month; write dates as 2026-12-31`);
 }
 
@@ -33,8 +33,8 @@ export function readIsoDate(cell: string, format: string, what: string): string 
   if (!day || new Date(Date.UTC(day[0]!, day[1]! - 1, day[2])).getUTCDate() !== day[2] || day[1]! > 12)
     return undefined;
   const date = day.map((part) => String(part).padStart(2, "0")).join("-");
-  const [, hour = "0", minute = "00", second = "00", half, zoneHours, zoneMinutes = "00"] = time ?? [];
-  const hours = half ? (Number(hour) % 12) + (half.toLowerCase() === "pm" ? 12 : 0) : Number(hour);
+  const [, hour = "0", minute = "00", second = "00", amPm, zoneHours, zoneMinutes = "00"] = time ?? [];
+  const hours = amPm ? (Number(hour) % 12) + (amPm.toLowerCase() === "pm" ? 12 : 0) : Number(hour);
   if (format === "date") return hours + Number(minute) + Number(second) === 0 ? date : undefined;
   return `${date}T${String(hours).padStart(2, "0")}:${minute}:${second}${zoneHours ? `${zoneHours}:${zoneMinutes}` : "Z"}`;
 }

@@ -1,6 +1,6 @@
 // Tells a header from a record by how its cells look, for `layout.ts` to use when no schema names the columns. Each
 // function answers yes only on clear evidence. Where there is none, the file is refused and the user says what it is.
-import { filled, type Row } from "./rows.ts";
+import { filledCells, type CsvRow } from "./rows.ts";
 
 /** Words only, as in "File name" or "sample_id". */
 export function isName(cell: string): boolean {
@@ -22,7 +22,7 @@ function couldBeValue(cell: string): boolean {
 }
 
 /** Whether some column has a name at the top, and below that only cells which pass the test. */
-function hasNamedColumn(header: Row, body: readonly Row[], test: (cell: string) => boolean): boolean {
+function hasNamedColumn(header: CsvRow, body: readonly CsvRow[], test: (cell: string) => boolean): boolean {
   return header.cells.some((top, column) => {
     const below = isName(top) ? body.flatMap(({ cells }) => cells[column] || []) : [];
     return below.length > 0 && below.every(test);
@@ -30,7 +30,7 @@ function hasNamedColumn(header: Row, body: readonly Row[], test: (cell: string) 
 }
 
 /** The first cell of the row that looks like the data below it, unless another column shows that the row is a header. */
-export function cellLikeData(row: Row, body: readonly Row[]): string | undefined {
+export function findDataLikeCell(row: CsvRow, body: readonly CsvRow[]): string | undefined {
   if (hasNamedColumn(row, body, isValue)) return undefined;
   // The same header again, as in files that were joined, says nothing about the data.
   const below = body.find(({ cells }) => cells.join() !== row.cells.join())?.cells ?? [];
@@ -43,7 +43,7 @@ export function cellLikeData(row: Row, body: readonly Row[]): string | undefined
 }
 
 /** Whether the first line of a single column is a name, and no other line is. */
-export function headsColumn(row: Row, body: readonly Row[]): boolean {
+export function isColumnHeader(row: CsvRow, body: readonly CsvRow[]): boolean {
   return hasNamedColumn(row, body, couldBeValue);
 }
 
@@ -53,7 +53,7 @@ function numberPattern(cell: string): string | undefined {
 }
 
 /** Whether the lines below the first have something in common that the first lacks, as "S1" and "S2" below "V1" do. */
-export function standsOut({ cells: [top] }: Row, body: readonly Row[]): boolean {
+export function differsFromBody({ cells: [top] }: CsvRow, body: readonly CsvRow[]): boolean {
   const below = body.flatMap(({ cells }) => cells[0] || []);
   return [couldBeValue, extension, numberPattern].some((trait) => {
     const shared = trait(below[0] ?? "");
@@ -62,19 +62,19 @@ export function standsOut({ cells: [top] }: Row, body: readonly Row[]): boolean 
 }
 
 /** The number of columns that the row names. pandas and R leave the cell above their row labels empty. */
-export function width(row: Row, next: Row | undefined): number {
-  return filled(row).length + (row.cells[0] === "" && next?.cells[0] ? 1 : 0);
+export function headerWidth(row: CsvRow, next: CsvRow | undefined): number {
+  return filledCells(row).length + (row.cells[0] === "" && next?.cells[0] ? 1 : 0);
 }
 
 /** The index of the header among rows that are not empty. Rows above it are titles, which takes evidence. */
-export function headerIndex(rows: readonly Row[]): number {
-  const widths = rows.map((row, index) => width(row, rows[index + 1]));
+export function headerIndex(rows: readonly CsvRow[]): number {
+  const widths = rows.map((row, index) => headerWidth(row, rows[index + 1]));
   const index = widths.indexOf(Math.max(...widths));
   if (index <= 0) return 0;
   const [header, body] = [rows[index]!, rows.slice(index + 1)];
-  if (filled(header).some(isValue)) return 0;
-  const belowGap = rows[index - 1]!.lastLine + 1 < header.line && body[0]?.line === header.lastLine + 1;
-  const setApart = belowGap || rows.slice(0, index).every(({ cells }) => cells[0]!.startsWith("# "));
-  const allNames = filled(header).every(isName) && cellLikeData(header, body) === undefined;
-  return hasNamedColumn(header, body, isValue) || (allNames && (setApart || headsColumn(header, body))) ? index : 0;
+  if (filledCells(header).some(isValue)) return 0;
+  const isBelowGap = rows[index - 1]!.lastLine + 1 < header.line && body[0]?.line === header.lastLine + 1;
+  const isSetApart = isBelowGap || rows.slice(0, index).every(({ cells }) => cells[0]!.startsWith("# "));
+  const allNames = filledCells(header).every(isName) && findDataLikeCell(header, body) === undefined;
+  return hasNamedColumn(header, body, isValue) || (allNames && (isSetApart || isColumnHeader(header, body))) ? index : 0;
 }

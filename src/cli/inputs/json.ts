@@ -3,7 +3,7 @@ import { parseJson } from "../../values/json.ts";
 import { limits } from "../../values/limits.ts";
 import { formatBytes } from "../../values/units.ts";
 import type { SkippedLines } from "./skipped.ts";
-import { place, splitLines, type InputRecord } from "./text.ts";
+import { describePosition, splitLines, type InputRecord } from "./text.ts";
 
 export async function* readJsonLines(
   text: AsyncIterable<string>,
@@ -17,7 +17,7 @@ export async function* readJsonLines(
       continue;
     }
     skipped.flush();
-    const where = place(name, index++, number);
+    const where = describePosition(name, index++, number);
     // Files that were joined end to end keep their byte order marks, which `trim` takes off.
     yield { value: parseJson(line.trim(), where), where };
   }
@@ -26,8 +26,8 @@ export async function* readJsonLines(
 /** One JSON text: an array of records, or a single record. */
 export async function* readJsonDocument(text: AsyncIterable<string>, name: string): AsyncGenerator<InputRecord> {
   let whole = "";
-  for await (const piece of text) {
-    whole += piece;
+  for await (const chunk of text) {
+    whole += chunk;
     if (whole.length <= limits.valueBytes) continue;
     throw new InputError(
       `${name} is one JSON text of more than ${formatBytes(limits.valueBytes)}; write it as JSON Lines, one record on each line`,
@@ -35,5 +35,5 @@ export async function* readJsonDocument(text: AsyncIterable<string>, name: strin
   }
   const value = parseJson(whole.trimEnd(), name);
   for (const [index, record] of (Array.isArray(value) ? value : [value]).entries())
-    yield { value: record, where: place(name, index) };
+    yield { value: record, where: describePosition(name, index) };
 }

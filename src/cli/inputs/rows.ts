@@ -5,14 +5,14 @@ import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
 import { formatBytes } from "../../values/units.ts";
 
-export interface Row {
+export interface CsvRow {
   cells: string[];
   line: number;
   /** Greater than `line` if a quoted cell holds a line break. */
   lastLine: number;
 }
 
-export interface RowOptions {
+export interface CsvRowOptions {
   name: string;
   delimiter: string;
   /** The number of the text's first line in the file. */
@@ -26,7 +26,7 @@ export const NO_DELIMITER = "\0";
 /** The parser goes through all that it is given before a row can be refused. */
 const pieceBytes = 2 ** 13;
 
-const faults: Record<string, string> = {
+const errorTexts: Record<string, string> = {
   CSV_QUOTE_NOT_CLOSED: "opens a quote that is never closed",
   CSV_MAX_RECORD_SIZE: `is larger than ${formatBytes(limits.valueBytes)}; is a quote left open?`,
 };
@@ -36,8 +36,8 @@ const quoteAdvice = 'put a cell that has quotes of its own in quotes, and double
 /** Leaves out lines with nothing on them. Returns the number of the last line. */
 export async function* readRows(
   text: AsyncIterable<string> | Iterable<string>,
-  { name, delimiter, firstLine }: RowOptions,
-): AsyncGenerator<Row, number> {
+  { name, delimiter, firstLine }: CsvRowOptions,
+): AsyncGenerator<CsvRow, number> {
   const parsed: { record: string[]; raw: string; emptyLines: number }[] = [];
   const parser = parse({
     delimiter,
@@ -59,10 +59,10 @@ export async function* readRows(
 
   // The parser's own count takes a CRLF inside quotes for two lines.
   let rowLines = 0;
-  const refuse = (line: number, fault: string): never => {
-    throw new InputError(`${name} is not valid CSV: the row on line ${line} ${fault}`);
+  const refuse = (line: number, problem: string): never => {
+    throw new InputError(`${name} is not valid CSV: the row on line ${line} ${problem}`);
   };
-  async function* feed(piece?: Buffer): AsyncGenerator<Row> {
+  async function* feed(piece?: Buffer): AsyncGenerator<CsvRow> {
     const error = await new Promise<unknown>((done) =>
       piece ? parser.write(piece, done) : parser.end(done as () => void),
     );
@@ -79,7 +79,7 @@ export async function* readRows(
       yield { cells, line, lastLine: line + breaks };
     }
     if (error instanceof CsvError)
-      refuse(firstLine + rowLines + parser.info.empty_lines, faults[error.code] ?? `${strayQuote}; ${quoteAdvice}`);
+      refuse(firstLine + rowLines + parser.info.empty_lines, errorTexts[error.code] ?? `${strayQuote}; ${quoteAdvice}`);
     if (error) throw error as Error;
   }
 
@@ -99,22 +99,22 @@ function countBreaks(text: string): number {
   return text.match(/\r\n?|\n/g)?.length ?? 0;
 }
 
-export function filled({ cells }: Row): string[] {
+export function filledCells({ cells }: CsvRow): string[] {
   return cells.filter((cell) => cell !== "");
 }
 
 /** The name of the section that the row opens, such as `[Data]` in an Illumina sample sheet. */
-export function sectionOf(row: Row): string | undefined {
+export function sectionOf(row: CsvRow): string | undefined {
   const first = row.cells[0]!;
   const isName = /^\[(?!true]|false]|null])[a-z][\w -]{0,60}]$/i.test(first);
-  return isName && filled(row).length === 1 ? first : undefined;
+  return isName && filledCells(row).length === 1 ? first : undefined;
 }
 
 /**
  * Tab-separated files and plain lists are often written with no quoting at all. There, a quote at the start of one cell
  * and another at the end of a later cell would join the rows between them.
  */
-export function checkNotJoined({ cells, line, lastLine }: Row, { name, delimiter }: RowOptions): void {
+export function checkNotJoined({ cells, line, lastLine }: CsvRow, { name, delimiter }: CsvRowOptions): void {
   if (line === lastLine || (delimiter !== "\t" && delimiter !== NO_DELIMITER)) return;
   if (cells.length > 1 && !cells.some((cell) => cell.includes("\t") && /[\r\n]/.test(cell))) return;
   throw new InputError(

@@ -11,7 +11,7 @@ export class SkippedLines {
   readonly #warn: Warn;
   #range: { first: number; last: number; reason: string } | undefined;
   #messages = 0;
-  readonly #untold = new Map<string, number>();
+  readonly #unreported = new Map<string, number>();
 
   constructor(name: string, warn: Warn) {
     this.#name = name;
@@ -30,13 +30,13 @@ export class SkippedLines {
     if (!this.#range) return;
     const { first, last, reason } = this.#range;
     this.#range = undefined;
-    if (++this.#messages > messagesMax) this.#untold.set(reason, (this.#untold.get(reason) ?? 0) + last - first + 1);
+    if (++this.#messages > messagesMax) this.#unreported.set(reason, (this.#unreported.get(reason) ?? 0) + last - first + 1);
     else this.#warn(`skipped ${first === last ? "line" : `lines ${first} to`} ${last} of ${this.#name}: ${reason}`);
   }
 
   end(): void {
     this.flush();
-    for (const [reason, count] of this.#untold)
+    for (const [reason, count] of this.#unreported)
       this.#warn(`skipped ${plural(count, "more line")} of ${this.#name}: ${reason}`);
   }
 }

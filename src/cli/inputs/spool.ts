@@ -6,9 +6,9 @@ import { pack, unpack } from "../../values/pack.ts";
 import type { InputRecord } from "./text.ts";
 
 /** Gives the schema's output for each input, or nothing if a node is to check them later. Throws at a bad one. */
-export type Check = (records: InputRecord[], given: Encoded[]) => Promise<Encoded[] | undefined> | undefined;
+export type InputChecker = (records: InputRecord[], given: Encoded[]) => Promise<Encoded[] | undefined> | undefined;
 
-export interface Spooled {
+export interface SpooledInput {
   given: Encoded;
   checked: Encoded | undefined;
 }
@@ -16,16 +16,16 @@ export interface Spooled {
 export interface Spool {
   count: number;
   /** In order, a chunk at a time. */
-  chunks: () => Iterable<Spooled[]>;
+  chunks: () => Iterable<SpooledInput[]>;
 }
 
-const chunk = { records: 1000, bytes: 4 * 2 ** 20 };
+const chunkLimits = { records: 1000, bytes: 4 * 2 ** 20 };
 
 /**
  * Checks every record before any run starts, so that a bad one changes nothing. They wait on disk meanwhile: the input
  * may be a pipe, and larger than the memory.
  */
-export async function spool(source: AsyncIterable<InputRecord> | Iterable<InputRecord>, check: Check): Promise<Spool> {
+export async function spool(source: AsyncIterable<InputRecord> | Iterable<InputRecord>, check: InputChecker): Promise<Spool> {
   const fd = openScratchFile();
   const written: { bytes: number; count: number }[] = [];
   let [records, given, bytes]: [InputRecord[], Encoded[], number] = [[], [], 0];
@@ -42,11 +42,11 @@ export async function spool(source: AsyncIterable<InputRecord> | Iterable<InputR
   for await (const record of source) {
     records.push(record);
     given.push(encode(record.value, record.where));
-    if ((bytes += given.at(-1)!.length) > chunk.bytes || given.length === chunk.records) await flush();
+    if ((bytes += given.at(-1)!.length) > chunkLimits.bytes || given.length === chunkLimits.records) await flush();
   }
   if (given.length > 0) await flush();
 
-  function* chunks(): Generator<Spooled[]> {
+  function* chunks(): Generator<SpooledInput[]> {
     let position = 0;
     for (const { bytes, count } of written) {
       const packed = Buffer.allocUnsafe(bytes);

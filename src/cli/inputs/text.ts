@@ -11,7 +11,7 @@ export interface InputRecord {
   where: string;
 }
 
-export function place(name: string, index: number, line?: number): string {
+export function describePosition(name: string, index: number, line?: number): string {
   return line === undefined ? `record ${index + 1} of ${name}` : `record ${index + 1} (line ${line} of ${name})`;
 }
 
@@ -30,7 +30,7 @@ function openBytes(path: string): Readable {
 }
 
 /** The cause that the file's ending suggests. It is asked only after decoding fails, since some ".xls" files are text. */
-function binaryCause(name: string): string | undefined {
+function binaryFileHint(name: string): string | undefined {
   if (/\.(xls[xmb]?|ods|numbers)$/i.test(name)) return `${name} is a spreadsheet, not text; save it as "CSV UTF-8"`;
   if (/\.(b?gz|bz2|xz|zst|zip|7z)$/i.test(name))
     return `${name} is compressed; unpack it first, or pipe its text to --inputs -`;
@@ -48,7 +48,7 @@ export async function* readText(path: string, name: string): AsyncGenerator<stri
       const text = decoder.decode(chunk as Buffer, { stream: true });
       if (text.includes("\0"))
         throw new InputError(
-          binaryCause(name) ?? `${name} has a NUL byte, as UTF-16 and binary files do; remove it, or ${saveAs}`,
+          binaryFileHint(name) ?? `${name} has a NUL byte, as UTF-16 and binary files do; remove it, or ${saveAs}`,
         );
       yield text;
     }
@@ -58,7 +58,7 @@ export async function* readText(path: string, name: string): AsyncGenerator<stri
     // The decoder's errors are TypeErrors.
     throw new InputError(
       error instanceof TypeError
-        ? (binaryCause(name) ?? `${name} is not UTF-8 text; ${saveAs}`)
+        ? (binaryFileHint(name) ?? `${name} is not UTF-8 text; ${saveAs}`)
         : `cannot read ${name}: ${messageOf(error)}`,
     );
   }
@@ -67,10 +67,10 @@ export async function* readText(path: string, name: string): AsyncGenerator<stri
 /** The first pieces joined, until `enough` says so, and the whole text again. */
 export async function peek(
   text: AsyncGenerator<string>,
-  enough: (head: string) => boolean,
+  isEnough: (head: string) => boolean,
 ): Promise<[head: string, whole: AsyncGenerator<string>]> {
   let head = "";
-  for (let next; !enough(head) && !(next = await text.next()).done;) head += next.value;
+  for (let next; !isEnough(head) && !(next = await text.next()).done;) head += next.value;
   async function* whole(): AsyncGenerator<string> {
     yield head;
     yield* text;
@@ -86,9 +86,9 @@ export async function* splitLines(
   let rest = "";
   let number = 0;
   let afterReturn = false;
-  for await (const piece of text) {
-    const lines = (afterReturn && piece.startsWith("\n") ? piece.slice(1) : piece).split(/\r\n|\r|\n/);
-    afterReturn = piece.endsWith("\r");
+  for await (const chunk of text) {
+    const lines = (afterReturn && chunk.startsWith("\n") ? chunk.slice(1) : chunk).split(/\r\n|\r|\n/);
+    afterReturn = chunk.endsWith("\r");
     lines[0] = rest + lines[0];
     rest = lines.pop()!;
     for (const line of lines) yield [line, ++number];

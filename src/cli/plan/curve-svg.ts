@@ -1,7 +1,7 @@
 import type { Machine, Plan } from "../../planner/index.ts";
 import { formatTime, formatNumber, formatRate } from "../../planner/format.ts";
 import { plural } from "../../values/units.ts";
-import { COLOURS, element, GRID, heading, line, linearScale, MUTED, picture, text, tooltip } from "./svg.ts";
+import { COLOURS, element, GRID, heading, line, linearScale, MUTED, svgDocument, text, tooltip } from "./svg.ts";
 import { machineText } from "./text.ts";
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [760, 460, 76, 730, 76, 404];
@@ -18,13 +18,13 @@ export function curveSvg(curve: readonly Plan[], machine: Required<Machine>): st
   let labelledAt = -Infinity;
   const points = curve.map(({ throughput, latency, processors }) => {
     const [cx, cy] = [x.at(throughput), y.at(latency)];
-    const about = tooltip(`${formatRate(throughput)}, ${formatTime(latency)}, ${plural(processors, "processor")}`);
-    const dot = element("circle", { cx, cy, r: 4, fill: COLOURS[0] }, about);
+    const details = tooltip(`${formatRate(throughput)}, ${formatTime(latency)}, ${plural(processors, "processor")}`);
+    const dot = element("circle", { cx, cy, r: 4, fill: COLOURS[0] }, details);
     if (cx - labelledAt < 18) return dot;
     labelledAt = cx;
     return dot + text(cx - 4, cy - 7, String(processors), { "text-anchor": "end", "font-size": 11 });
   });
-  return picture(WIDTH, HEIGHT, title, [
+  return svgDocument(WIDTH, HEIGHT, title, [
     heading(title, `On ${machineText(machine)}. Each dot is a plan, with the processors it uses.`),
     ...y.ticks.map((tick) => line(LEFT, y.at(tick), RIGHT, y.at(tick), tick === 0 ? MUTED : GRID)),
     ...y.ticks.map((tick) => text(LEFT - 8, y.at(tick) + 4, formatNumber(tick * factor), { "text-anchor": "end" })),

@@ -31,24 +31,24 @@ export interface PlanRequest {
 export function parseRequest(flags: PlanFlags): PlanRequest {
   if (flags.processors === undefined)
     throw new InputError("say how many processors there are, with --processors <count>");
-  const processors = whole(flags.processors, "--processors");
+  const processors = parseWhole(flags.processors, "--processors");
   return {
-    machine: checkMachine({ processors, ports: whole(flags.ports, "--ports") }),
+    machine: checkMachine({ processors, ports: parseWhole(flags.ports, "--ports") }),
     objective: parseObjective(flags),
-    search: { effort: flags.effort, seed: whole(flags.seed, "--seed") },
-    bandwidth: amount(flags.bandwidth, "--bandwidth", parseBandwidth),
+    search: { effort: flags.effort, seed: parseWhole(flags.seed, "--seed") },
+    bandwidth: parseAmount(flags.bandwidth, "--bandwidth", parseBandwidth),
     svg: flags.svg,
     json: flags.json ?? false,
   };
 }
 
 function parseObjective(flags: PlanFlags): PlanRequest["objective"] {
-  const latency = amount(flags.latency, "--latency", (text, flag) => parseDuration(text, flag) / 1000);
+  const latency = parseAmount(flags.latency, "--latency", (text, flag) => parseDuration(text, flag) / 1000);
   if (flags.throughput === "max") {
     if (latency === undefined) return { throughput: "max" };
     throw new InputError("--latency alone asks for the most throughput within it: leave out --throughput max");
   }
-  const throughput = amount(flags.throughput, "--throughput", parseRate);
+  const throughput = parseAmount(flags.throughput, "--throughput", parseRate);
   return throughput === undefined && latency === undefined ? undefined : { throughput, latency };
 }
 
@@ -59,14 +59,14 @@ function parseBandwidth(text: string, flag: string): number {
 }
 
 /** A bare number is in the graph's own unit. */
-function amount(text: string | undefined, flag: string, withUnit: typeof parseBandwidth): number | undefined {
+function parseAmount(text: string | undefined, flag: string, parseWithUnit: typeof parseBandwidth): number | undefined {
   if (text === undefined) return undefined;
-  const value = Number.isNaN(Number(text)) ? withUnit(text, flag) : Number(text);
+  const value = Number.isNaN(Number(text)) ? parseWithUnit(text, flag) : Number(text);
   if (value > 0 && value < Infinity) return value;
   throw expected(flag, "above 0", text);
 }
 
-function whole(text: string, flag: string): number {
+function parseWhole(text: string, flag: string): number {
   if (/^\d{1,9}$/.test(text)) return Number(text);
   throw expected(flag, "a whole number", text);
 }

@@ -37,11 +37,11 @@ export function heading(title: string, subtitle = ""): string {
   return text(16, 26, title, { "font-size": 15, "font-weight": "bold" }) + text(16, 45, subtitle, { fill: MUTED });
 }
 
-export function picture(width: number, height: number, title: string, parts: readonly string[]): string {
+export function svgDocument(width: number, height: number, title: string, parts: readonly string[]): string {
   const frame = { xmlns: "http://www.w3.org/2000/svg", width, height, viewBox: `0 0 ${width} ${height}` };
   const font = { "font-family": "system-ui, sans-serif", "font-size": 12, fill: "#222222" };
-  const paper = element("rect", { width, height, fill: "white" });
-  return `${element("svg", { ...frame, ...font, role: "img" }, tooltip(title), paper, `\n${parts.join("\n")}\n`)}\n`;
+  const background = element("rect", { width, height, fill: "white" });
+  return `${element("svg", { ...frame, ...font, role: "img" }, tooltip(title), background, `\n${parts.join("\n")}\n`)}\n`;
 }
 
 export interface Scale {
@@ -50,11 +50,11 @@ export interface Scale {
 }
 
 /** From 0 to the first round number that covers `most`, drawn between two positions. */
-export function linearScale(most: number, from: number, to: number, ticksAbout = 5): Scale {
-  const rough = (most > 0 ? most : 1) / ticksAbout;
+export function linearScale(max: number, from: number, to: number, targetTicks = 5): Scale {
+  const rough = (max > 0 ? max : 1) / targetTicks;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.8)! * power;
-  const steps = Math.max(1, Math.ceil(most / step - 1e-9));
+  const steps = Math.max(1, Math.ceil(max / step - 1e-9));
   const ticks = Array.from({ length: steps + 1 }, (_, i) => i * step);
   return { ticks, at: (value) => from + ((to - from) * value) / (steps * step) };
 }

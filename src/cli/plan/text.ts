@@ -45,8 +45,8 @@ function summary(plan: Plan, machine: Required<Machine>, objective: PlanRequest[
     ...(computationRate === null ? [] : [`computation allows ${formatRate(computationRate)}`]),
     ...(communicationRate === null ? [] : [`communication allows ${formatRate(communicationRate)}`]),
   ];
-  const most = bounds.throughput ?? Infinity;
-  const rateGap = throughput >= most * (1 - 1e-9) ? "optimal" : `no plan exceeds ${formatRate(most)}`;
+  const rateBound = bounds.throughput ?? Infinity;
+  const rateGap = throughput >= rateBound * (1 - 1e-9) ? "optimal" : `no plan exceeds ${formatRate(rateBound)}`;
   const latencyGap =
     latency <= bounds.latency * (1 + 1e-9)
       ? "optimal"
@@ -71,9 +71,9 @@ function clusterTable({ clusters }: Plan): string {
     const names = tasks.map(({ id }) => printable(id, 32) + (copies.get(id)! > 1 ? "*" : ""));
     return [String(index), String(replicas), percent(utilisation), percent(portUtilisation), shortList(names)];
   });
-  const note = [...copies.values()].some((each) => each > 1);
+  const hasDuplicates = [...copies.values()].some((count) => count > 1);
   const header = ["Cluster", "Replicas", "Busy", "Ports", "Tasks"];
-  return table([header, ...rows], 4) + (note ? "\n* runs in more than one cluster" : "");
+  return table([header, ...rows], 4) + (hasDuplicates ? "\n* runs in more than one cluster" : "");
 }
 
 function shortList(names: readonly string[]): string {

@@ -9,7 +9,7 @@ import {
   line,
   linearScale,
   MUTED,
-  picture,
+  svgDocument,
   type Scale,
   text,
   tooltip,
@@ -17,7 +17,7 @@ import {
 
 const [WIDTH, LEFT, RIGHT, TOP] = [1100, 160, 1075, 88];
 const [TASK_HEIGHT, PORT_HEIGHT, ROW_GAP, LETTER_WIDTH] = [20, 4, 7, 6.6];
-const [ITEMS_MAX, BARS_ABOUT] = [32, 20_000];
+const [ITEMS_MAX, BARS_MAX] = [32, 20_000];
 
 /** The pipeline as it runs: a row for each processor, a colour for each item, and the transfers under the tasks. */
 export function timetableSvg(graph: Graph, plan: Plan): string {
@@ -40,10 +40,10 @@ export function timetableSvg(graph: Graph, plan: Plan): string {
   }
   const [unit, factor] = x.ticks.at(-1)! < 2 ? ["ms", 1000] : ["s", 1];
   const title = `${formatRate(plan.throughput)} with a latency of ${formatTime(plan.latency)} on ${plural(plan.processors, "processor")}`;
-  const key =
+  const legend =
     "A row is a replica and a colour is an item. Thin bars are transfers, pale ones waits, dark ones encoding.";
-  return picture(WIDTH, y + 50, title, [
-    heading(title, `The first ${items === 1 ? "item" : `${items} items`}. ${key}`),
+  return svgDocument(WIDTH, y + 50, title, [
+    heading(title, `The first ${items === 1 ? "item" : `${items} items`}. ${legend}`),
     ...x.ticks.map((tick) => line(x.at(tick), TOP, x.at(tick), y + 4, GRID)),
     ...x.ticks.map((tick) => text(x.at(tick), y + 19, formatNumber(tick * factor), { "text-anchor": "middle" })),
     text((LEFT + RIGHT) / 2, y + 40, `time (${unit})`, { "text-anchor": "middle" }),
@@ -57,11 +57,11 @@ export function timetableSvg(graph: Graph, plan: Plan): string {
 
 /** Enough for the pipeline to fill and every replica to have its turn, but not so many that the picture is huge. */
 function itemsToDraw({ clusters, transfers, latency, throughput }: Plan): number {
-  const barsEach = clusters.reduce((total, { tasks }) => total + tasks.length, 2 * transfers.length);
+  const barsPerItem = clusters.reduce((total, { tasks }) => total + tasks.length, 2 * transfers.length);
   const inFlight = latency * throughput;
   // Where items are far apart, a second one would only squeeze the first.
   const wanted = inFlight < 0.25 ? 1 : Math.max(Math.ceil(inFlight) + 1, ...clusters.map(({ replicas }) => replicas));
-  return Math.max(1, Math.min(wanted, ITEMS_MAX, Math.floor(BARS_ABOUT / barsEach)));
+  return Math.max(1, Math.min(wanted, ITEMS_MAX, Math.floor(BARS_MAX / barsPerItem)));
 }
 
 function colourOf(item: number): string {
@@ -72,9 +72,9 @@ function drawRow(bars: readonly Bar[], x: Scale, top: number): { parts: string[]
   const portsFreeAt: number[] = [];
   const box = (bar: Bar, y: number, height: number, style: Record<string, string | number> = {}): string => {
     const width = x.at(bar.end) - x.at(bar.start);
-    const about = `${bar.kind} ${bar.tasks.join(" -> ")}, item ${bar.item}: ${formatTime(bar.start)} to ${formatTime(bar.end)}`;
+    const details = `${bar.kind} ${bar.tasks.join(" -> ")}, item ${bar.item}: ${formatTime(bar.start)} to ${formatTime(bar.end)}`;
     const shape = { x: x.at(bar.start), y, width: width > 3 ? width - 0.7 : Math.max(width, 0.5), height };
-    return element("rect", { ...shape, fill: colourOf(bar.item), ...style }, tooltip(about));
+    return element("rect", { ...shape, fill: colourOf(bar.item), ...style }, tooltip(details));
   };
   // Waits go underneath, since the processor runs other things during them.
   const parts = bars
@@ -94,8 +94,8 @@ function drawRow(bars: readonly Bar[], x: Scale, top: number): { parts: string[]
 }
 
 function taskLabel({ tasks: [id = ""], start, end }: Bar, x: Scale, top: number): string {
-  const room = Math.floor((x.at(end) - x.at(start) - 4) / LETTER_WIDTH);
-  if (room < Math.min(id.length, 4)) return "";
+  const maxChars = Math.floor((x.at(end) - x.at(start) - 4) / LETTER_WIDTH);
+  if (maxChars < Math.min(id.length, 4)) return "";
   const style = { "text-anchor": "middle", fill: "white", "font-size": 11, "pointer-events": "none" };
-  return text((x.at(start) + x.at(end)) / 2, top + 14, printable(id, room), style);
+  return text((x.at(start) + x.at(end)) / 2, top + 14, printable(id, maxChars), style);
 }

@@ -11,18 +11,18 @@ import { chooseWorkflow } from "../choose-workflow.ts";
 import { notice } from "../terminal.ts";
 
 /** A workflow's graph, with the costs that its last stream measured. */
-export async function loadMeasured(file: string, options: { store?: string; workflow?: string }): Promise<Graph> {
+export async function loadMeasuredGraph(file: string, options: { store?: string; workflow?: string }): Promise<Graph> {
   const location = storeLocation(options.store);
-  const code = loadFiles([file], filesLocation(location));
-  const { graph } = chooseWorkflow(await code.ready.finally(() => code.kill()), options.workflow, file);
+  const worker = loadFiles([file], filesLocation(location));
+  const { graph } = chooseWorkflow(await worker.ready.finally(() => worker.kill()), options.workflow, file);
   checkStreamable(graph);
   const store = isPostgres(location) || existsSync(location) ? await openStore(location, { create: false, notice }) : undefined;
   const costs = store && (await costFacts(store).get(costsKey(graph)));
-  const remedy = `send some items through it first: flyball stream ${shellWord(file)} --inputs FILE`;
-  if (!costs) throw new InputError(`"${graph.name}" has not been measured; ${remedy}`);
+  const hint = `send some items through it first: flyball stream ${shellWord(file)} --inputs FILE`;
+  if (!costs) throw new InputError(`"${graph.name}" has not been measured; ${hint}`);
   const measured = new Map(costs.steps);
   const missing = graph.steps.filter(({ name }) => !measured.has(name)).map(({ name }) => `"${name}"`);
   if (missing.length > 0)
-    throw new InputError(`${missing.slice(0, 10).join(", ")} of "${graph.name}" never ended in a stream; ${remedy}`);
+    throw new InputError(`${missing.slice(0, 10).join(", ")} of "${graph.name}" never ended in a stream; ${hint}`);
   return costGraph(graph, costs);
 }

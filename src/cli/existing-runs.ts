@@ -8,7 +8,7 @@ import { plural } from "../values/units.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
 import { notice } from "./terminal.ts";
 
-export interface EarlierRuns {
+export interface ExistingRuns {
   id: string;
   /** The run with the id, or the first of those that `--inputs` made. */
   first: RunRecord;
@@ -16,7 +16,7 @@ export interface EarlierRuns {
 }
 
 /** To be called before any run is stored under the id. */
-export async function findEarlierRuns(store: Store, id: string): Promise<EarlierRuns | undefined> {
+export async function findExistingRuns(store: Store, id: string): Promise<ExistingRuns | undefined> {
   const records = await store.runs.get([id, itemId(id, 0)]);
   const single = records.find((record) => record.id === id);
   if (single) return { id, first: single, finished: Number(isFinished(single.state)) };
@@ -26,8 +26,8 @@ export async function findEarlierRuns(store: Store, id: string): Promise<Earlier
 }
 
 /** `count` is how many runs the id stands for now, unless that is a single run. */
-export function tellOfEarlierRuns(
-  { id, first, finished }: EarlierRuns,
+export function warnOfExistingRuns(
+  { id, first, finished }: ExistingRuns,
   count: number | undefined,
   currentCode: string | undefined,
 ): void {
@@ -39,7 +39,7 @@ export function tellOfEarlierRuns(
   if (change) notice(change);
 }
 
-export async function tellOfCodeChange(store: Store, record: RunRecord): Promise<void> {
+export async function warnOfCodeChange(store: Store, record: RunRecord): Promise<void> {
   const change = await codeChangeOf(store, record);
   if (change) notice(change);
 }
