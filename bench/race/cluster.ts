@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "flyball";
-import { noChanges, type Batch } from "../../src/store/batch.ts";
+import { emptyChanges, type Batch } from "../../src/store/batch.ts";
 import { openStore } from "../../src/store/store.ts";
 import { startProxy } from "../../test/support/proxy.ts";
 import { until } from "../../test/support/until.ts";
@@ -99,16 +99,16 @@ async function claimMs(location: string, waiting: number): Promise<number> {
   await store.cluster.join(1, 0, { name: "bench", machine: "", pid: 0, birth: "", slots: 1, labels: [], graphs: [] });
   let seq = 0;
   const commit = (more: Partial<Batch>) =>
-    store.commit({ ...noChanges(), pool: 0, lease: 1, seq: ++seq, consumed: [], finished: [], claims: [], ...more });
+    store.commit({ ...emptyChanges(), pool: 0, lease: 1, seq: ++seq, consumed: [], finished: [], claims: [], ...more });
   const body = Buffer.alloc(60);
   for (let from = 0; from < waiting; from += 10_000) {
     const runs = Array.from({ length: Math.min(10_000, waiting - from) }, (_, index) => from + index);
-    await commit({ jobs: runs.map((run) => ({ run, step: 1, part: -1, shard: 0, lane: run % 2, rank: run, body })) });
+    await commit({ jobs: runs.map((run) => ({ run, step: 1, part: -1, shard: 0, queueId: run % 2, rank: run, body })) });
   }
   const times: number[] = [];
   for (let round = 0; round < 100; round++) {
     const began = performance.now();
-    assert.equal((await commit({ claims: [{ lane: 1, gated: false, count: 5 }] }))!.claimed.length, 5);
+    assert.equal((await commit({ claims: [{ queueId: 1, isLimited: false, count: 5 }] }))!.claimed.length, 5);
     times.push(performance.now() - began);
   }
   await store.close();

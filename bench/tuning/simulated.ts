@@ -3,7 +3,7 @@ import { randomInt } from "node:crypto";
 import { SimulatedCluster, type Costs, type Setup } from "../../sim/tuning/cluster.ts";
 import { defaultStrategies, fixed } from "../../src/controller/builtin.ts";
 import { Descendants, readProcessStat } from "../../src/worker/process-stats.ts";
-import { noChanges, type Batch } from "../../src/store/batch.ts";
+import { emptyChanges, type Batch } from "../../src/store/batch.ts";
 import { printTable, readResults, savePlot, saveResult } from "./results.ts";
 import { inFlightMax } from "./steer.ts";
 import { Testbed } from "./testbed.ts";
@@ -46,10 +46,10 @@ export async function calibrate(): Promise<void> {
         for (let turn = 1; turn <= count; turn++) await call(turn);
       });
     await store.cluster.join(lease, pool, info);
-    const empty: Batch = { ...noChanges(), pool, lease, seq: 0, consumed: [], finished: [], claims: [] };
+    const empty: Batch = { ...emptyChanges(), pool, lease, seq: 0, consumed: [], finished: [], claims: [] };
     const poll = await repeat(3000, () => store.commit(empty));
     const commit = await repeat(2000, (seq) =>
-      store.commit({ ...empty, seq, claims: [{ lane: 1, gated: false, count: 1 }] }),
+      store.commit({ ...empty, seq, claims: [{ queueId: 1, isLimited: false, count: 1 }] }),
     );
     const crowd = 500;
     for (let id = 1; id <= crowd; id++) {

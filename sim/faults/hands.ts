@@ -4,7 +4,7 @@ import { hasResultToUndo, timeoutOutcome } from "../../src/worker/child/attempt.
 import { invoke } from "../../src/worker/child/invoke.ts";
 import type { FinishedAttempt } from "../../src/runs/navigator/inbox.ts";
 import type { Hands } from "../../src/runs/batcher.ts";
-import type { Changes, Claim, Halt, Head } from "../../src/store/batch.ts";
+import type { Changes, Claim, StopRequest, QueueHead } from "../../src/store/batch.ts";
 import type { Job } from "../../src/store/records.ts";
 import { digest } from "../../src/values/names.ts";
 import { decodeJobBody, emptyResult, type AttemptResult } from "../../src/workflow/attempt.ts";
@@ -43,23 +43,23 @@ export class SimulatedHands implements Hands {
     return true;
   }
 
-  choose({ jobs, halts }: Changes, heads: readonly Head[]): Claim[] {
+  choose({ jobs, stopRequests }: Changes, heads: readonly QueueHead[]): Claim[] {
     const { dice } = this.#stage;
     let room = 4 * this.slots - this.#held.length;
     for (const job of jobs)
-      job.claimed = !job.gate && !halts.some(({ run }) => run === job.run) && dice.chance(0.7) && room-- > 0;
-    return heads.slice(0, Math.max(0, room)).map(({ lane, gated }) => ({ lane, gated, count: dice.between(1, 3) }));
+      job.claimed = !job.limit && !stopRequests.some(({ run }) => run === job.run) && dice.chance(0.7) && room-- > 0;
+    return heads.slice(0, Math.max(0, room)).map(({ queueId, isLimited }) => ({ queueId, isLimited, count: dice.between(1, 3) }));
   }
 
-  take(jobs: readonly Job[], halts: readonly Halt[]): void {
+  take(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
     for (const job of jobs)
       this.#held.push({ job, endsAt: this.#stage.now + this.#stage.dice.pick([0, 0, 30, 400, 2000]) });
     this.#end(({ job, result }) => {
       const { spec } = decodeJobBody(job.body);
-      const halt = halts.find((one) => isHaltedBy(one, { job, spec }));
+      const halt = stopRequests.find((one) => isHaltedBy(one, { job, spec }));
       if (halt && !result) return emptyResult({ kind: "returned" });
       // A cancel waits for the result of a task with an undo, but not for ever.
-      const awaited = hasResultToUndo({ ...this.#stage.lanes.get(job.lane)!, spec }) && this.#stage.dice.chance(0.7);
+      const awaited = hasResultToUndo({ ...this.#stage.lanes.get(job.queueId)!, spec }) && this.#stage.dice.chance(0.7);
       return halt?.abort && !awaited && emptyResult({ kind: "lost", reason: "the run was cancelled" });
     });
   }
@@ -69,7 +69,7 @@ export class SimulatedHands implements Hands {
     for (const held of this.#held.filter(({ result }) => !result)) {
       const { job } = held;
       const { spec, args } = decodeJobBody(await this.#fetcher.body({ job, ...decodeJobBody(job.body) }));
-      const { step, code } = this.#stage.lanes.get(job.lane)!;
+      const { step, code } = this.#stage.lanes.get(job.queueId)!;
       this.#stage.judge.begins(job, spec);
       const idempotencyKey = digest(spec.runId, job.step, job.part, spec.round ?? 0);
       const ctx = { runId: spec.runId, attempt: spec.attempt, idempotencyKey, job };
@@ -91,7 +91,7 @@ export class SimulatedHands implements Hands {
   /** With fewer slots, what may be repeated is killed and the rest drains. */
   resize(slots: number): void {
     const killable = ({ job }: Held): boolean =>
-      ["none", "idempotent"].includes(this.#stage.lanes.get(job.lane)!.step.effect);
+      ["none", "idempotent"].includes(this.#stage.lanes.get(job.queueId)!.step.effect);
     if (slots < this.slots)
       this.#end((held) => killable(held) && emptyResult({ kind: "lost", reason: "its slot was given another role" }));
     this.slots = slots;

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { Batch, Reply } from "../../src/store/batch.ts";
+import type { Batch, BatchReply } from "../../src/store/batch.ts";
 import type { Job, TaskKey } from "../../src/store/records.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import type { Encoded } from "../../src/values/codec.ts";
@@ -47,7 +47,7 @@ export class Judge {
 
   begins(job: Job, spec: AttemptSpec): void {
     assert(!this.#hasValue(job), `${name(job)} began although its result is stored`);
-    const { links, graph } = this.#stage.lanes.get(job.lane)!;
+    const { links, graph } = this.#stage.lanes.get(job.queueId)!;
     if (job.step > 0 && spec.mode !== "check") {
       for (const step of earlier(links, job.step))
         assert(this.#hasValue({ ...job, step, part: -1 }), `${name(job)} began before step ${step} was stored`);
@@ -88,7 +88,7 @@ export class Judge {
     return this.#returned.get(name(task, round));
   }
 
-  committed(batch: Batch, reply: Reply | null): void {
+  committed(batch: Batch, reply: BatchReply | null): void {
     if (!reply) return;
     assert(
       this.#db.sql("SELECT 1 FROM nodes WHERE id = ?").get(batch.lease),

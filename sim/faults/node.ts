@@ -3,7 +3,7 @@ import { Controller } from "../../src/controller/controller.ts";
 import { look, unwatched } from "../../src/controller/liveness.ts";
 import { Navigator } from "../../src/runs/navigator/navigator.ts";
 import { Exchange } from "../../src/runs/batcher.ts";
-import { writes, type Batch, type Reply } from "../../src/store/batch.ts";
+import { hasWrites, type Batch, type BatchReply } from "../../src/store/batch.ts";
 import type { NodeReport } from "../../src/store/cluster.ts";
 import { hintOf, type Hint } from "../../src/store/hint.ts";
 import { SHARED_POOL } from "../../src/store/records.ts";
@@ -38,7 +38,7 @@ export class SimulatedNode {
   #beatAt = 0;
   #pollAt = 0;
   #version = -1;
-  #sending: { batch: Batch; since: number; reply?: Reply | null } | undefined;
+  #sending: { batch: Batch; since: number; reply?: BatchReply | null } | undefined;
 
   constructor(stage: Stage, lease: number) {
     this.#stage = stage;
@@ -94,38 +94,38 @@ export class SimulatedNode {
     const { now } = this.#stage;
     const batch = await this.#exchange.prepare(now);
     this.#rung = false;
-    if (!writes(batch) && !this.#exchange.curious && now < this.#pollAt)
+    if (!hasWrites(batch) && !this.#exchange.curious && now < this.#pollAt)
       return void (this.#pollAt = Math.min(this.#pollAt, now + beatEveryMs));
     this.#exchange.sending();
     this.#sending = { batch, since: now };
   }
 
-  async #send(sending: { batch: Batch; reply?: Reply | null }): Promise<void> {
+  async #send(sending: { batch: Batch; reply?: BatchReply | null }): Promise<void> {
     const stage = this.#stage;
     const { batch } = sending;
     const reply = await stage.store.commit(batch);
     stage.judge.committed(batch, reply);
     const hint = hintOf(batch);
     if (hint !== "nothing") stage.hint(this, hint === "anything" ? undefined : hint);
-    if (reply?.unseen) stage.mishap("skipped look", 1);
+    if (reply?.pollSkipped) stage.mishap("skipped look", 1);
     if (!stage.mishap("lost reply", 0.08)) sending.reply = reply;
     // The first sending may also arrive late, after the next batch.
     else if (stage.dice.chance(0.3)) stage.strays.push(batch);
   }
 
-  async #receive(batch: Batch, reply: Reply | null, since: number): Promise<void> {
+  async #receive(batch: Batch, reply: BatchReply | null, since: number): Promise<void> {
     const { now, store } = this.#stage;
     this.#sending = undefined;
     const renew = (): Promise<boolean> => store.cluster.beat(this.lease, report);
     if (!reply || !(await this.#exchange.receive(batch, reply, now - since, renew))) return void (this.revoked = true);
     await this.#hands.begin();
     this.#rung ||= this.#exchange.curious;
-    if (reply.unseen) return;
+    if (reply.pollSkipped) return;
     this.#pollAt =
-      reply.events.length + reply.heads.length * this.#hands.slots > 0 && writes(batch)
+      reply.events.length + reply.queueHeads.length * this.#hands.slots > 0 && hasWrites(batch)
         ? now
         : (reply.wakeAt ?? now + beatEveryMs);
-    if (reply.heads.length > 0 && this.#hands.slots > 0) this.#pollAt = Math.min(this.#pollAt, now + 50);
+    if (reply.queueHeads.length > 0 && this.#hands.slots > 0) this.#pollAt = Math.min(this.#pollAt, now + 50);
     if (reply.version > this.#version) this.#beatAt = now;
   }
 

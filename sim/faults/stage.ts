@@ -41,8 +41,8 @@ export class Stage {
     for (const { graph, code } of definitions) {
       const links = link(graph);
       compileGraph(graph, SHARED_POOL).queueIds.forEach(({ task, undo }, index) => {
-        for (const lane of [task, undo])
-          this.lanes.set(lane, { step: graph.steps[index]!, code: code[index]!, graph, links });
+        for (const queueId of [task, undo])
+          this.lanes.set(queueId, { step: graph.steps[index]!, code: code[index]!, graph, links });
       });
     }
   }

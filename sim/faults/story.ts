@@ -115,7 +115,7 @@ export class Story {
     const undoable = this.#definition.graph.steps.flatMap(({ undo, child, list }, step) =>
       undo || child?.undoes ? [{ step, list: !!list }] : [],
     );
-    if (!record.trouble.undoError) stage.judge.checkUndone(record.key, undoable);
+    if (!record.stopReason.undoError) stage.judge.checkUndone(record.key, undoable);
     if (record.state === "failed") this.#broken = false;
 
     if (stage.dice.chance(0.08)) return this.#prune(record, unsettled);

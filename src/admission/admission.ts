@@ -1,4 +1,4 @@
-import type { LaneReport } from "../store/cluster.ts";
+import type { TaskQueueReport } from "../store/cluster.ts";
 import type { Step } from "../workflow/graph.ts";
 import { Valve, type Lesson, type Surroundings } from "./valve.ts";
 import type { Company } from "./window.ts";
@@ -12,7 +12,7 @@ export interface Subject {
   step: Step;
 }
 
-type Calls = Pick<LaneReport, "signature" | "inFlight" | "queued">;
+type Calls = Pick<TaskQueueReport, "signature" | "inFlight" | "queued">;
 
 /** A generated graph has hundreds of names, and to try each alone would take longer than its tasks do. */
 class Hunch {

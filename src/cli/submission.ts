@@ -151,7 +151,7 @@ export class Submission {
     }
     if (options.json) await printJson(result);
     if (typeof finished === "string") return 1;
-    if (finished.trouble.error?.task === "(input)") return 2;
+    if (finished.stopReason.error?.task === "(input)") return 2;
     printInfo(`To try again, keeping what is finished: ${this.#retryCommand(options)}`);
     return 1;
   }
@@ -170,8 +170,8 @@ export class Submission {
       if (isShown) notice(prefix + finished);
       return { error: { name: "Unfinished", message: finished } };
     }
-    const { error, undoError } = finished.trouble;
-    const { message } = new RunError({ ...finished, trouble: { error } });
+    const { error, undoError } = finished.stopReason;
+    const { message } = new RunError({ ...finished, stopReason: { error } });
     if (isShown)
       notice(
         [prefix + message, error?.stack, undoError && describeFailure(undoError, "then the undo of"), undoError?.stack]

@@ -47,8 +47,8 @@ export class RunError extends FlyballError {
   /** The doubts and the owed undos that the run has left for a person. */
   readonly unsettled: Unsettled[];
 
-  constructor({ id, state, trouble }: Pick<RunRecord, "id" | "state" | "trouble">, unsettled: Unsettled[] = []) {
-    const { error, undoError } = trouble;
+  constructor({ id, state, stopReason }: Pick<RunRecord, "id" | "state" | "stopReason">, unsettled: Unsettled[] = []) {
+    const { error, undoError } = stopReason;
     const reason = state === "cancelled" || !error ? `run ${id} was cancelled` : describeFailure(error);
     const [unknown, ...others] = unsettled.filter(({ kind }) => kind === "doubt" || kind === "owed-undo");
     const parts = [

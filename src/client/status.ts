@@ -58,15 +58,15 @@ export interface RunDetail {
   events: Awaited<ReturnType<Store["history"]["events"]>>;
 }
 
-export function summarize({ id, workflow, state, createdAt, endedAt, trouble, parent }: RunRecord): RunSummary {
+export function summarize({ id, workflow, state, createdAt, endedAt, stopReason, parent }: RunRecord): RunSummary {
   return {
     id,
     workflow,
     state: state === "retrying" ? "running" : state,
     createdAt: new Date(createdAt),
     endedAt: endedAt === null ? undefined : new Date(endedAt),
-    error: trouble.error,
-    undoError: trouble.undoError,
+    error: stopReason.error,
+    undoError: stopReason.undoError,
     parent: parent?.id,
   };
 }

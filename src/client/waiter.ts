@@ -5,7 +5,7 @@ import type { Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 
 /** A finished run. Its output is here if it is small. */
-export type Ended = Pick<RunRecord, "key" | "id" | "state" | "trouble"> & { output?: Encoded };
+export type Ended = Pick<RunRecord, "key" | "id" | "state" | "stopReason"> & { output?: Encoded };
 
 interface Wait {
   resolve: (ended: Ended) => void;

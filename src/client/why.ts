@@ -183,7 +183,7 @@ function ofRow(scene: Scene, { step: index, part, state, at, ms }: TaskRow): Rea
   ];
 }
 
-function ofJob(scene: Scene, { step: index, part, holder, gate, body }: QueueRow): Reason {
+function ofJob(scene: Scene, { step: index, part, holder, limitId, body }: QueueRow): Reason {
   const { step, task, subject } = named(scene, index, part);
   const { spec } = decodeJobBody(body);
   const others = countIn(scene, index, holder === null ? "queued" : "running") - 1;
@@ -209,7 +209,7 @@ function ofJob(scene: Scene, { step: index, part, holder, gate, body }: QueueRow
       task,
       text: `no node can serve ${subject}: ${describeLack(scene.graph, step, offers[0]?.step)}; start a node that can, such as one with the code that the run began with`,
     };
-  if (gate === null) {
+  if (limitId === null) {
     const [bound = ""] = boundsOf(offers, index < 0 ? undoSignature(wanted) : wanted);
     const labels = scene.nodes.length === 0 && step.on?.length ? ` with the labels ${step.on.join(", ")}` : "";
     return { kind: "queued", task, text: `${subjects} waits for room on a node${labels}${bound}` };

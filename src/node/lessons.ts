@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Admission, type Lesson } from "../admission/admission.ts";
 import type { Intake } from "../runs/dispatcher/intake.ts";
 import type { Lane } from "../runs/dispatcher/lanes.ts";
-import type { Decision, LaneReport, PoolView } from "../store/cluster.ts";
+import type { Decision, TaskQueueReport, PoolView } from "../store/cluster.ts";
 import type { Fact, Facts } from "../store/facts.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -78,7 +78,7 @@ export class Lessons {
     await this.#facts.put(news);
   }
 
-  #explain({ signature, workflow, task, limit, inFlight, held, reason }: LaneReport, node: string): Decision[] {
+  #explain({ signature, workflow, task, limit, inFlight, held, reason }: TaskQueueReport, node: string): Decision[] {
     const before = this.#told.get(signature);
     const cause = reason?.replace(/[\d.]+/g, "") ?? "";
     const moved = !before || differs(before.limit + 2, limit + 2, 1.6);

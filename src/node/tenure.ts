@@ -6,7 +6,7 @@ import type { Strategies } from "../controller/strategies.ts";
 import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
 import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import { Navigator } from "../runs/navigator/navigator.ts";
-import { writes, type Batch, type Reply } from "../store/batch.ts";
+import { hasWrites, type Batch, type BatchReply } from "../store/batch.ts";
 import type { Member, NodeInfo, PoolView } from "../store/cluster.ts";
 import { RefusedError } from "../store/refusal.ts";
 import type { Store } from "../store/store.ts";
@@ -140,7 +140,7 @@ export class Tenure {
       if (this.#options.dispatcher?.intake.left === "for want of slots" && this.#reporter.lacksSlots(sentAt))
         this.urge();
       this.#unsent = batch.finished.length;
-      if (!writes(batch) && !this.exchange.curious && sentAt < pollAt) {
+      if (!hasWrites(batch) && !this.exchange.curious && sentAt < pollAt) {
         await this.#bells.commit.wait(pollAt - sentAt);
         continue;
       }
@@ -153,8 +153,8 @@ export class Tenure {
       this.#clock = { store: reply.now, own };
       this.#reporter.work.committingMs += own - sentAt;
       this.#reporter.work.finished += batch.finished.length;
-      if (!reply.unseen) pollAt = own + Math.min(pollMs, (reply.wakeAt ?? Infinity) - reply.now);
-      if (writes(batch)) this.#options.committed(batch);
+      if (!reply.pollSkipped) pollAt = own + Math.min(pollMs, (reply.wakeAt ?? Infinity) - reply.now);
+      if (hasWrites(batch)) this.#options.committed(batch);
       if (reply.version > this.#version) this.#bells.beat.ring();
       // SQLite answers without a turn of the event loop, and the slots and timers need theirs.
       await yieldToIo();
@@ -162,13 +162,13 @@ export class Tenure {
   }
 
   /** A batch that the store refuses goes back to the exchange, unless an earlier sending of it was stored. */
-  async #commit(batch: Batch): Promise<Reply | null | "refused"> {
+  async #commit(batch: Batch): Promise<BatchReply | null | "refused"> {
     const { store } = this.#options;
     while (!this.#ending) {
       try {
         return await store.commit(batch);
       } catch (error) {
-        if (!(error instanceof RefusedError) || !writes(batch)) throw error;
+        if (!(error instanceof RefusedError) || !hasWrites(batch)) throw error;
         if (!(await store.cluster.voidBatch(this.lease, batch.seq))) continue;
         if (!this.exchange.refused(batch, error.reason)) throw error;
         return "refused";

@@ -2,7 +2,7 @@ import { leaseMs } from "../controller/liveness.ts";
 import type { Dispatcher } from "./dispatcher/dispatcher.ts";
 import { outcomeEvent, type FinishedAttempt } from "./navigator/inbox.ts";
 import type { Navigator } from "./navigator/navigator.ts";
-import { noChanges, writes, type Batch, type Head, type Reply } from "../store/batch.ts";
+import { emptyChanges, hasWrites, type Batch, type QueueHead, type BatchReply } from "../store/batch.ts";
 import type { Hint } from "../store/hint.ts";
 import type { Job, StoredEvent, TaskKey } from "../store/records.ts";
 import { Splitter, type BatchInput } from "./batch-splitter.ts";
@@ -25,15 +25,15 @@ function isWithin(now: number, until: number, spanMs: number): boolean {
 
 /** It stores results and their successors, claimed, and leaves nothing for a later batch to pick up. */
 function isSelfContained(batch: Batch): boolean {
-  const { finished, jobs, events, children, posts, halts, claims, shards } = batch;
-  const others = events.length + children.length + posts.length + halts.length + claims.length;
+  const { finished, jobs, events, children, postedEvents, stopRequests, claims, shards } = batch;
+  const others = events.length + children.length + postedEvents.length + stopRequests.length + claims.length;
   return finished.length + jobs.length > 0 && others === 0 && !shards && jobs.every((job) => job.claimed);
 }
 
 /** Holds permits of limits for work that is no run's. Its jobs have a negative `run`. */
 export interface Rider {
   /** Adds its own jobs, ends and claims. */
-  join(batch: Batch, heads: readonly Head[]): Promise<void>;
+  join(batch: Batch, heads: readonly QueueHead[]): Promise<void>;
   take(jobs: readonly Job[]): void;
 }
 
@@ -55,7 +55,7 @@ export class Exchange {
   #seq = 0;
   #ended = false;
   #events: StoredEvent[] = [];
-  #heads: Head[] = [];
+  #heads: QueueHead[] = [];
   #wantedShards: number[] | undefined;
   #calmUntil = 0;
   #crowdedUntil = 0;
@@ -72,7 +72,7 @@ export class Exchange {
   }
 
   /** The lanes in which jobs waited at the last commit. */
-  get heads(): readonly Head[] {
+  get heads(): readonly QueueHead[] {
     return this.#heads;
   }
 
@@ -86,7 +86,7 @@ export class Exchange {
     const concerned = !hint || hint.shards?.some((shard) => this.#navigator.shards.has(shard));
     if (concerned && hint?.start?.pool === this.#pool) this.#events.push(hint.start.event);
     else if (concerned) this.#news.events = true;
-    for (const lane of hint?.lanes ?? []) this.#news.lanes.add(lane);
+    for (const queueId of hint?.queueIds ?? []) this.#news.lanes.add(queueId);
   }
 
   /** Whether what it has heard since its last batch was sent is worth asking the store about. */
@@ -95,8 +95,8 @@ export class Exchange {
     if (events || this.#events.length > 0) return true;
     if (lanes.size === 0) return false;
     // Of a lane that it knows to have jobs, it claims as soon as it has room.
-    const known = new Set(this.#heads.map(({ lane, gated }) => !gated && lane));
-    return [...lanes].some((lane) => !known.has(lane) && this.#hands?.serves(lane));
+    const known = new Set(this.#heads.map(({ queueId, isLimited }) => !isLimited && queueId));
+    return [...lanes].some((queueId) => !known.has(queueId) && this.#hands?.serves(queueId));
   }
 
   /** The answer to the batch will tell of all that was written until now. */
@@ -116,7 +116,7 @@ export class Exchange {
   async prepare(now: number): Promise<Batch> {
     const part = this.#splitter.next();
     const { logs, finished, events, refusal } = (this.#input = part ?? this.#collect(now));
-    const changes = { ...noChanges(), logs: [...logs] };
+    const changes = { ...emptyChanges(), logs: [...logs] };
     const { consumed, unhandled } = await this.#navigator.navigate(events, finished, changes, now, refusal);
     this.stepped = consumed.length + finished.length - unhandled.length;
     for (const attempt of unhandled) changes.events.push(outcomeEvent(attempt));
@@ -138,8 +138,8 @@ export class Exchange {
       batch.finished = batch.finished.concat(this.#riderRows.finished);
       this.#riderRows = undefined;
     } else if (this.#rider) await this.#rider.join(batch, this.#heads);
-    if (writes(batch)) this.#seq++;
-    batch.incurious = isWithin(now, this.#calmUntil, calmMs) && !this.curious && isSelfContained(batch);
+    if (hasWrites(batch)) this.#seq++;
+    batch.skipPoll = isWithin(now, this.#calmUntil, calmMs) && !this.curious && isSelfContained(batch);
     return batch;
   }
 
@@ -183,29 +183,29 @@ export class Exchange {
    * Acts on the answer to a batch, and says whether the lease goes on. After a long wait for it, as when this process
    * was frozen, its claims may be another node's by now, so the lease is renewed first.
    */
-  async receive(batch: Batch, reply: Reply, waitedMs: number, renew: () => Promise<boolean>): Promise<boolean> {
+  async receive(batch: Batch, reply: BatchReply, waitedMs: number, renew: () => Promise<boolean>): Promise<boolean> {
     if ((waitedMs > leaseMs / 2 && !(await renew())) || this.#ended) return false;
     this.#act(batch, reply);
     return true;
   }
 
-  #act(batch: Batch, reply: Reply): void {
+  #act(batch: Batch, reply: BatchReply): void {
     if (reply.shards) this.#navigator.setShards(reply.shards);
     this.#navigator.recordCommit();
     if (this.splitting) this.#splitter.stored(this.#input!);
     this.#input = undefined;
-    if (!reply.unseen) {
-      const calm = reply.events.length + reply.heads.length + reply.halts.length === 0;
+    if (!reply.pollSkipped) {
+      const calm = reply.events.length + reply.queueHeads.length + reply.stopRequests.length === 0;
       this.#calmUntil = calm ? Math.min(reply.now + calmMs, reply.wakeAt ?? Infinity) : 0;
     }
     // A start that was handed over since the batch was made may be in the answer or not, so the store is asked again.
     if (this.#events.length > 0) this.#news.events = true;
     this.#events = reply.events;
-    this.#heads = reply.heads;
+    this.#heads = reply.queueHeads;
     const claimed = [...batch.jobs.filter((job) => job.claimed), ...reply.claimed];
     this.#hands?.take(
       claimed.filter(({ run }) => run >= 0),
-      reply.halts,
+      reply.stopRequests,
     );
     this.#rider?.take(claimed.filter(({ run }) => run < 0));
   }

@@ -5,7 +5,7 @@ import type {
   NewEvent,
   NewJob,
   NewRun,
-  Post,
+  PostedEvent,
   RunUpdate,
   StoredEvent,
   TaskKey,
@@ -19,30 +19,30 @@ export interface Changes {
   /** Values above `inlineBytesMax` that are no task's result. */
   blobs: (TaskKey & { value: Buffer })[];
   /** The run's input as it was given is deleted. */
-  erasures: { run: number }[];
+  inputsToErase: { run: number }[];
   runs: RunUpdate[];
   jobs: NewJob[];
   events: NewEvent[];
   /** Each is started, or retried if it exists. */
   children: NewRun[];
-  posts: Post[];
+  postedEvents: PostedEvent[];
   /** The run's waiting jobs come back as events, and the holders of the others are told. Undos are spared. */
-  halts: Halt[];
+  stopRequests: StopRequest[];
   /** The step's timers are dropped. */
-  disarm: { run: number; step: number }[];
+  timersToDrop: { run: number; step: number }[];
   logs: LogLine[];
 }
 
-export interface Halt {
+export interface StopRequest {
   run: number;
   /** Running tasks are to be stopped, not only kept from starting. */
   abort: boolean;
 }
 
 export interface Claim {
-  lane: number;
+  queueId: number;
   /** From the jobs of the lane that wait behind a limit, or from the others. */
-  gated: boolean;
+  isLimited: boolean;
   count: number;
 }
 
@@ -68,18 +68,18 @@ export interface Batch extends Changes {
   /** The shards to hold from now on. Others are released, and these are taken as far as they are free. */
   shards?: number[];
   /** The pool had nothing for this lease a moment ago, and the batch adds nothing, so the store need not look. */
-  incurious?: boolean;
+  skipPoll?: boolean;
 }
 
 /** The first waiting job of a lane. */
-export interface Head {
-  lane: number;
-  gated: boolean;
+export interface QueueHead {
+  queueId: number;
+  isLimited: boolean;
   rank: number;
 }
 
 /** The state of the pool after a batch. */
-export interface Reply {
+export interface BatchReply {
   now: number;
   /** Changes with the pool's members and desired state. */
   version: number;
@@ -88,38 +88,38 @@ export interface Reply {
   claimed: Job[];
   /** Due events of the held shards, within `pollLimits`. They come again until they are consumed. */
   events: StoredEvent[];
-  heads: Head[];
+  queueHeads: QueueHead[];
   /** For the runs of which the lease holds a job. */
-  halts: Halt[];
+  stopRequests: StopRequest[];
   /** When the next timer fires or the next rate limit opens. */
   wakeAt: number | null;
   /** The store did not look, so only `now` holds. */
-  unseen?: boolean;
+  pollSkipped?: boolean;
 }
 
 /** New runs come last and few at a time, so that those under way go first. */
 export const pollLimits = { events: 4096, starts: 256, bytes: 32 * 2 ** 20 };
 
 /** A rate may catch up by this much, or it could never be higher than the rate of commits. */
-export const gateSlackMs = 10;
+export const rateSlackMs = 10;
 
-export function noChanges(): Changes {
+export function emptyChanges(): Changes {
   return {
     tasks: [],
     blobs: [],
-    erasures: [],
+    inputsToErase: [],
     runs: [],
     jobs: [],
     events: [],
     children: [],
-    posts: [],
-    halts: [],
-    disarm: [],
+    postedEvents: [],
+    stopRequests: [],
+    timersToDrop: [],
     logs: [],
   };
 }
 
-export function writes(batch: Batch): boolean {
+export function hasWrites(batch: Batch): boolean {
   return batch.shards !== undefined || Object.values(batch).some((field) => Array.isArray(field) && field.length > 0);
 }
 

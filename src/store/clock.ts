@@ -38,7 +38,7 @@ export class StoreClock {
       pool,
     );
     if (found.length === 0) return;
-    const [ofEvent, ofGate] = [shift(setAt, "$2"), shift("set_at", "$1")];
+    const [eventShift, limitShift] = [shift(setAt, "$2"), shift("set_at", "$1")];
     await this.#sql.transact(
       [
         // `why` and the dashboard work out the end of a sleep from its task's row.
@@ -48,18 +48,18 @@ export class StoreClock {
           ...[pool, stepMs],
         ],
         [
-          `UPDATE flyball.events SET due = due - ${ofEvent}, set_at = set_at - ${ofEvent} WHERE ${eventsAhead}`,
+          `UPDATE flyball.events SET due = due - ${eventShift}, set_at = set_at - ${eventShift} WHERE ${eventsAhead}`,
           pool,
           stepMs,
         ],
         [
-          `UPDATE flyball.gates SET next_at = next_at - ${ofGate}, set_at = set_at - ${ofGate} WHERE set_at > ${now}`,
+          `UPDATE flyball.gates SET next_at = next_at - ${limitShift}, set_at = set_at - ${limitShift} WHERE set_at > ${now}`,
           stepMs,
         ],
         // The next claim checks the gate, and closes the turn again if it has opened too early.
         [`UPDATE flyball.turns SET open_at = ${now} WHERE ${turnsAhead}`],
       ],
-      { wake: true, gates: true },
+      { wake: true, locksLimits: true },
     );
   }
 }

@@ -20,7 +20,7 @@ export interface NodeInfo {
 }
 
 /** One task name on one node. */
-export interface LaneReport {
+export interface TaskQueueReport {
   signature: string;
   workflow: string;
   task: string;
@@ -36,7 +36,7 @@ export interface LaneReport {
 }
 
 /** A report has the busiest lanes only. */
-export const reportedLanesMax = 16;
+export const reportedQueuesMax = 16;
 
 /** What a node says of itself with each beat. */
 export interface NodeReport {
@@ -61,7 +61,7 @@ export interface NodeReport {
     urgent?: boolean;
     /** How long a slot takes to start. */
     startMs?: number;
-    lanes?: LaneReport[];
+    lanes?: TaskQueueReport[];
   };
   /** The slots that its streams could use as processors. Absent means none. */
   streams?: { wanted: number };
@@ -215,12 +215,12 @@ export class Cluster {
   }
 
   /** Each count stops at `most`, so that a long queue costs no more to look at. */
-  async backlog(pool: number, lanes: readonly number[], most: number): Promise<Backlog> {
+  async backlog(pool: number, queueIds: readonly number[], most: number): Promise<Backlog> {
     const count = (rows: string): string => `(SELECT count(*) FROM (SELECT 1 FROM flyball.${rows} LIMIT $3) capped)`;
     const [backlog] = await this.#sql.query<Backlog>(
       `SELECT ${count("events WHERE pool = $1 AND shard = ANY($4) AND due <= (SELECT flyball.now_ms())")} AS events,
         ${count("queue WHERE pool = $1 AND lane = ANY($2) AND holder IS NULL AND gate IS NULL")} AS tasks`,
-      ...[pool, lanes, most, Array.from({ length: shardCount(pool) }, (_, shard) => shard)],
+      ...[pool, queueIds, most, Array.from({ length: shardCount(pool) }, (_, shard) => shard)],
     );
     return backlog!;
   }
@@ -282,7 +282,7 @@ export class Cluster {
         [`DELETE FROM flyball.shards WHERE ${orphaned}`, member.id],
         ["UPDATE flyball.pools SET version = version + 1 WHERE id = $1", member.pool],
       ],
-      { wake: true, gates: true },
+      { wake: true, locksLimits: true },
     );
     return ended!.length > 0 ? (held![0] as { count: number }).count : null;
   }

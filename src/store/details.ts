@@ -92,7 +92,7 @@ export class Details {
   jobs({ run, step, from, to }: PartRange, count: number, claimed?: boolean): Promise<QueueRow[]> {
     const holder = claimed === undefined ? "" : `AND holder IS ${claimed ? "NOT " : ""}NULL`;
     return this.#sql.query(
-      `SELECT step, part, holder, gate, body FROM flyball.queue WHERE ${inRange} ${holder} ORDER BY part LIMIT $5`,
+      `SELECT step, part, holder, gate AS "limitId", body FROM flyball.queue WHERE ${inRange} ${holder} ORDER BY part LIMIT $5`,
       ...[run, step, from, to, count],
     );
   }

@@ -1,5 +1,5 @@
 import { FlyballError, InputError } from "../values/errors.ts";
-import type { Batch, Reply } from "./batch.ts";
+import type { Batch, BatchReply } from "./batch.ts";
 import type { Hint } from "./hint.ts";
 import { migrations } from "./migrations/list.ts";
 import type { NewRun } from "./records.ts";
@@ -17,7 +17,7 @@ export interface TransactOptions {
   /** Every watcher is told. */
   wake?: boolean;
   /** It releases permits of limits. */
-  gates?: boolean;
+  locksLimits?: boolean;
   /** It is part of a prune, so on a full disk it may use the space that the store holds back. */
   usesReserve?: boolean;
 }
@@ -46,7 +46,7 @@ export interface Driver extends Sql {
   start(runs: NewRun[]): Promise<string[]>;
 
   /** Null if the lease was revoked or the batch is out of turn, and then nothing was written. */
-  commit(batch: Batch): Promise<Reply | null>;
+  commit(batch: Batch): Promise<BatchReply | null>;
 
   /** Gives the space of deleted rows back to the file system. In the `background` it does only what is quick. */
   shrink(options: { background: boolean }): Promise<void>;

@@ -6,7 +6,7 @@ export interface Hint {
   /** Those with new events. */
   shards?: number[];
   /** Those with new jobs. */
-  lanes?: number[];
+  queueIds?: number[];
   /** Some run has finished. */
   ended?: true;
   /** The only news is a run that this very process has started, and no answer to a batch has told of it yet. */
@@ -14,14 +14,14 @@ export interface Hint {
 }
 
 /** A notification holds at most 8,000 bytes. */
-const lanesMax = 200;
+const queueIdsMax = 200;
 
 /** What others need to hear of a batch: nothing, a hint, or that anything may have changed. */
-export function hintOf({ jobs, events, children, posts, halts, runs, shards }: Batch): Hint | "nothing" | "anything" {
-  const lanes = new Set(jobs.flatMap((job) => (job.claimed ? [] : job.lane)));
-  if (children.length + posts.length + halts.length > 0 || shards || lanes.size > lanesMax) return "anything";
-  if (jobs.some((job) => job.gate)) return "anything";
+export function hintOf({ jobs, events, children, postedEvents, stopRequests, runs, shards }: Batch): Hint | "nothing" | "anything" {
+  const queueIds = new Set(jobs.flatMap((job) => (job.claimed ? [] : job.queueId)));
+  if (children.length + postedEvents.length + stopRequests.length > 0 || shards || queueIds.size > queueIdsMax) return "anything";
+  if (jobs.some((job) => job.limit)) return "anything";
   const told = new Set(events.flatMap((event) => (event.type === "outcome" ? event.shard : [])));
   const ended = runs.some((run) => isFinished(run.state)) || undefined;
-  return lanes.size + told.size > 0 || ended ? { shards: [...told], lanes: [...lanes], ended } : "nothing";
+  return queueIds.size + told.size > 0 || ended ? { shards: [...told], queueIds: [...queueIds], ended } : "nothing";
 }

@@ -46,7 +46,7 @@ export interface QueueRow {
   step: number;
   part: number;
   holder: number | null;
-  gate: number | null;
+  limitId: number | null;
   body: Buffer;
 }
 
@@ -132,7 +132,7 @@ export class History {
   /** For each step with jobs, its first claimed one and its first waiting one. */
   jobs(run: number): Promise<QueueRow[]> {
     return this.#driver.query<QueueRow>(
-      `SELECT q.step, q.part, holder, gate, body FROM flyball.queue q
+      `SELECT q.step, q.part, holder, gate AS "limitId", body FROM flyball.queue q
        JOIN (SELECT step, min(part) AS part FROM flyball.queue WHERE run = $1 GROUP BY step, holder IS NULL) firsts
          ON q.run = $1 AND q.step = firsts.step AND q.part = firsts.part ORDER BY q.step, holder IS NULL`,
       run,

@@ -42,15 +42,15 @@ export class PermitRows {
   /** They must not be claimed. */
   async withdraw(lease: number, serials: readonly number[]): Promise<void> {
     const named = `CAST(step AS bigint) * ${partsPerStep} + part = ANY($2)`;
-    await this.#driver.transact(dropPermits(named, lease, serials), { gates: true });
+    await this.#driver.transact(dropPermits(named, lease, serials), { locksLimits: true });
   }
 
   /** Whether work outside these lanes, with a node to run it, waits for one of their limits. */
-  async contested(lanes: readonly number[]): Promise<boolean> {
+  async contested(queueIds: readonly number[]): Promise<boolean> {
     const rivals = await this.#driver.query(
       `SELECT 1 FROM flyball.turns own JOIN flyball.turns other ON other.gate = own.gate
        WHERE own.lane = ANY($1) AND NOT (other.lane = ANY($1)) AND other.pool IN (SELECT pool FROM flyball.nodes) LIMIT 1`,
-      lanes,
+      queueIds,
     );
     return rivals.length > 0;
   }

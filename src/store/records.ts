@@ -64,7 +64,7 @@ export interface TaskFailure extends Failure {
 }
 
 /** Why a run is ending, or has ended, without an output. */
-export interface Trouble {
+export interface StopReason {
   error?: TaskFailure;
   cancelled?: true;
   /** Although the run is cancelled, a task whose outcome is unknown runs again, so that its result can be undone. */
@@ -120,7 +120,7 @@ export interface RunRecord extends CodeDigests {
   workflow: string;
   graph: string;
   state: RunState;
-  trouble: Trouble;
+  stopReason: StopReason;
   /** A task or an undo of the run may have had its effect, and has no stored result. */
   inDoubt: boolean;
   /** The run has an undo that failed or that waits for a person. */
@@ -134,13 +134,13 @@ export interface RunRecord extends CodeDigests {
 }
 
 /** What a navigator needs of it. */
-export type RunHead = Omit<RunRecord, "trace" | "fingerprint" | "createdAt" | "endedAt">;
+export type RunHeader = Omit<RunRecord, "trace" | "fingerprint" | "createdAt" | "endedAt">;
 
 export interface RunUpdate {
   key: number;
   id: string;
   state: RunState;
-  trouble: Trouble;
+  stopReason: StopReason;
   output?: Encoded;
   /** Every update writes both of these flags, so one that is absent is cleared. */
   inDoubt?: boolean;
@@ -149,7 +149,7 @@ export interface RunUpdate {
 
 /** The value that an update writes to the column `owes_undo`. */
 export function owesUndo(update: RunUpdate): boolean {
-  return !!update.owesUndo || !!update.trouble.undoError;
+  return !!update.owesUndo || !!update.stopReason.undoError;
 }
 
 /**
@@ -186,7 +186,7 @@ export interface LoadedTask extends TaskKey {
 }
 
 /** What a limit asks of one task. Tasks with the same `id` share the limit. */
-export interface Gate {
+export interface JobLimit {
   id: number;
   /** The weights of the claimed tasks add up to at most the capacity. */
   weight: number;
@@ -198,7 +198,7 @@ export interface Gate {
 /** A row of the queue. The space does not look into its body. */
 export interface Job extends TaskKey {
   shard: number;
-  lane: number;
+  queueId: number;
   body: Buffer;
   /** What the body holds, while the job has not left the process that made it. */
   decoded?: { spec: AttemptSpec; args: readonly Buffer[] };
@@ -207,7 +207,7 @@ export interface Job extends TaskKey {
 export interface NewJob extends Job {
   /** Lower ranks are claimed first. */
   rank: number;
-  gate?: Gate;
+  limit?: JobLimit;
   /** It enters the queue already claimed by the lease that stores it. */
   claimed?: boolean;
 }
@@ -250,7 +250,7 @@ export interface NewEvent extends RunEvent {
 }
 
 /** An event for a run that the sender knows only by its id. */
-export interface Post extends Omit<RunEvent, "run"> {
+export interface PostedEvent extends Omit<RunEvent, "run"> {
   runId: string;
 }
 
@@ -268,6 +268,6 @@ export function inputRows(key: number, { input, given }: NewRun): TaskRecord[] {
   return [...row(WHOLE, input), ...row(GIVEN, given)];
 }
 
-export function troubleText(trouble: Trouble): string | null {
-  return (trouble.error ?? trouble.cancelled ?? trouble.undoError) ? JSON.stringify(trouble) : null;
+export function encodeStopReason(stopReason: StopReason): string | null {
+  return (stopReason.error ?? stopReason.cancelled ?? stopReason.undoError) ? JSON.stringify(stopReason) : null;
 }

@@ -45,7 +45,7 @@ function textTerm(text: string, postgres: boolean): Term {
   };
 }
 
-export function mentions({ id, trouble: { error, undoError } }: RunRecord, text: string | undefined): boolean {
+export function mentions({ id, stopReason: { error, undoError } }: RunRecord, text: string | undefined): boolean {
   if (!text) return true;
   const places = [id, ...[error, undoError].flatMap((one) => (one ? [one.task, one.name, one.message] : []))];
   return places.some((place) => fold(place).includes(fold(text)));

@@ -11,12 +11,12 @@ import {
   WHOLE,
   type LoadedTask,
   type NewRun,
-  type Post,
+  type PostedEvent,
   type RunRecord,
   type RunState,
   type StoredEvent,
   type TaskKey,
-  type Trouble,
+  type StopReason,
 } from "./records.ts";
 import { toCodeDigests } from "./served-code.ts";
 
@@ -48,7 +48,7 @@ export interface LoadedRun extends RunRow {
 
 export function toRun(row: RunRow): RunRecord {
   const { key, id, pool, shard, workflow, graph, state } = row;
-  const trouble = row.trouble ? (JSON.parse(row.trouble) as Trouble) : {};
+  const stopReason = row.trouble ? (JSON.parse(row.trouble) as StopReason) : {};
   const parent = row.parent === null ? undefined : { id: row.parent, step: row.parent_step, part: row.parent_part };
   return {
     key,
@@ -58,7 +58,7 @@ export function toRun(row: RunRow): RunRecord {
     workflow,
     graph,
     state,
-    trouble,
+    stopReason,
     inDoubt: row.in_doubt > 0,
     owesUndo: row.owes_undo > 0,
     salt: row.salt ?? undefined,
@@ -211,7 +211,7 @@ export class Runs {
    */
   async post(
     ids: readonly string[],
-    event: Partial<Omit<Post, "runId">> & Pick<Post, "type">,
+    event: Partial<Omit<PostedEvent, "runId">> & Pick<PostedEvent, "type">,
     states: readonly RunState[],
   ): Promise<number> {
     const { type, step = 0, part = WHOLE, body = UNDEFINED } = event;

@@ -1,4 +1,4 @@
-import type { Batch, Reply } from "./batch.ts";
+import type { Batch, BatchReply } from "./batch.ts";
 import { StoreClock } from "./clock.ts";
 import { allowBundledRequire } from "./bundling.ts";
 import { Cluster } from "./cluster.ts";
@@ -93,7 +93,7 @@ export class Store {
     return new Store(waitingDriver(this.#driver, new DiskWaiter(this.location, notice, patienceMs)));
   }
 
-  commit(batch: Batch): Promise<Reply | null> {
+  commit(batch: Batch): Promise<BatchReply | null> {
     return this.#driver.commit(batch);
   }
 

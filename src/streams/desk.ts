@@ -76,7 +76,7 @@ export class Desk {
       const valve = admission.valve({ signature: stepSignature, workflow: graph.name, step });
       this.#valves.set(stepSignature, valve);
       const capacity = (): number => Math.min(...Object.values(this.#capacities(queue)));
-      const queue: Queue = { index, step, valve, requests: new Set(), granted: 0, lane: randomInt(2 ** 47), capacity };
+      const queue: Queue = { index, step, valve, requests: new Set(), granted: 0, queueId: randomInt(2 ** 47), capacity };
       return queue;
     });
   }

@@ -1,18 +1,18 @@
-import type { Batch, Head } from "../store/batch.ts";
+import type { Batch, QueueHead } from "../store/batch.ts";
 import { permitKey, permitSerial, type PermitRows } from "../store/permits.ts";
-import type { Gate, Job } from "../store/records.ts";
+import type { JobLimit, Job } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 
 /** The permits of one task of one stream. */
 export interface Booth {
-  lane: number;
+  queueId: number;
   /** How many more could start now. */
   capacity(): number;
 }
 
 export interface Permit {
   queue: Booth;
-  gate: Gate;
+  gate: JobLimit;
   /** Lower goes first. */
   rank: number;
   onGrant: () => void;
@@ -63,7 +63,7 @@ export class Permits {
     if (this.#waiting.size > 0) this.#wake();
   }
 
-  async join(batch: Batch, heads: readonly Head[]): Promise<void> {
+  async join(batch: Batch, heads: readonly QueueHead[]): Promise<void> {
     if (batch.lease !== this.#lease) this.#resetForLease(batch.lease);
     if (this.#withdrawn.size > 0) {
       const serials = [...this.#withdrawn];
@@ -74,20 +74,20 @@ export class Permits {
     for (const serial of this.#finished.splice(0)) batch.finished.push(permitKey(batch.lease, serial));
     if (this.#unsent.size + this.#waiting.size === 0) return;
 
-    const nonEmptyQueues = new Set(heads.map(({ lane }) => lane));
+    const nonEmptyQueues = new Set(heads.map(({ queueId }) => queueId));
     for (const [serial, permit] of this.#unsent) {
       const { queue, gate, rank } = permit;
-      const { lane } = queue;
-      batch.jobs.push({ ...permitKey(batch.lease, serial), shard: -1, lane, rank, gate, body: UNDEFINED });
+      const { queueId } = queue;
+      batch.jobs.push({ ...permitKey(batch.lease, serial), shard: -1, queueId, rank, limit: gate, body: UNDEFINED });
       this.#waiting.set(serial, permit);
       this.#waitingCounts.set(queue, (this.#waitingCounts.get(queue) ?? 0) + 1);
-      nonEmptyQueues.add(lane);
+      nonEmptyQueues.add(queueId);
     }
     this.#unsent.clear();
     if (performance.now() < this.#fairness.pausedUntil) return;
     const claims = [...this.#waitingCounts]
-      .map(([queue, count]) => ({ lane: queue.lane, gated: true, count: Math.min(count, queue.capacity()) }))
-      .filter(({ lane, count }) => count > 0 && nonEmptyQueues.has(lane));
+      .map(([queue, count]) => ({ queueId: queue.queueId, isLimited: true, count: Math.min(count, queue.capacity()) }))
+      .filter(({ queueId, count }) => count > 0 && nonEmptyQueues.has(queueId));
     if (claims.length === 0) return;
     // It takes turns with this node's own runs.
     batch.claims = this.#wasLastGranted ? [...batch.claims, ...claims] : [...claims, ...batch.claims];
@@ -119,7 +119,7 @@ export class Permits {
   async #pauseIfContested(): Promise<void> {
     const now = performance.now();
     if (now < this.#fairness.checkAt) return;
-    const contested = await this.#rows.contested([...this.#waitingCounts.keys()].map(({ lane }) => lane));
+    const contested = await this.#rows.contested([...this.#waitingCounts.keys()].map(({ queueId }) => queueId));
     this.#fairness = { checkAt: now + fairness.everyMs, pausedUntil: contested ? now + fairness.pauseMs : 0 };
     if (contested) setTimeout(this.#wake, fairness.pauseMs + 1);
   }

@@ -7,7 +7,7 @@ import { Backlog } from "./backlog.ts";
 type Happening = { run: number; at: number } & (
   | { task: Pick<TaskRecord, "step" | "part" | "state" | "ms" | "node"> }
   | { line: LogLine }
-  | { ended: Pick<RunRecord, "state" | "trouble"> }
+  | { ended: Pick<RunRecord, "state" | "stopReason"> }
 );
 
 /** Something that this node has stored, with the run that it is about. */
@@ -36,8 +36,8 @@ export class Feed {
       // The check of the input is no task.
       if (step !== 0 && state !== "waiting") this.#backlog.push({ run, at, task: { step, part, state, ms, node } });
     }
-    for (const { key, state, trouble } of runs)
-      if (isFinished(state)) this.#backlog.push({ run: key, at, ended: { state, trouble } });
+    for (const { key, state, stopReason } of runs)
+      if (isFinished(state)) this.#backlog.push({ run: key, at, ended: { state, stopReason } });
   }
 
   settled(): Promise<void> {

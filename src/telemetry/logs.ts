@@ -20,8 +20,8 @@ function entryOf(news: Exclude<News, { task: unknown }>): Entry {
     const level = source === "engine" ? "warn" : "info";
     return { at, level, message: text, fields: { source, ...fields, task, undo: step < 0 || undefined, attempt } };
   }
-  const { state, trouble } = news.ended;
-  const error = trouble.error ?? trouble.undoError;
+  const { state, stopReason } = news.ended;
+  const error = stopReason.error ?? stopReason.undoError;
   const durationMs = (record.endedAt ?? at) - record.createdAt;
   return {
     at,

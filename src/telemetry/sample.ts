@@ -1,4 +1,4 @@
-import type { LaneReport, Member, NodeReport, PoolView } from "../store/cluster.ts";
+import type { TaskQueueReport, Member, NodeReport, PoolView } from "../store/cluster.ts";
 import type { Sizes } from "../store/history.ts";
 import { sampleRanges, type Sample, type SampleRange } from "../store/samples.ts";
 import type { Store } from "../store/store.ts";
@@ -10,7 +10,7 @@ const figuresMax = 64;
 const countedPerSecond = 20_000;
 const everyMs = sampleRanges["5m"].stepMs;
 
-type Lane = Pick<LaneReport, "workflow" | "task" | "inFlight" | "limit" | "reason">;
+type Lane = Pick<TaskQueueReport, "workflow" | "task" | "inFlight" | "limit" | "reason">;
 
 /** Each task name over all nodes, the busiest first. The check of an input is no task. */
 export function lanesOf(members: readonly Member[]): Lane[] {

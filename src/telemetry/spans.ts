@@ -94,7 +94,7 @@ function runSpan(story: Story, stretches: Stretch[], endings: number): SpanDraft
       "flyball.retry": endings || undefined,
       "flyball.critical_path": criticalPath(graph, stretches).map((step) => graph.steps[step]!.name),
     },
-    error: record.trouble.error ?? record.trouble.undoError,
+    error: record.stopReason.error ?? record.stopReason.undoError,
     setbacks: [],
   };
 }

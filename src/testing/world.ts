@@ -1,6 +1,6 @@
 import { compileGraph, taskOf, restoreRun, type CachedRun } from "../runs/navigator/run.ts";
 import { step, type NavigatorEvent } from "../runs/navigator/step.ts";
-import { noChanges, type Changes } from "../store/batch.ts";
+import { emptyChanges, type Changes } from "../store/batch.ts";
 import {
   inputRows,
   SHARED_POOL,
@@ -67,7 +67,7 @@ export class World {
       salt,
       pool: SHARED_POOL,
       shard: 0,
-      trouble: {},
+      stopReason: {},
       inDoubt: false,
       owesUndo: false,
       createdAt: this.now,
@@ -102,7 +102,7 @@ export class World {
   }
 
   happen(run: CachedRun, happenings: NavigatorEvent[]): void {
-    const changes = noChanges();
+    const changes = emptyChanges();
     // No value is ever let go here, so the step never wants one.
     step({ run, changes, now: this.now, newestKey: this.#byKey.length, missing: [], bytesLeft: Infinity }, happenings);
     this.#observe(run, changes);
@@ -112,9 +112,9 @@ export class World {
     for (const job of changes.jobs) this.jobs.push(job);
     for (const event of changes.events) this.post(event, this.now + event.delayMs);
     for (const child of changes.children) this.start(child);
-    for (const { runId, ...event } of changes.posts) this.post({ ...event, run: this.runs.get(runId)!.key });
-    if (changes.halts.length > 0) this.#halt(run.key);
-    for (const { step } of changes.disarm)
+    for (const { runId, ...event } of changes.postedEvents) this.post({ ...event, run: this.runs.get(runId)!.key });
+    if (changes.stopRequests.length > 0) this.#halt(run.key);
+    for (const { step } of changes.timersToDrop)
       this.#take((event) => event.run === run.key && event.step === step && event.type === "timer");
   }
 

@@ -115,7 +115,7 @@ export function undoSignature(taskSignature: string): string {
 }
 
 /** The queue in which a pool keeps the tasks of one signature. */
-export function laneOf(pool: number, taskSignature: string): number {
+export function queueIdOf(pool: number, taskSignature: string): number {
   return digestNumber(pool, taskSignature);
 }
 

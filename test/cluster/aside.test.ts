@@ -32,7 +32,7 @@ test("a cancel ends it at once, and a retry takes up its undos and repeats no ta
   r.damage();
   await r.end("r", 3);
   await r.act(cancel, "r");
-  expect(await r.record()).toMatchObject({ state: "cancelled", trouble: { undoError: { task: "(engine)" } } });
+  expect(await r.record()).toMatchObject({ state: "cancelled", stopReason: { undoError: { task: "(engine)" } } });
   r.mend();
   await r.act(retry, "r");
   await r.end("r", -2);
@@ -55,7 +55,7 @@ test("a child that its parent stops waits for its undos", async () => {
   r.mend();
   await r.pass(60_000);
   await r.end("r~c", -2);
-  expect((await r.record()).trouble).toEqual({ error: expect.objectContaining({ task: "sibling" }) });
+  expect((await r.record()).stopReason).toEqual({ error: expect.objectContaining({ task: "sibling" }) });
 });
 
 test("a finished child that cannot be undone tells its parent, as often as that asks", async () => {
@@ -63,14 +63,14 @@ test("a finished child that cannot be undone tells its parent, as often as that 
   for (const step of [1, 2, 3]) await r.end("r~c", step);
   r.damage();
   await r.end("r", 2, failure);
-  const stuck = { state: "failed", trouble: { undoError: { runId: "r~c", task: "(engine)" } } };
+  const stuck = { state: "failed", stopReason: { undoError: { runId: "r~c", task: "(engine)" } } };
   expect(await r.record()).toMatchObject(stuck);
   await r.act(retry, "r");
   expect(await r.record()).toMatchObject(stuck);
   r.mend();
   await r.act(retry, "r");
   await r.end("r~c", -2);
-  expect((await r.record()).trouble.undoError).toBeUndefined();
+  expect((await r.record()).stopReason.undoError).toBeUndefined();
 });
 
 test("a cancel reaches its children", async () => {

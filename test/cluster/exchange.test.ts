@@ -70,7 +70,7 @@ describeStores("a run's start event", (location) => {
   });
 });
 
-const nothing = { events: [], claimed: [], halts: [], heads: [] };
+const nothing = { events: [], claimed: [], stopRequests: [], queueHeads: [] };
 
 test("claims are not acted on once the lease is over, or after a long wait unless it is renewed", async () => {
   const taken = [];
@@ -118,10 +118,10 @@ test("a node asks the store only about what concerns it", async () => {
     0,
     1,
     { shards: new Set([3]), recordCommit() {} },
-    { serves: (lane) => lane < 9, take() {} },
+    { serves: (queueId) => queueId < 9, take() {} },
   );
   const curious = (hint) => (exchange.sending(), exchange.hear(hint), exchange.curious);
-  await exchange.receive({ jobs: [] }, { ...nothing, heads: [{ lane: 7, gated: false }] }, 0);
-  expect([undefined, { shards: [3] }, { lanes: [8] }].map(curious)).toEqual([true, true, true]);
-  expect([{ ended: true }, { shards: [4] }, { lanes: [7, 9] }].map(curious)).toEqual([false, false, false]);
+  await exchange.receive({ jobs: [] }, { ...nothing, queueHeads: [{ queueId: 7, isLimited: false }] }, 0);
+  expect([undefined, { shards: [3] }, { queueIds: [8] }].map(curious)).toEqual([true, true, true]);
+  expect([{ ended: true }, { shards: [4] }, { queueIds: [7, 9] }].map(curious)).toEqual([false, false, false]);
 });

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, expect, inject, onTestFinished, test } from "vitest";
 import { whyWaiting } from "../../src/client/why.ts";
-import { noChanges } from "../../src/store/batch.ts";
+import { emptyChanges } from "../../src/store/batch.ts";
 import { openStore } from "../../src/store/store.ts";
 import { describeWith, postgres, postgresStore } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -163,7 +163,7 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
 });
 
 describeWith(postgres, "PostgreSQL's limits", () => {
-  const empty = { ...noChanges(), pool: 0, lease: 1, consumed: [], finished: [], claims: [] };
+  const empty = { ...emptyChanges(), pool: 0, lease: 1, consumed: [], finished: [], claims: [] };
 
   test("a voided batch is never stored, and a stored one can't be voided", async () => {
     const store = await openStore(postgresStore());

@@ -2,10 +2,10 @@ import { expect, test } from "vitest";
 import { project } from "../support/project.ts";
 import { Navigator } from "../../src/runs/navigator/navigator.ts";
 import { workflow } from "../../src/index.ts";
-import { noChanges } from "../../src/store/batch.ts";
+import { emptyChanges } from "../../src/store/batch.ts";
 import { newRun } from "../../src/store/records.ts";
 import { openStore } from "../../src/store/store.ts";
-import { startEvent } from "../../src/store/seed.ts";
+import { startEvent } from "../../src/store/start-event.ts";
 import { encode } from "../../src/values/codec.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 
@@ -27,7 +27,7 @@ test.each([
   navigator.setShards([...Array(64).keys()]);
   const copies = [];
   for (let events = [startEvent(1, 1, run)]; events.length > 0; navigator.recordCommit()) {
-    const changes = noChanges();
+    const changes = emptyChanges();
     await navigator.navigate(events, [], changes, 0);
     copies.push(changes.children.length + changes.blobs.length);
     expect(changes.jobs.filter(({ body }) => body.length > 1000)).toEqual([]);

@@ -256,10 +256,10 @@ export const readers: Record<string, Reader> = {
     read: (input) => parseTraceparent(String(input)),
   },
   notification: {
-    samples: [notification("node"), notification("node", { shards: [0, 63], lanes: [2 ** 47], ended: true })],
+    samples: [notification("node"), notification("node", { shards: [0, 63], queueIds: [2 ** 47], ended: true })],
     read(input) {
-      const { shards = [], lanes = [] } = readNotification(String(input)).hint ?? {};
-      assert.ok([...shards, ...lanes].every((number) => typeof number === "number"));
+      const { shards = [], queueIds = [] } = readNotification(String(input)).hint ?? {};
+      assert.ok([...shards, ...queueIds].every((number) => typeof number === "number"));
     },
   },
   frames: {

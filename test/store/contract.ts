@@ -1,6 +1,6 @@
 // What every store must do. Each backend runs this same suite against a real database.
 import { expect, onTestFinished, test } from "vitest";
-import { noChanges, writes } from "../../src/store/batch.ts";
+import { emptyChanges, hasWrites } from "../../src/store/batch.ts";
 import { shardOf } from "../../src/store/records.ts";
 import { openStore } from "../../src/store/store.ts";
 import { encode } from "../../src/values/codec.ts";
@@ -9,7 +9,7 @@ import { until } from "../support/until.ts";
 const everyShard = Array.from({ length: 64 }, (_, shard) => shard);
 const info = { name: "n", machine: "", pid: 0, birth: "", slots: 1, labels: [], graphs: [] };
 const body = Buffer.from("body");
-const job = (part, more = {}) => ({ run: 1, step: 1, part, shard: 0, lane: 7, rank: part, body, ...more });
+const job = (part, more = {}) => ({ run: 1, step: 1, part, shard: 0, queueId: 7, rank: part, body, ...more });
 const jobs = (count, more = {}) => Array.from({ length: count }, (_, part) => job(part, more));
 const done = (part, value, more = {}) => ({
   run: 1,
@@ -22,7 +22,7 @@ const done = (part, value, more = {}) => ({
   ...more,
 });
 const event = (type, more = {}) => ({ run: 1, step: 1, part: 0, shard: 0, type, delayMs: 0, body, ...more });
-const claims = (count, gated = false, lane = 7) => [{ lane, gated, count }];
+const claims = (count, isLimited = false, queueId = 7) => [{ queueId, isLimited, count }];
 const parts = (list) => list.map(({ part }) => part).sort((a, b) => a - b);
 const fresh = (id, more = {}) => ({ id, pool: 0, workflow: "w", graph: "g", input: encode(id), ...more });
 
@@ -35,8 +35,8 @@ export function storeContract(newStore: () => string) {
       await store.cluster.join(lease, pool, info);
       let seq = 0;
       const batch = (more) => {
-        const made = { ...noChanges(), pool, lease, seq: seq + 1, consumed: [], finished: [], claims: [], ...more };
-        if (writes(made)) seq++;
+        const made = { ...emptyChanges(), pool, lease, seq: seq + 1, consumed: [], finished: [], claims: [], ...more };
+        if (hasWrites(made)) seq++;
         return made;
       };
       return Object.assign((more = {}) => store.commit(batch(more)), { batch, id: lease, pool });
@@ -71,7 +71,7 @@ export function storeContract(newStore: () => string) {
     const after = await one({ consumed: [first.events[0].id] });
     expect(after.events).toEqual([]);
     expect(after.wakeAt - after.now).toBeGreaterThan(3_000_000);
-    await one({ disarm: [{ run: 1, step: 1 }] }).then(({ wakeAt }) => expect(wakeAt).toBeNull());
+    await one({ timersToDrop: [{ run: 1, step: 1 }] }).then(({ wakeAt }) => expect(wakeAt).toBeNull());
   });
 
   test("a shard is free for another only once it is released", async () => {
@@ -87,16 +87,16 @@ export function storeContract(newStore: () => string) {
     const { store: location, join } = await open();
     const one = await join(1);
     const stored = await one({
-      jobs: [job(0, { rank: 9 }), job(1), job(2), job(3, { claimed: true }), job(4, { lane: 8 })],
+      jobs: [job(0, { rank: 9 }), job(1), job(2), job(3, { claimed: true }), job(4, { queueId: 8 })],
     });
-    expect(stored.heads).toEqual([
-      { lane: 7, rank: 1, gated: false },
-      { lane: 8, rank: 4, gated: false },
+    expect(stored.queueHeads).toEqual([
+      { queueId: 7, rank: 1, isLimited: false },
+      { queueId: 8, rank: 4, isLimited: false },
     ]);
     expect((await (await join(9, 5))({ claims: claims(5) })).claimed).toEqual([]);
     expect(parts((await one({ claims: claims(2) })).claimed)).toEqual([1, 2]);
 
-    await one({ jobs: jobs(200, { run: 2, lane: 3 }) });
+    await one({ jobs: jobs(200, { run: 2, queueId: 3 }) });
     const rivals = await Promise.all([2, 3, 4, 5].map(async (lease) => (await open(location)).join(lease)));
     const taken = await Promise.all(
       rivals.map(async (rival) => {
@@ -192,26 +192,26 @@ export function storeContract(newStore: () => string) {
       events: [event("requeue", { part: 3, delayMs: 3_600_000 })],
     });
     await two({ claims: claims(1) });
-    const reply = await one({ halts: [{ run: 1, abort: true }] });
+    const reply = await one({ stopRequests: [{ run: 1, abort: true }] });
     expect(reply.events.map(({ type, part }) => `${type} ${part}`).sort()).toEqual(["requeue 3", "withdrawn 1"]);
-    expect([reply.halts, reply.heads.length, (await two()).halts]).toEqual([[], 1, [{ run: 1, abort: true }]]);
-    await one({ runs: [{ key: 1, state: "cancelled", trouble: {} }] });
-    expect((await two()).halts).toEqual([]);
+    expect([reply.stopRequests, reply.queueHeads.length, (await two()).stopRequests]).toEqual([[], 1, [{ run: 1, abort: true }]]);
+    await one({ runs: [{ key: 1, state: "cancelled", stopReason: {} }] });
+    expect((await two()).stopRequests).toEqual([]);
   });
 
   test("a limit holds across lanes and pools, for each key, and reopens when a holder finishes or dies", async () => {
     const { store, join } = await open();
     const [one, other] = [await join(1), await join(2, 5)];
-    const gate = { id: 11, weight: 1, capacity: 2, gapMs: 0 };
-    await one({ jobs: [...jobs(3, { gate }), job(9, { gate: { ...gate, id: 12, weight: 5 } })] });
-    await other({ jobs: jobs(3, { run: 2, lane: 8, gate }) });
-    expect(await one({ claims: claims(9, true) }).then(({ claimed, heads }) => [parts(claimed), heads])).toEqual([
+    const limit = { id: 11, weight: 1, capacity: 2, gapMs: 0 };
+    await one({ jobs: [...jobs(3, { limit }), job(9, { limit: { ...limit, id: 12, weight: 5 } })] });
+    await other({ jobs: jobs(3, { run: 2, queueId: 8, limit }) });
+    expect(await one({ claims: claims(9, true) }).then(({ claimed, queueHeads }) => [parts(claimed), queueHeads])).toEqual([
       [0, 1, 9],
       [],
     ]);
-    expect(await other({ claims: claims(9, true, 8) })).toMatchObject({ claimed: [], heads: [] });
+    expect(await other({ claims: claims(9, true, 8) })).toMatchObject({ claimed: [], queueHeads: [] });
     await one({ finished: [job(0)] });
-    expect((await other()).heads).toEqual([{ lane: 8, gated: true, rank: 0 }]);
+    expect((await other()).queueHeads).toEqual([{ queueId: 8, isLimited: true, rank: 0 }]);
     expect(parts((await other({ claims: claims(9, true, 8) })).claimed)).toEqual([0]);
     await store.cluster.revoke(one, null);
     expect(parts((await other({ claims: claims(9, true, 8) })).claimed)).toEqual([1]);
@@ -221,10 +221,10 @@ export function storeContract(newStore: () => string) {
     const { join } = await open();
     const one = await join(1);
     const reply = await one({
-      jobs: jobs(3, { gate: { id: 1, weight: 1, capacity: 99, gapMs: 3_600_000 } }),
+      jobs: jobs(3, { limit: { id: 1, weight: 1, capacity: 99, gapMs: 3_600_000 } }),
       claims: claims(9, true),
     });
-    expect([parts(reply.claimed), reply.heads]).toEqual([[0], []]);
+    expect([parts(reply.claimed), reply.queueHeads]).toEqual([[0], []]);
     expect(Math.abs(reply.wakeAt - reply.now - 3_600_000)).toBeLessThan(20);
     expect((await one({ finished: [job(0)], claims: claims(9, true) })).claimed).toEqual([]);
   });
@@ -236,18 +236,18 @@ export function storeContract(newStore: () => string) {
     await one({ children: [child], shards: everyShard });
     const { events } = await one({
       children: [child],
-      posts: [{ runId: "p~c", type: "cancel", step: 0, part: -1, body }],
+      postedEvents: [{ runId: "p~c", type: "cancel", step: 0, part: -1, body }],
     });
     expect(events.map(({ type }) => type)).toEqual(["retry", "cancel", "start"]);
 
     const [{ key, parent }] = await store.runs.get(["p~c"]);
-    const trouble = { error: { task: "t", attempt: 1, name: "E", message: "\0\ud800" } };
+    const stopReason = { error: { task: "t", attempt: 1, name: "E", message: "\0\ud800" } };
     expect(await store.runs.post(["p~c"], { type: "retry" }, ["failed"])).toBe(0);
     await one({
-      runs: [{ key, state: "failed", trouble }],
+      runs: [{ key, state: "failed", stopReason }],
       logs: [{ ...job(0), run: key, attempt: 1, source: "engine", text: "a\0\ud800" }],
     });
-    expect(await store.runs.finished(["p~c"])).toMatchObject([{ state: "failed", trouble, parent }]);
+    expect(await store.runs.finished(["p~c"])).toMatchObject([{ state: "failed", stopReason, parent }]);
     expect(await store.history.logs(key, 0, 9)).toHaveLength(1);
     expect(await store.runs.post(["p~c"], { type: "retry" }, ["failed"])).toBe(1);
     expect(await store.runs.finished(["p~c"])).toEqual([]);

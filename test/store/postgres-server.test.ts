@@ -9,7 +9,7 @@ import pg from "pg";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { signal } from "../../src/client/signal.ts";
 import { workflow } from "../../src/index.ts";
-import { noChanges } from "../../src/store/batch.ts";
+import { emptyChanges } from "../../src/store/batch.ts";
 import { dial } from "../../src/store/postgres/dial.ts";
 import { newRun } from "../../src/store/records.ts";
 import { openStore } from "../../src/store/store.ts";
@@ -40,7 +40,7 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
     const stream = { id: "s", workflow: "w", graph: "g", live: false, objective: {} };
     const counts = { stored: 0, committed: 0, failed: 0, dropped: 0, chunks: [], states: [] };
     const batch = (seq, more = {}) => ({
-      ...noChanges(),
+      ...emptyChanges(),
       pool: 0,
       lease: 1,
       seq,
@@ -50,7 +50,7 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
       ...more,
     });
     const sendSignal = async (store) => signal(store, (await store.runs.get(["a"]))[0], "go", 1);
-    const end = (key, state) => ({ runs: [{ key, id: "", state, trouble: {} }] });
+    const end = (key, state) => ({ runs: [{ key, id: "", state, stopReason: {} }] });
 
     /** Each call is made on the store that the calls before it have left. `other` is another process's call. */
     const calls = [

@@ -1,6 +1,6 @@
 import pg from "pg";
 import { afterAll, beforeAll, expect, inject, onTestFinished, test } from "vitest";
-import { noChanges } from "../../src/store/batch.ts";
+import { emptyChanges } from "../../src/store/batch.ts";
 import { notification, readNotification } from "../../src/store/postgres/hints.ts";
 import { inSchema, withVersionedNames } from "../../src/store/postgres/names.ts";
 import { openStore } from "../../src/store/store.ts";
@@ -10,7 +10,7 @@ import { until } from "../support/until.ts";
 import { storeContract } from "./contract.ts";
 
 test("a hint comes through a notification as it was sent", () => {
-  const hints = [undefined, { shards: [0], lanes: [] }, { shards: [], lanes: [2 ** 48, 7], ended: true }];
+  const hints = [undefined, { shards: [0], queueIds: [] }, { shards: [], queueIds: [2 ** 48, 7], ended: true }];
   for (const hint of hints) expect(readNotification(notification("me", hint))).toEqual({ sender: "me", hint });
 });
 
@@ -27,7 +27,7 @@ describeWith(postgres, "the space on PostgreSQL", () => {
       await sql(inject("postgres"), "SELECT pg_notify('notified.', unnest($1::text[]))", [payloads]);
       return hints.length > 0;
     });
-    expect(hints[0]).toEqual({ shards: [3], lanes: [4] });
+    expect(hints[0]).toEqual({ shards: [3], queueIds: [4] });
   });
 
   test("starts, batches and transactions are flushed on a server that is set to commit lazily", async () => {
@@ -47,7 +47,7 @@ describeWith(postgres, "the space on PostgreSQL", () => {
     await store.cluster.join(1, 0, {});
     await store.runs.start([{ id: "a", pool: 0, workflow: "w", graph: "g" }]);
     await store.commit({
-      ...noChanges(),
+      ...emptyChanges(),
       pool: 0,
       lease: 1,
       seq: 1,

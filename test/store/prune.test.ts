@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { deleteRuns } from "../../src/node/prune.ts";
-import { noChanges } from "../../src/store/batch.ts";
+import { emptyChanges } from "../../src/store/batch.ts";
 import { isPostgres } from "../../src/store/location.ts";
 import { openPostgres } from "../../src/store/postgres/driver.ts";
 import { openStore, Store } from "../../src/store/store.ts";
@@ -22,8 +22,8 @@ async function opened(p) {
   return { driver, store, prune, count };
 }
 
-const owing = { state: "failed", trouble: { undoError: { task: "t", attempt: 1, name: "Error", message: "no" } } };
-const doubting = { state: "cancelled", trouble: { cancelled: true }, inDoubt: true };
+const owing = { state: "failed", stopReason: { undoError: { task: "t", attempt: 1, name: "Error", message: "no" } } };
+const doubting = { state: "cancelled", stopReason: { cancelled: true }, inDoubt: true };
 
 const kept = ["deep", "deep~a", "deep~a~b", "doubts", "open", "open~a", "owes"];
 
@@ -108,7 +108,7 @@ test("children that outlive their root are deleted by the next prune, and never 
   await store.runs.start([{ ...fresh, id: "r" }]);
   await store.cluster.join(99, 0, {});
   const children = [{ ...fresh, id: "r~c1", parent: { id: "r", step: 1, part: -1 } }];
-  await store.commit({ ...noChanges(), children, pool: 0, lease: 99, seq: 1, consumed: [], finished: [], claims: [] });
+  await store.commit({ ...emptyChanges(), children, pool: 0, lease: 99, seq: 1, consumed: [], finished: [], claims: [] });
   expect(await store.runs.get(["r~c1"])).toMatchObject([{ salt: "new", state: "running" }]);
   await prune([]);
   expect([await storedIds(store), await count("tasks")]).toEqual([["r", "r~c1"], 0]);

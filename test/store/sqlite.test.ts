@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { cpSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { noChanges } from "../../src/store/batch.ts";
+import { emptyChanges } from "../../src/store/batch.ts";
 import { openStore } from "../../src/store/store.ts";
 import { claimForHost } from "../../src/store/sqlite/host.ts";
 import { Database } from "../../src/store/sqlite/database.ts";
@@ -25,7 +25,7 @@ test("a start is acknowledged only after a flush: its own, or that of a batch th
   const flush = vi.spyOn(Database.prototype, "flush");
   onTestFinished(() => (flush.mockRestore(), store.close()));
   await store.cluster.join(1, 0, {});
-  const batch = { ...noChanges(), pool: 0, lease: 1, seq: 1, consumed: [], finished: [], claims: [] };
+  const batch = { ...emptyChanges(), pool: 0, lease: 1, seq: 1, consumed: [], finished: [], claims: [] };
   const flushesFor = async (id, meanwhile?) => {
     flush.mockClear();
     const started = store.runs.start([{ id, pool: 0, workflow: "w", graph: "g" }]);

@@ -1,5 +1,5 @@
 // Stores finished runs without running them, for the tests of pruning.
-import { noChanges } from "../../src/store/batch.ts";
+import { emptyChanges } from "../../src/store/batch.ts";
 import type { Store } from "../../src/store/store.ts";
 
 let lastLease = 0;
@@ -20,10 +20,10 @@ export async function storeRuns(
     ids.map((id) => ({ id, pool: 0, workflow: "w", graph: "g", salt: "old", input, parent: parentOf(id) })),
   );
   const runs = (await store.runs.get(ids)).flatMap(({ key, id }) =>
-    ending(id) ? { key, id, state: "completed", trouble: {}, ...ending(id) } : [],
+    ending(id) ? { key, id, state: "completed", stopReason: {}, ...ending(id) } : [],
   );
   await store.cluster.join(lease, 0, {});
-  await store.commit({ ...noChanges(), runs, pool: 0, lease, seq: 1, consumed: [], finished: [], claims: [] });
+  await store.commit({ ...emptyChanges(), runs, pool: 0, lease, seq: 1, consumed: [], finished: [], claims: [] });
   await store.cluster.revoke({ id: lease, pool: 0 }, null);
 }
 

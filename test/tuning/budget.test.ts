@@ -4,7 +4,7 @@ import { Admission } from "../../src/admission/admission.ts";
 import { Cgroup } from "../../src/admission/cgroup.ts";
 import { Intake } from "../../src/runs/dispatcher/intake.ts";
 import { outcomeOfError } from "../../src/worker/child/invoke.ts";
-import { noChanges } from "../../src/store/batch.ts";
+import { emptyChanges } from "../../src/store/batch.ts";
 
 const MB = 1e6;
 
@@ -33,10 +33,10 @@ function node(steps, { slots = 4, freeBytes = 1e12, othersCores = 0, lessons, ..
       admission.valve(lanes[id]).used({ ...usage, ...rest });
     },
     fill() {
-      const heads = lanes.map(({ id }) => ({ lane: id, rank: id, gated: false }));
-      for (const { lane, count } of intake.choose(noChanges(), heads, { count: slots, heldBytes: 0, stuckCores: 0 })) {
-        lanes[lane].inFlight += count;
-        for (let left = count; left > 0; left--) admission.valve(lanes[lane]).begin();
+      const heads = lanes.map(({ id }) => ({ queueId: id, rank: id, isLimited: false }));
+      for (const { queueId, count } of intake.choose(emptyChanges(), heads, { count: slots, heldBytes: 0, stuckCores: 0 })) {
+        lanes[queueId].inFlight += count;
+        for (let left = count; left > 0; left--) admission.valve(lanes[queueId]).begin();
       }
       return lanes.map(({ inFlight }) => inFlight);
     },

@@ -36,7 +36,7 @@ describeStores("the dashboard's reads", (newStore) => {
       (states?.includes(run.state) ?? true) &&
       run.workflow === (workflow ?? run.workflow) &&
       run.id.startsWith(idPrefix) &&
-      `${run.id} ${run.trouble.error?.message ?? ""}`.toLowerCase().includes(text.toLowerCase()) &&
+      `${run.id} ${run.stopReason.error?.message ?? ""}`.toLowerCase().includes(text.toLowerCase()) &&
       !(roots && run.parent) &&
       run.createdAt >= since &&
       run.createdAt < until;

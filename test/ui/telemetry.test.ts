@@ -198,7 +198,7 @@ test("a trace is sent in instalments, and a retry adds only what is new", () => 
   let mark;
   const sent = [];
   const send = (now, endedAt, ...rows) => {
-    const record = { id: "r", workflow: "w", createdAt: 0, endedAt, trouble: {} };
+    const record = { id: "r", workflow: "w", createdAt: 0, endedAt, stopReason: {} };
     const story = { traceId: "t", record, graph, rows: [row(0, -1, "done", 0), ...rows], remarks: [] };
     const { spans, more, ...rest } = instalment(story, mark, now, new Map());
     mark = rest.mark;

@@ -2,7 +2,7 @@ import { hasResultToUndo, timeoutOf } from "../../worker/child/attempt.ts";
 import { LogTail, toStoredLine } from "../../worker/log.ts";
 import type { WorkerProcess } from "../../worker/parent/worker-process.ts";
 import type { FinishedAttempt } from "../navigator/inbox.ts";
-import type { Changes, Claim, Halt, Head } from "../../store/batch.ts";
+import type { Changes, Claim, StopRequest, QueueHead } from "../../store/batch.ts";
 import type { Assignment } from "../../store/cluster.ts";
 import { StoreError } from "../../store/driver.ts";
 import type { Job, LogLine } from "../../store/records.ts";
@@ -158,7 +158,7 @@ export class Dispatcher {
   }
 
   /** Marks the new jobs that it takes for itself as they are stored, and says what to claim of those that wait. */
-  choose(changes: Changes, heads: readonly Head[]): Claim[] {
+  choose(changes: Changes, heads: readonly QueueHead[]): Claim[] {
     const open = this.#claiming && this.#unfetched.length <= 16;
     const claims = this.intake.choose(changes, heads, {
       count: open ? this.#usableSlots : 0,
@@ -172,9 +172,9 @@ export class Dispatcher {
   }
 
   /** The jobs' claims are committed. `halts` are all that stand for the jobs it holds. */
-  take(jobs: readonly Job[], halts: readonly Halt[]): void {
+  take(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
     for (const job of jobs) {
-      const lane = this.#lanes.get(job.lane)!;
+      const lane = this.#lanes.get(job.queueId)!;
       const { spec, args } = job.decoded ?? decodeJobBody(job.body);
       const task: Task = {
         job,
@@ -195,7 +195,7 @@ export class Dispatcher {
       (spec.fetchBytes ? this.#unfetched : this.#unplaced).push(task);
     }
     if (jobs.length > 0) this.#keepTime();
-    for (const halt of halts) {
+    for (const halt of stopRequests) {
       const { run, abort } = halt;
       const ofRun = (task: Task): boolean => isHaltedBy(halt, task);
       this.#giveBack(ofRun);
@@ -203,7 +203,7 @@ export class Dispatcher {
       const stop = abort ? { reason: cancelReason, undoWaitMs: this.#options.undoWaitMs } : {};
       for (const slot of this.slots.all) slot.recall(ofRun, stop);
     }
-    this.#halted = new Map(halts.map(({ run, abort }) => [run, abort]));
+    this.#halted = new Map(stopRequests.map(({ run, abort }) => [run, abort]));
     if (!this.#claiming || this.slots.count === 0) this.#giveBack(() => true);
     this.#move();
   }
@@ -223,7 +223,7 @@ export class Dispatcher {
     this.intake.left = "nothing";
   }
 
-  #isAtMostOnce({ lane }: Job): boolean {
+  #isAtMostOnce({ queueId: lane }: Job): boolean {
     return this.#lanes.get(lane)!.step.effect === "at-most-once";
   }
 

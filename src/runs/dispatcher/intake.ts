@@ -1,5 +1,5 @@
-import type { Changes, Claim, Head } from "../../store/batch.ts";
-import { reportedLanesMax, type LaneReport } from "../../store/cluster.ts";
+import type { Changes, Claim, QueueHead } from "../../store/batch.ts";
+import { reportedQueuesMax, type TaskQueueReport } from "../../store/cluster.ts";
 import type { NewJob } from "../../store/records.ts";
 import { limits } from "../../values/limits.ts";
 import type { Admission, Valve } from "../../admission/admission.ts";
@@ -30,7 +30,7 @@ export interface Hold {
   atMostOnce: number;
 }
 
-type JobOffer = Offer & { lane: Lane; valve: Valve; jobs?: NewJob[]; gated?: boolean };
+type JobOffer = Offer & { lane: Lane; valve: Valve; jobs?: NewJob[]; isLimited?: boolean };
 
 /** A reading of the memory serves this long, unless memory is what tasks are waiting for. */
 const freshMs = { usual: 100, tight: 5 };
@@ -52,7 +52,7 @@ export class Intake {
   #stuckCores = 0;
   /** The part of `inDoubtMax` that is taken. */
   #doubtShare = 0;
-  #heads: readonly Head[] = [];
+  #heads: readonly QueueHead[] = [];
   /** The lanes in which work was left at the last choice, and why. */
   readonly #bounds = new Map<Lane, Bound>();
   #busy = { since: performance.now(), at: 0, slots: 0, slotMs: 0 };
@@ -67,7 +67,7 @@ export class Intake {
   }
 
   /** Marks the new jobs that it takes for itself as they are stored, and says what to claim of those that wait. */
-  choose(changes: Changes, heads: readonly Head[], hold: Hold): Claim[] {
+  choose(changes: Changes, heads: readonly QueueHead[], hold: Hold): Claim[] {
     const now = performance.now();
     this.#stuckCores = hold.stuckCores;
     const { inDoubtMax = limits.inDoubt } = this.#caps;
@@ -83,10 +83,10 @@ export class Intake {
     const allotments = allot(offers, this.#room(taken, hold, now), taken, inDoubtMax - hold.atMostOnce);
     const claims: Claim[] = [];
     for (const offer of offers.sort((a, b) => a.rank - b.rank)) {
-      const { jobs, lane, valve, gated } = offer;
+      const { jobs, lane, valve, isLimited } = offer;
       const { count, bound } = allotments.get(offer)!;
       if (jobs) for (const job of jobs.slice(0, count)) job.claimed = true;
-      else if (count > 0) claims.push({ lane: lane.id, gated: gated!, count });
+      else if (count > 0) claims.push({ queueId: lane.id, isLimited: isLimited!, count });
       if (!bound) continue;
       this.#bounds.set(lane, bound);
       const full = bound !== "window" || valve.inFlight >= valve.limits.most;
@@ -108,11 +108,11 @@ export class Intake {
 
   /** The lanes whose waiting jobs more slots could run: not those that a limit or a service holds back. */
   get runnable(): number[] {
-    const open = this.#heads.filter(({ lane: id, gated }) => {
+    const open = this.#heads.filter(({ queueId: id, isLimited }) => {
       const lane = this.#lanes.get(id);
-      return lane && !gated && !this.#admission.valve(lane).setback;
+      return lane && !isLimited && !this.#admission.valve(lane).setback;
     });
-    return open.slice(0, 4 * reportedLanesMax).map(({ lane }) => lane);
+    return open.slice(0, 4 * reportedQueuesMax).map(({ queueId: lane }) => lane);
   }
 
   /** It waits to see how much memory a first task takes, and then the next will need a slot. */
@@ -123,9 +123,9 @@ export class Intake {
   }
 
   /** The busiest of the lanes that have work. The check of a run's input is no task. */
-  get laneReports(): LaneReport[] {
+  get laneReports(): TaskQueueReport[] {
     const lanes = [...new Set([...this.#active, ...this.#bounds.keys()])].filter(({ step }) => step.verb !== "input");
-    const busiest = lanes.sort((a, b) => b.inFlight - a.inFlight).slice(0, reportedLanesMax);
+    const busiest = lanes.sort((a, b) => b.inFlight - a.inFlight).slice(0, reportedQueuesMax);
     return busiest.map((lane) => {
       const { signature, workflow, task, inFlight } = lane;
       const valve = this.#admission.valve(lane);
@@ -149,18 +149,18 @@ export class Intake {
     return slotsGiven ? slots : coresLeft(slots, this.#machine.othersCores);
   }
 
-  #offers({ jobs, halts }: Changes, heads: readonly Head[]): JobOffer[] {
-    const halting = new Set(halts.map(({ run }) => run));
-    const waitingRanks = new Map(heads.filter((head) => !head.gated).map(({ lane, rank }) => [lane, rank]));
+  #offers({ jobs, stopRequests }: Changes, heads: readonly QueueHead[]): JobOffer[] {
+    const halting = new Set(stopRequests.map(({ run }) => run));
+    const waitingRanks = new Map(heads.filter((head) => !head.isLimited).map(({ queueId: lane, rank }) => [lane, rank]));
     const fresh = new Map<number, NewJob[]>();
     for (const job of jobs) {
-      if (job.gate || halting.has(job.run) || job.rank > (waitingRanks.get(job.lane) ?? Infinity)) continue;
-      if (fresh.has(job.lane)) fresh.get(job.lane)!.push(job);
-      else fresh.set(job.lane, [job]);
+      if (job.limit || halting.has(job.run) || job.rank > (waitingRanks.get(job.queueId) ?? Infinity)) continue;
+      if (fresh.has(job.queueId)) fresh.get(job.queueId)!.push(job);
+      else fresh.set(job.queueId, [job]);
     }
 
     const offers: JobOffer[] = [];
-    const offer = (id: number, rest: Pick<JobOffer, "rank" | "supply" | "jobs" | "gated">): void => {
+    const offer = (id: number, rest: Pick<JobOffer, "rank" | "supply" | "jobs" | "isLimited">): void => {
       const lane = this.#lanes.get(id);
       if (!lane) return;
       const valve = this.#admission.valve(lane);
@@ -169,7 +169,7 @@ export class Intake {
     };
     for (const [lane, own] of fresh)
       offer(lane, { rank: own.sort((a, b) => a.rank - b.rank)[0]!.rank, supply: own.length, jobs: own });
-    for (const { lane, rank, gated } of heads) offer(lane, { rank, supply: Infinity, gated });
+    for (const { queueId: lane, rank, isLimited } of heads) offer(lane, { rank, supply: Infinity, isLimited });
     return offers;
   }
 

@@ -1,8 +1,8 @@
 import type { WorkerTask } from "../../worker/parent/worker-handle.ts";
 import type { Catalog } from "../../worker/protocol.ts";
-import type { Halt } from "../../store/batch.ts";
+import type { StopRequest } from "../../store/batch.ts";
 import type { Job } from "../../store/records.ts";
-import { laneOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
+import { queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { Pass } from "../../admission/admission.ts";
 
@@ -38,7 +38,7 @@ export function lanesOf(graphs: Catalog["graphs"], pool: number, labels: readonl
       .filter((step) => hasLabels(step, labels))
       .flatMap((step) => {
         const lane = (own: string, task: string, step: Step): Lane => {
-          return { id: laneOf(pool, own), signature: own, workflow: graph.name, task, step, inFlight: 0 };
+          return { id: queueIdOf(pool, own), signature: own, workflow: graph.name, task, step, inFlight: 0 };
         };
         const own = signature(graph, step);
         // Also where this code has no undo: a run that began with one then fails with the reason, and does not wait.
@@ -56,6 +56,6 @@ export function isRepeatable({ lane, spec }: Task): boolean {
 }
 
 /** A halt spares undos, and unless it aborts, also the tasks that run again to give an undo its result. */
-export function isHaltedBy({ run, abort }: Halt, { job, spec }: Pick<Task, "job" | "spec">): boolean {
+export function isHaltedBy({ run, abort }: StopRequest, { job, spec }: Pick<Task, "job" | "spec">): boolean {
   return job.run === run && job.step >= 0 && (abort || !spec.forUndo);
 }

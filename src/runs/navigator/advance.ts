@@ -94,9 +94,9 @@ function undoAndEnd(ctx: RunContext): void {
   if (ctx.bytesLeft < 0) return scheduleEvent(ctx, "wake", INPUT, WHOLE, 0);
   if (run.inFlight > 0 || missing.length > 0) return;
   // It halted in this very step and nothing is left to halt. Stored, the order would outlive the run and stop a retry.
-  if (changes.halts.at(-1)?.run === run.key) changes.halts.pop();
-  const undoError = run.trouble.undoError ?? unfinishedUndo(run);
-  if (undoError) run.trouble = { ...run.trouble, undoError };
-  setRunState(ctx, run.trouble.cancelled ? "cancelled" : "failed");
+  if (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();
+  const undoError = run.stopReason.undoError ?? unfinishedUndo(run);
+  if (undoError) run.stopReason = { ...run.stopReason, undoError };
+  setRunState(ctx, run.stopReason.cancelled ? "cancelled" : "failed");
   notifyParent(ctx);
 }

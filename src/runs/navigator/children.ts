@@ -1,5 +1,5 @@
 import type { Changes } from "../../store/batch.ts";
-import type { RunHead, TaskFailure } from "../../store/records.ts";
+import type { RunHeader, TaskFailure } from "../../store/records.ts";
 import { encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { Arguments, encodeShape, ensureList } from "./arguments.ts";
 import { childId, continueUndoing, failTask, isAdvancing } from "./run-state.ts";
@@ -40,15 +40,15 @@ export function startChild(ctx: RunContext, step: number, part: number, input: E
   });
 }
 
-export function notifyParent({ run, changes }: { run: RunHead; changes: Changes }, output?: Encoded): void {
+export function notifyParent({ run, changes }: { run: RunHeader; changes: Changes }, output?: Encoded): void {
   if (!run.parent) return;
   const { id: runId, step, part } = run.parent;
   const body = encodeMessage(
     "child",
-    { id: run.id, completed: run.state === "completed", trouble: run.trouble },
+    { id: run.id, completed: run.state === "completed", trouble: run.stopReason },
     output,
   );
-  changes.posts.push({ runId, type: "child", step, part, body });
+  changes.postedEvents.push({ runId, type: "child", step, part, body });
 }
 
 export function onChildDoubt(ctx: RunContext, step: number, part: number, body: Buffer): void {
@@ -64,37 +64,37 @@ function onChildSettled(ctx: RunContext, step: number, part: number, id: string)
   const hasOwnUndo = stepOf(run, step).undo && taskOf(run, step, part)?.state === "done";
   if (hasOwnUndo || taskOf(run, -step, part)?.state !== "failed") return;
   moveTask(ctx, -step, part, "done", { value: UNDEFINED });
-  const failedRunId = run.trouble.undoError?.runId;
+  const failedRunId = run.stopReason.undoError?.runId;
   continueUndoing(ctx, failedRunId === id || !!failedRunId?.startsWith(`${id}~`));
 }
 
 /** False if the event must wait for a value that had to be asked for. */
 export function onChildEnd(ctx: RunContext, step: number, part: number, body: Buffer): boolean {
   const { run } = ctx;
-  const { id, completed, trouble, value } = decodeMessage("child", body);
+  const { id, completed, trouble: stopReason, value } = decodeMessage("child", body);
   // A child that a person retried on its own reports again, unasked.
   if (id !== childId(run, step, part)) return true;
   const inChild = (failure: TaskFailure): TaskFailure => ({ runId: id, ...failure });
 
   if (awaitsChild(run, -step, part, taskOf(run, -step, part))) {
-    if (trouble.undoError) failTask(ctx, -step, part, inChild(trouble.undoError));
+    if (stopReason.undoError) failTask(ctx, -step, part, inChild(stopReason.undoError));
     else if (!completed) moveTask(ctx, -step, part, "done", { value: UNDEFINED });
     return true;
   }
   if (!awaitsChild(run, step, part, taskOf(run, step, part))) {
-    if (!completed && !trouble.undoError) onChildSettled(ctx, step, part, id);
+    if (!completed && !stopReason.undoError) onChildSettled(ctx, step, part, id);
     return true;
   }
-  const error = trouble.error
-    ? inChild(trouble.error)
+  const error = stopReason.error
+    ? inChild(stopReason.error)
     : { name: "Cancelled", message: `its child run ${id} was cancelled` };
   if (completed) moveTask(ctx, step, part, "done", { value });
-  else if (trouble.undoError) {
+  else if (stopReason.undoError) {
     // No fallback may hide this. It stands as the call's own undo, which a retry of this run takes up again.
     failTask(ctx, step, part, error);
-    failTask(ctx, -step, part, inChild(trouble.undoError));
+    failTask(ctx, -step, part, inChild(stopReason.undoError));
   } else if (!isAdvancing(run))
-    moveTask(ctx, step, part, trouble.error ? "failed" : "stopped", { error: trouble.error && error });
+    moveTask(ctx, step, part, stopReason.error ? "failed" : "stopped", { error: stopReason.error && error });
   else if (!stepOf(run, step).fallback) failTask(ctx, step, part, error);
   else if (ctx.bytesLeft < 0) scheduleEvent(ctx, "child", step, part, 0, body);
   else {

@@ -1,4 +1,4 @@
-import type { EventType, Gate } from "../../store/records.ts";
+import type { EventType, JobLimit } from "../../store/records.ts";
 import { UNDEFINED } from "../../values/codec.ts";
 import { digestNumber } from "../../values/names.ts";
 import type { Step } from "../../workflow/graph.ts";
@@ -20,7 +20,7 @@ function rankOf({ run, newestKey }: RunContext, part: number): number {
   return part < queuedPartsMax ? run.key * ranksPerRun + Math.max(part, 0) : newestKey * ranksPerRun + queuedPartsMax;
 }
 
-export function jobLimitOf({ limit }: Step, { mode, gate }: Pick<AttemptSpec, "mode" | "gate">): Gate | undefined {
+export function jobLimitOf({ limit }: Step, { mode, gate }: Pick<AttemptSpec, "mode" | "gate">): JobLimit | undefined {
   if (!limit || mode) return undefined;
   const { key, cost } = gate ?? { key: limit.key ?? "", cost: limit.cost ?? 1 };
   return {
@@ -41,9 +41,9 @@ export function enqueue(ctx: RunContext, step: number, part: number, spec: Attem
     step,
     part,
     shard: run.shard,
-    lane: run.compiled.queueIds[Math.abs(step)]![step < 0 ? "undo" : "task"],
+    queueId: run.compiled.queueIds[Math.abs(step)]![step < 0 ? "undo" : "task"],
     rank: rankOf(ctx, part),
-    gate: jobLimitOf(stepOf(run, step), spec),
+    limit: jobLimitOf(stepOf(run, step), spec),
     body,
     decoded: { spec, args },
     claimed: false,

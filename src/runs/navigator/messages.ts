@@ -1,4 +1,4 @@
-import type { Trouble } from "../../store/records.ts";
+import type { StopReason } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { pack, unpack } from "../../values/pack.ts";
 
@@ -7,7 +7,7 @@ interface MessageHeaders {
   /** `checked`: the sender had the schema, and the value is its output. */
   signal: { checked: boolean };
   /** The value is the child's output. */
-  child: { id: string; completed: boolean; trouble: Trouble };
+  child: { id: string; completed: boolean; trouble: StopReason };
   /** The child has come to rest in doubt, or has left that state. */
   "child-doubt": { id: string; inDoubt: boolean };
   /** The value is the result that the person gives with `assume` or `correct`. */

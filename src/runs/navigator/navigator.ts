@@ -1,8 +1,8 @@
 import type { Changes } from "../../store/batch.ts";
 import { StoreError } from "../../store/driver.ts";
-import type { LoadedTask, RunHead, StoredEvent, TaskKey } from "../../store/records.ts";
+import type { LoadedTask, RunHeader, StoredEvent, TaskKey } from "../../store/records.ts";
 import { toRun, type LoadedRun, type Runs } from "../../store/runs.ts";
-import { decodeSeed } from "../../store/seed.ts";
+import { decodeStartBody } from "../../store/start-event.ts";
 import { messageOf } from "../../values/errors.ts";
 import { groupBy } from "../../values/group-by.ts";
 import { hasCancel, shouldTryAgain, parkEvents, quarantine, type RunFault } from "./quarantine.ts";
@@ -28,7 +28,7 @@ interface RunRows {
 }
 
 /** Its trouble may be what is damaged. */
-function headOf(row: LoadedRun): RunHead {
+function headOf(row: LoadedRun): RunHeader {
   try {
     return toRun(row);
   } catch {
@@ -113,7 +113,7 @@ export class Navigator {
       const lengths = lists.map((list) => list.length);
       try {
         if (!run) {
-          const { head, tasks } = loaded ? { ...loaded, head: toRun(loaded.row) } : decodeSeed(key, this.#pool, inbox.seed!);
+          const { head, tasks } = loaded ? { ...loaded, head: toRun(loaded.row) } : decodeStartBody(key, this.#pool, inbox.seed!);
           run = restoreRun(head, this.#graphs.get(head.graph) ?? (await this.#compileGraph(head)), tasks);
         }
         this.#newestKey = Math.max(this.#newestKey, key);
@@ -189,7 +189,7 @@ export class Navigator {
     return new Map(runs.map((row) => [row.key, { row, tasks: tasksByRun.get(row.key) ?? [] }]));
   }
 
-  async #compileGraph({ graph }: RunHead): Promise<CompiledGraph> {
+  async #compileGraph({ graph }: RunHeader): Promise<CompiledGraph> {
     const compiled = compileGraph(await this.#runs.graph(graph), this.#pool);
     this.#graphs.set(graph, compiled);
     return compiled;

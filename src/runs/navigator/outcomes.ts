@@ -102,7 +102,7 @@ function onUnknownEffect(ctx: RunContext, event: AttemptEvent, reason: string, o
 
 /** A run that 0.1.0 started has no fingerprint, and needs its input as given to recognize a repeated start. */
 function eraseGivenInput({ run, changes }: RunContext): void {
-  if (run.salt || run.parent) changes.erasures.push({ run: run.key });
+  if (run.salt || run.parent) changes.inputsToErase.push({ run: run.key });
 }
 
 /** A pause before another attempt is over. */

@@ -5,9 +5,9 @@ import {
   parkedMs,
   WHOLE,
   type EventType,
-  type RunHead,
+  type RunHeader,
   type StoredEvent,
-  type Trouble,
+  type StopReason,
 } from "../../store/records.ts";
 import { UNDEFINED } from "../../values/codec.ts";
 import { notifyParent } from "./children.ts";
@@ -22,7 +22,7 @@ export interface RunFault {
   /** Nothing is wrong with the run, but only a newer node can step it. Even a cancel is left for that node. */
   needsNewerVersion: boolean;
   /** The run as it is stored, if it was just read. */
-  head?: RunHead;
+  head?: RunHeader;
   /** The ids of its unfinished children, if it is to be cancelled. */
   children: string[];
 }
@@ -70,12 +70,12 @@ export function quarantine(changes: Changes, inbox: RunInbox, fault: RunFault): 
 }
 
 /** A cancel must work on any run, and a parent must get an answer. To both it is as if an undo had failed. */
-function forceCancel(changes: Changes, head: RunHead, { message, children }: RunFault): void {
+function forceCancel(changes: Changes, head: RunHeader, { message, children }: RunFault): void {
   const undoError = { task: "(engine)", attempt: 0, name: "Error", message };
-  const trouble: Trouble = { ...head.trouble, cancelled: true, undoError };
-  notifyParent({ run: { ...head, state: "cancelled", trouble }, changes });
+  const stopReason: StopReason = { ...head.stopReason, cancelled: true, undoError };
+  notifyParent({ run: { ...head, state: "cancelled", stopReason }, changes });
   if (isFinished(head.state)) return;
-  changes.runs.push({ key: head.key, id: head.id, state: "cancelled", trouble });
-  changes.halts.push({ run: head.key, abort: true });
-  for (const runId of children) changes.posts.push({ runId, type: "cancel", step: 0, part: WHOLE, body: UNDEFINED });
+  changes.runs.push({ key: head.key, id: head.id, state: "cancelled", stopReason });
+  changes.stopRequests.push({ run: head.key, abort: true });
+  for (const runId of children) changes.postedEvents.push({ runId, type: "cancel", step: 0, part: WHOLE, body: UNDEFINED });
 }

@@ -41,7 +41,7 @@ export function planRetry(run: CachedRun, { decision, settleOnly }: RetryMessage
     if (corrected === undefined || (isAdvancing(run) && !hasDependents(run, corrected))) return { action: "decide" };
     return { action: "refuse", reason: "that result is in use; cancel the run, and correct it when the run has ended" };
   }
-  const { undoError, cancelled } = run.trouble;
+  const { undoError, cancelled } = run.stopReason;
   const keys = new Set(decided.map(String));
   const undecided = tasksInDoubt(run).filter((task) => !keys.has(String(task)));
   // Going forward would run these anew with other inputs, and nobody would hear of their earlier attempts again.

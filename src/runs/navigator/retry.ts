@@ -34,7 +34,7 @@ export function applyRetry(ctx: RunContext, step: number, part: number, body: Bu
     return true;
   }
   if (plan.action === "finish undos") {
-    if (repeats.length > 0) run.trouble = { ...run.trouble, repeats: true };
+    if (repeats.length > 0) run.stopReason = { ...run.stopReason, repeats: true };
     reopenUndos(ctx);
   }
   for (const ref of request.decision === "repeat" ? [] : decided) applyDecision(ctx, request, ref, value);
@@ -107,7 +107,7 @@ function repeatTask(ctx: RunContext, [step, part]: TaskRef): void {
 function resumeRun(ctx: RunContext): void {
   const { run } = ctx;
   if (!isAdvancing(run)) resetUndoneSteps(ctx);
-  run.trouble = {};
+  run.stopReason = {};
   setRunState(ctx, "running");
   checkStoredSignals(ctx);
   markAllDirty(run);

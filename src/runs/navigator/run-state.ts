@@ -12,20 +12,20 @@ export function isAdvancing({ state }: CachedRun): boolean {
 /** Whether the run needs a person. A run that goes forward or has completed owes no undo. */
 function flagsOf(run: CachedRun): { inDoubt: boolean; owesUndo: boolean } {
   const isUndoing = !isAdvancing(run) && run.state !== "completed";
-  return { inDoubt: run.inDoubtCount > 0, owesUndo: !!run.trouble.undoError || (isUndoing && run.owedUndos > 0) };
+  return { inDoubt: run.inDoubtCount > 0, owesUndo: !!run.stopReason.undoError || (isUndoing && run.owedUndos > 0) };
 }
 
 export function setRunState({ run, changes }: RunContext, state: RunState, output?: Encoded): void {
   if (run.parent && (run.state === "in-doubt") !== (state === "in-doubt")) {
     const { id: runId, step, part } = run.parent;
     const body = encodeMessage("child-doubt", { id: run.id, inDoubt: state === "in-doubt" });
-    changes.posts.push({ runId, type: "child-doubt", step, part, body });
+    changes.postedEvents.push({ runId, type: "child-doubt", step, part, body });
   }
   run.state = state;
   const { inDoubt, owesUndo } = Object.assign(run, flagsOf(run));
   // Updates of one run are made in a row, and only the last counts.
   if (changes.runs.at(-1)?.key === run.key) changes.runs.pop();
-  changes.runs.push({ key: run.key, id: run.id, state, trouble: run.trouble, output, inDoubt, owesUndo });
+  changes.runs.push({ key: run.key, id: run.id, state, stopReason: run.stopReason, output, inDoubt, owesUndo });
 }
 
 /** Stores the run's flags if they have changed without a change of state, as when one task of many comes into doubt. */
@@ -37,8 +37,8 @@ export function storeFlags(ctx: RunContext): void {
 }
 
 /** Whether a task whose outcome is unknown may run again while the run is ending. A person's cancel starts no work. */
-export function mayRepeatInDoubt({ trouble }: CachedRun): boolean {
-  return !trouble.cancelled || !!trouble.repeats;
+export function mayRepeatInDoubt({ stopReason }: CachedRun): boolean {
+  return !stopReason.cancelled || !!stopReason.repeats;
 }
 
 export function childId(run: CachedRun, step: number, part: number): string {
@@ -67,7 +67,7 @@ export function failTask(
 
 /** The first undo that fails, or comes into doubt, is the run's `undoError`. */
 export function failUndo(ctx: RunContext, undoError: TaskFailure): void {
-  ctx.run.trouble = { ...ctx.run.trouble, undoError: ctx.run.trouble.undoError ?? undoError };
+  ctx.run.stopReason = { ...ctx.run.stopReason, undoError: ctx.run.stopReason.undoError ?? undoError };
   setRunState(ctx, ctx.run.state);
 }
 
@@ -77,15 +77,15 @@ export function failUndo(ctx: RunContext, undoError: TaskFailure): void {
  */
 export function continueUndoing(ctx: RunContext, clearError: boolean): void {
   const { run } = ctx;
-  if (clearError) run.trouble = { ...run.trouble, undoError: undefined };
+  if (clearError) run.stopReason = { ...run.stopReason, undoError: undefined };
   for (const [step, progress] of run.progress) if (step < 0) [progress.nextPart, progress.partCount] = [0, undefined];
-  setRunState(ctx, run.trouble.cancelled ? "cancelling" : "failing");
+  setRunState(ctx, run.stopReason.cancelled ? "cancelling" : "failing");
 }
 
 /** The first failure is the run's. */
 export function failRun(ctx: RunContext, error: TaskFailure): void {
   if (!isAdvancing(ctx.run)) return;
-  ctx.run.trouble = { error };
+  ctx.run.stopReason = { error };
   setRunState(ctx, "failing");
   haltRun(ctx, false);
 }
@@ -95,7 +95,7 @@ export function cancelRun(ctx: RunContext, abort: boolean): void {
   const { run } = ctx;
   const isStopping = run.state === "failing" || run.state === "cancelling";
   if (!isAdvancing(run) && !(isStopping && abort)) return;
-  run.trouble = { ...run.trouble, cancelled: true, repeats: abort ? undefined : true };
+  run.stopReason = { ...run.stopReason, cancelled: true, repeats: abort ? undefined : true };
   setRunState(ctx, "cancelling");
   haltRun(ctx, abort);
 }
@@ -104,18 +104,18 @@ export function cancelRun(ctx: RunContext, abort: boolean): void {
 function haltRun(ctx: RunContext, abort: boolean): void {
   const { run, changes } = ctx;
   if (run.inFlight > 0) {
-    if (changes.halts.at(-1)?.run === run.key) changes.halts.pop();
-    changes.halts.push({ run: run.key, abort });
+    if (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();
+    changes.stopRequests.push({ run: run.key, abort });
   }
   run.compiled.graph.steps.forEach(({ verb }, step) => {
     if (verb === "sleep" || verb === "signal") {
       if (taskOf(run, step, WHOLE)?.state !== "waiting") return;
       moveTask(ctx, step, WHOLE, "stopped");
-      changes.disarm.push({ run: run.key, step });
+      changes.timersToDrop.push({ run: run.key, step });
     } else if (verb === "call") {
       for (const [part, task] of tasksOf(run, step)) {
         if (!awaitsChild(run, step, part, task)) continue;
-        changes.posts.push({
+        changes.postedEvents.push({
           runId: childId(run, step, part),
           type: abort ? "cancel" : "stop",
           step: 0,

@@ -5,14 +5,14 @@ import {
   unfinishedStates,
   WHOLE,
   type LoadedTask,
-  type RunHead,
+  type RunHeader,
   type RunState,
   type TaskKey,
   type TaskRecord,
   type TaskState,
 } from "../../store/records.ts";
 import type { Encoded } from "../../values/codec.ts";
-import { laneOf, signature, undoSignature, verbs, type Graph, type Step } from "../../workflow/graph.ts";
+import { queueIdOf, signature, undoSignature, verbs, type Graph, type Step } from "../../workflow/graph.ts";
 import { link, type Links } from "../../workflow/readiness.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 
@@ -28,7 +28,7 @@ export function compileGraph(graph: Graph, pool: number): CompiledGraph {
   const queueIds = graph.steps.map((step) => {
     if (!verbs.includes(step.verb)) throw new NeedsNewerVersion(`the verb "${step.verb}"`);
     const stepSignature = signature(graph, step);
-    return { task: laneOf(pool, stepSignature), undo: step.undo ? laneOf(pool, undoSignature(stepSignature)) : 0 };
+    return { task: queueIdOf(pool, stepSignature), undo: step.undo ? queueIdOf(pool, undoSignature(stepSignature)) : 0 };
   });
   return { graph, links: link(graph), queueIds };
 }
@@ -63,7 +63,7 @@ export interface StepProgress {
 }
 
 /** A run as its navigator holds it. All of it can be rebuilt from the store. */
-export interface CachedRun extends RunHead {
+export interface CachedRun extends RunHeader {
   compiled: CompiledGraph;
   /** By step; an undo is under the negated index. */
   progress: Map<number, StepProgress>;
@@ -223,15 +223,15 @@ export function markAllDirty(run: CachedRun): void {
 }
 
 /** A client marks a run as "retrying" before the navigator gets the event, which finds the run as it was before. */
-function stateBeforeRetry({ state, trouble }: RunHead): RunState {
+function stateBeforeRetry({ state, stopReason }: RunHeader): RunState {
   if (![...unfinishedStates, ...finishedStates].includes(state)) throw new NeedsNewerVersion(`the state "${state}"`);
   if (state !== "retrying") return state;
-  return trouble.cancelled ? "cancelled" : trouble.error ? "failed" : "in-doubt";
+  return stopReason.cancelled ? "cancelled" : stopReason.error ? "failed" : "in-doubt";
 }
 
-export function restoreRun(head: RunHead, compiled: CompiledGraph, tasks: readonly LoadedTask[]): CachedRun {
+export function restoreRun(head: RunHeader, compiled: CompiledGraph, tasks: readonly LoadedTask[]): CachedRun {
   const stepsLeft = compiled.graph.steps.length;
-  const { key, id, pool, shard, workflow, graph, state, trouble, inDoubt, owesUndo, salt, parent } = head;
+  const { key, id, pool, shard, workflow, graph, state, stopReason, inDoubt, owesUndo, salt, parent } = head;
   const run: CachedRun = {
     key,
     id,
@@ -240,7 +240,7 @@ export function restoreRun(head: RunHead, compiled: CompiledGraph, tasks: readon
     workflow,
     graph,
     state: state === "running" ? state : stateBeforeRetry(head),
-    trouble,
+    stopReason,
     inDoubt,
     owesUndo,
     salt,

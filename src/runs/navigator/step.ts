@@ -83,10 +83,10 @@ function applyEvent(ctx: RunContext, { type, step, part, body }: Omit<RunEvent, 
 function undoRun(ctx: RunContext): void {
   const { run } = ctx;
   if (run.state === "completed") {
-    run.trouble = { cancelled: true };
+    run.stopReason = { cancelled: true };
     setRunState(ctx, "cancelling");
   } else if (isFinished(run.state)) {
-    if (run.trouble.undoError) reopenUndos(ctx);
+    if (run.stopReason.undoError) reopenUndos(ctx);
     else notifyParent(ctx);
   } else {
     cancelRun(ctx, false);

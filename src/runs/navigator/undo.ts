@@ -49,7 +49,7 @@ function undoPart(ctx: RunContext, step: number, part: number): boolean {
   const { undo, child } = stepOf(run, step);
   if (!undo || taskOf(run, step, part)?.state !== "done") {
     moveTask(ctx, -step, part, "waiting");
-    ctx.changes.posts.push({ runId: childId(run, step, part), type: "undo", step: 0, part: WHOLE, body: UNDEFINED });
+    ctx.changes.postedEvents.push({ runId: childId(run, step, part), type: "undo", step: 0, part: WHOLE, body: UNDEFINED });
     return true;
   }
   const args = argumentsOf(run, step);

@@ -42,7 +42,7 @@ export function awaitSignal(ctx: RunContext, step: number): boolean {
   if (hasValue(taskOf(run, step, GIVEN))) {
     if (!ensureValue(ctx, step, GIVEN)) return false;
     moveTask(ctx, step, WHOLE, "done", { value: taskOf(run, step, GIVEN)!.value });
-    if (isWaiting && timeoutMs) ctx.changes.disarm.push({ run: run.key, step });
+    if (isWaiting && timeoutMs) ctx.changes.timersToDrop.push({ run: run.key, step });
   } else if (!isWaiting) {
     startWait(ctx, step, timeoutMs);
   }
@@ -83,7 +83,7 @@ export function onTimer(ctx: RunContext, step: number): void {
   const { run } = ctx;
   if (taskOf(run, step, WHOLE)?.state !== "waiting") return;
   // A run that was cancelled while it was set aside still has its timers.
-  if (run.trouble.cancelled) return moveTask(ctx, step, WHOLE, "stopped");
+  if (run.stopReason.cancelled) return moveTask(ctx, step, WHOLE, "stopped");
   const { verb, name, timeoutMs, fallback } = stepOf(run, step);
   if (verb === "sleep") return moveTask(ctx, step, WHOLE, "done", { value: UNDEFINED });
 

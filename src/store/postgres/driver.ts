@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { FlyballError, InputError } from "../../values/errors.ts";
-import type { Batch, Reply } from "../batch.ts";
+import type { Batch, BatchReply } from "../batch.ts";
 import type { Driver, DriverOptions, Sql, Statement, TransactOptions } from "../driver.ts";
 import type { Hint } from "../hint.ts";
 import { describeStore, readPostgresUrl } from "../location.ts";
 import type { MigrationPlan } from "../migrations/list.ts";
 import { shardOf, type EventType, type NewRun } from "../records.ts";
-import { startEvent } from "../seed.ts";
+import { startEvent } from "../start-event.ts";
 import { Connections, liftTimeouts, Outage } from "./connections.ts";
 import { batchParameters, encodeBatch, encodeRuns } from "./encode.ts";
 import { describe } from "./errors.ts";
@@ -91,8 +91,8 @@ class Session implements Sql {
     }, bytesOf(params));
   }
 
-  async transact(statements: Statement[], { wake, gates }: TransactOptions = {}): Promise<unknown[][]> {
-    const opening = `${begin}; SELECT flyball.be_durable()${gates ? ", flyball.lock_gates()" : ""}`;
+  async transact(statements: Statement[], { wake, locksLimits }: TransactOptions = {}): Promise<unknown[][]> {
+    const opening = `${begin}; SELECT flyball.be_durable()${locksLimits ? ", flyball.lock_gates()" : ""}`;
     const notify = wake ? `, pg_notify('flyball.', '${this.#hints.sender}')` : "";
     const closing = `SELECT flyball.await_standby('${randomUUID()}')${notify}; COMMIT`;
     const results = await this.connections.patiently(async (client) => {
@@ -175,7 +175,7 @@ class PostgresDriver implements Driver {
     return rows.flatMap((row) => (row.run === null ? row.id : []));
   }
 
-  async commit(batch: Batch): Promise<Reply | null> {
+  async commit(batch: Batch): Promise<BatchReply | null> {
     this.#commits.sent++;
     const answers = await this.query<Answer>(commitBatch, ...encodeBatch(batch, this.#hints.sender));
     this.#commits.answered++;
@@ -212,25 +212,25 @@ class PostgresDriver implements Driver {
   }
 }
 
-function toReply(answers: Answer[], batch: Batch): Reply {
-  const reply: Reply = {
+function toReply(answers: Answer[], batch: Batch): BatchReply {
+  const reply: BatchReply = {
     now: 0,
     version: 0,
     shards: batch.shards && [],
     claimed: [],
     events: [],
-    heads: [],
-    halts: [],
+    queueHeads: [],
+    stopRequests: [],
     wakeAt: null,
   };
   for (const { kind, id, run, step, part, shard, body } of answers) {
-    if (kind === "job") reply.claimed.push({ run, step, part, shard, lane: id, body: body! });
+    if (kind === "job") reply.claimed.push({ run, step, part, shard, queueId: id, body: body! });
     else if (kind === "head" || kind === "gated-head")
-      reply.heads.push({ lane: id, rank: run, gated: kind === "gated-head" });
-    else if (kind === "halt") reply.halts.push({ run, abort: id > 0 });
+      reply.queueHeads.push({ queueId: id, rank: run, isLimited: kind === "gated-head" });
+    else if (kind === "halt") reply.stopRequests.push({ run, abort: id > 0 });
     else if (kind === "shard") reply.shards!.push(id);
     else if (kind === "wake-at") reply.wakeAt = id;
-    else if (kind === "unseen") [reply.now, reply.unseen] = [id, true];
+    else if (kind === "unseen") [reply.now, reply.pollSkipped] = [id, true];
     else if (kind === "now") [reply.now, reply.version] = [id, run];
     else reply.events.push({ id, type: kind, run, shard, step, part, body: body ?? Buffer.alloc(0) });
   }

@@ -1,16 +1,16 @@
-import { blobsOf, writes, type Batch } from "../batch.ts";
+import { blobsOf, hasWrites, type Batch } from "../batch.ts";
 import { hintOf } from "../hint.ts";
 import {
   inline,
   isFinished,
   owesUndo,
   shardOf,
-  troubleText,
+  encodeStopReason,
   type NewRun,
   type TaskKey,
   type TaskRecord,
 } from "../records.ts";
-import { encodeSeed } from "../seed.ts";
+import { encodeStartBody } from "../start-event.ts";
 import { declare, encodeRows, type Columns } from "./binary.ts";
 import { notification } from "./hints.ts";
 
@@ -22,7 +22,7 @@ const key: Columns<TaskKey> = {
 
 /** The lists of a batch. Each is a parameter of `commit_batch` under its name here, and has a type of its own. */
 const lists: {
-  [Name in Exclude<keyof Batch, "pool" | "lease" | "seq" | "incurious">]-?: Columns<NonNullable<Batch[Name]>[number]>;
+  [Name in Exclude<keyof Batch, "pool" | "lease" | "seq" | "skipPoll">]-?: Columns<NonNullable<Batch[Name]>[number]>;
 } = {
   consumed: { id: ["bigint", (id) => id] },
   finished: key,
@@ -43,7 +43,7 @@ const lists: {
   runs: {
     key: ["bigint", (run) => run.key],
     state: ["text", (run) => run.state],
-    trouble: ["text", (run) => troubleText(run.trouble) ?? undefined],
+    trouble: ["text", (run) => encodeStopReason(run.stopReason) ?? undefined],
     ended: ["boolean", (run) => isFinished(run.state)],
     output: ["bytea", (run) => inline(run.output)],
     in_doubt: ["integer", (run) => (run.inDoubt ? 1 : 0)],
@@ -52,13 +52,13 @@ const lists: {
   jobs: {
     ...key,
     shard: ["integer", (job) => job.shard],
-    lane: ["bigint", (job) => job.lane],
+    lane: ["bigint", (job) => job.queueId],
     rank: ["bigint", (job) => job.rank],
     claimed: ["boolean", (job) => !!job.claimed],
-    gate: ["bigint", (job) => job.gate?.id],
-    weight: ["float8", (job) => job.gate?.weight],
-    capacity: ["float8", (job) => job.gate?.capacity],
-    gap_ms: ["float8", (job) => job.gate?.gapMs],
+    gate: ["bigint", (job) => job.limit?.id],
+    weight: ["float8", (job) => job.limit?.weight],
+    capacity: ["float8", (job) => job.limit?.capacity],
+    gap_ms: ["float8", (job) => job.limit?.gapMs],
     body: ["bytea", (job) => job.body],
   },
   events: {
@@ -83,18 +83,18 @@ const lists: {
     parent_part: ["integer", (run) => run.parent?.part],
     input: ["bytea", (run) => run.input],
     given: ["bytea", (run) => run.given],
-    seed: ["bytea", encodeSeed],
+    seed: ["bytea", encodeStartBody],
   },
-  posts: {
+  postedEvents: {
     id: ["text", (post) => post.runId],
     type: ["text", (post) => post.type],
     step: ["integer", (post) => post.step],
     part: ["integer", (post) => post.part],
     body: ["bytea", (post) => post.body],
   },
-  erasures: { run: ["bigint", (erasure) => erasure.run] },
-  halts: { run: ["bigint", (halt) => halt.run], abort: ["boolean", (halt) => halt.abort] },
-  disarm: { run: ["bigint", (timer) => timer.run], step: ["integer", (timer) => timer.step] },
+  inputsToErase: { run: ["bigint", (erasure) => erasure.run] },
+  stopRequests: { run: ["bigint", (request) => request.run], abort: ["boolean", (request) => request.abort] },
+  timersToDrop: { run: ["bigint", (timer) => timer.run], step: ["integer", (timer) => timer.step] },
   logs: {
     ...key,
     attempt: ["integer", (line) => line.attempt],
@@ -102,8 +102,8 @@ const lists: {
     text: ["text", (line) => line.text.replaceAll("\0", "\ufffd")],
   },
   claims: {
-    lane: ["bigint", (claim) => claim.lane],
-    gated: ["boolean", (claim) => claim.gated],
+    lane: ["bigint", (claim) => claim.queueId],
+    gated: ["boolean", (claim) => claim.isLimited],
     count: ["integer", (claim) => claim.count],
   },
   shards: { shard: ["integer", (shard) => shard] },
@@ -111,24 +111,33 @@ const lists: {
 
 const names = Object.keys(lists) as (keyof typeof lists)[];
 
-export const listTypes = names.map((name) => `CREATE TYPE flyball.${name}_row AS ${declare(lists[name])}`);
+/** These lists have other names in SQL. */
+const sqlNames: Record<string, string> = {
+  postedEvents: "posts",
+  inputsToErase: "erasures",
+  stopRequests: "halts",
+  timersToDrop: "disarm",
+};
+const sqlName = (name: string): string => sqlNames[name] ?? name;
 
-const heads = [
+export const listTypes = names.map((name) => `CREATE TYPE flyball.${sqlName(name)}_row AS ${declare(lists[name])}`);
+
+const scalarParameters = [
   ...["the_pool bigint", "the_lease bigint", "the_seq bigint"],
   ...["writing boolean", "gating boolean", "sharding boolean", "looking boolean", "sender text", "hint text"],
 ];
 
-export const batchParameters = [...heads, ...names.map((name) => `the_${name} flyball.${name}_row[]`)];
+export const batchParameters = [...scalarParameters, ...names.map(sqlName).map((name) => `the_${name} flyball.${name}_row[]`)];
 
 /** The arguments for `batchParameters`. A list that is empty is NULL, so that the function skips its statements. */
 export function encodeBatch(batch: Batch, sender: string): unknown[] {
-  const { pool, lease, seq, halts, jobs, claims, shards } = batch;
-  const gating = halts.length > 0 || jobs.some((job) => job.gate) || claims.some((claim) => claim.gated);
-  const news = hintOf(batch);
-  const hint = news === "nothing" ? null : notification(sender, news === "anything" ? undefined : news);
+  const { pool, lease, seq, stopRequests, jobs, claims, shards } = batch;
+  const touchesLimits = stopRequests.length > 0 || jobs.some((job) => job.limit) || claims.some((claim) => claim.isLimited);
+  const change = hintOf(batch);
+  const hint = change === "nothing" ? null : notification(sender, change === "anything" ? undefined : change);
   const rows = { ...batch, tasks: latest(batch.tasks), blobs: blobsOf(batch) };
   return [
-    ...[pool, lease, seq, writes(batch), gating, !!shards, !batch.incurious, sender, hint],
+    ...[pool, lease, seq, hasWrites(batch), touchesLimits, !!shards, !batch.skipPoll, sender, hint],
     ...names.map((name) => encodeRows(lists[name] as Columns<unknown>, rows[name] ?? [])),
   ];
 }

@@ -13,15 +13,15 @@ const deafPollMs = 100;
 
 /** Four words: the sender, the shards, the lanes, and whether a run has ended. The sender alone stands for no hint. */
 export function notification(sender: string, hint?: Hint): string {
-  return hint ? [sender, hint.shards ?? "", hint.lanes ?? "", hint.ended ? "ended" : ""].join(" ") : sender;
+  return hint ? [sender, hint.shards ?? "", hint.queueIds ?? "", hint.ended ? "ended" : ""].join(" ") : sender;
 }
 
 /** Any role of the database may notify on any channel, so no text can do more than wake a node. */
 export function readNotification(payload: string): { sender: string; hint?: Hint } {
-  const [sender = "", shards, lanes, ended] = payload.split(" ");
+  const [sender = "", shards, queueIds, ended] = payload.split(" ");
   if (ended === undefined) return { sender };
   const numbers = (list = ""): number[] => (list ? list.split(",").map(Number) : []);
-  return { sender, hint: { shards: numbers(shards), lanes: numbers(lanes), ended: ended === "ended" || undefined } };
+  return { sender, hint: { shards: numbers(shards), queueIds: numbers(queueIds), ended: ended === "ended" || undefined } };
 }
 
 /** Wakes watchers when someone else has written, by LISTEN where that is seen to work and by the clock where not. */

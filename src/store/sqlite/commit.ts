@@ -1,12 +1,12 @@
-import type { Batch, Reply } from "../batch.ts";
+import type { Batch, BatchReply } from "../batch.ts";
 import type { Job } from "../records.ts";
-import { claim, jobColumns, readHeads } from "./claims.ts";
+import { claim, jobColumns, readQueueHeads } from "./claims.ts";
 import type { Database } from "./database.ts";
 import { pollEvents } from "./events.ts";
 import { applyWrites } from "./writes.ts";
 
 /** Applies a batch inside the caller's transaction. */
-export function commit(db: Database, batch: Batch, writing: boolean): Reply | null {
+export function commit(db: Database, batch: Batch, writing: boolean): BatchReply | null {
   const { lease, pool, seq } = batch;
   const last = db.sql<number>("SELECT seq FROM batches WHERE lease = ?").pluck().get(lease);
   if (last === undefined || (writing && seq !== last && seq !== last + 1)) return null;
@@ -22,12 +22,12 @@ export function commit(db: Database, batch: Batch, writing: boolean): Reply | nu
     claimed = batch.claims.flatMap((wanted) => claim(db, batch, wanted, now));
   }
 
-  if (batch.incurious)
-    return { now, unseen: true, version: 0, claimed, events: [], heads: [], halts: [], wakeAt: null };
+  if (batch.skipPoll)
+    return { now, pollSkipped: true, version: 0, claimed, events: [], queueHeads: [], stopRequests: [], wakeAt: null };
   const { events, dueAt } = pollEvents(db, pool, lease, now);
-  const { heads, opensAt } = readHeads(db, pool, now);
+  const { queueHeads, opensAt } = readQueueHeads(db, pool, now);
   const wakeAt = Math.min(dueAt, opensAt);
-  const halts = db
+  const stopRequests = db
     .sql<{ run: number; abort: number }>(
       "SELECT run, abort FROM halts WHERE EXISTS (SELECT 1 FROM queue WHERE queue.run = halts.run AND holder = ?)",
     )
@@ -39,8 +39,8 @@ export function commit(db: Database, batch: Batch, writing: boolean): Reply | nu
       batch.shards && db.sql<number>("SELECT shard FROM shards WHERE pool = ? AND holder = ?").pluck().all(pool, lease),
     claimed,
     events,
-    heads,
-    halts: halts.map(({ run, abort }) => ({ run, abort: abort > 0 })),
+    queueHeads,
+    stopRequests: stopRequests.map(({ run, abort }) => ({ run, abort: abort > 0 })),
     wakeAt: Number.isFinite(wakeAt) ? wakeAt : null,
   };
 }

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { setImmediate as yieldToIo, setTimeout as sleep } from "node:timers/promises";
 import { FlyballError, InputError, messageOf } from "../../values/errors.ts";
 import { formatBytes } from "../../values/units.ts";
-import { writes, type Batch, type Reply } from "../batch.ts";
+import { hasWrites, type Batch, type BatchReply } from "../batch.ts";
 import {
   StoreError,
   type Driver,
@@ -116,9 +116,9 @@ export class SqliteDriver implements Driver {
     return taken;
   }
 
-  commit(batch: Batch): Promise<Reply | null> {
+  commit(batch: Batch): Promise<BatchReply | null> {
     return this.#patiently(() => {
-      if (!writes(batch)) return this.#db.read(() => commit(this.#db, batch, false));
+      if (!hasWrites(batch)) return this.#db.read(() => commit(this.#db, batch, false));
       const reply = this.#writeNow(() => commit(this.#db, batch, true));
       if (reply) this.#flushes++;
       return reply;

@@ -1,15 +1,15 @@
-import { blobsOf, type Batch, type Changes, type Halt } from "../batch.ts";
-import { GIVEN, inline, inputRows, isFinished, owesUndo, shardOf, troubleText, WHOLE } from "../records.ts";
-import type { NewRun, Post, RunUpdate, StoredEvent, TaskRecord } from "../records.ts";
+import { blobsOf, type Batch, type Changes, type StopRequest } from "../batch.ts";
+import { GIVEN, inline, inputRows, isFinished, owesUndo, shardOf, encodeStopReason, WHOLE } from "../records.ts";
+import type { NewRun, PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "../records.ts";
 import { jobsToEvents } from "../schema.ts";
-import { startEvent } from "../seed.ts";
+import { startEvent } from "../start-event.ts";
 import { servedDigest } from "../served-code.ts";
 import type { Database } from "./database.ts";
 
 const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body)";
-const deleteUngatedJobs = `DELETE FROM queue WHERE holder = ? AND gate IS NULL
+const deleteUnlimitedJobs = `DELETE FROM queue WHERE holder = ? AND gate IS NULL
   AND (run, step, part) IN (SELECT column1, column2, column3 FROM (VALUES (?, ?, ?)))`;
-const deleteGatedJob = "DELETE FROM queue WHERE run = ? AND step = ? AND part = ? AND holder = ? RETURNING gate";
+const deleteLimitedJob = "DELETE FROM queue WHERE run = ? AND step = ? AND part = ? AND holder = ? RETURNING gate";
 const intoTasks = "INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)";
 /** For the usual row, a task's first and plain result. It binds fewer values, each of which takes a call into Node. */
 const insertResult = `INSERT OR IGNORE ${intoTasks}
@@ -69,7 +69,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
   finish(db, batch, now);
   putTasks(db, batch.tasks, now);
   putBlobs(db, blobsOf(batch));
-  for (const { run } of batch.erasures) {
+  for (const { run } of batch.inputsToErase) {
     for (const table of ["tasks", "blobs"])
       db.sql(`DELETE FROM ${table} WHERE run = ? AND step = 0 AND part = ${GIVEN}`).run(run);
   }
@@ -82,11 +82,11 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
   }
   for (const child of batch.children) {
     if (!insertRun(db, child, now) && !(deleteOrphan(db, child) && insertRun(db, child, now)))
-      post(db, { runId: child.id, type: "retry", step: 0, part: WHOLE, body: Buffer.alloc(0) }, now);
+      postEvent(db, { runId: child.id, type: "retry", step: 0, part: WHOLE, body: Buffer.alloc(0) }, now);
   }
-  for (const event of batch.posts) post(db, event, now);
-  for (const order of batch.halts) halt(db, order, now);
-  for (const { run, step } of batch.disarm) {
+  for (const event of batch.postedEvents) postEvent(db, event, now);
+  for (const request of batch.stopRequests) applyStopRequest(db, request, now);
+  for (const { run, step } of batch.timersToDrop) {
     db.sql("DELETE FROM events WHERE run = ? AND step = ? AND type = 'timer'").run(run, step);
   }
   for (const { run, step, part, attempt, source, text } of batch.logs) {
@@ -115,15 +115,15 @@ function deleteOrphan(db: Database, { id, salt }: NewRun): boolean {
 function finish(db: Database, { finished, lease }: Batch, now: number): void {
   // Most jobs hold no permit, and RETURNING would slow their statement by half.
   const keys = finished.map(({ run, step, part }) => [run, step, part]);
-  let left = keys.length - db.runForRows(deleteUngatedJobs, keys, lease);
+  let left = keys.length - db.runForRows(deleteUnlimitedJobs, keys, lease);
   for (const key of left > 0 ? keys : []) {
-    const gate = db
-      .sql(deleteGatedJob)
+    const limitId = db
+      .sql(deleteLimitedJob)
       .pluck()
       .get(...key, lease);
-    if (gate === undefined) continue;
+    if (limitId === undefined) continue;
     left--;
-    db.sql("UPDATE turns SET open_at = ? WHERE gate = ? AND open_at IS NULL").run(now, gate);
+    db.sql("UPDATE turns SET open_at = ? WHERE gate = ? AND open_at IS NULL").run(now, limitId);
   }
   if (left > 0) throw new Error(`lease ${lease} finished a job that it does not hold`);
 }
@@ -163,28 +163,28 @@ function isPlainResult({ first, state, count, error }: TaskRecord): boolean {
 }
 
 function updateRun(db: Database, update: RunUpdate, now: number): void {
-  const { key, state, trouble, output, inDoubt } = update;
+  const { key, state, stopReason, output, inDoubt } = update;
   db.sql(updateRunSql).run(
-    ...[state, troubleText(trouble), inline(output), isFinished(state) ? now : null],
+    ...[state, encodeStopReason(stopReason), inline(output), isFinished(state) ? now : null],
     ...[inDoubt ? 1 : 0, owesUndo(update) ? 1 : 0, key],
   );
   if (state === "failed" || state === "cancelled") db.sql("DELETE FROM halts WHERE run = ?").run(key);
 }
 
 function enqueue(db: Database, { jobs, pool, lease }: Batch, now: number): void {
-  const ungated: unknown[][] = [];
-  for (const { run, step, part, shard, lane, rank, gate, claimed, body } of jobs) {
-    if (!gate) {
-      ungated.push([run, step, part, pool, shard, lane, rank, body, claimed ? lease : null]);
+  const unlimited: unknown[][] = [];
+  for (const { run, step, part, shard, queueId, rank, limit, claimed, body } of jobs) {
+    if (!limit) {
+      unlimited.push([run, step, part, pool, shard, queueId, rank, body, claimed ? lease : null]);
       continue;
     }
     db.sql(
       `INSERT INTO queue (run, step, part, pool, shard, lane, rank, body, gate, weight, capacity, gap_ms)
        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-    ).run(run, step, part, pool, shard, lane, rank, body, gate.id, gate.weight, gate.capacity, gate.gapMs);
+    ).run(run, step, part, pool, shard, queueId, rank, body, limit.id, limit.weight, limit.capacity, limit.gapMs);
     db.sql("INSERT INTO turns (gate, lane, pool, open_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING").run(
-      gate.id,
-      lane,
+      limit.id,
+      queueId,
       pool,
       now,
     );
@@ -192,11 +192,11 @@ function enqueue(db: Database, { jobs, pool, lease }: Batch, now: number): void 
   // Any error undoes the whole batch, and OR ROLLBACK spares SQLite the journal that would undo one statement.
   db.runForRows(
     "INSERT OR ROLLBACK INTO queue (run, step, part, pool, shard, lane, rank, body, holder) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    ungated,
+    unlimited,
   );
 }
 
-function post(db: Database, { runId, type, step, part, body }: Post, now: number): void {
+function postEvent(db: Database, { runId, type, step, part, body }: PostedEvent, now: number): void {
   db.sql(`${insertEvent} SELECT pool, shard, ?, ?, key, ?, ?, ? FROM runs WHERE id = ?`).run(
     now,
     type,
@@ -207,7 +207,7 @@ function post(db: Database, { runId, type, step, part, body }: Post, now: number
   );
 }
 
-function halt(db: Database, { run, abort }: Halt, now: number): void {
+function applyStopRequest(db: Database, { run, abort }: StopRequest, now: number): void {
   db.sql(
     "INSERT INTO halts (run, abort) VALUES (?, ?) ON CONFLICT DO UPDATE SET abort = max(abort, excluded.abort)",
   ).run(run, Number(abort));

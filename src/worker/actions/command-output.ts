@@ -8,7 +8,7 @@ import type { OutputReader } from "./pipeline.ts";
 
 const MiB = 2 ** 20;
 /** Output that may wait for a slow disk. More is allowed at the end, since a pipe can hold up to a MiB. */
-const unwrittenBytesMax = { running: MiB, outcome: 4 * MiB };
+const unwrittenBytesMax = { running: MiB, ending: 4 * MiB };
 /** A few thousand short lines would push the end of stderr out of the attempt's log. */
 const excerptLines = 500;
 
@@ -42,7 +42,7 @@ export class CommandOutput implements OutputReader {
   }
 
   hurry(): void {
-    this.#unwrittenBytesMax = unwrittenBytesMax.outcome;
+    this.#unwrittenBytesMax = unwrittenBytesMax.ending;
     this.#stdout?.resume();
   }
 

@@ -1,4 +1,4 @@
-import { gateSlackMs } from "../../batch.ts";
+import { rateSlackMs } from "../../batch.ts";
 import { claimed } from "./pieces.ts";
 
 export const claims = `
@@ -29,7 +29,7 @@ BEGIN
   ) LOOP
     EXIT WHEN wanted = 0;
     held := (SELECT coalesce(sum(weight), 0) FROM flyball.queue WHERE gate = the_gate AND holder IS NOT NULL);
-    next := greatest(now - ${gateSlackMs}, (SELECT next_at FROM flyball.gates WHERE id = the_gate));
+    next := greatest(now - ${rateSlackMs}, (SELECT next_at FROM flyball.gates WHERE id = the_gate));
     emptied := true;
     FOR r IN SELECT run, step, part, weight, capacity, gap_ms FROM flyball.queue
       WHERE gate = the_gate AND lane = the_lane AND holder IS NULL ORDER BY rank, run, step, part LIMIT wanted + 1
@@ -48,7 +48,7 @@ BEGIN
       wanted := wanted - 1;
     END LOOP;
     IF emptied THEN DELETE FROM flyball.turns WHERE gate = the_gate AND lane = the_lane; END IF;
-    IF next > now - ${gateSlackMs} THEN
+    IF next > now - ${rateSlackMs} THEN
       INSERT INTO flyball.gates (id, next_at, set_at) VALUES (the_gate, next, now)
       ON CONFLICT (id) DO UPDATE SET next_at = next, set_at = now;
     END IF;

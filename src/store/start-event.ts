@@ -7,11 +7,11 @@ import {
   WHOLE,
   type LoadedTask,
   type NewRun,
-  type RunHead,
+  type RunHeader,
   type StoredEvent,
 } from "./records.ts";
 
-type Head = [
+type StartEventFields = [
   id: string,
   workflow: string,
   graph: string,
@@ -23,20 +23,20 @@ type Head = [
 
 const none = Buffer.alloc(0);
 
-export function encodeSeed({ id, workflow, graph, input, given, parent, salt }: NewRun): Buffer {
-  const head: Head = [id, workflow, graph, input?.length ?? -1, given?.length ?? -1, parent, salt];
+export function encodeStartBody({ id, workflow, graph, input, given, parent, salt }: NewRun): Buffer {
+  const head: StartEventFields = [id, workflow, graph, input?.length ?? -1, given?.length ?? -1, parent, salt];
   return pack([JSON.stringify(head), inline(input) ?? none, inline(given) ?? none]);
 }
 
 /** The event as a poll would give it. */
 export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
-  return { id, type: "start", run: key, shard: shardOf(run.pool, run.id), step: 0, part: WHOLE, body: encodeSeed(run) };
+  return { id, type: "start", run: key, shard: shardOf(run.pool, run.id), step: 0, part: WHOLE, body: encodeStartBody(run) };
 }
 
 /** What `Runs.load` would give for a run that no navigator has stepped yet. */
-export function decodeSeed(key: number, pool: number, body: Buffer): { head: RunHead; tasks: LoadedTask[] } {
+export function decodeStartBody(key: number, pool: number, body: Buffer): { head: RunHeader; tasks: LoadedTask[] } {
   const [json, input, given] = unpack(body) as [Buffer, Buffer, Buffer];
-  const [id, workflow, graph, inputSize, givenSize, parent, salt] = JSON.parse(String(json)) as Head;
+  const [id, workflow, graph, inputSize, givenSize, parent, salt] = JSON.parse(String(json)) as StartEventFields;
   const row = (part: number, size: number, value: Buffer): LoadedTask[] =>
     size < 0
       ? []
@@ -62,7 +62,7 @@ export function decodeSeed(key: number, pool: number, body: Buffer): { head: Run
       workflow,
       graph,
       state: "running",
-      trouble: {},
+      stopReason: {},
       inDoubt: false,
       owesUndo: false,
       salt: salt ?? undefined,
