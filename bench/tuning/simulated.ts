@@ -1,7 +1,7 @@
 // Measures what each part costs, and repeats the first experiment in the simulator with those costs.
 import { randomInt } from "node:crypto";
 import { SimulatedCluster, type Costs, type Setup } from "../../sim/tuning/cluster.ts";
-import { defaultStrategies, fixed } from "../../src/controller/builtin.ts";
+import { defaultStrategies, fixedStrategy } from "../../src/controller/builtin.ts";
 import { Descendants, readProcessStat } from "../../src/worker/process-stats.ts";
 import { emptyChanges, type Batch } from "../../src/store/batch.ts";
 import { printTable, readResults, savePlot, saveResult } from "./results.ts";
@@ -96,7 +96,7 @@ export function simulate(sizes: string[]): void {
       const share = (ms: number): number => ms / (storeCores * own.clock.now);
       const counts = nodes <= 15 ? Array.from({ length: nodes - 1 }, (_, at) => at + 1) : [1, 2, 4, 8, 16, 32, 64];
       const times = counts.map((navigators) => {
-        const optimization = fixed({ navigators, dispatchers: nodes - navigators }, inFlightMax);
+        const optimization = fixedStrategy({ navigators, dispatchers: nodes - navigators }, inFlightMax);
         return [
           navigators,
           new SimulatedCluster({ ...setup, strategies: { ...defaultStrategies, optimization } }).run(runs),

@@ -1,6 +1,6 @@
-import { defaultStrategies, fixed } from "../../src/controller/builtin.ts";
+import { defaultStrategies, fixedStrategy } from "../../src/controller/builtin.ts";
 import { Controller } from "../../src/controller/controller.ts";
-import { look, unwatched } from "../../src/controller/liveness.ts";
+import { checkLiveness, initialLiveness } from "../../src/controller/liveness.ts";
 import { Navigator } from "../../src/runs/navigator/navigator.ts";
 import { Exchange } from "../../src/runs/batcher.ts";
 import { hasWrites, type Batch, type BatchReply } from "../../src/store/batch.ts";
@@ -34,7 +34,7 @@ export class SimulatedNode {
   readonly #stage: Stage;
   readonly #hands: SimulatedHands;
   readonly #exchange: Exchange;
-  #watch = unwatched;
+  #watch = initialLiveness;
   #beatAt = 0;
   #pollAt = 0;
   #version = -1;
@@ -134,17 +134,17 @@ export class SimulatedNode {
     const { cluster } = stage.store;
     if (!(await cluster.beat(this.lease, report))) return void (this.revoked = true);
     const view = await cluster.view(SHARED_POOL);
-    const { watch, silent } = look(this.#watch, view.members, stage.now);
+    const { state: watch, silent } = checkLiveness(this.#watch, view.members, stage.now);
     [this.#watch, this.#version, this.#beatAt] = [watch, view.version, stage.now + beatEveryMs];
     for (const member of silent) stage.judge.suspects(member.id);
 
     const assignment = view.desired.nodes[this.lease];
     if (assignment) this.#hands.resize(assignment.dispatchers);
     if (assignment && this.#exchange.wantShards(assignment.shards)) this.#rung = true;
-    const strategies = stage.split && { ...defaultStrategies, optimization: fixed(stage.split) };
+    const strategies = stage.split && { ...defaultStrategies, optimization: fixedStrategy(stage.split) };
     const controller = new Controller(cluster, SHARED_POOL, this.lease, strategies);
     if (
-      await controller.act(
+      await controller.reconcile(
         view,
         silent.map((member) => ({ member, evidence: "silent" })),
       )

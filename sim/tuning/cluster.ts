@@ -1,7 +1,7 @@
 // The real controller and admission, with models of the nodes' loops and of the store, on a virtual clock.
 import { backlogMax } from "../../src/controller/controller.ts";
-import { decide, type Memory } from "../../src/controller/decide.ts";
-import { beatMs } from "../../src/controller/liveness.ts";
+import { decideRoles, type ControllerMemory } from "../../src/controller/decide.ts";
+import { heartbeatMs } from "../../src/controller/liveness.ts";
 import type { Strategies } from "../../src/controller/strategies.ts";
 import type { Decision, Desired } from "../../src/store/cluster.ts";
 import { shardCount, SHARED_POOL } from "../../src/store/records.ts";
@@ -55,7 +55,7 @@ export class SimulatedCluster {
   readonly asleep = new Set<SimulatedNode>();
   /** When each of the store's cores is next free. */
   readonly #cores: number[];
-  #memory: Memory = {};
+  #memory: ControllerMemory = {};
   #started = 0;
 
   constructor(setup: Setup) {
@@ -64,7 +64,7 @@ export class SimulatedCluster {
     this.nodes = Array.from({ length: setup.nodes }, (_, index) => new SimulatedNode(this, index + 1));
     this.#govern();
     for (const node of this.nodes) node.obey();
-    this.clock.every(beatMs, () => this.#govern());
+    this.clock.every(heartbeatMs, () => this.#govern());
   }
 
   start(runs: number): void {
@@ -105,7 +105,7 @@ export class SimulatedCluster {
     const events = [...this.starts, ...this.outcomes].reduce((sum, count) => sum + count, 0);
     const backlog = { events: Math.min(most, Math.round(events)), tasks: Math.min(most, this.waiting) };
     const snapshot = { now: this.clock.now, shards: this.starts.length, members, desired: this.desired, backlog };
-    const { desired, decisions, memory } = decide(snapshot, this.#memory, this.setup.strategies);
+    const { desired, decisions, memory } = decideRoles(snapshot, this.#memory, this.setup.strategies);
     [this.desired, this.#memory] = [desired, memory];
     this.decisions.push(...decisions.map((decision) => ({ ...decision, at: this.clock.now })));
   }

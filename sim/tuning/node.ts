@@ -1,4 +1,4 @@
-import { beatMs } from "../../src/controller/liveness.ts";
+import { heartbeatMs } from "../../src/controller/liveness.ts";
 import { Admission, type Valve } from "../../src/admission/admission.ts";
 import { pollLimits } from "../../src/store/batch.ts";
 import type { Member } from "../../src/store/cluster.ts";
@@ -33,7 +33,7 @@ export class SimulatedNode {
     admission.seePeers(cluster.setup.nodes, []);
     this.#valve = admission.valve({ signature: "work", workflow: "parallel", step });
     cluster.asleep.add(this);
-    cluster.clock.after((beatMs * id) / cluster.setup.nodes, () => this.#beat());
+    cluster.clock.after((heartbeatMs * id) / cluster.setup.nodes, () => this.#beat());
   }
 
   obey(): void {
@@ -123,7 +123,7 @@ export class SimulatedNode {
     const cluster = this.#cluster;
     const { clock, setup } = cluster;
     const { since, navigatingMs, committingMs, stepped, finished } = this.#spent;
-    const perMs = (amount: number): number => amount / Math.max(beatMs, clock.now - since);
+    const perMs = (amount: number): number => amount / Math.max(heartbeatMs, clock.now - since);
     const running = this.#valve.inFlight;
     this.#spent = { since: clock.now, navigatingMs: 0, committingMs: 0, stepped: 0, finished: 0 };
     this.member.report = {
@@ -150,7 +150,7 @@ export class SimulatedNode {
       this.#debtMs = setup.nodes * memberNodeMs;
       this.obey();
       this.wake();
-      clock.after(beatMs, () => this.#beat());
+      clock.after(heartbeatMs, () => this.#beat());
     });
   }
 }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { readOverview, type Overview } from "../client/overview.ts";
 import { shellWord } from "../client/shell-word.ts";
 import { listStreams, type StreamSummary } from "../client/streams.ts";
-import { attentionWords, formatRunCount, type Attention, type RunList } from "../controller/attention.ts";
+import { attentionLabels, formatRunCount, type Attention, type RunList } from "../controller/attention.ts";
 import { countMax } from "../store/history.ts";
 import { defaultStore, storeLocation } from "../store/location.ts";
 import { finishedStates, unfinishedStates } from "../store/records.ts";
@@ -78,7 +78,7 @@ function describeAttention(attention: Attention): string[] {
     const lines = list.runs.map(
       ({ id, workflow, reason }) => `- ${id} (${workflow})${reason ? `: ${reason}` : ""}. See: ${whyCommand(id)}`,
     );
-    return sanitize([`Needs a person: ${formatRunCount(list)} ${attentionWords[kind]}${more}`, ...lines].join("\n"));
+    return sanitize([`Needs a person: ${formatRunCount(list)} ${attentionLabels[kind]}${more}`, ...lines].join("\n"));
   });
 }
 

@@ -7,7 +7,7 @@ import type { Ended } from "../client/waiter.ts";
 import { shellWord } from "../client/shell-word.ts";
 import { describeStore, storeLocation } from "../store/location.ts";
 import { newRun, type NewRun, type RunRecord } from "../store/records.ts";
-import { validTraceparent } from "../telemetry/caller.ts";
+import { validTraceparent } from "../telemetry/traceparent.ts";
 import { InputError } from "../values/errors.ts";
 import { parseJson, toJson } from "../values/json.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";

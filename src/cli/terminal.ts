@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { Printed } from "../runs/dispatcher/dispatcher.ts";
 import { writeStderr } from "../worker/stderr.ts";
-import { printEntry, type Entry } from "../telemetry/entry.ts";
+import { printLogEntry, type JsonLogEntry } from "../telemetry/log-entry.ts";
 import { toJson } from "../values/json.ts";
 import { formatCount } from "../values/units.ts";
 
@@ -20,8 +20,8 @@ export function enableJsonLogs(): void {
   usesJsonLogs = true;
 }
 
-function printJsonLog(level: Entry["level"], text: string): void {
-  printEntry({ at: Date.now(), level, message: text.trimEnd(), fields: { source: "node" } });
+function printJsonLog(level: JsonLogEntry["level"], text: string): void {
+  printLogEntry({ at: Date.now(), level, message: text.trimEnd(), fields: { source: "node" } });
 }
 
 function eraseSequence(): string {
@@ -38,7 +38,7 @@ export function printTask({ task, text }: Printed): void {
   printInfo(task ? `[${task}] ${text}` : text);
 }
 
-export function notice(message: string, level: Entry["level"] = "warn"): void {
+export function notice(message: string, level: JsonLogEntry["level"] = "warn"): void {
   if (usesJsonLogs) printJsonLog(level, message);
   else printInfo(`flyball: ${message}`);
 }

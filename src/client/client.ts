@@ -1,6 +1,6 @@
 import { isFinished, newRun, SHARED_POOL, type NewRun, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { activeTraceparent } from "../telemetry/caller.ts";
+import { activeTraceparent } from "../telemetry/traceparent.ts";
 import { decode, encode } from "../values/codec.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";

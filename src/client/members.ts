@@ -1,4 +1,4 @@
-import { beatMs } from "../controller/liveness.ts";
+import { heartbeatMs } from "../controller/liveness.ts";
 import { hasExited } from "../store/identity.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
 import { SHARED_POOL } from "../store/records.ts";
@@ -7,7 +7,7 @@ import type { Store } from "../store/store.ts";
 /** The nodes of a pool that give signs of life. A heartbeat in the future is from before the clock was set back. */
 export function liveMembers({ members, now }: PoolView, pool: number): Member[] {
   return members.filter(
-    (member) => member.pool === pool && Math.abs(now - member.seenAt) < 5 * beatMs && !hasExited(member.info),
+    (member) => member.pool === pool && Math.abs(now - member.seenAt) < 5 * heartbeatMs && !hasExited(member.info),
   );
 }
 

@@ -1,5 +1,5 @@
 import { coverageOf } from "../controller/attention.ts";
-import { describeLack } from "../controller/coverage.ts";
+import { describeGap } from "../controller/coverage.ts";
 import { hasLabels } from "../runs/dispatcher/lanes.ts";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
@@ -207,7 +207,7 @@ function ofJob(scene: Scene, { step: index, part, holder, limitId, body }: Queue
     return {
       kind: "unserved",
       task,
-      text: `no node can serve ${subject}: ${describeLack(scene.graph, step, offers[0]?.step)}; start a node that can, such as one with the code that the run began with`,
+      text: `no node can serve ${subject}: ${describeGap(scene.graph, step, offers[0]?.step)}; start a node that can, such as one with the code that the run began with`,
     };
   if (limitId === null) {
     const [bound = ""] = boundsOf(offers, index < 0 ? undoSignature(wanted) : wanted);

@@ -1,47 +1,47 @@
 import type { NodeState, RoleChange, SelectionStrategy, Split, Target } from "./strategies.ts";
 
 /** Gives the nodes the target's roles, by the changes that the selection finds cheapest. */
-export function assign(nodes: readonly NodeState[], target: Target, selection: SelectionStrategy): Split[] {
+export function assignRoles(nodes: readonly NodeState[], target: Target, selection: SelectionStrategy): Split[] {
   const exclusive = !!target.exclusive;
-  const seats = nodes.map((node) => ({ node, navigators: node.navigators, dispatchers: node.dispatchers }));
-  type Seat = (typeof seats)[number];
-  const total = (role: keyof Split): number => seats.reduce((sum, seat) => sum + seat[role], 0);
-  const ranked = (role: RoleChange["role"], action: RoleChange["action"]): Seat[] =>
-    seats
-      .map((seat) => {
-        const node = { ...seat.node, navigators: seat.navigators };
-        return { seat, cost: selection.cost({ node, role, action, exclusive }) };
+  const entries = nodes.map((node) => ({ node, navigators: node.navigators, dispatchers: node.dispatchers }));
+  type NodeRoles = (typeof entries)[number];
+  const total = (role: keyof Split): number => entries.reduce((sum, entry) => sum + entry[role], 0);
+  const ranked = (role: RoleChange["role"], action: RoleChange["action"]): NodeRoles[] =>
+    entries
+      .map((entry) => {
+        const node = { ...entry.node, navigators: entry.navigators };
+        return { entry, cost: selection.cost({ node, role, action, exclusive }) };
       })
       .sort((a, b) => a.cost - b.cost)
-      .map(({ seat }) => seat);
+      .map(({ entry }) => entry);
   /** Moves the role's total towards the target, each node within its bounds. */
-  const move = (role: RoleChange["role"], bounds: (seat: Seat) => [least: number, most: number]): void => {
+  const adjustRole = (role: RoleChange["role"], bounds: (entry: NodeRoles) => [least: number, most: number]): void => {
     const key = `${role}s` as const;
     let missing = target[key] - total(key);
-    for (const seat of missing === 0 ? [] : ranked(role, missing > 0 ? "start" : "stop")) {
-      const [least, most] = bounds(seat);
-      const count = Math.max(least, Math.min(most, seat[key] + missing));
-      missing -= count - seat[key];
-      seat[key] = count;
+    for (const entry of missing === 0 ? [] : ranked(role, missing > 0 ? "start" : "stop")) {
+      const [min, max] = bounds(entry);
+      const count = Math.max(min, Math.min(max, entry[key] + missing));
+      missing -= count - entry[key];
+      entry[key] = count;
     }
   };
 
-  move("navigator", () => [0, 1]);
-  const capacity = (seat: Seat): number => Math.max(0, seat.node.info.slots - (exclusive ? seat.navigators : 0));
-  for (const seat of seats) seat.dispatchers = Math.min(seat.dispatchers, capacity(seat));
+  adjustRole("navigator", () => [0, 1]);
+  const capacity = (entry: NodeRoles): number => Math.max(0, entry.node.info.slots - (exclusive ? entry.navigators : 0));
+  for (const entry of entries) entry.dispatchers = Math.min(entry.dispatchers, capacity(entry));
 
   // Nodes with other code or labels may be the only ones for some task, so each kind keeps a dispatcher.
-  const keepers = new Map<string, Seat>();
-  const fitness = (seat: Seat): number => Math.sign(capacity(seat)) + Math.sign(seat.dispatchers);
-  for (const seat of ranked("dispatcher", "stop")) {
-    const { graphs, labels, slots } = seat.node.info;
+  const requiredByKind = new Map<string, NodeRoles>();
+  const score = (entry: NodeRoles): number => Math.sign(capacity(entry)) + Math.sign(entry.dispatchers);
+  for (const entry of ranked("dispatcher", "stop")) {
+    const { graphs, labels, slots } = entry.node.info;
     const kind = target.pinned ? "" : JSON.stringify([graphs, labels]);
-    const rival = keepers.get(kind);
-    if (slots > 0 && (!rival || fitness(seat) >= fitness(rival))) keepers.set(kind, seat);
+    const current = requiredByKind.get(kind);
+    if (slots > 0 && (!current || score(entry) >= score(current))) requiredByKind.set(kind, entry);
   }
-  const kept = new Set(keepers.values());
+  const required = new Set(requiredByKind.values());
   // A navigator gives its slot up only as long as some other slot dispatches.
-  for (const seat of kept) seat.dispatchers ||= 1;
-  move("dispatcher", (seat) => [Number(kept.has(seat)), Math.max(Number(kept.has(seat)), capacity(seat))]);
-  return seats.map(({ navigators, dispatchers }) => ({ navigators, dispatchers }));
+  for (const entry of required) entry.dispatchers ||= 1;
+  adjustRole("dispatcher", (entry) => [Number(required.has(entry)), Math.max(Number(required.has(entry)), capacity(entry))]);
+  return entries.map(({ navigators, dispatchers }) => ({ navigators, dispatchers }));
 }

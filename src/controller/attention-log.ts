@@ -4,7 +4,7 @@ import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import {
   attentionCountMax,
-  attentionWords,
+  attentionLabels,
   formatRunCount,
   readAttention,
   type Attention,
@@ -13,7 +13,7 @@ import {
 import { Pacer } from "./pacer.ts";
 
 const listedMax = 20;
-const namedMax = 3;
+const shownMax = 3;
 
 export class AttentionLog {
   readonly #store: Store;
@@ -29,7 +29,7 @@ export class AttentionLog {
 
   /** A tick does not wait for the store, because healing must not wait for a long query. */
   async tick({ members }: PoolView): Promise<void> {
-    if (!this.#pacer.due) return;
+    if (!this.#pacer.isDue) return;
     const nodes = members.filter(({ pool }) => pool === SHARED_POOL);
     this.#pacer
       .run(() => readAttention(this.#store, nodes, listedMax, SHARED_POOL))
@@ -47,17 +47,17 @@ export class AttentionLog {
     this.#logNew("owesUndo", owesUndo);
   }
 
-  #logNew(kind: keyof Attention, list: RunList, confirmed: (id: string) => boolean = () => true): void {
+  #logNew(kind: keyof Attention, list: RunList, isConfirmed: (id: string) => boolean = () => true): void {
     const logged = this.#logged[kind];
-    const fresh = list.runs.filter(({ id }) => !logged.has(id) && confirmed(id));
+    const unlogged = list.runs.filter(({ id }) => !logged.has(id) && isConfirmed(id));
     // A run that was settled is forgotten, so that it is logged again if it needs a person again.
     if (list.count === list.runs.length || logged.size > attentionCountMax)
       for (const id of logged) if (!list.runs.some((run) => run.id === id)) logged.delete(id);
-    for (const { id } of fresh) logged.add(id);
-    if (fresh.length === 0) return;
-    const named = fresh.slice(0, namedMax).map(({ id, reason }) => (reason ? `${id} (${reason})` : id));
+    for (const { id } of unlogged) logged.add(id);
+    if (unlogged.length === 0) return;
+    const shown = unlogged.slice(0, shownMax).map(({ id, reason }) => (reason ? `${id} (${reason})` : id));
     const subject = list.count === 1 ? "1 run is" : `${formatRunCount(list)} runs are`;
-    const among = list.count > named.length ? ", among them" : ":";
-    this.#notice(`${subject} ${attentionWords[kind]}${among} ${named.join(", ")}. See: flyball status`);
+    const separator = list.count > shown.length ? ", among them" : ":";
+    this.#notice(`${subject} ${attentionLabels[kind]}${separator} ${shown.join(", ")}. See: flyball status`);
   }
 }

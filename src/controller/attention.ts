@@ -5,7 +5,7 @@ import type { Store } from "../store/store.ts";
 import type { RunGroup, RunName } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
 import { formatCappedCount } from "../values/units.ts";
-import { Coverage, type Served } from "./coverage.ts";
+import { Coverage, type ServedGraph } from "./coverage.ts";
 import { graphsOf } from "./deploys.ts";
 import { usableSlots } from "./liveness.ts";
 
@@ -30,7 +30,7 @@ export function formatRunCount({ count }: RunList): string {
 
 /** The steps that the nodes can serve between them. */
 export async function coverageOf(store: Store, nodes: readonly Member[]): Promise<Coverage> {
-  const served: Served[] = [];
+  const served: ServedGraph[] = [];
   for (const node of nodes) {
     const { info, report } = node;
     const problem =
@@ -55,10 +55,10 @@ export async function findStranded(
   for (const group of groups) {
     const gaps = await coverageFor(group.pool)?.gaps(group.graph);
     if (gaps?.length === 0 || count >= attentionCountMax) continue;
-    const room = listedMax - runs.length;
-    const found = gaps || room > 0 ? await store.stranded.runs(group, gaps, attentionCountMax - count) : [];
+    const listRoom = listedMax - runs.length;
+    const found = gaps || listRoom > 0 ? await store.stranded.runs(group, gaps, attentionCountMax - count) : [];
     count += gaps ? found.length : group.count;
-    const listed = found.sort((a, b) => b.key - a.key).slice(0, room);
+    const listed = found.sort((a, b) => b.key - a.key).slice(0, listRoom);
     const firstGaps =
       gaps &&
       (await store.stranded.firstGaps(
@@ -79,22 +79,22 @@ export async function readAttention(
   pool?: number,
 ): Promise<Attention> {
   const coverages = new Map<number, Coverage>();
-  for (const [own, members] of groupBy(nodes, (node) => node.pool))
-    coverages.set(own, await coverageOf(store, members));
+  for (const [poolId, members] of groupBy(nodes, (node) => node.pool))
+    coverages.set(poolId, await coverageOf(store, members));
   const groups = (await store.stranded.groups(false)).filter((group) => group.pool === (pool ?? group.pool));
   const list = (found: RunName[]): RunList => ({
     count: found.length,
     runs: found.slice(0, listedMax).map(({ id, workflow }) => ({ id, workflow })),
   });
   return {
-    stranded: await findStranded(store, groups, (own) => coverages.get(own), listedMax),
+    stranded: await findStranded(store, groups, (poolId) => coverages.get(poolId), listedMax),
     inDoubt: list(await store.stranded.flagged("in_doubt", pool, attentionCountMax)),
     owesUndo: list(await store.stranded.flagged("owes_undo", pool, attentionCountMax)),
   };
 }
 
 /** How each kind is named in messages, as it would follow a run's id. */
-export const attentionWords: Record<keyof Attention, string> = {
+export const attentionLabels: Record<keyof Attention, string> = {
   stranded: "stranded",
   inDoubt: "in doubt",
   owesUndo: "left with an owed undo",

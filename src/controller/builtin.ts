@@ -1,13 +1,13 @@
-import { balance } from "./balance.ts";
-import { measured } from "./information.ts";
-import { model } from "./model.ts";
-import { cheapest } from "./selection.ts";
+import { balanceStrategy } from "./balance.ts";
+import { measuredStrategy } from "./information.ts";
+import { modelStrategy } from "./model.ts";
+import { cheapestStrategy } from "./selection.ts";
 import type { OptimizationStrategy, Split, Strategies } from "./strategies.ts";
 
-export const defaultStrategies: Strategies = { information: measured, optimization: model, selection: cheapest };
+export const defaultStrategies: Strategies = { information: measuredStrategy, optimization: modelStrategy, selection: cheapestStrategy };
 
 /** Without a split, every slot dispatches and one node also navigates. */
-export function fixed(split: Split | undefined, inFlight?: number): OptimizationStrategy {
+export function fixedStrategy(split: Split | undefined, inFlight?: number): OptimizationStrategy {
   const reason = split ? `the split is fixed at ${split.navigators}:${split.dispatchers}` : "the roles are fixed";
   return {
     optimize: ({ slots }) => ({
@@ -23,8 +23,8 @@ export function fixed(split: Split | undefined, inFlight?: number): Optimization
   };
 }
 
-export const builtIn: { [Kind in keyof Strategies]: Record<string, Strategies[Kind]> } = {
-  information: { measured },
-  optimization: { model, balance },
-  selection: { cheapest },
+export const builtInStrategies: { [Kind in keyof Strategies]: Record<string, Strategies[Kind]> } = {
+  information: { measured: measuredStrategy },
+  optimization: { model: modelStrategy, balance: balanceStrategy },
+  selection: { cheapest: cheapestStrategy },
 };

@@ -10,13 +10,13 @@ const graceMs = 60_000;
 const startsMax = 100;
 /** Counting the missed times of a long outage further would hold up the controller. */
 const countedMax = 1000;
-const omittedKept = 50;
+const omittedMax = 50;
 
-function timesBetween(schedule: Schedule, after: number, upTo: number, most: number): number[] {
+function timesBetween(schedule: Schedule, after: number, upTo: number, countMax: number): number[] {
   const times: number[] = [];
   for (
     let time = nextTime(schedule, after);
-    time !== undefined && time <= upTo && times.length < most;
+    time !== undefined && time <= upTo && times.length < countMax;
     time = nextTime(schedule, time)
   )
     times.push(time);
@@ -48,24 +48,24 @@ function omittedBetween(
  * Which times of a schedule get a run now, and which never will. All up to `through` have been dealt with, and the
  * answer says how far that now reaches. `busy`: the run of the last time is unfinished.
  */
-export function due(
+export function dueTimes(
   schedule: Schedule,
   through: number,
   now: number,
-  busy: boolean,
+  isRunning: boolean,
 ): { start: number[]; omitted: OmittedTimes[]; through: number } {
   const oneAtATime = schedule.overlap === "skip";
   if (schedule.catchUp === "all") {
     // No time may be dropped, so runs that must not overlap follow each other.
-    const start = timesBetween(schedule, through, now, !oneAtATime ? startsMax : busy ? 0 : 1);
+    const start = timesBetween(schedule, through, now, !oneAtATime ? startsMax : isRunning ? 0 : 1);
     return { start, omitted: [], through: start.at(-1) ?? through };
   }
   const recent = timesBetween(schedule, Math.max(through, now - graceMs), now, Infinity);
   const times = recent.length > 0 || schedule.catchUp === "none" ? recent : lastTime(schedule, through, now);
-  const wanted = oneAtATime && !busy ? times.slice(-1) : times;
+  const wanted = oneAtATime && !isRunning ? times.slice(-1) : times;
   const missedThrough = wanted.length > 0 ? wanted[0]! - 1 : now;
   const missed = omittedBetween(schedule, through, missedThrough, "missed");
-  if (!oneAtATime || !busy) return { start: wanted, omitted: missed, through: now };
+  if (!oneAtATime || !isRunning) return { start: wanted, omitted: missed, through: now };
   return { start: [], omitted: [...missed, ...omittedBetween(schedule, missedThrough, now, "skipped")], through: now };
 }
 
@@ -82,7 +82,7 @@ export function mayRepeat(schedule: Schedule, time: number, setBackMs: number): 
 /** Adds times to a schedule's bounded list. Times that are skipped for one run share an entry, which is then `extended`. */
 export function addOmitted(list: OmittedTimes[], times: OmittedTimes): { list: OmittedTimes[]; extended: boolean } {
   const last = list.at(-1);
-  if (!times.run || last?.run !== times.run) return { list: [...list, times].slice(-omittedKept), extended: false };
+  if (!times.run || last?.run !== times.run) return { list: [...list, times].slice(-omittedMax), extended: false };
   return { list: list.with(-1, { ...last, last: times.last, count: last.count + times.count }), extended: true };
 }
 

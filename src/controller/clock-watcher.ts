@@ -4,15 +4,15 @@ import type { StoreClock } from "../store/clock.ts";
 import { Pacer } from "./pacer.ts";
 
 /** A smaller step delays a wait by too little to be worth a repair. */
-const stepMsMin = 250;
+const jumpMsMin = 250;
 
 /** Each pool's controller has one, and calls it about twice a second. */
 export class ClockWatcher {
   readonly #clock: StoreClock;
   readonly #pool: number;
   /** The clock may also have gone back while no node was up, or forward and back between two readings. */
-  readonly #sweeps = new Pacer(10_000, 500);
-  #last: { store: number; own: number } | undefined;
+  readonly #sweepPacer = new Pacer(10_000, 500);
+  #last: { storeAt: number; localAt: number } | undefined;
 
   constructor(clock: StoreClock, pool: number) {
     this.#clock = clock;
@@ -20,12 +20,12 @@ export class ClockWatcher {
   }
 
   async tick(): Promise<void> {
-    const asked = performance.now();
-    const store = await this.#clock.now();
+    const askedAt = performance.now();
+    const storeAt = await this.#clock.now();
     // The time spent waiting for the two readings is left out, so the step is never overestimated and no wait ends early.
-    const stepMs = this.#last ? Math.floor(this.#last.store + (asked - this.#last.own) - store) : 0;
-    this.#last = { store, own: performance.now() };
-    if (stepMs >= stepMsMin) await this.#clock.moveWaitsBack(this.#pool, stepMs);
-    else if (this.#sweeps.due) await this.#sweeps.run(() => this.#clock.moveWaitsBack(this.#pool, 0));
+    const jumpMs = this.#last ? Math.floor(this.#last.storeAt + (askedAt - this.#last.localAt) - storeAt) : 0;
+    this.#last = { storeAt, localAt: performance.now() };
+    if (jumpMs >= jumpMsMin) await this.#clock.moveWaitsBack(this.#pool, jumpMs);
+    else if (this.#sweepPacer.isDue) await this.#sweepPacer.run(() => this.#clock.moveWaitsBack(this.#pool, 0));
   }
 }

@@ -1,12 +1,12 @@
 import type { Cluster, Member, PoolView } from "../store/cluster.ts";
 import { shardCount } from "../store/records.ts";
 import { formatDuration, plural } from "../values/units.ts";
-import { decide, type Memory } from "./decide.ts";
+import { decideRoles, type ControllerMemory } from "./decide.ts";
 import { leaseMs } from "./liveness.ts";
 import type { Strategies } from "./strategies.ts";
 
 /** A member whose lease is to end, and the evidence. */
-export interface Casualty {
+export interface DeadNode {
   member: Member;
   evidence: "silent" | "exited";
 }
@@ -22,7 +22,7 @@ export class Controller {
   readonly #pool: number;
   readonly #lease: number;
   readonly #strategies: Strategies | undefined;
-  #memory: Memory = {};
+  #memory: ControllerMemory = {};
   #decidedAt = 0;
 
   constructor(cluster: Cluster, pool: number, lease: number, strategies?: Strategies) {
@@ -33,36 +33,36 @@ export class Controller {
   }
 
   /** Takes the next step that the view calls for. Says whether it did, and the view is now out of date. */
-  async act(view: PoolView, casualties: readonly Casualty[]): Promise<boolean> {
-    const seated = view.controller === this.#lease;
-    const healable = casualties.filter(
-      ({ member }) => member.id !== this.#lease && (seated || member.id === view.controller),
+  async reconcile(view: PoolView, deadNodes: readonly DeadNode[]): Promise<boolean> {
+    const isController = view.controller === this.#lease;
+    const revocable = deadNodes.filter(
+      ({ member }) => member.id !== this.#lease && (isController || member.id === view.controller),
     );
-    if (healable.length > 0) {
-      for (const casualty of healable) await this.#heal(casualty);
+    if (revocable.length > 0) {
+      for (const deadNode of revocable) await this.#revokeLease(deadNode);
       return true;
     }
     if (view.controller === null) {
       await this.#cluster.takeSeat(this.#pool, this.#lease);
       return true;
     }
-    if (!seated) return false;
+    if (!isController) return false;
 
     const members = view.members.filter(({ pool }) => pool === this.#pool);
-    const lanes = new Set(members.flatMap(({ report }) => report?.dispatcher.runnable ?? []));
-    const backlog = await this.#cluster.backlog(this.#pool, [...lanes], backlogMax(members.length));
+    const queueIds = new Set(members.flatMap(({ report }) => report?.dispatcher.runnable ?? []));
+    const backlog = await this.#cluster.backlog(this.#pool, [...queueIds], backlogMax(members.length));
     const snapshot = { now: view.now, shards: shardCount(this.#pool), members, desired: view.desired, backlog };
     // After the clock was set back, the times in the memory would hold the roles as they are until it had caught up.
     if (view.now < this.#decidedAt) this.#memory = { failure: this.#memory.failure };
     this.#decidedAt = view.now;
-    const { desired, decisions, memory } = decide(snapshot, this.#memory, this.#strategies);
+    const { desired, decisions, memory } = decideRoles(snapshot, this.#memory, this.#strategies);
     this.#memory = memory;
     if (decisions.length === 0 && desired.wanted === view.desired.wanted) return false;
     await this.#cluster.govern(this.#pool, this.#lease, desired, decisions);
     return true;
   }
 
-  async #heal({ member, evidence }: Casualty): Promise<void> {
+  async #revokeLease({ member, evidence }: DeadNode): Promise<void> {
     const tasks = await this.#cluster.revoke(member, evidence === "silent" ? member.beat : null);
     if (tasks === null) return;
     const shards = member.report?.navigator.shards ?? 0;

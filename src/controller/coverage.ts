@@ -6,10 +6,10 @@ import { groupBy } from "../values/group-by.ts";
 import { signature, type Graph, type Step } from "../workflow/graph.ts";
 
 /** A graph for which a node has the code. */
-export interface Served {
+export interface ServedGraph {
   graph: Graph;
   /** The node's labels. A function stands for labels that are not known, and says whether the step can count on them. */
-  labels: readonly string[] | ((own: Step, stored: Step) => boolean);
+  labels: readonly string[] | ((nodeStep: Step, stored: Step) => boolean);
   /** Present if the node can run nothing. It names the node and the cause. */
   problem?: string;
 }
@@ -20,69 +20,69 @@ function needsCode({ verb, schema, when, fallback }: Step): boolean {
 }
 
 /** Why no node serves a step. `offered` is that step in the code of a node that lacks its labels, if any has the code. */
-export function describeLack({ name, version }: Graph, { needs }: Step, offered: Step | undefined): string {
+export function describeGap({ name, version }: Graph, { needs }: Step, offered: Step | undefined): string {
   if (offered) return `none that has its code has the labels ${offered.on!.join(", ")}`;
   const inputs = needs.length > 0 ? `with the inputs ${needs.map(([need]) => need).join(", ")}` : "with no inputs";
   return `none has a task of that name ${inputs} in "${name}"${version && `, version ${version}`}`;
 }
 
 export class Coverage {
-  readonly #byName: Map<string, Served[]>;
+  readonly #byName: Map<string, ServedGraph[]>;
   readonly #graphOf: (hash: string) => Promise<Graph>;
   readonly #gaps = new Map<string, Gap[]>();
 
   /** `graphOf` gives a stored graph by its hash. */
-  constructor(served: readonly Served[], graphOf: (hash: string) => Promise<Graph>) {
+  constructor(served: readonly ServedGraph[], graphOf: (hash: string) => Promise<Graph>) {
     this.#byName = groupBy(served, ({ graph }) => graph.name);
     this.#graphOf = graphOf;
   }
 
   /** All that a run of the graph may need and that no node offers, with that of its children. */
   async gaps(hash: string): Promise<Gap[]> {
-    if (!this.#gaps.has(hash)) this.#gaps.set(hash, await this.#find(await this.#graphOf(hash)));
+    if (!this.#gaps.has(hash)) this.#gaps.set(hash, await this.#findGaps(await this.#graphOf(hash)));
     return this.#gaps.get(hash)!;
   }
 
-  async #find(graph: Graph): Promise<Gap[]> {
+  async #findGaps(graph: Graph): Promise<Gap[]> {
     const offers = groupBy(
-      (this.#byName.get(graph.name) ?? []).flatMap((node) => node.graph.steps.map((own) => ({ node, own }))),
-      ({ own }) => own.name,
+      (this.#byName.get(graph.name) ?? []).flatMap((node) => node.graph.steps.map((nodeStep) => ({ node, nodeStep }))),
+      ({ nodeStep }) => nodeStep.name,
     );
     const gaps: Gap[] = [];
     for (const [index, step] of graph.steps.entries()) {
       const add = (kind: Gap["kind"], text: string | undefined): unknown =>
         text && gaps.push({ kind, step: index, parts: !!step.list, text });
-      const named = offers.get(step.name) ?? [];
-      const [ofTask, ofUndo] = [
-        needsCode(step) && lackOf(graph, step, named, false),
-        step.undo && lackOf(graph, step, named, true),
+      const sameName = offers.get(step.name) ?? [];
+      const [taskGap, undoGap] = [
+        needsCode(step) && findGap(graph, step, sameName, false),
+        step.undo && findGap(graph, step, sameName, true),
       ];
-      add("task", ofTask ? `no node can serve "${step.name}": ${ofTask}` : undefined);
-      add("undo", ofUndo ? `no node can serve the undo of "${step.name}": ${ofUndo}` : undefined);
+      add("task", taskGap ? `no node can serve "${step.name}": ${taskGap}` : undefined);
+      add("undo", undoGap ? `no node can serve the undo of "${step.name}": ${undoGap}` : undefined);
       if (!step.child) continue;
-      const ofChild = await this.gaps(step.child.graph);
-      const within = (gap: Gap | undefined): string | undefined => gap && `in the child of "${step.name}": ${gap.text}`;
-      add("child", within(ofChild[0]));
+      const childGaps = await this.gaps(step.child.graph);
+      const describeChild = (gap: Gap | undefined): string | undefined => gap && `in the child of "${step.name}": ${gap.text}`;
+      add("child", describeChild(childGaps[0]));
       // An undo on the call replaces the child's own undos.
-      if (!step.undo) add("undo", within(ofChild.find(({ kind }) => kind === "undo")));
+      if (!step.undo) add("undo", describeChild(childGaps.find(({ kind }) => kind === "undo")));
     }
     return gaps;
   }
 }
 
 /** `named` are the steps of that name in the nodes' code. */
-function lackOf(graph: Graph, step: Step, named: { node: Served; own: Step }[], undo: boolean): string | undefined {
-  const offers = named.filter(({ node, own }) => isSame(graph, step, node.graph, own));
-  const labelled = offers.filter(({ node: { labels }, own }) =>
-    typeof labels === "function" ? labels(own, step) : hasLabels(own, labels),
+function findGap(graph: Graph, step: Step, sameName: { node: ServedGraph; nodeStep: Step }[], forUndo: boolean): string | undefined {
+  const offers = sameName.filter(({ node, nodeStep }) => hasSameSignature(graph, step, node.graph, nodeStep));
+  const labelled = offers.filter(({ node: { labels }, nodeStep }) =>
+    typeof labels === "function" ? labels(nodeStep, step) : hasLabels(nodeStep, labels),
   );
-  if (labelled.length === 0) return describeLack(graph, step, offers[0]?.own);
-  const complete = labelled.filter(({ own }) => !undo || own.undo);
+  if (labelled.length === 0) return describeGap(graph, step, offers[0]?.nodeStep);
+  const complete = labelled.filter(({ nodeStep }) => !forUndo || nodeStep.undo);
   if (complete.length === 0) return "the task of that name no longer has an undo";
   return complete.every(({ node }) => node.problem) ? complete[0]!.node.problem : undefined;
 }
 
 /** Most steps are compared with themselves, which needs no hashing. */
-function isSame(graph: Graph, step: Step, ownGraph: Graph, own: Step): boolean {
-  return own === step || signature(ownGraph, own) === signature(graph, step);
+function hasSameSignature(graph: Graph, step: Step, nodeGraph: Graph, nodeStep: Step): boolean {
+  return nodeStep === step || signature(nodeGraph, nodeStep) === signature(graph, step);
 }

@@ -1,15 +1,15 @@
 import type { Assignment, Backlog, Decision, Desired, Member } from "../store/cluster.ts";
 import { messageOf } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
-import { assign } from "./assign.ts";
+import { assignRoles } from "./assign.ts";
 import { defaultStrategies } from "./builtin.ts";
-import { describe, describeWanted } from "./describe.ts";
+import { describeChanges, describeWanted } from "./describe.ts";
 import { usableSlots } from "./liveness.ts";
-import { route } from "./routing.ts";
-import { processorsOf, reserveForRuns, type Reservation } from "./share.ts";
+import { assignShards } from "./routing.ts";
+import { slotsForStreams, reserveForRuns, type SlotReservation } from "./stream-slots.ts";
 import type { Load, NodeState, Split, Strategies, Target } from "./strategies.ts";
 
-export interface Snapshot {
+export interface PoolSnapshot {
   now: number;
   shards: number;
   /** The pool's nodes, oldest first. */
@@ -19,40 +19,40 @@ export interface Snapshot {
 }
 
 /** What one decision passes to the next. */
-export interface Memory {
+export interface ControllerMemory {
   /** The last word of the optimization strategy, and what it was given. */
   last?: { target: Target; load: Load; memory: unknown; nodes: string; urgent: boolean };
   /** By lease: the slots that its runs could use. */
-  reserved?: ReadonlyMap<number, Reservation>;
+  reserved?: ReadonlyMap<number, SlotReservation>;
   /** Why the user's strategies were set aside. */
   failure?: string;
 }
 
-export interface Verdict {
+export interface RolesDecision {
   desired: Desired;
   decisions: Decision[];
-  memory: Memory;
+  memory: ControllerMemory;
 }
 
 const unassigned: Assignment = { shards: [], dispatchers: 0 };
 /** Reports come twice a second, so this makes it every other. */
-const optimizeMs = 900;
+const optimizeEveryMs = 900;
 
 /** The roles that the pool's nodes should have, and a decision for each change. */
-export function decide(snapshot: Snapshot, memory: Memory = {}, strategies = defaultStrategies): Verdict {
-  if (memory.failure) return decideBy(defaultStrategies, snapshot, memory);
+export function decideRoles(snapshot: PoolSnapshot, memory: ControllerMemory = {}, strategies = defaultStrategies): RolesDecision {
+  if (memory.failure) return decideWith(defaultStrategies, snapshot, memory);
   try {
-    return decideBy(strategies, snapshot, memory);
+    return decideWith(strategies, snapshot, memory);
   } catch (error) {
     // A fault in a user's strategy must not stop the pool, nor its healing.
     const failure = messageOf(error);
-    const verdict = decideBy(defaultStrategies, snapshot, { failure });
+    const result = decideWith(defaultStrategies, snapshot, { failure });
     const text = `a strategy failed, so the built-in ones take over: ${failure}`;
-    return { ...verdict, decisions: [{ kind: "strategy-failed", text }, ...verdict.decisions] };
+    return { ...result, decisions: [{ kind: "strategy-failed", text }, ...result.decisions] };
   }
 }
 
-function decideBy(strategies: Strategies, snapshot: Snapshot, memory: Memory): Verdict {
+function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: ControllerMemory): RolesDecision {
   const { now, shards, members, desired } = snapshot;
   const before = (member: Member): Assignment => desired.nodes[member.id] ?? unassigned;
   const staying = members.filter((member) => !member.report?.draining);
@@ -67,9 +67,9 @@ function decideBy(strategies: Strategies, snapshot: Snapshot, memory: Memory): V
   const last = optimize(strategies, snapshot, states, capacities, memory.last);
   const { target, load } = last;
 
-  const roles = new Map(assign(states, target, strategies.selection).map((split, at) => [serving[at]!.id, split]));
+  const roles = new Map(assignRoles(states, target, strategies.selection).map((split, at) => [serving[at]!.id, split]));
   const navigators = [...roles].flatMap(([id, split]) => (split.navigators > 0 ? [id] : []));
-  const routing = route(shards, navigators, new Map(members.map((member) => [member.id, before(member).shards])));
+  const routing = assignShards(shards, navigators, new Map(members.map((member) => [member.id, before(member).shards])));
   const reserved = new Map(
     members.map((member) => [member.id, reserveForRuns(member, memory.reserved?.get(member.id), now)]),
   );
@@ -77,13 +77,13 @@ function decideBy(strategies: Strategies, snapshot: Snapshot, memory: Memory): V
   let streamSlots = 0;
   for (const member of members) {
     const { id, info, report } = member;
-    const given = report?.draining ? before(member).dispatchers : roles.get(id)!.dispatchers;
-    const asked = report?.streams?.wanted ?? 0;
-    const processors = processorsOf(info.slots, Math.min(given, reserved.get(id)!.slots), asked);
-    const dispatchers = Math.min(given, Math.max(1, info.slots - processors));
+    const assigned = report?.draining ? before(member).dispatchers : roles.get(id)!.dispatchers;
+    const requested = report?.streams?.wanted ?? 0;
+    const processors = slotsForStreams(info.slots, Math.min(assigned, reserved.get(id)!.slots), requested);
+    const dispatchers = Math.min(assigned, Math.max(1, info.slots - processors));
     const drain = !target.kill || processors > 0 || undefined;
     nodes[id] = { shards: routing.get(id) ?? [], dispatchers, processors, drain, inFlight: target.inFlight };
-    streamSlots += asked;
+    streamSlots += requested;
   }
 
   const forRuns = target.wanted ?? target.dispatchers + (target.exclusive ? target.navigators : 0);
@@ -93,7 +93,7 @@ function decideBy(strategies: Strategies, snapshot: Snapshot, memory: Memory): V
   return {
     desired: { nodes, wanted },
     decisions: [
-      ...members.flatMap((member) => describe(member, before(member), nodes[member.id]!, target, load)),
+      ...members.flatMap((member) => describeChanges(member, before(member), nodes[member.id]!, target, load)),
       ...describeWanted(wantedBefore, wanted, target, load),
     ],
     memory: { ...memory, last, reserved },
@@ -103,29 +103,29 @@ function decideBy(strategies: Strategies, snapshot: Snapshot, memory: Memory): V
 /** About once a second, and at once when nodes come, go or change their health, or one runs out of slots. */
 function optimize(
   { information, optimization }: Strategies,
-  { now, backlog, shards }: Snapshot,
+  { now, backlog, shards }: PoolSnapshot,
   states: NodeState[],
   nodes: string,
-  last: Memory["last"],
-): NonNullable<Memory["last"]> {
+  last: ControllerMemory["last"],
+): NonNullable<ControllerMemory["last"]> {
   const urgent = states.some(({ report }) => report?.dispatcher.urgent);
-  const recent = last && Math.abs(now - last.load.now) < optimizeMs;
-  if (recent && nodes === last.nodes && (!urgent || last.urgent)) return last;
+  const isRecent = last && Math.abs(now - last.load.now) < optimizeEveryMs;
+  if (isRecent && nodes === last.nodes && (!urgent || last.urgent)) return last;
 
   const load = information.measure({ now, nodes: states, ...backlog });
   const total = (role: keyof Split): number => states.reduce((sum, state) => sum + state[role], 0);
   const current = { navigators: total("navigators"), dispatchers: total("dispatchers") };
   const { target, memory } = optimization.optimize(load, current, last?.memory);
-  const whole = (key: "navigators" | "dispatchers" | "inFlight" | "wanted"): number => {
+  const readCount = (key: "navigators" | "dispatchers" | "inFlight" | "wanted"): number => {
     if (Number.isFinite(target?.[key])) return Math.max(1, Math.ceil(target[key]!));
     throw expected(`the target's ${key}`, "a number", target?.[key]);
   };
   const checked = {
     ...target,
-    navigators: Math.min(shards, whole("navigators")),
-    dispatchers: whole("dispatchers"),
-    inFlight: target.inFlight === undefined ? undefined : whole("inFlight"),
-    wanted: target.wanted === undefined ? undefined : whole("wanted"),
+    navigators: Math.min(shards, readCount("navigators")),
+    dispatchers: readCount("dispatchers"),
+    inFlight: target.inFlight === undefined ? undefined : readCount("inFlight"),
+    wanted: target.wanted === undefined ? undefined : readCount("wanted"),
   };
   return { target: checked, load, memory, nodes, urgent };
 }

@@ -8,14 +8,14 @@ import type { StoredGraph } from "../workflow/graph.ts";
 import { newest } from "../workflow/versions.ts";
 import { leaseMs, usableSlots } from "./liveness.ts";
 
-type View = Pick<PoolView, "members" | "now">;
+type DeployView = Pick<PoolView, "members" | "now">;
 
 /**
  * The nodes that can be counted on for new runs. Late heartbeats alone do not rule a node out, or an old node that was
  * the first to reconnect after an outage would roll a deploy back. A node does not count if it had been silent for a
  * whole lease when another one joined, because then its lease only waits to be revoked.
  */
-function availableNodes({ members, now }: View): Member[] {
+function availableNodes({ members, now }: DeployView): Member[] {
   const nodes = members.filter(({ pool }) => pool === SHARED_POOL);
   const lastJoin = Math.max(...nodes.map(({ joinedAt }) => joinedAt).filter((joinedAt) => joinedAt <= now));
   return nodes.filter(
@@ -34,14 +34,14 @@ async function newestByName(store: Store, graphs: readonly StoredGraph[]): Promi
   return new Map(newest(await store.deployOrder.sort(graphs)).map((one) => [one.graph.name, one]));
 }
 
-async function record(store: Store, graphs: Iterable<StoredGraph>): Promise<void> {
+async function recordCurrent(store: Store, graphs: Iterable<StoredGraph>): Promise<void> {
   await store.workflows.put([...graphs].map(({ hash, graph }) => [graph.name, hash]));
 }
 
 /** By name, the graph that a new run gets. It covers the names given, or all that a node has ever served. */
 export async function currentGraphs(
   store: Store,
-  view: View,
+  view: DeployView,
   names?: readonly string[],
 ): Promise<Map<string, StoredGraph>> {
   const served = await newestByName(store, await graphsOf(store, availableNodes(view)));
@@ -57,7 +57,7 @@ export async function currentGraphs(
 export async function registerDeploy(store: Store, graphs: readonly StoredGraph[]): Promise<void> {
   await store.deployOrder.append(graphs.map(({ hash }) => hash));
   const others = await graphsOf(store, availableNodes(await store.cluster.view(SHARED_POOL)));
-  await record(store, (await newestByName(store, [...others, ...graphs])).values());
+  await recordCurrent(store, (await newestByName(store, [...others, ...graphs])).values());
 }
 
 /**
@@ -66,18 +66,18 @@ export async function registerDeploy(store: Store, graphs: readonly StoredGraph[
  */
 export class DeployRecorder {
   readonly #store: Store;
-  #last = { nodes: "", since: 0, recorded: true };
+  #last = { nodes: "", since: 0, isRecorded: true };
 
   constructor(store: Store) {
     this.#store = store;
   }
 
-  async tick(view: View): Promise<void> {
+  async tick(view: DeployView): Promise<void> {
     const available = availableNodes(view);
     const nodes = available.map(({ id }) => id).join();
-    if (nodes !== this.#last.nodes) this.#last = { nodes, since: view.now, recorded: false };
-    if (this.#last.recorded || Math.abs(view.now - this.#last.since) < leaseMs) return;
-    this.#last.recorded = true;
-    await record(this.#store, (await newestByName(this.#store, await graphsOf(this.#store, available))).values());
+    if (nodes !== this.#last.nodes) this.#last = { nodes, since: view.now, isRecorded: false };
+    if (this.#last.isRecorded || Math.abs(view.now - this.#last.since) < leaseMs) return;
+    this.#last.isRecorded = true;
+    await recordCurrent(this.#store, (await newestByName(this.#store, await graphsOf(this.#store, available))).values());
   }
 }

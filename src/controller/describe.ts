@@ -12,7 +12,7 @@ function loadFigures({ events, tasks }: Load): Record<string, number> {
 }
 
 /** A decision for each way in which a node's assignment changes. */
-export function describe(
+export function describeChanges(
   { info, report }: Member,
   from: Assignment,
   to: Assignment,
@@ -20,7 +20,7 @@ export function describe(
   load: Load,
 ): Decision[] {
   const decisions: Decision[] = [];
-  const say = (kind: string, text: string, figures: Record<string, number>): void =>
+  const addDecision = (kind: string, text: string, figures: Record<string, number>): void =>
     void decisions.push({ kind, text: `${info.name} ${text}`, figures: { ...figures, ...loadFigures(load) } });
 
   if (from.shards.join() !== to.shards.join()) {
@@ -30,41 +30,41 @@ export function describe(
       report?.navigator.cachedRuns ?? 0,
     ];
     const kind = shards === 0 ? "stop-navigator" : shardsBefore === 0 ? "start-navigator" : "move-shards";
-    const what =
+    const change =
       shards === 0
         ? `stops navigating and hands on ${plural(shardsBefore, "shard")} with ${plural(cachedRuns, "cached run")}`
         : `navigates ${plural(shards, "shard")} (before: ${shardsBefore})`;
-    say(kind, what + because(report?.draining ? "it is leaving" : target.reasons?.navigators), {
+    addDecision(kind, change + because(report?.draining ? "it is leaving" : target.reasons?.navigators), {
       shardsBefore,
       shards,
       cachedRuns,
     });
   }
-  const streamed = (to.processors ?? 0) - (from.processors ?? 0);
+  const processorChange = (to.processors ?? 0) - (from.processors ?? 0);
   if (from.dispatchers !== to.dispatchers) {
     const { running = 0, unrepeatable = 0 } = report?.dispatcher ?? {};
-    const stopping = to.dispatchers < from.dispatchers;
-    const how =
-      !stopping || running === 0
+    const isStopping = to.dispatchers < from.dispatchers;
+    const stopNote =
+      !isStopping || running === 0
         ? ""
         : to.drain
           ? `, draining ${plural(running, "task")}`
           : unrepeatable > 0
             ? `, draining ${plural(unrepeatable, "task")} that must not be killed`
             : `, killing tasks that may be repeated`;
-    const ofLoad = streamed === 0 ? target.reasons?.dispatchers : "it shares its slots with streams";
-    const reason = stopping && report?.unhealthy ? `it cannot start workers: ${report.unhealthy.cause}` : ofLoad;
-    say(
-      stopping ? "stop-dispatcher" : "start-dispatcher",
-      `dispatches on ${plural(to.dispatchers, "slot")} (before: ${from.dispatchers})${how}${because(reason)}`,
+    const loadReason = processorChange === 0 ? target.reasons?.dispatchers : "it shares its slots with streams";
+    const reason = isStopping && report?.unhealthy ? `it cannot start workers: ${report.unhealthy.cause}` : loadReason;
+    addDecision(
+      isStopping ? "stop-dispatcher" : "start-dispatcher",
+      `dispatches on ${plural(to.dispatchers, "slot")} (before: ${from.dispatchers})${stopNote}${because(reason)}`,
       { slotsBefore: from.dispatchers, slots: to.dispatchers, running, unrepeatable },
     );
   }
-  if (streamed !== 0) {
+  if (processorChange !== 0) {
     const [slotsBefore, slots, wanted] = [from.processors ?? 0, to.processors ?? 0, report?.streams?.wanted ?? 0];
     const reason = `they could use ${wanted} and its runs keep ${(report?.dispatcher.busy ?? 0).toFixed(1)} of its ${info.slots} busy`;
-    say(
-      streamed < 0 ? "stop-processor" : "start-processor",
+    addDecision(
+      processorChange < 0 ? "stop-processor" : "start-processor",
       `gives streams ${plural(slots, "slot")} (before: ${slotsBefore})${because(reason)}`,
       { slotsBefore, slots, wanted },
     );
@@ -73,7 +73,7 @@ export function describe(
     const text = to.inFlight
       ? `is pinned to ${plural(to.inFlight, "task")} in flight`
       : "decides for itself how many tasks are in flight";
-    say("pin", text, { inFlight: to.inFlight ?? 0 });
+    addDecision("pin", text, { inFlight: to.inFlight ?? 0 });
   }
   return decisions;
 }

@@ -2,12 +2,12 @@ import type { NodeReport } from "../store/cluster.ts";
 import type { InformationStrategy } from "./strategies.ts";
 
 /** Adds the nodes' reports up. */
-export const measured: InformationStrategy = {
+export const measuredStrategy: InformationStrategy = {
   measure({ now, nodes, events, tasks }) {
     const reports = nodes.flatMap(({ report }) => report ?? []);
-    const sum = (of: (report: NodeReport) => number): number => reports.reduce((total, one) => total + of(one), 0);
+    const sum = (valueOf: (report: NodeReport) => number): number => reports.reduce((total, one) => total + valueOf(one), 0);
     const running = sum(({ dispatcher }) => dispatcher.running);
-    const taken = sum(({ dispatcher }) => dispatcher.running * (dispatcher.slotsEach ?? 1));
+    const slotsUsed = sum(({ dispatcher }) => dispatcher.running * (dispatcher.slotsEach ?? 1));
     const rate = ({ navigator, dispatcher }: NodeReport): number =>
       navigator.eventsPerSecond + dispatcher.tasksPerSecond;
     return {
@@ -26,10 +26,10 @@ export const measured: InformationStrategy = {
         busy: sum(({ dispatcher }) => dispatcher.busy),
         running,
         // With none to go by, a task is taken to compute.
-        slotsEach: running > 0 ? taken / running : 1,
+        slotsEach: running > 0 ? slotsUsed / running : 1,
       },
       storeBusy: sum((report) => report.storeBusy * rate(report)) / sum(rate) || 0,
-      startMs: reports.reduce((most, { dispatcher }) => Math.max(most, dispatcher.startMs ?? 0), 0),
+      startMs: reports.reduce((max, { dispatcher }) => Math.max(max, dispatcher.startMs ?? 0), 0),
     };
   },
 };

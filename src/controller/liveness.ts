@@ -1,8 +1,8 @@
 import type { Member } from "../store/cluster.ts";
 
-export const beatMs = 500;
+export const heartbeatMs = 500;
 /** While no node has any work. */
-export const calmBeatMs = 1000;
+export const idleHeartbeatMs = 1000;
 /** A lease is revoked once it was watched for this long without a beat. */
 export const leaseMs = 5000;
 /** After a longer pause between two looks, it may have been the store or the watcher that was away. */
@@ -13,25 +13,25 @@ export function usableSlots({ info, report }: Pick<Member, "info" | "report">): 
   return Math.min(info.slots, report?.unhealthy?.workers ?? Infinity);
 }
 
-export interface Watch {
-  lookedAt: number;
+export interface LivenessState {
+  checkedAt: number;
   /** By lease: its last beat, and since when the watcher has known it. */
   seen: ReadonlyMap<number, { beat: number; since: number }>;
 }
 
-export const unwatched: Watch = { lookedAt: -Infinity, seen: new Map() };
+export const initialLiveness: LivenessState = { checkedAt: -Infinity, seen: new Map() };
 
 /**
  * Takes one look at the members, at a time on the watcher's monotonic clock and just after a beat of its own. No two
  * clocks are compared, and an outage of the store starts the period anew, so it costs no lease.
  */
-export function look(watch: Watch, members: readonly Member[], now: number): { watch: Watch; silent: Member[] } {
-  const unbroken = now - watch.lookedAt <= gapMsMax;
+export function checkLiveness(state: LivenessState, members: readonly Member[], now: number): { state: LivenessState; silent: Member[] } {
+  const isContinuous = now - state.checkedAt <= gapMsMax;
   const seen = new Map(
     members.map(({ id, beat }) => {
-      const before = watch.seen.get(id);
-      return [id, unbroken && before?.beat === beat ? before : { beat, since: now }];
+      const before = state.seen.get(id);
+      return [id, isContinuous && before?.beat === beat ? before : { beat, since: now }];
     }),
   );
-  return { watch: { lookedAt: now, seen }, silent: members.filter(({ id }) => now - seen.get(id)!.since >= leaseMs) };
+  return { state: { checkedAt: now, seen }, silent: members.filter(({ id }) => now - seen.get(id)!.since >= leaseMs) };
 }

@@ -1,12 +1,12 @@
 import { formatCount, plural } from "../values/units.ts";
-import { resize, sizingOf, type Sizing } from "./sizing.ts";
+import { resizeRole, initialSize, type RoleSize } from "./sizing.ts";
 import type { Demand, Load, OptimizationStrategy } from "./strategies.ts";
-import { highestWant, noteWant, type Wants } from "./wants.ts";
+import { highestWanted, recordWanted, type WantedHistory } from "./wanted-slots.ts";
 
-interface Memory {
-  navigators: Sizing;
-  dispatchers: Sizing;
-  wants: Wants;
+interface ModelMemory {
+  navigators: RoleSize;
+  dispatchers: RoleSize;
+  wanted: WantedHistory;
   slots: number;
   /** The events' delay at the last decision. */
   delaySeconds: number;
@@ -45,7 +45,7 @@ function navigatorsFor({ events, tasks }: Load, count: number, delaySeconds: num
   return gain > cost ? more : delaySeconds > handoverSeconds.fixed ? count : Math.min(steady, count);
 }
 
-function explain({ waiting, perSecond, busy }: Demand, noun: string, needed: number, { ceiling }: Sizing): string {
+function explainSize({ waiting, perSecond, busy }: Demand, noun: string, needed: number, { ceiling }: RoleSize): string {
   if (ceiling)
     return `the store is the limit: more than ${ceiling.count} did not raise the rate of ${Math.round(perSecond)}/s`;
   const load = `${plural(Math.round(perSecond), noun)} a second keep ${busy.toFixed(1)} slots busy`;
@@ -53,19 +53,19 @@ function explain({ waiting, perSecond, busy }: Demand, noun: string, needed: num
 }
 
 /** Sizes each role from its rate, busy time and backlog, and holds still where growing did not help. */
-export const model: OptimizationStrategy<Memory> = {
+export const modelStrategy: OptimizationStrategy<ModelMemory> = {
   optimize(load, current, memory) {
     const { now, events, tasks, slots } = load;
     const before = memory ?? {
-      navigators: sizingOf(Math.max(1, current.navigators)),
-      dispatchers: sizingOf(slots),
-      wants: { held: [] },
+      navigators: initialSize(Math.max(1, current.navigators)),
+      dispatchers: initialSize(slots),
+      wanted: { recent: [] },
       slots,
       delaySeconds: 0,
     };
     // Whoever adds a node expects work for it.
     const joined = Math.max(0, slots - before.slots);
-    const hired = joined > 0 && { count: before.dispatchers.count + joined, slack: undefined };
+    const grown = joined > 0 && { count: before.dispatchers.count + joined, surplus: undefined };
     const trial = joined > 0 && { trial: { from: before.dispatchers.count, perSecond: tasks.perSecond, at: now } };
 
     const delaySeconds = delayOf(events);
@@ -73,50 +73,50 @@ export const model: OptimizationStrategy<Memory> = {
       navigators: navigatorsFor(load, Math.max(1, current.navigators), Math.min(delaySeconds, before.delaySeconds)),
       dispatchers: dispatchersFor(load),
     };
-    const storeBound = (demand: Demand): boolean => load.storeBusy > 0.6 && delayOf(demand) > handoverSeconds.fixed;
+    const isStoreBound = (demand: Demand): boolean => load.storeBusy > 0.6 && delayOf(demand) > handoverSeconds.fixed;
     const common = { now, lagMs, holdMs: Math.max(holdMs, 10 * load.startMs) };
-    const ofTasks = { ...common, perSecond: tasks.perSecond, storeBound: storeBound(tasks) };
-    const dispatchers = resize(
-      { ...before.dispatchers, ...hired, ...trial },
+    const taskNeed = { ...common, perSecond: tasks.perSecond, isStoreBound: isStoreBound(tasks) };
+    const dispatchers = resizeRole(
+      { ...before.dispatchers, ...grown, ...trial },
       {
-        ...ofTasks,
+        ...taskNeed,
         count: needed.dispatchers,
-        most: slots,
+        countMax: slots,
         lagMs: lagMs + load.startMs + (3000 * tasks.running) / Math.max(1, tasks.perSecond),
       },
     );
     const standby = Math.floor((dispatchers.count * load.nodes) / Math.max(1, slots) / nodesPerNavigator);
-    const navigators = resize(before.navigators, {
+    const navigators = resizeRole(before.navigators, {
       ...common,
       count: needed.navigators,
-      most: load.nodes,
+      countMax: load.nodes,
       perSecond: events.perSecond,
-      storeBound: storeBound(events),
+      isStoreBound: isStoreBound(events),
     });
     const count = Math.min(needed.dispatchers, dispatchers.ceiling?.count ?? Infinity);
-    const reason = explain(tasks, "task", needed.dispatchers, dispatchers);
-    const wants = noteWant(before.wants, { count, at: now, reason }, slots, common.holdMs);
-    const want = highestWant(wants, now);
+    const reason = explainSize(tasks, "task", needed.dispatchers, dispatchers);
+    const wanted = recordWanted(before.wanted, { count, at: now, reason }, slots, common.holdMs);
+    const highest = highestWanted(wanted, now);
 
     const reasons = {
       navigators:
         standby >= navigators.count && standby > 1
           ? `one navigator stands by for every ${nodesPerNavigator} nodes that dispatch`
-          : explain(events, "event", needed.navigators, navigators),
+          : explainSize(events, "event", needed.navigators, navigators),
       dispatchers:
         !memory || (joined > 0 && needed.dispatchers < dispatchers.count)
           ? `a node's slots are ready for work from when it joins (${plural(slots, "slot")} in all)`
           : reason,
-      wanted: want.reason,
+      wanted: highest.reason,
     };
     return {
       target: {
         navigators: Math.max(navigators.count, standby),
         dispatchers: dispatchers.count,
-        wanted: Math.max(1, want.count),
+        wanted: Math.max(1, highest.count),
         reasons,
       },
-      memory: { navigators, dispatchers, wants, slots, delaySeconds },
+      memory: { navigators, dispatchers, wanted, slots, delaySeconds },
     };
   },
 };

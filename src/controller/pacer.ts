@@ -4,29 +4,29 @@
 const costMsMax = 1000;
 
 export class Pacer {
-  readonly #leastMs: number;
-  readonly #timesCost: number;
+  readonly #pauseMsMin: number;
+  readonly #costFactor: number;
   #nextAt = 0;
 
   /** The pause after a check is `timesCost` times as long as the check took, and at least `leastMs`. */
-  constructor(leastMs: number, timesCost: number) {
-    this.#leastMs = leastMs;
-    this.#timesCost = timesCost;
+  constructor(pauseMsMin: number, costFactor: number) {
+    this.#pauseMsMin = pauseMsMin;
+    this.#costFactor = costFactor;
   }
 
   /** It is false while a check is under way, and during the pause after one. */
-  get due(): boolean {
+  get isDue(): boolean {
     return performance.now() >= this.#nextAt;
   }
 
   async run<T>(check: () => Promise<T>): Promise<T> {
-    const began = performance.now();
+    const startedAt = performance.now();
     this.#nextAt = Infinity;
     try {
       return await check();
     } finally {
-      const costMs = Math.min(costMsMax, performance.now() - began);
-      this.#nextAt = performance.now() + Math.max(this.#leastMs, this.#timesCost * costMs);
+      const costMs = Math.min(costMsMax, performance.now() - startedAt);
+      this.#nextAt = performance.now() + Math.max(this.#pauseMsMin, this.#costFactor * costMs);
     }
   }
 }

@@ -1,17 +1,17 @@
 /** Shares the shards evenly among the navigators, and moves as few as it can: each move empties a cache. */
-export function route(
+export function assignShards(
   shardCount: number,
   navigators: readonly number[],
   before: ReadonlyMap<number, readonly number[]>,
 ): Map<number, number[]> {
-  const had = (navigator: number): readonly number[] => before.get(navigator) ?? [];
+  const oldShards = (navigator: number): readonly number[] => before.get(navigator) ?? [];
   const quotas = navigators
-    .toSorted((a, b) => had(b).length - had(a).length)
+    .toSorted((a, b) => oldShards(b).length - oldShards(a).length)
     .map((navigator, index) => ({
       navigator,
       quota: Math.floor((shardCount + navigators.length - 1 - index) / navigators.length),
     }));
-  const routing = new Map(quotas.map(({ navigator, quota }) => [navigator, had(navigator).slice(0, quota)]));
+  const routing = new Map(quotas.map(({ navigator, quota }) => [navigator, oldShards(navigator).slice(0, quota)]));
   const kept = new Set([...routing.values()].flat());
   const free = Array.from({ length: shardCount }, (_, shard) => shard).filter((shard) => !kept.has(shard));
   for (const { navigator, quota } of quotas) {

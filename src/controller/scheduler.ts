@@ -7,10 +7,10 @@ import type { OmittedTimes, ScheduleState } from "../store/schedules.ts";
 import type { Store } from "../store/store.ts";
 import type { Schedule, StoredGraph } from "../workflow/graph.ts";
 import { nextTime, scheduledInput } from "../workflow/schedule.ts";
-import { addOmitted, describeOmitted, due, mayRepeat } from "./catch-up.ts";
+import { addOmitted, describeOmitted, dueTimes, mayRepeat } from "./catch-up.ts";
 import { currentGraphs, graphsOf } from "./deploys.ts";
 
-const startedKept = 50;
+const startedMax = 50;
 
 function scheduledRunId(name: string, time: number): string {
   return `${name}@${new Date(time).toISOString().replace(".000", "")}`;
@@ -19,7 +19,7 @@ function scheduledRunId(name: string, time: number): string {
 export class Scheduler {
   readonly #store: Store;
   /** By workflow: the graph whose schedule was last looked at, and when that is next worth a look. */
-  readonly #looks = new Map<string, { hash: string; nextAt: number }>();
+  readonly #nextChecks = new Map<string, { hash: string; nextAt: number }>();
   #lastNow = 0;
 
   constructor(store: Store) {
@@ -31,7 +31,7 @@ export class Scheduler {
     const { now, members } = view;
     const lastNow = this.#lastNow;
     this.#lastNow = now;
-    if (now < lastNow) this.#looks.clear();
+    if (now < lastNow) this.#nextChecks.clear();
     const graphs = await graphsOf(
       this.#store,
       members.filter(({ pool }) => pool === SHARED_POOL),
@@ -41,10 +41,10 @@ export class Scheduler {
     for (const [name, workflow] of await currentGraphs(this.#store, view, names)) {
       const { hash, graph } = workflow;
       const { schedule } = graph;
-      const look = this.#looks.get(name);
-      if (!schedule || (look?.hash === hash && now < look.nextAt)) continue;
+      const check = this.#nextChecks.get(name);
+      if (!schedule || (check?.hash === hash && now < check.nextAt)) continue;
       const through = await this.#advance(workflow, schedule, now, lastNow);
-      this.#looks.set(name, { hash, nextAt: nextTime(schedule, through) ?? Infinity });
+      this.#nextChecks.set(name, { hash, nextAt: nextTime(schedule, through) ?? Infinity });
     }
   }
 
@@ -60,8 +60,8 @@ export class Scheduler {
 
     const [last] = state.lastRun ? await runs.get([state.lastRun]) : [];
     // A run in doubt has nothing running and may wait for a person for ever, so it holds up no later run.
-    const busy = !!last && !isFinished(last.state) && last.state !== "in-doubt";
-    const { start, omitted, through } = due(schedule, state.through, now, busy);
+    const isRunning = !!last && !isFinished(last.state) && last.state !== "in-doubt";
+    const { start, omitted, through } = dueTimes(schedule, state.through, now, isRunning);
     const ids = await this.#idsFor(name, schedule, state, start);
     if (ids.length > 0) await this.#start(ids, workflow, schedule);
     if (state === stored && through === state.through) return through;
@@ -70,14 +70,14 @@ export class Scheduler {
       ...state,
       through,
       lastRun: ids.at(-1) ?? state.lastRun,
-      started: [...new Set([...(state.started ?? []), ...start])].slice(-startedKept),
+      started: [...new Set([...(state.started ?? []), ...start])].slice(-startedMax),
     };
     const decisions: Decision[] = [];
     for (const times of omitted) {
-      const named: OmittedTimes = { ...times, run: times.reason === "skipped" ? last!.id : undefined };
-      const { list, extended } = addOmitted(next.omitted ?? [], named);
+      const entry: OmittedTimes = { ...times, run: times.reason === "skipped" ? last!.id : undefined };
+      const { list, extended } = addOmitted(next.omitted ?? [], entry);
       next.omitted = list;
-      if (!extended) decisions.push(describeOmitted(name, named));
+      if (!extended) decisions.push(describeOmitted(name, entry));
     }
     await schedules.put([[name, next]]);
     if (decisions.length > 0) await cluster.record(SHARED_POOL, decisions);

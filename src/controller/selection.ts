@@ -3,23 +3,23 @@ import type { NodeState, SelectionStrategy } from "./strategies.ts";
 /** In tasks that may be repeated: one that may not has to be waited for, and a cached run is only read again. */
 const weights = { unrepeatable: 1000, cachedRun: 0.01 };
 
-function tasksOf({ report }: NodeState): number {
+function taskCostOf({ report }: NodeState): number {
   const { running = 0, unrepeatable = 0 } = report?.dispatcher ?? {};
   return running + weights.unrepeatable * unrepeatable;
 }
 
 /** Idle first, then those with few cached runs or few tasks that cannot be repeated. */
-export const cheapest: SelectionStrategy = {
+export const cheapestStrategy: SelectionStrategy = {
   cost({ node, role, action, exclusive }) {
     const { navigator, dispatcher } = node.report ?? {};
     if (role === "navigator") {
       if (action === "stop") return weights.cachedRun * (navigator?.cachedRuns ?? 0) + (navigator?.busy ?? 0);
-      const displaces = exclusive && node.dispatchers >= node.info.slots;
-      return displaces ? 1 + tasksOf(node) : (dispatcher?.busy ?? 0) / Math.max(1, node.info.slots);
+      const takesSlot = exclusive && node.dispatchers >= node.info.slots;
+      return takesSlot ? 1 + taskCostOf(node) : (dispatcher?.busy ?? 0) / Math.max(1, node.info.slots);
     }
     // Beside a navigator, a task's end and its successors share one commit.
-    if (action === "stop") return tasksOf(node) + node.navigators / 2;
-    const sees = dispatcher?.runnable?.length ? 0 : 4;
-    return sees + (dispatcher?.processes ? 0 : 2) + (1 - node.navigators);
+    if (action === "stop") return taskCostOf(node) + node.navigators / 2;
+    const noWorkCost = dispatcher?.runnable?.length ? 0 : 4;
+    return noWorkCost + (dispatcher?.processes ? 0 : 2) + (1 - node.navigators);
   },
 };

@@ -46,7 +46,7 @@ export async function prepare(given: NodeOptions): Promise<Prepared> {
     const { startTelemetry } = await import("../telemetry/telemetry.ts");
     telemetry = await startTelemetry(given.telemetry, { ...given, ...identity() });
   }
-  const options = { ...given, ...telemetry?.voice };
+  const options = { ...given, ...telemetry?.hooks };
   try {
     const [lessons, makeStreaming] = await Promise.all([
       Lessons.recall(store, lanes),
@@ -143,13 +143,13 @@ export class Parts {
       strategies: tuning?.strategies,
       committed: (batch) => {
         options.committed?.(batch);
-        telemetry?.committed(batch);
+        telemetry?.onCommit(batch);
         this.#tellOfFaults(batch);
         this.#removeDeadFolders(batch);
       },
       seen: (view, lease) => {
         lessons.see(view, pool, lease);
-        telemetry?.seen?.(view, lease);
+        telemetry?.onHeartbeat?.(view, lease);
       },
       governing: async (view) => {
         for (const duty of this.#duties) await duty.tick(view);

@@ -1,4 +1,4 @@
-import { beatMs } from "../controller/liveness.ts";
+import { heartbeatMs } from "../controller/liveness.ts";
 import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
 import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import type { Navigator } from "../runs/navigator/navigator.ts";
@@ -48,8 +48,8 @@ export class Reporter {
     const dispatcher = this.#dispatcher;
     const [{ navigatingMs, committingMs, stepped, finished }, now] = [this.work, performance.now()];
     const elapsedMs = now - this.#since;
-    const perMs = (amount: number): number => Number((amount / Math.max(elapsedMs, beatMs)).toPrecision(3));
-    if (elapsedMs >= beatMs) [this.work, this.#since] = [noWork(), now];
+    const perMs = (amount: number): number => Number((amount / Math.max(elapsedMs, heartbeatMs)).toPrecision(3));
+    if (elapsedMs >= heartbeatMs) [this.work, this.#since] = [noWork(), now];
     const { busy = 0, perTask = 0 } = dispatcher?.intake.measure() ?? {};
     const cause = this.#health?.problem;
     return {
@@ -70,7 +70,7 @@ export class Reporter {
         busy: Number(busy.toFixed(2)),
         slotsEach: Number(perTask.toPrecision(3)),
         runnable: dispatcher?.intake.runnable,
-        urgent: now - this.#urgedAt < beatMs || undefined,
+        urgent: now - this.#urgedAt < heartbeatMs || undefined,
         startMs: Math.round(dispatcher?.slots.startMs ?? 0),
         lanes: dispatcher?.intake.laneReports,
       },

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import { setImmediate as yieldToIo } from "node:timers/promises";
-import { Controller, type Casualty } from "../controller/controller.ts";
-import { beatMs, calmBeatMs, leaseMs, look, unwatched } from "../controller/liveness.ts";
+import { Controller, type DeadNode } from "../controller/controller.ts";
+import { heartbeatMs, idleHeartbeatMs, leaseMs, checkLiveness, initialLiveness } from "../controller/liveness.ts";
 import type { Strategies } from "../controller/strategies.ts";
 import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
 import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
@@ -179,7 +179,7 @@ export class Tenure {
 
   async #beatLoop(): Promise<void> {
     const { store, pool, dispatcher } = this.#options;
-    let watch = unwatched;
+    let watch = initialLiveness;
     let announced = false;
     while (!this.#ending) {
       const draining = this.#draining;
@@ -190,8 +190,8 @@ export class Tenure {
       announced = draining;
 
       const view = await store.cluster.view(pool);
-      const looked = look(watch, view.members, performance.now());
-      watch = looked.watch;
+      const looked = checkLiveness(watch, view.members, performance.now());
+      watch = looked.state;
       this.#version = view.version;
       this.#options.seen?.(view, this.lease);
       this.#seen = { view, silent: looked.silent };
@@ -212,7 +212,7 @@ export class Tenure {
         view.members.every(
           ({ report }) => !report?.dispatcher.running && !report?.navigator.eventsPerSecond && !report?.streams?.wanted,
         );
-      await this.#bells.beat.wait(calm ? calmBeatMs : beatMs);
+      await this.#bells.beat.wait(calm ? idleHeartbeatMs : heartbeatMs);
     }
   }
 
@@ -224,11 +224,11 @@ export class Tenure {
       if (!this.#seen || this.#ending) continue;
       const { view, silent } = this.#seen;
       this.#seen = undefined;
-      const casualties = view.members.flatMap((member): Casualty[] => {
+      const casualties = view.members.flatMap((member): DeadNode[] => {
         if (hasExited(member.info)) return [{ member, evidence: "exited" }];
         return silent.includes(member) ? [{ member, evidence: "silent" }] : [];
       });
-      if (await controller.act(view, casualties)) {
+      if (await controller.reconcile(view, casualties)) {
         // A view that was taken while it acted may be from before.
         this.#seen = undefined;
         this.#bells.beat.ring();

@@ -1,4 +1,4 @@
-import { builtIn, defaultStrategies, fixed } from "../controller/builtin.ts";
+import { builtInStrategies, defaultStrategies, fixedStrategy } from "../controller/builtin.ts";
 import type { Split, Strategies } from "../controller/strategies.ts";
 import { InputError } from "../values/errors.ts";
 import { strategyNames } from "../values/strategy-names.ts";
@@ -61,7 +61,7 @@ export function readTuning(options: TuningOptions, name: (key: string) => string
   const choose = <Kind extends keyof Strategies>(kind: Kind, given: unknown): Strategies[Kind] => {
     if (given === undefined) return defaultStrategies[kind];
     const method = strategyMethods[kind];
-    const strategy = typeof given === "string" ? builtIn[kind][given] : given;
+    const strategy = typeof given === "string" ? builtInStrategies[kind][given] : given;
     if (typeof (strategy as Record<string, unknown> | undefined)?.[method] === "function")
       return strategy as Strategies[Kind];
     const names = strategyNames[kind].map((one) => `"${one}"`).join(", ");
@@ -73,7 +73,7 @@ export function readTuning(options: TuningOptions, name: (key: string) => string
   return {
     strategies: {
       information: choose("information", options.information),
-      optimization: pinned ? fixed(split, inFlight) : choose("optimization", optimization),
+      optimization: pinned ? fixedStrategy(split, inFlight) : choose("optimization", optimization),
       selection: choose("selection", options.selection),
     },
     inFlightMax: optional(options.maxInFlight, (value) => count(value, "maxInFlight")),

@@ -5,7 +5,7 @@ import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
 import type { Client } from "../client/client.ts";
-import { bracketed, listen } from "../telemetry/listen.ts";
+import { formatHost, listen } from "../telemetry/listen.ts";
 import { formatBytes } from "../values/units.ts";
 import { errorHandler, buildApi } from "./api.ts";
 import { assetHandler } from "./assets.ts";
@@ -54,7 +54,7 @@ function isWildcard(host: string): boolean {
 
 function ownHostNames(host: string): string[] {
   const addresses = Object.values(networkInterfaces()).flatMap((all = []) => all.map(({ address }) => address));
-  return [...loopbackNames, ...(isWildcard(host) ? [hostname(), ...addresses] : [host]).map(bracketed)];
+  return [...loopbackNames, ...(isWildcard(host) ? [hostname(), ...addresses] : [host]).map(formatHost)];
 }
 
 function buildApp({ client, host, token, allowedHosts, version, notice }: ServerOptions): Hono {
@@ -90,7 +90,7 @@ export async function serve(options: ServerOptions): Promise<{ url: string; clos
   const { host } = options;
   const port = await listen(server, host, options.port, "--port");
   return {
-    url: `http://${isWildcard(host) ? "127.0.0.1" : bracketed(host)}:${port}`,
+    url: `http://${isWildcard(host) ? "127.0.0.1" : formatHost(host)}:${port}`,
     close: () => server.close().closeAllConnections(),
   };
 }

@@ -1,41 +1,41 @@
 import type { Counter, Histogram, Meter } from "@opentelemetry/api";
 import { finishedStates } from "../store/records.ts";
-import type { News } from "./feed.ts";
+import type { RunChange } from "./change-feed.ts";
 
-const seconds = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800, 7200, 86_400];
+const bucketSeconds = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800, 7200, 86_400];
 
 /** The metrics that add up what the node has stored. */
-export function counters(meter: Meter): (news: News) => void {
-  const count = (name: string, description: string): Counter =>
+export function createCounters(meter: Meter): (change: RunChange) => void {
+  const counter = (name: string, description: string): Counter =>
     meter.createCounter(`flyball_${name}_total`, { description });
-  const time = (name: string, description: string): Histogram =>
+  const histogram = (name: string, description: string): Histogram =>
     meter.createHistogram(`flyball_${name}_duration_seconds`, {
       description,
-      advice: { explicitBucketBoundaries: seconds },
+      advice: { explicitBucketBoundaries: bucketSeconds },
     });
-  const runs = count("runs", "The runs that this node has seen to their end");
-  const tasks = count("tasks", "The tasks whose outcome this node has stored");
-  const setbacks = count("failed_attempts", "The attempts that failed, were refused or were cut short");
-  const runTimes = time("run", "From the start of a run to its end");
-  const taskTimes = time("task", "The time of the last attempt of a task");
+  const runs = counter("runs", "The runs that this node has seen to their end");
+  const tasks = counter("tasks", "The tasks whose outcome this node has stored");
+  const failedAttempts = counter("failed_attempts", "The attempts that failed, were refused or were cut short");
+  const runTimes = histogram("run", "From the start of a run to its end");
+  const taskTimes = histogram("task", "The time of the last attempt of a task");
   const seen = new Set<string>();
-  return (news) => {
-    const { workflow, createdAt, endedAt } = news.record;
+  return (change) => {
+    const { workflow, createdAt, endedAt } = change.record;
     // A series that begins at 1 shows no increase, and an alert would miss the first failure.
     if (!seen.has(workflow)) for (const state of finishedStates) runs.add(0, { workflow, state });
     seen.add(workflow);
-    const nameOf = (step: number): string => `${step < 0 ? "undo " : ""}${news.graph.steps[Math.abs(step)]!.name}`;
-    if ("ended" in news) {
-      runs.add(1, { workflow, state: news.ended.state });
-      runTimes.record(Math.max(0, (endedAt ?? news.at) - createdAt) / 1000, { workflow });
-    } else if ("line" in news) {
-      if (news.line.source === "engine" && news.line.attempt > 0)
-        setbacks.add(1, { workflow, task: nameOf(news.line.step) });
-    } else if (news.task.node !== undefined) {
+    const nameOf = (step: number): string => `${step < 0 ? "undo " : ""}${change.graph.steps[Math.abs(step)]!.name}`;
+    if ("ended" in change) {
+      runs.add(1, { workflow, state: change.ended.state });
+      runTimes.record(Math.max(0, (endedAt ?? change.at) - createdAt) / 1000, { workflow });
+    } else if ("line" in change) {
+      if (change.line.source === "engine" && change.line.attempt > 0)
+        failedAttempts.add(1, { workflow, task: nameOf(change.line.step) });
+    } else if (change.task.node !== undefined) {
       // Only an attempt has a node.
-      const task = nameOf(news.task.step);
-      tasks.add(1, { workflow, task, state: news.task.state });
-      taskTimes.record((news.task.ms ?? 0) / 1000, { workflow, task });
+      const task = nameOf(change.task.step);
+      tasks.add(1, { workflow, task, state: change.task.state });
+      taskTimes.record((change.task.ms ?? 0) / 1000, { workflow, task });
     }
   };
 }

@@ -3,33 +3,33 @@ import type { Attention } from "../controller/attention.ts";
 import type { NodeReport } from "../store/cluster.ts";
 import type { Sizes } from "../store/history.ts";
 import type { StreamRecord } from "../store/streams.ts";
-import { lanesOf } from "./sample.ts";
-import type { Sight } from "./scene.ts";
+import { queueLoadsOf } from "./sample.ts";
+import type { HeartbeatView } from "./context.ts";
 
 // The metrics that are read off at each scrape. What is not known is left out: a 0 or an old figure would mislead.
 
 /** What only the store can tell. */
-export interface Stored {
+export interface StoreStats {
   sizes: Sizes;
   attention: Attention | undefined;
   /** Those that the node owns. */
   streams: StreamRecord[];
 }
 
-type Readings = [value: number | undefined, labels?: Attributes][];
-type Table<From extends unknown[]> = Record<string, [meaning: string, read: (...from: From) => Readings]>;
+type GaugeValues = [value: number | undefined, labels?: Attributes][];
+type GaugeTable<From extends unknown[]> = Record<string, [description: string, read: (...from: From) => GaugeValues]>;
 
-export interface Gauge {
+export interface GaugeMetric {
   name: string;
-  meaning: string;
+  description: string;
   points: { value: number; labels: Attributes }[];
 }
 
-function labelled(label: string, values: Record<string, number | undefined>): Readings {
+function labelled(label: string, values: Record<string, number | undefined>): GaugeValues {
   return Object.entries(values).map(([name, value]) => [value, { [label]: name }]);
 }
 
-const ofNode: Table<[Sight, NodeReport]> = {
+const nodeGauges: GaugeTable<[HeartbeatView, NodeReport]> = {
   cluster_slots_wanted: [
     "The slots that the controller could use, for an autoscaler",
     ({ view }) => [[view.desired.wanted]],
@@ -61,15 +61,15 @@ const ofNode: Table<[Sight, NodeReport]> = {
   tasks_running: ["The tasks that this node runs", (_, { dispatcher }) => [[dispatcher.running]]],
   tasks_in_flight: [
     "The tasks of one name that this node runs",
-    ({ self }) => lanesOf([self]).map(({ workflow, task, inFlight }) => [inFlight, { workflow, task }]),
+    ({ self }) => queueLoadsOf([self]).map(({ workflow, task, inFlight }) => [inFlight, { workflow, task }]),
   ],
   tasks_in_flight_limit: [
     "The most tasks of one name that this node would run now",
-    ({ self }) => lanesOf([self]).map(({ workflow, task, limit }) => [limit, { workflow, task }]),
+    ({ self }) => queueLoadsOf([self]).map(({ workflow, task, limit }) => [limit, { workflow, task }]),
   ],
 };
 
-const ofStream: Table<[StreamRecord]> = {
+const streamGauges: GaugeTable<[StreamRecord]> = {
   stream_items_total: [
     "The items whose results are stored, since the stream was first started",
     ({ committed, failed, dropped }) => labelled("state", { done: committed - failed - dropped, failed, dropped }),
@@ -106,37 +106,37 @@ const ofStream: Table<[StreamRecord]> = {
   ],
 };
 
-function gauge(name: string, meaning: string, readings: Readings): Gauge {
-  const points = readings.flatMap(([value, labels = {}]) => (value === undefined ? [] : [{ value, labels }]));
-  return { name: `flyball_${name}`, meaning, points };
+function gauge(name: string, description: string, values: GaugeValues): GaugeMetric {
+  const points = values.flatMap(([value, labels = {}]) => (value === undefined ? [] : [{ value, labels }]));
+  return { name: `flyball_${name}`, description, points };
 }
 
 /** `sight` is absent while the node is out of touch. */
-export function gaugesOf(sight: Sight | undefined, stored: Stored | undefined): Gauge[] {
-  const report = sight?.self.report;
-  const perStream = (read: (stream: StreamRecord) => Readings): Readings =>
-    (stored?.streams ?? []).flatMap((stream) =>
+export function gaugesOf(heartbeat: HeartbeatView | undefined, stats: StoreStats | undefined): GaugeMetric[] {
+  const report = heartbeat?.self.report;
+  const perStream = (read: (stream: StreamRecord) => GaugeValues): GaugeValues =>
+    (stats?.streams ?? []).flatMap((stream) =>
       read(stream).map(([value, labels]) => [value, { workflow: stream.workflow, stream: stream.id, ...labels }]),
-    ) as Readings;
+    ) as GaugeValues;
   return [
     gauge("node_healthy", "1 while this node renews its lease and can start workers", [
-      [Number(!!sight && !report?.unhealthy)],
+      [Number(!!heartbeat && !report?.unhealthy)],
     ]),
     gauge(
       "space_size",
       "The events and tasks in the store, by where they wait",
-      labelled("space", { ...stored?.sizes }),
+      labelled("space", { ...stats?.sizes }),
     ),
     gauge(
       "runs_needing_attention",
       "The runs that need a person, by why",
       labelled("reason", {
-        stranded: stored?.attention?.stranded.count,
-        in_doubt: stored?.attention?.inDoubt.count,
-        owes_undo: stored?.attention?.owesUndo.count,
+        stranded: stats?.attention?.stranded.count,
+        in_doubt: stats?.attention?.inDoubt.count,
+        owes_undo: stats?.attention?.owesUndo.count,
       }),
     ),
-    ...Object.entries(ofNode).map(([name, [meaning, read]]) => gauge(name, meaning, report ? read(sight, report) : [])),
-    ...Object.entries(ofStream).map(([name, [meaning, read]]) => gauge(name, meaning, perStream(read))),
+    ...Object.entries(nodeGauges).map(([name, [description, read]]) => gauge(name, description, report ? read(heartbeat, report) : [])),
+    ...Object.entries(streamGauges).map(([name, [description, read]]) => gauge(name, description, perStream(read))),
   ].filter(({ points }) => points.length > 0);
 }

@@ -1,28 +1,28 @@
 import { ROOT_CONTEXT, trace } from "@opentelemetry/api";
 import { OTLPLogExporter } from "@opentelemetry/exporter-logs-otlp-http";
 import { LoggerProvider, type ReadableLogRecord } from "@opentelemetry/sdk-logs";
-import { Backlog } from "./backlog.ts";
-import type { Sink } from "./logs.ts";
-import { send } from "./otlp.ts";
-import type { Scene } from "./scene.ts";
+import { BackgroundQueue } from "./background-queue.ts";
+import type { LogSink } from "./logs.ts";
+import { exportInChunks } from "./otlp.ts";
+import type { TelemetryContext } from "./context.ts";
 
 /** OpenTelemetry's numbers for them. */
 const severities = { info: 9, warn: 13, error: 17 };
 
 /** Sends log records to a collector. */
-export function collectorSink({ resource, notice }: Scene, url: URL): Sink {
+export function collectorSink({ resource, notice }: TelemetryContext, url: URL): LogSink {
   const exporter = new OTLPLogExporter({ url: url.href });
-  const handle = (records: ReadableLogRecord[]): Promise<void> => send(exporter, records);
-  const backlog = new Backlog({ what: "log records", itemsMax: 20_000, chunk: 512, handle, notice });
-  const nothing = async (): Promise<void> => {};
+  const handle = (records: ReadableLogRecord[]): Promise<void> => exportInChunks(exporter, records);
+  const queue = new BackgroundQueue({ itemsName: "log records", itemsMax: 20_000, chunkSize: 512, handle, notice });
+  const noop = async (): Promise<void> => {};
   const onEmit = (record: ReadableLogRecord): void => {
     // A run's spans get their ids only when it ends. OTLP lets a record name the trace alone, but the SDK does not.
     if (record.spanContext) record.spanContext.spanId = "";
-    backlog.push(record);
+    queue.push(record);
   };
   const logger = new LoggerProvider({
     resource,
-    processors: [{ onEmit, forceFlush: nothing, shutdown: nothing }],
+    processors: [{ onEmit, forceFlush: noop, shutdown: noop }],
   }).getLogger("flyball");
   return {
     write({ at, level, message, traceId, fields }) {
@@ -39,6 +39,6 @@ export function collectorSink({ resource, notice }: Scene, url: URL): Sink {
         context,
       });
     },
-    close: () => backlog.settled(),
+    close: () => queue.flush(),
   };
 }

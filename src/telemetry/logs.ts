@@ -1,26 +1,26 @@
 import { taskLabel } from "../workflow/graph.ts";
-import type { Entry } from "./entry.ts";
-import type { News } from "./feed.ts";
-import { lineageOf } from "./ids.ts";
-import type { Outlet, Scene } from "./scene.ts";
+import type { JsonLogEntry } from "./log-entry.ts";
+import type { RunChange } from "./change-feed.ts";
+import { tracePositionsOf } from "./trace-ids.ts";
+import type { TelemetryOutput, TelemetryContext } from "./context.ts";
 
-export interface Sink {
-  write(entry: Entry): void;
+export interface LogSink {
+  write(entry: JsonLogEntry): void;
   close(): Promise<void>;
 }
 
-const decisionsPerLook = 50;
+const decisionsPerRead = 50;
 
-function entryOf(news: Exclude<News, { task: unknown }>): Entry {
-  const { at, record, graph } = news;
+function entryOf(change: Exclude<RunChange, { task: unknown }>): JsonLogEntry {
+  const { at, record, graph } = change;
   const fields = { runId: record.id, workflow: record.workflow };
-  if ("line" in news) {
-    const { step, part, attempt, source, text } = news.line;
+  if ("line" in change) {
+    const { step, part, attempt, source, text } = change.line;
     const task = taskLabel(graph.steps[Math.abs(step)]!, part);
     const level = source === "engine" ? "warn" : "info";
     return { at, level, message: text, fields: { source, ...fields, task, undo: step < 0 || undefined, attempt } };
   }
-  const { state, stopReason } = news.ended;
+  const { state, stopReason } = change.ended;
   const error = stopReason.error ?? stopReason.undoError;
   const durationMs = (record.endedAt ?? at) - record.createdAt;
   return {
@@ -39,37 +39,37 @@ function entryOf(news: Exclude<News, { task: unknown }>): Entry {
 }
 
 /** What tasks log, the ends of runs and the controller's decisions, as records. */
-export class Logs implements Outlet {
-  readonly #scene: Scene;
-  readonly #sink: Sink;
+export class LogOutput implements TelemetryOutput {
+  readonly #context: TelemetryContext;
+  readonly #sink: LogSink;
   #decisionsAfter: number | undefined;
 
-  constructor(scene: Scene, sink: Sink) {
-    this.#scene = scene;
+  constructor(context: TelemetryContext, sink: LogSink) {
+    this.#context = context;
     this.#sink = sink;
   }
 
-  write(entry: Entry): void {
-    this.#sink.write({ ...entry, fields: { ...entry.fields, node: this.#scene.name } });
+  write(entry: JsonLogEntry): void {
+    this.#sink.write({ ...entry, fields: { ...entry.fields, node: this.#context.name } });
   }
 
-  async hear(news: News[]): Promise<void> {
-    const told = news.filter((one) => !("task" in one)) as Exclude<News, { task: unknown }>[];
-    const lineages = await lineageOf(
-      this.#scene.store,
-      told.map(({ record }) => record),
+  async onChanges(changes: RunChange[]): Promise<void> {
+    const logged = changes.filter((one) => !("task" in one)) as Exclude<RunChange, { task: unknown }>[];
+    const positions = await tracePositionsOf(
+      this.#context.store,
+      logged.map(({ record }) => record),
     );
-    for (const [index, one] of told.entries()) this.write({ ...entryOf(one), traceId: lineages[index]!.traceId });
+    for (const [index, one] of logged.entries()) this.write({ ...entryOf(one), traceId: positions[index]!.traceId });
   }
 
   /** Called with each beat. A decision is logged by whoever is the controller when it is next looked for. */
-  async tellDecisions(): Promise<void> {
-    const { view, self } = this.#scene.sight!;
+  async logDecisions(): Promise<void> {
+    const { view, self } = this.#context.heartbeat!;
     const after = (this.#decisionsAfter ??= self.joinedAt - 1);
     if (view.controller === null) return;
     this.#decisionsAfter = view.now - 1;
     if (view.controller !== self.id) return;
-    for (const { pool, at, kind, text, figures } of await this.#scene.store.history.decisions(decisionsPerLook)) {
+    for (const { pool, at, kind, text, figures } of await this.#context.store.history.decisions(decisionsPerRead)) {
       if (pool !== self.pool || at <= after || at >= view.now) continue;
       this.write({
         at,

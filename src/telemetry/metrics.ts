@@ -7,47 +7,47 @@ import type { MetricData, MetricProducer } from "@opentelemetry/sdk-metrics";
 import { readAttention, type Attention } from "../controller/attention.ts";
 import { leaseMs } from "../controller/liveness.ts";
 import { Pacer } from "../controller/pacer.ts";
-import { counters } from "./counters.ts";
-import { gaugesOf, type Gauge, type Stored } from "./gauges.ts";
-import { bracketed, listen } from "./listen.ts";
-import type { Outlet, Scene, Sight } from "./scene.ts";
+import { createCounters } from "./counters.ts";
+import { gaugesOf, type GaugeMetric, type StoreStats } from "./gauges.ts";
+import { formatHost, listen } from "./listen.ts";
+import type { TelemetryOutput, TelemetryContext, HeartbeatView } from "./context.ts";
 
 /** However often it is scraped, the store is asked this seldom: counting long queues takes the engine's own time. */
-const askEveryMs = 1000;
-const patienceMs = 2000;
+const readEveryMs = 1000;
+const readTimeoutMs = 2000;
 
 /** The last beat, unless it is so old that the lease may be gone. */
-function fresh({ sight }: Scene): Sight | undefined {
-  return sight && performance.now() - sight.at < leaseMs ? sight : undefined;
+function recentHeartbeat({ heartbeat }: TelemetryContext): HeartbeatView | undefined {
+  return heartbeat && performance.now() - heartbeat.at < leaseMs ? heartbeat : undefined;
 }
 
-function storeReader({ store, pool }: Scene): (sight: Sight) => Promise<Stored | undefined> {
-  let last: Promise<Stored | undefined>;
+function storeReader({ store, pool }: TelemetryContext): (heartbeat: HeartbeatView) => Promise<StoreStats | undefined> {
+  let last: Promise<StoreStats | undefined>;
   let staleAt = 0;
   // Looking for stranded runs takes longer the more runs are unfinished.
   const pacer = new Pacer(0, 50);
   let attention: Attention | undefined;
-  const read = async ({ self, peers }: Sight): Promise<Stored> => ({
-    attention: pacer.due ? (attention = await pacer.run(() => readAttention(store, peers, 0, pool))) : attention,
+  const read = async ({ self, peers }: HeartbeatView): Promise<StoreStats> => ({
+    attention: pacer.isDue ? (attention = await pacer.run(() => readAttention(store, peers, 0, pool))) : attention,
     sizes: await store.history.sizes(pool),
     streams: (await store.streams.running()).filter(({ owner }) => owner === self.id),
   });
-  return (sight) => {
+  return (heartbeat) => {
     if (performance.now() >= staleAt) {
       staleAt = Infinity;
       // The node itself hears of a store that fails.
-      last = read(sight)
+      last = read(heartbeat)
         .catch(() => undefined)
-        .finally(() => (staleAt = performance.now() + askEveryMs));
+        .finally(() => (staleAt = performance.now() + readEveryMs));
     }
-    return Promise.race([last, sleep(patienceMs, undefined, { ref: false })]);
+    return Promise.race([last, sleep(readTimeoutMs, undefined, { ref: false })]);
   };
 }
 
-function metricOf({ name, meaning, points }: Gauge): MetricData {
+function metricOf({ name, description, points }: GaugeMetric): MetricData {
   const now: HrTime = [Math.floor(Date.now() / 1000), 0];
   const metric = {
-    descriptor: { name, description: meaning, unit: "", valueType: ValueType.DOUBLE },
+    descriptor: { name, description, unit: "", valueType: ValueType.DOUBLE },
     aggregationTemporality: AggregationTemporality.CUMULATIVE,
     dataPoints: points.map(({ value, labels }) => ({ value, attributes: labels, startTime: now, endTime: now })),
   };
@@ -57,50 +57,50 @@ function metricOf({ name, meaning, points }: Gauge): MetricData {
 }
 
 /** The SDK's own gauges would repeat the last figure of a task or a stream for ever, once it is gone. */
-function gaugeProducer(scene: Scene): MetricProducer {
-  const readStore = storeReader(scene);
+function gaugeProducer(context: TelemetryContext): MetricProducer {
+  const readStore = storeReader(context);
   return {
     async collect() {
-      const sight = fresh(scene);
-      const metrics = gaugesOf(sight, sight && (await readStore(sight))).map(metricOf);
+      const heartbeat = recentHeartbeat(context);
+      const metrics = gaugesOf(heartbeat, heartbeat && (await readStore(heartbeat))).map(metricOf);
       const scopeMetrics = [{ scope: { name: "flyball" }, metrics }];
-      return { resourceMetrics: { resource: scene.resource, scopeMetrics }, errors: [] };
+      return { resourceMetrics: { resource: context.resource, scopeMetrics }, errors: [] };
     },
   };
 }
 
-function health(scene: Scene): { status: string; [figure: string]: unknown } {
-  const sight = fresh(scene);
-  const { draining, unhealthy } = sight?.self.report ?? {};
-  const status = !sight ? "out-of-touch" : draining ? "draining" : unhealthy ? "unhealthy" : "ok";
-  const [slots, slotsWanted] = [sight?.self.info.slots, sight?.view.desired.wanted];
-  return { status, problem: unhealthy?.cause, node: scene.name, slots, slotsWanted };
+function healthOf(context: TelemetryContext): { status: string; [figure: string]: unknown } {
+  const heartbeat = recentHeartbeat(context);
+  const { draining, unhealthy } = heartbeat?.self.report ?? {};
+  const status = !heartbeat ? "out-of-touch" : draining ? "draining" : unhealthy ? "unhealthy" : "ok";
+  const [slots, slotsWanted] = [heartbeat?.self.info.slots, heartbeat?.view.desired.wanted];
+  return { status, problem: unhealthy?.cause, node: context.name, slots, slotsWanted };
 }
 
 /** Serves `/metrics` in Prometheus's format, and `/healthz`. */
-export async function serveMetrics(scene: Scene, { host, port }: { host: string; port: number }): Promise<Outlet> {
+export async function serveMetrics(context: TelemetryContext, { host, port }: { host: string; port: number }): Promise<TelemetryOutput> {
   const exporter = new PrometheusExporter({
     preventServerStart: true,
     withoutScopeInfo: true,
-    metricProducers: [gaugeProducer(scene)],
+    metricProducers: [gaugeProducer(context)],
   });
-  const provider = new MeterProvider({ resource: scene.resource, readers: [exporter] });
-  const count = counters(provider.getMeter("flyball"));
+  const provider = new MeterProvider({ resource: context.resource, readers: [exporter] });
+  const count = createCounters(provider.getMeter("flyball"));
   const server = createServer((request, response) => {
     const [path] = request.url!.split("?");
     if (path === "/metrics") return exporter.getMetricsRequestHandler(request, response);
-    const body = path === "/healthz" ? health(scene) : undefined;
+    const body = path === "/healthz" ? healthOf(context) : undefined;
     // A node that drains is still well, and a supervisor must not kill it for that.
     response.writeHead(!body ? 404 : ["ok", "draining"].includes(body.status) ? 200 : 503, {
       "content-type": "application/json",
     });
     response.end(JSON.stringify(body ?? { error: { message: "this port has /metrics and /healthz" } }));
   });
-  const bound = await listen(server, host, port, "--metrics");
+  const boundPort = await listen(server, host, port, "--metrics");
   // Nobody could find a port that the system chose.
-  if (port === 0) scene.notice(`metrics are at http://${bracketed(host)}:${bound}/metrics`);
+  if (port === 0) context.notice(`metrics are at http://${formatHost(host)}:${boundPort}/metrics`);
   return {
-    hear: async (news) => news.forEach(count),
+    onChanges: async (changes) => changes.forEach(count),
     close: async () => server.close().closeAllConnections(),
   };
 }

@@ -17,21 +17,21 @@ export interface TelemetrySettings {
   logs?: URL | "json";
 }
 
-function readAddress(given: unknown, what: string): TelemetrySettings["metrics"] {
-  const [, name, bracketed, port] = /^(?:([\w.-]+):|\[([\da-f:.]+)\]:)?(\d+)$/i.exec(String(given)) ?? [];
-  if (!(Number(port) <= 65_535)) throw expected(what, "a port, or an address such as 0.0.0.0:9464", given);
-  return { host: name ?? bracketed ?? "127.0.0.1", port: Number(port) };
+function readAddress(value: unknown, what: string): TelemetrySettings["metrics"] {
+  const [, name, ipv6, port] = /^(?:([\w.-]+):|\[([\da-f:.]+)\]:)?(\d+)$/i.exec(String(value)) ?? [];
+  if (!(Number(port) <= 65_535)) throw expected(what, "a port, or an address such as 0.0.0.0:9464", value);
+  return { host: name ?? ipv6 ?? "127.0.0.1", port: Number(port) };
 }
 
 /** A bare address gets the path that OTLP has for the signal. */
-function readCollector(given: unknown, what: string, signal: "traces" | "logs"): URL {
-  if (typeof given !== "string" || !/^https?:\/\//i.test(given) || !URL.canParse(given))
+function readCollector(value: unknown, what: string, signal: "traces" | "logs"): URL {
+  if (typeof value !== "string" || !/^https?:\/\//i.test(value) || !URL.canParse(value))
     throw expected(
       what,
       `${signal === "logs" ? '"json" or ' : ""}the URL of a collector, such as http://localhost:4318`,
-      given,
+      value,
     );
-  const url = new URL(given);
+  const url = new URL(value);
   if (url.pathname === "/") url.pathname = `/v1/${signal}`;
   return url;
 }
@@ -39,15 +39,15 @@ function readCollector(given: unknown, what: string, signal: "traces" | "logs"):
 /** Undefined if nothing is asked for. `prefix` comes before an option's name in messages. */
 export function readTelemetry(options: TelemetryOptions, prefix: string): TelemetrySettings | undefined {
   checkKeys(options, ["metrics", "traces", "logs"], "telemetry");
-  const read = <T>(name: keyof TelemetryOptions, parse: (given: unknown, what: string) => T): T | undefined => {
+  const read = <T>(name: keyof TelemetryOptions, parse: (value: unknown, what: string) => T): T | undefined => {
     const variable = `FLYBALL_${name.toUpperCase()}`;
     if (options[name] !== undefined) return parse(options[name], prefix + name);
     return process.env[variable] ? parse(process.env[variable], variable) : undefined;
   };
   const settings: TelemetrySettings = {
     metrics: read("metrics", readAddress),
-    traces: read("traces", (given, what) => readCollector(given, what, "traces")),
-    logs: read("logs", (given, what) => (given === "json" ? given : readCollector(given, what, "logs"))),
+    traces: read("traces", (value, what) => readCollector(value, what, "traces")),
+    logs: read("logs", (value, what) => (value === "json" ? value : readCollector(value, what, "logs"))),
   };
   return Object.values(settings).some(Boolean) ? settings : undefined;
 }

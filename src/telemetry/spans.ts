@@ -5,10 +5,10 @@ import type { TraceMark } from "../store/traced.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel, type Graph } from "../workflow/graph.ts";
 import { groupBy } from "../values/group-by.ts";
-import { spanId, type Lineage } from "./ids.ts";
-import { attemptStart, criticalPath, stretchesOf, type Stretch } from "./timeline.ts";
+import { spanId, type TracePosition } from "./trace-ids.ts";
+import { attemptStart, criticalPath, stepTimesOf, type StepTimes } from "./timeline.ts";
 
-export interface SpanDraft {
+export interface SpanData {
   id: string;
   parentId: string | undefined;
   name: string;
@@ -17,49 +17,49 @@ export interface SpanDraft {
   attributes: Attributes;
   error?: Failure;
   /** Attempts that gave no result. */
-  setbacks: Pick<StoredLogLine, "at" | "attempt" | "text">[];
+  failedAttempts: Pick<StoredLogLine, "at" | "attempt" | "text">[];
 }
 
 /** What is stored of a run. */
-export interface Story extends Lineage {
+export interface TracedRun extends TracePosition {
   record: RunRecord;
   graph: Graph;
   rows: TaskRow[];
-  remarks: StoredLogLine[];
+  failedAttempts: StoredLogLine[];
 }
 
 /** A commit may bear the same millisecond as the one before it, so the latest are left until this long has passed. */
-const settledMs = 1000;
+const holdBackMs = 1000;
 
 /** The span of the run in its present try. One that is retried gets another, in the same trace. */
-function runSpanId({ traceId, record }: Story, endings: number): string {
-  return spanId(traceId, record.id, "run", endings);
+function runSpanId({ traceId, record }: TracedRun, endCount: number): string {
+  return spanId(traceId, record.id, "run", endCount);
 }
 
 /** A span for each step and undo that has ended, and under a map one for each element that is given. */
 function taskSpans(
-  story: Story,
-  stretches: Stretch[],
-  endings: number,
-  names: ReadonlyMap<number, string>,
-): SpanDraft[] {
-  const { record, graph, traceId } = story;
-  const remarks = groupBy(story.remarks, ({ step, part }) => `${step}:${part}`);
-  const runId = runSpanId(story, endings);
-  const span = (row: TaskRow): SpanDraft[] => {
+  run: TracedRun,
+  stepTimes: StepTimes[],
+  endCount: number,
+  nodeNames: ReadonlyMap<number, string>,
+): SpanData[] {
+  const { record, graph, traceId } = run;
+  const failures = groupBy(run.failedAttempts, ({ step, part }) => `${step}:${part}`);
+  const rootId = runSpanId(run, endCount);
+  const span = (row: TaskRow): SpanData[] => {
     const { step, part, state } = row;
     const definition = graph.steps[Math.abs(step)]!;
     // The children of a call have spans of their own, and the part of a signal is only its value.
     if (step === 0 || state === "undone" || state === "owed" || (part !== WHOLE && definition.verb !== "map"))
       return [];
     if ((state === "waiting" || (state === "doubt" && definition.child)) && record.endedAt === null) return [];
-    const stretch = step > 0 && part === WHOLE ? stretches[step] : undefined;
-    const startAt = stretch?.startedAt ?? attemptStart(row)!;
+    const times = step > 0 && part === WHOLE ? stepTimes[step] : undefined;
+    const startAt = times?.startedAt ?? attemptStart(row)!;
     // Children and elements name their call or map before it has ended.
-    const wholeId = definition.child ? spanId(traceId, record.id, step) : spanId(runId, step);
-    const draft: SpanDraft = {
-      id: stretch && (definition.child ?? definition.list) ? wholeId : spanId(runId, step, part, row.at),
-      parentId: step > 0 && part !== WHOLE ? wholeId : runId,
+    const stepSpanId = definition.child ? spanId(traceId, record.id, step) : spanId(rootId, step);
+    const data: SpanData = {
+      id: times && (definition.child ?? definition.list) ? stepSpanId : spanId(rootId, step, part, row.at),
+      parentId: step > 0 && part !== WHOLE ? stepSpanId : rootId,
       name: `${step < 0 ? "undo " : ""}${definition.name}`,
       startAt,
       endAt: state === "waiting" ? record.endedAt! : row.at,
@@ -69,66 +69,66 @@ function taskSpans(
         "flyball.state": state,
         "flyball.attempt": row.attempt || undefined,
         "flyball.elements": row.count ?? undefined,
-        "flyball.node": row.node === null ? undefined : names.get(row.node),
-        "flyball.queued_ms": stretch?.readyAt && Math.round(startAt - stretch.readyAt),
+        "flyball.node": row.node === null ? undefined : nodeNames.get(row.node),
+        "flyball.queued_ms": times?.readyAt && Math.round(startAt - times.readyAt),
       },
       error: state === "failed" ? row.error : undefined,
-      setbacks: remarks.get(`${step}:${part}`) ?? [],
+      failedAttempts: failures.get(`${step}:${part}`) ?? [],
     };
-    return [draft];
+    return [data];
   };
-  return story.rows.flatMap(span);
+  return run.rows.flatMap(span);
 }
 
-function runSpan(story: Story, stretches: Stretch[], endings: number): SpanDraft {
-  const { record, graph } = story;
+function runSpan(run: TracedRun, stepTimes: StepTimes[], endCount: number): SpanData {
+  const { record, graph } = run;
   return {
-    id: runSpanId(story, endings),
-    parentId: story.parentSpanId,
+    id: runSpanId(run, endCount),
+    parentId: run.parentSpanId,
     name: `run ${record.workflow}`,
     startAt: record.createdAt,
     endAt: record.endedAt!,
     attributes: {
       "flyball.version": graph.version || undefined,
       "flyball.state": record.state,
-      "flyball.retry": endings || undefined,
-      "flyball.critical_path": criticalPath(graph, stretches).map((step) => graph.steps[step]!.name),
+      "flyball.retry": endCount || undefined,
+      "flyball.critical_path": criticalPath(graph, stepTimes).map((step) => graph.steps[step]!.name),
     },
     error: record.stopReason.error ?? record.stopReason.undoError,
-    setbacks: [],
+    failedAttempts: [],
   };
 }
 
-function stretchesIn({ graph, record, rows }: Story): Stretch[] {
+function stepTimesIn({ graph, record, rows }: TracedRun): StepTimes[] {
   const firstStarts = new Map<number, number>();
   for (const row of rows.filter(({ part }) => part >= 0))
     firstStarts.set(row.step, Math.min(attemptStart(row)!, firstStarts.get(row.step) ?? Infinity));
-  const wholes = new Map(rows.filter(({ part }) => part === WHOLE).map((row) => [row.step, row]));
-  return stretchesOf(graph, record, wholes, firstStarts);
+  const stepRows = new Map(rows.filter(({ part }) => part === WHOLE).map((row) => [row.step, row]));
+  return stepTimesOf(graph, record, stepRows, firstStarts);
 }
 
 /**
  * The spans that have ended since the mark, the mark to keep once they are sent, and whether some were held back. `now`
  * is no later than the store's clock, and `names` has nodes by their leases.
  */
-export function instalment(
-  story: Story,
-  { sentUntil: from, endings }: TraceMark = { sentUntil: 0, endings: 0 },
+export function unsentSpans(
+  run: TracedRun,
+  { sentUntil: from, endings: endCount }: TraceMark = { sentUntil: 0, endings: 0 },
   now: number,
-  names: ReadonlyMap<number, string>,
-): { spans: SpanDraft[]; mark: TraceMark; more: boolean } {
-  const { id, workflow, endedAt } = story.record;
-  const stretches = stretchesIn(story);
+  nodeNames: ReadonlyMap<number, string>,
+): { spans: SpanData[]; mark: TraceMark; hasMore: boolean } {
+  const { id, workflow, endedAt } = run.record;
+  const stepTimes = stepTimesIn(run);
   // A run's commits come one after another, so none that is older than its latest row can be missing.
-  const latest = story.rows.reduce((most, { at }) => Math.max(most, at), 0);
-  const until = Math.max(from, endedAt === null ? Math.min(latest + 1, now - settledMs) : endedAt + 1);
-  const unsent = taskSpans(story, stretches, endings, names).filter(({ endAt }) => endAt >= from);
-  const own = endedAt === null ? [] : [runSpan(story, stretches, endings)];
-  const spans = [...own, ...unsent.filter(({ endAt }) => endAt < until)];
+  const latest = run.rows.reduce((most, { at }) => Math.max(most, at), 0);
+  const until = Math.max(from, endedAt === null ? Math.min(latest + 1, now - holdBackMs) : endedAt + 1);
+  const unsent = taskSpans(run, stepTimes, endCount, nodeNames).filter(({ endAt }) => endAt >= from);
+  const ownSpans = endedAt === null ? [] : [runSpan(run, stepTimes, endCount)];
+  const spans = [...ownSpans, ...unsent.filter(({ endAt }) => endAt < until)];
   for (const { attributes } of spans) Object.assign(attributes, { "flyball.run.id": id, "flyball.workflow": workflow });
   return {
     spans,
-    mark: { sentUntil: until, endings: endings + own.length },
-    more: unsent.some(({ endAt }) => endAt >= until),
+    mark: { sentUntil: until, endings: endCount + ownSpans.length },
+    hasMore: unsent.some(({ endAt }) => endAt >= until),
   };
 }

@@ -4,7 +4,7 @@ import { INPUT, type Graph } from "../workflow/graph.ts";
 import { link } from "../workflow/readiness.ts";
 
 /** When a step happened, on the store's clock. What has not happened yet is absent. */
-export interface Stretch {
+export interface StepTimes {
   /** All that it depends on had finished. */
   readyAt?: number;
   /** Its last attempt began; for a map, its first element. The store hears of this only when the attempt ends. */
@@ -12,23 +12,23 @@ export interface Stretch {
   endedAt?: number;
 }
 
-export type Ending = Pick<TaskRow, "state" | "at" | "ms">;
+export type TimedRow = Pick<TaskRow, "state" | "at" | "ms">;
 
 /**
  * The store keeps only when each step ended and how long its attempt took, and the rest follows from the graph. `rows`
  * has the steps' own rows and `firstStarts` the start of each map, by step.
  */
-export function stretchesOf(
+export function stepTimesOf(
   graph: Graph,
   run: Pick<RunRecord, "createdAt" | "endedAt">,
-  rows: ReadonlyMap<number, Ending>,
+  rows: ReadonlyMap<number, TimedRow>,
   firstStarts: ReadonlyMap<number, number>,
-): Stretch[] {
+): StepTimes[] {
   const valueAt = (step: number): number | undefined => {
     const row = rows.get(step);
     return row && ["done", "skipped", "fallback"].includes(row.state) ? row.at : undefined;
   };
-  return link(graph).before.map((sources, step): Stretch => {
+  return link(graph).before.map((sources, step): StepTimes => {
     const times = step === INPUT ? [run.createdAt] : sources.map(valueAt);
     if (times.includes(undefined)) return {};
     const readyAt = Math.max(...(times as number[]));
@@ -38,20 +38,20 @@ export function stretchesOf(
     const endedAt = typeof lastAt === "number" ? Math.max(readyAt, lastAt) : undefined;
     if (run.endedAt !== null && endedAt === undefined) return {};
     const { verb } = graph.steps[step]!;
-    const began = verb === "map" ? firstStarts.get(step) : verb === "task" ? attemptStart(row) : row && readyAt;
-    return { readyAt, startedAt: began === undefined ? endedAt : Math.max(readyAt, began), endedAt };
+    const firstAt = verb === "map" ? firstStarts.get(step) : verb === "task" ? attemptStart(row) : row && readyAt;
+    return { readyAt, startedAt: firstAt === undefined ? endedAt : Math.max(readyAt, firstAt), endedAt };
   });
 }
 
-export function attemptStart(row: Ending | undefined): number | undefined {
+export function attemptStart(row: TimedRow | undefined): number | undefined {
   return row && row.at - (row.state === "waiting" ? 0 : (row.ms ?? 0));
 }
 
 /** The steps that decided how long the run took: the last to end, the last of what that waited for, and so on. */
-export function criticalPath(graph: Graph, stretches: readonly Stretch[]): number[] {
+export function criticalPath(graph: Graph, stepTimes: readonly StepTimes[]): number[] {
   const { before } = link(graph);
   const endOf = (step: number): number => {
-    const { readyAt, endedAt = Infinity } = stretches[step]!;
+    const { readyAt, endedAt = Infinity } = stepTimes[step]!;
     return readyAt === undefined ? -Infinity : endedAt;
   };
   // Of two that end in one commit, the later step may have waited for the earlier.
@@ -60,6 +60,6 @@ export function criticalPath(graph: Graph, stretches: readonly Stretch[]): numbe
       endOf(step) > endOf(best) || (endOf(step) === endOf(best) && step > best) ? step : best,
     );
   const path: number[] = [];
-  for (let step = last([...stretches.keys()]); step !== INPUT; step = last(before[step]!)) path.push(step);
+  for (let step = last([...stepTimes.keys()]); step !== INPUT; step = last(before[step]!)) path.push(step);
   return path.reverse();
 }

@@ -1,15 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { look, unwatched } from "../../src/controller/liveness.ts";
-import { route } from "../../src/controller/routing.ts";
+import { checkLiveness, initialLiveness } from "../../src/controller/liveness.ts";
+import { assignShards } from "../../src/controller/routing.ts";
 
 /** The times at which a member with these beats is found silent. */
-function silentAt(looks) {
-  let watch = unwatched;
-  return looks.flatMap(([now, beat]) => {
-    const looked = look(watch, [{ id: 1, beat }], now);
-    watch = looked.watch;
-    return looked.silent.map(() => now);
+function silentAt(checks) {
+  let state = initialLiveness;
+  return checks.flatMap(([now, beat]) => {
+    const result = checkLiveness(state, [{ id: 1, beat }], now);
+    state = result.state;
+    return result.silent.map(() => now);
   });
 }
 
@@ -27,8 +27,8 @@ test("a pause in the watching starts the period anew", () => {
 test("shards are shared out evenly, and none moves between two navigators that could both have kept theirs", () => {
   const navigators = fc.uniqueArray(fc.nat(12), { minLength: 1 });
   const property = fc.property(navigators, navigators, (earlier, later) => {
-    const before = route(64, earlier, new Map());
-    const after = route(64, later, before);
+    const before = assignShards(64, earlier, new Map());
+    const after = assignShards(64, later, before);
     const sizes = [...after.values()].map(({ length }) => length);
     expect([...after.values()].flat().sort((a, b) => a - b)).toEqual([...Array(64).keys()]);
     expect(Math.max(...sizes) - Math.min(...sizes)).toBeLessThanOrEqual(1);

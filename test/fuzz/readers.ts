@@ -13,7 +13,7 @@ import { plan, readGraph, UnmetObjective, verify } from "../../dist/planner/inde
 import { checkIsPath, describeStore, isPostgres, readPostgresUrl } from "../../dist/store/location.js";
 import { notification, readNotification } from "../../dist/store/postgres/hints.js";
 import { Link } from "../../dist/streams/transport/nats/link.js";
-import { parseTraceparent } from "../../dist/telemetry/caller.js";
+import { parseTraceparent } from "../../dist/telemetry/traceparent.js";
 import { readTelemetry } from "../../dist/telemetry/settings.js";
 import { decode, encode, encodeList } from "../../dist/values/codec.js";
 import { stripUnknownFields } from "../../dist/values/description/strip.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { due } from "../../src/controller/catch-up.ts";
+import { dueTimes } from "../../src/controller/catch-up.ts";
 import { listSchedules } from "../../src/client/schedules.ts";
 import { Scheduler } from "../../src/controller/scheduler.ts";
 import { workflow } from "../../src/index.ts";
@@ -16,7 +16,7 @@ function started(options, looks, busy = false) {
   const [first, ...rest] = looks.map((look) => new Date(look).getTime());
   let through = first;
   return rest.flatMap((now) => {
-    const answer = due(schedule, through, now, busy);
+    const answer = dueTimes(schedule, through, now, busy);
     through = answer.through;
     return answer.start.map((time) => new Date(time).toISOString().slice(5, 16));
   });

@@ -3,9 +3,9 @@ import { describe, expect, test } from "vitest";
 import { Dice } from "../../sim/random.ts";
 import { SimulatedCluster } from "../../sim/tuning/cluster.ts";
 import { logNormal } from "../../sim/tuning/service.ts";
-import { balance } from "../../src/controller/balance.ts";
-import { defaultStrategies, fixed } from "../../src/controller/builtin.ts";
-import { decide } from "../../src/controller/decide.ts";
+import { balanceStrategy } from "../../src/controller/balance.ts";
+import { defaultStrategies, fixedStrategy } from "../../src/controller/builtin.ts";
+import { decideRoles } from "../../src/controller/decide.ts";
 
 /** A pool whose reports the test writes. Each `tick` is one decision, a second after the last. */
 function pool(nodes, optimization = defaultStrategies.optimization) {
@@ -35,7 +35,7 @@ function pool(nodes, optimization = defaultStrategies.optimization) {
           shards: 64,
           backlog: { events: 0, tasks: 0, ...backlog },
         };
-        const { desired, memory, decisions } = decide(snapshot, self.memory, self.strategies);
+        const { desired, memory, decisions } = decideRoles(snapshot, self.memory, self.strategies);
         Object.assign(self, { desired, memory, decisions: [...self.decisions, ...decisions] });
       }
       return self;
@@ -159,7 +159,7 @@ describe("in the simulator", () => {
   test("the controller is within a tenth of the best split on long tasks", () => {
     const split = (navigators) => ({
       ...defaultStrategies,
-      optimization: fixed({ navigators, dispatchers: 15 - navigators }, 64),
+      optimization: fixedStrategy({ navigators, dispatchers: 15 - navigators }, 64),
     });
     const best = Math.min(...[1, 2, 7].map((navigators) => cluster(15, () => 20_000, split(navigators)).run(1000)));
     expect(cluster(15, () => 20_000).run(1000)).toBeLessThan(1.1 * best);
@@ -189,7 +189,7 @@ describe("in the simulator", () => {
 });
 
 test("balance moves slots towards the space that is larger, and releases them when both are empty", () => {
-  const p = pool(many(6), balance);
+  const p = pool(many(6), balanceStrategy);
   expect([p.tick({ tasks: 1000 }, 2).navigators, p.dispatchers]).toEqual([1, 5]);
   expect([p.tick({ events: 1000 }, 3).navigators, p.dispatchers]).toEqual([4, 2]);
   expect([p.tick({}, 12).navigators, p.dispatchers]).toEqual([1, 1]);
@@ -204,10 +204,10 @@ test("the idle stop first, then those whose tasks can be repeated, and the navig
       { dispatcher: { running: 60 } },
       {},
     ],
-    fixed({ navigators: 2, dispatchers: 3 }),
+    fixedStrategy({ navigators: 2, dispatchers: 3 }),
   ).tick();
   const steer = (navigators, dispatchers) => {
-    p.strategies.optimization = fixed({ navigators, dispatchers });
+    p.strategies.optimization = fixedStrategy({ navigators, dispatchers });
     return p.tick().each("dispatchers");
   };
   expect(steer(2, 2)).toEqual([0, 0, 1, 1, 0]);

@@ -4,7 +4,7 @@ import { levelsUpTo, marksUpTo } from "../../dashboard/src/chart/scale.ts";
 import { box, layOut } from "../../dashboard/src/graph/layout.ts";
 import { duration } from "../../dashboard/src/lib/format.ts";
 import { preview } from "../../src/server/preview.ts";
-import { criticalPath, stretchesOf } from "../../src/telemetry/timeline.ts";
+import { criticalPath, stepTimesOf } from "../../src/telemetry/timeline.ts";
 import { toJson } from "../../src/values/json.ts";
 
 const graphs = fc
@@ -46,17 +46,17 @@ test("the critical path follows what each step last waited for", () => {
   };
   const done = (at, ms = null) => ({ state: "done", at, ms });
   const rows = new Map([done(100), done(130, 20), done(170), done(190), done(250, 10)].entries());
-  const stretches = stretchesOf(graph, { createdAt: 100, endedAt: null }, rows, new Map([[2, 105]]));
-  expect(stretches.slice(1)).toEqual([
+  const stepTimes = stepTimesOf(graph, { createdAt: 100, endedAt: null }, rows, new Map([[2, 105]]));
+  expect(stepTimes.slice(1)).toEqual([
     { readyAt: 100, startedAt: 110, endedAt: 130 },
     { readyAt: 100, startedAt: 105, endedAt: 170 },
     { readyAt: 130, startedAt: 130, endedAt: 190 },
     { readyAt: 190, startedAt: 240, endedAt: 250 },
     { readyAt: 250 },
   ]);
-  expect(criticalPath(graph, stretches)).toEqual([1, 3, 4, 5]);
+  expect(criticalPath(graph, stepTimes)).toEqual([1, 3, 4, 5]);
   // In a run that was cancelled, what never began took none of its time.
-  expect(criticalPath(graph, stretchesOf(graph, { createdAt: 100, endedAt: 260 }, rows, new Map()))).toEqual([1, 3, 4]);
+  expect(criticalPath(graph, stepTimesOf(graph, { createdAt: 100, endedAt: 260 }, rows, new Map()))).toEqual([1, 3, 4]);
 });
 
 test("a preview is the start of the value's JSON", () => {

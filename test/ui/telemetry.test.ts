@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { instalment } from "../../src/telemetry/spans.ts";
+import { unsentSpans } from "../../src/telemetry/spans.ts";
 import { describeWith, postgres, postgresStore } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
 import { freePort, listening } from "../support/servers.ts";
@@ -199,8 +199,8 @@ test("a trace is sent in instalments, and a retry adds only what is new", () => 
   const sent = [];
   const send = (now, endedAt, ...rows) => {
     const record = { id: "r", workflow: "w", createdAt: 0, endedAt, stopReason: {} };
-    const story = { traceId: "t", record, graph, rows: [row(0, -1, "done", 0), ...rows], remarks: [] };
-    const { spans, more, ...rest } = instalment(story, mark, now, new Map());
+    const run = { traceId: "t", record, graph, rows: [row(0, -1, "done", 0), ...rows], failedAttempts: [] };
+    const { spans, hasMore: more, ...rest } = unsentSpans(run, mark, now, new Map());
     mark = rest.mark;
     sent.push(...spans);
     return [...spans.map(({ name, attributes }) => attributes["flyball.task"] ?? name), ...(more ? ["…"] : [])];

@@ -9,7 +9,7 @@ import { codeChangeOf } from "../../client/code-change.ts";
 import { precheckInTime } from "../../client/precheck.ts";
 import { newId } from "../../client/starter.ts";
 import { isFinished, newRun, SHARED_POOL } from "../../store/records.ts";
-import { validTraceparent } from "../../telemetry/caller.ts";
+import { validTraceparent } from "../../telemetry/traceparent.ts";
 import { encode } from "../../values/codec.ts";
 import { checkId } from "../../values/names.ts";
 import { INPUT } from "../../workflow/graph.ts";

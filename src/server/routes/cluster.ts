@@ -4,7 +4,7 @@ import { readNodes } from "../../client/overview.ts";
 import { readAttention } from "../../controller/attention.ts";
 import { SHARED_POOL } from "../../store/records.ts";
 import { sampleRanges, type SampleRange } from "../../store/samples.ts";
-import { lanesOf } from "../../telemetry/sample.ts";
+import { queueLoadsOf } from "../../telemetry/sample.ts";
 import { pageSize } from "../params.ts";
 import { route } from "../route.ts";
 import { ApiCluster, ApiDecisionList, ApiHistory } from "../schemas/cluster.ts";
@@ -30,7 +30,7 @@ const getCluster = route({
       slotsWanted: view.desired.wanted,
       attention: await readAttention(store, membersUp(view), attentionListedMax),
       spaces: await store.history.sizes(),
-      lanes: lanesOf(membersUp(view)),
+      lanes: queueLoadsOf(membersUp(view)),
     };
   },
 });

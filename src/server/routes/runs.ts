@@ -6,8 +6,8 @@ import { whyWaiting } from "../../client/why.ts";
 import { countMax } from "../../store/history.ts";
 import { WHOLE, type RunRecord } from "../../store/records.ts";
 import type { Store } from "../../store/store.ts";
-import { lineageOf } from "../../telemetry/ids.ts";
-import { attemptStart, criticalPath, stretchesOf } from "../../telemetry/timeline.ts";
+import { tracePositionsOf } from "../../telemetry/trace-ids.ts";
+import { attemptStart, criticalPath, stepTimesOf } from "../../telemetry/timeline.ts";
 import { decode } from "../../values/codec.ts";
 import { cursorParam, pageSize, textParam, timeParam } from "../params.ts";
 import { route } from "../route.ts";
@@ -88,7 +88,7 @@ async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<ApiRu
     record.key,
     graph.steps.flatMap(({ verb }, step) => (verb === "map" ? [step] : [])),
   );
-  const stretches = stretchesOf(graph, record, rows, firstStarts);
+  const stretches = stepTimesOf(graph, record, rows, firstStarts);
   const offset = (at: number | undefined): number | undefined => at && Math.max(0, Math.round(at - record.createdAt));
   const tasks = statuses.map(({ verb: _, undo, error, ...status }, index): ApiTaskSummary => {
     const { readyAt, startedAt, endedAt } = stretches[index + 1]!;
@@ -138,7 +138,7 @@ const getRun = route({
       ...(await presentTasks(store, detail)),
       waitingFor: await whyWaiting(store, record, detail),
       unsettled: await listUnsettled(store, record),
-      traceId: (await lineageOf(store, [record]))[0]!.traceId,
+      traceId: (await tracePositionsOf(store, [record]))[0]!.traceId,
     };
   },
 });

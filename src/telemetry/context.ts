@@ -1,10 +1,10 @@
 import type { Resource } from "@opentelemetry/resources";
 import type { Member, PoolView } from "../store/cluster.ts";
 import type { Store } from "../store/store.ts";
-import type { News } from "./feed.ts";
+import type { RunChange } from "./change-feed.ts";
 
 /** What a node learned with a beat. */
-export interface Sight {
+export interface HeartbeatView {
   view: PoolView;
   self: Member;
   /** The nodes of its pool, itself included. */
@@ -14,20 +14,20 @@ export interface Sight {
 }
 
 /** The node that telemetry tells of. */
-export interface Scene {
+export interface TelemetryContext {
   store: Store;
   pool: number;
   name: string;
   resource: Resource;
   notice: (message: string) => void;
-  sight?: Sight;
+  heartbeat?: HeartbeatView;
   /** By lease: the names of the nodes that it has seen lately, gone or not. */
-  names: Map<number, string>;
+  nodeNames: Map<number, string>;
 }
 
 /** Metrics, traces or logs. */
-export interface Outlet {
-  hear(news: News[]): Promise<void>;
+export interface TelemetryOutput {
+  onChanges(changes: RunChange[]): Promise<void>;
   /** Sends what is left. */
   close(): Promise<void>;
 }

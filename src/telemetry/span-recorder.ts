@@ -1,41 +1,41 @@
 import { ROOT_CONTEXT, SpanStatusCode, trace, type Context, type SpanContext } from "@opentelemetry/api";
 import type { Resource } from "@opentelemetry/resources";
 import { BasicTracerProvider, type ReadableSpan } from "@opentelemetry/sdk-trace-base";
-import type { Lineage } from "./ids.ts";
-import type { SpanDraft } from "./spans.ts";
+import type { TracePosition } from "./trace-ids.ts";
+import type { SpanData } from "./spans.ts";
 
-function within(parent: SpanContext | undefined): Context {
+function parentContext(parent: SpanContext | undefined): Context {
   return parent ? trace.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT;
 }
 
 /** Makes spans with given ids and times. It has a provider of its own, and leaves the application's alone. */
-export class Recorder {
+export class SpanRecorder {
   readonly #ended: ReadableSpan[] = [];
   readonly #tracer;
   #next = { traceId: "", spanId: "" };
 
   constructor(resource: Resource) {
-    const nothing = async (): Promise<void> => {};
+    const noop = async (): Promise<void> => {};
     this.#tracer = new BasicTracerProvider({
       resource,
       idGenerator: { generateTraceId: () => this.#next.traceId, generateSpanId: () => this.#next.spanId },
       spanProcessors: [
-        { onStart: () => {}, onEnd: (span) => void this.#ended.push(span), forceFlush: nothing, shutdown: nothing },
+        { onStart: () => {}, onEnd: (span) => void this.#ended.push(span), forceFlush: noop, shutdown: noop },
       ],
     }).getTracer("flyball");
   }
 
   /** Asks the sampler about the family's first run, so that all its runs get the same answer on every node. */
-  isSampled({ traceId, caller }: Lineage): boolean {
+  isSampled({ traceId, caller }: TracePosition): boolean {
     this.#next = { traceId, spanId: traceId.slice(0, 16) };
-    return this.#tracer.startSpan("run", {}, within(caller)).isRecording();
+    return this.#tracer.startSpan("run", {}, parentContext(caller)).isRecording();
   }
 
-  record(traceId: string, { id, parentId, name, startAt, endAt, attributes, error, setbacks }: SpanDraft): void {
+  record(traceId: string, { id, parentId, name, startAt, endAt, attributes, error, failedAttempts }: SpanData): void {
     this.#next = { traceId, spanId: id };
     const parent = parentId === undefined ? undefined : { traceId, spanId: parentId, traceFlags: 1 };
-    const span = this.#tracer.startSpan(name, { startTime: startAt, attributes }, within(parent));
-    for (const { at, attempt, text } of setbacks)
+    const span = this.#tracer.startSpan(name, { startTime: startAt, attributes }, parentContext(parent));
+    for (const { at, attempt, text } of failedAttempts)
       span.addEvent("failed attempt", { "flyball.attempt": attempt, message: text }, at);
     if (error) {
       span.recordException({ name: error.name, message: error.message, stack: error.stack }, endAt);
@@ -44,7 +44,7 @@ export class Recorder {
     span.end(endAt);
   }
 
-  take(): ReadableSpan[] {
+  takeSpans(): ReadableSpan[] {
     return this.#ended.splice(0);
   }
 }

@@ -1,12 +1,12 @@
 import type { SpanContext } from "@opentelemetry/api";
 
-const form = /^00-((?!0{32})[\da-f]{32})-((?!0{16})[\da-f]{16})-([\da-f]{2})$/;
+const traceparentPattern = /^00-((?!0{32})[\da-f]{32})-((?!0{16})[\da-f]{16})-([\da-f]{2})$/;
 
 /** Where OpenTelemetry's API keeps what an application has registered. */
-const registered = Symbol.for("opentelemetry.js.api.1");
+const otelApiKey = Symbol.for("opentelemetry.js.api.1");
 
 export function parseTraceparent(text: string | undefined): SpanContext | undefined {
-  const [, traceId, spanId, flags] = form.exec(text ?? "") ?? [];
+  const [, traceId, spanId, flags] = traceparentPattern.exec(text ?? "") ?? [];
   return traceId ? { traceId, spanId: spanId!, traceFlags: parseInt(flags!, 16), isRemote: true } : undefined;
 }
 
@@ -17,7 +17,7 @@ export function validTraceparent(text: string | undefined): string | undefined {
 
 /** The active span of an application that uses OpenTelemetry. For any other, nothing is loaded. */
 export async function activeTraceparent(): Promise<string | undefined> {
-  if (!(registered in globalThis)) return undefined;
+  if (!(otelApiKey in globalThis)) return undefined;
   const span = (await import("@opentelemetry/api")).trace.getActiveSpan()?.spanContext();
   return span && validTraceparent(`00-${span.traceId}-${span.spanId}-0${span.traceFlags & 1}`);
 }

@@ -2,10 +2,10 @@ import type { SpanContext } from "@opentelemetry/api";
 import type { RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { digest } from "../values/names.ts";
-import { parseTraceparent } from "./caller.ts";
+import { parseTraceparent } from "./traceparent.ts";
 
 /** Where a run stands in its trace. Every id follows from what is stored, so all nodes agree without a word. */
-export interface Lineage {
+export interface TracePosition {
   traceId: string;
   /** The span of the step that called it, or of whoever started it. */
   parentSpanId?: string;
@@ -17,7 +17,7 @@ export function spanId(...parts: (string | number)[]): string {
   return digest(...parts).slice(0, 16);
 }
 
-export async function lineageOf({ runs }: Store, records: readonly RunRecord[]): Promise<Lineage[]> {
+export async function tracePositionsOf({ runs }: Store, records: readonly RunRecord[]): Promise<TracePosition[]> {
   const rootId = ({ id }: RunRecord): string => id.split("~")[0]!;
   const wanted = [...new Set(records.filter(({ parent }) => parent).map(rootId))];
   const roots = new Map((wanted.length > 0 ? await runs.get(wanted) : []).map((root) => [root.id, root]));
