@@ -1,9 +1,9 @@
 // The person in a simulated seed. They start a few runs in a storm, send each signal once, cancel and prune some runs,
 // settle what is in doubt by asking the outside world, and retry each run until it completes.
 import assert from "node:assert/strict";
-import { cancel, findRun } from "../../src/client/actions.ts";
-import { retry, type RetryOptions } from "../../src/client/retry.ts";
-import { signal } from "../../src/client/signal.ts";
+import { cancelRun, findRun } from "../../src/client/actions.ts";
+import { retryRun, type RetryOptions } from "../../src/client/retry.ts";
+import { sendSignal } from "../../src/client/signal.ts";
 import { listUnsettled } from "../../src/client/unsettled.ts";
 import { workflow, type Unsettled } from "../../src/index.ts";
 import { deleteRuns } from "../../src/node/prune.ts";
@@ -97,7 +97,7 @@ export class Story {
       return void this.#open.delete(record.id);
     }
     if (isFinished(record.state)) await this.#attendEnded(record);
-    else if (stage.mishap("cancel", 0.04)) await cancel(store, record);
+    else if (stage.mishap("cancel", 0.04)) await cancelRun(store, record);
     else if (record.state === "in-doubt" || (record.inDoubt && stage.dice.chance(0.3))) await this.#settleOne(record);
     else await this.#sendSignal(record);
     stage.hint();
@@ -120,7 +120,7 @@ export class Story {
 
     if (stage.dice.chance(0.08)) return this.#prune(record, unsettled);
     if (unsettled.length > 0 && stage.dice.chance(0.7)) return this.#settleOne(record);
-    await retry(store, record);
+    await retryRun(store, record);
   }
 
   async #prune(record: RunRecord, unsettled: readonly Unsettled[]): Promise<void> {
@@ -156,7 +156,7 @@ export class Story {
       choices.push({ repeat: task });
     if (choices.length === 0) return;
     const choice = dice.pick(choices);
-    await retry(store, record, choice);
+    await retryRun(store, record, choice);
     for (const decision of Object.keys(choice)) this.#stage.count(decision);
   }
 
@@ -167,7 +167,7 @@ export class Story {
     );
     if (unsent.length === 0) return;
     const { name } = dice.pick(unsent);
-    await signal(store, record, name, signalValue);
+    await sendSignal(store, record, name, signalValue);
     this.#acknowledged.add(`${record.id} ${name}`);
   }
 }

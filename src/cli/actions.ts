@@ -1,10 +1,10 @@
 import * as actions from "../client/actions.ts";
-import { retry as retryRun, retryAll, type Retried, type RetryOptions } from "../client/retry.ts";
-import { signal as sendSignal } from "../client/signal.ts";
-import { shellWord } from "../client/shell-word.ts";
-import { summarize } from "../client/status.ts";
-import { cancelStream } from "../client/streams.ts";
-import { liveMembers, remedy } from "../client/members.ts";
+import { retryRun, retryAll, type RetryResult, type RetryOptions } from "../client/retry.ts";
+import { sendSignal } from "../client/signal.ts";
+import { shellQuote } from "../client/shell-quote.ts";
+import { summarizeRun } from "../client/status.ts";
+import { cancelStream } from "../client/stored-streams.ts";
+import { liveMembers, startNodeHint } from "../client/members.ts";
 import type { RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
@@ -26,7 +26,7 @@ async function printOutcome(
   pending?: RunRecord,
 ): Promise<number> {
   const isUnserved = pending && liveMembers(await store.cluster.view(pending.pool), pending.pool).length === 0;
-  const next = isUnserved ? `No node is serving it; ${await remedy(store, pending.pool)}` : undefined;
+  const next = isUnserved ? `No node is serving it; ${await startNodeHint(store, pending.pool)}` : undefined;
   await (json ? printJson({ ...fields, next }) : print(sanitize(next ? `${message} ${next}` : message)));
   return 0;
 }
@@ -44,18 +44,18 @@ export async function cancel(id: string, options: CommonOptions): Promise<number
     let count = 0;
     for await (const page of runPages(store, { ...found.group, unfinished: true })) {
       await actions.cancelAll(store, page);
-      await actions.seeCancelled(store, page);
+      await actions.waitForCancel(store, page);
       count += page.length;
     }
     return printOutcome(store, options, { id, cancelled: count }, `Cancelled ${plural(count, "run")}.`);
   }
-  await actions.cancel(store, found.record);
+  await actions.cancelRun(store, found.record);
   const noticeTimer = setTimeout(() => notice("the cancel is stored; waiting until a node can act on it"), cancelNoticeMs);
-  await actions.seeCancelled(store, [found.record]).finally(() => clearTimeout(noticeTimer));
+  await actions.waitForCancel(store, [found.record]).finally(() => clearTimeout(noticeTimer));
   const record = await actions.findRun(store, id);
-  const { state } = summarize(record);
+  const { state } = summarizeRun(record);
   const settleHint =
-    record.inDoubt || record.owesUndo ? ` A person must settle some of it; see: flyball why ${shellWord(id)}` : "";
+    record.inDoubt || record.owesUndo ? ` A person must settle some of it; see: flyball why ${shellQuote(id)}` : "";
   return printOutcome(
     store,
     options,
@@ -70,7 +70,7 @@ interface RetryFlags extends CommonOptions, Omit<RetryOptions, "assume"> {
   value?: string;
 }
 
-const retryMessages: Record<Retried["action"], string> = {
+const retryMessages: Record<RetryResult["action"], string> = {
   decide: "has your decision, and goes on.",
   "go forward": "goes on from where it stopped.",
   "finish undos": "finishes its undoing and ends. To run it again after that, retry it once more.",

@@ -1,5 +1,5 @@
 // `flyball check`: says whether deploying some files would strand a run or a stream. It starts no node.
-import { checkDeploy } from "../client/check.ts";
+import { checkDeploy } from "../client/check-deploy.ts";
 import { formatRunCount, type RunList } from "../controller/attention.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { checkName } from "../values/names.ts";

@@ -1,7 +1,7 @@
 // Tells the user when an id leads to runs that exist already: that a stored result is not computed again, and that the
 // code has changed since. `flyball run`, `start` and `retry` call this.
-import { codeChangeOf } from "../client/code-change.ts";
-import { itemId } from "../client/starter.ts";
+import { findCodeChange } from "../client/code-change.ts";
+import { itemId } from "../client/run-starter.ts";
 import { finishedStates, isFinished, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { plural } from "../values/units.ts";
@@ -40,6 +40,6 @@ export function warnOfExistingRuns(
 }
 
 export async function warnOfCodeChange(store: Store, record: RunRecord): Promise<void> {
-  const change = await codeChangeOf(store, record);
+  const change = await findCodeChange(store, record);
   if (change) notice(change);
 }

@@ -1,6 +1,6 @@
 import { Client } from "../client/client.ts";
-import { newId } from "../client/starter.ts";
-import { shellWord } from "../client/shell-word.ts";
+import { newId } from "../client/run-starter.ts";
+import { shellQuote } from "../client/shell-quote.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { Node } from "../node/node.ts";
 import { DiskFullError } from "../store/full-disk.ts";
@@ -70,7 +70,7 @@ export async function run(file: string, location: string, worker: WorkerProcess,
     fullDiskPatienceMs: () => fullDiskWaitMs(catalog.graphs, performance.now()),
     print: printTask,
     notice,
-    committed: ({ runs }) => client.waiter.hear(runs),
+    committed: ({ runs }) => client.waiter.onCommit(runs),
   });
   const interrupts = drainOnSignal(node, drainMs);
   printInfo(
@@ -148,5 +148,5 @@ function resumeCommand(
   const words = ["flyball", "run", file, "--id", id];
   if (workflow !== undefined) words.push("--workflow", workflow);
   if (given !== undefined) words.push("--store", describeStore(location));
-  return [...words, ...label.flatMap((name) => ["--label", name])].map(shellWord).join(" ");
+  return [...words, ...label.flatMap((name) => ["--label", name])].map(shellQuote).join(" ");
 }

@@ -1,5 +1,5 @@
 import { describeFailure } from "../client/errors.ts";
-import { countRuns, readStatus, summarize, type TaskStatus } from "../client/status.ts";
+import { countRuns, readStatus, summarizeRun, type TaskStatus } from "../client/status.ts";
 import { whyWaiting } from "../client/why.ts";
 import type { RunFilter } from "../store/history.ts";
 import type { Store } from "../store/store.ts";
@@ -69,7 +69,7 @@ export async function show(id: string, options: CommonOptions): Promise<number> 
 
 async function showGroup(store: Store, id: string, group: RunFilter, { json }: CommonOptions): Promise<number> {
   const counts = await countRuns(store, group);
-  const troubled = (await store.history.runs({ ...group, states: ["failed", "in-doubt"] }, 20)).map(summarize);
+  const troubled = (await store.history.runs({ ...group, states: ["failed", "in-doubt"] }, 20)).map(summarizeRun);
   if (json) return printJson({ id, counts, troubled }).then(() => 0);
   const lines = troubled.map(
     (run) => `${run.id}: ${run.error ? describeFailure(run.error).split("\n")[0] : run.state}`,

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "../client/client.ts";
-import type { Ended } from "../client/waiter.ts";
-import { whyWaiting, type Reason } from "../client/why.ts";
+import type { FinishedRun } from "../client/run-waiter.ts";
+import { whyWaiting, type WaitReason } from "../client/why.ts";
 import type { Node } from "../node/node.ts";
 import { isFinished, unfinishedStates } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -9,12 +9,12 @@ import { notice } from "./terminal.ts";
 
 const noticesMax = 50;
 
-function needsPerson({ kind }: Reason): boolean {
+function needsPerson({ kind }: WaitReason): boolean {
   return kind === "in-doubt" || kind === "unserved";
 }
 
 /** A limit may be held from another pool, and then opens by itself. */
-function isStalled(reasons: readonly Reason[]): boolean {
+function isStalled(reasons: readonly WaitReason[]): boolean {
   return reasons.some(needsPerson) && !reasons.some(({ kind }) => kind === "limit");
 }
 
@@ -52,11 +52,11 @@ export async function watchForStall(store: Store, node: Node, pool: number, sign
 }
 
 /** Waits for a run, or gives the reason why it cannot finish once all is stuck. */
-export function waitUnlessStalled(stalled: Promise<void>, { waiter, store }: Client): (id: string) => Promise<Ended | string> {
+export function waitUnlessStalled(stalled: Promise<void>, { waiter, store }: Client): (id: string) => Promise<FinishedRun | string> {
   const stallMarker = Symbol();
   stalled.then(
-    () => waiter.fail(stallMarker),
-    (error: unknown) => waiter.fail(error),
+    () => waiter.failAll(stallMarker),
+    (error: unknown) => waiter.failAll(error),
   );
   return (id) =>
     waiter.wait(id).catch(async (error: unknown) => {

@@ -1,8 +1,8 @@
-import { findWorkflow } from "../client/catalog.ts";
+import { findWorkflow } from "../client/find-workflow.ts";
 import { Client } from "../client/client.ts";
-import { precheck } from "../client/precheck.ts";
-import { newId } from "../client/starter.ts";
-import { liveMembers, remedy } from "../client/members.ts";
+import { prevalidate } from "../client/prevalidate.ts";
+import { newId } from "../client/run-starter.ts";
+import { liveMembers, startNodeHint } from "../client/members.ts";
 import { isFinished, SHARED_POOL } from "../store/records.ts";
 import { InputError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";
@@ -22,7 +22,7 @@ export async function start(name: string, options: CommonOptions & InputOptions 
   const workflow = await findWorkflow(store, name);
   const { schema } = workflow.graph.steps[INPUT]!;
   const inputs = await spoolInputs(options, schema, (records) => {
-    for (const { value, where } of schema ? records : []) precheck(schema!, value, where);
+    for (const { value, where } of schema ? records : []) prevalidate(schema!, value, where);
     return undefined;
   });
   const submission = new Submission(client, id, options.inputs === undefined ? undefined : inputs.count);
@@ -38,7 +38,7 @@ export async function start(name: string, options: CommonOptions & InputOptions 
       await store.servedCode.get({ pool: SHARED_POOL, graph: workflow.hash }),
     );
   if (liveMembers(await store.cluster.view(SHARED_POOL), SHARED_POOL).length === 0) {
-    notice(`stored, but no node is up; ${await remedy(store, SHARED_POOL)}`);
+    notice(`stored, but no node is up; ${await startNodeHint(store, SHARED_POOL)}`);
   }
 
   if (!options.wait) {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readOverview, type Overview } from "../client/overview.ts";
-import { shellWord } from "../client/shell-word.ts";
-import { listStreams, type StreamSummary } from "../client/streams.ts";
+import { shellQuote } from "../client/shell-quote.ts";
+import { listStreams, type StreamSummary } from "../client/stored-streams.ts";
 import { attentionLabels, formatRunCount, type Attention, type RunList } from "../controller/attention.ts";
 import { countMax } from "../store/history.ts";
 import { defaultStore, storeLocation } from "../store/location.ts";
@@ -58,7 +58,7 @@ async function latestStreams(store: Store, flags: FilterFlags, limit: number): P
 }
 
 function whyCommand(id: string): string {
-  return `flyball why ${shellWord(id)}`;
+  return `flyball why ${shellQuote(id)}`;
 }
 
 function withCommands(attention: Attention): object {

@@ -1,4 +1,4 @@
-import { readStream, streamLog } from "../client/streams.ts";
+import { readStream, readStreamLog } from "../client/stored-streams.ts";
 import type { Store } from "../store/store.ts";
 import { toJson } from "../values/json.ts";
 import { plural } from "../values/units.ts";
@@ -35,7 +35,7 @@ export async function streamLogs(
   options: CommonOptions & { task?: string; follow?: boolean },
 ): Promise<number> {
   const matchesTask = taskFilter((await readStream(store, id)).graph, options.task);
-  for await (const lines of streamLog(store, id, !!options.follow)) {
+  for await (const lines of readStreamLog(store, id, !!options.follow)) {
     const shown = lines
       .filter(({ task }) => matchesTask(task))
       .map(({ item, at: ms, task, attempt, source, text }) => {

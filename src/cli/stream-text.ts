@@ -1,6 +1,6 @@
 import type { StreamStatus } from "../client/stream.ts";
-import type { StreamSummary } from "../client/streams.ts";
-import { shellWord } from "../client/shell-word.ts";
+import type { StreamSummary } from "../client/stored-streams.ts";
+import { shellQuote } from "../client/shell-quote.ts";
 import { formatCount, formatDuration, formatRate, plural } from "../values/units.ts";
 import type { ProgressLine } from "./progress.ts";
 import { describeCode } from "../workflow/code-change.ts";
@@ -39,7 +39,7 @@ export function progressLine(status: StreamStatus | undefined): ProgressLine {
 
 /** For `flyball why`. */
 export function streamReasons({ id, state, unmet, waiting }: StreamSummary): string[] {
-  const resume = `no node owns it; resume with: flyball stream FILE --inputs FILE --id ${shellWord(id)}`;
+  const resume = `no node owns it; resume with: flyball stream FILE --inputs FILE --id ${shellQuote(id)}`;
   return [state === "interrupted" && resume, unmet && `it ${unmet}`, waiting].filter(
     (reason) => typeof reason === "string",
   );

@@ -1,7 +1,7 @@
 import { describeFailure } from "../client/errors.ts";
-import { newId } from "../client/starter.ts";
+import { newId } from "../client/run-starter.ts";
 import { droppedFailure, readObjective, statusOfSession } from "../client/stream.ts";
-import { shellWord } from "../client/shell-word.ts";
+import { shellQuote } from "../client/shell-quote.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { Node } from "../node/node.ts";
 import { defaultDrainMs } from "../node/options.ts";
@@ -160,5 +160,5 @@ function resumeCommand(file: string, id: string, location: string, flags: Stream
     if (flags[key] !== undefined) words.push(`--${key}`, flags[key]);
   if (flags.live) words.push("--live");
   if (flags.store !== undefined) words.push("--store", describeStore(location));
-  return [...words, ...(flags.label ?? []).flatMap((label) => ["--label", label])].map(shellWord).join(" ");
+  return [...words, ...(flags.label ?? []).flatMap((label) => ["--label", label])].map(shellQuote).join(" ");
 }

@@ -1,10 +1,10 @@
 import { whyEnded } from "../client/why.ts";
-import { outputOf, type Client } from "../client/client.ts";
+import { readOutput, type Client } from "../client/client.ts";
 import { describeFailure, RunError } from "../client/errors.ts";
-import { itemId } from "../client/starter.ts";
-import { readDetail, statusOf } from "../client/status.ts";
-import type { Ended } from "../client/waiter.ts";
-import { shellWord } from "../client/shell-word.ts";
+import { itemId } from "../client/run-starter.ts";
+import { readRunDetail, buildStatus } from "../client/status.ts";
+import type { FinishedRun } from "../client/run-waiter.ts";
+import { shellQuote } from "../client/shell-quote.ts";
 import { describeStore, storeLocation } from "../store/location.ts";
 import { newRun, type NewRun, type RunRecord } from "../store/records.ts";
 import { validTraceparent } from "../telemetry/traceparent.ts";
@@ -42,7 +42,7 @@ function recordsOf(
   if (header !== undefined) throw new InputError("--header describes the file of --inputs, and none was given");
   if (input === undefined) return [{ value: undefined, where: "the input (none was given; see --input)" }];
   if (/\.(jsonl?|ndjson|[ct]sv)$/i.test(input))
-    throw new InputError(`--input takes JSON itself; for the records of a file, give --inputs ${shellWord(input)}`);
+    throw new InputError(`--input takes JSON itself; for the records of a file, give --inputs ${shellQuote(input)}`);
   return [{ value: parseJson(input, "--input"), where: "the input" }];
 }
 
@@ -93,7 +93,7 @@ export class Submission {
       }
     };
     // A record that differs from last time refuses the whole file, before any of it is stored.
-    if (hasGroup) await inChunks((runs) => starter.compare(runs));
+    if (hasGroup) await inChunks((runs) => starter.checkExisting(runs));
     await inChunks((runs) => Promise.all(runs.map((run) => starter.start(run))));
   }
 
@@ -107,7 +107,7 @@ export class Submission {
     }
     const readCounts: ProgressCounts = { unit: "tasks", total: 0, done: 0, running: 0, failed: 0 };
     const [record] = await storeRuns.runs.get([this.id]);
-    for (const task of record ? statusOf(await readDetail(storeRuns, record)).tasks : []) {
+    for (const task of record ? buildStatus(await readRunDetail(storeRuns, record)).tasks : []) {
       const {
         total,
         done = 0,
@@ -125,7 +125,7 @@ export class Submission {
   }
 
   /** Prints the results in order as they come, and gives the exit code. `wait` may give up on a run with its reason. */
-  async printResults(wait: (id: string) => Promise<Ended | string>, options: CommonOptions): Promise<number> {
+  async printResults(wait: (id: string) => Promise<FinishedRun | string>, options: CommonOptions): Promise<number> {
     if (this.count === undefined) return this.#printOne(await wait(this.id), options);
     for (let from = 0; from < this.count; from += runsPerPage) {
       const ids = Array.from({ length: Math.min(runsPerPage, this.count - from) }, (_, index) => this.idOf(from + index));
@@ -143,7 +143,7 @@ export class Submission {
     return this.#failed > 0 ? 1 : 0;
   }
 
-  async #printOne(finished: Ended | string, options: CommonOptions): Promise<number> {
+  async #printOne(finished: FinishedRun | string, options: CommonOptions): Promise<number> {
     const result = await this.#resultOf(finished, undefined);
     if ("output" in result) {
       await printJson(result.output);
@@ -158,12 +158,12 @@ export class Submission {
 
   #retryCommand({ store: storeRuns }: CommonOptions): string {
     const flags = storeRuns === undefined ? [] : ["--store", describeStore(storeLocation(storeRuns))];
-    return ["flyball", "retry", this.id, ...flags].map(shellWord).join(" ");
+    return ["flyball", "retry", this.id, ...flags].map(shellQuote).join(" ");
   }
 
-  async #resultOf(finished: Ended | string, item: number | undefined): Promise<{ output: unknown } | { error: object }> {
+  async #resultOf(finished: FinishedRun | string, item: number | undefined): Promise<{ output: unknown } | { error: object }> {
     if (typeof finished !== "string" && finished.state === "completed")
-      return { output: (await outputOf(this.#client.store, finished)) ?? null };
+      return { output: (await readOutput(this.#client.store, finished)) ?? null };
     const prefix = item === undefined ? "" : `item ${item}: `;
     const isShown = ++this.#failed <= failuresShownMax;
     if (typeof finished === "string") {

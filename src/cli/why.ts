@@ -1,5 +1,5 @@
 import { describeFailure } from "../client/errors.ts";
-import { summarize } from "../client/status.ts";
+import { summarizeRun } from "../client/status.ts";
 import { whyWaiting } from "../client/why.ts";
 import { openExistingStore, isStream, resolveId } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
@@ -26,7 +26,7 @@ export async function why(id: string | undefined, options: CommonOptions): Promi
     "record" in found ? [found.record] : await store.history.runs({ ...found.group, unfinished: true }, 5);
   if (records.length === 0 && !options.json) await print(sanitize(`All runs ${id}/… have finished.`));
   for (const record of records) {
-    const { state, error, undoError } = summarize(record);
+    const { state, error, undoError } = summarizeRun(record);
     const reasons = await whyWaiting(store, record);
     const failures = [
       error && describeFailure(error),

@@ -9,7 +9,7 @@ import { liveMembers } from "./members.ts";
 // Finding and cancelling runs. Like a retry or a signal, a cancel is an event for the run's navigator, which alone changes
 // a run.
 
-export const forward: RunState[] = ["running", "in-doubt", "retrying"];
+export const activeStates: RunState[] = ["running", "in-doubt", "retrying"];
 
 export async function findRun(store: Store, id: string): Promise<RunRecord> {
   const [record] = await store.runs.get([id]);
@@ -17,7 +17,7 @@ export async function findRun(store: Store, id: string): Promise<RunRecord> {
   return record;
 }
 
-export function already({ id, state }: RunRecord): string {
+export function describeState({ id, state }: RunRecord): string {
   if (isFinished(state)) return `the run ${id} ${state === "cancelled" ? "was" : "has"} ${state}`;
   return `the run ${id} is ${state === "retrying" ? "running" : state}`;
 }
@@ -27,48 +27,48 @@ export function cancelAll(store: Store, records: readonly RunRecord[]): Promise<
   return store.runs.post(
     records.map(({ id }) => id),
     { type: "cancel" },
-    [...forward, "failing", "cancelling"],
+    [...activeStates, "failing", "cancelling"],
   );
 }
 
 /** Cancelling twice does no harm. */
-export async function cancel(store: Store, record: RunRecord): Promise<void> {
+export async function cancelRun(store: Store, record: RunRecord): Promise<void> {
   if (await cancelAll(store, [record])) return;
-  const now = await findRun(store, record.id);
-  if (now.state !== "cancelled") throw new InputError(`${already(now)}, so there is nothing to cancel`);
+  const latest = await findRun(store, record.id);
+  if (latest.state !== "cancelled") throw new InputError(`${describeState(latest)}, so there is nothing to cancel`);
 }
 
 /**
  * Waits until the runs have heard of their cancel. If no node serves their pool, this process stands in as one that
  * runs no task, for as long as it takes to end all that can end without one.
  */
-export async function seeCancelled(store: Store, records: readonly RunRecord[]): Promise<void> {
+export async function waitForCancel(store: Store, records: readonly RunRecord[]): Promise<void> {
   const { pool } = records[0]!;
-  let standIn: Node | undefined;
+  let temporaryNode: Node | undefined;
   try {
     // `calm` counts the looks in a row at which the stand-in had nothing left to do.
-    for (let ids = records.map(({ id }) => id), calm = 0; ids.length > 0 && calm < 3; await sleep(10)) {
-      const unheard = (await store.runs.get(ids)).filter(
-        ({ state }) => !isFinished(state) && (standIn || state !== "cancelling"),
+    for (let ids = records.map(({ id }) => id), idlePolls = 0; ids.length > 0 && idlePolls < 3; await sleep(10)) {
+      const pending = (await store.runs.get(ids)).filter(
+        ({ state }) => !isFinished(state) && (temporaryNode || state !== "cancelling"),
       );
-      ids = unheard.map(({ id }) => id);
+      ids = pending.map(({ id }) => id);
       // One that someone has retried since may look as if it had not heard.
-      if (!standIn && ids[0] && !(await store.history.events(unheard[0]!.key)).some(({ type }) => type === "cancel"))
+      if (!temporaryNode && ids[0] && !(await store.history.events(pending[0]!.key)).some(({ type }) => type === "cancel"))
         ids.shift();
       // A run that waits for a newer node keeps its cancel until then.
-      else if (ids[0] && mentionsNewerVersion((await store.history.fault(unheard[0]!.key)) ?? "")) ids.shift();
+      else if (ids[0] && mentionsNewerVersion((await store.history.fault(pending[0]!.key)) ?? "")) ids.shift();
       if (ids.length === 0) return;
       const view = await store.cluster.view(pool);
-      const live = liveMembers(view, pool).length;
-      if (live === 0) standIn ??= await Node.start({ store, pool, notice: () => {} });
-      if (!standIn) continue;
-      await Promise.race([standIn.done, sleep(10)]);
+      const liveCount = liveMembers(view, pool).length;
+      if (liveCount === 0) temporaryNode ??= await Node.start({ store, pool, notice: () => {} });
+      if (!temporaryNode) continue;
+      await Promise.race([temporaryNode.done, sleep(10)]);
       // What is left then is undos, which wait for a node with the code.
-      const healed = view.members.filter((member) => member.pool === pool).length === live;
-      const heard = unheard.every(({ state }) => state === "cancelling");
-      calm = healed && heard && (await store.history.sizes(pool)).events === 0 ? calm + 1 : 0;
+      const hasNoDeadNodes = view.members.filter((member) => member.pool === pool).length === liveCount;
+      const allCancelling = pending.every(({ state }) => state === "cancelling");
+      idlePolls = hasNoDeadNodes && allCancelling && (await store.history.sizes(pool)).events === 0 ? idlePolls + 1 : 0;
     }
   } finally {
-    await standIn?.stop();
+    await temporaryNode?.stop();
   }
 }

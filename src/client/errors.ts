@@ -4,8 +4,8 @@ import { fromFailure } from "../values/failure.ts";
 import { plural } from "../values/units.ts";
 
 export function describeFailure({ task, attempt, runId, name, message }: TaskFailure, what = "task"): string {
-  const place = runId ? ` of the child run ${runId}` : "";
-  return `${what} "${task}"${place} failed${attempt > 0 ? ` on attempt ${attempt}` : ""}: ${name === "Error" ? "" : `${name}: `}${message}`;
+  const inChild = runId ? ` of the child run ${runId}` : "";
+  return `${what} "${task}"${inChild} failed${attempt > 0 ? ` on attempt ${attempt}` : ""}: ${name === "Error" ? "" : `${name}: `}${message}`;
 }
 
 /** Something in a run that only a person can settle. */
@@ -74,8 +74,8 @@ export class ItemError extends FlyballError {
   readonly attempt: number;
 
   constructor(item: number, failure: TaskFailure) {
-    const dropped = failure.name === "Dropped" && failure.attempt === 0;
-    super(dropped ? `item ${item} was dropped: ${failure.message}` : describeFailure(failure), {
+    const isDropped = failure.name === "Dropped" && failure.attempt === 0;
+    super(isDropped ? `item ${item} was dropped: ${failure.message}` : describeFailure(failure), {
       cause: fromFailure(failure),
     });
     this.item = item;

@@ -3,7 +3,7 @@ import type { RunPage } from "../store/search.ts";
 import type { Store } from "../store/store.ts";
 
 /** Whoever gives a run's whole id wants that run at once, so others that mention it are looked for only this long. */
-const besideNamedMs = 60;
+const afterExactMatchMs = 60;
 
 /**
  * Runs as people ask for them: one that is being retried is running, and the one whose id is the text comes first. Once
@@ -11,15 +11,15 @@ const besideNamedMs = 60;
  */
 export async function findRuns(
   { runs, search }: Store,
-  asked: RunQuery,
+  query: RunQuery,
   count: number,
   budgetMs?: number,
 ): Promise<RunPage> {
-  const states = asked.states?.includes("running") ? [...asked.states, "retrying" as const] : asked.states;
-  const [named] = asked.text ? await runs.get([asked.text]) : [];
-  const others = { ...asked, states, except: named?.key };
-  if (!named || asked.before !== undefined) return search.runs(others, count, budgetMs);
-  const { runs: first } = await search.runs({ ...asked, states, after: named.key - 1, before: named.key + 1 }, 1);
-  const page = await search.runs(others, count - first.length, first.length > 0 ? besideNamedMs : budgetMs);
+  const states = query.states?.includes("running") ? [...query.states, "retrying" as const] : query.states;
+  const [exactMatch] = query.text ? await runs.get([query.text]) : [];
+  const others = { ...query, states, except: exactMatch?.key };
+  if (!exactMatch || query.before !== undefined) return search.runs(others, count, budgetMs);
+  const { runs: first } = await search.runs({ ...query, states, after: exactMatch.key - 1, before: exactMatch.key + 1 }, 1);
+  const page = await search.runs(others, count - first.length, first.length > 0 ? afterExactMatchMs : budgetMs);
   return { ...page, runs: [...first, ...page.runs] };
 }

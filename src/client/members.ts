@@ -12,12 +12,12 @@ export function liveMembers({ members, now }: PoolView, pool: number): Member[] 
 }
 
 /** The nodes of all pools that give signs of life. */
-export function membersUp(view: PoolView): Member[] {
+export function allLiveMembers(view: PoolView): Member[] {
   return [...new Set(view.members.map(({ pool }) => pool))].flatMap((pool) => liveMembers(view, pool));
 }
 
 /** What to do so that a pool without nodes goes on. */
-export async function remedy(store: Store, pool: number): Promise<string> {
+export async function startNodeHint(store: Store, pool: number): Promise<string> {
   const resume = pool === SHARED_POOL ? undefined : await store.resumes.get(String(pool));
   return resume ? `resume with: ${resume.command}` : "start one with: flyball node FILE";
 }

@@ -14,7 +14,7 @@ import { checkName } from "../values/names.ts";
 import { expected, parseDuration } from "../values/units.ts";
 import { checkKeys, optional, wholeNumber } from "../workflow/options.ts";
 import { Client } from "./client.ts";
-import { Pools } from "./pools.ts";
+import { PoolNodes } from "./pool-nodes.ts";
 import { openStream } from "./stream.ts";
 import type { ConnectOptions, OpenOptions } from "./types.ts";
 
@@ -23,7 +23,7 @@ function notice(message: string): void {
 }
 
 /** `ctx.log` is only stored. */
-function print({ source, text }: Printed): void {
+function printTaskOutput({ source, text }: Printed): void {
   if (source === "stdout" || source === "stderr") writeStderr(text);
 }
 
@@ -54,41 +54,41 @@ export async function open(options: OpenOptions): Promise<Client> {
     return url;
   });
   const store = storeLocation(options.store);
-  const first = loadFiles(options.workflows, filesLocation(store, options.files));
+  const firstWorker = loadFiles(options.workflows, filesLocation(store, options.files));
   const client = await connect({ store }).catch((error: unknown) => {
-    first.kill();
+    firstWorker.kill();
     throw error;
   });
-  const pools = new Pools(client, async (pool) => {
-    const code = pool === SHARED_POOL ? first : new WorkerProcess(first.setup);
+  const pools = new PoolNodes(client, async (pool) => {
+    const worker = pool === SHARED_POOL ? firstWorker : new WorkerProcess(firstWorker.setup);
     const node = await Node.start({
       store: client.store,
       pool,
-      code,
+      code: worker,
       ...settings,
       ...(pool === SHARED_POOL && { streams: "too", nats }),
       // Only one of its nodes can have the port.
       telemetry: telemetry && pool !== SHARED_POOL ? { ...telemetry, metrics: undefined } : telemetry,
-      print,
+      print: printTaskOutput,
       notice,
-      committed: ({ runs }) => client.waiter.hear(runs),
+      committed: ({ runs }) => client.waiter.onCommit(runs),
     }).catch((error: unknown) => {
-      code.kill();
+      worker.kill();
       throw error;
     });
     node.done.catch((error: unknown) => {
       notice(`this node has stopped: ${messageOf(error)}`);
-      client.waiter.fail(error);
+      client.waiter.failAll(error);
     });
     return node;
   });
-  const shared = await pools.serve(SHARED_POOL).catch(async (error: unknown) => {
+  const sharedNode = await pools.serve(SHARED_POOL).catch(async (error: unknown) => {
     await client.close();
     throw error;
   });
-  const streaming = shared.streaming!;
-  client.host = {
-    attend: async ({ pool, state }) => {
+  const streaming = sharedNode.streaming!;
+  client.localNodes = {
+    ensureServed: async ({ pool, state }) => {
       if (!isFinished(state)) await pools.serve(pool);
     },
     stream: ({ name, ...which }, inputs, given) =>

@@ -5,8 +5,8 @@ import { SHARED_POOL } from "../store/records.ts";
 import type { RunQuery } from "../store/run-query.ts";
 import type { Store } from "../store/store.ts";
 import { findRuns } from "./find-runs.ts";
-import { liveMembers, membersUp } from "./members.ts";
-import { countRuns, summarize, type RunSummary } from "./status.ts";
+import { liveMembers, allLiveMembers } from "./members.ts";
+import { countRuns, summarizeRun, type RunSummary } from "./status.ts";
 
 export interface NodeStatus {
   name: string;
@@ -43,24 +43,24 @@ export interface Overview {
   runs: RunSummary[];
 }
 
-function stateOf(report: NodeReport | undefined): NodeStatus["state"] {
+function nodeState(report: NodeReport | undefined): NodeStatus["state"] {
   return report?.draining ? "draining" : report?.unhealthy ? "unhealthy" : "up";
 }
 
 /** `shared` is the view of the shared pool. */
-export async function readNodes(store: Store, shared: PoolView): Promise<NodeStatus[]> {
+export async function readNodes(store: Store, sharedView: PoolView): Promise<NodeStatus[]> {
   const nodes: NodeStatus[] = [];
-  for (const pool of new Set(shared.members.map((member) => member.pool))) {
-    const view = pool === SHARED_POOL ? shared : await store.cluster.view(pool);
+  for (const pool of new Set(sharedView.members.map((member) => member.pool))) {
+    const view = pool === SHARED_POOL ? sharedView : await store.cluster.view(pool);
     const holders = [...(await store.history.routing(pool)).values()];
     const live = liveMembers(view, pool);
-    for (const member of view.members.filter((one) => one.pool === pool)) {
+    for (const member of view.members.filter((other) => other.pool === pool)) {
       const { id, info, report } = member;
       const graphs = await Promise.all(info.graphs.map((hash) => store.runs.graph(hash)));
       nodes.push({
         name: info.name,
         pid: info.pid,
-        state: live.includes(member) ? stateOf(report) : "silent",
+        state: live.includes(member) ? nodeState(report) : "silent",
         problem: report?.unhealthy?.cause,
         slots: info.slots,
         controller: view.controller === id,
@@ -87,8 +87,8 @@ export async function readOverview(store: Store, filter: RunQuery, runsMax: numb
     slotsWanted: view.desired.wanted,
     nodes: await readNodes(store, view),
     spaces: await store.history.sizes(),
-    attention: await readAttention(store, membersUp(view), runsMax),
+    attention: await readAttention(store, allLiveMembers(view), runsMax),
     counts: await countRuns(store, {}),
-    runs: (await findRuns(store, filter, runsMax, Infinity)).runs.map(summarize),
+    runs: (await findRuns(store, filter, runsMax, Infinity)).runs.map(summarizeRun),
   };
 }

@@ -24,10 +24,10 @@ import { pick } from "../values/path.ts";
 import { expected } from "../values/units.ts";
 import { hasCalls, hasUndos, taskLabel, type Graph } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
-import { already, findRun, forward } from "./actions.ts";
+import { describeState, findRun, activeStates } from "./actions.ts";
 import { describeUnsettled } from "./errors.ts";
-import { shellWord } from "./shell-word.ts";
-import { choicesFor, listUnsettled } from "./unsettled.ts";
+import { shellQuote } from "./shell-quote.ts";
+import { describeChoices, listUnsettled } from "./unsettled.ts";
 
 /** At most one of these may be given. A task is named as `why` names it: `charge`, or `send[3]` for an element. */
 export interface RetryOptions {
@@ -40,44 +40,44 @@ export interface RetryOptions {
 }
 
 /** The retry's action and its run. A decision on a child's task goes to that child. */
-export interface Retried {
+export interface RetryResult {
   record: RunRecord;
   action: Exclude<RetryPlan["action"], "refuse">;
 }
 
-interface Request {
+interface DecisionRequest {
   decision: "assume" | "repeat" | "dismiss";
   task: string | true;
 }
 
-export async function retry(store: Store, record: RunRecord, options: RetryOptions = {}): Promise<Retried> {
+export async function retryRun(store: Store, record: RunRecord, options: RetryOptions = {}): Promise<RetryResult> {
   const request = readRequest(options);
   const graph = await store.runs.graph(record.graph);
-  const ended = record.state === "failed" || record.state === "cancelled";
-  if (!request && !ended) throw await needsDecision(store, record, already(record), true);
-  const settleOnly = !ended || (await belongsToParent(store, record, graph)) || undefined;
+  const hasEnded = record.state === "failed" || record.state === "cancelled";
+  if (!request && !hasEnded) throw await refusalError(store, record, describeState(record), true);
+  const settleOnly = !hasEnded || (await belongsToParent(store, record, graph)) || undefined;
   let order: RetryMessage = { settleOnly };
   let plan: RetryPlan = { action: "go forward" };
   let value: Encoded | undefined;
 
   // Most runs have nothing to settle, and their tasks need not be read.
   if (request || record.inDoubt || record.owesUndo) {
-    const run = await load(store, record, graph);
+    const run = await loadRun(store, record, graph);
     const [decision, tasks] = request ? await findTasks(store, run, request) : [undefined, []];
-    if (request && tasks.length === 0) return retry(store, await childWith(store, record, request), options);
-    order = { decision, tasks: tasks.map((task) => asSeen(run, task)), settleOnly };
+    if (request && tasks.length === 0) return retryRun(store, await findChildWithTask(store, record, request), options);
+    order = { decision, tasks: tasks.map((task) => toSeenTask(run, task)), settleOnly };
     plan = planRetry(run, order, tasks);
     if (options.assume && plan.action !== "refuse") value = await encodeAssumed(store, run, tasks[0]!, options.assume);
   } else if (settleOnly) {
-    const root = shellWord(record.id.split("~")[0]!);
+    const root = shellQuote(record.id.split("~")[0]!);
     throw new InputError(
-      `${already(record)}, and its parent has counted it as undone; retry the parent: flyball retry ${root}`,
+      `${describeState(record)}, and its parent has counted it as undone; retry the parent: flyball retry ${root}`,
     );
   }
-  if (plan.action === "refuse") throw await needsDecision(store, record, plan.reason, !request);
+  if (plan.action === "refuse") throw await refusalError(store, record, plan.reason, !request);
   if (plan.action === "go forward" && (await repeatsChildDoubt(store, record, graph, order))) {
     if (order.decision !== "assume" && order.decision !== "repeat")
-      throw await needsDecision(store, record, "a child run has a task in doubt", true);
+      throw await refusalError(store, record, "a child run has a task in doubt", true);
     [order.settleOnly, plan] = [true, { action: "finish undos", repeats: [] }];
   }
 
@@ -86,7 +86,7 @@ export async function retry(store: Store, record: RunRecord, options: RetryOptio
   await store.runs.post([record.id], { type: "retry", body }, [
     "failed",
     "cancelled",
-    ...(request ? ([...forward, "failing", "cancelling"] as const) : []),
+    ...(request ? ([...activeStates, "failing", "cancelling"] as const) : []),
   ]);
   return { record, action: plan.action };
 }
@@ -97,18 +97,18 @@ export async function retryAll(store: Store, records: readonly RunRecord[]): Pro
   let others = 0;
   for (const record of records) {
     const graph = await store.runs.graph(record.graph);
-    if (record.inDoubt || record.owesUndo) others += await retry(store, record).then(() => 1, refusedAsZero);
+    if (record.inDoubt || record.owesUndo) others += await retryRun(store, record).then(() => 1, zeroIfRefused);
     else if (!(await repeatsChildDoubt(store, record, graph, {}))) ids.push(record.id);
   }
   return others + (await store.runs.post(ids, { type: "retry" }, ["failed", "cancelled"]));
 }
 
-function refusedAsZero(error: unknown): number {
+function zeroIfRefused(error: unknown): number {
   if (error instanceof InputError) return 0;
   throw error;
 }
 
-function readRequest(options: RetryOptions): Request | undefined {
+function readRequest(options: RetryOptions): DecisionRequest | undefined {
   checkKeys(options, ["assume", "repeat", "dismiss"], "retry");
   const given = (["assume", "repeat", "dismiss"] as const).filter((key) => options[key] !== undefined);
   if (given.length > 1) throw new InputError(`retry: give only one of ${given.join(" and ")}`);
@@ -122,17 +122,17 @@ function readRequest(options: RetryOptions): Request | undefined {
 }
 
 /** With `withChoices`, the error says how to settle the run's first open task, if it has one. */
-async function needsDecision(
+async function refusalError(
   store: Store,
   record: RunRecord,
   reason: string,
   withChoices: boolean,
 ): Promise<InputError> {
-  const open = withChoices ? await listUnsettled(store, record) : [];
-  const first = open.find(({ kind }) => kind !== "failed-undo");
+  const unsettled = withChoices ? await listUnsettled(store, record) : [];
+  const first = unsettled.find(({ kind }) => kind !== "failed-undo");
   if (first) {
-    const place = first.run === record.id ? "" : `in the child run ${first.run}, `;
-    const text = `${place}${describeUnsettled(first)}. ${choicesFor(first)}`;
+    const inChild = first.run === record.id ? "" : `in the child run ${first.run}, `;
+    const text = `${inChild}${describeUnsettled(first)}. ${describeChoices(first)}`;
     return new InputError(`the run ${record.id} needs a decision first: ${text}`);
   }
   return new InputError(withChoices ? `${reason}; only a run that failed or was cancelled can be retried` : reason);
@@ -155,35 +155,35 @@ async function repeatsChildDoubt(store: Store, { id }: RunRecord, graph: Graph, 
   return (await store.unsettled.descendants(id, 1, true)).length > 0;
 }
 
-async function load(store: Store, record: RunRecord, graph: Graph): Promise<CachedRun> {
+async function loadRun(store: Store, record: RunRecord, graph: Graph): Promise<CachedRun> {
   const { runs, tasks } = await store.runs.load([record.key]);
   return restoreRun(runs[0] ? toRun(runs[0]) : await findRun(store, record.id), compileGraph(graph, record.pool), tasks);
 }
 
-function asSeen(run: CachedRun, [step, part]: TaskRef): TaskVersion {
+function toSeenTask(run: CachedRun, [step, part]: TaskRef): TaskVersion {
   const { attempt, round } = taskOf(run, step, part)!;
   return [step, part, attempt, round];
 }
 
 /** An assumed result is for one task, so a map's name is not enough for it. */
-function isNamed({ decision, task }: Request, label: string): boolean {
+function matchesTask({ decision, task }: DecisionRequest, label: string): boolean {
   return task === true || task === label || (decision !== "assume" && task === label.replace(/\[\d+\]$/, ""));
 }
 
-async function findTasks(store: Store, run: CachedRun, request: Request): Promise<[RetryMessage["decision"], TaskRef[]]> {
+async function findTasks(store: Store, run: CachedRun, request: DecisionRequest): Promise<[RetryMessage["decision"], TaskRef[]]> {
   const { decision, task: name } = request;
   // A failed undo in a child is settled in that child.
   const ownFailures = undosIn(run, "failed").filter(
     ([step, part]) => stepOf(run, step).undo && taskOf(run, -step, part)?.state === "done",
   );
-  const open = [...tasksInDoubt(run), ...(decision === "dismiss" ? ownFailures : [])];
-  const named = open.filter(([step, part]) => isNamed(request, taskLabel(stepOf(run, step), part)));
+  const unsettled = [...tasksInDoubt(run), ...(decision === "dismiss" ? ownFailures : [])];
+  const matching = unsettled.filter(([step, part]) => matchesTask(request, taskLabel(stepOf(run, step), part)));
   if (decision === "repeat") {
-    const repeatable = named.filter((task) => canRepeat(run, ...task));
-    if (repeatable.length > 0 || named.length === 0) return [decision, repeatable];
+    const repeatable = matching.filter((task) => canRepeat(run, ...task));
+    if (repeatable.length > 0 || matching.length === 0) return [decision, repeatable];
     throw new InputError("a task whose fallback has run cannot be repeated; assume its result, or dismiss it");
   }
-  if (decision === "dismiss" || named.length > 0) return [decision, named];
+  if (decision === "dismiss" || matching.length > 0) return [decision, matching];
   const assumed = await findAssumed(store, run, name as string);
   if (assumed && run.state === "completed")
     throw new InputError(`the run ${run.id} has completed with the result that was assumed; start a new run`);
@@ -205,15 +205,15 @@ async function findAssumed(store: Store, run: CachedRun, label: string): Promise
 }
 
 /** The one child run that has the task. */
-async function childWith(store: Store, record: RunRecord, request: Request): Promise<RunRecord> {
-  const open = await listUnsettled(store, record);
-  const ids = [...new Set(open.flatMap(({ run, task }) => (run !== record.id && isNamed(request, task) ? run : [])))];
+async function findChildWithTask(store: Store, record: RunRecord, request: DecisionRequest): Promise<RunRecord> {
+  const unsettled = await listUnsettled(store, record);
+  const ids = [...new Set(unsettled.flatMap(({ run, task }) => (run !== record.id && matchesTask(request, task) ? run : [])))];
   if (ids.length === 1) return findRun(store, ids[0]!);
   if (ids.length > 1)
     throw new InputError(`several child runs have such a task; give the id of one: ${ids.join(", ")}`);
-  const names = open.flatMap(({ task, kind }) => (kind === "failed-undo" ? [] : task));
-  const calls = hasCalls(await store.runs.graph(record.graph));
-  if (calls && request.decision === "assume")
+  const names = unsettled.flatMap(({ task, kind }) => (kind === "failed-undo" ? [] : task));
+  const hasChildren = hasCalls(await store.runs.graph(record.graph));
+  if (hasChildren && request.decision === "assume")
     throw new InputError(
       `no task "${request.task}" is in doubt; to correct a result that you assumed in a child run, give the child's id`,
     );
@@ -231,12 +231,12 @@ async function encodeAssumed(
   const what = `the result of "${task}"`;
   const { batch, list } = stepOf(run, step);
   if (!batch || step < 0) return encode(value, what);
-  const stored = (step: number, part: number): Promise<Encoded> => store.runs.value({ run: run.key, step, part });
-  const items = pick(decode(await stored(list!.step, WHOLE)), list!.path) as unknown[];
+  const readValue = (step: number, part: number): Promise<Encoded> => store.runs.value({ run: run.key, step, part });
+  const items = pick(decode(await readValue(list!.step, WHOLE)), list!.path) as unknown[];
   const indexes = [...Array(Math.min(batch, items.length - part * batch)).keys()];
   // The elements that `when` left out are known from the mark of the owed undo, or from the result that is being corrected.
   const selection = owedSpecFields(run, step, part)?.gate?.selection;
-  const earlier = taskOf(run, step, part)!.state === "done" ? elementsOf(await stored(step, part)) : [];
+  const earlier = taskOf(run, step, part)!.state === "done" ? elementsOf(await readValue(step, part)) : [];
   const leftOut = new Set(
     selection
       ? [...selection.skipped, ...selection.failed.map(([index]) => index)]
@@ -246,11 +246,11 @@ async function encodeAssumed(
   const given = Array.isArray(value) && [indexes, ran].find(({ length }) => length === value.length);
   if (!given) throw expected(what, `a list of ${ran.length}, one result for each element that the batch got`, value);
   const results = new Map(given.map((index, at) => [index, encode(value[at], what)]));
-  const marks = stepOf(run, step).undo && stepOf(run, step).when;
+  const needsMarks = stepOf(run, step).undo && stepOf(run, step).when;
   return encodeList(
     indexes.map((index) => {
       const result = selection?.skipped.includes(index) ? UNDEFINED : (results.get(index) ?? UNDEFINED);
-      return marks ? withRunMark(result, !leftOut.has(index)) : result;
+      return needsMarks ? withRunMark(result, !leftOut.has(index)) : result;
     }),
   );
 }

@@ -14,15 +14,15 @@ import { validate } from "../values/schema.ts";
 import { formatBytes } from "../values/units.ts";
 import type { Definition } from "../workflow/definition.ts";
 import { decodeOutcomeBody, decodeJobBody } from "../workflow/attempt.ts";
-import { already, findRun, forward } from "./actions.ts";
+import { describeState, findRun, activeStates } from "./actions.ts";
 import { liveMembers } from "./members.ts";
-import { precheckInTime } from "./precheck.ts";
+import { prevalidateWithTimeout } from "./prevalidate.ts";
 
 /** How long a sender waits for the navigator to choose between its signal and a timeout that came at the same moment. */
 const raceWaitMs = 5000;
 
 /** With the workflow's definition its schema decides here; without, its description does, and a node later. */
-export async function signal(
+export async function sendSignal(
   store: Store,
   record: RunRecord,
   name: string,
@@ -30,29 +30,29 @@ export async function signal(
   definition?: Definition,
 ): Promise<void> {
   const { steps } = await store.runs.graph(record.graph);
-  const step = steps.findIndex((one) => one.verb === "signal" && one.name === name);
+  const step = steps.findIndex((other) => other.verb === "signal" && other.name === name);
   if (step < 0) {
-    const known = steps.filter(({ verb }) => verb === "signal").map((one) => one.name);
+    const known = steps.filter(({ verb }) => verb === "signal").map((other) => other.name);
     throw new InputError(`"${record.workflow}" has no signal "${name}"; ${suggest(String(name), known)}`);
   }
   await checkTakesSignals(store, record);
 
   const what = `the signal "${name}"`;
   const { schema, timeoutMs } = steps[step]!;
-  const code =
-    definition?.code[definition.graph.steps.findIndex((one) => one.verb === "signal" && one.name === name)]?.schema;
-  if (schema && !code) precheckInTime(schema, value, what);
-  const stripped = schema && !code ? stripUnknownFields(schema, value) : value;
+  const validator =
+    definition?.code[definition.graph.steps.findIndex((other) => other.verb === "signal" && other.name === name)]?.schema;
+  if (schema && !validator) prevalidateWithTimeout(schema, value, what);
+  const stripped = schema && !validator ? stripUnknownFields(schema, value) : value;
   const unchecked = stripped !== value && (await isDeployed(store, record)) ? stripped : value;
-  const encoded = encode(code ? await validate(code, value, what) : unchecked, what);
+  const encoded = encode(validator ? await validate(validator, value, what) : unchecked, what);
   if (encoded.length > limits.signalBytes)
     throw new InputError(`${what} is larger than ${formatBytes(limits.signalBytes)}`);
 
-  const body = encodeMessage("signal", { checked: !schema || !!code }, encoded);
+  const body = encodeMessage("signal", { checked: !schema || !!validator }, encoded);
   const refusal = (reason: string): InputError => new InputError(`${what} of the run ${record.id} ${reason}`);
   while (!(await store.signals.send(record.key, step, body))) {
     const { sent, ended } = await store.signals.find(record.key, step);
-    const earlier = await Promise.all(sent.map((trace) => valueOf(store, record.key, step, trace)));
+    const earlier = await Promise.all(sent.map((trace) => readSentValue(store, record.key, step, trace)));
     if (earlier.some((other) => sameValue(other, encoded))) return;
     if (sent.length > 0)
       throw refusal(`has ${sent[0]!.place === "task" ? "come" : "been sent"} already, with another value`);
@@ -72,16 +72,16 @@ async function isDeployed(store: Store, { pool, workflow, graph }: RunRecord): P
 }
 
 async function checkTakesSignals(store: Store, record: RunRecord): Promise<void> {
-  if (forward.includes(record.state)) return;
+  if (activeStates.includes(record.state)) return;
   // A call that was undone and retried has a new child, with another id.
   const idPrefix = `${record.id.replace(/~again\d+$/, "")}~again`;
   const [next] = record.parent
-    ? await store.history.runs({ idPrefix, parent: record.parent.id, states: forward }, 1)
+    ? await store.history.runs({ idPrefix, parent: record.parent.id, states: activeStates }, 1)
     : [];
-  throw new InputError(`${already(record)}${next ? `; its call now runs as ${next.id}` : ", so it takes no signal"}`);
+  throw new InputError(`${describeState(record)}${next ? `; its call now runs as ${next.id}` : ", so it takes no signal"}`);
 }
 
-async function valueOf(store: Store, run: number, step: number, { place, body }: SignalTrace): Promise<Encoded> {
+async function readSentValue(store: Store, run: number, step: number, { place, body }: SignalTrace): Promise<Encoded> {
   if (place === "task") return store.runs.value({ run, step, part: GIVEN });
   if (place === "signal") return decodeMessage("signal", body!).value;
   return decodeJobBody(place === "outcome" ? decodeOutcomeBody(body!).jobBody : body!).args[0]!;

@@ -16,18 +16,18 @@ import { decodeJobBody } from "../workflow/attempt.ts";
 import type { Unsettled } from "./errors.ts";
 import { listUnsettled } from "./unsettled.ts";
 
-export type TaskStage = Exclude<TaskState, "doubt"> | "in-doubt" | "pending" | "queued" | "running";
+export type DisplayState = Exclude<TaskState, "doubt"> | "in-doubt" | "pending" | "queued" | "running";
 
 export interface TaskStatus {
   name: string;
   verb: Verb;
-  state: TaskStage;
+  state: DisplayState;
   attempt: number;
   durationMs?: number;
   error?: Failure & { task: string };
   /** For a map or a call with `each`: how many elements (or batches) it has, and how many are in each state. */
-  parts?: { total: number } & Partial<Record<TaskStage, number>>;
-  undo?: TaskStage;
+  parts?: { total: number } & Partial<Record<DisplayState, number>>;
+  undo?: DisplayState;
 }
 
 export interface RunSummary {
@@ -58,7 +58,7 @@ export interface RunDetail {
   events: Awaited<ReturnType<Store["history"]["events"]>>;
 }
 
-export function summarize({ id, workflow, state, createdAt, endedAt, stopReason, parent }: RunRecord): RunSummary {
+export function summarizeRun({ id, workflow, state, createdAt, endedAt, stopReason, parent }: RunRecord): RunSummary {
   return {
     id,
     workflow,
@@ -81,7 +81,7 @@ export async function countRuns(
   return counts;
 }
 
-export async function readDetail({ runs, history }: Store, record: RunRecord): Promise<RunDetail> {
+export async function readRunDetail({ runs, history }: Store, record: RunRecord): Promise<RunDetail> {
   // In the order in which a task moves, so that one which moves meanwhile is seen twice rather than not at all.
   const jobs = await history.jobs(record.key);
   const events = await history.events(record.key);
@@ -94,20 +94,20 @@ export async function readDetail({ runs, history }: Store, record: RunRecord): P
 }
 
 export async function readStatus(store: Store, record: RunRecord): Promise<RunStatus> {
-  return { ...statusOf(await readDetail(store, record)), unsettled: await listUnsettled(store, record) };
+  return { ...buildStatus(await readRunDetail(store, record)), unsettled: await listUnsettled(store, record) };
 }
 
-export function statusOf(detail: RunDetail): Omit<RunStatus, "unsettled"> {
+export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   const { record, graph } = detail;
-  const of = <T extends { step: number }>(items: T[]): ((step: number) => T[]) => {
+  const byStep = <T extends { step: number }>(items: T[]): ((step: number) => T[]) => {
     const groups = groupBy(items, ({ step }) => step);
     return (step) => groups.get(step) ?? [];
   };
   // An undo is marked "owed" ahead of time, and the mark counts only once the run is ending.
-  const counts = ({ state }: TaskRow | Tally): boolean => state !== "owed" || record.owesUndo;
-  const [rows, tallies] = [of(detail.rows.filter(counts)), of(detail.tallies.filter(counts))];
-  const [jobs, events] = [of(detail.jobs), of(detail.events)];
-  const read = (step: Step, index: number): TaskStatus =>
+  const isVisible = ({ state }: TaskRow | Tally): boolean => state !== "owed" || record.owesUndo;
+  const [rows, tallies] = [byStep(detail.rows.filter(isVisible)), byStep(detail.tallies.filter(isVisible))];
+  const [jobs, events] = [byStep(detail.jobs), byStep(detail.events)];
+  const stepStatus = (step: Step, index: number): TaskStatus =>
     taskStatus(
       step,
       { record, rows: rows(index), jobs: jobs(index), tallies: tallies(index), events: events(index) },
@@ -115,11 +115,11 @@ export function statusOf(detail: RunDetail): Omit<RunStatus, "unsettled"> {
     );
 
   const tasks = graph.steps.map((step, index) => {
-    const undo = index > 0 && (step.undo || step.child?.undoes) ? read(step, -index).state : "pending";
-    return { ...read(step, index), undo: undo === "pending" || undo === "undone" ? undefined : undo };
+    const undo = index > 0 && (step.undo || step.child?.undoes) ? stepStatus(step, -index).state : "pending";
+    return { ...stepStatus(step, index), undo: undo === "pending" || undo === "undone" ? undefined : undo };
   });
   return {
-    ...summarize(record),
+    ...summarizeRun(record),
     code: record.code,
     lastCode: record.lastCode,
     version: graph.version || undefined,
@@ -127,38 +127,38 @@ export function statusOf(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   };
 }
 
-function stageOf(state: Tally["state"]): TaskStage {
+function displayState(state: Tally["state"]): DisplayState {
   return state === "doubt" ? "in-doubt" : state;
 }
 
 function taskStatus(
   step: Step,
   { record, rows, jobs, tallies, events }: Omit<RunDetail, "graph">,
-  undo: boolean,
+  isUndo: boolean,
 ): TaskStatus {
   const whole = rows.find((row) => row.part === WHOLE);
-  const settled = whole && ["done", "skipped", "fallback"].includes(whole.state);
+  const hasResult = whole && ["done", "skipped", "fallback"].includes(whole.state);
   const job = jobs.find(({ part }) => step.list || part === WHOLE);
-  const troubled = rows.find((row) => row.error && (step.list || row.part === WHOLE));
+  const errorRow = rows.find((row) => row.error && (step.list || row.part === WHOLE));
   const status: TaskStatus = {
     name: step.name,
     verb: step.verb,
-    state: whole ? stageOf(whole.state) : "pending",
-    attempt: job && !settled ? decodeJobBody(job.body).spec.attempt : ((troubled ?? whole)?.attempt ?? 0),
+    state: whole ? displayState(whole.state) : "pending",
+    attempt: job && !hasResult ? decodeJobBody(job.body).spec.attempt : ((errorRow ?? whole)?.attempt ?? 0),
     durationMs: whole?.state === "waiting" ? undefined : (whole?.ms ?? undefined),
-    error: troubled && { ...troubled.error!, task: taskLabel(step, troubled.part) },
+    error: errorRow && { ...errorRow.error!, task: taskLabel(step, errorRow.part) },
   };
   if (step.list && (whole || tallies.length > 0)) {
-    const counts: Partial<Record<TaskStage, number>> = Object.fromEntries(
-      tallies.map(({ state, count }) => [stageOf(state), count]),
+    const counts: Partial<Record<DisplayState, number>> = Object.fromEntries(
+      tallies.map(({ state, count }) => [displayState(state), count]),
     );
     status.parts = { total: whole?.count ?? 0, ...counts };
-    const order: TaskStage[] = ["running", "queued", "failed", "in-doubt", "owed", "waiting"];
-    const rest = undo ? (counts.done ? "done" : "pending") : isFinished(record.state) ? "stopped" : "running";
-    if (!whole || whole.state === "waiting") status.state = order.find((stage) => counts[stage]) ?? rest;
-  } else if (!settled && job) {
+    const order: DisplayState[] = ["running", "queued", "failed", "in-doubt", "owed", "waiting"];
+    const defaultState = isUndo ? (counts.done ? "done" : "pending") : isFinished(record.state) ? "stopped" : "running";
+    if (!whole || whole.state === "waiting") status.state = order.find((state) => counts[state]) ?? defaultState;
+  } else if (!hasResult && job) {
     status.state = job.holder === null ? "queued" : "running";
-  } else if (!settled && events.some(({ type }) => ["outcome", "lost", "requeue"].includes(type))) {
+  } else if (!hasResult && events.some(({ type }) => ["outcome", "lost", "requeue"].includes(type))) {
     status.state = events.some(({ type }) => type === "outcome") ? "running" : "queued";
   }
   return status;

@@ -8,8 +8,8 @@ import { checkId } from "../values/names.ts";
 import { expected, parseDuration, parseRate, type Duration } from "../values/units.ts";
 import { checkKeys, optional } from "../workflow/options.ts";
 import { ItemError } from "./errors.ts";
-import { newId } from "./starter.ts";
-import { summarizeStream, type StreamSummary } from "./streams.ts";
+import { newId } from "./run-starter.ts";
+import { summarizeStream, type StreamSummary } from "./stored-streams.ts";
 
 export interface StreamOptions {
   /** The same id again resumes it: the same inputs are checked and skipped, and every result is yielded from the first. */
@@ -83,10 +83,10 @@ export function openStream<O>(
   const request = { id, workflow, objective, live, inputs: inputs as Iterable<unknown>, drainMs };
   let opening: Promise<Session> | undefined;
   let session: Session | undefined;
-  let stopped = false;
+  let isStopped = false;
 
   async function* results(): AsyncGenerator<StreamResult<O>, void> {
-    if (stopped) return;
+    if (isStopped) return;
     session = await (opening = streaming.open(request));
     for await (const batch of session.results()) {
       for (const result of batch) {
@@ -116,7 +116,7 @@ export function openStream<O>(
     },
     status: () => session && statusOfSession(session),
     stop: async () => {
-      stopped = true;
+      isStopped = true;
       await (await opening?.catch(() => undefined))?.stop("stopped", Infinity);
     },
   });

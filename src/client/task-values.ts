@@ -3,14 +3,14 @@ import type { Store } from "../store/store.ts";
 import { decode } from "../values/codec.ts";
 import { formatPath, pick } from "../values/path.ts";
 import { assemble, refsOf, type Graph, type Ref } from "../workflow/graph.ts";
-import type { Place } from "./tasks.ts";
+import type { RunStep } from "./tasks.ts";
 
 export interface TaskInput {
   name: string;
   /** The step that it comes from, and the way into that step's value. */
   from: string;
   /** Absent until that step has finished. */
-  value?: { is: unknown };
+  value?: { decoded: unknown };
 }
 
 /** A task's stored result, if it has one. The input step has the value that was given until its schema has run. */
@@ -19,12 +19,12 @@ export async function readResult(
   run: number,
   step: number,
   part: number,
-): Promise<{ is: unknown } | undefined> {
+): Promise<{ decoded: unknown } | undefined> {
   const [row] = await store.details.rows({ run, step, from: part, to: part + 1 }, 1);
   if (row && ["done", "skipped", "fallback"].includes(row.state)) {
     // A retry or the pruner may have taken it away since.
     const value = (await store.runs.values(run, step, [part])).get(part);
-    return value && { is: decode(value) };
+    return value && { decoded: decode(value) };
   }
   return step === 0 && part === WHOLE ? readResult(store, run, step, GIVEN) : undefined;
 }
@@ -33,19 +33,19 @@ export async function readResult(
 export async function readInputs(
   store: Store,
   graph: Graph,
-  { record, step }: Place,
+  { record, step }: RunStep,
   part: number,
 ): Promise<TaskInput[]> {
   const { list, argument, batch, needs } = step;
-  const results = new Map<number, { is: unknown } | undefined>();
+  const results = new Map<number, { decoded: unknown } | undefined>();
   for (const ref of [...needs.map(([, need]) => need), ...refsOf(argument), ...(list ? [list] : [])])
     if (!results.has(ref.step)) results.set(ref.step, await readResult(store, record.key, ref.step, WHOLE));
 
-  const valueOf = (ref: Ref): unknown => pick(results.get(ref.step)?.is, ref.path);
+  const valueOf = (ref: Ref): unknown => pick(results.get(ref.step)?.decoded, ref.path);
   const input = (name: string, refs: Ref[], value: () => unknown): TaskInput => ({
     name,
     from: refs.map((ref) => formatPath(ref.step === 0 ? "input" : graph.steps[ref.step]!.name, ref.path)).join(", "),
-    value: refs.every((ref) => results.get(ref.step)) ? { is: value() } : undefined,
+    value: refs.every((ref) => results.get(ref.step)) ? { decoded: value() } : undefined,
   });
   const inputs = needs.map(([name, ref]) => input(name, [ref], () => valueOf(ref)));
   if (argument)

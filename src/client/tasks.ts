@@ -5,10 +5,10 @@ import type { Store } from "../store/store.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel, type Step } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
-import type { TaskStage } from "./status.ts";
+import type { DisplayState } from "./status.ts";
 
 /** A step of a run. */
-export interface Place {
+export interface RunStep {
   record: RunRecord;
   index: number;
   step: Step;
@@ -18,7 +18,7 @@ export interface Place {
 export interface PartStatus {
   part: number;
   label: string;
-  state: TaskStage;
+  state: DisplayState;
   attempt: number;
   durationMs?: number;
   error?: Failure;
@@ -29,14 +29,14 @@ export interface PartStatus {
 }
 
 function partStatus(
-  { record, step }: Place,
+  { record, step }: RunStep,
   part: number,
   row: TaskRow | undefined,
   job: QueueRow | PausedJob | undefined,
 ): PartStatus {
   const label = taskLabel(step, part);
-  const called = step.child && row && row.attempt > 0 && row.state !== "skipped" && (part !== WHOLE || !step.list);
-  const child = called ? childRunId(record.id, step.name, part, row.round) : undefined;
+  const hasChild = step.child && row && row.attempt > 0 && row.state !== "skipped" && (part !== WHOLE || !step.list);
+  const child = hasChild ? childRunId(record.id, step.name, part, row.round) : undefined;
   if (job && row?.state !== "done") {
     const lease = ("holder" in job && job.holder) || undefined;
     const { attempt } = decodeJobBody(job.body).spec;
@@ -45,13 +45,13 @@ function partStatus(
   if (!row) return { part, label, state: "pending", attempt: 0 };
   const { state, attempt, ms, error, node } = row;
   const durationMs = state === "waiting" ? undefined : (ms ?? undefined);
-  const stage = state === "doubt" ? "in-doubt" : state;
-  return { part, label, state: stage, attempt, durationMs, error, lease: node ?? undefined, child };
+  const displayState = state === "doubt" ? "in-doubt" : state;
+  return { part, label, state: displayState, attempt, durationMs, error, lease: node ?? undefined, child };
 }
 
 /** Every part from `from` to short of `to`, whether or not it has begun. */
-export async function readParts({ details }: Store, place: Place, from: number, to: number): Promise<PartStatus[]> {
-  const range = { run: place.record.key, step: place.index, from, to };
+export async function readParts({ details }: Store, runStep: RunStep, from: number, to: number): Promise<PartStatus[]> {
+  const range = { run: runStep.record.key, step: runStep.index, from, to };
   const count = Math.max(0, to - from);
   const byPart = <T extends { part: number }>(items: T[]): Map<number, T> =>
     new Map(items.map((item) => [item.part, item]));
@@ -59,28 +59,28 @@ export async function readParts({ details }: Store, place: Place, from: number, 
   const jobs = byPart([...(await details.paused(range)), ...(await details.jobs(range, count))]);
   const rows = byPart(await details.rows(range, count));
   return Array.from({ length: count }, (_, offset) => from + offset).map((part) =>
-    partStatus(place, part, rows.get(part), jobs.get(part)),
+    partStatus(runStep, part, rows.get(part), jobs.get(part)),
   );
 }
 
 /** The first `count` parts from `from` on that are in the state. */
 export async function findParts(
   { details }: Store,
-  place: Place,
-  state: Exclude<TaskStage, "pending">,
+  runStep: RunStep,
+  state: Exclude<DisplayState, "pending">,
   from: number,
   count: number,
 ): Promise<PartStatus[]> {
-  const range = { run: place.record.key, step: place.index, from, to: 2 ** 31 - 1 };
+  const range = { run: runStep.record.key, step: runStep.index, from, to: 2 ** 31 - 1 };
   if (state === "queued" || state === "running") {
     const jobs = await details.jobs(range, count, state === "running");
-    return jobs.map((job) => partStatus(place, job.part, undefined, job));
+    return jobs.map((job) => partStatus(runStep, job.part, undefined, job));
   }
   const rows = await details.rows(range, count, state === "in-doubt" ? "doubt" : state);
-  return rows.map((row) => partStatus(place, row.part, row, undefined));
+  return rows.map((row) => partStatus(runStep, row.part, row, undefined));
 }
 
-export async function slowestParts({ details }: Store, place: Place, count: number): Promise<PartStatus[]> {
-  const rows = await details.slowest(place.record.key, place.index, count);
-  return rows.map((row) => partStatus(place, row.part, row, undefined));
+export async function slowestParts({ details }: Store, runStep: RunStep, count: number): Promise<PartStatus[]> {
+  const rows = await details.slowest(runStep.record.key, runStep.index, count);
+  return rows.map((row) => partStatus(runStep, row.part, row, undefined));
 }

@@ -5,18 +5,18 @@ import type { Store } from "../store/store.ts";
 import type { UnsettledRow } from "../store/unsettled.ts";
 import { hasCalls, taskLabel, type Graph } from "../workflow/graph.ts";
 import type { Unsettled } from "./errors.ts";
-import { shellWord } from "./shell-word.ts";
+import { shellQuote } from "./shell-quote.ts";
 
 /** A list stays short enough to show. The rest of it appears as these are settled. */
-const most = { tasks: 1000, children: 20 };
+const listLimits = { tasks: 1000, children: 20 };
 
 export async function listUnsettled(store: Store, record: RunRecord): Promise<Unsettled[]> {
   const graph = await store.runs.graph(record.graph);
-  const calls = hasCalls(graph);
+  const hasChildren = hasCalls(graph);
   const list: Unsettled[] = [];
-  for (const run of [record, ...(calls ? await store.unsettled.descendants(record.id, most.children) : [])]) {
+  for (const run of [record, ...(hasChildren ? await store.unsettled.descendants(record.id, listLimits.children) : [])]) {
     if (!run.inDoubt && !run.owesUndo) continue;
-    const rows = await store.unsettled.of(run.key, most.tasks - list.length);
+    const rows = await store.unsettled.of(run.key, listLimits.tasks - list.length);
     list.push(...unsettledIn(run, await store.runs.graph(run.graph), rows));
   }
   return list;
@@ -33,8 +33,8 @@ export function unsettledIn(
     const definition = steps[Math.abs(step)]!;
     const before = counted[index - 1];
     // A child's doubt or undo is listed under the child, and a doubt that owes an undo is listed once.
-    const ofChild = definition.child && (step > 0 || !definition.undo || (error && "runId" in error));
-    if (ofChild || (step > 0 && before?.step === -step && before.part === part)) return [];
+    const belongsToChild = definition.child && (step > 0 || !definition.undo || (error && "runId" in error));
+    if (belongsToChild || (step > 0 && before?.step === -step && before.part === part)) return [];
     const kind =
       step > 0 ? "doubt" : state === "owed" ? "owed-undo" : state === "doubt" ? "undo-in-doubt" : "failed-undo";
     const hasFallback = kind === "owed-undo" && (taskState === "fallback" || taskState === "skipped");
@@ -46,10 +46,10 @@ export function unsettledIn(
 }
 
 /** The commands that settle it. */
-export function choicesFor({ run, task, kind, repeatable, assumed }: Unsettled): string {
-  const retry = `flyball retry ${shellWord(run)}`;
+export function describeChoices({ run, task, kind, repeatable, assumed }: Unsettled): string {
+  const retry = `flyball retry ${shellQuote(run)}`;
   const [assume, repeat, dismiss] = ["assume", "repeat", "dismiss"].map(
-    (flag) => `${retry} --${flag} ${shellWord(task)}`,
+    (flag) => `${retry} --${flag} ${shellQuote(task)}`,
   );
   if (kind === "doubt") {
     const ifNot = repeatable ? `If it did not, run it again: ${repeat}` : `If it did not: ${dismiss}`;

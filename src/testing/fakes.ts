@@ -10,7 +10,7 @@ export type Fake = (...args: any[]) => unknown;
 /** Keyed by a task's name, or by `workflow/task` where a child has a task of the same name. */
 export type Fakes = Readonly<Record<string, Fake>>;
 
-export function named<T>(table: Readonly<Record<string, T>>, workflow: string, step: Step): T | undefined {
+export function findForStep<T>(table: Readonly<Record<string, T>>, workflow: string, step: Step): T | undefined {
   const key = [`${workflow}/${step.name}`, step.name].find((key) => Object.hasOwn(table, key));
   return key === undefined ? undefined : table[key];
 }
@@ -19,24 +19,24 @@ export function named<T>(table: Readonly<Record<string, T>>, workflow: string, s
 export function checkNames(
   names: readonly string[],
   definitions: readonly Definition[],
-  fits: (step: Step) => unknown,
+  matches: (step: Step) => unknown,
   what: string,
 ): void {
-  const steps = definitions.flatMap(({ graph }) => graph.steps.filter(fits).map(({ name }) => ({ name, graph })));
-  const plain = steps.map(({ name }) => name);
-  const known = new Set([...plain, ...steps.map(({ name, graph }) => `${graph.name}/${name}`)]);
+  const steps = definitions.flatMap(({ graph }) => graph.steps.filter(matches).map(({ name }) => ({ name, graph })));
+  const stepNames = steps.map(({ name }) => name);
+  const known = new Set([...stepNames, ...steps.map(({ name, graph }) => `${graph.name}/${name}`)]);
   const unknown = names.find((name) => !known.has(name));
   if (unknown !== undefined)
-    throw new InputError(`testRun: there is no ${what} "${unknown}"; ${suggest(unknown, plain)}`);
+    throw new InputError(`testRun: there is no ${what} "${unknown}"; ${suggest(unknown, stepNames)}`);
 }
 
 export function checkFakes(
   fakes: Fakes,
   definitions: readonly Definition[],
-  fits: (step: Step) => unknown,
+  matches: (step: Step) => unknown,
   what: string,
 ): void {
-  checkNames(Object.keys(fakes), definitions, fits, what);
+  checkNames(Object.keys(fakes), definitions, matches, what);
   for (const [name, fake] of Object.entries(fakes))
     if (typeof fake !== "function") throw expected(`testRun: the fake of "${name}"`, "a function", fake);
 }
@@ -44,10 +44,10 @@ export function checkFakes(
 /** What a fake did needs no real undoing, so a faked task's undo does nothing unless it is faked too. */
 export function withFakes({ graph, code }: Definition, index: number, tasks: Fakes, undos: Fakes): Code {
   const step = graph.steps[index]!;
-  const fake = named(tasks, graph.name, step);
+  const fake = findForStep(tasks, graph.name, step);
   return {
     ...code[index],
     fn: fake ?? code[index]!.fn,
-    undo: named(undos, graph.name, step) ?? (fake ? () => {} : code[index]!.undo),
+    undo: findForStep(undos, graph.name, step) ?? (fake ? () => {} : code[index]!.undo),
   };
 }

@@ -5,9 +5,9 @@ import { expected } from "../values/units.ts";
 import { definitionOf, family, type Workflow } from "../workflow/definition.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
-import { Rehearsal, type TestOptions } from "./rehearsal.ts";
+import { TestRunner, type TestOptions } from "./test-runner.ts";
 
-export type { TestEvent, TestOptions, TimedSignal } from "./rehearsal.ts";
+export type { TestEvent, TestOptions, TimedSignal } from "./test-runner.ts";
 
 /**
  * Runs a workflow in this thread, with no store, on a clock that jumps over every wait. Like `run.result()`, it gives
@@ -23,7 +23,7 @@ export async function testRun<I, O>(
   checkKeys(options, ["tasks", "undos", "signals", "cancelAt", "observe"], "testRun");
   const { schema } = definition.code[INPUT]!;
   const checked = schema && encode(await validate(schema, input, "the input"), "the input");
-  const rehearsal = new Rehearsal(family([definition]), options);
-  await rehearsal.checkSignals();
-  return (await rehearsal.play(newRun("test", SHARED_POOL, definition, encode(input, "the input"), checked))) as O;
+  const runner = new TestRunner(family([definition]), options);
+  await runner.checkSignals();
+  return (await runner.run(newRun("test", SHARED_POOL, definition, encode(input, "the input"), checked))) as O;
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { cancel } from "../../src/client/actions.ts";
-import { retry } from "../../src/client/retry.ts";
-import { signal } from "../../src/client/signal.ts";
+import { cancelRun } from "../../src/client/actions.ts";
+import { retryRun } from "../../src/client/retry.ts";
+import { sendSignal } from "../../src/client/signal.ts";
 import { whyWaiting } from "../../src/client/why.ts";
 import { workflow } from "../../src/index.ts";
 import { nothing, rig } from "../support/scripted.ts";
@@ -12,7 +12,7 @@ test("what comes later does not overtake what was set aside", async () => {
   const r = await rig((flow) => [flow.task("large", {}, nothing), flow.signal("go", { timeout: "30s" })]);
   await r.end("r", 1);
   r.damage();
-  await r.act(signal, "r", "go", 1);
+  await r.act(sendSignal, "r", "go", 1);
   for (let second = 0; second < 40; second++) await r.pass(1000);
   expect([(await r.record()).state, r.faults()]).toEqual(["running", 1]);
   r.mend();
@@ -31,12 +31,12 @@ test("a cancel ends it at once, and a retry takes up its undos and repeats no ta
   for (const step of [1, 2]) await r.end("r", step);
   r.damage();
   await r.end("r", 3);
-  await r.act(cancel, "r");
+  await r.act(cancelRun, "r");
   expect(await r.record()).toMatchObject({ state: "cancelled", stopReason: { undoError: { task: "(engine)" } } });
   r.mend();
-  await r.act(retry, "r");
+  await r.act(retryRun, "r");
   await r.end("r", -2);
-  await r.act(retry, "r");
+  await r.act(retryRun, "r");
   await r.end("r", 2);
   expect([(await r.record()).state, r.begun()]).toEqual(["completed", ["r 1", "r 2", "r 3", "r -2", "r 2"]]);
 });
@@ -65,10 +65,10 @@ test("a finished child that cannot be undone tells its parent, as often as that 
   await r.end("r", 2, failure);
   const stuck = { state: "failed", stopReason: { undoError: { runId: "r~c", task: "(engine)" } } };
   expect(await r.record()).toMatchObject(stuck);
-  await r.act(retry, "r");
+  await r.act(retryRun, "r");
   expect(await r.record()).toMatchObject(stuck);
   r.mend();
-  await r.act(retry, "r");
+  await r.act(retryRun, "r");
   await r.end("r~c", -2);
   expect((await r.record()).stopReason.undoError).toBeUndefined();
 });
@@ -82,7 +82,7 @@ test("a cancel reaches its children", async () => {
   await r.end("r", 1);
   r.damage();
   await r.end("r", 2);
-  await r.act(cancel, "r");
+  await r.act(cancelRun, "r");
   expect([(await r.record()).state, (await r.record("r~c")).state]).toEqual(["cancelled", "cancelled"]);
 });
 
@@ -106,16 +106,16 @@ test("what is parked is written once, however often the run is tried, and counts
   const parked = r.outcomes();
   for (let minute = 0; minute < 3; minute++) await r.pass(60_000);
   expect([parked.length, r.outcomes(), r.faults()]).toEqual([2, parked, 1]);
-  await r.act(cancel, "r");
+  await r.act(cancelRun, "r");
   await r.pass(3_600_000);
   expect([r.outcomes(), (await r.sizes()).timers]).toEqual([parked, 0]);
 });
 
 test("a signal's fallback does not run in a run that was cancelled while it was set aside", async () => {
   const r = await stuck();
-  await r.act(cancel, "r");
+  await r.act(cancelRun, "r");
   r.mend();
-  await r.act(retry, "r");
+  await r.act(retryRun, "r");
   await r.end("r", -2);
   await r.pass(3_600_000);
   expect((await r.record()).state).toBe("cancelled");
@@ -127,7 +127,7 @@ test("a run with an event from a newer release keeps it, and all that follows, u
   await r.store.runs.post(["r"], { type: "message" }, ["running"]);
   await r.pass();
   await r.end("r", 1);
-  await r.act(cancel, "r");
+  await r.act(cancelRun, "r");
   await r.pass(120_000);
   expect((await r.record()).state).toBe("running");
   expect(await whyWaiting(r.store, await r.record())).toEqual([
@@ -150,7 +150,7 @@ test("a run with a verb from a newer release starts no task, and is not ended by
   await r.store.runs.saveGraphs([{ hash: "newer", graph: newer }]);
   await r.store.runs.start([{ id: "new", pool: 0, workflow: "w", graph: "newer", input: Buffer.from("0") }]);
   await r.pass();
-  await r.act(cancel, "new");
+  await r.act(cancelRun, "new");
   const record = await r.record("new");
   expect([record.state, r.begun()]).toEqual(["running", ["r 1"]]);
   expect(await r.store.history.fault(record.key)).toContain('the verb "loop"');

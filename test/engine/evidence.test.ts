@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { findRun } from "../../dist/client/actions.js";
-import { streamLog } from "../../dist/client/streams.js";
+import { readStreamLog } from "../../dist/client/stored-streams.js";
 import { openStore } from "../../dist/store/store.js";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -41,7 +41,7 @@ async function logOf(p, id) {
   const store = await openStore(p.store);
   try {
     const lines = [];
-    if (id.startsWith("stream")) for await (const some of streamLog(store, id, false)) lines.push(...some);
+    if (id.startsWith("stream")) for await (const some of readStreamLog(store, id, false)) lines.push(...some);
     else lines.push(...(await store.history.logs((await findRun(store, id)).key, 0, 1000)));
     return lines.map(({ text }) => text.replace(/ x+$/, ""));
   } finally {

@@ -1,7 +1,7 @@
 // Different work must never share an idempotency key, and the same work must keep its key.
 import { copyFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { findWorkflow } from "../../dist/client/catalog.js";
+import { findWorkflow } from "../../dist/client/find-workflow.js";
 import { workflow } from "../../dist/index.js";
 import { newRun } from "../../dist/store/records.js";
 import { testRun } from "../../dist/testing/index.js";

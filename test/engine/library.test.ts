@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { rmSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { findWorkflow } from "../../src/client/catalog.ts";
+import { findWorkflow } from "../../src/client/find-workflow.ts";
 import { newRun } from "../../src/store/records.ts";
 import { encode, UNDEFINED } from "../../src/values/codec.ts";
 import { describeStores } from "../support/needs.ts";

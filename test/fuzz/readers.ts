@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { readRecords } from "../../dist/cli/inputs/records.js";
 import { parseRequest } from "../../dist/cli/plan/request.js";
-import { precheck } from "../../dist/client/precheck.js";
+import { prevalidate } from "../../dist/client/prevalidate.js";
 import { encodeFrame, frameReader } from "../../dist/worker/protocol.js";
 import { workflow } from "../../dist/index.js";
 import { plan, readGraph, UnmetObjective, verify } from "../../dist/planner/index.js";
@@ -213,8 +213,8 @@ export const readers: Record<string, Reader> = {
     samples: ['{"name":"a","counts":{"x/y":[1,2],"100%":[3]},"rest":[{"a":null}],"other":1}'],
     read(input) {
       const value = parseJson(String(input), "it");
-      precheck(counts, value, "it");
-      precheck(counts, stripUnknownFields(counts, value), "it");
+      prevalidate(counts, value, "it");
+      prevalidate(counts, stripUnknownFields(counts, value), "it");
     },
   },
   graph: { samples: samples.graphs, read: readAndPlan },

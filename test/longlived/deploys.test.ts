@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { findWorkflow } from "../../dist/client/catalog.js";
+import { findWorkflow } from "../../dist/client/find-workflow.js";
 import { currentGraphs, DeployRecorder, registerDeploy } from "../../dist/controller/deploys.js";
 import { workflow } from "../../dist/index.js";
 import { definitionOf } from "../../dist/workflow/definition.js";

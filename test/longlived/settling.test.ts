@@ -1,8 +1,8 @@
 // The rules for unknown outcomes, doubts and signals, on a real navigator and store. The test says how each attempt ends.
 import { describe, expect, test } from "vitest";
-import { cancel } from "../../src/client/actions.ts";
-import { retry, retryAll } from "../../src/client/retry.ts";
-import { signal } from "../../src/client/signal.ts";
+import { cancelRun } from "../../src/client/actions.ts";
+import { retryRun, retryAll } from "../../src/client/retry.ts";
+import { sendSignal } from "../../src/client/signal.ts";
 import { readStatus } from "../../src/client/status.ts";
 import { whyWaiting } from "../../src/client/why.ts";
 import { timeoutOutcome } from "../../src/worker/child/attempt.ts";
@@ -72,7 +72,7 @@ describe("a task with an undo whose outcome is unknown", () => {
 
   test("is owed, and not started again, after a cancel", async () => {
     const r = await pair({ undo });
-    await r.act(cancel, "r");
+    await r.act(cancelRun, "r");
     await r.end("r", 1, lost);
     await r.end("r", 2, lost);
     expect([await stateOf(r), r.begun(), await r.unsettled()]).toEqual([
@@ -83,7 +83,7 @@ describe("a task with an undo whose outcome is unknown", () => {
     const [{ text }] = await whyWaiting(r.store, await r.record());
     for (const flag of ["assume", "repeat", "dismiss"]) expect(text).toContain(`flyball retry r --${flag} charge`);
 
-    await r.act(retry, "r", { repeat: "charge" });
+    await r.act(retryRun, "r", { repeat: "charge" });
     await r.end("r", 1);
     await r.end("r", -1);
     expect([await stateOf(r), r.begun().slice(2), await r.unsettled()]).toEqual(["cancelled", ["r 1", "r -1"], []]);
@@ -101,8 +101,8 @@ describe("a task with an undo whose outcome is unknown", () => {
       await r.end("r", 2, outcome);
       expect([await stateOf(r), await r.unsettled()]).toEqual([state, unsettled]);
       if (state === "completed") continue;
-      await expect(r.act(retry, "r", { repeat: true })).rejects.toThrow("cannot be repeated");
-      await r.act(retry, "r", { assume: { task: "charge", value: "found" } });
+      await expect(r.act(retryRun, "r", { repeat: true })).rejects.toThrow("cannot be repeated");
+      await r.act(retryRun, "r", { assume: { task: "charge", value: "found" } });
       expect([r.jobs.at(-1).step, lastArgument(r)]).toEqual([-1, "found"]);
     }
   });
@@ -111,7 +111,7 @@ describe("a task with an undo whose outcome is unknown", () => {
     const alone = await pair({ undo });
     await alone.end("r", 2);
     await alone.end("r", 1, timeout);
-    await alone.act(retry, "r");
+    await alone.act(retryRun, "r");
     expect(alone.jobs.at(-1).decoded.spec).toMatchObject({ attempt: 2, round: undefined });
     await alone.end("r", 1);
     expect([await stateOf(alone), await flagsOf(alone)]).toEqual(["completed", [false, false]]);
@@ -119,7 +119,7 @@ describe("a task with an undo whose outcome is unknown", () => {
     const r = await chain({ undo });
     await r.end("r", 2, timeout);
     await r.end("r", -1);
-    await r.act(retry, "r");
+    await r.act(retryRun, "r");
     await r.end("r", 2);
     await r.end("r", -2);
     expect([await stateOf(r), r.begun(), await r.unsettled()]).toEqual([
@@ -133,9 +133,9 @@ describe("a task with an undo whose outcome is unknown", () => {
     const r = await pair({ undo });
     await r.end("r", 2);
     await r.end("r", 1, timeout);
-    await r.act(retry, "r", { dismiss: "charge" });
+    await r.act(retryRun, "r", { dismiss: "charge" });
     expect([await stateOf(r), await flagsOf(r), r.begun()]).toEqual(["failed", [false, false], ["r 1", "r 2"]]);
-    await r.act(retry, "r");
+    await r.act(retryRun, "r");
     expect(r.jobs.at(-1).decoded.spec.round).toBe(1);
   });
 });
@@ -148,7 +148,7 @@ test("after a retry, a task waits for an undone task although a finished step st
   await r.end("r", 1);
   await r.end("r", 3, threw);
   await r.end("r", -1);
-  await r.act(retry, "r");
+  await r.act(retryRun, "r");
   expect(r.begun().slice(3)).toEqual(["r 1"]);
   await r.end("r", 1);
   expect(r.begun().slice(3)).toEqual(["r 1", "r 3"]);
@@ -160,7 +160,7 @@ test("an assumed batch is undone only for the elements that `when` let through",
   await r.end("r", 1, done, { value: [0, 1, 2] });
   await r.end("r", 2, { kind: "gate", key: "", cost: 1, selection: { skipped: [1], failed: [] } });
   await r.end("r", 2, timeout);
-  const assume = (value) => r.act(retry, "r", { assume: { task: "charge[0]", value } });
+  const assume = (value) => r.act(retryRun, "r", { assume: { task: "charge[0]", value } });
   await expect(assume(["a"])).rejects.toThrow("a list of 2");
   for (const value of [
     ["a", "c"],
@@ -191,10 +191,10 @@ describe("an at-most-once task", () => {
     await r.end("r", 1, outcome);
     expect([await stateOf(r), await flagsOf(r)]).toEqual(["running", [true, false]]);
     await r.end("r", 2);
-    await expect(r.act(retry, "r")).rejects.toThrow(/needs a decision first.*--repeat charge.*--assume charge/);
-    await expect(r.act(retry, "r", { dismiss: "charge" })).rejects.toThrow("still needs the task's result");
+    await expect(r.act(retryRun, "r")).rejects.toThrow(/needs a decision first.*--repeat charge.*--assume charge/);
+    await expect(r.act(retryRun, "r", { dismiss: "charge" })).rejects.toThrow("still needs the task's result");
     expect([await stateOf(r), r.begun()]).toEqual(["in-doubt", ["r 1", "r 2"]]);
-    await r.act(retry, "r", { repeat: "charge" });
+    await r.act(retryRun, "r", { repeat: "charge" });
     await r.end("r", 1);
     expect([await stateOf(r), await flagsOf(r)]).toEqual(["completed", [false, false]]);
   });
@@ -202,7 +202,7 @@ describe("an at-most-once task", () => {
   test("is repeated once for a decision that is stored twice", async () => {
     const r = await pair(once);
     await r.end("r", 1, lost);
-    await retry(r.store, await r.record(), { repeat: true });
+    await retryRun(r.store, await r.record(), { repeat: true });
     const body = r.db.sql("SELECT body FROM events WHERE type = 'retry'").pluck().get();
     await r.pass();
     await r.end("r", 1, lost);
@@ -213,10 +213,10 @@ describe("an at-most-once task", () => {
 
   test("is not run anew by a retry that runs its undone input again", async () => {
     const r = await chain(once);
-    await r.act(cancel, "r");
+    await r.act(cancelRun, "r");
     await r.end("r", 2, lost);
     await r.end("r", -1);
-    await expect(r.act(retry, "r")).rejects.toThrow("needs a decision first");
+    await expect(r.act(retryRun, "r")).rejects.toThrow("needs a decision first");
     expect(await retryAll(r.store, [await r.record()])).toBe(0);
     // The navigator keeps the rule too, for a retry that was checked against an older state of the run.
     await r.store.runs.post(["r"], { type: "retry" }, ["cancelled"]);
@@ -233,17 +233,17 @@ describe("an at-most-once task", () => {
     async (how) => {
       const r = await rig((flow) => [flow.task("charge", {}, nothing, { undo }), flow.task("mail", {}, nothing, once)]);
       await r.end("r", 1);
-      await r.act(cancel, "r");
+      await r.act(cancelRun, "r");
       await r.end("r", 2, lost);
       await r.end("r", -1);
       expect((await whyWaiting(r.store, await r.record()))[0].text).toMatch(/--dismiss mail.*--assume mail/);
-      await r.act(retry, "r", { [how]: how === "assume" ? { task: "mail" } : "mail" });
+      await r.act(retryRun, "r", { [how]: how === "assume" ? { task: "mail" } : "mail" });
       expect([await stateOf(r), await flagsOf(r), r.begun()]).toEqual([
         "cancelled",
         [false, false],
         ["r 1", "r 2", "r -1"],
       ]);
-      await r.act(retry, "r");
+      await r.act(retryRun, "r");
       expect(r.begun().slice(3)).toEqual(how === "assume" ? ["r 1"] : ["r 1", "r 2"]);
     },
   );
@@ -254,8 +254,8 @@ describe("an at-most-once task", () => {
     await r.end("r", 2, threw);
     await r.end("r", -1, lost);
     expect([await flagsOf(r), await r.unsettled()]).toEqual([[true, true], ["undo-in-doubt charge"]]);
-    await expect(r.act(retry, "r")).rejects.toThrow("needs a decision first");
-    await r.act(retry, "r", { dismiss: "charge" });
+    await expect(r.act(retryRun, "r")).rejects.toThrow("needs a decision first");
+    await r.act(retryRun, "r", { dismiss: "charge" });
     expect([await stateOf(r), await flagsOf(r), r.begun()]).toEqual(["failed", [false, false], ["r 1", "r 2", "r -1"]]);
   });
 
@@ -264,22 +264,22 @@ describe("an at-most-once task", () => {
       const charge = flow.task("charge", {}, nothing, once);
       return flow.task("mail", { text: flow.task("format", { charge }, nothing) }, nothing);
     });
-    const assume = (value) => r.act(retry, "r", { assume: { task: "charge", value } });
+    const assume = (value) => r.act(retryRun, "r", { assume: { task: "charge", value } });
     await r.end("r", 1, lost);
     await assume("wrong");
     await expect(assume("right")).rejects.toThrow("that result is in use");
     await r.end("r", 2);
     await r.end("r", 3, threw);
-    await expect(r.act(retry, "r", { assume: { task: "format", value: 1 } })).rejects.toThrow("no task of the run r");
+    await expect(r.act(retryRun, "r", { assume: { task: "format", value: 1 } })).rejects.toThrow("no task of the run r");
     await assume("right");
     expect([r.begun(), lastArgument(r)]).toEqual([["r 1", "r 2", "r 3", "r 2"], "right"]);
   });
 
   test("takes a corrected result for an undo that failed on the wrong one", async () => {
     const r = await rig((flow) => flow.map("charge", flow.task("list", {}, nothing), {}, nothing, { ...once, undo }));
-    const assume = (value) => r.act(retry, "r", { assume: { task: "charge[1]", value } });
+    const assume = (value) => r.act(retryRun, "r", { assume: { task: "charge[1]", value } });
     await r.end("r", 1, done, { value: [1, 2] });
-    await r.act(cancel, "r");
+    await r.act(cancelRun, "r");
     await r.end("r", 2, returned, { part: 0 });
     await r.end("r", 2, lost, { part: 1 });
     await assume("wrong");
@@ -315,7 +315,7 @@ describe("a child", () => {
         text: expect.stringContaining("retry r~a~b --repeat"),
       }),
     ]);
-    await r.act(retry, "r", { repeat: "charge" });
+    await r.act(retryRun, "r", { repeat: "charge" });
     expect([await stateOf(r), await flagsOf(r)]).toEqual(["running", [false, false]]);
     await r.end("r~a~b", 1);
     expect(await stateOf(r)).toBe("completed");
@@ -338,8 +338,8 @@ describe("a child", () => {
     const r = await parentOf(options, callOptions);
     await r.end("r", 2);
     await r.end("r~a~b", 1, threw);
-    await expect(r.act(retry, "r~a~b")).rejects.toThrow("retry the parent: flyball retry r");
-    await r.act(retry, "r");
+    await expect(r.act(retryRun, "r~a~b")).rejects.toThrow("retry the parent: flyball retry r");
+    await r.act(retryRun, "r");
     await r.end("r~a~b", 1);
     expect(await stateOf(r)).toBe("completed");
   });
@@ -350,14 +350,14 @@ describe("a child", () => {
     await r.end("r", 2, threw);
     await r.end("r~a~b", -1, threw);
     expect([await flagsOf(r), await r.unsettled()]).toEqual([[false, true], ["failed-undo charge"]]);
-    await r.act(retry, "r~a~b");
+    await r.act(retryRun, "r~a~b");
     await r.end("r~a~b", -1);
     expect([await stateOf(r), await flagsOf(r), await stateOf(r, "r~a~b")]).toEqual([
       "failed",
       [false, false],
       "cancelled",
     ]);
-    await expect(r.act(retry, "r~a~b")).rejects.toThrow("retry the parent");
+    await expect(r.act(retryRun, "r~a~b")).rejects.toThrow("retry the parent");
   });
 });
 
@@ -371,14 +371,14 @@ describe("an acknowledged signal", () => {
     [
       "arrives with the failure",
       async (r, value) => {
-        await signal(r.store, await r.record(), "ok", value);
+        await sendSignal(r.store, await r.record(), "ok", value);
         await r.end("r", 1, threw);
       },
     ],
     [
       "is waiting for its check",
       async (r, value) => {
-        await r.act(signal, "r", "ok", value);
+        await r.act(sendSignal, "r", "ok", value);
         await r.end("r", 1, threw);
         await r.end("r", 2, returned);
       },
@@ -388,9 +388,9 @@ describe("an acknowledged signal", () => {
       const r = await approval();
       await play(r, value);
       expect(await stateOf(r)).toBe("failed");
-      await r.act(retry, "r");
+      await r.act(retryRun, "r");
       expect(decode(r.jobs.findLast(({ step }) => step === 2).decoded.args[0])).toBe(value);
-      await expect(r.act(signal, "r", "ok", "other")).rejects.toThrow("with another value");
+      await expect(r.act(sendSignal, "r", "ok", "other")).rejects.toThrow("with another value");
       await r.end("r", 2, done, { value });
       await r.end("r", 1, done, { value: 1 });
       expect(decode(await r.store.runs.output((await r.record()).key))).toEqual([1, value]);
@@ -400,13 +400,13 @@ describe("an acknowledged signal", () => {
   test("is one of two that are sent together, and the other is refused", async () => {
     const r = await approval();
     const record = await r.record();
-    const answers = await Promise.allSettled(["ann", "bo"].map((by) => signal(r.store, record, "ok", by)));
+    const answers = await Promise.allSettled(["ann", "bo"].map((by) => sendSignal(r.store, record, "ok", by)));
     expect(answers.map(({ status }) => status)).toEqual(["fulfilled", "rejected"]);
   });
 
   test("is not one that comes after its timeout, even if no navigator has seen the timeout yet", async () => {
     const r = await approval({ timeout: "1s", fallback: nothing });
     r.db.sql("UPDATE events SET due = due - 1000 WHERE type = 'timer'").run();
-    await expect(signal(r.store, await r.record(), "ok", 1)).rejects.toThrow("has timed out");
+    await expect(sendSignal(r.store, await r.record(), "ok", 1)).rejects.toThrow("has timed out");
   });
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkDeploy } from "../../dist/client/check.js";
+import { checkDeploy } from "../../dist/client/check-deploy.js";
 import { whyWaiting } from "../../dist/client/why.js";
 import { workflow } from "../../dist/index.js";
 import { definitionOf, family } from "../../dist/workflow/definition.js";

@@ -7,7 +7,7 @@ import net from "node:net";
 import { join } from "node:path";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { signal } from "../../src/client/signal.ts";
+import { sendSignal } from "../../src/client/signal.ts";
 import { workflow } from "../../src/index.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
 import { dial } from "../../src/store/postgres/dial.ts";
@@ -49,7 +49,7 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
       claims: [],
       ...more,
     });
-    const sendSignal = async (store) => signal(store, (await store.runs.get(["a"]))[0], "go", 1);
+    const signalGo = async (store) => sendSignal(store, (await store.runs.get(["a"]))[0], "go", 1);
     const end = (key, state) => ({ runs: [{ key, id: "", state, stopReason: {} }] });
 
     /** Each call is made on the store that the calls before it have left. `other` is another process's call. */
@@ -64,7 +64,7 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
         call: (store) => store.commit(batch(1, { shards: [...Array(64).keys()] })),
         other: (store) => store.commit(batch(2)),
       },
-      { name: "a signal", call: sendSignal, other: sendSignal },
+      { name: "a signal", call: signalGo, other: signalGo },
       { name: "a cancel", call: (store) => store.runs.post(["a"], { type: "cancel" }, ["running"]) },
       {
         name: "a run's end",

@@ -1,7 +1,7 @@
 import { EventEmitter, on } from "node:events";
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { cancelStream, readStream, streamLog } from "../../dist/client/streams.js";
+import { cancelStream, readStream, readStreamLog } from "../../dist/client/stored-streams.js";
 import { ItemError, workflow } from "../../dist/index.js";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -45,7 +45,7 @@ describeStores("a stream", (store) => {
     expect(user.journal("n")).toHaveLength(5);
     expect(new Set(user.journal("n").map((line) => line.split(" ")[2])).size).toBe(5);
 
-    const log = (await collect(streamLog(engine.store, "a", true))).flat();
+    const log = (await collect(readStreamLog(engine.store, "a", true))).flat();
     expect(log.map(({ item, task, text }) => [item, task, text])).toEqual([
       [1, "n", "got\0 2"],
       [2, "n", "failed: TypeError: no number"],

@@ -3,7 +3,7 @@ import { type } from "arktype";
 import * as v from "valibot";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { precheck, precheckInTime } from "../../src/client/precheck.ts";
+import { prevalidate, prevalidateWithTimeout } from "../../src/client/prevalidate.ts";
 import { openStore } from "../../src/store/store.ts";
 import { describeSchema } from "../../src/values/description/describe.ts";
 import { stripUnknownFields } from "../../src/values/description/strip.ts";
@@ -110,7 +110,7 @@ test.each(accepted.map((row, index) => [index, row]))(
     for (const value of values) {
       const result = schema["~standard"].validate(value);
       expect(result.issues).toBeUndefined();
-      precheck(described, value, "it");
+      prevalidate(described, value, "it");
       expect(schema["~standard"].validate(stripUnknownFields(described, value)).value).toEqual(result.value);
     }
   },
@@ -141,7 +141,7 @@ test.each([
   [type({ id: /^\d+$/ }), { id: "x" }, "id: does not match the pattern /^\\d+$/"],
 ])("what the code is certain to refuse is refused by its description: %#", (schema, value, message) => {
   expect(schema["~standard"].validate(value).issues).toBeDefined();
-  expect(() => precheck(describeSchema(schema), value, "it")).toThrow(`it does not fit its schema: ${message}`);
+  expect(() => prevalidate(describeSchema(schema), value, "it")).toThrow(`it does not fit its schema: ${message}`);
 });
 
 test("fields are stripped only where the library is known to strip them", () => {
@@ -159,9 +159,9 @@ test("fields are stripped only where the library is known to strip them", () => 
 test("a description from 0.1.0 may have lost a flag or a preprocess, so its patterns are not used and it strips nothing", () => {
   const old = { type: "object", properties: { id: { type: "string", pattern: "^a$" } }, required: ["id"] };
   const value = { id: "A", other: 1 };
-  precheck(old, value, "it");
+  prevalidate(old, value, "it");
   expect(stripUnknownFields(old, value)).toBe(value);
-  expect(() => precheck(old, { id: 1 }, "it")).toThrow("id: expected string, got number");
+  expect(() => prevalidate(old, { id: 1 }, "it")).toThrow("id: expected string, got number");
 });
 
 test("a workflow whose descriptions need no correction has the hash that 0.1.0 gave it", () => {
@@ -182,8 +182,8 @@ test("a workflow whose descriptions need no correction has the hash that 0.1.0 g
 
 test("a pattern that would take years is left to a node", () => {
   const described = describeSchema(z.string().regex(/^(a+)+$/));
-  expect(() => precheckInTime(described, `${"a".repeat(80)}!`, "it")).not.toThrow();
-  expect(() => precheck(described, "a!", "it")).toThrow("does not match the pattern");
+  expect(() => prevalidateWithTimeout(described, `${"a".repeat(80)}!`, "it")).not.toThrow();
+  expect(() => prevalidate(described, "a!", "it")).toThrow("does not match the pattern");
 });
 
 test("a graph that 0.1.0 stored gains the notes on its description when the same workflow is saved again", async () => {
@@ -197,5 +197,5 @@ test("a graph that 0.1.0 stored gains the notes on its description when the same
   await inNewProcess((runs) => runs.saveGraphs([{ hash, graph: old }]));
   await inNewProcess((runs) => runs.saveGraphs([{ hash, graph }]));
   const { steps } = await inNewProcess((runs) => runs.graph(hash));
-  expect(() => precheck(steps[0].schema, "ann", "it")).toThrow('"email" format');
+  expect(() => prevalidate(steps[0].schema, "ann", "it")).toThrow('"email" format');
 });

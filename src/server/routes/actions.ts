@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import * as actions from "../../client/actions.ts";
-import { retry as retryRun } from "../../client/retry.ts";
-import { signal as sendSignal } from "../../client/signal.ts";
-import { findWorkflow } from "../../client/catalog.ts";
-import { outputOf } from "../../client/client.ts";
-import { codeChangeOf } from "../../client/code-change.ts";
-import { precheckInTime } from "../../client/precheck.ts";
-import { newId } from "../../client/starter.ts";
+import { retryRun } from "../../client/retry.ts";
+import { sendSignal } from "../../client/signal.ts";
+import { findWorkflow } from "../../client/find-workflow.ts";
+import { readOutput } from "../../client/client.ts";
+import { findCodeChange } from "../../client/code-change.ts";
+import { prevalidateWithTimeout } from "../../client/prevalidate.ts";
+import { newId } from "../../client/run-starter.ts";
 import { isFinished, newRun, SHARED_POOL } from "../../store/records.ts";
 import { validTraceparent } from "../../telemetry/traceparent.ts";
 import { encode } from "../../values/codec.ts";
@@ -47,7 +47,7 @@ async function waitForResult(request: RouteRequest<unknown, unknown>, id: string
   if (!isFinished(record.state)) request.setStatus(202);
   return {
     ...presentRun(record),
-    output: record.state === "completed" ? ((await outputOf(store, record)) ?? null) : undefined,
+    output: record.state === "completed" ? ((await readOutput(store, record)) ?? null) : undefined,
   };
 }
 
@@ -74,7 +74,7 @@ async function start(
   const workflow = await findWorkflow(request.store, options.workflow).catch(rethrowAs(404, field && "workflow"));
   const { schema } = workflow.graph.steps[INPUT]!;
   const check = (): Buffer => {
-    if (schema) precheckInTime(schema, options.input, "the input");
+    if (schema) prevalidateWithTimeout(schema, options.input, "the input");
     return encode(options.input, "the input");
   };
   const run = newRun(id, SHARED_POOL, workflow, await Promise.resolve().then(check).catch(rethrowAs(400, field)));
@@ -138,8 +138,8 @@ const cancel = route({
   statuses: { 409: "It has completed or failed" },
   async handle(request) {
     const record = await requestedRun(request);
-    await actions.cancel(request.store, record).catch(rethrowAs(409));
-    await Promise.race([actions.seeCancelled(request.store, [record]), sleep(cancelWaitMs)]);
+    await actions.cancelRun(request.store, record).catch(rethrowAs(409));
+    await Promise.race([actions.waitForCancel(request.store, [record]), sleep(cancelWaitMs)]);
     return presentRun(await requestedRun(request));
   },
 });
@@ -168,7 +168,7 @@ const retry = route({
   async handle(request) {
     await retryRun(request.store, await requestedRun(request), request.body).catch(rethrowAs(409));
     const record = await requestedRun(request);
-    return { ...presentRun(record), notice: await codeChangeOf(request.store, record) };
+    return { ...presentRun(record), notice: await findCodeChange(request.store, record) };
   },
 });
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { membersUp } from "../../client/members.ts";
+import { allLiveMembers } from "../../client/members.ts";
 import { readNodes } from "../../client/overview.ts";
 import { readAttention } from "../../controller/attention.ts";
 import { SHARED_POOL } from "../../store/records.ts";
@@ -28,9 +28,9 @@ const getCluster = route({
         joinedAt: joinedAt.toISOString(),
       })),
       slotsWanted: view.desired.wanted,
-      attention: await readAttention(store, membersUp(view), attentionListedMax),
+      attention: await readAttention(store, allLiveMembers(view), attentionListedMax),
       spaces: await store.history.sizes(),
-      lanes: queueLoadsOf(membersUp(view)),
+      lanes: queueLoadsOf(allLiveMembers(view)),
     };
   },
 });
@@ -46,7 +46,7 @@ const getHealth = route({
     unhealthy: z.int().describe("How many of the nodes cannot start workers"),
   }),
   async handle({ store }) {
-    const nodes = membersUp(await store.cluster.view(SHARED_POOL));
+    const nodes = allLiveMembers(await store.cluster.view(SHARED_POOL));
     return {
       store: store.location,
       nodes: nodes.length,

@@ -1,6 +1,6 @@
 import { findRun } from "../../client/actions.ts";
-import { summarize } from "../../client/status.ts";
-import type { Place } from "../../client/tasks.ts";
+import { summarizeRun } from "../../client/status.ts";
+import type { RunStep } from "../../client/tasks.ts";
 import { WHOLE, type RunRecord } from "../../store/records.ts";
 import { suggest } from "../../values/names.ts";
 import type { Graph } from "../../workflow/graph.ts";
@@ -14,7 +14,7 @@ export function iso(time: number): string {
 
 export function presentRun(record: RunRecord): ApiRunSummary {
   const { createdAt, endedAt } = record;
-  return { ...summarize(record), createdAt: iso(createdAt), endedAt: endedAt === null ? undefined : iso(endedAt) };
+  return { ...summarizeRun(record), createdAt: iso(createdAt), endedAt: endedAt === null ? undefined : iso(endedAt) };
 }
 
 /** The run that the path names. */
@@ -27,7 +27,7 @@ export async function findTask(
   request: RouteRequest<unknown, unknown>,
   name: string,
   element?: number,
-): Promise<Place & { graph: Graph; part: number }> {
+): Promise<RunStep & { graph: Graph; part: number }> {
   const record = await requestedRun(request);
   const graph = await request.store.runs.graph(record.graph);
   const names = graph.steps.map((step) => step.name);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { findRuns } from "../../client/find-runs.ts";
-import { readDetail, statusOf, type RunDetail } from "../../client/status.ts";
+import { readRunDetail, buildStatus, type RunDetail } from "../../client/status.ts";
 import { listUnsettled } from "../../client/unsettled.ts";
 import { whyWaiting } from "../../client/why.ts";
 import { countMax } from "../../store/history.ts";
@@ -78,7 +78,7 @@ const countRuns = route({
 
 async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<ApiRun, "tasks" | "criticalPath">> {
   const { record, graph } = detail;
-  const statuses = statusOf(detail).tasks;
+  const statuses = buildStatus(detail).tasks;
   // The row of a task that is being tried again is from an earlier attempt.
   const isRowCurrent = (step: number): boolean => !["queued", "running"].includes(statuses[step - 1]?.state ?? "");
   const rows = new Map(
@@ -129,7 +129,7 @@ const getRun = route({
   async handle(request) {
     const { store } = request;
     const record = await requestedRun(request);
-    const detail = await readDetail(store, record);
+    const detail = await readRunDetail(store, record);
     return {
       ...presentRun(record),
       version: detail.graph.version || undefined,

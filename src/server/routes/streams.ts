@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { listStreams, readStream, type StreamSummary } from "../../client/streams.ts";
+import { listStreams, readStream, type StreamSummary } from "../../client/stored-streams.ts";
 import { unroll } from "../../planner/unroll.ts";
 import type { PlanReport } from "../../store/stream-report.ts";
 import { findCurve } from "../curve.ts";

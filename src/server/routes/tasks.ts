@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { readInputs, readResult } from "../../client/task-values.ts";
-import { findParts, readParts, slowestParts, type PartStatus, type Place } from "../../client/tasks.ts";
+import { findParts, readParts, slowestParts, type PartStatus, type RunStep } from "../../client/tasks.ts";
 import { SHARED_POOL, WHOLE } from "../../store/records.ts";
 import type { Store } from "../../store/store.ts";
 import { plural } from "../../values/units.ts";
@@ -16,7 +16,7 @@ const attemptsMax = 200;
 const element = indexParam.optional().describe("For a map: the index of one element");
 const elementQuery = z.strictObject({ element });
 
-async function presentParts(store: Store, { step }: Place, parts: PartStatus[]): Promise<ApiPart[]> {
+async function presentParts(store: Store, { step }: RunStep, parts: PartStatus[]): Promise<ApiPart[]> {
   const { members } = await store.cluster.view(SHARED_POOL);
   return parts.map(({ part, lease, ...status }) => ({
     ...status,
@@ -26,7 +26,7 @@ async function presentParts(store: Store, { step }: Place, parts: PartStatus[]):
 }
 
 /** None until the map's list is known. */
-async function partCount(store: Store, { record, index: step }: Place): Promise<number> {
+async function partCount(store: Store, { record, index: step }: RunStep): Promise<number> {
   return (await store.details.rows({ run: record.key, step, from: WHOLE, to: 0 }, 1))[0]?.count ?? 0;
 }
 
@@ -73,8 +73,8 @@ const getTaskValues = route({
     const inputs = await readInputs(request.store, task.graph, task, task.part);
     const output = await readResult(request.store, task.record.key, task.index, task.part);
     return {
-      inputs: inputs.map(({ value, ...input }) => ({ ...input, value: value && preview(value.is, inputs.length) })),
-      output: output && preview(output.is),
+      inputs: inputs.map(({ value, ...input }) => ({ ...input, value: value && preview(value.decoded, inputs.length) })),
+      output: output && preview(output.decoded),
     };
   },
 });
@@ -90,7 +90,7 @@ const output = route({
     const { record, index: step, part } = await requestedTask(request);
     const result = await readResult(request.store, record.key, step, part);
     if (!result) throw new ApiError(404, `"${request.param("task")}" has no result`);
-    return result.is;
+    return result.decoded;
   },
 });
 

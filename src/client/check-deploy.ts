@@ -22,9 +22,9 @@ export interface Deploy {
 }
 
 /** Whether the nodes will have the labels that a step of the files asks for. `stored` is the step that it replaces. */
-type LabelCheck = (own: Step, stored: Step | undefined) => boolean;
+type LabelCheck = (step: Step, stored: Step | undefined) => boolean;
 
-const pageStreams = 1000;
+const streamsPerPage = 1000;
 
 export async function checkDeploy(
   store: Store,
@@ -34,27 +34,27 @@ export async function checkDeploy(
   const { graphs, labels } = deploy;
   const nodes = liveMembers(await store.cluster.view(SHARED_POOL), SHARED_POOL);
   // The deploy is not to blame for a label that the work asked for already, even if no node with it is up just now.
-  const labelled: LabelCheck = (own, stored) =>
+  const checkLabels: LabelCheck = (step, stored) =>
     labels
-      ? hasLabels(own, labels)
-      : [stored?.on ?? [], ...nodes.map(({ info }) => info.labels)].some((given) => hasLabels(own, given));
+      ? hasLabels(step, labels)
+      : [stored?.on ?? [], ...nodes.map(({ info }) => info.labels)].some((available) => hasLabels(step, available));
   const coverage = new Coverage(
-    graphs.map((graph) => ({ graph, labels: labelled })),
+    graphs.map((graph) => ({ graph, labels: checkLabels })),
     (hash) => store.runs.graph(hash),
   );
   return {
-    runs: await findStranded(store, await groupsOf(store, deploy), () => coverage, listedMax),
-    streams: await strandedStreams(store, deploy, labelled, listedMax),
+    runs: await findStranded(store, await affectedGroups(store, deploy), () => coverage, listedMax),
+    streams: await strandedStreams(store, deploy, checkLabels, listedMax),
   };
 }
 
-async function groupsOf(store: Store, { graphs, workflows }: Deploy): Promise<RunGroup[]> {
+async function affectedGroups(store: Store, { graphs, workflows }: Deploy): Promise<RunGroup[]> {
   const groups: RunGroup[] = [];
   for (const group of await store.stranded.groups(true)) {
     const { name } = await store.runs.graph(group.graph);
     // A run of `flyball run` is resumed with its own file, so only files that have its workflow can strand it.
-    const concerned = group.pool === SHARED_POOL || graphs.some((graph) => graph.name === name);
-    if (workflows?.includes(name) ?? concerned) groups.push(group);
+    const isAffected = group.pool === SHARED_POOL || graphs.some((graph) => graph.name === name);
+    if (workflows?.includes(name) ?? isAffected) groups.push(group);
   }
   return groups;
 }
@@ -62,15 +62,15 @@ async function groupsOf(store: Store, { graphs, workflows }: Deploy): Promise<Ru
 async function strandedStreams(
   store: Store,
   { graphs, workflows }: Deploy,
-  labelled: LabelCheck,
+  checkLabels: LabelCheck,
   listedMax: number,
 ): Promise<RunList> {
   const list: RunList = { count: 0, runs: [] };
-  for (let page, before; (page = await store.streams.list(pageStreams, before)).length > 0; before = page.at(-1)!.key) {
+  for (let page, before; (page = await store.streams.list(streamsPerPage, before)).length > 0; before = page.at(-1)!.key) {
     for (const record of page) {
       const { id, workflow, state } = record;
       if (state !== "running" || workflows?.includes(workflow) === false) continue;
-      const reason = whyNotResumable(record, await store.runs.graph(record.graph), graphs, labelled);
+      const reason = whyNotResumable(record, await store.runs.graph(record.graph), graphs, checkLabels);
       if (reason && list.count++ < listedMax) list.runs.push({ id, workflow, reason });
     }
   }
@@ -81,7 +81,7 @@ function whyNotResumable(
   record: StreamRecord,
   stored: Graph,
   graphs: readonly Graph[],
-  labelled: LabelCheck,
+  checkLabels: LabelCheck,
 ): string | undefined {
   const graph = graphs.find(({ name, version }) => name === stored.name && version === stored.version);
   if (!graph) return `the files have no workflow ${withVersion(stored)}`;
@@ -92,12 +92,12 @@ function whyNotResumable(
   } catch (error) {
     return messageOf(error);
   }
-  const step = graph.steps.find(
-    (own) =>
-      !labelled(
-        own,
-        stored.steps.find(({ name }) => name === own.name),
+  const unserved = graph.steps.find(
+    (step) =>
+      !checkLabels(
+        step,
+        stored.steps.find(({ name }) => name === step.name),
       ),
   );
-  return step && `no node has the labels ${step.on!.join(", ")} for "${step.name}"`;
+  return unserved && `no node has the labels ${unserved.on!.join(", ")} for "${unserved.name}"`;
 }

@@ -7,27 +7,27 @@ import { findMisfits } from "../values/description/misfits.ts";
 import { issuesError, type Issue } from "../values/schema.ts";
 
 /** Long enough for a large value, and short enough that a server's other callers hardly notice. */
-const serverLimitMs = 200;
+const timeLimitMs = 200;
 
 /** Throws if the schema's code is certain to refuse the value. */
-export function precheck(schema: JsonSchema, value: unknown, what: string): void {
-  refuse(value, what, () => findMisfits(schema, value));
+export function prevalidate(schema: JsonSchema, value: unknown, what: string): void {
+  throwIfInvalid(value, what, () => findMisfits(schema, value));
 }
 
 /**
  * `precheck` for values that strangers may send. A pattern can take exponential time on hostile text, so the check is
  * given up after a while. The time limit costs a thread for each call, which is too much for a file of inputs.
  */
-export function precheckInTime(schema: JsonSchema, value: unknown, what: string): void {
-  refuse(value, what, () => withTimeLimit(() => findMisfits(schema, value)));
+export function prevalidateWithTimeout(schema: JsonSchema, value: unknown, what: string): void {
+  throwIfInvalid(value, what, () => withTimeLimit(() => findMisfits(schema, value)));
 }
 
-function refuse(value: unknown, what: string, find: () => Issue[]): void {
+function throwIfInvalid(value: unknown, what: string, findIssues: () => Issue[]): void {
   // This refuses values that contain themselves or are nested too deeply for the search.
   check(value, what);
   let issues: Issue[];
   try {
-    issues = find();
+    issues = findIssues();
   } catch {
     // The time ran out, or the description is one that cannot be followed. A node will decide.
     return;
@@ -42,7 +42,7 @@ function withTimeLimit<T>(work: () => T): T {
   const { script, context } = (sandbox ??= { script: new Script("work()"), context: createContext() });
   context.work = work;
   try {
-    return script.runInContext(context, { timeout: serverLimitMs }) as T;
+    return script.runInContext(context, { timeout: timeLimitMs }) as T;
   } finally {
     context.work = undefined;
   }

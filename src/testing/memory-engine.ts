@@ -16,7 +16,7 @@ import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import type { Graph } from "../workflow/graph.ts";
 
 /** Stands for the space and the clock: it keeps runs in memory and feeds them to the real navigator step. */
-export class World {
+export class MemoryEngine {
   now: number;
   readonly runs = new Map<string, CachedRun>();
   readonly outputs = new Map<string, Encoded>();
@@ -27,14 +27,14 @@ export class World {
   readonly #rows = new Map<string, TaskRecord>();
   readonly #byKey: CachedRun[] = [];
   readonly #graphOf: (hash: string) => Graph;
-  readonly #observe: (run: CachedRun, changes: Changes) => void;
+  readonly #onStep: (run: CachedRun, changes: Changes) => void;
   /** In the order in which they are due. */
   #events: (RunEvent & { due: number })[] = [];
 
-  constructor(now: number, graphOf: (hash: string) => Graph, observe: (run: CachedRun, changes: Changes) => void) {
+  constructor(now: number, graphOf: (hash: string) => Graph, onStep: (run: CachedRun, changes: Changes) => void) {
     this.now = now;
     this.#graphOf = graphOf;
-    this.#observe = observe;
+    this.#onStep = onStep;
   }
 
   runOf(key: number): CachedRun {
@@ -55,9 +55,9 @@ export class World {
     return rows.sort((a, b) => Math.abs(a.step) - Math.abs(b.step) || a.part - b.part || a.step - b.step);
   }
 
-  start(fresh: NewRun): CachedRun {
+  start(newRun: NewRun): CachedRun {
     const key = this.#byKey.length;
-    const { id, workflow, graph, parent, salt } = fresh;
+    const { id, workflow, graph, parent, salt } = newRun;
     const record = {
       key,
       id,
@@ -73,7 +73,7 @@ export class World {
       createdAt: this.now,
       endedAt: null,
     };
-    const rows = inputRows(key, fresh).map((row) => ({
+    const rows = inputRows(key, newRun).map((row) => ({
       ...row,
       value: row.value!,
       size: row.value!.length,
@@ -92,20 +92,20 @@ export class World {
   }
 
   /** Hands on the next event that is due, and says whether there was one. With `wait`, the clock jumps to it. */
-  deliver(wait: boolean): boolean {
+  deliverNext(advanceClock: boolean): boolean {
     const [event] = this.#events;
-    if (!event || (event.due > this.now && !wait)) return false;
+    if (!event || (event.due > this.now && !advanceClock)) return false;
     this.#events.shift();
     this.now = Math.max(this.now, event.due);
-    this.happen(this.runOf(event.run), [event]);
+    this.applyEvents(this.runOf(event.run), [event]);
     return true;
   }
 
-  happen(run: CachedRun, happenings: NavigatorEvent[]): void {
+  applyEvents(run: CachedRun, events: NavigatorEvent[]): void {
     const changes = emptyChanges();
     // No value is ever let go here, so the step never wants one.
-    step({ run, changes, now: this.now, newestKey: this.#byKey.length, missing: [], bytesLeft: Infinity }, happenings);
-    this.#observe(run, changes);
+    step({ run, changes, now: this.now, newestKey: this.#byKey.length, missing: [], bytesLeft: Infinity }, events);
+    this.#onStep(run, changes);
     for (const { id, output } of changes.runs) if (output) this.outputs.set(id, output);
     for (const { step, part, value } of changes.blobs) this.#blobs.set(`${run.key}/${step}/${part}`, value);
     for (const task of changes.tasks) this.#rows.set(`${run.key}/${task.step}/${task.part}`, task);
@@ -115,19 +115,19 @@ export class World {
     for (const { runId, ...event } of changes.postedEvents) this.post({ ...event, run: this.runs.get(runId)!.key });
     if (changes.stopRequests.length > 0) this.#halt(run.key);
     for (const { step } of changes.timersToDrop)
-      this.#take((event) => event.run === run.key && event.step === step && event.type === "timer");
+      this.#takeEvents((event) => event.run === run.key && event.step === step && event.type === "timer");
   }
 
   #halt(run: number): void {
-    const forward = (key: TaskKey): boolean => key.run === run && key.step >= 0;
-    for (const job of this.jobs.filter(forward)) this.post({ ...job, type: "withdrawn" });
-    this.jobs = this.jobs.filter((job) => !forward(job));
-    for (const event of this.#take((event) => forward(event) && event.type === "requeue")) this.post(event);
+    const isForward = (key: TaskKey): boolean => key.run === run && key.step >= 0;
+    for (const job of this.jobs.filter(isForward)) this.post({ ...job, type: "withdrawn" });
+    this.jobs = this.jobs.filter((job) => !isForward(job));
+    for (const event of this.#takeEvents((event) => isForward(event) && event.type === "requeue")) this.post(event);
   }
 
-  #take(chosen: (event: RunEvent) => boolean): RunEvent[] {
-    const taken = this.#events.filter(chosen);
-    this.#events = this.#events.filter((event) => !chosen(event));
+  #takeEvents(matches: (event: RunEvent) => boolean): RunEvent[] {
+    const taken = this.#events.filter(matches);
+    this.#events = this.#events.filter((event) => !matches(event));
     return taken;
   }
 }

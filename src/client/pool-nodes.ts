@@ -3,64 +3,64 @@ import { SHARED_POOL, unfinishedStates } from "../store/records.ts";
 import { FlyballError } from "../values/errors.ts";
 import type { Client } from "./client.ts";
 
-interface Served {
+interface PoolNode {
   node: Promise<Node>;
   /** Someone has asked for the pool since its runs were last looked at. */
-  asked: boolean;
+  isRequested: boolean;
 }
 
 /**
  * The nodes of one `open`. A run that `flyball run` began is in a pool of its own, which nobody serves unasked: it gets a
  * node when it is asked for, until the pool has nothing left to do.
  */
-export class Pools {
+export class PoolNodes {
   readonly #client: Pick<Client, "store" | "waiter">;
-  readonly #start: (pool: number) => Promise<Node>;
-  readonly #served = new Map<number, Served>();
+  readonly #startNode: (pool: number) => Promise<Node>;
+  readonly #byPool = new Map<number, PoolNode>();
   readonly #nodes = new Set<Promise<Node>>();
-  #stopped = false;
+  #isStopped = false;
 
-  constructor(client: Pick<Client, "store" | "waiter">, start: (pool: number) => Promise<Node>) {
+  constructor(client: Pick<Client, "store" | "waiter">, startNode: (pool: number) => Promise<Node>) {
     this.#client = client;
-    this.#start = start;
+    this.#startNode = startNode;
   }
 
   async serve(pool: number): Promise<Node> {
-    const known = this.#served.get(pool);
-    if (known) {
-      known.asked = true;
-      return known.node;
+    const existing = this.#byPool.get(pool);
+    if (existing) {
+      existing.isRequested = true;
+      return existing.node;
     }
-    if (this.#stopped) throw new FlyballError("the engine is closed");
-    const served = { node: this.#start(pool), asked: false };
-    this.#served.set(pool, served);
-    this.#nodes.add(served.node);
-    const node = await served.node.catch((error: unknown) => {
+    if (this.#isStopped) throw new FlyballError("the engine is closed");
+    const entry = { node: this.#startNode(pool), isRequested: false };
+    this.#byPool.set(pool, entry);
+    this.#nodes.add(entry.node);
+    const node = await entry.node.catch((error: unknown) => {
       // Otherwise the next to ask would wait for a node that is not there.
-      this.#served.delete(pool);
-      this.#nodes.delete(served.node);
+      this.#byPool.delete(pool);
+      this.#nodes.delete(entry.node);
       throw error;
     });
     // If that fails, the engine is closing or has failed, and `stop` sees to the node.
-    if (pool !== SHARED_POOL) this.#leaveWhenDone(pool, served).catch(() => {});
+    if (pool !== SHARED_POOL) this.#leaveWhenDone(pool, entry).catch(() => {});
     return node;
   }
 
   async stop(drainMs: number | undefined): Promise<void> {
-    this.#stopped = true;
+    this.#isStopped = true;
     await Promise.allSettled([...this.#nodes].map(async (node) => (await node).stop(drainMs)));
   }
 
-  async #leaveWhenDone(pool: number, served: Served): Promise<void> {
+  async #leaveWhenDone(pool: number, entry: PoolNode): Promise<void> {
     const { store, waiter } = this.#client;
     for (;;) {
-      served.asked = false;
+      entry.isRequested = false;
       const [unfinished] = await store.history.runs({ pool, states: unfinishedStates }, 1);
       if (unfinished) await waiter.wait(unfinished.id);
-      else if (!served.asked) break;
+      else if (!entry.isRequested) break;
     }
-    this.#served.delete(pool);
-    await (await served.node).stop();
-    this.#nodes.delete(served.node);
+    this.#byPool.delete(pool);
+    await (await entry.node).stop();
+    this.#nodes.delete(entry.node);
   }
 }

@@ -11,7 +11,7 @@ import type { Graph } from "../workflow/graph.ts";
 
 const cancelWaitMs = 5000;
 const pollMs = 100;
-const restingStates = { running: "interrupted", completed: "completed" } as const;
+const unownedStates = { running: "interrupted", completed: "completed" } as const;
 
 /** Times are in seconds and rates in items a second, as in the planner's files. */
 export interface StreamSummary extends CodeDigests {
@@ -47,11 +47,11 @@ export interface StreamDetail extends StreamSummary {
 }
 
 /** `owned`: its owner's process is not known to be gone. */
-export function summarizeStream(record: StreamRecord, owned: boolean): StreamSummary {
+export function summarizeStream(record: StreamRecord, isOwned: boolean): StreamSummary {
   const { id, workflow, live, objective, committed, failed, dropped, report } = record;
   // One that is taken up again is stored as completed until it gets more inputs.
-  const state = record.state === "stopped" ? "stopped" : owned ? "running" : restingStates[record.state];
-  const running = state === "running" ? report : undefined;
+  const state = record.state === "stopped" ? "stopped" : isOwned ? "running" : unownedStates[record.state];
+  const liveReport = state === "running" ? report : undefined;
   const plan = report?.planned?.plan;
   return {
     id,
@@ -61,13 +61,13 @@ export function summarizeStream(record: StreamRecord, owned: boolean): StreamSum
     objective,
     code: record.code,
     lastCode: record.lastCode,
-    items: { committed, failed, dropped, inFlight: running?.inFlight ?? 0 },
+    items: { committed, failed, dropped, inFlight: liveReport?.inFlight ?? 0 },
     node: report?.node,
-    processors: running?.processors ?? 0,
+    processors: liveReport?.processors ?? 0,
     predicted: plan && { throughput: plan.throughput, latency: plan.latency },
     measured: report?.measured,
     unmet: report?.unmet,
-    waiting: running?.waiting,
+    waiting: liveReport?.waiting,
     createdAt: new Date(record.createdAt),
     updatedAt: new Date(record.updatedAt),
     endedAt: record.endedAt === null || state === "running" ? undefined : new Date(record.endedAt),
@@ -75,13 +75,13 @@ export function summarizeStream(record: StreamRecord, owned: boolean): StreamSum
 }
 
 /** The leases whose processes are not known to be gone. */
-async function owners(store: Store): Promise<Set<number | null>> {
+async function liveLeases(store: Store): Promise<Set<number | null>> {
   const { members } = await store.cluster.view(SHARED_POOL);
   return new Set(members.filter(({ info }) => !hasExited(info)).map(({ id }) => id));
 }
 
 async function summarizeAll(store: Store, records: StreamRecord[]): Promise<StreamSummary[]> {
-  const leases = await owners(store);
+  const leases = await liveLeases(store);
   return records.map((record) => summarizeStream(record, leases.has(record.owner)));
 }
 
@@ -114,7 +114,7 @@ export async function cancelStream(store: Store, id: string): Promise<StreamDeta
   await store.streams.cancel((await findStream(store, id)).key);
   for (const deadline = performance.now() + cancelWaitMs; performance.now() < deadline; await sleep(pollMs)) {
     const { owner } = await findStream(store, id);
-    const member = (await store.cluster.view(SHARED_POOL)).members.find((one) => one.id === owner);
+    const member = (await store.cluster.view(SHARED_POOL)).members.find((other) => other.id === owner);
     if (!member) break;
     // With no node up, nobody else would end the lease of a process that is gone.
     if (hasExited(member.info)) await store.cluster.revoke(member, null);
@@ -123,11 +123,11 @@ export async function cancelStream(store: Store, id: string): Promise<StreamDeta
 }
 
 /** What its tasks have logged, a commit's lines at a time. With `follow`, it goes on while the stream runs. */
-export async function* streamLog(store: Store, id: string, follow: boolean): AsyncGenerator<StreamLogLine[]> {
+export async function* readStreamLog(store: Store, id: string, follow: boolean): AsyncGenerator<StreamLogLine[]> {
   for (let seq = 0; ; await sleep(pollMs)) {
     const record = await findStream(store, id);
-    const last = !follow || !(await owners(store)).has(record.owner);
+    const isLastRead = !follow || !(await liveLeases(store)).has(record.owner);
     for (let chunk; (chunk = await store.streams.logAfter(record.key, seq)); seq = chunk.seq) yield logLinesIn(chunk.data);
-    if (last) return;
+    if (isLastRead) return;
   }
 }

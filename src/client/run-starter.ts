@@ -7,7 +7,7 @@ import { InputError } from "../values/errors.ts";
 import { hasFingerprint } from "../values/fingerprint.ts";
 
 /** The first of many are under way while the rest are still being stored. */
-const chunk = { runs: 256, bytes: 16 * 2 ** 20 };
+const chunkLimits = { runs: 256, bytes: 16 * 2 ** 20 };
 
 /** Sorts by time, so that new ids share the pages of an index. */
 export function newId(): string {
@@ -19,16 +19,16 @@ export function itemId(id: string, index: number): string {
   return `${id}/${index}`;
 }
 
-interface Request {
+interface PendingStart {
   run: NewRun;
-  resolve: (earlier: RunRecord | undefined) => void;
+  resolve: (existing: RunRecord | undefined) => void;
   reject: (error: unknown) => void;
 }
 
 /** Stores new runs. Those that are waiting at one moment share a commit. */
-export class Starter {
+export class RunStarter {
   readonly #runs: Runs;
-  #waiting: Request[] = [];
+  #waiting: PendingStart[] = [];
   #flushing: Promise<void> | undefined;
 
   constructor(runs: Runs) {
@@ -44,7 +44,7 @@ export class Starter {
   }
 
   /** Resolves when every start so far has been answered. */
-  async settled(): Promise<void> {
+  async waitForPending(): Promise<void> {
     await this.#flushing;
   }
 
@@ -54,57 +54,57 @@ export class Starter {
     while (this.#waiting.length > 0) {
       const requests = this.#waiting;
       this.#waiting = [];
-      for (const group of chunks(requests)) {
-        await this.#store(group).catch((error: unknown) => this.#failed(group, error));
+      for (const group of splitIntoChunks(requests)) {
+        await this.#storeGroup(group).catch((error: unknown) => this.#splitOrReject(group, error));
         if (group.length < requests.length) await new Promise(setImmediate);
       }
     }
     this.#flushing = undefined;
   }
 
-  async #store(requests: Request[]): Promise<void> {
-    const taken = await this.#runs.start(requests.map(({ run }) => run));
-    const earlier = new Map((taken.length > 0 ? await this.#runs.get(taken) : []).map((record) => [record.id, record]));
+  async #storeGroup(requests: PendingStart[]): Promise<void> {
+    const existingIds = await this.#runs.start(requests.map(({ run }) => run));
+    const existing = new Map((existingIds.length > 0 ? await this.#runs.get(existingIds) : []).map((record) => [record.id, record]));
     for (const { run, resolve, reject } of requests) {
-      const record = earlier.get(run.id);
+      const record = existing.get(run.id);
       if (record) await this.#checkSame(run, record).then(() => resolve(record), reject);
       else resolve(undefined);
     }
   }
 
   /** A run that the store refuses must not fail the others of its commit, so a refused group is halved. */
-  async #failed(group: Request[], error: unknown): Promise<void> {
+  async #splitOrReject(group: PendingStart[], error: unknown): Promise<void> {
     if (!(error instanceof RefusedError) || group.length === 1) return group.forEach(({ reject }) => reject(error));
     const middle = Math.floor(group.length / 2);
     for (const half of [group.slice(0, middle), group.slice(middle)])
-      await this.#store(half).catch((error: unknown) => this.#failed(half, error));
+      await this.#storeGroup(half).catch((error: unknown) => this.#splitOrReject(half, error));
   }
 
   /** Gives those of the runs that exist, and throws if one of them differs. It stores nothing. */
-  async compare(runs: readonly NewRun[]): Promise<RunRecord[]> {
-    const wanted = new Map(runs.map((run) => [run.id, run]));
-    const records = await this.#runs.get([...wanted.keys()]);
-    for (const record of records) await this.#checkSame(wanted.get(record.id)!, record);
+  async checkExisting(runs: readonly NewRun[]): Promise<RunRecord[]> {
+    const runsById = new Map(runs.map((run) => [run.id, run]));
+    const records = await this.#runs.get([...runsById.keys()]);
+    for (const record of records) await this.#checkSame(runsById.get(record.id)!, record);
     return records;
   }
 
   async #checkSame(run: NewRun, record: RunRecord): Promise<void> {
-    const exists = (how: string): Error => new InputError(`the run ${run.id} exists ${how}; a new run needs a new id`);
-    if (record.workflow !== run.workflow) throw exists(`and is of the workflow "${record.workflow}"`);
-    const same = record.fingerprint
+    const conflict = (how: string): Error => new InputError(`the run ${run.id} exists ${how}; a new run needs a new id`);
+    if (record.workflow !== run.workflow) throw conflict(`and is of the workflow "${record.workflow}"`);
+    const isSame = record.fingerprint
       ? hasFingerprint(decode(run.original!), record.fingerprint)
       : sameValue(await this.#runs.given(record.key), run.original!);
-    if (!same) throw exists("with another input");
+    if (!isSame) throw conflict("with another input");
   }
 }
 
 /** No chunk holds an id twice. */
-function* chunks(requests: Request[]): Generator<Request[]> {
-  let group = new Map<string, Request>();
+function* splitIntoChunks(requests: PendingStart[]): Generator<PendingStart[]> {
+  let group = new Map<string, PendingStart>();
   let bytes = 0;
   for (const request of requests) {
     const { id, input, given } = request.run;
-    if (group.size >= chunk.runs || bytes >= chunk.bytes || group.has(id)) {
+    if (group.size >= chunkLimits.runs || bytes >= chunkLimits.bytes || group.has(id)) {
       yield [...group.values()];
       group = new Map();
       bytes = 0;

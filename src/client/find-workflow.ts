@@ -10,20 +10,20 @@ import type { StoredGraph } from "../workflow/graph.ts";
  * The pool's version changes whenever a node joins, leaves, drains or changes its health, so an answer is reused while
  * the version stays the same. The time limit is for a node that has died and is not yet known to have.
  */
-const cachedMs = 100;
-const caches = new WeakMap<Store, { version: number; until: number; byName: Map<string, Promise<StoredGraph>> }>();
+const cacheTtlMs = 100;
+const caches = new WeakMap<Store, { version: number; expiresAt: number; byName: Map<string, Promise<StoredGraph>> }>();
 
 /** The graph that a new run of the workflow gets. */
 export async function findWorkflow(store: Store, name: string): Promise<StoredGraph> {
   const version = await store.cluster.version(SHARED_POOL);
   let cache = caches.get(store);
-  if (cache?.version !== version || performance.now() > cache.until)
-    caches.set(store, (cache = { version, until: performance.now() + cachedMs, byName: new Map() }));
-  if (!cache.byName.has(name)) cache.byName.set(name, lookUp(store, name));
+  if (cache?.version !== version || performance.now() > cache.expiresAt)
+    caches.set(store, (cache = { version, expiresAt: performance.now() + cacheTtlMs, byName: new Map() }));
+  if (!cache.byName.has(name)) cache.byName.set(name, readCurrentGraph(store, name));
   return cache.byName.get(name)!;
 }
 
-async function lookUp(store: Store, name: string): Promise<StoredGraph> {
+async function readCurrentGraph(store: Store, name: string): Promise<StoredGraph> {
   const found = (await currentGraphs(store, await store.cluster.view(SHARED_POOL), [name])).get(name);
   if (found) return found;
   const known = (await store.workflows.list()).map(({ key }) => key);

@@ -5,10 +5,10 @@ import type { Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 
 /** A finished run. Its output is here if it is small. */
-export type Ended = Pick<RunRecord, "key" | "id" | "state" | "stopReason"> & { output?: Encoded };
+export type FinishedRun = Pick<RunRecord, "key" | "id" | "state" | "stopReason"> & { output?: Encoded };
 
-interface Wait {
-  resolve: (ended: Ended) => void;
+interface PendingWait {
+  resolve: (finished: FinishedRun) => void;
   reject: (error: unknown) => void;
 }
 
@@ -16,16 +16,16 @@ const pollMs = 500;
 const prunedCheckMs = 3000;
 const idsPerQuery = 2000;
 /** Asking after all runs takes at most one part in this many of the time, however many there are. */
-const restFactor = 20;
+const pauseFactor = 20;
 
 /** Waits for runs to finish. It hears at once of those that this process completes, and asks the store for the rest. */
-export class Waiter {
+export class RunWaiter {
   readonly #store: Store;
-  readonly #waits = new Map<string, Wait[]>();
-  readonly #bell = new Bell();
-  #unasked: string[] = [];
-  #hinted = false;
-  #looping = false;
+  readonly #waits = new Map<string, PendingWait[]>();
+  readonly #notifier = new Bell();
+  #idsToQuery: string[] = [];
+  #hasHint = false;
+  #isPolling = false;
   #failure: { error: unknown } | undefined;
 
   constructor(store: Store) {
@@ -33,39 +33,39 @@ export class Waiter {
   }
 
   /** Rejects with the signal's reason once that is aborted. */
-  wait(id: string, signal?: AbortSignal): Promise<Ended> {
-    this.#unasked.push(id);
-    return this.expect(id, signal);
+  wait(id: string, signal?: AbortSignal): Promise<FinishedRun> {
+    this.#idsToQuery.push(id);
+    return this.waitForNew(id, signal);
   }
 
   /** The same for a run that is known to be unfinished, so that the store need not be asked at first. */
-  expect(id: string, signal?: AbortSignal): Promise<Ended> {
+  waitForNew(id: string, signal?: AbortSignal): Promise<FinishedRun> {
     if (this.#failure) return Promise.reject(this.#failure.error);
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       const wait = { resolve, reject };
       signal?.addEventListener("abort", () => {
-        this.#forget(id, [wait]);
+        this.#removeWaits(id, [wait]);
         reject(signal.reason);
       });
       this.#waits.set(id, [...(this.#waits.get(id) ?? []), wait]);
-      this.#bell.ring();
-      if (!this.#looping) this.#loop().catch((error: unknown) => this.#rejectAll(error));
+      this.#notifier.ring();
+      if (!this.#isPolling) this.#poll().catch((error: unknown) => this.#rejectAll(error));
     });
   }
 
   /** A node of this process has stored these. A failure may have been retried since, so only the store can vouch for one. */
-  hear(updates: readonly RunUpdate[]): void {
+  onCommit(updates: readonly RunUpdate[]): void {
     for (const update of updates) {
       if (!this.#waits.has(update.id) || !isFinished(update.state)) continue;
       if (update.state === "completed") this.#resolve(update, this.#waits.get(update.id)!);
-      else this.#unasked.push(update.id);
+      else this.#idsToQuery.push(update.id);
     }
-    if (this.#unasked.length > 0 || this.#waits.size === 0) this.#bell.ring();
+    if (this.#idsToQuery.length > 0 || this.#waits.size === 0) this.#notifier.ring();
   }
 
   /** Rejects all who wait, now and later. */
-  fail(error: unknown): void {
+  failAll(error: unknown): void {
     this.#failure ??= { error };
     this.#rejectAll(error);
   }
@@ -73,54 +73,54 @@ export class Waiter {
   #rejectAll(error: unknown): void {
     for (const wait of [...this.#waits.values()].flat()) wait.reject(error);
     this.#waits.clear();
-    this.#bell.ring();
+    this.#notifier.ring();
   }
 
-  #resolve(ended: Ended, waits: readonly Wait[]): void {
-    this.#forget(ended.id, waits);
-    for (const wait of waits) wait.resolve(ended);
+  #resolve(finished: FinishedRun, waits: readonly PendingWait[]): void {
+    this.#removeWaits(finished.id, waits);
+    for (const wait of waits) wait.resolve(finished);
   }
 
-  #forget(id: string, waits: readonly Wait[]): void {
+  #removeWaits(id: string, waits: readonly PendingWait[]): void {
     const rest = this.#waits.get(id)?.filter((wait) => !waits.includes(wait)) ?? [];
     if (rest.length > 0) this.#waits.set(id, rest);
     else this.#waits.delete(id);
   }
 
-  async #loop(): Promise<void> {
-    this.#looping = true;
+  async #poll(): Promise<void> {
+    this.#isPolling = true;
     const unwatch = this.#store.watch((hint) => {
       if (hint && !hint.ended) return;
-      this.#hinted = true;
-      this.#bell.ring();
+      this.#hasHint = true;
+      this.#notifier.ring();
     });
     try {
-      let sweptAt = performance.now();
-      let checkedAt = sweptAt;
-      let restMs = 0;
+      let polledAt = performance.now();
+      let checkedAt = polledAt;
+      let pauseMs = 0;
       while (this.#waits.size > 0) {
-        const dueAt = (): number => sweptAt + Math.max(restMs, this.#hinted ? 0 : pollMs);
-        await this.#bell.wait(dueAt() - performance.now());
+        const dueAt = (): number => polledAt + Math.max(pauseMs, this.#hasHint ? 0 : pollMs);
+        await this.#notifier.wait(dueAt() - performance.now());
         await new Promise(setImmediate);
-        const began = performance.now();
-        const unasked = this.#unasked.splice(0);
-        if (began < dueAt()) {
-          await this.#ask(unasked);
+        const startedAt = performance.now();
+        const newIds = this.#idsToQuery.splice(0);
+        if (startedAt < dueAt()) {
+          await this.#queryFinished(newIds);
           continue;
         }
-        this.#hinted = false;
-        await this.#ask([...this.#waits.keys()]);
-        if (began - checkedAt > prunedCheckMs) {
-          checkedAt = began;
+        this.#hasHint = false;
+        await this.#queryFinished([...this.#waits.keys()]);
+        if (startedAt - checkedAt > prunedCheckMs) {
+          checkedAt = startedAt;
           await this.#rejectPruned();
         }
-        sweptAt = performance.now();
+        polledAt = performance.now();
         // Reckoned from the count, since the time may have gone to an outage.
-        restMs = restFactor * Math.min(sweptAt - began, 0.01 * this.#waits.size);
+        pauseMs = pauseFactor * Math.min(polledAt - startedAt, 0.01 * this.#waits.size);
       }
     } finally {
       unwatch();
-      this.#looping = false;
+      this.#isPolling = false;
     }
   }
 
@@ -131,12 +131,12 @@ export class Waiter {
     }
   }
 
-  async #ask(ids: string[]): Promise<void> {
+  async #queryFinished(ids: string[]): Promise<void> {
     for (let from = 0; from < ids.length; from += idsPerQuery) {
       // Whoever begins to wait after this may be waiting for a retry, and must not get this answer.
-      const asked = new Map(ids.slice(from, from + idsPerQuery).map((id) => [id, this.#waits.get(id) ?? []]));
-      for (const ended of await this.#store.runs.finished([...asked.keys()]))
-        this.#resolve(ended, asked.get(ended.id)!);
+      const waitsById = new Map(ids.slice(from, from + idsPerQuery).map((id) => [id, this.#waits.get(id) ?? []]));
+      for (const finished of await this.#store.runs.finished([...waitsById.keys()]))
+        this.#resolve(finished, waitsById.get(finished.id)!);
     }
   }
 }

@@ -17,8 +17,8 @@ import { parseDuration, type Duration } from "../values/units.ts";
 import type { Definition } from "../workflow/definition.ts";
 import { INPUT, taskLabel } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
-import { checkFakes, checkNames, named, withFakes, type Fakes } from "./fakes.ts";
-import { World } from "./world.ts";
+import { checkFakes, checkNames, findForStep, withFakes, type Fakes } from "./fakes.ts";
+import { MemoryEngine } from "./memory-engine.ts";
 
 export interface TimedSignal {
   name: string;
@@ -49,7 +49,7 @@ export interface TestOptions {
   observe?: (event: TestEvent) => void;
 }
 
-function timeOf({ name, at = 0 }: TimedSignal): number {
+function signalTimeMs({ name, at = 0 }: TimedSignal): number {
   return parseDuration(at, `testRun: the time of the signal "${name}"`);
 }
 
@@ -58,19 +58,19 @@ const filesDir = join(tmpdir(), `flyball-test-run-${randomUUID()}`);
 process.on("exit", () => rmSync(filesDir, { recursive: true, force: true }));
 
 /** One `testRun`: it runs the jobs that the world hands out, and sends the signals. */
-export class Rehearsal {
+export class TestRunner {
   readonly #definitions: Map<string, Definition>;
   readonly #options: TestOptions;
   readonly #signals: Record<string, TimedSignal>;
-  readonly #began = Date.now();
+  readonly #startedAt = Date.now();
 
-  readonly #world = new World(
-    this.#began,
+  readonly #engine = new MemoryEngine(
+    this.#startedAt,
     (hash) => this.#definitions.get(hash)!.graph,
-    (run, changes) => this.#stepped(run, changes),
+    (run, changes) => this.#onStep(run, changes),
   );
-  readonly #fetcher = new Fetcher(this.#world);
-  readonly #signalled = new Set<CachedRun>();
+  readonly #fetcher = new Fetcher(this.#engine);
+  readonly #signalledRuns = new Set<CachedRun>();
 
   constructor(definitions: Definition[], options: TestOptions) {
     this.#definitions = new Map(definitions.map((definition) => [definition.hash, definition]));
@@ -80,7 +80,7 @@ export class Rehearsal {
       ? (signals as TimedSignal[])
       : Object.entries(signals).map(([name, value]) => ({ name, value }));
     // As in a real run, the first of a name counts.
-    const latestFirst = timed.toSorted((a, b) => timeOf(a) - timeOf(b)).reverse();
+    const latestFirst = timed.toSorted((a, b) => signalTimeMs(a) - signalTimeMs(b)).reverse();
     this.#signals = Object.fromEntries(latestFirst.map((signal) => [signal.name, signal]));
     checkFakes(tasks, definitions, ({ verb }) => verb === "task" || verb === "map", "task");
     checkFakes(undos, definitions, ({ undo }) => undo, "undo of");
@@ -90,34 +90,34 @@ export class Rehearsal {
   async checkSignals(): Promise<void> {
     for (const { graph, code } of this.#definitions.values()) {
       for (const [index, step] of graph.steps.entries()) {
-        const signal = step.verb === "signal" && named(this.#signals, graph.name, step);
+        const signal = step.verb === "signal" && findForStep(this.#signals, graph.name, step);
         if (signal && step.schema) await validate(code[index]!.schema!, signal.value, `the signal "${step.name}"`);
       }
     }
   }
 
-  async play(fresh: NewRun): Promise<unknown> {
-    const world = this.#world;
-    const root = world.start(fresh);
+  async run(newRun: NewRun): Promise<unknown> {
+    const engine = this.#engine;
+    const root = engine.start(newRun);
     const { cancelAt } = this.#options;
     if (cancelAt !== undefined)
-      world.post({ run: root.key, type: "cancel" }, this.#began + parseDuration(cancelAt, "testRun: cancelAt"));
+      engine.post({ run: root.key, type: "cancel" }, this.#startedAt + parseDuration(cancelAt, "testRun: cancelAt"));
     while (!isFinished(root.state)) {
-      if (world.deliver(false)) continue;
-      const jobs = world.jobs.splice(0);
-      if (jobs.length === 0 && !world.deliver(true)) throw this.#stuck();
-      const results = await Promise.all(jobs.map((job) => this.#attempt(job)));
+      if (engine.deliverNext(false)) continue;
+      const jobs = engine.jobs.splice(0);
+      if (jobs.length === 0 && !engine.deliverNext(true)) throw this.#stuckError();
+      const results = await Promise.all(jobs.map((job) => this.#runAttempt(job)));
       jobs.forEach(({ run, step, part, body }, index) =>
-        world.happen(world.runOf(run), [{ step, part, ...decodeJobBody(body), result: results[index]! }]),
+        engine.applyEvents(engine.runOf(run), [{ step, part, ...decodeJobBody(body), result: results[index]! }]),
       );
     }
-    if (root.state !== "completed") throw new RunError(root, this.#unsettled());
-    return decode(world.outputs.get(root.id)!);
+    if (root.state !== "completed") throw new RunError(root, this.#listUnsettled());
+    return decode(engine.outputs.get(root.id)!);
   }
 
-  async #attempt(job: Job): Promise<TimedResult> {
+  async #runAttempt(job: Job): Promise<TimedResult> {
     const { step, part } = job;
-    const run = this.#world.runOf(job.run);
+    const run = this.#engine.runOf(job.run);
     const { tasks = {}, undos = {} } = this.#options;
     const code = withFakes(this.#definitions.get(run.graph)!, Math.abs(step), tasks, undos);
     const work = decodeJobBody(await this.#fetcher.body({ job, ...decodeJobBody(job.body) }));
@@ -125,49 +125,49 @@ export class Rehearsal {
       workflow: run.workflow,
       filesDir,
       stalledMs: () => 0,
-      log: (_: string, log: string) => this.#tell(run, step, part, { log }),
+      log: (_: string, log: string) => this.#report(run, step, part, { log }),
     };
     return new Promise((resolve) =>
       new Attempt({ step: stepOf(run, step), code, part, ...work }, host, resolve).start(),
     );
   }
 
-  #stepped(run: CachedRun, { tasks }: Changes): void {
+  #onStep(run: CachedRun, { tasks }: Changes): void {
     for (const { step, part, state } of tasks) {
       // The mark of an owed undo is cleared when the task gives a result after all, and that is no news.
       if (step < 0 && state === "undone") continue;
-      if (step !== INPUT && (part === WHOLE || stepOf(run, step).list)) this.#tell(run, step, part, { state });
+      if (step !== INPUT && (part === WHOLE || stepOf(run, step).list)) this.#report(run, step, part, { state });
     }
-    if (this.#signalled.has(run)) return;
-    this.#signalled.add(run);
+    if (this.#signalledRuns.has(run)) return;
+    this.#signalledRuns.add(run);
     run.compiled.graph.steps.forEach((definition, step) => {
-      const signal = definition.verb === "signal" && named(this.#signals, run.workflow, definition);
+      const signal = definition.verb === "signal" && findForStep(this.#signals, run.workflow, definition);
       if (!signal) return;
       const body = encodeMessage(
         "signal",
         { checked: !definition.schema },
         encode(signal.value, `the signal "${signal.name}"`),
       );
-      const due = this.#began + timeOf(signal);
-      this.#world.post({ run: run.key, type: "signal", step, part: GIVEN, body }, Math.max(due, this.#world.now));
+      const due = this.#startedAt + signalTimeMs(signal);
+      this.#engine.post({ run: run.key, type: "signal", step, part: GIVEN, body }, Math.max(due, this.#engine.now));
     });
   }
 
-  #tell(run: CachedRun, step: number, part: number, what: Pick<TestEvent, "state" | "log">): void {
+  #report(run: CachedRun, step: number, part: number, fields: Pick<TestEvent, "state" | "log">): void {
     const task = taskLabel(stepOf(run, step), part);
-    this.#options.observe?.({ atMs: this.#world.now - this.#began, runId: run.id, task, undo: step < 0, ...what });
+    this.#options.observe?.({ atMs: this.#engine.now - this.#startedAt, runId: run.id, task, undo: step < 0, ...fields });
   }
 
-  #unsettled(): Unsettled[] {
-    return [...this.#world.runs.values()].flatMap((run) =>
-      unsettledIn(run, run.compiled.graph, this.#world.unsettledRows(run.key)),
+  #listUnsettled(): Unsettled[] {
+    return [...this.#engine.runs.values()].flatMap((run) =>
+      unsettledIn(run, run.compiled.graph, this.#engine.unsettledRows(run.key)),
     );
   }
 
-  #stuck(): FlyballError {
-    const [doubt] = this.#unsettled();
+  #stuckError(): FlyballError {
+    const [doubt] = this.#listUnsettled();
     if (doubt) return new FlyballError(`testRun: ${describeUnsettled(doubt)}`);
-    const waiting = [...this.#world.runs.values()].flatMap((run) =>
+    const waiting = [...this.#engine.runs.values()].flatMap((run) =>
       run.compiled.graph.steps.filter(
         ({ verb }, step) => verb === "signal" && taskOf(run, step, WHOLE)?.state === "waiting",
       ),
