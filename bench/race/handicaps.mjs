@@ -1,5 +1,5 @@
 // Each takes one layer out of the built engine, or slows its disk. The product has no such switches.
-import { Intake } from "../../dist/runs/dispatcher/intake.js";
+import { JobClaimer } from "../../dist/runs/dispatcher/job-claimer.js";
 import { WorkerHandle } from "../../dist/worker/parent/worker-handle.js";
 import { Navigator } from "../../dist/runs/navigator/navigator.js";
 import { Database } from "../../dist/store/sqlite/database.js";
@@ -33,7 +33,7 @@ export const handicaps = {
       unhandled: finished,
     })),
   "claiming in the commit that stores a job": () =>
-    wrap(Intake, "choose", (choose, changes, ...rest) => choose({ ...changes, jobs: [] }, ...rest)),
+    wrap(JobClaimer, "chooseClaims", (choose, changes, ...rest) => choose({ ...changes, jobs: [] }, ...rest)),
   "reporting brief tasks together": () =>
     wrap(WorkerHandle, "start", (start, works) => start(works.map(([work]) => [work, false]))),
   "sharing a commit among tasks": () => ({ maxInFlight: 1 }),

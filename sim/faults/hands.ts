@@ -1,5 +1,5 @@
 import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
-import { isHaltedBy } from "../../src/runs/dispatcher/lanes.ts";
+import { isHaltedBy } from "../../src/runs/dispatcher/task-queues.ts";
 import { hasResultToUndo, timeoutOutcome } from "../../src/worker/child/attempt.ts";
 import { invoke } from "../../src/worker/child/invoke.ts";
 import type { FinishedAttempt } from "../../src/runs/navigator/inbox.ts";
@@ -34,16 +34,16 @@ export class SimulatedHands implements Hands {
     return this.#finished.length > 0 ? 0 : Math.min(...this.#held.map(({ endsAt }) => endsAt));
   }
 
-  collect(): { finished: FinishedAttempt[]; logs: [] } {
+  takeFinished(): { finished: FinishedAttempt[]; logs: [] } {
     this.#end((held) => held.endsAt <= this.#stage.now && held.result);
     return { finished: this.#finished.splice(0), logs: [] };
   }
 
-  serves(): boolean {
+  servesQueue(): boolean {
     return true;
   }
 
-  choose({ jobs, stopRequests }: Changes, heads: readonly QueueHead[]): Claim[] {
+  chooseClaims({ jobs, stopRequests }: Changes, heads: readonly QueueHead[]): Claim[] {
     const { dice } = this.#stage;
     let room = 4 * this.slots - this.#held.length;
     for (const job of jobs)
@@ -51,7 +51,7 @@ export class SimulatedHands implements Hands {
     return heads.slice(0, Math.max(0, room)).map(({ queueId, isLimited }) => ({ queueId, isLimited, count: dice.between(1, 3) }));
   }
 
-  take(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
+  acceptJobs(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
     for (const job of jobs)
       this.#held.push({ job, endsAt: this.#stage.now + this.#stage.dice.pick([0, 0, 30, 400, 2000]) });
     this.#end(({ job, result }) => {
@@ -68,7 +68,7 @@ export class SimulatedHands implements Hands {
   async begin(): Promise<void> {
     for (const held of this.#held.filter(({ result }) => !result)) {
       const { job } = held;
-      const { spec, args } = decodeJobBody(await this.#fetcher.body({ job, ...decodeJobBody(job.body) }));
+      const { spec, args } = decodeJobBody(await this.#fetcher.fetchBody({ job, ...decodeJobBody(job.body) }));
       const { step, code } = this.#stage.lanes.get(job.queueId)!;
       this.#stage.judge.begins(job, spec);
       const idempotencyKey = digest(spec.runId, job.step, job.part, spec.round ?? 0);

@@ -30,8 +30,8 @@ export class SimulatedNode {
     const info = { name: `node-${id}`, machine: "", pid: id, birth: "", slots: 1, labels: [], graphs: [] };
     this.member = { id, pool: 0, beat: 0, joinedAt: 0, seenAt: 0, info };
     const admission = new Admission(new Map(), () => cluster.clock.now);
-    admission.seePeers(cluster.setup.nodes, []);
-    this.#valve = admission.valve({ signature: "work", workflow: "parallel", step });
+    admission.setPeers(cluster.setup.nodes, []);
+    this.#valve = admission.limiter({ signature: "work", workflow: "parallel", step });
     cluster.asleep.add(this);
     cluster.clock.after((heartbeatMs * id) / cluster.setup.nodes, () => this.#beat());
   }
@@ -50,7 +50,7 @@ export class SimulatedNode {
   }
 
   get #room(): number {
-    const limit = this.#pinned ?? Math.min(this.#cluster.setup.inFlightMax, this.#valve.profile.limit);
+    const limit = this.#pinned ?? Math.min(this.#cluster.setup.inFlightMax, this.#valve.estimateWithLimit.limit);
     return this.#dispatches ? Math.max(0, limit - this.#valve.inFlight) : 0;
   }
 
@@ -113,7 +113,7 @@ export class SimulatedNode {
     this.#slotFreeAt = Math.max(this.#slotFreeAt, clock.now) + slotMs;
     // A slot reports what ends within a millisecond together.
     clock.after(Math.ceil(this.#slotFreeAt + ms) - clock.now, () => {
-      this.#valve.used({ signature: "work", activeMs: ms + slotMs, threadMs: slotMs, endedCount: 1 });
+      this.#valve.recordUsage({ signature: "work", activeMs: ms + slotMs, threadMs: slotMs, endedCount: 1 });
       this.#valve.end(pass, { outcome: { kind: "done" }, ms: ms + slotMs });
       if (this.#finished++ === 0) clock.after(0, () => this.wake());
     });

@@ -44,11 +44,11 @@ export function simulateService(scenario: Scenario): Trace {
   const step: Step = { name: "call", verb: "task", needs: [], after: [], effect: "none", via };
   const admissions = Array.from({ length: nodes }, () => {
     const admission = new Admission(new Map(lesson && [["0", lesson]]), () => clock.now);
-    admission.seePeers(nodes, []);
+    admission.setPeers(nodes, []);
     return admission;
   });
   const valves = admissions.flatMap((admission) =>
-    Array.from({ length: lanes }, (_, lane) => admission.valve({ signature: String(lane), workflow: "", step })),
+    Array.from({ length: lanes }, (_, lane) => admission.limiter({ signature: String(lane), workflow: "", step })),
   );
   const trace: Trace = { done: 0, refused: 0, timedOut: 0, utilization: 0, samples: [], valves };
   const queue: (() => void)[] = [];
@@ -66,7 +66,7 @@ export function simulateService(scenario: Scenario): Trace {
     }
   };
   const fill = (valve: Valve): void => {
-    while (valve.inFlight < Math.min(valve.profile.limit, scenario.demand?.(clock.now) ?? Infinity)) {
+    while (valve.inFlight < Math.min(valve.estimateWithLimit.limit, scenario.demand?.(clock.now) ?? Infinity)) {
       const [pass, began] = [valve.begin(), clock.now];
       let over = false;
       const end = (outcome: AttemptOutcome, tally: "done" | "refused" | "timedOut"): void => {
@@ -88,11 +88,11 @@ export function simulateService(scenario: Scenario): Trace {
 
   const sum = (of: (valve: Valve) => number): number => valves.reduce((total, valve) => total + of(valve), 0);
   // As a dispatcher does, it asks all before it starts any.
-  sum((valve) => valve.profile.limit);
+  sum((valve) => valve.estimateWithLimit.limit);
   valves.forEach(fill);
   clock.every(Math.max(50, durationMs / 5000), () => valves.forEach(fill));
   clock.every(100, () =>
-    trace.samples.push({ at: clock.now, inFlight: sum((one) => one.inFlight), limit: sum((one) => one.profile.limit) }),
+    trace.samples.push({ at: clock.now, inFlight: sum((one) => one.inFlight), limit: sum((one) => one.estimateWithLimit.limit) }),
   );
   clock.every(durationMs / 2000, () => {
     spent.used += Math.min(spent.working, capacity(clock.now));
@@ -105,8 +105,8 @@ export function simulateService(scenario: Scenario): Trace {
 
 function beat(admissions: Admission[]): void {
   for (const admission of admissions) {
-    const others = admissions.flatMap((other) => (other === admission ? [] : [...other.valves]));
-    admission.seePeers(admissions.length, others);
+    const others = admissions.flatMap((other) => (other === admission ? [] : [...other.limiters]));
+    admission.setPeers(admissions.length, others);
   }
 }
 

@@ -1,87 +1,87 @@
 import type { TaskQueueReport } from "../store/cluster.ts";
 import type { Step } from "../workflow/graph.ts";
-import { Valve, type Lesson, type Surroundings } from "./valve.ts";
-import type { Company } from "./window.ts";
+import { TaskLimiter, type TaskProfile, type LimiterContext } from "./task-limiter.ts";
+import type { SharedLoad } from "./adaptive-limit.ts";
 
-export type { Lesson, Profile, Shape, Valve } from "./valve.ts";
-export type { Pass } from "./window.ts";
+export type { TaskProfile as Lesson, EstimateWithLimit as Profile, ResourceEstimate as Shape, TaskLimiter as Valve } from "./task-limiter.ts";
+export type { Grant as Pass } from "./adaptive-limit.ts";
 
-export interface Subject {
+export interface TaskKind {
   signature: string;
   workflow: string;
   step: Step;
 }
 
-type Calls = Pick<TaskQueueReport, "signature" | "inFlight" | "queued">;
+type PeerQueueLoad = Pick<TaskQueueReport, "signature" | "inFlight" | "queued">;
 
 /** A generated graph has hundreds of names, and to try each alone would take longer than its tasks do. */
-class Hunch {
-  chance = 1;
+class CpuBoundPrior {
+  probability = 1;
   #lightInARow = 0;
 
-  learn(heavy: boolean): void {
-    this.#lightInARow = heavy ? 0 : this.#lightInARow + 1;
-    this.chance = Math.max(0.01, 0.9 ** Math.max(0, this.#lightInARow - 16));
+  record(isHeavy: boolean): void {
+    this.#lightInARow = isHeavy ? 0 : this.#lightInARow + 1;
+    this.probability = Math.max(0.01, 0.9 ** Math.max(0, this.#lightInARow - 16));
   }
 }
 
 /** Decides how many tasks of each kind are in flight. It does no I/O, so a dispatcher or a processor can have one. */
 export class Admission {
   /** The machine has no idle core. */
-  saturated = false;
-  readonly #valves = new Map<string, Valve>();
-  readonly #lessons: ReadonlyMap<string, Lesson>;
-  readonly #around: Surroundings;
+  isSaturated = false;
+  readonly #limiters = new Map<string, TaskLimiter>();
+  readonly #profiles: ReadonlyMap<string, TaskProfile>;
+  readonly #context: LimiterContext;
   #nodes = 1;
   /** By signature: what the other nodes have in flight, and the part of it that meets a queue. */
-  #others = new Map<string, { inFlight: number; queued: number }>();
-  #othersQueued = 0;
+  #peerLoad = new Map<string, { inFlight: number; queued: number }>();
+  #peersQueued = 0;
 
   /** `lessons` are by signature. */
   constructor(
-    lessons: ReadonlyMap<string, Lesson> = new Map(),
+    profiles: ReadonlyMap<string, TaskProfile> = new Map(),
     now = (): number => performance.timeOrigin + performance.now(),
   ) {
-    this.#lessons = lessons;
-    this.#around = {
+    this.#profiles = profiles;
+    this.#context = {
       now,
-      saturated: () => this.saturated,
-      company: (valve) => this.#companyOf(valve),
-      hunch: new Hunch(),
+      isSaturated: () => this.isSaturated,
+      sharedLoad: (limiter) => this.#sharedLoadOf(limiter),
+      prior: new CpuBoundPrior(),
       unanswered: new Set(),
-      queued: new Set(),
+      queueing: new Set(),
     };
   }
 
-  get valves(): Iterable<Valve> {
-    return this.#valves.values();
+  get limiters(): Iterable<TaskLimiter> {
+    return this.#limiters.values();
   }
 
-  valve({ signature, step }: Subject): Valve {
-    let valve = this.#valves.get(signature);
-    if (!valve) {
-      valve = new Valve(signature, step, this.#around, this.#lessons.get(signature));
-      this.#valves.set(signature, valve);
+  limiter({ signature, step }: TaskKind): TaskLimiter {
+    let limiter = this.#limiters.get(signature);
+    if (!limiter) {
+      limiter = new TaskLimiter(signature, step, this.#context, this.#profiles.get(signature));
+      this.#limiters.set(signature, limiter);
     }
-    return valve;
+    return limiter;
   }
 
   /** How many nodes may start on the same work, this one included, and what all others of the store have in flight. */
-  seePeers(nodes: number, lanes: readonly Calls[]): void {
+  setPeers(nodes: number, queues: readonly PeerQueueLoad[]): void {
     this.#nodes = nodes;
-    this.#others = new Map();
-    this.#othersQueued = 0;
-    for (const { signature, inFlight, queued } of lanes) {
-      const sum = this.#others.get(signature) ?? { inFlight: 0, queued: 0 };
-      this.#others.set(signature, { inFlight: sum.inFlight + inFlight, queued: sum.queued + (queued ? inFlight : 0) });
-      if (queued) this.#othersQueued += inFlight;
+    this.#peerLoad = new Map();
+    this.#peersQueued = 0;
+    for (const { signature, inFlight, queued } of queues) {
+      const sum = this.#peerLoad.get(signature) ?? { inFlight: 0, queued: 0 };
+      this.#peerLoad.set(signature, { inFlight: sum.inFlight + inFlight, queued: sum.queued + (queued ? inFlight : 0) });
+      if (queued) this.#peersQueued += inFlight;
     }
   }
 
-  #companyOf(valve: Valve): Company {
-    const same = this.#others.get(valve.signature);
-    let queued = this.#othersQueued - (same?.queued ?? 0);
-    for (const other of this.#around.queued) if (other !== valve) queued += other.inFlight;
-    return { same: same?.inFlight ?? 0, queued, nodes: this.#nodes, names: Math.max(1, this.#around.unanswered.size) };
+  #sharedLoadOf(limiter: TaskLimiter): SharedLoad {
+    const same = this.#peerLoad.get(limiter.signature);
+    let queued = this.#peersQueued - (same?.queued ?? 0);
+    for (const other of this.#context.queueing) if (other !== limiter) queued += other.inFlight;
+    return { onPeers: same?.inFlight ?? 0, queued, nodes: this.#nodes, startingNames: Math.max(1, this.#context.unanswered.size) };
   }
 }

@@ -1,7 +1,7 @@
-import type { Amounts } from "./allot.ts";
+import type { ResourceAmounts } from "./allocate.ts";
 
 /** What the user or the controller has set. */
-export interface Terms {
+export interface BudgetSettings {
   /** The cores that the node may use, given what other programs leave. */
   cores: number;
   slots: number;
@@ -29,7 +29,7 @@ export class Budget {
   #capacities: { at: number; bytes: number }[] = [];
 
   /** `heldBytes` is what running tasks were last seen to hold. */
-  read(memory: MemoryReading, heldBytes: number, now: number): void {
+  recordMemory(memory: MemoryReading, heldBytes: number, now: number): void {
     this.#memory = memory;
     this.#heldBytes = heldBytes;
     if (now - (this.#capacities.at(-1)?.at ?? -Infinity) < history.everyMs) return;
@@ -37,24 +37,24 @@ export class Budget {
     this.#capacities.push({ at: now, bytes: memory.freeBytes + heldBytes });
   }
 
-  room(terms: Terms, taken: Amounts): Amounts {
+  available(settings: BudgetSettings, used: ResourceAmounts): ResourceAmounts {
     const { totalBytes, freeBytes } = this.#memory;
-    const spoken = Math.max(taken.bytes, this.#heldBytes);
+    const usedBytes = Math.max(used.bytes, this.#heldBytes);
     // The tasks' own figures lag behind the machine's, both ways, so no single reading is trusted.
     const capacities = this.#capacities.map(({ bytes }) => bytes).sort((a, b) => a - b);
     const capacity = capacities[Math.floor(0.7 * capacities.length)] ?? Infinity;
     const margin = Math.min(totalBytes / 20, 512 * MiB);
-    const bytes = Math.min(freeBytes - margin, capacity - margin - spoken, (terms.memoryBytes ?? Infinity) - spoken);
+    const bytes = Math.min(freeBytes - margin, capacity - margin - usedBytes, (settings.memoryBytes ?? Infinity) - usedBytes);
     return {
-      busyCores: Math.max(terms.cores - taken.lightCores, terms.cores / 2) - taken.busyCores,
-      lightCores: terms.slots - taken.lightCores,
+      computeCores: Math.max(settings.cores - used.ioCores, settings.cores / 2) - used.computeCores,
+      ioCores: settings.slots - used.ioCores,
       bytes,
-      tasks: Math.min(claimsMax, (terms.inFlightMax ?? inFlightMax) - taken.tasks),
+      tasks: Math.min(claimsMax, (settings.inFlightMax ?? inFlightMax) - used.tasks),
     };
   }
 }
 
 /** The whole cores that other programs leave. A core that is half free is still worth having. */
-export function coresLeft(cores: number, othersCores: number): number {
-  return Math.max(1, Math.ceil(cores - othersCores - 0.4));
+export function coresLeft(cores: number, externalCores: number): number {
+  return Math.max(1, Math.ceil(cores - externalCores - 0.4));
 }

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { readSystemFile } from "../worker/process-stats.ts";
 import type { MemoryReading } from "./budget.ts";
 
-type Read = (path: string) => string;
+type ReadSystemFile = (path: string) => string;
 
 /** The names of the same things in the two versions. */
 const memoryFiles = [
@@ -12,22 +12,22 @@ const memoryFiles = [
 
 /** The limits of this process's control groups, of version 1 or 2. Those of the groups above it hold too. */
 export class Cgroup {
-  readonly #read: Read;
-  readonly #memory: string[];
-  readonly #cpu: string[];
-  readonly #cpuAccount: string[];
+  readonly #read: ReadSystemFile;
+  readonly #memoryFolders: string[];
+  readonly #cpuFolders: string[];
+  readonly #cpuAccountFolders: string[];
 
-  constructor(read: Read = readSystemFile) {
+  constructor(read: ReadSystemFile = readSystemFile) {
     this.#read = read;
     const [groups, mounts] = [read("/proc/self/cgroup"), read("/proc/self/mountinfo")];
-    this.#memory = foldersOf("memory", groups, mounts);
-    this.#cpu = foldersOf("cpu", groups, mounts);
-    this.#cpuAccount = foldersOf("cpuacct", groups, mounts);
+    this.#memoryFolders = foldersOf("memory", groups, mounts);
+    this.#cpuFolders = foldersOf("cpu", groups, mounts);
+    this.#cpuAccountFolders = foldersOf("cpuacct", groups, mounts);
   }
 
   /** Of the group with the least to spare, if any has a limit. Cached files count as free. */
   memory(): MemoryReading | undefined {
-    const readings = this.#memory.flatMap((folder) =>
+    const readings = this.#memoryFolders.flatMap((folder) =>
       memoryFiles.flatMap(({ limit, usage, cache }) => {
         const totalBytes = parseInt(this.#read(`${folder}/${limit}`));
         // Version 1 writes "no limit" as a number near 2^63.
@@ -42,7 +42,7 @@ export class Cgroup {
 
   /** The tightest quota, and the CPU time that its group has used. */
   cpu(): { cores: number; usedMs: number } | undefined {
-    const quotas = this.#cpu.flatMap((folder, level) => {
+    const quotas = this.#cpuFolders.flatMap((folder, level) => {
       const max = this.#read(`${folder}/cpu.max`);
       const [quota, period] = max
         ? max.split(" ")
@@ -51,7 +51,7 @@ export class Cgroup {
       if (!(cores > 0)) return [];
       const usedMs = max
         ? Number(/^usage_usec (\d+)/m.exec(this.#read(`${folder}/cpu.stat`))?.[1]) / 1e3
-        : Number(this.#read(`${this.#cpuAccount[level]}/cpuacct.usage`)) / 1e6;
+        : Number(this.#read(`${this.#cpuAccountFolders[level]}/cpuacct.usage`)) / 1e6;
       return [{ cores, usedMs: usedMs || 0 }];
     });
     return quotas.sort((a, b) => a.cores - b.cores)[0];
@@ -61,10 +61,10 @@ export class Cgroup {
 /** The folder of the process's group for a controller, and those above it as far as they are mounted. */
 function foldersOf(controller: string, groups: string, mounts: string): string[] {
   const memberships = [...groups.matchAll(/^\d+:([^:]*):(.*)$/gm)];
-  const old = memberships.find(([, controllers]) => controllers!.split(",").includes(controller));
-  const path = (old ?? memberships.find(([, controllers]) => controllers === ""))?.[2];
+  const version1 = memberships.find(([, controllers]) => controllers!.split(",").includes(controller));
+  const path = (version1 ?? memberships.find(([, controllers]) => controllers === ""))?.[2];
   const mount = [...mounts.matchAll(/^\S+ \S+ \S+ (\S+) (\S+) .* - (cgroup2?) \S+ (\S+)$/gm)].find(
-    ([, , , type, options]) => (old ? options!.split(",").includes(controller) : type === "cgroup2"),
+    ([, , , type, options]) => (version1 ? options!.split(",").includes(controller) : type === "cgroup2"),
   );
   if (path === undefined || !mount) return [];
   // A container has its own group mounted as the root.

@@ -19,12 +19,12 @@ function allowedCores(): Set<number> {
 }
 
 /** Reads what the machine and the process's cgroup have to give. Only Linux says what is in use. */
-export class Machine {
+export class MachineMonitor {
   /** What this process may use. A quota can make it a fraction. */
   readonly cores: number;
-  saturated = false;
+  isSaturated = false;
   /** What other programs take of `cores`. */
-  othersCores = 0;
+  externalCores = 0;
   readonly #cgroup = new Cgroup();
   readonly #allowed = allowedCores();
   readonly #descendants = new Descendants();
@@ -44,7 +44,7 @@ export class Machine {
   }
 
   /** To be called often while tasks run. */
-  watchCores(now: number): void {
+  sampleCores(now: number): void {
     if (!canReadProcesses || now - (this.#last?.at ?? -Infinity) < everyMs.saturation) return;
     const idleTicks = [...readSystemFile("/proc/stat").matchAll(/^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)/gm)]
       .filter(([, core]) => this.#allowed.has(Number(core)))
@@ -52,7 +52,7 @@ export class Machine {
     // Some sandboxes show no figures.
     if (idleTicks === 0) return;
     const reading = { at: now, idleMs: 10 * idleTicks, groupMs: this.#cgroup.cpu()?.usedMs ?? 0 };
-    if (this.#last) this.saturated = this.#idleCores(this.#last, reading) < Math.min(0.5, this.cores / 12);
+    if (this.#last) this.isSaturated = this.#idleCores(this.#last, reading) < Math.min(0.5, this.cores / 12);
     this.#last = reading;
 
     const before = this.#lastOwn;
@@ -62,7 +62,7 @@ export class Machine {
     this.#lastOwn = { ...reading, ownMs };
     if (!before) return;
     const others = this.cores - this.#idleCores(before, reading) - (ownMs - before.ownMs) / (now - before.at);
-    this.othersCores += (Math.max(0, others) - this.othersCores) / 2;
+    this.externalCores += (Math.max(0, others) - this.externalCores) / 2;
   }
 
   #idleCores(from: CpuReading, to: CpuReading): number {

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { Printed } from "../runs/dispatcher/dispatcher.ts";
+import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
 import { writeStderr } from "../worker/stderr.ts";
 import { printLogEntry, type JsonLogEntry } from "../telemetry/log-entry.ts";
 import { toJson } from "../values/json.ts";
@@ -34,7 +34,7 @@ export function printInfo(text: string): void {
   writeStderr(eraseSequence() + sanitize(text.endsWith("\n") ? text : `${text}\n`) + statusLine);
 }
 
-export function printTask({ task, text }: Printed): void {
+export function printTask({ task, text }: OutputLine): void {
   printInfo(task ? `[${task}] ${text}` : text);
 }
 

@@ -1,7 +1,7 @@
 // Finds the runs and streams that could not go on if some files replaced the code of all nodes. `flyball check` calls it.
 import { findStranded, type RunList } from "../controller/attention.ts";
 import { Coverage } from "../controller/coverage.ts";
-import { hasLabels } from "../runs/dispatcher/lanes.ts";
+import { hasLabels } from "../runs/dispatcher/task-queues.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { RunGroup } from "../store/stranded.ts";

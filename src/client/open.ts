@@ -1,4 +1,4 @@
-import type { Printed } from "../runs/dispatcher/dispatcher.ts";
+import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
 import { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { writeStderr } from "../worker/stderr.ts";
 import { loadFiles } from "../node/code.ts";
@@ -23,7 +23,7 @@ function notice(message: string): void {
 }
 
 /** `ctx.log` is only stored. */
-function printTaskOutput({ source, text }: Printed): void {
+function printTaskOutput({ source, text }: OutputLine): void {
   if (source === "stdout" || source === "stderr") writeStderr(text);
 }
 

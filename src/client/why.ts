@@ -1,6 +1,6 @@
 import { coverageOf } from "../controller/attention.ts";
 import { describeGap } from "../controller/coverage.ts";
-import { hasLabels } from "../runs/dispatcher/lanes.ts";
+import { hasLabels } from "../runs/dispatcher/task-queues.ts";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
 import type { QueueRow, Tally, TaskRow } from "../store/history.ts";

@@ -1,6 +1,6 @@
 // Compares a stored graph with the code that some nodes have, and finds the steps that none of them can serve. It is
 // pure. `flyball status` and the nodes compare with the live nodes, and `flyball check` with files that are not deployed yet.
-import { hasLabels } from "../runs/dispatcher/lanes.ts";
+import { hasLabels } from "../runs/dispatcher/task-queues.ts";
 import type { Gap } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
 import { signature, type Graph, type Step } from "../workflow/graph.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Admission, type Lesson } from "../admission/admission.ts";
-import type { Intake } from "../runs/dispatcher/intake.ts";
-import type { Lane } from "../runs/dispatcher/lanes.ts";
+import type { JobClaimer } from "../runs/dispatcher/job-claimer.ts";
+import type { TaskQueue } from "../runs/dispatcher/task-queues.ts";
 import type { Decision, TaskQueueReport, PoolView } from "../store/cluster.ts";
 import type { Fact, Facts } from "../store/facts.ts";
 import { SHARED_POOL } from "../store/records.ts";
@@ -28,7 +28,7 @@ export class Lessons {
   readonly #stored: Map<string, Fact<Lesson>>;
   readonly #told = new Map<string, { limit: number; causes: string[] }>();
 
-  static async recall(store: Store, lanes: readonly Lane[]): Promise<Lessons> {
+  static async recall(store: Store, lanes: readonly TaskQueue[]): Promise<Lessons> {
     const facts = store.facts<Lesson>("admission");
     const found = lanes.length > 0 ? await facts.list(lanes.map(({ signature }) => signature)) : [];
     const fresh = found.filter(({ at }) => Date.now() - at < keptMs);
@@ -51,17 +51,17 @@ export class Lessons {
         ? desired.nodes[id]?.dispatchers !== 0
         : own !== SHARED_POOL && info.graphs.some((hash) => graphs.has(hash)),
     );
-    this.admission.seePeers(
+    this.admission.setPeers(
       1 + rivals.length,
       others.flatMap(({ report }) => report?.dispatcher.lanes ?? []),
     );
   }
 
   /** Runs until the signal. */
-  async keep(intake: Intake, pool: number, node: string, signal: AbortSignal): Promise<void> {
+  async keep(intake: JobClaimer, pool: number, node: string, signal: AbortSignal): Promise<void> {
     for (let looks = 1; await sleep(lookMs, true, { signal, ref: false }).catch(() => false); looks++) {
       if (intake.pinned) continue;
-      const decisions = intake.laneReports.flatMap((lane) => this.#explain(lane, node));
+      const decisions = intake.queueReports.flatMap((lane) => this.#explain(lane, node));
       if (decisions.length > 0) await this.#store.cluster.record(pool, decisions);
       if (looks % looksPerSave === 0 && !signal.aborted) await this.save();
     }
@@ -69,7 +69,7 @@ export class Lessons {
 
   async save(): Promise<void> {
     const news: [string, Lesson][] = [];
-    for (const { signature, lesson } of this.admission.valves) {
+    for (const { signature, profile: lesson } of this.admission.limiters) {
       const old = this.#stored.get(signature);
       if (!lesson || (old && Date.now() - old.at < renewMs && isLike(lesson, old.value))) continue;
       this.#stored.set(signature, { key: signature, value: lesson, at: Date.now() });

@@ -57,7 +57,7 @@ export class Node {
 
   /** Whether it runs a task, or one that it could run was waiting at its last commit. */
   get hasWork(): boolean {
-    return !this.#parts.dispatcher?.idle || this.#tenure.exchange.heads.some(({ queueId: lane }) => this.#parts.lanes.has(lane));
+    return !this.#parts.dispatcher?.isIdle || this.#tenure.exchange.heads.some(({ queueId: lane }) => this.#parts.lanes.has(lane));
   }
 
   /** Takes no more work and leaves when its tasks have ended. Those that outlast `drainMs` are handed back. */
@@ -88,7 +88,7 @@ export class Node {
   /** Ends its tasks now. `stop` then finishes at once. */
   async kill(): Promise<void> {
     void this.streaming?.stop(0);
-    await this.#parts.dispatcher?.slots.close("its node was stopped");
+    await this.#parts.dispatcher?.workers.close("its node was stopped");
   }
 
   async #live(): Promise<void> {

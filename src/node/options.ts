@@ -1,4 +1,4 @@
-import type { Printed } from "../runs/dispatcher/dispatcher.ts";
+import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import type { Batch } from "../store/batch.ts";
 import type { Store } from "../store/store.ts";
@@ -27,7 +27,7 @@ export interface NodeOptions {
   streams?: "too" | "only";
   /** The URL of a NATS server, over which streams span nodes. */
   nats?: string;
-  print?: (printed: Printed) => void;
+  print?: (printed: OutputLine) => void;
   notice: (message: string) => void;
   committed?: (batch: Batch) => void;
 }

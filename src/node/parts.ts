@@ -3,8 +3,8 @@ import { ClockWatcher } from "../controller/clock-watcher.ts";
 import { DeployRecorder, registerDeploy } from "../controller/deploys.ts";
 import { Scheduler } from "../controller/scheduler.ts";
 import { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
-import { lanesOf, type Lane } from "../runs/dispatcher/lanes.ts";
-import { Machine } from "../admission/machine.ts";
+import { queuesOf, type TaskQueue } from "../runs/dispatcher/task-queues.ts";
+import { MachineMonitor } from "../admission/machine.ts";
 import { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import type { Catalog } from "../worker/protocol.ts";
 import type { Batch } from "../store/batch.ts";
@@ -27,7 +27,7 @@ export interface Prepared {
   /** With telemetry's own ways to print and to give notice, if it has them. */
   options: NodeOptions;
   graphs: Catalog["graphs"];
-  lanes: Lane[];
+  lanes: TaskQueue[];
   lessons: Lessons;
   telemetry: Telemetry | undefined;
   makeStreaming: MakeStreaming | undefined;
@@ -40,7 +40,7 @@ export async function prepare(given: NodeOptions): Promise<Prepared> {
   await store.runs.saveGraphs(graphs);
   if (pool === SHARED_POOL) await registerDeploy(store, graphs);
   if (code) await announceCode(given, await code.ready);
-  const lanes = lanesOf(graphs, pool, given.labels ?? []);
+  const lanes = queuesOf(graphs, pool, given.labels ?? []);
   let telemetry: Telemetry | undefined;
   if (given.telemetry) {
     const { startTelemetry } = await import("../telemetry/telemetry.ts");
@@ -87,7 +87,7 @@ export class Parts {
     const { options, graphs, lanes, lessons, makeStreaming } = prepared;
     const { store, pool, code, labels = [], notice, print = () => {} } = options;
     const { admission } = lessons;
-    const machine = new Machine();
+    const machine = new MachineMonitor();
     const slots = code ? (options.slots ?? Math.ceil(machine.cores)) : 0;
     this.#prepared = prepared;
     this.lanes = new Set(lanes.map(({ id }) => id));
@@ -100,7 +100,7 @@ export class Parts {
     ];
     const health = (this.#health = code && new WorkerHealth(code, notice));
     health?.subscribe(() => tenure().urge());
-    const workersOfRuns: WorkersOfRuns = () => this.dispatcher?.slots;
+    const workersOfRuns: WorkersOfRuns = () => this.dispatcher?.workers;
     this.streaming = health && makeStreaming?.({ slots, admission, machine, tenure, health, workersOfRuns });
     this.#info = {
       ...identity(),
@@ -113,12 +113,12 @@ export class Parts {
     const { signal } = this.#closed;
     if (code && health && options.streams !== "only") {
       this.dispatcher = new Dispatcher({
-        lanes,
-        first: code,
+        queues: lanes,
+        firstWorker: code,
         health,
         admission,
         machine,
-        caps: { ...options.tuning, slots, slotsGiven: options.slots !== undefined },
+        caps: { ...options.tuning, slots, hasFixedSlots: options.slots !== undefined },
         undoWaitMs: options.drainMs ?? defaultDrainMs,
         runs: store.runs,
         wake: () => tenure().wake(),
@@ -126,7 +126,7 @@ export class Parts {
         notice,
         fail,
       });
-      lessons.keep(this.dispatcher.intake, pool, this.#info.name, signal).catch(fail);
+      lessons.keep(this.dispatcher.claimer, pool, this.#info.name, signal).catch(fail);
     }
   }
 
@@ -175,7 +175,7 @@ export class Parts {
   }
 
   async saveLessons(): Promise<void> {
-    if (!this.dispatcher?.intake.pinned) await this.#prepared.lessons.save();
+    if (!this.dispatcher?.claimer.pinned) await this.#prepared.lessons.save();
   }
 
   async close(): Promise<void> {

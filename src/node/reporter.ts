@@ -50,11 +50,11 @@ export class Reporter {
     const elapsedMs = now - this.#since;
     const perMs = (amount: number): number => Number((amount / Math.max(elapsedMs, heartbeatMs)).toPrecision(3));
     if (elapsedMs >= heartbeatMs) [this.work, this.#since] = [noWork(), now];
-    const { busy = 0, perTask = 0 } = dispatcher?.intake.measure() ?? {};
+    const { busy = 0, perTask = 0 } = dispatcher?.claimer.measureBusy() ?? {};
     const cause = this.#health?.problem;
     return {
       draining,
-      unhealthy: cause === undefined ? undefined : { cause, workers: dispatcher?.slots.ready ?? 0 },
+      unhealthy: cause === undefined ? undefined : { cause, workers: dispatcher?.workers.ready ?? 0 },
       navigator: {
         shards: this.#navigator.shards.size,
         cachedRuns: this.#navigator.cachedRuns,
@@ -62,17 +62,17 @@ export class Reporter {
         busy: perMs(navigatingMs),
       },
       dispatcher: {
-        slots: dispatcher?.slots.count ?? 0,
-        processes: dispatcher?.slots.all.filter((slot) => !slot.hasExited).length ?? 0,
+        slots: dispatcher?.workers.slots ?? 0,
+        processes: dispatcher?.workers.all.filter((worker) => !worker.hasExited).length ?? 0,
         running: dispatcher?.inFlight ?? 0,
         unrepeatable: dispatcher?.unrepeatable ?? 0,
         tasksPerSecond: perMs(1000 * finished),
         busy: Number(busy.toFixed(2)),
         slotsEach: Number(perTask.toPrecision(3)),
-        runnable: dispatcher?.intake.runnable,
+        runnable: dispatcher?.claimer.runnableQueues,
         urgent: now - this.#urgedAt < heartbeatMs || undefined,
-        startMs: Math.round(dispatcher?.slots.startMs ?? 0),
-        lanes: dispatcher?.intake.laneReports,
+        startMs: Math.round(dispatcher?.workers.startMs ?? 0),
+        lanes: dispatcher?.claimer.queueReports,
       },
       streams: streamSlots > 0 ? { wanted: streamSlots } : undefined,
       storeBusy: perMs(committingMs),

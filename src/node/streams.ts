@@ -1,5 +1,5 @@
 import type { Admission } from "../admission/admission.ts";
-import type { Machine } from "../admission/machine.ts";
+import type { MachineMonitor } from "../admission/machine.ts";
 import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import type { Catalog } from "../worker/protocol.ts";
 import { SlotKeeper, type WorkersOfRuns } from "../streams/slot-keeper.ts";
@@ -11,7 +11,7 @@ import type { Tenure } from "./tenure.ts";
 export type MakeStreaming = (node: {
   slots: number;
   admission: Admission;
-  machine: Machine;
+  machine: MachineMonitor;
   tenure: () => Tenure;
   health: WorkerHealth;
   workersOfRuns: WorkersOfRuns;

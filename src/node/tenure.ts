@@ -101,7 +101,7 @@ export class Tenure {
 
   /** Whether it has tasks, or results that are not yet stored. */
   get holdsWork(): boolean {
-    return this.#unsent > 0 || this.exchange.splitting || this.#options.dispatcher?.idle === false;
+    return this.#unsent > 0 || this.exchange.splitting || this.#options.dispatcher?.isIdle === false;
   }
 
   /** It leaves once its dispatcher is idle, and renews its lease until then. */
@@ -124,11 +124,11 @@ export class Tenure {
   async #commitLoop(): Promise<void> {
     let pollAt = 0;
     while (!this.#ending) {
-      if (this.#draining && !this.exchange.splitting && (this.#options.dispatcher?.idle ?? true))
+      if (this.#draining && !this.exchange.splitting && (this.#options.dispatcher?.isIdle ?? true))
         return this.#end("left");
       const began = performance.now();
       // While the cores are full, a commit only takes from them.
-      if (began < this.#clock.own + restMs && this.#options.dispatcher?.stocked) {
+      if (began < this.#clock.own + restMs && this.#options.dispatcher?.hasPrefetchedWork) {
         await this.#bells.commit.wait(this.#clock.own + restMs - began);
         continue;
       }
@@ -137,7 +137,7 @@ export class Tenure {
       this.#reporter.work.navigatingMs += sentAt - began;
       this.#reporter.work.stepped += this.exchange.stepped;
       // A burst must not wait for the next beat.
-      if (this.#options.dispatcher?.intake.left === "for want of slots" && this.#reporter.lacksSlots(sentAt))
+      if (this.#options.dispatcher?.claimer.backlog === "needs slots" && this.#reporter.lacksSlots(sentAt))
         this.urge();
       this.#unsent = batch.finished.length;
       if (!hasWrites(batch) && !this.exchange.curious && sentAt < pollAt) {
@@ -204,7 +204,7 @@ export class Tenure {
           return drain && dispatchers + processors < info.slots;
         });
         this.#options.streaming?.localHosts.assign(assignment.processors ?? 0);
-        const resized = dispatcher?.assign(assignment);
+        const resized = dispatcher?.applyAssignment(assignment);
         if (this.exchange.wantShards(assignment.shards) || resized) this.wake();
       }
       const calm =

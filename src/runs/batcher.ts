@@ -7,7 +7,7 @@ import type { Hint } from "../store/hint.ts";
 import type { Job, StoredEvent, TaskKey } from "../store/records.ts";
 import { Splitter, type BatchInput } from "./batch-splitter.ts";
 
-export type Hands = Pick<Dispatcher, "collect" | "choose" | "take" | "serves">;
+export type Hands = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue">;
 
 /** For this long an empty pool is taken to stay so, unless a hint says otherwise. Looking is a third of a small commit. */
 const calmMs = 20;
@@ -96,7 +96,7 @@ export class Exchange {
     if (lanes.size === 0) return false;
     // Of a lane that it knows to have jobs, it claims as soon as it has room.
     const known = new Set(this.#heads.map(({ queueId, isLimited }) => !isLimited && queueId));
-    return [...lanes].some((queueId) => !known.has(queueId) && this.#hands?.serves(queueId));
+    return [...lanes].some((queueId) => !known.has(queueId) && this.#hands?.servesQueue(queueId));
   }
 
   /** The answer to the batch will tell of all that was written until now. */
@@ -128,7 +128,7 @@ export class Exchange {
       consumed,
       finished: finished.map(({ job }) => job),
       // The dispatcher no longer counts the outcomes that wait in the splitter, so it would claim past its limits.
-      claims: this.splitting ? [] : (this.#hands?.choose(changes, this.#heads) ?? []),
+      claims: this.splitting ? [] : (this.#hands?.chooseClaims(changes, this.#heads) ?? []),
       // The parts of a refused batch hold events of the present shards, so those must not change before the last part.
       shards: part ? undefined : this.#wantedShards,
     };
@@ -158,7 +158,7 @@ export class Exchange {
   }
 
   #collect(now: number): BatchInput {
-    const { finished = [], logs = [] } = this.#hands?.collect() ?? {};
+    const { finished = [], logs = [] } = this.#hands?.takeFinished() ?? {};
     for (const { result } of finished) result.node = this.#lease;
     return { logs, finished, events: this.#eventsFor(finished, now) };
   }
@@ -203,7 +203,7 @@ export class Exchange {
     this.#events = reply.events;
     this.#heads = reply.queueHeads;
     const claimed = [...batch.jobs.filter((job) => job.claimed), ...reply.claimed];
-    this.#hands?.take(
+    this.#hands?.acceptJobs(
       claimed.filter(({ run }) => run >= 0),
       reply.stopRequests,
     );

@@ -73,7 +73,7 @@ export class Desk {
     }));
     this.#queues = graph.steps.map((step, index) => {
       const stepSignature = signature(graph, step);
-      const valve = admission.valve({ signature: stepSignature, workflow: graph.name, step });
+      const valve = admission.limiter({ signature: stepSignature, workflow: graph.name, step });
       this.#valves.set(stepSignature, valve);
       const capacity = (): number => Math.min(...Object.values(this.#capacities(queue)));
       const queue: Queue = { index, step, valve, requests: new Set(), granted: 0, queueId: randomInt(2 ** 47), capacity };
@@ -135,7 +135,7 @@ export class Desk {
 
   /** `heldBytes` is what the seat's running tasks hold. */
   recordUsage(seat: Seat, usages: readonly TaskUsage[], heldBytes: number): void {
-    for (const usage of usages) this.#valves.get(usage.signature)!.used(usage);
+    for (const usage of usages) this.#valves.get(usage.signature)!.recordUsage(usage);
     if (!seat.site.linkCost) this.#heldBytes.set(seat, heldBytes);
   }
 
@@ -156,7 +156,7 @@ export class Desk {
     const minimum = this.#granted === 0 ? 1 : 0;
     const cpus = step.resources?.cpus;
     return {
-      service: valve.profile.limit - valve.inFlight,
+      service: valve.estimateWithLimit.limit - valve.inFlight,
       cpus: cpus ? Math.max(1, Math.floor(this.#seats().length / cpus)) - granted : Infinity,
       memory: Math.max(minimum, memory),
       tasks: Math.max(minimum, tasks),

@@ -1,8 +1,8 @@
 import type { Admission, Valve } from "../admission/admission.ts";
-import { Budget, type MemoryReading, type Terms } from "../admission/budget.ts";
+import { Budget, type MemoryReading, type BudgetSettings } from "../admission/budget.ts";
 
 /** What a node's user has set, and what its machine has. */
-export interface Means extends Pick<Terms, "memoryBytes" | "inFlightMax"> {
+export interface Means extends Pick<BudgetSettings, "memoryBytes" | "inFlightMax"> {
   memory(): MemoryReading;
 }
 
@@ -39,17 +39,17 @@ export class Headroom {
 
   #refresh(now: number): void {
     const { heldBytes, nodes } = this.#usage();
-    const taken = { busyCores: 0, lightCores: 0, bytes: 0, tasks: 0 };
-    for (const valve of this.#admission.valves) {
-      taken.bytes += valve.reserve(valve.inFlight) / nodes;
+    const taken = { computeCores: 0, ioCores: 0, bytes: 0, tasks: 0 };
+    for (const valve of this.#admission.limiters) {
+      taken.bytes += valve.reservedBytes(valve.inFlight) / nodes;
       taken.tasks += valve.inFlight / nodes;
     }
-    this.#budget.read(this.#bounds.memory(), heldBytes, now);
-    const { bytes, tasks } = this.#budget.room({ ...this.#bounds, cores: 0, slots: 0 }, taken);
+    this.#budget.recordMemory(this.#bounds.memory(), heldBytes, now);
+    const { bytes, tasks } = this.#budget.available({ ...this.#bounds, cores: 0, slots: 0 }, taken);
     this.#remaining = { bytes: nodes * bytes, tasks: Math.round(nodes * tasks), at: now };
   }
 }
 
 function nextTaskBytes(valve: Valve): number {
-  return valve.reserve(valve.inFlight + 1) - valve.reserve(valve.inFlight);
+  return valve.reservedBytes(valve.inFlight + 1) - valve.reservedBytes(valve.inFlight);
 }

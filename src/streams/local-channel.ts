@@ -99,7 +99,7 @@ export class LocalChannel implements Channel {
   }
 
   #onStartFailure(error: unknown): void {
-    if (!this.#isClosed && !this.#killReason) this.#keeper.health.failed(error);
+    if (!this.#isClosed && !this.#killReason) this.#keeper.health.recordFailure(error);
     this.#reportLoss(externalLoss(`could not start: ${messageOf(error)}`));
   }
 

@@ -1,4 +1,4 @@
-import type { Printed } from "../runs/dispatcher/dispatcher.ts";
+import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
 import type { Order, Word } from "./letters.ts";
 
 /** How a processor ended, other than by being let go. */
@@ -56,6 +56,6 @@ export interface Site {
 
 /** What a stream's code needs from the process around it. */
 export interface Voice {
-  print: (printed: Printed) => void;
+  print: (printed: OutputLine) => void;
   notice: (message: string) => void;
 }

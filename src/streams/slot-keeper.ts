@@ -1,5 +1,5 @@
 import { availableParallelism } from "node:os";
-import type { Slots } from "../runs/dispatcher/slots.ts";
+import type { WorkerPool } from "../runs/dispatcher/worker-pool.ts";
 import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import type { WorkerSetup } from "../worker/protocol.ts";
@@ -11,7 +11,7 @@ const keepSpareMs = 30_000;
 const startingMsMax = 1000;
 
 /** Gives the workers of the node's runs, from which streams borrow idle ones. */
-export type WorkersOfRuns = () => Pick<Slots, "idle" | "lend"> | undefined;
+export type WorkersOfRuns = () => Pick<WorkerPool, "idle" | "lend"> | undefined;
 
 interface Request {
   receive(worker: WorkerProcess): void;

@@ -1,4 +1,4 @@
-import { hasLabels } from "../runs/dispatcher/lanes.ts";
+import { hasLabels } from "../runs/dispatcher/task-queues.ts";
 import type { Member } from "../store/cluster.ts";
 import { sessionFolder, sessionName } from "../store/folder.ts";
 import { SHARED_POOL } from "../store/records.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
-import type { Printed } from "../runs/dispatcher/dispatcher.ts";
+import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
 import type { Batch } from "../store/batch.ts";
 import type { PoolView } from "../store/cluster.ts";
 import { hideUrlSecrets } from "../values/urls.ts";
@@ -16,7 +16,7 @@ const nodeNamesMax = 1000;
 
 interface ConsoleHooks {
   notice: (message: string) => void;
-  print?: (printed: Printed) => void;
+  print?: (printed: OutputLine) => void;
 }
 
 /** What a node calls. Its voice takes the place of the node's own. */

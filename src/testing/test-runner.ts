@@ -120,7 +120,7 @@ export class TestRunner {
     const run = this.#engine.runOf(job.run);
     const { tasks = {}, undos = {} } = this.#options;
     const code = withFakes(this.#definitions.get(run.graph)!, Math.abs(step), tasks, undos);
-    const work = decodeJobBody(await this.#fetcher.body({ job, ...decodeJobBody(job.body) }));
+    const work = decodeJobBody(await this.#fetcher.fetchBody({ job, ...decodeJobBody(job.body) }));
     const host = {
       workflow: run.workflow,
       filesDir,

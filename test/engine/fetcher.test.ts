@@ -10,7 +10,7 @@ test("a large value is read once while tasks need it, and is not kept long after
   const fetcher = new Fetcher({ value: async ({ run }) => (reads.push(run), encode("x".repeat(5000))) });
   const args = [encodePointer({ step: 1, part: -1, round: 0, path: [] })];
   for (const run of [1, 2, 1, 2, 2, 2, 1]) {
-    await fetcher.body({ job: { run }, spec: { runId: "r", runKey: run, attempt: 1 }, args });
+    await fetcher.fetchBody({ job: { run }, spec: { runId: "r", runKey: run, attempt: 1 }, args });
     vi.advanceTimersByTime(4000);
   }
   expect(reads).toEqual([1, 2, 1]);

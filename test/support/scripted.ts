@@ -24,9 +24,9 @@ export async function rig(body) {
   const definition = definitionOf(workflow("w", body));
   const [jobs, finished] = [[], []];
   const exchange = new Exchange(0, 1, new Navigator(store.runs, 0), {
-    collect: () => ({ finished: finished.splice(0) }),
-    choose: (changes) => (changes.jobs.forEach((job) => (job.claimed = true)), []),
-    take: (claimed) => jobs.push(...claimed),
+    takeFinished: () => ({ finished: finished.splice(0) }),
+    chooseClaims: (changes) => (changes.jobs.forEach((job) => (job.claimed = true)), []),
+    acceptJobs: (claimed) => jobs.push(...claimed),
   });
   const pass = async (ms = 0) => {
     now += ms;

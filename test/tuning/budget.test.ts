@@ -2,14 +2,14 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Admission } from "../../src/admission/admission.ts";
 import { Cgroup } from "../../src/admission/cgroup.ts";
-import { Intake } from "../../src/runs/dispatcher/intake.ts";
+import { JobClaimer } from "../../src/runs/dispatcher/job-claimer.ts";
 import { outcomeOfError } from "../../src/worker/child/invoke.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
 
 const MB = 1e6;
 
 /** A node's intake with endless work in each lane, on a machine that the test describes. */
-function node(steps, { slots = 4, freeBytes = 1e12, othersCores = 0, lessons, ...caps } = {}) {
+function node(steps, { slots = 4, freeBytes = 1e12, externalCores = 0, lessons, ...caps } = {}) {
   let now = 0;
   const admission = new Admission(new Map(lessons), () => now);
   const lanes = steps.map((step, id) => ({
@@ -20,23 +20,23 @@ function node(steps, { slots = 4, freeBytes = 1e12, othersCores = 0, lessons, ..
     inFlight: 0,
     step: { name: `t${id}`, verb: "task", ...step },
   }));
-  const machine = { othersCores, memory: () => ({ totalBytes: freeBytes, freeBytes }) };
-  const intake = new Intake(lanes, new Set(lanes), admission, machine, { slots, slotsGiven: false, ...caps });
+  const machine = { externalCores, memory: () => ({ totalBytes: freeBytes, freeBytes }) };
+  const claimer = new JobClaimer(lanes, new Set(lanes), admission, machine, { slots, hasFixedSlots: false, ...caps });
   return {
     admission,
     lanes,
-    reasons: () => intake.laneReports.map(({ reason }) => reason),
+    reasons: () => claimer.queueReports.map(({ reason }) => reason),
     /** Reports 100 ms of one task, with the shares of it that went to its thread and to other threads or processes. */
     measure(id, { thread = 0, elsewhere, ...rest }) {
       now += 100;
       const usage = { activeMs: 100, threadMs: 100 * thread, elsewhereMs: elsewhere && 100 * elsewhere, ended: 0 };
-      admission.valve(lanes[id]).used({ ...usage, ...rest });
+      admission.limiter(lanes[id]).recordUsage({ ...usage, ...rest });
     },
     fill() {
       const heads = lanes.map(({ id }) => ({ queueId: id, rank: id, isLimited: false }));
-      for (const { queueId, count } of intake.choose(emptyChanges(), heads, { count: slots, heldBytes: 0, stuckCores: 0 })) {
+      for (const { queueId, count } of claimer.chooseClaims(emptyChanges(), heads, { slots, heldBytes: 0, stuckCores: 0 })) {
         lanes[queueId].inFlight += count;
-        for (let left = count; left > 0; left--) admission.valve(lanes[queueId]).begin();
+        for (let left = count; left > 0; left--) admission.limiter(lanes[queueId]).begin();
       }
       return lanes.map(({ inFlight }) => inFlight);
     },
@@ -61,15 +61,15 @@ describe("cores", () => {
 
   test("commands that wait for a core are not taken for commands that wait", () => {
     const { fill, measure, admission } = node([{ via: "command" }]);
-    admission.saturated = true;
+    admission.isSaturated = true;
     for (let look = 0; look < 20; look++) measure(0, { elsewhere: 0.3 });
     expect(fill()).toEqual([4]);
   });
 
   test("the cores that other programs use are left to them, unless the slots were given", () => {
-    expect(node([{}], { slots: 8, othersCores: 5 }).fill()).toEqual([3]);
-    expect(node([{}], { slots: 8, othersCores: 8 }).fill()).toEqual([1]);
-    expect(node([{}], { slots: 8, othersCores: 5, slotsGiven: true }).fill()).toEqual([8]);
+    expect(node([{}], { slots: 8, externalCores: 5 }).fill()).toEqual([3]);
+    expect(node([{}], { slots: 8, externalCores: 8 }).fill()).toEqual([1]);
+    expect(node([{}], { slots: 8, externalCores: 5, hasFixedSlots: true }).fill()).toEqual([8]);
   });
 
   test("tasks that wait go on beside tasks that fill the cores", () => {
@@ -82,7 +82,7 @@ describe("cores", () => {
   test.each([0.1, 2, 10])("tasks that wait go on behind computations of %d ms that take all the room", (ms) => {
     const { fill, measure, lanes, admission } = node([{}, {}], { slots: 2 });
     measure(0, { thread: 1, ended: 100 / ms });
-    lanes[0].inFlight = admission.valve(lanes[0]).inFlight = Math.ceil(2 / admission.valve(lanes[0]).shape.cores);
+    lanes[0].inFlight = admission.limiter(lanes[0]).inFlight = Math.ceil(2 / admission.limiter(lanes[0]).estimate.cores);
     measure(1, { thread: 0.001 });
     expect(fill()[1]).toBe(16);
   });
@@ -95,7 +95,7 @@ describe("cores", () => {
 
   test("among many names that all waited, the next are taken to wait too, until one computes", () => {
     const { measure, admission, lanes } = node(Array(100).fill({}));
-    const next = () => admission.valve(lanes[99]).shape.cores;
+    const next = () => admission.limiter(lanes[99]).estimate.cores;
     for (let id = 0; id < 16; id++) measure(id, {});
     expect(next()).toBe(1);
     for (let id = 16; id < 60; id++) measure(id, {});
@@ -194,8 +194,8 @@ test.each([
   [outcomeOfError(Object.assign(new Error("Bad Gateway"), { status: 502 })), "calls timed out or found the service down"],
 ])("the reason for a limit follows from how calls ended: %#", (outcome, reason) => {
   const { admission, lanes, fill, reasons } = node([{ via: "http" }]);
-  const valve = admission.valve(lanes[0]);
-  const passes = Array.from({ length: valve.profile.limit }, () => valve.begin());
+  const valve = admission.limiter(lanes[0]);
+  const passes = Array.from({ length: valve.estimateWithLimit.limit }, () => valve.begin());
   for (const pass of passes) valve.end(pass, { outcome, ms: 0 });
   fill();
   expect(reasons()).toEqual([reason]);

@@ -11,15 +11,15 @@ import { toFailure } from "../../values/failure.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import { cancelReason, decodeJobBody, isAuxiliary, emptyResult, type AttemptResult } from "../../workflow/attempt.ts";
 import type { Admission } from "../../admission/admission.ts";
-import { stock } from "../../admission/appetite.ts";
+import { prefetch } from "../../admission/resource-estimator.ts";
 import { Fetcher } from "./fetcher.ts";
-import { Intake, type Caps } from "./intake.ts";
-import { isHaltedBy, isRepeatable, type Lane, type Task } from "./lanes.ts";
-import type { Machine } from "../../admission/machine.ts";
-import { Slots } from "./slots.ts";
+import { JobClaimer, type NodeCaps } from "./job-claimer.ts";
+import { isHaltedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
+import type { MachineMonitor } from "../../admission/machine.ts";
+import { WorkerPool } from "./worker-pool.ts";
 import type { WorkerHealth } from "./worker-health.ts";
 
-export interface Printed {
+export interface OutputLine {
   /** The task that said it, if that is known. */
   task?: string;
   source: LogLine["source"];
@@ -29,78 +29,78 @@ export interface Printed {
 }
 
 export interface DispatcherOptions {
-  lanes: Lane[];
+  queues: TaskQueue[];
   /** A slot that has loaded the files. */
-  first: WorkerProcess;
+  firstWorker: WorkerProcess;
   health: WorkerHealth;
   admission: Admission;
-  machine: Machine;
-  caps: Caps;
+  machine: MachineMonitor;
+  caps: NodeCaps;
   /** How long a cancel waits for the result of a task that has an undo. */
   undoWaitMs: number;
   runs: Runs;
   /** There is something to commit, or room for more work. */
   wake: () => void;
-  print: (printed: Printed) => void;
+  print: (line: OutputLine) => void;
   notice: (message: string) => void;
   fail: (error: unknown) => void;
 }
 
 const MiB = 2 ** 20;
-const most = { inputBytes: 128 * MiB, unsentBytes: 64 * MiB };
+const max = { inputBytes: 128 * MiB, unsentBytes: 64 * MiB };
 const tickMs = 50;
 
 /** Holds a node's claimed jobs: says what to claim, runs it in slots, and keeps the outcomes until they are committed. */
 export class Dispatcher {
-  readonly slots: Slots;
-  readonly intake: Intake;
+  readonly workers: WorkerPool;
+  readonly claimer: JobClaimer;
   readonly #options: DispatcherOptions;
-  readonly #lanes: Map<number, Lane>;
-  readonly #active = new Set<Lane>();
+  readonly #queues: Map<number, TaskQueue>;
+  readonly #activeQueues = new Set<TaskQueue>();
   readonly #fetcher: Fetcher;
   /** A task passes through these two, the first only if it points to large values. */
-  #unfetched: Task[] = [];
-  #unplaced: Task[] = [];
-  #fetching = false;
+  #unfetched: ClaimedTask[] = [];
+  #unassigned: ClaimedTask[] = [];
+  #isFetching = false;
   #inputBytes = 0;
   #finished: FinishedAttempt[] = [];
   #logs: LogLine[] = [];
-  readonly #logTails = new Map<Task, LogTail<LogLine>>();
+  readonly #logTails = new Map<ClaimedTask, LogTail<LogLine>>();
   #unsentBytes = 0;
   #inFlight = 0;
   /** The claimed jobs of at-most-once tasks whose outcomes are not yet in a batch. A crash would put these in doubt. */
   #atMostOnce = 0;
-  #claiming = true;
+  #isClaiming = true;
   /** The node cannot start workers, and has just given back tasks for which those that it has had no room. */
-  #overfull = false;
+  #hasNoRoom = false;
   #ticker: NodeJS.Timeout | undefined;
   /** The orders already passed on to the slots, by run. */
-  #halted = new Map<number, boolean>();
+  #sentHalts = new Map<number, boolean>();
 
   constructor(options: DispatcherOptions) {
     this.#options = options;
-    this.#lanes = new Map(options.lanes.map((lane) => [lane.id, lane]));
+    this.#queues = new Map(options.queues.map((lane) => [lane.id, lane]));
     this.#fetcher = new Fetcher(options.runs);
-    this.intake = new Intake(options.lanes, this.#active, options.admission, options.machine, options.caps);
-    const bySignature = new Map(options.lanes.map((lane) => [lane.signature, lane]));
-    this.slots = new Slots(
-      options.first,
+    this.claimer = new JobClaimer(options.queues, this.#activeQueues, options.admission, options.machine, options.caps);
+    const bySignature = new Map(options.queues.map((lane) => [lane.signature, lane]));
+    this.workers = new WorkerPool(
+      options.firstWorker,
       options.admission,
       {
-        onEnd: (task, result) => this.#ended(task, result),
-        onLine: (task, source, text, kept) => this.#said(task, source, text, kept),
+        onEnd: (task, result) => this.#onEnd(task, result),
+        onLine: (task, source, text, isStored) => this.#onOutput(task, source, text, isStored),
         onUsage: (usages) =>
-          usages.forEach((usage) => options.admission.valve(bySignature.get(usage.signature)!).used(usage)),
+          usages.forEach((usage) => options.admission.limiter(bySignature.get(usage.signature)!).recordUsage(usage)),
         onChange: () => {
-          this.#move();
+          this.#startTasks();
           options.wake();
         },
       },
       options.health,
     );
     options.health.subscribe(() => {
-      this.#overfull = false;
-      this.#move();
+      this.#hasNoRoom = false;
+      this.#startTasks();
       options.wake();
     });
   }
@@ -110,75 +110,75 @@ export class Dispatcher {
   }
 
   /** Nothing runs, and nothing waits to be committed. */
-  get idle(): boolean {
+  get isIdle(): boolean {
     return this.#inFlight === 0 && this.#finished.length === 0;
   }
 
   /** Every slot has computations queued for a good while, and nothing but their results waits to be committed. */
-  get stocked(): boolean {
-    if (this.slots.stuckCores > 0) return false;
-    if (!this.#claiming || this.#finished.some(({ result }) => result.outcome.kind !== "done")) return false;
+  get hasPrefetchedWork(): boolean {
+    if (this.workers.stuckCores > 0) return false;
+    if (!this.#isClaiming || this.#finished.some(({ result }) => result.outcome.kind !== "done")) return false;
     let queuedMs = 0;
-    for (const lane of this.#active) {
-      const { stockedMs } = this.#options.admission.valve(lane).shape;
-      if (!stockedMs) return false;
-      queuedMs += stockedMs * Math.max(0, lane.inFlight - this.slots.count);
+    for (const lane of this.#activeQueues) {
+      const { prefetchMs } = this.#options.admission.limiter(lane).estimate;
+      if (!prefetchMs) return false;
+      queuedMs += prefetchMs * Math.max(0, lane.inFlight - this.workers.slots);
     }
-    return queuedMs > (this.slots.count * stock.ms) / 3;
+    return queuedMs > (this.workers.slots * prefetch.ms) / 3;
   }
 
   get unrepeatable(): number {
-    return this.slots.all.reduce((sum, slot) => sum + slot.tasks.filter((task) => !isRepeatable(task)).length, 0);
+    return this.workers.all.reduce((sum, worker) => sum + worker.tasks.filter((task) => !isRepeatable(task)).length, 0);
   }
 
   /** Says whether that changed anything. */
-  assign({ dispatchers, drain, inFlight }: Assignment): boolean {
-    if (dispatchers === this.slots.count && inFlight === this.intake.pinned) return false;
-    this.intake.pinned = inFlight;
-    this.slots.resize(dispatchers, !drain);
-    if (dispatchers === 0) this.#giveBack(() => true);
-    this.#move();
+  applyAssignment({ dispatchers, drain, inFlight }: Assignment): boolean {
+    if (dispatchers === this.workers.slots && inFlight === this.claimer.pinned) return false;
+    this.claimer.pinned = inFlight;
+    this.workers.resize(dispatchers, !drain);
+    if (dispatchers === 0) this.#release(() => true);
+    this.#startTasks();
     return true;
   }
 
   /** Even with no slot, since what it sees waiting is what the controller sizes the pool by. */
-  serves(lane: number): boolean {
-    return this.#lanes.has(lane);
+  servesQueue(lane: number): boolean {
+    return this.#queues.has(lane);
   }
 
   /** What has ended or was logged since the last call. */
-  collect(): { finished: FinishedAttempt[]; logs: LogLine[] } {
+  takeFinished(): { finished: FinishedAttempt[]; logs: LogLine[] } {
     const collected = { finished: this.#finished, logs: this.#logs };
     if (this.#atMostOnce > 0) this.#atMostOnce -= this.#finished.filter(({ job }) => this.#isAtMostOnce(job)).length;
     this.#finished = [];
     this.#logs = [];
-    if (this.#unsentBytes > most.unsentBytes) for (const slot of this.slots.all) slot.process.setReading(true);
+    if (this.#unsentBytes > max.unsentBytes) for (const worker of this.workers.all) worker.process.setReading(true);
     this.#unsentBytes = 0;
     return collected;
   }
 
   /** Marks the new jobs that it takes for itself as they are stored, and says what to claim of those that wait. */
-  choose(changes: Changes, heads: readonly QueueHead[]): Claim[] {
-    const open = this.#claiming && this.#unfetched.length <= 16;
-    const claims = this.intake.choose(changes, heads, {
-      count: open ? this.#usableSlots : 0,
-      heldBytes: this.slots.heldBytes,
-      stuckCores: this.slots.stuckCores,
+  chooseClaims(changes: Changes, heads: readonly QueueHead[]): Claim[] {
+    const canClaim = this.#isClaiming && this.#unfetched.length <= 16;
+    const claims = this.claimer.chooseClaims(changes, heads, {
+      slots: canClaim ? this.#usableSlots : 0,
+      heldBytes: this.workers.heldBytes,
+      stuckCores: this.workers.stuckCores,
       atMostOnce: this.#atMostOnce,
     });
-    if (this.intake.left !== "nothing") this.#keepTime();
-    if (this.intake.probing) this.slots.prepare();
+    if (this.claimer.backlog !== "none") this.#startTicker();
+    if (this.claimer.isMeasuringMemory) this.workers.prestart();
     return claims;
   }
 
   /** The jobs' claims are committed. `halts` are all that stand for the jobs it holds. */
-  take(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
+  acceptJobs(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
     for (const job of jobs) {
-      const lane = this.#lanes.get(job.queueId)!;
+      const lane = this.#queues.get(job.queueId)!;
       const { spec, args } = job.decoded ?? decodeJobBody(job.body);
-      const task: Task = {
+      const task: ClaimedTask = {
         job,
-        lane,
+        queue: lane,
         spec,
         args,
         signature: lane.signature,
@@ -186,103 +186,103 @@ export class Dispatcher {
         body: job.body,
         timeoutMs: timeoutOf(lane),
         hasResultToUndo: hasResultToUndo({ step: lane.step, spec }),
-        pass: this.#options.admission.valve(lane).begin(isAuxiliary(spec)),
+        grant: this.#options.admission.limiter(lane).begin(isAuxiliary(spec)),
       };
       lane.inFlight++;
       this.#inFlight++;
       if (this.#isAtMostOnce(job)) this.#atMostOnce++;
-      this.#active.add(lane);
-      (spec.fetchBytes ? this.#unfetched : this.#unplaced).push(task);
+      this.#activeQueues.add(lane);
+      (spec.fetchBytes ? this.#unfetched : this.#unassigned).push(task);
     }
-    if (jobs.length > 0) this.#keepTime();
+    if (jobs.length > 0) this.#startTicker();
     for (const halt of stopRequests) {
       const { run, abort } = halt;
-      const ofRun = (task: Task): boolean => isHaltedBy(halt, task);
-      this.#giveBack(ofRun);
-      if (this.#halted.get(run) === abort) continue;
+      const ofRun = (task: ClaimedTask): boolean => isHaltedBy(halt, task);
+      this.#release(ofRun);
+      if (this.#sentHalts.get(run) === abort) continue;
       const stop = abort ? { reason: cancelReason, undoWaitMs: this.#options.undoWaitMs } : {};
-      for (const slot of this.slots.all) slot.recall(ofRun, stop);
+      for (const worker of this.workers.all) worker.recall(ofRun, stop);
     }
-    this.#halted = new Map(stopRequests.map(({ run, abort }) => [run, abort]));
-    if (!this.#claiming || this.slots.count === 0) this.#giveBack(() => true);
-    this.#move();
+    this.#sentHalts = new Map(stopRequests.map(({ run, abort }) => [run, abort]));
+    if (!this.#isClaiming || this.workers.slots === 0) this.#release(() => true);
+    this.#startTasks();
   }
 
   /** Claims nothing more, and gives back what has not begun. With a reason, stops what has. */
   drain(reason?: string): void {
-    this.#claiming = false;
-    this.#giveBack(() => true);
-    for (const slot of this.slots.all) slot.recall(() => true, { reason });
+    this.#isClaiming = false;
+    this.#release(() => true);
+    for (const worker of this.workers.all) worker.recall(() => true, { reason });
   }
 
   /** The lease is lost and the jobs are another's now: kills them and forgets them. */
   async abandon(): Promise<void> {
-    this.#giveBack(() => true);
-    await this.slots.close("its lease was lost");
-    this.collect();
-    this.intake.left = "nothing";
+    this.#release(() => true);
+    await this.workers.close("its lease was lost");
+    this.takeFinished();
+    this.claimer.backlog = "none";
   }
 
   #isAtMostOnce({ queueId: lane }: Job): boolean {
-    return this.#lanes.get(lane)!.step.effect === "at-most-once";
+    return this.#queues.get(lane)!.step.effect === "at-most-once";
   }
 
   /** A node that cannot start workers claims only for those that it still has. */
   get #usableSlots(): number {
-    const { slots } = this;
-    if (this.#options.health.problem === undefined) return slots.count;
-    return Math.min(slots.count, this.#overfull ? slots.idle : slots.ready);
+    const { workers } = this;
+    if (this.#options.health.problem === undefined) return workers.slots;
+    return Math.min(workers.slots, this.#hasNoRoom ? workers.idle : workers.ready);
   }
 
-  #keepTime(): void {
+  #startTicker(): void {
     this.#ticker ??= setInterval(() => this.#tick(), tickMs).unref();
   }
 
   /** Limits and room change with time too, and not only when a task ends. */
   #tick(): void {
     const { machine, admission, wake } = this.#options;
-    if (this.#inFlight === 0 && this.intake.left === "nothing") this.#ticker = void clearInterval(this.#ticker);
-    machine.watchCores(performance.now());
-    admission.saturated = machine.saturated;
-    this.slots.watchFirsts(tickMs);
-    if (!this.intake.pinned) {
-      for (const lane of this.#active) this.#unhoard(lane);
-      this.slots.unstick(performance.now());
+    if (this.#inFlight === 0 && this.claimer.backlog === "none") this.#ticker = void clearInterval(this.#ticker);
+    machine.sampleCores(performance.now());
+    admission.isSaturated = machine.isSaturated;
+    this.workers.measureFirstTasks(tickMs);
+    if (!this.claimer.pinned) {
+      for (const lane of this.#activeQueues) this.#releaseExcess(lane);
+      this.workers.checkStuck(performance.now());
     }
-    if (this.intake.left !== "nothing") wake();
+    if (this.claimer.backlog !== "none") wake();
   }
 
   /** Tasks that were claimed as light and turn out to compute go back, where other slots and nodes can have them. */
-  #unhoard(lane: Lane): void {
-    const { heavy, thread } = this.#options.admission.valve(lane).shape;
-    if (!heavy || lane.step.resources?.cpus) return;
-    const ofLane = (task: Task): boolean => task.lane === lane;
-    if (lane.inFlight * thread > 2 * (this.slots.count + 1)) this.#giveBack(ofLane);
-    this.slots.relieve(lane);
+  #releaseExcess(lane: TaskQueue): void {
+    const { isHeavy, threadShare } = this.#options.admission.limiter(lane).estimate;
+    if (!isHeavy || lane.step.resources?.cpus) return;
+    const ofQueue = (task: ClaimedTask): boolean => task.queue === lane;
+    if (lane.inFlight * threadShare > 2 * (this.workers.slots + 1)) this.#release(ofQueue);
+    this.workers.recallExcess(lane);
   }
 
-  #giveBack(chosen: (task: Task) => boolean): void {
-    const returned = [...this.#unfetched, ...this.#unplaced].filter(chosen);
+  #release(isChosen: (task: ClaimedTask) => boolean): void {
+    const returned = [...this.#unfetched, ...this.#unassigned].filter(isChosen);
     if (returned.length === 0) return;
-    this.#unfetched = this.#unfetched.filter((task) => !chosen(task));
-    this.#unplaced = this.#unplaced.filter((task) => !chosen(task));
-    for (const task of returned) this.#ended(task, emptyResult({ kind: "returned" }));
+    this.#unfetched = this.#unfetched.filter((task) => !isChosen(task));
+    this.#unassigned = this.#unassigned.filter((task) => !isChosen(task));
+    for (const task of returned) this.#onEnd(task, emptyResult({ kind: "returned" }));
     this.#options.wake();
   }
 
-  #move(): void {
-    if (this.#unplaced.length > 0) this.#unplaced = this.slots.place(this.#unplaced);
-    if (this.#unplaced.length > 0 && this.#options.health.problem !== undefined) {
-      this.#overfull = true;
-      this.#giveBack(() => true);
+  #startTasks(): void {
+    if (this.#unassigned.length > 0) this.#unassigned = this.workers.assignTasks(this.#unassigned);
+    if (this.#unassigned.length > 0 && this.#options.health.problem !== undefined) {
+      this.#hasNoRoom = true;
+      this.#release(() => true);
     }
-    if (!this.#fetching && this.#unfetched.length > 0) this.#fetch().catch(this.#options.fail);
+    if (!this.#isFetching && this.#unfetched.length > 0) this.#fetch().catch(this.#options.fail);
   }
 
   async #fetch(): Promise<void> {
-    this.#fetching = true;
-    for (let task; (task = this.#unfetched[0]) && this.#inputBytes < most.inputBytes;) {
-      const body = await this.#fetcher.body(task).catch((error: unknown) => {
+    this.#isFetching = true;
+    for (let task; (task = this.#unfetched[0]) && this.#inputBytes < max.inputBytes;) {
+      const body = await this.#fetcher.fetchBody(task).catch((error: unknown) => {
         if (error instanceof StoreError) throw error;
         return toFailure(error);
       });
@@ -292,20 +292,20 @@ export class Dispatcher {
       if (Buffer.isBuffer(body)) {
         task.body = body;
         this.#inputBytes += body.length;
-        this.#unplaced = this.slots.place([...this.#unplaced, task]);
+        this.#unassigned = this.workers.assignTasks([...this.#unassigned, task]);
       } else {
         // Its arguments are damaged in the store, which must end the task and not the node.
-        this.#ended(task, emptyResult({ kind: "failed", error: body, final: true }));
+        this.#onEnd(task, emptyResult({ kind: "failed", error: body, final: true }));
       }
       this.#options.wake();
     }
-    this.#fetching = false;
+    this.#isFetching = false;
   }
 
-  #ended(task: Task, result: AttemptResult): void {
-    const { job, lane, spec, args, body } = task;
-    this.#options.admission.valve(lane).end(task.pass, result);
-    if (--lane.inFlight === 0) this.#active.delete(lane);
+  #onEnd(task: ClaimedTask, result: AttemptResult): void {
+    const { job, queue: lane, spec, args, body } = task;
+    this.#options.admission.limiter(lane).end(task.grant, result);
+    if (--lane.inFlight === 0) this.#activeQueues.delete(lane);
     this.#inFlight--;
     if (body !== job.body) this.#inputBytes -= body.length;
     if (result.outcome.kind === "returned" && result.outcome.unknown) {
@@ -315,20 +315,20 @@ export class Dispatcher {
     }
     if (this.#logTails.size > 0) this.#storeLogTail(task);
     this.#finished.push({ job, step: job.step, part: job.part, spec, args, result });
-    this.#hold(result.value.length);
+    this.#addUnsent(result.value.length);
   }
 
-  #said(task: Task | undefined, source: LogLine["source"], text: string, kept: boolean): void {
-    this.#options.print({ task: task && taskLabel(task.lane.step, task.part), source, text, stored: !!task && kept });
+  #onOutput(task: ClaimedTask | undefined, source: LogLine["source"], text: string, isStored: boolean): void {
+    this.#options.print({ task: task && taskLabel(task.queue.step, task.part), source, text, stored: !!task && isStored });
     if (!task) return;
     const { run, step, part } = task.job;
     const line = { run, step, part, attempt: task.spec.attempt, source, text: toStoredLine(text.slice(0, -1)) };
-    if (kept) return this.#storeLine(line);
+    if (isStored) return this.#storeLine(line);
     if (!this.#logTails.has(task)) this.#logTails.set(task, new LogTail());
     this.#logTails.get(task)!.add(line);
   }
 
-  #storeLogTail(task: Task): void {
+  #storeLogTail(task: ClaimedTask): void {
     for (const line of this.#logTails.get(task)?.lines ?? []) this.#storeLine(line);
     this.#logTails.delete(task);
   }
@@ -336,12 +336,12 @@ export class Dispatcher {
   #storeLine(line: LogLine): void {
     // No database keeps a NUL in text.
     this.#logs.push({ ...line, text: line.text.replaceAll("\0", "\ufffd") });
-    this.#hold(line.text.length + 100);
+    this.#addUnsent(line.text.length + 100);
   }
 
   /** While the store is slow or away, the slots wait rather than the memory fills. */
-  #hold(bytes: number): void {
+  #addUnsent(bytes: number): void {
     this.#unsentBytes += bytes;
-    if (this.#unsentBytes > most.unsentBytes) for (const slot of this.slots.all) slot.process.setReading(false);
+    if (this.#unsentBytes > max.unsentBytes) for (const worker of this.workers.all) worker.process.setReading(false);
   }
 }

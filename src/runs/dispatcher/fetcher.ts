@@ -2,13 +2,13 @@ import type { Runs } from "../../store/runs.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { pick } from "../../values/path.ts";
 import { asPointer, encodeJobBody, type ValuePointer } from "../../workflow/attempt.ts";
-import type { Task } from "./lanes.ts";
+import type { ClaimedTask } from "./task-queues.ts";
 
 const cacheBytesMax = 64 * 2 ** 20;
 /** Most values are needed once or twice, and would otherwise stay until the cache is full. */
-const keptMs = 10_000;
+const ttlMs = 10_000;
 
-interface Entry {
+interface CachedValue {
   encoded: Encoded;
   /** Kept, or each task that needs a part of it would decode the whole. */
   decoded?: unknown;
@@ -19,24 +19,24 @@ interface Entry {
 export class Fetcher {
   readonly #runs: Pick<Runs, "value">;
   /** In the order of last use. */
-  readonly #cache = new Map<string, Entry>();
+  readonly #cache = new Map<string, CachedValue>();
   #bytes = 0;
 
   constructor(runs: Pick<Runs, "value">) {
     this.#runs = runs;
   }
 
-  async body({ job, spec, args }: Pick<Task, "job" | "spec" | "args">): Promise<Buffer> {
+  async fetchBody({ job, spec, args }: Pick<ClaimedTask, "job" | "spec" | "args">): Promise<Buffer> {
     const values: Encoded[] = [];
     for (const argument of args) {
       const pointer = asPointer(argument);
-      values.push(pointer ? await this.#follow(job.run, pointer) : argument);
+      values.push(pointer ? await this.#resolve(job.run, pointer) : argument);
     }
     this.#trim(args.length);
     return encodeJobBody(spec, values);
   }
 
-  async #follow(run: number, { step, part, round, path }: ValuePointer): Promise<Encoded> {
+  async #resolve(run: number, { step, part, round, path }: ValuePointer): Promise<Encoded> {
     const key = `${run}/${step}/${part}/${round}`;
     let entry = this.#cache.get(key);
     if (!entry) {
@@ -50,10 +50,10 @@ export class Fetcher {
   }
 
   /** What the last job used stays, since the next is likely its sibling. */
-  #trim(kept: number): void {
-    const staleAt = performance.now() - keptMs;
+  #trim(keepCount: number): void {
+    const staleAt = performance.now() - ttlMs;
     for (const [key, { encoded, usedAt }] of this.#cache) {
-      if ((this.#bytes <= cacheBytesMax && usedAt > staleAt) || this.#cache.size <= kept) return;
+      if ((this.#bytes <= cacheBytesMax && usedAt > staleAt) || this.#cache.size <= keepCount) return;
       this.#cache.delete(key);
       this.#bytes -= encoded.length;
     }

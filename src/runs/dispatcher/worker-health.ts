@@ -6,9 +6,9 @@ import { excerpt, messageOf } from "../../values/errors.ts";
 import { formatDuration } from "../../values/units.ts";
 
 /** The pause before a trial start doubles, which trades a quick recovery against the cost of loading the files. */
-const trialPauseMs = { first: 1000, most: 4000 };
+const trialPauseMs = { first: 1000, max: 4000 };
 /** A worker that loads for this long, or for this many times as long as the first one did, is taken to hang. */
-const startTimeout = { leastMs: 20_000, timesFirst: 10 };
+const startTimeout = { minMs: 20_000, timesFirst: 10 };
 /** A node that keeps failing and recovering says so no more often than this. */
 const noticePauseMs = 60_000;
 /** The cause is sent with every heartbeat. */
@@ -22,15 +22,15 @@ export class WorkerHealth {
   #problem: string | undefined;
   #timer: NodeJS.Timeout | undefined;
   #trial: WorkerProcess | undefined;
-  #noticedAt = -Infinity;
-  #noticed = false;
-  #closed = false;
+  #notifiedAt = -Infinity;
+  #hasNotified = false;
+  #isClosed = false;
 
   /** `first` is the worker that has loaded the node's files. */
   constructor(first: Pick<WorkerProcess, "setup" | "startMs">, notice: (message: string) => void) {
     this.setup = first.setup;
     this.#notice = notice;
-    this.#startTimeoutMs = Math.max(startTimeout.leastMs, startTimeout.timesFirst * first.startMs);
+    this.#startTimeoutMs = Math.max(startTimeout.minMs, startTimeout.timesFirst * first.startMs);
   }
 
   /** Why no worker can be started. It is undefined while the node is healthy. */
@@ -59,23 +59,23 @@ export class WorkerHealth {
   }
 
   /** Reports a worker that could not start. The caller leaves out workers that it has killed itself. */
-  failed(error: unknown): void {
+  recordFailure(error: unknown): void {
     if (this.#problem === undefined) this.#setProblem(messageOf(error));
   }
 
   async close(): Promise<void> {
-    this.#closed = true;
+    this.#isClosed = true;
     clearTimeout(this.#timer);
     this.#trial?.kill();
     await this.#trial?.exited;
   }
 
   #setProblem(cause: string, pauseMs = trialPauseMs.first): void {
-    if (this.#closed) return;
+    if (this.#isClosed) return;
     const wasHealthy = this.#problem === undefined;
     this.#problem = excerpt(cause, causeCharsMax);
-    if (wasHealthy && performance.now() - this.#noticedAt > noticePauseMs) {
-      [this.#noticedAt, this.#noticed] = [performance.now(), true];
+    if (wasHealthy && performance.now() - this.#notifiedAt > noticePauseMs) {
+      [this.#notifiedAt, this.#hasNotified] = [performance.now(), true];
       this.#notice(
         `this node cannot start workers, so it gives back the tasks that have none and keeps trying: ${cause}`,
       );
@@ -98,13 +98,13 @@ export class WorkerHealth {
       // A trial that timed out has been reported already.
       if (worker !== this.#trial) return;
       this.#trial = undefined;
-      return this.#setProblem(messageOf(error), Math.min(trialPauseMs.most, 2 * lastPauseMs));
+      return this.#setProblem(messageOf(error), Math.min(trialPauseMs.max, 2 * lastPauseMs));
     }
     clearTimeout(this.#timer);
     this.#trial = this.#problem = undefined;
-    if (this.#closed) return;
-    if (this.#noticed) this.#notice("this node can start workers again");
-    this.#noticed = false;
+    if (this.#isClosed) return;
+    if (this.#hasNotified) this.#notice("this node can start workers again");
+    this.#hasNotified = false;
     for (const listener of this.#listeners) listener();
   }
 }

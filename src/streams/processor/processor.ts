@@ -22,7 +22,7 @@ const sliceMs = { urgent: 1, pipelined: 8, alone: 40 };
 /** A task is brief if so many fit into a slice. */
 const shortTasksPerSlice = 3;
 /** With more of it held by tasks that compute elsewhere, the processor is taken. */
-const busyCores = 0.75;
+const computeCores = 0.75;
 const quickTicks = 8;
 const heldBytesMax = limits.streamBytes / 4;
 
@@ -165,7 +165,7 @@ class Processor implements WorkerPlugin {
 
   #markWaiting(task: Task): void {
     this.#runner.habits[task.job.duty.step]!.recordWait();
-    if (task.cores <= busyCores && !task.spec!.mode) this.#passes.reportWaiting(task);
+    if (task.cores <= computeCores && !task.spec!.mode) this.#passes.reportWaiting(task);
   }
 
   /** Whether it may begin now. If not, it is set aside until it may. */
@@ -175,14 +175,14 @@ class Processor implements WorkerPlugin {
     // One that has its leave must not be kept waiting for memory, or it could keep the oldest item from a limit.
     if (
       (!task.grant && !this.#hasRoom(item.number)) ||
-      (this.#runner.cores > busyCores && !habit.endsWithin(sliceMs.urgent / shortTasksPerSlice))
+      (this.#runner.cores > computeCores && !habit.endsWithin(sliceMs.urgent / shortTasksPerSlice))
     ) {
       this.#deferred.push(task);
       return false;
     }
     if (!task.spec && !this.#createFirstSpec(task)) return false;
     if (task.spec!.mode || task.grant || !habit.needsGrant) return true;
-    this.#passes.request(task, habit.isWaiting && habit.cores <= busyCores);
+    this.#passes.request(task, habit.isWaiting && habit.cores <= computeCores);
     return false;
   }
 

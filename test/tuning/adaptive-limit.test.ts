@@ -116,8 +116,8 @@ test("a service that refuses everything is asked ever more seldom, and is soon i
 describe("what was learned", () => {
   const learn = (scenario) => {
     const [valve] = simulateService({ durationMs: 15_000, ...scenario }).valves;
-    valve.used({ signature: "0", activeMs: 100, threadMs: 0, endedCount: 1 });
-    return valve.lesson;
+    valve.recordUsage({ signature: "0", activeMs: 100, threadMs: 0, endedCount: 1 });
+    return valve.profile;
   };
   const service = { capacity: () => 400, workMs: about(500) };
 

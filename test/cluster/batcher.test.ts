@@ -74,7 +74,7 @@ const nothing = { events: [], claimed: [], stopRequests: [], queueHeads: [] };
 
 test("claims are not acted on once the lease is over, or after a long wait unless it is renewed", async () => {
   const taken = [];
-  const exchange = new Exchange(0, 1, { recordCommit() {} }, { take: ([job]) => taken.push(job.run) });
+  const exchange = new Exchange(0, 1, { recordCommit() {} }, { acceptJobs: ([job]) => taken.push(job.run) });
   const receive = (run, waitedMs, renewed) =>
     exchange.receive({ jobs: [] }, { ...nothing, claimed: [{ run }] }, waitedMs, async () => renewed);
   expect([await receive(1, 10, false), await receive(2, 4000, true), await receive(3, 4000, false)]).toEqual([
@@ -118,7 +118,7 @@ test("a node asks the store only about what concerns it", async () => {
     0,
     1,
     { shards: new Set([3]), recordCommit() {} },
-    { serves: (queueId) => queueId < 9, take() {} },
+    { servesQueue: (queueId) => queueId < 9, acceptJobs() {} },
   );
   const curious = (hint) => (exchange.sending(), exchange.hear(hint), exchange.curious);
   await exchange.receive({ jobs: [] }, { ...nothing, queueHeads: [{ queueId: 7, isLimited: false }] }, 0);

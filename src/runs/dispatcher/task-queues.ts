@@ -7,7 +7,7 @@ import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { Pass } from "../../admission/admission.ts";
 
 /** A task that this node has the code and the labels for. */
-export interface Lane {
+export interface TaskQueue {
   id: number;
   signature: string;
   workflow: string;
@@ -20,42 +20,42 @@ export interface Lane {
 }
 
 /** A claimed job, from its claim to its end. */
-export interface Task extends WorkerTask {
+export interface ClaimedTask extends WorkerTask {
   job: Job;
-  lane: Lane;
+  queue: TaskQueue;
   spec: AttemptSpec;
   args: readonly Buffer[];
-  pass: Pass;
+  grant: Pass;
 }
 
 export function hasLabels(step: Step, labels: readonly string[]): boolean {
   return (step.on ?? []).every((label) => labels.includes(label));
 }
 
-export function lanesOf(graphs: Catalog["graphs"], pool: number, labels: readonly string[]): Lane[] {
+export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readonly string[]): TaskQueue[] {
   return graphs.flatMap(({ graph }) =>
     graph.steps
       .filter((step) => hasLabels(step, labels))
       .flatMap((step) => {
-        const lane = (own: string, task: string, step: Step): Lane => {
-          return { id: queueIdOf(pool, own), signature: own, workflow: graph.name, task, step, inFlight: 0 };
+        const queue = (stepSignature: string, task: string, step: Step): TaskQueue => {
+          return { id: queueIdOf(pool, stepSignature), signature: stepSignature, workflow: graph.name, task, step, inFlight: 0 };
         };
-        const own = signature(graph, step);
+        const stepSignature = signature(graph, step);
         // Also where this code has no undo: a run that began with one then fails with the reason, and does not wait.
         return [
-          lane(own, step.name, step),
-          lane(undoSignature(own), `${step.name} (undo)`, { ...step, via: undefined }),
+          queue(stepSignature, step.name, step),
+          queue(undoSignature(stepSignature), `${step.name} (undo)`, { ...step, via: undefined }),
         ];
       }),
   );
 }
 
 /** Whether the task may be killed to free its slot. */
-export function isRepeatable({ lane, spec }: Task): boolean {
-  return !spec.once && (lane.step.effect === "none" || lane.step.effect === "idempotent");
+export function isRepeatable({ queue, spec }: ClaimedTask): boolean {
+  return !spec.once && (queue.step.effect === "none" || queue.step.effect === "idempotent");
 }
 
 /** A halt spares undos, and unless it aborts, also the tasks that run again to give an undo its result. */
-export function isHaltedBy({ run, abort }: StopRequest, { job, spec }: Pick<Task, "job" | "spec">): boolean {
+export function isHaltedBy({ run, abort }: StopRequest, { job, spec }: Pick<ClaimedTask, "job" | "spec">): boolean {
   return job.run === run && job.step >= 0 && (abort || !spec.forUndo);
 }
