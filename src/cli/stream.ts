@@ -8,8 +8,8 @@ import { defaultDrainMs } from "../node/options.ts";
 import { describeStore } from "../store/location.ts";
 import type { TaskFailure } from "../store/records.ts";
 import { openStore } from "../store/store.ts";
-import type { Result } from "../streams/entry.ts";
-import type { Session } from "../streams/session.ts";
+import type { ItemResult } from "../streams/core/entry.ts";
+import type { StreamSession } from "../streams/session.ts";
 import { decode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { toJson } from "../values/json.ts";
@@ -111,7 +111,7 @@ async function* valuesOf(records: AsyncIterable<InputRecord>): AsyncGenerator<un
   for await (const { value } of records) yield value;
 }
 
-function* resultLines(result: Result): Generator<string> {
+function* resultLines(result: ItemResult): Generator<string> {
   const { item } = result;
   const errorFields = ({ task, attempt, name, message }: TaskFailure): object => ({ task, attempt, name, message });
   if ("value" in result) yield toJson({ item, output: decode(result.value) ?? null });
@@ -121,7 +121,7 @@ function* resultLines(result: Result): Generator<string> {
       yield toJson({ item: next, error: errorFields(droppedFailure), dropped: true });
 }
 
-async function printResults(session: Session): Promise<void> {
+async function printResults(session: StreamSession): Promise<void> {
   let failures = 0;
   for await (const batch of session.results()) {
     let text = "";
@@ -141,7 +141,7 @@ async function printResults(session: Session): Promise<void> {
   }
 }
 
-function printSummary(session: Session): number {
+function printSummary(session: StreamSession): number {
   const status = statusOfSession(session)!;
   const { committed, failed } = status.items;
   printInfo(progressLine(status).line);

@@ -1,6 +1,6 @@
 import type { TaskFailure } from "../store/records.ts";
 import type { PlanReport, StreamObjective } from "../store/stream-report.ts";
-import type { Session, StreamRequest } from "../streams/session.ts";
+import type { StreamSession, StreamRequest } from "../streams/session.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import { decode } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
@@ -53,7 +53,7 @@ export function readObjective(
   return { throughput, latency };
 }
 
-export function statusOfSession({ record }: Session): StreamStatus | undefined {
+export function statusOfSession({ record }: StreamSession): StreamStatus | undefined {
   const { planned, replans = 0 } = record?.report ?? {};
   return record && { ...summarizeStream(record, record.owner !== null), planned, replans };
 }
@@ -81,8 +81,8 @@ export function openStream<O>(
   const id = optional(given.id, checkId) ?? newId();
   const objective = readObjective(given, (key) => `stream: ${key}`);
   const request = { id, workflow, objective, live, inputs: inputs as Iterable<unknown>, drainMs };
-  let opening: Promise<Session> | undefined;
-  let session: Session | undefined;
+  let opening: Promise<StreamSession> | undefined;
+  let session: StreamSession | undefined;
   let isStopped = false;
 
   async function* results(): AsyncGenerator<StreamResult<O>, void> {

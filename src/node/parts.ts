@@ -11,7 +11,7 @@ import type { Batch } from "../store/batch.ts";
 import type { NodeInfo, PoolView } from "../store/cluster.ts";
 import { filesLocation } from "../store/location.ts";
 import { parkedMs, SHARED_POOL } from "../store/records.ts";
-import type { WorkersOfRuns } from "../streams/slot-keeper.ts";
+import type { WorkersOfRuns } from "../streams/transport/worker-pool.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import { Sampler } from "../telemetry/sample.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";

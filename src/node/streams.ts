@@ -2,7 +2,7 @@ import type { Admission } from "../admission/admission.ts";
 import type { MachineMonitor } from "../admission/machine.ts";
 import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import type { Catalog } from "../worker/protocol.ts";
-import { SlotKeeper, type WorkersOfRuns } from "../streams/slot-keeper.ts";
+import { StreamWorkerPool, type WorkersOfRuns } from "../streams/transport/worker-pool.ts";
 import { Streaming, type StreamingOptions } from "../streams/streaming.ts";
 import { identity } from "../store/identity.ts";
 import type { NodeOptions } from "./options.ts";
@@ -23,10 +23,10 @@ export async function prepareStreaming(options: NodeOptions, graphs: Catalog["gr
   const { codeDigests } = await code!.ready;
   const bus = nats === undefined ? undefined : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice);
   return ({ slots, admission, machine, tenure, health, workersOfRuns }) => {
-    const keeper = new SlotKeeper(health, workersOfRuns);
-    if (streams === "only") keeper.release(code!);
+    const workers = new StreamWorkerPool(health, workersOfRuns);
+    if (streams === "only") workers.release(code!);
     const host: StreamingOptions = {
-      ...{ store, pool, labels, notice, print, bus, keeper, admission, codeDigests },
+      ...{ store, pool, labels, notice, print, bus, workers, admission, codeDigests },
       slots: Math.min(slots, tuning?.inFlightMax ?? Infinity),
       bounds: { memoryBytes: tuning?.memoryBytes, inFlightMax: tuning?.inFlightMax, memory: () => machine.memory() },
       name: identity().name,

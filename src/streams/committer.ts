@@ -1,11 +1,11 @@
 import type { StreamReport } from "../store/stream-report.ts";
-import type { Entry } from "./entry.ts";
-import type { Ledger } from "./ledger.ts";
+import type { ItemEntry } from "./core/entry.ts";
+import type { ReorderBuffer } from "./core/reorder-buffer.ts";
 import type { Ownership } from "./ownership.ts";
 
-export interface CommitterHost {
+export interface CommitterListener {
   report(): StreamReport;
-  onCommit(entries: Entry[], ms: number): void;
+  onCommit(entries: ItemEntry[], ms: number): void;
   onError(error: unknown): void;
 }
 
@@ -15,9 +15,9 @@ const reportMs = 1000;
 
 /** Stores whatever the ledger has, one commit at a time. */
 export class Committer {
-  readonly #ledger: Ledger;
+  readonly #buffer: ReorderBuffer;
   readonly #ownership: Ownership;
-  readonly #listener: CommitterHost;
+  readonly #listener: CommitterListener;
   readonly #signal: AbortSignal;
   #running: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -27,15 +27,15 @@ export class Committer {
   #reportedAt = 0;
 
   /** The signal aborts when it is no use waiting for a new lease. */
-  constructor(ledger: Ledger, ownership: Ownership, listener: CommitterHost, signal: AbortSignal) {
-    this.#ledger = ledger;
+  constructor(buffer: ReorderBuffer, ownership: Ownership, listener: CommitterListener, signal: AbortSignal) {
+    this.#buffer = buffer;
     this.#ownership = ownership;
     this.#listener = listener;
     this.#signal = signal;
   }
 
   get isIdle(): boolean {
-    return !this.#running && !this.#ledger.hasChanges;
+    return !this.#running && !this.#buffer.hasChanges;
   }
 
   /** For how long the store has kept it waiting. */
@@ -45,7 +45,7 @@ export class Committer {
 
   commit(now: number, canDelay: boolean): void {
     const isReportDue = now - this.#reportedAt > reportMs;
-    if (this.#running || (!isReportDue && !this.#ledger.hasChanges)) return;
+    if (this.#running || (!isReportDue && !this.#buffer.hasChanges)) return;
     const delayMs = Math.min(commitDelay.ms, commitDelay.shareOfAge * (this.#committedAt - this.#startedAt));
     const remainingMs = canDelay ? this.#committedAt + delayMs - now : 0;
     if (remainingMs > 0) {
@@ -66,17 +66,17 @@ export class Committer {
   async finish(): Promise<void> {
     clearTimeout(this.#timer);
     await this.#running;
-    if (!this.#running && (this.#ledger.hasChanges || !this.#ledger.log.isEmpty)) await this.#send(undefined);
+    if (!this.#running && (this.#buffer.hasChanges || !this.#buffer.log.isEmpty)) await this.#send(undefined);
   }
 
   /** After a failure `#running` stays, so nothing more is sent. */
   async #send(report: StreamReport | undefined): Promise<void> {
-    const posting = this.#ledger.prepareCommit(report);
+    const pending = this.#buffer.prepareCommit(report);
     this.#sentAt = performance.now();
-    await this.#ownership.commit(posting.draft, this.#signal);
+    await this.#ownership.commit(pending.draft, this.#signal);
     this.#committedAt = performance.now();
     this.#running = undefined;
-    this.#ledger.applyCommit(posting);
-    this.#listener.onCommit(posting.entries, this.#committedAt - this.#sentAt);
+    this.#buffer.applyCommit(pending);
+    this.#listener.onCommit(pending.entries, this.#committedAt - this.#sentAt);
   }
 }

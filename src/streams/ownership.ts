@@ -5,9 +5,9 @@ import type { NewStream, StreamRecord } from "../store/streams.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
 import type { Graph } from "../workflow/graph.ts";
-import type { Draft } from "./ledger.ts";
+import type { CommitDraft } from "./core/reorder-buffer.ts";
 
-export interface Claimant {
+export interface OwnerNode {
   store: Store;
   /** The digests of the node's code, by the hash of the graph. */
   codeDigests: Record<string, string>;
@@ -27,14 +27,14 @@ export class Ownership {
   readonly record: StreamRecord;
   /** A commit has found it cancelled. */
   isCancelled = false;
-  readonly #node: Claimant;
+  readonly #node: OwnerNode;
   readonly #stream: NewStream;
   #lease: number;
   #seq: number;
 
   /** Makes the stream or takes it up, once the lease of any last owner has ended. Undefined if the signal aborts first. */
   static async acquire(
-    node: Claimant,
+    node: OwnerNode,
     wanted: NewStream,
     graph: Graph,
     signal: AbortSignal,
@@ -70,7 +70,7 @@ export class Ownership {
     return undefined;
   }
 
-  private constructor(node: Claimant, stream: NewStream, record: StreamRecord, lease: number) {
+  private constructor(node: OwnerNode, stream: NewStream, record: StreamRecord, lease: number) {
     this.#node = node;
     this.#stream = stream;
     this.record = record;
@@ -79,7 +79,7 @@ export class Ownership {
   }
 
   /** One at a time. If the node's lease was revoked, it goes on under the next, unless another node came between. */
-  async commit(draft: Draft, signal: AbortSignal): Promise<void> {
+  async commit(draft: CommitDraft, signal: AbortSignal): Promise<void> {
     const { streams } = this.#node.store;
     const { key, id } = this.record;
     let state;

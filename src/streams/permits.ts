@@ -4,14 +4,14 @@ import type { JobLimit, Job } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 
 /** The permits of one task of one stream. */
-export interface Booth {
+export interface PermitQueue {
   queueId: number;
   /** How many more could start now. */
   capacity(): number;
 }
 
-export interface Permit {
-  queue: Booth;
+export interface PermitRequest {
+  queue: PermitQueue;
   gate: JobLimit;
   /** Lower goes first. */
   rank: number;
@@ -22,14 +22,14 @@ export interface Permit {
 const fairness = { everyMs: 200, pauseMs: 50 };
 
 /** A node's permits for the tasks of its streams. They ride on its batches, so they wait in the same line as runs' tasks. */
-export class Permits {
+export class StreamPermits {
   readonly #rows: PermitRows;
   readonly #wake: () => void;
-  readonly #serials = new Map<Permit, number>();
+  readonly #serials = new Map<PermitRequest, number>();
   /** Not yet sent, and sent but not yet claimed. */
-  readonly #unsent = new Map<number, Permit>();
-  readonly #waiting = new Map<number, Permit>();
-  readonly #waitingCounts = new Map<Booth, number>();
+  readonly #unsent = new Map<number, PermitRequest>();
+  readonly #waiting = new Map<number, PermitRequest>();
+  readonly #waitingCounts = new Map<PermitQueue, number>();
   #finished: number[] = [];
   #withdrawn = new Set<number>();
   #lease = 0;
@@ -42,14 +42,14 @@ export class Permits {
     this.#wake = wake;
   }
 
-  request(permit: Permit): void {
+  request(permit: PermitRequest): void {
     this.#serials.set(permit, ++this.#lastSerial);
     this.#unsent.set(this.#lastSerial, permit);
     this.#wake();
   }
 
   /** Gives it up, whether or not it was granted. */
-  release(permit: Permit): void {
+  release(permit: PermitRequest): void {
     const serial = this.#serials.get(permit);
     this.#serials.delete(permit);
     if (serial === undefined || this.#unsent.delete(serial)) return;

@@ -1,9 +1,9 @@
 import type { StreamObjective, StreamReport } from "../store/stream-report.ts";
 import { formatDuration, formatRate } from "../values/units.ts";
 import type { Graph } from "../workflow/graph.ts";
-import type { Conveyor } from "./conveyor.ts";
-import { fromTaskId } from "./letters.ts";
-import type { Governor } from "./replanning/governor.ts";
+import type { StreamOwner } from "./owner.ts";
+import { fromTaskId } from "./transport/protocol.ts";
+import type { Replanner } from "./replanning/replanner.ts";
 
 /** A plan has this long to show what it does. */
 const settleMs = 3000;
@@ -12,22 +12,22 @@ const longWaitMs = 2000;
 const waitReasonTtlMs = 1000;
 
 /** Says how a stream stands: its figures, what it waits for, and why its objective is not met. */
-export class Reporter {
+export class StreamReporter {
   readonly #nodeName: string;
   readonly #graph: Graph;
   readonly #objective: StreamObjective;
-  readonly #conveyor: Conveyor;
-  readonly #governor: Governor;
+  readonly #owner: StreamOwner;
+  readonly #replanner: Replanner;
   /** When there last was no item waiting for a processor. */
   #caughtUpAt = performance.now();
   #waitReason: { text: string; at: number } | undefined;
 
-  constructor(nodeName: string, graph: Graph, objective: StreamObjective, conveyor: Conveyor, governor: Governor) {
+  constructor(nodeName: string, graph: Graph, objective: StreamObjective, owner: StreamOwner, replanner: Replanner) {
     this.#nodeName = nodeName;
     this.#graph = graph;
     this.#objective = objective;
-    this.#conveyor = conveyor;
-    this.#governor = governor;
+    this.#owner = owner;
+    this.#replanner = replanner;
   }
 
   /** Why tasks have had to wait for leave of late. */
@@ -37,58 +37,58 @@ export class Reporter {
 
   /** Why the objective cannot be met, as against merely not being met just now. */
   get unmetReason(): string | undefined {
-    return this.#governor.chosen?.advice.unmet ?? (this.#waitReason && this.#describeLowThroughput());
+    return this.#replanner.chosen?.proposal.unmet ?? (this.#waitReason && this.#describeLowThroughput());
   }
 
   tick(now: number): void {
-    const { intake, admitter, desk } = this.#conveyor;
-    if (intake.waiting.length === 0 || admitter.isConsumerBehind) this.#caughtUpAt = now;
-    const text = desk.waitReason;
+    const { reader, admitter, grants } = this.#owner;
+    if (reader.waiting.length === 0 || admitter.isConsumerBehind) this.#caughtUpAt = now;
+    const text = grants.waitReason;
     if (text) this.#waitReason = { text, at: now };
     else if (now - (this.#waitReason?.at ?? 0) > waitReasonTtlMs) this.#waitReason = undefined;
   }
 
   report(): StreamReport {
-    const { pipeline, gauge, placer } = this.#conveyor;
-    const { chosen, replans } = this.#governor;
-    const seats = pipeline.layout?.seats ?? [];
-    const measured = gauge.read();
+    const { pipeline, meter, placer } = this.#owner;
+    const { chosen, replans } = this.#replanner;
+    const processors = pipeline.layout?.processors ?? [];
+    const measured = meter.read();
     return {
       node: this.#nodeName,
-      processors: seats.flat().length,
+      processors: processors.flat().length,
       inFlight: pipeline.inFlight,
       replans,
       planned: chosen && {
-        plan: chosen.advice.plan,
+        plan: chosen.proposal.plan,
         graph: chosen.graph,
-        nodes: chosen.advice.plan.clusters.map((_, cluster) =>
-          placer.isOnDesiredPlan ? seats[cluster]!.map(({ site }) => site.name) : [],
+        nodes: chosen.proposal.plan.clusters.map((_, cluster) =>
+          placer.isOnDesiredPlan ? processors[cluster]!.map(({ host }) => host.name) : [],
         ),
-        bottleneck: chosen.advice.bottleneck,
+        bottleneck: chosen.proposal.bottleneck,
       },
       measured,
-      unmet: chosen?.advice.unmet ?? this.#describeLowThroughput() ?? this.#describeHighLatency(),
+      unmet: chosen?.proposal.unmet ?? this.#describeLowThroughput() ?? this.#describeHighLatency(),
       waiting: this.#describeStall() ?? this.waitReason ?? this.#describeStraggler(1000 * (measured.latency?.p95 ?? 0)),
     };
   }
 
   /** What keeps it from moving at all. */
   #describeStall(): string | undefined {
-    const { committer, admitter, pipeline, crew, territory } = this.#conveyor;
+    const { committer, admitter, pipeline, pool, discovery } = this.#owner;
     if (committer.waitedMs(performance.now()) > longWaitMs) return "its store does not answer";
     if (admitter.isConsumerBehind) return "its consumer has yet to take the results";
-    return pipeline.layout ? undefined : (crew.startProblem ?? territory.problem ?? "its processors are starting");
+    return pipeline.layout ? undefined : (pool.startProblem ?? discovery.problem ?? "its processors are starting");
   }
 
   /** All later results wait for the oldest item's. */
   #describeStraggler(usualMs: number): string | undefined {
-    const { ledger, pipeline, desk } = this.#conveyor;
-    const [oldest] = ledger.uncommitted;
+    const { buffer, pipeline, grants } = this.#owner;
+    const [oldest] = buffer.uncommitted;
     if (!oldest || oldest.result || performance.now() - oldest.admittedAt < Math.max(longWaitMs, 2 * usualMs))
       return undefined;
-    const steps = pipeline.processorsOf(oldest).flatMap((seat) => {
-      const holder = seat.channel.holder ? fromTaskId(seat.channel.holder) : undefined;
-      return [...desk.stepsOf(seat, oldest.item), ...(holder?.isOfItem(oldest.item) ? [holder.step] : [])];
+    const steps = pipeline.processorsOf(oldest).flatMap((processor) => {
+      const holder = processor.channel.holder ? fromTaskId(processor.channel.holder) : undefined;
+      return [...grants.stepsOf(processor, oldest.item), ...(holder?.isOfItem(oldest.item) ? [holder.step] : [])];
     });
     const names = [...new Set(steps)].map((step) => `"${this.#graph.steps[step]!.name}"`).join(", ");
     return `it waits for item ${oldest.item}${names && `, which is in ${names}`}`;
@@ -96,8 +96,8 @@ export class Reporter {
 
   #describeLowThroughput(): string | undefined {
     const { throughput = 0 } = this.#objective;
-    const measured = this.#conveyor.gauge.read().throughput;
-    const since = Math.max(this.#caughtUpAt, this.#waitReason ? 0 : this.#governor.steadySince);
+    const measured = this.#owner.meter.read().throughput;
+    const since = Math.max(this.#caughtUpAt, this.#waitReason ? 0 : this.#replanner.steadySince);
     if (measured >= 0.9 * throughput || performance.now() - since < settleMs) return undefined;
     const cause =
       this.waitReason ??
@@ -107,7 +107,7 @@ export class Reporter {
 
   #describeHighLatency(): string | undefined {
     const { latency = Infinity } = this.#objective;
-    const { p95 = 0, median = 0 } = this.#conveyor.gauge.latency(this.#governor.steadySince, 20) ?? {};
+    const { p95 = 0, median = 0 } = this.#owner.meter.latency(this.#replanner.steadySince, 20) ?? {};
     if (p95 <= latency) return undefined;
     const [asked, slow, usual] = [latency, p95, median].map((seconds) => formatDuration(1000 * seconds));
     const cause =

@@ -3,27 +3,27 @@ import type { Encoded } from "../values/codec.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 import { InputError } from "../values/errors.ts";
 import { formatCount, plural } from "../values/units.ts";
-import { inputsIn } from "./entry.ts";
-import { InputEraser, isSameInput, toStoredInput } from "./stored-inputs.ts";
+import { inputsIn } from "./core/entry.ts";
+import { InputEraser, isSameInput, toStoredInput } from "./core/stored-inputs.ts";
 
-export type Inputs = Iterable<unknown> | AsyncIterable<unknown>;
+export type StreamInputs = Iterable<unknown> | AsyncIterable<unknown>;
 
 /** A stream's inputs, from the first. Those that are stored already must come again as they were. */
-export class Source {
+export class StreamSource {
   /** How many items there are, once the inputs have come to their end. */
   total: number | undefined;
   readonly eraser = new InputEraser();
   readonly #schema: JsonSchema | undefined;
   readonly #streams: Streams;
   readonly #record: StreamRecord;
-  readonly #inputs: Inputs | undefined;
+  readonly #inputs: StreamInputs | undefined;
   #iterator: Iterator<unknown> | AsyncIterator<unknown> | undefined;
   #nextItem: number;
   #storedChunk = { first: 0, inputs: [] as Encoded[] };
   #isEnded = false;
 
   /** Without `inputs`, it gives those that are stored and have no result. */
-  constructor(streams: Streams, record: StreamRecord, inputs: Inputs | undefined, schema: JsonSchema | undefined) {
+  constructor(streams: Streams, record: StreamRecord, inputs: StreamInputs | undefined, schema: JsonSchema | undefined) {
     this.#schema = record.live ? undefined : schema;
     this.#streams = streams;
     this.#record = record;

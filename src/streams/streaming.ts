@@ -2,14 +2,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { checkStreamable } from "../workflow/modes.ts";
 import { newest } from "../workflow/versions.ts";
-import type { StreamHost } from "./host.ts";
-import { LocalSites } from "./local-sites.ts";
-import { Loan } from "./transport/nats/loan.ts";
-import { Permits } from "./permits.ts";
-import type { Session, StreamRequest } from "./session.ts";
-import { canServe, labelsOf } from "./territory.ts";
+import type { NodeServices } from "./node-services.ts";
+import { LocalHosts } from "./transport/local-hosts.ts";
+import { RemoteProcessors } from "./transport/nats/remote-processors.ts";
+import { StreamPermits } from "./permits.ts";
+import type { StreamSession, StreamRequest } from "./session.ts";
+import { canServe, labelsOf } from "./transport/node-discovery.ts";
 
-export interface StreamingOptions extends Omit<StreamHost, "permits" | "localHosts"> {
+export interface StreamingOptions extends Omit<NodeServices, "permits" | "localHosts"> {
   slots: number;
   /** There is something for the node's next batch. */
   wake(): void;
@@ -19,26 +19,26 @@ export interface StreamingOptions extends Omit<StreamHost, "permits" | "localHos
 
 /** All that a node does for streams: it owns some, and lends processors to those of other nodes. */
 export class Streaming {
-  readonly permits: Permits;
-  readonly localHosts: LocalSites;
+  readonly permits: StreamPermits;
+  readonly localHosts: LocalHosts;
   /** Where other nodes can reach it, if it lends. */
   readonly address: string | undefined;
-  readonly #host: StreamHost;
-  readonly #sessions = new Map<string, Session>();
-  readonly #remotes = new Set<Loan>();
+  readonly #node: NodeServices;
+  readonly #sessions = new Map<string, StreamSession>();
+  readonly #remotes = new Set<RemoteProcessors>();
   #isStopping = false;
 
   /** With `lends`, other nodes' streams may have processors here. */
   constructor(options: StreamingOptions, acceptsRemote: boolean) {
-    const { store, name, slots, keeper, bus, wake, onDemandChange } = options;
-    this.permits = new Permits(store.permits, wake);
-    this.localHosts = new LocalSites(name, slots, keeper, onDemandChange);
-    this.#host = { ...options, permits: this.permits, localHosts: this.localHosts };
+    const { store, name, slots, workers, bus, wake, onDemandChange } = options;
+    this.permits = new StreamPermits(store.permits, wake);
+    this.localHosts = new LocalHosts(name, slots, workers, onDemandChange);
+    this.#node = { ...options, permits: this.permits, localHosts: this.localHosts };
     if (!acceptsRemote) return;
     this.address = bus?.address;
     bus?.accept((link) => {
       if (this.#isStopping) return link.close();
-      const remote: Loan = new Loan(link, this.#host, () => this.#remotes.delete(remote));
+      const remote: RemoteProcessors = new RemoteProcessors(link, this.#node, () => this.#remotes.delete(remote));
       this.#remotes.add(remote);
     });
   }
@@ -49,7 +49,7 @@ export class Streaming {
 
   /** The workflow of that name as this node has it, if it can be a stream here. */
   findWorkflow(name: string, { hash, version }: { hash?: string; version?: string } = {}): StreamRequest["workflow"] {
-    const { graphs, labels, bus } = this.#host;
+    const { graphs, labels, bus } = this.#node;
     const named = [...graphs]
       .map(([graphHash, graph]) => ({ hash: graphHash, graph }))
       .filter(({ graph }) => graph.name === name && graph.version === (version ?? graph.version));
@@ -68,14 +68,14 @@ export class Streaming {
   }
 
   /** The session must be read from, or stopped. */
-  async open(request: StreamRequest): Promise<Session> {
+  async open(request: StreamRequest): Promise<StreamSession> {
     // Most nodes never own a stream, and the planner takes a while to load.
-    const { Session } = await import("./session.ts");
+    const { StreamSession } = await import("./session.ts");
     const { id } = request;
     if (this.#isStopping) throw new FlyballError("the engine is closed");
     if (this.#sessions.has(id))
       throw new InputError(`the stream ${id} is running here already; stop it first, or choose another id`);
-    const session = new Session(this.#host, request, () => this.#sessions.delete(id));
+    const session = new StreamSession(this.#node, request, () => this.#sessions.delete(id));
     this.#sessions.set(id, session);
     return session;
   }
@@ -101,6 +101,6 @@ export class Streaming {
   async close(): Promise<void> {
     void this.stop(0);
     for (const remote of this.#remotes) remote.end();
-    await Promise.all([this.#host.keeper.close(), this.#host.bus?.close()]);
+    await Promise.all([this.#node.workers.close(), this.#node.bus?.close()]);
   }
 }

@@ -1,13 +1,13 @@
 import { hasObjective, type StreamObjective } from "../store/stream-report.ts";
 import { messageOf } from "../values/errors.ts";
 import type { Graph } from "../workflow/graph.ts";
-import type { Conveyor } from "./conveyor.ts";
-import type { StreamHost } from "./host.ts";
-import { CostBook, costsKey, costFacts, type Costs } from "./replanning/costs.ts";
-import { Governor } from "./replanning/governor.ts";
-import type { Reading } from "./replanning/question.ts";
-import { Reporter } from "./reporter.ts";
-import type { LinkCost } from "./site.ts";
+import type { StreamOwner } from "./owner.ts";
+import type { NodeServices } from "./node-services.ts";
+import { CostTracker, costsKey, costFacts, type StreamCosts } from "./replanning/costs.ts";
+import { Replanner } from "./replanning/replanner.ts";
+import type { StreamMeasurements } from "./replanning/planning-request.ts";
+import { StreamReporter } from "./reporter.ts";
+import type { LinkCost } from "./transport/host.ts";
 
 /** For an owner that has no processor of its own to measure. */
 const defaultLinkCost: LinkCost = { fixedMs: 0.1, msPerByte: 2e-6 };
@@ -17,22 +17,22 @@ const firstPlan = { items: 6, ms: 1000 };
  * Starting a process takes more from a few thousand brief tasks than it gives back. So a plain stream keeps to those
  * that are there for as long as a start would take, unless its first items show that its tasks are not brief.
  */
-const slowStart = { ms: 500, trialMs: 40, shortTaskMs: 0.2 };
+const slowStart = { ms: 500, trialMs: 40, briefTaskMs: 0.2 };
 /** Each echo holds up the owner for a few milliseconds, and pipes hardly change. */
 const probeMs = { first: 1000, growth: 4, max: 60_000 };
 const saveMs = 10_000;
 
 /** The slow side of a stream, off its items' path: it keeps the measurements and has plans made. */
 export class Supervisor {
-  readonly costTracker: CostBook;
-  readonly reporter: Reporter;
-  readonly #host: StreamHost;
+  readonly costTracker: CostTracker;
+  readonly reporter: StreamReporter;
+  readonly #node: NodeServices;
   readonly #id: string;
   readonly #graph: Graph;
   readonly #objective: StreamObjective;
-  readonly #conveyor: Conveyor;
-  readonly #governor: Governor;
-  readonly #storedCosts: Costs | undefined;
+  readonly #owner: StreamOwner;
+  readonly #replanner: Replanner;
+  readonly #storedCosts: StreamCosts | undefined;
   readonly #startedAt = performance.now();
   #savedAt = this.#startedAt;
   /** When it first had a processor. */
@@ -41,123 +41,123 @@ export class Supervisor {
   #hasReportedUnmet = false;
 
   constructor(
-    host: StreamHost,
+    node: NodeServices,
     id: string,
     graph: Graph,
     objective: StreamObjective,
-    conveyor: Conveyor,
-    storedCosts: Costs | undefined,
+    owner: StreamOwner,
+    storedCosts: StreamCosts | undefined,
   ) {
-    this.#host = host;
+    this.#node = node;
     this.#id = id;
     this.#graph = graph;
     this.#objective = objective;
-    this.#conveyor = conveyor;
+    this.#owner = owner;
     this.#storedCosts = storedCosts;
-    this.costTracker = new CostBook(graph, storedCosts);
-    this.#governor = new Governor(graph, objective, conveyor.placer, conveyor.gauge);
-    this.reporter = new Reporter(host.name, graph, objective, conveyor, this.#governor);
-    if (conveyor.placer.isAlwaysSafePlan) conveyor.placer.processorsMax = Math.max(1, host.keeper.spares);
+    this.costTracker = new CostTracker(graph, storedCosts);
+    this.#replanner = new Replanner(graph, objective, owner.placer, owner.meter);
+    this.reporter = new StreamReporter(node.name, graph, objective, owner, this.#replanner);
+    if (owner.placer.isAlwaysSafePlan) owner.placer.processorsMax = Math.max(1, node.workers.spares);
   }
 
   /** `lastTickAt` is when it was last called. */
   tick(now: number, lastTickAt: number): void {
-    const { gauge, intake, placer, territory } = this.#conveyor;
-    gauge.tick(now, intake.isEnded || intake.isBlocked || intake.blockedAt > lastTickAt ? undefined : intake.nextItem);
+    const { meter, reader, placer, discovery } = this.#owner;
+    meter.tick(now, reader.isEnded || reader.isBlocked || reader.blockedAt > lastTickAt ? undefined : reader.nextItem);
     this.reporter.tick(now);
     if (placer.processorsMax < Infinity && this.#needsMoreWorkers(now)) placer.processorsMax = Infinity;
 
     const isStarting = now - this.#startedAt < firstPlan.ms;
-    const hasMeasurements = gauge.finishedItems >= (isStarting ? firstPlan.items : 1) && this.costTracker.hasSamples;
-    if (gauge.finishedItems > 0) this.#governor.startPlanner();
+    const hasMeasurements = meter.finishedItems >= (isStarting ? firstPlan.items : 1) && this.costTracker.hasSamples;
+    if (meter.finishedItems > 0) this.#replanner.startPlanner();
     this.#probeLink(now);
     // A plan adds little to a plain stream, so a short one is spared loading the planner.
-    if ((hasMeasurements || this.costTracker.hasStoredCosts) && !(isStarting && (placer.isAlwaysSafePlan || !territory.isComplete))) {
-      this.#governor.replanIfDue(this.#measure(now))?.then(
+    if ((hasMeasurements || this.costTracker.hasStoredCosts) && !(isStarting && (placer.isAlwaysSafePlan || !discovery.isComplete))) {
+      this.#replanner.replanIfDue(this.#measure(now))?.then(
         (decision) => {
-          this.#conveyor.updateLayout();
+          this.#owner.updateLayout();
           if (decision) this.recordDecision(decision.kind, decision.text, decision.figures);
         },
         (error: unknown) =>
-          this.#host.notice(
+          this.#node.notice(
             `the stream ${this.#id} keeps its plan, since no new one could be made: ${messageOf(error)}`,
           ),
       );
     }
-    if (now - this.#savedAt > saveMs) this.saveCosts().catch((error: unknown) => this.#conveyor.fail(error));
+    if (now - this.#savedAt > saveMs) this.saveCosts().catch((error: unknown) => this.#owner.fail(error));
     this.#reportUnmet(". It goes on at the best that it can");
   }
 
   /** Sets the throttle for the layout that is in place. One from an earlier plan keeps the pace that it had. */
   configureThrottle(isLive: boolean): void {
-    const { placer, pipeline, throttle } = this.#conveyor;
+    const { placer, pipeline, throttle } = this.#owner;
     const { throughput, latency } = this.#objective;
     if (pipeline.layout) this.#firstProcessorAt = Math.min(this.#firstProcessorAt, performance.now());
     if (placer.isOnSafePlan) throttle.pace = undefined;
-    else if (placer.isOnDesiredPlan) throttle.pace = this.#governor.pace;
+    else if (placer.isOnDesiredPlan) throttle.pace = this.#replanner.pace;
     // Where the throughput is out of reach and nothing else is asked, queues cost nothing and fill the gaps.
     const isUnpaced = placer.isOnDesiredPlan && !throttle.pace;
     throttle.isLowLatency = isLive || latency !== undefined || (throughput !== undefined && !isUnpaced);
-    throttle.isPipelined = placer.isOnDesiredPlan && pipeline.layout!.seats.length > 1;
+    throttle.isPipelined = placer.isOnDesiredPlan && pipeline.layout!.processors.length > 1;
   }
 
   /** For `flyball why`. */
   recordDecision(kind: string, text: string, figures?: Record<string, number>): void {
-    const { store, pool } = this.#host;
+    const { store, pool } = this.#node;
     // It only explains, so a store that refuses it is left for the next commit to find.
     store.cluster.record(pool, [{ kind, text: `the stream ${this.#id} ${text}`, figures }]).catch(() => {});
   }
 
   async saveCosts(): Promise<void> {
     this.#savedAt = performance.now();
-    if (this.costTracker.hasSamples) await costFacts(this.#host.store).put([[costsKey(this.#graph), this.#costs()]]);
+    if (this.costTracker.hasSamples) await costFacts(this.#node.store).put([[costsKey(this.#graph), this.#costs()]]);
   }
 
   async checkObjectiveAtEnd(): Promise<void> {
     if (!hasObjective(this.#objective) || !this.costTracker.hasSamples) return;
-    await this.#governor
+    await this.#replanner
       .checkObjectiveAtEnd(this.#measure(performance.now()))
-      .catch((error: unknown) => this.#host.notice(messageOf(error)));
+      .catch((error: unknown) => this.#node.notice(messageOf(error)));
     this.#reportUnmet();
   }
 
   close(): void {
-    this.#governor.close();
+    this.#replanner.close();
   }
 
   #needsMoreWorkers(now: number): boolean {
     if (now - this.#startedAt > slowStart.ms) return true;
     const costs = this.costTracker.read();
     if (costs.length < this.#graph.steps.length) return now - this.#firstProcessorAt > slowStart.trialMs;
-    return costs.reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0) > slowStart.shortTaskMs * costs.length;
+    return costs.reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0) > slowStart.briefTaskMs * costs.length;
   }
 
   /** The first measure of the pipes is taken while slots are starting and the machine is at its busiest. */
   #probeLink(now: number): void {
-    const idle = this.#conveyor.pipeline.layout?.seats
+    const idle = this.#owner.pipeline.layout?.processors
       .flat()
-      .find(({ site, items }) => !site.linkCost && items.size === 0);
+      .find(({ host, items }) => !host.linkCost && items.size === 0);
     if (!idle || now < this.#probeAt) return;
     this.#probeAt = now + Math.min(probeMs.max, probeMs.growth * (now - this.#startedAt));
-    void this.#host.keeper.probe.measure((blob) => idle.echo(blob));
+    void this.#node.workers.probe.measure((blob) => idle.echo(blob));
   }
 
   #reportUnmet(suffix = ""): void {
     const { unmetReason } = this.reporter;
     if (unmetReason && !this.#hasReportedUnmet) {
-      this.#host.notice(`the stream ${this.#id} ${unmetReason}${suffix}`);
+      this.#node.notice(`the stream ${this.#id} ${unmetReason}${suffix}`);
       this.recordDecision("unmet", unmetReason);
     }
     this.#hasReportedUnmet = !!unmetReason;
   }
 
-  #costs(): Costs {
-    return { steps: this.costTracker.read(), link: this.#host.keeper.probe.cost ?? this.#storedCosts?.link ?? defaultLinkCost };
+  #costs(): StreamCosts {
+    return { steps: this.costTracker.read(), link: this.#node.workers.probe.cost ?? this.#storedCosts?.link ?? defaultLinkCost };
   }
 
-  #measure(now: number): Reading {
-    const { gauge, intake, admitter } = this.#conveyor;
-    const behindMs = admitter.isConsumerBehind || this.reporter.waitReason ? 0 : now - (intake.waiting[0]?.arrivedAt ?? now);
-    return { now, costs: this.#costs(), commitMs: gauge.commitMs, itemBytes: gauge.itemBytes, behindMs };
+  #measure(now: number): StreamMeasurements {
+    const { meter, reader, admitter } = this.#owner;
+    const behindMs = admitter.isConsumerBehind || this.reporter.waitReason ? 0 : now - (reader.waiting[0]?.arrivedAt ?? now);
+    return { now, costs: this.#costs(), commitMs: meter.commitMs, itemBytes: meter.itemBytes, behindMs };
   }
 }

@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Admission } from "../../dist/admission/admission.js";
 import { workflow } from "../../dist/index.js";
-import { Desk } from "../../dist/streams/desk.js";
-import { Ledger } from "../../dist/streams/ledger.js";
-import { logLinesIn, PendingLog } from "../../dist/streams/log.js";
-import { Pipeline } from "../../dist/streams/pipeline.js";
-import { Throttle } from "../../dist/streams/throttle.js";
+import { TaskGrants } from "../../dist/streams/core/task-grants.js";
+import { ReorderBuffer } from "../../dist/streams/core/reorder-buffer.js";
+import { logLinesIn, PendingLog } from "../../dist/streams/core/pending-log.js";
+import { ItemPipeline } from "../../dist/streams/core/pipeline.js";
+import { Throttle } from "../../dist/streams/core/throttle.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
 import { signature } from "../../dist/workflow/graph.js";
 import { range } from "./support.ts";
@@ -25,22 +25,22 @@ const load = {
   bytes: 0,
 };
 
-function fakeSeat() {
-  const orders = [];
-  const granted = () => orders.flatMap(([kind, pass]) => (kind === "grant" ? [pass] : []));
-  return { site: {}, items: new Set(), steps: [], layouts: 0, bag: { add: (order) => orders.push(order) }, granted };
+function fakeProcessor() {
+  const messages = [];
+  const granted = () => messages.flatMap(([kind, requestId]) => (kind === "grant" ? [requestId] : []));
+  return { host: {}, items: new Set(), steps: [], layouts: 0, outbox: { add: (message) => messages.push(message) }, granted };
 }
 
-function openDesk(bounds = {}) {
-  const seat = fakeSeat();
+function openGrants(bounds = {}) {
+  const processor = fakeProcessor();
   const memory = () => ({ totalBytes: 64 * GiB, freeBytes: 64 * GiB });
-  const desk = new Desk(graph, { admission: new Admission(), bounds: { memory, ...bounds } }, () => [seat]);
-  onTestFinished(() => desk.releaseAll(seat));
+  const grants = new TaskGrants(graph, { admission: new Admission(), bounds: { memory, ...bounds } }, () => [processor]);
+  onTestFinished(() => grants.releaseAll(processor));
   return {
-    desk,
-    seat,
-    ask: (pass, step, waits = true) => desk.receive(seat, ["ask", pass, pass, step, waits, null]),
-    release: (pass) => desk.receive(seat, ["release", pass, { kind: "done" }, 10]),
+    grants,
+    processor,
+    request: (requestId, step, waits = true) => grants.receive(processor, ["request", requestId, requestId, step, waits, null]),
+    release: (requestId) => grants.receive(processor, ["release", requestId, { kind: "done" }, 10]),
   };
 }
 
@@ -70,47 +70,47 @@ test("tasks are admitted within the memory that they were seen to take, and one 
     [GiB, 3],
     [5 * GiB, 1],
   ]) {
-    const { desk, seat, ask, release } = openDesk({ memoryBytes: 3.5 * GiB });
+    const { grants, processor, request, release } = openGrants({ memoryBytes: 3.5 * GiB });
     const usage = { activeMs: 100, threadMs: 1, ended: 1, bytes, mostBytes: bytes };
-    desk.recordUsage(seat, [{ signature: signature(graph, graph.steps[1]), ...usage }], 0);
-    for (const pass of range(6)) ask(pass, 1);
-    expect(seat.granted()).toEqual(range(fitting));
-    expect(desk.waitReason).toBe(`"a" is held to ${fitting} at a time, as there is memory for no more`);
+    grants.recordUsage(processor, [{ signature: signature(graph, graph.steps[1]), ...usage }], 0);
+    for (const requestId of range(6)) request(requestId, 1);
+    expect(processor.granted()).toEqual(range(fitting));
+    expect(grants.waitReason).toBe(`"a" is held to ${fitting} at a time, as there is memory for no more`);
     release(0);
-    expect(seat.granted()).toEqual(range(fitting + 1));
+    expect(processor.granted()).toEqual(range(fitting + 1));
   }
 });
 
 test("under the node's most in flight, items end before others begin", () => {
-  const { seat, ask, release } = openDesk({ inFlightMax: 2 });
-  [1, 1, 1, 2].forEach((step, pass) => ask(pass, step));
+  const { processor, request, release } = openGrants({ inFlightMax: 2 });
+  [1, 1, 1, 2].forEach((step, requestId) => request(requestId, step));
   release(0);
-  expect(seat.granted()).toEqual([0, 1, 3]);
+  expect(processor.granted()).toEqual([0, 1, 3]);
 });
 
 test("only a task that leaves its processor free makes room for another item, whether or not it asked first", () => {
-  const { desk, seat, ask, release } = openDesk();
-  ask(0, 1, false);
-  expect(desk.waitingItems).toBe(0);
-  for (const pass of [0, 1]) desk.receive(seat, ["waits", pass, pass, 1]);
-  expect([desk.waitingItems, seat.granted()]).toEqual([2, [0]]);
+  const { grants, processor, request, release } = openGrants();
+  request(0, 1, false);
+  expect(grants.waitingItems).toBe(0);
+  for (const requestId of [0, 1]) grants.receive(processor, ["waiting", requestId, requestId, 1]);
+  expect([grants.waitingItems, processor.granted()]).toEqual([2, [0]]);
   [0, 1].forEach(release);
-  expect(desk.waitingItems).toBe(0);
+  expect(grants.waitingItems).toBe(0);
 });
 
 test("a small result does not keep alive the large message that brought it", () => {
-  const ledger = new Ledger({ stored: 0, committed: 0, failed: 0, dropped: 0, live: false }, graph.steps, new Map());
-  const pipeline = new Pipeline(graph, ledger);
-  const seat = fakeSeat();
+  const buffer = new ReorderBuffer({ stored: 0, committed: 0, failed: 0, dropped: 0, live: false }, graph.steps, new Map());
+  const pipeline = new ItemPipeline(graph, buffer);
+  const processor = fakeProcessor();
   pipeline.setLayout(
     { clusters: [{ replicas: 1, tasks: graph.steps.map(({ name }) => ({ id: name })) }] },
-    [seat],
+    [processor],
     false,
   );
   const entry = { item: 0, input: Buffer.from("0"), admittedAt: 0 };
   pipeline.startItem(entry);
-  pipeline.receive(seat, ["output", 0, 0], Buffer.alloc(2 ** 20, "7").subarray(0, 2));
-  pipeline.receive(seat, ["done", 0]);
+  pipeline.receive(processor, ["output", 0, 0], Buffer.alloc(2 ** 20, "7").subarray(0, 2));
+  pipeline.receive(processor, ["done", 0]);
   expect(String(entry.result.value)).toBe("77");
   expect(entry.result.value.buffer.byteLength).toBeLessThan(2 ** 17);
 });

@@ -7,7 +7,7 @@ import { choosePlan } from "../../dist/streams/replanning/choose.js";
 import { costGraph } from "../../dist/streams/replanning/costs.js";
 import { testRun } from "../../dist/testing/index.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
-import { streamInThread } from "./rig.ts";
+import { streamInThread } from "./in-thread.ts";
 
 const step = fc.record({
   verb: fc.constantFrom("task", "task", "task", "map", "batch", "scan"),
@@ -146,7 +146,7 @@ test.each([
     let losses = 3;
     const { results, heldBytes } = await streamInThread(flow, inputs, {
       plan: () => randomPlan(costs, random),
-      upset: () => (random.chance(lossChance) && losses-- > 0 ? "lose" : random.chance(2 * lossChance) && "replan"),
+      nextFault: () => (random.chance(lossChance) && losses-- > 0 ? "lose" : random.chance(2 * lossChance) && "replan"),
       pick: (choices) => random.pick(choices),
     });
     expect(results).toEqual(expected);
@@ -206,7 +206,7 @@ test("a scan counts an item that fails beside it or after it, and not one that f
     const plan = () => randomPlan(costsOf(flow, random), random);
     const { results } = await streamInThread(flow, [0, 1, 2, 3, 4, 5], {
       plan,
-      upset() {},
+      nextFault() {},
       pick: (all) => random.pick(all),
     });
     expect(results.map(({ failed, output }) => failed ?? output)).toEqual([

@@ -6,13 +6,13 @@ import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { INPUT, taskLabel, type Step } from "../../workflow/graph.ts";
-import { Mailbag, type Order, type ProcessorSetup, type Word } from "../letters.ts";
-import { Board } from "./board.ts";
-import { Passes } from "./passes.ts";
+import { Outbox, type ToProcessor, type ProcessorSetup, type ToOwner } from "../transport/protocol.ts";
+import { TaskTracker } from "./task-tracker.ts";
+import { GrantClient } from "./grant-client.ts";
 import { ReadyQueue } from "./ready-queue.ts";
-import { describeFailure, nextAttemptOf, nextAttemptAfterCrash, type Sequel } from "./sequel.ts";
+import { describeFailure, nextAttemptOf, nextAttemptAfterCrash, type NextAttempt } from "./next-attempt.ts";
 import { TaskRunner } from "./task-runner.ts";
-import type { Task } from "./work.ts";
+import type { ProcessorTask } from "./state.ts";
 
 /**
  * Tasks are reported together, after at most this long: soon where a timetable or a waiting task is to be kept to, less
@@ -20,7 +20,7 @@ import type { Task } from "./work.ts";
  */
 const sliceMs = { urgent: 1, pipelined: 8, alone: 40 };
 /** A task is brief if so many fit into a slice. */
-const shortTasksPerSlice = 3;
+const briefTasksPerSlice = 3;
 /** With more of it held by tasks that compute elsewhere, the processor is taken. */
 const computeCores = 0.75;
 const quickTicks = 8;
@@ -38,35 +38,35 @@ export const moveIn: PluginModule["createPlugin"] = (given, lodging) => {
 class Processor implements WorkerPlugin {
   readonly #setup: ProcessorSetup;
   readonly #steps: Step[];
-  readonly #bag: Mailbag<Word>;
-  readonly #board: Board;
+  readonly #outbox: Outbox<ToOwner>;
+  readonly #tracker: TaskTracker;
   readonly #runner: TaskRunner;
-  readonly #passes: Passes;
+  readonly #grants: GrantClient;
   readonly #ready = new ReadyQueue();
   /** Ready, but short of memory or of the processor. */
-  #deferred: Task[] = [];
-  #horizon = Infinity;
+  #deferred: ProcessorTask[] = [];
+  #pauseAfter = Infinity;
   #isMidMessage = false;
   #isLooping = false;
 
   constructor(definition: Definition, setup: ProcessorSetup, { send: post, writeStatus: trace }: PluginContext) {
     this.#setup = setup;
     this.#steps = definition.graph.steps;
-    this.#bag = new Mailbag<Word>(post);
-    this.#passes = new Passes(this.#bag);
-    this.#runner = new TaskRunner(definition, setup.filesDir, this.#bag, trace, (task, finish) =>
+    this.#outbox = new Outbox<ToOwner>(post);
+    this.#grants = new GrantClient(this.#outbox);
+    this.#runner = new TaskRunner(definition, setup.filesDir, this.#outbox, trace, (task, finish) =>
       this.#onAttemptEnd(task, finish),
     );
-    this.#board = new Board(definition, {
-      send: (word, blob) => this.#bag.add(word, blob),
+    this.#tracker = new TaskTracker(definition, {
+      send: (message, blob) => this.#outbox.add(message, blob),
       onReady: (task) => this.#ready.push(task),
       onDrop: (task) => this.#drop(task),
-      onResult: (job, bytes) => this.#runner.habits[job.duty.step]!.recordCost(job, bytes),
+      onResult: (group, bytes) => this.#runner.stepStats[group.planned.step]!.recordCost(group, bytes),
     });
   }
 
-  onMessages(letters: unknown[], blobs: Buffer[]): void {
-    (letters as Order[]).forEach((order, index) => this.#handle(order, blobs[index]!));
+  onMessages(messages: unknown[], blobs: Buffer[]): void {
+    (messages as ToProcessor[]).forEach((message, index) => this.#handle(message, blobs[index]!));
     this.#wake();
   }
 
@@ -87,34 +87,34 @@ class Processor implements WorkerPlugin {
     this.#runner.leave();
   }
 
-  #handle(order: Order, blob: Buffer): void {
-    const board = this.#board;
-    switch (order[0]) {
+  #handle(message: ToProcessor, blob: Buffer): void {
+    const tracker = this.#tracker;
+    switch (message[0]) {
       case "admit":
-        return board.admit(order[1], order[2], order[3], order[4], blob);
+        return tracker.admit(message[1], message[2], message[3], message[4], blob);
       case "value":
-      case "void":
-        return board.receive(order[1], order[2], order[0] === "value" ? blob : null);
+      case "no-value":
+        return tracker.receive(message[1], message[2], message[0] === "value" ? blob : null);
       case "grant":
       case "queued": {
-        const task = this.#passes.receiveReply(order[1], order[0] === "grant");
+        const task = this.#grants.receiveReply(message[1], message[0] === "grant");
         return task && this.#ready.push(task);
       }
       case "halt":
-      case "recall":
-        return board.halt(order[1], order[0] === "halt" ? "isHalted" : "isDiscarded");
-      case "brief":
-        return board.assign(order[1], order[2]);
-      case "forget":
-        return board.unassign(order[1]);
+      case "discard":
+        return tracker.halt(message[1], message[0] === "halt" ? "isHalted" : "isDiscarded");
+      case "assign":
+        return tracker.assign(message[1], message[2]);
+      case "unassign":
+        return tracker.unassign(message[1]);
       case "state":
-        return board.setScanState(order[1], order[2], order[3] ? blob : undefined);
-      case "horizon":
-        return void (this.#horizon = order[1] ?? Infinity);
+        return tracker.setScanState(message[1], message[2], message[3] ? blob : undefined);
+      case "pause-after":
+        return void (this.#pauseAfter = message[1] ?? Infinity);
       case "report":
         return this.#runner.report();
       case "echo":
-        return this.#bag.add(["echo"], blob);
+        return this.#outbox.add(["echo"], blob);
     }
   }
 
@@ -132,23 +132,23 @@ class Processor implements WorkerPlugin {
     let sliceStartedAt = performance.now();
     for (let task; !this.#isMidMessage && (task = this.#ready.pop());) {
       if (!this.#prepare(task)) continue;
-      const habit = runner.habits[task.job.duty.step]!;
-      const { paced, sendsValues } = task.job.item.program;
+      const stats = runner.stepStats[task.group.planned.step]!;
+      const { paced, sendsValues } = task.group.item.program;
       const sliceKind = paced || runner.attempts.size > 0 ? "urgent" : sendsValues ? "pipelined" : "alone";
-      const isShort = habit.endsWithin(sliceMs[sliceKind] / shortTasksPerSlice);
+      const isBrief = stats.endsWithin(sliceMs[sliceKind] / briefTasksPerSlice);
       // A more urgent task may be about to get its leave.
-      if (paced && this.#passes.isAwaitingReply && !isShort && !task.grant) {
+      if (paced && this.#grants.isAwaitingReply && !isBrief && !task.grant) {
         this.#ready.push(task);
         break;
       }
-      if (!isShort) this.#flushAndIdle();
+      if (!isBrief) this.#flushAndIdle();
       task.state = "running";
-      runner.begin(task, isShort);
+      runner.begin(task, isBrief);
       // The second wait is over once no other promise can go on. Most promises settle within the first, which is cheaper.
       for (let ticks = 0; ticks < quickTicks && task.state === "running"; ticks++) await undefined;
       if (task.state === "running") await new Promise((resolve) => process.nextTick(resolve));
       if (task.state === "running") this.#markWaiting(task);
-      if (performance.now() - sliceStartedAt < sliceMs[sliceKind] && !this.#bag.isFull) continue;
+      if (performance.now() - sliceStartedAt < sliceMs[sliceKind] && !this.#outbox.isFull) continue;
       this.#flushAndIdle();
       await new Promise(setImmediate);
       sliceStartedAt = performance.now();
@@ -159,105 +159,105 @@ class Processor implements WorkerPlugin {
 
   /** What has ended must not wait behind a task that may hold the thread for long. */
   #flushAndIdle(): void {
-    this.#bag.flush();
+    this.#outbox.flush();
     this.#runner.idle();
   }
 
-  #markWaiting(task: Task): void {
-    this.#runner.habits[task.job.duty.step]!.recordWait();
-    if (task.cores <= computeCores && !task.spec!.mode) this.#passes.reportWaiting(task);
+  #markWaiting(task: ProcessorTask): void {
+    this.#runner.stepStats[task.group.planned.step]!.recordWait();
+    if (task.cores <= computeCores && !task.spec!.mode) this.#grants.reportWaiting(task);
   }
 
   /** Whether it may begin now. If not, it is set aside until it may. */
-  #prepare(task: Task): boolean {
-    const { item, duty } = task.job;
-    const habit = this.#runner.habits[duty.step]!;
+  #prepare(task: ProcessorTask): boolean {
+    const { item, planned } = task.group;
+    const stats = this.#runner.stepStats[planned.step]!;
     // One that has its leave must not be kept waiting for memory, or it could keep the oldest item from a limit.
     if (
       (!task.grant && !this.#hasRoom(item.number)) ||
-      (this.#runner.cores > computeCores && !habit.endsWithin(sliceMs.urgent / shortTasksPerSlice))
+      (this.#runner.cores > computeCores && !stats.endsWithin(sliceMs.urgent / briefTasksPerSlice))
     ) {
       this.#deferred.push(task);
       return false;
     }
     if (!task.spec && !this.#createFirstSpec(task)) return false;
-    if (task.spec!.mode || task.grant || !habit.needsGrant) return true;
-    this.#passes.request(task, habit.isWaiting && habit.cores <= computeCores);
+    if (task.spec!.mode || task.grant || !stats.needsGrant) return true;
+    this.#grants.request(task, stats.isWaiting && stats.cores <= computeCores);
     return false;
   }
 
   /** The oldest item always has room. */
   #hasRoom(item: number): boolean {
-    if (item > this.#horizon) return false;
-    if (this.#board.bytes <= heldBytesMax) return true;
-    for (const other of this.#board.items.keys()) if (other < item) return false;
+    if (item > this.#pauseAfter) return false;
+    if (this.#tracker.bytes <= heldBytesMax) return true;
+    for (const other of this.#tracker.items.keys()) if (other < item) return false;
     return true;
   }
 
   /** False if the task's past says how it goes on. */
-  #createFirstSpec(task: Task): boolean {
-    const { item, duty } = task.job;
-    const step = this.#steps[duty.step]!;
+  #createFirstSpec(task: ProcessorTask): boolean {
+    const { item, planned } = task.group;
+    const step = this.#steps[planned.step]!;
     task.spec = {
       runId: (item.runId ??= `${this.#setup.streamId}/${item.number}`),
       attempt: 1 + (item.history?.restarts ?? 0),
-      mode: duty.step === INPUT ? "check" : firstMode(step),
+      mode: planned.step === INPUT ? "check" : firstMode(step),
       round: this.#setup.round,
       // A resumed stream may have another batch size, and then the same part holds other elements.
       salt: this.#setup.salt && step.batch ? `${this.#setup.salt}/${step.batch}` : this.#setup.salt,
     };
-    const mishap = item.history?.crashes.find((other) => other.step === duty.step && other.part === task.part);
-    if (mishap) this.#retryOrFail(task, nextAttemptAfterCrash(step, task.spec, mishap, saltOf(task)));
-    return !mishap;
+    const crash = item.history?.crashes.find((other) => other.step === planned.step && other.part === task.part);
+    if (crash) this.#retryOrFail(task, nextAttemptAfterCrash(step, task.spec, crash, saltOf(task)));
+    return !crash;
   }
 
-  #onAttemptEnd(task: Task, { outcome, value, ms }: MeasuredResult): void {
-    const { job } = task;
-    const step = this.#steps[job.duty.step]!;
-    this.#passes.release(task, outcome, ms);
-    if (outcome.kind === "overloaded") this.#runner.habits[job.duty.step]!.recordWait();
+  #onAttemptEnd(task: ProcessorTask, { outcome, value, ms }: MeasuredResult): void {
+    const { group } = task;
+    const step = this.#steps[group.planned.step]!;
+    this.#grants.release(task, outcome, ms);
+    if (outcome.kind === "overloaded") this.#runner.stepStats[group.planned.step]!.recordWait();
     if (outcome.kind === "done" || outcome.kind === "skipped") {
       const hasNewState = step.verb === "scan" && outcome.kind === "done" && !task.spec!.mode;
-      this.#board.finishTask(task, hasNewState ? this.#board.takeScanState(job, value) : value);
+      this.#tracker.finishTask(task, hasNewState ? this.#tracker.takeScanState(group, value) : value);
     } else if (outcome.kind === "gate" || outcome.kind === "failed" || outcome.kind === "overloaded") {
-      const sequel = nextAttemptOf(step, task.spec!, outcome, performance.now(), saltOf(task));
-      if (outcome.kind !== "gate") this.#runner.log(task, "engine", describeFailure(outcome, sequel), true);
-      this.#retryOrFail(task, sequel);
+      const next = nextAttemptOf(step, task.spec!, outcome, performance.now(), saltOf(task));
+      if (outcome.kind !== "gate") this.#runner.log(task, "engine", describeFailure(outcome, next), true);
+      this.#retryOrFail(task, next);
     } else {
-      this.#board.finishTask(task, null);
+      this.#tracker.finishTask(task, null);
     }
     this.#wake();
   }
 
-  #retryOrFail(task: Task, sequel: Sequel): void {
-    if ("error" in sequel) {
-      const label = taskLabel(this.#steps[task.job.duty.step]!, task.part);
-      return this.#board.finishTask(task, null, { task: label, attempt: task.spec!.attempt, ...sequel.error });
+  #retryOrFail(task: ProcessorTask, next: NextAttempt): void {
+    if ("error" in next) {
+      const label = taskLabel(this.#steps[task.group.planned.step]!, task.part);
+      return this.#tracker.finishTask(task, null, { task: label, attempt: task.spec!.attempt, ...next.error });
     }
-    if (!this.#board.isWanted(task.job)) return this.#board.finishTask(task, null);
-    task.spec = sequel.spec;
+    if (!this.#tracker.isWanted(task.group)) return this.#tracker.finishTask(task, null);
+    task.spec = next.spec;
     const resume = (): void => {
       this.#ready.push(task);
       this.#wake();
     };
-    if (sequel.delayMs === 0) return resume();
+    if (next.delayMs === 0) return resume();
     task.state = "delayed";
-    task.timer = setTimeout(resume, Math.min(sequel.delayMs, 2 ** 31 - 1));
+    task.timer = setTimeout(resume, Math.min(next.delayMs, 2 ** 31 - 1));
   }
 
-  #drop(task: Task): void {
+  #drop(task: ProcessorTask): void {
     if (task.state === "running") {
-      const { effect } = this.#steps[task.job.duty.step]!;
-      if (task.job.item.isDiscarded && effect !== "at-least-once")
+      const { effect } = this.#steps[task.group.planned.step]!;
+      if (task.group.item.isDiscarded && effect !== "at-least-once")
         this.#runner.attempts.stop(task, "its item starts again");
       return;
     }
     clearTimeout(task.timer);
-    this.#passes.release(task, { kind: "returned" }, 0);
-    this.#board.finishTask(task, null);
+    this.#grants.release(task, { kind: "returned" }, 0);
+    this.#tracker.finishTask(task, null);
   }
 }
 
-function saltOf({ spec, job, part }: Task): string {
-  return `${spec!.runId}:${job.duty.step}:${part}`;
+function saltOf({ spec, group, part }: ProcessorTask): string {
+  return `${spec!.runId}:${group.planned.step}:${part}`;
 }

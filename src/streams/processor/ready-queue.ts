@@ -1,20 +1,20 @@
 import TinyQueue from "tinyqueue";
-import type { Task } from "./work.ts";
+import type { ProcessorTask } from "./state.ts";
 
 /** A processor's ready tasks, the most urgent first. */
 export class ReadyQueue {
-  readonly #heap = new TinyQueue<Task>([], byUrgency);
+  readonly #heap = new TinyQueue<ProcessorTask>([], byUrgency);
   /** The latest to come. It usually follows the task that has just ended and goes next, so it is spared the heap. */
-  #latest: Task | undefined;
+  #latest: ProcessorTask | undefined;
 
-  push(task: Task): void {
+  push(task: ProcessorTask): void {
     task.state = "ready";
     if (this.#latest) this.#heap.push(this.#latest);
     this.#latest = task;
   }
 
   /** Those that were dropped since they came are passed over. */
-  pop(): Task | undefined {
+  pop(): ProcessorTask | undefined {
     for (;;) {
       const top = this.#heap.peek();
       let task = this.#latest;
@@ -25,12 +25,12 @@ export class ReadyQueue {
   }
 }
 
-function byUrgency(a: Task, b: Task): number {
+function byUrgency(a: ProcessorTask, b: ProcessorTask): number {
   return (
     a.dueAt - b.dueAt ||
-    a.job.item.number - b.job.item.number ||
-    a.job.duty.start - b.job.duty.start ||
-    a.job.duty.step - b.job.duty.step ||
+    a.group.item.number - b.group.item.number ||
+    a.group.planned.start - b.group.planned.start ||
+    a.group.planned.step - b.group.planned.step ||
     a.part - b.part
   );
 }

@@ -4,9 +4,9 @@ import type { LogLine } from "../../store/records.ts";
 import type { Definition } from "../../workflow/definition.ts";
 import { signature } from "../../workflow/graph.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
-import { toTaskId, type Mailbag, type Word } from "../letters.ts";
-import { Habit } from "./habit.ts";
-import type { Task } from "./work.ts";
+import { toTaskId, type Outbox, type ToOwner } from "../transport/protocol.ts";
+import { StepStats } from "./step-stats.ts";
+import type { ProcessorTask } from "./state.ts";
 
 /** It reports soon at first, and then seldom enough to stay out of the items' way. */
 const reportMs = { first: 10, max: 250 };
@@ -18,17 +18,17 @@ const overdueMs = 5000;
 /** Runs a processor's tasks as attempts, and tells the owner what each step costs. */
 export class TaskRunner {
   /** By step. */
-  readonly habits: Habit[];
-  readonly attempts: RunningAttempts<Task>;
+  readonly stepStats: StepStats[];
+  readonly attempts: RunningAttempts<ProcessorTask>;
   /** How much of the processor the tasks that wait are holding. */
   cores = 0;
   readonly #definition: Definition;
-  readonly #bag: Mailbag<Word>;
-  readonly #withLongLog = new Set<Task>();
+  readonly #outbox: Outbox<ToOwner>;
+  readonly #withLongLog = new Set<ProcessorTask>();
   readonly #signatures: string[];
-  readonly #bySignature: Map<string, Habit>;
+  readonly #bySignature: Map<string, StepStats>;
   /** The tasks that have timed out and still run. */
-  readonly #timedOut = new Set<Task>();
+  readonly #timedOut = new Set<ProcessorTask>();
   /** The trace names a task. */
   #isTracked = false;
   #reportMs = reportMs.first;
@@ -37,16 +37,16 @@ export class TaskRunner {
   constructor(
     definition: Definition,
     filesDir: string,
-    bag: Mailbag<Word>,
+    outbox: Outbox<ToOwner>,
     trace: (trace: ThreadStatus) => void,
-    onEnd: (task: Task, finish: MeasuredResult) => void,
+    onEnd: (task: ProcessorTask, finish: MeasuredResult) => void,
   ) {
     const { graph, code } = definition;
     this.#definition = definition;
-    this.#bag = bag;
+    this.#outbox = outbox;
     this.#signatures = graph.steps.map((step) => signature(graph, step));
-    this.habits = graph.steps.map((step, index) => new Habit(step, index, code[index]!));
-    this.#bySignature = new Map(this.habits.map((habit, index) => [this.#signatures[index]!, habit]));
+    this.stepStats = graph.steps.map((step, index) => new StepStats(step, index, code[index]!));
+    this.#bySignature = new Map(this.stepStats.map((stats, index) => [this.#signatures[index]!, stats]));
     this.attempts = new RunningAttempts({
       filesDir,
       onStatus: (whole, holder) => {
@@ -58,7 +58,7 @@ export class TaskRunner {
         if (!kept) this.#withLongLog.add(task);
         this.log(task, source, text, kept);
         // At once: the task's next statement may block or crash.
-        bag.flush();
+        outbox.flush();
       },
       onOverdue: (task, outcome) => this.#onOverdue(task, outcome),
       onEnd: (task, finish) => {
@@ -68,35 +68,35 @@ export class TaskRunner {
         }
         this.#recordTimes(task, finish);
         if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
-          bag.add(["log-ended", task.job.item.number, task.job.duty.step, task.part]);
-        if (finish.mayStillRun) bag.add(["tainted"]);
+          outbox.add(["log-ended", task.group.item.number, task.group.planned.step, task.part]);
+        if (finish.mayStillRun) outbox.add(["retiring"]);
         onEnd(task, finish);
       },
     });
   }
 
   /** The task may have ended when this returns. */
-  begin(task: Task, isShort: boolean): void {
-    const { job, part, args, spec } = task;
+  begin(task: ProcessorTask, isBrief: boolean): void {
+    const { group, part, args, spec } = task;
     const { graph, code } = this.#definition;
-    const index = job.duty.step;
-    const habit = this.habits[index]!;
-    const { cores } = habit;
+    const index = group.planned.step;
+    const stats = this.stepStats[index]!;
+    const { cores } = stats;
     // If one that is not traced crashes, its neighbours are suspects too, and then they all are traced.
-    task.isTracked = !isShort || !habit.endsWithin(untrackedMsMax) || !!job.item.history;
+    task.isTracked = !isBrief || !stats.endsWithin(untrackedMsMax) || !!group.item.history;
     task.cores = cores;
     this.cores += cores;
     this.attempts.start(task, {
-      id: toTaskId(job.item.number, index, part),
+      id: toTaskId(group.item.number, index, part),
       workflow: graph.name,
       signature: this.#signatures[index]!,
-      isBrief: isShort,
-      call: { step: graph.steps[index]!, code: code[index]!, part, spec: spec!, args, item: job.item },
+      isBrief,
+      call: { step: graph.steps[index]!, code: code[index]!, part, spec: spec!, args, item: group.item },
     });
   }
 
-  log({ job: { item, duty }, part, spec }: Task, source: LogLine["source"], text: string, kept: boolean): void {
-    this.#bag.add(["said", { item: item.number, step: duty.step, part, attempt: spec!.attempt, source, text }, kept]);
+  log({ group: { item, planned }, part, spec }: ProcessorTask, source: LogLine["source"], text: string, kept: boolean): void {
+    this.#outbox.add(["log", { item: item.number, step: planned.step, part, attempt: spec!.attempt, source, text }, kept]);
   }
 
   /** No task is on the stack. */
@@ -117,31 +117,31 @@ export class TaskRunner {
     attempts.sample(performance.now());
     const usage = attempts.meter.takeUsage();
     for (const stepUsage of usage) this.#bySignature.get(stepUsage.signature)!.recordUsage(stepUsage);
-    const tallies = this.habits.flatMap((habit) => habit.takeSample() ?? []);
-    if (tallies.length + usage.length > 0) this.#bag.add(["tallies", tallies, usage, attempts.meter.heldBytes]);
+    const samples = this.stepStats.flatMap((stats) => stats.takeSample() ?? []);
+    if (samples.length + usage.length > 0) this.#outbox.add(["costs", samples, usage, attempts.meter.heldBytes]);
     if (attempts.size > 0) this.idle();
   }
 
   /** The task keeps its permit until it returns. If it never did, the items behind that permit would wait for ever. */
-  #onOverdue(task: Task, outcome: AttemptOutcome): void {
+  #onOverdue(task: ProcessorTask, outcome: AttemptOutcome): void {
     if (outcome.kind === "failed" && outcome.timedOut) this.#timedOut.add(task);
-    this.#bag.add(["tainted"]);
-    this.#bag.flush();
+    this.#outbox.add(["retiring"]);
+    this.#outbox.flush();
     task.timer = setTimeout(() => {
-      const ids = Array.from(this.#timedOut, ({ job, part }) => toTaskId(job.item.number, job.duty.step, part));
-      this.#bag.add(["hung", ids]);
-      this.#bag.flush();
+      const ids = Array.from(this.#timedOut, ({ group, part }) => toTaskId(group.item.number, group.planned.step, part));
+      this.#outbox.add(["hung", ids]);
+      this.#outbox.flush();
     }, overdueMs);
   }
 
   /** The parts of a map compute in turn and wait together. */
-  #recordTimes({ job, spec, cores }: Task, { ms, threadMs, stalledMs }: MeasuredResult): void {
-    const habit = this.habits[job.duty.step]!;
+  #recordTimes({ group, spec, cores }: ProcessorTask, { ms, threadMs, stalledMs }: MeasuredResult): void {
+    const stats = this.stepStats[group.planned.step]!;
     const idleMs = Math.max(0, ms - threadMs);
     this.cores = this.attempts.size > 0 ? this.cores - cores : 0;
-    if (!spec!.mode || spec!.mode === "check") habit.recordDuration(ms);
-    job.timeMs += threadMs + habit.cores * idleMs;
-    job.waitMs = Math.max(job.waitMs, (1 - habit.cores) * idleMs);
-    job.wasDelayed ||= stalledMs > 0;
+    if (!spec!.mode || spec!.mode === "check") stats.recordDuration(ms);
+    group.timeMs += threadMs + stats.cores * idleMs;
+    group.waitMs = Math.max(group.waitMs, (1 - stats.cores) * idleMs);
+    group.wasDelayed ||= stalledMs > 0;
   }
 }

@@ -9,10 +9,10 @@ import {
   type Plan,
 } from "../../planner/index.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
-import { withNoise, simulate } from "./rehearse.ts";
+import { withNoise, simulate } from "./simulate.ts";
 
 /** A machine to plan for. Times are in seconds. */
-export interface Setting {
+export interface PlanEnvironment {
   graph: Graph;
   processors: number;
   /** What an item spends outside its tasks: on its way in and out, and in its commit. */
@@ -23,7 +23,7 @@ export interface Setting {
   checkpoint?: () => void;
 }
 
-export interface Aim extends StreamObjective {
+export interface PlanTarget extends StreamObjective {
   /** The rate at which items come, where that is known and above the objective. */
   arrivals?: number;
   /** The latency has been missed although a plan promised it. Then no processor is spared, and items come no faster than this. */
@@ -32,7 +32,7 @@ export interface Aim extends StreamObjective {
   isUrgent?: boolean;
 }
 
-export interface Option {
+export interface PlanCandidate {
   plan: Plan;
   /** The highest rate that it keeps up with at all. */
   capacity: number;
@@ -61,34 +61,34 @@ const replacementGain = 1.06;
 const headrooms = [1.25, 1.25, 1.4, 1.6, 2, 2.5];
 
 /** The plan that serves the aim best, or comes nearest. */
-export function choosePlan(setting: Setting, aim: Aim): Option {
-  if (!hasObjective(aim)) return fastest(setting);
-  const option = forObjective(setting, aim);
-  return { ...option, catchUp: catchUpPaceOf(setting, aim, option) };
+export function choosePlan(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
+  if (!hasObjective(target)) return fastest(env);
+  const candidate = forObjective(env, target);
+  return { ...candidate, catchUp: catchUpPaceOf(env, target, candidate) };
 }
 
-function forObjective(setting: Setting, aim: Aim): Option {
-  if (aim.throughput === undefined) return withinLatency(setting, aim);
-  if (aim.arrivals) {
-    const atArrivalRate = atRate(setting, aim, aim.arrivals);
-    if (meetsObjective(atArrivalRate, { ...aim, throughput: aim.arrivals })) return atArrivalRate;
+function forObjective(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
+  if (target.throughput === undefined) return withinLatency(env, target);
+  if (target.arrivals) {
+    const atArrivalRate = atRate(env, target, target.arrivals);
+    if (meetsObjective(atArrivalRate, { ...target, throughput: target.arrivals })) return atArrivalRate;
     // It cannot keep up with them all, and comes as near as its latency allows.
     const nearest =
-      aim.latency === undefined
-        ? atRate(setting, aim, Math.sqrt(aim.arrivals * aim.throughput))
-        : withinLatency(setting, aim);
-    if (meetsObjective(nearest, aim) && (nearest.pace ?? 0) > aim.throughput) return nearest;
+      target.latency === undefined
+        ? atRate(env, target, Math.sqrt(target.arrivals * target.throughput))
+        : withinLatency(env, target);
+    if (meetsObjective(nearest, target) && (nearest.pace ?? 0) > target.throughput) return nearest;
   }
-  return atRate(setting, aim, aim.throughput);
+  return atRate(env, target, target.throughput);
 }
 
-export function meetsObjective({ capacity, latency }: Option, aim: StreamObjective): boolean {
-  return capacity >= (aim.throughput ?? 0) && latency <= (aim.latency ?? Infinity);
+export function meetsObjective({ capacity, latency }: PlanCandidate, target: StreamObjective): boolean {
+  return capacity >= (target.throughput ?? 0) && latency <= (target.latency ?? Infinity);
 }
 
 /** The nearest plan, if none meets the objective. */
 function search(
-  { graph, processors, current, checkpoint }: Setting,
+  { graph, processors, current, checkpoint }: PlanEnvironment,
   objective: Objective | { throughput: "max" },
   effort: Effort,
   seed = 0,
@@ -102,79 +102,79 @@ function search(
   }
 }
 
-function effortOf({ isUrgent }: Aim, seed: number): Effort {
+function effortOf({ isUrgent }: PlanTarget, seed: number): Effort {
   return seed === 0 && !isUrgent ? "normal" : "low";
 }
 
-function unpacedCandidate({ graph, overhead, current }: Setting, placement: Placement): Option {
+function unpacedCandidate({ graph, overhead, current }: PlanEnvironment, placement: Placement): PlanCandidate {
   const found = evaluate(graph, placement);
   return { plan: found, capacity: found.throughput, latency: found.latency + overhead, isCurrent: placement === current };
 }
 
-function fastest(setting: Setting): Option {
-  const { graph, processors, current } = setting;
+function fastest(env: PlanEnvironment): PlanCandidate {
+  const { graph, processors, current } = env;
   // With nothing ordered, no plan beats the whole graph on every processor, which also needs no transfer.
   const whole = { clusters: [{ replicas: processors, tasks: graph.tasks.map(({ id }) => ({ id })) }] };
   const found = unpacedCandidate(
-    setting,
-    graph.tasks.some(({ ordered }) => ordered) ? search(setting, { throughput: "max" }, "low") : whole,
+    env,
+    graph.tasks.some(({ ordered }) => ordered) ? search(env, { throughput: "max" }, "low") : whole,
   );
-  const running = current && unpacedCandidate(setting, current);
+  const running = current && unpacedCandidate(env, current);
   return running && running.capacity * replacementGain >= found.capacity ? running : found;
 }
 
-function latencyBudgetOf({ latency = Infinity }: Aim): number {
+function latencyBudgetOf({ latency = Infinity }: PlanTarget): number {
   return latency * latencyShare;
 }
 
-function atRate(setting: Setting, aim: Aim, rate: number): Option {
-  const { graph, processors, overhead, current } = setting;
+function atRate(env: PlanEnvironment, target: PlanTarget, rate: number): PlanCandidate {
+  const { graph, processors, overhead, current } = env;
   const work = graph.tasks.reduce((sum, { time }) => sum + time, 0);
-  const savesProcessors = aim.latency !== undefined && aim.rateCap === undefined && latencyBudgetOf(aim) > overhead;
+  const savesProcessors = target.latency !== undefined && target.rateCap === undefined && latencyBudgetOf(target) > overhead;
   const found = headrooms
     .filter((headroom) => headroom * rate * work <= processors || headroom === headrooms[0])
-    .map((headroom, seed) => search(setting, { throughput: headroom * rate }, effortOf(aim, seed), seed));
+    .map((headroom, seed) => search(env, { throughput: headroom * rate }, effortOf(target, seed), seed));
   if (savesProcessors)
-    found.push(search(setting, { throughput: rate / loadMax, latency: latencyBudgetOf(aim) - overhead }, effortOf(aim, 0)));
+    found.push(search(env, { throughput: rate / loadMax, latency: latencyBudgetOf(target) - overhead }, effortOf(target, 0)));
 
   // Lower is better, figure by figure.
-  const scoresOf = (option: Option): number[] => {
-    const { plan: candidatePlan, capacity, latency, isCurrent } = option;
+  const scoresOf = (candidate: PlanCandidate): number[] => {
+    const { plan: candidatePlan, capacity, latency, isCurrent } = candidate;
     const bonus = isCurrent ? replacementGain : 1;
     if (capacity * loadMax * bonus < 0.999 * rate) return [2, 1 / (capacity * bonus)];
-    if (savesProcessors && latency <= latencyBudgetOf(aim) * bonus) return [0, candidatePlan.processors - (isCurrent ? 1.5 : 0), latency];
+    if (savesProcessors && latency <= latencyBudgetOf(target) * bonus) return [0, candidatePlan.processors - (isCurrent ? 1.5 : 0), latency];
     // A plan that does not keep its word counts as slower than it is.
     return [1, (latency + Math.max(0, Math.abs(latency - overhead - candidatePlan.latency) - candidatePlan.latency / 25)) / bonus];
   };
   return best(
-    [...found, ...(current ? [current] : [])].map((placement) => assess(setting, aim, placement, rate)),
+    [...found, ...(current ? [current] : [])].map((placement) => assess(env, target, placement, rate)),
     scoresOf,
   );
 }
 
-function withinLatency(setting: Setting, aim: Aim): Option {
-  const { overhead, current } = setting;
-  const budget = latencyBudgetOf(aim);
+function withinLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
+  const { overhead, current } = env;
+  const budget = latencyBudgetOf(target);
   const found = [1, 0.9, 0.75].map((share, seed) =>
-    search(setting, { latency: share * Math.max(budget - overhead, budget / 10) }, effortOf(aim, seed), seed),
+    search(env, { latency: share * Math.max(budget - overhead, budget / 10) }, effortOf(target, seed), seed),
   );
-  const options = [...found, ...(current ? [current] : [])].flatMap((placement) => {
-    const full = Math.min(loadMax * unpacedCandidate(setting, placement).capacity, aim.rateCap ?? Infinity) / backlogSpeedUp;
-    return [1, 0.7, 0.4].map((share) => assess(setting, aim, placement, share * full));
+  const candidates = [...found, ...(current ? [current] : [])].flatMap((placement) => {
+    const full = Math.min(loadMax * unpacedCandidate(env, placement).capacity, target.rateCap ?? Infinity) / backlogSpeedUp;
+    return [1, 0.7, 0.4].map((share) => assess(env, target, placement, share * full));
   });
-  const within = Math.max(budget, replacementGain * Math.min(...options.map(({ latency }) => latency)));
-  return best(options, ({ pace = 0, latency, isCurrent }) => [Number(latency > within), -pace * (isCurrent ? replacementGain : 1)]);
+  const within = Math.max(budget, replacementGain * Math.min(...candidates.map(({ latency }) => latency)));
+  return best(candidates, ({ pace = 0, latency, isCurrent }) => [Number(latency > within), -pace * (isCurrent ? replacementGain : 1)]);
 }
 
 /** Rehearses the placement at the rate, and finds the highest pace at which its items do not queue. */
-function assess(setting: Setting, aim: Aim, placement: Placement, rate: number): Option {
-  const { graph, overhead, checkpoint } = setting;
+function assess(env: PlanEnvironment, target: PlanTarget, placement: Placement, rate: number): PlanCandidate {
+  const { graph, overhead, checkpoint } = env;
   checkpoint?.();
-  const full = unpacedCandidate(setting, placement);
+  const full = unpacedCandidate(env, placement);
   if (full.capacity < backlogSpeedUp * rate) return full;
   const timed = evaluate(graph, placement, { throughput: rate });
   const paceMin = backlogSpeedUp * rate;
-  const paceMax = Math.max(paceMin, Math.min(loadMax * full.capacity, aim.rateCap ?? Infinity));
+  const paceMax = Math.max(paceMin, Math.min(loadMax * full.capacity, target.rateCap ?? Infinity));
   const steady = Math.max(...[1, 2, 3].map((seed) => simulate(withNoise(graph, seed), timed, rate).p95));
   const paces = [...new Set([1, 0.8, 0.6, 0.4, 0.2, 0].map((power) => paceMin * (paceMax / paceMin) ** power))];
   const trials = paces.map((pace) => ({ pace, latency: simulate(graph, timed, pace).p95 }));
@@ -183,20 +183,20 @@ function assess(setting: Setting, aim: Aim, placement: Placement, rate: number):
   return { ...full, plan: timed, pace, latency: Math.max(steady, latency) + overhead };
 }
 
-function catchUpPaceOf({ graph, overhead }: Setting, aim: Aim, option: Option): Option["catchUp"] {
-  const latencyMax = aim.latency === undefined ? catchUpLatencyFactor * option.latency : latencyBudgetOf(aim);
+function catchUpPaceOf({ graph, overhead }: PlanEnvironment, target: PlanTarget, candidate: PlanCandidate): PlanCandidate["catchUp"] {
+  const latencyMax = target.latency === undefined ? catchUpLatencyFactor * candidate.latency : latencyBudgetOf(target);
   for (const load of catchUpLoads) {
-    const pace = Math.min(load * option.capacity, aim.rateCap ?? Infinity);
-    if (pace <= (option.pace ?? Infinity)) break;
-    const latency = simulate(graph, option.plan, pace).p95 + overhead;
+    const pace = Math.min(load * candidate.capacity, target.rateCap ?? Infinity);
+    if (pace <= (candidate.pace ?? Infinity)) break;
+    const latency = simulate(graph, candidate.plan, pace).p95 + overhead;
     if (latency <= latencyMax) return { pace, latency };
   }
   return undefined;
 }
 
-function best(options: Option[], scoresOf: (option: Option) => number[]): Option {
-  const ranked = options.map((option) => ({ option, scores: scoresOf(option) }));
+function best(candidates: PlanCandidate[], scoresOf: (candidate: PlanCandidate) => number[]): PlanCandidate {
+  const ranked = candidates.map((candidate) => ({ candidate, scores: scoresOf(candidate) }));
   const compare = (a: number[], b: number[]): number =>
     a.map((score, index) => score - (b[index] ?? 0)).find(Boolean) ?? 0;
-  return ranked.sort((a, b) => compare(a.scores, b.scores))[0]!.option;
+  return ranked.sort((a, b) => compare(a.scores, b.scores))[0]!.candidate;
 }

@@ -3,8 +3,8 @@ import type { Facts } from "../../store/facts.ts";
 import type { Store } from "../../store/store.ts";
 import { INPUT, refsOf, type Graph } from "../../workflow/graph.ts";
 import { link, sourcesOf } from "../../workflow/readiness.ts";
-import type { Tally } from "../letters.ts";
-import type { LinkCost } from "../site.ts";
+import type { CostSample } from "../transport/protocol.ts";
+import type { LinkCost } from "../transport/host.ts";
 
 /** Of one item. */
 export interface StepCost {
@@ -14,14 +14,14 @@ export interface StepCost {
 }
 
 /** What is stored of a workflow's costs, for its next stream and for `flyball plan`. */
-export interface Costs {
+export interface StreamCosts {
   /** By name. */
   steps: [string, StepCost][];
   /** Between two slots of one node. */
   link: LinkCost;
 }
 
-export function costFacts(store: Store): Facts<Costs> {
+export function costFacts(store: Store): Facts<StreamCosts> {
   return store.facts("stream-costs");
 }
 
@@ -34,15 +34,15 @@ const unmeasured: StepCost = { timeMs: 0, waitMs: 0, bytes: 0 };
 const averageOver = { ms: 1500, weight: 8 };
 
 /** Each step's cost of late. Every value is encoded whatever the plan, so its size is known for edges that no link carries. */
-export class CostBook {
+export class CostTracker {
   readonly #graph: Graph;
   readonly #stored: Map<string, StepCost>;
-  readonly #tallies: (Tally & { at: number })[][];
+  readonly #samples: (CostSample & { at: number })[][];
 
-  constructor(graph: Graph, stored: Costs | undefined) {
+  constructor(graph: Graph, stored: StreamCosts | undefined) {
     this.#graph = graph;
     this.#stored = new Map(stored?.steps);
-    this.#tallies = graph.steps.map(() => []);
+    this.#samples = graph.steps.map(() => []);
   }
 
   /** Whether an earlier stream has measured every step. */
@@ -52,20 +52,20 @@ export class CostBook {
 
   /** Whether this stream has measured anything. */
   get hasSamples(): boolean {
-    return this.#tallies.some(({ length }) => length > 0);
+    return this.#samples.some(({ length }) => length > 0);
   }
 
-  add(tally: Tally, now: number): void {
-    const tallies = this.#tallies[tally.step]!;
-    tallies.push({ ...tally, at: now });
-    let weight = tallies.reduce((sum, other) => sum + other.weight, 0);
-    while (now - tallies[0]!.at > averageOver.ms && (weight -= tallies[0]!.weight) >= averageOver.weight) tallies.shift();
+  add(sample: CostSample, now: number): void {
+    const samples = this.#samples[sample.step]!;
+    samples.push({ ...sample, at: now });
+    let weight = samples.reduce((sum, other) => sum + other.weight, 0);
+    while (now - samples[0]!.at > averageOver.ms && (weight -= samples[0]!.weight) >= averageOver.weight) samples.shift();
   }
 
-  read(): Costs["steps"] {
-    return this.#graph.steps.flatMap(({ name }, index): Costs["steps"] => {
-      const tallies = this.#tallies[index]!;
-      const sum = (field: keyof Tally): number => tallies.reduce((total, other) => total + other[field], 0);
+  read(): StreamCosts["steps"] {
+    return this.#graph.steps.flatMap(({ name }, index): StreamCosts["steps"] => {
+      const samples = this.#samples[index]!;
+      const sum = (field: keyof CostSample): number => samples.reduce((total, other) => total + other[field], 0);
       const stored = this.#stored.get(name);
       if (sum("weight") < (stored ? 1 : Number.MIN_VALUE)) return stored ? [[name, stored]] : [];
       const cost = {
@@ -82,7 +82,7 @@ export class CostBook {
 const floorMs = { task: 0.005, message: 0.02 };
 
 /** The planner's graph, in seconds. `extra` is added to each transfer, for a plan that spans nodes. */
-export function costGraph(graph: Graph, { steps, link: local }: Costs, extra?: LinkCost): CostGraph {
+export function costGraph(graph: Graph, { steps, link: local }: StreamCosts, extra?: LinkCost): CostGraph {
   const costs = new Map(steps);
   const costOf = (index: number): StepCost => costs.get(graph.steps[index]!.name) ?? unmeasured;
   const holdMs = (bytes: number): number => floorMs.message + (bytes * local.msPerByte) / 2;

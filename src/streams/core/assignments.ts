@@ -1,0 +1,70 @@
+import type { Placement, Transfer } from "../../planner/index.ts";
+import { INPUT, refsOf, type Graph } from "../../workflow/graph.ts";
+import { link, sourcesOf } from "../../workflow/readiness.ts";
+import type { PlannedStep } from "../transport/protocol.ts";
+
+/** What a stream needs of a plan. Starts are in seconds. */
+export type RunnablePlan = Placement & { readonly transfers?: readonly Transfer[] };
+
+/** A cluster that another sends a step's result to. */
+export interface Recipient {
+  cluster: number;
+  /** If not, it only has to come after the step. */
+  needsValue: boolean;
+}
+
+export interface ClusterRouting {
+  plannedSteps: PlannedStep[];
+  takesInput: boolean;
+  /** By step. */
+  recipients: Map<number, Recipient[]>;
+}
+
+/** Turns a plan into what each cluster runs, and whom it sends what. */
+export function assignmentsOf(graph: Graph, { clusters, transfers = [] }: RunnablePlan): ClusterRouting[] {
+  const { before } = link(graph);
+  const indexes = new Map(graph.steps.map(({ name }, index) => [name, index]));
+  const plannedSteps = clusters.map(
+    ({ tasks }) =>
+      new Map(
+        tasks.map(({ id, start = 0 }): [number, PlannedStep] => {
+          const step = indexes.get(id)!;
+          return [step, { step, start: 1000 * start, outputs: [] }];
+        }),
+      ),
+  );
+  const assignments = plannedSteps.map((clusterSteps): ClusterRouting => ({
+    plannedSteps: [...clusterSteps.values()],
+    takesInput: clusterSteps.has(INPUT),
+    recipients: new Map(),
+  }));
+  const senders = new Map(transfers.map((transfer) => [`${indexes.get(transfer.from)}>${transfer.toCluster}`, transfer.fromCluster]));
+  const firstClusterOf = (step: number): number => plannedSteps.findIndex((clusterSteps) => clusterSteps.has(step));
+
+  plannedSteps.forEach((clusterSteps, cluster) => {
+    const needed = new Set([...clusterSteps.keys()].flatMap((step) => sourcesOf(graph.steps[step]!)));
+    for (const source of new Set([...clusterSteps.keys()].flatMap((step) => before[step]!))) {
+      if (clusterSteps.has(source)) continue;
+      const sender = senders.get(`${source}>${cluster}`) ?? firstClusterOf(source);
+      const { recipients } = assignments[sender]!;
+      recipients.set(source, [...(recipients.get(source) ?? []), { cluster, needsValue: needed.has(source) }]);
+      const planned = plannedSteps[sender]!.get(source)!;
+      planned.sends = needed.has(source) ? "value" : (planned.sends ?? "token");
+    }
+  });
+  refsOf(graph.output).forEach(({ step }, index) => plannedSteps[firstClusterOf(step)]!.get(step)!.outputs.push(index));
+  return assignments;
+}
+
+/** Needs no measurement: the whole graph on every processor, but for the scans, which share one of their own. */
+export function safePlan({ steps }: Graph, processors: number): RunnablePlan {
+  const tasks = steps.map(({ name, verb }) => ({ id: name, ordered: verb === "scan" }));
+  const scans = tasks.filter(({ ordered }) => ordered);
+  if (scans.length === 0 || processors === 1) return { clusters: [{ replicas: processors, tasks }] };
+  return {
+    clusters: [
+      { replicas: processors - 1, tasks: tasks.filter(({ ordered }) => !ordered) },
+      { replicas: 1, tasks: scans },
+    ],
+  };
+}

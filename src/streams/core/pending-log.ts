@@ -1,0 +1,72 @@
+import { LogTail, toStoredLine } from "../../worker/log.ts";
+import type { TaskLogLine } from "../transport/protocol.ts";
+
+/** Part of the store's format: a commit's lines are one JSON list of these. */
+export interface StreamLogLine extends Omit<TaskLogLine, "step" | "part"> {
+  /** By name, since a stream may be resumed with another graph. */
+  task: string;
+  at: number;
+}
+
+/** Lines ride on commits. So many call for one, and no more than so many wait for a store that is away. */
+const pendingChars = { due: 2 ** 20, max: 16 * 2 ** 20 };
+const charsPerLine = 100;
+
+/** The lines that are yet to be stored. */
+export class PendingLog {
+  readonly #lines: StreamLogLine[] = [];
+  #chars = 0;
+  /** The ends of the long logs of running attempts, by processor, and then by item and task. */
+  readonly #tails = new Map<object, Map<string, LogTail<StreamLogLine>>>();
+
+  get isEmpty(): boolean {
+    return this.#lines.length === 0;
+  }
+
+  get isDue(): boolean {
+    return this.#chars > pendingChars.due;
+  }
+
+  add(line: StreamLogLine): void {
+    if (this.#chars > pendingChars.max) return;
+    const text = toStoredLine(line.text);
+    this.#lines.push({ ...line, text });
+    this.#chars += text.length + charsPerLine;
+    if (this.#chars > pendingChars.max)
+      this.#lines.push({ ...line, source: "engine", text: "the store is behind, and lines from here on are missing" });
+  }
+
+  /** Holds a line that came after the start of its attempt's log, until the attempt is over. */
+  hold(processor: object, line: StreamLogLine): void {
+    const tails = this.#tails.get(processor) ?? new Map<string, LogTail<StreamLogLine>>();
+    const key = `${line.item} ${line.task}`;
+    const tail = tails.get(key) ?? new LogTail();
+    this.#tails.set(processor, tails.set(key, tail));
+    tail.add({ ...line, text: toStoredLine(line.text) });
+  }
+
+  /** Adds the lines that are held for an attempt which is over, or for all attempts of a processor which is gone. */
+  release(processor: object, attempt?: Pick<StreamLogLine, "item" | "task">): void {
+    const tails = this.#tails.get(processor);
+    if (!tails) return;
+    for (const key of attempt ? [`${attempt.item} ${attempt.task}`] : tails.keys()) {
+      for (const line of tails.get(key)?.lines ?? []) this.add(line);
+      tails.delete(key);
+    }
+    if (tails.size === 0) this.#tails.delete(processor);
+  }
+
+  /** Adds all lines that are held, because the stream is stopping. */
+  releaseAll(): void {
+    for (const processor of this.#tails.keys()) this.release(processor);
+  }
+
+  take(): Buffer | undefined {
+    this.#chars = 0;
+    return this.isEmpty ? undefined : Buffer.from(JSON.stringify(this.#lines.splice(0)));
+  }
+}
+
+export function logLinesIn(data: Buffer): StreamLogLine[] {
+  return JSON.parse(String(data)) as StreamLogLine[];
+}

@@ -1,0 +1,24 @@
+import type { Admission } from "../admission/admission.ts";
+import type { Graph } from "../workflow/graph.ts";
+import type { ResourceBounds } from "./core/headroom.ts";
+import type { LocalHosts } from "./transport/local-hosts.ts";
+import type { Bus } from "./transport/nats/bus.ts";
+import type { OwnerNode } from "./ownership.ts";
+import type { StreamPermits } from "./permits.ts";
+import type { NodeOutput } from "./transport/host.ts";
+import type { StreamWorkerPool } from "./transport/worker-pool.ts";
+
+/** What a node gives the streams that it owns. */
+export interface NodeServices extends OwnerNode, NodeOutput {
+  name: string;
+  pool: number;
+  labels: readonly string[];
+  /** The graphs that it has the code for, by hash. */
+  graphs: ReadonlyMap<string, Graph>;
+  admission: Admission;
+  bounds: ResourceBounds;
+  permits: StreamPermits;
+  workers: StreamWorkerPool;
+  localHosts: LocalHosts;
+  bus: Bus | undefined;
+}

@@ -1,0 +1,54 @@
+import type { AttemptOutcome } from "../../workflow/attempt.ts";
+import type { Outbox, ToOwner } from "../transport/protocol.ts";
+import type { ProcessorTask } from "./state.ts";
+
+/** A processor's side of admission. The owner's `Desk` is at the other. */
+export class GrantClient {
+  readonly #outbox: Outbox<ToOwner>;
+  readonly #pending = new Map<number, ProcessorTask>();
+  readonly #unanswered = new Set<number>();
+  #lastId = 0;
+
+  constructor(outbox: Outbox<ToOwner>) {
+    this.#outbox = outbox;
+  }
+
+  /** An answer is on its way. */
+  get isAwaitingReply(): boolean {
+    return this.#unanswered.size > 0;
+  }
+
+  /** `waits`: it is expected to leave the processor free. */
+  request(task: ProcessorTask, waits: boolean): void {
+    const { item, planned } = task.group;
+    const id = ++this.#lastId;
+    task.state = "requesting";
+    task.grant = { id, waits };
+    this.#unanswered.add(id);
+    this.#pending.set(id, task);
+    this.#outbox.add(["request", id, item.number, planned.step, waits, task.spec!.gate ?? null]);
+  }
+
+  /** The task has begun, with or without leave, and turns out to wait. */
+  reportWaiting(task: ProcessorTask): void {
+    if (task.grant?.waits) return;
+    const { item, planned } = task.group;
+    task.grant = { id: task.grant?.id ?? ++this.#lastId, waits: true };
+    this.#outbox.add(["waiting", task.grant.id, item.number, planned.step]);
+  }
+
+  /** Gives the task, if it may now begin. */
+  receiveReply(id: number, isGranted: boolean): ProcessorTask | undefined {
+    const task = isGranted ? this.#pending.get(id) : undefined;
+    this.#unanswered.delete(id);
+    if (task) this.#pending.delete(id);
+    return task;
+  }
+
+  release(task: ProcessorTask, outcome: AttemptOutcome, ms: number): void {
+    if (!task.grant) return;
+    this.#outbox.add(["release", task.grant.id, outcome, ms]);
+    this.#pending.delete(task.grant.id);
+    task.grant = undefined;
+  }
+}

@@ -1,0 +1,286 @@
+import { checkList } from "../../runs/navigator/arguments.ts";
+import { WHOLE, type TaskFailure } from "../../store/records.ts";
+import { tooLarge } from "../../values/check.ts";
+import { decode, elementsOf, encode, encodeList, UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { toFailure } from "../../values/failure.ts";
+import { limits } from "../../values/limits.ts";
+import { pick } from "../../values/path.ts";
+import type { Definition } from "../../workflow/definition.ts";
+import { INPUT, refsOf, type Ref, type Step } from "../../workflow/graph.ts";
+import { isReady, link, sourcesOf, type Links } from "../../workflow/readiness.ts";
+import type { ClusterAssignment, PlannedStep, RestartHistory, ToOwner } from "../transport/protocol.ts";
+import type { ProcessorItem, TaskGroup, ClusterProgram, ProcessorTask } from "./state.ts";
+
+export interface TaskTrackerListener {
+  send(message: ToOwner, blob?: Buffer): void;
+  onReady(task: ProcessorTask): void;
+  /** The task is no longer wanted. It must still be settled, now or when it ends. */
+  onDrop(task: ProcessorTask): void;
+  onResult(group: TaskGroup, bytes: number): void;
+}
+
+/** The most parts of one map that are under way at a time. */
+const partsInFlightMax = 1024;
+
+/** Which tasks of a processor's items are ready, and what follows when one ends. It runs nothing and keeps no time. */
+export class TaskTracker {
+  readonly items = new Map<number, ProcessorItem>();
+  /** Of the values that it holds. */
+  bytes = 0;
+  readonly #definition: Definition;
+  readonly #steps: Step[];
+  readonly #links: Links;
+  readonly #sources: number[][];
+  readonly #outputs: Ref[];
+  /** By step: it is a scan or comes before one. These run for a failed item too, or a state would depend on timing. */
+  readonly #neededByScan: boolean[];
+  readonly #listener: TaskTrackerListener;
+  readonly #programs = new Map<number, ClusterProgram>();
+  /** Steps to look at. A list, since a long chain would overflow the stack. */
+  readonly #toCheck: [ProcessorItem, number][] = [];
+
+  constructor(definition: Definition, listener: TaskTrackerListener) {
+    const { graph } = definition;
+    this.#definition = definition;
+    this.#listener = listener;
+    this.#steps = graph.steps;
+    this.#links = link(graph);
+    this.#sources = graph.steps.map(sourcesOf);
+    this.#outputs = refsOf(graph.output);
+    this.#neededByScan = graph.steps.map(({ verb }) => verb === "scan");
+    for (let step = graph.steps.length - 1; step > INPUT; step--)
+      if (this.#neededByScan[step]) for (const source of this.#links.before[step]!) this.#neededByScan[source] = true;
+  }
+
+  assign(layout: number, { plannedSteps: given, paced }: ClusterAssignment): void {
+    const plannedSteps = this.#steps.map((): PlannedStep | undefined => undefined);
+    for (const planned of given) plannedSteps[planned.step] = planned;
+    const followers = this.#links.after.map((steps) => steps.filter((step) => plannedSteps[step]));
+    const readerCounts = followers.map(
+      (steps, source) => steps.filter((step) => this.#sources[step]!.includes(source)).length,
+    );
+    const scans = given.filter(({ step }) => this.#steps[step]!.verb === "scan");
+    const scanQueues = new Map(scans.map(({ step }) => [step, { queue: new Set<ProcessorItem>() }]));
+    const sendsValues = given.some((planned) => planned.sends);
+    this.#programs.set(layout, { plannedSteps, stepCount: given.length, paced, sendsValues, followers, readerCounts, scans: scanQueues });
+  }
+
+  unassign(layout: number): void {
+    this.#programs.delete(layout);
+  }
+
+  setScanState(layout: number, step: number, state: Encoded | undefined): void {
+    const scan = this.#programs.get(layout)!.scans.get(step)!;
+    scan.state = state ?? this.#definition.code[step]!.initial!;
+    for (const item of scan.queue) this.#toCheck.push([item, step]);
+    this.#advance();
+  }
+
+  admit(number: number, layout: number, admittedAt: number, history: RestartHistory | undefined, input: Encoded): void {
+    const program = this.#programs.get(layout)!;
+    const item: ProcessorItem = {
+      number,
+      runId: undefined,
+      admittedAt,
+      program,
+      history,
+      values: new Array<undefined>(this.#steps.length),
+      readersLeft: program.readerCounts.slice(),
+      groups: new Array<undefined>(this.#steps.length),
+      stepsLeft: program.stepCount,
+      isHalted: false,
+      isDiscarded: false,
+    };
+    this.items.set(number, item);
+    for (const scan of program.scans.values()) scan.queue.add(item);
+    const planned = program.plannedSteps[INPUT];
+    if (!planned) return;
+    const group = this.#newGroup(item, planned);
+    if (this.#steps[INPUT]!.schema) this.#addTask(group, WHOLE, [input]);
+    else this.#finish(group, input);
+    this.#advance();
+  }
+
+  /** Another cluster's result. The item is gone if all that needed it has come to nothing already. */
+  receive(number: number, step: number, value: Encoded | null): void {
+    const item = this.items.get(number);
+    if (!item) return;
+    this.#keepValue(item, step, value);
+    this.#advance();
+  }
+
+  halt(number: number, flag: "isHalted" | "isDiscarded"): void {
+    const item = this.items.get(number);
+    if (item) this.#halt(item, flag);
+    this.#advance();
+  }
+
+  isWanted({ item, planned, hasFailed }: TaskGroup): boolean {
+    return !hasFailed && !item.isDiscarded && (!item.isHalted || this.#neededByScan[planned.step]!);
+  }
+
+  /** The task has ended for good: with a value, or with none because it was dropped or has failed. */
+  finishTask(task: ProcessorTask, value: Encoded | null, failure?: TaskFailure): void {
+    const { group, part } = task;
+    task.state = "ended";
+    const { tasks } = group;
+    tasks[tasks.indexOf(task)] = tasks.at(-1)!;
+    tasks.pop();
+    if (value === null) this.#fail(group, failure);
+    else if (!group.map) this.#finish(group, value);
+    else {
+      group.map.results[part] = value;
+      group.map.bytes += value.length + 4;
+      this.bytes += value.length + 4;
+      this.#failOnError(group, () => this.#expandMap(group));
+    }
+    this.#advance();
+  }
+
+  /** Takes the new state out of a scan's result, and gives the output. */
+  takeScanState({ item, planned }: TaskGroup, result: Encoded): Encoded {
+    const [state, output] = elementsOf(result) as [Encoded, Encoded];
+    item.program.scans.get(planned.step)!.state = state;
+    this.#listener.send(["state", item.number, planned.step], state);
+    return output;
+  }
+
+  #advance(): void {
+    for (let next; (next = this.#toCheck.pop());) this.#checkStep(next[0], next[1]);
+  }
+
+  #checkStep(item: ProcessorItem, step: number): void {
+    const { values, program, groups } = item;
+    if (groups[step] || item.stepsLeft === 0) return;
+    const planned = program.plannedSteps[step]!;
+    const lacksInput = this.#links.before[step]!.some((source) => values[source] === null);
+    if (lacksInput || item.isDiscarded || (item.isHalted && !this.#neededByScan[step]))
+      return this.#finish(this.#newGroup(item, planned), null);
+    if (!isReady(this.#links, step, (source) => values[source] !== undefined)) return;
+    const scan = program.scans.get(step);
+    if (scan && (!scan.state || scan.queue.values().next().value !== item)) return;
+
+    const { name, needs, list, batch = 1 } = this.#steps[step]!;
+    const group = this.#newGroup(item, planned);
+    group.args = needs.map(([, { step, path }]) => valueAt(values[step]!, path));
+    if (!list) return this.#addTask(group, WHOLE, scan ? [...group.args, scan.state!] : group.args);
+    this.#failOnError(group, () => {
+      const elements = checkList(name, pick(decode(values[list.step]!), list.path));
+      group.map = { list: elements, count: Math.ceil(elements.length / batch), next: 0, results: [], bytes: 0 };
+      this.#expandMap(group);
+    });
+  }
+
+  /** Starts more parts of a map, or gathers their results. */
+  #expandMap(group: TaskGroup): void {
+    const map = group.map!;
+    const { name, batch } = this.#steps[group.planned.step]!;
+    if (!this.isWanted(group)) return this.#fail(group);
+    if (map.bytes >= limits.valueBytes) throw tooLarge(`the list of results of "${name}"`);
+    for (; map.next < map.count && group.tasks.length < partsInFlightMax; map.next++) {
+      const element = batch ? map.list.slice(map.next * batch, (map.next + 1) * batch) : map.list[map.next];
+      this.#addTask(group, map.next, [...group.args, encode(element)]);
+    }
+    if (group.tasks.length === 0) this.#finish(group, encodeList(batch ? map.results.flatMap(elementsOf) : map.results));
+  }
+
+  #failOnError(group: TaskGroup, action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      this.#fail(group, { task: this.#steps[group.planned.step]!.name, attempt: 0, ...toFailure(error) });
+    }
+  }
+
+  #fail(group: TaskGroup, failure?: TaskFailure): void {
+    const { item, planned } = group;
+    group.hasFailed = true;
+    if (failure) {
+      this.#listener.send(["failed", item.number, planned.step, failure]);
+      this.#halt(item, "isHalted");
+    }
+    if (group.tasks.length === 0 && item.values[planned.step] === undefined) this.#finish(group, null);
+  }
+
+  #halt(item: ProcessorItem, flag: "isHalted" | "isDiscarded"): void {
+    item[flag] = true;
+    const unwanted = item.groups.flatMap((group) => (group && !this.isWanted(group) ? group.tasks : []));
+    for (const task of unwanted) if (task.state !== "ended") this.#listener.onDrop(task);
+    for (const planned of item.program.plannedSteps) if (planned) this.#toCheck.push([item, planned.step]);
+  }
+
+  #newGroup(item: ProcessorItem, planned: PlannedStep): TaskGroup {
+    return (item.groups[planned.step] = {
+      item,
+      planned,
+      args: [],
+      tasks: [],
+      hasFailed: false,
+      map: undefined,
+      timeMs: 0,
+      waitMs: 0,
+      wasDelayed: false,
+    });
+  }
+
+  #addTask(group: TaskGroup, part: number, args: Encoded[]): void {
+    const { item, planned } = group;
+    const due = item.admittedAt + (item.program.paced ? planned.start : 0);
+    const task: ProcessorTask = {
+      group,
+      part,
+      args,
+      dueAt: due,
+      state: "ready",
+      spec: undefined,
+      grant: undefined,
+      isTracked: false,
+      cores: 0,
+    };
+    group.tasks.push(task);
+    this.#listener.onReady(task);
+  }
+
+  #finish(group: TaskGroup, value: Encoded | null): void {
+    const { item, planned } = group;
+    const { step, sends, outputs } = planned;
+    this.bytes -= group.map?.bytes ?? 0;
+    group.map = undefined;
+    group.args = [];
+    if (value === null) {
+      if (sends) this.#listener.send(["no-value", item.number, step]);
+    } else {
+      if (sends) this.#listener.send(["value", item.number, step], sends === "value" ? value : UNDEFINED);
+      for (const index of outputs)
+        this.#listener.send(["output", item.number, index], valueAt(value, this.#outputs[index]!.path));
+      this.#listener.onResult(group, value.length);
+    }
+    for (const source of this.#sources[step]!) if (--item.readersLeft[source]! === 0) this.#freeValue(item, source);
+    this.#keepValue(item, step, value);
+
+    const queue = item.program.scans.get(step)?.queue;
+    if (queue?.delete(item) && queue.size > 0) this.#toCheck.push([queue.values().next().value!, step]);
+    if (--item.stepsLeft > 0) return;
+    this.items.delete(item.number);
+    // An item that has waited is old to the garbage collector, and would keep its young jobs alive.
+    item.groups.length = 0;
+    this.#listener.send(["done", item.number]);
+  }
+
+  #keepValue(item: ProcessorItem, step: number, value: Encoded | null): void {
+    const kept = value && (item.readersLeft[step]! > 0 ? value : UNDEFINED);
+    item.values[step] = kept;
+    this.bytes += kept?.length ?? 0;
+    for (const follower of item.program.followers[step]!) this.#toCheck.push([item, follower]);
+  }
+
+  #freeValue({ values }: ProcessorItem, step: number): void {
+    if (!values[step]) return;
+    this.bytes -= values[step].length;
+    values[step] = UNDEFINED;
+  }
+}
+
+function valueAt(value: Encoded, path: Ref["path"]): Encoded {
+  return path.length === 0 ? value : encode(pick(decode(value), path));
+}

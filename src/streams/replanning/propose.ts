@@ -1,0 +1,90 @@
+import { describeBottleneck } from "../../planner/unmet-objective.ts";
+import { formatDuration, formatRate, plural } from "../../values/units.ts";
+import { choosePlan, loadMax, meetsObjective, type PlanTarget, type PlanCandidate, type PlanEnvironment } from "./choose.ts";
+
+export interface PlanningRequest {
+  target: PlanTarget;
+  /** One node. */
+  oneNode: PlanEnvironment;
+  /** All the nodes that would lend processors, at the cost of the links. `rateMax` is what the links can carry. */
+  allNodes?: PlanEnvironment & { linkRateMax: number };
+}
+
+export interface PlanProposal extends PlanCandidate {
+  spansNodes: boolean;
+  bottleneck: string;
+  /** Why the objective cannot be met, and what would meet it. */
+  unmet?: string;
+}
+
+/** Other nodes are more that can fail, so a plan that spans them must be this much better. To stay, it must be no worse. */
+const spanningGain = 1.15;
+
+export function proposePlan({ target, oneNode, allNodes }: PlanningRequest): PlanProposal {
+  const local = choosePlan(oneNode, target);
+  const spanning = allNodes && choosePlan(allNodes, target);
+  const linkLimited = spanning && { ...spanning, capacity: Math.min(spanning.capacity, allNodes.linkRateMax) };
+  const spansNodes =
+    !!linkLimited && linkLimited.plan.processors > oneNode.processors && beats(linkLimited, local, target, allNodes.current ? 1 : spanningGain);
+  const [candidate, env] = spansNodes ? [linkLimited, allNodes] : [local, oneNode];
+  const bottleneck =
+    candidate.capacity < (spanning?.capacity ?? 0) && spansNodes ? "the link between the nodes" : describeBottleneck(candidate.plan);
+  return {
+    ...candidate,
+    spansNodes,
+    bottleneck,
+    unmet: meetsObjective(candidate, target) ? undefined : whyUnmet(candidate, env, target, bottleneck),
+  };
+}
+
+function beats(spanning: PlanCandidate, local: PlanCandidate, target: PlanTarget, gain: number): boolean {
+  const rate = target.throughput && Math.max(target.throughput, target.arrivals ?? 0);
+  if (meetsObjective(spanning, target) !== meetsObjective(local, target)) return meetsObjective(spanning, target);
+  if (rate === undefined && meetsObjective(local, target))
+    return Math.min(spanning.pace ?? Infinity, spanning.capacity) > gain * (local.pace ?? local.capacity);
+  if (rate !== undefined && local.capacity * loadMax < rate) return spanning.capacity > gain * local.capacity;
+  const savesProcessors = target.latency !== undefined && meetsObjective(local, target) && target.rateCap === undefined;
+  return !savesProcessors && spanning.latency * gain < local.latency;
+}
+
+function whyUnmet(
+  { capacity, latency, plan }: PlanCandidate,
+  { graph, processors, overhead }: PlanEnvironment,
+  target: PlanTarget,
+  bottleneck: string,
+): string {
+  const time = (seconds: number): string => formatDuration(1000 * seconds);
+  const machine = plural(processors, "processor");
+  const { throughput = 0 } = target;
+  if (capacity < throughput) {
+    const start = `can't reach ${formatRate(throughput)}, only ${formatRate(capacity)}`;
+    const scan = graph.tasks.find(({ ordered, time: taskTime, wait = 0 }) => ordered && (taskTime + wait) * throughput > 1);
+    const work = graph.tasks.reduce((sum, task) => sum + task.time, 0);
+    const needed = Math.ceil((work * throughput) / loadMax);
+    const load = `an item is ${time(work)} of work for ${machine}`;
+    if (scan) {
+      const span = time(scan.time + (scan.wait ?? 0));
+      const besides = needed > processors ? `. Besides, ${load}, and it takes ${needed}` : "";
+      return `${start}: the scan "${scan.id}" takes items one at a time, for ${span} each. It would have to take ${time(loadMax / throughput)}; move what needs no state into a task before it${besides}`;
+    }
+    if (needed <= processors)
+      return `${start}: the bottleneck is ${bottleneck}. Smaller values between tasks would help`;
+    return `${start}: ${load}. ${plural(needed, "processor")} would meet it`;
+  }
+  const start = `can't reach a latency of ${time(target.latency!)}, only ${time(latency)}`;
+  const ends = new Map<string, number>();
+  for (const { id, time: taskTime, wait = 0 } of graph.tasks) {
+    const ready = graph.edges.reduce((last, { from, to }) => (to === id ? Math.max(last, ends.get(from)!) : last), 0);
+    ends.set(id, ready + taskTime + wait);
+  }
+  const chain = [...ends.values()].reduce((a, b) => Math.max(a, b));
+  if (chain + overhead > target.latency!) {
+    const slowest = graph.tasks.reduce((a, b) => (b.time + (b.wait ?? 0) > a.time + (a.wait ?? 0) ? b : a));
+    return `${start}: the longest chain of tasks takes ${time(chain)}, and storing its result ${time(overhead)}. More processors would not help; speed up or split "${slowest.id}"`;
+  }
+  const remedy =
+    plan.processors < processors
+      ? "smaller values between tasks"
+      : `more processors${throughput ? " or a lower throughput" : ""}`;
+  return `${start} on ${machine}. The longest chain of tasks takes ${time(chain)}, and ${remedy} would come nearer to that`;
+}

@@ -1,0 +1,199 @@
+import TinyQueue from "tinyqueue";
+import type { Edge, Graph, Task, Timetable } from "../../planner/index.ts";
+import { Random } from "../../planner/random.ts";
+import { quantile } from "../core/meter.ts";
+
+/** One task in one cluster. */
+interface TaskCopy {
+  index: number;
+  task: Task;
+  cluster: number;
+  start: number;
+  inputs: number;
+  /** The copies that wait for it, with the edge if that crosses to another cluster. */
+  followers: { copy: TaskCopy; edge?: Edge }[];
+}
+
+interface ReadyCopy {
+  due: number;
+  item: SimulatedItem;
+  copy: TaskCopy;
+}
+
+interface SimulatedProcessor {
+  ready: TinyQueue<ReadyCopy>;
+  busy: boolean;
+  /** The time that it owes to values that have come in. */
+  receiveDebt: number;
+  load: number;
+  lastItem: number;
+}
+
+interface SimulatedItem {
+  number: number;
+  at: number;
+  route: SimulatedProcessor[];
+  /** By copy: the inputs that it lacks. By cluster: the copies that have not ended. */
+  missingInputs: number[];
+  copiesLeft: number[];
+  endedAt: number;
+}
+
+/** No two calls take quite the same time, and a plan that hangs on a tie should not look better for it. */
+const jitter = 0.03;
+const noise = { share: 0.02, wakeSeconds: 0.002 };
+const budget = { calls: 30_000, itemsMin: 8, items: 60 };
+
+/**
+ * The latency that processors would really give a plan at a rate. They never wait for the timetable, so one may begin
+ * a task early and thereby keep a more urgent one waiting; some plans suffer from that and others do not.
+ */
+export function simulate(graph: Graph, plan: Timetable, rate: number): { median: number; p95: number } {
+  const copies = copiesOf(graph, plan);
+  const warmUpItems = Math.ceil(plan.latency * rate);
+  const count = Math.max(
+    budget.itemsMin,
+    Math.min(budget.items + 4 * warmUpItems, Math.floor(budget.calls / copies.length)),
+  );
+  const items = new PlanSimulation(plan, copies).run(count, rate);
+  const steady = items.slice(Math.min(2 * warmUpItems, count >> 2), count - Math.min(warmUpItems, count >> 2));
+  const latencies = steady.map(({ at, endedAt }) => endedAt - at).sort((a, b) => a - b);
+  return { median: quantile(latencies, 0.5), p95: quantile(latencies, 0.95) };
+}
+
+/**
+ * The graph as it may really be: no cost is measured exactly, and a processor that has been idle is slow to wake. That
+ * shows up a plan in which a value comes just before its processor would turn to something else.
+ */
+export function withNoise({ tasks, edges }: Graph, seed: number): Graph {
+  const random = new Random(seed);
+  const wakeSeconds = Math.min(noise.wakeSeconds, tasks.reduce((sum, { time }) => sum + time, 0) / tasks.length / 20);
+  return {
+    tasks: tasks.map((task) => ({ ...task, time: task.time * (1 + noise.share * (random.next() - 0.5)) })),
+    edges: edges.map((edge) => ({ ...edge, time: edge.time + wakeSeconds * random.next() })),
+  };
+}
+
+function copiesOf({ tasks, edges }: Graph, { clusters, transfers }: Timetable): TaskCopy[] {
+  const byId = new Map(tasks.map((task) => [task.id, task]));
+  let index = 0;
+  const copiesByCluster = clusters.map(
+    (planned, cluster) =>
+      new Map(
+        planned.tasks.map(({ id, start }): [string, TaskCopy] => [
+          id,
+          { index: index++, task: byId.get(id)!, cluster, start, inputs: 0, followers: [] },
+        ]),
+      ),
+  );
+  const senders = new Map(transfers.map(({ from, fromCluster, toCluster }) => [`${toCluster} ${from}`, fromCluster]));
+  for (const edge of edges) {
+    copiesByCluster.forEach((copies, cluster) => {
+      const copy = copies.get(edge.to);
+      if (!copy) return;
+      const source = copies.get(edge.from) ?? copiesByCluster[senders.get(`${cluster} ${edge.from}`)!]!.get(edge.from)!;
+      source.followers.push({ copy, edge: source.cluster === cluster ? undefined : edge });
+      copy.inputs++;
+    });
+  }
+  return copiesByCluster.flatMap((copies) => [...copies.values()]);
+}
+
+class PlanSimulation {
+  readonly #plan: Timetable;
+  readonly #copies: TaskCopy[];
+  readonly #processors: SimulatedProcessor[][];
+  readonly #events = new TinyQueue<{ at: number; action: () => void }>([], (a, b) => a.at - b.at);
+  readonly #random = new Random(0);
+  #items: SimulatedItem[] = [];
+  #now = 0;
+
+  constructor(plan: Timetable, copies: TaskCopy[]) {
+    this.#plan = plan;
+    this.#copies = copies;
+    this.#processors = plan.clusters.map(({ replicas }) =>
+      Array.from({ length: replicas }, () => ({
+        ready: new TinyQueue<ReadyCopy>([], (a, b) => a.due - b.due),
+        busy: false,
+        receiveDebt: 0,
+        load: 0,
+        lastItem: -1,
+      })),
+    );
+  }
+
+  run(count: number, rate: number): SimulatedItem[] {
+    this.#items = Array.from({ length: count }, (_, number) => ({
+      number,
+      at: number / rate,
+      route: [],
+      // A scan also waits for its own last item, and a first task for the item's arrival.
+      missingInputs: this.#copies.map(({ inputs, task }) => inputs + 1 + Number(!!task.ordered && number > 0)),
+      copiesLeft: this.#plan.clusters.map(({ tasks }) => tasks.length),
+      endedAt: 0,
+    }));
+    for (const item of this.#items) this.#schedule(item.at, () => this.#admit(item));
+    for (let event; (event = this.#events.pop());) {
+      this.#now = event.at;
+      event.action();
+    }
+    return this.#items;
+  }
+
+  #schedule(delay: number, action: () => void): void {
+    this.#events.push({ at: this.#now + delay, action });
+  }
+
+  #admit(item: SimulatedItem): void {
+    item.route = this.#processors.map((replicas) =>
+      replicas.reduce((a, b) => ((b.load - a.load || b.lastItem - a.lastItem) < 0 ? b : a)),
+    );
+    for (const processor of item.route) [processor.load, processor.lastItem] = [processor.load + 1, item.number];
+    for (const copy of this.#copies) this.#supplyInput(item, copy);
+    for (const processor of item.route) this.#runNext(processor);
+  }
+
+  #supplyInput(item: SimulatedItem, copy: TaskCopy): void {
+    if (--item.missingInputs[copy.index]! === 0)
+      item.route[copy.cluster]!.ready.push({ due: item.at + copy.start, item, copy });
+  }
+
+  #runNext(processor: SimulatedProcessor): void {
+    const next = processor.busy ? undefined : processor.ready.pop();
+    if (!next) return;
+    const { item, copy } = next;
+    const { time, wait = 0 } = copy.task;
+    const busySeconds = processor.receiveDebt + time * (1 + jitter * (this.#random.next() - 0.5));
+    [processor.busy, processor.receiveDebt] = [true, 0];
+    if (wait > time / 50) this.#schedule(busySeconds + wait, () => this.#end(item, copy));
+    this.#schedule(busySeconds, () => {
+      processor.busy = false;
+      if (wait <= time / 50) this.#end(item, copy);
+      this.#runNext(processor);
+    });
+  }
+
+  #end(item: SimulatedItem, copy: TaskCopy): void {
+    const processor = item.route[copy.cluster]!;
+    item.endedAt = this.#now;
+    if (--item.copiesLeft[copy.cluster]! === 0) processor.load--;
+    let sending = 0;
+    for (const { copy: follower, edge } of copy.followers) {
+      if (!edge) this.#supplyInput(item, follower);
+      else this.#schedule(edge.time - (edge.receive ?? 0), () => this.#receive(item, follower, edge));
+      sending = Math.max(sending, edge?.send ?? 0);
+    }
+    processor.receiveDebt += sending;
+    const next = copy.task.ordered ? this.#items[item.number + 1] : undefined;
+    if (next) this.#supplyInput(next, copy);
+    this.#runNext(processor);
+  }
+
+  #receive(item: SimulatedItem, copy: TaskCopy, { receive = 0 }: Edge): void {
+    const processor = item.route[copy.cluster]!;
+    processor.receiveDebt += receive;
+    this.#supplyInput(item, copy);
+    // Values that come together are all read before the next choice.
+    this.#schedule(0, () => this.#runNext(processor));
+  }
+}

@@ -1,0 +1,111 @@
+import type { ToProcessor, ProcessorSetup, ToOwner } from "../protocol.ts";
+import { LinkProbe } from "../link-probe.ts";
+import type { ProcessorChannel, ChannelListener, LinkCost, ProcessorLoss, ProcessorHost } from "../host.ts";
+import type { Bus } from "./bus.ts";
+import type { Link } from "./link.ts";
+
+/** The stream that processors are wanted for. */
+export type RemoteSetup = Omit<ProcessorSetup, "filesDir"> & { key: number; session: string };
+
+export type ToHost =
+  | { type: "hello"; remoteSetup: RemoteSetup }
+  | { type: "request"; processors: number }
+  | { type: "open"; channelId: number }
+  | { type: "close"; channelId: number; isReusable: boolean }
+  | { type: "messages"; channelId: number; messages: ToProcessor[] }
+  | { type: "echo" };
+
+export type FromHost =
+  | { type: "share"; slots: number; share: number }
+  | { type: "ready"; channelId: number }
+  | { type: "lost"; channelId: number; loss: ProcessorLoss }
+  | { type: "messages"; channelId: number; messages: ToOwner[] }
+  | { type: "echo" };
+
+/** Soon at first, since a new link is measured while slots are starting and both machines are at their busiest. */
+const probeMs = { first: 200, max: 10_000 };
+
+/** Another node, as a stream's owner sees it. A `Loan` is at the other end. */
+export class RemoteHost implements ProcessorHost {
+  readonly name: string;
+  slots = 0;
+  share = 0;
+  /** It has answered, and its link is measured. */
+  isReachable = false;
+  readonly #link: Link<ToHost, FromHost>;
+  readonly #probe = new LinkProbe();
+  readonly #listeners = new Map<number, ChannelListener>();
+  readonly #onChange: () => void;
+  #timer: NodeJS.Timeout | undefined;
+  #onEcho = (): void => {};
+  #probeMs = probeMs.first;
+  #lastChannelId = 0;
+  #wanted = 0;
+
+  constructor(
+    bus: Bus,
+    address: string,
+    name: string,
+    remoteSetup: RemoteSetup,
+    onChange: () => void,
+    onLoss: (cause: string) => void,
+  ) {
+    this.name = name;
+    this.#onChange = onChange;
+    this.#link = bus.openLink(address);
+    this.#link.onMessage = (message, blobs) => this.#receive(message, blobs);
+    this.#link.onBreak = (cause) => {
+      this.close();
+      onLoss(`was cut off when its link ${cause}`);
+    };
+    this.#link.send({ type: "hello", remoteSetup });
+    void this.#measure();
+  }
+
+  get linkCost(): LinkCost {
+    const { fixedMs, msPerByte } = this.#probe.cost!;
+    return { fixedMs: fixedMs / 2, msPerByte: msPerByte / 2 };
+  }
+
+  request(processors: number): void {
+    if (processors !== this.#wanted) this.#link.send({ type: "request", processors: (this.#wanted = processors) });
+  }
+
+  open(listener: ChannelListener): ProcessorChannel {
+    const channelId = ++this.#lastChannelId;
+    this.#listeners.set(channelId, listener);
+    this.#link.send({ type: "open", channelId });
+    return {
+      send: (messages, blobs) => this.#link.send({ type: "messages", channelId, messages }, blobs),
+      close: (isReusable) => void (this.#listeners.delete(channelId) && this.#link.send({ type: "close", channelId, isReusable })),
+    };
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
+    this.#link.close();
+  }
+
+  #receive(message: FromHost, blobs: Buffer[]): void {
+    if (message.type === "echo") return this.#onEcho();
+    if (message.type === "share") {
+      [this.slots, this.share] = [message.slots, message.share];
+      return this.#onChange();
+    }
+    const listener = this.#listeners.get(message.channelId);
+    if (message.type === "ready") listener?.onReady();
+    else if (message.type === "messages") listener?.onMessages(message.messages, blobs);
+    else listener?.onLoss(message.loss);
+  }
+
+  async #measure(): Promise<void> {
+    await this.#probe.measure((blob) => {
+      this.#link.send({ type: "echo" }, [blob]);
+      return new Promise<void>((resolve) => (this.#onEcho = resolve));
+    });
+    this.isReachable = true;
+    this.#timer = setTimeout(() => void this.#measure(), this.#probeMs).unref();
+    this.#probeMs = Math.min(probeMs.max, 1.5 * this.#probeMs);
+    this.#onChange();
+  }
+}

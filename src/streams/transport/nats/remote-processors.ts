@@ -1,0 +1,94 @@
+import { basename } from "node:path";
+import { sessionFolder } from "../../../store/folder.ts";
+import type { NodeServices } from "../../node-services.ts";
+import type { ProcessorChannel, ProcessorHost } from "../host.ts";
+import type { Link } from "./link.ts";
+import type { RemoteSetup, ToHost, FromHost } from "./remote-host.ts";
+
+/** This node's processors in the service of another node's stream. They last no longer than the link. */
+export class RemoteProcessors {
+  readonly #link: Link<FromHost, ToHost>;
+  readonly #node: NodeServices;
+  readonly #onEnd: () => void;
+  readonly #channels = new Map<number, ProcessorChannel>();
+  #host: ProcessorHost | undefined;
+  #onDrained: (() => void) | undefined;
+
+  constructor(link: Link<FromHost, ToHost>, node: NodeServices, onEnd: () => void) {
+    this.#link = link;
+    this.#node = node;
+    this.#onEnd = onEnd;
+    link.onMessage = (message, blobs) => this.#receive(message, blobs);
+    link.onBreak = () => this.end();
+  }
+
+  /** Offers no more, and resolves once the owner has let every processor go. */
+  drain(): Promise<void> {
+    return new Promise((resolve) => {
+      const earlier = this.#onDrained;
+      this.#onDrained = () => [earlier, resolve].forEach((callback) => callback?.());
+      this.#sendOffer();
+      if (this.#channels.size === 0) resolve();
+    });
+  }
+
+  end(): void {
+    this.#link.close();
+    this.#host?.close();
+    this.#onDrained?.();
+    this.#onEnd();
+  }
+
+  #receive(message: ToHost, blobs: Buffer[]): void {
+    switch (message.type) {
+      case "hello":
+        return this.#begin(message.remoteSetup);
+      case "echo":
+        return this.#link.send(message, blobs);
+      case "request":
+        return this.#host?.request(message.processors);
+      case "open":
+        return this.#open(message.channelId);
+      case "messages":
+        return this.#channels.get(message.channelId)?.send(message.messages, blobs);
+      case "close":
+        this.#channels.get(message.channelId)?.close(message.isReusable);
+        return this.#removeChannel(message.channelId);
+    }
+  }
+
+  #begin(remoteSetup: RemoteSetup): void {
+    const { graphs, localHosts: hosts, workers } = this.#node;
+    const graph = graphs.get(remoteSetup.graph);
+    if (!graph) return this.end();
+    const setup = {
+      ...remoteSetup,
+      filesDir: sessionFolder(workers.setup.filesDir, Number(remoteSetup.key), basename(String(remoteSetup.session))),
+    };
+    this.#host = hosts.createHost(setup, graph.steps, () => this.#sendOffer());
+    this.#sendOffer();
+  }
+
+  #sendOffer(): void {
+    const { slots, share } = this.#host && !this.#onDrained ? this.#host : { slots: 0, share: 0 };
+    this.#link.send({ type: "share", slots, share });
+  }
+
+  #open(channelId: number): void {
+    const link = this.#link;
+    const channel = this.#host?.open({
+      onReady: () => link.send({ type: "ready", channelId }),
+      onMessages: (messages, blobs) => link.send({ type: "messages", channelId, messages }, blobs),
+      onLoss: (loss) => {
+        link.send({ type: "lost", channelId, loss });
+        this.#removeChannel(channelId);
+      },
+    });
+    if (channel) this.#channels.set(channelId, channel);
+  }
+
+  #removeChannel(channelId: number): void {
+    this.#channels.delete(channelId);
+    if (this.#channels.size === 0) this.#onDrained?.();
+  }
+}

@@ -1,0 +1,175 @@
+import type { TaskUsage } from "../../worker/protocol.ts";
+import type { LogLine, TaskFailure } from "../../store/records.ts";
+import { UNDEFINED } from "../../values/codec.ts";
+import type { Failure } from "../../values/failure.ts";
+import type { AttemptOutcome, AttemptSpec } from "../../workflow/attempt.ts";
+
+// What a stream's owner and its processors tell each other. All of it passes through the owner, in order, so a
+// processor hears of an item before it gets any value for it.
+
+export interface ProcessorSetup {
+  streamId: string;
+  /** The hash of the graph. */
+  graph: string;
+  /** The folder of this session of the stream. */
+  filesDir: string;
+  /** The round and the salt go into idempotency keys. A stream of format 1 has no salt. */
+  round: number;
+  salt?: string;
+}
+
+/** One step that a cluster runs. */
+export interface PlannedStep {
+  step: number;
+  /** By the timetable, in milliseconds from the item's turn. */
+  start: number;
+  /** Other clusters need its value, or only to know that it has ended. */
+  sends?: "value" | "token";
+  /** The indexes, among the output's refs, that this copy supplies. */
+  outputs: number[];
+}
+
+/** A cluster's share of a plan. */
+export interface ClusterAssignment {
+  plannedSteps: PlannedStep[];
+  /** Items come at a pace, and their timetables interleave. If not, the older item always goes first. */
+  paced: boolean;
+}
+
+/** A task that took its processor down, `count` times so far. */
+export interface TaskCrash {
+  step: number;
+  part: number;
+  count: number;
+  error: Failure;
+  /** No retry is left. */
+  final: boolean;
+  /** Its fallback has done the same. */
+  fallbackCrashed: boolean;
+}
+
+/** What befell an item that starts again. */
+export interface RestartHistory {
+  restarts: number;
+  crashes: TaskCrash[];
+}
+
+export type ToProcessor =
+  | [kind: "assign", layout: number, assignment: ClusterAssignment]
+  | [kind: "unassign", layout: number]
+  /** Blob: the scan's state, if there is one yet. */
+  | [kind: "state", layout: number, step: number, stored: boolean]
+  /** Blob: the input. `turn` is when it was admitted, on the owner's clock. */
+  | [kind: "admit", item: number, layout: number, admittedAt: number, history?: RestartHistory]
+  /** Blob: the value. */
+  | [kind: "value", item: number, step: number]
+  /** The step will yield nothing. */
+  | [kind: "no-value", item: number, step: number]
+  /** The item has failed elsewhere. */
+  | [kind: "halt", item: number]
+  /** The item will start again, once every processor is done with it. */
+  | [kind: "discard", item: number]
+  | [kind: "grant" | "queued", requestId: number]
+  /** Memory is short: later items than this start no task. */
+  | [kind: "pause-after", item: number | null]
+  /** For the tallies that it has not yet sent. */
+  | [kind: "report"]
+  | [kind: "echo"];
+
+/** What one step cost, summed over items. Times are sums of weighted samples. */
+export interface CostSample {
+  step: number;
+  count: number;
+  weight: number;
+  timeMs: number;
+  waitWeight: number;
+  waitMs: number;
+  bytes: number;
+}
+
+/** A line that a task printed or logged, or that the engine says of it. */
+export interface TaskLogLine extends Pick<LogLine, "step" | "part" | "attempt" | "source" | "text"> {
+  item: number;
+}
+
+export type ToOwner =
+  /** Blob: the value, or the scan's new state. */
+  | [kind: "value" | "state", item: number, step: number]
+  | [kind: "no-value", item: number, step: number]
+  /** Blob: the value. */
+  | [kind: "output", item: number, index: number]
+  | [kind: "failed", item: number, step: number, failure: TaskFailure]
+  /** The last word on the item. */
+  | [kind: "done", item: number]
+  /** For leave to start a task that waits or has a limit. It is answered at once. */
+  | [kind: "request", requestId: number, item: number, step: number, waits: boolean, gate: AttemptSpec["gate"] | null]
+  /** A task that has begun, with or without leave, turns out to leave its processor free. */
+  | [kind: "waiting", requestId: number, item: number, step: number]
+  | [kind: "release", requestId: number, outcome: AttemptOutcome, ms: number]
+  | [kind: "log", line: TaskLogLine, kept: boolean]
+  /** An attempt is over that has said lines which were not `kept`. */
+  | [kind: "log-ended", item: number, step: number, part: number]
+  | [kind: "costs", samples: CostSample[], usage: TaskUsage[], heldBytes: number]
+  /** A task did not stop, so the process must not outlive its present items. */
+  | [kind: "retiring"]
+  /** A task that was stopped still runs and holds a permit, so the processor must be killed. */
+  | [kind: "hung", timedOut: number[]]
+  | [kind: "echo"];
+
+const outboxMax = { messages: 256, bytes: 2 ** 20 };
+
+/** Letters that wait to go as one message. */
+export class Outbox<Message> {
+  #messages: Message[] = [];
+  #blobs: Buffer[] = [];
+  #bytes = 0;
+  #isFlushScheduled = false;
+  readonly #send: (messages: Message[], blobs: Buffer[]) => void;
+
+  constructor(send: (messages: Message[], blobs: Buffer[]) => void) {
+    this.#send = send;
+  }
+
+  /** Waiting for more would save nothing. */
+  get isFull(): boolean {
+    return this.#messages.length >= outboxMax.messages || this.#bytes >= outboxMax.bytes;
+  }
+
+  /** It goes by the end of this turn of the event loop. */
+  add(message: Message, blob: Buffer = UNDEFINED): void {
+    this.#messages.push(message);
+    this.#blobs.push(blob);
+    this.#bytes += blob.length;
+    if (this.#isFlushScheduled) return;
+    this.#isFlushScheduled = true;
+    setImmediate(() => {
+      this.#isFlushScheduled = false;
+      this.flush();
+    });
+  }
+
+  flush(): void {
+    if (this.#messages.length === 0) return;
+    const [messages, blobs] = [this.#messages, this.#blobs];
+    this.#messages = [];
+    this.#blobs = [];
+    this.#bytes = 0;
+    this.#send(messages, blobs);
+  }
+}
+
+const taskIdRange = { items: 2 ** 18, steps: 2 ** 14, parts: 2 ** 20 };
+
+/** Names a task in its slot's trace, which is all that a blocked or dead slot can tell. It is never 0. */
+export function toTaskId(item: number, step: number, part: number): number {
+  return ((item % taskIdRange.items) * taskIdRange.steps + step) * taskIdRange.parts + part + 2;
+}
+
+export function fromTaskId(id: number): { isOfItem: (item: number) => boolean; step: number; part: number } {
+  const itemAndStep = Math.floor(id / taskIdRange.parts);
+  return {
+    isOfItem: (item) => item % taskIdRange.items === Math.floor(itemAndStep / taskIdRange.steps),
+    step: itemAndStep % taskIdRange.steps,
+    part: (id % taskIdRange.parts) - 2,
+  };
+}
