@@ -1,5 +1,5 @@
 /** Seeded dice (a Weyl sequence through a 32-bit mixer). One seed always gives one sequence. */
-export class Dice {
+export class SeededRandom {
   #state: number;
 
   constructor(seed: number) {
@@ -15,8 +15,8 @@ export class Dice {
   }
 
   /** Both ends included. */
-  between(least: number, most: number): number {
-    return least + Math.floor(this.next() * (most - least + 1));
+  between(min: number, max: number): number {
+    return min + Math.floor(this.next() * (max - min + 1));
   }
 
   chance(probability: number): boolean {

@@ -117,7 +117,7 @@ describeWith({ ...postgres, "nats-server": "nats-server", ip: "iproute2", nft: "
     const havocEnded = Promise.all([
       havoc.harass(0, ["SIGSTOP", "partition"], [15_000, 40_000]),
       ...[1, 2].map((index) => havoc.harass(index, ["SIGKILL", "SIGSTOP", "partition"], [8000, 25_000])),
-      havoc.repeat("slot", [5000, 15_000], (dice) => killSlot(havoc.nodes[dice.between(1, 2)].pid, dice)),
+      havoc.repeat("slot", [5000, 15_000], (random) => killSlot(havoc.nodes[random.between(1, 2)].pid, random)),
       havoc.repeat("NATS", seldom, () => nats.remove().then(nats.up)),
       havoc.restart(server, seldom),
     ]).then(() => p.release("calm"));

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Dice } from "../sim/random.ts";
+import { SeededRandom } from "../sim/random.ts";
 
 type Between = [leastMs: number, mostMs: number];
 
@@ -11,7 +11,7 @@ export class Havoc {
   /** A run that a navigator could not step may well go on at the next try, which must not hide the fault. */
   readonly setAside: string[] = [];
   readonly nodes;
-  readonly #dice = new Dice(1);
+  readonly #random = new SeededRandom(1);
   readonly #hosts;
   readonly #launch;
   readonly #raging;
@@ -30,26 +30,26 @@ export class Havoc {
   /** One of the `faults` after each pause. */
   async harass(index: number, faults: ("SIGKILL" | "SIGSTOP" | "partition")[], pause: Between) {
     // Both sides of the lease period.
-    const spell = () => sleep(this.#dice.pick([300, 1500, 3000, 7000]));
+    const spell = () => sleep(this.#random.pick([300, 1500, 3000, 7000]));
     while (await this.#wait(pause)) {
       if (await this.#revive(index)) continue;
       const node = this.nodes[index];
-      const fault = this.#count(this.#dice.pick(faults));
+      const fault = this.#count(this.#random.pick(faults));
       if (fault === "partition") await this.#hosts[index].cutOff(spell());
       else if (fault === "SIGKILL") this.nodes[index] = await node.kill().then(() => this.#launch(index));
       else await (node.child.kill("SIGSTOP"), spell()).then(() => node.child.kill("SIGCONT"));
     }
   }
 
-  async repeat(name: string, pause: Between, strike: (dice: Dice) => unknown) {
+  async repeat(name: string, pause: Between, strike: (random: SeededRandom) => unknown) {
     while (await this.#wait(pause)) {
       this.#count(name);
-      await strike(this.#dice);
+      await strike(this.#random);
     }
   }
 
   restart(postgres, pause: Between) {
-    return this.repeat("restart", pause, (dice) => postgres.down(dice.pick(["fast", "crash"])).then(postgres.up));
+    return this.repeat("restart", pause, (random) => postgres.down(random.pick(["fast", "crash"])).then(postgres.up));
   }
 
   async reviveAll() {
@@ -67,7 +67,7 @@ export class Havoc {
 
   /** Says whether it still rages, and ends early if not. */
   async #wait(pause: Between) {
-    const end = performance.now() + this.#dice.between(...pause);
+    const end = performance.now() + this.#random.between(...pause);
     while (this.#raging() && performance.now() < end) await sleep(Math.min(500, end - performance.now()));
     return this.#raging();
   }

@@ -1,6 +1,6 @@
 // What Linux says of a test's own processes. One that has just ended counts for nothing.
 import { readdirSync, readFileSync } from "node:fs";
-import type { Dice } from "../sim/random.ts";
+import type { SeededRandom } from "../sim/random.ts";
 
 function unlessGone<T>(act: () => T): T | undefined {
   try {
@@ -16,7 +16,7 @@ export const childrenOf = (pid: number) => read(pid, `task/${pid}/children`).spl
 export const rssOf = (pid: number) => 1024 * Number(/VmRSS:\s*(\d+)/.exec(read(pid, "status"))?.[1] ?? 0);
 export const filesOf = (pid: number) => unlessGone(() => readdirSync(`/proc/${pid}/fd`).length) ?? 0;
 
-export function killSlot(nodePid: number, dice: Dice) {
+export function killSlot(nodePid: number, random: SeededRandom) {
   const slots = childrenOf(nodePid).filter((pid) => read(pid, "cmdline").includes("worker/child/main.js"));
-  if (slots.length > 0) unlessGone(() => process.kill(dice.pick(slots), "SIGKILL"));
+  if (slots.length > 0) unlessGone(() => process.kill(random.pick(slots), "SIGKILL"));
 }

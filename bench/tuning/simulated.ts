@@ -1,6 +1,6 @@
 // Measures what each part costs, and repeats the first experiment in the simulator with those costs.
 import { randomInt } from "node:crypto";
-import { SimulatedCluster, type Costs, type Setup } from "../../sim/tuning/cluster.ts";
+import { SimulatedCluster, type Costs, type ClusterSetup } from "../../sim/tuning/cluster.ts";
 import { defaultStrategies, fixedStrategy } from "../../src/controller/builtin.ts";
 import { Descendants, readProcessStat } from "../../src/worker/process-stats.ts";
 import { emptyChanges, type Batch } from "../../src/store/batch.ts";
@@ -89,7 +89,7 @@ export function simulate(sizes: string[]): void {
   const costs = readResults<Costs>("costs").measured!;
   for (const nodes of sizes.length > 0 ? sizes.map(Number) : [15, 100, 1000]) {
     for (const seconds of [0, 20]) {
-      const setup: Setup = { nodes, storeCores, inFlightMax, taskMs: () => 1000 * seconds, costs };
+      const setup: ClusterSetup = { nodes, storeCores, inFlightMax, taskMs: () => 1000 * seconds, costs };
       const runs = Math.round(nodes * runsPerNode);
       const own = new SimulatedCluster(setup);
       const controller = own.run(runs);

@@ -1,22 +1,22 @@
-interface Entry {
+interface Timer {
   at: number;
   order: number;
   action: () => void;
 }
 
-const before = (a: Entry, b: Entry): boolean => a.at < b.at || (a.at === b.at && a.order < b.order);
+const isBefore = (a: Timer, b: Timer): boolean => a.at < b.at || (a.at === b.at && a.order < b.order);
 
 /** A virtual clock: a binary heap of things to do, in milliseconds. */
 export class Clock {
   now = 0;
-  readonly #heap: Entry[] = [];
-  #made = 0;
+  readonly #heap: Timer[] = [];
+  #timerCount = 0;
 
   after(delayMs: number, action: () => void): void {
     const heap = this.#heap;
-    const entry = { at: this.now + delayMs, order: this.#made++, action };
+    const entry = { at: this.now + delayMs, order: this.#timerCount++, action };
     let at = heap.length;
-    for (; at > 0 && before(entry, heap[(at - 1) >> 1]!); at = (at - 1) >> 1) heap[at] = heap[(at - 1) >> 1]!;
+    for (; at > 0 && isBefore(entry, heap[(at - 1) >> 1]!); at = (at - 1) >> 1) heap[at] = heap[(at - 1) >> 1]!;
     heap[at] = entry;
   }
 
@@ -27,21 +27,21 @@ export class Clock {
     });
   }
 
-  runUntil(done: () => boolean): void {
-    while (!done() && this.#heap.length > 0) {
+  runUntil(isDone: () => boolean): void {
+    while (!isDone() && this.#heap.length > 0) {
       const { at, action } = this.#pop();
       this.now = at;
       action();
     }
   }
 
-  #pop(): Entry {
+  #pop(): Timer {
     const heap = this.#heap;
     const [first, last] = [heap[0]!, heap.pop()!];
     let at = 0;
     for (let child = 1; child < heap.length; at = child, child = 2 * child + 1) {
-      if (heap[child + 1] && before(heap[child + 1]!, heap[child]!)) child++;
-      if (before(last, heap[child]!)) break;
+      if (heap[child + 1] && isBefore(heap[child + 1]!, heap[child]!)) child++;
+      if (isBefore(last, heap[child]!)) break;
       heap[at] = heap[child]!;
     }
     if (heap.length > 0) heap[at] = last;

@@ -26,7 +26,7 @@ export interface Costs {
   memberNodeMs: number;
 }
 
-export interface Setup {
+export interface ClusterSetup {
   nodes: number;
   storeCores: number;
   inFlightMax: number;
@@ -40,7 +40,7 @@ export const tasksPerRun = 10;
 /** One-slot nodes, each on a machine of its own, around one store. Runs and tasks are only counted. */
 export class SimulatedCluster {
   readonly clock = new Clock();
-  readonly setup: Setup;
+  readonly setup: ClusterSetup;
   readonly nodes: SimulatedNode[];
   /** By shard: runs that are yet to start, and outcomes that are yet to be read. */
   readonly starts = Array<number>(shardCount(SHARED_POOL)).fill(0);
@@ -58,13 +58,13 @@ export class SimulatedCluster {
   #memory: ControllerMemory = {};
   #started = 0;
 
-  constructor(setup: Setup) {
+  constructor(setup: ClusterSetup) {
     this.setup = setup;
     this.#cores = Array<number>(setup.storeCores).fill(0);
     this.nodes = Array.from({ length: setup.nodes }, (_, index) => new SimulatedNode(this, index + 1));
-    this.#govern();
-    for (const node of this.nodes) node.obey();
-    this.clock.every(heartbeatMs, () => this.#govern());
+    this.#decideRoles();
+    for (const node of this.nodes) node.applyAssignment();
+    this.clock.every(heartbeatMs, () => this.#decideRoles());
   }
 
   start(runs: number): void {
@@ -75,14 +75,14 @@ export class SimulatedCluster {
 
   /** Gives the seconds that the runs take. */
   run(runs: number): number {
-    const began = this.clock.now;
+    const startedAt = this.clock.now;
     this.start(runs);
     this.clock.runUntil(() => this.unfinished < 0.5);
-    return (this.clock.now - began) / 1000;
+    return (this.clock.now - startedAt) / 1000;
   }
 
   /** Calls are served in the order of their coming. */
-  call(cost: Partial<SimulatedCluster["spent"]>, then: () => void): void {
+  callStore(cost: Partial<SimulatedCluster["spent"]>, onReply: () => void): void {
     const { rows = 0, calls = 0, views = 0 } = cost;
     Object.assign(this.spent, {
       rows: this.spent.rows + rows,
@@ -91,19 +91,19 @@ export class SimulatedCluster {
     });
     const core = this.#cores.indexOf(Math.min(...this.#cores));
     this.#cores[core] = Math.max(this.clock.now, this.#cores[core]!) + rows + calls + views;
-    this.clock.after(this.#cores[core] - this.clock.now, then);
+    this.clock.after(this.#cores[core] - this.clock.now, onReply);
   }
 
   /** Every node hears every notification, and those whom it concerns ask the store. */
-  notify(news: { events: boolean; jobs: boolean }): void {
-    for (const node of [...this.asleep]) node.hear(news);
+  notify(hint: { events: boolean; jobs: boolean }): void {
+    for (const node of [...this.asleep]) node.onHint(hint);
   }
 
-  #govern(): void {
+  #decideRoles(): void {
     const members = this.nodes.map((node) => node.member);
-    const most = backlogMax(members.length);
+    const countMax = backlogMax(members.length);
     const events = [...this.starts, ...this.outcomes].reduce((sum, count) => sum + count, 0);
-    const backlog = { events: Math.min(most, Math.round(events)), tasks: Math.min(most, this.waiting) };
+    const backlog = { events: Math.min(countMax, Math.round(events)), tasks: Math.min(countMax, this.waiting) };
     const snapshot = { now: this.clock.now, shards: this.starts.length, members, desired: this.desired, backlog };
     const { desired, decisions, memory } = decideRoles(snapshot, this.#memory, this.setup.strategies);
     [this.desired, this.#memory] = [desired, memory];

@@ -13,16 +13,16 @@ const rowsPerTask = 6;
 export class SimulatedNode {
   readonly member: Member;
   readonly #cluster: SimulatedCluster;
-  readonly #valve: Valve;
+  readonly #limiter: Valve;
   #shards: number[] = [];
-  #dispatches = false;
-  #pinned: number | undefined;
+  #isDispatcher = false;
+  #pinnedLimit: number | undefined;
   #finished = 0;
   /** What the last answer brought. */
-  #heard = { starts: 0, outcomes: 0, waiting: false };
+  #received = { starts: 0, outcomes: 0, waiting: false };
   #slotFreeAt = 0;
   /** Time that the main thread owes to reading views. */
-  #debtMs = 0;
+  #viewCostMs = 0;
   #spent = { since: 0, navigatingMs: 0, committingMs: 0, stepped: 0, finished: 0 };
 
   constructor(cluster: SimulatedCluster, id: number) {
@@ -31,18 +31,18 @@ export class SimulatedNode {
     this.member = { id, pool: 0, beat: 0, joinedAt: 0, seenAt: 0, info };
     const admission = new Admission(new Map(), () => cluster.clock.now);
     admission.setPeers(cluster.setup.nodes, []);
-    this.#valve = admission.limiter({ signature: "work", workflow: "parallel", step });
+    this.#limiter = admission.limiter({ signature: "work", workflow: "parallel", step });
     cluster.asleep.add(this);
-    cluster.clock.after((heartbeatMs * id) / cluster.setup.nodes, () => this.#beat());
+    cluster.clock.after((heartbeatMs * id) / cluster.setup.nodes, () => this.#heartbeat());
   }
 
-  obey(): void {
+  applyAssignment(): void {
     const { shards, dispatchers, inFlight } = this.#cluster.desired.nodes[this.member.id]!;
-    [this.#shards, this.#dispatches, this.#pinned] = [shards, dispatchers > 0, inFlight];
+    [this.#shards, this.#isDispatcher, this.#pinnedLimit] = [shards, dispatchers > 0, inFlight];
   }
 
-  hear({ events, jobs }: { events: boolean; jobs: boolean }): void {
-    if ((events && this.#shards.length > 0) || (jobs && !this.#heard.waiting)) this.wake();
+  onHint({ events, jobs }: { events: boolean; jobs: boolean }): void {
+    if ((events && this.#shards.length > 0) || (jobs && !this.#received.waiting)) this.wake();
   }
 
   wake(): void {
@@ -50,8 +50,8 @@ export class SimulatedNode {
   }
 
   get #room(): number {
-    const limit = this.#pinned ?? Math.min(this.#cluster.setup.inFlightMax, this.#valve.estimateWithLimit.limit);
-    return this.#dispatches ? Math.max(0, limit - this.#valve.inFlight) : 0;
+    const limit = this.#pinnedLimit ?? Math.min(this.#cluster.setup.inFlightMax, this.#limiter.estimateWithLimit.limit);
+    return this.#isDispatcher ? Math.max(0, limit - this.#limiter.inFlight) : 0;
   }
 
   #commit(): void {
@@ -60,71 +60,71 @@ export class SimulatedNode {
     const { costs } = setup;
     const finished = this.#finished;
     this.#finished = 0;
-    const foreign = finished * (1 - this.#shards.length / outcomes.length);
-    const stepped = this.#heard.outcomes + finished - foreign;
-    const made = this.#heard.starts * tasksPerRun;
-    const wanted = this.#heard.waiting || made > 0 ? this.#room : 0;
-    const writes = finished + stepped + made + wanted > 0;
-    const navigatingMs = (costs.navigateMs * (made + stepped)) / 2;
-    const ownMs = navigatingMs + costs.dispatchMs * finished + costs.callMs + this.#debtMs;
-    const rows = made + Math.min(wanted, cluster.waiting + made) + finished + foreign + this.#heard.outcomes + stepped;
+    const remote = finished * (1 - this.#shards.length / outcomes.length);
+    const stepped = this.#received.outcomes + finished - remote;
+    const created = this.#received.starts * tasksPerRun;
+    const wanted = this.#received.waiting || created > 0 ? this.#room : 0;
+    const writes = finished + stepped + created + wanted > 0;
+    const navigatingMs = (costs.navigateMs * (created + stepped)) / 2;
+    const ownMs = navigatingMs + costs.dispatchMs * finished + costs.callMs + this.#viewCostMs;
+    const rows = created + Math.min(wanted, cluster.waiting + created) + finished + remote + this.#received.outcomes + stepped;
     const sentAt = clock.now + ownMs;
-    this.#debtMs = 0;
+    this.#viewCostMs = 0;
 
-    const answered = (): void => {
-      cluster.waiting += made;
+    const onReply = (): void => {
+      cluster.waiting += created;
       cluster.unfinished -= stepped;
-      if (foreign > 0) {
+      if (remote > 0) {
         const each = finished / outcomes.length;
         for (const shard of outcomes.keys()) if (!this.#shards.includes(shard)) outcomes[shard]! += each;
       }
       const claimed = Math.min(wanted, cluster.waiting);
       cluster.waiting -= claimed;
-      for (let left = claimed; left > 0; left--) this.#perform();
+      for (let left = claimed; left > 0; left--) this.#runTask();
       this.#spent.navigatingMs += navigatingMs;
       this.#spent.committingMs += clock.now - sentAt;
-      this.#spent.stepped += stepped + made / tasksPerRun;
+      this.#spent.stepped += stepped + created / tasksPerRun;
       this.#spent.finished += finished;
-      if (made > claimed || foreign > 0) cluster.notify({ events: foreign > 0, jobs: made > claimed });
-      this.#listen();
+      if (created > claimed || remote > 0) cluster.notify({ events: remote > 0, jobs: created > claimed });
+      this.#readEvents();
     };
     const cost = { rows: (rows * costs.storeMs) / rowsPerTask, calls: writes ? costs.commitMs : costs.pollMs };
-    clock.after(ownMs, () => cluster.call(cost, writes ? () => clock.after(costs.flushMs, answered) : answered));
+    clock.after(ownMs, () => cluster.callStore(cost, writes ? () => clock.after(costs.flushMs, onReply) : onReply));
   }
 
-  #listen(): void {
+  #readEvents(): void {
     const cluster = this.#cluster;
-    const take = (counts: number[], most: number): number =>
+    const take = (counts: number[], countMax: number): number =>
       this.#shards.reduce((sum, shard) => {
-        const count = Math.min(counts[shard]!, Math.ceil(most / this.#shards.length));
+        const count = Math.min(counts[shard]!, Math.ceil(countMax / this.#shards.length));
         counts[shard]! -= count;
         return sum + count;
       }, 0);
     const [starts, outcomes] = [take(cluster.starts, pollLimits.starts), take(cluster.outcomes, pollLimits.events)];
-    this.#heard = { starts, outcomes, waiting: cluster.waiting > 0 };
+    this.#received = { starts, outcomes, waiting: cluster.waiting > 0 };
     if (starts + outcomes + this.#finished > 0 || (cluster.waiting > 0 && this.#room > 0)) this.#commit();
     else cluster.asleep.add(this);
   }
 
-  #perform(): void {
+  #runTask(): void {
     const { clock, setup } = this.#cluster;
     const { slotMs } = setup.costs;
-    const [pass, ms] = [this.#valve.begin(), setup.taskMs()];
+    const [grant, ms] = [this.#limiter.begin(), setup.taskMs()];
     this.#slotFreeAt = Math.max(this.#slotFreeAt, clock.now) + slotMs;
     // A slot reports what ends within a millisecond together.
     clock.after(Math.ceil(this.#slotFreeAt + ms) - clock.now, () => {
-      this.#valve.recordUsage({ signature: "work", activeMs: ms + slotMs, threadMs: slotMs, endedCount: 1 });
-      this.#valve.end(pass, { outcome: { kind: "done" }, ms: ms + slotMs });
+      this.#limiter.recordUsage({ signature: "work", activeMs: ms + slotMs, threadMs: slotMs, endedCount: 1 });
+      this.#limiter.end(grant, { outcome: { kind: "done" }, ms: ms + slotMs });
       if (this.#finished++ === 0) clock.after(0, () => this.wake());
     });
   }
 
-  #beat(): void {
+  #heartbeat(): void {
     const cluster = this.#cluster;
     const { clock, setup } = cluster;
     const { since, navigatingMs, committingMs, stepped, finished } = this.#spent;
     const perMs = (amount: number): number => amount / Math.max(heartbeatMs, clock.now - since);
-    const running = this.#valve.inFlight;
+    const running = this.#limiter.inFlight;
     this.#spent = { since: clock.now, navigatingMs: 0, committingMs: 0, stepped: 0, finished: 0 };
     this.member.report = {
       draining: false,
@@ -135,7 +135,7 @@ export class SimulatedNode {
         busy: perMs(navigatingMs),
       },
       dispatcher: {
-        slots: Number(this.#dispatches),
+        slots: Number(this.#isDispatcher),
         processes: 1,
         running,
         unrepeatable: running,
@@ -146,11 +146,11 @@ export class SimulatedNode {
       storeBusy: perMs(committingMs),
     };
     const { commitMs, memberStoreMs, memberNodeMs } = setup.costs;
-    cluster.call({ calls: commitMs, views: setup.nodes * memberStoreMs }, () => {
-      this.#debtMs = setup.nodes * memberNodeMs;
-      this.obey();
+    cluster.callStore({ calls: commitMs, views: setup.nodes * memberStoreMs }, () => {
+      this.#viewCostMs = setup.nodes * memberNodeMs;
+      this.applyAssignment();
       this.wake();
-      clock.after(heartbeatMs, () => this.#beat());
+      clock.after(heartbeatMs, () => this.#heartbeat());
     });
   }
 }

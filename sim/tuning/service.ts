@@ -2,20 +2,20 @@
 import { Admission, type Lesson, type Valve } from "../../src/admission/admission.ts";
 import type { Step } from "../../src/workflow/graph.ts";
 import type { AttemptOutcome } from "../../src/workflow/attempt.ts";
-import { Dice } from "../random.ts";
+import { SeededRandom } from "../random.ts";
 import { Clock } from "./clock.ts";
 
-export interface Scenario {
+export interface ServiceScenario {
   durationMs: number;
   /** How many calls it works on at once, and for how long each. */
   capacity: (now: number) => number;
-  workMs: (now: number, dice: Dice) => number;
+  workMs: (now: number, random: SeededRandom) => number;
   /** How many more it keeps waiting. The rest are refused. */
   queueMax?: number;
   timeoutMs?: number;
   nodes?: number;
   /** How many different tasks call it from each node. */
-  lanes?: number;
+  queues?: number;
   /** The most calls that each lane has work for. */
   demand?: (now: number) => number;
   via?: Step["via"];
@@ -23,7 +23,7 @@ export interface Scenario {
   seed?: number;
 }
 
-export interface Trace {
+export interface ServiceResult {
   done: number;
   refused: number;
   timedOut: number;
@@ -31,26 +31,26 @@ export interface Trace {
   utilization: number;
   /** Every 100 ms: the calls in flight and the sum of the limits. */
   samples: { at: number; inFlight: number; limit: number }[];
-  valves: Valve[];
+  limiters: Valve[];
 }
 
 const commitMs = 2;
 const error = { name: "Overloaded", message: "" };
 const timeout: AttemptOutcome = { kind: "failed", error: { name: "TimeoutError", message: "" } };
 
-export function simulateService(scenario: Scenario): Trace {
-  const { durationMs, capacity, queueMax = Infinity, timeoutMs, nodes = 1, lanes = 1, via, lesson } = scenario;
-  const [clock, dice] = [new Clock(), new Dice(scenario.seed ?? 1)];
+export function simulateService(scenario: ServiceScenario): ServiceResult {
+  const { durationMs, capacity, queueMax = Infinity, timeoutMs, nodes = 1, queues = 1, via, lesson } = scenario;
+  const [clock, random] = [new Clock(), new SeededRandom(scenario.seed ?? 1)];
   const step: Step = { name: "call", verb: "task", needs: [], after: [], effect: "none", via };
   const admissions = Array.from({ length: nodes }, () => {
     const admission = new Admission(new Map(lesson && [["0", lesson]]), () => clock.now);
     admission.setPeers(nodes, []);
     return admission;
   });
-  const valves = admissions.flatMap((admission) =>
-    Array.from({ length: lanes }, (_, lane) => admission.limiter({ signature: String(lane), workflow: "", step })),
+  const limiters = admissions.flatMap((admission) =>
+    Array.from({ length: queues }, (_, queueId) => admission.limiter({ signature: String(queueId), workflow: "", step })),
   );
-  const trace: Trace = { done: 0, refused: 0, timedOut: 0, utilization: 0, samples: [], valves };
+  const result: ServiceResult = { done: 0, refused: 0, timedOut: 0, utilization: 0, samples: [], limiters };
   const queue: (() => void)[] = [];
   const spent = { working: 0, used: 0, offered: 0 };
 
@@ -58,23 +58,23 @@ export function simulateService(scenario: Scenario): Trace {
     while (queue.length > 0 && spent.working < capacity(clock.now)) {
       const answer = queue.shift()!;
       spent.working++;
-      clock.after(scenario.workMs(clock.now, dice), () => {
+      clock.after(scenario.workMs(clock.now, random), () => {
         spent.working--;
         serve();
         answer();
       });
     }
   };
-  const fill = (valve: Valve): void => {
-    while (valve.inFlight < Math.min(valve.estimateWithLimit.limit, scenario.demand?.(clock.now) ?? Infinity)) {
-      const [pass, began] = [valve.begin(), clock.now];
-      let over = false;
-      const end = (outcome: AttemptOutcome, tally: "done" | "refused" | "timedOut"): void => {
-        if (over) return;
-        over = true;
-        trace[tally]++;
-        valve.end(pass, { outcome, ms: clock.now - began });
-        clock.after(commitMs, () => fill(valve));
+  const fill = (limiter: Valve): void => {
+    while (limiter.inFlight < Math.min(limiter.estimateWithLimit.limit, scenario.demand?.(clock.now) ?? Infinity)) {
+      const [grant, startedAt] = [limiter.begin(), clock.now];
+      let hasEnded = false;
+      const end = (outcome: AttemptOutcome, counter: "done" | "refused" | "timedOut"): void => {
+        if (hasEnded) return;
+        hasEnded = true;
+        result[counter]++;
+        limiter.end(grant, { outcome, ms: clock.now - startedAt });
+        clock.after(commitMs, () => fill(limiter));
       };
       if (spent.working + queue.length >= capacity(clock.now) + queueMax) {
         clock.after(1, () => end({ kind: "overloaded", error }, "refused"));
@@ -86,24 +86,24 @@ export function simulateService(scenario: Scenario): Trace {
     }
   };
 
-  const sum = (of: (valve: Valve) => number): number => valves.reduce((total, valve) => total + of(valve), 0);
+  const sum = (valueOf: (limiter: Valve) => number): number => limiters.reduce((total, limiter) => total + valueOf(limiter), 0);
   // As a dispatcher does, it asks all before it starts any.
-  sum((valve) => valve.estimateWithLimit.limit);
-  valves.forEach(fill);
-  clock.every(Math.max(50, durationMs / 5000), () => valves.forEach(fill));
+  sum((limiter) => limiter.estimateWithLimit.limit);
+  limiters.forEach(fill);
+  clock.every(Math.max(50, durationMs / 5000), () => limiters.forEach(fill));
   clock.every(100, () =>
-    trace.samples.push({ at: clock.now, inFlight: sum((one) => one.inFlight), limit: sum((one) => one.estimateWithLimit.limit) }),
+    result.samples.push({ at: clock.now, inFlight: sum((one) => one.inFlight), limit: sum((one) => one.estimateWithLimit.limit) }),
   );
   clock.every(durationMs / 2000, () => {
     spent.used += Math.min(spent.working, capacity(clock.now));
     spent.offered += capacity(clock.now);
   });
-  clock.every(500, () => beat(admissions));
+  clock.every(500, () => exchangeReports(admissions));
   clock.runUntil(() => clock.now > durationMs);
-  return { ...trace, utilization: spent.used / spent.offered };
+  return { ...result, utilization: spent.used / spent.offered };
 }
 
-function beat(admissions: Admission[]): void {
+function exchangeReports(admissions: Admission[]): void {
   for (const admission of admissions) {
     const others = admissions.flatMap((other) => (other === admission ? [] : [...other.limiters]));
     admission.setPeers(admissions.length, others);
@@ -111,7 +111,7 @@ function beat(admissions: Admission[]): void {
 }
 
 /** Durations with the given median, whose logarithm has the given standard deviation. */
-export function logNormal(medianMs: number, sigma: number, dice: Dice): number {
-  const normal = Math.sqrt(-2 * Math.log(1 - dice.next())) * Math.cos(2 * Math.PI * dice.next());
+export function logNormal(medianMs: number, sigma: number, random: SeededRandom): number {
+  const normal = Math.sqrt(-2 * Math.log(1 - random.next())) * Math.cos(2 * Math.PI * random.next());
   return medianMs * Math.exp(sigma * normal);
 }

@@ -1,20 +1,20 @@
 import { expect, test } from "vitest";
-import { Simulator } from "../../sim/faults/simulate.ts";
+import { Simulator } from "../../sim/faults/simulator.ts";
 import { slow } from "../support/needs.ts";
 
-async function playAll(simulator, seeds, first = 0) {
-  for (let seed = first; seed < first + seeds; seed++) await simulator.play(seed);
+async function runSeeds(simulator, seeds, first = 0) {
+  for (let seed = first; seed < first + seeds; seed++) await simulator.runSeed(seed);
 }
 
 async function holdsFrom(first) {
   const simulator = new Simulator();
-  await playAll(simulator, 100, first);
+  await runSeeds(simulator, 100, first);
   const faults = ["crash", "freeze", "lost reply", "lost hint", "outage", "new split", "cancel"];
   for (const kind of [...faults, "timeout", "local start", "skipped look"]) {
-    expect(simulator.mishaps.get(kind), kind).toBeGreaterThan(kind === "skipped look" ? 5 : 15);
+    expect(simulator.counts.get(kind), kind).toBeGreaterThan(kind === "skipped look" ? 5 : 15);
   }
   for (const kind of ["owed-undo", "assume", "repeat", "prune"])
-    expect(simulator.mishaps.get(kind), kind).toBeGreaterThan(0);
+    expect(simulator.counts.get(kind), kind).toBeGreaterThan(0);
 }
 
 const title = "the promises hold through crashes, freezes, lost replies, outages and reconfigurations, from seed %i";
@@ -23,9 +23,9 @@ test.each([100, 200])(title, slow, holdsFrom);
 
 test("a seed plays out alike each time", async () => {
   const [first, second] = [new Simulator(), new Simulator()];
-  await playAll(first, 5);
-  await playAll(second, 5);
-  expect([second.steps, second.mishaps]).toEqual([first.steps, first.mishaps]);
+  await runSeeds(first, 5);
+  await runSeeds(second, 5);
+  expect([second.steps, second.counts]).toEqual([first.steps, first.counts]);
 });
 
 test.each([
@@ -47,11 +47,11 @@ test.each([
 ])("taking out %s is caught", async (_, check, without) => {
   let tampered = false;
   const simulator = new Simulator((sql) => (sql === check ? ((tampered = true), without) : sql));
-  await expect(playAll(simulator, 300)).rejects.toThrow(/^seed \d+: /);
+  await expect(runSeeds(simulator, 300)).rejects.toThrow(/^seed \d+: /);
   expect(tampered).toBe(true);
 });
 
 test("an owed undo that is not shown is caught by the tasks' own record", async () => {
   const simulator = new Simulator((sql) => sql.replace("t.state IN ('doubt', 'owed')", "t.state IN ('doubt')"));
-  await expect(playAll(simulator, 300)).rejects.toThrow("is neither undone nor shown as owed");
+  await expect(runSeeds(simulator, 300)).rejects.toThrow("is neither undone nor shown as owed");
 });

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { evaluate, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
-import { Dice } from "../../sim/random.ts";
+import { expectedOutput, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
+import { SeededRandom } from "../../sim/random.ts";
 import { openStore } from "../../src/store/store.ts";
 import { toJson } from "../../src/values/json.ts";
 import { describeStores, slow } from "../support/needs.ts";
@@ -25,24 +25,24 @@ async function storedTasks(store) {
 
 describeStores("SIGKILL at random points of random graphs", (location) => {
   test.each([1, 2, 3])("seed %i resumes, repeats no stored task and gives the sequential result", async (number) => {
-    const dice = new Dice(number + (location() ? 100 : 0));
-    const recipe = randomRecipe(dice, "w", {
+    const random = new SeededRandom(number + (location() ? 100 : 0));
+    const recipe = randomRecipe(random, "w", {
       longLived: number > 1,
       atMostOnce: false,
       breakable: false,
-      partsMax: 14,
+      stepsMax: 14,
     });
     const p = project(
-      `import { build } from ${JSON.stringify(join(root, "sim/faults/build.ts"))};
-      export default build(workflow, ${JSON.stringify(recipe)}, { broken: () => false, sleepMs: 30,
-        effect: async (ctx, task) => { note(ctx.runId, task); await sleep(ctx.idempotencyKey.charCodeAt(0) % 20); } });`,
+      `import { buildWorkflow } from ${JSON.stringify(join(root, "sim/faults/build.ts"))};
+      export default buildWorkflow(workflow, ${JSON.stringify(recipe)}, { isBroken: () => false, sleepMs: 30,
+        onStart: async (ctx, task) => { note(ctx.runId, task); await sleep(ctx.idempotencyKey.charCodeAt(0) % 20); } });`,
       { store: location() },
     );
     const client = await p.connect();
     const store = await openStore(p.store);
     const start = () => p.spawn(["run", "flow.ts", "--id", "job", "--inputs", "-"], { stdin: inputs.join("\n") });
     const signalAll = async () => {
-      for (const [index, { kind }] of recipe.parts.entries()) {
+      for (const [index, { kind }] of recipe.steps.entries()) {
         for (const item of kind === "signal" ? inputs.keys() : [])
           await client
             .run("w", `job/${item}`)
@@ -63,8 +63,8 @@ describeStores("SIGKILL at random points of random graphs", (location) => {
       const cli = start();
       // The first kill may land anywhere in the start-up; the others land among the tasks.
       const [lines, by] = [
-        seen + dice.between(1, 12),
-        performance.now() + (kills === 0 ? dice.between(100, 900) : 4000),
+        seen + random.between(1, 12),
+        performance.now() + (kills === 0 ? random.between(100, 900) : 4000),
       ];
       await until(
         "the kill point",
@@ -83,7 +83,7 @@ describeStores("SIGKILL at random points of random graphs", (location) => {
     expect(code, stderr).toBe(0);
     expectNoRepeat();
     expect(jsonLines(stdout)).toEqual(
-      inputs.map((input, item) => ({ item, output: JSON.parse(toJson(evaluate(recipe, input))) })),
+      inputs.map((input, item) => ({ item, output: JSON.parse(toJson(expectedOutput(recipe, input))) })),
     );
     const heals = (await store.history.decisions(100)).filter(({ kind }) => kind === "heal");
     expect(heals.filter(({ text }) => !text.includes("has exited"))).toEqual([]);

@@ -2,7 +2,7 @@
 // It prints each case before it begins, so that a hang or a crash can be traced, and what went wrong to stderr.
 import { writeSync } from "node:fs";
 import { inspect } from "node:util";
-import { Dice } from "../../sim/random.ts";
+import { SeededRandom } from "../../sim/random.ts";
 import { mutate } from "./mutate.ts";
 import { readers, type Reader } from "./readers.ts";
 
@@ -11,10 +11,10 @@ const caseMsMax = 4000;
 const messageCharsMax = 2000;
 
 /** What is wrong with the reader's answer, if anything. */
-async function judge({ read, refuses }: Reader, input: Buffer, dice: Dice, sound: boolean) {
+async function judge({ read, refuses }: Reader, input: Buffer, random: SeededRandom, sound: boolean) {
   const began = process.cpuUsage();
   try {
-    await read(input, dice);
+    await read(input, random);
   } catch (error) {
     const clear = refuses ? refuses(error) : error.name === "InputError" || error.name === "ValueError";
     if (sound || !clear) return String(error.stack).slice(0, 600);
@@ -37,14 +37,14 @@ for (const name of names.length > 0 ? names : Object.keys(readers)) {
   const samples = reader.samples.map((sample) => Buffer.from(sample));
   // A sample that is refused would leave most of its reader untried.
   for (const sample of samples) {
-    const fault = await judge(reader, sample, new Dice(0), true);
+    const fault = await judge(reader, sample, new SeededRandom(0), true);
     if (fault) report(`a sample of ${name}`, sample, fault);
   }
   for (let seed = Number(first), faults = 0; seed < Number(first) + Number(count) && faults < 5; seed++) {
     console.log(`${name} ${seed}`);
-    const dice = new Dice(seed);
-    const input = mutate(dice.pick(samples), dice);
-    const fault = await judge(reader, input, dice, false);
+    const random = new SeededRandom(seed);
+    const input = mutate(random.pick(samples), random);
+    const fault = await judge(reader, input, random, false);
     if (fault) report(`${name} ${seed}`, input, (faults++, fault));
   }
 }

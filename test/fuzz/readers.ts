@@ -22,13 +22,13 @@ import { describeSchema } from "../../dist/values/description/describe.js";
 import { parseBytes, parseDuration, parseRate } from "../../dist/values/units.js";
 import { hideUrlSecrets } from "../../dist/values/urls.js";
 import { nextTime, readSchedule } from "../../dist/workflow/schedule.js";
-import type { Dice } from "../../sim/random.ts";
+import type { SeededRandom } from "../../sim/random.ts";
 import * as samples from "./samples.ts";
 
 export interface Reader {
   samples: (string | Buffer)[];
   /** It also asserts what must hold of a result. */
-  read(input: Buffer, dice: Dice): unknown;
+  read(input: Buffer, random: SeededRandom): unknown;
   /** Whether an error is a refusal that its callers expect. By default that is an InputError. */
   refuses?(error: Error): boolean;
 }
@@ -68,12 +68,12 @@ async function readFile(input: Buffer, name: string, schema: unknown, header?: s
   }
 }
 
-function readAndPlan(input: Buffer, dice: Dice) {
+function readAndPlan(input: Buffer, random: SeededRandom) {
   const { graph } = readGraph(String(input), { bandwidth: 100 });
   if (graph.tasks.length > 10) return;
   const machine = { processors: 3, ports: 1 };
   try {
-    const found = plan(graph, machine, { throughput: dice.pick([0.01, 0.4, "max"]) }, { effort: "low" });
+    const found = plan(graph, machine, { throughput: random.pick([0.01, 0.4, "max"]) }, { effort: "low" });
     assert.deepEqual(verify(graph, found, machine), []);
   } catch (error) {
     if (!(error instanceof UnmetObjective)) throw error;
@@ -97,11 +97,11 @@ const clockChanges = [
   ["America/Santiago", "2027-09-05T03:00Z"],
 ];
 
-function readCron(input: Buffer, dice: Dice) {
-  const [timezone, from] = dice.pick(clockChanges);
+function readCron(input: Buffer, random: SeededRandom) {
+  const [timezone, from] = random.pick(clockChanges);
   const schedule = readSchedule({ cron: String(input), timezone }, "schedule");
   // The controller goes from each time to the next, and would never end if one did not advance.
-  for (let step = 0, at = Date.parse(from) + dice.between(0, 3 * 3_600_000); step < 5 && at !== undefined; step++) {
+  for (let step = 0, at = Date.parse(from) + random.between(0, 3 * 3_600_000); step < 5 && at !== undefined; step++) {
     const next = nextTime(schedule, at);
     assert.ok(next === undefined || next > at, `after ${at} in ${timezone} comes ${next}`);
     at = next;
@@ -129,11 +129,11 @@ const frames = Buffer.concat([
 ]);
 
 /** The messages are the same wherever the pipe cuts the bytes. */
-function readFrames(input: Buffer, dice: Dice) {
+function readFrames(input: Buffer, random: SeededRandom) {
   const [whole, cut] = [[], []];
   frameReader((...message) => whole.push(message))(input);
   const read = frameReader((...message) => cut.push(message));
-  for (let at = 0; at < input.length;) read(input.subarray(at, (at += dice.between(1, 9))));
+  for (let at = 0; at < input.length;) read(input.subarray(at, (at += random.between(1, 9))));
   assert.deepEqual(cut, whole);
 }
 
@@ -177,23 +177,23 @@ const flags = { processors: "4", ports: "2", effort: "low", seed: "0" };
 export const readers: Record<string, Reader> = {
   csv: {
     samples: samples.csv,
-    read: (input, dice) => readFile(input, dice.pick(["list.csv", "list.tsv"]), dice.chance(0.6) ? schema : undefined),
+    read: (input, random) => readFile(input, random.pick(["list.csv", "list.tsv"]), random.chance(0.6) ? schema : undefined),
   },
   sheet: { samples: [samples.sheet], read: (input) => readFile(input, "list.csv", schema) },
   list: {
     samples: samples.lists,
-    read: (input, dice) =>
+    read: (input, random) =>
       readFile(
         input,
-        dice.pick(["list.csv", "list.txt"]),
-        dice.pick([undefined, text]),
-        dice.pick([undefined, "none", "2"]),
+        random.pick(["list.csv", "list.txt"]),
+        random.pick([undefined, text]),
+        random.pick([undefined, "none", "2"]),
       ),
   },
   json: {
     samples: samples.json,
-    read: (input, dice) =>
-      readFile(input, dice.pick(["list", "list.json", "list.txt"]), dice.chance(0.5) ? schema : undefined),
+    read: (input, random) =>
+      readFile(input, random.pick(["list", "list.json", "list.txt"]), random.chance(0.5) ? schema : undefined),
   },
   "exact-json": {
     samples: ['{"id":-12345678901234567890,"a\\"":["\\\\",1234567890123456789.5,1e300,"12345678901234567890"]}'],

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Dice } from "../../sim/random.ts";
+import { SeededRandom } from "../../sim/random.ts";
 import { nextTime, readSchedule } from "../../src/workflow/schedule.ts";
 
 const minuteMs = 60_000;
@@ -49,11 +49,11 @@ function oracle(clock, { minutes, hours, weekdays }, steady) {
 }
 
 /** A random field of a cron line, with the values that it stands for. */
-function field(dice, size, likely) {
+function field(random, size, likely) {
   const all = Array.from({ length: size }, (_, value) => value);
-  const [a, b] = [dice.pick(likely), dice.pick(all)];
-  const [low, high, step] = [Math.min(a, b), Math.max(a, b), dice.pick(size === 60 ? [15, 20, 45] : [2, 3, 6])];
-  return dice.pick([
+  const [a, b] = [random.pick(likely), random.pick(all)];
+  const [low, high, step] = [Math.min(a, b), Math.max(a, b), random.pick(size === 60 ? [15, 20, 45] : [2, 3, 6])];
+  return random.pick([
     [`${a}`, [a]],
     [`${low},${high}`, [low, high]],
     [`${low}-${high}`, all.slice(low, high + 1)],
@@ -75,20 +75,20 @@ test.each([
   ["Antarctica/Troll", "2027-10-31"],
   ["Pacific/Apia", "2011-12-30"],
 ])("random lines run when a person who watches the clock would run them, in %s around %s", (timezone, day) => {
-  const dice = new Dice(Date.parse(day) / 86_400_000 + timezone.length);
+  const random = new SeededRandom(Date.parse(day) / 86_400_000 + timezone.length);
   const clock = wallClock(timezone, day);
   const [first, last] = [clock[0], clock.at(-1)];
   expect(last.shown - first.shown).not.toBe(clock.length - 1);
   for (let round = 0; round < 20; round++) {
-    const [minute, minutes] = field(dice, 60, [0, 15, 30, 59]);
-    const [hour, hours] = field(dice, 24, [23, 0, 1, 2, 3]);
-    const [weekday, weekdays] = field(dice, 7, [6, 0]);
+    const [minute, minutes] = field(random, 60, [0, 15, 30, 59]);
+    const [hour, hours] = field(random, 24, [23, 0, 1, 2, 3]);
+    const [weekday, weekdays] = field(random, 7, [6, 0]);
     const cron = `${minute} ${hour} * * ${weekday}`;
     const expected = oracle(clock, { minutes, hours, weekdays }, hours.length === 24 || minute.includes("/"));
     // A controller asks at any moment, and not only at the times of the schedule.
     const schedule = readSchedule({ cron, timezone }, "schedule");
     const change = clock.find(({ shown }, index) => index > 0 && shown !== clock[index - 1].shown + 1).time;
-    for (const after of [first.time, change - 1, change, change + dice.between(1, 120 * minuteMs)]) {
+    for (const after of [first.time, change - 1, change, change + random.between(1, 120 * minuteMs)]) {
       const later = expected.filter((time) => time > after);
       expect(Math.min(nextTime(schedule, after), last.time + 1), `${cron} after ${after}`).toBe(
         later[0] ?? last.time + 1,

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { build } from "../../sim/faults/build.ts";
-import { evaluate, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
-import { Dice } from "../../sim/random.ts";
+import { buildWorkflow } from "../../sim/faults/build.ts";
+import { expectedOutput, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
+import { SeededRandom } from "../../sim/random.ts";
 import { command, workflow } from "../../src/index.ts";
 import { testRun } from "../../src/testing/index.ts";
 
@@ -51,16 +51,16 @@ test("a misspelled fake and an endless wait are errors", async () => {
 
 test("random workflows give what a sequential program does", async () => {
   for (let seed = 0; seed < 100; seed++) {
-    const recipe = randomRecipe(new Dice(seed), "w", {
+    const recipe = randomRecipe(new SeededRandom(seed), "w", {
       longLived: true,
       atMostOnce: true,
       breakable: false,
-      partsMax: 8,
+      stepsMax: 8,
     });
-    const flow = build(workflow, recipe, { effect() {}, broken: () => false, sleepMs: day });
-    const signals = recipe.parts.flatMap(({ kind }, index) =>
+    const flow = buildWorkflow(workflow, recipe, { onStart() {}, isBroken: () => false, sleepMs: day });
+    const signals = recipe.steps.flatMap(({ kind }, index) =>
       kind === "signal" ? [{ name: `w/p${index}`, value: signalValue }] : [],
     );
-    expect(await testRun(flow, seed, { signals }), `seed ${seed}`).toEqual(evaluate(recipe, seed));
+    expect(await testRun(flow, seed, { signals }), `seed ${seed}`).toEqual(expectedOutput(recipe, seed));
   }
 });

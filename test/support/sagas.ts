@@ -2,102 +2,102 @@
 // are cancelled and are pruned. The tasks write what they do to a journal, and promise 8 is checked against that alone.
 import { join } from "node:path";
 import { expect } from "vitest";
-import { Books } from "../../sim/faults/books.ts";
-import { evaluate, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
-import { Dice } from "../../sim/random.ts";
+import { EffectLog } from "../../sim/faults/effect-log.ts";
+import { expectedOutput, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
+import { SeededRandom } from "../../sim/random.ts";
 import { project, root } from "./project.ts";
 import { until } from "./until.ts";
 
 const inputs = [0, 1, 2, 3, 4, 5];
 
 /** In the storm, breakable tasks mostly throw and some attempts never answer. */
-const sourceOf = (recipe) => `import { build } from ${JSON.stringify(join(root, "sim/faults/build.ts"))};
+const sourceOf = (recipe) => `import { buildWorkflow } from ${JSON.stringify(join(root, "sim/faults/build.ts"))};
 const luck = (ctx) => ctx.idempotencyKey.charCodeAt(ctx.attempt % 16);
 const lastOn = (name) => fs.readFileSync(here + "/journal", "utf8").split("\\n").findLast((line) => line.includes(" " + name + " "));
-export default build(workflow, ${JSON.stringify(recipe)}, {
-  sleepMs: 30, timeoutMs: 1000, broken: () => !released("calm") && Math.random() < 0.6, effect: () => {},
-  answer: (ctx) => (luck(ctx) % 11 === 0 && !released("calm") ? new Promise(() => {}) : sleep(luck(ctx))),
-  accounts: {
-    open: (ctx, task, entry) => note("open", ctx.runId, task, entry, ctx.idempotencyKey),
-    close: (ctx, task, entry) => note("close", ctx.runId, task, entry, ctx.idempotencyKey),
-    isOpen: (input, task, entry) => !!lastOn(["r/" + input, task, entry].join(" "))?.startsWith("open"),
+export default buildWorkflow(workflow, ${JSON.stringify(recipe)}, {
+  sleepMs: 30, timeoutMs: 1000, isBroken: () => !released("calm") && Math.random() < 0.6, onStart: () => {},
+  beforeReturn: (ctx) => (luck(ctx) % 11 === 0 && !released("calm") ? new Promise(() => {}) : sleep(luck(ctx))),
+  effects: {
+    open: (ctx, task, effectId) => note("open", ctx.runId, task, effectId, ctx.idempotencyKey),
+    close: (ctx, task, effectId) => note("close", ctx.runId, task, effectId, ctx.idempotencyKey),
+    isOpen: (input, task, effectId) => !!lastOn(["r/" + input, task, effectId].join(" "))?.startsWith("open"),
   },
 });`;
 
-function booksOf(journal) {
-  const books = new Books();
-  for (const [verb, run, task, entry, key] of journal.map((line) => line.split(" ")))
-    books[verb]({ run, task, entry: Number(entry), key });
-  return books;
+function effectLogOf(journal) {
+  const effects = new EffectLog();
+  for (const [verb, run, task, effectId, key] of journal.map((line) => line.split(" ")))
+    effects[verb]({ run, task, effectId: Number(effectId), key });
+  return effects;
 }
 
 /** A child's recipe is named after the calls that lead to it. */
 const workflowOf = (id) => ["w", ...id.split("~").flatMap((word) => /^p(\d+)$/.exec(word)?.[1] ?? [])].join(".");
 
 /** The run has moved on since the test looked at it. */
-const tooLate = (error) => {
+const ignoreInputError = (error) => {
   if (error.name !== "InputError") throw error;
 };
 
 /** Gives the number of effects that were undone, and of tasks that needed a person. */
 export async function playSagas(seed: number, store: string | undefined, kills: number) {
-  const dice = new Dice(seed);
-  const features = { longLived: true, atMostOnce: true, breakable: true, saga: true, partsMax: 10 };
-  const recipe = randomRecipe(dice, "w", features);
+  const random = new SeededRandom(seed);
+  const features = { longLived: true, atMostOnce: true, breakable: true, saga: true, stepsMax: 10 };
+  const recipe = randomRecipe(random, "w", features);
   const p = project(sourceOf(recipe), { store });
   p.write("journal", "");
   let node = await p.node();
   const client = await p.connect();
   const runs = new Set(await client.startMany("w", inputs, { id: "r" }));
-  const signals = recipe.parts.flatMap(({ kind }, index) => (kind === "signal" ? `p${index}` : []));
+  const signals = recipe.steps.flatMap(({ kind }, index) => (kind === "signal" ? `p${index}` : []));
   const acknowledged = new Set();
   let settled = 0;
 
-  const attend = async (run, stormy) => {
+  const handleRun = async (run, hasFaults) => {
     const { state, unsettled, endedAt } = await run.status();
     if (state === "completed") {
-      expect(await run.result()).toEqual(evaluate(recipe, Number(run.id.slice(2))));
+      expect(await run.result()).toEqual(expectedOutput(recipe, Number(run.id.slice(2))));
       return runs.delete(run);
     }
     for (const name of endedAt ? [] : signals.filter((one) => !acknowledged.has(run.id + one))) {
       await run.signal(name, signalValue);
       acknowledged.add(run.id + name);
     }
-    if (!endedAt && stormy && dice.chance(0.03)) return run.cancel();
+    if (!endedAt && hasFaults && random.chance(0.03)) return run.cancel();
     if (!endedAt && state !== "in-doubt") return;
     const [first] = unsettled;
     const owner = first && client.run(workflowOf(first.run), first.run);
-    if (endedAt) booksOf(p.journal()).check(run.id, unsettled);
+    if (endedAt) effectLogOf(p.journal()).check(run.id, unsettled);
     if (!first) return run.retry();
     settled++;
     await owner.retry(first.kind === "failed-undo" ? {} : { [first.repeatable ? "repeat" : "dismiss"]: first.task });
     // A child is settled apart from its parent, so the parent must not be judged until the child has ended again.
     if (endedAt) await until(`${first.run} to end`, async () => (await owner.status()).endedAt);
   };
-  const attendAll = async (stormy) => {
-    for (const run of runs) await attend(run, stormy).catch(tooLate);
+  const handleRuns = async (hasFaults) => {
+    for (const run of runs) await handleRun(run, hasFaults).catch(ignoreInputError);
   };
 
   // The storm goes on for longer if nothing has been undone yet.
   for (let kill = 0; kill < (p.journal("close").length > 0 ? kills : 4 * kills); kill++) {
-    const [lines, by] = [p.journal().length + dice.between(3, 25), performance.now() + 2500];
+    const [lines, by] = [p.journal().length + random.between(3, 25), performance.now() + 2500];
     await until("the kill point", async () => {
-      await attendAll(true);
+      await handleRuns(true);
       return p.journal().length >= lines || performance.now() > by;
     });
     await node.kill();
-    if (dice.chance(0.4)) await pruneFailed();
+    if (random.chance(0.4)) await pruneFailed();
     node = await p.node();
   }
   p.release("calm");
-  await until("all runs to complete", () => attendAll(false).then(() => runs.size === 0));
+  await until("all runs to complete", () => handleRuns(false).then(() => runs.size === 0));
   return { undone: p.journal("close").length, settled };
 
   async function pruneFailed() {
     await p.json(["prune", "--older-than", "0s", "--state", "failed"]);
     for (const run of runs) {
-      if (await run.status().catch(tooLate)) continue;
-      expect(booksOf(p.journal()).of(run.id), `what ${run.id} had done when it was pruned`).toEqual([]);
+      if (await run.status().catch(ignoreInputError)) continue;
+      expect(effectLogOf(p.journal()).listOpen(run.id), `what ${run.id} had done when it was pruned`).toEqual([]);
       runs.delete(run);
     }
   }

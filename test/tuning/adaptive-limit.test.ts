@@ -3,8 +3,8 @@ import { logNormal, simulateService } from "../../sim/tuning/service.ts";
 
 const about =
   (ms, sigma = 0.05) =>
-  (_, dice) =>
-    logNormal(ms, sigma, dice);
+  (_, random) =>
+    logNormal(ms, sigma, random);
 const refusedShare = ({ refused, done }) => refused / (refused + done);
 const between = ({ samples }, from, to) => samples.filter(({ at }) => at > from && at <= to);
 const most = (samples, key = "inFlight") => Math.max(...samples.map((sample) => sample[key]));
@@ -36,7 +36,7 @@ describe.each([1, 5])("from %i nodes", (nodes) => {
   });
 
   test("a service that becomes ten times slower at any load is not taken for an overloaded one", () => {
-    const workMs = (now, dice) => logNormal(now < 2000 ? 20 : 200, 0.05, dice);
+    const workMs = (now, random) => logNormal(now < 2000 ? 20 : 200, 0.05, random);
     expect(simulateService({ nodes, durationMs: 40_000, capacity: () => 100, workMs }).utilization).toBeGreaterThan(
       0.9,
     );
@@ -115,7 +115,7 @@ test("a service that refuses everything is asked ever more seldom, and is soon i
 
 describe("what was learned", () => {
   const learn = (scenario) => {
-    const [valve] = simulateService({ durationMs: 15_000, ...scenario }).valves;
+    const [valve] = simulateService({ durationMs: 15_000, ...scenario }).limiters;
     valve.recordUsage({ signature: "0", activeMs: 100, threadMs: 0, endedCount: 1 });
     return valve.profile;
   };

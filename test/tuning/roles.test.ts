@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { Dice } from "../../sim/random.ts";
+import { SeededRandom } from "../../sim/random.ts";
 import { SimulatedCluster } from "../../sim/tuning/cluster.ts";
 import { logNormal } from "../../sim/tuning/service.ts";
 import { balanceStrategy } from "../../src/controller/balance.ts";
@@ -177,9 +177,9 @@ describe("in the simulator", () => {
   });
 
   test.each([1, 2])("bursts and heavy tails at a constant mean cause few reversals (seed %i)", (seed) => {
-    const dice = new Dice(seed);
-    const sim = cluster(16, () => logNormal(1000, 1.2, dice));
-    sim.clock.every(500, () => dice.chance(0.15) && sim.start(dice.between(5, 40)));
+    const random = new SeededRandom(seed);
+    const sim = cluster(16, () => logNormal(1000, 1.2, random));
+    sim.clock.every(500, () => random.chance(0.15) && sim.start(random.between(5, 40)));
     wait(sim, 120_000);
     const counts = Array.from({ length: 400 }, () => (wait(sim, 1000), dispatchers(sim)));
     const moves = counts.map((count, at) => Math.sign(count - counts[at - 1])).filter(Boolean);

@@ -11,141 +11,141 @@ import { isFinished, newRun, SHARED_POOL, WHOLE, type Job, type RunRecord } from
 import { decode, encode } from "../../src/values/codec.ts";
 import { InputError } from "../../src/values/errors.ts";
 import { definitionOf, family, type Definition } from "../../src/workflow/definition.ts";
-import { Books } from "./books.ts";
-import { build } from "./build.ts";
-import { evaluate, randomRecipe, signalValue, type Recipe } from "./recipe.ts";
-import type { Stage } from "./stage.ts";
+import { EffectLog } from "./effect-log.ts";
+import { buildWorkflow } from "./build.ts";
+import { expectedOutput, randomRecipe, signalValue, type Recipe } from "./recipe.ts";
+import type { World } from "./world.ts";
 
-const stepsMax = 20_000;
+const simulationStepsMax = 20_000;
 /** No simulated task makes a folder, so a prune finds nothing here. */
 const filesDir = `${import.meta.dirname}/no-files`;
 
-export class Story {
-  readonly #stage: Stage;
+export class SimulatedUser {
+  readonly #world: World;
   readonly #recipe: Recipe;
   readonly #definition: Definition;
-  readonly #books = new Books();
-  #broken = true;
+  readonly #effects = new EffectLog();
+  #isBroken = true;
   /** The inputs of the runs that have yet to complete, by id. No two runs have the same input. */
   readonly #open = new Map<string, number>();
   /** A signal that was acknowledged is never sent again, so a run that lost one would wait for ever. */
   readonly #acknowledged = new Set<string>();
 
-  constructor(stage: Stage) {
-    const { dice, judge } = stage;
-    this.#stage = stage;
-    this.#recipe = randomRecipe(dice, "w", {
-      longLived: dice.chance(0.7),
+  constructor(world: World) {
+    const { random, checker } = world;
+    this.#world = world;
+    this.#recipe = randomRecipe(random, "w", {
+      longLived: random.chance(0.7),
       atMostOnce: true,
       breakable: true,
-      partsMax: 6,
-      saga: dice.chance(0.5),
+      stepsMax: 6,
+      saga: random.chance(0.5),
     });
-    const flow = build(workflow, this.#recipe, {
-      effect: (ctx, _, part) => judge.effect((ctx as unknown as { job: Job }).job, ctx.idempotencyKey, part),
-      accounts: {
-        open: ({ runId: run, idempotencyKey: key }, task, entry) =>
-          judge.inTask(() => this.#books.open({ run, task, entry, key })),
-        close: ({ runId: run }, task, entry) => judge.inTask(() => this.#books.close({ run, task, entry })),
-        isOpen: (input, task, entry) => this.#books.has({ run: `r${(input as number) % 10}`, task, entry }),
+    const flow = buildWorkflow(workflow, this.#recipe, {
+      onStart: (ctx, _, step) => checker.checkEffect((ctx as unknown as { job: Job }).job, ctx.idempotencyKey, step),
+      effects: {
+        open: ({ runId: run, idempotencyKey: key }, task, effectId) =>
+          checker.checkInTask(() => this.#effects.open({ run, task, effectId, key })),
+        close: ({ runId: run }, task, effectId) => checker.checkInTask(() => this.#effects.close({ run, task, effectId })),
+        isOpen: (input, task, effectId) => this.#effects.has({ run: `r${(input as number) % 10}`, task, effectId }),
       },
-      broken: () => this.#broken,
-      sleepMs: dice.pick([0, 700]),
+      isBroken: () => this.#isBroken,
+      sleepMs: random.pick([0, 700]),
     });
     this.#definition = definitionOf(flow)!;
   }
 
   /** Gives the number of steps that it took. */
-  async tell(): Promise<number> {
-    const stage = this.#stage;
-    const { dice } = stage;
-    await stage.deploy(family([this.#definition]));
-    for (let count = dice.between(1, 3); count > 0; count--) await stage.addNode();
-    const stormSteps = dice.between(20, 160);
-    let unstarted = dice.between(1, 2);
+  async run(): Promise<number> {
+    const world = this.#world;
+    const { random } = world;
+    await world.deploy(family([this.#definition]));
+    for (let count = random.between(1, 3); count > 0; count--) await world.addNode();
+    const faultSteps = random.between(20, 160);
+    let unstarted = random.between(1, 2);
     let step = 0;
     for (; unstarted + this.#open.size > 0; step++) {
-      if (step >= stepsMax) assert.fail(`stuck: ${JSON.stringify(await stage.store.history.runs({}, 5))}`);
-      stage.stormy = step < stormSteps;
-      if (unstarted > 0 && dice.chance(0.2)) await this.#start(unstarted--);
-      if (dice.chance(0.1)) for (const record of await this.#records()) await this.#attend(record).catch(tooLate);
-      await stage.step();
+      if (step >= simulationStepsMax) assert.fail(`stuck: ${JSON.stringify(await world.store.history.runs({}, 5))}`);
+      world.hasFaults = step < faultSteps;
+      if (unstarted > 0 && random.chance(0.2)) await this.#start(unstarted--);
+      if (random.chance(0.1)) for (const record of await this.#records()) await this.#handleRun(record).catch(ignoreInputError);
+      await world.step();
     }
-    stage.judge.checkLeftovers();
+    world.checker.checkLeftovers();
     return step;
   }
 
   async #start(number: number): Promise<void> {
-    const [id, input] = [`r${number}`, 10 * this.#stage.dice.between(0, 100) + number];
-    await this.#stage.store.runs.start([newRun(id, SHARED_POOL, this.#definition, encode(input))]);
+    const [id, input] = [`r${number}`, 10 * this.#world.random.between(0, 100) + number];
+    await this.#world.store.runs.start([newRun(id, SHARED_POOL, this.#definition, encode(input))]);
     this.#open.set(id, input);
-    this.#stage.started();
+    this.#world.announceStart();
   }
 
   async #records(): Promise<RunRecord[]> {
-    const records = await this.#stage.store.runs.get([...this.#open.keys()]);
+    const records = await this.#world.store.runs.get([...this.#open.keys()]);
     assert.equal(records.length, this.#open.size, "an acknowledged run is lost");
     return records;
   }
 
-  async #attend(record: RunRecord): Promise<void> {
-    const stage = this.#stage;
-    const { store } = stage;
+  async #handleRun(record: RunRecord): Promise<void> {
+    const world = this.#world;
+    const { store } = world;
     if (record.state === "completed") {
-      const expected = evaluate(this.#recipe, this.#open.get(record.id));
+      const expected = expectedOutput(this.#recipe, this.#open.get(record.id));
       assert.deepEqual(decode(await store.runs.output(record.key)), expected, "the output is wrong");
       return void this.#open.delete(record.id);
     }
-    if (isFinished(record.state)) await this.#attendEnded(record);
-    else if (stage.mishap("cancel", 0.04)) await cancelRun(store, record);
-    else if (record.state === "in-doubt" || (record.inDoubt && stage.dice.chance(0.3))) await this.#settleOne(record);
+    if (isFinished(record.state)) await this.#handleEnded(record);
+    else if (world.injectFault("cancel", 0.04)) await cancelRun(store, record);
+    else if (record.state === "in-doubt" || (record.inDoubt && world.random.chance(0.3))) await this.#settleOne(record);
     else await this.#sendSignal(record);
-    stage.hint();
+    world.sendHint();
   }
 
-  async #attendEnded(record: RunRecord): Promise<void> {
-    const stage = this.#stage;
-    const { store } = stage;
+  async #handleEnded(record: RunRecord): Promise<void> {
+    const world = this.#world;
+    const { store } = world;
     // A child that a person has just settled is still at work, and its parent has yet to hear of it.
     if ((await store.history.runs({ idPrefix: `${record.id}~`, unfinished: true }, 1)).length > 0) return;
     if ((await store.history.events(record.key)).some(({ type }) => type === "child")) return;
     const unsettled = await listUnsettled(store, record);
-    this.#books.check(record.id, unsettled);
-    for (const { kind } of unsettled) stage.count(kind);
+    this.#effects.check(record.id, unsettled);
+    for (const { kind } of unsettled) world.count(kind);
     const undoable = this.#definition.graph.steps.flatMap(({ undo, child, list }, step) =>
       undo || child?.undoes ? [{ step, list: !!list }] : [],
     );
-    if (!record.stopReason.undoError) stage.judge.checkUndone(record.key, undoable);
-    if (record.state === "failed") this.#broken = false;
+    if (!record.stopReason.undoError) world.checker.checkUndone(record.key, undoable);
+    if (record.state === "failed") this.#isBroken = false;
 
-    if (stage.dice.chance(0.08)) return this.#prune(record, unsettled);
-    if (unsettled.length > 0 && stage.dice.chance(0.7)) return this.#settleOne(record);
+    if (world.random.chance(0.08)) return this.#prune(record, unsettled);
+    if (unsettled.length > 0 && world.random.chance(0.7)) return this.#settleOne(record);
     await retryRun(store, record);
   }
 
   async #prune(record: RunRecord, unsettled: readonly Unsettled[]): Promise<void> {
-    const { store } = this.#stage;
+    const { store } = this.#world;
     await deleteRuns(store, filesDir, [record]);
     const kept = (await store.runs.get([record.id])).length > 0;
     assert.equal(kept, unsettled.length > 0, "a prune must keep a run exactly if it needs a person");
-    this.#stage.count(kept ? "prune refused" : "prune");
+    this.#world.count(kept ? "prune refused" : "prune");
     if (kept) return;
-    assert.deepEqual(this.#books.of(record.id), [], "a run was pruned with an effect that is not undone");
+    assert.deepEqual(this.#effects.listOpen(record.id), [], "a run was pruned with an effect that is not undone");
     this.#open.delete(record.id);
   }
 
   /** Finds out what really happened to one task, and tells the engine the truth. */
   async #settleOne(root: RunRecord): Promise<void> {
-    const { store, dice, judge } = this.#stage;
+    const { store, random, checker } = this.#world;
     const unsettled = await listUnsettled(store, root);
     if (unsettled.length === 0) return;
-    const { run, task, kind, repeatable } = dice.pick(unsettled);
+    const { run, task, kind, repeatable } = random.pick(unsettled);
     const record = await findRun(store, run);
     const { steps } = await store.runs.graph(record.graph);
     const [name, element] = task.split(/[[\]]/);
     const step = steps.findIndex((one) => one.name === name);
     const part = element ? Number(element) / (steps[step]!.batch ?? 1) : WHOLE;
-    const result = judge.resultOf({ run: record.key, step: kind === "undo-in-doubt" ? -step : step, part });
+    const result = checker.resultOf({ run: record.key, step: kind === "undo-in-doubt" ? -step : step, part });
 
     const choices: RetryOptions[] = [];
     if (kind === "failed-undo") choices.push({});
@@ -155,24 +155,24 @@ export class Story {
     if (kind !== "failed-undo" && repeatable && (!result || steps[step]!.effect !== "at-most-once"))
       choices.push({ repeat: task });
     if (choices.length === 0) return;
-    const choice = dice.pick(choices);
+    const choice = random.pick(choices);
     await retryRun(store, record, choice);
-    for (const decision of Object.keys(choice)) this.#stage.count(decision);
+    for (const decision of Object.keys(choice)) this.#world.count(decision);
   }
 
   async #sendSignal(record: RunRecord): Promise<void> {
-    const { store, dice } = this.#stage;
+    const { store, random } = this.#world;
     const unsent = this.#definition.graph.steps.filter(
       ({ verb, name }) => verb === "signal" && !this.#acknowledged.has(`${record.id} ${name}`),
     );
     if (unsent.length === 0) return;
-    const { name } = dice.pick(unsent);
+    const { name } = random.pick(unsent);
     await sendSignal(store, record, name, signalValue);
     this.#acknowledged.add(`${record.id} ${name}`);
   }
 }
 
 /** The run has moved on since the person looked, or it needs a decision first. */
-function tooLate(error: unknown): void {
+function ignoreInputError(error: unknown): void {
   if (!(error instanceof InputError)) throw error;
 }

@@ -5,33 +5,33 @@ import type { Database } from "../../src/store/sqlite/database.ts";
 import type { Encoded } from "../../src/values/codec.ts";
 import type { Links } from "../../src/workflow/readiness.ts";
 import type { AttemptResult, AttemptSpec } from "../../src/workflow/attempt.ts";
-import { limitConcurrency, type Part } from "./recipe.ts";
-import type { Stage } from "./stage.ts";
+import { limitConcurrency, type RecipeStep } from "./recipe.ts";
+import type { World } from "./world.ts";
 
-const withValue = ["done", "skipped", "fallback"];
+const valueStates = ["done", "skipped", "fallback"];
 
 const name = ({ run, step, part }: TaskKey, round = 0): string => `${run}/${step}/${part}/${round}`;
 
-function earlier(links: Links, step: number): number[] {
-  return links.before[step]!.flatMap((before) => [before, ...earlier(links, before)]);
+function ancestorsOf(links: Links, step: number): number[] {
+  return links.before[step]!.flatMap((before) => [before, ...ancestorsOf(links, before)]);
 }
 
 /** Holds the promises against the store itself, and against what the tasks did. */
-export class Judge {
+export class InvariantChecker {
   /** Nodes that were ever frozen or killed. */
-  readonly harmed = new Set<number>();
+  readonly faultedLeases = new Set<number>();
   readonly #db: Database;
-  readonly #stage: Stage;
+  readonly #world: World;
   /** The idempotency keys of the at-most-once tasks and undos that have begun. */
   readonly #effects = new Set<string>();
   /** By task and round: what its function last returned, whether or not the engine heard of it. */
   readonly #returned = new Map<string, Encoded>();
-  #broken: unknown;
+  #violation: unknown;
   readonly #stored = new Map<string, string>();
 
-  constructor(db: Database, stage: Stage) {
+  constructor(db: Database, world: World) {
     this.#db = db;
-    this.#stage = stage;
+    this.#world = world;
   }
 
   #stateOf({ run, step, part }: TaskKey): string | undefined {
@@ -42,40 +42,40 @@ export class Judge {
   }
 
   #hasValue(key: TaskKey): boolean {
-    return withValue.includes(this.#stateOf(key) ?? "");
+    return valueStates.includes(this.#stateOf(key) ?? "");
   }
 
-  begins(job: Job, spec: AttemptSpec): void {
+  checkStart(job: Job, spec: AttemptSpec): void {
     assert(!this.#hasValue(job), `${name(job)} began although its result is stored`);
-    const { links, graph } = this.#stage.lanes.get(job.queueId)!;
+    const { links, graph } = this.#world.queues.get(job.queueId)!;
     if (job.step > 0 && spec.mode !== "check") {
-      for (const step of earlier(links, job.step))
+      for (const step of ancestorsOf(links, job.step))
         assert(this.#hasValue({ ...job, step, part: -1 }), `${name(job)} began before step ${step} was stored`);
     } else if (job.step < 0) {
       for (const step of links.after[-job.step]!.filter((dependent) => graph.steps[dependent]!.undo)) {
-        const left = this.#leftToUndo(job.run, step, !!graph.steps[step]!.list);
+        const left = this.#hasUndoLeft(job.run, step, !!graph.steps[step]!.list);
         assert(!left, `${name(job, spec.round)} was undone before its dependent, step ${step}`);
       }
     }
   }
 
   /** `key` is the idempotency key. */
-  effect(job: Job, key: string, part: Part): void {
-    if (part.effect !== "at-most-once" || part.child) return;
-    this.inTask(() => assert(!this.#effects.has(key), `the at-most-once task ${name(job)} ran twice`));
+  checkEffect(job: Job, key: string, step: RecipeStep): void {
+    if (step.effect !== "at-most-once" || step.child) return;
+    this.checkInTask(() => assert(!this.#effects.has(key), `the at-most-once task ${name(job)} ran twice`));
     this.#effects.add(key);
   }
 
   /** Runs a check from inside a task. The engine would take its error for the task's own, so `check` throws it instead. */
-  inTask(check: () => void): void {
+  checkInTask(check: () => void): void {
     try {
       check();
     } catch (error) {
-      this.#broken ??= error;
+      this.#violation ??= error;
     }
   }
 
-  ended(job: Job, { round }: AttemptSpec, { outcome, value }: AttemptResult): void {
+  recordResult(job: Job, { round }: AttemptSpec, { outcome, value }: AttemptResult): void {
     if (outcome.kind === "done") this.#returned.set(name(job, round), value);
   }
 
@@ -88,7 +88,7 @@ export class Judge {
     return this.#returned.get(name(task, round));
   }
 
-  committed(batch: Batch, reply: BatchReply | null): void {
+  checkCommit(batch: Batch, reply: BatchReply | null): void {
     if (!reply) return;
     assert(
       this.#db.sql("SELECT 1 FROM nodes WHERE id = ?").get(batch.lease),
@@ -96,7 +96,7 @@ export class Judge {
     );
     const fault = batch.events.find(({ type }) => type === "fault");
     assert(!fault, String(fault?.body));
-    for (const task of batch.tasks.filter(({ state }) => withValue.includes(state))) {
+    for (const task of batch.tasks.filter(({ state }) => valueStates.includes(state))) {
       const [key, by] = [name(task, task.round), `${batch.lease}:${batch.seq}`];
       assert.equal(this.#stored.get(key) ?? by, by, `${key} got a second result`);
       this.#stored.set(key, by);
@@ -108,18 +108,18 @@ export class Judge {
     assert(permits <= limitConcurrency, `${permits} tasks hold a limit of ${limitConcurrency}`);
   }
 
-  suspects(lease: number): void {
-    assert(this.harmed.has(lease), `the healthy node ${lease} was taken for dead`);
+  checkSuspect(lease: number): void {
+    assert(this.faultedLeases.has(lease), `the healthy node ${lease} was taken for dead`);
   }
 
   /** After every step. */
   check(): void {
-    if (this.#broken) throw this.#broken;
+    if (this.#violation) throw this.#violation;
     const leases = this.#db.sql<number>("SELECT id FROM nodes").pluck().all();
     const held = new Set<number>();
-    for (const node of this.#stage.nodes.filter(({ lease }) => leases.includes(lease))) {
+    for (const node of this.#world.nodes.filter(({ lease }) => leases.includes(lease))) {
       // One that is releasing a shard has yet to hear that it has.
-      for (const shard of node.settled ? node.navigator.shards : []) {
+      for (const shard of node.isIdle ? node.navigator.shards : []) {
         assert(!held.has(shard), `two navigators hold shard ${shard}`);
         held.add(shard);
       }
@@ -140,11 +140,11 @@ export class Judge {
   /** A run has failed or was cancelled: all that it did and can undo must be undone. */
   checkUndone(run: number, undoable: { step: number; list: boolean }[]): void {
     for (const { step, list } of undoable) {
-      assert(!this.#leftToUndo(run, step, list), `step ${step} of run ${run} is not wholly undone`);
+      assert(!this.#hasUndoLeft(run, step, list), `step ${step} of run ${run} is not wholly undone`);
     }
   }
 
-  #leftToUndo(run: number, step: number, list: boolean): boolean {
+  #hasUndoLeft(run: number, step: number, list: boolean): boolean {
     const select = `SELECT 1 FROM tasks t WHERE run = ? AND step = ? AND state = 'done' AND (part >= 0) = ? AND NOT EXISTS
       (SELECT 1 FROM tasks u WHERE u.run = t.run AND u.step = -t.step AND u.part = t.part AND u.state = 'done')`;
     return !!this.#db.sql(select).get(run, step, Number(list));

@@ -3,50 +3,50 @@
 import assert from "node:assert/strict";
 import type { Unsettled } from "../../src/index.ts";
 
-export interface Entry {
+export interface EffectRecord {
   run: string;
   task: string;
-  entry: number;
+  effectId: number;
   /** The idempotency key of the attempt that opened it. */
   key: string;
 }
 
-const nameOf = ({ run, task, entry }: Omit<Entry, "key">): string => `${run} ${task} ${entry}`;
+const nameOf = ({ run, task, effectId }: Omit<EffectRecord, "key">): string => `${run} ${task} ${effectId}`;
 
-export class Books {
-  readonly #open = new Map<string, Entry>();
+export class EffectLog {
+  readonly #open = new Map<string, EffectRecord>();
   readonly #known = new Set<string>();
 
   /** As a service would, it takes a second call with the same key for a repeat. */
-  open(entry: Entry): void {
-    const name = nameOf(entry);
-    assert.equal(this.#open.get(name)?.key ?? entry.key, entry.key, `${name} ran under a new key with no undo between`);
-    this.#open.set(name, entry);
+  open(effect: EffectRecord): void {
+    const name = nameOf(effect);
+    assert.equal(this.#open.get(name)?.key ?? effect.key, effect.key, `${name} ran under a new key with no undo between`);
+    this.#open.set(name, effect);
     this.#known.add(name);
   }
 
-  close(entry: Omit<Entry, "key">): void {
-    assert(this.#known.has(nameOf(entry)), `${nameOf(entry)} was undone, but never done`);
-    this.#open.delete(nameOf(entry));
+  close(effect: Omit<EffectRecord, "key">): void {
+    assert(this.#known.has(nameOf(effect)), `${nameOf(effect)} was undone, but never done`);
+    this.#open.delete(nameOf(effect));
   }
 
-  has(entry: Omit<Entry, "key">): boolean {
-    return this.#open.has(nameOf(entry));
+  has(effect: Omit<EffectRecord, "key">): boolean {
+    return this.#open.has(nameOf(effect));
   }
 
   /** Those of the run and of its children. */
-  of(root: string): Entry[] {
+  listOpen(root: string): EffectRecord[] {
     return [...this.#open.values()].filter(({ run }) => run === root || run.startsWith(`${root}~`));
   }
 
   /** The run has failed or was cancelled. An undo that has failed holds others back, so then nothing can be said. */
   check(root: string, unsettled: readonly Unsettled[]): void {
     if (unsettled.some(({ kind }) => kind === "failed-undo" || kind === "undo-in-doubt")) return;
-    for (const entry of this.of(root)) {
+    for (const effect of this.listOpen(root)) {
       const shown = unsettled.some(
-        ({ run, task, kind }) => kind === "owed-undo" && run === entry.run && task.split("[")[0] === entry.task,
+        ({ run, task, kind }) => kind === "owed-undo" && run === effect.run && task.split("[")[0] === effect.task,
       );
-      assert(shown, `${nameOf(entry)} is neither undone nor shown as owed`);
+      assert(shown, `${nameOf(effect)} is neither undone nor shown as owed`);
     }
   }
 }
