@@ -3,7 +3,7 @@ import { isHaltedBy } from "../../src/runs/dispatcher/task-queues.ts";
 import { hasResultToUndo, timeoutOutcome } from "../../src/worker/child/attempt.ts";
 import { invoke } from "../../src/worker/child/invoke.ts";
 import type { FinishedAttempt } from "../../src/runs/navigator/inbox.ts";
-import type { Hands } from "../../src/runs/batcher.ts";
+import type { JobRunner } from "../../src/runs/batcher.ts";
 import type { Changes, Claim, StopRequest, QueueHead } from "../../src/store/batch.ts";
 import type { Job } from "../../src/store/records.ts";
 import { digest } from "../../src/values/names.ts";
@@ -17,7 +17,7 @@ interface HeldJob {
 }
 
 /** Stands for a dispatcher and its slots. It runs the real functions, and lets the dice say when they end. */
-export class SimulatedDispatcher implements Hands {
+export class SimulatedDispatcher implements JobRunner {
   slots = 0;
   readonly #world: World;
   readonly #fetcher: Fetcher;

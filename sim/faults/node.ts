@@ -2,7 +2,7 @@ import { defaultStrategies, fixedStrategy } from "../../src/controller/builtin.t
 import { Controller } from "../../src/controller/controller.ts";
 import { checkLiveness, initialLiveness } from "../../src/controller/liveness.ts";
 import { Navigator } from "../../src/runs/navigator/navigator.ts";
-import { Exchange } from "../../src/runs/batcher.ts";
+import { Batcher } from "../../src/runs/batcher.ts";
 import { hasWrites, type Batch, type BatchReply } from "../../src/store/batch.ts";
 import type { NodeReport } from "../../src/store/cluster.ts";
 import { hintOf, type Hint } from "../../src/store/hint.ts";
@@ -33,7 +33,7 @@ export class SimulatedNode {
   #isNotified = true;
   readonly #world: World;
   readonly #dispatcher: SimulatedDispatcher;
-  readonly #batcher: Exchange;
+  readonly #batcher: Batcher;
   #liveness = initialLiveness;
   #heartbeatAt = 0;
   #pollAt = 0;
@@ -51,7 +51,7 @@ export class SimulatedNode {
     };
     this.navigator = new Navigator(world.store.runs, SHARED_POOL, limits);
     this.#dispatcher = new SimulatedDispatcher(world);
-    this.#batcher = new Exchange(SHARED_POOL, lease, this.navigator, this.#dispatcher);
+    this.#batcher = new Batcher(SHARED_POOL, lease, this.navigator, this.#dispatcher);
   }
 
   join(): Promise<void> {
@@ -72,8 +72,8 @@ export class SimulatedNode {
   }
 
   onHint(hint?: Hint): void {
-    this.#batcher.hear(hint);
-    this.#isNotified ||= this.#batcher.curious;
+    this.#batcher.onHint(hint);
+    this.#isNotified ||= this.#batcher.shouldPoll;
   }
 
   async step(): Promise<void> {
@@ -92,11 +92,11 @@ export class SimulatedNode {
 
   async #prepare(): Promise<void> {
     const { now } = this.#world;
-    const batch = await this.#batcher.prepare(now);
+    const batch = await this.#batcher.buildBatch(now);
     this.#isNotified = false;
-    if (!hasWrites(batch) && !this.#batcher.curious && now < this.#pollAt)
+    if (!hasWrites(batch) && !this.#batcher.shouldPoll && now < this.#pollAt)
       return void (this.#pollAt = Math.min(this.#pollAt, now + heartbeatMs));
-    this.#batcher.sending();
+    this.#batcher.clearHints();
     this.#sending = { batch, since: now };
   }
 
@@ -117,9 +117,9 @@ export class SimulatedNode {
     const { now, store } = this.#world;
     this.#sending = undefined;
     const renew = (): Promise<boolean> => store.cluster.beat(this.lease, report);
-    if (!reply || !(await this.#batcher.receive(batch, reply, now - since, renew))) return void (this.isRevoked = true);
+    if (!reply || !(await this.#batcher.handleReply(batch, reply, now - since, renew))) return void (this.isRevoked = true);
     await this.#dispatcher.startAttempts();
-    this.#isNotified ||= this.#batcher.curious;
+    this.#isNotified ||= this.#batcher.shouldPoll;
     if (reply.pollSkipped) return;
     this.#pollAt =
       reply.events.length + reply.queueHeads.length * this.#dispatcher.slots > 0 && hasWrites(batch)
@@ -140,7 +140,7 @@ export class SimulatedNode {
 
     const assignment = view.desired.nodes[this.lease];
     if (assignment) this.#dispatcher.resize(assignment.dispatchers);
-    if (assignment && this.#batcher.wantShards(assignment.shards)) this.#isNotified = true;
+    if (assignment && this.#batcher.requestShards(assignment.shards)) this.#isNotified = true;
     const strategies = world.split && { ...defaultStrategies, optimization: fixedStrategy(world.split) };
     const controller = new Controller(cluster, SHARED_POOL, this.lease, strategies);
     if (

@@ -24,7 +24,7 @@ export async function serve(
   const node = await Node.start({
     store,
     pool: SHARED_POOL,
-    code: worker,
+    firstWorker: worker,
     ...settings,
     streams: "too",
     nats: options.nats,

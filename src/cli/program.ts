@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
-import { loadFiles } from "../node/code.ts";
+import { loadFiles } from "../node/load-files.ts";
 import { filesLocation, storeLocation } from "../store/location.ts";
 import type { CheckOptions } from "./check.ts";
 import type { CommonOptions, NodeFlags } from "./options.ts";

@@ -1,5 +1,5 @@
 import { deleteStreams, expiredStreams } from "../node/prune-streams.ts";
-import { clearRemains, deleteRuns, expired, nothingPruned, type Pruned } from "../node/prune.ts";
+import { clearLeftovers, deleteRuns, expiredRuns, emptyPruneCounts, type PruneCounts } from "../node/prune.ts";
 import { DiskFullError } from "../store/full-disk.ts";
 import { filesLocation, storeLocation } from "../store/location.ts";
 import { finishedStates, isFinished, SHARED_POOL, type RunRecord } from "../store/records.ts";
@@ -51,12 +51,12 @@ async function pruneMatching(id: string | undefined, options: PruneOptions): Pro
   const filter = { id, ageMs, state, workflow };
 
   // An earlier prune of this id may have been interrupted after it deleted the run, and the id is then unknown.
-  if (!dryRun) await clearRemains(store, filesDir);
+  if (!dryRun) await clearLeftovers(store, filesDir);
   const isStreamId = id !== undefined && (await isStream(store, id));
   let streams = 0;
   for await (const page of id === undefined || isStreamId ? matchingStreams(store, filter) : [])
     streams += dryRun ? page.length : await deleteStreams(store, filesDir, page);
-  const counts = nothingPruned();
+  const counts = emptyPruneCounts();
   for await (const page of isStreamId ? [] : matchingRuns(store, filter))
     await deleteRuns(store, filesDir, page, { force, dryRun, counts });
   if (!dryRun) await store.pruner.tidy({ background: false });
@@ -72,7 +72,7 @@ async function pruneMatching(id: string | undefined, options: PruneOptions): Pro
   return id !== undefined && keptAny ? 1 : 0;
 }
 
-function describeKept({ owesUndo, inDoubt, unfinished }: Pruned["kept"], verb: string): string[] {
+function describeKept({ owesUndo, inDoubt, unfinished }: PruneCounts["kept"], verb: string): string[] {
   const reasons = {
     "an undo that is owed": owesUndo,
     "a task in doubt": inDoubt,
@@ -96,7 +96,7 @@ async function* matchingStreams(store: Store, filter: PruneFilter): AsyncGenerat
 
 async function* matchingRuns(store: Store, filter: PruneFilter): AsyncGenerator<RunRecord[]> {
   const { id, ageMs } = filter;
-  for await (const page of id === undefined ? expired(store, ageMs) : runsWithId(store, id, ageMs))
+  for await (const page of id === undefined ? expiredRuns(store, ageMs) : runsWithId(store, id, ageMs))
     yield page.filter((run) => matchesFlags(run, filter));
 }
 

@@ -65,12 +65,12 @@ export async function run(file: string, location: string, worker: WorkerProcess,
   const node = await Node.start({
     store,
     pool,
-    code: worker,
+    firstWorker: worker,
     ...settings,
     fullDiskPatienceMs: () => fullDiskWaitMs(catalog.graphs, performance.now()),
     print: printTask,
     notice,
-    committed: ({ runs }) => client.waiter.onCommit(runs),
+    onCommit: ({ runs }) => client.waiter.onCommit(runs),
   });
   const interrupts = drainOnSignal(node, drainMs);
   printInfo(

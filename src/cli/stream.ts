@@ -58,7 +58,7 @@ export async function stream(file: string, location: string, worker: WorkerProce
   const node = await Node.start({
     store,
     pool,
-    code: worker,
+    firstWorker: worker,
     streams: "only",
     nats: flags.nats,
     ...settings,

@@ -1,7 +1,7 @@
 import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
 import { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { writeStderr } from "../worker/stderr.ts";
-import { loadFiles } from "../node/code.ts";
+import { loadFiles } from "../node/load-files.ts";
 import { Node } from "../node/node.ts";
 import { defaultDrainMs } from "../node/options.ts";
 import { readTuning, tuningKeys } from "../node/tuning.ts";
@@ -64,14 +64,14 @@ export async function open(options: OpenOptions): Promise<Client> {
     const node = await Node.start({
       store: client.store,
       pool,
-      code: worker,
+      firstWorker: worker,
       ...settings,
       ...(pool === SHARED_POOL && { streams: "too", nats }),
       // Only one of its nodes can have the port.
       telemetry: telemetry && pool !== SHARED_POOL ? { ...telemetry, metrics: undefined } : telemetry,
       print: printTaskOutput,
       notice,
-      committed: ({ runs }) => client.waiter.onCommit(runs),
+      onCommit: ({ runs }) => client.waiter.onCommit(runs),
     }).catch((error: unknown) => {
       worker.kill();
       throw error;

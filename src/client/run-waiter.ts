@@ -1,4 +1,4 @@
-import { Bell } from "../node/bell.ts";
+import { Notifier } from "../node/notifier.ts";
 import { isFinished, type RunRecord, type RunUpdate } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { Encoded } from "../values/codec.ts";
@@ -22,7 +22,7 @@ const pauseFactor = 20;
 export class RunWaiter {
   readonly #store: Store;
   readonly #waits = new Map<string, PendingWait[]>();
-  readonly #notifier = new Bell();
+  readonly #notifier = new Notifier();
   #idsToQuery: string[] = [];
   #hasHint = false;
   #isPolling = false;
@@ -49,7 +49,7 @@ export class RunWaiter {
         reject(signal.reason);
       });
       this.#waits.set(id, [...(this.#waits.get(id) ?? []), wait]);
-      this.#notifier.ring();
+      this.#notifier.notify();
       if (!this.#isPolling) this.#poll().catch((error: unknown) => this.#rejectAll(error));
     });
   }
@@ -61,7 +61,7 @@ export class RunWaiter {
       if (update.state === "completed") this.#resolve(update, this.#waits.get(update.id)!);
       else this.#idsToQuery.push(update.id);
     }
-    if (this.#idsToQuery.length > 0 || this.#waits.size === 0) this.#notifier.ring();
+    if (this.#idsToQuery.length > 0 || this.#waits.size === 0) this.#notifier.notify();
   }
 
   /** Rejects all who wait, now and later. */
@@ -73,7 +73,7 @@ export class RunWaiter {
   #rejectAll(error: unknown): void {
     for (const wait of [...this.#waits.values()].flat()) wait.reject(error);
     this.#waits.clear();
-    this.#notifier.ring();
+    this.#notifier.notify();
   }
 
   #resolve(finished: FinishedRun, waits: readonly PendingWait[]): void {
@@ -92,7 +92,7 @@ export class RunWaiter {
     const unwatch = this.#store.watch((hint) => {
       if (hint && !hint.ended) return;
       this.#hasHint = true;
-      this.#notifier.ring();
+      this.#notifier.notify();
     });
     try {
       let polledAt = performance.now();

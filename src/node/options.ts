@@ -12,7 +12,7 @@ export interface NodeOptions {
   store: Store;
   pool: number;
   /** The slot that has loaded the workflow files. Without one the node runs no task, and only navigates and heals. */
-  code?: WorkerProcess;
+  firstWorker?: WorkerProcess;
   slots?: number;
   labels?: string[];
   tuning?: Tuning;
@@ -29,5 +29,5 @@ export interface NodeOptions {
   nats?: string;
   print?: (printed: OutputLine) => void;
   notice: (message: string) => void;
-  committed?: (batch: Batch) => void;
+  onCommit?: (batch: Batch) => void;
 }

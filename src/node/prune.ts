@@ -16,17 +16,17 @@ const descendantsPerStep = 1000;
 const rowsPerStep = 5000;
 
 /** Numbers of runs, without their descendants. A run that both owes an undo and is in doubt counts as owing. */
-export interface Pruned {
+export interface PruneCounts {
   deleted: number;
   kept: Record<NonNullable<Family["obstacle"]>, number>;
 }
 
-export function nothingPruned(): Pruned {
+export function emptyPruneCounts(): PruneCounts {
   return { deleted: 0, kept: { owesUndo: 0, inDoubt: 0, unfinished: 0 } };
 }
 
 /** The finished runs that ended at least `ageMs` ago and that no other run called, a page at a time. */
-export async function* expired(store: Store, ageMs: number): AsyncGenerator<RunRecord[]> {
+export async function* expiredRuns(store: Store, ageMs: number): AsyncGenerator<RunRecord[]> {
   const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
   for (let after = 0; ;) {
     const page = await store.pruner.page(after, runsPerBatch);
@@ -34,12 +34,12 @@ export async function* expired(store: Store, ageMs: number): AsyncGenerator<RunR
     // Keys follow the order of creation, so all later runs are too young.
     if (page.length < runsPerBatch || page[0]!.createdAt > cutoff) return;
     after = page.at(-1)!.key;
-    await breathe();
+    await yieldToWriters();
   }
 }
 
 /** Lets other writers, and this process's own work, in between two batches. */
-function breathe(): Promise<void> {
+function yieldToWriters(): Promise<void> {
   return sleep(2);
 }
 
@@ -51,8 +51,8 @@ export async function deleteRuns(
   store: Store,
   filesDir: string,
   roots: readonly RunRecord[],
-  { force = false, dryRun = false, counts = nothingPruned() } = {},
-): Promise<Pruned> {
+  { force = false, dryRun = false, counts = emptyPruneCounts() } = {},
+): Promise<PruneCounts> {
   const left: Family[] = [];
   for (const family of roots.length > 0 ? await store.pruner.families(roots.map(({ key }) => key)) : []) {
     const { obstacle } = family;
@@ -62,7 +62,7 @@ export async function deleteRuns(
   }
   if (dryRun) return counts;
   // The first call finishes what an interrupted prune left.
-  for (await clearRemains(store, filesDir); left.length > 0; await clearRemains(store, filesDir)) {
+  for (await clearLeftovers(store, filesDir); left.length > 0; await clearLeftovers(store, filesDir)) {
     const { tried, deleted } = await deleteFirst(store, left, force);
     left.splice(0, tried);
     counts.deleted += deleted;
@@ -91,20 +91,20 @@ async function deleteFirst(
 }
 
 /** Removes the rows and the folders of runs that are deleted already. */
-export async function clearRemains({ pruner }: Store, filesDir: string): Promise<void> {
-  for (let remains; (remains = await pruner.remains(runsPerBatch)).length > 0;) {
-    for (const { id, key, hasOrphans } of remains) {
+export async function clearLeftovers({ pruner }: Store, filesDir: string): Promise<void> {
+  for (let leftovers; (leftovers = await pruner.remains(runsPerBatch)).length > 0;) {
+    for (const { id, key, hasOrphans } of leftovers) {
       while (hasOrphans && (await withSizeThatFits(descendantsPerStep, (count) => pruner.deleteOrphans(id, count))))
-        await breathe();
+        await yieldToWriters();
       await rm(runFolder(filesDir, id, key), { recursive: true, force: true, maxRetries: 2 });
     }
-    const keys = remains.map(({ key }) => key);
-    while (!(await withSizeThatFits(rowsPerStep, (count) => pruner.clear(keys, count)))) await breathe();
+    const keys = leftovers.map(({ key }) => key);
+    while (!(await withSizeThatFits(rowsPerStep, (count) => pruner.clear(keys, count)))) await yieldToWriters();
   }
 }
 
 /** Deletes finished runs as they come of age, until the signal aborts. */
-export async function retain(
+export async function runRetention(
   store: Store,
   filesDir: string,
   ageMs: number,
@@ -113,9 +113,9 @@ export async function retain(
 ): Promise<void> {
   const pauseMs = Math.min(60_000, Math.max(1000, ageMs / 4));
   // The first pass comes soon, because the node may have been started on a full disk.
-  for (let complaint = "", waitMs = 1000; await sleep(waitMs, true, { signal }).catch(() => false); waitMs = pauseMs) {
+  for (let lastError = "", waitMs = 1000; await sleep(waitMs, true, { signal }).catch(() => false); waitMs = pauseMs) {
     try {
-      for await (const page of expired(store, ageMs)) {
+      for await (const page of expiredRuns(store, ageMs)) {
         if (signal.aborted) return;
         await deleteRuns(store, filesDir, page);
       }
@@ -123,8 +123,8 @@ export async function retain(
       await store.pruner.tidy({ background: true });
     } catch (error) {
       // A folder that cannot be removed is no reason to stop the node's work.
-      if (!signal.aborted && messageOf(error) !== complaint)
-        notice(`cannot delete old runs: ${(complaint = messageOf(error))}`);
+      if (!signal.aborted && messageOf(error) !== lastError)
+        notice(`cannot delete old runs: ${(lastError = messageOf(error))}`);
     }
   }
 }

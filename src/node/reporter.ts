@@ -4,31 +4,31 @@ import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import type { Navigator } from "../runs/navigator/navigator.ts";
 import type { NodeReport } from "../store/cluster.ts";
 
-export interface Work {
+export interface WorkCounters {
   navigatingMs: number;
   committingMs: number;
   /** Events and outcomes that the navigator handled, and tasks that ended here. */
-  stepped: number;
+  handled: number;
   finished: number;
 }
 
 /** A node that was short of slots within this time has already said so. */
-const urgeMs = 2000;
+const shortageGapMs = 2000;
 
-const noWork = (): Work => ({ navigatingMs: 0, committingMs: 0, stepped: 0, finished: 0 });
+const emptyCounters = (): WorkCounters => ({ navigatingMs: 0, committingMs: 0, handled: 0, finished: 0 });
 
 /** Counts what a node does, and makes of it what the node tells the controller with each beat. */
-export class Reporter {
+export class NodeReporter {
   /** Since the last report that covered a whole beat. */
-  work = noWork();
+  counters = emptyCounters();
   /** The pool has slots without a role. */
-  spare = false;
+  hasSpareSlots = false;
   readonly #navigator: Navigator;
   readonly #dispatcher: Dispatcher | undefined;
   readonly #health: WorkerHealth | undefined;
   #since = performance.now();
-  #lackedAt = -Infinity;
-  #urgedAt = -Infinity;
+  #shortageAt = -Infinity;
+  #urgentAt = -Infinity;
 
   constructor(navigator: Navigator, dispatcher: Dispatcher | undefined, health: WorkerHealth | undefined) {
     this.#health = health;
@@ -37,19 +37,19 @@ export class Reporter {
   }
 
   /** It has left work for want of slots. Says whether that is news on which the controller could act. */
-  lacksSlots(now: number): boolean {
-    const news = this.spare && now - this.#lackedAt > urgeMs;
-    this.#lackedAt = now;
-    if (news) this.#urgedAt = now;
-    return news;
+  recordSlotShortage(now: number): boolean {
+    const isNew = this.hasSpareSlots && now - this.#shortageAt > shortageGapMs;
+    this.#shortageAt = now;
+    if (isNew) this.#urgentAt = now;
+    return isNew;
   }
 
-  report(draining: boolean, streamSlots = 0): NodeReport {
+  buildReport(draining: boolean, streamSlots = 0): NodeReport {
     const dispatcher = this.#dispatcher;
-    const [{ navigatingMs, committingMs, stepped, finished }, now] = [this.work, performance.now()];
+    const [{ navigatingMs, committingMs, handled, finished }, now] = [this.counters, performance.now()];
     const elapsedMs = now - this.#since;
     const perMs = (amount: number): number => Number((amount / Math.max(elapsedMs, heartbeatMs)).toPrecision(3));
-    if (elapsedMs >= heartbeatMs) [this.work, this.#since] = [noWork(), now];
+    if (elapsedMs >= heartbeatMs) [this.counters, this.#since] = [emptyCounters(), now];
     const { busy = 0, perTask = 0 } = dispatcher?.claimer.measureBusy() ?? {};
     const cause = this.#health?.problem;
     return {
@@ -58,7 +58,7 @@ export class Reporter {
       navigator: {
         shards: this.#navigator.shards.size,
         cachedRuns: this.#navigator.cachedRuns,
-        eventsPerSecond: perMs(1000 * stepped),
+        eventsPerSecond: perMs(1000 * handled),
         busy: perMs(navigatingMs),
       },
       dispatcher: {
@@ -70,7 +70,7 @@ export class Reporter {
         busy: Number(busy.toFixed(2)),
         slotsEach: Number(perTask.toPrecision(3)),
         runnable: dispatcher?.claimer.runnableQueues,
-        urgent: now - this.#urgedAt < heartbeatMs || undefined,
+        urgent: now - this.#urgentAt < heartbeatMs || undefined,
         startMs: Math.round(dispatcher?.workers.startMs ?? 0),
         lanes: dispatcher?.claimer.queueReports,
       },

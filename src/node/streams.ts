@@ -6,34 +6,34 @@ import { StreamWorkerPool, type WorkersOfRuns } from "../streams/transport/worke
 import { Streaming, type StreamingOptions } from "../streams/streaming.ts";
 import { identity } from "../store/identity.ts";
 import type { NodeOptions } from "./options.ts";
-import type { Tenure } from "./tenure.ts";
+import type { LeaseSession } from "./lease-session.ts";
 
 export type MakeStreaming = (node: {
   slots: number;
   admission: Admission;
   machine: MachineMonitor;
-  tenure: () => Tenure;
+  session: () => LeaseSession;
   health: WorkerHealth;
   workersOfRuns: WorkersOfRuns;
 }) => Streaming;
 
 /** Does what takes time, or can fail, before the node joins. */
 export async function prepareStreaming(options: NodeOptions, graphs: Catalog["graphs"]): Promise<MakeStreaming> {
-  const { store, pool, code, streams, nats, tuning, labels = [], notice, print = () => {} } = options;
-  const { codeDigests } = await code!.ready;
+  const { store, pool, firstWorker, streams, nats, tuning, labels = [], notice, print = () => {} } = options;
+  const { codeDigests } = await firstWorker!.ready;
   const bus = nats === undefined ? undefined : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice);
-  return ({ slots, admission, machine, tenure, health, workersOfRuns }) => {
+  return ({ slots, admission, machine, session, health, workersOfRuns }) => {
     const workers = new StreamWorkerPool(health, workersOfRuns);
-    if (streams === "only") workers.release(code!);
+    if (streams === "only") workers.release(firstWorker!);
     const host: StreamingOptions = {
       ...{ store, pool, labels, notice, print, bus, workers, admission, codeDigests },
       slots: Math.min(slots, tuning?.inFlightMax ?? Infinity),
       bounds: { memoryBytes: tuning?.memoryBytes, inFlightMax: tuning?.inFlightMax, memory: () => machine.memory() },
       name: identity().name,
       graphs: new Map(graphs.map(({ hash, graph }) => [hash, graph])),
-      lease: () => tenure().lease,
-      wake: () => tenure().wake(),
-      onDemandChange: () => tenure().urge(),
+      lease: () => session().lease,
+      wake: () => session().wake(),
+      onDemandChange: () => session().reportNow(),
     };
     return new Streaming(host, streams === "too");
   };

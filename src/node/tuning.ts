@@ -5,13 +5,13 @@ import { strategyNames } from "../values/strategy-names.ts";
 import { expected, parseBytes } from "../values/units.ts";
 import { checkKeys, optional, wholeNumber } from "../workflow/options.ts";
 
-type Choice<Kind extends keyof Strategies> = (typeof strategyNames)[Kind][number] | Strategies[Kind];
+type StrategyChoice<Kind extends keyof Strategies> = (typeof strategyNames)[Kind][number] | Strategies[Kind];
 
 /** None of these is needed. The strategies that count are those of the node that is the controller. */
 export interface TuningOptions {
-  information?: Choice<"information">;
-  optimization?: Choice<"optimization">;
-  selection?: Choice<"selection">;
+  information?: StrategyChoice<"information">;
+  optimization?: StrategyChoice<"optimization">;
+  selection?: StrategyChoice<"selection">;
   /** For `fixed`, which either of them implies: the roles, and the tasks that each node has in flight. */
   split?: Split;
   inFlight?: number;

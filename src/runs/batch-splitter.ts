@@ -55,7 +55,7 @@ function withoutResult(input: BatchInput, reason: string): BatchInput {
 }
 
 /** What to try for a single log line, outcome or event, with the smallest loss first. */
-function remediesFor(input: BatchInput, reason: string): BatchInput[] {
+function alternativesFor(input: BatchInput, reason: string): BatchInput[] {
   const [line] = input.logs;
   if (line) {
     const text = `the database refused to store a line of this log: ${reason}`;
@@ -75,11 +75,11 @@ function remediesFor(input: BatchInput, reason: string): BatchInput[] {
   ];
 }
 
-export class Splitter {
+export class BatchSplitter {
   #waiting: BatchInput[] = [];
 
   /** Whether a part of a refused batch is not yet stored. Nothing newer may be sent before it. */
-  get active(): boolean {
+  get isActive(): boolean {
     return this.#waiting.length > 0;
   }
 
@@ -88,20 +88,20 @@ export class Splitter {
   }
 
   /** Returns false if there is nothing left to try. */
-  refused(input: BatchInput, reason: string): boolean {
+  recordRefused(input: BatchInput, reason: string): boolean {
     if (sizeOf(input) > 1) {
       this.#waiting.unshift(...halve(input));
       return true;
     }
-    const [remedy, ...alternatives] = sizeOf(input) === 0 ? [] : (input.alternatives ?? remediesFor(input, reason));
-    if (remedy) this.#waiting.unshift({ ...remedy, alternatives });
-    return !!remedy;
+    const [next, ...alternatives] = sizeOf(input) === 0 ? [] : (input.alternatives ?? alternativesFor(input, reason));
+    if (next) this.#waiting.unshift({ ...next, alternatives });
+    return !!next;
   }
 
   /** A step may delete other events of its run. Those that wait here are dropped, and the store gives them again. */
-  stored({ finished, events }: BatchInput): void {
-    const stepped = new Set([...finished.map(({ job }) => job.run), ...events.map(({ run }) => run)]);
-    for (const input of this.#waiting) input.events = input.events.filter(({ run }) => !stepped.has(run));
+  recordStored({ finished, events }: BatchInput): void {
+    const handledRuns = new Set([...finished.map(({ job }) => job.run), ...events.map(({ run }) => run)]);
+    for (const input of this.#waiting) input.events = input.events.filter(({ run }) => !handledRuns.has(run));
     this.#waiting = this.#waiting.filter((input) => sizeOf(input) > 0);
   }
 }

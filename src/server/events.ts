@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Handler } from "hono";
 import { streamSSE } from "hono/streaming";
-import { Bell } from "../node/bell.ts";
+import { Notifier } from "../node/notifier.ts";
 import type { PathWatcher, PathResponse } from "./path-watcher.ts";
 import { ApiError } from "./api-error.ts";
 
@@ -36,14 +36,14 @@ export function eventsHandler(watcher: PathWatcher): Handler {
     return streamSSE(context, async (stream) => {
       // A slow reader gets only the latest of each, so nothing piles up for it.
       const unsent = new Map<string, PathResponse>();
-      const notifier = new Bell();
+      const notifier = new Notifier();
       const unwatchers = paths.map((path) =>
         watcher.watch(path, (response) => {
           unsent.set(path, response);
-          notifier.ring();
+          notifier.notify();
         }),
       );
-      stream.onAbort(() => notifier.ring());
+      stream.onAbort(() => notifier.notify());
       connections++;
       try {
         for (; !stream.aborted && !context.req.raw.signal.aborted; await notifier.wait(keepAliveMs)) {

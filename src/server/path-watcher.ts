@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Bell } from "../node/bell.ts";
+import { Notifier } from "../node/notifier.ts";
 import { RefreshRate, pauseAfterMs } from "./refresh-rate.ts";
 
 export interface PathResponse {
@@ -13,7 +13,7 @@ type PathListener = (response: PathResponse) => void;
 interface WatchedPath {
   /** Each with the body that it was last given. */
   listeners: Map<PathListener, string | undefined>;
-  notifier: Bell;
+  notifier: Notifier;
   /** The last reading, and when it is too old for a newcomer. */
   last?: { response: PathResponse; staleAt: number };
   /** Runs while it has no listener. */
@@ -47,26 +47,26 @@ export class PathWatcher {
 
   watch(path: string, listener: PathListener): () => void {
     const existing = this.#watched.get(path);
-    const watched: WatchedPath = existing ?? { listeners: new Map(), notifier: new Bell() };
+    const watched: WatchedPath = existing ?? { listeners: new Map(), notifier: new Notifier() };
     this.#watched.set(path, watched);
     clearTimeout(watched.expiry);
     watched.listeners.set(listener, undefined);
     if (watched.last && performance.now() < watched.last.staleAt) notifyListeners(watched, watched.last.response);
-    else if (watched.last) watched.notifier.ring();
+    else if (watched.last) watched.notifier.notify();
     if (!existing) void this.#poll(path, watched);
     return () => {
       watched.listeners.delete(listener);
       if (watched.listeners.size > 0) return;
       watched.expiry = setTimeout(() => {
         this.#watched.delete(path);
-        watched.notifier.ring();
+        watched.notifier.notify();
       }, lingerMs);
     };
   }
 
   /** Someone has acted on what the paths with this start are about, and is looking for the effect. */
   refreshSoon(prefix: string): void {
-    for (const [path, { notifier }] of this.#watched) if (path.startsWith(prefix)) notifier.ring();
+    for (const [path, { notifier }] of this.#watched) if (path.startsWith(prefix)) notifier.notify();
   }
 
   async #poll(path: string, watched: WatchedPath): Promise<void> {

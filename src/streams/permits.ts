@@ -63,7 +63,7 @@ export class StreamPermits {
     if (this.#waiting.size > 0) this.#wake();
   }
 
-  async join(batch: Batch, heads: readonly QueueHead[]): Promise<void> {
+  async addToBatch(batch: Batch, heads: readonly QueueHead[]): Promise<void> {
     if (batch.lease !== this.#lease) this.#resetForLease(batch.lease);
     if (this.#withdrawn.size > 0) {
       const serials = [...this.#withdrawn];
@@ -94,7 +94,7 @@ export class StreamPermits {
     this.#wasLastGranted = false;
   }
 
-  take(jobs: readonly Job[]): void {
+  acceptJobs(jobs: readonly Job[]): void {
     for (const serial of jobs.map(permitSerial)) {
       const permit = this.#waiting.get(serial);
       this.#wasLastGranted = true;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Splitter } from "../../src/runs/batch-splitter.ts";
+import { BatchSplitter } from "../../src/runs/batch-splitter.ts";
 import { decodeOutcomeBody, encodeOutcomeBody } from "../../src/workflow/attempt.ts";
 
 const done = (value) => ({ outcome: { kind: "done" }, value: Buffer.from(value), ms: 1 });
@@ -13,13 +13,13 @@ const hasBadValue = (input) => resultsOf(input).some(({ value }) => String(value
 
 /** Returns the inputs that the store took, or undefined if the splitter gave up. */
 function send(first, refuses) {
-  const splitter = new Splitter();
+  const splitter = new BatchSplitter();
   const stored = [];
   for (let input = { logs: [], finished: [], events: [], ...first }; input; input = splitter.next()) {
     if (!refuses(input)) {
-      splitter.stored(input);
+      splitter.recordStored(input);
       stored.push(input);
-    } else if (!splitter.refused(input, "no")) return undefined;
+    } else if (!splitter.recordRefused(input, "no")) return undefined;
   }
   return stored;
 }

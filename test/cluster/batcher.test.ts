@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { workflow } from "../../src/index.ts";
 import { Navigator } from "../../src/runs/navigator/navigator.ts";
-import { Exchange } from "../../src/runs/batcher.ts";
+import { Batcher } from "../../src/runs/batcher.ts";
 import { newRun } from "../../src/store/records.ts";
 import { openStore } from "../../src/store/store.ts";
 import { encode } from "../../src/values/codec.ts";
@@ -16,18 +16,18 @@ describeStores("a run's start event", (location) => {
     const definition = definitionOf(workflow("w", (flow, input) => flow.task("t", { input }, () => 1)));
     await store.runs.saveGraphs([definition]);
     await store.cluster.join(1, 0, {});
-    const exchange = new Exchange(0, 1, new Navigator(store.runs, 0), undefined);
-    exchange.wantShards([...Array(64).keys()]);
+    const batcher = new Batcher(0, 1, new Navigator(store.runs, 0), undefined);
+    batcher.requestShards([...Array(64).keys()]);
     const turn = async (pick = (events) => events) => {
-      const batch = await exchange.prepare(0);
-      exchange.sending();
+      const batch = await batcher.buildBatch(0);
+      batcher.clearHints();
       const reply = await store.commit(batch);
-      await exchange.receive(batch, { ...reply, events: pick(reply.events) }, 0);
+      await batcher.handleReply(batch, { ...reply, events: pick(reply.events) }, 0);
       return { batch, reply };
     };
     await turn();
     const start = (id, input) => store.runs.start([newRun(id, 0, definition, encode(input))]);
-    return { store, exchange, turn, start };
+    return { store, batcher, turn, start };
   }
 
   test("holds all that the first step needs, with a large input as a pointer", async () => {
@@ -40,11 +40,11 @@ describeStores("a run's start event", (location) => {
   });
 
   test.each([false, true])("is handed to this process's navigator, once, also across a batch: %s", async (across) => {
-    const { store, exchange, turn, start } = await node();
-    onTestFinished(store.watch((hint) => exchange.hear(hint)));
-    const before = across && (await exchange.prepare(0));
+    const { store, batcher, turn, start } = await node();
+    onTestFinished(store.watch((hint) => batcher.onHint(hint)));
+    const before = across && (await batcher.buildBatch(0));
     await start("a", 1);
-    if (before) await exchange.receive(before, await store.commit(before), 0);
+    if (before) await batcher.handleReply(before, await store.commit(before), 0);
     const batches = [(await turn()).batch, (await turn()).batch];
     expect(batches.map(({ jobs, consumed }) => [jobs.length, consumed.length])).toEqual([
       [1, 1],
@@ -74,37 +74,37 @@ const nothing = { events: [], claimed: [], stopRequests: [], queueHeads: [] };
 
 test("claims are not acted on once the lease is over, or after a long wait unless it is renewed", async () => {
   const taken = [];
-  const exchange = new Exchange(0, 1, { recordCommit() {} }, { acceptJobs: ([job]) => taken.push(job.run) });
+  const batcher = new Batcher(0, 1, { recordCommit() {} }, { acceptJobs: ([job]) => taken.push(job.run) });
   const receive = (run, waitedMs, renewed) =>
-    exchange.receive({ jobs: [] }, { ...nothing, claimed: [{ run }] }, waitedMs, async () => renewed);
+    batcher.handleReply({ jobs: [] }, { ...nothing, claimed: [{ run }] }, waitedMs, async () => renewed);
   expect([await receive(1, 10, false), await receive(2, 4000, true), await receive(3, 4000, false)]).toEqual([
     true,
     true,
     false,
   ]);
-  exchange.end();
+  batcher.end();
   expect([await receive(4, 10, true), taken]).toEqual([false, [1, 2]]);
 });
 
 test("a start that is handed over while an answer waits is asked for again", async () => {
-  const exchange = new Exchange(0, 1, { shards: new Set([3]), recordCommit() {} }, undefined);
-  exchange.sending();
-  const renew = async () => (exchange.hear({ shards: [3], start: { pool: 0, event: {} } }), true);
-  await exchange.receive({ jobs: [] }, nothing, 4000, renew);
-  expect(exchange.curious).toBe(true);
+  const batcher = new Batcher(0, 1, { shards: new Set([3]), recordCommit() {} }, undefined);
+  batcher.clearHints();
+  const renew = async () => (batcher.onHint({ shards: [3], start: { pool: 0, event: {} } }), true);
+  await batcher.handleReply({ jobs: [] }, nothing, 4000, renew);
+  expect(batcher.shouldPoll).toBe(true);
 });
 
 test("a crowd of new runs waits while batches are full, but not for long, and a few never do", async () => {
   let ended = [];
   let stepped;
   const navigate = async (events) => ((stepped = events.length), { consumed: [], unhandled: [] });
-  const hands = { collect: () => ({ finished: ended }), choose: () => [], take() {} };
-  const exchange = new Exchange(0, 1, { navigate, recordCommit() {} }, hands);
+  const dispatcher = { takeFinished: () => ({ finished: ended }), chooseClaims: () => [], acceptJobs() {} };
+  const batcher = new Batcher(0, 1, { navigate, recordCommit() {} }, dispatcher);
   const turn = async (now, starts, finished, runs = 200) => {
     const events = [{ type: "signal" }, ...Array(starts).fill({ type: "start" })];
-    await exchange.receive({ jobs: [] }, { ...nothing, events }, 0);
+    await batcher.handleReply({ jobs: [] }, { ...nothing, events }, 0);
     ended = Array.from({ length: finished }, (_, index) => ({ job: { run: index % runs }, result: {} }));
-    await exchange.prepare(now);
+    await batcher.buildBatch(now);
     return stepped - 1;
   };
   const full = [await turn(0, 256, 2000), await turn(100, 256, 2000), await turn(200, 5, 2000)];
@@ -114,14 +114,14 @@ test("a crowd of new runs waits while batches are full, but not for long, and a 
 });
 
 test("a node asks the store only about what concerns it", async () => {
-  const exchange = new Exchange(
+  const batcher = new Batcher(
     0,
     1,
     { shards: new Set([3]), recordCommit() {} },
     { servesQueue: (queueId) => queueId < 9, acceptJobs() {} },
   );
-  const curious = (hint) => (exchange.sending(), exchange.hear(hint), exchange.curious);
-  await exchange.receive({ jobs: [] }, { ...nothing, queueHeads: [{ queueId: 7, isLimited: false }] }, 0);
-  expect([undefined, { shards: [3] }, { queueIds: [8] }].map(curious)).toEqual([true, true, true]);
-  expect([{ ended: true }, { shards: [4] }, { queueIds: [7, 9] }].map(curious)).toEqual([false, false, false]);
+  const shouldPoll = (hint) => (batcher.clearHints(), batcher.onHint(hint), batcher.shouldPoll);
+  await batcher.handleReply({ jobs: [] }, { ...nothing, queueHeads: [{ queueId: 7, isLimited: false }] }, 0);
+  expect([undefined, { shards: [3] }, { queueIds: [8] }].map(shouldPoll)).toEqual([true, true, true]);
+  expect([{ ended: true }, { shards: [4] }, { queueIds: [7, 9] }].map(shouldPoll)).toEqual([false, false, false]);
 });

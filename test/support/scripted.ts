@@ -3,7 +3,7 @@ import { onTestFinished } from "vitest";
 import { listUnsettled } from "../../src/client/unsettled.ts";
 import { workflow } from "../../src/index.ts";
 import { Navigator } from "../../src/runs/navigator/navigator.ts";
-import { Exchange } from "../../src/runs/batcher.ts";
+import { Batcher } from "../../src/runs/batcher.ts";
 import { newRun } from "../../src/store/records.ts";
 import { Store } from "../../src/store/store.ts";
 import { Database } from "../../src/store/sqlite/database.ts";
@@ -23,7 +23,7 @@ export async function rig(body) {
   onTestFinished(() => store.close());
   const definition = definitionOf(workflow("w", body));
   const [jobs, finished] = [[], []];
-  const exchange = new Exchange(0, 1, new Navigator(store.runs, 0), {
+  const batcher = new Batcher(0, 1, new Navigator(store.runs, 0), {
     takeFinished: () => ({ finished: finished.splice(0) }),
     chooseClaims: (changes) => (changes.jobs.forEach((job) => (job.claimed = true)), []),
     acceptJobs: (claimed) => jobs.push(...claimed),
@@ -31,15 +31,15 @@ export async function rig(body) {
   const pass = async (ms = 0) => {
     now += ms;
     for (let turn = 0; turn < 6; turn++) {
-      const batch = await exchange.prepare(now);
-      await exchange.receive(batch, await store.commit(batch), 0);
+      const batch = await batcher.buildBatch(now);
+      await batcher.handleReply(batch, await store.commit(batch), 0);
     }
   };
   const record = async (id = "r") => (await store.runs.get([id]))[0];
   await store.cluster.join(1, 0, { graphs: [], labels: [] });
   await store.runs.saveGraphs(family([definition]));
   await store.runs.start([newRun("r", 0, definition, encode(0))]);
-  exchange.wantShards([...Array(64).keys()]);
+  batcher.requestShards([...Array(64).keys()]);
   await pass();
   return {
     pass,

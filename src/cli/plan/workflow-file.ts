@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { loadFiles } from "../../node/code.ts";
+import { loadFiles } from "../../node/load-files.ts";
 import type { Graph } from "../../planner/index.ts";
 import { filesLocation, isPostgres, storeLocation } from "../../store/location.ts";
 import { openStore } from "../../store/store.ts";

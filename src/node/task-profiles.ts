@@ -9,11 +9,11 @@ import type { Store } from "../store/store.ts";
 import { plural } from "../values/units.ts";
 
 /** After this long a lesson says little of a service. */
-const keptMs = 30 * 86_400_000;
+const ttlMs = 30 * 86_400_000;
 /** A lesson that still holds is stored again after this long, so that it does not expire. */
 const renewMs = 86_400_000;
-const lookMs = 1000;
-const looksPerSave = 2;
+const checkMs = 1000;
+const checksPerSave = 2;
 
 /** Whether the change is worth a write. */
 function differs(a: number | undefined, b: number | undefined, factor: number): boolean {
@@ -21,18 +21,18 @@ function differs(a: number | undefined, b: number | undefined, factor: number): 
 }
 
 /** Keeps what a node's admission has learned in the store, and records for `flyball why` what holds each task back. */
-export class Lessons {
+export class TaskProfiles {
   readonly admission: Admission;
   readonly #store: Store;
   readonly #facts: Facts<Lesson>;
   readonly #stored: Map<string, Fact<Lesson>>;
-  readonly #told = new Map<string, { limit: number; causes: string[] }>();
+  readonly #reported = new Map<string, { limit: number; causes: string[] }>();
 
-  static async recall(store: Store, lanes: readonly TaskQueue[]): Promise<Lessons> {
+  static async load(store: Store, queues: readonly TaskQueue[]): Promise<TaskProfiles> {
     const facts = store.facts<Lesson>("admission");
-    const found = lanes.length > 0 ? await facts.list(lanes.map(({ signature }) => signature)) : [];
-    const fresh = found.filter(({ at }) => Date.now() - at < keptMs);
-    return new Lessons(store, facts, fresh);
+    const found = queues.length > 0 ? await facts.list(queues.map(({ signature }) => signature)) : [];
+    const fresh = found.filter(({ at }) => Date.now() - at < ttlMs);
+    return new TaskProfiles(store, facts, fresh);
   }
 
   private constructor(store: Store, facts: Facts<Lesson>, stored: Fact<Lesson>[]) {
@@ -43,48 +43,48 @@ export class Lessons {
   }
 
   /** Nodes of other pools claim none of its work, but may call the same services. */
-  see({ members, desired }: PoolView, pool: number, lease: number): void {
+  updatePeers({ members, desired }: PoolView, pool: number, lease: number): void {
     const others = members.filter(({ id }) => id !== lease);
     const graphs = new Set(members.find(({ id }) => id === lease)?.info.graphs);
-    const rivals = others.filter(({ id, pool: own, info }) =>
-      own === pool
+    const peers = others.filter(({ id, pool: otherPool, info }) =>
+      otherPool === pool
         ? desired.nodes[id]?.dispatchers !== 0
-        : own !== SHARED_POOL && info.graphs.some((hash) => graphs.has(hash)),
+        : otherPool !== SHARED_POOL && info.graphs.some((hash) => graphs.has(hash)),
     );
     this.admission.setPeers(
-      1 + rivals.length,
+      1 + peers.length,
       others.flatMap(({ report }) => report?.dispatcher.lanes ?? []),
     );
   }
 
   /** Runs until the signal. */
-  async keep(intake: JobClaimer, pool: number, node: string, signal: AbortSignal): Promise<void> {
-    for (let looks = 1; await sleep(lookMs, true, { signal, ref: false }).catch(() => false); looks++) {
-      if (intake.pinned) continue;
-      const decisions = intake.queueReports.flatMap((lane) => this.#explain(lane, node));
+  async run(claimer: JobClaimer, pool: number, node: string, signal: AbortSignal): Promise<void> {
+    for (let checks = 1; await sleep(checkMs, true, { signal, ref: false }).catch(() => false); checks++) {
+      if (claimer.pinned) continue;
+      const decisions = claimer.queueReports.flatMap((report) => this.#explain(report, node));
       if (decisions.length > 0) await this.#store.cluster.record(pool, decisions);
-      if (looks % looksPerSave === 0 && !signal.aborted) await this.save();
+      if (checks % checksPerSave === 0 && !signal.aborted) await this.save();
     }
   }
 
   async save(): Promise<void> {
-    const news: [string, Lesson][] = [];
-    for (const { signature, profile: lesson } of this.admission.limiters) {
+    const changed: [string, Lesson][] = [];
+    for (const { signature, profile } of this.admission.limiters) {
       const old = this.#stored.get(signature);
-      if (!lesson || (old && Date.now() - old.at < renewMs && isLike(lesson, old.value))) continue;
-      this.#stored.set(signature, { key: signature, value: lesson, at: Date.now() });
-      news.push([signature, lesson]);
+      if (!profile || (old && Date.now() - old.at < renewMs && isSimilar(profile, old.value))) continue;
+      this.#stored.set(signature, { key: signature, value: profile, at: Date.now() });
+      changed.push([signature, profile]);
     }
-    await this.#facts.put(news);
+    await this.#facts.put(changed);
   }
 
   #explain({ signature, workflow, task, limit, inFlight, held, reason }: TaskQueueReport, node: string): Decision[] {
-    const before = this.#told.get(signature);
+    const before = this.#reported.get(signature);
     const cause = reason?.replace(/[\d.]+/g, "") ?? "";
-    const moved = !before || differs(before.limit + 2, limit + 2, 1.6);
-    if (!held || limit === 0 || (!moved && (!reason || before.causes.includes(cause)))) return [];
-    this.#told.set(signature, moved ? { limit, causes: [cause] } : { ...before, causes: [...before.causes, cause] });
-    const count = `${plural(limit, "task")} "${task}" of "${workflow}" at once${before && moved ? ` (before: ${before.limit})` : ""}`;
+    const hasMoved = !before || differs(before.limit + 2, limit + 2, 1.6);
+    if (!held || limit === 0 || (!hasMoved && (!reason || before.causes.includes(cause)))) return [];
+    this.#reported.set(signature, hasMoved ? { limit, causes: [cause] } : { ...before, causes: [...before.causes, cause] });
+    const count = `${plural(limit, "task")} "${task}" of "${workflow}" at once${before && hasMoved ? ` (before: ${before.limit})` : ""}`;
     const why = reason
       ? `and no more, because ${reason}`
       : "because they mostly wait, and neither refusals nor latency speak against it";
@@ -92,9 +92,9 @@ export class Lessons {
   }
 }
 
-function isLike(a: Lesson, b: Lesson): boolean {
+function isSimilar(a: Lesson, b: Lesson): boolean {
   const floors = { limit: 0, baseMs: 1, cores: 0.05, thread: 0.02, bytes: 2 ** 23 };
-  const changed = (key: keyof typeof floors): boolean =>
+  const hasChanged = (key: keyof typeof floors): boolean =>
     differs((a[key] ?? 0) + floors[key], (b[key] ?? 0) + floors[key], 1.2);
-  return a.tight === b.tight && a.calls === b.calls && !(Object.keys(floors) as (keyof typeof floors)[]).some(changed);
+  return a.tight === b.tight && a.calls === b.calls && !(Object.keys(floors) as (keyof typeof floors)[]).some(hasChanged);
 }

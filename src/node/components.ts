@@ -17,30 +17,30 @@ import { Sampler } from "../telemetry/sample.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { identity } from "../store/identity.ts";
 import { removeDeadFolders } from "./dead-folders.ts";
-import { Lessons } from "./lessons.ts";
+import { TaskProfiles } from "./task-profiles.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
 import { announceCode } from "./served-code.ts";
 import type { MakeStreaming } from "./streams.ts";
-import { Tenure } from "./tenure.ts";
+import { LeaseSession } from "./lease-session.ts";
 
-export interface Prepared {
+export interface PreparedNode {
   /** With telemetry's own ways to print and to give notice, if it has them. */
   options: NodeOptions;
   graphs: Catalog["graphs"];
-  lanes: TaskQueue[];
-  lessons: Lessons;
+  queues: TaskQueue[];
+  profiles: TaskProfiles;
   telemetry: Telemetry | undefined;
   makeStreaming: MakeStreaming | undefined;
 }
 
 /** Does what takes time, or can fail, before a node joins. Telemetry and streams are loaded only when asked for. */
-export async function prepare(given: NodeOptions): Promise<Prepared> {
-  const { store, pool, code } = given;
-  const { graphs = [] } = (await code?.ready) ?? {};
+export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
+  const { store, pool, firstWorker } = given;
+  const { graphs = [] } = (await firstWorker?.ready) ?? {};
   await store.runs.saveGraphs(graphs);
   if (pool === SHARED_POOL) await registerDeploy(store, graphs);
-  if (code) await announceCode(given, await code.ready);
-  const lanes = queuesOf(graphs, pool, given.labels ?? []);
+  if (firstWorker) await announceCode(given, await firstWorker.ready);
+  const queues = queuesOf(graphs, pool, given.labels ?? []);
   let telemetry: Telemetry | undefined;
   if (given.telemetry) {
     const { startTelemetry } = await import("../telemetry/telemetry.ts");
@@ -48,15 +48,15 @@ export async function prepare(given: NodeOptions): Promise<Prepared> {
   }
   const options = { ...given, ...telemetry?.hooks };
   try {
-    const [lessons, makeStreaming] = await Promise.all([
-      Lessons.recall(store, lanes),
+    const [profiles, makeStreaming] = await Promise.all([
+      TaskProfiles.load(store, queues),
       options.streams &&
         import("./streams.ts").then(async ({ prepareStreaming }) =>
           // A stream that is opened by name chooses among the node's graphs by the same order as a run does.
           prepareStreaming(options, await store.deployOrder.sort(graphs)),
         ),
     ]);
-    return { options, graphs, lanes, lessons, telemetry, makeStreaming };
+    return { options, graphs, queues, profiles, telemetry, makeStreaming };
   } catch (error) {
     // Its port would keep the process alive, and be taken at the next try.
     await telemetry?.close();
@@ -67,41 +67,41 @@ export async function prepare(given: NodeOptions): Promise<Prepared> {
 const faultNoticeMs = 60_000;
 
 /** All of a node that outlives a lease, wired together. */
-export class Parts {
+export class NodeComponents {
   readonly dispatcher: Dispatcher | undefined;
   readonly streaming: Streaming | undefined;
   /** Those that it has the code and the labels for. */
-  readonly lanes: ReadonlySet<number>;
+  readonly queueIds: ReadonlySet<number>;
   /** Resolves when the folders of the runs that have ended so far are cleaned up. */
   foldersRemoved = Promise.resolve();
-  readonly #prepared: Prepared;
+  readonly #prepared: PreparedNode;
   readonly #info: NodeInfo;
   readonly #health: WorkerHealth | undefined;
   /** What the node does with each heartbeat while it is the controller. */
-  readonly #duties: { tick(view: PoolView): Promise<void> }[];
+  readonly #controllerDuties: { tick(view: PoolView): Promise<void> }[];
   readonly #closed = new AbortController();
   #quietUntil = 0;
 
   /** `tenure` gives the one of the moment. `fail` ends the node. */
-  constructor(prepared: Prepared, tenure: () => Tenure, fail: (error: unknown) => void) {
-    const { options, graphs, lanes, lessons, makeStreaming } = prepared;
-    const { store, pool, code, labels = [], notice, print = () => {} } = options;
-    const { admission } = lessons;
+  constructor(prepared: PreparedNode, session: () => LeaseSession, fail: (error: unknown) => void) {
+    const { options, graphs, queues, profiles, makeStreaming } = prepared;
+    const { store, pool, firstWorker, labels = [], notice, print = () => {} } = options;
+    const { admission } = profiles;
     const machine = new MachineMonitor();
-    const slots = code ? (options.slots ?? Math.ceil(machine.cores)) : 0;
+    const slots = firstWorker ? (options.slots ?? Math.ceil(machine.cores)) : 0;
     this.#prepared = prepared;
-    this.lanes = new Set(lanes.map(({ id }) => id));
-    this.#duties = [
+    this.queueIds = new Set(queues.map(({ id }) => id));
+    this.#controllerDuties = [
       new ClockWatcher(store.clock, pool),
-      ...(pool === SHARED_POOL && code
+      ...(pool === SHARED_POOL && firstWorker
         ? [new Scheduler(store), new DeployRecorder(store), new AttentionLog(store, notice)]
         : []),
       new Sampler(store, pool),
     ];
-    const health = (this.#health = code && new WorkerHealth(code, notice));
-    health?.subscribe(() => tenure().urge());
+    const health = (this.#health = firstWorker && new WorkerHealth(firstWorker, notice));
+    health?.subscribe(() => session().reportNow());
     const workersOfRuns: WorkersOfRuns = () => this.dispatcher?.workers;
-    this.streaming = health && makeStreaming?.({ slots, admission, machine, tenure, health, workersOfRuns });
+    this.streaming = health && makeStreaming?.({ slots, admission, machine, session, health, workersOfRuns });
     this.#info = {
       ...identity(),
       slots,
@@ -111,29 +111,29 @@ export class Parts {
     };
 
     const { signal } = this.#closed;
-    if (code && health && options.streams !== "only") {
+    if (firstWorker && health && options.streams !== "only") {
       this.dispatcher = new Dispatcher({
-        queues: lanes,
-        firstWorker: code,
+        queues,
+        firstWorker,
         health,
         admission,
         machine,
         caps: { ...options.tuning, slots, hasFixedSlots: options.slots !== undefined },
         undoWaitMs: options.drainMs ?? defaultDrainMs,
         runs: store.runs,
-        wake: () => tenure().wake(),
+        wake: () => session().wake(),
         print,
         notice,
         fail,
       });
-      lessons.keep(this.dispatcher.claimer, pool, this.#info.name, signal).catch(fail);
+      profiles.run(this.dispatcher.claimer, pool, this.#info.name, signal).catch(fail);
     }
   }
 
-  newTenure(): Tenure {
-    const { options, lessons, telemetry } = this.#prepared;
+  newSession(): LeaseSession {
+    const { options, profiles, telemetry } = this.#prepared;
     const { store, pool, tuning } = options;
-    return new Tenure({
+    return new LeaseSession({
       store,
       pool,
       info: this.#info,
@@ -141,23 +141,23 @@ export class Parts {
       streaming: this.streaming,
       health: this.#health,
       strategies: tuning?.strategies,
-      committed: (batch) => {
-        options.committed?.(batch);
+      onCommit: (batch) => {
+        options.onCommit?.(batch);
         telemetry?.onCommit(batch);
-        this.#tellOfFaults(batch);
+        this.#reportFaults(batch);
         this.#removeDeadFolders(batch);
       },
-      seen: (view, lease) => {
-        lessons.see(view, pool, lease);
+      onView: (view, lease) => {
+        profiles.updatePeers(view, pool, lease);
         telemetry?.onHeartbeat?.(view, lease);
       },
-      governing: async (view) => {
-        for (const duty of this.#duties) await duty.tick(view);
+      onControllerTick: async (view) => {
+        for (const duty of this.#controllerDuties) await duty.tick(view);
       },
     });
   }
 
-  #tellOfFaults({ events }: Batch): void {
+  #reportFaults({ events }: Batch): void {
     const fault = events.find(({ type, delayMs }) => type === "fault" && delayMs < parkedMs);
     if (!fault || performance.now() < this.#quietUntil) return;
     this.#quietUntil = performance.now() + faultNoticeMs;
@@ -165,17 +165,17 @@ export class Parts {
   }
 
   #removeDeadFolders({ runs }: Batch): void {
-    const { store, code } = this.#prepared.options;
+    const { store, firstWorker } = this.#prepared.options;
     for (const run of runs) {
       if (run.state !== "failed" && run.state !== "cancelled") continue;
-      const filesDir = code?.setup.filesDir ?? filesLocation(store.location);
+      const filesDir = firstWorker?.setup.filesDir ?? filesLocation(store.location);
       // If the store fails, the node learns of it from its next batch, and the folders go when the run is pruned.
       this.foldersRemoved = this.foldersRemoved.then(() => removeDeadFolders(store, filesDir, run)).catch(() => {});
     }
   }
 
-  async saveLessons(): Promise<void> {
-    if (!this.dispatcher?.claimer.pinned) await this.#prepared.lessons.save();
+  async saveProfiles(): Promise<void> {
+    if (!this.dispatcher?.claimer.pinned) await this.#prepared.profiles.save();
   }
 
   async close(): Promise<void> {

@@ -1,16 +1,16 @@
 /** Wakes one sleeper. A ring while nobody sleeps is kept for the next. */
-export class Bell {
-  #rung = false;
+export class Notifier {
+  #isPending = false;
   #wake: (() => void) | undefined;
 
-  ring(): void {
-    this.#rung = true;
+  notify(): void {
+    this.#isPending = true;
     this.#wake?.();
   }
 
   /** Says whether it was rung. */
   async wait(timeoutMs: number): Promise<boolean> {
-    if (!this.#rung) {
+    if (!this.#isPending) {
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
@@ -19,8 +19,8 @@ export class Bell {
       clearTimeout(timer);
       this.#wake = undefined;
     }
-    const rung = this.#rung;
-    this.#rung = false;
-    return rung;
+    const wasNotified = this.#isPending;
+    this.#isPending = false;
+    return wasNotified;
   }
 }

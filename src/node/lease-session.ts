@@ -11,12 +11,12 @@ import type { Member, NodeInfo, PoolView } from "../store/cluster.ts";
 import { RefusedError } from "../store/refusal.ts";
 import type { Store } from "../store/store.ts";
 import type { Streaming } from "../streams/streaming.ts";
-import { Bell } from "./bell.ts";
-import { Exchange } from "../runs/batcher.ts";
+import { Notifier } from "./notifier.ts";
+import { Batcher } from "../runs/batcher.ts";
 import { hasExited } from "../store/identity.ts";
-import { Reporter } from "./reporter.ts";
+import { NodeReporter } from "./reporter.ts";
 
-export interface TenureOptions {
+export interface LeaseSessionOptions {
   store: Store;
   pool: number;
   info: NodeInfo;
@@ -25,41 +25,41 @@ export interface TenureOptions {
   health?: WorkerHealth;
   strategies: Strategies | undefined;
   /** Called after each batch that wrote. */
-  committed: (batch: Batch) => void;
+  onCommit: (batch: Batch) => void;
   /** Called with what each beat shows. */
-  seen?: (view: PoolView, lease: number) => void;
+  onView?: (view: PoolView, lease: number) => void;
   /** Called about twice a second while it holds the controller's seat. */
-  governing: (view: PoolView) => Promise<void>;
+  onControllerTick: (view: PoolView) => Promise<void>;
 }
 
 /** With every hint lost, work still waits no longer than this. */
 const pollMs = 1000;
 /** The longest that results wait for company while the slots have a stock of computations. */
-const restMs = 80;
+const commitDelayMs = 80;
 
 /** A node's life under one lease: three loops that commit, beat and govern, and never wait for each other. */
-export class Tenure {
+export class LeaseSession {
   readonly lease = randomInt(1, 2 ** 48);
-  readonly exchange: Exchange;
-  readonly #options: TenureOptions;
+  readonly batcher: Batcher;
+  readonly #options: LeaseSessionOptions;
   readonly #navigator: Navigator;
-  readonly #reporter: Reporter;
-  readonly #bells = { commit: new Bell(), beat: new Bell(), govern: new Bell() };
-  #ending: "left" | "revoked" | undefined;
-  #draining = false;
+  readonly #reporter: NodeReporter;
+  readonly #notifiers = { commit: new Notifier(), heartbeat: new Notifier(), controller: new Notifier() };
+  #endReason: "left" | "revoked" | undefined;
+  #isDraining = false;
   #unsent = 0;
   /** The next beat is to be heard at once. */
-  #urgent = false;
+  #isUrgent = false;
   #version = -1;
   /** The store's time in the last answer, and this process's own when that came. */
-  #clock = { store: 0, own: 0 };
-  #seen: { view: PoolView; silent: Member[] } | undefined;
+  #clock = { store: 0, local: 0 };
+  #lastView: { view: PoolView; silent: Member[] } | undefined;
 
-  constructor(options: TenureOptions) {
+  constructor(options: LeaseSessionOptions) {
     this.#options = options;
     this.#navigator = new Navigator(options.store.runs, options.pool);
-    this.#reporter = new Reporter(this.#navigator, options.dispatcher, options.health);
-    this.exchange = new Exchange(
+    this.#reporter = new NodeReporter(this.#navigator, options.dispatcher, options.health);
+    this.batcher = new Batcher(
       options.pool,
       this.lease,
       this.#navigator,
@@ -76,86 +76,86 @@ export class Tenure {
   async serve(): Promise<"left" | "revoked"> {
     const { store, pool } = this.#options;
     const unwatch = store.watch((hint) => {
-      this.exchange.hear(hint);
-      if (this.exchange.curious) this.wake();
+      this.batcher.onHint(hint);
+      if (this.batcher.shouldPoll) this.wake();
     });
     try {
-      await Promise.all([this.#commitLoop(), this.#beatLoop(), this.#governLoop()]);
+      await Promise.all([this.#commitLoop(), this.#heartbeatLoop(), this.#controllerLoop()]);
     } finally {
       this.#end("left");
       unwatch();
     }
-    if (this.#ending === "left") await store.cluster.revoke({ id: this.lease, pool }, null);
-    return this.#ending!;
+    if (this.#endReason === "left") await store.cluster.revoke({ id: this.lease, pool }, null);
+    return this.#endReason!;
   }
 
   wake(): void {
-    this.#bells.commit.ring();
+    this.#notifiers.commit.notify();
   }
 
   /** The controller hears its next report at once. */
-  urge(): void {
-    this.#urgent = true;
-    this.#bells.beat.ring();
+  reportNow(): void {
+    this.#isUrgent = true;
+    this.#notifiers.heartbeat.notify();
   }
 
   /** Whether it has tasks, or results that are not yet stored. */
-  get holdsWork(): boolean {
-    return this.#unsent > 0 || this.exchange.splitting || this.#options.dispatcher?.isIdle === false;
+  get hasWork(): boolean {
+    return this.#unsent > 0 || this.batcher.isSplitting || this.#options.dispatcher?.isIdle === false;
   }
 
   /** It leaves once its dispatcher is idle, and renews its lease until then. */
   drain(): void {
-    this.#draining = true;
-    this.#bells.beat.ring();
+    this.#isDraining = true;
+    this.#notifiers.heartbeat.notify();
     this.wake();
   }
 
-  #end(ending: "left" | "revoked"): void {
-    this.#ending ??= ending;
-    this.exchange.end();
-    for (const bell of Object.values(this.#bells)) bell.ring();
+  #end(reason: "left" | "revoked"): void {
+    this.#endReason ??= reason;
+    this.batcher.end();
+    for (const notifier of Object.values(this.#notifiers)) notifier.notify();
   }
 
   get #now(): number {
-    return this.#clock.store + performance.now() - this.#clock.own;
+    return this.#clock.store + performance.now() - this.#clock.local;
   }
 
   async #commitLoop(): Promise<void> {
     let pollAt = 0;
-    while (!this.#ending) {
-      if (this.#draining && !this.exchange.splitting && (this.#options.dispatcher?.isIdle ?? true))
+    while (!this.#endReason) {
+      if (this.#isDraining && !this.batcher.isSplitting && (this.#options.dispatcher?.isIdle ?? true))
         return this.#end("left");
-      const began = performance.now();
+      const startedAt = performance.now();
       // While the cores are full, a commit only takes from them.
-      if (began < this.#clock.own + restMs && this.#options.dispatcher?.hasPrefetchedWork) {
-        await this.#bells.commit.wait(this.#clock.own + restMs - began);
+      if (startedAt < this.#clock.local + commitDelayMs && this.#options.dispatcher?.hasPrefetchedWork) {
+        await this.#notifiers.commit.wait(this.#clock.local + commitDelayMs - startedAt);
         continue;
       }
-      const batch = await this.exchange.prepare(this.#now);
+      const batch = await this.batcher.buildBatch(this.#now);
       const sentAt = performance.now();
-      this.#reporter.work.navigatingMs += sentAt - began;
-      this.#reporter.work.stepped += this.exchange.stepped;
+      this.#reporter.counters.navigatingMs += sentAt - startedAt;
+      this.#reporter.counters.handled += this.batcher.handledCount;
       // A burst must not wait for the next beat.
-      if (this.#options.dispatcher?.claimer.backlog === "needs slots" && this.#reporter.lacksSlots(sentAt))
-        this.urge();
+      if (this.#options.dispatcher?.claimer.backlog === "needs slots" && this.#reporter.recordSlotShortage(sentAt))
+        this.reportNow();
       this.#unsent = batch.finished.length;
-      if (!hasWrites(batch) && !this.exchange.curious && sentAt < pollAt) {
-        await this.#bells.commit.wait(pollAt - sentAt);
+      if (!hasWrites(batch) && !this.batcher.shouldPoll && sentAt < pollAt) {
+        await this.#notifiers.commit.wait(pollAt - sentAt);
         continue;
       }
-      this.exchange.sending();
+      this.batcher.clearHints();
       const reply = await this.#commit(batch);
       if (reply === "refused") continue;
-      const own = performance.now();
-      if (!reply || !(await this.exchange.receive(batch, reply, own - sentAt, this.#beat))) return this.#end("revoked");
+      const local = performance.now();
+      if (!reply || !(await this.batcher.handleReply(batch, reply, local - sentAt, this.#heartbeat))) return this.#end("revoked");
       this.#unsent = 0;
-      this.#clock = { store: reply.now, own };
-      this.#reporter.work.committingMs += own - sentAt;
-      this.#reporter.work.finished += batch.finished.length;
-      if (!reply.pollSkipped) pollAt = own + Math.min(pollMs, (reply.wakeAt ?? Infinity) - reply.now);
-      if (hasWrites(batch)) this.#options.committed(batch);
-      if (reply.version > this.#version) this.#bells.beat.ring();
+      this.#clock = { store: reply.now, local };
+      this.#reporter.counters.committingMs += local - sentAt;
+      this.#reporter.counters.finished += batch.finished.length;
+      if (!reply.pollSkipped) pollAt = local + Math.min(pollMs, (reply.wakeAt ?? Infinity) - reply.now);
+      if (hasWrites(batch)) this.#options.onCommit(batch);
+      if (reply.version > this.#version) this.#notifiers.heartbeat.notify();
       // SQLite answers without a turn of the event loop, and the slots and timers need theirs.
       await yieldToIo();
     }
@@ -164,28 +164,28 @@ export class Tenure {
   /** A batch that the store refuses goes back to the exchange, unless an earlier sending of it was stored. */
   async #commit(batch: Batch): Promise<BatchReply | null | "refused"> {
     const { store } = this.#options;
-    while (!this.#ending) {
+    while (!this.#endReason) {
       try {
         return await store.commit(batch);
       } catch (error) {
         if (!(error instanceof RefusedError) || !hasWrites(batch)) throw error;
         if (!(await store.cluster.voidBatch(this.lease, batch.seq))) continue;
-        if (!this.exchange.refused(batch, error.reason)) throw error;
+        if (!this.batcher.recordRefused(batch, error.reason)) throw error;
         return "refused";
       }
     }
     return null;
   }
 
-  async #beatLoop(): Promise<void> {
+  async #heartbeatLoop(): Promise<void> {
     const { store, pool, dispatcher } = this.#options;
     let watch = initialLiveness;
     let announced = false;
-    while (!this.#ending) {
-      const draining = this.#draining;
-      const urgent = this.#urgent;
-      if (!(await this.#beat())) return this.#end("revoked");
-      if (urgent) this.#urgent = false;
+    while (!this.#endReason) {
+      const draining = this.#isDraining;
+      const urgent = this.#isUrgent;
+      if (!(await this.#heartbeat())) return this.#end("revoked");
+      if (urgent) this.#isUrgent = false;
       if (urgent || (draining && !announced)) await store.cluster.announce(pool);
       announced = draining;
 
@@ -193,53 +193,53 @@ export class Tenure {
       const looked = checkLiveness(watch, view.members, performance.now());
       watch = looked.state;
       this.#version = view.version;
-      this.#options.seen?.(view, this.lease);
-      this.#seen = { view, silent: looked.silent };
-      this.#bells.govern.ring();
+      this.#options.onView?.(view, this.lease);
+      this.#lastView = { view, silent: looked.silent };
+      this.#notifiers.controller.notify();
       // Without word from a controller, it goes on as it is.
       const assignment = view.desired.nodes[this.lease];
-      if (assignment && !this.#ending) {
-        this.#reporter.spare = view.members.some(({ id, info }) => {
+      if (assignment && !this.#endReason) {
+        this.#reporter.hasSpareSlots = view.members.some(({ id, info }) => {
           const { dispatchers = Infinity, processors = 0, drain } = view.desired.nodes[id] ?? {};
           return drain && dispatchers + processors < info.slots;
         });
         this.#options.streaming?.localHosts.assign(assignment.processors ?? 0);
         const resized = dispatcher?.applyAssignment(assignment);
-        if (this.exchange.wantShards(assignment.shards) || resized) this.wake();
+        if (this.batcher.requestShards(assignment.shards) || resized) this.wake();
       }
-      const calm =
+      const isIdle =
         !dispatcher?.inFlight &&
         view.members.every(
           ({ report }) => !report?.dispatcher.running && !report?.navigator.eventsPerSecond && !report?.streams?.wanted,
         );
-      await this.#bells.beat.wait(calm ? idleHeartbeatMs : heartbeatMs);
+      await this.#notifiers.heartbeat.wait(isIdle ? idleHeartbeatMs : heartbeatMs);
     }
   }
 
-  async #governLoop(): Promise<void> {
-    const { store, pool, strategies, governing } = this.#options;
+  async #controllerLoop(): Promise<void> {
+    const { store, pool, strategies, onControllerTick } = this.#options;
     const controller = new Controller(store.cluster, pool, this.lease, strategies);
-    while (!this.#ending) {
-      await this.#bells.govern.wait(leaseMs);
-      if (!this.#seen || this.#ending) continue;
-      const { view, silent } = this.#seen;
-      this.#seen = undefined;
+    while (!this.#endReason) {
+      await this.#notifiers.controller.wait(leaseMs);
+      if (!this.#lastView || this.#endReason) continue;
+      const { view, silent } = this.#lastView;
+      this.#lastView = undefined;
       const casualties = view.members.flatMap((member): DeadNode[] => {
         if (hasExited(member.info)) return [{ member, evidence: "exited" }];
         return silent.includes(member) ? [{ member, evidence: "silent" }] : [];
       });
       if (await controller.reconcile(view, casualties)) {
         // A view that was taken while it acted may be from before.
-        this.#seen = undefined;
-        this.#bells.beat.ring();
+        this.#lastView = undefined;
+        this.#notifiers.heartbeat.notify();
       } else if (view.controller === this.lease) {
-        await governing(view);
+        await onControllerTick(view);
       }
     }
   }
 
-  readonly #beat = (): Promise<boolean> => {
+  readonly #heartbeat = (): Promise<boolean> => {
     const { store, streaming } = this.#options;
-    return store.cluster.beat(this.lease, this.#reporter.report(this.#draining, streaming?.localHosts.wanted));
+    return store.cluster.beat(this.lease, this.#reporter.buildReport(this.#isDraining, streaming?.localHosts.wanted));
   };
 }
