@@ -69,9 +69,9 @@ export async function show(id: string, options: CommonOptions): Promise<number> 
 
 async function showGroup(store: Store, id: string, group: RunFilter, { json }: CommonOptions): Promise<number> {
   const counts = await countRuns(store, group);
-  const troubled = (await store.history.runs({ ...group, states: ["failed", "in-doubt"] }, 20)).map(summarizeRun);
-  if (json) return printJson({ id, counts, troubled }).then(() => 0);
-  const lines = troubled.map(
+  const problemRuns = (await store.history.runs({ ...group, states: ["failed", "in-doubt"] }, 20)).map(summarizeRun);
+  if (json) return printJson({ id, counts, troubled: problemRuns }).then(() => 0);
+  const lines = problemRuns.map(
     (run) => `${run.id}: ${run.error ? describeFailure(run.error).split("\n")[0] : run.state}`,
   );
   await print(sanitize([`Runs ${id}/…: ${formatCounts(counts)}`, ...lines].join("\n")));

@@ -54,7 +54,7 @@ export interface RunDetail {
   graph: Graph;
   rows: TaskRow[];
   jobs: QueueRow[];
-  tallies: Tally[];
+  stateCounts: Tally[];
   events: Awaited<ReturnType<Store["history"]["events"]>>;
 }
 
@@ -85,12 +85,12 @@ export async function readRunDetail({ runs, history }: Store, record: RunRecord)
   // In the order in which a task moves, so that one which moves meanwhile is seen twice rather than not at all.
   const jobs = await history.jobs(record.key);
   const events = await history.events(record.key);
-  const [graph, rows, tallies] = await Promise.all([
+  const [graph, rows, stateCounts] = await Promise.all([
     runs.graph(record.graph),
     history.tasks(record.key, 1000),
     history.tallies(record.key),
   ]);
-  return { record, graph, rows, jobs, tallies, events };
+  return { record, graph, rows, jobs, stateCounts, events };
 }
 
 export async function readStatus(store: Store, record: RunRecord): Promise<RunStatus> {
@@ -105,12 +105,12 @@ export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   };
   // An undo is marked "owed" ahead of time, and the mark counts only once the run is ending.
   const isVisible = ({ state }: TaskRow | Tally): boolean => state !== "owed" || record.owesUndo;
-  const [rows, tallies] = [byStep(detail.rows.filter(isVisible)), byStep(detail.tallies.filter(isVisible))];
+  const [rows, stateCounts] = [byStep(detail.rows.filter(isVisible)), byStep(detail.stateCounts.filter(isVisible))];
   const [jobs, events] = [byStep(detail.jobs), byStep(detail.events)];
   const stepStatus = (step: Step, index: number): TaskStatus =>
     taskStatus(
       step,
-      { record, rows: rows(index), jobs: jobs(index), tallies: tallies(index), events: events(index) },
+      { record, rows: rows(index), jobs: jobs(index), stateCounts: stateCounts(index), events: events(index) },
       index < 0,
     );
 
@@ -133,7 +133,7 @@ function displayState(state: Tally["state"]): DisplayState {
 
 function taskStatus(
   step: Step,
-  { record, rows, jobs, tallies, events }: Omit<RunDetail, "graph">,
+  { record, rows, jobs, stateCounts, events }: Omit<RunDetail, "graph">,
   isUndo: boolean,
 ): TaskStatus {
   const whole = rows.find((row) => row.part === WHOLE);
@@ -148,9 +148,9 @@ function taskStatus(
     durationMs: whole?.state === "waiting" ? undefined : (whole?.ms ?? undefined),
     error: errorRow && { ...errorRow.error!, task: taskLabel(step, errorRow.part) },
   };
-  if (step.list && (whole || tallies.length > 0)) {
+  if (step.list && (whole || stateCounts.length > 0)) {
     const counts: Partial<Record<DisplayState, number>> = Object.fromEntries(
-      tallies.map(({ state, count }) => [displayState(state), count]),
+      stateCounts.map(({ state, count }) => [displayState(state), count]),
     );
     status.parts = { total: whole?.count ?? 0, ...counts };
     const order: DisplayState[] = ["running", "queued", "failed", "in-doubt", "owed", "waiting"];

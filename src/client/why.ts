@@ -55,7 +55,7 @@ interface WhyContext extends RunDetail {
   nodes: Member[];
   /** By the task's name. */
   servedSteps: Map<string, ServedStep[]>;
-  talliesByStep: Map<number, Tally[]>;
+  countsByStep: Map<number, Tally[]>;
 }
 
 async function readContext(store: Store, detail: RunDetail): Promise<WhyContext> {
@@ -72,7 +72,7 @@ async function readContext(store: Store, detail: RunDetail): Promise<WhyContext>
     view,
     nodes,
     servedSteps: groupBy(served, ({ step }) => step.name),
-    talliesByStep: groupBy(detail.tallies, ({ step }) => step),
+    countsByStep: groupBy(detail.stateCounts, ({ step }) => step),
   };
 }
 
@@ -154,8 +154,8 @@ function describeTask({ graph }: WhyContext, index: number, part: number): { ste
 }
 
 /** How many of a step's tasks are in the state, given that one is. */
-function countInState({ talliesByStep }: WhyContext, step: number, state: Tally["state"]): number {
-  return talliesByStep.get(step)?.find((tally) => tally.state === state)?.count ?? 1;
+function countInState({ countsByStep }: WhyContext, step: number, state: Tally["state"]): number {
+  return countsByStep.get(step)?.find((entry) => entry.state === state)?.count ?? 1;
 }
 
 function rowReasons(context: WhyContext, { step: index, part, state, at, ms }: TaskRow): WaitReason[] {

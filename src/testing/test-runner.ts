@@ -120,7 +120,7 @@ export class TestRunner {
     const run = this.#engine.runOf(job.run);
     const { tasks = {}, undos = {} } = this.#options;
     const code = withFakes(this.#definitions.get(run.graph)!, Math.abs(step), tasks, undos);
-    const work = decodeJobBody(await this.#fetcher.fetchBody({ job, ...decodeJobBody(job.body) }));
+    const jobBody = decodeJobBody(await this.#fetcher.fetchBody({ job, ...decodeJobBody(job.body) }));
     const host = {
       workflow: run.workflow,
       filesDir,
@@ -128,7 +128,7 @@ export class TestRunner {
       log: (_: string, log: string) => this.#report(run, step, part, { log }),
     };
     return new Promise((resolve) =>
-      new Attempt({ step: stepOf(run, step), code, part, ...work }, host, resolve).start(),
+      new Attempt({ step: stepOf(run, step), code, part, ...jobBody }, host, resolve).start(),
     );
   }
 

@@ -24,7 +24,7 @@ test("a queued task and a queued undo are each told what bounds their own lane",
   const record = { id: "r", workflow: "w", pool: 0, state: "running" };
   const body = encodeJobBody({ attempt: 1 }, []);
   const jobs = [1, -1].map((step) => ({ step, part: WHOLE, holder: null, limitId: null, body }));
-  const reasons = await whyWaiting(store, record, { record, graph, jobs, rows: [], tallies: [], events: [] });
+  const reasons = await whyWaiting(store, record, { record, graph, jobs, rows: [], stateCounts: [], events: [] });
   expect(reasons.map(({ text }) => text)).toEqual([
     '"t" waits for room on a node; n admits 8 at once, because the cores are full',
     'the undo of "t" waits for room on a node; n admits 2 at once, because it is refused',

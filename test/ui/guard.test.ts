@@ -99,9 +99,9 @@ test("a store that does not answer gives 503, and requests do not pile up on it"
   const never = () => new Promise(() => {});
   const statusOf = (call) => timeout.run(call).catch(({ status }) => status);
   const [waits, before, after] = [
-    statusOf((aside) => aside(minute)),
-    statusOf((aside) => never().then(() => aside(minute))),
-    statusOf((aside) => aside(minute).then(never)),
+    statusOf((pauseTimeout) => pauseTimeout(minute)),
+    statusOf((pauseTimeout) => never().then(() => pauseTimeout(minute))),
+    statusOf((pauseTimeout) => pauseTimeout(minute).then(never)),
   ];
   await vi.advanceTimersByTimeAsync(10_000);
   expect(await before).toBe(503);

@@ -81,13 +81,13 @@ export function recordReader(fields: readonly string[], shape: InputShape, delim
     const results = readers.map((read) => {
       try {
         const value = read(cells, where);
-        return { value, misfits: findMisfits(shape.root, value).length };
+        return { value, issueCount: findMisfits(shape.root, value).length };
       } catch (error) {
         // A cell that is ambiguous explains more than a misfit does.
-        return { error: error as Error, misfits: 0.5 };
+        return { error: error as Error, issueCount: 0.5 };
       }
     });
-    const { value, error } = results.sort((a, b) => a.misfits - b.misfits)[0]!;
+    const { value, error } = results.sort((a, b) => a.issueCount - b.issueCount)[0]!;
     if (error) throw error;
     return value;
   };

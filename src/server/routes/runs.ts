@@ -88,10 +88,10 @@ async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<ApiRu
     record.key,
     graph.steps.flatMap(({ verb }, step) => (verb === "map" ? [step] : [])),
   );
-  const stretches = stepTimesOf(graph, record, rows, firstStarts);
+  const stepTimes = stepTimesOf(graph, record, rows, firstStarts);
   const offset = (at: number | undefined): number | undefined => at && Math.max(0, Math.round(at - record.createdAt));
   const tasks = statuses.map(({ verb: _, undo, error, ...status }, index): ApiTaskSummary => {
-    const { readyAt, startedAt, endedAt } = stretches[index + 1]!;
+    const { readyAt, startedAt, endedAt } = stepTimes[index + 1]!;
     const undoRow = rows.get(-index - 1);
     return {
       ...status,
@@ -102,7 +102,7 @@ async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<ApiRu
       endMs: offset(endedAt),
     };
   });
-  return { tasks, criticalPath: criticalPath(graph, stretches).map((step) => graph.steps[step]!.name) };
+  return { tasks, criticalPath: criticalPath(graph, stepTimes).map((step) => graph.steps[step]!.name) };
 }
 
 async function presentValues(
