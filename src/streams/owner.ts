@@ -217,11 +217,11 @@ export class StreamOwner {
     this.#scheduleAdvance();
   }
 
-  #onLogLine(processor: ProcessorHandle, { step, part, ...line }: TaskLogLine, kept: boolean): void {
+  #onLogLine(processor: ProcessorHandle, { step, part, ...line }: TaskLogLine, isHead: boolean): void {
     const { node, workflow } = this.#options;
     const task = taskLabel(workflow.graph.steps[step]!, part);
     if (line.source !== "engine") node.print({ task, source: line.source, text: `${line.text}\n` });
-    if (kept) this.buffer.log.add({ ...line, task, at: Date.now() });
+    if (isHead) this.buffer.log.add({ ...line, task, at: Date.now() });
     else this.buffer.log.hold(processor, { ...line, task, at: Date.now() });
   }
 

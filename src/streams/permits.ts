@@ -12,7 +12,7 @@ export interface PermitQueue {
 
 export interface PermitRequest {
   queue: PermitQueue;
-  gate: JobLimit;
+  limit: JobLimit;
   /** Lower goes first. */
   rank: number;
   onGrant: () => void;
@@ -76,9 +76,9 @@ export class StreamPermits {
 
     const nonEmptyQueues = new Set(heads.map(({ queueId }) => queueId));
     for (const [serial, permit] of this.#unsent) {
-      const { queue, gate, rank } = permit;
+      const { queue, limit, rank } = permit;
       const { queueId } = queue;
-      batch.jobs.push({ ...permitKey(batch.lease, serial), shard: -1, queueId, rank, limit: gate, body: UNDEFINED });
+      batch.jobs.push({ ...permitKey(batch.lease, serial), shard: -1, queueId, rank, limit, body: UNDEFINED });
       this.#waiting.set(serial, permit);
       this.#waitingCounts.set(queue, (this.#waitingCounts.get(queue) ?? 0) + 1);
       nonEmptyQueues.add(queueId);
@@ -110,8 +110,8 @@ export class StreamPermits {
   #stopWaiting(serial: number): number {
     const { queue } = this.#waiting.get(serial)!;
     this.#waiting.delete(serial);
-    const left = this.#waitingCounts.get(queue)! - 1;
-    if (left > 0) this.#waitingCounts.set(queue, left);
+    const remaining = this.#waitingCounts.get(queue)! - 1;
+    if (remaining > 0) this.#waitingCounts.set(queue, remaining);
     else this.#waitingCounts.delete(queue);
     return serial;
   }
@@ -119,9 +119,9 @@ export class StreamPermits {
   async #pauseIfContested(): Promise<void> {
     const now = performance.now();
     if (now < this.#fairness.checkAt) return;
-    const contested = await this.#rows.contested([...this.#waitingCounts.keys()].map(({ queueId }) => queueId));
-    this.#fairness = { checkAt: now + fairness.everyMs, pausedUntil: contested ? now + fairness.pauseMs : 0 };
-    if (contested) setTimeout(this.#wake, fairness.pauseMs + 1);
+    const isContested = await this.#rows.contested([...this.#waitingCounts.keys()].map(({ queueId }) => queueId));
+    this.#fairness = { checkAt: now + fairness.everyMs, pausedUntil: isContested ? now + fairness.pauseMs : 0 };
+    if (isContested) setTimeout(this.#wake, fairness.pauseMs + 1);
   }
 
   /** The rows of the last lease went with it. What was waiting asks again. */

@@ -87,8 +87,8 @@ export class StreamReporter {
     if (!oldest || oldest.result || performance.now() - oldest.admittedAt < Math.max(longWaitMs, 2 * usualMs))
       return undefined;
     const steps = pipeline.processorsOf(oldest).flatMap((processor) => {
-      const holder = processor.channel.holder ? fromTaskId(processor.channel.holder) : undefined;
-      return [...grants.stepsOf(processor, oldest.item), ...(holder?.isOfItem(oldest.item) ? [holder.step] : [])];
+      const activeTask = processor.channel.activeId ? fromTaskId(processor.channel.activeId) : undefined;
+      return [...grants.stepsOf(processor, oldest.item), ...(activeTask?.isOfItem(oldest.item) ? [activeTask.step] : [])];
     });
     const names = [...new Set(steps)].map((step) => `"${this.#graph.steps[step]!.name}"`).join(", ");
     return `it waits for item ${oldest.item}${names && `, which is in ${names}`}`;

@@ -17,7 +17,7 @@ const firstPlan = { items: 6, ms: 1000 };
  * Starting a process takes more from a few thousand brief tasks than it gives back. So a plain stream keeps to those
  * that are there for as long as a start would take, unless its first items show that its tasks are not brief.
  */
-const slowStart = { ms: 500, trialMs: 40, briefTaskMs: 0.2 };
+const workerTrial = { ms: 500, trialMs: 40, briefTaskMs: 0.2 };
 /** Each echo holds up the owner for a few milliseconds, and pipes hardly change. */
 const probeMs = { first: 1000, growth: 4, max: 60_000 };
 const saveMs = 10_000;
@@ -126,10 +126,10 @@ export class Supervisor {
   }
 
   #needsMoreWorkers(now: number): boolean {
-    if (now - this.#startedAt > slowStart.ms) return true;
+    if (now - this.#startedAt > workerTrial.ms) return true;
     const costs = this.costTracker.read();
-    if (costs.length < this.#graph.steps.length) return now - this.#firstProcessorAt > slowStart.trialMs;
-    return costs.reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0) > slowStart.briefTaskMs * costs.length;
+    if (costs.length < this.#graph.steps.length) return now - this.#firstProcessorAt > workerTrial.trialMs;
+    return costs.reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0) > workerTrial.briefTaskMs * costs.length;
   }
 
   /** The first measure of the pipes is taken while slots are starting and the machine is at its busiest. */

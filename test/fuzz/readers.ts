@@ -160,7 +160,7 @@ function readPacket(input: Buffer) {
   link.onMessage = () => heard.push("message");
   link.onBreak = () => heard.push("break");
   link.receive(input);
-  for (let pulse = 0; pulse < 100; pulse++) link.heartbeat();
+  for (let beat = 0; beat < 100; beat++) link.heartbeat();
   assert.match(heard.join(" "), /^(message )*break$/);
 }
 

@@ -28,7 +28,7 @@ const load = {
 function fakeProcessor() {
   const messages = [];
   const granted = () => messages.flatMap(([kind, requestId]) => (kind === "grant" ? [requestId] : []));
-  return { host: {}, items: new Set(), steps: [], layouts: 0, outbox: { add: (message) => messages.push(message) }, granted };
+  return { host: {}, items: new Set(), steps: [], layoutCount: 0, outbox: { add: (message) => messages.push(message) }, granted };
 }
 
 function openGrants(bounds = {}) {
@@ -71,7 +71,7 @@ test("tasks are admitted within the memory that they were seen to take, and one 
     [5 * GiB, 1],
   ]) {
     const { grants, processor, request, release } = openGrants({ memoryBytes: 3.5 * GiB });
-    const usage = { activeMs: 100, threadMs: 1, ended: 1, bytes, mostBytes: bytes };
+    const usage = { activeMs: 100, threadMs: 1, endedCount: 1, peakBytesSum: bytes, peakBytesMax: bytes };
     grants.recordUsage(processor, [{ signature: signature(graph, graph.steps[1]), ...usage }], 0);
     for (const requestId of range(6)) request(requestId, 1);
     expect(processor.granted()).toEqual(range(fitting));

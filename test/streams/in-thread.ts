@@ -5,7 +5,7 @@ import { ProcessorHandle } from "../../dist/streams/core/processor-pool.js";
 import { TaskGrants } from "../../dist/streams/core/task-grants.js";
 import { ReorderBuffer } from "../../dist/streams/core/reorder-buffer.js";
 import { ItemPipeline } from "../../dist/streams/core/pipeline.js";
-import { moveIn } from "../../dist/streams/processor/processor.js";
+import { createPlugin } from "../../dist/streams/processor/processor.js";
 import { externalLoss } from "../../dist/streams/transport/host.js";
 import { decode, encode } from "../../dist/values/codec.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
@@ -29,7 +29,7 @@ export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
         setImmediate(() => open && deliver(copy, blobs));
       };
       const setup = { streamId: "test", graph: hash, filesDir: "", round: 0 };
-      const plugin = moveIn(setup, { definitions: [definition], send: carry(onMessages), writeStatus() {} });
+      const plugin = createPlugin(setup, { definitions: [definition], send: carry(onMessages), writeStatus() {} });
       plugins.push(plugin);
       return { send: carry((messages, blobs) => plugin.onMessages(messages, blobs)), close: () => (open = false) };
     },
@@ -49,15 +49,15 @@ export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
 
   for (let next = 0, deadline = Date.now() + 30_000; buffer.undelivered.length < inputs.length; await turn()) {
     if (Date.now() > deadline) throw new Error(`it stands still at item ${buffer.undelivered.length}`);
-    const what = nextFault();
-    if (what === "lose" && processors.length > 0) {
+    const fault = nextFault();
+    if (fault === "lose" && processors.length > 0) {
       const processor = pick(processors);
       processors = processors.filter((other) => other !== processor);
       processor.channel.close();
       grants.releaseAll(processor);
       pipeline.recoverFromLoss(processor, externalLoss("was lost"));
     }
-    if (what === "replan" || !pipeline.layout) install();
+    if (fault === "replan" || !pipeline.layout) install();
     while (pipeline.restartQueue[0] && !pipeline.isInFlight(pipeline.restartQueue[0])) pipeline.startItem(pipeline.restartQueue.shift());
     if (pipeline.restartQueue.length === 0 && next < inputs.length) {
       const entry = { item: next, input: encode(inputs[next++]), arrivedAt: 0, admittedAt: performance.now() };
@@ -70,7 +70,7 @@ export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
       pipeline.recordCommit(pending.entries);
     }
   }
-  for (const plugin of plugins) plugin.leave();
+  for (const plugin of plugins) plugin.close();
   const results = buffer.undelivered.map(({ item, value, failure }) =>
     failure ? { item, failed: failure.task } : { item, output: decode(value) },
   );

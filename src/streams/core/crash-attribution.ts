@@ -15,10 +15,10 @@ export function historyOf(entry: ItemEntry): ItemHistory {
  * again alone, and only a crash that it has to itself counts towards its failure.
  */
 export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, steps: readonly Step[]): void {
-  const { kind, cause, holder, begun } = loss;
-  for (const id of loss.timedOut ?? []) attributeCrash(held, { kind: "timeout", cause, holder: id, begun }, steps);
+  const { kind, cause, activeId, lastStartedId } = loss;
+  for (const id of loss.timedOut ?? []) attributeCrash(held, { kind: "timeout", cause, activeId: id, lastStartedId }, steps);
   if (kind === "external") return;
-  const id = holder || (held.length === 1 ? begun : 0);
+  const id = activeId || (held.length === 1 ? lastStartedId : 0);
   const { isOfItem, step, part } = fromTaskId(id);
   const suspect = id === 0 ? undefined : held.find(({ item }) => isOfItem(item));
 

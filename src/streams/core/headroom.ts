@@ -24,25 +24,25 @@ export class Headroom {
   }
 
   /** How many more of the valve's tasks fit, by memory and by number. */
-  tasksThatFit(valve: Valve): { memory: number; tasks: number } {
+  tasksThatFit(limiter: Valve): { memory: number; tasks: number } {
     const now = performance.now();
     if (now - this.#remaining.at > refreshMs) this.#refresh(now);
-    const bytes = nextTaskBytes(valve);
+    const bytes = nextTaskBytes(limiter);
     return { memory: bytes > 0 ? Math.floor(this.#remaining.bytes / bytes) : Infinity, tasks: this.#remaining.tasks };
   }
 
   /** To be told just before one of the valve's tasks begins (1), and just after one has ended (-1). */
-  adjust(valve: Valve, change: 1 | -1): void {
-    this.#remaining.bytes -= change * nextTaskBytes(valve);
+  adjust(limiter: Valve, change: 1 | -1): void {
+    this.#remaining.bytes -= change * nextTaskBytes(limiter);
     this.#remaining.tasks -= change;
   }
 
   #refresh(now: number): void {
     const { heldBytes, nodes } = this.#usage();
     const taken = { computeCores: 0, ioCores: 0, bytes: 0, tasks: 0 };
-    for (const valve of this.#admission.limiters) {
-      taken.bytes += valve.reservedBytes(valve.inFlight) / nodes;
-      taken.tasks += valve.inFlight / nodes;
+    for (const limiter of this.#admission.limiters) {
+      taken.bytes += limiter.reservedBytes(limiter.inFlight) / nodes;
+      taken.tasks += limiter.inFlight / nodes;
     }
     this.#budget.recordMemory(this.#bounds.memory(), heldBytes, now);
     const { bytes, tasks } = this.#budget.available({ ...this.#bounds, cores: 0, slots: 0 }, taken);
@@ -50,6 +50,6 @@ export class Headroom {
   }
 }
 
-function nextTaskBytes(valve: Valve): number {
-  return valve.reservedBytes(valve.inFlight + 1) - valve.reservedBytes(valve.inFlight);
+function nextTaskBytes(limiter: Valve): number {
+  return limiter.reservedBytes(limiter.inFlight + 1) - limiter.reservedBytes(limiter.inFlight);
 }

@@ -19,7 +19,7 @@ export class PlanLayout {
   #admissions = 0;
 
   /** `seats` has enough for the arrangement, with the nearest first. */
-  constructor(id: number, graph: Graph, plan: RunnablePlan, processors: readonly ProcessorHandle[], paced: boolean) {
+  constructor(id: number, graph: Graph, plan: RunnablePlan, processors: readonly ProcessorHandle[], isPaced: boolean) {
     this.id = id;
     this.#graph = graph;
     this.plan = plan;
@@ -28,7 +28,7 @@ export class PlanLayout {
     this.size = this.processors.flat().length;
     this.assignments.forEach(({ plannedSteps }, cluster) => {
       for (const processor of this.processors[cluster]!) {
-        processor.outbox.add(["assign", id, { plannedSteps, paced }]);
+        processor.outbox.add(["assign", id, { plannedSteps, isPaced }]);
         processor.steps = plannedSteps.map(({ step }) => step);
         processor.layoutCount++;
         processor.lastLayoutId = id;

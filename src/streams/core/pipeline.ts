@@ -66,9 +66,9 @@ export class ItemPipeline {
     return this.#activeItems.has(item);
   }
 
-  setLayout(plan: RunnablePlan, processors: readonly ProcessorHandle[], paced: boolean): void {
+  setLayout(plan: RunnablePlan, processors: readonly ProcessorHandle[], isPaced: boolean): void {
     this.clearLayout();
-    this.layout = new PlanLayout(++this.#lastLayoutId, this.#graph, plan, processors, paced);
+    this.layout = new PlanLayout(++this.#lastLayoutId, this.#graph, plan, processors, isPaced);
     this.#layouts.add(this.layout);
   }
 

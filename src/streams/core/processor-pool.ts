@@ -113,7 +113,7 @@ export class ProcessorPool {
         this.#listener.onChange();
       },
       onLoss: (from, loss) => {
-        if (from.state === "starting") this.#failedToStart(host, loss);
+        if (from.state === "starting") this.#onStartFailure(host, loss);
         this.#lose(from, loss);
         this.#listener.onChange();
       },
@@ -122,7 +122,7 @@ export class ProcessorPool {
     return processor;
   }
 
-  #failedToStart(host: ProcessorHost, { cause }: ProcessorLoss): void {
+  #onStartFailure(host: ProcessorHost, { cause }: ProcessorLoss): void {
     const problem = `a processor on ${host.name} ${cause}`;
     if (problem !== this.startProblem) this.#notice(`${problem}; it is tried again`);
     this.startProblem = problem;

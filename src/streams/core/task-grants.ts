@@ -14,7 +14,7 @@ import type { PermitQueue, PermitRequest, StreamPermits } from "../permits.ts";
 interface StepQueue extends PermitQueue {
   index: number;
   step: Step;
-  valve: Valve;
+  limiter: Valve;
   /** Those that wait for leave, in the order of their coming. */
   requests: Set<GrantRequest>;
   granted: number;
@@ -28,7 +28,7 @@ interface GrantRequest {
   /** The task leaves its processor free. */
   waits: boolean;
   permit?: PermitRequest;
-  pass?: Pass;
+  grant?: Pass;
 }
 
 export type GrantMessage = Extract<ToOwner, { 0: "request" | "waiting" | "release" }>;
@@ -48,7 +48,7 @@ export class TaskGrants {
   /** Those with a line. */
   readonly #nonEmpty = new Set<StepQueue>();
   /** By signature. */
-  readonly #valves = new Map<string, Valve>();
+  readonly #limiters = new Map<string, Valve>();
   readonly #permits: StreamPermits;
   readonly #headroom: Headroom;
   readonly #processors: () => readonly ProcessorHandle[];
@@ -73,10 +73,10 @@ export class TaskGrants {
     }));
     this.#queues = graph.steps.map((step, index) => {
       const stepSignature = signature(graph, step);
-      const valve = admission.limiter({ signature: stepSignature, workflow: graph.name, step });
-      this.#valves.set(stepSignature, valve);
+      const limiter = admission.limiter({ signature: stepSignature, workflow: graph.name, step });
+      this.#limiters.set(stepSignature, limiter);
       const capacity = (): number => Math.min(...Object.values(this.#capacities(queue)));
-      const queue: StepQueue = { index, step, valve, requests: new Set(), granted: 0, queueId: randomInt(2 ** 47), capacity };
+      const queue: StepQueue = { index, step, limiter, requests: new Set(), granted: 0, queueId: randomInt(2 ** 47), capacity };
       return queue;
     });
   }
@@ -96,9 +96,9 @@ export class TaskGrants {
     const [queue] = [...this.#nonEmpty].sort((a, b) => b.requests.size - a.requests.size);
     if (!queue) return undefined;
     const { step, granted } = queue;
-    const [bound, capacity] = Object.entries(this.#capacities(queue)).sort((a, b) => a[1] - b[1])[0]!;
+    const [reason, capacity] = Object.entries(this.#capacities(queue)).sort((a, b) => a[1] - b[1])[0]!;
     if (step.limit && capacity > 0) return `"${step.name}" waits for the limit "${step.limit.name}"`;
-    return `"${step.name}" is held to ${granted} at a time, as ${reasons[bound as keyof typeof reasons]}`;
+    return `"${step.name}" is held to ${granted} at a time, as ${reasons[reason as keyof typeof reasons]}`;
   }
 
   /** The steps of which the item has a task here. */
@@ -126,16 +126,16 @@ export class TaskGrants {
     this.#nonEmpty.add(queue);
     queue.requests.add(request);
     addCount(this.#queuedItems, request.item, 1);
-    const gate = jobLimitOf(queue.step, { gate: message[5] ?? undefined });
-    if (gate)
-      this.#permits.request((request.permit = { queue, gate, rank: request.item, onGrant: () => this.#grant(request) }));
+    const limit = jobLimitOf(queue.step, { gate: message[5] ?? undefined });
+    if (limit)
+      this.#permits.request((request.permit = { queue, limit, rank: request.item, onGrant: () => this.#grant(request) }));
     this.#grantQueued();
-    if (!request.pass) processor.outbox.add(["queued", id]);
+    if (!request.grant) processor.outbox.add(["queued", id]);
   }
 
   /** `heldBytes` is what the seat's running tasks hold. */
   recordUsage(processor: ProcessorHandle, usages: readonly TaskUsage[], heldBytes: number): void {
-    for (const usage of usages) this.#valves.get(usage.signature)!.recordUsage(usage);
+    for (const usage of usages) this.#limiters.get(usage.signature)!.recordUsage(usage);
     if (!processor.host.linkCost) this.#heldBytes.set(processor, heldBytes);
   }
 
@@ -151,12 +151,12 @@ export class TaskGrants {
   }
 
   /** How many more could start, by each bound. A task that needs more than there is still runs, alone. */
-  #capacities({ step, valve, granted }: StepQueue): Record<keyof typeof reasons, number> {
-    const { memory, tasks } = this.#headroom.tasksThatFit(valve);
+  #capacities({ step, limiter, granted }: StepQueue): Record<keyof typeof reasons, number> {
+    const { memory, tasks } = this.#headroom.tasksThatFit(limiter);
     const minimum = this.#granted === 0 ? 1 : 0;
     const cpus = step.resources?.cpus;
     return {
-      service: valve.estimateWithLimit.limit - valve.inFlight,
+      service: limiter.estimateWithLimit.limit - limiter.inFlight,
       cpus: cpus ? Math.max(1, Math.floor(this.#processors().length / cpus)) - granted : Infinity,
       memory: Math.max(minimum, memory),
       tasks: Math.max(minimum, tasks),
@@ -197,19 +197,19 @@ export class TaskGrants {
 
   #begin(request: GrantRequest): void {
     const { queue } = request;
-    this.#headroom.adjust(queue.valve, 1);
-    request.pass = queue.valve.begin();
+    this.#headroom.adjust(queue.limiter, 1);
+    request.grant = queue.limiter.begin();
     queue.granted++;
     this.#granted++;
     if (request.waits) addCount(this.#waitingItems, request.item, 1);
   }
 
   #end(request: GrantRequest, outcome: AttemptOutcome, ms: number): void {
-    const { queue, permit, pass } = request;
+    const { queue, permit, grant } = request;
     if (permit) this.#permits.release(permit);
-    if (!pass) return this.#dequeue(request);
-    queue.valve.end(pass, { outcome, ms });
-    this.#headroom.adjust(queue.valve, -1);
+    if (!grant) return this.#dequeue(request);
+    queue.limiter.end(grant, { outcome, ms });
+    this.#headroom.adjust(queue.limiter, -1);
     queue.granted--;
     this.#granted--;
     if (request.waits) addCount(this.#waitingItems, request.item, -1);

@@ -22,16 +22,16 @@ const sliceMs = { urgent: 1, pipelined: 8, alone: 40 };
 /** A task is brief if so many fit into a slice. */
 const briefTasksPerSlice = 3;
 /** With more of it held by tasks that compute elsewhere, the processor is taken. */
-const computeCores = 0.75;
+const occupiedCores = 0.75;
 const quickTicks = 8;
 const heldBytesMax = limits.streamBytes / 4;
 
-export const moveIn: PluginModule["createPlugin"] = (given, lodging) => {
-  const setup = given as ProcessorSetup;
-  const definition = lodging.definitions.find(({ hash }) => hash === setup.graph);
+export const createPlugin: PluginModule["createPlugin"] = (rawSetup, context) => {
+  const setup = rawSetup as ProcessorSetup;
+  const definition = context.definitions.find(({ hash }) => hash === setup.graph);
   if (!definition)
     throw new InputError("the workflow's file has changed since the node read it; restart to load the change");
-  return new Processor(definition, setup, lodging);
+  return new Processor(definition, setup, context);
 };
 
 /** Runs a cluster's tasks as their data arrives. The timetable only says which of the ready ones goes first. */
@@ -49,13 +49,13 @@ class Processor implements WorkerPlugin {
   #isMidMessage = false;
   #isLooping = false;
 
-  constructor(definition: Definition, setup: ProcessorSetup, { send: post, writeStatus: trace }: PluginContext) {
+  constructor(definition: Definition, setup: ProcessorSetup, { send, writeStatus }: PluginContext) {
     this.#setup = setup;
     this.#steps = definition.graph.steps;
-    this.#outbox = new Outbox<ToOwner>(post);
+    this.#outbox = new Outbox<ToOwner>(send);
     this.#grants = new GrantClient(this.#outbox);
-    this.#runner = new TaskRunner(definition, setup.filesDir, this.#outbox, trace, (task, finish) =>
-      this.#onAttemptEnd(task, finish),
+    this.#runner = new TaskRunner(definition, setup.filesDir, this.#outbox, writeStatus, (task, result) =>
+      this.#onAttemptEnd(task, result),
     );
     this.#tracker = new TaskTracker(definition, {
       send: (message, blob) => this.#outbox.add(message, blob),
@@ -84,7 +84,7 @@ class Processor implements WorkerPlugin {
   }
 
   close(): void {
-    this.#runner.leave();
+    this.#runner.close();
   }
 
   #handle(message: ToProcessor, blob: Buffer): void {
@@ -133,11 +133,11 @@ class Processor implements WorkerPlugin {
     for (let task; !this.#isMidMessage && (task = this.#ready.pop());) {
       if (!this.#prepare(task)) continue;
       const stats = runner.stepStats[task.group.planned.step]!;
-      const { paced, sendsValues } = task.group.item.program;
-      const sliceKind = paced || runner.attempts.size > 0 ? "urgent" : sendsValues ? "pipelined" : "alone";
+      const { isPaced, sendsValues } = task.group.item.program;
+      const sliceKind = isPaced || runner.attempts.size > 0 ? "urgent" : sendsValues ? "pipelined" : "alone";
       const isBrief = stats.endsWithin(sliceMs[sliceKind] / briefTasksPerSlice);
       // A more urgent task may be about to get its leave.
-      if (paced && this.#grants.isAwaitingReply && !isBrief && !task.grant) {
+      if (isPaced && this.#grants.isAwaitingReply && !isBrief && !task.grant) {
         this.#ready.push(task);
         break;
       }
@@ -165,7 +165,7 @@ class Processor implements WorkerPlugin {
 
   #markWaiting(task: ProcessorTask): void {
     this.#runner.stepStats[task.group.planned.step]!.recordWait();
-    if (task.cores <= computeCores && !task.spec!.mode) this.#grants.reportWaiting(task);
+    if (task.cores <= occupiedCores && !task.spec!.mode) this.#grants.reportWaiting(task);
   }
 
   /** Whether it may begin now. If not, it is set aside until it may. */
@@ -175,14 +175,14 @@ class Processor implements WorkerPlugin {
     // One that has its leave must not be kept waiting for memory, or it could keep the oldest item from a limit.
     if (
       (!task.grant && !this.#hasRoom(item.number)) ||
-      (this.#runner.cores > computeCores && !stats.endsWithin(sliceMs.urgent / briefTasksPerSlice))
+      (this.#runner.cores > occupiedCores && !stats.endsWithin(sliceMs.urgent / briefTasksPerSlice))
     ) {
       this.#deferred.push(task);
       return false;
     }
     if (!task.spec && !this.#createFirstSpec(task)) return false;
     if (task.spec!.mode || task.grant || !stats.needsGrant) return true;
-    this.#grants.request(task, stats.isWaiting && stats.cores <= computeCores);
+    this.#grants.request(task, stats.tendsToWait && stats.cores <= occupiedCores);
     return false;
   }
 

@@ -7,7 +7,7 @@ export interface ClusterProgram {
   /** By step. */
   plannedSteps: (PlannedStep | undefined)[];
   stepCount: number;
-  paced: boolean;
+  isPaced: boolean;
   /** Other clusters wait for some of its results. */
   sendsValues: boolean;
   /** By step: the duties that follow it, and how many of those read its value. */

@@ -31,13 +31,13 @@ export class StepStats {
     if (step.via) this.recordWait();
   }
 
-  get isWaiting(): boolean {
+  get tendsToWait(): boolean {
     return this.#quickEndsNeeded > 0;
   }
 
   /** It may call a service or take more than its processor, so the owner must admit each attempt. */
   get needsGrant(): boolean {
-    return this.isWaiting || (this.#isAsync && this.#calls === 0) || !!this.#step.limit || !!this.#step.resources;
+    return this.tendsToWait || (this.#isAsync && this.#calls === 0) || !!this.#step.limit || !!this.#step.resources;
   }
 
   /** Whether it can be relied on to. One with a timeout cannot, and the node must be able to see it block. */
@@ -63,14 +63,14 @@ export class StepStats {
     this.#recentMs = ms + (++this.#calls > 2 ? 0.75 * (this.#recentMs - ms) : 0);
   }
 
-  recordUsage({ activeMs, threadMs, offThreadMs: elsewhereMs }: TaskUsage): void {
-    if (elsewhereMs === undefined && this.#idleMs === 0) return;
+  recordUsage({ activeMs, threadMs, offThreadMs }: TaskUsage): void {
+    if (offThreadMs === undefined && this.#idleMs === 0) return;
     const idleMs = Math.max(0, activeMs - threadMs);
     const decay = Math.exp(-idleMs / 1000);
     // The system counts in ticks of 10 ms, so a command starts with a tick or two against it.
     if (this.#idleMs === 0) this.#idleMs = this.#offThreadMs = this.#step.via === "command" ? 20 : 0;
     this.#idleMs = decay * this.#idleMs + idleMs;
-    this.#offThreadMs = decay * this.#offThreadMs + (elsewhereMs ?? 0);
+    this.#offThreadMs = decay * this.#offThreadMs + (offThreadMs ?? 0);
   }
 
   recordCost({ timeMs, waitMs, wasDelayed }: TaskGroup, bytes: number): void {

@@ -38,8 +38,8 @@ export class TaskRunner {
     definition: Definition,
     filesDir: string,
     outbox: Outbox<ToOwner>,
-    trace: (trace: ThreadStatus) => void,
-    onEnd: (task: ProcessorTask, finish: MeasuredResult) => void,
+    writeStatus: (status: ThreadStatus) => void,
+    onEnd: (task: ProcessorTask, result: MeasuredResult) => void,
   ) {
     const { graph, code } = definition;
     this.#definition = definition;
@@ -49,28 +49,28 @@ export class TaskRunner {
     this.#bySignature = new Map(this.stepStats.map((stats, index) => [this.#signatures[index]!, stats]));
     this.attempts = new RunningAttempts({
       filesDir,
-      onStatus: (whole, holder) => {
-        const isTracked = !!holder?.isTracked;
-        if (isTracked || this.#isTracked) trace(isTracked ? whole : { ...whole, activeId: 0 });
+      onStatus: (status, activeTask) => {
+        const isTracked = !!activeTask?.isTracked;
+        if (isTracked || this.#isTracked) writeStatus(isTracked ? status : { ...status, activeId: 0 });
         this.#isTracked = isTracked;
       },
-      onLine: (task, source, text, kept) => {
-        if (!kept) this.#withLongLog.add(task);
-        this.log(task, source, text, kept);
+      onLine: (task, source, text, isHead) => {
+        if (!isHead) this.#withLongLog.add(task);
+        this.log(task, source, text, isHead);
         // At once: the task's next statement may block or crash.
         outbox.flush();
       },
       onOverdue: (task, outcome) => this.#onOverdue(task, outcome),
-      onEnd: (task, finish) => {
+      onEnd: (task, result) => {
         if (task.timer) {
           clearTimeout(task.timer);
           this.#timedOut.delete(task);
         }
-        this.#recordTimes(task, finish);
+        this.#recordTimes(task, result);
         if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
           outbox.add(["log-ended", task.group.item.number, task.group.planned.step, task.part]);
-        if (finish.mayStillRun) outbox.add(["retiring"]);
-        onEnd(task, finish);
+        if (result.mayStillRun) outbox.add(["retiring"]);
+        onEnd(task, result);
       },
     });
   }
@@ -95,8 +95,8 @@ export class TaskRunner {
     });
   }
 
-  log({ group: { item, planned }, part, spec }: ProcessorTask, source: LogLine["source"], text: string, kept: boolean): void {
-    this.#outbox.add(["log", { item: item.number, step: planned.step, part, attempt: spec!.attempt, source, text }, kept]);
+  log({ group: { item, planned }, part, spec }: ProcessorTask, source: LogLine["source"], text: string, isHead: boolean): void {
+    this.#outbox.add(["log", { item: item.number, step: planned.step, part, attempt: spec!.attempt, source, text }, isHead]);
   }
 
   /** No task is on the stack. */
@@ -105,7 +105,7 @@ export class TaskRunner {
     this.#reportTimer ??= setTimeout(() => this.report(), this.#reportMs);
   }
 
-  leave(): void {
+  close(): void {
     clearTimeout(this.#reportTimer);
     this.attempts.close();
   }

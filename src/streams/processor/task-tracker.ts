@@ -52,7 +52,7 @@ export class TaskTracker {
       if (this.#neededByScan[step]) for (const source of this.#links.before[step]!) this.#neededByScan[source] = true;
   }
 
-  assign(layout: number, { plannedSteps: given, paced }: ClusterAssignment): void {
+  assign(layout: number, { plannedSteps: given, isPaced }: ClusterAssignment): void {
     const plannedSteps = this.#steps.map((): PlannedStep | undefined => undefined);
     for (const planned of given) plannedSteps[planned.step] = planned;
     const followers = this.#links.after.map((steps) => steps.filter((step) => plannedSteps[step]));
@@ -62,7 +62,7 @@ export class TaskTracker {
     const scans = given.filter(({ step }) => this.#steps[step]!.verb === "scan");
     const scanQueues = new Map(scans.map(({ step }) => [step, { queue: new Set<ProcessorItem>() }]));
     const sendsValues = given.some((planned) => planned.sends);
-    this.#programs.set(layout, { plannedSteps, stepCount: given.length, paced, sendsValues, followers, readerCounts, scans: scanQueues });
+    this.#programs.set(layout, { plannedSteps, stepCount: given.length, isPaced, sendsValues, followers, readerCounts, scans: scanQueues });
   }
 
   unassign(layout: number): void {
@@ -225,7 +225,7 @@ export class TaskTracker {
 
   #addTask(group: TaskGroup, part: number, args: Encoded[]): void {
     const { item, planned } = group;
-    const due = item.admittedAt + (item.program.paced ? planned.start : 0);
+    const due = item.admittedAt + (item.program.isPaced ? planned.start : 0);
     const task: ProcessorTask = {
       group,
       part,

@@ -114,10 +114,10 @@ function unpacedCandidate({ graph, overhead, current }: PlanEnvironment, placeme
 function fastest(env: PlanEnvironment): PlanCandidate {
   const { graph, processors, current } = env;
   // With nothing ordered, no plan beats the whole graph on every processor, which also needs no transfer.
-  const whole = { clusters: [{ replicas: processors, tasks: graph.tasks.map(({ id }) => ({ id })) }] };
+  const wholeGraph = { clusters: [{ replicas: processors, tasks: graph.tasks.map(({ id }) => ({ id })) }] };
   const found = unpacedCandidate(
     env,
-    graph.tasks.some(({ ordered }) => ordered) ? search(env, { throughput: "max" }, "low") : whole,
+    graph.tasks.some(({ ordered }) => ordered) ? search(env, { throughput: "max" }, "low") : wholeGraph,
   );
   const running = current && unpacedCandidate(env, current);
   return running && running.capacity * replacementGain >= found.capacity ? running : found;

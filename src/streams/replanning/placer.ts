@@ -8,7 +8,7 @@ import { HostQuota } from "./host-quota.ts";
 /** A plan, with where its processors are to be. */
 export interface PlacedPlan {
   plan: RunnablePlan;
-  paced: boolean;
+  isPaced: boolean;
   /** How many it has on each site, and how many it could have had. */
   shares: Map<ProcessorHost, { count: number; available: number }>;
 }
@@ -65,12 +65,12 @@ export class Placer {
 
   /** The processors that a plan may count on, by site, the nearest first. */
   availableProcessors(now: number): Map<ProcessorHost, number> {
-    let left = this.#isElastic ? this.#peak : Infinity;
+    let remaining = this.#isElastic ? this.#peak : Infinity;
     const availableProcessors = new Map<ProcessorHost, number>();
     for (const host of this.#hosts()) {
-      const available = Math.min(left, this.#quotaOf(host).available(now));
+      const available = Math.min(remaining, this.#quotaOf(host).available(now));
       if (available > 0) availableProcessors.set(host, available);
-      left -= available;
+      remaining -= available;
     }
     return availableProcessors;
   }
@@ -86,7 +86,7 @@ export class Placer {
     const isIntact = !!inUse && inUse.every((processor) => processors.includes(processor));
 
     if (desired && !this.isAlwaysSafePlan && processors.length === sizeOf(desired)) {
-      if (!isIntact || !this.isOnDesiredPlan) pipeline.setLayout(desired.plan, processors, desired.paced);
+      if (!isIntact || !this.isOnDesiredPlan) pipeline.setLayout(desired.plan, processors, desired.isPaced);
     } else if (processors.length === 0) {
       // What is under way may finish on seats that are no longer wanted.
       pipeline.clearLayout();
@@ -103,7 +103,7 @@ export class Placer {
   #requestProcessors(hosts: ProcessorHost[], now: number): Map<ProcessorHost, number> {
     const { desired } = this;
     const nearest = hosts.find(({ slots }) => slots > 0);
-    let left = this.#isElastic || !desired ? this.#peak : Infinity;
+    let remaining = this.#isElastic || !desired ? this.#peak : Infinity;
     return new Map(
       hosts.map((host) => {
         const { count, available } = desired?.shares.get(host) ?? {
@@ -111,8 +111,8 @@ export class Placer {
           available: Infinity,
         };
         // A plan that takes all it was offered might do better with more.
-        const wanted = Math.min(left, count >= available ? host.slots : count);
-        left -= wanted;
+        const wanted = Math.min(remaining, count >= available ? host.slots : count);
+        remaining -= wanted;
         this.#quotaOf(host).request(wanted, now);
         return [host, Math.min(host.share, wanted, this.isAlwaysSafePlan ? Infinity : count)];
       }),

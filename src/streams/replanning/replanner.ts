@@ -15,7 +15,7 @@ import type { Placer } from "./placer.ts";
 import { spreadOverHosts, planningRequestOf, type StreamMeasurements } from "./planning-request.ts";
 
 /** What a plan is made from. */
-interface PlanInputs {
+interface ReplanInputs {
   /** At one node's link costs, whether or not the plan spans. */
   baseCosts: CostGraph;
   target: PlanTarget;
@@ -25,7 +25,7 @@ interface PlanInputs {
 }
 
 /** The last plan that was made. */
-export interface ChosenPlan extends PlanInputs {
+export interface ChosenPlan extends ReplanInputs {
   proposal: PlanProposal;
   graph: CostGraph;
   at: number;
@@ -48,7 +48,7 @@ export class Replanner {
   readonly #meter: StreamMeter;
   readonly #adjuster: TargetAdjuster;
   readonly #planner = new PlannerClient();
-  #planning: { inputs: PlanInputs; done: Promise<Decision | undefined> } | undefined;
+  #planning: { inputs: ReplanInputs; done: Promise<Decision | undefined> } | undefined;
   #pauseMs = pauseMs.min;
   #cooldownUntil = { urgent: 0, other: 0 };
   /** Since when the pipeline has run the target. */
@@ -82,8 +82,8 @@ export class Replanner {
     this.#steadySince = this.#placer.isOnDesiredPlan ? Math.min(this.#steadySince, now) : Infinity;
     const inputs = this.#planInputs(measurements);
     if (this.#planning) {
-      const asked = this.#planning.inputs;
-      if (!asked.target.isUrgent && urgentReason(asked, inputs)) this.#planner.abandon();
+      const running = this.#planning.inputs;
+      if (!running.target.isUrgent && urgentReason(running, inputs)) this.#planner.abandon();
       return undefined;
     }
     const { chosen } = this;
@@ -132,7 +132,7 @@ export class Replanner {
     return hasObjective(this.#objective) || isNearCapacity ? availableByHost : new Map([...availableByHost].slice(0, 1));
   }
 
-  #planInputs(measurements: StreamMeasurements): PlanInputs {
+  #planInputs(measurements: StreamMeasurements): ReplanInputs {
     const baseCosts = costGraph(this.#graph, measurements.costs);
     const hasDrifted = !this.chosen || drift(this.chosen.baseCosts, baseCosts) > driftThreshold.large;
     if (hasDrifted) this.#adjuster.resetRateCap();
@@ -145,7 +145,7 @@ export class Replanner {
   }
 
   /** A reason to look for a better plan at leisure. */
-  #refinementReason(chosen: ChosenPlan, { baseCosts, target, linkDelaysMs }: PlanInputs, now: number): string | undefined {
+  #refinementReason(chosen: ChosenPlan, { baseCosts, target, linkDelaysMs }: ReplanInputs, now: number): string | undefined {
     if (linkDelaysMs.some((ms, index) => Math.abs(Math.log(ms / chosen.linkDelaysMs[index]!)) > Math.log(linkChangeRatio)))
       return "the cost of its links has changed";
     if (drift(chosen.baseCosts, baseCosts) > driftThreshold.small && now - chosen.at > this.#pauseMs) return "its costs have changed";
@@ -153,7 +153,7 @@ export class Replanner {
     return chosen.target.isUrgent && hasObjective(target) ? "a longer search found it" : undefined;
   }
 
-  async #plan(measurements: StreamMeasurements, inputs: PlanInputs, reason: string): Promise<Decision | undefined> {
+  async #plan(measurements: StreamMeasurements, inputs: ReplanInputs, reason: string): Promise<Decision | undefined> {
     const { target, availableByHost } = inputs;
     const before = this.#placer.desired;
     const request = planningRequestOf(this.#graph, measurements, target, availableByHost, before);
@@ -169,9 +169,9 @@ export class Replanner {
     const { plan, isCurrent, pace } = proposal;
     const old = before?.plan as PlanProposal["plan"] | undefined;
     const isUnchanged =
-      isCurrent && before!.paced === (pace !== undefined) && Math.abs(plan.latency / old!.latency - 1) < driftThreshold.large;
+      isCurrent && before!.isPaced === (pace !== undefined) && Math.abs(plan.latency / old!.latency - 1) < driftThreshold.large;
     const shares = spreadOverHosts(plan.processors, availableByHost);
-    this.#placer.desired = { plan: isUnchanged ? old! : plan, paced: pace !== undefined, shares };
+    this.#placer.desired = { plan: isUnchanged ? old! : plan, isPaced: pace !== undefined, shares };
     const { graph } = proposal.spansNodes ? request.allNodes! : request.oneNode;
     // Timed anew at almost the same costs, a tight timetable may come out far worse than the one that goes on running.
     const keepsTimetable = isUnchanged && plan.throughput === old!.throughput && drift(this.chosen!.graph, graph) < driftThreshold.small;
@@ -190,7 +190,7 @@ export class Replanner {
 }
 
 /** A change that calls for a new plan at once. */
-function urgentReason(before: PlanInputs, { baseCosts, target, availableByHost }: PlanInputs): string | undefined {
+function urgentReason(before: ReplanInputs, { baseCosts, target, availableByHost }: ReplanInputs): string | undefined {
   if (availableByHost.size !== before.availableByHost.size || [...availableByHost].some(([host, available]) => before.availableByHost.get(host) !== available))
     return "its processors have changed";
   if (drift(before.baseCosts, baseCosts) > driftThreshold.large) return "its costs have changed";

@@ -4,27 +4,27 @@ import { Random } from "../../planner/random.ts";
 import { quantile } from "../core/meter.ts";
 
 /** One task in one cluster. */
-interface TaskCopy {
+interface SimulatedCopy {
   index: number;
   task: Task;
   cluster: number;
   start: number;
   inputs: number;
   /** The copies that wait for it, with the edge if that crosses to another cluster. */
-  followers: { copy: TaskCopy; edge?: Edge }[];
+  followers: { copy: SimulatedCopy; edge?: Edge }[];
 }
 
 interface ReadyCopy {
   due: number;
   item: SimulatedItem;
-  copy: TaskCopy;
+  copy: SimulatedCopy;
 }
 
 interface SimulatedProcessor {
   ready: TinyQueue<ReadyCopy>;
   busy: boolean;
   /** The time that it owes to values that have come in. */
-  receiveDebt: number;
+  pendingSeconds: number;
   load: number;
   lastItem: number;
 }
@@ -74,13 +74,13 @@ export function withNoise({ tasks, edges }: Graph, seed: number): Graph {
   };
 }
 
-function copiesOf({ tasks, edges }: Graph, { clusters, transfers }: Timetable): TaskCopy[] {
+function copiesOf({ tasks, edges }: Graph, { clusters, transfers }: Timetable): SimulatedCopy[] {
   const byId = new Map(tasks.map((task) => [task.id, task]));
   let index = 0;
   const copiesByCluster = clusters.map(
     (planned, cluster) =>
       new Map(
-        planned.tasks.map(({ id, start }): [string, TaskCopy] => [
+        planned.tasks.map(({ id, start }): [string, SimulatedCopy] => [
           id,
           { index: index++, task: byId.get(id)!, cluster, start, inputs: 0, followers: [] },
         ]),
@@ -101,21 +101,21 @@ function copiesOf({ tasks, edges }: Graph, { clusters, transfers }: Timetable): 
 
 class PlanSimulation {
   readonly #plan: Timetable;
-  readonly #copies: TaskCopy[];
+  readonly #copies: SimulatedCopy[];
   readonly #processors: SimulatedProcessor[][];
   readonly #events = new TinyQueue<{ at: number; action: () => void }>([], (a, b) => a.at - b.at);
   readonly #random = new Random(0);
   #items: SimulatedItem[] = [];
   #now = 0;
 
-  constructor(plan: Timetable, copies: TaskCopy[]) {
+  constructor(plan: Timetable, copies: SimulatedCopy[]) {
     this.#plan = plan;
     this.#copies = copies;
     this.#processors = plan.clusters.map(({ replicas }) =>
       Array.from({ length: replicas }, () => ({
         ready: new TinyQueue<ReadyCopy>([], (a, b) => a.due - b.due),
         busy: false,
-        receiveDebt: 0,
+        pendingSeconds: 0,
         load: 0,
         lastItem: -1,
       })),
@@ -153,7 +153,7 @@ class PlanSimulation {
     for (const processor of item.route) this.#runNext(processor);
   }
 
-  #supplyInput(item: SimulatedItem, copy: TaskCopy): void {
+  #supplyInput(item: SimulatedItem, copy: SimulatedCopy): void {
     if (--item.missingInputs[copy.index]! === 0)
       item.route[copy.cluster]!.ready.push({ due: item.at + copy.start, item, copy });
   }
@@ -163,8 +163,8 @@ class PlanSimulation {
     if (!next) return;
     const { item, copy } = next;
     const { time, wait = 0 } = copy.task;
-    const busySeconds = processor.receiveDebt + time * (1 + jitter * (this.#random.next() - 0.5));
-    [processor.busy, processor.receiveDebt] = [true, 0];
+    const busySeconds = processor.pendingSeconds + time * (1 + jitter * (this.#random.next() - 0.5));
+    [processor.busy, processor.pendingSeconds] = [true, 0];
     if (wait > time / 50) this.#schedule(busySeconds + wait, () => this.#end(item, copy));
     this.#schedule(busySeconds, () => {
       processor.busy = false;
@@ -173,7 +173,7 @@ class PlanSimulation {
     });
   }
 
-  #end(item: SimulatedItem, copy: TaskCopy): void {
+  #end(item: SimulatedItem, copy: SimulatedCopy): void {
     const processor = item.route[copy.cluster]!;
     item.endedAt = this.#now;
     if (--item.copiesLeft[copy.cluster]! === 0) processor.load--;
@@ -183,15 +183,15 @@ class PlanSimulation {
       else this.#schedule(edge.time - (edge.receive ?? 0), () => this.#receive(item, follower, edge));
       sending = Math.max(sending, edge?.send ?? 0);
     }
-    processor.receiveDebt += sending;
+    processor.pendingSeconds += sending;
     const next = copy.task.ordered ? this.#items[item.number + 1] : undefined;
     if (next) this.#supplyInput(next, copy);
     this.#runNext(processor);
   }
 
-  #receive(item: SimulatedItem, copy: TaskCopy, { receive = 0 }: Edge): void {
+  #receive(item: SimulatedItem, copy: SimulatedCopy, { receive = 0 }: Edge): void {
     const processor = item.route[copy.cluster]!;
-    processor.receiveDebt += receive;
+    processor.pendingSeconds += receive;
     this.#supplyInput(item, copy);
     // Values that come together are all read before the next choice.
     this.#schedule(0, () => this.#runNext(processor));

@@ -7,14 +7,14 @@ export interface ProcessorLoss {
   kind: "crash" | "timeout" | "external";
   cause: string;
   /** The trace ids of the task that had the thread, and of the last that began, or 0. */
-  holder: number;
-  begun: number;
+  activeId: number;
+  lastStartedId: number;
   /** The trace ids of tasks that were still running past their timeouts, without blocking the thread. */
   timedOut?: number[];
 }
 
 export function externalLoss(cause: string): ProcessorLoss {
-  return { kind: "external", cause, holder: 0, begun: 0 };
+  return { kind: "external", cause, activeId: 0, lastStartedId: 0 };
 }
 
 /** None of these is called after the channel is closed, or before `open` has returned. */
@@ -30,7 +30,7 @@ export interface ProcessorChannel {
   /** `clean`: it holds no item and may serve again. Otherwise it is killed. */
   close(isReusable: boolean): void;
   /** The trace id of the task that has its thread, where that can be seen. */
-  readonly holder?: number;
+  readonly activeId?: number;
 }
 
 /** What it takes to move a value from one processor to another. */

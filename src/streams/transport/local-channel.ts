@@ -9,7 +9,7 @@ const processorUrl = new URL("../processor/processor.js", import.meta.url);
 const watchdogMs = 50;
 
 /** A spare process passes from channel to channel, and its death is to be told to the last alone. */
-const deathListeners = new WeakMap<WorkerProcess, (death: WorkerExit) => void>();
+const exitListeners = new WeakMap<WorkerProcess, (exit: WorkerExit) => void>();
 
 /** A processor in a slot of this node. It ends a task that blocks the slot past its timeout, which the slot cannot. */
 export class LocalChannel implements ProcessorChannel {
@@ -23,7 +23,7 @@ export class LocalChannel implements ProcessorChannel {
   #isClosed = false;
   #isKilled = false;
   #watchdog: NodeJS.Timeout | undefined;
-  #lastProgress = { turn: -1, since: 0 };
+  #lastProgress = { switchCount: -1, since: 0 };
   #killReason: ProcessorLoss | undefined;
 
   /** `gone` is called once it is closed or lost. */
@@ -49,7 +49,7 @@ export class LocalChannel implements ProcessorChannel {
     return !!this.#worker?.startMs;
   }
 
-  get holder(): number | undefined {
+  get activeId(): number | undefined {
     return this.#worker?.status.activeId;
   }
 
@@ -84,8 +84,8 @@ export class LocalChannel implements ProcessorChannel {
       worker.kill();
       return this.#onStartFailure(error);
     }
-    if (!deathListeners.has(worker)) void worker.exited.then((death) => deathListeners.get(worker)!(death));
-    deathListeners.set(worker, (death) => this.#onDeath(death));
+    if (!exitListeners.has(worker)) void worker.exited.then((exit) => exitListeners.get(worker)!(exit));
+    exitListeners.set(worker, (exit) => this.#onExit(exit));
     await this.#workers.probe.measure((blob) => {
       worker.send({ type: "plugin", messages: [["echo"] satisfies ToProcessor] }, [blob]);
       return new Promise((resolve) => (worker.onPluginMessages = resolve));
@@ -104,16 +104,16 @@ export class LocalChannel implements ProcessorChannel {
   }
 
   #checkTimeout(): void {
-    const { activeId: holder, lastStartedId: begun, switchCount: turn } = this.#worker!.status;
+    const { activeId, lastStartedId, switchCount } = this.#worker!.status;
     const now = performance.now();
-    if (holder === 0 || turn !== this.#lastProgress.turn) return void (this.#lastProgress = { turn, since: now });
-    const timeoutMs = this.#steps[fromTaskId(holder).step]?.timeoutMs ?? Infinity;
+    if (activeId === 0 || switchCount !== this.#lastProgress.switchCount) return void (this.#lastProgress = { switchCount, since: now });
+    const timeoutMs = this.#steps[fromTaskId(activeId).step]?.timeoutMs ?? Infinity;
     if (now - this.#lastProgress.since > timeoutMs)
-      this.kill({ kind: "timeout", cause: "was blocked by a task past its timeout", holder, begun });
+      this.kill({ kind: "timeout", cause: "was blocked by a task past its timeout", activeId, lastStartedId });
   }
 
-  #onDeath({ cause, status: { activeId: holder, lastStartedId: begun } }: WorkerExit): void {
-    this.#reportLoss(this.#killReason ?? { kind: "crash", cause, holder, begun });
+  #onExit({ cause, status: { activeId, lastStartedId } }: WorkerExit): void {
+    this.#reportLoss(this.#killReason ?? { kind: "crash", cause, activeId, lastStartedId });
   }
 
   #reportLoss(loss: ProcessorLoss): void {

@@ -33,7 +33,7 @@ export interface PlannedStep {
 export interface ClusterAssignment {
   plannedSteps: PlannedStep[];
   /** Items come at a pace, and their timetables interleave. If not, the older item always goes first. */
-  paced: boolean;
+  isPaced: boolean;
 }
 
 /** A task that took its processor down, `count` times so far. */
@@ -102,11 +102,11 @@ export type ToOwner =
   /** The last word on the item. */
   | [kind: "done", item: number]
   /** For leave to start a task that waits or has a limit. It is answered at once. */
-  | [kind: "request", requestId: number, item: number, step: number, waits: boolean, gate: AttemptSpec["gate"] | null]
+  | [kind: "request", requestId: number, item: number, step: number, waits: boolean, limit: AttemptSpec["gate"] | null]
   /** A task that has begun, with or without leave, turns out to leave its processor free. */
   | [kind: "waiting", requestId: number, item: number, step: number]
   | [kind: "release", requestId: number, outcome: AttemptOutcome, ms: number]
-  | [kind: "log", line: TaskLogLine, kept: boolean]
+  | [kind: "log", line: TaskLogLine, isHead: boolean]
   /** An attempt is over that has said lines which were not `kept`. */
   | [kind: "log-ended", item: number, step: number, part: number]
   | [kind: "costs", samples: CostSample[], usage: TaskUsage[], heldBytes: number]

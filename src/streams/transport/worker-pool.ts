@@ -66,7 +66,7 @@ export class StreamWorkerPool {
   async close(): Promise<void> {
     this.#isClosed = true;
     for (const worker of this.#all) this.#stopWorker(worker);
-    await Promise.all([...this.#all].map(({ exited: dead }) => dead));
+    await Promise.all([...this.#all].map(({ exited }) => exited));
   }
 
   #serveRequests(): void {

@@ -58,14 +58,14 @@ export class RemoteProcessors {
   }
 
   #begin(remoteSetup: RemoteSetup): void {
-    const { graphs, localHosts: hosts, workers } = this.#node;
+    const { graphs, localHosts, workers } = this.#node;
     const graph = graphs.get(remoteSetup.graph);
     if (!graph) return this.end();
     const setup = {
       ...remoteSetup,
       filesDir: sessionFolder(workers.setup.filesDir, Number(remoteSetup.key), basename(String(remoteSetup.session))),
     };
-    this.#host = hosts.createHost(setup, graph.steps, () => this.#sendOffer());
+    this.#host = localHosts.createHost(setup, graph.steps, () => this.#sendOffer());
     this.#sendOffer();
   }
 
