@@ -59,7 +59,7 @@ export function handover(): Promise<void> {
       const client = await connect({ store: location });
       const store = await openStore(location);
       const runs = await client.startMany("waiter", Array(1400).fill(null));
-      await until("the runs to wait", async () => (await store.history.sizes(0)).events === 0);
+      await until("the runs to wait", async () => (await store.history.poolCounts(0)).events === 0);
       await start(location, "--split", "1:2");
       const times: number[] = [];
       for (const [index, run] of runs.slice(0, 400).entries()) {

@@ -44,7 +44,7 @@ export function sleepers(): Promise<void> {
       const store = await openStore(stores[0]!);
       await crowded.startMany("sleeper", Array(50_000).fill("1d"));
       await crowded.startMany("waiter", Array(50_000).fill(null));
-      await until("all to wait", async () => (await store.history.sizes(0)).events === 0);
+      await until("all to wait", async () => (await store.history.poolCounts(0)).events === 0);
       const megabytes = residentBytes(node, true) / 1e6;
       const ratios: number[] = [];
       for (let round = -5; round < 21; round++) {

@@ -54,7 +54,7 @@ export async function calibrate(): Promise<void> {
     const crowd = 500;
     for (let id = 1; id <= crowd; id++) {
       await store.cluster.join(id, pool, info);
-      await store.cluster.beat(id, report!);
+      await store.cluster.renewLease(id, report!);
     }
     const view = await repeat(300, () => store.cluster.view(pool));
     const perTask = (ms: number): number => Math.max(0, ms - (commitsEach / 2) * commit.own);

@@ -128,7 +128,7 @@ export class Testbed {
     const ended = body().finally(() => (over = true));
     ended.catch(() => {});
     while (!over) {
-      const [{ members, desired }, sizes] = await Promise.all([this.view(), this.client.store.history.sizes(0)]);
+      const [{ members, desired }, sizes] = await Promise.all([this.view(), this.client.store.history.poolCounts(0)]);
       const roles = members.flatMap(({ id }) => desired.nodes[id] ?? []);
       moments.push({
         second: (performance.now() - began) / 1000,

@@ -5,7 +5,7 @@ import { Navigator } from "../../src/runs/navigator/navigator.ts";
 import { Batcher } from "../../src/runs/batcher.ts";
 import { hasWrites, type Batch, type BatchReply } from "../../src/store/batch.ts";
 import type { NodeReport } from "../../src/store/cluster.ts";
-import { hintOf, type Hint } from "../../src/store/hint.ts";
+import { changeHintOf, type ChangeHint } from "../../src/store/change-hint.ts";
 import { SHARED_POOL } from "../../src/store/records.ts";
 import { SimulatedDispatcher } from "./dispatcher.ts";
 import type { World } from "./world.ts";
@@ -71,7 +71,7 @@ export class SimulatedNode {
     );
   }
 
-  onHint(hint?: Hint): void {
+  onHint(hint?: ChangeHint): void {
     this.#batcher.onHint(hint);
     this.#isNotified ||= this.#batcher.shouldPoll;
   }
@@ -105,7 +105,7 @@ export class SimulatedNode {
     const { batch } = sending;
     const reply = await world.store.commit(batch);
     world.checker.checkCommit(batch, reply);
-    const hint = hintOf(batch);
+    const hint = changeHintOf(batch);
     if (hint !== "nothing") world.sendHint(this, hint === "anything" ? undefined : hint);
     if (reply?.pollSkipped) world.injectFault("skipped look", 1);
     if (!world.injectFault("lost reply", 0.08)) sending.reply = reply;
@@ -116,7 +116,7 @@ export class SimulatedNode {
   async #receive(batch: Batch, reply: BatchReply | null, since: number): Promise<void> {
     const { now, store } = this.#world;
     this.#sending = undefined;
-    const renew = (): Promise<boolean> => store.cluster.beat(this.lease, report);
+    const renew = (): Promise<boolean> => store.cluster.renewLease(this.lease, report);
     if (!reply || !(await this.#batcher.handleReply(batch, reply, now - since, renew))) return void (this.isRevoked = true);
     await this.#dispatcher.startAttempts();
     this.#isNotified ||= this.#batcher.shouldPoll;
@@ -132,7 +132,7 @@ export class SimulatedNode {
   async #heartbeat(): Promise<void> {
     const world = this.#world;
     const { cluster } = world.store;
-    if (!(await cluster.beat(this.lease, report))) return void (this.isRevoked = true);
+    if (!(await cluster.renewLease(this.lease, report))) return void (this.isRevoked = true);
     const view = await cluster.view(SHARED_POOL);
     const { state, silent } = checkLiveness(this.#liveness, view.members, world.now);
     [this.#liveness, this.#version, this.#heartbeatAt] = [state, view.version, world.now + heartbeatMs];

@@ -1,6 +1,6 @@
 import type { Split } from "../../src/controller/strategies.ts";
 import type { Batch } from "../../src/store/batch.ts";
-import type { Hint } from "../../src/store/hint.ts";
+import type { ChangeHint } from "../../src/store/change-hint.ts";
 import { SHARED_POOL, type StoredEvent } from "../../src/store/records.ts";
 import { Store } from "../../src/store/store.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
@@ -59,7 +59,7 @@ export class World {
   }
 
   /** Hints are lost like anything else. */
-  sendHint(sender?: SimulatedNode, sendHint?: Hint): void {
+  sendHint(sender?: SimulatedNode, sendHint?: ChangeHint): void {
     for (const node of this.nodes) if (node !== sender && !this.injectFault("lost hint", 0.1)) node.onHint(sendHint);
   }
 

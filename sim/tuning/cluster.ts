@@ -3,7 +3,7 @@ import { backlogMax } from "../../src/controller/controller.ts";
 import { decideRoles, type ControllerMemory } from "../../src/controller/decide.ts";
 import { heartbeatMs } from "../../src/controller/liveness.ts";
 import type { Strategies } from "../../src/controller/strategies.ts";
-import type { Decision, Desired } from "../../src/store/cluster.ts";
+import type { DecisionRecord, DesiredState } from "../../src/store/cluster.ts";
 import { shardCount, SHARED_POOL } from "../../src/store/records.ts";
 import { Clock } from "./clock.ts";
 import { SimulatedNode } from "./node.ts";
@@ -47,8 +47,8 @@ export class SimulatedCluster {
   readonly outcomes = Array<number>(shardCount(SHARED_POOL)).fill(0);
   waiting = 0;
   unfinished = 0;
-  desired: Desired = { nodes: {} };
-  readonly decisions: (Decision & { at: number })[] = [];
+  desired: DesiredState = { nodes: {} };
+  readonly decisions: (DecisionRecord & { at: number })[] = [];
   /** The store's CPU time, by what it went to. */
   readonly spent = { rows: 0, calls: 0, views: 0 };
   /** Nodes that wait for a notification. */

@@ -28,7 +28,7 @@ export class SimulatedNode {
   constructor(cluster: SimulatedCluster, id: number) {
     this.#cluster = cluster;
     const info = { name: `node-${id}`, machine: "", pid: id, birth: "", slots: 1, labels: [], graphs: [] };
-    this.member = { id, pool: 0, beat: 0, joinedAt: 0, seenAt: 0, info };
+    this.member = { id, pool: 0, heartbeats: 0, joinedAt: 0, seenAt: 0, info };
     const admission = new Admission(new Map(), () => cluster.clock.now);
     admission.setPeers(cluster.setup.nodes, []);
     this.#limiter = admission.limiter({ signature: "work", workflow: "parallel", step });

@@ -1,5 +1,5 @@
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
-import { identity } from "../store/identity.ts";
+import { ownIdentity } from "../store/process-identity.ts";
 import { Node } from "../node/node.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import { openStore } from "../store/store.ts";
@@ -33,7 +33,7 @@ export async function serve(
     notice,
   });
   const { drained } = drainOnSignal(node, drainMs);
-  const { name } = identity();
+  const { name } = ownIdentity();
   printInfo(`Node ${name} is serving ${graphs.map(withVersion).join(", ")} from ${store.location}`);
   if (options.json) await print(JSON.stringify({ node: name, workflows: graphs.map((graph) => graph.name) }));
 

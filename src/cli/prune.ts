@@ -59,7 +59,7 @@ async function pruneMatching(id: string | undefined, options: PruneOptions): Pro
   const counts = emptyPruneCounts();
   for await (const page of isStreamId ? [] : matchingRuns(store, filter))
     await deleteRuns(store, filesDir, page, { force, dryRun, counts });
-  if (!dryRun) await store.pruner.tidy({ background: false });
+  if (!dryRun) await store.pruner.cleanUp({ background: false });
   await store.close();
 
   const { deleted, kept } = counts;

@@ -43,7 +43,7 @@ export async function show(id: string, options: CommonOptions): Promise<number> 
   if ("group" in found) return showGroup(store, id, found.group, options);
   const { record } = found;
   const status = await readStatus(store, record);
-  const input = decode(await store.runs.given(record.key));
+  const input = decode(await store.runs.givenInput(record.key));
   const output = record.state === "completed" ? (decode(await store.runs.output(record.key)) ?? null) : undefined;
   const waitingFor = (await whyWaiting(store, record)).map(({ text }) => text);
   if (options.json) return printJson({ ...status, input, output, waitingFor }).then(() => 0);

@@ -30,7 +30,7 @@ export async function watchForStall(store: Store, node: Node, pool: number, sign
       stalledChecks = 0;
       continue;
     }
-    const { events, running, timers } = await store.history.sizes(pool);
+    const { events, running, timers } = await store.history.poolCounts(pool);
     if (events + running > 0 || signal.aborted) continue;
     const records = await store.history.runs({ pool, states: unfinishedStates, roots: true }, 20);
     const reasons = (await Promise.all(records.map((record) => whyWaiting(store, record)))).flat();

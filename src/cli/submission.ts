@@ -102,7 +102,7 @@ export class Submission {
     if (this.count !== undefined) {
       const { completed = 0, failed = 0, cancelled = 0 } = await storeRuns.history.runCounts({ group: this.id });
       const [first] = running === undefined ? await storeRuns.runs.get([this.idOf(0)]) : [];
-      running ??= first ? (await storeRuns.history.sizes(first.pool)).running : 0;
+      running ??= first ? (await storeRuns.history.poolCounts(first.pool)).running : 0;
       return { unit: "runs", total: this.count, done: completed, running, failed: failed + cancelled };
     }
     const readCounts: ProgressCounts = { unit: "tasks", total: 0, done: 0, running: 0, failed: 0 };
@@ -129,7 +129,7 @@ export class Submission {
     if (this.count === undefined) return this.#printOne(await wait(this.id), options);
     for (let from = 0; from < this.count; from += runsPerPage) {
       const ids = Array.from({ length: Math.min(runsPerPage, this.count - from) }, (_, index) => this.idOf(from + index));
-      const pruned = new Set(await this.#client.store.runs.missing(ids));
+      const pruned = new Set(await this.#client.store.runs.findMissingIds(ids));
       const page = ids.map((id) => (pruned.has(id) ? Promise.resolve(`the run ${id} has been pruned`) : wait(id)));
       // Each is awaited in its turn below.
       for (const waiting of page) waiting.catch(() => {});

@@ -24,7 +24,7 @@ export function describeState({ id, state }: RunRecord): string {
 
 /** Passes over those that cannot be cancelled, and says how many could. */
 export function cancelAll(store: Store, records: readonly RunRecord[]): Promise<number> {
-  return store.runs.post(
+  return store.runs.postEvent(
     records.map(({ id }) => id),
     { type: "cancel" },
     [...activeStates, "failing", "cancelling"],
@@ -56,7 +56,7 @@ export async function waitForCancel(store: Store, records: readonly RunRecord[])
       if (!temporaryNode && ids[0] && !(await store.history.events(pending[0]!.key)).some(({ type }) => type === "cancel"))
         ids.shift();
       // A run that waits for a newer node keeps its cancel until then.
-      else if (ids[0] && mentionsNewerVersion((await store.history.fault(pending[0]!.key)) ?? "")) ids.shift();
+      else if (ids[0] && mentionsNewerVersion((await store.history.quarantineReason(pending[0]!.key)) ?? "")) ids.shift();
       if (ids.length === 0) return;
       const view = await store.cluster.view(pool);
       const liveCount = liveMembers(view, pool).length;
@@ -66,7 +66,7 @@ export async function waitForCancel(store: Store, records: readonly RunRecord[])
       // What is left then is undos, which wait for a node with the code.
       const hasNoDeadNodes = view.members.filter((member) => member.pool === pool).length === liveCount;
       const allCancelling = pending.every(({ state }) => state === "cancelling");
-      idlePolls = hasNoDeadNodes && allCancelling && (await store.history.sizes(pool)).events === 0 ? idlePolls + 1 : 0;
+      idlePolls = hasNoDeadNodes && allCancelling && (await store.history.poolCounts(pool)).events === 0 ? idlePolls + 1 : 0;
     }
   } finally {
     await temporaryNode?.stop();

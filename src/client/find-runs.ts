@@ -1,5 +1,5 @@
 import type { RunQuery } from "../store/run-query.ts";
-import type { RunPage } from "../store/search.ts";
+import type { RunSearchPage } from "../store/search.ts";
 import type { Store } from "../store/store.ts";
 
 /** Whoever gives a run's whole id wants that run at once, so others that mention it are looked for only this long. */
@@ -14,7 +14,7 @@ export async function findRuns(
   query: RunQuery,
   count: number,
   budgetMs?: number,
-): Promise<RunPage> {
+): Promise<RunSearchPage> {
   const states = query.states?.includes("running") ? [...query.states, "retrying" as const] : query.states;
   const [exactMatch] = query.text ? await runs.get([query.text]) : [];
   const others = { ...query, states, except: exactMatch?.key };

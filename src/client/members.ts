@@ -1,5 +1,5 @@
 import { heartbeatMs } from "../controller/liveness.ts";
-import { hasExited } from "../store/identity.ts";
+import { hasExited } from "../store/process-identity.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";

@@ -1,6 +1,6 @@
 import { readAttention, type Attention } from "../controller/attention.ts";
 import type { NodeReport, PoolView } from "../store/cluster.ts";
-import type { Sizes } from "../store/history.ts";
+import type { PoolCounts } from "../store/history.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { RunQuery } from "../store/run-query.ts";
 import type { Store } from "../store/store.ts";
@@ -33,7 +33,7 @@ export interface NodeStatus {
 export interface Overview {
   store: string;
   nodes: NodeStatus[];
-  spaces: Sizes;
+  spaces: PoolCounts;
   /** How many slots the controller of the nodes could use, for an autoscaler. Absent while there is none. */
   slotsWanted?: number;
   /** The runs that need a person, whatever the filter. */
@@ -52,7 +52,7 @@ export async function readNodes(store: Store, sharedView: PoolView): Promise<Nod
   const nodes: NodeStatus[] = [];
   for (const pool of new Set(sharedView.members.map((member) => member.pool))) {
     const view = pool === SHARED_POOL ? sharedView : await store.cluster.view(pool);
-    const holders = [...(await store.history.routing(pool)).values()];
+    const holders = [...(await store.history.shardHolders(pool)).values()];
     const live = liveMembers(view, pool);
     for (const member of view.members.filter((other) => other.pool === pool)) {
       const { id, info, report } = member;
@@ -86,7 +86,7 @@ export async function readOverview(store: Store, filter: RunQuery, runsMax: numb
     store: store.location,
     slotsWanted: view.desired.wanted,
     nodes: await readNodes(store, view),
-    spaces: await store.history.sizes(),
+    spaces: await store.history.poolCounts(),
     attention: await readAttention(store, allLiveMembers(view), runsMax),
     counts: await countRuns(store, {}),
     runs: (await findRuns(store, filter, runsMax, Infinity)).runs.map(summarizeRun),

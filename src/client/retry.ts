@@ -6,7 +6,7 @@ import { canRepeat, planRetry, tasksInDoubt, type RetryPlan, type TaskRef } from
 import { taskOf, compileGraph, restoreRun, stepOf, type CachedRun } from "../runs/navigator/run.ts";
 import { undosIn } from "../runs/navigator/undo.ts";
 import { WHOLE, type RunRecord } from "../store/records.ts";
-import { toRun } from "../store/runs.ts";
+import { toRunRecord } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import {
   decode,
@@ -83,7 +83,7 @@ export async function retryRun(store: Store, record: RunRecord, options: RetryOp
 
   const body = encodeMessage("retry", order, value);
   // If the state has moved on, someone else has retried it, or this very call has and its reply was lost.
-  await store.runs.post([record.id], { type: "retry", body }, [
+  await store.runs.postEvent([record.id], { type: "retry", body }, [
     "failed",
     "cancelled",
     ...(request ? ([...activeStates, "failing", "cancelling"] as const) : []),
@@ -100,7 +100,7 @@ export async function retryAll(store: Store, records: readonly RunRecord[]): Pro
     if (record.inDoubt || record.owesUndo) others += await retryRun(store, record).then(() => 1, zeroIfRefused);
     else if (!(await repeatsChildDoubt(store, record, graph, {}))) ids.push(record.id);
   }
-  return others + (await store.runs.post(ids, { type: "retry" }, ["failed", "cancelled"]));
+  return others + (await store.runs.postEvent(ids, { type: "retry" }, ["failed", "cancelled"]));
 }
 
 function zeroIfRefused(error: unknown): number {
@@ -157,7 +157,7 @@ async function repeatsChildDoubt(store: Store, { id }: RunRecord, graph: Graph, 
 
 async function loadRun(store: Store, record: RunRecord, graph: Graph): Promise<CachedRun> {
   const { runs, tasks } = await store.runs.load([record.key]);
-  return restoreRun(runs[0] ? toRun(runs[0]) : await findRun(store, record.id), compileGraph(graph, record.pool), tasks);
+  return restoreRun(runs[0] ? toRunRecord(runs[0]) : await findRun(store, record.id), compileGraph(graph, record.pool), tasks);
 }
 
 function toSeenTask(run: CachedRun, [step, part]: TaskRef): TaskVersion {
@@ -200,7 +200,7 @@ async function findAssumed(store: Store, run: CachedRun, label: string): Promise
   const { list, batch = 1 } = stepOf(run, step);
   const part = list ? Number(element![2]) / batch : WHOLE;
   if (taskOf(run, step, part)?.state !== "done") return undefined;
-  const [row] = await store.details.rows({ run: run.key, step, from: part, to: part + 1 }, 1);
+  const [row] = await store.details.partRows({ run: run.key, step, from: part, to: part + 1 }, 1);
   return row?.node === null ? [step, part] : undefined;
 }
 

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { NewRun, RunRecord } from "../store/records.ts";
-import { RefusedError } from "../store/refusal.ts";
-import type { Runs } from "../store/runs.ts";
+import { RefusedError } from "../store/refused-error.ts";
+import type { RunStore } from "../store/runs.ts";
 import { decode, sameValue } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { hasFingerprint } from "../values/fingerprint.ts";
@@ -27,11 +27,11 @@ interface PendingStart {
 
 /** Stores new runs. Those that are waiting at one moment share a commit. */
 export class RunStarter {
-  readonly #runs: Runs;
+  readonly #runs: RunStore;
   #waiting: PendingStart[] = [];
   #flushing: Promise<void> | undefined;
 
-  constructor(runs: Runs) {
+  constructor(runs: RunStore) {
     this.#runs = runs;
   }
 
@@ -93,7 +93,7 @@ export class RunStarter {
     if (record.workflow !== run.workflow) throw conflict(`and is of the workflow "${record.workflow}"`);
     const isSame = record.fingerprint
       ? hasFingerprint(decode(run.original!), record.fingerprint)
-      : sameValue(await this.#runs.given(record.key), run.original!);
+      : sameValue(await this.#runs.givenInput(record.key), run.original!);
     if (!isSame) throw conflict("with another input");
   }
 }

@@ -125,7 +125,7 @@ export class RunWaiter {
   }
 
   async #rejectPruned(): Promise<void> {
-    for (const id of await this.#store.runs.missing([...this.#waits.keys()])) {
+    for (const id of await this.#store.runs.findMissingIds([...this.#waits.keys()])) {
       for (const wait of this.#waits.get(id) ?? []) wait.reject(new InputError(`the run ${id} has been pruned`));
       this.#waits.delete(id);
     }
@@ -135,7 +135,7 @@ export class RunWaiter {
     for (let from = 0; from < ids.length; from += idsPerQuery) {
       // Whoever begins to wait after this may be waiting for a retry, and must not get this answer.
       const waitsById = new Map(ids.slice(from, from + idsPerQuery).map((id) => [id, this.#waits.get(id) ?? []]));
-      for (const finished of await this.#store.runs.finished([...waitsById.keys()]))
+      for (const finished of await this.#store.runs.getFinished([...waitsById.keys()]))
         this.#resolve(finished, waitsById.get(finished.id)!);
     }
   }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { currentGraphs } from "../controller/deploys.ts";
 import { decodeMessage, encodeMessage } from "../runs/navigator/messages.ts";
 import { GIVEN, SHARED_POOL, type RunRecord } from "../store/records.ts";
-import type { SignalTrace } from "../store/signals.ts";
+import type { SignalRow } from "../store/signals.ts";
 import type { Store } from "../store/store.ts";
 import { encode, sameValue, type Encoded } from "../values/codec.ts";
 import { stripUnknownFields } from "../values/description/strip.ts";
@@ -55,7 +55,7 @@ export async function sendSignal(
     const earlier = await Promise.all(sent.map((trace) => readSentValue(store, record.key, step, trace)));
     if (earlier.some((other) => sameValue(other, encoded))) return;
     if (sent.length > 0)
-      throw refusal(`has ${sent[0]!.place === "task" ? "come" : "been sent"} already, with another value`);
+      throw refusal(`has ${sent[0]!.location === "task" ? "come" : "been sent"} already, with another value`);
     if (ended.length > 0) throw refusal("has timed out");
     // Otherwise the run has ended, or an earlier signal has just been refused and the next try succeeds.
     await checkTakesSignals(store, await findRun(store, record.id));
@@ -81,10 +81,10 @@ async function checkTakesSignals(store: Store, record: RunRecord): Promise<void>
   throw new InputError(`${describeState(record)}${next ? `; its call now runs as ${next.id}` : ", so it takes no signal"}`);
 }
 
-async function readSentValue(store: Store, run: number, step: number, { place, body }: SignalTrace): Promise<Encoded> {
-  if (place === "task") return store.runs.value({ run, step, part: GIVEN });
-  if (place === "signal") return decodeMessage("signal", body!).value;
-  return decodeJobBody(place === "outcome" ? decodeOutcomeBody(body!).jobBody : body!).args[0]!;
+async function readSentValue(store: Store, run: number, step: number, { location, body }: SignalRow): Promise<Encoded> {
+  if (location === "task") return store.runs.value({ run, step, part: GIVEN });
+  if (location === "signal") return decodeMessage("signal", body!).value;
+  return decodeJobBody(location === "outcome" ? decodeOutcomeBody(body!).jobBody : body!).args[0]!;
 }
 
 /**
@@ -94,8 +94,8 @@ async function readSentValue(store: Store, run: number, step: number, { place, b
 async function lostToTimeout(store: Store, run: number, step: number): Promise<boolean> {
   for (const deadline = performance.now() + raceWaitMs; performance.now() < deadline; await sleep(20)) {
     const { sent, ended } = await store.signals.find(run, step);
-    if (ended.length === 0 || sent.some(({ place }) => place !== "signal")) return false;
-    if (ended.some(({ place }) => place !== "timer")) return true;
+    if (ended.length === 0 || sent.some(({ location }) => location !== "signal")) return false;
+    if (ended.some(({ location }) => location !== "timer")) return true;
   }
   return false;
 }

@@ -1,4 +1,4 @@
-import type { QueueRow, RunFilter, Tally, TaskRow } from "../store/history.ts";
+import type { QueueRow, RunFilter, PartCount, TaskRow } from "../store/history.ts";
 import {
   isFinished,
   WHOLE,
@@ -54,7 +54,7 @@ export interface RunDetail {
   graph: Graph;
   rows: TaskRow[];
   jobs: QueueRow[];
-  stateCounts: Tally[];
+  stateCounts: PartCount[];
   events: Awaited<ReturnType<Store["history"]["events"]>>;
 }
 
@@ -88,7 +88,7 @@ export async function readRunDetail({ runs, history }: Store, record: RunRecord)
   const [graph, rows, stateCounts] = await Promise.all([
     runs.graph(record.graph),
     history.tasks(record.key, 1000),
-    history.tallies(record.key),
+    history.partCounts(record.key),
   ]);
   return { record, graph, rows, jobs, stateCounts, events };
 }
@@ -104,7 +104,7 @@ export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
     return (step) => groups.get(step) ?? [];
   };
   // An undo is marked "owed" ahead of time, and the mark counts only once the run is ending.
-  const isVisible = ({ state }: TaskRow | Tally): boolean => state !== "owed" || record.owesUndo;
+  const isVisible = ({ state }: TaskRow | PartCount): boolean => state !== "owed" || record.owesUndo;
   const [rows, stateCounts] = [byStep(detail.rows.filter(isVisible)), byStep(detail.stateCounts.filter(isVisible))];
   const [jobs, events] = [byStep(detail.jobs), byStep(detail.events)];
   const stepStatus = (step: Step, index: number): TaskStatus =>
@@ -127,7 +127,7 @@ export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   };
 }
 
-function displayState(state: Tally["state"]): DisplayState {
+function displayState(state: PartCount["state"]): DisplayState {
   return state === "doubt" ? "in-doubt" : state;
 }
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasExited } from "../store/identity.ts";
+import { hasExited } from "../store/process-identity.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { CodeDigests } from "../store/served-code.ts";
 import type { Store } from "../store/store.ts";
-import type { Measured, PlanReport, StreamObjective } from "../store/stream-report.ts";
+import type { StreamMeasurements, PlanReport, StreamObjective } from "../store/stream-report.ts";
 import type { StreamRecord } from "../store/streams.ts";
 import { logLinesIn, type StreamLogLine } from "../streams/core/pending-log.ts";
 import { InputError } from "../values/errors.ts";
@@ -29,7 +29,7 @@ export interface StreamSummary extends CodeDigests {
   /** Absent until the first plan is made. */
   predicted?: { throughput: number; latency: number };
   /** Over the last few seconds in which it ran. */
-  measured?: Measured;
+  measured?: StreamMeasurements;
   /** Why the objective is not met, and what would meet it. */
   unmet?: string;
   /** What it waits for, if it stands still. */
@@ -117,7 +117,7 @@ export async function cancelStream(store: Store, id: string): Promise<StreamDeta
     const member = (await store.cluster.view(SHARED_POOL)).members.find((other) => other.id === owner);
     if (!member) break;
     // With no node up, nobody else would end the lease of a process that is gone.
-    if (hasExited(member.info)) await store.cluster.revoke(member, null);
+    if (hasExited(member.info)) await store.cluster.revokeLease(member, null);
   }
   return readStream(store, id);
 }

@@ -20,7 +20,7 @@ export async function readResult(
   step: number,
   part: number,
 ): Promise<{ decoded: unknown } | undefined> {
-  const [row] = await store.details.rows({ run, step, from: part, to: part + 1 }, 1);
+  const [row] = await store.details.partRows({ run, step, from: part, to: part + 1 }, 1);
   if (row && ["done", "skipped", "fallback"].includes(row.state)) {
     // A retry or the pruner may have taken it away since.
     const value = (await store.runs.values(run, step, [part])).get(part);

@@ -56,8 +56,8 @@ export async function readParts({ details }: Store, runStep: RunStep, from: numb
   const byPart = <T extends { part: number }>(items: T[]): Map<number, T> =>
     new Map(items.map((item) => [item.part, item]));
   // In the order in which a task moves, so that one which moves meanwhile is not missed.
-  const jobs = byPart([...(await details.paused(range)), ...(await details.jobs(range, count))]);
-  const rows = byPart(await details.rows(range, count));
+  const jobs = byPart([...(await details.pausedJobs(range)), ...(await details.jobs(range, count))]);
+  const rows = byPart(await details.partRows(range, count));
   return Array.from({ length: count }, (_, offset) => from + offset).map((part) =>
     partStatus(runStep, part, rows.get(part), jobs.get(part)),
   );
@@ -76,11 +76,11 @@ export async function findParts(
     const jobs = await details.jobs(range, count, state === "running");
     return jobs.map((job) => partStatus(runStep, job.part, undefined, job));
   }
-  const rows = await details.rows(range, count, state === "in-doubt" ? "doubt" : state);
+  const rows = await details.partRows(range, count, state === "in-doubt" ? "doubt" : state);
   return rows.map((row) => partStatus(runStep, row.part, row, undefined));
 }
 
 export async function slowestParts({ details }: Store, runStep: RunStep, count: number): Promise<PartStatus[]> {
-  const rows = await details.slowest(runStep.record.key, runStep.index, count);
+  const rows = await details.slowestParts(runStep.record.key, runStep.index, count);
   return rows.map((row) => partStatus(runStep, row.part, row, undefined));
 }

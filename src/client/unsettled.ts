@@ -16,7 +16,7 @@ export async function listUnsettled(store: Store, record: RunRecord): Promise<Un
   const list: Unsettled[] = [];
   for (const run of [record, ...(hasChildren ? await store.unsettled.descendants(record.id, listLimits.children) : [])]) {
     if (!run.inDoubt && !run.owesUndo) continue;
-    const rows = await store.unsettled.of(run.key, listLimits.tasks - list.length);
+    const rows = await store.unsettled.tasks(run.key, listLimits.tasks - list.length);
     list.push(...unsettledIn(run, await store.runs.graph(run.graph), rows));
   }
   return list;

@@ -3,7 +3,7 @@ import { describeGap } from "../controller/coverage.ts";
 import { hasLabels } from "../runs/dispatcher/task-queues.ts";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
-import type { QueueRow, Tally, TaskRow } from "../store/history.ts";
+import type { QueueRow, PartCount, TaskRow } from "../store/history.ts";
 import { isFinished, WHOLE, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
@@ -55,7 +55,7 @@ interface WhyContext extends RunDetail {
   nodes: Member[];
   /** By the task's name. */
   servedSteps: Map<string, ServedStep[]>;
-  countsByStep: Map<number, Tally[]>;
+  countsByStep: Map<number, PartCount[]>;
 }
 
 async function readContext(store: Store, detail: RunDetail): Promise<WhyContext> {
@@ -113,7 +113,7 @@ function inChild(id: string, reason: WaitReason): WaitReason {
 /** The reasons why an unfinished run waits, apart from people's decisions, down through the first of its children. */
 async function whyUnfinished(store: Store, record: RunRecord, detail?: RunDetail): Promise<WaitReason[]> {
   if (isFinished(record.state)) return [];
-  const fault = await store.history.fault(record.key);
+  const fault = await store.history.quarantineReason(record.key);
   if (fault) {
     const advice = mentionsNewerVersion(fault)
       ? "It goes on when a newer node takes it over, so upgrade the older nodes"
@@ -154,7 +154,7 @@ function describeTask({ graph }: WhyContext, index: number, part: number): { ste
 }
 
 /** How many of a step's tasks are in the state, given that one is. */
-function countInState({ countsByStep }: WhyContext, step: number, state: Tally["state"]): number {
+function countInState({ countsByStep }: WhyContext, step: number, state: PartCount["state"]): number {
   return countsByStep.get(step)?.find((entry) => entry.state === state)?.count ?? 1;
 }
 

@@ -2,7 +2,7 @@
 // `flyball status`, `flyball check`, the API, the metrics and the controller's log all read them here.
 import type { Member } from "../store/cluster.ts";
 import type { Store } from "../store/store.ts";
-import type { RunGroup, RunName } from "../store/stranded.ts";
+import type { RunGroup, RunRef } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
 import { formatCappedCount } from "../values/units.ts";
 import { Coverage, type ServedGraph } from "./coverage.ts";
@@ -82,14 +82,14 @@ export async function readAttention(
   for (const [poolId, members] of groupBy(nodes, (node) => node.pool))
     coverages.set(poolId, await coverageOf(store, members));
   const groups = (await store.stranded.groups(false)).filter((group) => group.pool === (pool ?? group.pool));
-  const list = (found: RunName[]): RunList => ({
+  const list = (found: RunRef[]): RunList => ({
     count: found.length,
     runs: found.slice(0, listedMax).map(({ id, workflow }) => ({ id, workflow })),
   });
   return {
     stranded: await findStranded(store, groups, (poolId) => coverages.get(poolId), listedMax),
-    inDoubt: list(await store.stranded.flagged("in_doubt", pool, attentionCountMax)),
-    owesUndo: list(await store.stranded.flagged("owes_undo", pool, attentionCountMax)),
+    inDoubt: list(await store.stranded.flaggedRuns("in_doubt", pool, attentionCountMax)),
+    owesUndo: list(await store.stranded.flaggedRuns("owes_undo", pool, attentionCountMax)),
   };
 }
 

@@ -1,5 +1,5 @@
 // The scheduler's decisions: which times of a schedule get a run, and which are skipped or missed.
-import type { Decision } from "../store/cluster.ts";
+import type { DecisionRecord } from "../store/cluster.ts";
 import type { OmittedTimes } from "../store/schedules.ts";
 import { plural } from "../values/units.ts";
 import type { Schedule } from "../workflow/graph.ts";
@@ -87,7 +87,7 @@ export function addOmitted(list: OmittedTimes[], times: OmittedTimes): { list: O
 }
 
 /** For `flyball why` and the logs. */
-export function describeOmitted(name: string, { reason, first, count, more, run }: OmittedTimes): Decision {
+export function describeOmitted(name: string, { reason, first, count, more, run }: OmittedTimes): DecisionRecord {
   if (reason === "skipped")
     return { kind: "skip-schedule", text: `"${name}" skips a scheduled run, since ${run} is unfinished` };
   const times = `${more ? "more than " : ""}${plural(count, "scheduled time")}`;

@@ -1,4 +1,4 @@
-import type { Cluster, Member, PoolView } from "../store/cluster.ts";
+import type { ClusterStore, Member, PoolView } from "../store/cluster.ts";
 import { shardCount } from "../store/records.ts";
 import { formatDuration, plural } from "../values/units.ts";
 import { decideRoles, type ControllerMemory } from "./decide.ts";
@@ -18,14 +18,14 @@ export function backlogMax(nodes: number): number {
 
 /** Every node has one, and the one that holds the seat acts. It only ever writes to the space. */
 export class Controller {
-  readonly #cluster: Cluster;
+  readonly #cluster: ClusterStore;
   readonly #pool: number;
   readonly #lease: number;
   readonly #strategies: Strategies | undefined;
   #memory: ControllerMemory = {};
   #decidedAt = 0;
 
-  constructor(cluster: Cluster, pool: number, lease: number, strategies?: Strategies) {
+  constructor(cluster: ClusterStore, pool: number, lease: number, strategies?: Strategies) {
     this.#cluster = cluster;
     this.#pool = pool;
     this.#lease = lease;
@@ -43,7 +43,7 @@ export class Controller {
       return true;
     }
     if (view.controller === null) {
-      await this.#cluster.takeSeat(this.#pool, this.#lease);
+      await this.#cluster.becomeController(this.#pool, this.#lease);
       return true;
     }
     if (!isController) return false;
@@ -58,16 +58,16 @@ export class Controller {
     const { desired, decisions, memory } = decideRoles(snapshot, this.#memory, this.#strategies);
     this.#memory = memory;
     if (decisions.length === 0 && desired.wanted === view.desired.wanted) return false;
-    await this.#cluster.govern(this.#pool, this.#lease, desired, decisions);
+    await this.#cluster.saveDesiredState(this.#pool, this.#lease, desired, decisions);
     return true;
   }
 
   async #revokeLease({ member, evidence }: DeadNode): Promise<void> {
-    const tasks = await this.#cluster.revoke(member, evidence === "silent" ? member.beat : null);
+    const tasks = await this.#cluster.revokeLease(member, evidence === "silent" ? member.heartbeats : null);
     if (tasks === null) return;
     const shards = member.report?.navigator.shards ?? 0;
     const cause = evidence === "silent" ? `was silent for ${formatDuration(leaseMs)}` : "has exited";
     const text = `${member.info.name} ${cause}, so its lease is revoked: ${plural(tasks, "task")} taken back and ${plural(shards, "shard")} freed`;
-    await this.#cluster.record(member.pool, [{ kind: "heal", text, figures: { tasks, shards } }]);
+    await this.#cluster.saveDecisions(member.pool, [{ kind: "heal", text, figures: { tasks, shards } }]);
   }
 }

@@ -1,7 +1,7 @@
 // Compares a stored graph with the code that some nodes have, and finds the steps that none of them can serve. It is
 // pure. `flyball status` and the nodes compare with the live nodes, and `flyball check` with files that are not deployed yet.
 import { hasLabels } from "../runs/dispatcher/task-queues.ts";
-import type { Gap } from "../store/stranded.ts";
+import type { CoverageGap } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
 import { signature, type Graph, type Step } from "../workflow/graph.ts";
 
@@ -29,7 +29,7 @@ export function describeGap({ name, version }: Graph, { needs }: Step, offered: 
 export class Coverage {
   readonly #byName: Map<string, ServedGraph[]>;
   readonly #graphOf: (hash: string) => Promise<Graph>;
-  readonly #gaps = new Map<string, Gap[]>();
+  readonly #gaps = new Map<string, CoverageGap[]>();
 
   /** `graphOf` gives a stored graph by its hash. */
   constructor(served: readonly ServedGraph[], graphOf: (hash: string) => Promise<Graph>) {
@@ -38,20 +38,20 @@ export class Coverage {
   }
 
   /** All that a run of the graph may need and that no node offers, with that of its children. */
-  async gaps(hash: string): Promise<Gap[]> {
+  async gaps(hash: string): Promise<CoverageGap[]> {
     if (!this.#gaps.has(hash)) this.#gaps.set(hash, await this.#findGaps(await this.#graphOf(hash)));
     return this.#gaps.get(hash)!;
   }
 
-  async #findGaps(graph: Graph): Promise<Gap[]> {
+  async #findGaps(graph: Graph): Promise<CoverageGap[]> {
     const offers = groupBy(
       (this.#byName.get(graph.name) ?? []).flatMap((node) => node.graph.steps.map((nodeStep) => ({ node, nodeStep }))),
       ({ nodeStep }) => nodeStep.name,
     );
-    const gaps: Gap[] = [];
+    const gaps: CoverageGap[] = [];
     for (const [index, step] of graph.steps.entries()) {
-      const add = (kind: Gap["kind"], text: string | undefined): unknown =>
-        text && gaps.push({ kind, step: index, parts: !!step.list, text });
+      const add = (kind: CoverageGap["kind"], text: string | undefined): unknown =>
+        text && gaps.push({ kind, step: index, hasParts: !!step.list, text });
       const sameName = offers.get(step.name) ?? [];
       const [taskGap, undoGap] = [
         needsCode(step) && findGap(graph, step, sameName, false),
@@ -61,7 +61,7 @@ export class Coverage {
       add("undo", undoGap ? `no node can serve the undo of "${step.name}": ${undoGap}` : undefined);
       if (!step.child) continue;
       const childGaps = await this.gaps(step.child.graph);
-      const describeChild = (gap: Gap | undefined): string | undefined => gap && `in the child of "${step.name}": ${gap.text}`;
+      const describeChild = (gap: CoverageGap | undefined): string | undefined => gap && `in the child of "${step.name}": ${gap.text}`;
       add("child", describeChild(childGaps[0]));
       // An undo on the call replaces the child's own undos.
       if (!step.undo) add("undo", describeChild(childGaps.find(({ kind }) => kind === "undo")));

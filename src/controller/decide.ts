@@ -1,4 +1,4 @@
-import type { Assignment, Backlog, Decision, Desired, Member } from "../store/cluster.ts";
+import type { NodeAssignment, PoolBacklog, DecisionRecord, DesiredState, Member } from "../store/cluster.ts";
 import { messageOf } from "../values/errors.ts";
 import { expected } from "../values/units.ts";
 import { assignRoles } from "./assign.ts";
@@ -14,8 +14,8 @@ export interface PoolSnapshot {
   shards: number;
   /** The pool's nodes, oldest first. */
   members: readonly Member[];
-  desired: Desired;
-  backlog: Backlog;
+  desired: DesiredState;
+  backlog: PoolBacklog;
 }
 
 /** What one decision passes to the next. */
@@ -29,12 +29,12 @@ export interface ControllerMemory {
 }
 
 export interface RolesDecision {
-  desired: Desired;
-  decisions: Decision[];
+  desired: DesiredState;
+  decisions: DecisionRecord[];
   memory: ControllerMemory;
 }
 
-const unassigned: Assignment = { shards: [], dispatchers: 0 };
+const unassigned: NodeAssignment = { shards: [], dispatchers: 0 };
 /** Reports come twice a second, so this makes it every other. */
 const optimizeEveryMs = 900;
 
@@ -54,7 +54,7 @@ export function decideRoles(snapshot: PoolSnapshot, memory: ControllerMemory = {
 
 function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: ControllerMemory): RolesDecision {
   const { now, shards, members, desired } = snapshot;
-  const before = (member: Member): Assignment => desired.nodes[member.id] ?? unassigned;
+  const before = (member: Member): NodeAssignment => desired.nodes[member.id] ?? unassigned;
   const staying = members.filter((member) => !member.report?.draining);
   // The last nodes to leave still navigate, or the results of their last tasks would wait.
   const serving = staying.length > 0 ? staying : members;
@@ -73,7 +73,7 @@ function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: Cont
   const reserved = new Map(
     members.map((member) => [member.id, reserveForRuns(member, memory.reserved?.get(member.id), now)]),
   );
-  const nodes: Desired["nodes"] = {};
+  const nodes: DesiredState["nodes"] = {};
   let streamSlots = 0;
   for (const member of members) {
     const { id, info, report } = member;

@@ -1,7 +1,7 @@
 // Decides which graph a new run of a workflow gets: the newest that a live node serves. Starts by name, schedules and
 // the API all ask here. While no node serves a workflow, the answer is the one that the nodes recorded last.
 import type { Member, PoolView } from "../store/cluster.ts";
-import { hasExited } from "../store/identity.ts";
+import { hasExited } from "../store/process-identity.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { StoredGraph } from "../workflow/graph.ts";

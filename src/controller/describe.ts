@@ -1,4 +1,4 @@
-import type { Assignment, Decision, Member } from "../store/cluster.ts";
+import type { NodeAssignment, DecisionRecord, Member } from "../store/cluster.ts";
 import { plural } from "../values/units.ts";
 import type { Load, Target } from "./strategies.ts";
 
@@ -14,12 +14,12 @@ function loadFigures({ events, tasks }: Load): Record<string, number> {
 /** A decision for each way in which a node's assignment changes. */
 export function describeChanges(
   { info, report }: Member,
-  from: Assignment,
-  to: Assignment,
+  from: NodeAssignment,
+  to: NodeAssignment,
   target: Target,
   load: Load,
-): Decision[] {
-  const decisions: Decision[] = [];
+): DecisionRecord[] {
+  const decisions: DecisionRecord[] = [];
   const addDecision = (kind: string, text: string, figures: Record<string, number>): void =>
     void decisions.push({ kind, text: `${info.name} ${text}`, figures: { ...figures, ...loadFigures(load) } });
 
@@ -79,7 +79,7 @@ export function describeChanges(
 }
 
 /** The autoscaler's figure is a decision of its own only where the pool falls short of it, or just did. */
-export function describeWanted(before: number, wanted: number, target: Target, load: Load): Decision[] {
+export function describeWanted(before: number, wanted: number, target: Target, load: Load): DecisionRecord[] {
   if (before === wanted || target.pinned || Math.max(before, wanted) <= load.slots) return [];
   const text = `the pool could use ${plural(wanted, "slot")} and has ${load.slots}${because(target.reasons?.wanted)}`;
   return [{ kind: "want", text, figures: { wanted, slots: load.slots, ...loadFigures(load) } }];

@@ -16,7 +16,7 @@ export function usableSlots({ info, report }: Pick<Member, "info" | "report">): 
 export interface LivenessState {
   checkedAt: number;
   /** By lease: its last beat, and since when the watcher has known it. */
-  seen: ReadonlyMap<number, { beat: number; since: number }>;
+  seen: ReadonlyMap<number, { heartbeats: number; since: number }>;
 }
 
 export const initialLiveness: LivenessState = { checkedAt: -Infinity, seen: new Map() };
@@ -28,9 +28,9 @@ export const initialLiveness: LivenessState = { checkedAt: -Infinity, seen: new 
 export function checkLiveness(state: LivenessState, members: readonly Member[], now: number): { state: LivenessState; silent: Member[] } {
   const isContinuous = now - state.checkedAt <= gapMsMax;
   const seen = new Map(
-    members.map(({ id, beat }) => {
+    members.map(({ id, heartbeats }) => {
       const before = state.seen.get(id);
-      return [id, isContinuous && before?.beat === beat ? before : { beat, since: now }];
+      return [id, isContinuous && before?.heartbeats === heartbeats ? before : { heartbeats, since: now }];
     }),
   );
   return { state: { checkedAt: now, seen }, silent: members.filter(({ id }) => now - seen.get(id)!.since >= leaseMs) };

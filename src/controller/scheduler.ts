@@ -1,8 +1,8 @@
 // Starts the runs of schedules, and stores the times that got none. The controller of the shared pool calls it with
 // each heartbeat. A run's id is its time, so no crash or second controller can start one twice.
-import type { Decision, PoolView } from "../store/cluster.ts";
+import type { DecisionRecord, PoolView } from "../store/cluster.ts";
 import { isFinished, newRun, SHARED_POOL } from "../store/records.ts";
-import { RefusedError } from "../store/refusal.ts";
+import { RefusedError } from "../store/refused-error.ts";
 import type { OmittedTimes, ScheduleState } from "../store/schedules.ts";
 import type { Store } from "../store/store.ts";
 import type { Schedule, StoredGraph } from "../workflow/graph.ts";
@@ -72,7 +72,7 @@ export class Scheduler {
       lastRun: ids.at(-1) ?? state.lastRun,
       started: [...new Set([...(state.started ?? []), ...start])].slice(-startedMax),
     };
-    const decisions: Decision[] = [];
+    const decisions: DecisionRecord[] = [];
     for (const times of omitted) {
       const entry: OmittedTimes = { ...times, run: times.reason === "skipped" ? last!.id : undefined };
       const { list, extended } = addOmitted(next.omitted ?? [], entry);
@@ -80,7 +80,7 @@ export class Scheduler {
       if (!extended) decisions.push(describeOmitted(name, entry));
     }
     await schedules.put([[name, next]]);
-    if (decisions.length > 0) await cluster.record(SHARED_POOL, decisions);
+    if (decisions.length > 0) await cluster.saveDecisions(SHARED_POOL, decisions);
     return through;
   }
 
@@ -92,7 +92,7 @@ export class Scheduler {
     } catch (error) {
       if (!(error instanceof RefusedError)) throw error;
       const text = `"${workflow.graph.name}" skips a scheduled run, because the database refused it: ${error.reason}`;
-      await cluster.record(SHARED_POOL, [{ kind: "skip-schedule", text }]);
+      await cluster.saveDecisions(SHARED_POOL, [{ kind: "skip-schedule", text }]);
     }
   }
 

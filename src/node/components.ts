@@ -15,7 +15,7 @@ import type { WorkersOfRuns } from "../streams/transport/worker-pool.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import { Sampler } from "../telemetry/sample.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
-import { identity } from "../store/identity.ts";
+import { ownIdentity } from "../store/process-identity.ts";
 import { removeDeadFolders } from "./dead-folders.ts";
 import { TaskProfiles } from "./task-profiles.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
@@ -44,7 +44,7 @@ export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
   let telemetry: Telemetry | undefined;
   if (given.telemetry) {
     const { startTelemetry } = await import("../telemetry/telemetry.ts");
-    telemetry = await startTelemetry(given.telemetry, { ...given, ...identity() });
+    telemetry = await startTelemetry(given.telemetry, { ...given, ...ownIdentity() });
   }
   const options = { ...given, ...telemetry?.hooks };
   try {
@@ -103,7 +103,7 @@ export class NodeComponents {
     const workersOfRuns: WorkersOfRuns = () => this.dispatcher?.workers;
     this.streaming = health && makeStreaming?.({ slots, admission, machine, session, health, workersOfRuns });
     this.#info = {
-      ...identity(),
+      ...ownIdentity(),
       slots,
       labels,
       graphs: graphs.map(({ hash }) => hash),

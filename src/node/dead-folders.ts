@@ -2,7 +2,7 @@
 // no next attempt, so the node that stores the run's end calls this.
 import { existsSync } from "node:fs";
 import { isKept, keepFailedFolder, removeFolder } from "../worker/failed-folders.ts";
-import { attemptFolders, runFolder, taskFolder } from "../store/folder.ts";
+import { attemptFolders, runFolder, taskFolder } from "../store/folders.ts";
 import type { RunUpdate } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 

@@ -8,12 +8,12 @@ import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import { Navigator } from "../runs/navigator/navigator.ts";
 import { hasWrites, type Batch, type BatchReply } from "../store/batch.ts";
 import type { Member, NodeInfo, PoolView } from "../store/cluster.ts";
-import { RefusedError } from "../store/refusal.ts";
+import { RefusedError } from "../store/refused-error.ts";
 import type { Store } from "../store/store.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import { Notifier } from "./notifier.ts";
 import { Batcher } from "../runs/batcher.ts";
-import { hasExited } from "../store/identity.ts";
+import { hasExited } from "../store/process-identity.ts";
 import { NodeReporter } from "./reporter.ts";
 
 export interface LeaseSessionOptions {
@@ -85,7 +85,7 @@ export class LeaseSession {
       this.#end("left");
       unwatch();
     }
-    if (this.#endReason === "left") await store.cluster.revoke({ id: this.lease, pool }, null);
+    if (this.#endReason === "left") await store.cluster.revokeLease({ id: this.lease, pool }, null);
     return this.#endReason!;
   }
 
@@ -186,7 +186,7 @@ export class LeaseSession {
       const urgent = this.#isUrgent;
       if (!(await this.#heartbeat())) return this.#end("revoked");
       if (urgent) this.#isUrgent = false;
-      if (urgent || (draining && !announced)) await store.cluster.announce(pool);
+      if (urgent || (draining && !announced)) await store.cluster.notifyPool(pool);
       announced = draining;
 
       const view = await store.cluster.view(pool);
@@ -240,6 +240,6 @@ export class LeaseSession {
 
   readonly #heartbeat = (): Promise<boolean> => {
     const { store, streaming } = this.#options;
-    return store.cluster.beat(this.lease, this.#reporter.buildReport(this.#isDraining, streaming?.localHosts.wanted));
+    return store.cluster.renewLease(this.lease, this.#reporter.buildReport(this.#isDraining, streaming?.localHosts.wanted));
   };
 }

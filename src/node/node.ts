@@ -27,7 +27,7 @@ export class Node {
     try {
       // A node with no code holds no result, and only helps a command along.
       const node = new Node(
-        await prepareNode({ ...options, store: firstWorker ? store.waitingForRoom(notice, fullDiskPatienceMs) : store }),
+        await prepareNode({ ...options, store: firstWorker ? store.withFullDiskRetry(notice, fullDiskPatienceMs) : store }),
       );
       node.done.finally(() => retention.abort()).catch(() => {});
       await node.#joined;

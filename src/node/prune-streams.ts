@@ -1,6 +1,6 @@
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { streamFolder } from "../store/folder.ts";
+import { streamFolder } from "../store/folders.ts";
 import { withSizeThatFits } from "../store/full-disk.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -24,9 +24,9 @@ export async function* expiredStreams(store: Store, ageMs: number): AsyncGenerat
 export async function deleteStreams(store: Store, filesDir: string, streams: readonly StreamRecord[]): Promise<number> {
   const deleted = streams.length > 0 ? await store.streams.delete(streams.map(({ key }) => key)) : 0;
   // This also finishes what an interrupted prune left.
-  for (const key of await store.streams.remains()) {
+  for (const key of await store.streams.listDeleted()) {
     await rm(streamFolder(filesDir, key), { recursive: true, force: true, maxRetries: 2 });
-    while (!(await withSizeThatFits(chunksPerStep, (count) => store.streams.clear(key, count)))) await sleep(2);
+    while (!(await withSizeThatFits(chunksPerStep, (count) => store.streams.purgeRows(key, count)))) await sleep(2);
   }
   return deleted;
 }

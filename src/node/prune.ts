@@ -2,9 +2,9 @@
 // and their other rows and their folders in small steps afterwards, which a later prune finishes if it must.
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { runFolder } from "../store/folder.ts";
+import { runFolder } from "../store/folders.ts";
 import { DiskFullError, withSizeThatFits } from "../store/full-disk.ts";
-import type { Family } from "../store/pruner.ts";
+import type { RunFamily } from "../store/pruner.ts";
 import { SHARED_POOL, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../values/errors.ts";
@@ -18,7 +18,7 @@ const rowsPerStep = 5000;
 /** Numbers of runs, without their descendants. A run that both owes an undo and is in doubt counts as owing. */
 export interface PruneCounts {
   deleted: number;
-  kept: Record<NonNullable<Family["obstacle"]>, number>;
+  kept: Record<NonNullable<RunFamily["keepReason"]>, number>;
 }
 
 export function emptyPruneCounts(): PruneCounts {
@@ -29,7 +29,7 @@ export function emptyPruneCounts(): PruneCounts {
 export async function* expiredRuns(store: Store, ageMs: number): AsyncGenerator<RunRecord[]> {
   const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
   for (let after = 0; ;) {
-    const page = await store.pruner.page(after, runsPerBatch);
+    const page = await store.pruner.listRuns(after, runsPerBatch);
     yield page.filter(({ endedAt, parent }) => !parent && endedAt !== null && endedAt <= cutoff);
     // Keys follow the order of creation, so all later runs are too young.
     if (page.length < runsPerBatch || page[0]!.createdAt > cutoff) return;
@@ -53,9 +53,9 @@ export async function deleteRuns(
   roots: readonly RunRecord[],
   { force = false, dryRun = false, counts = emptyPruneCounts() } = {},
 ): Promise<PruneCounts> {
-  const left: Family[] = [];
+  const left: RunFamily[] = [];
   for (const family of roots.length > 0 ? await store.pruner.families(roots.map(({ key }) => key)) : []) {
-    const { obstacle } = family;
+    const { keepReason: obstacle } = family;
     if (obstacle && (!force || obstacle === "unfinished")) counts.kept[obstacle]++;
     else if (dryRun) counts.deleted++;
     else left.push(family);
@@ -73,7 +73,7 @@ export async function deleteRuns(
 /** Deletes as many of the families as make one transaction. */
 async function deleteFirst(
   { pruner }: Store,
-  families: readonly Family[],
+  families: readonly RunFamily[],
   force: boolean,
 ): Promise<{ tried: number; deleted: number }> {
   let descendants = 0;
@@ -92,14 +92,14 @@ async function deleteFirst(
 
 /** Removes the rows and the folders of runs that are deleted already. */
 export async function clearLeftovers({ pruner }: Store, filesDir: string): Promise<void> {
-  for (let leftovers; (leftovers = await pruner.remains(runsPerBatch)).length > 0;) {
+  for (let leftovers; (leftovers = await pruner.listDeleted(runsPerBatch)).length > 0;) {
     for (const { id, key, hasOrphans } of leftovers) {
       while (hasOrphans && (await withSizeThatFits(descendantsPerStep, (count) => pruner.deleteOrphans(id, count))))
         await yieldToWriters();
       await rm(runFolder(filesDir, id, key), { recursive: true, force: true, maxRetries: 2 });
     }
     const keys = leftovers.map(({ key }) => key);
-    while (!(await withSizeThatFits(rowsPerStep, (count) => pruner.clear(keys, count)))) await yieldToWriters();
+    while (!(await withSizeThatFits(rowsPerStep, (count) => pruner.purgeRows(keys, count)))) await yieldToWriters();
   }
 }
 
@@ -120,7 +120,7 @@ export async function runRetention(
         await deleteRuns(store, filesDir, page);
       }
       for await (const page of expiredStreams(store, ageMs)) await deleteStreams(store, filesDir, page);
-      await store.pruner.tidy({ background: true });
+      await store.pruner.cleanUp({ background: true });
     } catch (error) {
       // A folder that cannot be removed is no reason to stop the node's work.
       if (!signal.aborted && messageOf(error) !== lastError)

@@ -4,7 +4,7 @@ import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import type { Catalog } from "../worker/protocol.ts";
 import { StreamWorkerPool, type WorkersOfRuns } from "../streams/transport/worker-pool.ts";
 import { Streaming, type StreamingOptions } from "../streams/streaming.ts";
-import { identity } from "../store/identity.ts";
+import { ownIdentity } from "../store/process-identity.ts";
 import type { NodeOptions } from "./options.ts";
 import type { LeaseSession } from "./lease-session.ts";
 
@@ -29,7 +29,7 @@ export async function prepareStreaming(options: NodeOptions, graphs: Catalog["gr
       ...{ store, pool, labels, notice, print, bus, workers, admission, codeDigests },
       slots: Math.min(slots, tuning?.inFlightMax ?? Infinity),
       bounds: { memoryBytes: tuning?.memoryBytes, inFlightMax: tuning?.inFlightMax, memory: () => machine.memory() },
-      name: identity().name,
+      name: ownIdentity().name,
       graphs: new Map(graphs.map(({ hash, graph }) => [hash, graph])),
       lease: () => session().lease,
       wake: () => session().wake(),

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Admission, type Lesson } from "../admission/admission.ts";
 import type { JobClaimer } from "../runs/dispatcher/job-claimer.ts";
 import type { TaskQueue } from "../runs/dispatcher/task-queues.ts";
-import type { Decision, TaskQueueReport, PoolView } from "../store/cluster.ts";
-import type { Fact, Facts } from "../store/facts.ts";
+import type { DecisionRecord, TaskQueueReport, PoolView } from "../store/cluster.ts";
+import type { KeyValueEntry, KeyValueStore } from "../store/key-value.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { plural } from "../values/units.ts";
@@ -24,18 +24,18 @@ function differs(a: number | undefined, b: number | undefined, factor: number): 
 export class TaskProfiles {
   readonly admission: Admission;
   readonly #store: Store;
-  readonly #facts: Facts<Lesson>;
-  readonly #stored: Map<string, Fact<Lesson>>;
+  readonly #facts: KeyValueStore<Lesson>;
+  readonly #stored: Map<string, KeyValueEntry<Lesson>>;
   readonly #reported = new Map<string, { limit: number; causes: string[] }>();
 
   static async load(store: Store, queues: readonly TaskQueue[]): Promise<TaskProfiles> {
-    const facts = store.facts<Lesson>("admission");
+    const facts = store.keyValues<Lesson>("admission");
     const found = queues.length > 0 ? await facts.list(queues.map(({ signature }) => signature)) : [];
     const fresh = found.filter(({ at }) => Date.now() - at < ttlMs);
     return new TaskProfiles(store, facts, fresh);
   }
 
-  private constructor(store: Store, facts: Facts<Lesson>, stored: Fact<Lesson>[]) {
+  private constructor(store: Store, facts: KeyValueStore<Lesson>, stored: KeyValueEntry<Lesson>[]) {
     this.#store = store;
     this.#facts = facts;
     this.#stored = new Map(stored.map((fact) => [fact.key, fact]));
@@ -62,7 +62,7 @@ export class TaskProfiles {
     for (let checks = 1; await sleep(checkMs, true, { signal, ref: false }).catch(() => false); checks++) {
       if (claimer.pinned) continue;
       const decisions = claimer.queueReports.flatMap((report) => this.#explain(report, node));
-      if (decisions.length > 0) await this.#store.cluster.record(pool, decisions);
+      if (decisions.length > 0) await this.#store.cluster.saveDecisions(pool, decisions);
       if (checks % checksPerSave === 0 && !signal.aborted) await this.save();
     }
   }
@@ -78,7 +78,7 @@ export class TaskProfiles {
     await this.#facts.put(changed);
   }
 
-  #explain({ signature, workflow, task, limit, inFlight, held, reason }: TaskQueueReport, node: string): Decision[] {
+  #explain({ signature, workflow, task, limit, inFlight, held, reason }: TaskQueueReport, node: string): DecisionRecord[] {
     const before = this.#reported.get(signature);
     const cause = reason?.replace(/[\d.]+/g, "") ?? "";
     const hasMoved = !before || differs(before.limit + 2, limit + 2, 1.6);

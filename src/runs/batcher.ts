@@ -3,7 +3,7 @@ import type { Dispatcher } from "./dispatcher/dispatcher.ts";
 import { outcomeEvent, type FinishedAttempt } from "./navigator/inbox.ts";
 import type { Navigator } from "./navigator/navigator.ts";
 import { emptyChanges, hasWrites, type Batch, type QueueHead, type BatchReply } from "../store/batch.ts";
-import type { Hint } from "../store/hint.ts";
+import type { ChangeHint } from "../store/change-hint.ts";
 import type { Job, StoredEvent, TaskKey } from "../store/records.ts";
 import { BatchSplitter, type BatchInput } from "./batch-splitter.ts";
 
@@ -82,7 +82,7 @@ export class Batcher {
   }
 
   /** Someone else has written. */
-  onHint(hint?: Hint): void {
+  onHint(hint?: ChangeHint): void {
     const isRelevant = !hint || hint.shards?.some((shard) => this.#navigator.shards.has(shard));
     if (isRelevant && hint?.start?.pool === this.#pool) this.#events.push(hint.start.event);
     else if (isRelevant) this.#hints.events = true;

@@ -1,4 +1,4 @@
-import { inline, OUTPUT } from "./records.ts";
+import { inlineValue, OUTPUT } from "./records.ts";
 import type {
   Job,
   LogLine,
@@ -126,6 +126,6 @@ export function hasWrites(batch: Batch): boolean {
 /** All that is stored apart: its blobs, and the results and outputs that are too large for their rows. */
 export function blobsOf({ tasks, runs, blobs }: Pick<Changes, "tasks" | "runs" | "blobs">): Changes["blobs"] {
   const outputs = runs.map(({ key, output }) => ({ run: key, step: 0, part: OUTPUT, value: output }));
-  const isLarge = (row: TaskKey & { value?: Buffer }): boolean => !!row.value && !inline(row.value);
+  const isLarge = (row: TaskKey & { value?: Buffer }): boolean => !!row.value && !inlineValue(row.value);
   return [...blobs, ...tasks.filter(isLarge), ...outputs.filter(isLarge)] as Changes["blobs"];
 }

@@ -11,10 +11,10 @@ const now = "(SELECT flyball.now_ms())";
 const setAt = "coalesce(set_at, due)";
 const eventsAhead = `pool = $1 AND due > ${now} AND ${setAt} > ${now}`;
 /** A limit's turn opens later than its gate only if the clock has gone back. */
-const turnsAhead = `open_at > ${now} AND open_at > coalesce((SELECT next_at FROM flyball.gates WHERE id = turns.gate), 0)`;
+const limitWaitsAhead = `open_at > ${now} AND open_at > coalesce((SELECT next_at FROM flyball.gates WHERE id = turns.gate), 0)`;
 
 /** How far a row moves back: by the measured step, and at least so far that its wait begins now. */
-function shift(setAtColumn: string, step: string): string {
+function shiftSql(setAtColumn: string, step: string): string {
   return `CASE WHEN ${setAtColumn} - ${now} > ${step} THEN ${setAtColumn} - ${now} ELSE ${step} END`;
 }
 
@@ -34,16 +34,16 @@ export class StoreClock {
     const found = await this.#sql.query(
       `SELECT 1 FROM flyball.events WHERE ${eventsAhead}
        UNION ALL SELECT 1 FROM flyball.gates WHERE set_at > ${now}
-       UNION ALL SELECT 1 FROM flyball.turns WHERE ${turnsAhead} LIMIT 1`,
+       UNION ALL SELECT 1 FROM flyball.turns WHERE ${limitWaitsAhead} LIMIT 1`,
       pool,
     );
     if (found.length === 0) return;
-    const [eventShift, limitShift] = [shift(setAt, "$2"), shift("set_at", "$1")];
+    const [eventShift, limitShift] = [shiftSql(setAt, "$2"), shiftSql("set_at", "$1")];
     await this.#sql.transact(
       [
         // `why` and the dashboard work out the end of a sleep from its task's row.
         [
-          `UPDATE flyball.tasks SET at = at - ${shift("at", "$2")} WHERE at > ${now} AND state = 'waiting'
+          `UPDATE flyball.tasks SET at = at - ${shiftSql("at", "$2")} WHERE at > ${now} AND state = 'waiting'
            AND part = ${WHOLE} AND (run, step) IN (SELECT run, step FROM flyball.events WHERE type = 'timer' AND ${eventsAhead})`,
           ...[pool, stepMs],
         ],
@@ -57,7 +57,7 @@ export class StoreClock {
           stepMs,
         ],
         // The next claim checks the gate, and closes the turn again if it has opened too early.
-        [`UPDATE flyball.turns SET open_at = ${now} WHERE ${turnsAhead}`],
+        [`UPDATE flyball.turns SET open_at = ${now} WHERE ${limitWaitsAhead}`],
       ],
       { wake: true, locksLimits: true },
     );

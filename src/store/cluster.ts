@@ -1,7 +1,7 @@
-import { checkFormat, formatVersion, type Sql, type Statement } from "./driver.ts";
+import { checkFormat, formatVersion, type Sql, type SqlStatement } from "./driver.ts";
 import { dropPermits } from "./permits.ts";
 import { shardCount } from "./records.ts";
-import { jobsToEvents } from "./schema.ts";
+import { moveJobsToEvents } from "./job-events.ts";
 
 /** What a node is, for as long as it has its lease. */
 export interface NodeInfo {
@@ -72,7 +72,7 @@ export interface NodeReport {
 export interface Member {
   id: number;
   pool: number;
-  beat: number;
+  heartbeats: number;
   joinedAt: number;
   seenAt: number;
   info: NodeInfo;
@@ -80,7 +80,7 @@ export interface Member {
 }
 
 /** What the controller wants of one node. */
-export interface Assignment {
+export interface NodeAssignment {
   /** It is a navigator if it has any. */
   shards: number[];
   dispatchers: number;
@@ -92,13 +92,13 @@ export interface Assignment {
   inFlight?: number;
 }
 
-export interface Desired {
-  nodes: Record<number, Assignment>;
+export interface DesiredState {
+  nodes: Record<number, NodeAssignment>;
   /** How many slots the pool could use, for an autoscaler. It may be more than it has. */
   wanted?: number;
 }
 
-export interface Decision {
+export interface DecisionRecord {
   kind: string;
   /** One sentence, with its figures. */
   text: string;
@@ -110,21 +110,21 @@ export interface PoolView {
   version: number;
   /** Null if it has none, or if that node's lease is gone. */
   controller: number | null;
-  desired: Desired;
+  desired: DesiredState;
   /** Of every pool: a dead node may hold a limit that another pool waits for. */
   members: Member[];
 }
 
 /** The events that are due, and the waiting jobs of some lanes. */
-export interface Backlog {
+export interface PoolBacklog {
   events: number;
   tasks: number;
 }
 
-const decisionsKept = 1000;
+const decisionsMax = 1000;
 
 /** Leases, the controller's seat and the desired state. */
-export class Cluster {
+export class ClusterStore {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -151,14 +151,14 @@ export class Cluster {
   }
 
   /** Renews the lease. False if it was revoked. It throws once the store needs a newer release than this one. */
-  async beat(lease: number, report: NodeReport): Promise<boolean> {
-    const [renewed] = await this.#sql.query<{ version: number }>(
+  async renewLease(lease: number, report: NodeReport): Promise<boolean> {
+    const [row] = await this.#sql.query<{ version: number }>(
       `UPDATE flyball.nodes SET beat = beat + 1, seen_at = flyball.now_ms(), report = $2 WHERE id = $1
        RETURNING (SELECT version FROM flyball.format) AS version`,
       ...[lease, JSON.stringify(report)],
     );
-    if (renewed) checkFormat(renewed.version, "the store");
-    return renewed !== undefined;
+    if (row) checkFormat(row.version, "the store");
+    return row !== undefined;
   }
 
   /**
@@ -173,7 +173,7 @@ export class Cluster {
   }
 
   /** Makes the pool's nodes look at it now rather than at their next beat. */
-  async announce(pool: number): Promise<void> {
+  async notifyPool(pool: number): Promise<void> {
     await this.#sql.transact([["UPDATE flyball.pools SET version = version + 1 WHERE id = $1", pool]], {
       wake: true,
     });
@@ -186,22 +186,22 @@ export class Cluster {
   }
 
   async view(pool: number): Promise<PoolView> {
-    type Row = Pick<PoolView, "now" | "version" | "controller"> &
+    type ViewRow = Pick<PoolView, "now" | "version" | "controller"> &
       Omit<Member, "info" | "report"> & { desired: string | null; info: string | null; report: string | null };
-    const rows = await this.#sql.query<Row>(
+    const rows = await this.#sql.query<ViewRow>(
       `SELECT flyball.now_ms() AS now, p.version, p.controller, CASE WHEN n.id = p.controller THEN p.desired END AS desired,
-         n.id, n.pool, n.beat, n.joined_at AS "joinedAt", n.seen_at AS "seenAt", n.info, n.report
+         n.id, n.pool, n.beat AS heartbeats, n.joined_at AS "joinedAt", n.seen_at AS "seenAt", n.info, n.report
        FROM flyball.pools p LEFT JOIN flyball.nodes n ON true WHERE p.id = $1 ORDER BY n.joined_at, n.id`,
       pool,
     );
-    const members = rows.flatMap(({ id, pool, beat, joinedAt, seenAt, info, report }): Member[] =>
+    const members = rows.flatMap(({ id, pool, heartbeats, joinedAt, seenAt, info, report }): Member[] =>
       info === null
         ? []
         : [
             {
               id,
               pool,
-              beat,
+              heartbeats,
               joinedAt,
               seenAt,
               info: JSON.parse(info) as NodeInfo,
@@ -209,24 +209,24 @@ export class Cluster {
             },
           ],
     );
-    const seat = rows.find((row) => row.id !== null && row.id === row.controller);
-    const desired = JSON.parse(seat?.desired ?? '{"nodes":{}}') as Desired;
-    return { now: rows[0]?.now ?? 0, version: rows[0]?.version ?? 0, controller: seat?.id ?? null, desired, members };
+    const controllerRow = rows.find((row) => row.id !== null && row.id === row.controller);
+    const desired = JSON.parse(controllerRow?.desired ?? '{"nodes":{}}') as DesiredState;
+    return { now: rows[0]?.now ?? 0, version: rows[0]?.version ?? 0, controller: controllerRow?.id ?? null, desired, members };
   }
 
   /** Each count stops at `most`, so that a long queue costs no more to look at. */
-  async backlog(pool: number, queueIds: readonly number[], most: number): Promise<Backlog> {
+  async backlog(pool: number, queueIds: readonly number[], max: number): Promise<PoolBacklog> {
     const count = (rows: string): string => `(SELECT count(*) FROM (SELECT 1 FROM flyball.${rows} LIMIT $3) capped)`;
-    const [backlog] = await this.#sql.query<Backlog>(
+    const [backlog] = await this.#sql.query<PoolBacklog>(
       `SELECT ${count("events WHERE pool = $1 AND shard = ANY($4) AND due <= (SELECT flyball.now_ms())")} AS events,
         ${count("queue WHERE pool = $1 AND lane = ANY($2) AND holder IS NULL AND gate IS NULL")} AS tasks`,
-      ...[pool, queueIds, most, Array.from({ length: shardCount(pool) }, (_, shard) => shard)],
+      ...[pool, queueIds, max, Array.from({ length: shardCount(pool) }, (_, shard) => shard)],
     );
     return backlog!;
   }
 
   /** Makes the lease the pool's controller, unless a lease that still exists is. */
-  async takeSeat(pool: number, lease: number): Promise<void> {
+  async becomeController(pool: number, lease: number): Promise<void> {
     await this.#sql.query(
       `UPDATE flyball.pools SET controller = $2 WHERE id = $1 AND EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $2)
        AND NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = pools.controller)`,
@@ -236,37 +236,37 @@ export class Cluster {
   }
 
   /** Stores the desired state and the reasons for it, if the lease is still the pool's controller. */
-  async govern(pool: number, lease: number, desired: Desired, decisions: Decision[]): Promise<void> {
-    const seated =
+  async saveDesiredState(pool: number, lease: number, desired: DesiredState, decisions: DecisionRecord[]): Promise<void> {
+    const isController =
       "EXISTS (SELECT 1 FROM flyball.pools p JOIN flyball.nodes n ON n.id = p.controller WHERE p.id = $1 AND n.id = $2)";
     await this.#sql.transact(
       [
         [
-          `UPDATE flyball.pools SET desired = $3, version = version + 1 WHERE id = $1 AND controller = $2 AND ${seated}`,
+          `UPDATE flyball.pools SET desired = $3, version = version + 1 WHERE id = $1 AND controller = $2 AND ${isController}`,
           pool,
           lease,
           JSON.stringify(desired),
         ],
-        ...decisions.flatMap((decision) => record(pool, decision, seated, lease)),
+        ...decisions.flatMap((decision) => insertDecision(pool, decision, isController, lease)),
       ],
       { wake: true },
     );
   }
 
   /** Stores decisions that changed no desired state. */
-  async record(pool: number, decisions: Decision[]): Promise<void> {
-    await this.#sql.transact(decisions.flatMap((decision) => record(pool, decision, "$2 = 0", 0)));
+  async saveDecisions(pool: number, decisions: DecisionRecord[]): Promise<void> {
+    await this.#sql.transact(decisions.flatMap((decision) => insertDecision(pool, decision, "$2 = 0", 0)));
   }
 
   /**
    * Ends a lease: its jobs are reported lost and its shards are freed. With `beat`, only if it has not been renewed
    * since. Gives the number of jobs, or null if this call did not end it.
    */
-  async revoke(member: Pick<Member, "id" | "pool">, beat: number | null): Promise<number | null> {
+  async revokeLease(member: Pick<Member, "id" | "pool">, heartbeats: number | null): Promise<number | null> {
     const orphaned = "holder = $1 AND NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $1)";
-    const [ended, , held] = await this.#sql.transact(
+    const [deleted, , jobCounts] = await this.#sql.transact(
       [
-        ["DELETE FROM flyball.nodes WHERE id = $1 AND beat = coalesce($2, beat) RETURNING id", member.id, beat],
+        ["DELETE FROM flyball.nodes WHERE id = $1 AND beat = coalesce($2, beat) RETURNING id", member.id, heartbeats],
         [
           "DELETE FROM flyball.batches WHERE lease = $1 AND NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $1)",
           member.id,
@@ -278,22 +278,22 @@ export class Cluster {
           member.id,
         ],
         ...dropPermits("NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $1)", member.id),
-        ...jobsToEvents("lost", orphaned, member.id),
+        ...moveJobsToEvents("lost", orphaned, member.id),
         [`DELETE FROM flyball.shards WHERE ${orphaned}`, member.id],
         ["UPDATE flyball.pools SET version = version + 1 WHERE id = $1", member.pool],
       ],
       { wake: true, locksLimits: true },
     );
-    return ended!.length > 0 ? (held![0] as { count: number }).count : null;
+    return deleted!.length > 0 ? (jobCounts![0] as { count: number }).count : null;
   }
 }
 
-function record(pool: number, decision: Decision, condition: string, lease: number): Statement[] {
+function insertDecision(pool: number, decision: DecisionRecord, condition: string, lease: number): SqlStatement[] {
   return [
     [
       `INSERT INTO flyball.decisions (pool, at, decision) SELECT CAST($1 AS bigint), flyball.now_ms(), $3 WHERE ${condition}`,
       ...[pool, lease, JSON.stringify(decision)],
     ],
-    [`DELETE FROM flyball.decisions WHERE id <= (SELECT max(id) FROM flyball.decisions) - ${decisionsKept}`],
+    [`DELETE FROM flyball.decisions WHERE id <= (SELECT max(id) FROM flyball.decisions) - ${decisionsMax}`],
   ];
 }

@@ -2,7 +2,7 @@ import type { Failure } from "../values/failure.ts";
 import type { Sql } from "./driver.ts";
 import type { QueueRow, StoredLogLine, TaskRow } from "./history.ts";
 import { OUTPUT, type RunRecord, type TaskState } from "./records.ts";
-import { runColumns, toRun, type RunRow } from "./runs.ts";
+import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
 
 export type RunTaskRow = TaskRow & { run: number };
 
@@ -35,7 +35,7 @@ const logColumns = "id, run, step, part, attempt, source, text, at";
 const inRange = "run = $1 AND step = $2 AND part >= $3 AND part < $4";
 
 /** Single tasks and elements, for the dashboard and for traces. It only reads, and never a whole map into memory. */
-export class Details {
+export class DetailQueries {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -44,7 +44,7 @@ export class Details {
 
   async runs(keys: readonly number[]): Promise<RunRecord[]> {
     return (await this.#sql.query<RunRow>(`SELECT ${runColumns} FROM flyball.runs WHERE key = ANY($1)`, keys)).map(
-      toRun,
+      toRunRecord,
     );
   }
 
@@ -64,29 +64,29 @@ export class Details {
   }
 
   /** In the order of their parts; only those in the state, if one is given. */
-  rows({ run, step, from, to }: PartRange, count: number, state?: TaskState): Promise<RunTaskRow[]> {
+  partRows({ run, step, from, to }: PartRange, count: number, state?: TaskState): Promise<RunTaskRow[]> {
     const where = `${inRange} AND state = coalesce($5, state)`;
-    return this.#tasks(`WHERE ${where} ORDER BY part LIMIT $6`, run, step, from, to, state ?? null, count);
+    return this.#selectTasks(`WHERE ${where} ORDER BY part LIMIT $6`, run, step, from, to, state ?? null, count);
   }
 
-  slowest(run: number, step: number, count: number): Promise<RunTaskRow[]> {
+  slowestParts(run: number, step: number, count: number): Promise<RunTaskRow[]> {
     const where = "run = $1 AND step = $2 AND part >= 0 AND ms IS NOT NULL";
-    return this.#tasks(`WHERE ${where} ORDER BY ms DESC, part LIMIT $3`, run, step, count);
+    return this.#selectTasks(`WHERE ${where} ORDER BY ms DESC, part LIMIT $3`, run, step, count);
   }
 
   /** The rows of the runs' steps, of the first `partsMax` parts of each map, and of the parts that failed. */
-  outline(runs: readonly number[], partsMax: number): Promise<RunTaskRow[]> {
-    return this.#tasks("WHERE run = ANY($1) AND (part < $2 OR state = 'failed')", runs, partsMax);
+  tasksForTrace(runs: readonly number[], partsMax: number): Promise<RunTaskRow[]> {
+    return this.#selectTasks("WHERE run = ANY($1) AND (part < $2 OR state = 'failed')", runs, partsMax);
   }
 
   /** When each of the maps began. Parts are started in order, so the first few tell. */
   async firstStarts(run: number, steps: readonly number[]): Promise<Map<number, number>> {
-    const rows = await this.#sql.query<{ step: number; at: number }>(
+    const partRows = await this.#sql.query<{ step: number; at: number }>(
       `SELECT step, min(at - ms) AS at FROM flyball.tasks
        WHERE run = $1 AND step = ANY($2) AND part >= 0 AND part < 64 AND ms IS NOT NULL GROUP BY step`,
       ...[run, steps],
     );
-    return new Map(rows.map(({ step, at }) => [step, at]));
+    return new Map(partRows.map(({ step, at }) => [step, at]));
   }
 
   jobs({ run, step, from, to }: PartRange, count: number, claimed?: boolean): Promise<QueueRow[]> {
@@ -97,7 +97,7 @@ export class Details {
     );
   }
 
-  paused({ run, step, from, to }: PartRange): Promise<PausedJob[]> {
+  pausedJobs({ run, step, from, to }: PartRange): Promise<PausedJob[]> {
     return this.#sql.query(
       `SELECT part, due, body FROM flyball.events WHERE ${inRange} AND type = 'requeue'`,
       ...[run, step, from, to],
@@ -115,18 +115,18 @@ export class Details {
   }
 
   /** What the engine said of the attempts of the runs' steps, and of the first `partsMax` parts of each map. */
-  remarks(runs: readonly number[], partsMax: number): Promise<StoredLogLine[]> {
+  engineLogs(runs: readonly number[], partsMax: number): Promise<StoredLogLine[]> {
     return this.#sql.query(
       `SELECT ${logColumns} FROM flyball.logs WHERE run = ANY($1) AND source = 'engine' AND part < $2`,
       ...[runs, partsMax],
     );
   }
 
-  async #tasks(clauses: string, ...params: unknown[]): Promise<RunTaskRow[]> {
-    const rows = await this.#sql.query<Omit<RunTaskRow, "error"> & { error: string | null }>(
+  async #selectTasks(clauses: string, ...params: unknown[]): Promise<RunTaskRow[]> {
+    const partRows = await this.#sql.query<Omit<RunTaskRow, "error"> & { error: string | null }>(
       `SELECT ${taskColumns} FROM flyball.tasks ${clauses}`,
       ...params,
     );
-    return rows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }));
+    return partRows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }));
   }
 }

@@ -1,6 +1,6 @@
 import { FlyballError, InputError } from "../values/errors.ts";
 import type { Batch, BatchReply } from "./batch.ts";
-import type { Hint } from "./hint.ts";
+import type { ChangeHint } from "./change-hint.ts";
 import { migrations } from "./migrations/list.ts";
 import type { NewRun } from "./records.ts";
 
@@ -11,7 +11,7 @@ export const formatVersion = migrations.length;
  * SQL that both databases take. It is written as for PostgreSQL: `$1`, `= ANY($1)` for a list, the prefix `flyball.`
  * on tables, and `flyball.now_ms()` for the store's clock.
  */
-export type Statement = [sql: string, ...params: unknown[]];
+export type SqlStatement = [sql: string, ...params: unknown[]];
 
 export interface TransactOptions {
   /** Every watcher is told. */
@@ -27,9 +27,9 @@ export interface TransactOptions {
  * StoreError. Only a DiskFullError says that the call may succeed later.
  */
 export interface Sql {
-  query<Row>(...statement: Statement): Promise<Row[]>;
+  query<Row>(...statement: SqlStatement): Promise<Row[]>;
   /** Runs the statements as one transaction and gives each one's rows. All that it wrote or found is then durable. */
-  transact(statements: Statement[], options?: TransactOptions): Promise<unknown[][]>;
+  transact(statements: SqlStatement[], options?: TransactOptions): Promise<unknown[][]>;
 }
 
 /** What differs between the databases. */
@@ -40,7 +40,7 @@ export interface Driver extends Sql {
   readonly control: Sql;
 
   /** For a read whose rows are acted on outside the store. It waits until a failover can no longer lose them. */
-  queryDurable<Row>(...statement: Statement): Promise<Row[]>;
+  queryDurable<Row>(...statement: SqlStatement): Promise<Row[]>;
 
   /** Stores the runs whose ids are new, each with its `start` event, and gives the ids that were taken. */
   start(runs: NewRun[]): Promise<string[]>;
@@ -52,7 +52,7 @@ export interface Driver extends Sql {
   shrink(options: { background: boolean }): Promise<void>;
 
   /** Calls the listener soon after someone else may have written. It is a hint, and may be lost. */
-  watch(listener: (hint?: Hint) => void): () => void;
+  watch(listener: (hint?: ChangeHint) => void): () => void;
 
   close(): Promise<void>;
 }

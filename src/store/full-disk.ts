@@ -11,7 +11,7 @@ export class DiskFullError extends StoreError {
 }
 
 /** Each try may write a whole batch in vain. The longest pause must stay well below the time in which a lease ends. */
-const pauseMs = { first: 50, most: 500 };
+const pauseMs = { first: 50, max: 500 };
 /** A disk that is nearly full takes some writes and refuses others, which counts as one outage. */
 const recoveredAfterMs = 2000;
 
@@ -19,50 +19,50 @@ const recoveredAfterMs = 2000;
 export class DiskWaiter {
   readonly #location: string;
   readonly #notice: DriverOptions["notice"];
-  readonly #patienceMs: () => number;
-  #waiting = 0;
-  #reported = false;
-  #recovery: NodeJS.Timeout | undefined;
+  readonly #maxWaitMs: () => number;
+  #waitingCalls = 0;
+  #isReported = false;
+  #recoveryTimer: NodeJS.Timeout | undefined;
 
   /** `patienceMs` is asked when a call begins to wait. After that time the call rejects. */
-  constructor(location: string, notice: DriverOptions["notice"], patienceMs: () => number) {
+  constructor(location: string, notice: DriverOptions["notice"], maxWaitMs: () => number) {
     this.#location = location;
     this.#notice = notice;
-    this.#patienceMs = patienceMs;
+    this.#maxWaitMs = maxWaitMs;
   }
 
   run<T>(call: () => Promise<T>): Promise<T> {
     return call().catch((error: unknown) => {
-      if (error instanceof DiskFullError) return this.#repeat(call);
+      if (error instanceof DiskFullError) return this.#retry(call);
       throw error;
     });
   }
 
-  async #repeat<T>(call: () => Promise<T>): Promise<T> {
-    const deadline = performance.now() + this.#patienceMs();
-    clearTimeout(this.#recovery);
-    if (!this.#reported)
+  async #retry<T>(call: () => Promise<T>): Promise<T> {
+    const deadline = performance.now() + this.#maxWaitMs();
+    clearTimeout(this.#recoveryTimer);
+    if (!this.#isReported)
       this.#notice(`the disk of ${this.#location} is full; waiting for room. Free some space, or run flyball prune`);
-    this.#reported = true;
-    this.#waiting++;
+    this.#isReported = true;
+    this.#waitingCalls++;
     try {
-      for (let waitMs = pauseMs.first; ; waitMs = Math.min(2 * waitMs, pauseMs.most)) {
+      for (let waitMs = pauseMs.first; ; waitMs = Math.min(2 * waitMs, pauseMs.max)) {
         await sleep(waitMs);
         try {
           const result = await call();
-          if (this.#waiting === 1) this.#recovery = setTimeout(() => this.#recovered(), recoveredAfterMs).unref();
+          if (this.#waitingCalls === 1) this.#recoveryTimer = setTimeout(() => this.#reportRecovery(), recoveredAfterMs).unref();
           return result;
         } catch (error) {
           if (!(error instanceof DiskFullError) || performance.now() > deadline) throw error;
         }
       }
     } finally {
-      this.#waiting--;
+      this.#waitingCalls--;
     }
   }
 
-  #recovered(): void {
-    this.#reported = false;
+  #reportRecovery(): void {
+    this.#isReported = false;
     this.#notice(`the disk of ${this.#location} has room again`);
   }
 }
@@ -87,8 +87,8 @@ export function waitingDriver(driver: Driver, waiter: DiskWaiter): Driver {
 }
 
 /** Calls `step` with the size `most`, and with ever smaller sizes while its transaction does not fit on the disk. */
-export async function withSizeThatFits<T>(most: number, step: (size: number) => Promise<T>): Promise<T> {
-  for (let size = most; ; size = Math.ceil(size / 4)) {
+export async function withSizeThatFits<T>(max: number, step: (size: number) => Promise<T>): Promise<T> {
+  for (let size = max; ; size = Math.ceil(size / 4)) {
     try {
       return await step(size);
     } catch (error) {

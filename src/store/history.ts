@@ -1,5 +1,5 @@
 import type { Failure } from "../values/failure.ts";
-import type { Decision } from "./cluster.ts";
+import type { DecisionRecord } from "./cluster.ts";
 import type { Driver } from "./driver.ts";
 import {
   parkedMs,
@@ -10,7 +10,7 @@ import {
   type RunState,
   type TaskState,
 } from "./records.ts";
-import { runColumns, toRun, type RunRow } from "./runs.ts";
+import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
 
 export interface RunFilter {
   states?: readonly RunState[];
@@ -58,7 +58,7 @@ export interface PendingEvent {
 }
 
 /** How many parts of a step are in a state. */
-export interface Tally {
+export interface PartCount {
   step: number;
   state: TaskState | "queued" | "running";
   count: number;
@@ -70,7 +70,7 @@ export interface StoredLogLine extends LogLine {
 }
 
 /** The sizes of a pool's spaces. Counts stop at `countMax`, so that taking them is cheap. */
-export interface Sizes {
+export interface PoolCounts {
   events: number;
   timers: number;
   waiting: number;
@@ -81,7 +81,7 @@ export interface Sizes {
 export const countMax = 100_000;
 
 /** What people and the controller ask of the store. It only reads. */
-export class History {
+export class HistoryQueries {
   readonly #driver: Driver;
 
   constructor(driver: Driver) {
@@ -90,13 +90,13 @@ export class History {
 
   /** Newest first. */
   async runs(filter: RunFilter, count: number): Promise<RunRecord[]> {
-    const [where, params] = conditions(filter);
+    const [where, params] = whereClause(filter);
     const sql = `SELECT ${runColumns} FROM flyball.runs WHERE ${where} ORDER BY key DESC LIMIT $${params.length + 1}`;
-    return (await this.#driver.query<RunRow>(sql, ...params, count)).map(toRun);
+    return (await this.#driver.query<RunRow>(sql, ...params, count)).map(toRunRecord);
   }
 
   async runCounts(filter: RunFilter): Promise<Partial<Record<RunState, number>>> {
-    const [where, params] = conditions(filter);
+    const [where, params] = whereClause(filter);
     const rows = await this.#driver.query<{ state: RunState; count: number }>(
       `SELECT state, count(*) AS count FROM flyball.runs WHERE ${where} GROUP BY state`,
       ...params,
@@ -118,8 +118,8 @@ export class History {
   }
 
   /** The parts of the run's maps. A job in the queue outranks the row of an earlier attempt. */
-  tallies(run: number): Promise<Tally[]> {
-    return this.#driver.query<Tally>(
+  partCounts(run: number): Promise<PartCount[]> {
+    return this.#driver.query<PartCount>(
       `SELECT step, state, count(*) AS count FROM flyball.tasks t WHERE run = $1 AND part >= 0
          AND (state = 'done' OR NOT EXISTS (SELECT 1 FROM flyball.queue q WHERE q.run = $1 AND q.step = t.step AND q.part = t.part))
          GROUP BY step, state
@@ -148,7 +148,7 @@ export class History {
   }
 
   /** Why the run's navigator has set it aside, if it has. */
-  async fault(run: number): Promise<string | undefined> {
+  async quarantineReason(run: number): Promise<string | undefined> {
     const [row] = await this.#driver.query<{ body: Buffer }>(
       "SELECT body FROM flyball.events WHERE run = $1 AND type = 'fault' LIMIT 1",
       run,
@@ -157,11 +157,11 @@ export class History {
   }
 
   /** Of one pool, or of all. */
-  async sizes(pool?: number): Promise<Sizes> {
+  async poolCounts(pool?: number): Promise<PoolCounts> {
     const ofPool = pool === undefined ? "pool >= $1" : "pool = $1";
     const count = (table: string, where: string): string =>
       `(SELECT count(*) FROM (SELECT 1 FROM flyball.${table} WHERE ${ofPool} AND ${where} LIMIT ${countMax}) capped)`;
-    const [sizes] = await this.#driver.query<Sizes>(
+    const [counts] = await this.#driver.query<PoolCounts>(
       `SELECT ${count("events", "due <= (SELECT flyball.now_ms())")} AS events,
         ${count("events", `due > (SELECT flyball.now_ms()) AND due < ${parkedMs}`)} AS timers,
         ${count("queue", "holder IS NULL AND gate IS NULL")} AS waiting,
@@ -169,10 +169,10 @@ export class History {
         ${count("queue", "holder IS NOT NULL")} AS running`,
       pool ?? 0,
     );
-    return sizes!;
+    return counts!;
   }
 
-  async routing(pool: number): Promise<Map<number, number>> {
+  async shardHolders(pool: number): Promise<Map<number, number>> {
     const rows = await this.#driver.query<{ shard: number; holder: number }>(
       "SELECT shard, holder FROM flyball.shards WHERE pool = $1",
       pool,
@@ -181,12 +181,12 @@ export class History {
   }
 
   /** The latest, oldest first. */
-  async decisions(count: number): Promise<(Decision & { pool: number; at: number })[]> {
+  async decisions(count: number): Promise<(DecisionRecord & { pool: number; at: number })[]> {
     const rows = await this.#driver.query<{ pool: number; at: number; decision: string }>(
       "SELECT pool, at, decision FROM flyball.decisions ORDER BY id DESC LIMIT $1",
       count,
     );
-    return rows.reverse().map(({ pool, at, decision }) => ({ pool, at, ...(JSON.parse(decision) as Decision) }));
+    return rows.reverse().map(({ pool, at, decision }) => ({ pool, at, ...(JSON.parse(decision) as DecisionRecord) }));
   }
 
   logs(run: number, afterId: number, count: number): Promise<StoredLogLine[]> {
@@ -197,7 +197,7 @@ export class History {
   }
 }
 
-function conditions({
+function whereClause({
   states,
   workflow,
   idPrefix,
@@ -210,7 +210,7 @@ function conditions({
 }: RunFilter): [string, unknown[]] {
   const params: unknown[] = [];
   const bind = (value: unknown): string => `$${params.push(value)}`;
-  const terms = [
+  const conditions = [
     states && `state IN (${states.map(bind).join(", ")})`,
     workflow !== undefined && `workflow = ${bind(workflow)}`,
     idPrefix && `id >= ${bind(idPrefix)} AND id < ${bind(`${idPrefix}\u{10ffff}`)}`,
@@ -222,5 +222,5 @@ function conditions({
     roots && "parent IS NULL",
     before !== undefined && `key < ${bind(before)}`,
   ];
-  return [terms.filter(Boolean).join(" AND ") || "true", params];
+  return [conditions.filter(Boolean).join(" AND ") || "true", params];
 }

@@ -37,7 +37,7 @@ export function readPostgresUrl(store: string): { url: string; schema: string } 
   if (!/^[a-z_][a-z\d_]{0,61}$/.test(schema))
     throw expected("the store's schema", "a name of small letters, digits and _", schema);
   // The name tells our own stalled transactions from other programs'.
-  for (const own of ["schema", "application_name"]) params.delete(own);
+  for (const name of ["schema", "application_name"]) params.delete(name);
   // With this limit `pg` would give up on a large call at every try. The driver has its own way to notice silence.
   params.delete("query_timeout");
   // pg checks the certificate in these modes too, and says so at length on every start unless it is told to.

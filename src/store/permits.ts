@@ -1,4 +1,4 @@
-import type { Driver, Statement } from "./driver.ts";
+import type { Driver, SqlStatement } from "./driver.ts";
 import type { TaskKey } from "./records.ts";
 
 // A stream's task takes a permit of a limit as a run's does: as a row of the queue, which waits behind the gate until
@@ -17,7 +17,7 @@ export function permitSerial({ step, part }: TaskKey): number {
 const ofLease = "run = 0 - CAST($1 AS bigint)";
 
 /** Deletes a lease's rows that match, and the turns that only they were waiting for. `$1` is the lease. */
-export function dropPermits(where: string, ...params: unknown[]): Statement[] {
+export function dropPermits(where: string, ...params: unknown[]): SqlStatement[] {
   const chosen = `SELECT gate, lane FROM flyball.queue WHERE ${ofLease} AND ${where}`;
   const others = `SELECT gate, lane FROM flyball.queue WHERE ${ofLease} AND holder IS NULL AND NOT (${where})`;
   return [
@@ -32,7 +32,7 @@ export function dropPermits(where: string, ...params: unknown[]): Statement[] {
 }
 
 /** What a batch cannot say about permits. */
-export class PermitRows {
+export class PermitStore {
   readonly #driver: Driver;
 
   constructor(driver: Driver) {
@@ -41,17 +41,17 @@ export class PermitRows {
 
   /** They must not be claimed. */
   async withdraw(lease: number, serials: readonly number[]): Promise<void> {
-    const named = `CAST(step AS bigint) * ${partsPerStep} + part = ANY($2)`;
-    await this.#driver.transact(dropPermits(named, lease, serials), { locksLimits: true });
+    const hasSerial = `CAST(step AS bigint) * ${partsPerStep} + part = ANY($2)`;
+    await this.#driver.transact(dropPermits(hasSerial, lease, serials), { locksLimits: true });
   }
 
   /** Whether work outside these lanes, with a node to run it, waits for one of their limits. */
-  async contested(queueIds: readonly number[]): Promise<boolean> {
-    const rivals = await this.#driver.query(
+  async isContended(queueIds: readonly number[]): Promise<boolean> {
+    const otherWaiters = await this.#driver.query(
       `SELECT 1 FROM flyball.turns own JOIN flyball.turns other ON other.gate = own.gate
        WHERE own.lane = ANY($1) AND NOT (other.lane = ANY($1)) AND other.pool IN (SELECT pool FROM flyball.nodes) LIMIT 1`,
       queueIds,
     );
-    return rivals.length > 0;
+    return otherWaiters.length > 0;
   }
 }

@@ -1,16 +1,16 @@
 // The SQL of a prune. A run is deleted by moving its row to the table `pruned`, so that it is never seen in part, and its
 // other rows are cleared away afterwards. `node/prune.ts` calls this.
-import type { Driver, Statement } from "./driver.ts";
+import type { Driver, SqlStatement } from "./driver.ts";
 import { SHARED_POOL, type RunRecord, type TaskRecord } from "./records.ts";
-import { runColumns, toRun, type RunRow } from "./runs.ts";
+import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
 
 /** A run with all the runs that it has called, at any depth. */
-export interface Family {
+export interface RunFamily {
   key: number;
   id: string;
   descendants: number;
   /** Why a prune must keep it, if it must. The reason may lie in any of its runs. */
-  obstacle?: "unfinished" | "owesUndo" | "inDoubt";
+  keepReason?: "unfinished" | "owesUndo" | "inDoubt";
 }
 
 /** A condition on a row `child` of runs. The ids of a run's descendants begin with its own and "~". */
@@ -23,14 +23,14 @@ function ofDescendants(aggregate: string, id = "runs.id"): string {
   return `(SELECT ${aggregate} FROM flyball.runs child WHERE ${descendsFrom(id)})`;
 }
 
-const obstacles = [undefined, "inDoubt", "owesUndo", "unfinished"] as const;
+const keepReasons = [undefined, "inDoubt", "owesUndo", "unfinished"] as const;
 
 /** The index in `obstacles` of the gravest that the row has. */
-function obstacleOf(row: string): string {
+function keepReasonOf(row: string): string {
   return `CASE WHEN ${row}.ended_at IS NULL THEN 3 WHEN ${row}.owes_undo = 1 THEN 2 ELSE ${row}.in_doubt END`;
 }
 
-const obstacleBelow = `coalesce(${ofDescendants(`max(${obstacleOf("child")})`)}, 0)`;
+const keepReasonBelow = `coalesce(${ofDescendants(`max(${keepReasonOf("child")})`)}, 0)`;
 const intoPruned = "INSERT INTO flyball.pruned (key, id) SELECT key, id FROM flyball.runs";
 /** A large value is stored apart, and frees about as many pages as this many rows of other tables. */
 const rowsPerBlob = 250;
@@ -43,44 +43,44 @@ export class Pruner {
   }
 
   /** Runs in any state, oldest first. */
-  async page(afterKey: number, count: number): Promise<RunRecord[]> {
+  async listRuns(afterKey: number, count: number): Promise<RunRecord[]> {
     const select = `SELECT ${runColumns} FROM flyball.runs WHERE key > $1 ORDER BY key LIMIT $2`;
-    return (await this.#driver.query<RunRow>(select, afterKey, count)).map(toRun);
+    return (await this.#driver.query<RunRow>(select, afterKey, count)).map(toRunRecord);
   }
 
-  async families(keys: readonly number[]): Promise<Family[]> {
-    const rows = await this.#driver.query<Omit<Family, "obstacle"> & { own: number; below: number }>(
-      `SELECT key, id, ${ofDescendants("count(*)")} AS descendants, ${obstacleOf("runs")} AS own, ${obstacleBelow} AS below
+  async families(keys: readonly number[]): Promise<RunFamily[]> {
+    const rows = await this.#driver.query<Omit<RunFamily, "keepReason"> & { own: number; below: number }>(
+      `SELECT key, id, ${ofDescendants("count(*)")} AS descendants, ${keepReasonOf("runs")} AS own, ${keepReasonBelow} AS below
        FROM flyball.runs WHERE key = ANY($1) ORDER BY key`,
       keys,
     );
-    return rows.map(({ own, below, ...family }) => ({ ...family, obstacle: obstacles[Math.max(own, below)] }));
+    return rows.map(({ own, below, ...family }) => ({ ...family, keepReason: keepReasons[Math.max(own, below)] }));
   }
 
   /**
    * Deletes the families in one transaction, and returns how many. It looks at their obstacles again, and `force` overrides
    * all but an unfinished run. With `rootsOnly`, the descendants are left for `deleteOrphans`.
    */
-  async delete(families: readonly Family[], { force = false, rootsOnly = false }): Promise<number> {
+  async delete(families: readonly RunFamily[], { force = false, rootsOnly = false }): Promise<number> {
     const keys = families.map(({ key }) => key);
     const parents = rootsOnly ? [] : families.filter(({ descendants }) => descendants > 0);
-    const allowed = obstacles.indexOf(force ? "owesUndo" : undefined);
+    const allowed = keepReasons.indexOf(force ? "owesUndo" : undefined);
     const below = descendsFrom("CAST($1 AS text)");
     // The root must still be there, because its id may belong to a new run by the time this transaction is sent again.
-    const rootGoes =
+    const isRootDeleted =
       "EXISTS (SELECT 1 FROM flyball.pruned p JOIN flyball.runs root ON root.key = p.key WHERE p.key = $2)";
     const results = await this.#transact([
       // The locks keep a retry from reopening a run between the check and the deletion.
       ["UPDATE flyball.runs SET shard = shard WHERE key = ANY($1)", keys],
-      ...parents.map(({ id }): Statement => [`UPDATE flyball.runs AS child SET shard = shard WHERE ${below}`, id]),
+      ...parents.map(({ id }): SqlStatement => [`UPDATE flyball.runs AS child SET shard = shard WHERE ${below}`, id]),
       [
-        `${intoPruned} WHERE key = ANY($1) AND ${obstacleOf("runs")} <= $2 AND ${obstacleBelow} <= $2
+        `${intoPruned} WHERE key = ANY($1) AND ${keepReasonOf("runs")} <= $2 AND ${keepReasonBelow} <= $2
          AND (key = ANY($3) OR ${ofDescendants("min(child.id)")} IS NULL)`,
         ...[keys, allowed, rootsOnly ? keys : parents.map(({ key }) => key)],
       ],
-      ...parents.flatMap(({ id, key }): Statement[] => [
-        [`${intoPruned} child WHERE ${below} AND ${rootGoes}`, id, key],
-        [`DELETE FROM flyball.runs AS child WHERE ${below} AND ${rootGoes}`, id, key],
+      ...parents.flatMap(({ id, key }): SqlStatement[] => [
+        [`${intoPruned} child WHERE ${below} AND ${isRootDeleted}`, id, key],
+        [`DELETE FROM flyball.runs AS child WHERE ${below} AND ${isRootDeleted}`, id, key],
       ]),
       deleteListed(keys),
     ]);
@@ -113,7 +113,7 @@ export class Pruner {
   }
 
   /** Deleted runs whose remains are not yet cleared away. `hasOrphans` is true for a root that may have left some. */
-  async remains(count: number): Promise<{ key: number; id: string; hasOrphans: boolean }[]> {
+  async listDeleted(count: number): Promise<{ key: number; id: string; hasOrphans: boolean }[]> {
     const rows = await this.#driver.queryDurable<{ key: number; id: string; child: string | null }>(
       `SELECT key, id, ${ofDescendants("min(child.id)", "pruned.id")} AS child FROM flyball.pruned ORDER BY key LIMIT $1`,
       count,
@@ -122,18 +122,18 @@ export class Pruner {
   }
 
   /** Deletes up to `count` rows of deleted runs from each table, and says whether that was the last of them. */
-  async clear(keys: readonly number[], count: number): Promise<boolean> {
-    const some = (table: string, key: string, most = count): Statement => [
+  async purgeRows(keys: readonly number[], count: number): Promise<boolean> {
+    const deleteSome = (table: string, key: string, max = count): SqlStatement => [
       `DELETE FROM flyball.${table} WHERE (${key}) IN (SELECT ${key} FROM flyball.${table} WHERE run = ANY($1) LIMIT $2) RETURNING run`,
-      ...[keys, most],
+      ...[keys, max],
     ];
     const deleted = await this.#transact([
-      some("tasks", "run, step, part"),
-      some("blobs", "run, step, part", Math.ceil(count / rowsPerBlob)),
-      some("logs", "id"),
-      some("events", "id"),
-      some("traced", "run"),
-      some("halts", "run"),
+      deleteSome("tasks", "run, step, part"),
+      deleteSome("blobs", "run, step, part", Math.ceil(count / rowsPerBlob)),
+      deleteSome("logs", "id"),
+      deleteSome("events", "id"),
+      deleteSome("traced", "run"),
+      deleteSome("halts", "run"),
     ]);
     if (deleted.some((rows) => rows.length > 0)) return false;
     await this.#transact([["DELETE FROM flyball.pruned WHERE key = ANY($1)", keys]]);
@@ -141,7 +141,7 @@ export class Pruner {
   }
 
   /** Drops the bookkeeping that nothing needs any more, and gives the space back. */
-  async tidy(options: { background: boolean }): Promise<void> {
+  async cleanUp(options: { background: boolean }): Promise<void> {
     // The space comes first, because the statements below may need some.
     await this.#driver.shrink(options);
     const resumes = await this.#driver.query<{ key: string; value: string }>(
@@ -150,7 +150,7 @@ export class Pruner {
     const unused = `NOT EXISTS (SELECT 1 FROM flyball.runs WHERE id = $2 OR (id > $2 || '/' AND id < $2 || '0'))`;
     await this.#transact([
       ["DELETE FROM flyball.gates WHERE next_at < flyball.now_ms() - 60000"],
-      ...resumes.map(({ key, value }): Statement => [
+      ...resumes.map(({ key, value }): SqlStatement => [
         `DELETE FROM flyball.facts WHERE kind = 'resume' AND key = $1 AND ${unused}`,
         ...[key, (JSON.parse(value) as { id: string }).id],
       ]),
@@ -161,13 +161,13 @@ export class Pruner {
     ]);
   }
 
-  #transact(statements: Statement[]): Promise<unknown[][]> {
+  #transact(statements: SqlStatement[]): Promise<unknown[][]> {
     return this.#driver.transact(statements, { usesReserve: true });
   }
 }
 
 /** Deletes those of the runs that are listed in `pruned`. */
-function deleteListed(keys: readonly number[]): Statement {
+function deleteListed(keys: readonly number[]): SqlStatement {
   return [
     "DELETE FROM flyball.runs WHERE key IN (SELECT key FROM flyball.pruned WHERE key = ANY($1)) RETURNING key",
     keys,

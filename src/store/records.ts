@@ -25,7 +25,7 @@ export function shardOf(pool: number, runId: string): number {
 export const inlineBytesMax = 2048;
 
 /** What belongs in a row itself: the value, unless that is stored apart. */
-export function inline(value: Encoded | undefined): Encoded | undefined {
+export function inlineValue(value: Encoded | undefined): Encoded | undefined {
   return value && value.length <= inlineBytesMax ? value : undefined;
 }
 
@@ -171,7 +171,7 @@ export interface TaskRecord extends TaskKey {
   ms?: number;
   node?: number;
   /** The task has no row yet. */
-  first?: boolean;
+  isFirstRow?: boolean;
 }
 
 /** A task as a navigator reads it back. `queued` stands for every place between the queue and its outcome. */
@@ -246,7 +246,7 @@ export interface NewEvent extends RunEvent {
   shard: number;
   delayMs: number;
   /** The event waits for a date and not for a duration, so it stays where it is when the clock is set back. */
-  toDate?: boolean;
+  waitsForDate?: boolean;
 }
 
 /** An event for a run that the sender knows only by its id. */

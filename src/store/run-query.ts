@@ -21,42 +21,42 @@ export interface RunQuery {
 }
 
 type Bind = (value: unknown) => string;
-export type Term = (bind: Bind) => string;
+export type SqlCondition = (bind: Bind) => string;
 
-export function binder(params: unknown[]): Bind {
+export function createBinder(params: unknown[]): Bind {
   return (value) => `$${params.push(value)}`;
 }
 
-function fold(text: string): string {
+function lowerAscii(text: string): string {
   return text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 }
 
 /** It lets through more than it should: an error is stored as JSON, with its stack. `mentions` has the last word. */
-function textTerm(text: string, postgres: boolean): Term {
+function textCondition(text: string, onPostgres: boolean): SqlCondition {
   return (bind) => {
-    const holds = (column: string, part: string): string => {
-      const pattern = bind(`%${fold(part).replace(/[\\%_]/g, "\\$&")}%`);
+    const contains = (column: string, part: string): string => {
+      const pattern = bind(`%${lowerAscii(part).replace(/[\\%_]/g, "\\$&")}%`);
       // A search may read every run, so each database gets the form that is quickest there.
-      return postgres
+      return onPostgres
         ? `lower(${column} COLLATE "C") LIKE ${pattern}`
         : `${column} LIKE ${pattern}${/[\\%_]/.test(part) ? " ESCAPE '\\'" : ""}`;
     };
-    return `(${holds("id", text)} OR (trouble IS NOT NULL AND ${holds("trouble", JSON.stringify(text).slice(1, -1))}))`;
+    return `(${contains("id", text)} OR (trouble IS NOT NULL AND ${contains("trouble", JSON.stringify(text).slice(1, -1))}))`;
   };
 }
 
-export function mentions({ id, stopReason: { error, undoError } }: RunRecord, text: string | undefined): boolean {
+export function matchesText({ id, stopReason: { error, undoError } }: RunRecord, text: string | undefined): boolean {
   if (!text) return true;
-  const places = [id, ...[error, undoError].flatMap((one) => (one ? [one.task, one.name, one.message] : []))];
-  return places.some((place) => fold(place).includes(fold(text)));
+  const texts = [id, ...[error, undoError].flatMap((failure) => (failure ? [failure.task, failure.name, failure.message] : []))];
+  return texts.some((candidate) => lowerAscii(candidate).includes(lowerAscii(text)));
 }
 
 /** Those that have an index of their own, and the rest. */
-export function termsOf(
+export function conditionsOf(
   { states, workflow, idPrefix, text, roots, since, until, except }: RunQuery,
-  postgres: boolean,
-): { indexed: Term[]; rest: Term[] } {
-  const when = (given: unknown, term: Term): Term[] => (given === undefined || given === "" ? [] : [term]);
+  onPostgres: boolean,
+): { indexed: SqlCondition[]; rest: SqlCondition[] } {
+  const when = (given: unknown, condition: SqlCondition): SqlCondition[] => (given === undefined || given === "" ? [] : [condition]);
   return {
     indexed: [
       ...when(idPrefix, (bind) => `id >= ${bind(idPrefix)} AND id < ${bind(`${idPrefix}\u{10ffff}`)}`),
@@ -64,7 +64,7 @@ export function termsOf(
       ...when(workflow, (bind) => `workflow = ${bind(workflow)}`),
     ],
     rest: [
-      ...when(text, textTerm(text!, postgres)),
+      ...when(text, textCondition(text!, onPostgres)),
       ...when(roots || undefined, () => "parent IS NULL"),
       ...when(since, (bind) => `created_at >= ${bind(since)}`),
       ...when(until, (bind) => `created_at < ${bind(until)}`),
@@ -77,8 +77,8 @@ export function termsOf(
  * Keeps the database off the indexes that would mislead a search by key, by joining an empty text to their columns.
  * That of ids is in another order. Of the other two, that of states is the better guide unless they take in most runs.
  */
-export function unguided(term: Term, { states, workflow }: RunQuery): Term {
+export function avoidIndexes(condition: SqlCondition, { states, workflow }: RunQuery): SqlCondition {
   const other = states && !states.includes("completed") ? "|workflow" : workflow ? "|state" : "";
   const compared = new RegExp(`\\b(id${other}) (?=[<=>]|IN)`, "g");
-  return (bind) => term(bind).replace(compared, "$1 || '' ");
+  return (bind) => condition(bind).replace(compared, "$1 || '' ");
 }

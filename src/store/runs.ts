@@ -1,7 +1,7 @@
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
 import type { Graph } from "../workflow/graph.ts";
-import type { Driver, Statement } from "./driver.ts";
+import type { Driver, SqlStatement } from "./driver.ts";
 import {
   GIVEN,
   isFinished,
@@ -41,12 +41,12 @@ export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" 
 
 export interface LoadedRun extends RunRow {
   /** Its start event, if it has yet to be stepped. */
-  start: number | null;
+  startEventId: number | null;
   /** 1 if it is set aside. */
-  aside: number;
+  faultCount: number;
 }
 
-export function toRun(row: RunRow): RunRecord {
+export function toRunRecord(row: RunRow): RunRecord {
   const { key, id, pool, shard, workflow, graph, state } = row;
   const stopReason = row.trouble ? (JSON.parse(row.trouble) as StopReason) : {};
   const parent = row.parent === null ? undefined : { id: row.parent, step: row.parent_step, part: row.parent_part };
@@ -74,7 +74,7 @@ export function toRun(row: RunRow): RunRecord {
 const jobEventList = jobEventTypes.map((type) => `'${type}'`).join(", ");
 
 /** Runs, their graphs and their values, as clients and navigators need them. */
-export class Runs {
+export class RunStore {
   readonly #driver: Driver;
   /** Graphs never change, and there are as many as there were deploys. */
   readonly #graphs = new Map<string, Graph>();
@@ -84,15 +84,15 @@ export class Runs {
   }
 
   async saveGraphs(graphs: readonly { hash: string; graph: Graph }[]): Promise<void> {
-    const fresh = graphs.filter(({ hash }) => !this.#graphs.has(hash)).sort((a, b) => (a.hash < b.hash ? -1 : 1));
-    if (fresh.length === 0) return;
+    const unsaved = graphs.filter(({ hash }) => !this.#graphs.has(hash)).sort((a, b) => (a.hash < b.hash ? -1 : 1));
+    if (unsaved.length === 0) return;
     const insert = "INSERT INTO flyball.graphs (hash, graph) VALUES ($1, $2) ON CONFLICT DO NOTHING";
     // The same graph as 0.1.0 stored it lacks what `graphHash` leaves out.
     const update = "UPDATE flyball.graphs SET graph = $2 WHERE hash = $1 AND graph <> $2";
     await this.#driver.transact(
-      fresh.flatMap(({ hash, graph }) => [insert, update].map((sql): Statement => [sql, hash, JSON.stringify(graph)])),
+      unsaved.flatMap(({ hash, graph }) => [insert, update].map((sql): SqlStatement => [sql, hash, JSON.stringify(graph)])),
     );
-    for (const { hash, graph } of fresh) this.#graphs.set(hash, graph);
+    for (const { hash, graph } of unsaved) this.#graphs.set(hash, graph);
   }
 
   async graph(hash: string): Promise<Graph> {
@@ -114,20 +114,20 @@ export class Runs {
 
   async get(ids: readonly string[]): Promise<RunRecord[]> {
     const rows = await this.#driver.query<RunRow>(`SELECT ${runColumns} FROM flyball.runs WHERE id = ANY($1)`, ids);
-    return rows.map(toRun);
+    return rows.map(toRunRecord);
   }
 
   /** Those of the runs that are finished, with their outputs where those are small. */
-  async finished(ids: readonly string[]): Promise<(RunRecord & { output?: Encoded })[]> {
+  async getFinished(ids: readonly string[]): Promise<(RunRecord & { output?: Encoded })[]> {
     const rows = await this.#driver.queryDurable<RunRow & { output: Encoded | null }>(
       `SELECT ${runColumns}, output FROM flyball.runs WHERE id = ANY($1) AND ended_at IS NOT NULL`,
       ids,
     );
-    return rows.map((row) => ({ ...toRun(row), output: row.output ?? undefined }));
+    return rows.map((row) => ({ ...toRunRecord(row), output: row.output ?? undefined }));
   }
 
   /** Those of the ids that no run has. */
-  async missing(ids: readonly string[]): Promise<string[]> {
+  async findMissingIds(ids: readonly string[]): Promise<string[]> {
     const rows = await this.#driver.query<{ id: string }>("SELECT id FROM flyball.runs WHERE id = ANY($1)", ids);
     const present = new Set(rows.map(({ id }) => id));
     return ids.filter((id) => !present.has(id));
@@ -138,8 +138,8 @@ export class Runs {
     const queued = "run, step, part, 'queued', 0, 0, 0, NULL, NULL";
     const [runs, tasks] = await Promise.all([
       this.#driver.query<LoadedRun>(
-        `SELECT ${runColumns}, (SELECT min(id + 0) FROM flyball.events WHERE run = runs.key AND type = 'start') AS start,
-           (SELECT count(*) FROM flyball.events WHERE run = runs.key AND type = 'fault') AS aside
+        `SELECT ${runColumns}, (SELECT min(id + 0) FROM flyball.events WHERE run = runs.key AND type = 'start') AS "startEventId",
+           (SELECT count(*) FROM flyball.events WHERE run = runs.key AND type = 'fault') AS "faultCount"
          FROM flyball.runs WHERE key = ANY($1)`,
         keys,
       ),
@@ -154,7 +154,7 @@ export class Runs {
   }
 
   /** What was put back when the run was set aside, with the event that says why. */
-  parked(run: number): Promise<StoredEvent[]> {
+  parkedEvents(run: number): Promise<StoredEvent[]> {
     return this.#driver.query(
       `SELECT id, type, run, shard, step, part, body FROM flyball.events
        WHERE run = $1 AND (type = 'fault' OR due + 0 > ${parkedMs}) ORDER BY id + 0`,
@@ -192,7 +192,7 @@ export class Runs {
   }
 
   /** The input as it was given to `start`, or the schema's output if the schema stripped fields from it. */
-  async given(run: number): Promise<Encoded> {
+  async givenInput(run: number): Promise<Encoded> {
     const values = await this.values(run, 0, [GIVEN, WHOLE]);
     return values.get(GIVEN) ?? values.get(WHOLE)!;
   }
@@ -209,7 +209,7 @@ export class Runs {
    * Hands an event to the navigator of each run that is in one of the states, and says how many were. A retried run is
    * marked in the same transaction, so that nobody is given its old ending afterwards.
    */
-  async post(
+  async postEvent(
     ids: readonly string[],
     event: Partial<Omit<PostedEvent, "runId">> & Pick<PostedEvent, "type">,
     states: readonly RunState[],
@@ -217,7 +217,7 @@ export class Runs {
     const { type, step = 0, part = WHOLE, body = UNDEFINED } = event;
     // The empty text keeps the planner off the index of states.
     const matching = "WHERE id = ANY($1) AND state || '' = ANY($2)";
-    const statements: Statement[] = [
+    const statements: SqlStatement[] = [
       [`UPDATE flyball.runs SET shard = shard ${matching} RETURNING key`, ids, states],
       [
         `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
@@ -226,8 +226,8 @@ export class Runs {
       ],
     ];
     if (type === "retry") {
-      const resting = states.filter((state) => isFinished(state) || state === "in-doubt");
-      statements.push([`UPDATE flyball.runs SET state = 'retrying', ended_at = NULL ${matching}`, ids, resting]);
+      const idleStates = states.filter((state) => isFinished(state) || state === "in-doubt");
+      statements.push([`UPDATE flyball.runs SET state = 'retrying', ended_at = NULL ${matching}`, ids, idleStates]);
     }
     const [matched] = await this.#driver.transact(statements, { wake: true });
     return matched!.length;

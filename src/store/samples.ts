@@ -1,7 +1,7 @@
-import type { Sql, Statement } from "./driver.ts";
+import type { Sql, SqlStatement } from "./driver.ts";
 
 /** Figures of the whole store at one time, by name. */
-export type Sample = Record<string, number>;
+export type MetricSample = Record<string, number>;
 
 /** Each range is a ring of rows that is written over and over, so the history cannot grow. */
 export const sampleRanges = {
@@ -14,7 +14,7 @@ export const sampleRanges = {
 export type SampleRange = keyof typeof sampleRanges;
 
 /** The history behind the dashboard's charts. */
-export class Samples {
+export class SampleStore {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -22,11 +22,11 @@ export class Samples {
   }
 
   /** Each sample stands for the step of its range in which `at` lies. */
-  async put(at: number, samples: readonly (readonly [SampleRange, Sample])[]): Promise<void> {
+  async put(at: number, samples: readonly (readonly [SampleRange, MetricSample])[]): Promise<void> {
     const upsert = `INSERT INTO flyball.samples (step_ms, place, at, sample) VALUES ($1, $2, $3, $4)
       ON CONFLICT (step_ms, place) DO UPDATE SET at = excluded.at, sample = excluded.sample`;
     await this.#sql.transact(
-      samples.map(([range, sample]): Statement => {
+      samples.map(([range, sample]): SqlStatement => {
         const { stepMs, count } = sampleRanges[range];
         const step = Math.floor(at / stepMs);
         return [upsert, stepMs, step % count, step * stepMs, JSON.stringify(sample)];
@@ -35,12 +35,12 @@ export class Samples {
   }
 
   /** Those of the range that ends at `now`, oldest first. */
-  async list(range: SampleRange, now: number): Promise<{ at: number; sample: Sample }[]> {
+  async list(range: SampleRange, now: number): Promise<{ at: number; sample: MetricSample }[]> {
     const { stepMs, count } = sampleRanges[range];
     const rows = await this.#sql.query<{ at: number; sample: string }>(
       "SELECT at, sample FROM flyball.samples WHERE step_ms = $1 AND at > $2 ORDER BY at",
       ...[stepMs, now - stepMs * count],
     );
-    return rows.map(({ at, sample }) => ({ at, sample: JSON.parse(sample) as Sample }));
+    return rows.map(({ at, sample }) => ({ at, sample: JSON.parse(sample) as MetricSample }));
   }
 }

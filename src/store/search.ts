@@ -3,22 +3,22 @@ import type { Driver } from "./driver.ts";
 import { countMax } from "./history.ts";
 import { isPostgres } from "./location.ts";
 import { finishedStates, unfinishedStates, type RunRecord, type RunState } from "./records.ts";
-import { binder, mentions, termsOf, unguided, type RunQuery, type Term } from "./run-query.ts";
-import { runColumns, toRun, type RunRow } from "./runs.ts";
+import { createBinder, matchesText, conditionsOf, avoidIndexes, type RunQuery, type SqlCondition } from "./run-query.ts";
+import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
 
-export interface RunPage {
+export interface RunSearchPage {
   /** Newest first. They are fewer than were asked for only at the end, or if the time ran out. */
   runs: RunRecord[];
   next?: number;
 }
 
 /** A filter with fewer matches than this is read whole from its index. */
-const fewRuns = 10_000;
+const rareMatchesMax = 10_000;
 const windowKeys = 100_000;
 /** The runs to read at once, after some that were read have been no match. */
-const siftedRuns = 2000;
+const scanPageRuns = 2000;
 /** Enough to read some twenty million runs. */
-const usualBudgetMs = 5000;
+const defaultBudgetMs = 5000;
 /** Keys and times of creation rise together, but for starts that commit side by side. */
 const skewKeys = 5000;
 
@@ -26,24 +26,24 @@ const skewKeys = 5000;
  * Finds runs with the indexes that the engine needs anyway, since each further one would slow every run. A rare filter
  * is read from its index. Otherwise the keys are searched a window at a time, newest first, until the page is full.
  */
-export class Search {
+export class RunSearch {
   readonly #sql: Driver;
 
   constructor(sql: Driver) {
     this.#sql = sql;
   }
 
-  async runs(query: RunQuery, count: number, budgetMs = usualBudgetMs): Promise<RunPage> {
+  async runs(query: RunQuery, count: number, budgetMs = defaultBudgetMs): Promise<RunSearchPage> {
     const deadline = performance.now() + budgetMs;
     const [low, high] = await this.#keyRange(query);
     const { keys, select } = await this.#plan(query);
     const runs: RunRecord[] = [];
-    for (let to = high, most = count + 1; (to = await this.#skip(query, to)) > low; await yieldToIo()) {
+    for (let to = high, max = count + 1; (to = await this.#skipRuledOutKeys(query, to)) > low; await yieldToIo()) {
       const from = Math.max(low, to - keys);
-      const found = await select(from, to, most);
-      runs.push(...found.filter((run) => mentions(run, query.text)));
+      const found = await select(from, to, max);
+      runs.push(...found.filter((run) => matchesText(run, query.text)));
       if (runs.length > count) return { runs: runs.slice(0, count), next: runs[count - 1]?.key ?? high };
-      [to, most] = found.length < most ? [from, most] : [found.at(-1)!.key, siftedRuns];
+      [to, max] = found.length < max ? [from, max] : [found.at(-1)!.key, scanPageRuns];
       if (to > low && performance.now() > deadline) return { runs, next: to };
     }
     return { runs };
@@ -69,7 +69,7 @@ export class Search {
   }
 
   /** Passes over the keys below `to` that the index of states or of workflows rules out, and gives the new bound. */
-  async #skip({ states, workflow }: RunQuery, to: number): Promise<number> {
+  async #skipRuledOutKeys({ states, workflow }: RunQuery, to: number): Promise<number> {
     // With a list and this order, PostgreSQL cannot take the primary key instead and hope for an early match.
     const newest = async (column: string, value: string): Promise<number> => {
       const [run] = await this.#sql.query<{ key: number }>(
@@ -88,57 +88,57 @@ export class Search {
   async #plan(
     query: RunQuery,
   ): Promise<{ keys: number; select(from: number, to: number, count: number): Promise<RunRecord[]> }> {
-    const { indexed, rest } = termsOf(query, isPostgres(this.#sql.location));
+    const { indexed, rest } = conditionsOf(query, isPostgres(this.#sql.location));
     const all = [...indexed, ...rest];
     const within =
-      (from: number, to: number): Term =>
+      (from: number, to: number): SqlCondition =>
       (bind) =>
         `key >= ${bind(from)} AND key < ${bind(to)}`;
     // A lone state or workflow needs no plan: its index is in the order of the keys.
-    for (const term of all.length > 1 || query.idPrefix ? indexed : []) {
-      if (await this.#isRare(term))
-        return { keys: Infinity, select: (from, to, count) => this.#select([...all, within(from, to)], count, term) };
+    for (const condition of all.length > 1 || query.idPrefix ? indexed : []) {
+      if (await this.#isRare(condition))
+        return { keys: Infinity, select: (from, to, count) => this.#select([...all, within(from, to)], count, condition) };
     }
-    const terms = all.map((term) => unguided(term, query));
+    const conditions = all.map((condition) => avoidIndexes(condition, query));
     return {
       keys: windowKeys,
       // PostgreSQL reads the halves on two cores.
       select: async (from, to, count) => {
         const middle = Math.max(from, to - windowKeys / 2);
-        const halves = [within(middle, to), within(from, middle)].map((half) => this.#select([...terms, half], count));
+        const halves = [within(middle, to), within(from, middle)].map((half) => this.#select([...conditions, half], count));
         return (await Promise.all(halves)).flat().slice(0, count);
       },
     };
   }
 
-  async #isRare(term: Term): Promise<boolean> {
+  async #isRare(condition: SqlCondition): Promise<boolean> {
     const params: unknown[] = [];
-    const matching = `SELECT 1 FROM flyball.runs WHERE ${term(binder(params))} LIMIT ${fewRuns}`;
+    const matching = `SELECT 1 FROM flyball.runs WHERE ${condition(createBinder(params))} LIMIT ${rareMatchesMax}`;
     const [row] = await this.#sql.query<{ count: number }>(
       `SELECT count(*) AS count FROM (${matching}) capped`,
       ...params,
     );
-    return row!.count < fewRuns;
+    return row!.count < rareMatchesMax;
   }
 
-  async #select(terms: Term[], count: number, rare?: Term): Promise<RunRecord[]> {
+  async #select(conditions: SqlCondition[], count: number, rare?: SqlCondition): Promise<RunRecord[]> {
     const params: unknown[] = [];
-    const bind = binder(params);
+    const bind = createBinder(params);
     // Neither database merges a subquery with a limit into its plan. The room to spare is for runs that come meanwhile.
     const source = rare
-      ? `(SELECT ${runColumns} FROM flyball.runs WHERE ${rare(bind)} LIMIT ${10 * fewRuns}) few`
+      ? `(SELECT ${runColumns} FROM flyball.runs WHERE ${rare(bind)} LIMIT ${10 * rareMatchesMax}) few`
       : "flyball.runs";
-    const where = terms.map((term) => term(bind)).join(" AND ");
+    const where = conditions.map((condition) => condition(bind)).join(" AND ");
     const sql = `SELECT ${runColumns} FROM ${source} WHERE ${where} ORDER BY key DESC LIMIT ${bind(count)}`;
-    return (await this.#sql.query<RunRow>(sql, ...params)).map(toRun);
+    return (await this.#sql.query<RunRow>(sql, ...params)).map(toRunRecord);
   }
 
   /** From the first key that can match, to short of the second. */
   async #keyRange({ since, until, after = 0, before = Infinity }: RunQuery): Promise<[number, number]> {
-    const [ends] = await this.#sql.query<{ low: number | null; high: number | null }>(
+    const [bounds] = await this.#sql.query<{ low: number | null; high: number | null }>(
       "SELECT (SELECT min(key) FROM flyball.runs) AS low, (SELECT max(key) FROM flyball.runs) + 1 AS high",
     );
-    const [low, high] = [Math.max(ends!.low ?? 0, after + 1), Math.min(ends!.high ?? 0, before)];
+    const [low, high] = [Math.max(bounds!.low ?? 0, after + 1), Math.min(bounds!.high ?? 0, before)];
     return [
       since === undefined ? low : Math.max(low, (await this.#keyAt(since, low, high)) - skewKeys),
       until === undefined ? high : Math.min(high, (await this.#keyAt(until, low, high)) + skewKeys),

@@ -1,7 +1,7 @@
 // Records which code each pool serves, as the digest that the loader computed. A node writes this when it joins.
 // A run copies the digest when it is stored and when its state changes, so a client that has no code can start one.
 import type { Graph } from "../workflow/graph.ts";
-import type { Driver, Statement } from "./driver.ts";
+import type { Driver, SqlStatement } from "./driver.ts";
 import { unfinishedStates, type RunRecord } from "./records.ts";
 
 /** The digests of the code with which a run or a stream began and, if that differs, of the code that served it last. */
@@ -20,7 +20,7 @@ export function toCodeDigests(code: string | null, lastCode: string | null, salt
 }
 
 /** SQL for the digest that is served for a run. The arguments are SQL too. */
-export function servedDigest(table: string, pool: string, graph: string): string {
+export function servedDigestSql(table: string, pool: string, graph: string): string {
   return `(SELECT digest FROM ${table} s WHERE s.pool = ${pool} AND s.graph = ${graph})`;
 }
 
@@ -38,12 +38,12 @@ export class ServedCode {
     digests: Record<string, string>,
   ): Promise<boolean> {
     if (graphs.length === 0) return false;
-    const placeOf = (hash: string): string =>
+    const positionOf = (hash: string): string =>
       `(SELECT coalesce(deploy_order, 0) FROM flyball.graphs WHERE hash = ${hash})`;
     // An old node that restarts must leave alone a newer graph that another node serves.
     const update = `UPDATE flyball.served_code SET digest = $4
       WHERE pool = $1 AND workflow = $2 AND version = $3 AND digest <> $4
-        AND NOT (${placeOf("served_code.graph")} > ${placeOf("$5")}
+        AND NOT (${positionOf("served_code.graph")} > ${positionOf("$5")}
           AND EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.pool = $1 AND n.info LIKE '%' || served_code.graph || '%'))
       RETURNING graph`;
     const insert = `INSERT INTO flyball.served_code (pool, workflow, version, digest, graph) VALUES ($1, $2, $3, $4, $5)
@@ -52,7 +52,7 @@ export class ServedCode {
     // All nodes write in one order, so that two cannot deadlock.
     const statements = rows
       .sort((a, b) => (a.key < b.key ? -1 : 1))
-      .flatMap(({ hash, graph }): Statement[] => {
+      .flatMap(({ hash, graph }): SqlStatement[] => {
         const values = [pool, graph.name, graph.version ?? "", digests[hash]!, hash];
         return [
           [update, ...values],

@@ -4,8 +4,8 @@ import type { Driver } from "./driver.ts";
 import { GIVEN, jobEventTypes, WHOLE, type EventType } from "./records.ts";
 
 /** Where one of a step's signals is on its way: an event, a job in the queue, or the row of the task. */
-export interface SignalTrace {
-  place: EventType | "queue" | "task";
+export interface SignalRow {
+  location: EventType | "queue" | "task";
   part: number;
   body: Buffer | null;
 }
@@ -13,14 +13,14 @@ export interface SignalTrace {
 const eventTypes = ["signal", ...jobEventTypes].map((type) => `'${type}'`).join(", ");
 
 /** All that stands between a step and a new signal. Rows with the part `WHOLE` mean that the wait is over. */
-const traces = `
-  SELECT type AS place, part, body FROM flyball.events WHERE run = $1 AND step = $2
+const selectSignalRows = `
+  SELECT type AS location, part, body FROM flyball.events WHERE run = $1 AND step = $2
     AND (type IN (${eventTypes}) OR (type = 'timer' AND due <= flyball.now_ms()))
   UNION ALL SELECT 'queue', part, body FROM flyball.queue WHERE run = $1 AND step = $2
   UNION ALL SELECT 'task', part, NULL FROM flyball.tasks WHERE run = $1 AND step = $2
     AND (state IN ('done', 'fallback') OR (part = ${GIVEN} AND state = 'waiting'))`;
 
-export class Signals {
+export class SignalStore {
   readonly #sql: Driver;
 
   constructor(sql: Driver) {
@@ -36,7 +36,7 @@ export class Signals {
         [
           `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
            SELECT pool, shard, flyball.now_ms(), 'signal', key, CAST($2 AS integer), ${GIVEN}, $3 FROM flyball.runs
-           WHERE key = $1 AND state IN ('running', 'in-doubt', 'retrying') AND NOT EXISTS (${traces}) RETURNING run`,
+           WHERE key = $1 AND state IN ('running', 'in-doubt', 'retrying') AND NOT EXISTS (${selectSignalRows}) RETURNING run`,
           ...[run, step, body],
         ],
       ],
@@ -46,8 +46,8 @@ export class Signals {
   }
 
   /** The traces of the signal that was sent, and whether the wait is over. Both come from one snapshot. */
-  async find(run: number, step: number): Promise<{ sent: SignalTrace[]; ended: SignalTrace[] }> {
-    const rows = await this.#sql.queryDurable<SignalTrace>(traces, run, step);
+  async find(run: number, step: number): Promise<{ sent: SignalRow[]; ended: SignalRow[] }> {
+    const rows = await this.#sql.queryDurable<SignalRow>(selectSignalRows, run, step);
     return { sent: rows.filter(({ part }) => part === GIVEN), ended: rows.filter(({ part }) => part === WHOLE) };
   }
 }

@@ -2,7 +2,7 @@
 import { pack, unpack } from "../values/pack.ts";
 import {
   GIVEN,
-  inline,
+  inlineValue,
   shardOf,
   WHOLE,
   type LoadedTask,
@@ -21,11 +21,11 @@ type StartEventFields = [
   salt?: string | null,
 ];
 
-const none = Buffer.alloc(0);
+const empty = Buffer.alloc(0);
 
 export function encodeStartBody({ id, workflow, graph, input, given, parent, salt }: NewRun): Buffer {
-  const head: StartEventFields = [id, workflow, graph, input?.length ?? -1, given?.length ?? -1, parent, salt];
-  return pack([JSON.stringify(head), inline(input) ?? none, inline(given) ?? none]);
+  const fields: StartEventFields = [id, workflow, graph, input?.length ?? -1, given?.length ?? -1, parent, salt];
+  return pack([JSON.stringify(fields), inlineValue(input) ?? empty, inlineValue(given) ?? empty]);
 }
 
 /** The event as a poll would give it. */
@@ -34,7 +34,7 @@ export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
 }
 
 /** What `Runs.load` would give for a run that no navigator has stepped yet. */
-export function decodeStartBody(key: number, pool: number, body: Buffer): { head: RunHeader; tasks: LoadedTask[] } {
+export function decodeStartBody(key: number, pool: number, body: Buffer): { header: RunHeader; tasks: LoadedTask[] } {
   const [json, input, given] = unpack(body) as [Buffer, Buffer, Buffer];
   const [id, workflow, graph, inputSize, givenSize, parent, salt] = JSON.parse(String(json)) as StartEventFields;
   const row = (part: number, size: number, value: Buffer): LoadedTask[] =>
@@ -54,7 +54,7 @@ export function decodeStartBody(key: number, pool: number, body: Buffer): { head
           },
         ];
   return {
-    head: {
+    header: {
       key,
       id,
       pool,

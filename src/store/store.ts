@@ -1,31 +1,31 @@
 import type { Batch, BatchReply } from "./batch.ts";
 import { StoreClock } from "./clock.ts";
 import { allowBundledRequire } from "./bundling.ts";
-import { Cluster } from "./cluster.ts";
-import { DeployOrder } from "./deploys.ts";
-import { Details } from "./details.ts";
+import { ClusterStore } from "./cluster.ts";
+import { DeployOrder } from "./deploy-order.ts";
+import { DetailQueries } from "./details.ts";
 import type { Driver, DriverOptions } from "./driver.ts";
-import { Facts } from "./facts.ts";
+import { KeyValueStore } from "./key-value.ts";
 import { DiskWaiter, waitingDriver } from "./full-disk.ts";
-import type { Hint } from "./hint.ts";
-import { History } from "./history.ts";
+import type { ChangeHint } from "./change-hint.ts";
+import { HistoryQueries } from "./history.ts";
 import { isPostgres } from "./location.ts";
 import type { MigrationPlan } from "./migrations/list.ts";
-import { PermitRows } from "./permits.ts";
+import { PermitStore } from "./permits.ts";
 import { Pruner } from "./pruner.ts";
-import { Runs } from "./runs.ts";
-import { Signals } from "./signals.ts";
-import { Streams } from "./streams.ts";
-import { Samples } from "./samples.ts";
+import { RunStore } from "./runs.ts";
+import { SignalStore } from "./signals.ts";
+import { StreamStore } from "./streams.ts";
+import { SampleStore } from "./samples.ts";
 import type { ScheduleState } from "./schedules.ts";
-import { Search } from "./search.ts";
-import { Stranded } from "./stranded.ts";
+import { RunSearch } from "./search.ts";
+import { StrandedQueries } from "./stranded.ts";
 import { ServedCode } from "./served-code.ts";
-import { Traced } from "./traced.ts";
-import { UnsettledRows } from "./unsettled.ts";
+import { TraceMarkStore } from "./trace-marks.ts";
+import { UnsettledQueries } from "./unsettled.ts";
 
 /** How to go on with a `flyball run`. */
-export interface Resume {
+export interface ResumeRecord {
   id: string;
   command: string;
   /** With `--inputs`: how many runs it has, once all are stored. */
@@ -34,70 +34,70 @@ export interface Resume {
 
 /** Every stored fact. All parts of the engine talk through it, and through nothing else. */
 export class Store {
-  readonly runs: Runs;
-  readonly history: History;
-  readonly search: Search;
-  readonly unsettled: UnsettledRows;
-  readonly signals: Signals;
-  readonly details: Details;
-  readonly samples: Samples;
-  readonly traced: Traced;
-  readonly cluster: Cluster;
+  readonly runs: RunStore;
+  readonly history: HistoryQueries;
+  readonly search: RunSearch;
+  readonly unsettled: UnsettledQueries;
+  readonly signals: SignalStore;
+  readonly details: DetailQueries;
+  readonly samples: SampleStore;
+  readonly traceMarks: TraceMarkStore;
+  readonly cluster: ClusterStore;
   readonly pruner: Pruner;
-  readonly streams: Streams;
-  readonly permits: PermitRows;
+  readonly streams: StreamStore;
+  readonly permits: PermitStore;
   readonly servedCode: ServedCode;
-  readonly stranded: Stranded;
+  readonly stranded: StrandedQueries;
   readonly clock: StoreClock;
   readonly deployOrder: DeployOrder;
   /** By name: the hash of the graph that new runs get while no node serves the workflow. */
-  readonly workflows: Facts<string>;
+  readonly workflows: KeyValueStore<string>;
   /** By the workflow's name. */
-  readonly schedules: Facts<ScheduleState>;
+  readonly schedules: KeyValueStore<ScheduleState>;
   /** By pool. */
-  readonly resumes: Facts<Resume>;
+  readonly resumes: KeyValueStore<ResumeRecord>;
   readonly location: string;
   readonly #driver: Driver;
 
   constructor(driver: Driver) {
     this.#driver = driver;
-    this.runs = new Runs(driver);
-    this.history = new History(driver);
-    this.search = new Search(driver);
-    this.unsettled = new UnsettledRows(driver);
-    this.signals = new Signals(driver);
-    this.details = new Details(driver);
-    this.samples = new Samples(driver);
-    this.traced = new Traced(driver);
-    this.cluster = new Cluster(driver.control);
+    this.runs = new RunStore(driver);
+    this.history = new HistoryQueries(driver);
+    this.search = new RunSearch(driver);
+    this.unsettled = new UnsettledQueries(driver);
+    this.signals = new SignalStore(driver);
+    this.details = new DetailQueries(driver);
+    this.samples = new SampleStore(driver);
+    this.traceMarks = new TraceMarkStore(driver);
+    this.cluster = new ClusterStore(driver.control);
     this.pruner = new Pruner(driver);
-    this.streams = new Streams(driver);
+    this.streams = new StreamStore(driver);
     this.servedCode = new ServedCode(driver);
-    this.permits = new PermitRows(driver);
-    this.stranded = new Stranded(driver);
+    this.permits = new PermitStore(driver);
+    this.stranded = new StrandedQueries(driver);
     this.clock = new StoreClock(driver);
     this.deployOrder = new DeployOrder(driver);
-    this.workflows = this.facts("workflow");
-    this.schedules = this.facts("schedule");
-    this.resumes = this.facts("resume");
+    this.workflows = this.keyValues("workflow");
+    this.schedules = this.keyValues("schedule");
+    this.resumes = this.keyValues("resume");
     this.location = driver.location;
   }
 
-  facts<T>(kind: string): Facts<T> {
-    return new Facts(this.#driver, kind);
+  keyValues<T>(kind: string): KeyValueStore<T> {
+    return new KeyValueStore(this.#driver, kind);
   }
 
   /** The same store for a node, which must not lose its results to a full disk. Its writes wait for up to `patienceMs`. */
-  waitingForRoom(notice: DriverOptions["notice"], patienceMs: () => number): Store {
+  withFullDiskRetry(notice: DriverOptions["notice"], maxWaitMs: () => number): Store {
     if (isPostgres(this.location)) return this;
-    return new Store(waitingDriver(this.#driver, new DiskWaiter(this.location, notice, patienceMs)));
+    return new Store(waitingDriver(this.#driver, new DiskWaiter(this.location, notice, maxWaitMs)));
   }
 
   commit(batch: Batch): Promise<BatchReply | null> {
     return this.#driver.commit(batch);
   }
 
-  watch(listener: (hint?: Hint) => void): () => void {
+  watch(listener: (hint?: ChangeHint) => void): () => void {
     return this.#driver.watch(listener);
   }
 

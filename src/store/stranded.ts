@@ -5,21 +5,21 @@ import type { Sql } from "./driver.ts";
 import { unfinishedStates, WHOLE } from "./records.ts";
 
 /** A step of a graph that no node can serve. */
-export interface Gap {
+export interface CoverageGap {
   /** What cannot be served: the step itself, a child that it would start, or its undo. */
   kind: "task" | "child" | "undo";
   step: number;
   /** Whether the step has a part for each element of a list. */
-  parts: boolean;
+  hasParts: boolean;
   text: string;
 }
 
 /** The runs in one unfinished state, or the finished runs that are in doubt or owe an undo. */
-type Scope = (typeof unfinishedStates)[number] | "unsettled";
+type RunScope = (typeof unfinishedStates)[number] | "unsettled";
 
 /** Runs of one graph in one pool, within a range of keys. */
 export interface RunGroup {
-  scope: Scope;
+  scope: RunScope;
   pool: number;
   graph: string;
   count: number;
@@ -27,7 +27,7 @@ export interface RunGroup {
   lastKey: number;
 }
 
-export interface RunName {
+export interface RunRef {
   key: number;
   id: string;
   workflow: string;
@@ -36,15 +36,15 @@ export interface RunName {
 /** The partial index of these runs is used only by a query that repeats its condition. */
 const unsettled = "(in_doubt = 1 OR owes_undo = 1)";
 /** SQLite blocks the event loop during a query, so no query reads more runs than this. */
-const pageRuns = 5000;
+const runsPerPage = 5000;
 
-function within(scope: Scope): string {
+function inScope(scope: RunScope): string {
   return scope === "unsettled" ? `${unsettled} AND ended_at IS NOT NULL` : `state = '${scope}'`;
 }
 
 const hasValue = "t.state IN ('done', 'skipped', 'fallback')";
-const goesForward = "(state IN ('running', 'retrying') OR (state = 'in-doubt' AND trouble IS NULL))";
-const wholeRows = (steps: string, condition: string): string =>
+const isGoingForward = "(state IN ('running', 'retrying') OR (state = 'in-doubt' AND trouble IS NULL))";
+const countStepRows = (steps: string, condition: string): string =>
   `(SELECT count(*) FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND t.part = ${WHOLE} AND ${condition})`;
 /** A child that has started is a run of its own, and is judged by how far it has come. */
 const allChildrenStarted = `t.state IN ('waiting', 'doubt') AND coalesce(t.count, 0) <=
@@ -56,23 +56,23 @@ const notUndone = (steps: string, part: string): string =>
    OR EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND t.step < 0 AND 0 - t.step = ANY(${steps}) AND t.state = 'owed')`;
 
 /** The condition that the run `r` may yet need one of the gaps, with its parameters from `$1` to `$6`. */
-function needs(gaps: readonly Gap[]): [string, unknown[]] {
-  const stepsOf = (chosen: (gap: Gap) => boolean): number[] => [
-    ...new Set(gaps.filter(chosen).map(({ step }) => step)),
+function needsGap(gaps: readonly CoverageGap[]): [string, unknown[]] {
+  const stepsOf = (isChosen: (gap: CoverageGap) => boolean): number[] => [
+    ...new Set(gaps.filter(isChosen).map(({ step }) => step)),
   ];
   // An undo may become owed for as long as its task may still run.
   const tasks = stepsOf(({ kind }) => kind !== "child");
   const calls = stepsOf(({ kind }) => kind === "child");
-  const undos = (ofParts: boolean): number[] => stepsOf(({ kind, parts }) => kind === "undo" && parts === ofParts);
+  const undos = (ofParts: boolean): number[] => stepsOf(({ kind, hasParts }) => kind === "undo" && hasParts === ofParts);
   return [
-    `((${goesForward} AND (${wholeRows("$1", hasValue)} < $2 OR ${wholeRows("$3", `(${hasValue} OR ${allChildrenStarted})`)} < $4))
+    `((${isGoingForward} AND (${countStepRows("$1", hasValue)} < $2 OR ${countStepRows("$3", `(${hasValue} OR ${allChildrenStarted})`)} < $4))
       OR ${notUndone("$5", `= ${WHOLE}`)} OR ${notUndone("$6", ">= 0")}
       OR EXISTS (SELECT 1 FROM flyball.queue q WHERE q.run = r.key AND q.step = ANY($1)))`,
     [tasks, tasks.length, calls, calls.length, undos(false), undos(true)],
   ];
 }
 
-export class Stranded {
+export class StrandedQueries {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -80,18 +80,18 @@ export class Stranded {
   }
 
   /** All unfinished runs, and with `unsettledToo` the finished ones that need a person. The newest groups come first. */
-  async groups(unsettledToo: boolean): Promise<RunGroup[]> {
+  async groups(withUnsettled: boolean): Promise<RunGroup[]> {
     const groups: RunGroup[] = [];
-    for (const scope of unsettledToo ? [...unfinishedStates, "unsettled" as const] : unfinishedStates) {
+    for (const scope of withUnsettled ? [...unfinishedStates, "unsettled" as const] : unfinishedStates) {
       for (let after = 0; ; await yieldToIo()) {
         const page = await this.#sql.query<Omit<RunGroup, "scope">>(
           `SELECT pool, graph, count(*) AS count, min(key) AS "firstKey", max(key) AS "lastKey" FROM (
-             SELECT key, pool, graph FROM flyball.runs WHERE ${within(scope)} AND key > $1 ORDER BY key LIMIT ${pageRuns}
+             SELECT key, pool, graph FROM flyball.runs WHERE ${inScope(scope)} AND key > $1 ORDER BY key LIMIT ${runsPerPage}
            ) page GROUP BY pool, graph`,
           after,
         );
         groups.push(...page.map((group) => ({ ...group, scope })));
-        if (page.reduce((sum, { count }) => sum + count, 0) < pageRuns) break;
+        if (page.reduce((sum, { count }) => sum + count, 0) < runsPerPage) break;
         after = Math.max(...page.map(({ lastKey }) => lastKey));
       }
     }
@@ -101,38 +101,38 @@ export class Stranded {
   /** Up to `most` runs of the group, in no order. With `gaps`, only those that may yet need one of them. */
   async runs(
     { scope, pool, graph, firstKey, lastKey }: RunGroup,
-    gaps: readonly Gap[] | undefined,
-    most: number,
-  ): Promise<RunName[]> {
+    gaps: readonly CoverageGap[] | undefined,
+    max: number,
+  ): Promise<RunRef[]> {
     await yieldToIo();
-    const [condition, params] = gaps ? needs(gaps) : ["true", []];
+    const [condition, params] = gaps ? needsGap(gaps) : ["true", []];
     const bind = (value: unknown): string => `$${params.push(value)}`;
     return this.#sql.query(
-      `SELECT key, id, workflow FROM flyball.runs r WHERE ${within(scope)} AND key BETWEEN ${bind(firstKey)} AND ${bind(lastKey)}
-       AND pool = ${bind(pool)} AND graph = ${bind(graph)} AND ${condition} LIMIT ${bind(most)}`,
+      `SELECT key, id, workflow FROM flyball.runs r WHERE ${inScope(scope)} AND key BETWEEN ${bind(firstKey)} AND ${bind(lastKey)}
+       AND pool = ${bind(pool)} AND graph = ${bind(graph)} AND ${condition} LIMIT ${bind(max)}`,
       ...params,
     );
   }
 
   /** For each of the runs that may yet need one of the gaps, the first such gap. */
-  async firstGaps(keys: readonly number[], gaps: readonly Gap[]): Promise<Map<number, Gap>> {
-    const found = new Map<number, Gap>();
+  async firstGaps(keys: readonly number[], gaps: readonly CoverageGap[]): Promise<Map<number, CoverageGap>> {
+    const found = new Map<number, CoverageGap>();
     for (const gap of gaps) {
-      const open = keys.filter((key) => !found.has(key));
-      if (open.length === 0) break;
-      const [condition, params] = needs([gap]);
+      const remaining = keys.filter((key) => !found.has(key));
+      if (remaining.length === 0) break;
+      const [condition, params] = needsGap([gap]);
       const select = `SELECT key FROM flyball.runs r WHERE key = ANY($7) AND ${condition}`;
-      for (const { key } of await this.#sql.query<{ key: number }>(select, ...params, open)) found.set(key, gap);
+      for (const { key } of await this.#sql.query<{ key: number }>(select, ...params, remaining)) found.set(key, gap);
     }
     return found;
   }
 
   /** The newest `most` runs that have the flag, of one pool or of all. */
-  flagged(flag: "in_doubt" | "owes_undo", pool: number | undefined, most: number): Promise<RunName[]> {
+  flaggedRuns(flag: "in_doubt" | "owes_undo", pool: number | undefined, max: number): Promise<RunRef[]> {
     return this.#sql.query(
       `SELECT key, id, workflow FROM flyball.runs WHERE ${unsettled} AND ${flag} + 0 = 1
        AND pool ${pool === undefined ? ">=" : "="} $1 ORDER BY key DESC LIMIT $2`,
-      ...[pool ?? 0, most],
+      ...[pool ?? 0, max],
     );
   }
 }

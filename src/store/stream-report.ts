@@ -25,7 +25,7 @@ export interface PlanReport {
 }
 
 /** Over the last few seconds. */
-export interface Measured {
+export interface StreamMeasurements {
   throughput: number;
   /** From admission to commit. Absent until an item is committed. */
   latency?: { median: number; p95: number };
@@ -44,7 +44,7 @@ export interface StreamReport {
   replans: number;
   /** Absent at first, while it runs on the safe plan and measures. */
   planned?: PlanReport;
-  measured: Measured;
+  measured: StreamMeasurements;
   /** Why the objective is not met, and what would meet it. */
   unmet?: string;
   /** What it waits for, if it stands still. */

@@ -1,6 +1,6 @@
 import type { Encoded } from "../values/codec.ts";
 import { newSalt } from "../values/names.ts";
-import type { Driver, Statement } from "./driver.ts";
+import type { Driver, SqlStatement } from "./driver.ts";
 import { toCodeDigests, type CodeDigests } from "./served-code.ts";
 import type { StreamObjective, StreamReport } from "./stream-report.ts";
 
@@ -48,7 +48,7 @@ export interface StreamRecord extends NewStream, StreamCounts, CodeDigests {
 }
 
 /** The inputs or the results of consecutive items. One row holds all that one commit has, which keeps small items cheap. */
-export interface Chunk {
+export interface StreamChunk {
   kind: "inputs" | "results";
   first: number;
   count: number;
@@ -62,7 +62,7 @@ export interface StreamCommit extends StreamCounts {
   /** One more than the last. */
   seq: number;
   /** A chunk of inputs may replace one that is stored, with the same items. */
-  chunks: Chunk[];
+  chunks: StreamChunk[];
   /** By the name of the scan, as of the last result. */
   states: [string, Encoded][];
   /** What its tasks have logged since the last. */
@@ -70,10 +70,10 @@ export interface StreamCommit extends StreamCounts {
   total?: number;
   report?: StreamReport;
   /** The owner lets go, and leaves it in this state. Its lease may have ended, as long as nobody has taken over. */
-  leave?: StreamState;
+  releaseAs?: StreamState;
 }
 
-type Row = Omit<StreamRecord, "live" | "objective" | "report" | "code" | "lastCode"> & {
+type StreamRow = Omit<StreamRecord, "live" | "objective" | "report" | "code" | "lastCode"> & {
   code: string | null;
   last_code: string | null;
   live: number;
@@ -87,7 +87,7 @@ const select = `SELECT key, id, salt, workflow, graph, live, objective, state, s
 const hasLease = "EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = $2)";
 const unowned = "NOT EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = streams.owner)";
 /** What one step of a deletion takes. */
-const clearedBytesMax = 32 * 2 ** 20;
+const purgeBytesMax = 32 * 2 ** 20;
 
 /** A completed stream stays so until it gets more inputs, so that a reader who dies does not unfinish it. */
 function reopenIf(condition: string): string {
@@ -95,7 +95,7 @@ function reopenIf(condition: string): string {
     ended_at = CASE WHEN ${condition} THEN NULL ELSE ended_at END`;
 }
 
-function toStream({ live, objective, report, code, last_code, ...rest }: Row): StreamRecord {
+function toStreamRecord({ live, objective, report, code, last_code, ...rest }: StreamRow): StreamRecord {
   return {
     ...rest,
     ...toCodeDigests(code, last_code, rest.salt),
@@ -106,7 +106,7 @@ function toStream({ live, objective, report, code, last_code, ...rest }: Row): S
 }
 
 /** Streams, with their items' inputs and results and their scans' state. */
-export class Streams {
+export class StreamStore {
   readonly #driver: Driver;
 
   constructor(driver: Driver) {
@@ -114,19 +114,19 @@ export class Streams {
   }
 
   async get(id: string): Promise<StreamRecord | undefined> {
-    return (await this.#driver.query<Row>(`${select} WHERE id = $1`, id)).map(toStream)[0];
+    return (await this.#driver.query<StreamRow>(`${select} WHERE id = $1`, id)).map(toStreamRecord)[0];
   }
 
   /** Newest first. */
   async list(count: number, beforeKey = Number.MAX_SAFE_INTEGER): Promise<StreamRecord[]> {
     const where = "WHERE id IS NOT NULL AND key < $1 ORDER BY key DESC LIMIT $2";
-    return (await this.#driver.query<Row>(`${select} ${where}`, beforeKey, count)).map(toStream);
+    return (await this.#driver.query<StreamRow>(`${select} ${where}`, beforeKey, count)).map(toStreamRecord);
   }
 
   /** Those that a node owns. */
-  async running(): Promise<StreamRecord[]> {
+  async listOwned(): Promise<StreamRecord[]> {
     const owned = "WHERE id IS NOT NULL AND streams.owner IN (SELECT n.id FROM flyball.nodes n)";
-    return (await this.#driver.query<Row>(`${select} ${owned}`)).map(toStream);
+    return (await this.#driver.query<StreamRow>(`${select} ${owned}`)).map(toStreamRecord);
   }
 
   /** Stores it, with no owner, unless its id is taken. */
@@ -139,59 +139,59 @@ export class Streams {
   }
 
   /** Makes the lease its owner, if it has none and is still at `seq`. Then it is at `seq + 1`. */
-  async acquire({ key, seq }: Pick<StreamRecord, "key" | "seq">, lease: number, as: NewStream): Promise<boolean> {
+  async acquire({ key, seq }: Pick<StreamRecord, "key" | "seq">, lease: number, stream: NewStream): Promise<boolean> {
     const taken = await this.#write(
       `UPDATE flyball.streams SET owner = $2, sessions = sessions + $3 + 1 - seq, seq = $3 + 1, graph = $4, objective = $5,
          ${reopenIf("state <> 'completed' OR live > 0")}, updated_at = flyball.now_ms(),
          last_code = CASE WHEN state <> 'completed' OR live > 0 THEN $6 ELSE last_code END
        WHERE key = $1 AND id IS NOT NULL AND ${hasLease} AND ((seq = $3 AND ${unowned}) OR (seq = $3 + 1 AND owner = $2))
        RETURNING key`,
-      ...[key, lease, seq, as.graph, JSON.stringify(as.objective), as.code ?? null],
+      ...[key, lease, seq, stream.graph, JSON.stringify(stream.objective), stream.code ?? null],
     );
     return taken.length > 0;
   }
 
   /** Gives the state in which it found the stream. Undefined if the lease is not its owner, and then nothing was written. */
   async commit(commit: StreamCommit): Promise<StreamState | undefined> {
-    const { key, lease, seq, stored, committed, failed, dropped, total, log, report, leave } = commit;
+    const { key, lease, seq, stored, committed, failed, dropped, total, log, report, releaseAs } = commit;
     const chunks = [...commit.chunks, ...(log ? [{ kind: "log", first: seq, count: 1, data: log }] : [])];
     // The first statement locks the row, so no new owner comes between it and those that follow.
     const fenced = "FROM flyball.streams WHERE key = $1 AND owner = $2 AND seq = $3";
-    const statements: Statement[] = [
+    const statements: SqlStatement[] = [
       [
         `UPDATE flyball.streams SET seq = $3, stored = $4, committed = $5, failed = $6, dropped = $7,
            report = coalesce($8, report), total = coalesce($9, total), updated_at = flyball.now_ms(),
            ${reopenIf("state = 'completed' AND stored < $4")}
-         WHERE key = $1 AND owner = $2 AND seq + 1 = $3 ${leave ? "" : `AND ${hasLease}`}`,
+         WHERE key = $1 AND owner = $2 AND seq + 1 = $3 ${releaseAs ? "" : `AND ${hasLease}`}`,
         ...[key, lease, seq, stored, committed, failed, dropped, report ? JSON.stringify(report) : null, total ?? null],
       ],
-      ...chunks.map(({ kind, first, count, data }): Statement => [
+      ...chunks.map(({ kind, first, count, data }): SqlStatement => [
         `INSERT INTO flyball.stream_chunks (stream, kind, first, count, data)
          SELECT key, $4, $5, $6, $7 ${fenced}
            ON CONFLICT (stream, kind, first) DO UPDATE SET data = excluded.data`,
         ...[key, lease, seq, kind, first, count, data],
       ]),
-      ...commit.states.map(([scan, state]): Statement => [
+      ...commit.states.map(([scan, state]): SqlStatement => [
         `INSERT INTO flyball.stream_states (stream, scan, state) SELECT key, $4, $5 ${fenced}
            ON CONFLICT (stream, scan) DO UPDATE SET state = excluded.state`,
         ...[key, lease, seq, scan, state],
       ]),
       [`SELECT state ${fenced}`, key, lease, seq],
     ];
-    const fence = statements.length - 1;
-    if (leave) {
+    const stateIndex = statements.length - 1;
+    if (releaseAs) {
       statements.push([
         `UPDATE flyball.streams SET owner = NULL, state = $4, ended_at = CASE WHEN $4 <> 'running' THEN flyball.now_ms() END
          WHERE key = $1 AND owner = $2 AND seq = $3`,
-        ...[key, lease, seq, leave],
+        ...[key, lease, seq, releaseAs],
       ]);
     }
-    return ((await this.#driver.transact(statements))[fence] as { state: StreamState }[])[0]?.state;
+    return ((await this.#driver.transact(statements))[stateIndex] as { state: StreamState }[])[0]?.state;
   }
 
   /** The chunk that holds the item, which must be stored. */
-  async chunk(key: number, kind: Chunk["kind"], item: number): Promise<Chunk> {
-    const [chunk] = await this.#driver.query<Chunk>(
+  async chunk(key: number, kind: StreamChunk["kind"], item: number): Promise<StreamChunk> {
+    const [chunk] = await this.#driver.query<StreamChunk>(
       `SELECT kind, first, count, data FROM flyball.stream_chunks WHERE stream = $1 AND kind = $2 AND first <= $3
        ORDER BY first DESC LIMIT 1`,
       ...[key, kind, item],
@@ -228,19 +228,19 @@ export class Streams {
 
   /** Deletes those that are finished, and says how many. They lose their ids at once, so none is ever seen in part. */
   async delete(keys: readonly number[]): Promise<number> {
-    const retire = `UPDATE flyball.streams SET id = NULL, salt = NULL, updated_at = flyball.now_ms()
+    const clearIds = `UPDATE flyball.streams SET id = NULL, salt = NULL, updated_at = flyball.now_ms()
       WHERE key = ANY($1) AND ended_at IS NOT NULL AND ${unowned} RETURNING key`;
-    return (await this.#driver.transact([[retire, keys]], { usesReserve: true }))[0]!.length;
+    return (await this.#driver.transact([[clearIds, keys]], { usesReserve: true }))[0]!.length;
   }
 
   /** The keys of deleted streams whose rows are not yet cleared away. */
-  async remains(): Promise<number[]> {
+  async listDeleted(): Promise<number[]> {
     const rows = await this.#driver.queryDurable<{ key: number }>("SELECT key FROM flyball.streams WHERE id IS NULL");
     return rows.map(({ key }) => key);
   }
 
   /** Deletes up to `count` chunks of a deleted stream, and says whether that was the last of them. */
-  async clear(key: number, count = 2000): Promise<boolean> {
+  async purgeRows(key: number, count = 2000): Promise<boolean> {
     const [deleted] = await this.#driver.transact(
       [
         [
@@ -249,7 +249,7 @@ export class Streams {
            SELECT *, sum(size) OVER (ORDER BY kind, first) - size AS before FROM (
              SELECT stream, kind, first, length(data) AS size FROM flyball.stream_chunks WHERE stream = $1
              ORDER BY kind, first LIMIT $2) sized
-         ) summed WHERE before < ${clearedBytesMax}) RETURNING first`,
+         ) summed WHERE before < ${purgeBytesMax}) RETURNING first`,
           ...[key, count],
         ],
       ],
@@ -267,7 +267,7 @@ export class Streams {
   }
 
   /** Only a transaction is durable on every server, and also when it is sent again and changes nothing. */
-  async #write(...statement: Statement): Promise<unknown[]> {
+  async #write(...statement: SqlStatement): Promise<unknown[]> {
     return (await this.#driver.transact([statement]))[0]!;
   }
 }

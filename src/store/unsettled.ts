@@ -3,7 +3,7 @@
 import type { Failure } from "../values/failure.ts";
 import type { Sql } from "./driver.ts";
 import type { RunRecord, TaskState } from "./records.ts";
-import { runColumns, toRun, type RunRow } from "./runs.ts";
+import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
 
 export interface UnsettledRow {
   step: number;
@@ -16,7 +16,7 @@ export interface UnsettledRow {
   error?: Failure;
 }
 
-export class UnsettledRows {
+export class UnsettledQueries {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -24,7 +24,7 @@ export class UnsettledRows {
   }
 
   /** The first `count` of the run's rows. A task or an undo that is being tried again is left out. */
-  async of(run: number, count: number): Promise<UnsettledRow[]> {
+  async tasks(run: number, count: number): Promise<UnsettledRow[]> {
     const rows = await this.#sql.query<Omit<UnsettledRow, "error"> & { error: string | null }>(
       `SELECT t.step, t.part, t.state, task.state AS "taskState", task.node AS "taskNode", coalesce(t.error, task.error) AS error
        FROM flyball.tasks t
@@ -45,6 +45,6 @@ export class UnsettledRows {
          AND substr(id || '', 1, length(CAST($1 AS text))) = $1 ORDER BY key LIMIT $2`,
       ...[`${id}~`, count, Number(inDoubt)],
     );
-    return rows.map(toRun);
+    return rows.map(toRunRecord);
   }
 }

@@ -2,7 +2,7 @@
 // so nothing refers to the folders of its earlier passes. The stream's owner calls this.
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { namesIn, sessionName, streamFolder } from "../store/folder.ts";
+import { listFolder, sessionName, streamFolder } from "../store/folders.ts";
 import type { StreamRecord } from "../store/streams.ts";
 
 /** A folder that cannot be removed must not stop the stream, and goes when the stream is pruned. */
@@ -16,7 +16,7 @@ export async function removeItemFolder(folder: string): Promise<void> {
  */
 export async function removeUncommittedFolders(filesDir: string, record: StreamRecord, committed: number): Promise<void> {
   const root = streamFolder(filesDir, record.key);
-  for (const session of namesIn(root)) {
+  for (const session of listFolder(root)) {
     const sessions = parseInt(session, 10);
     if (sessions > record.sessions || session !== sessionName({ ...record, sessions })) continue;
     for (const item of await readdir(join(root, session)).catch(() => []))

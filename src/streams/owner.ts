@@ -1,4 +1,4 @@
-import { itemFolder, sessionFolder, sessionName } from "../store/folder.ts";
+import { itemFolder, sessionFolder, sessionName } from "../store/folders.ts";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasObjective, type StreamObjective } from "../store/stream-report.ts";
 import type { Encoded } from "../values/codec.ts";

@@ -42,7 +42,7 @@ export class Ownership {
     const { store } = node;
     const stream = { ...wanted, code: node.codeDigests[wanted.graph] };
     const { id } = stream;
-    let watched: { owner: number; beat: number; since: number } | undefined;
+    let watched: { owner: number; heartbeats: number; since: number } | undefined;
     for (; !signal.aborted; await sleep(pollMs)) {
       await store.streams.create(stream);
       const record = await store.streams.get(id);
@@ -57,10 +57,10 @@ export class Ownership {
 
       const owner = (await store.cluster.view(SHARED_POOL)).members.find((member) => member.id === record.owner);
       if (!owner) continue;
-      if (watched?.owner !== owner.id) watched = { owner: owner.id, beat: owner.beat, since: performance.now() };
-      if (owner.beat - watched.beat >= heartbeatsToProveAlive)
+      if (watched?.owner !== owner.id) watched = { owner: owner.id, heartbeats: owner.heartbeats, since: performance.now() };
+      if (owner.heartbeats - watched.heartbeats >= heartbeatsToProveAlive)
         throw new InputError(`the stream ${id} is running on ${owner.info.name}; stop it there, or choose another id`);
-      if (owner.beat === watched.beat && performance.now() - watched.since > silentNoticeMs) {
+      if (owner.heartbeats === watched.heartbeats && performance.now() - watched.since > silentNoticeMs) {
         node.notice(
           `the stream ${id} was running on ${owner.info.name}, which is silent; waiting for its lease to end`,
         );
@@ -85,7 +85,7 @@ export class Ownership {
     let state;
     while (!(state = await streams.commit({ ...draft, key, lease: this.#lease, seq: this.#seq + 1 }))) {
       // A farewell that was sent twice finds the stream let go already, and one that comes too late finds it taken.
-      if (draft.leave) return;
+      if (draft.releaseAs) return;
       for (; ; await sleep(pollMs)) {
         const [current, lease] = [await streams.get(id), this.#node.lease()];
         if (current?.key !== key || current.seq !== this.#seq || signal.aborted)

@@ -1,5 +1,5 @@
 import type { Batch, QueueHead } from "../store/batch.ts";
-import { permitKey, permitSerial, type PermitRows } from "../store/permits.ts";
+import { permitKey, permitSerial, type PermitStore } from "../store/permits.ts";
 import type { JobLimit, Job } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 
@@ -23,7 +23,7 @@ const fairness = { everyMs: 200, pauseMs: 50 };
 
 /** A node's permits for the tasks of its streams. They ride on its batches, so they wait in the same line as runs' tasks. */
 export class StreamPermits {
-  readonly #rows: PermitRows;
+  readonly #rows: PermitStore;
   readonly #wake: () => void;
   readonly #serials = new Map<PermitRequest, number>();
   /** Not yet sent, and sent but not yet claimed. */
@@ -37,7 +37,7 @@ export class StreamPermits {
   #wasLastGranted = false;
   #fairness = { checkAt: 0, pausedUntil: 0 };
 
-  constructor(rows: PermitRows, wake: () => void) {
+  constructor(rows: PermitStore, wake: () => void) {
     this.#rows = rows;
     this.#wake = wake;
   }
@@ -119,7 +119,7 @@ export class StreamPermits {
   async #pauseIfContested(): Promise<void> {
     const now = performance.now();
     if (now < this.#fairness.checkAt) return;
-    const isContested = await this.#rows.contested([...this.#waitingCounts.keys()].map(({ queueId }) => queueId));
+    const isContested = await this.#rows.isContended([...this.#waitingCounts.keys()].map(({ queueId }) => queueId));
     this.#fairness = { checkAt: now + fairness.everyMs, pausedUntil: isContested ? now + fairness.pauseMs : 0 };
     if (isContested) setTimeout(this.#wake, fairness.pauseMs + 1);
   }

@@ -199,7 +199,7 @@ export class StreamSession {
             chunks: [],
             states: [],
             report: reportToStore,
-            leave: state,
+            releaseAs: state,
           },
           AbortSignal.abort(),
         )

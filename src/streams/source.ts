@@ -1,4 +1,4 @@
-import type { StreamRecord, Streams } from "../store/streams.ts";
+import type { StreamRecord, StreamStore } from "../store/streams.ts";
 import type { Encoded } from "../values/codec.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 import { InputError } from "../values/errors.ts";
@@ -14,7 +14,7 @@ export class StreamSource {
   total: number | undefined;
   readonly eraser = new InputEraser();
   readonly #schema: JsonSchema | undefined;
-  readonly #streams: Streams;
+  readonly #streams: StreamStore;
   readonly #record: StreamRecord;
   readonly #inputs: StreamInputs | undefined;
   #iterator: Iterator<unknown> | AsyncIterator<unknown> | undefined;
@@ -23,7 +23,7 @@ export class StreamSource {
   #isEnded = false;
 
   /** Without `inputs`, it gives those that are stored and have no result. */
-  constructor(streams: Streams, record: StreamRecord, inputs: StreamInputs | undefined, schema: JsonSchema | undefined) {
+  constructor(streams: StreamStore, record: StreamRecord, inputs: StreamInputs | undefined, schema: JsonSchema | undefined) {
     this.#schema = record.live ? undefined : schema;
     this.#streams = streams;
     this.#record = record;

@@ -105,7 +105,7 @@ export class Supervisor {
   recordDecision(kind: string, text: string, figures?: Record<string, number>): void {
     const { store, pool } = this.#node;
     // It only explains, so a store that refuses it is left for the next commit to find.
-    store.cluster.record(pool, [{ kind, text: `the stream ${this.#id} ${text}`, figures }]).catch(() => {});
+    store.cluster.saveDecisions(pool, [{ kind, text: `the stream ${this.#id} ${text}`, figures }]).catch(() => {});
   }
 
   async saveCosts(): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Attributes } from "@opentelemetry/api";
 import type { Attention } from "../controller/attention.ts";
 import type { NodeReport } from "../store/cluster.ts";
-import type { Sizes } from "../store/history.ts";
+import type { PoolCounts } from "../store/history.ts";
 import type { StreamRecord } from "../store/streams.ts";
 import { queueLoadsOf } from "./sample.ts";
 import type { HeartbeatView } from "./context.ts";
@@ -10,7 +10,7 @@ import type { HeartbeatView } from "./context.ts";
 
 /** What only the store can tell. */
 export interface StoreStats {
-  sizes: Sizes;
+  sizes: PoolCounts;
   attention: Attention | undefined;
   /** Those that the node owns. */
   streams: StreamRecord[];

@@ -29,8 +29,8 @@ function storeReader({ store, pool }: TelemetryContext): (heartbeat: HeartbeatVi
   let attention: Attention | undefined;
   const read = async ({ self, peers }: HeartbeatView): Promise<StoreStats> => ({
     attention: pacer.isDue ? (attention = await pacer.run(() => readAttention(store, peers, 0, pool))) : attention,
-    sizes: await store.history.sizes(pool),
-    streams: (await store.streams.running()).filter(({ owner }) => owner === self.id),
+    sizes: await store.history.poolCounts(pool),
+    streams: (await store.streams.listOwned()).filter(({ owner }) => owner === self.id),
   });
   return (heartbeat) => {
     if (performance.now() >= staleAt) {

@@ -1,6 +1,6 @@
 import type { TaskQueueReport, Member, NodeReport, PoolView } from "../store/cluster.ts";
-import type { Sizes } from "../store/history.ts";
-import { sampleRanges, type Sample, type SampleRange } from "../store/samples.ts";
+import type { PoolCounts } from "../store/history.ts";
+import { sampleRanges, type MetricSample, type SampleRange } from "../store/samples.ts";
 import type { Store } from "../store/store.ts";
 
 const queuesMax = 8;
@@ -33,10 +33,10 @@ export function queueLoadsOf(members: readonly Member[]): QueueLoad[] {
 }
 
 /** The store as a controller sees it. The slots wanted and those given to streams are of its own pool. */
-export function sampleOf({ members, desired }: PoolView, sizes: Sizes): Sample {
+export function sampleOf({ members, desired }: PoolView, sizes: PoolCounts): MetricSample {
   const sum = (valueOf: (report: NodeReport) => number): number =>
     members.reduce((total, { report }) => total + (report ? valueOf(report) : 0), 0);
-  const sample: Sample = {
+  const sample: MetricSample = {
     ...sizes,
     nodes: members.length,
     slots: members.reduce((total, { info }) => total + info.slots, 0),
@@ -59,7 +59,7 @@ export class SampleMean {
   #interval = NaN;
   readonly #sums = new Map<string, { total: number; count: number }>();
 
-  add(interval: number, sample: Sample): Sample {
+  add(interval: number, sample: MetricSample): MetricSample {
     if (interval !== this.#interval) this.#sums.clear();
     this.#interval = interval;
     for (const [name, value] of Object.entries(sample)) {
@@ -79,7 +79,7 @@ export class Sampler {
   readonly #pool: number;
   readonly #means = Object.keys(sampleRanges).map((range) => [range as SampleRange, new SampleMean()] as const);
   #interval: number | undefined;
-  #sizes: { counts: Sizes; staleAt: number } | undefined;
+  #sizes: { counts: PoolCounts; staleAt: number } | undefined;
 
   constructor(store: Store, pool: number) {
     this.#store = store;
@@ -94,12 +94,12 @@ export class Sampler {
     // A sample is of all pools, so one controller is enough.
     if (!isDue || view.members[0]?.pool !== this.#pool) return;
     if (!this.#sizes || performance.now() >= this.#sizes.staleAt) {
-      const counts = await this.#store.history.sizes();
+      const counts = await this.#store.history.poolCounts();
       const rows = counts.events + counts.timers + counts.waiting + counts.limited + counts.running;
       this.#sizes = { counts, staleAt: performance.now() + (1000 * rows) / rowsPerSecond };
     }
     const sample = sampleOf(view, this.#sizes.counts);
-    const streams = view.members.some(({ report }) => report?.streams) ? await this.#store.streams.running() : [];
+    const streams = view.members.some(({ report }) => report?.streams) ? await this.#store.streams.listOwned() : [];
     sample.itemsPerSecond = streams.reduce((sum, { report }) => sum + (report?.measured.throughput ?? 0), 0);
     await this.#store.samples.put(
       view.now,

@@ -1,7 +1,7 @@
 import type { Attributes } from "@opentelemetry/api";
 import type { StoredLogLine, TaskRow } from "../store/history.ts";
 import { WHOLE, type RunRecord } from "../store/records.ts";
-import type { TraceMark } from "../store/traced.ts";
+import type { TraceMark } from "../store/trace-marks.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel, type Graph } from "../workflow/graph.ts";
 import { groupBy } from "../values/group-by.ts";
@@ -113,7 +113,7 @@ function stepTimesIn({ graph, record, rows }: TracedRun): StepTimes[] {
  */
 export function unsentSpans(
   run: TracedRun,
-  { sentUntil: from, endings: endCount }: TraceMark = { sentUntil: 0, endings: 0 },
+  { sentUntil: from, endCount }: TraceMark = { sentUntil: 0, endCount: 0 },
   now: number,
   nodeNames: ReadonlyMap<number, string>,
 ): { spans: SpanData[]; mark: TraceMark; hasMore: boolean } {
@@ -128,7 +128,7 @@ export function unsentSpans(
   for (const { attributes } of spans) Object.assign(attributes, { "flyball.run.id": id, "flyball.workflow": workflow });
   return {
     spans,
-    mark: { sentUntil: until, endings: endCount + ownSpans.length },
+    mark: { sentUntil: until, endCount: endCount + ownSpans.length },
     hasMore: unsent.some(({ endAt }) => endAt >= until),
   };
 }

@@ -1,6 +1,6 @@
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import type { RunRecord } from "../store/records.ts";
-import type { TraceMark } from "../store/traced.ts";
+import type { TraceMark } from "../store/trace-marks.ts";
 import { BackgroundQueue } from "./background-queue.ts";
 import type { RunChange } from "./change-feed.ts";
 import { groupBy } from "../values/group-by.ts";
@@ -78,7 +78,7 @@ export class TraceOutput implements TelemetryOutput {
   async #send(records: RunRecord[]): Promise<void> {
     const { store, nodeNames, heartbeat } = this.#context;
     const runs = await this.#read(records);
-    const marks = await store.traced.get(runs.map(({ record }) => record.key));
+    const marks = await store.traceMarks.get(runs.map(({ record }) => record.key));
     const newMarks = new Map<number, TraceMark>();
     for (const run of runs) {
       const { key } = run.record;
@@ -88,7 +88,7 @@ export class TraceOutput implements TelemetryOutput {
       if (spans.length > 0 && mayContinue(run)) newMarks.set(key, mark);
     }
     await exportInChunks(this.#exporter, this.#recorder.takeSpans());
-    await store.traced.put(newMarks);
+    await store.traceMarks.put(newMarks);
   }
 
   async #read(requested: RunRecord[]): Promise<TracedRun[]> {
@@ -102,8 +102,8 @@ export class TraceOutput implements TelemetryOutput {
       .map((position, index) => ({ ...position, record: records[index]! }))
       .filter((position) => this.#recorder.isSampled(position));
     const keys = sampled.map(({ record }) => record.key);
-    const rows = groupBy(await store.details.outline(keys, elementsMax), ({ run }) => run);
-    const failedAttempts = groupBy(await store.details.remarks(keys, elementsMax), ({ run }) => run);
+    const rows = groupBy(await store.details.tasksForTrace(keys, elementsMax), ({ run }) => run);
+    const failedAttempts = groupBy(await store.details.engineLogs(keys, elementsMax), ({ run }) => run);
     return Promise.all(
       sampled.map(async (one) => ({
         ...one,

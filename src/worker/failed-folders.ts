@@ -2,7 +2,7 @@
 // a link to each of them. A link's name holds the time and the size, so the limits can be applied by any process.
 import { existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, rmSync, statfsSync, symlinkSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
-import { namesIn } from "../store/folder.ts";
+import { listFolder } from "../store/folders.ts";
 
 /** For each run or stream. The share is of the disk's free space, so nothing is kept on a full disk. */
 const keptMax = { count: 100, shareOfFreeSpace: 0.25 };
@@ -45,12 +45,12 @@ export function keepFailedFolder(ownerFolder: string, path: string): boolean {
 }
 
 export function isKept(ownerFolder: string, path: string): boolean {
-  return namesIn(join(ownerFolder, "failed")).some((name) => name.endsWith(`-${basename(path)}`));
+  return listFolder(join(ownerFolder, "failed")).some((name) => name.endsWith(`-${basename(path)}`));
 }
 
 function evict(linksFolder: string): void {
   const folders: FailedFolder[] = [];
-  for (const name of namesIn(linksFolder).sort().reverse()) {
+  for (const name of listFolder(linksFolder).sort().reverse()) {
     if (existsSync(join(linksFolder, name))) folders.push({ name, bytes: Number(name.split("-")[1]) || 0 });
     // A later attempt has removed the folder.
     else rmSync(join(linksFolder, name), { force: true });

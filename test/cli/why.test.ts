@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { whyWaiting } from "../../src/client/why.ts";
-import { identity } from "../../src/store/identity.ts";
+import { ownIdentity } from "../../src/store/process-identity.ts";
 import { WHOLE } from "../../src/store/records.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { signature, undoSignature } from "../../src/workflow/graph.ts";
@@ -14,7 +14,7 @@ test("a queued task and a queued undo are each told what bounds their own lane",
     { signature: own, inFlight: 8, limit: 8, reason: "the cores are full" },
     { signature: undoSignature(own), inFlight: 2, limit: 2, reason: "it is refused" },
   ];
-  const info = { ...identity(), name: "n", slots: 1, graphs: ["g"], labels: [] };
+  const info = { ...ownIdentity(), name: "n", slots: 1, graphs: ["g"], labels: [] };
   const members = [{ id: 1, pool: 0, seenAt: 0, info, report: { dispatcher: { lanes } } }];
   const store = {
     cluster: { view: async () => ({ now: 0, members }) },

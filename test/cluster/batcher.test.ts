@@ -63,7 +63,7 @@ describeStores("a run's start event", (location) => {
   test("is consumed by whatever overtakes it, so that the run does not begin twice", async () => {
     const { store, turn, start } = await node();
     await start("a", 1);
-    await store.runs.post(["a"], { type: "wake" }, ["running"]);
+    await store.runs.postEvent(["a"], { type: "wake" }, ["running"]);
     await turn((events) => events.filter(({ type }) => type !== "start"));
     const { batch, reply } = await turn();
     expect([batch.jobs.length, reply.events]).toEqual([1, []]);

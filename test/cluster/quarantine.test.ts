@@ -124,7 +124,7 @@ test("a signal's fallback does not run in a run that was cancelled while it was 
 
 test("a run with an event from a newer release keeps it, and all that follows, until a node knows it", async () => {
   const r = await rig((flow) => flow.task("t", {}, nothing, { undo: nothing }));
-  await r.store.runs.post(["r"], { type: "message" }, ["running"]);
+  await r.store.runs.postEvent(["r"], { type: "message" }, ["running"]);
   await r.pass();
   await r.end("r", 1);
   await r.act(cancelRun, "r");
@@ -153,6 +153,6 @@ test("a run with a verb from a newer release starts no task, and is not ended by
   await r.act(cancelRun, "new");
   const record = await r.record("new");
   expect([record.state, r.begun()]).toEqual(["running", ["r 1"]]);
-  expect(await r.store.history.fault(record.key)).toContain('the verb "loop"');
+  expect(await r.store.history.quarantineReason(record.key)).toContain('the verb "loop"');
   expect((await r.store.history.events(record.key)).map(({ type }) => type).sort()).toEqual(["cancel", "fault"]);
 });

@@ -6,15 +6,15 @@ import { assignShards } from "../../src/controller/routing.ts";
 /** The times at which a member with these beats is found silent. */
 function silentAt(checks) {
   let state = initialLiveness;
-  return checks.flatMap(([now, beat]) => {
-    const result = checkLiveness(state, [{ id: 1, beat }], now);
+  return checks.flatMap(([now, heartbeats]) => {
+    const result = checkLiveness(state, [{ id: 1, heartbeats }], now);
     state = result.state;
     return result.silent.map(() => now);
   });
 }
 
-const everySecond = (from, to, beat) =>
-  Array.from({ length: to - from + 1 }, (_, second) => [(from + second) * 1000, beat]);
+const everySecond = (from, to, heartbeats) =>
+  Array.from({ length: to - from + 1 }, (_, second) => [(from + second) * 1000, heartbeats]);
 
 test("a member is silent once it was watched for a whole period without a beat", () => {
   expect(silentAt([...everySecond(0, 4, 1), ...everySecond(5, 11, 2)])).toEqual([10_000, 11_000]);

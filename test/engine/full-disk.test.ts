@@ -60,8 +60,8 @@ describeWithMounts("on a full disk", () => {
     const reopened = await openStore(disk.store);
     onTestFinished(() => reopened.close());
     const deleteOrphans = vi.spyOn(reopened.pruner, "deleteOrphans");
-    expect((await deleteRuns(reopened, disk.dir, await reopened.pruner.page(0, 1))).deleted).toBe(1);
-    await reopened.pruner.tidy({ background: false });
+    expect((await deleteRuns(reopened, disk.dir, await reopened.pruner.listRuns(0, 1))).deleted).toBe(1);
+    await reopened.pruner.cleanUp({ background: false });
     expect(deleteOrphans).toHaveBeenCalled();
     expect(querySqlite(disk.store, "SELECT id FROM runs")).toEqual([{ id: "open" }]);
     expect(disk.freeBytes()).toBeGreaterThan(1e6);
@@ -82,7 +82,7 @@ describeWithMounts("on a full disk", () => {
     for (const id of ["r0", "r1", "r2", "r3"]) {
       disk.fill();
       await deleteRuns(store, disk.dir, await store.runs.get([id]));
-      await store.pruner.tidy({ background: false });
+      await store.pruner.cleanUp({ background: false });
     }
     expect((await storedIds(store)).length).toBe(before.length - 4);
     expect(disk.freeBytes()).toBeGreaterThan(400_000);

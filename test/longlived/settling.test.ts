@@ -206,7 +206,7 @@ describe("an at-most-once task", () => {
     const body = r.db.sql("SELECT body FROM events WHERE type = 'retry'").pluck().get();
     await r.pass();
     await r.end("r", 1, lost);
-    await r.store.runs.post(["r"], { type: "retry", body }, ["running"]);
+    await r.store.runs.postEvent(["r"], { type: "retry", body }, ["running"]);
     await r.pass();
     expect([r.begun(), await r.unsettled()]).toEqual([["r 1", "r 2", "r 1"], ["doubt charge"]]);
   });
@@ -219,7 +219,7 @@ describe("an at-most-once task", () => {
     await expect(r.act(retryRun, "r")).rejects.toThrow("needs a decision first");
     expect(await retryAll(r.store, [await r.record()])).toBe(0);
     // The navigator keeps the rule too, for a retry that was checked against an older state of the run.
-    await r.store.runs.post(["r"], { type: "retry" }, ["cancelled"]);
+    await r.store.runs.postEvent(["r"], { type: "retry" }, ["cancelled"]);
     await r.pass();
     expect([await stateOf(r), r.begun(), await r.unsettled()]).toEqual([
       "cancelled",

@@ -24,7 +24,7 @@ const done = (part, value, more = {}) => ({
 const event = (type, more = {}) => ({ run: 1, step: 1, part: 0, shard: 0, type, delayMs: 0, body, ...more });
 const claims = (count, isLimited = false, queueId = 7) => [{ queueId, isLimited, count }];
 const parts = (list) => list.map(({ part }) => part).sort((a, b) => a - b);
-const fresh = (id, more = {}) => ({ id, pool: 0, workflow: "w", graph: "g", input: encode(id), ...more });
+const newRun = (id, more = {}) => ({ id, pool: 0, workflow: "w", graph: "g", input: encode(id), ...more });
 
 export function storeContract(newStore: () => string) {
   async function open(location = newStore()) {
@@ -41,18 +41,18 @@ export function storeContract(newStore: () => string) {
       };
       return Object.assign((more = {}) => store.commit(batch(more)), { batch, id: lease, pool });
     };
-    return { store: location, store, join };
+    return { location, store, join };
   }
 
   test("a run is stored with its input and a start event, and its id cannot be taken again", async () => {
     const { store, join } = await open();
     const large = encode("x".repeat(5000));
-    expect(await store.runs.start([fresh("a"), fresh("b ü'\"", { input: undefined, given: large })])).toEqual([]);
-    expect(await store.runs.start([fresh("a", { input: encode("other") }), fresh("c")])).toEqual(["a"]);
+    expect(await store.runs.start([newRun("a"), newRun("b ü'\"", { input: undefined, given: large })])).toEqual([]);
+    expect(await store.runs.start([newRun("a", { input: encode("other") }), newRun("c")])).toEqual(["a"]);
     const [a] = await store.runs.get(["a"]);
     const [b] = await store.runs.get(["b ü'\""]);
     expect(a).toMatchObject({ state: "running", workflow: "w", shard: shardOf(0, "a"), endedAt: null });
-    expect([await store.runs.given(a.key), await store.runs.given(b.key)]).toEqual([encode("a"), large]);
+    expect([await store.runs.givenInput(a.key), await store.runs.givenInput(b.key)]).toEqual([encode("a"), large]);
     const { events } = await (await join(1))({ shards: everyShard });
     expect(events.map(({ type }) => type)).toEqual(["start", "start", "start"]);
     expect(events.slice(0, 2).map(({ run }) => run)).toEqual([a.key, b.key]);
@@ -84,7 +84,7 @@ export function storeContract(newStore: () => string) {
   });
 
   test("jobs are claimed by rank within their lane and pool, each by one lease", async () => {
-    const { store: location, join } = await open();
+    const { location, join } = await open();
     const one = await join(1);
     const stored = await one({
       jobs: [job(0, { rank: 9 }), job(1), job(2), job(3, { claimed: true }), job(4, { queueId: 8 })],
@@ -97,11 +97,11 @@ export function storeContract(newStore: () => string) {
     expect(parts((await one({ claims: claims(2) })).claimed)).toEqual([1, 2]);
 
     await one({ jobs: jobs(200, { run: 2, queueId: 3 }) });
-    const rivals = await Promise.all([2, 3, 4, 5].map(async (lease) => (await open(location)).join(lease)));
+    const others = await Promise.all([2, 3, 4, 5].map(async (lease) => (await open(location)).join(lease)));
     const taken = await Promise.all(
-      rivals.map(async (rival) => {
+      others.map(async (other) => {
         const mine = [];
-        for (let reply; (reply = await rival({ claims: claims(7, false, 3) })).claimed.length > 0;)
+        for (let reply; (reply = await other({ claims: claims(7, false, 3) })).claimed.length > 0;)
           mine.push(...reply.claimed);
         return mine;
       }),
@@ -124,7 +124,7 @@ export function storeContract(newStore: () => string) {
     }
     await one({ claims: claims(1) });
     expect(await store.commit(batch)).toBeNull();
-    expect(await store.history.sizes(0)).toMatchObject({ running: 3, waiting: 2, events: 1 });
+    expect(await store.history.poolCounts(0)).toMatchObject({ running: 3, waiting: 2, events: 1 });
   });
 
   test("a batch is refused if the store has lost the one before it", async () => {
@@ -139,13 +139,13 @@ export function storeContract(newStore: () => string) {
     const { store, join } = await open();
     const [one, two] = [await join(1), await join(2)];
     await one({ jobs: [job(0, { claimed: true }), job(1)], shards: [0] });
-    await store.cluster.beat(1, {});
-    expect(await store.cluster.revoke(one, 0)).toBeNull();
-    expect(await store.cluster.revoke(one, 1)).toBe(1);
-    expect(await store.cluster.revoke(one, 1)).toBeNull();
+    await store.cluster.renewLease(1, {});
+    expect(await store.cluster.revokeLease(one, 0)).toBeNull();
+    expect(await store.cluster.revokeLease(one, 1)).toBe(1);
+    expect(await store.cluster.revokeLease(one, 1)).toBeNull();
 
     expect(await one({ finished: [job(0)], tasks: [done(0, body)] })).toBeNull();
-    expect(await store.cluster.beat(1, {})).toBe(false);
+    expect(await store.cluster.renewLease(1, {})).toBe(false);
     expect((await store.runs.values(1, 1, [0])).size).toBe(0);
     expect(await two({ shards: [0] })).toMatchObject({ shards: [0], events: [{ type: "lost", part: 0, body }] });
     expect(parts((await store.runs.load([1])).tasks.filter(({ state }) => state === "queued"))).toEqual([0, 1]);
@@ -213,7 +213,7 @@ export function storeContract(newStore: () => string) {
     await one({ finished: [job(0)] });
     expect((await other()).queueHeads).toEqual([{ queueId: 8, isLimited: true, rank: 0 }]);
     expect(parts((await other({ claims: claims(9, true, 8) })).claimed)).toEqual([0]);
-    await store.cluster.revoke(one, null);
+    await store.cluster.revokeLease(one, null);
     expect(parts((await other({ claims: claims(9, true, 8) })).claimed)).toEqual([1]);
   });
 
@@ -232,7 +232,7 @@ export function storeContract(newStore: () => string) {
   test("a child is started once and retried after, and a post reaches only a run in the named states", async () => {
     const { store, join } = await open();
     const one = await join(1);
-    const child = fresh("p~c", { parent: { id: "p", step: 1, part: -1 } });
+    const child = newRun("p~c", { parent: { id: "p", step: 1, part: -1 } });
     await one({ children: [child], shards: everyShard });
     const { events } = await one({
       children: [child],
@@ -242,49 +242,49 @@ export function storeContract(newStore: () => string) {
 
     const [{ key, parent }] = await store.runs.get(["p~c"]);
     const stopReason = { error: { task: "t", attempt: 1, name: "E", message: "\0\ud800" } };
-    expect(await store.runs.post(["p~c"], { type: "retry" }, ["failed"])).toBe(0);
+    expect(await store.runs.postEvent(["p~c"], { type: "retry" }, ["failed"])).toBe(0);
     await one({
       runs: [{ key, state: "failed", stopReason }],
       logs: [{ ...job(0), run: key, attempt: 1, source: "engine", text: "a\0\ud800" }],
     });
-    expect(await store.runs.finished(["p~c"])).toMatchObject([{ state: "failed", stopReason, parent }]);
+    expect(await store.runs.getFinished(["p~c"])).toMatchObject([{ state: "failed", stopReason, parent }]);
     expect(await store.history.logs(key, 0, 9)).toHaveLength(1);
-    expect(await store.runs.post(["p~c"], { type: "retry" }, ["failed"])).toBe(1);
-    expect(await store.runs.finished(["p~c"])).toEqual([]);
+    expect(await store.runs.postEvent(["p~c"], { type: "retry" }, ["failed"])).toBe(1);
+    expect(await store.runs.getFinished(["p~c"])).toEqual([]);
   });
 
   test("one lease has the controller's seat, and only it can govern", async () => {
     const { store, join } = await open();
     const [one] = [await join(1), await join(2)];
     const govern = (lease) =>
-      store.cluster.govern(0, lease, { nodes: { [lease]: { shards: [], dispatchers: 1 } } }, [
+      store.cluster.saveDesiredState(0, lease, { nodes: { [lease]: { shards: [], dispatchers: 1 } } }, [
         { kind: "k", text: `by ${lease}` },
       ]);
-    for (const lease of [1, 2]) await store.cluster.takeSeat(0, lease).then(() => govern(lease));
+    for (const lease of [1, 2]) await store.cluster.becomeController(0, lease).then(() => govern(lease));
     expect(await store.cluster.view(0)).toMatchObject({ controller: 1, desired: { nodes: { 1: { dispatchers: 1 } } } });
-    await store.cluster.revoke(one, null);
+    await store.cluster.revokeLease(one, null);
     await govern(1);
     expect((await store.cluster.view(0)).controller).toBeNull();
-    await store.cluster.takeSeat(0, 2).then(() => govern(2));
+    await store.cluster.becomeController(0, 2).then(() => govern(2));
     expect((await store.history.decisions(9)).map(({ text }) => text)).toEqual(["by 1", "by 2"]);
   });
 
   test("a watcher hears of another connection's write", async () => {
-    const { store: location, store } = await open();
+    const { location, store } = await open();
     let hints = 0;
     store.watch(() => hints++);
     const { store: writer } = await open(location);
     for (const id of ["a", "b", "c"]) {
       const before = hints;
-      await writer.runs.start([fresh(id)]);
+      await writer.runs.start([newRun(id)]);
       expect(await until("a hint", () => hints > before)).toBe(true);
     }
   });
 
   test("ten that open a new store at once all get it", async () => {
     const location = newStore();
-    const spaces = await Promise.all(Array.from({ length: 10 }, () => open(location)));
-    const taken = await Promise.all(spaces.map(({ store }) => store.runs.start([fresh("a")])));
+    const opened = await Promise.all(Array.from({ length: 10 }, () => open(location)));
+    const taken = await Promise.all(opened.map(({ store }) => store.runs.start([newRun("a")])));
     expect(taken.flat()).toHaveLength(9);
   });
 }

@@ -134,7 +134,7 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
     const ended = once(frozen, "error");
     await frozen.on("error", () => {}).connect();
     await frozen.query("BEGIN; UPDATE owned.batches SET seq = 1");
-    await store.cluster.revoke({ id: 1, pool: 0 }, null);
+    await store.cluster.revokeLease({ id: 1, pool: 0 }, null);
     expect([(await ended)[0].code, (await store.cluster.view(0)).members]).toEqual(["57P01", []]);
   });
 

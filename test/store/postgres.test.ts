@@ -56,7 +56,7 @@ describeWith(postgres, "the space on PostgreSQL", () => {
       claims: [],
       shards: [0],
     });
-    await store.cluster.beat(1, {});
+    await store.cluster.renewLease(1, {});
     const notes = await sql(url, "SELECT setting FROM lazy.notes ORDER BY id");
     expect(notes.map(({ setting }) => setting)).toEqual(["on", "on", "on", "off"]);
   });
@@ -85,7 +85,7 @@ describeWith(postgres, "the space on PostgreSQL", () => {
     onTestFinished(() => store.close());
     await store.cluster.join(1, 0, {});
     await holding(url, inSchema(withVersionedNames("SELECT flyball.lock_gates()"), "frozen"));
-    await store.cluster.revoke({ id: 1, pool: 0 }, null);
+    await store.cluster.revokeLease({ id: 1, pool: 0 }, null);
     expect((await store.cluster.view(0)).members).toEqual([]);
   });
 

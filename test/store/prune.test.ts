@@ -125,7 +125,7 @@ test.for([
   const ids = Array.from({ length: 10 }, (_, n) => `big${n}`);
   await storeRuns(store, ids, { bytes: 2 ** 19 });
   await deleteRuns(store, p.dir, await store.runs.get(ids.slice(0, deleted)));
-  await store.pruner.tidy({ background: false });
+  await store.pruner.cleanUp({ background: false });
   const bytes = statSync(p.store).size + statSync(`${p.store}-wal`).size;
   expect(Math.floor(bytes / 2 ** 19)).toBe(10 - deleted);
   expect(querySqlite(p.store, "PRAGMA integrity_check")).toEqual([{ integrity_check: "ok" }]);

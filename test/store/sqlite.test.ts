@@ -122,7 +122,7 @@ test("a statement that returns rows waits for another connection's lock", async 
   await store.cluster.join(1, 0, {});
   const other = connectSqlite(location);
   other.exec("BEGIN IMMEDIATE");
-  const renewed = store.cluster.beat(1, {});
+  const renewed = store.cluster.renewLease(1, {});
   other.close();
   expect(await renewed).toBe(true);
 });

@@ -6,7 +6,7 @@ import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { listUnsettled } from "../../src/client/unsettled.ts";
 import { formatVersion } from "../../src/store/driver.ts";
-import { identity } from "../../src/store/identity.ts";
+import { ownIdentity } from "../../src/store/process-identity.ts";
 import { LeaseCheck } from "../../src/store/migrations/lease-check.ts";
 import { openStore, planMigration } from "../../src/store/store.ts";
 import { describeWith, postgres } from "../support/needs.ts";
@@ -17,26 +17,26 @@ import { describeBackends, newLayout, onMigration, postgresBackend, sqliteBacken
 
 const migrate = async (location, notice = undefined) => (await openStore(location, { notice })).close();
 const formatOf = async (location) => (await planMigration(location)).format;
-const remote = { ...identity(), name: "far:1", machine: "another" };
+const remote = { ...ownIdentity(), name: "far:1", machine: "another" };
 const addLease = (info) => `INSERT INTO flyball.nodes (id, pool, joined_at, seen_at, info)
   VALUES (7, 3, 0, ${Date.now() + 3_600_000}, '${JSON.stringify(info)}')`;
 
 test("a node is alive if it renews its lease or runs here, and dead if it has exited or stays silent", () => {
-  const lease = (info, beat = 0) => [{ id: 1, beat, seenAt: 50_000, info: JSON.stringify(info) }];
+  const lease = (info, heartbeats = 0) => [{ id: 1, heartbeats, seenAt: 50_000, info: JSON.stringify(info) }];
   const check = () => new LeaseCheck("the store");
-  expect(check().allDead([], 0)).toBe(true);
-  expect(check().allDead(lease(remote), 59_999)).toBe(false);
-  expect(check().allDead(lease(remote), 60_000)).toBe(true);
+  expect(check().areAllDead([], 0)).toBe(true);
+  expect(check().areAllDead(lease(remote), 59_999)).toBe(false);
+  expect(check().areAllDead(lease(remote), 60_000)).toBe(true);
   // No process has this id.
-  expect(check().allDead(lease({ ...identity(), pid: 2 ** 30 }), 50_000)).toBe(true);
-  expect(() => check().allDead(lease(identity()), 1e9)).toThrow(`still running on it: ${identity().name}.`);
+  expect(check().areAllDead(lease({ ...ownIdentity(), pid: 2 ** 30 }), 50_000)).toBe(true);
+  expect(() => check().areAllDead(lease(ownIdentity()), 1e9)).toThrow(`still running on it: ${ownIdentity().name}.`);
 
   const renewing = check();
-  expect(renewing.allDead(lease(remote), 50_000, 0)).toBe(false);
-  expect(() => renewing.allDead(lease(remote, 1), 50_000, 100)).toThrow("still running on it: far:1.");
+  expect(renewing.areAllDead(lease(remote), 50_000, 0)).toBe(false);
+  expect(() => renewing.areAllDead(lease(remote, 1), 50_000, 100)).toThrow("still running on it: far:1.");
 
   const clockSetBack = check();
-  expect([0, 9999, 10_000].map((atMs) => clockSetBack.allDead(lease(remote), 0, atMs))).toEqual([false, false, true]);
+  expect([0, 9999, 10_000].map((atMs) => clockSetBack.areAllDead(lease(remote), 0, atMs))).toEqual([false, false, true]);
 });
 
 describeBackends("the migration from format 1", (backend) => {
@@ -182,11 +182,11 @@ test("`flyball migrate` says which format it found", async () => {
 
 test("on SQLite, a node that is frozen with the write lock is named at once", async () => {
   const { store: location } = await sqliteBackend.restore(1);
-  await sqliteBackend.query(location, addLease(identity()));
+  await sqliteBackend.query(location, addLease(ownIdentity()));
   const frozen = connectSqlite(location);
   onTestFinished(() => frozen.close());
   frozen.exec("BEGIN IMMEDIATE");
-  await expect(migrate(location)).rejects.toThrow(`still running on it: ${identity().name}.`);
+  await expect(migrate(location)).rejects.toThrow(`still running on it: ${ownIdentity().name}.`);
 });
 
 test("on SQLite, a connection that 0.1.0 opened earlier cannot start, signal, prune or join afterwards", async () => {

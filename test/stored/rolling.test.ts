@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { formatVersion } from "../../src/store/driver.ts";
-import { identity } from "../../src/store/identity.ts";
+import { ownIdentity } from "../../src/store/process-identity.ts";
 import { functions } from "../../src/store/postgres/functions/commit.ts";
 import { functionPrefix, withVersionedNames } from "../../src/store/postgres/names.ts";
 import { openStore } from "../../src/store/store.ts";
@@ -64,13 +64,13 @@ describeBackends("a store that a later release has migrated", (backend) => {
   test("stops its nodes and takes no new ones once their format is too old", async () => {
     const { store: location } = await backend.restore(0);
     const store = await openStore(location);
-    const info = { ...identity(), slots: 1, labels: [], graphs: [] };
+    const info = { ...ownIdentity(), slots: 1, labels: [], graphs: [] };
     try {
       await store.cluster.join(1, 0, info);
-      expect(await store.cluster.beat(1, {})).toBe(true);
+      expect(await store.cluster.renewLease(1, {})).toBe(true);
       await backend.setOldestFormat(location, formatVersion + 1);
       const tooOld = `has format ${formatVersion + 1}, from a newer Flyball`;
-      await expect(store.cluster.beat(1, {})).rejects.toThrow(tooOld);
+      await expect(store.cluster.renewLease(1, {})).rejects.toThrow(tooOld);
       await expect(store.cluster.join(2, 0, info)).rejects.toThrow(tooOld);
       expect(await backend.query(location, "SELECT lease FROM flyball.batches WHERE lease = 2")).toEqual([]);
     } finally {

@@ -23,7 +23,7 @@ describeStores("an owner that loses its lease just before it lets go", (location
       );
     };
     const ownership = await take(1);
-    await store.cluster.revoke({ id: 1, pool: 0 }, null);
+    await store.cluster.revokeLease({ id: 1, pool: 0 }, null);
     const leave = async () => (await ownership.commit(farewell, AbortSignal.abort()), store.streams.get("s"));
     return { take, leave };
   }

@@ -24,7 +24,7 @@ export async function storeRuns(
   );
   await store.cluster.join(lease, 0, {});
   await store.commit({ ...emptyChanges(), runs, pool: 0, lease, seq: 1, consumed: [], finished: [], claims: [] });
-  await store.cluster.revoke({ id: lease, pool: 0 }, null);
+  await store.cluster.revokeLease({ id: lease, pool: 0 }, null);
 }
 
 export const family = (root: string, children: number) => [
@@ -32,4 +32,4 @@ export const family = (root: string, children: number) => [
   ...Array.from({ length: children }, (_, n) => `${root}~c${n}`),
 ];
 
-export const storedIds = async (store: Store) => (await store.pruner.page(0, 1e6)).map(({ id }) => id).sort();
+export const storedIds = async (store: Store) => (await store.pruner.listRuns(0, 1e6)).map(({ id }) => id).sort();

@@ -50,7 +50,7 @@ export async function rig(body) {
     begun: () => jobs.map(({ decoded, step }) => `${decoded.spec.runId} ${step}`),
     faults: () => db.sql("SELECT count(*) FROM events WHERE type = 'fault'").pluck().get(),
     outcomes: () => db.sql("SELECT id FROM events WHERE type = 'outcome' ORDER BY id").pluck().all(),
-    sizes: () => store.history.sizes(),
+    sizes: () => store.history.poolCounts(),
     damage: () => db.sql("UPDATE blobs SET step = step + 100").run(),
     mend: () => db.sql("UPDATE blobs SET step = step - 100").run(),
     act: async (action, id, ...rest) => (await action(store, await record(id), ...rest), pass()),

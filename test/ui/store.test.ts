@@ -11,12 +11,12 @@ async function emptyStore(given: string | undefined) {
   const { store: location } = project(undefined, { store: given });
   const store = await openStore(location);
   onTestFinished(() => store.close());
-  return { store: location, store };
+  return { location, store };
 }
 
 describeStores("the dashboard's reads", (newStore) => {
   test("paging through any filter gives just what matches, also when every request runs out of time", async () => {
-    const { store: location, store } = await emptyStore(newStore());
+    const { location, store } = await emptyStore(newStore());
     await fillRuns(location, 60_000, 4);
     const all = await store.history.runs({}, 60_000);
     const time = fc.integer({ min: 0, max: all.length - 1 }).map((index) => all[index].createdAt);

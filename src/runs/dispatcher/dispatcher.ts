@@ -3,10 +3,10 @@ import { LogTail, toStoredLine } from "../../worker/log.ts";
 import type { WorkerProcess } from "../../worker/parent/worker-process.ts";
 import type { FinishedAttempt } from "../navigator/inbox.ts";
 import type { Changes, Claim, StopRequest, QueueHead } from "../../store/batch.ts";
-import type { Assignment } from "../../store/cluster.ts";
+import type { NodeAssignment } from "../../store/cluster.ts";
 import { StoreError } from "../../store/driver.ts";
 import type { Job, LogLine } from "../../store/records.ts";
-import type { Runs } from "../../store/runs.ts";
+import type { RunStore } from "../../store/runs.ts";
 import { toFailure } from "../../values/failure.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import { cancelReason, decodeJobBody, isAuxiliary, emptyResult, type AttemptResult } from "../../workflow/attempt.ts";
@@ -38,7 +38,7 @@ export interface DispatcherOptions {
   caps: NodeCaps;
   /** How long a cancel waits for the result of a task that has an undo. */
   undoWaitMs: number;
-  runs: Runs;
+  runs: RunStore;
   /** There is something to commit, or room for more work. */
   wake: () => void;
   print: (line: OutputLine) => void;
@@ -132,7 +132,7 @@ export class Dispatcher {
   }
 
   /** Says whether that changed anything. */
-  applyAssignment({ dispatchers, drain, inFlight }: Assignment): boolean {
+  applyAssignment({ dispatchers, drain, inFlight }: NodeAssignment): boolean {
     if (dispatchers === this.workers.slots && inFlight === this.claimer.pinned) return false;
     this.claimer.pinned = inFlight;
     this.workers.resize(dispatchers, !drain);

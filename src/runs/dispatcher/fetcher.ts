@@ -1,4 +1,4 @@
-import type { Runs } from "../../store/runs.ts";
+import type { RunStore } from "../../store/runs.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { pick } from "../../values/path.ts";
 import { asPointer, encodeJobBody, type ValuePointer } from "../../workflow/attempt.ts";
@@ -17,12 +17,12 @@ interface CachedValue {
 
 /** Puts the large values that a job points to in place of its pointers. */
 export class Fetcher {
-  readonly #runs: Pick<Runs, "value">;
+  readonly #runs: Pick<RunStore, "value">;
   /** In the order of last use. */
   readonly #cache = new Map<string, CachedValue>();
   #bytes = 0;
 
-  constructor(runs: Pick<Runs, "value">) {
+  constructor(runs: Pick<RunStore, "value">) {
     this.#runs = runs;
   }
 

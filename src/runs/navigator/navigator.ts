@@ -1,7 +1,7 @@
 import type { Changes } from "../../store/batch.ts";
 import { StoreError } from "../../store/driver.ts";
 import type { LoadedTask, RunHeader, StoredEvent, TaskKey } from "../../store/records.ts";
-import { toRun, type LoadedRun, type Runs } from "../../store/runs.ts";
+import { toRunRecord, type LoadedRun, type RunStore } from "../../store/runs.ts";
 import { decodeStartBody } from "../../store/start-event.ts";
 import { messageOf } from "../../values/errors.ts";
 import { groupBy } from "../../values/group-by.ts";
@@ -28,17 +28,17 @@ interface RunRows {
 }
 
 /** Its trouble may be what is damaged. */
-function headOf(row: LoadedRun): RunHeader {
+function headerOf(row: LoadedRun): RunHeader {
   try {
-    return toRun(row);
+    return toRunRecord(row);
   } catch {
-    return toRun({ ...row, trouble: null });
+    return toRunRecord({ ...row, trouble: null });
   }
 }
 
 /** Steps the runs of its shards, with those that it saw last in a cache. It runs no user code and writes nothing. */
 export class Navigator {
-  readonly #runs: Runs;
+  readonly #runs: RunStore;
   readonly #pool: number;
   readonly #limits: NavigatorLimits;
   readonly #graphs = new Map<string, CompiledGraph>();
@@ -49,7 +49,7 @@ export class Navigator {
   #shards = new Set<number>();
   #newestKey = 0;
 
-  constructor(runs: Runs, pool: number, limits = defaultLimits) {
+  constructor(runs: RunStore, pool: number, limits = defaultLimits) {
     this.#runs = runs;
     this.#pool = pool;
     this.#limits = limits;
@@ -99,12 +99,12 @@ export class Navigator {
       const loaded = loadedRuns.get(key);
       for (const { id } of inbox.events) consumed.push(id);
       // A signal may overtake the start. Its seed is untrue from the run's first step on, so that step consumes it.
-      if (loaded?.row.start) consumed.push(loaded.row.start);
+      if (loaded?.row.startEventId) consumed.push(loaded.row.startEventId);
       let run = this.#cache.get(key);
       if (run) this.#evict(run);
       // It was pruned, and these were its last, idle events.
       else if (!inbox.seed && !loaded) continue;
-      if (loaded?.row.aside && !inbox.parked) {
+      if (loaded?.row.faultCount && !inbox.parked) {
         parkEvents(changes, inbox);
         continue;
       }
@@ -113,8 +113,8 @@ export class Navigator {
       const lengths = lists.map((list) => list.length);
       try {
         if (!run) {
-          const { head, tasks } = loaded ? { ...loaded, head: toRun(loaded.row) } : decodeStartBody(key, this.#pool, inbox.seed!);
-          run = restoreRun(head, this.#graphs.get(head.graph) ?? (await this.#compileGraph(head)), tasks);
+          const { header, tasks } = loaded ? { ...loaded, header: toRunRecord(loaded.row) } : decodeStartBody(key, this.#pool, inbox.seed!);
+          run = restoreRun(header, this.#graphs.get(header.graph) ?? (await this.#compileGraph(header)), tasks);
         }
         this.#newestKey = Math.max(this.#newestKey, key);
         const ctx: RunContext = { run, changes, now, newestKey: this.#newestKey, missing: [], bytesLeft: batchBytes };
@@ -168,7 +168,7 @@ export class Navigator {
     return {
       message: `${id ? `the run ${id}` : "a new run"} is stuck: ${messageOf(error)}`,
       needsNewerVersion: error instanceof NeedsNewerVersion,
-      head: row && headOf(row),
+      header: row && headerOf(row),
       children: row && hasCancel(inbox) ? await this.#runs.unfinishedChildren(row.id) : [],
     };
   }
@@ -179,11 +179,11 @@ export class Navigator {
     for (const [key, { seed }] of inboxes) if (!seed && !this.#cache.has(key)) keys.push(key);
     if (keys.length === 0) return new Map();
     const { runs, tasks } = await this.#runs.load(keys);
-    for (const { key, aside } of runs) {
+    for (const { key, faultCount: aside } of runs) {
       const inbox = inboxes.get(key)!;
       if (!aside || !shouldTryAgain(inbox)) continue;
       const fired = inbox.events.find(({ type }) => type === "fault");
-      inbox.parked = (await this.#runs.parked(key)).filter(({ id }) => id !== fired?.id);
+      inbox.parked = (await this.#runs.parkedEvents(key)).filter(({ id }) => id !== fired?.id);
     }
     const tasksByRun = groupBy(tasks, (task) => task.run);
     return new Map(runs.map((row) => [row.key, { row, tasks: tasksByRun.get(row.key) ?? [] }]));

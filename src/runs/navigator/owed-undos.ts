@@ -1,6 +1,6 @@
 // An undo needs its task's result. When a task may have had its effect but has no result, as after a timeout, its undo is
 // marked "owed". The mark is stored at once, and counts from the moment that the run fails or is cancelled.
-import { inline } from "../../store/records.ts";
+import { inlineValue } from "../../store/records.ts";
 import { decode, encode } from "../../values/codec.ts";
 import type { PrecheckResult, AttemptSpec } from "../../workflow/attempt.ts";
 import { taskOf, moveTask, type CachedRun, type RunContext } from "./run.ts";
@@ -11,7 +11,7 @@ export function isUndoOwed(run: CachedRun, step: number, part: number): boolean 
 
 /** Called when a task leaves the queue without a result of its own. The mark keeps what `when` had answered. */
 export function markUndoOwed(ctx: RunContext, step: number, part: number, { unsure, gate }: AttemptSpec): void {
-  if (unsure && !isUndoOwed(ctx.run, step, part)) moveTask(ctx, -step, part, "owed", { value: inline(encode(gate)) });
+  if (unsure && !isUndoOwed(ctx.run, step, part)) moveTask(ctx, -step, part, "owed", { value: inlineValue(encode(gate)) });
 }
 
 /** The task's outcome is known now, so its undo runs in the usual way if the run needs it. */

@@ -22,7 +22,7 @@ export interface RunFault {
   /** Nothing is wrong with the run, but only a newer node can step it. Even a cancel is left for that node. */
   needsNewerVersion: boolean;
   /** The run as it is stored, if it was just read. */
-  head?: RunHeader;
+  header?: RunHeader;
   /** The ids of its unfinished children, if it is to be cancelled. */
   children: string[];
 }
@@ -54,11 +54,11 @@ export function parkEvents(changes: Changes, { finished, events }: Pick<RunInbox
  */
 export function quarantine(changes: Changes, inbox: RunInbox, fault: RunFault): StoredEvent[] {
   const { parked = [], events, finished } = inbox;
-  const { head, message } = fault;
+  const { header, message } = fault;
   const all = [...parked, ...events];
   // What the tasks of a run that is over have done is kept for a retry, or they would do it again.
-  const hasEnded = !!head && !fault.needsNewerVersion && (isFinished(head.state) || hasCancel(inbox));
-  if (hasEnded && all.some(isControlEvent)) forceCancel(changes, head, fault);
+  const hasEnded = !!header && !fault.needsNewerVersion && (isFinished(header.state) || hasCancel(inbox));
+  if (hasEnded && all.some(isControlEvent)) forceCancel(changes, header, fault);
   const isConsumed = (event: StoredEvent): boolean => event.type === "fault" || (hasEnded && isControlEvent(event));
   parkEvents(changes, { finished, events: events.filter((event) => !isConsumed(event)) });
 
@@ -70,12 +70,12 @@ export function quarantine(changes: Changes, inbox: RunInbox, fault: RunFault): 
 }
 
 /** A cancel must work on any run, and a parent must get an answer. To both it is as if an undo had failed. */
-function forceCancel(changes: Changes, head: RunHeader, { message, children }: RunFault): void {
+function forceCancel(changes: Changes, header: RunHeader, { message, children }: RunFault): void {
   const undoError = { task: "(engine)", attempt: 0, name: "Error", message };
-  const stopReason: StopReason = { ...head.stopReason, cancelled: true, undoError };
-  notifyParent({ run: { ...head, state: "cancelled", stopReason }, changes });
-  if (isFinished(head.state)) return;
-  changes.runs.push({ key: head.key, id: head.id, state: "cancelled", stopReason });
-  changes.stopRequests.push({ run: head.key, abort: true });
+  const stopReason: StopReason = { ...header.stopReason, cancelled: true, undoError };
+  notifyParent({ run: { ...header, state: "cancelled", stopReason }, changes });
+  if (isFinished(header.state)) return;
+  changes.runs.push({ key: header.key, id: header.id, state: "cancelled", stopReason });
+  changes.stopRequests.push({ run: header.key, abort: true });
   for (const runId of children) changes.postedEvents.push({ runId, type: "cancel", step: 0, part: WHOLE, body: UNDEFINED });
 }

@@ -204,12 +204,12 @@ export function moveTask(
     throw new Error(`step ${step}, part ${part} cannot go from ${before?.state ?? "new"} to ${state}`);
   }
   const { attempt = before?.attempt ?? 0, round = before?.round ?? 0, value, count, error, ms, node } = details;
-  const first = !before?.hasRow;
-  const task: CachedTask = { state, attempt, round, size: value?.length ?? 0, value, hasRow: !first || state !== "queued" };
+  const isFirstRow = !before?.hasRow;
+  const task: CachedTask = { state, attempt, round, size: value?.length ?? 0, value, hasRow: !isFirstRow || state !== "queued" };
   putTask(run, step, part, task);
   if (task.size > inlineBytesMax) run.largeValueTasks.push(task);
   if (state !== "queued")
-    changes.tasks.push({ run: run.key, step, part, state, attempt, round, value, count, error, ms, node, first });
+    changes.tasks.push({ run: run.key, step, part, state, attempt, round, value, count, error, ms, node, isFirstRow });
   if (!hasValue(task) || step < 0) return;
   if (part !== WHOLE) return void run.dirtySteps.add(step);
   for (const next of run.compiled.links.after[step]!) run.dirtySteps.add(next);
@@ -229,9 +229,9 @@ function stateBeforeRetry({ state, stopReason }: RunHeader): RunState {
   return stopReason.cancelled ? "cancelled" : stopReason.error ? "failed" : "in-doubt";
 }
 
-export function restoreRun(head: RunHeader, compiled: CompiledGraph, tasks: readonly LoadedTask[]): CachedRun {
+export function restoreRun(header: RunHeader, compiled: CompiledGraph, tasks: readonly LoadedTask[]): CachedRun {
   const stepsLeft = compiled.graph.steps.length;
-  const { key, id, pool, shard, workflow, graph, state, stopReason, inDoubt, owesUndo, salt, parent } = head;
+  const { key, id, pool, shard, workflow, graph, state, stopReason, inDoubt, owesUndo, salt, parent } = header;
   const run: CachedRun = {
     key,
     id,
@@ -239,7 +239,7 @@ export function restoreRun(head: RunHeader, compiled: CompiledGraph, tasks: read
     shard,
     workflow,
     graph,
-    state: state === "running" ? state : stateBeforeRetry(head),
+    state: state === "running" ? state : stateBeforeRetry(header),
     stopReason,
     inDoubt,
     owesUndo,

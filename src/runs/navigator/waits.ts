@@ -13,7 +13,7 @@ const checkPauseMs = 200;
 function startWait(ctx: RunContext, step: number, ms: number | undefined, toDate = false): void {
   moveTask(ctx, step, WHOLE, "waiting", { ms });
   if (ms !== undefined) scheduleEvent(ctx, "timer", step, WHOLE, ms);
-  if (toDate) ctx.changes.events.at(-1)!.toDate = true;
+  if (toDate) ctx.changes.events.at(-1)!.waitsForDate = true;
 }
 
 /** False if the duration had to be asked for. */

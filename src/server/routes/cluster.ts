@@ -29,7 +29,7 @@ const getCluster = route({
       })),
       slotsWanted: view.desired.wanted,
       attention: await readAttention(store, allLiveMembers(view), attentionListedMax),
-      spaces: await store.history.sizes(),
+      spaces: await store.history.poolCounts(),
       lanes: queueLoadsOf(allLiveMembers(view)),
     };
   },

@@ -113,7 +113,7 @@ async function presentValues(
   const present = state === "completed" ? (["input", "output"] as const) : (["input"] as const);
   const omitted = present.filter((name) => bytes[name] > inlineBytesMax);
   return {
-    input: omitted.includes("input") ? undefined : decode(await store.runs.given(key)),
+    input: omitted.includes("input") ? undefined : decode(await store.runs.givenInput(key)),
     output:
       state !== "completed" || omitted.includes("output") ? undefined : (decode(await store.runs.output(key)) ?? null),
     omitted,
@@ -149,7 +149,7 @@ const getInput = route({
   path: "/runs/{id}/input",
   summary: "Get a run's input, whatever its size",
   response: z.unknown(),
-  handle: async (request) => decode(await request.store.runs.given((await requestedRun(request)).key)),
+  handle: async (request) => decode(await request.store.runs.givenInput((await requestedRun(request)).key)),
 });
 
 export const runRoutes = [listRuns, countRuns, getRun, getInput];

@@ -27,7 +27,7 @@ async function presentParts(store: Store, { step }: RunStep, parts: PartStatus[]
 
 /** None until the map's list is known. */
 async function partCount(store: Store, { record, index: step }: RunStep): Promise<number> {
-  return (await store.details.rows({ run: record.key, step, from: WHOLE, to: 0 }, 1))[0]?.count ?? 0;
+  return (await store.details.partRows({ run: record.key, step, from: WHOLE, to: 0 }, 1))[0]?.count ?? 0;
 }
 
 async function requestedTask(request: RouteRequest<{ element?: number }, unknown>): ReturnType<typeof findTask> {

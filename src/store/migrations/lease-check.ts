@@ -4,23 +4,23 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../../values/errors.ts";
 import type { NodeInfo } from "../cluster.ts";
 import { formatVersion } from "../driver.ts";
-import { hasExited, isRunningHere } from "../identity.ts";
+import { hasExited, isRunningHere } from "../process-identity.ts";
 
 /**
  * A node counts as dead once it has not renewed its lease for this long. That is twice what other nodes allow it. A
  * longer time would delay the upgrade after a crash, and a shorter one would take a busy node for a dead one.
  */
-export const silenceMs = 10_000;
-const lookEveryMs = 100;
+export const deadAfterMs = 10_000;
+const retryEveryMs = 100;
 
-export const selectLeases = `SELECT id, beat, seen_at AS "seenAt", info FROM flyball.nodes`;
+export const selectLeases = `SELECT id, beat AS heartbeats, seen_at AS "seenAt", info FROM flyball.nodes`;
 
 /** The message of a printed script, which can only go by the time of the last renewal. */
-export const nodeIsAlive = `a node has renewed its lease in the last ${silenceMs / 1000} s. Stop all nodes before you migrate`;
+export const nodeAliveMessage = `a node has renewed its lease in the last ${deadAfterMs / 1000} s. Stop all nodes before you migrate`;
 
-export interface Lease {
+export interface LeaseRow {
   id: number;
-  beat: number;
+  heartbeats: number;
   seenAt: number;
   /** A `NodeInfo` as JSON. */
   info: string;
@@ -29,26 +29,26 @@ export interface Lease {
 /** Watches the leases over several attempts to migrate, since only a renewal proves that a remote node is alive. */
 export class LeaseCheck {
   readonly #location: string;
-  readonly #firstSeen = new Map<number, { beat: number; atMs: number }>();
+  readonly #firstSeen = new Map<number, { heartbeats: number; atMs: number }>();
 
   constructor(location: string) {
     this.#location = location;
   }
 
   /** Returns true if all the nodes are dead, and false if it is too early to tell. It throws if one is alive. */
-  allDead(leases: readonly Lease[], storeNow: number, monotonicMs = performance.now()): boolean {
+  areAllDead(leases: readonly LeaseRow[], storeNow: number, monotonicMs = performance.now()): boolean {
     const alive: string[] = [];
-    let undecided = false;
-    for (const { id, beat, seenAt, info } of leases) {
+    let isUndecided = false;
+    for (const { id, heartbeats, seenAt, info } of leases) {
       const node = JSON.parse(info) as NodeInfo;
       if (hasExited(node)) continue;
-      const first = this.#firstSeen.get(id) ?? { beat, atMs: monotonicMs };
+      const first = this.#firstSeen.get(id) ?? { heartbeats, atMs: monotonicMs };
       this.#firstSeen.set(id, first);
-      if (beat !== first.beat || isRunningHere(node)) alive.push(node.name);
+      if (heartbeats !== first.heartbeats || isRunningHere(node)) alive.push(node.name);
       // The time watched counts too, in case the store's clock was set back.
-      else undecided ||= Math.max(storeNow - seenAt, monotonicMs - first.atMs) < silenceMs;
+      else isUndecided ||= Math.max(storeNow - seenAt, monotonicMs - first.atMs) < deadAfterMs;
     }
-    if (alive.length === 0) return !undecided;
+    if (alive.length === 0) return !isUndecided;
     throw new InputError(
       `${this.#location} must be migrated to format ${formatVersion}, but an older Flyball is still running on it: ${alive.join(", ")}. Stop every older node, \`flyball run\` and \`flyball stream\`, and then try again`,
     );
@@ -63,14 +63,14 @@ export async function migrateWhenSafe(
 ): Promise<void> {
   const leases = new LeaseCheck(location);
   const noticeAt = performance.now() + 2000;
-  let told = false;
-  let found;
-  while ((found = await attempt(leases)) === undefined) {
-    if (!told && performance.now() > noticeAt) {
+  let hasNotified = false;
+  let format;
+  while ((format = await attempt(leases)) === undefined) {
+    if (!hasNotified && performance.now() > noticeAt) {
       notice(`waiting to migrate ${location}, which another process is using or has just used`);
-      told = true;
+      hasNotified = true;
     }
-    await sleep(lookEveryMs);
+    await sleep(retryEveryMs);
   }
-  if (found > 0 && found < formatVersion) notice(`migrated ${location} from format ${found} to ${formatVersion}`);
+  if (format > 0 && format < formatVersion) notice(`migrated ${location} from format ${format} to ${formatVersion}`);
 }

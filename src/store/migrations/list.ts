@@ -30,7 +30,7 @@ export function breaksNodesOf(format: number): boolean {
 export function pendingStatements(format: number, backend: Backend): string[] {
   return migrations.slice(format).flatMap(({ breaking, statements }, index) => {
     const number = format + index + 1;
-    const all = statements(dialects[backend]).flatMap((one) => (typeof one === "string" ? one : (one[backend] ?? [])));
+    const all = statements(dialects[backend]).flatMap((statement) => (typeof statement === "string" ? statement : (statement[backend] ?? [])));
     if (number > 1) all.push(`INSERT INTO flyball.migrations (number) VALUES (${number})`);
     if (!breaking) return all;
     return [
@@ -49,4 +49,4 @@ export interface MigrationPlan {
   script: string[];
 }
 
-export const scriptIsStale = "the store no longer has the format for which this script was printed";
+export const staleScriptMessage = "the store no longer has the format for which this script was printed";

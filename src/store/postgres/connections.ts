@@ -3,14 +3,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { formatBytes } from "../../values/units.ts";
 import { StoreError } from "../driver.ts";
-import { RefusedError } from "../refusal.ts";
+import { RefusedError } from "../refused-error.ts";
 import { Connector, socketOf } from "./connector.ts";
 import { codeOf, describe, judge, mayBeTimeLimit, NotReplicated, Silence } from "./errors.ts";
 
 /** A connection that is silent for this long is given up, early enough for a beat to get through on another. */
 const silenceMs = 2000;
 const bytesPerMs = 5000;
-const pauseMs = { first: 25, most: 500 };
+const pauseMs = { first: 25, max: 500 };
 
 /**
  * A process that is frozen or cut off inside a transaction keeps its locks, and would block its own healing. So whoever
@@ -97,7 +97,7 @@ export class Connections {
   }
 
   /** Makes the call until it gets an answer, so it must be safe to repeat. `bytes` is the size of what it sends. */
-  async patiently<T>(call: Call<T>, bytes = 0): Promise<T> {
+  async withRetries<T>(call: Call<T>, bytes = 0): Promise<T> {
     const { signal } = this.#closed;
     const { location } = this.#outage;
     if (bytes > callBytesMax) throw new RefusedError(location, `${formatBytes(bytes)} is too much for one call`);
@@ -125,14 +125,14 @@ export class Connections {
         }
         if (error instanceof Silence) silences++;
         if (++failures === 3) this.#outage.enter(error);
-        const pause = Math.min(pauseMs.most, pauseMs.first * 2 ** (failures - 1)) * (0.5 + Math.random() / 2);
+        const pause = Math.min(pauseMs.max, pauseMs.first * 2 ** (failures - 1)) * (0.5 + Math.random() / 2);
         await sleep(pause, undefined, { signal }).catch(() => {});
       }
     }
     throw new StoreError("the store is closed");
   }
 
-  async once<T>(call: (client: pg.PoolClient) => Promise<T>, patienceMs: number): Promise<T> {
+  async once<T>(call: (client: pg.PoolClient) => Promise<T>, maxWaitMs: number): Promise<T> {
     const client = await this.#connect();
     const socket = socketOf(client);
     let timer: NodeJS.Timeout | undefined;
@@ -148,7 +148,7 @@ export class Connections {
         if (socket.bytesRead === heard) reject(new Silence("it does not answer"));
         heard = socket.bytesRead;
       };
-      timer = setInterval(() => setImmediate(check), patienceMs);
+      timer = setInterval(() => setImmediate(check), maxWaitMs);
     });
     client.on("notice", onNotice!);
     try {

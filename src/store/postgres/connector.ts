@@ -5,7 +5,7 @@ import pg from "pg";
 import { dial } from "./dial.ts";
 
 /** The first is long enough for a database that has to wake up. Later ones begin short, so that a lease outlives one. */
-const connectMs = { first: 20_000, least: 3000, most: 12_000 };
+const connectMs = { first: 20_000, min: 3000, max: 12_000 };
 /** Connections that are opened together share the finding that TLS is not offered. Later ones ask again. */
 const plaintextMs = 1000;
 const tlsParameters = ["sslmode", "ssl", "sslcert", "sslkey", "sslrootcert", "sslnegotiation"];
@@ -118,7 +118,7 @@ export class Connector {
     for (let declined: unknown; ;) {
       try {
         const client = await connect();
-        this.#timeoutMs = connectMs.least;
+        this.#timeoutMs = connectMs.min;
         return client;
       } catch (error) {
         if (error instanceof TlsDeclined) {
@@ -127,7 +127,7 @@ export class Connector {
           continue;
         }
         if (performance.now() - began > 0.9 * this.#timeoutMs)
-          this.#timeoutMs = Math.min(connectMs.most, 2 * this.#timeoutMs);
+          this.#timeoutMs = Math.min(connectMs.max, 2 * this.#timeoutMs);
         if (!(declined instanceof pg.DatabaseError) || declined.message === (error as Error).message) throw error;
         throw new Error(`with TLS: ${declined.message}; without: ${(error as Error).message}`, { cause: error });
       }

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { FlyballError, InputError } from "../../values/errors.ts";
 import type { Batch, BatchReply } from "../batch.ts";
-import type { Driver, DriverOptions, Sql, Statement, TransactOptions } from "../driver.ts";
-import type { Hint } from "../hint.ts";
+import type { Driver, DriverOptions, Sql, SqlStatement, TransactOptions } from "../driver.ts";
+import type { ChangeHint } from "../change-hint.ts";
 import { describeStore, readPostgresUrl } from "../location.ts";
 import type { MigrationPlan } from "../migrations/list.ts";
 import { shardOf, type EventType, type NewRun } from "../records.ts";
@@ -81,8 +81,8 @@ class Session implements Sql {
     this.#hints = hints;
   }
 
-  query<Row>(...[sql, ...params]: Statement): Promise<Row[]> {
-    return this.connections.patiently(async (client, timedOut) => {
+  query<Row>(...[sql, ...params]: SqlStatement): Promise<Row[]> {
+    return this.connections.withRetries(async (client, timedOut) => {
       // A statement cannot lift its own time limit. A transaction can, at the cost of two more round trips.
       if (timedOut) await client.query(begin);
       const { rows } = await client.query(this.#translate(sql), params);
@@ -91,11 +91,11 @@ class Session implements Sql {
     }, bytesOf(params));
   }
 
-  async transact(statements: Statement[], { wake, locksLimits }: TransactOptions = {}): Promise<unknown[][]> {
+  async transact(statements: SqlStatement[], { wake, locksLimits }: TransactOptions = {}): Promise<unknown[][]> {
     const opening = `${begin}; SELECT flyball.be_durable()${locksLimits ? ", flyball.lock_gates()" : ""}`;
     const notify = wake ? `, pg_notify('flyball.', '${this.#hints.sender}')` : "";
     const closing = `SELECT flyball.await_standby('${randomUUID()}')${notify}; COMMIT`;
-    const results = await this.connections.patiently(async (client) => {
+    const results = await this.connections.withRetries(async (client) => {
       await client.query(this.#translate(opening));
       const rows: unknown[][] = [];
       for (const [sql, ...params] of statements) rows.push((await client.query(this.#translate(sql), params)).rows);
@@ -143,22 +143,22 @@ class PostgresDriver implements Driver {
     return setUp(this.#work.connections, this.#schema, this.location, options);
   }
 
-  query<Row>(...statement: Statement): Promise<Row[]> {
+  query<Row>(...statement: SqlStatement): Promise<Row[]> {
     return this.#work.query(...statement);
   }
 
   /** The read and the wait are one statement, so no failover can come between them. */
-  queryDurable<Row>(...[sql, ...params]: Statement): Promise<Row[]> {
+  queryDurable<Row>(...[sql, ...params]: SqlStatement): Promise<Row[]> {
     const wait = `SELECT flyball.await_standby($${params.length + 1}) WHERE EXISTS (SELECT FROM found)`;
     return this.query(`WITH found AS (${sql}) SELECT * FROM found WHERE (${wait})`, ...params, randomUUID());
   }
 
-  transact(statements: Statement[], options?: TransactOptions): Promise<unknown[][]> {
+  transact(statements: SqlStatement[], options?: TransactOptions): Promise<unknown[][]> {
     return this.#work.transact(statements, options);
   }
 
   async start(runs: NewRun[]): Promise<string[]> {
-    const hint: Hint = { shards: [...new Set(runs.map(({ pool, id }) => shardOf(pool, id)))] };
+    const hint: ChangeHint = { shards: [...new Set(runs.map(({ pool, id }) => shardOf(pool, id)))] };
     const told = notification(this.#hints.sender, hint);
     const answered = this.#commits.answered;
     const rows = await this.query<{ id: string; run: number | null; event: number }>(
@@ -192,7 +192,7 @@ class PostgresDriver implements Driver {
     await this.#work.connections.once((client) => client.query(sql), 600_000).catch(() => {});
   }
 
-  watch(listener: (hint?: Hint) => void): () => void {
+  watch(listener: (hint?: ChangeHint) => void): () => void {
     return this.#hints.watch(listener);
   }
 

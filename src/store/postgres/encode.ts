@@ -1,7 +1,7 @@
 import { blobsOf, hasWrites, type Batch } from "../batch.ts";
-import { hintOf } from "../hint.ts";
+import { changeHintOf } from "../change-hint.ts";
 import {
-  inline,
+  inlineValue,
   isFinished,
   owesUndo,
   shardOf,
@@ -33,19 +33,19 @@ const lists: {
     attempt: ["integer", (task) => task.attempt],
     round: ["integer", (task) => task.round],
     size: ["integer", (task) => task.value?.length ?? 0],
-    value: ["bytea", (task) => inline(task.value)],
+    value: ["bytea", (task) => inlineValue(task.value)],
     count: ["integer", (task) => task.count],
     error: ["text", (task) => task.error && JSON.stringify(task.error)],
     ms: ["float8", (task) => task.ms],
     node: ["bigint", (task) => task.node],
-    first: ["boolean", (task) => !!task.first],
+    first: ["boolean", (task) => !!task.isFirstRow],
   },
   runs: {
     key: ["bigint", (run) => run.key],
     state: ["text", (run) => run.state],
     trouble: ["text", (run) => encodeStopReason(run.stopReason) ?? undefined],
     ended: ["boolean", (run) => isFinished(run.state)],
-    output: ["bytea", (run) => inline(run.output)],
+    output: ["bytea", (run) => inlineValue(run.output)],
     in_doubt: ["integer", (run) => (run.inDoubt ? 1 : 0)],
     owes_undo: ["integer", (run) => (owesUndo(run) ? 1 : 0)],
   },
@@ -65,7 +65,7 @@ const lists: {
     ...key,
     shard: ["integer", (event) => event.shard],
     delay: ["bigint", (event) => Math.ceil(event.delayMs)],
-    to_date: ["boolean", (event) => !!event.toDate],
+    to_date: ["boolean", (event) => !!event.waitsForDate],
     type: ["text", (event) => event.type],
     body: ["bytea", (event) => event.body],
   },
@@ -133,7 +133,7 @@ export const batchParameters = [...scalarParameters, ...names.map(sqlName).map((
 export function encodeBatch(batch: Batch, sender: string): unknown[] {
   const { pool, lease, seq, stopRequests, jobs, claims, shards } = batch;
   const touchesLimits = stopRequests.length > 0 || jobs.some((job) => job.limit) || claims.some((claim) => claim.isLimited);
-  const change = hintOf(batch);
+  const change = changeHintOf(batch);
   const hint = change === "nothing" ? null : notification(sender, change === "anything" ? undefined : change);
   const rows = { ...batch, tasks: latest(batch.tasks), blobs: blobsOf(batch) };
   return [

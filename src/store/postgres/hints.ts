@@ -1,23 +1,23 @@
 import { randomUUID } from "node:crypto";
 import type pg from "pg";
 import type { Sql } from "../driver.ts";
-import type { Hint } from "../hint.ts";
+import type { ChangeHint } from "../change-hint.ts";
 import { Connector, socketOf } from "./connector.ts";
 
 const backend = "SELECT pg_backend_pid() AS pid";
 const probeMs = 1000;
 /** A pooler keeps each LISTEN on a connection that others then use, so one that went unheard is tried ever more seldom. */
-const recheckMs = { first: 30_000, factor: 8, most: 86_400_000 };
+const recheckMs = { first: 30_000, factor: 8, max: 86_400_000 };
 /** How often watchers are woken while notifications do not arrive, as behind a transaction pooler. */
 const deafPollMs = 100;
 
 /** Four words: the sender, the shards, the lanes, and whether a run has ended. The sender alone stands for no hint. */
-export function notification(sender: string, hint?: Hint): string {
+export function notification(sender: string, hint?: ChangeHint): string {
   return hint ? [sender, hint.shards ?? "", hint.queueIds ?? "", hint.ended ? "ended" : ""].join(" ") : sender;
 }
 
 /** Any role of the database may notify on any channel, so no text can do more than wake a node. */
-export function readNotification(payload: string): { sender: string; hint?: Hint } {
+export function readNotification(payload: string): { sender: string; hint?: ChangeHint } {
   const [sender = "", shards, queueIds, ended] = payload.split(" ");
   if (ended === undefined) return { sender };
   const numbers = (list = ""): number[] => (list ? list.split(",").map(Number) : []);
@@ -31,7 +31,7 @@ export class Hints {
   readonly #connector: Connector;
   readonly #channel: string;
   readonly #sql: Pick<Sql, "query">;
-  readonly #listeners = new Set<(hint?: Hint) => void>();
+  readonly #listeners = new Set<(hint?: ChangeHint) => void>();
   #client: pg.Client | undefined;
   #heard = false;
   #unheard = 0;
@@ -45,7 +45,7 @@ export class Hints {
     this.#sql = sql;
   }
 
-  watch(listener: (hint?: Hint) => void): () => void {
+  watch(listener: (hint?: ChangeHint) => void): () => void {
     this.#listeners.add(listener);
     if (this.#state === "new") {
       this.#state = "open";
@@ -54,7 +54,7 @@ export class Hints {
     return () => this.#listeners.delete(listener);
   }
 
-  wake(hint?: Hint): void {
+  wake(hint?: ChangeHint): void {
     for (const listener of this.#listeners) listener(hint);
   }
 
@@ -76,7 +76,7 @@ export class Hints {
         if (!this.#heard) this.#deaf();
         this.#unheard = this.#heard ? 0 : this.#unheard + 1;
         const pauseMs = recheckMs.first * recheckMs.factor ** Math.max(0, this.#unheard - 1);
-        this.#later(Math.min(pauseMs, recheckMs.most), () => void this.#check());
+        this.#later(Math.min(pauseMs, recheckMs.max), () => void this.#check());
       });
     } catch {
       this.#broken();

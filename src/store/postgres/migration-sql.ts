@@ -1,7 +1,7 @@
 // The SQL that brings a PostgreSQL store up to date. setup.ts runs it, and `flyball migrate --sql` prints it.
 import pg from "pg";
-import { nodeIsAlive, silenceMs } from "../migrations/lease-check.ts";
-import { breaksNodesOf, pendingStatements, scriptIsStale } from "../migrations/list.ts";
+import { nodeAliveMessage, deadAfterMs } from "../migrations/lease-check.ts";
+import { breaksNodesOf, pendingStatements, staleScriptMessage } from "../migrations/list.ts";
 import { liftTimeouts } from "./connections.ts";
 import { functions } from "./functions/commit.ts";
 import type { StoreState } from "./inspect.ts";
@@ -57,15 +57,15 @@ export function scriptFrom(state: StoreState, schema: string): string[] {
   const refuseIf = (condition: string, message: string): string =>
     inSchema(`DO $$ BEGIN IF ${condition} THEN RAISE '${message}'; END IF; END $$`, schema);
   // From format 2 on, the key of the table `migrations` refuses a script that has already been run.
-  const checkFormat1 = refuseIf("(SELECT version FROM flyball.format) <> 1", scriptIsStale);
-  const alive = `EXISTS (SELECT FROM flyball.nodes WHERE seen_at > ${storeNow} - ${silenceMs})`;
+  const checkFormat1 = refuseIf("(SELECT version FROM flyball.format) <> 1", staleScriptMessage);
+  const alive = `EXISTS (SELECT FROM flyball.nodes WHERE seen_at > ${storeNow} - ${deadAfterMs})`;
   return [
     "BEGIN",
     "SET LOCAL client_min_messages = warning",
     liftTimeouts,
     lockSchema(schema),
     ...(state.format === 1 ? [checkFormat1] : []),
-    ...(breaksNodesOf(state.format) ? [inSchema(lockNodes, schema), refuseIf(alive, nodeIsAlive)] : []),
+    ...(breaksNodesOf(state.format) ? [inSchema(lockNodes, schema), refuseIf(alive, nodeAliveMessage)] : []),
     ...statementsFrom(state, schema),
     "COMMIT",
   ];

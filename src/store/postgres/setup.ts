@@ -3,7 +3,7 @@
 import type pg from "pg";
 import { InputError } from "../../values/errors.ts";
 import type { DriverOptions } from "../driver.ts";
-import { migrateWhenSafe, selectLeases, type Lease, type LeaseCheck } from "../migrations/lease-check.ts";
+import { migrateWhenSafe, selectLeases, type LeaseRow, type LeaseCheck } from "../migrations/lease-check.ts";
 import { breaksNodesOf } from "../migrations/list.ts";
 import { liftTimeouts, type Connections } from "./connections.ts";
 import { judge } from "./errors.ts";
@@ -51,10 +51,10 @@ async function migrate(
   const state = await inspect(client, schema, location);
   if (breaksNodesOf(state.format)) {
     await client.query(inSchema(lockNodes, schema));
-    const { rows } = await client.query<Lease & { now: number }>(
+    const { rows } = await client.query<LeaseRow & { now: number }>(
       inSchema(`SELECT *, ${storeNow} AS now FROM (${selectLeases}) leases`, schema),
     );
-    if (!leases.allDead(rows, rows[0]?.now ?? 0)) return void (await client.query("ROLLBACK"));
+    if (!leases.areAllDead(rows, rows[0]?.now ?? 0)) return void (await client.query("ROLLBACK"));
   }
   // The commit is sent with the statements, so the server never waits for this process while it holds their locks.
   await client.query([...statementsFrom(state, schema), "COMMIT"].join(";\n"));

@@ -1,8 +1,8 @@
 import { closeSync, existsSync, fsyncSync, openSync, statfsSync, statSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
 import { InputError, messageOf } from "../../values/errors.ts";
-import { checkFormat, formatVersion, StoreError, type Statement } from "../driver.ts";
-import { makePrivateFolder } from "../folder.ts";
+import { checkFormat, formatVersion, StoreError, type SqlStatement } from "../driver.ts";
+import { makePrivateFolder } from "../folders.ts";
 import { sqliteFenceFunction } from "../migrations/format-2.ts";
 import { LeaseCheck } from "../migrations/lease-check.ts";
 import { codeOf, Connection, type Prepared } from "./connection.ts";
@@ -11,7 +11,7 @@ import { isOutOfSpace, Reserve } from "./reserve.ts";
 import { isSmall, type FileUsage } from "./shrink.ts";
 
 const walBytesMax = 32 * 2 ** 20;
-const trimWaitMs = { least: 100, most: 400 };
+const trimWaitMs = { min: 100, max: 400 };
 const trimPauseMsMax = 10_000;
 /** Other writers wait while pages are moved, so the clock is read after each few pages. */
 const moving = { ms: 30, pages: 32 };
@@ -107,7 +107,7 @@ export class Database {
   }
 
   /** Runs SQL that is shared with PostgreSQL. */
-  shared([text, ...params]: Statement): unknown[] {
+  shared([text, ...params]: SqlStatement): unknown[] {
     const statement = this.sql(text);
     const named: Record<string, unknown> = { now: this.now() };
     if (text.includes("flyball.format")) named.format = this.#number("user_version");
@@ -225,7 +225,7 @@ export class Database {
     this.#reservedForPages = 0;
     this.#reserve.shrinkTo(keptBytes);
     try {
-      this.#checkpoint(mode, trimWaitMs.least);
+      this.#checkpoint(mode, trimWaitMs.min);
     } catch (error) {
       // Another program has taken the space. The write that follows may still fit at the end of the log.
       if (!this.meansFullDisk(error)) throw error;
@@ -272,7 +272,7 @@ export class Database {
     const excess = this.#checkLog() / walBytesMax;
     if (performance.now() < this.#trimAt) return;
     if (excess <= 1) return void (this.#trimFailures = 0);
-    const waitMs = Math.round(Math.min(trimWaitMs.most, trimWaitMs.least * excess ** 2));
+    const waitMs = Math.round(Math.min(trimWaitMs.max, trimWaitMs.min * excess ** 2));
     const { busy, log } = this.#checkpoint("TRUNCATE", waitMs);
     // Another process is at it, and would wait in vain for the write lock if this one went on writing.
     if (busy && log < 0) throw Object.assign(new Error("the log is being trimmed"), { code: "SQLITE_BUSY" });

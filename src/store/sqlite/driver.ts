@@ -9,12 +9,12 @@ import {
   type Driver,
   type DriverOptions,
   type Sql,
-  type Statement,
+  type SqlStatement,
   type TransactOptions,
 } from "../driver.ts";
 import { DiskFullError, withSizeThatFits } from "../full-disk.ts";
 import { checkIsPath } from "../location.ts";
-import type { Hint } from "../hint.ts";
+import type { ChangeHint } from "../change-hint.ts";
 import { migrateWhenSafe } from "../migrations/lease-check.ts";
 import type { NewRun, StoredEvent } from "../records.ts";
 import { commit } from "./commit.ts";
@@ -27,7 +27,7 @@ import { insertRun } from "./writes.ts";
 const lockNoticeMs = 5000;
 /** The most for one transaction. Each moved page takes room in the log. */
 const pagesPerMove = 2000;
-const pollMs = { least: 2, most: 80 };
+const pollMs = { min: 2, max: 80 };
 
 export async function openSqlite(store: string, options: DriverOptions): Promise<Driver> {
   checkIsPath(store);
@@ -54,7 +54,7 @@ export class SqliteDriver implements Driver {
   readonly #db: Database;
   readonly #notice: DriverOptions["notice"];
   readonly #usesReserve: boolean;
-  readonly #listeners = new Set<(hint?: Hint) => void>();
+  readonly #listeners = new Set<(hint?: ChangeHint) => void>();
   #poller: NodeJS.Timeout | undefined;
   #dataVersion: unknown;
   /** The batches that it has stored. */
@@ -72,7 +72,7 @@ export class SqliteDriver implements Driver {
   async setUp(): Promise<void> {
     try {
       await migrateWhenSafe(this.location, this.#notice, (leases) =>
-        this.#patiently(
+        this.#withRetries(
           () => this.#db.setUp(leases),
           () => this.#db.makeRoomToOpen(),
         ),
@@ -83,16 +83,16 @@ export class SqliteDriver implements Driver {
     }
   }
 
-  query<Row>(...statement: Statement): Promise<Row[]> {
+  query<Row>(...statement: SqlStatement): Promise<Row[]> {
     const run = (): Row[] => this.#db.shared(statement) as Row[];
-    return /^\s*(INSERT|UPDATE|DELETE)\b/.test(statement[0]) ? this.#write(run) : this.#patiently(run);
+    return /^\s*(INSERT|UPDATE|DELETE)\b/.test(statement[0]) ? this.#write(run) : this.#withRetries(run);
   }
 
-  queryDurable<Row>(...statement: Statement): Promise<Row[]> {
+  queryDurable<Row>(...statement: SqlStatement): Promise<Row[]> {
     return this.query(...statement);
   }
 
-  async transact(statements: Statement[], { wake, usesReserve }: TransactOptions = {}): Promise<unknown[][]> {
+  async transact(statements: SqlStatement[], { wake, usesReserve }: TransactOptions = {}): Promise<unknown[][]> {
     const rows = await this.#write(() => statements.map((statement) => this.#db.shared(statement)), usesReserve);
     if (wake) this.#wake();
     return rows;
@@ -100,7 +100,7 @@ export class SqliteDriver implements Driver {
 
   /** If this process's navigator takes the runs' first step at once, that commit's flush serves both. */
   async start(runs: NewRun[]): Promise<string[]> {
-    const { taken, flushes } = await this.#patiently(() => {
+    const { taken, flushes } = await this.#withRetries(() => {
       const insert = (): (StoredEvent | undefined)[] => runs.map((run) => insertRun(this.#db, run, this.#db.now()));
       this.#db.trimLog();
       const events = this.#db.writeUnflushed(insert);
@@ -112,12 +112,12 @@ export class SqliteDriver implements Driver {
     if (this.#db.inMemory) return taken;
     await yieldToIo();
     // Also for an id that was taken, since whoever took it may be at this very point.
-    if (this.#flushes === flushes) await this.#patiently(() => this.#db.flush());
+    if (this.#flushes === flushes) await this.#withRetries(() => this.#db.flush());
     return taken;
   }
 
   commit(batch: Batch): Promise<BatchReply | null> {
-    return this.#patiently(() => {
+    return this.#withRetries(() => {
       if (!hasWrites(batch)) return this.#db.read(() => commit(this.#db, batch, false));
       const reply = this.#writeNow(() => commit(this.#db, batch, true));
       if (reply) this.#flushes++;
@@ -127,7 +127,7 @@ export class SqliteDriver implements Driver {
 
   async shrink({ background }: { background: boolean }): Promise<void> {
     if (this.#db.inMemory) return;
-    const usage = await this.#patiently(() => this.#db.usage);
+    const usage = await this.#withRetries(() => this.#db.usage);
     const method = chooseShrinkMethod(usage, background);
     if (method === "nothing" && background) return;
     const rebuilt = method === "rebuild" && (await this.#rebuild());
@@ -135,13 +135,13 @@ export class SqliteDriver implements Driver {
       if (usage.incremental) await this.#moveAllPages();
       else if (!background) this.#notice(cannotRebuild(this.location, usage.usedBytes));
     }
-    await this.#patiently(() => this.#db.truncateFiles());
+    await this.#withRetries(() => this.#db.truncateFiles());
   }
 
   /** Returns false if there is no room, which may be on the disk of the temporary folder. */
   async #rebuild(): Promise<boolean> {
     try {
-      await this.#patiently(() => this.#db.rebuild(), this.#makeRoomOnce(true));
+      await this.#withRetries(() => this.#db.rebuild(), this.#makeRoomOnce(true));
       return true;
     } catch (error) {
       if (error instanceof DiskFullError) return false;
@@ -151,7 +151,7 @@ export class SqliteDriver implements Driver {
 
   async #moveAllPages(): Promise<void> {
     const move = (count: number): Promise<number> =>
-      this.#patiently(() => this.#db.movePages(count), this.#makeRoomOnce(true));
+      this.#withRetries(() => this.#db.movePages(count), this.#makeRoomOnce(true));
     // Other writers may free pages as fast as they are moved, so this stops when it no longer gains on them.
     for (
       let before = Infinity, left;
@@ -161,9 +161,9 @@ export class SqliteDriver implements Driver {
       await sleep(2);
   }
 
-  watch(listener: (hint?: Hint) => void): () => void {
+  watch(listener: (hint?: ChangeHint) => void): () => void {
     this.#listeners.add(listener);
-    if (!this.#poller) this.#poll(pollMs.least);
+    if (!this.#poller) this.#poll(pollMs.min);
     return () => this.#listeners.delete(listener);
   }
 
@@ -174,7 +174,7 @@ export class SqliteDriver implements Driver {
   }
 
   #write<T>(body: () => T, usesReserve = this.#usesReserve): Promise<T> {
-    return this.#patiently(() => this.#writeNow(body, usesReserve), this.#makeRoomOnce(usesReserve));
+    return this.#withRetries(() => this.#writeNow(body, usesReserve), this.#makeRoomOnce(usesReserve));
   }
 
   #writeNow<T>(body: () => T, usesReserve = this.#usesReserve): T {
@@ -196,7 +196,7 @@ export class SqliteDriver implements Driver {
    * Waits out other processes' locks for as long as they last. On a full disk it tries again for as long as `makeRoom`
    * returns true.
    */
-  async #patiently<T>(body: () => T, makeRoom = this.#makeRoomOnce(this.#usesReserve)): Promise<T> {
+  async #withRetries<T>(body: () => T, makeRoom = this.#makeRoomOnce(this.#usesReserve)): Promise<T> {
     for (let waitedMs = 0; ;) {
       if (this.#closed) throw new StoreError("the store is closed");
       try {
@@ -237,7 +237,7 @@ export class SqliteDriver implements Driver {
     });
   }
 
-  #wake(hint?: Hint): void {
+  #wake(hint?: ChangeHint): void {
     for (const listener of this.#listeners) listener(hint);
   }
 
@@ -252,7 +252,7 @@ export class SqliteDriver implements Driver {
         // Whoever next uses the store hears what is wrong with it.
       }
       const changed = this.#dataVersion !== before;
-      this.#poll(changed ? Math.max(pollMs.least, afterMs / 2) : Math.min(pollMs.most, afterMs * 1.25));
+      this.#poll(changed ? Math.max(pollMs.min, afterMs / 2) : Math.min(pollMs.max, afterMs * 1.25));
       if (changed) this.#wake();
     }, afterMs).unref();
   }

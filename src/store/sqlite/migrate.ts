@@ -4,8 +4,8 @@ import { existsSync, realpathSync } from "node:fs";
 import { InputError, messageOf } from "../../values/errors.ts";
 import { checkFormat, formatVersion } from "../driver.ts";
 import { checkIsPath } from "../location.ts";
-import { nodeIsAlive, selectLeases, silenceMs, type Lease, type LeaseCheck } from "../migrations/lease-check.ts";
-import { breaksNodesOf, pendingStatements, scriptIsStale, type MigrationPlan } from "../migrations/list.ts";
+import { nodeAliveMessage, selectLeases, deadAfterMs, type LeaseRow, type LeaseCheck } from "../migrations/lease-check.ts";
+import { breaksNodesOf, pendingStatements, staleScriptMessage, type MigrationPlan } from "../migrations/list.ts";
 import { Connection } from "./connection.ts";
 import { claimForHost } from "./host.ts";
 
@@ -24,7 +24,7 @@ export function readFormat(db: Connection): number {
 
 /** Returns whether no older node stands in the way of migrating from this format. It throws if one is alive. */
 export function mayMigrate(db: Connection, format: number, leases: LeaseCheck, now: number): boolean {
-  return !breaksNodesOf(format) || leases.allDead(db.prepare<Lease>(withoutSchema(selectLeases)).all(), now);
+  return !breaksNodesOf(format) || leases.areAllDead(db.prepare<LeaseRow>(withoutSchema(selectLeases)).all(), now);
 }
 
 /**
@@ -66,14 +66,14 @@ function readFormatAt(path: string): number {
 function scriptFrom(format: number): string[] {
   const sameFormat =
     format > 1 ? `(SELECT max(number) FROM migrations) = ${format}` : `(SELECT * FROM pragma_user_version) = ${format}`;
-  const allDead = `NOT EXISTS (SELECT 1 FROM nodes WHERE seen_at > 1000 * strftime('%s') - ${silenceMs})`;
+  const allDead = `NOT EXISTS (SELECT 1 FROM nodes WHERE seen_at > 1000 * strftime('%s') - ${deadAfterMs})`;
   return [
     "PRAGMA busy_timeout = 60000",
     "BEGIN IMMEDIATE",
     `CREATE TEMP TABLE found AS SELECT ${sameFormat} AS same_format, ${breaksNodesOf(format) ? allDead : 1} AS all_dead`,
     ...statementsFrom(format),
-    `CREATE TEMP TABLE checked (same_format CONSTRAINT "${scriptIsStale}" CHECK (same_format),
-      all_dead CONSTRAINT "${nodeIsAlive}" CHECK (all_dead))`,
+    `CREATE TEMP TABLE checked (same_format CONSTRAINT "${staleScriptMessage}" CHECK (same_format),
+      all_dead CONSTRAINT "${nodeAliveMessage}" CHECK (all_dead))`,
     "INSERT OR ROLLBACK INTO checked (same_format, all_dead) SELECT same_format, all_dead FROM found",
     "COMMIT",
   ];

@@ -1,9 +1,9 @@
 import { blobsOf, type Batch, type Changes, type StopRequest } from "../batch.ts";
-import { GIVEN, inline, inputRows, isFinished, owesUndo, shardOf, encodeStopReason, WHOLE } from "../records.ts";
+import { GIVEN, inlineValue, inputRows, isFinished, owesUndo, shardOf, encodeStopReason, WHOLE } from "../records.ts";
 import type { NewRun, PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "../records.ts";
-import { jobsToEvents } from "../schema.ts";
+import { moveJobsToEvents } from "../job-events.ts";
 import { startEvent } from "../start-event.ts";
-import { servedDigest } from "../served-code.ts";
+import { servedDigestSql } from "../served-code.ts";
 import type { Database } from "./database.ts";
 
 const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body)";
@@ -23,11 +23,11 @@ const upsertTask = `INSERT ${intoTasks} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
 
 const insertRunSql = `INSERT INTO runs
   (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at, trace, salt, fingerprint, code)
-  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ${servedDigest("served_code", "?", "?")})
+  VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ${servedDigestSql("served_code", "?", "?")})
   ON CONFLICT (id) DO NOTHING`;
 
 const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ?,
-  last_code = ${servedDigest("served_code", "runs.pool", "runs.graph")} WHERE key = ?`;
+  last_code = ${servedDigestSql("served_code", "runs.pool", "runs.graph")} WHERE key = ?`;
 
 /** Gives its start event, or nothing if the id is taken. */
 export function insertRun(db: Database, run: NewRun, now: number): StoredEvent | undefined {
@@ -75,7 +75,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
   }
   for (const run of batch.runs) updateRun(db, run, now);
   enqueue(db, batch, now);
-  for (const { shard, delayMs, toDate, type, run, step, part, body } of batch.events) {
+  for (const { shard, delayMs, waitsForDate: toDate, type, run, step, part, body } of batch.events) {
     db.sql(
       "INSERT INTO events (pool, shard, due, set_at, type, run, step, part, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
     ).run(batch.pool, shard, now + Math.ceil(delayMs), toDate ? 0 : now, type, run, step, part, body);
@@ -144,7 +144,7 @@ function putTasks(db: Database, tasks: readonly TaskRecord[], now: number): void
       attempt,
       round,
       value?.length ?? 0,
-      inline(value),
+      inlineValue(value),
       ms,
       node,
     ]);
@@ -152,20 +152,20 @@ function putTasks(db: Database, tasks: readonly TaskRecord[], now: number): void
   for (const task of tasks) {
     if (isPlainResult(task)) continue;
     const { run, step, part, state, attempt, round, value, count, error, ms, node } = task;
-    const details = [value?.length ?? 0, inline(value), count, error && JSON.stringify(error), ms, node, now];
+    const details = [value?.length ?? 0, inlineValue(value), count, error && JSON.stringify(error), ms, node, now];
     changes += db.sql(upsertTask).run(run, step, part, state, attempt, round, ...details).changes;
   }
   if (changes < tasks.length) throw new Error("a second result for one task");
 }
 
-function isPlainResult({ first, state, count, error }: TaskRecord): boolean {
+function isPlainResult({ isFirstRow: first, state, count, error }: TaskRecord): boolean {
   return first === true && state === "done" && count === undefined && error === undefined;
 }
 
 function updateRun(db: Database, update: RunUpdate, now: number): void {
   const { key, state, stopReason, output, inDoubt } = update;
   db.sql(updateRunSql).run(
-    ...[state, encodeStopReason(stopReason), inline(output), isFinished(state) ? now : null],
+    ...[state, encodeStopReason(stopReason), inlineValue(output), isFinished(state) ? now : null],
     ...[inDoubt ? 1 : 0, owesUndo(update) ? 1 : 0, key],
   );
   if (state === "failed" || state === "cancelled") db.sql("DELETE FROM halts WHERE run = ?").run(key);
@@ -216,7 +216,7 @@ function applyStopRequest(db: Database, { run, abort }: StopRequest, now: number
     now,
     run,
   );
-  for (const statement of jobsToEvents("withdrawn", "run = $1 AND step >= 0 AND holder IS NULL", run))
+  for (const statement of moveJobsToEvents("withdrawn", "run = $1 AND step >= 0 AND holder IS NULL", run))
     db.shared(statement);
   db.sql("UPDATE events SET due = ? WHERE run = ? AND type = 'requeue' AND step >= 0").run(now, run);
 }

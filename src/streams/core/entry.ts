@@ -1,5 +1,5 @@
 import type { TaskFailure } from "../../store/records.ts";
-import type { Chunk } from "../../store/streams.ts";
+import type { StreamChunk } from "../../store/streams.ts";
 import { encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
 import { pack, unpack } from "../../values/pack.ts";
@@ -75,7 +75,7 @@ function* sliceByBytes<T>(all: readonly T[], sizeOf: (element: T) => number): Ge
 // Chunks are part of the store's format. One of inputs is the packed inputs. One of results is a JSON list of the
 // failures and the counts of drops, each with its place, and then the values.
 
-export function inputChunks(first: number, inputs: readonly Encoded[]): Chunk[] {
+export function inputChunks(first: number, inputs: readonly Encoded[]): StreamChunk[] {
   return Array.from(
     sliceByBytes(inputs, ({ length }) => length),
     (slice) => ({
@@ -87,13 +87,13 @@ export function inputChunks(first: number, inputs: readonly Encoded[]): Chunk[] 
   );
 }
 
-export function inputsIn({ data }: Chunk): Encoded[] {
+export function inputsIn({ data }: StreamChunk): Encoded[] {
   return unpack(data);
 }
 
 type NonValue = [index: number, nonValue: TaskFailure | number];
 
-export function resultChunks(results: readonly ItemResult[]): Chunk[] {
+export function resultChunks(results: readonly ItemResult[]): StreamChunk[] {
   return Array.from(sliceByBytes(results, resultBytes), (slice) => {
     const nonValues: NonValue[] = [];
     const values = slice.map((result, index) => {
@@ -107,7 +107,7 @@ export function resultChunks(results: readonly ItemResult[]): Chunk[] {
   });
 }
 
-export function resultsIn({ first, data }: Chunk): ItemResult[] {
+export function resultsIn({ first, data }: StreamChunk): ItemResult[] {
   const [head, ...values] = unpack(data);
   const nonValues = new Map(JSON.parse(String(head)) as NonValue[]);
   let next = first;

@@ -1,4 +1,4 @@
-import type { Measured } from "../../store/stream-report.ts";
+import type { StreamMeasurements } from "../../store/stream-report.ts";
 import { heldBytesOf, type ItemEntry } from "./entry.ts";
 
 interface LatencySample {
@@ -82,7 +82,7 @@ export class StreamMeter {
   }
 
   /** In seconds, of the items that were admitted from `since` on. Undefined if they are fewer than `least`. */
-  latency(since: number, minSamples: number): Measured["latency"] {
+  latency(since: number, minSamples: number): StreamMeasurements["latency"] {
     const times = this.#samples.flatMap(({ at, admittedAt }) =>
       admittedAt >= since ? [(at - admittedAt) / 1000] : [],
     );
@@ -90,7 +90,7 @@ export class StreamMeter {
     return times.length < minSamples ? undefined : { median: quantile(times, 0.5), p95: quantile(times, 0.95) };
   }
 
-  read(): Measured {
+  read(): StreamMeasurements {
     const queued = this.#samples.map(({ queuedMs }) => queuedMs / 1000).sort((a, b) => a - b);
     return {
       throughput: this.#commits.perSecond(0) ?? 0,

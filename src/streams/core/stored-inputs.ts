@@ -1,7 +1,7 @@
 // A stream stores each input before a processor has run the schema on it. This file keeps the fields that the schema
 // strips out of the store: at once where its description tells which they are, and otherwise when the item's result is
 // committed. A fingerprint stays in their place, since a resumed stream compares its inputs with the stored ones.
-import type { Chunk } from "../../store/streams.ts";
+import type { StreamChunk } from "../../store/streams.ts";
 import { decode, sameValue, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { JsonSchema } from "../../values/description/json-schema.ts";
 import { mayStripMore, stripUnknownFields } from "../../values/description/strip.ts";
@@ -47,10 +47,10 @@ export function isSameInput(value: unknown, stored: Encoded): boolean {
 
 /** Keeps, for each chunk of inputs that has unfinished items, the chunk of fingerprints that will replace it. */
 export class InputEraser {
-  readonly #replacements: Chunk[] = [];
+  readonly #replacements: StreamChunk[] = [];
 
   /** Call this with the chunks in the order of their items. */
-  track(chunk: Chunk): void {
+  track(chunk: StreamChunk): void {
     const inputs = inputsIn(chunk);
     if (!inputs.some(isFingerprinted)) return;
     const erased = inputs.map((input) => (isFingerprinted(input) ? withFingerprint(unpack(input, 1)[0]!, UNDEFINED) : input));
@@ -58,7 +58,7 @@ export class InputEraser {
   }
 
   /** The chunks of inputs for a commit: the new inputs from item `first` on, and the replacements that are due. */
-  chunksFor(first: number, inputs: readonly Encoded[], committed: number): Chunk[] {
+  chunksFor(first: number, inputs: readonly Encoded[], committed: number): StreamChunk[] {
     const newChunks = inputChunks(first, inputs);
     if (inputs.some(isFingerprinted)) for (const chunk of newChunks) this.track(chunk);
     const firstUnfinished = this.#replacements.findIndex((chunk) => chunk.first + chunk.count > committed);

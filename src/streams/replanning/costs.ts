@@ -1,5 +1,5 @@
 import type { Graph as CostGraph, Edge } from "../../planner/index.ts";
-import type { Facts } from "../../store/facts.ts";
+import type { KeyValueStore } from "../../store/key-value.ts";
 import type { Store } from "../../store/store.ts";
 import { INPUT, refsOf, type Graph } from "../../workflow/graph.ts";
 import { link, sourcesOf } from "../../workflow/readiness.ts";
@@ -21,8 +21,8 @@ export interface StreamCosts {
   link: LinkCost;
 }
 
-export function costFacts(store: Store): Facts<StreamCosts> {
-  return store.facts("stream-costs");
+export function costFacts(store: Store): KeyValueStore<StreamCosts> {
+  return store.keyValues("stream-costs");
 }
 
 export function costsKey({ name, version }: Graph): string {

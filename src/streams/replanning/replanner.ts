@@ -1,5 +1,5 @@
 import type { Graph as CostGraph } from "../../planner/index.ts";
-import type { Decision } from "../../store/cluster.ts";
+import type { DecisionRecord } from "../../store/cluster.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
 import { formatDuration, formatRate, plural } from "../../values/units.ts";
 import type { Graph } from "../../workflow/graph.ts";
@@ -48,7 +48,7 @@ export class Replanner {
   readonly #meter: StreamMeter;
   readonly #adjuster: TargetAdjuster;
   readonly #planner = new PlannerClient();
-  #planning: { inputs: ReplanInputs; done: Promise<Decision | undefined> } | undefined;
+  #planning: { inputs: ReplanInputs; done: Promise<DecisionRecord | undefined> } | undefined;
   #pauseMs = pauseMs.min;
   #cooldownUntil = { urgent: 0, other: 0 };
   /** Since when the pipeline has run the target. */
@@ -77,7 +77,7 @@ export class Replanner {
   }
 
   /** Plans again if that is due. Resolves when it has, with a decision if the plan is another. */
-  replanIfDue(measurements: StreamMeasurements): Promise<Decision | undefined> | undefined {
+  replanIfDue(measurements: StreamMeasurements): Promise<DecisionRecord | undefined> | undefined {
     const { now } = measurements;
     this.#steadySince = this.#placer.isOnDesiredPlan ? Math.min(this.#steadySince, now) : Infinity;
     const inputs = this.#planInputs(measurements);
@@ -153,7 +153,7 @@ export class Replanner {
     return chosen.target.isUrgent && hasObjective(target) ? "a longer search found it" : undefined;
   }
 
-  async #plan(measurements: StreamMeasurements, inputs: ReplanInputs, reason: string): Promise<Decision | undefined> {
+  async #plan(measurements: StreamMeasurements, inputs: ReplanInputs, reason: string): Promise<DecisionRecord | undefined> {
     const { target, availableByHost } = inputs;
     const before = this.#placer.desired;
     const request = planningRequestOf(this.#graph, measurements, target, availableByHost, before);

@@ -1,6 +1,6 @@
 import { hasLabels } from "../../runs/dispatcher/task-queues.ts";
 import type { Member } from "../../store/cluster.ts";
-import { sessionFolder, sessionName } from "../../store/folder.ts";
+import { sessionFolder, sessionName } from "../../store/folders.ts";
 import { SHARED_POOL } from "../../store/records.ts";
 import type { StreamRecord } from "../../store/streams.ts";
 import { newSalt } from "../../values/names.ts";

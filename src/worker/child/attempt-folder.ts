@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { mkdirSync, rmdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { attemptFolders, itemFolder, makePrivateFolder, runFolder, taskFolder } from "../../store/folder.ts";
+import { attemptFolders, itemFolder, makePrivateFolder, runFolder, taskFolder } from "../../store/folders.ts";
 import type { Encoded } from "../../values/codec.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import type { TaskCall } from "./task-call.ts";

@@ -1,5 +1,5 @@
 import { GIVEN, inlineBytesMax, WHOLE } from "../../records.ts";
-import { servedDigest } from "../../served-code.ts";
+import { servedDigestSql } from "../../served-code.ts";
 import { entry, insertEvent } from "./pieces.ts";
 
 /** Gives the ids that were taken, with no key. A single new run comes back with its key and its event. */
@@ -12,7 +12,7 @@ BEGIN
     INSERT INTO flyball.runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at,
       trace, salt, fingerprint, code)
     SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT flyball.now_ms()),
-      trace, salt, fingerprint, ${servedDigest("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
+      trace, salt, fingerprint, ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
     -- A map and not a join, which with these plans would compare every run with every other.
@@ -99,7 +99,7 @@ BEGIN
     FOREACH change IN ARRAY the_runs LOOP
       UPDATE flyball.runs SET state = change.state, trouble = change.trouble, output = change.output,
         in_doubt = change.in_doubt, owes_undo = change.owes_undo,
-        last_code = ${servedDigest("flyball.served_code", "runs.pool", "runs.graph")},
+        last_code = ${servedDigestSql("flyball.served_code", "runs.pool", "runs.graph")},
         ended_at = CASE WHEN change.ended THEN now END WHERE key = change.key;
       IF change.state IN ('failed', 'cancelled') THEN DELETE FROM flyball.halts WHERE run = change.key; END IF;
     END LOOP;

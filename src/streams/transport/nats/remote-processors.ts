@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { sessionFolder } from "../../../store/folder.ts";
+import { sessionFolder } from "../../../store/folders.ts";
 import type { NodeServices } from "../../node-services.ts";
 import type { ProcessorChannel, ProcessorHost } from "../host.ts";
 import type { Link } from "./link.ts";

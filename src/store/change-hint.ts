@@ -2,7 +2,7 @@ import type { Batch } from "./batch.ts";
 import { isFinished, type StoredEvent } from "./records.ts";
 
 /** What a commit has changed, so that only those whom it concerns wake up. Where there is none, anything may have. */
-export interface Hint {
+export interface ChangeHint {
   /** Those with new events. */
   shards?: number[];
   /** Those with new jobs. */
@@ -17,11 +17,11 @@ export interface Hint {
 const queueIdsMax = 200;
 
 /** What others need to hear of a batch: nothing, a hint, or that anything may have changed. */
-export function hintOf({ jobs, events, children, postedEvents, stopRequests, runs, shards }: Batch): Hint | "nothing" | "anything" {
+export function changeHintOf({ jobs, events, children, postedEvents, stopRequests, runs, shards }: Batch): ChangeHint | "nothing" | "anything" {
   const queueIds = new Set(jobs.flatMap((job) => (job.claimed ? [] : job.queueId)));
   if (children.length + postedEvents.length + stopRequests.length > 0 || shards || queueIds.size > queueIdsMax) return "anything";
   if (jobs.some((job) => job.limit)) return "anything";
-  const told = new Set(events.flatMap((event) => (event.type === "outcome" ? event.shard : [])));
+  const eventShards = new Set(events.flatMap((event) => (event.type === "outcome" ? event.shard : [])));
   const ended = runs.some((run) => isFinished(run.state)) || undefined;
-  return queueIds.size + told.size > 0 || ended ? { shards: [...told], queueIds: [...queueIds], ended } : "nothing";
+  return queueIds.size + eventShards.size > 0 || ended ? { shards: [...eventShards], queueIds: [...queueIds], ended } : "nothing";
 }

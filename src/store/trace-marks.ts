@@ -1,15 +1,15 @@
-import type { Sql, Statement } from "./driver.ts";
+import type { Sql, SqlStatement } from "./driver.ts";
 
 /** How much of a run's trace has been sent. */
 export interface TraceMark {
   /** Every span that ended before this time has. */
   sentUntil: number;
   /** How often the run's own span has: one that is retried ends again. */
-  endings: number;
+  endCount: number;
 }
 
 /** Lets one node go on with a trace where another stopped. A run that completes before any is sent has no mark. */
-export class Traced {
+export class TraceMarkStore {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -18,7 +18,7 @@ export class Traced {
 
   async get(runs: readonly number[]): Promise<Map<number, TraceMark>> {
     const rows = await this.#sql.query<TraceMark & { run: number }>(
-      `SELECT run, sent_until AS "sentUntil", endings FROM flyball.traced WHERE run = ANY($1)`,
+      `SELECT run, sent_until AS "sentUntil", endings AS "endCount" FROM flyball.traced WHERE run = ANY($1)`,
       runs,
     );
     return new Map(rows.map(({ run, ...mark }) => [run, mark]));
@@ -34,7 +34,7 @@ export class Traced {
     // One order for all writers, so that two cannot deadlock.
     const ordered = [...marks].sort(([a], [b]) => a - b);
     await this.#sql.transact(
-      ordered.map(([run, { sentUntil, endings }]): Statement => [upsert, run, sentUntil, endings]),
+      ordered.map(([run, { sentUntil, endCount }]): SqlStatement => [upsert, run, sentUntil, endCount]),
     );
   }
 }

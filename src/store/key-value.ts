@@ -1,13 +1,13 @@
 import type { Driver } from "./driver.ts";
 
-export interface Fact<T> {
+export interface KeyValueEntry<T> {
   key: string;
   value: T;
   at: number;
 }
 
 /** Small records of one kind, by key, as JSON. The last write wins. */
-export class Facts<T> {
+export class KeyValueStore<T> {
   readonly #driver: Driver;
   readonly #kind: string;
 
@@ -26,11 +26,11 @@ export class Facts<T> {
   }
 
   /** Those with the keys, or all. */
-  async list(keys?: readonly string[]): Promise<Fact<T>[]> {
+  async list(keys?: readonly string[]): Promise<KeyValueEntry<T>[]> {
     const select = "SELECT key, value, at FROM flyball.facts WHERE kind = $1";
     const rows = await (keys
-      ? this.#driver.query<Fact<string>>(`${select} AND key = ANY($2)`, this.#kind, keys)
-      : this.#driver.query<Fact<string>>(select, this.#kind));
+      ? this.#driver.query<KeyValueEntry<string>>(`${select} AND key = ANY($2)`, this.#kind, keys)
+      : this.#driver.query<KeyValueEntry<string>>(select, this.#kind));
     return rows.map((row) => ({ ...row, value: JSON.parse(row.value) as T }));
   }
 

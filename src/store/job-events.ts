@@ -1,7 +1,7 @@
-import type { Statement } from "./driver.ts";
+import type { SqlStatement } from "./driver.ts";
 
 /** Moves jobs out of the queue and tells their navigators. `where` may use the parameters. */
-export function jobsToEvents(type: "lost" | "withdrawn", where: string, ...params: unknown[]): Statement[] {
+export function moveJobsToEvents(type: "lost" | "withdrawn", where: string, ...params: unknown[]): SqlStatement[] {
   return [
     [
       `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)

@@ -29,7 +29,7 @@ export function itemFolder(sessionDir: string, item: number, replay: number): st
   return join(sessionDir, `${item}-${replay}`);
 }
 
-export interface TaskAddress {
+export interface TaskFolderKey {
   name: string;
   part: number;
   round: number;
@@ -39,16 +39,16 @@ export interface TaskAddress {
 }
 
 /** The folder of one task's attempts. `copy` tells apart copies of the task that count their attempts separately. */
-export function taskFolder(parent: string, { name, part, round, undo, salt = "" }: TaskAddress, copy = ""): string {
+export function taskFolder(parent: string, { name, part, round, undo, salt = "" }: TaskFolderKey, copy = ""): string {
   return join(parent, `${name.replace(/\W+/g, "-")}-${digest(name, part, round, undo, salt, copy).slice(0, 16)}`);
 }
 
 export function attemptFolders(taskDir: string): { attempt: number; path: string }[] {
-  return namesIn(taskDir).map((name) => ({ attempt: parseInt(name, 10), path: join(taskDir, name) }));
+  return listFolder(taskDir).map((name) => ({ attempt: parseInt(name, 10), path: join(taskDir, name) }));
 }
 
 /** The entries of a folder that another process may remove at any moment. */
-export function namesIn(folder: string): string[] {
+export function listFolder(folder: string): string[] {
   try {
     // Most tasks have no folder, and an error costs far more than this check.
     return existsSync(folder) ? readdirSync(folder) : [];
@@ -59,7 +59,7 @@ export function namesIn(folder: string): string[] {
 
 /** Makes a folder that only its user can read and that git ignores. One that the user made is left as it is. */
 export function makePrivateFolder(path: string): void {
-  const made = mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined;
+  const isNew = mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined;
   // A kill between the two steps must not leave our own folder open to git for good.
-  if (made || basename(path) === ".flyball") writeFileSync(join(path, ".gitignore"), "*\n");
+  if (isNew || basename(path) === ".flyball") writeFileSync(join(path, ".gitignore"), "*\n");
 }

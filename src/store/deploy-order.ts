@@ -5,7 +5,7 @@ import type { Sql } from "./driver.ts";
 export class DeployOrder {
   readonly #sql: Sql;
   /** A graph's place never changes once it has one. */
-  readonly #places = new Map<string, number>();
+  readonly #positions = new Map<string, number>();
 
   constructor(sql: Sql) {
     this.#sql = sql;
@@ -13,7 +13,7 @@ export class DeployOrder {
 
   /** Gives each stored graph that has no place yet the next one. */
   async append(hashes: readonly string[]): Promise<void> {
-    for (const hash of await this.#read(hashes)) {
+    for (const hash of await this.#loadPositions(hashes)) {
       await this.#sql.transact([
         [
           `UPDATE flyball.graphs SET deploy_order = (SELECT coalesce(max(deploy_order), 0) + 1 FROM flyball.graphs)
@@ -26,20 +26,20 @@ export class DeployOrder {
 
   /** Sorts the graphs, the one that was first served longest ago first. Graphs that share a place keep their order. */
   async sort<T extends { hash: string }>(graphs: readonly T[]): Promise<T[]> {
-    await this.#read(graphs.map(({ hash }) => hash));
-    const placeOf = ({ hash }: T): number => this.#places.get(hash) ?? 0;
-    return graphs.toSorted((a, b) => placeOf(a) - placeOf(b));
+    await this.#loadPositions(graphs.map(({ hash }) => hash));
+    const positionOf = ({ hash }: T): number => this.#positions.get(hash) ?? 0;
+    return graphs.toSorted((a, b) => positionOf(a) - positionOf(b));
   }
 
   /** Reads the places that are not known yet, and gives the graphs that have none. */
-  async #read(hashes: readonly string[]): Promise<string[]> {
-    const unknown = hashes.filter((hash) => !this.#places.has(hash));
+  async #loadPositions(hashes: readonly string[]): Promise<string[]> {
+    const unknown = hashes.filter((hash) => !this.#positions.has(hash));
     if (unknown.length === 0) return [];
-    const rows = await this.#sql.query<{ hash: string; place: number }>(
-      "SELECT hash, deploy_order AS place FROM flyball.graphs WHERE hash = ANY($1) AND deploy_order IS NOT NULL",
+    const rows = await this.#sql.query<{ hash: string; position: number }>(
+      "SELECT hash, deploy_order AS position FROM flyball.graphs WHERE hash = ANY($1) AND deploy_order IS NOT NULL",
       unknown,
     );
-    for (const { hash, place } of rows) this.#places.set(hash, place);
-    return unknown.filter((hash) => !this.#places.has(hash));
+    for (const { hash, position } of rows) this.#positions.set(hash, position);
+    return unknown.filter((hash) => !this.#positions.has(hash));
   }
 }
