@@ -107,7 +107,7 @@ export class SimulatedNode {
     world.checker.checkCommit(batch, reply);
     const hint = changeHintOf(batch);
     if (hint !== "nothing") world.sendHint(this, hint === "anything" ? undefined : hint);
-    if (reply?.pollSkipped) world.injectFault("skipped look", 1);
+    if (reply?.pollSkipped) world.injectFault("skipped poll", 1);
     if (!world.injectFault("lost reply", 0.08)) sending.reply = reply;
     // The first sending may also arrive late, after the next batch.
     else if (world.random.chance(0.3)) world.lateBatches.push(batch);

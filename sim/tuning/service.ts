@@ -19,7 +19,7 @@ export interface ServiceScenario {
   /** The most calls that each lane has work for. */
   demand?: (now: number) => number;
   via?: Step["via"];
-  lesson?: Lesson;
+  profile?: Lesson;
   seed?: number;
 }
 
@@ -39,11 +39,11 @@ const error = { name: "Overloaded", message: "" };
 const timeout: AttemptOutcome = { kind: "failed", error: { name: "TimeoutError", message: "" } };
 
 export function simulateService(scenario: ServiceScenario): ServiceResult {
-  const { durationMs, capacity, queueMax = Infinity, timeoutMs, nodes = 1, queues = 1, via, lesson } = scenario;
+  const { durationMs, capacity, queueMax = Infinity, timeoutMs, nodes = 1, queues = 1, via, profile } = scenario;
   const [clock, random] = [new Clock(), new SeededRandom(scenario.seed ?? 1)];
   const step: Step = { name: "call", verb: "task", needs: [], after: [], effect: "none", via };
   const admissions = Array.from({ length: nodes }, () => {
-    const admission = new Admission(new Map(lesson && [["0", lesson]]), () => clock.now);
+    const admission = new Admission(new Map(profile && [["0", profile]]), () => clock.now);
     admission.setPeers(nodes, []);
     return admission;
   });

@@ -17,7 +17,7 @@ import { UnmetObjective, explainUnmetLatency, explainUnmetRate } from "./unmet-o
 /** The share of a search's steps that is added to look for the same latency on fewer processors. */
 const FEWER_PROCESSORS_SHARE = 0.25;
 
-interface PlanInputs {
+interface SearchInputs {
   readonly graph: Graph;
   readonly problem: Problem;
   readonly steps: number;
@@ -63,7 +63,7 @@ export function tradeOff(graph: Graph, machine: Machine, options: SearchOptions 
   return tradeOffCurve(inputs.problem, inputs.steps, inputs.hints).map((found) => toVerifiedPlan(inputs, found));
 }
 
-function prepareInputs(graph: Graph, machine: Machine, { effort, seed, from }: SearchOptions): PlanInputs {
+function prepareInputs(graph: Graph, machine: Machine, { effort, seed, from }: SearchOptions): SearchInputs {
   const { processors, ports } = checkMachine(machine);
   const dag = buildDag(graph);
   const hints = from ? mappingsFor(dag, from) : [];
@@ -72,7 +72,7 @@ function prepareInputs(graph: Graph, machine: Machine, { effort, seed, from }: S
 }
 
 /** Falls back on the fastest plan if it finds none at this rate. */
-function planAtRate(inputs: PlanInputs, throughput: number, latency?: number): Plan {
+function planAtRate(inputs: SearchInputs, throughput: number, latency?: number): Plan {
   const { steps, hints } = inputs;
   const problem = { ...inputs.problem, period: 1 / throughput };
   const isPossible = throughput <= throughputBound(problem.dag, problem.processors).rate * (1 + 1e-12);
@@ -88,7 +88,7 @@ function planAtRate(inputs: PlanInputs, throughput: number, latency?: number): P
 }
 
 /** Falls back on the least latency if that is over the limit. */
-function planWithinLatency(inputs: PlanInputs, latency: number): Plan {
+function planWithinLatency(inputs: SearchInputs, latency: number): Plan {
   const { problem, steps, hints } = inputs;
   requireFiniteRate(problem);
   const start = leastLatencyAtAnyRate(problem, steps, latency, hints);
@@ -97,7 +97,7 @@ function planWithinLatency(inputs: PlanInputs, latency: number): Plan {
   return toVerifiedPlan(inputs, refine(problem, found, steps / 2));
 }
 
-function planAtMaxRate(inputs: PlanInputs): Plan {
+function planAtMaxRate(inputs: SearchInputs): Plan {
   const { problem, steps, hints } = inputs;
   requireFiniteRate(problem);
   const found = mostThroughput(problem, leastLatencyAtAnyRate(problem, 0, Infinity, hints), Infinity, 2 * steps);

@@ -7,10 +7,10 @@ import { verify } from "./verify.ts";
 /** No plan leaves the planner unverified. */
 export function toVerifiedPlan(
   { graph, problem }: { readonly graph: Graph; readonly problem: Problem },
-  found: Solution,
-  throughput = 1 / found.period,
+  solution: Solution,
+  throughput = 1 / solution.period,
 ): Plan {
-  const result = toPlan(problem, found, throughput);
+  const result = toPlan(problem, solution, throughput);
   const faults = verify(graph, result, problem);
   if (faults.length > 0) throw new Error(`the planner made an invalid plan, which is a bug in Flyball: ${faults[0]}`);
   return result;

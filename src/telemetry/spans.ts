@@ -120,7 +120,7 @@ export function unsentSpans(
   const { id, workflow, endedAt } = run.record;
   const stepTimes = stepTimesIn(run);
   // A run's commits come one after another, so none that is older than its latest row can be missing.
-  const latest = run.rows.reduce((most, { at }) => Math.max(most, at), 0);
+  const latest = run.rows.reduce((max, { at }) => Math.max(max, at), 0);
   const until = Math.max(from, endedAt === null ? Math.min(latest + 1, now - holdBackMs) : endedAt + 1);
   const unsent = taskSpans(run, stepTimes, endCount, nodeNames).filter(({ endAt }) => endAt >= from);
   const ownSpans = endedAt === null ? [] : [runSpan(run, stepTimes, endCount)];

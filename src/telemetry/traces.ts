@@ -93,9 +93,9 @@ export class TraceOutput implements TelemetryOutput {
 
   async #read(requested: RunRecord[]): Promise<TracedRun[]> {
     const { store } = this.#context;
-    const unended = requested.filter(({ endedAt }) => endedAt === null).map(({ key }) => key);
+    const unfinished = requested.filter(({ endedAt }) => endedAt === null).map(({ key }) => key);
     // One that has ended since, perhaps on another node, is sent by whoever ended it.
-    const current = unended.length > 0 ? await store.details.runs(unended) : [];
+    const current = unfinished.length > 0 ? await store.details.runs(unfinished) : [];
     const running = new Set(current.filter(({ endedAt }) => endedAt === null).map(({ key }) => key));
     const records = requested.filter(({ key, endedAt }) => endedAt !== null || running.has(key));
     const sampled = (await tracePositionsOf(store, records))

@@ -10,8 +10,8 @@ async function holdsFrom(first) {
   const simulator = new Simulator();
   await runSeeds(simulator, 100, first);
   const faults = ["crash", "freeze", "lost reply", "lost hint", "outage", "new split", "cancel"];
-  for (const kind of [...faults, "timeout", "local start", "skipped look"]) {
-    expect(simulator.counts.get(kind), kind).toBeGreaterThan(kind === "skipped look" ? 5 : 15);
+  for (const kind of [...faults, "timeout", "local start", "skipped poll"]) {
+    expect(simulator.counts.get(kind), kind).toBeGreaterThan(kind === "skipped poll" ? 5 : 15);
   }
   for (const kind of ["owed-undo", "assume", "repeat", "prune"])
     expect(simulator.counts.get(kind), kind).toBeGreaterThan(0);

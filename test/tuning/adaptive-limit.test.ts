@@ -17,22 +17,22 @@ describe.each([1, 5])("from %i nodes", (nodes) => {
     [30, 30],
     [150, 20],
   ])("a service for %i with a queue of %i is kept busy and seldom refuses", (capacity, queueMax) => {
-    const trace = simulateService({ ...service, durationMs: 6000, capacity: () => capacity, queueMax });
-    expect(trace.utilization).toBeGreaterThan(0.9);
-    expect(refusedShare(trace)).toBeLessThan(0.05);
+    const result = simulateService({ ...service, durationMs: 6000, capacity: () => capacity, queueMax });
+    expect(result.utilization).toBeGreaterThan(0.9);
+    expect(refusedShare(result)).toBeLessThan(0.05);
   });
 
   test("the load follows a capacity that falls to a quarter and comes back", () => {
     const capacity = (now) => (now > 4000 && now < 8000 ? 12 : 48);
-    const trace = simulateService({ ...service, durationMs: 12_000, capacity, queueMax: 24 });
-    expect(trace.utilization).toBeGreaterThan(0.9);
-    expect(refusedShare(trace)).toBeLessThan(0.05);
+    const result = simulateService({ ...service, durationMs: 12_000, capacity, queueMax: 24 });
+    expect(result.utilization).toBeGreaterThan(0.9);
+    expect(refusedShare(result)).toBeLessThan(0.05);
   });
 
   test("latency alone holds the load on a service that never refuses, and it does not creep up", () => {
-    const trace = simulateService({ ...service, durationMs: 120_000, capacity: () => 40, workMs: about(100, 0.2) });
-    expect(trace.utilization).toBeGreaterThan(0.95);
-    expect(most(between(trace, 10_000, Infinity))).toBeLessThan(3.5 * 40);
+    const result = simulateService({ ...service, durationMs: 120_000, capacity: () => 40, workMs: about(100, 0.2) });
+    expect(result.utilization).toBeGreaterThan(0.95);
+    expect(most(between(result, 10_000, Infinity))).toBeLessThan(3.5 * 40);
   });
 
   test("a service that becomes ten times slower at any load is not taken for an overloaded one", () => {
@@ -45,123 +45,123 @@ describe.each([1, 5])("from %i nodes", (nodes) => {
 
 test("tasks of very different lengths are not taken for a queue", () => {
   for (const seed of [1, 2, 3]) {
-    const trace = simulateService({ seed, durationMs: 10_000, capacity: () => 300, workMs: about(100, 1.2) });
-    expect(trace.utilization).toBeGreaterThan(0.9);
+    const result = simulateService({ seed, durationMs: 10_000, capacity: () => 300, workMs: about(100, 1.2) });
+    expect(result.utilization).toBeGreaterThan(0.9);
   }
 });
 
 test("tasks that take minutes start gently and are at full width before the first has ended", () => {
-  const trace = simulateService({ durationMs: 100_000, capacity: () => 1e6, workMs: about(300_000) });
-  expect(trace.done).toBe(0);
-  expect(most(between(trace, 0, 200))).toBe(16);
-  expect(trace.samples.at(-1).inFlight).toBe(1024);
+  const result = simulateService({ durationMs: 100_000, capacity: () => 1e6, workMs: about(300_000) });
+  expect(result.done).toBe(0);
+  expect(most(between(result, 0, 200))).toBe(16);
+  expect(result.samples.at(-1).inFlight).toBe(1024);
 });
 
 describe.each([
   [1, 1],
   [5, 1],
   [1, 4],
-])("from %i nodes with %i task names", (nodes, lanes) => {
-  const callers = { nodes, lanes, via: "http" };
+])("from %i nodes with %i task names", (nodes, queues) => {
+  const callers = { nodes, queues, via: "http" };
 
   test("a small service is seldom refused", () => {
     const service = { capacity: () => 4, queueMax: 4, workMs: about(1000, 0.3) };
-    const trace = simulateService({ ...callers, ...service, durationMs: 100_000 });
-    expect(trace.utilization).toBeGreaterThan(0.95);
-    expect(refusedShare(trace)).toBeLessThan(0.05);
+    const result = simulateService({ ...callers, ...service, durationMs: 100_000 });
+    expect(result.utilization).toBeGreaterThan(0.95);
+    expect(refusedShare(result)).toBeLessThan(0.05);
   });
 
   test("the base is not learned inside a queue of the callers' own making", () => {
-    const trace = simulateService({ ...callers, durationMs: 30_000, capacity: () => 16, workMs: about(100) });
-    expect(trace.utilization).toBeGreaterThan(0.95);
-    expect(most(between(trace, 15_000, Infinity))).toBeLessThan(3 * 16);
+    const result = simulateService({ ...callers, durationMs: 30_000, capacity: () => 16, workMs: about(100) });
+    expect(result.utilization).toBeGreaterThan(0.95);
+    expect(most(between(result, 15_000, Infinity))).toBeLessThan(3 * 16);
   });
 
   test("calls that take minutes widen slowly, and no further for being spread", () => {
-    const trace = simulateService({ ...callers, durationMs: 100_000, capacity: () => 1e6, workMs: about(300_000) });
-    expect(most(between(trace, 0, 1900))).toBeLessThanOrEqual(8);
-    expect(most(between(trace, 0, 10_000))).toBeLessThanOrEqual(64);
-    expect(trace.samples.at(-1).inFlight).toBeGreaterThan(250);
-    expect(trace.samples.at(-1).inFlight).toBeLessThanOrEqual(256);
+    const result = simulateService({ ...callers, durationMs: 100_000, capacity: () => 1e6, workMs: about(300_000) });
+    expect(most(between(result, 0, 1900))).toBeLessThanOrEqual(8);
+    expect(most(between(result, 0, 10_000))).toBeLessThanOrEqual(64);
+    expect(result.samples.at(-1).inFlight).toBeGreaterThan(250);
+    expect(result.samples.at(-1).inFlight).toBeLessThanOrEqual(256);
   });
 });
 
 test("when every call times out alike, the limit falls", () => {
   const workMs = (now) => (now < 3000 ? 50 : 1e9);
-  const trace = simulateService({ durationMs: 20_000, capacity: () => 1e6, demand: () => 200, workMs, timeoutMs: 500 });
-  expect(most(between(trace, 2000, 3000))).toBe(200);
-  expect(trace.samples.at(-1).limit).toBe(1);
+  const result = simulateService({ durationMs: 20_000, capacity: () => 1e6, demand: () => 200, workMs, timeoutMs: 500 });
+  expect(most(between(result, 2000, 3000))).toBe(200);
+  expect(result.samples.at(-1).limit).toBe(1);
 });
 
 test("a few timeouts in a long tail do not close the window", () => {
-  const trace = simulateService({ durationMs: 10_000, capacity: () => 200, workMs: about(100, 1), timeoutMs: 600 });
-  expect(trace.timedOut).toBeGreaterThan(100);
-  expect(trace.utilization).toBeGreaterThan(0.9);
+  const result = simulateService({ durationMs: 10_000, capacity: () => 200, workMs: about(100, 1), timeoutMs: 600 });
+  expect(result.timedOut).toBeGreaterThan(100);
+  expect(result.utilization).toBeGreaterThan(0.9);
 });
 
 test("a limit that is not used does not grow", () => {
-  const trace = simulateService({ durationMs: 60_000, capacity: () => 1e6, demand: () => 5, workMs: about(50) });
-  expect(trace.done).toBeGreaterThan(5000);
-  expect(most(trace.samples, "limit")).toBe(16);
+  const result = simulateService({ durationMs: 60_000, capacity: () => 1e6, demand: () => 5, workMs: about(50) });
+  expect(result.done).toBeGreaterThan(5000);
+  expect(most(result.samples, "limit")).toBe(16);
 });
 
 test("a service that refuses everything is asked ever more seldom, and is soon in full use again", () => {
   const capacity = (now) => (now < 5000 ? 0 : 50);
-  const trace = simulateService({ durationMs: 15_000, capacity, queueMax: 0, workMs: about(50) });
+  const result = simulateService({ durationMs: 15_000, capacity, queueMax: 0, workMs: about(50) });
   const outage = simulateService({ durationMs: 5000, capacity, queueMax: 0, workMs: about(50) });
   expect(outage.refused).toBeLessThan(30);
-  expect(most(between(trace, 12_000, Infinity))).toBeGreaterThanOrEqual(48);
+  expect(most(between(result, 12_000, Infinity))).toBeGreaterThanOrEqual(48);
 });
 
 describe("what was learned", () => {
   const learn = (scenario) => {
-    const [valve] = simulateService({ durationMs: 15_000, ...scenario }).limiters;
-    valve.recordUsage({ signature: "0", activeMs: 100, threadMs: 0, endedCount: 1 });
-    return valve.profile;
+    const [limiter] = simulateService({ durationMs: 15_000, ...scenario }).limiters;
+    limiter.recordUsage({ signature: "0", activeMs: 100, threadMs: 0, endedCount: 1 });
+    return limiter.profile;
   };
   const service = { capacity: () => 400, workMs: about(500) };
 
   test("lets the next run start near the limit, on one node or shared among five", () => {
-    const lesson = learn(service);
+    const profile = learn(service);
     for (const nodes of [1, 5]) {
-      const [{ inFlight }] = simulateService({ ...service, durationMs: 200, lesson, nodes }).samples;
+      const [{ inFlight }] = simulateService({ ...service, durationMs: 200, profile, nodes }).samples;
       expect(inFlight).toBeGreaterThan(300);
       expect(inFlight).toBeLessThan(600);
     }
   });
 
   test("is dropped when the service has become small and quick, though the latency looks as it did", () => {
-    const trace = simulateService({ durationMs: 8000, capacity: () => 20, workMs: about(20), lesson: learn(service) });
-    expect(most(between(trace, 5000, Infinity))).toBeLessThan(100);
-    expect(trace.utilization).toBeGreaterThan(0.9);
+    const result = simulateService({ durationMs: 8000, capacity: () => 20, workMs: about(20), profile: learn(service) });
+    expect(most(between(result, 5000, Infinity))).toBeLessThan(100);
+    expect(result.utilization).toBeGreaterThan(0.9);
   });
 
   test("comes back in steps for calls, so that a service which has shrunk refuses few", () => {
-    const lesson = { ...learn(service), limit: 1000 };
-    const shrunk = { via: "http", capacity: () => 8, queueMax: 8, workMs: about(500), lesson };
+    const profile = { ...learn(service), limit: 1000 };
+    const shrunk = { via: "http", capacity: () => 8, queueMax: 8, workMs: about(500), profile };
     expect(simulateService({ ...shrunk, durationMs: 5000 }).refused).toBeLessThan(25);
-    const same = simulateService({ ...service, via: "http", durationMs: 1000, lesson: learn(service) });
+    const same = simulateService({ ...service, via: "http", durationMs: 1000, profile: learn(service) });
     expect(same.samples.at(-1).inFlight).toBeGreaterThan(300);
   });
 
   test("is the total of all nodes, also once the work is over", () => {
     const demand = (now) => (now < 10_000 ? Infinity : 0);
-    const lesson = learn({ nodes: 5, capacity: () => 100, queueMax: 0, workMs: about(100), demand });
-    expect(lesson.tight).toBe(true);
-    expect(lesson.limit).toBeGreaterThan(80);
-    expect(lesson.limit).toBeLessThan(130);
+    const profile = learn({ nodes: 5, capacity: () => 100, queueMax: 0, workMs: about(100), demand });
+    expect(profile.tight).toBe(true);
+    expect(profile.limit).toBeGreaterThan(80);
+    expect(profile.limit).toBeLessThan(130);
   });
 
   test("outlasts a run that is too small to test it", () => {
     const small = { capacity: () => 8, queueMax: 0, workMs: about(50) };
-    const lesson = learn(small);
-    expect(learn({ ...small, lesson, demand: () => 2 })).toMatchObject({ tight: true, limit: lesson.limit });
+    const profile = learn(small);
+    expect(learn({ ...small, profile, demand: () => 2 })).toMatchObject({ tight: true, limit: profile.limit });
   });
 
   test("does not hold a run back when the service has grown", () => {
-    const lesson = learn({ capacity: () => 4, queueMax: 0, workMs: about(50) });
-    expect(lesson).toMatchObject({ tight: true });
-    const trace = simulateService({ durationMs: 2000, capacity: () => 200, workMs: about(50), lesson });
-    expect(trace.samples.at(-1).inFlight).toBeGreaterThan(190);
+    const profile = learn({ capacity: () => 4, queueMax: 0, workMs: about(50) });
+    expect(profile).toMatchObject({ tight: true });
+    const result = simulateService({ durationMs: 2000, capacity: () => 200, workMs: about(50), profile });
+    expect(result.samples.at(-1).inFlight).toBeGreaterThan(190);
   });
 });

@@ -27,9 +27,9 @@ export function tradeOffCurve(problem: Problem, steps: number, hints: readonly M
 }
 
 /** By rising rate. */
-function paretoFront({ dag }: Problem, schedules: readonly Solution[]): Solution[] {
+function paretoFront({ dag }: Problem, solutions: readonly Solution[]): Solution[] {
   const kept: Solution[] = [];
-  for (const each of schedules.toSorted((a, b) => a.period - b.period)) {
+  for (const each of solutions.toSorted((a, b) => a.period - b.period)) {
     const faster = kept.at(-1);
     if (faster && each.latency >= faster.latency - dag.epsilon) continue;
     if (faster && each.period <= faster.period * 1.0002) kept.pop();

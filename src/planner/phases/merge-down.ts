@@ -77,8 +77,8 @@ function possibleMerges(problem: Problem, oneItem: Solution, demands: readonly C
 
 function bestByTrial(problem: Problem, mapping: Mapping, merges: MergeOption[]): MergeOption["pair"] {
   let best = { pair: merges[0]!.pair, latency: Infinity, meanPathTime: Infinity };
-  for (const { pair, freed: saving } of merges) {
-    if (saving <= 0 && merges[0]!.freed > 0) break;
+  for (const { pair, freed } of merges) {
+    if (freed <= 0 && merges[0]!.freed > 0) break;
     const trial = scheduleOneItem(problem, mergeClusters(mapping, [pair]), best.latency);
     if (trial && (trial.latency < best.latency || trial.meanPathTime < best.meanPathTime)) best = { ...trial, pair };
   }

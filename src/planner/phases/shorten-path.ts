@@ -1,7 +1,7 @@
 import { MappingDraft } from "../mapping-draft.ts";
 import { type Mapping, mergeClusters, priorityOrder } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
-import type { TaskCopy } from "../timetable/builder.ts";
+import type { PlacedCopy } from "../timetable/builder.ts";
 import { criticalChain } from "../timetable/critical-chain.ts";
 import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
 
@@ -27,7 +27,7 @@ export function shortenPath(problem: Problem, start: Solution, steps: number): S
   return best;
 }
 
-function criticalTransfers(problem: Problem, current: Solution): { producer: TaskCopy; consumer: TaskCopy }[] {
+function criticalTransfers(problem: Problem, current: Solution): { producer: PlacedCopy; consumer: PlacedCopy }[] {
   return criticalChain(problem, current)
     .flatMap((consumer) => {
       const producer = consumer.lastInput;
@@ -37,9 +37,9 @@ function criticalTransfers(problem: Problem, current: Solution): { producer: Tas
 }
 
 /** Cluster the two ends, or duplicate the producer with more and more of the ancestors that it waited for. */
-function waysToAvoidTransfer(mapping: Mapping, producer: TaskCopy, consumer: TaskCopy): Mapping[] {
+function waysToAvoidTransfer(mapping: Mapping, producer: PlacedCopy, consumer: PlacedCopy): Mapping[] {
   const ways = [mergeClusters(mapping, [[producer.cluster, consumer.cluster]])];
-  let ancestor: TaskCopy | undefined = producer;
+  let ancestor: PlacedCopy | undefined = producer;
   for (let copied = mapping; ancestor?.node.duplicable && ways.length <= 4; ancestor = ancestor.lastInput) {
     const draft = new MappingDraft(copied);
     draft.add(ancestor.node, consumer.cluster);

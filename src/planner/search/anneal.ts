@@ -1,5 +1,5 @@
 import { trackBudget, type Problem } from "../problem.ts";
-import type { TaskCopy } from "../timetable/builder.ts";
+import type { PlacedCopy } from "../timetable/builder.ts";
 import { criticalChain } from "../timetable/critical-chain.ts";
 import { type Solution, scheduleMapping, withoutUnusedCopies } from "../timetable/timetabler.ts";
 import { delayBlockingTasks } from "./delay-blocking.ts";
@@ -28,8 +28,8 @@ export function anneal(problem: Problem, start: Solution, { steps, startTemp, en
   let best = start;
   let current = start;
   let mapping = withoutUnusedCopies(start);
-  let chain: TaskCopy[] | undefined;
-  const pickFocus = (): TaskCopy =>
+  let chain: PlacedCopy[] | undefined;
+  const pickFocus = (): PlacedCopy =>
     random.pick(random.chance(CRITICAL_SHARE) ? (chain ??= criticalChain(problem, current)) : current.copies);
 
   for (let progress = spentShare(); progress < 1 && best.latency > goal + dag.epsilon; progress = spentShare()) {

@@ -1,6 +1,6 @@
 import type { Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
-import type { TaskCopy } from "../timetable/builder.ts";
+import type { PlacedCopy } from "../timetable/builder.ts";
 import type { Solution } from "../timetable/timetabler.ts";
 
 /**
@@ -11,7 +11,7 @@ export function delayBlockingTasks(
   { dag, period }: Problem,
   current: Solution,
   mapping: Mapping,
-  copy: TaskCopy,
+  copy: PlacedCopy,
 ): Mapping | undefined {
   if (copy.start <= copy.readyAt) return undefined;
   const cycle = current.mapping.replicas[copy.cluster]! * period;

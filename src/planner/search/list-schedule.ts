@@ -113,8 +113,8 @@ function score(problem: Problem, node: DagNode, cluster: number, options: ListSc
   let firstSent = Infinity;
   for (const edge of node.inputs) {
     if (options.localRoots.has(edge.from)) {
-      const { time, duration: span } = edge.from;
-      ready = Math.max(ready, builder.copyIn(edge.from, cluster)?.end ?? resources.fitWork(0, time) + span);
+      const { time, duration } = edge.from;
+      ready = Math.max(ready, builder.copyIn(edge.from, cluster)?.end ?? resources.fitWork(0, time) + duration);
       continue;
     }
     const source = builder.lastCopyOf(edge.from)!;

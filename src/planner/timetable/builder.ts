@@ -4,7 +4,7 @@ import type { StepCounter } from "../problem.ts";
 import { fitTransfer, bookTransfer, ClusterResources } from "./cluster-resources.ts";
 
 /** One task in one cluster, with its time. */
-export interface TaskCopy {
+export interface PlacedCopy {
   readonly node: DagNode;
   readonly cluster: number;
   readonly start: number;
@@ -12,26 +12,26 @@ export interface TaskCopy {
   /** When it had all its inputs. */
   readonly readyAt: number;
   /** The producer of the input that came last. */
-  readonly lastInput: TaskCopy | undefined;
+  readonly lastInput: PlacedCopy | undefined;
   /** The copy of the same task that was placed before this one. */
-  readonly previous: TaskCopy | undefined;
+  readonly previous: PlacedCopy | undefined;
   /** Whether any task takes its result. */
   isUsed: boolean;
 }
 
 export interface TimedTransfer {
   readonly edge: DagEdge;
-  readonly source: TaskCopy;
+  readonly source: PlacedCopy;
   readonly cluster: number;
   readonly start: number;
 }
 
 /** A timetable in the making. Tasks are placed one by one, each with its transfers, as early as there is room. */
 export class TimetableBuilder {
-  copies: TaskCopy[] = [];
+  copies: PlacedCopy[] = [];
   transfers: TimedTransfer[] = [];
   private readonly resources: ClusterResources[] = [];
-  private readonly lastCopies: (TaskCopy | undefined)[];
+  private readonly lastCopies: (PlacedCopy | undefined)[];
   /** For each value that several arcs share, its delivery into each cluster. */
   private readonly sharedTransfers = new Map<DagEdge[], TimedTransfer[]>();
   private readonly remoteInputs: DagEdge[] = [];
@@ -60,11 +60,11 @@ export class TimetableBuilder {
   }
 
   /** The copy of a task placed last, from which `sibling` leads to the others. */
-  lastCopyOf(node: DagNode): TaskCopy | undefined {
+  lastCopyOf(node: DagNode): PlacedCopy | undefined {
     return this.lastCopies[node.index];
   }
 
-  copyIn(node: DagNode, cluster: number): TaskCopy | undefined {
+  copyIn(node: DagNode, cluster: number): PlacedCopy | undefined {
     let copy = this.lastCopies[node.index];
     while (copy !== undefined && copy.cluster !== cluster) copy = copy.previous;
     return copy;
@@ -76,11 +76,11 @@ export class TimetableBuilder {
   }
 
   /** Books a task whose inputs are all placed. Returns nothing if it, or a transfer to it, finds no room. */
-  place(node: DagNode, cluster: number, clustersOf: ClustersByNode, notBefore: number): TaskCopy | undefined {
+  place(node: DagNode, cluster: number, clustersOf: ClustersByNode, notBefore: number): PlacedCopy | undefined {
     const { remoteInputs } = this;
     let remoteCount = 0;
     let readyAt = 0;
-    let lastInput: TaskCopy | undefined;
+    let lastInput: PlacedCopy | undefined;
     for (const edge of node.inputs) {
       const local = this.copyIn(edge.from, cluster);
       if (local === undefined) {
@@ -124,7 +124,7 @@ export class TimetableBuilder {
   /** Sends from whichever copy of the producer can start first. */
   private placeTransfer(edge: DagEdge, cluster: number): TimedTransfer | undefined {
     const receiver = this.resources[cluster]!;
-    let source: TaskCopy | undefined;
+    let source: PlacedCopy | undefined;
     let start = Infinity;
     for (let copy = this.lastCopies[edge.from.index]; copy !== undefined; copy = copy.previous) {
       if (copy.end >= start) continue;

@@ -1,15 +1,15 @@
 import type { Problem } from "../problem.ts";
-import type { TaskCopy } from "./builder.ts";
+import type { PlacedCopy } from "./builder.ts";
 import type { Solution } from "./timetabler.ts";
 
 /** The copies that decide the latency, last first: each waited for the next, as an input or for its processor. */
-export function criticalChain({ dag, counter }: Problem, { copies, latency, mapping, period }: Solution): TaskCopy[] {
-  const chain: TaskCopy[] = [];
+export function criticalChain({ dag, counter }: Problem, { copies, latency, mapping, period }: Solution): PlacedCopy[] {
+  const chain: PlacedCopy[] = [];
   let at = copies.findLastIndex((copy) => copy.end === latency);
   while (at >= 0) {
     const copy = copies[at]!;
     const cycle = mapping.replicas[copy.cluster]! * period;
-    const isBlocker = ({ cluster, start, node }: TaskCopy): boolean => {
+    const isBlocker = ({ cluster, start, node }: PlacedCopy): boolean => {
       if (cluster !== copy.cluster || node.time === 0) return false;
       const gap = Math.abs(copy.start - start - node.time);
       return gap <= dag.epsilon || Math.abs(gap - Math.round(gap / cycle) * cycle) <= dag.epsilon;

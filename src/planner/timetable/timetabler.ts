@@ -1,7 +1,7 @@
 import { sum } from "../graph/dag.ts";
 import { hasCluster, type ClustersByNode, type Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
-import type { TaskCopy, TimedTransfer } from "./builder.ts";
+import type { PlacedCopy, TimedTransfer } from "./builder.ts";
 import { type ClusterDemand, demandsOf } from "./demand.ts";
 import { excessDemand, allocateReplicas } from "./replicas.ts";
 
@@ -14,7 +14,7 @@ export interface Solution {
   /** The mean over all tasks of the latency that each would cause alone. It tells plans of equal latency apart. */
   readonly meanPathTime: number;
   /** In the order they were placed. */
-  readonly copies: readonly TaskCopy[];
+  readonly copies: readonly PlacedCopy[];
   readonly transfers: readonly TimedTransfer[];
 }
 

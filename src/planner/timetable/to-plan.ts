@@ -9,12 +9,12 @@ interface RatedBottleneck extends Bottleneck {
 }
 
 /** A schedule as users see it: plain data, clusters by their first start, with its rates and bounds. */
-export function toPlan({ dag, processors, ports }: Problem, found: Solution, throughput: number): Plan {
-  const copies = found.copies.toSorted((a, b) => a.start - b.start || a.end - b.end);
+export function toPlan({ dag, processors, ports }: Problem, solution: Solution, throughput: number): Plan {
+  const copies = solution.copies.toSorted((a, b) => a.start - b.start || a.end - b.end);
   const used = [...new Set(copies.map((copy) => copy.cluster))];
   const numbers = new Map(used.map((cluster, number) => [cluster, number]));
   const clusters = used.map((cluster) => ({
-    replicas: found.mapping.replicas[cluster]!,
+    replicas: solution.mapping.replicas[cluster]!,
     tasks: [] as { id: string; start: number }[],
     demand: new ClusterDemand(),
   }));
@@ -26,7 +26,7 @@ export function toPlan({ dag, processors, ports }: Problem, found: Solution, thr
     clusters[cluster]!.demand.addTask(node);
     if (node.ordered) computation.push({ kind: "ordered", cluster, tasks: [node.id], rate: 1 / node.duration });
   }
-  const transfers = found.transfers.map(({ edge, source, cluster: target, start }) => {
+  const transfers = solution.transfers.map(({ edge, source, cluster: target, start }) => {
     const [fromCluster, toCluster] = [numbers.get(source.cluster)!, numbers.get(target)!];
     const [sender, receiver] = [clusters[fromCluster]!, clusters[toCluster]!];
     sender.demand.addTransfer(edge.time, edge.send);
@@ -44,7 +44,7 @@ export function toPlan({ dag, processors, ports }: Problem, found: Solution, thr
   const throughputMax = throughputBound(dag, processors).rate;
   return {
     throughput,
-    latency: found.latency,
+    latency: solution.latency,
     processors: clusters.reduce((total, cluster) => total + cluster.replicas, 0),
     clusters: clusters.map(({ replicas, tasks, demand }) => ({
       replicas,
@@ -65,7 +65,7 @@ export function toPlan({ dag, processors, ports }: Problem, found: Solution, thr
 }
 
 function lowestRate(bottlenecks: readonly RatedBottleneck[]): RatedBottleneck | undefined {
-  let least: RatedBottleneck | undefined;
-  for (const bottleneck of bottlenecks) if (bottleneck.rate < (least?.rate ?? Infinity)) least = bottleneck;
-  return least;
+  let lowest: RatedBottleneck | undefined;
+  for (const bottleneck of bottlenecks) if (bottleneck.rate < (lowest?.rate ?? Infinity)) lowest = bottleneck;
+  return lowest;
 }
