@@ -1,9 +1,9 @@
 import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
-import { isHaltedBy } from "../../src/runs/dispatcher/task-queues.ts";
+import { isStoppedBy } from "../../src/runs/dispatcher/task-queues.ts";
 import { hasResultToUndo, timeoutOutcome } from "../../src/worker/child/attempt.ts";
 import { invoke } from "../../src/worker/child/invoke.ts";
 import type { FinishedAttempt } from "../../src/runs/navigator/inbox.ts";
-import type { JobRunner } from "../../src/runs/batcher.ts";
+import type { BatchDispatcher } from "../../src/runs/batcher.ts";
 import type { Changes, Claim, StopRequest, QueueHead } from "../../src/store/batch.ts";
 import type { Job } from "../../src/store/records.ts";
 import { digest } from "../../src/values/names.ts";
@@ -17,7 +17,7 @@ interface HeldJob {
 }
 
 /** Stands for a dispatcher and its slots. It runs the real functions, and lets the dice say when they end. */
-export class SimulatedDispatcher implements JobRunner {
+export class SimulatedDispatcher implements BatchDispatcher {
   slots = 0;
   readonly #world: World;
   readonly #fetcher: Fetcher;
@@ -56,7 +56,7 @@ export class SimulatedDispatcher implements JobRunner {
       this.#held.push({ job, endsAt: this.#world.now + this.#world.random.pick([0, 0, 30, 400, 2000]) });
     this.#end(({ job, result }) => {
       const { spec } = decodeJobBody(job.body);
-      const stop = stopRequests.find((one) => isHaltedBy(one, { job, spec }));
+      const stop = stopRequests.find((one) => isStoppedBy(one, { job, spec }));
       if (stop && !result) return emptyResult({ kind: "returned" });
       // A cancel waits for the result of a task with an undo, but not for ever.
       const isAwaited = hasResultToUndo({ ...this.#world.queues.get(job.queueId)!, spec }) && this.#world.random.chance(0.7);

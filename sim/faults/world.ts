@@ -6,7 +6,7 @@ import { Store } from "../../src/store/store.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import { SqliteDriver } from "../../src/store/sqlite/driver.ts";
 import type { Code, Definition } from "../../src/workflow/definition.ts";
-import { compileGraph } from "../../src/runs/navigator/run.ts";
+import { compileGraph } from "../../src/runs/navigator/cached-run.ts";
 import type { Graph, Step } from "../../src/workflow/graph.ts";
 import { link, type Links } from "../../src/workflow/readiness.ts";
 import { SeededRandom } from "../random.ts";

@@ -1,5 +1,5 @@
 import { heartbeatMs } from "../../src/controller/liveness.ts";
-import { Admission, type Valve } from "../../src/admission/admission.ts";
+import { Admission, type TaskLimiter } from "../../src/admission/admission.ts";
 import { pollLimits } from "../../src/store/batch.ts";
 import type { Member } from "../../src/store/cluster.ts";
 import type { Step } from "../../src/workflow/graph.ts";
@@ -13,7 +13,7 @@ const rowsPerTask = 6;
 export class SimulatedNode {
   readonly member: Member;
   readonly #cluster: SimulatedCluster;
-  readonly #limiter: Valve;
+  readonly #limiter: TaskLimiter;
   #shards: number[] = [];
   #isDispatcher = false;
   #pinnedLimit: number | undefined;

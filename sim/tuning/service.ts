@@ -1,5 +1,5 @@
 // The real admission of some nodes against a model of a service, on a virtual clock.
-import { Admission, type Lesson, type Valve } from "../../src/admission/admission.ts";
+import { Admission, type TaskProfile, type TaskLimiter } from "../../src/admission/admission.ts";
 import type { Step } from "../../src/workflow/graph.ts";
 import type { AttemptOutcome } from "../../src/workflow/attempt.ts";
 import { SeededRandom } from "../random.ts";
@@ -19,7 +19,7 @@ export interface ServiceScenario {
   /** The most calls that each lane has work for. */
   demand?: (now: number) => number;
   via?: Step["via"];
-  profile?: Lesson;
+  profile?: TaskProfile;
   seed?: number;
 }
 
@@ -31,7 +31,7 @@ export interface ServiceResult {
   utilization: number;
   /** Every 100 ms: the calls in flight and the sum of the limits. */
   samples: { at: number; inFlight: number; limit: number }[];
-  limiters: Valve[];
+  limiters: TaskLimiter[];
 }
 
 const commitMs = 2;
@@ -65,7 +65,7 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
       });
     }
   };
-  const fill = (limiter: Valve): void => {
+  const fill = (limiter: TaskLimiter): void => {
     while (limiter.inFlight < Math.min(limiter.estimateWithLimit.limit, scenario.demand?.(clock.now) ?? Infinity)) {
       const [grant, startedAt] = [limiter.begin(), clock.now];
       let hasEnded = false;
@@ -86,7 +86,7 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
     }
   };
 
-  const sum = (valueOf: (limiter: Valve) => number): number => limiters.reduce((total, limiter) => total + valueOf(limiter), 0);
+  const sum = (valueOf: (limiter: TaskLimiter) => number): number => limiters.reduce((total, limiter) => total + valueOf(limiter), 0);
   // As a dispatcher does, it asks all before it starts any.
   sum((limiter) => limiter.estimateWithLimit.limit);
   limiters.forEach(fill);

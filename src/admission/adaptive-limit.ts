@@ -84,7 +84,7 @@ export class AdaptiveLimit {
   }
 
   /** Whether its tasks have met a queue of late. */
-  get queued(): boolean {
+  get isQueueing(): boolean {
     return this.#roundsSinceQueue < roundsQueued;
   }
 
@@ -177,12 +177,12 @@ export class AdaptiveLimit {
     this.#limit = Math.max(this.#limit, Math.min(this.#limit + gain, provenLimit, this.#latencyCap, this.#growth.max));
   }
 
-  #cut(limit: number, lastCut: LimitCut): void {
+  #cut(limit: number, cut: LimitCut): void {
     this.#threshold = this.#limit = Math.max(1, limit);
-    this.lastCut = lastCut;
-    if (lastCut.cause === "timeouts") this.#timeoutCuts++;
+    this.lastCut = cut;
+    if (cut.cause === "timeouts") this.#timeoutCuts++;
     this.#slowStart.stop();
-    if (lastCut.cause === "latency") return;
+    if (cut.cause === "latency") return;
     this.#probe = { at: Infinity, limit: 0 };
     this.baseline.clearRecent();
   }
@@ -201,10 +201,10 @@ export class AdaptiveLimit {
       return this.#cohorts.restart();
     }
     this.#learned = undefined;
-    const { onPeers, queued } = this.#sharedLoad();
+    const { onPeers, queued: isQueueing } = this.#sharedLoad();
     const own = Math.min(reading.limit, reading.peak) + onPeers;
     const baseBefore = this.baseline.ms ?? 0;
-    const ratio = this.baseline.update(reading, { own, all: own + queued });
+    const ratio = this.baseline.update(reading, { own, all: own + isQueueing });
     if (this.#probe.limit > 0) {
       this.#limit = this.#probe.limit;
       this.#probe.limit = 0;

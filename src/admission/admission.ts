@@ -3,8 +3,8 @@ import type { Step } from "../workflow/graph.ts";
 import { TaskLimiter, type TaskProfile, type LimiterContext } from "./task-limiter.ts";
 import type { SharedLoad } from "./adaptive-limit.ts";
 
-export type { TaskProfile as Lesson, EstimateWithLimit as Profile, ResourceEstimate as Shape, TaskLimiter as Valve } from "./task-limiter.ts";
-export type { Grant as Pass } from "./adaptive-limit.ts";
+export type { TaskProfile, EstimateWithLimit, ResourceEstimate, TaskLimiter } from "./task-limiter.ts";
+export type { Grant } from "./adaptive-limit.ts";
 
 export interface TaskKind {
   signature: string;
@@ -79,9 +79,9 @@ export class Admission {
   }
 
   #sharedLoadOf(limiter: TaskLimiter): SharedLoad {
-    const same = this.#peerLoad.get(limiter.signature);
-    let queued = this.#peersQueued - (same?.queued ?? 0);
+    const onPeers = this.#peerLoad.get(limiter.signature);
+    let queued = this.#peersQueued - (onPeers?.queued ?? 0);
     for (const other of this.#context.queueing) if (other !== limiter) queued += other.inFlight;
-    return { onPeers: same?.inFlight ?? 0, queued, nodes: this.#nodes, startingNames: Math.max(1, this.#context.unanswered.size) };
+    return { onPeers: onPeers?.inFlight ?? 0, queued, nodes: this.#nodes, startingNames: Math.max(1, this.#context.unanswered.size) };
   }
 }

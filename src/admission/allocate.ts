@@ -1,11 +1,11 @@
-import type { Profile, Shape, Valve } from "./admission.ts";
+import type { EstimateWithLimit, ResourceEstimate, TaskLimiter } from "./admission.ts";
 import type { TaskQueue } from "../runs/dispatcher/task-queues.ts";
 
 /** Work that could be taken from one lane. */
 export interface QueueOffer {
   queue: Pick<TaskQueue, "workflow" | "step">;
-  limiter: Pick<Valve, "inFlight" | "reservedBytes">;
-  estimate: Profile;
+  limiter: Pick<TaskLimiter, "inFlight" | "reservedBytes">;
+  estimate: EstimateWithLimit;
   /** The rank of its first job. */
   rank: number;
   /** Infinity where the jobs are in the store, which does not count them. */
@@ -26,18 +26,18 @@ export interface ResourcesInUse extends ResourceAmounts {
 }
 
 /** What keeps a node from taking more of a lane. */
-export type Bottleneck = "limiter" | "cores" | "memory" | "tasks" | "doubt";
+export type AdmissionBottleneck = "limiter" | "cores" | "memory" | "tasks" | "doubt";
 
 export interface QueueAllocation {
   count: number;
   /** Absent if all were taken. */
-  bottleneck?: Bottleneck;
+  bottleneck?: AdmissionBottleneck;
 }
 
 /** A task this light may have one of its lane in flight even when the budget is spent. */
 const negligible = { cores: 0.1, bytes: 16 * 2 ** 20 };
 
-export function coresKind({ step }: QueueOffer["queue"], { cores, prefetchMs }: Shape): "computeCores" | "ioCores" {
+export function coresKind({ step }: QueueOffer["queue"], { cores, prefetchMs }: ResourceEstimate): "computeCores" | "ioCores" {
   const isCpuBound = step.via !== "http" && (cores >= negligible.cores || prefetchMs);
   return isCpuBound || step.resources?.cpus ? "computeCores" : "ioCores";
 }
@@ -71,7 +71,7 @@ export function allocate(
       const inFlight = limiter.inFlight + (added.get(limiter) ?? 0);
       let count = offer.available - allocation.count;
       allocation.bottleneck = undefined;
-      const capAt = (max: number, bottleneck: Bottleneck): boolean => {
+      const capAt = (max: number, bottleneck: AdmissionBottleneck): boolean => {
         if (max < count) [count, allocation.bottleneck] = [max, bottleneck];
         return count > 0;
       };

@@ -24,8 +24,8 @@ class CoreShare {
    * Tasks that wait for a core look like tasks that wait for a service, and admitting more would make them look more
    * so. While the cores are full the measure is only a floor, so the estimate is raised until they are not.
    */
-  adjustInflation(crowded: boolean, elapsedMs: number): void {
-    const factor = (crowded ? 1.1 : 1 / 1.3) ** (elapsedMs / 100);
+  adjustInflation(isFull: boolean, elapsedMs: number): void {
+    const factor = (isFull ? 1.1 : 1 / 1.3) ** (elapsedMs / 100);
     this.#inflation = Math.max(1, Math.min(4, this.#inflation * factor));
   }
 
@@ -121,29 +121,29 @@ export class ResourceEstimator {
   }
 
   /** `chance` is that of a function which was never seen to compute. */
-  estimate(chance: number): ResourceEstimate {
+  estimate(probability: number): ResourceEstimate {
     const { via, resources } = this.#step;
     const [prefetchMs, offThread] = [this.#prefetchMs, this.#offThreadCores];
-    const threadShare = this.#threadShare(prefetchMs > 0 || this.isBrief ? prefetch.ms : lookaheadMs, chance);
+    const threadShare = this.#threadShare(prefetchMs > 0 || this.isBrief ? prefetch.ms : lookaheadMs, probability);
     const together = Math.min(threadShare + offThread, Math.max(1, offThread));
     return {
       cores: resources?.cpus ?? Math.max(together, this.isMemoryKnown ? 0 : (this.#learned?.cores ?? 0)),
       // A slot's pool has four threads, but a slot for each core is sure to have one free.
       threadShare: Math.min(1, threadShare + (via ? 0 : offThread / 2)),
       bytes: this.#bytes,
-      isHeavy: !via && this.#threadShare(lookaheadMs, chance) > 0.2,
+      isHeavy: !via && this.#threadShare(lookaheadMs, probability) > 0.2,
       isGuess: !this.isMeasured && !this.#learned && !this.#blocksThread,
       prefetchMs,
       isBrief: this.isBrief,
     };
   }
 
-  #threadShare(aheadMs: number, chance: number): number {
+  #threadShare(aheadMs: number, probability: number): number {
     if (this.isMeasured) return this.#thread.fractionOf(this.#activeMs) * this.#dutyCycle(aheadMs);
     if (this.#step.via || !this.#runsTaskCode) return 0.01;
     if (this.#blocksThread) return 1;
     // A computation may be far longer this time, so only waiting is believed.
-    return this.#learned ? (this.#learned.thread < 0.01 ? 0.01 : 1) : chance;
+    return this.#learned ? (this.#learned.thread < 0.01 ? 0.01 : 1) : probability;
   }
 
   /** Other steps only check a value or ask a condition. */
@@ -161,8 +161,8 @@ export class ResourceEstimator {
   }
 
   get #bytes(): number {
-    const isMeasured = this.isMemoryKnown ? this.#memory.knownBytes : Math.max(this.#memory.peakBytes, this.#learned?.bytes ?? 0);
-    return Math.max(isMeasured, this.#step.resources?.memoryBytes ?? 0);
+    const measured = this.isMemoryKnown ? this.#memory.knownBytes : Math.max(this.#memory.peakBytes, this.#learned?.bytes ?? 0);
+    return Math.max(measured, this.#step.resources?.memoryBytes ?? 0);
   }
 
   /** The memory to set aside for each, when `count` are in flight and each takes `cores`. */

@@ -124,7 +124,7 @@ export class TaskLimiter {
   }
 
   get queued(): boolean {
-    return !this.#isCpuBound && this.#adaptive.queued;
+    return !this.#isCpuBound && this.#adaptive.isQueueing;
   }
 
   /** One has ended, so its memory is known. */

@@ -26,7 +26,7 @@ export async function serve(
     pool: SHARED_POOL,
     firstWorker: worker,
     ...settings,
-    streams: "too",
+    streams: "also",
     nats: options.nats,
     retainMs,
     print: printTask,

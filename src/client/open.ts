@@ -66,7 +66,7 @@ export async function open(options: OpenOptions): Promise<Client> {
       pool,
       firstWorker: worker,
       ...settings,
-      ...(pool === SHARED_POOL && { streams: "too", nats }),
+      ...(pool === SHARED_POOL && { streams: "also", nats }),
       // Only one of its nodes can have the port.
       telemetry: telemetry && pool !== SHARED_POOL ? { ...telemetry, metrics: undefined } : telemetry,
       print: printTaskOutput,

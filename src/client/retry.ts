@@ -3,7 +3,7 @@
 import { encodeMessage, type RetryMessage, type TaskVersion } from "../runs/navigator/messages.ts";
 import { owedSpecFields } from "../runs/navigator/owed-undos.ts";
 import { canRepeat, planRetry, tasksInDoubt, type RetryPlan, type TaskRef } from "../runs/navigator/retry-plan.ts";
-import { taskOf, compileGraph, restoreRun, stepOf, type CachedRun } from "../runs/navigator/run.ts";
+import { taskOf, compileGraph, restoreRun, stepOf, type CachedRun } from "../runs/navigator/cached-run.ts";
 import { undosIn } from "../runs/navigator/undo.ts";
 import { WHOLE, type RunRecord } from "../store/records.ts";
 import { toRunRecord } from "../store/runs.ts";

@@ -179,7 +179,7 @@ export class LeaseSession {
 
   async #heartbeatLoop(): Promise<void> {
     const { store, pool, dispatcher } = this.#options;
-    let watch = initialLiveness;
+    let liveness = initialLiveness;
     let announced = false;
     while (!this.#endReason) {
       const draining = this.#isDraining;
@@ -190,11 +190,11 @@ export class LeaseSession {
       announced = draining;
 
       const view = await store.cluster.view(pool);
-      const looked = checkLiveness(watch, view.members, performance.now());
-      watch = looked.state;
+      const checked = checkLiveness(liveness, view.members, performance.now());
+      liveness = checked.state;
       this.#version = view.version;
       this.#options.onView?.(view, this.lease);
-      this.#lastView = { view, silent: looked.silent };
+      this.#lastView = { view, silent: checked.silent };
       this.#notifiers.controller.notify();
       // Without word from a controller, it goes on as it is.
       const assignment = view.desired.nodes[this.lease];
@@ -224,11 +224,11 @@ export class LeaseSession {
       if (!this.#lastView || this.#endReason) continue;
       const { view, silent } = this.#lastView;
       this.#lastView = undefined;
-      const casualties = view.members.flatMap((member): DeadNode[] => {
+      const deadNodes = view.members.flatMap((member): DeadNode[] => {
         if (hasExited(member.info)) return [{ member, evidence: "exited" }];
         return silent.includes(member) ? [{ member, evidence: "silent" }] : [];
       });
-      if (await controller.reconcile(view, casualties)) {
+      if (await controller.reconcile(view, deadNodes)) {
         // A view that was taken while it acted may be from before.
         this.#lastView = undefined;
         this.#notifiers.heartbeat.notify();

@@ -21,13 +21,13 @@ export interface NodeOptions {
   /** Finished runs are deleted after this long. Without it they are kept. */
   retainMs?: number;
   /** For how long a write waits on a full disk before the node fails. By default it waits until there is room. */
-  fullDiskPatienceMs?: () => number;
+  fullDiskWaitMs?: () => number;
   telemetry?: TelemetrySettings;
   /** Whether it can have streams. With "only", it runs no run's task and lends no processor. */
-  streams?: "too" | "only";
+  streams?: "also" | "only";
   /** The URL of a NATS server, over which streams span nodes. */
   nats?: string;
-  print?: (printed: OutputLine) => void;
+  print?: (line: OutputLine) => void;
   notice: (message: string) => void;
   onCommit?: (batch: Batch) => void;
 }

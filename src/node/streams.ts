@@ -25,7 +25,7 @@ export async function prepareStreaming(options: NodeOptions, graphs: Catalog["gr
   return ({ slots, admission, machine, session, health, workersOfRuns }) => {
     const workers = new StreamWorkerPool(health, workersOfRuns);
     if (streams === "only") workers.release(firstWorker!);
-    const host: StreamingOptions = {
+    const streamingOptions: StreamingOptions = {
       ...{ store, pool, labels, notice, print, bus, workers, admission, codeDigests },
       slots: Math.min(slots, tuning?.inFlightMax ?? Infinity),
       bounds: { memoryBytes: tuning?.memoryBytes, inFlightMax: tuning?.inFlightMax, memory: () => machine.memory() },
@@ -35,6 +35,6 @@ export async function prepareStreaming(options: NodeOptions, graphs: Catalog["gr
       wake: () => session().wake(),
       onDemandChange: () => session().reportNow(),
     };
-    return new Streaming(host, streams === "too");
+    return new Streaming(streamingOptions, streams === "also");
   };
 }

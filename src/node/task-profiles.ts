@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Admission, type Lesson } from "../admission/admission.ts";
+import { Admission, type TaskProfile } from "../admission/admission.ts";
 import type { JobClaimer } from "../runs/dispatcher/job-claimer.ts";
 import type { TaskQueue } from "../runs/dispatcher/task-queues.ts";
 import type { DecisionRecord, TaskQueueReport, PoolView } from "../store/cluster.ts";
@@ -24,18 +24,18 @@ function differs(a: number | undefined, b: number | undefined, factor: number): 
 export class TaskProfiles {
   readonly admission: Admission;
   readonly #store: Store;
-  readonly #facts: KeyValueStore<Lesson>;
-  readonly #stored: Map<string, KeyValueEntry<Lesson>>;
+  readonly #facts: KeyValueStore<TaskProfile>;
+  readonly #stored: Map<string, KeyValueEntry<TaskProfile>>;
   readonly #reported = new Map<string, { limit: number; causes: string[] }>();
 
   static async load(store: Store, queues: readonly TaskQueue[]): Promise<TaskProfiles> {
-    const facts = store.keyValues<Lesson>("admission");
+    const facts = store.keyValues<TaskProfile>("admission");
     const found = queues.length > 0 ? await facts.list(queues.map(({ signature }) => signature)) : [];
     const fresh = found.filter(({ at }) => Date.now() - at < ttlMs);
     return new TaskProfiles(store, facts, fresh);
   }
 
-  private constructor(store: Store, facts: KeyValueStore<Lesson>, stored: KeyValueEntry<Lesson>[]) {
+  private constructor(store: Store, facts: KeyValueStore<TaskProfile>, stored: KeyValueEntry<TaskProfile>[]) {
     this.#store = store;
     this.#facts = facts;
     this.#stored = new Map(stored.map((fact) => [fact.key, fact]));
@@ -68,7 +68,7 @@ export class TaskProfiles {
   }
 
   async save(): Promise<void> {
-    const changed: [string, Lesson][] = [];
+    const changed: [string, TaskProfile][] = [];
     for (const { signature, profile } of this.admission.limiters) {
       const old = this.#stored.get(signature);
       if (!profile || (old && Date.now() - old.at < renewMs && isSimilar(profile, old.value))) continue;
@@ -92,7 +92,7 @@ export class TaskProfiles {
   }
 }
 
-function isSimilar(a: Lesson, b: Lesson): boolean {
+function isSimilar(a: TaskProfile, b: TaskProfile): boolean {
   const floors = { limit: 0, baseMs: 1, cores: 0.05, thread: 0.02, bytes: 2 ** 23 };
   const hasChanged = (key: keyof typeof floors): boolean =>
     differs((a[key] ?? 0) + floors[key], (b[key] ?? 0) + floors[key], 1.2);

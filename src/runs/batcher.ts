@@ -7,7 +7,7 @@ import type { ChangeHint } from "../store/change-hint.ts";
 import type { Job, StoredEvent, TaskKey } from "../store/records.ts";
 import { BatchSplitter, type BatchInput } from "./batch-splitter.ts";
 
-export type JobRunner = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue">;
+export type BatchDispatcher = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue">;
 
 /** For this long an empty pool is taken to stay so, unless a hint says otherwise. Looking is a third of a small commit. */
 const idleMs = 20;
@@ -31,7 +31,7 @@ function isSelfContained(batch: Batch): boolean {
 }
 
 /** Holds permits of limits for work that is no run's. Its jobs have a negative `run`. */
-export interface StreamPermits {
+export interface PermitWriter {
   /** Adds its own jobs, ends and claims. */
   addToBatch(batch: Batch, heads: readonly QueueHead[]): Promise<void>;
   acceptJobs(jobs: readonly Job[]): void;
@@ -45,8 +45,8 @@ export class Batcher {
   readonly #pool: number;
   readonly #lease: number;
   readonly #navigator: Navigator;
-  readonly #dispatcher: JobRunner | undefined;
-  readonly #permits: StreamPermits | undefined;
+  readonly #dispatcher: BatchDispatcher | undefined;
+  readonly #permits: PermitWriter | undefined;
   readonly #splitter = new BatchSplitter();
   /** What the last batch was made from, until it is stored. */
   #input: BatchInput | undefined;
@@ -63,7 +63,7 @@ export class Batcher {
   /** The events and outcomes that its navigator handled for the last batch. */
   handledCount = 0;
 
-  constructor(pool: number, lease: number, navigator: Navigator, dispatcher: JobRunner | undefined, permits?: StreamPermits) {
+  constructor(pool: number, lease: number, navigator: Navigator, dispatcher: BatchDispatcher | undefined, permits?: PermitWriter) {
     this.#pool = pool;
     this.#lease = lease;
     this.#navigator = navigator;

@@ -1,4 +1,4 @@
-import { compileGraph, taskOf, restoreRun, type CachedRun } from "../runs/navigator/run.ts";
+import { compileGraph, taskOf, restoreRun, type CachedRun } from "../runs/navigator/cached-run.ts";
 import { step, type NavigatorEvent } from "../runs/navigator/step.ts";
 import { emptyChanges, type Changes } from "../store/batch.ts";
 import {

@@ -7,7 +7,7 @@ import { unsettledIn } from "../client/unsettled.ts";
 import { Fetcher } from "../runs/dispatcher/fetcher.ts";
 import { Attempt, type TimedResult } from "../worker/child/attempt.ts";
 import { encodeMessage } from "../runs/navigator/messages.ts";
-import { taskOf, stepOf, type CachedRun } from "../runs/navigator/run.ts";
+import { taskOf, stepOf, type CachedRun } from "../runs/navigator/cached-run.ts";
 import type { Changes } from "../store/batch.ts";
 import { GIVEN, isFinished, WHOLE, type Job, type NewRun, type TaskState } from "../store/records.ts";
 import { decode, encode } from "../values/codec.ts";

@@ -9,10 +9,10 @@ import { emptyChanges } from "../../src/store/batch.ts";
 const MB = 1e6;
 
 /** A node's intake with endless work in each lane, on a machine that the test describes. */
-function node(steps, { slots = 4, freeBytes = 1e12, externalCores = 0, lessons, ...caps } = {}) {
+function node(steps, { slots = 4, freeBytes = 1e12, externalCores = 0, profiles, ...caps } = {}) {
   let now = 0;
-  const admission = new Admission(new Map(lessons), () => now);
-  const lanes = steps.map((step, id) => ({
+  const admission = new Admission(new Map(profiles), () => now);
+  const queues = steps.map((step, id) => ({
     id,
     signature: String(id),
     workflow: "w",
@@ -21,24 +21,24 @@ function node(steps, { slots = 4, freeBytes = 1e12, externalCores = 0, lessons, 
     step: { name: `t${id}`, verb: "task", ...step },
   }));
   const machine = { externalCores, memory: () => ({ totalBytes: freeBytes, freeBytes }) };
-  const claimer = new JobClaimer(lanes, new Set(lanes), admission, machine, { slots, hasFixedSlots: false, ...caps });
+  const claimer = new JobClaimer(queues, new Set(queues), admission, machine, { slots, hasFixedSlots: false, ...caps });
   return {
     admission,
-    lanes,
+    queues,
     reasons: () => claimer.queueReports.map(({ reason }) => reason),
     /** Reports 100 ms of one task, with the shares of it that went to its thread and to other threads or processes. */
-    measure(id, { thread = 0, elsewhere, ...rest }) {
+    measure(id, { thread = 0, offThread, ...rest }) {
       now += 100;
-      const usage = { activeMs: 100, threadMs: 100 * thread, elsewhereMs: elsewhere && 100 * elsewhere, ended: 0 };
-      admission.limiter(lanes[id]).recordUsage({ ...usage, ...rest });
+      const usage = { activeMs: 100, threadMs: 100 * thread, offThreadMs: offThread && 100 * offThread, endedCount: 0 };
+      admission.limiter(queues[id]).recordUsage({ ...usage, ...rest });
     },
     fill() {
-      const heads = lanes.map(({ id }) => ({ queueId: id, rank: id, isLimited: false }));
+      const heads = queues.map(({ id }) => ({ queueId: id, rank: id, isLimited: false }));
       for (const { queueId, count } of claimer.chooseClaims(emptyChanges(), heads, { slots, heldBytes: 0, stuckCores: 0 })) {
-        lanes[queueId].inFlight += count;
-        for (let left = count; left > 0; left--) admission.limiter(lanes[queueId]).begin();
+        queues[queueId].inFlight += count;
+        for (let left = count; left > 0; left--) admission.limiter(queues[queueId]).begin();
       }
-      return lanes.map(({ inFlight }) => inFlight);
+      return queues.map(({ inFlight }) => inFlight);
     },
   };
 }
@@ -55,14 +55,14 @@ describe("cores", () => {
 
   test("a command counts for the cores that it uses", () => {
     const { fill, measure } = node([{ via: "command" }], { slots: 8 });
-    measure(0, { elsewhere: 4 });
+    measure(0, { offThread: 4 });
     expect(fill()).toEqual([2]);
   });
 
   test("commands that wait for a core are not taken for commands that wait", () => {
     const { fill, measure, admission } = node([{ via: "command" }]);
     admission.isSaturated = true;
-    for (let look = 0; look < 20; look++) measure(0, { elsewhere: 0.3 });
+    for (let look = 0; look < 20; look++) measure(0, { offThread: 0.3 });
     expect(fill()).toEqual([4]);
   });
 
@@ -80,22 +80,22 @@ describe("cores", () => {
   });
 
   test.each([0.1, 2, 10])("tasks that wait go on behind computations of %d ms that take all the room", (ms) => {
-    const { fill, measure, lanes, admission } = node([{}, {}], { slots: 2 });
-    measure(0, { thread: 1, ended: 100 / ms });
-    lanes[0].inFlight = admission.limiter(lanes[0]).inFlight = Math.ceil(2 / admission.limiter(lanes[0]).estimate.cores);
+    const { fill, measure, queues, admission } = node([{}, {}], { slots: 2 });
+    measure(0, { thread: 1, endedCount: 100 / ms });
+    queues[0].inFlight = admission.limiter(queues[0]).inFlight = Math.ceil(2 / admission.limiter(queues[0]).estimate.cores);
     measure(1, { thread: 0.001 });
     expect(fill()[1]).toBe(16);
   });
 
   test("a task that was seen to wait in an earlier run needs no slot to itself", () => {
-    const lesson = { cores: 0.001, thread: 0.001, bytes: 0, limit: 10, tight: false };
-    expect(node([{}], { lessons: [["0", lesson]] }).fill()).toEqual([16]);
-    expect(node([{}], { lessons: [["0", { ...lesson, cores: 1, thread: 1 }]] }).fill()).toEqual([4]);
+    const profile = { cores: 0.001, thread: 0.001, peakBytesSum: 0, limit: 10, tight: false };
+    expect(node([{}], { profiles: [["0", profile]] }).fill()).toEqual([16]);
+    expect(node([{}], { profiles: [["0", { ...profile, cores: 1, thread: 1 }]] }).fill()).toEqual([4]);
   });
 
   test("among many names that all waited, the next are taken to wait too, until one computes", () => {
-    const { measure, admission, lanes } = node(Array(100).fill({}));
-    const next = () => admission.limiter(lanes[99]).estimate.cores;
+    const { measure, admission, queues } = node(Array(100).fill({}));
+    const next = () => admission.limiter(queues[99]).estimate.cores;
     for (let id = 0; id < 16; id++) measure(id, {});
     expect(next()).toBe(1);
     for (let id = 16; id < 60; id++) measure(id, {});
@@ -106,13 +106,13 @@ describe("cores", () => {
 
   test("a function that opens a connection starts as gently as http does", () => {
     const { fill, measure } = node([{}, { via: "http" }]);
-    measure(0, { calls: true });
+    measure(0, { opensConnections: true });
     expect(fill().reduce((a, b) => a + b)).toBeLessThan(10);
   });
 
   test("a reservation that does not fit yet is not overtaken, and one that never fits runs alone", () => {
-    const { fill, lanes } = node([{ resources: { cpus: 3 } }, {}]);
-    lanes[1].inFlight = 2;
+    const { fill, queues } = node([{ resources: { cpus: 3 } }, {}]);
+    queues[1].inFlight = 2;
     expect(fill()).toEqual([0, 2]);
     expect(node([{ resources: { cpus: 64 } }, {}]).fill()).toEqual([1, 0]);
   });
@@ -131,8 +131,8 @@ describe("memory", () => {
     const { fill, measure, reasons } = node([{ via: "command" }], { freeBytes: 1900 * MB });
     expect(fill()).toEqual([1]);
     expect(reasons()[0]).toMatch(/^none has ended yet, so 2.* of memory is kept for each/);
-    measure(0, { elsewhere: 1, mostBytes: 1000 * MB });
-    measure(0, { elsewhere: 1, mostBytes: 1000 * MB });
+    measure(0, { offThread: 1, peakBytesMax: 1000 * MB });
+    measure(0, { offThread: 1, peakBytesMax: 1000 * MB });
     expect(fill()).toEqual([1]);
     expect(reasons()[0]).toMatch(/^each takes .* of memory, and no more fit/);
   });
@@ -141,15 +141,15 @@ describe("memory", () => {
     const { fill, measure } = node([{}], { freeBytes: 1900 * MB });
     fill();
     for (let mb = 70; mb < 1100; mb += 10) {
-      measure(0, { thread, mostBytes: (mb < 400 ? mb : mb - (mb % 40)) * MB });
+      measure(0, { thread, peakBytesMax: (mb < 400 ? mb : mb - (mb % 40)) * MB });
       expect(fill(), `at ${mb} MB`).toEqual([1]);
     }
   });
 
   test("a smaller task counts in full from its first end, also while the next ones reuse its memory", () => {
     const { fill, measure } = node([{}], { freeBytes: 500 * MB });
-    measure(0, { ended: 1, bytes: 60 * MB, mostBytes: 60 * MB });
-    measure(0, { ended: 4 });
+    measure(0, { endedCount: 1, peakBytesSum: 60 * MB, peakBytesMax: 60 * MB });
+    measure(0, { endedCount: 4 });
     expect(fill()).toEqual([8]);
   });
 
@@ -170,7 +170,7 @@ describe("memory", () => {
           const steps = kinds.map(([mb, said]) => (said ? { resources: { memoryBytes: mb * MB } } : {}));
           const { fill, measure } = node(steps, { [own ? "memoryBytes" : "freeBytes"]: free * MB });
           kinds.forEach(([mb, said], id) =>
-            measure(id, { ended: 1, bytes: said ? 0 : mb * MB, mostBytes: said ? 0 : mb * MB }),
+            measure(id, { endedCount: 1, peakBytesSum: said ? 0 : mb * MB, peakBytesMax: said ? 0 : mb * MB }),
           );
           fill();
           const counts = fill();
@@ -193,10 +193,10 @@ test.each([
   ],
   [outcomeOfError(Object.assign(new Error("Bad Gateway"), { status: 502 })), "calls timed out or found the service down"],
 ])("the reason for a limit follows from how calls ended: %#", (outcome, reason) => {
-  const { admission, lanes, fill, reasons } = node([{ via: "http" }]);
-  const valve = admission.limiter(lanes[0]);
-  const passes = Array.from({ length: valve.estimateWithLimit.limit }, () => valve.begin());
-  for (const pass of passes) valve.end(pass, { outcome, ms: 0 });
+  const { admission, queues, fill, reasons } = node([{ via: "http" }]);
+  const limiter = admission.limiter(queues[0]);
+  const grants = Array.from({ length: limiter.estimateWithLimit.limit }, () => limiter.begin());
+  for (const grant of grants) limiter.end(grant, { outcome, ms: 0 });
   fill();
   expect(reasons()).toEqual([reason]);
 });

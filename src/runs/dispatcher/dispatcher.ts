@@ -14,7 +14,7 @@ import type { Admission } from "../../admission/admission.ts";
 import { prefetch } from "../../admission/resource-estimator.ts";
 import { Fetcher } from "./fetcher.ts";
 import { JobClaimer, type NodeCaps } from "./job-claimer.ts";
-import { isHaltedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
+import { isStoppedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
 import type { MachineMonitor } from "../../admission/machine.ts";
 import { WorkerPool } from "./worker-pool.ts";
 import type { WorkerHealth } from "./worker-health.ts";
@@ -75,14 +75,14 @@ export class Dispatcher {
   #hasNoRoom = false;
   #ticker: NodeJS.Timeout | undefined;
   /** The orders already passed on to the slots, by run. */
-  #sentHalts = new Map<number, boolean>();
+  #sentStops = new Map<number, boolean>();
 
   constructor(options: DispatcherOptions) {
     this.#options = options;
-    this.#queues = new Map(options.queues.map((lane) => [lane.id, lane]));
+    this.#queues = new Map(options.queues.map((queue) => [queue.id, queue]));
     this.#fetcher = new Fetcher(options.runs);
     this.claimer = new JobClaimer(options.queues, this.#activeQueues, options.admission, options.machine, options.caps);
-    const bySignature = new Map(options.queues.map((lane) => [lane.signature, lane]));
+    const bySignature = new Map(options.queues.map((queue) => [queue.signature, queue]));
     this.workers = new WorkerPool(
       options.firstWorker,
       options.admission,
@@ -119,10 +119,10 @@ export class Dispatcher {
     if (this.workers.stuckCores > 0) return false;
     if (!this.#isClaiming || this.#finished.some(({ result }) => result.outcome.kind !== "done")) return false;
     let queuedMs = 0;
-    for (const lane of this.#activeQueues) {
-      const { prefetchMs } = this.#options.admission.limiter(lane).estimate;
+    for (const queue of this.#activeQueues) {
+      const { prefetchMs } = this.#options.admission.limiter(queue).estimate;
       if (!prefetchMs) return false;
-      queuedMs += prefetchMs * Math.max(0, lane.inFlight - this.workers.slots);
+      queuedMs += prefetchMs * Math.max(0, queue.inFlight - this.workers.slots);
     }
     return queuedMs > (this.workers.slots * prefetch.ms) / 3;
   }
@@ -142,8 +142,8 @@ export class Dispatcher {
   }
 
   /** Even with no slot, since what it sees waiting is what the controller sizes the pool by. */
-  servesQueue(lane: number): boolean {
-    return this.#queues.has(lane);
+  servesQueue(queueId: number): boolean {
+    return this.#queues.has(queueId);
   }
 
   /** What has ended or was logged since the last call. */
@@ -174,36 +174,36 @@ export class Dispatcher {
   /** The jobs' claims are committed. `halts` are all that stand for the jobs it holds. */
   acceptJobs(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
     for (const job of jobs) {
-      const lane = this.#queues.get(job.queueId)!;
+      const queue = this.#queues.get(job.queueId)!;
       const { spec, args } = job.decoded ?? decodeJobBody(job.body);
       const task: ClaimedTask = {
         job,
-        queue: lane,
+        queue,
         spec,
         args,
-        signature: lane.signature,
+        signature: queue.signature,
         part: job.part,
         body: job.body,
-        timeoutMs: timeoutOf(lane),
-        hasResultToUndo: hasResultToUndo({ step: lane.step, spec }),
-        grant: this.#options.admission.limiter(lane).begin(isAuxiliary(spec)),
+        timeoutMs: timeoutOf(queue),
+        hasResultToUndo: hasResultToUndo({ step: queue.step, spec }),
+        grant: this.#options.admission.limiter(queue).begin(isAuxiliary(spec)),
       };
-      lane.inFlight++;
+      queue.inFlight++;
       this.#inFlight++;
       if (this.#isAtMostOnce(job)) this.#atMostOnce++;
-      this.#activeQueues.add(lane);
+      this.#activeQueues.add(queue);
       (spec.fetchBytes ? this.#unfetched : this.#unassigned).push(task);
     }
     if (jobs.length > 0) this.#startTicker();
-    for (const halt of stopRequests) {
-      const { run, abort } = halt;
-      const ofRun = (task: ClaimedTask): boolean => isHaltedBy(halt, task);
+    for (const request of stopRequests) {
+      const { run, abort } = request;
+      const ofRun = (task: ClaimedTask): boolean => isStoppedBy(request, task);
       this.#release(ofRun);
-      if (this.#sentHalts.get(run) === abort) continue;
+      if (this.#sentStops.get(run) === abort) continue;
       const stop = abort ? { reason: cancelReason, undoWaitMs: this.#options.undoWaitMs } : {};
       for (const worker of this.workers.all) worker.recall(ofRun, stop);
     }
-    this.#sentHalts = new Map(stopRequests.map(({ run, abort }) => [run, abort]));
+    this.#sentStops = new Map(stopRequests.map(({ run, abort }) => [run, abort]));
     if (!this.#isClaiming || this.workers.slots === 0) this.#release(() => true);
     this.#startTasks();
   }
@@ -223,8 +223,8 @@ export class Dispatcher {
     this.claimer.backlog = "none";
   }
 
-  #isAtMostOnce({ queueId: lane }: Job): boolean {
-    return this.#queues.get(lane)!.step.effect === "at-most-once";
+  #isAtMostOnce({ queueId }: Job): boolean {
+    return this.#queues.get(queueId)!.step.effect === "at-most-once";
   }
 
   /** A node that cannot start workers claims only for those that it still has. */
@@ -246,19 +246,19 @@ export class Dispatcher {
     admission.isSaturated = machine.isSaturated;
     this.workers.measureFirstTasks(tickMs);
     if (!this.claimer.pinned) {
-      for (const lane of this.#activeQueues) this.#releaseExcess(lane);
+      for (const queue of this.#activeQueues) this.#releaseExcess(queue);
       this.workers.checkStuck(performance.now());
     }
     if (this.claimer.backlog !== "none") wake();
   }
 
   /** Tasks that were claimed as light and turn out to compute go back, where other slots and nodes can have them. */
-  #releaseExcess(lane: TaskQueue): void {
-    const { isHeavy, threadShare } = this.#options.admission.limiter(lane).estimate;
-    if (!isHeavy || lane.step.resources?.cpus) return;
-    const ofQueue = (task: ClaimedTask): boolean => task.queue === lane;
-    if (lane.inFlight * threadShare > 2 * (this.workers.slots + 1)) this.#release(ofQueue);
-    this.workers.recallExcess(lane);
+  #releaseExcess(queue: TaskQueue): void {
+    const { isHeavy, threadShare } = this.#options.admission.limiter(queue).estimate;
+    if (!isHeavy || queue.step.resources?.cpus) return;
+    const ofQueue = (task: ClaimedTask): boolean => task.queue === queue;
+    if (queue.inFlight * threadShare > 2 * (this.workers.slots + 1)) this.#release(ofQueue);
+    this.workers.recallExcess(queue);
   }
 
   #release(isChosen: (task: ClaimedTask) => boolean): void {
@@ -303,14 +303,14 @@ export class Dispatcher {
   }
 
   #onEnd(task: ClaimedTask, result: AttemptResult): void {
-    const { job, queue: lane, spec, args, body } = task;
-    this.#options.admission.limiter(lane).end(task.grant, result);
-    if (--lane.inFlight === 0) this.#activeQueues.delete(lane);
+    const { job, queue, spec, args, body } = task;
+    this.#options.admission.limiter(queue).end(task.grant, result);
+    if (--queue.inFlight === 0) this.#activeQueues.delete(queue);
     this.#inFlight--;
     if (body !== job.body) this.#inputBytes -= body.length;
     if (result.outcome.kind === "returned" && result.outcome.unknown) {
       this.#options.notice(
-        `"${lane.step.name}" is no longer in the workflow's file as it was; restart to load the change`,
+        `"${queue.step.name}" is no longer in the workflow's file as it was; restart to load the change`,
       );
     }
     if (this.#logTails.size > 0) this.#storeLogTail(task);

@@ -2,8 +2,8 @@ import type { Changes, Claim, QueueHead } from "../../store/batch.ts";
 import { reportedQueuesMax, type TaskQueueReport } from "../../store/cluster.ts";
 import type { NewJob } from "../../store/records.ts";
 import { limits } from "../../values/limits.ts";
-import type { Admission, Valve } from "../../admission/admission.ts";
-import { allocate, coresKind, type ResourceAmounts, type Bottleneck, type QueueOffer, type ResourcesInUse } from "../../admission/allocate.ts";
+import type { Admission, TaskLimiter } from "../../admission/admission.ts";
+import { allocate, coresKind, type ResourceAmounts, type AdmissionBottleneck, type QueueOffer, type ResourcesInUse } from "../../admission/allocate.ts";
 import { Budget, coresLeft, inFlightMax } from "../../admission/budget.ts";
 import type { TaskQueue } from "./task-queues.ts";
 import type { MachineMonitor } from "../../admission/machine.ts";
@@ -30,7 +30,7 @@ export interface NodeLoad {
   atMostOnce: number;
 }
 
-type JobOffer = QueueOffer & { queue: TaskQueue; limiter: Valve; jobs?: NewJob[]; isLimited?: boolean };
+type JobOffer = QueueOffer & { queue: TaskQueue; limiter: TaskLimiter; jobs?: NewJob[]; isLimited?: boolean };
 
 /** A reading of the memory serves this long, unless memory is what tasks are waiting for. */
 const readingTtlMs = { usual: 100, tight: 5 };
@@ -54,12 +54,12 @@ export class JobClaimer {
   #inDoubtShare = 0;
   #heads: readonly QueueHead[] = [];
   /** The lanes in which work was left at the last choice, and why. */
-  readonly #bottlenecks = new Map<TaskQueue, Bottleneck>();
+  readonly #bottlenecks = new Map<TaskQueue, AdmissionBottleneck>();
   #busy = { since: performance.now(), at: 0, slots: 0, slotMs: 0 };
 
   /** `active` are the lanes with jobs in flight. */
   constructor(queues: TaskQueue[], activeQueues: ReadonlySet<TaskQueue>, admission: Admission, machine: MachineMonitor, caps: NodeCaps) {
-    this.#queues = new Map(queues.map((lane) => [lane.id, lane]));
+    this.#queues = new Map(queues.map((queue) => [queue.id, queue]));
     this.#activeQueues = activeQueues;
     this.#admission = admission;
     this.#machine = machine;
@@ -83,12 +83,12 @@ export class JobClaimer {
     const allocations = allocate(offers, this.#available(used, load, now), used, inDoubtMax - load.atMostOnce);
     const claims: Claim[] = [];
     for (const offer of offers.sort((a, b) => a.rank - b.rank)) {
-      const { jobs, queue: lane, limiter, isLimited } = offer;
+      const { jobs, queue, limiter, isLimited } = offer;
       const { count, bottleneck } = allocations.get(offer)!;
       if (jobs) for (const job of jobs.slice(0, count)) job.claimed = true;
-      else if (count > 0) claims.push({ queueId: lane.id, isLimited: isLimited!, count });
+      else if (count > 0) claims.push({ queueId: queue.id, isLimited: isLimited!, count });
       if (!bottleneck) continue;
-      this.#bottlenecks.set(lane, bottleneck);
+      this.#bottlenecks.set(queue, bottleneck);
       const isFull = bottleneck !== "limiter" || limiter.inFlight >= limiter.limits.max;
       if (count === 0 && isFull) this.backlog = "needs slots";
       else if (this.backlog === "none") this.backlog = "some";
@@ -108,17 +108,17 @@ export class JobClaimer {
 
   /** The lanes whose waiting jobs more slots could run: not those that a limit or a service holds back. */
   get runnableQueues(): number[] {
-    const open = this.#heads.filter(({ queueId: id, isLimited }) => {
-      const lane = this.#queues.get(id);
-      return lane && !isLimited && !this.#admission.limiter(lane).lastCut;
+    const runnable = this.#heads.filter(({ queueId: id, isLimited }) => {
+      const queue = this.#queues.get(id);
+      return queue && !isLimited && !this.#admission.limiter(queue).lastCut;
     });
-    return open.slice(0, 4 * reportedQueuesMax).map(({ queueId: lane }) => lane);
+    return runnable.slice(0, 4 * reportedQueuesMax).map(({ queueId }) => queueId);
   }
 
   /** It waits to see how much memory a first task takes, and then the next will need a slot. */
   get isMeasuringMemory(): boolean {
-    for (const [lane, bottleneck] of this.#bottlenecks)
-      if (bottleneck === "memory" && !this.#admission.limiter(lane).isMemoryKnown) return true;
+    for (const [queue, bottleneck] of this.#bottlenecks)
+      if (bottleneck === "memory" && !this.#admission.limiter(queue).isMemoryKnown) return true;
     return false;
   }
 
@@ -126,11 +126,11 @@ export class JobClaimer {
   get queueReports(): TaskQueueReport[] {
     const queues = [...new Set([...this.#activeQueues, ...this.#bottlenecks.keys()])].filter(({ step }) => step.verb !== "input");
     const busiest = queues.sort((a, b) => b.inFlight - a.inFlight).slice(0, reportedQueuesMax);
-    return busiest.map((lane) => {
-      const { signature, workflow, task, inFlight } = lane;
-      const limiter = this.#admission.limiter(lane);
+    return busiest.map((queue) => {
+      const { signature, workflow, task, inFlight } = queue;
+      const limiter = this.#admission.limiter(queue);
       const report = { signature, workflow, task, inFlight, queued: limiter.queued || undefined };
-      const bottleneck = this.#bottlenecks.get(lane);
+      const bottleneck = this.#bottlenecks.get(queue);
       if (this.pinned && bottleneck !== "doubt") return { ...report, limit: this.pinned, reason: "that number is pinned" };
       const held = bottleneck !== undefined || undefined;
       const limit = bottleneck && bottleneck !== "limiter" ? inFlight : this.#limitOf(limiter);
@@ -139,7 +139,7 @@ export class JobClaimer {
   }
 
   /** The most that it could have in flight if it had the node to itself. */
-  #limitOf({ limits: { steady }, estimate }: Valve): number {
+  #limitOf({ limits: { steady }, estimate }: TaskLimiter): number {
     const forCores = Math.max(1, Math.round(this.#cores / estimate.cores));
     return Math.min(steady, forCores, this.#caps.inFlightMax ?? inFlightMax);
   }
@@ -150,39 +150,39 @@ export class JobClaimer {
   }
 
   #offers({ jobs, stopRequests }: Changes, heads: readonly QueueHead[]): JobOffer[] {
-    const halting = new Set(stopRequests.map(({ run }) => run));
-    const waitingRanks = new Map(heads.filter((head) => !head.isLimited).map(({ queueId: lane, rank }) => [lane, rank]));
+    const stoppingRuns = new Set(stopRequests.map(({ run }) => run));
+    const waitingRanks = new Map(heads.filter((head) => !head.isLimited).map(({ queueId, rank }) => [queueId, rank]));
     const newJobs = new Map<number, NewJob[]>();
     for (const job of jobs) {
-      if (job.limit || halting.has(job.run) || job.rank > (waitingRanks.get(job.queueId) ?? Infinity)) continue;
+      if (job.limit || stoppingRuns.has(job.run) || job.rank > (waitingRanks.get(job.queueId) ?? Infinity)) continue;
       if (newJobs.has(job.queueId)) newJobs.get(job.queueId)!.push(job);
       else newJobs.set(job.queueId, [job]);
     }
 
     const offers: JobOffer[] = [];
     const offer = (id: number, rest: Pick<JobOffer, "rank" | "available" | "jobs" | "isLimited">): void => {
-      const lane = this.#queues.get(id);
-      if (!lane) return;
-      const limiter = this.#admission.limiter(lane);
+      const queue = this.#queues.get(id);
+      if (!queue) return;
+      const limiter = this.#admission.limiter(queue);
       const { estimateWithLimit: estimate } = limiter;
-      offers.push({ queue: lane, limiter, estimate: this.pinned ? { ...estimate, limit: Infinity } : estimate, ...rest });
+      offers.push({ queue, limiter, estimate: this.pinned ? { ...estimate, limit: Infinity } : estimate, ...rest });
     };
-    for (const [lane, queueJobs] of newJobs)
-      offer(lane, { rank: queueJobs.sort((a, b) => a.rank - b.rank)[0]!.rank, available: queueJobs.length, jobs: queueJobs });
-    for (const { queueId: lane, rank, isLimited } of heads) offer(lane, { rank, available: Infinity, isLimited });
+    for (const [queueId, queueJobs] of newJobs)
+      offer(queueId, { rank: queueJobs.sort((a, b) => a.rank - b.rank)[0]!.rank, available: queueJobs.length, jobs: queueJobs });
+    for (const { queueId, rank, isLimited } of heads) offer(queueId, { rank, available: Infinity, isLimited });
     return offers;
   }
 
   #inUse(): ResourcesInUse {
     const used: ResourcesInUse = { computeCores: this.#stuckCores, ioCores: 0, bytes: 0, tasks: 0, coresByWorkflow: new Map() };
-    for (const lane of this.#activeQueues) {
-      const limiter = this.#admission.limiter(lane);
+    for (const queue of this.#activeQueues) {
+      const limiter = this.#admission.limiter(queue);
       const { estimate } = limiter;
-      const cores = lane.inFlight * estimate.cores;
-      used[coresKind(lane, estimate)] += cores;
-      used.bytes += limiter.reservedBytes(lane.inFlight);
-      used.tasks += lane.inFlight;
-      used.coresByWorkflow.set(lane.workflow, (used.coresByWorkflow.get(lane.workflow) ?? 0) + cores);
+      const cores = queue.inFlight * estimate.cores;
+      used[coresKind(queue, estimate)] += cores;
+      used.bytes += limiter.reservedBytes(queue.inFlight);
+      used.tasks += queue.inFlight;
+      used.coresByWorkflow.set(queue.workflow, (used.coresByWorkflow.get(queue.workflow) ?? 0) + cores);
     }
     return used;
   }
@@ -208,8 +208,8 @@ export class JobClaimer {
     const taskShare = tasks / (this.pinned ?? this.#caps.inFlightMax ?? inFlightMax);
     const memoryShare = bytes / (bytes + Math.max(0, this.#freeBytes) + 1);
     let limitShare = this.#inDoubtShare;
-    for (const lane of this.pinned ? [] : this.#activeQueues)
-      limitShare = Math.max(limitShare, lane.inFlight / this.#admission.limiter(lane).limits.max);
+    for (const queue of this.pinned ? [] : this.#activeQueues)
+      limitShare = Math.max(limitShare, queue.inFlight / this.#admission.limiter(queue).limits.max);
     busy.slots = Math.max(computeCores + ioCores, this.#caps.slots * Math.max(taskShare, memoryShare, limitShare));
   }
 }

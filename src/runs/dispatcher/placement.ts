@@ -1,5 +1,5 @@
 import type { AttemptSpec } from "../../workflow/attempt.ts";
-import type { Shape } from "../../admission/admission.ts";
+import type { ResourceEstimate } from "../../admission/admission.ts";
 
 /**
  * Tasks share a slot only with their own kind. A heavy one would delay those that wait, large ones could fill a heap
@@ -36,7 +36,7 @@ interface BinsOfKind<T> {
 
 /** `heapBytes` is what a slot's heap can hold. */
 export function needOf(
-  { threadShare, isHeavy, bytes, isBrief, isGuess }: Shape,
+  { threadShare, isHeavy, bytes, isBrief, isGuess }: ResourceEstimate,
   heapBytes: number,
   spec?: AttemptSpec,
   isTimed = false,
@@ -60,25 +60,25 @@ export function needOf(
 export function assignTasks<T>(
   tasks: readonly T[],
   bins: WorkerBin<T>[],
-  count: number,
+  slots: number,
   needs: (task: T) => WorkerNeed,
 ): { unassigned: T[]; workersNeeded: number } {
   const unassigned: T[] = [];
-  const open = bins.filter((bin) => !bin.isStuck);
+  const usable = bins.filter((bin) => !bin.isStuck);
   const unmet = new Map<WorkerKind, number>();
-  const vacancies = (kind: WorkerKind): number => {
-    const among = (some: WorkerBin<T>[]): number => some.filter((bin) => bin.kind === kind).length;
+  const freeSlots = (kind: WorkerKind): number => {
+    const countIn = (some: WorkerBin<T>[]): number => some.filter((bin) => bin.kind === kind).length;
     // Tasks that wait need no core, so their slots may be replaced while they are stuck, once each.
-    if (kind === "light") return Math.min(count - among(open), 2 * count - among(bins));
+    if (kind === "light") return Math.min(slots - countIn(usable), 2 * slots - countIn(bins));
     // The memory budget has already bounded the large ones.
-    return (kind === "alone" ? Math.max(4, count) : kind === "large" ? 4 * count : count) - among(bins);
+    return (kind === "alone" ? Math.max(4, slots) : kind === "large" ? 4 * slots : slots) - countIn(bins);
   };
   /** It changes only when a place changes its kind, which is seldom. */
   let cached: BinsOfKind<T> | undefined;
   const binsOfKind = (kind: WorkerKind): BinsOfKind<T> => ({
     kind,
-    bins: kind === "alone" ? [] : open.filter((bin) => bin.kind === kind).slice(0, kind === "large" ? undefined : count),
-    mayGrow: vacancies(kind) > 0,
+    bins: kind === "alone" ? [] : usable.filter((bin) => bin.kind === kind).slice(0, kind === "large" ? undefined : slots),
+    mayGrow: freeSlots(kind) > 0,
   });
   for (const task of tasks) {
     const { kind, load, isBrief, isGuess } = needs(task);
@@ -86,8 +86,8 @@ export function assignTasks<T>(
     const { bins: ofKind, mayGrow } = cached;
     const emptiest = ofKind.reduce<WorkerBin<T> | undefined>((a, b) => (a && a.load <= b.load ? a : b), undefined);
     // Each new name that turns out to wait leaves a light slot behind, and would otherwise cost a process.
-    const surplus = isGuess && vacancies("light") < 0 ? open.findLast((bin) => bin.kind === "light") : undefined;
-    const idle = mayGrow ? (open.find((bin) => !bin.kind) ?? surplus) : undefined;
+    const surplus = isGuess && freeSlots("light") < 0 ? usable.findLast((bin) => bin.kind === "light") : undefined;
+    const idle = mayGrow ? (usable.find((bin) => !bin.kind) ?? surplus) : undefined;
     // Light tasks stay together while they can, since one large message costs less than two small ones.
     const fits = emptiest && emptiest.load + load <= (kind === "light" && !mayGrow ? Infinity : 1);
     const chosen = fits && (kind === "light" || !idle) ? emptiest : idle;
@@ -104,7 +104,7 @@ export function assignTasks<T>(
     chosen.assigned.push([task, isBrief]);
   }
   const workersNeeded = [...unmet].reduce(
-    (sum, [kind, load]) => sum + Math.max(0, Math.min(Math.ceil(load), vacancies(kind))),
+    (sum, [kind, load]) => sum + Math.max(0, Math.min(Math.ceil(load), freeSlots(kind))),
     0,
   );
   return { unassigned, workersNeeded };

@@ -4,7 +4,7 @@ import type { StopRequest } from "../../store/batch.ts";
 import type { Job } from "../../store/records.ts";
 import { queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
-import type { Pass } from "../../admission/admission.ts";
+import type { Grant } from "../../admission/admission.ts";
 
 /** A task that this node has the code and the labels for. */
 export interface TaskQueue {
@@ -25,7 +25,7 @@ export interface ClaimedTask extends WorkerTask {
   queue: TaskQueue;
   spec: AttemptSpec;
   args: readonly Buffer[];
-  grant: Pass;
+  grant: Grant;
 }
 
 export function hasLabels(step: Step, labels: readonly string[]): boolean {
@@ -56,6 +56,6 @@ export function isRepeatable({ queue, spec }: ClaimedTask): boolean {
 }
 
 /** A halt spares undos, and unless it aborts, also the tasks that run again to give an undo its result. */
-export function isHaltedBy({ run, abort }: StopRequest, { job, spec }: Pick<ClaimedTask, "job" | "spec">): boolean {
+export function isStoppedBy({ run, abort }: StopRequest, { job, spec }: Pick<ClaimedTask, "job" | "spec">): boolean {
   return job.run === run && job.step >= 0 && (abort || !spec.forUndo);
 }

@@ -189,10 +189,10 @@ export class WorkerPool {
     if (this.#entries.every(({ worker }) => worker.isRetiring)) this.#idleTimer = void clearInterval(this.#idleTimer);
   }
 
-  #grow(wanted: number): void {
+  #grow(needed: number): void {
     const starting = this.#entries.filter(({ isReady }) => !isReady).length;
     if (this.#health.problem !== undefined || this.#slots === 0) return;
-    for (let more = Math.min(wanted, Math.max(2, this.#slots)) - starting; more > 0; more--) {
+    for (let more = Math.min(needed, Math.max(2, this.#slots)) - starting; more > 0; more--) {
       let entry: PooledWorker;
       try {
         entry = this.#add(this.#health.start());

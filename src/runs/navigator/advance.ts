@@ -3,12 +3,12 @@ import { InputError } from "../../values/errors.ts";
 import { toFailure } from "../../values/failure.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { areAllEarlierDone, isReady } from "../../workflow/readiness.ts";
-import { Arguments, encodeShape, argumentsOf } from "./arguments.ts";
+import { Arguments, resolveHandles, argumentsOf } from "./arguments.ts";
 import { startCall, notifyParent } from "./children.ts";
 import { failTask, failRun, isAdvancing, setRunState, storeFlags } from "./run-state.ts";
 import { startTask, firstMode, scheduleEvent } from "./jobs.ts";
 import { advanceParts } from "./maps.ts";
-import { taskOf, hasValue, isStartable, stepOf, type CachedRun, type RunContext } from "./run.ts";
+import { taskOf, hasValue, isStartable, stepOf, type CachedRun, type RunContext } from "./cached-run.ts";
 import { startUndos, unfinishedUndo } from "./undo.ts";
 import { awaitSignal, startSleep } from "./waits.ts";
 
@@ -68,7 +68,7 @@ function advanceStep(ctx: RunContext, step: number): boolean {
 
 function completeRun(ctx: RunContext): void {
   try {
-    const output = encodeShape(ctx, ctx.run.compiled.graph.output, "the output");
+    const output = resolveHandles(ctx, ctx.run.compiled.graph.output, "the output");
     if (!output) return;
     setRunState(ctx, "completed", output);
     notifyParent(ctx, output);

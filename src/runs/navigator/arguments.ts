@@ -6,7 +6,7 @@ import { pick, type Path } from "../../values/path.ts";
 import { expected } from "../../values/units.ts";
 import { assemble, refsOf, type Ref, type Shape } from "../../workflow/graph.ts";
 import { encodePointer, type ValuePointer } from "../../workflow/attempt.ts";
-import { taskOf, stepOf, progressOf, type CachedRun, type RunContext } from "./run.ts";
+import { taskOf, stepOf, progressOf, type CachedRun, type RunContext } from "./cached-run.ts";
 
 /** A job's arguments as they are collected: small values themselves, and pointers to large ones. */
 export class Arguments {
@@ -79,7 +79,7 @@ export function readRef(run: CachedRun, { step, path }: Ref): unknown {
 }
 
 /** The value that the handles stand for, or undefined if some of it had to be asked for. */
-export function encodeShape(ctx: RunContext, shape: Shape, what: string): Encoded | undefined {
+export function resolveHandles(ctx: RunContext, shape: Shape, what: string): Encoded | undefined {
   if (!ensureValues(ctx, refsOf(shape))) return undefined;
   if ("ref" in shape && shape.ref.path.length === 0) return taskOf(ctx.run, shape.ref.step, WHOLE)!.value;
   const decoded = new Map<number, unknown>();

@@ -1,17 +1,17 @@
 import type { Changes } from "../../store/batch.ts";
 import type { RunHeader, TaskFailure } from "../../store/records.ts";
 import { encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
-import { Arguments, encodeShape, ensureList } from "./arguments.ts";
+import { Arguments, resolveHandles, ensureList } from "./arguments.ts";
 import { childId, continueUndoing, failTask, isAdvancing } from "./run-state.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
 import { decodeMessage, encodeMessage } from "./messages.ts";
-import { awaitsChild, taskOf, moveTask, stepOf, progressOf, type RunContext } from "./run.ts";
+import { awaitsChild, taskOf, moveTask, stepOf, progressOf, type RunContext } from "./cached-run.ts";
 
 /** The input of a call, or undefined if some of it had to be asked for. */
 export function childInputOf(ctx: RunContext, step: number, part: number): Encoded | undefined {
   const { argument, name } = stepOf(ctx.run, step);
   const what = `the input of "${name}"`;
-  if (argument) return encodeShape(ctx, argument, what);
+  if (argument) return resolveHandles(ctx, argument, what);
   return ensureList(ctx, step) ? encode(progressOf(ctx.run, step).elements![part], what) : undefined;
 }
 

@@ -12,7 +12,7 @@ export interface RunInbox {
   finished: FinishedAttempt[];
   events: StoredEvent[];
   /** The body of its start event. */
-  seed?: Buffer;
+  startBody?: Buffer;
   /** What came before all that, if it is set aside and is to be tried again. */
   parked?: StoredEvent[];
 }
@@ -29,7 +29,7 @@ export function groupByRun(events: readonly StoredEvent[], finished: readonly Fi
   for (const event of events) {
     const inbox = inboxOf(event.run);
     inbox.events.push(event);
-    if (event.type === "start") inbox.seed = event.body;
+    if (event.type === "start") inbox.startBody = event.body;
   }
   return inboxes;
 }

@@ -5,7 +5,7 @@ import type { Step } from "../../workflow/graph.ts";
 import { encodeJobBody, type AttemptMode, type AttemptSpec } from "../../workflow/attempt.ts";
 import type { Arguments } from "./arguments.ts";
 import { owedSpecFields } from "./owed-undos.ts";
-import { taskOf, moveTask, stepOf, type RunContext } from "./run.ts";
+import { taskOf, moveTask, stepOf, type RunContext } from "./cached-run.ts";
 
 /** The most parts of one map that are in the queue at a time, and the most that one step starts. */
 export const queuedPartsMax = 4096;
@@ -20,9 +20,9 @@ function rankOf({ run, newestKey }: RunContext, part: number): number {
   return part < queuedPartsMax ? run.key * ranksPerRun + Math.max(part, 0) : newestKey * ranksPerRun + queuedPartsMax;
 }
 
-export function jobLimitOf({ limit }: Step, { mode, gate }: Pick<AttemptSpec, "mode" | "gate">): JobLimit | undefined {
+export function jobLimitOf({ limit }: Step, { mode, gate: precheck }: Pick<AttemptSpec, "mode" | "gate">): JobLimit | undefined {
   if (!limit || mode) return undefined;
-  const { key, cost } = gate ?? { key: limit.key ?? "", cost: limit.cost ?? 1 };
+  const { key, cost } = precheck ?? { key: limit.key ?? "", cost: limit.cost ?? 1 };
   return {
     id: digestNumber(limit.name, key),
     weight: limit.perSecond ? 1 : cost,

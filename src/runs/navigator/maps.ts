@@ -5,7 +5,7 @@ import { limits } from "../../values/limits.ts";
 import { ensureValue, dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { startCall } from "./children.ts";
 import { startTask, firstMode, queuedPartsMax, scheduleEvent } from "./jobs.ts";
-import { isStartable, moveTask, stepOf, progressOf, type RunContext } from "./run.ts";
+import { isStartable, moveTask, stepOf, progressOf, type RunContext } from "./cached-run.ts";
 
 /** Starts more parts of a map or of a call with `each`, or gathers their results. False if a value had to be asked for. */
 export function advanceParts(ctx: RunContext, step: number): boolean {
@@ -40,12 +40,12 @@ function startParts(ctx: RunContext, step: number): void {
 
 function collectResults(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
-  const { partCount: count, parts } = progressOf(run, step);
-  const indexes = Array.from({ length: count! }, (_, part) => part);
+  const { partCount, parts } = progressOf(run, step);
+  const indexes = Array.from({ length: partCount! }, (_, part) => part);
   if (indexes.filter((part) => !ensureValue(ctx, step, part)).length > 0) return false;
   const values = indexes.map((part) => parts[part]!.value!);
   const value = encodeList(stepOf(run, step).batch ? values.flatMap(elementsOf).map(withoutRunMark) : values);
-  moveTask(ctx, step, WHOLE, "done", { count, value });
+  moveTask(ctx, step, WHOLE, "done", { count: partCount, value });
   ctx.bytesLeft -= value.length;
   dropList(run, step);
   return true;

@@ -8,7 +8,7 @@ import { groupBy } from "../../values/group-by.ts";
 import { hasCancel, shouldTryAgain, parkEvents, quarantine, type RunFault } from "./quarantine.ts";
 import { groupByRun, type FinishedAttempt, type RunInbox } from "./inbox.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
-import { compileGraph, restoreRun, dropLargeValues, supplyValue, type CompiledGraph, type CachedRun, type RunContext } from "./run.ts";
+import { compileGraph, restoreRun, dropLargeValues, supplyValue, type CompiledGraph, type CachedRun, type RunContext } from "./cached-run.ts";
 import type { RefusalEvent } from "./refusal.ts";
 import { step, type NavigatorEvent } from "./step.ts";
 
@@ -103,7 +103,7 @@ export class Navigator {
       let run = this.#cache.get(key);
       if (run) this.#evict(run);
       // It was pruned, and these were its last, idle events.
-      else if (!inbox.seed && !loaded) continue;
+      else if (!inbox.startBody && !loaded) continue;
       if (loaded?.row.faultCount && !inbox.parked) {
         parkEvents(changes, inbox);
         continue;
@@ -113,7 +113,7 @@ export class Navigator {
       const lengths = lists.map((list) => list.length);
       try {
         if (!run) {
-          const { header, tasks } = loaded ? { ...loaded, header: toRunRecord(loaded.row) } : decodeStartBody(key, this.#pool, inbox.seed!);
+          const { header, tasks } = loaded ? { ...loaded, header: toRunRecord(loaded.row) } : decodeStartBody(key, this.#pool, inbox.startBody!);
           run = restoreRun(header, this.#graphs.get(header.graph) ?? (await this.#compileGraph(header)), tasks);
         }
         this.#newestKey = Math.max(this.#newestKey, key);
@@ -176,14 +176,14 @@ export class Navigator {
   /** The runs that are neither in the cache nor new. One that is set aside and worth trying gets what is parked. */
   async #loadRuns(inboxes: ReadonlyMap<number, RunInbox>): Promise<Map<number, RunRows>> {
     const keys: number[] = [];
-    for (const [key, { seed }] of inboxes) if (!seed && !this.#cache.has(key)) keys.push(key);
+    for (const [key, { startBody }] of inboxes) if (!startBody && !this.#cache.has(key)) keys.push(key);
     if (keys.length === 0) return new Map();
     const { runs, tasks } = await this.#runs.load(keys);
-    for (const { key, faultCount: aside } of runs) {
+    for (const { key, faultCount } of runs) {
       const inbox = inboxes.get(key)!;
-      if (!aside || !shouldTryAgain(inbox)) continue;
-      const fired = inbox.events.find(({ type }) => type === "fault");
-      inbox.parked = (await this.#runs.parkedEvents(key)).filter(({ id }) => id !== fired?.id);
+      if (!faultCount || !shouldTryAgain(inbox)) continue;
+      const faultEvent = inbox.events.find(({ type }) => type === "fault");
+      inbox.parked = (await this.#runs.parkedEvents(key)).filter(({ id }) => id !== faultEvent?.id);
     }
     const tasksByRun = groupBy(tasks, (task) => task.run);
     return new Map(runs.map((row) => [row.key, { row, tasks: tasksByRun.get(row.key) ?? [] }]));

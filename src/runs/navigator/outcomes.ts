@@ -10,7 +10,7 @@ import { toTaskFailure, failTask, failUndo, isAdvancing, mayRepeatInDoubt } from
 import { enqueue, log, scheduleEvent } from "./jobs.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 import { clearOwedUndo, markUndoOwed } from "./owed-undos.ts";
-import { taskOf, moveTask, stepOf, type CachedRun, type RunContext } from "./run.ts";
+import { taskOf, moveTask, stepOf, type CachedRun, type RunContext } from "./cached-run.ts";
 import { storeUncheckedSignal } from "./waits.ts";
 
 /** An attempt that has ended, with the job that it was made for. */
@@ -63,8 +63,8 @@ function applyOutcome(ctx: RunContext, event: AttemptEvent): void {
       return moveTask(ctx, step, part, state, { attempt: spec.attempt, value, error: spec.error, ms, node });
     }
     case "gate": {
-      const { kind: _, ...gate } = outcome;
-      return queueAgain(ctx, event, { ...spec, mode: undefined, gate }, 0);
+      const { kind: _, ...precheck } = outcome;
+      return queueAgain(ctx, event, { ...spec, mode: undefined, gate: precheck }, 0);
     }
     case "returned":
       return queueAgain(ctx, event, spec, outcome.delayMs ?? 0);

@@ -1,6 +1,6 @@
 // What a step does with a run once the store has refused the run's changes. node/splitter.ts chooses the action.
 import { failRun } from "./run-state.ts";
-import type { RunContext } from "./run.ts";
+import type { RunContext } from "./cached-run.ts";
 
 export interface RefusalEvent {
   action: "fail" | "quarantine";

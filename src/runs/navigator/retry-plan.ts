@@ -5,7 +5,7 @@ import { taskLabel } from "../../workflow/graph.ts";
 import { isAdvancing } from "./run-state.ts";
 import type { RetryMessage } from "./messages.ts";
 import { isUndoOwed } from "./owed-undos.ts";
-import { awaitsChild, taskOf, tasksOf, hasValue, isStartable, stepOf, type CachedRun } from "./run.ts";
+import { awaitsChild, taskOf, tasksOf, hasValue, isStartable, stepOf, type CachedRun } from "./cached-run.ts";
 import { outdatedSteps, undosIn } from "./undo.ts";
 
 export type TaskRef = [step: number, part: number];

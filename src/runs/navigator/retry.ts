@@ -9,7 +9,7 @@ import { startTask, firstMode, log } from "./jobs.ts";
 import { decodeMessage, type RetryMessage } from "./messages.ts";
 import { clearOwedUndo, isUndoOwed } from "./owed-undos.ts";
 import { canRepeat, isInDoubt, planRetry, tasksInDoubt, type TaskRef } from "./retry-plan.ts";
-import { taskOf, hasValue, moveTask, stepOf, markAllDirty, type CachedRun, type RunContext } from "./run.ts";
+import { taskOf, hasValue, moveTask, stepOf, markAllDirty, type CachedRun, type RunContext } from "./cached-run.ts";
 import { resetTask, resetUndoneSteps, reopenUndos } from "./undo.ts";
 import { checkStoredSignals, uncheckedSignals } from "./waits.ts";
 

@@ -3,7 +3,7 @@ import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { Failure } from "../../values/failure.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import { encodeMessage } from "./messages.ts";
-import { awaitsChild, taskOf, tasksOf, moveTask, stepOf, type CachedRun, type RunContext } from "./run.ts";
+import { awaitsChild, taskOf, tasksOf, moveTask, stepOf, type CachedRun, type RunContext } from "./cached-run.ts";
 
 export function isAdvancing({ state }: CachedRun): boolean {
   return state === "running" || state === "in-doubt";
@@ -87,7 +87,7 @@ export function failRun(ctx: RunContext, error: TaskFailure): void {
   if (!isAdvancing(ctx.run)) return;
   ctx.run.stopReason = { error };
   setRunState(ctx, "failing");
-  haltRun(ctx, false);
+  stopRun(ctx, false);
 }
 
 /** Without `abort`, as when its parent fails, its running tasks finish and are stored. */
@@ -97,11 +97,11 @@ export function cancelRun(ctx: RunContext, abort: boolean): void {
   if (!isAdvancing(run) && !(isStopping && abort)) return;
   run.stopReason = { ...run.stopReason, cancelled: true, repeats: abort ? undefined : true };
   setRunState(ctx, "cancelling");
-  haltRun(ctx, abort);
+  stopRun(ctx, abort);
 }
 
 /** Nothing new starts: waits end, children are cancelled and the queue gives back what nobody has claimed. */
-function haltRun(ctx: RunContext, abort: boolean): void {
+function stopRun(ctx: RunContext, abort: boolean): void {
   const { run, changes } = ctx;
   if (run.inFlight > 0) {
     if (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();

@@ -6,7 +6,7 @@ import { cancelRun, setRunState } from "./run-state.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 import { requeue, onAttemptEnd, type AttemptEvent } from "./outcomes.ts";
 import { applyRetry } from "./retry.ts";
-import type { RunContext } from "./run.ts";
+import type { RunContext } from "./cached-run.ts";
 import { reopenUndos } from "./undo.ts";
 import { onSignal, onTimer } from "./waits.ts";
 import { applyRefusal, type RefusalEvent } from "./refusal.ts";

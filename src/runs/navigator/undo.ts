@@ -5,7 +5,7 @@ import { dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { childInputOf } from "./children.ts";
 import { toTaskFailure, childId, continueUndoing } from "./run-state.ts";
 import { startTask, queuedPartsMax } from "./jobs.ts";
-import { taskOf, tasksOf, hasValue, moveTask, stepOf, progressOf, type CachedTaskState, type CachedRun, type RunContext } from "./run.ts";
+import { taskOf, tasksOf, hasValue, moveTask, stepOf, progressOf, type CachedTaskState, type CachedRun, type RunContext } from "./cached-run.ts";
 
 /** Starts the undos whose dependents are all undone. Only called once nothing goes forward any more. */
 export function startUndos(ctx: RunContext): void {

@@ -1,11 +1,11 @@
 import { GIVEN, WHOLE } from "../../store/records.ts";
 import { decode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { formatDuration, parseDuration } from "../../values/units.ts";
-import { Arguments, ensureValue, encodeShape } from "./arguments.ts";
+import { Arguments, ensureValue, resolveHandles } from "./arguments.ts";
 import { failTask, isAdvancing } from "./run-state.ts";
 import { startTask, log, scheduleEvent } from "./jobs.ts";
 import { decodeMessage } from "./messages.ts";
-import { taskOf, hasValue, isStartable, moveTask, stepOf, type CachedRun, type RunContext } from "./run.ts";
+import { taskOf, hasValue, isStartable, moveTask, stepOf, type CachedRun, type RunContext } from "./cached-run.ts";
 
 /** How long an event is put off while an earlier signal is being checked. */
 const checkPauseMs = 200;
@@ -24,7 +24,7 @@ export function startSleep(ctx: RunContext, step: number): boolean {
     return true;
   }
   const what = `the duration of "${name}"`;
-  const encoded = encodeShape(ctx, argument, what);
+  const encoded = resolveHandles(ctx, argument, what);
   if (!encoded) return false;
   const given = decode(encoded);
   const ms = parseDuration(given instanceof Date ? Math.max(0, given.getTime() - ctx.now) : given, what);

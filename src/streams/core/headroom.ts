@@ -1,4 +1,4 @@
-import type { Admission, Valve } from "../../admission/admission.ts";
+import type { Admission, TaskLimiter } from "../../admission/admission.ts";
 import { Budget, type MemoryReading, type BudgetSettings } from "../../admission/budget.ts";
 
 /** What a node's user has set, and what its machine has. */
@@ -24,7 +24,7 @@ export class Headroom {
   }
 
   /** How many more of the valve's tasks fit, by memory and by number. */
-  tasksThatFit(limiter: Valve): { memory: number; tasks: number } {
+  tasksThatFit(limiter: TaskLimiter): { memory: number; tasks: number } {
     const now = performance.now();
     if (now - this.#remaining.at > refreshMs) this.#refresh(now);
     const bytes = nextTaskBytes(limiter);
@@ -32,7 +32,7 @@ export class Headroom {
   }
 
   /** To be told just before one of the valve's tasks begins (1), and just after one has ended (-1). */
-  adjust(limiter: Valve, change: 1 | -1): void {
+  adjust(limiter: TaskLimiter, change: 1 | -1): void {
     this.#remaining.bytes -= change * nextTaskBytes(limiter);
     this.#remaining.tasks -= change;
   }
@@ -50,6 +50,6 @@ export class Headroom {
   }
 }
 
-function nextTaskBytes(limiter: Valve): number {
+function nextTaskBytes(limiter: TaskLimiter): number {
   return limiter.reservedBytes(limiter.inFlight + 1) - limiter.reservedBytes(limiter.inFlight);
 }

@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import type { Pass, Valve } from "../../admission/admission.ts";
+import type { Grant, TaskLimiter } from "../../admission/admission.ts";
 import type { TaskUsage } from "../../worker/protocol.ts";
 import { jobLimitOf } from "../../runs/navigator/jobs.ts";
 import { signature, type Graph, type Step } from "../../workflow/graph.ts";
@@ -14,7 +14,7 @@ import type { PermitQueue, PermitRequest, StreamPermits } from "../permits.ts";
 interface StepQueue extends PermitQueue {
   index: number;
   step: Step;
-  limiter: Valve;
+  limiter: TaskLimiter;
   /** Those that wait for leave, in the order of their coming. */
   requests: Set<GrantRequest>;
   granted: number;
@@ -28,7 +28,7 @@ interface GrantRequest {
   /** The task leaves its processor free. */
   waits: boolean;
   permit?: PermitRequest;
-  grant?: Pass;
+  grant?: Grant;
 }
 
 export type GrantMessage = Extract<ToOwner, { 0: "request" | "waiting" | "release" }>;
@@ -48,7 +48,7 @@ export class TaskGrants {
   /** Those with a line. */
   readonly #nonEmpty = new Set<StepQueue>();
   /** By signature. */
-  readonly #limiters = new Map<string, Valve>();
+  readonly #limiters = new Map<string, TaskLimiter>();
   readonly #permits: StreamPermits;
   readonly #headroom: Headroom;
   readonly #processors: () => readonly ProcessorHandle[];

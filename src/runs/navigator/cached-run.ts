@@ -147,11 +147,11 @@ export function taskOf(run: CachedRun, step: number, part: number): CachedTask |
   return part === WHOLE ? progress?.whole : progress?.parts[part];
 }
 
-export function tasksOf(run: CachedRun, step: number): [part: number, cell: CachedTask][] {
+export function tasksOf(run: CachedRun, step: number): [part: number, task: CachedTask][] {
   const progress = run.progress.get(step);
-  const cells: [number, CachedTask][] = progress?.whole ? [[WHOLE, progress.whole]] : [];
-  progress?.parts.forEach((task, part) => task && cells.push([part, task]));
-  return cells;
+  const tasks: [number, CachedTask][] = progress?.whole ? [[WHOLE, progress.whole]] : [];
+  progress?.parts.forEach((task, part) => task && tasks.push([part, task]));
+  return tasks;
 }
 
 /** Whether the cell stands for a child run that has not reported back. */
