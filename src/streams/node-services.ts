@@ -4,7 +4,7 @@ import type { ResourceBounds } from "./core/headroom.ts";
 import type { LocalHosts } from "./transport/local-hosts.ts";
 import type { Bus } from "./transport/nats/bus.ts";
 import type { OwnerNode } from "./ownership.ts";
-import type { StreamPermits } from "./permits.ts";
+import type { PermitClient } from "./permits.ts";
 import type { NodeOutput } from "./transport/host.ts";
 import type { StreamWorkerPool } from "./transport/worker-pool.ts";
 
@@ -17,7 +17,7 @@ export interface NodeServices extends OwnerNode, NodeOutput {
   graphs: ReadonlyMap<string, Graph>;
   admission: Admission;
   bounds: ResourceBounds;
-  permits: StreamPermits;
+  permits: PermitClient;
   workers: StreamWorkerPool;
   localHosts: LocalHosts;
   bus: Bus | undefined;

@@ -22,7 +22,7 @@ export interface PermitRequest {
 const fairness = { everyMs: 200, pauseMs: 50 };
 
 /** A node's permits for the tasks of its streams. They ride on its batches, so they wait in the same line as runs' tasks. */
-export class StreamPermits {
+export class PermitClient {
   readonly #rows: PermitStore;
   readonly #wake: () => void;
   readonly #serials = new Map<PermitRequest, number>();

@@ -109,9 +109,9 @@ export class StreamReporter {
     const { latency = Infinity } = this.#objective;
     const { p95 = 0, median = 0 } = this.#owner.meter.latency(this.#replanner.steadySince, 20) ?? {};
     if (p95 <= latency) return undefined;
-    const [asked, slow, usual] = [latency, p95, median].map((seconds) => formatDuration(1000 * seconds));
+    const [objectiveText, p95Text, medianText] = [latency, p95, median].map((seconds) => formatDuration(1000 * seconds));
     const cause =
       this.waitReason ?? "some items take longer than the plan's mean times, by their own cost or on a busy machine";
-    return `has a latency of ${slow} (the median is ${usual}), over ${asked}: ${cause}`;
+    return `has a latency of ${p95Text} (the median is ${medianText}), over ${objectiveText}: ${cause}`;
   }
 }

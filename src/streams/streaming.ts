@@ -5,7 +5,7 @@ import { newest } from "../workflow/versions.ts";
 import type { NodeServices } from "./node-services.ts";
 import { LocalHosts } from "./transport/local-hosts.ts";
 import { RemoteProcessors } from "./transport/nats/remote-processors.ts";
-import { StreamPermits } from "./permits.ts";
+import { PermitClient } from "./permits.ts";
 import type { StreamSession, StreamRequest } from "./session.ts";
 import { canServe, labelsOf } from "./transport/node-discovery.ts";
 
@@ -19,7 +19,7 @@ export interface StreamingOptions extends Omit<NodeServices, "permits" | "localH
 
 /** All that a node does for streams: it owns some, and lends processors to those of other nodes. */
 export class Streaming {
-  readonly permits: StreamPermits;
+  readonly permits: PermitClient;
   readonly localHosts: LocalHosts;
   /** Where other nodes can reach it, if it lends. */
   readonly address: string | undefined;
@@ -31,7 +31,7 @@ export class Streaming {
   /** With `lends`, other nodes' streams may have processors here. */
   constructor(options: StreamingOptions, acceptsRemote: boolean) {
     const { store, name, slots, workers, bus, wake, onDemandChange } = options;
-    this.permits = new StreamPermits(store.permits, wake);
+    this.permits = new PermitClient(store.permits, wake);
     this.localHosts = new LocalHosts(name, slots, workers, onDemandChange);
     this.#node = { ...options, permits: this.permits, localHosts: this.localHosts };
     if (!acceptsRemote) return;

@@ -104,10 +104,10 @@ describe("the advice", () => {
 
   test("catches up as fast as its latency allows, with more processors than the floor would take", () => {
     const target = { throughput: 15, latency: 0.1 };
-    const [thrifty, behind] = [target, { ...target, arrivals: 40 }].map((one) => ask(one, machine(7)));
-    expect(thrifty.catchUp.pace).toBeGreaterThan(1.1 * thrifty.pace);
-    expect(behind.catchUp.pace).toBeGreaterThan(1.2 * thrifty.catchUp.pace);
-    expect(Math.max(thrifty.catchUp.latency, behind.catchUp.latency)).toBeLessThan(0.1);
+    const [onTime, behind] = [target, { ...target, arrivals: 40 }].map((one) => ask(one, machine(7)));
+    expect(onTime.catchUp.pace).toBeGreaterThan(1.1 * onTime.pace);
+    expect(behind.catchUp.pace).toBeGreaterThan(1.2 * onTime.catchUp.pace);
+    expect(Math.max(onTime.catchUp.latency, behind.catchUp.latency)).toBeLessThan(0.1);
   });
 
   test("can be abandoned, and its thread then answers the next question", async () => {

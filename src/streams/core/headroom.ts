@@ -39,13 +39,13 @@ export class Headroom {
 
   #refresh(now: number): void {
     const { heldBytes, nodes } = this.#usage();
-    const taken = { computeCores: 0, ioCores: 0, bytes: 0, tasks: 0 };
+    const used = { computeCores: 0, ioCores: 0, bytes: 0, tasks: 0 };
     for (const limiter of this.#admission.limiters) {
-      taken.bytes += limiter.reservedBytes(limiter.inFlight) / nodes;
-      taken.tasks += limiter.inFlight / nodes;
+      used.bytes += limiter.reservedBytes(limiter.inFlight) / nodes;
+      used.tasks += limiter.inFlight / nodes;
     }
     this.#budget.recordMemory(this.#bounds.memory(), heldBytes, now);
-    const { bytes, tasks } = this.#budget.available({ ...this.#bounds, cores: 0, slots: 0 }, taken);
+    const { bytes, tasks } = this.#budget.available({ ...this.#bounds, cores: 0, slots: 0 }, used);
     this.#remaining = { bytes: nodes * bytes, tasks: Math.round(nodes * tasks), at: now };
   }
 }

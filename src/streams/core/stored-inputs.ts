@@ -25,11 +25,11 @@ function withFingerprint(digest: Buffer, value: Encoded): Encoded {
 
 /** The input as the stream stores it. `schema` is undefined if the workflow has none, or if nothing is stored. */
 export function toStoredInput(value: unknown, schema: JsonSchema | undefined): Encoded {
-  const whole = encodeInput(value);
-  if (!schema || !hasFields(value) || inputFailureIn(whole)) return whole;
+  const encoded = encodeInput(value);
+  if (!schema || !hasFields(value) || inputFailureIn(encoded)) return encoded;
   const stripped = stripUnknownFields(schema, value);
-  if (stripped === value && !mayStripMore(schema)) return whole;
-  return withFingerprint(Buffer.from(fingerprint(value)), stripped === value ? whole : encodeInput(stripped));
+  if (stripped === value && !mayStripMore(schema)) return encoded;
+  return withFingerprint(Buffer.from(fingerprint(value)), stripped === value ? encoded : encodeInput(stripped));
 }
 
 /** The value that a processor gets. */

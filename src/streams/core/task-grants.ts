@@ -8,7 +8,7 @@ import type { ProcessorHandle } from "./processor-pool.ts";
 import { Headroom } from "./headroom.ts";
 import type { NodeServices } from "../node-services.ts";
 import type { ToOwner } from "../transport/protocol.ts";
-import type { PermitQueue, PermitRequest, StreamPermits } from "../permits.ts";
+import type { PermitQueue, PermitRequest, PermitClient } from "../permits.ts";
 
 /** The asks for one step. */
 interface StepQueue extends PermitQueue {
@@ -49,7 +49,7 @@ export class TaskGrants {
   readonly #nonEmpty = new Set<StepQueue>();
   /** By signature. */
   readonly #limiters = new Map<string, TaskLimiter>();
-  readonly #permits: StreamPermits;
+  readonly #permits: PermitClient;
   readonly #headroom: Headroom;
   readonly #processors: () => readonly ProcessorHandle[];
   readonly #requests = new WeakMap<ProcessorHandle, Map<number, GrantRequest>>();

@@ -30,9 +30,9 @@ export function nextAttemptOf(step: Step, spec: AttemptSpec, outcome: OutcomeWit
 
 /** For the log. */
 export function describeFailure({ kind, error }: Exclude<OutcomeWithoutResult, { kind: "gate" }>, next: NextAttempt): string {
-  const happened = `${kind}: ${error.name}: ${error.message}`;
-  if ("error" in next || next.spec.mode === "fallback") return happened;
-  return `${happened}; trying again${next.delayMs > 0 ? ` in ${formatDuration(next.delayMs)}` : ""}`;
+  const summary = `${kind}: ${error.name}: ${error.message}`;
+  if ("error" in next || next.spec.mode === "fallback") return summary;
+  return `${summary}; trying again${next.delayMs > 0 ? ` in ${formatDuration(next.delayMs)}` : ""}`;
 }
 
 /** How a task goes on whose last attempt took an earlier processor down. */

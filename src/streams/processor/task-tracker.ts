@@ -52,17 +52,17 @@ export class TaskTracker {
       if (this.#neededByScan[step]) for (const source of this.#links.before[step]!) this.#neededByScan[source] = true;
   }
 
-  assign(layout: number, { plannedSteps: given, isPaced }: ClusterAssignment): void {
+  assign(layout: number, { plannedSteps: assigned, isPaced }: ClusterAssignment): void {
     const plannedSteps = this.#steps.map((): PlannedStep | undefined => undefined);
-    for (const planned of given) plannedSteps[planned.step] = planned;
+    for (const planned of assigned) plannedSteps[planned.step] = planned;
     const followers = this.#links.after.map((steps) => steps.filter((step) => plannedSteps[step]));
     const readerCounts = followers.map(
       (steps, source) => steps.filter((step) => this.#sources[step]!.includes(source)).length,
     );
-    const scans = given.filter(({ step }) => this.#steps[step]!.verb === "scan");
+    const scans = assigned.filter(({ step }) => this.#steps[step]!.verb === "scan");
     const scanQueues = new Map(scans.map(({ step }) => [step, { queue: new Set<ProcessorItem>() }]));
-    const sendsValues = given.some((planned) => planned.sends);
-    this.#programs.set(layout, { plannedSteps, stepCount: given.length, isPaced, sendsValues, followers, readerCounts, scans: scanQueues });
+    const sendsValues = assigned.some((planned) => planned.sends);
+    this.#programs.set(layout, { plannedSteps, stepCount: assigned.length, isPaced, sendsValues, followers, readerCounts, scans: scanQueues });
   }
 
   unassign(layout: number): void {

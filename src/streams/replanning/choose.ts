@@ -147,7 +147,7 @@ function atRate(env: PlanEnvironment, target: PlanTarget, rate: number): PlanCan
     return [1, (latency + Math.max(0, Math.abs(latency - overhead - candidatePlan.latency) - candidatePlan.latency / 25)) / bonus];
   };
   return best(
-    [...found, ...(current ? [current] : [])].map((placement) => assess(env, target, placement, rate)),
+    [...found, ...(current ? [current] : [])].map((placement) => assessAtRate(env, target, placement, rate)),
     scoresOf,
   );
 }
@@ -160,14 +160,14 @@ function withinLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate 
   );
   const candidates = [...found, ...(current ? [current] : [])].flatMap((placement) => {
     const full = Math.min(loadMax * unpacedCandidate(env, placement).capacity, target.rateCap ?? Infinity) / backlogSpeedUp;
-    return [1, 0.7, 0.4].map((share) => assess(env, target, placement, share * full));
+    return [1, 0.7, 0.4].map((share) => assessAtRate(env, target, placement, share * full));
   });
   const within = Math.max(budget, replacementGain * Math.min(...candidates.map(({ latency }) => latency)));
   return best(candidates, ({ pace = 0, latency, isCurrent }) => [Number(latency > within), -pace * (isCurrent ? replacementGain : 1)]);
 }
 
 /** Rehearses the placement at the rate, and finds the highest pace at which its items do not queue. */
-function assess(env: PlanEnvironment, target: PlanTarget, placement: Placement, rate: number): PlanCandidate {
+function assessAtRate(env: PlanEnvironment, target: PlanTarget, placement: Placement, rate: number): PlanCandidate {
   const { graph, overhead, checkpoint } = env;
   checkpoint?.();
   const full = unpacedCandidate(env, placement);

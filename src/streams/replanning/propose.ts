@@ -25,7 +25,7 @@ export function proposePlan({ target, oneNode, allNodes }: PlanningRequest): Pla
   const spanning = allNodes && choosePlan(allNodes, target);
   const linkLimited = spanning && { ...spanning, capacity: Math.min(spanning.capacity, allNodes.linkRateMax) };
   const spansNodes =
-    !!linkLimited && linkLimited.plan.processors > oneNode.processors && beats(linkLimited, local, target, allNodes.current ? 1 : spanningGain);
+    !!linkLimited && linkLimited.plan.processors > oneNode.processors && isBetter(linkLimited, local, target, allNodes.current ? 1 : spanningGain);
   const [candidate, env] = spansNodes ? [linkLimited, allNodes] : [local, oneNode];
   const bottleneck =
     candidate.capacity < (spanning?.capacity ?? 0) && spansNodes ? "the link between the nodes" : describeBottleneck(candidate.plan);
@@ -33,11 +33,11 @@ export function proposePlan({ target, oneNode, allNodes }: PlanningRequest): Pla
     ...candidate,
     spansNodes,
     bottleneck,
-    unmet: meetsObjective(candidate, target) ? undefined : whyUnmet(candidate, env, target, bottleneck),
+    unmet: meetsObjective(candidate, target) ? undefined : describeUnmet(candidate, env, target, bottleneck),
   };
 }
 
-function beats(spanning: PlanCandidate, local: PlanCandidate, target: PlanTarget, gain: number): boolean {
+function isBetter(spanning: PlanCandidate, local: PlanCandidate, target: PlanTarget, gain: number): boolean {
   const rate = target.throughput && Math.max(target.throughput, target.arrivals ?? 0);
   if (meetsObjective(spanning, target) !== meetsObjective(local, target)) return meetsObjective(spanning, target);
   if (rate === undefined && meetsObjective(local, target))
@@ -47,7 +47,7 @@ function beats(spanning: PlanCandidate, local: PlanCandidate, target: PlanTarget
   return !savesProcessors && spanning.latency * gain < local.latency;
 }
 
-function whyUnmet(
+function describeUnmet(
   { capacity, latency, plan }: PlanCandidate,
   { graph, processors, overhead }: PlanEnvironment,
   target: PlanTarget,
