@@ -11,7 +11,7 @@ import { encodeFrame, frameReader } from "../../dist/worker/protocol.js";
 import { workflow } from "../../dist/index.js";
 import { plan, readGraph, UnmetObjective, verify } from "../../dist/planner/index.js";
 import { checkIsPath, describeStore, isPostgres, readPostgresUrl } from "../../dist/store/location.js";
-import { notification, readNotification } from "../../dist/store/postgres/hints.js";
+import { encodeNotification, decodeNotification } from "../../dist/store/postgres/notifier.js";
 import { Link } from "../../dist/streams/transport/nats/link.js";
 import { parseTraceparent } from "../../dist/telemetry/traceparent.js";
 import { readTelemetry } from "../../dist/telemetry/settings.js";
@@ -256,9 +256,9 @@ export const readers: Record<string, Reader> = {
     read: (input) => parseTraceparent(String(input)),
   },
   notification: {
-    samples: [notification("node"), notification("node", { shards: [0, 63], queueIds: [2 ** 47], ended: true })],
+    samples: [encodeNotification("node"), encodeNotification("node", { shards: [0, 63], queueIds: [2 ** 47], ended: true })],
     read(input) {
-      const { shards = [], queueIds = [] } = readNotification(String(input)).hint ?? {};
+      const { shards = [], queueIds = [] } = decodeNotification(String(input)).hint ?? {};
       assert.ok([...shards, ...queueIds].every((number) => typeof number === "number"));
     },
   },

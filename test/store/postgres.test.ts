@@ -1,7 +1,7 @@
 import pg from "pg";
 import { afterAll, beforeAll, expect, inject, onTestFinished, test } from "vitest";
 import { emptyChanges } from "../../src/store/batch.ts";
-import { notification, readNotification } from "../../src/store/postgres/hints.ts";
+import { encodeNotification, decodeNotification } from "../../src/store/postgres/notifier.ts";
 import { inSchema, withVersionedNames } from "../../src/store/postgres/names.ts";
 import { openStore } from "../../src/store/store.ts";
 import { describeWith, postgres, postgresStore } from "../support/needs.ts";
@@ -11,7 +11,7 @@ import { storeContract } from "./contract.ts";
 
 test("a hint comes through a notification as it was sent", () => {
   const hints = [undefined, { shards: [0], queueIds: [] }, { shards: [], queueIds: [2 ** 48, 7], ended: true }];
-  for (const hint of hints) expect(readNotification(notification("me", hint))).toEqual({ sender: "me", hint });
+  for (const hint of hints) expect(decodeNotification(encodeNotification("me", hint))).toEqual({ sender: "me", hint });
 });
 
 describeWith(postgres, "the space on PostgreSQL", () => {

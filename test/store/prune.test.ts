@@ -133,15 +133,15 @@ test.for([
 });
 
 test.for([
-  [{ used: 1000, unused: 5000, room: 1e4, incremental: true }, false, "move"],
-  [{ used: 1000, unused: 5000, room: 1e4, incremental: true, hasNodes: false }, false, "rebuild"],
-  [{ used: 10, unused: 50, room: 5, incremental: true }, false, "move"],
-  [{ used: 10, unused: 50, room: 1e4, incremental: true }, true, "rebuild"],
-  [{ used: 1000, unused: 100, room: 1e4, incremental: true }, true, "nothing"],
-  [{ used: 1000, unused: 100, room: 5, incremental: true }, true, "move"],
-  [{ used: 1000, unused: 5000, room: 1e4, incremental: false }, true, "nothing"],
-  [{ used: 1000, unused: 5000, room: 1e4, incremental: false }, false, "rebuild"],
-  [{ used: 1000, unused: 5000, room: 100, incremental: false }, false, "no room"],
+  [{ used: 1000, unused: 5000, room: 1e4, isIncremental: true }, false, "move"],
+  [{ used: 1000, unused: 5000, room: 1e4, isIncremental: true, hasNodes: false }, false, "rebuild"],
+  [{ used: 10, unused: 50, room: 5, isIncremental: true }, false, "move"],
+  [{ used: 10, unused: 50, room: 1e4, isIncremental: true }, true, "rebuild"],
+  [{ used: 1000, unused: 100, room: 1e4, isIncremental: true }, true, "nothing"],
+  [{ used: 1000, unused: 100, room: 5, isIncremental: true }, true, "move"],
+  [{ used: 1000, unused: 5000, room: 1e4, isIncremental: false }, true, "nothing"],
+  [{ used: 1000, unused: 5000, room: 1e4, isIncremental: false }, false, "rebuild"],
+  [{ used: 1000, unused: 5000, room: 100, isIncremental: false }, false, "no room"],
 ])("a store with the megabytes %j, in the background %s, shrinks by: %s", ([sizes, background, method]) => {
   const [usedBytes, unusedBytes, roomBytes] = [sizes.used, sizes.unused, sizes.room].map((mb) => mb * 2 ** 20);
   expect(chooseShrinkMethod({ hasNodes: true, ...sizes, usedBytes, unusedBytes, roomBytes }, background)).toBe(method);

@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { emptyChanges } from "../../src/store/batch.ts";
 import { openStore } from "../../src/store/store.ts";
-import { claimForHost } from "../../src/store/sqlite/host.ts";
+import { claimForHost } from "../../src/store/sqlite/host-lock.ts";
 import { Database } from "../../src/store/sqlite/database.ts";
 import { project } from "../support/project.ts";
 import { connectSqlite, execSqlite } from "../support/sqlite.ts";

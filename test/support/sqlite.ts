@@ -1,11 +1,11 @@
 // Reads and changes SQLite files behind the engine's back, for tests and benchmarks.
 import { DatabaseSync } from "@photostructure/sqlite";
 import { sqliteFenceFunction } from "../../src/store/migrations/format-2.ts";
-import { Connection } from "../../src/store/sqlite/connection.ts";
+import { SqliteConnection } from "../../src/store/sqlite/connection.ts";
 
 /** The caller closes the connection. */
-export function connectSqlite(path: string): Connection {
-  const db = new Connection(path, 5000);
+export function connectSqlite(path: string): SqliteConnection {
+  const db = new SqliteConnection(path, 5000);
   db.open();
   return db;
 }

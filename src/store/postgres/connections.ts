@@ -5,7 +5,7 @@ import { formatBytes } from "../../values/units.ts";
 import { StoreError } from "../driver.ts";
 import { RefusedError } from "../refused-error.ts";
 import { Connector, socketOf } from "./connector.ts";
-import { codeOf, describe, judge, mayBeTimeLimit, NotReplicated, Silence } from "./errors.ts";
+import { codeOf, describeError, classifyError, mayBeTimeLimit, NotReplicatedError, NoResponseError } from "./errors.ts";
 
 /** A connection that is silent for this long is given up, early enough for a beat to get through on another. */
 const silenceMs = 2000;
@@ -18,7 +18,7 @@ const pauseMs = { first: 25, max: 500 };
  * A session belongs to the role that logged in. Another role, as set by `ALTER ROLE … SET role`, may neither see what
  * the session waits for nor end it, so this statement runs as the login role.
  */
-const evict = `SET LOCAL statement_timeout = 0; SET LOCAL ROLE NONE;
+const terminateStalled = `SET LOCAL statement_timeout = 0; SET LOCAL ROLE NONE;
   SELECT pg_terminate_backend(pid) FROM pg_stat_activity
   WHERE application_name = 'flyball' AND usename = session_user AND datname = current_database()
     AND wait_event_type = 'Client' AND xact_start < clock_timestamp() - interval '3 s'
@@ -28,7 +28,7 @@ const evict = `SET LOCAL statement_timeout = 0; SET LOCAL ROLE NONE;
  * A server notices only when it answers that its client has given up, so calls that wait behind a long lock would pile
  * up until it is full. One that is too old, or on Windows, refuses the setting.
  */
-const checkClient = `SET LOCAL statement_timeout = 0; DO $$ BEGIN SET client_connection_check_interval = '1s';
+const enableClientCheck = `SET LOCAL statement_timeout = 0; DO $$ BEGIN SET client_connection_check_interval = '1s';
   EXCEPTION WHEN invalid_parameter_value OR undefined_object THEN NULL; END $$`;
 
 /**
@@ -38,93 +38,93 @@ const checkClient = `SET LOCAL statement_timeout = 0; DO $$ BEGIN SET client_con
 export const liftTimeouts = `SET LOCAL statement_timeout = 0;
   SELECT set_config('transaction_timeout', '0', true) WHERE current_setting('transaction_timeout', true) <> '0'`;
 
-const lockTimeout = "55P03";
-const waitsMax = 20;
+const lockTimeoutCode = "55P03";
+const conflictsMax = 20;
 /** The server closes the connection on a message of 1 GiB, with no error. */
 const callBytesMax = 1000 * 2 ** 20;
 /**
  * A call of this size counts as refused once it has been interrupted this often on connections that worked, as by a
  * pooler's time limit or a lack of memory. Lower figures would mistake more outages for refusals.
  */
-const large = { bytes: 2 ** 20, interruptionsMax: 8 };
+const largeCall = { bytes: 2 ** 20, interruptionsMax: 8 };
 
 /** `timedOut` says that an earlier try may have run into one of the server's time limits. */
-export type Call<T> = (client: pg.PoolClient, timedOut: boolean) => Promise<T>;
+export type ClientCall<T> = (client: pg.PoolClient, timedOut: boolean) => Promise<T>;
 
 /** Tells of an outage once, however many calls run into it. */
-export class Outage {
+export class OutageReporter {
   readonly location: string;
   readonly #notice: (message: string) => void;
-  #waiting = 0;
+  #waitingCalls = 0;
 
   constructor(location: string, notice: (message: string) => void) {
     this.location = location;
     this.#notice = notice;
   }
 
-  enter(error: unknown): void {
-    if (this.#waiting++ === 0)
-      this.#notice(`the database ${this.location} is not available (${describe(error)}); waiting for it`);
+  beginWait(error: unknown): void {
+    if (this.#waitingCalls++ === 0)
+      this.#notice(`the database ${this.location} is not available (${describeError(error)}); waiting for it`);
   }
 
-  leave(): void {
-    if (--this.#waiting === 0) this.#notice(`the database ${this.location} answers again`);
+  endWait(): void {
+    if (--this.#waitingCalls === 0) this.#notice(`the database ${this.location} answers again`);
   }
 }
 
 /** A few connections, and calls that outlast whatever happens to them. */
-export class Connections {
+export class ConnectionPool {
   readonly #pool: pg.Pool;
   readonly #connector: Connector;
-  readonly #outage: Outage;
+  readonly #outage: OutageReporter;
   readonly #closed = new AbortController();
   /** Connections from before the last silence, or the last refusal to write, are likely to share the fault. */
-  #era = 0;
-  readonly #eras = new WeakMap<pg.PoolClient, number>();
+  #generation = 0;
+  readonly #generations = new WeakMap<pg.PoolClient, number>();
   readonly #unused = new WeakSet<pg.PoolClient>();
 
-  constructor(url: string, max: number, outage: Outage) {
+  constructor(url: string, max: number, outage: OutageReporter) {
     this.#outage = outage;
     this.#connector = new Connector(url);
     this.#pool = new pg.Pool({ Client: this.#connector.Client, max, allowExitOnIdle: true });
     this.#pool
       .on("error", () => {})
       .on("connect", (client) => {
-        this.#eras.set(client, this.#era);
+        this.#generations.set(client, this.#generation);
         this.#unused.add(client);
       });
     setMaxListeners(0, this.#closed.signal);
   }
 
   /** Makes the call until it gets an answer, so it must be safe to repeat. `bytes` is the size of what it sends. */
-  async withRetries<T>(call: Call<T>, bytes = 0): Promise<T> {
+  async withRetries<T>(call: ClientCall<T>, bytes = 0): Promise<T> {
     const { signal } = this.#closed;
     const { location } = this.#outage;
     if (bytes > callBytesMax) throw new RefusedError(location, `${formatBytes(bytes)} is too much for one call`);
     let timedOut = false;
     // The patience doubles with each silence, so that a call which is merely slow does get its answer.
-    for (let failures = 0, silences = 0, waits = 0, interruptions = 0; !signal.aborted;) {
-      let sent = false;
-      const send = (client: pg.PoolClient): Promise<T> => ((sent = true), call(client, timedOut));
+    for (let failures = 0, silences = 0, conflicts = 0, interruptions = 0; !signal.aborted;) {
+      let isSent = false;
+      const send = (client: pg.PoolClient): Promise<T> => ((isSent = true), call(client, timedOut));
       try {
-        const result = await this.once(send, (silenceMs + bytes / bytesPerMs) * 2 ** Math.min(silences, 8));
-        if (failures > 2) this.#outage.leave();
+        const result = await this.tryOnce(send, (silenceMs + bytes / bytesPerMs) * 2 ** Math.min(silences, 8));
+        if (failures > 2) this.#outage.endWait();
         return result;
       } catch (error) {
         if (signal.aborted) break;
-        const verdict = judge(error);
+        const kind = classifyError(error);
         timedOut ||= mayBeTimeLimit(error);
-        if (codeOf(error) === lockTimeout) await this.once((client) => client.query(evict), silenceMs).catch(() => {});
+        if (codeOf(error) === lockTimeoutCode) await this.tryOnce((client) => client.query(terminateStalled), silenceMs).catch(() => {});
         // A lock of ours is soon over. One that lasts, as under VACUUM FULL, is an outage and is told of.
-        if (verdict === "conflict" && ++waits < waitsMax) continue;
-        if (verdict === "interrupted" && sent && bytes > large.bytes) interruptions++;
-        if (verdict === "fatal" || verdict === "refused" || interruptions === large.interruptionsMax) {
-          if (failures > 2) this.#outage.leave();
-          if (verdict !== "fatal") throw new RefusedError(location, describe(error), { cause: error });
-          throw new StoreError(`the database ${location} refused: ${describe(error)}`, { cause: error });
+        if (kind === "conflict" && ++conflicts < conflictsMax) continue;
+        if (kind === "interrupted" && isSent && bytes > largeCall.bytes) interruptions++;
+        if (kind === "fatal" || kind === "refused" || interruptions === largeCall.interruptionsMax) {
+          if (failures > 2) this.#outage.endWait();
+          if (kind !== "fatal") throw new RefusedError(location, describeError(error), { cause: error });
+          throw new StoreError(`the database ${location} refused: ${describeError(error)}`, { cause: error });
         }
-        if (error instanceof Silence) silences++;
-        if (++failures === 3) this.#outage.enter(error);
+        if (error instanceof NoResponseError) silences++;
+        if (++failures === 3) this.#outage.beginWait(error);
         const pause = Math.min(pauseMs.max, pauseMs.first * 2 ** (failures - 1)) * (0.5 + Math.random() / 2);
         await sleep(pause, undefined, { signal }).catch(() => {});
       }
@@ -132,32 +132,32 @@ export class Connections {
     throw new StoreError("the store is closed");
   }
 
-  async once<T>(call: (client: pg.PoolClient) => Promise<T>, maxWaitMs: number): Promise<T> {
+  async tryOnce<T>(call: (client: pg.PoolClient) => Promise<T>, maxWaitMs: number): Promise<T> {
     const client = await this.#connect();
     const socket = socketOf(client);
     let timer: NodeJS.Timeout | undefined;
     let onNotice: (notice: { routine?: string }) => void;
-    const fault = new Promise<never>((_, reject) => {
+    const failure = new Promise<never>((_, reject) => {
       // When its wait for the standby is cancelled, the server reports success with a warning in its own language.
       onNotice = ({ routine }) => {
-        if (routine === "SyncRepWaitForLSN") reject(new NotReplicated("its synchronous standby has not answered"));
+        if (routine === "SyncRepWaitForLSN") reject(new NotReplicatedError("its synchronous standby has not answered"));
       };
-      let heard = socket.bytesRead;
+      let bytesSeen = socket.bytesRead;
       // If it was this process that stood still, the answer may be waiting to be read.
       const check = (): void => {
-        if (socket.bytesRead === heard) reject(new Silence("it does not answer"));
-        heard = socket.bytesRead;
+        if (socket.bytesRead === bytesSeen) reject(new NoResponseError("it does not answer"));
+        bytesSeen = socket.bytesRead;
       };
       timer = setInterval(() => setImmediate(check), maxWaitMs);
     });
     client.on("notice", onNotice!);
     try {
-      if (this.#unused.delete(client)) await Promise.race([client.query(checkClient), fault]);
-      const result = await Promise.race([call(client), fault]);
+      if (this.#unused.delete(client)) await Promise.race([client.query(enableClientCheck), failure]);
+      const result = await Promise.race([call(client), failure]);
       client.release();
       return result;
     } catch (error) {
-      if (error instanceof Silence || codeOf(error) === "25006") this.#era++;
+      if (error instanceof NoResponseError || codeOf(error) === "25006") this.#generation++;
       // Closing it also ends its transaction.
       discard(client);
       throw error;
@@ -173,9 +173,9 @@ export class Connections {
       const client = await this.#connector
         .open(() => this.#pool.connect())
         .catch((error: unknown) => {
-          throw Object.assign(new Error(describe(error)), { code: codeOf(error) });
+          throw Object.assign(new Error(describeError(error)), { code: codeOf(error) });
         });
-      if (this.#eras.get(client) === this.#era) return client;
+      if (this.#generations.get(client) === this.#generation) return client;
       discard(client);
     }
   }

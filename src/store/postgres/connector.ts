@@ -35,11 +35,11 @@ function declinesTls(error: NodeJS.ErrnoException): boolean {
   return /^(ERR_SSL_|EPROTO$)/.test(error.code ?? "") || error.message.includes("SSL connection");
 }
 
-class TlsDeclined extends Error {}
+class TlsDeclinedError extends Error {}
 
-type Callback = (error: Error | null, client?: pg.Client) => void;
+type ConnectCallback = (error: Error | null, client?: pg.Client) => void;
 
-class Client extends pg.Client {
+class PostgresClient extends pg.Client {
   readonly #timeoutMs: number;
   readonly #tlsIsOptional: boolean;
 
@@ -63,7 +63,7 @@ class Client extends pg.Client {
   override connect(callback: unknown): void;
   override connect(callback?: unknown): Promise<pg.Client> | void {
     if (!callback) return this.#connect();
-    this.#connect().then((client) => (callback as Callback)(null, client), callback as Callback);
+    this.#connect().then((client) => (callback as ConnectCallback)(null, client), callback as ConnectCallback);
   }
 
   /** The timeout is kept here, since the pool's own would also count the wait for a free connection. */
@@ -74,7 +74,7 @@ class Client extends pg.Client {
       return await super.connect();
     } catch (error) {
       socketOf(this).destroy();
-      throw this.#tlsIsOptional && declinesTls(error as Error) ? new TlsDeclined("", { cause: error }) : error;
+      throw this.#tlsIsOptional && declinesTls(error as Error) ? new TlsDeclinedError("", { cause: error }) : error;
     } finally {
       clearTimeout(timer);
     }
@@ -103,9 +103,9 @@ export class Connector {
   #plaintextUntil = 0;
 
   constructor(url: string) {
-    const chosen = choosesTls(url);
-    const settings = (): [number, boolean] => [this.#timeoutMs, !chosen && performance.now() >= this.#plaintextUntil];
-    this.Client = class extends Client {
+    const isTlsChosen = choosesTls(url);
+    const settings = (): [number, boolean] => [this.#timeoutMs, !isTlsChosen && performance.now() >= this.#plaintextUntil];
+    this.Client = class extends PostgresClient {
       constructor() {
         super(url, ...settings());
       }
@@ -114,19 +114,19 @@ export class Connector {
 
   /** Calls `connect`, and calls it again without TLS if TLS was optional and the server declined it. */
   async open<T>(connect: () => Promise<T>): Promise<T> {
-    const began = performance.now();
+    const startedAt = performance.now();
     for (let declined: unknown; ;) {
       try {
         const client = await connect();
         this.#timeoutMs = connectMs.min;
         return client;
       } catch (error) {
-        if (error instanceof TlsDeclined) {
+        if (error instanceof TlsDeclinedError) {
           declined = error.cause;
           this.#plaintextUntil = performance.now() + plaintextMs;
           continue;
         }
-        if (performance.now() - began > 0.9 * this.#timeoutMs)
+        if (performance.now() - startedAt > 0.9 * this.#timeoutMs)
           this.#timeoutMs = Math.min(connectMs.max, 2 * this.#timeoutMs);
         if (!(declined instanceof pg.DatabaseError) || declined.message === (error as Error).message) throw error;
         throw new Error(`with TLS: ${declined.message}; without: ${(error as Error).message}`, { cause: error });

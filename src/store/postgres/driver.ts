@@ -7,29 +7,29 @@ import { describeStore, readPostgresUrl } from "../location.ts";
 import type { MigrationPlan } from "../migrations/list.ts";
 import { shardOf, type EventType, type NewRun } from "../records.ts";
 import { startEvent } from "../start-event.ts";
-import { Connections, liftTimeouts, Outage } from "./connections.ts";
+import { ConnectionPool, liftTimeouts, OutageReporter } from "./connections.ts";
 import { batchParameters, encodeBatch, encodeRuns } from "./encode.ts";
-import { describe } from "./errors.ts";
-import { Hints, notification } from "./hints.ts";
-import { isUpToDate, readState } from "./inspect.ts";
+import { describeError } from "./errors.ts";
+import { PostgresNotifier, encodeNotification } from "./notifier.ts";
+import { isUpToDate, readSchemaState } from "./inspect.ts";
 import { scriptFrom } from "./migration-sql.ts";
 import { inSchema, withVersionedNames } from "./names.ts";
 import { setUp } from "./setup.ts";
 
-const commitBatch = `SELECT * FROM flyball.commit_batch(${batchParameters.map((_, at) => `$${at + 1}`).join(", ")})`;
+const commitBatch = `SELECT * FROM flyball.commit_batch(${batchParameters.map((_, index) => `$${index + 1}`).join(", ")})`;
 /** Claims must step over the rows deleted since the last vacuum, and autovacuum looks only once a minute. */
 const vacuumAfterRows = 25_000;
 
 export async function openPostgres(store: string, options: DriverOptions): Promise<Driver> {
   const location = describeStore(store);
   const { url, schema } = readPostgresUrl(store);
-  const driver = new PostgresDriver(url, schema, new Outage(location, options.notice));
+  const driver = new PostgresDriver(url, schema, new OutageReporter(location, options.notice));
   try {
     await driver.setUp(options);
     return driver;
   } catch (error) {
     await driver.close();
-    throw unusable(location, error);
+    throw toOpenError(location, error);
   }
 }
 
@@ -37,31 +37,31 @@ export async function openPostgres(store: string, options: DriverOptions): Promi
 export async function planPostgres(store: string): Promise<MigrationPlan> {
   const location = describeStore(store);
   const { url, schema } = readPostgresUrl(store);
-  const connections = new Connections(url, 1, new Outage(location, () => {}));
+  const connections = new ConnectionPool(url, 1, new OutageReporter(location, () => {}));
   try {
-    const state = await readState(connections, schema, location);
+    const state = await readSchemaState(connections, schema, location);
     return { format: state.format, script: isUpToDate(state) ? [] : scriptFrom(state, schema) };
   } catch (error) {
-    throw unusable(location, error);
+    throw toOpenError(location, error);
   } finally {
     await connections.close();
   }
 }
 
-function unusable(location: string, error: unknown): FlyballError {
+function toOpenError(location: string, error: unknown): FlyballError {
   return error instanceof FlyballError
     ? error
-    : new InputError(`cannot use the database ${location}: ${describe(error)}${adviceOn(error)}`);
+    : new InputError(`cannot use the database ${location}: ${describeError(error)}${adviceFor(error)}`);
 }
 
-function adviceOn(error: unknown): string {
+function adviceFor(error: unknown): string {
   if (!/SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/.test(String((error as NodeJS.ErrnoException).code))) return "";
   return "; add sslrootcert=FILE to the URL, with the certificate of the server's authority";
 }
 
 function bytesOf(params: readonly unknown[]): number {
   return params.reduce<number>(
-    (sum, one) => sum + (Buffer.isBuffer(one) || typeof one === "string" ? one.length : 0),
+    (sum, param) => sum + (Buffer.isBuffer(param) || typeof param === "string" ? param.length : 0),
     0,
   );
 }
@@ -70,15 +70,15 @@ const begin = `BEGIN; ${liftTimeouts};
   SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = '3s'`;
 
 /** Shared SQL over one set of connections. */
-class Session implements Sql {
-  readonly connections: Connections;
+class SqlSession implements Sql {
+  readonly connections: ConnectionPool;
   readonly #translate: (sql: string) => string;
-  readonly #hints: Hints;
+  readonly #notifier: PostgresNotifier;
 
-  constructor(connections: Connections, translate: (sql: string) => string, hints: Hints) {
+  constructor(connections: ConnectionPool, translate: (sql: string) => string, notifier: PostgresNotifier) {
     this.connections = connections;
     this.#translate = translate;
-    this.#hints = hints;
+    this.#notifier = notifier;
   }
 
   query<Row>(...[sql, ...params]: SqlStatement): Promise<Row[]> {
@@ -92,22 +92,22 @@ class Session implements Sql {
   }
 
   async transact(statements: SqlStatement[], { wake, locksLimits }: TransactOptions = {}): Promise<unknown[][]> {
-    const opening = `${begin}; SELECT flyball.be_durable()${locksLimits ? ", flyball.lock_gates()" : ""}`;
-    const notify = wake ? `, pg_notify('flyball.', '${this.#hints.sender}')` : "";
-    const closing = `SELECT flyball.await_standby('${randomUUID()}')${notify}; COMMIT`;
+    const beginSql = `${begin}; SELECT flyball.be_durable()${locksLimits ? ", flyball.lock_gates()" : ""}`;
+    const notify = wake ? `, pg_notify('flyball.', '${this.#notifier.sender}')` : "";
+    const commitSql = `SELECT flyball.await_standby('${randomUUID()}')${notify}; COMMIT`;
     const results = await this.connections.withRetries(async (client) => {
-      await client.query(this.#translate(opening));
+      await client.query(this.#translate(beginSql));
       const rows: unknown[][] = [];
       for (const [sql, ...params] of statements) rows.push((await client.query(this.#translate(sql), params)).rows);
-      await client.query(this.#translate(closing));
+      await client.query(this.#translate(commitSql));
       return rows;
     }, bytesOf(statements.flat()));
-    if (wake) this.#hints.wake();
+    if (wake) this.#notifier.wake();
     return results;
   }
 }
 
-interface Answer {
+interface ReplyRow {
   kind: EventType | "job" | "head" | "gated-head" | "halt" | "shard" | "wake-at" | "now" | "unseen";
   id: number;
   run: number;
@@ -119,32 +119,32 @@ interface Answer {
 
 class PostgresDriver implements Driver {
   readonly location: string;
-  readonly control: Session;
-  readonly #work: Session;
+  readonly control: SqlSession;
+  readonly #main: SqlSession;
   readonly #schema: string;
-  readonly #hints: Hints;
+  readonly #notifier: PostgresNotifier;
   readonly #commits = { sent: 0, answered: 0 };
   #deletedRows = 0;
 
-  constructor(url: string, schema: string, outage: Outage) {
+  constructor(url: string, schema: string, outage: OutageReporter) {
     this.location = outage.location;
     this.#schema = schema;
     // The channel is named by the prefix, which makes it the schema's own.
-    this.#hints = new Hints(url, `${schema}.`, this);
-    const session = (size: number): Session =>
-      new Session(new Connections(url, size, outage), this.#translate, this.#hints);
-    this.#work = session(3);
+    this.#notifier = new PostgresNotifier(url, `${schema}.`, this);
+    const session = (size: number): SqlSession =>
+      new SqlSession(new ConnectionPool(url, size, outage), this.#translate, this.#notifier);
+    this.#main = session(3);
     this.control = session(2);
   }
 
   readonly #translate = (sql: string): string => inSchema(withVersionedNames(sql), this.#schema);
 
   setUp(options: DriverOptions): Promise<void> {
-    return setUp(this.#work.connections, this.#schema, this.location, options);
+    return setUp(this.#main.connections, this.#schema, this.location, options);
   }
 
   query<Row>(...statement: SqlStatement): Promise<Row[]> {
-    return this.#work.query(...statement);
+    return this.#main.query(...statement);
   }
 
   /** The read and the wait are one statement, so no failover can come between them. */
@@ -154,33 +154,33 @@ class PostgresDriver implements Driver {
   }
 
   transact(statements: SqlStatement[], options?: TransactOptions): Promise<unknown[][]> {
-    return this.#work.transact(statements, options);
+    return this.#main.transact(statements, options);
   }
 
   async start(runs: NewRun[]): Promise<string[]> {
     const hint: ChangeHint = { shards: [...new Set(runs.map(({ pool, id }) => shardOf(pool, id)))] };
-    const told = notification(this.#hints.sender, hint);
+    const payload = encodeNotification(this.#notifier.sender, hint);
     const answered = this.#commits.answered;
     const rows = await this.query<{ id: string; run: number | null; event: number }>(
       "SELECT run_id AS id, run_key AS run, event_id AS event FROM flyball.start($1, $2)",
       encodeRuns(runs),
-      told,
+      payload,
     );
     const { run = null, event: id = 0 } = rows[0] ?? {};
     // Unless a commit overlapped with it, no answer can have carried its event.
     if (run !== null && this.#commits.sent === answered) {
       hint.start = { pool: runs[0]!.pool, event: startEvent(id, run, runs[0]!) };
     }
-    this.#hints.wake(hint);
+    this.#notifier.wake(hint);
     return rows.flatMap((row) => (row.run === null ? row.id : []));
   }
 
   async commit(batch: Batch): Promise<BatchReply | null> {
     this.#commits.sent++;
-    const answers = await this.query<Answer>(commitBatch, ...encodeBatch(batch, this.#hints.sender));
+    const rows = await this.query<ReplyRow>(commitBatch, ...encodeBatch(batch, this.#notifier.sender));
     this.#commits.answered++;
     if ((this.#deletedRows += batch.finished.length + batch.consumed.length) > vacuumAfterRows) this.#vacuum();
-    return answers.length > 0 ? toReply(answers, batch) : null;
+    return rows.length > 0 ? toReply(rows, batch) : null;
   }
 
   /** A plain VACUUM returns the empty pages at the end of each table. VACUUM FULL would stop every node, so it is not used. */
@@ -189,30 +189,30 @@ class PostgresDriver implements Driver {
     const tables = ["runs", "tasks", "blobs", "logs", "stream_chunks"].map((table) => `flyball.${table}`);
     const sql = this.#translate(`VACUUM (SKIP_LOCKED) ${tables.join(", ")}`);
     // The rows are deleted already, and autovacuum does later whatever fails here.
-    await this.#work.connections.once((client) => client.query(sql), 600_000).catch(() => {});
+    await this.#main.connections.tryOnce((client) => client.query(sql), 600_000).catch(() => {});
   }
 
   watch(listener: (hint?: ChangeHint) => void): () => void {
-    return this.#hints.watch(listener);
+    return this.#notifier.watch(listener);
   }
 
   async close(): Promise<void> {
-    this.#hints.close();
-    await Promise.all([this.#work.connections.close(), this.control.connections.close()]);
+    this.#notifier.close();
+    await Promise.all([this.#main.connections.close(), this.control.connections.close()]);
   }
 
   #vacuum(): void {
     this.#deletedRows = -Infinity;
     const sql = this.#translate("VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events");
     // It only saves time, so a failure is left to autovacuum.
-    void this.#work.connections
-      .once((client) => client.query(sql), 60_000)
+    void this.#main.connections
+      .tryOnce((client) => client.query(sql), 60_000)
       .catch(() => {})
       .finally(() => (this.#deletedRows = 0));
   }
 }
 
-function toReply(answers: Answer[], batch: Batch): BatchReply {
+function toReply(rows: ReplyRow[], batch: Batch): BatchReply {
   const reply: BatchReply = {
     now: 0,
     version: 0,
@@ -223,7 +223,7 @@ function toReply(answers: Answer[], batch: Batch): BatchReply {
     stopRequests: [],
     wakeAt: null,
   };
-  for (const { kind, id, run, step, part, shard, body } of answers) {
+  for (const { kind, id, run, step, part, shard, body } of rows) {
     if (kind === "job") reply.claimed.push({ run, step, part, shard, queueId: id, body: body! });
     else if (kind === "head" || kind === "gated-head")
       reply.queueHeads.push({ queueId: id, rank: run, isLimited: kind === "gated-head" });

@@ -11,10 +11,10 @@ import {
   type TaskRecord,
 } from "../records.ts";
 import { encodeStartBody } from "../start-event.ts";
-import { declare, encodeRows, type Columns } from "./binary.ts";
-import { notification } from "./hints.ts";
+import { declareRowType, encodeRows, type Columns } from "./binary.ts";
+import { encodeNotification } from "./notifier.ts";
 
-const key: Columns<TaskKey> = {
+const taskKeyColumns: Columns<TaskKey> = {
   run: ["bigint", (row) => row.run],
   step: ["integer", (row) => row.step],
   part: ["integer", (row) => row.part],
@@ -25,10 +25,10 @@ const lists: {
   [Name in Exclude<keyof Batch, "pool" | "lease" | "seq" | "skipPoll">]-?: Columns<NonNullable<Batch[Name]>[number]>;
 } = {
   consumed: { id: ["bigint", (id) => id] },
-  finished: key,
-  blobs: { ...key, value: ["bytea", (blob) => blob.value] },
+  finished: taskKeyColumns,
+  blobs: { ...taskKeyColumns, value: ["bytea", (blob) => blob.value] },
   tasks: {
-    ...key,
+    ...taskKeyColumns,
     state: ["text", (task) => task.state],
     attempt: ["integer", (task) => task.attempt],
     round: ["integer", (task) => task.round],
@@ -50,7 +50,7 @@ const lists: {
     owes_undo: ["integer", (run) => (owesUndo(run) ? 1 : 0)],
   },
   jobs: {
-    ...key,
+    ...taskKeyColumns,
     shard: ["integer", (job) => job.shard],
     lane: ["bigint", (job) => job.queueId],
     rank: ["bigint", (job) => job.rank],
@@ -62,7 +62,7 @@ const lists: {
     body: ["bytea", (job) => job.body],
   },
   events: {
-    ...key,
+    ...taskKeyColumns,
     shard: ["integer", (event) => event.shard],
     delay: ["bigint", (event) => Math.ceil(event.delayMs)],
     to_date: ["boolean", (event) => !!event.waitsForDate],
@@ -96,7 +96,7 @@ const lists: {
   stopRequests: { run: ["bigint", (request) => request.run], abort: ["boolean", (request) => request.abort] },
   timersToDrop: { run: ["bigint", (timer) => timer.run], step: ["integer", (timer) => timer.step] },
   logs: {
-    ...key,
+    ...taskKeyColumns,
     attempt: ["integer", (line) => line.attempt],
     source: ["text", (line) => line.source],
     text: ["text", (line) => line.text.replaceAll("\0", "\ufffd")],
@@ -120,7 +120,7 @@ const sqlNames: Record<string, string> = {
 };
 const sqlName = (name: string): string => sqlNames[name] ?? name;
 
-export const listTypes = names.map((name) => `CREATE TYPE flyball.${sqlName(name)}_row AS ${declare(lists[name])}`);
+export const listTypes = names.map((name) => `CREATE TYPE flyball.${sqlName(name)}_row AS ${declareRowType(lists[name])}`);
 
 const scalarParameters = [
   ...["the_pool bigint", "the_lease bigint", "the_seq bigint"],
@@ -134,8 +134,8 @@ export function encodeBatch(batch: Batch, sender: string): unknown[] {
   const { pool, lease, seq, stopRequests, jobs, claims, shards } = batch;
   const touchesLimits = stopRequests.length > 0 || jobs.some((job) => job.limit) || claims.some((claim) => claim.isLimited);
   const change = changeHintOf(batch);
-  const hint = change === "nothing" ? null : notification(sender, change === "anything" ? undefined : change);
-  const rows = { ...batch, tasks: latest(batch.tasks), blobs: blobsOf(batch) };
+  const hint = change === "nothing" ? null : encodeNotification(sender, change === "anything" ? undefined : change);
+  const rows = { ...batch, tasks: lastRowPerTask(batch.tasks), blobs: blobsOf(batch) };
   return [
     ...[pool, lease, seq, hasWrites(batch), touchesLimits, !!shards, !batch.skipPoll, sender, hint],
     ...names.map((name) => encodeRows(lists[name] as Columns<unknown>, rows[name] ?? [])),
@@ -147,7 +147,7 @@ export function encodeRuns(runs: readonly NewRun[]): Buffer | null {
 }
 
 /** One statement cannot write a row twice. Only a row without a value can be followed by another for its key. */
-function latest(tasks: TaskRecord[]): TaskRecord[] {
+function lastRowPerTask(tasks: TaskRecord[]): TaskRecord[] {
   if (tasks.every(({ value }) => value)) return tasks;
   return [...new Map(tasks.map((task) => [`${task.run}/${task.step}/${task.part}`, task])).values()];
 }

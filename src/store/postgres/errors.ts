@@ -4,10 +4,10 @@ import pg from "pg";
 import { FlyballError, messageOf } from "../../values/errors.ts";
 
 /** The connection has been silent for too long. */
-export class Silence extends Error {}
+export class NoResponseError extends Error {}
 
 /** The primary has committed, but someone ended its wait for the synchronous standby. */
-export class NotReplicated extends Error {}
+export class NotReplicatedError extends Error {}
 
 /**
  * - `conflict`: another transaction was in the way.
@@ -16,11 +16,11 @@ export class NotReplicated extends Error {}
  * - `refused`: the data is at fault. It breaks a constraint, a trigger's check or one of the server's limits.
  * - `fatal`: nothing will work, as when a privilege or a table is missing.
  */
-export type Verdict = "conflict" | "outage" | "interrupted" | "refused" | "fatal";
+export type PostgresErrorKind = "conflict" | "outage" | "interrupted" | "refused" | "fatal";
 
-export function judge(error: unknown): Verdict {
+export function classifyError(error: unknown): PostgresErrorKind {
   if (error instanceof FlyballError || error instanceof TypeError || error instanceof RangeError) return "fatal";
-  if (error instanceof Silence || error instanceof NotReplicated) return "outage";
+  if (error instanceof NoResponseError || error instanceof NotReplicatedError) return "outage";
   // Proxies refuse with codes of their own choosing.
   if (!(error instanceof pg.DatabaseError) || error.severity === "FATAL") return "interrupted";
   const code = error.code ?? "08";
@@ -39,7 +39,7 @@ export function mayBeTimeLimit(error: unknown): boolean {
   return codeOf(error) === "57014" || codeOf(error) === "25P04";
 }
 
-export function describe(error: unknown): string {
+export function describeError(error: unknown): string {
   const message = messageOf(error) || String(codeOf(error));
   // A breaking migration drops the functions and types of all earlier releases.
   if (/^(42883|42704)$/.test(codeOf(error) ?? "") && /v[\da-f]{8}_/.test(message))

@@ -2,10 +2,10 @@
 import type pg from "pg";
 import { InputError } from "../../values/errors.ts";
 import { checkFormat, formatVersion } from "../driver.ts";
-import { liftTimeouts, type Connections } from "./connections.ts";
+import { liftTimeouts, type ConnectionPool } from "./connections.ts";
 import { functionPrefix, inSchema } from "./names.ts";
 
-export interface StoreState {
+export interface SchemaState {
   hasSchema: boolean;
   /** The format is 0 while the schema has no tables. */
   format: number;
@@ -15,30 +15,30 @@ export interface StoreState {
   owner: string;
 }
 
-interface Found extends Omit<StoreState, "format"> {
+interface ServerInfo extends Omit<SchemaState, "format"> {
   version: number;
   encoding: string;
   isolation: string;
   tables: string[];
 }
 
-const inspectMs = 15_000;
+const inspectTimeoutMs = 15_000;
 
-export function isUpToDate({ format, hasFunctions }: StoreState): boolean {
+export function isUpToDate({ format, hasFunctions }: SchemaState): boolean {
   return format >= formatVersion && hasFunctions;
 }
 
-export function readState(connections: Connections, schema: string, location: string): Promise<StoreState> {
-  return connections.once(async (client) => {
+export function readSchemaState(connections: ConnectionPool, schema: string, location: string): Promise<SchemaState> {
+  return connections.tryOnce(async (client) => {
     await client.query(`BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'; ${liftTimeouts}`);
-    const state = await inspect(client, schema, location);
+    const state = await inspectSchema(client, schema, location);
     await client.query("COMMIT");
     return state;
-  }, inspectMs);
+  }, inspectTimeoutMs);
 }
 
-export async function inspect(client: pg.ClientBase, schema: string, location: string): Promise<StoreState> {
-  const { rows } = await client.query<Found>(
+export async function inspectSchema(client: pg.ClientBase, schema: string, location: string): Promise<SchemaState> {
+  const { rows } = await client.query<ServerInfo>(
     `SELECT current_setting('server_version_num')::int AS version, current_setting('server_encoding') AS encoding,
        current_setting('default_transaction_isolation') AS isolation,
        EXISTS (SELECT FROM pg_namespace WHERE nspname = $1) AS "hasSchema",
@@ -63,8 +63,8 @@ export async function inspect(client: pg.ClientBase, schema: string, location: s
   return { hasSchema, hasFunctions, owner, format };
 }
 
-function checkServer(found: Found, location: string): Found {
-  const { version, encoding, isolation } = found;
+function checkServer(info: ServerInfo, location: string): ServerInfo {
+  const { version, encoding, isolation } = info;
   if (version < 150_000)
     throw new InputError(`${location} is PostgreSQL ${Math.floor(version / 10_000)}; Flyball needs 15 or later`);
   if (encoding !== "UTF8" && encoding !== "SQL_ASCII")
@@ -74,5 +74,5 @@ function checkServer(found: Found, location: string): Found {
       `${location} runs transactions as "${isolation}"; set default_transaction_isolation to "read committed" for Flyball's role`,
     );
   }
-  return found;
+  return info;
 }

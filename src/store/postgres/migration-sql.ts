@@ -4,7 +4,7 @@ import { nodeAliveMessage, deadAfterMs } from "../migrations/lease-check.ts";
 import { breaksNodesOf, pendingStatements, staleScriptMessage } from "../migrations/list.ts";
 import { liftTimeouts } from "./connections.ts";
 import { functions } from "./functions/commit.ts";
-import type { StoreState } from "./inspect.ts";
+import type { SchemaState } from "./inspect.ts";
 import { anyFunctionPrefix, inSchema, withVersionedNames } from "./names.ts";
 
 /** The lock keeps nodes from joining, and from renewing their leases, until the migration has ended. */
@@ -36,7 +36,7 @@ export function lockSchema(schema: string): string {
   return `DO $$ BEGIN PERFORM pg_advisory_xact_lock(hashtext('${schema}'), 1); END $$`;
 }
 
-export function statementsFrom({ hasSchema, format, hasFunctions, owner }: StoreState, schema: string): string[] {
+export function statementsFrom({ hasSchema, format, hasFunctions, owner }: SchemaState, schema: string): string[] {
   const breaking = breaksNodesOf(format);
   const changes = [
     ...(format === 1 ? dropFunctionsOfFormat1 : breaking ? [dropFunctions] : []),
@@ -53,7 +53,7 @@ export function statementsFrom({ hasSchema, format, hasFunctions, owner }: Store
 }
 
 /** Returns a whole transaction for psql, which makes the checks that setup.ts makes in code. */
-export function scriptFrom(state: StoreState, schema: string): string[] {
+export function scriptFrom(state: SchemaState, schema: string): string[] {
   const refuseIf = (condition: string, message: string): string =>
     inSchema(`DO $$ BEGIN IF ${condition} THEN RAISE '${message}'; END IF; END $$`, schema);
   // From format 2 on, the key of the table `migrations` refuses a script that has already been run.

@@ -5,32 +5,32 @@ import { InputError } from "../../values/errors.ts";
 import type { DriverOptions } from "../driver.ts";
 import { migrateWhenSafe, selectLeases, type LeaseRow, type LeaseCheck } from "../migrations/lease-check.ts";
 import { breaksNodesOf } from "../migrations/list.ts";
-import { liftTimeouts, type Connections } from "./connections.ts";
-import { judge } from "./errors.ts";
-import { inspect, isUpToDate, readState } from "./inspect.ts";
+import { liftTimeouts, type ConnectionPool } from "./connections.ts";
+import { classifyError } from "./errors.ts";
+import { inspectSchema, isUpToDate, readSchemaState } from "./inspect.ts";
 import { lockNodes, lockSchema, statementsFrom, storeNow } from "./migration-sql.ts";
 import { inSchema } from "./names.ts";
 
 /** A migration is silent for as long as it works on a large table. TCP keep-alive still finds a server that is gone. */
-const migrateMs = 2 ** 31 - 1;
+const migrateTimeoutMs = 2 ** 31 - 1;
 
 export function setUp(
-  connections: Connections,
+  connections: ConnectionPool,
   schema: string,
   location: string,
   { create, notice }: DriverOptions,
 ): Promise<void> {
   return migrateWhenSafe(location, notice, async (leases) => {
-    const state = await readState(connections, schema, location);
+    const state = await readSchemaState(connections, schema, location);
     if (state.format === 0 && !create)
       throw new InputError(
         `there is no store in ${location} yet; the first \`flyball node\` or \`flyball run\` makes it`,
       );
     if (isUpToDate(state)) return state.format;
     return connections
-      .once((client) => migrate(client, schema, location, leases), migrateMs)
+      .tryOnce((client) => migrate(client, schema, location, leases), migrateTimeoutMs)
       .catch((error: unknown) => {
-        if (judge(error) === "conflict") return undefined;
+        if (classifyError(error) === "conflict") return undefined;
         throw error;
       });
   });
@@ -48,7 +48,7 @@ async function migrate(
   await client.query(`BEGIN; SET LOCAL lock_timeout = '2s'; SET LOCAL idle_in_transaction_session_timeout = '5s';
     ${liftTimeouts}`);
   await client.query(lockSchema(schema));
-  const state = await inspect(client, schema, location);
+  const state = await inspectSchema(client, schema, location);
   if (breaksNodesOf(state.format)) {
     await client.query(inSchema(lockNodes, schema));
     const { rows } = await client.query<LeaseRow & { now: number }>(

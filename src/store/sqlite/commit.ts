@@ -2,24 +2,24 @@ import type { Batch, BatchReply } from "../batch.ts";
 import type { Job } from "../records.ts";
 import { claim, jobColumns, readQueueHeads } from "./claims.ts";
 import type { Database } from "./database.ts";
-import { pollEvents } from "./events.ts";
+import { pollEvents } from "./poll-events.ts";
 import { applyWrites } from "./writes.ts";
 
 /** Applies a batch inside the caller's transaction. */
-export function commit(db: Database, batch: Batch, writing: boolean): BatchReply | null {
+export function commit(db: Database, batch: Batch, isWriting: boolean): BatchReply | null {
   const { lease, pool, seq } = batch;
   const last = db.sql<number>("SELECT seq FROM batches WHERE lease = ?").pluck().get(lease);
-  if (last === undefined || (writing && seq !== last && seq !== last + 1)) return null;
+  if (last === undefined || (isWriting && seq !== last && seq !== last + 1)) return null;
   const now = db.now();
 
   let claimed: Job[] = [];
-  if (writing && seq === last) {
+  if (isWriting && seq === last) {
     claimed = db.sql<Job>(`SELECT ${jobColumns} FROM queue WHERE holder = ? AND seq = ?`).all(lease, seq);
-  } else if (writing) {
+  } else if (isWriting) {
     db.sql("UPDATE batches SET seq = ? WHERE lease = ?").run(seq, lease);
     applyWrites(db, batch, now);
     if (batch.shards) holdShards(db, batch, batch.shards);
-    claimed = batch.claims.flatMap((wanted) => claim(db, batch, wanted, now));
+    claimed = batch.claims.flatMap((request) => claim(db, batch, request, now));
   }
 
   if (batch.skipPoll)

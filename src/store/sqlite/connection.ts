@@ -13,10 +13,10 @@ const needsSchema =
  * The library leaves a connection's files open and locked until all its statements are garbage collected. The store is
  * therefore attached to an empty database in memory, because detaching it closes its files at once.
  */
-export class Connection {
+export class SqliteConnection {
   readonly path: string;
   readonly #db: DatabaseSyncInstance;
-  #attached = false;
+  #isAttached = false;
 
   /** Waiting for a lock stops the event loop, so by default a statement fails with SQLITE_BUSY at once. */
   constructor(path: string, lockWaitMs = 0) {
@@ -36,8 +36,8 @@ export class Connection {
 
   /** Opens the file, unless it is open. This reads the file, so it can fail as any statement can. */
   open(): void {
-    if (!this.#attached) this.#db.prepare("ATTACH ? AS store").run(this.path);
-    this.#attached = true;
+    if (!this.#isAttached) this.#db.prepare("ATTACH ? AS store").run(this.path);
+    this.#isAttached = true;
   }
 
   /** Defines an SQL function that does nothing. */
@@ -45,8 +45,8 @@ export class Connection {
     this.#db.function(name, doNothing);
   }
 
-  prepare<Row = unknown>(sql: string): Prepared<Row> {
-    return new Prepared(this.#db.prepare(qualify(sql)));
+  prepare<Row = unknown>(sql: string): PreparedStatement<Row> {
+    return new PreparedStatement(this.#db.prepare(qualify(sql)));
   }
 
   /** Runs one statement that has no parameters. */
@@ -62,7 +62,7 @@ export class Connection {
   close(): void {
     if (!this.#db.isOpen) return;
     if (this.inTransaction) this.#db.exec("ROLLBACK");
-    if (this.#attached) this.#db.exec("DETACH store");
+    if (this.#isAttached) this.#db.exec("DETACH store");
     this.#db.close();
   }
 }
@@ -77,23 +77,23 @@ function qualify(sql: string): string {
 }
 
 /** A prepared statement. A parameter that is `undefined` is bound as NULL. */
-export class Prepared<Row> {
+export class PreparedStatement<Row> {
   readonly #statement: StatementSyncInstance;
   #columns: string[] | undefined;
-  #plucked = false;
+  #isPlucked = false;
 
   constructor(statement: StatementSyncInstance) {
     this.#statement = statement;
   }
 
   /** Whether it returns rows. */
-  get reader(): boolean {
+  get returnsRows(): boolean {
     return this.#names.length > 0;
   }
 
   /** Makes each row the value of its first column, from now on. */
   pluck(): this {
-    this.#plucked = true;
+    this.#isPlucked = true;
     return this;
   }
 
@@ -119,16 +119,16 @@ export class Prepared<Row> {
   }
 
   #toRow(values: unknown[]): Row {
-    if (this.#plucked) return withBuffer(values[0]) as Row;
+    if (this.#isPlucked) return withBuffer(values[0]) as Row;
     const names = this.#names;
     const row: Record<string, unknown> = {};
-    for (let at = 0; at < names.length; at++) row[names[at]!] = withBuffer(values[at]);
+    for (let index = 0; index < names.length; index++) row[names[index]!] = withBuffer(values[index]);
     return row as Row;
   }
 }
 
 function withNulls(params: unknown[]): unknown[] {
-  for (let at = 0; at < params.length; at++) params[at] ??= null;
+  for (let index = 0; index < params.length; index++) params[index] ??= null;
   return params;
 }
 

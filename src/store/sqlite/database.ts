@@ -5,39 +5,39 @@ import { checkFormat, formatVersion, StoreError, type SqlStatement } from "../dr
 import { makePrivateFolder } from "../folders.ts";
 import { sqliteFenceFunction } from "../migrations/format-2.ts";
 import { LeaseCheck } from "../migrations/lease-check.ts";
-import { codeOf, Connection, type Prepared } from "./connection.ts";
+import { codeOf, SqliteConnection, type PreparedStatement } from "./connection.ts";
 import { mayMigrate, migrate, readFormat } from "./migrate.ts";
-import { isOutOfSpace, Reserve } from "./reserve.ts";
+import { isOutOfSpace, DiskReserve } from "./reserve.ts";
 import { isSmall, type FileUsage } from "./shrink.ts";
 
 const walBytesMax = 32 * 2 ** 20;
 const trimWaitMs = { min: 100, max: 400 };
 const trimPauseMsMax = 10_000;
 /** Other writers wait while pages are moved, so the clock is read after each few pages. */
-const moving = { ms: 30, pages: 32 };
+const moveStep = { ms: 30, pages: 32 };
 /** Each size is a statement to prepare and keep, and calls with more rows than the first were no faster. */
 const rowsPerCall = [32, 6, 1];
 
 /** One connection with its prepared statements. Every call returns at once or throws SQLITE_BUSY. */
 export class Database {
   readonly #clock: () => number;
-  #began: number | undefined;
+  #transactionStartedAt: number | undefined;
   #logInode: number | undefined;
   #trimAt = 0;
   #trimFailures = 0;
   /** The size of the database, in pages, for which the reserve was last checked. */
   #reservedForPages = 0;
   #isSetUp = false;
-  readonly #reserve: Reserve;
-  readonly #db: Connection;
-  readonly #prepared = new Map<string, Prepared<unknown>>();
+  readonly #reserve: DiskReserve;
+  readonly #db: SqliteConnection;
+  readonly #prepared = new Map<string, PreparedStatement<unknown>>();
   /** By text, and then by the number of rows that the statement takes. */
-  readonly #preparedForRows = new Map<string, Prepared<unknown>[]>();
+  readonly #preparedForRows = new Map<string, PreparedStatement<unknown>[]>();
 
   constructor(path: string, now: () => number) {
     this.#clock = now;
-    this.#db = new Connection(path);
-    this.#reserve = new Reserve(path);
+    this.#db = new SqliteConnection(path);
+    this.#reserve = new DiskReserve(path);
     this.#db.declareFunction(sqliteFenceFunction);
   }
 
@@ -47,7 +47,7 @@ export class Database {
 
   /** It stands still during a transaction. */
   now(): number {
-    return this.#began ?? this.#clock();
+    return this.#transactionStartedAt ?? this.#clock();
   }
 
   /**
@@ -81,10 +81,10 @@ export class Database {
   }
 
   /** The statement for SQL in SQLite's own words. */
-  sql<Row = unknown>(text: string): Prepared<Row> {
+  sql<Row = unknown>(text: string): PreparedStatement<Row> {
     let statement = this.#prepared.get(text);
-    if (!statement) this.#prepared.set(text, (statement = this.#db.prepare(translate(text))));
-    return statement as Prepared<Row>;
+    if (!statement) this.#prepared.set(text, (statement = this.#db.prepare(toSqliteSql(text))));
+    return statement as PreparedStatement<Row>;
   }
 
   /**
@@ -107,23 +107,23 @@ export class Database {
   }
 
   /** Runs SQL that is shared with PostgreSQL. */
-  shared([text, ...params]: SqlStatement): unknown[] {
+  runShared([text, ...params]: SqlStatement): unknown[] {
     const statement = this.sql(text);
     const named: Record<string, unknown> = { now: this.now() };
-    if (text.includes("flyball.format")) named.format = this.#number("user_version");
+    if (text.includes("flyball.format")) named.format = this.#readPragma("user_version");
     for (const [index, value] of params.entries()) named[index + 1] = toParameter(value);
-    if (statement.reader) return statement.all(named);
+    if (statement.returnsRows) return statement.all(named);
     statement.run(named);
     return [];
   }
 
   read<T>(body: () => T): T {
-    return this.#within("BEGIN", body);
+    return this.#transaction("BEGIN", body);
   }
 
   /** Takes the write lock first: a transaction that asks for it halfway can fail with no way to wait. */
   write<T>(body: () => T, usesReserve = false): T {
-    return this.#within("BEGIN IMMEDIATE", body, usesReserve);
+    return this.#transaction("BEGIN IMMEDIATE", body, usesReserve);
   }
 
   /** Others see it at once, but it is on disk only after `flush`, or after any later `write` that changes a row. */
@@ -131,7 +131,7 @@ export class Database {
     // This pragma acts when it is prepared, so its statement cannot be kept.
     this.#db.exec("PRAGMA synchronous = NORMAL");
     try {
-      return this.#within("BEGIN IMMEDIATE", body);
+      return this.#transaction("BEGIN IMMEDIATE", body);
     } finally {
       this.#db.exec("PRAGMA synchronous = FULL");
     }
@@ -149,21 +149,21 @@ export class Database {
 
   /** A newer release may have migrated the store since this connection was opened, so every write checks again. */
   #checkFormat(): void {
-    checkFormat(this.#number("user_version"), this.#db.path);
+    checkFormat(this.#readPragma("user_version"), this.#db.path);
   }
 
-  #within<T>(begin: string, body: () => T, usesReserve = false): T {
+  #transaction<T>(begin: string, body: () => T, usesReserve = false): T {
     this.sql(begin).run();
-    this.#began = this.#clock();
+    this.#transactionStartedAt = this.#clock();
     try {
       if (begin !== "BEGIN") this.#checkFormat();
       const result = body();
-      if (begin !== "BEGIN") this.#keepReserve(usesReserve);
+      if (begin !== "BEGIN") this.#ensureReserve(usesReserve);
       this.sql("COMMIT").run();
       if (begin !== "BEGIN") this.#checkLog();
       return result;
     } finally {
-      this.#began = undefined;
+      this.#transactionStartedAt = undefined;
       if (this.#db.inTransaction) this.sql("ROLLBACK").run();
     }
   }
@@ -172,8 +172,8 @@ export class Database {
    * New pages go to the log first, and need their space a second time when a checkpoint copies them to the database. A log
    * that cannot be copied can never be reused, so a transaction commits only if the reserve holds that space.
    */
-  #keepReserve(usesReserve: boolean): void {
-    const pages = this.#number("page_count");
+  #ensureReserve(usesReserve: boolean): void {
+    const pages = this.#readPragma("page_count");
     if (pages === this.#reservedForPages || this.inMemory) return;
     if (!this.#reserve.growTo(this.#uncopiedBytes() + (usesReserve ? 0 : this.#reserve.pruneBytes)))
       throw Object.assign(new Error("there is no room for the reserve"), { code: "ENOSPC" });
@@ -181,17 +181,17 @@ export class Database {
   }
 
   #uncopiedBytes(): number {
-    return Math.max(0, this.#number("page_count") * this.#number("page_size") - statSync(this.#db.path).size);
+    return Math.max(0, this.#readPragma("page_count") * this.#readPragma("page_size") - statSync(this.#db.path).size);
   }
 
-  #number(pragma: string): number {
+  #readPragma(pragma: string): number {
     return this.sql<number>(`PRAGMA ${pragma}`).pluck().get()!;
   }
 
-  meansFullDisk(error: unknown): boolean {
+  isFullDiskError(error: unknown): boolean {
     const code = codeOf(error);
     if (code === "SQLITE_FULL" || isOutOfSpace(error)) return true;
-    return (code === "SQLITE_IOERR" || code === "SQLITE_CANTOPEN") && this.#reserve.diskIsFull();
+    return (code === "SQLITE_IOERR" || code === "SQLITE_CANTOPEN") && this.#reserve.isDiskFull();
   }
 
   /** Frees a little of the reserve for the files that SQLite makes when it opens a store. Returns false if none is left. */
@@ -228,20 +228,20 @@ export class Database {
       this.#checkpoint(mode, trimWaitMs.min);
     } catch (error) {
       // Another program has taken the space. The write that follows may still fit at the end of the log.
-      if (!this.meansFullDisk(error)) throw error;
+      if (!this.isFullDiskError(error)) throw error;
     }
     this.#reserve.growTo(this.#uncopiedBytes() + keptBytes);
   }
 
   get usage(): FileUsage {
-    const pageBytes = this.#number("page_size");
-    const unusedBytes = this.#number("freelist_count") * pageBytes;
+    const pageBytes = this.#readPragma("page_size");
+    const unusedBytes = this.#readPragma("freelist_count") * pageBytes;
     const { bavail, bsize } = statfsSync(this.#db.path);
     return {
-      usedBytes: this.#number("page_count") * pageBytes - unusedBytes,
+      usedBytes: this.#readPragma("page_count") * pageBytes - unusedBytes,
       unusedBytes,
       roomBytes: bavail * bsize + this.#reserve.bytes + this.#checkLog(),
-      incremental: this.#number("auto_vacuum") > 0,
+      isIncremental: this.#readPragma("auto_vacuum") > 0,
       hasNodes: this.sql("SELECT 1 FROM nodes").get() !== undefined,
     };
   }
@@ -249,10 +249,10 @@ export class Database {
   /** Takes up to so many unused pages off the end of the database, and returns how many unused pages remain. */
   movePages(count: number): number {
     return this.write(() => {
-      const deadline = performance.now() + moving.ms;
-      for (let left = count; left > 0 && (left === count || performance.now() < deadline); left -= moving.pages)
-        this.#db.exec(`PRAGMA incremental_vacuum(${Math.min(left, moving.pages)})`);
-      return this.#number("freelist_count");
+      const deadline = performance.now() + moveStep.ms;
+      for (let left = count; left > 0 && (left === count || performance.now() < deadline); left -= moveStep.pages)
+        this.#db.exec(`PRAGMA incremental_vacuum(${Math.min(left, moveStep.pages)})`);
+      return this.#readPragma("freelist_count");
     }, true);
   }
 
@@ -328,7 +328,7 @@ function toParameter(value: unknown): unknown {
   return Array.isArray(value) ? JSON.stringify(value) : (value ?? null);
 }
 
-function translate(sql: string): string {
+function toSqliteSql(sql: string): string {
   // SQLite would prepare a statement anew for each value that is bound to a bare LIMIT.
   return sql
     .replaceAll("flyball.now_ms()", "$now")

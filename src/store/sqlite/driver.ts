@@ -20,7 +20,7 @@ import type { NewRun, StoredEvent } from "../records.ts";
 import { commit } from "./commit.ts";
 import { codeOf } from "./connection.ts";
 import { Database, prepareFile } from "./database.ts";
-import { claimForHost } from "./host.ts";
+import { claimForHost } from "./host-lock.ts";
 import { chooseShrinkMethod, roomToRebuild } from "./shrink.ts";
 import { insertRun } from "./writes.ts";
 
@@ -36,9 +36,9 @@ export async function openSqlite(store: string, options: DriverOptions): Promise
   let db: Database;
   try {
     // SQLite names its log after the real path.
-    const real = realpathSync(path);
-    claimForHost(real);
-    db = new Database(real, Date.now);
+    const realPath = realpathSync(path);
+    claimForHost(realPath);
+    db = new Database(realPath, Date.now);
   } catch (error) {
     if (error instanceof InputError) throw error;
     throw new InputError(`cannot open the store ${path}: ${messageOf(error)}`);
@@ -59,8 +59,8 @@ export class SqliteDriver implements Driver {
   #dataVersion: unknown;
   /** The batches that it has stored. */
   #flushes = 0;
-  #lockNoticed = false;
-  #closed = false;
+  #isLockReported = false;
+  #isClosed = false;
 
   constructor(db: Database, path: string, notice: DriverOptions["notice"], usesReserve = false) {
     this.#db = db;
@@ -84,7 +84,7 @@ export class SqliteDriver implements Driver {
   }
 
   query<Row>(...statement: SqlStatement): Promise<Row[]> {
-    const run = (): Row[] => this.#db.shared(statement) as Row[];
+    const run = (): Row[] => this.#db.runShared(statement) as Row[];
     return /^\s*(INSERT|UPDATE|DELETE)\b/.test(statement[0]) ? this.#write(run) : this.#withRetries(run);
   }
 
@@ -93,7 +93,7 @@ export class SqliteDriver implements Driver {
   }
 
   async transact(statements: SqlStatement[], { wake, usesReserve }: TransactOptions = {}): Promise<unknown[][]> {
-    const rows = await this.#write(() => statements.map((statement) => this.#db.shared(statement)), usesReserve);
+    const rows = await this.#write(() => statements.map((statement) => this.#db.runShared(statement)), usesReserve);
     if (wake) this.#wake();
     return rows;
   }
@@ -107,7 +107,7 @@ export class SqliteDriver implements Driver {
       const event = runs.length === 1 && events[0];
       // At once, before any answer to a batch can tell of its event.
       this.#wake(event ? { shards: [event.shard], start: { pool: runs[0]!.pool, event } } : undefined);
-      return { taken: runs.flatMap((run, at) => (events[at] ? [] : run.id)), flushes: this.#flushes };
+      return { taken: runs.flatMap((run, index) => (events[index] ? [] : run.id)), flushes: this.#flushes };
     });
     if (this.#db.inMemory) return taken;
     await yieldToIo();
@@ -132,8 +132,8 @@ export class SqliteDriver implements Driver {
     if (method === "nothing" && background) return;
     const rebuilt = method === "rebuild" && (await this.#rebuild());
     if (method !== "nothing" && !rebuilt) {
-      if (usage.incremental) await this.#moveAllPages();
-      else if (!background) this.#notice(cannotRebuild(this.location, usage.usedBytes));
+      if (usage.isIncremental) await this.#moveAllPages();
+      else if (!background) this.#notice(describeNoRoom(this.location, usage.usedBytes));
     }
     await this.#withRetries(() => this.#db.truncateFiles());
   }
@@ -168,7 +168,7 @@ export class SqliteDriver implements Driver {
   }
 
   async close(): Promise<void> {
-    this.#closed = true;
+    this.#isClosed = true;
     clearTimeout(this.#poller);
     this.#db.close();
   }
@@ -183,12 +183,12 @@ export class SqliteDriver implements Driver {
   }
 
   #makeRoomOnce(usesReserve: boolean): () => boolean {
-    let tried = false;
+    let hasTried = false;
     return () => {
-      if (tried) return false;
+      if (hasTried) return false;
       if (usesReserve) this.#db.makeRoomFromReserve();
       else this.#db.makeRoom();
-      return (tried = true);
+      return (hasTried = true);
     };
   }
 
@@ -198,16 +198,16 @@ export class SqliteDriver implements Driver {
    */
   async #withRetries<T>(body: () => T, makeRoom = this.#makeRoomOnce(this.#usesReserve)): Promise<T> {
     for (let waitedMs = 0; ;) {
-      if (this.#closed) throw new StoreError("the store is closed");
+      if (this.#isClosed) throw new StoreError("the store is closed");
       try {
-        const result = this.#withRoom(body, makeRoom);
-        if (waitedMs > 0) this.#lockNoticed = false;
+        const result = this.#retryOnFullDisk(body, makeRoom);
+        if (waitedMs > 0) this.#isLockReported = false;
         return result;
       } catch (error) {
-        if (!/^SQLITE_(BUSY|PROTOCOL)/.test(codeOf(error))) throw this.#explain(error);
+        if (!/^SQLITE_(BUSY|PROTOCOL)/.test(codeOf(error))) throw this.#toStoreError(error);
       }
-      if (waitedMs > lockNoticeMs && !this.#lockNoticed) {
-        this.#lockNoticed = true;
+      if (waitedMs > lockNoticeMs && !this.#isLockReported) {
+        this.#isLockReported = true;
         this.#notice(`another process keeps ${this.location} locked; waiting for it`);
       }
       const pauseMs = waitedMs < 1000 ? 1 : 10;
@@ -216,22 +216,22 @@ export class SqliteDriver implements Driver {
     }
   }
 
-  #withRoom<T>(body: () => T, makeRoom: () => boolean): T {
+  #retryOnFullDisk<T>(body: () => T, makeRoom: () => boolean): T {
     for (;;) {
       try {
         return body();
       } catch (error) {
-        if (!this.#db.meansFullDisk(error) || !makeRoom()) throw error;
+        if (!this.#db.isFullDiskError(error) || !makeRoom()) throw error;
       }
     }
   }
 
-  #explain(error: unknown): unknown {
+  #toStoreError(error: unknown): unknown {
     const code = codeOf(error);
     if (error instanceof FlyballError || !/^(SQLITE_|E[A-Z]+$)/.test(code)) return error;
     if (code === "SQLITE_NOTADB") return new InputError(`${this.location} is not a Flyball store`);
     if (code === "SQLITE_CORRUPT") return new InputError(`the store ${this.location} is damaged: ${messageOf(error)}`);
-    if (this.#db.meansFullDisk(error)) return new DiskFullError(this.location, { cause: error });
+    if (this.#db.isFullDiskError(error)) return new DiskFullError(this.location, { cause: error });
     return new StoreError(`cannot write to the store ${this.location}: ${messageOf(error)} (${code})`, {
       cause: error,
     });
@@ -258,7 +258,7 @@ export class SqliteDriver implements Driver {
   }
 }
 
-function cannotRebuild(location: string, usedBytes: number): string {
+function describeNoRoom(location: string, usedBytes: number): string {
   const needed = formatBytes(roomToRebuild(usedBytes));
   return `${location} keeps its size, and new runs will use its empty space. To shrink it, prune again with ${needed} free`;
 }

@@ -6,14 +6,14 @@ import { checkFormat, formatVersion } from "../driver.ts";
 import { checkIsPath } from "../location.ts";
 import { nodeAliveMessage, selectLeases, deadAfterMs, type LeaseRow, type LeaseCheck } from "../migrations/lease-check.ts";
 import { breaksNodesOf, pendingStatements, staleScriptMessage, type MigrationPlan } from "../migrations/list.ts";
-import { Connection } from "./connection.ts";
-import { claimForHost } from "./host.ts";
+import { SqliteConnection } from "./connection.ts";
+import { claimForHost } from "./host-lock.ts";
 
 /** "FlyB" in the file's header. */
 const applicationId = 0x466c7942;
 
 /** Returns 0 for an empty database. It throws if the file is not a store, or is one that needs a newer release. */
-export function readFormat(db: Connection): number {
+export function readFormat(db: SqliteConnection): number {
   const id = db.pragma("application_id");
   if (id === 0 && !db.prepare("SELECT 1 FROM sqlite_schema").get()) return 0;
   if (id !== applicationId) throw new InputError(`${db.path} is a SQLite database, but not a Flyball store`);
@@ -23,7 +23,7 @@ export function readFormat(db: Connection): number {
 }
 
 /** Returns whether no older node stands in the way of migrating from this format. It throws if one is alive. */
-export function mayMigrate(db: Connection, format: number, leases: LeaseCheck, now: number): boolean {
+export function mayMigrate(db: SqliteConnection, format: number, leases: LeaseCheck, now: number): boolean {
   return !breaksNodesOf(format) || leases.areAllDead(db.prepare<LeaseRow>(withoutSchema(selectLeases)).all(), now);
 }
 
@@ -31,7 +31,7 @@ export function mayMigrate(db: Connection, format: number, leases: LeaseCheck, n
  * Returns the format that it found, or undefined if it changed nothing because older nodes may be alive. The caller
  * holds the write lock, so no node can join or renew its lease meanwhile.
  */
-export function migrate(db: Connection, leases: LeaseCheck, now: number): number | undefined {
+export function migrate(db: SqliteConnection, leases: LeaseCheck, now: number): number | undefined {
   const format = readFormat(db);
   if (!mayMigrate(db, format, leases, now)) return undefined;
   for (const sql of statementsFrom(format)) db.exec(sql);
@@ -47,7 +47,7 @@ export function planSqlite(path: string): MigrationPlan {
 
 function readFormatAt(path: string): number {
   claimForHost(path);
-  const db = new Connection(path, 5000);
+  const db = new SqliteConnection(path, 5000);
   try {
     db.open();
     db.exec("BEGIN");

@@ -5,7 +5,7 @@ import { appendFileSync, closeSync, constants, openSync, rmSync, statfsSync, sta
 import { dirname } from "node:path";
 
 /** The space for a prune's transactions. With less, a prune takes more and smaller steps. */
-const pruneStore = { bytes: 2 * 2 ** 20, shareOfDiskMax: 1 / 16 };
+const pruneSpace = { bytes: 2 * 2 ** 20, shareOfDiskMax: 1 / 16 };
 const chunkBytes = 128 * 2 ** 10;
 let chunk: Buffer | undefined;
 
@@ -19,7 +19,7 @@ export function isOutOfSpace(error: unknown): boolean {
   return code === "ENOSPC" || code === "EDQUOT";
 }
 
-export class Reserve {
+export class DiskReserve {
   readonly #path: string;
   #pruneBytes: number | undefined;
 
@@ -37,7 +37,7 @@ export class Reserve {
     const { blocks, bsize } = statfsSync(dirname(this.#path));
     // Some file systems report no size.
     return (this.#pruneBytes = Math.floor(
-      Math.min(pruneStore.bytes, pruneStore.shareOfDiskMax * (blocks * bsize || Infinity)),
+      Math.min(pruneSpace.bytes, pruneSpace.shareOfDiskMax * (blocks * bsize || Infinity)),
     ));
   }
 
@@ -92,7 +92,7 @@ export class Reserve {
   }
 
   /** Tries a write, because SQLite reports a quota, and some calls that find no room, as a general I/O error. */
-  diskIsFull(): boolean {
+  isDiskFull(): boolean {
     const before = this.bytes;
     const full = !this.growTo(before + 1);
     this.shrinkTo(before);

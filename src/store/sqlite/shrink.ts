@@ -7,7 +7,7 @@ export interface FileUsage {
   /** The free space of the disk, with what the log and the reserve can give. */
   roomBytes: number;
   /** Whether the file can move single pages (`auto_vacuum`). One that Flyball 0.1.0 made cannot, until it is rebuilt. */
-  incremental: boolean;
+  isIncremental: boolean;
   /** Whether any node has a lease, and would have to wait for a rebuild. */
   hasNodes: boolean;
 }
@@ -16,13 +16,13 @@ export interface FileUsage {
 export type ShrinkMethod = "nothing" | "move" | "rebuild" | "no room";
 
 /** A rebuild of this much data takes about half a second. */
-const quickBytesMax = 64 * 2 ** 20;
+const smallBytesMax = 64 * 2 ** 20;
 /** With more free space than this, a node leaves some unused pages for the runs that will soon fill them. */
-const ampleBytes = 256 * 2 ** 20;
+const plentyOfRoomBytes = 256 * 2 ** 20;
 
 /** A small store is rebuilt quickly, and through a copy in memory. */
 export function isSmall(usedBytes: number): boolean {
-  return usedBytes <= quickBytesMax;
+  return usedBytes <= smallBytesMax;
 }
 
 /** A rebuild copies the data twice: to memory or a temporary file, and from there to the log. */
@@ -32,13 +32,13 @@ export function roomToRebuild(usedBytes: number): number {
 
 /** In the `background`, a node's own work waits for each step. */
 export function chooseShrinkMethod(usage: FileUsage, background: boolean): ShrinkMethod {
-  const { usedBytes, unusedBytes, roomBytes, incremental, hasNodes } = usage;
+  const { usedBytes, unusedBytes, roomBytes, isIncremental, hasNodes } = usage;
   if (unusedBytes === 0) return "nothing";
-  if (background && roomBytes > ampleBytes && unusedBytes < Math.max(usedBytes / 3, 2 ** 20)) return "nothing";
-  const quick = isSmall(usedBytes);
+  if (background && roomBytes > plentyOfRoomBytes && unusedBytes < Math.max(usedBytes / 3, 2 ** 20)) return "nothing";
+  const isQuick = isSmall(usedBytes);
   const fits = roomToRebuild(usedBytes) <= roomBytes;
   // Moving a page takes longer the more unused pages there are, so a file that is mostly empty is better rebuilt.
-  if (incremental) return (quick || !hasNodes) && fits && unusedBytes > usedBytes ? "rebuild" : "move";
-  if (unusedBytes < usedBytes / 10 || (background && !quick)) return "nothing";
+  if (isIncremental) return (isQuick || !hasNodes) && fits && unusedBytes > usedBytes ? "rebuild" : "move";
+  if (unusedBytes < usedBytes / 10 || (background && !isQuick)) return "nothing";
   return fits ? "rebuild" : "no room";
 }

@@ -66,7 +66,7 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
 export function applyWrites(db: Database, batch: Batch, now: number): void {
   if (batch.consumed.length > 0)
     db.sql("DELETE FROM events WHERE id IN (SELECT value FROM json_each(?))").run(JSON.stringify(batch.consumed));
-  finish(db, batch, now);
+  deleteFinishedJobs(db, batch, now);
   putTasks(db, batch.tasks, now);
   putBlobs(db, blobsOf(batch));
   for (const { run } of batch.inputsToErase) {
@@ -74,7 +74,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
       db.sql(`DELETE FROM ${table} WHERE run = ? AND step = 0 AND part = ${GIVEN}`).run(run);
   }
   for (const run of batch.runs) updateRun(db, run, now);
-  enqueue(db, batch, now);
+  enqueueJobs(db, batch, now);
   for (const { shard, delayMs, waitsForDate: toDate, type, run, step, part, body } of batch.events) {
     db.sql(
       "INSERT INTO events (pool, shard, due, set_at, type, run, step, part, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -112,7 +112,7 @@ function deleteOrphan(db: Database, { id, salt }: NewRun): boolean {
   return db.sql(`DELETE ${orphan}`).run(id, salt).changes > 0;
 }
 
-function finish(db: Database, { finished, lease }: Batch, now: number): void {
+function deleteFinishedJobs(db: Database, { finished, lease }: Batch, now: number): void {
   // Most jobs hold no permit, and RETURNING would slow their statement by half.
   const keys = finished.map(({ run, step, part }) => [run, step, part]);
   let left = keys.length - db.runForRows(deleteUnlimitedJobs, keys, lease);
@@ -171,7 +171,7 @@ function updateRun(db: Database, update: RunUpdate, now: number): void {
   if (state === "failed" || state === "cancelled") db.sql("DELETE FROM halts WHERE run = ?").run(key);
 }
 
-function enqueue(db: Database, { jobs, pool, lease }: Batch, now: number): void {
+function enqueueJobs(db: Database, { jobs, pool, lease }: Batch, now: number): void {
   const unlimited: unknown[][] = [];
   for (const { run, step, part, shard, queueId, rank, limit, claimed, body } of jobs) {
     if (!limit) {
@@ -217,6 +217,6 @@ function applyStopRequest(db: Database, { run, abort }: StopRequest, now: number
     run,
   );
   for (const statement of moveJobsToEvents("withdrawn", "run = $1 AND step >= 0 AND holder IS NULL", run))
-    db.shared(statement);
+    db.runShared(statement);
   db.sql("UPDATE events SET due = ? WHERE run = ? AND type = 'requeue' AND step >= 0").run(now, run);
 }

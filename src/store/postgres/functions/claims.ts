@@ -1,5 +1,5 @@
 import { rateSlackMs } from "../../batch.ts";
-import { claimed } from "./pieces.ts";
+import { claimedJobRow } from "./fragments.ts";
 
 export const claims = `
 CREATE FUNCTION flyball.claim(the_pool bigint, the_lane bigint, wanted integer, lease bigint, the_seq bigint)
@@ -9,7 +9,7 @@ BEGIN
   RETURN QUERY UPDATE flyball.queue q SET holder = lease, seq = the_seq WHERE ctid = ANY(ARRAY(
     SELECT ctid FROM flyball.queue WHERE pool = the_pool AND lane = the_lane AND holder IS NULL AND gate IS NULL
     ORDER BY rank, run, step, part LIMIT wanted FOR UPDATE SKIP LOCKED
-  )) RETURNING ${claimed};
+  )) RETURNING ${claimedJobRow};
 END $$;
 
 CREATE FUNCTION flyball.claim_gated(the_pool bigint, the_lane bigint, wanted integer, lease bigint, the_seq bigint,
@@ -42,7 +42,7 @@ BEGIN
         EXIT;
       END IF;
       RETURN QUERY UPDATE flyball.queue q SET holder = lease, seq = the_seq
-        WHERE q.run = r.run AND q.step = r.step AND q.part = r.part RETURNING ${claimed};
+        WHERE q.run = r.run AND q.step = r.step AND q.part = r.part RETURNING ${claimedJobRow};
       held := held + r.weight;
       next := next + r.gap_ms;
       wanted := wanted - 1;

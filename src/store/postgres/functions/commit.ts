@@ -1,5 +1,5 @@
 import { batchParameters, listTypes } from "../encode.ts";
-import { answer, claimed, entry } from "./pieces.ts";
+import { replyRow, claimedJobRow, entryPointSettings } from "./fragments.ts";
 import { claims } from "./claims.ts";
 import { durability, hasWeakSettings } from "./durability.ts";
 import { poll } from "./poll.ts";
@@ -20,7 +20,7 @@ CREATE TYPE flyball.answer AS (kind text, id bigint, run bigint, step integer, p
 
 const commit = `
 CREATE FUNCTION flyball.commit_batch(${batchParameters.join(", ")})
-RETURNS SETOF flyball.answer ${entry} AS $$
+RETURNS SETOF flyball.answer ${entryPointSettings} AS $$
 DECLARE
   fresh boolean := false;
   now bigint;
@@ -55,13 +55,13 @@ BEGIN
     IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
   ELSIF writing THEN
     PERFORM flyball.await_standby(CAST(the_lease AS text));
-    RETURN QUERY SELECT ${claimed} FROM flyball.queue q WHERE holder = the_lease AND seq = the_seq;
+    RETURN QUERY SELECT ${claimedJobRow} FROM flyball.queue q WHERE holder = the_lease AND seq = the_seq;
   END IF;
   IF sharding THEN
-    RETURN QUERY SELECT (${answer("shard", "shard")}).* FROM flyball.shards WHERE pool = the_pool AND holder = the_lease;
+    RETURN QUERY SELECT (${replyRow("shard", "shard")}).* FROM flyball.shards WHERE pool = the_pool AND holder = the_lease;
   END IF;
   IF looking THEN RETURN QUERY SELECT * FROM flyball.poll(the_pool, the_lease, now, writing);
-  ELSE RETURN NEXT ${answer("unseen", "now")};
+  ELSE RETURN NEXT ${replyRow("unseen", "now")};
   END IF;
 END $$;`;
 

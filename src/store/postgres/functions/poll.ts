@@ -1,5 +1,5 @@
 import { pollLimits } from "../../batch.ts";
-import { answer } from "./pieces.ts";
+import { replyRow } from "./fragments.ts";
 
 export const poll = `
 CREATE FUNCTION flyball.poll(the_pool bigint, lease bigint,
@@ -43,7 +43,7 @@ BEGIN
       WHERE pool = the_pool AND lane > the_lane AND holder IS NULL AND gate IS NULL
     ORDER BY lane, rank LIMIT 1;
     EXIT WHEN NOT FOUND;
-    RETURN NEXT ${answer("head", "head.lane", "head.rank")};
+    RETURN NEXT ${replyRow("head", "head.lane", "head.rank")};
     the_lane := head.lane;
   END LOOP;
   the_lane := -1;
@@ -56,14 +56,14 @@ BEGIN
     IF head.open_at > now THEN
       wake := least(wake, ceil(head.open_at));
     ELSE
-      RETURN NEXT ${answer("gated-head", "the_lane", "coalesce((SELECT rank FROM flyball.queue WHERE gate = head.gate AND lane = the_lane AND holder IS NULL ORDER BY rank LIMIT 1), 0)")};
+      RETURN NEXT ${replyRow("gated-head", "the_lane", "coalesce((SELECT rank FROM flyball.queue WHERE gate = head.gate AND lane = the_lane AND holder IS NULL ORDER BY rank LIMIT 1), 0)")};
     END IF;
   END LOOP;
 
-  RETURN QUERY SELECT (${answer("halt", "abort", "run")}).* FROM flyball.halts h
+  RETURN QUERY SELECT (${replyRow("halt", "abort", "run")}).* FROM flyball.halts h
     WHERE (SELECT true FROM flyball.queue q WHERE q.run = h.run AND q.holder = lease LIMIT 1);
   -- The node acts on events and halts. A batch that writes waits for the standby anyway.
   IF NOT writing AND (FOUND OR ready IS NOT NULL) THEN PERFORM flyball.await_standby(CAST(lease AS text)); END IF;
-  IF wake IS NOT NULL THEN RETURN NEXT ${answer("wake-at", "CASE wake WHEN 0 THEN now ELSE wake END")}; END IF;
-  RETURN NEXT ${answer("now", "now", "(SELECT version FROM flyball.pools WHERE id = the_pool)")};
+  IF wake IS NOT NULL THEN RETURN NEXT ${replyRow("wake-at", "CASE wake WHEN 0 THEN now ELSE wake END")}; END IF;
+  RETURN NEXT ${replyRow("now", "now", "(SELECT version FROM flyball.pools WHERE id = the_pool)")};
 END $$;`;

@@ -1,11 +1,11 @@
 import { GIVEN, inlineBytesMax, WHOLE } from "../../records.ts";
 import { servedDigestSql } from "../../served-code.ts";
-import { entry, insertEvent } from "./pieces.ts";
+import { entryPointSettings, insertEvent } from "./fragments.ts";
 
 /** Gives the ids that were taken, with no key. A single new run comes back with its key and its event. */
 export const start = `
 CREATE FUNCTION flyball.start(wanted flyball.children_row[], hint text)
-RETURNS TABLE (run_id text, run_key bigint, event_id bigint) ${entry} AS $$
+RETURNS TABLE (run_id text, run_key bigint, event_id bigint) ${entryPointSettings} AS $$
 BEGIN
   PERFORM flyball.be_durable();
   RETURN QUERY WITH made AS (

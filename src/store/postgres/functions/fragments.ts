@@ -4,14 +4,14 @@
  * The queues swing between empty and huge, so their statistics always lie. Every plan is pinned to the indexes. A
  * batch is in the server's memory anyway, so with enough `work_mem` it needs no temporary file, which may be limited.
  */
-export const entry = `LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
+export const entryPointSettings = `LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
   SET enable_mergejoin = off SET enable_sort = off SET enable_material = off
   SET jit = off SET plan_cache_mode = force_generic_plan SET lock_timeout = '500ms' SET work_mem = '1GB'`;
 
 export const insertEvent = "INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)";
 
-export const claimed = "'job', q.lane, q.run, q.step, q.part, q.shard, q.body";
+export const claimedJobRow = "'job', q.lane, q.run, q.step, q.part, q.shard, q.body";
 
-export function answer(kind: string, id: string, run = "NULL"): string {
+export function replyRow(kind: string, id: string, run = "NULL"): string {
   return `ROW('${kind}', ${id}, ${run}, NULL, NULL, NULL, NULL)::flyball.answer`;
 }

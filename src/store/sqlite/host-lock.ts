@@ -12,11 +12,11 @@ const networkTypes = [0x6969, 0x517b, 0xff534d42, 0xfe534d42, 0x0bd00bd0, 0x4750
 export function claimForHost(path: string, type = statfsSync(path).type, host = hostname()): void {
   if (!networkTypes.includes(type >>> 0)) return;
   const marker = `${path}-host`;
-  const last = existsSync(marker) ? readFileSync(marker, "utf8") : host;
+  const lastHost = existsSync(marker) ? readFileSync(marker, "utf8") : host;
   // The log is removed when the last process closes the store.
-  if (last !== host && existsSync(`${path}-wal`)) {
+  if (lastHost !== host && existsSync(`${path}-wal`)) {
     throw new InputError(
-      `${path} is in use on ${last}, and SQLite cannot be shared between hosts. Use PostgreSQL for that. If nothing runs there any more, delete ${marker}`,
+      `${path} is in use on ${lastHost}, and SQLite cannot be shared between hosts. Use PostgreSQL for that. If nothing runs there any more, delete ${marker}`,
     );
   }
   writeFileSync(marker, host);

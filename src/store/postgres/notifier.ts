@@ -4,20 +4,20 @@ import type { Sql } from "../driver.ts";
 import type { ChangeHint } from "../change-hint.ts";
 import { Connector, socketOf } from "./connector.ts";
 
-const backend = "SELECT pg_backend_pid() AS pid";
+const selectBackendPid = "SELECT pg_backend_pid() AS pid";
 const probeMs = 1000;
 /** A pooler keeps each LISTEN on a connection that others then use, so one that went unheard is tried ever more seldom. */
 const recheckMs = { first: 30_000, factor: 8, max: 86_400_000 };
 /** How often watchers are woken while notifications do not arrive, as behind a transaction pooler. */
-const deafPollMs = 100;
+const fallbackPollMs = 100;
 
 /** Four words: the sender, the shards, the lanes, and whether a run has ended. The sender alone stands for no hint. */
-export function notification(sender: string, hint?: ChangeHint): string {
+export function encodeNotification(sender: string, hint?: ChangeHint): string {
   return hint ? [sender, hint.shards ?? "", hint.queueIds ?? "", hint.ended ? "ended" : ""].join(" ") : sender;
 }
 
 /** Any role of the database may notify on any channel, so no text can do more than wake a node. */
-export function readNotification(payload: string): { sender: string; hint?: ChangeHint } {
+export function decodeNotification(payload: string): { sender: string; hint?: ChangeHint } {
   const [sender = "", shards, queueIds, ended] = payload.split(" ");
   if (ended === undefined) return { sender };
   const numbers = (list = ""): number[] => (list ? list.split(",").map(Number) : []);
@@ -25,7 +25,7 @@ export function readNotification(payload: string): { sender: string; hint?: Chan
 }
 
 /** Wakes watchers when someone else has written, by LISTEN where that is seen to work and by the clock where not. */
-export class Hints {
+export class PostgresNotifier {
   /** What this process sends, so that it can pass over its own notifications. */
   readonly sender = randomUUID();
   readonly #connector: Connector;
@@ -33,8 +33,8 @@ export class Hints {
   readonly #sql: Pick<Sql, "query">;
   readonly #listeners = new Set<(hint?: ChangeHint) => void>();
   #client: pg.Client | undefined;
-  #heard = false;
-  #unheard = 0;
+  #hasReceived = false;
+  #missedProbes = 0;
   #timer: NodeJS.Timeout | undefined;
   #poller: NodeJS.Timeout | undefined;
   #state: "new" | "open" | "closed" = "new";
@@ -49,7 +49,7 @@ export class Hints {
     this.#listeners.add(listener);
     if (this.#state === "new") {
       this.#state = "open";
-      void this.#check();
+      void this.#probe();
     }
     return () => this.#listeners.delete(listener);
   }
@@ -62,24 +62,24 @@ export class Hints {
     this.#state = "closed";
     clearTimeout(this.#timer);
     clearInterval(this.#poller);
-    this.#hangUp();
+    this.#disconnect();
   }
 
   /** Listens, and sends itself a notification to see whether it hears. */
-  async #check(): Promise<void> {
-    this.#heard = false;
-    if (!this.#client) this.#deaf();
+  async #probe(): Promise<void> {
+    this.#hasReceived = false;
+    if (!this.#client) this.#fallBackToPolling();
     try {
       if (!this.#client) await this.#listen();
       await this.#sql.query("SELECT pg_notify('flyball.', $1)", this.sender);
-      this.#later(probeMs, () => {
-        if (!this.#heard) this.#deaf();
-        this.#unheard = this.#heard ? 0 : this.#unheard + 1;
-        const pauseMs = recheckMs.first * recheckMs.factor ** Math.max(0, this.#unheard - 1);
-        this.#later(Math.min(pauseMs, recheckMs.max), () => void this.#check());
+      this.#setTimer(probeMs, () => {
+        if (!this.#hasReceived) this.#fallBackToPolling();
+        this.#missedProbes = this.#hasReceived ? 0 : this.#missedProbes + 1;
+        const pauseMs = recheckMs.first * recheckMs.factor ** Math.max(0, this.#missedProbes - 1);
+        this.#setTimer(Math.min(pauseMs, recheckMs.max), () => void this.#probe());
       });
     } catch {
-      this.#broken();
+      this.#reconnectLater();
     }
   }
 
@@ -88,10 +88,10 @@ export class Hints {
       if (this.#state === "closed") throw new Error("the store is closed");
       return (this.#client = new this.#connector.Client()).connect();
     });
-    client.on("end", () => this.#client === client && this.#broken());
+    client.on("end", () => this.#client === client && this.#reconnectLater());
     client.on("notification", ({ payload = "" }) => {
-      this.#heard = true;
-      const { sender, hint } = readNotification(payload);
+      this.#hasReceived = true;
+      const { sender, hint } = decodeNotification(payload);
       // What was sent while it was deaf is unknown.
       if (this.#poller) this.wake();
       else if (sender !== this.sender) this.wake(hint);
@@ -99,28 +99,28 @@ export class Hints {
     });
     socketOf(client).unref();
     // If another connection gets its server process, a pooler shares them, and would log each notification as stray.
-    const { rows } = await client.query<{ pid: number }>(backend);
-    const [other] = await this.#sql.query<{ pid: number }>(backend);
+    const { rows } = await client.query<{ pid: number }>(selectBackendPid);
+    const [other] = await this.#sql.query<{ pid: number }>(selectBackendPid);
     if (other!.pid !== rows[0]!.pid) await client.query(`LISTEN "${this.#channel}"`);
   }
 
-  #broken(): void {
-    this.#deaf();
-    this.#later(probeMs, () => void this.#check());
+  #reconnectLater(): void {
+    this.#fallBackToPolling();
+    this.#setTimer(probeMs, () => void this.#probe());
   }
 
-  #deaf(): void {
-    this.#hangUp();
-    if (this.#state === "open") this.#poller ??= setInterval(() => this.wake(), deafPollMs).unref();
+  #fallBackToPolling(): void {
+    this.#disconnect();
+    if (this.#state === "open") this.#poller ??= setInterval(() => this.wake(), fallbackPollMs).unref();
   }
 
-  #hangUp(): void {
+  #disconnect(): void {
     const client = this.#client;
     this.#client = undefined;
     if (client) socketOf(client).destroy();
   }
 
-  #later(delayMs: number, action: () => void): void {
+  #setTimer(delayMs: number, action: () => void): void {
     clearTimeout(this.#timer);
     if (this.#state === "open") this.#timer = setTimeout(action, delayMs).unref();
   }
