@@ -72,7 +72,7 @@ test("a node that cannot start workers gives its tasks to another, says why, and
 
 test("a worker that hangs while it loads is killed, and makes its node unhealthy", async () => {
   const p = project(`spin(600_000);`);
-  const setup = { files: [p.path("flow.ts")], filesDir: p.dir, ancestors: [] };
+  const setup = { files: [p.path("flow.ts")], filesDir: p.dir, ancestorFiles: [] };
   const health = new WorkerHealth({ setup, startMs: 100 }, () => {});
   onTestFinished(() => void vi.useRealTimers());
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });

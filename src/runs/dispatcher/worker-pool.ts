@@ -129,7 +129,7 @@ export class WorkerPool {
     const grown = new Map<TaskQueue, number>();
     for (const entry of this.#entries) {
       if (entry.baseBytes === undefined) continue;
-      const queue = entry.worker.holder?.queue;
+      const queue = entry.worker.activeTask?.queue;
       if (queue && this.#isUnmeasured(queue))
         grown.set(queue, Math.max(grown.get(queue) ?? 0, readPrivateBytes(entry.worker.process.pid!) - entry.baseBytes));
       else if (![...entry.queues.keys()].some(this.#isUnmeasured)) entry.baseBytes = undefined;

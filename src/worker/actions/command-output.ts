@@ -24,7 +24,7 @@ export class CommandOutput implements OutputReader {
   readonly #file: WriteStream | undefined;
   #unwrittenBytesMax = unwrittenBytesMax.running;
   #stdout: Readable | undefined;
-  #giveUp = (): void => {};
+  #kill = (): void => {};
 
   /** With a path, the output goes into a new file there. */
   constructor(path: string | undefined) {
@@ -35,13 +35,13 @@ export class CommandOutput implements OutputReader {
       .on("error", (cause) => this.#fail(new Error("the command's output cannot be written to its file", { cause })));
   }
 
-  read(stdout: Readable, giveUp: () => void): void {
-    [this.#stdout, this.#giveUp] = [stdout, giveUp];
-    if (this.error) giveUp();
-    stdout.on("data", (chunk: Buffer) => this.#take(chunk));
+  read(stdout: Readable, kill: () => void): void {
+    [this.#stdout, this.#kill] = [stdout, kill];
+    if (this.error) kill();
+    stdout.on("data", (chunk: Buffer) => this.#onChunk(chunk));
   }
 
-  hurry(): void {
+  stopBackpressure(): void {
     this.#unwrittenBytesMax = unwrittenBytesMax.ending;
     this.#stdout?.resume();
   }
@@ -57,18 +57,18 @@ export class CommandOutput implements OutputReader {
   }
 
   /** The output as text for a person. `whole` is false if it is binary, or if its middle is left out. */
-  excerpt(): { start: string; end: string; whole: boolean } {
+  excerpt(): { start: string; end: string; isWhole: boolean } {
     const head = Buffer.concat(this.#chunks, Math.min(this.#bytes, limits.stdoutExcerptBytes));
-    if (head.includes(0)) return { start: "", end: "", whole: false };
+    if (head.includes(0)) return { start: "", end: "", isWhole: false };
     const lines = head.toString().split("\n");
     if (head.length === this.#bytes && lines.length <= 2 * excerptLines)
-      return { start: "", end: head.toString(), whole: true };
+      return { start: "", end: head.toString(), isWhole: true };
     const tailLines = Buffer.concat(this.#tail).subarray(-limits.stdoutExcerptBytes).toString().split("\n");
     const [start, end] = [lines.slice(0, excerptLines), tailLines.slice(-excerptLines)];
-    return { start: start.join("\n"), end: end.join("\n"), whole: false };
+    return { start: start.join("\n"), end: end.join("\n"), isWhole: false };
   }
 
-  #take(chunk: Buffer): void {
+  #onChunk(chunk: Buffer): void {
     if (this.error) return;
     if (!this.#file || this.#bytes < limits.stdoutExcerptBytes) this.#chunks.push(chunk);
     this.#bytes += chunk.length;
@@ -86,7 +86,7 @@ export class CommandOutput implements OutputReader {
 
   #fail(error: Error): void {
     this.error ??= error;
-    this.#giveUp();
+    this.#kill();
     this.#stdout?.resume();
   }
 }

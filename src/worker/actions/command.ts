@@ -29,14 +29,14 @@ export interface CommandContext {
   log: (source: "stdout" | "stderr" | "log", text: string) => void;
 }
 
-export async function runCommand(spec: CommandSpec, options: CommandOptions, host: CommandContext): Promise<unknown> {
-  const programs = programsOf(spec, options, host.hasTimeout);
-  const [{ stdin, cwd }, { signal, secrets }] = [spec, host];
+export async function runCommand(spec: CommandSpec, options: CommandOptions, context: CommandContext): Promise<unknown> {
+  const programs = toPrograms(spec, options, context.hasTimeout);
+  const [{ stdin, cwd }, { signal, secrets }] = [spec, context];
   // A program or its server may print a URL's token without the rest of the URL.
   secrets.learn([...programs.flatMap(({ argv }) => argv), ...Object.values(spec.env ?? {})].join(" "));
-  const path = options.stdout === "file" ? join(host.dir(), "stdout") : undefined;
+  const path = options.stdout === "file" ? join(context.dir(), "stdout") : undefined;
   const output = new CommandOutput(path);
-  const stderr = (text: string): void => host.log("stderr", text);
+  const stderr = (text: string): void => context.log("stderr", text);
   try {
     const ends = await runPipeline({ programs, stdin, cwd, signal, stderr, output });
     // A program that is told to stop may exit with 0 and half its output.
@@ -47,17 +47,17 @@ export async function runCommand(spec: CommandSpec, options: CommandOptions, hos
     if (error) throw error;
     return path ?? decodeOutput(output.bytes, options.stdout);
   } catch (error) {
-    await keepEvidence(output, path, host);
+    await logOutput(output, path, context);
     await output.close();
     if (error instanceof Error && error !== signal.reason) error.message = secrets.hide(error.message);
     throw error;
   }
 }
 
-function argvsOf(spec: CommandSpec): (readonly string[])[] {
+function checkSpec(spec: CommandSpec): (readonly string[])[] {
   const { argv } = checkKeys(spec, ["argv", "stdin", "cwd", "env"], "command");
   const argvs: unknown[] = Array.isArray(argv) && Array.isArray(argv[0]) ? argv : [argv];
-  if (!argvs.every((one) => Array.isArray(one) && one.length > 0 && one.every((word) => typeof word === "string"))) {
+  if (!argvs.every((command) => Array.isArray(command) && command.length > 0 && command.every((argument) => typeof argument === "string"))) {
     throw expected("command: argv", 'a list of strings such as ["sort", "-n"], or a list of those', argv);
   }
   if (spec.stdin !== undefined && typeof spec.stdin !== "string" && !(spec.stdin instanceof Uint8Array)) {
@@ -68,17 +68,17 @@ function argvsOf(spec: CommandSpec): (readonly string[])[] {
   return argvs as string[][];
 }
 
-function programsOf(spec: CommandSpec, { stdout, okExitCodes }: CommandOptions, hasTimeout: boolean): Program[] {
-  const argvs = argvsOf(spec);
+function toPrograms(spec: CommandSpec, { stdout, okExitCodes }: CommandOptions, hasTimeout: boolean): Program[] {
+  const argvs = checkSpec(spec);
   const env = Object.assign(withoutSecrets(process.env), spec.env);
   // Python holds its output back when that is a pipe, and loses it when it is killed. Writing at once is slower, so it is
   // not asked for where the output may be huge and no timeout can kill the program.
-  const unbuffered = stdout !== "file" || hasTimeout;
+  const isUnbuffered = stdout !== "file" || hasTimeout;
   return argvs.map((argv, index) => {
     const isLast = index === argvs.length - 1;
     return {
       argv,
-      env: isLast && unbuffered ? { PYTHONUNBUFFERED: "1", ...env } : env,
+      env: isLast && isUnbuffered ? { PYTHONUNBUFFERED: "1", ...env } : env,
       okExitCodes: exitCodesFor(argv[0]!, isLast, okExitCodes),
     };
   });
@@ -92,41 +92,41 @@ function exitCodesFor(program: string, isLast: boolean, given: OkExitCodes): rea
 }
 
 /** The programs have succeeded, so after an error here the task has had its effect and has no result. */
-function decodeOutput(bytes: Buffer, form: Stdout): unknown {
-  if (form === "bytes") return bytes;
+function decodeOutput(bytes: Buffer, format: Stdout): unknown {
+  if (format === "bytes") return bytes;
   let text: string;
   try {
-    text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: form === "text" }).decode(bytes);
+    text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: format === "text" }).decode(bytes);
   } catch {
     throw withUnknownOutcome(
       new Error('the command\'s output is not valid UTF-8 text; to get its bytes, use stdout: "bytes" or "file"'),
     );
   }
   try {
-    return form === "text" ? text : parseExactJson(text);
+    return format === "text" ? text : parseExactJson(text);
   } catch (error) {
     throw withUnknownOutcome(new Error(`the command's output is not JSON: ${messageOf(error)}`));
   }
 }
 
 /** Logs the output. If it is too long for the log, or binary, it is kept in the attempt's folder as well. */
-async function keepEvidence(output: CommandOutput, path: string | undefined, host: CommandContext): Promise<void> {
-  const stopped = (host.signal.reason as Error | undefined)?.name === "AbortError";
-  const { start, end, whole } = output.excerpt();
-  const logLines = (text: string): void => host.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
+async function logOutput(output: CommandOutput, path: string | undefined, context: CommandContext): Promise<void> {
+  const wasStopped = (context.signal.reason as Error | undefined)?.name === "AbortError";
+  const { start, end, isWhole: whole } = output.excerpt();
+  const logLines = (text: string): void => context.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
   logLines(start);
   if (!whole) {
     // The folder of an attempt that a cancel or a shutdown has stopped is removed.
-    const place = stopped ? "" : await saveOutput(output, path, host);
-    host.log("log", `[stdout is too long for the log, or is not text${place}]\n`);
+    const location = wasStopped ? "" : await saveOutput(output, path, context);
+    context.log("log", `[stdout is too long for the log, or is not text${location}]\n`);
   }
   logLines(end);
 }
 
 /** Gives the words that say where the output is. */
-async function saveOutput(output: CommandOutput, path: string | undefined, host: CommandContext): Promise<string> {
+async function saveOutput(output: CommandOutput, path: string | undefined, context: CommandContext): Promise<string> {
   try {
-    const file = path ?? join(host.dir(), "stdout");
+    const file = path ?? join(context.dir(), "stdout");
     if (path === undefined) await writeFile(file, output.bytes, { flag: "wx" });
     return `; all of it is in ${file}`;
   } catch (error) {

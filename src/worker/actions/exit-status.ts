@@ -16,31 +16,31 @@ export interface ProgramEnd extends Program {
   exitCode?: number | null;
   signal?: NodeJS.Signals | null;
   /** The program ended only because the next one in the pipe had stopped reading. */
-  cutOff?: boolean;
+  lostReader?: boolean;
 }
 
 const tailLines = 20;
 /** How Python, Node, Rust, Java, xargs and curl, which do not die of SIGPIPE, report that their reader is gone. */
 const brokenPipe = /Broken ?pipe|\bEPIPE\b|terminated by signal 13|^curl: \(23\)/im;
 
-function exitedWell({ exitCode, okExitCodes }: ProgramEnd): boolean {
+function hasOkExitCode({ exitCode, okExitCodes }: ProgramEnd): boolean {
   return exitCode === 0 || okExitCodes.includes(exitCode!);
 }
 
 /** Whether the program failed in the way that one does when it writes to a pipe with no reader. */
-export function looksCutOff(end: ProgramEnd): boolean {
+export function looksLikeBrokenPipe(end: ProgramEnd): boolean {
   if (end.signal) return end.signal === "SIGPIPE";
   // A shell script reports the signal that ended its last program by this exit code.
-  return !exitedWell(end) && (end.exitCode === 128 + constants.signals.SIGPIPE || brokenPipe.test(end.stderrTail));
+  return !hasOkExitCode(end) && (end.exitCode === 128 + constants.signals.SIGPIPE || brokenPipe.test(end.stderrTail));
 }
 
-function bytesOf(words: readonly string[]): number {
-  return words.reduce((sum, word) => sum + Buffer.byteLength(word) + 1, 0);
+function bytesOf(strings: readonly string[]): number {
+  return strings.reduce((sum, text) => sum + Buffer.byteLength(text) + 1, 0);
 }
 
 function describeTooLong({ argv, env }: ProgramEnd): string {
   const variables = Object.entries(env).map(([name, value = ""]) => `${name}=${value}`);
-  const longest = [...argv, ...variables].reduce((most, word) => Math.max(most, Buffer.byteLength(word)), 0);
+  const longest = [...argv, ...variables].reduce((max, text) => Math.max(max, Buffer.byteLength(text)), 0);
   return (
     `could not start, because its argument list or environment is too long for the system (E2BIG): ` +
     `${plural(argv.length - 1, "argument")} of ${formatBytes(bytesOf(argv))} and variables of ` +
@@ -67,14 +67,14 @@ function describeTail(stream: string, text: string): string {
 
 /** The command's error, if it failed. Many tools explain a failure on stdout, so `stdoutTail` is quoted if stderr is empty. */
 export function commandError(ends: ProgramEnd[], stdoutTail: () => string): Error | undefined {
-  const failed = ends.filter((end) => !exitedWell(end) && !end.cutOff);
+  const failed = ends.filter((end) => !hasOkExitCode(end) && !end.lostReader);
   if (failed.length === 0) return undefined;
-  const accounts = failed.map((end) => {
+  const messages = failed.map((end) => {
     const tail =
       describeTail("stderr", end.stderrTail) || (end === ends.at(-1) && describeTail("stdout", stdoutTail()));
     return `${end.argv[0]} ${describeProblem(end)}${tail || ""}`;
   });
   const { exitCode, signal } = failed[0]!;
-  const error = Object.assign(new Error(accounts.join("\n")), { name: "CommandError", exitCode, signal });
+  const error = Object.assign(new Error(messages.join("\n")), { name: "CommandError", exitCode, signal });
   return failed.some((end) => end.signal) ? withUnknownOutcome(error) : error;
 }

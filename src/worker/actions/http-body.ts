@@ -14,7 +14,7 @@ type Decompress = (bytes: Buffer, options: zlib.ZlibOptions, done: zlib.Compress
 const encodingsMax = 5;
 
 /** Stops reading once it has more than `bytesMax`. The bytes are as they were sent, and may be compressed. */
-export async function receive(response: Response, bytesMax: number): Promise<Buffer> {
+export async function readBody(response: Response, bytesMax: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of response.body ?? []) {
@@ -34,33 +34,33 @@ function decompressorFor(encoding: string, bytes: Buffer): Decompress | undefine
 }
 
 /** `what` names the answer in errors. An encoding that is not known is left as it is, as `fetch` would leave it. */
-export async function decompress(sent: Buffer, headers: Headers, what: string): Promise<Buffer> {
-  if (sent.length > limits.valueBytes) throw tooLarge(what);
+export async function decompress(sent: Buffer, headers: Headers, label: string): Promise<Buffer> {
+  if (sent.length > limits.valueBytes) throw tooLarge(label);
   const encodings =
     headers
       .get(encodingHeader)
       ?.toLowerCase()
       .match(/[^\s,]+/g) ?? [];
-  if (encodings.length > encodingsMax) throw new Error(`${what} is compressed more than ${encodingsMax} times`);
+  if (encodings.length > encodingsMax) throw new Error(`${label} is compressed more than ${encodingsMax} times`);
   let bytes = sent;
   for (const encoding of encodings.filter((name) => name !== "identity").reverse()) {
     const decompressor = decompressorFor(encoding, bytes);
     if (!decompressor || sent.length === 0) break;
     bytes = await promisify(decompressor)(bytes, { maxOutputLength: limits.valueBytes }).catch((error: Error) => {
-      if (error instanceof RangeError) throw tooLarge(what);
-      throw new Error(`${what} is compressed with ${encoding}, and is cut short or damaged: ${error.message}`);
+      if (error instanceof RangeError) throw tooLarge(label);
+      throw new Error(`${label} is compressed with ${encoding}, and is cut short or damaged: ${error.message}`);
     });
   }
   return bytes;
 }
 
 /** The value of an answer, by its Content-Type. */
-export async function parseBody(bytes: Buffer, type: string | null, what: string): Promise<unknown> {
+export async function parseBody(bytes: Buffer, type: string | null, label: string): Promise<unknown> {
   if (type === null) return isUtf8(bytes) ? bytes.toString() : bytes;
-  const media = type.split(";")[0]!.trim().toLowerCase();
-  const isJson = /[/+]json$/.test(media);
-  if (!isJson && !/^text\/|[/+]xml$|(ndjson|javascript|urlencoded|yaml)$/.test(media)) return bytes;
-  const text = await decodeText(bytes, type, what);
+  const mediaType = type.split(";")[0]!.trim().toLowerCase();
+  const isJson = /[/+]json$/.test(mediaType);
+  if (!isJson && !/^text\/|[/+]xml$|(ndjson|javascript|urlencoded|yaml)$/.test(mediaType)) return bytes;
+  const text = await decodeText(bytes, type, label);
   if (!isJson) return text;
   try {
     return text === "" ? undefined : parseExactJson(text);
@@ -68,11 +68,11 @@ export async function parseBody(bytes: Buffer, type: string | null, what: string
     // The parser quotes a few characters of the text, which may be part of a secret that would then not be recognized.
     const reason = messageOf(error).replace(/, (\.\.\.)?".*is not valid JSON$/s, "");
     // eslint-disable-next-line preserve-caught-error
-    throw new Error(`${what} says that it is JSON, but: ${reason}`);
+    throw new Error(`${label} says that it is JSON, but: ${reason}`);
   }
 }
 
-async function decodeText(bytes: Buffer, type: string, what: string): Promise<string> {
+async function decodeText(bytes: Buffer, type: string, label: string): Promise<string> {
   // Node's own decoder silently misreads windows-1252 in some versions, and this one follows the standard in all.
   const { TextDecoder, normalizeEncoding } = await import("@exodus/bytes/encoding.js");
   const declared = normalizeEncoding(/;\s*charset\s*=\s*["']?([\w.:-]+)/i.exec(type)?.[1] ?? "") ?? "utf-8";
@@ -81,6 +81,6 @@ async function decodeText(bytes: Buffer, type: string, what: string): Promise<st
   try {
     return new TextDecoder(charset, { fatal: true }).decode(bytes);
   } catch {
-    throw new Error(`${what} is not valid ${charset.toUpperCase()} text; to get its bytes, use response: "bytes"`);
+    throw new Error(`${label} is not valid ${charset.toUpperCase()} text; to get its bytes, use response: "bytes"`);
   }
 }

@@ -16,15 +16,15 @@ export interface RequestProgress {
   /** The URL of the request, and then that of each redirect. */
   urls: URL[];
   /** The latest request has a connection and no answer, so the server may have received it. */
-  unanswered: boolean;
+  awaitsResponse: boolean;
   /** A server has answered with a redirect that often means "done, and the result is over there". */
-  acted: boolean;
+  mayHaveActed: boolean;
 }
 
 const redirectsMax = 20;
 const redirectStatuses = [301, 302, 303, 307, 308];
 /** These headers hold no secret, and without them another origin would misread the body or send other bytes. */
-export const sharedHeaders = ["content-type", "content-encoding", "range", "accept-encoding"];
+export const crossOriginHeaders = ["content-type", "content-encoding", "range", "accept-encoding"];
 
 // Node 20 listens to a process's first connections only once its parser is compiled. If the server has closed one by
 // then, the request would wait for ever.
@@ -34,12 +34,12 @@ subscribe("undici:client:connected", (message) => {
 });
 
 /** Gives the first answer that is no redirect. Its body is still compressed; see fetch-dispatcher.ts. */
-export async function send(request: HttpRequest, signal: AbortSignal, progress: RequestProgress): Promise<Response> {
+export async function sendRequest(request: HttpRequest, signal: AbortSignal, progress: RequestProgress): Promise<Response> {
   const { url, ...init } = request;
   progress.urls.push(url);
-  const dispatcher = observingDispatcher(() => (progress.unanswered = true));
+  const dispatcher = observingDispatcher(() => (progress.awaitsResponse = true));
   const response = await fetch(url, { ...init, signal, dispatcher, redirect: "manual" });
-  progress.unanswered = false;
+  progress.awaitsResponse = false;
   const { status } = response;
   const location = response.headers.get("location");
   if (location === null || !redirectStatuses.includes(status)) return response;
@@ -49,34 +49,34 @@ export async function send(request: HttpRequest, signal: AbortSignal, progress: 
   const address = Buffer.from(location, "latin1").toString();
   const target = URL.canParse(address, url.href) ? new URL(address, url) : undefined;
   // A 302 to another page, or to the very same, is how many servers answer a write that they have made.
-  const moved = status === 301 || (status === 302 && !!target && isRespelled(url, target));
-  progress.acted ||= status < 307 && !moved;
+  const hasMoved = status === 301 || (status === 302 && !!target && isSamePathVariant(url, target));
+  progress.mayHaveActed ||= status < 307 && !hasMoved;
   if (!target || !/^https?:$/.test(target.protocol) || target.username || target.password)
     throw new Error("its redirects cannot be followed, because one does not lead to a plain http or https URL");
-  if (moved && request.method === "POST")
+  if (hasMoved && request.method === "POST")
     throw new Error(`it has moved to ${describeMove(url, target)} (${status}), and the body would not follow`);
   if (progress.urls.length > redirectsMax)
     throw new Error(`its redirects cannot be followed, because there are more than ${redirectsMax}`);
-  return send(redirected(request, status, target), signal, progress);
+  return sendRequest(nextRequest(request, status, target), signal, progress);
 }
 
-function redirected({ url, method, headers, body }: HttpRequest, status: number, target: URL): HttpRequest {
+function nextRequest({ url, method, headers, body }: HttpRequest, status: number, target: URL): HttpRequest {
   const becomesGet = status === 303 ? method !== "HEAD" : status === 302 && method === "POST";
-  const follows = ([name]: [string, string]): boolean =>
-    (target.origin === url.origin || sharedHeaders.includes(name)) && !(becomesGet && name.startsWith("content-"));
-  const next = { url: target, headers: new Headers([...headers].filter(follows)) };
+  const isForwarded = ([name]: [string, string]): boolean =>
+    (target.origin === url.origin || crossOriginHeaders.includes(name)) && !(becomesGet && name.startsWith("content-"));
+  const next = { url: target, headers: new Headers([...headers].filter(isForwarded)) };
   return becomesGet ? { ...next, method: "GET", body: undefined } : { ...next, method, body };
 }
 
 /** The same path on another scheme or host, or with a slash more or less at its end. */
-function isRespelled(from: URL, to: URL): boolean {
-  const bare = ({ pathname }: URL): string => pathname.replace(/\/$/, "");
-  return bare(from) === bare(to) && from.origin + from.pathname !== to.origin + to.pathname;
+function isSamePathVariant(from: URL, to: URL): boolean {
+  const trimmedPath = ({ pathname }: URL): string => pathname.replace(/\/$/, "");
+  return trimmedPath(from) === trimmedPath(to) && from.origin + from.pathname !== to.origin + to.pathname;
 }
 
 /** Says how to mend the URL without quoting its path, which may hold a secret. */
 function describeMove(from: URL, to: URL): string {
   if (to.pathname === from.pathname) return `the same path at ${to.origin}`;
-  if (!isRespelled(from, to)) return `another path at ${to.origin}`;
+  if (!isSamePathVariant(from, to)) return `another path at ${to.origin}`;
   return `the same path ${to.pathname.endsWith("/") ? "with" : "without"} a closing slash at ${to.origin}`;
 }

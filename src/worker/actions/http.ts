@@ -8,62 +8,62 @@ import { validate, type Schema } from "../../values/schema.ts";
 import { hideEchoes } from "../../values/urls.ts";
 import { Overloaded, type HttpSpec, type ResponseForm } from "../../workflow/actions.ts";
 import { checkKeys } from "../../workflow/options.ts";
-import { decompress, parseBody, receive } from "./http-body.ts";
-import { send, sharedHeaders, type HttpRequest, type RequestProgress } from "./http-send.ts";
+import { decompress, parseBody, readBody } from "./http-body.ts";
+import { sendRequest, crossOriginHeaders, type HttpRequest, type RequestProgress } from "./http-send.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
 /** More of a refusal is read than is shown, so that a secret which it repeats is hidden before it is cut in two. */
-const refusalSize = { readBytes: 16 * 1024, shownChars: 500 };
+const errorBodySize = { readBytes: 16 * 1024, shownChars: 500 };
 
 export async function runHttp(
   spec: HttpSpec,
   schema: Schema | undefined,
   signal: AbortSignal,
-  form: ResponseForm = "auto",
+  format: ResponseForm = "auto",
 ): Promise<unknown> {
-  const request = readRequest(spec);
-  const progress: RequestProgress = { urls: [], unanswered: false, acted: false };
+  const request = parseRequest(spec);
+  const progress: RequestProgress = { urls: [], awaitsResponse: false, mayHaveActed: false };
   const hide = (text: string): string => hideEchoes(text, progress.urls, [...request.headers.values()]);
   const fail = (error: Error, hint = ""): never => {
     signal.throwIfAborted();
     const cause = rootCause(error);
-    const message = `${describeRequest(request, progress)} failed: ${explain(cause)}${hint}`;
+    const message = `${describeRequest(request, progress)} failed: ${explainCause(cause)}${hint}`;
     throw Object.assign(new Error(message), { name: "HttpError", code: cause.code });
   };
 
   try {
-    const response = await send(request, signal, progress).catch((error: Error) => fail(error, proxyHint(request.url)));
+    const response = await sendRequest(request, signal, progress).catch((error: Error) => fail(error, proxyHint(request.url)));
     const label = describeRequest(request, progress);
     // A 429 is tried again at no cost, which must not repeat a write that was made before a redirect.
-    const wrote = progress.acted && !["GET", "HEAD"].includes(request.method);
+    const mayHaveWritten = progress.mayHaveActed && !["GET", "HEAD"].includes(request.method);
     // A gateway answers 502 or 504 also when the service behind it has got the request.
-    progress.acted ||= response.ok || response.status === 502 || response.status === 504;
-    if (!response.ok) throw refusal(`${label} answered ${await quote(response, hide)}`, response, !wrote);
+    progress.mayHaveActed ||= response.ok || response.status === 502 || response.status === 504;
+    if (!response.ok) throw statusError(`${label} answered ${await describeResponse(response, hide)}`, response, !mayHaveWritten);
 
-    const what = `the answer to ${label}`;
-    const bytes = await decompress(await receive(response, limits.valueBytes).catch(fail), response.headers, what);
-    const value = form === "bytes" ? bytes : await parseBody(bytes, response.headers.get("content-type"), what);
+    const bodyLabel = `the answer to ${label}`;
+    const bytes = await decompress(await readBody(response, limits.valueBytes).catch(fail), response.headers, bodyLabel);
+    const value = format === "bytes" ? bytes : await parseBody(bytes, response.headers.get("content-type"), bodyLabel);
     if (!schema) return value;
-    return await validate(schema, value, what).catch((error: unknown) => {
+    return await validate(schema, value, bodyLabel).catch((error: unknown) => {
       // A schema quotes keys and values of the answer.
-      if (error instanceof Error) error.message = error.message.split(what).map(hide).join(what);
+      if (error instanceof Error) error.message = error.message.split(bodyLabel).map(hide).join(bodyLabel);
       throw error;
     });
   } catch (error) {
-    throw progress.unanswered || progress.acted ? withUnknownOutcome(error) : error;
+    throw progress.awaitsResponse || progress.mayHaveActed ? withUnknownOutcome(error) : error;
   }
 }
 
 function describeRequest({ method, url, headers }: HttpRequest, { urls }: RequestProgress): string {
   const label = `${method} ${url.origin}${url.pathname === "/" ? "" : "/…"}`;
   if (urls.length < 2) return label;
-  const left = urls.some(({ origin }) => origin !== url.origin);
-  const lostHeaders = left && [...headers.keys()].some((name) => !sharedHeaders.includes(name));
-  return `${label} (redirected${left ? ` to ${urls.at(-1)!.origin}` : ""}${lostHeaders ? ", without its headers" : ""})`;
+  const changedOrigin = urls.some(({ origin }) => origin !== url.origin);
+  const lostHeaders = changedOrigin && [...headers.keys()].some((name) => !crossOriginHeaders.includes(name));
+  return `${label} (redirected${changedOrigin ? ` to ${urls.at(-1)!.origin}` : ""}${lostHeaders ? ", without its headers" : ""})`;
 }
 
 /** Says what is wrong with a request without quoting it, since its URL and headers may hold secrets. */
-function readRequest(spec: HttpSpec): HttpRequest {
+function parseRequest(spec: HttpSpec): HttpRequest {
   checkKeys(spec, ["url", "method", "headers", "json", "body"], "http");
   const url = URL.canParse(String(spec.url)) ? new URL(spec.url) : undefined;
   if (!url || !/^https?:$/.test(url.protocol))
@@ -72,7 +72,7 @@ function readRequest(spec: HttpSpec): HttpRequest {
   if (Array.isArray(spec.body) || spec.body?.constructor === Object)
     throw new InputError("http: body must be text or bytes; give an object or a list as json");
 
-  const headers = readHeaders(spec.headers);
+  const headers = parseHeaders(spec.headers);
   if ((headers.get("host") ?? url.host) !== url.host)
     throw new InputError("http: Node's fetch would drop the Host header; use node:http in a plain function");
   // fetch refuses a URL with a password.
@@ -90,7 +90,7 @@ function readRequest(spec: HttpSpec): HttpRequest {
   return { url, method: spec.method?.toUpperCase() ?? (body === undefined ? "GET" : "POST"), headers, body };
 }
 
-function readHeaders(given: HttpSpec["headers"]): Headers {
+function parseHeaders(given: HttpSpec["headers"]): Headers {
   try {
     return new Headers(given);
   } catch {
@@ -105,9 +105,9 @@ function rootCause(error: Error): NodeJS.ErrnoException {
   return error.cause instanceof Error ? rootCause(error.cause) : error;
 }
 
-function explain(error: NodeJS.ErrnoException): string {
+function explainCause(error: NodeJS.ErrnoException): string {
   // This is what Node throws when each address of a host fails.
-  if (error instanceof AggregateError) return (error.errors as Error[]).map(explain).join("; ");
+  if (error instanceof AggregateError) return (error.errors as Error[]).map(explainCause).join("; ");
   const { message, code } = error;
   if (message === "bad port")
     return "Node's fetch refuses this port (or a redirect's), as browsers do; serve on another, or use node:http in a plain function";
@@ -120,26 +120,26 @@ function explain(error: NodeJS.ErrnoException): string {
 function proxyHint({ protocol }: URL): string {
   if (process.env.NODE_USE_ENV_PROXY === "1" && process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) return "";
   const name = `${protocol.slice(0, -1)}_proxy`;
-  const set = [name, name.toUpperCase()].find((variable) => process.env[variable]);
-  return set ? ` (${set} is set, which counts only with NODE_USE_ENV_PROXY=1 on Node 22.21 or later)` : "";
+  const setVariable = [name, name.toUpperCase()].find((variable) => process.env[variable]);
+  return setVariable ? ` (${setVariable} is set, which counts only with NODE_USE_ENV_PROXY=1 on Node 22.21 or later)` : "";
 }
 
 /** The status and the start of the body of an answer outside 2xx. */
-async function quote(response: Response, hide: (text: string) => string): Promise<string> {
-  const body = await receive(response, refusalSize.readBytes)
+async function describeResponse(response: Response, hide: (text: string) => string): Promise<string> {
+  const body = await readBody(response, errorBodySize.readBytes)
     .then((sent) => decompress(sent, response.headers, "the answer"))
     .catch(() => Buffer.alloc(0));
-  const excerpt = hide(body.toString("utf8", 0, refusalSize.readBytes))
-    .slice(0, refusalSize.shownChars)
+  const excerpt = hide(body.toString("utf8", 0, errorBodySize.readBytes))
+    .slice(0, errorBodySize.shownChars)
     .trim();
   return `${response.status} ${hide(response.statusText)}`.trimEnd() + (excerpt && `: ${excerpt}`);
 }
 
-function refusal(message: string, { status, headers }: Response, mayRepeat: boolean): Error {
+function statusError(message: string, { status, headers }: Response, mayRepeat: boolean): Error {
   if (status !== 429 || !mayRepeat) return Object.assign(new Error(message), { name: "HttpError", status });
 
-  const asked = headers.get("retry-after") ?? "";
-  const ms = /^\d+(\.\d+)?$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - Date.now();
+  const header = headers.get("retry-after") ?? "";
+  const ms = /^\d+(\.\d+)?$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
   const retryAfter = Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 0), 2 * limits.overloadedMs);
   return Object.assign(new Overloaded(message, { retryAfter }), { status });
 }

@@ -6,7 +6,7 @@ import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
 import { limits } from "../../values/limits.ts";
-import { looksCutOff, type Program, type ProgramEnd } from "./exit-status.ts";
+import { looksLikeBrokenPipe, type Program, type ProgramEnd } from "./exit-status.ts";
 import { killGroup, signalGroup, spawnGroup } from "../reaper.ts";
 import { takePipes, type Pipe } from "./pipes.ts";
 import { canReadProcesses } from "../process-stats.ts";
@@ -26,9 +26,9 @@ export interface PipelineSpec {
 /** Takes the stdout of the last program. */
 export interface OutputReader {
   /** `giveUp` kills the programs. */
-  read(stdout: Readable, giveUp: () => void): void;
+  read(stdout: Readable, kill: () => void): void;
   /** The programs are gone, so the rest of their output must be read without a pause. */
-  hurry(): void;
+  stopBackpressure(): void;
 }
 
 /** Resolves once every program has ended and its output is read, also after an abort. */
@@ -48,24 +48,24 @@ export async function runPipeline(spec: PipelineSpec): Promise<ProgramEnd[]> {
 }
 
 interface StartedProgram {
-  running: boolean;
+  isRunning: boolean;
   end: Promise<ProgramEnd>;
 }
 
 class CommandPipeline {
   readonly #spec: PipelineSpec;
-  readonly #unused: Pipe[];
+  readonly #unusedPipes: Pipe[];
   /** The pipes in use that are still to be closed. */
-  readonly #used = new Set<Pipe>();
+  readonly #usedPipes = new Set<Pipe>();
   readonly #fds = new Set<number>();
   readonly #children: ChildProcess[] = [];
   readonly #outputs: Readable[] = [];
   #input: Writable | undefined;
-  #killer: NodeJS.Timeout | undefined;
+  #killTimer: NodeJS.Timeout | undefined;
 
   constructor(spec: PipelineSpec, pipes: Pipe[]) {
     this.#spec = spec;
-    this.#unused = pipes;
+    this.#unusedPipes = pipes;
   }
 
   async run(): Promise<ProgramEnd[]> {
@@ -74,14 +74,14 @@ class CommandPipeline {
     const source = stdin === undefined ? undefined : this.#takePipe();
     let inFd = this.#openFd(source, "read");
     if (source) this.#input = new Socket({ fd: source.open("write"), readable: false });
-    if (source && this.#used.delete(source)) source.close();
+    if (source && this.#usedPipes.delete(source)) source.close();
     for (const program of programs) {
       const sink = this.#takePipe();
       // The reading end is opened first, because a program that writes to a pipe with no reader gets SIGPIPE.
       const nextInFd = program === programs.at(-1) ? undefined : this.#openFd(sink, "read");
       const started = this.#start(program, inFd, sink);
       ends.push(started.end);
-      if (!started.running) break;
+      if (!started.isRunning) break;
       inFd = nextInFd;
     }
     const ended = await Promise.all(ends);
@@ -91,16 +91,16 @@ class CommandPipeline {
 
   stop(): void {
     for (const child of this.#children) signalGroup(child, "SIGTERM");
-    this.#killer ??= setTimeout(() => this.#kill(), graceMs);
+    this.#killTimer ??= setTimeout(() => this.#kill(), graceMs);
   }
 
   close(): void {
-    clearTimeout(this.#killer);
+    clearTimeout(this.#killTimer);
     this.#kill();
     for (const stream of [this.#input, ...this.#outputs]) stream?.destroy();
     for (const fd of this.#fds) this.#closeFd(fd);
-    for (const pipe of this.#unused) pipe.putBack();
-    for (const pipe of this.#used) pipe.close();
+    for (const pipe of this.#unusedPipes) pipe.putBack();
+    for (const pipe of this.#usedPipes) pipe.close();
   }
 
   #kill(): void {
@@ -108,8 +108,8 @@ class CommandPipeline {
   }
 
   #takePipe(): Pipe | undefined {
-    const pipe = this.#unused.pop();
-    if (pipe) this.#used.add(pipe);
+    const pipe = this.#unusedPipes.pop();
+    if (pipe) this.#usedPipes.add(pipe);
     return pipe;
   }
 
@@ -126,7 +126,7 @@ class CommandPipeline {
   #openReader(pipe: Pipe | undefined): Readable | undefined {
     if (!pipe) return undefined;
     const reader = pipe.intoReader();
-    this.#used.delete(pipe);
+    this.#usedPipes.delete(pipe);
     this.#outputs.push(reader);
     return reader;
   }
@@ -134,34 +134,34 @@ class CommandPipeline {
   /** Without pipes, `inFd` and `sink` are undefined, and Node makes sockets. */
   #start(program: Program, inFd: number | undefined, sink: Pipe | undefined): StartedProgram {
     const { programs, stdin, cwd, output } = this.#spec;
-    const before = this.#children.at(-1);
+    const previous = this.#children.at(-1);
     const isLast = program === programs.at(-1);
-    const errors = this.#takePipe();
-    const [outFd, errFd] = [this.#openFd(sink, "write"), this.#openFd(errors, "write")];
-    const readers = { stdout: isLast ? this.#openReader(sink) : undefined, stderr: this.#openReader(errors) };
+    const errorPipe = this.#takePipe();
+    const [outFd, errFd] = [this.#openFd(sink, "write"), this.#openFd(errorPipe, "write")];
+    const readers = { stdout: isLast ? this.#openReader(sink) : undefined, stderr: this.#openReader(errorPipe) };
     const child = trySpawn(program, {
-      stdio: [inFd ?? before?.stdout ?? (stdin === undefined ? "ignore" : "pipe"), outFd ?? "pipe", errFd ?? "pipe"],
+      stdio: [inFd ?? previous?.stdout ?? (stdin === undefined ? "ignore" : "pipe"), outFd ?? "pipe", errFd ?? "pipe"],
       cwd,
     });
     // While this process holds an end too, the program at the other end would never learn that its partner is gone.
     for (const fd of [inFd, errFd, isLast ? outFd : undefined]) this.#closeFd(fd);
-    before?.stdout?.destroy();
+    previous?.stdout?.destroy();
     if (child instanceof Promise) {
       for (const reader of Object.values(readers)) reader?.resume();
-      return { running: false, end: child.then((startError) => ({ ...program, stderrTail: "", startError })) };
+      return { isRunning: false, end: child.then((startError) => ({ ...program, stderrTail: "", startError })) };
     }
 
     this.#children.push(child);
     if (!sink) this.#outputs.push(child.stderr!, ...(isLast ? [child.stdout!] : []));
     // A program need not read all of its input.
-    if (!before) (this.#input ?? child.stdin)?.on("error", () => {}).end(stdin!);
+    if (!previous) (this.#input ?? child.stdin)?.on("error", () => {}).end(stdin!);
     if (isLast) output.read(readers.stdout ?? child.stdout!, () => this.#kill());
-    const end = this.#watch(program, child, readers.stderr ?? child.stderr!, isLast ? undefined : { sink });
-    return { running: true, end: isLast ? end : end.finally(() => this.#closeFd(outFd)) };
+    const end = this.#waitForEnd(program, child, readers.stderr ?? child.stderr!, isLast ? undefined : { sink });
+    return { isRunning: true, end: isLast ? end : end.finally(() => this.#closeFd(outFd)) };
   }
 
   /** `link` is given if the program's output goes to another program. */
-  async #watch(program: Program, child: ChildProcess, stderr: Readable, link?: { sink?: Pipe }): Promise<ProgramEnd> {
+  async #waitForEnd(program: Program, child: ChildProcess, stderr: Readable, link?: { sink?: Pipe }): Promise<ProgramEnd> {
     const end: ProgramEnd = { ...program, stderrTail: "" };
     stderr.setEncoding("utf8").on("data", (text: string) => {
       end.stderrTail = (end.stderrTail + text).slice(-limits.stderrTailChars);
@@ -169,19 +169,19 @@ class CommandPipeline {
     });
     [end.exitCode, end.signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals | null];
     if (!link || end.exitCode === 0) return end;
-    if (!end.signal) await closedInTime([stderr]);
+    if (!end.signal) await waitForClose([stderr]);
     // This process still holds the pipe open for writing, so the next program has not seen the end of its input. If that
     // program is gone all the same, it has stopped reading by its own choice, as `head` does.
-    end.cutOff = looksCutOff(end) && (link.sink ? !link.sink.hasReader() : end.signal === "SIGPIPE");
+    end.lostReader = looksLikeBrokenPipe(end) && (link.sink ? !link.sink.hasReader() : end.signal === "SIGPIPE");
     return end;
   }
 
   /** Reads the outputs to their end. What keeps them open is killed, or abandoned if it has left the group. */
   async #drain(): Promise<void> {
-    if (await closedInTime(this.#outputs)) return;
+    if (await waitForClose(this.#outputs)) return;
     this.#kill();
-    this.#spec.output.hurry();
-    await closedInTime(this.#outputs);
+    this.#spec.output.stopBackpressure();
+    await waitForClose(this.#outputs);
   }
 }
 
@@ -195,14 +195,14 @@ function trySpawn({ argv, env }: Program, options: SpawnOptions): ChildProcess |
   }
 }
 
-async function closedInTime(streams: Readable[]): Promise<boolean> {
+async function waitForClose(streams: Readable[]): Promise<boolean> {
   const open = streams.filter((stream) => !stream.destroyed);
   if (open.length === 0) return true;
   const closed = Promise.all(open.map((stream) => new Promise((resolve) => stream.once("close", resolve))));
   // After a stall, timers fire before waiting output is read; an immediate comes after both.
   let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<false>((resolve) => (timer = setTimeout(() => setImmediate(resolve, false), graceMs)));
-  const inTime = await Promise.race([closed, late]);
+  const timeout = new Promise<false>((resolve) => (timer = setTimeout(() => setImmediate(resolve, false), graceMs)));
+  const winner = await Promise.race([closed, timeout]);
   clearTimeout(timer);
-  return inTime !== false;
+  return winner !== false;
 }

@@ -14,7 +14,7 @@ import { killGroup, spawnGroup } from "../reaper.ts";
 const O_PATH = 0o10000000;
 /** A larger batch spreads the cost of starting the shell, and each spare pipe holds one descriptor. */
 const stagesPerBatch = 12;
-const spareMax = 128;
+const sparePipesMax = 128;
 
 /**
  * Each stage of the shell's pipeline prints its process id and waits. Its stdin is a pipe, and in most shells so is each
@@ -36,8 +36,8 @@ exec 3>&1 4<&0
 :${" | hold".repeat(stagesPerBatch)}
 `;
 
-const spare: Pipe[] = [];
-let making: Promise<void> | undefined;
+const sparePipes: Pipe[] = [];
+let refill: Promise<void> | undefined;
 
 /** A handle to a pipe, which is not itself one of its ends. */
 export class Pipe {
@@ -66,7 +66,7 @@ export class Pipe {
 
   /** Gives back a pipe of which no end was ever opened. */
   putBack(): void {
-    if (spare.length < spareMax) spare.push(this);
+    if (sparePipes.length < sparePipesMax) sparePipes.push(this);
     else this.close();
   }
 
@@ -95,13 +95,13 @@ export class Pipe {
 
 /** The caller closes each pipe, reads it or puts it back. */
 export async function takePipes(count: number): Promise<Pipe[]> {
-  while (spare.length < count) {
-    making ??= makePipes("/bin/sh")
-      .then((made) => void spare.push(...made))
-      .finally(() => (making = undefined));
-    await making;
+  while (sparePipes.length < count) {
+    refill ??= makePipes("/bin/sh")
+      .then((made) => void sparePipes.push(...made))
+      .finally(() => (refill = undefined));
+    await refill;
   }
-  return spare.splice(-count);
+  return sparePipes.splice(-count);
 }
 
 export async function makePipes(shellPath: string): Promise<Pipe[]> {

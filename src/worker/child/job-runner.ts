@@ -18,14 +18,14 @@ export class JobRunner {
   readonly #steps = new Map<string, { workflow: string; step: Step; code: Code }>();
   readonly #send: (message: ToNode, blobs: Encoded[]) => void;
   readonly #attempts: RunningAttempts<number>;
-  readonly #waiting = new Map<number, [TaskRequest, Buffer]>();
+  readonly #queue = new Map<number, [TaskRequest, Buffer]>();
   #ends: TaskEnd[] = [];
   #values: Encoded[] = [];
   #lines: PrintedLine[] = [];
   readonly #statusFd: number;
   #reservedId = 0;
   #withdrawnId = 0;
-  #isStarting = false;
+  #isDequeuing = false;
   #isFlushDue = false;
   #sampleTimer: NodeJS.Timeout | undefined;
   /** The signatures of which a task has begun here. */
@@ -61,13 +61,13 @@ export class JobRunner {
   }
 
   enqueue(requests: TaskRequest[], bodies: Buffer[]): void {
-    requests.forEach((request, index) => this.#waiting.set(request[0], [request, bodies[index]!]));
-    if (!this.#isStarting) void this.#startWaiting();
+    requests.forEach((request, index) => this.#queue.set(request[0], [request, bodies[index]!]));
+    if (!this.#isDequeuing) void this.#dequeueAll();
   }
 
   recall(ids: number[], reason: string | undefined, undoWaitMs?: number): void {
     for (const id of ids) {
-      if (this.#waiting.delete(id)) this.#reportEnd({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
+      if (this.#queue.delete(id)) this.#reportEnd({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
       if (reason !== undefined) this.#attempts.stop(id, reason, undoWaitMs);
     }
   }
@@ -86,10 +86,10 @@ export class JobRunner {
     this.#attempts.close();
   }
 
-  async #startWaiting(): Promise<void> {
-    this.#isStarting = true;
+  async #dequeueAll(): Promise<void> {
+    this.#isDequeuing = true;
     let sliceEnd = performance.now() + sliceMs;
-    for (const [id, [request, body]] of this.#waiting) {
+    for (const [id, [request, body]] of this.#queue) {
       const isBrief = request[3];
       if (performance.now() > sliceEnd || (!isBrief && this.#ends.length > 0)) {
         // What has ended must not wait behind a task that may hold the thread for long, nor must a recall.
@@ -97,13 +97,13 @@ export class JobRunner {
         await new Promise(setImmediate);
         sliceEnd = performance.now() + sliceMs;
       }
-      if (!this.#waiting.delete(id)) continue;
+      if (!this.#queue.delete(id)) continue;
       // Made before the task begins, so that it is not the task's. It resolves once no other promise can go on.
       const microtasksDone = new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
       this.#start(request, body);
       await microtasksDone;
     }
-    this.#isStarting = false;
+    this.#isDequeuing = false;
     this.#onIdle();
     if (!this.#sampleTimer && this.#attempts.size > 0) this.#sampleAfter(sampleMs.max);
   }
@@ -111,7 +111,7 @@ export class JobRunner {
   #start([id, signature, part, isBrief]: TaskRequest, body: Buffer): void {
     if (id > this.#reservedId) {
       // Among thousands of brief tasks, one look serves for many.
-      this.#reservedId = id + (isBrief ? this.#waiting.size >> 6 : 0);
+      this.#reservedId = id + (isBrief ? this.#queue.size >> 6 : 0);
       this.#withdrawnId = reserveUpTo(this.#statusFd, this.#reservedId);
     }
     if (id <= this.#withdrawnId) return this.#reportEnd({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);

@@ -25,8 +25,8 @@ export class MemoryTracker {
 
   /** What no task was caught at is the doing of those that use other threads, or else of all. */
   shareGrowth(tasks: readonly TaskMemory[]): void {
-    const usesThreadPool = tasks.filter((task) => task.usesThreadPool);
-    const charged = usesThreadPool.length > 0 ? usesThreadPool : tasks;
+    const poolUsers = tasks.filter((task) => task.usesThreadPool);
+    const charged = poolUsers.length > 0 ? poolUsers : tasks;
     const bytesEach = Math.round(this.#readGrowth() / charged.length);
     for (const task of charged) addBytes(task, bytesEach);
   }

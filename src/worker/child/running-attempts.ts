@@ -17,7 +17,7 @@ export interface AttemptRequest extends Pick<TrackedTask, "id" | "isBrief"> {
   call: TaskCall;
 }
 
-export interface MeasuredResult extends Omit<TimedResult, "stuck"> {
+export interface MeasuredResult extends Omit<TimedResult, "isStillRunning"> {
   /** The time for which it had the thread, and for which others kept the thread from it. */
   threadMs: number;
   stalledMs: number;

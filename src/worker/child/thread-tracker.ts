@@ -32,7 +32,7 @@ const connectingTypes = /^(TCPWRAP|PIPECONNECTWRAP|UDPWRAP|HTTPCLIENTREQUEST|HTT
 
 const ownerKey = Symbol("task");
 /** Set on a resource that is a channel, or that was made in a callback of one. */
-const originKey = Symbol("channel");
+const originKey = Symbol("origin");
 
 type Tagged<T> = { [ownerKey]?: T; [originKey]?: CallbackOrigin };
 
@@ -51,7 +51,7 @@ export class ThreadTracker<T extends TrackedTask> {
   #isTracking = false;
   #isReleaseDue = false;
   readonly #status: ThreadStatus = { activeId: 0, lastStartedId: 0, switchCount: 0 };
-  readonly #publish: (status: ThreadStatus) => void;
+  readonly #onStatus: (status: ThreadStatus) => void;
   readonly #memory: MemoryTracker;
 
   readonly #hook = createHook({
@@ -77,9 +77,9 @@ export class ThreadTracker<T extends TrackedTask> {
     },
   });
 
-  constructor(publish: (status: ThreadStatus) => void, memory: MemoryTracker) {
+  constructor(onStatus: (status: ThreadStatus) => void, memory: MemoryTracker) {
     this.#memory = memory;
-    this.#publish = publish;
+    this.#onStatus = onStatus;
   }
 
   /** The time so far in long stretches, whoever had the thread. */
@@ -132,7 +132,7 @@ export class ThreadTracker<T extends TrackedTask> {
     this.current = next;
     this.#status.activeId = next?.id ?? 0;
     this.#status.switchCount++;
-    this.#publish(this.#status);
+    this.#onStatus(this.#status);
   }
 
   /** Books the time since the last switch to the task that has the thread, and gives the time. */

@@ -26,7 +26,7 @@ export class UsageMeter {
   readonly #threadPoolMs = new Map<TaskUsage, number>();
   readonly #descendants = new Descendants();
   readonly #bytesByTask = new WeakMap<MeteredTask, number>();
-  #reapedMs = readProcessStat("self")?.reapedCpuMs ?? 0;
+  #reapedCpuMs = readProcessStat("self")?.reapedCpuMs ?? 0;
   #offThreadMs = offThreadMs();
   #loopBaseline = performance.eventLoopUtilization();
   #isThreadFull = false;
@@ -59,10 +59,10 @@ export class UsageMeter {
   recordEnd(task: MeteredTask, now: number): void {
     if (task.usesThreadPool) this.#memory.chargeGrowth(task);
     // A process that has been waited for leaves its whole time with its parent. Reading that takes a spare descriptor.
-    const reapedMs = task.processes && readProcessStat("self")?.reapedCpuMs;
-    if (reapedMs !== undefined) {
-      this.#addProcessCpu(task, reapedMs - this.#reapedMs);
-      this.#reapedMs = reapedMs;
+    const reapedCpuMs = task.processes && readProcessStat("self")?.reapedCpuMs;
+    if (reapedCpuMs !== undefined) {
+      this.#addProcessCpu(task, reapedCpuMs - this.#reapedCpuMs);
+      this.#reapedCpuMs = reapedCpuMs;
     }
     const usage = this.#addUsage(task, now);
     usage.endedCount++;
@@ -77,11 +77,11 @@ export class UsageMeter {
 
   takeUsage(): TaskUsage[] {
     if (this.#usage.size === 0) return [];
-    const before = this.#offThreadMs;
+    const beforeMs = this.#offThreadMs;
     this.#offThreadMs = offThreadMs();
     const threadPoolMs = [...this.#threadPoolMs.values()].reduce((sum, ms) => sum + ms, 0);
     for (const [usage, ms] of this.#threadPoolMs)
-      usage.offThreadMs = (usage.offThreadMs ?? 0) + (Math.max(0, this.#offThreadMs - before) * ms) / threadPoolMs;
+      usage.offThreadMs = (usage.offThreadMs ?? 0) + (Math.max(0, this.#offThreadMs - beforeMs) * ms) / threadPoolMs;
     const { idle, active, utilization } = performance.eventLoopUtilization(this.#loopBaseline);
     if (idle + active >= utilizationWindowMs)
       [this.#isThreadFull, this.#loopBaseline] = [utilization > 0.95, performance.eventLoopUtilization()];

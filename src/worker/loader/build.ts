@@ -4,11 +4,11 @@ import { createRequire } from "node:module";
 import type * as Oxc from "oxc-transform";
 import { digest } from "../../values/names.ts";
 import { toCommonJs } from "./commonjs.ts";
-import { chooseFormats, findAwaiting, followsNodeRules, tscEmitsCommonJs, type ModuleSettings } from "./formats.ts";
+import { chooseFormats, findAsyncModules, followsNodeRules, tscEmitsCommonJs, type ModuleSettings } from "./formats.ts";
 import { Linker } from "./link.ts";
 import { warn } from "./warnings.ts";
-import { compilerOf, undecidedOption, type Compiler } from "./compilers.ts";
-import { meaningfulOptions, Project, type Tsconfig } from "./project.ts";
+import { chooseCompiler, findMissingOption, type Compiler } from "./compilers.ts";
+import { runtimeOptions, Project, type Tsconfig } from "./project.ts";
 import type { ProgramLookup } from "./reexports.ts";
 import { Resolver, type Resolution } from "./resolver.ts";
 import { needsCompiler, type CompiledModule, type ModuleFormat, type RequestKind } from "./snapshot.ts";
@@ -20,7 +20,7 @@ const require = createRequire(import.meta.url);
 const loadTsc = (): typeof Tsc => (require("./tsc.js") as { Tsc: typeof Tsc }).Tsc;
 
 /** Resolves a specifier that no snapshot records. Nothing is remembered, since a task may have just made the file. */
-export function resolveNow(specifier: string, parent: string, kind: RequestKind): Resolution {
+export function resolveUncached(specifier: string, parent: string, kind: RequestKind): Resolution {
   return new Resolver(new Project()).resolve(specifier, parent, kind);
 }
 
@@ -30,41 +30,41 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
   const resolver = new Resolver(project);
   const sources = readSources(entries, resolver, (path) => path in modules);
   const tsconfigOf = (path: string): Tsconfig => (needsCompiler(path) ? project.tsconfigOf(path) : { options: {} });
-  const awaiting = findAwaiting(sources);
-  const settingOf = (path: string): ModuleSettings => ({
+  const asyncModules = findAsyncModules(sources);
+  const settingsOf = (path: string): ModuleSettings => ({
     options: tsconfigOf(path).options,
     packageType: project.packageOf(path).type,
   });
-  const formats = chooseFormats(sources, awaiting, settingOf);
+  const formats = chooseFormats(sources, asyncModules, settingsOf);
   const edges = [...sources.values()].flatMap((source) => source.edges);
-  const lazy = new Set(edges.filter((edge) => edge.lazy).map(({ path }) => path));
-  const lookup = lookupIn(sources);
+  const lazyPaths = new Set(edges.filter((edge) => edge.isLazy).map(({ path }) => path));
+  const lookup = programLookup(sources);
 
-  const plans = [...sources.values()].map((source): ModuleBuild => {
+  const builds = [...sources.values()].map((source): ModuleBuild => {
     const tsconfig = tsconfigOf(source.path);
     const format = formats.get(source.path)!;
-    const compiler = compilerOf(source, format, tsconfig.options, lookup);
-    const module = format === "module" ? "preserve" : keepsImport(source, tsconfig, awaiting) ? "node16" : "commonjs";
+    const compiler = chooseCompiler(source, format, tsconfig.options, lookup);
+    const module = format === "module" ? "preserve" : keepsDynamicImport(source, tsconfig, asyncModules) ? "node16" : "commonjs";
     return { source, tsconfig, format, compiler, module, withTypes: compiler === "tsc with types" };
   });
 
   let tsc: Tsc | undefined;
-  for (const plan of plans) {
-    const { source, compiler } = plan;
-    const module = (modules[source.path] = describe(plan, project, lazy.has(source.path)));
-    module.error = findError(plan);
+  for (const build of builds) {
+    const { source, compiler } = build;
+    const module = (modules[source.path] = uncompiledModule(build, project, lazyPaths.has(source.path)));
+    module.error = findError(build);
     if (module.error || compiler === "none") continue;
-    const quick = compiler === "strip" ? strip(plan, source.text) : compiler === "convert" && convert(plan);
-    Object.assign(module, quick || (tsc ??= new (loadTsc())(plans, sources)).compile(plan));
+    const fastOutput = compiler === "strip" ? stripTypes(build, source.text) : compiler === "convert" && convertToCommonJs(build);
+    Object.assign(module, fastOutput || (tsc ??= new (loadTsc())(builds, sources)).compile(build));
   }
 
   const linker = new Linker(modules, resolver, project);
-  for (const { source, tsconfig, format } of plans) {
+  for (const { source, tsconfig, format } of builds) {
     // Under Node's own rules, the default export of a CommonJS file is always the whole of `module.exports`.
     const hasDefault = format === "commonjs" && !followsNodeRules(tsconfig.options) && hasFeature(source, "exports");
     linker.findExportNames(source.path, hasDefault);
   }
-  for (const { source } of plans) linker.link(source, tscEmitsCommonJs(source.path, settingOf(source.path)));
+  for (const { source } of builds) linker.link(source, tscEmitsCommonJs(source.path, settingsOf(source.path)));
 }
 
 interface ModuleBuild extends TscRequest {
@@ -73,22 +73,22 @@ interface ModuleBuild extends TscRequest {
 }
 
 /** With `"module": "commonjs"`, `tsc` turns `import()` into `require`, which cannot load a file that awaits. */
-function keepsImport({ edges }: SourceFile, { options }: Tsconfig, awaiting: Set<string>): boolean {
-  return options.module?.toLowerCase() !== "commonjs" || edges.some(({ path }) => awaiting.has(path!));
+function keepsDynamicImport({ edges }: SourceFile, { options }: Tsconfig, asyncModules: Set<string>): boolean {
+  return options.module?.toLowerCase() !== "commonjs" || edges.some(({ path }) => asyncModules.has(path!));
 }
 
-function lookupIn(sources: Map<string, SourceFile>): ProgramLookup {
-  const owners = new Map([...sources.values()].map((source) => [source.syntax?.program, source]));
+function programLookup(sources: Map<string, SourceFile>): ProgramLookup {
+  const sourceByProgram = new Map([...sources.values()].map((source) => [source.syntax?.program, source]));
   return (program, specifier) => {
-    const target = owners.get(program)!.edges.find((edge) => edge.specifier === specifier)?.path;
+    const target = sourceByProgram.get(program)!.edges.find((edge) => edge.specifier === specifier)?.path;
     return sources.get(target!)?.syntax?.program;
   };
 }
 
 /** The module as it is before it is compiled and linked. */
-function describe({ source, format, tsconfig }: ModuleBuild, project: Project, isLazy: boolean): CompiledModule {
+function uncompiledModule({ source, format, tsconfig }: ModuleBuild, project: Project, isLazy: boolean): CompiledModule {
   const { text, edges, dependencies, syntax } = source;
-  const packages = edges.filter(({ path, isNative }) => path && isNative);
+  const packages = edges.filter(({ path, nodeCanResolve }) => path && nodeCanResolve);
   const versions = packages.map(({ path }) => project.versionOf(path!));
   const isComputed = syntax?.requests.some(({ via, pieces }) => via === "import()" && pieces.length > 1);
   return {
@@ -100,8 +100,8 @@ function describe({ source, format, tsconfig }: ModuleBuild, project: Project, i
     dependencies,
     isLazy,
     hasTopLevelAwait: hasFeature(source, "top-level await"),
-    needsImportHooks: !!isComputed || edges.some(({ via, isNative }) => via === "import()" && !isNative),
-    digest: digest(text, format, meaningfulOptions(tsconfig), versions),
+    needsImportHooks: !!isComputed || edges.some(({ via, nodeCanResolve }) => via === "import()" && !nodeCanResolve),
+    digest: digest(text, format, runtimeOptions(tsconfig), versions),
     readAt: source.readAt,
   };
 }
@@ -110,7 +110,7 @@ function findError({ source, tsconfig }: ModuleBuild): CompiledModule["error"] {
   const { path, syntax } = source;
   if (syntax?.error) return syntaxError(source, syntax.error);
   if (tsconfig.invalidFile) return { name: "Error", message: `${tsconfig.invalidFile} is not valid JSON` };
-  const option = tsconfig.missingBase && undecidedOption(source, tsconfig.options);
+  const option = tsconfig.missingBase && findMissingOption(source, tsconfig.options);
   if (!option) return undefined;
   const message =
     `${path} depends on the option "${option}", and ${tsconfig.path} extends ${tsconfig.missingBase}, ` +
@@ -122,13 +122,13 @@ function findError({ source, tsconfig }: ModuleBuild): CompiledModule["error"] {
 }
 
 /** Gives undefined for a file that needs the TypeScript compiler after all. */
-function convert(plan: ModuleBuild): Partial<CompiledModule> | undefined {
-  const text = toCommonJs(plan.source.text, plan.source.syntax!.program, plan.module === "node16");
-  const output = text === undefined ? undefined : strip(plan, text);
+function convertToCommonJs(build: ModuleBuild): Partial<CompiledModule> | undefined {
+  const text = toCommonJs(build.source.text, build.source.syntax!.program, build.module === "node16");
+  const output = text === undefined ? undefined : stripTypes(build, text);
   return output?.error ? undefined : output;
 }
 
-function strip({ source, tsconfig, format }: ModuleBuild, text: string): Partial<CompiledModule> {
+function stripTypes({ source, tsconfig, format }: ModuleBuild, text: string): Partial<CompiledModule> {
   const { code, map, errors } = (require("oxc-transform") as typeof Oxc).transformSync(source.path, text, {
     sourceType: format === "module" ? "module" : "commonjs",
     typescript: { onlyRemoveTypeImports: !!tsconfig.options.verbatimModuleSyntax },

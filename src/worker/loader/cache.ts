@@ -19,13 +19,13 @@ interface CacheEntry extends CompilerOutput {
 }
 
 /** An entry this old is deleted, so that the code of a removed project does not stay for ever. */
-const entryLifeMs = 30 * 24 * 3600_000;
+const entryAgeMsMax = 30 * 24 * 3600_000;
 
 /** Holds one entry for each source file. A cache that cannot be used only makes the start slower. */
 export class CompileCache {
   readonly #folder = openFolder();
   readonly #digests = new Map<string, string>();
-  #pruned = false;
+  #wasPruned = false;
 
   get(path: string, key: string): CompilerOutput | undefined {
     if (!this.#folder) return undefined;
@@ -42,11 +42,11 @@ export class CompileCache {
   set(path: string, entry: CacheEntry): void {
     if (!this.#folder) return;
     try {
-      if (!this.#pruned) prune(this.#folder);
-      this.#pruned = true;
-      const draft = join(this.#folder, randomUUID());
-      writeFileSync(draft, JSON.stringify(entry), { mode: 0o600 });
-      renameSync(draft, join(this.#folder, digest(path)));
+      if (!this.#wasPruned) prune(this.#folder);
+      this.#wasPruned = true;
+      const tempPath = join(this.#folder, randomUUID());
+      writeFileSync(tempPath, JSON.stringify(entry), { mode: 0o600 });
+      renameSync(tempPath, join(this.#folder, digest(path)));
     } catch {
       // The disk is full or read-only.
     }
@@ -73,6 +73,6 @@ function openFolder(): string | undefined {
 function prune(folder: string): void {
   for (const name of readdirSync(folder)) {
     const stats = statSync(join(folder, name), { throwIfNoEntry: false });
-    if (stats && Date.now() - stats.mtimeMs > entryLifeMs) rmSync(join(folder, name), { force: true });
+    if (stats && Date.now() - stats.mtimeMs > entryAgeMsMax) rmSync(join(folder, name), { force: true });
   }
 }

@@ -53,6 +53,6 @@ function typeScriptFile(entry: unknown, folder: string): string | undefined {
   const given = pathOf(entry);
   if (given === undefined) return undefined;
   const path = resolve(folder, given);
-  const found = existsSync(path) ? path : loadBuilder().resolveNow(path, childMain, "require").path;
+  const found = existsSync(path) ? path : loadBuilder().resolveUncached(path, childMain, "require").path;
   return found && needsCompiler(found) ? found : undefined;
 }

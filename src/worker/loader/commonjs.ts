@@ -23,15 +23,15 @@ function __exportStar(all, to) { for (const name in all) if (name !== "default" 
  * Gives the source with its types still in it and every line in its place, or undefined if the file needs `tsc`.
  * `keepsImport` says whether `import()` stays as it is.
  */
-export function toCommonJs(text: string, program: Program, keepsImport: boolean): string | undefined {
-  const conversion = new CommonJsConverter(program, keepsImport);
+export function toCommonJs(text: string, program: Program, keepsDynamicImport: boolean): string | undefined {
+  const conversion = new CommonJsConverter(program, keepsDynamicImport);
   return conversion.convert() ? `${applyEdits(text, conversion.edits)}\n${helpers}` : undefined;
 }
 
 class CommonJsConverter {
   readonly edits: Edit[] = [];
   readonly #program: Program;
-  readonly #keepsImport: boolean;
+  readonly #keepsDynamicImport: boolean;
   /** What to write for each imported name and exported constant. Both are read at each use, as cycles require. */
   readonly #replacements = new Map<string, string>();
   readonly #used = new Set<string>();
@@ -40,16 +40,16 @@ class CommonJsConverter {
   #header = `"use strict"; Object.defineProperty(exports, "__esModule", { value: true });`;
   #needsTsc = false;
 
-  constructor(program: Program, keepsImport: boolean) {
-    this.#keepsImport = keepsImport;
+  constructor(program: Program, keepsDynamicImport: boolean) {
+    this.#keepsDynamicImport = keepsDynamicImport;
     this.#program = program;
   }
 
   convert(): boolean {
     const { body } = this.#program;
-    const code = body.flatMap((node) => (node.type === "ImportDeclaration" ? this.#bind(node) : this.#export(node)));
+    const code = body.flatMap((node) => (node.type === "ImportDeclaration" ? this.#bindImport(node) : this.#rewriteExport(node)));
     for (const node of code) this.#visit(node, false);
-    for (const node of body) if (node.type === "ImportDeclaration") this.#import(node);
+    for (const node of body) if (node.type === "ImportDeclaration") this.#rewriteImport(node);
     this.edits.unshift({ start: body[0]!.start, end: body[0]!.start, text: this.#header });
     return !this.#needsTsc;
   }
@@ -59,7 +59,7 @@ class CommonJsConverter {
     return [];
   }
 
-  #bind(node: ImportDeclaration): [] {
+  #bindImport(node: ImportDeclaration): [] {
     for (const item of node.specifiers) {
       const name = item.type === "ImportSpecifier" ? nameOf(item.imported) : "default";
       const value = `${variableOf(node)}${name === "default" ? "d" : ""}[${quote(name)}]`;
@@ -69,7 +69,7 @@ class CommonJsConverter {
   }
 
   /** An import whose names are used only as types loads nothing. */
-  #import(node: ImportDeclaration): void {
+  #rewriteImport(node: ImportDeclaration): void {
     const load = `require(${quote(node.source.value)})`;
     const variable = variableOf(node);
     const used = node.specifiers.filter(({ local }) => this.#used.has(local.name));
@@ -86,7 +86,7 @@ class CommonJsConverter {
   }
 
   /** Rewrites the statement if it is an export. Gives the parts of it that are ordinary code. */
-  #export(node: TopLevelStatement): Node[] {
+  #rewriteExport(node: TopLevelStatement): Node[] {
     if ("exportKind" in node && node.exportKind === "type") return this.#replace(node, ";");
     if (node.type === "ExportAllDeclaration") {
       this.#needsTsc ||= !!node.exported;
@@ -94,7 +94,7 @@ class CommonJsConverter {
     }
     if (node.type !== "ExportNamedDeclaration" && node.type !== "ExportDefaultDeclaration") return [node];
     const { declaration } = node;
-    if (!declaration) return this.#reexport(node as Extract<Node, { type: "ExportNamedDeclaration" }>);
+    if (!declaration) return this.#rewriteReexport(node as Extract<Node, { type: "ExportNamedDeclaration" }>);
     if (/^TS\w*(Declaration|Function)$/.test(declaration.type)) return this.#replace(node, ";");
 
     const keywords = { start: node.start, end: declaration.start };
@@ -122,7 +122,7 @@ class CommonJsConverter {
     return declaration.declarations.flatMap(({ init }) => init ?? []);
   }
 
-  #reexport(node: Extract<Node, { type: "ExportNamedDeclaration" }>): [] {
+  #rewriteReexport(node: Extract<Node, { type: "ExportNamedDeclaration" }>): [] {
     const values = node.specifiers.filter(({ exportKind }) => exportKind !== "type");
     if (values.length === 0) return this.#replace(node, ";");
     const variable = variableOf(node);
@@ -147,12 +147,12 @@ class CommonJsConverter {
     if ("declare" in node && node.declare) return;
     if (node.type.startsWith("TS") && !/^TS(\w+Expression|TypeAssertion)$/.test(node.type)) return;
     if (node.type === "TSEmptyBodyFunctionExpression") return;
-    if (node.type === "Identifier") return this.#reference(node, isTarget);
+    if (node.type === "Identifier") return this.#rewriteReference(node, isTarget);
     // In `name!()` or `(name as any)()`, `tsc` may pass the module as `this`.
     if (node.type === "CallExpression" && node.callee.type !== "Identifier")
       this.#needsTsc ||= this.#replacements.has(wrappedName(node.callee));
     if (node.type === "ExpressionStatement") this.#statementStarts.add(node.start);
-    if (node.type === "ImportExpression" && !this.#keepsImport)
+    if (node.type === "ImportExpression" && !this.#keepsDynamicImport)
       this.#replace({ start: node.start, end: node.start + "import".length }, "__import$");
     if (node.type === "Property" && node.shorthand && this.#replacements.has((node.key as { name: string }).name))
       this.#replace({ start: node.start, end: node.start }, `${(node.key as { name: string }).name}: `);
@@ -168,7 +168,7 @@ class CommonJsConverter {
     }
   }
 
-  #reference(node: Extract<Node, { type: "Identifier" }>, isTarget: boolean): void {
+  #rewriteReference(node: Extract<Node, { type: "Identifier" }>, isTarget: boolean): void {
     const replacement = this.#replacements.get(node.name);
     if (node.name === "eval" || (isTarget && (replacement || reservedNames.includes(node.name)))) this.#needsTsc = true;
     if (!replacement) return;

@@ -11,7 +11,7 @@ import { hasFeature, type SourceFile } from "./sources.ts";
  */
 export type Compiler = "none" | "strip" | "convert" | "tsc" | "tsc with types";
 
-export function compilerOf(source: SourceFile, format: ModuleFormat, options: CompilerOptions, lookup: ProgramLookup): Compiler {
+export function chooseCompiler(source: SourceFile, format: ModuleFormat, options: CompilerOptions, lookup: ProgramLookup): Compiler {
   if (!source.syntax) return "none";
   const convertsModules = format === "commonjs" && hasFeature(source, "imports", "exports");
   if (!needsCompiler(source.path)) return convertsModules || hasFeature(source, "generated code") ? "tsc" : "none";
@@ -37,7 +37,7 @@ function needsTypes(source: SourceFile, options: CompilerOptions, lookup: Progra
 }
 
 /** The option that the file's meaning depends on and that is not set. A missing base of the tsconfig may have set it. */
-export function undecidedOption(source: SourceFile, options: CompilerOptions): string | undefined {
+export function findMissingOption(source: SourceFile, options: CompilerOptions): string | undefined {
   if (hasFeature(source, "decorators") && options.experimentalDecorators === undefined) return "experimentalDecorators";
   if (hasFeature(source, "jsx") && options.jsx === undefined) return "jsx";
   if (hasFeature(source, "class fields") && (options.useDefineForClassFields ?? options.target) === undefined) return "target";

@@ -31,7 +31,7 @@ export interface NamedImport {
   label: string;
   names: string[];
   /** The names that Node finds in the target. Any other name must be there once the target has run. */
-  known: string[];
+  knownNames: string[];
   /** The default export is the `default` property of a file that was compiled from an ES module. */
   unwrapsDefault: boolean;
 }
@@ -40,7 +40,7 @@ export interface NamedImport {
  * Gives the statement the properties that it names. Node finds only those that it can see in the source text, which
  * leaves out all of lodash, for example. The name `*` stands for the namespace.
  */
-export function namedFacade(path: string, { importer, label, names, known, unwrapsDefault }: NamedImport): string {
+export function namedFacade(path: string, { importer, label, names, knownNames: known, unwrapsDefault }: NamedImport): string {
   const exports = [...new Set(names)].map((name, index) => {
     const exported = (value: string): string => `const v${index} = ${value}; export { v${index} as ${quote(name)} };`;
     if (name === "*") return namespaceFunction + exported("__namespace$(all)");

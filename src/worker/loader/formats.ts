@@ -17,15 +17,15 @@ export function followsNodeRules({ module }: CompilerOptions): boolean {
 }
 
 /** `awaits` says whether the file, or one that it imports, has top-level await. CommonJS could not load such a file. */
-function formatOf(source: SourceFile, setting: ModuleSettings, awaits: boolean): ModuleFormat {
+function formatOf(source: SourceFile, settings: ModuleSettings, isAsync: boolean): ModuleFormat {
   const { path } = source;
   if (path.endsWith(".json")) return "json";
   if (/\.m[jt]s$/.test(path)) return "module";
   if (/\.c[jt]s$/.test(path)) return "commonjs";
   if (hasFeature(source, "commonjs exports") && !hasFeature(source, "exports", "top-level await")) return "commonjs";
-  if (setting.packageType === "module" || hasFeature(source, "top-level await", "import.meta")) return "module";
+  if (settings.packageType === "module" || hasFeature(source, "top-level await", "import.meta")) return "module";
   if (!hasFeature(source, "imports", "exports")) return "commonjs";
-  return tscEmitsCommonJs(path, setting) && !awaits ? "commonjs" : "module";
+  return tscEmitsCommonJs(path, settings) && !isAsync ? "commonjs" : "module";
 }
 
 /** Whether the project's settings make a `.ts` file CommonJS. The file may still have to run as an ES module. */
@@ -37,18 +37,18 @@ export function tscEmitsCommonJs(path: string, { options, packageType }: ModuleS
 /** `awaiting` is what `findAwaiting` gives. */
 export function chooseFormats(
   sources: SourceFiles,
-  awaiting: Set<string>,
-  settingOf: (path: string) => ModuleSettings,
+  asyncModules: Set<string>,
+  settingsOf: (path: string) => ModuleSettings,
 ): Map<string, ModuleFormat> {
   const all = [...sources.values()];
   const formats = new Map(
-    all.map((source) => [source.path, formatOf(source, settingOf(source.path), awaiting.has(source.path))]),
+    all.map((source) => [source.path, formatOf(source, settingsOf(source.path), asyncModules.has(source.path))]),
   );
   // Node 20 cannot `require` compiled ES modules that import each other, so those become CommonJS.
   const required = all.flatMap(({ path, edges }) =>
     edges.filter(({ via }) => via === "require()" || (via === "static" && formats.get(path) === "commonjs")),
   );
-  for (const path of importedFrom(
+  for (const path of reachableFrom(
     required.flatMap((edge) => edge.path ?? []),
     sources,
   )) {
@@ -57,24 +57,24 @@ export function chooseFormats(
       source &&
       formats.get(path) === "module" &&
       /\.tsx?$/.test(path) &&
-      !awaiting.has(path) &&
+      !asyncModules.has(path) &&
       !hasFeature(source, "import.meta");
-    if (canChange && importedFrom(staticImports(source), sources).has(path)) formats.set(path, "commonjs");
+    if (canChange && reachableFrom(staticImports(source), sources).has(path)) formats.set(path, "commonjs");
   }
   return formats;
 }
 
 /** The files that have top-level await, and those that import such a file statically. */
-export function findAwaiting(sources: SourceFiles): Set<string> {
+export function findAsyncModules(sources: SourceFiles): Set<string> {
   const all = [...sources.values()];
-  const awaiting = new Set(all.filter((source) => hasFeature(source, "top-level await")).map(({ path }) => path));
-  for (const awaited of awaiting)
-    for (const source of all) if (staticImports(source).includes(awaited)) awaiting.add(source.path);
-  return awaiting;
+  const asyncModules = new Set(all.filter((source) => hasFeature(source, "top-level await")).map(({ path }) => path));
+  for (const asyncPath of asyncModules)
+    for (const source of all) if (staticImports(source).includes(asyncPath)) asyncModules.add(source.path);
+  return asyncModules;
 }
 
 /** The files themselves, and all that they import statically. */
-function importedFrom(paths: string[], sources: SourceFiles): Set<string> {
+function reachableFrom(paths: string[], sources: SourceFiles): Set<string> {
   const reached = new Set(paths);
   for (const path of reached) for (const next of staticImports(sources.get(path))) reached.add(next);
   return reached;

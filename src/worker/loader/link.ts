@@ -30,7 +30,7 @@ export class Linker {
   /** Must be called for all new modules before `link`, which needs the names. `hasDefault` is as in `importFacade`. */
   findExportNames(path: string, hasDefault: boolean): void {
     const module = this.#modules[path]!;
-    const names = this.#namesOf(path, new Set());
+    const names = this.#scanExportNames(path, new Set());
     module.exportNames = [...new Set(names)].filter((name) => hasDefault || name !== "default");
   }
 
@@ -39,13 +39,13 @@ export class Linker {
     const module = this.#modules[path]!;
     if (module.error || !syntax) return;
     for (const { specifier, via } of edges) {
-      if (via !== "require()") this.#record(specifier, path, "import");
-      if (via === "require()" || module.format === "commonjs") this.#record(specifier, path, "require");
+      if (via !== "require()") this.#recordLink(specifier, path, "import");
+      if (via === "require()" || module.format === "commonjs") this.#recordLink(specifier, path, "require");
     }
     // The compiler adds this import for JSX.
     if (module.format === "commonjs")
       for (const [, specifier] of module.code.matchAll(/require\("([^"]*\/jsx(?:-dev)?-runtime)"\)/g))
-        this.#record(specifier!, path, "require");
+        this.#recordLink(specifier!, path, "require");
     if (module.format !== "module") return;
 
     this.#rewriteImports(path, importsAsCommonJs);
@@ -57,11 +57,11 @@ export class Linker {
       module.code += `\nimport { ${[...wanted].join(", ")} } from "${dataUrl(variablesFacade(path, dirname(path)))}";`;
   }
 
-  #record(specifier: string, parent: string, kind: RequestKind): string | null {
-    const { path, isNative } = this.#resolver.resolve(specifier, parent, kind);
+  #recordLink(specifier: string, parent: string, kind: RequestKind): string | null {
+    const { path, nodeCanResolve } = this.#resolver.resolve(specifier, parent, kind);
     // A file that is missing now is looked for again when it is asked for.
-    if (!path && !isNative) return null;
-    return (this.#modules[parent]!.links[kind][specifier] = isNative ? null : path!);
+    if (!path && !nodeCanResolve) return null;
+    return (this.#modules[parent]!.links[kind][specifier] = nodeCanResolve ? null : path!);
   }
 
   #rewriteImports(path: string, importsAsCommonJs: boolean): void {
@@ -71,7 +71,7 @@ export class Linker {
       if (!("source" in node) || !node.source) continue;
       const specifier = node.source.value;
       module.staticImports.push(specifier);
-      const target = this.#record(specifier, path, "import");
+      const target = this.#recordLink(specifier, path, "import");
       const file = target ?? this.#resolver.resolve(specifier, path, "import").path;
       if (!file) continue;
 
@@ -83,7 +83,7 @@ export class Linker {
       if (known && (importsAsCommonJs || wanted.some((name) => !known.includes(name)))) {
         const label = imported ? urlOf(file, "") : specifier;
         const unwrapsDefault = importsAsCommonJs || !!imported?.exportNames.includes("default");
-        facade = namedFacade(file, { importer: path, label, names, known, unwrapsDefault });
+        facade = namedFacade(file, { importer: path, label, names, knownNames: known, unwrapsDefault });
         for (const item of node.type === "ImportDeclaration" ? node.specifiers : [])
           if (item.type === "ImportNamespaceSpecifier")
             edits.push({ start: item.start, end: item.end, text: `{ "*" as ${item.local.name} }` });
@@ -104,11 +104,11 @@ export class Linker {
       ? this.#project.packageOf(file).type !== "module"
       : file.endsWith(".cjs");
     if (mayBeCommonJs && !this.#packageExports.has(file))
-      this.#packageExports.set(file, this.#namesOf(file, new Set()));
+      this.#packageExports.set(file, this.#scanExportNames(file, new Set()));
     return this.#packageExports.get(file);
   }
 
-  #namesOf(path: string, visited: Set<string>): string[] | undefined {
+  #scanExportNames(path: string, visited: Set<string>): string[] | undefined {
     const module = this.#modules[path];
     if (module?.error || module?.format === "module" || visited.has(path)) return [];
     visited.add(path);
@@ -120,7 +120,7 @@ export class Linker {
       const code = module?.code ?? readFileSync(path, "utf8");
       const { exports, reexports } = (require("cjs-module-lexer") as typeof Lexer).parse(code);
       const targets = reexports.flatMap((specifier) => this.#resolver.resolve(specifier, path, "require").path ?? []);
-      const inherited = targets.flatMap((target) => this.#namesOf(target, visited) ?? []);
+      const inherited = targets.flatMap((target) => this.#scanExportNames(target, visited) ?? []);
       return [...exports, ...inherited.filter((name) => name !== "default")];
     } catch {
       // The file is an ES module, or loading it reports what is wrong with it.

@@ -84,17 +84,17 @@ class Loader {
 
 /** Whether the ES module and its imports can be loaded one by one: each is still on disk, none awaits, none is in a cycle. */
 function canRequire({ modules }: CodeSnapshot, entry: string): boolean {
-  const verdicts = new Map<string, boolean>();
+  const results = new Map<string, boolean>();
   const check = (path: string): boolean => {
     const module = modules[path];
     if (module?.format !== "module") return true;
-    if (verdicts.has(path)) return verdicts.get(path)!;
-    verdicts.set(path, false);
+    if (results.has(path)) return results.get(path)!;
+    results.set(path, false);
     const importsAreFine = module.staticImports.every(
       (specifier) => !specifier.includes("?") && check(module.links.import[specifier] ?? ""),
     );
-    verdicts.set(path, importsAreFine && !module.hasTopLevelAwait && existsSync(path));
-    return verdicts.get(path)!;
+    results.set(path, importsAreFine && !module.hasTopLevelAwait && existsSync(path));
+    return results.get(path)!;
   };
   return check(entry);
 }

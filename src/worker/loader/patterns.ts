@@ -13,8 +13,8 @@ const matchesMax = 200;
 /** `pieces` are the known parts of the specifier. Some of the results may lead to no file. */
 export function matchPattern(pieces: string[], parent: string, resolver: Resolver): string[] {
   if (!pieces[0]!.includes("/")) return [];
-  const places = resolver.placesOf(pieces.join(wildcard), parent).filter((place) => place.includes(wildcard));
-  const files = places.flatMap((place) => matchFiles("/", place.split("/"), []));
+  const candidates = resolver.candidatePaths(pieces.join(wildcard), parent).filter((candidate) => candidate.includes(wildcard));
+  const files = candidates.flatMap((candidate) => matchFiles("/", candidate.split("/"), []));
   if (files.length > matchesMax) return [];
   return [...new Set(files.flat().map((parts) => String.raw({ raw: pieces }, ...parts)))];
 }

@@ -43,7 +43,7 @@ export class Project {
     const folder = dirname(file);
     if (!this.#tsconfigs.has(folder)) {
       const nearest = findUp(folder, "tsconfig.json");
-      this.#tsconfigs.set(folder, nearest ? readTsconfig(referencedBy(nearest, folder)) : { options: {} });
+      this.#tsconfigs.set(folder, nearest ? readTsconfig(followReferences(nearest, folder)) : { options: {} });
     }
     return this.#tsconfigs.get(folder)!;
   }
@@ -80,7 +80,7 @@ export function definesClassFields({ useDefineForClassFields, target = "" }: Com
 }
 
 /** The options of a tsconfig that change what the code does. The others are about checks and output files. */
-export function meaningfulOptions({ options }: Tsconfig): Record<string, unknown> {
+export function runtimeOptions({ options }: Tsconfig): Record<string, unknown> {
   const names = [
     ...["experimentalDecorators", "emitDecoratorMetadata", "strict", "strictNullChecks", "esModuleInterop"],
     ...["jsx", "jsxFactory", "jsxFragmentFactory", "jsxImportSource", "reactNamespace"],
@@ -106,7 +106,7 @@ function readJson<T>(path: string): T | undefined {
 }
 
 /** A tsconfig.json with `"files": []` only lists others. The one that includes the folder then applies. */
-function referencedBy(path: string, folder: string): string {
+function followReferences(path: string, folder: string): string {
   const { files, include, references = [] } = readJson<TsconfigJson>(path) ?? {};
   if (files?.length !== 0 || include?.length) return path;
   for (const reference of references) {

@@ -28,10 +28,10 @@ export class ModuleRegistry {
     const links = modules[parent]?.links[kind];
     if (!links || isBuiltin(specifier)) return undefined;
     if (Object.hasOwn(links, specifier)) return links[specifier] ?? undefined;
-    const { path, isNative, isProject } = loadBuilder().resolveNow(specifier, parent, kind);
+    const { path, nodeCanResolve, isProject } = loadBuilder().resolveUncached(specifier, parent, kind);
     if (isProject && !path!.endsWith(".json")) this.add([path!]);
-    if (path) links[specifier] = isNative ? null : path;
-    return isNative ? undefined : path;
+    if (path) links[specifier] = nodeCanResolve ? null : path;
+    return nodeCanResolve ? undefined : path;
   }
 
   /** The code to run for a file, or undefined if Node reads the file itself. Throws if it could not be compiled. */

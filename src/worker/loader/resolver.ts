@@ -14,7 +14,7 @@ export interface Resolution {
   /** The file is the project's own code, and not that of an installed package. */
   isProject?: boolean;
   /** Node finds the same file from the specifier as it is written. */
-  isNative?: boolean;
+  nodeCanResolve?: boolean;
 }
 
 // `import` would first scan this CommonJS package for its exports, which takes longer than loading it.
@@ -47,10 +47,10 @@ export class Resolver {
   resolve(specifier: string, parent: string, kind: RequestKind): Resolution {
     const own = ownEntries.get(specifier);
     if (own) return { path: ownRoot + own };
-    if (isBuiltin(specifier) || /^(?!file:)[a-z][\w+.-]*:/i.test(specifier)) return { isNative: true };
+    if (isBuiltin(specifier) || /^(?!file:)[a-z][\w+.-]*:/i.test(specifier)) return { nodeCanResolve: true };
 
-    const find = (request: string, rules: ResolveRules, as = kind): string | undefined =>
-      this.#variant(rules, as).sync(dirname(parent), request).path;
+    const find = (request: string, rules: ResolveRules, requestKind = kind): string | undefined =>
+      this.#variant(rules, requestKind).sync(dirname(parent), request).path;
     const rules = needsCompiler(parent) ? "typescript" : "javascript";
     if (/^(\.\.?(\/|$)|\/|file:)/.test(specifier)) {
       const request = kind === "import" ? fileURLToPath(new URL(specifier, pathToFileURL(parent))) : specifier;
@@ -64,7 +64,7 @@ export class Resolver {
     const native = find(specifier, "node");
     if (native && !specifier.startsWith("#")) {
       const found = classify(native, parent, false);
-      return { ...found, isNative: !found.isProject };
+      return { ...found, nodeCanResolve: !found.isProject };
     }
     // An ES module names a package's file without its extension, or a CommonJS file names an import-only package.
     const lenient = specifier.startsWith("#") ? rules : "javascript";
@@ -72,7 +72,7 @@ export class Resolver {
   }
 
   /** The absolute paths that a relative specifier or an alias may stand for. No file needs to exist there. */
-  placesOf(specifier: string, parent: string): string[] {
+  candidatePaths(specifier: string, parent: string): string[] {
     if (/^\.\.?\//.test(specifier)) return [join(dirname(parent), specifier)];
     const aliases = aliasesOf(specifier, this.#project.tsconfigOf(parent).options);
     return [...aliases, ...aliasesOf(specifier, { paths: this.#project.importsOf(parent) })];

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { matchPattern } from "./patterns.ts";
 import type { Resolution, Resolver } from "./resolver.ts";
-import { readSyntax, type SyntaxFeature, type ModuleRequest, type ParsedFile } from "./syntax.ts";
+import { parseFile, type SyntaxFeature, type ModuleRequest, type ParsedFile } from "./syntax.ts";
 
 export interface SourceFile {
   path: string;
@@ -33,15 +33,15 @@ export function readSources(
     if (isKnown(path)) continue;
     const readAt = Date.now();
     const text = new TextDecoder().decode(readFileSync(path));
-    const syntax = path.endsWith(".json") ? undefined : readSyntax(path, text);
-    const edges = (syntax?.requests ?? []).flatMap(({ pieces, via, lazy }) =>
+    const syntax = path.endsWith(".json") ? undefined : parseFile(path, text);
+    const edges = (syntax?.requests ?? []).flatMap(({ pieces, via, isLazy }) =>
       (pieces.length === 1 ? pieces : matchPattern(pieces, path, resolver)).map((specifier) => {
         const resolution = resolver.resolve(specifier, path, via === "require()" ? "require" : "import");
-        return { specifier, via, lazy, ...resolution };
+        return { specifier, via, isLazy, ...resolution };
       }),
     );
     // JSON that a task loads is data, which an earlier task may have written. It is read when it is asked for.
-    const code = edges.filter((edge) => edge.isProject && !(edge.lazy && edge.path!.endsWith(".json")));
+    const code = edges.filter((edge) => edge.isProject && !(edge.isLazy && edge.path!.endsWith(".json")));
     const dependencies = [...new Set(code.map((edge) => edge.path!))];
     for (const dependency of dependencies) queue.add(dependency);
     sources.set(path, { path, text, readAt, syntax, edges, dependencies });

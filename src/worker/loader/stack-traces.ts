@@ -16,8 +16,8 @@ export function mapStackTraces({ modules }: CodeSnapshot): void {
     const [line, column] = [site.getLineNumber() ?? 1, site.getColumnNumber() ?? 1];
     const origin = maps.get(path)!.findEntry(line - 1, column - 1);
     if (!("originalLine" in origin)) return frame;
-    const place = `${path}:${origin.originalLine + 1}:${origin.originalColumn + 1}`;
-    return frame.replace(`${name}:${line}:${column}`, () => place);
+    const location = `${path}:${origin.originalLine + 1}:${origin.originalColumn + 1}`;
+    return frame.replace(`${name}:${line}:${column}`, () => location);
   };
 
   const previous = Error.prepareStackTrace as ((error: Error, sites: NodeJS.CallSite[]) => unknown) | undefined;

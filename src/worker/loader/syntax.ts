@@ -8,7 +8,7 @@ export interface ModuleRequest {
   pieces: string[];
   via: "static" | "import()" | "require()";
   /** It is loaded by a call that may run long after the file has loaded. */
-  lazy: boolean;
+  isLazy: boolean;
 }
 
 export interface ParseError {
@@ -43,7 +43,7 @@ export type SyntaxFeature =
 
 const commonJsVariables = ["require", "__dirname", "__filename"];
 
-export function readSyntax(path: string, source: string): ParsedFile {
+export function parseFile(path: string, source: string): ParsedFile {
   const { program, errors, module } = parse(path, source);
   const requests: ModuleRequest[] = [];
   const features = new Set<SyntaxFeature>(module.importMetas.length > 0 ? ["import.meta"] : []);
@@ -132,18 +132,18 @@ function featureOf(node: Node, inFunction: boolean): SyntaxFeature | undefined {
 }
 
 function requestOf(node: Node, inFunction: boolean): ModuleRequest | undefined {
-  if (node.type === "ImportExpression") return { pieces: piecesOf(node.source), via: "import()", lazy: true };
+  if (node.type === "ImportExpression") return { pieces: piecesOf(node.source), via: "import()", isLazy: true };
   if (node.type === "TSExternalModuleReference")
-    return { pieces: [node.expression.value], via: "require()", lazy: false };
+    return { pieces: [node.expression.value], via: "require()", isLazy: false };
   if (node.type === "CallExpression" && isNamed(node.callee, "require") && node.arguments.length === 1)
-    return { pieces: piecesOf(node.arguments[0] as Expression), via: "require()", lazy: inFunction };
+    return { pieces: piecesOf(node.arguments[0] as Expression), via: "require()", isLazy: inFunction };
   const { source, importKind, exportKind } = node as {
     source?: { value: string } | null;
     importKind?: string;
     exportKind?: string;
   };
   if (!source || importKind === "type" || exportKind === "type" || node.type === "TSImportType") return undefined;
-  return { pieces: [source.value], via: "static", lazy: false };
+  return { pieces: [source.value], via: "static", isLazy: false };
 }
 
 function piecesOf(node: Expression): string[] {

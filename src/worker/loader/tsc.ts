@@ -4,11 +4,11 @@ import { createRequire } from "node:module";
 import type TypeScript from "typescript";
 import { digest } from "../../values/names.ts";
 import { CompileCache, type CompilerOutput } from "./cache.ts";
-import { meaningfulOptions, type Tsconfig } from "./project.ts";
+import { runtimeOptions, type Tsconfig } from "./project.ts";
 import type { SourceFile } from "./sources.ts";
 
 const require = createRequire(import.meta.url);
-const compiler = (): typeof TypeScript => require("typescript") as typeof TypeScript;
+const loadTypeScript = (): typeof TypeScript => require("typescript") as typeof TypeScript;
 
 export interface TscRequest {
   source: SourceFile;
@@ -20,49 +20,49 @@ export interface TscRequest {
 
 /** Compiles the jobs of one snapshot. Those that need types share a program, which is what takes the time. */
 export class Tsc {
-  readonly #jobs: TscRequest[];
+  readonly #requests: TscRequest[];
   readonly #sources: Map<string, SourceFile>;
   readonly #cache = new CompileCache();
   /** The standard library is parsed once, however many programs there are. */
   readonly #libraries = new Map<string, TypeScript.SourceFile | undefined>();
   readonly #programs = new Map<string, { program: TypeScript.Program; inputs: Record<string, string> }>();
 
-  constructor(jobs: TscRequest[], sources: Map<string, SourceFile>) {
-    this.#jobs = jobs;
+  constructor(requests: TscRequest[], sources: Map<string, SourceFile>) {
+    this.#requests = requests;
     this.#sources = sources;
   }
 
-  compile(job: TscRequest): CompilerOutput {
-    const { path, text, edges } = job.source;
+  compile(request: TscRequest): CompilerOutput {
+    const { path, text, edges } = request.source;
     const { version } = require("typescript/package.json") as { version: string };
-    const key = digest(version, text, optionsOf(job), job.withTypes && edges);
+    const key = digest(version, text, optionsOf(request), request.withTypes && edges);
     const cached = this.#cache.get(path, key);
     if (cached) return cached;
-    const { code, map, inputs } = job.withTypes ? this.#emit(job) : transpile(job);
+    const { code, map, inputs } = request.withTypes ? this.#emit(request) : transpile(request);
     const { mappings } = JSON.parse(map) as { mappings: string };
     const output = { code: code.replace(/\/\/# sourceMappingURL=.*\s*$/, ""), mappings };
     this.#cache.set(path, { key, inputs, ...output });
     return output;
   }
 
-  #emit(job: TscRequest): EmitOutput {
+  #emit(request: TscRequest): EmitOutput {
     const groupOf = ({ tsconfig, module, withTypes }: TscRequest): string => `${tsconfig.path} ${module} ${withTypes}`;
-    const group = groupOf(job);
+    const group = groupOf(request);
     if (!this.#programs.has(group)) {
-      const roots = this.#jobs.filter((other) => groupOf(other) === group).map(({ source }) => source.path);
-      this.#programs.set(group, this.#createProgram(job, roots));
+      const roots = this.#requests.filter((other) => groupOf(other) === group).map(({ source }) => source.path);
+      this.#programs.set(group, this.#createProgram(request, roots));
     }
     const { program, inputs } = this.#programs.get(group)!;
     const emitted = { code: "", map: "", inputs };
-    program.emit(program.getSourceFile(job.source.path), (name, text) => {
+    program.emit(program.getSourceFile(request.source.path), (name, text) => {
       emitted[name.endsWith(".map") ? "map" : "code"] = text;
     });
     return emitted;
   }
 
-  #createProgram(job: TscRequest, roots: string[]): { program: TypeScript.Program; inputs: Record<string, string> } {
-    const ts = compiler();
-    const options = convertOptions(job);
+  #createProgram(request: TscRequest, roots: string[]): { program: TypeScript.Program; inputs: Record<string, string> } {
+    const ts = loadTypeScript();
+    const options = convertOptions(request);
     const host = ts.createCompilerHost(options);
     const inputs: Record<string, string> = {};
     const libraries = host.getDefaultLibLocation!();
@@ -79,8 +79,8 @@ export class Tsc {
       return this.#libraries.get(path);
     };
     const parseHost = { ...ts.sys, onUnRecoverableConfigFileDiagnostic: () => {} };
-    const parsed = job.tsconfig.path
-      ? ts.getParsedCommandLineOfConfigFile(job.tsconfig.path, {}, parseHost)
+    const parsed = request.tsconfig.path
+      ? ts.getParsedCommandLineOfConfigFile(request.tsconfig.path, {}, parseHost)
       : undefined;
     const declarations = parsed?.fileNames.filter((path) => /\.d\.[cm]?ts$/.test(path)) ?? [];
     return { program: ts.createProgram([...roots, ...declarations], options, host), inputs };
@@ -93,11 +93,11 @@ interface EmitOutput {
   inputs: Record<string, string>;
 }
 
-function transpile(job: TscRequest): EmitOutput {
-  const { path: fileName, text } = job.source;
-  const { outputText, sourceMapText } = compiler().transpileModule(text, {
+function transpile(request: TscRequest): EmitOutput {
+  const { path: fileName, text } = request.source;
+  const { outputText, sourceMapText } = loadTypeScript().transpileModule(text, {
     fileName,
-    compilerOptions: convertOptions(job),
+    compilerOptions: convertOptions(request),
   });
   return { code: outputText, map: sourceMapText!, inputs: {} };
 }
@@ -105,7 +105,7 @@ function transpile(job: TscRequest): EmitOutput {
 function optionsOf({ tsconfig, module }: TscRequest): Record<string, unknown> {
   const { jsx, paths, baseUrl, types, customConditions } = tsconfig.options;
   return {
-    ...meaningfulOptions(tsconfig),
+    ...runtimeOptions(tsconfig),
     // Node cannot run JSX that is preserved.
     jsx: /^react(-jsx|-jsxdev)?$/i.test(String(jsx)) ? jsx : "react-jsx",
     // The newest target for which decorators and `using` are compiled to what Node 20 runs.
@@ -121,7 +121,7 @@ function optionsOf({ tsconfig, module }: TscRequest): Record<string, unknown> {
   };
 }
 
-function convertOptions(job: TscRequest): TypeScript.CompilerOptions {
-  const { options } = compiler().convertCompilerOptionsFromJson(optionsOf(job), "/", job.tsconfig.path);
+function convertOptions(request: TscRequest): TypeScript.CompilerOptions {
+  const { options } = loadTypeScript().convertCompilerOptionsFromJson(optionsOf(request), "/", request.tsconfig.path);
   return options;
 }

@@ -86,7 +86,7 @@ export class WorkerHandle<T extends WorkerTask> {
   }
 
   /** The task that has the thread at this moment. */
-  get holder(): T | undefined {
+  get activeTask(): T | undefined {
     return this.#sent.get(this.process.status.activeId)?.task;
   }
 
@@ -236,11 +236,11 @@ export class WorkerHandle<T extends WorkerTask> {
     clearInterval(this.#watchdog);
     const startedIds = [...this.#sent.keys()].filter((id) => id <= status.lastStartedId);
     const error = { name: "Crash", message: `the process ${cause}` };
-    const sent = new Map(this.#sent);
+    const remaining = new Map(this.#sent);
     const outcomeOf = (id: number): AttemptOutcome => {
       // A pause, so that a slot which dies before it begins anything cannot make a tight loop.
       if (id > status.lastStartedId) return { kind: "returned", delayMs: this.#killCause || startedIds.length > 0 ? 0 : 100 };
-      const { isOverdue, stop } = sent.get(id)!;
+      const { isOverdue, stop } = remaining.get(id)!;
       if (isOverdue) return stop!.outcome;
       if (this.#killCause)
         return (id === this.#killCause.culpritId && this.#killCause.outcome) || { kind: "lost", reason: this.#killCause.reason };
@@ -251,7 +251,7 @@ export class WorkerHandle<T extends WorkerTask> {
       };
     };
     this.#sent.clear();
-    for (const [id, { task }] of sent) this.#listener.onEnd(task, emptyResult(outcomeOf(id)));
+    for (const [id, { task }] of remaining) this.#listener.onEnd(task, emptyResult(outcomeOf(id)));
     this.#listener.onChange();
   }
 }

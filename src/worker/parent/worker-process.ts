@@ -44,7 +44,7 @@ export class WorkerProcess {
   /** Output that belongs to no task. */
   onOutput: (text: string) => void = writeStderr;
   readonly #child: ChildProcess;
-  readonly #fromWorker: Readable;
+  readonly #incoming: Readable;
   readonly #statusFd: number;
   #exit: WorkerExit | undefined;
   #isShuttingDown = false;
@@ -57,8 +57,8 @@ export class WorkerProcess {
     const [child, statusFd] = spawnWorker();
     this.#statusFd = statusFd;
     this.#child = child;
-    this.#fromWorker = child.stdio[fds.toNode] as Readable;
-    this.#fromWorker.on(
+    this.#incoming = child.stdio[fds.toNode] as Readable;
+    this.#incoming.on(
       "data",
       frameReader<ToNode>((message, blobs) => this.#onMessage(message, blobs)),
     );
@@ -111,9 +111,9 @@ export class WorkerProcess {
 
   /** While it is not listened to, it blocks on its next report. */
   setReading(isReading: boolean): void {
-    if (isReading) this.#fromWorker.resume();
+    if (isReading) this.#incoming.resume();
     else if (!this.#child.killed && this.#child.exitCode === null && this.#child.signalCode === null)
-      this.#fromWorker.pause();
+      this.#incoming.pause();
   }
 
   /** Ends a process that has no tasks, and lets its exit hooks run. One that is still loading has done nothing to flush. */
@@ -121,7 +121,7 @@ export class WorkerProcess {
     if (this.#isShuttingDown || this.#exit) return;
     if (this.startMs === 0) return this.kill();
     this.#isShuttingDown = true;
-    this.#fromWorker.resume();
+    this.#incoming.resume();
     this.send({ type: "exit" });
     const timer = setTimeout(() => this.kill(), exitGraceMs + 1000);
     void this.exited.then(() => clearTimeout(timer));
@@ -157,7 +157,7 @@ export class WorkerProcess {
       child.once("exit", (code, signal) => resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`));
     });
     killGroup(child);
-    this.#fromWorker.resume();
+    this.#incoming.resume();
     // A process that left the group may hold the output open for ever.
     const abandonTimer = setTimeout(() => setImmediate(() => child.stdio.forEach((pipe) => pipe?.destroy())), 500);
     await closed;
