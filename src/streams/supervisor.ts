@@ -5,7 +5,7 @@ import type { StreamOwner } from "./owner.ts";
 import type { NodeServices } from "./node-services.ts";
 import { CostTracker, costsKey, costFacts, type StreamCosts } from "./replanning/costs.ts";
 import { Replanner } from "./replanning/replanner.ts";
-import type { StreamMeasurements } from "./replanning/planning-request.ts";
+import type { PlanningMeasurements } from "./replanning/planning-request.ts";
 import { StreamReporter } from "./reporter.ts";
 import type { LinkCost } from "./transport/host.ts";
 
@@ -155,7 +155,7 @@ export class Supervisor {
     return { steps: this.costTracker.read(), link: this.#node.workers.probe.cost ?? this.#storedCosts?.link ?? defaultLinkCost };
   }
 
-  #measure(now: number): StreamMeasurements {
+  #measure(now: number): PlanningMeasurements {
     const { meter, reader, admitter } = this.#owner;
     const behindMs = admitter.isConsumerBehind || this.reporter.waitReason ? 0 : now - (reader.waiting[0]?.arrivedAt ?? now);
     return { now, costs: this.#costs(), commitMs: meter.commitMs, itemBytes: meter.itemBytes, behindMs };

@@ -6,7 +6,7 @@ import { costGraph, type StreamCosts } from "./costs.ts";
 import type { PlacedPlan } from "./placer.ts";
 
 /** What a stream has measured. */
-export interface StreamMeasurements {
+export interface PlanningMeasurements {
   now: number;
   costs: StreamCosts;
   /** What a commit takes, and the bytes of an item's input, result and states. */
@@ -19,7 +19,7 @@ export interface StreamMeasurements {
 /** `rooms` has the processors that each site could give, the nearest first. */
 export function planningRequestOf(
   graph: Graph,
-  { costs, commitMs, itemBytes }: StreamMeasurements,
+  { costs, commitMs, itemBytes }: PlanningMeasurements,
   target: PlanTarget,
   availableByHost: Map<ProcessorHost, number>,
   desired: PlacedPlan | undefined,

@@ -12,7 +12,7 @@ import { TargetAdjuster } from "./target-adjuster.ts";
 import type { PlanTarget } from "./choose.ts";
 import { costGraph, drift } from "./costs.ts";
 import type { Placer } from "./placer.ts";
-import { spreadOverHosts, planningRequestOf, type StreamMeasurements } from "./planning-request.ts";
+import { spreadOverHosts, planningRequestOf, type PlanningMeasurements } from "./planning-request.ts";
 
 /** What a plan is made from. */
 interface ReplanInputs {
@@ -77,7 +77,7 @@ export class Replanner {
   }
 
   /** Plans again if that is due. Resolves when it has, with a decision if the plan is another. */
-  replanIfDue(measurements: StreamMeasurements): Promise<DecisionRecord | undefined> | undefined {
+  replanIfDue(measurements: PlanningMeasurements): Promise<DecisionRecord | undefined> | undefined {
     const { now } = measurements;
     this.#steadySince = this.#placer.isOnDesiredPlan ? Math.min(this.#steadySince, now) : Infinity;
     const inputs = this.#planInputs(measurements);
@@ -101,7 +101,7 @@ export class Replanner {
   }
 
   /** Has the last word on whether the objective can be met, even for a stream that was over before its first plan. */
-  async checkObjectiveAtEnd(measurements: StreamMeasurements): Promise<void> {
+  async checkObjectiveAtEnd(measurements: PlanningMeasurements): Promise<void> {
     const { chosen: lastUsed, replans } = this;
     const { desired } = this.#placer;
     if (lastUsed && !lastUsed.proposal.unmet) return;
@@ -132,7 +132,7 @@ export class Replanner {
     return hasObjective(this.#objective) || isNearCapacity ? availableByHost : new Map([...availableByHost].slice(0, 1));
   }
 
-  #planInputs(measurements: StreamMeasurements): ReplanInputs {
+  #planInputs(measurements: PlanningMeasurements): ReplanInputs {
     const baseCosts = costGraph(this.#graph, measurements.costs);
     const hasDrifted = !this.chosen || drift(this.chosen.baseCosts, baseCosts) > driftThreshold.large;
     if (hasDrifted) this.#adjuster.resetRateCap();
@@ -153,7 +153,7 @@ export class Replanner {
     return chosen.target.isUrgent && hasObjective(target) ? "a longer search found it" : undefined;
   }
 
-  async #plan(measurements: StreamMeasurements, inputs: ReplanInputs, reason: string): Promise<DecisionRecord | undefined> {
+  async #plan(measurements: PlanningMeasurements, inputs: ReplanInputs, reason: string): Promise<DecisionRecord | undefined> {
     const { target, availableByHost } = inputs;
     const before = this.#placer.desired;
     const request = planningRequestOf(this.#graph, measurements, target, availableByHost, before);
