@@ -10,7 +10,7 @@ import { until } from "../test/support/until.ts";
 import { Havoc } from "./havoc.ts";
 import { makeHosts } from "./hosts.ts";
 import { processLevels, tableLevels, trends } from "./levels.ts";
-import { killSlot } from "./processes.ts";
+import { killWorker } from "./processes.ts";
 import { auditTokens, settleDoubts, tokenFlows } from "./tokens.ts";
 
 const minutes = Number(process.env.SOAK_MINUTES ?? 30);
@@ -117,7 +117,7 @@ describeWith({ ...postgres, "nats-server": "nats-server", ip: "iproute2", nft: "
     const havocEnded = Promise.all([
       havoc.harass(0, ["SIGSTOP", "partition"], [15_000, 40_000]),
       ...[1, 2].map((index) => havoc.harass(index, ["SIGKILL", "SIGSTOP", "partition"], [8000, 25_000])),
-      havoc.repeat("slot", [5000, 15_000], (random) => killSlot(havoc.nodes[random.between(1, 2)].pid, random)),
+      havoc.repeat("slot", [5000, 15_000], (random) => killWorker(havoc.nodes[random.between(1, 2)].pid, random)),
       havoc.repeat("NATS", seldom, () => nats.remove().then(nats.up)),
       havoc.restart(server, seldom),
     ]).then(() => p.release("calm"));

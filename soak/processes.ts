@@ -16,7 +16,7 @@ export const childrenOf = (pid: number) => read(pid, `task/${pid}/children`).spl
 export const rssOf = (pid: number) => 1024 * Number(/VmRSS:\s*(\d+)/.exec(read(pid, "status"))?.[1] ?? 0);
 export const filesOf = (pid: number) => unlessGone(() => readdirSync(`/proc/${pid}/fd`).length) ?? 0;
 
-export function killSlot(nodePid: number, random: SeededRandom) {
-  const slots = childrenOf(nodePid).filter((pid) => read(pid, "cmdline").includes("worker/child/main.js"));
-  if (slots.length > 0) unlessGone(() => process.kill(random.pick(slots), "SIGKILL"));
+export function killWorker(nodePid: number, random: SeededRandom) {
+  const workers = childrenOf(nodePid).filter((pid) => read(pid, "cmdline").includes("worker/child/main.js"));
+  if (workers.length > 0) unlessGone(() => process.kill(random.pick(workers), "SIGKILL"));
 }

@@ -88,7 +88,7 @@ describe("cores", () => {
   });
 
   test("a task that was seen to wait in an earlier run needs no slot to itself", () => {
-    const profile = { cores: 0.001, thread: 0.001, peakBytesSum: 0, limit: 10, tight: false };
+    const profile = { cores: 0.001, thread: 0.001, bytes: 0, limit: 10, tight: false };
     expect(node([{}], { profiles: [["0", profile]] }).fill()).toEqual([16]);
     expect(node([{}], { profiles: [["0", { ...profile, cores: 1, thread: 1 }]] }).fill()).toEqual([4]);
   });

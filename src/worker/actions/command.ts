@@ -112,10 +112,10 @@ function decodeOutput(bytes: Buffer, format: Stdout): unknown {
 /** Logs the output. If it is too long for the log, or binary, it is kept in the attempt's folder as well. */
 async function logOutput(output: CommandOutput, path: string | undefined, context: CommandContext): Promise<void> {
   const wasStopped = (context.signal.reason as Error | undefined)?.name === "AbortError";
-  const { start, end, isWhole: whole } = output.excerpt();
+  const { start, end, isWhole } = output.excerpt();
   const logLines = (text: string): void => context.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
   logLines(start);
-  if (!whole) {
+  if (!isWhole) {
     // The folder of an attempt that a cancel or a shutdown has stopped is removed.
     const location = wasStopped ? "" : await saveOutput(output, path, context);
     context.log("log", `[stdout is too long for the log, or is not text${location}]\n`);

@@ -40,13 +40,13 @@ export interface NamedImport {
  * Gives the statement the properties that it names. Node finds only those that it can see in the source text, which
  * leaves out all of lodash, for example. The name `*` stands for the namespace.
  */
-export function namedFacade(path: string, { importer, label, names, knownNames: known, unwrapsDefault }: NamedImport): string {
+export function namedFacade(path: string, { importer, label, names, knownNames, unwrapsDefault }: NamedImport): string {
   const exports = [...new Set(names)].map((name, index) => {
     const exported = (value: string): string => `const v${index} = ${value}; export { v${index} as ${quote(name)} };`;
     if (name === "*") return namespaceFunction + exported("__namespace$(all)");
     if (name === "default") return exported(unwrapsDefault ? "all?.__esModule ? all.default : all" : "all");
     const property = exported(`all[${quote(name)}]`);
-    if (known.includes(name)) return property;
+    if (knownNames.includes(name)) return property;
     const message = `The requested module '${label}' does not provide an export named '${name}'`;
     // Node's own error for this has the importing file above the message, too.
     const stack = `${urlOf(importer, "")}:1\nSyntaxError: ${message}`;

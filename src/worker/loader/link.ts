@@ -50,11 +50,11 @@ export class Linker {
 
     this.#rewriteImports(path, importsAsCommonJs);
     // TypeScript compiles `import name = require(…)` to a call of `require`.
-    const wanted = new Set(syntax.commonJsNames);
-    if (syntax.program.body.some(({ type }) => type === "TSImportEqualsDeclaration")) wanted.add("require");
+    const neededNames = new Set(syntax.commonJsNames);
+    if (syntax.program.body.some(({ type }) => type === "TSImportEqualsDeclaration")) neededNames.add("require");
     // Imports are hoisted, so this one can stand at the end, where it shifts no line.
-    if (wanted.size > 0)
-      module.code += `\nimport { ${[...wanted].join(", ")} } from "${dataUrl(variablesFacade(path, dirname(path)))}";`;
+    if (neededNames.size > 0)
+      module.code += `\nimport { ${[...neededNames].join(", ")} } from "${dataUrl(variablesFacade(path, dirname(path)))}";`;
   }
 
   #recordLink(specifier: string, parent: string, kind: RequestKind): string | null {
@@ -78,12 +78,12 @@ export class Linker {
       const names = importedNames(node);
       const imported = this.#modules[file];
       let facade = imported && imported.format !== "module" ? importFacade(file, imported) : undefined;
-      const wanted = importsAsCommonJs ? names : names.filter((name) => name !== "default" && name !== "*");
-      const known = wanted.length > 0 ? this.#knownExports(file) : undefined;
-      if (known && (importsAsCommonJs || wanted.some((name) => !known.includes(name)))) {
+      const neededNames = importsAsCommonJs ? names : names.filter((name) => name !== "default" && name !== "*");
+      const knownNames = neededNames.length > 0 ? this.#knownExports(file) : undefined;
+      if (knownNames && (importsAsCommonJs || neededNames.some((name) => !knownNames.includes(name)))) {
         const label = imported ? urlOf(file, "") : specifier;
         const unwrapsDefault = importsAsCommonJs || !!imported?.exportNames.includes("default");
-        facade = namedFacade(file, { importer: path, label, names, knownNames: known, unwrapsDefault });
+        facade = namedFacade(file, { importer: path, label, names, knownNames, unwrapsDefault });
         for (const item of node.type === "ImportDeclaration" ? node.specifiers : [])
           if (item.type === "ImportNamespaceSpecifier")
             edits.push({ start: item.start, end: item.end, text: `{ "*" as ${item.local.name} }` });
