@@ -3,7 +3,7 @@ import type { Batch, BatchReply } from "../../src/store/batch.ts";
 import type { Job, TaskKey } from "../../src/store/records.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import type { Encoded } from "../../src/values/codec.ts";
-import type { Links } from "../../src/workflow/readiness.ts";
+import type { StepEdges } from "../../src/workflow/readiness.ts";
 import type { AttemptResult, AttemptSpec } from "../../src/workflow/attempt.ts";
 import { limitConcurrency, type RecipeStep } from "./recipe.ts";
 import type { World } from "./world.ts";
@@ -12,8 +12,8 @@ const valueStates = ["done", "skipped", "fallback"];
 
 const name = ({ run, step, part }: TaskKey, round = 0): string => `${run}/${step}/${part}/${round}`;
 
-function ancestorsOf(links: Links, step: number): number[] {
-  return links.before[step]!.flatMap((before) => [before, ...ancestorsOf(links, before)]);
+function ancestorsOf(edges: StepEdges, step: number): number[] {
+  return edges.predecessors[step]!.flatMap((before) => [before, ...ancestorsOf(edges, before)]);
 }
 
 /** Holds the promises against the store itself, and against what the tasks did. */
@@ -47,12 +47,12 @@ export class InvariantChecker {
 
   checkStart(job: Job, spec: AttemptSpec): void {
     assert(!this.#hasValue(job), `${name(job)} began although its result is stored`);
-    const { links, graph } = this.#world.queues.get(job.queueId)!;
+    const { edges, graph } = this.#world.queues.get(job.queueId)!;
     if (job.step > 0 && spec.mode !== "check") {
-      for (const step of ancestorsOf(links, job.step))
+      for (const step of ancestorsOf(edges, job.step))
         assert(this.#hasValue({ ...job, step, part: -1 }), `${name(job)} began before step ${step} was stored`);
     } else if (job.step < 0) {
-      for (const step of links.after[-job.step]!.filter((dependent) => graph.steps[dependent]!.undo)) {
+      for (const step of edges.successors[-job.step]!.filter((dependent) => graph.steps[dependent]!.undo)) {
         const left = this.#hasUndoLeft(job.run, step, !!graph.steps[step]!.list);
         assert(!left, `${name(job, spec.round)} was undone before its dependent, step ${step}`);
       }

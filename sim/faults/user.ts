@@ -10,7 +10,7 @@ import { deleteRuns } from "../../src/node/prune.ts";
 import { isFinished, newRun, SHARED_POOL, WHOLE, type Job, type RunRecord } from "../../src/store/records.ts";
 import { decode, encode } from "../../src/values/codec.ts";
 import { InputError } from "../../src/values/errors.ts";
-import { definitionOf, family, type Definition } from "../../src/workflow/definition.ts";
+import { definitionOf, withDescendants, type WorkflowDefinition } from "../../src/workflow/definition.ts";
 import { EffectLog } from "./effect-log.ts";
 import { buildWorkflow } from "./build.ts";
 import { expectedOutput, randomRecipe, signalValue, type Recipe } from "./recipe.ts";
@@ -23,7 +23,7 @@ const filesDir = `${import.meta.dirname}/no-files`;
 export class SimulatedUser {
   readonly #world: World;
   readonly #recipe: Recipe;
-  readonly #definition: Definition;
+  readonly #definition: WorkflowDefinition;
   readonly #effects = new EffectLog();
   #isBroken = true;
   /** The inputs of the runs that have yet to complete, by id. No two runs have the same input. */
@@ -59,7 +59,7 @@ export class SimulatedUser {
   async run(): Promise<number> {
     const world = this.#world;
     const { random } = world;
-    await world.deploy(family([this.#definition]));
+    await world.deploy(withDescendants([this.#definition]));
     for (let count = random.between(1, 3); count > 0; count--) await world.addNode();
     const faultSteps = random.between(20, 160);
     let unstarted = random.between(1, 2);

@@ -5,10 +5,10 @@ import { SHARED_POOL, type StoredEvent } from "../../src/store/records.ts";
 import { Store } from "../../src/store/store.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import { SqliteDriver } from "../../src/store/sqlite/driver.ts";
-import type { Code, Definition } from "../../src/workflow/definition.ts";
+import type { StepCode, WorkflowDefinition } from "../../src/workflow/definition.ts";
 import { compileGraph } from "../../src/runs/navigator/cached-run.ts";
-import type { Graph, Step } from "../../src/workflow/graph.ts";
-import { link, type Links } from "../../src/workflow/readiness.ts";
+import type { WorkflowGraph, Step } from "../../src/workflow/graph.ts";
+import { edgesOf, type StepEdges } from "../../src/workflow/readiness.ts";
 import { SeededRandom } from "../random.ts";
 import { InvariantChecker } from "./invariants.ts";
 import { SimulatedNode } from "./node.ts";
@@ -19,7 +19,7 @@ export class World {
   readonly random: SeededRandom;
   readonly store: Store;
   readonly checker: InvariantChecker;
-  readonly queues = new Map<number, { step: Step; code: Code; graph: Graph; links: Links }>();
+  readonly queues = new Map<number, { step: Step; code: StepCode; graph: WorkflowGraph; edges: StepEdges }>();
   nodes: SimulatedNode[] = [];
   split: Split | undefined;
   /** Batches whose first sending is still on its way. */
@@ -36,13 +36,13 @@ export class World {
     this.checker = new InvariantChecker(db, this);
   }
 
-  async deploy(definitions: Definition[]): Promise<void> {
+  async deploy(definitions: WorkflowDefinition[]): Promise<void> {
     await this.store.runs.saveGraphs(definitions);
     for (const { graph, code } of definitions) {
-      const links = link(graph);
+      const edges = edgesOf(graph);
       compileGraph(graph, SHARED_POOL).queueIds.forEach(({ task, undo }, index) => {
         for (const queueId of [task, undo])
-          this.queues.set(queueId, { step: graph.steps[index]!, code: code[index]!, graph, links });
+          this.queues.set(queueId, { step: graph.steps[index]!, code: code[index]!, graph, edges });
       });
     }
   }

@@ -1,7 +1,7 @@
 import type { Catalog } from "../worker/protocol.ts";
 import { InputError } from "../values/errors.ts";
-import { suggest } from "../values/names.ts";
-import { newest } from "../workflow/versions.ts";
+import { suggestName } from "../values/names.ts";
+import { newestVersions } from "../workflow/versions.ts";
 
 /** The one that is named, or else the default export, or else the only one. */
 export function chooseWorkflow(
@@ -16,8 +16,8 @@ export function chooseWorkflow(
   const chosen =
     name === undefined
       ? graphs.findLast(({ hash }) => hash === defaultHash)
-      : newest(graphs).find(({ graph }) => graph.name === name);
+      : newestVersions(graphs).find(({ graph }) => graph.name === name);
   if (chosen) return chosen;
-  if (name !== undefined) throw new InputError(`${file} has no workflow "${name}"; ${suggest(name, names)}`);
+  if (name !== undefined) throw new InputError(`${file} has no workflow "${name}"; ${suggestName(name, names)}`);
   throw new InputError(`${file} has no default export; choose with --workflow among: ${names.join(", ")}`);
 }

@@ -1,11 +1,11 @@
 // How long `flyball run` waits on a full disk. A node waits until there is room, but a command may be part of a script that
 // nobody watches, so it gives up once waiting has cost more than repeating its unstored work would.
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 
 const waitMsMin = 30_000;
 
 /** `ranMs` is how long the command had run when the disk filled up. */
-export function fullDiskWaitMs(graphs: readonly { graph: Graph }[], ranMs: number): number {
+export function fullDiskWaitMs(graphs: readonly { graph: WorkflowGraph }[], ranMs: number): number {
   // The result of an at-most-once task cannot be computed again, and losing it would put the run in doubt.
   const hasAtMostOnce = graphs.some(({ graph }) => graph.steps.some(({ effect }) => effect === "at-most-once"));
   return hasAtMostOnce ? Infinity : Math.max(waitMsMin, ranMs);

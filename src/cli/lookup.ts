@@ -5,8 +5,8 @@ import { defaultStore, storeLocation } from "../store/location.ts";
 import type { RunRecord } from "../store/records.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
-import { suggest } from "../values/names.ts";
-import type { Graph } from "../workflow/graph.ts";
+import { suggestName } from "../values/names.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { CommonOptions } from "./options.ts";
 import { notice } from "./terminal.ts";
 
@@ -35,12 +35,12 @@ export async function resolveId(store: Store, id: string): Promise<{ record: Run
 }
 
 /** Tells whether a task's label is meant by `--task`, which names a task, a whole map or one of its parts. */
-export function taskFilter({ name, steps }: Graph, given: string | undefined): (label: string) => boolean {
+export function taskFilter({ name, steps }: WorkflowGraph, given: string | undefined): (label: string) => boolean {
   if (given === undefined) return () => true;
   const names = steps.slice(1).map((step) => step.name);
   const stepOf = (label: string): string => (names.includes(label) ? label : label.replace(/\[[^[]*\]$/, ""));
   if (!names.includes(stepOf(given)))
-    throw new InputError(`"${name}" has no task "${given}"; ${suggest(given, names)}`);
+    throw new InputError(`"${name}" has no task "${given}"; ${suggestName(given, names)}`);
   return (label) => label === given || stepOf(label) === given;
 }
 

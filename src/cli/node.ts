@@ -5,7 +5,7 @@ import { SHARED_POOL } from "../store/records.ts";
 import { openStore } from "../store/store.ts";
 import { parseDuration } from "../values/units.ts";
 import { optional } from "../workflow/options.ts";
-import { withVersion } from "../workflow/versions.ts";
+import { nameWithVersion } from "../workflow/versions.ts";
 import { drainOnSignal } from "./interrupts.ts";
 import { readNodeFlags, type CommonOptions, type NodeFlags } from "./options.ts";
 import { print, notice, printTask, printInfo } from "./terminal.ts";
@@ -34,7 +34,7 @@ export async function serve(
   });
   const { drained } = drainOnSignal(node, drainMs);
   const { name } = ownIdentity();
-  printInfo(`Node ${name} is serving ${graphs.map(withVersion).join(", ")} from ${store.location}`);
+  printInfo(`Node ${name} is serving ${graphs.map(nameWithVersion).join(", ")} from ${store.location}`);
   if (options.json) await print(JSON.stringify({ node: name, workflows: graphs.map((graph) => graph.name) }));
 
   const signal = await Promise.race([drained, node.done.then(() => drained)]);

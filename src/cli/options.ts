@@ -2,7 +2,7 @@ import type { Tuning } from "../node/tuning.ts";
 import { readTelemetry, type TelemetrySettings } from "../telemetry/settings.ts";
 import { checkName } from "../values/names.ts";
 import { parseDuration } from "../values/units.ts";
-import { optional, wholeNumber } from "../workflow/options.ts";
+import { optional, checkInteger } from "../workflow/options.ts";
 import { enableJsonLogs } from "./terminal.ts";
 import { readTuningOptions } from "./tuning.ts";
 
@@ -38,7 +38,7 @@ export interface NodeFlags {
 }
 
 export function parseCount(text: string, what: string): number {
-  return wholeNumber(/^\d+$/.test(text) ? Number(text) : text, 1, what);
+  return checkInteger(/^\d+$/.test(text) ? Number(text) : text, 1, what);
 }
 
 export async function readNodeFlags(options: NodeFlags): Promise<{

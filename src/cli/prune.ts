@@ -7,7 +7,7 @@ import type { Store } from "../store/store.ts";
 import type { StreamRecord } from "../store/streams.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { parseDuration, plural } from "../values/units.ts";
-import { oneOf, optional } from "../workflow/options.ts";
+import { checkOneOf, optional } from "../workflow/options.ts";
 import { openExistingStore, matchesFlags, isStream, resolveId, runPages, type FilterFlags } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { print, printJson } from "./terminal.ts";
@@ -44,7 +44,7 @@ async function pruneMatching(id: string | undefined, options: PruneOptions): Pro
   if (id === undefined && options.force)
     throw new InputError("--force needs the id of a run, because it forgets undos that are owed and tasks in doubt");
   const ageMs = parseDuration(options.olderThan ?? 0, "--older-than");
-  const state = optional(options.state, (text) => oneOf(text, finishedStates, "--state"));
+  const state = optional(options.state, (text) => checkOneOf(text, finishedStates, "--state"));
   const store = await openExistingStore(options);
   const filesDir = filesLocation(storeLocation(options.store), options.files);
   const { workflow, dryRun, force } = options;

@@ -10,7 +10,7 @@ import { openStore, type Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 import { checkId, digestNumber } from "../values/names.ts";
 import { plural } from "../values/units.ts";
-import { INPUT, type Graph } from "../workflow/graph.ts";
+import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import { chooseWorkflow } from "./choose-workflow.ts";
 import { findExistingRuns, warnOfExistingRuns } from "./existing-runs.ts";
@@ -101,7 +101,7 @@ export async function run(file: string, location: string, worker: WorkerProcess,
 /** Reads the records, and has the worker check each against the workflow's schema. */
 function readInputs(
   options: RunOptions,
-  { hash, graph }: { hash: string; graph: Graph },
+  { hash, graph }: { hash: string; graph: WorkflowGraph },
   worker: WorkerProcess,
 ): Promise<Spool> {
   const { schema } = graph.steps[INPUT]!;

@@ -1,7 +1,7 @@
 // `flyball schedules`: lists the schedules, and the times that they skipped or missed.
 import { listSchedules, type ScheduleStatus } from "../client/schedules.ts";
 import { InputError } from "../values/errors.ts";
-import { suggest } from "../values/names.ts";
+import { suggestName } from "../values/names.ts";
 import { openExistingStore } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { print, printJson, table } from "./terminal.ts";
@@ -15,7 +15,7 @@ export async function schedules(name: string | undefined, options: CommonOptions
   const chosen = all.filter(({ workflow }) => workflow === (name ?? workflow));
   if (name !== undefined && chosen.length === 0) {
     const names = all.map(({ workflow }) => workflow);
-    throw new InputError(`no workflow "${name}" has a schedule${names.length > 0 ? `; ${suggest(name, names)}` : ""}`);
+    throw new InputError(`no workflow "${name}" has a schedule${names.length > 0 ? `; ${suggestName(name, names)}` : ""}`);
   }
   await (options.json ? printJson({ schedules: chosen }) : print(describeSchedules(chosen, name ? Infinity : entriesPerSchedule)));
   return 0;

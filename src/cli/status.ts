@@ -8,7 +8,7 @@ import { defaultStore, storeLocation } from "../store/location.ts";
 import { finishedStates, unfinishedStates } from "../store/records.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { formatCappedCount, formatDuration, plural } from "../values/units.ts";
-import { oneOf } from "../workflow/options.ts";
+import { checkOneOf } from "../workflow/options.ts";
 import { matchesFlags, type FilterFlags } from "./lookup.ts";
 import { parseCount, type CommonOptions } from "./options.ts";
 import { streamsTable } from "./stream-text.ts";
@@ -30,7 +30,7 @@ const emptyOverview: Overview = {
 export async function status(options: CommonOptions & FilterFlags & { limit: string }): Promise<number> {
   const location = storeLocation(options.store);
   const known = [...unfinishedStates, ...finishedStates].filter((state) => state !== "retrying");
-  const state = options.state === undefined ? undefined : oneOf(options.state, known, "--state");
+  const state = options.state === undefined ? undefined : checkOneOf(options.state, known, "--state");
   const filter = { states: state && [state], workflow: options.workflow };
   const limit = parseCount(options.limit, "--limit");
   const hasNoStore = location === defaultStore && !existsSync(location);

@@ -12,7 +12,7 @@ import { InputError } from "../values/errors.ts";
 import { parseJson, toJson } from "../values/json.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 import { plural } from "../values/units.ts";
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import { readRecords } from "./inputs/records.ts";
 import type { Warn } from "./inputs/skipped.ts";
 import { spool, type InputChecker, type Spool } from "./inputs/spool.ts";
@@ -70,7 +70,7 @@ export class Submission {
   /** Stores the runs. `check` sees each that was there before. */
   async storeRuns(
     pool: number,
-    workflow: { hash: string; graph: Graph },
+    workflow: { hash: string; graph: WorkflowGraph },
     spool: Spool,
     check: (existing: RunRecord) => void,
   ): Promise<void> {

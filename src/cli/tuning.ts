@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type { Split, Strategies } from "../controller/strategies.ts";
 import { readTuning, type Tuning, type TuningOptions } from "../node/tuning.ts";
 import { InputError, messageOf } from "../values/errors.ts";
-import { expected } from "../values/units.ts";
+import { badValue } from "../values/units.ts";
 import type { NodeFlags } from "./options.ts";
 
 function flagOf(key: string): string {
@@ -16,7 +16,7 @@ function numberOf(text: string | undefined): unknown {
 
 function readSplit(text: string): Split {
   const [, navigators, dispatchers] = /^([1-9]\d*):([1-9]\d*)$/.exec(text) ?? [];
-  if (!navigators) throw expected("--split", "navigators and dispatchers, such as 2:13", text);
+  if (!navigators) throw badValue("--split", "navigators and dispatchers, such as 2:13", text);
   return { navigators: Number(navigators), dispatchers: Number(dispatchers) };
 }
 

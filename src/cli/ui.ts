@@ -5,7 +5,7 @@ import { serve } from "../server/server.ts";
 import { storeLocation } from "../store/location.ts";
 import { openStore } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
-import { expected } from "../values/units.ts";
+import { badValue } from "../values/units.ts";
 import type { CommonOptions } from "./options.ts";
 import { print, notice, sanitize, printInfo } from "./terminal.ts";
 
@@ -26,17 +26,17 @@ function readHosts(given: string | undefined): string[] {
   const names = given?.split(",").map((name) => name.trim()) ?? [];
   const bad = names.find((name) => !/^([\w.-]+|\[[\da-f:]+\])$/i.test(name));
   if (bad !== undefined)
-    throw expected("--allow-host", "a name such as flyball.example.com, with no scheme or port", bad);
+    throw badValue("--allow-host", "a name such as flyball.example.com, with no scheme or port", bad);
   return names;
 }
 
 /** `flyball ui`. */
 export async function ui(options: UiOptions, version: string): Promise<number> {
   const port = /^\d+$/.test(options.port) ? Number(options.port) : NaN;
-  if (!(port <= 65_535)) throw expected("--port", "a number from 0 to 65535", options.port);
+  if (!(port <= 65_535)) throw badValue("--port", "a number from 0 to 65535", options.port);
   // No host at all would mean every address.
   const host = options.host.replace(/^\[(.*)\]$/, "$1").trim();
-  if (host === "") throw expected("--host", "an address", options.host);
+  if (host === "") throw badValue("--host", "an address", options.host);
   const allowedHosts = readHosts(options.allowHost);
   const envToken = readToken();
   const token = envToken ?? randomBytes(24).toString("base64url");

@@ -8,13 +8,13 @@ import type { RunGroup } from "../store/stranded.ts";
 import type { StreamRecord } from "../store/streams.ts";
 import { describeMismatch } from "../streams/ownership.ts";
 import { messageOf } from "../values/errors.ts";
-import type { Graph, Step } from "../workflow/graph.ts";
+import type { WorkflowGraph, Step } from "../workflow/graph.ts";
 import { checkStreamable } from "../workflow/modes.ts";
-import { withVersion } from "../workflow/versions.ts";
+import { nameWithVersion } from "../workflow/versions.ts";
 import { liveMembers } from "./members.ts";
 
 export interface Deploy {
-  graphs: readonly Graph[];
+  graphs: readonly WorkflowGraph[];
   /** The labels that the nodes will have. Without them, the nodes keep the labels that they have. */
   labels?: readonly string[];
   /** Only the runs and streams of these workflows are checked. */
@@ -79,12 +79,12 @@ async function strandedStreams(
 
 function whyNotResumable(
   record: StreamRecord,
-  stored: Graph,
-  graphs: readonly Graph[],
+  stored: WorkflowGraph,
+  graphs: readonly WorkflowGraph[],
   checkLabels: LabelCheck,
 ): string | undefined {
   const graph = graphs.find(({ name, version }) => name === stored.name && version === stored.version);
-  if (!graph) return `the files have no workflow ${withVersion(stored)}`;
+  if (!graph) return `the files have no workflow ${nameWithVersion(stored)}`;
   const difference = describeMismatch(record, stored, record, graph);
   if (difference) return `it ${difference}`;
   try {

@@ -5,8 +5,8 @@ import { decode, encode } from "../values/codec.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
-import { expected } from "../values/units.ts";
-import { definitionOf, family, type Definition } from "../workflow/definition.ts";
+import { badValue } from "../values/units.ts";
+import { definitionOf, withDescendants, type WorkflowDefinition } from "../workflow/definition.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
 import { cancelRun, findRun, waitForCancel } from "./actions.ts";
@@ -61,7 +61,7 @@ export class Client implements Engine {
 
   async startMany<O>(workflow: unknown, inputs: Iterable<unknown>, options: StartOptions = {}): Promise<Run<O>[]> {
     const id = chooseId(options, "startMany");
-    if (typeof inputs === "string" || !inputs?.[Symbol.iterator]) throw expected("the inputs", "a list", inputs);
+    if (typeof inputs === "string" || !inputs?.[Symbol.iterator]) throw badValue("the inputs", "a list", inputs);
     const buildRun = await this.#runBuilder(workflow);
     const runs: NewRun[] = [];
     for (const input of inputs) runs.push(await buildRun(itemId(id, runs.length), input, `input ${runs.length}`));
@@ -86,7 +86,7 @@ export class Client implements Engine {
   }
 
   run<O>(workflow: unknown, id: string): Run<O> {
-    if (typeof id !== "string" || id.includes("\0")) throw expected("the id", "text with no NUL", id);
+    if (typeof id !== "string" || id.includes("\0")) throw badValue("the id", "text with no NUL", id);
     return this.#makeHandle(workflow, id);
   }
 
@@ -176,16 +176,16 @@ function chooseId(options: StartOptions, where: string): string {
   return id === undefined ? newId() : checkId(id);
 }
 
-function checkWorkflow(workflow: unknown): Definition | undefined {
+function checkWorkflow(workflow: unknown): WorkflowDefinition | undefined {
   const definition = definitionOf(workflow);
   if (!definition && typeof workflow !== "string")
-    throw expected("the workflow", "what workflow(…) returned, or its name", workflow);
+    throw badValue("the workflow", "what workflow(…) returned, or its name", workflow);
   return definition;
 }
 
-const families = new WeakMap<Definition, Definition[]>();
+const families = new WeakMap<WorkflowDefinition, WorkflowDefinition[]>();
 
-function familyOf(definition: Definition): Definition[] {
-  if (!families.has(definition)) families.set(definition, family([definition]));
+function familyOf(definition: WorkflowDefinition): WorkflowDefinition[] {
+  if (!families.has(definition)) families.set(definition, withDescendants([definition]));
   return families.get(definition)!;
 }

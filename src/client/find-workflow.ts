@@ -3,7 +3,7 @@ import { currentGraphs } from "../controller/deploys.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
-import { suggest } from "../values/names.ts";
+import { suggestName } from "../values/names.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 
 /**
@@ -27,6 +27,6 @@ async function readCurrentGraph(store: Store, name: string): Promise<StoredGraph
   const found = (await currentGraphs(store, await store.cluster.view(SHARED_POOL), [name])).get(name);
   if (found) return found;
   const known = (await store.workflows.list()).map(({ key }) => key);
-  const hint = known.length > 0 ? suggest(name, known) : "start one with: flyball node FILE";
+  const hint = known.length > 0 ? suggestName(name, known) : "start one with: flyball node FILE";
   throw new InputError(`no node has served a workflow "${name}" in ${store.location}; ${hint}`);
 }

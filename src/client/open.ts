@@ -11,8 +11,8 @@ import { openStore } from "../store/store.ts";
 import { readTelemetry } from "../telemetry/settings.ts";
 import { messageOf } from "../values/errors.ts";
 import { checkName } from "../values/names.ts";
-import { expected, parseDuration } from "../values/units.ts";
-import { checkKeys, optional, wholeNumber } from "../workflow/options.ts";
+import { badValue, parseDuration } from "../values/units.ts";
+import { checkKeys, optional, checkInteger } from "../workflow/options.ts";
 import { Client } from "./client.ts";
 import { PoolNodes } from "./pool-nodes.ts";
 import { openStream } from "./stream.ts";
@@ -39,18 +39,18 @@ export async function open(options: OpenOptions): Promise<Client> {
     "open",
   );
   if (!Array.isArray(workflows) || workflows.length === 0)
-    throw expected("open: workflows", "a list of one or more files", workflows);
+    throw badValue("open: workflows", "a list of one or more files", workflows);
   const drainMs = optional(options.drain, (value) => parseDuration(value, "open: drain"));
   const settings = {
     drainMs,
-    slots: optional(options.slots, (value) => wholeNumber(value, 1, "open: slots")),
+    slots: optional(options.slots, (value) => checkInteger(value, 1, "open: slots")),
     labels: [labels].flat().map((label) => checkName(label, "open: a label")),
     tuning: readTuning(options, (key) => `open: ${key}`),
     retainMs: optional(options.retain, (value) => parseDuration(value, "open: retain")),
   };
   const telemetry = readTelemetry(options.telemetry ?? {}, "open: telemetry.");
   const nats = optional(options.nats, (url) => {
-    if (typeof url !== "string") throw expected("open: nats", "the URL of a NATS server", typeof url);
+    if (typeof url !== "string") throw badValue("open: nats", "the URL of a NATS server", typeof url);
     return url;
   });
   const store = storeLocation(options.store);

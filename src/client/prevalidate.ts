@@ -1,9 +1,9 @@
 // Checks an input or a signal for a sender that does not have the schema's code, against the description in the stored
 // graph. Whatever passes here is checked again by a node that has the code.
 import { createContext, Script, type Context } from "node:vm";
-import { check } from "../values/check.ts";
+import { checkStorable } from "../values/storable.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
-import { findMisfits } from "../values/description/misfits.ts";
+import { findMismatches } from "../values/description/mismatches.ts";
 import { issuesError, type Issue } from "../values/schema.ts";
 
 /** Long enough for a large value, and short enough that a server's other callers hardly notice. */
@@ -11,7 +11,7 @@ const timeLimitMs = 200;
 
 /** Throws if the schema's code is certain to refuse the value. */
 export function prevalidate(schema: JsonSchema, value: unknown, what: string): void {
-  throwIfInvalid(value, what, () => findMisfits(schema, value));
+  throwIfInvalid(value, what, () => findMismatches(schema, value));
 }
 
 /**
@@ -19,12 +19,12 @@ export function prevalidate(schema: JsonSchema, value: unknown, what: string): v
  * given up after a while. The time limit costs a thread for each call, which is too much for a file of inputs.
  */
 export function prevalidateWithTimeout(schema: JsonSchema, value: unknown, what: string): void {
-  throwIfInvalid(value, what, () => withTimeLimit(() => findMisfits(schema, value)));
+  throwIfInvalid(value, what, () => withTimeLimit(() => findMismatches(schema, value)));
 }
 
 function throwIfInvalid(value: unknown, what: string, findIssues: () => Issue[]): void {
   // This refuses values that contain themselves or are nested too deeply for the search.
-  check(value, what);
+  checkStorable(value, what);
   let issues: Issue[];
   try {
     issues = findIssues();

@@ -13,16 +13,16 @@ import {
   elementsOf,
   encode,
   encodeList,
-  runMarkOf,
+  ranFlagOf,
   UNDEFINED,
-  withRunMark,
+  withRanFlag,
   type Encoded,
 } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
-import { suggest } from "../values/names.ts";
-import { pick } from "../values/path.ts";
-import { expected } from "../values/units.ts";
-import { hasCalls, hasUndos, taskLabel, type Graph } from "../workflow/graph.ts";
+import { suggestName } from "../values/names.ts";
+import { getAtPath } from "../values/path.ts";
+import { badValue } from "../values/units.ts";
+import { hasCalls, hasUndos, taskLabel, type WorkflowGraph } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
 import { describeState, findRun, activeStates } from "./actions.ts";
 import { describeUnsettled } from "./errors.ts";
@@ -117,8 +117,8 @@ function readRequest(options: RetryOptions): DecisionRequest | undefined {
   const task: unknown = decision === "assume" ? options.assume?.task : options[decision];
   if (typeof task === "string" || (task === true && decision !== "assume")) return { decision, task };
   throw decision === "assume"
-    ? expected("retry: assume.task", "the name of a task", task)
-    : expected(`retry: ${decision}`, "the name of a task, or true for all", task);
+    ? badValue("retry: assume.task", "the name of a task", task)
+    : badValue(`retry: ${decision}`, "the name of a task, or true for all", task);
 }
 
 /** With `withChoices`, the error says how to settle the run's first open task, if it has one. */
@@ -139,7 +139,7 @@ async function refusalError(
 }
 
 /** Whether only its parent may start the run again. If the run went on alone, nobody would undo what it then did. */
-async function belongsToParent(store: Store, record: RunRecord, graph: Graph): Promise<boolean> {
+async function belongsToParent(store: Store, record: RunRecord, graph: WorkflowGraph): Promise<boolean> {
   if (record.parent && hasUndos(graph)) return true;
   for (let { parent } = record; parent;) {
     const caller = await findRun(store, parent.id);
@@ -150,12 +150,12 @@ async function belongsToParent(store: Store, record: RunRecord, graph: Graph): P
 }
 
 /** Whether going forward may replace a child that has a doubt with a new child, which would repeat the task unasked. */
-async function repeatsChildDoubt(store: Store, { id }: RunRecord, graph: Graph, order: RetryMessage): Promise<boolean> {
+async function repeatsChildDoubt(store: Store, { id }: RunRecord, graph: WorkflowGraph, order: RetryMessage): Promise<boolean> {
   if (!hasCalls(graph) || !(hasUndos(graph) || order.decision === "correct")) return false;
   return (await store.unsettled.descendants(id, 1, true)).length > 0;
 }
 
-async function loadRun(store: Store, record: RunRecord, graph: Graph): Promise<CachedRun> {
+async function loadRun(store: Store, record: RunRecord, graph: WorkflowGraph): Promise<CachedRun> {
   const { runs, tasks } = await store.runs.load([record.key]);
   return restoreRun(runs[0] ? toRunRecord(runs[0]) : await findRun(store, record.id), compileGraph(graph, record.pool), tasks);
 }
@@ -219,7 +219,7 @@ async function findChildWithTask(store: Store, record: RunRecord, request: Decis
     );
   if (request.task === true || names.length === 0)
     throw new InputError(`no task of the run ${record.id} is in doubt or has an unknown outcome`);
-  throw new InputError(`no task "${request.task}" is in doubt; ${suggest(request.task, names)}`);
+  throw new InputError(`no task "${request.task}" is in doubt; ${suggestName(request.task, names)}`);
 }
 
 async function encodeAssumed(
@@ -232,7 +232,7 @@ async function encodeAssumed(
   const { batch, list } = stepOf(run, step);
   if (!batch || step < 0) return encode(value, what);
   const readValue = (step: number, part: number): Promise<Encoded> => store.runs.value({ run: run.key, step, part });
-  const items = pick(decode(await readValue(list!.step, WHOLE)), list!.path) as unknown[];
+  const items = getAtPath(decode(await readValue(list!.step, WHOLE)), list!.path) as unknown[];
   const indexes = [...Array(Math.min(batch, items.length - part * batch)).keys()];
   // The elements that `when` left out are known from the mark of the owed undo, or from the result that is being corrected.
   const selection = owedSpecFields(run, step, part)?.gate?.selection;
@@ -240,17 +240,17 @@ async function encodeAssumed(
   const leftOut = new Set(
     selection
       ? [...selection.skipped, ...selection.failed.map(([index]) => index)]
-      : indexes.filter((index) => earlier[index] && runMarkOf(earlier[index]) === false),
+      : indexes.filter((index) => earlier[index] && ranFlagOf(earlier[index]) === false),
   );
   const ran = indexes.filter((index) => !leftOut.has(index));
   const given = Array.isArray(value) && [indexes, ran].find(({ length }) => length === value.length);
-  if (!given) throw expected(what, `a list of ${ran.length}, one result for each element that the batch got`, value);
+  if (!given) throw badValue(what, `a list of ${ran.length}, one result for each element that the batch got`, value);
   const results = new Map(given.map((index, at) => [index, encode(value[at], what)]));
   const needsMarks = stepOf(run, step).undo && stepOf(run, step).when;
   return encodeList(
     indexes.map((index) => {
       const result = selection?.skipped.includes(index) ? UNDEFINED : (results.get(index) ?? UNDEFINED);
-      return needsMarks ? withRunMark(result, !leftOut.has(index)) : result;
+      return needsMarks ? withRanFlag(result, !leftOut.has(index)) : result;
     }),
   );
 }

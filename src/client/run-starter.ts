@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { NewRun, RunRecord } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
 import type { RunStore } from "../store/runs.ts";
-import { decode, sameValue } from "../values/codec.ts";
+import { decode, isSameValue } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { hasFingerprint } from "../values/fingerprint.ts";
 
@@ -93,7 +93,7 @@ export class RunStarter {
     if (record.workflow !== run.workflow) throw conflict(`and is of the workflow "${record.workflow}"`);
     const isSame = record.fingerprint
       ? hasFingerprint(decode(run.original!), record.fingerprint)
-      : sameValue(await this.#runs.givenInput(record.key), run.original!);
+      : isSameValue(await this.#runs.givenInput(record.key), run.original!);
     if (!isSame) throw conflict("with another input");
   }
 }

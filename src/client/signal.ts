@@ -5,14 +5,14 @@ import { decodeMessage, encodeMessage } from "../runs/navigator/messages.ts";
 import { GIVEN, SHARED_POOL, type RunRecord } from "../store/records.ts";
 import type { SignalRow } from "../store/signals.ts";
 import type { Store } from "../store/store.ts";
-import { encode, sameValue, type Encoded } from "../values/codec.ts";
+import { encode, isSameValue, type Encoded } from "../values/codec.ts";
 import { stripUnknownFields } from "../values/description/strip.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
-import { suggest } from "../values/names.ts";
+import { suggestName } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
 import { formatBytes } from "../values/units.ts";
-import type { Definition } from "../workflow/definition.ts";
+import type { WorkflowDefinition } from "../workflow/definition.ts";
 import { decodeOutcomeBody, decodeJobBody } from "../workflow/attempt.ts";
 import { describeState, findRun, activeStates } from "./actions.ts";
 import { liveMembers } from "./members.ts";
@@ -27,13 +27,13 @@ export async function sendSignal(
   record: RunRecord,
   name: string,
   value: unknown,
-  definition?: Definition,
+  definition?: WorkflowDefinition,
 ): Promise<void> {
   const { steps } = await store.runs.graph(record.graph);
   const step = steps.findIndex((other) => other.verb === "signal" && other.name === name);
   if (step < 0) {
     const known = steps.filter(({ verb }) => verb === "signal").map((other) => other.name);
-    throw new InputError(`"${record.workflow}" has no signal "${name}"; ${suggest(String(name), known)}`);
+    throw new InputError(`"${record.workflow}" has no signal "${name}"; ${suggestName(String(name), known)}`);
   }
   await checkTakesSignals(store, record);
 
@@ -53,7 +53,7 @@ export async function sendSignal(
   while (!(await store.signals.send(record.key, step, body))) {
     const { sent, ended } = await store.signals.find(record.key, step);
     const earlier = await Promise.all(sent.map((trace) => readSentValue(store, record.key, step, trace)));
-    if (earlier.some((other) => sameValue(other, encoded))) return;
+    if (earlier.some((other) => isSameValue(other, encoded))) return;
     if (sent.length > 0)
       throw refusal(`has ${sent[0]!.location === "task" ? "come" : "been sent"} already, with another value`);
     if (ended.length > 0) throw refusal("has timed out");

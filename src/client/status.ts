@@ -11,7 +11,7 @@ import type { CodeDigests } from "../store/served-code.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import type { Failure } from "../values/failure.ts";
-import { taskLabel, type Graph, type Step, type Verb } from "../workflow/graph.ts";
+import { taskLabel, type WorkflowGraph, type Step, type Verb } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import type { Unsettled } from "./errors.ts";
 import { listUnsettled } from "./unsettled.ts";
@@ -51,7 +51,7 @@ export interface RunStatus extends RunSummary, CodeDigests {
 /** All that is stored about a run's tasks, short of their values and of each single element. */
 export interface RunDetail {
   record: RunRecord;
-  graph: Graph;
+  graph: WorkflowGraph;
   rows: TaskRow[];
   jobs: QueueRow[];
   stateCounts: PartCount[];

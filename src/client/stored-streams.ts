@@ -7,7 +7,7 @@ import type { StreamMeasurements, PlanReport, StreamObjective } from "../store/s
 import type { StreamRecord } from "../store/streams.ts";
 import { logLinesIn, type StreamLogLine } from "../streams/core/pending-log.ts";
 import { InputError } from "../values/errors.ts";
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 
 const cancelWaitMs = 5000;
 const pollMs = 100;
@@ -40,7 +40,7 @@ export interface StreamSummary extends CodeDigests {
 }
 
 export interface StreamDetail extends StreamSummary {
-  graph: Graph;
+  graph: WorkflowGraph;
   /** The current plan with its cost graph, its nodes and its bottleneck. Absent until the first is made. */
   planned?: PlanReport;
   replans: number;

@@ -5,7 +5,7 @@ import type { Streaming } from "../streams/streaming.ts";
 import { decode } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";
-import { expected, parseDuration, parseRate, type Duration } from "../values/units.ts";
+import { badValue, parseDuration, parseRate, type Duration } from "../values/units.ts";
 import { checkKeys, optional } from "../workflow/options.ts";
 import { ItemError } from "./errors.ts";
 import { newId } from "./run-starter.ts";
@@ -46,10 +46,10 @@ export function readObjective(
   name: (key: string) => string,
 ): StreamObjective {
   const latency = optional(given.latency, (value) => parseDuration(value, name("latency")) / 1000);
-  if (latency === 0) throw expected(name("latency"), "longer than 0", given.latency);
+  if (latency === 0) throw badValue(name("latency"), "longer than 0", given.latency);
   const throughput = optional(given.throughput, (value) => parseRate(value, name("throughput")));
   if (throughput !== undefined && (throughput < 1e-9 || throughput > 1e9))
-    throw expected(name("throughput"), "between once in 30 years and a billion a second", given.throughput);
+    throw badValue(name("throughput"), "between once in 30 years and a billion a second", given.throughput);
   return { throughput, latency };
 }
 
@@ -75,9 +75,9 @@ export function openStream<O>(
 ): Stream<O> {
   const given = checkKeys(options, ["id", "throughput", "latency", "live"], "stream");
   const { live = false } = given;
-  if (typeof live !== "boolean") throw expected("stream: live", "true or false", live);
+  if (typeof live !== "boolean") throw badValue("stream: live", "true or false", live);
   if (inputs === null || typeof inputs !== "object" || !(Symbol.iterator in inputs || Symbol.asyncIterator in inputs))
-    throw expected("the inputs", "an iterable or an async iterable, such as an array or a generator", inputs);
+    throw badValue("the inputs", "an iterable or an async iterable, such as an array or a generator", inputs);
   const id = optional(given.id, checkId) ?? newId();
   const objective = readObjective(given, (key) => `stream: ${key}`);
   const request = { id, workflow, objective, live, inputs: inputs as Iterable<unknown>, drainMs };

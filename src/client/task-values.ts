@@ -1,8 +1,8 @@
 import { GIVEN, WHOLE } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { decode } from "../values/codec.ts";
-import { formatPath, pick } from "../values/path.ts";
-import { assemble, refsOf, type Graph, type Ref } from "../workflow/graph.ts";
+import { formatPath, getAtPath } from "../values/path.ts";
+import { resolveRefs, refsOf, type WorkflowGraph, type Ref } from "../workflow/graph.ts";
 import type { RunStep } from "./tasks.ts";
 
 export interface TaskInput {
@@ -32,7 +32,7 @@ export async function readResult(
 /** Inputs are not stored a second time, so they are put together again from the results that they come from. */
 export async function readInputs(
   store: Store,
-  graph: Graph,
+  graph: WorkflowGraph,
   { record, step }: RunStep,
   part: number,
 ): Promise<TaskInput[]> {
@@ -41,7 +41,7 @@ export async function readInputs(
   for (const ref of [...needs.map(([, need]) => need), ...refsOf(argument), ...(list ? [list] : [])])
     if (!results.has(ref.step)) results.set(ref.step, await readResult(store, record.key, ref.step, WHOLE));
 
-  const valueOf = (ref: Ref): unknown => pick(results.get(ref.step)?.decoded, ref.path);
+  const valueOf = (ref: Ref): unknown => getAtPath(results.get(ref.step)?.decoded, ref.path);
   const input = (name: string, refs: Ref[], value: () => unknown): TaskInput => ({
     name,
     from: refs.map((ref) => formatPath(ref.step === 0 ? "input" : graph.steps[ref.step]!.name, ref.path)).join(", "),
@@ -49,7 +49,7 @@ export async function readInputs(
   });
   const inputs = needs.map(([name, ref]) => input(name, [ref], () => valueOf(ref)));
   if (argument)
-    inputs.unshift(input(step.child ? "input" : "duration", refsOf(argument), () => assemble(argument, valueOf)));
+    inputs.unshift(input(step.child ? "input" : "duration", refsOf(argument), () => resolveRefs(argument, valueOf)));
   if (!list) return inputs;
   if (part === WHOLE) return [input("list", [list], () => valueOf(list)), ...inputs];
   const element = { step: list.step, path: [...list.path, part] };

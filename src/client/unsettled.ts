@@ -3,7 +3,7 @@
 import { isFinished, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { UnsettledRow } from "../store/unsettled.ts";
-import { hasCalls, taskLabel, type Graph } from "../workflow/graph.ts";
+import { hasCalls, taskLabel, type WorkflowGraph } from "../workflow/graph.ts";
 import type { Unsettled } from "./errors.ts";
 import { shellQuote } from "./shell-quote.ts";
 
@@ -25,7 +25,7 @@ export async function listUnsettled(store: Store, record: RunRecord): Promise<Un
 /** The rows are in the order of their tasks, with an undo before its task. */
 export function unsettledIn(
   { id: run, state: runState, owesUndo }: Pick<RunRecord, "id" | "state" | "owesUndo">,
-  { steps }: Graph,
+  { steps }: WorkflowGraph,
   rows: readonly UnsettledRow[],
 ): Unsettled[] {
   const counted = rows.filter(({ state }) => state !== "owed" || owesUndo);

@@ -8,7 +8,7 @@ import { isFinished, WHOLE, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import { formatDuration, plural } from "../values/units.ts";
-import { signature, taskLabel, undoSignature, type Graph, type Step } from "../workflow/graph.ts";
+import { signature, taskLabel, undoSignature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import { activeStates } from "./actions.ts";
 import { describeUnsettled, type Unsettled } from "./errors.ts";
@@ -45,7 +45,7 @@ const unsettledShownMax = 10;
 /** A task as a node's code has it. */
 interface ServedStep {
   member: Member;
-  graph: Graph;
+  graph: WorkflowGraph;
   step: Step;
 }
 

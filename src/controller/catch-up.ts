@@ -2,7 +2,7 @@
 import type { DecisionRecord } from "../store/cluster.ts";
 import type { OmittedTimes } from "../store/schedules.ts";
 import { plural } from "../values/units.ts";
-import type { Schedule } from "../workflow/graph.ts";
+import type { CronSchedule } from "../workflow/graph.ts";
 import { nextTime, hasSteadyPace } from "../workflow/schedule.ts";
 
 /** A time that was missed by less than this, as in a restart, does not count as missed. */
@@ -12,7 +12,7 @@ const startsMax = 100;
 const countedMax = 1000;
 const omittedMax = 50;
 
-function timesBetween(schedule: Schedule, after: number, upTo: number, countMax: number): number[] {
+function timesBetween(schedule: CronSchedule, after: number, upTo: number, countMax: number): number[] {
   const times: number[] = [];
   for (
     let time = nextTime(schedule, after);
@@ -24,7 +24,7 @@ function timesBetween(schedule: Schedule, after: number, upTo: number, countMax:
 }
 
 /** Looks ever further back, so a year of downtime costs no more than a day. */
-function lastTime(schedule: Schedule, after: number, upTo: number): number[] {
+function lastTime(schedule: CronSchedule, after: number, upTo: number): number[] {
   for (let windowMs = 1000; ; windowMs *= 2) {
     const times = timesBetween(schedule, Math.max(after, upTo - windowMs), upTo, Infinity);
     if (times.length > 0 || upTo - windowMs <= after) return times.slice(-1);
@@ -33,7 +33,7 @@ function lastTime(schedule: Schedule, after: number, upTo: number): number[] {
 
 /** The times in a span, as one entry or none. */
 function omittedBetween(
-  schedule: Schedule,
+  schedule: CronSchedule,
   after: number,
   upTo: number,
   reason: OmittedTimes["reason"],
@@ -49,7 +49,7 @@ function omittedBetween(
  * answer says how far that now reaches. `busy`: the run of the last time is unfinished.
  */
 export function dueTimes(
-  schedule: Schedule,
+  schedule: CronSchedule,
   through: number,
   now: number,
   isRunning: boolean,
@@ -74,7 +74,7 @@ export function dueTimes(
  * daylight saving, a time of day runs once and a steady schedule keeps its pace. After a small step, a second
  * run would follow the first too closely, and waiting costs little.
  */
-export function mayRepeat(schedule: Schedule, time: number, setBackMs: number): boolean {
+export function mayRepeat(schedule: CronSchedule, time: number, setBackMs: number): boolean {
   const intervalMs = (nextTime(schedule, time) ?? Infinity) - time;
   return hasSteadyPace(schedule) && setBackMs >= Math.max(graceMs, intervalMs / 2);
 }

@@ -3,11 +3,11 @@
 import { hasLabels } from "../runs/dispatcher/task-queues.ts";
 import type { CoverageGap } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
-import { signature, type Graph, type Step } from "../workflow/graph.ts";
+import { signature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 
 /** A graph for which a node has the code. */
 export interface ServedGraph {
-  graph: Graph;
+  graph: WorkflowGraph;
   /** The node's labels. A function stands for labels that are not known, and says whether the step can count on them. */
   labels: readonly string[] | ((nodeStep: Step, stored: Step) => boolean);
   /** Present if the node can run nothing. It names the node and the cause. */
@@ -20,7 +20,7 @@ function needsCode({ verb, schema, when, fallback }: Step): boolean {
 }
 
 /** Why no node serves a step. `offered` is that step in the code of a node that lacks its labels, if any has the code. */
-export function describeGap({ name, version }: Graph, { needs }: Step, offered: Step | undefined): string {
+export function describeGap({ name, version }: WorkflowGraph, { needs }: Step, offered: Step | undefined): string {
   if (offered) return `none that has its code has the labels ${offered.on!.join(", ")}`;
   const inputs = needs.length > 0 ? `with the inputs ${needs.map(([need]) => need).join(", ")}` : "with no inputs";
   return `none has a task of that name ${inputs} in "${name}"${version && `, version ${version}`}`;
@@ -28,11 +28,11 @@ export function describeGap({ name, version }: Graph, { needs }: Step, offered: 
 
 export class Coverage {
   readonly #byName: Map<string, ServedGraph[]>;
-  readonly #graphOf: (hash: string) => Promise<Graph>;
+  readonly #graphOf: (hash: string) => Promise<WorkflowGraph>;
   readonly #gaps = new Map<string, CoverageGap[]>();
 
   /** `graphOf` gives a stored graph by its hash. */
-  constructor(served: readonly ServedGraph[], graphOf: (hash: string) => Promise<Graph>) {
+  constructor(served: readonly ServedGraph[], graphOf: (hash: string) => Promise<WorkflowGraph>) {
     this.#byName = groupBy(served, ({ graph }) => graph.name);
     this.#graphOf = graphOf;
   }
@@ -43,7 +43,7 @@ export class Coverage {
     return this.#gaps.get(hash)!;
   }
 
-  async #findGaps(graph: Graph): Promise<CoverageGap[]> {
+  async #findGaps(graph: WorkflowGraph): Promise<CoverageGap[]> {
     const offers = groupBy(
       (this.#byName.get(graph.name) ?? []).flatMap((node) => node.graph.steps.map((nodeStep) => ({ node, nodeStep }))),
       ({ nodeStep }) => nodeStep.name,
@@ -71,7 +71,7 @@ export class Coverage {
 }
 
 /** `named` are the steps of that name in the nodes' code. */
-function findGap(graph: Graph, step: Step, sameName: { node: ServedGraph; nodeStep: Step }[], forUndo: boolean): string | undefined {
+function findGap(graph: WorkflowGraph, step: Step, sameName: { node: ServedGraph; nodeStep: Step }[], forUndo: boolean): string | undefined {
   const offers = sameName.filter(({ node, nodeStep }) => hasSameSignature(graph, step, node.graph, nodeStep));
   const labelled = offers.filter(({ node: { labels }, nodeStep }) =>
     typeof labels === "function" ? labels(nodeStep, step) : hasLabels(nodeStep, labels),
@@ -83,6 +83,6 @@ function findGap(graph: Graph, step: Step, sameName: { node: ServedGraph; nodeSt
 }
 
 /** Most steps are compared with themselves, which needs no hashing. */
-function hasSameSignature(graph: Graph, step: Step, nodeGraph: Graph, nodeStep: Step): boolean {
+function hasSameSignature(graph: WorkflowGraph, step: Step, nodeGraph: WorkflowGraph, nodeStep: Step): boolean {
   return nodeStep === step || signature(nodeGraph, nodeStep) === signature(graph, step);
 }

@@ -1,6 +1,6 @@
 import type { NodeAssignment, PoolBacklog, DecisionRecord, DesiredState, Member } from "../store/cluster.ts";
 import { messageOf } from "../values/errors.ts";
-import { expected } from "../values/units.ts";
+import { badValue } from "../values/units.ts";
 import { assignRoles } from "./assign.ts";
 import { defaultStrategies } from "./builtin.ts";
 import { describeChanges, describeWanted } from "./describe.ts";
@@ -118,7 +118,7 @@ function optimize(
   const { target, memory } = optimization.optimize(load, current, last?.memory);
   const readCount = (key: "navigators" | "dispatchers" | "inFlight" | "wanted"): number => {
     if (Number.isFinite(target?.[key])) return Math.max(1, Math.ceil(target[key]!));
-    throw expected(`the target's ${key}`, "a number", target?.[key]);
+    throw badValue(`the target's ${key}`, "a number", target?.[key]);
   };
   const checked = {
     ...target,

@@ -5,7 +5,7 @@ import { hasExited } from "../store/process-identity.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
-import { newest } from "../workflow/versions.ts";
+import { newestVersions } from "../workflow/versions.ts";
 import { leaseMs, usableSlots } from "./liveness.ts";
 
 type DeployView = Pick<PoolView, "members" | "now">;
@@ -31,7 +31,7 @@ export function graphsOf(store: Store, nodes: readonly Member[]): Promise<Stored
 }
 
 async function newestByName(store: Store, graphs: readonly StoredGraph[]): Promise<Map<string, StoredGraph>> {
-  return new Map(newest(await store.deployOrder.sort(graphs)).map((one) => [one.graph.name, one]));
+  return new Map(newestVersions(await store.deployOrder.sort(graphs)).map((one) => [one.graph.name, one]));
 }
 
 async function recordCurrent(store: Store, graphs: Iterable<StoredGraph>): Promise<void> {

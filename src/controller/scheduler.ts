@@ -5,7 +5,7 @@ import { isFinished, newRun, SHARED_POOL } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
 import type { OmittedTimes, ScheduleState } from "../store/schedules.ts";
 import type { Store } from "../store/store.ts";
-import type { Schedule, StoredGraph } from "../workflow/graph.ts";
+import type { CronSchedule, StoredGraph } from "../workflow/graph.ts";
 import { nextTime, scheduledInput } from "../workflow/schedule.ts";
 import { addOmitted, describeOmitted, dueTimes, mayRepeat } from "./catch-up.ts";
 import { currentGraphs, graphsOf } from "./deploys.ts";
@@ -49,7 +49,7 @@ export class Scheduler {
   }
 
   /** Deals with the schedule's times up to `now`, and says how far it got. */
-  async #advance(workflow: StoredGraph, schedule: Schedule, now: number, lastNow: number): Promise<number> {
+  async #advance(workflow: StoredGraph, schedule: CronSchedule, now: number, lastNow: number): Promise<number> {
     const { runs, cluster, schedules } = this.#store;
     const { name } = workflow.graph;
     const line = `${schedule.cron} ${schedule.timezone}`;
@@ -85,7 +85,7 @@ export class Scheduler {
   }
 
   /** A start that the store refuses would end every node that became the controller, so it is only reported. */
-  async #start(ids: string[], workflow: StoredGraph, schedule: Schedule): Promise<void> {
+  async #start(ids: string[], workflow: StoredGraph, schedule: CronSchedule): Promise<void> {
     const { runs, cluster } = this.#store;
     try {
       await runs.start(ids.map((id) => newRun(id, SHARED_POOL, workflow, scheduledInput(schedule))));
@@ -113,7 +113,7 @@ export class Scheduler {
   }
 
   /** A time that had a run before the clock was set back gets either no run, or one with a number after its id. */
-  async #idsFor(name: string, schedule: Schedule, state: ScheduleState, times: number[]): Promise<string[]> {
+  async #idsFor(name: string, schedule: CronSchedule, state: ScheduleState, times: number[]): Promise<string[]> {
     const { setBack, started = [] } = state;
     const ids: string[] = [];
     for (const time of times) {

@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { ancestorFiles } from "../worker/child/ancestor-files.ts";
 import { WorkerProcess, workerProgram } from "../worker/parent/worker-process.ts";
 import { InputError } from "../values/errors.ts";
-import { expected } from "../values/units.ts";
+import { badValue } from "../values/units.ts";
 
 /** Starts the slot that loads a node's files. Its `ready` gives their workflows. */
 export function loadFiles(given: readonly (string | URL)[], filesDir: string): WorkerProcess {
@@ -20,7 +20,7 @@ export function loadFiles(given: readonly (string | URL)[], filesDir: string): W
   }
   const files = given.map((file) => {
     if (typeof file !== "string" && !(file instanceof URL)) {
-      throw expected("each of the workflows", "the path of a file, since tasks run in processes of their own", file);
+      throw badValue("each of the workflows", "the path of a file, since tasks run in processes of their own", file);
     }
     const path = String(file).startsWith("file:") ? fileURLToPath(file) : resolve(String(file));
     const stats = statSync(path, { throwIfNoEntry: false });

@@ -2,7 +2,7 @@
 import type { Catalog } from "../worker/protocol.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import { plural } from "../values/units.ts";
-import { mixedResults } from "../workflow/code-change.ts";
+import { mixedResultsMessage } from "../workflow/code-change.ts";
 import type { NodeOptions } from "./options.ts";
 
 export async function announceCode({ store, pool, notice, streams }: NodeOptions, catalog: Catalog): Promise<void> {
@@ -13,6 +13,6 @@ export async function announceCode({ store, pool, notice, streams }: NodeOptions
   if (!changed || pool !== SHARED_POOL) return;
   for (const { workflow, digest, count } of await store.servedCode.outdatedRuns(pool))
     notice(
-      `the code has changed to ${digest} for ${plural(count, "unfinished run")} of "${workflow}". ${mixedResults}`,
+      `the code has changed to ${digest} for ${plural(count, "unfinished run")} of "${workflow}". ${mixedResultsMessage}`,
     );
 }

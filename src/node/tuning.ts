@@ -2,8 +2,8 @@ import { builtInStrategies, defaultStrategies, fixedStrategy } from "../controll
 import type { Split, Strategies } from "../controller/strategies.ts";
 import { InputError } from "../values/errors.ts";
 import { strategyNames } from "../values/strategy-names.ts";
-import { expected, parseBytes } from "../values/units.ts";
-import { checkKeys, optional, wholeNumber } from "../workflow/options.ts";
+import { badValue, parseBytes } from "../values/units.ts";
+import { checkKeys, optional, checkInteger } from "../workflow/options.ts";
 
 type StrategyChoice<Kind extends keyof Strategies> = (typeof strategyNames)[Kind][number] | Strategies[Kind];
 
@@ -45,7 +45,7 @@ const strategyMethods = { information: "measure", optimization: "optimize", sele
 
 /** `name` gives an option's name as the user wrote it. */
 export function readTuning(options: TuningOptions, name: (key: string) => string): Tuning {
-  const count = (value: unknown, key: string): number => wholeNumber(value, 1, name(key));
+  const count = (value: unknown, key: string): number => checkInteger(value, 1, name(key));
   const split = optional(options.split, (value) => {
     const { navigators, dispatchers } = checkKeys(value, ["navigators", "dispatchers"], name("split"));
     return { navigators: count(navigators, "split.navigators"), dispatchers: count(dispatchers, "split.dispatchers") };
@@ -65,11 +65,11 @@ export function readTuning(options: TuningOptions, name: (key: string) => string
     if (typeof (strategy as Record<string, unknown> | undefined)?.[method] === "function")
       return strategy as Strategies[Kind];
     const names = strategyNames[kind].map((one) => `"${one}"`).join(", ");
-    throw expected(name(kind), `${names} or a strategy with the method ${method}`, given);
+    throw badValue(name(kind), `${names} or a strategy with the method ${method}`, given);
   };
   const memoryBytes = optional(options.memory, (value) => parseBytes(value, name("memory")));
   if (memoryBytes! < 1e6)
-    throw expected(name("memory"), 'a size with its unit, such as "500MB" or "2GiB"', options.memory);
+    throw badValue(name("memory"), 'a size with its unit, such as "500MB" or "2GiB"', options.memory);
   return {
     strategies: {
       information: choose("information", options.information),

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Client } from "../client/client.ts";
 import { messageOf } from "../values/errors.ts";
 import { parseJson, toJson } from "../values/json.ts";
-import { suggest } from "../values/names.ts";
+import { suggestName } from "../values/names.ts";
 import { formatPath } from "../values/path.ts";
 import { textParam } from "./params.ts";
 import { StoreTimeout } from "./store-timeout.ts";
@@ -22,7 +22,7 @@ function parseOrThrow<T>(schema: z.ZodType<T>, value: unknown, what: string): T 
     const known = issue.path.length === 0 && (schema as Partial<z.ZodObject>).shape;
     throw new ApiError(
       400,
-      `${what} takes no "${field}"${known ? `; ${suggest(field, Object.keys(known))}` : ""}`,
+      `${what} takes no "${field}"${known ? `; ${suggestName(field, Object.keys(known))}` : ""}`,
       field,
     );
   }

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { InputError } from "../values/errors.ts";
-import { expected } from "../values/units.ts";
+import { badValue } from "../values/units.ts";
 
 export const defaultStore = ".flyball/store.db";
 
@@ -35,7 +35,7 @@ export function readPostgresUrl(store: string): { url: string; schema: string } 
   const params = new URLSearchParams(query);
   const schema = params.get("schema") ?? "flyball";
   if (!/^[a-z_][a-z\d_]{0,61}$/.test(schema))
-    throw expected("the store's schema", "a name of small letters, digits and _", schema);
+    throw badValue("the store's schema", "a name of small letters, digits and _", schema);
   // The name tells our own stalled transactions from other programs'.
   for (const name of ["schema", "application_name"]) params.delete(name);
   // With this limit `pg` would give up on a large call at every try. The driver has its own way to notice silence.

@@ -1,8 +1,8 @@
 import type { Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
-import { newSalt, spread } from "../values/names.ts";
-import { storedInput, type StoredInput } from "../values/stripped.ts";
-import type { Graph } from "../workflow/graph.ts";
+import { newSalt, hash32 } from "../values/names.ts";
+import { storedInput, type StoredInput } from "../values/stored-input.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import type { AttemptSpec } from "../workflow/attempt.ts";
 import type { CodeDigests } from "./served-code.ts";
@@ -18,7 +18,7 @@ export function shardCount(pool: number): number {
 }
 
 export function shardOf(pool: number, runId: string): number {
-  return spread(runId) % shardCount(pool);
+  return hash32(runId) % shardCount(pool);
 }
 
 /** A larger value is stored apart, and is passed by pointer. */
@@ -91,7 +91,7 @@ export interface NewRun extends StoredInput {
 export function newRun(
   id: string,
   pool: number,
-  { hash, graph }: { hash: string; graph: Graph },
+  { hash, graph }: { hash: string; graph: WorkflowGraph },
   given: Encoded,
   checked?: Encoded,
 ): NewRun {

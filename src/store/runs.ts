@@ -1,6 +1,6 @@
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { Driver, SqlStatement } from "./driver.ts";
 import {
   GIVEN,
@@ -77,13 +77,13 @@ const jobEventList = jobEventTypes.map((type) => `'${type}'`).join(", ");
 export class RunStore {
   readonly #driver: Driver;
   /** Graphs never change, and there are as many as there were deploys. */
-  readonly #graphs = new Map<string, Graph>();
+  readonly #graphs = new Map<string, WorkflowGraph>();
 
   constructor(driver: Driver) {
     this.#driver = driver;
   }
 
-  async saveGraphs(graphs: readonly { hash: string; graph: Graph }[]): Promise<void> {
+  async saveGraphs(graphs: readonly { hash: string; graph: WorkflowGraph }[]): Promise<void> {
     const unsaved = graphs.filter(({ hash }) => !this.#graphs.has(hash)).sort((a, b) => (a.hash < b.hash ? -1 : 1));
     if (unsaved.length === 0) return;
     const insert = "INSERT INTO flyball.graphs (hash, graph) VALUES ($1, $2) ON CONFLICT DO NOTHING";
@@ -95,14 +95,14 @@ export class RunStore {
     for (const { hash, graph } of unsaved) this.#graphs.set(hash, graph);
   }
 
-  async graph(hash: string): Promise<Graph> {
+  async graph(hash: string): Promise<WorkflowGraph> {
     if (!this.#graphs.has(hash)) {
       const [row] = await this.#driver.query<{ graph: string }>(
         "SELECT graph FROM flyball.graphs WHERE hash = $1",
         hash,
       );
       if (!row) throw new FlyballError(`the graph ${hash} is missing from the store`);
-      this.#graphs.set(hash, JSON.parse(row.graph) as Graph);
+      this.#graphs.set(hash, JSON.parse(row.graph) as WorkflowGraph);
     }
     return this.#graphs.get(hash)!;
   }

@@ -1,6 +1,6 @@
 // Records which code each pool serves, as the digest that the loader computed. A node writes this when it joins.
 // A run copies the digest when it is stored and when its state changes, so a client that has no code can start one.
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { Driver, SqlStatement } from "./driver.ts";
 import { unfinishedStates, type RunRecord } from "./records.ts";
 
@@ -34,7 +34,7 @@ export class ServedCode {
   /** Gives whether other code was served before. Other graphs of a workflow and version now run on this code too. */
   async put(
     pool: number,
-    graphs: readonly { hash: string; graph: Graph }[],
+    graphs: readonly { hash: string; graph: WorkflowGraph }[],
     digests: Record<string, string>,
   ): Promise<boolean> {
     if (graphs.length === 0) return false;

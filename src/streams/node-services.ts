@@ -1,5 +1,5 @@
 import type { Admission } from "../admission/admission.ts";
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { ResourceBounds } from "./core/headroom.ts";
 import type { LocalHosts } from "./transport/local-hosts.ts";
 import type { Bus } from "./transport/nats/bus.ts";
@@ -14,7 +14,7 @@ export interface NodeServices extends OwnerNode, NodeOutput {
   pool: number;
   labels: readonly string[];
   /** The graphs that it has the code for, by hash. */
-  graphs: ReadonlyMap<string, Graph>;
+  graphs: ReadonlyMap<string, WorkflowGraph>;
   admission: Admission;
   bounds: ResourceBounds;
   permits: PermitClient;

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { hasObjective, type StreamObjective } from "../store/stream-report.ts";
 import type { Encoded } from "../values/codec.ts";
 import { plural } from "../values/units.ts";
-import { taskLabel, type Graph } from "../workflow/graph.ts";
-import { isHarmless } from "../workflow/modes.ts";
+import { taskLabel, type WorkflowGraph } from "../workflow/graph.ts";
+import { hasNoEffects } from "../workflow/modes.ts";
 import { Admitter } from "./core/admitter.ts";
 import { Committer } from "./committer.ts";
 import { ProcessorPool, type ProcessorHandle } from "./core/processor-pool.ts";
@@ -28,7 +28,7 @@ import { Throttle } from "./core/throttle.ts";
 
 export interface StreamOwnerOptions {
   node: NodeServices;
-  workflow: { hash: string; graph: Graph };
+  workflow: { hash: string; graph: WorkflowGraph };
   objective: StreamObjective;
   ownership: Ownership;
   source: StreamSource;
@@ -102,7 +102,7 @@ export class StreamOwner {
         this.#scheduleAdvance();
       },
     });
-    this.admitter = new Admitter(this, record.live || isHarmless(graph), () => this.#scheduleAdvance());
+    this.admitter = new Admitter(this, record.live || hasNoEffects(graph), () => this.#scheduleAdvance());
     this.committer = new Committer(
       this.buffer,
       ownership,

@@ -4,7 +4,7 @@ import type { Store } from "../store/store.ts";
 import type { NewStream, StreamRecord } from "../store/streams.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { CommitDraft } from "./core/reorder-buffer.ts";
 
 export interface OwnerNode {
@@ -36,7 +36,7 @@ export class Ownership {
   static async acquire(
     node: OwnerNode,
     wanted: NewStream,
-    graph: Graph,
+    graph: WorkflowGraph,
     signal: AbortSignal,
   ): Promise<Ownership | undefined> {
     const { store } = node;
@@ -102,14 +102,14 @@ export class Ownership {
   }
 }
 
-function checkCompatible(record: StreamRecord, before: Graph, stream: NewStream, graph: Graph): void {
+function checkCompatible(record: StreamRecord, before: WorkflowGraph, stream: NewStream, graph: WorkflowGraph): void {
   const difference = describeMismatch(record, before, stream, graph);
   if (difference) throw new InputError(`the stream ${stream.id} exists and ${difference}; a new stream needs a new id`);
 }
 
 /** Why a stream cannot go on with a graph. Its code and its options may have changed, as long as its version has not. */
-export function describeMismatch(record: StreamRecord, before: Graph, { live }: NewStream, graph: Graph): string | false {
-  const scansOf = ({ steps }: Graph): string =>
+export function describeMismatch(record: StreamRecord, before: WorkflowGraph, { live }: NewStream, graph: WorkflowGraph): string | false {
+  const scansOf = ({ steps }: WorkflowGraph): string =>
     steps
       .flatMap(({ verb, name }) => (verb === "scan" ? [`"${name}"`] : []))
       .sort()

@@ -1,6 +1,6 @@
 import type { StreamObjective, StreamReport } from "../store/stream-report.ts";
 import { formatDuration, formatRate } from "../values/units.ts";
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { StreamOwner } from "./owner.ts";
 import { fromTaskId } from "./transport/protocol.ts";
 import type { Replanner } from "./replanning/replanner.ts";
@@ -14,7 +14,7 @@ const waitReasonTtlMs = 1000;
 /** Says how a stream stands: its figures, what it waits for, and why its objective is not met. */
 export class StreamReporter {
   readonly #nodeName: string;
-  readonly #graph: Graph;
+  readonly #graph: WorkflowGraph;
   readonly #objective: StreamObjective;
   readonly #owner: StreamOwner;
   readonly #replanner: Replanner;
@@ -22,7 +22,7 @@ export class StreamReporter {
   #caughtUpAt = performance.now();
   #waitReason: { text: string; at: number } | undefined;
 
-  constructor(nodeName: string, graph: Graph, objective: StreamObjective, owner: StreamOwner, replanner: Replanner) {
+  constructor(nodeName: string, graph: WorkflowGraph, objective: StreamObjective, owner: StreamOwner, replanner: Replanner) {
     this.#nodeName = nodeName;
     this.#graph = graph;
     this.#objective = objective;

@@ -1,7 +1,7 @@
 import type { StreamObjective, StreamReport } from "../store/stream-report.ts";
 import type { StreamRecord, StreamState } from "../store/streams.ts";
-import { INPUT, type Graph } from "../workflow/graph.ts";
-import { isHarmless } from "../workflow/modes.ts";
+import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
+import { hasNoEffects } from "../workflow/modes.ts";
 import { StreamOwner } from "./owner.ts";
 import { removeUncommittedFolders } from "./item-folders.ts";
 import { itemsIn, resultsIn, type ItemResult } from "./core/entry.ts";
@@ -12,7 +12,7 @@ import { StreamSource, type StreamInputs } from "./source.ts";
 
 export interface StreamRequest {
   id: string;
-  workflow: { hash: string; graph: Graph };
+  workflow: { hash: string; graph: WorkflowGraph };
   objective: StreamObjective;
   live: boolean;
   /** Without them, it finishes the items that are stored. */
@@ -114,7 +114,7 @@ export class StreamSession {
 
   /** Its consumer has gone, so only tasks with effects are waited for. */
   abandon(): Promise<void> {
-    return this.stop("stopped", isHarmless(this.#request.workflow.graph) ? 0 : this.#request.drainMs);
+    return this.stop("stopped", hasNoEffects(this.#request.workflow.graph) ? 0 : this.#request.drainMs);
   }
 
   /** Admits no more, gives the items under way so long to be stored, and lets the stream go. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { checkStreamable } from "../workflow/modes.ts";
-import { newest } from "../workflow/versions.ts";
+import { newestVersions } from "../workflow/versions.ts";
 import type { NodeServices } from "./node-services.ts";
 import { LocalHosts } from "./transport/local-hosts.ts";
 import { RemoteProcessors } from "./transport/nats/remote-processors.ts";
@@ -53,7 +53,7 @@ export class Streaming {
     const named = [...graphs]
       .map(([graphHash, graph]) => ({ hash: graphHash, graph }))
       .filter(({ graph }) => graph.name === name && graph.version === (version ?? graph.version));
-    const found = named.find((candidate) => candidate.hash === hash) ?? newest(named)[0];
+    const found = named.find((candidate) => candidate.hash === hash) ?? newestVersions(named)[0];
     if (!found)
       throw new InputError(
         `a stream runs on the engine's own code, and none of the files given to open() has a workflow "${name}"${version === undefined ? "" : " of that version"}`,

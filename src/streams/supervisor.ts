@@ -1,6 +1,6 @@
 import { hasObjective, type StreamObjective } from "../store/stream-report.ts";
 import { messageOf } from "../values/errors.ts";
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { StreamOwner } from "./owner.ts";
 import type { NodeServices } from "./node-services.ts";
 import { CostTracker, costsKey, costFacts, type StreamCosts } from "./replanning/costs.ts";
@@ -28,7 +28,7 @@ export class Supervisor {
   readonly reporter: StreamReporter;
   readonly #node: NodeServices;
   readonly #id: string;
-  readonly #graph: Graph;
+  readonly #graph: WorkflowGraph;
   readonly #objective: StreamObjective;
   readonly #owner: StreamOwner;
   readonly #replanner: Replanner;
@@ -43,7 +43,7 @@ export class Supervisor {
   constructor(
     node: NodeServices,
     id: string,
-    graph: Graph,
+    graph: WorkflowGraph,
     objective: StreamObjective,
     owner: StreamOwner,
     storedCosts: StreamCosts | undefined,

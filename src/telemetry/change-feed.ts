@@ -1,7 +1,7 @@
 import type { Batch } from "../store/batch.ts";
 import { isFinished, type LogLine, type RunRecord, type TaskRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import { BackgroundQueue } from "./background-queue.ts";
 
 type StoredChange = { run: number; at: number } & (
@@ -11,7 +11,7 @@ type StoredChange = { run: number; at: number } & (
 );
 
 /** Something that this node has stored, with the run that it is about. */
-export type RunChange = StoredChange & { record: RunRecord; graph: Graph };
+export type RunChange = StoredChange & { record: RunRecord; graph: WorkflowGraph };
 
 /** A batch names runs only by their keys. This looks them up, many at a time and apart from the commit loop. */
 export class ChangeFeed {

@@ -1,4 +1,4 @@
-import { expected } from "../values/units.ts";
+import { badValue } from "../values/units.ts";
 import { checkKeys } from "../workflow/options.ts";
 
 /** All of it is off unless it is given here, or in `FLYBALL_METRICS`, `FLYBALL_TRACES` or `FLYBALL_LOGS`. */
@@ -19,14 +19,14 @@ export interface TelemetrySettings {
 
 function readAddress(value: unknown, what: string): TelemetrySettings["metrics"] {
   const [, name, ipv6, port] = /^(?:([\w.-]+):|\[([\da-f:.]+)\]:)?(\d+)$/i.exec(String(value)) ?? [];
-  if (!(Number(port) <= 65_535)) throw expected(what, "a port, or an address such as 0.0.0.0:9464", value);
+  if (!(Number(port) <= 65_535)) throw badValue(what, "a port, or an address such as 0.0.0.0:9464", value);
   return { host: name ?? ipv6 ?? "127.0.0.1", port: Number(port) };
 }
 
 /** A bare address gets the path that OTLP has for the signal. */
 function readCollector(value: unknown, what: string, signal: "traces" | "logs"): URL {
   if (typeof value !== "string" || !/^https?:\/\//i.test(value) || !URL.canParse(value))
-    throw expected(
+    throw badValue(
       what,
       `${signal === "logs" ? '"json" or ' : ""}the URL of a collector, such as http://localhost:4318`,
       value,

@@ -3,7 +3,7 @@ import type { StoredLogLine, TaskRow } from "../store/history.ts";
 import { WHOLE, type RunRecord } from "../store/records.ts";
 import type { TraceMark } from "../store/trace-marks.ts";
 import type { Failure } from "../values/failure.ts";
-import { taskLabel, type Graph } from "../workflow/graph.ts";
+import { taskLabel, type WorkflowGraph } from "../workflow/graph.ts";
 import { groupBy } from "../values/group-by.ts";
 import { spanId, type TracePosition } from "./trace-ids.ts";
 import { attemptStart, criticalPath, stepTimesOf, type StepTimes } from "./timeline.ts";
@@ -23,7 +23,7 @@ export interface SpanData {
 /** What is stored of a run. */
 export interface TracedRun extends TracePosition {
   record: RunRecord;
-  graph: Graph;
+  graph: WorkflowGraph;
   rows: TaskRow[];
   failedAttempts: StoredLogLine[];
 }

@@ -1,7 +1,7 @@
 import type { TaskRow } from "../store/history.ts";
 import type { RunRecord } from "../store/records.ts";
-import { INPUT, type Graph } from "../workflow/graph.ts";
-import { link } from "../workflow/readiness.ts";
+import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
+import { edgesOf } from "../workflow/readiness.ts";
 
 /** When a step happened, on the store's clock. What has not happened yet is absent. */
 export interface StepTimes {
@@ -19,7 +19,7 @@ export type TimedRow = Pick<TaskRow, "state" | "at" | "ms">;
  * has the steps' own rows and `firstStarts` the start of each map, by step.
  */
 export function stepTimesOf(
-  graph: Graph,
+  graph: WorkflowGraph,
   run: Pick<RunRecord, "createdAt" | "endedAt">,
   rows: ReadonlyMap<number, TimedRow>,
   firstStarts: ReadonlyMap<number, number>,
@@ -28,7 +28,7 @@ export function stepTimesOf(
     const row = rows.get(step);
     return row && ["done", "skipped", "fallback"].includes(row.state) ? row.at : undefined;
   };
-  return link(graph).before.map((sources, step): StepTimes => {
+  return edgesOf(graph).predecessors.map((sources, step): StepTimes => {
     const times = step === INPUT ? [run.createdAt] : sources.map(valueAt);
     if (times.includes(undefined)) return {};
     const readyAt = Math.max(...(times as number[]));
@@ -48,8 +48,8 @@ export function attemptStart(row: TimedRow | undefined): number | undefined {
 }
 
 /** The steps that decided how long the run took: the last to end, the last of what that waited for, and so on. */
-export function criticalPath(graph: Graph, stepTimes: readonly StepTimes[]): number[] {
-  const { before } = link(graph);
+export function criticalPath(graph: WorkflowGraph, stepTimes: readonly StepTimes[]): number[] {
+  const { predecessors: before } = edgesOf(graph);
   const endOf = (step: number): number => {
     const { readyAt, endedAt = Infinity } = stepTimes[step]!;
     return readyAt === undefined ? -Infinity : endedAt;

@@ -1,7 +1,7 @@
 import { InputError } from "../values/errors.ts";
-import { suggest } from "../values/names.ts";
-import { expected } from "../values/units.ts";
-import type { Code, Definition } from "../workflow/definition.ts";
+import { suggestName } from "../values/names.ts";
+import { badValue } from "../values/units.ts";
+import type { StepCode, WorkflowDefinition } from "../workflow/definition.ts";
 import type { Step } from "../workflow/graph.ts";
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- a fake takes whatever its task takes
@@ -18,7 +18,7 @@ export function findForStep<T>(table: Readonly<Record<string, T>>, workflow: str
 /** A misspelled name would let the real task run. */
 export function checkNames(
   names: readonly string[],
-  definitions: readonly Definition[],
+  definitions: readonly WorkflowDefinition[],
   matches: (step: Step) => unknown,
   what: string,
 ): void {
@@ -27,22 +27,22 @@ export function checkNames(
   const known = new Set([...stepNames, ...steps.map(({ name, graph }) => `${graph.name}/${name}`)]);
   const unknown = names.find((name) => !known.has(name));
   if (unknown !== undefined)
-    throw new InputError(`testRun: there is no ${what} "${unknown}"; ${suggest(unknown, stepNames)}`);
+    throw new InputError(`testRun: there is no ${what} "${unknown}"; ${suggestName(unknown, stepNames)}`);
 }
 
 export function checkFakes(
   fakes: Fakes,
-  definitions: readonly Definition[],
+  definitions: readonly WorkflowDefinition[],
   matches: (step: Step) => unknown,
   what: string,
 ): void {
   checkNames(Object.keys(fakes), definitions, matches, what);
   for (const [name, fake] of Object.entries(fakes))
-    if (typeof fake !== "function") throw expected(`testRun: the fake of "${name}"`, "a function", fake);
+    if (typeof fake !== "function") throw badValue(`testRun: the fake of "${name}"`, "a function", fake);
 }
 
 /** What a fake did needs no real undoing, so a faked task's undo does nothing unless it is faked too. */
-export function withFakes({ graph, code }: Definition, index: number, tasks: Fakes, undos: Fakes): Code {
+export function withFakes({ graph, code }: WorkflowDefinition, index: number, tasks: Fakes, undos: Fakes): StepCode {
   const step = graph.steps[index]!;
   const fake = findForStep(tasks, graph.name, step);
   return {

@@ -1,8 +1,8 @@
 import { newRun, SHARED_POOL } from "../store/records.ts";
 import { encode } from "../values/codec.ts";
 import { validate } from "../values/schema.ts";
-import { expected } from "../values/units.ts";
-import { definitionOf, family, type Workflow } from "../workflow/definition.ts";
+import { badValue } from "../values/units.ts";
+import { definitionOf, withDescendants, type Workflow } from "../workflow/definition.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
 import { TestRunner, type TestOptions } from "./test-runner.ts";
@@ -19,11 +19,11 @@ export async function testRun<I, O>(
   options: TestOptions = {},
 ): Promise<O> {
   const definition = definitionOf(workflow);
-  if (!definition) throw expected("testRun: the workflow", "what workflow(…) returned", workflow);
+  if (!definition) throw badValue("testRun: the workflow", "what workflow(…) returned", workflow);
   checkKeys(options, ["tasks", "undos", "signals", "cancelAt", "observe"], "testRun");
   const { schema } = definition.code[INPUT]!;
   const checked = schema && encode(await validate(schema, input, "the input"), "the input");
-  const runner = new TestRunner(family([definition]), options);
+  const runner = new TestRunner(withDescendants([definition]), options);
   await runner.checkSignals();
   return (await runner.run(newRun("test", SHARED_POOL, definition, encode(input, "the input"), checked))) as O;
 }

@@ -13,7 +13,7 @@ import {
 } from "../store/records.ts";
 import type { UnsettledRow } from "../store/unsettled.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 
 /** Stands for the space and the clock: it keeps runs in memory and feeds them to the real navigator step. */
 export class MemoryEngine {
@@ -26,12 +26,12 @@ export class MemoryEngine {
   /** The latest row of each task. */
   readonly #rows = new Map<string, TaskRecord>();
   readonly #byKey: CachedRun[] = [];
-  readonly #graphOf: (hash: string) => Graph;
+  readonly #graphOf: (hash: string) => WorkflowGraph;
   readonly #onStep: (run: CachedRun, changes: Changes) => void;
   /** In the order in which they are due. */
   #events: (RunEvent & { due: number })[] = [];
 
-  constructor(now: number, graphOf: (hash: string) => Graph, onStep: (run: CachedRun, changes: Changes) => void) {
+  constructor(now: number, graphOf: (hash: string) => WorkflowGraph, onStep: (run: CachedRun, changes: Changes) => void) {
     this.now = now;
     this.#graphOf = graphOf;
     this.#onStep = onStep;

@@ -14,7 +14,7 @@ import { decode, encode } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
 import { validate } from "../values/schema.ts";
 import { parseDuration, type Duration } from "../values/units.ts";
-import type { Definition } from "../workflow/definition.ts";
+import type { WorkflowDefinition } from "../workflow/definition.ts";
 import { INPUT, taskLabel } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import { checkFakes, checkNames, findForStep, withFakes, type Fakes } from "./fakes.ts";
@@ -59,7 +59,7 @@ process.on("exit", () => rmSync(filesDir, { recursive: true, force: true }));
 
 /** One `testRun`: it runs the jobs that the world hands out, and sends the signals. */
 export class TestRunner {
-  readonly #definitions: Map<string, Definition>;
+  readonly #definitions: Map<string, WorkflowDefinition>;
   readonly #options: TestOptions;
   readonly #signals: Record<string, TimedSignal>;
   readonly #startedAt = Date.now();
@@ -72,7 +72,7 @@ export class TestRunner {
   readonly #fetcher = new Fetcher(this.#engine);
   readonly #signalledRuns = new Set<CachedRun>();
 
-  constructor(definitions: Definition[], options: TestOptions) {
+  constructor(definitions: WorkflowDefinition[], options: TestOptions) {
     this.#definitions = new Map(definitions.map((definition) => [definition.hash, definition]));
     this.#options = options;
     const { tasks = {}, undos = {}, signals = {} } = options;

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { check, tooLarge, viewTypes } from "./check.ts";
+import { checkStorable, tooLargeError, viewTypes } from "./storable.ts";
 import { excerpt, FlyballError, messageOf } from "./errors.ts";
 import { limits } from "./limits.ts";
 import { pack, unpack } from "./pack.ts";
@@ -28,22 +28,22 @@ export const UNDEFINED: Encoded = Buffer.alloc(0);
 export function encode(value: unknown, what = "the value"): Encoded {
   if (value === undefined) return UNDEFINED;
   const blobs: Uint8Array[] = [];
-  const json = check(value, what);
+  const isPlainJson = checkStorable(value, what);
   let text: string;
   try {
-    text = JSON.stringify(json ? value : tag(value, blobs));
+    text = JSON.stringify(isPlainJson ? value : tag(value, blobs));
   } catch (error) {
     // The text would be longer than a string can be.
-    throw error instanceof RangeError ? tooLarge(what) : error;
+    throw error instanceof RangeError ? tooLargeError(what) : error;
   }
-  const encoded = json ? Buffer.from(text) : withKind(TAGGED, [Buffer.from(text), ...blobs]);
-  if (encoded.length > limits.valueBytes) throw tooLarge(what);
+  const encoded = isPlainJson ? Buffer.from(text) : packWithKind(TAGGED, [Buffer.from(text), ...blobs]);
+  if (encoded.length > limits.valueBytes) throw tooLargeError(what);
   return encoded;
 }
 
 /** The list of values that are already encoded, without decoding them. */
 export function encodeList(elements: readonly Encoded[]): Encoded {
-  return withKind(LIST, elements);
+  return packWithKind(LIST, elements);
 }
 
 /** The inverse of `encodeList`. */
@@ -52,17 +52,17 @@ export function elementsOf(list: Encoded): Encoded[] {
 }
 
 /** Notes on an element of a batch's result whether the task ran for it, which the batch's undo needs to know. */
-export function withRunMark(element: Encoded, ran: boolean): Encoded {
+export function withRanFlag(element: Encoded, ran: boolean): Encoded {
   return Buffer.concat([Buffer.of(ran ? RAN : NOT_RUN), element]);
 }
 
 /** The `ran` of `withRunMark`, or undefined if the element has no mark. */
-export function runMarkOf(element: Encoded): boolean | undefined {
+export function ranFlagOf(element: Encoded): boolean | undefined {
   return element[0] === RAN || element[0] === NOT_RUN ? element[0] === RAN : undefined;
 }
 
-export function withoutRunMark(element: Encoded): Encoded {
-  return runMarkOf(element) === undefined ? element : element.subarray(1);
+export function withoutRanFlag(element: Encoded): Encoded {
+  return ranFlagOf(element) === undefined ? element : element.subarray(1);
 }
 
 /** Always a fresh copy: changing it affects nobody else. */
@@ -77,18 +77,18 @@ export function decode(encoded: Encoded): unknown {
 function read(encoded: Encoded): unknown {
   if (encoded.length === 0) return undefined;
   if (encoded[0] === LIST) return elementsOf(encoded).map(read);
-  if (runMarkOf(encoded) !== undefined) return read(encoded.subarray(1));
+  if (ranFlagOf(encoded) !== undefined) return read(encoded.subarray(1));
   if (encoded[0] !== TAGGED) return JSON.parse(encoded.toString());
   const [tree, ...blobs] = unpack(encoded, 1);
   return untag(JSON.parse(String(tree)), blobs);
 }
 
 /** The order of keys makes no difference. */
-export function sameValue(a: Encoded, b: Encoded): boolean {
+export function isSameValue(a: Encoded, b: Encoded): boolean {
   return a.equals(b) || isDeepStrictEqual(decode(a), decode(b));
 }
 
-function withKind(kind: number, parts: readonly Uint8Array[]): Buffer {
+function packWithKind(kind: number, parts: readonly Uint8Array[]): Buffer {
   const packed = pack(parts, 1);
   packed[0] = kind;
   return packed;
@@ -142,11 +142,11 @@ function untag(tree: unknown, blobs: Buffer[]): unknown {
     case "bare":
       return Object.setPrototypeOf(inner(body), null);
     default:
-      return binary(kind, blobs[body as number]);
+      return decodeBinary(kind, blobs[body as number]);
   }
 }
 
-function binary(kind: string, bytes: Buffer | undefined): unknown {
+function decodeBinary(kind: string, bytes: Buffer | undefined): unknown {
   if (!bytes) throw new Error(`it has no data for its ${kind}`);
   // Memory of its own, so that `.buffer` is aligned and shows nobody else's data.
   const { buffer } = new Uint8Array(bytes);

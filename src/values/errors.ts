@@ -18,7 +18,7 @@ export function excerpt(text: string, charsMax = 100): string {
 }
 
 /** Like `excerpt`, but it keeps the text's start and its end. The result has at most `charsMax` characters. */
-export function shorten(text: string, charsMax: number): string {
+export function truncateMiddle(text: string, charsMax: number): string {
   if (text.length <= charsMax) return text;
   const half = Math.floor((charsMax - 1) / 2);
   return `${text.slice(0, half)}…${text.slice(text.length - half)}`;

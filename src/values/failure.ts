@@ -1,27 +1,27 @@
 // Turns what a task threw into plain data that can be stored, and back into an error for a `fallback` or a client.
 // Every text passes through `hideSecretsInText` here, so no other code has to remember that.
 import { inspect, types } from "node:util";
-import { excerpt, shorten } from "./errors.ts";
+import { excerpt, truncateMiddle } from "./errors.ts";
 import { limits } from "./limits.ts";
 import { hideSecretsInText } from "./secrets.ts";
 import { plural } from "./units.ts";
 import { hideInvalidUrl, isSecretName } from "./urls.ts";
 
 /** One error in the tree that a thrown error forms with its causes. */
-export interface Cause {
+export interface FailureCause {
   name: string;
   message: string;
   /** The error's own simple fields, such as `code`, `status` or `exitCode`. */
   fields?: Record<string, string | number | boolean>;
-  cause?: Cause;
+  cause?: FailureCause;
   /** The members of an `AggregateError`. */
-  errors?: Cause[];
+  errors?: FailureCause[];
   /** The number of further members, for which there was no room. */
   errorsLeftOut?: number;
 }
 
 /** What a task threw. Its `message` goes on to name all causes, so that each line which shows it gives the reason. */
-export interface Failure extends Cause {
+export interface Failure extends FailureCause {
   /** The thrown error's message alone, if `message` says more. */
   ownMessage?: string;
   /** The user's own frames, and those of any causes. */
@@ -29,7 +29,7 @@ export interface Failure extends Cause {
 }
 
 /** What the reading of one thrown error has collected, and how much more it may. */
-interface Reading {
+interface ErrorReadState {
   frames: string[];
   charsLeft: number;
   /** The errors that lead to the one being read. An error among its own causes is not read again. */
@@ -54,33 +54,33 @@ function userFrames(error: Error): string[] {
 }
 
 /** Secrets are hidden before the text is cut, because half a URL would not be recognized. */
-function storable(text: string, charsMax: number): string {
-  return shorten(hideSecretsInText(text), charsMax);
+function toStorableText(text: string, charsMax: number): string {
+  return truncateMiddle(hideSecretsInText(text), charsMax);
 }
 
 /** A copy to print of a value that is no error. A library's request or response, which holds credentials, is left out. */
-function printable(value: unknown, depth: number): unknown {
+function toPrintable(value: unknown, depth: number): unknown {
   if (value === null || typeof value !== "object" || value instanceof Date) return value;
   if (isError(value)) return `${value.name}: ${value.message}`;
   const isPlain = Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value) as object);
   if (!isPlain && depth === 0 && (inspect.custom in value || Symbol.iterator in value)) return value;
   if (depth > (isPlain ? 2 : 0)) return { [inspect.custom]: () => `[${value.constructor?.name ?? "Object"}]` };
-  if (Array.isArray(value)) return value.slice(0, 101).map((item) => printable(item, depth + 1));
+  if (Array.isArray(value)) return value.slice(0, 101).map((item) => toPrintable(item, depth + 1));
   return Object.fromEntries(
     Object.entries(value)
       .slice(0, 100)
-      .map(([key, field]) => [key, isSecretName(key) ? "…" : printable(field, depth + 1)]),
+      .map(([key, field]) => [key, isSecretName(key) ? "…" : toPrintable(field, depth + 1)]),
   );
 }
 
 function messageOfThrown(thrown: unknown): string {
   if (typeof thrown === "string") return thrown;
-  if (!isError(thrown)) return inspect(printable(thrown, 0), { breakLength: Infinity, depth: 3 });
+  if (!isError(thrown)) return inspect(toPrintable(thrown, 0), { breakLength: Infinity, depth: 3 });
   // This is how `fetch` quotes a URL that lacks its scheme.
   return String(thrown.message).replace(/(?<=^Failed to parse URL from ).*/s, hideInvalidUrl);
 }
 
-function fieldsOf(thrown: unknown, charsMax: number): Cause["fields"] {
+function fieldsOf(thrown: unknown, charsMax: number): FailureCause["fields"] {
   if (thrown === null || typeof thrown !== "object" || Symbol.iterator in thrown) return undefined;
   // fetch says only "fetch failed", and keeps the code in the cause.
   const all: Record<string, unknown> = { code: (thrown as { cause?: { code?: unknown } }).cause?.code, ...thrown };
@@ -89,7 +89,7 @@ function fieldsOf(thrown: unknown, charsMax: number): Cause["fields"] {
     .filter(([key, value]) => !/^(name|message|stack|cause)$/.test(key) && /string|number|boolean/.test(typeof value))
     .filter(([key]) => isError(thrown) || !isSecretName(key))
     .slice(0, fieldsMax)
-    .map(([key, value]) => [key, typeof value === "string" ? storable(value, charsMax) : (value as number)] as const);
+    .map(([key, value]) => [key, typeof value === "string" ? toStorableText(value, charsMax) : (value as number)] as const);
   return fields.length > 0 ? Object.fromEntries(fields) : undefined;
 }
 
@@ -102,76 +102,76 @@ function membersOf(error: Error): unknown[] | undefined {
     : undefined;
 }
 
-function readMembers(members: unknown[], reading: Reading): Cause[] {
-  const charsMax = Math.max(causeCharsMin, Math.floor(reading.charsLeft / (2 * members.length)));
-  const read: Cause[] = [];
+function readMembers(members: unknown[], state: ErrorReadState): FailureCause[] {
+  const charsMax = Math.max(causeCharsMin, Math.floor(state.charsLeft / (2 * members.length)));
+  const read: FailureCause[] = [];
   for (const member of members) {
-    if (reading.charsLeft <= 0) break;
-    read.push(readCause(member, reading, charsMax));
+    if (state.charsLeft <= 0) break;
+    read.push(readCause(member, state, charsMax));
   }
   return read;
 }
 
-function readCause(cause: unknown, reading: Reading, charsMax: number): Cause {
-  const { ancestors, charsLeft } = reading;
-  reading.charsLeft -= 10;
+function readCause(cause: unknown, state: ErrorReadState, charsMax: number): FailureCause {
+  const { ancestors, charsLeft } = state;
+  state.charsLeft -= 10;
   if (ancestors.includes(cause)) return { name: "Error", message: "an error that is named above" };
   if (ancestors.length > limits.causeDepth || charsLeft <= 0) return { name: "Error", message: "more errors" };
-  return readError(cause, reading, Math.min(charsMax, Math.max(causeCharsMin, Math.floor(charsLeft / 2))));
+  return readError(cause, state, Math.min(charsMax, Math.max(causeCharsMin, Math.floor(charsLeft / 2))));
 }
 
-function readError(thrown: unknown, reading: Reading, charsMax: number): Cause {
+function readError(thrown: unknown, state: ErrorReadState, charsMax: number): FailureCause {
   const name = isError(thrown) ? excerpt(String(thrown.name)) : "Error";
   const fields = fieldsOf(thrown, charsMax);
-  const read: Cause = { name, message: storable(messageOfThrown(thrown), charsMax), ...(fields && { fields }) };
-  const isCause = reading.ancestors.length > 0;
-  if (isCause) reading.charsLeft -= name.length + read.message.length + JSON.stringify(fields ?? 0).length;
+  const read: FailureCause = { name, message: toStorableText(messageOfThrown(thrown), charsMax), ...(fields && { fields }) };
+  const isCause = state.ancestors.length > 0;
+  if (isCause) state.charsLeft -= name.length + read.message.length + JSON.stringify(fields ?? 0).length;
   if (!isError(thrown)) return read;
 
   const frames = userFrames(thrown);
-  if (isCause && frames.length > 0) reading.frames.push(`  caused by ${name}: ${excerpt(read.message)}`);
-  reading.frames.push(...frames.slice(0, 100));
+  if (isCause && frames.length > 0) state.frames.push(`  caused by ${name}: ${excerpt(read.message)}`);
+  state.frames.push(...frames.slice(0, 100));
   const members = membersOf(thrown);
-  reading.ancestors.push(thrown);
-  if (thrown.cause !== undefined && thrown.cause !== null) read.cause = readCause(thrown.cause, reading, charsMax);
-  if (members?.length) read.errors = readMembers(members, reading);
+  state.ancestors.push(thrown);
+  if (thrown.cause !== undefined && thrown.cause !== null) read.cause = readCause(thrown.cause, state, charsMax);
+  if (members?.length) read.errors = readMembers(members, state);
   if (read.errors && read.errors.length < members!.length) read.errorsLeftOut = members!.length - read.errors.length;
-  reading.ancestors.pop();
+  state.ancestors.pop();
   return read;
 }
 
 /** The text that follows an error's message and names its causes. `said` is the text before it. */
-function describeCauses({ message, cause, errors, errorsLeftOut = 0 }: Cause, said: string): string {
-  const describe = (one: Cause): string =>
-    [one.name !== "Error" && one.name, one.message + describeCauses(one, one.message)].filter(Boolean).join(": ");
+function describeCauses({ message, cause, errors, errorsLeftOut = 0 }: FailureCause, precedingText: string): string {
+  const describe = (member: FailureCause): string =>
+    [member.name !== "Error" && member.name, member.message + describeCauses(member, member.message)].filter(Boolean).join(": ");
   const listed = [...(errors ?? []).map(describe), ...(errorsLeftOut > 0 ? [`and ${errorsLeftOut} more`] : [])];
   const members = errors ? `${plural(errors.length + errorsLeftOut, "error")}: ${listed.join("; ")}` : "";
   const text = members && message ? ` (${members})` : members;
   if (!cause) return text;
   // Many errors already quote their cause.
-  if (cause.message && said.includes(cause.message)) return text + describeCauses(cause, said);
+  if (cause.message && precedingText.includes(cause.message)) return text + describeCauses(cause, precedingText);
   return `${text}${message || text ? "; " : ""}caused by: ${describe(cause)}`;
 }
 
 /** Never throws, whatever was thrown. */
 export function toFailure(thrown: unknown): Failure {
-  const reading: Reading = { frames: [], charsLeft: limits.causeChars, ancestors: [] };
-  let read: Cause;
+  const state: ErrorReadState = { frames: [], charsLeft: limits.causeChars, ancestors: [] };
+  let read: FailureCause;
   try {
-    read = readError(thrown, reading, limits.errorChars);
+    read = readError(thrown, state, limits.errorChars);
   } catch {
     // A getter of the error or of a cause has thrown.
     const own: unknown = types.isNativeError(thrown) && Object.getOwnPropertyDescriptor(thrown, "message")?.value;
     const message = typeof own === "string" ? own : "the value that was thrown cannot be read";
-    return { name: "Error", message: storable(message, limits.errorChars) };
+    return { name: "Error", message: toStorableText(message, limits.errorChars) };
   }
-  const causes = shorten(describeCauses(read, read.message), limits.causeChars);
+  const causes = truncateMiddle(describeCauses(read, read.message), limits.causeChars);
   return {
     ...read,
-    ...(causes && { message: shorten(read.message, limits.errorChars - causes.length) + causes }),
+    ...(causes && { message: truncateMiddle(read.message, limits.errorChars - causes.length) + causes }),
     ...(causes && { ownMessage: read.message }),
-    ...(reading.frames.length > 0 && {
-      stack: excerpt(hideSecretsInText(reading.frames.join("\n")), limits.errorChars),
+    ...(state.frames.length > 0 && {
+      stack: excerpt(hideSecretsInText(state.frames.join("\n")), limits.errorChars),
     }),
   };
 }

@@ -12,8 +12,8 @@ export function fingerprint(value: unknown, salt = newSalt()): string {
   return `${salt}:${hash.digest().toString("base64url", 0, 16)}`;
 }
 
-export function hasFingerprint(value: unknown, print: string): boolean {
-  return fingerprint(value, print.slice(0, print.indexOf(":"))) === print;
+export function hasFingerprint(value: unknown, stored: string): boolean {
+  return fingerprint(value, stored.slice(0, stored.indexOf(":"))) === stored;
 }
 
 /** Puts keys, and the members of maps and sets, into one order. */

@@ -26,7 +26,7 @@ export const limits = {
   /** Crashes of a task that ran alone in its slot. */
   crashes: 3,
   /** Attempts that were lost with their node or a neighbour, which is seldom the task's own doing. */
-  losses: 100,
+  lostAttempts: 100,
   /** At-most-once tasks that one node holds at a time, unless `maxInDoubt` says otherwise. */
   inDoubt: 16,
   overloadedMs: 15 * 60_000,

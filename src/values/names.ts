@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import { limits } from "./limits.ts";
-import { expected } from "./units.ts";
+import { badValue } from "./units.ts";
 
 export function digest(...parts: unknown[]): string {
   return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
@@ -20,7 +20,7 @@ export function newSalt(): string {
 }
 
 /** A quick, even spread of text over 32 bits (FNV-1a with a final mix). It picks shards, so it must never change. */
-export function spread(text: string): number {
+export function hash32(text: string): number {
   let hash = 0x811c9dc5;
   for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
   hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
@@ -32,7 +32,7 @@ function checkText(value: unknown, what: string, charsMax: number): string {
   if (typeof value === "string" && value.trim() && value.length <= charsMax && !/[\p{Cc}\p{Cs}~]/u.test(value)) {
     return value;
   }
-  throw expected(what, `text of 1 to ${charsMax} characters with no control character and no "~"`, value);
+  throw badValue(what, `text of 1 to ${charsMax} characters with no control character and no "~"`, value);
 }
 
 export function checkName(value: unknown, what: string): string {
@@ -44,7 +44,7 @@ export function checkId(value: unknown): string {
   return checkText(value, "an id", limits.idChars);
 }
 
-function distance(a: string, b: string): number {
+function editDistance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, index) => index);
   for (let i = 0; i < a.length; i++) {
     const next = [i + 1];
@@ -56,10 +56,10 @@ function distance(a: string, b: string): number {
 }
 
 /** The end of a message about an unknown name: the nearest known one, or else all of them. */
-export function suggest(name: string, known: readonly string[]): string {
+export function suggestName(name: string, known: readonly string[]): string {
   const typed = name.slice(0, limits.nameChars).toLowerCase();
   const [nearest] = known
-    .map((other) => ({ other, edits: distance(typed, other.toLowerCase()) }))
+    .map((other) => ({ other, edits: editDistance(typed, other.toLowerCase()) }))
     .filter(({ edits }) => edits <= Math.max(1, Math.min(3, typed.length / 2 + 1)))
     .sort((a, b) => a.edits - b.edits);
   if (nearest) return `did you mean "${nearest.other}"?`;

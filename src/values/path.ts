@@ -3,7 +3,7 @@ import { excerpt } from "./errors.ts";
 export type Path = readonly (string | number)[];
 
 /** The part of a value at a path. Only own properties count, and a missing one gives undefined. */
-export function pick(value: unknown, path: Path): unknown {
+export function getAtPath(value: unknown, path: Path): unknown {
   for (const key of path) {
     if (value === null || value === undefined || !Object.hasOwn(value, key)) return undefined;
     value = (value as Record<string | number, unknown>)[key];

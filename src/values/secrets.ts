@@ -1,11 +1,11 @@
 // Flyball's own secrets in the environment, which programs must not inherit and logs must not store. Each command gets its
 // environment from `withoutSecrets`, and a worker calls `guardEnvironment` for the processes that a task's own code starts.
-import { decoded, hidden, hideRepeats, hideUrlSecrets, spellingsOf } from "./urls.ts";
+import { tryDecodeUri, redactionMark, hideKnownSecrets, hideUrlSecrets, secretVariants } from "./urls.ts";
 
 type Environment = Record<string, string | undefined>;
 
 const otlp = "OTEL_EXPORTER_OTLP";
-const ownNames = ["FLYBALL_STORE", "FLYBALL_TOKEN", "FLYBALL_TRACES", "FLYBALL_LOGS"];
+const ownVariables = ["FLYBALL_STORE", "FLYBALL_TOKEN", "FLYBALL_TRACES", "FLYBALL_LOGS"];
 /** Hiding a shorter secret wherever it occurs would damage ordinary text, and would give the secret away. */
 const secretCharsMin = 6;
 /** How many secrets of printed URLs a log remembers. Each costs a search in every later line. */
@@ -61,7 +61,7 @@ function secretsIn(name: string, value: string): string[] {
 
 function rememberSecrets(name: string, value: string): void {
   const forms = secretsIn(name, value)
-    .flatMap((secret) => [secret, decoded(secret)])
+    .flatMap((secret) => [secret, tryDecodeUri(secret)])
     .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
     .filter((form) => form.length >= secretCharsMin);
   ownSecrets = [...new Set([...ownSecrets, ...forms])].sort((a, b) => b.length - a.length);
@@ -91,14 +91,14 @@ export function guardEnvironment(owner: { env: Environment }): void {
   const atStart = secretNames(env);
   atStart.forEach(move);
 
-  const watched = new Set([...ownNames, ...atStart]);
-  const harmless: Environment = {};
+  const watched = new Set([...ownVariables, ...atStart]);
+  const safeValues: Environment = {};
   let current = env;
   const get = (): Environment => {
     for (const name of watched) {
-      if (!Object.hasOwn(env, name) || env[name] === harmless[name]) continue;
+      if (!Object.hasOwn(env, name) || env[name] === safeValues[name]) continue;
       if (Object.hasOwn(moved, name) || secretNames({ [name]: env[name] }).length > 0) move(name);
-      else harmless[name] = env[name];
+      else safeValues[name] = env[name];
     }
     return current;
   };
@@ -108,31 +108,31 @@ export function guardEnvironment(owner: { env: Environment }): void {
 /** Hides Flyball's own secrets and those of URLs. The secrets of URLs are added to `found`. */
 export function hideSecretsInText(text: string, found?: string[]): string {
   let shown = text;
-  for (const secret of ownSecrets) shown = shown.replaceAll(secret, hidden);
+  for (const secret of ownSecrets) shown = shown.replaceAll(secret, redactionMark);
   return hideUrlSecrets(shown, found);
 }
 
 /** Hides secrets in the texts of one attempt, also where a later text repeats a URL's secret without the URL. */
 export class SecretFilter {
-  readonly #given = new Set<string>();
-  readonly #seen = new Set<string>();
+  readonly #learned = new Set<string>();
+  readonly #recent = new Set<string>();
 
   /** Takes text that is not printed but whose URLs may be, such as the arguments of a command. */
   learn(text: string): void {
     const found: string[] = [];
     hideUrlSecrets(text, found);
-    for (const secret of spellingsOf(found)) if (this.#given.size < 16 * rememberedMax) this.#given.add(secret);
+    for (const secret of secretVariants(found)) if (this.#learned.size < 16 * rememberedMax) this.#learned.add(secret);
   }
 
   hide(text: string): string {
     const found: string[] = [];
     const shown = hideSecretsInText(text, found);
-    if (found.length > 0) this.#remember(spellingsOf(found));
-    return this.#given.size + this.#seen.size === 0 ? shown : hideRepeats(shown, [...this.#given, ...this.#seen]);
+    if (found.length > 0) this.#remember(secretVariants(found));
+    return this.#learned.size + this.#recent.size === 0 ? shown : hideKnownSecrets(shown, [...this.#learned, ...this.#recent]);
   }
 
   #remember(secrets: string[]): void {
-    for (const secret of secrets) this.#seen.add(secret);
-    for (const oldest of this.#seen) if (this.#seen.size > rememberedMax) this.#seen.delete(oldest);
+    for (const secret of secrets) this.#recent.add(secret);
+    for (const oldest of this.#recent) if (this.#recent.size > rememberedMax) this.#recent.delete(oldest);
   }
 }

@@ -31,16 +31,16 @@ function readDuration(text: string): number {
   return rest === "" ? total : NaN;
 }
 
-export function expected(what: string, form: string, got: unknown): InputError {
+export function badValue(what: string, form: string, actual: unknown): InputError {
   return new InputError(
-    `${what} must be ${form}, not ${excerpt(inspect(got, { depth: 0, maxStringLength: 80 }), 300)}`,
+    `${what} must be ${form}, not ${excerpt(inspect(actual, { depth: 0, maxStringLength: 80 }), 300)}`,
   );
 }
 
 export function parseDuration(value: unknown, what: string): number {
   const ms = typeof value === "string" ? readDuration(textOf(value)) : value;
   if (typeof ms === "number" && ms >= 0 && ms <= durationMsMax) return ms;
-  throw expected(what, 'a duration such as "250ms", "30s", "5m", "2h" or "7d"', value);
+  throw badValue(what, 'a duration such as "250ms", "30s", "5m", "2h" or "7d"', value);
 }
 
 /** "30/s", "100/min" or "5/10s", as a count per second. */
@@ -48,7 +48,7 @@ export function parseRate(value: unknown, what: string): number {
   const [, count, period = ""] = /^\s*(\d+(?:\.\d+)?)\s*\/\s*(.+)$/.exec(textOf(value)) ?? [];
   const perSecond = (Number(count) * 1000) / readDuration(/^[\d.]/.test(period) ? period : `1${period}`);
   if (perSecond > 0 && Number.isFinite(perSecond)) return perSecond;
-  throw expected(what, 'a rate such as "30/s", "100/min" or "5/10s"', value);
+  throw badValue(what, 'a rate such as "30/s", "100/min" or "5/10s"', value);
 }
 
 /** Bytes, or text such as "500MB" or "2GiB". */
@@ -56,23 +56,23 @@ export function parseBytes(value: unknown, what: string): number {
   const [, count, prefix = "", binary] = /^\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i)?)?b?\s*$/i.exec(textOf(value)) ?? [];
   const bytes = Number(count) * (binary ? 1024 : 1000) ** " kmgt".indexOf(prefix.toLowerCase());
   if (bytes >= 1) return Math.round(bytes);
-  throw expected(what, 'a size such as "500MB" or "2GiB"', value);
+  throw badValue(what, 'a size such as "500MB" or "2GiB"', value);
 }
 
-function scaled(amount: number, units: [string, number][]): string {
+function formatScaled(amount: number, units: [string, number][]): string {
   const [name, size] = units.findLast(([, size]) => amount >= size) ?? units[0]!;
   return `${Number((amount / size).toPrecision(3))} ${name}`;
 }
 
 export function formatBytes(bytes: number): string {
-  return scaled(
+  return formatScaled(
     bytes,
     ["B", "KiB", "MiB", "GiB", "TiB"].map((name, power) => [name, 1024 ** power]),
   );
 }
 
 export function formatDuration(ms: number): string {
-  return scaled(
+  return formatScaled(
     ms,
     ["ms", "s", "min", "h", "days"].map((name, index) => [name, unitsMs[index]![1]]),
   );

@@ -1,7 +1,7 @@
 // Keeps the secrets that URLs hold, such as a webhook's token, out of errors and logs. `hideSecretsInText` hides what
 // looks like a secret in any URL. The `http` task knows its own URLs, so it hides more.
 
-export const hidden = "…";
+export const redactionMark = "…";
 
 /** Text is cut before each URL first, because one URL may follow another with no space between them. */
 const urlStart = /(?<![a-z\d+])(?=[a-z][a-z\d+]{1,20}:(?:\\{0,3}\/){2})/i;
@@ -11,12 +11,12 @@ const urlPattern = /^([a-z][a-z\d+]{1,20}):(\\{0,3}\/)\2([^\s"<>`]*)/i;
 const barePath =
   /(?<=\b(?:GET|HEAD|POST|PUT|PATCH|DELETE|with url:|:path:) )\/[^\s"<>`]*|\/(?:web)?hooks?\/(?=[\w-]{0,64}\d)[\w-]{16,}/g;
 /** What follows one of these segments in a path is a secret even if it reads like a word. */
-const beforeSecret = /^((web)?hooks?|tokens?|keys?|secrets?)$/i;
+const segmentBeforeSecret = /^((web)?hooks?|tokens?|keys?|secrets?)$/i;
 const secretName = /token|secret|passw|authoriz|signature|credential|cookie|session|headers|.key$|^(auth|sig)$/i;
 /** These names mean a secret in a query, but not as the fields of an error. */
 const secretParameter = /^(key|code|pin|otp|pw|pwd|pass)$/i;
 /** Text that is shorter than this is too likely to occur by chance to be hidden wherever it occurs. */
-const distinctChars = 8;
+const distinctCharsMin = 8;
 
 /** Whether a field or a query parameter with this name is likely to hold a secret. */
 export function isSecretName(name: string): boolean {
@@ -63,11 +63,11 @@ function isName(text: string): boolean {
 function hideInPath(rest: string, found: string[]): string {
   const hide = (secret: string): string => {
     found.push(secret);
-    return secret && hidden;
+    return secret && redactionMark;
   };
   const [, path = "", query = ""] = /^([^?#]*)(.*)$/s.exec(rest)!;
   const segments = path.split("/");
-  const marker = segments.findIndex((segment) => beforeSecret.test(segment));
+  const marker = segments.findIndex((segment) => segmentBeforeSecret.test(segment));
   const shownPath = segments.map((segment, index) =>
     isName(segment) && (marker < 0 || index <= marker) ? segment : hide(segment),
   );
@@ -95,7 +95,7 @@ function hideInUrl(scheme: string, afterSlashes: string, found: string[]): strin
   const [, authority = "", tail = ""] = /^([^/?#]*)(.*)$/s.exec(afterSlashes)!;
   const host = authority.replace(/^([^:]*:)?(.*)@/, (_, user: string | undefined, password: string) => {
     if (user && password !== user.slice(0, -1)) found.push(password);
-    return `${user ?? ""}${hidden}@`;
+    return `${user ?? ""}${redactionMark}@`;
   });
   return `${scheme}://${host}${/^(http|ws|postgres)/i.test(scheme) ? hideInBarePath(tail, found) : tail}`;
 }
@@ -114,23 +114,23 @@ export function hideUrlSecrets(text: string, found: string[] = []): string {
     .join("")
     .replace(barePath, (path) => hideInBarePath(path, found));
   // A printed URL object or request repeats the path apart from the host.
-  return hideRepeats(shown, spellingsOf(found.slice(0, 20)));
+  return hideKnownSecrets(shown, secretVariants(found.slice(0, 20)));
 }
 
 /** The forms in which a program may print the secrets of a URL, without those that could occur by chance. */
-export function spellingsOf(secrets: readonly string[]): string[] {
-  const forms = secrets.flatMap((secret) => [secret, decoded(secret)]);
+export function secretVariants(secrets: readonly string[]): string[] {
+  const forms = secrets.flatMap((secret) => [secret, tryDecodeUri(secret)]);
   // A program may escape punctuation in many ways, so each run of letters and digits is looked for too.
-  const runs = forms.flatMap(wordsOf).filter((word) => word.length >= distinctChars && !isName(word));
-  return [...new Set([...forms.filter((form) => form.length >= 4 && !form.includes(hidden)), ...runs])];
+  const runs = forms.flatMap(wordsOf).filter((word) => word.length >= distinctCharsMin && !isName(word));
+  return [...new Set([...forms.filter((form) => form.length >= 4 && !form.includes(redactionMark)), ...runs])];
 }
 
 /** Like `hideUrlSecrets`, for text that was meant to be a URL and is not one, so that its parts cannot be told apart. */
 export function hideInvalidUrl(text: string): string {
-  return hideInPath(text.replace(/^(\w{0,20}:\/+)?.*@/s, `$1${hidden}@`), []);
+  return hideInPath(text.replace(/^(\w{0,20}:\/+)?.*@/s, `$1${redactionMark}@`), []);
 }
 
-export function decoded(text: string): string {
+export function tryDecodeUri(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
@@ -139,25 +139,25 @@ export function decoded(text: string): string {
 }
 
 /** Hides what a server's answer repeats of the requests' paths, queries and header values. */
-export function hideEchoes(text: string, urls: readonly URL[], headerValues: readonly string[]): string {
+export function hideRequestParts(text: string, urls: readonly URL[], headerValues: readonly string[]): string {
   const segments = urls.flatMap(({ pathname }) => pathname.split("/"));
   const parameters = urls.flatMap(({ search }) => search.split(/[?&]/).map((pair) => pair.replace(/^[^=]*=/, "")));
-  const parts = [...segments, ...parameters].flatMap((part) => [part, decoded(part), encodeURIComponent(part)]);
+  const parts = [...segments, ...parameters].flatMap((part) => [part, tryDecodeUri(part), encodeURIComponent(part)]);
   // A server may escape punctuation in many ways, so each run of letters and digits is looked for too.
   const tokens = [...parts, ...headerValues].flatMap((part) => part.split(/[^A-Za-z\d]/));
-  return hideRepeats(text, new Set([...parts, ...tokens.filter((token) => !isReadable(token))]));
+  return hideKnownSecrets(text, new Set([...parts, ...tokens.filter((token) => !isReadable(token))]));
 }
 
 /** Hides known secrets wherever they occur. A short word is hidden only where it stands as part of a URL. */
-export function hideRepeats(text: string, secrets: Iterable<string>): string {
+export function hideKnownSecrets(text: string, secrets: Iterable<string>): string {
   let shown = text;
   const present = [...secrets].filter((secret) => secret && text.includes(secret));
   for (const secret of present.sort((a, b) => b.length - a.length)) {
-    if (secret.length >= distinctChars || !isReadable(secret)) shown = shown.replaceAll(secret, hidden);
+    if (secret.length >= distinctCharsMin || !isReadable(secret)) shown = shown.replaceAll(secret, redactionMark);
     else
       shown = shown.replace(
         new RegExp(`(?<=[/=]|%2F|&#x2F;|&#47;|=> '|password: ')${secret.replace(/\W/g, "\\$&")}(?!\\w)`, "gi"),
-        hidden,
+        redactionMark,
       );
   }
   return shown;

@@ -2,7 +2,7 @@
 // the attempt's process and marks the lines of the start. `LogTail` holds the end in the node's own process, so that the
 // end is stored also when the attempt crashes its process or is killed with it.
 import type { LogLine } from "../store/records.ts";
-import { shorten } from "../values/errors.ts";
+import { truncateMiddle } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
 import { SecretFilter } from "../values/secrets.ts";
 import { plural } from "../values/units.ts";
@@ -19,7 +19,7 @@ function storageCost(line: string): number {
 
 /** A line as it is stored. The result is a copy, because a slice would keep the whole of a long text in memory. */
 export function toStoredLine(line: string): string {
-  return Buffer.from(shorten(line, limits.logLineChars)).toString();
+  return Buffer.from(truncateMiddle(line, limits.logLineChars)).toString();
 }
 
 /** Cuts what an attempt prints into lines. */

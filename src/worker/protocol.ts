@@ -1,6 +1,6 @@
 import type { LogLine } from "../store/records.ts";
 import { pack, unpack } from "../values/pack.ts";
-import type { Graph } from "../workflow/graph.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { AttemptOutcome } from "../workflow/attempt.ts";
 import type { ExportedWorkflow } from "./child/load-workflows.ts";
 import type { CodeSnapshot } from "./loader/snapshot.ts";
@@ -41,7 +41,7 @@ export interface PluginMessages {
 }
 
 export interface Catalog {
-  graphs: { hash: string; graph: Graph }[];
+  graphs: { hash: string; graph: WorkflowGraph }[];
   exports: ExportedWorkflow[];
   /** The digest of each workflow's code, by the hash of its graph. */
   codeDigests: Record<string, string>;

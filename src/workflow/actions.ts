@@ -1,10 +1,10 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { expected, parseDuration, type Duration } from "../values/units.ts";
-import { checkKeys, checkSchema, oneOf } from "./options.ts";
+import { badValue, parseDuration, type Duration } from "../values/units.ts";
+import { checkKeys, checkSchema, checkOneOf } from "./options.ts";
 
 // Marks are registered symbols because a workflow file may import another copy of the package than the engine's.
-const actionMark = Symbol.for("flyball.action");
-const overloadedMark = Symbol.for("flyball.overloaded");
+const actionKey = Symbol.for("flyball.action");
+const overloadedKey = Symbol.for("flyball.overloaded");
 
 export interface CommandSpec {
   /** A program and its arguments, or a list of those, piped. No shell sees it. */
@@ -36,7 +36,7 @@ export type Stdout = keyof StdoutValues;
 export type OkExitCodes = readonly number[] | Readonly<Record<string, readonly number[]>>;
 
 /** With "auto", an answer's Content-Type decides whether its body is parsed, read as text or left as bytes. */
-export type ResponseForm = "auto" | "bytes";
+export type ResponseFormat = "auto" | "bytes";
 
 /** What `command` and `http` hand to the engine in place of a plain function. */
 export type Action =
@@ -50,27 +50,27 @@ export type Action =
       via: "http";
       describe: (...args: unknown[]) => HttpSpec | Promise<HttpSpec>;
       schema?: StandardSchemaV1;
-      response: ResponseForm;
+      response: ResponseFormat;
     };
 
-function wrap(action: Action): () => never {
+function toTaskFunction(action: Action): () => never {
   if (typeof action.describe !== "function")
-    throw expected(`the first argument of ${action.via}`, "a function", action.describe);
+    throw badValue(`the first argument of ${action.via}`, "a function", action.describe);
   const notCallable = (): never => {
     throw new Error(`${action.via}(…) is run by the engine: pass it to flow.task or flow.map instead of calling it`);
   };
-  return Object.assign(notCallable, { [actionMark]: action });
+  return Object.assign(notCallable, { [actionKey]: action });
 }
 
 export function actionOf(fn: unknown): Action | undefined {
-  return (fn as { [actionMark]?: Action })[actionMark];
+  return (fn as { [actionKey]?: Action })[actionKey];
 }
 
 function checkExitCodes(given: OkExitCodes): OkExitCodes {
   const lists: unknown[] = given?.constructor === Object ? Object.values(given) : [given];
   const isExitCode = (code: number): boolean => Number.isInteger(code) && code >= 0 && code <= 255;
   if (lists.every((list) => Array.isArray(list) && list.every(isExitCode))) return given;
-  throw expected("command: okExitCodes", "a list such as [1], or lists by program such as { grep: [1] }", given);
+  throw badValue("command: okExitCodes", "a list such as [1], or lists by program such as { grep: [1] }", given);
 }
 
 /** A task that runs a program. Its value is the program's output. An exit code other than 0 or `okExitCodes` fails it. */
@@ -79,12 +79,12 @@ export function command<A extends unknown[], S extends Stdout = "text">(
   options: { stdout?: S; okExitCodes?: OkExitCodes } = {},
 ): (...args: A) => Promise<StdoutValues[NoInfer<S>]> {
   checkKeys(options, ["stdout", "okExitCodes"], "command");
-  const stdout = oneOf(options.stdout ?? "text", ["text", "bytes", "json", "file"], "command: stdout");
+  const stdout = checkOneOf(options.stdout ?? "text", ["text", "bytes", "json", "file"], "command: stdout");
   const okExitCodes = checkExitCodes(options.okExitCodes ?? []);
-  return wrap({ via: "command", describe: describe as () => CommandSpec, stdout, okExitCodes });
+  return toTaskFunction({ via: "command", describe: describe as () => CommandSpec, stdout, okExitCodes });
 }
 
-type HttpValue<S extends StandardSchemaV1, R extends ResponseForm> = [StandardSchemaV1, R] extends [S, "bytes"]
+type HttpValue<S extends StandardSchemaV1, R extends ResponseFormat> = [StandardSchemaV1, R] extends [S, "bytes"]
   ? Buffer
   : StandardSchemaV1.InferOutput<S>;
 
@@ -92,17 +92,17 @@ type HttpValue<S extends StandardSchemaV1, R extends ResponseForm> = [StandardSc
 export function http<
   A extends unknown[],
   S extends StandardSchemaV1 = StandardSchemaV1,
-  R extends ResponseForm = "auto",
+  R extends ResponseFormat = "auto",
 >(
   describe: (...args: A) => HttpSpec | Promise<HttpSpec>,
   options: { schema?: S; response?: R } = {},
 ): (...args: A) => Promise<HttpValue<NoInfer<S>, NoInfer<R>>> {
   checkKeys(options, ["schema", "response"], "http");
-  return wrap({
+  return toTaskFunction({
     via: "http",
     describe: describe as () => HttpSpec,
     schema: checkSchema(options.schema, "http: schema"),
-    response: oneOf(options.response ?? "auto", ["auto", "bytes"], "http: response"),
+    response: checkOneOf(options.response ?? "auto", ["auto", "bytes"], "http: response"),
   });
 }
 
@@ -110,7 +110,7 @@ export function http<
 export class Overloaded extends Error {
   override name = "Overloaded";
   readonly retryAfterMs: number | undefined;
-  readonly [overloadedMark] = true;
+  readonly [overloadedKey] = true;
 
   constructor(message = "the service is overloaded", options: { retryAfter?: Duration; cause?: unknown } = {}) {
     super(message, options);
@@ -119,5 +119,5 @@ export class Overloaded extends Error {
 }
 
 export function isOverloaded(error: unknown): error is Overloaded {
-  return error instanceof Error && overloadedMark in error;
+  return error instanceof Error && overloadedKey in error;
 }

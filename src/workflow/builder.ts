@@ -4,17 +4,17 @@ import { limits } from "../values/limits.ts";
 import { checkName } from "../values/names.ts";
 import { describeSchema } from "../values/description/describe.ts";
 import type { Schema } from "../values/schema.ts";
-import { expected, parseDuration } from "../values/units.ts";
+import { badValue, parseDuration } from "../values/units.ts";
 import { actionOf } from "./actions.ts";
-import { definitionOf, type Code, type Definition } from "./definition.ts";
+import { definitionOf, type StepCode, type WorkflowDefinition } from "./definition.ts";
 import { hasUndos, type Ref, type Step, type Verb } from "./graph.ts";
-import { isHandle, makeHandle, refOf, shapeOf, type Handle } from "./handle.ts";
+import { isHandle, makeHandle, refOf, refTreeOf, type Handle } from "./handle.ts";
 import { checkRunnable } from "./modes.ts";
-import { checkKeys, checkSchema, readOptions, type Given } from "./options.ts";
+import { checkKeys, checkSchema, readOptions, type RawOptions } from "./options.ts";
 
 const taskOptions = ["effect", "retries", "timeout", "when", "after", "fallback", "undo", "limit", "resources", "on"];
 
-const optionsOf: Partial<Record<Verb, string[]>> = {
+const optionsByVerb: Partial<Record<Verb, string[]>> = {
   task: taskOptions,
   map: [...taskOptions, "batch"],
   scan: taskOptions.filter((option) => option !== "undo"),
@@ -24,13 +24,13 @@ const optionsOf: Partial<Record<Verb, string[]>> = {
 };
 
 /** Records the verbs that a workflow's body calls. `Flow` gives them their types; this checks them at run time. */
-export class Builder {
+export class GraphBuilder {
   readonly steps: Step[] = [];
-  readonly code: Code[] = [];
-  readonly children: Definition[] = [];
+  readonly code: StepCode[] = [];
+  readonly children: WorkflowDefinition[] = [];
   readonly input: Handle<unknown>;
   readonly #names = new Set<string>();
-  #open = true;
+  #isOpen = true;
 
   constructor(inputSchema: Schema | undefined) {
     const schema = inputSchema && (describeSchema(inputSchema) ?? {});
@@ -41,70 +41,70 @@ export class Builder {
   }
 
   close(): void {
-    this.#open = false;
+    this.#isOpen = false;
   }
 
   readonly flow = {
     task: (name: unknown, needs: unknown, fn: unknown, options: unknown = {}) =>
-      this.#add("task", name, options, (where) => this.#work(needs, fn, where), fn),
+      this.#addStep("task", name, options, (where) => this.#taskFields(needs, fn, where), fn),
 
     map: (name: unknown, list: unknown, needs: unknown, fn: unknown, options: unknown = {}) =>
-      this.#add(
+      this.#addStep(
         "map",
         name,
         options,
-        (where) => ({ list: refOf(this, list, `${where}: the list`), ...this.#work(needs, fn, where) }),
+        (where) => ({ list: refOf(this, list, `${where}: the list`), ...this.#taskFields(needs, fn, where) }),
         fn,
       ),
 
     scan: (name: unknown, needs: unknown, initial: unknown, fn: unknown, options: unknown = {}) => {
-      const handle = this.#add("scan", name, options, (where) => this.#scan(needs, fn, where), fn);
+      const handle = this.#addStep("scan", name, options, (where) => this.#scanFields(needs, fn, where), fn);
       this.code.at(-1)!.initial = encode(initial, `scan "${String(name)}": the initial state`);
       return handle;
     },
 
     call: (name: unknown, child: unknown, input: unknown, options: unknown = {}) =>
-      this.#add("call", name, options, (where, { each }) => ({
-        child: this.#child(child, where),
+      this.#addStep("call", name, options, (where, { each }) => ({
+        child: this.#addChild(child, where),
         ...(each
           ? { list: refOf(this, input, `${where}: the list`) }
-          : { argument: input === undefined ? { nothing: true } : shapeOf(this, input, `${where}: input`) }),
+          : { argument: input === undefined ? { nothing: true } : refTreeOf(this, input, `${where}: input`) }),
       })),
 
     sleep: (name: unknown, duration: unknown, options: unknown = {}) =>
-      this.#add("sleep", name, options, (where) =>
+      this.#addStep("sleep", name, options, (where) =>
         isHandle(duration)
-          ? { argument: shapeOf(this, duration, where) }
+          ? { argument: refTreeOf(this, duration, where) }
           : { sleepMs: parseDuration(duration, `${where}: the duration`) },
       ),
 
     signal: (name: unknown, options: unknown = {}) =>
-      this.#add("signal", name, options, (where, given) => {
+      this.#addStep("signal", name, options, (where, given) => {
         const schema = checkSchema(given.schema, `${where}: schema`);
         if (given.fallback && given.timeout === undefined) throw new InputError(`${where}: a fallback needs a timeout`);
         return { effect: "none", schema: schema && (describeSchema(schema) ?? {}) };
       }),
   };
 
-  #add(
+  #addStep(
     verb: Verb,
     givenName: unknown,
     options: unknown,
-    particulars: (where: string, given: Given) => Partial<Step>,
+    verbFields: (where: string, given: RawOptions) => Partial<Step>,
     fn?: unknown,
   ): Handle<unknown> {
     const name = checkName(givenName, `the name of a ${verb}`);
     const where = `${verb} "${name}"`;
-    if (!this.#open) throw new InputError(`${where} was added after the workflow's body returned`);
+    if (!this.#isOpen) throw new InputError(`${where} was added after the workflow's body returned`);
     if (this.#names.has(name)) throw new InputError(`two tasks are named "${name}"; each needs a name of its own`);
     if (this.steps.length > limits.graphSteps) {
       throw new InputError(`a workflow has at most ${limits.graphSteps} tasks; use flow.map for more`);
     }
-    const given = checkKeys(options, optionsOf[verb]!, where);
-    const after = this.#after(given.after ?? [], where);
-    const { when, fallback, undo, schema } = given as Code;
-    const { key, cost } = (given.limit ?? {}) as Given;
-    this.steps.push({ name, verb, needs: [], after, ...readOptions(given, where), ...particulars(where, given) });
+    const given = checkKeys(options, optionsByVerb[verb]!, where);
+    const after = this.#readAfter(given.after ?? [], where);
+    const { when, fallback, undo, schema } = given as StepCode;
+    const { key, cost } = (given.limit ?? {}) as RawOptions;
+    this.steps.push({ name, verb, needs: [], after, ...readOptions(given, where), ...verbFields(where, given) });
     this.code.push({
       fn: asFunction(fn),
       when,
@@ -118,11 +118,11 @@ export class Builder {
     return makeHandle(this, name, this.steps.length - 1);
   }
 
-  #work(needs: unknown, fn: unknown, where: string): Partial<Step> {
+  #taskFields(needs: unknown, fn: unknown, where: string): Partial<Step> {
     if (needs === null || typeof needs !== "object" || Array.isArray(needs) || isHandle(needs)) {
-      throw expected(`${where}: the needs`, "an object of handles, such as { input }", needs);
+      throw badValue(`${where}: the needs`, "an object of handles, such as { input }", needs);
     }
-    if (typeof fn !== "function") throw expected(`${where}: the work`, "a function, command(…) or http(…)", fn);
+    if (typeof fn !== "function") throw badValue(`${where}: the work`, "a function, command(…) or http(…)", fn);
     const refs = Object.entries(needs).map(([name, handle]): [string, Ref] => [
       name,
       refOf(this, handle, `${where}: "${name}"`),
@@ -130,20 +130,20 @@ export class Builder {
     return { needs: refs.sort(([a], [b]) => (a < b ? -1 : 1)), via: actionOf(fn)?.via };
   }
 
-  #scan(needs: unknown, fn: unknown, where: string): Partial<Step> {
-    const work = this.#work(needs, fn, where);
-    if (work.via) throw new InputError(`${where}: the work must be a function that returns { state, output }`);
-    return work;
+  #scanFields(needs: unknown, fn: unknown, where: string): Partial<Step> {
+    const fields = this.#taskFields(needs, fn, where);
+    if (fields.via) throw new InputError(`${where}: the work must be a function that returns { state, output }`);
+    return fields;
   }
 
-  #after(handles: unknown, where: string): number[] {
-    if (!Array.isArray(handles)) throw expected(`${where}: after`, "a list of handles", handles);
+  #readAfter(handles: unknown, where: string): number[] {
+    if (!Array.isArray(handles)) throw badValue(`${where}: after`, "a list of handles", handles);
     return handles.map((handle, index) => refOf(this, handle, `${where}: after[${index}]`).step);
   }
 
-  #child(workflow: unknown, where: string): Step["child"] {
+  #addChild(workflow: unknown, where: string): Step["child"] {
     const child = definitionOf(workflow);
-    if (!child) throw expected(`${where}: the child`, "a workflow", workflow);
+    if (!child) throw badValue(`${where}: the child`, "a workflow", workflow);
     checkRunnable(child.graph);
     if (child.depth >= limits.callDepth) throw new InputError(`${where}: calls nest at most ${limits.callDepth} deep`);
     this.children.push(child);
@@ -152,6 +152,6 @@ export class Builder {
   }
 }
 
-function asFunction(value: unknown): Code["fn"] {
-  return typeof value === "function" ? (value as Code["fn"]) : undefined;
+function asFunction(value: unknown): StepCode["fn"] {
+  return typeof value === "function" ? (value as StepCode["fn"]) : undefined;
 }

@@ -10,13 +10,13 @@ export function describeCodeChange(
 ): string | undefined {
   const other = [code, lastCode].find((digest) => digest !== undefined && digest !== current);
   if (!other || !current) return undefined;
-  const outcome = isFinal
+  const consequence = isFinal
     ? "Its stored results come from the older code. To run the new code, choose a new id"
-    : mixedResults;
-  return `the code has changed since ${what} began (from ${other} to ${current}). ${outcome}`;
+    : mixedResultsMessage;
+  return `the code has changed since ${what} began (from ${other} to ${current}). ${consequence}`;
 }
 
-export const mixedResults = "Results that are stored stay as they are, and only the remaining tasks run the new code";
+export const mixedResultsMessage = "Results that are stored stay as they are, and only the remaining tasks run the new code";
 
 /** The line that `flyball show` prints. */
 export function describeCode({ code, lastCode }: { code?: string; lastCode?: string }): string | undefined {

@@ -1,7 +1,7 @@
 import type { Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import type { Schema } from "../values/schema.ts";
-import type { Graph, Limit } from "./graph.ts";
+import type { WorkflowGraph, StepLimit } from "./graph.ts";
 
 export const definitionKey = Symbol.for("flyball.workflow");
 declare const types: unique symbol;
@@ -15,7 +15,7 @@ export interface Workflow<I = unknown, O = unknown> {
 type Fn = (...args: unknown[]) => unknown;
 
 /** The user's functions for one step. */
-export interface Code {
+export interface StepCode {
   fn?: Fn;
   when?: Fn;
   fallback?: Fn;
@@ -28,23 +28,23 @@ export interface Code {
 }
 
 /** All that lies behind a `Workflow`: the graph, and beside it the code, by step index. */
-export interface Definition {
-  graph: Graph;
+export interface WorkflowDefinition {
+  graph: WorkflowGraph;
   hash: string;
-  code: Code[];
-  children: Definition[];
+  code: StepCode[];
+  children: WorkflowDefinition[];
   /** Levels of child runs beneath it. */
   depth: number;
 }
 
-export function definitionOf(value: unknown): Definition | undefined {
-  return (value as { [definitionKey]?: Definition } | null | undefined)?.[definitionKey];
+export function definitionOf(value: unknown): WorkflowDefinition | undefined {
+  return (value as { [definitionKey]?: WorkflowDefinition } | null | undefined)?.[definitionKey];
 }
 
 /** The definitions and all that they call, each once. Refuses those that cannot live side by side. */
-export function family(roots: readonly Definition[]): Definition[] {
-  const found = new Map<string, Definition>();
-  const visit = (definition: Definition): void => {
+export function withDescendants(roots: readonly WorkflowDefinition[]): WorkflowDefinition[] {
+  const found = new Map<string, WorkflowDefinition>();
+  const visit = (definition: WorkflowDefinition): void => {
     const { name, version } = definition.graph;
     const known = found.get(`${name}~${version}`);
     if (known === definition) return;
@@ -61,8 +61,8 @@ export function family(roots: readonly Definition[]): Definition[] {
   return [...found.values()];
 }
 
-function checkLimitsAgree(graphs: Graph[]): void {
-  const first = new Map<string, { limit: Limit; where: string }>();
+function checkLimitsAgree(graphs: WorkflowGraph[]): void {
+  const first = new Map<string, { limit: StepLimit; where: string }>();
   for (const graph of graphs) {
     for (const { limit, name } of graph.steps) {
       if (!limit) continue;

@@ -57,30 +57,30 @@ export interface TaskOptions<V, R, F, E extends unknown[] = [], L extends unknow
 }
 
 /** `W` stays `never` unless a `when` is given, which is how the result's type learns of it. */
-interface When<A extends unknown[], W> {
+interface WhenOption<A extends unknown[], W> {
   when?: (...args: A) => W;
 }
 
-type Answer = boolean | Promise<boolean>;
-type Yield<R, F, W> = Awaited<R> | Awaited<F> | ([W] extends [never] ? never : undefined);
-type Scanned<S, R> = { state: S; output: R };
+type Condition = boolean | Promise<boolean>;
+type Output<R, F, W> = Awaited<R> | Awaited<F> | ([W] extends [never] ? never : undefined);
+type ScanResult<S, R> = { state: S; output: R };
 type List = readonly unknown[];
 type IfBatch<B, Yes, No> = [B] extends [never] ? No : Yes;
-type Each<B, R> = IfBatch<B, Awaited<R> extends readonly (infer E)[] ? E : never, Awaited<R>>;
-type After = { after?: readonly Handle<unknown>[] };
-type CallOptions<I, O, F, W> = Pick<TaskOptions<I, O, F>, "after" | "fallback" | "undo"> & When<[I], W>;
+type ItemResult<B, R> = IfBatch<B, Awaited<R> extends readonly (infer E)[] ? E : never, Awaited<R>>;
+type AfterOption = { after?: readonly Handle<unknown>[] };
+type CallOptions<I, O, F, W> = Pick<TaskOptions<I, O, F>, "after" | "fallback" | "undo"> & WhenOption<[I], W>;
 
 /** Handles that stand for an `I`: one for the whole, or an object of them. */
 type HandlesFor<I> =
   Handle<I> | (unknown extends I ? Handles : I extends object ? { [K in keyof I]: HandlesFor<I[K]> } : never);
 
 export interface Flow {
-  task<N extends Needs, R, F = never, W extends Answer = never>(
+  task<N extends Needs, R, F = never, W extends Condition = never>(
     name: string,
     needs: N,
     fn: (values: ValueOf<N>, ctx: Context) => R,
-    options?: TaskOptions<ValueOf<N>, Awaited<R>, F> & When<[ValueOf<N>], W>,
-  ): Handle<Yield<R, F, W>>;
+    options?: TaskOptions<ValueOf<N>, Awaited<R>, F> & WhenOption<[ValueOf<N>], W>,
+  ): Handle<Output<R, F, W>>;
 
   /**
    * One task for each element of the list. Yields the results in order. With `batch`, `fn` takes and returns up to that
@@ -92,50 +92,50 @@ export interface Flow {
     R extends IfBatch<B, List | Promise<List>, unknown>,
     B extends number = never,
     F = never,
-    W extends Answer = never,
+    W extends Condition = never,
   >(
     name: string,
     list: Handle<readonly T[]>,
     needs: N,
     fn: (item: NoInfer<IfBatch<B, T[], T>>, values: ValueOf<N>, ctx: Context) => R,
-    options?: { batch?: B } & TaskOptions<ValueOf<N>, Each<B, R>, F, [item: T], [item: NoInfer<IfBatch<B, T[], T>>]> &
-      When<[ValueOf<N>, T], W>,
-  ): Handle<Yield<Each<B, R>, F, W>[]>;
+    options?: { batch?: B } & TaskOptions<ValueOf<N>, ItemResult<B, R>, F, [item: T], [item: NoInfer<IfBatch<B, T[], T>>]> &
+      WhenOption<[ValueOf<N>, T], W>,
+  ): Handle<Output<ItemResult<B, R>, F, W>[]>;
 
   /**
    * Sees the items of a stream one at a time and in order, and carries a state from each to the next. An item that
    * fails in it or before it, or skips it, leaves the state alone.
    */
-  scan<N extends Needs, S, R, F = never, W extends Answer = never>(
+  scan<N extends Needs, S, R, F = never, W extends Condition = never>(
     name: string,
     needs: N,
     initial: S,
-    fn: (state: S, values: ValueOf<N>, ctx: Context) => Scanned<NoInfer<S>, R> | Promise<Scanned<NoInfer<S>, R>>,
-    options?: Omit<TaskOptions<ValueOf<N>, R, F>, "undo"> & When<[ValueOf<N>], W>,
-  ): Handle<Yield<R, F, W>>;
+    fn: (state: S, values: ValueOf<N>, ctx: Context) => ScanResult<NoInfer<S>, R> | Promise<ScanResult<NoInfer<S>, R>>,
+    options?: Omit<TaskOptions<ValueOf<N>, R, F>, "undo"> & WhenOption<[ValueOf<N>], W>,
+  ): Handle<Output<R, F, W>>;
 
   /** A child run for each element of the list. */
-  call<I, O, F = never, W extends Answer = never>(
+  call<I, O, F = never, W extends Condition = never>(
     name: string,
     child: Workflow<I, O>,
     inputs: Handle<readonly NoInfer<I>[]>,
     options: { each: true } & CallOptions<I, O, F, W>,
-  ): Handle<Yield<O, F, W>[]>;
+  ): Handle<Output<O, F, W>[]>;
 
   /** A child run. */
-  call<I, O, F = never, W extends Answer = never>(
+  call<I, O, F = never, W extends Condition = never>(
     name: string,
     child: Workflow<I, O>,
     input: HandlesFor<NoInfer<I>>,
     options?: { each?: false } & CallOptions<I, O, F, W>,
-  ): Handle<Yield<O, F, W>>;
+  ): Handle<Output<O, F, W>>;
 
   /** A stored timer that holds no slot. A handle may give the duration, or the Date to wake at. */
-  sleep(name: string, duration: Duration | Handle<Duration | Date>, options?: After): Handle<undefined>;
+  sleep(name: string, duration: Duration | Handle<Duration | Date>, options?: AfterOption): Handle<undefined>;
 
   /** Waits for a value from outside. One sent early is kept. The timeout starts once `after` is met. */
   signal<S extends StandardSchemaV1 = StandardSchemaV1, F = never>(
     name: string,
-    options?: After & { schema?: S; timeout?: Duration; fallback?: (error: Error) => F },
+    options?: AfterOption & { schema?: S; timeout?: Duration; fallback?: (error: Error) => F },
   ): Handle<StandardSchemaV1.InferOutput<S> | Awaited<F>>;
 }

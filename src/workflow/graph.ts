@@ -3,19 +3,19 @@ import type { Path } from "../values/path.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 
 /** A workflow as plain data. It is stored with each run, so it is part of the store's format. */
-export interface Graph {
+export interface WorkflowGraph {
   name: string;
   version: string;
   /** In an order in which each step follows those it depends on. Step 0 is the input. */
   steps: Step[];
-  output: Shape;
-  schedule?: Schedule;
+  output: RefTree;
+  schedule?: CronSchedule;
 }
 
 /** A graph with the hash under which it is stored. */
 export interface StoredGraph {
   hash: string;
-  graph: Graph;
+  graph: WorkflowGraph;
 }
 
 export const verbs = ["input", "task", "map", "call", "sleep", "signal", "scan"] as const;
@@ -29,7 +29,7 @@ export interface Ref {
 }
 
 /** Handles as the user arranged them: one, or an object or list of them. */
-export type Shape = { ref: Ref } | { fields: [string, Shape][] } | { list: Shape[] } | { nothing: true };
+export type RefTree = { ref: Ref } | { fields: [string, RefTree][] } | { list: RefTree[] } | { nothing: true };
 
 export interface Step {
   name: string;
@@ -42,7 +42,7 @@ export interface Step {
   list?: Ref;
   batch?: number;
   /** A call's input or a sleep's duration, where a handle gives it. */
-  argument?: Shape;
+  argument?: RefTree;
   /** A call's child: the hash of its graph, whether it has an input schema, and whether it has anything to undo. */
   child?: { name: string; graph: string; checks: boolean; undoes: boolean };
   sleepMs?: number;
@@ -50,7 +50,7 @@ export interface Step {
   schema?: JsonSchema;
   retries?: Retries;
   timeoutMs?: number;
-  limit?: Limit;
+  limit?: StepLimit;
   resources?: { cpus?: number; memoryBytes?: number };
   on?: string[];
   /** What does the work, where it is not a plain function. */
@@ -67,7 +67,7 @@ export interface Retries {
   delayMsMax: number;
 }
 
-export interface Limit {
+export interface StepLimit {
   name: string;
   concurrency?: number;
   perSecond?: number;
@@ -77,7 +77,7 @@ export interface Limit {
   computed?: true;
 }
 
-export interface Schedule {
+export interface CronSchedule {
   cron: string;
   timezone: string;
   /** The encoded input, in base64. */
@@ -89,7 +89,7 @@ export interface Schedule {
 export const INPUT = 0;
 
 /** Two notes on a description are left out, so that one that needs no correction keeps the hash it had in 0.1.0. */
-export function graphHash(graph: Graph): string {
+export function graphHash(graph: WorkflowGraph): string {
   const steps = graph.steps.map((step) =>
     step.schema ? { ...step, schema: { ...step.schema, "x-library": undefined, "x-reshapes": undefined } } : step,
   );
@@ -97,7 +97,7 @@ export function graphHash(graph: Graph): string {
 }
 
 /** What stored work and a node's code must agree on: the workflow and its version, the task and its inputs. */
-export function signature(graph: Graph, step: Step): string {
+export function signature(graph: WorkflowGraph, step: Step): string {
   return digest(
     graph.name,
     graph.version,
@@ -120,25 +120,25 @@ export function queueIdOf(pool: number, taskSignature: string): number {
 }
 
 /** Whether a run of the graph, or of one of its children, can have anything to undo. */
-export function hasUndos({ steps }: Graph): boolean {
+export function hasUndos({ steps }: WorkflowGraph): boolean {
   return steps.some(({ undo, child }) => undo ?? child?.undoes);
 }
 
-export function hasCalls({ steps }: Graph): boolean {
+export function hasCalls({ steps }: WorkflowGraph): boolean {
   return steps.some(({ child }) => child);
 }
 
-export function refsOf(shape: Shape | undefined): Ref[] {
-  if (!shape || "nothing" in shape) return [];
-  if ("ref" in shape) return [shape.ref];
-  return "list" in shape ? shape.list.flatMap(refsOf) : shape.fields.flatMap(([, field]) => refsOf(field));
+export function refsOf(tree: RefTree | undefined): Ref[] {
+  if (!tree || "nothing" in tree) return [];
+  if ("ref" in tree) return [tree.ref];
+  return "list" in tree ? tree.list.flatMap(refsOf) : tree.fields.flatMap(([, field]) => refsOf(field));
 }
 
-export function assemble(shape: Shape, valueOf: (ref: Ref) => unknown): unknown {
-  if ("nothing" in shape) return undefined;
-  if ("ref" in shape) return valueOf(shape.ref);
-  if ("list" in shape) return shape.list.map((element) => assemble(element, valueOf));
-  return Object.fromEntries(shape.fields.map(([name, field]) => [name, assemble(field, valueOf)]));
+export function resolveRefs(tree: RefTree, valueOf: (ref: Ref) => unknown): unknown {
+  if ("nothing" in tree) return undefined;
+  if ("ref" in tree) return valueOf(tree.ref);
+  if ("list" in tree) return tree.list.map((element) => resolveRefs(element, valueOf));
+  return Object.fromEntries(tree.fields.map(([name, field]) => [name, resolveRefs(field, valueOf)]));
 }
 
 /** `resize`, or `resize[3]` for an element of a map. With `batch`, the index is the batch's first element. */

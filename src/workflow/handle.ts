@@ -1,6 +1,6 @@
 import { InputError } from "../values/errors.ts";
-import { expected } from "../values/units.ts";
-import type { Ref, Shape } from "./graph.ts";
+import { badValue } from "../values/units.ts";
+import type { Ref, RefTree } from "./graph.ts";
 
 declare const valueType: unique symbol;
 
@@ -24,59 +24,59 @@ export type ValueOf<H> = H extends { readonly [valueType]: infer T }
     : undefined;
 
 /** One for each workflow under construction; it tells whose a handle is. */
-export type Owner = object;
+export type HandleOwner = object;
 
 class StepHandle {
-  readonly #owner: Owner;
+  readonly #owner: HandleOwner;
   readonly #name: string;
   readonly #ref: Ref;
 
-  constructor(owner: Owner, name: string, ref: Ref) {
+  constructor(owner: HandleOwner, name: string, ref: Ref) {
     this.#owner = owner;
     this.#name = name;
     this.#ref = ref;
   }
 
-  static refOf(owner: Owner, value: unknown, what: string): Ref {
+  static refOf(owner: HandleOwner, value: unknown, what: string): Ref {
     if (!(value instanceof StepHandle))
-      throw expected(what, "a handle, such as `input` or what `flow.task` returns", value);
+      throw badValue(what, "a handle, such as `input` or what `flow.task` returns", value);
     if (value.#owner !== owner) throw new InputError(`${what} is a handle of another workflow`);
     return value.#ref;
   }
 
   get(key: unknown): StepHandle {
     if (typeof key !== "string" && typeof key !== "number")
-      throw expected("the key of a handle", "text or a number", key);
+      throw badValue("the key of a handle", "text or a number", key);
     return new StepHandle(this.#owner, `${this.#name}.${key}`, {
       step: this.#ref.step,
       path: [...this.#ref.path, key],
     });
   }
 
-  #misused(): never {
+  #throwNoValue(): never {
     throw new InputError(
       `"${this.#name}" is a handle: it has no value while the graph is built. Name it in a task's needs and use it there`,
     );
   }
 
   [Symbol.toPrimitive](): never {
-    this.#misused();
+    this.#throwNoValue();
   }
 
   [Symbol.iterator](): never {
-    this.#misused();
+    this.#throwNoValue();
   }
 
   toString(): never {
-    this.#misused();
+    this.#throwNoValue();
   }
 
   toJSON(): never {
-    this.#misused();
+    this.#throwNoValue();
   }
 }
 
-export function makeHandle<T>(owner: Owner, name: string, step: number): Handle<T> {
+export function makeHandle<T>(owner: HandleOwner, name: string, step: number): Handle<T> {
   return new StepHandle(owner, name, { step, path: [] }) as unknown as Handle<T>;
 }
 
@@ -84,15 +84,15 @@ export function isHandle(value: unknown): boolean {
   return value instanceof StepHandle;
 }
 
-export function refOf(owner: Owner, value: unknown, what: string): Ref {
+export function refOf(owner: HandleOwner, value: unknown, what: string): Ref {
   return StepHandle.refOf(owner, value, what);
 }
 
-export function shapeOf(owner: Owner, value: unknown, what: string): Shape {
+export function refTreeOf(owner: HandleOwner, value: unknown, what: string): RefTree {
   if (Array.isArray(value))
-    return { list: value.map((element, index) => shapeOf(owner, element, `${what}[${index}]`)) };
+    return { list: value.map((element, index) => refTreeOf(owner, element, `${what}[${index}]`)) };
   if (value === null || typeof value !== "object" || Object.getPrototypeOf(value) !== Object.prototype) {
     return { ref: refOf(owner, value, what) };
   }
-  return { fields: Object.entries(value).map(([name, field]) => [name, shapeOf(owner, field, `${what}.${name}`)]) };
+  return { fields: Object.entries(value).map(([name, field]) => [name, refTreeOf(owner, field, `${what}.${name}`)]) };
 }

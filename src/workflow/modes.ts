@@ -1,9 +1,9 @@
 import { InputError } from "../values/errors.ts";
-import type { Graph, Step } from "./graph.ts";
+import type { WorkflowGraph, Step } from "./graph.ts";
 
 // A workflow can be started as runs or fed as a stream. Each takes some things that the other does not.
 
-export function checkRunnable({ name, steps }: Graph): void {
+export function checkRunnable({ name, steps }: WorkflowGraph): void {
   const scan = steps.find(({ verb }) => verb === "scan");
   if (!scan) return;
   throw new InputError(
@@ -11,21 +11,21 @@ export function checkRunnable({ name, steps }: Graph): void {
   );
 }
 
-function forRunsOnly({ verb, effect, undo }: Step): string | undefined {
+function runOnlyFeature({ verb, effect, undo }: Step): string | undefined {
   if (verb === "call" || verb === "sleep" || verb === "signal") return `is a flow.${verb}`;
   if (effect === "at-most-once") return 'has the effect "at-most-once"';
   return undo && "has an undo";
 }
 
-export function checkStreamable({ name, steps }: Graph): void {
-  const step = steps.find(forRunsOnly);
+export function checkStreamable({ name, steps }: WorkflowGraph): void {
+  const step = steps.find(runOnlyFeature);
   if (!step) return;
   throw new InputError(
-    `"${name}" cannot be a stream: "${step.name}" ${forRunsOnly(step)}, and only runs take that, since a stream stores nothing between an item's input and its result. Use engine.startMany or \`flyball run --inputs\``,
+    `"${name}" cannot be a stream: "${step.name}" ${runOnlyFeature(step)}, and only runs take that, since a stream stores nothing between an item's input and its result. Use engine.startMany or \`flyball run --inputs\``,
   );
 }
 
 /** No task has an effect, so nothing is lost by beginning an item early or by dropping it halfway. */
-export function isHarmless({ steps }: Graph): boolean {
+export function hasNoEffects({ steps }: WorkflowGraph): boolean {
   return steps.every(({ effect }) => effect === "none");
 }

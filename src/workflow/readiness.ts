@@ -1,9 +1,9 @@
-import { INPUT, refsOf, type Graph, type Step } from "./graph.ts";
+import { INPUT, refsOf, type WorkflowGraph, type Step } from "./graph.ts";
 
 /** A graph's edges in both directions, by step index. */
-export interface Links {
-  before: number[][];
-  after: number[][];
+export interface StepEdges {
+  predecessors: number[][];
+  successors: number[][];
 }
 
 /** The steps whose values a step receives. */
@@ -12,27 +12,27 @@ export function sourcesOf(step: Step): number[] {
   return [...new Set(refs.map((ref) => ref.step))];
 }
 
-export function link(graph: Graph): Links {
+export function edgesOf(graph: WorkflowGraph): StepEdges {
   // Nothing starts before the input has passed its schema, whether or not it reads the input.
-  const before = graph.steps.map((step, index) => {
+  const predecessors = graph.steps.map((step, index) => {
     const direct = [...new Set([...sourcesOf(step), ...step.after])];
     return direct.length > 0 || index === INPUT ? direct : [INPUT];
   });
-  const after = graph.steps.map((): number[] => []);
-  before.forEach((sources, index) => sources.forEach((source) => after[source]!.push(index)));
-  return { before, after };
+  const successors = graph.steps.map((): number[] => []);
+  predecessors.forEach((sources, index) => sources.forEach((source) => successors[source]!.push(index)));
+  return { predecessors, successors };
 }
 
-export function isReady(links: Links, step: number, hasValue: (step: number) => boolean): boolean {
-  return links.before[step]!.every(hasValue);
+export function isReady(edges: StepEdges, step: number, hasValue: (step: number) => boolean): boolean {
+  return edges.predecessors[step]!.every(hasValue);
 }
 
 /** Like `isReady`, but it also looks behind the steps that have a value, down to the input. */
-export function areAllEarlierDone(links: Links, step: number, hasValue: (step: number) => boolean): boolean {
-  const earlier = new Set(links.before[step]);
-  for (const one of earlier) {
-    if (!hasValue(one)) return false;
-    for (const before of links.before[one]!) earlier.add(before);
+export function areAllEarlierDone(edges: StepEdges, step: number, hasValue: (step: number) => boolean): boolean {
+  const earlier = new Set(edges.predecessors[step]);
+  for (const current of earlier) {
+    if (!hasValue(current)) return false;
+    for (const before of edges.predecessors[current]!) earlier.add(before);
   }
   return true;
 }

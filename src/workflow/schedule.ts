@@ -1,9 +1,9 @@
 import { Cron, CronPattern } from "croner";
 import { decode, encode, type Encoded } from "../values/codec.ts";
 import { excerpt, InputError, messageOf } from "../values/errors.ts";
-import { expected } from "../values/units.ts";
-import type { Schedule } from "./graph.ts";
-import { checkKeys, oneOf } from "./options.ts";
+import { badValue } from "../values/units.ts";
+import type { CronSchedule } from "./graph.ts";
+import { checkKeys, checkOneOf } from "./options.ts";
 import { TimeZone } from "./time-zone.ts";
 
 export interface ScheduleOption<I> {
@@ -13,31 +13,31 @@ export interface ScheduleOption<I> {
   timezone?: string;
   input?: I;
   /** Which of the times that passed while no node was up still get a run. Default "last". */
-  catchUp?: Schedule["catchUp"];
+  catchUp?: CronSchedule["catchUp"];
   /** What happens at a time when the previous run is unfinished. Default "skip". */
-  overlap?: Schedule["overlap"];
+  overlap?: CronSchedule["overlap"];
 }
 
 /** Room for a line that lists every value of every field. */
 const cronCharsMax = 1000;
 
 /** `strip` takes out of the input what must not be stored with the graph. */
-export function readSchedule(value: unknown, what: string, strip = (input: unknown): unknown => input): Schedule {
+export function readSchedule(value: unknown, what: string, strip = (input: unknown): unknown => input): CronSchedule {
   const given = checkKeys(value, ["cron", "timezone", "input", "catchUp", "overlap"], what);
   const { cron, timezone = "UTC" } = given;
   if (typeof cron !== "string" || cron.includes(":") || cron.length > cronCharsMax)
-    throw expected(`${what}.cron`, 'a line such as "0 6 * * 1-5"', cron);
+    throw badValue(`${what}.cron`, 'a line such as "0 6 * * 1-5"', cron);
   try {
     new TimeZone(timezone as string);
   } catch {
-    throw expected(`${what}.timezone`, 'a time zone such as "Europe/Zurich"', timezone);
+    throw badValue(`${what}.timezone`, 'a time zone such as "Europe/Zurich"', timezone);
   }
-  const schedule: Schedule = {
+  const schedule: CronSchedule = {
     cron,
     timezone: timezone as string,
     input: encode(strip(decode(encode(given.input, `${what}.input`)))).toString("base64"),
-    catchUp: oneOf(given.catchUp ?? "last", ["last", "all", "none"], `${what}.catchUp`),
-    overlap: oneOf(given.overlap ?? "skip", ["skip", "allow"], `${what}.overlap`),
+    catchUp: checkOneOf(given.catchUp ?? "last", ["last", "all", "none"], `${what}.catchUp`),
+    overlap: checkOneOf(given.overlap ?? "skip", ["skip", "allow"], `${what}.overlap`),
   };
   try {
     if (nextTime(schedule, 0) === undefined) throw new Error("no date matches it");
@@ -49,39 +49,39 @@ export function readSchedule(value: unknown, what: string, strip = (input: unkno
   return schedule;
 }
 
-export function scheduledInput({ input }: Schedule): Encoded {
+export function scheduledInput({ input }: CronSchedule): Encoded {
   return Buffer.from(input, "base64");
 }
 
-interface Calendar {
+interface ParsedSchedule {
   /** The line is read in UTC, so its times stand for readings of the local clock. */
   cron: Cron;
   zone: TimeZone;
-  everyHour: boolean;
-  steady: boolean;
+  isHourly: boolean;
+  isSteady: boolean;
 }
 
-const calendars = new WeakMap<Schedule, Calendar>();
+const parsedSchedules = new WeakMap<CronSchedule, ParsedSchedule>();
 
-function calendarOf(schedule: Schedule): Calendar {
-  let calendar = calendars.get(schedule);
-  if (!calendar) {
+function parseSchedule(schedule: CronSchedule): ParsedSchedule {
+  let parsed = parsedSchedules.get(schedule);
+  if (!parsed) {
     const { cron, timezone } = schedule;
-    const everyHour = new CronPattern(cron).hour.every(Boolean);
+    const isHourly = new CronPattern(cron).hour.every(Boolean);
     const fields = cron.trim().split(/\s+/);
-    const steady = everyHour || /[*?/]/.test(fields[fields.length > 5 ? 1 : 0]!);
-    calendar = { cron: new Cron(cron, { utcOffset: 0 }), zone: new TimeZone(timezone), everyHour, steady };
-    calendars.set(schedule, calendar);
+    const isSteady = isHourly || /[*?/]/.test(fields[fields.length > 5 ? 1 : 0]!);
+    parsed = { cron: new Cron(cron, { utcOffset: 0 }), zone: new TimeZone(timezone), isHourly, isSteady };
+    parsedSchedules.set(schedule, parsed);
   }
-  return calendar;
+  return parsed;
 }
 
 /**
  * A line that matches every hour, or whose minutes have a wildcard or a step, means a steady pace. It keeps that pace
  * when the clock goes back. Any other line names times of day, and each of those runs once.
  */
-export function hasSteadyPace(schedule: Schedule): boolean {
-  return calendarOf(schedule).steady;
+export function hasSteadyPace(schedule: CronSchedule): boolean {
+  return parseSchedule(schedule).isSteady;
 }
 
 const dayMs = 86_400_000;
@@ -91,21 +91,21 @@ const dayMs = 86_400_000;
  * passes it. Croner's own `fixedTimeRule` is not used, because it still loses or repeats a time of day whose hours
  * have a step, and loses one in a gap that ends at midnight.
  */
-export function nextTime(schedule: Schedule, afterMs: number): number | undefined {
-  const { cron, zone, everyHour, steady } = calendarOf(schedule);
+export function nextTime(schedule: CronSchedule, afterMs: number): number | undefined {
+  const { cron, zone, isHourly, isSteady } = parseSchedule(schedule);
   // The local clock may have gone back shortly before, and the times of day that it had reached then are over.
-  const lastChange = steady ? undefined : zone.nextChange(afterMs - dayMs, afterMs);
-  const reading = (time: number): number => time + zone.offsetMs(time);
-  let passed = Math.max(reading(afterMs), lastChange === undefined ? -Infinity : reading(lastChange - 1));
+  const lastChange = isSteady ? undefined : zone.nextChange(afterMs - dayMs, afterMs);
+  const toLocal = (time: number): number => time + zone.offsetMs(time);
+  let lastLocal = Math.max(toLocal(afterMs), lastChange === undefined ? -Infinity : toLocal(lastChange - 1));
   for (let from = afterMs; ;) {
-    const local = cron.nextRun(new Date(passed))?.getTime();
+    const local = cron.nextRun(new Date(lastLocal))?.getTime();
     if (local === undefined) return undefined;
     const time = Math.max(from, local - zone.offsetMs(from));
     const change = zone.nextChange(from, time);
     if (change === undefined) return time;
     // Only a line for every hour passes over the times in a gap. Any other line might have no run left on that day.
-    if (everyHour) passed = reading(change) - 1;
-    else if (steady) passed = Math.min(passed, reading(change) - 1);
+    if (isHourly) lastLocal = toLocal(change) - 1;
+    else if (isSteady) lastLocal = Math.min(lastLocal, toLocal(change) - 1);
     from = change;
   }
 }

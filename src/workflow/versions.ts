@@ -1,7 +1,7 @@
 import { groupBy } from "../values/group-by.ts";
-import type { Graph } from "./graph.ts";
+import type { WorkflowGraph } from "./graph.ts";
 
-type Versioned = Pick<Graph, "name" | "version">;
+type Versioned = Pick<WorkflowGraph, "name" | "version">;
 
 /** Only versions such as 2, "v1.10" or "2026-03-01" have an order. None at all comes before any. */
 function isOlder(a: string, b: string): boolean {
@@ -14,12 +14,12 @@ function isOlder(a: string, b: string): boolean {
  * For each name, the graph that new runs and streams get: the last in the list among those that no other has a higher
  * version than. Callers with a store sort the list by when each graph was first served.
  */
-export function newest<T extends { graph: Versioned }>(workflows: readonly T[]): T[] {
+export function newestVersions<T extends { graph: Versioned }>(workflows: readonly T[]): T[] {
   return [...groupBy(workflows, ({ graph }) => graph.name).values()].map((named) =>
     named.findLast(({ graph }) => !named.some((other) => isOlder(graph.version, other.graph.version)))!,
   );
 }
 
-export function withVersion({ name, version }: Versioned): string {
+export function nameWithVersion({ name, version }: Versioned): string {
   return version ? `${name} (version ${version})` : name;
 }

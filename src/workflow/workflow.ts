@@ -1,13 +1,13 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { InputError } from "../values/errors.ts";
 import { checkName } from "../values/names.ts";
-import { withoutStrippedFields } from "../values/stripped.ts";
-import { expected } from "../values/units.ts";
-import { Builder } from "./builder.ts";
-import { definitionKey, family, type Definition, type Workflow } from "./definition.ts";
+import { withoutStrippedFields } from "../values/stored-input.ts";
+import { badValue } from "../values/units.ts";
+import { GraphBuilder } from "./builder.ts";
+import { definitionKey, withDescendants, type WorkflowDefinition, type Workflow } from "./definition.ts";
 import type { Flow } from "./flow.ts";
-import { graphHash, INPUT, type Graph } from "./graph.ts";
-import { shapeOf, type Handle, type Handles, type ValueOf } from "./handle.ts";
+import { graphHash, INPUT, type WorkflowGraph } from "./graph.ts";
+import { refTreeOf, type Handle, type Handles, type ValueOf } from "./handle.ts";
 import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, optional } from "./options.ts";
 import { readSchedule, type ScheduleOption } from "./schedule.ts";
@@ -33,11 +33,11 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   const name = checkName(givenName, "the name of a workflow");
   const where = `workflow "${name}"`;
   const body = rest.at(-1);
-  if (typeof body !== "function") throw expected(`${where}: the body`, "a function", body);
+  if (typeof body !== "function") throw badValue(`${where}: the body`, "a function", body);
   const options = checkKeys(rest.length > 1 ? rest[0] : {}, ["input", "version", "schedule"], where);
 
   const schema = checkSchema(options.input, `${where}: input`);
-  const builder = new Builder(schema);
+  const builder = new GraphBuilder(schema);
   const returned: unknown = body(builder.flow, builder.input);
   builder.close();
   if (returned instanceof Promise) {
@@ -47,21 +47,21 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
 
   const { version } = options;
   const strip = schema && ((input: unknown) => withoutStrippedFields(schema, builder.steps[INPUT]!.schema!, input));
-  const graph: Graph = {
+  const graph: WorkflowGraph = {
     name,
     version:
       optional(version, () =>
         checkName(typeof version === "number" ? String(version) : version, `${where}: version`),
       ) ?? "",
     steps: builder.steps,
-    output: returned === undefined ? { nothing: true } : shapeOf(builder, returned, `${where}: output`),
+    output: returned === undefined ? { nothing: true } : refTreeOf(builder, returned, `${where}: output`),
     schedule: optional(options.schedule, (schedule) => readSchedule(schedule, `${where}: schedule`, strip)),
   };
   if (graph.schedule) checkRunnable(graph);
   const { code, children } = builder;
   const depth = Math.max(0, ...children.map((child) => child.depth + 1));
-  const definition: Definition = { graph, hash: graphHash(graph), code, children, depth };
+  const definition: WorkflowDefinition = { graph, hash: graphHash(graph), code, children, depth };
   // Called for its checks, so that a clash is reported at the line that made it.
-  family([definition]);
+  withDescendants([definition]);
   return Object.defineProperty({ name }, definitionKey, { value: definition });
 }

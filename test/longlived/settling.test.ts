@@ -7,7 +7,7 @@ import { readStatus } from "../../src/client/status.ts";
 import { whyWaiting } from "../../src/client/why.ts";
 import { timeoutOutcome } from "../../src/worker/child/attempt.ts";
 import { workflow } from "../../src/index.ts";
-import { decode, elementsOf, runMarkOf } from "../../src/values/codec.ts";
+import { decode, elementsOf, ranFlagOf } from "../../src/values/codec.ts";
 import { nothing, rig } from "../support/scripted.ts";
 
 const done = { kind: "done" };
@@ -168,7 +168,7 @@ test("an assumed batch is undone only for the elements that `when` let through",
   ]) {
     await assume(value);
     const result = r.jobs.at(-1).decoded.args.at(-1);
-    expect([elementsOf(result).map(runMarkOf), decode(result)[2]]).toEqual([[true, false, true], "c"]);
+    expect([elementsOf(result).map(ranFlagOf), decode(result)[2]]).toEqual([[true, false, true], "c"]);
     await r.end("r", -2, threw);
   }
 });

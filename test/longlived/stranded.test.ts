@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { checkDeploy } from "../../dist/client/check-deploy.js";
 import { whyWaiting } from "../../dist/client/why.js";
 import { workflow } from "../../dist/index.js";
-import { definitionOf, family } from "../../dist/workflow/definition.js";
+import { definitionOf, withDescendants } from "../../dist/workflow/definition.js";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { freePort } from "../support/servers.ts";
@@ -69,7 +69,7 @@ describeStores("a check of a deploy", (location) => {
     await stream[Symbol.asyncIterator]().next();
 
     const stranded = async (change, options = {}) => {
-      const graphs = family(Object.values(build(workflow, change)).map(definitionOf)).map(({ graph }) => graph);
+      const graphs = withDescendants(Object.values(build(workflow, change)).map(definitionOf)).map(({ graph }) => graph);
       const { runs, streams } = await checkDeploy(store, { graphs, ...options }, 99);
       expect([runs.count, streams.count]).toEqual([runs.runs.length, streams.runs.length]);
       return [...runs.runs, ...streams.runs].sort((a, b) => (a.id < b.id ? -1 : 1));

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { workflow } from "../../dist/index.js";
-import { newest } from "../../src/workflow/versions.ts";
+import { newestVersions } from "../../src/workflow/versions.ts";
 import { project } from "../support/project.ts";
 
 test.each([
@@ -13,7 +13,7 @@ test.each([
   [["f00d", "beef"], "beef"],
   [["3", "beef", "2"], "beef"],
 ])("of the versions %j, new runs get %s", (versions, chosen) => {
-  expect(newest(versions.map((version) => ({ graph: { name: "w", version } })))).toEqual([
+  expect(newestVersions(versions.map((version) => ({ graph: { name: "w", version } })))).toEqual([
     { graph: { name: "w", version: chosen } },
   ]);
 });

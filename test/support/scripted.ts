@@ -9,7 +9,7 @@ import { Store } from "../../src/store/store.ts";
 import { Database } from "../../src/store/sqlite/database.ts";
 import { SqliteDriver } from "../../src/store/sqlite/driver.ts";
 import { encode } from "../../src/values/codec.ts";
-import { definitionOf, family } from "../../src/workflow/definition.ts";
+import { definitionOf, withDescendants } from "../../src/workflow/definition.ts";
 import { emptyResult } from "../../src/workflow/attempt.ts";
 
 export const nothing = () => {};
@@ -37,7 +37,7 @@ export async function rig(body) {
   };
   const record = async (id = "r") => (await store.runs.get([id]))[0];
   await store.cluster.join(1, 0, { graphs: [], labels: [] });
-  await store.runs.saveGraphs(family([definition]));
+  await store.runs.saveGraphs(withDescendants([definition]));
   await store.runs.start([newRun("r", 0, definition, encode(0))]);
   batcher.requestShards([...Array(64).keys()]);
   await pass();

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decode, encode, encodeList, sameValue } from "../../src/values/codec.ts";
+import { decode, encode, encodeList, isSameValue } from "../../src/values/codec.ts";
 import { toJson } from "../../src/values/json.ts";
 import { limits } from "../../src/values/limits.ts";
 
@@ -79,8 +79,8 @@ test("nesting and size are refused just past their limits", () => {
 });
 
 test("the order of keys does not make another value", () => {
-  expect(sameValue(encode({ a: 1, b: 2 }), encode({ b: 2, a: 1 }))).toBe(true);
-  expect(sameValue(encode({ a: 1 }), encode({ a: "1" }))).toBe(false);
+  expect(isSameValue(encode({ a: 1, b: 2 }), encode({ b: 2, a: 1 }))).toBe(true);
+  expect(isSameValue(encode({ a: 1 }), encode({ a: "1" }))).toBe(false);
 });
 
 test("kinds that JSON lacks are printed in a plain form", () => {

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
 import { guardEnvironment, hideSecretsInText, SecretFilter, withoutSecrets } from "../../src/values/secrets.ts";
-import { hideEchoes, hideUrlSecrets } from "../../src/values/urls.ts";
+import { hideRequestParts, hideUrlSecrets } from "../../src/values/urls.ts";
 
 test.each([
   ["https://chat.invalid/services/T0AB12CD3/B0AB12CD3/aB3dE5fG7hI9jK1l", "https://chat.invalid/services/…/…/…"],
@@ -38,7 +38,7 @@ test.each([
 
 test("what an answer repeats of a request is hidden, however it is escaped", () => {
   const hide = (text) =>
-    hideEchoes(text, [new URL("http://a.invalid/in/tiny/bot1:aB3dE5fG7h?k=longword")], ["Bearer x9Y8z7"]);
+    hideRequestParts(text, [new URL("http://a.invalid/in/tiny/bot1:aB3dE5fG7h?k=longword")], ["Bearer x9Y8z7"]);
   expect(hide("Cannot POST /in/tiny/bot1:aB3dE5fG7h?k=longword in time")).toBe("Cannot POST /…/…/…?k=… in time");
   expect(hide("%2Ftiny \\/tiny. &#x2F;tiny bot1&#58;aB3dE5fG7h x9Y8z7")).toBe("%2F… \\/…. &#x2F;… …&#58;… …");
 });

@@ -1,7 +1,7 @@
 // A CSV cell is text. This file turns it into what the workflow's schema wants of its column, where there is only one way
 // to read it so. What cannot be read is left as text, for the schema to convert or refuse.
 import { alternatives, type JsonSchema } from "../../values/description/json-schema.ts";
-import { textMisfit } from "../../values/description/text.ts";
+import { textMismatch } from "../../values/description/text.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
 import { parseJson } from "../../values/json.ts";
 import { inUtc, readIsoDate } from "./dates.ts";
@@ -39,7 +39,7 @@ export function cellReader(
     const enumMatches = enumValues.filter((value) => String(value).toLowerCase() === text.toLowerCase());
     if (enumMatches.length === 1 && typeof enumMatches[0] !== "string") return enumMatches[0];
     for (const option of textOptions) {
-      const match = textCandidates(text, option, what).find((candidate) => textMisfit(option, candidate, true) === undefined);
+      const match = textCandidates(text, option, what).find((candidate) => textMismatch(option, candidate, true) === undefined);
       if (match !== undefined) return match;
     }
     if (enumMatches.length === 1) return enumMatches[0];

@@ -3,10 +3,10 @@ import {
   alternatives,
   fieldOf,
   listsAllFields,
-  neededFields,
+  requiredFields,
   type JsonSchema,
 } from "../../values/description/json-schema.ts";
-import { findMisfits } from "../../values/description/misfits.ts";
+import { findMismatches } from "../../values/description/mismatches.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
 import { cellReader } from "./cells.ts";
 
@@ -44,7 +44,7 @@ export function fieldFor(cell: string, { fields }: InputShape): string | undefin
 /** The fields that the header lacks, for the kind of object that lacks the fewest. */
 export function missingFields(header: readonly string[], shape: InputShape): string[] {
   const present = new Set(header.map((cell) => fieldFor(cell, shape)));
-  const missing = shape.objects.map((object) => neededFields(object, shape.root).filter((key) => !present.has(key)));
+  const missing = shape.objects.map((object) => requiredFields(object, shape.root).filter((key) => !present.has(key)));
   return missing.sort((a, b) => a.length - b.length)[0] ?? [];
 }
 
@@ -81,7 +81,7 @@ export function recordReader(fields: readonly string[], shape: InputShape, delim
     const results = readers.map((read) => {
       try {
         const value = read(cells, where);
-        return { value, issueCount: findMisfits(shape.root, value).length };
+        return { value, issueCount: findMismatches(shape.root, value).length };
       } catch (error) {
         // A cell that is ambiguous explains more than a misfit does.
         return { error: error as Error, issueCount: 0.5 };

@@ -2,7 +2,7 @@ import { extname } from "node:path";
 import { alternatives, type JsonSchema } from "../../values/description/json-schema.ts";
 import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
-import { expected } from "../../values/units.ts";
+import { badValue } from "../../values/units.ts";
 import { inputShapeOf, type InputShape } from "./columns.ts";
 import { readJsonDocument, readJsonLines } from "./json.ts";
 import type { HeaderOption } from "./layout.ts";
@@ -59,7 +59,7 @@ export interface ReadRecordsOptions {
 function readHeaderOption(text: string | undefined, extension: string): HeaderOption | undefined {
   if (text === undefined) return undefined;
   if (jsonExtensions.includes(extension)) throw new InputError(`--header is for CSV and lists, not for a ${extension} file`);
-  if (!/^([1-9]\d{0,8}|none)$/.test(text)) throw expected("--header", 'a line number or "none"', text);
+  if (!/^([1-9]\d{0,8}|none)$/.test(text)) throw badValue("--header", 'a line number or "none"', text);
   return text === "none" ? text : Number(text);
 }
 

@@ -1,7 +1,7 @@
 import type { Effort, Machine, Objective, SearchOptions } from "../../planner/index.ts";
 import { checkMachine } from "../../planner/settings.ts";
 import { InputError } from "../../values/errors.ts";
-import { expected, parseBytes, parseDuration, parseRate } from "../../values/units.ts";
+import { badValue, parseBytes, parseDuration, parseRate } from "../../values/units.ts";
 
 export interface PlanFlags {
   readonly processors?: string;
@@ -54,7 +54,7 @@ function parseObjective(flags: PlanFlags): PlanRequest["objective"] {
 
 function parseBandwidth(text: string, flag: string): number {
   // Networks are sold in bits, and reading 1Gb/s as bytes would be wrong eight times over.
-  if (/[KMGT]i?b|bit|bps/.test(text)) throw expected(flag, 'in bytes, such as "125MB/s" for a gigabit', text);
+  if (/[KMGT]i?b|bit|bps/.test(text)) throw badValue(flag, 'in bytes, such as "125MB/s" for a gigabit', text);
   return parseBytes(text.replace(/\/s$/, ""), flag);
 }
 
@@ -63,10 +63,10 @@ function parseAmount(text: string | undefined, flag: string, parseWithUnit: type
   if (text === undefined) return undefined;
   const value = Number.isNaN(Number(text)) ? parseWithUnit(text, flag) : Number(text);
   if (value > 0 && value < Infinity) return value;
-  throw expected(flag, "above 0", text);
+  throw badValue(flag, "above 0", text);
 }
 
 function parseWhole(text: string, flag: string): number {
   if (/^\d{1,9}$/.test(text)) return Number(text);
-  throw expected(flag, "a whole number", text);
+  throw badValue(flag, "a whole number", text);
 }

@@ -1,5 +1,5 @@
 import { InputError } from "../../values/errors.ts";
-import { jsonFault } from "../../values/json.ts";
+import { describeJsonError } from "../../values/json.ts";
 import { checkGraph, LIMITS } from "../graph/check.ts";
 import type { Graph } from "../types.ts";
 import { printable } from "../format.ts";
@@ -39,7 +39,7 @@ function parseJson(text: string): unknown {
   try {
     return JSON.parse(text.replace(/^\uFEFF/, ""));
   } catch (error) {
-    const { line, cause } = jsonFault(text, error);
+    const { line, cause } = describeJsonError(text, error);
     throw new InputError(`not valid JSON${line ? ` at line ${line}` : ""}: ${printable(cause, 160)}`);
   }
 }

@@ -1,6 +1,6 @@
 import type { RunStore } from "../../store/runs.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
-import { pick } from "../../values/path.ts";
+import { getAtPath } from "../../values/path.ts";
 import { asPointer, encodeJobBody, type ValuePointer } from "../../workflow/attempt.ts";
 import type { ClaimedTask } from "./task-queues.ts";
 
@@ -46,7 +46,7 @@ export class Fetcher {
     entry.usedAt = performance.now();
     this.#cache.delete(key);
     this.#cache.set(key, entry);
-    return path.length === 0 ? entry.encoded : encode(pick((entry.decoded ??= decode(entry.encoded)), path));
+    return path.length === 0 ? entry.encoded : encode(getAtPath((entry.decoded ??= decode(entry.encoded)), path));
   }
 
   /** What the last job used stays, since the next is likely its sibling. */

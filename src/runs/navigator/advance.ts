@@ -32,8 +32,8 @@ function advanceSteps(ctx: RunContext): void {
     }
     run.dirtySteps.delete(step);
     const isDone = (source: number): boolean => hasValue(taskOf(run, source, WHOLE));
-    if (isDone(step) || !isReady(run.compiled.links, step, isDone)) continue;
-    if (run.deferredSteps && !areAllEarlierDone(run.compiled.links, step, isDone)) {
+    if (isDone(step) || !isReady(run.compiled.edges, step, isDone)) continue;
+    if (run.deferredSteps && !areAllEarlierDone(run.compiled.edges, step, isDone)) {
       run.deferredSteps.add(step);
       continue;
     }

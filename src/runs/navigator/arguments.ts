@@ -2,9 +2,9 @@ import { elementPart, inlineBytesMax, WHOLE } from "../../store/records.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
-import { pick, type Path } from "../../values/path.ts";
-import { expected } from "../../values/units.ts";
-import { assemble, refsOf, type Ref, type Shape } from "../../workflow/graph.ts";
+import { getAtPath, type Path } from "../../values/path.ts";
+import { badValue } from "../../values/units.ts";
+import { resolveRefs, refsOf, type Ref, type RefTree } from "../../workflow/graph.ts";
 import { encodePointer, type ValuePointer } from "../../workflow/attempt.ts";
 import { taskOf, stepOf, progressOf, type CachedRun, type RunContext } from "./cached-run.ts";
 
@@ -26,7 +26,7 @@ export class Arguments {
   addStored(run: CachedRun, step: number, part: number, path: Path = []): this {
     const { size, value, round } = taskOf(run, step, part)!;
     if (size > inlineBytesMax) return this.addPointer({ step, part, round, path }, size);
-    return this.add(path.length === 0 ? value! : encode(pick(decode(value!), path)));
+    return this.add(path.length === 0 ? value! : encode(getAtPath(decode(value!), path)));
   }
 
   /**
@@ -75,23 +75,23 @@ export function ensureValues(ctx: RunContext, refs: readonly Ref[]): boolean {
 }
 
 export function readRef(run: CachedRun, { step, path }: Ref): unknown {
-  return pick(decode(taskOf(run, step, WHOLE)!.value!), path);
+  return getAtPath(decode(taskOf(run, step, WHOLE)!.value!), path);
 }
 
 /** The value that the handles stand for, or undefined if some of it had to be asked for. */
-export function resolveHandles(ctx: RunContext, shape: Shape, what: string): Encoded | undefined {
+export function resolveHandles(ctx: RunContext, shape: RefTree, what: string): Encoded | undefined {
   if (!ensureValues(ctx, refsOf(shape))) return undefined;
   if ("ref" in shape && shape.ref.path.length === 0) return taskOf(ctx.run, shape.ref.step, WHOLE)!.value;
   const decoded = new Map<number, unknown>();
   const valueOf = ({ step, path }: Ref): unknown => {
     if (!decoded.has(step)) decoded.set(step, readRef(ctx.run, { step, path: [] }));
-    return pick(decoded.get(step), path);
+    return getAtPath(decoded.get(step), path);
   };
-  return encode(assemble(shape, valueOf), what);
+  return encode(resolveRefs(shape, valueOf), what);
 }
 
 export function checkList(stepName: string, elements: unknown): unknown[] {
-  if (!Array.isArray(elements)) throw expected(`the list of "${stepName}"`, "an array", elements);
+  if (!Array.isArray(elements)) throw badValue(`the list of "${stepName}"`, "an array", elements);
   if (elements.length <= limits.mapElements) return elements;
   throw new InputError(`the list of "${stepName}" has ${elements.length} elements; the most is ${limits.mapElements}`);
 }

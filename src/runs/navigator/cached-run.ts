@@ -12,25 +12,25 @@ import {
   type TaskState,
 } from "../../store/records.ts";
 import type { Encoded } from "../../values/codec.ts";
-import { queueIdOf, signature, undoSignature, verbs, type Graph, type Step } from "../../workflow/graph.ts";
-import { link, type Links } from "../../workflow/readiness.ts";
+import { queueIdOf, signature, undoSignature, verbs, type WorkflowGraph, type Step } from "../../workflow/graph.ts";
+import { edgesOf, type StepEdges } from "../../workflow/readiness.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 
 /** What all runs of one graph in one pool share. */
 export interface CompiledGraph {
-  graph: Graph;
-  links: Links;
+  graph: WorkflowGraph;
+  edges: StepEdges;
   /** By step: the lane of its tasks, and of their undos. */
   queueIds: { task: number; undo: number }[];
 }
 
-export function compileGraph(graph: Graph, pool: number): CompiledGraph {
+export function compileGraph(graph: WorkflowGraph, pool: number): CompiledGraph {
   const queueIds = graph.steps.map((step) => {
     if (!verbs.includes(step.verb)) throw new NeedsNewerVersion(`the verb "${step.verb}"`);
     const stepSignature = signature(graph, step);
     return { task: queueIdOf(pool, stepSignature), undo: step.undo ? queueIdOf(pool, undoSignature(stepSignature)) : 0 };
   });
-  return { graph, links: link(graph), queueIds };
+  return { graph, edges: edgesOf(graph), queueIds };
 }
 
 export type CachedTaskState = TaskState | "queued";
@@ -212,7 +212,7 @@ export function moveTask(
     changes.tasks.push({ run: run.key, step, part, state, attempt, round, value, count, error, ms, node, isFirstRow });
   if (!hasValue(task) || step < 0) return;
   if (part !== WHOLE) return void run.dirtySteps.add(step);
-  for (const next of run.compiled.links.after[step]!) run.dirtySteps.add(next);
+  for (const next of run.compiled.edges.successors[step]!) run.dirtySteps.add(next);
   for (const deferred of run.deferredSteps ?? []) run.dirtySteps.add(deferred);
   run.deferredSteps?.clear();
 }

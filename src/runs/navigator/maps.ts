@@ -1,6 +1,6 @@
 import { WHOLE } from "../../store/records.ts";
-import { tooLarge } from "../../values/check.ts";
-import { elementsOf, encodeList, withoutRunMark } from "../../values/codec.ts";
+import { tooLargeError } from "../../values/storable.ts";
+import { elementsOf, encodeList, withoutRanFlag } from "../../values/codec.ts";
 import { limits } from "../../values/limits.ts";
 import { ensureValue, dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { startCall } from "./children.ts";
@@ -13,7 +13,7 @@ export function advanceParts(ctx: RunContext, step: number): boolean {
   const progress = progressOf(run, step);
   if (!ensureList(ctx, step)) return false;
   if (progress.resultBytes + 4 * progress.doneParts >= limits.valueBytes)
-    throw tooLarge(`the list of results of "${stepOf(run, step).name}"`);
+    throw tooLargeError(`the list of results of "${stepOf(run, step).name}"`);
   if (progress.doneParts === progress.partCount) return collectResults(ctx, step);
   if (isStartable(progress.whole)) moveTask(ctx, step, WHOLE, "waiting", { count: progress.partCount });
   startParts(ctx, step);
@@ -44,7 +44,7 @@ function collectResults(ctx: RunContext, step: number): boolean {
   const indexes = Array.from({ length: partCount! }, (_, part) => part);
   if (indexes.filter((part) => !ensureValue(ctx, step, part)).length > 0) return false;
   const values = indexes.map((part) => parts[part]!.value!);
-  const value = encodeList(stepOf(run, step).batch ? values.flatMap(elementsOf).map(withoutRunMark) : values);
+  const value = encodeList(stepOf(run, step).batch ? values.flatMap(elementsOf).map(withoutRanFlag) : values);
   moveTask(ctx, step, WHOLE, "done", { count: partCount, value });
   ctx.bytesLeft -= value.length;
   dropList(run, step);

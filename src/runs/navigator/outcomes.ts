@@ -3,7 +3,7 @@ import type { Failure } from "../../values/failure.ts";
 import { limits } from "../../values/limits.ts";
 import { formatDuration } from "../../values/units.ts";
 import { INPUT } from "../../workflow/graph.ts";
-import { afterFailure, afterOverload } from "../../policy/retry.ts";
+import { retryAfterFailure, retryAfterOverload } from "../../policy/retry.ts";
 import { decodeJobBody, encodeOutcomeBody, encodeJobBody, type AttemptOutcome, type AttemptResult, type AttemptSpec } from "../../workflow/attempt.ts";
 import { childInputOf, startChild } from "./children.ts";
 import { toTaskFailure, failTask, failUndo, isAdvancing, mayRepeatInDoubt } from "./run-state.ts";
@@ -159,7 +159,7 @@ function onFailure(ctx: RunContext, event: AttemptEvent, error: Failure, final =
     return moveTask(ctx, step, part, "stopped", { ...details, error });
   }
   const isRetryable = spec.mode !== "fallback" && spec.mode !== "check";
-  const retry = isRetryable && mayContinue(ctx.run, step, spec) && !final && afterFailure(retries, spec, jitterSeed(event));
+  const retry = isRetryable && mayContinue(ctx.run, step, spec) && !final && retryAfterFailure(retries, spec, jitterSeed(event));
   if (retry) return retryTask(ctx, event, retry.counters, retry.delayMs, message);
   log(ctx, step, part, spec.attempt, message);
   markUndoOwed(ctx, step, part, spec);
@@ -171,7 +171,7 @@ function onFailure(ctx: RunContext, event: AttemptEvent, error: Failure, final =
 }
 
 function onOverload(ctx: RunContext, event: AttemptEvent, outcome: OutcomeOf<"overloaded">): void {
-  const next = afterOverload(event.spec, outcome, ctx.now, jitterSeed(event));
+  const next = retryAfterOverload(event.spec, outcome, ctx.now, jitterSeed(event));
   if ("counters" in next) retryTask(ctx, event, next.counters, next.delayMs, `overloaded: ${outcome.error.message}`);
   else onFailure(ctx, event, next);
 }
@@ -190,6 +190,6 @@ function onCrash(ctx: RunContext, event: AttemptEvent, { error, blame }: Outcome
 
 function onLoss(ctx: RunContext, event: AttemptEvent, reason: string): void {
   const losses = (event.spec.losses ?? 0) + 1;
-  if (losses < limits.losses) return retryTask(ctx, event, { losses }, 0, `cut short: ${reason}`);
+  if (losses < limits.lostAttempts) return retryTask(ctx, event, { losses }, 0, `cut short: ${reason}`);
   onFailure(ctx, event, { name: "Crash", message: `it was cut short ${losses} times, last because ${reason}` }, true);
 }

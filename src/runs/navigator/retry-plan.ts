@@ -70,5 +70,5 @@ export function canRepeat(run: CachedRun, step: number, part: number): boolean {
 }
 
 function hasDependents(run: CachedRun, step: number): boolean {
-  return run.compiled.links.after[step]!.some((next) => tasksOf(run, next).some(([, task]) => !isStartable(task)));
+  return run.compiled.edges.successors[step]!.some((next) => tasksOf(run, next).some(([, task]) => !isStartable(task)));
 }

@@ -9,10 +9,10 @@ import { taskOf, tasksOf, hasValue, moveTask, stepOf, progressOf, type CachedTas
 
 /** Starts the undos whose dependents are all undone. Only called once nothing goes forward any more. */
 export function startUndos(ctx: RunContext): void {
-  const { graph, links } = ctx.run.compiled;
+  const { graph, edges } = ctx.run.compiled;
   const isUndone: boolean[] = [];
   for (let step = graph.steps.length - 1; step > 0; step--) {
-    isUndone[step] = links.after[step]!.every((dependent) => isUndone[dependent]) && undoStep(ctx, step);
+    isUndone[step] = edges.successors[step]!.every((dependent) => isUndone[dependent]) && undoStep(ctx, step);
   }
 }
 

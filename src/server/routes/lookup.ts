@@ -2,8 +2,8 @@ import { findRun } from "../../client/actions.ts";
 import { summarizeRun } from "../../client/status.ts";
 import type { RunStep } from "../../client/tasks.ts";
 import { WHOLE, type RunRecord } from "../../store/records.ts";
-import { suggest } from "../../values/names.ts";
-import type { Graph } from "../../workflow/graph.ts";
+import { suggestName } from "../../values/names.ts";
+import type { WorkflowGraph } from "../../workflow/graph.ts";
 import { ApiError, rethrowAs } from "../api-error.ts";
 import type { RouteRequest } from "../route.ts";
 import type { ApiRunSummary } from "../schemas/runs.ts";
@@ -27,13 +27,13 @@ export async function findTask(
   request: RouteRequest<unknown, unknown>,
   name: string,
   element?: number,
-): Promise<RunStep & { graph: Graph; part: number }> {
+): Promise<RunStep & { graph: WorkflowGraph; part: number }> {
   const record = await requestedRun(request);
   const graph = await request.store.runs.graph(record.graph);
   const names = graph.steps.map((step) => step.name);
   const index = names.indexOf(name);
   const step = graph.steps[index];
-  if (!step) throw new ApiError(404, `"${record.workflow}" has no task "${name}"; ${suggest(name, names.slice(1))}`);
+  if (!step) throw new ApiError(404, `"${record.workflow}" has no task "${name}"; ${suggestName(name, names.slice(1))}`);
   if (element !== undefined && !step.list) throw new ApiError(400, `"${name}" has no elements`, "element");
   return { record, graph, index, step, part: element === undefined ? WHOLE : Math.floor(element / (step.batch ?? 1)) };
 }

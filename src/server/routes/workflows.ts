@@ -3,7 +3,7 @@ import { listSchedules } from "../../client/schedules.ts";
 import { currentGraphs } from "../../controller/deploys.ts";
 import { SHARED_POOL } from "../../store/records.ts";
 import { formatBytes, formatDuration } from "../../values/units.ts";
-import type { Graph, Limit, Step } from "../../workflow/graph.ts";
+import type { WorkflowGraph, StepLimit, Step } from "../../workflow/graph.ts";
 import { sourcesOf } from "../../workflow/readiness.ts";
 import { nextTime } from "../../workflow/schedule.ts";
 import { ApiError } from "../api-error.ts";
@@ -17,7 +17,7 @@ function joinPresent(...words: unknown[]): string {
   return words.filter(Boolean).join(", ");
 }
 
-function describeLimit({ name, concurrency, perSecond }: Limit): string {
+function describeLimit({ name, concurrency, perSecond }: StepLimit): string {
   return joinPresent(name, concurrency && `${concurrency} at a time`, perSecond && `${Number(perSecond.toPrecision(3))}/s`);
 }
 
@@ -41,7 +41,7 @@ function settingsOf(step: Step): Record<string, string> {
   return Object.fromEntries(Object.entries(settings).filter((entry): entry is [string, string] => !!entry[1]));
 }
 
-export function presentGraph({ name, version, steps }: Graph): ApiGraph {
+export function presentGraph({ name, version, steps }: WorkflowGraph): ApiGraph {
   return {
     name,
     version: version || undefined,

@@ -1,6 +1,6 @@
 import type { Placement, Transfer } from "../../planner/index.ts";
-import { INPUT, refsOf, type Graph } from "../../workflow/graph.ts";
-import { link, sourcesOf } from "../../workflow/readiness.ts";
+import { INPUT, refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
+import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
 import type { PlannedStep } from "../transport/protocol.ts";
 
 /** What a stream needs of a plan. Starts are in seconds. */
@@ -21,8 +21,8 @@ export interface ClusterRouting {
 }
 
 /** Turns a plan into what each cluster runs, and whom it sends what. */
-export function assignmentsOf(graph: Graph, { clusters, transfers = [] }: RunnablePlan): ClusterRouting[] {
-  const { before } = link(graph);
+export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }: RunnablePlan): ClusterRouting[] {
+  const { predecessors: before } = edgesOf(graph);
   const indexes = new Map(graph.steps.map(({ name }, index) => [name, index]));
   const plannedSteps = clusters.map(
     ({ tasks }) =>
@@ -57,7 +57,7 @@ export function assignmentsOf(graph: Graph, { clusters, transfers = [] }: Runnab
 }
 
 /** Needs no measurement: the whole graph on every processor, but for the scans, which share one of their own. */
-export function safePlan({ steps }: Graph, processors: number): RunnablePlan {
+export function safePlan({ steps }: WorkflowGraph, processors: number): RunnablePlan {
   const tasks = steps.map(({ name, verb }) => ({ id: name, ordered: verb === "scan" }));
   const scans = tasks.filter(({ ordered }) => ordered);
   if (scans.length === 0 || processors === 1) return { clusters: [{ replicas: processors, tasks }] };

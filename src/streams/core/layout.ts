@@ -1,5 +1,5 @@
 import type { Encoded } from "../../values/codec.ts";
-import type { Graph } from "../../workflow/graph.ts";
+import type { WorkflowGraph } from "../../workflow/graph.ts";
 import { assignmentsOf, type RunnablePlan, type ClusterRouting } from "./assignments.ts";
 import type { ProcessorHandle } from "./processor-pool.ts";
 
@@ -15,11 +15,11 @@ export class PlanLayout {
   inFlight = 0;
   /** Its first item, until its scans have been given their state. */
   #itemAwaitingState: number | undefined;
-  readonly #graph: Graph;
+  readonly #graph: WorkflowGraph;
   #admissions = 0;
 
   /** `seats` has enough for the arrangement, with the nearest first. */
-  constructor(id: number, graph: Graph, plan: RunnablePlan, processors: readonly ProcessorHandle[], isPaced: boolean) {
+  constructor(id: number, graph: WorkflowGraph, plan: RunnablePlan, processors: readonly ProcessorHandle[], isPaced: boolean) {
     this.id = id;
     this.#graph = graph;
     this.plan = plan;

@@ -1,7 +1,7 @@
 import type { TaskFailure } from "../../store/records.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
-import { assemble, type Graph } from "../../workflow/graph.ts";
+import { resolveRefs, type WorkflowGraph } from "../../workflow/graph.ts";
 import { attributeCrash, historyOf } from "./crash-attribution.ts";
 import type { RunnablePlan } from "./assignments.ts";
 import type { ProcessorHandle } from "./processor-pool.ts";
@@ -40,14 +40,14 @@ export class ItemPipeline {
   onItemDone: (bytes: number) => void = () => {};
   /** Called when an item starts again, by which time its earlier pass has left every processor. */
   onRestart: (item: number, restart: number) => void = () => {};
-  readonly #graph: Graph;
+  readonly #graph: WorkflowGraph;
   readonly #buffer: ReorderBuffer;
   readonly #hasScans: boolean;
   readonly #activeItems = new Map<number, ActiveItem>();
   readonly #layouts = new Set<PlanLayout>();
   #lastLayoutId = 0;
 
-  constructor(graph: Graph, buffer: ReorderBuffer) {
+  constructor(graph: WorkflowGraph, buffer: ReorderBuffer) {
     this.#graph = graph;
     this.#buffer = buffer;
     this.#hasScans = graph.steps.some(({ verb }) => verb === "scan");
@@ -180,7 +180,7 @@ export class ItemPipeline {
       return {
         item,
         value: encode(
-          assemble(shape, () => decode(parts[index++]!)),
+          resolveRefs(shape, () => decode(parts[index++]!)),
           "the output",
         ),
       };

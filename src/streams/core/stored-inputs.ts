@@ -2,12 +2,12 @@
 // strips out of the store: at once where its description tells which they are, and otherwise when the item's result is
 // committed. A fingerprint stays in their place, since a resumed stream compares its inputs with the stored ones.
 import type { StreamChunk } from "../../store/streams.ts";
-import { decode, sameValue, UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { decode, isSameValue, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { JsonSchema } from "../../values/description/json-schema.ts";
 import { mayStripMore, stripUnknownFields } from "../../values/description/strip.ts";
 import { fingerprint, hasFingerprint } from "../../values/fingerprint.ts";
 import { pack, unpack } from "../../values/pack.ts";
-import { hasFields } from "../../values/stripped.ts";
+import { hasFields } from "../../values/stored-input.ts";
 import { encodeInput, inputChunks, inputsIn, inputFailureIn } from "./entry.ts";
 
 /** The first byte of an input that is packed with its fingerprint. No encoded value starts with it. */
@@ -42,7 +42,7 @@ export function isSameInput(value: unknown, stored: Encoded): boolean {
   if (inputFailureIn(given) ?? inputFailureIn(stored)) return given.equals(stored);
   return isFingerprinted(stored)
     ? hasFingerprint(decode(given), String(unpack(stored, 1)[0]))
-    : sameValue(given, stored);
+    : isSameValue(given, stored);
 }
 
 /** Keeps, for each chunk of inputs that has unfinished items, the chunk of fingerprints that will replace it. */

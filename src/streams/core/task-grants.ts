@@ -2,7 +2,7 @@ import { randomInt } from "node:crypto";
 import type { Grant, TaskLimiter } from "../../admission/admission.ts";
 import type { TaskUsage } from "../../worker/protocol.ts";
 import { jobLimitOf } from "../../runs/navigator/jobs.ts";
-import { signature, type Graph, type Step } from "../../workflow/graph.ts";
+import { signature, type WorkflowGraph, type Step } from "../../workflow/graph.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import type { ProcessorHandle } from "./processor-pool.ts";
 import { Headroom } from "./headroom.ts";
@@ -61,7 +61,7 @@ export class TaskGrants {
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
-    graph: Graph,
+    graph: WorkflowGraph,
     { admission, permits, bounds }: Pick<NodeServices, "admission" | "permits" | "bounds">,
     processors: () => readonly ProcessorHandle[],
   ) {

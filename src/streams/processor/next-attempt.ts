@@ -1,7 +1,7 @@
 import type { Failure } from "../../values/failure.ts";
 import { formatDuration } from "../../values/units.ts";
 import type { Step } from "../../workflow/graph.ts";
-import { afterFailure, afterOverload, type Again } from "../../policy/retry.ts";
+import { retryAfterFailure, retryAfterOverload, type RetryDecision } from "../../policy/retry.ts";
 import type { AttemptOutcome, AttemptSpec } from "../../workflow/attempt.ts";
 import type { TaskCrash } from "../transport/protocol.ts";
 
@@ -11,19 +11,19 @@ export type NextAttempt = { spec: AttemptSpec; delayMs: number } | { error: Fail
 type OutcomeWithoutResult = Extract<AttemptOutcome, { kind: "gate" | "failed" | "overloaded" }>;
 
 export function nextAttemptOf(step: Step, spec: AttemptSpec, outcome: OutcomeWithoutResult, now: number, salt: string): NextAttempt {
-  const toRetry = ({ counters, delayMs }: Again): NextAttempt => ({
+  const toRetry = ({ counters, delayMs }: RetryDecision): NextAttempt => ({
     spec: { ...spec, ...counters, attempt: spec.attempt + 1 },
     delayMs,
   });
   if (outcome.kind === "gate")
     return { spec: { ...spec, mode: undefined, gate: { key: outcome.key, cost: outcome.cost } }, delayMs: 0 };
   if (outcome.kind === "overloaded") {
-    const afterRefusal = afterOverload(spec, outcome, now, salt);
+    const afterRefusal = retryAfterOverload(spec, outcome, now, salt);
     return "counters" in afterRefusal ? toRetry(afterRefusal) : nextAttemptOf(step, spec, { kind: "failed", error: afterRefusal }, now, salt);
   }
   const { error, final } = outcome;
   if (spec.mode === "fallback" || spec.mode === "check") return { error };
-  const retry = !final && afterFailure(step.retries, spec, salt);
+  const retry = !final && retryAfterFailure(step.retries, spec, salt);
   if (retry) return toRetry(retry);
   return step.fallback ? { spec: { ...spec, mode: "fallback", error }, delayMs: 0 } : { error };
 }

@@ -4,7 +4,7 @@ import type { WorkerPlugin, PluginModule, PluginContext } from "../../worker/chi
 import { firstMode } from "../../runs/navigator/jobs.ts";
 import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
-import type { Definition } from "../../workflow/definition.ts";
+import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import { INPUT, taskLabel, type Step } from "../../workflow/graph.ts";
 import { Outbox, type ToProcessor, type ProcessorSetup, type ToOwner } from "../transport/protocol.ts";
 import { TaskTracker } from "./task-tracker.ts";
@@ -49,7 +49,7 @@ class Processor implements WorkerPlugin {
   #isMidMessage = false;
   #isLooping = false;
 
-  constructor(definition: Definition, setup: ProcessorSetup, { send, writeStatus }: PluginContext) {
+  constructor(definition: WorkflowDefinition, setup: ProcessorSetup, { send, writeStatus }: PluginContext) {
     this.#setup = setup;
     this.#steps = definition.graph.steps;
     this.#outbox = new Outbox<ToOwner>(send);

@@ -1,6 +1,6 @@
 import { types } from "node:util";
 import type { TaskUsage } from "../../worker/protocol.ts";
-import type { Code } from "../../workflow/definition.ts";
+import type { StepCode } from "../../workflow/definition.ts";
 import type { Step } from "../../workflow/graph.ts";
 import type { CostSample } from "../transport/protocol.ts";
 import type { TaskGroup } from "./state.ts";
@@ -24,7 +24,7 @@ export class StepStats {
   #offThreadMs = 0;
   #sample: CostSample | undefined;
 
-  constructor(step: Step, index: number, { fn }: Code) {
+  constructor(step: Step, index: number, { fn }: StepCode) {
     this.#step = step;
     this.#index = index;
     this.#isAsync = types.isAsyncFunction(fn);

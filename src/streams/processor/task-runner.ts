@@ -1,7 +1,7 @@
 import { RunningAttempts, type MeasuredResult } from "../../worker/child/running-attempts.ts";
 import type { ThreadStatus } from "../../worker/thread-status.ts";
 import type { LogLine } from "../../store/records.ts";
-import type { Definition } from "../../workflow/definition.ts";
+import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import { signature } from "../../workflow/graph.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import { toTaskId, type Outbox, type ToOwner } from "../transport/protocol.ts";
@@ -22,7 +22,7 @@ export class TaskRunner {
   readonly attempts: RunningAttempts<ProcessorTask>;
   /** How much of the processor the tasks that wait are holding. */
   cores = 0;
-  readonly #definition: Definition;
+  readonly #definition: WorkflowDefinition;
   readonly #outbox: Outbox<ToOwner>;
   readonly #withLongLog = new Set<ProcessorTask>();
   readonly #signatures: string[];
@@ -35,7 +35,7 @@ export class TaskRunner {
   #reportTimer: NodeJS.Timeout | undefined;
 
   constructor(
-    definition: Definition,
+    definition: WorkflowDefinition,
     filesDir: string,
     outbox: Outbox<ToOwner>,
     writeStatus: (status: ThreadStatus) => void,

@@ -1,13 +1,13 @@
 import { checkList } from "../../runs/navigator/arguments.ts";
 import { WHOLE, type TaskFailure } from "../../store/records.ts";
-import { tooLarge } from "../../values/check.ts";
+import { tooLargeError } from "../../values/storable.ts";
 import { decode, elementsOf, encode, encodeList, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
 import { limits } from "../../values/limits.ts";
-import { pick } from "../../values/path.ts";
-import type { Definition } from "../../workflow/definition.ts";
+import { getAtPath } from "../../values/path.ts";
+import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import { INPUT, refsOf, type Ref, type Step } from "../../workflow/graph.ts";
-import { isReady, link, sourcesOf, type Links } from "../../workflow/readiness.ts";
+import { isReady, edgesOf, sourcesOf, type StepEdges } from "../../workflow/readiness.ts";
 import type { ClusterAssignment, PlannedStep, RestartHistory, ToOwner } from "../transport/protocol.ts";
 import type { ProcessorItem, TaskGroup, ClusterProgram, ProcessorTask } from "./state.ts";
 
@@ -27,9 +27,9 @@ export class TaskTracker {
   readonly items = new Map<number, ProcessorItem>();
   /** Of the values that it holds. */
   bytes = 0;
-  readonly #definition: Definition;
+  readonly #definition: WorkflowDefinition;
   readonly #steps: Step[];
-  readonly #links: Links;
+  readonly #edges: StepEdges;
   readonly #sources: number[][];
   readonly #outputs: Ref[];
   /** By step: it is a scan or comes before one. These run for a failed item too, or a state would depend on timing. */
@@ -39,23 +39,23 @@ export class TaskTracker {
   /** Steps to look at. A list, since a long chain would overflow the stack. */
   readonly #toCheck: [ProcessorItem, number][] = [];
 
-  constructor(definition: Definition, listener: TaskTrackerListener) {
+  constructor(definition: WorkflowDefinition, listener: TaskTrackerListener) {
     const { graph } = definition;
     this.#definition = definition;
     this.#listener = listener;
     this.#steps = graph.steps;
-    this.#links = link(graph);
+    this.#edges = edgesOf(graph);
     this.#sources = graph.steps.map(sourcesOf);
     this.#outputs = refsOf(graph.output);
     this.#neededByScan = graph.steps.map(({ verb }) => verb === "scan");
     for (let step = graph.steps.length - 1; step > INPUT; step--)
-      if (this.#neededByScan[step]) for (const source of this.#links.before[step]!) this.#neededByScan[source] = true;
+      if (this.#neededByScan[step]) for (const source of this.#edges.predecessors[step]!) this.#neededByScan[source] = true;
   }
 
   assign(layout: number, { plannedSteps: assigned, isPaced }: ClusterAssignment): void {
     const plannedSteps = this.#steps.map((): PlannedStep | undefined => undefined);
     for (const planned of assigned) plannedSteps[planned.step] = planned;
-    const followers = this.#links.after.map((steps) => steps.filter((step) => plannedSteps[step]));
+    const followers = this.#edges.successors.map((steps) => steps.filter((step) => plannedSteps[step]));
     const readerCounts = followers.map(
       (steps, source) => steps.filter((step) => this.#sources[step]!.includes(source)).length,
     );
@@ -153,10 +153,10 @@ export class TaskTracker {
     const { values, program, groups } = item;
     if (groups[step] || item.stepsLeft === 0) return;
     const planned = program.plannedSteps[step]!;
-    const lacksInput = this.#links.before[step]!.some((source) => values[source] === null);
+    const lacksInput = this.#edges.predecessors[step]!.some((source) => values[source] === null);
     if (lacksInput || item.isDiscarded || (item.isHalted && !this.#neededByScan[step]))
       return this.#finish(this.#newGroup(item, planned), null);
-    if (!isReady(this.#links, step, (source) => values[source] !== undefined)) return;
+    if (!isReady(this.#edges, step, (source) => values[source] !== undefined)) return;
     const scan = program.scans.get(step);
     if (scan && (!scan.state || scan.queue.values().next().value !== item)) return;
 
@@ -165,7 +165,7 @@ export class TaskTracker {
     group.args = needs.map(([, { step, path }]) => valueAt(values[step]!, path));
     if (!list) return this.#addTask(group, WHOLE, scan ? [...group.args, scan.state!] : group.args);
     this.#failOnError(group, () => {
-      const elements = checkList(name, pick(decode(values[list.step]!), list.path));
+      const elements = checkList(name, getAtPath(decode(values[list.step]!), list.path));
       group.map = { list: elements, count: Math.ceil(elements.length / batch), next: 0, results: [], bytes: 0 };
       this.#expandMap(group);
     });
@@ -176,7 +176,7 @@ export class TaskTracker {
     const map = group.map!;
     const { name, batch } = this.#steps[group.planned.step]!;
     if (!this.isWanted(group)) return this.#fail(group);
-    if (map.bytes >= limits.valueBytes) throw tooLarge(`the list of results of "${name}"`);
+    if (map.bytes >= limits.valueBytes) throw tooLargeError(`the list of results of "${name}"`);
     for (; map.next < map.count && group.tasks.length < partsInFlightMax; map.next++) {
       const element = batch ? map.list.slice(map.next * batch, (map.next + 1) * batch) : map.list[map.next];
       this.#addTask(group, map.next, [...group.args, encode(element)]);
@@ -282,5 +282,5 @@ export class TaskTracker {
 }
 
 function valueAt(value: Encoded, path: Ref["path"]): Encoded {
-  return path.length === 0 ? value : encode(pick(decode(value), path));
+  return path.length === 0 ? value : encode(getAtPath(decode(value), path));
 }

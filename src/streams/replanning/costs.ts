@@ -1,8 +1,8 @@
 import type { Graph as CostGraph, Edge } from "../../planner/index.ts";
 import type { KeyValueStore } from "../../store/key-value.ts";
 import type { Store } from "../../store/store.ts";
-import { INPUT, refsOf, type Graph } from "../../workflow/graph.ts";
-import { link, sourcesOf } from "../../workflow/readiness.ts";
+import { INPUT, refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
+import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
 import type { CostSample } from "../transport/protocol.ts";
 import type { LinkCost } from "../transport/host.ts";
 
@@ -25,7 +25,7 @@ export function costFacts(store: Store): KeyValueStore<StreamCosts> {
   return store.keyValues("stream-costs");
 }
 
-export function costsKey({ name, version }: Graph): string {
+export function costsKey({ name, version }: WorkflowGraph): string {
   return `${name}~${version}`;
 }
 
@@ -35,11 +35,11 @@ const averageOver = { ms: 1500, weight: 8 };
 
 /** Each step's cost of late. Every value is encoded whatever the plan, so its size is known for edges that no link carries. */
 export class CostTracker {
-  readonly #graph: Graph;
+  readonly #graph: WorkflowGraph;
   readonly #stored: Map<string, StepCost>;
   readonly #samples: (CostSample & { at: number })[][];
 
-  constructor(graph: Graph, stored: StreamCosts | undefined) {
+  constructor(graph: WorkflowGraph, stored: StreamCosts | undefined) {
     this.#graph = graph;
     this.#stored = new Map(stored?.steps);
     this.#samples = graph.steps.map(() => []);
@@ -82,7 +82,7 @@ export class CostTracker {
 const floorMs = { task: 0.005, message: 0.02 };
 
 /** The planner's graph, in seconds. `extra` is added to each transfer, for a plan that spans nodes. */
-export function costGraph(graph: Graph, { steps, link: local }: StreamCosts, extra?: LinkCost): CostGraph {
+export function costGraph(graph: WorkflowGraph, { steps, link: local }: StreamCosts, extra?: LinkCost): CostGraph {
   const costs = new Map(steps);
   const costOf = (index: number): StepCost => costs.get(graph.steps[index]!.name) ?? unmeasured;
   const holdMs = (bytes: number): number => floorMs.message + (bytes * local.msPerByte) / 2;
@@ -100,7 +100,7 @@ export function costGraph(graph: Graph, { steps, link: local }: StreamCosts, ext
       ordered: verb === "scan",
     };
   });
-  const edges = link(graph).before.flatMap((sources, index) =>
+  const edges = edgesOf(graph).predecessors.flatMap((sources, index) =>
     sources.map((source): Edge => {
       const carriesValue = sourcesOf(graph.steps[index]!).includes(source);
       const bytes = carriesValue ? Math.round(costOf(source).bytes) : 0;

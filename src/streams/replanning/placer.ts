@@ -1,4 +1,4 @@
-import type { Graph } from "../../workflow/graph.ts";
+import type { WorkflowGraph } from "../../workflow/graph.ts";
 import { safePlan, type RunnablePlan } from "../core/assignments.ts";
 import type { ProcessorPool } from "../core/processor-pool.ts";
 import type { ItemPipeline } from "../core/pipeline.ts";
@@ -24,7 +24,7 @@ export class Placer {
   processorsMax = Infinity;
   /** Its plan is the safe one, on however many processors it has. */
   readonly isAlwaysSafePlan: boolean;
-  readonly #graph: Graph;
+  readonly #graph: WorkflowGraph;
   readonly #pool: ProcessorPool;
   readonly #pipeline: ItemPipeline;
   readonly #hosts: () => ProcessorHost[];
@@ -34,7 +34,7 @@ export class Placer {
   #safePlan: RunnablePlan | undefined;
   #peaks = { now: 1, before: 1, since: 0 };
 
-  constructor(graph: Graph, pool: ProcessorPool, pipeline: ItemPipeline, hosts: () => ProcessorHost[], isElastic: boolean) {
+  constructor(graph: WorkflowGraph, pool: ProcessorPool, pipeline: ItemPipeline, hosts: () => ProcessorHost[], isElastic: boolean) {
     this.#graph = graph;
     this.#pool = pool;
     this.#pipeline = pipeline;

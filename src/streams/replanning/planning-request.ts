@@ -1,4 +1,4 @@
-import type { Graph } from "../../workflow/graph.ts";
+import type { WorkflowGraph } from "../../workflow/graph.ts";
 import type { LinkCost, ProcessorHost } from "../transport/host.ts";
 import type { PlanningRequest } from "./propose.ts";
 import type { PlanTarget } from "./choose.ts";
@@ -18,7 +18,7 @@ export interface PlanningMeasurements {
 
 /** `rooms` has the processors that each site could give, the nearest first. */
 export function planningRequestOf(
-  graph: Graph,
+  graph: WorkflowGraph,
   { costs, commitMs, itemBytes }: PlanningMeasurements,
   target: PlanTarget,
   availableByHost: Map<ProcessorHost, number>,

@@ -2,7 +2,7 @@ import type { Graph as CostGraph } from "../../planner/index.ts";
 import type { DecisionRecord } from "../../store/cluster.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
 import { formatDuration, formatRate, plural } from "../../values/units.ts";
-import type { Graph } from "../../workflow/graph.ts";
+import type { WorkflowGraph } from "../../workflow/graph.ts";
 import type { StreamMeter } from "../core/meter.ts";
 import type { ProcessorHost } from "../transport/host.ts";
 import type { ItemPace } from "../core/throttle.ts";
@@ -42,7 +42,7 @@ const afterFailureMs = 60_000;
 export class Replanner {
   chosen: ChosenPlan | undefined;
   replans = 0;
-  readonly #graph: Graph;
+  readonly #graph: WorkflowGraph;
   readonly #objective: StreamObjective;
   readonly #placer: Placer;
   readonly #meter: StreamMeter;
@@ -54,7 +54,7 @@ export class Replanner {
   /** Since when the pipeline has run the target. */
   #steadySince = Infinity;
 
-  constructor(graph: Graph, objective: StreamObjective, placer: Placer, meter: StreamMeter) {
+  constructor(graph: WorkflowGraph, objective: StreamObjective, placer: Placer, meter: StreamMeter) {
     this.#graph = graph;
     this.#objective = objective;
     this.#placer = placer;

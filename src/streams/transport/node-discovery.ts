@@ -4,7 +4,7 @@ import { sessionFolder, sessionName } from "../../store/folders.ts";
 import { SHARED_POOL } from "../../store/records.ts";
 import type { StreamRecord } from "../../store/streams.ts";
 import { newSalt } from "../../values/names.ts";
-import type { Graph } from "../../workflow/graph.ts";
+import type { WorkflowGraph } from "../../workflow/graph.ts";
 import type { NodeServices } from "../node-services.ts";
 import { RemoteHost, type RemoteSetup } from "./nats/remote-host.ts";
 import type { ProcessorHost } from "./host.ts";
@@ -12,18 +12,18 @@ import type { ProcessorHost } from "./host.ts";
 const pollMs = 1000;
 
 /** Any processor may be given any task, so its node needs the labels of them all. */
-export function canServe({ steps }: Graph, labels: readonly string[]): boolean {
+export function canServe({ steps }: WorkflowGraph, labels: readonly string[]): boolean {
   return steps.every((step) => hasLabels(step, labels));
 }
 
-export function labelsOf({ steps }: Graph): string {
+export function labelsOf({ steps }: WorkflowGraph): string {
   return [...new Set(steps.flatMap(({ on = [] }) => on))].join(", ");
 }
 
 /** The nodes on which a stream can have processors: its owner, and with NATS those that have its code. */
 export class NodeDiscovery {
   readonly #node: NodeServices;
-  readonly #graph: Graph;
+  readonly #graph: WorkflowGraph;
   readonly #remoteSetup: RemoteSetup;
   readonly #local: ProcessorHost | undefined;
   /** By address. */
@@ -36,7 +36,7 @@ export class NodeDiscovery {
 
   constructor(
     node: NodeServices,
-    { hash, graph }: { hash: string; graph: Graph },
+    { hash, graph }: { hash: string; graph: WorkflowGraph },
     { id, key, live, sessions, salt }: StreamRecord,
     onChange: () => void,
     onLoss: (host: ProcessorHost, cause: string) => void,

@@ -25,13 +25,13 @@ export function patternCheck({ source, flags }: RegExp, format?: string): TextCh
 }
 
 /** Whether the steps hold what JSON Schema cannot say: a test that follows a change, or a flag such as `i`. */
-export function needsSteps(checks: readonly TextCheck[]): boolean {
+export function needsCheckList(checks: readonly TextCheck[]): boolean {
   const firstChange = checks.findIndex(({ change }) => change);
   if (firstChange >= 0 && checks.slice(firstChange).some(({ change }) => !change)) return true;
   return checks.some(({ flags }) => flags && flags !== "u");
 }
 
-export function setSteps(schema: JsonSchema, checks: TextCheck[]): void {
+export function setCheckList(schema: JsonSchema, checks: TextCheck[]): void {
   schema["x-checks"] = checks;
   // The libraries use `allOf` on text only to hold several patterns.
   delete schema.allOf;

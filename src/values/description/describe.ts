@@ -7,7 +7,7 @@ import { valibotOptions } from "./valibot.ts";
 import { zodOptions } from "./zod.ts";
 
 /** The libraries whose descriptions are known to be right with these options. */
-const libraries: Record<string, (notes: JsonSchema) => Record<string, unknown>> = {
+const libraries: Record<string, (rootKeywords: JsonSchema) => Record<string, unknown>> = {
   zod: zodOptions,
   valibot: () => valibotOptions,
   arktype: () => ({
@@ -34,7 +34,7 @@ function withoutDefaults(): (this: object, key: string, value: unknown) => unkno
 }
 
 /** JSON Schema cannot say whether the whole value may be left out, so the code is asked. */
-function mayTakeNothing(schema: Schema): boolean {
+function mayAcceptUndefined(schema: Schema): boolean {
   const result = schema["~standard"].validate(undefined);
   if (!(result instanceof Promise)) return !result.issues;
   result.catch(() => {});
@@ -45,12 +45,12 @@ export function describeSchema(schema: Schema): JsonSchema | undefined {
   const { vendor, jsonSchema } = schema["~standard"] as Schema["~standard"] & Partial<StandardJSONSchemaV1.Props>;
   if (!jsonSchema) return undefined;
   const known = Object.hasOwn(libraries, vendor);
-  const notes: JsonSchema = known ? { "x-library": vendor } : {};
+  const rootKeywords: JsonSchema = known ? { "x-library": vendor } : {};
   try {
-    const given = jsonSchema.input({ target: "draft-2020-12", libraryOptions: known ? libraries[vendor]!(notes) : {} });
+    const given = jsonSchema.input({ target: "draft-2020-12", libraryOptions: known ? libraries[vendor]!(rootKeywords) : {} });
     const described = JSON.parse(JSON.stringify(given, withoutDefaults())) as JsonSchema;
-    if (needsValue(described) && mayTakeNothing(schema)) described["x-optional"] = true;
-    return { ...described, ...notes };
+    if (needsValue(described) && mayAcceptUndefined(schema)) described["x-optional"] = true;
+    return { ...described, ...rootKeywords };
   } catch {
     // Not every schema can be described. It is still enforced, by a node that has the code.
     return undefined;

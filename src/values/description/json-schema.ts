@@ -1,6 +1,6 @@
 // A description is what a user's schema says of its input, as JSON Schema. It is stored in the graph, so that a process
 // without the workflow's code can refuse bad values and read CSV cells. This file has its type and follows its references.
-import { pick } from "../path.ts";
+import { getAtPath } from "../path.ts";
 
 /** One step that a schema takes with text: a change, or a test of the text as the steps before it left it. */
 export interface TextCheck {
@@ -43,13 +43,13 @@ export interface JsonSchema extends Omit<TextCheck, "change" | "flags"> {
 }
 
 /** The schema with its `$ref` replaced by what that names within `root`. A reference that leads nowhere allows anything. */
-export function resolve(schema: JsonSchema, root: JsonSchema): JsonSchema {
+export function resolveRef(schema: JsonSchema, root: JsonSchema): JsonSchema {
   for (const seen = new Set<string>(); schema.$ref !== undefined;) {
     const { $ref, ...own } = schema;
     if (seen.has($ref) || !$ref.startsWith("#")) return {};
     seen.add($ref);
     const path = $ref.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
-    schema = { ...(pick(root, path.slice(1)) as JsonSchema | undefined), ...own };
+    schema = { ...(getAtPath(root, path.slice(1)) as JsonSchema | undefined), ...own };
   }
   return schema;
 }
@@ -60,7 +60,7 @@ export function resolve(schema: JsonSchema, root: JsonSchema): JsonSchema {
  */
 export function alternatives(given: JsonSchema, root: JsonSchema, parents: readonly JsonSchema[] = []): JsonSchema[] {
   if (parents.includes(given)) return [];
-  const schema = resolve(given, root);
+  const schema = resolveRef(given, root);
   const flatten = (part: JsonSchema): JsonSchema[] => alternatives(part, root, [...parents, given]);
   const union = schema.anyOf ?? schema.oneOf;
   if (union) return union.flatMap(flatten);
@@ -96,9 +96,9 @@ export function elementOf({ prefixItems, items }: JsonSchema, index: number): Js
 }
 
 /** The fields without which the code is certain to refuse an object. `catch` and `preprocess` may supply a missing one. */
-export function neededFields(schema: JsonSchema, root: JsonSchema): string[] {
+export function requiredFields(schema: JsonSchema, root: JsonSchema): string[] {
   return (schema.required ?? []).filter((key) => {
-    const kind = resolve(fieldOf(schema, key) ?? {}, root)["x-kind"];
+    const kind = resolveRef(fieldOf(schema, key) ?? {}, root)["x-kind"];
     return kind !== "catch" && kind !== "preprocess";
   });
 }

@@ -1,7 +1,7 @@
 // Removes the fields that a schema's code is certain to strip, from the description alone. A sender without the code
 // calls this before it stores a value, so that such fields never reach the store.
 import { alternatives, elementOf, fieldOf, listsAllFields, type JsonSchema } from "./json-schema.ts";
-import { tagMisfit } from "./misfits.ts";
+import { tagMismatch } from "./mismatches.ts";
 
 /** In these libraries, an object schema with no rule for other fields drops them. ArkType keeps them by default. */
 const strippingLibraries: unknown[] = ["zod", "valibot"];
@@ -20,7 +20,7 @@ export function mayStripMore(root: JsonSchema): boolean {
 function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown {
   if (listsEverything(schemas[0], value)) return value;
   let options = schemas.flatMap((schema) => alternatives(schema, root));
-  if (options.length > 1) options = options.filter((option) => !tagMisfit(option, value));
+  if (options.length > 1) options = options.filter((option) => !tagMismatch(option, value));
   if (options.length === 0 || options.some((option) => !option.type || option.patternProperties)) return value;
 
   if (Array.isArray(value)) {
@@ -36,8 +36,8 @@ function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown
   if (Object.getPrototypeOf(value) !== Object.prototype) return value;
   let changed = false;
   const fields = Object.entries(value as object).flatMap(([key, field]: [string, unknown]) => {
-    const readers = options.flatMap<JsonSchema>((option) => fieldOf(option, key) ?? (listsAllFields(option) ? [] : {}));
-    const kept = readers.length > 0 ? [[key, strip(readers, field, root)] as const] : [];
+    const fieldSchemas = options.flatMap<JsonSchema>((option) => fieldOf(option, key) ?? (listsAllFields(option) ? [] : {}));
+    const kept = fieldSchemas.length > 0 ? [[key, strip(fieldSchemas, field, root)] as const] : [];
     changed ||= kept.length === 0 || !Object.is(kept[0]![1], field);
     return kept;
   });

@@ -14,7 +14,7 @@ const formats = new Map<string | undefined, (text: string) => boolean>([
 ]);
 
 /** Why the code is certain to refuse the text, if it is. Without `trustPatterns`, only lengths count. */
-export function textMisfit(schema: JsonSchema, text: string, trustPatterns: boolean): string | undefined {
+export function textMismatch(schema: JsonSchema, text: string, trustPatterns: boolean): string | undefined {
   for (const check of schema["x-checks"] ?? [schema as TextCheck]) {
     const { change, minLength = 0, maxLength = Infinity } = check;
     if (change === "other") return undefined;
@@ -23,7 +23,7 @@ export function textMisfit(schema: JsonSchema, text: string, trustPatterns: bool
     if (text.length < minLength) return `must have at least ${plural(minLength, "character")}`;
     if (text.length > maxLength && (text.length > 2 * maxLength || [...text].length > maxLength))
       return `must have at most ${plural(maxLength, "character")}`;
-    if (trustPatterns && !matches(check, text)) return mismatch(check);
+    if (trustPatterns && !matches(check, text)) return describeMismatch(check);
   }
   return undefined;
 }
@@ -31,11 +31,11 @@ export function textMisfit(schema: JsonSchema, text: string, trustPatterns: bool
 function matches({ pattern, flags, format }: TextCheck, text: string): boolean {
   if (text.length > patternTextCharsMax) return true;
   if (pattern === undefined) return formats.get(format)?.(text) ?? true;
-  const readings = compile(pattern, flags);
-  return readings.length === 0 || readings.some((regex) => text.search(regex) >= 0);
+  const regexes = compile(pattern, flags);
+  return regexes.length === 0 || regexes.some((regex) => text.search(regex) >= 0);
 }
 
-function mismatch({ pattern, flags = "", format }: TextCheck): string {
+function describeMismatch({ pattern, flags = "", format }: TextCheck): string {
   const shown = pattern !== undefined && pattern.length <= patternShownCharsMax && `/${pattern}/${flags}`;
   if (format) return `does not match the schema's "${format}" format${shown ? `, ${shown}` : ""}`;
   return `does not match ${shown ? `the pattern ${shown}` : "the schema's pattern"}`;
@@ -46,15 +46,15 @@ const compiled = new Map<string, RegExp[]>();
 /** A pattern with no flags may have been written with the `u` flag or without it, so both readings are tried. */
 function compile(pattern: string, flags: string | undefined): RegExp[] {
   const key = `${flags}/${pattern}`;
-  let readings = compiled.get(key);
-  if (readings) return readings;
-  readings = (flags === undefined ? ["", "u"] : [flags]).flatMap((each) => {
+  let regexes = compiled.get(key);
+  if (regexes) return regexes;
+  regexes = (flags === undefined ? ["", "u"] : [flags]).flatMap((each) => {
     try {
       return [new RegExp(pattern, each)];
     } catch {
       return [];
     }
   });
-  compiled.set(key, readings);
-  return readings;
+  compiled.set(key, regexes);
+  return regexes;
 }

@@ -1,6 +1,6 @@
 // Corrects Valibot's description of a schema. By itself, its converter gives up on a date or a `trim`, and leaves out
 // fallbacks and the patterns of formats. `describeSchema` passes these options to the converter.
-import { allowAnything, dropBounds, needsSteps, patternCheck, replaceWithKind, setSteps } from "./corrections.ts";
+import { allowAnything, dropBounds, needsCheckList, patternCheck, replaceWithKind, setCheckList } from "./corrections.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
 interface ValibotNode {
@@ -34,7 +34,7 @@ export const valibotOptions = {
   },
 
   overrideAction({ valibotAction, jsonSchema }: { valibotAction: ValibotNode; jsonSchema: JsonSchema }): void {
-    const checks = [...(pipes.get(jsonSchema) ?? []), ...stepsOf(valibotAction)];
+    const checks = [...(pipes.get(jsonSchema) ?? []), ...toTextChecks(valibotAction)];
     pipes.set(jsonSchema, checks);
     if (checks.some(({ change }) => change)) {
       dropBounds(jsonSchema);
@@ -42,7 +42,7 @@ export const valibotOptions = {
       delete jsonSchema.const;
     }
     const unpublished = checks.some(({ pattern }) => pattern !== undefined && pattern !== jsonSchema.pattern);
-    if (unpublished || needsSteps(checks)) setSteps(jsonSchema, checks);
+    if (unpublished || needsCheckList(checks)) setCheckList(jsonSchema, checks);
   },
 };
 
@@ -52,7 +52,7 @@ function correctPipe(node: ValibotNode, schema: JsonSchema | boolean | undefined
   if (hasFallback && typeof schema === "object") allowAnything(schema);
 }
 
-function stepsOf({ kind, type, requirement }: ValibotNode): TextCheck[] {
+function toTextChecks({ kind, type, requirement }: ValibotNode): TextCheck[] {
   if (kind === "transformation")
     return type === "brand" || type === "flavor" || type === "readonly" ? [] : [{ change: changes[type] ?? "other" }];
   if (kind === "metadata") return [];

@@ -1,10 +1,10 @@
 // Corrects Zod's description of a schema, one node at a time. Zod often describes a value by what comes out of the
 // schema, which would refuse values that the code accepts. `describeSchema` passes these options to Zod.
-import { allowAnything, dropBounds, needsSteps, patternCheck, replaceWithKind, setSteps } from "./corrections.ts";
+import { allowAnything, dropBounds, needsCheckList, patternCheck, replaceWithKind, setCheckList } from "./corrections.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
 /** The parts of Zod's definitions of schemas and checks that are read here. */
-interface Definition {
+interface ZodDefinition {
   type: string;
   coerce?: boolean;
   discriminator?: string;
@@ -22,21 +22,21 @@ interface Definition {
 }
 
 interface ZodNode {
-  _zod: { def: Definition };
+  _zod: { def: ZodDefinition };
   meta?: () => JsonSchema | undefined;
 }
 
 /** `notes` gets the keywords that belong at the root of the description. */
-export function zodOptions(notes: JsonSchema): Record<string, unknown> {
+export function zodOptions(rootKeywords: JsonSchema): Record<string, unknown> {
   const override = ({ zodSchema, jsonSchema }: { zodSchema: ZodNode; jsonSchema: JsonSchema }): void => {
     correct(zodSchema, jsonSchema);
-    if (mayDropListedFields(zodSchema._zod.def, jsonSchema)) notes["x-reshapes"] = true;
+    if (mayDropListedFields(zodSchema._zod.def, jsonSchema)) rootKeywords["x-reshapes"] = true;
   };
   return { unrepresentable: "any", override };
 }
 
 /** A function, a fallback or the choice in a union decides which fields stay, unless no object can get there. */
-function mayDropListedFields({ type, discriminator }: Definition, jsonSchema: JsonSchema): boolean {
+function mayDropListedFields({ type, discriminator }: ZodDefinition, jsonSchema: JsonSchema): boolean {
   if (!["pipe", "transform", "catch", "union"].includes(type) || discriminator) return false;
   const text = JSON.stringify(jsonSchema);
   return /"(object|\$ref|preprocess)"/.test(text) || !/"(type|x-kind)"/.test(text);
@@ -56,18 +56,18 @@ function correct(zodSchema: ZodNode, jsonSchema: JsonSchema): void {
   const { pattern, format } = zodSchema.meta?.() ?? {};
   // A pattern or a format in the metadata is only documentation.
   if (!checks && (pattern ?? format)) jsonSchema["x-checks"] ??= [];
-  if (checks && (pattern || format || def.out || needsSteps(checks) || checksOf(def).some(hasUnusedPattern)))
-    setSteps(jsonSchema, checks);
+  if (checks && (pattern || format || def.out || needsCheckList(checks) || checksOf(def).some(hasUnusedPattern)))
+    setCheckList(jsonSchema, checks);
 }
 
 /** A format such as `z.email()` is its own first check. */
-function checksOf(def: Definition): Definition[] {
+function checksOf(def: ZodDefinition): ZodDefinition[] {
   return [...(def.check ? [def] : []), ...(def.checks ?? []).map((check) => check._zod.def)];
 }
 
 /** Undefined unless the schema takes text and yields text. */
-function textChecks(def: Definition): TextCheck[] | undefined {
-  if (def.type === "string" && !def.coerce) return checksOf(def).flatMap(stepsOf);
+function textChecks(def: ZodDefinition): TextCheck[] | undefined {
+  if (def.type === "string" && !def.coerce) return checksOf(def).flatMap(toTextChecks);
   // A codec has a function between its two sides.
   if (def.type !== "pipe" || "transform" in def) return undefined;
   const [first, second] = [def.in!, def.out!].map((side) => textChecks(side._zod.def));
@@ -75,11 +75,11 @@ function textChecks(def: Definition): TextCheck[] | undefined {
 }
 
 /** Zod publishes a pattern for these checks, but tests the text in another way. */
-function hasUnusedPattern({ format, position }: Definition): boolean {
+function hasUnusedPattern({ format, position }: ZodDefinition): boolean {
   return format === "ipv6" || format === "cidrv6" || position !== undefined;
 }
 
-function stepsOf(def: Definition): TextCheck[] {
+function toTextChecks(def: ZodDefinition): TextCheck[] {
   switch (def.check) {
     case "overwrite":
       return [{ change: changeOf(def.tx) }];

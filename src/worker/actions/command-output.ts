@@ -2,7 +2,7 @@
 import { createWriteStream, type WriteStream } from "node:fs";
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
-import { tooLarge } from "../../values/check.ts";
+import { tooLargeError } from "../../values/storable.ts";
 import { limits } from "../../values/limits.ts";
 import type { OutputReader } from "./pipeline.ts";
 
@@ -77,7 +77,7 @@ export class CommandOutput implements OutputReader {
     while (this.#tailBytes - this.#tail[0]!.length >= limits.stdoutExcerptBytes)
       this.#tailBytes -= this.#tail.shift()!.length;
     if (!this.#file) {
-      if (this.#bytes > limits.valueBytes) this.#fail(tooLarge('the command\'s output (see stdout: "file")'));
+      if (this.#bytes > limits.valueBytes) this.#fail(tooLargeError('the command\'s output (see stdout: "file")'));
       return;
     }
     this.#file.write(chunk);

@@ -7,7 +7,7 @@ import { messageOf } from "../../values/errors.ts";
 import { parseExactJson } from "../../values/json.ts";
 import { limits } from "../../values/limits.ts";
 import { withoutSecrets, type SecretFilter } from "../../values/secrets.ts";
-import { expected } from "../../values/units.ts";
+import { badValue } from "../../values/units.ts";
 import type { CommandSpec, OkExitCodes, Stdout } from "../../workflow/actions.ts";
 import { checkKeys } from "../../workflow/options.ts";
 import { CommandOutput } from "./command-output.ts";
@@ -58,10 +58,10 @@ function checkSpec(spec: CommandSpec): (readonly string[])[] {
   const { argv } = checkKeys(spec, ["argv", "stdin", "cwd", "env"], "command");
   const argvs: unknown[] = Array.isArray(argv) && Array.isArray(argv[0]) ? argv : [argv];
   if (!argvs.every((command) => Array.isArray(command) && command.length > 0 && command.every((argument) => typeof argument === "string"))) {
-    throw expected("command: argv", 'a list of strings such as ["sort", "-n"], or a list of those', argv);
+    throw badValue("command: argv", 'a list of strings such as ["sort", "-n"], or a list of those', argv);
   }
   if (spec.stdin !== undefined && typeof spec.stdin !== "string" && !(spec.stdin instanceof Uint8Array)) {
-    throw expected("command: stdin", "text or bytes", spec.stdin);
+    throw badValue("command: stdin", "text or bytes", spec.stdin);
   }
   if (spec.cwd !== undefined && !existsSync(spec.cwd))
     throw new Error(`command: the folder ${spec.cwd} does not exist`);

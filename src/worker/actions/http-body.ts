@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { promisify } from "node:util";
 import * as zlib from "node:zlib";
-import { tooLarge } from "../../values/check.ts";
+import { tooLargeError } from "../../values/storable.ts";
 import { messageOf } from "../../values/errors.ts";
 import { parseExactJson } from "../../values/json.ts";
 import { limits } from "../../values/limits.ts";
@@ -35,7 +35,7 @@ function decompressorFor(encoding: string, bytes: Buffer): Decompress | undefine
 
 /** `what` names the answer in errors. An encoding that is not known is left as it is, as `fetch` would leave it. */
 export async function decompress(sent: Buffer, headers: Headers, label: string): Promise<Buffer> {
-  if (sent.length > limits.valueBytes) throw tooLarge(label);
+  if (sent.length > limits.valueBytes) throw tooLargeError(label);
   const encodings =
     headers
       .get(encodingHeader)
@@ -47,7 +47,7 @@ export async function decompress(sent: Buffer, headers: Headers, label: string):
     const decompressor = decompressorFor(encoding, bytes);
     if (!decompressor || sent.length === 0) break;
     bytes = await promisify(decompressor)(bytes, { maxOutputLength: limits.valueBytes }).catch((error: Error) => {
-      if (error instanceof RangeError) throw tooLarge(label);
+      if (error instanceof RangeError) throw tooLargeError(label);
       throw new Error(`${label} is compressed with ${encoding}, and is cut short or damaged: ${error.message}`);
     });
   }

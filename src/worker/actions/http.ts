@@ -5,8 +5,8 @@ import { InputError } from "../../values/errors.ts";
 import { toJson } from "../../values/json.ts";
 import { limits } from "../../values/limits.ts";
 import { validate, type Schema } from "../../values/schema.ts";
-import { hideEchoes } from "../../values/urls.ts";
-import { Overloaded, type HttpSpec, type ResponseForm } from "../../workflow/actions.ts";
+import { hideRequestParts } from "../../values/urls.ts";
+import { Overloaded, type HttpSpec, type ResponseFormat } from "../../workflow/actions.ts";
 import { checkKeys } from "../../workflow/options.ts";
 import { decompress, parseBody, readBody } from "./http-body.ts";
 import { sendRequest, crossOriginHeaders, type HttpRequest, type RequestProgress } from "./http-send.ts";
@@ -19,11 +19,11 @@ export async function runHttp(
   spec: HttpSpec,
   schema: Schema | undefined,
   signal: AbortSignal,
-  format: ResponseForm = "auto",
+  format: ResponseFormat = "auto",
 ): Promise<unknown> {
   const request = parseRequest(spec);
   const progress: RequestProgress = { urls: [], awaitsResponse: false, mayHaveActed: false };
-  const hide = (text: string): string => hideEchoes(text, progress.urls, [...request.headers.values()]);
+  const hide = (text: string): string => hideRequestParts(text, progress.urls, [...request.headers.values()]);
   const fail = (error: Error, hint = ""): never => {
     signal.throwIfAborted();
     const cause = rootCause(error);

@@ -1,6 +1,6 @@
 // Loads the code that runs commands and HTTP requests. Every file adds to the start of each worker, so a worker loads
 // these only for workflows that use them. It does so before it is ready, to keep that time out of any task.
-import type { Definition } from "../../workflow/definition.ts";
+import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import type * as Command from "./command.ts";
 import type * as Http from "./http.ts";
 
@@ -12,6 +12,6 @@ export const actionModules = {
   http: (): Promise<typeof Http> => (http ??= import("./http.ts")),
 };
 
-export async function preloadActionModules(definitions: readonly Definition[]): Promise<void> {
+export async function preloadActionModules(definitions: readonly WorkflowDefinition[]): Promise<void> {
   for (const { graph } of definitions) for (const { via } of graph.steps) if (via) await actionModules[via]();
 }

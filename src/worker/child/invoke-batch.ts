@@ -1,7 +1,7 @@
 // Calls the functions of a map with `batch`, for perform.ts. The task's function gets the elements together, while `when`,
 // `fallback` and `undo` see one element at a time and give the same results as they would without `batch`.
-import { ValueError } from "../../values/check.ts";
-import { decode, elementsOf, encodeList, runMarkOf, UNDEFINED, withRunMark, type Encoded } from "../../values/codec.ts";
+import { ValueError } from "../../values/storable.ts";
+import { decode, elementsOf, encodeList, ranFlagOf, UNDEFINED, withRanFlag, type Encoded } from "../../values/codec.ts";
 import { fromFailure, toFailure, type Failure } from "../../values/failure.ts";
 import type { Context } from "../../workflow/flow.ts";
 import { taskLabel } from "../../workflow/graph.ts";
@@ -35,7 +35,7 @@ export async function invokeBatch(call: TaskCall, ctx: Context, fn: TaskFunction
     const returned = checkResultCount(call, await fn(selected, decodeNeeds(call), ctx), indexes.length);
     indexes.forEach((index, position) => setResult(index, returned[position]));
   }
-  const marked = step.undo && code.when ? results.map((result, index) => withRunMark(result, !leftOut.has(index))) : results;
+  const marked = step.undo && code.when ? results.map((result, index) => withRanFlag(result, !leftOut.has(index))) : results;
   return { outcome: { kind: "done" }, value: encodeList(marked) };
 }
 
@@ -92,5 +92,5 @@ async function undoBatch(call: TaskCall, ctx: Context): Promise<CallResult> {
 /** Format 1 stored no marks. There, an element with a result ran, and only `when` can tell about the others. */
 async function didRun(call: TaskCall, result: Encoded, element: unknown): Promise<boolean> {
   const { when } = call.code;
-  return runMarkOf(result) ?? (!when || result.length > 0 || !!(await when(decodeNeeds(call), element)));
+  return ranFlagOf(result) ?? (!when || result.length > 0 || !!(await when(decodeNeeds(call), element)));
 }

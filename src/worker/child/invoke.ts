@@ -1,9 +1,9 @@
-import { ValueError } from "../../values/check.ts";
+import { ValueError } from "../../values/storable.ts";
 import { decode, encode, encodeList, UNDEFINED } from "../../values/codec.ts";
 import { fromFailure, toFailure } from "../../values/failure.ts";
 import { validate } from "../../values/schema.ts";
-import { losesFields } from "../../values/stripped.ts";
-import { expected } from "../../values/units.ts";
+import { losesFields } from "../../values/stored-input.ts";
+import { badValue } from "../../values/units.ts";
 import { isOverloaded } from "../../workflow/actions.ts";
 import type { Context } from "../../workflow/flow.ts";
 import { taskLabel } from "../../workflow/graph.ts";
@@ -84,7 +84,7 @@ function callTaskFunction(call: TaskCall, ctx: Context, fn: TaskFunction): CallR
 /** The value is the list of the new state and the output. */
 function scanResult({ step }: TaskCall, result: unknown): CallResult {
   if (result === null || typeof result !== "object" || !("state" in result)) {
-    throw new ValueError(expected(`the result of the scan "${step.name}"`, "{ state, output }", result).message);
+    throw new ValueError(badValue(`the result of the scan "${step.name}"`, "{ state, output }", result).message);
   }
   const state = encode(result.state, `the state of "${step.name}"`);
   const output = encode((result as { output?: unknown }).output, `the result of "${step.name}"`);

@@ -1,5 +1,5 @@
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
-import type { Code, Definition } from "../../workflow/definition.ts";
+import type { StepCode, WorkflowDefinition } from "../../workflow/definition.ts";
 import { signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import { decodeJobBody, isAuxiliary } from "../../workflow/attempt.ts";
 import { RunningAttempts } from "./running-attempts.ts";
@@ -15,7 +15,7 @@ const briefRunningMax = 64;
 
 /** The inside of a slot: starts tasks in the order of their coming and reports on them. */
 export class JobRunner {
-  readonly #steps = new Map<string, { workflow: string; step: Step; code: Code }>();
+  readonly #steps = new Map<string, { workflow: string; step: Step; code: StepCode }>();
   readonly #send: (message: ToNode, blobs: Encoded[]) => void;
   readonly #attempts: RunningAttempts<number>;
   readonly #queue = new Map<number, [TaskRequest, Buffer]>();
@@ -32,7 +32,7 @@ export class JobRunner {
   readonly #seenSignatures = new Set<string>();
 
   constructor(
-    definitions: Definition[],
+    definitions: WorkflowDefinition[],
     filesDir: string,
     send: (message: ToNode, blobs: Encoded[]) => void,
     statusFd: number,

@@ -5,7 +5,7 @@ import { decode } from "../../values/codec.ts";
 import { InputError } from "../../values/errors.ts";
 import { toFailure } from "../../values/failure.ts";
 import { validate } from "../../values/schema.ts";
-import { definitionOf, family, type Definition } from "../../workflow/definition.ts";
+import { definitionOf, withDescendants, type WorkflowDefinition } from "../../workflow/definition.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { scheduledInput } from "../../workflow/schedule.ts";
 import { installLoader } from "../loader/loader.ts";
@@ -22,7 +22,7 @@ export interface ExportedWorkflow {
 export interface LoadedWorkflows {
   exports: ExportedWorkflow[];
   /** The workflows that the files export, and all that those call. */
-  definitions: Definition[];
+  definitions: WorkflowDefinition[];
   /** The digest of each workflow's code, by the hash of its graph. */
   codeDigests: Record<string, string>;
   snapshot: CodeSnapshot;
@@ -33,7 +33,7 @@ export async function loadWorkflows(files: readonly string[], snapshot?: CodeSna
   const loader = installLoader(snapshot);
   loader.add(files);
   const exports: ExportedWorkflow[] = [];
-  const roots: Definition[] = [];
+  const roots: WorkflowDefinition[] = [];
   const codeDigests: Record<string, string> = {};
   for (const file of files) {
     const entry = loader.snapshot.entries[file]!;
@@ -47,18 +47,18 @@ export async function loadWorkflows(files: readonly string[], snapshot?: CodeSna
     const digest = codeDigest(loader.snapshot, entry);
     for (const [definition, isDefault] of found) {
       // A workflow that is only called has the digest of the first file that calls it.
-      for (const { hash } of family([definition])) codeDigests[hash] ??= digest;
+      for (const { hash } of withDescendants([definition])) codeDigests[hash] ??= digest;
       codeDigests[definition.hash] = digest;
       await checkSchedule(definition, file);
       roots.push(definition);
       exports.push({ file, hash: definition.hash, isDefault });
     }
   }
-  return { exports, definitions: family(roots), codeDigests, snapshot: loader.snapshot };
+  return { exports, definitions: withDescendants(roots), codeDigests, snapshot: loader.snapshot };
 }
 
 /** Better now than at three in the morning. */
-async function checkSchedule({ graph, code }: Definition, file: string): Promise<void> {
+async function checkSchedule({ graph, code }: WorkflowDefinition, file: string): Promise<void> {
   const { schema } = code[INPUT]!;
   if (!schema || !graph.schedule) return;
   await validate(
@@ -69,7 +69,7 @@ async function checkSchedule({ graph, code }: Definition, file: string): Promise
 }
 
 /** In CommonJS the workflow may be `module.exports` itself, and a default export may sit one level down. */
-function findWorkflows(module: unknown, isDefault = true, depth = 0): [Definition, boolean][] {
+function findWorkflows(module: unknown, isDefault = true, depth = 0): [WorkflowDefinition, boolean][] {
   const definition = definitionOf(module);
   if (definition) return [[definition, isDefault]];
   if (!isDefault || depth > 1 || module === null || typeof module !== "object") return [];

@@ -7,7 +7,7 @@ import { decode, encode } from "../../values/codec.ts";
 import { messageOf } from "../../values/errors.ts";
 import { validate } from "../../values/schema.ts";
 import { guardEnvironment } from "../../values/secrets.ts";
-import type { Definition } from "../../workflow/definition.ts";
+import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { preloadActionModules } from "../actions/lazy-modules.ts";
 import { loadWorkflows } from "./load-workflows.ts";
@@ -20,7 +20,7 @@ import { JobRunner } from "./job-runner.ts";
 import { writeStatus } from "../thread-status.ts";
 import { fds, encodeFrame, frameReader, type ToNode, type ToWorker, type WorkerSetup } from "../protocol.ts";
 
-let definitions: Definition[] = [];
+let definitions: WorkflowDefinition[] = [];
 let runner: JobRunner | undefined;
 let plugin: WorkerPlugin | undefined;
 

@@ -1,4 +1,4 @@
-import type { Definition } from "../../workflow/definition.ts";
+import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import type { ThreadStatus } from "../thread-status.ts";
 
 /** Takes a slot over for another role than running single tasks. The slot knows it only by the URL of its module. */
@@ -16,7 +16,7 @@ export interface WorkerPlugin {
 
 /** What the slot offers a guest. */
 export interface PluginContext {
-  definitions: Definition[];
+  definitions: WorkflowDefinition[];
   /** It blocks until the letters have left. */
   send(messages: unknown[], blobs: Buffer[]): void;
   writeStatus(status: ThreadStatus): void;

@@ -1,17 +1,17 @@
 // One call of a user's function, with the helpers that perform.ts and batch.ts share to read its arguments and to encode
 // what it returns.
 import { decode, encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
-import { expected } from "../../values/units.ts";
-import type { Code } from "../../workflow/definition.ts";
+import { badValue } from "../../values/units.ts";
+import type { StepCode } from "../../workflow/definition.ts";
 import type { Step } from "../../workflow/graph.ts";
-import { positive } from "../../workflow/options.ts";
+import { checkPositive } from "../../workflow/options.ts";
 import type { AttemptOutcome, ElementSelection, AttemptSpec } from "../../workflow/attempt.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
 /** One of a step's functions, to be called once. */
 export interface TaskCall {
   step: Step;
-  code: Code;
+  code: StepCode;
   part: number;
   spec: AttemptSpec;
   /** As `encodeWork` lays them out, with no pointer left. */
@@ -49,7 +49,7 @@ export function encodeResult(value: unknown, label: string): Encoded {
   }
 }
 
-export function requireUndo({ step, code }: TaskCall): NonNullable<Code["undo"]> {
+export function requireUndo({ step, code }: TaskCall): NonNullable<StepCode["undo"]> {
   if (code.undo) return code.undo;
   throw new Error(`the run was started with an undo for "${step.name}", and the code that is deployed now has none`);
 }
@@ -57,10 +57,10 @@ export function requireUndo({ step, code }: TaskCall): NonNullable<Code["undo"]>
 /** Works out the key and the cost for the task's limit. `args` makes the arguments of those functions. */
 export async function precheck({ step, code }: TaskCall, args: () => unknown[], selection?: ElementSelection): Promise<CallResult> {
   const key = code.limitKey ? await code.limitKey(...args()) : (step.limit?.key ?? "");
-  if (typeof key !== "string" && typeof key !== "number") throw expected("the limit's key", "text or a number", key);
+  if (typeof key !== "string" && typeof key !== "number") throw badValue("the limit's key", "text or a number", key);
   const cost = code.limitCost ? await code.limitCost(...args()) : (step.limit?.cost ?? 1);
   return {
-    outcome: { kind: "gate", key: String(key), cost: cost === 0 ? 0 : positive(cost, "the limit's cost"), selection },
+    outcome: { kind: "gate", key: String(key), cost: cost === 0 ? 0 : checkPositive(cost, "the limit's cost"), selection },
     value: UNDEFINED,
   };
 }

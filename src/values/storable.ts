@@ -9,7 +9,7 @@ export class ValueError extends InputError {
   override name = "ValueError";
 }
 
-export function tooLarge(what: string): ValueError {
+export function tooLargeError(what: string): ValueError {
   return new ValueError(
     `${what} is larger than ${formatBytes(limits.valueBytes)}; write it to a file and pass the path`,
   );
@@ -33,14 +33,14 @@ export const viewTypes = {
 const viewPrototypes = new Set<unknown>(Object.values(viewTypes).map((type) => type.prototype));
 
 /** Throws unless the value can be stored. Returns whether JSON alone would carry it unchanged. */
-export function check(value: unknown, what: string): boolean {
-  const walk = new Walk(what);
-  walk.visit(value);
-  return walk.json;
+export function checkStorable(value: unknown, what: string): boolean {
+  const checker = new ValueChecker(what);
+  checker.visit(value);
+  return checker.isPlainJson;
 }
 
-class Walk {
-  json = true;
+class ValueChecker {
+  isPlainJson = true;
   /** A floor on the encoded size, so that a value which shares its parts many times over is refused early. */
   #bytes = 0;
   readonly #what: string;
@@ -52,79 +52,79 @@ class Walk {
   }
 
   visit(value: unknown): void {
-    this.#count(typeof value === "string" ? value.length + 2 : 2);
+    this.#countBytes(typeof value === "string" ? value.length + 2 : 2);
     switch (typeof value) {
       case "string":
       case "boolean":
         return;
       case "number":
-        if (!Number.isFinite(value) || Object.is(value, -0)) this.json = false;
+        if (!Number.isFinite(value) || Object.is(value, -0)) this.isPlainJson = false;
         return;
       case "undefined":
       case "bigint":
-        this.json = false;
+        this.isPlainJson = false;
         return;
       case "object":
-        if (value !== null) this.#object(value);
+        if (value !== null) this.#visitObject(value);
         return;
       default:
         this.#refuse(`a ${typeof value}`);
     }
   }
 
-  #object(value: object): void {
-    if (this.#parents.length >= limits.valueDepth) this.#tooDeep(value);
+  #visitObject(value: object): void {
+    if (this.#parents.length >= limits.valueDepth) this.#refuseTooDeep(value);
     this.#parents.push(value);
     const prototype: unknown = Object.getPrototypeOf(value);
-    if (prototype === Array.prototype) this.#array(value as unknown[]);
-    else if (prototype === Object.prototype) this.#fields(value);
-    else this.#special(value, prototype);
+    if (prototype === Array.prototype) this.#visitArray(value as unknown[]);
+    else if (prototype === Object.prototype) this.#visitFields(value);
+    else this.#visitNonJson(value, prototype);
     this.#parents.pop();
   }
 
-  #array(list: unknown[]): void {
-    for (let index = 0; index < list.length; index++) this.#child(index, list[index]);
+  #visitArray(list: unknown[]): void {
+    for (let index = 0; index < list.length; index++) this.#visitChild(index, list[index]);
     // Keys come back indexes first, so only the last can show that the array has named properties too.
     const last = Object.keys(list).at(-1);
     if (last !== undefined && !/^\d+$/.test(last)) this.#refuse(`an array with the property "${last}"`);
   }
 
-  #fields(value: object): void {
+  #visitFields(value: object): void {
     for (const key of Object.keys(value)) {
-      this.#count(key.length);
-      this.#child(key, (value as Record<string, unknown>)[key]);
+      this.#countBytes(key.length);
+      this.#visitChild(key, (value as Record<string, unknown>)[key]);
     }
     for (const key of Object.getOwnPropertySymbols(value)) {
       if (Object.prototype.propertyIsEnumerable.call(value, key)) this.#refuse(`an object with the key ${String(key)}`);
     }
   }
 
-  #special(value: object, prototype: unknown): void {
-    this.json = false;
-    if (prototype === null) this.#fields(value);
-    else if (prototype === Map.prototype || prototype === Set.prototype) this.#array([...(value as Set<unknown>)]);
-    else if (viewPrototypes.has(prototype)) this.#count((value as Uint8Array).byteLength);
-    else if (prototype === ArrayBuffer.prototype) this.#count((value as ArrayBuffer).byteLength);
+  #visitNonJson(value: object, prototype: unknown): void {
+    this.isPlainJson = false;
+    if (prototype === null) this.#visitFields(value);
+    else if (prototype === Map.prototype || prototype === Set.prototype) this.#visitArray([...(value as Set<unknown>)]);
+    else if (viewPrototypes.has(prototype)) this.#countBytes((value as Uint8Array).byteLength);
+    else if (prototype === ArrayBuffer.prototype) this.#countBytes((value as ArrayBuffer).byteLength);
     else if (types.isPromise(value)) this.#refuse("a Promise (is an await missing?)");
     else if (prototype !== Date.prototype) this.#refuse(`an instance of ${value.constructor?.name || "a class"}`);
   }
 
-  #child(key: string | number, value: unknown): void {
+  #visitChild(key: string | number, value: unknown): void {
     this.#path.push(key);
     this.visit(value);
     this.#path.pop();
   }
 
-  #count(bytes: number): void {
+  #countBytes(bytes: number): void {
     this.#bytes += bytes;
-    if (this.#bytes > limits.valueBytes) throw tooLarge(this.#what);
+    if (this.#bytes > limits.valueBytes) throw tooLargeError(this.#what);
   }
 
-  #tooDeep(value: object): never {
+  #refuseTooDeep(value: object): never {
     const parents = [...this.#parents, value];
-    const again = parents.findIndex((parent, index) => parents.indexOf(parent) < index);
-    if (again < 0) throw new ValueError(`${this.#what} is nested more than ${limits.valueDepth} levels deep`);
-    this.#path.length = again;
+    const cycleStart = parents.findIndex((parent, index) => parents.indexOf(parent) < index);
+    if (cycleStart < 0) throw new ValueError(`${this.#what} is nested more than ${limits.valueDepth} levels deep`);
+    this.#path.length = cycleStart;
     this.#refuse("a reference to an object that contains it");
   }
 

@@ -72,8 +72,8 @@ export function withoutStrippedFields(schema: Schema, description: JsonSchema, g
   };
   try {
     const output = outputFor(value);
-    const less = keepFields(value, output);
-    return less === value || isDeepStrictEqual(outputFor(less), output) ? less : value;
+    const reduced = keepFields(value, output);
+    return reduced === value || isDeepStrictEqual(outputFor(reduced), output) ? reduced : value;
   } catch {
     // An input that does not fit is reported when the workflow is loaded.
     return value;

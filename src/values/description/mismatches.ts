@@ -5,38 +5,38 @@ import { excerpt } from "../errors.ts";
 import { formatPath } from "../path.ts";
 import type { Issue } from "../schema.ts";
 import { plural } from "../units.ts";
-import { elementOf, fieldOf, needsValue, neededFields, resolve, type JsonSchema } from "./json-schema.ts";
-import { textMisfit } from "./text.ts";
+import { elementOf, fieldOf, needsValue, requiredFields, resolveRef, type JsonSchema } from "./json-schema.ts";
+import { textMismatch } from "./text.ts";
 
 /** More are never shown, and a long list of bad elements must not fill the memory. */
 const issuesMax = 100;
 
-interface Place {
+interface ValueLocation {
   root: JsonSchema;
   path: readonly (string | number)[];
   /** Within an intersection, a field that one side does not know may belong to the other. */
-  shared?: boolean;
+  inIntersection?: boolean;
 }
 
-export function findMisfits(root: JsonSchema, value: unknown): Issue[] {
+export function findMismatches(root: JsonSchema, value: unknown): Issue[] {
   if (value === undefined) return needsValue(root) ? [{ path: [], message: "a value is required" }] : [];
-  return misfits(root, value, { root, path: [] });
+  return mismatches(root, value, { root, path: [] });
 }
 
-function misfits(given: JsonSchema | undefined, value: unknown, place: Place): Issue[] {
+function mismatches(given: JsonSchema | undefined, value: unknown, location: ValueLocation): Issue[] {
   // A description does not say whether undefined is allowed.
   if (!given || value === undefined) return [];
-  const { root, path } = place;
-  const schema = resolve(given, root);
-  const message = kindMisfit(schema, value) ?? boundMisfit(schema, value, root);
+  const { root, path } = location;
+  const schema = resolveRef(given, root);
+  const message = kindMismatch(schema, value) ?? boundMismatch(schema, value, root);
   if (message) return [{ path, message }];
   // `oneOf` is read as `anyOf`, since alternatives that overlap here may not overlap in the code.
   const union = schema.anyOf ?? schema.oneOf;
   return [
-    ...(union ? unionMisfits(union, value, place) : []),
-    ...(schema.allOf ?? []).flatMap((side) => misfits(side, value, { ...place, shared: true })),
-    ...(Array.isArray(value) ? elementMisfits(schema, value, place) : []),
-    ...(typeOf(value) === "object" ? fieldMisfits(schema, value as Record<string, unknown>, place) : []),
+    ...(union ? unionMismatches(union, value, location) : []),
+    ...(schema.allOf ?? []).flatMap((side) => mismatches(side, value, { ...location, inIntersection: true })),
+    ...(Array.isArray(value) ? elementMismatches(schema, value, location) : []),
+    ...(typeOf(value) === "object" ? fieldMismatches(schema, value as Record<string, unknown>, location) : []),
   ];
 }
 
@@ -45,7 +45,7 @@ function typeOf(value: unknown): string {
 }
 
 /** The type, and the values that are allowed where they are listed. */
-function kindMisfit(schema: JsonSchema, given: unknown): string | undefined {
+function kindMismatch(schema: JsonSchema, given: unknown): string | undefined {
   const listed = schema.enum ?? ("const" in schema ? [schema.const] : undefined);
   // Zod describes a literal BigInt as a number.
   const value = listed && typeof given === "bigint" ? Number(given) : given;
@@ -57,8 +57,8 @@ function kindMisfit(schema: JsonSchema, given: unknown): string | undefined {
   return `expected ${types.join(" or ")}, got ${type === "number" && types.includes("integer") ? String(value) : type}`;
 }
 
-function boundMisfit(schema: JsonSchema, value: unknown, root: JsonSchema): string | undefined {
-  if (typeof value === "string") return textMisfit(schema, value, root["x-library"] !== undefined);
+function boundMismatch(schema: JsonSchema, value: unknown, root: JsonSchema): string | undefined {
+  if (typeof value === "string") return textMismatch(schema, value, root["x-library"] !== undefined);
   // A comparison with a bound that is absent is false.
   const bounds = schema as Record<string, number>;
   if (Array.isArray(value)) {
@@ -77,58 +77,58 @@ function boundMisfit(schema: JsonSchema, value: unknown, root: JsonSchema): stri
 }
 
 /** Alternatives that the value's type or tag rules out are not searched, which keeps recursive unions fast. */
-function unionMisfits(union: JsonSchema[], value: unknown, place: Place): Issue[] {
-  const options = union.map((option) => resolve(option, place.root));
-  const ruledOut = options.map((option) => tagMisfit(option, value, place.path));
+function unionMismatches(union: JsonSchema[], value: unknown, location: ValueLocation): Issue[] {
+  const options = union.map((option) => resolveRef(option, location.root));
+  const ruledOut = options.map((option) => tagMismatch(option, value, location.path));
   const failures: Issue[][] = [];
   for (const option of options.filter((_, index) => !ruledOut[index])) {
-    const issues = misfits(option, value, place);
+    const issues = mismatches(option, value, location);
     if (issues.length === 0) return [];
     failures.push(issues);
   }
   if (failures.length === 1) return failures[0]!;
   const reasons = (failures.length > 0 ? failures.map(([first]) => first!) : (ruledOut as Issue[])).map(
     ({ path, message }) =>
-      path.length > place.path.length ? `${formatPath("", path.slice(place.path.length))}: ${message}` : message,
+      path.length > location.path.length ? `${formatPath("", path.slice(location.path.length))}: ${message}` : message,
   );
   const shown = excerpt([...new Set(reasons)].join(", or "), 400);
-  return [{ path: place.path, message: `fits none of its alternatives (${shown})` }];
+  return [{ path: location.path, message: `fits none of its alternatives (${shown})` }];
 }
 
 /** A tag is a field with one allowed value, as in a discriminated union. */
-export function tagMisfit(option: JsonSchema, value: unknown, path: Issue["path"] = []): Issue | undefined {
-  const message = kindMisfit(option, value);
+export function tagMismatch(option: JsonSchema, value: unknown, path: Issue["path"] = []): Issue | undefined {
+  const message = kindMismatch(option, value);
   if (message) return { path, message };
   for (const [key, field] of Object.entries(typeOf(value) === "object" ? (option.properties ?? {}) : {})) {
     const tag = Object.hasOwn(value as object, key) ? (value as Record<string, unknown>)[key] : undefined;
-    const wrong = tag !== undefined && typeof field === "object" && "const" in field && kindMisfit(field, tag);
+    const wrong = tag !== undefined && typeof field === "object" && "const" in field && kindMismatch(field, tag);
     if (wrong) return { path: [...path, key], message: wrong };
   }
   return undefined;
 }
 
-function elementMisfits(schema: JsonSchema, list: unknown[], { root, path }: Place): Issue[] {
+function elementMismatches(schema: JsonSchema, list: unknown[], { root, path }: ValueLocation): Issue[] {
   const issues: Issue[] = [];
   for (let index = 0; index < list.length && issues.length < issuesMax; index++)
-    issues.push(...misfits(elementOf(schema, index), list[index], { root, path: [...path, index] }));
+    issues.push(...mismatches(elementOf(schema, index), list[index], { root, path: [...path, index] }));
   return issues;
 }
 
-function fieldMisfits(schema: JsonSchema, object: Record<string, unknown>, { root, path, shared }: Place): Issue[] {
-  const missing = schema.required?.some((key) => !(key in object)) ? neededFields(schema, root) : [];
+function fieldMismatches(schema: JsonSchema, object: Record<string, unknown>, { root, path, inIntersection }: ValueLocation): Issue[] {
+  const missing = schema.required?.some((key) => !(key in object)) ? requiredFields(schema, root) : [];
   const issues: Issue[] = missing
     .filter((key) => !(key in object))
     .map((key) => ({ path: [...path, key], message: "is required" }));
   if (schema.patternProperties || !(schema.properties ?? schema.additionalProperties)) return issues;
   for (const key of Object.keys(object)) {
     if (issues.length >= issuesMax) break;
-    const place = { root, path: [...path, key] };
+    const location = { root, path: [...path, key] };
     const field = fieldOf(schema, key);
-    if (!field && !shared && schema.additionalProperties === false)
-      issues.push({ path: place.path, message: "is not a field of the schema" });
-    const [badName] = shared ? [] : misfits(schema.propertyNames, key, place);
-    if (badName) issues.push({ path: place.path, message: `is not an allowed key: ${badName.message}` });
-    else issues.push(...misfits(field, object[key], place));
+    if (!field && !inIntersection && schema.additionalProperties === false)
+      issues.push({ path: location.path, message: "is not a field of the schema" });
+    const [badName] = inIntersection ? [] : mismatches(schema.propertyNames, key, location);
+    if (badName) issues.push({ path: location.path, message: `is not an allowed key: ${badName.message}` });
+    else issues.push(...mismatches(field, object[key], location));
   }
   return issues;
 }
