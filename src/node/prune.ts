@@ -55,8 +55,8 @@ export async function deleteRuns(
 ): Promise<PruneCounts> {
   const left: RunFamily[] = [];
   for (const family of roots.length > 0 ? await store.pruner.families(roots.map(({ key }) => key)) : []) {
-    const { keepReason: obstacle } = family;
-    if (obstacle && (!force || obstacle === "unfinished")) counts.kept[obstacle]++;
+    const { keepReason } = family;
+    if (keepReason && (!force || keepReason === "unfinished")) counts.kept[keepReason]++;
     else if (dryRun) counts.deleted++;
     else left.push(family);
   }

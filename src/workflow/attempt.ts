@@ -74,7 +74,7 @@ export function encodePointer(pointer: ValuePointer): Buffer {
   return Buffer.from(String.fromCharCode(POINTER) + JSON.stringify(pointer));
 }
 
-export function asPointer(argument: Buffer): ValuePointer | undefined {
+export function tryDecodePointer(argument: Buffer): ValuePointer | undefined {
   return argument[0] === POINTER ? (JSON.parse(argument.toString("utf8", 1)) as ValuePointer) : undefined;
 }
 

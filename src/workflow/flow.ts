@@ -66,7 +66,7 @@ type Output<R, F, W> = Awaited<R> | Awaited<F> | ([W] extends [never] ? never : 
 type ScanResult<S, R> = { state: S; output: R };
 type List = readonly unknown[];
 type IfBatch<B, Yes, No> = [B] extends [never] ? No : Yes;
-type ItemResult<B, R> = IfBatch<B, Awaited<R> extends readonly (infer E)[] ? E : never, Awaited<R>>;
+type ElementResult<B, R> = IfBatch<B, Awaited<R> extends readonly (infer E)[] ? E : never, Awaited<R>>;
 type AfterOption = { after?: readonly Handle<unknown>[] };
 type CallOptions<I, O, F, W> = Pick<TaskOptions<I, O, F>, "after" | "fallback" | "undo"> & WhenOption<[I], W>;
 
@@ -98,9 +98,9 @@ export interface Flow {
     list: Handle<readonly T[]>,
     needs: N,
     fn: (item: NoInfer<IfBatch<B, T[], T>>, values: ValueOf<N>, ctx: Context) => R,
-    options?: { batch?: B } & TaskOptions<ValueOf<N>, ItemResult<B, R>, F, [item: T], [item: NoInfer<IfBatch<B, T[], T>>]> &
+    options?: { batch?: B } & TaskOptions<ValueOf<N>, ElementResult<B, R>, F, [item: T], [item: NoInfer<IfBatch<B, T[], T>>]> &
       WhenOption<[ValueOf<N>, T], W>,
-  ): Handle<Output<ItemResult<B, R>, F, W>[]>;
+  ): Handle<Output<ElementResult<B, R>, F, W>[]>;
 
   /**
    * Sees the items of a stream one at a time and in order, and carries a state from each to the next. An item that

@@ -19,7 +19,7 @@ test("a queued task and a queued undo are each told what bounds their own lane",
   const store = {
     cluster: { view: async () => ({ now: 0, members }) },
     runs: { graph: async () => graph },
-    history: { runs: async () => [], fault: async () => {} },
+    history: { runs: async () => [], quarantineReason: async () => {} },
   };
   const record = { id: "r", workflow: "w", pool: 0, state: "running" };
   const body = encodeJobBody({ attempt: 1 }, []);

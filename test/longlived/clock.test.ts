@@ -66,7 +66,7 @@ describeStores("when the clock is set back", (newStore) => {
     const date = await begin("nap", new Date((await store.clock.now()) + 20 * minuteMs));
     await (await client.start("paced")).result();
     const paced = await client.start("paced");
-    await until("the limit", async () => (await store.history.sizes()).limited);
+    await until("the limit", async () => (await store.history.poolCounts()).limited);
 
     await setClock(0);
     const late = await begin("nap", "100m");

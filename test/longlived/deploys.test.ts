@@ -31,11 +31,11 @@ async function cluster(location) {
       });
     },
     async down(...tasks) {
-      for (const task of tasks) await store.cluster.revoke({ id: leases.get(task), pool: 0 }, null);
+      for (const task of tasks) await store.cluster.revokeLease({ id: leases.get(task), pool: 0 }, null);
     },
     async report(task, report) {
-      await store.cluster.beat(leases.get(task), report);
-      await store.cluster.announce(0);
+      await store.cluster.renewLease(leases.get(task), report);
+      await store.cluster.notifyPool(0);
     },
     current: async () => (await findWorkflow(store, "w")).graph.steps[1].name,
   };
@@ -105,7 +105,7 @@ test("a rollback that has lasted still holds when no node is up", async () => {
   await down("old");
   const after = async (ms) => {
     await recorder.tick({ ...view, now: view.now + ms });
-    await store.cluster.announce(0);
+    await store.cluster.notifyPool(0);
     return current();
   };
   expect([await after(0), await after(4000), await after(5000)]).toEqual(["new", "new", "old"]);

@@ -44,7 +44,7 @@ describeStores("a check of a deploy", (location) => {
     const { store } = engine;
     const waitsAt = (id, task) =>
       until(`${id} at ${task}`, async () => {
-        if ((await store.runs.missing([id])).length > 0) return false;
+        if ((await store.runs.findMissingIds([id])).length > 0) return false;
         const { tasks } = await engine.run(id.includes("~") ? "child" : "order", id).status();
         return tasks.some(({ name, state }) => name === task && state === "waiting");
       });

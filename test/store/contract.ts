@@ -153,8 +153,8 @@ export function storeContract(newStore: () => string) {
 
   test("a row that claims to be a task's first is refused if it is not", async () => {
     const one = await (await open()).join(1);
-    await one({ tasks: [done(0, encode(1), { first: true })] });
-    await expect(one({ tasks: [done(0, encode(2), { first: true })] })).rejects.toThrow(
+    await one({ tasks: [done(0, encode(1), { isFirstRow: true })] });
+    await expect(one({ tasks: [done(0, encode(2), { isFirstRow: true })] })).rejects.toThrow(
       /a second result|duplicate key/,
     );
   });

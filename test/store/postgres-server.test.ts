@@ -65,24 +65,24 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
         other: (store) => store.commit(batch(2)),
       },
       { name: "a signal", call: signalGo, other: signalGo },
-      { name: "a cancel", call: (store) => store.runs.post(["a"], { type: "cancel" }, ["running"]) },
+      { name: "a cancel", call: (store) => store.runs.postEvent(["a"], { type: "cancel" }, ["running"]) },
       {
         name: "a run's end",
         call: (store) => store.commit(batch(2, end(1, "cancelled"))),
-        other: (store) => store.runs.finished(["a"]),
+        other: (store) => store.runs.getFinished(["a"]),
       },
-      { name: "a retry", call: (store) => store.runs.post(["a"], { type: "retry" }, ["cancelled"]) },
+      { name: "a retry", call: (store) => store.runs.postEvent(["a"], { type: "retry" }, ["cancelled"]) },
       { name: "a stream's takeover", call: (store) => store.streams.acquire({ key: 1, seq: 0 }, 1, stream) },
       { name: "a stream's commit", call: (store) => store.streams.commit({ key: 1, lease: 1, seq: 2, ...counts }) },
       {
         name: "a stream's last commit",
-        call: (store) => store.streams.commit({ key: 1, lease: 1, seq: 3, ...counts, leave: "running" }),
+        call: (store) => store.streams.commit({ key: 1, lease: 1, seq: 3, ...counts, releaseAs: "running" }),
       },
       { name: "a stream's cancel", call: (store) => store.streams.cancel(1) },
       {
         name: "a stream's deletion",
         call: (store) => store.streams.delete([1]),
-        other: (store) => store.streams.remains(),
+        other: (store) => store.streams.listDeleted(),
       },
     ];
 

@@ -6,7 +6,7 @@ import { project } from "../support/project.ts";
 
 const graph = { name: "w", steps: [] };
 const stream = { id: "s", workflow: "w", graph: "g", live: false, objective: {} };
-const farewell = { stored: 0, committed: 0, failed: 0, dropped: 0, chunks: [], states: [], leave: "completed" };
+const farewell = { stored: 0, committed: 0, failed: 0, dropped: 0, chunks: [], states: [], releaseAs: "completed" };
 
 describeStores("an owner that loses its lease just before it lets go", (location) => {
   async function lapsed() {

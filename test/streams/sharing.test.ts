@@ -58,7 +58,7 @@ describeStores("a limit", (store) => {
     await Promise.all([outcomes(engine.stream("paced", range(11))), ...paced.map((run) => run.result())]);
     expect(api.times.at(-1) - began).toBeGreaterThan(20 * 25 - 15);
     await until("no permit to be left", async () =>
-      Object.values(await engine.store.history.sizes()).every((size) => size === 0),
+      Object.values(await engine.store.history.poolCounts()).every((size) => size === 0),
     );
   });
 });

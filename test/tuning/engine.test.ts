@@ -31,7 +31,7 @@ describeStores("admission", (store) => {
     await first.close();
 
     const second = await p.open();
-    const [{ value }] = (await second.store.facts("admission").list()).toSorted(
+    const [{ value }] = (await second.store.keyValues("admission").list()).toSorted(
       (a, b) => b.value.limit - a.value.limit,
     );
     expect(value.limit).toBeGreaterThanOrEqual(60);
@@ -82,7 +82,7 @@ test("a node holds no more tasks that compute than it has slots, even if they be
   const engine = await p.open();
   await engine.start("w", 6000);
   await p.noted("slow");
-  await until("the hoard to go back", async () => (await engine.store.history.sizes(0)).running <= 4);
+  await until("the hoard to go back", async () => (await engine.store.history.poolCounts(0)).running <= 4);
   expect(p.journal().length).toBeLessThan(500);
 });
 
@@ -91,7 +91,7 @@ test("tasks of microseconds that turn into calls do not all begin at once", asyn
   const engine = await p.open();
   await engine.start("w", 9000);
   await p.noted("+", 16);
-  await until("the rest to go back", async () => (await engine.store.history.sizes(0)).running <= p.journal().length);
+  await until("the rest to go back", async () => (await engine.store.history.poolCounts(0)).running <= p.journal().length);
   expect(p.journal().length).toBeLessThan(1000);
 });
 
@@ -111,7 +111,7 @@ describe.runIf(linux)("work outside the slot's thread", () => {
   ])("the CPU of %s counts", async (_, fn) => {
     const engine = await project(map(fn)).open({ slots: 1 });
     await engine.start("w", 100);
-    const beat = async () => (await engine.store.cluster.view(0)).members[0].beat;
+    const beat = async () => (await engine.store.cluster.view(0)).members[0].heartbeats;
     await until("the tasks to begin", async () => (await lanes(engine)).some(({ task }) => task === "each"));
     const first = await beat();
     await until("them to be measured", async () => (await beat()) > first + 3);

@@ -68,7 +68,7 @@ describeWith(postgres, "a trace", () => {
     const { store } = await app.connect();
     const [{ key }] = await store.runs.get(["r"]);
     const lastEnd = Math.max(...collector.spans.map(({ endTimeUnixNano }) => Math.round(endTimeUnixNano / 1e6)));
-    await until("their mark", async () => (await store.traced.get([key])).get(key)?.sentUntil > lastEnd);
+    await until("their mark", async () => (await store.traceMarks.get([key])).get(key)?.sentUntil > lastEnd);
     await first.kill();
     await Promise.all([ui.reaches("r", "completed"), ui.reaches("unsampled", "completed")]);
     await until("the healing's record", () => collector.logs.some(({ kind }) => kind === "heal"));

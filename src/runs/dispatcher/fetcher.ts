@@ -1,7 +1,7 @@
 import type { RunStore } from "../../store/runs.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { getAtPath } from "../../values/path.ts";
-import { asPointer, encodeJobBody, type ValuePointer } from "../../workflow/attempt.ts";
+import { tryDecodePointer, encodeJobBody, type ValuePointer } from "../../workflow/attempt.ts";
 import type { ClaimedTask } from "./task-queues.ts";
 
 const cacheBytesMax = 64 * 2 ** 20;
@@ -29,7 +29,7 @@ export class Fetcher {
   async fetchBody({ job, spec, args }: Pick<ClaimedTask, "job" | "spec" | "args">): Promise<Buffer> {
     const values: Encoded[] = [];
     for (const argument of args) {
-      const pointer = asPointer(argument);
+      const pointer = tryDecodePointer(argument);
       values.push(pointer ? await this.#resolve(job.run, pointer) : argument);
     }
     this.#trim(args.length);

@@ -92,7 +92,7 @@ const lists: {
     part: ["integer", (post) => post.part],
     body: ["bytea", (post) => post.body],
   },
-  inputsToErase: { run: ["bigint", (erasure) => erasure.run] },
+  inputsToErase: { run: ["bigint", (input) => input.run] },
   stopRequests: { run: ["bigint", (request) => request.run], abort: ["boolean", (request) => request.abort] },
   timersToDrop: { run: ["bigint", (timer) => timer.run], step: ["integer", (timer) => timer.step] },
   logs: {

@@ -94,8 +94,8 @@ export class DiskReserve {
   /** Tries a write, because SQLite reports a quota, and some calls that find no room, as a general I/O error. */
   isDiskFull(): boolean {
     const before = this.bytes;
-    const full = !this.growTo(before + 1);
+    const isFull = !this.growTo(before + 1);
     this.shrinkTo(before);
-    return full;
+    return isFull;
   }
 }

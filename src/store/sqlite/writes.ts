@@ -75,10 +75,10 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
   }
   for (const run of batch.runs) updateRun(db, run, now);
   enqueueJobs(db, batch, now);
-  for (const { shard, delayMs, waitsForDate: toDate, type, run, step, part, body } of batch.events) {
+  for (const { shard, delayMs, waitsForDate, type, run, step, part, body } of batch.events) {
     db.sql(
       "INSERT INTO events (pool, shard, due, set_at, type, run, step, part, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    ).run(batch.pool, shard, now + Math.ceil(delayMs), toDate ? 0 : now, type, run, step, part, body);
+    ).run(batch.pool, shard, now + Math.ceil(delayMs), waitsForDate ? 0 : now, type, run, step, part, body);
   }
   for (const child of batch.children) {
     if (!insertRun(db, child, now) && !(deleteOrphan(db, child) && insertRun(db, child, now)))
@@ -158,8 +158,8 @@ function putTasks(db: Database, tasks: readonly TaskRecord[], now: number): void
   if (changes < tasks.length) throw new Error("a second result for one task");
 }
 
-function isPlainResult({ isFirstRow: first, state, count, error }: TaskRecord): boolean {
-  return first === true && state === "done" && count === undefined && error === undefined;
+function isPlainResult({ isFirstRow, state, count, error }: TaskRecord): boolean {
+  return isFirstRow === true && state === "done" && count === undefined && error === undefined;
 }
 
 function updateRun(db: Database, update: RunUpdate, now: number): void {
