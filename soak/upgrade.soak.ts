@@ -199,9 +199,9 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
     const failed = await client.start("failing", undefined, { id: "failed" });
     await expect(failed.result()).rejects.toThrow("no");
     expect((await p.cli(oldCommands.stream, using("old", { stdin: "1" }))).code).toBe(0);
-    const [{ key }, stream] = [(await client.store.runs.get(["failed"]))[0], await client.store.streams.get("items")];
-    await client.store.streams.create({ ...stream, id: "unfinished" });
-    const unfinished = await client.store.streams.get("unfinished");
+    const [{ key }, stream] = [(await client.space.runs.get(["failed"]))[0], await client.space.streams.get("items")];
+    await client.space.streams.create({ ...stream, id: "unfinished" });
+    const unfinished = await client.space.streams.get("unfinished");
     const ui = p.spawn(["ui", "--port", "0"], using("old", { env: { FLYBALL_TOKEN: "t".repeat(32) } }));
     const [address] = await until("the dashboard", () => /http:\/\/127\.0\.0\.1:\d+/.exec(ui.stdout + ui.stderr));
     const post = async (path, body) => {
@@ -213,7 +213,7 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
 
     await p.json(["migrate"]);
     const before = contents(backend, p.store);
-    const { pruner, streams } = client.store;
+    const { pruner, streams } = client.space;
     const writes = {
       start: () => client.start("quick"),
       signal: () => waiting.signal("go", 1),
@@ -223,7 +223,7 @@ describeBackends("an upgrade from 0.1.0", (backend) => {
       "create a stream": () => streams.create({ ...stream, id: "another" }),
       "cancel a stream": () => streams.cancel(unfinished.key),
       "prune a stream": () => streams.delete([stream.key]),
-      deploy: () => client.store.workflows.put([["quick", "older"]]),
+      deploy: () => client.space.workflows.put([["quick", "older"]]),
     };
     for (const [name, write] of Object.entries(writes)) await expect(write(), name).rejects.toThrow(/upgrade.flyball/i);
     for (const path of ["/runs", "/runs/waiting/cancel", "/runs/failed/retry"])
