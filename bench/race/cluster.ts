@@ -103,7 +103,9 @@ async function claimMs(location: string, waiting: number): Promise<number> {
   const body = Buffer.alloc(60);
   for (let from = 0; from < waiting; from += 10_000) {
     const runs = Array.from({ length: Math.min(10_000, waiting - from) }, (_, index) => from + index);
-    await commit({ jobs: runs.map((run) => ({ run, step: 1, part: -1, shard: 0, queueId: run % 2, rank: run, body })) });
+    await commit({
+      jobs: runs.map((run) => ({ run, step: 1, part: -1, shard: 0, queueId: run % 2, rank: run, body })),
+    });
   }
   const times: number[] = [];
   for (let round = 0; round < 100; round++) {

@@ -13,7 +13,10 @@ async function spend(bed: Testbed, count: number, body: () => Promise<unknown>) 
   const descendants = new Descendants();
   const read = (): number[] => {
     const trees = descendants.read(false);
-    const ofNodes = bed.nodes.flatMap(({ pid }) => [readProcessStat(pid!)!.ownCpuMs, trees.get(pid!)!.cpuMs - readProcessStat(pid!)!.ownCpuMs]);
+    const ofNodes = bed.nodes.flatMap(({ pid }) => [
+      readProcessStat(pid!)!.ownCpuMs,
+      trees.get(pid!)!.cpuMs - readProcessStat(pid!)!.ownCpuMs,
+    ]);
     const store = [...trees].reduce(
       (sum, [pid, use]) => sum + (bed.nodes.some((node) => node.pid === pid) ? 0 : use.cpuMs),
       0,

@@ -14,7 +14,8 @@ export const inFlightMax = 64;
 const steer: OptimizationStrategy<{ id: number; inner: unknown }> = {
   optimize(load, current, memory) {
     const { id, strategy } = JSON.parse(readFileSync(process.env.STEERING!, "utf8")) as Steering;
-    const chosen = typeof strategy === "string" ? builtInStrategies.optimization[strategy]! : fixedStrategy(strategy, inFlightMax);
+    const chosen =
+      typeof strategy === "string" ? builtInStrategies.optimization[strategy]! : fixedStrategy(strategy, inFlightMax);
     const { target, memory: inner } = chosen.optimize(load, current, memory?.id === id ? memory.inner : undefined);
     return { target, memory: { id, inner } };
   },

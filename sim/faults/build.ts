@@ -31,7 +31,11 @@ type NeedValues = Record<string, unknown>;
 const anyValue = { "~standard": { version: 1, vendor: "sim", validate: (value: unknown) => ({ value }) } };
 
 /** The recipe as a workflow, whose output is the list of all its parts' values. */
-export function buildWorkflow(define: typeof Define, recipe: Recipe, env: TaskEnvironment): Workflow<unknown, unknown[]> {
+export function buildWorkflow(
+  define: typeof Define,
+  recipe: Recipe,
+  env: TaskEnvironment,
+): Workflow<unknown, unknown[]> {
   return define(recipe.name, (flow, input) => {
     const handles: Handle<{ list: number[] }>[] = [];
     const handle = (index: number): Handle<unknown> => (index < 0 ? input : handles[index]!);
@@ -61,7 +65,8 @@ export function buildWorkflow(define: typeof Define, recipe: Recipe, env: TaskEn
       if (step.skipsIfDone) needs.input = input;
       const { work, options } = codeOf(step, index, env);
       if (!list) {
-        const single = async (values: NeedValues, ctx: Context): Promise<unknown> => (await work([undefined], values, ctx))[0];
+        const single = async (values: NeedValues, ctx: Context): Promise<unknown> =>
+          (await work([undefined], values, ctx))[0];
         return handles.push(verbs.task(name, needs, single, { ...options, after }));
       }
       if (step.kind === "batch")

@@ -48,7 +48,9 @@ export class SimulatedDispatcher implements BatchDispatcher {
     let room = 4 * this.slots - this.#held.length;
     for (const job of jobs)
       job.claimed = !job.limit && !stopRequests.some(({ run }) => run === job.run) && random.chance(0.7) && room-- > 0;
-    return heads.slice(0, Math.max(0, room)).map(({ queueId, isLimited }) => ({ queueId, isLimited, count: random.between(1, 3) }));
+    return heads
+      .slice(0, Math.max(0, room))
+      .map(({ queueId, isLimited }) => ({ queueId, isLimited, count: random.between(1, 3) }));
   }
 
   acceptJobs(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
@@ -59,7 +61,8 @@ export class SimulatedDispatcher implements BatchDispatcher {
       const stop = stopRequests.find((one) => isStoppedBy(one, { job, spec }));
       if (stop && !result) return emptyResult({ kind: "returned" });
       // A cancel waits for the result of a task with an undo, but not for ever.
-      const isAwaited = hasResultToUndo({ ...this.#world.queues.get(job.queueId)!, spec }) && this.#world.random.chance(0.7);
+      const isAwaited =
+        hasResultToUndo({ ...this.#world.queues.get(job.queueId)!, spec }) && this.#world.random.chance(0.7);
       return stop?.abort && !isAwaited && emptyResult({ kind: "lost", reason: "the run was cancelled" });
     });
   }

@@ -20,7 +20,11 @@ export class EffectLog {
   /** As a service would, it takes a second call with the same key for a repeat. */
   open(effect: EffectRecord): void {
     const name = nameOf(effect);
-    assert.equal(this.#open.get(name)?.key ?? effect.key, effect.key, `${name} ran under a new key with no undo between`);
+    assert.equal(
+      this.#open.get(name)?.key ?? effect.key,
+      effect.key,
+      `${name} ran under a new key with no undo between`,
+    );
     this.#open.set(name, effect);
     this.#known.add(name);
   }

@@ -117,7 +117,8 @@ export class SimulatedNode {
     const { now, store } = this.#world;
     this.#sending = undefined;
     const renew = (): Promise<boolean> => store.cluster.renewLease(this.lease, report);
-    if (!reply || !(await this.#batcher.handleReply(batch, reply, now - since, renew))) return void (this.isRevoked = true);
+    if (!reply || !(await this.#batcher.handleReply(batch, reply, now - since, renew)))
+      return void (this.isRevoked = true);
     await this.#dispatcher.startAttempts();
     this.#isNotified ||= this.#batcher.shouldPoll;
     if (reply.pollSkipped) return;

@@ -54,7 +54,12 @@ export function randomRecipe(random: SeededRandom, name: string, features: Recip
       ...new Set(Array.from({ length: random.between(0, countMax) }, () => random.between(-1, steps.length - 1))),
     ];
     const lists = steps.flatMap((step, index) => (step.kind === "task" && !step.isConditional ? [index] : []));
-    const kinds: RecipeStep["kind"][] = ["task", "task", "task", ...(lists.length > 0 ? (["map", "batch"] as const) : [])];
+    const kinds: RecipeStep["kind"][] = [
+      "task",
+      "task",
+      "task",
+      ...(lists.length > 0 ? (["map", "batch"] as const) : []),
+    ];
     if (features.longLived) kinds.push("sleep", ...(depth === 0 ? (["signal"] as const) : []));
     if (features.longLived && depth < 2) kinds.push(lists.length > 0 && random.chance(0.5) ? "each" : "call");
     const kind = random.pick(kinds);
@@ -67,7 +72,8 @@ export function randomRecipe(random: SeededRandom, name: string, features: Recip
       features.atMostOnce && hasCode ? "at-most-once" : "none",
     ]);
     const mayThrow = hasCode && effect !== "at-most-once";
-    const hasUndo = features.longLived && (hasCode ? random.chance(features.saga ? 0.7 : 0.3) : isCall && random.chance(0.1));
+    const hasUndo =
+      features.longLived && (hasCode ? random.chance(features.saga ? 0.7 : 0.3) : isCall && random.chance(0.1));
     steps.push({
       kind,
       needs: hasCode ? pickEarlier(3) : kind === "call" ? [random.between(-1, steps.length - 1)] : [],
@@ -83,7 +89,9 @@ export function randomRecipe(random: SeededRandom, name: string, features: Recip
       skipsIfDone: hasCode && hasUndo && depth === 0 && random.chance(0.4),
       hasSchema: kind === "signal" && random.chance(0.6),
       hasLimit: features.longLived && hasCode && random.chance(0.2),
-      child: isCall ? randomRecipe(random, `${name}.${steps.length}`, { ...features, stepsMax: 3 }, depth + 1) : undefined,
+      child: isCall
+        ? randomRecipe(random, `${name}.${steps.length}`, { ...features, stepsMax: 3 }, depth + 1)
+        : undefined,
     });
   }
   return { name, steps };
@@ -127,7 +135,9 @@ export function expectedOutput({ steps }: Recipe, input: unknown): unknown[] {
     else if (step.kind === "signal") results.push(signalValue);
     else
       results.push(
-        step.listStep === undefined ? valueOf() : (results[step.listStep] as { list: number[] }).list.map((item) => valueOf(item)),
+        step.listStep === undefined
+          ? valueOf()
+          : (results[step.listStep] as { list: number[] }).list.map((item) => valueOf(item)),
       );
   });
   return results;

@@ -46,7 +46,8 @@ export class SimulatedUser {
       effects: {
         open: ({ runId: run, idempotencyKey: key }, task, effectId) =>
           checker.checkInTask(() => this.#effects.open({ run, task, effectId, key })),
-        close: ({ runId: run }, task, effectId) => checker.checkInTask(() => this.#effects.close({ run, task, effectId })),
+        close: ({ runId: run }, task, effectId) =>
+          checker.checkInTask(() => this.#effects.close({ run, task, effectId })),
         isOpen: (input, task, effectId) => this.#effects.has({ run: `r${(input as number) % 10}`, task, effectId }),
       },
       isBroken: () => this.#isBroken,
@@ -68,7 +69,8 @@ export class SimulatedUser {
       if (step >= simulationStepsMax) assert.fail(`stuck: ${JSON.stringify(await world.store.history.runs({}, 5))}`);
       world.hasFaults = step < faultSteps;
       if (unstarted > 0 && random.chance(0.2)) await this.#start(unstarted--);
-      if (random.chance(0.1)) for (const record of await this.#records()) await this.#handleRun(record).catch(ignoreInputError);
+      if (random.chance(0.1))
+        for (const record of await this.#records()) await this.#handleRun(record).catch(ignoreInputError);
       await world.step();
     }
     world.checker.checkLeftovers();

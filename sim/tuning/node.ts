@@ -67,7 +67,8 @@ export class SimulatedNode {
     const writes = finished + stepped + created + wanted > 0;
     const navigatingMs = (costs.navigateMs * (created + stepped)) / 2;
     const ownMs = navigatingMs + costs.dispatchMs * finished + costs.callMs + this.#viewCostMs;
-    const rows = created + Math.min(wanted, cluster.waiting + created) + finished + remote + this.#received.outcomes + stepped;
+    const rows =
+      created + Math.min(wanted, cluster.waiting + created) + finished + remote + this.#received.outcomes + stepped;
     const sentAt = clock.now + ownMs;
     this.#viewCostMs = 0;
 

@@ -48,7 +48,9 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
     return admission;
   });
   const limiters = admissions.flatMap((admission) =>
-    Array.from({ length: queues }, (_, queueId) => admission.limiter({ signature: String(queueId), workflow: "", step })),
+    Array.from({ length: queues }, (_, queueId) =>
+      admission.limiter({ signature: String(queueId), workflow: "", step }),
+    ),
   );
   const result: ServiceResult = { done: 0, refused: 0, timedOut: 0, utilization: 0, samples: [], limiters };
   const queue: (() => void)[] = [];
@@ -86,13 +88,18 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
     }
   };
 
-  const sum = (valueOf: (limiter: TaskLimiter) => number): number => limiters.reduce((total, limiter) => total + valueOf(limiter), 0);
+  const sum = (valueOf: (limiter: TaskLimiter) => number): number =>
+    limiters.reduce((total, limiter) => total + valueOf(limiter), 0);
   // As a dispatcher does, it asks all before it starts any.
   sum((limiter) => limiter.estimateWithLimit.limit);
   limiters.forEach(fill);
   clock.every(Math.max(50, durationMs / 5000), () => limiters.forEach(fill));
   clock.every(100, () =>
-    result.samples.push({ at: clock.now, inFlight: sum((one) => one.inFlight), limit: sum((one) => one.estimateWithLimit.limit) }),
+    result.samples.push({
+      at: clock.now,
+      inFlight: sum((one) => one.inFlight),
+      limit: sum((one) => one.estimateWithLimit.limit),
+    }),
   );
   clock.every(durationMs / 2000, () => {
     spent.used += Math.min(spent.working, capacity(clock.now));

@@ -75,7 +75,8 @@ export class AdaptiveLimit {
   /** The tasks have turned out to call a service. */
   set growth(growth: GrowthSettings) {
     this.#slowStart.growth = growth;
-    if (this.baseline.ms === this.#learned?.baseMs && !this.lastCut) this.#limit = Math.min(this.#limit, this.#slowStartLimit);
+    if (this.baseline.ms === this.#learned?.baseMs && !this.lastCut)
+      this.#limit = Math.min(this.#limit, this.#slowStartLimit);
   }
 
   /** The limit, as it is apart from a pause or a probe. */
@@ -133,7 +134,8 @@ export class AdaptiveLimit {
     this.#pause.count = Math.max(0, this.#pause.count * 0.9 - 0.02);
     const wasFull = this.#growthCredit-- > 0;
     this.#slowStart.recordReply(wasFull, ms);
-    if (wasFull && (this.#latencyCap < Infinity || this.baseline.ratioOf(ms) <= noQueueRatio)) this.#grow(grant.inFlight);
+    if (wasFull && (this.#latencyCap < Infinity || this.baseline.ratioOf(ms) <= noQueueRatio))
+      this.#grow(grant.inFlight);
     this.recordEnd(grant, ms, now);
   }
 
@@ -141,11 +143,13 @@ export class AdaptiveLimit {
   recordOverload(grant: Grant, retryAfterMs: number | undefined, now: number, inFlight: number): void {
     if (inFlight === 1) {
       const ms =
-        Math.max(retryAfterMs ? pauseMs.withRetryAfter : pauseMs.first, 2 * (this.baseline.ms ?? 0)) * 2 ** this.#pause.count++;
+        Math.max(retryAfterMs ? pauseMs.withRetryAfter : pauseMs.first, 2 * (this.baseline.ms ?? 0)) *
+        2 ** this.#pause.count++;
       this.#pause.until = now + Math.min(ms, retryAfterMs || Infinity, pauseMs.max);
     }
     const isProbing = this.#limit > this.#threshold && this.#limit < this.#threshold + Math.max(2, this.#threshold / 8);
-    if (isProbing || !this.isBackingOff) this.#successesPerRaise = Math.min(successesPerRaise.max, 2 * this.#successesPerRaise || successesPerRaise.first);
+    if (isProbing || !this.isBackingOff)
+      this.#successesPerRaise = Math.min(successesPerRaise.max, 2 * this.#successesPerRaise || successesPerRaise.first);
     this.#cut(Math.min(Math.floor(this.#limit), inFlight) - 1, { cause: "refusals" });
     this.recordEnd(grant, undefined, now);
   }
@@ -169,7 +173,8 @@ export class AdaptiveLimit {
     if (excess > Math.max(2, this.#threshold / 2)) [this.#successesPerRaise, this.lastCut] = [0, undefined];
     if (this.#limit > 4 * Math.max(4, this.#threshold)) this.#threshold = 0;
     const gainMin = this.isBackingOff ? 1 / this.#successesPerRaise : 0.2;
-    const gainMax = this.#noQueueRounds >= 2 && this.#threshold === 0 ? Math.min(this.#growth.gainMax, 2 + inFlight / 100) : 1;
+    const gainMax =
+      this.#noQueueRounds >= 2 && this.#threshold === 0 ? Math.min(this.#growth.gainMax, 2 + inFlight / 100) : 1;
     // The first step past a refusal is held for a round, to hear whether it is refused too.
     const gain = Math.min(gainMax, gainMin + ((this.isBackingOff ? 1 : 2) * excess) / this.#limit);
     // A quick answer shows only that there was room for those that were in flight with it.
@@ -230,6 +235,7 @@ export class AdaptiveLimit {
     if (ratio <= noQueueRatio) this.#latencyCap = Infinity;
     else this.#latencyCap = confirmed > noQueueRatio ? fitting : Math.min(this.#limit, fitting * 2);
     if (ratio <= noQueueRatio) this.#probe.at = Infinity;
-    if (confirmed > noQueueRatio && this.#limit > this.#latencyCap) this.#cut(this.#latencyCap, { cause: "latency", ratio });
+    if (confirmed > noQueueRatio && this.#limit > this.#latencyCap)
+      this.#cut(this.#latencyCap, { cause: "latency", ratio });
   }
 }

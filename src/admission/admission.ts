@@ -73,7 +73,10 @@ export class Admission {
     this.#peersQueued = 0;
     for (const { signature, inFlight, queued } of queues) {
       const sum = this.#peerLoad.get(signature) ?? { inFlight: 0, queued: 0 };
-      this.#peerLoad.set(signature, { inFlight: sum.inFlight + inFlight, queued: sum.queued + (queued ? inFlight : 0) });
+      this.#peerLoad.set(signature, {
+        inFlight: sum.inFlight + inFlight,
+        queued: sum.queued + (queued ? inFlight : 0),
+      });
       if (queued) this.#peersQueued += inFlight;
     }
   }
@@ -82,6 +85,11 @@ export class Admission {
     const onPeers = this.#peerLoad.get(limiter.signature);
     let queued = this.#peersQueued - (onPeers?.queued ?? 0);
     for (const other of this.#context.queueing) if (other !== limiter) queued += other.inFlight;
-    return { onPeers: onPeers?.inFlight ?? 0, queued, nodes: this.#nodes, startingNames: Math.max(1, this.#context.unanswered.size) };
+    return {
+      onPeers: onPeers?.inFlight ?? 0,
+      queued,
+      nodes: this.#nodes,
+      startingNames: Math.max(1, this.#context.unanswered.size),
+    };
   }
 }

@@ -37,7 +37,10 @@ export interface QueueAllocation {
 /** A task this light may have one of its lane in flight even when the budget is spent. */
 const negligible = { cores: 0.1, bytes: 16 * 2 ** 20 };
 
-export function coresKind({ step }: QueueOffer["queue"], { cores, prefetchMs }: ResourceEstimate): "computeCores" | "ioCores" {
+export function coresKind(
+  { step }: QueueOffer["queue"],
+  { cores, prefetchMs }: ResourceEstimate,
+): "computeCores" | "ioCores" {
   const isCpuBound = step.via !== "http" && (cores >= negligible.cores || prefetchMs);
   return isCpuBound || step.resources?.cpus ? "computeCores" : "ioCores";
 }

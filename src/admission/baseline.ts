@@ -70,7 +70,8 @@ export class LatencyBaseline {
 
   #isLoadIndependent(reading: LatencyReading, load: CallLoad, key: keyof CallLoad): boolean {
     const heavier = this.#recent.filter((before) => before[key] * loadDropRatio >= load[key]).slice(-2);
-    const isSame = (before: LatencyReading): boolean => before.lowMs <= sameLatencyRatio * reading.highMs && reading.lowMs <= sameLatencyRatio * before.highMs;
+    const isSame = (before: LatencyReading): boolean =>
+      before.lowMs <= sameLatencyRatio * reading.highMs && reading.lowMs <= sameLatencyRatio * before.highMs;
     return heavier.length === 2 && heavier.every(isSame);
   }
 }

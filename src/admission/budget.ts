@@ -44,7 +44,11 @@ export class Budget {
     const capacities = this.#capacities.map(({ bytes }) => bytes).sort((a, b) => a - b);
     const capacity = capacities[Math.floor(0.7 * capacities.length)] ?? Infinity;
     const margin = Math.min(totalBytes / 20, 512 * MiB);
-    const bytes = Math.min(freeBytes - margin, capacity - margin - usedBytes, (settings.memoryBytes ?? Infinity) - usedBytes);
+    const bytes = Math.min(
+      freeBytes - margin,
+      capacity - margin - usedBytes,
+      (settings.memoryBytes ?? Infinity) - usedBytes,
+    );
     return {
       computeCores: Math.max(settings.cores - used.ioCores, settings.cores / 2) - used.computeCores,
       ioCores: settings.slots - used.ioCores,

@@ -46,7 +46,17 @@ export class Cohorts {
       const remaining = Math.floor(Math.max(min, Math.min(limit, Math.max(2 * size.min, 2 * this.#peak))));
       const stride = Math.ceil(remaining / size.timedMax);
       const id = ++this.#lastId;
-      this.#current = { id, remaining, stride, timed: 0, durations: [], lastBeganAt: 0, limitSum: 0, begun: 0, peak: 0 };
+      this.#current = {
+        id,
+        remaining,
+        stride,
+        timed: 0,
+        durations: [],
+        lastBeganAt: 0,
+        limitSum: 0,
+        begun: 0,
+        peak: 0,
+      };
     }
     const cohort = this.#current;
     this.#peak = cohort.peak = Math.max(cohort.peak, inFlight);

@@ -58,7 +58,10 @@ export class MachineMonitor {
     const before = this.#lastOwn;
     if (before && now - before.at < everyMs.others) return;
     const { ownCpuMs, reapedCpuMs } = readProcessStat("self")!;
-    const ownMs = [...this.#descendants.read(false).values()].reduce((sum, use) => sum + use.cpuMs, ownCpuMs + reapedCpuMs);
+    const ownMs = [...this.#descendants.read(false).values()].reduce(
+      (sum, use) => sum + use.cpuMs,
+      ownCpuMs + reapedCpuMs,
+    );
     this.#lastOwn = { ...reading, ownMs };
     if (!before) return;
     const others = this.cores - this.#idleCores(before, reading) - (ownMs - before.ownMs) / (now - before.at);

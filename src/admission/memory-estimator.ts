@@ -34,7 +34,8 @@ export class MemoryEstimator {
     // A task that reuses what the last one left seems to take nothing, so the measure falls slowly.
     if (endedCount > 0) this.#typical = Math.max(bytes / endedCount, this.#typical * Math.exp(-endedCount / 64));
     const largest = this.#largest;
-    if ((largest.ends += endedCount) >= endsRemembered) this.#largest = { current: 0, before: largest.current, ends: 0 };
+    if ((largest.ends += endedCount) >= endsRemembered)
+      this.#largest = { current: 0, before: largest.current, ends: 0 };
     this.recordSize(elapsedMs, peakBytesMax);
   }
 

@@ -161,7 +161,9 @@ export class ResourceEstimator {
   }
 
   get #bytes(): number {
-    const measured = this.isMemoryKnown ? this.#memory.knownBytes : Math.max(this.#memory.peakBytes, this.#learned?.bytes ?? 0);
+    const measured = this.isMemoryKnown
+      ? this.#memory.knownBytes
+      : Math.max(this.#memory.peakBytes, this.#learned?.bytes ?? 0);
     return Math.max(measured, this.#step.resources?.memoryBytes ?? 0);
   }
 

@@ -61,9 +61,36 @@ const growthByKind: Record<NonNullable<Step["via"]> | "function" | "calling", Gr
     slackMs: 4,
     restoreMax: Infinity,
   },
-  calling: { initial: 6, initialMin: 0, gainMax: 1.5, silenceMs: 2000, silentMax: 256, max: 4096, slackMs: 4, restoreMax: 32 },
-  http: { initial: 6, initialMin: 0, gainMax: 1.5, silenceMs: 2000, silentMax: 256, max: 4096, slackMs: 1, restoreMax: 32 },
-  command: { initial: 16, initialMin: 2, gainMax: 1, silenceMs: 1000, silentMax: 128, max: 512, slackMs: 10, restoreMax: 32 },
+  calling: {
+    initial: 6,
+    initialMin: 0,
+    gainMax: 1.5,
+    silenceMs: 2000,
+    silentMax: 256,
+    max: 4096,
+    slackMs: 4,
+    restoreMax: 32,
+  },
+  http: {
+    initial: 6,
+    initialMin: 0,
+    gainMax: 1.5,
+    silenceMs: 2000,
+    silentMax: 256,
+    max: 4096,
+    slackMs: 1,
+    restoreMax: 32,
+  },
+  command: {
+    initial: 16,
+    initialMin: 2,
+    gainMax: 1,
+    silenceMs: 1000,
+    silentMax: 128,
+    max: 512,
+    slackMs: 10,
+    restoreMax: 32,
+  },
 };
 
 const untimedGrant: Grant = { inFlight: 1, timeoutCuts: 0 };
@@ -115,7 +142,9 @@ export class TaskLimiter {
 
   /** The limit apart from any pause or probe, and the highest that it can become. */
   get limits(): { steady: number; max: number } {
-    return this.#isUnlimited ? { steady: Infinity, max: Infinity } : { steady: this.#adaptive.steady, max: this.#growth.max };
+    return this.#isUnlimited
+      ? { steady: Infinity, max: Infinity }
+      : { steady: this.#adaptive.steady, max: this.#growth.max };
   }
 
   /** Why the limit is no higher, if what the tasks call is the reason. */
@@ -140,8 +169,13 @@ export class TaskLimiter {
   /** `aside`: it is not the task that runs but its fallback or the like, whose time says nothing of the task's. */
   begin(isAuxiliary = false): Grant {
     this.#estimate ??= this.#computeEstimate();
-    if (++this.inFlight > this.#concurrency.peak) this.#concurrency.peak = this.inFlight + this.#context.sharedLoad(this).onPeers;
-    return isAuxiliary ? ignoredGrant : this.#isUnlimited ? untimedGrant : this.#adaptive.begin(this.#context.now(), this.inFlight);
+    if (++this.inFlight > this.#concurrency.peak)
+      this.#concurrency.peak = this.inFlight + this.#context.sharedLoad(this).onPeers;
+    return isAuxiliary
+      ? ignoredGrant
+      : this.#isUnlimited
+        ? untimedGrant
+        : this.#adaptive.begin(this.#context.now(), this.inFlight);
   }
 
   end(grant: Grant, { outcome, ms }: Pick<AttemptResult, "outcome" | "ms">): void {
@@ -151,7 +185,8 @@ export class TaskLimiter {
     if (outcome.kind === "done") adaptive.recordSuccess(grant, ms, now);
     else if (outcome.kind === "overloaded") adaptive.recordOverload(grant, outcome.retryAfterMs, now, inFlight);
     // A task that computes for too long is not cured by running fewer than there are cores.
-    else if (outcome.kind === "failed" && !this.#isCpuBound && isOverloadSign(outcome.error)) adaptive.recordTimeout(grant, now);
+    else if (outcome.kind === "failed" && !this.#isCpuBound && isOverloadSign(outcome.error))
+      adaptive.recordTimeout(grant, now);
     else adaptive.recordEnd(grant, undefined, now);
     this.#updateSharedLoad(inFlight);
     if ("error" in outcome && /out of memory|killed by SIGKILL/.test(outcome.error.message)) {
@@ -195,7 +230,15 @@ export class TaskLimiter {
         ? found
         : Math.max(found, Math.min((this.#adaptive.steady * this.#context.sharedLoad(this).nodes) / 0.75, before)),
     );
-    return { cores, thread: threadShare, bytes, limit, baseMs: this.#adaptive.baseline.ms, tight, calls: this.#callsService || undefined };
+    return {
+      cores,
+      thread: threadShare,
+      bytes,
+      limit,
+      baseMs: this.#adaptive.baseline.ms,
+      tight,
+      calls: this.#callsService || undefined,
+    };
   }
 
   /** Its time goes to computing and nothing has refused it, so only the machine bounds it. */

@@ -50,7 +50,10 @@ export async function cancel(id: string, options: CommonOptions): Promise<number
     return printOutcome(store, options, { id, cancelled: count }, `Cancelled ${plural(count, "run")}.`);
   }
   await actions.cancelRun(store, found.record);
-  const noticeTimer = setTimeout(() => notice("the cancel is stored; waiting until a node can act on it"), cancelNoticeMs);
+  const noticeTimer = setTimeout(
+    () => notice("the cancel is stored; waiting until a node can act on it"),
+    cancelNoticeMs,
+  );
   await actions.waitForCancel(store, [found.record]).finally(() => clearTimeout(noticeTimer));
   const record = await actions.findRun(store, id);
   const { state } = summarizeRun(record);

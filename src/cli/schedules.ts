@@ -15,9 +15,13 @@ export async function schedules(name: string | undefined, options: CommonOptions
   const chosen = all.filter(({ workflow }) => workflow === (name ?? workflow));
   if (name !== undefined && chosen.length === 0) {
     const names = all.map(({ workflow }) => workflow);
-    throw new InputError(`no workflow "${name}" has a schedule${names.length > 0 ? `; ${suggestName(name, names)}` : ""}`);
+    throw new InputError(
+      `no workflow "${name}" has a schedule${names.length > 0 ? `; ${suggestName(name, names)}` : ""}`,
+    );
   }
-  await (options.json ? printJson({ schedules: chosen }) : print(describeSchedules(chosen, name ? Infinity : entriesPerSchedule)));
+  await (options.json
+    ? printJson({ schedules: chosen })
+    : print(describeSchedules(chosen, name ? Infinity : entriesPerSchedule)));
   return 0;
 }
 

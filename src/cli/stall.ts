@@ -40,7 +40,9 @@ export async function watchForStall(store: Store, node: Node, pool: number, sign
     for (const reason of reasons) {
       const key = `${reason.kind} ${reason.task}`;
       // What ends the command is told with its result.
-      const shouldReport = needsPerson(reason) ? stalledChecks === 0 : ["signal", "sleep", "limit"].includes(reason.kind);
+      const shouldReport = needsPerson(reason)
+        ? stalledChecks === 0
+        : ["signal", "sleep", "limit"].includes(reason.kind);
       if (!shouldReport || reported.has(key) || reported.size >= noticesMax) continue;
       reported.add(key);
       notice(reason.text);
@@ -52,7 +54,10 @@ export async function watchForStall(store: Store, node: Node, pool: number, sign
 }
 
 /** Waits for a run, or gives the reason why it cannot finish once all is stuck. */
-export function waitUnlessStalled(stalled: Promise<void>, { waiter, store }: Client): (id: string) => Promise<FinishedRun | string> {
+export function waitUnlessStalled(
+  stalled: Promise<void>,
+  { waiter, store }: Client,
+): (id: string) => Promise<FinishedRun | string> {
   const stallMarker = Symbol();
   stalled.then(
     () => waiter.failAll(stallMarker),

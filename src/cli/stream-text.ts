@@ -50,7 +50,11 @@ export function streamText(status: StreamStatus): string {
   const { id, workflow, state, live, node, planned, measured, replans } = status;
   const lines = [
     `Stream ${id} of "${workflow}": ${state}${live ? ", live" : ""}${node && state === "running" ? `, on ${node}` : ""}`,
-    [itemsText(status), speedText(status), measured?.queueing !== undefined && `queued ${formatSeconds(measured.queueing)}`]
+    [
+      itemsText(status),
+      speedText(status),
+      measured?.queueing !== undefined && `queued ${formatSeconds(measured.queueing)}`,
+    ]
       .filter(Boolean)
       .join(", "),
     ...(status.code ? [describeCode(status)] : []),

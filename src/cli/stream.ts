@@ -40,7 +40,12 @@ const failuresShownMax = 10;
 const charsPerWrite = 2 ** 16;
 
 /** `flyball stream`. `code` is already loading the file. */
-export async function stream(file: string, location: string, worker: WorkerProcess, flags: StreamFlags): Promise<number> {
+export async function stream(
+  file: string,
+  location: string,
+  worker: WorkerProcess,
+  flags: StreamFlags,
+): Promise<number> {
   const { drainMs = defaultDrainMs, ...settings } = await readNodeFlags(flags);
   const objective = readObjective(flags, (key) => `--${key}`);
   const id = flags.id === undefined ? newId() : checkId(flags.id);

@@ -22,7 +22,11 @@ import type { ProgressCounts } from "./progress.ts";
 import { print, printJson, notice, printInfo } from "./terminal.ts";
 
 /** Reads and checks the inputs. Skipped lines are reported afterwards, so that a refusal is the only message. */
-export async function spoolInputs(options: InputOptions, schema: JsonSchema | undefined, check: InputChecker): Promise<Spool> {
+export async function spoolInputs(
+  options: InputOptions,
+  schema: JsonSchema | undefined,
+  check: InputChecker,
+): Promise<Spool> {
   const warnings: string[] = [];
   const inputs = await spool(
     recordsOf(options, schema, (message) => warnings.push(message)),
@@ -128,7 +132,9 @@ export class Submission {
   async printResults(wait: (id: string) => Promise<FinishedRun | string>, options: CommonOptions): Promise<number> {
     if (this.count === undefined) return this.#printOne(await wait(this.id), options);
     for (let from = 0; from < this.count; from += runsPerPage) {
-      const ids = Array.from({ length: Math.min(runsPerPage, this.count - from) }, (_, index) => this.idOf(from + index));
+      const ids = Array.from({ length: Math.min(runsPerPage, this.count - from) }, (_, index) =>
+        this.idOf(from + index),
+      );
       const pruned = new Set(await this.#client.store.runs.findMissingIds(ids));
       const page = ids.map((id) => (pruned.has(id) ? Promise.resolve(`the run ${id} has been pruned`) : wait(id)));
       // Each is awaited in its turn below.
@@ -161,7 +167,10 @@ export class Submission {
     return ["flyball", "retry", this.id, ...flags].map(shellQuote).join(" ");
   }
 
-  async #resultOf(finished: FinishedRun | string, item: number | undefined): Promise<{ output: unknown } | { error: object }> {
+  async #resultOf(
+    finished: FinishedRun | string,
+    item: number | undefined,
+  ): Promise<{ output: unknown } | { error: object }> {
     if (typeof finished !== "string" && finished.state === "completed")
       return { output: (await readOutput(this.#client.store, finished)) ?? null };
     const prefix = item === undefined ? "" : `item ${item}: `;

@@ -46,7 +46,9 @@ export async function ui(options: UiOptions, version: string): Promise<number> {
   const stopped = Promise.race([once(process, "SIGINT").then(() => 130), once(process, "SIGTERM").then(() => 0)]);
   // A token that the user chose outlives this process, and must stay out of its logs. No browser sends a fragment.
   const link = `${server.url}/${envToken ? "" : `#token=${token}`}`;
-  await print(options.json ? JSON.stringify({ url: server.url, link, token: envToken ? undefined : token }) : sanitize(link));
+  await print(
+    options.json ? JSON.stringify({ url: server.url, link, token: envToken ? undefined : token }) : sanitize(link),
+  );
   printInfo(
     `Serving the dashboard and the API for ${client.store.location}${envToken ? ", with the token in FLYBALL_TOKEN" : ""}`,
   );

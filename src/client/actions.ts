@@ -53,10 +53,15 @@ export async function waitForCancel(store: Store, records: readonly RunRecord[])
       );
       ids = pending.map(({ id }) => id);
       // One that someone has retried since may look as if it had not heard.
-      if (!temporaryNode && ids[0] && !(await store.history.events(pending[0]!.key)).some(({ type }) => type === "cancel"))
+      if (
+        !temporaryNode &&
+        ids[0] &&
+        !(await store.history.events(pending[0]!.key)).some(({ type }) => type === "cancel")
+      )
         ids.shift();
       // A run that waits for a newer node keeps its cancel until then.
-      else if (ids[0] && mentionsNewerVersion((await store.history.quarantineReason(pending[0]!.key)) ?? "")) ids.shift();
+      else if (ids[0] && mentionsNewerVersion((await store.history.quarantineReason(pending[0]!.key)) ?? ""))
+        ids.shift();
       if (ids.length === 0) return;
       const view = await store.cluster.view(pool);
       const liveCount = liveMembers(view, pool).length;
@@ -66,7 +71,8 @@ export async function waitForCancel(store: Store, records: readonly RunRecord[])
       // What is left then is undos, which wait for a node with the code.
       const hasNoDeadNodes = view.members.filter((member) => member.pool === pool).length === liveCount;
       const allCancelling = pending.every(({ state }) => state === "cancelling");
-      idlePolls = hasNoDeadNodes && allCancelling && (await store.history.poolCounts(pool)).events === 0 ? idlePolls + 1 : 0;
+      idlePolls =
+        hasNoDeadNodes && allCancelling && (await store.history.poolCounts(pool)).events === 0 ? idlePolls + 1 : 0;
     }
   } finally {
     await temporaryNode?.stop();

@@ -66,7 +66,11 @@ async function strandedStreams(
   listedMax: number,
 ): Promise<RunList> {
   const list: RunList = { count: 0, runs: [] };
-  for (let page, before; (page = await store.streams.list(streamsPerPage, before)).length > 0; before = page.at(-1)!.key) {
+  for (
+    let page, before;
+    (page = await store.streams.list(streamsPerPage, before)).length > 0;
+    before = page.at(-1)!.key
+  ) {
     for (const record of page) {
       const { id, workflow, state } = record;
       if (state !== "running" || workflows?.includes(workflow) === false) continue;

@@ -19,7 +19,10 @@ export async function findRuns(
   const [exactMatch] = query.text ? await runs.get([query.text]) : [];
   const others = { ...query, states, except: exactMatch?.key };
   if (!exactMatch || query.before !== undefined) return search.runs(others, count, budgetMs);
-  const { runs: first } = await search.runs({ ...query, states, after: exactMatch.key - 1, before: exactMatch.key + 1 }, 1);
+  const { runs: first } = await search.runs(
+    { ...query, states, after: exactMatch.key - 1, before: exactMatch.key + 1 },
+    1,
+  );
   const page = await search.runs(others, count - first.length, first.length > 0 ? afterExactMatchMs : budgetMs);
   return { ...page, runs: [...first, ...page.runs] };
 }

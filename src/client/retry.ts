@@ -150,14 +150,23 @@ async function belongsToParent(store: Store, record: RunRecord, graph: WorkflowG
 }
 
 /** Whether going forward may replace a child that has a doubt with a new child, which would repeat the task unasked. */
-async function repeatsChildDoubt(store: Store, { id }: RunRecord, graph: WorkflowGraph, order: RetryMessage): Promise<boolean> {
+async function repeatsChildDoubt(
+  store: Store,
+  { id }: RunRecord,
+  graph: WorkflowGraph,
+  order: RetryMessage,
+): Promise<boolean> {
   if (!hasCalls(graph) || !(hasUndos(graph) || order.decision === "correct")) return false;
   return (await store.unsettled.descendants(id, 1, true)).length > 0;
 }
 
 async function loadRun(store: Store, record: RunRecord, graph: WorkflowGraph): Promise<CachedRun> {
   const { runs, tasks } = await store.runs.load([record.key]);
-  return restoreRun(runs[0] ? toRunRecord(runs[0]) : await findRun(store, record.id), compileGraph(graph, record.pool), tasks);
+  return restoreRun(
+    runs[0] ? toRunRecord(runs[0]) : await findRun(store, record.id),
+    compileGraph(graph, record.pool),
+    tasks,
+  );
 }
 
 function toSeenTask(run: CachedRun, [step, part]: TaskRef): TaskVersion {
@@ -170,7 +179,11 @@ function matchesTask({ decision, task }: DecisionRequest, label: string): boolea
   return task === true || task === label || (decision !== "assume" && task === label.replace(/\[\d+\]$/, ""));
 }
 
-async function findTasks(store: Store, run: CachedRun, request: DecisionRequest): Promise<[RetryMessage["decision"], TaskRef[]]> {
+async function findTasks(
+  store: Store,
+  run: CachedRun,
+  request: DecisionRequest,
+): Promise<[RetryMessage["decision"], TaskRef[]]> {
   const { decision, task: name } = request;
   // A failed undo in a child is settled in that child.
   const ownFailures = undosIn(run, "failed").filter(
@@ -207,7 +220,9 @@ async function findAssumed(store: Store, run: CachedRun, label: string): Promise
 /** The one child run that has the task. */
 async function findChildWithTask(store: Store, record: RunRecord, request: DecisionRequest): Promise<RunRecord> {
   const unsettled = await listUnsettled(store, record);
-  const ids = [...new Set(unsettled.flatMap(({ run, task }) => (run !== record.id && matchesTask(request, task) ? run : [])))];
+  const ids = [
+    ...new Set(unsettled.flatMap(({ run, task }) => (run !== record.id && matchesTask(request, task) ? run : []))),
+  ];
   if (ids.length === 1) return findRun(store, ids[0]!);
   if (ids.length > 1)
     throw new InputError(`several child runs have such a task; give the id of one: ${ids.join(", ")}`);

@@ -64,7 +64,9 @@ export class RunStarter {
 
   async #storeGroup(requests: PendingStart[]): Promise<void> {
     const existingIds = await this.#runs.start(requests.map(({ run }) => run));
-    const existing = new Map((existingIds.length > 0 ? await this.#runs.get(existingIds) : []).map((record) => [record.id, record]));
+    const existing = new Map(
+      (existingIds.length > 0 ? await this.#runs.get(existingIds) : []).map((record) => [record.id, record]),
+    );
     for (const { run, resolve, reject } of requests) {
       const record = existing.get(run.id);
       if (record) await this.#checkSame(run, record).then(() => resolve(record), reject);
@@ -89,7 +91,8 @@ export class RunStarter {
   }
 
   async #checkSame(run: NewRun, record: RunRecord): Promise<void> {
-    const conflict = (how: string): Error => new InputError(`the run ${run.id} exists ${how}; a new run needs a new id`);
+    const conflict = (how: string): Error =>
+      new InputError(`the run ${run.id} exists ${how}; a new run needs a new id`);
     if (record.workflow !== run.workflow) throw conflict(`and is of the workflow "${record.workflow}"`);
     const isSame = record.fingerprint
       ? hasFingerprint(decode(run.original!), record.fingerprint)

@@ -40,7 +40,8 @@ export async function sendSignal(
   const what = `the signal "${name}"`;
   const { schema, timeoutMs } = steps[step]!;
   const validator =
-    definition?.code[definition.graph.steps.findIndex((other) => other.verb === "signal" && other.name === name)]?.schema;
+    definition?.code[definition.graph.steps.findIndex((other) => other.verb === "signal" && other.name === name)]
+      ?.schema;
   if (schema && !validator) prevalidateWithTimeout(schema, value, what);
   const stripped = schema && !validator ? stripUnknownFields(schema, value) : value;
   const unchecked = stripped !== value && (await isDeployed(store, record)) ? stripped : value;
@@ -78,7 +79,9 @@ async function checkTakesSignals(store: Store, record: RunRecord): Promise<void>
   const [next] = record.parent
     ? await store.history.runs({ idPrefix, parent: record.parent.id, states: activeStates }, 1)
     : [];
-  throw new InputError(`${describeState(record)}${next ? `; its call now runs as ${next.id}` : ", so it takes no signal"}`);
+  throw new InputError(
+    `${describeState(record)}${next ? `; its call now runs as ${next.id}` : ", so it takes no signal"}`,
+  );
 }
 
 async function readSentValue(store: Store, run: number, step: number, { location, body }: SignalRow): Promise<Encoded> {

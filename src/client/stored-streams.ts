@@ -127,7 +127,8 @@ export async function* readStreamLog(store: Store, id: string, follow: boolean):
   for (let seq = 0; ; await sleep(pollMs)) {
     const record = await findStream(store, id);
     const isLastRead = !follow || !(await liveLeases(store)).has(record.owner);
-    for (let chunk; (chunk = await store.streams.logAfter(record.key, seq)); seq = chunk.seq) yield logLinesIn(chunk.data);
+    for (let chunk; (chunk = await store.streams.logAfter(record.key, seq)); seq = chunk.seq)
+      yield logLinesIn(chunk.data);
     if (isLastRead) return;
   }
 }

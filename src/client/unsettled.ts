@@ -14,7 +14,10 @@ export async function listUnsettled(store: Store, record: RunRecord): Promise<Un
   const graph = await store.runs.graph(record.graph);
   const hasChildren = hasCalls(graph);
   const list: Unsettled[] = [];
-  for (const run of [record, ...(hasChildren ? await store.unsettled.descendants(record.id, listLimits.children) : [])]) {
+  for (const run of [
+    record,
+    ...(hasChildren ? await store.unsettled.descendants(record.id, listLimits.children) : []),
+  ]) {
     if (!run.inDoubt && !run.owesUndo) continue;
     const rows = await store.unsettled.tasks(run.key, listLimits.tasks - list.length);
     list.push(...unsettledIn(run, await store.runs.graph(run.graph), rows));

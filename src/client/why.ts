@@ -147,7 +147,11 @@ async function strandedReasons(store: Store, { record, graph, nodes }: WhyContex
   return gap ? [{ kind: "stranded", task: graph.steps[gap.step]!.name, text: `it is stranded: ${gap.text}` }] : [];
 }
 
-function describeTask({ graph }: WhyContext, index: number, part: number): { step: Step; task: string; subject: string } {
+function describeTask(
+  { graph }: WhyContext,
+  index: number,
+  part: number,
+): { step: Step; task: string; subject: string } {
   const step = graph.steps[Math.abs(index)]!;
   const task = taskLabel(step, part);
   return { step, task, subject: `${index < 0 ? "the undo of " : ""}"${task}"` };
@@ -202,7 +206,9 @@ function jobReason(context: WhyContext, { step: index, part, holder, limitId, bo
   }
 
   const stepSignature = signature(context.graph, step);
-  const served = (context.servedSteps.get(step.name) ?? []).filter((candidate) => signature(candidate.graph, candidate.step) === stepSignature);
+  const served = (context.servedSteps.get(step.name) ?? []).filter(
+    (candidate) => signature(candidate.graph, candidate.step) === stepSignature,
+  );
   if (context.nodes.length > 0 && !served.some((candidate) => hasLabels(candidate.step, candidate.member.info.labels)))
     return {
       kind: "unserved",

@@ -27,7 +27,8 @@ export function assignRoles(nodes: readonly NodeState[], target: Target, selecti
   };
 
   adjustRole("navigator", () => [0, 1]);
-  const capacity = (entry: NodeRoles): number => Math.max(0, entry.node.info.slots - (exclusive ? entry.navigators : 0));
+  const capacity = (entry: NodeRoles): number =>
+    Math.max(0, entry.node.info.slots - (exclusive ? entry.navigators : 0));
   for (const entry of entries) entry.dispatchers = Math.min(entry.dispatchers, capacity(entry));
 
   // Nodes with other code or labels may be the only ones for some task, so each kind keeps a dispatcher.
@@ -42,6 +43,9 @@ export function assignRoles(nodes: readonly NodeState[], target: Target, selecti
   const required = new Set(requiredByKind.values());
   // A navigator gives its slot up only as long as some other slot dispatches.
   for (const entry of required) entry.dispatchers ||= 1;
-  adjustRole("dispatcher", (entry) => [Number(required.has(entry)), Math.max(Number(required.has(entry)), capacity(entry))]);
+  adjustRole("dispatcher", (entry) => [
+    Number(required.has(entry)),
+    Math.max(Number(required.has(entry)), capacity(entry)),
+  ]);
   return entries.map(({ navigators, dispatchers }) => ({ navigators, dispatchers }));
 }

@@ -4,7 +4,11 @@ import { modelStrategy } from "./model.ts";
 import { cheapestStrategy } from "./selection.ts";
 import type { OptimizationStrategy, Split, Strategies } from "./strategies.ts";
 
-export const defaultStrategies: Strategies = { information: measuredStrategy, optimization: modelStrategy, selection: cheapestStrategy };
+export const defaultStrategies: Strategies = {
+  information: measuredStrategy,
+  optimization: modelStrategy,
+  selection: cheapestStrategy,
+};
 
 /** Without a split, every slot dispatches and one node also navigates. */
 export function fixedStrategy(split: Split | undefined, inFlight?: number): OptimizationStrategy {

@@ -61,7 +61,8 @@ export class Coverage {
       add("undo", undoGap ? `no node can serve the undo of "${step.name}": ${undoGap}` : undefined);
       if (!step.child) continue;
       const childGaps = await this.gaps(step.child.graph);
-      const describeChild = (gap: CoverageGap | undefined): string | undefined => gap && `in the child of "${step.name}": ${gap.text}`;
+      const describeChild = (gap: CoverageGap | undefined): string | undefined =>
+        gap && `in the child of "${step.name}": ${gap.text}`;
       add("child", describeChild(childGaps[0]));
       // An undo on the call replaces the child's own undos.
       if (!step.undo) add("undo", describeChild(childGaps.find(({ kind }) => kind === "undo")));
@@ -71,7 +72,12 @@ export class Coverage {
 }
 
 /** `named` are the steps of that name in the nodes' code. */
-function findGap(graph: WorkflowGraph, step: Step, sameName: { node: ServedGraph; nodeStep: Step }[], forUndo: boolean): string | undefined {
+function findGap(
+  graph: WorkflowGraph,
+  step: Step,
+  sameName: { node: ServedGraph; nodeStep: Step }[],
+  forUndo: boolean,
+): string | undefined {
   const offers = sameName.filter(({ node, nodeStep }) => hasSameSignature(graph, step, node.graph, nodeStep));
   const labelled = offers.filter(({ node: { labels }, nodeStep }) =>
     typeof labels === "function" ? labels(nodeStep, step) : hasLabels(nodeStep, labels),

@@ -39,7 +39,11 @@ const unassigned: NodeAssignment = { shards: [], dispatchers: 0 };
 const optimizeEveryMs = 900;
 
 /** The roles that the pool's nodes should have, and a decision for each change. */
-export function decideRoles(snapshot: PoolSnapshot, memory: ControllerMemory = {}, strategies = defaultStrategies): RolesDecision {
+export function decideRoles(
+  snapshot: PoolSnapshot,
+  memory: ControllerMemory = {},
+  strategies = defaultStrategies,
+): RolesDecision {
   if (memory.failure) return decideWith(defaultStrategies, snapshot, memory);
   try {
     return decideWith(strategies, snapshot, memory);
@@ -69,7 +73,11 @@ function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: Cont
 
   const roles = new Map(assignRoles(states, target, strategies.selection).map((split, at) => [serving[at]!.id, split]));
   const navigators = [...roles].flatMap(([id, split]) => (split.navigators > 0 ? [id] : []));
-  const routing = assignShards(shards, navigators, new Map(members.map((member) => [member.id, before(member).shards])));
+  const routing = assignShards(
+    shards,
+    navigators,
+    new Map(members.map((member) => [member.id, before(member).shards])),
+  );
   const reserved = new Map(
     members.map((member) => [member.id, reserveForRuns(member, memory.reserved?.get(member.id), now)]),
   );

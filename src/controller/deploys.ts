@@ -78,6 +78,9 @@ export class DeployRecorder {
     if (nodes !== this.#last.nodes) this.#last = { nodes, since: view.now, isRecorded: false };
     if (this.#last.isRecorded || Math.abs(view.now - this.#last.since) < leaseMs) return;
     this.#last.isRecorded = true;
-    await recordCurrent(this.#store, (await newestByName(this.#store, await graphsOf(this.#store, available))).values());
+    await recordCurrent(
+      this.#store,
+      (await newestByName(this.#store, await graphsOf(this.#store, available))).values(),
+    );
   }
 }

@@ -5,7 +5,8 @@ import type { InformationStrategy } from "./strategies.ts";
 export const measuredStrategy: InformationStrategy = {
   measure({ now, nodes, events, tasks }) {
     const reports = nodes.flatMap(({ report }) => report ?? []);
-    const sum = (valueOf: (report: NodeReport) => number): number => reports.reduce((total, one) => total + valueOf(one), 0);
+    const sum = (valueOf: (report: NodeReport) => number): number =>
+      reports.reduce((total, one) => total + valueOf(one), 0);
     const running = sum(({ dispatcher }) => dispatcher.running);
     const slotsUsed = sum(({ dispatcher }) => dispatcher.running * (dispatcher.slotsEach ?? 1));
     const rate = ({ navigator, dispatcher }: NodeReport): number =>

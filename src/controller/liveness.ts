@@ -25,7 +25,11 @@ export const initialLiveness: LivenessState = { checkedAt: -Infinity, seen: new 
  * Takes one look at the members, at a time on the watcher's monotonic clock and just after a beat of its own. No two
  * clocks are compared, and an outage of the store starts the period anew, so it costs no lease.
  */
-export function checkLiveness(state: LivenessState, members: readonly Member[], now: number): { state: LivenessState; silent: Member[] } {
+export function checkLiveness(
+  state: LivenessState,
+  members: readonly Member[],
+  now: number,
+): { state: LivenessState; silent: Member[] } {
   const isContinuous = now - state.checkedAt <= gapMsMax;
   const seen = new Map(
     members.map(({ id, heartbeats }) => {

@@ -45,7 +45,12 @@ function navigatorsFor({ events, tasks }: Load, count: number, delaySeconds: num
   return gain > cost ? more : delaySeconds > handoverSeconds.fixed ? count : Math.min(steady, count);
 }
 
-function explainSize({ waiting, perSecond, busy }: Demand, noun: string, needed: number, { ceiling }: RoleSize): string {
+function explainSize(
+  { waiting, perSecond, busy }: Demand,
+  noun: string,
+  needed: number,
+  { ceiling }: RoleSize,
+): string {
   if (ceiling)
     return `the store is the limit: more than ${ceiling.count} did not raise the rate of ${Math.round(perSecond)}/s`;
   const load = `${plural(Math.round(perSecond), noun)} a second keep ${busy.toFixed(1)} slots busy`;

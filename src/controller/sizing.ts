@@ -45,7 +45,9 @@ export function resizeRole(before: RoleSize, need: RoleNeed): RoleSize {
     const isRegrowth = now - shrankAt < 6 * holdMs;
     return {
       count: needed,
-      regrowths: isRegrowth ? Math.min(regrowthsMax, regrowths + 1) : Math.max(0, regrowths - Number(shrankAt > -Infinity)),
+      regrowths: isRegrowth
+        ? Math.min(regrowthsMax, regrowths + 1)
+        : Math.max(0, regrowths - Number(shrankAt > -Infinity)),
       shrankAt: -Infinity,
       trial: { from: count, perSecond, at: now },
     };

@@ -9,7 +9,11 @@ export interface SlotReservation {
 /** Each change makes the node's streams plan anew, so a pause in its runs changes nothing. */
 const reservedMs = 5000;
 
-export function reserveForRuns({ info, report }: Member, before: SlotReservation | undefined, now: number): SlotReservation {
+export function reserveForRuns(
+  { info, report }: Member,
+  before: SlotReservation | undefined,
+  now: number,
+): SlotReservation {
   const { busy = 0, runnable = [] } = report?.dispatcher ?? {};
   const slots = runnable.length > 0 && busy > 0.5 ? info.slots : Math.round(busy);
   return before && slots < before.slots && now - before.at < reservedMs ? before : { slots, at: now };

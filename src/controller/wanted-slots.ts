@@ -20,8 +20,16 @@ function confirmWanted(sample: WantedSample, last: WantedSample | undefined, slo
   return { ...sample, count: slots, reason: `a need for ${formatCount(sample.count)} did not last` };
 }
 
-export function recordWanted({ last, recent }: WantedHistory, sample: WantedSample, slots: number, holdMs: number): WantedHistory {
-  return { last: sample, recent: [...recent.filter(({ at }) => sample.at - at < holdMs), confirmWanted(sample, last, slots)] };
+export function recordWanted(
+  { last, recent }: WantedHistory,
+  sample: WantedSample,
+  slots: number,
+  holdMs: number,
+): WantedHistory {
+  return {
+    last: sample,
+    recent: [...recent.filter(({ at }) => sample.at - at < holdMs), confirmWanted(sample, last, slots)],
+  };
 }
 
 export function highestWanted({ recent }: WantedHistory, now: number): WantedSample {

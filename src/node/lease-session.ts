@@ -148,7 +148,8 @@ export class LeaseSession {
       const reply = await this.#commit(batch);
       if (reply === "refused") continue;
       const local = performance.now();
-      if (!reply || !(await this.batcher.handleReply(batch, reply, local - sentAt, this.#heartbeat))) return this.#end("revoked");
+      if (!reply || !(await this.batcher.handleReply(batch, reply, local - sentAt, this.#heartbeat)))
+        return this.#end("revoked");
       this.#unsent = 0;
       this.#clock = { store: reply.now, local };
       this.#reporter.counters.committingMs += local - sentAt;
@@ -240,6 +241,9 @@ export class LeaseSession {
 
   readonly #heartbeat = (): Promise<boolean> => {
     const { store, streaming } = this.#options;
-    return store.cluster.renewLease(this.lease, this.#reporter.buildReport(this.#isDraining, streaming?.localHosts.wanted));
+    return store.cluster.renewLease(
+      this.lease,
+      this.#reporter.buildReport(this.#isDraining, streaming?.localHosts.wanted),
+    );
   };
 }

@@ -23,7 +23,8 @@ export class Node {
     const { store, firstWorker, retainMs, notice, fullDiskWaitMs = () => Infinity } = options;
     // Retention begins before the node joins, because on a full disk the node cannot join until there is room.
     const retention = new AbortController();
-    if (firstWorker && retainMs !== undefined) void runRetention(store, firstWorker.setup.filesDir, retainMs, retention.signal, notice);
+    if (firstWorker && retainMs !== undefined)
+      void runRetention(store, firstWorker.setup.filesDir, retainMs, retention.signal, notice);
     try {
       // A node with no code holds no result, and only helps a command along.
       const node = new Node(
@@ -57,7 +58,10 @@ export class Node {
 
   /** Whether it runs a task, or one that it could run was waiting at its last commit. */
   get hasWork(): boolean {
-    return !this.#components.dispatcher?.isIdle || this.#session.batcher.heads.some(({ queueId }) => this.#components.queueIds.has(queueId));
+    return (
+      !this.#components.dispatcher?.isIdle ||
+      this.#session.batcher.heads.some(({ queueId }) => this.#components.queueIds.has(queueId))
+    );
   }
 
   /** Takes no more work and leaves when its tasks have ended. Those that outlast `drainMs` are handed back. */

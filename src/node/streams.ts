@@ -21,7 +21,8 @@ export type MakeStreaming = (node: {
 export async function prepareStreaming(options: NodeOptions, graphs: Catalog["graphs"]): Promise<MakeStreaming> {
   const { store, pool, firstWorker, streams, nats, tuning, labels = [], notice, print = () => {} } = options;
   const { codeDigests } = await firstWorker!.ready;
-  const bus = nats === undefined ? undefined : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice);
+  const bus =
+    nats === undefined ? undefined : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice);
   return ({ slots, admission, machine, session, health, workersOfRuns }) => {
     const workers = new StreamWorkerPool(health, workersOfRuns);
     if (streams === "only") workers.release(firstWorker!);

@@ -78,12 +78,18 @@ export class TaskProfiles {
     await this.#facts.put(changed);
   }
 
-  #explain({ signature, workflow, task, limit, inFlight, held, reason }: TaskQueueReport, node: string): DecisionRecord[] {
+  #explain(
+    { signature, workflow, task, limit, inFlight, held, reason }: TaskQueueReport,
+    node: string,
+  ): DecisionRecord[] {
     const before = this.#reported.get(signature);
     const cause = reason?.replace(/[\d.]+/g, "") ?? "";
     const hasMoved = !before || differs(before.limit + 2, limit + 2, 1.6);
     if (!held || limit === 0 || (!hasMoved && (!reason || before.causes.includes(cause)))) return [];
-    this.#reported.set(signature, hasMoved ? { limit, causes: [cause] } : { ...before, causes: [...before.causes, cause] });
+    this.#reported.set(
+      signature,
+      hasMoved ? { limit, causes: [cause] } : { ...before, causes: [...before.causes, cause] },
+    );
     const count = `${plural(limit, "task")} "${task}" of "${workflow}" at once${before && hasMoved ? ` (before: ${before.limit})` : ""}`;
     const why = reason
       ? `and no more, because ${reason}`
@@ -96,5 +102,7 @@ function isSimilar(a: TaskProfile, b: TaskProfile): boolean {
   const floors = { limit: 0, baseMs: 1, cores: 0.05, thread: 0.02, bytes: 2 ** 23 };
   const hasChanged = (key: keyof typeof floors): boolean =>
     differs((a[key] ?? 0) + floors[key], (b[key] ?? 0) + floors[key], 1.2);
-  return a.tight === b.tight && a.calls === b.calls && !(Object.keys(floors) as (keyof typeof floors)[]).some(hasChanged);
+  return (
+    a.tight === b.tight && a.calls === b.calls && !(Object.keys(floors) as (keyof typeof floors)[]).some(hasChanged)
+  );
 }

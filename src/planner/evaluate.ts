@@ -41,7 +41,9 @@ function bestSolution(problem: Problem, mappings: readonly Mapping[]): Solution 
 /** From the period at which a cluster is full, in growing steps until everything finds room. */
 function solveAtMaxRate(problem: Problem, mappings: readonly Mapping[]): Solution {
   const mapping = mappings[0]!;
-  const minPeriods = demandsOf(problem, mapping).map((demand, i) => demand.minCycle(problem.ports) / mapping.replicas[i]!);
+  const minPeriods = demandsOf(problem, mapping).map(
+    (demand, i) => demand.minCycle(problem.ports) / mapping.replicas[i]!,
+  );
   let period = maxOf([...minPeriods, problem.period, 1 / throughputBound(problem.dag, problem.processors).rate]);
   if (period === 0) throw new InputError("nothing in this placement limits the rate: give a throughput");
   for (let growth = 0.002; ; growth *= 1.3) {

@@ -18,7 +18,9 @@ function formatRounded(value: number, direction?: "up" | "down"): string {
 
 export function formatTime(time: number, unit: Unit = "s", round?: "up"): string {
   const seconds = time * SECONDS_PER_UNIT[unit];
-  return seconds > 0 && seconds < 1 ? `${formatRounded(seconds * 1000, round)} ms` : `${formatRounded(seconds, round)} s`;
+  return seconds > 0 && seconds < 1
+    ? `${formatRounded(seconds * 1000, round)} ms`
+    : `${formatRounded(seconds, round)} s`;
 }
 
 export function formatRate(throughput: number, unit: Unit = "s", round?: "down"): string {

@@ -18,7 +18,12 @@ export interface Mapping {
 export function mappingOf(dag: Dag, clustersOf: ClustersByNode): Mapping {
   let count = 0;
   for (const clusters of clustersOf) for (const cluster of clusters) count = Math.max(count, cluster + 1);
-  return { clustersOf, replicas: new Array<number>(count).fill(0), order: priorityOrder(dag, clustersOf), notBefore: [] };
+  return {
+    clustersOf,
+    replicas: new Array<number>(count).fill(0),
+    order: priorityOrder(dag, clustersOf),
+    notBefore: [],
+  };
 }
 
 export function priorityOrder(dag: Dag, clustersOf: ClustersByNode): DagNode[] {
@@ -45,7 +50,9 @@ export function carrierEdge(edge: DagEdge, cluster: number, clustersOf: Clusters
 export function mergeClusters(mapping: Mapping, pairs: readonly (readonly [number, number])[]): Mapping {
   const into = new Map(pairs.map(([kept, removed]) => [removed, kept]));
   const clustersOf = mapping.clustersOf.map((clusters) =>
-    clusters.some((cluster) => into.has(cluster)) ? [...new Set(clusters.map((each) => into.get(each) ?? each))] : clusters,
+    clusters.some((cluster) => into.has(cluster))
+      ? [...new Set(clusters.map((each) => into.get(each) ?? each))]
+      : clusters,
   );
   return { clustersOf, replicas: mapping.replicas.map(() => 0), order: mapping.order, notBefore: [] };
 }

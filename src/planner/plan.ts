@@ -44,7 +44,8 @@ export function plan(
   const { problem } = inputs;
   if (throughput === undefined && latency === undefined)
     throw new InputError("an objective needs a throughput, a latency or both");
-  const result = throughput === undefined ? planWithinLatency(inputs, latency!) : planAtRate(inputs, throughput, latency);
+  const result =
+    throughput === undefined ? planWithinLatency(inputs, latency!) : planAtRate(inputs, throughput, latency);
   if (throughput !== undefined && result.throughput < throughput * (1 - 1e-12))
     throw new UnmetObjective(explainUnmetRate(problem, throughput, result, options.unit), result, options.unit);
   if (latency !== undefined && result.latency > latency * (1 + 1e-9))
@@ -84,7 +85,11 @@ function planAtRate(inputs: SearchInputs, throughput: number, latency?: number):
   if (latency === undefined || found.latency > latency + problem.dag.epsilon)
     return toVerifiedPlan(inputs, fewestProcessors(problem, found, extraSteps), throughput);
   const smallest = fewestProcessors(problem, found, 2 * steps, latency);
-  return toVerifiedPlan(inputs, refine({ ...problem, processors: smallest.processors }, smallest, steps / 2), throughput);
+  return toVerifiedPlan(
+    inputs,
+    refine({ ...problem, processors: smallest.processors }, smallest, steps / 2),
+    throughput,
+  );
 }
 
 /** Falls back on the least latency if that is over the limit. */
@@ -108,7 +113,11 @@ function planAtMaxRate(inputs: SearchInputs): Plan {
 function refine(base: Problem, found: Solution, steps: number): Solution {
   const problem = { ...base, period: found.period };
   const other = leastLatency(problem, { steps, hints: [found.mapping] });
-  return fewestProcessors(problem, other && other.latency < found.latency ? other : found, FEWER_PROCESSORS_SHARE * steps);
+  return fewestProcessors(
+    problem,
+    other && other.latency < found.latency ? other : found,
+    FEWER_PROCESSORS_SHARE * steps,
+  );
 }
 
 function requireFiniteRate({ dag, processors }: Problem): void {

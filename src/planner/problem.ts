@@ -21,7 +21,15 @@ export interface StepCounter {
 
 export function createProblem(dag: Dag, processors: number, ports: number, period: number, seed = 0): Problem {
   const counter = { steps: 0 };
-  return { dag, processors, ports, period, counter, random: new Random(seed), builder: new TimetableBuilder(dag, ports, counter) };
+  return {
+    dag,
+    processors,
+    ports,
+    period,
+    counter,
+    random: new Random(seed),
+    builder: new TimetableBuilder(dag, ports, counter),
+  };
 }
 
 /** Returns a function that tells how much of `steps` has been spent since this call: 0 at first, 1 when all. */

@@ -15,7 +15,9 @@ const EFFORTS: Record<Effort, { passes: number; share: number }> = {
 export function checkMachine({ processors, ports = DEFAULT_PORTS }: Machine): Required<Machine> {
   for (const [name, value] of Object.entries({ processors, ports }))
     if (!Number.isInteger(value) || value < 1 || value > LIMITS.processors)
-      throw new InputError(`${name} must be a whole number from 1 to ${LIMITS.processors}, got ${describeValue(value)}`);
+      throw new InputError(
+        `${name} must be a whole number from 1 to ${LIMITS.processors}, got ${describeValue(value)}`,
+      );
   return { processors, ports };
 }
 
@@ -27,7 +29,8 @@ export function checkObjective({ throughput, latency }: Objective): void {
 
 /** The steps for one search. Small graphs get a great many passes; large ones, where a pass is dear, get fewer. */
 export function stepsFor(dag: Dag, effort: Effort = "normal"): number {
-  if (!Object.hasOwn(EFFORTS, effort)) throw new InputError(`effort must be low, normal or high, got ${describeValue(effort)}`);
+  if (!Object.hasOwn(EFFORTS, effort))
+    throw new InputError(`effort must be low, normal or high, got ${describeValue(effort)}`);
   const { passes, share } = EFFORTS[effort];
   return Math.min(passes * dag.size, share * Math.min(2.2e7 + 2e3 * dag.size, 1e8));
 }

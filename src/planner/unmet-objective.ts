@@ -29,7 +29,12 @@ export function explainUnmetRate({ dag, processors }: Problem, throughput: numbe
   return `can't reach ${asked}: ${cause}, so at most ${formatRate(bound.rate, unit, "down")}`;
 }
 
-export function explainUnmetLatency({ dag, processors }: Problem, objective: Objective, nearest: Plan, unit?: Unit): string {
+export function explainUnmetLatency(
+  { dag, processors }: Problem,
+  objective: Objective,
+  nearest: Plan,
+  unit?: Unit,
+): string {
   const { latency = 0, throughput } = objective;
   const [asked, machine] = [`a latency of ${formatTime(latency, unit)}`, plural(processors, "processor")];
   if (latency < dag.criticalPath)

@@ -25,7 +25,11 @@ export interface RetryDecision {
 }
 
 /** Undefined if the task has no retry left. */
-export function retryAfterFailure(retries: Retries | undefined, spec: AttemptSpec, jitterSeed: string): RetryDecision | undefined {
+export function retryAfterFailure(
+  retries: Retries | undefined,
+  spec: AttemptSpec,
+  jitterSeed: string,
+): RetryDecision | undefined {
   const failures = (spec.failures ?? 0) + 1;
   if (!retries || failures > retries.count) return undefined;
   const counters = { failures, overloads: undefined, overloadedSince: undefined };

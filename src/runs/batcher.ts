@@ -63,7 +63,13 @@ export class Batcher {
   /** The events and outcomes that its navigator handled for the last batch. */
   handledCount = 0;
 
-  constructor(pool: number, lease: number, navigator: Navigator, dispatcher: BatchDispatcher | undefined, permits?: PermitWriter) {
+  constructor(
+    pool: number,
+    lease: number,
+    navigator: Navigator,
+    dispatcher: BatchDispatcher | undefined,
+    permits?: PermitWriter,
+  ) {
     this.#pool = pool;
     this.#lease = lease;
     this.#navigator = navigator;
@@ -168,7 +174,9 @@ export class Batcher {
     const events = this.#events.splice(0);
     const others = events.filter(({ type }) => type !== "start");
     if (events.length - others.length < startThrottle.runs) return events;
-    const isFull = finished.length >= startThrottle.finished && new Set(finished.map(({ job }) => job.run)).size >= startThrottle.runs;
+    const isFull =
+      finished.length >= startThrottle.finished &&
+      new Set(finished.map(({ job }) => job.run)).size >= startThrottle.runs;
     if (isFull && isWithin(now, this.#throttledUntil, startThrottle.pauseMs)) return others;
     this.#throttledUntil = now + startThrottle.pauseMs;
     return events;
@@ -183,7 +191,12 @@ export class Batcher {
    * Acts on the answer to a batch, and says whether the lease goes on. After a long wait for it, as when this process
    * was frozen, its claims may be another node's by now, so the lease is renewed first.
    */
-  async handleReply(batch: Batch, reply: BatchReply, waitedMs: number, renew: () => Promise<boolean>): Promise<boolean> {
+  async handleReply(
+    batch: Batch,
+    reply: BatchReply,
+    waitedMs: number,
+    renew: () => Promise<boolean>,
+  ): Promise<boolean> {
     if ((waitedMs > leaseMs / 2 && !(await renew())) || this.#hasEnded) return false;
     this.#applyReply(batch, reply);
     return true;

@@ -56,7 +56,10 @@ function describeOperation(route: Route): Record<string, unknown> {
         schema: { type: "string" },
       })),
     ],
-    requestBody: route.body && { required: !route.body.safeParse(undefined).success, ...jsonContent(toJsonSchema(route.body)) },
+    requestBody: route.body && {
+      required: !route.body.safeParse(undefined).success,
+      ...jsonContent(toJsonSchema(route.body)),
+    },
     responses: Object.fromEntries(
       Object.entries(statuses).map(([status, description]) => [
         status,
@@ -103,7 +106,12 @@ export async function buildOpenApi(routes: readonly Route[], store: Store, versi
     const rebased = JSON.stringify(input).replaceAll('"$ref":"#', `"$ref":"${schemaRef(`input-${slug}`)}`);
     schemas[`input-${slug}`] = JSON.parse(rebased) as object;
     const path = `/workflows/${encodeURIComponent(name)}/runs`;
-    const post = describeOperation({ ...callWorkflow, path, name: `call-${slug}`, summary: `Start a run of "${name}"` });
+    const post = describeOperation({
+      ...callWorkflow,
+      path,
+      name: `call-${slug}`,
+      summary: `Start a run of "${name}"`,
+    });
     paths[`/api${path}`] = { post: { ...post, requestBody: jsonContent({ $ref: schemaRef(`input-${slug}`) }) } };
   }
   return {

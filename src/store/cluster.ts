@@ -211,7 +211,13 @@ export class ClusterStore {
     );
     const controllerRow = rows.find((row) => row.id !== null && row.id === row.controller);
     const desired = JSON.parse(controllerRow?.desired ?? '{"nodes":{}}') as DesiredState;
-    return { now: rows[0]?.now ?? 0, version: rows[0]?.version ?? 0, controller: controllerRow?.id ?? null, desired, members };
+    return {
+      now: rows[0]?.now ?? 0,
+      version: rows[0]?.version ?? 0,
+      controller: controllerRow?.id ?? null,
+      desired,
+      members,
+    };
   }
 
   /** Each count stops at `most`, so that a long queue costs no more to look at. */
@@ -236,7 +242,12 @@ export class ClusterStore {
   }
 
   /** Stores the desired state and the reasons for it, if the lease is still the pool's controller. */
-  async saveDesiredState(pool: number, lease: number, desired: DesiredState, decisions: DecisionRecord[]): Promise<void> {
+  async saveDesiredState(
+    pool: number,
+    lease: number,
+    desired: DesiredState,
+    decisions: DecisionRecord[],
+  ): Promise<void> {
     const isController =
       "EXISTS (SELECT 1 FROM flyball.pools p JOIN flyball.nodes n ON n.id = p.controller WHERE p.id = $1 AND n.id = $2)";
     await this.#sql.transact(

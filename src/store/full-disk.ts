@@ -50,7 +50,8 @@ export class DiskWaiter {
         await sleep(waitMs);
         try {
           const result = await call();
-          if (this.#waitingCalls === 1) this.#recoveryTimer = setTimeout(() => this.#reportRecovery(), recoveredAfterMs).unref();
+          if (this.#waitingCalls === 1)
+            this.#recoveryTimer = setTimeout(() => this.#reportRecovery(), recoveredAfterMs).unref();
           return result;
         } catch (error) {
           if (!(error instanceof DiskFullError) || performance.now() > deadline) throw error;

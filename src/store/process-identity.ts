@@ -57,5 +57,7 @@ export function hasExited({ machine, pid, birth }: ProcessIdentity): boolean {
 
 /** True only where it is certain that the process still exists, even if it is frozen. */
 export function isRunningHere(other: ProcessIdentity): boolean {
-  return other.machine === ownIdentity().machine && readProcessStat(other.pid).birth === other.birth && !hasExited(other);
+  return (
+    other.machine === ownIdentity().machine && readProcessStat(other.pid).birth === other.birth && !hasExited(other)
+  );
 }

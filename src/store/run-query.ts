@@ -47,7 +47,10 @@ function textCondition(text: string, onPostgres: boolean): SqlCondition {
 
 export function matchesText({ id, stopReason: { error, undoError } }: RunRecord, text: string | undefined): boolean {
   if (!text) return true;
-  const texts = [id, ...[error, undoError].flatMap((failure) => (failure ? [failure.task, failure.name, failure.message] : []))];
+  const texts = [
+    id,
+    ...[error, undoError].flatMap((failure) => (failure ? [failure.task, failure.name, failure.message] : [])),
+  ];
   return texts.some((candidate) => lowerAscii(candidate).includes(lowerAscii(text)));
 }
 
@@ -56,7 +59,8 @@ export function conditionsOf(
   { states, workflow, idPrefix, text, roots, since, until, except }: RunQuery,
   onPostgres: boolean,
 ): { indexed: SqlCondition[]; rest: SqlCondition[] } {
-  const when = (given: unknown, condition: SqlCondition): SqlCondition[] => (given === undefined || given === "" ? [] : [condition]);
+  const when = (given: unknown, condition: SqlCondition): SqlCondition[] =>
+    given === undefined || given === "" ? [] : [condition];
   return {
     indexed: [
       ...when(idPrefix, (bind) => `id >= ${bind(idPrefix)} AND id < ${bind(`${idPrefix}\u{10ffff}`)}`),

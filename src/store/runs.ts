@@ -90,7 +90,9 @@ export class RunStore {
     // The same graph as 0.1.0 stored it lacks what `graphHash` leaves out.
     const update = "UPDATE flyball.graphs SET graph = $2 WHERE hash = $1 AND graph <> $2";
     await this.#driver.transact(
-      unsaved.flatMap(({ hash, graph }) => [insert, update].map((sql): SqlStatement => [sql, hash, JSON.stringify(graph)])),
+      unsaved.flatMap(({ hash, graph }) =>
+        [insert, update].map((sql): SqlStatement => [sql, hash, JSON.stringify(graph)]),
+      ),
     );
     for (const { hash, graph } of unsaved) this.#graphs.set(hash, graph);
   }

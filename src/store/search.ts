@@ -3,7 +3,14 @@ import type { Driver } from "./driver.ts";
 import { countMax } from "./history.ts";
 import { isPostgres } from "./location.ts";
 import { finishedStates, unfinishedStates, type RunRecord, type RunState } from "./records.ts";
-import { createBinder, matchesText, conditionsOf, avoidIndexes, type RunQuery, type SqlCondition } from "./run-query.ts";
+import {
+  createBinder,
+  matchesText,
+  conditionsOf,
+  avoidIndexes,
+  type RunQuery,
+  type SqlCondition,
+} from "./run-query.ts";
 import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
 
 export interface RunSearchPage {
@@ -97,7 +104,10 @@ export class RunSearch {
     // A lone state or workflow needs no plan: its index is in the order of the keys.
     for (const condition of all.length > 1 || query.idPrefix ? indexed : []) {
       if (await this.#isRare(condition))
-        return { keys: Infinity, select: (from, to, count) => this.#select([...all, within(from, to)], count, condition) };
+        return {
+          keys: Infinity,
+          select: (from, to, count) => this.#select([...all, within(from, to)], count, condition),
+        };
     }
     const conditions = all.map((condition) => avoidIndexes(condition, query));
     return {
@@ -105,7 +115,9 @@ export class RunSearch {
       // PostgreSQL reads the halves on two cores.
       select: async (from, to, count) => {
         const middle = Math.max(from, to - windowKeys / 2);
-        const halves = [within(middle, to), within(from, middle)].map((half) => this.#select([...conditions, half], count));
+        const halves = [within(middle, to), within(from, middle)].map((half) =>
+          this.#select([...conditions, half], count),
+        );
         return (await Promise.all(halves)).flat().slice(0, count);
       },
     };

@@ -30,7 +30,15 @@ export function encodeStartBody({ id, workflow, graph, input, given, parent, sal
 
 /** The event as a poll would give it. */
 export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
-  return { id, type: "start", run: key, shard: shardOf(run.pool, run.id), step: 0, part: WHOLE, body: encodeStartBody(run) };
+  return {
+    id,
+    type: "start",
+    run: key,
+    shard: shardOf(run.pool, run.id),
+    step: 0,
+    part: WHOLE,
+    body: encodeStartBody(run),
+  };
 }
 
 /** What `Runs.load` would give for a run that no navigator has stepped yet. */

@@ -63,7 +63,8 @@ function needsGap(gaps: readonly CoverageGap[]): [string, unknown[]] {
   // An undo may become owed for as long as its task may still run.
   const tasks = stepsOf(({ kind }) => kind !== "child");
   const calls = stepsOf(({ kind }) => kind === "child");
-  const undos = (ofParts: boolean): number[] => stepsOf(({ kind, hasParts }) => kind === "undo" && hasParts === ofParts);
+  const undos = (ofParts: boolean): number[] =>
+    stepsOf(({ kind, hasParts }) => kind === "undo" && hasParts === ofParts);
   return [
     `((${isGoingForward} AND (${countStepRows("$1", hasValue)} < $2 OR ${countStepRows("$3", `(${hasValue} OR ${allChildrenStarted})`)} < $4))
       OR ${notUndone("$5", `= ${WHOLE}`)} OR ${notUndone("$6", ">= 0")}

@@ -14,7 +14,11 @@ export async function removeItemFolder(folder: string): Promise<void> {
  * Removes the folders of the items from `committed` on. `record` is the stream as the caller's session found it. Later
  * sessions are left alone, because the caller may have lost the stream to another owner without knowing.
  */
-export async function removeUncommittedFolders(filesDir: string, record: StreamRecord, committed: number): Promise<void> {
+export async function removeUncommittedFolders(
+  filesDir: string,
+  record: StreamRecord,
+  committed: number,
+): Promise<void> {
   const root = streamFolder(filesDir, record.key);
   for (const session of listFolder(root)) {
     const sessions = parseInt(session, 10);

@@ -84,10 +84,16 @@ export class StreamOwner {
     this.grants = new TaskGrants(graph, node, () => this.pool.processors);
     const updateLayout = (): void => this.updateLayout();
     this.pool = new ProcessorPool(
-      { onMessages: (...args) => this.#onMessages(...args), onLoss: (processor, loss) => this.#onProcessorLost(processor, loss), onChange: updateLayout },
+      {
+        onMessages: (...args) => this.#onMessages(...args),
+        onLoss: (processor, loss) => this.#onProcessorLost(processor, loss),
+        onChange: updateLayout,
+      },
       node.notice,
     );
-    this.discovery = new NodeDiscovery(node, workflow, record, updateLayout, (host, cause) => this.pool.loseHost(host, cause));
+    this.discovery = new NodeDiscovery(node, workflow, record, updateLayout, (host, cause) =>
+      this.pool.loseHost(host, cause),
+    );
     this.placer = new Placer(graph, this.pool, this.pipeline, () => this.discovery.hosts, !hasObjective(objective));
     this.supervisor = new Supervisor(node, record.id, graph, objective, this, storedCosts);
     this.reader = new SourceReader(source, record.committed, readAheadFor(objective, record.live), {
@@ -257,14 +263,16 @@ export class StreamOwner {
 
   #advance(now: number): void {
     const { reader, pipeline } = this;
-    if (this.placer.recordItemCount(pipeline.inFlight + pipeline.restartQueue.length + reader.waiting.length, now)) this.updateLayout();
+    if (this.placer.recordItemCount(pipeline.inFlight + pipeline.restartQueue.length + reader.waiting.length, now))
+      this.updateLayout();
     reader.dropStale(now);
     this.admitter.admit(now, this.#isDraining);
     this.admitter.applyBackpressure(this.pool.processors, this.#isDraining);
     // Before the commit, which may hold the thread.
     this.pool.flush();
     this.committer.commit(now, !this.#isDraining && this.admitter.canDelayCommit);
-    const unfinished = pipeline.inFlight + pipeline.restartQueue.length + (this.#isDraining ? 0 : reader.waiting.length);
+    const unfinished =
+      pipeline.inFlight + pipeline.restartQueue.length + (this.#isDraining ? 0 : reader.waiting.length);
     if (!reader.isEnded || unfinished > 0 || !this.committer.isIdle) return;
     this.isExhausted = !this.#isDraining;
     this.#stopper.abort();

@@ -57,7 +57,8 @@ export class Ownership {
 
       const owner = (await store.cluster.view(SHARED_POOL)).members.find((member) => member.id === record.owner);
       if (!owner) continue;
-      if (watched?.owner !== owner.id) watched = { owner: owner.id, heartbeats: owner.heartbeats, since: performance.now() };
+      if (watched?.owner !== owner.id)
+        watched = { owner: owner.id, heartbeats: owner.heartbeats, since: performance.now() };
       if (owner.heartbeats - watched.heartbeats >= heartbeatsToProveAlive)
         throw new InputError(`the stream ${id} is running on ${owner.info.name}; stop it there, or choose another id`);
       if (owner.heartbeats === watched.heartbeats && performance.now() - watched.since > silentNoticeMs) {
@@ -108,7 +109,12 @@ function checkCompatible(record: StreamRecord, before: WorkflowGraph, stream: Ne
 }
 
 /** Why a stream cannot go on with a graph. Its code and its options may have changed, as long as its version has not. */
-export function describeMismatch(record: StreamRecord, before: WorkflowGraph, { live }: NewStream, graph: WorkflowGraph): string | false {
+export function describeMismatch(
+  record: StreamRecord,
+  before: WorkflowGraph,
+  { live }: NewStream,
+  graph: WorkflowGraph,
+): string | false {
   const scansOf = ({ steps }: WorkflowGraph): string =>
     steps
       .flatMap(({ verb, name }) => (verb === "scan" ? [`"${name}"`] : []))

@@ -22,7 +22,13 @@ export class StreamReporter {
   #caughtUpAt = performance.now();
   #waitReason: { text: string; at: number } | undefined;
 
-  constructor(nodeName: string, graph: WorkflowGraph, objective: StreamObjective, owner: StreamOwner, replanner: Replanner) {
+  constructor(
+    nodeName: string,
+    graph: WorkflowGraph,
+    objective: StreamObjective,
+    owner: StreamOwner,
+    replanner: Replanner,
+  ) {
     this.#nodeName = nodeName;
     this.#graph = graph;
     this.#objective = objective;
@@ -88,7 +94,10 @@ export class StreamReporter {
       return undefined;
     const steps = pipeline.processorsOf(oldest).flatMap((processor) => {
       const activeTask = processor.channel.activeId ? fromTaskId(processor.channel.activeId) : undefined;
-      return [...grants.stepsOf(processor, oldest.item), ...(activeTask?.isOfItem(oldest.item) ? [activeTask.step] : [])];
+      return [
+        ...grants.stepsOf(processor, oldest.item),
+        ...(activeTask?.isOfItem(oldest.item) ? [activeTask.step] : []),
+      ];
     });
     const names = [...new Set(steps)].map((step) => `"${this.#graph.steps[step]!.name}"`).join(", ");
     return `it waits for item ${oldest.item}${names && `, which is in ${names}`}`;
@@ -109,7 +118,9 @@ export class StreamReporter {
     const { latency = Infinity } = this.#objective;
     const { p95 = 0, median = 0 } = this.#owner.meter.latency(this.#replanner.steadySince, 20) ?? {};
     if (p95 <= latency) return undefined;
-    const [objectiveText, p95Text, medianText] = [latency, p95, median].map((seconds) => formatDuration(1000 * seconds));
+    const [objectiveText, p95Text, medianText] = [latency, p95, median].map((seconds) =>
+      formatDuration(1000 * seconds),
+    );
     const cause =
       this.waitReason ?? "some items take longer than the plan's mean times, by their own cost or on a busy machine";
     return `has a latency of ${p95Text} (the median is ${medianText}), over ${objectiveText}: ${cause}`;

@@ -156,7 +156,17 @@ export class StreamSession {
     if (this.#closing) return undefined;
     const onChange = (): void => this.#wake();
     const onCancel = (): void => void this.stop("cancelled", cancelGraceMs);
-    this.#owner = new StreamOwner({ node, workflow, objective, ownership, source, states, storedCosts, onChange, onCancel });
+    this.#owner = new StreamOwner({
+      node,
+      workflow,
+      objective,
+      ownership,
+      source,
+      states,
+      storedCosts,
+      onChange,
+      onCancel,
+    });
     // It is let go as soon as all is stored, however far behind its consumer is.
     void this.#owner.done.then(() => this.#close());
     return this.#owner;

@@ -82,7 +82,8 @@ export class SourceReader {
     const entry = this.waiting.shift()!;
     this.#bytes -= entry.input.length;
     // Not at each item, so that inputs are stored many at a time.
-    if (this.#resume && this.waiting.length <= this.#listener.readAheadItems() / 2 && this.#bytes < this.#bytesMax) this.#resume();
+    if (this.#resume && this.waiting.length <= this.#listener.readAheadItems() / 2 && this.#bytes < this.#bytesMax)
+      this.#resume();
     return entry;
   }
 
@@ -99,7 +100,10 @@ export class SourceReader {
 
   async #read(): Promise<void> {
     for (let sliceEnd = performance.now() + sliceMs; !this.isEnded;) {
-      if (this.#staleMs === undefined && (this.waiting.length >= this.#listener.readAheadItems() || this.#bytes >= this.#bytesMax)) {
+      if (
+        this.#staleMs === undefined &&
+        (this.waiting.length >= this.#listener.readAheadItems() || this.#bytes >= this.#bytesMax)
+      ) {
         await new Promise<void>((resolve) => (this.#resume = resolve));
         this.#resume = undefined;
         this.blockedAt = performance.now();

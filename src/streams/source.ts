@@ -23,7 +23,12 @@ export class StreamSource {
   #isEnded = false;
 
   /** Without `inputs`, it gives those that are stored and have no result. */
-  constructor(streams: StreamStore, record: StreamRecord, inputs: StreamInputs | undefined, schema: JsonSchema | undefined) {
+  constructor(
+    streams: StreamStore,
+    record: StreamRecord,
+    inputs: StreamInputs | undefined,
+    schema: JsonSchema | undefined,
+  ) {
     this.#schema = record.live ? undefined : schema;
     this.#streams = streams;
     this.#record = record;
@@ -39,7 +44,9 @@ export class StreamSource {
   /** Null at the end. It makes no promise where it need not wait. */
   next(): Encoded | null | Promise<Encoded | null> {
     const item = this.#nextItem++;
-    return item < this.#record.stored ? this.#nextStored(item) : this.#pull((value) => toStoredInput(value, this.#schema));
+    return item < this.#record.stored
+      ? this.#nextStored(item)
+      : this.#pull((value) => toStoredInput(value, this.#schema));
   }
 
   /** Lets the source clean up. One that is waiting for an item cannot until that comes, so this does not wait. */
@@ -54,7 +61,9 @@ export class StreamSource {
     if (!inputs) return null;
     this.#iterator ??= Symbol.asyncIterator in inputs ? inputs[Symbol.asyncIterator]() : inputs[Symbol.iterator]();
     const result = this.#iterator.next();
-    return "then" in result ? Promise.resolve(result).then((settled) => this.#unwrap(settled, read)) : this.#unwrap(result, read);
+    return "then" in result
+      ? Promise.resolve(result).then((settled) => this.#unwrap(settled, read))
+      : this.#unwrap(result, read);
   }
 
   #unwrap<T>({ done, value }: IteratorResult<unknown>, read: (value: unknown) => T): T | null {
@@ -77,7 +86,8 @@ export class StreamSource {
     if (!this.#inputs) return storedInput;
     // An unfinished item is stripped anew, since the schema may have gained a field since it was stored.
     const same = await this.#pull(
-      (value) => isSameInput(value, storedInput) && (item < committed ? storedInput : toStoredInput(value, this.#schema)),
+      (value) =>
+        isSameInput(value, storedInput) && (item < committed ? storedInput : toStoredInput(value, this.#schema)),
     );
     if (same) return same;
     const difference =

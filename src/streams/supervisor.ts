@@ -72,7 +72,10 @@ export class Supervisor {
     if (meter.finishedItems > 0) this.#replanner.startPlanner();
     this.#probeLink(now);
     // A plan adds little to a plain stream, so a short one is spared loading the planner.
-    if ((hasMeasurements || this.costTracker.hasStoredCosts) && !(isStarting && (placer.isAlwaysSafePlan || !discovery.isComplete))) {
+    if (
+      (hasMeasurements || this.costTracker.hasStoredCosts) &&
+      !(isStarting && (placer.isAlwaysSafePlan || !discovery.isComplete))
+    ) {
       this.#replanner.replanIfDue(this.#measure(now))?.then(
         (decision) => {
           this.#owner.updateLayout();
@@ -129,7 +132,9 @@ export class Supervisor {
     if (now - this.#startedAt > workerTrial.ms) return true;
     const costs = this.costTracker.read();
     if (costs.length < this.#graph.steps.length) return now - this.#firstProcessorAt > workerTrial.trialMs;
-    return costs.reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0) > workerTrial.briefTaskMs * costs.length;
+    return (
+      costs.reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0) > workerTrial.briefTaskMs * costs.length
+    );
   }
 
   /** The first measure of the pipes is taken while slots are starting and the machine is at its busiest. */
@@ -152,12 +157,16 @@ export class Supervisor {
   }
 
   #costs(): StreamCosts {
-    return { steps: this.costTracker.read(), link: this.#node.workers.probe.cost ?? this.#storedCosts?.link ?? defaultLinkCost };
+    return {
+      steps: this.costTracker.read(),
+      link: this.#node.workers.probe.cost ?? this.#storedCosts?.link ?? defaultLinkCost,
+    };
   }
 
   #measure(now: number): PlanningMeasurements {
     const { meter, reader, admitter } = this.#owner;
-    const behindMs = admitter.isConsumerBehind || this.reporter.waitReason ? 0 : now - (reader.waiting[0]?.arrivedAt ?? now);
+    const behindMs =
+      admitter.isConsumerBehind || this.reporter.waitReason ? 0 : now - (reader.waiting[0]?.arrivedAt ?? now);
     return { now, costs: this.#costs(), commitMs: meter.commitMs, itemBytes: meter.itemBytes, behindMs };
   }
 }

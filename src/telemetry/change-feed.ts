@@ -22,11 +22,15 @@ export class ChangeFeed {
       const runs = new Map<number, Pick<RunChange, "record" | "graph">>();
       for (const record of await store.details.runs([...new Set(stored.map(({ run }) => run))]))
         runs.set(record.key, { record, graph: await store.runs.graph(record.graph) });
-      await onChanges(
-        stored.filter(({ run }) => runs.has(run)).map((one) => Object.assign(one, runs.get(one.run)!)),
-      );
+      await onChanges(stored.filter(({ run }) => runs.has(run)).map((one) => Object.assign(one, runs.get(one.run)!)));
     };
-    this.#queue = new BackgroundQueue({ itemsName: "measurements", itemsMax: 200_000, chunkSize: 5000, handle, notice });
+    this.#queue = new BackgroundQueue({
+      itemsName: "measurements",
+      itemsMax: 200_000,
+      chunkSize: 5000,
+      handle,
+      notice,
+    });
   }
 
   recordCommit({ tasks, logs, runs }: Batch): void {

@@ -136,7 +136,9 @@ export function gaugesOf(heartbeat: HeartbeatView | undefined, stats: StoreStats
         owes_undo: stats?.attention?.owesUndo.count,
       }),
     ),
-    ...Object.entries(nodeGauges).map(([name, [description, read]]) => gauge(name, description, report ? read(heartbeat, report) : [])),
+    ...Object.entries(nodeGauges).map(([name, [description, read]]) =>
+      gauge(name, description, report ? read(heartbeat, report) : []),
+    ),
     ...Object.entries(streamGauges).map(([name, [description, read]]) => gauge(name, description, perStream(read))),
   ].filter(({ points }) => points.length > 0);
 }

@@ -78,7 +78,10 @@ function healthOf(context: TelemetryContext): { status: string; [figure: string]
 }
 
 /** Serves `/metrics` in Prometheus's format, and `/healthz`. */
-export async function serveMetrics(context: TelemetryContext, { host, port }: { host: string; port: number }): Promise<TelemetryOutput> {
+export async function serveMetrics(
+  context: TelemetryContext,
+  { host, port }: { host: string; port: number },
+): Promise<TelemetryOutput> {
   const exporter = new PrometheusExporter({
     preventServerStart: true,
     withoutScopeInfo: true,

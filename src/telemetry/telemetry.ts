@@ -59,11 +59,22 @@ export async function startTelemetry(
   const resource = defaultResource()
     .merge(resourceFromAttributes({ "service.name": "flyball", "service.instance.id": name }))
     .merge(detectResources({ detectors: [envDetector] }));
-  const context: TelemetryContext = { store, pool, name, resource, nodeNames: new Map(), notice: (message) => hooks.notice(message) };
+  const context: TelemetryContext = {
+    store,
+    pool,
+    name,
+    resource,
+    nodeNames: new Map(),
+    notice: (message) => hooks.notice(message),
+  };
   const sink =
-    logTarget === "json" ? stderrSink : logTarget && (await import("./log-export.ts")).collectorSink(context, logTarget);
+    logTarget === "json"
+      ? stderrSink
+      : logTarget && (await import("./log-export.ts")).collectorSink(context, logTarget);
   const logs = sink && new LogOutput(context, sink);
-  const hooks: ConsoleHooks = logs ? loggingHooks(node, logs, logTarget === "json") : { notice: node.notice, print: node.print };
+  const hooks: ConsoleHooks = logs
+    ? loggingHooks(node, logs, logTarget === "json")
+    : { notice: node.notice, print: node.print };
   const outputs: TelemetryOutput[] = [
     metrics && (await (await import("./metrics.ts")).serveMetrics(context, metrics)),
     traces && new (await import("./traces.ts")).TraceOutput(context, traces),
@@ -81,7 +92,12 @@ export async function startTelemetry(
     onHeartbeat(view, lease) {
       const self = view.members.find(({ id }) => id === lease);
       if (!self) return;
-      context.heartbeat = { view, self, peers: view.members.filter((member) => member.pool === pool), at: performance.now() };
+      context.heartbeat = {
+        view,
+        self,
+        peers: view.members.filter((member) => member.pool === pool),
+        at: performance.now(),
+      };
       if (context.nodeNames.size > nodeNamesMax + view.members.length) context.nodeNames.clear();
       for (const { id, info } of view.members) context.nodeNames.set(id, info.name);
       // The node itself hears of a store that fails.
@@ -93,7 +109,9 @@ export async function startTelemetry(
       const outcome = await Promise.race([Promise.all(outputs.map((output) => output.close())), timeout]);
       // The exporter is still retrying, so a short run would otherwise never hear that its collector is away.
       if (outcome === "late")
-        hooks.notice(`some telemetry is dropped: it could not be sent in ${closeTimeoutMs / 1000} s; is the collector up?`);
+        hooks.notice(
+          `some telemetry is dropped: it could not be sent in ${closeTimeoutMs / 1000} s; is the collector up?`,
+        );
     },
   };
 }

@@ -39,7 +39,13 @@ export class TraceOutput implements TelemetryOutput {
     this.#exporter = new OTLPTraceExporter({ url: url.href });
     this.#recorder = new SpanRecorder(context.resource);
     const handle = (records: RunRecord[]): Promise<void> => this.#send(records);
-    this.#queue = new BackgroundQueue({ itemsName: "traces", itemsMax: runsMax, chunkSize: 64, handle, notice: context.notice });
+    this.#queue = new BackgroundQueue({
+      itemsName: "traces",
+      itemsMax: runsMax,
+      chunkSize: 64,
+      handle,
+      notice: context.notice,
+    });
     const delayMs = Number(process.env.OTEL_BSP_SCHEDULE_DELAY) || defaultDelayMs;
     this.#timer = setInterval(() => this.#enqueuePending(performance.now() - delayMs), Math.min(delayMs, 1000)).unref();
   }
@@ -82,7 +88,12 @@ export class TraceOutput implements TelemetryOutput {
     const newMarks = new Map<number, TraceMark>();
     for (const run of runs) {
       const { key } = run.record;
-      const { spans, mark, hasMore } = unsentSpans(run, newMarks.get(key) ?? marks.get(key), heartbeat?.view.now ?? 0, nodeNames);
+      const { spans, mark, hasMore } = unsentSpans(
+        run,
+        newMarks.get(key) ?? marks.get(key),
+        heartbeat?.view.now ?? 0,
+        nodeNames,
+      );
       for (const span of spans) this.#recorder.record(run.traceId, span);
       if (hasMore) this.#markPending(run.record);
       if (spans.length > 0 && mayContinue(run)) newMarks.set(key, mark);

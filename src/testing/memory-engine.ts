@@ -31,7 +31,11 @@ export class MemoryEngine {
   /** In the order in which they are due. */
   #events: (RunEvent & { due: number })[] = [];
 
-  constructor(now: number, graphOf: (hash: string) => WorkflowGraph, onStep: (run: CachedRun, changes: Changes) => void) {
+  constructor(
+    now: number,
+    graphOf: (hash: string) => WorkflowGraph,
+    onStep: (run: CachedRun, changes: Changes) => void,
+  ) {
     this.now = now;
     this.#graphOf = graphOf;
     this.#onStep = onStep;

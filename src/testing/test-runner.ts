@@ -155,7 +155,13 @@ export class TestRunner {
 
   #report(run: CachedRun, step: number, part: number, fields: Pick<TestEvent, "state" | "log">): void {
     const task = taskLabel(stepOf(run, step), part);
-    this.#options.observe?.({ atMs: this.#engine.now - this.#startedAt, runId: run.id, task, undo: step < 0, ...fields });
+    this.#options.observe?.({
+      atMs: this.#engine.now - this.#startedAt,
+      runId: run.id,
+      task,
+      undo: step < 0,
+      ...fields,
+    });
   }
 
   #listUnsettled(): Unsettled[] {

@@ -89,7 +89,9 @@ function fieldsOf(thrown: unknown, charsMax: number): FailureCause["fields"] {
     .filter(([key, value]) => !/^(name|message|stack|cause)$/.test(key) && /string|number|boolean/.test(typeof value))
     .filter(([key]) => isError(thrown) || !isSecretName(key))
     .slice(0, fieldsMax)
-    .map(([key, value]) => [key, typeof value === "string" ? toStorableText(value, charsMax) : (value as number)] as const);
+    .map(
+      ([key, value]) => [key, typeof value === "string" ? toStorableText(value, charsMax) : (value as number)] as const,
+    );
   return fields.length > 0 ? Object.fromEntries(fields) : undefined;
 }
 
@@ -123,7 +125,11 @@ function readCause(cause: unknown, state: ErrorReadState, charsMax: number): Fai
 function readError(thrown: unknown, state: ErrorReadState, charsMax: number): FailureCause {
   const name = isError(thrown) ? excerpt(String(thrown.name)) : "Error";
   const fields = fieldsOf(thrown, charsMax);
-  const read: FailureCause = { name, message: toStorableText(messageOfThrown(thrown), charsMax), ...(fields && { fields }) };
+  const read: FailureCause = {
+    name,
+    message: toStorableText(messageOfThrown(thrown), charsMax),
+    ...(fields && { fields }),
+  };
   const isCause = state.ancestors.length > 0;
   if (isCause) state.charsLeft -= name.length + read.message.length + JSON.stringify(fields ?? 0).length;
   if (!isError(thrown)) return read;
@@ -143,7 +149,9 @@ function readError(thrown: unknown, state: ErrorReadState, charsMax: number): Fa
 /** The text that follows an error's message and names its causes. `said` is the text before it. */
 function describeCauses({ message, cause, errors, errorsLeftOut = 0 }: FailureCause, precedingText: string): string {
   const describe = (member: FailureCause): string =>
-    [member.name !== "Error" && member.name, member.message + describeCauses(member, member.message)].filter(Boolean).join(": ");
+    [member.name !== "Error" && member.name, member.message + describeCauses(member, member.message)]
+      .filter(Boolean)
+      .join(": ");
   const listed = [...(errors ?? []).map(describe), ...(errorsLeftOut > 0 ? [`and ${errorsLeftOut} more`] : [])];
   const members = errors ? `${plural(errors.length + errorsLeftOut, "error")}: ${listed.join("; ")}` : "";
   const text = members && message ? ` (${members})` : members;

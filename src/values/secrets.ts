@@ -128,7 +128,9 @@ export class SecretFilter {
     const found: string[] = [];
     const shown = hideSecretsInText(text, found);
     if (found.length > 0) this.#remember(secretVariants(found));
-    return this.#learned.size + this.#recent.size === 0 ? shown : hideKnownSecrets(shown, [...this.#learned, ...this.#recent]);
+    return this.#learned.size + this.#recent.size === 0
+      ? shown
+      : hideKnownSecrets(shown, [...this.#learned, ...this.#recent]);
   }
 
   #remember(secrets: string[]): void {

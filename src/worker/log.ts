@@ -67,7 +67,8 @@ export class LogTail<Line extends { source: LogSource; text: string }> {
   add(line: Line): void {
     this.#lines.push(line);
     this.#chars += storageCost(line.text);
-    for (; this.#chars > limits.logEndChars; this.#droppedCount++) this.#chars -= storageCost(this.#lines[this.#first++]!.text);
+    for (; this.#chars > limits.logEndChars; this.#droppedCount++)
+      this.#chars -= storageCost(this.#lines[this.#first++]!.text);
     if (2 * this.#first > this.#lines.length) [this.#lines, this.#first] = [this.#lines.slice(this.#first), 0];
   }
 

@@ -17,7 +17,9 @@ export interface ProcessUsage {
 const tickMs = 10;
 
 /** `reapedMs` is the CPU time of the children that it has waited for. */
-export function readProcessStat(pid: number | "self"): { parentPid: number; ownCpuMs: number; reapedCpuMs: number } | undefined {
+export function readProcessStat(
+  pid: number | "self",
+): { parentPid: number; ownCpuMs: number; reapedCpuMs: number } | undefined {
   const stat = readSystemFile(`/proc/${pid}/stat`);
   if (!stat) return undefined;
   // Its name comes first and may hold anything.

@@ -16,7 +16,9 @@ export function writeStderr(text: string, asLine = (message: string): string => 
   if (process.stderr.writableLength < backlogBytesMax) return void process.stderr.write(text);
   if (droppedBytes === 0) {
     process.stderr.once("drain", () => {
-      process.stderr.write(asLine(`${formatBytes(droppedBytes)} of output were left out, since stderr was not being read`));
+      process.stderr.write(
+        asLine(`${formatBytes(droppedBytes)} of output were left out, since stderr was not being read`),
+      );
       droppedBytes = 0;
     });
   }

@@ -16,7 +16,8 @@ export function describeCodeChange(
   return `the code has changed since ${what} began (from ${other} to ${current}). ${consequence}`;
 }
 
-export const mixedResultsMessage = "Results that are stored stay as they are, and only the remaining tasks run the new code";
+export const mixedResultsMessage =
+  "Results that are stored stay as they are, and only the remaining tasks run the new code";
 
 /** The line that `flyball show` prints. */
 export function describeCode({ code, lastCode }: { code?: string; lastCode?: string }): string | undefined {

@@ -98,7 +98,13 @@ export interface Flow {
     list: Handle<readonly T[]>,
     needs: N,
     fn: (item: NoInfer<IfBatch<B, T[], T>>, values: ValueOf<N>, ctx: Context) => R,
-    options?: { batch?: B } & TaskOptions<ValueOf<N>, ElementResult<B, R>, F, [item: T], [item: NoInfer<IfBatch<B, T[], T>>]> &
+    options?: { batch?: B } & TaskOptions<
+      ValueOf<N>,
+      ElementResult<B, R>,
+      F,
+      [item: T],
+      [item: NoInfer<IfBatch<B, T[], T>>]
+    > &
       WhenOption<[ValueOf<N>, T], W>,
   ): Handle<Output<ElementResult<B, R>, F, W>[]>;
 

@@ -4,7 +4,12 @@ import { decodeOutcomeBody, encodeOutcomeBody } from "../../src/workflow/attempt
 
 const done = (value) => ({ outcome: { kind: "done" }, value: Buffer.from(value), ms: 1 });
 const attempt = (run, value) => ({ job: { run }, result: done(value) });
-const event = (run, id, value) => ({ run, id, type: "outcome", body: encodeOutcomeBody(Buffer.from("work"), done(value)) });
+const event = (run, id, value) => ({
+  run,
+  id,
+  type: "outcome",
+  body: encodeOutcomeBody(Buffer.from("work"), done(value)),
+});
 const resultsOf = ({ finished, events }) => [
   ...finished.map(({ result }) => result),
   ...events.map(({ body }) => decodeOutcomeBody(body).result),

@@ -57,7 +57,11 @@ describeStores("fields that the schema strips", (store) => {
     // The one copy is the result of the parent's own task.
     expect([countInStore(p, secret), countInStore(p, "from-parent")]).toEqual([0, 1]);
     const [{ key }] = await client.store.runs.get(["r2"]);
-    expect(decode(await client.store.runs.givenInput(key))).toEqual({ name: "ann", token: expect.any(Number), length: 7 });
+    expect(decode(await client.store.runs.givenInput(key))).toEqual({
+      name: "ann",
+      token: expect.any(Number),
+      length: 7,
+    });
   });
 });
 

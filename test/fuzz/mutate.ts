@@ -25,7 +25,8 @@ const small: Mutation[] = [
   (input, at) => input.subarray(0, at),
   (input, at, random) => splice(input, at, random.between(0, 1), random.pick(words)),
   (input, at, random) => splice(input, at, 1, String(random.between(0, 99))),
-  (input, at, random) => splice(input, random.between(0, input.length), 0, input.subarray(at, at + random.between(1, 60))),
+  (input, at, random) =>
+    splice(input, random.between(0, input.length), 0, input.subarray(at, at + random.between(1, 60))),
   (input, at, random) => splice(input, at, 4, Buffer.from(Uint32Array.of(random.pick(integers)).buffer)),
 ];
 

@@ -177,7 +177,8 @@ const flags = { processors: "4", ports: "2", effort: "low", seed: "0" };
 export const readers: Record<string, Reader> = {
   csv: {
     samples: samples.csv,
-    read: (input, random) => readFile(input, random.pick(["list.csv", "list.tsv"]), random.chance(0.6) ? schema : undefined),
+    read: (input, random) =>
+      readFile(input, random.pick(["list.csv", "list.tsv"]), random.chance(0.6) ? schema : undefined),
   },
   sheet: { samples: [samples.sheet], read: (input) => readFile(input, "list.csv", schema) },
   list: {
@@ -256,7 +257,10 @@ export const readers: Record<string, Reader> = {
     read: (input) => parseTraceparent(String(input)),
   },
   notification: {
-    samples: [encodeNotification("node"), encodeNotification("node", { shards: [0, 63], queueIds: [2 ** 47], ended: true })],
+    samples: [
+      encodeNotification("node"),
+      encodeNotification("node", { shards: [0, 63], queueIds: [2 ** 47], ended: true }),
+    ],
     read(input) {
       const { shards = [], queueIds = [] } = decodeNotification(String(input)).hint ?? {};
       assert.ok([...shards, ...queueIds].every((number) => typeof number === "number"));

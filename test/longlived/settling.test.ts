@@ -270,7 +270,9 @@ describe("an at-most-once task", () => {
     await expect(assume("right")).rejects.toThrow("that result is in use");
     await r.end("r", 2);
     await r.end("r", 3, threw);
-    await expect(r.act(retryRun, "r", { assume: { task: "format", value: 1 } })).rejects.toThrow("no task of the run r");
+    await expect(r.act(retryRun, "r", { assume: { task: "format", value: 1 } })).rejects.toThrow(
+      "no task of the run r",
+    );
     await assume("right");
     expect([r.begun(), lastArgument(r)]).toEqual([["r 1", "r 2", "r 3", "r 2"], "right"]);
   });

@@ -69,7 +69,9 @@ describeStores("a check of a deploy", (location) => {
     await stream[Symbol.asyncIterator]().next();
 
     const stranded = async (change, options = {}) => {
-      const graphs = withDescendants(Object.values(build(workflow, change)).map(definitionOf)).map(({ graph }) => graph);
+      const graphs = withDescendants(Object.values(build(workflow, change)).map(definitionOf)).map(
+        ({ graph }) => graph,
+      );
       const { runs, streams } = await checkDeploy(store, { graphs, ...options }, 99);
       expect([runs.count, streams.count]).toEqual([runs.runs.length, streams.runs.length]);
       return [...runs.runs, ...streams.runs].sort((a, b) => (a.id < b.id ? -1 : 1));

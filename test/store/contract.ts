@@ -194,7 +194,11 @@ export function storeContract(newStore: () => string) {
     await two({ claims: claims(1) });
     const reply = await one({ stopRequests: [{ run: 1, abort: true }] });
     expect(reply.events.map(({ type, part }) => `${type} ${part}`).sort()).toEqual(["requeue 3", "withdrawn 1"]);
-    expect([reply.stopRequests, reply.queueHeads.length, (await two()).stopRequests]).toEqual([[], 1, [{ run: 1, abort: true }]]);
+    expect([reply.stopRequests, reply.queueHeads.length, (await two()).stopRequests]).toEqual([
+      [],
+      1,
+      [{ run: 1, abort: true }],
+    ]);
     await one({ runs: [{ key: 1, state: "cancelled", stopReason: {} }] });
     expect((await two()).stopRequests).toEqual([]);
   });
@@ -205,10 +209,9 @@ export function storeContract(newStore: () => string) {
     const limit = { id: 11, weight: 1, capacity: 2, gapMs: 0 };
     await one({ jobs: [...jobs(3, { limit }), job(9, { limit: { ...limit, id: 12, weight: 5 } })] });
     await other({ jobs: jobs(3, { run: 2, queueId: 8, limit }) });
-    expect(await one({ claims: claims(9, true) }).then(({ claimed, queueHeads }) => [parts(claimed), queueHeads])).toEqual([
-      [0, 1, 9],
-      [],
-    ]);
+    expect(
+      await one({ claims: claims(9, true) }).then(({ claimed, queueHeads }) => [parts(claimed), queueHeads]),
+    ).toEqual([[0, 1, 9], []]);
     expect(await other({ claims: claims(9, true, 8) })).toMatchObject({ claimed: [], queueHeads: [] });
     await one({ finished: [job(0)] });
     expect((await other()).queueHeads).toEqual([{ queueId: 8, isLimited: true, rank: 0 }]);

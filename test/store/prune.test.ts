@@ -108,7 +108,16 @@ test("children that outlive their root are deleted by the next prune, and never 
   await store.runs.start([{ ...fresh, id: "r" }]);
   await store.cluster.join(99, 0, {});
   const children = [{ ...fresh, id: "r~c1", parent: { id: "r", step: 1, part: -1 } }];
-  await store.commit({ ...emptyChanges(), children, pool: 0, lease: 99, seq: 1, consumed: [], finished: [], claims: [] });
+  await store.commit({
+    ...emptyChanges(),
+    children,
+    pool: 0,
+    lease: 99,
+    seq: 1,
+    consumed: [],
+    finished: [],
+    claims: [],
+  });
   expect(await store.runs.get(["r~c1"])).toMatchObject([{ salt: "new", state: "running" }]);
   await prune([]);
   expect([await storedIds(store), await count("tasks")]).toEqual([["r", "r~c1"], 0]);

@@ -36,7 +36,11 @@ test("a node is alive if it renews its lease or runs here, and dead if it has ex
   expect(() => renewing.areAllDead(lease(remote, 1), 50_000, 100)).toThrow("still running on it: far:1.");
 
   const clockSetBack = check();
-  expect([0, 9999, 10_000].map((atMs) => clockSetBack.areAllDead(lease(remote), 0, atMs))).toEqual([false, false, true]);
+  expect([0, 9999, 10_000].map((atMs) => clockSetBack.areAllDead(lease(remote), 0, atMs))).toEqual([
+    false,
+    false,
+    true,
+  ]);
 });
 
 describeBackends("the migration from format 1", (backend) => {

@@ -28,18 +28,28 @@ const load = {
 function fakeProcessor() {
   const messages = [];
   const granted = () => messages.flatMap(([kind, requestId]) => (kind === "grant" ? [requestId] : []));
-  return { host: {}, items: new Set(), steps: [], layoutCount: 0, outbox: { add: (message) => messages.push(message) }, granted };
+  return {
+    host: {},
+    items: new Set(),
+    steps: [],
+    layoutCount: 0,
+    outbox: { add: (message) => messages.push(message) },
+    granted,
+  };
 }
 
 function openGrants(bounds = {}) {
   const processor = fakeProcessor();
   const memory = () => ({ totalBytes: 64 * GiB, freeBytes: 64 * GiB });
-  const grants = new TaskGrants(graph, { admission: new Admission(), bounds: { memory, ...bounds } }, () => [processor]);
+  const grants = new TaskGrants(graph, { admission: new Admission(), bounds: { memory, ...bounds } }, () => [
+    processor,
+  ]);
   onTestFinished(() => grants.releaseAll(processor));
   return {
     grants,
     processor,
-    request: (requestId, step, waits = true) => grants.receive(processor, ["request", requestId, requestId, step, waits, null]),
+    request: (requestId, step, waits = true) =>
+      grants.receive(processor, ["request", requestId, requestId, step, waits, null]),
     release: (requestId) => grants.receive(processor, ["release", requestId, { kind: "done" }, 10]),
   };
 }
@@ -99,7 +109,11 @@ test("only a task that leaves its processor free makes room for another item, wh
 });
 
 test("a small result does not keep alive the large message that brought it", () => {
-  const buffer = new ReorderBuffer({ stored: 0, committed: 0, failed: 0, dropped: 0, live: false }, graph.steps, new Map());
+  const buffer = new ReorderBuffer(
+    { stored: 0, committed: 0, failed: 0, dropped: 0, live: false },
+    graph.steps,
+    new Map(),
+  );
   const pipeline = new ItemPipeline(graph, buffer);
   const processor = fakeProcessor();
   pipeline.setLayout(

@@ -116,7 +116,9 @@ describe("the advice", () => {
     const abandoned = planner.propose({ target: { throughput: 15 }, oneNode: machine(8) });
     planner.abandon();
     expect(await abandoned).toBeUndefined();
-    expect((await planner.propose({ target: { throughput: 1, isUrgent: true }, oneNode: machine(1) })).plan.processors).toBe(1);
+    expect(
+      (await planner.propose({ target: { throughput: 1, isUrgent: true }, oneNode: machine(1) })).plan.processors,
+    ).toBe(1);
   });
 
   test("spans nodes only where that beats one node at the links' cost", () => {
@@ -184,7 +186,8 @@ test("a rehearsal shows the delay that comes of beginning a task before its time
 test("the aim follows a source that speeds up, asks for more to catch up, and takes a file for no more than a file", () => {
   let arrivals;
   const adjuster = new TargetAdjuster({ throughput: 10, latency: 1 }, { read: () => ({ arrivals }) });
-  const target = (now, behindMs, rate = 10) => adjuster.adjust({ now, behindMs }, { plan: { throughput: rate } }, 0).arrivals;
+  const target = (now, behindMs, rate = 10) =>
+    adjuster.adjust({ now, behindMs }, { plan: { throughput: rate } }, 0).arrivals;
   expect(target(0, 5000)).toBeUndefined();
   arrivals = 20;
   expect(target(1000, 0)).toBe(20);
@@ -193,11 +196,9 @@ test("the aim follows a source that speeds up, asks for more to catch up, and ta
   expect(target(9000, 1000, 25)).toBe(30);
   arrivals = 9;
   expect(target(13_000, 0)).toBeUndefined();
-  expect([adjuster.catchesUpAt(12, 14_000), adjuster.catchesUpAt(8, 14_000), adjuster.catchesUpAt(12, 60_000)]).toEqual([
-    true,
-    false,
-    false,
-  ]);
+  expect([adjuster.catchesUpAt(12, 14_000), adjuster.catchesUpAt(8, 14_000), adjuster.catchesUpAt(12, 60_000)]).toEqual(
+    [true, false, false],
+  );
 });
 
 test("streams share a node's slots evenly, and none goes without", () => {

@@ -16,7 +16,11 @@ const memory = () => ({ totalBytes: 2 ** 40, freeBytes: 2 ** 40 });
 export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
   const definition = definitionOf(flow);
   const { graph, hash } = definition;
-  const buffer = new ReorderBuffer({ stored: 0, committed: 0, failed: 0, dropped: 0, live: false }, graph.steps, new Map());
+  const buffer = new ReorderBuffer(
+    { stored: 0, committed: 0, failed: 0, dropped: 0, live: false },
+    graph.steps,
+    new Map(),
+  );
   const pipeline = new ItemPipeline(graph, buffer);
   const grants = new TaskGrants(graph, { admission: new Admission(), bounds: { memory } }, () => []);
   const plugins = [];
@@ -58,7 +62,8 @@ export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
       pipeline.recoverFromLoss(processor, externalLoss("was lost"));
     }
     if (fault === "replan" || !pipeline.layout) install();
-    while (pipeline.restartQueue[0] && !pipeline.isInFlight(pipeline.restartQueue[0])) pipeline.startItem(pipeline.restartQueue.shift());
+    while (pipeline.restartQueue[0] && !pipeline.isInFlight(pipeline.restartQueue[0]))
+      pipeline.startItem(pipeline.restartQueue.shift());
     if (pipeline.restartQueue.length === 0 && next < inputs.length) {
       const entry = { item: next, input: encode(inputs[next++]), arrivedAt: 0, admittedAt: performance.now() };
       buffer.uncommitted.push(entry);

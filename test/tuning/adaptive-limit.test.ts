@@ -88,7 +88,13 @@ describe.each([
 
 test("when every call times out alike, the limit falls", () => {
   const workMs = (now) => (now < 3000 ? 50 : 1e9);
-  const result = simulateService({ durationMs: 20_000, capacity: () => 1e6, demand: () => 200, workMs, timeoutMs: 500 });
+  const result = simulateService({
+    durationMs: 20_000,
+    capacity: () => 1e6,
+    demand: () => 200,
+    workMs,
+    timeoutMs: 500,
+  });
   expect(most(between(result, 2000, 3000))).toBe(200);
   expect(result.samples.at(-1).limit).toBe(1);
 });
@@ -131,7 +137,12 @@ describe("what was learned", () => {
   });
 
   test("is dropped when the service has become small and quick, though the latency looks as it did", () => {
-    const result = simulateService({ durationMs: 8000, capacity: () => 20, workMs: about(20), profile: learn(service) });
+    const result = simulateService({
+      durationMs: 8000,
+      capacity: () => 20,
+      workMs: about(20),
+      profile: learn(service),
+    });
     expect(most(between(result, 5000, Infinity))).toBeLessThan(100);
     expect(result.utilization).toBeGreaterThan(0.9);
   });

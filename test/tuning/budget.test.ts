@@ -34,7 +34,11 @@ function node(steps, { slots = 4, freeBytes = 1e12, externalCores = 0, profiles,
     },
     fill() {
       const heads = queues.map(({ id }) => ({ queueId: id, rank: id, isLimited: false }));
-      for (const { queueId, count } of claimer.chooseClaims(emptyChanges(), heads, { slots, heldBytes: 0, stuckCores: 0 })) {
+      for (const { queueId, count } of claimer.chooseClaims(emptyChanges(), heads, {
+        slots,
+        heldBytes: 0,
+        stuckCores: 0,
+      })) {
         queues[queueId].inFlight += count;
         for (let left = count; left > 0; left--) admission.limiter(queues[queueId]).begin();
       }
@@ -82,7 +86,9 @@ describe("cores", () => {
   test.each([0.1, 2, 10])("tasks that wait go on behind computations of %d ms that take all the room", (ms) => {
     const { fill, measure, queues, admission } = node([{}, {}], { slots: 2 });
     measure(0, { thread: 1, endedCount: 100 / ms });
-    queues[0].inFlight = admission.limiter(queues[0]).inFlight = Math.ceil(2 / admission.limiter(queues[0]).estimate.cores);
+    queues[0].inFlight = admission.limiter(queues[0]).inFlight = Math.ceil(
+      2 / admission.limiter(queues[0]).estimate.cores,
+    );
     measure(1, { thread: 0.001 });
     expect(fill()[1]).toBe(16);
   });
@@ -191,7 +197,10 @@ test.each([
     outcomeOfError(new TypeError("fetch failed", { cause: { code: "UND_ERR_HEADERS_TIMEOUT" } })),
     "calls timed out or found the service down",
   ],
-  [outcomeOfError(Object.assign(new Error("Bad Gateway"), { status: 502 })), "calls timed out or found the service down"],
+  [
+    outcomeOfError(Object.assign(new Error("Bad Gateway"), { status: 502 })),
+    "calls timed out or found the service down",
+  ],
 ])("the reason for a limit follows from how calls ended: %#", (outcome, reason) => {
   const { admission, queues, fill, reasons } = node([{ via: "http" }]);
   const limiter = admission.limiter(queues[0]);

@@ -91,7 +91,10 @@ test("tasks of microseconds that turn into calls do not all begin at once", asyn
   const engine = await p.open();
   await engine.start("w", 9000);
   await p.noted("+", 16);
-  await until("the rest to go back", async () => (await engine.store.history.poolCounts(0)).running <= p.journal().length);
+  await until(
+    "the rest to go back",
+    async () => (await engine.store.history.poolCounts(0)).running <= p.journal().length,
+  );
   expect(p.journal().length).toBeLessThan(1000);
 });
 

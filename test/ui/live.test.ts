@@ -10,7 +10,9 @@ test("a costly path is read seldom, but at once after an action or for a newcome
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
   let reads = 0;
-  const watcher = new PathWatcher(() => new Promise((resolve) => setTimeout(resolve, 400, { status: 200, body: `${++reads}` })));
+  const watcher = new PathWatcher(
+    () => new Promise((resolve) => setTimeout(resolve, 400, { status: 200, body: `${++reads}` })),
+  );
   const after = async (ms: number) => (await vi.advanceTimersByTimeAsync(ms), reads);
   const bodies = [];
   const watch = () => watcher.watch("/api/runs/r", ({ body }) => bodies.push(body));

@@ -20,7 +20,9 @@ interface LogsProps {
 /** The latest lines of a run, a task or an element. It follows new ones unless the reader has scrolled up. */
 export function Logs({ run, task, element, single }: LogsProps): ReactNode {
   const [cursors, setCursors] = useState<number[]>([]);
-  const page = useLive<ApiLogPage>(withQuery(path`/api/runs/${run.id}/logs`, { task, element, before: cursors.at(-1) }));
+  const page = useLive<ApiLogPage>(
+    withQuery(path`/api/runs/${run.id}/logs`, { task, element, before: cursors.at(-1) }),
+  );
   const lines = page.data?.lines.filter(({ source }) => !single || source !== "engine") ?? [];
   const list = useRef<HTMLDivElement>(null);
   const following = useRef(true);

@@ -29,9 +29,17 @@ export function cellReader(
   const nonEnums = options.filter((option) => valuesOf(option).length === 0);
   const kinds = nonEnums.flatMap(kindsOf);
   // A `preprocess` gets the text as it is in the file, since converting is its job.
-  const textOptions = nonEnums.filter((option) => kindsOf(option).some((kind) => /^(string|any|preprocess)$/.test(kind)));
+  const textOptions = nonEnums.filter((option) =>
+    kindsOf(option).some((kind) => /^(string|any|preprocess)$/.test(kind)),
+  );
   const isNullable = kinds.includes("null") || enumValues.includes(null);
-  const emptyValue = optional ? undefined : isNullable ? null : textOptions.length > 0 || enumValues.includes("") ? "" : undefined;
+  const emptyValue = optional
+    ? undefined
+    : isNullable
+      ? null
+      : textOptions.length > 0 || enumValues.includes("")
+        ? ""
+        : undefined;
 
   return (text, what) => {
     if (text === "") return emptyValue;
@@ -39,7 +47,9 @@ export function cellReader(
     const enumMatches = enumValues.filter((value) => String(value).toLowerCase() === text.toLowerCase());
     if (enumMatches.length === 1 && typeof enumMatches[0] !== "string") return enumMatches[0];
     for (const option of textOptions) {
-      const match = textCandidates(text, option, what).find((candidate) => textMismatch(option, candidate, true) === undefined);
+      const match = textCandidates(text, option, what).find(
+        (candidate) => textMismatch(option, candidate, true) === undefined,
+      );
       if (match !== undefined) return match;
     }
     if (enumMatches.length === 1) return enumMatches[0];

@@ -30,7 +30,10 @@ export function inputShapeOf(root: JsonSchema = {}): InputShape {
   const options = alternatives(root, root);
   const objects = options.filter(({ type, properties }) => type === "object" || properties);
   const names = objects.flatMap(({ properties = {} }) => Object.keys(properties));
-  const spellings = [...names.map((name) => [normalizeName(name), name]).reverse(), ...names.map((name) => [name, name])];
+  const spellings = [
+    ...names.map((name) => [normalizeName(name), name]).reverse(),
+    ...names.map((name) => [name, name]),
+  ];
   const takesOneKind = ({ type, "x-kind": kind, ...rest }: JsonSchema): boolean =>
     kind === undefined ? type !== undefined || "enum" in rest || "const" in rest : kind !== "preprocess";
   const list = objects.length === 0 && options.every(takesOneKind);
@@ -93,7 +96,12 @@ export function recordReader(fields: readonly string[], shape: InputShape, delim
   };
 }
 
-function objectReader(object: JsonSchema, fields: readonly string[], shape: InputShape, delimiter: string): RecordReader {
+function objectReader(
+  object: JsonSchema,
+  fields: readonly string[],
+  shape: InputShape,
+  delimiter: string,
+): RecordReader {
   const columns = [...fields.entries()].flatMap(([column, field]) => {
     if (field === "") return [];
     const optional = shape.fields.get(field) === field && !object.required?.includes(field);

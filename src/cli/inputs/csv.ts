@@ -42,7 +42,11 @@ export async function* readCsv(
   const hasOneColumn = (header?.cells.length ?? 1) === 1;
   let [index, nextLine, isOtherSection] = [0, firstLine, false];
   for (let next = await rows.next(); ; next = await rows.next()) {
-    skipped.add(isOtherSection ? "in another section" : "empty", nextLine, next.done ? next.value : next.value.line - 1);
+    skipped.add(
+      isOtherSection ? "in another section" : "empty",
+      nextLine,
+      next.done ? next.value : next.value.line - 1,
+    );
     if (next.done) return;
     const row = next.value;
     nextLine = row.lastLine + 1;
@@ -123,7 +127,8 @@ function headerMatcher({ header }: CsvLayout, { name, header: option }: CsvFile)
   return (row) => {
     if (!header || !row.cells.every((cell) => cell === "" || names.has(normalizeName(cell)))) return false;
     if (new Set(filledCells(row).map(normalizeName)).size < names.size || (names.size === 1 && option)) return false;
-    if (names.size > 1 && row.cells.every((cell, column) => normalizeName(cell) === (spellings[column] ?? ""))) return true;
+    if (names.size > 1 && row.cells.every((cell, column) => normalizeName(cell) === (spellings[column] ?? "")))
+      return true;
     throw new InputError(
       names.size > 1
         ? `line ${row.line} of ${name} repeats the header with its columns in another order; give all rows one order`

@@ -76,5 +76,7 @@ export function headerIndex(rows: readonly CsvRow[]): number {
   const isBelowGap = rows[index - 1]!.lastLine + 1 < header.line && body[0]?.line === header.lastLine + 1;
   const isSetApart = isBelowGap || rows.slice(0, index).every(({ cells }) => cells[0]!.startsWith("# "));
   const allNames = filledCells(header).every(isName) && findDataLikeCell(header, body) === undefined;
-  return hasNamedColumn(header, body, isValue) || (allNames && (isSetApart || isColumnHeader(header, body))) ? index : 0;
+  return hasNamedColumn(header, body, isValue) || (allNames && (isSetApart || isColumnHeader(header, body)))
+    ? index
+    : 0;
 }

@@ -112,7 +112,9 @@ export function countKnownFields({ cells }: CsvRow, shape: InputShape): number {
 
 /** The header is the row that names the most fields. Of several, it is the widest, since a note may name one too. */
 function headerIndexByFields(rows: readonly CsvRow[], shape: InputShape): number {
-  const scores = rows.map((row, index) => countKnownFields(row, shape) * (columnsMax + 2) + headerWidth(row, rows[index + 1]));
+  const scores = rows.map(
+    (row, index) => countKnownFields(row, shape) * (columnsMax + 2) + headerWidth(row, rows[index + 1]),
+  );
   const index = scores.indexOf(Math.max(...scores));
   return rows[index] && countKnownFields(rows[index], shape) > 0 ? index : headerIndex(rows);
 }
@@ -125,7 +127,11 @@ function bestCandidate(candidates: LayoutCandidate[], { name, shape }: CsvFile):
       const regular = body.filter(({ cells }) => cells.length === header.cells.length).length;
       const fit = header.cells.length === 1 ? -1 : body.length === 0 ? 1 : regular / body.length;
       // Text rarely holds a tab, so tabs that fit are the separator.
-      return { reading: candidate, named: countKnownFields(header, shape), fit: fit === 1 && candidate.delimiter === "\t" ? 2 : fit };
+      return {
+        reading: candidate,
+        named: countKnownFields(header, shape),
+        fit: fit === 1 && candidate.delimiter === "\t" ? 2 : fit,
+      };
     })
     .sort((a, b) => b.named - a.named || b.fit - a.fit);
   if (next?.named === best!.named && next.fit === 1 && best!.fit === 1) {
@@ -206,7 +212,9 @@ function checkIsHeader({ delimiter, header, body }: LayoutCandidate, { name, war
     );
   }
   // If every row below can be split, the first line may be the title of a table.
-  const isSplittable = delimiters.some((separator) => body.every(({ cells }) => cells.some((cell) => cell.includes(separator))));
+  const isSplittable = delimiters.some((separator) =>
+    body.every(({ cells }) => cells.some((cell) => cell.includes(separator))),
+  );
   if (isSplittable || !isColumnHeader(header, body)) throw ambiguousHeaderError(rowText);
   warn(`took ${rowText} for a header; if it is a value, give --header none`);
 }

@@ -58,7 +58,8 @@ export interface ReadRecordsOptions {
 
 function readHeaderOption(text: string | undefined, extension: string): HeaderOption | undefined {
   if (text === undefined) return undefined;
-  if (jsonExtensions.includes(extension)) throw new InputError(`--header is for CSV and lists, not for a ${extension} file`);
+  if (jsonExtensions.includes(extension))
+    throw new InputError(`--header is for CSV and lists, not for a ${extension} file`);
   if (!/^([1-9]\d{0,8}|none)$/.test(text)) throw badValue("--header", 'a line number or "none"', text);
   return text === "none" ? text : Number(text);
 }

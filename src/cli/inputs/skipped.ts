@@ -30,7 +30,8 @@ export class SkippedLines {
     if (!this.#range) return;
     const { first, last, reason } = this.#range;
     this.#range = undefined;
-    if (++this.#messages > messagesMax) this.#unreported.set(reason, (this.#unreported.get(reason) ?? 0) + last - first + 1);
+    if (++this.#messages > messagesMax)
+      this.#unreported.set(reason, (this.#unreported.get(reason) ?? 0) + last - first + 1);
     else this.#warn(`skipped ${first === last ? "line" : `lines ${first} to`} ${last} of ${this.#name}: ${reason}`);
   }
 

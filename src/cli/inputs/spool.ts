@@ -25,7 +25,10 @@ const chunkLimits = { records: 1000, bytes: 4 * 2 ** 20 };
  * Checks every record before any run starts, so that a bad one changes nothing. They wait on disk meanwhile: the input
  * may be a pipe, and larger than the memory.
  */
-export async function spool(source: AsyncIterable<InputRecord> | Iterable<InputRecord>, check: InputChecker): Promise<Spool> {
+export async function spool(
+  source: AsyncIterable<InputRecord> | Iterable<InputRecord>,
+  check: InputChecker,
+): Promise<Spool> {
   const fd = openScratchFile();
   const written: { bytes: number; count: number }[] = [];
   let [records, given, bytes]: [InputRecord[], Encoded[], number] = [[], [], 0];

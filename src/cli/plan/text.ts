@@ -104,7 +104,13 @@ function timetable(graph: Graph, plan: Plan): string {
   const rows = events.slice(0, TIMETABLE_ROWS_MAX).map(({ start, time, wait, mark, where, what }) => {
     const bar = " ".repeat(Math.min(column(start), BAR_WIDTH - 1)) + mark;
     const drawn = bar.padEnd(column(start + time), mark).padEnd(column(start + time + wait), ".");
-    return [formatNumber(start * scale), formatNumber((start + time + wait) * scale), where, `|${drawn.padEnd(BAR_WIDTH)}|`, what];
+    return [
+      formatNumber(start * scale),
+      formatNumber((start + time + wait) * scale),
+      where,
+      `|${drawn.padEnd(BAR_WIDTH)}|`,
+      what,
+    ];
   });
   const hidden = events.length - rows.length;
   return [

@@ -16,7 +16,8 @@ export async function loadMeasuredGraph(file: string, options: { store?: string;
   const worker = loadFiles([file], filesLocation(location));
   const { graph } = chooseWorkflow(await worker.ready.finally(() => worker.kill()), options.workflow, file);
   checkStreamable(graph);
-  const store = isPostgres(location) || existsSync(location) ? await openStore(location, { create: false, notice }) : undefined;
+  const store =
+    isPostgres(location) || existsSync(location) ? await openStore(location, { create: false, notice }) : undefined;
   const costs = store && (await costFacts(store).get(costsKey(graph)));
   const hint = `send some items through it first: flyball stream ${shellQuote(file)} --inputs FILE`;
   if (!costs) throw new InputError(`"${graph.name}" has not been measured; ${hint}`);

@@ -38,7 +38,9 @@ export function edgeName({ from, to }: Pick<Edge, "from" | "to">): string {
 
 function checkTime(value: number, name: () => string): void {
   if (typeof value === "number" && value >= 0 && value <= LIMITS.time) return;
-  throw new InputError(`${name()} must be a number from 0 to ${LIMITS.time.toExponential()}, got ${describeValue(value)}`);
+  throw new InputError(
+    `${name()} must be a number from 0 to ${LIMITS.time.toExponential()}, got ${describeValue(value)}`,
+  );
 }
 
 function checkEdgeTimes(edge: Edge): void {

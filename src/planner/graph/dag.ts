@@ -40,7 +40,16 @@ export interface Dag {
 export function buildDag(graph: Graph): Dag {
   const nodes = checkGraph(graph).map((task, index): DagNode => {
     const { id, time, wait = 0, ordered = false, duplicable = true } = task;
-    return { index, id, time, duration: time + wait, ordered, duplicable: duplicable && !ordered, inputs: [], outputs: [] };
+    return {
+      index,
+      id,
+      time,
+      duration: time + wait,
+      ordered,
+      duplicable: duplicable && !ordered,
+      inputs: [],
+      outputs: [],
+    };
   });
   const byId = new Map(nodes.map((node) => [node.id, node]));
   const byValue = new Map<string, DagEdge[]>();

@@ -22,7 +22,9 @@ export function tradeOffCurve(problem: Problem, steps: number, hints: readonly M
     probed.push(rate);
     rate = nextProbeRate(paretoFront(problem, found), probed);
   }
-  const trimmed = paretoFront(problem, found).map((each) => trimSolution({ ...problem, period: each.period }, each, steps / 20));
+  const trimmed = paretoFront(problem, found).map((each) =>
+    trimSolution({ ...problem, period: each.period }, each, steps / 20),
+  );
   return paretoFront(problem, trimmed);
 }
 

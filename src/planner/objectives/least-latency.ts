@@ -31,7 +31,8 @@ export function leastLatency(problem: Problem, search: LatencySearch): Solution 
   const steps = search.steps * (1 - spentShare());
   // A search that can't try each task many times gains nothing from rivals or from heat.
   const moves = movesPerTask(problem, steps);
-  const rounds = moves > 200 ? ROUNDS : [{ size: 1, share: 1, startTemp: Math.min(0.08, moves * 0.001), endTemp: 0.001 }];
+  const rounds =
+    moves > 200 ? ROUNDS : [{ size: 1, share: 1, startTemp: Math.min(0.08, moves * 0.001), endTemp: 0.001 }];
   for (const { size, share, startTemp, endTemp } of rounds) {
     const leaders = candidates;
     candidates = [];

@@ -15,7 +15,12 @@ export function idlePeriod(dag: Dag): number {
 }
 
 /** The least latency at any rate, or the first found within `goal`. */
-export function leastLatencyAtAnyRate(problem: Problem, steps: number, goal: number, hints: readonly Mapping[]): Solution {
+export function leastLatencyAtAnyRate(
+  problem: Problem,
+  steps: number,
+  goal: number,
+  hints: readonly Mapping[],
+): Solution {
   // The whole graph on one processor always fits this period.
   return leastLatency({ ...problem, period: idlePeriod(problem.dag) }, { steps, goal, hints })!;
 }
@@ -52,7 +57,8 @@ export function shortenPeriod(problem: Problem, start: Solution, limit: number):
   const shortest = 1 / throughputBound(problem.dag, problem.processors).rate;
   let best = start;
   const tryPeriod = (period: number): boolean => {
-    const trial = period < best.period && scheduleMapping({ ...problem, period }, best.mapping, limit + problem.dag.epsilon);
+    const trial =
+      period < best.period && scheduleMapping({ ...problem, period }, best.mapping, limit + problem.dag.epsilon);
     if (trial) best = trial;
     return Boolean(trial);
   };
@@ -62,8 +68,12 @@ export function shortenPeriod(problem: Problem, start: Solution, limit: number):
     if (!tryPeriod(middle)) failed = middle;
   }
   // The limit is often exactly where a cluster is full or one item meets the next, which halving only comes near.
-  const minCycles = demandsOf({ ...problem, period: best.period }, best.mapping).map((each) => each.minCycle(problem.ports));
-  const exact = [minCycles, itemSpans(best)].flatMap((cycles) => cycles.map((cycle, i) => cycle / best.mapping.replicas[i]!));
+  const minCycles = demandsOf({ ...problem, period: best.period }, best.mapping).map((each) =>
+    each.minCycle(problem.ports),
+  );
+  const exact = [minCycles, itemSpans(best)].flatMap((cycles) =>
+    cycles.map((cycle, i) => cycle / best.mapping.replicas[i]!),
+  );
   const near = exact.filter((period) => period >= shortest && period > best.period / 1.0002 && period < best.period);
   near.sort((a, b) => a - b).some(tryPeriod);
   return best;

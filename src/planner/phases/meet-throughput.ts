@@ -23,7 +23,8 @@ export function meetThroughput(problem: Problem): Mapping {
   const clustersOf = dag.nodes.map((node): PartialCluster[] => [
     { index: node.index, nodes: new Set([node]), load: node.time, hasOrdered: node.ordered },
   ]);
-  const cycleOf = (cluster: PartialCluster): number => (cluster.hasOrdered ? 1 : replicasFor(problem, cluster.load)) * problem.period;
+  const cycleOf = (cluster: PartialCluster): number =>
+    (cluster.hasOrdered ? 1 : replicasFor(problem, cluster.load)) * problem.period;
   for (const edge of dag.edges.toSorted((a, b) => b.time - a.time))
     for (const receiver of [...clustersOf[edge.to.index]!]) {
       const senders = clustersOf[edge.from.index]!;
@@ -37,7 +38,13 @@ export function meetThroughput(problem: Problem): Mapping {
   return compactClusters(mappingOf(dag, numbers));
 }
 
-function removeTransfer(problem: Problem, clustersOf: PartialCluster[][], edge: DagEdge, sender: PartialCluster, receiver: PartialCluster): void {
+function removeTransfer(
+  problem: Problem,
+  clustersOf: PartialCluster[][],
+  edge: DagEdge,
+  sender: PartialCluster,
+  receiver: PartialCluster,
+): void {
   const fits = (load: number, hasOrdered: boolean): boolean => !hasOrdered || replicasFor(problem, load) === 1;
   const canCluster = fits(sender.load + receiver.load, sender.hasOrdered || receiver.hasOrdered);
   const copies = ancestorsToCopy(edge.from, sender, receiver);

@@ -17,7 +17,8 @@ export function shortenPath(problem: Problem, start: Solution, steps: number): S
         problem.counter.steps += 4 * problem.dag.size;
         const trial = scheduleMapping(problem, mapping, best.latency);
         // Where several paths are critical, shortening one lowers only the strain.
-        if (!trial || trial.latency + trial.meanPathTime >= best.latency + best.meanPathTime - problem.dag.epsilon) continue;
+        if (!trial || trial.latency + trial.meanPathTime >= best.latency + best.meanPathTime - problem.dag.epsilon)
+          continue;
         best = trial;
         improved = true;
       }

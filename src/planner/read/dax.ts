@@ -77,7 +77,9 @@ function readTask(element: RawObject, index: number, catalog: DaxFileSizes, cont
     const size = sizeOf(uses, file, context);
     const link = String(uses["@link"]);
     if (!LINK_TYPES.includes(link))
-      throw new InputError(`the link of ${quote(file)} must be "input" or "output", got ${describeValue(uses["@link"])}`);
+      throw new InputError(
+        `the link of ${quote(file)} must be "input" or "output", got ${describeValue(uses["@link"])}`,
+      );
     if (link === "input" || link === "inout") task.reads.add(file);
     if (link === "output" || link === "inout") task.writes.set(file, size ?? catalog.get(file));
   }

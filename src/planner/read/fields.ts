@@ -5,7 +5,9 @@ import { quote, describeValue } from "../format.ts";
 export type RawObject = Readonly<Record<string, unknown>>;
 
 function throwInvalid(what: string, expected: string, value: unknown): never {
-  throw new InputError(isAbsent(value) ? `${what} is missing` : `${what} must be ${expected}, got ${describeValue(value)}`);
+  throw new InputError(
+    isAbsent(value) ? `${what} is missing` : `${what} must be ${expected}, got ${describeValue(value)}`,
+  );
 }
 
 export function isAbsent(value: unknown): value is null | undefined {
@@ -61,7 +63,8 @@ export class ReadContext {
 
   warnings(): string[] {
     const negatives = Object.entries(this.negatives).flatMap(([kind, n]) => (n ? plural(n, `negative ${kind}`) : []));
-    const unknownKeys = [...this.unknownKeys].slice(0, 8).map(quote).join(", ") + (this.unknownKeys.size > 8 ? " and more" : "");
+    const unknownKeys =
+      [...this.unknownKeys].slice(0, 8).map(quote).join(", ") + (this.unknownKeys.size > 8 ? " and more" : "");
     return [
       ...(negatives.length > 0 ? [`${negatives.join(" and ")} counted as 0`] : []),
       ...(unknownKeys ? [`ignored fields that a graph doesn't have: ${unknownKeys}`] : []),

@@ -18,7 +18,11 @@ export interface FileTask {
  * An edge carries the files that its parent writes and its child reads, at the parent's size. Files are matched
  * edge by edge, since in real workflows several jobs write the same name and readers misstate sizes.
  */
-export function graphOfFileTasks(tasks: readonly FileTask[], links: readonly [string, string][], context: ReadContext): Graph {
+export function graphOfFileTasks(
+  tasks: readonly FileTask[],
+  links: readonly [string, string][],
+  context: ReadContext,
+): Graph {
   const byId = new Map(tasks.map((task) => [task.id, task]));
   const edges = new Map<string, Edge>();
   for (const [from, to] of links) {

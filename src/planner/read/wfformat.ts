@@ -44,7 +44,9 @@ function valuesById<T>(raw: unknown, path: string, valueOf: (entry: RawObject, i
     const id = asName(entry.id, `the id of \`${path}[${i}]\``);
     const value = valueOf(entry, id);
     if (values.has(id) && values.get(id) !== value)
-      throw new InputError(`\`${path}\` has ${quote(id)} twice, with ${describeValue(values.get(id))} and ${describeValue(value)}`);
+      throw new InputError(
+        `\`${path}\` has ${quote(id)} twice, with ${describeValue(values.get(id))} and ${describeValue(value)}`,
+      );
     values.set(id, value);
   }
   return values;
@@ -69,7 +71,8 @@ function readInline(workflow: RawObject, context: ReadContext): Graph {
       const size = sizeOf(file.sizeInBytes ?? file.size, path, context);
       if (file.link === "input") fileTask.reads.add(path);
       else if (file.link === "output") fileTask.writes.set(path, size);
-      else throw new InputError(`the link of ${quote(path)} must be "input" or "output", got ${describeValue(file.link)}`);
+      else
+        throw new InputError(`the link of ${quote(path)} must be "input" or "output", got ${describeValue(file.link)}`);
     }
     return fileTask;
   });

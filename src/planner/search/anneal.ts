@@ -18,7 +18,11 @@ export interface AnnealOptions {
 }
 
 /** Simulated annealing over mappings that fit. Returns the schedule of least latency that it met. */
-export function anneal(problem: Problem, start: Solution, { steps, startTemp, endTemp, goal }: AnnealOptions): Solution {
+export function anneal(
+  problem: Problem,
+  start: Solution,
+  { steps, startTemp, endTemp, goal }: AnnealOptions,
+): Solution {
   const { dag, random } = problem;
   const spentShare = trackBudget(problem, steps);
   // Most moves leave the latency as it is. The strain gives the search a slope to follow there.
@@ -36,7 +40,11 @@ export function anneal(problem: Problem, start: Solution, { steps, startTemp, en
     // Drawing the tolerance first lets the timetabler give up on a hopeless mapping early.
     const tolerance = -Math.log(random.next()) * scale * startTemp * (endTemp / startTemp) ** progress + dag.epsilon;
     const delayed = random.chance(0.25) ? delayBlockingTasks(problem, current, mapping, pickFocus()) : undefined;
-    const trial = scheduleMapping(problem, delayed ?? randomNeighbour(problem, mapping, pickFocus), current.latency + tolerance);
+    const trial = scheduleMapping(
+      problem,
+      delayed ?? randomNeighbour(problem, mapping, pickFocus),
+      current.latency + tolerance,
+    );
     if (!trial) continue;
     if (trial.latency < best.latency - dag.epsilon) best = trial;
     else if (costOf(trial) > costOf(current) + tolerance) continue;

@@ -71,7 +71,8 @@ export function listSchedules(problem: Problem, steps: number, goal = 0): Soluti
     for (const order of orders)
       for (const transferPenalty of [2, 0, 8, 0.75]) {
         tryOptions({ ...options, order, transferPenalty }, 1);
-        if (!options.replicas) tryOptions({ ...options, order, clusters: replicas.length, replicas, transferPenalty }, 1);
+        if (!options.replicas)
+          tryOptions({ ...options, order, clusters: replicas.length, replicas, transferPenalty }, 1);
       }
   }
   return found.map(({ result }) => result);

@@ -88,7 +88,12 @@ class DemandTracker {
   }
 }
 
-function bestCluster(problem: Problem, node: DagNode, tracker: DemandTracker, options: ListScheduleOptions): number | undefined {
+function bestCluster(
+  problem: Problem,
+  node: DagNode,
+  tracker: DemandTracker,
+  options: ListScheduleOptions,
+): number | undefined {
   let best: number | undefined;
   let bestScore = Infinity;
   problem.counter.steps += tracker.demands.length >> 1;
@@ -105,7 +110,13 @@ function bestCluster(problem: Problem, node: DagNode, tracker: DemandTracker, op
 }
 
 /** When the task could start in the cluster, plus the penalty for its transfers. Books nothing. */
-function score(problem: Problem, node: DagNode, cluster: number, options: ListScheduleOptions, checkPorts: boolean): number {
+function score(
+  problem: Problem,
+  node: DagNode,
+  cluster: number,
+  options: ListScheduleOptions,
+  checkPorts: boolean,
+): number {
   const { builder, counter, ports } = problem;
   const resources = builder.resourcesOf(cluster);
   let ready = 0;
@@ -122,7 +133,9 @@ function score(problem: Problem, node: DagNode, cluster: number, options: ListSc
     if (source.cluster === cluster) ready = Math.max(ready, source.end);
     else if (transfer) ready = Math.max(ready, transfer.start + transfer.edge.time);
     else {
-      const start = checkPorts ? fitTransfer(edge, builder.resourcesOf(source.cluster), resources, source.end) : source.end;
+      const start = checkPorts
+        ? fitTransfer(edge, builder.resourcesOf(source.cluster), resources, source.end)
+        : source.end;
       ready = Math.max(ready, start + edge.time);
       firstSent = Math.min(firstSent, start);
       traffic += edge.time;

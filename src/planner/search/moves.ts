@@ -119,7 +119,11 @@ const MOVE_WEIGHTS: [SearchMove, number][] = [
 const MOVES = MOVE_WEIGHTS.flatMap(([move, weight]) => new Array<SearchMove>(weight).fill(move));
 
 /** A mapping a small random change away. Its replicas must be 0 for empty clusters and only for those. */
-export function randomNeighbour({ dag, random, counter }: Problem, mapping: Mapping, pickFocus: () => MoveFocus): Mapping {
+export function randomNeighbour(
+  { dag, random, counter }: Problem,
+  mapping: Mapping,
+  pickFocus: () => MoveFocus,
+): Mapping {
   counter.steps += 30;
   const draft = new MappingDraft(mapping);
   let focus = pickFocus();

@@ -95,7 +95,8 @@ export class TimetableBuilder {
     if (remoteCount > this.ports) this.sortRemoteInputs(remoteCount);
     for (let i = 0; i < remoteCount; i++) {
       const edge = remoteInputs[i]!;
-      const transfer = this.findTransfer(edge, cluster) ?? this.placeTransfer(carrierEdge(edge, cluster, clustersOf), cluster);
+      const transfer =
+        this.findTransfer(edge, cluster) ?? this.placeTransfer(carrierEdge(edge, cluster, clustersOf), cluster);
       if (transfer === undefined) return undefined;
       if (transfer.start + transfer.edge.time < readyAt) continue;
       readyAt = transfer.start + transfer.edge.time;
@@ -139,7 +140,10 @@ export class TimetableBuilder {
     source.isUsed = true;
     const transfer = { edge, source, cluster, start };
     this.transfers.push(transfer);
-    if (edge.sameValue) (this.sharedTransfers.get(edge.sameValue) ?? this.sharedTransfers.set(edge.sameValue, []).get(edge.sameValue)!)[cluster] = transfer;
+    if (edge.sameValue)
+      (this.sharedTransfers.get(edge.sameValue) ?? this.sharedTransfers.set(edge.sameValue, []).get(edge.sameValue)!)[
+        cluster
+      ] = transfer;
     return transfer;
   }
 }

@@ -35,8 +35,7 @@ export class ClusterResources {
     const start = this.processor.fit(earliest, length);
     if (this.blockLength === 0 || length <= this.epsilon || start === Infinity) return start;
     const offset = this.offsetOf(start);
-    if (offset <= this.blockLength + this.epsilon || offset + this.reserved <= this.cycle + this.epsilon)
-      return start;
+    if (offset <= this.blockLength + this.epsilon || offset + this.reserved <= this.cycle + this.epsilon) return start;
     return this.processor.fit(start + this.cycle - offset, length);
   }
 
@@ -56,7 +55,12 @@ export class ClusterResources {
 }
 
 /** The first time from `earliest` on when both ends have a port, and the processor time to encode and decode. */
-export function fitTransfer(edge: DagEdge, sender: ClusterResources, receiver: ClusterResources, earliest: number): number {
+export function fitTransfer(
+  edge: DagEdge,
+  sender: ClusterResources,
+  receiver: ClusterResources,
+  earliest: number,
+): number {
   const { time, send, receive } = edge;
   // Unequal cycles may line up only after many turns, and a plan that waits so long is of no use.
   const latest = earliest + 2 * Math.max(sender.cycle, receiver.cycle);
@@ -75,7 +79,12 @@ export function fitTransfer(edge: DagEdge, sender: ClusterResources, receiver: C
   return Infinity;
 }
 
-export function bookTransfer({ time, send, receive }: DagEdge, sender: ClusterResources, receiver: ClusterResources, start: number): void {
+export function bookTransfer(
+  { time, send, receive }: DagEdge,
+  sender: ClusterResources,
+  receiver: ClusterResources,
+  start: number,
+): void {
   sender.ports.book(start, time);
   receiver.ports.book(start, time);
   if (send > 0) sender.bookWork(start, send);

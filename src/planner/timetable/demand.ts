@@ -58,7 +58,12 @@ export function demandsOf(problem: Problem, { clustersOf, replicas }: Mapping): 
 }
 
 /** The copy with the longest cycle, which the transfer is least likely to lengthen. */
-function likelySender(edge: DagEdge, sources: readonly number[], demands: ClusterDemand[], period: number): ClusterDemand {
+function likelySender(
+  edge: DagEdge,
+  sources: readonly number[],
+  demands: ClusterDemand[],
+  period: number,
+): ClusterDemand {
   let best = demands[sources[0]!]!;
   for (let i = 1; i < sources.length; i++) {
     const other = demands[sources[i]!]!;

@@ -17,7 +17,11 @@ export function excessDemand(problem: Problem, demands: readonly ClusterDemand[]
  * Shares out the processors: each cluster's need, then its wish, then the rest to the busiest. A spare replica
  * lengthens the cycle, so that an item meets fewer of its successors. The demands must fit.
  */
-export function allocateReplicas(problem: Problem, demands: readonly ClusterDemand[], requested: readonly number[]): number[] {
+export function allocateReplicas(
+  problem: Problem,
+  demands: readonly ClusterDemand[],
+  requested: readonly number[],
+): number[] {
   const needs = demands.map((demand) => demand.minReplicas(problem));
   const canReplicate = (cluster: number): boolean => needs[cluster]! > 0 && !demands[cluster]!.hasOrdered;
   const replicas = needs.map((need, cluster) => (canReplicate(cluster) ? Math.max(need, requested[cluster]!) : need));

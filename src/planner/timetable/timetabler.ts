@@ -121,7 +121,9 @@ export function withoutUnusedCopies({ mapping, copies }: Solution): Mapping {
     clustersOf ??= [...mapping.clustersOf];
     clustersOf[node.index] = clusters.filter((other) => other !== cluster);
   }
-  return clustersOf ? { clustersOf, replicas: mapping.replicas, order: mapping.order, notBefore: mapping.notBefore } : mapping;
+  return clustersOf
+    ? { clustersOf, replicas: mapping.replicas, order: mapping.order, notBefore: mapping.notBefore }
+    : mapping;
 }
 
 /** For each cluster, the time from the first thing it does for an item to the last. */

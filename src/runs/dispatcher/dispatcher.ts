@@ -319,7 +319,12 @@ export class Dispatcher {
   }
 
   #onOutput(task: ClaimedTask | undefined, source: LogLine["source"], text: string, isStored: boolean): void {
-    this.#options.print({ task: task && taskLabel(task.queue.step, task.part), source, text, stored: !!task && isStored });
+    this.#options.print({
+      task: task && taskLabel(task.queue.step, task.part),
+      source,
+      text,
+      stored: !!task && isStored,
+    });
     if (!task) return;
     const { run, step, part } = task.job;
     const line = { run, step, part, attempt: task.spec.attempt, source, text: toStoredLine(text.slice(0, -1)) };

@@ -3,7 +3,14 @@ import { reportedQueuesMax, type TaskQueueReport } from "../../store/cluster.ts"
 import type { NewJob } from "../../store/records.ts";
 import { limits } from "../../values/limits.ts";
 import type { Admission, TaskLimiter } from "../../admission/admission.ts";
-import { allocate, coresKind, type ResourceAmounts, type AdmissionBottleneck, type QueueOffer, type ResourcesInUse } from "../../admission/allocate.ts";
+import {
+  allocate,
+  coresKind,
+  type ResourceAmounts,
+  type AdmissionBottleneck,
+  type QueueOffer,
+  type ResourcesInUse,
+} from "../../admission/allocate.ts";
 import { Budget, coresLeft, inFlightMax } from "../../admission/budget.ts";
 import type { TaskQueue } from "./task-queues.ts";
 import type { MachineMonitor } from "../../admission/machine.ts";
@@ -58,7 +65,13 @@ export class JobClaimer {
   #busy = { since: performance.now(), at: 0, slots: 0, slotMs: 0 };
 
   /** `active` are the lanes with jobs in flight. */
-  constructor(queues: TaskQueue[], activeQueues: ReadonlySet<TaskQueue>, admission: Admission, machine: MachineMonitor, caps: NodeCaps) {
+  constructor(
+    queues: TaskQueue[],
+    activeQueues: ReadonlySet<TaskQueue>,
+    admission: Admission,
+    machine: MachineMonitor,
+    caps: NodeCaps,
+  ) {
     this.#queues = new Map(queues.map((queue) => [queue.id, queue]));
     this.#activeQueues = activeQueues;
     this.#admission = admission;
@@ -124,14 +137,17 @@ export class JobClaimer {
 
   /** The busiest of the lanes that have work. The check of a run's input is no task. */
   get queueReports(): TaskQueueReport[] {
-    const queues = [...new Set([...this.#activeQueues, ...this.#bottlenecks.keys()])].filter(({ step }) => step.verb !== "input");
+    const queues = [...new Set([...this.#activeQueues, ...this.#bottlenecks.keys()])].filter(
+      ({ step }) => step.verb !== "input",
+    );
     const busiest = queues.sort((a, b) => b.inFlight - a.inFlight).slice(0, reportedQueuesMax);
     return busiest.map((queue) => {
       const { signature, workflow, task, inFlight } = queue;
       const limiter = this.#admission.limiter(queue);
       const report = { signature, workflow, task, inFlight, queued: limiter.queued || undefined };
       const bottleneck = this.#bottlenecks.get(queue);
-      if (this.pinned && bottleneck !== "doubt") return { ...report, limit: this.pinned, reason: "that number is pinned" };
+      if (this.pinned && bottleneck !== "doubt")
+        return { ...report, limit: this.pinned, reason: "that number is pinned" };
       const held = bottleneck !== undefined || undefined;
       const limit = bottleneck && bottleneck !== "limiter" ? inFlight : this.#limitOf(limiter);
       return { ...report, limit, held, reason: reasonFor(bottleneck, limiter, this.#cores) };
@@ -168,13 +184,23 @@ export class JobClaimer {
       offers.push({ queue, limiter, estimate: this.pinned ? { ...estimate, limit: Infinity } : estimate, ...rest });
     };
     for (const [queueId, queueJobs] of newJobs)
-      offer(queueId, { rank: queueJobs.sort((a, b) => a.rank - b.rank)[0]!.rank, available: queueJobs.length, jobs: queueJobs });
+      offer(queueId, {
+        rank: queueJobs.sort((a, b) => a.rank - b.rank)[0]!.rank,
+        available: queueJobs.length,
+        jobs: queueJobs,
+      });
     for (const { queueId, rank, isLimited } of heads) offer(queueId, { rank, available: Infinity, isLimited });
     return offers;
   }
 
   #inUse(): ResourcesInUse {
-    const used: ResourcesInUse = { computeCores: this.#stuckCores, ioCores: 0, bytes: 0, tasks: 0, coresByWorkflow: new Map() };
+    const used: ResourcesInUse = {
+      computeCores: this.#stuckCores,
+      ioCores: 0,
+      bytes: 0,
+      tasks: 0,
+      coresByWorkflow: new Map(),
+    };
     for (const queue of this.#activeQueues) {
       const limiter = this.#admission.limiter(queue);
       const { estimate } = limiter;

@@ -77,7 +77,8 @@ export function assignTasks<T>(
   let cached: BinsOfKind<T> | undefined;
   const binsOfKind = (kind: WorkerKind): BinsOfKind<T> => ({
     kind,
-    bins: kind === "alone" ? [] : usable.filter((bin) => bin.kind === kind).slice(0, kind === "large" ? undefined : slots),
+    bins:
+      kind === "alone" ? [] : usable.filter((bin) => bin.kind === kind).slice(0, kind === "large" ? undefined : slots),
     mayGrow: freeSlots(kind) > 0,
   });
   for (const task of tasks) {

@@ -38,7 +38,14 @@ export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readon
       .filter((step) => hasLabels(step, labels))
       .flatMap((step) => {
         const queue = (stepSignature: string, task: string, step: Step): TaskQueue => {
-          return { id: queueIdOf(pool, stepSignature), signature: stepSignature, workflow: graph.name, task, step, inFlight: 0 };
+          return {
+            id: queueIdOf(pool, stepSignature),
+            signature: stepSignature,
+            workflow: graph.name,
+            task,
+            step,
+            inFlight: 0,
+          };
         };
         const stepSignature = signature(graph, step);
         // Also where this code has no undo: a run that began with one then fails with the reason, and does not wait.

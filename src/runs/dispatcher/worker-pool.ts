@@ -102,7 +102,9 @@ export class WorkerPool {
     this.#entries = this.#entries.filter(({ worker }) => !worker.hasExited);
     const entries = this.#usable;
     const bins = entries.map((entry) => this.#binOf(entry));
-    const { unassigned, workersNeeded } = assignTasks(tasks, bins, this.#slots, (task) => this.#needOf(task.queue, task.spec));
+    const { unassigned, workersNeeded } = assignTasks(tasks, bins, this.#slots, (task) =>
+      this.#needOf(task.queue, task.spec),
+    );
     bins.forEach((bin, index) => this.#start(entries[index]!, bin));
     this.#grow(workersNeeded);
     return unassigned;
@@ -131,7 +133,10 @@ export class WorkerPool {
       if (entry.baseBytes === undefined) continue;
       const queue = entry.worker.activeTask?.queue;
       if (queue && this.#isUnmeasured(queue))
-        grown.set(queue, Math.max(grown.get(queue) ?? 0, readPrivateBytes(entry.worker.process.pid!) - entry.baseBytes));
+        grown.set(
+          queue,
+          Math.max(grown.get(queue) ?? 0, readPrivateBytes(entry.worker.process.pid!) - entry.baseBytes),
+        );
       else if (![...entry.queues.keys()].some(this.#isUnmeasured)) entry.baseBytes = undefined;
     }
     for (const [queue, bytes] of grown) this.#admission.limiter(queue).recordBlocked(elapsedMs, bytes);
@@ -173,7 +178,8 @@ export class WorkerPool {
     if (assigned.length === 0) return;
     entry.exclusiveKind = kind === "once" || kind === "alone" ? kind : undefined;
     entry.usedAt = performance.now();
-    if (assigned.some(([{ queue }]) => this.#isUnmeasured(queue))) entry.baseBytes = readPrivateBytes(entry.worker.process.pid!);
+    if (assigned.some(([{ queue }]) => this.#isUnmeasured(queue)))
+      entry.baseBytes = readPrivateBytes(entry.worker.process.pid!);
     for (const [{ queue }] of assigned) entry.queues.set(queue, (entry.queues.get(queue) ?? 0) + 1);
     entry.worker.start(assigned);
   }

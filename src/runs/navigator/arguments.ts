@@ -36,7 +36,12 @@ export class Arguments {
   addElement(ctx: RunContext, step: number, part: number): this {
     const { batch } = stepOf(ctx.run, step);
     const elements = progressOf(ctx.run, step).elements!;
-    return this.addOwnValue(ctx, step, part, encode(batch ? elements.slice(part * batch, (part + 1) * batch) : elements[part]));
+    return this.addOwnValue(
+      ctx,
+      step,
+      part,
+      encode(batch ? elements.slice(part * batch, (part + 1) * batch) : elements[part]),
+    );
   }
 
   /** A value that was made for this task alone: its element, or the input of its call. */

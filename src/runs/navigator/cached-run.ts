@@ -28,7 +28,10 @@ export function compileGraph(graph: WorkflowGraph, pool: number): CompiledGraph 
   const queueIds = graph.steps.map((step) => {
     if (!verbs.includes(step.verb)) throw new NeedsNewerVersion(`the verb "${step.verb}"`);
     const stepSignature = signature(graph, step);
-    return { task: queueIdOf(pool, stepSignature), undo: step.undo ? queueIdOf(pool, undoSignature(stepSignature)) : 0 };
+    return {
+      task: queueIdOf(pool, stepSignature),
+      undo: step.undo ? queueIdOf(pool, undoSignature(stepSignature)) : 0,
+    };
   });
   return { graph, edges: edgesOf(graph), queueIds };
 }
@@ -138,7 +141,8 @@ export function stepOf(run: CachedRun, step: number): Step {
 
 export function progressOf(run: CachedRun, step: number): StepProgress {
   let progress = run.progress.get(step);
-  if (!progress) run.progress.set(step, (progress = { parts: [], nextPart: 0, inFlight: 0, doneParts: 0, resultBytes: 0 }));
+  if (!progress)
+    run.progress.set(step, (progress = { parts: [], nextPart: 0, inFlight: 0, doneParts: 0, resultBytes: 0 }));
   return progress;
 }
 
@@ -205,7 +209,14 @@ export function moveTask(
   }
   const { attempt = before?.attempt ?? 0, round = before?.round ?? 0, value, count, error, ms, node } = details;
   const isFirstRow = !before?.hasRow;
-  const task: CachedTask = { state, attempt, round, size: value?.length ?? 0, value, hasRow: !isFirstRow || state !== "queued" };
+  const task: CachedTask = {
+    state,
+    attempt,
+    round,
+    size: value?.length ?? 0,
+    value,
+    hasRow: !isFirstRow || state !== "queued",
+  };
   putTask(run, step, part, task);
   if (task.size > inlineBytesMax) run.largeValueTasks.push(task);
   if (state !== "queued")

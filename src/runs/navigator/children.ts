@@ -19,7 +19,8 @@ export function childInputOf(ctx: RunContext, step: number, part: number): Encod
 export function startCall(ctx: RunContext, step: number, part: number): boolean {
   const input = childInputOf(ctx, step, part);
   if (!input) return false;
-  if (stepOf(ctx.run, step).when) startTask(ctx, step, part, new Arguments().addOwnValue(ctx, step, part, input), "gate");
+  if (stepOf(ctx.run, step).when)
+    startTask(ctx, step, part, new Arguments().addOwnValue(ctx, step, part, input), "gate");
   else startChild(ctx, step, part, input);
   return true;
 }

@@ -18,7 +18,10 @@ export interface RunInbox {
 }
 
 /** By the runs' keys. */
-export function groupByRun(events: readonly StoredEvent[], finished: readonly FinishedAttempt[]): Map<number, RunInbox> {
+export function groupByRun(
+  events: readonly StoredEvent[],
+  finished: readonly FinishedAttempt[],
+): Map<number, RunInbox> {
   const inboxes = new Map<number, RunInbox>();
   const inboxOf = (run: number): RunInbox => {
     let inbox = inboxes.get(run);

@@ -20,7 +20,10 @@ function rankOf({ run, newestKey }: RunContext, part: number): number {
   return part < queuedPartsMax ? run.key * ranksPerRun + Math.max(part, 0) : newestKey * ranksPerRun + queuedPartsMax;
 }
 
-export function jobLimitOf({ limit }: Step, { mode, gate: precheck }: Pick<AttemptSpec, "mode" | "gate">): JobLimit | undefined {
+export function jobLimitOf(
+  { limit }: Step,
+  { mode, gate: precheck }: Pick<AttemptSpec, "mode" | "gate">,
+): JobLimit | undefined {
   if (!limit || mode) return undefined;
   const { key, cost } = precheck ?? { key: limit.key ?? "", cost: limit.cost ?? 1 };
   return {

@@ -32,10 +32,18 @@ function startParts(ctx: RunContext, step: number): void {
   for (; progress.nextPart < progress.partCount! && partsLeft > 0 && ctx.bytesLeft >= 0; progress.nextPart++) {
     if (!isStartable(progress.parts[progress.nextPart])) continue;
     if (definition.child) startCall(ctx, step, progress.nextPart);
-    else startTask(ctx, step, progress.nextPart, args.copy().addElement(ctx, step, progress.nextPart), firstMode(definition));
+    else
+      startTask(
+        ctx,
+        step,
+        progress.nextPart,
+        args.copy().addElement(ctx, step, progress.nextPart),
+        firstMode(definition),
+      );
     partsLeft--;
   }
-  if ((!isCapped || partsLeft > 0) && progress.nextPart < progress.partCount!) scheduleEvent(ctx, "wake", step, WHOLE, 0);
+  if ((!isCapped || partsLeft > 0) && progress.nextPart < progress.partCount!)
+    scheduleEvent(ctx, "wake", step, WHOLE, 0);
 }
 
 function collectResults(ctx: RunContext, step: number): boolean {

@@ -40,7 +40,10 @@ export function encodeMessage<T extends keyof MessageHeaders>(
   return pack([Buffer.from(JSON.stringify(header)), value]);
 }
 
-export function decodeMessage<T extends keyof MessageHeaders>(_type: T, body: Buffer): MessageHeaders[T] & { value: Encoded } {
+export function decodeMessage<T extends keyof MessageHeaders>(
+  _type: T,
+  body: Buffer,
+): MessageHeaders[T] & { value: Encoded } {
   const [header = "{}", value = UNDEFINED] = unpack(body);
   return { ...(JSON.parse(String(header)) as MessageHeaders[T]), value };
 }

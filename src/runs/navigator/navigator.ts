@@ -8,7 +8,15 @@ import { groupBy } from "../../values/group-by.ts";
 import { hasCancel, shouldTryAgain, parkEvents, quarantine, type RunFault } from "./quarantine.ts";
 import { groupByRun, type FinishedAttempt, type RunInbox } from "./inbox.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
-import { compileGraph, restoreRun, dropLargeValues, supplyValue, type CompiledGraph, type CachedRun, type RunContext } from "./cached-run.ts";
+import {
+  compileGraph,
+  restoreRun,
+  dropLargeValues,
+  supplyValue,
+  type CompiledGraph,
+  type CachedRun,
+  type RunContext,
+} from "./cached-run.ts";
 import type { RefusalEvent } from "./refusal.ts";
 import { step, type NavigatorEvent } from "./step.ts";
 
@@ -113,7 +121,9 @@ export class Navigator {
       const lengths = lists.map((list) => list.length);
       try {
         if (!run) {
-          const { header, tasks } = loaded ? { ...loaded, header: toRunRecord(loaded.row) } : decodeStartBody(key, this.#pool, inbox.startBody!);
+          const { header, tasks } = loaded
+            ? { ...loaded, header: toRunRecord(loaded.row) }
+            : decodeStartBody(key, this.#pool, inbox.startBody!);
           run = restoreRun(header, this.#graphs.get(header.graph) ?? (await this.#compileGraph(header)), tasks);
         }
         this.#newestKey = Math.max(this.#newestKey, key);
@@ -163,7 +173,12 @@ export class Navigator {
     this.#cacheBytes -= run.bytes;
   }
 
-  async #faultOf(error: unknown, inbox: RunInbox, row: LoadedRun | undefined, run: CachedRun | undefined): Promise<RunFault> {
+  async #faultOf(
+    error: unknown,
+    inbox: RunInbox,
+    row: LoadedRun | undefined,
+    run: CachedRun | undefined,
+  ): Promise<RunFault> {
     const id = (run ?? row)?.id;
     return {
       message: `${id ? `the run ${id}` : "a new run"} is stuck: ${messageOf(error)}`,

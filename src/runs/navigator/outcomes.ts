@@ -4,7 +4,14 @@ import { limits } from "../../values/limits.ts";
 import { formatDuration } from "../../values/units.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { retryAfterFailure, retryAfterOverload } from "../../policy/retry.ts";
-import { decodeJobBody, encodeOutcomeBody, encodeJobBody, type AttemptOutcome, type AttemptResult, type AttemptSpec } from "../../workflow/attempt.ts";
+import {
+  decodeJobBody,
+  encodeOutcomeBody,
+  encodeJobBody,
+  type AttemptOutcome,
+  type AttemptResult,
+  type AttemptSpec,
+} from "../../workflow/attempt.ts";
 import { childInputOf, startChild } from "./children.ts";
 import { toTaskFailure, failTask, failUndo, isAdvancing, mayRepeatInDoubt } from "./run-state.ts";
 import { enqueue, log, scheduleEvent } from "./jobs.ts";
@@ -70,7 +77,9 @@ function applyOutcome(ctx: RunContext, event: AttemptEvent): void {
       return queueAgain(ctx, event, spec, outcome.delayMs ?? 0);
     case "failed":
       if (!outcome.timedOut && !outcome.unknown) return onFailure(ctx, event, outcome.error, outcome.final);
-      return onUnknownEffect(ctx, event, outcome.error.message, (next) => onFailure(ctx, next, outcome.error, outcome.final));
+      return onUnknownEffect(ctx, event, outcome.error.message, (next) =>
+        onFailure(ctx, next, outcome.error, outcome.final),
+      );
     case "overloaded":
       return onOverload(ctx, event, outcome);
     case "crashed":
@@ -86,7 +95,12 @@ function applyOutcome(ctx: RunContext, event: AttemptEvent): void {
  * The attempt may have had its effect, and has no result. An at-most-once task is now in doubt. Any other goes on with
  * `otherwise`, and remembers this attempt if it has an undo.
  */
-function onUnknownEffect(ctx: RunContext, event: AttemptEvent, reason: string, otherwise: (event: AttemptEvent) => void): void {
+function onUnknownEffect(
+  ctx: RunContext,
+  event: AttemptEvent,
+  reason: string,
+  otherwise: (event: AttemptEvent) => void,
+): void {
   const { step, part } = event;
   const { mode, once, attempt } = event.spec;
   const unsure = !mode && stepOf(ctx.run, step).undo;
@@ -134,7 +148,13 @@ function queueAgain(
   else enqueue(ctx, step, part, next, args);
 }
 
-function retryTask(ctx: RunContext, event: AttemptEvent, counters: Partial<AttemptSpec>, delayMs: number, message: string): void {
+function retryTask(
+  ctx: RunContext,
+  event: AttemptEvent,
+  counters: Partial<AttemptSpec>,
+  delayMs: number,
+  message: string,
+): void {
   const { step, part, spec } = event;
   const pause = delayMs > 0 ? ` in ${formatDuration(delayMs)}` : "";
   const purpose = step < 0 || isAdvancing(ctx.run) ? "" : ", so that its result can be undone";
@@ -159,7 +179,8 @@ function onFailure(ctx: RunContext, event: AttemptEvent, error: Failure, final =
     return moveTask(ctx, step, part, "stopped", { ...details, error });
   }
   const isRetryable = spec.mode !== "fallback" && spec.mode !== "check";
-  const retry = isRetryable && mayContinue(ctx.run, step, spec) && !final && retryAfterFailure(retries, spec, jitterSeed(event));
+  const retry =
+    isRetryable && mayContinue(ctx.run, step, spec) && !final && retryAfterFailure(retries, spec, jitterSeed(event));
   if (retry) return retryTask(ctx, event, retry.counters, retry.delayMs, message);
   log(ctx, step, part, spec.attempt, message);
   markUndoOwed(ctx, step, part, spec);
@@ -185,7 +206,12 @@ function onCrash(ctx: RunContext, event: AttemptEvent, { error, blame }: Outcome
   }
   if (crashes + 1 < limits.crashes)
     return retryTask(ctx, event, { crashes: crashes + 1, alone: true }, 0, `crashed: ${error.message}`);
-  onFailure(ctx, event, { ...error, message: `it crashed its process ${limits.crashes} times: ${error.message}` }, true);
+  onFailure(
+    ctx,
+    event,
+    { ...error, message: `it crashed its process ${limits.crashes} times: ${error.message}` },
+    true,
+  );
 }
 
 function onLoss(ctx: RunContext, event: AttemptEvent, reason: string): void {

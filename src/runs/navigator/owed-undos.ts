@@ -10,8 +10,14 @@ export function isUndoOwed(run: CachedRun, step: number, part: number): boolean 
 }
 
 /** Called when a task leaves the queue without a result of its own. The mark keeps what `when` had answered. */
-export function markUndoOwed(ctx: RunContext, step: number, part: number, { unsure, gate: precheck }: AttemptSpec): void {
-  if (unsure && !isUndoOwed(ctx.run, step, part)) moveTask(ctx, -step, part, "owed", { value: inlineValue(encode(precheck)) });
+export function markUndoOwed(
+  ctx: RunContext,
+  step: number,
+  part: number,
+  { unsure, gate: precheck }: AttemptSpec,
+): void {
+  if (unsure && !isUndoOwed(ctx.run, step, part))
+    moveTask(ctx, -step, part, "owed", { value: inlineValue(encode(precheck)) });
 }
 
 /** The task's outcome is known now, so its undo runs in the usual way if the run needs it. */

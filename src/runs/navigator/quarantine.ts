@@ -77,5 +77,6 @@ function forceCancel(changes: Changes, header: RunHeader, { message, children }:
   if (isFinished(header.state)) return;
   changes.runs.push({ key: header.key, id: header.id, state: "cancelled", stopReason });
   changes.stopRequests.push({ run: header.key, abort: true });
-  for (const runId of children) changes.postedEvents.push({ runId, type: "cancel", step: 0, part: WHOLE, body: UNDEFINED });
+  for (const runId of children)
+    changes.postedEvents.push({ runId, type: "cancel", step: 0, part: WHOLE, body: UNDEFINED });
 }

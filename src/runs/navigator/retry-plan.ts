@@ -33,7 +33,11 @@ export function tasksInDoubt(run: CachedRun): TaskRef[] {
 }
 
 /** `decided` are the tasks that the order's decision is about. */
-export function planRetry(run: CachedRun, { decision, settleOnly }: RetryMessage, decided: readonly TaskRef[]): RetryPlan {
+export function planRetry(
+  run: CachedRun,
+  { decision, settleOnly }: RetryMessage,
+  decided: readonly TaskRef[],
+): RetryPlan {
   const corrected = decision === "correct" ? decided[0]?.[0] : undefined;
   if (!isFinished(run.state)) {
     if (decision === "dismiss" && isAdvancing(run))
@@ -53,7 +57,8 @@ export function planRetry(run: CachedRun, { decision, settleOnly }: RetryMessage
     return { action: "refuse", reason: "later tasks that used that result are not settled or not undone" };
   // A person who only answers a question must not restart a cancelled run, or have an undone task run again.
   const answersOnly = !!decision && (decision === "dismiss" || cancelled || undosIn(run, "done").length > 0);
-  if (!undoError && !involvesUndo && !settleOnly && !answersOnly && blocking.length === 0) return { action: "go forward" };
+  if (!undoError && !involvesUndo && !settleOnly && !answersOnly && blocking.length === 0)
+    return { action: "go forward" };
   if (decision) return { action: "finish undos", repeats: [] };
 
   const repeats = undecided.filter(([step, part]) => isStartable(taskOf(run, step, part)));

@@ -56,7 +56,8 @@ function readRequest(run: CachedRun, request: RetryMessage, step: number, part: 
     const task = taskOf(run, step, part);
     if (task?.attempt !== attempt || task.round !== round) return [];
     const isFailedUndo = step < 0 && task.state === "failed";
-    const isUndecided = request.decision === "correct" ? task.state === "done" : isInDoubt(run, step, part) || isFailedUndo;
+    const isUndecided =
+      request.decision === "correct" ? task.state === "done" : isInDoubt(run, step, part) || isFailedUndo;
     return isUndecided ? [[step, part]] : [];
   });
   // Another retry has settled these tasks, so this one must not start the run again.

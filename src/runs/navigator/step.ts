@@ -24,8 +24,7 @@ export type NavigatorEvent = Omit<RunEvent, "run"> | AttemptEvent | RefusalEvent
 export function step(ctx: RunContext, events: readonly NavigatorEvent[]): NavigatorEvent[] {
   for (const [index, event] of events.entries()) {
     if ("action" in event) applyRefusal(ctx, event);
-    else if (!("result" in event ? onAttemptEnd(ctx, event) : applyEvent(ctx, event)))
-      return events.slice(index);
+    else if (!("result" in event ? onAttemptEnd(ctx, event) : applyEvent(ctx, event))) return events.slice(index);
   }
   advance(ctx);
   return [];

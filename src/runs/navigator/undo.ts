@@ -5,7 +5,17 @@ import { dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { childInputOf } from "./children.ts";
 import { toTaskFailure, childId, continueUndoing } from "./run-state.ts";
 import { startTask, queuedPartsMax } from "./jobs.ts";
-import { taskOf, tasksOf, hasValue, moveTask, stepOf, progressOf, type CachedTaskState, type CachedRun, type RunContext } from "./cached-run.ts";
+import {
+  taskOf,
+  tasksOf,
+  hasValue,
+  moveTask,
+  stepOf,
+  progressOf,
+  type CachedTaskState,
+  type CachedRun,
+  type RunContext,
+} from "./cached-run.ts";
 
 /** Starts the undos whose dependents are all undone. Only called once nothing goes forward any more. */
 export function startUndos(ctx: RunContext): void {
@@ -35,7 +45,11 @@ function undoStep(ctx: RunContext, step: number): boolean {
   progress.partCount ??= taskProgress.parts.filter((_, part) => needsUndo(part)).length;
   if (progress.doneParts === progress.partCount) return true;
   if (undo && !ensureList(ctx, step)) return false;
-  for (; progress.nextPart < taskProgress.parts.length && progress.inFlight < queuedPartsMax && ctx.bytesLeft >= 0; progress.nextPart++) {
+  for (
+    ;
+    progress.nextPart < taskProgress.parts.length && progress.inFlight < queuedPartsMax && ctx.bytesLeft >= 0;
+    progress.nextPart++
+  ) {
     if (needsUndo(progress.nextPart)) undoPart(ctx, step, progress.nextPart);
   }
   return false;
@@ -49,7 +63,13 @@ function undoPart(ctx: RunContext, step: number, part: number): boolean {
   const { undo, child } = stepOf(run, step);
   if (!undo || taskOf(run, step, part)?.state !== "done") {
     moveTask(ctx, -step, part, "waiting");
-    ctx.changes.postedEvents.push({ runId: childId(run, step, part), type: "undo", step: 0, part: WHOLE, body: UNDEFINED });
+    ctx.changes.postedEvents.push({
+      runId: childId(run, step, part),
+      type: "undo",
+      step: 0,
+      part: WHOLE,
+      body: UNDEFINED,
+    });
     return true;
   }
   const args = argumentsOf(run, step);

@@ -33,7 +33,11 @@ const startStatuses = {
   409: "The id is taken by a run with another input",
 };
 
-async function waitForResult(request: RouteRequest<unknown, unknown>, id: string, waitMs: number | undefined): Promise<ApiRunResult> {
+async function waitForResult(
+  request: RouteRequest<unknown, unknown>,
+  id: string,
+  waitMs: number | undefined,
+): Promise<ApiRunResult> {
   const { client, store } = request;
   if (waitMs && !request.signal.aborted) {
     const waiting = new AbortController();
@@ -41,7 +45,9 @@ async function waitForResult(request: RouteRequest<unknown, unknown>, id: string
     const timer = setTimeout(end, waitMs);
     request.signal.addEventListener("abort", end);
     // Whatever ended the wait, the answer is the run as it now stands.
-    await request.pauseTimeout(() => client.waiter.wait(id, waiting.signal).catch(() => {})).finally(() => clearTimeout(timer));
+    await request
+      .pauseTimeout(() => client.waiter.wait(id, waiting.signal).catch(() => {}))
+      .finally(() => clearTimeout(timer));
   }
   const record = await actions.findRun(store, id).catch(rethrowAs(404));
   if (!isFinished(record.state)) request.setStatus(202);
@@ -115,7 +121,8 @@ export const callWorkflow = route({
   body: z.unknown(),
   response: ApiRunResult,
   statuses: startStatuses,
-  handle: (request) => start(request, { workflow: request.param("name"), input: request.body, wait: request.query.wait }, undefined),
+  handle: (request) =>
+    start(request, { workflow: request.param("name"), input: request.body, wait: request.query.wait }, undefined),
 });
 
 const result = route({

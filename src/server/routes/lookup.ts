@@ -33,7 +33,8 @@ export async function findTask(
   const names = graph.steps.map((step) => step.name);
   const index = names.indexOf(name);
   const step = graph.steps[index];
-  if (!step) throw new ApiError(404, `"${record.workflow}" has no task "${name}"; ${suggestName(name, names.slice(1))}`);
+  if (!step)
+    throw new ApiError(404, `"${record.workflow}" has no task "${name}"; ${suggestName(name, names.slice(1))}`);
   if (element !== undefined && !step.list) throw new ApiError(400, `"${name}" has no elements`, "element");
   return { record, graph, index, step, part: element === undefined ? WHOLE : Math.floor(element / (step.batch ?? 1)) };
 }

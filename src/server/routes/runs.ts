@@ -58,7 +58,9 @@ const listRuns = route({
     const query = { ...rest, states: state, idPrefix: prefix, text: q };
     const { runs, next } = await findRuns(store, query, limit, quick ? quickSearchMs : undefined);
     return {
-      runs: runs.map(presentRun).map((run) => ({ ...run, error: shortenError(run.error), undoError: shortenError(run.undoError) })),
+      runs: runs
+        .map(presentRun)
+        .map((run) => ({ ...run, error: shortenError(run.error), undoError: shortenError(run.undoError) })),
       next,
     };
   },

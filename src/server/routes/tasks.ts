@@ -73,7 +73,10 @@ const getTaskValues = route({
     const inputs = await readInputs(request.store, task.graph, task, task.part);
     const output = await readResult(request.store, task.record.key, task.index, task.part);
     return {
-      inputs: inputs.map(({ value, ...input }) => ({ ...input, value: value && preview(value.decoded, inputs.length) })),
+      inputs: inputs.map(({ value, ...input }) => ({
+        ...input,
+        value: value && preview(value.decoded, inputs.length),
+      })),
       output: output && preview(output.decoded),
     };
   },

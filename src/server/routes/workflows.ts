@@ -18,7 +18,11 @@ function joinPresent(...words: unknown[]): string {
 }
 
 function describeLimit({ name, concurrency, perSecond }: StepLimit): string {
-  return joinPresent(name, concurrency && `${concurrency} at a time`, perSecond && `${Number(perSecond.toPrecision(3))}/s`);
+  return joinPresent(
+    name,
+    concurrency && `${concurrency} at a time`,
+    perSecond && `${Number(perSecond.toPrecision(3))}/s`,
+  );
 }
 
 function settingsOf(step: Step): Record<string, string> {

@@ -36,7 +36,9 @@ export const ApiStreamSummary = z
   .meta({ id: "StreamSummary", description: "Times are in seconds and rates in items a second" });
 export type ApiStreamSummary = z.infer<typeof ApiStreamSummary>;
 
-export const ApiStreamList = z.object({ streams: z.array(ApiStreamSummary), next: nextCursor }).meta({ id: "StreamList" });
+export const ApiStreamList = z
+  .object({ streams: z.array(ApiStreamSummary), next: nextCursor })
+  .meta({ id: "StreamList" });
 export type ApiStreamList = z.infer<typeof ApiStreamList>;
 
 export const ApiStreamPlan = z
@@ -66,7 +68,11 @@ export const ApiStreamPlan = z
   .meta({ id: "StreamPlan" });
 export type ApiStreamPlan = z.infer<typeof ApiStreamPlan>;
 
-export const ApiStream = ApiStreamSummary.extend({ graph: ApiGraph, replans: z.int(), plan: ApiStreamPlan.optional() }).meta({
+export const ApiStream = ApiStreamSummary.extend({
+  graph: ApiGraph,
+  replans: z.int(),
+  plan: ApiStreamPlan.optional(),
+}).meta({
   id: "Stream",
 });
 export type ApiStream = z.infer<typeof ApiStream>;

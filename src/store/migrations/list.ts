@@ -30,7 +30,9 @@ export function breaksNodesOf(format: number): boolean {
 export function pendingStatements(format: number, backend: Backend): string[] {
   return migrations.slice(format).flatMap(({ breaking, statements }, index) => {
     const number = format + index + 1;
-    const all = statements(dialects[backend]).flatMap((statement) => (typeof statement === "string" ? statement : (statement[backend] ?? [])));
+    const all = statements(dialects[backend]).flatMap((statement) =>
+      typeof statement === "string" ? statement : (statement[backend] ?? []),
+    );
     if (number > 1) all.push(`INSERT INTO flyball.migrations (number) VALUES (${number})`);
     if (!breaking) return all;
     return [

@@ -39,7 +39,9 @@ class BinaryWriter {
   }
 
   writeField(oid: number, value: FieldValue): void {
-    this.ensureCapacity(16 + (typeof value === "string" ? 3 * value.length : typeof value === "object" ? value.length : 0));
+    this.ensureCapacity(
+      16 + (typeof value === "string" ? 3 * value.length : typeof value === "object" ? value.length : 0),
+    );
     this.writeInt(oid);
     if (value === undefined) return this.writeInt(-1);
     const from = (this.offset += 4);
@@ -68,7 +70,8 @@ export function encodeRows<Row>(columns: Columns<Row>, rows: readonly Row[]): Bu
     writer.ensureCapacity(8);
     const from = (writer.offset += 4);
     writer.writeInt(fields.length);
-    for (let index = 0; index < fields.length; index++) writer.writeField(fields[index]!.oid, fields[index]!.valueOf(row));
+    for (let index = 0; index < fields.length; index++)
+      writer.writeField(fields[index]!.oid, fields[index]!.valueOf(row));
     writer.view.setInt32(from - 4, writer.offset - from);
   }
   return writer.bytes.subarray(0, writer.offset);

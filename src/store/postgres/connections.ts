@@ -114,7 +114,8 @@ export class ConnectionPool {
         if (signal.aborted) break;
         const kind = classifyError(error);
         timedOut ||= mayBeTimeLimit(error);
-        if (codeOf(error) === lockTimeoutCode) await this.tryOnce((client) => client.query(terminateStalled), silenceMs).catch(() => {});
+        if (codeOf(error) === lockTimeoutCode)
+          await this.tryOnce((client) => client.query(terminateStalled), silenceMs).catch(() => {});
         // A lock of ours is soon over. One that lasts, as under VACUUM FULL, is an outage and is told of.
         if (kind === "conflict" && ++conflicts < conflictsMax) continue;
         if (kind === "interrupted" && isSent && bytes > largeCall.bytes) interruptions++;

@@ -104,7 +104,10 @@ export class Connector {
 
   constructor(url: string) {
     const isTlsChosen = choosesTls(url);
-    const settings = (): [number, boolean] => [this.#timeoutMs, !isTlsChosen && performance.now() >= this.#plaintextUntil];
+    const settings = (): [number, boolean] => [
+      this.#timeoutMs,
+      !isTlsChosen && performance.now() >= this.#plaintextUntil,
+    ];
     this.Client = class extends PostgresClient {
       constructor() {
         super(url, ...settings());

@@ -120,19 +120,25 @@ const sqlNames: Record<string, string> = {
 };
 const sqlName = (name: string): string => sqlNames[name] ?? name;
 
-export const listTypes = names.map((name) => `CREATE TYPE flyball.${sqlName(name)}_row AS ${declareRowType(lists[name])}`);
+export const listTypes = names.map(
+  (name) => `CREATE TYPE flyball.${sqlName(name)}_row AS ${declareRowType(lists[name])}`,
+);
 
 const scalarParameters = [
   ...["the_pool bigint", "the_lease bigint", "the_seq bigint"],
   ...["writing boolean", "gating boolean", "sharding boolean", "looking boolean", "sender text", "hint text"],
 ];
 
-export const batchParameters = [...scalarParameters, ...names.map(sqlName).map((name) => `the_${name} flyball.${name}_row[]`)];
+export const batchParameters = [
+  ...scalarParameters,
+  ...names.map(sqlName).map((name) => `the_${name} flyball.${name}_row[]`),
+];
 
 /** The arguments for `batchParameters`. A list that is empty is NULL, so that the function skips its statements. */
 export function encodeBatch(batch: Batch, sender: string): unknown[] {
   const { pool, lease, seq, stopRequests, jobs, claims, shards } = batch;
-  const touchesLimits = stopRequests.length > 0 || jobs.some((job) => job.limit) || claims.some((claim) => claim.isLimited);
+  const touchesLimits =
+    stopRequests.length > 0 || jobs.some((job) => job.limit) || claims.some((claim) => claim.isLimited);
   const change = changeHintOf(batch);
   const hint = change === "nothing" ? null : encodeNotification(sender, change === "anything" ? undefined : change);
   const rows = { ...batch, tasks: lastRowPerTask(batch.tasks), blobs: blobsOf(batch) };

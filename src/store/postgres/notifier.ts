@@ -21,7 +21,10 @@ export function decodeNotification(payload: string): { sender: string; hint?: Ch
   const [sender = "", shards, queueIds, ended] = payload.split(" ");
   if (ended === undefined) return { sender };
   const numbers = (list = ""): number[] => (list ? list.split(",").map(Number) : []);
-  return { sender, hint: { shards: numbers(shards), queueIds: numbers(queueIds), ended: ended === "ended" || undefined } };
+  return {
+    sender,
+    hint: { shards: numbers(shards), queueIds: numbers(queueIds), ended: ended === "ended" || undefined },
+  };
 }
 
 /** Wakes watchers when someone else has written, by LISTEN where that is seen to work and by the clock where not. */

@@ -38,8 +38,18 @@ function markClaimed(db: Database, { lease, seq }: Batch, { run, step, part }: J
 }
 
 /** Claims what one limit lets through. A permit is nothing but a claimed job, so none can leak. */
-function claimUnderLimit(db: Database, batch: Batch, limitId: number, queueId: number, count: number, now: number): Job[] {
-  let heldWeight = db.sql<number>("SELECT total(weight) FROM queue WHERE gate = ? AND holder IS NOT NULL").pluck().get(limitId)!;
+function claimUnderLimit(
+  db: Database,
+  batch: Batch,
+  limitId: number,
+  queueId: number,
+  count: number,
+  now: number,
+): Job[] {
+  let heldWeight = db
+    .sql<number>("SELECT total(weight) FROM queue WHERE gate = ? AND holder IS NOT NULL")
+    .pluck()
+    .get(limitId)!;
   let nextAt = Math.max(
     now - rateSlackMs,
     db.sql<number>("SELECT next_at FROM gates WHERE id = ?").pluck().get(limitId) ?? 0,
@@ -79,7 +89,9 @@ function claimUnderLimit(db: Database, batch: Batch, limitId: number, queueId: n
 /** Hops from lane to lane in the indexes, so it costs the same however long the lanes are. */
 export function readQueueHeads(db: Database, pool: number, now: number): { queueHeads: QueueHead[]; opensAt: number } {
   const queueHeads: QueueHead[] = [];
-  const nextReady = db.sql<QueueHead>(`SELECT lane AS queueId, rank FROM ${readyJobs} AND lane > ? ORDER BY lane, rank LIMIT 1`);
+  const nextReady = db.sql<QueueHead>(
+    `SELECT lane AS queueId, rank FROM ${readyJobs} AND lane > ? ORDER BY lane, rank LIMIT 1`,
+  );
   for (let head = nextReady.get(pool, -1); head; head = nextReady.get(pool, head.queueId))
     queueHeads.push({ ...head, isLimited: false });
 

@@ -48,14 +48,22 @@ export class Admitter {
   }
 
   get isConsumerBehind(): boolean {
-    return this.#parts.throttle.isConsumerBehind(this.#load(), performance.now()) || 2 * this.#undelivered.bytes > limits.streamBytes;
+    return (
+      this.#parts.throttle.isConsumerBehind(this.#load(), performance.now()) ||
+      2 * this.#undelivered.bytes > limits.streamBytes
+    );
   }
 
   /** There is a backlog and no hurry, and what waits for a commit takes no room that new items need. */
   get canDelayCommit(): boolean {
     const { pipeline, buffer, throttle } = this.#parts;
     const finishedCount = buffer.uncommitted.length - pipeline.inFlight;
-    return !throttle.isLowLatency && !!this.next && finishedCount < delayedCommitMax.items && pipeline.bytes < delayedCommitMax.bytes;
+    return (
+      !throttle.isLowLatency &&
+      !!this.next &&
+      finishedCount < delayedCommitMax.items &&
+      pipeline.bytes < delayedCommitMax.bytes
+    );
   }
 
   /** How many items may wait. */
@@ -105,9 +113,11 @@ export class Admitter {
     const { pipeline } = this.#parts;
     const isOverBudget = pipeline.bytes + this.#undelivered.bytes > limits.streamBytes;
     // Both of these wait for every item under way.
-    const pauseAfter = isOverBudget && !isDraining && !pipeline.restartQueue[0]?.history!.isIsolated ? this.#undelivered.item : null;
+    const pauseAfter =
+      isOverBudget && !isDraining && !pipeline.restartQueue[0]?.history!.isIsolated ? this.#undelivered.item : null;
     for (const processor of processors) {
-      if (processor.pauseAfter !== pauseAfter && processor.state !== "starting") processor.outbox.add(["pause-after", (processor.pauseAfter = pauseAfter)]);
+      if (processor.pauseAfter !== pauseAfter && processor.state !== "starting")
+        processor.outbox.add(["pause-after", (processor.pauseAfter = pauseAfter)]);
     }
   }
 
@@ -118,7 +128,11 @@ export class Admitter {
       const [entry] = pipeline.restartQueue;
       if (!entry) return true;
       const { isIsolated } = entry.history!;
-      const inFlightMax = isIsolated ? 1 : entry === buffer.uncommitted[0] ? Infinity : throttle.inFlightMax(this.#load(), now);
+      const inFlightMax = isIsolated
+        ? 1
+        : entry === buffer.uncommitted[0]
+          ? Infinity
+          : throttle.inFlightMax(this.#load(), now);
       if (pipeline.isInFlight(entry) || pipeline.inFlight >= inFlightMax) break;
       this.#isolated = isIsolated ? entry : undefined;
       pipeline.startItem(pipeline.restartQueue.shift()!);

@@ -38,7 +38,9 @@ export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }
     takesInput: clusterSteps.has(INPUT),
     recipients: new Map(),
   }));
-  const senders = new Map(transfers.map((transfer) => [`${indexes.get(transfer.from)}>${transfer.toCluster}`, transfer.fromCluster]));
+  const senders = new Map(
+    transfers.map((transfer) => [`${indexes.get(transfer.from)}>${transfer.toCluster}`, transfer.fromCluster]),
+  );
   const firstClusterOf = (step: number): number => plannedSteps.findIndex((clusterSteps) => clusterSteps.has(step));
 
   plannedSteps.forEach((clusterSteps, cluster) => {

@@ -16,7 +16,8 @@ export function historyOf(entry: ItemEntry): ItemHistory {
  */
 export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, steps: readonly Step[]): void {
   const { kind, cause, activeId, lastStartedId } = loss;
-  for (const id of loss.timedOut ?? []) attributeCrash(held, { kind: "timeout", cause, activeId: id, lastStartedId }, steps);
+  for (const id of loss.timedOut ?? [])
+    attributeCrash(held, { kind: "timeout", cause, activeId: id, lastStartedId }, steps);
   if (kind === "external") return;
   const id = activeId || (held.length === 1 ? lastStartedId : 0);
   const { isOfItem, step, part } = fromTaskId(id);
@@ -30,7 +31,8 @@ export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, 
   }
   if (held.length !== 1) {
     // One bystander in a thousand need not go alone; one that stands by twice, with no other suspect, must.
-    for (const history of (suspect ? [suspect] : held).map(historyOf)) history.isIsolated ||= !!suspect || ++history.suspicions > 1;
+    for (const history of (suspect ? [suspect] : held).map(historyOf))
+      history.isIsolated ||= !!suspect || ++history.suspicions > 1;
     return;
   }
   const history = historyOf(held[0]!);
@@ -45,8 +47,15 @@ export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, 
 }
 
 /** After `allowed` mishaps the task has only its fallback left, so one more is the fallback's. */
-function recordCrash(history: ItemHistory, crash: { step: number; part: number; error: Failure; final: boolean }, allowed: number): void {
+function recordCrash(
+  history: ItemHistory,
+  crash: { step: number; part: number; error: Failure; final: boolean },
+  allowed: number,
+): void {
   const earlier = history.crashes.find(({ step, part }) => step === crash.step && part === crash.part);
   const count = (earlier?.count ?? 0) + 1;
-  history.crashes = [...history.crashes.filter((other) => other !== earlier), { ...crash, count, fallbackCrashed: count > allowed }];
+  history.crashes = [
+    ...history.crashes.filter((other) => other !== earlier),
+    { ...crash, count, fallbackCrashed: count > allowed },
+  ];
 }

@@ -19,7 +19,13 @@ export class PlanLayout {
   #admissions = 0;
 
   /** `seats` has enough for the arrangement, with the nearest first. */
-  constructor(id: number, graph: WorkflowGraph, plan: RunnablePlan, processors: readonly ProcessorHandle[], isPaced: boolean) {
+  constructor(
+    id: number,
+    graph: WorkflowGraph,
+    plan: RunnablePlan,
+    processors: readonly ProcessorHandle[],
+    isPaced: boolean,
+  ) {
     this.id = id;
     this.#graph = graph;
     this.plan = plan;
@@ -41,7 +47,9 @@ export class PlanLayout {
   route(item: number): ProcessorHandle[] {
     if (this.#admissions++ === 0) this.#itemAwaitingState = item;
     return this.processors.map((replicas) => {
-      const processor = replicas.reduce((a, b) => ((b.items.size - a.items.size || b.lastAdmission - a.lastAdmission) < 0 ? b : a));
+      const processor = replicas.reduce((a, b) =>
+        (b.items.size - a.items.size || b.lastAdmission - a.lastAdmission) < 0 ? b : a,
+      );
       processor.lastAdmission = this.#admissions;
       return processor;
     });
@@ -69,13 +77,18 @@ export class PlanLayout {
 }
 
 /** The clusters that each item visits most often get the owner's own seats, and a seat keeps its tasks where it can. */
-function assignProcessors(assignments: readonly ClusterRouting[], { clusters }: RunnablePlan, processors: readonly ProcessorHandle[]): ProcessorHandle[][] {
+function assignProcessors(
+  assignments: readonly ClusterRouting[],
+  { clusters }: RunnablePlan,
+  processors: readonly ProcessorHandle[],
+): ProcessorHandle[][] {
   const free = new Set(processors);
   const assigned: ProcessorHandle[][] = [];
   for (const cluster of [...clusters.keys()].sort((a, b) => clusters[a]!.replicas - clusters[b]!.replicas)) {
     const steps = new Set(assignments[cluster]!.plannedSteps.map(({ step }) => step));
     const affinity = (processor: ProcessorHandle): number =>
-      processor.steps.filter((step) => steps.has(step)).length / (processor.steps.length + 1) - (processor.host.linkCost ? 1 : 0);
+      processor.steps.filter((step) => steps.has(step)).length / (processor.steps.length + 1) -
+      (processor.host.linkCost ? 1 : 0);
     assigned[cluster] = [...free].sort((a, b) => affinity(b) - affinity(a)).slice(0, clusters[cluster]!.replicas);
     for (const processor of assigned[cluster]) free.delete(processor);
   }

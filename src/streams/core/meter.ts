@@ -78,7 +78,9 @@ export class StreamMeter {
     else this.#arrivals.record(now, offered);
     const total = this.#samples.length;
     const recent = this.#samples.findLastIndex(({ at }) => now - at > spanMs) + 1;
-    this.#samples = this.#samples.slice(Math.max(0, total - sampleCount.max, Math.min(recent, total - sampleCount.min)));
+    this.#samples = this.#samples.slice(
+      Math.max(0, total - sampleCount.max, Math.min(recent, total - sampleCount.min)),
+    );
   }
 
   /** In seconds, of the items that were admitted from `since` on. Undefined if they are fewer than `least`. */

@@ -92,12 +92,25 @@ export class ItemPipeline {
     const route = layout.route(item);
     layout.inFlight++;
     layout.sendScanStates(this.#buffer.counts.committed, this.#buffer.states);
-    this.#activeItems.set(item, { entry, layout, route, unfinished: route.length, outputs: [], bytes: 0, isRestarting: false });
+    this.#activeItems.set(item, {
+      entry,
+      layout,
+      route,
+      unfinished: route.length,
+      outputs: [],
+      bytes: 0,
+      isRestarting: false,
+    });
     const restartHistory = history && { restarts: history.restarts, crashes: history.crashes };
     route.forEach((processor, cluster) => {
       processor.items.add(item);
       const blob = layout.assignments[cluster]!.takesInput ? fromStoredInput(input) : undefined;
-      processor.outbox.add(restartHistory ? ["admit", item, layout.id, admittedAt, restartHistory] : ["admit", item, layout.id, admittedAt], blob);
+      processor.outbox.add(
+        restartHistory
+          ? ["admit", item, layout.id, admittedAt, restartHistory]
+          : ["admit", item, layout.id, admittedAt],
+        blob,
+      );
     });
   }
 
@@ -128,7 +141,10 @@ export class ItemPipeline {
     const activeItems = [...processor.items].map((item) => this.#activeItems.get(item)!);
     const held = activeItems.map(({ entry }) => entry);
     attributeCrash(held, loss, this.#graph.steps);
-    if (this.layout?.processors.some((processors) => processors.includes(processor)) || (this.#hasScans && held.length > 0))
+    if (
+      this.layout?.processors.some((processors) => processors.includes(processor)) ||
+      (this.#hasScans && held.length > 0)
+    )
       this.clearLayout();
     const first = held.reduce((min, { item }) => Math.min(min, item), Infinity);
     this.#queueRestarts(this.#hasScans ? this.#buffer.uncommitted.filter(({ item }) => item >= first) : held);

@@ -79,7 +79,8 @@ export class ProcessorPool {
       return onHost.slice(0, target);
     });
     for (const processor of this.processors)
-      if (processor.layoutCount === 0 && !kept.includes(processor)) this.#close(processor, processor.state !== "retiring");
+      if (processor.layoutCount === 0 && !kept.includes(processor))
+        this.#close(processor, processor.state !== "retiring");
     return kept.filter(({ state }) => state === "ready");
   }
 
@@ -102,7 +103,8 @@ export class ProcessorPool {
   /** Those that still hold items are killed. */
   closeAll(): void {
     this.flush();
-    for (const processor of this.processors) this.#close(processor, processor.items.size === 0 && processor.state !== "retiring");
+    for (const processor of this.processors)
+      this.#close(processor, processor.items.size === 0 && processor.state !== "retiring");
   }
 
   #open(host: ProcessorHost): ProcessorHandle {

@@ -92,7 +92,11 @@ export class ReorderBuffer {
     let count = 0;
     while (uncommitted[count]?.result) count++;
     // While the consumer is away a row of drops is left to grow, or the outbox would.
-    const isDropRunOpen = count > 0 && count === uncommitted.length && this.undelivered.length > 0 && "dropped" in uncommitted.at(-1)!.result!;
+    const isDropRunOpen =
+      count > 0 &&
+      count === uncommitted.length &&
+      this.undelivered.length > 0 &&
+      "dropped" in uncommitted.at(-1)!.result!;
     return isDropRunOpen ? count - 1 : count;
   }
 }

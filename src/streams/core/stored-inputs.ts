@@ -53,7 +53,9 @@ export class InputEraser {
   track(chunk: StreamChunk): void {
     const inputs = inputsIn(chunk);
     if (!inputs.some(isFingerprinted)) return;
-    const erased = inputs.map((input) => (isFingerprinted(input) ? withFingerprint(unpack(input, 1)[0]!, UNDEFINED) : input));
+    const erased = inputs.map((input) =>
+      isFingerprinted(input) ? withFingerprint(unpack(input, 1)[0]!, UNDEFINED) : input,
+    );
     this.#replacements.push({ ...chunk, data: pack(erased) });
   }
 

@@ -76,7 +76,15 @@ export class TaskGrants {
       const limiter = admission.limiter({ signature: stepSignature, workflow: graph.name, step });
       this.#limiters.set(stepSignature, limiter);
       const capacity = (): number => Math.min(...Object.values(this.#capacities(queue)));
-      const queue: StepQueue = { index, step, limiter, requests: new Set(), granted: 0, queueId: randomInt(2 ** 47), capacity };
+      const queue: StepQueue = {
+        index,
+        step,
+        limiter,
+        requests: new Set(),
+        granted: 0,
+        queueId: randomInt(2 ** 47),
+        capacity,
+      };
       return queue;
     });
   }
@@ -103,7 +111,9 @@ export class TaskGrants {
 
   /** The steps of which the item has a task here. */
   stepsOf(processor: ProcessorHandle, item: number): number[] {
-    return [...this.#requestsOf(processor).values()].flatMap((request) => (request.item === item ? [request.queue.index] : []));
+    return [...this.#requestsOf(processor).values()].flatMap((request) =>
+      request.item === item ? [request.queue.index] : [],
+    );
   }
 
   receive(processor: ProcessorHandle, message: GrantMessage): void {
@@ -120,7 +130,13 @@ export class TaskGrants {
       return addCount(this.#waitingItems, known.item, 1);
     }
     const queue = this.#queues[message[3]]!;
-    const request: GrantRequest = { processor, id, item: message[2], queue, waits: message[0] === "waiting" || message[4] };
+    const request: GrantRequest = {
+      processor,
+      id,
+      item: message[2],
+      queue,
+      waits: message[0] === "waiting" || message[4],
+    };
     requests.set(id, request);
     if (message[0] === "waiting") return this.#begin(request);
     this.#nonEmpty.add(queue);
@@ -128,7 +144,9 @@ export class TaskGrants {
     addCount(this.#queuedItems, request.item, 1);
     const limit = jobLimitOf(queue.step, { gate: message[5] ?? undefined });
     if (limit)
-      this.#permits.request((request.permit = { queue, limit, rank: request.item, onGrant: () => this.#grant(request) }));
+      this.#permits.request(
+        (request.permit = { queue, limit, rank: request.item, onGrant: () => this.#grant(request) }),
+      );
     this.#grantQueued();
     if (!request.grant) processor.outbox.add(["queued", id]);
   }

@@ -10,7 +10,13 @@ export type NextAttempt = { spec: AttemptSpec; delayMs: number } | { error: Fail
 
 type OutcomeWithoutResult = Extract<AttemptOutcome, { kind: "gate" | "failed" | "overloaded" }>;
 
-export function nextAttemptOf(step: Step, spec: AttemptSpec, outcome: OutcomeWithoutResult, now: number, salt: string): NextAttempt {
+export function nextAttemptOf(
+  step: Step,
+  spec: AttemptSpec,
+  outcome: OutcomeWithoutResult,
+  now: number,
+  salt: string,
+): NextAttempt {
   const toRetry = ({ counters, delayMs }: RetryDecision): NextAttempt => ({
     spec: { ...spec, ...counters, attempt: spec.attempt + 1 },
     delayMs,
@@ -19,7 +25,9 @@ export function nextAttemptOf(step: Step, spec: AttemptSpec, outcome: OutcomeWit
     return { spec: { ...spec, mode: undefined, gate: { key: outcome.key, cost: outcome.cost } }, delayMs: 0 };
   if (outcome.kind === "overloaded") {
     const afterRefusal = retryAfterOverload(spec, outcome, now, salt);
-    return "counters" in afterRefusal ? toRetry(afterRefusal) : nextAttemptOf(step, spec, { kind: "failed", error: afterRefusal }, now, salt);
+    return "counters" in afterRefusal
+      ? toRetry(afterRefusal)
+      : nextAttemptOf(step, spec, { kind: "failed", error: afterRefusal }, now, salt);
   }
   const { error, final } = outcome;
   if (spec.mode === "fallback" || spec.mode === "check") return { error };
@@ -29,7 +37,10 @@ export function nextAttemptOf(step: Step, spec: AttemptSpec, outcome: OutcomeWit
 }
 
 /** For the log. */
-export function describeFailure({ kind, error }: Exclude<OutcomeWithoutResult, { kind: "gate" }>, next: NextAttempt): string {
+export function describeFailure(
+  { kind, error }: Exclude<OutcomeWithoutResult, { kind: "gate" }>,
+  next: NextAttempt,
+): string {
   const summary = `${kind}: ${error.name}: ${error.message}`;
   if ("error" in next || next.spec.mode === "fallback") return summary;
   return `${summary}; trying again${next.delayMs > 0 ? ` in ${formatDuration(next.delayMs)}` : ""}`;

@@ -95,8 +95,17 @@ export class TaskRunner {
     });
   }
 
-  log({ group: { item, planned }, part, spec }: ProcessorTask, source: LogLine["source"], text: string, isHead: boolean): void {
-    this.#outbox.add(["log", { item: item.number, step: planned.step, part, attempt: spec!.attempt, source, text }, isHead]);
+  log(
+    { group: { item, planned }, part, spec }: ProcessorTask,
+    source: LogLine["source"],
+    text: string,
+    isHead: boolean,
+  ): void {
+    this.#outbox.add([
+      "log",
+      { item: item.number, step: planned.step, part, attempt: spec!.attempt, source, text },
+      isHead,
+    ]);
   }
 
   /** No task is on the stack. */
@@ -128,7 +137,9 @@ export class TaskRunner {
     this.#outbox.add(["retiring"]);
     this.#outbox.flush();
     task.timer = setTimeout(() => {
-      const ids = Array.from(this.#timedOut, ({ group, part }) => toTaskId(group.item.number, group.planned.step, part));
+      const ids = Array.from(this.#timedOut, ({ group, part }) =>
+        toTaskId(group.item.number, group.planned.step, part),
+      );
       this.#outbox.add(["hung", ids]);
       this.#outbox.flush();
     }, overdueMs);

@@ -49,7 +49,8 @@ export class TaskTracker {
     this.#outputs = refsOf(graph.output);
     this.#neededByScan = graph.steps.map(({ verb }) => verb === "scan");
     for (let step = graph.steps.length - 1; step > INPUT; step--)
-      if (this.#neededByScan[step]) for (const source of this.#edges.predecessors[step]!) this.#neededByScan[source] = true;
+      if (this.#neededByScan[step])
+        for (const source of this.#edges.predecessors[step]!) this.#neededByScan[source] = true;
   }
 
   assign(layout: number, { plannedSteps: assigned, isPaced }: ClusterAssignment): void {
@@ -62,7 +63,15 @@ export class TaskTracker {
     const scans = assigned.filter(({ step }) => this.#steps[step]!.verb === "scan");
     const scanQueues = new Map(scans.map(({ step }) => [step, { queue: new Set<ProcessorItem>() }]));
     const sendsValues = assigned.some((planned) => planned.sends);
-    this.#programs.set(layout, { plannedSteps, stepCount: assigned.length, isPaced, sendsValues, followers, readerCounts, scans: scanQueues });
+    this.#programs.set(layout, {
+      plannedSteps,
+      stepCount: assigned.length,
+      isPaced,
+      sendsValues,
+      followers,
+      readerCounts,
+      scans: scanQueues,
+    });
   }
 
   unassign(layout: number): void {
@@ -181,7 +190,8 @@ export class TaskTracker {
       const element = batch ? map.list.slice(map.next * batch, (map.next + 1) * batch) : map.list[map.next];
       this.#addTask(group, map.next, [...group.args, encode(element)]);
     }
-    if (group.tasks.length === 0) this.#finish(group, encodeList(batch ? map.results.flatMap(elementsOf) : map.results));
+    if (group.tasks.length === 0)
+      this.#finish(group, encodeList(batch ? map.results.flatMap(elementsOf) : map.results));
   }
 
   #failOnError(group: TaskGroup, action: () => void): void {

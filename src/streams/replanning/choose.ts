@@ -108,7 +108,12 @@ function effortOf({ isUrgent }: PlanTarget, seed: number): Effort {
 
 function unpacedCandidate({ graph, overhead, current }: PlanEnvironment, placement: Placement): PlanCandidate {
   const found = evaluate(graph, placement);
-  return { plan: found, capacity: found.throughput, latency: found.latency + overhead, isCurrent: placement === current };
+  return {
+    plan: found,
+    capacity: found.throughput,
+    latency: found.latency + overhead,
+    isCurrent: placement === current,
+  };
 }
 
 function fastest(env: PlanEnvironment): PlanCandidate {
@@ -130,21 +135,29 @@ function latencyBudgetOf({ latency = Infinity }: PlanTarget): number {
 function atRate(env: PlanEnvironment, target: PlanTarget, rate: number): PlanCandidate {
   const { graph, processors, overhead, current } = env;
   const work = graph.tasks.reduce((sum, { time }) => sum + time, 0);
-  const savesProcessors = target.latency !== undefined && target.rateCap === undefined && latencyBudgetOf(target) > overhead;
+  const savesProcessors =
+    target.latency !== undefined && target.rateCap === undefined && latencyBudgetOf(target) > overhead;
   const found = headrooms
     .filter((headroom) => headroom * rate * work <= processors || headroom === headrooms[0])
     .map((headroom, seed) => search(env, { throughput: headroom * rate }, effortOf(target, seed), seed));
   if (savesProcessors)
-    found.push(search(env, { throughput: rate / loadMax, latency: latencyBudgetOf(target) - overhead }, effortOf(target, 0)));
+    found.push(
+      search(env, { throughput: rate / loadMax, latency: latencyBudgetOf(target) - overhead }, effortOf(target, 0)),
+    );
 
   // Lower is better, figure by figure.
   const scoresOf = (candidate: PlanCandidate): number[] => {
     const { plan: candidatePlan, capacity, latency, isCurrent } = candidate;
     const bonus = isCurrent ? replacementGain : 1;
     if (capacity * loadMax * bonus < 0.999 * rate) return [2, 1 / (capacity * bonus)];
-    if (savesProcessors && latency <= latencyBudgetOf(target) * bonus) return [0, candidatePlan.processors - (isCurrent ? 1.5 : 0), latency];
+    if (savesProcessors && latency <= latencyBudgetOf(target) * bonus)
+      return [0, candidatePlan.processors - (isCurrent ? 1.5 : 0), latency];
     // A plan that does not keep its word counts as slower than it is.
-    return [1, (latency + Math.max(0, Math.abs(latency - overhead - candidatePlan.latency) - candidatePlan.latency / 25)) / bonus];
+    return [
+      1,
+      (latency + Math.max(0, Math.abs(latency - overhead - candidatePlan.latency) - candidatePlan.latency / 25)) /
+        bonus,
+    ];
   };
   return best(
     [...found, ...(current ? [current] : [])].map((placement) => assessAtRate(env, target, placement, rate)),
@@ -159,11 +172,15 @@ function withinLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate 
     search(env, { latency: share * Math.max(budget - overhead, budget / 10) }, effortOf(target, seed), seed),
   );
   const candidates = [...found, ...(current ? [current] : [])].flatMap((placement) => {
-    const full = Math.min(loadMax * unpacedCandidate(env, placement).capacity, target.rateCap ?? Infinity) / backlogSpeedUp;
+    const full =
+      Math.min(loadMax * unpacedCandidate(env, placement).capacity, target.rateCap ?? Infinity) / backlogSpeedUp;
     return [1, 0.7, 0.4].map((share) => assessAtRate(env, target, placement, share * full));
   });
   const within = Math.max(budget, replacementGain * Math.min(...candidates.map(({ latency }) => latency)));
-  return best(candidates, ({ pace = 0, latency, isCurrent }) => [Number(latency > within), -pace * (isCurrent ? replacementGain : 1)]);
+  return best(candidates, ({ pace = 0, latency, isCurrent }) => [
+    Number(latency > within),
+    -pace * (isCurrent ? replacementGain : 1),
+  ]);
 }
 
 /** Rehearses the placement at the rate, and finds the highest pace at which its items do not queue. */
@@ -183,7 +200,11 @@ function assessAtRate(env: PlanEnvironment, target: PlanTarget, placement: Place
   return { ...full, plan: timed, pace, latency: Math.max(steady, latency) + overhead };
 }
 
-function catchUpPaceOf({ graph, overhead }: PlanEnvironment, target: PlanTarget, candidate: PlanCandidate): PlanCandidate["catchUp"] {
+function catchUpPaceOf(
+  { graph, overhead }: PlanEnvironment,
+  target: PlanTarget,
+  candidate: PlanCandidate,
+): PlanCandidate["catchUp"] {
   const latencyMax = target.latency === undefined ? catchUpLatencyFactor * candidate.latency : latencyBudgetOf(target);
   for (const load of catchUpLoads) {
     const pace = Math.min(load * candidate.capacity, target.rateCap ?? Infinity);

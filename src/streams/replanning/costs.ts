@@ -59,7 +59,8 @@ export class CostTracker {
     const samples = this.#samples[sample.step]!;
     samples.push({ ...sample, at: now });
     let weight = samples.reduce((sum, other) => sum + other.weight, 0);
-    while (now - samples[0]!.at > averageOver.ms && (weight -= samples[0]!.weight) >= averageOver.weight) samples.shift();
+    while (now - samples[0]!.at > averageOver.ms && (weight -= samples[0]!.weight) >= averageOver.weight)
+      samples.shift();
   }
 
   read(): StreamCosts["steps"] {

@@ -34,7 +34,13 @@ export class Placer {
   #safePlan: RunnablePlan | undefined;
   #peaks = { now: 1, before: 1, since: 0 };
 
-  constructor(graph: WorkflowGraph, pool: ProcessorPool, pipeline: ItemPipeline, hosts: () => ProcessorHost[], isElastic: boolean) {
+  constructor(
+    graph: WorkflowGraph,
+    pool: ProcessorPool,
+    pipeline: ItemPipeline,
+    hosts: () => ProcessorHost[],
+    isElastic: boolean,
+  ) {
     this.#graph = graph;
     this.#pool = pool;
     this.#pipeline = pipeline;

@@ -11,7 +11,9 @@ function checkpoint(): void {
 
 parentPort!.on("message", ({ target, oneNode, allNodes }: PlanningRequest) => {
   try {
-    parentPort!.postMessage(proposePlan({ target, oneNode: { ...oneNode, checkpoint }, allNodes: allNodes && { ...allNodes, checkpoint } }));
+    parentPort!.postMessage(
+      proposePlan({ target, oneNode: { ...oneNode, checkpoint }, allNodes: allNodes && { ...allNodes, checkpoint } }),
+    );
   } catch (error) {
     if (error !== abandonedError) throw error;
     parentPort!.postMessage(undefined);

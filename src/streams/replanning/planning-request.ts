@@ -29,7 +29,8 @@ export function planningRequestOf(
   const environmentOf = (hosts: ProcessorHost[], isCurrent: boolean): NonNullable<PlanningRequest["allNodes"]> => {
     const remote = hosts.filter(({ linkCost }) => linkCost);
     const worst = (field: keyof LinkCost): number => Math.max(0, ...remote.map(({ linkCost }) => linkCost![field]));
-    const availableOn = (subset: ProcessorHost[]): number => subset.reduce((sum, host) => sum + availableByHost.get(host)!, 0);
+    const availableOn = (subset: ProcessorHost[]): number =>
+      subset.reduce((sum, host) => sum + availableByHost.get(host)!, 0);
     const [processors, remoteProcessors] = [availableOn(hosts), availableOn(remote)];
     // Between two processors abroad, a value goes by way of the owner.
     const hops = Math.min(2, remoteProcessors);

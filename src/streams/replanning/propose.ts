@@ -1,6 +1,13 @@
 import { describeBottleneck } from "../../planner/unmet-objective.ts";
 import { formatDuration, formatRate, plural } from "../../values/units.ts";
-import { choosePlan, loadMax, meetsObjective, type PlanTarget, type PlanCandidate, type PlanEnvironment } from "./choose.ts";
+import {
+  choosePlan,
+  loadMax,
+  meetsObjective,
+  type PlanTarget,
+  type PlanCandidate,
+  type PlanEnvironment,
+} from "./choose.ts";
 
 export interface PlanningRequest {
   target: PlanTarget;
@@ -25,10 +32,14 @@ export function proposePlan({ target, oneNode, allNodes }: PlanningRequest): Pla
   const spanning = allNodes && choosePlan(allNodes, target);
   const linkLimited = spanning && { ...spanning, capacity: Math.min(spanning.capacity, allNodes.linkRateMax) };
   const spansNodes =
-    !!linkLimited && linkLimited.plan.processors > oneNode.processors && isBetter(linkLimited, local, target, allNodes.current ? 1 : spanningGain);
+    !!linkLimited &&
+    linkLimited.plan.processors > oneNode.processors &&
+    isBetter(linkLimited, local, target, allNodes.current ? 1 : spanningGain);
   const [candidate, env] = spansNodes ? [linkLimited, allNodes] : [local, oneNode];
   const bottleneck =
-    candidate.capacity < (spanning?.capacity ?? 0) && spansNodes ? "the link between the nodes" : describeBottleneck(candidate.plan);
+    candidate.capacity < (spanning?.capacity ?? 0) && spansNodes
+      ? "the link between the nodes"
+      : describeBottleneck(candidate.plan);
   return {
     ...candidate,
     spansNodes,
@@ -58,7 +69,9 @@ function describeUnmet(
   const { throughput = 0 } = target;
   if (capacity < throughput) {
     const start = `can't reach ${formatRate(throughput)}, only ${formatRate(capacity)}`;
-    const scan = graph.tasks.find(({ ordered, time: taskTime, wait = 0 }) => ordered && (taskTime + wait) * throughput > 1);
+    const scan = graph.tasks.find(
+      ({ ordered, time: taskTime, wait = 0 }) => ordered && (taskTime + wait) * throughput > 1,
+    );
     const work = graph.tasks.reduce((sum, task) => sum + task.time, 0);
     const needed = Math.ceil((work * throughput) / loadMax);
     const load = `an item is ${time(work)} of work for ${machine}`;

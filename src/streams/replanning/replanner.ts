@@ -93,7 +93,8 @@ export class Replanner {
         ? urgentReason(chosen, inputs)
         : "its processors have changed";
     const reason = urgent ?? this.#refinementReason(chosen!, inputs, now);
-    if (!reason || inputs.availableByHost.size === 0 || now < this.#cooldownUntil[urgent ? "urgent" : "other"]) return undefined;
+    if (!reason || inputs.availableByHost.size === 0 || now < this.#cooldownUntil[urgent ? "urgent" : "other"])
+      return undefined;
     inputs.target.isUrgent = !!urgent;
     const done = this.#plan(measurements, inputs, reason).finally(() => (this.#planning = undefined));
     this.#planning = { inputs, done };
@@ -128,15 +129,22 @@ export class Replanner {
   #usableProcessors(now: number): Map<ProcessorHost, number> {
     const availableByHost = this.#placer.availableProcessors(now);
     const { proposal } = this.chosen ?? {};
-    const isNearCapacity = !!proposal && (proposal.spansNodes || this.#meter.read().throughput > 0.6 * proposal.capacity);
-    return hasObjective(this.#objective) || isNearCapacity ? availableByHost : new Map([...availableByHost].slice(0, 1));
+    const isNearCapacity =
+      !!proposal && (proposal.spansNodes || this.#meter.read().throughput > 0.6 * proposal.capacity);
+    return hasObjective(this.#objective) || isNearCapacity
+      ? availableByHost
+      : new Map([...availableByHost].slice(0, 1));
   }
 
   #planInputs(measurements: PlanningMeasurements): ReplanInputs {
     const baseCosts = costGraph(this.#graph, measurements.costs);
     const hasDrifted = !this.chosen || drift(this.chosen.baseCosts, baseCosts) > driftThreshold.large;
     if (hasDrifted) this.#adjuster.resetRateCap();
-    const target = this.#adjuster.adjust(measurements, this.chosen?.proposal, hasDrifted ? Infinity : this.#steadySince);
+    const target = this.#adjuster.adjust(
+      measurements,
+      this.chosen?.proposal,
+      hasDrifted ? Infinity : this.#steadySince,
+    );
     const availableByHost = this.#usableProcessors(measurements.now);
     const linkDelaysMs = [...availableByHost.keys()].flatMap(({ linkCost }) =>
       linkCost ? [linkCost.fixedMs + measurements.itemBytes * linkCost.msPerByte] : [],
@@ -145,15 +153,26 @@ export class Replanner {
   }
 
   /** A reason to look for a better plan at leisure. */
-  #refinementReason(chosen: ChosenPlan, { baseCosts, target, linkDelaysMs }: ReplanInputs, now: number): string | undefined {
-    if (linkDelaysMs.some((ms, index) => Math.abs(Math.log(ms / chosen.linkDelaysMs[index]!)) > Math.log(linkChangeRatio)))
+  #refinementReason(
+    chosen: ChosenPlan,
+    { baseCosts, target, linkDelaysMs }: ReplanInputs,
+    now: number,
+  ): string | undefined {
+    if (
+      linkDelaysMs.some((ms, index) => Math.abs(Math.log(ms / chosen.linkDelaysMs[index]!)) > Math.log(linkChangeRatio))
+    )
       return "the cost of its links has changed";
-    if (drift(chosen.baseCosts, baseCosts) > driftThreshold.small && now - chosen.at > this.#pauseMs) return "its costs have changed";
+    if (drift(chosen.baseCosts, baseCosts) > driftThreshold.small && now - chosen.at > this.#pauseMs)
+      return "its costs have changed";
     if (target.rateCap !== chosen.target.rateCap) return "of the latency that was measured";
     return chosen.target.isUrgent && hasObjective(target) ? "a longer search found it" : undefined;
   }
 
-  async #plan(measurements: PlanningMeasurements, inputs: ReplanInputs, reason: string): Promise<DecisionRecord | undefined> {
+  async #plan(
+    measurements: PlanningMeasurements,
+    inputs: ReplanInputs,
+    reason: string,
+  ): Promise<DecisionRecord | undefined> {
     const { target, availableByHost } = inputs;
     const before = this.#placer.desired;
     const request = planningRequestOf(this.#graph, measurements, target, availableByHost, before);
@@ -169,13 +188,18 @@ export class Replanner {
     const { plan, isCurrent, pace } = proposal;
     const old = before?.plan as PlanProposal["plan"] | undefined;
     const isUnchanged =
-      isCurrent && before!.isPaced === (pace !== undefined) && Math.abs(plan.latency / old!.latency - 1) < driftThreshold.large;
+      isCurrent &&
+      before!.isPaced === (pace !== undefined) &&
+      Math.abs(plan.latency / old!.latency - 1) < driftThreshold.large;
     const shares = spreadOverHosts(plan.processors, availableByHost);
     this.#placer.desired = { plan: isUnchanged ? old! : plan, isPaced: pace !== undefined, shares };
     const { graph } = proposal.spansNodes ? request.allNodes! : request.oneNode;
     // Timed anew at almost the same costs, a tight timetable may come out far worse than the one that goes on running.
-    const keepsTimetable = isUnchanged && plan.throughput === old!.throughput && drift(this.chosen!.graph, graph) < driftThreshold.small;
-    const shown = keepsTimetable ? { proposal: { ...proposal, plan: old! }, graph: this.chosen!.graph } : { proposal, graph };
+    const keepsTimetable =
+      isUnchanged && plan.throughput === old!.throughput && drift(this.chosen!.graph, graph) < driftThreshold.small;
+    const shown = keepsTimetable
+      ? { proposal: { ...proposal, plan: old! }, graph: this.chosen!.graph }
+      : { proposal, graph };
     this.chosen = { ...inputs, ...shown, at: now };
     if (isCurrent) return undefined;
     this.#steadySince = Infinity;
@@ -191,7 +215,10 @@ export class Replanner {
 
 /** A change that calls for a new plan at once. */
 function urgentReason(before: ReplanInputs, { baseCosts, target, availableByHost }: ReplanInputs): string | undefined {
-  if (availableByHost.size !== before.availableByHost.size || [...availableByHost].some(([host, available]) => before.availableByHost.get(host) !== available))
+  if (
+    availableByHost.size !== before.availableByHost.size ||
+    [...availableByHost].some(([host, available]) => before.availableByHost.get(host) !== available)
+  )
     return "its processors have changed";
   if (drift(before.baseCosts, baseCosts) > driftThreshold.large) return "its costs have changed";
   return target.arrivals === before.target.arrivals ? undefined : "its arrivals have changed";

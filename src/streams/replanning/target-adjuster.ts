@@ -38,12 +38,17 @@ export class TargetAdjuster {
   }
 
   /** `steadySince`: since when the plan has run at the costs that it was made for. */
-  adjust({ now, behindMs }: { now: number; behindMs: number }, candidate: PlanCandidate | undefined, steadySince: number): PlanTarget {
+  adjust(
+    { now, behindMs }: { now: number; behindMs: number },
+    candidate: PlanCandidate | undefined,
+    steadySince: number,
+  ): PlanTarget {
     const { throughput, latency } = this.#objective;
     const { arrivals } = this.#meter.read();
     if (arrivals !== undefined) this.#lastSeen = { rate: arrivals, at: now };
     if (throughput !== undefined) this.#followArrivals(throughput, arrivals, now, behindMs, candidate);
-    if (latency !== undefined && candidate && candidate.latency <= latency) this.#followLatency(latency, now, candidate, steadySince);
+    if (latency !== undefined && candidate && candidate.latency <= latency)
+      this.#followLatency(latency, now, candidate, steadySince);
     return { ...this.#objective, arrivals: this.#arrivals?.rate, rateCap: this.#rateCap?.rate };
   }
 
@@ -62,7 +67,8 @@ export class TargetAdjuster {
       if ((this.#isSourcePaced || arrivals) && isChangeDue && wasMet)
         this.#arrivals = {
           rate:
-            catchUpFactor[this.#objective.latency === undefined ? "unbounded" : "bounded"] * Math.max(before, arrivals ?? 0),
+            catchUpFactor[this.#objective.latency === undefined ? "unbounded" : "bounded"] *
+            Math.max(before, arrivals ?? 0),
           at: now,
         };
     } else if (arrivals !== undefined) {
@@ -80,7 +86,10 @@ export class TargetAdjuster {
     if ((this.#meter.latency(since, 20)?.p95 ?? 0) > latency) {
       // With one item at a time, going slower cannot help.
       const minRate = Math.max(this.#objective.throughput ?? 0, 1 / candidate.latency);
-      this.#rateCap = { rate: Math.max(minRate, Math.min(rateCap, latencyMiss.cut * this.#meter.read().throughput)), at: now };
+      this.#rateCap = {
+        rate: Math.max(minRate, Math.min(rateCap, latencyMiss.cut * this.#meter.read().throughput)),
+        at: now,
+      };
     } else if (now - since > latencyMiss.easeAfterMs && rateCap <= 1.01 * (candidate.pace ?? 0)) {
       this.#rateCap = { rate: latencyMiss.ease * rateCap, at: now };
     }

@@ -92,8 +92,10 @@ export class LocalChannel implements ProcessorChannel {
     });
     if (this.#isKilled) return;
     if (this.#isClosed) return this.#workers.release(worker);
-    worker.onPluginMessages = (messages, blobs) => this.#isClosed || this.#listener.onMessages(messages as ToOwner[], blobs);
-    if (this.#steps.some(({ timeoutMs }) => timeoutMs)) this.#watchdog = setInterval(() => this.#checkTimeout(), watchdogMs);
+    worker.onPluginMessages = (messages, blobs) =>
+      this.#isClosed || this.#listener.onMessages(messages as ToOwner[], blobs);
+    if (this.#steps.some(({ timeoutMs }) => timeoutMs))
+      this.#watchdog = setInterval(() => this.#checkTimeout(), watchdogMs);
     this.#isReady = true;
     this.#listener.onReady();
   }
@@ -106,7 +108,8 @@ export class LocalChannel implements ProcessorChannel {
   #checkTimeout(): void {
     const { activeId, lastStartedId, switchCount } = this.#worker!.status;
     const now = performance.now();
-    if (activeId === 0 || switchCount !== this.#lastProgress.switchCount) return void (this.#lastProgress = { switchCount, since: now });
+    if (activeId === 0 || switchCount !== this.#lastProgress.switchCount)
+      return void (this.#lastProgress = { switchCount, since: now });
     const timeoutMs = this.#steps[fromTaskId(activeId).step]?.timeoutMs ?? Infinity;
     if (now - this.#lastProgress.since > timeoutMs)
       this.kill({ kind: "timeout", cause: "was blocked by a task past its timeout", activeId, lastStartedId });

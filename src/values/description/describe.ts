@@ -47,7 +47,10 @@ export function describeSchema(schema: Schema): JsonSchema | undefined {
   const known = Object.hasOwn(libraries, vendor);
   const rootKeywords: JsonSchema = known ? { "x-library": vendor } : {};
   try {
-    const given = jsonSchema.input({ target: "draft-2020-12", libraryOptions: known ? libraries[vendor]!(rootKeywords) : {} });
+    const given = jsonSchema.input({
+      target: "draft-2020-12",
+      libraryOptions: known ? libraries[vendor]!(rootKeywords) : {},
+    });
     const described = JSON.parse(JSON.stringify(given, withoutDefaults())) as JsonSchema;
     if (needsValue(described) && mayAcceptUndefined(schema)) described["x-optional"] = true;
     return { ...described, ...rootKeywords };

@@ -114,7 +114,11 @@ function elementMismatches(schema: JsonSchema, list: unknown[], { root, path }: 
   return issues;
 }
 
-function fieldMismatches(schema: JsonSchema, object: Record<string, unknown>, { root, path, inIntersection }: ValueLocation): Issue[] {
+function fieldMismatches(
+  schema: JsonSchema,
+  object: Record<string, unknown>,
+  { root, path, inIntersection }: ValueLocation,
+): Issue[] {
   const missing = schema.required?.some((key) => !(key in object)) ? requiredFields(schema, root) : [];
   const issues: Issue[] = missing
     .filter((key) => !(key in object))

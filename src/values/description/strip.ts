@@ -36,7 +36,9 @@ function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown
   if (Object.getPrototypeOf(value) !== Object.prototype) return value;
   let changed = false;
   const fields = Object.entries(value as object).flatMap(([key, field]: [string, unknown]) => {
-    const fieldSchemas = options.flatMap<JsonSchema>((option) => fieldOf(option, key) ?? (listsAllFields(option) ? [] : {}));
+    const fieldSchemas = options.flatMap<JsonSchema>(
+      (option) => fieldOf(option, key) ?? (listsAllFields(option) ? [] : {}),
+    );
     const kept = fieldSchemas.length > 0 ? [[key, strip(fieldSchemas, field, root)] as const] : [];
     changed ||= kept.length === 0 || !Object.is(kept[0]![1], field);
     return kept;

@@ -1,6 +1,13 @@
 // Corrects Valibot's description of a schema. By itself, its converter gives up on a date or a `trim`, and leaves out
 // fallbacks and the patterns of formats. `describeSchema` passes these options to the converter.
-import { allowAnything, dropBounds, needsCheckList, patternCheck, replaceWithKind, setCheckList } from "./corrections.ts";
+import {
+  allowAnything,
+  dropBounds,
+  needsCheckList,
+  patternCheck,
+  replaceWithKind,
+  setCheckList,
+} from "./corrections.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
 interface ValibotNode {

@@ -1,6 +1,13 @@
 // Corrects Zod's description of a schema, one node at a time. Zod often describes a value by what comes out of the
 // schema, which would refuse values that the code accepts. `describeSchema` passes these options to Zod.
-import { allowAnything, dropBounds, needsCheckList, patternCheck, replaceWithKind, setCheckList } from "./corrections.ts";
+import {
+  allowAnything,
+  dropBounds,
+  needsCheckList,
+  patternCheck,
+  replaceWithKind,
+  setCheckList,
+} from "./corrections.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
 /** The parts of Zod's definitions of schemas and checks that are read here. */

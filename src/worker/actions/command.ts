@@ -29,7 +29,11 @@ export interface CommandContext {
   log: (source: "stdout" | "stderr" | "log", text: string) => void;
 }
 
-export async function runCommand(spec: CommandSpec, options: CommandOptions, context: CommandContext): Promise<unknown> {
+export async function runCommand(
+  spec: CommandSpec,
+  options: CommandOptions,
+  context: CommandContext,
+): Promise<unknown> {
   const programs = toPrograms(spec, options, context.hasTimeout);
   const [{ stdin, cwd }, { signal, secrets }] = [spec, context];
   // A program or its server may print a URL's token without the rest of the URL.
@@ -57,7 +61,12 @@ export async function runCommand(spec: CommandSpec, options: CommandOptions, con
 function checkSpec(spec: CommandSpec): (readonly string[])[] {
   const { argv } = checkKeys(spec, ["argv", "stdin", "cwd", "env"], "command");
   const argvs: unknown[] = Array.isArray(argv) && Array.isArray(argv[0]) ? argv : [argv];
-  if (!argvs.every((command) => Array.isArray(command) && command.length > 0 && command.every((argument) => typeof argument === "string"))) {
+  if (
+    !argvs.every(
+      (command) =>
+        Array.isArray(command) && command.length > 0 && command.every((argument) => typeof argument === "string"),
+    )
+  ) {
     throw badValue("command: argv", 'a list of strings such as ["sort", "-n"], or a list of those', argv);
   }
   if (spec.stdin !== undefined && typeof spec.stdin !== "string" && !(spec.stdin instanceof Uint8Array)) {
@@ -113,7 +122,8 @@ function decodeOutput(bytes: Buffer, format: Stdout): unknown {
 async function logOutput(output: CommandOutput, path: string | undefined, context: CommandContext): Promise<void> {
   const wasStopped = (context.signal.reason as Error | undefined)?.name === "AbortError";
   const { start, end, isWhole } = output.excerpt();
-  const logLines = (text: string): void => context.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
+  const logLines = (text: string): void =>
+    context.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
   logLines(start);
   if (!isWhole) {
     // The folder of an attempt that a cancel or a shutdown has stopped is removed.

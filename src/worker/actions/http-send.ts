@@ -34,7 +34,11 @@ subscribe("undici:client:connected", (message) => {
 });
 
 /** Gives the first answer that is no redirect. Its body is still compressed; see fetch-dispatcher.ts. */
-export async function sendRequest(request: HttpRequest, signal: AbortSignal, progress: RequestProgress): Promise<Response> {
+export async function sendRequest(
+  request: HttpRequest,
+  signal: AbortSignal,
+  progress: RequestProgress,
+): Promise<Response> {
   const { url, ...init } = request;
   progress.urls.push(url);
   const dispatcher = observingDispatcher(() => (progress.awaitsResponse = true));

@@ -32,16 +32,23 @@ export async function runHttp(
   };
 
   try {
-    const response = await sendRequest(request, signal, progress).catch((error: Error) => fail(error, proxyHint(request.url)));
+    const response = await sendRequest(request, signal, progress).catch((error: Error) =>
+      fail(error, proxyHint(request.url)),
+    );
     const label = describeRequest(request, progress);
     // A 429 is tried again at no cost, which must not repeat a write that was made before a redirect.
     const mayHaveWritten = progress.mayHaveActed && !["GET", "HEAD"].includes(request.method);
     // A gateway answers 502 or 504 also when the service behind it has got the request.
     progress.mayHaveActed ||= response.ok || response.status === 502 || response.status === 504;
-    if (!response.ok) throw statusError(`${label} answered ${await describeResponse(response, hide)}`, response, !mayHaveWritten);
+    if (!response.ok)
+      throw statusError(`${label} answered ${await describeResponse(response, hide)}`, response, !mayHaveWritten);
 
     const bodyLabel = `the answer to ${label}`;
-    const bytes = await decompress(await readBody(response, limits.valueBytes).catch(fail), response.headers, bodyLabel);
+    const bytes = await decompress(
+      await readBody(response, limits.valueBytes).catch(fail),
+      response.headers,
+      bodyLabel,
+    );
     const value = format === "bytes" ? bytes : await parseBody(bytes, response.headers.get("content-type"), bodyLabel);
     if (!schema) return value;
     return await validate(schema, value, bodyLabel).catch((error: unknown) => {
@@ -121,7 +128,9 @@ function proxyHint({ protocol }: URL): string {
   if (process.env.NODE_USE_ENV_PROXY === "1" && process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) return "";
   const name = `${protocol.slice(0, -1)}_proxy`;
   const setVariable = [name, name.toUpperCase()].find((variable) => process.env[variable]);
-  return setVariable ? ` (${setVariable} is set, which counts only with NODE_USE_ENV_PROXY=1 on Node 22.21 or later)` : "";
+  return setVariable
+    ? ` (${setVariable} is set, which counts only with NODE_USE_ENV_PROXY=1 on Node 22.21 or later)`
+    : "";
 }
 
 /** The status and the start of the body of an answer outside 2xx. */

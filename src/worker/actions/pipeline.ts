@@ -161,7 +161,12 @@ class CommandPipeline {
   }
 
   /** `link` is given if the program's output goes to another program. */
-  async #waitForEnd(program: Program, child: ChildProcess, stderr: Readable, link?: { sink?: Pipe }): Promise<ProgramEnd> {
+  async #waitForEnd(
+    program: Program,
+    child: ChildProcess,
+    stderr: Readable,
+    link?: { sink?: Pipe },
+  ): Promise<ProgramEnd> {
     const end: ProgramEnd = { ...program, stderrTail: "" };
     stderr.setEncoding("utf8").on("data", (text: string) => {
       end.stderrTail = (end.stderrTail + text).slice(-limits.stderrTailChars);

@@ -173,7 +173,10 @@ export class Attempt {
     // A task that holds the thread past its timeout returns before any timer can fire.
     if (this.#timeoutMs && this.#remainingMs() < 0) this.stopOutcome ??= timeoutOutcome(this.#timeoutMs);
     const { stopOutcome } = this;
-    this.#end(!stopOutcome || this.#acceptsResult(result, stopOutcome) ? result : { outcome: stopOutcome, value: UNDEFINED }, false);
+    this.#end(
+      !stopOutcome || this.#acceptsResult(result, stopOutcome) ? result : { outcome: stopOutcome, value: UNDEFINED },
+      false,
+    );
   }
 
   /**
@@ -193,7 +196,12 @@ export class Attempt {
     this.#log?.end();
     const folderNote = this.#folder?.close(outcome, value);
     if (folderNote) this.write("log", `${folderNote}\n`);
-    this.#onEnd({ outcome, value, ms: performance.now() - this.#startedAt, isStillRunning: isStillRunning || undefined });
+    this.#onEnd({
+      outcome,
+      value,
+      ms: performance.now() - this.#startedAt,
+      isStillRunning: isStillRunning || undefined,
+    });
   }
 }
 

@@ -12,7 +12,8 @@ interface PipeHandle {
 export type CallbackOrigin = "connection" | PipeHandle;
 
 /** An HTTP request is left out, because Node gives each one a context of its own, also on a socket that is reused. */
-const connectionTypes = /^(TCPWRAP|TLSWRAP|PIPEWRAP|UDPWRAP|HTTP2SESSION|JSSTREAM|MESSAGEPORT|WORKER|HTTPINCOMINGMESSAGE)$/;
+const connectionTypes =
+  /^(TCPWRAP|TLSWRAP|PIPEWRAP|UDPWRAP|HTTP2SESSION|JSSTREAM|MESSAGEPORT|WORKER|HTTPINCOMINGMESSAGE)$/;
 
 export class OriginDetector {
   /** Node makes a child's process handle and then its pipes, stdin first, with nothing in between. */

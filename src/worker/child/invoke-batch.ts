@@ -6,7 +6,15 @@ import { fromFailure, toFailure, type Failure } from "../../values/failure.ts";
 import type { Context } from "../../workflow/flow.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import type { ElementSelection } from "../../workflow/attempt.ts";
-import { encodeResult, precheck, requireUndo, decodeNeeds, type TaskCall, type CallResult, type TaskFunction } from "./task-call.ts";
+import {
+  encodeResult,
+  precheck,
+  requireUndo,
+  decodeNeeds,
+  type TaskCall,
+  type CallResult,
+  type TaskFunction,
+} from "./task-call.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
 export async function invokeBatch(call: TaskCall, ctx: Context, fn: TaskFunction): Promise<CallResult> {
@@ -35,7 +43,8 @@ export async function invokeBatch(call: TaskCall, ctx: Context, fn: TaskFunction
     const returned = checkResultCount(call, await fn(selected, decodeNeeds(call), ctx), indexes.length);
     indexes.forEach((index, position) => setResult(index, returned[position]));
   }
-  const marked = step.undo && code.when ? results.map((result, index) => withRanFlag(result, !leftOut.has(index))) : results;
+  const marked =
+    step.undo && code.when ? results.map((result, index) => withRanFlag(result, !leftOut.has(index))) : results;
   return { outcome: { kind: "done" }, value: encodeList(marked) };
 }
 

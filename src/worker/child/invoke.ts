@@ -9,7 +9,15 @@ import type { Context } from "../../workflow/flow.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import { invokeBatch } from "./invoke-batch.ts";
-import { encodeResult, precheck, requireUndo, decodeNeeds, type TaskCall, type CallResult, type TaskFunction } from "./task-call.ts";
+import {
+  encodeResult,
+  precheck,
+  requireUndo,
+  decodeNeeds,
+  type TaskCall,
+  type CallResult,
+  type TaskFunction,
+} from "./task-call.ts";
 import { hasUnknownOutcome } from "../unknown-outcome.ts";
 
 const skippedResult: CallResult = { outcome: { kind: "skipped" }, value: UNDEFINED };

@@ -87,7 +87,8 @@ function explainLoadError(entry: string, error: unknown): string {
   const syntax = name === "SyntaxError" && /^(\/.*?):(\d+): ([^]*)/.exec(message);
   if (syntax) return `${displayPath(syntax[1]!)}:${syntax[2]}: syntax error: ${syntax[3]}`;
   const missing = /^Cannot find (?:module|package) '(.*)' imported from (.*)/.exec(message);
-  if (missing) return `${displayPath(missing[2]!.split(importerSuffix)[0]!)}: Cannot find module '${displayPath(missing[1]!)}'`;
+  if (missing)
+    return `${displayPath(missing[2]!.split(importerSuffix)[0]!)}: Cannot find module '${displayPath(missing[1]!)}'`;
 
   // When an import names something that is not exported, Node puts the place above the error's name. Its line is
   // that of the compiled code, so only the file is taken.

@@ -55,12 +55,21 @@ export function requireUndo({ step, code }: TaskCall): NonNullable<StepCode["und
 }
 
 /** Works out the key and the cost for the task's limit. `args` makes the arguments of those functions. */
-export async function precheck({ step, code }: TaskCall, args: () => unknown[], selection?: ElementSelection): Promise<CallResult> {
+export async function precheck(
+  { step, code }: TaskCall,
+  args: () => unknown[],
+  selection?: ElementSelection,
+): Promise<CallResult> {
   const key = code.limitKey ? await code.limitKey(...args()) : (step.limit?.key ?? "");
   if (typeof key !== "string" && typeof key !== "number") throw badValue("the limit's key", "text or a number", key);
   const cost = code.limitCost ? await code.limitCost(...args()) : (step.limit?.cost ?? 1);
   return {
-    outcome: { kind: "gate", key: String(key), cost: cost === 0 ? 0 : checkPositive(cost, "the limit's cost"), selection },
+    outcome: {
+      kind: "gate",
+      key: String(key),
+      cost: cost === 0 ? 0 : checkPositive(cost, "the limit's cost"),
+      selection,
+    },
     value: UNDEFINED,
   };
 }

@@ -44,7 +44,8 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
     const tsconfig = tsconfigOf(source.path);
     const format = formats.get(source.path)!;
     const compiler = chooseCompiler(source, format, tsconfig.options, lookup);
-    const module = format === "module" ? "preserve" : keepsDynamicImport(source, tsconfig, asyncModules) ? "node16" : "commonjs";
+    const module =
+      format === "module" ? "preserve" : keepsDynamicImport(source, tsconfig, asyncModules) ? "node16" : "commonjs";
     return { source, tsconfig, format, compiler, module, withTypes: compiler === "tsc with types" };
   });
 
@@ -54,7 +55,8 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
     const module = (modules[source.path] = uncompiledModule(build, project, lazyPaths.has(source.path)));
     module.error = findError(build);
     if (module.error || compiler === "none") continue;
-    const fastOutput = compiler === "strip" ? stripTypes(build, source.text) : compiler === "convert" && convertToCommonJs(build);
+    const fastOutput =
+      compiler === "strip" ? stripTypes(build, source.text) : compiler === "convert" && convertToCommonJs(build);
     Object.assign(module, fastOutput || (tsc ??= new (loadTsc())(builds, sources)).compile(build));
   }
 
@@ -86,7 +88,11 @@ function programLookup(sources: Map<string, SourceFile>): ProgramLookup {
 }
 
 /** The module as it is before it is compiled and linked. */
-function uncompiledModule({ source, format, tsconfig }: ModuleBuild, project: Project, isLazy: boolean): CompiledModule {
+function uncompiledModule(
+  { source, format, tsconfig }: ModuleBuild,
+  project: Project,
+  isLazy: boolean,
+): CompiledModule {
   const { text, edges, dependencies, syntax } = source;
   const packages = edges.filter(({ path, nodeCanResolve }) => path && nodeCanResolve);
   const versions = packages.map(({ path }) => project.versionOf(path!));

@@ -47,7 +47,9 @@ class CommonJsConverter {
 
   convert(): boolean {
     const { body } = this.#program;
-    const code = body.flatMap((node) => (node.type === "ImportDeclaration" ? this.#bindImport(node) : this.#rewriteExport(node)));
+    const code = body.flatMap((node) =>
+      node.type === "ImportDeclaration" ? this.#bindImport(node) : this.#rewriteExport(node),
+    );
     for (const node of code) this.#visit(node, false);
     for (const node of body) if (node.type === "ImportDeclaration") this.#rewriteImport(node);
     this.edits.unshift({ start: body[0]!.start, end: body[0]!.start, text: this.#header });

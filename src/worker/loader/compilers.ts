@@ -11,7 +11,12 @@ import { hasFeature, type SourceFile } from "./sources.ts";
  */
 export type Compiler = "none" | "strip" | "convert" | "tsc" | "tsc with types";
 
-export function chooseCompiler(source: SourceFile, format: ModuleFormat, options: CompilerOptions, lookup: ProgramLookup): Compiler {
+export function chooseCompiler(
+  source: SourceFile,
+  format: ModuleFormat,
+  options: CompilerOptions,
+  lookup: ProgramLookup,
+): Compiler {
   if (!source.syntax) return "none";
   const convertsModules = format === "commonjs" && hasFeature(source, "imports", "exports");
   if (!needsCompiler(source.path)) return convertsModules || hasFeature(source, "generated code") ? "tsc" : "none";
@@ -26,7 +31,8 @@ export function chooseCompiler(source: SourceFile, format: ModuleFormat, options
 }
 
 function needsTypes(source: SourceFile, options: CompilerOptions, lookup: ProgramLookup): boolean {
-  if (hasFeature(source, "type-directed code") || (hasFeature(source, "decorators") && options.emitDecoratorMetadata)) return true;
+  if (hasFeature(source, "type-directed code") || (hasFeature(source, "decorators") && options.emitDecoratorMetadata))
+    return true;
   // With either option, `tsc` refuses what cannot be compiled one file at a time.
   if (options.isolatedModules || options.verbatimModuleSyntax) return false;
   // An import that leads to no file may name a declaration file, whose const enums the compiler writes out.
@@ -40,6 +46,7 @@ function needsTypes(source: SourceFile, options: CompilerOptions, lookup: Progra
 export function findMissingOption(source: SourceFile, options: CompilerOptions): string | undefined {
   if (hasFeature(source, "decorators") && options.experimentalDecorators === undefined) return "experimentalDecorators";
   if (hasFeature(source, "jsx") && options.jsx === undefined) return "jsx";
-  if (hasFeature(source, "class fields") && (options.useDefineForClassFields ?? options.target) === undefined) return "target";
+  if (hasFeature(source, "class fields") && (options.useDefineForClassFields ?? options.target) === undefined)
+    return "target";
   return undefined;
 }

@@ -13,7 +13,9 @@ const matchesMax = 200;
 /** `pieces` are the known parts of the specifier. Some of the results may lead to no file. */
 export function matchPattern(pieces: string[], parent: string, resolver: Resolver): string[] {
   if (!pieces[0]!.includes("/")) return [];
-  const candidates = resolver.candidatePaths(pieces.join(wildcard), parent).filter((candidate) => candidate.includes(wildcard));
+  const candidates = resolver
+    .candidatePaths(pieces.join(wildcard), parent)
+    .filter((candidate) => candidate.includes(wildcard));
   const files = candidates.flatMap((candidate) => matchFiles("/", candidate.split("/"), []));
   if (files.length > matchesMax) return [];
   return [...new Set(files.flat().map((parts) => String.raw({ raw: pieces }, ...parts)))];

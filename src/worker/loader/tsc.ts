@@ -60,7 +60,10 @@ export class Tsc {
     return emitted;
   }
 
-  #createProgram(request: TscRequest, roots: string[]): { program: TypeScript.Program; inputs: Record<string, string> } {
+  #createProgram(
+    request: TscRequest,
+    roots: string[],
+  ): { program: TypeScript.Program; inputs: Record<string, string> } {
     const ts = loadTypeScript();
     const options = convertOptions(request);
     const host = ts.createCompilerHost(options);

@@ -222,7 +222,11 @@ export class WorkerHandle<T extends WorkerTask> {
     const sent = this.#sent.get(activeId);
     const timeoutMs = sent?.task.timeoutMs;
     const isOverdue = timeoutMs !== undefined && sent!.spentMs! > timeoutMs;
-    const outcome = isOverdue ? timeoutOutcome(timeoutMs) : sent?.stop && now > sent.stop.deadline ? sent.stop.outcome : undefined;
+    const outcome = isOverdue
+      ? timeoutOutcome(timeoutMs)
+      : sent?.stop && now > sent.stop.deadline
+        ? sent.stop.outcome
+        : undefined;
     if (!outcome && !this.#abandonedIds.has(activeId)) return;
     // Its neighbours cannot drain while it has the thread, so they start again elsewhere.
     this.#killCause = { reason: "another task blocked its slot", culpritId: activeId, outcome };
@@ -239,11 +243,17 @@ export class WorkerHandle<T extends WorkerTask> {
     const remaining = new Map(this.#sent);
     const outcomeOf = (id: number): AttemptOutcome => {
       // A pause, so that a slot which dies before it begins anything cannot make a tight loop.
-      if (id > status.lastStartedId) return { kind: "returned", delayMs: this.#killCause || startedIds.length > 0 ? 0 : 100 };
+      if (id > status.lastStartedId)
+        return { kind: "returned", delayMs: this.#killCause || startedIds.length > 0 ? 0 : 100 };
       const { isOverdue, stop } = remaining.get(id)!;
       if (isOverdue) return stop!.outcome;
       if (this.#killCause)
-        return (id === this.#killCause.culpritId && this.#killCause.outcome) || { kind: "lost", reason: this.#killCause.reason };
+        return (
+          (id === this.#killCause.culpritId && this.#killCause.outcome) || {
+            kind: "lost",
+            reason: this.#killCause.reason,
+          }
+        );
       return {
         kind: "crashed",
         error,

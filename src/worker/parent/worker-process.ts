@@ -13,7 +13,15 @@ import { writeStderr } from "../stderr.ts";
 import { exitGraceMs } from "../child/exit.ts";
 import { currentWorkerFlags } from "../node-flags.ts";
 import { readStatus, writeStatus, type ThreadStatus } from "../thread-status.ts";
-import { fds, encodeFrame, frameReader, type Catalog, type ToNode, type ToWorker, type WorkerSetup } from "../protocol.ts";
+import {
+  fds,
+  encodeFrame,
+  frameReader,
+  type Catalog,
+  type ToNode,
+  type ToWorker,
+  type WorkerSetup,
+} from "../protocol.ts";
 import { withdrawUpTo } from "../withdrawal.ts";
 
 export type ProgressMessage = Extract<ToNode, { type: "progress" }>;

@@ -92,7 +92,8 @@ export class Bus {
   #createLink<Out, In>(id: string, subject: string, isCaller: boolean): Link<Out, In> {
     // With a reply subject, the server itself answers with an empty packet once nobody listens at the other end.
     const options = { reply: `flyball.${this.address}.${id}` };
-    const publish = (packet: Buffer): void => void (this.isConnected && this.#connection.publish(subject, packet, options));
+    const publish = (packet: Buffer): void =>
+      void (this.isConnected && this.#connection.publish(subject, packet, options));
     const packetBytes = Math.min(packetBytesMax, this.#connection.info?.max_payload ?? Infinity);
     const link = new Link<Out, In>(publish, () => this.#links.delete(id), packetBytes, isCaller);
     this.#links.set(id, link);

@@ -77,7 +77,8 @@ export class RemoteHost implements ProcessorHost {
     this.#link.send({ type: "open", channelId });
     return {
       send: (messages, blobs) => this.#link.send({ type: "messages", channelId, messages }, blobs),
-      close: (isReusable) => void (this.#listeners.delete(channelId) && this.#link.send({ type: "close", channelId, isReusable })),
+      close: (isReusable) =>
+        void (this.#listeners.delete(channelId) && this.#link.send({ type: "close", channelId, isReusable })),
     };
   }
 
