@@ -1,8 +1,7 @@
-import type { ClusterStore, Member, PoolView } from "../store/cluster.ts";
+import { leaseMs, type ClusterStore, type Member, type PoolView } from "../store/cluster.ts";
 import { shardCount } from "../store/records.ts";
 import { formatDuration, plural } from "../values/units.ts";
 import { decideRoles, type ControllerMemory } from "./decide.ts";
-import { leaseMs } from "./liveness.ts";
 import type { Strategies } from "./strategies.ts";
 
 /** A member whose lease is to end, and the evidence. */

@@ -1,12 +1,12 @@
 // Decides which graph a new run of a workflow gets: the newest that a live node serves. Starts by name, schedules and
 // the API all ask here. While no node serves a workflow, the answer is the one that the nodes recorded last.
-import type { Member, PoolView } from "../store/cluster.ts";
+import { leaseMs, type Member, type PoolView } from "../store/cluster.ts";
 import { hasExited } from "../store/process-identity.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 import { newestVersions } from "../workflow/versions.ts";
-import { leaseMs, usableSlots } from "./liveness.ts";
+import { usableSlots } from "./liveness.ts";
 
 type DeployView = Pick<PoolView, "members" | "now">;
 

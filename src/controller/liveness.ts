@@ -1,10 +1,8 @@
-import type { Member } from "../store/cluster.ts";
+import { leaseMs, type Member } from "../store/cluster.ts";
 
 export const heartbeatMs = 500;
 /** While no node has any work. */
 export const idleHeartbeatMs = 1000;
-/** A lease is revoked once it was watched for this long without a beat. */
-export const leaseMs = 5000;
 /** After a longer pause between two looks, it may have been the store or the watcher that was away. */
 const gapMsMax = 1500;
 

@@ -1,13 +1,13 @@
 import { randomInt } from "node:crypto";
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import { Controller, type DeadNode } from "../controller/controller.ts";
-import { heartbeatMs, idleHeartbeatMs, leaseMs, checkLiveness, initialLiveness } from "../controller/liveness.ts";
+import { heartbeatMs, idleHeartbeatMs, checkLiveness, initialLiveness } from "../controller/liveness.ts";
 import type { Strategies } from "../controller/strategies.ts";
 import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
 import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import { Navigator } from "../runs/navigator/navigator.ts";
 import { hasWrites, type Batch, type BatchReply } from "../store/batch.ts";
-import type { Member, NodeInfo, PoolView } from "../store/cluster.ts";
+import { leaseMs, type Member, type NodeInfo, type PoolView } from "../store/cluster.ts";
 import { RefusedError } from "../store/refused-error.ts";
 import type { Store } from "../store/store.ts";
 import type { Streaming } from "../streams/streaming.ts";

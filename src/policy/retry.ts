@@ -2,11 +2,8 @@ import type { Failure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import { hash32 } from "../values/names.ts";
 import { formatDuration } from "../values/units.ts";
-import type { Retries } from "../workflow/graph.ts";
+import { defaultBackOff, type Retries } from "../workflow/graph.ts";
 import type { AttemptOutcome, AttemptSpec } from "../workflow/attempt.ts";
-
-/** The back-off of a plain count, and of an overloaded service that names no time. */
-export const defaultBackOff = { delayMs: 200, factor: 2, delayMsMax: 30_000 };
 
 /**
  * The pause after the nth failure. It is lengthened by up to a quarter, by `salt`, so that tasks which failed

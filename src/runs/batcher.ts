@@ -1,4 +1,4 @@
-import { leaseMs } from "../controller/liveness.ts";
+import { leaseMs } from "../store/cluster.ts";
 import type { Dispatcher } from "./dispatcher/dispatcher.ts";
 import { outcomeEvent, type FinishedAttempt } from "./navigator/inbox.ts";
 import type { Navigator } from "./navigator/navigator.ts";

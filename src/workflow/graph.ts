@@ -60,6 +60,9 @@ export interface Step {
   undo?: true;
 }
 
+/** The back-off when `retries` is only a number, and when an overloaded service does not say how long to wait. */
+export const defaultBackOff = { delayMs: 200, factor: 2, delayMsMax: 30_000 };
+
 export interface Retries {
   count: number;
   delayMs: number;

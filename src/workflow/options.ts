@@ -2,8 +2,7 @@ import { excerpt, InputError } from "../values/errors.ts";
 import { checkName, suggestName } from "../values/names.ts";
 import type { Schema } from "../values/schema.ts";
 import { badValue, parseBytes, parseDuration, parseRate } from "../values/units.ts";
-import type { StepLimit, Retries, Step } from "./graph.ts";
-import { defaultBackOff } from "../policy/retry.ts";
+import { defaultBackOff, type StepLimit, type Retries, type Step } from "./graph.ts";
 
 /** Options as they arrive: from JavaScript, they may be anything. */
 export type RawOptions = Record<string, unknown>;

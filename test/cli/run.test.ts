@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, rmSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { leaseMs } from "../../src/controller/liveness.ts";
+import { leaseMs } from "../../src/store/cluster.ts";
 import { describeWith, slow } from "../support/needs.ts";
 import { bin, isAlive, jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";

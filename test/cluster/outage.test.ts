@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { leaseMs } from "../../src/controller/liveness.ts";
+import { leaseMs } from "../../src/store/cluster.ts";
 import { describeWith, postgres, postgresStore, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
 import { carries, startProxy } from "../support/proxy.ts";

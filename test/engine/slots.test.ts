@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { leaseMs } from "../../src/controller/liveness.ts";
+import { leaseMs } from "../../src/store/cluster.ts";
 import { WorkerProcess } from "../../dist/worker/parent/worker-process.js";
 import { slow } from "../support/needs.ts";
 import { isAlive, project } from "../support/project.ts";
