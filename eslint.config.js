@@ -4,7 +4,7 @@ import globals from "globals";
 import ts from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["dist", "**/node_modules", "**/.flyball"] },
+  { ignores: ["dist", "**/node_modules", "**/.flyball", "coverage"] },
   js.configs.recommended,
   ts.configs.recommended,
   {
