@@ -1,6 +1,6 @@
 import type { Admission } from "../admission/admission.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
-import type { ResourceBounds } from "./core/headroom.ts";
+import type { ResourceBounds } from "./headroom.ts";
 import type { LocalHosts } from "./transport/local-hosts.ts";
 import type { Bus } from "./transport/nats/bus.ts";
 import type { OwnerNode } from "./ownership.ts";

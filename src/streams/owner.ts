@@ -9,7 +9,7 @@ import { Admitter } from "./core/admitter.ts";
 import { Committer } from "./committer.ts";
 import { ProcessorPool, type ProcessorHandle } from "./core/processor-pool.ts";
 import { removeItemFolder } from "./item-folders.ts";
-import { TaskGrants } from "./core/task-grants.ts";
+import { TaskGrants } from "./task-grants.ts";
 import type { ItemEntry, ItemResult } from "./core/entry.ts";
 import { StreamMeter } from "./core/meter.ts";
 import type { NodeServices } from "./node-services.ts";

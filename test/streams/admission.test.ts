@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Admission } from "../../dist/admission/admission.js";
 import { workflow } from "../../dist/index.js";
-import { TaskGrants } from "../../dist/streams/core/task-grants.js";
+import { TaskGrants } from "../../dist/streams/task-grants.js";
 import { ReorderBuffer } from "../../dist/streams/core/reorder-buffer.js";
 import { logLinesIn, PendingLog } from "../../dist/streams/core/pending-log.js";
 import { ItemPipeline } from "../../dist/streams/core/pipeline.js";

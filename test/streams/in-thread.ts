@@ -2,7 +2,7 @@
 import { setImmediate as turn } from "node:timers/promises";
 import { Admission } from "../../dist/admission/admission.js";
 import { ProcessorHandle } from "../../dist/streams/core/processor-pool.js";
-import { TaskGrants } from "../../dist/streams/core/task-grants.js";
+import { TaskGrants } from "../../dist/streams/task-grants.js";
 import { ReorderBuffer } from "../../dist/streams/core/reorder-buffer.js";
 import { ItemPipeline } from "../../dist/streams/core/pipeline.js";
 import { createPlugin } from "../../dist/streams/processor/processor.js";

@@ -1,5 +1,5 @@
-import type { Admission, TaskLimiter } from "../../admission/admission.ts";
-import { Budget, type MemoryReading, type BudgetSettings } from "../../admission/budget.ts";
+import type { Admission, TaskLimiter } from "../admission/admission.ts";
+import { Budget, type MemoryReading, type BudgetSettings } from "../admission/budget.ts";
 
 /** What a node's user has set, and what its machine has. */
 export interface ResourceBounds extends Pick<BudgetSettings, "memoryBytes" | "inFlightMax"> {

@@ -1,14 +1,14 @@
 import { randomInt } from "node:crypto";
-import type { Grant, TaskLimiter } from "../../admission/admission.ts";
-import type { TaskUsage } from "../../worker/protocol.ts";
-import { jobLimitOf } from "../../runs/navigator/jobs.ts";
-import { signature, type WorkflowGraph, type Step } from "../../workflow/graph.ts";
-import type { AttemptOutcome } from "../../workflow/attempt.ts";
-import type { ProcessorHandle } from "./processor-pool.ts";
+import type { Grant, TaskLimiter } from "../admission/admission.ts";
+import type { TaskUsage } from "../worker/protocol.ts";
+import { jobLimitOf } from "../runs/navigator/jobs.ts";
+import { signature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
+import type { AttemptOutcome } from "../workflow/attempt.ts";
+import type { ProcessorHandle } from "./core/processor-pool.ts";
 import { Headroom } from "./headroom.ts";
-import type { NodeServices } from "../node-services.ts";
-import type { ToOwner } from "../transport/protocol.ts";
-import type { PermitQueue, PermitRequest, PermitClient } from "../permits.ts";
+import type { NodeServices } from "./node-services.ts";
+import type { ToOwner } from "./transport/protocol.ts";
+import type { PermitQueue, PermitRequest, PermitClient } from "./permits.ts";
 
 /** The asks for one step. */
 interface StepQueue extends PermitQueue {
