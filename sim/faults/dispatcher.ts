@@ -1,13 +1,13 @@
 import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
 import { isStoppedBy } from "../../src/runs/dispatcher/task-queues.ts";
-import { hasResultToUndo, timeoutOutcome } from "../../src/worker/child/attempt.ts";
+import { hasResultToUndo } from "../../src/worker/child/attempt.ts";
 import { invoke } from "../../src/worker/child/invoke.ts";
 import type { FinishedAttempt } from "../../src/runs/navigator/inbox.ts";
 import type { BatchDispatcher } from "../../src/runs/batcher.ts";
 import type { Changes, Claim, StopRequest, QueueHead } from "../../src/store/batch.ts";
 import type { Job } from "../../src/store/records.ts";
 import { digest } from "../../src/values/names.ts";
-import { decodeJobBody, emptyResult, type AttemptResult } from "../../src/workflow/attempt.ts";
+import { timeoutOutcome, decodeJobBody, emptyResult, type AttemptResult } from "../../src/workflow/attempt.ts";
 import type { World } from "./world.ts";
 
 interface HeldJob {

@@ -5,7 +5,7 @@ import type { CodeDigests } from "../store/served-code.ts";
 import type { Store } from "../store/store.ts";
 import type { StreamMeasurements, PlanReport, StreamObjective } from "../store/stream-report.ts";
 import type { StreamRecord } from "../store/streams.ts";
-import { logLinesIn, type StreamLogLine } from "../streams/core/pending-log.ts";
+import { logLinesIn, type StreamLogLine } from "../streams/pending-log.ts";
 import { InputError } from "../values/errors.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 

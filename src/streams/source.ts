@@ -4,7 +4,7 @@ import type { JsonSchema } from "../values/description/json-schema.ts";
 import { InputError } from "../values/errors.ts";
 import { formatCount, plural } from "../values/units.ts";
 import { inputsIn } from "./core/entry.ts";
-import { InputEraser, isSameInput, toStoredInput } from "./core/stored-inputs.ts";
+import { InputEraser, isSameInput, toStoredInput } from "./stored-inputs.ts";
 
 export type StreamInputs = Iterable<unknown> | AsyncIterable<unknown>;
 

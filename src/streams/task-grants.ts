@@ -4,7 +4,7 @@ import type { TaskUsage } from "../worker/protocol.ts";
 import { jobLimitOf } from "../runs/navigator/jobs.ts";
 import { signature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 import type { AttemptOutcome } from "../workflow/attempt.ts";
-import type { ProcessorHandle } from "./core/processor-pool.ts";
+import type { ProcessorHandle } from "./processor-pool.ts";
 import { Headroom } from "./headroom.ts";
 import type { NodeServices } from "./node-services.ts";
 import type { ToOwner } from "./transport/protocol.ts";

@@ -2,6 +2,7 @@ import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { Path } from "../values/path.ts";
+import { formatDuration } from "../values/units.ts";
 
 // What a navigator and a slot tell each other about one attempt. Both directions are part of the store's format.
 
@@ -138,4 +139,12 @@ export function decodeOutcomeBody(body: Buffer): { jobBody: Buffer; result: Atte
 /** It shares its task's lane but not its work, so it is not measured. */
 export function isAuxiliary({ mode }: AttemptSpec): boolean {
   return mode === "gate" || mode === "fallback";
+}
+
+export function timeoutOutcome(timeoutMs: number): AttemptOutcome {
+  return {
+    kind: "failed",
+    timedOut: true,
+    error: { name: "TimeoutError", message: `timed out after ${formatDuration(timeoutMs)}` },
+  };
 }

@@ -2,7 +2,7 @@ import { type } from "arktype";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { inputsIn } from "../../src/streams/core/entry.ts";
-import { fromStoredInput, InputEraser, isSameInput, toStoredInput } from "../../src/streams/core/stored-inputs.ts";
+import { fromStoredInput, InputEraser, isSameInput, toStoredInput } from "../../src/streams/stored-inputs.ts";
 import { decode } from "../../src/values/codec.ts";
 import { fingerprint, hasFingerprint } from "../../src/values/fingerprint.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";

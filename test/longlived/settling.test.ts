@@ -5,7 +5,7 @@ import { retryRun, retryAll } from "../../src/client/retry.ts";
 import { sendSignal } from "../../src/client/signal.ts";
 import { readStatus } from "../../src/client/status.ts";
 import { whyWaiting } from "../../src/client/why.ts";
-import { timeoutOutcome } from "../../src/worker/child/attempt.ts";
+import { timeoutOutcome } from "../../src/workflow/attempt.ts";
 import { workflow } from "../../src/index.ts";
 import { decode, elementsOf, ranFlagOf } from "../../src/values/codec.ts";
 import { nothing, rig } from "../support/scripted.ts";

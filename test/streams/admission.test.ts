@@ -3,7 +3,7 @@ import { Admission } from "../../dist/admission/admission.js";
 import { workflow } from "../../dist/index.js";
 import { TaskGrants } from "../../dist/streams/task-grants.js";
 import { ReorderBuffer } from "../../dist/streams/core/reorder-buffer.js";
-import { logLinesIn, PendingLog } from "../../dist/streams/core/pending-log.js";
+import { logLinesIn, PendingLog } from "../../dist/streams/pending-log.js";
 import { ItemPipeline } from "../../dist/streams/core/pipeline.js";
 import { Throttle } from "../../dist/streams/core/throttle.js";
 import { definitionOf } from "../../dist/workflow/definition.js";

@@ -1,7 +1,7 @@
 // The real processors, pipeline and ledger in one thread, with the plans and the losses that a test chooses.
 import { setImmediate as turn } from "node:timers/promises";
 import { Admission } from "../../dist/admission/admission.js";
-import { ProcessorHandle } from "../../dist/streams/core/processor-pool.js";
+import { ProcessorHandle } from "../../dist/streams/processor-pool.js";
 import { TaskGrants } from "../../dist/streams/task-grants.js";
 import { ReorderBuffer } from "../../dist/streams/core/reorder-buffer.js";
 import { ItemPipeline } from "../../dist/streams/core/pipeline.js";

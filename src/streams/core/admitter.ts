@@ -1,5 +1,5 @@
 import { limits } from "../../values/limits.ts";
-import type { ProcessorHandle } from "./processor-pool.ts";
+import type { ProcessorHandle } from "../processor-pool.ts";
 import type { TaskGrants } from "../task-grants.ts";
 import { resultBytes, itemsIn, type ItemEntry, type ItemResult } from "./entry.ts";
 import type { SourceReader } from "../source-reader.ts";

@@ -1,4 +1,4 @@
-import { timeoutOutcome } from "../../worker/child/attempt.ts";
+import { timeoutOutcome } from "../../workflow/attempt.ts";
 import type { Failure } from "../../values/failure.ts";
 import { limits } from "../../values/limits.ts";
 import type { Step } from "../../workflow/graph.ts";

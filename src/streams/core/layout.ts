@@ -1,7 +1,7 @@
 import type { Encoded } from "../../values/codec.ts";
 import type { WorkflowGraph } from "../../workflow/graph.ts";
 import { assignmentsOf, type RunnablePlan, type ClusterRouting } from "./assignments.ts";
-import type { ProcessorHandle } from "./processor-pool.ts";
+import type { ProcessorHandle } from "../processor-pool.ts";
 
 /** A plan on particular seats. Each item stays with the layout that admitted it, so a new one starts without a pause. */
 export class PlanLayout {

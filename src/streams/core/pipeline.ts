@@ -4,13 +4,13 @@ import { toFailure } from "../../values/failure.ts";
 import { resolveRefs, type WorkflowGraph } from "../../workflow/graph.ts";
 import { attributeCrash, historyOf } from "./crash-attribution.ts";
 import type { RunnablePlan } from "./assignments.ts";
-import type { ProcessorHandle } from "./processor-pool.ts";
+import type { ProcessorHandle } from "../processor-pool.ts";
 import { heldBytesOf, inputFailureIn, type ItemEntry, type ItemResult } from "./entry.ts";
 import { PlanLayout } from "./layout.ts";
 import type { ReorderBuffer } from "./reorder-buffer.ts";
 import type { ToOwner } from "../transport/protocol.ts";
 import type { ProcessorLoss } from "../transport/host.ts";
-import { fromStoredInput } from "./stored-inputs.ts";
+import { fromStoredInput } from "../stored-inputs.ts";
 
 /** An item on its way through the processors. */
 interface ActiveItem {

@@ -3,8 +3,8 @@ import type { StreamCommit, StreamCounts, StreamRecord } from "../../store/strea
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { Step } from "../../workflow/graph.ts";
 import { itemsIn, resultChunks, type ItemEntry, type ItemResult } from "./entry.ts";
-import { PendingLog } from "./pending-log.ts";
-import { InputEraser } from "./stored-inputs.ts";
+import { PendingLog } from "../pending-log.ts";
+import { InputEraser } from "../stored-inputs.ts";
 
 export type CommitDraft = Omit<StreamCommit, "key" | "lease" | "seq">;
 

@@ -1,5 +1,6 @@
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
-import type { Outbox, ToOwner } from "../transport/protocol.ts";
+import type { Outbox } from "../transport/outbox.ts";
+import type { ToOwner } from "../transport/protocol.ts";
 import type { ProcessorTask } from "./state.ts";
 
 /** A processor's side of admission. The owner's `Desk` is at the other. */

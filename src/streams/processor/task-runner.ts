@@ -4,7 +4,8 @@ import type { LogLine } from "../../store/records.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import { signature } from "../../workflow/graph.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
-import { toTaskId, type Outbox, type ToOwner } from "../transport/protocol.ts";
+import type { Outbox } from "../transport/outbox.ts";
+import { toTaskId, type ToOwner } from "../transport/protocol.ts";
 import { StepStats } from "./step-stats.ts";
 import type { ProcessorTask } from "./state.ts";
 

@@ -1,6 +1,6 @@
 import type { WorkflowGraph } from "../../workflow/graph.ts";
 import { safePlan, type RunnablePlan } from "../core/assignments.ts";
-import type { ProcessorPool } from "../core/processor-pool.ts";
+import type { ProcessorPool } from "../processor-pool.ts";
 import type { ItemPipeline } from "../core/pipeline.ts";
 import type { ProcessorHost } from "../transport/host.ts";
 import { HostQuota } from "./host-quota.ts";

@@ -3,7 +3,7 @@ import type { DecisionRecord } from "../../store/cluster.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
 import { formatDuration, formatRate, plural } from "../../values/units.ts";
 import type { WorkflowGraph } from "../../workflow/graph.ts";
-import type { StreamMeter } from "../core/meter.ts";
+import type { StreamMeter } from "../meter.ts";
 import type { ProcessorHost } from "../transport/host.ts";
 import type { ItemPace } from "../core/throttle.ts";
 import type { PlanProposal } from "./propose.ts";

@@ -1,7 +1,7 @@
 import TinyQueue from "tinyqueue";
 import type { Edge, Graph, Task, Timetable } from "../../planner/index.ts";
 import { Random } from "../../planner/random.ts";
-import { quantile } from "../core/meter.ts";
+import { quantile } from "../meter.ts";
 
 /** One task in one cluster. */
 interface SimulatedCopy {

@@ -1,5 +1,5 @@
 import type { StreamObjective } from "../../store/stream-report.ts";
-import type { StreamMeter } from "../core/meter.ts";
+import type { StreamMeter } from "../meter.ts";
 import type { PlanTarget, PlanCandidate } from "./choose.ts";
 
 const arrivalsChangeRatio = 1.15;

@@ -1,6 +1,5 @@
 import type { TaskUsage } from "../../worker/protocol.ts";
 import type { LogLine, TaskFailure } from "../../store/records.ts";
-import { UNDEFINED } from "../../values/codec.ts";
 import type { Failure } from "../../values/failure.ts";
 import type { AttemptOutcome, AttemptSpec } from "../../workflow/attempt.ts";
 
@@ -115,48 +114,6 @@ export type ToOwner =
   /** A task that was stopped still runs and holds a permit, so the processor must be killed. */
   | [kind: "hung", timedOut: number[]]
   | [kind: "echo"];
-
-const outboxMax = { messages: 256, bytes: 2 ** 20 };
-
-/** Letters that wait to go as one message. */
-export class Outbox<Message> {
-  #messages: Message[] = [];
-  #blobs: Buffer[] = [];
-  #bytes = 0;
-  #isFlushScheduled = false;
-  readonly #send: (messages: Message[], blobs: Buffer[]) => void;
-
-  constructor(send: (messages: Message[], blobs: Buffer[]) => void) {
-    this.#send = send;
-  }
-
-  /** Waiting for more would save nothing. */
-  get isFull(): boolean {
-    return this.#messages.length >= outboxMax.messages || this.#bytes >= outboxMax.bytes;
-  }
-
-  /** It goes by the end of this turn of the event loop. */
-  add(message: Message, blob: Buffer = UNDEFINED): void {
-    this.#messages.push(message);
-    this.#blobs.push(blob);
-    this.#bytes += blob.length;
-    if (this.#isFlushScheduled) return;
-    this.#isFlushScheduled = true;
-    setImmediate(() => {
-      this.#isFlushScheduled = false;
-      this.flush();
-    });
-  }
-
-  flush(): void {
-    if (this.#messages.length === 0) return;
-    const [messages, blobs] = [this.#messages, this.#blobs];
-    this.#messages = [];
-    this.#blobs = [];
-    this.#bytes = 0;
-    this.#send(messages, blobs);
-  }
-}
 
 const taskIdRange = { items: 2 ** 18, steps: 2 ** 14, parts: 2 ** 20 };
 

@@ -1,9 +1,8 @@
 import type { LogLine } from "../../store/records.ts";
 import { UNDEFINED } from "../../values/codec.ts";
 import { digest } from "../../values/names.ts";
-import { formatDuration } from "../../values/units.ts";
 import { actionOf, type Action } from "../../workflow/actions.ts";
-import type { AttemptOutcome } from "../../workflow/attempt.ts";
+import { timeoutOutcome, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { actionModules } from "../actions/lazy-modules.ts";
 import { AttemptFolder } from "./attempt-folder.ts";
 import type { TaskCall, CallResult } from "./task-call.ts";
@@ -217,12 +216,4 @@ function holdsPermit({ step, spec }: TaskCall): boolean {
 /** A signal's timeout is for its wait, not for its schema or its fallback. */
 export function timeoutOf({ step }: Pick<TaskCall, "step">): number | undefined {
   return step.verb === "signal" ? undefined : step.timeoutMs;
-}
-
-export function timeoutOutcome(timeoutMs: number): AttemptOutcome {
-  return {
-    kind: "failed",
-    timedOut: true,
-    error: { name: "TimeoutError", message: `timed out after ${formatDuration(timeoutMs)}` },
-  };
 }

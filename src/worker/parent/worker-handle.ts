@@ -1,6 +1,6 @@
 import type { Encoded } from "../../values/codec.ts";
-import { emptyResult, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
-import { stopGraceMs, timeoutOutcome } from "../child/attempt.ts";
+import { timeoutOutcome, emptyResult, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
+import { stopGraceMs } from "../child/attempt.ts";
 import type { WorkerExit, ProgressMessage, WorkerProcess } from "./worker-process.ts";
 import type { ThreadStatus } from "../thread-status.ts";
 import type { PrintedLine, TaskUsage, TaskRequest } from "../protocol.ts";

@@ -1,5 +1,6 @@
-import { Outbox, type ToProcessor, type ToOwner } from "../transport/protocol.ts";
-import { externalLoss, type ProcessorChannel, type ProcessorLoss, type ProcessorHost } from "../transport/host.ts";
+import { Outbox } from "./transport/outbox.ts";
+import type { ToProcessor, ToOwner } from "./transport/protocol.ts";
+import { externalLoss, type ProcessorChannel, type ProcessorLoss, type ProcessorHost } from "./transport/host.ts";
 
 export interface ProcessorPoolListener {
   onMessages(processor: ProcessorHandle, messages: ToOwner[], blobs: Buffer[]): void;

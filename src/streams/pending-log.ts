@@ -1,5 +1,5 @@
-import { LogTail, toStoredLine } from "../../worker/log.ts";
-import type { TaskLogLine } from "../transport/protocol.ts";
+import { LogTail, toStoredLine } from "../worker/log.ts";
+import type { TaskLogLine } from "./transport/protocol.ts";
 
 /** Part of the store's format: a commit's lines are one JSON list of these. */
 export interface StreamLogLine extends Omit<TaskLogLine, "step" | "part"> {

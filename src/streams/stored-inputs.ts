@@ -1,14 +1,14 @@
 // A stream stores each input before a processor has run the schema on it. This file keeps the fields that the schema
 // strips out of the store: at once where its description tells which they are, and otherwise when the item's result is
 // committed. A fingerprint stays in their place, since a resumed stream compares its inputs with the stored ones.
-import type { StreamChunk } from "../../store/streams.ts";
-import { decode, isSameValue, UNDEFINED, type Encoded } from "../../values/codec.ts";
-import type { JsonSchema } from "../../values/description/json-schema.ts";
-import { mayStripMore, stripUnknownFields } from "../../values/description/strip.ts";
-import { fingerprint, hasFingerprint } from "../../values/fingerprint.ts";
-import { pack, unpack } from "../../values/pack.ts";
-import { hasFields } from "../../values/stored-input.ts";
-import { encodeInput, inputChunks, inputsIn, inputFailureIn } from "./entry.ts";
+import type { StreamChunk } from "../store/streams.ts";
+import { decode, isSameValue, UNDEFINED, type Encoded } from "../values/codec.ts";
+import type { JsonSchema } from "../values/description/json-schema.ts";
+import { mayStripMore, stripUnknownFields } from "../values/description/strip.ts";
+import { fingerprint, hasFingerprint } from "../values/fingerprint.ts";
+import { pack, unpack } from "../values/pack.ts";
+import { hasFields } from "../values/stored-input.ts";
+import { encodeInput, inputChunks, inputsIn, inputFailureIn } from "./core/entry.ts";
 
 /** The first byte of an input that is packed with its fingerprint. No encoded value starts with it. */
 const FINGERPRINTED = 254;

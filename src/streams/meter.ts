@@ -1,5 +1,5 @@
-import type { StreamMeasurements } from "../../store/stream-report.ts";
-import { heldBytesOf, type ItemEntry } from "./entry.ts";
+import type { StreamMeasurements } from "../store/stream-report.ts";
+import { heldBytesOf, type ItemEntry } from "./core/entry.ts";
 
 interface LatencySample {
   at: number;
