@@ -1,5 +1,8 @@
-import { COLOURS, element, GRID, heading, line, linearScale, MUTED, svgDocument, text } from "../src/cli/plan/svg.ts";
-import { formatNumber } from "../src/planner/format.ts";
+// Draws the charts of the planner's and the tuning benchmarks for docs/img. Observable Plot draws each panel, and this
+// file puts the panels in a grid under one heading and one legend.
+import * as Plot from "@observablehq/plot";
+import { parseHTML } from "linkedom";
+import { COLOURS, element, heading, MUTED, svgDocument, text } from "../src/cli/plan/svg.ts";
 
 /** One chart. Series with the same name have the same colour in every panel. */
 export interface Panel {
@@ -9,7 +12,7 @@ export interface Panel {
   readonly yLabel: string;
   /** Numbers are placed to scale on a line chart. Anything else is spaced evenly. */
   readonly x: readonly (number | string)[];
-  /** One value for each `x`. `undefined` leaves a gap. */
+  /** A series has one value for each `x`, and `undefined` leaves a gap. */
   readonly series: readonly { readonly name: string; readonly values: readonly (number | undefined)[] }[];
 }
 
@@ -17,18 +20,17 @@ export interface Figure {
   readonly title: string;
   readonly subtitle?: string;
   readonly panels: readonly Panel[];
-  /** Panels in a row. Default: all of them. */
+  /** How many panels share a row. By default all do. */
   readonly columns?: number;
 }
 
-const [WIDTH, HEADER, PANEL_HEIGHT] = [960, 84, 250];
-/** Lines also differ by dash, so that one lying on another can still be seen. */
+const [WIDTH, HEADER, PANEL_HEIGHT, LEFT] = [960, 84, 250, 72];
+/** Lines also differ in their dashes, so that a line which lies on another can still be seen. */
 const DASHES = [undefined, "7 3", "2 3", "9 3 2 3", "4 4"];
+/** A line with more points is drawn plain, because its dots and dashes would run together. */
+const DOTS_MAX = 50;
 
-/** With more points, dots and dashes would run together. */
-const dotsMax = 50;
-
-/** A grid of line and bar charts with one legend, as the text of an SVG file. Every y axis starts at 0. */
+/** Returns the text of an SVG file. Every y axis starts at 0. */
 export function plot({ title, subtitle, panels, columns = panels.length }: Figure): string {
   const names = [...new Set(panels.flatMap((panel) => panel.series.map((series) => series.name)))];
   let legendX = 16;
@@ -40,7 +42,8 @@ export function plot({ title, subtitle, panels, columns = panels.length }: Figur
   const width = WIDTH / columns;
   const drawn = panels.map((panel, i) => {
     const transform = `translate(${(i % columns) * width} ${HEADER + Math.floor(i / columns) * PANEL_HEIGHT})`;
-    return element("g", { transform }, ...drawPanel(panel, width, names));
+    const caption = text(LEFT, 18, panel.title, { "font-weight": "bold" });
+    return element("g", { transform }, drawPanel(panel, width, names), caption);
   });
   const height = HEADER + Math.ceil(panels.length / columns) * PANEL_HEIGHT;
   return svgDocument(WIDTH, height, title, [heading(title, subtitle), ...legend, ...drawn]);
@@ -50,44 +53,35 @@ function colour(index: number): string {
   return COLOURS[index % COLOURS.length]!;
 }
 
-function drawPanel(panel: Panel, width: number, names: readonly string[]): string[] {
-  const [left, right, top, bottom] = [64, width - 18, 32, PANEL_HEIGHT - 48];
-  const y = linearScale(Math.max(...panel.series.flatMap(({ values }) => values.map((v) => v ?? 0))), bottom, top, 4);
-  const slot = (right - left) / panel.x.length;
-  const numbers = panel.x.filter((value) => typeof value === "number");
-  const toScale = panel.kind === "line" && numbers.length === panel.x.length;
-  const scale = toScale ? linearScale(Math.max(...numbers), left, right) : undefined;
-  const xAt = (i: number): number => scale?.at(numbers[i]!) ?? left + (i + 0.5) * slot;
-  const centred = { "text-anchor": "middle" };
-
-  const marks = panel.series.flatMap(({ name, values }, place) => {
+function drawPanel({ kind, x, xLabel, yLabel, series }: Panel, width: number, names: readonly string[]): string {
+  const marks = series.map(({ name, values }) => {
     const index = names.indexOf(name);
-    const fill = colour(index);
-    const barWidth = (0.8 * slot) / panel.series.length;
-    return values.flatMap((value, i) => {
-      if (value === undefined) return [];
-      const [x, height, before] = [xAt(i), bottom - y.at(value), values[i - 1]];
-      if (panel.kind === "bar")
-        return element("rect", {
-          x: x - 0.4 * slot + place * barWidth,
-          y: y.at(value),
-          width: barWidth - 1,
-          height,
-          fill,
-        });
-      const dot = values.length > dotsMax ? "" : element("circle", { cx: x, cy: y.at(value), r: 3, fill });
-      const dash = values.length > dotsMax ? undefined : DASHES[index % DASHES.length];
-      return before === undefined ? dot : dot + line(xAt(i - 1), y.at(before), x, y.at(value), fill, dash);
-    });
+    const [y, fill] = [[...values], colour(index)];
+    if (kind === "bar") return Plot.barY(x, { fx: x.map(String), x: () => name, y, fill });
+    const isSparse = values.length <= DOTS_MAX;
+    const strokeDasharray = isSparse ? DASHES[index % DASHES.length] : undefined;
+    const line = Plot.line(x, { x: [...x], y, stroke: fill, strokeWidth: 2, strokeDasharray, strokeLinecap: "butt" });
+    return isSparse ? [line, Plot.dot(x, { x: [...x], y, fill })] : line;
   });
-  return [
-    text(left, 18, panel.title, { "font-weight": "bold" }),
-    ...y.ticks.map((tick) => line(left, y.at(tick), right, y.at(tick), tick === 0 ? MUTED : GRID)),
-    ...y.ticks.map((tick) => text(left - 6, y.at(tick) + 4, formatNumber(tick), { "text-anchor": "end" })),
-    ...(scale?.ticks.map((tick) => text(scale.at(tick), bottom + 16, formatNumber(tick), centred)) ??
-      panel.x.map((label, i) => text(xAt(i), bottom + 16, String(label), centred))),
-    text((left + right) / 2, bottom + 34, panel.xLabel ?? "", { ...centred, fill: MUTED }),
-    text(-(top + bottom) / 2, 14, panel.yLabel, { ...centred, fill: MUTED, transform: "rotate(-90)" }),
-    element("g", { "stroke-width": 2 }, ...marks.reverse()),
-  ];
+  const axis = { labelAnchor: "center", labelArrow: false, tickSize: 0, tickPadding: 8 } as const;
+  const xAxis = { ...axis, label: xLabel, labelOffset: 36 };
+  const categories = { ...xAxis, domain: x.map(String) };
+  const isNumeric = x.every((value) => typeof value === "number");
+  const svg = Plot.plot({
+    document: parseHTML("<html></html>").document,
+    width,
+    height: PANEL_HEIGHT,
+    marginLeft: LEFT,
+    marginRight: 18,
+    marginTop: 32,
+    marginBottom: 44,
+    style: { fontSize: "12px" },
+    ...(kind === "bar"
+      ? { fx: { ...categories, padding: 0.2 }, x: { axis: null, domain: series.map(({ name }) => name) } }
+      : { x: isNumeric ? { ...xAxis, zero: true, nice: true } : { ...categories, type: "point" } }),
+    y: { ...axis, label: yLabel, zero: true, nice: 4, ticks: 4, grid: true },
+    // The first series is drawn last, so that it lies on top.
+    marks: [Plot.ruleY([0], { stroke: MUTED }), ...marks.reverse()],
+  });
+  return String(svg);
 }

@@ -1,3 +1,4 @@
+// Declares the `flyball plan` command and its flags for the CLI's program. The work is done in plan/run.ts.
 import { type Command, Option } from "commander";
 import type { PlanFlags } from "./plan/request.ts";
 

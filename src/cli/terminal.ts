@@ -1,11 +1,14 @@
+// Prints the output of every command: results on stdout, and messages and the status line on stderr. It also makes
+// stored text safe for a terminal, and lays out tables.
 import { once } from "node:events";
 import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
 import { writeStderr } from "../worker/stderr.ts";
 import { printLogEntry, type JsonLogEntry } from "../telemetry/log-entry.ts";
 import { toJson } from "../values/json.ts";
 import { formatCount } from "../values/units.ts";
+import { cutToWidth, textWidth } from "./text-width.ts";
 
-/** Stored text may hold escape sequences, and must not steer the terminal that shows it. */
+/** Escapes control characters, because stored text may hold escape sequences that a terminal would act on. */
 export function sanitize(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, (control) =>
     control === "\r" ? "" : `\\x${control.charCodeAt(0).toString(16).padStart(2, "0")}`,
@@ -15,7 +18,7 @@ export function sanitize(text: string): string {
 let statusLine = "";
 let usesJsonLogs = false;
 
-/** From now on each line on stderr is a JSON record. */
+/** Makes each later line on stderr a JSON record. */
 export function enableJsonLogs(): void {
   usesJsonLogs = true;
 }
@@ -28,7 +31,7 @@ function eraseSequence(): string {
   return statusLine ? "\r\x1b[2K" : "";
 }
 
-/** Writes to stderr, above the live line. */
+/** Writes to stderr, above the status line. */
 export function printInfo(text: string): void {
   if (usesJsonLogs) return printJsonLog("info", text);
   writeStderr(eraseSequence() + sanitize(text.endsWith("\n") ? text : `${text}\n`) + statusLine);
@@ -43,16 +46,16 @@ export function notice(message: string, level: JsonLogEntry["level"] = "warn"): 
   else printInfo(`flyball: ${message}`);
 }
 
-/** Replaces the line of progress at the foot of a terminal. An empty one removes it. */
+/** Replaces the line of progress at the bottom of a terminal. Empty text removes the line. */
 export function setStatusLine(text: string): void {
   if (usesJsonLogs) return;
   const erase = eraseSequence();
-  // A line that wraps could not be erased.
-  statusLine = sanitize(text).slice(0, (process.stderr.columns || 80) - 1);
+  // The line must not wrap, because only its last row would be erased.
+  statusLine = cutToWidth(sanitize(text), (process.stderr.columns || 80) - 1);
   if (erase || statusLine) writeStderr(erase + statusLine);
 }
 
-/** Writes to stdout, and waits while its reader is behind. */
+/** Writes a line to stdout, and waits while the reader is behind (backpressure). */
 export async function print(text: string): Promise<void> {
   const shown = statusLine;
   if (process.stdout.isTTY) setStatusLine("");
@@ -65,22 +68,20 @@ export function printJson(value: unknown): Promise<void> {
   return print(toJson(value, process.stdout.isTTY ? 2 : undefined));
 }
 
-/** "1,200 completed, 3 failed". */
+/** Gives text such as "1,200 completed, 3 failed". */
 export function formatCounts(counts: Record<string, number>): string {
   return Object.entries(counts)
     .map(([state, count]) => `${formatCount(count)} ${state}`)
     .join(", ");
 }
 
-export function table(rows: readonly (readonly string[])[]): string {
+/** Lays out rows in columns, with only the first line of each cell. The first `rightAligned` columns hold numbers. */
+export function table(rows: readonly (readonly string[])[], rightAligned = 0): string {
   const cells = rows.map((row) => row.map((cell) => sanitize(cell).replace(/\s*\n[^]*/, " …")));
-  const widths = cells[0]!.map((_, column) => cells.reduce((widest, row) => Math.max(widest, row[column]!.length), 0));
-  return cells
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column]!))
-        .join("  ")
-        .trimEnd(),
-    )
-    .join("\n");
+  const widths = cells[0]!.map((_, i) => cells.reduce((widest, row) => Math.max(widest, textWidth(row[i]!)), 0));
+  const pad = (cell: string, i: number): string => {
+    const spaces = " ".repeat(widths[i]! - textWidth(cell));
+    return i < rightAligned ? spaces + cell : cell + spaces;
+  };
+  return cells.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
 }

@@ -1,4 +1,8 @@
+// Builds the OpenAPI document that the server gives at /api/openapi.json. This file turns each route into an operation,
+// and zod-openapi turns the Zod schemas into parameters and components.
 import { z } from "zod";
+import { createDocument, type CreateDocumentOptions } from "zod-openapi";
+import type { ZodOpenApiOperationObject as Operation, ZodOpenApiSchemaObject as Schema } from "zod-openapi";
 import { currentGraphs } from "../controller/deploys.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -15,61 +19,51 @@ const ApiProblem = z
     error: z.object({ message: z.string(), field: z.string().optional().describe("The part of the request at fault") }),
   })
   .meta({ id: "Problem" });
+const unauthorized = "The token is missing or wrong";
 
-const schemaRef = (id: string): string => `#/components/schemas/${id}`;
-
-function toJsonSchema(schema: z.ZodType): Record<string, unknown> {
-  const id = z.globalRegistry.get(schema)?.id;
-  if (id) return { $ref: schemaRef(id) };
-  const { $schema: _, ...jsonSchema } = z.toJSONSchema(schema, { io: "input" });
-  return jsonSchema;
-}
-
-function jsonContent(schema: object): object {
+function jsonContent(schema: Schema): NonNullable<Operation["requestBody"]> {
   return { content: { "application/json": { schema } } };
 }
 
-function describeOperation(route: Route): Record<string, unknown> {
-  const pathParams = [...route.path.matchAll(/\{(\w+)\}/g)].map(([, name]) => name);
-  const statuses = {
+/** A later release may add fields to a response, so no response schema forbids unknown fields. */
+const allowNewFields: CreateDocumentOptions["override"] = ({ jsonSchema, io }) => {
+  if (io === "output" && jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+};
+
+/** Describes each status. A status from 400 on has a problem as its body. */
+function describeResponses(statuses: Partial<Record<number, string>>, response?: Schema): Operation["responses"] {
+  const entries = Object.entries(statuses).map(([status, description]) => [
+    status,
+    { description, ...jsonContent(Number(status) < 400 ? response! : ApiProblem) },
+  ]);
+  return Object.fromEntries(entries) as Operation["responses"];
+}
+
+function describeOperation({ name, summary, path, query, headers = {}, body, response, statuses }: Route): Operation {
+  const pathParams = [...path.matchAll(/\{(\w+)\}/g)].map(([, param]) => [param!, z.string()] as const);
+  const header = Object.entries(headers).map(([key, text]) => [key, z.string().optional().describe(text)] as const);
+  const commonStatuses = {
     200: "Done",
     400: "The request is malformed",
-    401: "The token is missing or wrong",
-    ...((pathParams.length > 0 || route.body) && { 404: "What it names does not exist" }),
-    ...(route.body && { 413: `The body is larger than ${formatBytes(bodyBytesMax)}` }),
+    401: unauthorized,
+    ...((pathParams.length > 0 || body) && { 404: "What it names does not exist" }),
+    ...(body && { 413: `The body is larger than ${formatBytes(bodyBytesMax)}` }),
     503: "The store does not answer",
-    ...route.statuses,
   };
   return {
-    operationId: route.name,
-    summary: route.summary,
-    parameters: [
-      ...pathParams.map((name) => ({ name, in: "path", required: true, schema: { type: "string" } })),
-      ...Object.entries(route.query?.shape ?? {}).map(([name, shape]) => {
-        const { description, ...schema } = toJsonSchema(shape as z.ZodType);
-        return { name, in: "query", description, schema };
-      }),
-      ...Object.entries(route.headers ?? {}).map(([name, description]) => ({
-        name,
-        in: "header",
-        description,
-        schema: { type: "string" },
-      })),
-    ],
-    requestBody: route.body && {
-      required: !route.body.safeParse(undefined).success,
-      ...jsonContent(toJsonSchema(route.body)),
+    operationId: name,
+    summary,
+    requestParams: {
+      path: z.object(Object.fromEntries(pathParams)),
+      query: z.object(query?.shape),
+      header: z.object(Object.fromEntries(header)),
     },
-    responses: Object.fromEntries(
-      Object.entries(statuses).map(([status, description]) => [
-        status,
-        { description, ...jsonContent(toJsonSchema(Number(status) < 400 ? route.response : ApiProblem)) },
-      ]),
-    ),
+    requestBody: body && { required: !body.safeParse(undefined).success, ...jsonContent(body) },
+    responses: describeResponses({ ...commonStatuses, ...statuses }, response),
   };
 }
 
-const watchOperation = {
+const watchOperation: Operation = {
   operationId: "watch",
   summary: "Follow the answers to other paths as server-sent events",
   description:
@@ -84,41 +78,32 @@ const watchOperation = {
   ],
   responses: {
     200: { description: "Events", content: { "text/event-stream": { schema: { type: "string" } } } },
-    400: { description: "A path cannot be watched", ...jsonContent(toJsonSchema(ApiProblem)) },
-    401: { description: "The token is missing or wrong", ...jsonContent(toJsonSchema(ApiProblem)) },
-    429: { description: "Too many event streams are open", ...jsonContent(toJsonSchema(ApiProblem)) },
+    ...describeResponses({
+      400: "A path cannot be watched",
+      401: unauthorized,
+      429: "Too many event streams are open",
+    }),
   },
 };
 
-/** The OpenAPI document. Each deployed workflow is an operation of its own, with its input's schema. */
+/** Each deployed workflow also gets an operation of its own, with the schema of its input. */
 export async function buildOpenApi(routes: readonly Route[], store: Store, version: string): Promise<object> {
-  const paths: Record<string, Record<string, object>> = { "/api/events": { get: watchOperation } };
+  const paths: Record<string, Record<string, Operation>> = { "/api/events": { get: watchOperation } };
   for (const route of routes) (paths[`/api${route.path}`] ??= {})[route.method] = describeOperation(route);
-  const registered = z.toJSONSchema(z.globalRegistry, { io: "input", uri: schemaRef }).schemas;
-  const schemas = Object.fromEntries(
-    Object.entries(registered).map(([id, { $schema: _, $id: __, ...schema }]) => [id, schema as object]),
-  );
-
+  const schemas: Record<string, Schema> = {};
   for (const [name, { graph }] of await currentGraphs(store, await store.cluster.view(SHARED_POOL))) {
     const slug = /^[a-z][\w-]*$/i.test(name) ? name : digest(name).slice(0, 8);
     const { $schema: _, ...input } = graph.steps[INPUT]!.schema ?? {};
-    // Its references are to places within itself.
-    const rebased = JSON.stringify(input).replaceAll('"$ref":"#', `"$ref":"${schemaRef(`input-${slug}`)}`);
-    schemas[`input-${slug}`] = JSON.parse(rebased) as object;
+    // The schema's references point into the schema itself, so they must follow it to its place in the document.
+    const $ref = `#/components/schemas/input-${slug}`;
+    schemas[`input-${slug}`] = JSON.parse(JSON.stringify(input).replaceAll('"$ref":"#', `"$ref":"${$ref}`)) as Schema;
     const path = `/workflows/${encodeURIComponent(name)}/runs`;
-    const post = describeOperation({
-      ...callWorkflow,
-      path,
-      name: `call-${slug}`,
-      summary: `Start a run of "${name}"`,
-    });
-    paths[`/api${path}`] = { post: { ...post, requestBody: jsonContent({ $ref: schemaRef(`input-${slug}`) }) } };
+    const summary = `Start a run of "${name}"`;
+    const post = describeOperation({ ...callWorkflow, path, name: `call-${slug}`, summary });
+    paths[`/api${path}`] = { post: { ...post, requestBody: jsonContent({ $ref }) } };
   }
-  return {
-    openapi: "3.1.0",
-    info: { title: "Flyball", version },
-    security: [{ token: [] }],
-    paths,
-    components: { securitySchemes: { token: { type: "http", scheme: "bearer" } }, schemas },
-  };
+  const info = { title: "Flyball", version };
+  const components = { securitySchemes: { token: { type: "http", scheme: "bearer" } }, schemas } as const;
+  const security = [{ token: [] }];
+  return createDocument({ openapi: "3.1.0", info, security, paths, components }, { override: allowNewFields });
 }

@@ -77,7 +77,7 @@ it("writes a plan for people", async () => {
     ["load", "left", "join"],
     ["load", "right"],
   ].map((ids) => ({ replicas: 1, tasks: ids.map((id) => ({ id })) }));
-  const text = planText(FORK, evaluate(FORK, { clusters }, { ports: 2, ...objective }), machine, objective);
+  const text = planText(FORK, evaluate(FORK, { clusters }, { ports: 2, ...objective }), { machine, objective });
   await expect(`${text}\n`).toMatchFileSnapshot("fork-plan.txt");
 });
 
@@ -88,5 +88,5 @@ it("keeps task names as text in the terminal and in pictures", () => {
   const svg = timetableSvg(odd, found);
   expect(XMLValidator.validate(svg)).toBe(true);
   for (const raw of ["<script", "\u001b", "\u0000", "\uffff"]) expect(svg).not.toContain(raw);
-  expect(planText(odd, found, machine, {})).toContain('<script>&"\uFFFD[2J');
+  expect(planText(odd, found, { machine })).toContain('<script>&"\uFFFD[2J');
 });

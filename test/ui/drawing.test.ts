@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { levelsUpTo, marksUpTo } from "../../dashboard/src/chart/scale.ts";
+import { countScale, dayMs, durationTicks, linearScale } from "../../dashboard/src/chart/scale.ts";
 import { box, layOut } from "../../dashboard/src/graph/layout.ts";
 import { duration } from "../../dashboard/src/lib/format.ts";
 import { preview } from "../../src/server/preview.ts";
@@ -84,11 +84,23 @@ test("times and axes are round", () => {
     "1 h",
     "1 d 1 h",
   ]);
-  expect([marksUpTo(0, 4, 1), marksUpTo(4300, 4)]).toEqual([
-    [0, 1],
-    [0, 2000, 4000, 6000],
+  expect(linearScale(4300, [0, 1], 4).ticks).toEqual([0, 1000, 2000, 3000, 4000, 5000]);
+  expect([0, 0.2, 1.5, 2.5].map((max) => countScale(max, [0, 1]).ticks.join())).toEqual([
+    "0,1",
+    "0,1",
+    "0,1,2",
+    "0,1,2,3",
   ]);
-  const { levels, share } = levelsUpTo(4300, true);
-  expect(levels).toEqual([0, 10, 100, 1000, 10_000]);
-  expect(levels.map((level) => share(level).toFixed(1))).toEqual(["0.0", "0.3", "0.5", "0.8", "1.0"]);
+  const { ticks, at } = countScale(4300, [0, 1], true);
+  expect(ticks).toEqual([0, 10, 100, 1000, 10_000]);
+  expect(ticks.map((tick) => at(tick).toFixed(1))).toEqual(["0.0", "0.3", "0.5", "0.8", "1.0"]);
+});
+
+test.each([
+  [0.4, "0 ms, 0.1 ms, 0.2 ms, 0.3 ms, 0.4 ms"],
+  [62_000, "0 ms, 15 s, 30 s, 45 s, 1 min"],
+  [dayMs / 2, "0 ms, 3 h, 6 h, 9 h, 12 h"],
+  [21 * dayMs, "0 ms, 5 d, 10 d, 15 d, 20 d"],
+])("a timeline of %d ms has the ticks %s", (totalMs, labels) => {
+  expect(durationTicks(totalMs, 4).map(duration).join(", ")).toBe(labels);
 });

@@ -1,31 +1,34 @@
+// Draws one series of a time chart as a line or a stacked area, with D3's path generators. TimeChart uses this.
+import { area } from "d3-shape";
 import type { ReactNode } from "react";
 
 export interface Series {
   name: string;
-  /** One for each step of the span, and null where nothing was measured. */
+  /** A value for each step of the time span, or null where nothing was measured. */
   values: (number | null)[];
-  /** The class that gives its colour. */
+  /** The CSS class that gives the series its colour. */
   tone: string;
   /** Areas are stacked. */
   style?: "area" | "dashed";
-  /** It may run off the top, rather than flatten the others. */
+  /** A minor series may run off the top of the chart, so that it does not flatten the other series. */
   minor?: boolean;
-  /** A second figure for the legend. */
+  /** Gives more text for the legend at this step. */
   note?: (step: number) => string;
 }
 
-/** The stretches between gaps. A step or two may be missed when the controller changes, and is bridged. */
-function stretches(values: Series["values"]): number[][] {
-  const found: number[][] = [];
-  for (const [step, value] of values.entries()) {
-    if (value === null) continue;
-    if (step - (found.at(-1)?.at(-1) ?? -Infinity) > 3) found.push([]);
-    found.at(-1)!.push(step);
-  }
-  return found;
+/** `base` has the height at each step that the series is stacked on. */
+type StackedSeries = Series & { base: number[] };
+
+/** A step or two may be missed when the controller changes, so the line bridges a gap of up to this many steps. */
+const bridgedStepsMax = 2;
+
+/** The steps that have a value, with a null wherever the line must break. */
+function stepsToDraw(values: Series["values"]): (number | null)[] {
+  const steps = [...values.keys()].filter((step) => values[step] !== null);
+  return steps.flatMap((step, i) => (i > 0 && step - steps[i - 1]! - 1 > bridgedStepsMax ? [null, step] : [step]));
 }
 
-export function stacked(series: Series[], steps: number): (Series & { base: number[] })[] {
+export function stacked(series: Series[], steps: number): StackedSeries[] {
   const ground = Array<number>(steps).fill(0);
   let base = ground;
   return series.map((one) => {
@@ -37,36 +40,31 @@ export function stacked(series: Series[], steps: number): (Series & { base: numb
 }
 
 /** The value that the scale must reach. */
-export function highest(curves: (Series & { base: number[] })[]): number {
+export function highest(curves: StackedSeries[]): number {
   const top = (some: typeof curves): number =>
     Math.max(0, ...some.flatMap(({ values, base }) => values.map((value, step) => (value ?? 0) + base[step]!)));
   return Math.min(top(curves), 1.5 * top(curves.filter(({ minor }) => !minor)));
 }
 
-export function Curve(props: {
-  of: Series & { base: number[] };
+interface CurveProps {
+  series: StackedSeries;
   x: (step: number) => number;
   y: (value: number) => number;
-}): ReactNode {
-  const {
-    of: { values, base, tone, style },
-    x,
-    y,
-  } = props;
-  const point = (step: number, value: number): string => `${x(step).toFixed(1)} ${y(base[step]! + value).toFixed(1)}`;
-  const top = (steps: number[]): string => `M${steps.map((step) => point(step, values[step]!)).join("L")}h0`;
-  const floor = (steps: number[]): string =>
-    `L${steps
-      .map((step) => point(step, 0))
-      .reverse()
-      .join("L")}Z`;
-  const all = stretches(values);
-  // An area of no height would only draw over the line of the one below.
+}
+
+export function Curve({ series: { values, base, tone, style }, x, y }: CurveProps): ReactNode {
+  // An area with no height would only draw over the line of the area below it.
   if (style === "area" && values.every((value) => !value)) return null;
+  const steps = stepsToDraw(values);
+  const shape = area<number | null>()
+    .defined((step) => step !== null)
+    .x((step) => x(step!))
+    .y0((step) => y(base[step!]!))
+    .y1((step) => y(base[step!]! + values[step!]!));
   return (
     <g className={tone}>
-      {style === "area" && <path className="area" d={all.map((steps) => top(steps) + floor(steps)).join("")} />}
-      <path className={`line ${style ?? ""}`} d={all.map(top).join("")} />
+      {style === "area" && <path className="area" d={shape(steps) ?? ""} />}
+      <path className={`line ${style ?? ""}`} d={shape.lineY1()(steps) ?? ""} />
     </g>
   );
 }

@@ -1,10 +1,13 @@
+// A chart of the cluster's history, with a legend, marks for the controller's decisions, and a cursor that the pointer
+// or the arrow keys move. The cluster page shows several of these, which share the cursor.
+import { scaleLinear, scaleTime } from "d3-scale";
 import type { KeyboardEvent, PointerEvent, ReactNode } from "react";
 import { clockMinute, clockTime, compact, figure } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
 import type { ApiDecision } from "../lib/schemas.ts";
 import { Axes, type Area, type Mark } from "./Axes.tsx";
 import { Curve, highest, stacked, type Series } from "./Curves.tsx";
-import { levelsUpTo, multiples, roundTimeStep } from "./scale.ts";
+import { countScale, dayMs } from "./scale.ts";
 
 export interface Span {
   from: number;
@@ -16,7 +19,7 @@ interface TimeChartProps {
   title: string;
   span: Span;
   series: Series[];
-  /** For figures that differ by powers of ten. */
+  /** A logarithmic scale suits values that differ by powers of ten. */
   logarithmic?: boolean;
   decisions: ApiDecision[];
   /** The time that all charts point at. */
@@ -26,16 +29,15 @@ interface TimeChartProps {
 
 const height = 168;
 const weekday = new Intl.DateTimeFormat(undefined, { weekday: "short", day: "numeric" });
-const day = 86_400_000;
 
-function timeMarks({ from, stepMs, steps }: Span, width: number, xOf: (at: number) => number): Mark[] {
-  const step = roundTimeStep((stepMs * steps) / Math.max(1, width / 90));
-  // Round times are those of the local clock.
-  const shift = -60_000 * new Date().getTimezoneOffset();
-  return multiples(step, from + shift, from + stepMs * (steps - 1) + shift).map((local) => {
-    const at = local - shift;
-    return [xOf(at), step >= day ? weekday.format(at) : step >= 60_000 ? clockMinute(at) : clockTime(at)];
-  });
+function timeTicks(from: number, to: number, width: number, xOf: (at: number) => number): Mark[] {
+  const times = scaleTime([from, to], [])
+    .ticks(Math.max(2, width / 130))
+    .map(Number);
+  const stepMs = (times[1] ?? to) - (times[0] ?? from);
+  // A day is an hour shorter when summer time begins.
+  const format = stepMs > 0.9 * dayMs ? weekday.format : stepMs >= 60_000 ? clockMinute : clockTime;
+  return times.map((at) => [xOf(at), format(at)]);
 }
 
 function Marks({
@@ -119,18 +121,16 @@ export function TimeChart({
   const { from, stepMs, steps } = span;
   const area = { left: 44, right: Math.max(45, width - 28), top: 18, bottom: height - 24 };
   const curves = stacked(series, steps);
-  const { levels, share } = levelsUpTo(highest(curves), logarithmic);
-  const x = (step: number): number => area.left + ((area.right - area.left) * step) / (steps - 1);
+  const y = countScale(highest(curves), [area.bottom, area.top], logarithmic);
+  const x = scaleLinear([0, steps - 1], [area.left, area.right]);
   const xOf = (at: number): number => x((at - from) / stepMs);
-  const y = (value: number): number => area.bottom - (area.bottom - area.top) * share(value);
+  const xTicks = timeTicks(from, from + stepMs * (steps - 1), width, xOf);
   const pointed =
     cursor !== undefined && cursor >= from ? Math.min(steps - 1, Math.round((cursor - from) / stepMs)) : undefined;
 
   const pointAt = (step: number): void => setCursor(from + stepMs * Math.min(steps - 1, Math.max(0, Math.round(step))));
   const onPointerMove = ({ clientX, currentTarget }: PointerEvent): void =>
-    pointAt(
-      ((clientX - currentTarget.getBoundingClientRect().left - area.left) / (area.right - area.left)) * (steps - 1),
-    );
+    pointAt(x.invert(clientX - currentTarget.getBoundingClientRect().left));
   const onKeyDown = (event: KeyboardEvent): void => {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (move) pointAt((pointed ?? steps - 1) + move * (event.shiftKey ? 10 : 1));
@@ -154,10 +154,10 @@ export function TimeChart({
         onBlur={leave}
         onKeyDown={onKeyDown}
       >
-        <Axes area={area} up={levels.map((level) => [y(level), compact(level)])} across={timeMarks(span, width, xOf)} />
+        <Axes area={area} up={y.ticks.map((tick) => [y.at(tick), compact(tick)])} across={xTicks} />
         <svg y={area.top - 2} viewBox={`0 ${area.top - 2} ${width} ${height}`} width={width} height={height}>
           {curves.map((curve) => (
-            <Curve key={curve.name} of={curve} x={x} y={y} />
+            <Curve key={curve.name} series={curve} x={x} y={y.at} />
           ))}
         </svg>
         <Marks decisions={decisions} area={area} xOf={xOf} />

@@ -1,42 +1,34 @@
-const second = 1000;
-const minute = 60 * second;
-const hour = 60 * minute;
-const timeSteps = [
-  ...[1, 2, 5, 10, 15, 30].map((count) => count * second),
-  ...[1, 2, 5, 10, 15, 30].map((count) => count * minute),
-  ...[1, 2, 3, 6, 12, 24].map((count) => count * hour),
-];
+// Chooses the scales and ticks of the dashboard's charts and timelines, with D3.
+import { scaleLinear, scaleSymlog, scaleUtc } from "d3-scale";
 
-/** The least of 1, 2, 5, 10, 20… that is at least `least`. */
-export function roundStep(least: number): number {
-  const power = 10 ** Math.floor(Math.log10(least));
-  return power * [1, 2, 5, 10].find((factor) => factor * power >= least)!;
+export const dayMs = 86_400_000;
+
+export interface ValueScale {
+  /** Gives the position of a value, in pixels. */
+  at: (value: number) => number;
+  ticks: number[];
 }
 
-/** The same for milliseconds, which people count in minutes, hours and days. */
-export function roundTimeStep(leastMs: number): number {
-  if (leastMs < second) return roundStep(leastMs);
-  return timeSteps.find((step) => step >= leastMs) ?? 24 * hour * roundStep(leastMs / (24 * hour));
+/** A scale from 0 to a round number that covers `max`, with about `count` steps. */
+export function linearScale(max: number, range: [number, number], count: number): ValueScale {
+  const at = scaleLinear([0, max || 1], range).nice(count);
+  return { at, ticks: at.ticks(count) };
 }
 
-export function multiples(step: number, from: number, to: number): number[] {
-  const first = Math.ceil(from / step);
-  return Array.from({ length: Math.floor(to / step + 1e-9) - first + 1 }, (_, index) => (first + index) * step);
+/** A scale whose ticks are whole numbers. If `isLogarithmic`, they are powers of ten once `max` is above 100. */
+export function countScale(max: number, range: [number, number], isLogarithmic = false): ValueScale {
+  if (!isLogarithmic || max <= 100) return linearScale(Math.max(1, max), range, Math.max(1, Math.min(4, max)));
+  const powers = Array.from({ length: Math.ceil(Math.log10(max)) }, (_, power) => 10 ** (power + 1));
+  // Unlike a plain logarithmic scale, a symlog scale has a place for 0.
+  return { at: scaleSymlog([0, powers.at(-1)!], range), ticks: [0, ...powers] };
 }
 
-/** Round marks from 0 to at least `most`, in about `count` steps. */
-export function marksUpTo(most: number, count: number, leastStep = 0): number[] {
-  const step = roundStep(Math.max(leastStep, (most || 1) / count));
-  return multiples(step, 0, Math.ceil((most || 1) / step) * step);
-}
-
-/** The marks of a scale from 0 to at least `most`, and how far up it a value lies. */
-export function levelsUpTo(most: number, logarithmic = false): { levels: number[]; share: (value: number) => number } {
-  if (!logarithmic || most <= 100) {
-    const levels = marksUpTo(most, 4, 1);
-    return { levels, share: (value) => value / levels.at(-1)! };
-  }
-  const powers = Math.ceil(Math.log10(most));
-  const levels = [0, ...Array.from({ length: powers }, (_, power) => 10 ** (power + 1))];
-  return { levels, share: (value) => Math.log1p(value) / Math.log1p(10 ** powers) };
+/** About `count` round durations from 0 to `totalMs`, such as multiples of 15 s or of 3 h. */
+export function durationTicks(totalMs: number, count: number): number[] {
+  const stepMs = totalMs / count;
+  if (stepMs >= 1000 && stepMs < dayMs) return scaleUtc([0, totalMs], []).ticks(count).map(Number);
+  // D3's times have no step below 1 ms, and their longer steps follow the calendar, so those steps are decimal.
+  const unitMs = stepMs < 1000 ? 1 : dayMs;
+  const ticks = scaleLinear([0, totalMs / unitMs], []).ticks(count);
+  return ticks.map((tick) => tick * unitMs);
 }

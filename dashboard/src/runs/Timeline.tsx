@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState, type ReactNode } from "react";
-import { multiples, roundTimeStep } from "../chart/scale.ts";
+import { durationTicks } from "../chart/scale.ts";
 import { useTime } from "../lib/clock.ts";
 import { duration } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
@@ -65,7 +65,7 @@ function Scale({ totalMs }: { totalMs: number }): ReactNode {
     <div className="row scale" aria-hidden>
       <span />
       <span className="track" ref={measured}>
-        {multiples(roundTimeStep(Math.max(1, totalMs / Math.max(1, width / 80))), 0, totalMs).map((ms) => (
+        {durationTicks(totalMs, Math.min(totalMs, Math.max(1, width / 130))).map((ms) => (
           <span key={ms} style={{ left: `${(100 * ms) / totalMs}%` }}>
             {ms === 0 ? 0 : duration(ms)}
           </span>

@@ -1,6 +1,7 @@
+import { scaleLinear } from "d3-scale";
 import type { ReactNode } from "react";
 import { Axes } from "../chart/Axes.tsx";
-import { multiples, roundTimeStep } from "../chart/scale.ts";
+import { durationTicks } from "../chart/scale.ts";
 import { duration, plural, seconds } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
 import type { ApiStreamPlan } from "../lib/schemas.ts";
@@ -22,8 +23,8 @@ export function Timetable({ plan: { clusters, timetable, throughput } }: { plan:
   const area = { left: 52, right: Math.max(53, width - 28), top: 14, bottom: 14 + processors.length * rowHeight };
   const total = Math.max(1e-6, ...timetable.map(({ end }) => end));
   const items = Math.max(0, ...timetable.map(({ item }) => item)) + 1;
-  const x = (time: number): number => area.left + ((area.right - area.left) * time) / total;
-  const marks = multiples(roundTimeStep((1000 * total) / Math.max(1, width / 90)), 0, 1000 * total);
+  const x = scaleLinear([0, total], [area.left, area.right]);
+  const marks = durationTicks(1000 * total, Math.max(1, width / 130));
   return (
     <Card
       title="Timetable"

@@ -1,6 +1,7 @@
+import { curveStepBefore, line } from "d3-shape";
 import type { ReactNode } from "react";
 import { Axes } from "../chart/Axes.tsx";
-import { marksUpTo } from "../chart/scale.ts";
+import { linearScale } from "../chart/scale.ts";
 import { path, useFetched } from "../lib/api.ts";
 import { compact, plural, rate, seconds } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
@@ -45,14 +46,13 @@ function Plot({ stream: { objective, measured }, plan, curve: { plans } }: Props
   const area = { left: 62, right: Math.max(63, width - 24), top: 14, bottom: height - 26 };
   const seen = measured?.latency && { throughput: measured.throughput, latency: measured.latency.median };
   const all = [...plans, plan, objective, seen ?? {}] as ApiStream["objective"][];
-  const rates = marksUpTo(Math.max(...all.map(({ throughput = 0 }) => throughput)), 5);
-  const times = marksUpTo(1.05 * Math.max(...all.map(({ latency = 0 }) => latency)), 4);
-  const x = (throughput: number): number => area.left + ((area.right - area.left) * throughput) / rates.at(-1)!;
-  const y = (latency: number): number => area.bottom - ((area.bottom - area.top) * latency) / times.at(-1)!;
-  // A plan serves every rate up to its own, so the curve is a staircase.
-  const stairs = plans.map(
-    ({ throughput, latency }, index) => `${index > 0 ? "V" : `M${area.left} `}${y(latency)}H${x(throughput)}`,
-  );
+  const rateMax = Math.max(...all.map(({ throughput = 0 }) => throughput));
+  const latencyMax = Math.max(...all.map(({ latency = 0 }) => latency));
+  const { at: x, ticks: rates } = linearScale(rateMax, [area.left, area.right], 4);
+  const { at: y, ticks: times } = linearScale(1.05 * latencyMax, [area.bottom, area.top], 4);
+  // A plan serves every rate up to its own, so the curve is a staircase that starts at the rate 0.
+  const corners = plans.map(({ throughput, latency }): [number, number] => [x(throughput), y(latency)]);
+  const stairs = corners[0] && line().curve(curveStepBefore)([[area.left, corners[0][1]], ...corners]);
   const dot = (
     point: ApiCurve["plans"][number] | NonNullable<typeof seen>,
     tone: string,
@@ -84,7 +84,7 @@ function Plot({ stream: { objective, measured }, plan, curve: { plans } }: Props
             (latency ? `M${area.left} ${y(latency)}H${area.right}` : "")
           }
         />
-        <path className="line plain" d={stairs.join("")} />
+        <path className="line plain" d={stairs ?? ""} />
         {plans.map((one, index) => dot(one, "plain", 3.5, index))}
         {dot(plan, "busy", 6)}
         {seen && dot(seen, "good", 4.5)}

@@ -1,12 +1,16 @@
+// Reads the graph file that `flyball plan` was given, and names the file in each warning and error.
 import { createReadStream } from "node:fs";
 import { getSystemErrorMap } from "node:util";
-import { LIMITS, type ReadGraph, readGraph } from "../../planner/index.ts";
+import { type Graph, LIMITS, readGraph } from "../../planner/index.ts";
 import { checkFileSize } from "../../planner/read/read-graph.ts";
 import { InputError, messageOf } from "../../values/errors.ts";
+import { notice } from "../terminal.ts";
 
-export async function loadGraphFile(path: string, bandwidth: number | undefined): Promise<ReadGraph> {
+export async function loadGraphFile(path: string, bandwidth: number | undefined): Promise<Graph> {
   try {
-    return readGraph(await readText(path), { bandwidth });
+    const { graph, warnings } = readGraph(await readText(path), { bandwidth });
+    for (const warning of warnings) notice(`warning: ${path}: ${warning}`);
+    return graph;
   } catch (error) {
     throw error instanceof InputError ? new InputError(`${path}: ${error.message}`) : error;
   }
@@ -28,7 +32,7 @@ async function readText(path: string): Promise<string> {
   }
 }
 
-/** "no such file or directory", without the code and the call that Node adds. */
+/** Gives text such as "no such file or directory", without the code and the system call that Node adds. */
 export function systemMessage(error: unknown): string {
   return getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error);
 }

@@ -1,3 +1,4 @@
+// Checks the flags of `flyball plan` and converts them into the planner's arguments, with all times in seconds.
 import type { Effort, Machine, Objective, SearchOptions } from "../../planner/index.ts";
 import { checkMachine } from "../../planner/settings.ts";
 import { InputError } from "../../values/errors.ts";
@@ -17,15 +18,12 @@ export interface PlanFlags {
   readonly json?: boolean;
 }
 
-/** The flags, checked. Times are in seconds. */
 export interface PlanRequest {
   readonly machine: Required<Machine>;
-  /** None asks for the curve. */
+  /** Without an objective, the command prints the trade-off curve. */
   readonly objective?: Objective | { readonly throughput: "max" };
   readonly search: SearchOptions;
   readonly bandwidth?: number;
-  readonly svg?: string;
-  readonly json: boolean;
 }
 
 export function parseRequest(flags: PlanFlags): PlanRequest {
@@ -37,8 +35,6 @@ export function parseRequest(flags: PlanFlags): PlanRequest {
     objective: parseObjective(flags),
     search: { effort: flags.effort, seed: parseWhole(flags.seed, "--seed") },
     bandwidth: parseAmount(flags.bandwidth, "--bandwidth", parseBandwidth),
-    svg: flags.svg,
-    json: flags.json ?? false,
   };
 }
 
@@ -53,12 +49,12 @@ function parseObjective(flags: PlanFlags): PlanRequest["objective"] {
 }
 
 function parseBandwidth(text: string, flag: string): number {
-  // Networks are sold in bits, and reading 1Gb/s as bytes would be wrong eight times over.
+  // Network speeds are quoted in bits, and reading 1Gb/s as bytes would overstate the speed eight times.
   if (/[KMGT]i?b|bit|bps/.test(text)) throw badValue(flag, 'in bytes, such as "125MB/s" for a gigabit', text);
   return parseBytes(text.replace(/\/s$/, ""), flag);
 }
 
-/** A bare number is in the graph's own unit. */
+/** A number without a unit is taken to be in the graph's own unit. */
 function parseAmount(text: string | undefined, flag: string, parseWithUnit: typeof parseBandwidth): number | undefined {
   if (text === undefined) return undefined;
   const value = Number.isNaN(Number(text)) ? parseWithUnit(text, flag) : Number(text);

@@ -1,28 +1,24 @@
+// Runs `flyball plan`: loads the graph, calls the planner, and prints or draws the result. The command loads this file
+// only when it is used, so that other commands start without the planner.
 import { writeFile } from "node:fs/promises";
 import { availableParallelism } from "node:os";
-import { type Graph, plan, tradeOff, UnmetObjective } from "../../planner/index.ts";
+import { plan, tradeOff, UnmetObjective } from "../../planner/index.ts";
 import { InputError } from "../../values/errors.ts";
-import { print, printJson, notice } from "../terminal.ts";
+import { print, printJson } from "../terminal.ts";
 import { curveSvg } from "./curve-svg.ts";
 import { loadGraphFile, systemMessage } from "./graph-file.ts";
-import { parseRequest, type PlanFlags, type PlanRequest } from "./request.ts";
+import { parseRequest, type PlanFlags } from "./request.ts";
 import { curveText, planText } from "./text.ts";
 import { timetableSvg } from "./timetable-svg.ts";
 
 export async function runPlan(file: string, flags: PlanFlags): Promise<void> {
-  if (/\.[cm]?[jt]sx?$/.test(file)) {
-    const request = parseRequest({ processors: String(availableParallelism()), ...flags });
-    return planAndPrint(await (await import("./workflow-file.ts")).loadMeasuredGraph(file, flags), request);
-  }
-  const request = parseRequest(flags);
-  const { graph, warnings } = await loadGraphFile(file, request.bandwidth);
-  for (const warning of warnings) notice(`warning: ${file}: ${warning}`);
-  await planAndPrint(graph, request);
-}
-
-/** Plans a graph whose times are in seconds, wherever it came from. */
-async function planAndPrint(graph: Graph, request: PlanRequest): Promise<void> {
-  const { machine, objective, search, json, svg } = request;
+  const isWorkflow = /\.[cm]?[jt]sx?$/.test(file);
+  const request = parseRequest(isWorkflow ? { processors: String(availableParallelism()), ...flags } : flags);
+  const graph = isWorkflow
+    ? await (await import("./workflow-file.ts")).loadMeasuredGraph(file, flags)
+    : await loadGraphFile(file, request.bandwidth);
+  const { machine, objective, search } = request;
+  const { json, svg } = flags;
   if (!objective) {
     const curve = tradeOff(graph, machine, search);
     await (json ? printJson({ curve, machine, graph }) : print(curveText(curve, machine)));
@@ -31,7 +27,7 @@ async function planAndPrint(graph: Graph, request: PlanRequest): Promise<void> {
   }
   try {
     const found = plan(graph, machine, objective, search);
-    await (json ? printJson({ ...found, machine, graph }) : print(planText(graph, found, machine, objective)));
+    await (json ? printJson({ ...found, machine, graph }) : print(planText(graph, found, request)));
     if (svg !== undefined) await save(svg, timetableSvg(graph, found));
   } catch (error) {
     if (json && error instanceof UnmetObjective)

@@ -1,18 +1,22 @@
-import { printable } from "../../planner/format.ts";
+// The pieces from which `flyball plan` draws its two charts: SVG elements, scales and axes. A whole chart library would
+// need a DOM and add over 10 MB to every install, so only the scales come from D3.
+import { scaleLinear, type ScaleLinear } from "d3-scale";
+import { formatNumber, printable } from "../../planner/format.ts";
 
-/** Okabe and Ito's colours, which readers with colour blindness can tell apart. */
+/** The palette of Okabe and Ito, whose colours readers with colour blindness can tell apart. */
 export const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"];
 export const GRID = "#e2e2e2";
 export const MUTED = "#666666";
 
+export type Scale = ScaleLinear<number, number>;
 type Attributes = Readonly<Record<string, string | number | undefined>>;
 
-/** Every piece of text goes through here, so none can become markup. */
+/** All text goes through this function, so that a user's text can never become markup. */
 function escape(content: string): string {
   return printable(content, 300).replace(/[&<>"']/g, (letter) => `&#${letter.charCodeAt(0)};`);
 }
 
-/** `children` are elements that this module made. */
+/** `children` are not escaped, so they must be elements that this module made. */
 export function element(tag: string, attributes: Attributes, ...children: string[]): string {
   const written = Object.entries(attributes).map(([name, value]) => {
     if (value === undefined) return "";
@@ -44,17 +48,14 @@ export function svgDocument(width: number, height: number, title: string, parts:
   return `${element("svg", { ...frame, ...font, role: "img" }, tooltip(title), background, `\n${parts.join("\n")}\n`)}\n`;
 }
 
-export interface Scale {
-  readonly ticks: readonly number[];
-  readonly at: (value: number) => number;
+/** Maps the values from 0 to a round number that covers `max` onto the positions between `from` and `to`. */
+export function linearScale(max: number, from: number, to: number): Scale {
+  return scaleLinear([0, max || 1], [from, to]).nice();
 }
 
-/** From 0 to the first round number that covers `most`, drawn between two positions. */
-export function linearScale(max: number, from: number, to: number, targetTicks = 5): Scale {
-  const rough = (max > 0 ? max : 1) / targetTicks;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.8)! * power;
-  const steps = Math.max(1, Math.ceil(max / step - 1e-9));
-  const ticks = Array.from({ length: steps + 1 }, (_, i) => i * step);
-  return { ticks, at: (value) => from + ((to - from) * value) / (steps * step) };
+/** The labels and the title of a horizontal axis at the height `y`. Each label is its value times `factor`. */
+export function xAxis(x: Scale, y: number, title: string, factor = 1): string {
+  const [left = 0, right = 0] = x.range();
+  const labels = x.ticks().map((tick) => text(x(tick), y + 18, formatNumber(tick * factor)));
+  return element("g", { "text-anchor": "middle" }, ...labels, text((left + right) / 2, y + 40, title));
 }

@@ -1,20 +1,19 @@
+// Writes the text that `flyball plan` prints: a plan with its clusters and timetable, or the trade-off curve.
 import { edgeFinder } from "../../planner/graph/edges.ts";
 import type { Graph, Machine, Plan } from "../../planner/index.ts";
 import { describeBottleneck } from "../../planner/unmet-objective.ts";
 import { formatTime, formatNumber, printable, formatRate } from "../../planner/format.ts";
 import { plural } from "../../values/units.ts";
+import { table } from "../terminal.ts";
 import type { PlanRequest } from "./request.ts";
+
+type Question = Pick<PlanRequest, "machine" | "objective">;
 
 const TIMETABLE_ROWS_MAX = 120;
 const BAR_WIDTH = 32;
 
-export function planText(
-  graph: Graph,
-  plan: Plan,
-  machine: Required<Machine>,
-  objective: PlanRequest["objective"],
-): string {
-  return [summary(plan, machine, objective), clusterTable(plan), timetable(graph, plan)].join("\n\n");
+export function planText(graph: Graph, plan: Plan, { machine, objective }: Question): string {
+  return [summary(plan, { machine, objective }), clusterTable(plan), timetable(graph, plan)].join("\n\n");
 }
 
 export function curveText(curve: readonly Plan[], machine: Required<Machine>): string {
@@ -38,24 +37,21 @@ export function machineText({ processors, ports }: Required<Machine>): string {
   return `${plural(processors, "processor")} with ${plural(ports, "port")}${processors > 1 ? " each" : ""}`;
 }
 
-function summary(plan: Plan, machine: Required<Machine>, objective: PlanRequest["objective"]): string {
+function summary(plan: Plan, { machine, objective }: Question): string {
   const { bounds, throughput, latency, processors, computationRate, communicationRate } = plan;
-  const rateWasGiven = typeof objective?.throughput === "number";
   const limits = [
     ...(computationRate === null ? [] : [`computation allows ${formatRate(computationRate)}`]),
     ...(communicationRate === null ? [] : [`communication allows ${formatRate(communicationRate)}`]),
   ];
   const rateBound = bounds.throughput ?? Infinity;
   const rateGap = throughput >= rateBound * (1 - 1e-9) ? "optimal" : `no plan exceeds ${formatRate(rateBound)}`;
+  const rateNote = typeof objective?.throughput === "number" ? "" : ` (${rateGap})`;
   const latencyGap =
     latency <= bounds.latency * (1 + 1e-9)
       ? "optimal"
       : `at most ${formatNumber(Math.ceil((latency / bounds.latency - 1) * 1000) / 10)}% above optimal: no plan beats ${formatTime(bounds.latency)}`;
   return table([
-    [
-      "Throughput",
-      `${formatRate(throughput)}, an item every ${formatTime(1 / throughput)}${rateWasGiven ? "" : ` (${rateGap})`}`,
-    ],
+    ["Throughput", `${formatRate(throughput)}, an item every ${formatTime(1 / throughput)}${rateNote}`],
     ["Latency", `${formatTime(latency)} (${latencyGap})`],
     ["Processors", `${processors} of ${machineText(machine)} (this rate needs at least ${bounds.processors})`],
     ["Bottleneck", describeBottleneck(plan)],
@@ -82,7 +78,7 @@ function shortList(names: readonly string[]): string {
   return names.slice(0, shown).join(", ") + (shown < names.length ? ` and ${names.length - shown} more` : "");
 }
 
-/** One item's tasks and transfers in the order they start. */
+/** Lists the tasks and transfers of one item in the order in which they start, each with a bar. */
 function timetable(graph: Graph, plan: Plan): string {
   const tasks = new Map(graph.tasks.map((task) => [task.id, task]));
   const edgeOf = edgeFinder(graph);
@@ -104,13 +100,8 @@ function timetable(graph: Graph, plan: Plan): string {
   const rows = events.slice(0, TIMETABLE_ROWS_MAX).map(({ start, time, wait, mark, where, what }) => {
     const bar = " ".repeat(Math.min(column(start), BAR_WIDTH - 1)) + mark;
     const drawn = bar.padEnd(column(start + time), mark).padEnd(column(start + time + wait), ".");
-    return [
-      formatNumber(start * scale),
-      formatNumber((start + time + wait) * scale),
-      where,
-      `|${drawn.padEnd(BAR_WIDTH)}|`,
-      what,
-    ];
+    const times = [start, start + time + wait].map((each) => formatNumber(each * scale));
+    return [...times, where, `|${drawn.padEnd(BAR_WIDTH)}|`, what];
   });
   const hidden = events.length - rows.length;
   return [
@@ -118,11 +109,4 @@ function timetable(graph: Graph, plan: Plan): string {
     table([["Start", "End", "Cluster", "", "Task"], ...rows], 3),
     ...(hidden > 0 ? [`and ${hidden} more: --json has them all`] : []),
   ].join("\n");
-}
-
-/** The first `numeric` columns are aligned to the right. */
-function table(rows: readonly (readonly string[])[], numeric = 0): string {
-  const widths = rows[0]!.map((_, i) => Math.max(...rows.map((row) => row[i]!.length)));
-  const pad = (cell: string, i: number): string => (i < numeric ? cell.padStart(widths[i]!) : cell.padEnd(widths[i]!));
-  return rows.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
 }

@@ -1,29 +1,20 @@
+// Draws a plan as a Gantt chart for `flyball plan --svg`. Each processor has a row, each item has a colour, and the
+// transfers are thin bars under the tasks.
 import { type Bar, type Graph, type Plan, unroll } from "../../planner/index.ts";
-import { formatTime, formatNumber, printable, formatRate } from "../../planner/format.ts";
+import { formatTime, printable, formatRate } from "../../planner/format.ts";
 import { plural } from "../../values/units.ts";
-import {
-  COLOURS,
-  element,
-  GRID,
-  heading,
-  line,
-  linearScale,
-  MUTED,
-  svgDocument,
-  type Scale,
-  text,
-  tooltip,
-} from "./svg.ts";
+import { COLOURS, element, GRID, heading, line, linearScale, MUTED, svgDocument, text, tooltip, xAxis } from "./svg.ts";
+import type { Scale } from "./svg.ts";
 
 const [WIDTH, LEFT, RIGHT, TOP] = [1100, 160, 1075, 88];
 const [TASK_HEIGHT, PORT_HEIGHT, ROW_GAP, LETTER_WIDTH] = [20, 4, 7, 6.6];
+/** More items would show more of the pipeline, but would make the file too large to open quickly. */
 const [ITEMS_MAX, BARS_MAX] = [32, 20_000];
 
-/** The pipeline as it runs: a row for each processor, a colour for each item, and the transfers under the tasks. */
 export function timetableSvg(graph: Graph, plan: Plan): string {
   const items = itemsToDraw(plan);
   const bars = unroll(graph, plan, items);
-  const x = linearScale((items - 1) / plan.throughput + plan.latency, LEFT, RIGHT, 10);
+  const x = linearScale((items - 1) / plan.throughput + plan.latency, LEFT, RIGHT);
   const rows = plan.clusters.map(({ replicas }) => Array.from({ length: Math.min(replicas, items) }, (): Bar[] => []));
   for (const bar of bars) rows[bar.cluster]![bar.replica]!.push(bar);
 
@@ -38,28 +29,27 @@ export function timetableSvg(graph: Graph, plan: Plan): string {
       y += drawn.height + ROW_GAP;
     }
   }
-  const [unit, factor] = x.ticks.at(-1)! < 2 ? ["ms", 1000] : ["s", 1];
+  const [unit, factor] = x.domain()[1]! < 2 ? ["ms", 1000] : ["s", 1];
   const title = `${formatRate(plan.throughput)} with a latency of ${formatTime(plan.latency)} on ${plural(plan.processors, "processor")}`;
   const legend =
     "A row is a replica and a colour is an item. Thin bars are transfers, pale ones waits, dark ones encoding.";
   return svgDocument(WIDTH, y + 50, title, [
     heading(title, `The first ${items === 1 ? "item" : `${items} items`}. ${legend}`),
-    ...x.ticks.map((tick) => line(x.at(tick), TOP, x.at(tick), y + 4, GRID)),
-    ...x.ticks.map((tick) => text(x.at(tick), y + 19, formatNumber(tick * factor), { "text-anchor": "middle" })),
-    text((LEFT + RIGHT) / 2, y + 40, `time (${unit})`, { "text-anchor": "middle" }),
+    ...x.ticks().map((tick) => line(x(tick), TOP, x(tick), y + 4, GRID)),
+    xAxis(x, y + 1, `time (${unit})`, factor),
     text(LEFT - 12, TOP - 6, "arrivals", { "text-anchor": "end", fill: MUTED }),
     ...Array.from({ length: items }, (_, item) =>
-      element("path", { d: `M${x.at(item / plan.throughput).toFixed(1)} ${TOP - 3}l-5 -10h10z`, fill: colourOf(item) }),
+      element("path", { d: `M${x(item / plan.throughput).toFixed(1)} ${TOP - 3}l-5 -10h10z`, fill: colourOf(item) }),
     ),
     ...body,
   ]);
 }
 
-/** Enough for the pipeline to fill and every replica to have its turn, but not so many that the picture is huge. */
+/** Chooses enough items to fill the pipeline and to give every replica a turn, within the limits on size. */
 function itemsToDraw({ clusters, transfers, latency, throughput }: Plan): number {
   const barsPerItem = clusters.reduce((total, { tasks }) => total + tasks.length, 2 * transfers.length);
   const inFlight = latency * throughput;
-  // Where items are far apart, a second one would only squeeze the first.
+  // If items are far apart, a second item would only squeeze the first into a corner.
   const wanted = inFlight < 0.25 ? 1 : Math.max(Math.ceil(inFlight) + 1, ...clusters.map(({ replicas }) => replicas));
   return Math.max(1, Math.min(wanted, ITEMS_MAX, Math.floor(BARS_MAX / barsPerItem)));
 }
@@ -71,12 +61,12 @@ function colourOf(item: number): string {
 function drawRow(bars: readonly Bar[], x: Scale, top: number): { parts: string[]; height: number } {
   const portsFreeAt: number[] = [];
   const box = (bar: Bar, y: number, height: number, style: Record<string, string | number> = {}): string => {
-    const width = x.at(bar.end) - x.at(bar.start);
+    const width = x(bar.end) - x(bar.start);
     const details = `${bar.kind} ${bar.tasks.join(" -> ")}, item ${bar.item}: ${formatTime(bar.start)} to ${formatTime(bar.end)}`;
-    const shape = { x: x.at(bar.start), y, width: width > 3 ? width - 0.7 : Math.max(width, 0.5), height };
+    const shape = { x: x(bar.start), y, width: width > 3 ? width - 0.7 : Math.max(width, 0.5), height };
     return element("rect", { ...shape, fill: colourOf(bar.item), ...style }, tooltip(details));
   };
-  // Waits go underneath, since the processor runs other things during them.
+  // Waits are drawn first and so lie underneath, because the processor runs other tasks during them.
   const parts = bars
     .filter((bar) => bar.kind === "wait")
     .map((bar) => box(bar, top + 5, TASK_HEIGHT - 10, { opacity: 0.25 }));
@@ -94,8 +84,8 @@ function drawRow(bars: readonly Bar[], x: Scale, top: number): { parts: string[]
 }
 
 function taskLabel({ tasks: [id = ""], start, end }: Bar, x: Scale, top: number): string {
-  const maxChars = Math.floor((x.at(end) - x.at(start) - 4) / LETTER_WIDTH);
+  const maxChars = Math.floor((x(end) - x(start) - 4) / LETTER_WIDTH);
   if (maxChars < Math.min(id.length, 4)) return "";
   const style = { "text-anchor": "middle", fill: "white", "font-size": 11, "pointer-events": "none" };
-  return text((x.at(start) + x.at(end)) / 2, top + 14, printable(id, maxChars), style);
+  return text((x(start) + x(end)) / 2, top + 14, printable(id, maxChars), style);
 }

@@ -1,3 +1,5 @@
+// Gives `flyball plan` the graph of a workflow file, with the costs that the workflow's last stream measured and
+// stored.
 import { existsSync } from "node:fs";
 import { loadFiles } from "../../node/load-files.ts";
 import type { Graph } from "../../planner/index.ts";
@@ -10,7 +12,6 @@ import { checkStreamable } from "../../workflow/modes.ts";
 import { chooseWorkflow } from "../choose-workflow.ts";
 import { notice } from "../terminal.ts";
 
-/** A workflow's graph, with the costs that its last stream measured. */
 export async function loadMeasuredGraph(file: string, options: { store?: string; workflow?: string }): Promise<Graph> {
   const location = storeLocation(options.store);
   const worker = loadFiles([file], filesLocation(location));

@@ -44,6 +44,8 @@ const ApiCause = z
 export const ApiFailure = z
   .object({
     ...ApiCause.shape,
+    // If both schemas shared this field's object, the OpenAPI document would give it a component with a generated name.
+    cause: ApiCause.optional(),
     message: z.string().describe("The error's message, followed by those of its causes"),
     ownMessage: z.string().optional().describe("The error's message alone, if it has causes"),
     stack: z.string().optional(),
