@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "flyball";
 import { emptyChanges, type Batch } from "../../src/store/batch.ts";
+import { encodePart } from "../../src/store/row-codec.ts";
 import { openStore } from "../../src/store/store.ts";
 import { startProxy } from "../../test/support/proxy.ts";
 import { until } from "../../test/support/until.ts";
@@ -104,7 +105,15 @@ async function claimMs(location: string, waiting: number): Promise<number> {
   for (let from = 0; from < waiting; from += 10_000) {
     const runs = Array.from({ length: Math.min(10_000, waiting - from) }, (_, index) => from + index);
     await commit({
-      jobs: runs.map((run) => ({ run, step: 1, part: -1, shard: 0, queueId: run % 2, rank: run, body })),
+      jobs: runs.map((run) => ({
+        run,
+        step: 1,
+        part: encodePart(undefined),
+        shard: 0,
+        queueId: run % 2,
+        rank: run,
+        body,
+      })),
     });
   }
   const times: number[] = [];

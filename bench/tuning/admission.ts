@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { taskSql } from "../../src/store/row-codec.ts";
 import { querySqlite } from "../../test/support/sqlite.ts";
 import { median } from "../median.ts";
 import { memoryCage } from "./cage.ts";
@@ -52,7 +53,7 @@ export interface Trial {
 function progress(store: string): { done: number; began: number; ended: number | null } {
   return querySqlite<ReturnType<typeof progress>>(
     store,
-    `SELECT (SELECT count(*) FROM tasks WHERE step > 0 AND part >= 0 AND state = 'done') AS done,
+    `SELECT (SELECT count(*) FROM tasks WHERE step > 0 AND ${taskSql.isPart()} AND state = 'done') AS done,
         created_at AS began, CASE state WHEN 'completed' THEN ended_at END AS ended FROM runs`,
   )[0]!;
 }

@@ -104,7 +104,7 @@ export class SimulatedDispatcher implements BatchDispatcher {
     this.#held = this.#held.filter((held) => {
       const result = resultFor(held);
       const { job } = held;
-      if (result) this.#finished.push({ job, step: job.step, part: job.part, ...decodeJobBody(job.body), result });
+      if (result) this.#finished.push({ job, ...decodeJobBody(job.body), result });
       return !result;
     });
   }

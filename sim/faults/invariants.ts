@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import type { Batch, BatchReply } from "../../src/store/batch.ts";
-import type { Job, TaskKey } from "../../src/store/records.ts";
+import type { Job } from "../../src/store/records.ts";
+import { decodeAddress, encodeAddress, taskSql, type TaskKey } from "../../src/store/row-codec.ts";
 import type { Database } from "../../src/store/sqlite/database.ts";
 import type { Encoded } from "../../src/values/codec.ts";
+import { taskAddress, workOf, type TaskAddress } from "../../src/workflow/address.ts";
 import type { StepEdges } from "../../src/workflow/readiness.ts";
 import type { AttemptResult, AttemptSpec } from "../../src/workflow/attempt.ts";
 import { limitConcurrency, type RecipeStep } from "./recipe.ts";
@@ -48,11 +50,15 @@ export class InvariantChecker {
   checkStart(job: Job, spec: AttemptSpec): void {
     assert(!this.#hasValue(job), `${name(job)} began although its result is stored`);
     const { edges, graph } = this.#world.queues.get(job.queueId)!;
-    if (job.step > 0 && spec.mode !== "check") {
-      for (const step of ancestorsOf(edges, job.step))
-        assert(this.#hasValue({ ...job, step, part: -1 }), `${name(job)} began before step ${step} was stored`);
-    } else if (job.step < 0) {
-      for (const step of edges.successors[-job.step]!.filter((dependent) => graph.steps[dependent]!.undo)) {
+    const address = decodeAddress(job.run, job, graph);
+    if (address.kind === "work" && spec.mode !== "check") {
+      for (const step of ancestorsOf(edges, address.step))
+        assert(
+          this.#hasValue(encodeAddress(taskAddress(job.run, step))),
+          `${name(job)} began before step ${step} was stored`,
+        );
+    } else if (address.kind === "undo") {
+      for (const step of edges.successors[address.step]!.filter((dependent) => graph.steps[dependent]!.undo)) {
         const left = this.#hasUndoLeft(job.run, step, !!graph.steps[step]!.list);
         assert(!left, `${name(job, spec.round)} was undone before its dependent, step ${step}`);
       }
@@ -80,12 +86,13 @@ export class InvariantChecker {
   }
 
   /** What a person would find out by asking the service: the result of the task or undo, if it has had its effect. */
-  resultOf(task: TaskKey): Encoded | undefined {
+  resultOf(address: TaskAddress): Encoded | undefined {
+    const { run, step, part } = encodeAddress(workOf(address));
     const round = this.#db
       .sql<number>("SELECT round FROM tasks WHERE run = ? AND step = ? AND part = ?")
       .pluck()
-      .get(task.run, Math.abs(task.step), task.part);
-    return this.#returned.get(name(task, round));
+      .get(run, step, part);
+    return this.#returned.get(name(encodeAddress(address), round));
   }
 
   checkCommit(batch: Batch, reply: BatchReply | null): void {
@@ -145,8 +152,8 @@ export class InvariantChecker {
   }
 
   #hasUndoLeft(run: number, step: number, list: boolean): boolean {
-    const select = `SELECT 1 FROM tasks t WHERE run = ? AND step = ? AND state = 'done' AND (part >= 0) = ? AND NOT EXISTS
-      (SELECT 1 FROM tasks u WHERE u.run = t.run AND u.step = -t.step AND u.part = t.part AND u.state = 'done')`;
+    const select = `SELECT 1 FROM tasks t WHERE run = ? AND step = ? AND state = 'done' AND (${taskSql.isPart()}) = ? AND NOT EXISTS
+      (SELECT 1 FROM tasks u WHERE u.run = t.run AND u.step = ${taskSql.pairedStep("t.")} AND u.part = t.part AND u.state = 'done')`;
     return !!this.#db.sql(select).get(run, step, Number(list));
   }
 }

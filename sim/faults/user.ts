@@ -7,9 +7,10 @@ import { sendSignal } from "../../src/client/signal.ts";
 import { listUnsettled } from "../../src/client/unsettled.ts";
 import { workflow, type Unsettled } from "../../src/index.ts";
 import { deleteRuns } from "../../src/node/prune.ts";
-import { isFinished, newRun, SHARED_POOL, WHOLE, type Job, type RunRecord } from "../../src/store/records.ts";
+import { isFinished, newRun, SHARED_POOL, type Job, type RunRecord } from "../../src/store/records.ts";
 import { decode, encode } from "../../src/values/codec.ts";
 import { InputError } from "../../src/values/errors.ts";
+import { taskAddress } from "../../src/workflow/address.ts";
 import { definitionOf, withDescendants, type WorkflowDefinition } from "../../src/workflow/definition.ts";
 import { EffectLog } from "./effect-log.ts";
 import { buildWorkflow } from "./build.ts";
@@ -146,8 +147,8 @@ export class SimulatedUser {
     const { steps } = await store.runs.graph(record.graph);
     const [name, element] = task.split(/[[\]]/);
     const step = steps.findIndex((one) => one.name === name);
-    const part = element ? Number(element) / (steps[step]!.batch ?? 1) : WHOLE;
-    const result = checker.resultOf({ run: record.key, step: kind === "undo-in-doubt" ? -step : step, part });
+    const part = element ? Number(element) / (steps[step]!.batch ?? 1) : undefined;
+    const result = checker.resultOf(taskAddress(record.key, step, part, kind === "undo-in-doubt" ? "undo" : "work"));
 
     const choices: RetryOptions[] = [];
     if (kind === "failed-undo") choices.push({});

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { findRun } from "../client/actions.ts";
 import { isFinished, type RunRecord } from "../store/records.ts";
+import { decodeAddress, isUndoRow } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { toJson } from "../values/json.ts";
-import { taskLabel } from "../workflow/graph.ts";
+import { addressLabel } from "../workflow/address.ts";
 import { openExistingStore, isStream, resolveId, runPages, taskFilter } from "./lookup.ts";
 import type { CommonOptions } from "./options.ts";
 import { streamLogs } from "./stream-inspect.ts";
@@ -33,12 +34,20 @@ async function printLogs(store: Store, record: RunRecord, prefix: string, option
   const shown = new Set<number>();
   for (let after = 0, newest = 0, isLastRead = !options.follow; ;) {
     const lines = await store.history.logs(record.key, after, linesPerPage);
-    for (const { id, step, part, attempt, source, text, at } of lines) {
-      const task = taskLabel(graph.steps[Math.abs(step)]!, part);
+    for (const { id, attempt, source, text, at, ...row } of lines) {
+      const task = addressLabel(graph, decodeAddress(record.key, row, graph));
       if (shown.has(id) || !matchesTask(task)) continue;
       if (options.follow) shown.add(id);
-      const label = `${step < 0 ? "undo " : ""}${task}${attempt > 1 ? ` #${attempt}` : ""}`;
-      const line = { runId: record.id, at: new Date(at), task, undo: step < 0 || undefined, attempt, source, text };
+      const label = `${isUndoRow(row) ? "undo " : ""}${task}${attempt > 1 ? ` #${attempt}` : ""}`;
+      const line = {
+        runId: record.id,
+        at: new Date(at),
+        task,
+        undo: isUndoRow(row) || undefined,
+        attempt,
+        source,
+        text,
+      };
       await print(options.json ? toJson(line) : sanitize(`${line.at.toISOString()} ${prefix}[${label}] ${text}`));
     }
     after = lines.at(-1)?.id ?? after;

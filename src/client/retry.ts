@@ -2,10 +2,11 @@
 // the event. This file checks the request against the navigator's own rules first, so that a refusal comes with its reason.
 import { encodeMessage, type RetryMessage, type TaskVersion } from "../runs/navigator/messages.ts";
 import { owedSpecFields } from "../runs/navigator/owed-undos.ts";
-import { canRepeat, planRetry, tasksInDoubt, type RetryPlan, type TaskRef } from "../runs/navigator/retry-plan.ts";
+import { canRepeat, planRetry, tasksInDoubt, type RetryPlan } from "../runs/navigator/retry-plan.ts";
 import { taskOf, compileGraph, restoreRun, stepOf, type CachedRun } from "../runs/navigator/cached-run.ts";
 import { undosIn } from "../runs/navigator/undo.ts";
-import { WHOLE, type RunRecord } from "../store/records.ts";
+import type { RunRecord } from "../store/records.ts";
+import { encodeAddress } from "../store/row-codec.ts";
 import { toRunRecord } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import {
@@ -22,7 +23,8 @@ import { InputError } from "../values/errors.ts";
 import { suggestName } from "../values/names.ts";
 import { getAtPath } from "../values/path.ts";
 import { badValue } from "../values/units.ts";
-import { hasCalls, hasUndos, taskLabel, type WorkflowGraph } from "../workflow/graph.ts";
+import { addressLabel, taskAddress, workOf, type TaskAddress } from "../workflow/address.ts";
+import { hasCalls, hasUndos, type WorkflowGraph } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
 import { describeState, findRun, activeStates } from "./actions.ts";
 import { describeUnsettled } from "./errors.ts";
@@ -169,8 +171,9 @@ async function loadRun(store: Store, record: RunRecord, graph: WorkflowGraph): P
   );
 }
 
-function toSeenTask(run: CachedRun, [step, part]: TaskRef): TaskVersion {
-  const { attempt, round } = taskOf(run, step, part)!;
+function toSeenTask(run: CachedRun, address: TaskAddress): TaskVersion {
+  const { attempt, round } = taskOf(run, address)!;
+  const { step, part } = encodeAddress(address);
   return [step, part, attempt, round];
 }
 
@@ -183,16 +186,16 @@ async function findTasks(
   store: Store,
   run: CachedRun,
   request: DecisionRequest,
-): Promise<[RetryMessage["decision"], TaskRef[]]> {
+): Promise<[RetryMessage["decision"], TaskAddress[]]> {
   const { decision, task: name } = request;
   // A failed undo in a child is settled in that child.
   const ownFailures = undosIn(run, "failed").filter(
-    ([step, part]) => stepOf(run, step).undo && taskOf(run, -step, part)?.state === "done",
+    (undo) => stepOf(run, undo.step).undo && taskOf(run, workOf(undo))?.state === "done",
   );
   const unsettled = [...tasksInDoubt(run), ...(decision === "dismiss" ? ownFailures : [])];
-  const matching = unsettled.filter(([step, part]) => matchesTask(request, taskLabel(stepOf(run, step), part)));
+  const matching = unsettled.filter((task) => matchesTask(request, addressLabel(run.compiled.graph, task)));
   if (decision === "repeat") {
-    const repeatable = matching.filter((task) => canRepeat(run, ...task));
+    const repeatable = matching.filter((task) => canRepeat(run, task));
     if (repeatable.length > 0 || matching.length === 0) return [decision, repeatable];
     throw new InputError("a task whose fallback has run cannot be repeated; assume its result, or dismiss it");
   }
@@ -204,17 +207,16 @@ async function findTasks(
 }
 
 /** The task with this label, if a person gave its result. Every other result names the node that made it. */
-async function findAssumed(store: Store, run: CachedRun, label: string): Promise<TaskRef | undefined> {
+async function findAssumed(store: Store, run: CachedRun, label: string): Promise<TaskAddress | undefined> {
   const element = /^(.*)\[(\d+)\]$/s.exec(label);
   const step = run.compiled.graph.steps.findIndex(({ name, verb }) =>
     verb === "task" ? name === label : verb === "map" && name === element?.[1],
   );
-  if (step < 0) return undefined;
+  if (step === -1) return undefined;
   const { list, batch = 1 } = stepOf(run, step);
-  const part = list ? Number(element![2]) / batch : WHOLE;
-  if (taskOf(run, step, part)?.state !== "done") return undefined;
-  const [row] = await store.details.partRows({ run: run.key, step, from: part, to: part + 1 }, 1);
-  return row?.node === null ? [step, part] : undefined;
+  const address = taskAddress(run.key, step, list && Number(element![2]) / batch);
+  if (taskOf(run, address)?.state !== "done") return undefined;
+  return (await store.details.taskRow(address))?.node === null ? address : undefined;
 }
 
 /** The one child run that has the task. */
@@ -240,18 +242,18 @@ async function findChildWithTask(store: Store, record: RunRecord, request: Decis
 async function encodeAssumed(
   store: Store,
   run: CachedRun,
-  [step, part]: TaskRef,
+  address: TaskAddress,
   { task, value }: NonNullable<RetryOptions["assume"]>,
 ): Promise<Encoded> {
   const what = `the result of "${task}"`;
-  const { batch, list } = stepOf(run, step);
-  if (!batch || step < 0) return encode(value, what);
-  const readValue = (step: number, part: number): Promise<Encoded> => store.runs.value({ run: run.key, step, part });
-  const items = getAtPath(decode(await readValue(list!.step, WHOLE)), list!.path) as unknown[];
-  const indexes = [...Array(Math.min(batch, items.length - part * batch)).keys()];
+  const { batch, list, undo, when } = stepOf(run, address.step);
+  if (!batch || address.kind === "undo") return encode(value, what);
+  const readValue = (source: TaskAddress): Promise<Encoded> => store.runs.value(encodeAddress(source));
+  const items = getAtPath(decode(await readValue(taskAddress(run.key, list!.step))), list!.path) as unknown[];
+  const indexes = [...Array(Math.min(batch, items.length - address.part! * batch)).keys()];
   // The elements that `when` left out are known from the mark of the owed undo, or from the result that is being corrected.
-  const selection = owedSpecFields(run, step, part)?.gate?.selection;
-  const earlier = taskOf(run, step, part)!.state === "done" ? elementsOf(await readValue(step, part)) : [];
+  const selection = owedSpecFields(run, address)?.gate?.selection;
+  const earlier = taskOf(run, address)!.state === "done" ? elementsOf(await readValue(address)) : [];
   const leftOut = new Set(
     selection
       ? [...selection.skipped, ...selection.failed.map(([index]) => index)]
@@ -261,7 +263,7 @@ async function encodeAssumed(
   const given = Array.isArray(value) && [indexes, ran].find(({ length }) => length === value.length);
   if (!given) throw badValue(what, `a list of ${ran.length}, one result for each element that the batch got`, value);
   const results = new Map(given.map((index, at) => [index, encode(value[at], what)]));
-  const needsMarks = stepOf(run, step).undo && stepOf(run, step).when;
+  const needsMarks = undo && when;
   return encodeList(
     indexes.map((index) => {
       const result = selection?.skipped.includes(index) ? UNDEFINED : (results.get(index) ?? UNDEFINED);

@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { currentGraphs } from "../controller/deploys.ts";
 import { decodeMessage, encodeMessage } from "../runs/navigator/messages.ts";
-import { GIVEN, SHARED_POOL, type RunRecord } from "../store/records.ts";
+import { SHARED_POOL, type RunRecord } from "../store/records.ts";
+import { encodeAddress } from "../store/row-codec.ts";
 import type { SignalRow } from "../store/signals.ts";
 import type { Store } from "../store/store.ts";
 import { encode, isSameValue, type Encoded } from "../values/codec.ts";
@@ -12,6 +13,7 @@ import { limits } from "../values/limits.ts";
 import { suggestName } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
 import { formatBytes } from "../values/units.ts";
+import { taskAddress } from "../workflow/address.ts";
 import type { WorkflowDefinition } from "../workflow/definition.ts";
 import { decodeOutcomeBody, decodeJobBody } from "../workflow/attempt.ts";
 import { describeState, findRun, activeStates } from "./actions.ts";
@@ -31,7 +33,7 @@ export async function sendSignal(
 ): Promise<void> {
   const { steps } = await store.runs.graph(record.graph);
   const step = steps.findIndex((other) => other.verb === "signal" && other.name === name);
-  if (step < 0) {
+  if (step === -1) {
     const known = steps.filter(({ verb }) => verb === "signal").map((other) => other.name);
     throw new InputError(`"${record.workflow}" has no signal "${name}"; ${suggestName(String(name), known)}`);
   }
@@ -85,7 +87,7 @@ async function checkTakesSignals(store: Store, record: RunRecord): Promise<void>
 }
 
 async function readSentValue(store: Store, run: number, step: number, { location, body }: SignalRow): Promise<Encoded> {
-  if (location === "task") return store.runs.value({ run, step, part: GIVEN });
+  if (location === "task") return store.runs.value(encodeAddress(taskAddress(run, step, undefined, "given")));
   if (location === "signal") return decodeMessage("signal", body!).value;
   return decodeJobBody(location === "outcome" ? decodeOutcomeBody(body!).jobBody : body!).args[0]!;
 }

@@ -1,16 +1,11 @@
 import type { QueueRow, RunFilter, PartCount, TaskRow } from "../store/history.ts";
-import {
-  isFinished,
-  WHOLE,
-  type RunRecord,
-  type RunState,
-  type TaskFailure,
-  type TaskState,
-} from "../store/records.ts";
+import { isFinished, type RunRecord, type RunState, type TaskFailure, type TaskState } from "../store/records.ts";
+import { decodePart, encodeStep, isWholeRow } from "../store/row-codec.ts";
 import type { CodeDigests } from "../store/served-code.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import type { Failure } from "../values/failure.ts";
+import type { TaskKind } from "../workflow/address.ts";
 import { taskLabel, type WorkflowGraph, type Step, type Verb } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import type { Unsettled } from "./errors.ts";
@@ -107,16 +102,18 @@ export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   const isVisible = ({ state }: TaskRow | PartCount): boolean => state !== "owed" || record.owesUndo;
   const [rows, stateCounts] = [byStep(detail.rows.filter(isVisible)), byStep(detail.stateCounts.filter(isVisible))];
   const [jobs, events] = [byStep(detail.jobs), byStep(detail.events)];
-  const stepStatus = (step: Step, index: number): TaskStatus =>
-    taskStatus(
+  const stepStatus = (step: Step, stepIndex: number, kind: TaskKind): TaskStatus => {
+    const index = encodeStep(stepIndex, kind);
+    return taskStatus(
       step,
       { record, rows: rows(index), jobs: jobs(index), stateCounts: stateCounts(index), events: events(index) },
-      index < 0,
+      kind === "undo",
     );
+  };
 
   const tasks = graph.steps.map((step, index) => {
-    const undo = index > 0 && (step.undo || step.child?.undoes) ? stepStatus(step, -index).state : "pending";
-    return { ...stepStatus(step, index), undo: undo === "pending" || undo === "undone" ? undefined : undo };
+    const undo = step.undo || step.child?.undoes ? stepStatus(step, index, "undo").state : "pending";
+    return { ...stepStatus(step, index, "work"), undo: undo === "pending" || undo === "undone" ? undefined : undo };
   });
   return {
     ...summarizeRun(record),
@@ -136,17 +133,17 @@ function taskStatus(
   { record, rows, jobs, stateCounts, events }: Omit<RunDetail, "graph">,
   isUndo: boolean,
 ): TaskStatus {
-  const whole = rows.find((row) => row.part === WHOLE);
+  const whole = rows.find(isWholeRow);
   const hasResult = whole && ["done", "skipped", "fallback"].includes(whole.state);
-  const job = jobs.find(({ part }) => step.list || part === WHOLE);
-  const errorRow = rows.find((row) => row.error && (step.list || row.part === WHOLE));
+  const job = jobs.find((row) => step.list || isWholeRow(row));
+  const errorRow = rows.find((row) => row.error && (step.list || isWholeRow(row)));
   const status: TaskStatus = {
     name: step.name,
     verb: step.verb,
     state: whole ? displayState(whole.state) : "pending",
     attempt: job && !hasResult ? decodeJobBody(job.body).spec.attempt : ((errorRow ?? whole)?.attempt ?? 0),
     durationMs: whole?.state === "waiting" ? undefined : (whole?.ms ?? undefined),
-    error: errorRow && { ...errorRow.error!, task: taskLabel(step, errorRow.part) },
+    error: errorRow && { ...errorRow.error!, task: taskLabel(step, decodePart(errorRow.part)) },
   };
   if (step.list && (whole || stateCounts.length > 0)) {
     const counts: Partial<Record<DisplayState, number>> = Object.fromEntries(

@@ -1,7 +1,7 @@
-import { GIVEN, WHOLE } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { decode } from "../values/codec.ts";
 import { formatPath, getAtPath } from "../values/path.ts";
+import { taskAddress, withKind, type TaskAddress } from "../workflow/address.ts";
 import { resolveRefs, refsOf, type WorkflowGraph, type Ref } from "../workflow/graph.ts";
 import type { RunStep } from "./tasks.ts";
 
@@ -14,19 +14,14 @@ export interface TaskInput {
 }
 
 /** A task's stored result, if it has one. The input step has the value that was given until its schema has run. */
-export async function readResult(
-  store: Store,
-  run: number,
-  step: number,
-  part: number,
-): Promise<{ decoded: unknown } | undefined> {
-  const [row] = await store.details.partRows({ run, step, from: part, to: part + 1 }, 1);
+export async function readResult(store: Store, address: TaskAddress): Promise<{ decoded: unknown } | undefined> {
+  const row = await store.details.taskRow(address);
   if (row && ["done", "skipped", "fallback"].includes(row.state)) {
     // A retry or the pruner may have taken it away since.
-    const value = (await store.runs.values(run, step, [part])).get(part);
+    const value = (await store.runs.values(row.run, row.step, [row.part])).get(row.part);
     return value && { decoded: decode(value) };
   }
-  return step === 0 && part === WHOLE ? readResult(store, run, step, GIVEN) : undefined;
+  return address.step === 0 && address.kind === "work" ? readResult(store, withKind(address, "given")) : undefined;
 }
 
 /** Inputs are not stored a second time, so they are put together again from the results that they come from. */
@@ -34,12 +29,12 @@ export async function readInputs(
   store: Store,
   graph: WorkflowGraph,
   { record, step }: RunStep,
-  part: number,
+  part: number | undefined,
 ): Promise<TaskInput[]> {
   const { list, argument, batch, needs } = step;
   const results = new Map<number, { decoded: unknown } | undefined>();
   for (const ref of [...needs.map(([, need]) => need), ...refsOf(argument), ...(list ? [list] : [])])
-    if (!results.has(ref.step)) results.set(ref.step, await readResult(store, record.key, ref.step, WHOLE));
+    if (!results.has(ref.step)) results.set(ref.step, await readResult(store, taskAddress(record.key, ref.step)));
 
   const valueOf = (ref: Ref): unknown => getAtPath(results.get(ref.step)?.decoded, ref.path);
   const input = (name: string, refs: Ref[], value: () => unknown): TaskInput => ({
@@ -51,7 +46,7 @@ export async function readInputs(
   if (argument)
     inputs.unshift(input(step.child ? "input" : "duration", refsOf(argument), () => resolveRefs(argument, valueOf)));
   if (!list) return inputs;
-  if (part === WHOLE) return [input("list", [list], () => valueOf(list)), ...inputs];
+  if (part === undefined) return [input("list", [list], () => valueOf(list)), ...inputs];
   const element = { step: list.step, path: [...list.path, part] };
   const slice = (size: number): unknown => [valueOf(list)].flat().slice(part * size, (part + 1) * size);
   return [

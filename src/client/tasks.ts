@@ -1,6 +1,7 @@
 import type { PausedJob } from "../store/details.ts";
 import type { QueueRow, TaskRow } from "../store/history.ts";
-import { childRunId, WHOLE, type RunRecord } from "../store/records.ts";
+import { childRunId, type RunRecord } from "../store/records.ts";
+import { decodePart } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import type { Failure } from "../values/failure.ts";
 import { taskLabel, type Step } from "../workflow/graph.ts";
@@ -16,7 +17,7 @@ export interface RunStep {
 
 /** One task: a step that is no map, or one element or batch of a map. */
 export interface PartStatus {
-  part: number;
+  part: number | undefined;
   label: string;
   state: DisplayState;
   attempt: number;
@@ -30,12 +31,14 @@ export interface PartStatus {
 
 function partStatus(
   { record, step }: RunStep,
-  part: number,
+  storedPart: number,
   row: TaskRow | undefined,
   job: QueueRow | PausedJob | undefined,
 ): PartStatus {
+  const part = decodePart(storedPart);
   const label = taskLabel(step, part);
-  const hasChild = step.child && row && row.attempt > 0 && row.state !== "skipped" && (part !== WHOLE || !step.list);
+  const hasChild =
+    step.child && row && row.attempt > 0 && row.state !== "skipped" && (part !== undefined || !step.list);
   const child = hasChild ? childRunId(record.id, step.name, part, row.round) : undefined;
   if (job && row?.state !== "done") {
     const lease = ("holder" in job && job.holder) || undefined;

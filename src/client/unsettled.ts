@@ -1,9 +1,11 @@
 // Lists what only a person can settle in a run and its children, and words the commands that settle it. `why`, `show`, a
 // run's status and the error of a failed run all use this list.
 import { isFinished, type RunRecord } from "../store/records.ts";
+import { decodeAddress } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import type { UnsettledRow } from "../store/unsettled.ts";
-import { hasCalls, taskLabel, type WorkflowGraph } from "../workflow/graph.ts";
+import { addressKey, addressLabel, undoOf } from "../workflow/address.ts";
+import { hasCalls, type WorkflowGraph } from "../workflow/graph.ts";
 import type { Unsettled } from "./errors.ts";
 import { shellQuote } from "./shell-quote.ts";
 
@@ -27,24 +29,32 @@ export async function listUnsettled(store: Store, record: RunRecord): Promise<Un
 
 /** The rows are in the order of their tasks, with an undo before its task. */
 export function unsettledIn(
-  { id: run, state: runState, owesUndo }: Pick<RunRecord, "id" | "state" | "owesUndo">,
-  { steps }: WorkflowGraph,
+  { key, id: run, state: runState, owesUndo }: Pick<RunRecord, "key" | "id" | "state" | "owesUndo">,
+  graph: WorkflowGraph,
   rows: readonly UnsettledRow[],
 ): Unsettled[] {
   const counted = rows.filter(({ state }) => state !== "owed" || owesUndo);
-  return counted.flatMap(({ step, part, state, taskState, taskNode, error }, index): Unsettled[] => {
-    const definition = steps[Math.abs(step)]!;
-    const before = counted[index - 1];
+  const addresses = counted.map((row) => decodeAddress(key, row, graph));
+  const keys = new Set(addresses.map(addressKey));
+  return counted.flatMap(({ state, taskState, taskNode, error }, index): Unsettled[] => {
+    const address = addresses[index]!;
+    const definition = graph.steps[address.step]!;
+    const isWork = address.kind === "work";
     // A child's doubt or undo is listed under the child, and a doubt that owes an undo is listed once.
-    const belongsToChild = definition.child && (step > 0 || !definition.undo || (error && "runId" in error));
-    if (belongsToChild || (step > 0 && before?.step === -step && before.part === part)) return [];
-    const kind =
-      step > 0 ? "doubt" : state === "owed" ? "owed-undo" : state === "doubt" ? "undo-in-doubt" : "failed-undo";
+    const belongsToChild = definition.child && (isWork || !definition.undo || (error && "runId" in error));
+    if (belongsToChild || (isWork && keys.has(addressKey(undoOf(address))))) return [];
+    const kind = isWork
+      ? "doubt"
+      : state === "owed"
+        ? "owed-undo"
+        : state === "doubt"
+          ? "undo-in-doubt"
+          : "failed-undo";
     const hasFallback = kind === "owed-undo" && (taskState === "fallback" || taskState === "skipped");
     const repeatable = kind === "doubt" ? !isFinished(runState) : kind !== "failed-undo" && !hasFallback;
     const assumed = kind === "failed-undo" && !definition.child && taskNode === null;
     const cause = error?.message.replace(/^it runs at most once, .*? effect: /, "");
-    return [{ run, task: taskLabel(definition, part), kind, cause, repeatable, assumed }];
+    return [{ run, task: addressLabel(graph, address), kind, cause, repeatable, assumed }];
   });
 }
 

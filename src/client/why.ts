@@ -4,11 +4,13 @@ import { hasLabels } from "../runs/dispatcher/task-queues.ts";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
 import type { QueueRow, PartCount, TaskRow } from "../store/history.ts";
-import { isFinished, WHOLE, type RunRecord } from "../store/records.ts";
+import { isFinished, type RunRecord } from "../store/records.ts";
+import { decodeAddress, isUndoRow, isWholeRow, type TaskColumns } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import { formatDuration, plural } from "../values/units.ts";
-import { signature, taskLabel, undoSignature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
+import { addressLabel, describeAddress } from "../workflow/address.ts";
+import { signature, undoSignature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import { activeStates } from "./actions.ts";
 import { describeUnsettled, type Unsettled } from "./errors.ts";
@@ -147,14 +149,13 @@ async function strandedReasons(store: Store, { record, graph, nodes }: WhyContex
   return gap ? [{ kind: "stranded", task: graph.steps[gap.step]!.name, text: `it is stranded: ${gap.text}` }] : [];
 }
 
-function describeTask(
-  { graph }: WhyContext,
-  index: number,
-  part: number,
-): { step: Step; task: string; subject: string } {
-  const step = graph.steps[Math.abs(index)]!;
-  const task = taskLabel(step, part);
-  return { step, task, subject: `${index < 0 ? "the undo of " : ""}"${task}"` };
+function describeTask({ record, graph }: WhyContext, row: TaskColumns): { step: Step; task: string; subject: string } {
+  const address = decodeAddress(record.key, row, graph);
+  return {
+    step: graph.steps[address.step]!,
+    task: addressLabel(graph, address),
+    subject: describeAddress(graph, address),
+  };
 }
 
 /** How many of a step's tasks are in the state, given that one is. */
@@ -162,10 +163,11 @@ function countInState({ countsByStep }: WhyContext, step: number, state: PartCou
   return countsByStep.get(step)?.find((entry) => entry.state === state)?.count ?? 1;
 }
 
-function rowReasons(context: WhyContext, { step: index, part, state, at, ms }: TaskRow): WaitReason[] {
-  const { step, task, subject } = describeTask(context, index, part);
+function rowReasons(context: WhyContext, row: TaskRow): WaitReason[] {
+  const { state, at, ms } = row;
+  const { step, task, subject } = describeTask(context, row);
   const id = shellQuote(context.record.id);
-  if (state !== "waiting" || part !== WHOLE) return [];
+  if (state !== "waiting" || !isWholeRow(row)) return [];
   const end =
     ms === null
       ? ""
@@ -181,22 +183,23 @@ function rowReasons(context: WhyContext, { step: index, part, state, at, ms }: T
     ];
   }
   if (!step.child) return [];
-  const waiting = countInState(context, index, "waiting");
+  const waiting = countInState(context, row.step, "waiting");
   return [
     { kind: "child", task, text: `${subject} waits for ${plural(waiting, "child run")} of "${step.child.name}"` },
   ];
 }
 
-function jobReason(context: WhyContext, { step: index, part, holder, limitId, body }: QueueRow): WaitReason {
-  const { step, task, subject } = describeTask(context, index, part);
+function jobReason(context: WhyContext, row: QueueRow): WaitReason {
+  const { holder, limitId, body } = row;
+  const { step, task, subject } = describeTask(context, row);
   const { spec } = decodeJobBody(body);
-  const others = countInState(context, index, holder === null ? "queued" : "running") - 1;
+  const others = countInState(context, row.step, holder === null ? "queued" : "running") - 1;
   const subjects = others > 0 ? `${subject} (with ${plural(others, "other")})` : subject;
   if (holder !== null) {
     const name = context.view.members.find(({ id }) => id === holder)?.info.name ?? "a node";
     const isAlive = context.nodes.some(({ id }) => id === holder);
     const where = isAlive ? `is running on ${name}` : `was running on ${name}, which is gone or silent`;
-    const willBeUndone = index > 0 && step.undo && !spec.mode && !activeStates.includes(context.record.state);
+    const willBeUndone = !isUndoRow(row) && step.undo && !spec.mode && !activeStates.includes(context.record.state);
     const purpose = willBeUndone && isAlive ? "; its result will be undone" : "";
     return {
       kind: isAlive ? "running" : "lost",
@@ -216,7 +219,7 @@ function jobReason(context: WhyContext, { step: index, part, holder, limitId, bo
       text: `no node can serve ${subject}: ${describeGap(context.graph, step, served[0]?.step)}; start a node that can, such as one with the code that the run began with`,
     };
   if (limitId === null) {
-    const [note = ""] = admissionNotes(served, index < 0 ? undoSignature(stepSignature) : stepSignature);
+    const [note = ""] = admissionNotes(served, isUndoRow(row) ? undoSignature(stepSignature) : stepSignature);
     const labels = context.nodes.length === 0 && step.on?.length ? ` with the labels ${step.on.join(", ")}` : "";
     return { kind: "queued", task, text: `${subjects} waits for room on a node${labels}${note}` };
   }
@@ -244,8 +247,8 @@ function admissionNotes(served: readonly ServedStep[], queueSignature: string): 
 function retryReasons(context: WhyContext): WaitReason[] {
   return context.events
     .filter(({ type }) => type === "requeue")
-    .map(({ step, part, due }) => {
-      const { task, subject } = describeTask(context, step, part);
+    .map(({ due, ...row }) => {
+      const { task, subject } = describeTask(context, row);
       return {
         kind: "retry",
         task,

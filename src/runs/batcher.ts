@@ -1,10 +1,11 @@
 import { leaseMs } from "../store/cluster.ts";
+import type { TaskKey } from "../store/row-codec.ts";
 import type { Dispatcher } from "./dispatcher/dispatcher.ts";
 import { outcomeEvent, type FinishedAttempt } from "./navigator/inbox.ts";
 import type { Navigator } from "./navigator/navigator.ts";
 import { emptyChanges, hasWrites, type Batch, type QueueHead, type BatchReply } from "../store/batch.ts";
 import type { ChangeHint } from "../store/change-hint.ts";
-import type { Job, StoredEvent, TaskKey } from "../store/records.ts";
+import type { Job, StoredEvent } from "../store/records.ts";
 import { BatchSplitter, type BatchInput } from "./batch-splitter.ts";
 
 export type BatchDispatcher = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue">;

@@ -1,4 +1,4 @@
-import { inlineValue, OUTPUT } from "./records.ts";
+import { inlineValue } from "./records.ts";
 import type {
   Job,
   LogLine,
@@ -8,9 +8,9 @@ import type {
   PostedEvent,
   RunUpdate,
   StoredEvent,
-  TaskKey,
   TaskRecord,
 } from "./records.ts";
+import { outputColumns, type TaskKey } from "./row-codec.ts";
 
 /** What navigating yields. Nothing in it may be acted on before it is committed. It is applied in this order. */
 export interface Changes {
@@ -125,7 +125,12 @@ export function hasWrites(batch: Batch): boolean {
 
 /** All that is stored apart: its blobs, and the results and outputs that are too large for their rows. */
 export function blobsOf({ tasks, runs, blobs }: Pick<Changes, "tasks" | "runs" | "blobs">): Changes["blobs"] {
-  const outputs = runs.map(({ key, output }) => ({ run: key, step: 0, part: OUTPUT, value: output }));
+  const outputs = runs.map(({ key, output }) => ({
+    run: key,
+    step: outputColumns.step,
+    part: outputColumns.part,
+    value: output,
+  }));
   const isLarge = (row: TaskKey & { value?: Buffer }): boolean => !!row.value && !inlineValue(row.value);
   return [...blobs, ...tasks.filter(isLarge), ...outputs.filter(isLarge)] as Changes["blobs"];
 }

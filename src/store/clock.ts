@@ -4,7 +4,7 @@
 // the clock went back, and it moves back with the clock. Waits that were set afterwards are left alone, so the repair
 // needs no lock, may come late, and may be repeated.
 import type { Sql } from "./driver.ts";
-import { WHOLE } from "./records.ts";
+import { taskSql } from "./row-codec.ts";
 
 const now = "(SELECT flyball.now_ms())";
 /** An event with no `set_at` was due as soon as it was stored. */
@@ -44,7 +44,7 @@ export class StoreClock {
         // `why` and the dashboard work out the end of a sleep from its task's row.
         [
           `UPDATE flyball.tasks SET at = at - ${shiftSql("at", "$2")} WHERE at > ${now} AND state = 'waiting'
-           AND part = ${WHOLE} AND (run, step) IN (SELECT run, step FROM flyball.events WHERE type = 'timer' AND ${eventsAhead})`,
+           AND ${taskSql.isWhole()} AND (run, step) IN (SELECT run, step FROM flyball.events WHERE type = 'timer' AND ${eventsAhead})`,
           ...[pool, stepMs],
         ],
         [

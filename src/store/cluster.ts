@@ -3,10 +3,10 @@ import { dropPermits } from "./permits.ts";
 import { shardCount } from "./records.ts";
 import { moveJobsToEvents } from "./job-events.ts";
 
-/** What a node is, for as long as it has its lease. */
 /** A lease is revoked when another node has watched it for this long and has seen no heartbeat. */
 export const leaseMs = 5000;
 
+/** What a node is, for as long as it has its lease. */
 export interface NodeInfo {
   name: string;
   /** Two nodes with the same `machine` see the same process ids. */

@@ -1,7 +1,9 @@
 import type { Failure } from "../values/failure.ts";
+import type { TaskAddress } from "../workflow/address.ts";
 import type { Sql } from "./driver.ts";
 import type { QueueRow, StoredLogLine, TaskRow } from "./history.ts";
-import { OUTPUT, type RunRecord, type TaskState } from "./records.ts";
+import type { RunRecord, TaskState } from "./records.ts";
+import { taskSql, encodeAddress } from "./row-codec.ts";
 import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
 
 export type RunTaskRow = TaskRow & { run: number };
@@ -57,10 +59,16 @@ export class DetailQueries {
     const [row] = await this.#sql.query<{ input: number; output: number }>(
       `SELECT (SELECT coalesce(max(size), 0) FROM flyball.tasks WHERE run = $1 AND step = 0) AS input,
          coalesce((SELECT length(output) FROM flyball.runs WHERE key = $1),
-           (SELECT length(value) FROM flyball.blobs WHERE run = $1 AND step = 0 AND part = ${OUTPUT}), 0) AS output`,
+           (SELECT length(value) FROM flyball.blobs WHERE run = $1 AND ${taskSql.isOutput()}), 0) AS output`,
       run,
     );
     return row!;
+  }
+
+  /** The row of one task, if it has one. */
+  async taskRow(address: TaskAddress): Promise<RunTaskRow | undefined> {
+    const { run, step, part } = encodeAddress(address);
+    return (await this.#selectTasks("WHERE run = $1 AND step = $2 AND part = $3", run, step, part))[0];
   }
 
   /** In the order of their parts; only those in the state, if one is given. */
@@ -70,7 +78,7 @@ export class DetailQueries {
   }
 
   slowestParts(run: number, step: number, count: number): Promise<RunTaskRow[]> {
-    const where = "run = $1 AND step = $2 AND part >= 0 AND ms IS NOT NULL";
+    const where = `run = $1 AND step = $2 AND ${taskSql.isPart()} AND ms IS NOT NULL`;
     return this.#selectTasks(`WHERE ${where} ORDER BY ms DESC, part LIMIT $3`, run, step, count);
   }
 
@@ -83,7 +91,7 @@ export class DetailQueries {
   async firstStarts(run: number, steps: readonly number[]): Promise<Map<number, number>> {
     const partRows = await this.#sql.query<{ step: number; at: number }>(
       `SELECT step, min(at - ms) AS at FROM flyball.tasks
-       WHERE run = $1 AND step = ANY($2) AND part >= 0 AND part < 64 AND ms IS NOT NULL GROUP BY step`,
+       WHERE run = $1 AND step = ANY($2) AND ${taskSql.isPart()} AND part < 64 AND ms IS NOT NULL GROUP BY step`,
       ...[run, steps],
     );
     return new Map(partRows.map(({ step, at }) => [step, at]));
@@ -107,7 +115,7 @@ export class DetailQueries {
   /** The latest that match, oldest first. */
   async logs(run: number, { step, part, source, before }: LogQuery, count: number): Promise<StoredLogLine[]> {
     const lines = await this.#sql.query<StoredLogLine>(
-      `SELECT ${logColumns} FROM flyball.logs WHERE run = $1 AND id < $2 AND abs(step) = coalesce($3, abs(step))
+      `SELECT ${logColumns} FROM flyball.logs WHERE run = $1 AND id < $2 AND ${taskSql.stepIndex()} = coalesce($3, ${taskSql.stepIndex()})
          AND part = coalesce($4, part) AND source = coalesce($5, source) ORDER BY id DESC LIMIT $6`,
       ...[run, before ?? Number.MAX_SAFE_INTEGER, step ?? null, part ?? null, source ?? null, count],
     );

@@ -1,15 +1,8 @@
 import type { Failure } from "../values/failure.ts";
 import type { DecisionRecord } from "./cluster.ts";
 import type { Driver } from "./driver.ts";
-import {
-  parkedMs,
-  WHOLE,
-  type EventType,
-  type LogLine,
-  type RunRecord,
-  type RunState,
-  type TaskState,
-} from "./records.ts";
+import { parkedMs, type EventType, type LogLine, type RunRecord, type RunState, type TaskState } from "./records.ts";
+import { taskSql } from "./row-codec.ts";
 import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
 
 export interface RunFilter {
@@ -109,8 +102,8 @@ export class HistoryQueries {
     const select =
       "SELECT step, part, state, attempt, round, size, count, error, ms, node, at FROM flyball.tasks WHERE run = $1";
     const rows = await this.#driver.query<Omit<TaskRow, "error"> & { error: string | null }>(
-      `${select} AND part = ${WHOLE}
-       UNION ALL SELECT * FROM (${select} AND part >= 0 AND state IN ('failed', 'doubt') ORDER BY step, part LIMIT $2) parts`,
+      `${select} AND ${taskSql.isWhole()}
+       UNION ALL SELECT * FROM (${select} AND ${taskSql.isPart()} AND state IN ('failed', 'doubt') ORDER BY step, part LIMIT $2) parts`,
       run,
       partsMax,
     );
@@ -120,11 +113,11 @@ export class HistoryQueries {
   /** The parts of the run's maps. A job in the queue outranks the row of an earlier attempt. */
   partCounts(run: number): Promise<PartCount[]> {
     return this.#driver.query<PartCount>(
-      `SELECT step, state, count(*) AS count FROM flyball.tasks t WHERE run = $1 AND part >= 0
+      `SELECT step, state, count(*) AS count FROM flyball.tasks t WHERE run = $1 AND ${taskSql.isPart()}
          AND (state = 'done' OR NOT EXISTS (SELECT 1 FROM flyball.queue q WHERE q.run = $1 AND q.step = t.step AND q.part = t.part))
          GROUP BY step, state
        UNION ALL SELECT step, CASE WHEN holder IS NULL THEN 'queued' ELSE 'running' END, count(*) FROM flyball.queue
-         WHERE run = $1 AND part >= 0 GROUP BY 1, 2`,
+         WHERE run = $1 AND ${taskSql.isPart()} GROUP BY 1, 2`,
       run,
     );
   }

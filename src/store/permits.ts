@@ -1,5 +1,5 @@
 import type { Driver, SqlStatement } from "./driver.ts";
-import type { TaskKey } from "./records.ts";
+import type { TaskKey } from "./row-codec.ts";
 
 // A stream's task takes a permit of a limit as a run's does: as a row of the queue, which waits behind the gate until
 // it is claimed. Such a row has no run. It stands under the negated lease, and goes when the lease does.

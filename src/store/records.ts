@@ -5,6 +5,7 @@ import { storedInput, type StoredInput } from "../values/stored-input.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import type { AttemptSpec } from "../workflow/attempt.ts";
+import { givenInputColumns, inputColumns, type TaskColumns, type TaskKey } from "./row-codec.ts";
 import type { CodeDigests } from "./served-code.ts";
 
 /**
@@ -27,25 +28,6 @@ export const inlineBytesMax = 2048;
 /** What belongs in a row itself: the value, unless that is stored apart. */
 export function inlineValue(value: Encoded | undefined): Encoded | undefined {
   return value && value.length <= inlineBytesMax ? value : undefined;
-}
-
-/** The `part` of a step as a whole, as against an element or a batch of it. */
-export const WHOLE = -1;
-/** The part of the input, or of a signal, that holds the value as it was sent. */
-export const GIVEN = 0;
-/** The part of the input under which a large output is stored. */
-export const OUTPUT = -2;
-
-/** The part of a step under which a large element of its list, or the large input of its call, is stored. */
-export function elementPart(part: number): number {
-  return OUTPUT - 1 - part;
-}
-
-export interface TaskKey {
-  run: number;
-  /** An index into the graph's steps; negated for the step's undo. */
-  step: number;
-  part: number;
 }
 
 export const unfinishedStates = ["running", "in-doubt", "retrying", "failing", "cancelling"] as const;
@@ -80,7 +62,7 @@ export interface NewRun extends StoredInput {
   graph: string;
   /** The whole input as it was given, to compare with an earlier run of this id. It is never stored, and a child has none. */
   original?: Encoded;
-  parent?: { id: string; step: number; part: number };
+  parent?: { id: string } & TaskColumns;
   /** The W3C `traceparent` of whoever started it. */
   trace?: string;
   /** Goes into every idempotency key. A child has its parent's, and a run of format 1 has none. */
@@ -108,8 +90,8 @@ export function newRun(
 }
 
 /** A child's id holds its parent's, so a run's whole family shares a prefix. */
-export function childRunId(parentId: string, task: string, part: number, round = 0): string {
-  return `${parentId}~${task}${part === WHOLE ? "" : `~${part}`}${round ? `~again${round}` : ""}`;
+export function childRunId(parentId: string, task: string, part: number | undefined, round = 0): string {
+  return `${parentId}~${task}${part === undefined ? "" : `~${part}`}${round ? `~again${round}` : ""}`;
 }
 
 export interface RunRecord extends CodeDigests {
@@ -263,9 +245,9 @@ export interface LogLine extends TaskKey {
 
 /** A run's input is the result of its step 0. */
 export function inputRows(key: number, { input, given }: NewRun): TaskRecord[] {
-  const row = (part: number, value: Encoded | undefined): TaskRecord[] =>
-    value ? [{ run: key, step: 0, part, state: "done", attempt: 0, round: 0, value }] : [];
-  return [...row(WHOLE, input), ...row(GIVEN, given)];
+  const row = ({ step, part }: TaskColumns, value: Encoded | undefined): TaskRecord[] =>
+    value ? [{ run: key, step, part, state: "done", attempt: 0, round: 0, value }] : [];
+  return [...row(inputColumns, input), ...row(givenInputColumns, given)];
 }
 
 export function encodeStopReason(stopReason: StopReason): string | null {

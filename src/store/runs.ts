@@ -3,21 +3,18 @@ import { FlyballError } from "../values/errors.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { Driver, SqlStatement } from "./driver.ts";
 import {
-  GIVEN,
   isFinished,
   jobEventTypes,
-  OUTPUT,
   parkedMs,
-  WHOLE,
   type LoadedTask,
   type NewRun,
   type PostedEvent,
   type RunRecord,
   type RunState,
   type StoredEvent,
-  type TaskKey,
   type StopReason,
 } from "./records.ts";
+import { givenInputColumns, inputColumns, outputColumns, type TaskKey } from "./row-codec.ts";
 import { toCodeDigests } from "./served-code.ts";
 
 export const runColumns = `key, id, pool, shard, workflow, graph, state, trouble, parent, parent_step, parent_part,
@@ -195,8 +192,8 @@ export class RunStore {
 
   /** The input as it was given to `start`, or the schema's output if the schema stripped fields from it. */
   async givenInput(run: number): Promise<Encoded> {
-    const values = await this.values(run, 0, [GIVEN, WHOLE]);
-    return values.get(GIVEN) ?? values.get(WHOLE)!;
+    const values = await this.values(run, inputColumns.step, [givenInputColumns.part, inputColumns.part]);
+    return values.get(givenInputColumns.part) ?? values.get(inputColumns.part)!;
   }
 
   async output(run: number): Promise<Encoded> {
@@ -204,7 +201,7 @@ export class RunStore {
       "SELECT output FROM flyball.runs WHERE key = $1",
       run,
     );
-    return row?.output ?? this.value({ run, step: 0, part: OUTPUT });
+    return row?.output ?? this.value({ run, ...outputColumns });
   }
 
   /**
@@ -216,7 +213,7 @@ export class RunStore {
     event: Partial<Omit<PostedEvent, "runId">> & Pick<PostedEvent, "type">,
     states: readonly RunState[],
   ): Promise<number> {
-    const { type, step = 0, part = WHOLE, body = UNDEFINED } = event;
+    const { type, step = inputColumns.step, part = inputColumns.part, body = UNDEFINED } = event;
     // The empty text keeps the planner off the index of states.
     const matching = "WHERE id = ANY($1) AND state || '' = ANY($2)";
     const statements: SqlStatement[] = [

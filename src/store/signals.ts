@@ -1,7 +1,8 @@
 // Stores a signal for a run's navigator, for client/signal.ts. A signal is stored only if the navigator will take it, so
 // that the sender's acknowledgement is true.
 import type { Driver } from "./driver.ts";
-import { GIVEN, jobEventTypes, WHOLE, type EventType } from "./records.ts";
+import { jobEventTypes, type EventType } from "./records.ts";
+import { encodePart, isWholeRow, taskSql } from "./row-codec.ts";
 
 /** Where one of a step's signals is on its way: an event, a job in the queue, or the row of the task. */
 export interface SignalRow {
@@ -12,13 +13,13 @@ export interface SignalRow {
 
 const eventTypes = ["signal", ...jobEventTypes].map((type) => `'${type}'`).join(", ");
 
-/** All that stands between a step and a new signal. Rows with the part `WHOLE` mean that the wait is over. */
+/** All that stands between a step and a new signal. Rows of the whole step mean that the wait is over. */
 const selectSignalRows = `
   SELECT type AS location, part, body FROM flyball.events WHERE run = $1 AND step = $2
     AND (type IN (${eventTypes}) OR (type = 'timer' AND due <= flyball.now_ms()))
   UNION ALL SELECT 'queue', part, body FROM flyball.queue WHERE run = $1 AND step = $2
   UNION ALL SELECT 'task', part, NULL FROM flyball.tasks WHERE run = $1 AND step = $2
-    AND (state IN ('done', 'fallback') OR (part = ${GIVEN} AND state = 'waiting'))`;
+    AND (state IN ('done', 'fallback') OR (${taskSql.isGiven()} AND state = 'waiting'))`;
 
 export class SignalStore {
   readonly #sql: Driver;
@@ -35,7 +36,7 @@ export class SignalStore {
         ["UPDATE flyball.runs SET shard = shard WHERE key = $1", run],
         [
           `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
-           SELECT pool, shard, flyball.now_ms(), 'signal', key, CAST($2 AS integer), ${GIVEN}, $3 FROM flyball.runs
+           SELECT pool, shard, flyball.now_ms(), 'signal', key, CAST($2 AS integer), ${encodePart(undefined, "given")}, $3 FROM flyball.runs
            WHERE key = $1 AND state IN ('running', 'in-doubt', 'retrying') AND NOT EXISTS (${selectSignalRows}) RETURNING run`,
           ...[run, step, body],
         ],
@@ -48,6 +49,6 @@ export class SignalStore {
   /** The traces of the signal that was sent, and whether the wait is over. Both come from one snapshot. */
   async find(run: number, step: number): Promise<{ sent: SignalRow[]; ended: SignalRow[] }> {
     const rows = await this.#sql.queryDurable<SignalRow>(selectSignalRows, run, step);
-    return { sent: rows.filter(({ part }) => part === GIVEN), ended: rows.filter(({ part }) => part === WHOLE) };
+    return { sent: rows.filter((row) => !isWholeRow(row)), ended: rows.filter(isWholeRow) };
   }
 }

@@ -1,15 +1,7 @@
 // The body of a `start` event holds all that a navigator needs of the new run, which saves it reading the store.
 import { pack, unpack } from "../values/pack.ts";
-import {
-  GIVEN,
-  inlineValue,
-  shardOf,
-  WHOLE,
-  type LoadedTask,
-  type NewRun,
-  type RunHeader,
-  type StoredEvent,
-} from "./records.ts";
+import { inlineValue, shardOf, type LoadedTask, type NewRun, type RunHeader, type StoredEvent } from "./records.ts";
+import { givenInputColumns, inputColumns, type TaskColumns } from "./row-codec.ts";
 
 type StartEventFields = [
   id: string,
@@ -35,8 +27,8 @@ export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
     type: "start",
     run: key,
     shard: shardOf(run.pool, run.id),
-    step: 0,
-    part: WHOLE,
+    step: inputColumns.step,
+    part: inputColumns.part,
     body: encodeStartBody(run),
   };
 }
@@ -45,13 +37,13 @@ export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
 export function decodeStartBody(key: number, pool: number, body: Buffer): { header: RunHeader; tasks: LoadedTask[] } {
   const [json, input, given] = unpack(body) as [Buffer, Buffer, Buffer];
   const [id, workflow, graph, inputSize, givenSize, parent, salt] = JSON.parse(String(json)) as StartEventFields;
-  const row = (part: number, size: number, value: Buffer): LoadedTask[] =>
+  const row = ({ step, part }: TaskColumns, size: number, value: Buffer): LoadedTask[] =>
     size < 0
       ? []
       : [
           {
             run: key,
-            step: 0,
+            step,
             part,
             state: "done",
             attempt: 0,
@@ -76,6 +68,6 @@ export function decodeStartBody(key: number, pool: number, body: Buffer): { head
       salt: salt ?? undefined,
       parent: parent ?? undefined,
     },
-    tasks: [...row(WHOLE, inputSize, input), ...row(GIVEN, givenSize, given)],
+    tasks: [...row(inputColumns, inputSize, input), ...row(givenInputColumns, givenSize, given)],
   };
 }

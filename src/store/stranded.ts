@@ -2,7 +2,8 @@
 // and those that owe an undo. None of them reads the finished runs that need nothing, however many those are.
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import type { Sql } from "./driver.ts";
-import { unfinishedStates, WHOLE } from "./records.ts";
+import { unfinishedStates } from "./records.ts";
+import { taskSql } from "./row-codec.ts";
 
 /** A step of a graph that no node can serve. */
 export interface CoverageGap {
@@ -45,15 +46,15 @@ function inScope(scope: RunScope): string {
 const hasValue = "t.state IN ('done', 'skipped', 'fallback')";
 const isGoingForward = "(state IN ('running', 'retrying') OR (state = 'in-doubt' AND trouble IS NULL))";
 const countStepRows = (steps: string, condition: string): string =>
-  `(SELECT count(*) FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND t.part = ${WHOLE} AND ${condition})`;
+  `(SELECT count(*) FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND ${taskSql.isWhole("t.")} AND ${condition})`;
 /** A child that has started is a run of its own, and is judged by how far it has come. */
 const allChildrenStarted = `t.state IN ('waiting', 'doubt') AND coalesce(t.count, 0) <=
-  (SELECT count(*) FROM flyball.tasks p WHERE p.run = t.run AND p.step = t.step AND p.part >= 0 AND p.state <> 'stopped')`;
-const notUndone = (steps: string, part: string): string =>
-  `EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND t.part ${part}
+  (SELECT count(*) FROM flyball.tasks p WHERE p.run = t.run AND p.step = t.step AND ${taskSql.isPart("p.")} AND p.state <> 'stopped')`;
+const notUndone = (steps: string, condition: string): string =>
+  `EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND t.step = ANY(${steps}) AND ${condition}
      AND t.state IN ('done', 'doubt') AND NOT EXISTS (
-       SELECT 1 FROM flyball.tasks u WHERE u.run = t.run AND u.step = 0 - t.step AND u.part = t.part AND u.state = 'done'))
-   OR EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND t.step < 0 AND 0 - t.step = ANY(${steps}) AND t.state = 'owed')`;
+       SELECT 1 FROM flyball.tasks u WHERE u.run = t.run AND u.step = ${taskSql.pairedStep("t.")} AND u.part = t.part AND u.state = 'done'))
+   OR EXISTS (SELECT 1 FROM flyball.tasks t WHERE t.run = r.key AND ${taskSql.isUndo("t.")} AND ${taskSql.pairedStep("t.")} = ANY(${steps}) AND t.state = 'owed')`;
 
 /** The condition that the run `r` may yet need one of the gaps, with its parameters from `$1` to `$6`. */
 function needsGap(gaps: readonly CoverageGap[]): [string, unknown[]] {
@@ -67,7 +68,7 @@ function needsGap(gaps: readonly CoverageGap[]): [string, unknown[]] {
     stepsOf(({ kind, hasParts }) => kind === "undo" && hasParts === ofParts);
   return [
     `((${isGoingForward} AND (${countStepRows("$1", hasValue)} < $2 OR ${countStepRows("$3", `(${hasValue} OR ${allChildrenStarted})`)} < $4))
-      OR ${notUndone("$5", `= ${WHOLE}`)} OR ${notUndone("$6", ">= 0")}
+      OR ${notUndone("$5", taskSql.isWhole("t."))} OR ${notUndone("$6", taskSql.isPart("t."))}
       OR EXISTS (SELECT 1 FROM flyball.queue q WHERE q.run = r.key AND q.step = ANY($1)))`,
     [tasks, tasks.length, calls, calls.length, undos(false), undos(true)],
   ];

@@ -3,6 +3,7 @@
 import type { Failure } from "../values/failure.ts";
 import type { Sql } from "./driver.ts";
 import type { RunRecord, TaskState } from "./records.ts";
+import { taskSql } from "./row-codec.ts";
 import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
 
 export interface UnsettledRow {
@@ -28,10 +29,10 @@ export class UnsettledQueries {
     const rows = await this.#sql.query<Omit<UnsettledRow, "error"> & { error: string | null }>(
       `SELECT t.step, t.part, t.state, task.state AS "taskState", task.node AS "taskNode", coalesce(t.error, task.error) AS error
        FROM flyball.tasks t
-       LEFT JOIN flyball.tasks task ON t.step < 0 AND task.run = $1 AND task.step = 0 - t.step AND task.part = t.part
-       WHERE t.run = $1 AND (t.state IN ('doubt', 'owed') OR (t.step < 0 AND t.state = 'failed')) AND NOT EXISTS (
-         SELECT 1 FROM flyball.queue q WHERE q.run = $1 AND q.step IN (t.step, 0 - t.step) AND q.part = t.part)
-       ORDER BY abs(t.step), t.part, t.step LIMIT $2`,
+       LEFT JOIN flyball.tasks task ON ${taskSql.isUndo("t.")} AND task.run = $1 AND task.step = ${taskSql.pairedStep("t.")} AND task.part = t.part
+       WHERE t.run = $1 AND (t.state IN ('doubt', 'owed') OR (${taskSql.isUndo("t.")} AND t.state = 'failed')) AND NOT EXISTS (
+         SELECT 1 FROM flyball.queue q WHERE q.run = $1 AND q.step IN (t.step, ${taskSql.pairedStep("t.")}) AND q.part = t.part)
+       ORDER BY ${taskSql.stepIndex("t.")}, t.part, t.step LIMIT $2`,
       ...[run, count],
     );
     return rows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }));

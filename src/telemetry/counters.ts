@@ -1,5 +1,6 @@
 import type { Counter, Histogram, Meter } from "@opentelemetry/api";
 import { finishedStates } from "../store/records.ts";
+import { decodeAddress, type TaskColumns } from "../store/row-codec.ts";
 import type { RunChange } from "./change-feed.ts";
 
 const bucketSeconds = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800, 7200, 86_400];
@@ -24,16 +25,19 @@ export function createCounters(meter: Meter): (change: RunChange) => void {
     // A series that begins at 1 shows no increase, and an alert would miss the first failure.
     if (!seen.has(workflow)) for (const state of finishedStates) runs.add(0, { workflow, state });
     seen.add(workflow);
-    const nameOf = (step: number): string => `${step < 0 ? "undo " : ""}${change.graph.steps[Math.abs(step)]!.name}`;
+    const nameOf = (row: TaskColumns): string => {
+      const { step, kind } = decodeAddress(change.run, row, change.graph);
+      return `${kind === "undo" ? "undo " : ""}${change.graph.steps[step]!.name}`;
+    };
     if ("ended" in change) {
       runs.add(1, { workflow, state: change.ended.state });
       runTimes.record(Math.max(0, (endedAt ?? change.at) - createdAt) / 1000, { workflow });
     } else if ("line" in change) {
       if (change.line.source === "engine" && change.line.attempt > 0)
-        failedAttempts.add(1, { workflow, task: nameOf(change.line.step) });
+        failedAttempts.add(1, { workflow, task: nameOf(change.line) });
     } else if (change.task.node !== undefined) {
       // Only an attempt has a node.
-      const task = nameOf(change.task.step);
+      const task = nameOf(change.task);
       tasks.add(1, { workflow, task, state: change.task.state });
       taskTimes.record((change.task.ms ?? 0) / 1000, { workflow, task });
     }

@@ -1,4 +1,5 @@
-import { taskLabel } from "../workflow/graph.ts";
+import { decodeAddress, isUndoRow } from "../store/row-codec.ts";
+import { addressLabel } from "../workflow/address.ts";
 import type { JsonLogEntry } from "./log-entry.ts";
 import type { RunChange } from "./change-feed.ts";
 import { tracePositionsOf } from "./trace-ids.ts";
@@ -15,10 +16,15 @@ function entryOf(change: Exclude<RunChange, { task: unknown }>): JsonLogEntry {
   const { at, record, graph } = change;
   const fields = { runId: record.id, workflow: record.workflow };
   if ("line" in change) {
-    const { step, part, attempt, source, text } = change.line;
-    const task = taskLabel(graph.steps[Math.abs(step)]!, part);
+    const { attempt, source, text } = change.line;
+    const task = addressLabel(graph, decodeAddress(record.key, change.line, graph));
     const level = source === "engine" ? "warn" : "info";
-    return { at, level, message: text, fields: { source, ...fields, task, undo: step < 0 || undefined, attempt } };
+    return {
+      at,
+      level,
+      message: text,
+      fields: { source, ...fields, task, undo: isUndoRow(change.line) || undefined, attempt },
+    };
   }
   const { state, stopReason } = change.ended;
   const error = stopReason.error ?? stopReason.undoError;

@@ -1,9 +1,11 @@
 import type { Attributes } from "@opentelemetry/api";
 import type { StoredLogLine, TaskRow } from "../store/history.ts";
-import { WHOLE, type RunRecord } from "../store/records.ts";
+import type { RunRecord } from "../store/records.ts";
+import { decodeAddress, isWholeRow } from "../store/row-codec.ts";
 import type { TraceMark } from "../store/trace-marks.ts";
 import type { Failure } from "../values/failure.ts";
-import { taskLabel, type WorkflowGraph } from "../workflow/graph.ts";
+import { addressLabel } from "../workflow/address.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import { groupBy } from "../values/group-by.ts";
 import { spanId, type TracePosition } from "./trace-ids.ts";
 import { attemptStart, criticalPath, stepTimesOf, type StepTimes } from "./timeline.ts";
@@ -47,24 +49,26 @@ function taskSpans(
   const failures = groupBy(run.failedAttempts, ({ step, part }) => `${step}:${part}`);
   const rootId = runSpanId(run, endCount);
   const span = (row: TaskRow): SpanData[] => {
-    const { step, part, state } = row;
-    const definition = graph.steps[Math.abs(step)]!;
+    const { state } = row;
+    const address = decodeAddress(record.key, row, graph);
+    const { step, part, kind } = address;
+    const definition = graph.steps[step]!;
     // The children of a call have spans of their own, and the part of a signal is only its value.
-    if (step === 0 || state === "undone" || state === "owed" || (part !== WHOLE && definition.verb !== "map"))
-      return [];
+    if (step === 0 || kind === "given" || (part !== undefined && definition.child)) return [];
+    if (state === "undone" || state === "owed") return [];
     if ((state === "waiting" || (state === "doubt" && definition.child)) && record.endedAt === null) return [];
-    const times = step > 0 && part === WHOLE ? stepTimes[step] : undefined;
+    const times = kind === "work" && part === undefined ? stepTimes[step] : undefined;
     const startAt = times?.startedAt ?? attemptStart(row)!;
     // Children and elements name their call or map before it has ended.
     const stepSpanId = definition.child ? spanId(traceId, record.id, step) : spanId(rootId, step);
     const data: SpanData = {
-      id: times && (definition.child ?? definition.list) ? stepSpanId : spanId(rootId, step, part, row.at),
-      parentId: step > 0 && part !== WHOLE ? stepSpanId : rootId,
-      name: `${step < 0 ? "undo " : ""}${definition.name}`,
+      id: times && (definition.child ?? definition.list) ? stepSpanId : spanId(rootId, row.step, row.part, row.at),
+      parentId: kind === "work" && part !== undefined ? stepSpanId : rootId,
+      name: `${kind === "undo" ? "undo " : ""}${definition.name}`,
       startAt,
       endAt: state === "waiting" ? record.endedAt! : row.at,
       attributes: {
-        "flyball.task": taskLabel(definition, part),
+        "flyball.task": addressLabel(graph, address),
         "flyball.verb": definition.verb,
         "flyball.state": state,
         "flyball.attempt": row.attempt || undefined,
@@ -73,7 +77,7 @@ function taskSpans(
         "flyball.queued_ms": times?.readyAt && Math.round(startAt - times.readyAt),
       },
       error: state === "failed" ? row.error : undefined,
-      failedAttempts: failures.get(`${step}:${part}`) ?? [],
+      failedAttempts: failures.get(`${row.step}:${row.part}`) ?? [],
     };
     return [data];
   };
@@ -101,9 +105,9 @@ function runSpan(run: TracedRun, stepTimes: StepTimes[], endCount: number): Span
 
 function stepTimesIn({ graph, record, rows }: TracedRun): StepTimes[] {
   const firstStarts = new Map<number, number>();
-  for (const row of rows.filter(({ part }) => part >= 0))
+  for (const row of rows.filter((row) => !isWholeRow(row)))
     firstStarts.set(row.step, Math.min(attemptStart(row)!, firstStarts.get(row.step) ?? Infinity));
-  const stepRows = new Map(rows.filter(({ part }) => part === WHOLE).map((row) => [row.step, row]));
+  const stepRows = new Map(rows.filter(isWholeRow).map((row) => [row.step, row]));
   return stepTimesOf(graph, record, stepRows, firstStarts);
 }
 

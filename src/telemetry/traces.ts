@@ -1,5 +1,6 @@
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import type { RunRecord } from "../store/records.ts";
+import { decodePart } from "../store/row-codec.ts";
 import type { TraceMark } from "../store/trace-marks.ts";
 import { BackgroundQueue } from "./background-queue.ts";
 import type { RunChange } from "./change-feed.ts";
@@ -55,7 +56,10 @@ export class TraceOutput implements TelemetryOutput {
       if ("ended" in change) {
         this.#pending.delete(change.run);
         this.#queue.push({ ...change.record, ...change.ended, endedAt: change.record.endedAt ?? change.at });
-      } else if ("task" in change && (change.task.part < elementsMax || change.task.state === "failed")) {
+      } else if (
+        "task" in change &&
+        ((decodePart(change.task.part) ?? 0) < elementsMax || change.task.state === "failed")
+      ) {
         this.#markPending(change.record);
       }
     }

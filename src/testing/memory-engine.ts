@@ -1,18 +1,11 @@
-import { compileGraph, taskOf, restoreRun, type CachedRun } from "../runs/navigator/cached-run.ts";
+import { compileGraph, taskOf, restoreRun, addressIn, tasksOf, type CachedRun } from "../runs/navigator/cached-run.ts";
 import { step, type NavigatorEvent } from "../runs/navigator/step.ts";
 import { emptyChanges, type Changes } from "../store/batch.ts";
-import {
-  inputRows,
-  SHARED_POOL,
-  WHOLE,
-  type Job,
-  type NewRun,
-  type RunEvent,
-  type TaskKey,
-  type TaskRecord,
-} from "../store/records.ts";
+import { inputRows, SHARED_POOL, type Job, type NewRun, type RunEvent, type TaskRecord } from "../store/records.ts";
+import { encodeAddress, inputColumns, isUndoRow, type TaskKey } from "../store/row-codec.ts";
 import type { UnsettledRow } from "../store/unsettled.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
+import { addressKey, workOf } from "../workflow/address.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 
 /** Stands for the space and the clock: it keeps runs in memory and feeds them to the real navigator step. */
@@ -45,18 +38,23 @@ export class MemoryEngine {
     return this.#byKey[key]!;
   }
 
-  value({ run, step, part }: TaskKey): Promise<Encoded> {
-    return Promise.resolve(this.#blobs.get(`${run}/${step}/${part}`) ?? taskOf(this.runOf(run), step, part)!.value!);
+  value(key: TaskKey): Promise<Encoded> {
+    const run = this.runOf(key.run);
+    const address = addressIn(run, key);
+    return Promise.resolve(this.#blobs.get(addressKey(address)) ?? taskOf(run, address)!.value!);
   }
 
-  /** What `UnsettledRows.of` would read from a store. */
-  unsettledRows(key: number): UnsettledRow[] {
-    const rows = [...this.#rows.values()].flatMap(({ run, step, part, state, error }): UnsettledRow[] => {
-      if (run !== key || !(state === "doubt" || state === "owed" || (state === "failed" && step < 0))) return [];
-      const task = state === "owed" ? this.#rows.get(`${run}/${-step}/${part}`) : undefined;
-      return [{ step, part, state, taskState: task?.state, error: error ?? task?.error }];
+  /** What `UnsettledQueries.tasks` would read from a store. */
+  unsettledRows(run: CachedRun): UnsettledRow[] {
+    const addresses = run.compiled.graph.steps.flatMap((_, step) =>
+      [...tasksOf(run, step, "undo"), ...tasksOf(run, step)].sort((a, b) => (a.part ?? -1) - (b.part ?? -1)),
+    );
+    return addresses.flatMap((address): UnsettledRow[] => {
+      const { state, error } = this.#rows.get(addressKey(address)) ?? {};
+      if (!(state === "doubt" || state === "owed" || (state === "failed" && address.kind === "undo"))) return [];
+      const task = state === "owed" ? this.#rows.get(addressKey(workOf(address))) : undefined;
+      return [{ ...encodeAddress(address), state, taskState: task?.state, error: error ?? task?.error }];
     });
-    return rows.sort((a, b) => Math.abs(a.step) - Math.abs(b.step) || a.part - b.part || a.step - b.step);
   }
 
   start(newRun: NewRun): CachedRun {
@@ -92,7 +90,7 @@ export class MemoryEngine {
 
   post(event: Pick<RunEvent, "run" | "type"> & Partial<RunEvent>, due = this.now): void {
     const at = this.#events.findLastIndex((other) => other.due <= due) + 1;
-    this.#events.splice(at, 0, { step: 0, part: WHOLE, body: UNDEFINED, ...event, due });
+    this.#events.splice(at, 0, { ...inputColumns, body: UNDEFINED, ...event, due });
   }
 
   /** Hands on the next event that is due, and says whether there was one. With `wait`, the clock jumps to it. */
@@ -111,8 +109,8 @@ export class MemoryEngine {
     step({ run, changes, now: this.now, newestKey: this.#byKey.length, missing: [], bytesLeft: Infinity }, events);
     this.#onStep(run, changes);
     for (const { id, output } of changes.runs) if (output) this.outputs.set(id, output);
-    for (const { step, part, value } of changes.blobs) this.#blobs.set(`${run.key}/${step}/${part}`, value);
-    for (const task of changes.tasks) this.#rows.set(`${run.key}/${task.step}/${task.part}`, task);
+    for (const blob of changes.blobs) this.#blobs.set(addressKey(addressIn(run, blob)), blob.value);
+    for (const task of changes.tasks) this.#rows.set(addressKey(addressIn(run, task)), task);
     for (const job of changes.jobs) this.jobs.push(job);
     for (const event of changes.events) this.post(event, this.now + event.delayMs);
     for (const child of changes.children) this.start(child);
@@ -123,7 +121,7 @@ export class MemoryEngine {
   }
 
   #halt(run: number): void {
-    const isForward = (key: TaskKey): boolean => key.run === run && key.step >= 0;
+    const isForward = (key: TaskKey): boolean => key.run === run && !isUndoRow(key);
     for (const job of this.jobs.filter(isForward)) this.post({ ...job, type: "withdrawn" });
     this.jobs = this.jobs.filter((job) => !isForward(job));
     for (const event of this.#takeEvents((event) => isForward(event) && event.type === "requeue")) this.post(event);

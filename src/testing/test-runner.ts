@@ -5,17 +5,19 @@ import { join } from "node:path";
 import { describeUnsettled, RunError, type Unsettled } from "../client/errors.ts";
 import { unsettledIn } from "../client/unsettled.ts";
 import { Fetcher } from "../runs/dispatcher/fetcher.ts";
+import { encodeAddress } from "../store/row-codec.ts";
 import { Attempt, type TimedResult } from "../worker/child/attempt.ts";
 import { encodeMessage } from "../runs/navigator/messages.ts";
-import { taskOf, stepOf, type CachedRun } from "../runs/navigator/cached-run.ts";
+import { stepOf, wholeOf, addressIn, type CachedRun } from "../runs/navigator/cached-run.ts";
 import type { Changes } from "../store/batch.ts";
-import { GIVEN, isFinished, WHOLE, type Job, type NewRun, type TaskState } from "../store/records.ts";
+import { isFinished, type Job, type NewRun, type TaskState } from "../store/records.ts";
 import { decode, encode } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
 import { validate } from "../values/schema.ts";
 import { parseDuration, type Duration } from "../values/units.ts";
+import { addressLabel, taskAddress, type TaskAddress } from "../workflow/address.ts";
 import type { WorkflowDefinition } from "../workflow/definition.ts";
-import { INPUT, taskLabel } from "../workflow/graph.ts";
+import { INPUT } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import { checkFakes, checkNames, findForStep, withFakes, type Fakes } from "./fakes.ts";
 import { MemoryEngine } from "./memory-engine.ts";
@@ -107,8 +109,8 @@ export class TestRunner {
       const jobs = engine.jobs.splice(0);
       if (jobs.length === 0 && !engine.deliverNext(true)) throw this.#stuckError();
       const results = await Promise.all(jobs.map((job) => this.#runAttempt(job)));
-      jobs.forEach(({ run, step, part, body }, index) =>
-        engine.applyEvents(engine.runOf(run), [{ step, part, ...decodeJobBody(body), result: results[index]! }]),
+      jobs.forEach((job, index) =>
+        engine.applyEvents(engine.runOf(job.run), [{ job, ...decodeJobBody(job.body), result: results[index]! }]),
       );
     }
     if (root.state !== "completed") throw new RunError(root, this.#listUnsettled());
@@ -116,27 +118,28 @@ export class TestRunner {
   }
 
   async #runAttempt(job: Job): Promise<TimedResult> {
-    const { step, part } = job;
     const run = this.#engine.runOf(job.run);
+    const address = addressIn(run, job);
     const { tasks = {}, undos = {} } = this.#options;
-    const code = withFakes(this.#definitions.get(run.graph)!, Math.abs(step), tasks, undos);
+    const code = withFakes(this.#definitions.get(run.graph)!, address.step, tasks, undos);
     const jobBody = decodeJobBody(await this.#fetcher.fetchBody({ job, ...decodeJobBody(job.body) }));
     const host = {
       workflow: run.workflow,
       filesDir,
       stalledMs: () => 0,
-      log: (_: string, log: string) => this.#report(run, step, part, { log }),
+      log: (_: string, log: string) => this.#report(run, address, { log }),
     };
     return new Promise((resolve) =>
-      new Attempt({ step: stepOf(run, step), code, part, ...jobBody }, host, resolve).start(),
+      new Attempt({ step: stepOf(run, address.step), code, part: job.part, ...jobBody }, host, resolve).start(),
     );
   }
 
   #onStep(run: CachedRun, { tasks }: Changes): void {
-    for (const { step, part, state } of tasks) {
+    for (const { state, ...row } of tasks) {
+      const address = addressIn(run, row);
       // The mark of an owed undo is cleared when the task gives a result after all, and that is no news.
-      if (step < 0 && state === "undone") continue;
-      if (step !== INPUT && (part === WHOLE || stepOf(run, step).list)) this.#report(run, step, part, { state });
+      if (address.kind === "undo" && state === "undone") continue;
+      if (address.step !== INPUT && address.kind !== "given") this.#report(run, address, { state });
     }
     if (this.#signalledRuns.has(run)) return;
     this.#signalledRuns.add(run);
@@ -149,24 +152,25 @@ export class TestRunner {
         encode(signal.value, `the signal "${signal.name}"`),
       );
       const due = this.#startedAt + signalTimeMs(signal);
-      this.#engine.post({ run: run.key, type: "signal", step, part: GIVEN, body }, Math.max(due, this.#engine.now));
+      const given = encodeAddress(taskAddress(run.key, step, undefined, "given"));
+      this.#engine.post({ ...given, type: "signal", body }, Math.max(due, this.#engine.now));
     });
   }
 
-  #report(run: CachedRun, step: number, part: number, fields: Pick<TestEvent, "state" | "log">): void {
-    const task = taskLabel(stepOf(run, step), part);
+  #report(run: CachedRun, address: TaskAddress, fields: Pick<TestEvent, "state" | "log">): void {
+    const task = addressLabel(run.compiled.graph, address);
     this.#options.observe?.({
       atMs: this.#engine.now - this.#startedAt,
       runId: run.id,
       task,
-      undo: step < 0,
+      undo: address.kind === "undo",
       ...fields,
     });
   }
 
   #listUnsettled(): Unsettled[] {
     return [...this.#engine.runs.values()].flatMap((run) =>
-      unsettledIn(run, run.compiled.graph, this.#engine.unsettledRows(run.key)),
+      unsettledIn(run, run.compiled.graph, this.#engine.unsettledRows(run)),
     );
   }
 
@@ -174,9 +178,7 @@ export class TestRunner {
     const [doubt] = this.#listUnsettled();
     if (doubt) return new FlyballError(`testRun: ${describeUnsettled(doubt)}`);
     const waiting = [...this.#engine.runs.values()].flatMap((run) =>
-      run.compiled.graph.steps.filter(
-        ({ verb }, step) => verb === "signal" && taskOf(run, step, WHOLE)?.state === "waiting",
-      ),
+      run.compiled.graph.steps.filter(({ verb }, step) => verb === "signal" && wholeOf(run, step)?.state === "waiting"),
     );
     return new FlyballError(
       `testRun: the run would wait for ever for the signal "${waiting[0]?.name}"; give it in \`signals\``,

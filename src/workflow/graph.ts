@@ -145,6 +145,6 @@ export function resolveRefs(tree: RefTree, valueOf: (ref: Ref) => unknown): unkn
 }
 
 /** `resize`, or `resize[3]` for an element of a map. With `batch`, the index is the batch's first element. */
-export function taskLabel(step: Step, part: number): string {
-  return part < 0 || !step.list ? step.name : `${step.name}[${part * (step.batch ?? 1)}]`;
+export function taskLabel(step: Step, part: number | undefined): string {
+  return part === undefined || !step.list ? step.name : `${step.name}[${part * (step.batch ?? 1)}]`;
 }

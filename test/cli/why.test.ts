@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { whyWaiting } from "../../src/client/why.ts";
 import { ownIdentity } from "../../src/store/process-identity.ts";
-import { WHOLE } from "../../src/store/records.ts";
+import { encodeAddress } from "../../src/store/row-codec.ts";
+import { taskAddress } from "../../src/workflow/address.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { signature, undoSignature } from "../../src/workflow/graph.ts";
 import { encodeJobBody } from "../../src/workflow/attempt.ts";
@@ -23,7 +24,12 @@ test("a queued task and a queued undo are each told what bounds their own lane",
   };
   const record = { id: "r", workflow: "w", pool: 0, state: "running" };
   const body = encodeJobBody({ attempt: 1 }, []);
-  const jobs = [1, -1].map((step) => ({ step, part: WHOLE, holder: null, limitId: null, body }));
+  const jobs = ["work", "undo"].map((kind) => ({
+    ...encodeAddress(taskAddress(1, 1, undefined, kind)),
+    holder: null,
+    limitId: null,
+    body,
+  }));
   const reasons = await whyWaiting(store, record, { record, graph, jobs, rows: [], stateCounts: [], events: [] });
   expect(reasons.map(({ text }) => text)).toEqual([
     '"t" waits for room on a node; n admits 8 at once, because the cores are full',

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, expect, inject, onTestFinished, test } from "vitest";
 import { whyWaiting } from "../../src/client/why.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
+import { encodePart } from "../../src/store/row-codec.ts";
 import { openStore } from "../../src/store/store.ts";
 import { describeWith, postgres, postgresStore } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -187,7 +188,14 @@ describeWith(postgres, "PostgreSQL's limits", () => {
     onTestFinished(() => store.close());
     await store.cluster.join(1, 0, {});
     expect(await store.runs.start([{ id: "a", pool: 0, workflow: "w", graph: "g" }])).toEqual([]);
-    const logs = Array(2000).fill({ run: 1, step: 1, part: -1, attempt: 1, source: "log", text: "x".repeat(100) });
+    const logs = Array(2000).fill({
+      run: 1,
+      step: 1,
+      part: encodePart(undefined),
+      attempt: 1,
+      source: "log",
+      text: "x".repeat(100),
+    });
     expect(await store.commit({ ...empty, seq: 1, logs })).toMatchObject({ claimed: [] });
     const stream = { id: "s", workflow: "w", graph: "g", live: false, objective: {} };
     await store.streams.create(stream);

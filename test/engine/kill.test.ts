@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { expectedOutput, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
 import { SeededRandom } from "../../sim/random.ts";
+import { isWholeRow } from "../../src/store/row-codec.ts";
 import { openStore } from "../../src/store/store.ts";
 import { toJson } from "../../src/values/json.ts";
 import { describeStores, slow } from "../support/needs.ts";
@@ -17,7 +18,8 @@ async function storedTasks(store) {
   for (const run of await store.history.runs({}, 10_000)) {
     const { steps } = await store.runs.graph(run.graph);
     for (const { step, part, state } of await store.history.tasks(run.key, 0)) {
-      if (part === -1 && ["done", "skipped", "fallback"].includes(state)) stored.add(`${run.id} ${steps[step].name}`);
+      if (isWholeRow({ part }) && ["done", "skipped", "fallback"].includes(state))
+        stored.add(`${run.id} ${steps[step].name}`);
     }
   }
   return stored;

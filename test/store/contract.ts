@@ -2,6 +2,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { emptyChanges, hasWrites } from "../../src/store/batch.ts";
 import { shardOf } from "../../src/store/records.ts";
+import { encodePart, encodeStep, inputColumns } from "../../src/store/row-codec.ts";
 import { openStore } from "../../src/store/store.ts";
 import { encode } from "../../src/values/codec.ts";
 import { until } from "../support/until.ts";
@@ -188,7 +189,7 @@ export function storeContract(newStore: () => string) {
     const [one, two] = [await join(1), await join(2)];
     await one({
       shards: [0],
-      jobs: [...jobs(2), job(2, { step: -1 })],
+      jobs: [...jobs(2), job(2, { step: encodeStep(1, "undo") })],
       events: [event("requeue", { part: 3, delayMs: 3_600_000 })],
     });
     await two({ claims: claims(1) });
@@ -235,11 +236,11 @@ export function storeContract(newStore: () => string) {
   test("a child is started once and retried after, and a post reaches only a run in the named states", async () => {
     const { store, join } = await open();
     const one = await join(1);
-    const child = newRun("p~c", { parent: { id: "p", step: 1, part: -1 } });
+    const child = newRun("p~c", { parent: { id: "p", step: 1, part: encodePart(undefined) } });
     await one({ children: [child], shards: everyShard });
     const { events } = await one({
       children: [child],
-      postedEvents: [{ runId: "p~c", type: "cancel", step: 0, part: -1, body }],
+      postedEvents: [{ runId: "p~c", type: "cancel", ...inputColumns, body }],
     });
     expect(events.map(({ type }) => type)).toEqual(["retry", "cancel", "start"]);
 

@@ -4,6 +4,7 @@ import { deleteRuns } from "../../src/node/prune.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
 import { isPostgres } from "../../src/store/location.ts";
 import { openPostgres } from "../../src/store/postgres/driver.ts";
+import { encodePart } from "../../src/store/row-codec.ts";
 import { openStore, Store } from "../../src/store/store.ts";
 import { openSqlite } from "../../src/store/sqlite/driver.ts";
 import { chooseShrinkMethod } from "../../src/store/sqlite/shrink.ts";
@@ -107,7 +108,7 @@ test("children that outlive their root are deleted by the next prune, and never 
   const fresh = { pool: 0, workflow: "w", graph: "g", salt: "new" };
   await store.runs.start([{ ...fresh, id: "r" }]);
   await store.cluster.join(99, 0, {});
-  const children = [{ ...fresh, id: "r~c1", parent: { id: "r", step: 1, part: -1 } }];
+  const children = [{ ...fresh, id: "r~c1", parent: { id: "r", step: 1, part: encodePart(undefined) } }];
   await store.commit({
     ...emptyChanges(),
     children,

@@ -1,5 +1,6 @@
 // Stores finished runs without running them, for the tests of pruning.
 import { emptyChanges } from "../../src/store/batch.ts";
+import { encodePart } from "../../src/store/row-codec.ts";
 import type { Store } from "../../src/store/store.ts";
 
 let lastLease = 0;
@@ -14,7 +15,8 @@ export async function storeRuns(
   { bytes = 1, ending = (_id): object | undefined => ({}) } = {},
 ) {
   const lease = ++lastLease;
-  const parentOf = (id) => (id.includes("~") ? { id: id.replace(/~[^~]*$/, ""), step: 1, part: -1 } : undefined);
+  const parentOf = (id) =>
+    id.includes("~") ? { id: id.replace(/~[^~]*$/, ""), step: 1, part: encodePart(undefined) } : undefined;
   const input = Buffer.alloc(bytes, 1);
   await store.runs.start(
     ids.map((id) => ({ id, pool: 0, workflow: "w", graph: "g", salt: "old", input, parent: parentOf(id) })),

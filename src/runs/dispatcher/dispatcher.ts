@@ -314,7 +314,7 @@ export class Dispatcher {
       );
     }
     if (this.#logTails.size > 0) this.#storeLogTail(task);
-    this.#finished.push({ job, step: job.step, part: job.part, spec, args, result });
+    this.#finished.push({ job, spec, args, result });
     this.#addUnsent(result.value.length);
   }
 

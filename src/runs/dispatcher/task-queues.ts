@@ -1,3 +1,4 @@
+import { isUndoRow } from "../../store/row-codec.ts";
 import type { WorkerTask } from "../../worker/parent/worker-handle.ts";
 import type { Catalog } from "../../worker/protocol.ts";
 import type { StopRequest } from "../../store/batch.ts";
@@ -64,5 +65,5 @@ export function isRepeatable({ queue, spec }: ClaimedTask): boolean {
 
 /** A halt spares undos, and unless it aborts, also the tasks that run again to give an undo its result. */
 export function isStoppedBy({ run, abort }: StopRequest, { job, spec }: Pick<ClaimedTask, "job" | "spec">): boolean {
-  return job.run === run && job.step >= 0 && (abort || !spec.forUndo);
+  return job.run === run && !isUndoRow(job) && (abort || !spec.forUndo);
 }

@@ -1,6 +1,7 @@
-import { GIVEN, isFinished, WHOLE } from "../../store/records.ts";
+import { isFinished } from "../../store/records.ts";
 import { InputError } from "../../values/errors.ts";
 import { toFailure } from "../../values/failure.ts";
+import { taskAddress, withKind } from "../../workflow/address.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { areAllEarlierDone, isReady } from "../../workflow/readiness.ts";
 import { Arguments, resolveHandles, argumentsOf } from "./arguments.ts";
@@ -8,7 +9,7 @@ import { startCall, notifyParent } from "./children.ts";
 import { failTask, failRun, isAdvancing, setRunState, storeFlags } from "./run-state.ts";
 import { startTask, firstMode, scheduleEvent } from "./jobs.ts";
 import { advanceParts } from "./maps.ts";
-import { taskOf, hasValue, isStartable, stepOf, type CachedRun, type RunContext } from "./cached-run.ts";
+import { hasValue, isStartable, stepOf, wholeOf, type CachedRun, type RunContext } from "./cached-run.ts";
 import { startUndos, unfinishedUndo } from "./undo.ts";
 import { awaitSignal, startSleep } from "./waits.ts";
 
@@ -27,11 +28,11 @@ function advanceSteps(ctx: RunContext): void {
   // A Set's loop also visits what is added to it meanwhile.
   for (const step of run.dirtySteps) {
     if (ctx.bytesLeft < 0) {
-      scheduleEvent(ctx, "wake", step, WHOLE, 0);
+      scheduleEvent(ctx, "wake", taskAddress(run.key, step), 0);
       break;
     }
     run.dirtySteps.delete(step);
-    const isDone = (source: number): boolean => hasValue(taskOf(run, source, WHOLE));
+    const isDone = (source: number): boolean => hasValue(wholeOf(run, source));
     if (isDone(step) || !isReady(run.compiled.edges, step, isDone)) continue;
     if (run.deferredSteps && !areAllEarlierDone(run.compiled.edges, step, isDone)) {
       run.deferredSteps.add(step);
@@ -41,7 +42,7 @@ function advanceSteps(ctx: RunContext): void {
       if (!advanceStep(ctx, step)) blocked.push(step);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      failTask(ctx, step, WHOLE, toFailure(error));
+      failTask(ctx, taskAddress(run.key, step), toFailure(error));
     }
     if (!isAdvancing(run)) return;
   }
@@ -56,13 +57,14 @@ function advanceSteps(ctx: RunContext): void {
 function advanceStep(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
   const definition = stepOf(run, step);
-  if (definition.list) return advanceParts(ctx, step);
-  if (definition.verb === "signal") return awaitSignal(ctx, step);
-  if (!isStartable(taskOf(run, step, WHOLE))) return true;
-  if (definition.verb === "sleep") return startSleep(ctx, step);
-  if (definition.verb === "call") return startCall(ctx, step, WHOLE);
-  if (step === INPUT) startTask(ctx, step, WHOLE, new Arguments().addStored(run, INPUT, GIVEN), "check");
-  else startTask(ctx, step, WHOLE, argumentsOf(run, step), firstMode(definition));
+  const address = taskAddress(run.key, step);
+  if (definition.list) return advanceParts(ctx, address);
+  if (definition.verb === "signal") return awaitSignal(ctx, address);
+  if (!isStartable(wholeOf(run, step))) return true;
+  if (definition.verb === "sleep") return startSleep(ctx, address);
+  if (definition.verb === "call") return startCall(ctx, address);
+  if (step === INPUT) startTask(ctx, address, new Arguments().addStored(run, withKind(address, "given")), "check");
+  else startTask(ctx, address, argumentsOf(run, step), firstMode(definition));
   return true;
 }
 
@@ -80,9 +82,8 @@ function completeRun(ctx: RunContext): void {
 
 function countUndosInFlight(run: CachedRun): number {
   let count = 0;
-  for (const [step, { whole, inFlight: parts }] of run.progress) {
-    if (step < 0) count += parts + Number(whole?.state === "queued" || whole?.state === "waiting");
-  }
+  for (const { whole, inFlight: parts } of run.undoProgress.values())
+    count += parts + Number(whole?.state === "queued" || whole?.state === "waiting");
   return count;
 }
 
@@ -91,7 +92,7 @@ function undoAndEnd(ctx: RunContext): void {
   const { run, missing, changes } = ctx;
   if (run.inFlight > countUndosInFlight(run)) return;
   startUndos(ctx);
-  if (ctx.bytesLeft < 0) return scheduleEvent(ctx, "wake", INPUT, WHOLE, 0);
+  if (ctx.bytesLeft < 0) return scheduleEvent(ctx, "wake", taskAddress(run.key, INPUT), 0);
   if (run.inFlight > 0 || missing.length > 0) return;
   // It halted in this very step and nothing is left to halt. Stored, the order would outlive the run and stop a retry.
   if (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();

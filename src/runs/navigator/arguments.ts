@@ -1,12 +1,14 @@
-import { elementPart, inlineBytesMax, WHOLE } from "../../store/records.ts";
+import { inlineBytesMax } from "../../store/records.ts";
+import { encodeAddress } from "../../store/row-codec.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
 import { getAtPath, type Path } from "../../values/path.ts";
 import { badValue } from "../../values/units.ts";
+import { taskAddress, withKind, type TaskAddress } from "../../workflow/address.ts";
 import { resolveRefs, refsOf, type Ref, type RefTree } from "../../workflow/graph.ts";
-import { encodePointer, type ValuePointer } from "../../workflow/attempt.ts";
-import { taskOf, stepOf, progressOf, type CachedRun, type RunContext } from "./cached-run.ts";
+import { encodePointer } from "../../workflow/attempt.ts";
+import { taskOf, stepOf, progressOf, wholeOf, type CachedRun, type RunContext } from "./cached-run.ts";
 
 /** A job's arguments as they are collected: small values themselves, and pointers to large ones. */
 export class Arguments {
@@ -18,14 +20,15 @@ export class Arguments {
     return this;
   }
 
-  addPointer(pointer: ValuePointer, bytes: number): this {
+  #addPointer(address: TaskAddress, round: number, path: Path, bytes: number): this {
+    const { step, part } = encodeAddress(address);
     this.fetchBytes += bytes;
-    return this.add(encodePointer(pointer));
+    return this.add(encodePointer({ step, part, round, path }));
   }
 
-  addStored(run: CachedRun, step: number, part: number, path: Path = []): this {
-    const { size, value, round } = taskOf(run, step, part)!;
-    if (size > inlineBytesMax) return this.addPointer({ step, part, round, path }, size);
+  addStored(run: CachedRun, address: TaskAddress, path: Path = []): this {
+    const { size, value, round } = taskOf(run, address)!;
+    if (size > inlineBytesMax) return this.#addPointer(address, round, path, size);
     return this.add(path.length === 0 ? value! : encode(getAtPath(decode(value!), path)));
   }
 
@@ -33,25 +36,27 @@ export class Arguments {
    * An element of the step's list, or a batch of them. The list must be at hand. A large one is stored by itself, or
    * each task would have to read the whole list.
    */
-  addElement(ctx: RunContext, step: number, part: number): this {
+  addElement(ctx: RunContext, address: TaskAddress): this {
+    const { step } = address;
+    const part = address.part!;
     const { batch } = stepOf(ctx.run, step);
     const elements = progressOf(ctx.run, step).elements!;
     return this.addOwnValue(
       ctx,
-      step,
-      part,
+      address,
       encode(batch ? elements.slice(part * batch, (part + 1) * batch) : elements[part]),
     );
   }
 
   /** A value that was made for this task alone: its element, or the input of its call. */
-  addOwnValue(ctx: RunContext, step: number, part: number, value: Encoded): this {
+  addOwnValue(ctx: RunContext, address: TaskAddress, value: Encoded): this {
     if (value.length <= inlineBytesMax) return this.add(value);
     const { run, changes } = ctx;
-    changes.blobs.push({ run: run.key, step, part: elementPart(part), value });
+    const argument = withKind(address, "argument");
+    changes.blobs.push({ ...encodeAddress(argument), value });
     ctx.bytesLeft -= value.length;
-    const round = taskOf(run, stepOf(run, step).list?.step ?? step, WHOLE)?.round ?? 0;
-    return this.addPointer({ step, part: elementPart(part), round, path: [] }, value.length);
+    const round = wholeOf(run, stepOf(run, address.step).list?.step ?? address.step)?.round ?? 0;
+    return this.#addPointer(argument, round, [], value.length);
   }
 
   copy(): Arguments {
@@ -64,29 +69,29 @@ export class Arguments {
 
 export function argumentsOf(run: CachedRun, step: number): Arguments {
   const args = new Arguments();
-  for (const [, ref] of stepOf(run, step).needs) args.addStored(run, ref.step, WHOLE, ref.path);
+  for (const [, ref] of stepOf(run, step).needs) args.addStored(run, taskAddress(run.key, ref.step), ref.path);
   return args;
 }
 
 /** Whether the value is in memory. If it is not, it is asked for. */
-export function ensureValue({ run, missing }: RunContext, step: number, part: number): boolean {
-  if (taskOf(run, step, part)!.value) return true;
-  missing.push({ run: run.key, step, part });
+export function ensureValue({ run, missing }: RunContext, address: TaskAddress): boolean {
+  if (taskOf(run, address)!.value) return true;
+  missing.push(address);
   return false;
 }
 
 export function ensureValues(ctx: RunContext, refs: readonly Ref[]): boolean {
-  return refs.filter((ref) => !ensureValue(ctx, ref.step, WHOLE)).length === 0;
+  return refs.filter((ref) => !ensureValue(ctx, taskAddress(ctx.run.key, ref.step))).length === 0;
 }
 
 export function readRef(run: CachedRun, { step, path }: Ref): unknown {
-  return getAtPath(decode(taskOf(run, step, WHOLE)!.value!), path);
+  return getAtPath(decode(wholeOf(run, step)!.value!), path);
 }
 
 /** The value that the handles stand for, or undefined if some of it had to be asked for. */
 export function resolveHandles(ctx: RunContext, shape: RefTree, what: string): Encoded | undefined {
   if (!ensureValues(ctx, refsOf(shape))) return undefined;
-  if ("ref" in shape && shape.ref.path.length === 0) return taskOf(ctx.run, shape.ref.step, WHOLE)!.value;
+  if ("ref" in shape && shape.ref.path.length === 0) return wholeOf(ctx.run, shape.ref.step)!.value;
   const decoded = new Map<number, unknown>();
   const valueOf = ({ step, path }: Ref): unknown => {
     if (!decoded.has(step)) decoded.set(step, readRef(ctx.run, { step, path: [] }));
@@ -104,10 +109,10 @@ export function checkList(stepName: string, elements: unknown): unknown[] {
 /** Decodes the step's list into its track. False if the list had to be asked for; throws if it is no list. */
 export function ensureList(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
-  const progress = progressOf(run, Math.abs(step));
+  const progress = progressOf(run, step);
   if (progress.elements) return true;
   const { list, name, batch = 1 } = stepOf(run, step);
-  if (!ensureValue(ctx, list!.step, WHOLE)) return false;
+  if (!ensureValue(ctx, taskAddress(run.key, list!.step))) return false;
   const elements = checkList(name, readRef(run, list!));
   progress.elements = elements;
   progress.partCount = Math.ceil(elements.length / batch);
@@ -122,5 +127,5 @@ export function dropList(run: CachedRun, step: number): void {
 }
 
 function listBytes(run: CachedRun, step: number): number {
-  return 2 * taskOf(run, stepOf(run, step).list!.step, WHOLE)!.size;
+  return 2 * wholeOf(run, stepOf(run, step).list!.step)!.size;
 }

@@ -3,15 +3,15 @@ import {
   finishedStates,
   inlineBytesMax,
   unfinishedStates,
-  WHOLE,
   type LoadedTask,
   type RunHeader,
   type RunState,
-  type TaskKey,
   type TaskRecord,
   type TaskState,
 } from "../../store/records.ts";
+import { decodeAddress, encodeAddress, type TaskColumns, type TaskKey } from "../../store/row-codec.ts";
 import type { Encoded } from "../../values/codec.ts";
+import { taskAddress, type TaskAddress, type TaskKind } from "../../workflow/address.ts";
 import { queueIdOf, signature, undoSignature, verbs, type WorkflowGraph, type Step } from "../../workflow/graph.ts";
 import { edgesOf, type StepEdges } from "../../workflow/readiness.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
@@ -52,7 +52,9 @@ export interface CachedTask {
 
 /** The cells of one step, or of its undo. */
 export interface StepProgress {
-  whole?: CachedTask;
+  whole: CachedTask | undefined;
+  /** For the input or a signal: the value as it was sent. */
+  given: CachedTask | undefined;
   parts: (CachedTask | undefined)[];
   /** The parts of a map, once its list is known. */
   partCount?: number;
@@ -68,8 +70,9 @@ export interface StepProgress {
 /** A run as its navigator holds it. All of it can be rebuilt from the store. */
 export interface CachedRun extends RunHeader {
   compiled: CompiledGraph;
-  /** By step; an undo is under the negated index. */
+  /** By step: its tasks, and their undos. */
   progress: Map<number, StepProgress>;
+  undoProgress: Map<number, StepProgress>;
   /** Steps that may be able to move. */
   dirtySteps: Set<number>;
   /**
@@ -100,7 +103,7 @@ export interface RunContext {
   /** The highest key of any run that this navigator has seen. */
   newestKey: number;
   /** Values that the step could not go on without. The caller supplies them and steps again before it commits. */
-  missing: TaskKey[];
+  missing: TaskAddress[];
   /**
    * The bytes that it may still add to the batch. One value may be copied for any number of steps, and a database takes
    * only so much at once, so below zero the rest is left to a later turn.
@@ -136,37 +139,63 @@ export function isStartable(task: CachedTask | undefined): boolean {
 }
 
 export function stepOf(run: CachedRun, step: number): Step {
-  return run.compiled.graph.steps[Math.abs(step)]!;
+  return run.compiled.graph.steps[step]!;
 }
 
-export function progressOf(run: CachedRun, step: number): StepProgress {
-  let progress = run.progress.get(step);
-  if (!progress)
-    run.progress.set(step, (progress = { parts: [], nextPart: 0, inFlight: 0, doneParts: 0, resultBytes: 0 }));
+/** The address that a row of the run stands for. */
+export function addressIn(run: CachedRun, row: TaskColumns): TaskAddress {
+  return decodeAddress(run.key, row, run.compiled.graph);
+}
+
+function progressByStep(run: CachedRun, kind: TaskKind): Map<number, StepProgress> {
+  return kind === "undo" ? run.undoProgress : run.progress;
+}
+
+export function progressOf(run: CachedRun, step: number, kind: TaskKind = "work"): StepProgress {
+  let progress = progressByStep(run, kind).get(step);
+  if (!progress) {
+    progress = {
+      whole: undefined,
+      given: undefined,
+      parts: [],
+      nextPart: 0,
+      inFlight: 0,
+      doneParts: 0,
+      resultBytes: 0,
+    };
+    progressByStep(run, kind).set(step, progress);
+  }
   return progress;
 }
 
-export function taskOf(run: CachedRun, step: number, part: number): CachedTask | undefined {
-  const progress = run.progress.get(step);
-  return part === WHOLE ? progress?.whole : progress?.parts[part];
+export function taskOf(run: CachedRun, { step, part, kind }: TaskAddress): CachedTask | undefined {
+  const progress = progressByStep(run, kind).get(step);
+  return part !== undefined ? progress?.parts[part] : kind === "given" ? progress?.given : progress?.whole;
 }
 
-export function tasksOf(run: CachedRun, step: number): [part: number, task: CachedTask][] {
-  const progress = run.progress.get(step);
-  const tasks: [number, CachedTask][] = progress?.whole ? [[WHOLE, progress.whole]] : [];
-  progress?.parts.forEach((task, part) => task && tasks.push([part, task]));
+/** The task that holds the step's result. */
+export function wholeOf(run: CachedRun, step: number): CachedTask | undefined {
+  return run.progress.get(step)?.whole;
+}
+
+/** The step's tasks that have a state, with its given value; or else their undos. */
+export function tasksOf(run: CachedRun, step: number, kind: "work" | "undo" = "work"): TaskAddress[] {
+  const progress = progressByStep(run, kind).get(step);
+  const tasks = progress?.whole ? [taskAddress(run.key, step, undefined, kind)] : [];
+  if (progress?.given) tasks.push(taskAddress(run.key, step, undefined, "given"));
+  progress?.parts.forEach((task, part) => task && tasks.push(taskAddress(run.key, step, part, kind)));
   return tasks;
 }
 
-/** Whether the cell stands for a child run that has not reported back. */
-export function awaitsChild(run: CachedRun, step: number, part: number, task: CachedTask | undefined): boolean {
-  if (task?.state !== "waiting" && (task?.state !== "doubt" || step < 0)) return false;
-  const { child, list } = stepOf(run, step);
-  return !!child && (part !== WHOLE || !list);
+/** Whether the task stands for a child run that has not reported back. */
+export function awaitsChild(run: CachedRun, address: TaskAddress, task = taskOf(run, address)): boolean {
+  if (task?.state !== "waiting" && (task?.state !== "doubt" || address.kind === "undo")) return false;
+  const { child, list } = stepOf(run, address.step);
+  return !!child && (address.part !== undefined || !list);
 }
 
-function updateCounts(run: CachedRun, step: number, part: number, task: CachedTask, sign: 1 | -1): void {
-  const inFlight = task.state === "queued" || awaitsChild(run, step, part, task) ? sign : 0;
+function updateCounts(run: CachedRun, address: TaskAddress, task: CachedTask, sign: 1 | -1): void {
+  const inFlight = task.state === "queued" || awaitsChild(run, address, task) ? sign : 0;
   const done = hasValue(task) ? sign : 0;
   run.inFlight += inFlight;
   run.bytes += sign * (taskBytes + (task.size <= inlineBytesMax ? task.size : 0));
@@ -174,22 +203,24 @@ function updateCounts(run: CachedRun, step: number, part: number, task: CachedTa
     run.inDoubtCount += sign;
     run.childrenInDoubt += inFlight;
   } else if (task.state === "owed") run.owedUndos += sign;
-  if (part === WHOLE) {
-    if (step >= 0) run.stepsLeft -= done;
+  if (address.part === undefined) {
+    if (address.kind === "work") run.stepsLeft -= done;
     return;
   }
-  const progress = progressOf(run, step);
+  const progress = progressOf(run, address.step, address.kind);
   progress.inFlight += inFlight;
   progress.doneParts += done;
   progress.resultBytes += done * task.size;
 }
 
-function putTask(run: CachedRun, step: number, part: number, task: CachedTask): void {
-  const before = taskOf(run, step, part);
-  if (before) updateCounts(run, step, part, before, -1);
-  if (part === WHOLE) progressOf(run, step).whole = task;
-  else progressOf(run, step).parts[part] = task;
-  updateCounts(run, step, part, task, 1);
+function putTask(run: CachedRun, address: TaskAddress, task: CachedTask): void {
+  const before = taskOf(run, address);
+  if (before) updateCounts(run, address, before, -1);
+  const progress = progressOf(run, address.step, address.kind);
+  if (address.part !== undefined) progress.parts[address.part] = task;
+  else if (address.kind === "given") progress.given = task;
+  else progress.whole = task;
+  updateCounts(run, address, task, 1);
   if (task.round > 0) run.deferredSteps ??= new Set();
 }
 
@@ -198,12 +229,12 @@ type TaskUpdate = Partial<Omit<TaskRecord, keyof TaskKey | "state">>;
 /** Moves a task to a state and stores that. `queued` has no row: the job itself is the record. */
 export function moveTask(
   { run, changes }: RunContext,
-  step: number,
-  part: number,
+  address: TaskAddress,
   state: CachedTaskState,
   details: TaskUpdate = {},
 ): void {
-  const before = taskOf(run, step, part);
+  const { step, part } = encodeAddress(address);
+  const before = taskOf(run, address);
   if (!transitions[before?.state ?? "new"].includes(state)) {
     throw new Error(`step ${step}, part ${part} cannot go from ${before?.state ?? "new"} to ${state}`);
   }
@@ -217,20 +248,20 @@ export function moveTask(
     value,
     hasRow: !isFirstRow || state !== "queued",
   };
-  putTask(run, step, part, task);
+  putTask(run, address, task);
   if (task.size > inlineBytesMax) run.largeValueTasks.push(task);
   if (state !== "queued")
     changes.tasks.push({ run: run.key, step, part, state, attempt, round, value, count, error, ms, node, isFirstRow });
-  if (!hasValue(task) || step < 0) return;
-  if (part !== WHOLE) return void run.dirtySteps.add(step);
-  for (const next of run.compiled.edges.successors[step]!) run.dirtySteps.add(next);
+  if (!hasValue(task) || address.kind === "undo") return;
+  if (address.part !== undefined || address.kind === "given") return void run.dirtySteps.add(address.step);
+  for (const next of run.compiled.edges.successors[address.step]!) run.dirtySteps.add(next);
   for (const deferred of run.deferredSteps ?? []) run.dirtySteps.add(deferred);
   run.deferredSteps?.clear();
 }
 
 export function markAllDirty(run: CachedRun): void {
   run.compiled.graph.steps.forEach((_, step) => run.dirtySteps.add(step));
-  for (const progress of run.progress.values()) progress.nextPart = 0;
+  for (const progress of [...run.progress.values(), ...run.undoProgress.values()]) progress.nextPart = 0;
 }
 
 /** A client marks a run as "retrying" before the navigator gets the event, which finds the run as it was before. */
@@ -258,6 +289,7 @@ export function restoreRun(header: RunHeader, compiled: CompiledGraph, tasks: re
     parent,
     compiled,
     progress: new Map(),
+    undoProgress: new Map(),
     dirtySteps: new Set(),
     stepsLeft,
     inFlight: 0,
@@ -267,21 +299,23 @@ export function restoreRun(header: RunHeader, compiled: CompiledGraph, tasks: re
     largeValueTasks: [],
     bytes: 3000,
   };
-  for (const { step, part, state, attempt, round, size, value } of tasks) {
+  for (const row of tasks) {
+    const { state, attempt, round, size, value } = row;
     if (!(state in transitions)) throw new NeedsNewerVersion(`the task state "${state}"`);
     if (state !== "queued")
-      putTask(run, step, part, { state, attempt, round, size, value: value ?? undefined, hasRow: true });
+      putTask(run, addressIn(run, row), { state, attempt, round, size, value: value ?? undefined, hasRow: true });
   }
-  for (const { step, part, state } of tasks) {
-    if (state === "queued")
-      putTask(run, step, part, { attempt: 0, round: 0, hasRow: false, ...taskOf(run, step, part), state, size: 0 });
+  for (const row of tasks) {
+    if (row.state !== "queued") continue;
+    const address = addressIn(run, row);
+    putTask(run, address, { attempt: 0, round: 0, hasRow: false, ...taskOf(run, address), state: "queued", size: 0 });
   }
   markAllDirty(run);
   return run;
 }
 
-export function supplyValue(run: CachedRun, step: number, part: number, value: Encoded): void {
-  const task = taskOf(run, step, part)!;
+export function supplyValue(run: CachedRun, address: TaskAddress, value: Encoded): void {
+  const task = taskOf(run, address)!;
   task.value = value;
   run.largeValueTasks.push(task);
 }

@@ -3,7 +3,7 @@ import { encodeOutcomeBody } from "../../workflow/attempt.ts";
 import type { AttemptEvent } from "./outcomes.ts";
 
 /** An attempt that ended on this node. */
-export interface FinishedAttempt extends AttemptEvent {
+export interface FinishedAttempt extends Omit<AttemptEvent, "address"> {
   job: Job;
 }
 

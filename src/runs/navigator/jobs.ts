@@ -1,6 +1,8 @@
 import type { EventType, JobLimit } from "../../store/records.ts";
+import { encodeAddress } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
 import { digestNumber } from "../../values/names.ts";
+import { workOf, type TaskAddress } from "../../workflow/address.ts";
 import type { Step } from "../../workflow/graph.ts";
 import { encodeJobBody, type AttemptMode, type AttemptSpec } from "../../workflow/attempt.ts";
 import type { Arguments } from "./arguments.ts";
@@ -16,8 +18,8 @@ const ranksPerRun = 16;
  * Older runs go first, but a map's parts rank ever later, as if they belonged to later runs. So runs finish roughly in
  * the order in which they began, and yet a small one does not wait for the whole of a huge one.
  */
-function rankOf({ run, newestKey }: RunContext, part: number): number {
-  return part < queuedPartsMax ? run.key * ranksPerRun + Math.max(part, 0) : newestKey * ranksPerRun + queuedPartsMax;
+function rankOf({ run, newestKey }: RunContext, { part = 0 }: TaskAddress): number {
+  return part < queuedPartsMax ? run.key * ranksPerRun + part : newestKey * ranksPerRun + queuedPartsMax;
 }
 
 export function jobLimitOf(
@@ -34,19 +36,20 @@ export function jobLimitOf(
   };
 }
 
-export function enqueue(ctx: RunContext, step: number, part: number, spec: AttemptSpec, args: readonly Buffer[]): void {
+export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec, args: readonly Buffer[]): void {
   const { run } = ctx;
+  const { step, part } = encodeAddress(address);
   const body = encodeJobBody(spec, args);
-  moveTask(ctx, step, part, "queued");
+  moveTask(ctx, address, "queued");
   ctx.bytesLeft -= body.length;
   ctx.changes.jobs.push({
     run: run.key,
     step,
     part,
     shard: run.shard,
-    queueId: run.compiled.queueIds[Math.abs(step)]![step < 0 ? "undo" : "task"],
-    rank: rankOf(ctx, part),
-    limit: jobLimitOf(stepOf(run, step), spec),
+    queueId: run.compiled.queueIds[address.step]![address.kind === "undo" ? "undo" : "task"],
+    rank: rankOf(ctx, address),
+    limit: jobLimitOf(stepOf(run, address.step), spec),
     body,
     decoded: { spec, args },
     claimed: false,
@@ -56,8 +59,7 @@ export function enqueue(ctx: RunContext, step: number, part: number, spec: Attem
 /** Queues a task's first attempt, or its first since the run was retried. */
 export function startTask(
   ctx: RunContext,
-  step: number,
-  part: number,
+  address: TaskAddress,
   args: Arguments,
   mode?: AttemptMode,
   error?: AttemptSpec["error"],
@@ -67,15 +69,15 @@ export function startTask(
     runId: run.id,
     runKey: run.key,
     salt: run.salt,
-    attempt: (taskOf(run, step, part)?.attempt ?? 0) + 1,
+    attempt: (taskOf(run, address)?.attempt ?? 0) + 1,
     mode,
-    round: taskOf(run, Math.abs(step), part)?.round || undefined,
-    once: stepOf(run, step).effect === "at-most-once" || undefined,
+    round: taskOf(run, workOf(address))?.round || undefined,
+    once: stepOf(run, address.step).effect === "at-most-once" || undefined,
     fetchBytes: args.fetchBytes || undefined,
     error,
   };
-  const owedFields = owedSpecFields(run, step, part);
-  enqueue(ctx, step, part, owedFields ? { ...spec, ...owedFields } : spec, args.list);
+  const owedFields = owedSpecFields(run, address);
+  enqueue(ctx, address, owedFields ? { ...spec, ...owedFields } : spec, args.list);
 }
 
 /**
@@ -90,14 +92,14 @@ export function firstMode({ limit, when, undo }: Step): AttemptMode | undefined 
 export function scheduleEvent(
   { run, changes }: RunContext,
   type: EventType,
-  step: number,
-  part: number,
+  address: TaskAddress,
   delayMs: number,
   body = UNDEFINED,
 ): void {
+  const { step, part } = encodeAddress(address);
   changes.events.push({ run: run.key, shard: run.shard, type, step, part, delayMs, body });
 }
 
-export function log({ run, changes }: RunContext, step: number, part: number, attempt: number, text: string): void {
-  changes.logs.push({ run: run.key, step, part, attempt, source: "engine", text });
+export function log({ changes }: RunContext, address: TaskAddress, attempt: number, text: string): void {
+  changes.logs.push({ ...encodeAddress(address), attempt, source: "engine", text });
 }

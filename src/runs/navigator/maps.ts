@@ -1,27 +1,29 @@
-import { WHOLE } from "../../store/records.ts";
 import { tooLargeError } from "../../values/storable.ts";
 import { elementsOf, encodeList, withoutRanFlag } from "../../values/codec.ts";
 import { limits } from "../../values/limits.ts";
+import { withPart, type TaskAddress } from "../../workflow/address.ts";
 import { ensureValue, dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { startCall } from "./children.ts";
 import { startTask, firstMode, queuedPartsMax, scheduleEvent } from "./jobs.ts";
 import { isStartable, moveTask, stepOf, progressOf, type RunContext } from "./cached-run.ts";
 
 /** Starts more parts of a map or of a call with `each`, or gathers their results. False if a value had to be asked for. */
-export function advanceParts(ctx: RunContext, step: number): boolean {
+export function advanceParts(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
+  const { step } = whole;
   const progress = progressOf(run, step);
   if (!ensureList(ctx, step)) return false;
   if (progress.resultBytes + 4 * progress.doneParts >= limits.valueBytes)
     throw tooLargeError(`the list of results of "${stepOf(run, step).name}"`);
-  if (progress.doneParts === progress.partCount) return collectResults(ctx, step);
-  if (isStartable(progress.whole)) moveTask(ctx, step, WHOLE, "waiting", { count: progress.partCount });
-  startParts(ctx, step);
+  if (progress.doneParts === progress.partCount) return collectResults(ctx, whole);
+  if (isStartable(progress.whole)) moveTask(ctx, whole, "waiting", { count: progress.partCount });
+  startParts(ctx, whole);
   return true;
 }
 
-function startParts(ctx: RunContext, step: number): void {
+function startParts(ctx: RunContext, whole: TaskAddress): void {
   const { run } = ctx;
+  const { step } = whole;
   const progress = progressOf(run, step);
   const definition = stepOf(run, step);
   // Parts that may wait for days, or behind another key's limit, must not keep the rest out.
@@ -31,29 +33,23 @@ function startParts(ctx: RunContext, step: number): void {
   const args = argumentsOf(run, step);
   for (; progress.nextPart < progress.partCount! && partsLeft > 0 && ctx.bytesLeft >= 0; progress.nextPart++) {
     if (!isStartable(progress.parts[progress.nextPart])) continue;
-    if (definition.child) startCall(ctx, step, progress.nextPart);
-    else
-      startTask(
-        ctx,
-        step,
-        progress.nextPart,
-        args.copy().addElement(ctx, step, progress.nextPart),
-        firstMode(definition),
-      );
+    const address = withPart(whole, progress.nextPart);
+    if (definition.child) startCall(ctx, address);
+    else startTask(ctx, address, args.copy().addElement(ctx, address), firstMode(definition));
     partsLeft--;
   }
-  if ((!isCapped || partsLeft > 0) && progress.nextPart < progress.partCount!)
-    scheduleEvent(ctx, "wake", step, WHOLE, 0);
+  if ((!isCapped || partsLeft > 0) && progress.nextPart < progress.partCount!) scheduleEvent(ctx, "wake", whole, 0);
 }
 
-function collectResults(ctx: RunContext, step: number): boolean {
+function collectResults(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
+  const { step } = whole;
   const { partCount, parts } = progressOf(run, step);
   const indexes = Array.from({ length: partCount! }, (_, part) => part);
-  if (indexes.filter((part) => !ensureValue(ctx, step, part)).length > 0) return false;
+  if (indexes.filter((part) => !ensureValue(ctx, withPart(whole, part))).length > 0) return false;
   const values = indexes.map((part) => parts[part]!.value!);
   const value = encodeList(stepOf(run, step).batch ? values.flatMap(elementsOf).map(withoutRanFlag) : values);
-  moveTask(ctx, step, WHOLE, "done", { count: partCount, value });
+  moveTask(ctx, whole, "done", { count: partCount, value });
   ctx.bytesLeft -= value.length;
   dropList(run, step);
   return true;

@@ -1,10 +1,12 @@
 import type { Changes } from "../../store/batch.ts";
 import { StoreError } from "../../store/driver.ts";
-import type { LoadedTask, RunHeader, StoredEvent, TaskKey } from "../../store/records.ts";
+import type { LoadedTask, RunHeader, StoredEvent } from "../../store/records.ts";
+import { encodeAddress } from "../../store/row-codec.ts";
 import { toRunRecord, type LoadedRun, type RunStore } from "../../store/runs.ts";
 import { decodeStartBody } from "../../store/start-event.ts";
 import { messageOf } from "../../values/errors.ts";
 import { groupBy } from "../../values/group-by.ts";
+import type { TaskAddress } from "../../workflow/address.ts";
 import { hasCancel, shouldTryAgain, parkEvents, quarantine, type RunFault } from "./quarantine.ts";
 import { groupByRun, type FinishedAttempt, type RunInbox } from "./inbox.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
@@ -13,6 +15,7 @@ import {
   restoreRun,
   dropLargeValues,
   supplyValue,
+  addressIn,
   type CompiledGraph,
   type CachedRun,
   type RunContext,
@@ -210,14 +213,14 @@ export class Navigator {
     return compiled;
   }
 
-  async #fetchValues(run: CachedRun, missing: TaskKey[]): Promise<number> {
+  async #fetchValues(run: CachedRun, missing: TaskAddress[]): Promise<number> {
     let bytes = 0;
-    for (const [step, keys] of groupBy(missing, (key) => key.step)) {
+    for (const [step, keys] of groupBy(missing.map(encodeAddress), (key) => key.step)) {
       const parts = new Set(keys.map((key) => key.part));
       const values = await this.#runs.values(run.key, step, [...parts]);
       if (values.size < parts.size) throw new Error(`a value of step ${step} is missing from the store`);
       for (const [part, value] of values) {
-        supplyValue(run, step, part, value);
+        supplyValue(run, addressIn(run, { step, part }), value);
         bytes += value.length;
       }
     }

@@ -1,7 +1,9 @@
 import { isFinished } from "../../store/records.ts";
+import { encodeAddress } from "../../store/row-codec.ts";
 import type { Failure } from "../../values/failure.ts";
 import { limits } from "../../values/limits.ts";
 import { formatDuration } from "../../values/units.ts";
+import type { TaskAddress } from "../../workflow/address.ts";
 import { INPUT } from "../../workflow/graph.ts";
 import { retryAfterFailure, retryAfterOverload } from "../../policy/retry.ts";
 import {
@@ -22,8 +24,7 @@ import { storeUncheckedSignal } from "./waits.ts";
 
 /** An attempt that has ended, with the job that it was made for. */
 export interface AttemptEvent {
-  step: number;
-  part: number;
+  address: TaskAddress;
   spec: AttemptSpec;
   args: readonly Buffer[];
   result: AttemptResult;
@@ -42,32 +43,35 @@ const clearedCounters: Partial<AttemptSpec> = {
 
 /** Takes in an attempt's end. False if it must wait for a value that had to be asked for. */
 export function onAttemptEnd(ctx: RunContext, event: AttemptEvent): boolean {
-  const { step, part, spec, result } = event;
-  if (taskOf(ctx.run, step, part)?.state !== "queued")
+  const { address, spec, result } = event;
+  if (taskOf(ctx.run, address)?.state !== "queued") {
+    const { step, part } = encodeAddress(address);
     throw new Error(`an outcome came for step ${step}, part ${part}, which has no job`);
-  if (result.outcome.kind !== "gate" || !stepOf(ctx.run, step).child || !isAdvancing(ctx.run)) applyOutcome(ctx, event);
+  }
+  if (result.outcome.kind !== "gate" || !stepOf(ctx.run, address.step).child || !isAdvancing(ctx.run))
+    applyOutcome(ctx, event);
   else if (ctx.bytesLeft < 0)
-    scheduleEvent(ctx, "outcome", step, part, 0, encodeOutcomeBody(encodeJobBody(spec, event.args), result));
+    scheduleEvent(ctx, "outcome", address, 0, encodeOutcomeBody(encodeJobBody(spec, event.args), result));
   else {
-    const input = childInputOf(ctx, step, part);
+    const input = childInputOf(ctx, address);
     if (!input) return false;
-    startChild(ctx, step, part, input);
+    startChild(ctx, address, input);
   }
   return true;
 }
 
 /** What an attempt's end means: a result, another attempt, a fallback, a doubt or a failure. */
 function applyOutcome(ctx: RunContext, event: AttemptEvent): void {
-  const { step, part, spec, result } = event;
+  const { address, spec, result } = event;
   const { outcome, value, ms, node } = result;
   switch (outcome.kind) {
     case "done":
     case "skipped": {
-      if ("stripped" in outcome && step === INPUT) eraseGivenInput(ctx);
+      if ("stripped" in outcome && address.step === INPUT) eraseGivenInput(ctx);
       const state = spec.mode === "fallback" ? "fallback" : outcome.kind;
-      if (state === "done") clearOwedUndo(ctx, step, part);
-      else markUndoOwed(ctx, step, part, spec);
-      return moveTask(ctx, step, part, state, { attempt: spec.attempt, value, error: spec.error, ms, node });
+      if (state === "done") clearOwedUndo(ctx, address);
+      else markUndoOwed(ctx, address, spec);
+      return moveTask(ctx, address, state, { attempt: spec.attempt, value, error: spec.error, ms, node });
     }
     case "gate": {
       const { kind: _, ...precheck } = outcome;
@@ -101,17 +105,17 @@ function onUnknownEffect(
   reason: string,
   otherwise: (event: AttemptEvent) => void,
 ): void {
-  const { step, part } = event;
+  const { address } = event;
   const { mode, once, attempt } = event.spec;
-  const unsure = !mode && stepOf(ctx.run, step).undo;
+  const unsure = !mode && stepOf(ctx.run, address.step).undo;
   const spec = unsure ? { ...event.spec, unsure } : event.spec;
   if (!once || (mode && mode !== "undo")) return otherwise({ ...event, spec });
 
   const error = { name: "InDoubt", message: `it runs at most once, and may or may not have had its effect: ${reason}` };
-  log(ctx, step, part, attempt, error.message);
-  markUndoOwed(ctx, step, part, spec);
-  moveTask(ctx, step, part, "doubt", { attempt, error });
-  if (step < 0) failUndo(ctx, toTaskFailure(ctx.run, step, part, error));
+  log(ctx, address, attempt, error.message);
+  markUndoOwed(ctx, address, spec);
+  moveTask(ctx, address, "doubt", { attempt, error });
+  if (address.kind === "undo") failUndo(ctx, toTaskFailure(ctx.run, address, error));
 }
 
 /** A run that 0.1.0 started has no fingerprint, and needs its input as given to recognize a repeated start. */
@@ -120,32 +124,32 @@ function eraseGivenInput({ run, changes }: RunContext): void {
 }
 
 /** A pause before another attempt is over. */
-export function requeue(ctx: RunContext, step: number, part: number, jobBody: Buffer): void {
+export function requeue(ctx: RunContext, address: TaskAddress, jobBody: Buffer): void {
   const { spec, args } = decodeJobBody(jobBody);
-  queueAgain(ctx, { step, part, args }, spec, 0);
+  queueAgain(ctx, { address, args }, spec, 0);
 }
 
 /** A run that is ending starts only its undos, and the tasks that must run again to give an undo its result. */
-function mayContinue(run: CachedRun, step: number, { unsure, once, forUndo }: AttemptSpec): boolean {
-  if (step < 0 || isAdvancing(run)) return true;
+function mayContinue(run: CachedRun, address: TaskAddress, { unsure, once, forUndo }: AttemptSpec): boolean {
+  if (address.kind === "undo" || isAdvancing(run)) return true;
   return !!(forUndo ?? (unsure && !once)) && !isFinished(run.state) && mayRepeatInDoubt(run);
 }
 
 function queueAgain(
   ctx: RunContext,
-  { step, part, args }: Pick<AttemptEvent, "step" | "part" | "args">,
+  { address, args }: Pick<AttemptEvent, "address" | "args">,
   spec: AttemptSpec,
   delayMs: number,
 ): void {
   const { run } = ctx;
-  if (!mayContinue(run, step, spec)) {
-    if (spec.mode === "check" && step !== INPUT) return storeUncheckedSignal(ctx, step, args[0]!);
-    markUndoOwed(ctx, step, part, spec);
-    return moveTask(ctx, step, part, "stopped", { attempt: spec.attempt - 1 });
+  if (!mayContinue(run, address, spec)) {
+    if (spec.mode === "check" && address.step !== INPUT) return storeUncheckedSignal(ctx, address, args[0]!);
+    markUndoOwed(ctx, address, spec);
+    return moveTask(ctx, address, "stopped", { attempt: spec.attempt - 1 });
   }
-  const next: AttemptSpec = step < 0 || isAdvancing(run) ? spec : { ...spec, forUndo: true };
-  if (delayMs > 0) scheduleEvent(ctx, "requeue", step, part, delayMs, encodeJobBody(next, args));
-  else enqueue(ctx, step, part, next, args);
+  const next: AttemptSpec = address.kind === "undo" || isAdvancing(run) ? spec : { ...spec, forUndo: true };
+  if (delayMs > 0) scheduleEvent(ctx, "requeue", address, delayMs, encodeJobBody(next, args));
+  else enqueue(ctx, address, next, args);
 }
 
 function retryTask(
@@ -155,40 +159,41 @@ function retryTask(
   delayMs: number,
   message: string,
 ): void {
-  const { step, part, spec } = event;
+  const { address, spec } = event;
   const pause = delayMs > 0 ? ` in ${formatDuration(delayMs)}` : "";
-  const purpose = step < 0 || isAdvancing(ctx.run) ? "" : ", so that its result can be undone";
-  const suffix = mayContinue(ctx.run, step, spec) ? `; trying again${pause}${purpose}` : "";
-  log(ctx, step, part, spec.attempt, message + suffix);
+  const purpose = address.kind === "undo" || isAdvancing(ctx.run) ? "" : ", so that its result can be undone";
+  const suffix = mayContinue(ctx.run, address, spec) ? `; trying again${pause}${purpose}` : "";
+  log(ctx, address, spec.attempt, message + suffix);
   queueAgain(ctx, event, { ...spec, ...counters, attempt: spec.attempt + 1 }, delayMs);
 }
 
-function jitterSeed({ spec, step, part }: AttemptEvent): string {
+function jitterSeed({ spec, address }: AttemptEvent): string {
+  const { step, part } = encodeAddress(address);
   return `${spec.runId}:${step}:${part}`;
 }
 
 function onFailure(ctx: RunContext, event: AttemptEvent, error: Failure, final = false): void {
-  const { step, part, spec, args, result } = event;
-  const { retries, fallback, verb } = stepOf(ctx.run, step);
+  const { address, spec, args, result } = event;
+  const { retries, fallback, verb } = stepOf(ctx.run, address.step);
   const message = `${spec.mode === "fallback" ? "the fallback failed" : "failed"}: ${error.name}: ${error.message}`;
   const details = { attempt: spec.attempt, ms: result.ms, node: result.node };
 
   if (spec.mode === "check" && verb === "signal") {
     // The run is not at fault, and goes on waiting for a better one.
-    log(ctx, step, part, spec.attempt, `refused: ${error.message}`);
-    return moveTask(ctx, step, part, "stopped", { ...details, error });
+    log(ctx, address, spec.attempt, `refused: ${error.message}`);
+    return moveTask(ctx, address, "stopped", { ...details, error });
   }
   const isRetryable = spec.mode !== "fallback" && spec.mode !== "check";
   const retry =
-    isRetryable && mayContinue(ctx.run, step, spec) && !final && retryAfterFailure(retries, spec, jitterSeed(event));
+    isRetryable && mayContinue(ctx.run, address, spec) && !final && retryAfterFailure(retries, spec, jitterSeed(event));
   if (retry) return retryTask(ctx, event, retry.counters, retry.delayMs, message);
-  log(ctx, step, part, spec.attempt, message);
-  markUndoOwed(ctx, step, part, spec);
-  if (isRetryable && fallback && step >= 0 && isAdvancing(ctx.run)) {
+  log(ctx, address, spec.attempt, message);
+  markUndoOwed(ctx, address, spec);
+  if (isRetryable && fallback && address.kind !== "undo" && isAdvancing(ctx.run)) {
     const { unsure: _unsure, once: _once, alone: _alone, ...rest } = spec;
-    return enqueue(ctx, step, part, { ...rest, ...clearedCounters, mode: "fallback", error }, args);
+    return enqueue(ctx, address, { ...rest, ...clearedCounters, mode: "fallback", error }, args);
   }
-  failTask(ctx, step, part, error, details);
+  failTask(ctx, address, error, details);
 }
 
 function onOverload(ctx: RunContext, event: AttemptEvent, outcome: OutcomeOf<"overloaded">): void {

@@ -3,12 +3,12 @@ import type { Changes } from "../../store/batch.ts";
 import {
   isFinished,
   parkedMs,
-  WHOLE,
   type EventType,
   type RunHeader,
   type StoredEvent,
   type StopReason,
 } from "../../store/records.ts";
+import { inputColumns } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
 import { notifyParent } from "./children.ts";
 import { outcomeEvent, type RunInbox } from "./inbox.ts";
@@ -77,6 +77,5 @@ function forceCancel(changes: Changes, header: RunHeader, { message, children }:
   if (isFinished(header.state)) return;
   changes.runs.push({ key: header.key, id: header.id, state: "cancelled", stopReason });
   changes.stopRequests.push({ run: header.key, abort: true });
-  for (const runId of children)
-    changes.postedEvents.push({ runId, type: "cancel", step: 0, part: WHOLE, body: UNDEFINED });
+  for (const runId of children) changes.postedEvents.push({ runId, type: "cancel", ...inputColumns, body: UNDEFINED });
 }

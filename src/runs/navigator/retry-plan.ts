@@ -1,44 +1,42 @@
 // Decides what a retry does to a run, without changing the run. The client calls this to refuse a retry with a reason, and
 // the navigator calls it again when the event arrives, since the run may have changed in between.
 import { isFinished } from "../../store/records.ts";
-import { taskLabel } from "../../workflow/graph.ts";
+import { addressKey, describeAddress, type TaskAddress } from "../../workflow/address.ts";
 import { isAdvancing } from "./run-state.ts";
 import type { RetryMessage } from "./messages.ts";
 import { isUndoOwed } from "./owed-undos.ts";
 import { awaitsChild, taskOf, tasksOf, hasValue, isStartable, stepOf, type CachedRun } from "./cached-run.ts";
 import { outdatedSteps, undosIn } from "./undo.ts";
 
-export type TaskRef = [step: number, part: number];
-
 export type RetryPlan =
   /** The run has not ended, and only takes the person's decision. */
   | { action: "decide" }
   | { action: "go forward" }
   /** The run tries its unfinished undos again and then ends. `repeats` run first, to get a result to undo. */
-  | { action: "finish undos"; repeats: TaskRef[] }
+  | { action: "finish undos"; repeats: TaskAddress[] }
   | { action: "refuse"; reason: string };
 
 /** Whether only a person can say how the task or undo ended. */
-export function isInDoubt(run: CachedRun, step: number, part: number): boolean {
-  const task = taskOf(run, step, part);
-  if (task?.state === "doubt") return !awaitsChild(run, step, part, task);
-  return !isAdvancing(run) && task?.state !== "queued" && isUndoOwed(run, step, part);
+export function isInDoubt(run: CachedRun, address: TaskAddress): boolean {
+  const task = taskOf(run, address);
+  if (task?.state === "doubt") return !awaitsChild(run, address, task);
+  return !isAdvancing(run) && task?.state !== "queued" && isUndoOwed(run, address);
 }
 
-export function tasksInDoubt(run: CachedRun): TaskRef[] {
+export function tasksInDoubt(run: CachedRun): TaskAddress[] {
   if (run.inDoubtCount + run.owedUndos === 0) return [];
-  return [...run.progress.keys()].flatMap((step) =>
-    tasksOf(run, step).flatMap(([part]): TaskRef[] => (isInDoubt(run, step, part) ? [[step, part]] : [])),
-  );
+  const undos = [...run.undoProgress.keys()].flatMap((step) => tasksOf(run, step, "undo"));
+  const tasks = [...run.progress.keys()].flatMap((step) => tasksOf(run, step));
+  return [...undos, ...tasks].filter((address) => isInDoubt(run, address));
 }
 
 /** `decided` are the tasks that the order's decision is about. */
 export function planRetry(
   run: CachedRun,
   { decision, settleOnly }: RetryMessage,
-  decided: readonly TaskRef[],
+  decided: readonly TaskAddress[],
 ): RetryPlan {
-  const corrected = decision === "correct" ? decided[0]?.[0] : undefined;
+  const corrected = decision === "correct" ? decided[0]?.step : undefined;
   if (!isFinished(run.state)) {
     if (decision === "dismiss" && isAdvancing(run))
       return { action: "refuse", reason: "the run still needs the task's result, so assume one or repeat the task" };
@@ -46,12 +44,12 @@ export function planRetry(
     return { action: "refuse", reason: "that result is in use; cancel the run, and correct it when the run has ended" };
   }
   const { undoError, cancelled } = run.stopReason;
-  const keys = new Set(decided.map(String));
-  const undecided = tasksInDoubt(run).filter((task) => !keys.has(String(task)));
+  const keys = new Set(decided.map(addressKey));
+  const undecided = tasksInDoubt(run).filter((task) => !keys.has(addressKey(task)));
   // Going forward would run these anew with other inputs, and nobody would hear of their earlier attempts again.
   const outdated = undecided.length > 0 ? outdatedSteps(run, corrected) : undefined;
-  const blocking = undecided.filter(([step]) => step < 0 || outdated!.has(step));
-  const involvesUndo = decided.some(([step]) => stepOf(run, step).undo);
+  const blocking = undecided.filter(({ step, kind }) => kind === "undo" || outdated!.has(step));
+  const involvesUndo = decided.some(({ step }) => stepOf(run, step).undo);
 
   if (corrected !== undefined && !involvesUndo && (undoError || blocking.length > 0))
     return { action: "refuse", reason: "later tasks that used that result are not settled or not undone" };
@@ -61,19 +59,20 @@ export function planRetry(
     return { action: "go forward" };
   if (decision) return { action: "finish undos", repeats: [] };
 
-  const repeats = undecided.filter(([step, part]) => isStartable(taskOf(run, step, part)));
+  const repeats = undecided.filter((address) => isStartable(taskOf(run, address)));
   const hasFailedUndos = !!undoError && (undosIn(run, "failed").length > 0 || undosIn(run, "doubt").length === 0);
   if (repeats.length > 0 || hasFailedUndos || blocking.length === 0) return { action: "finish undos", repeats };
-  const [step, part] = blocking[0]!;
-  const subject = `${step < 0 ? "the undo of " : ""}"${taskLabel(stepOf(run, step), part)}"`;
+  const subject = describeAddress(run.compiled.graph, blocking[0]!);
   return { action: "refuse", reason: `${subject} may or may not have had its effect, and a person must say which` };
 }
 
 /** Whether the task can run again under its idempotency key. A fallback's value is stored, and so is never replaced. */
-export function canRepeat(run: CachedRun, step: number, part: number): boolean {
-  return isInDoubt(run, step, part) && !hasValue(taskOf(run, step, part));
+export function canRepeat(run: CachedRun, address: TaskAddress): boolean {
+  return isInDoubt(run, address) && !hasValue(taskOf(run, address));
 }
 
 function hasDependents(run: CachedRun, step: number): boolean {
-  return run.compiled.edges.successors[step]!.some((next) => tasksOf(run, next).some(([, task]) => !isStartable(task)));
+  return run.compiled.edges.successors[step]!.some((next) =>
+    tasksOf(run, next).some((task) => !isStartable(taskOf(run, task))),
+  );
 }

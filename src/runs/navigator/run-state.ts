@@ -1,9 +1,19 @@
-import { childRunId, WHOLE, type RunState, type TaskFailure } from "../../store/records.ts";
+import { childRunId, type EventType, type RunState, type TaskFailure } from "../../store/records.ts";
+import { inputColumns } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { Failure } from "../../values/failure.ts";
-import { taskLabel } from "../../workflow/graph.ts";
+import { addressLabel, taskAddress, workOf, type TaskAddress } from "../../workflow/address.ts";
 import { encodeMessage } from "./messages.ts";
-import { awaitsChild, taskOf, tasksOf, moveTask, stepOf, type CachedRun, type RunContext } from "./cached-run.ts";
+import {
+  awaitsChild,
+  taskOf,
+  tasksOf,
+  moveTask,
+  stepOf,
+  wholeOf,
+  type CachedRun,
+  type RunContext,
+} from "./cached-run.ts";
 
 export function isAdvancing({ state }: CachedRun): boolean {
   return state === "running" || state === "in-doubt";
@@ -41,28 +51,31 @@ export function mayRepeatInDoubt({ stopReason }: CachedRun): boolean {
   return !stopReason.cancelled || !!stopReason.repeats;
 }
 
-export function childId(run: CachedRun, step: number, part: number): string {
-  return childRunId(run.id, stepOf(run, step).name, part, taskOf(run, Math.abs(step), part)?.round);
+export function childId(run: CachedRun, address: TaskAddress): string {
+  return childRunId(run.id, stepOf(run, address.step).name, address.part, taskOf(run, workOf(address))?.round);
 }
 
-export function toTaskFailure(run: CachedRun, step: number, part: number, error: Failure): TaskFailure {
-  const task = taskLabel(stepOf(run, step), part);
-  return { task, attempt: taskOf(run, step, part)?.attempt ?? 0, ...error };
+export function postToChild({ run, changes }: RunContext, call: TaskAddress, type: EventType): void {
+  changes.postedEvents.push({ runId: childId(run, call), type, ...inputColumns, body: UNDEFINED });
+}
+
+export function toTaskFailure(run: CachedRun, address: TaskAddress, error: Failure): TaskFailure {
+  const task = addressLabel(run.compiled.graph, address);
+  return { task, attempt: taskOf(run, address)?.attempt ?? 0, ...error };
 }
 
 /** The task has failed for good. */
 export function failTask(
   ctx: RunContext,
-  step: number,
-  part: number,
+  address: TaskAddress,
   error: Failure,
   details: { attempt?: number; ms?: number; node?: number } = {},
 ): void {
   const { run } = ctx;
-  moveTask(ctx, step, part, "failed", { ...details, error });
-  const failure = toTaskFailure(run, step, part, error);
-  if (step >= 0) failRun(ctx, failure);
-  else failUndo(ctx, failure);
+  moveTask(ctx, address, "failed", { ...details, error });
+  const failure = toTaskFailure(run, address, error);
+  if (address.kind === "undo") failUndo(ctx, failure);
+  else failRun(ctx, failure);
 }
 
 /** The first undo that fails, or comes into doubt, is the run's `undoError`. */
@@ -78,7 +91,7 @@ export function failUndo(ctx: RunContext, undoError: TaskFailure): void {
 export function continueUndoing(ctx: RunContext, clearError: boolean): void {
   const { run } = ctx;
   if (clearError) run.stopReason = { ...run.stopReason, undoError: undefined };
-  for (const [step, progress] of run.progress) if (step < 0) [progress.nextPart, progress.partCount] = [0, undefined];
+  for (const progress of run.undoProgress.values()) [progress.nextPart, progress.partCount] = [0, undefined];
   setRunState(ctx, run.stopReason.cancelled ? "cancelling" : "failing");
 }
 
@@ -109,19 +122,13 @@ function stopRun(ctx: RunContext, abort: boolean): void {
   }
   run.compiled.graph.steps.forEach(({ verb }, step) => {
     if (verb === "sleep" || verb === "signal") {
-      if (taskOf(run, step, WHOLE)?.state !== "waiting") return;
-      moveTask(ctx, step, WHOLE, "stopped");
+      if (wholeOf(run, step)?.state !== "waiting") return;
+      moveTask(ctx, taskAddress(run.key, step), "stopped");
       changes.timersToDrop.push({ run: run.key, step });
     } else if (verb === "call") {
-      for (const [part, task] of tasksOf(run, step)) {
-        if (!awaitsChild(run, step, part, task)) continue;
-        changes.postedEvents.push({
-          runId: childId(run, step, part),
-          type: abort ? "cancel" : "stop",
-          step: 0,
-          part: WHOLE,
-          body: UNDEFINED,
-        });
+      for (const address of tasksOf(run, step)) {
+        if (!awaitsChild(run, address)) continue;
+        postToChild(ctx, address, abort ? "cancel" : "stop");
       }
     }
   });

@@ -1,18 +1,20 @@
 import { isFinished, type RunEvent } from "../../store/records.ts";
+import { withKind } from "../../workflow/address.ts";
 import { decodeOutcomeBody, decodeJobBody, emptyResult, type AttemptResult } from "../../workflow/attempt.ts";
 import { advance } from "./advance.ts";
 import { onChildDoubt, onChildEnd, notifyParent } from "./children.ts";
+import type { FinishedAttempt } from "./inbox.ts";
 import { cancelRun, setRunState } from "./run-state.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
-import { requeue, onAttemptEnd, type AttemptEvent } from "./outcomes.ts";
+import { requeue, onAttemptEnd } from "./outcomes.ts";
 import { applyRetry } from "./retry.ts";
-import type { RunContext } from "./cached-run.ts";
+import { addressIn, type RunContext } from "./cached-run.ts";
 import { reopenUndos } from "./undo.ts";
 import { onSignal, onTimer } from "./waits.ts";
 import { applyRefusal, type RefusalEvent } from "./refusal.ts";
 
 /** A stored event, or an attempt that ended on this very node and has not been through the store. */
-export type NavigatorEvent = Omit<RunEvent, "run"> | AttemptEvent | RefusalEvent;
+export type NavigatorEvent = Omit<RunEvent, "run"> | FinishedAttempt | RefusalEvent;
 
 /**
  * The navigator's one decision: what happened to a run goes in, and what to store comes out in `turn.changes`. It
@@ -24,22 +26,28 @@ export type NavigatorEvent = Omit<RunEvent, "run"> | AttemptEvent | RefusalEvent
 export function step(ctx: RunContext, events: readonly NavigatorEvent[]): NavigatorEvent[] {
   for (const [index, event] of events.entries()) {
     if ("action" in event) applyRefusal(ctx, event);
-    else if (!("result" in event ? onAttemptEnd(ctx, event) : applyEvent(ctx, event))) return events.slice(index);
+    else if (!("result" in event ? applyAttempt(ctx, event) : applyEvent(ctx, event))) return events.slice(index);
   }
   advance(ctx);
   return [];
 }
 
+function applyAttempt(ctx: RunContext, { job, spec, args, result }: FinishedAttempt): boolean {
+  return onAttemptEnd(ctx, { address: addressIn(ctx.run, job), spec, args, result });
+}
+
 /** False if it must wait for a value that had to be asked for. */
-function applyEvent(ctx: RunContext, { type, step, part, body }: Omit<RunEvent, "run">): boolean {
+function applyEvent(ctx: RunContext, event: Omit<RunEvent, "run">): boolean {
+  const { type, body } = event;
+  const address = addressIn(ctx.run, event);
   const endAttempt = (jobBody: Buffer, result: AttemptResult): boolean =>
-    onAttemptEnd(ctx, { step, part, ...decodeJobBody(jobBody), result });
+    onAttemptEnd(ctx, { address, ...decodeJobBody(jobBody), result });
   switch (type) {
     case "start":
     case "fault":
       break;
     case "wake":
-      ctx.run.dirtySteps.add(step);
+      ctx.run.dirtySteps.add(address.step);
       break;
     case "outcome": {
       const { jobBody, result } = decodeOutcomeBody(body);
@@ -50,18 +58,18 @@ function applyEvent(ctx: RunContext, { type, step, part, body }: Omit<RunEvent, 
     case "withdrawn":
       return endAttempt(body, emptyResult({ kind: "returned" }));
     case "requeue":
-      requeue(ctx, step, part, body);
+      requeue(ctx, address, body);
       break;
     case "timer":
-      onTimer(ctx, step);
+      onTimer(ctx, address);
       break;
     case "signal":
-      onSignal(ctx, step, body);
+      onSignal(ctx, withKind(address, "given"), body);
       break;
     case "child":
-      return onChildEnd(ctx, step, part, body);
+      return onChildEnd(ctx, address, body);
     case "child-doubt":
-      onChildDoubt(ctx, step, part, body);
+      onChildDoubt(ctx, address, body);
       break;
     case "cancel":
     case "stop":
@@ -71,7 +79,7 @@ function applyEvent(ctx: RunContext, { type, step, part, body }: Omit<RunEvent, 
       undoRun(ctx);
       break;
     case "retry":
-      return applyRetry(ctx, step, part, body);
+      return applyRetry(ctx, address, body);
     default:
       throw new NeedsNewerVersion(`the event "${type as string}"`);
   }

@@ -1,9 +1,9 @@
-import { WHOLE, type TaskFailure } from "../../store/records.ts";
-import { UNDEFINED } from "../../values/codec.ts";
+import type { TaskFailure } from "../../store/records.ts";
+import { taskAddress, undoOf, withPart, workOf, type TaskAddress } from "../../workflow/address.ts";
 import { sourcesOf } from "../../workflow/readiness.ts";
 import { dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { childInputOf } from "./children.ts";
-import { toTaskFailure, childId, continueUndoing } from "./run-state.ts";
+import { toTaskFailure, continueUndoing, postToChild } from "./run-state.ts";
 import { startTask, queuedPartsMax } from "./jobs.ts";
 import {
   taskOf,
@@ -33,16 +33,17 @@ function undoStep(ctx: RunContext, step: number): boolean {
   if (!undo && !child?.undoes) return true;
   if (ctx.bytesLeft < 0) return false;
   const taskProgress = progressOf(run, step);
-  const progress = progressOf(run, -step);
+  const progress = progressOf(run, step, "undo");
+  const whole = taskAddress(run.key, step);
   // A child that failed has undone itself, unless that failed too and left a cell here. An owed undo has no result to
   // undo, so it waits for a person and holds back no other undo.
-  const needsUndo = (part: number): boolean => {
-    const state = taskOf(run, -step, part)?.state ?? "undone";
-    return taskOf(run, step, part)?.state === "done" || (state !== "undone" && state !== "owed");
+  const needsUndo = (address: TaskAddress): boolean => {
+    const state = taskOf(run, undoOf(address))?.state ?? "undone";
+    return taskOf(run, address)?.state === "done" || (state !== "undone" && state !== "owed");
   };
-  if (!list) return !needsUndo(WHOLE) || (undoPart(ctx, step, WHOLE) && hasValue(progress.whole));
+  if (!list) return !needsUndo(whole) || (undoPart(ctx, whole) && hasValue(progress.whole));
 
-  progress.partCount ??= taskProgress.parts.filter((_, part) => needsUndo(part)).length;
+  progress.partCount ??= taskProgress.parts.filter((_, part) => needsUndo(withPart(whole, part))).length;
   if (progress.doneParts === progress.partCount) return true;
   if (undo && !ensureList(ctx, step)) return false;
   for (
@@ -50,65 +51,55 @@ function undoStep(ctx: RunContext, step: number): boolean {
     progress.nextPart < taskProgress.parts.length && progress.inFlight < queuedPartsMax && ctx.bytesLeft >= 0;
     progress.nextPart++
   ) {
-    if (needsUndo(progress.nextPart)) undoPart(ctx, step, progress.nextPart);
+    const address = withPart(whole, progress.nextPart);
+    if (needsUndo(address)) undoPart(ctx, address);
   }
   return false;
 }
 
 /** False if a value had to be asked for. A failed undo stays so until a person retries it. */
-function undoPart(ctx: RunContext, step: number, part: number): boolean {
+function undoPart(ctx: RunContext, address: TaskAddress): boolean {
   const { run } = ctx;
-  const state = taskOf(run, -step, part)?.state;
+  const state = taskOf(run, undoOf(address))?.state;
   if (state && state !== "stopped" && state !== "undone") return true;
-  const { undo, child } = stepOf(run, step);
-  if (!undo || taskOf(run, step, part)?.state !== "done") {
-    moveTask(ctx, -step, part, "waiting");
-    ctx.changes.postedEvents.push({
-      runId: childId(run, step, part),
-      type: "undo",
-      step: 0,
-      part: WHOLE,
-      body: UNDEFINED,
-    });
+  const { undo, child } = stepOf(run, address.step);
+  if (!undo || taskOf(run, address)?.state !== "done") {
+    moveTask(ctx, undoOf(address), "waiting");
+    postToChild(ctx, address, "undo");
     return true;
   }
-  const args = argumentsOf(run, step);
+  const args = argumentsOf(run, address.step);
   if (child) {
-    const input = childInputOf(ctx, step, part);
+    const input = childInputOf(ctx, address);
     if (!input) return false;
-    args.addOwnValue(ctx, step, part, input);
-  } else if (part !== WHOLE) {
-    args.addElement(ctx, step, part);
+    args.addOwnValue(ctx, address, input);
+  } else if (address.part !== undefined) {
+    args.addElement(ctx, address);
   }
-  startTask(ctx, -step, part, args.addStored(run, step, part), "undo");
+  startTask(ctx, undoOf(address), args.addStored(run, address), "undo");
   return true;
 }
 
 /** The undos that are in one of the states. */
-export function undosIn(run: CachedRun, ...states: CachedTaskState[]): [step: number, part: number][] {
-  return [...run.progress.keys()].flatMap((step) =>
-    step < 0
-      ? tasksOf(run, step).flatMap(([part, { state }]): [number, number][] =>
-          states.includes(state) ? [[step, part]] : [],
-        )
-      : [],
-  );
+export function undosIn(run: CachedRun, ...states: CachedTaskState[]): TaskAddress[] {
+  const undos = [...run.undoProgress.keys()].flatMap((step) => tasksOf(run, step, "undo"));
+  return undos.filter((undo) => states.includes(taskOf(run, undo)!.state));
 }
 
 /** Names an undo that is left after a person has settled the one that the run's `undoError` named. */
 export function unfinishedUndo(run: CachedRun): TaskFailure | undefined {
   const [left] = undosIn(run, "failed", "doubt");
-  return left && toTaskFailure(run, ...left, { name: "Error", message: "it is still unfinished" });
+  return left && toTaskFailure(run, left, { name: "Error", message: "it is still unfinished" });
 }
 
 /** Takes a run that has ended back to its undos, and lets those that failed be tried again. */
 export function reopenUndos(ctx: RunContext): void {
-  for (const [step, part] of undosIn(ctx.run, "failed")) moveTask(ctx, step, part, "stopped");
+  for (const address of undosIn(ctx.run, "failed")) moveTask(ctx, address, "stopped");
   continueUndoing(ctx, true);
 }
 
-function undoneParts(run: CachedRun, step: number): number[] {
-  return step > 0 ? tasksOf(run, -step).flatMap(([part, { state }]) => (state === "done" ? part : [])) : [];
+function finishedUndos(run: CachedRun, step: number): TaskAddress[] {
+  return tasksOf(run, step, "undo").filter((undo) => taskOf(run, undo)!.state === "done");
 }
 
 /** The steps that were computed from a result that was undone, or from the result of the step `changed`. */
@@ -116,7 +107,7 @@ export function outdatedSteps(run: CachedRun, changed?: number): Set<number> {
   const [stale, outdated] = [new Set([changed]), new Set<number>()];
   run.compiled.graph.steps.forEach((definition, step) => {
     if (sourcesOf(definition).some((source) => stale.has(source))) outdated.add(step);
-    if (outdated.has(step) || undoneParts(run, step).length > 0) stale.add(step);
+    if (outdated.has(step) || finishedUndos(run, step).length > 0) stale.add(step);
   });
   return outdated;
 }
@@ -129,18 +120,18 @@ export function resetUndoneSteps(ctx: RunContext, changed?: number): void {
   const { run } = ctx;
   const outdated = outdatedSteps(run, changed);
   run.compiled.graph.steps.forEach((definition, step) => {
-    const undone = undoneParts(run, step);
+    const undone = finishedUndos(run, step);
     if (!outdated.has(step) && undone.length === 0) return;
-    const parts = new Set(outdated.has(step) ? tasksOf(run, step).map(([part]) => part) : [WHOLE, ...undone]);
-    for (const part of parts) resetTask(ctx, step, part);
-    for (const part of undone) resetTask(ctx, -step, part);
+    const undoneParts = undone.filter(({ part }) => part !== undefined).map(workOf);
+    const tasks = outdated.has(step) ? tasksOf(run, step) : [taskAddress(run.key, step), ...undoneParts];
+    for (const address of [...tasks, ...undone]) resetTask(ctx, address);
     if (definition.list) dropList(run, step);
   });
-  for (const [step, progress] of run.progress) if (step < 0) progress.partCount = undefined;
+  for (const progress of run.undoProgress.values()) progress.partCount = undefined;
 }
 
 /** Drops the task's result. Its next attempt has a new idempotency key. */
-export function resetTask(ctx: RunContext, step: number, part: number): void {
-  const task = taskOf(ctx.run, step, part);
-  if (task) moveTask(ctx, step, part, "undone", { attempt: 0, round: task.round + 1 });
+export function resetTask(ctx: RunContext, address: TaskAddress): void {
+  const task = taskOf(ctx.run, address);
+  if (task) moveTask(ctx, address, "undone", { attempt: 0, round: task.round + 1 });
 }

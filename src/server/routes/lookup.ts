@@ -1,8 +1,9 @@
 import { findRun } from "../../client/actions.ts";
 import { summarizeRun } from "../../client/status.ts";
 import type { RunStep } from "../../client/tasks.ts";
-import { WHOLE, type RunRecord } from "../../store/records.ts";
+import type { RunRecord } from "../../store/records.ts";
 import { suggestName } from "../../values/names.ts";
+import { taskAddress, type TaskAddress } from "../../workflow/address.ts";
 import type { WorkflowGraph } from "../../workflow/graph.ts";
 import { ApiError, rethrowAs } from "../api-error.ts";
 import type { RouteRequest } from "../route.ts";
@@ -27,7 +28,7 @@ export async function findTask(
   request: RouteRequest<unknown, unknown>,
   name: string,
   element?: number,
-): Promise<RunStep & { graph: WorkflowGraph; part: number }> {
+): Promise<RunStep & { graph: WorkflowGraph; address: TaskAddress }> {
   const record = await requestedRun(request);
   const graph = await request.store.runs.graph(record.graph);
   const names = graph.steps.map((step) => step.name);
@@ -36,5 +37,6 @@ export async function findTask(
   if (!step)
     throw new ApiError(404, `"${record.workflow}" has no task "${name}"; ${suggestName(name, names.slice(1))}`);
   if (element !== undefined && !step.list) throw new ApiError(400, `"${name}" has no elements`, "element");
-  return { record, graph, index, step, part: element === undefined ? WHOLE : Math.floor(element / (step.batch ?? 1)) };
+  const part = element === undefined ? undefined : Math.floor(element / (step.batch ?? 1));
+  return { record, graph, index, step, address: taskAddress(record.key, index, part) };
 }

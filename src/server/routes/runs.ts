@@ -4,7 +4,8 @@ import { readRunDetail, buildStatus, type RunDetail } from "../../client/status.
 import { listUnsettled } from "../../client/unsettled.ts";
 import { whyWaiting } from "../../client/why.ts";
 import { countMax } from "../../store/history.ts";
-import { WHOLE, type RunRecord } from "../../store/records.ts";
+import type { RunRecord } from "../../store/records.ts";
+import { encodeStep, isWholeRow } from "../../store/row-codec.ts";
 import type { Store } from "../../store/store.ts";
 import { tracePositionsOf } from "../../telemetry/trace-ids.ts";
 import { attemptStart, criticalPath, stepTimesOf } from "../../telemetry/timeline.ts";
@@ -84,7 +85,7 @@ async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<ApiRu
   // The row of a task that is being tried again is from an earlier attempt.
   const isRowCurrent = (step: number): boolean => !["queued", "running"].includes(statuses[step - 1]?.state ?? "");
   const rows = new Map(
-    detail.rows.filter(({ step, part }) => part === WHOLE && isRowCurrent(step)).map((row) => [row.step, row]),
+    detail.rows.filter((row) => isWholeRow(row) && isRowCurrent(row.step)).map((row) => [row.step, row]),
   );
   const firstStarts = await store.details.firstStarts(
     record.key,
@@ -94,7 +95,7 @@ async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<ApiRu
   const offset = (at: number | undefined): number | undefined => at && Math.max(0, Math.round(at - record.createdAt));
   const tasks = statuses.map(({ verb: _, undo, error, ...status }, index): ApiTaskSummary => {
     const { readyAt, startedAt, endedAt } = stepTimes[index + 1]!;
-    const undoRow = rows.get(-index - 1);
+    const undoRow = rows.get(encodeStep(index + 1, "undo"));
     return {
       ...status,
       error: shortenError(error),

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { readInputs, readResult } from "../../client/task-values.ts";
 import { findParts, readParts, slowestParts, type PartStatus, type RunStep } from "../../client/tasks.ts";
-import { SHARED_POOL, WHOLE } from "../../store/records.ts";
+import { SHARED_POOL } from "../../store/records.ts";
+import { decodeAddress, encodeAddress, isUndoRow } from "../../store/row-codec.ts";
 import type { Store } from "../../store/store.ts";
 import { plural } from "../../values/units.ts";
-import { taskLabel } from "../../workflow/graph.ts";
+import { addressLabel, taskAddress } from "../../workflow/address.ts";
 import { cursorParam, indexParam, pageSize, textParam } from "../params.ts";
 import { preview } from "../preview.ts";
 import { ApiError } from "../api-error.ts";
@@ -20,20 +21,21 @@ async function presentParts(store: Store, { step }: RunStep, parts: PartStatus[]
   const { members } = await store.cluster.view(SHARED_POOL);
   return parts.map(({ part, lease, ...status }) => ({
     ...status,
-    element: part === WHOLE ? undefined : part * (step.batch ?? 1),
+    element: part === undefined ? undefined : part * (step.batch ?? 1),
     node: members.find(({ id }) => id === lease)?.info.name,
   }));
 }
 
 /** None until the map's list is known. */
-async function partCount(store: Store, { record, index: step }: RunStep): Promise<number> {
-  return (await store.details.partRows({ run: record.key, step, from: WHOLE, to: 0 }, 1))[0]?.count ?? 0;
+async function partCount(store: Store, { record, index }: RunStep): Promise<number> {
+  return (await store.details.taskRow(taskAddress(record.key, index)))?.count ?? 0;
 }
 
 async function requestedTask(request: RouteRequest<{ element?: number }, unknown>): ReturnType<typeof findTask> {
   const task = await findTask(request, request.param("task"), request.query.element);
-  const count = task.part === WHOLE ? 0 : await partCount(request.store, task);
-  if (task.part < count) return task;
+  if (task.address.part === undefined) return task;
+  const count = await partCount(request.store, task);
+  if (task.address.part < count) return task;
   const size = task.step.batch ? `${count} ${count === 1 ? "batch" : "batches"}` : plural(count, "element");
   throw new ApiError(404, `"${task.step.name}" has ${size}, so there is no element ${request.query.element}`);
 }
@@ -48,13 +50,13 @@ const getTask = route({
   async handle(request) {
     const { store } = request;
     const task = await requestedTask(request);
-    const { record, index: step, part } = task;
+    const { run, step, part } = encodeAddress(task.address);
     const [status] = await presentParts(store, task, await readParts(store, task, part, part + 1));
-    const engineLines = await store.details.logs(record.key, { step, part, source: "engine" }, attemptsMax);
+    const engineLines = await store.details.logs(run, { step, part, source: "engine" }, attemptsMax);
     const attempts = engineLines.map((line) => ({
       attempt: line.attempt,
       at: iso(line.at),
-      undo: line.step < 0,
+      undo: isUndoRow(line),
       text: line.text,
     }));
     return { ...status!, attempts };
@@ -70,8 +72,8 @@ const getTaskValues = route({
   response: ApiTaskValues,
   async handle(request) {
     const task = await requestedTask(request);
-    const inputs = await readInputs(request.store, task.graph, task, task.part);
-    const output = await readResult(request.store, task.record.key, task.index, task.part);
+    const inputs = await readInputs(request.store, task.graph, task, task.address.part);
+    const output = await readResult(request.store, task.address);
     return {
       inputs: inputs.map(({ value, ...input }) => ({
         ...input,
@@ -90,8 +92,8 @@ const output = route({
   query: elementQuery,
   response: z.unknown(),
   async handle(request) {
-    const { record, index: step, part } = await requestedTask(request);
-    const result = await readResult(request.store, record.key, step, part);
+    const { address } = await requestedTask(request);
+    const result = await readResult(request.store, address);
     if (!result) throw new ApiError(404, `"${request.param("task")}" has no result`);
     return result.decoded;
   },
@@ -115,11 +117,12 @@ const listElements = route({
     const { store } = request;
     const { show, from, limit } = request.query;
     const task = await findTask(request, request.param("task"), from);
+    const first = task.address.part!;
     const found = await (show === "slowest"
       ? slowestParts(store, task, limit)
       : show
-        ? findParts(store, task, show, task.part, limit + 1)
-        : readParts(store, task, task.part, Math.min(task.part + limit + 1, await partCount(store, task))));
+        ? findParts(store, task, show, first, limit + 1)
+        : readParts(store, task, first, Math.min(first + limit + 1, await partCount(store, task))));
     const parts = await presentParts(store, task, found);
     return { elements: parts.slice(0, limit), next: parts[limit]?.element };
   },
@@ -138,18 +141,17 @@ const getLogs = route({
       throw new ApiError(400, "an element needs the task that it is of", "task");
     const task = query.task === undefined ? undefined : await findTask(request, query.task, query.element);
     const record = task?.record ?? (await requestedRun(request));
-    const { steps } = await store.runs.graph(record.graph);
-    const part = task?.part === WHOLE ? undefined : task?.part;
+    const graph = await store.runs.graph(record.graph);
     const found = await store.details.logs(
       record.key,
-      { step: task?.index, part, before: query.before },
+      { step: task?.index, part: task?.address.part, before: query.before },
       query.limit + 1,
     );
-    const lines = found.slice(-query.limit).map(({ run: _, step, part, at, ...line }) => ({
+    const lines = found.slice(-query.limit).map(({ run, step, part, at, ...line }) => ({
       ...line,
       at: iso(at),
-      task: taskLabel(steps[Math.abs(step)]!, part),
-      undo: step < 0,
+      task: addressLabel(graph, decodeAddress(run, { step, part }, graph)),
+      undo: isUndoRow({ step, part }),
     }));
     return { lines, next: found.length > query.limit ? lines[0]!.id : undefined };
   },

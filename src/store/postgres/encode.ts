@@ -7,9 +7,9 @@ import {
   shardOf,
   encodeStopReason,
   type NewRun,
-  type TaskKey,
   type TaskRecord,
 } from "../records.ts";
+import type { TaskKey } from "../row-codec.ts";
 import { encodeStartBody } from "../start-event.ts";
 import { declareRowType, encodeRows, type Columns } from "./binary.ts";
 import { encodeNotification } from "./notifier.ts";

@@ -1,7 +1,8 @@
 import { blobsOf, type Batch, type Changes, type StopRequest } from "../batch.ts";
-import { GIVEN, inlineValue, inputRows, isFinished, owesUndo, shardOf, encodeStopReason, WHOLE } from "../records.ts";
+import { inlineValue, inputRows, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
 import type { NewRun, PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "../records.ts";
 import { moveJobsToEvents } from "../job-events.ts";
+import { inputColumns, taskSql } from "../row-codec.ts";
 import { startEvent } from "../start-event.ts";
 import { servedDigestSql } from "../served-code.ts";
 import type { Database } from "./database.ts";
@@ -57,7 +58,7 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
   putTasks(db, tasks, now);
   putBlobs(db, blobsOf({ tasks, runs: [], blobs: [] }));
   const event = startEvent(0, key, run);
-  const insert = db.sql(`${insertEvent} VALUES (?, ?, 0, 'start', ?, 0, ${WHOLE}, ?)`);
+  const insert = db.sql(`${insertEvent} VALUES (?, ?, 0, 'start', ?, 0, ${inputColumns.part}, ?)`);
   event.id = Number(insert.run(pool, shard, key, event.body).lastInsertRowid);
   return event;
 }
@@ -71,7 +72,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
   putBlobs(db, blobsOf(batch));
   for (const { run } of batch.inputsToErase) {
     for (const table of ["tasks", "blobs"])
-      db.sql(`DELETE FROM ${table} WHERE run = ? AND step = 0 AND part = ${GIVEN}`).run(run);
+      db.sql(`DELETE FROM ${table} WHERE run = ? AND step = 0 AND ${taskSql.isGiven()}`).run(run);
   }
   for (const run of batch.runs) updateRun(db, run, now);
   enqueueJobs(db, batch, now);
@@ -82,7 +83,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
   }
   for (const child of batch.children) {
     if (!insertRun(db, child, now) && !(deleteOrphan(db, child) && insertRun(db, child, now)))
-      postEvent(db, { runId: child.id, type: "retry", step: 0, part: WHOLE, body: Buffer.alloc(0) }, now);
+      postEvent(db, { runId: child.id, type: "retry", ...inputColumns, body: Buffer.alloc(0) }, now);
   }
   for (const event of batch.postedEvents) postEvent(db, event, now);
   for (const request of batch.stopRequests) applyStopRequest(db, request, now);
@@ -216,7 +217,7 @@ function applyStopRequest(db: Database, { run, abort }: StopRequest, now: number
     now,
     run,
   );
-  for (const statement of moveJobsToEvents("withdrawn", "run = $1 AND step >= 0 AND holder IS NULL", run))
+  for (const statement of moveJobsToEvents("withdrawn", `run = $1 AND ${taskSql.isNotUndo()} AND holder IS NULL`, run))
     db.runShared(statement);
-  db.sql("UPDATE events SET due = ? WHERE run = ? AND type = 'requeue' AND step >= 0").run(now, run);
+  db.sql(`UPDATE events SET due = ? WHERE run = ? AND type = 'requeue' AND ${taskSql.isNotUndo()}`).run(now, run);
 }

@@ -1,5 +1,6 @@
 import { checkList } from "../../runs/navigator/arguments.ts";
-import { WHOLE, type TaskFailure } from "../../store/records.ts";
+import type { TaskFailure } from "../../store/records.ts";
+import { encodePart } from "../../store/row-codec.ts";
 import { tooLargeError } from "../../values/storable.ts";
 import { decode, elementsOf, encode, encodeList, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
@@ -105,7 +106,7 @@ export class TaskTracker {
     const planned = program.plannedSteps[INPUT];
     if (!planned) return;
     const group = this.#newGroup(item, planned);
-    if (this.#steps[INPUT]!.schema) this.#addTask(group, WHOLE, [input]);
+    if (this.#steps[INPUT]!.schema) this.#addTask(group, encodePart(undefined), [input]);
     else this.#finish(group, input);
     this.#advance();
   }
@@ -172,7 +173,7 @@ export class TaskTracker {
     const { name, needs, list, batch = 1 } = this.#steps[step]!;
     const group = this.#newGroup(item, planned);
     group.args = needs.map(([, { step, path }]) => valueAt(values[step]!, path));
-    if (!list) return this.#addTask(group, WHOLE, scan ? [...group.args, scan.state!] : group.args);
+    if (!list) return this.#addTask(group, encodePart(undefined), scan ? [...group.args, scan.state!] : group.args);
     this.#failOnError(group, () => {
       const elements = checkList(name, getAtPath(decode(values[list.step]!), list.path));
       group.map = { list: elements, count: Math.ceil(elements.length / batch), next: 0, results: [], bytes: 0 };

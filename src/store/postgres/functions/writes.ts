@@ -1,4 +1,5 @@
-import { GIVEN, inlineBytesMax, WHOLE } from "../../records.ts";
+import { inlineBytesMax } from "../../records.ts";
+import { givenInputColumns, inputColumns, taskSql } from "../../row-codec.ts";
 import { servedDigestSql } from "../../served-code.ts";
 import { entryPointSettings, insertEvent } from "./fragments.ts";
 
@@ -21,7 +22,7 @@ BEGIN
     SELECT CAST(keys->r.id AS bigint) AS run, r.* FROM by_id, unnest(wanted) r
   ), inputs AS (
     SELECT run, part, value, octet_length(value) AS size
-    FROM keyed, LATERAL (VALUES (${WHOLE}, input), (${GIVEN}, given)) r(part, value)
+    FROM keyed, LATERAL (VALUES (${inputColumns.part}, input), (${givenInputColumns.part}, given)) r(part, value)
     WHERE run IS NOT NULL AND value IS NOT NULL
   ), stored AS (
     INSERT INTO flyball.tasks (run, step, part, state, attempt, round, size, value, at)
@@ -31,7 +32,7 @@ BEGIN
     INSERT INTO flyball.blobs (run, step, part, value)
     SELECT run, 0, part, value FROM inputs WHERE size > ${inlineBytesMax}
   ), announced AS (
-    ${insertEvent} SELECT pool, shard, 0, 'start', run, 0, ${WHOLE}, seed FROM keyed WHERE run IS NOT NULL
+    ${insertEvent} SELECT pool, shard, 0, 'start', run, 0, ${inputColumns.part}, seed FROM keyed WHERE run IS NOT NULL
     RETURNING id
   )
   SELECT CAST(id AS text), run, (SELECT min(id) FROM announced) FROM keyed WHERE run IS NULL OR cardinality(wanted) = 1;
@@ -90,8 +91,8 @@ BEGIN
   IF the_erasures IS NOT NULL THEN
     DECLARE erased bigint[] := ARRAY(SELECT run FROM unnest(the_erasures));
     BEGIN
-      DELETE FROM flyball.tasks WHERE run = ANY(erased) AND step = 0 AND part = ${GIVEN};
-      DELETE FROM flyball.blobs WHERE run = ANY(erased) AND step = 0 AND part = ${GIVEN};
+      DELETE FROM flyball.tasks WHERE run = ANY(erased) AND step = 0 AND ${taskSql.isGiven()};
+      DELETE FROM flyball.blobs WHERE run = ANY(erased) AND step = 0 AND ${taskSql.isGiven()};
     END;
   END IF;
   IF the_runs IS NOT NULL THEN
@@ -120,7 +121,7 @@ BEGIN
   END IF;
   IF the_children IS NOT NULL THEN
     DECLARE taken text[] := ARRAY(SELECT run_id FROM flyball.start(the_children, NULL) WHERE run_key IS NULL);
-    BEGIN ${insertEvent} SELECT pool, shard, now, 'retry', key, 0, ${WHOLE}, '' FROM flyball.runs
+    BEGIN ${insertEvent} SELECT pool, shard, now, 'retry', key, 0, ${inputColumns.part}, '' FROM flyball.runs
       WHERE id = ANY(taken); END;
   END IF;
   IF the_posts IS NOT NULL THEN
@@ -134,9 +135,9 @@ BEGIN
       ON CONFLICT (run) DO UPDATE SET abort = greatest(h.abort, excluded.abort);
       UPDATE flyball.turns SET open_at = now WHERE open_at IS NULL AND gate IN (SELECT gate FROM flyball.queue
         WHERE run = ANY(halted));
-      WITH gone AS (DELETE FROM flyball.queue WHERE run = ANY(halted) AND step >= 0 AND holder IS NULL RETURNING *)
+      WITH gone AS (DELETE FROM flyball.queue WHERE run = ANY(halted) AND ${taskSql.isNotUndo()} AND holder IS NULL RETURNING *)
       ${insertEvent} SELECT pool, shard, now, 'withdrawn', run, step, part, body FROM gone;
-      UPDATE flyball.events SET due = now WHERE run = ANY(halted) AND type = 'requeue' AND step >= 0;
+      UPDATE flyball.events SET due = now WHERE run = ANY(halted) AND type = 'requeue' AND ${taskSql.isNotUndo()};
     END;
   END IF;
   IF the_disarm IS NOT NULL THEN

@@ -1,0 +1,78 @@
+// Turns a task's address into the two numbers that rows store, `step` and `part`, and back. Stored JSON, idempotency keys
+// and span ids hold the same numbers. They are part of the store's format, and no other file may know what they mean:
+//   step   the step's index, negated for an undo
+//   part   the part's index; -1 for a whole step; 0 for a value as it was given; -2 for the output; -3 - part for an argument
+import { taskAddress, type TaskAddress, type TaskKind } from "../workflow/address.ts";
+import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
+
+const WHOLE = -1;
+const GIVEN = 0;
+const OUTPUT = -2;
+const FIRST_ARGUMENT = -3;
+
+/** An address as it is stored. Pass the numbers on as they are, and read them only through this file. */
+export interface TaskColumns {
+  step: number;
+  part: number;
+}
+
+export interface TaskKey extends TaskColumns {
+  run: number;
+}
+
+/** The run's checked input. An event or a log line that is about the whole run has these columns too. */
+export const inputColumns: TaskColumns = { step: INPUT, part: WHOLE };
+export const givenInputColumns: TaskColumns = { step: INPUT, part: GIVEN };
+export const outputColumns: TaskColumns = { step: INPUT, part: OUTPUT };
+
+export function encodeStep(step: number, kind: TaskKind): number {
+  return kind === "undo" ? -step : step;
+}
+
+export function encodePart(part: number | undefined, kind: TaskKind = "work"): number {
+  if (kind === "given") return GIVEN;
+  if (kind === "output") return OUTPUT;
+  return kind === "argument" ? FIRST_ARGUMENT - (part ?? WHOLE) : (part ?? WHOLE);
+}
+
+export function encodeAddress({ run, blocks, step, part, kind }: TaskAddress): TaskKey {
+  if (blocks.length > 0) throw new Error(`step ${step} is inside a block, and the store cannot hold such a task`);
+  return { run, step: encodeStep(step, kind), part: encodePart(part, kind) };
+}
+
+/** Only the graph can tell a signal's value from the first part of a map. */
+export function decodeAddress(run: number, { step, part }: TaskColumns, { steps }: WorkflowGraph): TaskAddress {
+  if (step < 0) return taskAddress(run, -step, decodePart(part), "undo");
+  if (part === GIVEN && (step === INPUT || steps[step]?.verb === "signal"))
+    return taskAddress(run, step, undefined, "given");
+  if (part >= WHOLE) return taskAddress(run, step, decodePart(part));
+  if (step === INPUT) return taskAddress(run, step, undefined, "output");
+  return taskAddress(run, step, decodePart(FIRST_ARGUMENT - part), "argument");
+}
+
+export function decodePart(part: number): number | undefined {
+  return part === WHOLE ? undefined : part;
+}
+
+export function isUndoRow({ step }: TaskColumns): boolean {
+  return step < 0;
+}
+
+export function isWholeRow({ part }: Pick<TaskColumns, "part">): boolean {
+  return part === WHOLE;
+}
+
+/** SQL about the two columns. `row` is a table's alias with its dot, such as "t.". */
+export const taskSql = {
+  isUndo: (row = ""): string => `${row}step < 0`,
+  isNotUndo: (row = ""): string => `${row}step >= 0`,
+  isWhole: (row = ""): string => `${row}part = ${WHOLE}`,
+  isPart: (row = ""): string => `${row}part >= 0`,
+  /** This holds only among the rows of the input or of a signal. */
+  isGiven: (): string => `part = ${GIVEN}`,
+  isOutput: (): string => `step = ${INPUT} AND part = ${OUTPUT}`,
+  /** The index of the step, also for an undo. */
+  stepIndex: (row = ""): string => `abs(${row}step)`,
+  /** For a task, the `step` of its undo; for an undo, the `step` of its task. */
+  pairedStep: (row: string): string => `0 - ${row}step`,
+};
