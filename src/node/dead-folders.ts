@@ -1,7 +1,7 @@
 // An attempt that is killed leaves its folder for the next attempt to remove. When a run fails or is cancelled there is
 // no next attempt, so the node that stores the run's end calls this.
 import { existsSync } from "node:fs";
-import { decodeAddress } from "../store/row-codec.ts";
+import { decodeAddress, decodePart } from "../store/row-codec.ts";
 import { isKept, keepFailedFolder, removeFolder } from "../worker/failed-folders.ts";
 import { attemptFolders, runFolder, taskFolder } from "../store/folders.ts";
 import type { RunUpdate } from "../store/records.ts";
@@ -15,9 +15,15 @@ export async function removeDeadFolders(store: Store, filesDir: string, { id, ke
   if (!run) return;
   const graph = await store.runs.graph(run.graph);
   for (const row of await store.pruner.attemptsWithoutResult(key)) {
-    const { part, round, attempt, state } = row;
+    const { round, attempt, state } = row;
     const { step, kind } = decodeAddress(key, row, graph);
-    const folderKey = { name: graph.steps[step]!.name, part, round, undo: kind === "undo", salt: run.salt };
+    const folderKey = {
+      name: graph.steps[step]!.name,
+      part: decodePart(row.part),
+      round,
+      undo: kind === "undo",
+      salt: run.salt,
+    };
     for (const folder of attemptFolders(taskFolder(owner, folderKey))) {
       if (folder.attempt === attempt && state === "failed") keepFailedFolder(owner, folder.path);
       else if (folder.attempt <= attempt && !isKept(owner, folder.path)) removeFolder(folder.path);

@@ -3,6 +3,7 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { digest } from "../values/names.ts";
+import { encodePart } from "./row-codec.ts";
 
 /** Where a run keeps the folders of its attempts. */
 export function runFolder(filesDir: string, runId: string, runKey = 0): string {
@@ -31,7 +32,7 @@ export function itemFolder(sessionDir: string, item: number, replay: number): st
 
 export interface TaskFolderKey {
   name: string;
-  part: number;
+  part: number | undefined;
   round: number;
   undo: boolean;
   /** The salt of the run keeps two stores apart that share a folder. */
@@ -40,7 +41,10 @@ export interface TaskFolderKey {
 
 /** The folder of one task's attempts. `copy` tells apart copies of the task that count their attempts separately. */
 export function taskFolder(parent: string, { name, part, round, undo, salt = "" }: TaskFolderKey, copy = ""): string {
-  return join(parent, `${name.replace(/\W+/g, "-")}-${digest(name, part, round, undo, salt, copy).slice(0, 16)}`);
+  return join(
+    parent,
+    `${name.replace(/\W+/g, "-")}-${digest(name, encodePart(part), round, undo, salt, copy).slice(0, 16)}`,
+  );
 }
 
 export function attemptFolders(taskDir: string): { attempt: number; path: string }[] {

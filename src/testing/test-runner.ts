@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describeUnsettled, RunError, type Unsettled } from "../client/errors.ts";
 import { unsettledIn } from "../client/unsettled.ts";
 import { Fetcher } from "../runs/dispatcher/fetcher.ts";
-import { encodeAddress } from "../store/row-codec.ts";
+import { encodeAddress, decodePart } from "../store/row-codec.ts";
 import { Attempt, type TimedResult } from "../worker/child/attempt.ts";
 import { encodeMessage } from "../runs/navigator/messages.ts";
 import { stepOf, wholeOf, addressIn, type CachedRun } from "../runs/navigator/cached-run.ts";
@@ -130,7 +130,11 @@ export class TestRunner {
       log: (_: string, log: string) => this.#report(run, address, { log }),
     };
     return new Promise((resolve) =>
-      new Attempt({ step: stepOf(run, address.step), code, part: job.part, ...jobBody }, host, resolve).start(),
+      new Attempt(
+        { step: stepOf(run, address.step), code, part: decodePart(job.part), ...jobBody },
+        host,
+        resolve,
+      ).start(),
     );
   }
 

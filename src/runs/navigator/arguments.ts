@@ -37,15 +37,11 @@ export class Arguments {
    * each task would have to read the whole list.
    */
   addElement(ctx: RunContext, address: TaskAddress): this {
-    const { step } = address;
+    const { batch } = stepOf(ctx.run, address.step);
+    const elements = progressOf(ctx.run, address.step).elements!;
     const part = address.part!;
-    const { batch } = stepOf(ctx.run, step);
-    const elements = progressOf(ctx.run, step).elements!;
-    return this.addOwnValue(
-      ctx,
-      address,
-      encode(batch ? elements.slice(part * batch, (part + 1) * batch) : elements[part]),
-    );
+    const element = batch ? elements.slice(part * batch, (part + 1) * batch) : elements[part];
+    return this.addOwnValue(ctx, address, encode(element));
   }
 
   /** A value that was made for this task alone: its element, or the input of its call. */

@@ -187,6 +187,11 @@ export function tasksOf(run: CachedRun, step: number, kind: "work" | "undo" = "w
   return tasks;
 }
 
+/** The tasks of all steps, or their undos. */
+export function allTasksOf(run: CachedRun, kind: "work" | "undo"): TaskAddress[] {
+  return [...progressByStep(run, kind).keys()].flatMap((step) => tasksOf(run, step, kind));
+}
+
 /** Whether the task stands for a child run that has not reported back. */
 export function awaitsChild(run: CachedRun, address: TaskAddress, task = taskOf(run, address)): boolean {
   if (task?.state !== "waiting" && (task?.state !== "doubt" || address.kind === "undo")) return false;
@@ -261,7 +266,8 @@ export function moveTask(
 
 export function markAllDirty(run: CachedRun): void {
   run.compiled.graph.steps.forEach((_, step) => run.dirtySteps.add(step));
-  for (const progress of [...run.progress.values(), ...run.undoProgress.values()]) progress.nextPart = 0;
+  for (const progress of run.progress.values()) progress.nextPart = 0;
+  for (const progress of run.undoProgress.values()) progress.nextPart = 0;
 }
 
 /** A client marks a run as "retrying" before the navigator gets the event, which finds the run as it was before. */

@@ -10,13 +10,11 @@ import { decodeMessage, encodeMessage } from "./messages.ts";
 import { awaitsChild, taskOf, moveTask, stepOf, progressOf, type RunContext } from "./cached-run.ts";
 
 /** The input of a call, or undefined if some of it had to be asked for. */
-export function childInputOf(ctx: RunContext, address: TaskAddress): Encoded | undefined {
-  const { argument, name } = stepOf(ctx.run, address.step);
+export function childInputOf(ctx: RunContext, { step, part }: TaskAddress): Encoded | undefined {
+  const { argument, name } = stepOf(ctx.run, step);
   const what = `the input of "${name}"`;
   if (argument) return resolveHandles(ctx, argument, what);
-  return ensureList(ctx, address.step)
-    ? encode(progressOf(ctx.run, address.step).elements![address.part!], what)
-    : undefined;
+  return ensureList(ctx, step) ? encode(progressOf(ctx.run, step).elements![part!], what) : undefined;
 }
 
 /** Starts a call or one element of it. False if its input had to be asked for. */

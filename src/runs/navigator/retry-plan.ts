@@ -5,7 +5,16 @@ import { addressKey, describeAddress, type TaskAddress } from "../../workflow/ad
 import { isAdvancing } from "./run-state.ts";
 import type { RetryMessage } from "./messages.ts";
 import { isUndoOwed } from "./owed-undos.ts";
-import { awaitsChild, taskOf, tasksOf, hasValue, isStartable, stepOf, type CachedRun } from "./cached-run.ts";
+import {
+  awaitsChild,
+  taskOf,
+  tasksOf,
+  hasValue,
+  isStartable,
+  stepOf,
+  allTasksOf,
+  type CachedRun,
+} from "./cached-run.ts";
 import { outdatedSteps, undosIn } from "./undo.ts";
 
 export type RetryPlan =
@@ -25,9 +34,7 @@ export function isInDoubt(run: CachedRun, address: TaskAddress): boolean {
 
 export function tasksInDoubt(run: CachedRun): TaskAddress[] {
   if (run.inDoubtCount + run.owedUndos === 0) return [];
-  const undos = [...run.undoProgress.keys()].flatMap((step) => tasksOf(run, step, "undo"));
-  const tasks = [...run.progress.keys()].flatMap((step) => tasksOf(run, step));
-  return [...undos, ...tasks].filter((address) => isInDoubt(run, address));
+  return [...allTasksOf(run, "undo"), ...allTasksOf(run, "work")].filter((address) => isInDoubt(run, address));
 }
 
 /** `decided` are the tasks that the order's decision is about. */

@@ -126,10 +126,8 @@ function stopRun(ctx: RunContext, abort: boolean): void {
       moveTask(ctx, taskAddress(run.key, step), "stopped");
       changes.timersToDrop.push({ run: run.key, step });
     } else if (verb === "call") {
-      for (const address of tasksOf(run, step)) {
-        if (!awaitsChild(run, address)) continue;
-        postToChild(ctx, address, abort ? "cancel" : "stop");
-      }
+      for (const call of tasksOf(run, step))
+        if (awaitsChild(run, call)) postToChild(ctx, call, abort ? "cancel" : "stop");
     }
   });
 }

@@ -12,6 +12,7 @@ import {
   moveTask,
   stepOf,
   progressOf,
+  allTasksOf,
   type CachedTaskState,
   type CachedRun,
   type RunContext,
@@ -82,8 +83,7 @@ function undoPart(ctx: RunContext, address: TaskAddress): boolean {
 
 /** The undos that are in one of the states. */
 export function undosIn(run: CachedRun, ...states: CachedTaskState[]): TaskAddress[] {
-  const undos = [...run.undoProgress.keys()].flatMap((step) => tasksOf(run, step, "undo"));
-  return undos.filter((undo) => states.includes(taskOf(run, undo)!.state));
+  return allTasksOf(run, "undo").filter((undo) => states.includes(taskOf(run, undo)!.state));
 }
 
 /** Names an undo that is left after a person has settled the one that the run's `undoError` named. */

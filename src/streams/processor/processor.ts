@@ -1,4 +1,5 @@
 // Runs inside a slot.
+import { encodePart } from "../../store/row-codec.ts";
 import type { MeasuredResult } from "../../worker/child/running-attempts.ts";
 import type { WorkerPlugin, PluginModule, PluginContext } from "../../worker/child/plugin.ts";
 import { firstMode } from "../../runs/navigator/jobs.ts";
@@ -207,7 +208,9 @@ class Processor implements WorkerPlugin {
       // A resumed stream may have another batch size, and then the same part holds other elements.
       salt: this.#setup.salt && step.batch ? `${this.#setup.salt}/${step.batch}` : this.#setup.salt,
     };
-    const crash = item.history?.crashes.find((other) => other.step === planned.step && other.part === task.part);
+    const crash = item.history?.crashes.find(
+      (other) => other.step === planned.step && other.part === encodePart(task.part),
+    );
     if (crash) this.#retryOrFail(task, nextAttemptAfterCrash(step, task.spec, crash, saltOf(task)));
     return !crash;
   }
@@ -260,5 +263,5 @@ class Processor implements WorkerPlugin {
 }
 
 function saltOf({ spec, group, part }: ProcessorTask): string {
-  return `${spec!.runId}:${group.planned.step}:${part}`;
+  return `${spec!.runId}:${group.planned.step}:${encodePart(part)}`;
 }

@@ -31,6 +31,6 @@ function byUrgency(a: ProcessorTask, b: ProcessorTask): number {
     a.group.item.number - b.group.item.number ||
     a.group.planned.start - b.group.planned.start ||
     a.group.planned.step - b.group.planned.step ||
-    a.part - b.part
+    (a.part ?? 0) - (b.part ?? 0)
   );
 }

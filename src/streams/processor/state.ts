@@ -61,7 +61,7 @@ export interface TaskGroup {
 
 export interface ProcessorTask {
   group: TaskGroup;
-  part: number;
+  part: number | undefined;
   args: Encoded[];
   /** Lower goes first. */
   dueAt: number;

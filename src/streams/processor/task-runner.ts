@@ -1,3 +1,4 @@
+import { encodePart } from "../../store/row-codec.ts";
 import { RunningAttempts, type MeasuredResult } from "../../worker/child/running-attempts.ts";
 import type { ThreadStatus } from "../../worker/thread-status.ts";
 import type { LogLine } from "../../store/records.ts";
@@ -69,7 +70,7 @@ export class TaskRunner {
         }
         this.#recordTimes(task, result);
         if (this.#withLongLog.size > 0 && this.#withLongLog.delete(task))
-          outbox.add(["log-ended", task.group.item.number, task.group.planned.step, task.part]);
+          outbox.add(["log-ended", task.group.item.number, task.group.planned.step, encodePart(task.part)]);
         if (result.mayStillRun) outbox.add(["retiring"]);
         onEnd(task, result);
       },
@@ -88,7 +89,7 @@ export class TaskRunner {
     task.cores = cores;
     this.cores += cores;
     this.attempts.start(task, {
-      id: toTaskId(group.item.number, index, part),
+      id: toTaskId(group.item.number, index, encodePart(part)),
       workflow: graph.name,
       signature: this.#signatures[index]!,
       isBrief,
@@ -104,7 +105,7 @@ export class TaskRunner {
   ): void {
     this.#outbox.add([
       "log",
-      { item: item.number, step: planned.step, part, attempt: spec!.attempt, source, text },
+      { item: item.number, step: planned.step, part: encodePart(part), attempt: spec!.attempt, source, text },
       isHead,
     ]);
   }
@@ -139,7 +140,7 @@ export class TaskRunner {
     this.#outbox.flush();
     task.timer = setTimeout(() => {
       const ids = Array.from(this.#timedOut, ({ group, part }) =>
-        toTaskId(group.item.number, group.planned.step, part),
+        toTaskId(group.item.number, group.planned.step, encodePart(part)),
       );
       this.#outbox.add(["hung", ids]);
       this.#outbox.flush();

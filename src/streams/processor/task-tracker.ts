@@ -1,6 +1,5 @@
 import { checkList } from "../../runs/navigator/arguments.ts";
 import type { TaskFailure } from "../../store/records.ts";
-import { encodePart } from "../../store/row-codec.ts";
 import { tooLargeError } from "../../values/storable.ts";
 import { decode, elementsOf, encode, encodeList, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
@@ -106,7 +105,7 @@ export class TaskTracker {
     const planned = program.plannedSteps[INPUT];
     if (!planned) return;
     const group = this.#newGroup(item, planned);
-    if (this.#steps[INPUT]!.schema) this.#addTask(group, encodePart(undefined), [input]);
+    if (this.#steps[INPUT]!.schema) this.#addTask(group, undefined, [input]);
     else this.#finish(group, input);
     this.#advance();
   }
@@ -139,7 +138,7 @@ export class TaskTracker {
     if (value === null) this.#fail(group, failure);
     else if (!group.map) this.#finish(group, value);
     else {
-      group.map.results[part] = value;
+      group.map.results[part!] = value;
       group.map.bytes += value.length + 4;
       this.bytes += value.length + 4;
       this.#failOnError(group, () => this.#expandMap(group));
@@ -173,7 +172,7 @@ export class TaskTracker {
     const { name, needs, list, batch = 1 } = this.#steps[step]!;
     const group = this.#newGroup(item, planned);
     group.args = needs.map(([, { step, path }]) => valueAt(values[step]!, path));
-    if (!list) return this.#addTask(group, encodePart(undefined), scan ? [...group.args, scan.state!] : group.args);
+    if (!list) return this.#addTask(group, undefined, scan ? [...group.args, scan.state!] : group.args);
     this.#failOnError(group, () => {
       const elements = checkList(name, getAtPath(decode(values[list.step]!), list.path));
       group.map = { list: elements, count: Math.ceil(elements.length / batch), next: 0, results: [], bytes: 0 };
@@ -234,7 +233,7 @@ export class TaskTracker {
     });
   }
 
-  #addTask(group: TaskGroup, part: number, args: Encoded[]): void {
+  #addTask(group: TaskGroup, part: number | undefined, args: Encoded[]): void {
     const { item, planned } = group;
     const due = item.admittedAt + (item.program.isPaced ? planned.start : 0);
     const task: ProcessorTask = {

@@ -1,4 +1,5 @@
 import type { LogLine } from "../../store/records.ts";
+import { encodePart } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
 import { digest } from "../../values/names.ts";
 import { actionOf, type Action } from "../../workflow/actions.ts";
@@ -116,7 +117,14 @@ export class Attempt {
 
   get idempotencyKey(): string {
     const { spec, step, part } = this.call;
-    const address = [this.#options.workflow, spec.runId, step.name, part, spec.round ?? 0, spec.mode === "undo"];
+    const address = [
+      this.#options.workflow,
+      spec.runId,
+      step.name,
+      encodePart(part),
+      spec.round ?? 0,
+      spec.mode === "undo",
+    ];
     // Work from format 1 has no salt, and must keep the keys that services have already seen.
     return spec.salt ? digest(...address, spec.salt) : digest(...address);
   }

@@ -31,7 +31,7 @@ export async function invokeBatch(call: TaskCall, ctx: Context, fn: TaskFunction
 
   const results: Encoded[] = elements.map(() => UNDEFINED);
   const setResult = (index: number, value: unknown): void =>
-    void (results[index] = encodeResult(value, `${step.name}[${part * step.batch! + index}]`));
+    void (results[index] = encodeResult(value, `${step.name}[${part! * step.batch! + index}]`));
   const fallBack = async ([index, error]: [number, Failure]): Promise<void> => {
     if (!code.fallback) throw fromFailure(error);
     setResult(index, await code.fallback(fromFailure(error), decodeNeeds(call), elements[index]));

@@ -1,3 +1,4 @@
+import { decodePart } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { StepCode, WorkflowDefinition } from "../../workflow/definition.ts";
 import { signature, undoSignature, type Step } from "../../workflow/graph.ts";
@@ -124,7 +125,7 @@ export class JobRunner {
       return this.#reportEnd({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
     }
     const { workflow, step, code } = found;
-    const call = { step, code, part, ...decodeJobBody(body) };
+    const call = { step, code, part: decodePart(part), ...decodeJobBody(body) };
     if (!this.#seenSignatures.has(signature) && !isAuxiliary(call.spec)) {
       this.#seenSignatures.add(signature);
       this.#sampleAfter(sampleMs.first);

@@ -12,7 +12,7 @@ import { withUnknownOutcome } from "../unknown-outcome.ts";
 export interface TaskCall {
   step: Step;
   code: StepCode;
-  part: number;
+  part: number | undefined;
   spec: AttemptSpec;
   /** As `encodeWork` lays them out, with no pointer left. */
   args: readonly Encoded[];
