@@ -1,5 +1,6 @@
 import { heartbeatMs } from "../../src/controller/liveness.ts";
-import { Admission, type TaskLimiter } from "../../src/admission/admission.ts";
+import { Admission } from "../../src/admission/admission.ts";
+import type { TaskLimiter } from "../../src/admission/task-limiter.ts";
 import { pollLimits } from "../../src/store/batch.ts";
 import type { Member } from "../../src/store/cluster.ts";
 import type { Step } from "../../src/workflow/graph.ts";
@@ -31,7 +32,7 @@ export class SimulatedNode {
     this.member = { id, pool: 0, heartbeats: 0, joinedAt: 0, seenAt: 0, info };
     const admission = new Admission(new Map(), () => cluster.clock.now);
     admission.setPeers(cluster.setup.nodes, []);
-    this.#limiter = admission.limiter({ signature: "work", workflow: "parallel", step });
+    this.#limiter = admission.limiter({ signature: "work", step });
     cluster.asleep.add(this);
     cluster.clock.after((heartbeatMs * id) / cluster.setup.nodes, () => this.#heartbeat());
   }
@@ -49,8 +50,8 @@ export class SimulatedNode {
     if (this.#cluster.asleep.delete(this)) this.#commit();
   }
 
-  get #room(): number {
-    const limit = this.#pinnedLimit ?? Math.min(this.#cluster.setup.inFlightMax, this.#limiter.estimateWithLimit.limit);
+  #updateRoom(): number {
+    const limit = this.#pinnedLimit ?? Math.min(this.#cluster.setup.inFlightMax, this.#limiter.updateLimit());
     return this.#isDispatcher ? Math.max(0, limit - this.#limiter.inFlight) : 0;
   }
 
@@ -63,7 +64,7 @@ export class SimulatedNode {
     const remote = finished * (1 - this.#shards.length / outcomes.length);
     const stepped = this.#received.outcomes + finished - remote;
     const created = this.#received.starts * tasksPerRun;
-    const wanted = this.#received.waiting || created > 0 ? this.#room : 0;
+    const wanted = this.#received.waiting || created > 0 ? this.#updateRoom() : 0;
     const writes = finished + stepped + created + wanted > 0;
     const navigatingMs = (costs.navigateMs * (created + stepped)) / 2;
     const ownMs = navigatingMs + costs.dispatchMs * finished + costs.callMs + this.#viewCostMs;
@@ -103,7 +104,7 @@ export class SimulatedNode {
       }, 0);
     const [starts, outcomes] = [take(cluster.starts, pollLimits.starts), take(cluster.outcomes, pollLimits.events)];
     this.#received = { starts, outcomes, waiting: cluster.waiting > 0 };
-    if (starts + outcomes + this.#finished > 0 || (cluster.waiting > 0 && this.#room > 0)) this.#commit();
+    if (starts + outcomes + this.#finished > 0 || (cluster.waiting > 0 && this.#updateRoom() > 0)) this.#commit();
     else cluster.asleep.add(this);
   }
 

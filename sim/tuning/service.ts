@@ -1,5 +1,6 @@
 // The real admission of some nodes against a model of a service, on a virtual clock.
-import { Admission, type TaskProfile, type TaskLimiter } from "../../src/admission/admission.ts";
+import { Admission } from "../../src/admission/admission.ts";
+import type { TaskProfile, TaskLimiter } from "../../src/admission/task-limiter.ts";
 import type { Step } from "../../src/workflow/graph.ts";
 import type { AttemptOutcome } from "../../src/workflow/attempt.ts";
 import { SeededRandom } from "../random.ts";
@@ -48,9 +49,7 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
     return admission;
   });
   const limiters = admissions.flatMap((admission) =>
-    Array.from({ length: queues }, (_, queueId) =>
-      admission.limiter({ signature: String(queueId), workflow: "", step }),
-    ),
+    Array.from({ length: queues }, (_, queueId) => admission.limiter({ signature: String(queueId), step })),
   );
   const result: ServiceResult = { done: 0, refused: 0, timedOut: 0, utilization: 0, samples: [], limiters };
   const queue: (() => void)[] = [];
@@ -68,7 +67,7 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
     }
   };
   const fill = (limiter: TaskLimiter): void => {
-    while (limiter.inFlight < Math.min(limiter.estimateWithLimit.limit, scenario.demand?.(clock.now) ?? Infinity)) {
+    while (limiter.inFlight < Math.min(limiter.updateLimit(), scenario.demand?.(clock.now) ?? Infinity)) {
       const [grant, startedAt] = [limiter.begin(), clock.now];
       let hasEnded = false;
       const end = (outcome: AttemptOutcome, counter: "done" | "refused" | "timedOut"): void => {
@@ -91,14 +90,14 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
   const sum = (valueOf: (limiter: TaskLimiter) => number): number =>
     limiters.reduce((total, limiter) => total + valueOf(limiter), 0);
   // As a dispatcher does, it asks all before it starts any.
-  sum((limiter) => limiter.estimateWithLimit.limit);
+  sum((limiter) => limiter.updateLimit());
   limiters.forEach(fill);
   clock.every(Math.max(50, durationMs / 5000), () => limiters.forEach(fill));
   clock.every(100, () =>
     result.samples.push({
       at: clock.now,
       inFlight: sum((one) => one.inFlight),
-      limit: sum((one) => one.estimateWithLimit.limit),
+      limit: sum((one) => one.updateLimit()),
     }),
   );
   clock.every(durationMs / 2000, () => {

@@ -1,35 +1,64 @@
+// Finds how many tasks of one signature may wait at once on the service that they call. The limit grows with successes
+// and is cut by refusals, timeouts and rising latency, as in TCP's congestion control. Each `TaskLimiter` has one.
 import { LatencyBaseline, noQueueRatio, targetRatio } from "./baseline.ts";
 import { Cohorts, type Cohort, type LatencyReading } from "./cohorts.ts";
 import { SlowStart, type LearnedLimit, type GrowthSettings } from "./slow-start.ts";
 
-/** What is in flight elsewhere: of the same task on other nodes, and of other tasks that meet a queue. */
+export type LimitState = "new" | "slowStart" | "steady" | "probe" | "backoff" | "backoffProbe" | "paused";
+type LimitEvent = "begin" | "slowdown" | "overload" | "recovery" | "probe" | "probeEnd" | "pause" | "pauseEnd";
+
+/** Every legal transition. An event that a state does not list leaves the state as it is. */
+const transitions: Record<LimitState, Partial<Record<LimitEvent, LimitState>>> = {
+  /** No task has begun, so the first limit still follows the number of nodes and task names that share it. */
+  new: { begin: "slowStart" },
+  /** The limit grows with successes, and also on a timer while no reply comes. */
+  slowStart: { slowdown: "steady", overload: "backoff", probe: "probe" },
+  /** The limit grows with successes, as far as the latency allows. */
+  steady: { overload: "backoff", probe: "probe" },
+  /** A standing queue hides the baseline latency, so the load is halved for one round to measure it again. */
+  probe: { overload: "backoff", probeEnd: "steady" },
+  /** Calls were refused or timed out, so the limit grows slowly until it is well past the point where that happened. */
+  backoff: { recovery: "steady", probe: "backoffProbe", pause: "paused" },
+  /** A probe that returns to the backoff. */
+  backoffProbe: { overload: "backoff", probeEnd: "backoff" },
+  /** Even a single call was refused, so no task may start for a while. */
+  paused: { pauseEnd: "backoff" },
+};
+
+/** The other calls that may go to the same service. */
 export interface SharedLoad {
+  /** The tasks of this signature that other nodes have in flight. */
   onPeers: number;
+  /** The tasks of other signatures, on any node, whose latency shows a queue. */
   queued: number;
-  /** The nodes that take this task, and the task names of this node that have yet to get an answer from outside. */
+  /** The nodes that may run this task, including this node. */
   nodes: number;
+  /** The signatures on this node that call a service and have had no reply yet. */
   startingNames: number;
 }
 
-/** Why the limit was cut. `stretch` is the latency as a multiple of the base. */
+/** Why the limit was cut. `ratio` is the latency as a multiple of the baseline. */
 export type LimitCut = { cause: "refusals" | "timeouts" } | { cause: "latency"; ratio: number };
 
-/** Stands for one attempt from its beginning to its end. */
+/** The permission for one attempt to run. The caller hands it back when the attempt ends. */
 export interface Grant {
   readonly cohort?: Cohort;
-  /** How many were in flight with it at first, and how often timeouts had cut the limit. */
+  /** How many tasks were in flight when the attempt began. */
   readonly inFlight: number;
+  /** How often timeouts had cut the limit by then. A timeout from before the last cut does not count again. */
   readonly timeoutCuts: number;
 }
 
-/** After a refusal, one more is tried after this many successes. It doubles while the refusals go on. */
+/** The successes that raise the limit by one in a backoff. More give fewer refusals, but find new capacity later. */
 const successesPerRaise = { first: 16, max: 64 };
+/** The length of a pause, which doubles with each refusal. A longer one spares the service, but sees it recover later. */
 const pauseMs = { first: 25, withRetryAfter: 250, max: 10_000 };
-/** With a standing queue the base is out of sight, so now and then the load is halved for a round. */
+/** The rounds between probes. Frequent probes correct a wrong baseline sooner, but each costs half a round of work. */
 const roundsPerProbe = { usual: 48, uncertain: 6 };
+/** How long a queue is remembered. More rounds bridge a probe, but make other tasks allow for a queue that is gone. */
 const roundsQueued = 32;
 
-/** How many tasks of one kind may wait at once on whatever they call. */
+/** A *round* is one cohort of tasks, which is about as many as the limit. `inFlight` always includes the task itself. */
 export class AdaptiveLimit {
   readonly baseline: LatencyBaseline;
   /** The last cut, until the limit has grown well past it. */
@@ -37,94 +66,90 @@ export class AdaptiveLimit {
   readonly #slowStart: SlowStart;
   readonly #sharedLoad: () => SharedLoad;
   readonly #cohorts = new Cohorts();
+  #state: LimitState = "new";
+  #growth: GrowthSettings;
   #limit = 1;
-  #hasBegun = false;
-  /** Growth is slow near the limit of the last setback, and quickens with the distance. */
+  /** The limit after the last cut. Growth is slow near it and speeds up with the distance, as in CUBIC. */
   #threshold = 0;
-  /** What the latency allows, and the last reading of it. */
-  #latencyCap = Infinity;
-  #latencyRatio = 1;
-  /** The load of the last reading. */
-  #lastLoad = 0;
+  /** The last round's load and latency ratio, and the highest limit that they allow. */
+  #latency = { load: 0, ratio: 1, cap: Infinity };
   #timeoutCuts = 0;
   #lagMs = 0;
   #noQueueRounds = 0;
   #roundsSinceQueue = Infinity;
-  /** How many more successes count towards growth: those that were in flight when the limit was last in use. */
+  /** How many more successes may raise the limit. Only tasks that were in flight while the limit was in use count. */
   #growthCredit = 0;
-  #successesPerRaise = 0;
+  #successesPerRaise = successesPerRaise.first;
   #pause = { until: -Infinity, count: 0 };
-  /** When the next probe begins, and during one the limit to go back to. */
-  #probe = { at: Infinity, limit: 0 };
-  /** The last probe found the base far too high, so it may be still. */
-  #wasBaseTooHigh = false;
+  /** When the next probe is due, the limit to restore after it, and whether the last one lowered the baseline a lot. */
+  readonly #probe = { at: Infinity, savedLimit: 0, wasBaseTooHigh: false };
+  /** What an earlier run found, until the first round has tested it. */
   #learned: LearnedLimit | undefined;
 
   constructor(growth: GrowthSettings, sharedLoad: () => SharedLoad, learned?: LearnedLimit) {
+    this.#growth = growth;
     this.#sharedLoad = sharedLoad;
-    this.#slowStart = new SlowStart(growth, learned);
+    this.#slowStart = new SlowStart(learned);
     this.#learned = learned;
-    this.baseline = new LatencyBaseline(growth.slackMs);
-    this.baseline.ms = learned?.baseMs;
+    this.baseline = new LatencyBaseline(growth.slackMs, learned?.baseMs);
   }
 
-  get #growth(): GrowthSettings {
-    return this.#slowStart.growth;
+  get state(): LimitState {
+    return this.#state;
   }
 
-  /** The tasks have turned out to call a service. */
-  set growth(growth: GrowthSettings) {
-    this.#slowStart.growth = growth;
-    if (this.baseline.ms === this.#learned?.baseMs && !this.lastCut)
-      this.#limit = Math.min(this.#limit, this.#slowStartLimit);
+  /** The most tasks that may be in flight, as of the last `advance`. */
+  get limit(): number {
+    return this.#state === "paused" ? 0 : Math.floor(this.#limit);
   }
 
-  /** The limit, as it is apart from a pause or a probe. */
-  get steady(): number {
-    return Math.floor(this.#probe.limit || this.#limit);
+  /** The limit as it would be without a pause or a probe. */
+  get steadyLimit(): number {
+    return Math.floor(this.#isProbing ? this.#probe.savedLimit : this.#limit);
   }
 
-  /** Whether its tasks have met a queue of late. */
+  /** Whether the latency has recently shown a queue at the service. */
   get isQueueing(): boolean {
     return this.#roundsSinceQueue < roundsQueued;
   }
 
-  /** Whether it has been refused or has timed out, and has not outgrown that. */
   get isBackingOff(): boolean {
-    return this.#successesPerRaise > 0;
+    return this.#state === "backoff" || this.#state === "backoffProbe" || this.#state === "paused";
   }
 
-  /** How late the slot's thread gets to things. It is in every latency, and is no service's doing. */
+  get #isProbing(): boolean {
+    return this.#state === "probe" || this.#state === "backoffProbe";
+  }
+
+  /** Switches to more careful settings, because the tasks have turned out to call a service. */
+  setGrowth(growth: GrowthSettings): void {
+    this.#growth = growth;
+    if (this.baseline.ms === this.#learned?.baseMs && !this.lastCut)
+      this.#limit = Math.min(this.#limit, this.#updateSlowStart());
+  }
+
+  /** Records how late the worker's event loop runs. That delay is part of every latency, but is not the service's. */
   recordLag(ms: number): void {
     this.#lagMs += (ms - this.#lagMs) / 2;
     this.baseline.slackMs = this.#growth.slackMs + 2 * this.#lagMs;
   }
 
-  /** The clock counts too: it ends a pause, widens the opening and begins a probe. */
-  limit(now: number): number {
-    if (now < this.#pause.until) return 0;
-    if (!this.#hasBegun) this.#limit = this.#slowStartLimit;
-    if (this.#slowStart.advance(now, this.baseline.ms)) this.#limit = Math.max(this.#limit, this.#slowStartLimit);
-    if (now >= this.#probe.at) {
-      this.#probe = { at: Infinity, limit: this.#limit };
-      this.#limit = Math.max(1, 0.55 * Math.min(this.#limit, this.#lastLoad));
+  /** Applies what time alone changes: the end of a pause, a step of slow start, and the start of a probe. */
+  advance(now: number): void {
+    if (now >= this.#pause.until) this.#transition("pauseEnd");
+    if (this.#state === "new") this.#limit = this.#updateSlowStart();
+    if (this.#state === "slowStart" && this.#slowStart.advance(this.#growth, now, this.baseline.ms))
+      this.#limit = Math.max(this.#limit, this.#updateSlowStart());
+    if (now >= this.#probe.at && this.#transition("probe")) {
+      this.#probe.at = Infinity;
+      this.#probe.savedLimit = this.#limit;
+      this.#limit = Math.max(1, 0.55 * Math.min(this.#limit, this.#latency.load));
       this.#cohorts.restart();
     }
-    return Math.floor(this.#limit);
   }
 
-  get #slowStartLimit(): number {
-    const { nodes, startingNames } = this.#sharedLoad();
-    return Math.min(this.#growth.max, this.#slowStart.limitFor(nodes, startingNames));
-  }
-
-  /** `inFlight` counts the task itself, here and below. */
   begin(now: number, inFlight: number): Grant {
-    if (!this.#hasBegun) {
-      this.#limit = this.#slowStartLimit;
-      this.#threshold = this.#learned?.tight ? (0.75 * this.#learned.limit) / this.#sharedLoad().nodes : 0;
-      this.#hasBegun = true;
-    }
+    this.#startIfNew();
     if (inFlight >= 0.7 * Math.floor(this.#limit)) this.#growthCredit = inFlight;
     if (inFlight + 1 > this.#limit) this.#slowStart.recordFull(now);
     return { cohort: this.#cohorts.begin(now, this.#limit, inFlight), inFlight, timeoutCuts: this.#timeoutCuts };
@@ -133,109 +158,131 @@ export class AdaptiveLimit {
   recordSuccess(grant: Grant, ms: number, now: number): void {
     this.#pause.count = Math.max(0, this.#pause.count * 0.9 - 0.02);
     const wasFull = this.#growthCredit-- > 0;
-    this.#slowStart.recordReply(wasFull, ms);
-    if (wasFull && (this.#latencyCap < Infinity || this.baseline.ratioOf(ms) <= noQueueRatio))
+    this.#slowStart.recordReply(this.#growth, wasFull, ms);
+    if (wasFull && !this.#isProbing && (this.#latency.cap < Infinity || this.baseline.ratioOf(ms) <= noQueueRatio))
       this.#grow(grant.inFlight);
     this.recordEnd(grant, ms, now);
   }
 
-  /** The service holds all the others, so that is what it can take. */
-  recordOverload(grant: Grant, retryAfterMs: number | undefined, now: number, inFlight: number): void {
-    if (inFlight === 1) {
-      const ms =
-        Math.max(retryAfterMs ? pauseMs.withRetryAfter : pauseMs.first, 2 * (this.baseline.ms ?? 0)) *
-        2 ** this.#pause.count++;
-      this.#pause.until = now + Math.min(ms, retryAfterMs || Infinity, pauseMs.max);
-    }
-    const isProbing = this.#limit > this.#threshold && this.#limit < this.#threshold + Math.max(2, this.#threshold / 8);
-    if (isProbing || !this.isBackingOff)
-      this.#successesPerRaise = Math.min(successesPerRaise.max, 2 * this.#successesPerRaise || successesPerRaise.first);
+  /** The service refused this call while it held all the others, so their number is its capacity. */
+  recordRefusal(grant: Grant, retryAfterMs: number | undefined, now: number, inFlight: number): void {
+    // Tasks that seemed to compute begin without this limit, so a refusal can be its first event.
+    this.#startIfNew();
+    const excess = this.#limit - this.#threshold;
+    // The last raise was refused too, so the next one waits longer.
+    if (this.isBackingOff && excess > 0 && excess < Math.max(2, this.#threshold / 8))
+      this.#successesPerRaise = Math.min(successesPerRaise.max, 2 * this.#successesPerRaise);
     this.#cut(Math.min(Math.floor(this.#limit), inFlight) - 1, { cause: "refusals" });
+    if (inFlight === 1) {
+      const firstMs = Math.max(retryAfterMs ? pauseMs.withRetryAfter : pauseMs.first, 2 * (this.baseline.ms ?? 0));
+      this.#pause.until = now + Math.min(firstMs * 2 ** this.#pause.count++, retryAfterMs || Infinity, pauseMs.max);
+      this.#transition("pause");
+    }
     this.recordEnd(grant, undefined, now);
   }
 
-  /** One timeout may be the task's own, so it costs little. Many in a round halve the limit. */
+  /** One timeout may be the task's own fault, so it lowers the limit only a little. Many in a round halve the limit. */
   recordTimeout(grant: Grant, now: number): void {
-    this.#slowStart.stop();
+    this.#transition("slowdown");
     if (grant.timeoutCuts < this.#timeoutCuts) return this.recordEnd(grant, undefined, now);
     this.#limit = Math.max(1, this.#limit - 0.5);
     this.recordEnd(grant, Infinity, now);
   }
 
+  /** `ms` is Infinity for a timeout, and undefined if the attempt says nothing about the latency. */
   recordEnd(grant: Grant, ms: number | undefined, now: number): void {
     const reading = grant.cohort && this.#cohorts.end(grant.cohort, ms, now);
-    if (reading) this.#applyReading(reading, now);
+    if (reading) this.#endRound(reading, now);
+  }
+
+  /** Returns whether the event changed the state. */
+  #transition(event: LimitEvent): boolean {
+    const next = transitions[this.#state][event];
+    if (next) this.#state = next;
+    return !!next;
+  }
+
+  #startIfNew(): void {
+    if (!this.#transition("begin")) return;
+    this.#limit = this.#updateSlowStart();
+    this.#threshold = this.#learned?.tight ? (0.75 * this.#learned.limit) / this.#sharedLoad().nodes : 0;
+  }
+
+  #updateSlowStart(): number {
+    return Math.min(this.#growth.max, this.#slowStart.updateLimit(this.#growth, this.#sharedLoad()));
   }
 
   #grow(inFlight: number): void {
-    if (this.#probe.limit > 0) return;
     const excess = Math.max(0, Math.floor(this.#limit - this.#threshold));
-    if (excess > Math.max(2, this.#threshold / 2)) [this.#successesPerRaise, this.lastCut] = [0, undefined];
+    if (excess > Math.max(2, this.#threshold / 2)) {
+      this.#transition("recovery");
+      this.lastCut = undefined;
+    }
     if (this.#limit > 4 * Math.max(4, this.#threshold)) this.#threshold = 0;
     const gainMin = this.isBackingOff ? 1 / this.#successesPerRaise : 0.2;
-    const gainMax =
-      this.#noQueueRounds >= 2 && this.#threshold === 0 ? Math.min(this.#growth.gainMax, 2 + inFlight / 100) : 1;
-    // The first step past a refusal is held for a round, to hear whether it is refused too.
+    const isFarFromCapacity = this.#noQueueRounds >= 2 && this.#threshold === 0;
+    const gainMax = isFarFromCapacity ? Math.min(this.#growth.gainMax, 2 + inFlight / 100) : 1;
+    // In a backoff, the first raise holds for a round, to see whether the service refuses it too.
     const gain = Math.min(gainMax, gainMin + ((this.isBackingOff ? 1 : 2) * excess) / this.#limit);
-    // A quick answer shows only that there was room for those that were in flight with it.
+    // A quick reply shows only that there was room for the tasks that were in flight with it.
     const provenLimit = (1 + gainMax) * Math.max(inFlight, this.isBackingOff ? 1 : this.#growth.initialMin);
-    this.#limit = Math.max(this.#limit, Math.min(this.#limit + gain, provenLimit, this.#latencyCap, this.#growth.max));
+    this.#limit = Math.max(this.#limit, Math.min(this.#limit + gain, provenLimit, this.#latency.cap, this.#growth.max));
   }
 
   #cut(limit: number, cut: LimitCut): void {
     this.#threshold = this.#limit = Math.max(1, limit);
     this.lastCut = cut;
+    if (cut.cause === "latency") return void this.#transition("slowdown");
     if (cut.cause === "timeouts") this.#timeoutCuts++;
-    this.#slowStart.stop();
-    if (cut.cause === "latency") return;
-    this.#probe = { at: Infinity, limit: 0 };
+    if (!this.isBackingOff) this.#successesPerRaise = successesPerRaise.first;
+    this.#transition("overload");
+    this.#probe.at = Infinity;
     this.baseline.clearRecent();
   }
 
-  #applyReading(reading: LatencyReading, now: number): void {
-    const load = (this.#lastLoad = Math.min(reading.limit, 2 * reading.peak));
-    if (reading.timeoutShare > 0.2 || reading.highMs === Infinity) {
-      this.#successesPerRaise ||= successesPerRaise.first;
+  #endRound(reading: LatencyReading, now: number): void {
+    const load = (this.#latency.load = Math.min(reading.limit, 2 * reading.peak));
+    if (reading.timeoutShare > 0.2 || reading.highMs === Infinity)
       return this.#cut(Math.min(this.#limit, load / 2), { cause: "timeouts" });
-    }
-    // What was learned of a much slower service may hide a long queue.
-    if (reading.highMs < (this.#learned?.baseMs ?? 0) / 2 && load > this.#growth.initial) {
-      this.#slowStart.stop();
-      [this.#limit, this.baseline.ms, this.#learned] = [this.#growth.initial, reading.highMs, undefined];
+    const learnedMs = this.#learned?.baseMs ?? 0;
+    this.#learned = undefined;
+    // A baseline that was learned from a much slower service could hide a long queue, so start again from a low limit.
+    if (reading.highMs < learnedMs / 2 && load > this.#growth.initial) {
+      this.#transition("slowdown");
+      this.#limit = this.#growth.initial;
+      this.baseline.ms = reading.highMs;
       this.#threshold = this.#growthCredit = 0;
       return this.#cohorts.restart();
     }
-    this.#learned = undefined;
-    const { onPeers, queued: isQueueing } = this.#sharedLoad();
+    const { onPeers, queued } = this.#sharedLoad();
     const own = Math.min(reading.limit, reading.peak) + onPeers;
     const baseBefore = this.baseline.ms ?? 0;
-    const ratio = this.baseline.update(reading, { own, all: own + isQueueing });
-    if (this.#probe.limit > 0) {
-      this.#limit = this.#probe.limit;
-      this.#probe.limit = 0;
-      this.#wasBaseTooHigh = this.baseline.ms! < 0.8 * baseBefore;
+    const ratio = this.baseline.update(reading, { own, all: own + queued });
+    if (this.#transition("probeEnd")) {
+      this.#limit = this.#probe.savedLimit;
+      this.#probe.wasBaseTooHigh = this.baseline.ms! < 0.8 * baseBefore;
       return this.#cohorts.restart();
     }
     this.#followLatency(ratio, load);
     if (this.#roundsSinceQueue > 0) return;
-    // On a round figure of the wall clock, so that all who stand in one queue step back together.
-    const isUncertain = ratio > 3 || load > 1.25 * this.#latencyCap || this.#wasBaseTooHigh;
+    // A probe starts at a round number on the wall clock, so that all callers of one service lower their load together.
+    const isUncertain = ratio > 3 || load > 1.25 * this.#latency.cap || this.#probe.wasBaseTooHigh;
     const periodMs = 2 ** Math.ceil(Math.log2(reading.highMs * roundsPerProbe[isUncertain ? "uncertain" : "usual"]));
     this.#probe.at = Math.min(this.#probe.at, periodMs * Math.ceil(now / periodMs));
   }
 
-  /** Past the service's capacity, latency grows in step with the load, so one reading says where the capacity is. */
+  /** Past a service's capacity, latency grows in proportion to the load, so one reading shows where the capacity is. */
   #followLatency(ratio: number, load: number): void {
-    const confirmed = Math.min(ratio, this.#latencyRatio);
-    this.#latencyRatio = ratio;
+    // One slow round may be noise, so a queue counts only when two rounds in a row show it.
+    const confirmed = Math.min(ratio, this.#latency.ratio);
+    const hasQueue = confirmed > noQueueRatio;
+    // The +1 is AIMD's additive increase, which makes the nodes' shares converge.
+    const fitting = load * Math.max(0.5, targetRatio / (hasQueue ? ratio : confirmed)) + 1;
+    const cap = hasQueue ? fitting : ratio > noQueueRatio ? Math.min(this.#limit, fitting * 2) : Infinity;
+    this.#latency = { load, ratio, cap };
     this.#noQueueRounds = ratio <= noQueueRatio ? this.#noQueueRounds + 1 : 0;
-    this.#roundsSinceQueue = confirmed > noQueueRatio ? 0 : this.#roundsSinceQueue + 1;
-    // The one on top makes the shares of several nodes converge.
-    const fitting = load * Math.max(0.5, targetRatio / (confirmed > noQueueRatio ? ratio : confirmed)) + 1;
-    if (ratio <= noQueueRatio) this.#latencyCap = Infinity;
-    else this.#latencyCap = confirmed > noQueueRatio ? fitting : Math.min(this.#limit, fitting * 2);
+    this.#roundsSinceQueue = hasQueue ? 0 : this.#roundsSinceQueue + 1;
     if (ratio <= noQueueRatio) this.#probe.at = Infinity;
-    if (confirmed > noQueueRatio && this.#limit > this.#latencyCap)
-      this.#cut(this.#latencyCap, { cause: "latency", ratio });
+    if (hasQueue && this.#limit > cap) this.#cut(cap, { cause: "latency", ratio });
   }
 }

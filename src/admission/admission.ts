@@ -1,95 +1,75 @@
+// Holds a node's task limiters, one for each signature, and tells each what the other limiters and nodes have in flight.
+// The node's `Budget`, its dispatcher and its streams look limiters up here. It does no I/O, and its clock is an input.
 import type { TaskQueueReport } from "../store/cluster.ts";
 import type { Step } from "../workflow/graph.ts";
-import { TaskLimiter, type TaskProfile, type LimiterContext } from "./task-limiter.ts";
 import type { SharedLoad } from "./adaptive-limit.ts";
+import { TaskLimiter, type TaskProfile, type LimiterContext } from "./task-limiter.ts";
 
-export type { TaskProfile, EstimateWithLimit, ResourceEstimate, TaskLimiter } from "./task-limiter.ts";
-export type { Grant } from "./adaptive-limit.ts";
+export type { ResourceEstimate } from "./resource-estimator.ts";
 
-export interface TaskKind {
-  signature: string;
-  workflow: string;
-  step: Step;
-}
-
-type PeerQueueLoad = Pick<TaskQueueReport, "signature" | "inFlight" | "queued">;
-
-/** A generated graph has hundreds of names, and to try each alone would take longer than its tasks do. */
-class CpuBoundPrior {
-  probability = 1;
-  #lightInARow = 0;
-
-  record(isHeavy: boolean): void {
-    this.#lightInARow = isHeavy ? 0 : this.#lightInARow + 1;
-    this.probability = Math.max(0.01, 0.9 ** Math.max(0, this.#lightInARow - 16));
-  }
-}
-
-/** Decides how many tasks of each kind are in flight. It does no I/O, so a dispatcher or a processor can have one. */
-export class Admission {
-  /** The machine has no idle core. */
+export class Admission implements LimiterContext {
   isSaturated = false;
+  readonly now: () => number;
+  readonly unanswered = new Set<TaskLimiter>();
+  readonly queueing = new Set<TaskLimiter>();
   readonly #limiters = new Map<string, TaskLimiter>();
   readonly #profiles: ReadonlyMap<string, TaskProfile>;
-  readonly #context: LimiterContext;
+  /** How many new signatures in a row turned out not to compute. */
+  #lightInARow = 0;
   #nodes = 1;
-  /** By signature: what the other nodes have in flight, and the part of it that meets a queue. */
+  /** By signature: the tasks that other nodes have in flight, and how many of those meet a queue. */
   #peerLoad = new Map<string, { inFlight: number; queued: number }>();
   #peersQueued = 0;
 
-  /** `lessons` are by signature. */
-  constructor(
-    profiles: ReadonlyMap<string, TaskProfile> = new Map(),
-    now = (): number => performance.timeOrigin + performance.now(),
-  ) {
+  /** `profiles` are what earlier runs learned, by signature. */
+  constructor(profiles: ReadonlyMap<string, TaskProfile>, now: () => number) {
     this.#profiles = profiles;
-    this.#context = {
-      now,
-      isSaturated: () => this.isSaturated,
-      sharedLoad: (limiter) => this.#sharedLoadOf(limiter),
-      prior: new CpuBoundPrior(),
-      unanswered: new Set(),
-      queueing: new Set(),
-    };
+    this.now = now;
   }
 
   get limiters(): Iterable<TaskLimiter> {
     return this.#limiters.values();
   }
 
-  limiter({ signature, step }: TaskKind): TaskLimiter {
+  /**
+   * A generated graph has hundreds of signatures, and measuring each one alone would take longer than its tasks do. So
+   * after 16 light ones in a row, the next are expected to be light too. Trusting that sooner would overfill the cores.
+   */
+  get heavyChance(): number {
+    return Math.max(0.01, 0.9 ** Math.max(0, this.#lightInARow - 16));
+  }
+
+  recordFirstUsage(isHeavy: boolean): void {
+    this.#lightInARow = isHeavy ? 0 : this.#lightInARow + 1;
+  }
+
+  /** Returns the signature's limiter, which is created on first use. */
+  limiter({ signature, step }: { signature: string; step: Step }): TaskLimiter {
     let limiter = this.#limiters.get(signature);
     if (!limiter) {
-      limiter = new TaskLimiter(signature, step, this.#context, this.#profiles.get(signature));
+      limiter = new TaskLimiter(signature, step, this, this.#profiles.get(signature));
       this.#limiters.set(signature, limiter);
     }
     return limiter;
   }
 
-  /** How many nodes may start on the same work, this one included, and what all others of the store have in flight. */
-  setPeers(nodes: number, queues: readonly PeerQueueLoad[]): void {
+  /** `nodes` counts the nodes that may start on the same work, including this one. `queues` are all other nodes' reports. */
+  setPeers(nodes: number, queues: readonly Pick<TaskQueueReport, "signature" | "inFlight" | "queued">[]): void {
     this.#nodes = nodes;
     this.#peerLoad = new Map();
     this.#peersQueued = 0;
-    for (const { signature, inFlight, queued } of queues) {
+    for (const { signature, inFlight, queued: isQueued } of queues) {
       const sum = this.#peerLoad.get(signature) ?? { inFlight: 0, queued: 0 };
-      this.#peerLoad.set(signature, {
-        inFlight: sum.inFlight + inFlight,
-        queued: sum.queued + (queued ? inFlight : 0),
-      });
-      if (queued) this.#peersQueued += inFlight;
+      const queued = isQueued ? inFlight : 0;
+      this.#peerLoad.set(signature, { inFlight: sum.inFlight + inFlight, queued: sum.queued + queued });
+      this.#peersQueued += queued;
     }
   }
 
-  #sharedLoadOf(limiter: TaskLimiter): SharedLoad {
-    const onPeers = this.#peerLoad.get(limiter.signature);
-    let queued = this.#peersQueued - (onPeers?.queued ?? 0);
-    for (const other of this.#context.queueing) if (other !== limiter) queued += other.inFlight;
-    return {
-      onPeers: onPeers?.inFlight ?? 0,
-      queued,
-      nodes: this.#nodes,
-      startingNames: Math.max(1, this.#context.unanswered.size),
-    };
+  sharedLoadOf(limiter: TaskLimiter): SharedLoad {
+    const peers = this.#peerLoad.get(limiter.signature);
+    let queued = this.#peersQueued - (peers?.queued ?? 0);
+    for (const other of this.queueing) if (other !== limiter) queued += other.inFlight;
+    return { onPeers: peers?.inFlight ?? 0, queued, nodes: this.#nodes, startingNames: this.unanswered.size };
   }
 }

@@ -1,76 +1,93 @@
-import type { EstimateWithLimit, ResourceEstimate, TaskLimiter } from "./admission.ts";
-import type { TaskQueue } from "../runs/dispatcher/task-queues.ts";
+// Divides a node's free cores, memory and task count among the task queues that have work waiting. It is a pure
+// function, which `Budget` calls for runs and streams alike.
+import type { Step } from "../workflow/graph.ts";
+import type { TaskLimiter } from "./task-limiter.ts";
 
-/** Work that could be taken from one lane. */
+/** The tasks of one signature that the dispatcher or a stream runs. */
+export interface BudgetQueue {
+  signature: string;
+  workflow: string;
+  step: Step;
+  /** How many have begun and not ended. The budget keeps this count. */
+  inFlight: number;
+}
+
+/** Tasks of one queue that are waiting to start. */
 export interface QueueOffer {
-  queue: Pick<TaskQueue, "workflow" | "step">;
-  limiter: Pick<TaskLimiter, "inFlight" | "reservedBytes">;
-  estimate: EstimateWithLimit;
-  /** The rank of its first job. */
+  queue: BudgetQueue;
+  /** The rank of the first task. Lower goes first. */
   rank: number;
-  /** Infinity where the jobs are in the store, which does not count them. */
+  /** How many are waiting. It is Infinity for jobs in the store, which does not count them. */
   available: number;
 }
 
-/** What is left for more tasks, or what those in flight take. */
-export interface ResourceAmounts {
-  /** Cores for tasks that compute, and for tasks that mostly wait. Apart, neither kind can shut the other out. */
+/** What is free for more tasks, or what the tasks in flight take. */
+export interface Resources {
+  /** Tasks that compute and tasks that mostly wait have separate cores, so that neither kind can shut the other out. */
   computeCores: number;
   ioCores: number;
   bytes: number;
   tasks: number;
+  /** Tasks with the effect "at-most-once", which a crash would put in doubt. */
+  atMostOnce: number;
 }
 
-export interface ResourcesInUse extends ResourceAmounts {
+export interface ResourcesInUse extends Resources {
   coresByWorkflow: Map<string, number>;
 }
 
-/** What keeps a node from taking more of a lane. */
+/** The cores that each task of a queue takes, and of which kind. */
+export interface CoreNeed {
+  cores: number;
+  kind: "computeCores" | "ioCores";
+}
+
+/** What keeps more tasks of a queue from starting. */
 export type AdmissionBottleneck = "limiter" | "cores" | "memory" | "tasks" | "doubt";
 
-export interface QueueAllocation {
+export interface QueueAllocation<Offer = QueueOffer> {
+  offer: Offer;
+  /** How many tasks may start. */
   count: number;
-  /** Absent if all were taken. */
+  /** It is absent if all waiting tasks may start. */
   bottleneck?: AdmissionBottleneck;
 }
 
-/** A task this light may have one of its lane in flight even when the budget is spent. */
-const negligible = { cores: 0.1, bytes: 16 * 2 ** 20 };
+/** An offer with what the budget knows about its tasks. `limit` is the most that the limiter allows in flight. */
+type Demand<Offer> = { offer: Offer; limiter: TaskLimiter; limit: number; need: CoreNeed };
 
-export function coresKind(
-  { step }: QueueOffer["queue"],
-  { cores, prefetchMs }: ResourceEstimate,
-): "computeCores" | "ioCores" {
-  const isCpuBound = step.via !== "http" && (cores >= negligible.cores || prefetchMs);
-  return isCpuBound || step.resources?.cpus ? "computeCores" : "ioCores";
-}
+/** A task this light may start alone even when the budget is spent. Higher values delay less, but overcommit more. */
+export const negligible = { cores: 0.1, bytes: 16 * 2 ** 20 };
 
 /**
- * How many to take from each offer. The workflow that has least goes first, and within it the oldest work. Each gets an
- * even share of the room, and what is left goes round again in the same order. A task that does not fit keeps later
- * ones from taking what it waits for, and one that is larger than the whole budget runs alone. `atMostOnce` is how
- * many more at-most-once tasks the node may hold.
+ * Says how many tasks of each offer may start, in the order of `demands`. `used` is what the caller already holds.
+ *
+ * The workflow with the fewest cores goes first, and within a workflow the oldest work. Each offer gets an even share,
+ * and a second pass hands out what is left. A task that does not fit keeps later tasks from taking the resource that it
+ * waits for. A task that is larger than the whole budget runs alone.
  */
-export function allocate(
-  offers: readonly QueueOffer[],
-  free: ResourceAmounts,
+export function allocate<Offer extends QueueOffer>(
+  demands: readonly Demand<Offer>[],
+  free: Resources,
   used: ResourcesInUse,
-  atMostOnce = Infinity,
-): Map<QueueOffer, QueueAllocation> {
-  const coresOf = (offer: QueueOffer): number => used.coresByWorkflow.get(offer.queue.workflow) ?? 0;
-  // A task that was never seen may need no core at all, and one of it tells.
-  const isUntried = ({ estimate, limiter }: QueueOffer): number => Number(!!estimate.isGuess && limiter.inFlight === 0);
-  const ordered = offers.toSorted((a, b) => coresOf(a) - coresOf(b) || isUntried(b) - isUntried(a) || a.rank - b.rank);
-  const allocations = new Map(ordered.map((offer): [QueueOffer, QueueAllocation] => [offer, { count: 0 }]));
-  const added = new Map<QueueOffer["limiter"], number>();
-  const left = { ...free, atMostOnce };
-  // Else a lane of brief tasks, by taking back whatever it frees, would keep the lanes behind it at one task each.
+): QueueAllocation<Offer>[] {
+  const coresOf = ({ offer }: Demand<Offer>): number => used.coresByWorkflow.get(offer.queue.workflow) ?? 0;
+  // A task that was never measured may need no core at all, and running one is the way to find out.
+  const isUntried = ({ limiter }: Demand<Offer>): number => Number(limiter.estimate.isGuess && limiter.inFlight === 0);
+  const allocations = demands.map((demand): Demand<Offer> & QueueAllocation<Offer> => ({ count: 0, ...demand }));
+  const ordered = allocations.toSorted(
+    (a, b) => coresOf(a) - coresOf(b) || isUntried(b) - isUntried(a) || a.offer.rank - b.offer.rank,
+  );
+  const added = new Map<TaskLimiter, number>();
+  const left = { ...free };
+  // Without this minimum, a queue of brief tasks would take back all that it frees, and keep the others at one task each.
   const ioCoresMin = (free.ioCores + used.ioCores) / ordered.length / 2;
 
   for (const sharers of [ordered.length, 1]) {
     const share = { ...left };
-    for (const [offer, allocation] of allocations) {
-      const { queue, limiter, estimate } = offer;
+    for (const allocation of ordered) {
+      const { offer, limiter, limit, need } = allocation;
+      const { effect, resources } = offer.queue.step;
       const inFlight = limiter.inFlight + (added.get(limiter) ?? 0);
       let count = offer.available - allocation.count;
       allocation.bottleneck = undefined;
@@ -78,14 +95,14 @@ export function allocate(
         if (max < count) [count, allocation.bottleneck] = [max, bottleneck];
         return count > 0;
       };
-      const isAtMostOnce = queue.step.effect === "at-most-once";
+      const isAtMostOnce = effect === "at-most-once";
       if (isAtMostOnce && !capAt(Math.min(left.atMostOnce, Math.ceil(share.atMostOnce / sharers)), "doubt")) continue;
-      if (!capAt(estimate.limit - inFlight, "limiter")) continue;
+      if (!capAt(limit - inFlight, "limiter")) continue;
       if (!capAt(Math.min(left.tasks, Math.ceil(share.tasks / sharers)), "tasks")) continue;
 
-      const coresEach = Math.max(estimate.cores, 1e-6);
-      const kind = coresKind(queue, estimate);
-      const fitting = queue.step.resources?.cpus
+      const [coresEach, kind] = [Math.max(need.cores, 1e-6), need.kind];
+      // Cores that the user reserved must fit in full. Measured cores are estimates, so the last task may exceed them.
+      const fitting = resources?.cpus
         ? Math.floor((left[kind] + negligible.cores) / coresEach)
         : Math.ceil((left[kind] - negligible.cores) / coresEach);
       const fair = Math.max(1, Math.floor(share[kind] / sharers / coresEach));
@@ -98,7 +115,7 @@ export function allocate(
         continue;
       }
       const isAlone = inFlight === 0 && used.bytes + free.bytes - left.bytes < 4 * negligible.bytes;
-      if (!capAt(Math.max(fitInMemory(offer, inFlight, count, left.bytes), Number(isAlone)), "memory")) {
+      if (!capAt(Math.max(fitInMemory(limiter, inFlight, count, left.bytes), Number(isAlone)), "memory")) {
         if (inFlight === 0) left.bytes = Math.min(left.bytes, 0);
         continue;
       }
@@ -113,10 +130,11 @@ export function allocate(
   return allocations;
 }
 
-/** The most, up to `count`, that fit in `bytes` beside those in flight. */
-function fitInMemory({ limiter }: QueueOffer, inFlight: number, count: number, bytes: number): number {
+/** How many more tasks, up to `count`, fit in `bytes` beside those in flight. */
+function fitInMemory(limiter: TaskLimiter, inFlight: number, count: number, bytes: number): number {
   const held = limiter.reservedBytes(inFlight);
   if (limiter.reservedBytes(inFlight + count) - held <= Math.max(0, bytes)) return count;
+  // Until their memory is known, each of several tasks reserves more than a single task does.
   const many = Math.floor((held + bytes) / (limiter.reservedBytes(2) / 2)) - inFlight;
   const one = inFlight === 0 && limiter.reservedBytes(1) <= Math.max(bytes, negligible.bytes) ? 1 : 0;
   return Math.min(count, Math.max(many || 0, one));

@@ -1,41 +1,47 @@
+// Tracks the baseline: the latency of a task when the service has no queue. `AdaptiveLimit` compares each round's
+// latency with it, to tell a service that is full from one that has only become slower.
 import type { LatencyReading } from "./cohorts.ts";
 
-/** The latency to hold, as a multiple of the base: a short queue keeps a service busy between calls. */
+/** The latency to aim for, as a multiple of the baseline. Higher keeps the service busier, but makes calls wait. */
 export const targetRatio = 1.3;
-/** Up to here there is no queue. */
+/** A latency up to this multiple of the baseline shows no queue. Lower sees a queue sooner, but also reacts to noise. */
 export const noQueueRatio = 1.1;
 
-/** The calls in flight during a reading: of this task on all nodes, and with all other tasks that meet a queue. */
-export interface CallLoad {
+/** The calls in flight during a round, on all nodes: of this signature, and with all other tasks that meet a queue. */
+interface CallLoad {
   own: number;
   all: number;
 }
 
+/** The slow rounds that are kept for comparison. More reach back to a higher load, but may be out of date. */
 const recentMax = 12;
-/** A task that is down to this many has given way enough. */
+/** At this limit a task stops giving way to a queue that others cause. Lower is more polite, but may starve the task. */
 const lowLimitMax = 12;
-/** Latency that stays within `alike` while the load falls to `relief` of what it was does not come from the load. */
+/**
+ * If the latency stays within `sameLatencyRatio` while the load falls to `loadDropRatio` of what it was, the load is not
+ * the cause. Stricter values mistake a queue for the baseline less often, but give up more throughput to find out.
+ */
 const loadDropRatio = 0.62;
 const sameLatencyRatio = 1.12;
 
-/** What a task takes when nothing queues, which is the measure for all its other latencies. */
 export class LatencyBaseline {
   ms: number | undefined;
   /** The delay that the engine itself may add. */
   slackMs: number;
-  /** The load under which it was seen. It rises only under as little, or a slowly growing queue would drag it up. */
+  /** The load at which the baseline was measured. It drifts only at such a load, or a growing queue would raise it. */
   #load = 0;
   #recent: (LatencyReading & CallLoad)[] = [];
 
-  constructor(slackMs: number) {
+  constructor(slackMs: number, ms?: number) {
     this.slackMs = slackMs;
+    this.ms = ms;
   }
 
   ratioOf(ms: number): number {
     return this.ms === undefined ? 1 : ms / (this.ms + this.slackMs);
   }
 
-  /** Takes a reading in, and gives its latency as a multiple of the base. */
+  /** Records a round, and returns its latency as a multiple of the baseline. */
   update(reading: LatencyReading, load: CallLoad): number {
     const { lowMs, highMs } = reading;
     if (this.ms === undefined || highMs < this.ms) this.#set(highMs, load);
@@ -49,7 +55,7 @@ export class LatencyBaseline {
     if (isUnderused || (ratio > 1.2 && this.#isLoadIndependent(reading, load, "all"))) {
       this.#set(highMs, load);
     } else if (ratio > targetRatio && reading.limit <= lowLimitMax && this.#isLoadIndependent(reading, load, "own")) {
-      // The queue may be another task's. To live with it is safe; to add to it would start a race.
+      // Another task may be causing the queue. Accept it as the target, but don't add to it, or both would keep growing.
       this.#set(lowMs / targetRatio - this.slackMs, load);
     } else {
       this.#recent = [...this.#recent.slice(1 - recentMax), { ...reading, ...load }];
@@ -57,7 +63,7 @@ export class LatencyBaseline {
     return this.ratioOf(lowMs);
   }
 
-  /** The load has been cut for another reason, so readings before and after are not to be compared. */
+  /** Forgets the recent rounds, which cannot be compared with later ones once refusals or timeouts have cut the load. */
   clearRecent(): void {
     this.#recent = [];
   }
@@ -68,6 +74,7 @@ export class LatencyBaseline {
     this.#recent = [];
   }
 
+  /** Whether two recent rounds had the same latency as this one under a much higher load. */
   #isLoadIndependent(reading: LatencyReading, load: CallLoad, key: keyof CallLoad): boolean {
     const heavier = this.#recent.filter((before) => before[key] * loadDropRatio >= load[key]).slice(-2);
     const isSame = (before: LatencyReading): boolean =>

@@ -1,64 +1,199 @@
-import type { ResourceAmounts } from "./allocate.ts";
+// A node's one budget of cores, memory and tasks in flight. The dispatcher and each stream have an account with it. They
+// ask it how many more tasks may start and what the bottleneck is, and they begin and end every task through it.
+import { limits } from "../values/limits.ts";
+import type { AttemptResult } from "../workflow/attempt.ts";
+import type { Grant } from "./adaptive-limit.ts";
+import type { Admission } from "./admission.ts";
+import { allocate, negligible } from "./allocate.ts";
+import type { BudgetQueue, CoreNeed, QueueAllocation, QueueOffer, Resources, ResourcesInUse } from "./allocate.ts";
+import type { MachineMonitor } from "./machine.ts";
 
-/** What the user or the controller has set. */
-export interface BudgetSettings {
-  /** The cores that the node may use, given what other programs leave. */
-  cores: number;
+/** What the user has set for one node. */
+export interface NodeCaps {
   slots: number;
-  /** The most that its tasks may take together. */
+  /** Whether the user chose the number of slots. If not, the node leaves cores to other programs. */
+  hasFixedSlots: boolean;
   memoryBytes?: number;
   inFlightMax?: number;
+  /** The most at-most-once tasks that the node holds, and so the most that one crash can put in doubt. */
+  inDoubtMax?: number;
 }
 
-export interface MemoryReading {
-  totalBytes: number;
-  freeBytes: number;
+/** What the dispatcher or a stream knows about its own workers at one moment. */
+export interface AccountLoad {
+  /** The dispatcher's slots, or the stream's processors. */
+  slots: number;
+  /** The memory that its running tasks were last seen to hold on this node. */
+  heldBytes: number;
+  /** The nodes on which a stream has processors. All are assumed to be like this node and to have equal shares. */
+  hosts?: number;
+  /** The cores taken by tasks that were expected to be short and are not. */
+  stuckCores?: number;
+  /** The at-most-once tasks that a crash would put in doubt. */
+  atMostOnce?: number;
+  /** Exactly this many tasks are to be in flight, whatever is measured. */
+  pinned?: number;
 }
 
-const MiB = 2 ** 20;
-export const inFlightMax = 16_384;
-/** One commit claims no more. */
-const claimsMax = 8192;
+/** The budget's record of the dispatcher or of one stream. Only the budget changes it. */
+export class Account<Queue extends BudgetQueue = BudgetQueue> {
+  /** The queues that have tasks in flight. */
+  readonly active = new Set<Queue>();
+  /** The load and the free memory at the last allocation. */
+  load: AccountLoad = { slots: 0, heldBytes: 0 };
+  freeBytes = Infinity;
+  readonly isStream: boolean;
+
+  constructor(holder: "runs" | "stream") {
+    this.isStream = holder === "stream";
+  }
+}
+
+/** The default for the tasks in flight. More would serve more waiting tasks, but each takes memory in the node. */
+const inFlightMax = 16_384;
+/** The most tasks in one allocation. More would need fewer commits, but make each one longer. */
+const allocationMax = 8192;
+/** How long a reading of the memory serves. Reading costs system calls, so it is frequent only when memory is tight. */
+const readingTtlMs = { usual: 100, tight: 5 };
+/** The readings that are compared. A longer span evens out more noise, but follows other programs more slowly. */
 const history = { everyMs: 100, spanMs: 2000 };
+/** The memory that stays free. A larger margin absorbs worse estimates, but runs fewer tasks. */
+const margin = { share: 1 / 20, bytesMax: 512 * 2 ** 20 };
 
-/** The room that a machine has for more tasks. */
 export class Budget {
-  #memory: MemoryReading = { totalBytes: Infinity, freeBytes: Infinity };
-  #heldBytes = 0;
-  /** What would have been free without the tasks. */
+  readonly admission: Admission;
+  readonly #machine: Pick<MachineMonitor, "memory" | "externalCores">;
+  readonly #caps: Required<NodeCaps>;
+  /** The accounts that have tasks in flight. */
+  readonly #accounts = new Set<Account>();
+  /** The last reading, less the margin. `capacityBytes` is what would be free if no task ran. */
+  #memory = { at: -Infinity, freeBytes: Infinity, capacityBytes: Infinity };
   #capacities: { at: number; bytes: number }[] = [];
 
-  /** `heldBytes` is what running tasks were last seen to hold. */
-  recordMemory(memory: MemoryReading, heldBytes: number, now: number): void {
-    this.#memory = memory;
-    this.#heldBytes = heldBytes;
-    if (now - (this.#capacities.at(-1)?.at ?? -Infinity) < history.everyMs) return;
-    this.#capacities = this.#capacities.filter(({ at }) => now - at < history.spanMs);
-    this.#capacities.push({ at: now, bytes: memory.freeBytes + heldBytes });
+  constructor(admission: Admission, machine: Pick<MachineMonitor, "memory" | "externalCores">, caps: NodeCaps) {
+    this.admission = admission;
+    this.#machine = machine;
+    const { memoryBytes = Infinity, inDoubtMax = limits.inDoubt } = caps;
+    this.#caps = { ...caps, memoryBytes, inDoubtMax, inFlightMax: caps.inFlightMax ?? inFlightMax };
   }
 
-  available(settings: BudgetSettings, used: ResourceAmounts): ResourceAmounts {
-    const { totalBytes, freeBytes } = this.#memory;
-    const usedBytes = Math.max(used.bytes, this.#heldBytes);
-    // The tasks' own figures lag behind the machine's, both ways, so no single reading is trusted.
-    const capacities = this.#capacities.map(({ bytes }) => bytes).sort((a, b) => a - b);
-    const capacity = capacities[Math.floor(0.7 * capacities.length)] ?? Infinity;
-    const margin = Math.min(totalBytes / 20, 512 * MiB);
-    const bytes = Math.min(
-      freeBytes - margin,
-      capacity - margin - usedBytes,
-      (settings.memoryBytes ?? Infinity) - usedBytes,
-    );
+  /** The whole cores that other programs leave to this node. A core that is half free is still worth using. */
+  get cores(): number {
+    const { slots, hasFixedSlots } = this.#caps;
+    return hasFixedSlots ? slots : Math.max(1, Math.ceil(slots - this.#machine.externalCores - 0.4));
+  }
+
+  /** An auxiliary attempt is one that does not run the task's function, such as a fallback. */
+  begin<Queue extends BudgetQueue>(account: Account<Queue>, queue: Queue, isAuxiliary = false): Grant {
+    if (queue.inFlight++ === 0) {
+      account.active.add(queue);
+      this.#accounts.add(account);
+    }
+    return this.admission.limiter(queue).begin(isAuxiliary);
+  }
+
+  end(account: Account, queue: BudgetQueue, grant: Grant, result: Pick<AttemptResult, "outcome" | "ms">): void {
+    this.admission.limiter(queue).end(grant, result);
+    if (--queue.inFlight === 0) account.active.delete(queue);
+    if (account.active.size === 0) this.#accounts.delete(account);
+  }
+
+  /** Says how many tasks of each offer may start now, and what holds the rest back. */
+  allocate<Offer extends QueueOffer>(account: Account, load: AccountLoad, offers: Offer[]): QueueAllocation<Offer>[] {
+    account.load = load;
+    if (offers.length === 0) return [];
+    const demands = offers.map((offer) => {
+      const limiter = this.admission.limiter(offer.queue);
+      const limit = limiter.updateLimit();
+      return { offer, limiter, limit: load.pinned ? Infinity : limit, need: this.#needOf(account, offer.queue) };
+    });
+    const used = this.usedBy(account);
+    const atMostOnce = this.#caps.inDoubtMax - used.atMostOnce;
+    const free = load.pinned
+      ? { computeCores: Infinity, ioCores: Infinity, bytes: Infinity, tasks: load.pinned - used.tasks }
+      : this.#measureFree(account, used);
+    return allocate(demands, { ...free, atMostOnce }, used);
+  }
+
+  usedBy(account: Account): ResourcesInUse {
+    const { stuckCores = 0, atMostOnce = 0 } = account.load;
+    const used = { computeCores: stuckCores, ioCores: 0, bytes: 0, tasks: 0, atMostOnce, coresByWorkflow: new Map() };
+    for (const queue of account.active) {
+      const { cores, kind } = this.#needOf(account, queue);
+      const { workflow, inFlight } = queue;
+      used[kind] += inFlight * cores;
+      used.bytes += this.admission.limiter(queue).reservedBytes(inFlight);
+      used.tasks += inFlight;
+      used.coresByWorkflow.set(workflow, (used.coresByWorkflow.get(workflow) ?? 0) + inFlight * cores);
+    }
+    return used;
+  }
+
+  /** How many slots the account's tasks keep busy. A node is as busy as its scarcest resource is. */
+  busySlots(account: Account): number {
+    const { computeCores, ioCores, bytes, tasks, atMostOnce } = this.usedBy(account);
+    const { slots, inFlightMax, inDoubtMax } = this.#caps;
+    const { pinned } = account.load;
+    const memoryShare = bytes / (bytes + Math.max(0, account.freeBytes) + 1);
+    let share = Math.max(memoryShare, tasks / (pinned ?? inFlightMax), atMostOnce / inDoubtMax);
+    for (const queue of pinned ? [] : account.active)
+      share = Math.max(share, queue.inFlight / this.admission.limiter(queue).limits.max);
+    return Math.max(computeCores + ioCores, slots * share);
+  }
+
+  /** The most tasks of the queue that could be in flight if they had the node to themselves. */
+  limitAlone(queue: BudgetQueue): number {
+    const { limits, estimate } = this.admission.limiter(queue);
+    return Math.min(limits.steady, Math.max(1, Math.round(this.cores / estimate.cores)), this.#caps.inFlightMax);
+  }
+
+  /** A stream's processors share out their own time, so only the cores that a step reserves count for a stream. */
+  #needOf({ isStream }: Account, queue: BudgetQueue): CoreNeed {
+    const { via, resources } = queue.step;
+    if (resources?.cpus) return { cores: resources.cpus, kind: "computeCores" };
+    if (isStream) return { cores: 0, kind: "ioCores" };
+    const { cores, prefetchMs } = this.admission.limiter(queue).estimate;
+    return { cores, kind: via !== "http" && (cores >= negligible.cores || prefetchMs) ? "computeCores" : "ioCores" };
+  }
+
+  #measureFree(account: Account, used: ResourcesInUse): Omit<Resources, "atMostOnce"> {
+    const { slots, heldBytes, hosts = 1 } = account.load;
+    let [bytes, tasks, othersHeldBytes] = [Math.max(used.bytes / hosts, heldBytes), used.tasks / hosts, 0];
+    for (const other of this.#accounts) {
+      if (other === account) continue;
+      othersHeldBytes += other.load.heldBytes;
+      // Streams give way to runs. A stream refills as soon as a task ends and the dispatcher only at its next commit, so
+      // runs would starve if they waited for what streams have reserved. They lose only the memory that is really taken.
+      if (!account.isStream) continue;
+      const theirs = this.usedBy(other);
+      bytes += Math.max(theirs.bytes / (other.load.hosts ?? 1), other.load.heldBytes);
+      tasks += theirs.tasks / (other.load.hosts ?? 1);
+    }
+    this.#readMemory(heldBytes + othersHeldBytes, account.freeBytes < used.bytes);
+    const capacityBytes = this.#memory.capacityBytes - (account.isStream ? 0 : othersHeldBytes);
+    account.freeBytes = Math.min(this.#memory.freeBytes, capacityBytes - bytes, this.#caps.memoryBytes - bytes);
+    const freeTasks = Math.min(allocationMax, Math.round(hosts * (this.#caps.inFlightMax - tasks)));
+    const cores = account.isStream ? slots : Math.min(slots, this.cores);
     return {
-      computeCores: Math.max(settings.cores - used.ioCores, settings.cores / 2) - used.computeCores,
-      ioCores: settings.slots - used.ioCores,
-      bytes,
-      tasks: Math.min(claimsMax, (settings.inFlightMax ?? inFlightMax) - used.tasks),
+      computeCores: Math.max(cores - used.ioCores, cores / 2) - used.computeCores,
+      ioCores: slots - used.ioCores,
+      bytes: hosts * account.freeBytes,
+      // An account with nothing in flight may always start one task, so that it cannot starve.
+      tasks: Math.max(freeTasks, used.tasks === 0 ? 1 : 0),
     };
   }
-}
 
-/** The whole cores that other programs leave. A core that is half free is still worth having. */
-export function coresLeft(cores: number, externalCores: number): number {
-  return Math.max(1, Math.ceil(cores - externalCores - 0.4));
+  #readMemory(heldBytes: number, isTight: boolean): void {
+    const at = this.admission.now();
+    if (at - this.#memory.at < (isTight ? readingTtlMs.tight : readingTtlMs.usual)) return;
+    const reading = this.#machine.memory();
+    const freeBytes = reading.freeBytes - Math.min(reading.totalBytes * margin.share, margin.bytesMax);
+    if (at - (this.#capacities.at(-1)?.at ?? -Infinity) >= history.everyMs) {
+      this.#capacities = this.#capacities.filter((earlier) => at - earlier.at < history.spanMs);
+      this.#capacities.push({ at, bytes: freeBytes + heldBytes });
+    }
+    // The tasks' own figures lag behind the machine's, in both directions, so a percentile of the readings is used.
+    const sorted = this.#capacities.map(({ bytes }) => bytes).sort((a, b) => a - b);
+    this.#memory = { at, freeBytes, capacityBytes: sorted[Math.floor(0.7 * sorted.length)]! };
+  }
 }

@@ -1,23 +1,26 @@
+// Reads the memory and CPU limits of this process's Linux control groups, of version 1 or 2, for `MachineMonitor`.
+// The limits of the groups above it hold too, so the tightest one counts.
 import { posix } from "node:path";
 import { readSystemFile } from "../worker/process-stats.ts";
-import type { MemoryReading } from "./budget.ts";
 
-type ReadSystemFile = (path: string) => string;
+export interface MemoryReading {
+  totalBytes: number;
+  freeBytes: number;
+}
 
-/** The names of the same things in the two versions. */
+/** Where version 2 and version 1 keep the same figures. */
 const memoryFiles = [
   { limit: "memory.max", usage: "memory.current", cache: /^(?:in)?active_file (\d+)/gm },
   { limit: "memory.limit_in_bytes", usage: "memory.usage_in_bytes", cache: /^total_(?:in)?active_file (\d+)/gm },
 ];
 
-/** The limits of this process's control groups, of version 1 or 2. Those of the groups above it hold too. */
 export class Cgroup {
-  readonly #read: ReadSystemFile;
+  readonly #read: typeof readSystemFile;
   readonly #memoryFolders: string[];
   readonly #cpuFolders: string[];
   readonly #cpuAccountFolders: string[];
 
-  constructor(read: ReadSystemFile = readSystemFile) {
+  constructor(read = readSystemFile) {
     this.#read = read;
     const [groups, mounts] = [read("/proc/self/cgroup"), read("/proc/self/mountinfo")];
     this.#memoryFolders = foldersOf("memory", groups, mounts);
@@ -25,7 +28,7 @@ export class Cgroup {
     this.#cpuAccountFolders = foldersOf("cpuacct", groups, mounts);
   }
 
-  /** Of the group with the least to spare, if any has a limit. Cached files count as free. */
+  /** The memory of the group with the least to spare, if any group has a limit. Cached files count as free. */
   memory(): MemoryReading | undefined {
     const readings = this.#memoryFolders.flatMap((folder) =>
       memoryFiles.flatMap(({ limit, usage, cache }) => {

@@ -1,7 +1,8 @@
+// Reads how many cores and how much memory the machine and the process's cgroup have to give. `Budget` reads the
+// memory, and the dispatcher has the cores sampled. Only Linux shows which cores are in use.
 import { availableParallelism, freemem, totalmem } from "node:os";
 import { canReadProcesses, Descendants, readSystemFile, readProcessStat } from "../worker/process-stats.ts";
-import type { MemoryReading } from "./budget.ts";
-import { Cgroup } from "./cgroup.ts";
+import { Cgroup, type MemoryReading } from "./cgroup.ts";
 
 interface CpuReading {
   at: number;
@@ -9,6 +10,7 @@ interface CpuReading {
   groupMs: number;
 }
 
+/** The time between samples. Shorter reacts sooner, but is noisier, because the system counts in ticks of 10 ms. */
 const everyMs = { saturation: 200, others: 1000 };
 
 /** The numbers of the cores that this process may run on. */
@@ -18,32 +20,28 @@ function allowedCores(): Set<number> {
   return new Set(ranges.flatMap(([from, to = from]) => Array.from({ length: to - from + 1 }, (_, at) => from + at)));
 }
 
-/** Reads what the machine and the process's cgroup have to give. Only Linux says what is in use. */
 export class MachineMonitor {
-  /** What this process may use. A quota can make it a fraction. */
-  readonly cores: number;
+  /** Whether the machine has no idle core. */
   isSaturated = false;
-  /** What other programs take of `cores`. */
+  /** How many of `cores` other programs use. */
   externalCores = 0;
   readonly #cgroup = new Cgroup();
+  /** The cores that this process may use. A quota can make it a fraction. */
+  readonly cores = Math.min(availableParallelism(), this.#cgroup.cpu()?.cores ?? Infinity);
   readonly #allowed = allowedCores();
   readonly #descendants = new Descendants();
   #last: CpuReading | undefined;
   #lastOwn: (CpuReading & { ownMs: number }) | undefined;
 
-  constructor() {
-    this.cores = Math.min(availableParallelism(), this.#cgroup.cpu()?.cores ?? Infinity);
-  }
-
   memory(): MemoryReading {
     const totalBytes = totalmem();
-    // Elsewhere the file cache counts as used.
+    // Other systems count the file cache as used, so assume that at least half of their memory can be freed.
     const freeBytes = process.platform === "linux" ? freemem() : Math.max(freemem(), totalBytes / 2);
     const group = this.#cgroup.memory();
     return group && group.freeBytes < freeBytes ? group : { totalBytes, freeBytes };
   }
 
-  /** To be called often while tasks run. */
+  /** Updates `isSaturated` and `externalCores`. Call it often while tasks run. */
   sampleCores(now: number): void {
     if (!canReadProcesses || now - (this.#last?.at ?? -Infinity) < everyMs.saturation) return;
     const idleTicks = [...readSystemFile("/proc/stat").matchAll(/^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)/gm)]
@@ -58,10 +56,8 @@ export class MachineMonitor {
     const before = this.#lastOwn;
     if (before && now - before.at < everyMs.others) return;
     const { ownCpuMs, reapedCpuMs } = readProcessStat("self")!;
-    const ownMs = [...this.#descendants.read(false).values()].reduce(
-      (sum, use) => sum + use.cpuMs,
-      ownCpuMs + reapedCpuMs,
-    );
+    let ownMs = ownCpuMs + reapedCpuMs;
+    for (const { cpuMs } of this.#descendants.read(false).values()) ownMs += cpuMs;
     this.#lastOwn = { ...reading, ownMs };
     if (!before) return;
     const others = this.cores - this.#idleCores(before, reading) - (ownMs - before.ownMs) / (now - before.at);
@@ -70,9 +66,7 @@ export class MachineMonitor {
 
   #idleCores(from: CpuReading, to: CpuReading): number {
     const elapsedMs = to.at - from.at;
-    return Math.max(
-      0,
-      Math.min((to.idleMs - from.idleMs) / elapsedMs, this.cores - (to.groupMs - from.groupMs) / elapsedMs),
-    );
+    const leftOfQuota = this.cores - (to.groupMs - from.groupMs) / elapsedMs;
+    return Math.max(0, Math.min((to.idleMs - from.idleMs) / elapsedMs, leftOfQuota));
   }
 }

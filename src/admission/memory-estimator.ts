@@ -1,12 +1,19 @@
+// Estimates the memory that one task of a signature takes, and guesses it until a task has ended.
+// `ResourceEstimator` calls it.
 import type { TaskUsage } from "../worker/protocol.ts";
 
 const MiB = 2 ** 20;
-/** From here on the largest recent task is the measure. Below, a heap that happens to grow would set it for too long. */
+/**
+ * From this size on, the estimate is the largest recent task and not the typical one. A lower size is safer, but a heap
+ * that happens to grow would then inflate the estimate for too long.
+ */
 const largeBytes = 64 * MiB;
+/** How many ends a large task is remembered for. More is safer, but lets one outlier limit the tasks for longer. */
 const endsRemembered = 32;
 /**
- * What each is taken to need until one has ended, if it is alone and if it is one of several: at first, while it may
- * still be filling its memory, and then. That fades once it has not grown for `graceMs`.
+ * What is reserved for each task until one has ended. It is `filling` while the memory may still be growing, and
+ * `settled` once it has been quiet for `quietMs`. After `graceMs` without growth, the reservation fades. Larger guesses
+ * survive larger tasks, but start small tasks more slowly.
  */
 const firstGuess = {
   filling: { alone: 512 * MiB, several: 2048 * MiB },
@@ -15,11 +22,10 @@ const firstGuess = {
   graceMs: 1000,
 };
 
-/** The memory that one task of a kind takes. */
 export class MemoryEstimator {
   #typical = 0;
   #largest = { current: 0, before: 0, ends: 0 };
-  /** For how long the first tasks grew, for how long they have not, and what they held when they last did. */
+  /** How long the first tasks grew, how long they have not grown since, and what they held when they last grew. */
   #growth = { ms: 0, quietMs: 0, bytes: 0 };
 
   get peakBytes(): number {
@@ -31,7 +37,7 @@ export class MemoryEstimator {
   }
 
   recordUsage({ endedCount, peakBytesSum: bytes = 0, peakBytesMax = 0 }: TaskUsage, elapsedMs: number): void {
-    // A task that reuses what the last one left seems to take nothing, so the measure falls slowly.
+    // A task that reuses what the last one freed seems to take nothing, so the estimate falls slowly.
     if (endedCount > 0) this.#typical = Math.max(bytes / endedCount, this.#typical * Math.exp(-endedCount / 64));
     const largest = this.#largest;
     if ((largest.ends += endedCount) >= endsRemembered)
@@ -46,16 +52,16 @@ export class MemoryEstimator {
     this.#largest.current = Math.max(this.#largest.current, bytes);
   }
 
-  /** One was killed as if for want of memory, so they take more than was seen. */
+  /** A task seems to have been killed for lack of memory, so the tasks take more than was measured. */
   recordOutOfMemory(): void {
     this.#largest.current = Math.max(1.5 * this.peakBytes, 4 * largeBytes);
   }
 
-  /** What each of `count` may yet turn out to need. One that only waits, and is small, is filling nothing. */
+  /** What each of `count` tasks may turn out to need. A small task that only waits is assumed not to be growing. */
   guessBytes(count: number, isWorking: boolean, hasProfile: boolean): number {
     const which = count > 1 ? "several" : "alone";
     const { ms, quietMs } = this.#growth;
-    // On a busy machine it fills slowly and in fits.
+    // On a busy machine memory grows slowly and unevenly, so a longer growth needs a longer quiet time to count as over.
     const isGrowing = quietMs < Math.max(firstGuess.quietMs.min, Math.min(firstGuess.quietMs.max, ms / 4));
     if (isGrowing && (isWorking || this.peakBytes >= largeBytes)) return firstGuess.filling[which];
     return hasProfile ? 0 : firstGuess.settled[which] * Math.min(1, (firstGuess.graceMs / quietMs) ** 2);

@@ -1,40 +1,32 @@
+// Puts into words why no more tasks of a signature may start. The dispatcher's reports and a stream's status use these
+// words, which users see in `flyball why`, `flyball status` and the dashboard.
 import { formatBytes } from "../values/units.ts";
-import type { TaskLimiter } from "./admission.ts";
 import type { AdmissionBottleneck } from "./allocate.ts";
+import type { TaskLimiter } from "./task-limiter.ts";
 
-/** What follows "because" where a node takes no more of a lane. Nothing, while its limit is still growing. */
-export function reasonFor(
-  bottleneck: AdmissionBottleneck | undefined,
-  limiter: TaskLimiter,
-  cores: number,
-): string | undefined {
-  return (
-    [machineReason(bottleneck, limiter, cores), serviceReason(limiter)].filter(Boolean).join(", and ") || undefined
-  );
+/** Returns the words that follow "because", or nothing while the limit is still growing. */
+export function reasonFor(limiter: TaskLimiter, cores: number, bottleneck?: AdmissionBottleneck): string | undefined {
+  return [nodeReason(limiter, cores, bottleneck), serviceReason(limiter)].filter(Boolean).join(", and ") || undefined;
 }
 
-function machineReason(
-  bottleneck: AdmissionBottleneck | undefined,
-  limiter: TaskLimiter,
-  cores: number,
-): string | undefined {
+function nodeReason(limiter: TaskLimiter, cores: number, bottleneck?: AdmissionBottleneck): string | undefined {
   const { estimate, isMemoryKnown, inFlight, limits } = limiter;
-  if (bottleneck === "tasks") return "the node takes no more";
+  if (bottleneck === "tasks") return "the node has as many tasks in flight as it may (see --max-in-flight)";
   if (bottleneck === "doubt")
     return "a crash would put every at-most-once task on the node in doubt (see --max-in-doubt)";
   if (bottleneck === "cores") {
     const each = estimate.isGuess ? "counts as 1 until it is measured" : `takes ${estimate.cores.toPrecision(2)}`;
-    return `the cores are full: the node has ${cores} and each ${each}`;
+    return `all cores are in use (${cores} available, and each task ${each})`;
   }
-  if (bottleneck !== "memory") return inFlight >= limits.max ? "a node takes no more of one kind" : undefined;
+  if (bottleneck !== "memory") return inFlight >= limits.max ? "that is a node's maximum for one task name" : undefined;
   const each = limiter.reservedBytes(inFlight + 1) / (inFlight + 1);
   return isMemoryKnown || each <= estimate.bytes
-    ? `each takes ${formatBytes(each)} of memory, and no more fit`
-    : `none has ended yet, so ${formatBytes(each)} of memory is kept for each`;
+    ? `each task takes ${formatBytes(each)} of memory, and no more fit`
+    : `no task has ended yet, so ${formatBytes(each)} of memory is reserved for each`;
 }
 
 function serviceReason({ lastCut }: TaskLimiter): string | undefined {
-  if (lastCut?.cause === "latency") return `its latency rose to ${lastCut.ratio.toFixed(1)} times the base`;
-  if (lastCut?.cause === "refusals") return "calls were refused as overloaded";
-  return lastCut && "calls timed out or found the service down";
+  if (lastCut?.cause === "latency") return `the tasks slowed to ${lastCut.ratio.toFixed(1)} times their usual duration`;
+  if (lastCut?.cause === "refusals") return "the service was overloaded and refused calls";
+  return lastCut && "calls timed out or the service was unavailable";
 }

@@ -1,28 +1,56 @@
+// Estimates the CPU and memory that one task of a signature takes, and decides whether the task waits or computes.
+// Each `TaskLimiter` has one, and so has each step in a stream's processor.
 import type { TaskUsage } from "../worker/protocol.ts";
 import type { Step } from "../workflow/graph.ts";
 import { MemoryEstimator } from "./memory-estimator.ts";
-import type { ResourceEstimate } from "./task-limiter.ts";
 
-/** A core is kept supplied with this much work, which hides the time that a commit takes. */
+/** What one more task of a signature is expected to take. */
+export interface ResourceEstimate {
+  /** The task's share of the node's cores. */
+  cores: number;
+  /** The task's share of a worker's thread and thread pool. */
+  threadShare: number;
+  /** The memory that was measured or reserved. */
+  bytes: number;
+  /** Whether the task holds the thread for long enough to delay tasks that wait. */
+  isHeavy: boolean;
+  /** Whether all this is a guess, because no task has been measured yet. */
+  isGuess: boolean;
+  /** The task's duration if it is a short computation that workers prefetch, and otherwise 0. */
+  prefetchMs: number;
+  /** Whether the task takes only microseconds. */
+  isBrief: boolean;
+}
+
+/** The work that is queued for each core. More hides a slower commit, but keeps work from other nodes. */
 const lookaheadMs = 20;
-/** The pool needs more: each of its steps waits for a thread that has to win a core from it. */
+/** The thread pool needs more, because between its operations it waits for the main thread, which competes for a core. */
 const poolLookaheadMs = 100;
 /**
- * A commit for each short computation would take a sixth of two cores, so more of them are kept in stock. So are tasks
- * of microseconds, which are cheapest if they are claimed as they are stored.
+ * A commit for each short computation would take a sixth of two cores, so `ms` of them are prefetched for each core.
+ * More saves commits, but keeps work from other nodes. Tasks of microseconds are prefetched too, because they are
+ * cheapest if they are claimed as they are stored.
  */
 export const prefetch = { ms: 140, taskMsMin: 1, taskMsMax: 100 };
-/** The system counts the time of other threads and processes in ticks, so a look this short may find none. */
+/**
+ * The system counts the time of other threads and processes in ticks, so a new task is assumed to have used this much
+ * unseen. More protects the cores from tasks that compute, but starts tasks that wait more slowly.
+ */
 const cpuTickMs = { command: 25, function: 8 };
 
-/** A share of a core, as measured and as it would be with a core to spare. */
+/** The one rule for runs and streams: a task computes if it uses a core for over half of the time, and otherwise waits. */
+export function isComputing(cores: number): boolean {
+  return cores > 0.5;
+}
+
+/** The CPU time of tasks, corrected to what it would be if they did not have to wait for a core. */
 class CoreShare {
   ms = 0;
   #inflation = 1;
 
   /**
    * Tasks that wait for a core look like tasks that wait for a service, and admitting more would make them look more
-   * so. While the cores are full the measure is only a floor, so the estimate is raised until they are not.
+   * so. While the cores are full the measurement is only a lower bound, so the estimate is raised until they are not.
    */
   adjustInflation(isFull: boolean, elapsedMs: number): void {
     const factor = (isFull ? 1.1 : 1 / 1.3) ** (elapsedMs / 100);
@@ -42,16 +70,16 @@ export interface LearnedResources {
   bytes: number;
 }
 
-/** The CPU and memory that one task of a kind takes while it is in flight. */
 export class ResourceEstimator {
   readonly #learned: LearnedResources | undefined;
   readonly #step: Step;
   readonly #thread = new CoreShare();
   readonly #offThread = new CoreShare();
+  /** Like the CPU times, these two sums decay, so that recent tasks count most. */
   #activeMs = 0;
   #endedCount = 0;
   #updatedAt = -Infinity;
-  /** For how long tasks were watched, while none has ended. */
+  /** How long the first tasks have been measured. It is undefined once a task has ended. */
   #watchedMs: number | undefined = 0;
   #worksOffThread: boolean;
   #blocksThread = false;
@@ -63,11 +91,11 @@ export class ResourceEstimator {
     this.#worksOffThread = step.via === "command";
   }
 
-  /** `saturated`: the machine has no idle core. */
+  /** `isSaturated` says that the machine has no idle core. */
   recordUsage(usage: TaskUsage, now: number, isSaturated: boolean): void {
     const { activeMs, threadMs, endedCount, offThreadMs } = usage;
     const elapsedMs = Math.min(now - this.#updatedAt, activeMs);
-    // A task that computes and then waits is to be seen whole.
+    // The decay is at least as slow as a task is long, so that a task which computes and then waits is seen whole.
     const decayMs = this.#watchedMs ?? this.#activeMs / this.#endedCount;
     const decay = usage.wasNotBrief ? 0 : Math.exp(-elapsedMs / Math.max(300, Math.min(decayMs || 0, 60_000)));
     this.#updatedAt = now;
@@ -75,7 +103,7 @@ export class ResourceEstimator {
     this.#endedCount = this.#endedCount * decay + (usage.wasNotBrief ? 0 : endedCount);
     this.#thread.ms = this.#thread.ms * decay + threadMs;
     this.#offThread.ms = this.#offThread.ms * decay + (offThreadMs ?? 0);
-    // Tasks that hardly touch the thread are cheaper in large batches, and there is little work in them to hoard.
+    // Tasks that hardly touch the thread are cheaper in large batches, and claiming too many of them holds little work back.
     this.#thread.adjustInflation(!!usage.isThreadFull && this.#thread.ms > this.#endedCount, elapsedMs);
     this.#offThread.adjustInflation(isSaturated, elapsedMs);
     this.#worksOffThread ||= offThreadMs !== undefined;
@@ -83,7 +111,7 @@ export class ResourceEstimator {
     this.#memory.recordUsage(usage, elapsedMs);
   }
 
-  /** One was seen from outside, holding its slot's thread. */
+  /** Records what the node saw from outside of a task that blocks its worker's thread. */
   recordBlocked(ms: number, bytes: number): void {
     this.#memory.recordSize(ms, bytes);
     this.#blocksThread = true;
@@ -101,49 +129,58 @@ export class ResourceEstimator {
     return this.#watchedMs === undefined;
   }
 
-  /** It takes microseconds. */
-  get isBrief(): boolean {
+  get #isBrief(): boolean {
     return !this.#step.via && this.#activeMs < 0.2 * this.#endedCount;
   }
 
-  /** Its time goes to computing, so its latency says nothing of any service. */
+  /** Whether the tasks compute, in which case their latency says nothing about any service. */
   get isCpuBound(): boolean {
-    return this.isBrief || this.#thread.ms + this.#offThread.ms > this.#activeMs / 2;
+    return this.#isBrief || isComputing((this.#thread.ms + this.#offThread.ms) / this.#activeMs);
   }
 
-  /** How long one takes if it is a short computation that may wait in stock, and otherwise 0. */
+  /** The cores that a task uses in the thread pool and in other processes, during the time when it is off the thread. */
+  get coresOffThread(): number {
+    const idleMs = this.#activeMs - this.#thread.ms;
+    const measured = idleMs > 0 ? this.#offThread.fractionOf(idleMs) : 0;
+    // A processor counts this figure for a task's whole life, so only commands are assumed to compute at first.
+    return Math.max(measured, this.#step.via === "command" ? this.#unseenCores : 0);
+  }
+
   get #prefetchMs(): number {
     const { via, effect, limit } = this.#step;
     const ms = this.#activeMs / this.#endedCount;
-    // A claim is a permit for a limit, and a doubt after a crash for an at-most-once task.
-    if (via || limit || effect === "at-most-once" || this.#thread.ms < this.#activeMs / 2) return 0;
+    // A prefetched task would hold a permit of its limit, and an at-most-once task would be in doubt after a crash.
+    if (via || limit || effect === "at-most-once" || !isComputing(this.#thread.ms / this.#activeMs)) return 0;
     return ms >= prefetch.taskMsMin && ms <= prefetch.taskMsMax ? ms : 0;
   }
 
-  /** `chance` is that of a function which was never seen to compute. */
-  estimate(probability: number): ResourceEstimate {
+  /** `heavyChance` is how likely it is that a function which was never measured computes. */
+  estimate(heavyChance: number): ResourceEstimate {
     const { via, resources } = this.#step;
-    const [prefetchMs, offThread] = [this.#prefetchMs, this.#offThreadCores];
-    const threadShare = this.#threadShare(prefetchMs > 0 || this.isBrief ? prefetch.ms : lookaheadMs, probability);
+    const prefetchMs = this.#prefetchMs;
+    const dutyCycle = this.#dutyCycle(via ? lookaheadMs : poolLookaheadMs);
+    const measured = this.isMeasured ? this.#offThread.fractionOf(this.#activeMs) * dutyCycle : 0;
+    const offThread = Math.max(measured, this.#unseenCores);
+    const threadShare = this.#threadShare(prefetchMs > 0 || this.#isBrief ? prefetch.ms : lookaheadMs, heavyChance);
     const together = Math.min(threadShare + offThread, Math.max(1, offThread));
     return {
       cores: resources?.cpus ?? Math.max(together, this.isMemoryKnown ? 0 : (this.#learned?.cores ?? 0)),
-      // A slot's pool has four threads, but a slot for each core is sure to have one free.
+      // A worker's pool has four threads. Counting only two leaves a thread free when there is a worker for each core.
       threadShare: Math.min(1, threadShare + (via ? 0 : offThread / 2)),
       bytes: this.#bytes,
-      isHeavy: !via && this.#threadShare(lookaheadMs, probability) > 0.2,
+      isHeavy: !via && this.#threadShare(lookaheadMs, heavyChance) > 0.2,
       isGuess: !this.isMeasured && !this.#learned && !this.#blocksThread,
       prefetchMs,
-      isBrief: this.isBrief,
+      isBrief: this.#isBrief,
     };
   }
 
-  #threadShare(aheadMs: number, probability: number): number {
+  #threadShare(aheadMs: number, heavyChance: number): number {
     if (this.isMeasured) return this.#thread.fractionOf(this.#activeMs) * this.#dutyCycle(aheadMs);
     if (this.#step.via || !this.#runsTaskCode) return 0.01;
     if (this.#blocksThread) return 1;
-    // A computation may be far longer this time, so only waiting is believed.
-    return this.#learned ? (this.#learned.thread < 0.01 ? 0.01 : 1) : probability;
+    // A computation may be far longer this time, so a profile is trusted only if it says that the task waits.
+    return this.#learned ? (this.#learned.thread < 0.01 ? 0.01 : 1) : heavyChance;
   }
 
   /** Other steps only check a value or ask a condition. */
@@ -151,30 +188,26 @@ export class ResourceEstimator {
     return ["task", "map", "scan"].includes(this.#step.verb);
   }
 
-  /** The cores that it keeps busy in the thread pool and in other processes. */
-  get #offThreadCores(): number {
-    const dutyCycle = this.#dutyCycle(this.#step.via ? lookaheadMs : poolLookaheadMs);
-    const measured = this.#activeMs > 0 ? this.#offThread.fractionOf(this.#activeMs) * dutyCycle : 0;
+  /** The cores that the first tasks may be using off the thread without the system having counted them yet. */
+  get #unseenCores(): number {
     const tickMs = cpuTickMs[this.#step.via === "command" ? "command" : "function"];
-    const unmeasured = this.#worksOffThread && !this.isMemoryKnown ? Math.min(1, tickMs / this.#watchedMs!) : 0;
-    return Math.max(measured, unmeasured);
+    return this.#worksOffThread && !this.isMemoryKnown ? Math.min(1, tickMs / this.#watchedMs!) : 0;
   }
 
   get #bytes(): number {
-    const measured = this.isMemoryKnown
-      ? this.#memory.knownBytes
-      : Math.max(this.#memory.peakBytes, this.#learned?.bytes ?? 0);
+    const { knownBytes, peakBytes } = this.#memory;
+    const measured = this.isMemoryKnown ? knownBytes : Math.max(peakBytes, this.#learned?.bytes ?? 0);
     return Math.max(measured, this.#step.resources?.memoryBytes ?? 0);
   }
 
-  /** The memory to set aside for each, when `count` are in flight and each takes `cores`. */
+  /** The memory to reserve for each task, when `count` are in flight and each takes `cores`. */
   reservedBytesEach(count: number, cores: number): number {
     const { via, resources } = this.#step;
     if (this.isMemoryKnown || resources?.memoryBytes || via === "http" || !this.#runsTaskCode) return this.#bytes;
     return Math.max(this.#bytes, this.#memory.guessBytes(count, cores > 0.2, !!this.#learned));
   }
 
-  /** The part of a claim's life in which the task runs. */
+  /** The share of a claim's lifetime in which the task runs, if it is claimed `aheadMs` early. */
   #dutyCycle(aheadMs: number): number {
     return this.#activeMs / (this.#activeMs + this.#endedCount * aheadMs);
   }

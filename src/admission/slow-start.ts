@@ -1,101 +1,109 @@
-/** How boldly a window opens. The counts are for all who share the start. */
+// Raises an adaptive limit on a timer while too few replies have come to go by. It also restores, in steps, the limit
+// that an earlier run found. `AdaptiveLimit` calls it.
+
+/** How fast a limit grows. Higher values reach a large capacity sooner, but overshoot a small one further. */
 export interface GrowthSettings {
+  /** The first limit, shared among the nodes and task names that start together. */
   initial: number;
-  /** What each of them starts with, however many they are. With 0, they call a service and share all. */
+  /** The least that each of them starts with. It is 0 for calls to a service, which share `silentMax` too. */
   initialMin: number;
-  /** What a success adds at most. With 1 the limit doubles in each round. */
+  /** The most that one success adds. With 1, the limit doubles in each round. */
   gainMax: number;
-  /** How far it opens before any answer has come, and how far at all. */
+  /** How long to wait for a reply before the limit first doubles. */
+  silenceMs: number;
+  /** The highest limit before any reply has come. */
   silentMax: number;
   max: number;
-  /** The silence after which it first doubles. */
-  silenceMs: number;
+  /** The latency that the engine itself may add, which is not taken for a queue. */
   slackMs: number;
-  /** How much of a remembered limit is tried at once. */
+  /** How much of a learned limit is tried in the first step. */
   restoreMax: number;
 }
+
+const functionGrowth = { initial: 16, initialMin: 8, gainMax: 3, silenceMs: 250, silentMax: 1024, max: 8192 };
+const callGrowth = { initial: 6, initialMin: 0, gainMax: 1.5, silenceMs: 2000, silentMax: 256, max: 4096 };
+const commandGrowth = { initial: 16, initialMin: 2, gainMax: 1, silenceMs: 1000, silentMax: 128, max: 512 };
+
+/** Calls grow slowly because they load someone's service, and commands because each one is a process. */
+export const growthByKind = {
+  function: { ...functionGrowth, slackMs: 4, restoreMax: Infinity },
+  /** A function that was seen to open connections. */
+  calling: { ...callGrowth, slackMs: 4, restoreMax: 32 },
+  http: { ...callGrowth, slackMs: 1, restoreMax: 32 },
+  command: { ...commandGrowth, slackMs: 10, restoreMax: 32 },
+} satisfies Record<string, GrowthSettings>;
 
 /** The limit that an earlier run found, for all nodes together. */
 export interface LearnedLimit {
   limit: number;
   baseMs?: number;
-  /** The service set that limit, not the amount of work. */
+  /** Whether the service set that limit, and not the amount of work. */
   tight: boolean;
 }
 
-/** Long enough for a refusal to come back. */
+/** The time between steps towards a learned limit. Shorter is faster, but a refusal may not have come back yet. */
 const restoreMs = { min: 25, max: 250 };
-const learnedShare = 0.75;
+/** The part of a learned limit that is restored. More is faster, but leaves less margin for a service that has shrunk. */
+export const learnedShare = 0.75;
 
-/** How a window widens by the clock, while it has no answers to go by. */
 export class SlowStart {
-  growth: GrowthSettings;
-  readonly #learned: LearnedLimit | undefined;
+  readonly #target: number;
+  readonly #isTight: boolean;
+  /** Since when the limit has been fully used. */
   #fullAt = Infinity;
   #doublings = 0;
   #restoreSteps = 0;
   #replies = 0;
   #startingNames = 1;
-  #isStopped = false;
 
-  constructor(growth: GrowthSettings, learned?: LearnedLimit) {
-    this.growth = growth;
-    this.#learned = learned;
+  constructor(learned?: LearnedLimit) {
+    this.#target = learnedShare * (learned?.limit ?? 0);
+    this.#isTight = !!learned?.tight;
   }
 
-  /** `nodes` run the same task, and `names` on each of them are starting on what may be one service. */
-  limitFor(nodes: number, startingNames: number): number {
-    const { initial, initialMin, silentMax } = this.growth;
-    this.#startingNames = Math.max(this.#startingNames, startingNames);
-    const restored = Math.ceil(Math.min(this.#target, this.#restoredLimit) / nodes);
-    if (this.#learned?.tight) return Math.max(1, restored);
-    const start = Math.max(initialMin, restored, initial / nodes / this.#startingNames);
-    return Math.max(
-      1,
-      restored,
-      Math.min(start * 2 ** this.#doublings, initialMin > 0 ? silentMax : silentMax / nodes / this.#startingNames),
-    );
+  /** Records how many nodes and task names may be starting on the same service, and returns this limit's share. */
+  updateLimit(growth: GrowthSettings, { nodes, startingNames }: { nodes: number; startingNames: number }): number {
+    const { initial, initialMin, silentMax } = growth;
+    const names = (this.#startingNames = Math.max(this.#startingNames, startingNames));
+    const restored = Math.ceil(Math.min(this.#target, this.#restoredLimit(growth)) / nodes);
+    const doubled = this.#isTight ? 0 : Math.max(initialMin, restored, initial / nodes / names) * 2 ** this.#doublings;
+    return Math.max(1, restored, Math.min(doubled, initialMin > 0 ? silentMax : silentMax / nodes / names));
   }
 
   recordFull(now: number): void {
     this.#fullAt = Math.min(this.#fullAt, now);
   }
 
-  /** `used`: the limit was in use, so the answer makes it grow. */
-  recordReply(wasFull: boolean, ms: number): void {
-    // The rest of the silence may be a queue.
-    if (this.growth.initialMin === 0 && ms > this.growth.silenceMs) this.#replies = Infinity;
-    if (this.#restoredLimit >= this.#target) this.#fullAt = Infinity;
+  /** `wasFull` says that the limit was in use, in which case the reply itself raises the limit. */
+  recordReply(growth: GrowthSettings, wasFull: boolean, ms: number): void {
+    // A slow first reply may mean that the service is queueing, so stop raising the limit on a timer.
+    if (growth.initialMin === 0 && ms > growth.silenceMs) this.#replies = Infinity;
+    if (this.#restoredLimit(growth) >= this.#target) this.#fullAt = Infinity;
     if (wasFull) this.#replies++;
   }
 
-  stop(): void {
-    this.#isStopped = true;
-  }
-
-  /** Says whether it has widened. Tasks that take minutes give no answer to grow on, so it doubles as the silence does. */
-  advance(now: number, baseMs = Infinity): boolean {
+  /**
+   * Takes the next step if it is due, and returns whether it did. Tasks that take minutes give no replies to grow on,
+   * so the limit doubles each time that the wait for a reply has doubled.
+   */
+  advance(growth: GrowthSettings, now: number, baseMs = Infinity): boolean {
     const waitedMs = now - this.#fullAt;
-    if (this.#isStopped || waitedMs < restoreMs.min) return false;
-    if (this.#restoredLimit < this.#target) {
+    if (waitedMs < restoreMs.min) return false;
+    if (this.#restoredLimit(growth) < this.#target) {
       if (waitedMs < Math.min(restoreMs.max, baseMs / 2)) return false;
       this.#restoreSteps++;
     } else {
-      if (waitedMs < this.growth.silenceMs * 2 ** Math.max(0, this.#doublings - 1)) return false;
-      const isOverdue = this.growth.silenceMs * 2 ** this.#doublings > baseMs;
-      if (isOverdue || this.#replies >= this.growth.initial / 2) return false;
+      if (waitedMs < growth.silenceMs * 2 ** Math.max(0, this.#doublings - 1)) return false;
+      const isOverdue = growth.silenceMs * 2 ** this.#doublings > baseMs;
+      if (isOverdue || this.#replies >= growth.initial / 2) return false;
       this.#doublings++;
     }
     this.#fullAt = Infinity;
     return true;
   }
 
-  get #target(): number {
-    return learnedShare * (this.#learned?.limit ?? 0);
-  }
-
-  /** The service may have shrunk since, so a large limit comes back in steps. */
-  get #restoredLimit(): number {
-    return this.growth.restoreMax * 4 ** this.#restoreSteps;
+  /** The service may have shrunk since the limit was learned, so a large limit comes back in fourfold steps. */
+  #restoredLimit({ restoreMax }: GrowthSettings): number {
+    return restoreMax * 4 ** this.#restoreSteps;
   }
 }

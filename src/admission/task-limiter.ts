@@ -1,109 +1,45 @@
-import type { TaskUsage } from "../worker/protocol.ts";
+// All that a node knows about the tasks of one signature: how many are in flight, what each takes, and how many the
+// service that they call can hold. Runs and streams share it. `Admission` creates it, and `Budget` consults it.
 import type { Failure } from "../values/failure.ts";
-import type { Step } from "../workflow/graph.ts";
+import type { TaskUsage } from "../worker/protocol.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
-import { ResourceEstimator, type LearnedResources } from "./resource-estimator.ts";
-import type { LearnedLimit, GrowthSettings } from "./slow-start.ts";
+import type { Step } from "../workflow/graph.ts";
 import { AdaptiveLimit, type SharedLoad, type Grant, type LimitCut } from "./adaptive-limit.ts";
+import { ResourceEstimator, type LearnedResources, type ResourceEstimate } from "./resource-estimator.ts";
+import { growthByKind, learnedShare, type LearnedLimit, type GrowthSettings } from "./slow-start.ts";
 
-/** What one more task of a kind is expected to take. */
-export interface ResourceEstimate {
-  /** Its share of the node's budget of cores. */
-  cores: number;
-  /** Its share of a slot: of its thread, and of its thread pool. */
-  threadShare: number;
-  /** The memory that it was seen or said to take. */
-  bytes: number;
-  /** It holds the thread for long enough to delay tasks that wait. */
-  isHeavy: boolean;
-  /** All this is a guess, since none has been seen yet. */
-  isGuess?: boolean;
-  /** How long one takes, if it is a short computation of which slots keep a stock. */
-  prefetchMs?: number;
-  /** It takes microseconds. */
-  isBrief: boolean;
-}
-
-export interface EstimateWithLimit extends ResourceEstimate {
-  /** The most that may be in flight. */
-  limit: number;
-}
-
-/** What is stored of a kind of task, for the next node that runs it. */
+/** What is stored about a signature, so that the next node to run it need not start from nothing. */
 export interface TaskProfile extends LearnedResources, LearnedLimit {
-  /** It opens connections. */
+  /** Whether the tasks open connections. */
   calls?: boolean;
 }
 
-/** What a valve knows of the world outside it. */
+/** What the limiters of one node share. */
 export interface LimiterContext {
-  /** On a clock that other nodes roughly share. */
+  /** The time in milliseconds, on a clock that other nodes roughly share. */
   now(): number;
-  /** The machine has no idle core. */
-  isSaturated(): boolean;
-  sharedLoad(limiter: TaskLimiter): SharedLoad;
-  /** How likely a task that was never seen is to compute, and what one turned out to do. */
-  readonly prior: { probability: number; record(isHeavy: boolean): void };
-  /** The valves whose calls have had no answer yet, and those that meet a queue. */
+  /** Whether the machine has no idle core. */
+  readonly isSaturated: boolean;
+  /** How likely it is that a function which was never measured computes. */
+  readonly heavyChance: number;
+  /** The limiters whose calls have had no reply yet, and those whose latency shows a queue. */
   readonly unanswered: Set<TaskLimiter>;
   readonly queueing: Set<TaskLimiter>;
+  sharedLoadOf(limiter: TaskLimiter): SharedLoad;
+  recordFirstUsage(isHeavy: boolean): void;
 }
 
-/** A connection is sure to land on someone's service, and each command is a process. */
-const growthByKind: Record<NonNullable<Step["via"]> | "function" | "calling", GrowthSettings> = {
-  function: {
-    initial: 16,
-    initialMin: 8,
-    gainMax: 3,
-    silenceMs: 250,
-    silentMax: 1024,
-    max: 8192,
-    slackMs: 4,
-    restoreMax: Infinity,
-  },
-  calling: {
-    initial: 6,
-    initialMin: 0,
-    gainMax: 1.5,
-    silenceMs: 2000,
-    silentMax: 256,
-    max: 4096,
-    slackMs: 4,
-    restoreMax: 32,
-  },
-  http: {
-    initial: 6,
-    initialMin: 0,
-    gainMax: 1.5,
-    silenceMs: 2000,
-    silentMax: 256,
-    max: 4096,
-    slackMs: 1,
-    restoreMax: 32,
-  },
-  command: {
-    initial: 16,
-    initialMin: 2,
-    gainMax: 1,
-    silenceMs: 1000,
-    silentMax: 128,
-    max: 512,
-    slackMs: 10,
-    restoreMax: 32,
-  },
-};
-
+/** The grants of attempts that the adaptive limit does not time: tasks that compute, and auxiliary attempts. */
 const untimedGrant: Grant = { inFlight: 1, timeoutCuts: 0 };
-const ignoredGrant: Grant = { ...untimedGrant };
+const auxiliaryGrant: Grant = { ...untimedGrant };
 
-/** What a service does when it has too much, short of saying so. */
+/** Whether the error is typical of an overloaded service that does not say so with a 429. */
 function isOverloadSign({ name, fields }: Failure): boolean {
   const { code, status = fields?.statusCode } = fields ?? {};
   if (status === 502 || status === 503 || status === 504) return true;
   return /Timeout/.test(name) || /TIMEDOUT|TIMEOUT|ECONNRESET|ECONNREFUSED|UND_ERR_SOCKET/.test(String(code));
 }
 
-/** Admission for the tasks of one signature. Start one while `inFlight < profile.limit`. */
 export class TaskLimiter {
   inFlight = 0;
   readonly signature: string;
@@ -114,10 +50,9 @@ export class TaskLimiter {
   readonly #learned: TaskProfile | undefined;
   #callsService: boolean;
   #hasReply = false;
-  #isCpuBound = false;
   #estimate: ResourceEstimate | undefined;
-  /** The most that were in flight on all nodes, and the limit of all nodes when it was last in use. */
-  #concurrency = { peak: 0, last: 0 };
+  /** For all nodes together: the most tasks that were in flight, and the limit when it was last fully used. */
+  readonly #concurrency = { peak: 0, last: 0 };
 
   constructor(signature: string, step: Step, context: LimiterContext, learned?: TaskProfile) {
     this.signature = signature;
@@ -125,67 +60,68 @@ export class TaskLimiter {
     this.#context = context;
     this.#learned = learned;
     this.#callsService = step.via === "http" || !!learned?.calls;
-    this.#adaptive = new AdaptiveLimit(this.#growth, () => context.sharedLoad(this), learned);
+    this.#adaptive = new AdaptiveLimit(this.#growth, () => context.sharedLoadOf(this), learned);
     this.#estimator = new ResourceEstimator(step, learned);
   }
 
-  /** The limit may also rise with time alone, so look again after a while even if nothing has ended. */
-  get estimateWithLimit(): EstimateWithLimit {
-    if (this.#callsService && !this.#hasReply) this.#context.unanswered.add(this);
-    return { ...this.estimate, limit: this.#isUnlimited ? Infinity : this.#adaptive.limit(this.#context.now()) };
-  }
-
-  /** The profile without its limit, which is cheaper. */
   get estimate(): ResourceEstimate {
     return this.#estimate ?? this.#computeEstimate();
   }
 
-  /** The limit apart from any pause or probe, and the highest that it can become. */
-  get limits(): { steady: number; max: number } {
-    return this.#isUnlimited
-      ? { steady: Infinity, max: Infinity }
-      : { steady: this.#adaptive.steady, max: this.#growth.max };
+  /** The state of the adaptive limit, its value without any pause or probe, and the highest value that it can reach. */
+  get limits(): { state: AdaptiveLimit["state"]; steady: number; max: number } {
+    const { state, steadyLimit: steady } = this.#adaptive;
+    return this.#isUnlimited ? { state, steady: Infinity, max: Infinity } : { state, steady, max: this.#growth.max };
   }
 
-  /** Why the limit is no higher, if what the tasks call is the reason. */
+  /** Why the limit is no higher, if the service is the reason. */
   get lastCut(): LimitCut | undefined {
     return this.#isUnlimited ? undefined : this.#adaptive.lastCut;
   }
 
+  /** Whether the latency shows a queue at the service. */
   get queued(): boolean {
-    return !this.#isCpuBound && this.#adaptive.isQueueing;
+    return !this.#estimator.isCpuBound && this.#adaptive.isQueueing;
   }
 
-  /** One has ended, so its memory is known. */
+  /** Whether a task has ended, so that its peak memory is known. */
   get isMemoryKnown(): boolean {
     return this.#estimator.isMemoryKnown;
   }
 
-  /** The memory to set aside for `count` of them. */
+  /** The memory to reserve for `count` tasks. */
   reservedBytes(count: number): number {
     return count * this.#estimator.reservedBytesEach(count, this.estimate.cores);
   }
 
-  /** `aside`: it is not the task that runs but its fallback or the like, whose time says nothing of the task's. */
+  /**
+   * Tells the limiter that tasks are waiting to start, and returns how many may be in flight. The limit also rises with
+   * time alone, so call this again after a while even if no task has ended.
+   */
+  updateLimit(): number {
+    if (this.#callsService && !this.#hasReply) this.#context.unanswered.add(this);
+    if (this.#isUnlimited) return Infinity;
+    this.#adaptive.advance(this.#context.now());
+    return this.#adaptive.limit;
+  }
+
+  /** An auxiliary attempt, such as a fallback, does not run the task's function, so its duration is ignored. */
   begin(isAuxiliary = false): Grant {
     this.#estimate ??= this.#computeEstimate();
     if (++this.inFlight > this.#concurrency.peak)
-      this.#concurrency.peak = this.inFlight + this.#context.sharedLoad(this).onPeers;
-    return isAuxiliary
-      ? ignoredGrant
-      : this.#isUnlimited
-        ? untimedGrant
-        : this.#adaptive.begin(this.#context.now(), this.inFlight);
+      this.#concurrency.peak = this.inFlight + this.#context.sharedLoadOf(this).onPeers;
+    if (isAuxiliary) return auxiliaryGrant;
+    return this.#isUnlimited ? untimedGrant : this.#adaptive.begin(this.#context.now(), this.inFlight);
   }
 
   end(grant: Grant, { outcome, ms }: Pick<AttemptResult, "outcome" | "ms">): void {
     const inFlight = this.inFlight--;
-    if (grant === ignoredGrant || (outcome.kind === "done" && this.#isUnlimited && !grant.cohort)) return;
+    if (grant === auxiliaryGrant || (outcome.kind === "done" && this.#isUnlimited && !grant.cohort)) return;
     const [adaptive, now] = [this.#adaptive, this.#context.now()];
     if (outcome.kind === "done") adaptive.recordSuccess(grant, ms, now);
-    else if (outcome.kind === "overloaded") adaptive.recordOverload(grant, outcome.retryAfterMs, now, inFlight);
-    // A task that computes for too long is not cured by running fewer than there are cores.
-    else if (outcome.kind === "failed" && !this.#isCpuBound && isOverloadSign(outcome.error))
+    else if (outcome.kind === "overloaded") adaptive.recordRefusal(grant, outcome.retryAfterMs, now, inFlight);
+    // If a task times out because it computes for too long, running fewer tasks than there are cores does not help.
+    else if (outcome.kind === "failed" && !this.#estimator.isCpuBound && isOverloadSign(outcome.error))
       adaptive.recordTimeout(grant, now);
     else adaptive.recordEnd(grant, undefined, now);
     this.#updateSharedLoad(inFlight);
@@ -195,55 +131,43 @@ export class TaskLimiter {
     }
   }
 
-  /** Optional: without it, only latency and refusals count. */
+  /** Records the CPU time and memory that a worker has measured. */
   recordUsage(usage: TaskUsage): void {
     const isFirst = !this.#estimator.isMeasured;
-    this.#estimator.recordUsage(usage, this.#context.now(), this.#context.isSaturated());
+    this.#estimator.recordUsage(usage, this.#context.now(), this.#context.isSaturated);
     if (usage.lagMs !== undefined) this.#adaptive.recordLag(usage.lagMs);
     if (usage.opensConnections && !this.#callsService && !this.#step.via) {
       this.#callsService = true;
-      this.#adaptive.growth = this.#growth;
+      this.#adaptive.setGrowth(this.#growth);
     }
-    this.#isCpuBound = this.#estimator.isCpuBound;
     this.#estimate = this.#computeEstimate();
-    if (isFirst && !this.#step.via) this.#context.prior.record(this.#estimate.isHeavy);
+    if (isFirst && !this.#step.via) this.#context.recordFirstUsage(this.#estimate.isHeavy);
   }
 
-  /** One has had its slot's thread for this long, so the slot cannot tell of it. */
+  /** Records what the node saw from outside of a task that blocks its worker's thread, so that the worker cannot report. */
   recordBlocked(ms: number, bytes: number): void {
     this.#estimator.recordBlocked(ms, bytes);
     this.#estimate = this.#computeEstimate();
   }
 
-  /** What to store, once a task has ended. */
+  /** The profile to store. There is none until a task has ended. */
   get profile(): TaskProfile | undefined {
     if (!this.isMemoryKnown) return undefined;
-    const { cores, threadShare, bytes } = this.estimate;
+    const { cores, threadShare: thread, bytes } = this.estimate;
     const { peak, last } = this.#concurrency;
     const { limit: before = 0, tight: wasTight = false } = this.#learned ?? {};
     const found = this.lastCut ? last : Math.min(peak, last || peak);
-    // A small run says nothing against what a large one found.
+    // A small run is no evidence against what a large run found, so the old limit stays unless this run had to lower it.
+    const kept = Math.min((this.#adaptive.steadyLimit * this.#context.sharedLoadOf(this).nodes) / learnedShare, before);
+    const limit = Math.max(1, found, this.lastCut ? 0 : kept);
     const tight = !!this.lastCut || (wasTight && found <= 1.5 * before);
-    const limit = Math.max(
-      1,
-      this.lastCut
-        ? found
-        : Math.max(found, Math.min((this.#adaptive.steady * this.#context.sharedLoad(this).nodes) / 0.75, before)),
-    );
-    return {
-      cores,
-      thread: threadShare,
-      bytes,
-      limit,
-      baseMs: this.#adaptive.baseline.ms,
-      tight,
-      calls: this.#callsService || undefined,
-    };
+    const baseMs = this.#adaptive.baseline.ms;
+    return { cores, thread, bytes, limit, baseMs, tight, calls: this.#callsService || undefined };
   }
 
-  /** Its time goes to computing and nothing has refused it, so only the machine bounds it. */
+  /** Tasks that compute and were not refused are bounded only by the node's budget. */
   get #isUnlimited(): boolean {
-    return this.#isCpuBound && !this.#adaptive.isBackingOff;
+    return this.#estimator.isCpuBound && !this.#adaptive.isBackingOff;
   }
 
   get #growth(): GrowthSettings {
@@ -256,11 +180,11 @@ export class TaskLimiter {
     this.#hasReply = true;
     if (this.queued) queueing.add(this);
     else if (queueing.size > 0) queueing.delete(this);
-    const { steady } = this.#adaptive;
-    if (inFlight >= steady) this.#concurrency.last = steady + this.#context.sharedLoad(this).onPeers;
+    const { steadyLimit } = this.#adaptive;
+    if (inFlight >= steadyLimit) this.#concurrency.last = steadyLimit + this.#context.sharedLoadOf(this).onPeers;
   }
 
   #computeEstimate(): ResourceEstimate {
-    return this.#estimator.estimate(this.#context.prior.probability);
+    return this.#estimator.estimate(this.#context.heavyChance);
   }
 }

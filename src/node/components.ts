@@ -4,6 +4,7 @@ import { DeployRecorder, registerDeploy } from "../controller/deploys.ts";
 import { Scheduler } from "../controller/scheduler.ts";
 import { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
 import { queuesOf, type TaskQueue } from "../runs/dispatcher/task-queues.ts";
+import { Budget } from "../admission/budget.ts";
 import { MachineMonitor } from "../admission/machine.ts";
 import { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import type { Catalog } from "../worker/protocol.ts";
@@ -86,9 +87,10 @@ export class NodeComponents {
   constructor(prepared: PreparedNode, session: () => LeaseSession, fail: (error: unknown) => void) {
     const { options, graphs, queues, profiles, makeStreaming } = prepared;
     const { store, pool, firstWorker, labels = [], notice, print = () => {} } = options;
-    const { admission } = profiles;
     const machine = new MachineMonitor();
     const slots = firstWorker ? (options.slots ?? Math.ceil(machine.cores)) : 0;
+    const caps = { ...options.tuning, slots, hasFixedSlots: options.slots !== undefined };
+    const budget = new Budget(profiles.admission, machine, caps);
     this.#prepared = prepared;
     this.queueIds = new Set(queues.map(({ id }) => id));
     this.#controllerDuties = [
@@ -101,7 +103,7 @@ export class NodeComponents {
     const health = (this.#health = firstWorker && new WorkerHealth(firstWorker, notice));
     health?.subscribe(() => session().reportNow());
     const workersOfRuns: WorkersOfRuns = () => this.dispatcher?.workers;
-    this.streaming = health && makeStreaming?.({ slots, admission, machine, session, health, workersOfRuns });
+    this.streaming = health && makeStreaming?.({ slots, budget, session, health, workersOfRuns });
     this.#info = {
       ...ownIdentity(),
       slots,
@@ -116,9 +118,8 @@ export class NodeComponents {
         queues,
         firstWorker,
         health,
-        admission,
+        budget,
         machine,
-        caps: { ...options.tuning, slots, hasFixedSlots: options.slots !== undefined },
         undoWaitMs: options.drainMs ?? defaultDrainMs,
         runs: store.runs,
         wake: () => session().wake(),

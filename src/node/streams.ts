@@ -1,5 +1,4 @@
-import type { Admission } from "../admission/admission.ts";
-import type { MachineMonitor } from "../admission/machine.ts";
+import type { Budget } from "../admission/budget.ts";
 import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
 import type { Catalog } from "../worker/protocol.ts";
 import { StreamWorkerPool, type WorkersOfRuns } from "../streams/transport/worker-pool.ts";
@@ -10,8 +9,7 @@ import type { LeaseSession } from "./lease-session.ts";
 
 export type MakeStreaming = (node: {
   slots: number;
-  admission: Admission;
-  machine: MachineMonitor;
+  budget: Budget;
   session: () => LeaseSession;
   health: WorkerHealth;
   workersOfRuns: WorkersOfRuns;
@@ -23,13 +21,12 @@ export async function prepareStreaming(options: NodeOptions, graphs: Catalog["gr
   const { codeDigests } = await firstWorker!.ready;
   const bus =
     nats === undefined ? undefined : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice);
-  return ({ slots, admission, machine, session, health, workersOfRuns }) => {
+  return ({ slots, budget, session, health, workersOfRuns }) => {
     const workers = new StreamWorkerPool(health, workersOfRuns);
     if (streams === "only") workers.release(firstWorker!);
     const streamingOptions: StreamingOptions = {
-      ...{ store, pool, labels, notice, print, bus, workers, admission, codeDigests },
+      ...{ store, pool, labels, notice, print, bus, workers, budget, codeDigests },
       slots: Math.min(slots, tuning?.inFlightMax ?? Infinity),
-      bounds: { memoryBytes: tuning?.memoryBytes, inFlightMax: tuning?.inFlightMax, memory: () => machine.memory() },
       name: ownIdentity().name,
       graphs: new Map(graphs.map(({ hash, graph }) => [hash, graph])),
       lease: () => session().lease,

@@ -1,48 +1,53 @@
+// Loads the task profiles that earlier runs stored, and stores what this node's admission learns. It also records each
+// large change of a limit as a decision, for `flyball why`. The node runs it beside its dispatcher.
 import { setTimeout as sleep } from "node:timers/promises";
-import { Admission, type TaskProfile } from "../admission/admission.ts";
+import { Admission } from "../admission/admission.ts";
+import type { TaskProfile } from "../admission/task-limiter.ts";
 import type { JobClaimer } from "../runs/dispatcher/job-claimer.ts";
 import type { TaskQueue } from "../runs/dispatcher/task-queues.ts";
 import type { DecisionRecord, TaskQueueReport, PoolView } from "../store/cluster.ts";
-import type { KeyValueEntry, KeyValueStore } from "../store/key-value.ts";
+import type { KeyValueEntry } from "../store/key-value.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { plural } from "../values/units.ts";
 
-/** After this long a lesson says little of a service. */
+/** How long a profile is trusted. Longer helps workflows that run seldom, but their service may have changed. */
 const ttlMs = 30 * 86_400_000;
-/** A lesson that still holds is stored again after this long, so that it does not expire. */
+/** An unchanged profile is stored again after this long, so that it does not expire. Sooner would cost more writes. */
 const renewMs = 86_400_000;
+/** More frequent checks and saves keep `why` fresher and lose less in a crash, but cost more writes. */
 const checkMs = 1000;
 const checksPerSave = 2;
+/** These amounts are added to a profile's figures before they are compared, so that noise near zero causes no write. */
+const noise = { limit: 0, baseMs: 1, cores: 0.05, thread: 0.02, bytes: 2 ** 23 };
 
-/** Whether the change is worth a write. */
-function differs(a: number | undefined, b: number | undefined, factor: number): boolean {
-  return a !== b && !(a! < factor * b! && b! < factor * a!);
+function differs(a: number, b: number, factor: number): boolean {
+  return a !== b && !(a < factor * b && b < factor * a);
 }
 
-/** Keeps what a node's admission has learned in the store, and records for `flyball why` what holds each task back. */
 export class TaskProfiles {
   readonly admission: Admission;
   readonly #store: Store;
-  readonly #facts: KeyValueStore<TaskProfile>;
   readonly #stored: Map<string, KeyValueEntry<TaskProfile>>;
+  /** By signature: the limit in the last decision, and the reasons that were given at about that limit. */
   readonly #reported = new Map<string, { limit: number; causes: string[] }>();
 
   static async load(store: Store, queues: readonly TaskQueue[]): Promise<TaskProfiles> {
-    const facts = store.keyValues<TaskProfile>("admission");
-    const found = queues.length > 0 ? await facts.list(queues.map(({ signature }) => signature)) : [];
+    const signatures = queues.map(({ signature }) => signature);
+    const found = queues.length > 0 ? await store.keyValues<TaskProfile>("admission").list(signatures) : [];
     const fresh = found.filter(({ at }) => Date.now() - at < ttlMs);
-    return new TaskProfiles(store, facts, fresh);
+    return new TaskProfiles(store, fresh);
   }
 
-  private constructor(store: Store, facts: KeyValueStore<TaskProfile>, stored: KeyValueEntry<TaskProfile>[]) {
+  private constructor(store: Store, stored: KeyValueEntry<TaskProfile>[]) {
     this.#store = store;
-    this.#facts = facts;
-    this.#stored = new Map(stored.map((fact) => [fact.key, fact]));
-    this.admission = new Admission(new Map(stored.map(({ key, value }) => [key, value])));
+    this.#stored = new Map(stored.map((entry) => [entry.key, entry]));
+    const { timeOrigin } = performance;
+    const profiles = new Map(stored.map(({ key, value }) => [key, value]));
+    this.admission = new Admission(profiles, () => timeOrigin + performance.now());
   }
 
-  /** Nodes of other pools claim none of its work, but may call the same services. */
+  /** Tells admission about the other nodes. Those of other pools claim none of its jobs, but may call the same services. */
   updatePeers({ members, desired }: PoolView, pool: number, lease: number): void {
     const others = members.filter(({ id }) => id !== lease);
     const graphs = new Set(members.find(({ id }) => id === lease)?.info.graphs);
@@ -51,13 +56,11 @@ export class TaskProfiles {
         ? desired.nodes[id]?.dispatchers !== 0
         : otherPool !== SHARED_POOL && info.graphs.some((hash) => graphs.has(hash)),
     );
-    this.admission.setPeers(
-      1 + peers.length,
-      others.flatMap(({ report }) => report?.dispatcher.lanes ?? []),
-    );
+    const reports = others.flatMap(({ report }) => report?.dispatcher.lanes ?? []);
+    this.admission.setPeers(1 + peers.length, reports);
   }
 
-  /** Runs until the signal. */
+  /** Records decisions and saves profiles until `signal` aborts. */
   async run(claimer: JobClaimer, pool: number, node: string, signal: AbortSignal): Promise<void> {
     for (let checks = 1; await sleep(checkMs, true, { signal, ref: false }).catch(() => false); checks++) {
       if (claimer.pinned) continue;
@@ -75,34 +78,25 @@ export class TaskProfiles {
       this.#stored.set(signature, { key: signature, value: profile, at: Date.now() });
       changed.push([signature, profile]);
     }
-    await this.#facts.put(changed);
+    await this.#store.keyValues<TaskProfile>("admission").put(changed);
   }
 
-  #explain(
-    { signature, workflow, task, limit, inFlight, held, reason }: TaskQueueReport,
-    node: string,
-  ): DecisionRecord[] {
+  #explain(report: TaskQueueReport, node: string): DecisionRecord[] {
+    const { signature, workflow, task, limit, inFlight, held, reason } = report;
     const before = this.#reported.get(signature);
     const cause = reason?.replace(/[\d.]+/g, "") ?? "";
     const hasMoved = !before || differs(before.limit + 2, limit + 2, 1.6);
     if (!held || limit === 0 || (!hasMoved && (!reason || before.causes.includes(cause)))) return [];
-    this.#reported.set(
-      signature,
-      hasMoved ? { limit, causes: [cause] } : { ...before, causes: [...before.causes, cause] },
-    );
+    if (hasMoved) this.#reported.set(signature, { limit, causes: [cause] });
+    else before.causes.push(cause);
     const count = `${plural(limit, "task")} "${task}" of "${workflow}" at once${before && hasMoved ? ` (before: ${before.limit})` : ""}`;
-    const why = reason
-      ? `and no more, because ${reason}`
-      : "because they mostly wait, and neither refusals nor latency speak against it";
+    const why = reason ? `and no more, because ${reason}` : "because they mostly wait and show no sign of overload";
     return [{ kind: "admit", text: `${node} admits ${count}, ${why}`, figures: { limit, inFlight } }];
   }
 }
 
 function isSimilar(a: TaskProfile, b: TaskProfile): boolean {
-  const floors = { limit: 0, baseMs: 1, cores: 0.05, thread: 0.02, bytes: 2 ** 23 };
-  const hasChanged = (key: keyof typeof floors): boolean =>
-    differs((a[key] ?? 0) + floors[key], (b[key] ?? 0) + floors[key], 1.2);
-  return (
-    a.tight === b.tight && a.calls === b.calls && !(Object.keys(floors) as (keyof typeof floors)[]).some(hasChanged)
-  );
+  const keys = Object.keys(noise) as (keyof typeof noise)[];
+  const hasChanged = keys.some((key) => differs((a[key] ?? 0) + noise[key], (b[key] ?? 0) + noise[key], 1.2));
+  return a.tight === b.tight && a.calls === b.calls && !hasChanged;
 }

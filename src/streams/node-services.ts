@@ -1,6 +1,5 @@
-import type { Admission } from "../admission/admission.ts";
+import type { Budget } from "../admission/budget.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
-import type { ResourceBounds } from "./headroom.ts";
 import type { LocalHosts } from "./transport/local-hosts.ts";
 import type { Bus } from "./transport/nats/bus.ts";
 import type { OwnerNode } from "./ownership.ts";
@@ -15,8 +14,7 @@ export interface NodeServices extends OwnerNode, NodeOutput {
   labels: readonly string[];
   /** The graphs that it has the code for, by hash. */
   graphs: ReadonlyMap<string, WorkflowGraph>;
-  admission: Admission;
-  bounds: ResourceBounds;
+  budget: Budget;
   permits: PermitClient;
   workers: StreamWorkerPool;
   localHosts: LocalHosts;

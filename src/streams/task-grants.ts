@@ -1,23 +1,25 @@
+// Answers the requests of a stream's processors to start tasks that wait or reserve resources. A task gets its grant when
+// the node's budget has room and, if its step has a limit, the store has given it a permit. The stream owner calls it.
 import { randomInt } from "node:crypto";
-import type { Grant, TaskLimiter } from "../admission/admission.ts";
+import type { Grant } from "../admission/adaptive-limit.ts";
+import type { BudgetQueue, QueueAllocation } from "../admission/allocate.ts";
+import { Account, type Budget } from "../admission/budget.ts";
+import { reasonFor } from "../admission/reasons.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
 import { jobLimitOf } from "../runs/navigator/jobs.ts";
-import { signature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
+import { signature, type WorkflowGraph } from "../workflow/graph.ts";
 import type { AttemptOutcome } from "../workflow/attempt.ts";
 import type { ProcessorHandle } from "./processor-pool.ts";
-import { Headroom } from "./headroom.ts";
 import type { NodeServices } from "./node-services.ts";
 import type { ToOwner } from "./transport/protocol.ts";
 import type { PermitQueue, PermitRequest, PermitClient } from "./permits.ts";
 
-/** The asks for one step. */
-interface StepQueue extends PermitQueue {
+interface StepQueue extends PermitQueue, BudgetQueue {
   index: number;
-  step: Step;
-  limiter: TaskLimiter;
-  /** Those that wait for leave, in the order of their coming. */
+  /** The requests that wait for a grant, oldest first. */
   requests: Set<GrantRequest>;
-  granted: number;
+  /** The budget's last answer for those requests. */
+  allocation?: QueueAllocation;
 }
 
 interface GrantRequest {
@@ -25,7 +27,7 @@ interface GrantRequest {
   id: number;
   item: number;
   queue: StepQueue;
-  /** The task leaves its processor free. */
+  /** Whether the task leaves its processor free for other items. */
   waits: boolean;
   permit?: PermitRequest;
   grant?: Grant;
@@ -33,60 +35,47 @@ interface GrantRequest {
 
 export type GrantMessage = Extract<ToOwner, { 0: "request" | "waiting" | "release" }>;
 
-/** A valve's limit may rise with time alone, and runs share it. */
+/**
+ * Room also appears when no task of the stream ends, because limits rise with time and runs share the budget. Checking
+ * more often uses that room sooner, but wakes the node more.
+ */
 const recheckMs = 20;
-const reasons = {
-  service: "its service takes no more",
-  cpus: "its resources allow no more",
-  memory: "there is memory for no more",
-  tasks: "the node takes no more",
-};
 
-/** Gives a stream's processors leave to start tasks that wait, by the node's admission and the tasks' limits. */
 export class TaskGrants {
   readonly #queues: StepQueue[];
-  /** Those with a line. */
+  /** The queues that have requests waiting. */
   readonly #nonEmpty = new Set<StepQueue>();
-  /** By signature. */
-  readonly #limiters = new Map<string, TaskLimiter>();
+  readonly #bySignature: Map<string, StepQueue>;
   readonly #permits: PermitClient;
-  readonly #headroom: Headroom;
+  readonly #budget: Budget;
+  readonly #account = new Account("stream");
   readonly #processors: () => readonly ProcessorHandle[];
   readonly #requests = new WeakMap<ProcessorHandle, Map<number, GrantRequest>>();
   readonly #heldBytes = new WeakMap<ProcessorHandle, number>();
-  /** By item: how many of its tasks are waiting with their leave, and how many for it. */
+  /** By item: how many of its tasks have begun and are waiting, and how many are queued for a grant. */
   readonly #waitingItems = new Map<number, number>();
   readonly #queuedItems = new Map<number, number>();
-  #granted = 0;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
     graph: WorkflowGraph,
-    { admission, permits, bounds }: Pick<NodeServices, "admission" | "permits" | "bounds">,
+    { budget, permits }: Pick<NodeServices, "budget" | "permits">,
     processors: () => readonly ProcessorHandle[],
   ) {
     this.#permits = permits;
     this.#processors = processors;
-    this.#headroom = new Headroom(admission, bounds, () => ({
-      heldBytes: processors().reduce((sum, processor) => sum + (this.#heldBytes.get(processor) ?? 0), 0),
-      nodes: new Set(processors().map(({ host }) => host)).size || 1,
+    this.#budget = budget;
+    this.#queues = graph.steps.map((step, index) => ({
+      index,
+      step,
+      signature: signature(graph, step),
+      workflow: graph.name,
+      inFlight: 0,
+      requests: new Set(),
+      queueId: randomInt(2 ** 47),
+      capacity: () => this.#allocate(this.#queues[index]!),
     }));
-    this.#queues = graph.steps.map((step, index) => {
-      const stepSignature = signature(graph, step);
-      const limiter = admission.limiter({ signature: stepSignature, workflow: graph.name, step });
-      this.#limiters.set(stepSignature, limiter);
-      const capacity = (): number => Math.min(...Object.values(this.#capacities(queue)));
-      const queue: StepQueue = {
-        index,
-        step,
-        limiter,
-        requests: new Set(),
-        granted: 0,
-        queueId: randomInt(2 ** 47),
-        capacity,
-      };
-      return queue;
-    });
+    this.#bySignature = new Map(this.#queues.map((queue) => [queue.signature, queue]));
   }
 
   /** The items with a task that has begun and leaves its processor free. */
@@ -94,30 +83,30 @@ export class TaskGrants {
     return this.#waitingItems.size;
   }
 
-  /** The items with a task that waits for leave. */
+  /** The items with a task that is queued for a grant. */
   get queuedItems(): number {
     return this.#queuedItems.size;
   }
 
-  /** Why tasks are waiting for leave, if any are. */
+  /** Why tasks are queued for a grant, if any are. */
   get waitReason(): string | undefined {
     const [queue] = [...this.#nonEmpty].sort((a, b) => b.requests.size - a.requests.size);
     if (!queue) return undefined;
-    const { step, granted } = queue;
-    const [reason, capacity] = Object.entries(this.#capacities(queue)).sort((a, b) => a[1] - b[1])[0]!;
-    if (step.limit && capacity > 0) return `"${step.name}" waits for the limit "${step.limit.name}"`;
-    return `"${step.name}" is held to ${granted} at a time, as ${reasons[reason as keyof typeof reasons]}`;
+    const { step, inFlight, allocation: { count = 0, bottleneck } = {} } = queue;
+    if (step.limit && count > 0) return `"${step.name}" waits for the limit "${step.limit.name}"`;
+    const reason = reasonFor(this.#budget.admission.limiter(queue), this.#account.load.slots, bottleneck);
+    return `"${step.name}" runs ${inFlight} at a time, because ${reason ?? "the node raises that number gradually"}`;
   }
 
-  /** The steps of which the item has a task here. */
+  /** The steps in which the item has a task that holds a grant or is queued for one. */
   stepsOf(processor: ProcessorHandle, item: number): number[] {
-    return [...this.#requestsOf(processor).values()].flatMap((request) =>
-      request.item === item ? [request.queue.index] : [],
-    );
+    const requests = [...(this.#requests.get(processor)?.values() ?? [])];
+    return requests.filter((request) => request.item === item).map(({ queue }) => queue.index);
   }
 
   receive(processor: ProcessorHandle, message: GrantMessage): void {
-    const requests = this.#requestsOf(processor);
+    if (!this.#requests.has(processor)) this.#requests.set(processor, new Map());
+    const requests = this.#requests.get(processor)!;
     const id = message[1];
     const known = requests.get(id);
     if (message[0] === "release") {
@@ -130,68 +119,55 @@ export class TaskGrants {
       return addCount(this.#waitingItems, known.item, 1);
     }
     const queue = this.#queues[message[3]]!;
-    const request: GrantRequest = {
-      processor,
-      id,
-      item: message[2],
-      queue,
-      waits: message[0] === "waiting" || message[4],
-    };
+    const waits = message[0] === "waiting" || message[4];
+    const request: GrantRequest = { processor, id, item: message[2], queue, waits };
     requests.set(id, request);
+    // This task began without asking and has turned out to wait, so the budget only counts it.
     if (message[0] === "waiting") return this.#begin(request);
     this.#nonEmpty.add(queue);
     queue.requests.add(request);
     addCount(this.#queuedItems, request.item, 1);
     const limit = jobLimitOf(queue.step, { gate: message[5] ?? undefined });
-    if (limit)
-      this.#permits.request(
-        (request.permit = { queue, limit, rank: request.item, onGrant: () => this.#grant(request) }),
-      );
+    request.permit = limit && { queue, limit, rank: request.item, onGrant: () => this.#grant(request) };
+    if (request.permit) this.#permits.request(request.permit);
     this.#grantQueued();
     if (!request.grant) processor.outbox.add(["queued", id]);
   }
 
-  /** `heldBytes` is what the seat's running tasks hold. */
+  /** `heldBytes` is the memory that the processor's running tasks hold. It counts only for a processor on this node. */
   recordUsage(processor: ProcessorHandle, usages: readonly TaskUsage[], heldBytes: number): void {
-    for (const usage of usages) this.#limiters.get(usage.signature)!.recordUsage(usage);
+    for (const usage of usages)
+      this.#budget.admission.limiter(this.#bySignature.get(usage.signature)!).recordUsage(usage);
     if (!processor.host.linkCost) this.#heldBytes.set(processor, heldBytes);
   }
 
-  /** The processor is gone. */
+  /** Ends all grants and requests of a processor that is gone. */
   releaseAll(processor: ProcessorHandle): void {
-    for (const request of this.#requestsOf(processor).values()) this.#end(request, { kind: "lost", reason: "" }, 0);
+    for (const request of this.#requests.get(processor)?.values() ?? [])
+      this.#end(request, { kind: "lost", reason: "" }, 0);
     this.#requests.delete(processor);
   }
 
-  #requestsOf(processor: ProcessorHandle): Map<number, GrantRequest> {
-    if (!this.#requests.has(processor)) this.#requests.set(processor, new Map());
-    return this.#requests.get(processor)!;
-  }
-
-  /** How many more could start, by each bound. A task that needs more than there is still runs, alone. */
-  #capacities({ step, limiter, granted }: StepQueue): Record<keyof typeof reasons, number> {
-    const { memory, tasks } = this.#headroom.tasksThatFit(limiter);
-    const minimum = this.#granted === 0 ? 1 : 0;
-    const cpus = step.resources?.cpus;
-    return {
-      service: limiter.estimateWithLimit.limit - limiter.inFlight,
-      cpus: cpus ? Math.max(1, Math.floor(this.#processors().length / cpus)) - granted : Infinity,
-      memory: Math.max(minimum, memory),
-      tasks: Math.max(minimum, tasks),
+  /** Asks the budget how many of the queue's requests may start now. */
+  #allocate(queue: StepQueue): number {
+    const processors = this.#processors();
+    const load = {
+      slots: processors.length || 1,
+      hosts: new Set(processors.map(({ host }) => host)).size || 1,
+      heldBytes: processors.reduce((sum, processor) => sum + (this.#heldBytes.get(processor) ?? 0), 0),
     };
+    [queue.allocation] = this.#budget.allocate(this.#account, load, [
+      { queue, rank: 0, available: queue.requests.size },
+    ]);
+    return queue.allocation!.count;
   }
 
   /** Later steps go first, so that items end before others begin. */
   #grantQueued(): void {
     for (const queue of [...this.#nonEmpty].sort((a, b) => b.index - a.index)) {
-      if (queue.step.limit) {
-        if (queue.capacity() >= 1) this.#permits.wakeIfWaiting();
-        continue;
-      }
-      for (const request of queue.requests) {
-        if (queue.capacity() < 1) break;
-        this.#grant(request);
-      }
+      let count = this.#allocate(queue);
+      if (!queue.step.limit) for (; count > 0; count--) this.#grant(queue.requests.values().next().value!);
+      else if (count > 0) this.#permits.wakeIfWaiting();
     }
     if (this.#nonEmpty.size === 0 || this.#timer) return;
     this.#timer = setTimeout(() => {
@@ -214,11 +190,7 @@ export class TaskGrants {
   }
 
   #begin(request: GrantRequest): void {
-    const { queue } = request;
-    this.#headroom.adjust(queue.limiter, 1);
-    request.grant = queue.limiter.begin();
-    queue.granted++;
-    this.#granted++;
+    request.grant = this.#budget.begin(this.#account, request.queue);
     if (request.waits) addCount(this.#waitingItems, request.item, 1);
   }
 
@@ -226,10 +198,7 @@ export class TaskGrants {
     const { queue, permit, grant } = request;
     if (permit) this.#permits.release(permit);
     if (!grant) return this.#dequeue(request);
-    queue.limiter.end(grant, { outcome, ms });
-    this.#headroom.adjust(queue.limiter, -1);
-    queue.granted--;
-    this.#granted--;
+    this.#budget.end(this.#account, queue, grant, { outcome, ms });
     if (request.waits) addCount(this.#waitingItems, request.item, -1);
   }
 }

@@ -1,5 +1,4 @@
 import { expect, onTestFinished, test } from "vitest";
-import { Admission } from "../../dist/admission/admission.js";
 import { workflow } from "../../dist/index.js";
 import { TaskGrants } from "../../dist/streams/task-grants.js";
 import { ReorderBuffer } from "../../dist/streams/core/reorder-buffer.js";
@@ -8,6 +7,7 @@ import { ItemPipeline } from "../../dist/streams/core/pipeline.js";
 import { Throttle } from "../../dist/streams/core/throttle.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
 import { signature } from "../../dist/workflow/graph.js";
+import { createBudget } from "../tuning/budget.ts";
 import { range } from "./support.ts";
 
 const GiB = 2 ** 30;
@@ -38,12 +38,9 @@ function fakeProcessor() {
   };
 }
 
-function openGrants(bounds = {}) {
+function openGrants(caps = {}) {
   const processor = fakeProcessor();
-  const memory = () => ({ totalBytes: 64 * GiB, freeBytes: 64 * GiB });
-  const grants = new TaskGrants(graph, { admission: new Admission(), bounds: { memory, ...bounds } }, () => [
-    processor,
-  ]);
+  const grants = new TaskGrants(graph, { budget: createBudget(caps) }, () => [processor]);
   onTestFinished(() => grants.releaseAll(processor));
   return {
     grants,
@@ -76,16 +73,18 @@ test("long items get a processor each, and short ones are kept in stock", () => 
 });
 
 test("tasks are admitted within the memory that they were seen to take, and one that needs more than all runs alone", () => {
-  for (const [bytes, fitting] of [
-    [GiB, 3],
-    [5 * GiB, 1],
+  for (const [bytes, fitting, size] of [
+    [GiB, 3, "1 GiB"],
+    [5 * GiB, 1, "5 GiB"],
   ]) {
     const { grants, processor, request, release } = openGrants({ memoryBytes: 3.5 * GiB });
     const usage = { activeMs: 100, threadMs: 1, endedCount: 1, peakBytesSum: bytes, peakBytesMax: bytes };
     grants.recordUsage(processor, [{ signature: signature(graph, graph.steps[1]), ...usage }], 0);
     for (const requestId of range(6)) request(requestId, 1);
     expect(processor.granted()).toEqual(range(fitting));
-    expect(grants.waitReason).toBe(`"a" is held to ${fitting} at a time, as there is memory for no more`);
+    expect(grants.waitReason).toBe(
+      `"a" runs ${fitting} at a time, because each task takes ${size} of memory, and no more fit`,
+    );
     release(0);
     expect(processor.granted()).toEqual(range(fitting + 1));
   }

@@ -1,6 +1,5 @@
 // The real processors, pipeline and ledger in one thread, with the plans and the losses that a test chooses.
 import { setImmediate as turn } from "node:timers/promises";
-import { Admission } from "../../dist/admission/admission.js";
 import { ProcessorHandle } from "../../dist/streams/processor-pool.js";
 import { TaskGrants } from "../../dist/streams/task-grants.js";
 import { ReorderBuffer } from "../../dist/streams/core/reorder-buffer.js";
@@ -9,8 +8,7 @@ import { createPlugin } from "../../dist/streams/processor/processor.js";
 import { externalLoss } from "../../dist/streams/transport/host.js";
 import { decode, encode } from "../../dist/values/codec.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
-
-const memory = () => ({ totalBytes: 2 ** 40, freeBytes: 2 ** 40 });
+import { createBudget } from "../tuning/budget.ts";
 
 /** `plan` gives an arrangement. `upset` is asked at each turn, and may answer "replan" or "lose". */
 export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
@@ -22,7 +20,7 @@ export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
     new Map(),
   );
   const pipeline = new ItemPipeline(graph, buffer);
-  const grants = new TaskGrants(graph, { admission: new Admission(), bounds: { memory } }, () => []);
+  const grants = new TaskGrants(graph, { budget: createBudget() }, () => []);
   const plugins = [];
 
   const host = {

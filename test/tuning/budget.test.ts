@@ -1,17 +1,19 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { Admission } from "../../src/admission/admission.ts";
+import { Account } from "../../src/admission/budget.ts";
 import { Cgroup } from "../../src/admission/cgroup.ts";
 import { JobClaimer } from "../../src/runs/dispatcher/job-claimer.ts";
 import { outcomeOfError } from "../../src/worker/child/invoke.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
+import { createBudget } from "./budget.ts";
 
 const MB = 1e6;
 
-/** A node's intake with endless work in each lane, on a machine that the test describes. */
-function node(steps, { slots = 4, freeBytes = 1e12, externalCores = 0, profiles, ...caps } = {}) {
+/** A node with endless work in each task queue, on a machine that the test describes. */
+function node(steps, { slots = 4, ...settings } = {}) {
   let now = 0;
-  const admission = new Admission(new Map(profiles), () => now);
+  const budget = createBudget({ slots, now: () => now, ...settings });
+  const { admission } = budget;
   const queues = steps.map((step, id) => ({
     id,
     signature: String(id),
@@ -20,11 +22,13 @@ function node(steps, { slots = 4, freeBytes = 1e12, externalCores = 0, profiles,
     inFlight: 0,
     step: { name: `t${id}`, verb: "task", ...step },
   }));
-  const machine = { externalCores, memory: () => ({ totalBytes: freeBytes, freeBytes }) };
-  const claimer = new JobClaimer(queues, new Set(queues), admission, machine, { slots, hasFixedSlots: false, ...caps });
+  const account = new Account("runs");
+  const claimer = new JobClaimer(new Map(queues.entries()), budget, account);
+  const begin = (id, count) => Array.from({ length: count }, () => budget.begin(account, queues[id]));
   return {
     admission,
     queues,
+    begin,
     reasons: () => claimer.queueReports.map(({ reason }) => reason),
     /** Reports 100 ms of one task, with the shares of it that went to its thread and to other threads or processes. */
     measure(id, { thread = 0, offThread, ...rest }) {
@@ -34,14 +38,8 @@ function node(steps, { slots = 4, freeBytes = 1e12, externalCores = 0, profiles,
     },
     fill() {
       const heads = queues.map(({ id }) => ({ queueId: id, rank: id, isLimited: false }));
-      for (const { queueId, count } of claimer.chooseClaims(emptyChanges(), heads, {
-        slots,
-        heldBytes: 0,
-        stuckCores: 0,
-      })) {
-        queues[queueId].inFlight += count;
-        for (let left = count; left > 0; left--) admission.limiter(queues[queueId]).begin();
-      }
+      const claims = claimer.chooseClaims(emptyChanges(), heads, { slots, heldBytes: 0 });
+      for (const { queueId, count } of claims) begin(queueId, count);
       return queues.map(({ inFlight }) => inFlight);
     },
   };
@@ -84,11 +82,9 @@ describe("cores", () => {
   });
 
   test.each([0.1, 2, 10])("tasks that wait go on behind computations of %d ms that take all the room", (ms) => {
-    const { fill, measure, queues, admission } = node([{}, {}], { slots: 2 });
+    const { fill, measure, begin, queues, admission } = node([{}, {}], { slots: 2 });
     measure(0, { thread: 1, endedCount: 100 / ms });
-    queues[0].inFlight = admission.limiter(queues[0]).inFlight = Math.ceil(
-      2 / admission.limiter(queues[0]).estimate.cores,
-    );
+    begin(0, Math.ceil(2 / admission.limiter(queues[0]).estimate.cores));
     measure(1, { thread: 0.001 });
     expect(fill()[1]).toBe(16);
   });
@@ -117,8 +113,8 @@ describe("cores", () => {
   });
 
   test("a reservation that does not fit yet is not overtaken, and one that never fits runs alone", () => {
-    const { fill, queues } = node([{ resources: { cpus: 3 } }, {}]);
-    queues[1].inFlight = 2;
+    const { fill, begin } = node([{ resources: { cpus: 3 } }, {}]);
+    begin(1, 2);
     expect(fill()).toEqual([0, 2]);
     expect(node([{ resources: { cpus: 64 } }, {}]).fill()).toEqual([1, 0]);
   });
@@ -136,11 +132,11 @@ describe("memory", () => {
   test("while a first task may still be filling its memory, the next waits unless there is plenty", () => {
     const { fill, measure, reasons } = node([{ via: "command" }], { freeBytes: 1900 * MB });
     expect(fill()).toEqual([1]);
-    expect(reasons()[0]).toMatch(/^none has ended yet, so 2.* of memory is kept for each/);
+    expect(reasons()[0]).toMatch(/^no task has ended yet, so 2.* of memory is reserved for each/);
     measure(0, { offThread: 1, peakBytesMax: 1000 * MB });
     measure(0, { offThread: 1, peakBytesMax: 1000 * MB });
     expect(fill()).toEqual([1]);
-    expect(reasons()[0]).toMatch(/^each takes .* of memory, and no more fit/);
+    expect(reasons()[0]).toMatch(/^each task takes .* of memory, and no more fit/);
   });
 
   test.each([1, 0])("one that fills it slowly and in fits, on %i cores, is not taken to have finished", (thread) => {
@@ -192,19 +188,19 @@ describe("memory", () => {
 });
 
 test.each([
-  [{ kind: "overloaded", error: { name: "Overloaded", message: "" } }, "calls were refused as overloaded"],
+  [{ kind: "overloaded", error: { name: "Overloaded", message: "" } }, "the service was overloaded and refused calls"],
   [
     outcomeOfError(new TypeError("fetch failed", { cause: { code: "UND_ERR_HEADERS_TIMEOUT" } })),
-    "calls timed out or found the service down",
+    "calls timed out or the service was unavailable",
   ],
   [
     outcomeOfError(Object.assign(new Error("Bad Gateway"), { status: 502 })),
-    "calls timed out or found the service down",
+    "calls timed out or the service was unavailable",
   ],
 ])("the reason for a limit follows from how calls ended: %#", (outcome, reason) => {
   const { admission, queues, fill, reasons } = node([{ via: "http" }]);
   const limiter = admission.limiter(queues[0]);
-  const grants = Array.from({ length: limiter.estimateWithLimit.limit }, () => limiter.begin());
+  const grants = Array.from({ length: limiter.updateLimit() }, () => limiter.begin());
   for (const grant of grants) limiter.end(grant, { outcome, ms: 0 });
   fill();
   expect(reasons()).toEqual([reason]);

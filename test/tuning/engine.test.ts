@@ -51,7 +51,7 @@ test(
     expect(await p.json(["run", "flow.ts", "--input", "600"])).toHaveLength(600);
     expect(service.counts.refused).toBeLessThan(0.08 * 600);
     expect((await p.cli(["why"])).stdout).toMatch(
-      /admits \d+ tasks? "each" of "w" at once.*, and no more, because .*(calls were refused|its latency rose)/,
+      /admits \d+ tasks? "each" of "w" at once.*, and no more, because .*(the service was overloaded and refused calls|the tasks slowed to)/,
     );
   },
 );
@@ -120,7 +120,7 @@ describe.runIf(linux)("work outside the slot's thread", () => {
     await until("them to be measured", async () => (await beat()) > first + 3);
     const [{ limit, reason }] = await lanes(engine);
     // How many fill the core depends on what else the machine does, but tasks that only wait would all be taken.
-    expect(reason).toMatch(/^the cores are full: the node has 1 and each takes/);
+    expect(reason).toMatch(/^all cores are in use \(1 available, and each task takes/);
     expect(limit).toBeLessThan(100);
   });
 });

@@ -10,10 +10,10 @@ import type { RunStore } from "../../store/runs.ts";
 import { toFailure } from "../../values/failure.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import { cancelReason, decodeJobBody, isAuxiliary, emptyResult, type AttemptResult } from "../../workflow/attempt.ts";
-import type { Admission } from "../../admission/admission.ts";
+import { Account, type Budget } from "../../admission/budget.ts";
 import { prefetch } from "../../admission/resource-estimator.ts";
 import { Fetcher } from "./fetcher.ts";
-import { JobClaimer, type NodeCaps } from "./job-claimer.ts";
+import { JobClaimer } from "./job-claimer.ts";
 import { isStoppedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
 import type { MachineMonitor } from "../../admission/machine.ts";
 import { WorkerPool } from "./worker-pool.ts";
@@ -33,9 +33,8 @@ export interface DispatcherOptions {
   /** A slot that has loaded the files. */
   firstWorker: WorkerProcess;
   health: WorkerHealth;
-  admission: Admission;
+  budget: Budget;
   machine: MachineMonitor;
-  caps: NodeCaps;
   /** How long a cancel waits for the result of a task that has an undo. */
   undoWaitMs: number;
   runs: RunStore;
@@ -56,7 +55,7 @@ export class Dispatcher {
   readonly claimer: JobClaimer;
   readonly #options: DispatcherOptions;
   readonly #queues: Map<number, TaskQueue>;
-  readonly #activeQueues = new Set<TaskQueue>();
+  readonly #account = new Account<TaskQueue>("runs");
   readonly #fetcher: Fetcher;
   /** A task passes through these two, the first only if it points to large values. */
   #unfetched: ClaimedTask[] = [];
@@ -78,19 +77,20 @@ export class Dispatcher {
   #sentStops = new Map<number, boolean>();
 
   constructor(options: DispatcherOptions) {
+    const { admission } = options.budget;
     this.#options = options;
     this.#queues = new Map(options.queues.map((queue) => [queue.id, queue]));
     this.#fetcher = new Fetcher(options.runs);
-    this.claimer = new JobClaimer(options.queues, this.#activeQueues, options.admission, options.machine, options.caps);
+    this.claimer = new JobClaimer(this.#queues, options.budget, this.#account);
     const bySignature = new Map(options.queues.map((queue) => [queue.signature, queue]));
     this.workers = new WorkerPool(
       options.firstWorker,
-      options.admission,
+      admission,
       {
         onEnd: (task, result) => this.#onEnd(task, result),
         onLine: (task, source, text, isStored) => this.#onOutput(task, source, text, isStored),
         onUsage: (usages) =>
-          usages.forEach((usage) => options.admission.limiter(bySignature.get(usage.signature)!).recordUsage(usage)),
+          usages.forEach((usage) => admission.limiter(bySignature.get(usage.signature)!).recordUsage(usage)),
         onChange: () => {
           this.#startTasks();
           options.wake();
@@ -119,8 +119,8 @@ export class Dispatcher {
     if (this.workers.stuckCores > 0) return false;
     if (!this.#isClaiming || this.#finished.some(({ result }) => result.outcome.kind !== "done")) return false;
     let queuedMs = 0;
-    for (const queue of this.#activeQueues) {
-      const { prefetchMs } = this.#options.admission.limiter(queue).estimate;
+    for (const queue of this.#account.active) {
+      const { prefetchMs } = this.#options.budget.admission.limiter(queue).estimate;
       if (!prefetchMs) return false;
       queuedMs += prefetchMs * Math.max(0, queue.inFlight - this.workers.slots);
     }
@@ -186,12 +186,10 @@ export class Dispatcher {
         body: job.body,
         timeoutMs: timeoutOf(queue),
         hasResultToUndo: hasResultToUndo({ step: queue.step, spec }),
-        grant: this.#options.admission.limiter(queue).begin(isAuxiliary(spec)),
+        grant: this.#options.budget.begin(this.#account, queue, isAuxiliary(spec)),
       };
-      queue.inFlight++;
       this.#inFlight++;
       if (this.#isAtMostOnce(job)) this.#atMostOnce++;
-      this.#activeQueues.add(queue);
       (spec.fetchBytes ? this.#unfetched : this.#unassigned).push(task);
     }
     if (jobs.length > 0) this.#startTicker();
@@ -240,13 +238,13 @@ export class Dispatcher {
 
   /** Limits and room change with time too, and not only when a task ends. */
   #tick(): void {
-    const { machine, admission, wake } = this.#options;
+    const { machine, budget, wake } = this.#options;
     if (this.#inFlight === 0 && this.claimer.backlog === "none") this.#ticker = void clearInterval(this.#ticker);
     machine.sampleCores(performance.now());
-    admission.isSaturated = machine.isSaturated;
+    budget.admission.isSaturated = machine.isSaturated;
     this.workers.measureFirstTasks(tickMs);
     if (!this.claimer.pinned) {
-      for (const queue of this.#activeQueues) this.#releaseExcess(queue);
+      for (const queue of this.#account.active) this.#releaseExcess(queue);
       this.workers.checkStuck(performance.now());
     }
     if (this.claimer.backlog !== "none") wake();
@@ -254,7 +252,7 @@ export class Dispatcher {
 
   /** Tasks that were claimed as light and turn out to compute go back, where other slots and nodes can have them. */
   #releaseExcess(queue: TaskQueue): void {
-    const { isHeavy, threadShare } = this.#options.admission.limiter(queue).estimate;
+    const { isHeavy, threadShare } = this.#options.budget.admission.limiter(queue).estimate;
     if (!isHeavy || queue.step.resources?.cpus) return;
     const ofQueue = (task: ClaimedTask): boolean => task.queue === queue;
     if (queue.inFlight * threadShare > 2 * (this.workers.slots + 1)) this.#release(ofQueue);
@@ -304,8 +302,7 @@ export class Dispatcher {
 
   #onEnd(task: ClaimedTask, result: AttemptResult): void {
     const { job, queue, spec, args, body } = task;
-    this.#options.admission.limiter(queue).end(task.grant, result);
-    if (--queue.inFlight === 0) this.#activeQueues.delete(queue);
+    this.#options.budget.end(this.#account, queue, task.grant, result);
     this.#inFlight--;
     if (body !== job.body) this.#inputBytes -= body.length;
     if (result.outcome.kind === "returned" && result.outcome.unknown) {

@@ -5,7 +5,7 @@ import type { StopRequest } from "../../store/batch.ts";
 import type { Job } from "../../store/records.ts";
 import { queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
-import type { Grant } from "../../admission/admission.ts";
+import type { Grant } from "../../admission/adaptive-limit.ts";
 
 /** A task that this node has the code and the labels for. */
 export interface TaskQueue {

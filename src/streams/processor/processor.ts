@@ -166,8 +166,9 @@ class Processor implements WorkerPlugin {
   }
 
   #markWaiting(task: ProcessorTask): void {
-    this.#runner.stepStats[task.group.planned.step]!.recordWait();
-    if (task.cores <= occupiedCores && !task.spec!.mode) this.#grants.reportWaiting(task);
+    const stats = this.#runner.stepStats[task.group.planned.step]!;
+    stats.recordWait();
+    if (stats.waits && !task.spec!.mode) this.#grants.reportWaiting(task);
   }
 
   /** Whether it may begin now. If not, it is set aside until it may. */
@@ -184,7 +185,7 @@ class Processor implements WorkerPlugin {
     }
     if (!task.spec && !this.#createFirstSpec(task)) return false;
     if (task.spec!.mode || task.grant || !stats.needsGrant) return true;
-    this.#grants.request(task, stats.tendsToWait && stats.cores <= occupiedCores);
+    this.#grants.request(task, stats.waits);
     return false;
   }
 

@@ -1,58 +1,66 @@
+// Records how one step behaves in a processor, and what it has cost since the last report. The processor uses it to
+// decide whether a task needs a grant and whether it leaves the processor free, and the planner gets the costs.
 import { types } from "node:util";
+import { isComputing, ResourceEstimator } from "../../admission/resource-estimator.ts";
 import type { TaskUsage } from "../../worker/protocol.ts";
 import type { StepCode } from "../../workflow/definition.ts";
 import type { Step } from "../../workflow/graph.ts";
 import type { CostSample } from "../transport/protocol.ts";
 import type { TaskGroup } from "./state.ts";
 
-/** A task that has waited must end at once this often before it is taken not to. */
+/**
+ * After a task has yielded the thread, this many must end without yielding before the step runs without grants again.
+ * More keeps occasional calls under admission, but makes more quick tasks wait for the owner's answer.
+ */
 const quickEndsToReset = 50;
-/** Of a first call, which also compiles and loads, and of a wait that others drew out. */
+/**
+ * The weight of a first call, which also compiles and loads, and of a wait that other tasks made longer. A higher weight
+ * distorts the plan, but with none there would be no costs at first.
+ */
 const outlierWeight = 0.05;
 
-/** How one step behaves in this processor, and what it has cost since the last report. */
 export class StepStats {
   readonly #step: Step;
   readonly #index: number;
+  readonly #estimator: ResourceEstimator;
   #recentMs = Infinity;
   #quickEndsNeeded = 0;
-  /** Its first call is admitted although it has not been seen to wait. */
+  /** The first call of an async function needs a grant, although it has not been seen to yield yet. */
   readonly #isAsync: boolean;
   #calls = 0;
   #isFirstCall = true;
-  #idleMs = 0;
-  #offThreadMs = 0;
   #sample: CostSample | undefined;
 
   constructor(step: Step, index: number, { fn }: StepCode) {
     this.#step = step;
     this.#index = index;
+    this.#estimator = new ResourceEstimator(step);
     this.#isAsync = types.isAsyncFunction(fn);
     if (step.via) this.recordWait();
   }
 
-  get tendsToWait(): boolean {
-    return this.#quickEndsNeeded > 0;
+  /** Whether the step's tasks yield the thread and don't compute elsewhere, so that they leave the processor free. */
+  get waits(): boolean {
+    return this.#quickEndsNeeded > 0 && !isComputing(this.cores);
   }
 
-  /** It may call a service or take more than its processor, so the owner must admit each attempt. */
+  /** Whether a task may call a service or take more than its processor, so that the owner must admit each attempt. */
   get needsGrant(): boolean {
-    return this.tendsToWait || (this.#isAsync && this.#calls === 0) || !!this.#step.limit || !!this.#step.resources;
+    const { limit, resources } = this.#step;
+    return this.#quickEndsNeeded > 0 || (this.#isAsync && this.#calls === 0) || !!limit || !!resources;
   }
 
-  /** Whether it can be relied on to. One with a timeout cannot, and the node must be able to see it block. */
+  /** Whether a task can be expected to end this soon. A task with a timeout never is, so that the node sees it block. */
   endsWithin(ms: number): boolean {
     return this.#recentMs < ms && !this.needsGrant && !this.#step.timeoutMs;
   }
 
-  /** How much of the processor it holds while it waits, through other threads and processes. */
+  /** The share of the processor that a task holds through other threads and processes, after it has yielded the thread. */
   get cores(): number {
-    const { resources, via } = this.#step;
-    const unmeasured = via === "command" ? 1 : 0;
-    return Math.min(1, resources?.cpus ?? (this.#idleMs > 0 ? this.#offThreadMs / this.#idleMs : unmeasured));
+    return Math.min(1, this.#step.resources?.cpus ?? this.#estimator.coresOffThread);
   }
 
-  /** An attempt is still running, with nothing left to do on the thread, or its service has refused it. */
+  /** Records that an attempt has yielded the thread without ending, or that its service has refused it. */
   recordWait(): void {
     this.#quickEndsNeeded = quickEndsToReset;
   }
@@ -63,26 +71,13 @@ export class StepStats {
     this.#recentMs = ms + (++this.#calls > 2 ? 0.75 * (this.#recentMs - ms) : 0);
   }
 
-  recordUsage({ activeMs, threadMs, offThreadMs }: TaskUsage): void {
-    if (offThreadMs === undefined && this.#idleMs === 0) return;
-    const idleMs = Math.max(0, activeMs - threadMs);
-    const decay = Math.exp(-idleMs / 1000);
-    // The system counts in ticks of 10 ms, so a command starts with a tick or two against it.
-    if (this.#idleMs === 0) this.#idleMs = this.#offThreadMs = this.#step.via === "command" ? 20 : 0;
-    this.#idleMs = decay * this.#idleMs + idleMs;
-    this.#offThreadMs = decay * this.#offThreadMs + (offThreadMs ?? 0);
+  recordUsage(usage: TaskUsage): void {
+    this.#estimator.recordUsage(usage, performance.now(), false);
   }
 
   recordCost({ timeMs, waitMs, wasDelayed }: TaskGroup, bytes: number): void {
-    const sample = (this.#sample ??= {
-      step: this.#index,
-      count: 0,
-      weight: 0,
-      timeMs: 0,
-      waitWeight: 0,
-      waitMs: 0,
-      bytes: 0,
-    });
+    this.#sample ??= { step: this.#index, count: 0, weight: 0, timeMs: 0, waitWeight: 0, waitMs: 0, bytes: 0 };
+    const sample = this.#sample;
     const weight = this.#isFirstCall ? outlierWeight : 1;
     const waitWeight = wasDelayed ? outlierWeight * weight : weight;
     this.#isFirstCall = false;
