@@ -5,7 +5,7 @@ import type { CodeDigests } from "../store/served-code.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import type { Failure } from "../values/failure.ts";
-import type { TaskKind } from "../workflow/address.ts";
+import type { AddressKind } from "../workflow/address.ts";
 import { taskLabel, type WorkflowGraph, type Step, type Verb } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import type { Unsettled } from "./errors.ts";
@@ -102,7 +102,7 @@ export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   const isVisible = ({ state }: TaskRow | PartCount): boolean => state !== "owed" || record.owesUndo;
   const [rows, stateCounts] = [byStep(detail.rows.filter(isVisible)), byStep(detail.stateCounts.filter(isVisible))];
   const [jobs, events] = [byStep(detail.jobs), byStep(detail.events)];
-  const stepStatus = (step: Step, stepIndex: number, kind: TaskKind): TaskStatus => {
+  const stepStatus = (step: Step, stepIndex: number, kind: AddressKind): TaskStatus => {
     const index = encodeStep(stepIndex, kind);
     return taskStatus(
       step,

@@ -2,7 +2,7 @@
 // and span ids hold the same numbers. They are part of the store's format, and no other file may know what they mean:
 //   step   the step's index, negated for an undo
 //   part   the part's index; -1 for a whole step; 0 for a value as it was given; -2 for the output; -3 - part for an argument
-import { taskAddress, type TaskAddress, type TaskKind } from "../workflow/address.ts";
+import { taskAddress, type TaskAddress, type AddressKind } from "../workflow/address.ts";
 import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
 
 const WHOLE = -1;
@@ -25,11 +25,11 @@ export const inputColumns: TaskColumns = { step: INPUT, part: WHOLE };
 export const givenInputColumns: TaskColumns = { step: INPUT, part: GIVEN };
 export const outputColumns: TaskColumns = { step: INPUT, part: OUTPUT };
 
-export function encodeStep(step: number, kind: TaskKind): number {
+export function encodeStep(step: number, kind: AddressKind): number {
   return kind === "undo" ? -step : step;
 }
 
-export function encodePart(part: number | undefined, kind: TaskKind = "work"): number {
+export function encodePart(part: number | undefined, kind: AddressKind = "work"): number {
   if (kind === "given") return GIVEN;
   if (kind === "output") return OUTPUT;
   return kind === "argument" ? FIRST_ARGUMENT - (part ?? WHOLE) : (part ?? WHOLE);

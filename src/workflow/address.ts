@@ -2,7 +2,7 @@
 // store/row-codec.ts turns it into the columns of a row.
 import { taskLabel, type WorkflowGraph } from "./graph.ts";
 
-export type TaskKind =
+export type AddressKind =
   | "work"
   | "undo"
   /** The run's input or a signal's value as it was sent, before its schema has checked it. */
@@ -26,7 +26,7 @@ export interface TaskAddress {
   readonly step: number;
   /** The element, or group of elements, of the step's list. A task that is a whole step has none. */
   readonly part: number | undefined;
-  readonly kind: TaskKind;
+  readonly kind: AddressKind;
 }
 
 const noBlocks: readonly BlockIndex[] = [];
@@ -36,13 +36,13 @@ export function taskAddress(
   run: number,
   step: number,
   part?: number,
-  kind: TaskKind = "work",
+  kind: AddressKind = "work",
   blocks = noBlocks,
 ): TaskAddress {
   return { run, blocks, step, part, kind };
 }
 
-export function withKind({ run, step, part, blocks }: TaskAddress, kind: TaskKind): TaskAddress {
+export function withKind({ run, step, part, blocks }: TaskAddress, kind: AddressKind): TaskAddress {
   return taskAddress(run, step, part, kind, blocks);
 }
 

@@ -11,7 +11,7 @@ import {
 } from "../../store/records.ts";
 import { decodeAddress, encodeAddress, type TaskColumns, type TaskKey } from "../../store/row-codec.ts";
 import type { Encoded } from "../../values/codec.ts";
-import { taskAddress, type TaskAddress, type TaskKind } from "../../workflow/address.ts";
+import { taskAddress, type TaskAddress, type AddressKind } from "../../workflow/address.ts";
 import { queueIdOf, signature, undoSignature, verbs, type WorkflowGraph, type Step } from "../../workflow/graph.ts";
 import { edgesOf, type StepEdges } from "../../workflow/readiness.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
@@ -147,11 +147,11 @@ export function addressIn(run: CachedRun, row: TaskColumns): TaskAddress {
   return decodeAddress(run.key, row, run.compiled.graph);
 }
 
-function progressByStep(run: CachedRun, kind: TaskKind): Map<number, StepProgress> {
+function progressByStep(run: CachedRun, kind: AddressKind): Map<number, StepProgress> {
   return kind === "undo" ? run.undoProgress : run.progress;
 }
 
-export function progressOf(run: CachedRun, step: number, kind: TaskKind = "work"): StepProgress {
+export function progressOf(run: CachedRun, step: number, kind: AddressKind = "work"): StepProgress {
   let progress = progressByStep(run, kind).get(step);
   if (!progress) {
     progress = {
