@@ -1,11 +1,24 @@
+// Takes a stream over in the store, and commits under the node's lease, which fences off any earlier owner.
+// The stream's session acquires the ownership, and its owner commits through it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import type { NewStream, StreamRecord } from "../store/streams.ts";
+import type { NewStream, StreamCommit, StreamRecord } from "../store/streams.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
-import type { CommitDraft } from "./core/reorder-buffer.ts";
+import { resultChunks } from "./chunks.ts";
+import type { CommitCommand } from "./core/events.ts";
+import type { InputEraser } from "./stored-inputs.ts";
+
+type CommitDraft = Omit<StreamCommit, "key" | "lease" | "seq">;
+
+export function toCommitDraft(command: CommitCommand, eraser: InputEraser): CommitDraft {
+  const { counts, inputs, entries, scanStates, total } = command;
+  const chunks = eraser.chunksFor(counts.stored - inputs.length, inputs, counts.committed);
+  chunks.push(...resultChunks(entries.map(({ result }) => result!)));
+  return { ...counts, chunks, states: [...scanStates], total };
+}
 
 export interface OwnerNode {
   store: Store;
@@ -21,18 +34,17 @@ const pollMs = 50;
 const heartbeatsToProveAlive = 3;
 const silentNoticeMs = 1000;
 
-/** A node's hold on a stream. Its lease fences every commit. */
 export class Ownership {
-  /** As it was found. */
+  /** The stream as it was when this node took it over. */
   readonly record: StreamRecord;
-  /** A commit has found it cancelled. */
+  /** Whether a commit has found that the stream was cancelled. */
   isCancelled = false;
   readonly #node: OwnerNode;
   readonly #stream: NewStream;
   #lease: number;
   #seq: number;
 
-  /** Makes the stream or takes it up, once the lease of any last owner has ended. Undefined if the signal aborts first. */
+  /** Creates the stream, or takes it over once its last owner's lease has ended. Undefined if the signal aborts first. */
   static async acquire(
     node: OwnerNode,
     wanted: NewStream,
@@ -47,7 +59,8 @@ export class Ownership {
       await store.streams.create(stream);
       const record = await store.streams.get(id);
       if (!record) continue;
-      checkCompatible(record, await store.runs.graph(record.graph), stream, graph);
+      const mismatch = describeMismatch(record, await store.runs.graph(record.graph), stream, graph);
+      if (mismatch) throw new InputError(`the stream ${id} exists and ${mismatch}; a new stream needs a new id`);
       const lease = node.lease();
       if (await store.streams.acquire(record, lease, stream)) {
         const change = describeCodeChange(`the stream ${id}`, record, stream.code);
@@ -63,7 +76,7 @@ export class Ownership {
         throw new InputError(`the stream ${id} is running on ${owner.info.name}; stop it there, or choose another id`);
       if (owner.heartbeats === watched.heartbeats && performance.now() - watched.since > silentNoticeMs) {
         node.notice(
-          `the stream ${id} was running on ${owner.info.name}, which is silent; waiting for its lease to end`,
+          `the stream ${id} was running on ${owner.info.name}, which does not answer; waiting for its lease to end`,
         );
         watched.since = Infinity;
       }
@@ -79,18 +92,18 @@ export class Ownership {
     this.#seq = record.seq + 1;
   }
 
-  /** One at a time. If the node's lease was revoked, it goes on under the next, unless another node came between. */
+  /** Call this once at a time. After a revoked lease it continues under the next, unless another node took over. */
   async commit(draft: CommitDraft, signal: AbortSignal): Promise<void> {
     const { streams } = this.#node.store;
     const { key, id } = this.record;
     let state;
     while (!(state = await streams.commit({ ...draft, key, lease: this.#lease, seq: this.#seq + 1 }))) {
-      // A farewell that was sent twice finds the stream let go already, and one that comes too late finds it taken.
+      // A release that was sent twice finds the stream already released, and a late one finds it taken over.
       if (draft.releaseAs) return;
       for (; ; await sleep(pollMs)) {
         const [current, lease] = [await streams.get(id), this.#node.lease()];
         if (current?.key !== key || current.seq !== this.#seq || signal.aborted)
-          throw new FlyballError(`this node was out of touch for too long, and the stream ${id} is no longer its own`);
+          throw new FlyballError(`this node lost its lease, and no longer owns the stream ${id}`);
         this.isCancelled ||= current.state === "stopped";
         if (lease === this.#lease || !(await streams.acquire(current, lease, this.#stream))) continue;
         this.#lease = lease;
@@ -101,11 +114,6 @@ export class Ownership {
     this.isCancelled ||= state === "stopped";
     this.#seq++;
   }
-}
-
-function checkCompatible(record: StreamRecord, before: WorkflowGraph, stream: NewStream, graph: WorkflowGraph): void {
-  const difference = describeMismatch(record, before, stream, graph);
-  if (difference) throw new InputError(`the stream ${stream.id} exists and ${difference}; a new stream needs a new id`);
 }
 
 /** Why a stream cannot go on with a graph. Its code and its options may have changed, as long as its version has not. */

@@ -1,27 +1,24 @@
+// The log lines of a stream's tasks that are not stored yet. The processor pool adds them, and each commit takes them.
+// The client reads them back with `logLinesIn`.
 import { LogTail, toStoredLine } from "../worker/log.ts";
 import type { TaskLogLine } from "./transport/protocol.ts";
 
 /** Part of the store's format: a commit's lines are one JSON list of these. */
 export interface StreamLogLine extends Omit<TaskLogLine, "step" | "part"> {
-  /** By name, since a stream may be resumed with another graph. */
+  /** The task's name, because a stream may be resumed with another graph. */
   task: string;
   at: number;
 }
 
-/** Lines ride on commits. So many call for one, and no more than so many wait for a store that is away. */
+/** Pending lines cause a commit at `due`. `max` bounds their memory while the store does not answer. */
 const pendingChars = { due: 2 ** 20, max: 16 * 2 ** 20 };
 const charsPerLine = 100;
 
-/** The lines that are yet to be stored. */
 export class PendingLog {
   readonly #lines: StreamLogLine[] = [];
   #chars = 0;
   /** The ends of the long logs of running attempts, by processor, and then by item and task. */
   readonly #tails = new Map<object, Map<string, LogTail<StreamLogLine>>>();
-
-  get isEmpty(): boolean {
-    return this.#lines.length === 0;
-  }
 
   get isDue(): boolean {
     return this.#chars > pendingChars.due;
@@ -56,14 +53,9 @@ export class PendingLog {
     if (tails.size === 0) this.#tails.delete(processor);
   }
 
-  /** Adds all lines that are held, because the stream is stopping. */
-  releaseAll(): void {
-    for (const processor of this.#tails.keys()) this.release(processor);
-  }
-
   take(): Buffer | undefined {
     this.#chars = 0;
-    return this.isEmpty ? undefined : Buffer.from(JSON.stringify(this.#lines.splice(0)));
+    return this.#lines.length === 0 ? undefined : Buffer.from(JSON.stringify(this.#lines.splice(0)));
   }
 }
 

@@ -1,145 +1,132 @@
+// The I/O side of a stream's processors. It opens and closes their channels as the core commands, turns what they send
+// into events, and handles the messages that need no decision of the core: grants, log lines and measurements.
+import { setTimeout as sleep } from "node:timers/promises";
+import { taskLabel, type WorkflowGraph } from "../workflow/graph.ts";
+import type { OwnerEvent } from "./core/events.ts";
+import type { NodeServices } from "./node-services.ts";
+import { PendingLog } from "./pending-log.ts";
+import { TaskGrants } from "./task-grants.ts";
+import type { ProcessorChannel, ProcessorHost } from "./transport/host.ts";
 import { Outbox } from "./transport/outbox.ts";
-import type { ToProcessor, ToOwner } from "./transport/protocol.ts";
-import { externalLoss, type ProcessorChannel, type ProcessorLoss, type ProcessorHost } from "./transport/host.ts";
+import { fromTaskId, type CostSample, type ToOwner, type ToProcessor } from "./transport/protocol.ts";
 
-export interface ProcessorPoolListener {
-  onMessages(processor: ProcessorHandle, messages: ToOwner[], blobs: Buffer[]): void;
-  onLoss(processor: ProcessorHandle, loss: ProcessorLoss): void;
-  /** A seat has become ready, or is gone. */
-  onChange(): void;
+export interface ProcessorHandle {
+  host: ProcessorHost;
+  channel: ProcessorChannel;
+  outbox: Outbox<ToProcessor>;
+  echoWaiters: (() => void)[];
 }
 
-/** One processor, as its stream's owner sees it. */
-export class ProcessorHandle {
-  readonly host: ProcessorHost;
-  readonly outbox: Outbox<ToProcessor>;
-  readonly channel: ProcessorChannel;
-  /** The items that it is not done with. */
-  readonly items = new Set<number>();
-  state: "starting" | "ready" | "retiring" | "gone" = "starting";
-  /** How many layouts it has a part in, and the last of them. */
-  layoutCount = 0;
-  lastLayoutId = 0;
-  /** The steps that it was last given. Their code is warm in it. */
-  steps: readonly number[] = [];
-  /** When it was last given an item, as a count of admissions. */
-  lastAdmission = 0;
-  /** The last horizon that it was told. */
-  pauseAfter: number | null = null;
-  readonly #echoWaiters: (() => void)[] = [];
+/** The longest that a stopping stream waits for its processors' last measurements. */
+const lastCostsTimeoutMs = 200;
+/** Each probe holds up the owner for a few milliseconds and pipes hardly change, so probes soon become rare. */
+const probeMs = { first: 1000, growth: 4, max: 60_000 };
 
-  constructor(host: ProcessorHost, listener: Omit<ProcessorPoolListener, "onChange"> & { onReady(): void }) {
-    this.host = host;
-    this.channel = host.open({
-      onReady: () => {
-        this.state = "ready";
-        listener.onReady();
-      },
-      onMessages: (messages, blobs) => listener.onMessages(this, messages, blobs),
-      onLoss: (loss) => listener.onLoss(this, loss),
-    });
-    this.outbox = new Outbox((messages, blobs) => this.state === "gone" || this.channel.send(messages, blobs));
-  }
-
-  /** Resolves when the blob is back, and with it all that was asked for before. It never does if the seat goes first. */
-  echo(blob?: Buffer): Promise<void> {
-    this.outbox.add(["echo"], blob);
-    this.outbox.flush();
-    return new Promise((resolve) => this.#echoWaiters.push(resolve));
-  }
-
-  onEcho(): void {
-    this.#echoWaiters.shift()?.();
-  }
-}
-
-const restartPauseMs = 1000;
-
-/** A stream's processors: it opens those that are wanted, and lets go of the others once no plan has a use for them. */
 export class ProcessorPool {
-  processors: ProcessorHandle[] = [];
-  /** Why the last processor did not start, until one does. */
-  startProblem: string | undefined;
-  readonly #listener: ProcessorPoolListener;
-  readonly #notice: (message: string) => void;
-  readonly #pausedUntil = new WeakMap<ProcessorHost, number>();
+  readonly grants: TaskGrants;
+  readonly log = new PendingLog();
+  readonly #node: NodeServices;
+  readonly #graph: WorkflowGraph;
+  readonly #onEvent: (event: OwnerEvent) => void;
+  readonly #onCosts: (samples: CostSample[]) => void;
+  readonly #handles = new Map<number, ProcessorHandle>();
+  readonly #startedAt = performance.now();
+  #probeAt = this.#startedAt + probeMs.first;
 
-  constructor(listener: ProcessorPoolListener, notice: (message: string) => void) {
-    this.#listener = listener;
-    this.#notice = notice;
+  constructor(
+    node: NodeServices,
+    graph: WorkflowGraph,
+    onEvent: (event: OwnerEvent) => void,
+    onCosts: (samples: CostSample[]) => void,
+  ) {
+    this.#node = node;
+    this.#graph = graph;
+    this.#onEvent = onEvent;
+    this.#onCosts = onCosts;
+    this.grants = new TaskGrants(graph, node, () => [...this.#handles.values()]);
   }
 
-  /** Moves towards so many seats on each site, and gives those of them that are ready, in the order of the sites. */
-  resize(targets: ReadonlyMap<ProcessorHost, number>): ProcessorHandle[] {
-    const kept = [...targets].flatMap(([host, target]) => {
-      const onHost = this.processors
-        .filter((processor) => processor.host === host && processor.state !== "retiring")
-        .sort((a, b) => b.lastLayoutId - a.lastLayoutId || Number(b.state === "ready") - Number(a.state === "ready"));
-      if (performance.now() > (this.#pausedUntil.get(host) ?? 0))
-        while (onHost.length < target) onHost.push(this.#open(host));
-      return onHost.slice(0, target);
+  open(processor: number, host: ProcessorHost): void {
+    const channel = host.open({
+      onReady: () => this.#onEvent({ type: "processor-ready", processor }),
+      onLoss: (loss) => this.#onEvent({ type: "processor-lost", processor, loss }),
+      onMessages: (messages, payloads) => {
+        for (const message of messages) this.#receive(handle, message);
+        this.#onEvent({ type: "messages", processor, messages, payloads });
+      },
     });
-    for (const processor of this.processors)
-      if (processor.layoutCount === 0 && !kept.includes(processor))
-        this.#close(processor, processor.state !== "retiring");
-    return kept.filter(({ state }) => state === "ready");
+    const outbox = new Outbox<ToProcessor>((...batch) => this.#handles.has(processor) && channel.send(...batch));
+    const handle = { host, channel, outbox, echoWaiters: [] };
+    this.#handles.set(processor, handle);
+  }
+
+  close(processor: number, isReusable: boolean): void {
+    const handle = this.#handles.get(processor)!;
+    this.#handles.delete(processor);
+    handle.channel.close(isReusable);
+    this.log.release(handle);
+    this.grants.releaseAll(handle);
+  }
+
+  send(processor: number, message: ToProcessor, payload?: Buffer): void {
+    this.#handles.get(processor)!.outbox.add(message, payload);
   }
 
   flush(): void {
-    for (const { outbox } of this.processors) outbox.flush();
+    for (const { outbox } of this.#handles.values()) outbox.flush();
   }
 
-  /** The site is gone, with all that was on it. */
-  loseHost(host: ProcessorHost, cause: string): void {
-    for (const processor of this.processors) if (processor.host === host) this.#lose(processor, externalLoss(cause));
-    this.#listener.onChange();
+  async collectCosts(processors: number[]): Promise<void> {
+    for (const processor of processors) this.send(processor, ["report"]);
+    const echoes = processors.map((processor) => echo(this.#handles.get(processor)!));
+    await Promise.race([Promise.all(echoes), sleep(lastCostsTimeoutMs, undefined, { ref: false })]);
   }
 
-  /** Kills a processor in which a stopped task still runs. `timedOut` is as in `Loss`. */
-  kill(processor: ProcessorHandle, timedOut: number[]): void {
-    this.#lose(processor, { ...externalLoss("had a task that did not stop"), timedOut });
-    this.#listener.onChange();
+  /** Measures the pipes again if that is due, because the first probe ran while workers were starting. */
+  probeLink(now: number, idleProcessor: number | undefined): void {
+    const handle = idleProcessor && this.#handles.get(idleProcessor);
+    if (!handle || now < this.#probeAt) return;
+    this.#probeAt = now + Math.min(probeMs.max, probeMs.growth * (now - this.#startedAt));
+    void this.#node.workers.probe.measure((blob) => echo(handle, blob));
   }
 
-  /** Those that still hold items are killed. */
-  closeAll(): void {
-    this.flush();
-    for (const processor of this.processors)
-      this.#close(processor, processor.items.size === 0 && processor.state !== "retiring");
+  /** The steps in which the processor is known to have a task of the item. */
+  runningSteps(processor: number, item: number): number[] {
+    const handle = this.#handles.get(processor)!;
+    const active = handle.channel.activeId ? fromTaskId(handle.channel.activeId) : undefined;
+    return [...this.grants.stepsOf(handle, item), ...(active?.isOfItem(item) ? [active.step] : [])];
   }
 
-  #open(host: ProcessorHost): ProcessorHandle {
-    const processor = new ProcessorHandle(host, {
-      onMessages: (from, messages, blobs) => this.#listener.onMessages(from, messages, blobs),
-      onReady: () => {
-        this.startProblem = undefined;
-        this.#listener.onChange();
-      },
-      onLoss: (from, loss) => {
-        if (from.state === "starting") this.#onStartFailure(host, loss);
-        this.#lose(from, loss);
-        this.#listener.onChange();
-      },
-    });
-    this.processors = [...this.processors, processor];
-    return processor;
+  #receive(handle: ProcessorHandle, message: ToOwner): void {
+    const { steps } = this.#graph;
+    switch (message[0]) {
+      case "request":
+      case "waiting":
+      case "release":
+        return this.grants.receive(handle, message);
+      case "log": {
+        const [, { step, part, ...fields }, isHead] = message;
+        const line = { ...fields, task: taskLabel(steps[step]!, part), at: Date.now() };
+        if (line.source !== "engine")
+          this.#node.print({ task: line.task, source: line.source, text: `${line.text}\n` });
+        return isHead ? this.log.add(line) : this.log.hold(handle, line);
+      }
+      case "log-ended":
+        return this.log.release(handle, { item: message[1], task: taskLabel(steps[message[2]]!, message[3]) });
+      case "costs":
+        this.grants.recordUsage(handle, message[2], message[3]);
+        return this.#onCosts(message[1]);
+      case "echo":
+        return handle.echoWaiters.shift()?.();
+      default:
+      // The other messages are for the core.
+    }
   }
+}
 
-  #onStartFailure(host: ProcessorHost, { cause }: ProcessorLoss): void {
-    const problem = `a processor on ${host.name} ${cause}`;
-    if (problem !== this.startProblem) this.#notice(`${problem}; it is tried again`);
-    this.startProblem = problem;
-    this.#pausedUntil.set(host, performance.now() + restartPauseMs);
-  }
-
-  #lose(processor: ProcessorHandle, loss: ProcessorLoss): void {
-    this.#close(processor, false);
-    this.#listener.onLoss(processor, loss);
-  }
-
-  #close(processor: ProcessorHandle, isReusable: boolean): void {
-    processor.state = "gone";
-    processor.channel.close(isReusable);
-    this.processors = this.processors.filter((other) => other !== processor);
-  }
+/** Resolves when the blob is back, and so all that was asked for before it. Never resolves if the processor is lost. */
+function echo({ outbox, echoWaiters }: ProcessorHandle, blob?: Buffer): Promise<void> {
+  outbox.add(["echo"], blob);
+  outbox.flush();
+  return new Promise((resolve) => echoWaiters.push(resolve));
 }

@@ -1,10 +1,13 @@
+// One session of a stream on one node, from taking the stream over to releasing it. It yields the stored results, and
+// then runs an owner and yields the new ones. `engine.stream` and `flyball stream` read from it.
 import type { StreamObjective, StreamReport } from "../store/stream-report.ts";
-import type { StreamRecord, StreamState } from "../store/streams.ts";
+import type { StreamCounts, StreamRecord, StreamState } from "../store/streams.ts";
 import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
 import { hasNoEffects } from "../workflow/modes.ts";
 import { StreamOwner } from "./owner.ts";
 import { removeUncommittedFolders } from "./item-folders.ts";
-import { itemsIn, resultsIn, type ItemResult } from "./core/entry.ts";
+import { resultsIn } from "./chunks.ts";
+import { itemsIn, type ItemResult } from "./core/entry.ts";
 import type { NodeServices } from "./node-services.ts";
 import { Ownership } from "./ownership.ts";
 import { costsKey, costFacts } from "./replanning/costs.ts";
@@ -15,21 +18,20 @@ export interface StreamRequest {
   workflow: { hash: string; graph: WorkflowGraph };
   objective: StreamObjective;
   live: boolean;
-  /** Without them, it finishes the items that are stored. */
+  /** Without inputs, the session finishes the items that are stored. */
   inputs: StreamInputs | undefined;
-  /** How long it waits for the items under way when its consumer leaves. */
+  /** How long the items in flight may take to finish after the consumer has left. */
   drainMs: number;
 }
 
-/** `stopped`: its consumer has had enough. `cancelled`: someone else has. `interrupted`: its node is going. */
+/** A stream is "stopped" by its consumer, "cancelled" through the store, or "interrupted" when its node stops. */
 export type StreamStopCause = "stopped" | "cancelled" | "interrupted";
 
-/** The items under way have this long to be stored. */
+/** After a cancellation, the items in flight have this long to be stored. */
 const cancelGraceMs = 1000;
 
-/** One spell of a stream on one node, from taking it over to letting it go. */
 export class StreamSession {
-  /** Set once it has been told to stop. */
+  /** Set once the session has been told to stop. */
   stopCause: StreamStopCause | undefined;
   readonly #node: NodeServices;
   readonly #request: StreamRequest;
@@ -42,6 +44,8 @@ export class StreamSession {
   #closing: Promise<void> | undefined;
   #final: { state: StreamState; report: StreamReport | undefined } | undefined;
   #failure: { error: unknown } | undefined;
+  /** Stored results that the consumer has not been given yet. */
+  #results: ItemResult[] = [];
   #wake = (): void => {};
 
   constructor(node: NodeServices, request: StreamRequest, onClose: () => void) {
@@ -50,57 +54,37 @@ export class StreamSession {
     this.#onClose = onClose;
   }
 
-  /** As it stands now, which is ahead of the store. Undefined until it is taken over. */
+  /** The stream as it is now, which is ahead of the store. Undefined until the stream is taken over. */
   get record(): StreamRecord | undefined {
     if (!this.#record) return undefined;
     const { objective } = this.#request;
-    const { state, report } = this.#final ?? {
-      state: "running" as const,
-      report: this.#owner?.supervisor.reporter.report(),
-    };
-    const now = Date.now();
-    const endedAt = state === "running" ? null : now;
+    const { state, report } = this.#final ?? { state: "running" as const, report: this.#owner?.supervisor.report() };
+    const updatedAt = Date.now();
+    const endedAt = state === "running" ? null : updatedAt;
     const owner = this.#final ? null : this.#node.lease();
-    return {
-      ...this.#record,
-      ...this.#owner?.buffer.counts,
-      objective,
-      state,
-      report,
-      owner,
-      updatedAt: now,
-      endedAt,
-    };
+    return { ...this.#record, ...this.#owner?.snapshot().counts, objective, state, report, owner, updatedAt, endedAt };
   }
 
   get inFlight(): number {
-    return this.#owner?.pipeline.inFlight ?? 0;
+    return this.#owner?.snapshot().inFlight ?? 0;
   }
 
-  /** Why its objective cannot be met. */
+  /** Why the stream's objective cannot be met. */
   get unmetReason(): string | undefined {
-    return this.#owner?.supervisor.reporter.unmetReason;
+    return this.#owner?.supervisor.unmetReason;
   }
 
-  /** Every result from the first, in order. A batch counts as taken when the next is asked for. Once only. */
+  /** Yields every result from the first, in order. Asking for a batch marks the last as consumed. Call this once. */
   async *results(): AsyncGenerator<readonly ItemResult[], void> {
     try {
       const { id, workflow, objective, live, inputs } = this.#request;
-      const stream = { id, workflow: workflow.graph.name, graph: workflow.hash, live, objective };
-      const ownership = await (this.#acquiring = Ownership.acquire(
-        this.#node,
-        stream,
-        workflow.graph,
-        this.#stopping.signal,
-      ));
+      const { hash, graph } = workflow;
+      const stream = { id, workflow: graph.name, graph: hash, live, objective };
+      this.#acquiring = Ownership.acquire(this.#node, stream, graph, this.#stopping.signal);
+      const ownership = await this.#acquiring;
       if (!ownership) return;
       this.#record = ownership.record;
-      this.#source = new StreamSource(
-        this.#node.store.streams,
-        ownership.record,
-        inputs,
-        workflow.graph.steps[INPUT]!.schema,
-      );
+      this.#source = new StreamSource(this.#node.store.streams, ownership.record, inputs, graph.steps[INPUT]!.schema);
       yield* this.#storedResults(ownership.record, this.#source);
       const owner = await this.#start(ownership, this.#source);
       if (owner) yield* this.#newResults(owner);
@@ -112,16 +96,16 @@ export class StreamSession {
     if (this.#failure) throw this.#failure.error;
   }
 
-  /** Its consumer has gone, so only tasks with effects are waited for. */
+  /** The consumer has left, so the items in flight are waited for only if their tasks have effects. */
   abandon(): Promise<void> {
     return this.stop("stopped", hasNoEffects(this.#request.workflow.graph) ? 0 : this.#request.drainMs);
   }
 
-  /** Admits no more, gives the items under way so long to be stored, and lets the stream go. */
+  /** Admits no more items, gives those in flight `drainMs` to be stored, and releases the stream. */
   async stop(stopCause: StreamStopCause, drainMs: number): Promise<void> {
-    if (!this.#closing && !this.#failure && !this.#owner?.isExhausted) this.stopCause = stopCause;
+    if (!this.#closing && !this.#failure && !this.#owner?.snapshot().isExhausted) this.stopCause = stopCause;
     this.#stopping.abort();
-    this.#owner?.drain();
+    this.#owner?.send({ type: "drain" });
     const deadline = Number.isFinite(drainMs)
       ? setTimeout(() => this.#owner?.abort(), Math.min(drainMs, 2 ** 31 - 1))
       : undefined;
@@ -129,11 +113,11 @@ export class StreamSession {
     clearTimeout(deadline);
   }
 
-  /** The source may wait for each result before it gives the next input, so the two are gone through in step. */
+  /** The source may wait for each result before it gives the next input, so the two are read in turns. */
   async *#storedResults({ key, committed }: StreamRecord, source: StreamSource): AsyncGenerator<ItemResult[]> {
     for (let item = 0; item < committed && !this.#closing;) {
       for (const result of resultsIn(await this.#node.store.streams.chunk(key, "results", item))) {
-        // A source that is silent must not keep it from stopping.
+        // A source that is silent must not keep the session from stopping.
         if (source.repeatsCommitted && !this.#closing)
           await new Promise<unknown>((resolve, reject) => {
             this.#wake = resolve as () => void;
@@ -151,34 +135,26 @@ export class StreamSession {
     const node = this.#node;
     const { workflow, objective } = this.#request;
     await removeUncommittedFolders(node.workers.setup.filesDir, ownership.record, ownership.record.committed);
-    const states = await node.store.streams.states(ownership.record.key);
+    const scanStates = await node.store.streams.states(ownership.record.key);
     const storedCosts = await costFacts(node.store).get(costsKey(workflow.graph));
     if (this.#closing) return undefined;
-    const onChange = (): void => this.#wake();
-    const onCancel = (): void => void this.stop("cancelled", cancelGraceMs);
-    this.#owner = new StreamOwner({
-      node,
-      workflow,
-      objective,
-      ownership,
-      source,
-      states,
-      storedCosts,
-      onChange,
-      onCancel,
-    });
-    // It is let go as soon as all is stored, however far behind its consumer is.
+    const onCommit = (results: ItemResult[]): void => {
+      this.#results = this.#results.concat(results);
+      if (results.length > 0) this.#wake();
+      if (ownership.isCancelled) void this.stop("cancelled", cancelGraceMs);
+    };
+    this.#owner = new StreamOwner({ node, workflow, objective, ownership, source, scanStates, storedCosts, onCommit });
+    // The stream is released as soon as all is stored, however far behind its consumer is.
     void this.#owner.done.then(() => this.#close());
     return this.#owner;
   }
 
   async *#newResults(owner: StreamOwner): AsyncGenerator<ItemResult[]> {
-    const { buffer } = owner;
-    while (buffer.undelivered.length > 0 || !this.#final) {
-      if (buffer.undelivered.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
-      const results = buffer.undelivered.splice(0);
+    while (this.#results.length > 0 || !this.#final) {
+      if (this.#results.length === 0) await new Promise<void>((resolve) => (this.#wake = resolve));
+      const results = this.#results.splice(0);
       if (results.length > 0) yield results;
-      owner.recordDelivery(results);
+      owner.send({ type: "consumed", count: results.length });
     }
   }
 
@@ -189,47 +165,37 @@ export class StreamSession {
   async #releaseOwnership(): Promise<void> {
     const ownership = await this.#acquiring?.catch(() => undefined);
     const owner = this.#owner;
-    await owner?.done;
+    const { failure, log } = (await owner?.done) ?? {};
     this.#source?.close();
-    this.#failure ??= owner?.failure ?? owner?.reader.failure;
-    const report = owner?.supervisor.reporter.report();
-    const state = ownership ? this.#endState(ownership.record, owner) : "running";
+    this.#failure ??= failure;
+    const report = owner?.supervisor.report();
+    let state: StreamState = "running";
     if (ownership) {
-      const { stored, committed, failed, dropped } = owner?.buffer.counts ?? ownership.record;
-      // Reading a stream's results again must not wipe the figures of the spell that made them.
-      const reportToStore = owner?.meter.finishedItems ? report : (ownership.record.report ?? report);
+      const { record } = ownership;
+      const { counts = record, isExhausted } = owner?.snapshot() ?? {};
+      state = this.#endState(record, counts);
+      // Reading a stream's results again must not wipe the figures of the session that made them.
+      const kept = owner?.supervisor.meter.finishedItems ? report : (record.report ?? report);
+      const last = { ...counts, total: this.#source?.total, chunks: [], states: [], log, report: kept };
       await ownership
-        .commit(
-          {
-            stored,
-            committed,
-            failed,
-            dropped,
-            total: this.#source?.total,
-            chunks: [],
-            states: [],
-            report: reportToStore,
-            releaseAs: state,
-          },
-          AbortSignal.abort(),
-        )
+        .commit({ ...last, releaseAs: state }, AbortSignal.abort())
         .catch((error: unknown) => (this.#failure ??= { error }));
       // After a failure, more may be stored than this session knows of. The next session then removes the rest.
-      if (owner && !owner.isExhausted && !this.#failure)
-        await removeUncommittedFolders(this.#node.workers.setup.filesDir, ownership.record, committed);
+      if (owner && !isExhausted && !this.#failure)
+        await removeUncommittedFolders(this.#node.workers.setup.filesDir, record, counts.committed);
     }
     this.#final = { state, report };
     this.#onClose();
     this.#wake();
   }
 
-  #endState(before: StreamRecord, owner: StreamOwner | undefined): StreamState {
+  #endState(before: StreamRecord, counts: StreamCounts): StreamState {
     const { inputs, live } = this.#request;
-    // Looking at a finished stream, or offering it the wrong inputs, does not unfinish it.
-    const isUnchanged = !owner || (!live && owner.buffer.counts.stored === before.stored);
+    // A completed stream stays completed when it is only read, or is offered the wrong inputs.
+    const isUnchanged = !this.#owner || (!live && counts.stored === before.stored);
     if (isUnchanged && before.state === "completed") return "completed";
     if (this.#failure) return isUnchanged ? before.state : "running";
     if (this.stopCause) return this.stopCause === "interrupted" && !live ? "running" : "stopped";
-    return inputs || owner?.buffer.counts.committed === before.total ? "completed" : before.state;
+    return inputs || (this.#owner && counts.committed === before.total) ? "completed" : before.state;
   }
 }

@@ -1,14 +1,15 @@
+// Yields a stream's inputs in their stored form. For a resumed stream it also checks them against the stored inputs.
+// The session reads the items that already have results, and the source reader reads the rest.
 import type { StreamRecord, StreamStore } from "../store/streams.ts";
 import type { Encoded } from "../values/codec.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 import { InputError } from "../values/errors.ts";
+import { unpack } from "../values/pack.ts";
 import { formatCount, plural } from "../values/units.ts";
-import { inputsIn } from "./core/entry.ts";
 import { InputEraser, isSameInput, toStoredInput } from "./stored-inputs.ts";
 
 export type StreamInputs = Iterable<unknown> | AsyncIterable<unknown>;
 
-/** A stream's inputs, from the first. Those that are stored already must come again as they were. */
 export class StreamSource {
   /** How many items there are, once the inputs have come to their end. */
   total: number | undefined;
@@ -22,7 +23,7 @@ export class StreamSource {
   #storedChunk = { first: 0, inputs: [] as Encoded[] };
   #isEnded = false;
 
-  /** Without `inputs`, it gives those that are stored and have no result. */
+  /** Without `inputs`, the source yields the stored inputs that have no result. */
   constructor(
     streams: StreamStore,
     record: StreamRecord,
@@ -36,12 +37,12 @@ export class StreamSource {
     this.#nextItem = inputs && !record.live ? 0 : record.committed;
   }
 
-  /** Whether it starts with the items that have their results. */
+  /** Whether the source starts with items that already have stored results. */
   get repeatsCommitted(): boolean {
     return !!this.#inputs && !this.#record.live;
   }
 
-  /** Null at the end. It makes no promise where it need not wait. */
+  /** Null at the end. To save time, the result is a promise only if the source must wait. */
   next(): Encoded | null | Promise<Encoded | null> {
     const item = this.#nextItem++;
     return item < this.#record.stored
@@ -49,7 +50,7 @@ export class StreamSource {
       : this.#pull((value) => toStoredInput(value, this.#schema));
   }
 
-  /** Lets the source clean up. One that is waiting for an item cannot until that comes, so this does not wait. */
+  /** Lets the iterator clean up. An iterator that awaits an item cannot do so until it comes, so this does not wait. */
   close(): void {
     if (this.#isEnded) return;
     this.#isEnded = true;
@@ -68,7 +69,7 @@ export class StreamSource {
 
   #unwrap<T>({ done, value }: IteratorResult<unknown>, read: (value: unknown) => T): T | null {
     if (!done) return read(value);
-    // One that is told to close may answer a waiting call as if it had ended.
+    // An iterator that is told to close may answer a waiting call as if it had ended.
     if (!this.#isEnded && this.#nextItem > this.#record.stored) this.total = this.#nextItem - 1;
     this.#isEnded = true;
     return null;
@@ -78,7 +79,7 @@ export class StreamSource {
     const { key, id, stored, committed } = this.#record;
     if (item >= this.#storedChunk.first + this.#storedChunk.inputs.length) {
       const chunk = await this.#streams.chunk(key, "inputs", item);
-      this.#storedChunk = { first: chunk.first, inputs: inputsIn(chunk) };
+      this.#storedChunk = { first: chunk.first, inputs: unpack(chunk.data) };
       if (chunk.first + chunk.count > committed) this.eraser.track(chunk);
     }
     const storedInput = this.#storedChunk.inputs[item - this.#storedChunk.first]!;

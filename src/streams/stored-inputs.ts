@@ -1,17 +1,36 @@
-// A stream stores each input before a processor has run the schema on it. This file keeps the fields that the schema
-// strips out of the store: at once where its description tells which they are, and otherwise when the item's result is
-// committed. A fingerprint stays in their place, since a resumed stream compares its inputs with the stored ones.
+// The form in which a stream stores its inputs, which the source and the commits use. An input is stored before any
+// processor has run the schema on it, so this file keeps out of the store the fields that the schema strips: at once
+// where the schema's description names them, and otherwise when the item's result is committed. A fingerprint takes
+// their place, because a resumed stream compares its inputs with the stored ones.
+import type { TaskFailure } from "../store/records.ts";
 import type { StreamChunk } from "../store/streams.ts";
-import { decode, isSameValue, UNDEFINED, type Encoded } from "../values/codec.ts";
+import { decode, encode, isSameValue, UNDEFINED, type Encoded } from "../values/codec.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 import { mayStripMore, stripUnknownFields } from "../values/description/strip.ts";
+import { toFailure } from "../values/failure.ts";
 import { fingerprint, hasFingerprint } from "../values/fingerprint.ts";
 import { pack, unpack } from "../values/pack.ts";
 import { hasFields } from "../values/stored-input.ts";
-import { encodeInput, inputChunks, inputsIn, inputFailureIn } from "./core/entry.ts";
+import { inputChunks } from "./chunks.ts";
+import type { SourceEvent } from "./core/events.ts";
 
-/** The first byte of an input that is packed with its fingerprint. No encoded value starts with it. */
+/** The first bytes of an input that is packed with its fingerprint, and of an error. No encoded value starts so. */
 const FINGERPRINTED = 254;
+const FAILED_INPUT = 255;
+
+/** An input that cannot be encoded fails its item and not the stream, so its error is stored in its place. */
+function encodeInput(value: unknown): Encoded {
+  try {
+    return encode(value, "the input");
+  } catch (error) {
+    const { name, message } = toFailure(error);
+    return Buffer.concat([Buffer.of(FAILED_INPUT), encode({ task: "(input)", attempt: 0, name, message })]);
+  }
+}
+
+function inputFailureIn(input: Encoded): TaskFailure | undefined {
+  return input[0] === FAILED_INPUT ? (JSON.parse(input.toString("utf8", 1)) as TaskFailure) : undefined;
+}
 
 function isFingerprinted(stored: Encoded): boolean {
   return stored[0] === FINGERPRINTED;
@@ -32,9 +51,9 @@ export function toStoredInput(value: unknown, schema: JsonSchema | undefined): E
   return withFingerprint(Buffer.from(fingerprint(value)), stripped === value ? encoded : encodeInput(stripped));
 }
 
-/** The value that a processor gets. */
-export function fromStoredInput(stored: Encoded): Encoded {
-  return isFingerprinted(stored) ? unpack(stored, 1)[1]! : stored;
+export function toInputEvent(stored: Encoded): SourceEvent {
+  const input = isFingerprinted(stored) ? unpack(stored, 1)[1]! : stored;
+  return { type: "input", stored, input, failure: inputFailureIn(stored) };
 }
 
 export function isSameInput(value: unknown, stored: Encoded): boolean {
@@ -51,7 +70,7 @@ export class InputEraser {
 
   /** Call this with the chunks in the order of their items. */
   track(chunk: StreamChunk): void {
-    const inputs = inputsIn(chunk);
+    const inputs = unpack(chunk.data);
     if (!inputs.some(isFingerprinted)) return;
     const erased = inputs.map((input) =>
       isFingerprinted(input) ? withFingerprint(unpack(input, 1)[0]!, UNDEFINED) : input,

@@ -1,172 +1,168 @@
-import { hasObjective, type StreamObjective } from "../store/stream-report.ts";
+// The slow side of a stream, off its items' path: it keeps the measurements, has plans made, and reports. The stream's
+// owner ticks it. It learns of the stream only from a snapshot, and acts on the stream only by sending events.
+import type { DecisionRecord } from "../store/cluster.ts";
+import { hasObjective, type StreamObjective, type StreamReport } from "../store/stream-report.ts";
 import { messageOf } from "../values/errors.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
-import type { StreamOwner } from "./owner.ts";
+import type { OwnerEvent } from "./core/events.ts";
+import { StreamMeter } from "./meter.ts";
 import type { NodeServices } from "./node-services.ts";
 import { CostTracker, costsKey, costFacts, type StreamCosts } from "./replanning/costs.ts";
-import { Replanner } from "./replanning/replanner.ts";
 import type { PlanningMeasurements } from "./replanning/planning-request.ts";
-import { StreamReporter } from "./reporter.ts";
+import { Replanner } from "./replanning/replanner.ts";
+import { StreamReporter, type StreamSnapshot } from "./reporter.ts";
 import type { LinkCost } from "./transport/host.ts";
+import type { CostSample } from "./transport/protocol.ts";
+
+export interface SupervisorOptions {
+  node: NodeServices;
+  id: string;
+  graph: WorkflowGraph;
+  objective: StreamObjective;
+  storedCosts: StreamCosts | undefined;
+  snapshot(): StreamSnapshot;
+  send(event: OwnerEvent): void;
+  onError(error: unknown): void;
+}
 
 /** For an owner that has no processor of its own to measure. */
 const defaultLinkCost: LinkCost = { fixedMs: 0.1, msPerByte: 2e-6 };
-/** The first plan waits for this many items, or for one and this long. */
+/** The first plan waits for this many items, or for one item and this long. More items give a better first plan. */
 const firstPlan = { items: 6, ms: 1000 };
 /**
- * Starting a process takes more from a few thousand brief tasks than it gives back. So a plain stream keeps to those
- * that are there for as long as a start would take, unless its first items show that its tasks are not brief.
+ * For a few thousand brief tasks, starting a worker costs more than it gains. So a stream with no objective and no scan
+ * keeps to the idle workers for as long as a start would take, unless its first items show that its tasks are not brief.
  */
 const workerTrial = { ms: 500, trialMs: 40, briefTaskMs: 0.2 };
-/** Each echo holds up the owner for a few milliseconds, and pipes hardly change. */
-const probeMs = { first: 1000, growth: 4, max: 60_000 };
+/** The costs are stored this often, so that a crash loses few of them. */
 const saveMs = 10_000;
 
-/** The slow side of a stream, off its items' path: it keeps the measurements and has plans made. */
 export class Supervisor {
-  readonly costTracker: CostTracker;
-  readonly reporter: StreamReporter;
-  readonly #node: NodeServices;
-  readonly #id: string;
-  readonly #graph: WorkflowGraph;
-  readonly #objective: StreamObjective;
-  readonly #owner: StreamOwner;
+  readonly meter = new StreamMeter();
+  readonly #options: SupervisorOptions;
+  readonly #costTracker: CostTracker;
   readonly #replanner: Replanner;
-  readonly #storedCosts: StreamCosts | undefined;
+  readonly #reporter: StreamReporter;
   readonly #startedAt = performance.now();
   #savedAt = this.#startedAt;
-  /** When it first had a processor. */
-  #firstProcessorAt = Infinity;
-  #probeAt = this.#startedAt + probeMs.first;
+  #lastTickAt = this.#startedAt;
+  #isInWorkerTrial: boolean;
   #hasReportedUnmet = false;
 
-  constructor(
-    node: NodeServices,
-    id: string,
-    graph: WorkflowGraph,
-    objective: StreamObjective,
-    owner: StreamOwner,
-    storedCosts: StreamCosts | undefined,
-  ) {
-    this.#node = node;
-    this.#id = id;
-    this.#graph = graph;
-    this.#objective = objective;
-    this.#owner = owner;
-    this.#storedCosts = storedCosts;
-    this.costTracker = new CostTracker(graph, storedCosts);
-    this.#replanner = new Replanner(graph, objective, owner.placer, owner.meter);
-    this.reporter = new StreamReporter(node.name, graph, objective, owner, this.#replanner);
-    if (owner.placer.isAlwaysSafePlan) owner.placer.processorsMax = Math.max(1, node.workers.spares);
+  constructor(options: SupervisorOptions) {
+    const { node, graph, objective, storedCosts, snapshot, send } = options;
+    this.#options = options;
+    this.#costTracker = new CostTracker(graph, storedCosts);
+    this.#replanner = new Replanner(graph, objective, this.meter);
+    this.#reporter = new StreamReporter(graph, objective, this.meter, this.#replanner);
+    this.#isInWorkerTrial = snapshot().isAlwaysSafePlan;
+    if (this.#isInWorkerTrial) send({ type: "processors-max", count: Math.max(1, node.workers.spares) });
   }
 
-  /** `lastTickAt` is when it was last called. */
-  tick(now: number, lastTickAt: number): void {
-    const { meter, reader, placer, discovery } = this.#owner;
-    meter.tick(now, reader.isEnded || reader.isBlocked || reader.blockedAt > lastTickAt ? undefined : reader.nextItem);
-    this.reporter.tick(now);
-    if (placer.processorsMax < Infinity && this.#needsMoreWorkers(now)) placer.processorsMax = Infinity;
+  get unmetReason(): string | undefined {
+    return this.#reporter.unmetReason;
+  }
 
-    const isStarting = now - this.#startedAt < firstPlan.ms;
-    const hasMeasurements = meter.finishedItems >= (isStarting ? firstPlan.items : 1) && this.costTracker.hasSamples;
-    if (meter.finishedItems > 0) this.#replanner.startPlanner();
-    this.#probeLink(now);
-    // A plan adds little to a plain stream, so a short one is spared loading the planner.
-    if (
-      (hasMeasurements || this.costTracker.hasStoredCosts) &&
-      !(isStarting && (placer.isAlwaysSafePlan || !discovery.isComplete))
-    ) {
-      this.#replanner.replanIfDue(this.#measure(now))?.then(
-        (decision) => {
-          this.#owner.updateLayout();
-          if (decision) this.recordDecision(decision.kind, decision.text, decision.figures);
-        },
-        (error: unknown) =>
-          this.#node.notice(
-            `the stream ${this.#id} keeps its plan, since no new one could be made: ${messageOf(error)}`,
-          ),
-      );
+  report(): StreamReport {
+    return this.#reporter.report(this.#options.node.name, this.#options.snapshot());
+  }
+
+  tick(now: number): void {
+    const { snapshot, send, onError } = this.#options;
+    const stream = snapshot();
+    this.meter.tick(now, stream.readingSince > this.#lastTickAt ? undefined : stream.readItems);
+    this.#lastTickAt = now;
+    this.#reporter.tick(now, stream);
+    this.#replanIfDue(now, stream);
+    send({ type: "pace", pace: this.#replanner.pace });
+    if (this.#isInWorkerTrial && this.#needsMoreWorkers(now, stream)) {
+      this.#isInWorkerTrial = false;
+      send({ type: "processors-max", count: Infinity });
     }
-    if (now - this.#savedAt > saveMs) this.saveCosts().catch((error: unknown) => this.#owner.fail(error));
-    this.#reportUnmet(". It goes on at the best that it can");
+    if (now - this.#savedAt > saveMs) this.#saveCosts().catch(onError);
+    this.#reportUnmet(". It continues as well as it can");
   }
 
-  /** Sets the throttle for the layout that is in place. One from an earlier plan keeps the pace that it had. */
-  configureThrottle(isLive: boolean): void {
-    const { placer, pipeline, throttle } = this.#owner;
-    const { throughput, latency } = this.#objective;
-    if (pipeline.layout) this.#firstProcessorAt = Math.min(this.#firstProcessorAt, performance.now());
-    if (placer.isOnSafePlan) throttle.pace = undefined;
-    else if (placer.isOnDesiredPlan) throttle.pace = this.#replanner.pace;
-    // Where the throughput is out of reach and nothing else is asked, queues cost nothing and fill the gaps.
-    const isUnpaced = placer.isOnDesiredPlan && !throttle.pace;
-    throttle.isLowLatency = isLive || latency !== undefined || (throughput !== undefined && !isUnpaced);
-    throttle.isPipelined = placer.isOnDesiredPlan && pipeline.layout!.processors.length > 1;
+  recordCosts(samples: readonly CostSample[]): void {
+    for (const sample of samples) this.#costTracker.add(sample, performance.now());
   }
 
-  /** For `flyball why`. */
-  recordDecision(kind: string, text: string, figures?: Record<string, number>): void {
-    const { store, pool } = this.#node;
-    // It only explains, so a store that refuses it is left for the next commit to find.
-    store.cluster.saveDecisions(pool, [{ kind, text: `the stream ${this.#id} ${text}`, figures }]).catch(() => {});
+  /** Stores the decision for `flyball why`. Its text follows the stream's name. */
+  recordDecision(decision: DecisionRecord): void {
+    const { node, id } = this.#options;
+    const text = `the stream ${id} ${decision.text}`;
+    // A decision only explains, so a store that refuses it is left for the next commit to find.
+    node.store.cluster.saveDecisions(node.pool, [{ ...decision, text }]).catch(() => {});
   }
 
-  async saveCosts(): Promise<void> {
-    this.#savedAt = performance.now();
-    if (this.costTracker.hasSamples) await costFacts(this.#node.store).put([[costsKey(this.#graph), this.#costs()]]);
-  }
-
-  async checkObjectiveAtEnd(): Promise<void> {
-    if (!hasObjective(this.#objective) || !this.costTracker.hasSamples) return;
-    await this.#replanner
-      .checkObjectiveAtEnd(this.#measure(performance.now()))
-      .catch((error: unknown) => this.#node.notice(messageOf(error)));
-    this.#reportUnmet();
+  /** The stream has stopped without a failure. Gives the last verdict on its objective, and stores its costs. */
+  async finish(): Promise<void> {
+    const { node, objective, snapshot } = this.#options;
+    const stream = snapshot();
+    if (stream.isExhausted && hasObjective(objective) && this.#costTracker.hasSamples) {
+      await this.#replanner
+        .checkObjectiveAtEnd(this.#measure(performance.now(), stream))
+        .catch((error: unknown) => node.notice(messageOf(error)));
+      this.#reportUnmet();
+    }
+    await this.#saveCosts();
   }
 
   close(): void {
     this.#replanner.close();
   }
 
-  #needsMoreWorkers(now: number): boolean {
-    if (now - this.#startedAt > workerTrial.ms) return true;
-    const costs = this.costTracker.read();
-    if (costs.length < this.#graph.steps.length) return now - this.#firstProcessorAt > workerTrial.trialMs;
-    return (
-      costs.reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0) > workerTrial.briefTaskMs * costs.length
+  #replanIfDue(now: number, stream: StreamSnapshot): void {
+    const { node, id, send } = this.#options;
+    const { finishedItems } = this.meter;
+    const replanner = this.#replanner;
+    const isStarting = now - this.#startedAt < firstPlan.ms;
+    const isMeasured = finishedItems >= (isStarting ? firstPlan.items : 1) && this.#costTracker.hasSamples;
+    if (finishedItems > 0) replanner.startPlanner();
+    if (!isMeasured && !this.#costTracker.hasStoredCosts) return;
+    // A plan adds little where the safe plan is the best, so a short stream of that kind never loads the planner.
+    if (isStarting && (stream.isAlwaysSafePlan || !stream.hasFoundHosts)) return;
+    replanner.replanIfDue(this.#measure(now, stream))?.then(
+      (decision) => {
+        if (replanner.chosen) send({ type: "plan", desired: replanner.chosen.desired, pace: replanner.pace });
+        if (decision) this.recordDecision(decision);
+      },
+      (error: unknown) => node.notice(`the stream ${id} keeps its plan, because planning failed: ${messageOf(error)}`),
     );
   }
 
-  /** The first measure of the pipes is taken while slots are starting and the machine is at its busiest. */
-  #probeLink(now: number): void {
-    const idle = this.#owner.pipeline.layout?.processors
-      .flat()
-      .find(({ host, items }) => !host.linkCost && items.size === 0);
-    if (!idle || now < this.#probeAt) return;
-    this.#probeAt = now + Math.min(probeMs.max, probeMs.growth * (now - this.#startedAt));
-    void this.#node.workers.probe.measure((blob) => idle.echo(blob));
+  #needsMoreWorkers(now: number, { firstLayoutAt }: StreamSnapshot): boolean {
+    if (now - this.#startedAt > workerTrial.ms) return true;
+    const costs = this.#costTracker.read();
+    if (costs.length < this.#options.graph.steps.length) return now - firstLayoutAt > workerTrial.trialMs;
+    const totalMs = costs.reduce((sum, [, { timeMs, waitMs }]) => sum + timeMs + waitMs, 0);
+    return totalMs > workerTrial.briefTaskMs * costs.length;
   }
 
   #reportUnmet(suffix = ""): void {
-    const { unmetReason } = this.reporter;
+    const { unmetReason } = this;
     if (unmetReason && !this.#hasReportedUnmet) {
-      this.#node.notice(`the stream ${this.#id} ${unmetReason}${suffix}`);
-      this.recordDecision("unmet", unmetReason);
+      this.#options.node.notice(`the stream ${this.#options.id} ${unmetReason}${suffix}`);
+      this.recordDecision({ kind: "unmet", text: unmetReason });
     }
     this.#hasReportedUnmet = !!unmetReason;
   }
 
-  #costs(): StreamCosts {
-    return {
-      steps: this.costTracker.read(),
-      link: this.#node.workers.probe.cost ?? this.#storedCosts?.link ?? defaultLinkCost,
-    };
+  async #saveCosts(): Promise<void> {
+    const { node, graph } = this.#options;
+    this.#savedAt = performance.now();
+    if (this.#costTracker.hasSamples) await costFacts(node.store).put([[costsKey(graph), this.#costs()]]);
   }
 
-  #measure(now: number): PlanningMeasurements {
-    const { meter, reader, admitter } = this.#owner;
-    const behindMs =
-      admitter.isConsumerBehind || this.reporter.waitReason ? 0 : now - (reader.waiting[0]?.arrivedAt ?? now);
-    return { now, costs: this.#costs(), commitMs: meter.commitMs, itemBytes: meter.itemBytes, behindMs };
+  #costs(): StreamCosts {
+    const { node, storedCosts } = this.#options;
+    return { steps: this.#costTracker.read(), link: node.workers.probe.cost ?? storedCosts?.link ?? defaultLinkCost };
+  }
+
+  #measure(now: number, stream: StreamSnapshot): PlanningMeasurements {
+    const { commitMs, itemBytes } = this.meter;
+    const isHeldBack = stream.isConsumerBehind || this.#reporter.waitReason;
+    const behindMs = isHeldBack ? 0 : now - (stream.backlogSince ?? now);
+    return { ...stream, now, costs: this.#costs(), commitMs, itemBytes, behindMs };
   }
 }

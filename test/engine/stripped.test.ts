@@ -1,10 +1,10 @@
 import { type } from "arktype";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { inputsIn } from "../../src/streams/core/entry.ts";
-import { fromStoredInput, InputEraser, isSameInput, toStoredInput } from "../../src/streams/stored-inputs.ts";
+import { InputEraser, isSameInput, toInputEvent, toStoredInput } from "../../src/streams/stored-inputs.ts";
 import { decode } from "../../src/values/codec.ts";
 import { fingerprint, hasFingerprint } from "../../src/values/fingerprint.ts";
+import { unpack } from "../../src/values/pack.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { scheduledInput } from "../../src/workflow/schedule.ts";
 import { workflow } from "../../src/workflow/workflow.ts";
@@ -68,7 +68,7 @@ describeStores("fields that the schema strips", (store) => {
 test("a stream's chunk of inputs is replaced by fingerprints when its last item is committed, also after a resume", () => {
   const values = [{ name: "ann", password: secret }, 5];
   const stored = values.map((value) => toStoredInput(value, {}));
-  expect(stored.map((input) => decode(fromStoredInput(input)))).toEqual(values);
+  expect(stored.map((input) => decode(toInputEvent(input).input))).toEqual(values);
   const [chunk] = new InputEraser().chunksFor(0, stored, 1);
   expect(chunk.data.includes(secret)).toBe(true);
 
@@ -78,7 +78,7 @@ test("a stream's chunk of inputs is replaced by fingerprints when its last item 
   const [erased] = resumed.chunksFor(2, [], 2);
   expect([erased.first, erased.count, erased.data.includes(secret)]).toEqual([0, 2, false]);
   expect(new InputEraser().chunksFor(0, stored, 2)).toEqual([erased]);
-  const [first, second] = inputsIn(erased);
+  const [first, second] = unpack(erased.data);
   expect([isSameInput(values[0], first), isSameInput({ name: "ann" }, first), isSameInput(5, second)]).toEqual([
     true,
     false,

@@ -1,12 +1,10 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { SourceReader, readAheadFor } from "../../dist/streams/source-reader.js";
 import { divideSlots } from "../../dist/streams/transport/local-hosts.js";
 import { creditBytes, Link, missedHeartbeatsMax } from "../../dist/streams/transport/nats/link.js";
 import { proposePlan } from "../../dist/streams/replanning/propose.js";
 import { PlannerClient } from "../../dist/streams/replanning/planner-client.js";
 import { TargetAdjuster } from "../../dist/streams/replanning/target-adjuster.js";
 import { simulate } from "../../dist/streams/replanning/simulate.js";
-import { until } from "../support/until.ts";
 
 describe("a link", () => {
   function pair() {
@@ -64,7 +62,7 @@ describe("a link", () => {
   });
 });
 
-describe("the advice", () => {
+describe("a proposed plan", () => {
   const fork = (transfer) => {
     const branches = ["a", "b", "c", "d"];
     return {
@@ -144,7 +142,7 @@ describe("the advice", () => {
   });
 });
 
-test("a rehearsal shows the delay that comes of beginning a task before its time", () => {
+test("a simulated plan shows the delay from starting a task before its time", () => {
   const graph = {
     tasks: [
       { id: "lead", time: 1 },
@@ -183,7 +181,7 @@ test("a rehearsal shows the delay that comes of beginning a task before its time
   expect(simulate(graph, plan, 0.01).median).toBeCloseTo(19, 0);
 });
 
-test("the aim follows a source that speeds up, asks for more to catch up, and takes a file for no more than a file", () => {
+test("the target follows a source that speeds up and rises to catch up, but not for a source that is always ahead", () => {
   let arrivals;
   const adjuster = new TargetAdjuster({ throughput: 10, latency: 1 }, { read: () => ({ arrivals }) });
   const target = (now, behindMs, rate = 10) =>
@@ -204,16 +202,4 @@ test("the aim follows a source that speeds up, asks for more to catch up, and ta
 test("streams share a node's slots evenly, and none goes without", () => {
   expect(divideSlots(8, [8, 1, 8])).toEqual([3, 1, 4]);
   expect(divideSlots(1, [4, 4, 0])).toEqual([1, 1, 0]);
-});
-
-test.each([
-  [{ throughput: 30 }, 64],
-  [{ throughput: 30, latency: 0.15 }, 4],
-])("with the objective %o, a stream reads %i MiB ahead", async (objective, count) => {
-  const input = Buffer.alloc(2 ** 20);
-  const listener = { readAheadItems: () => 1000, onArrival() {}, onEnd() {} };
-  const reader = new SourceReader({ next: () => input }, 0, readAheadFor(objective, false), listener);
-  reader.start();
-  await until("the source to be kept waiting", () => reader.isBlocked);
-  expect(reader.waiting).toHaveLength(count);
 });

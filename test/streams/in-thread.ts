@@ -1,81 +1,83 @@
-// The real processors, pipeline and ledger in one thread, with the plans and the losses that a test chooses.
+// Runs the real core with real processors in one thread, under the plans and the losses that a test chooses.
 import { setImmediate as turn } from "node:timers/promises";
-import { ProcessorHandle } from "../../dist/streams/processor-pool.js";
-import { TaskGrants } from "../../dist/streams/task-grants.js";
-import { ReorderBuffer } from "../../dist/streams/core/reorder-buffer.js";
-import { ItemPipeline } from "../../dist/streams/core/pipeline.js";
+import { createState } from "../../dist/streams/core/state.js";
+import { step } from "../../dist/streams/core/step.js";
 import { createPlugin } from "../../dist/streams/processor/processor.js";
 import { externalLoss } from "../../dist/streams/transport/host.js";
 import { decode, encode } from "../../dist/values/codec.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
-import { createBudget } from "../tuning/budget.ts";
 
-/** `plan` gives an arrangement. `upset` is asked at each turn, and may answer "replan" or "lose". */
+/** `plan` returns a new plan. `nextFault` is asked at each turn, and may answer "replan" or "lose". */
 export async function streamInThread(flow, inputs, { plan, nextFault, pick }) {
   const definition = definitionOf(flow);
   const { graph, hash } = definition;
-  const buffer = new ReorderBuffer(
-    { stored: 0, committed: 0, failed: 0, dropped: 0, live: false },
-    graph.steps,
-    new Map(),
-  );
-  const pipeline = new ItemPipeline(graph, buffer);
-  const grants = new TaskGrants(graph, { budget: createBudget() }, () => []);
-  const plugins = [];
+  const counts = { stored: 0, committed: 0, failed: 0, dropped: 0 };
+  const state = createState({ graph, objective: { throughput: 1 }, isLive: false, counts, scanStates: new Map() }, 0);
+  const plugins = new Map();
+  const open = new Set();
+  const results = [];
+  let isCommitting = false;
 
-  const host = {
-    open({ onMessages }) {
-      let open = true;
-      const carry = (deliver) => (messages, blobs) => {
-        const copy = JSON.parse(JSON.stringify(messages));
-        setImmediate(() => open && deliver(copy, blobs));
-      };
-      const setup = { streamId: "test", graph: hash, filesDir: "", round: 0 };
-      const plugin = createPlugin(setup, { definitions: [definition], send: carry(onMessages), writeStatus() {} });
-      plugins.push(plugin);
-      return { send: carry((messages, blobs) => plugin.onMessages(messages, blobs)), close: () => (open = false) };
-    },
-  };
-  const onMessages = (processor, messages, blobs) =>
-    messages.forEach((message, index) => {
-      if (["request", "waiting", "release"].includes(message[0])) grants.receive(processor, message);
-      else if (!["costs", "log"].includes(message[0])) pipeline.receive(processor, message, blobs[index]);
-    });
-  let processors = [];
-  const install = () => {
-    const nextPlan = plan();
-    const size = nextPlan.clusters.reduce((sum, { replicas }) => sum + replicas, 0);
-    while (processors.length < size) processors.push(new ProcessorHandle(host, { onMessages }));
-    pipeline.setLayout(nextPlan, processors, pick([true, false]));
-  };
+  function carry(processor, messages, deliver) {
+    const copy = JSON.parse(JSON.stringify(messages));
+    setImmediate(() => open.has(processor) && deliver(copy));
+  }
+  function post(processor, message, payload = Buffer.alloc(0)) {
+    carry(processor, [message], (messages) => plugins.get(processor).onMessages(messages, [payload]));
+  }
+  function start(processor) {
+    const receive = (messages, payloads) => {
+      for (const [kind, requestId] of messages) if (kind === "request") post(processor, ["grant", requestId]);
+      send({ type: "messages", processor, messages, payloads });
+    };
+    const context = {
+      definitions: [definition],
+      send: (messages, blobs) => carry(processor, messages, (copy) => receive(copy, blobs)),
+      writeStatus() {},
+    };
+    plugins.set(processor, createPlugin({ streamId: "test", graph: hash, filesDir: "", round: 0 }, context));
+    open.add(processor);
+  }
+  function send(event) {
+    const commands = step(state, event, performance.now());
+    for (const { type, processor, message, payload, entries } of commands) {
+      if (type === "open") start(processor);
+      else if (type === "close") open.delete(processor);
+      else if (type === "send") post(processor, message, payload);
+      else if (type === "commit") isCommitting = true;
+      else if (type === "deliver") results.push(...entries.map(({ result }) => result));
+    }
+    for (const { type, processor } of commands) if (type === "open") send({ type: "processor-ready", processor });
+  }
+  function replan() {
+    const next = plan();
+    const count = next.clusters.reduce((sum, { replicas }) => sum + replicas, 0);
+    const desired = { plan: next, isPaced: pick([true, false]), shares: new Map([["here", { count, available: 99 }]]) };
+    send({ type: "plan", desired, pace: { gapMs: 0.001, inFlightMax: inputs.length } });
+  }
 
-  for (let next = 0, deadline = Date.now() + 30_000; buffer.undelivered.length < inputs.length; await turn()) {
-    if (Date.now() > deadline) throw new Error(`it stands still at item ${buffer.undelivered.length}`);
+  send({ type: "hosts", hosts: [{ id: "here", name: "here", slots: 99, share: 99 }] });
+  replan();
+  for (let next = 0, deadline = Date.now() + 30_000; results.length < inputs.length; await turn()) {
+    if (Date.now() > deadline) throw new Error(`the stream is stuck at item ${results.length}`);
     const fault = nextFault();
-    if (fault === "lose" && processors.length > 0) {
-      const processor = pick(processors);
-      processors = processors.filter((other) => other !== processor);
-      processor.channel.close();
-      grants.releaseAll(processor);
-      pipeline.recoverFromLoss(processor, externalLoss("was lost"));
+    if (fault === "lose") send({ type: "processor-lost", processor: pick([...open]), loss: externalLoss("was lost") });
+    if (fault === "replan") replan();
+    if (next < inputs.length) {
+      const input = encode(inputs[next++]);
+      send({ type: "input", stored: input, input });
     }
-    if (fault === "replan" || !pipeline.layout) install();
-    while (pipeline.restartQueue[0] && !pipeline.isInFlight(pipeline.restartQueue[0]))
-      pipeline.startItem(pipeline.restartQueue.shift());
-    if (pipeline.restartQueue.length === 0 && next < inputs.length) {
-      const entry = { item: next, input: encode(inputs[next++]), arrivedAt: 0, admittedAt: performance.now() };
-      buffer.uncommitted.push(entry);
-      pipeline.startItem(entry);
-    }
-    if (pick([true, false])) {
-      const pending = buffer.prepareCommit();
-      buffer.applyCommit(pending);
-      pipeline.recordCommit(pending.entries);
+    send({ type: "advance", grants: { waitingItems: 0, queuedItems: 0 }, isLogDue: false });
+    if (isCommitting && pick([true, false])) {
+      isCommitting = false;
+      send({ type: "committed" });
     }
   }
-  for (const plugin of plugins) plugin.close();
-  const results = buffer.undelivered.map(({ item, value, failure }) =>
-    failure ? { item, failed: failure.task } : { item, output: decode(value) },
-  );
-  return { results, heldBytes: pipeline.bytes };
+  for (const plugin of plugins.values()) plugin.close();
+  return {
+    results: results.map(({ item, value, failure }) =>
+      failure ? { item, failed: failure.task } : { item, output: decode(value) },
+    ),
+    heldBytes: state.pipeline.bytes,
+  };
 }

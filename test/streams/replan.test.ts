@@ -22,6 +22,6 @@ test("two cheap tasks share a processor until one turns a hundred times slower, 
   expect(user.journal("first")).toHaveLength(results.length);
   const decisions = await engine.store.history.decisions(50);
   expect(decisions.map(({ text }) => text)).toContainEqual(
-    expect.stringContaining("new plan because its costs have changed"),
+    expect.stringContaining("new plan because its tasks' costs have changed"),
   );
 });

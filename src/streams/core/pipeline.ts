@@ -1,222 +1,130 @@
-import type { TaskFailure } from "../../store/records.ts";
+// Follows items through the processors: starts each pass, says where its values go, gathers its result, and restarts
+// it after a loss. The item admission starts items, and `step` passes on the processors' messages.
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
-import { resolveRefs, type WorkflowGraph } from "../../workflow/graph.ts";
-import { attributeCrash, historyOf } from "./crash-attribution.ts";
-import type { RunnablePlan } from "./assignments.ts";
-import type { ProcessorHandle } from "../processor-pool.ts";
-import { heldBytesOf, inputFailureIn, type ItemEntry, type ItemResult } from "./entry.ts";
-import { PlanLayout } from "./layout.ts";
-import type { ReorderBuffer } from "./reorder-buffer.ts";
-import type { ToOwner } from "../transport/protocol.ts";
+import { resolveRefs } from "../../workflow/graph.ts";
 import type { ProcessorLoss } from "../transport/host.ts";
-import { fromStoredInput } from "../stored-inputs.ts";
+import type { ItemMessage, ToProcessor } from "../transport/protocol.ts";
+import { attributeCrash, historyOf } from "./crash-attribution.ts";
+import { heldBytesOf, type ItemEntry, type ItemResult } from "./entry.ts";
+import type { Payload } from "./events.ts";
+import { clearLayout, enterLayout, leaveLayout } from "./layouts.ts";
+import { send, type ItemPass, type OwnerState, type ProcessorState } from "./state.ts";
+import { recordFinishedItem } from "./throttle.ts";
+import { moveTo } from "./transitions.ts";
 
-/** An item on its way through the processors. */
-interface ActiveItem {
-  entry: ItemEntry;
-  layout: PlanLayout;
-  /** By cluster. */
-  route: ProcessorHandle[];
-  /** The seats that are not done with it. */
-  unfinished: number;
-  outputs: Encoded[];
-  failure?: { step: number; failure: TaskFailure };
-  /** Of the values that have passed through the owner for it. */
-  bytes: number;
-  isRestarting: boolean;
+/** Sends a new item, or the first of the restart queue, through the current layout. */
+export function startItem(owner: OwnerState, entry: ItemEntry): void {
+  const { pipeline } = owner;
+  const { item, input, history } = entry;
+  if (history) {
+    pipeline.restartQueue.shift();
+    owner.commands.push({ type: "remove-files", item, pass: history.restarts - 1 });
+  } else pipeline.bytes += input.length;
+  const failure = history?.finalFailure ?? entry.inputFailure;
+  if (failure) return finishItem(owner, entry, { item, failure }, 0);
+
+  moveTo("item", entry, "active");
+  pipeline.isIsolating = !!history?.isIsolated;
+  const layout = owner.layouts.current!;
+  const route = enterLayout(owner, layout, item);
+  pipeline.passes.set(item, { entry, layout, route, unfinished: route.length, outputs: [], bytes: 0 });
+  // Whole numbers are quicker to encode. An item that restarts keeps its time, and so its priority.
+  const admittedAt = Math.round(entry.admittedAt);
+  const message: ToProcessor = ["admit", item, layout.id, admittedAt];
+  if (history) message.push({ restarts: history.restarts, crashes: history.crashes });
+  route.forEach((processor, cluster) => {
+    processor.items.add(item);
+    send(owner, processor, message, layout.clusters[cluster]!.takesInput ? input : undefined);
+  });
 }
 
-export type ItemMessage = Extract<ToOwner, { 0: "value" | "state" | "no-value" | "output" | "failed" | "done" }>;
-
-/** Carries items through the processors: routes their values, gathers their results, and takes them back after a loss. */
-export class ItemPipeline {
-  layout: PlanLayout | undefined;
-  /** Items that must start again, in order. */
-  readonly restartQueue: ItemEntry[] = [];
-  /** Of all that it holds for items between their admission and their commit. */
-  bytes = 0;
-  /** Called as each item gets its result, with the bytes that it took. */
-  onItemDone: (bytes: number) => void = () => {};
-  /** Called when an item starts again, by which time its earlier pass has left every processor. */
-  onRestart: (item: number, restart: number) => void = () => {};
-  readonly #graph: WorkflowGraph;
-  readonly #buffer: ReorderBuffer;
-  readonly #hasScans: boolean;
-  readonly #activeItems = new Map<number, ActiveItem>();
-  readonly #layouts = new Set<PlanLayout>();
-  #lastLayoutId = 0;
-
-  constructor(graph: WorkflowGraph, buffer: ReorderBuffer) {
-    this.#graph = graph;
-    this.#buffer = buffer;
-    this.#hasScans = graph.steps.some(({ verb }) => verb === "scan");
-  }
-
-  get inFlight(): number {
-    return this.#activeItems.size;
-  }
-
-  /** The seats that are not done with the item. */
-  processorsOf({ item }: ItemEntry): ProcessorHandle[] {
-    return this.#activeItems.get(item)?.route.filter(({ items }) => items.has(item)) ?? [];
-  }
-
-  isInFlight({ item }: ItemEntry): boolean {
-    return this.#activeItems.has(item);
-  }
-
-  setLayout(plan: RunnablePlan, processors: readonly ProcessorHandle[], isPaced: boolean): void {
-    this.clearLayout();
-    this.layout = new PlanLayout(++this.#lastLayoutId, this.#graph, plan, processors, isPaced);
-    this.#layouts.add(this.layout);
-  }
-
-  clearLayout(): void {
-    const layout = this.layout;
-    this.layout = undefined;
-    if (layout) this.#retireIfIdle(layout);
-  }
-
-  /** Sends the item off under the current layout. */
-  startItem(entry: ItemEntry): void {
-    const { item, input, history } = entry;
-    // Whole numbers are quicker to write. One that starts again keeps its place.
-    const admittedAt = Math.round(entry.admittedAt);
-    if (history) this.onRestart(item, history.restarts);
-    else this.bytes += input.length;
-    const failure = history?.finalFailure ?? inputFailureIn(input);
-    if (failure) return this.#setResult(entry, { item, failure }, 0);
-
-    const layout = this.layout!;
-    const route = layout.route(item);
-    layout.inFlight++;
-    layout.sendScanStates(this.#buffer.counts.committed, this.#buffer.states);
-    this.#activeItems.set(item, {
-      entry,
-      layout,
-      route,
-      unfinished: route.length,
-      outputs: [],
-      bytes: 0,
-      isRestarting: false,
-    });
-    const restartHistory = history && { restarts: history.restarts, crashes: history.crashes };
-    route.forEach((processor, cluster) => {
-      processor.items.add(item);
-      const blob = layout.assignments[cluster]!.takesInput ? fromStoredInput(input) : undefined;
-      processor.outbox.add(
-        restartHistory
-          ? ["admit", item, layout.id, admittedAt, restartHistory]
-          : ["admit", item, layout.id, admittedAt],
-        blob,
-      );
-    });
-  }
-
-  receive(processor: ProcessorHandle, message: ItemMessage, blob: Buffer): void {
-    const active = this.#activeItems.get(message[1])!;
-    if (message[0] === "done") return this.#finishOn(active, processor);
-    if (active.isRestarting) return;
-    active.bytes += blob.length;
-    this.bytes += blob.length;
-    const { entry, layout, route } = active;
-    if (message[0] === "output") active.outputs[message[2]] = copyIfSmallView(blob);
-    else if (message[0] === "state") (entry.states ??= []).push([message[2], copyIfSmallView(blob)]);
-    else if (message[0] === "failed") this.#recordFailure(active, message[2], message[3]);
-    else {
-      for (const { cluster, needsValue } of layout.assignments[route.indexOf(processor)]!.recipients.get(message[2])!)
-        route[cluster]!.outbox.add([message[0], message[1], message[2]], needsValue ? blob : undefined);
-    }
-  }
-
-  /** The entries are stored. */
-  recordCommit(entries: readonly ItemEntry[]): void {
-    for (const entry of entries) this.bytes -= entry.input.length + heldBytesOf(entry);
-    for (const layout of this.#layouts) layout.sendScanStates(this.#buffer.counts.committed, this.#buffer.states);
-  }
-
-  /** What the seat held starts again from its input. A scan may have counted it, so then all later items do too. */
-  recoverFromLoss(processor: ProcessorHandle, loss: ProcessorLoss): void {
-    const activeItems = [...processor.items].map((item) => this.#activeItems.get(item)!);
-    const held = activeItems.map(({ entry }) => entry);
-    attributeCrash(held, loss, this.#graph.steps);
-    if (
-      this.layout?.processors.some((processors) => processors.includes(processor)) ||
-      (this.#hasScans && held.length > 0)
-    )
-      this.clearLayout();
-    const first = held.reduce((min, { item }) => Math.min(min, item), Infinity);
-    this.#queueRestarts(this.#hasScans ? this.#buffer.uncommitted.filter(({ item }) => item >= first) : held);
-    for (const active of activeItems) this.#finishOn(active, processor);
-  }
-
-  #queueRestarts(entries: readonly ItemEntry[]): void {
-    const queued = new Set(this.restartQueue);
-    for (const entry of entries) {
-      const { item, result } = entry;
-      if (queued.has(entry) || (result && "dropped" in result)) continue;
-      if (result) this.bytes -= heldBytesOf(entry);
-      entry.result = entry.states = undefined;
-      historyOf(entry).restarts++;
-      this.restartQueue.push(entry);
-      const active = this.#activeItems.get(item);
-      if (!active) continue;
-      active.isRestarting = true;
-      for (const processor of active.route) if (processor.items.has(item)) processor.outbox.add(["discard", item]);
-    }
-    this.restartQueue.sort((a, b) => a.item - b.item);
-  }
-
-  #recordFailure(active: ActiveItem, step: number, failure: TaskFailure): void {
-    const { item } = active.entry;
-    if (!active.failure) for (const processor of active.route) processor.outbox.add(["halt", item]);
-    if (step < (active.failure?.step ?? Infinity)) active.failure = { step, failure };
-  }
-
-  #finishOn(active: ActiveItem, processor: ProcessorHandle): void {
-    const { entry, layout, failure, outputs, bytes } = active;
-    const { item } = entry;
-    processor.items.delete(item);
-    if (--active.unfinished > 0) return;
-    this.#activeItems.delete(item);
-    this.bytes -= bytes;
-    layout.inFlight--;
-    this.#retireIfIdle(layout);
-    if (!active.isRestarting)
-      this.#setResult(entry, failure ? { item, failure: failure.failure } : this.#assembleOutput(item, outputs), bytes);
-  }
-
-  #assembleOutput(item: number, parts: readonly Encoded[]): ItemResult {
-    const shape = this.#graph.output;
-    if ("ref" in shape) return { item, value: parts[0]! };
-    // It asks for them in the order of `refsOf`.
-    let index = 0;
-    try {
-      return {
-        item,
-        value: encode(
-          resolveRefs(shape, () => decode(parts[index++]!)),
-          "the output",
-        ),
-      };
-    } catch (error) {
-      return { item, failure: { task: "(output)", attempt: 0, ...toFailure(error) } };
-    }
-  }
-
-  #setResult(entry: ItemEntry, result: ItemResult, bytes: number): void {
-    entry.result = result;
-    this.bytes += heldBytesOf(entry);
-    this.onItemDone(entry.input.length + bytes);
-  }
-
-  #retireIfIdle(layout: PlanLayout): void {
-    if (layout !== this.layout && layout.inFlight === 0 && this.#layouts.delete(layout)) layout.unassign();
+export function onItemMessage(owner: OwnerState, from: ProcessorState, message: ItemMessage, payload: Payload): void {
+  const pass = owner.pipeline.passes.get(message[1])!;
+  const { entry, layout, route } = pass;
+  if (message[0] === "done") return leaveProcessor(owner, pass, from);
+  if (entry.state === "discarding") return;
+  const [kind, item, index] = message;
+  pass.bytes += payload.length;
+  owner.pipeline.bytes += payload.length;
+  if (kind === "output") pass.outputs[index] = keep(payload);
+  else if (kind === "state") (entry.scanStates ??= []).push([index, keep(payload)]);
+  else if (kind === "failed") {
+    if (!pass.failure) for (const processor of route) send(owner, processor, ["halt", item]);
+    // The earliest step's failure is reported, so that the result depends less on timing.
+    if (index < (pass.failure?.step ?? Infinity)) pass.failure = { step: index, failure: message[3] };
+  } else {
+    for (const { cluster, needsValue } of layout.clusters[route.indexOf(from)]!.recipients.get(index)!)
+      send(owner, route[cluster]!, [kind, item, index], needsValue ? payload : undefined);
   }
 }
 
-/** A blob is a view of the message that brought it. One that is kept must not keep far larger values alive, uncounted. */
-function copyIfSmallView(blob: Buffer): Buffer {
-  return blob.buffer.byteLength > Math.max(Buffer.poolSize, 2 * blob.length) ? Buffer.from(blob) : blob;
+export function releaseCommitted({ pipeline }: OwnerState, entries: readonly ItemEntry[]): void {
+  for (const entry of entries) pipeline.bytes -= entry.input.length + heldBytesOf(entry);
+}
+
+/**
+ * Restarts the items of a lost processor from their inputs. A scan may already have counted them, so in a graph with
+ * scans all later items restart too, on a new layout that takes its state from the store.
+ */
+export function recoverFromLoss(owner: OwnerState, processor: ProcessorState, loss: ProcessorLoss): void {
+  const { pipeline, buffer, hasScans } = owner;
+  const passes = [...processor.items].map((item) => pipeline.passes.get(item)!);
+  const held = passes.map(({ entry }) => entry);
+  attributeCrash(held, loss, owner.graph.steps);
+  if (owner.layouts.current?.processors.includes(processor) || (hasScans && held.length > 0)) clearLayout(owner);
+  const first = Math.min(...processor.items);
+  for (const entry of hasScans ? buffer.uncommitted.filter(({ item }) => item >= first) : held)
+    if (entry.state === "active" || entry.state === "finished") queueRestart(owner, entry);
+  pipeline.restartQueue.sort((a, b) => a.item - b.item);
+  for (const pass of passes) leaveProcessor(owner, pass, processor);
+}
+
+function queueRestart(owner: OwnerState, entry: ItemEntry): void {
+  const { pipeline } = owner;
+  const { item } = entry;
+  const pass = pipeline.passes.get(item);
+  moveTo("item", entry, pass ? "discarding" : "restarting");
+  if (!pass) pipeline.bytes -= heldBytesOf(entry);
+  entry.result = entry.scanStates = undefined;
+  historyOf(entry).restarts++;
+  pipeline.restartQueue.push(entry);
+  for (const processor of pass?.route ?? []) if (processor.items.has(item)) send(owner, processor, ["discard", item]);
+}
+
+function leaveProcessor(owner: OwnerState, pass: ItemPass, processor: ProcessorState): void {
+  const { entry, bytes } = pass;
+  processor.items.delete(entry.item);
+  if (--pass.unfinished > 0) return;
+  owner.pipeline.passes.delete(entry.item);
+  owner.pipeline.bytes -= bytes;
+  owner.pipeline.isIsolating = false;
+  leaveLayout(owner, pass.layout);
+  if (entry.state === "discarding") moveTo("item", entry, "restarting");
+  else finishItem(owner, entry, resultOf(owner, pass), bytes);
+}
+
+function finishItem(owner: OwnerState, entry: ItemEntry, result: ItemResult, passBytes: number): void {
+  moveTo("item", entry, "finished");
+  entry.result = result;
+  owner.pipeline.bytes += heldBytesOf(entry);
+  recordFinishedItem(owner, entry.input.length + passBytes);
+}
+
+function resultOf({ graph }: OwnerState, { entry: { item }, failure, outputs }: ItemPass): ItemResult {
+  if (failure) return { item, failure: failure.failure };
+  if ("ref" in graph.output) return { item, value: outputs[0]! };
+  try {
+    // `resolveRefs` asks for the outputs in the order of `refsOf`, which is also how they are numbered.
+    const output = resolveRefs(graph.output, () => decode(outputs.shift()!));
+    return { item, value: encode(output, "the output") };
+  } catch (error) {
+    return { item, failure: { task: "(output)", attempt: 0, ...toFailure(error) } };
+  }
+}
+
+/** A payload is a view of the frame that brought it. A small one is copied, or it would keep a large frame alive. */
+function keep(payload: Payload): Encoded {
+  const bytes = payload as Encoded;
+  return bytes.buffer.byteLength > Math.max(Buffer.poolSize, 2 * bytes.length) ? Buffer.from(bytes) : bytes;
 }

@@ -1,102 +1,104 @@
-import type { StreamReport } from "../../store/stream-report.ts";
-import type { StreamCommit, StreamCounts, StreamRecord } from "../../store/streams.ts";
+// Puts results back in input order, and decides what to commit and when. A result reaches the consumer only after its
+// commit. `step` calls this, and the item admission and the read-ahead add the items.
+import { limits } from "../../values/limits.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
-import type { Step } from "../../workflow/graph.ts";
-import { itemsIn, resultChunks, type ItemEntry, type ItemResult } from "./entry.ts";
-import { PendingLog } from "../pending-log.ts";
-import { InputEraser } from "../stored-inputs.ts";
+import { itemsIn, resultBytes, type ItemEntry } from "./entry.ts";
+import type { OwnerState } from "./state.ts";
+import { moveTo } from "./transitions.ts";
 
-export type CommitDraft = Omit<StreamCommit, "key" | "lease" | "seq">;
+/** With a backlog and no objective, nobody waits for any one result, and fewer commits leave more time for tasks. */
+const commitDelay = { ms: 150, shareOfAge: 0.25, itemsMax: 1024, bytesMax: limits.streamBytes / 4 };
+/** A commit with a report is sent this often even if nothing changed, which is also how a cancellation is noticed. */
+const reportMs = 1000;
 
-/** A commit under way, with the entries that it settles. */
-export interface PendingCommit {
-  draft: CommitDraft;
-  entries: ItemEntry[];
+export function addInput({ buffer, isLive }: OwnerState, item: number, stored: Encoded): void {
+  if (!isLive && item >= buffer.counts.stored) buffer.unstoredInputs.push(stored);
 }
 
-/** Puts results in input order, and says what is to be stored. It does no I/O. */
-export class ReorderBuffer {
-  /** As stored. */
-  counts: StreamCounts;
-  /** By the name of the scan, as of the last stored result. */
-  readonly states: Map<string, Encoded>;
-  /** Admitted or dropped, and in no commit yet. In input order. */
-  readonly uncommitted: ItemEntry[] = [];
-  /** Stored, and not yet taken by the consumer. */
-  readonly undelivered: ItemResult[] = [];
-  readonly log = new PendingLog();
-  /** How many items there are, once all have arrived. */
-  total: number | undefined;
-  readonly #steps: readonly Step[];
-  readonly #isLive: boolean;
-  readonly #eraser: InputEraser;
-  #unstoredInputs: Encoded[] = [];
+export function addAdmitted({ buffer, now }: OwnerState, entry: ItemEntry): void {
+  entry.admittedAt = now;
+  buffer.uncommitted.push(entry);
+}
 
-  constructor(
-    { stored, committed, failed, dropped, live }: StreamRecord,
-    steps: readonly Step[],
-    states: Map<string, Encoded>,
-    eraser = new InputEraser(),
-  ) {
-    this.#eraser = eraser;
-    this.counts = { stored, committed, failed, dropped };
-    this.#isLive = live;
-    this.#steps = steps;
-    this.states = states;
-  }
+/** Consecutive drops share one result, so that they take no memory. */
+export function addDropped({ buffer }: OwnerState, entry: ItemEntry): void {
+  moveTo("item", entry, "dropped");
+  const last = buffer.uncommitted.at(-1)?.result;
+  if (last && "dropped" in last) last.dropped++;
+  else buffer.uncommitted.push({ ...entry, input: UNDEFINED, result: { item: entry.item, dropped: 1 } });
+}
 
-  get hasChanges(): boolean {
-    return this.#unstoredInputs.length > 0 || this.#countCommittable() > 0 || this.log.isDue;
-  }
+export function hasChanges(owner: OwnerState): boolean {
+  return owner.buffer.unstoredInputs.length > 0 || countCommittable(owner) > 0;
+}
 
-  recordArrival({ item, input }: ItemEntry): void {
-    if (!this.#isLive && item >= this.counts.stored) this.#unstoredInputs.push(input);
-  }
+/** Commits if that is due. Returns how long a commit is being put off, or Infinity if none is. */
+export function commitIfDue(owner: OwnerState, hasBacklog: boolean, isLogDue: boolean): number {
+  const { buffer, pipeline, throttle, now } = owner;
+  const isReportDue = now - buffer.reportedAt > reportMs;
+  if (buffer.pending || !(isReportDue || isLogDue || hasChanges(owner))) return Infinity;
+  // The items that wait for the commit must not take room that new items need.
+  const canDelay =
+    hasBacklog &&
+    !throttle.isLowLatency &&
+    buffer.uncommitted.length - pipeline.passes.size < commitDelay.itemsMax &&
+    pipeline.bytes < commitDelay.bytesMax;
+  const delayMs = Math.min(commitDelay.ms, commitDelay.shareOfAge * (buffer.committedAt - buffer.startedAt));
+  if (canDelay && buffer.committedAt + delayMs > now) return buffer.committedAt + delayMs - now;
+  if (isReportDue) buffer.reportedAt = now;
+  commit(owner, isReportDue);
+  return Infinity;
+}
 
-  recordDrop(item: number): void {
-    const last = this.uncommitted.at(-1)?.result;
-    if (last && "dropped" in last) last.dropped++;
-    else this.uncommitted.push({ item, input: UNDEFINED, arrivedAt: 0, admittedAt: 0, result: { item, dropped: 1 } });
+/** Commits all inputs that have arrived, and the results up to the first that is missing. */
+export function commit(owner: OwnerState, hasReport: boolean): void {
+  const { buffer, graph, source } = owner;
+  const entries = buffer.uncommitted.splice(0, countCommittable(owner));
+  const inputs = buffer.unstoredInputs.splice(0);
+  const counts = { ...buffer.counts, stored: buffer.counts.stored + inputs.length };
+  const scanStates = new Map<string, Encoded>();
+  for (const entry of entries) {
+    const result = entry.result!;
+    counts.committed += itemsIn(result);
+    if ("failure" in result) counts.failed++;
+    if ("dropped" in result) counts.dropped += result.dropped;
+    for (const [step, state] of entry.scanStates ?? []) scanStates.set(graph.steps[step]!.name, state);
   }
+  buffer.sentAt = owner.now;
+  buffer.pending = { type: "commit", counts, inputs, entries, scanStates, total: source.total, hasReport };
+  owner.commands.push(buffer.pending);
+}
 
-  /** All the inputs that have arrived, and the results up to the first that is missing. */
-  prepareCommit(report: StreamReport | undefined): PendingCommit {
-    const entries = this.uncommitted.splice(0, this.#countCommittable());
-    const results = entries.map(({ result }) => result!);
-    const inputs = this.#unstoredInputs;
-    this.#unstoredInputs = [];
-    const counts = { ...this.counts, stored: this.counts.stored + inputs.length };
-    const states = new Map<string, Encoded>();
-    for (const { result, states: itemStates = [] } of entries) {
-      counts.committed += itemsIn(result!);
-      if ("failure" in result!) counts.failed++;
-      if ("dropped" in result!) counts.dropped += result.dropped;
-      for (const [step, state] of itemStates) states.set(this.#steps[step]!.name, state);
-    }
-    const chunks = [...this.#eraser.chunksFor(this.counts.stored, inputs, counts.committed), ...resultChunks(results)];
-    return {
-      draft: { ...counts, chunks, states: [...states], total: this.total, log: this.log.take(), report },
-      entries,
-    };
+/** The pending commit is stored. Delivers its entries and returns them. */
+export function applyCommit({ buffer, commands, now }: OwnerState): ItemEntry[] {
+  const { counts, entries, scanStates } = buffer.pending!;
+  buffer.pending = undefined;
+  buffer.committedAt = now;
+  buffer.counts = counts;
+  for (const [scan, state] of scanStates) buffer.scanStates.set(scan, state);
+  for (const entry of entries) {
+    moveTo("item", entry, "committed");
+    buffer.unconsumed.push(entry.result!);
+    buffer.unconsumedBytes += resultBytes(entry.result!);
   }
+  commands.push({ type: "deliver", entries, commitMs: now - buffer.sentAt });
+  return entries;
+}
 
-  /** The posting is stored, so now its results may be handed out. */
-  applyCommit({ draft: { stored, committed, failed, dropped, states }, entries }: PendingCommit): void {
-    this.counts = { stored, committed, failed, dropped };
-    for (const [scan, state] of states) this.states.set(scan, state);
-    for (const { result } of entries) this.undelivered.push(result!);
-  }
+/** The store may or may not hold the pending commit, so no other can follow it. */
+export function recordCommitFailure({ buffer }: OwnerState): void {
+  buffer.hasFailed = true;
+}
 
-  #countCommittable(): number {
-    const { uncommitted } = this;
-    let count = 0;
-    while (uncommitted[count]?.result) count++;
-    // While the consumer is away a row of drops is left to grow, or the outbox would.
-    const isDropRunOpen =
-      count > 0 &&
-      count === uncommitted.length &&
-      this.undelivered.length > 0 &&
-      "dropped" in uncommitted.at(-1)!.result!;
-    return isDropRunOpen ? count - 1 : count;
-  }
+export function recordConsumed({ buffer }: OwnerState, count: number): void {
+  buffer.consumedCount += count;
+  for (const result of buffer.unconsumed.splice(0, count)) buffer.unconsumedBytes -= resultBytes(result);
+}
+
+function countCommittable({ buffer: { uncommitted, unconsumed }, state }: OwnerState): number {
+  let count = 0;
+  while (uncommitted[count]?.result) count++;
+  // While the consumer is behind, the last drops stay open to take more, or its results would grow without bound.
+  const areDropsOpen = state === "running" && unconsumed.length > 0 && uncommitted.at(-1)?.state === "dropped";
+  return areDropsOpen && count === uncommitted.length ? count - 1 : count;
 }

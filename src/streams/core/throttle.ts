@@ -1,95 +1,88 @@
+// Decides how many items may be in flight and when the next one may be admitted. The item admission asks before each
+// item, and the read-ahead sizes itself by the same bound.
 import { limits } from "../../values/limits.ts";
+import type { GrantCounts, ItemPace } from "./events.ts";
+import type { OwnerState } from "./state.ts";
 
-/** How items are to be admitted under a plan with an objective. */
-export interface ItemPace {
-  /** The least time from one item to the next. */
-  gapMs: number;
-  /** The most that may be under way. */
-  inFlightMax: number;
-}
-
-/** What the stream has under way. */
-export interface StreamLoad {
-  processors: number;
-  inFlight: number;
-  /** Items with a task that waits, and with one that has yet to get leave to. */
-  waiting: number;
-  queued: number;
-  /** Items from admission to commit, and from commit to the consumer. */
-  uncommitted: number;
-  undelivered: number;
-  /** All that the consumer has taken. */
-  delivered: number;
-  bytes: number;
-}
-
-/** Processors are kept supplied with this much work, which hides their own late reports and the owner's pauses. */
-const queuedWorkMs = { bulk: 120, isLowLatency: 3 };
-/** A stock grows only as the consumer shows that it takes results. */
+/** Processors get this much work in advance. More hides their late reports and the owner's pauses, but adds latency. */
+const queuedWorkMs = { bulk: 120, lowLatency: 3 };
+/** These bound memory. The prefetch grows past its initial size only as the consumer shows that it takes results. */
 const itemsMax = { inFlight: 4096, uncommitted: 8192, queued: 32, initialPrefetch: 64, prefetchPerProcessor: 400 };
-/** Timers are late by a millisecond or more, and that much may be made up for. */
+/** Timers are late by a millisecond or more, so admissions may catch up by this much. */
 const catchUpMs = 2;
 
-/** Decides when the next item is admitted. It is pure: it sees only what it is told. */
-export class Throttle {
-  /** Without one, it admits whatever keeps the processors busy. */
-  pace: ItemPace | undefined;
-  /** No item is to queue behind another inside the processors. */
-  isLowLatency: boolean;
-  /** Items pass from processor to processor, and each of those needs one in hand beside the one that it works on. */
-  isPipelined = false;
-  /** The items of late, each counting for less with its age. This is the rate times `supplyMs.eager`. */
-  #recent = { count: 0, at: 0 };
-  /** What an item may come to take, going by the largest of late. */
-  #itemBytes = 0;
-  #nextAt = 0;
+/** `pace` is that of the replanner's plan. While the layout of an earlier plan still runs, it keeps its own pace. */
+export function configureThrottle(owner: OwnerState, isOnDesiredPlan: boolean, pace: ItemPace | undefined): void {
+  const { throttle, objective, isLive } = owner;
+  const layout = owner.layouts.current;
+  if (layout?.isSafePlan) throttle.pace = undefined;
+  else if (isOnDesiredPlan) throttle.pace = pace;
+  // Where the throughput is out of reach and nothing else is asked, queues cost nothing and keep the processors busy.
+  const isUnpaced = isOnDesiredPlan && !throttle.pace;
+  throttle.isLowLatency =
+    isLive || objective.latency !== undefined || (objective.throughput !== undefined && !isUnpaced);
+  throttle.isPipelined = isOnDesiredPlan && layout!.clusters.length > 1;
+}
 
-  constructor(isLowLatency: boolean) {
-    this.isLowLatency = isLowLatency;
-  }
+export function recordGrants({ throttle }: OwnerState, grants: GrantCounts): void {
+  throttle.grants = grants;
+}
 
-  recordItemDone(bytes: number, now: number): void {
-    this.#recent = { count: this.#recentAt(now) + 1, at: now };
-    this.#itemBytes = Math.max(bytes, 0.9 * this.#itemBytes);
-  }
+export function recordAdmission({ throttle, now }: OwnerState): void {
+  const gapMs = throttle.pace?.gapMs ?? 0;
+  throttle.nextAdmissionAt = gapMs && Math.min(now, Math.max(throttle.nextAdmissionAt, now - catchUpMs)) + gapMs;
+}
 
-  inFlightMax({ processors, waiting, queued, delivered }: StreamLoad, now: number): number {
-    if (this.pace) return this.pace.inFlightMax;
-    // One that has just landed shows no rate, so a long item never waits behind another while a processor may come free.
-    const recent = Math.max(0, this.#recentAt(now) - 1);
-    const prefetch = Math.min(recent, itemsMax.initialPrefetch + delivered, itemsMax.prefetchPerProcessor * processors);
-    const spare = this.isLowLatency
-      ? (recent * queuedWorkMs.isLowLatency) / queuedWorkMs.bulk
-      : Math.max(this.isPipelined ? processors : 0, Math.ceil(prefetch - 0.25)) + Math.min(queued, itemsMax.queued);
-    return Math.min(itemsMax.inFlight, Math.floor(processors + spare + waiting));
-  }
+export function recordFinishedItem(owner: OwnerState, bytes: number): void {
+  const { throttle } = owner;
+  throttle.recentCount = recentItems(owner) + 1;
+  throttle.recentAt = owner.now;
+  throttle.itemBytes = Math.max(bytes, 0.9 * throttle.itemBytes);
+}
 
-  /** Whether the consumer is so far behind that it must be waited for. */
-  isConsumerBehind(load: StreamLoad, now: number): boolean {
-    return load.undelivered > 16 && load.undelivered > 2 * this.inFlightMax(load, now);
-  }
+export function inFlightMax(owner: OwnerState): number {
+  const { pace, isLowLatency, isPipelined, grants } = owner.throttle;
+  if (pace) return pace.inFlightMax;
+  const processors = processorCount(owner);
+  // A single finished item shows no rate, so a long item never queues behind another while a processor may come free.
+  const recent = Math.max(0, recentItems(owner) - 1);
+  const prefetchMax = itemsMax.initialPrefetch + owner.buffer.consumedCount;
+  const prefetch = Math.ceil(Math.min(recent, prefetchMax, itemsMax.prefetchPerProcessor * processors) - 0.25);
+  const spare = isLowLatency
+    ? (recent * queuedWorkMs.lowLatency) / queuedWorkMs.bulk
+    : Math.max(isPipelined ? processors : 0, prefetch) + Math.min(grants.queuedItems, itemsMax.queued);
+  return Math.min(itemsMax.inFlight, Math.floor(processors + spare + grants.waitingItems));
+}
 
-  /** 0 if a new item may go now, the time to wait if that is all it takes, or else Infinity. */
-  delayMs(load: StreamLoad, inputBytes: number, now: number): number {
-    const { processors, inFlight, queued, uncommitted, undelivered, bytes } = load;
-    const isFull =
-      inFlight >= this.inFlightMax(load, now) ||
-      uncommitted >= itemsMax.uncommitted ||
-      this.isConsumerBehind(load, now) ||
-      (this.isLowLatency && queued > processors);
-    // The oldest item always has room.
-    const expectedBytes = Math.max(bytes, inFlight * this.#itemBytes) + Math.max(inputBytes, this.#itemBytes);
-    if (isFull || (uncommitted + undelivered > 0 && expectedBytes > limits.streamBytes)) return Infinity;
-    // With none under way there is none to queue behind.
-    return inFlight === 0 ? 0 : Math.max(0, this.#nextAt - now);
-  }
+/** Whether so many results wait for the consumer that no item may be admitted. */
+export function isConsumerBehind(owner: OwnerState): boolean {
+  const count = owner.buffer.unconsumed.length;
+  return count > 16 && count > 2 * inFlightMax(owner);
+}
 
-  recordAdmission(now: number): void {
-    const gapMs = this.pace?.gapMs ?? 0;
-    this.#nextAt = gapMs && Math.min(now, Math.max(this.#nextAt, now - catchUpMs)) + gapMs;
-  }
+/** 0 if a new item may be admitted now, the time to wait if only the pace holds it back, and otherwise Infinity. */
+export function admissionDelayMs(owner: OwnerState, inputBytes: number): number {
+  const { isLowLatency, grants, itemBytes, nextAdmissionAt } = owner.throttle;
+  const { uncommitted, unconsumed, unconsumedBytes } = owner.buffer;
+  const inFlight = owner.pipeline.passes.size;
+  const heldBytes = Math.max(owner.pipeline.bytes + unconsumedBytes, inFlight * itemBytes);
+  const isFull =
+    inFlight >= inFlightMax(owner) ||
+    uncommitted.length >= itemsMax.uncommitted ||
+    isConsumerBehind(owner) ||
+    (isLowLatency && grants.queuedItems > processorCount(owner)) ||
+    // The oldest item always has room, however large it is.
+    (uncommitted.length + unconsumed.length > 0 && heldBytes + Math.max(inputBytes, itemBytes) > limits.streamBytes);
+  if (isFull) return Infinity;
+  // With no item in flight, there is none to queue behind.
+  return inFlight === 0 ? 0 : Math.max(0, nextAdmissionAt - owner.now);
+}
 
-  #recentAt(now: number): number {
-    return this.#recent.count * Math.exp((this.#recent.at - now) / queuedWorkMs.bulk);
-  }
+function processorCount({ layouts }: OwnerState): number {
+  return layouts.current?.processors.length ?? 0;
+}
+
+/** About as many items as finish in `queuedWorkMs.bulk`. */
+function recentItems({ throttle, now }: OwnerState): number {
+  return throttle.recentCount * Math.exp((throttle.recentAt - now) / queuedWorkMs.bulk);
 }

@@ -1,12 +1,16 @@
+// Turns a stream's measurements and hosts into a request for the planner, and spreads the resulting plan over the
+// hosts. The replanner calls both.
 import type { WorkflowGraph } from "../../workflow/graph.ts";
-import type { LinkCost, ProcessorHost } from "../transport/host.ts";
+import type { PlacedPlan } from "../core/events.ts";
+import type { AvailableHost } from "../core/placement.ts";
+import type { CoreSnapshot } from "../core/snapshot.ts";
+import type { LinkCost } from "../transport/host.ts";
 import type { PlanningRequest } from "./propose.ts";
 import type { PlanTarget } from "./choose.ts";
 import { costGraph, type StreamCosts } from "./costs.ts";
-import type { PlacedPlan } from "./placer.ts";
 
 /** What a stream has measured. */
-export interface PlanningMeasurements {
+export interface PlanningMeasurements extends Pick<CoreSnapshot, "hosts" | "desired" | "isOnDesiredPlan"> {
   now: number;
   costs: StreamCosts;
   /** What a commit takes, and the bytes of an item's input, result and states. */
@@ -16,46 +20,43 @@ export interface PlanningMeasurements {
   behindMs: number;
 }
 
-/** `rooms` has the processors that each site could give, the nearest first. */
+/** `hosts` has the nearest first. */
 export function planningRequestOf(
   graph: WorkflowGraph,
-  { costs, commitMs, itemBytes }: PlanningMeasurements,
+  { costs, commitMs, itemBytes, desired }: PlanningMeasurements,
   target: PlanTarget,
-  availableByHost: Map<ProcessorHost, number>,
-  desired: PlacedPlan | undefined,
+  hosts: AvailableHost[],
 ): PlanningRequest {
-  const fits = desired && [...desired.shares].every(([host, { count }]) => count <= (availableByHost.get(host) ?? 0));
-  const spansNodes = (desired?.shares.size ?? 0) > 1;
-  const environmentOf = (hosts: ProcessorHost[], isCurrent: boolean): NonNullable<PlanningRequest["allNodes"]> => {
-    const remote = hosts.filter(({ linkCost }) => linkCost);
+  const shares = [...(desired?.shares ?? [])];
+  const fits = shares.every(([id, { count }]) => hosts.some((host) => host.id === id && count <= host.available));
+  const environmentOf = (used: AvailableHost[], isCurrent: boolean): NonNullable<PlanningRequest["allNodes"]> => {
+    const remote = used.filter(({ linkCost }) => linkCost);
     const worst = (field: keyof LinkCost): number => Math.max(0, ...remote.map(({ linkCost }) => linkCost![field]));
-    const availableOn = (subset: ProcessorHost[]): number =>
-      subset.reduce((sum, host) => sum + availableByHost.get(host)!, 0);
-    const [processors, remoteProcessors] = [availableOn(hosts), availableOn(remote)];
-    // Between two processors abroad, a value goes by way of the owner.
+    const processors = used.reduce((sum, { available }) => sum + available, 0);
+    const remoteProcessors = remote.reduce((sum, { available }) => sum + available, 0);
+    // A value between two remote processors passes through the owner.
     const hops = Math.min(2, remoteProcessors);
     const transferMs = itemBytes * worst("msPerByte");
     return {
       graph: costGraph(graph, costs, { fixedMs: hops * worst("fixedMs"), msPerByte: hops * worst("msPerByte") }),
       processors,
       overhead: (commitMs + costs.link.fixedMs + 2 * worst("fixedMs") + transferMs) / 1000,
-      current: fits && isCurrent ? desired.plan : undefined,
+      current: fits && isCurrent ? desired?.plan : undefined,
       linkRateMax: (1000 * processors) / (remoteProcessors * transferMs),
     };
   };
-  const hosts = [...availableByHost.keys()];
   return {
     target,
-    oneNode: environmentOf(hosts.slice(0, 1), !spansNodes),
-    allNodes: hosts.length > 1 ? environmentOf(hosts, spansNodes) : undefined,
+    oneNode: environmentOf(hosts.slice(0, 1), shares.length <= 1),
+    allNodes: hosts.length > 1 ? environmentOf(hosts, shares.length > 1) : undefined,
   };
 }
 
-/** Where so many processors go: each site is filled before the next. */
-export function spreadOverHosts(processors: number, availableByHost: Map<ProcessorHost, number>): PlacedPlan["shares"] {
+/** Says where the processors go. Each host is filled before the next. */
+export function spreadOverHosts(processors: number, hosts: AvailableHost[]): PlacedPlan["shares"] {
   const shares: PlacedPlan["shares"] = new Map();
-  for (const [host, available] of availableByHost) {
-    if (processors > 0) shares.set(host, { count: Math.min(processors, available), available });
+  for (const { id, available } of hosts) {
+    if (processors > 0) shares.set(id, { count: Math.min(processors, available), available });
     processors -= available;
   }
   return shares;

@@ -1,69 +1,68 @@
+// Decides when a stream is planned again, and asks the planner. The supervisor calls it at each tick, and sends the
+// chosen plan to the stream's core.
 import type { Graph as CostGraph } from "../../planner/index.ts";
 import type { DecisionRecord } from "../../store/cluster.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
 import { formatDuration, formatRate, plural } from "../../values/units.ts";
 import type { WorkflowGraph } from "../../workflow/graph.ts";
 import type { StreamMeter } from "../meter.ts";
-import type { ProcessorHost } from "../transport/host.ts";
-import type { ItemPace } from "../core/throttle.ts";
+import type { ItemPace, PlacedPlan } from "../core/events.ts";
+import type { AvailableHost } from "../core/placement.ts";
 import type { PlanProposal } from "./propose.ts";
 import { PlannerClient } from "./planner-client.ts";
 import { TargetAdjuster } from "./target-adjuster.ts";
 import type { PlanTarget } from "./choose.ts";
 import { costGraph, drift } from "./costs.ts";
-import type { Placer } from "./placer.ts";
 import { spreadOverHosts, planningRequestOf, type PlanningMeasurements } from "./planning-request.ts";
 
 /** What a plan is made from. */
 interface ReplanInputs {
-  /** At one node's link costs, whether or not the plan spans. */
+  /** The costs with one node's links, even if the plan spans nodes. */
   baseCosts: CostGraph;
   target: PlanTarget;
-  availableByHost: Map<ProcessorHost, number>;
-  /** For each other node, what an item takes to get there. */
+  hosts: AvailableHost[];
+  /** For each other node, how long an item takes to get there. */
   linkDelaysMs: number[];
 }
 
 /** The last plan that was made. */
 export interface ChosenPlan extends ReplanInputs {
   proposal: PlanProposal;
+  desired: PlacedPlan;
   graph: CostGraph;
   at: number;
 }
 
-/** A change of cost that is worth a new plan, and one that is worth it at once. */
+/** A small change of costs is worth a new plan after a pause, and a large one at once. */
 const driftThreshold = { small: 0.06, large: 0.25 };
 /** After a plan that changed nothing the pause doubles, so noisy costs take little of the machine. */
 const pauseMs = { min: 500, max: 16_000 };
+/** A link's delay must change by this factor to cause a new plan, because probes are noisy. */
 const linkChangeRatio = 1.5;
+/** The pause after the planner fails, which would probably happen again. */
 const afterFailureMs = 60_000;
 
-/** Decides when a stream is planned again, and hands each plan to the placer. */
+const hostsChanged = "the available processors have changed";
+
 export class Replanner {
   chosen: ChosenPlan | undefined;
   replans = 0;
+  /** Since when the stream has been running the chosen plan. */
+  steadySince = Infinity;
   readonly #graph: WorkflowGraph;
   readonly #objective: StreamObjective;
-  readonly #placer: Placer;
   readonly #meter: StreamMeter;
   readonly #adjuster: TargetAdjuster;
   readonly #planner = new PlannerClient();
   #planning: { inputs: ReplanInputs; done: Promise<DecisionRecord | undefined> } | undefined;
   #pauseMs = pauseMs.min;
   #cooldownUntil = { urgent: 0, other: 0 };
-  /** Since when the pipeline has run the target. */
-  #steadySince = Infinity;
 
-  constructor(graph: WorkflowGraph, objective: StreamObjective, placer: Placer, meter: StreamMeter) {
+  constructor(graph: WorkflowGraph, objective: StreamObjective, meter: StreamMeter) {
     this.#graph = graph;
     this.#objective = objective;
-    this.#placer = placer;
     this.#meter = meter;
     this.#adjuster = new TargetAdjuster(objective, meter);
-  }
-
-  get steadySince(): number {
-    return this.#steadySince;
   }
 
   get pace(): ItemPace | undefined {
@@ -76,10 +75,10 @@ export class Replanner {
       : { gapMs: 1000 / pace, inFlightMax: Math.min(4096, Math.ceil(1.3 * pace * latency!) + 1) };
   }
 
-  /** Plans again if that is due. Resolves when it has, with a decision if the plan is another. */
+  /** Plans again if that is due. The promise has a decision if the plan changed. */
   replanIfDue(measurements: PlanningMeasurements): Promise<DecisionRecord | undefined> | undefined {
-    const { now } = measurements;
-    this.#steadySince = this.#placer.isOnDesiredPlan ? Math.min(this.#steadySince, now) : Infinity;
+    const { now, desired, isOnDesiredPlan } = measurements;
+    this.steadySince = isOnDesiredPlan ? Math.min(this.steadySince, now) : Infinity;
     const inputs = this.#planInputs(measurements);
     if (this.#planning) {
       const running = this.#planning.inputs;
@@ -87,13 +86,10 @@ export class Replanner {
       return undefined;
     }
     const { chosen } = this;
-    const urgent = !chosen
-      ? "its tasks are measured"
-      : this.#placer.desired
-        ? urgentReason(chosen, inputs)
-        : "its processors have changed";
+    const change = chosen && (desired ? urgentReason(chosen, inputs) : hostsChanged);
+    const urgent = chosen ? change : "its tasks have been measured";
     const reason = urgent ?? this.#refinementReason(chosen!, inputs, now);
-    if (!reason || inputs.availableByHost.size === 0 || now < this.#cooldownUntil[urgent ? "urgent" : "other"])
+    if (!reason || inputs.hosts.length === 0 || now < this.#cooldownUntil[urgent ? "urgent" : "other"])
       return undefined;
     inputs.target.isUrgent = !!urgent;
     const done = this.#plan(measurements, inputs, reason).finally(() => (this.#planning = undefined));
@@ -101,10 +97,9 @@ export class Replanner {
     return done;
   }
 
-  /** Has the last word on whether the objective can be met, even for a stream that was over before its first plan. */
+  /** Gives the final verdict on whether the objective can be met, even for a stream that ended before its first plan. */
   async checkObjectiveAtEnd(measurements: PlanningMeasurements): Promise<void> {
     const { chosen: lastUsed, replans } = this;
-    const { desired } = this.#placer;
     if (lastUsed && !lastUsed.proposal.unmet) return;
     await this.#planning?.done;
     this.#cooldownUntil = { urgent: 0, other: 0 };
@@ -112,11 +107,10 @@ export class Replanner {
     if (!lastUsed) return;
     // A newer plan will never run, so it gives only its verdict.
     this.chosen = { ...lastUsed, proposal: { ...lastUsed.proposal, unmet: this.chosen!.proposal.unmet } };
-    this.#placer.desired = desired;
     this.replans = replans;
   }
 
-  /** Has the planner loaded by the time that it is needed. */
+  /** Starts the planner's thread early, so that it has loaded when it is needed. */
   startPlanner(): void {
     if (hasObjective(this.#objective)) this.#planner.start();
   }
@@ -125,62 +119,51 @@ export class Replanner {
     this.#planner.close();
   }
 
-  /** Other nodes are of no use while it is the owner, the source or the consumer that holds the stream back. */
-  #usableProcessors(now: number): Map<ProcessorHost, number> {
-    const availableByHost = this.#placer.availableProcessors(now);
-    const { proposal } = this.chosen ?? {};
-    const isNearCapacity =
-      !!proposal && (proposal.spansNodes || this.#meter.read().throughput > 0.6 * proposal.capacity);
-    return hasObjective(this.#objective) || isNearCapacity
-      ? availableByHost
-      : new Map([...availableByHost].slice(0, 1));
+  /** Without an objective, other nodes help only if the processors are the bottleneck. */
+  #canUseOtherNodes(): boolean {
+    const proposal = this.chosen?.proposal;
+    if (hasObjective(this.#objective) || proposal?.spansNodes) return true;
+    return !!proposal && this.#meter.read().throughput > 0.6 * proposal.capacity;
   }
 
   #planInputs(measurements: PlanningMeasurements): ReplanInputs {
     const baseCosts = costGraph(this.#graph, measurements.costs);
     const hasDrifted = !this.chosen || drift(this.chosen.baseCosts, baseCosts) > driftThreshold.large;
     if (hasDrifted) this.#adjuster.resetRateCap();
-    const target = this.#adjuster.adjust(
-      measurements,
-      this.chosen?.proposal,
-      hasDrifted ? Infinity : this.#steadySince,
-    );
-    const availableByHost = this.#usableProcessors(measurements.now);
-    const linkDelaysMs = [...availableByHost.keys()].flatMap(({ linkCost }) =>
+    const since = hasDrifted ? Infinity : this.steadySince;
+    const target = this.#adjuster.adjust(measurements, this.chosen?.proposal, since);
+    const hosts = measurements.hosts.slice(0, this.#canUseOtherNodes() ? Infinity : 1);
+    const linkDelaysMs = hosts.flatMap(({ linkCost }) =>
       linkCost ? [linkCost.fixedMs + measurements.itemBytes * linkCost.msPerByte] : [],
     );
-    return { baseCosts, target, availableByHost, linkDelaysMs };
+    return { baseCosts, target, hosts, linkDelaysMs };
   }
 
-  /** A reason to look for a better plan at leisure. */
-  #refinementReason(
-    chosen: ChosenPlan,
-    { baseCosts, target, linkDelaysMs }: ReplanInputs,
-    now: number,
-  ): string | undefined {
-    if (
-      linkDelaysMs.some((ms, index) => Math.abs(Math.log(ms / chosen.linkDelaysMs[index]!)) > Math.log(linkChangeRatio))
-    )
-      return "the cost of its links has changed";
+  /** A reason to look for a better plan that is not urgent. */
+  #refinementReason(chosen: ChosenPlan, inputs: ReplanInputs, now: number): string | undefined {
+    const { baseCosts, target, linkDelaysMs } = inputs;
+    const ratios = linkDelaysMs.map((ms, index) => ms / chosen.linkDelaysMs[index]!);
+    if (ratios.some((ratio) => Math.max(ratio, 1 / ratio) > linkChangeRatio))
+      return "the speed of its network links has changed";
     if (drift(chosen.baseCosts, baseCosts) > driftThreshold.small && now - chosen.at > this.#pauseMs)
-      return "its costs have changed";
-    if (target.rateCap !== chosen.target.rateCap) return "of the latency that was measured";
-    return chosen.target.isUrgent && hasObjective(target) ? "a longer search found it" : undefined;
+      return "its tasks' costs have changed";
+    if (target.rateCap !== chosen.target.rateCap) return "its measured latency calls for another rate";
+    return chosen.target.isUrgent && hasObjective(target) ? "a longer search found a better one" : undefined;
   }
 
   async #plan(
-    measurements: PlanningMeasurements,
+    measured: PlanningMeasurements,
     inputs: ReplanInputs,
     reason: string,
   ): Promise<DecisionRecord | undefined> {
-    const { target, availableByHost } = inputs;
-    const before = this.#placer.desired;
-    const request = planningRequestOf(this.#graph, measurements, target, availableByHost, before);
-    this.#cooldownUntil = { urgent: measurements.now + afterFailureMs, other: measurements.now + afterFailureMs };
+    const { target, hosts } = inputs;
+    const { desired: before, now: startedAt } = measured;
+    const request = planningRequestOf(this.#graph, measured, target, hosts);
+    this.#cooldownUntil = { urgent: startedAt + afterFailureMs, other: startedAt + afterFailureMs };
     const proposal = await this.#planner.propose(request);
     const now = performance.now();
-    // Planning takes at most half of one core, and seldom that. A long search must not delay an urgent one, though.
-    const cooldownMs = Math.max(pauseMs.min, now - measurements.now);
+    // The pause keeps planning to at most half of one core. A long search must not delay an urgent one, though.
+    const cooldownMs = Math.max(pauseMs.min, now - startedAt);
     this.#cooldownUntil = { urgent: target.isUrgent ? now + cooldownMs : 0, other: now + cooldownMs };
     if (!proposal) return undefined;
     this.#pauseMs = proposal.isCurrent ? Math.min(pauseMs.max, 2 * this.#pauseMs) : pauseMs.min;
@@ -191,35 +174,33 @@ export class Replanner {
       isCurrent &&
       before!.isPaced === (pace !== undefined) &&
       Math.abs(plan.latency / old!.latency - 1) < driftThreshold.large;
-    const shares = spreadOverHosts(plan.processors, availableByHost);
-    this.#placer.desired = { plan: isUnchanged ? old! : plan, isPaced: pace !== undefined, shares };
+    const shares = spreadOverHosts(plan.processors, hosts);
+    const desired = { plan: isUnchanged ? old! : plan, isPaced: pace !== undefined, shares };
     const { graph } = proposal.spansNodes ? request.allNodes! : request.oneNode;
-    // Timed anew at almost the same costs, a tight timetable may come out far worse than the one that goes on running.
+    // At almost the same costs, a new timetable for a tight plan may look far worse than the one that keeps running.
     const keepsTimetable =
       isUnchanged && plan.throughput === old!.throughput && drift(this.chosen!.graph, graph) < driftThreshold.small;
     const shown = keepsTimetable
       ? { proposal: { ...proposal, plan: old! }, graph: this.chosen!.graph }
       : { proposal, graph };
-    this.chosen = { ...inputs, ...shown, at: now };
+    this.chosen = { ...inputs, ...shown, desired, at: now };
     if (isCurrent) return undefined;
-    this.#steadySince = Infinity;
+    this.steadySince = Infinity;
     this.replans++;
-    const shape = `${plural(plan.clusters.length, "cluster")} on ${plural(plan.processors, "processor")}${shares.size > 1 ? ` of ${shares.size} nodes` : ""}`;
+    const { processors, throughput, latency } = plan;
+    const size = plural(processors, "processor") + (shares.size > 1 ? ` on ${shares.size} nodes` : "");
     return {
       kind: "plan",
-      text: `has a new plan because ${reason}: ${shape}, for ${formatRate(plan.throughput)} with a latency of ${formatDuration(1000 * plan.latency)}`,
-      figures: { processors: plan.processors, throughput: plan.throughput, latency: plan.latency },
+      text: `has a new plan because ${reason}: ${size}, ${formatRate(throughput)}, ${formatDuration(1000 * latency)} latency`,
+      figures: { processors, throughput, latency },
     };
   }
 }
 
 /** A change that calls for a new plan at once. */
-function urgentReason(before: ReplanInputs, { baseCosts, target, availableByHost }: ReplanInputs): string | undefined {
-  if (
-    availableByHost.size !== before.availableByHost.size ||
-    [...availableByHost].some(([host, available]) => before.availableByHost.get(host) !== available)
-  )
-    return "its processors have changed";
-  if (drift(before.baseCosts, baseCosts) > driftThreshold.large) return "its costs have changed";
-  return target.arrivals === before.target.arrivals ? undefined : "its arrivals have changed";
+function urgentReason(before: ReplanInputs, { baseCosts, target, hosts }: ReplanInputs): string | undefined {
+  const offers = (all: AvailableHost[]): string => all.map(({ id, available }) => `${id} ${available}`).join();
+  if (offers(hosts) !== offers(before.hosts)) return hostsChanged;
+  if (drift(before.baseCosts, baseCosts) > driftThreshold.large) return "its tasks' costs have changed";
+  return target.arrivals === before.target.arrivals ? undefined : "its inputs arrive at another rate";
 }

@@ -1,15 +1,17 @@
+// The interfaces between a stream's owner and the nodes that supply its processors. local-hosts.ts implements them for
+// the owner's own node, and nats/remote-host.ts for other nodes.
 import type { OutputLine } from "../../runs/dispatcher/dispatcher.ts";
 import type { ToProcessor, ToOwner } from "./protocol.ts";
 
-/** How a processor ended, other than by being let go. */
+/** How a processor ended, other than by being closed. */
 export interface ProcessorLoss {
-  /** `crash`: its process died. `timeout`: it was killed for a task that blocked it. `cut`: no task is to blame. */
+  /** "crash": its process died. "timeout": a task blocked it, so it was killed. "external": no task caused the loss. */
   kind: "crash" | "timeout" | "external";
   cause: string;
-  /** The trace ids of the task that had the thread, and of the last that began, or 0. */
+  /** The ids (see `toTaskId`) of the task that had the thread and of the last task that started, or 0. */
   activeId: number;
   lastStartedId: number;
-  /** The trace ids of tasks that were still running past their timeouts, without blocking the thread. */
+  /** The ids of tasks that were still running past their timeouts, without blocking the thread. */
   timedOut?: number[];
 }
 
@@ -24,12 +26,12 @@ export interface ChannelListener {
   onLoss(loss: ProcessorLoss): void;
 }
 
-/** The way to one processor. */
+/** The connection to one processor. */
 export interface ProcessorChannel {
   send(messages: ToProcessor[], blobs: Buffer[]): void;
-  /** `clean`: it holds no item and may serve again. Otherwise it is killed. */
+  /** A reusable processor holds no item, so its worker may serve again. Any other is killed. */
   close(isReusable: boolean): void;
-  /** The trace id of the task that has its thread, where that can be seen. */
+  /** The id of the task that has the processor's thread, where that can be seen. */
   readonly activeId?: number;
 }
 
@@ -39,15 +41,23 @@ export interface LinkCost {
   msPerByte: number;
 }
 
-/** A node, as a place where one stream can have processors. */
-export interface ProcessorHost {
+/** What a node can supply to one stream. */
+export interface HostCapacity {
   readonly name: string;
-  /** The most that it could give. */
+  /** The most processors that the node could supply, and how many it allows now. */
   readonly slots: number;
-  /** What it gives now. */
   readonly share: number;
-  /** The cost of one way between it and the owner. Absent for the owner's own node. */
+  /** The cost of one way between the node and the owner. Absent for the owner's own node. */
   readonly linkCost?: LinkCost;
+}
+
+/** A host as plain data, which is how the stream's core sees it. */
+export interface HostOffer extends HostCapacity {
+  readonly id: string;
+}
+
+export interface ProcessorHost extends HostCapacity {
+  /** Asks for this many slots. The host's `share` follows when its controller agrees. */
   request(processors: number): void;
   open(listener: ChannelListener): ProcessorChannel;
   /** Kills whatever is still open. */

@@ -1,3 +1,5 @@
+// Finds the nodes that can supply processors to a stream: the owner's own and, with NATS, those that have its code.
+// The stream's owner ticks it, and gets events when the hosts change.
 import { hasLabels } from "../../runs/dispatcher/task-queues.ts";
 import type { Member } from "../../store/cluster.ts";
 import { sessionFolder, sessionName } from "../../store/folders.ts";
@@ -5,11 +7,14 @@ import { SHARED_POOL } from "../../store/records.ts";
 import type { StreamRecord } from "../../store/streams.ts";
 import { newSalt } from "../../values/names.ts";
 import type { WorkflowGraph } from "../../workflow/graph.ts";
+import type { PoolEvent } from "../core/events.ts";
 import type { NodeServices } from "../node-services.ts";
 import { RemoteHost, type RemoteSetup } from "./nats/remote-host.ts";
 import type { ProcessorHost } from "./host.ts";
 
+/** How often the store is asked for new nodes. */
 const pollMs = 1000;
+const LOCAL = "local";
 
 /** Any processor may be given any task, so its node needs the labels of them all. */
 export function canServe({ steps }: WorkflowGraph, labels: readonly string[]): boolean {
@@ -20,16 +25,13 @@ export function labelsOf({ steps }: WorkflowGraph): string {
   return [...new Set(steps.flatMap(({ on = [] }) => on))].join(", ");
 }
 
-/** The nodes on which a stream can have processors: its owner, and with NATS those that have its code. */
 export class NodeDiscovery {
   readonly #node: NodeServices;
   readonly #graph: WorkflowGraph;
   readonly #remoteSetup: RemoteSetup;
-  readonly #local: ProcessorHost | undefined;
-  /** By address. */
-  readonly #remotes = new Map<string, RemoteHost>();
-  readonly #onChange: () => void;
-  readonly #onLoss: (host: ProcessorHost, cause: string) => void;
+  /** By id, which for another node is its address. The owner's own node comes first. */
+  readonly #hosts = new Map<string, ProcessorHost>();
+  readonly #onEvent: (event: PoolEvent) => void;
   #pollAt = 0;
   #hasPolled = false;
   #isClosed = false;
@@ -38,49 +40,47 @@ export class NodeDiscovery {
     node: NodeServices,
     { hash, graph }: { hash: string; graph: WorkflowGraph },
     { id, key, live, sessions, salt }: StreamRecord,
-    onChange: () => void,
-    onLoss: (host: ProcessorHost, cause: string) => void,
+    onEvent: (event: PoolEvent) => void,
   ) {
     this.#node = node;
     this.#graph = graph;
-    this.#onChange = onChange;
-    this.#onLoss = onLoss;
-    // After a crash a live stream gives its last numbers to other items, which must not pass for repeats.
+    this.#onEvent = onEvent;
+    // After a crash a live stream gives its last numbers to other items, which must not get the same idempotency keys.
     // A store that is restored from a backup repeats its count of sessions too, so each session gets a new salt.
     const sessionSalt = live && salt ? newSalt() : salt;
     const session = sessionName({ sessions, salt });
-    this.#remoteSetup = {
-      key,
-      session,
-      streamId: id,
-      graph: hash,
-      round: live ? sessions : 0,
-      salt: sessionSalt,
-    };
+    this.#remoteSetup = { key, session, streamId: id, graph: hash, round: live ? sessions : 0, salt: sessionSalt };
     const setup = { ...this.#remoteSetup, filesDir: sessionFolder(node.workers.setup.filesDir, key, session) };
-    this.#local = canServe(graph, node.labels) ? node.localHosts.createHost(setup, graph.steps, onChange) : undefined;
+    if (!canServe(graph, node.labels)) return;
+    this.#hosts.set(LOCAL, node.localHosts.createHost(setup, graph.steps, this.announceHosts));
   }
 
-  /** The nearest first. */
-  get hosts(): ProcessorHost[] {
-    const measured = [...this.#remotes.values()].filter(({ isReachable }) => isReachable);
-    return this.#local ? [this.#local, ...measured] : measured;
-  }
-
-  /** It has looked for other nodes, and reached those that it found. */
+  /** Whether it has looked for other nodes, and has reached those that it found. */
   get isComplete(): boolean {
-    return !this.#node.bus || (this.#hasPolled && [...this.#remotes.values()].every(({ isReachable }) => isReachable));
+    return !this.#node.bus || (this.#hasPolled && [...this.#hosts.values()].every(isReachable));
   }
 
+  /** Why no host has a slot, if that is so. */
   get problem(): string | undefined {
-    if (this.hosts.some(({ slots }) => slots > 0)) return undefined;
+    if ([...this.#hosts.values()].some((host) => isReachable(host) && host.slots > 0)) return undefined;
     const { problem } = this.#node.workers.health;
-    return this.#local && problem !== undefined
+    return this.#hosts.has(LOCAL) && problem !== undefined
       ? `this node cannot start workers: ${problem}`
       : `no node with its code and the labels ${labelsOf(this.#graph)} is on NATS`;
   }
 
+  host(id: string): ProcessorHost {
+    return this.#hosts.get(id)!;
+  }
+
+  readonly announceHosts = (): void => {
+    const reachable = [...this.#hosts].filter(([, host]) => isReachable(host));
+    const hosts = reachable.map(([id, { name, slots, share, linkCost }]) => ({ id, name, slots, share, linkCost }));
+    this.#onEvent({ type: "hosts", hosts });
+  };
+
   tick(now: number): void {
+    this.announceHosts();
     if (!this.#node.bus || now < this.#pollAt) return;
     this.#pollAt = Infinity;
     this.#node.store.cluster.view(SHARED_POOL).then(
@@ -92,7 +92,7 @@ export class NodeDiscovery {
 
   close(): void {
     this.#isClosed = true;
-    for (const host of [this.#local, ...this.#remotes.values()]) host?.close();
+    for (const host of this.#hosts.values()) host.close();
   }
 
   #connectTo(members: readonly Member[]): void {
@@ -102,13 +102,17 @@ export class NodeDiscovery {
     if (this.#isClosed || !bus.isConnected) return;
     for (const { info, report } of members) {
       const { link: address, name, graphs, labels } = info;
-      if (!address || address === bus.address || this.#remotes.has(address) || report?.draining) continue;
+      if (!address || address === bus.address || this.#hosts.has(address) || report?.draining) continue;
       if (!graphs.includes(this.#remoteSetup.graph) || !canServe(this.#graph, labels)) continue;
-      const host: RemoteHost = new RemoteHost(bus, address, name, this.#remoteSetup, this.#onChange, (cause) => {
-        this.#remotes.delete(address);
-        this.#onLoss(host, cause);
-      });
-      this.#remotes.set(address, host);
+      const onLoss = (cause: string): void => {
+        this.#hosts.delete(address);
+        this.#onEvent({ type: "host-lost", host: address, cause });
+      };
+      this.#hosts.set(address, new RemoteHost(bus, address, name, this.#remoteSetup, this.announceHosts, onLoss));
     }
   }
+}
+
+function isReachable(host: ProcessorHost): boolean {
+  return !(host instanceof RemoteHost) || host.isReachable;
 }

@@ -1,10 +1,9 @@
+// The messages between a stream's owner and its processors. Each channel keeps their order, so a processor hears of an
+// item before it gets any value for it. A message may come with one blob of bytes.
 import type { TaskUsage } from "../../worker/protocol.ts";
 import type { LogLine, TaskFailure } from "../../store/records.ts";
 import type { Failure } from "../../values/failure.ts";
 import type { AttemptOutcome, AttemptSpec } from "../../workflow/attempt.ts";
-
-// What a stream's owner and its processors tell each other. All of it passes through the owner, in order, so a
-// processor hears of an item before it gets any value for it.
 
 export interface ProcessorSetup {
   streamId: string;
@@ -20,9 +19,9 @@ export interface ProcessorSetup {
 /** One step that a cluster runs. */
 export interface PlannedStep {
   step: number;
-  /** By the timetable, in milliseconds from the item's turn. */
+  /** When the plan's timetable starts the step, in milliseconds from the item's admission. */
   start: number;
-  /** Other clusters need its value, or only to know that it has ended. */
+  /** Other clusters need the step's value, or only a token that says it has ended. */
   sends?: "value" | "token";
   /** The indexes, among the output's refs, that this copy supplies. */
   outputs: number[];
@@ -31,11 +30,11 @@ export interface PlannedStep {
 /** A cluster's share of a plan. */
 export interface ClusterAssignment {
   plannedSteps: PlannedStep[];
-  /** Items come at a pace, and their timetables interleave. If not, the older item always goes first. */
+  /** Whether items come at a pace, so that their timetables interleave. If not, the older item always goes first. */
   isPaced: boolean;
 }
 
-/** A task that took its processor down, `count` times so far. */
+/** A task that crashed or blocked its processor, `count` times so far. */
 export interface TaskCrash {
   step: number;
   part: number;
@@ -43,11 +42,11 @@ export interface TaskCrash {
   error: Failure;
   /** No retry is left. */
   final: boolean;
-  /** Its fallback has done the same. */
+  /** The task's fallback has also crashed a processor. */
   fallbackCrashed: boolean;
 }
 
-/** What befell an item that starts again. */
+/** What happened to an item on its earlier passes. */
 export interface RestartHistory {
   restarts: number;
   crashes: TaskCrash[];
@@ -58,7 +57,7 @@ export type ToProcessor =
   | [kind: "unassign", layout: number]
   /** Blob: the scan's state, if there is one yet. */
   | [kind: "state", layout: number, step: number, stored: boolean]
-  /** Blob: the input. `turn` is when it was admitted, on the owner's clock. */
+  /** Blob: the input. `admittedAt` is on the owner's clock. */
   | [kind: "admit", item: number, layout: number, admittedAt: number, history?: RestartHistory]
   /** Blob: the value. */
   | [kind: "value", item: number, step: number]
@@ -69,9 +68,9 @@ export type ToProcessor =
   /** The item will start again, once every processor is done with it. */
   | [kind: "discard", item: number]
   | [kind: "grant" | "queued", requestId: number]
-  /** Memory is short: later items than this start no task. */
+  /** Memory is short, so no item after this one may start a task. Null ends the pause. */
   | [kind: "pause-after", item: number | null]
-  /** For the tallies that it has not yet sent. */
+  /** Asks for the costs that the processor has not sent yet. */
   | [kind: "report"]
   | [kind: "echo"];
 
@@ -86,7 +85,7 @@ export interface CostSample {
   bytes: number;
 }
 
-/** A line that a task printed or logged, or that the engine says of it. */
+/** A line that a task printed or logged, or the engine's note about the task. */
 export interface TaskLogLine extends Pick<LogLine, "step" | "part" | "attempt" | "source" | "text"> {
   item: number;
 }
@@ -98,15 +97,15 @@ export type ToOwner =
   /** Blob: the value. */
   | [kind: "output", item: number, index: number]
   | [kind: "failed", item: number, step: number, failure: TaskFailure]
-  /** The last word on the item. */
+  /** The processor has finished its share of the item, and sends nothing more about it. */
   | [kind: "done", item: number]
-  /** For leave to start a task that waits or has a limit. It is answered at once. */
+  /** Asks for a grant for a task that waits or has a limit. The owner answers "grant" or "queued" at once. */
   | [kind: "request", requestId: number, item: number, step: number, waits: boolean, limit: AttemptSpec["gate"] | null]
-  /** A task that has begun, with or without leave, turns out to leave its processor free. */
+  /** A task that has started, with or without a grant, turns out to wait without using its processor. */
   | [kind: "waiting", requestId: number, item: number, step: number]
   | [kind: "release", requestId: number, outcome: AttemptOutcome, ms: number]
   | [kind: "log", line: TaskLogLine, isHead: boolean]
-  /** An attempt is over that has said lines which were not `kept`. */
+  /** An attempt has ended whose log went on past its head, so the log's tail can be stored. */
   | [kind: "log-ended", item: number, step: number, part: number]
   | [kind: "costs", samples: CostSample[], usage: TaskUsage[], heldBytes: number]
   /** A task did not stop, so the process must not outlive its present items. */
@@ -115,9 +114,18 @@ export type ToOwner =
   | [kind: "hung", timedOut: number[]]
   | [kind: "echo"];
 
+/** The messages that follow one item through the processors. */
+export type ItemMessage = Extract<ToOwner, { 0: "value" | "state" | "no-value" | "output" | "failed" | "done" }>;
+
+const itemMessageKinds = new Set(["value", "state", "no-value", "output", "failed", "done"]);
+
+export function isItemMessage(message: ToOwner): message is ItemMessage {
+  return itemMessageKinds.has(message[0]);
+}
+
 const taskIdRange = { items: 2 ** 18, steps: 2 ** 14, parts: 2 ** 20 };
 
-/** Names a task in its slot's trace, which is all that a blocked or dead slot can tell. It is never 0. */
+/** Identifies a task in its worker's thread status, which is all that a blocked or dead worker can tell. Never 0. */
 export function toTaskId(item: number, step: number, part: number): number {
   return ((item % taskIdRange.items) * taskIdRange.steps + step) * taskIdRange.parts + part + 2;
 }

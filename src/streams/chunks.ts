@@ -1,0 +1,59 @@
+// Packs a stream's inputs and results into the chunks that the store keeps, and unpacks them for a resumed stream.
+// This is part of the store's format. A chunk of inputs is just the packed inputs. A chunk of results is a JSON list of
+// the failures and the counts of drops, each with its index, followed by the values.
+import type { TaskFailure } from "../store/records.ts";
+import type { StreamChunk } from "../store/streams.ts";
+import { UNDEFINED, type Encoded } from "../values/codec.ts";
+import { pack, unpack } from "../values/pack.ts";
+import { itemsIn, resultBytes, type ItemResult } from "./core/entry.ts";
+
+/** Larger chunks mean fewer rows, but more memory for whoever reads one item. */
+const chunkBytesMax = 4 * 2 ** 20;
+
+function sliceByBytes<T>(all: readonly T[], sizeOf: (element: T) => number): T[][] {
+  const slices: T[][] = [];
+  for (let from = 0, to = 0; from < all.length; from = to) {
+    for (let bytes = 0; to < all.length && bytes < chunkBytesMax; to++) bytes += sizeOf(all[to]!);
+    slices.push(all.slice(from, to));
+  }
+  return slices;
+}
+
+export function inputChunks(first: number, inputs: readonly Encoded[]): StreamChunk[] {
+  return sliceByBytes(inputs, ({ length }) => length).map((slice) => {
+    first += slice.length;
+    return { kind: "inputs", first: first - slice.length, count: slice.length, data: pack(slice) };
+  });
+}
+
+type NonValue = [index: number, nonValue: TaskFailure | number];
+
+export function resultChunks(results: readonly ItemResult[]): StreamChunk[] {
+  return sliceByBytes(results, resultBytes).map((slice) => {
+    const nonValues: NonValue[] = [];
+    const values = slice.map((result, index) => {
+      if ("value" in result) return result.value;
+      nonValues.push([index, "failure" in result ? result.failure : result.dropped]);
+      return UNDEFINED;
+    });
+    const [first, last] = [slice[0]!.item, slice.at(-1)!];
+    const data = pack([Buffer.from(JSON.stringify(nonValues)), ...values]);
+    return { kind: "results", first, count: last.item + itemsIn(last) - first, data };
+  });
+}
+
+export function resultsIn({ first, data }: StreamChunk): ItemResult[] {
+  const [head, ...values] = unpack(data);
+  const nonValues = new Map(JSON.parse(String(head)) as NonValue[]);
+  let next = first;
+  return values.map((value, index) => {
+    const [item, nonValue] = [next, nonValues.get(index)];
+    const result = !nonValue
+      ? { item, value }
+      : typeof nonValue === "number"
+        ? { item, dropped: nonValue }
+        : { item, failure: nonValue };
+    next += itemsIn(result);
+    return result;
+  });
+}

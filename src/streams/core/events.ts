@@ -1,0 +1,98 @@
+// All that goes into and comes out of the core's `step`. The shell (../owner.ts) and the fault simulator turn their I/O
+// into these events and carry out these commands. Processors and hosts appear only as ids and plain records.
+import type { DecisionRecord } from "../../store/cluster.ts";
+import type { TaskFailure } from "../../store/records.ts";
+import type { StreamCounts } from "../../store/streams.ts";
+import type { Encoded } from "../../values/codec.ts";
+import type { HostOffer, ProcessorLoss } from "../transport/host.ts";
+import type { ToOwner, ToProcessor } from "../transport/protocol.ts";
+import type { RunnablePlan } from "./assignments.ts";
+import type { ItemEntry } from "./entry.ts";
+
+/**
+ * The data that comes with a message. Of a value between two steps the core reads only the size, so the transport may
+ * keep the bytes and pass a handle instead. Only an item's outputs and its scan states must be real bytes.
+ */
+export interface Payload {
+  readonly length: number;
+}
+
+/** A plan, with the hosts of its processors. */
+export interface PlacedPlan {
+  plan: RunnablePlan;
+  isPaced: boolean;
+  /** By host: how many processors the plan has there, and how many the planner was offered. */
+  shares: Map<string, { count: number; available: number }>;
+}
+
+/** How items are admitted under a plan with an objective. */
+export interface ItemPace {
+  /** The least time from one admission to the next. */
+  gapMs: number;
+  inFlightMax: number;
+}
+
+/** How many items have a task that waits without using its processor, and how many have one that awaits a grant. */
+export interface GrantCounts {
+  waitingItems: number;
+  queuedItems: number;
+}
+
+/** `stored` is the input in the store's format, and `input` is the value that a processor gets. */
+export type SourceEvent =
+  | { type: "input"; stored: Encoded; input: Encoded; failure?: TaskFailure }
+  | { type: "source-ended"; total: number | undefined };
+
+export type PoolEvent =
+  /** The reachable hosts, the nearest first. The shell sends this at each change and at each tick. */
+  | { type: "hosts"; hosts: HostOffer[] }
+  | { type: "host-lost"; host: string; cause: string }
+  | { type: "processor-ready"; processor: number }
+  | { type: "processor-lost"; processor: number; loss: ProcessorLoss }
+  | { type: "plan"; desired: PlacedPlan; pace: ItemPace | undefined }
+  | { type: "pace"; pace: ItemPace | undefined }
+  /** Sets the most processors that a stream without an objective asks for. */
+  | { type: "processors-max"; count: number };
+
+export type OwnerEvent =
+  | SourceEvent
+  | PoolEvent
+  | { type: "messages"; processor: number; messages: ToOwner[]; payloads: Payload[] }
+  /** The consumer has finished with the next `count` results. */
+  | { type: "consumed"; count: number }
+  /** Admits and commits. The shell sends one after each group of other events, so that their work is batched. */
+  | { type: "advance"; grants: GrantCounts; isLogDue: boolean }
+  | { type: "committed" | "commit-failed" | "costs-collected" | "drain" | "abort" };
+
+/** One transaction. At most one is in progress, and the shell answers with "committed" or "commit-failed". */
+export interface CommitCommand {
+  type: "commit";
+  /** The counts as they will be after this commit. */
+  counts: StreamCounts;
+  /** The inputs to store, which are the last ones that `counts.stored` includes. */
+  inputs: Encoded[];
+  entries: ItemEntry[];
+  /** By the name of the scan. */
+  scanStates: Map<string, Encoded>;
+  total: number | undefined;
+  hasReport: boolean;
+}
+
+export type OwnerCommand =
+  | CommitCommand
+  /** The entries are stored, so the consumer may now see their results. */
+  | { type: "deliver"; entries: ItemEntry[]; commitMs: number }
+  | { type: "request-slots"; host: string; count: number }
+  | { type: "open"; processor: number; host: string }
+  | { type: "close"; processor: number; isReusable: boolean }
+  /** The shell may hold the message back until the next "flush", or until the end of the event loop's turn. */
+  | { type: "send"; processor: number; message: ToProcessor; payload: Payload | undefined }
+  /** Asks for "costs-collected" once these processors have sent their last measurements. */
+  | { type: "collect-costs"; processors: number[] }
+  /** Removes the files of an item's earlier pass, which has left every processor. */
+  | { type: "remove-files"; item: number; pass: number }
+  /** Asks for an "advance" after this long, in place of any earlier request. */
+  | { type: "wake"; delayMs: number }
+  | { type: "notice"; text: string }
+  | { type: "decision"; decision: DecisionRecord }
+  | { type: "read-source" | "pause-source" | "close-source" | "flush" | "stopped" };

@@ -1,0 +1,56 @@
+// Lets items into the pipeline as the throttle allows, restarts first, and pauses the processors when memory is short.
+// `step` calls this on each "advance".
+import { limits } from "../../values/limits.ts";
+import { startItem } from "./pipeline.ts";
+import { takeWaiting } from "./read-ahead.ts";
+import { addAdmitted } from "./reorder-buffer.ts";
+import { send, type OwnerState } from "./state.ts";
+import { admissionDelayMs, inFlightMax, recordAdmission } from "./throttle.ts";
+
+/** Whether the next item waits only for room. A task with an effect must not run for an input that is not stored. */
+export function hasBacklog({ state, source, buffer, canStartUnstored }: OwnerState): boolean {
+  const [next] = source.waiting;
+  return state === "running" && !!next && (canStartUnstored || next.item < buffer.counts.stored);
+}
+
+/** Admits all that may start now. Returns how long the pace holds the next item back, or Infinity. */
+export function admitItems(owner: OwnerState): number {
+  if (!restartItems(owner)) return Infinity;
+  while (hasBacklog(owner)) {
+    const delayMs = admissionDelayMs(owner, owner.source.waiting[0]!.input.length);
+    if (delayMs > 0) return delayMs;
+    const entry = takeWaiting(owner);
+    recordAdmission(owner);
+    addAdmitted(owner, entry);
+    startItem(owner, entry);
+  }
+  return Infinity;
+}
+
+/** Values may turn out far larger than earlier ones. Then only the item that the consumer needs next may start tasks. */
+export function applyBackpressure(owner: OwnerState): void {
+  const { pipeline, buffer } = owner;
+  // A drain and an isolated restart both wait for every item in flight, so a pause would block them.
+  const canPause = owner.state === "running" && !pipeline.restartQueue[0]?.history!.isIsolated;
+  const isOverBudget = pipeline.bytes + buffer.unconsumedBytes > limits.streamBytes;
+  const pauseAfter = canPause && isOverBudget ? (buffer.unconsumed[0]?.item ?? buffer.counts.committed) : null;
+  for (const processor of owner.pool.processors.values()) {
+    if (processor.pauseAfter === pauseAfter || processor.state === "starting") continue;
+    processor.pauseAfter = pauseAfter;
+    send(owner, processor, ["pause-after", pauseAfter]);
+  }
+}
+
+/** Returns whether new items may follow. An item that is suspected of a crash runs with no other in flight. */
+function restartItems(owner: OwnerState): boolean {
+  const { passes, restartQueue } = owner.pipeline;
+  while (owner.layouts.current && !owner.pipeline.isIsolating) {
+    const [entry] = restartQueue;
+    if (!entry) return true;
+    // The oldest item always has room, because every later result waits for it.
+    const room = entry === owner.buffer.uncommitted[0] ? Infinity : inFlightMax(owner);
+    if (entry.state === "discarding" || passes.size >= (entry.history!.isIsolated ? 1 : room)) break;
+    startItem(owner, entry);
+  }
+  return false;
+}

@@ -1,0 +1,90 @@
+// Puts a plan on particular processors, picks each item's replicas, and hands the scans' state from one layout to the
+// next. The placement chooses the current layout, and the pipeline routes items through it.
+import { assignmentsOf, type RunnablePlan } from "./assignments.ts";
+import { send, type Layout, type OwnerState, type ProcessorState } from "./state.ts";
+
+/** Makes the plan current. `processors` has exactly as many as the plan needs. */
+export function setLayout(
+  owner: OwnerState,
+  { plan, isPaced }: { plan: RunnablePlan; isPaced: boolean },
+  processors: ProcessorState[],
+  isSafePlan: boolean,
+): void {
+  const { layouts } = owner;
+  clearLayout(owner);
+  const id = ++layouts.lastId;
+  const clusters: Layout["clusters"] = assignmentsOf(owner.graph, plan).map((one) => ({ ...one, replicas: [] }));
+  const free = new Set(processors);
+  // The clusters with the fewest replicas choose first, because each of their processors sees the most items.
+  for (const [index, { replicas }] of [...plan.clusters.entries()].sort(([, a], [, b]) => a.replicas - b.replicas)) {
+    const cluster = clusters[index]!;
+    const { plannedSteps } = cluster;
+    const steps = plannedSteps.map(({ step }) => step);
+    cluster.replicas = byAffinity(free, new Set(steps)).slice(0, replicas);
+    for (const processor of cluster.replicas) {
+      free.delete(processor);
+      Object.assign(processor, { steps, lastLayoutId: id, lastAdmission: 0 });
+      send(owner, processor, ["assign", id, { plannedSteps, isPaced }]);
+    }
+  }
+  layouts.current = { id, plan, isSafePlan, clusters, processors, admissions: 0, inFlight: 0 };
+  layouts.all.add(layouts.current);
+  layouts.firstAt = Math.min(layouts.firstAt, owner.now);
+}
+
+/** The current layout takes no more items. Those in flight finish on it. */
+export function clearLayout(owner: OwnerState): void {
+  const layout = owner.layouts.current;
+  owner.layouts.current = undefined;
+  if (layout) retireIfIdle(owner, layout);
+}
+
+/** Picks a replica of each cluster for the item. Replicas take turns, but one that has fallen behind is passed over. */
+export function enterLayout(owner: OwnerState, layout: Layout, item: number): ProcessorState[] {
+  layout.inFlight++;
+  if (layout.admissions++ === 0) {
+    layout.itemAwaitingState = item;
+    handOverScans(owner);
+  }
+  return layout.clusters.map(({ replicas }) => {
+    const next = replicas.reduce((a, b) =>
+      (b.items.size - a.items.size || b.lastAdmission - a.lastAdmission) < 0 ? b : a,
+    );
+    next.lastAdmission = layout.admissions;
+    return next;
+  });
+}
+
+export function leaveLayout(owner: OwnerState, layout: Layout): void {
+  layout.inFlight--;
+  retireIfIdle(owner, layout);
+}
+
+/** Sends a layout's scans their stored state, once every item before the layout's first is committed. */
+export function handOverScans(owner: OwnerState): void {
+  const { counts, scanStates } = owner.buffer;
+  for (const layout of owner.layouts.all) {
+    if ((layout.itemAwaitingState ?? Infinity) > counts.committed) continue;
+    layout.itemAwaitingState = undefined;
+    for (const { plannedSteps, replicas } of layout.clusters) {
+      for (const { step } of plannedSteps) {
+        const { verb, name } = owner.graph.steps[step]!;
+        if (verb === "scan")
+          send(owner, replicas[0]!, ["state", layout.id, step, scanStates.has(name)], scanStates.get(name));
+      }
+    }
+  }
+}
+
+function retireIfIdle(owner: OwnerState, layout: Layout): void {
+  if (layout === owner.layouts.current || layout.inFlight > 0) return;
+  owner.layouts.all.delete(layout);
+  for (const processor of layout.processors) send(owner, processor, ["unassign", layout.id]);
+}
+
+/** The owner's own processors come first, and among them those in which most of the steps are warm. */
+function byAffinity(processors: Set<ProcessorState>, wanted: Set<number>): ProcessorState[] {
+  const affinity = ({ steps, host }: ProcessorState): number =>
+    steps.filter((step) => wanted.has(step)).length / (steps.length + 1) - (host.linkCost ? 1 : 0);
+  return [...processors].sort((a, b) => affinity(b) - affinity(a));
+}

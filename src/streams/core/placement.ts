@@ -1,0 +1,183 @@
+// Asks the hosts for slots, opens and closes processors, and keeps the stream on the best layout that the ready
+// processors allow. `step` calls this whenever the hosts, the processors or the plan may have changed.
+import { hasObjective } from "../../store/stream-report.ts";
+import { plural } from "../../values/units.ts";
+import { externalLoss, type HostOffer, type ProcessorLoss } from "../transport/host.ts";
+import { safePlan } from "./assignments.ts";
+import type { PlacedPlan, PoolEvent } from "./events.ts";
+import { clearLayout, setLayout } from "./layouts.ts";
+import { recoverFromLoss } from "./pipeline.ts";
+import { isActive, type HostState, type OwnerState, type ProcessorState } from "./state.ts";
+import { configureThrottle } from "./throttle.ts";
+import { moveTo } from "./transitions.ts";
+
+/** A host, with the number of processors that a plan may count on there. */
+export interface AvailableHost extends HostOffer {
+  available: number;
+}
+
+/** A peak of unfinished items keeps its processors for once to twice this long, so that a short lull closes none. */
+const peakMs = 3000;
+/** A host's controller has this long to give more slots. The planner then stops counting on them for a while. */
+const slotRequestMs = { timeout: 1200, refusalTtl: 30_000 };
+/** The pause after a processor fails to start, which keeps a broken host from spinning. */
+const reopenPauseMs = 1000;
+
+export function onPoolEvent(owner: OwnerState, event: PoolEvent): void {
+  const { pool } = owner;
+  switch (event.type) {
+    case "hosts":
+      for (const offer of event.hosts) {
+        const host = pool.hosts.get(offer.id) ?? { wanted: 0, requestedAt: 0, pausedUntil: -Infinity };
+        pool.hosts.set(offer.id, Object.assign(host, offer));
+      }
+      break;
+    case "host-lost":
+      pool.hosts.delete(event.host);
+      for (const processor of pool.processors.values())
+        if (processor.host.id === event.host) loseProcessor(owner, processor, externalLoss(event.cause));
+      break;
+    case "processor-ready":
+      pool.startProblem = undefined;
+      return moveTo("processor", pool.processors.get(event.processor)!, "ready");
+    case "processor-lost":
+      return loseProcessor(owner, pool.processors.get(event.processor)!, event.loss);
+    case "plan":
+      // A stream that is stopping keeps its plan, so that its last report shows the plan that ran.
+      if (isActive(owner)) [pool.desired, pool.desiredPace] = [event.desired, event.pace];
+      break;
+    case "pace":
+      pool.desiredPace = event.pace;
+      break;
+    case "processors-max":
+      pool.processorsMax = event.count;
+  }
+}
+
+export function retireProcessor(processor: ProcessorState): void {
+  if (processor.state === "ready") moveTo("processor", processor, "retiring");
+}
+
+export function loseProcessor(owner: OwnerState, processor: ProcessorState, loss: ProcessorLoss): void {
+  const { pool, commands } = owner;
+  const { host, state, items } = processor;
+  const heldCount = items.size;
+  const what = `processor on ${host.name}`;
+  closeProcessor(owner, processor, false);
+  recoverFromLoss(owner, processor, loss);
+  if (state === "starting" && pool.hosts.has(host.id)) {
+    const problem = `a ${what} ${loss.cause}`;
+    if (problem !== pool.startProblem) commands.push({ type: "notice", text: `${problem}; trying again` });
+    pool.startProblem = problem;
+    host.pausedUntil = owner.now + reopenPauseMs;
+  } else if (heldCount > 0) {
+    const count = owner.pipeline.restartQueue.length;
+    const text = `restarts ${plural(count, "item")}, because a ${what} ${loss.cause}`;
+    commands.push({ type: "decision", decision: { kind: "heal", text, figures: { items: count } } });
+  }
+}
+
+/** A processor that still holds items, or is retiring, is killed. Any other may serve again. */
+export function closeProcessor(owner: OwnerState, processor: ProcessorState, isAlive = true): void {
+  const isReusable = isAlive && processor.items.size === 0 && processor.state !== "retiring";
+  moveTo("processor", processor, "closed");
+  owner.pool.processors.delete(processor.id);
+  owner.commands.push({ type: "close", processor: processor.id, isReusable });
+}
+
+/** Takes the number of unfinished items, and returns whether the stream could now use more processors. */
+export function recordItemCount(owner: OwnerState, items: number): boolean {
+  const { pool, now } = owner;
+  const before = peakItems(owner);
+  if (now - pool.peaks.since > peakMs) pool.peaks = { present: 1, before: pool.peaks.present, since: now };
+  pool.peaks.present = Math.max(pool.peaks.present, items);
+  return peakItems(owner) > before && before <= pool.processors.size;
+}
+
+export function isOnDesiredPlan({ pool: { desired }, layouts: { current }, isAlwaysSafePlan }: OwnerState): boolean {
+  if (!desired || !current) return false;
+  return isAlwaysSafePlan ? current.processors.length === sizeOf(desired) : current.plan === desired.plan;
+}
+
+/** The hosts that a plan may count on, the nearest first. */
+export function availableHosts(owner: OwnerState): AvailableHost[] {
+  let remaining = hasObjective(owner.objective) ? Infinity : peakItems(owner);
+  return [...owner.pool.hosts.values()].flatMap((host) => {
+    const available = Math.min(remaining, host.slots, Math.max(1, host.cap?.share ?? Infinity));
+    remaining -= available;
+    return available > 0 ? [{ ...host, available }] : [];
+  });
+}
+
+export function place(owner: OwnerState): void {
+  const { pool, isAlwaysSafePlan } = owner;
+  if ([...(pool.desired?.shares.keys() ?? [])].some((id) => !pool.hosts.get(id)?.slots)) pool.desired = undefined;
+  const { desired } = pool;
+  const kept = keepProcessors(owner);
+  const ready = kept.filter(({ state }) => state === "ready");
+  const layout = owner.layouts.current;
+  const isIntact = layout?.processors.every((processor) => ready.includes(processor));
+
+  if (desired && !isAlwaysSafePlan && ready.length === sizeOf(desired)) {
+    if (!isIntact || !isOnDesiredPlan(owner)) setLayout(owner, desired, ready, false);
+  } else if (ready.length === 0) {
+    clearLayout(owner);
+  } else if (!isIntact || (layout!.isSafePlan && layout!.processors.length < ready.length)) {
+    setLayout(owner, { plan: safePlan(owner.graph, ready.length), isPaced: false }, ready, true);
+  }
+  // A processor that is no longer wanted stays until the items of its layouts have finished.
+  const needed = new Set([...kept, ...[...owner.layouts.all].flatMap(({ processors }) => processors)]);
+  for (const processor of pool.processors.values()) if (!needed.has(processor)) closeProcessor(owner, processor);
+  configureThrottle(owner, isOnDesiredPlan(owner), pool.desiredPace);
+}
+
+/** Tells each host how many slots are wanted of it, and returns the processors to keep, the nearest first. */
+function keepProcessors(owner: OwnerState): ProcessorState[] {
+  const { desired } = owner.pool;
+  const hosts = [...owner.pool.hosts.values()];
+  const nearest = hosts.find(({ slots }) => slots > 0);
+  // A stream needs no more processors than it has items, but with an objective it keeps all that its plan has.
+  let remaining = desired && hasObjective(owner.objective) ? Infinity : peakItems(owner);
+  return hosts.flatMap((host) => {
+    const planned = desired?.shares.get(host.id);
+    const count = planned?.count ?? (!desired && host === nearest ? host.slots : 0);
+    // A plan that takes all that it was offered might do better with more.
+    const wanted = Math.min(remaining, planned && count >= planned.available ? host.slots : count);
+    remaining -= wanted;
+    requestSlots(owner, host, wanted);
+    return keepOnHost(owner, host, Math.min(host.share, wanted, owner.isAlwaysSafePlan ? Infinity : count));
+  });
+}
+
+function requestSlots({ commands, now }: OwnerState, host: HostState, count: number): void {
+  const { share, wanted, cap } = host;
+  if (share < wanted && now - host.requestedAt > slotRequestMs.timeout) host.cap = { share, at: now };
+  else if (cap && (share > cap.share || now - cap.at > slotRequestMs.refusalTtl)) host.cap = undefined;
+  if (count === wanted) return;
+  if (count > wanted && share >= wanted) host.requestedAt = now;
+  host.wanted = count;
+  commands.push({ type: "request-slots", host: host.id, count });
+}
+
+/** Returns `count` of the host's processors, the most recently used first, and opens any that are missing. */
+function keepOnHost({ pool, commands, now }: OwnerState, host: HostState, count: number): ProcessorState[] {
+  const usable = [...pool.processors.values()]
+    .filter((processor) => processor.host === host && processor.state !== "retiring")
+    .sort((a, b) => b.lastLayoutId - a.lastLayoutId || Number(b.state === "ready") - Number(a.state === "ready"));
+  while (usable.length < count && now > host.pausedUntil) {
+    const id = ++pool.lastId;
+    const unused = { items: new Set<number>(), lastLayoutId: 0, steps: [], lastAdmission: 0, pauseAfter: null };
+    usable.push({ id, state: "starting", host, ...unused });
+    pool.processors.set(id, usable.at(-1)!);
+    commands.push({ type: "open", processor: id, host: host.id });
+  }
+  return usable.slice(0, count);
+}
+
+function peakItems({ pool: { peaks, processorsMax } }: OwnerState): number {
+  return Math.min(processorsMax, Math.max(peaks.present, peaks.before));
+}
+
+function sizeOf({ plan }: PlacedPlan): number {
+  return plan.clusters.reduce((sum, { replicas }) => sum + replicas, 0);
+}

@@ -1,0 +1,189 @@
+// The state of a stream's owner, as plain data. Each part of it is written by one file of the core, which is named
+// beside that part. The shell creates the state, passes it to `step`, and reads it only through snapshot.ts.
+import type { TaskFailure } from "../../store/records.ts";
+import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
+import type { StreamCounts } from "../../store/streams.ts";
+import type { Encoded } from "../../values/codec.ts";
+import type { WorkflowGraph } from "../../workflow/graph.ts";
+import { hasNoEffects } from "../../workflow/modes.ts";
+import type { HostOffer } from "../transport/host.ts";
+import type { ToProcessor } from "../transport/protocol.ts";
+import type { ClusterRouting, RunnablePlan } from "./assignments.ts";
+import type { ItemEntry, ItemResult } from "./entry.ts";
+import type { CommitCommand, GrantCounts, ItemPace, OwnerCommand, Payload, PlacedPlan } from "./events.ts";
+import type { StateOf } from "./transitions.ts";
+
+export interface HostState extends HostOffer {
+  /** How many slots the stream has asked for, and since when the host has been short of them. */
+  wanted: number;
+  requestedAt: number;
+  /** The share that the host's controller would not exceed, and when that was last seen. */
+  cap?: { share: number; at: number };
+  /** After a processor failed to start, no other is opened on the host until this time. */
+  pausedUntil: number;
+}
+
+export interface ProcessorState {
+  id: number;
+  state: StateOf<"processor">;
+  host: HostState;
+  /** The items that the processor has not finished. */
+  items: Set<number>;
+  /** The last layout that included the processor, and its steps there, whose code is warm in it. */
+  lastLayoutId: number;
+  steps: readonly number[];
+  /** When the processor was last given an item, as a count of its layout's admissions. */
+  lastAdmission: number;
+  /** The last "pause-after" that the processor was sent. */
+  pauseAfter: number | null;
+}
+
+/** A plan on particular processors. An item stays with the layout that admitted it, so a new layout needs no pause. */
+export interface Layout {
+  id: number;
+  plan: RunnablePlan;
+  isSafePlan: boolean;
+  clusters: (ClusterRouting & { replicas: ProcessorState[] })[];
+  processors: ProcessorState[];
+  admissions: number;
+  inFlight: number;
+  /** The layout's first item, until its scans have been sent their state. */
+  itemAwaitingState?: number;
+}
+
+/** One pass of an item through the processors. */
+export interface ItemPass {
+  entry: ItemEntry;
+  layout: Layout;
+  /** The item's processor in each cluster, and how many of them have not finished it. */
+  route: ProcessorState[];
+  unfinished: number;
+  outputs: Encoded[];
+  failure?: { step: number; failure: TaskFailure };
+  /** The size of all that the processors have reported for this pass. */
+  bytes: number;
+}
+
+export interface OwnerSetup {
+  graph: WorkflowGraph;
+  objective: StreamObjective;
+  isLive: boolean;
+  /** The counts, and the scans' states by name, as the store has them. */
+  counts: StreamCounts;
+  scanStates: Map<string, Encoded>;
+}
+
+export type OwnerState = ReturnType<typeof createState>;
+
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- The state's type is inferred from here.
+export function createState({ graph, objective, isLive, counts, scanStates }: OwnerSetup, now: number) {
+  const { stored, committed, failed, dropped } = counts;
+  const hasScans = graph.steps.some(({ verb }) => verb === "scan");
+  return {
+    graph,
+    objective,
+    isLive,
+    hasScans,
+    /** Whether an item may be admitted before its input is stored. */
+    canStartUnstored: isLive || hasNoEffects(graph),
+    /** With no objective and no scan, the best plan is always the safe one, on however many processors there are. */
+    isAlwaysSafePlan: !hasObjective(objective) && !hasScans,
+
+    // step.ts
+    state: "running" as StateOf<"owner">,
+    /** Whether the stream stopped by itself, at the end of its source. */
+    isExhausted: false,
+    /** The time of the present step, and the commands that it has issued so far. */
+    now,
+    commands: [] as OwnerCommand[],
+
+    // read-ahead.ts
+    source: {
+      state: "unopened" as StateOf<"source">,
+      waiting: [] as ItemEntry[],
+      bytes: 0,
+      nextItem: committed,
+      resumedAt: -Infinity,
+      total: undefined as number | undefined,
+    },
+
+    // throttle.ts
+    throttle: {
+      /** Without a pace, the owner admits whatever keeps the processors busy. */
+      pace: undefined as ItemPace | undefined,
+      /** Whether no item should queue behind another inside the processors. */
+      isLowLatency: isLive || hasObjective(objective),
+      /** Whether items pass from processor to processor, so that each needs a second item ready. */
+      isPipelined: false,
+      grants: { waitingItems: 0, queuedItems: 0 } as GrantCounts,
+      /** An exponentially decaying count of finished items, as of `recentAt`. */
+      recentCount: 0,
+      recentAt: now,
+      /** The memory that an item may need, going by the largest recent one. */
+      itemBytes: 0,
+      nextAdmissionAt: 0,
+    },
+
+    // pipeline.ts, which also gives the processors their items
+    pipeline: {
+      passes: new Map<number, ItemPass>(),
+      /** The items that must restart, in input order. */
+      restartQueue: [] as ItemEntry[],
+      /** Whether the one item in flight must have the processors to itself. */
+      isIsolating: false,
+      /** The memory that items take from their admission to their commit. */
+      bytes: 0,
+    },
+
+    // layouts.ts
+    layouts: {
+      current: undefined as Layout | undefined,
+      /** The current layout, and older ones that still have items in flight. */
+      all: new Set<Layout>(),
+      lastId: 0,
+      firstAt: Infinity,
+    },
+
+    // placement.ts
+    pool: {
+      hosts: new Map<string, HostState>(),
+      processors: new Map<number, ProcessorState>(),
+      lastId: 0,
+      /** The replanner's latest plan and its pace. Without one, the stream runs the safe plan. */
+      desired: undefined as PlacedPlan | undefined,
+      desiredPace: undefined as ItemPace | undefined,
+      processorsMax: Infinity,
+      /** The most unfinished items at one time, in the present period and in the one before. */
+      peaks: { present: 1, before: 1, since: now },
+      /** Why the last processor did not start, until one does. */
+      startProblem: undefined as string | undefined,
+    },
+
+    // reorder-buffer.ts
+    buffer: {
+      counts: { stored, committed, failed, dropped },
+      scanStates,
+      unstoredInputs: [] as Encoded[],
+      /** The items that are admitted or dropped and in no commit yet, in input order. */
+      uncommitted: [] as ItemEntry[],
+      pending: undefined as CommitCommand | undefined,
+      hasFailed: false,
+      startedAt: now,
+      sentAt: 0,
+      committedAt: -Infinity,
+      reportedAt: -Infinity,
+      /** The stored results that the consumer has not finished with, and their size. */
+      unconsumed: [] as ItemResult[],
+      unconsumedBytes: 0,
+      consumedCount: 0,
+    },
+  };
+}
+
+export function isActive({ state }: OwnerState): boolean {
+  return state === "running" || state === "draining";
+}
+
+export function send(owner: OwnerState, { id, state }: ProcessorState, message: ToProcessor, payload?: Payload): void {
+  if (state !== "closed") owner.commands.push({ type: "send", processor: id, message, payload });
+}

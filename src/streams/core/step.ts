@@ -1,0 +1,120 @@
+// The stream owner's one decision: an event goes in, the state is updated in place, and commands come out. It does no
+// I/O, reads no clock and sets no timer. The shell (../owner.ts) and the fault simulator (sim/streams) call it.
+import { externalLoss } from "../transport/host.ts";
+import { isItemMessage, type ToOwner } from "../transport/protocol.ts";
+import type { OwnerCommand, OwnerEvent, Payload } from "./events.ts";
+import { admitItems, applyBackpressure, hasBacklog } from "./item-admission.ts";
+import { handOverScans } from "./layouts.ts";
+import { onItemMessage, releaseCommitted } from "./pipeline.ts";
+import * as placement from "./placement.ts";
+import { closeSource, dropStale, onSourceEvent, openSource, resumeSource } from "./read-ahead.ts";
+import { applyCommit, commit, commitIfDue, hasChanges, recordCommitFailure, recordConsumed } from "./reorder-buffer.ts";
+import { isActive, type OwnerState, type ProcessorState } from "./state.ts";
+import { recordGrants } from "./throttle.ts";
+import { moveTo } from "./transitions.ts";
+
+/** The shell must carry the commands out in order, and must send no event about a processor after its "close". */
+export function step(owner: OwnerState, event: OwnerEvent, now: number): OwnerCommand[] {
+  owner.now = now;
+  owner.commands = [];
+  if (applyEvent(owner, event) && isActive(owner)) {
+    placement.place(owner);
+    openSource(owner);
+  }
+  if (owner.state === "flushing") commitRest(owner);
+  return owner.commands;
+}
+
+/** Returns true if the hosts, the processors or the plan may have changed. */
+function applyEvent(owner: OwnerState, event: OwnerEvent): boolean | void {
+  const { processors } = owner.pool;
+  switch (event.type) {
+    case "input":
+    case "source-ended":
+      return onSourceEvent(owner, event);
+    case "messages":
+      return onMessages(owner, processors.get(event.processor)!, event.messages, event.payloads);
+    case "advance":
+      recordGrants(owner, event.grants);
+      return advance(owner, event.isLogDue);
+    case "committed":
+      releaseCommitted(owner, applyCommit(owner));
+      return handOverScans(owner);
+    case "consumed":
+      return recordConsumed(owner, event.count);
+    case "drain":
+      if (owner.state === "running") moveTo("owner", owner, "draining");
+      return closeSource(owner);
+    case "commit-failed":
+      recordCommitFailure(owner);
+      return stop(owner);
+    case "abort":
+      return stop(owner);
+    case "costs-collected":
+      return closeProcessors(owner);
+    default:
+      placement.onPoolEvent(owner, event);
+      return true;
+  }
+}
+
+/** Returns true if the processor can take no more items. */
+function onMessages(owner: OwnerState, from: ProcessorState, messages: ToOwner[], payloads: Payload[]): boolean {
+  const before = from.state;
+  for (const [index, message] of messages.entries()) {
+    if (isItemMessage(message)) onItemMessage(owner, from, message, payloads[index]!);
+    else if (message[0] === "retiring") placement.retireProcessor(from);
+    else if (message[0] === "hung") {
+      placement.loseProcessor(owner, from, { ...externalLoss("had a task that did not stop"), timedOut: message[1] });
+      break;
+    }
+  }
+  // A paced plan counts on each value being passed on at once.
+  if (owner.throttle.pace) owner.commands.push({ type: "flush" });
+  return from.state !== before;
+}
+
+function advance(owner: OwnerState, isLogDue: boolean): void {
+  if (!isActive(owner)) return;
+  const { source, pipeline, buffer, commands } = owner;
+  const startedCount = (): number => pipeline.passes.size + pipeline.restartQueue.length;
+  if (placement.recordItemCount(owner, startedCount() + source.waiting.length)) placement.place(owner);
+  dropStale(owner);
+  const admissionMs = admitItems(owner);
+  resumeSource(owner);
+  applyBackpressure(owner);
+  // The messages go first, because the commit may block the thread.
+  commands.push({ type: "flush" });
+  const delayMs = Math.min(admissionMs, commitIfDue(owner, hasBacklog(owner), isLogDue));
+  if (delayMs < Infinity) commands.push({ type: "wake", delayMs });
+
+  const unfinished = startedCount() + (owner.state === "running" ? source.waiting.length : 0);
+  if (source.state !== "ended" || unfinished > 0 || buffer.pending || hasChanges(owner)) return;
+  owner.isExhausted = owner.state === "running";
+  stop(owner);
+}
+
+/** Busy processors are killed at once. Idle ones first report what they have measured, for the next stream's plan. */
+function stop(owner: OwnerState): void {
+  if (!isActive(owner)) return;
+  closeSource(owner);
+  if (owner.pipeline.passes.size > 0) return closeProcessors(owner);
+  moveTo("owner", owner, "reporting");
+  const ready = [...owner.pool.processors.values()].filter(({ state }) => state === "ready");
+  owner.commands.push({ type: "collect-costs", processors: ready.map(({ id }) => id) });
+}
+
+function closeProcessors(owner: OwnerState): void {
+  moveTo("owner", owner, "flushing");
+  owner.commands.push({ type: "flush" });
+  for (const processor of owner.pool.processors.values()) placement.closeProcessor(owner, processor);
+}
+
+/** Commits what has finished, and then stops. */
+function commitRest(owner: OwnerState): void {
+  const { pending, hasFailed } = owner.buffer;
+  if (!hasFailed && pending) return;
+  if (!hasFailed && hasChanges(owner)) return commit(owner, false);
+  moveTo("owner", owner, "stopped");
+  owner.commands.push({ type: "stopped" });
+}
