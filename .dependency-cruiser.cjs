@@ -35,8 +35,23 @@ module.exports = {
     {
       name: "pure-folders-do-no-io",
       severity: "error",
-      from: { path: "^src/(values|workflow|policy|planner)/" },
+      from: { path: "^src/(values|workflow|policy|planner|streams/core)/" },
       to: { dependencyTypes: ["core"], pathNot: "^(node:)?(util|buffer|crypto)$" },
+    },
+    {
+      name: "the-stream-core-imports-no-shell",
+      severity: "error",
+      from: { path: "^src/streams/core/" },
+      to: {
+        path: "^src/(worker|admission|runs|streams)/",
+        pathNot: "^src/streams/(core/|transport/(protocol|host)\\.ts$)",
+      },
+    },
+    {
+      name: "the-stream-core-uses-no-store",
+      severity: "error",
+      from: { path: "^src/streams/core/" },
+      to: { path: "^src/store/", pathNot: "stream-report\\.ts$", dependencyTypesNot: ["type-only"] },
     },
     {
       name: "only-the-store-uses-sql",

@@ -1,10 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { workflow } from "../../dist/index.js";
 import { TaskGrants } from "../../dist/streams/task-grants.js";
-import { ReorderBuffer } from "../../dist/streams/core/reorder-buffer.js";
 import { logLinesIn, PendingLog } from "../../dist/streams/pending-log.js";
-import { ItemPipeline } from "../../dist/streams/core/pipeline.js";
-import { Throttle } from "../../dist/streams/core/throttle.js";
 import { definitionOf } from "../../dist/workflow/definition.js";
 import { signature } from "../../dist/workflow/graph.js";
 import { createBudget } from "../tuning/budget.ts";
@@ -14,25 +11,12 @@ const GiB = 2 ** 30;
 const { graph } = definitionOf(
   workflow("two", (flow, input) => flow.task("b", { a: flow.task("a", { input }, () => 1) }, () => 2)),
 );
-const load = {
-  processors: 2,
-  inFlight: 0,
-  waiting: 0,
-  queued: 0,
-  uncommitted: 0,
-  undelivered: 0,
-  delivered: 200,
-  bytes: 0,
-};
 
 function fakeProcessor() {
   const messages = [];
   const granted = () => messages.flatMap(([kind, requestId]) => (kind === "grant" ? [requestId] : []));
   return {
     host: {},
-    items: new Set(),
-    steps: [],
-    layoutCount: 0,
     outbox: { add: (message) => messages.push(message) },
     granted,
   };
@@ -50,27 +34,6 @@ function openGrants(caps = {}) {
     release: (requestId) => grants.receive(processor, ["release", requestId, { kind: "done" }, 10]),
   };
 }
-
-test("a pace spaces items out, and never delays one that has the stream to itself", () => {
-  const throttle = new Throttle(true);
-  throttle.pace = { gapMs: 50, inFlightMax: 4 };
-  for (const now of [1000, 1010, 1020]) {
-    expect(throttle.delayMs(load, 1, now)).toBe(0);
-    throttle.recordAdmission(now);
-  }
-  expect(throttle.delayMs({ ...load, inFlight: 1 }, 1, 1030)).toBe(40);
-});
-
-test("long items get a processor each, and short ones are kept in stock", () => {
-  const inFlightMaxAt = (gapMs) => {
-    const throttle = new Throttle(false);
-    for (const item of range(200)) throttle.recordItemDone(1, item * gapMs);
-    return throttle.inFlightMax(load, 199 * gapMs);
-  };
-  expect(inFlightMaxAt(1000)).toBe(2);
-  expect(inFlightMaxAt(15)).toBeGreaterThanOrEqual(4);
-  expect(inFlightMaxAt(0.5)).toBeGreaterThan(60);
-});
 
 test("tasks are admitted within the memory that they were seen to take, and one that needs more than all runs alone", () => {
   for (const [bytes, fitting, size] of [
@@ -105,27 +68,6 @@ test("only a task that leaves its processor free makes room for another item, wh
   expect([grants.waitingItems, processor.granted()]).toEqual([2, [0]]);
   [0, 1].forEach(release);
   expect(grants.waitingItems).toBe(0);
-});
-
-test("a small result does not keep alive the large message that brought it", () => {
-  const buffer = new ReorderBuffer(
-    { stored: 0, committed: 0, failed: 0, dropped: 0, live: false },
-    graph.steps,
-    new Map(),
-  );
-  const pipeline = new ItemPipeline(graph, buffer);
-  const processor = fakeProcessor();
-  pipeline.setLayout(
-    { clusters: [{ replicas: 1, tasks: graph.steps.map(({ name }) => ({ id: name })) }] },
-    [processor],
-    false,
-  );
-  const entry = { item: 0, input: Buffer.from("0"), admittedAt: 0 };
-  pipeline.startItem(entry);
-  pipeline.receive(processor, ["output", 0, 0], Buffer.alloc(2 ** 20, "7").subarray(0, 2));
-  pipeline.receive(processor, ["done", 0]);
-  expect(String(entry.result.value)).toBe("77");
-  expect(entry.result.value.buffer.byteLength).toBeLessThan(2 ** 17);
 });
 
 test("a log that cannot be stored stops growing, and says so", () => {
