@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
 
 /** Files that wait out leases and timeouts. If one started last, the cores would stand idle until it ended. */
-const slow = /\/(cluster\/|engine\/(slots|kill|scale)|cli\/run|tuning\/engine|longlived\/limits|ui\/.*-view)/;
+const slow = /\/(cluster\/|engine\/(workers|kill|scale)|cli\/run|tuning\/engine|longlived\/limits|ui\/.*-view)/;
 
 class SlowFirst extends BaseSequencer {
   async sort(files) {

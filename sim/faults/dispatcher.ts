@@ -1,6 +1,6 @@
 import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
 import { isStoppedBy } from "../../src/runs/dispatcher/task-queues.ts";
-import { hasResultToUndo } from "../../src/worker/child/attempt.ts";
+import { hasResultToUndo } from "../../src/worker/deadlines.ts";
 import { invoke } from "../../src/worker/child/invoke.ts";
 import type { FinishedAttempt } from "../../src/runs/navigator/inbox.ts";
 import type { BatchDispatcher } from "../../src/runs/batcher.ts";

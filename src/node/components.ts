@@ -6,13 +6,12 @@ import { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
 import { queuesOf, type TaskQueue } from "../runs/dispatcher/task-queues.ts";
 import { Budget } from "../admission/budget.ts";
 import { MachineMonitor } from "../admission/machine.ts";
-import { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
+import { WorkerPool } from "../worker/parent/worker-pool.ts";
 import type { Catalog } from "../worker/protocol.ts";
 import type { Batch } from "../store/batch.ts";
 import type { NodeInfo, PoolView } from "../store/cluster.ts";
 import { filesLocation } from "../store/location.ts";
 import { parkedMs, SHARED_POOL } from "../store/records.ts";
-import type { WorkersOfRuns } from "../streams/transport/worker-pool.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import { Sampler } from "../telemetry/sample.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
@@ -77,7 +76,7 @@ export class NodeComponents {
   foldersRemoved = Promise.resolve();
   readonly #prepared: PreparedNode;
   readonly #info: NodeInfo;
-  readonly #health: WorkerHealth | undefined;
+  readonly #workers: WorkerPool | undefined;
   /** What the node does with each heartbeat while it is the controller. */
   readonly #controllerDuties: { tick(view: PoolView): Promise<void> }[];
   readonly #closed = new AbortController();
@@ -100,10 +99,10 @@ export class NodeComponents {
         : []),
       new Sampler(store, pool),
     ];
-    const health = (this.#health = firstWorker && new WorkerHealth(firstWorker, notice));
-    health?.subscribe(() => session().reportNow());
-    const workersOfRuns: WorkersOfRuns = () => this.dispatcher?.workers;
-    this.streaming = health && makeStreaming?.({ slots, budget, session, health, workersOfRuns });
+    const onOutput = (text: string): void => print({ source: "stderr", text, stored: false });
+    const workers = (this.#workers = firstWorker && new WorkerPool(firstWorker, { slots, notice, onOutput }));
+    workers?.health.subscribe(() => session().reportNow());
+    this.streaming = workers && makeStreaming?.({ slots, budget, session, workers });
     this.#info = {
       ...ownIdentity(),
       slots,
@@ -113,11 +112,10 @@ export class NodeComponents {
     };
 
     const { signal } = this.#closed;
-    if (firstWorker && health && options.streams !== "only") {
+    if (workers && options.streams !== "only") {
       this.dispatcher = new Dispatcher({
         queues,
-        firstWorker,
-        health,
+        workers,
         budget,
         machine,
         undoWaitMs: options.drainMs ?? defaultDrainMs,
@@ -140,7 +138,7 @@ export class NodeComponents {
       info: this.#info,
       dispatcher: this.dispatcher,
       streaming: this.streaming,
-      health: this.#health,
+      health: this.#workers?.health,
       strategies: tuning?.strategies,
       onCommit: (batch) => {
         options.onCommit?.(batch);
@@ -181,9 +179,8 @@ export class NodeComponents {
 
   async close(): Promise<void> {
     this.#closed.abort();
-    await this.#health?.close();
-    await this.streaming?.close();
-    await this.dispatcher?.abandon();
+    // The pool comes last, so that its users have given their own reasons for the kills.
+    await Promise.all([this.streaming?.close(), this.dispatcher?.abandon(), this.#workers?.close()]);
     await this.#prepared.telemetry?.close();
   }
 }

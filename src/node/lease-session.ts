@@ -4,7 +4,7 @@ import { Controller, type DeadNode } from "../controller/controller.ts";
 import { heartbeatMs, idleHeartbeatMs, checkLiveness, initialLiveness } from "../controller/liveness.ts";
 import type { Strategies } from "../controller/strategies.ts";
 import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
-import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
+import type { WorkerHealth } from "../worker/parent/worker-health.ts";
 import { Navigator } from "../runs/navigator/navigator.ts";
 import { hasWrites, type Batch, type BatchReply } from "../store/batch.ts";
 import { leaseMs, type Member, type NodeInfo, type PoolView } from "../store/cluster.ts";

@@ -1,6 +1,6 @@
 import { heartbeatMs } from "../controller/liveness.ts";
 import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
-import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
+import type { WorkerHealth } from "../worker/parent/worker-health.ts";
 import type { Navigator } from "../runs/navigator/navigator.ts";
 import type { NodeReport } from "../store/cluster.ts";
 
@@ -63,7 +63,7 @@ export class NodeReporter {
       },
       dispatcher: {
         slots: dispatcher?.workers.slots ?? 0,
-        processes: dispatcher?.workers.all.filter((worker) => !worker.hasExited).length ?? 0,
+        processes: dispatcher?.workers.processCount ?? 0,
         running: dispatcher?.inFlight ?? 0,
         unrepeatable: dispatcher?.unrepeatable ?? 0,
         tasksPerSecond: perMs(1000 * finished),
@@ -71,7 +71,7 @@ export class NodeReporter {
         slotsEach: Number(perTask.toPrecision(3)),
         runnable: dispatcher?.claimer.runnableQueues,
         urgent: now - this.#urgentAt < heartbeatMs || undefined,
-        startMs: Math.round(dispatcher?.workers.startMs ?? 0),
+        startMs: Math.round(dispatcher?.workers.pool.startMs ?? 0),
         lanes: dispatcher?.claimer.queueReports,
       },
       streams: streamSlots > 0 ? { wanted: streamSlots } : undefined,

@@ -1,7 +1,6 @@
 import type { Budget } from "../admission/budget.ts";
-import type { WorkerHealth } from "../runs/dispatcher/worker-health.ts";
+import type { WorkerPool } from "../worker/parent/worker-pool.ts";
 import type { Catalog } from "../worker/protocol.ts";
-import { StreamWorkerPool, type WorkersOfRuns } from "../streams/transport/worker-pool.ts";
 import { Streaming, type StreamingOptions } from "../streams/streaming.ts";
 import { ownIdentity } from "../store/process-identity.ts";
 import type { NodeOptions } from "./options.ts";
@@ -11,8 +10,7 @@ export type MakeStreaming = (node: {
   slots: number;
   budget: Budget;
   session: () => LeaseSession;
-  health: WorkerHealth;
-  workersOfRuns: WorkersOfRuns;
+  workers: WorkerPool;
 }) => Streaming;
 
 /** Does what takes time, or can fail, before the node joins. */
@@ -21,9 +19,7 @@ export async function prepareStreaming(options: NodeOptions, graphs: Catalog["gr
   const { codeDigests } = await firstWorker!.ready;
   const bus =
     nats === undefined ? undefined : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice);
-  return ({ slots, budget, session, health, workersOfRuns }) => {
-    const workers = new StreamWorkerPool(health, workersOfRuns);
-    if (streams === "only") workers.release(firstWorker!);
+  return ({ slots, budget, session, workers }) => {
     const streamingOptions: StreamingOptions = {
       ...{ store, pool, labels, notice, print, bus, workers, budget, codeDigests },
       slots: Math.min(slots, tuning?.inFlightMax ?? Infinity),

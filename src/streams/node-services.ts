@@ -1,11 +1,11 @@
 import type { Budget } from "../admission/budget.ts";
+import type { WorkerPool } from "../worker/parent/worker-pool.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { LocalHosts } from "./transport/local-hosts.ts";
 import type { Bus } from "./transport/nats/bus.ts";
 import type { OwnerNode } from "./ownership.ts";
 import type { PermitClient } from "./permits.ts";
 import type { NodeOutput } from "./transport/host.ts";
-import type { StreamWorkerPool } from "./transport/worker-pool.ts";
 
 /** What a node gives the streams that it owns. */
 export interface NodeServices extends OwnerNode, NodeOutput {
@@ -16,7 +16,7 @@ export interface NodeServices extends OwnerNode, NodeOutput {
   graphs: ReadonlyMap<string, WorkflowGraph>;
   budget: Budget;
   permits: PermitClient;
-  workers: StreamWorkerPool;
+  workers: WorkerPool;
   localHosts: LocalHosts;
   bus: Bus | undefined;
 }

@@ -87,7 +87,7 @@ export class ProcessorPool {
     const handle = idleProcessor && this.#handles.get(idleProcessor);
     if (!handle || now < this.#probeAt) return;
     this.#probeAt = now + Math.min(probeMs.max, probeMs.growth * (now - this.#startedAt));
-    void this.#node.workers.probe.measure((blob) => echo(handle, blob));
+    void this.#node.localHosts.probe.measure((blob) => echo(handle, blob));
   }
 
   /** The steps in which the processor is known to have a task of the item. */

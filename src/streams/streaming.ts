@@ -101,6 +101,6 @@ export class Streaming {
   async close(): Promise<void> {
     void this.stop(0);
     for (const remote of this.#remotes) remote.end();
-    await Promise.all([this.#node.workers.close(), this.#node.bus?.close()]);
+    await this.#node.bus?.close();
   }
 }

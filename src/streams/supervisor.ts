@@ -56,7 +56,7 @@ export class Supervisor {
     this.#replanner = new Replanner(graph, objective, this.meter);
     this.#reporter = new StreamReporter(graph, objective, this.meter, this.#replanner);
     this.#isInWorkerTrial = snapshot().isAlwaysSafePlan;
-    if (this.#isInWorkerTrial) send({ type: "processors-max", count: Math.max(1, node.workers.spares) });
+    if (this.#isInWorkerTrial) send({ type: "processors-max", count: Math.max(1, node.workers.idle) });
   }
 
   get unmetReason(): string | undefined {
@@ -156,7 +156,10 @@ export class Supervisor {
 
   #costs(): StreamCosts {
     const { node, storedCosts } = this.#options;
-    return { steps: this.#costTracker.read(), link: node.workers.probe.cost ?? storedCosts?.link ?? defaultLinkCost };
+    return {
+      steps: this.#costTracker.read(),
+      link: node.localHosts.probe.cost ?? storedCosts?.link ?? defaultLinkCost,
+    };
   }
 
   #measure(now: number, stream: StreamSnapshot): PlanningMeasurements {

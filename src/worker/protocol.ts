@@ -30,6 +30,8 @@ export type ToWorker =
   | { type: "validate"; graph: string; names: string[] }
   /** From now on it works for the guest that this module makes; see guest.ts. */
   | { type: "load-plugin"; module: string; setup: unknown }
+  /** The worker goes back to running the tasks of runs. */
+  | { type: "unload-plugin" }
   /** It has no tasks, and is to end as a Node program does. */
   | { type: "exit" }
   | PluginMessages;
@@ -88,8 +90,16 @@ export type ToNode =
   | PluginMessages
   /** See `AttemptHost.overdue`. */
   | { type: "overdue"; id: number; outcome: AttemptOutcome }
-  /** One blob for each end: its value. */
-  | { type: "progress"; ends: TaskEnd[]; lines: PrintedLine[]; usage: TaskUsage[]; heldBytes: number };
+  | ProgressMessage;
+
+/** It carries one blob for each end, which is that task's value. */
+export interface ProgressMessage {
+  type: "progress";
+  ends: TaskEnd[];
+  lines: PrintedLine[];
+  usage: TaskUsage[];
+  heldBytes: number;
+}
 
 export function encodeFrame<T = ToWorker | ToNode>(message: NoInfer<T>, blobs: readonly Uint8Array[] = []): Buffer {
   const framed = pack([Buffer.from(JSON.stringify(message)), ...blobs], 4);

@@ -1,30 +1,54 @@
+// The status file, through which a node sees into a worker that is too blocked to answer, or dead. The worker writes
+// which task has its thread, and the watchdog reads that. Unlike a message, such a write wakes no process.
 import { readSync, writeSync } from "node:fs";
 
-/**
- * A slot that is blocked or dead can tell nothing, so it keeps a few bytes of a nameless file up to date. Unlike a
- * message, that wakes nobody.
- */
 export interface ThreadStatus {
   /** The task that has the thread, or 0. */
   activeId: number;
-  /** The last task that began. Tasks begin in the order of their ids. */
+  /** The last task that began. The tasks of runs begin in the order of their ids. */
   lastStartedId: number;
-  /** Counts the changes, so that two readings show whether the thread moved. */
+  /** Counts the changes of `activeId`, so that two readings show whether the thread moved. */
   switchCount: number;
+  /** How much was left of the active task's timeout when it got the thread. */
+  timeLeftMs: number;
 }
 
-const record = new Float64Array(3);
-export const statusBytes = record.byteLength;
+export const initialStatus: ThreadStatus = { activeId: 0, lastStartedId: 0, switchCount: 0, timeLeftMs: Infinity };
 
-export function writeStatus(fd: number, { activeId, lastStartedId, switchCount }: ThreadStatus): void {
+const record = new Float64Array(4);
+
+export function writeStatus(fd: number, { activeId, lastStartedId, switchCount, timeLeftMs }: ThreadStatus): void {
   record[0] = activeId;
   record[1] = lastStartedId;
   record[2] = switchCount;
+  record[3] = timeLeftMs;
   writeSync(fd, record, 0, record.byteLength, 0);
 }
 
 export function readStatus(fd: number): ThreadStatus {
-  record.fill(0);
   readSync(fd, record, 0, record.byteLength, 0);
-  return { activeId: record[0]!, lastStartedId: record[1]!, switchCount: record[2]! };
+  return { activeId: record[0]!, lastStartedId: record[1]!, switchCount: record[2]!, timeLeftMs: record[3]! };
+}
+
+/**
+ * Two more numbers follow the status, and let the node take queued tasks back from a blocked worker. As in Dekker's
+ * algorithm, each side writes its own number and then reads the other's, so no task is both begun and taken back.
+ */
+const offsets = { reserved: record.byteLength, withdrawn: record.byteLength + 8 };
+
+function writeThenRead(fd: number, writeAt: number, id: number, readAt: number): number {
+  record[0] = id;
+  writeSync(fd, record, 0, 8, writeAt);
+  readSync(fd, record, 0, 8, readAt);
+  return record[0];
+}
+
+/** The worker is about to begin the tasks up to `id`. Returns the id up to which the node has taken tasks back. */
+export function reserveUpTo(fd: number, id: number): number {
+  return writeThenRead(fd, offsets.reserved, id, offsets.withdrawn);
+}
+
+/** The node wants the tasks up to `id` back. Returns the id up to which the worker may begin them all the same. */
+export function withdrawUpTo(fd: number, id: number): number {
+  return writeThenRead(fd, offsets.withdrawn, id, offsets.reserved);
 }

@@ -1,8 +1,7 @@
 import { rmSync } from "node:fs";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { readOverview } from "../../dist/client/overview.js";
 import { whyWaiting } from "../../dist/client/why.js";
-import { WorkerHealth } from "../../dist/runs/dispatcher/worker-health.js";
 import { project } from "../support/project.ts";
 import { freePort } from "../support/servers.ts";
 import { until } from "../support/until.ts";
@@ -68,18 +67,4 @@ test("a node that cannot start workers gives its tasks to another, says why, and
     "this node cannot start workers",
     "this node can start workers",
   ]);
-});
-
-test("a worker that hangs while it loads is killed, and makes its node unhealthy", async () => {
-  const p = project(`spin(600_000);`);
-  const setup = { files: [p.path("flow.ts")], filesDir: p.dir, ancestorFiles: [] };
-  const health = new WorkerHealth({ setup, startMs: 100 }, () => {});
-  onTestFinished(() => void vi.useRealTimers());
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
-  const worker = health.start();
-  vi.advanceTimersByTime(20_000);
-  await health.close();
-  vi.useRealTimers();
-  await worker.exited;
-  expect(health.problem).toBe("a new worker did not load the files within 20 s");
 });

@@ -79,7 +79,8 @@ test("a callback on a connection that another task opened neither logs to that t
   const [{ graph }] = (await worker.ready).graphs;
   const said = { A: "", B: "", C: "", nobody: "" };
   const outcomes = {};
-  const slot = new WorkerHandle(worker, {
+  worker.onOutput = (text) => (said.nobody += text);
+  const handle = new WorkerHandle(worker, {
     onLine: (work, _, text) => (said[work?.who ?? "nobody"] += text),
     onEnd: ({ who }, { outcome }) => (outcomes[who] = outcome),
     onUsage() {},
@@ -87,7 +88,7 @@ test("a callback on a connection that another task opened neither logs to that t
   });
   const start = (who) => {
     const body = encodeJobBody({ runId: who, attempt: 1 }, [encode(who)]);
-    slot.start([[{ who, signature: signature(graph, graph.steps[1]), part: -1, body }, false]]);
+    handle.start([[{ who, signature: signature(graph, graph.steps[1]), part: -1, body }, false]]);
   };
   start("A");
   await p.noted("opened");

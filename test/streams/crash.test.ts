@@ -60,7 +60,7 @@ test("a stream waits, and says why, while the system will start no process", asy
   vi.stubEnv("TMPDIR", user.path("missing"));
   const second = engine.stream("same", range(3));
   const results = outcomes(second);
-  await until("it to say so", () => second.status()?.waiting?.includes("could not start: ENOENT"));
+  await until("it to say so", () => second.status()?.waiting?.includes("this node cannot start workers: ENOENT"));
   vi.unstubAllEnvs();
   expect(await results).toEqual(range(3));
   await first.end();

@@ -1,6 +1,6 @@
-import { hasResultToUndo, timeoutOf } from "../../worker/child/attempt.ts";
+import { hasResultToUndo, timeoutOf } from "../../worker/deadlines.ts";
 import { LogTail, toStoredLine } from "../../worker/log.ts";
-import type { WorkerProcess } from "../../worker/parent/worker-process.ts";
+import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
 import type { FinishedAttempt } from "../navigator/inbox.ts";
 import type { Changes, Claim, StopRequest, QueueHead } from "../../store/batch.ts";
 import type { NodeAssignment } from "../../store/cluster.ts";
@@ -16,8 +16,7 @@ import { Fetcher } from "./fetcher.ts";
 import { JobClaimer } from "./job-claimer.ts";
 import { isStoppedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
 import type { MachineMonitor } from "../../admission/machine.ts";
-import { WorkerPool } from "./worker-pool.ts";
-import type { WorkerHealth } from "./worker-health.ts";
+import { TaskPlacer } from "./task-placer.ts";
 
 export interface OutputLine {
   /** The task that said it, if that is known. */
@@ -30,9 +29,7 @@ export interface OutputLine {
 
 export interface DispatcherOptions {
   queues: TaskQueue[];
-  /** A slot that has loaded the files. */
-  firstWorker: WorkerProcess;
-  health: WorkerHealth;
+  workers: WorkerPool;
   budget: Budget;
   machine: MachineMonitor;
   /** How long a cancel waits for the result of a task that has an undo. */
@@ -51,7 +48,7 @@ const tickMs = 50;
 
 /** Holds a node's claimed jobs: says what to claim, runs it in slots, and keeps the outcomes until they are committed. */
 export class Dispatcher {
-  readonly workers: WorkerPool;
+  readonly workers: TaskPlacer;
   readonly claimer: JobClaimer;
   readonly #options: DispatcherOptions;
   readonly #queues: Map<number, TaskQueue>;
@@ -83,22 +80,17 @@ export class Dispatcher {
     this.#fetcher = new Fetcher(options.runs);
     this.claimer = new JobClaimer(this.#queues, options.budget, this.#account);
     const bySignature = new Map(options.queues.map((queue) => [queue.signature, queue]));
-    this.workers = new WorkerPool(
-      options.firstWorker,
-      admission,
-      {
-        onEnd: (task, result) => this.#onEnd(task, result),
-        onLine: (task, source, text, isStored) => this.#onOutput(task, source, text, isStored),
-        onUsage: (usages) =>
-          usages.forEach((usage) => admission.limiter(bySignature.get(usage.signature)!).recordUsage(usage)),
-        onChange: () => {
-          this.#startTasks();
-          options.wake();
-        },
+    this.workers = new TaskPlacer(options.workers, admission, {
+      onEnd: (task, result) => this.#onEnd(task, result),
+      onLine: (task, source, text, isStored) => this.#onOutput(task, source, text, isStored),
+      onUsage: (usages) =>
+        usages.forEach((usage) => admission.limiter(bySignature.get(usage.signature)!).recordUsage(usage)),
+      onChange: () => {
+        this.#startTasks();
+        options.wake();
       },
-      options.health,
-    );
-    options.health.subscribe(() => {
+    });
+    options.workers.health.subscribe(() => {
       this.#hasNoRoom = false;
       this.#startTasks();
       options.wake();
@@ -228,8 +220,8 @@ export class Dispatcher {
   /** A node that cannot start workers claims only for those that it still has. */
   get #usableSlots(): number {
     const { workers } = this;
-    if (this.#options.health.problem === undefined) return workers.slots;
-    return Math.min(workers.slots, this.#hasNoRoom ? workers.idle : workers.ready);
+    if (this.#options.workers.health.problem === undefined) return workers.slots;
+    return Math.min(workers.slots, this.#hasNoRoom ? workers.pool.idle : workers.ready);
   }
 
   #startTicker(): void {
@@ -245,7 +237,7 @@ export class Dispatcher {
     this.workers.measureFirstTasks(tickMs);
     if (!this.claimer.pinned) {
       for (const queue of this.#account.active) this.#releaseExcess(queue);
-      this.workers.checkStuck(performance.now());
+      this.workers.checkStuck();
     }
     if (this.claimer.backlog !== "none") wake();
   }
@@ -270,7 +262,7 @@ export class Dispatcher {
 
   #startTasks(): void {
     if (this.#unassigned.length > 0) this.#unassigned = this.workers.assignTasks(this.#unassigned);
-    if (this.#unassigned.length > 0 && this.#options.health.problem !== undefined) {
+    if (this.#unassigned.length > 0 && this.#options.workers.health.problem !== undefined) {
       this.#hasNoRoom = true;
       this.#release(() => true);
     }

@@ -1,10 +1,13 @@
+// This node as a host of processors. It divides the slots that the controller gives the node for streams among the
+// streams that want some, which are the node's own and those of other nodes. Each stream gets one `ProcessorHost`.
+import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
 import type { Step } from "../../workflow/graph.ts";
-import type { ProcessorSetup } from "./protocol.ts";
-import { LocalChannel } from "./local-channel.ts";
 import { externalLoss, type ProcessorHost } from "./host.ts";
-import type { StreamWorkerPool } from "./worker-pool.ts";
+import { LinkProbe } from "./link-probe.ts";
+import { LocalChannel } from "./local-channel.ts";
+import type { ProcessorSetup } from "./protocol.ts";
 
-/** Each gets what it wants up to an even share, and what the modest leave goes to the others. None that wants any gets none. */
+/** Divides by max-min fairness, but gives at least one slot to every stream that wants any. */
 export function divideSlots(slots: number, demands: readonly number[]): number[] {
   const shares = demands.map(() => 0);
   const smallestFirst = [...demands.keys()].sort((a, b) => demands[a]! - demands[b]!);
@@ -22,30 +25,27 @@ interface StreamShare {
   onChange: () => void;
 }
 
-/** Shares out the slots that the controller gives a node's streams, its own and those that it lends to. */
 export class LocalHosts {
+  /** A value goes from one worker to another through the node, which is as far as an echo goes. */
+  readonly probe = new LinkProbe();
   readonly #name: string;
   readonly #slots: number;
-  readonly #workers: StreamWorkerPool;
+  readonly #workers: WorkerPool;
   readonly #onDemandChange: () => void;
-  readonly #streams = new Set<StreamShare>();
+  #streams: StreamShare[] = [];
   #assigned = 0;
 
-  constructor(name: string, slots: number, workers: StreamWorkerPool, onDemandChange: () => void) {
+  constructor(name: string, slots: number, workers: WorkerPool, onDemandChange: () => void) {
     this.#name = name;
     this.#slots = slots;
     this.#workers = workers;
     this.#onDemandChange = onDemandChange;
-    workers.health.subscribe(() => {
-      for (const { onChange } of this.#streams) queueMicrotask(onChange);
-    });
+    workers.health.subscribe(() => this.#streams.forEach(({ onChange }) => onChange()));
   }
 
   get wanted(): number {
-    return Math.min(
-      this.#slots,
-      [...this.#streams].reduce((sum, { wanted }) => sum + wanted, 0),
-    );
+    const total = this.#streams.reduce((sum, { wanted }) => sum + wanted, 0);
+    return Math.min(this.#slots, total);
   }
 
   assign(processors: number): void {
@@ -58,11 +58,13 @@ export class LocalHosts {
     for (const { channels } of this.#streams) for (const channel of channels) channel.kill(externalLoss(cause));
   }
 
-  /** `changed` is called when its share has. */
+  /** `onChange` is called when the host's `share` or `slots` may have changed. */
   createHost(setup: ProcessorSetup, steps: readonly Step[], onChange: () => void): ProcessorHost {
-    const stream: StreamShare = { wanted: 0, share: 0, channels: new Set(), onChange };
-    const { channels } = stream;
-    this.#streams.add(stream);
+    const channels = new Set<LocalChannel>();
+    const stream: StreamShare = { wanted: 0, share: 0, channels, onChange };
+    const hasTimeouts = steps.some(({ timeoutMs }) => timeoutMs);
+    const context = { workers: this.#workers, probe: this.probe, setup, hasTimeouts, channels };
+    this.#streams.push(stream);
     const request = (processors: number): void => {
       if (processors === stream.wanted) return;
       stream.wanted = processors;
@@ -79,16 +81,10 @@ export class LocalHosts {
         return stream.share;
       },
       request,
-      open: (listener) => {
-        const channel: LocalChannel = new LocalChannel(this.#workers, setup, steps, listener, () =>
-          channels.delete(channel),
-        );
-        channels.add(channel);
-        return channel;
-      },
+      open: (listener) => new LocalChannel(context, listener),
       close: () => {
         for (const channel of channels) channel.close(false);
-        this.#streams.delete(stream);
+        this.#streams = this.#streams.filter((other) => other !== stream);
         request(0);
       },
     };
@@ -97,19 +93,15 @@ export class LocalHosts {
   /** A node that cannot start workers offers only those that it has, so that the stream moves to other nodes. */
   #usableSlots(channels: ReadonlySet<LocalChannel>): number {
     if (this.#workers.health.problem === undefined) return this.#slots;
-    return Math.min(this.#slots, this.#workers.idle + [...channels].filter(({ hasWorker }) => hasWorker).length);
+    return Math.min(this.#slots, this.#workers.idle + [...channels].filter(({ worker }) => worker).length);
   }
 
   #rebalance(): void {
-    const streams = [...this.#streams];
-    const shares = divideSlots(
-      this.#assigned,
-      streams.map(({ wanted }) => wanted),
-    );
-    streams.forEach((stream, index) => {
-      if (stream.share === shares[index]) return;
-      stream.share = shares[index]!;
-      queueMicrotask(stream.onChange);
+    const demands = this.#streams.map(({ wanted }) => wanted);
+    divideSlots(this.#assigned, demands).forEach((share, index) => {
+      const stream = this.#streams[index]!;
+      if (stream.share !== share) queueMicrotask(stream.onChange);
+      stream.share = share;
     });
   }
 }

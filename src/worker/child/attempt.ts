@@ -5,14 +5,12 @@ import { digest } from "../../values/names.ts";
 import { actionOf, type Action } from "../../workflow/actions.ts";
 import { timeoutOutcome, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { actionModules } from "../actions/lazy-modules.ts";
+import { hasResultToUndo, stopGraceMs, timeoutOf } from "../deadlines.ts";
 import { AttemptFolder } from "./attempt-folder.ts";
 import type { TaskCall, CallResult } from "./task-call.ts";
 import { createContext } from "./context.ts";
 import { AttemptLog, type LineListener } from "../log.ts";
 import { invoke } from "./invoke.ts";
-
-/** How long a task has to heed its signal. A command needs up to two of its own pauses to be put down. */
-export const stopGraceMs = { failed: 100, other: 1000, command: 2000 };
 
 export interface AttemptOptions {
   workflow: string;
@@ -80,7 +78,7 @@ export class Attempt {
     this.#awaitsResult = true;
     // A request or a program that the engine interrupted would never give its result.
     if (!this.call.step.via) this.#abort(outcome);
-    const waitMs = Math.min(undoWaitMs, this.#timeoutMs ? this.#remainingMs() : Infinity, 2 ** 31 - 1);
+    const waitMs = Math.min(undoWaitMs, this.timeLeftMs, 2 ** 31 - 1);
     this.#timer = setTimeout(() => {
       if (!this.call.step.via) return this.#giveUp(outcome);
       this.#awaitsResult = false;
@@ -104,6 +102,16 @@ export class Attempt {
   #giveUp(outcome: AttemptOutcome): void {
     if (this.#options.onOverdue && holdsPermit(this.call)) this.#options.onOverdue(outcome);
     else this.#end({ outcome, value: UNDEFINED }, true);
+  }
+
+  /**
+   * For how much longer the attempt may keep the thread. Code that an ended attempt left behind gets a whole timeout each
+   * time, because it may be a callback of a connection that other tasks use.
+   */
+  get timeLeftMs(): number {
+    if (!this.#timeoutMs) return Infinity;
+    if (this.#startedAt === 0 || this.hasEnded) return this.#timeoutMs;
+    return this.#timeoutMs - (performance.now() - this.#startedAt - this.#options.stalledMs());
   }
 
   get signal(): AbortSignal {
@@ -154,14 +162,10 @@ export class Attempt {
     return timeoutOf(this.call);
   }
 
-  #remainingMs(): number {
-    return this.#timeoutMs! - (performance.now() - this.#startedAt - this.#options.stalledMs());
-  }
-
   #checkTimeout(): void {
-    const remainingMs = this.#remainingMs();
-    if (remainingMs <= 0) this.stop(timeoutOutcome(this.#timeoutMs!));
-    else this.#timer = setTimeout(() => this.#checkTimeout(), Math.min(remainingMs, 2 ** 31 - 1));
+    const { timeLeftMs } = this;
+    if (timeLeftMs <= 0) this.stop(timeoutOutcome(this.#timeoutMs!));
+    else this.#timer = setTimeout(() => this.#checkTimeout(), Math.min(timeLeftMs, 2 ** 31 - 1));
   }
 
   async #runAction(action: Action, args: unknown[]): Promise<unknown> {
@@ -178,7 +182,7 @@ export class Attempt {
 
   #onReturn(result: CallResult): void {
     // A task that holds the thread past its timeout returns before any timer can fire.
-    if (this.#timeoutMs && this.#remainingMs() < 0) this.stopOutcome ??= timeoutOutcome(this.#timeoutMs);
+    if (this.timeLeftMs < 0) this.stopOutcome ??= timeoutOutcome(this.#timeoutMs!);
     const { stopOutcome } = this;
     this.#end(
       !stopOutcome || this.#acceptsResult(result, stopOutcome) ? result : { outcome: stopOutcome, value: UNDEFINED },
@@ -212,16 +216,6 @@ export class Attempt {
   }
 }
 
-/** Whether the call is the work of a task with an undo, as against its `when`, its fallback or the undo itself. */
-export function hasResultToUndo({ step, spec }: Pick<TaskCall, "step" | "spec">): boolean {
-  return !!step.undo && !spec.mode;
-}
-
 function holdsPermit({ step, spec }: TaskCall): boolean {
   return !!step.limit?.concurrency && !spec.mode;
-}
-
-/** A signal's timeout is for its wait, not for its schema or its fallback. */
-export function timeoutOf({ step }: Pick<TaskCall, "step">): number | undefined {
-  return step.verb === "signal" ? undefined : step.timeoutMs;
 }

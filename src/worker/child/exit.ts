@@ -1,9 +1,8 @@
 // Ends a worker the way a Node program ends, so that loggers and clients of metrics can write what they have buffered.
 // The worker calls this when its node has no more use for it.
 import { setTimeout as sleep } from "node:timers/promises";
+import { exitGraceMs } from "../deadlines.ts";
 
-/** The longest that exit hooks may take. A longer time lets more slow hooks finish, and lets a stuck one delay a run. */
-export const exitGraceMs = 3000;
 /** A timer that is due this soon still fires. Every run of a workflow that keeps a timer or a pool open waits this long. */
 const naturalEndMs = 100;
 const pollMs = 5;

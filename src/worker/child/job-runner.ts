@@ -4,9 +4,8 @@ import type { StepCode, WorkflowDefinition } from "../../workflow/definition.ts"
 import { signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import { decodeJobBody, isAuxiliary } from "../../workflow/attempt.ts";
 import { RunningAttempts } from "./running-attempts.ts";
-import { writeStatus } from "../thread-status.ts";
+import { reserveUpTo, writeStatus } from "../thread-status.ts";
 import type { TaskEnd, ToNode, PrintedLine, TaskRequest } from "../protocol.ts";
-import { reserveUpTo } from "../withdrawal.ts";
 
 /** Brief tasks are reported together, after at most this long. */
 const sliceMs = 1;

@@ -17,7 +17,7 @@ import { exitNormally } from "./exit.ts";
 import type { WorkerPlugin, PluginModule } from "./plugin.ts";
 import { setAncestorFiles } from "./ancestor-files.ts";
 import { JobRunner } from "./job-runner.ts";
-import { writeStatus } from "../thread-status.ts";
+import { initialStatus, writeStatus } from "../thread-status.ts";
 import { fds, encodeFrame, frameReader, type ToNode, type ToWorker, type WorkerSetup } from "../protocol.ts";
 
 let definitions: WorkflowDefinition[] = [];
@@ -64,7 +64,7 @@ async function validateInputs(graph: string, names: string[], inputs: Buffer[]):
 
 async function loadPlugin(module: string, setup: unknown): Promise<void> {
   const { createPlugin } = (await import(module)) as PluginModule;
-  (plugin ?? runner)?.close();
+  closeRole();
   plugin = createPlugin(setup, {
     definitions,
     send: (messages, blobs) => send({ type: "plugin", messages }, blobs),
@@ -73,8 +73,15 @@ async function loadPlugin(module: string, setup: unknown): Promise<void> {
   send({ type: "ok" });
 }
 
-function exit(): void {
+/** Runs and plugins give their tasks different ids, so the next role must not find this one's status. */
+function closeRole(): void {
   (plugin ?? runner)?.close();
+  plugin = undefined;
+  writeStatus(fds.status, initialStatus);
+}
+
+function exit(): void {
+  closeRole();
   fromNode.unref();
   void exitNormally(ignoreSignal);
 }
@@ -89,6 +96,7 @@ function onMessage(message: ToWorker, blobs: Buffer[]): void {
   if (message.type === "setup") setUp(message.setup).catch(sendError);
   else if (message.type === "validate") validateInputs(message.graph, message.names, blobs).catch(sendError);
   else if (message.type === "load-plugin") loadPlugin(message.module, message.setup).catch(sendError);
+  else if (message.type === "unload-plugin") closeRole();
   else if (message.type === "plugin") plugin!.onMessages(message.messages, blobs);
   else if (message.type === "start") runner!.enqueue(message.tasks, blobs);
   else if (message.type === "exit") exit();

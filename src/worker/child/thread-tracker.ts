@@ -1,11 +1,12 @@
 import { createHook, executionAsyncResource } from "node:async_hooks";
 import type { MemoryTracker, TaskMemory } from "./memory-tracker.ts";
 import { canBeShared, OriginDetector, type CallbackOrigin } from "./callback-origin.ts";
-import type { ThreadStatus } from "../thread-status.ts";
+import { initialStatus, type ThreadStatus } from "../thread-status.ts";
 
 /** A task, as far as the thread is concerned. */
 export interface TrackedTask extends TaskMemory {
   id: number;
+  attempt: { timeLeftMs: number };
   /** It is expected to end soon and to take little, so it is not followed across its awaits. */
   isBrief: boolean;
   threadMs: number;
@@ -50,7 +51,7 @@ export class ThreadTracker<T extends TrackedTask> {
   #chargedAt = 0;
   #isTracking = false;
   #isReleaseDue = false;
-  readonly #status: ThreadStatus = { activeId: 0, lastStartedId: 0, switchCount: 0 };
+  readonly #status = { ...initialStatus };
   readonly #onStatus: (status: ThreadStatus) => void;
   readonly #memory: MemoryTracker;
 
@@ -131,6 +132,7 @@ export class ThreadTracker<T extends TrackedTask> {
     }
     this.current = next;
     this.#status.activeId = next?.id ?? 0;
+    this.#status.timeLeftMs = next?.attempt.timeLeftMs ?? Infinity;
     this.#status.switchCount++;
     this.#onStatus(this.#status);
   }

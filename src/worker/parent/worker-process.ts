@@ -10,21 +10,11 @@ import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import { killGroup, spawnGroup } from "../reaper.ts";
 import { openScratchFile } from "../scratch-file.ts";
 import { writeStderr } from "../stderr.ts";
-import { exitGraceMs } from "../child/exit.ts";
+import { exitGraceMs } from "../deadlines.ts";
 import { currentWorkerFlags } from "../node-flags.ts";
-import { readStatus, writeStatus, type ThreadStatus } from "../thread-status.ts";
-import {
-  fds,
-  encodeFrame,
-  frameReader,
-  type Catalog,
-  type ToNode,
-  type ToWorker,
-  type WorkerSetup,
-} from "../protocol.ts";
-import { withdrawUpTo } from "../withdrawal.ts";
-
-export type ProgressMessage = Extract<ToNode, { type: "progress" }>;
+import { initialStatus, readStatus, withdrawUpTo, writeStatus, type ThreadStatus } from "../thread-status.ts";
+import { fds, encodeFrame, frameReader } from "../protocol.ts";
+import type { Catalog, ProgressMessage, ToNode, ToWorker, WorkerSetup } from "../protocol.ts";
 
 export interface WorkerExit {
   /** As in "its process …". */
@@ -46,6 +36,11 @@ export class WorkerProcess {
   readonly setup: WorkerSetup;
   /** How long it took to become ready. */
   startMs = 0;
+  isShuttingDown = false;
+  /** The id of the last task of a run that was sent. Ids rise for the whole life of the process. */
+  lastTaskId = 0;
+  // Whoever holds the worker sets the listeners that it needs.
+  onExit: (exit: WorkerExit) => void = () => {};
   onProgress: (progress: ProgressMessage, values: Encoded[]) => void = () => {};
   onOverdue: (id: number, outcome: AttemptOutcome) => void = () => {};
   onPluginMessages: (messages: unknown[], blobs: Buffer[]) => void = () => {};
@@ -55,7 +50,6 @@ export class WorkerProcess {
   readonly #incoming: Readable;
   readonly #statusFd: number;
   #exit: WorkerExit | undefined;
-  #isShuttingDown = false;
   #stderrTail = "";
   #pending: { resolve: (reply: [ToNode, Buffer[]]) => void; reject: (error: Error) => void } | undefined;
 
@@ -94,13 +88,17 @@ export class WorkerProcess {
     return this.#child.pid;
   }
 
+  get hasExited(): boolean {
+    return !!this.#exit;
+  }
+
   get status(): ThreadStatus {
     return this.#exit?.status ?? readStatus(this.#statusFd);
   }
 
-  /** Gives the last of the tasks up to `id` that it may still begin. */
-  withdraw(id: number): number {
-    return this.#exit ? id : withdrawUpTo(this.#statusFd, id);
+  /** Takes back all queued tasks without the worker's help. Returns the id of the last that it may still begin. */
+  withdrawTasks(): number {
+    return this.#exit ? this.lastTaskId : withdrawUpTo(this.#statusFd, this.lastTaskId);
   }
 
   send(message: ToWorker, blobs?: readonly Buffer[]): void {
@@ -126,9 +124,9 @@ export class WorkerProcess {
 
   /** Ends a process that has no tasks, and lets its exit hooks run. One that is still loading has done nothing to flush. */
   shutDown(): void {
-    if (this.#isShuttingDown || this.#exit) return;
+    if (this.isShuttingDown || this.#exit) return;
     if (this.startMs === 0) return this.kill();
-    this.#isShuttingDown = true;
+    this.isShuttingDown = true;
     this.#incoming.resume();
     this.send({ type: "exit" });
     const timer = setTimeout(() => this.kill(), exitGraceMs + 1000);
@@ -173,6 +171,7 @@ export class WorkerProcess {
     this.#exit = { cause: explainExit(reason, this.#stderrTail), status: readStatus(this.#statusFd) };
     closeSync(this.#statusFd);
     this.#pending?.reject(this.#exitError(this.#exit));
+    this.onExit(this.#exit);
     return this.#exit;
   }
 }
@@ -181,7 +180,7 @@ function spawnWorker(): [ChildProcess, statusFd: number] {
   const statusFd = openScratchFile();
   try {
     // Takes the file's room on the disk now, since a write that failed inside the slot would end it.
-    writeStatus(statusFd, { activeId: 0, lastStartedId: 0, switchCount: 0 });
+    writeStatus(statusFd, initialStatus);
     withdrawUpTo(statusFd, 0);
     const child = spawnGroup(process.execPath, [...currentWorkerFlags(), workerProgram!], {
       stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", statusFd],

@@ -1,0 +1,191 @@
+// Puts the dispatcher's tasks into workers, as `assignTasks` decides. It acquires workers from the node's pool, and
+// releases each as soon as it has no task, so every worker that it holds is at work or is about to exit.
+import { getHeapStatistics } from "node:v8";
+import type { Admission } from "../../admission/admission.ts";
+import { WorkerHandle, type WorkerListener } from "../../worker/parent/worker-handle.ts";
+import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
+import { readPrivateBytes } from "../../worker/process-stats.ts";
+import { needOf, assignTasks, type WorkerKind, type WorkerNeed, type WorkerBin } from "./placement.ts";
+import { isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
+
+interface HeldWorker {
+  worker: WorkerHandle<ClaimedTask>;
+  /** How many tasks of each queue the worker has. */
+  queues: Map<TaskQueue, number>;
+  exclusiveKind?: WorkerKind;
+  /** The worker's memory before it was given tasks of unknown size, for as long as it has such tasks. */
+  baseBytes?: number;
+}
+
+/** A retiring worker waits for the neighbours of a task that did not stop. Beyond this many, the oldest is killed. */
+const retiringMax = 16;
+const heapBytes = getHeapStatistics().heap_size_limit;
+
+export class TaskPlacer {
+  /** How many workers of each kind may be at work. */
+  slots = 0;
+  readonly pool: WorkerPool;
+  #held: HeldWorker[] = [];
+  readonly #admission: Admission;
+  readonly #listener: WorkerListener<ClaimedTask>;
+
+  constructor(pool: WorkerPool, admission: Admission, listener: WorkerListener<ClaimedTask>) {
+    this.pool = pool;
+    this.#admission = admission;
+    this.#listener = listener;
+    pool.onChange = () => listener.onChange();
+    // One worker stays while the node dispatches, so that the next run starts at once.
+    pool.needsSpare = () => this.slots > 0 && this.#usable.length === 0;
+  }
+
+  /** The workers that have tasks or are retiring. */
+  get all(): WorkerHandle<ClaimedTask>[] {
+    return this.#held.map(({ worker }) => worker);
+  }
+
+  /** How many workers could take tasks now. */
+  get ready(): number {
+    return this.#usable.length + this.pool.idle;
+  }
+
+  /** How many of the node's workers no stream holds. */
+  get processCount(): number {
+    return this.#held.length + this.pool.idle + this.pool.starting;
+  }
+
+  get heldBytes(): number {
+    return this.#held.reduce((sum, { worker }) => sum + worker.heldBytes, 0);
+  }
+
+  /** The cores that stuck workers take beyond what was expected of their tasks. */
+  get stuckCores(): number {
+    const stuck = this.#held.filter(({ worker }) => worker.isStuck);
+    return stuck.reduce((sum, held) => sum + Math.max(0, 1 - this.#binOf(held).load), 0);
+  }
+
+  /** A worker that is no longer wanted finishes its tasks. With `kill` it is killed if they can all be repeated. */
+  resize(slots: number, kill: boolean): void {
+    const isShrinking = slots < this.slots;
+    this.slots = slots;
+    if (!isShrinking || !kill) return;
+    const cost = ({ worker }: HeldWorker): number =>
+      worker.size + 1000 * worker.tasks.filter((task) => !isRepeatable(task)).length;
+    for (const { worker } of this.#usable.sort((a, b) => cost(b) - cost(a)).slice(slots)) {
+      if (worker.tasks.every(isRepeatable)) worker.kill("its slot was given another role");
+      else worker.retire();
+    }
+  }
+
+  /** Starts the tasks that fit, in order, and returns the rest. */
+  assignTasks(tasks: readonly ClaimedTask[]): ClaimedTask[] {
+    const usable = this.#usable;
+    const bins = usable.map((held) => this.#binOf(held));
+    for (let count = this.pool.idle; count > 0; count--) bins.push({ kind: undefined, load: 0, assigned: [] });
+    const needs = ({ queue, spec }: ClaimedTask): WorkerNeed => this.#needOf(queue, spec);
+    const { unassigned, workersNeeded } = assignTasks(tasks, bins, this.slots, needs);
+    bins.forEach((bin, index) => bin.assigned.length > 0 && this.#start(usable[index] ?? this.#acquire(), bin));
+    if (this.slots > 0) this.pool.grow(workersNeeded);
+    if (this.#held.length > retiringMax) this.#limitRetiring();
+    return unassigned;
+  }
+
+  /** Takes back the queue's tasks that have not begun, from workers that have far more than they can run. */
+  recallExcess(queue: TaskQueue): void {
+    const { threadShare } = this.#admission.limiter(queue).estimate;
+    for (const { worker, queues } of this.#held)
+      if ((queues.get(queue) ?? 0) * threadShare > 3) worker.recall((task) => task.queue === queue, { once: true });
+  }
+
+  checkStuck(): void {
+    for (const worker of this.all) if (worker.size > 0) worker.checkStuck();
+  }
+
+  /** Starts a worker before a task needs it, unless one is idle. */
+  prestart(): void {
+    if (this.#held.length < this.slots && this.pool.idle === 0) this.pool.grow(1);
+  }
+
+  /** A worker whose thread is blocked cannot report, so the memory of a task of unknown size is read from outside. */
+  measureFirstTasks(elapsedMs: number): void {
+    const grownBytes = new Map<TaskQueue, number>();
+    for (const held of this.#held) {
+      if (held.baseBytes === undefined) continue;
+      const queue = held.worker.activeTask?.queue;
+      if (queue && this.#isUnmeasured(queue)) {
+        const bytes = readPrivateBytes(held.worker.process.pid!) - held.baseBytes;
+        grownBytes.set(queue, Math.max(grownBytes.get(queue) ?? 0, bytes));
+      } else if (![...held.queues.keys()].some(this.#isUnmeasured)) held.baseBytes = undefined;
+    }
+    for (const [queue, bytes] of grownBytes) this.#admission.limiter(queue).recordBlocked(elapsedMs, bytes);
+  }
+
+  /** Kills the workers that have tasks, and takes no tasks until the next `resize`. */
+  async close(reason: string): Promise<void> {
+    this.slots = 0;
+    for (const worker of this.all) worker.kill(reason);
+    await Promise.all(this.all.map((worker) => worker.process.exited));
+  }
+
+  get #usable(): HeldWorker[] {
+    return this.#held.filter(({ worker }) => !worker.isRetiring);
+  }
+
+  readonly #isUnmeasured = (queue: TaskQueue): boolean => !this.#admission.limiter(queue).isMemoryKnown;
+
+  #needOf(queue: TaskQueue, spec?: ClaimedTask["spec"]): WorkerNeed {
+    const { via, limit, timeoutMs } = queue.step;
+    const isTimed = !!limit?.concurrency && !!timeoutMs && !via;
+    return needOf(this.#admission.limiter(queue).estimate, via ? Infinity : heapBytes, spec, isTimed);
+  }
+
+  #binOf({ worker, queues, exclusiveKind }: HeldWorker): WorkerBin<ClaimedTask> {
+    let load = 0;
+    let kind: WorkerKind | undefined;
+    for (const [queue, count] of queues) {
+      const need = this.#needOf(queue);
+      load += count * need.load;
+      kind = exclusiveKind ?? (kind && kind !== "light" ? kind : need.kind);
+    }
+    return { kind, load, isStuck: worker.isStuck, assigned: [] };
+  }
+
+  #start(held: HeldWorker, { kind, assigned }: WorkerBin<ClaimedTask>): void {
+    held.exclusiveKind = kind === "once" || kind === "alone" ? kind : undefined;
+    if (assigned.some(([{ queue }]) => this.#isUnmeasured(queue)))
+      held.baseBytes = readPrivateBytes(held.worker.process.pid!);
+    for (const [{ queue }] of assigned) held.queues.set(queue, (held.queues.get(queue) ?? 0) + 1);
+    held.worker.start(assigned);
+  }
+
+  #limitRetiring(): void {
+    const retiring = this.all.filter((worker) => worker.isRetiring);
+    if (retiring.length > retiringMax)
+      retiring.find((worker) => worker.tasks.every(isRepeatable))?.kill("another task in its worker did not stop");
+  }
+
+  #acquire(): HeldWorker {
+    const queues = new Map<TaskQueue, number>();
+    const worker = new WorkerHandle<ClaimedTask>(this.pool.acquire()!, {
+      ...this.#listener,
+      onEnd: (task, result) => {
+        const left = queues.get(task.queue)! - 1;
+        if (left > 0) queues.set(task.queue, left);
+        else queues.delete(task.queue);
+        this.#listener.onEnd(task, result);
+      },
+      onChange: () => this.#onChange(held),
+    });
+    const held = { worker, queues };
+    this.#held.push(held);
+    return held;
+  }
+
+  #onChange(held: HeldWorker): void {
+    const { process, size, isRetiring } = held.worker;
+    // A handle whose worker was released still passes on what finished tasks log.
+    const isFree = size === 0 && !isRetiring && this.#held.includes(held);
+    if (isFree || process.hasExited) this.#held = this.#held.filter((other) => other !== held);
+    if (isFree) this.pool.release(process);
+    else this.#listener.onChange();
+  }
+}

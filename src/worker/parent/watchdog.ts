@@ -1,0 +1,68 @@
+// Finds a task that blocks its worker's thread, where the worker's own timers cannot fire. Runs (`WorkerHandle`) and
+// streams (`LocalChannel`) both use it, and kill the worker when it reports an overrun.
+import type { ThreadStatus } from "../thread-status.ts";
+
+/** A shorter period ends a blocking task nearer to its timeout, and reads the status file more often. */
+const periodMs = 50;
+/** A worker that has switched tasks within the last period can end its tasks itself, which spares their neighbours. */
+const blockedMs = 0.8 * periodMs;
+/** This is far longer than the computations that are prefetched into a worker's queue. */
+const stuckMs = 300;
+
+/** The deadline that the blocking task has passed: its timeout, or the end of its time to stop. */
+export type Overrun = "timeout" | "stop";
+
+export interface ThreadCheck {
+  /** The last switch that was seen, and when it was first seen. */
+  switchCount: number;
+  since: number;
+  /** One task has had the thread for so long that tasks queued behind it should run elsewhere. */
+  isStuck: boolean;
+  overrun?: Overrun;
+}
+
+/** Judges a new reading of the status. `stopAt` is the time by which the active task must stop, if it was told to. */
+export function checkThread(
+  last: ThreadCheck | undefined,
+  { activeId, switchCount, timeLeftMs }: ThreadStatus,
+  now: number,
+  stopAt = Infinity,
+): ThreadCheck {
+  const since = activeId !== 0 && switchCount === last?.switchCount ? last.since : now;
+  const heldMs = now - since;
+  const overrun = heldMs > timeLeftMs ? "timeout" : now > stopAt ? "stop" : undefined;
+  return { switchCount, since, isStuck: heldMs >= stuckMs, overrun: heldMs >= blockedMs ? overrun : undefined };
+}
+
+export interface WatchdogOptions {
+  onOverrun(overrun: Overrun, status: ThreadStatus): void;
+  stopAtOf?(taskId: number): number | undefined;
+}
+
+export class Watchdog {
+  readonly #worker: { status: ThreadStatus };
+  readonly #options: WatchdogOptions;
+  #last: ThreadCheck | undefined;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(worker: { status: ThreadStatus }, options: WatchdogOptions) {
+    this.#worker = worker;
+    this.#options = options;
+  }
+
+  /** Checks periodically from now on. The owner calls this once any task has a deadline. */
+  start(): void {
+    this.#timer ??= setInterval(() => this.check(), periodMs);
+  }
+
+  stop(): void {
+    this.#timer = void clearInterval(this.#timer);
+  }
+
+  check(): ThreadCheck {
+    const { status } = this.#worker;
+    this.#last = checkThread(this.#last, status, performance.now(), this.#options.stopAtOf?.(status.activeId));
+    if (this.#last.overrun) this.#options.onOverrun(this.#last.overrun, status);
+    return this.#last;
+  }
+}

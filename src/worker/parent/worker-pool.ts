@@ -1,0 +1,156 @@
+// All of a node's workers. The dispatcher and the streams acquire workers here, and release them when they have no more
+// work for them. The pool starts workers on demand, and ends those that stay idle.
+import { formatDuration } from "../../values/units.ts";
+import type { WorkerSetup } from "../protocol.ts";
+import { WorkerHealth } from "./worker-health.ts";
+import { WorkerProcess } from "./worker-process.ts";
+
+/** An idle worker holds memory and saves a start, so it is kept for longer the longer a start takes. */
+const idleMs = { min: 10_000, perStartMs: 10 };
+/** A worker that loads for this long, or for this many times as long as the first one did, is taken to hang. */
+const startTimeout = { minMs: 20_000, timesFirst: 10 };
+
+export interface WorkerPoolOptions {
+  /** The node's slots, which bound how many workers start at once. */
+  slots: number;
+  notice: (message: string) => void;
+  /** Takes what a worker prints outside any task. */
+  onOutput: (text: string) => void;
+}
+
+export class WorkerPool {
+  readonly setup: WorkerSetup;
+  readonly health: WorkerHealth;
+  /** How long the latest worker took to load the files. */
+  startMs: number;
+  /** Called when a worker has started or was released, after the requests have had their turn. */
+  onChange = (): void => {};
+  /** Whether the last idle worker should stay however long it is idle. */
+  needsSpare = (): boolean => false;
+  readonly #options: WorkerPoolOptions;
+  readonly #all = new Set<WorkerProcess>();
+  readonly #starting = new Set<WorkerProcess>();
+  /** This is a stack, so that the same few workers are reused and the others time out. */
+  #idle: { worker: WorkerProcess; since: number }[] = [];
+  readonly #requests = new Set<(worker: WorkerProcess) => void>();
+  readonly #idleTimer = setInterval(() => this.#endIdle(), 1000).unref();
+  #startTimeoutMs: number;
+  #isClosed = false;
+
+  /** `first` is the worker that has loaded the node's files. */
+  constructor(first: WorkerProcess, options: WorkerPoolOptions) {
+    this.setup = first.setup;
+    this.startMs = first.startMs;
+    // A start that `close` cut short is not worth a notice.
+    const notice = (message: string): unknown => this.#isClosed || options.notice(message);
+    this.health = new WorkerHealth(notice, () => this.#start(true));
+    this.#options = options;
+    this.#startTimeoutMs = Math.max(startTimeout.minMs, startTimeout.timesFirst * first.startMs);
+    this.#add(first);
+    if (!first.hasExited) this.#markIdle(first);
+  }
+
+  /** How many workers can be acquired now. */
+  get idle(): number {
+    return this.#idle.length;
+  }
+
+  get starting(): number {
+    return this.#starting.size;
+  }
+
+  /** Takes an idle worker, if there is one. The caller then owns it, until it releases or kills it. */
+  acquire(): WorkerProcess | undefined {
+    return this.#idle.pop()?.worker;
+  }
+
+  /** Acquires a worker as soon as there is one, but never before this returns. The result cancels the request. */
+  request(onWorker: (worker: WorkerProcess) => void): () => void {
+    this.#requests.add(onWorker);
+    queueMicrotask(() => this.#serveRequests());
+    return () => this.#requests.delete(onWorker);
+  }
+
+  /** Takes back a live worker that has nothing to do. */
+  release(worker: WorkerProcess): void {
+    if (this.#isClosed) return worker.shutDown();
+    worker.setReading(true);
+    this.#markIdle(worker);
+    this.#serveRequests();
+    this.onChange();
+  }
+
+  /** Sees that `count` workers are starting, besides those for the requests, as far as the node allows. */
+  grow(count: number): void {
+    const wanted = Math.min(count + this.#requests.size, Math.max(2, this.#options.slots));
+    while (this.starting < wanted && this.health.problem === undefined && !this.#isClosed) this.#start(false);
+  }
+
+  /** Lets the idle workers exit normally, kills the others, and starts no more. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    clearInterval(this.#idleTimer);
+    this.#starting.clear();
+    for (const { worker } of this.#idle.splice(0)) worker.shutDown();
+    for (const worker of this.#all) if (!worker.isShuttingDown) worker.kill();
+    await Promise.all([...this.#all].map(({ exited }) => exited));
+  }
+
+  #add(worker: WorkerProcess): void {
+    this.#all.add(worker);
+    worker.onOutput = this.#options.onOutput;
+    void worker.exited.then(() => this.#all.delete(worker));
+  }
+
+  #markIdle(worker: WorkerProcess): void {
+    this.#idle.push({ worker, since: performance.now() });
+    worker.onExit = () => (this.#idle = this.#idle.filter((other) => other.worker !== worker));
+  }
+
+  #serveRequests(): void {
+    for (const onWorker of this.#requests) {
+      if (this.idle === 0) return this.grow(0);
+      this.#requests.delete(onWorker);
+      onWorker(this.acquire()!);
+    }
+  }
+
+  #start(isTrial: boolean): void {
+    if (this.#isClosed) return;
+    let worker: WorkerProcess;
+    try {
+      worker = new WorkerProcess(this.setup);
+    } catch (error) {
+      return this.health.recordFailure(error, isTrial);
+    }
+    this.#add(worker);
+    this.#starting.add(worker);
+    // Only the first of these three events counts: the worker is ready, it fails, or its time is up.
+    const onFailure = (error: unknown): void => {
+      clearTimeout(timer);
+      if (this.#starting.delete(worker)) this.health.recordFailure(error, isTrial);
+    };
+    const timeoutMs = this.#startTimeoutMs;
+    const timer = setTimeout(() => {
+      // The files may only have become slow to load, so the next worker gets longer.
+      this.#startTimeoutMs = 2 * timeoutMs;
+      worker.kill();
+      onFailure(new Error(`a new worker did not load the files within ${formatDuration(timeoutMs)}`));
+    }, timeoutMs).unref();
+    worker.ready.then(() => {
+      clearTimeout(timer);
+      if (!this.#starting.delete(worker)) return;
+      this.startMs = worker.startMs;
+      this.#markIdle(worker);
+      if (isTrial) this.health.recordRecovery();
+      this.#serveRequests();
+      this.onChange();
+    }, onFailure);
+  }
+
+  #endIdle(): void {
+    const idleBefore = performance.now() - Math.max(idleMs.min, idleMs.perStartMs * this.startMs);
+    const keptCount = this.needsSpare() ? 1 : 0;
+    while (this.idle > keptCount && this.#idle[0]!.since <= idleBefore) this.#idle.shift()!.worker.shutDown();
+  }
+}
