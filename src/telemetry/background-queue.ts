@@ -1,19 +1,21 @@
+// A bounded queue for telemetry work, used by the change feed and the exporters. Telemetry must never slow or stop the
+// engine, so items that don't fit, or whose handler fails, are dropped with a warning.
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../values/errors.ts";
 
+/** A longer wait collects more items for each call of the handler, and makes them arrive later. */
 const batchDelayMs = 100;
 
 export interface BackgroundQueueOptions<T> {
-  /** For messages: "traces". */
-  itemsName: string;
-  itemsMax: number;
-  /** The most that `handle` gets at once. */
+  /** The name of the items in warnings, such as "traces". */
+  name: string;
+  capacity: number;
+  /** The largest number of items that `handle` gets in one call. */
   chunkSize: number;
   handle: (items: T[]) => Promise<void>;
   notice: (message: string) => void;
 }
 
-/** Work that is done beside the engine and must never hold it up or stop it: what does not fit, or fails, is dropped. */
 export class BackgroundQueue<T> {
   readonly #options: BackgroundQueueOptions<T>;
   readonly #items: T[] = [];
@@ -25,7 +27,7 @@ export class BackgroundQueue<T> {
   }
 
   push(item: T): void {
-    if (this.#items.length >= this.#options.itemsMax) return this.#warn("they come faster than they can be sent");
+    if (this.#items.length >= this.#options.capacity) return this.#warn("they come faster than they can be sent");
     this.#items.push(item);
     this.#draining ??= this.#drain();
   }
@@ -49,6 +51,6 @@ export class BackgroundQueue<T> {
   #warn(reason: string): void {
     if (performance.now() - this.#warnedAt < 60_000) return;
     this.#warnedAt = performance.now();
-    this.#options.notice(`some ${this.#options.itemsName} are dropped: ${reason}`);
+    this.#options.notice(`some ${this.#options.name} are dropped: ${reason}`);
   }
 }

@@ -1,3 +1,5 @@
+// Turns each batch that the node has committed into changes for the metrics, traces and logs. A batch names runs only
+// by their keys, so the feed looks the runs up, many at a time and outside the commit loop.
 import type { Batch } from "../store/batch.ts";
 import { isFinished, type LogLine, type RunRecord, type TaskRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -10,34 +12,27 @@ type StoredChange = { run: number; at: number } & (
   | { ended: Pick<RunRecord, "state" | "stopReason"> }
 );
 
-/** Something that this node has stored, with the run that it is about. */
+/** A task result, a log line or the end of a run that this node has stored, together with its run. */
 export type RunChange = StoredChange & { record: RunRecord; graph: WorkflowGraph };
 
-/** A batch names runs only by their keys. This looks them up, many at a time and apart from the commit loop. */
 export class ChangeFeed {
   readonly #queue: BackgroundQueue<StoredChange>;
 
-  constructor(store: Store, onChanges: (changes: RunChange[]) => Promise<void>, notice: (message: string) => void) {
+  constructor(store: Store, onChanges: (changes: RunChange[]) => Promise<unknown>, notice: (message: string) => void) {
     const handle = async (stored: StoredChange[]): Promise<void> => {
       const runs = new Map<number, Pick<RunChange, "record" | "graph">>();
       for (const record of await store.details.runs([...new Set(stored.map(({ run }) => run))]))
         runs.set(record.key, { record, graph: await store.runs.graph(record.graph) });
       await onChanges(stored.filter(({ run }) => runs.has(run)).map((one) => Object.assign(one, runs.get(one.run)!)));
     };
-    this.#queue = new BackgroundQueue({
-      itemsName: "measurements",
-      itemsMax: 200_000,
-      chunkSize: 5000,
-      handle,
-      notice,
-    });
+    this.#queue = new BackgroundQueue({ name: "measurements", capacity: 200_000, chunkSize: 5000, handle, notice });
   }
 
   recordCommit({ tasks, logs, runs }: Batch): void {
     const at = Date.now();
     for (const line of logs) this.#queue.push({ run: line.run, at, line });
     for (const { run, step, part, state, ms, node } of tasks) {
-      // The check of the input is no task.
+      // Step 0 only checks the input, so users do not count it as a task.
       if (step !== 0 && state !== "waiting") this.#queue.push({ run, at, task: { step, part, state, ms, node } });
     }
     for (const { key, state, stopReason } of runs)

@@ -1,19 +1,20 @@
+// The types that telemetry.ts shares with its three outputs: metrics, traces and logs.
 import type { Resource } from "@opentelemetry/resources";
 import type { Member, PoolView } from "../store/cluster.ts";
 import type { Store } from "../store/store.ts";
 import type { RunChange } from "./change-feed.ts";
 
-/** What a node learned with a beat. */
+/** The state of the cluster that a node read with its last heartbeat. */
 export interface HeartbeatView {
   view: PoolView;
   self: Member;
-  /** The nodes of its pool, itself included. */
+  /** The nodes of the same pool, including this node. */
   peers: Member[];
-  /** On this process's monotonic clock. */
+  /** The time of the heartbeat, on this process's monotonic clock. */
   at: number;
 }
 
-/** The node that telemetry tells of. */
+/** The node that the telemetry describes. */
 export interface TelemetryContext {
   store: Store;
   pool: number;
@@ -21,13 +22,13 @@ export interface TelemetryContext {
   resource: Resource;
   notice: (message: string) => void;
   heartbeat?: HeartbeatView;
-  /** By lease: the names of the nodes that it has seen lately, gone or not. */
+  /** The names of recently seen nodes, by lease. Nodes that have left are included, because spans still name them. */
   nodeNames: Map<number, string>;
 }
 
-/** Metrics, traces or logs. */
+/** One output of telemetry: metrics, traces or logs. */
 export interface TelemetryOutput {
   onChanges(changes: RunChange[]): Promise<void>;
-  /** Sends what is left. */
+  /** Sends all that is still queued. */
   close(): Promise<void>;
 }

@@ -1,3 +1,5 @@
+// The Prometheus counters and histograms of runs and tasks. metrics.ts creates them, and passes them each change that
+// this node has stored.
 import type { Counter, Histogram, Meter } from "@opentelemetry/api";
 import { finishedStates } from "../store/records.ts";
 import { decodeAddress, type TaskColumns } from "../store/row-codec.ts";
@@ -5,7 +7,7 @@ import type { RunChange } from "./change-feed.ts";
 
 const bucketSeconds = [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800, 7200, 86_400];
 
-/** The metrics that add up what the node has stored. */
+/** Returns a function that counts one change. */
 export function createCounters(meter: Meter): (change: RunChange) => void {
   const counter = (name: string, description: string): Counter =>
     meter.createCounter(`flyball_${name}_total`, { description });
@@ -14,7 +16,7 @@ export function createCounters(meter: Meter): (change: RunChange) => void {
       description,
       advice: { explicitBucketBoundaries: bucketSeconds },
     });
-  const runs = counter("runs", "The runs that this node has seen to their end");
+  const runs = counter("runs", "The runs whose end this node has stored");
   const tasks = counter("tasks", "The tasks whose outcome this node has stored");
   const failedAttempts = counter("failed_attempts", "The attempts that failed, were refused or were cut short");
   const runTimes = histogram("run", "From the start of a run to its end");
@@ -36,7 +38,7 @@ export function createCounters(meter: Meter): (change: RunChange) => void {
       if (change.line.source === "engine" && change.line.attempt > 0)
         failedAttempts.add(1, { workflow, task: nameOf(change.line) });
     } else if (change.task.node !== undefined) {
-      // Only an attempt has a node.
+      // Only a task that ran in a worker has a node. Timers and signals have none, and are not counted.
       const task = nameOf(change.task);
       tasks.add(1, { workflow, task, state: change.task.state });
       taskTimes.record((change.task.ms ?? 0) / 1000, { workflow, task });

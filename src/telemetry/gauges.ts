@@ -1,3 +1,5 @@
+// The metrics whose values are read at each scrape, as pure functions that metrics.ts calls. An unknown value is left
+// out, because a 0 or an old value would mislead.
 import type { Attributes } from "@opentelemetry/api";
 import type { Attention } from "../controller/attention.ts";
 import type { NodeReport } from "../store/cluster.ts";
@@ -6,13 +8,11 @@ import type { StreamRecord } from "../store/streams.ts";
 import { queueLoadsOf } from "./sample.ts";
 import type { HeartbeatView } from "./context.ts";
 
-// The metrics that are read off at each scrape. What is not known is left out: a 0 or an old figure would mislead.
-
-/** What only the store can tell. */
+/** The figures that a heartbeat does not carry, and that must be read from the store. */
 export interface StoreStats {
   sizes: PoolCounts;
   attention: Attention | undefined;
-  /** Those that the node owns. */
+  /** The streams that this node owns. */
   streams: StreamRecord[];
 }
 
@@ -111,31 +111,21 @@ function gauge(name: string, description: string, values: GaugeValues): GaugeMet
   return { name: `flyball_${name}`, description, points };
 }
 
-/** `sight` is absent while the node is out of touch. */
+/** `heartbeat` is undefined while the node cannot reach the store. */
 export function gaugesOf(heartbeat: HeartbeatView | undefined, stats: StoreStats | undefined): GaugeMetric[] {
   const report = heartbeat?.self.report;
   const perStream = (read: (stream: StreamRecord) => GaugeValues): GaugeValues =>
     (stats?.streams ?? []).flatMap((stream) =>
       read(stream).map(([value, labels]) => [value, { workflow: stream.workflow, stream: stream.id, ...labels }]),
     ) as GaugeValues;
+  const isHealthy = !!heartbeat && !report?.unhealthy;
+  const sizes = labelled("space", { ...stats?.sizes });
+  const { stranded, inDoubt, owesUndo } = stats?.attention ?? {};
+  const attention = { stranded: stranded?.count, in_doubt: inDoubt?.count, owes_undo: owesUndo?.count };
   return [
-    gauge("node_healthy", "1 while this node renews its lease and can start workers", [
-      [Number(!!heartbeat && !report?.unhealthy)],
-    ]),
-    gauge(
-      "space_size",
-      "The events and tasks in the store, by where they wait",
-      labelled("space", { ...stats?.sizes }),
-    ),
-    gauge(
-      "runs_needing_attention",
-      "The runs that need a person, by why",
-      labelled("reason", {
-        stranded: stats?.attention?.stranded.count,
-        in_doubt: stats?.attention?.inDoubt.count,
-        owes_undo: stats?.attention?.owesUndo.count,
-      }),
-    ),
+    gauge("node_healthy", "1 while this node renews its lease and can start workers", [[Number(isHealthy)]]),
+    gauge("space_size", "The events and tasks in the store, by where they wait", sizes),
+    gauge("runs_needing_attention", "The runs that need a person, by reason", labelled("reason", attention)),
     ...Object.entries(nodeGauges).map(([name, [description, read]]) =>
       gauge(name, description, report ? read(heartbeat, report) : []),
     ),

@@ -1,3 +1,4 @@
+// Sends log records to an OpenTelemetry collector. telemetry.ts loads this file only when the `logs` setting is a URL.
 import { ROOT_CONTEXT, trace } from "@opentelemetry/api";
 import { OTLPLogExporter } from "@opentelemetry/exporter-logs-otlp-http";
 import { LoggerProvider, type ReadableLogRecord } from "@opentelemetry/sdk-logs";
@@ -6,38 +7,29 @@ import type { LogSink } from "./logs.ts";
 import { exportInChunks } from "./otlp.ts";
 import type { TelemetryContext } from "./context.ts";
 
-/** OpenTelemetry's numbers for them. */
+/** OpenTelemetry's severity number for each log level. */
 const severities = { info: 9, warn: 13, error: 17 };
 
-/** Sends log records to a collector. */
 export function collectorSink({ resource, notice }: TelemetryContext, url: URL): LogSink {
   const exporter = new OTLPLogExporter({ url: url.href });
   const handle = (records: ReadableLogRecord[]): Promise<void> => exportInChunks(exporter, records);
-  const queue = new BackgroundQueue({ itemsName: "log records", itemsMax: 20_000, chunkSize: 512, handle, notice });
+  const queue = new BackgroundQueue({ name: "log records", capacity: 20_000, chunkSize: 512, handle, notice });
   const noop = async (): Promise<void> => {};
   const onEmit = (record: ReadableLogRecord): void => {
     // A run's spans get their ids only when it ends. OTLP lets a record name the trace alone, but the SDK does not.
     if (record.spanContext) record.spanContext.spanId = "";
     queue.push(record);
   };
-  const logger = new LoggerProvider({
-    resource,
-    processors: [{ onEmit, forceFlush: noop, shutdown: noop }],
-  }).getLogger("flyball");
+  const provider = new LoggerProvider({ resource, processors: [{ onEmit, forceFlush: noop, shutdown: noop }] });
+  const logger = provider.getLogger("flyball");
   return {
     write({ at, level, message, traceId, fields }) {
       const context = traceId
         ? trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId: traceId.slice(0, 16), traceFlags: 1 })
         : ROOT_CONTEXT;
       const attributes = Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== undefined));
-      logger.emit({
-        timestamp: at,
-        severityNumber: severities[level],
-        severityText: level,
-        body: message,
-        attributes,
-        context,
-      });
+      const severity = { severityNumber: severities[level], severityText: level };
+      logger.emit({ timestamp: at, ...severity, body: message, attributes, context });
     },
     close: () => queue.flush(),
   };

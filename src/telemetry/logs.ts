@@ -1,3 +1,5 @@
+// The `logs` output of telemetry, which telemetry.ts creates. It makes a structured record of each line that a task
+// logs, each run that ends and each decision of the controller.
 import { decodeAddress, isUndoRow } from "../store/row-codec.ts";
 import { addressLabel } from "../workflow/address.ts";
 import type { JsonLogEntry } from "./log-entry.ts";
@@ -12,39 +14,26 @@ export interface LogSink {
 
 const decisionsPerRead = 50;
 
-function entryOf(change: Exclude<RunChange, { task: unknown }>): JsonLogEntry {
+type LoggedChange = Exclude<RunChange, { task: unknown }>;
+
+function entryOf(change: LoggedChange): JsonLogEntry {
   const { at, record, graph } = change;
   const fields = { runId: record.id, workflow: record.workflow };
   if ("line" in change) {
     const { attempt, source, text } = change.line;
     const task = addressLabel(graph, decodeAddress(record.key, change.line, graph));
     const level = source === "engine" ? "warn" : "info";
-    return {
-      at,
-      level,
-      message: text,
-      fields: { source, ...fields, task, undo: isUndoRow(change.line) || undefined, attempt },
-    };
+    const undo = isUndoRow(change.line) || undefined;
+    return { at, level, message: text, fields: { source, ...fields, task, undo, attempt } };
   }
   const { state, stopReason } = change.ended;
   const error = stopReason.error ?? stopReason.undoError;
   const durationMs = (record.endedAt ?? at) - record.createdAt;
-  return {
-    at,
-    level: error ? "error" : "info",
-    message: `run ${state}`,
-    fields: {
-      source: "run",
-      ...fields,
-      state,
-      durationMs,
-      task: error?.task,
-      error: error && `${error.name}: ${error.message}`,
-    },
-  };
+  const details = { state, durationMs, task: error?.task, error: error && `${error.name}: ${error.message}` };
+  const level = error ? "error" : "info";
+  return { at, level, message: `run ${state}`, fields: { source: "run", ...fields, ...details } };
 }
 
-/** What tasks log, the ends of runs and the controller's decisions, as records. */
 export class LogOutput implements TelemetryOutput {
   readonly #context: TelemetryContext;
   readonly #sink: LogSink;
@@ -60,15 +49,13 @@ export class LogOutput implements TelemetryOutput {
   }
 
   async onChanges(changes: RunChange[]): Promise<void> {
-    const logged = changes.filter((one) => !("task" in one)) as Exclude<RunChange, { task: unknown }>[];
-    const positions = await tracePositionsOf(
-      this.#context.store,
-      logged.map(({ record }) => record),
-    );
+    const logged = changes.filter((change): change is LoggedChange => !("task" in change));
+    const records = logged.map(({ record }) => record);
+    const positions = await tracePositionsOf(this.#context.store, records);
     for (const [index, one] of logged.entries()) this.write({ ...entryOf(one), traceId: positions[index]!.traceId });
   }
 
-  /** Called with each beat. A decision is logged by whoever is the controller when it is next looked for. */
+  /** Logs the decisions made since the last heartbeat. Only the controller does so, so that each is logged once. */
   async logDecisions(): Promise<void> {
     const { view, self } = this.#context.heartbeat!;
     const after = (this.#decisionsAfter ??= self.joinedAt - 1);
@@ -77,12 +64,8 @@ export class LogOutput implements TelemetryOutput {
     if (view.controller !== self.id) return;
     for (const { pool, at, kind, text, figures } of await this.#context.store.history.decisions(decisionsPerRead)) {
       if (pool !== self.pool || at <= after || at >= view.now) continue;
-      this.write({
-        at,
-        level: kind === "heal" ? "warn" : "info",
-        message: text,
-        fields: { ...figures, source: "controller", kind },
-      });
+      const level = kind === "heal" ? "warn" : "info";
+      this.write({ at, level, message: text, fields: { ...figures, source: "controller", kind } });
     }
   }
 

@@ -1,3 +1,5 @@
+// The `metrics` output of telemetry: an HTTP server for `/metrics`, in Prometheus's format, and for `/healthz`.
+// telemetry.ts loads this file only when the user asks for metrics.
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ValueType, type HrTime } from "@opentelemetry/api";
@@ -12,11 +14,11 @@ import { gaugesOf, type GaugeMetric, type StoreStats } from "./gauges.ts";
 import { formatHost, listen } from "./listen.ts";
 import type { TelemetryOutput, TelemetryContext, HeartbeatView } from "./context.ts";
 
-/** However often it is scraped, the store is asked this seldom: counting long queues takes the engine's own time. */
+/** Counting long queues slows the engine, so frequent scrapes share one reading of the store. */
 const readEveryMs = 1000;
 const readTimeoutMs = 2000;
 
-/** The last beat, unless it is so old that the lease may be gone. */
+/** Returns the last heartbeat, unless it is so old that the lease may have been revoked. */
 function recentHeartbeat({ heartbeat }: TelemetryContext): HeartbeatView | undefined {
   return heartbeat && performance.now() - heartbeat.at < leaseMs ? heartbeat : undefined;
 }
@@ -35,7 +37,7 @@ function storeReader({ store, pool }: TelemetryContext): (heartbeat: HeartbeatVi
   return (heartbeat) => {
     if (performance.now() >= staleAt) {
       staleAt = Infinity;
-      // The node itself hears of a store that fails.
+      // The node already reports store errors, so they are ignored here.
       last = read(heartbeat)
         .catch(() => undefined)
         .finally(() => (staleAt = performance.now() + readEveryMs));
@@ -56,7 +58,7 @@ function metricOf({ name, description, points }: GaugeMetric): MetricData {
     : { ...metric, dataPointType: DataPointType.GAUGE };
 }
 
-/** The SDK's own gauges would repeat the last figure of a task or a stream for ever, once it is gone. */
+/** The SDK's own gauges would keep reporting the last value of a task or a stream that no longer exists. */
 function gaugeProducer(context: TelemetryContext): MetricProducer {
   const readStore = storeReader(context);
   return {
@@ -77,7 +79,6 @@ function healthOf(context: TelemetryContext): { status: string; [figure: string]
   return { status, problem: unhealthy?.cause, node: context.name, slots, slotsWanted };
 }
 
-/** Serves `/metrics` in Prometheus's format, and `/healthz`. */
 export async function serveMetrics(
   context: TelemetryContext,
   { host, port }: { host: string; port: number },
@@ -93,14 +94,14 @@ export async function serveMetrics(
     const [path] = request.url!.split("?");
     if (path === "/metrics") return exporter.getMetricsRequestHandler(request, response);
     const body = path === "/healthz" ? healthOf(context) : undefined;
-    // A node that drains is still well, and a supervisor must not kill it for that.
+    // A node that is draining is still healthy, so a process supervisor must not kill it.
     response.writeHead(!body ? 404 : ["ok", "draining"].includes(body.status) ? 200 : 503, {
       "content-type": "application/json",
     });
     response.end(JSON.stringify(body ?? { error: { message: "this port has /metrics and /healthz" } }));
   });
   const boundPort = await listen(server, host, port, "--metrics");
-  // Nobody could find a port that the system chose.
+  // Port 0 lets the system choose, so the user must be told which port it chose.
   if (port === 0) context.notice(`metrics are at http://${formatHost(host)}:${boundPort}/metrics`);
   return {
     onChanges: async (changes) => changes.forEach(count),

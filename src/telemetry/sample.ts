@@ -1,38 +1,36 @@
+// Records the history behind the dashboard's charts. The controller's node calls `Sampler.tick` after each heartbeat. A
+// sample is stored once for each chart range, as the mean over one interval of that range.
 import type { TaskQueueReport, Member, NodeReport, PoolView } from "../store/cluster.ts";
 import type { PoolCounts } from "../store/history.ts";
 import { sampleRanges, type MetricSample, type SampleRange } from "../store/samples.ts";
 import type { Store } from "../store/store.ts";
 
 const queuesMax = 8;
-/** However the busiest lanes change within a step, its sample stays this small. */
+/** The busiest task queues can change within an interval, so the number of series in one sample needs a bound too. */
 const seriesMax = 64;
-/** Long queues are counted less often, since that takes the engine's own time. */
+/** Counting rows slows the engine, so longer queues are counted less often, at this rate on average. */
 const rowsPerSecond = 20_000;
 const everyMs = sampleRanges["5m"].stepMs;
 
 type QueueLoad = Pick<TaskQueueReport, "workflow" | "task" | "inFlight" | "limit" | "reason">;
 
-/** Each task name over all nodes, the busiest first. The check of an input is no task. */
+/** Sums the load of each task name over all nodes, and puts the busiest first. Input checks are left out. */
 export function queueLoadsOf(members: readonly Member[]): QueueLoad[] {
+  const reports = members.flatMap(({ report }) => report?.dispatcher.lanes ?? []);
   const loads = new Map<string, QueueLoad>();
-  for (const { workflow, task, inFlight, limit, reason } of members.flatMap(
-    ({ report }) => report?.dispatcher.lanes ?? [],
-  )) {
+  for (const { workflow, task, inFlight, limit, reason } of reports) {
     if (task === "(input)") continue;
     const key = JSON.stringify([workflow, task]);
-    const sum = loads.get(key) ?? { inFlight: 0, limit: 0, reason };
-    loads.set(key, {
-      workflow,
-      task,
-      inFlight: sum.inFlight + inFlight,
-      limit: sum.limit + limit,
-      reason: sum.reason ?? reason,
-    });
+    const load = loads.get(key) ?? { workflow, task, inFlight: 0, limit: 0 };
+    load.inFlight += inFlight;
+    load.limit += limit;
+    load.reason ??= reason;
+    loads.set(key, load);
   }
   return [...loads.values()].sort((a, b) => b.inFlight - a.inFlight);
 }
 
-/** The store as a controller sees it. The slots wanted and those given to streams are of its own pool. */
+/** Builds a sample of the whole store. Only `slotsWanted` and `processors` are limited to the pool of the view. */
 export function sampleOf({ members, desired }: PoolView, sizes: PoolCounts): MetricSample {
   const sum = (valueOf: (report: NodeReport) => number): number =>
     members.reduce((total, { report }) => total + (report ? valueOf(report) : 0), 0);
@@ -54,7 +52,7 @@ export function sampleOf({ members, desired }: PoolView, sizes: PoolCounts): Met
   return sample;
 }
 
-/** The mean of the samples of one step of a range. */
+/** The running mean of the samples in one interval of a chart range. */
 export class SampleMean {
   #interval = NaN;
   readonly #sums = new Map<string, { total: number; count: number }>();
@@ -73,7 +71,6 @@ export class SampleMean {
   }
 }
 
-/** Writes the history behind the dashboard's charts, while its node is the controller. */
 export class Sampler {
   readonly #store: Store;
   readonly #pool: number;
@@ -88,10 +85,10 @@ export class Sampler {
 
   async tick(view: PoolView): Promise<void> {
     const interval = Math.floor(view.now / everyMs);
-    // A node that is over within its first step pays nothing.
+    // The first interval is skipped, so that a short-lived node writes nothing.
     const isDue = interval !== (this.#interval ?? interval);
     this.#interval = interval;
-    // A sample is of all pools, so one controller is enough.
+    // A sample covers all pools, so only the controller of the first pool writes it.
     if (!isDue || view.members[0]?.pool !== this.#pool) return;
     if (!this.#sizes || performance.now() >= this.#sizes.staleAt) {
       const counts = await this.#store.history.poolCounts();

@@ -1,7 +1,9 @@
+// Reads and checks the telemetry settings, from options or environment variables. The CLI and `open` call this before a
+// node starts, and it loads no OpenTelemetry package.
 import { badValue } from "../values/units.ts";
 import { checkKeys } from "../workflow/options.ts";
 
-/** All of it is off unless it is given here, or in `FLYBALL_METRICS`, `FLYBALL_TRACES` or `FLYBALL_LOGS`. */
+/** Each output is off unless it is set here, or in `FLYBALL_METRICS`, `FLYBALL_TRACES` or `FLYBALL_LOGS`. */
 export interface TelemetryOptions {
   /** Where to serve `/metrics` and `/healthz`: a port on loopback, or `"host:port"`. */
   metrics?: number | string;
@@ -23,20 +25,17 @@ function readAddress(value: unknown, what: string): TelemetrySettings["metrics"]
   return { host: name ?? ipv6 ?? "127.0.0.1", port: Number(port) };
 }
 
-/** A bare address gets the path that OTLP has for the signal. */
+/** A URL without a path gets the standard OTLP path, `/v1/traces` or `/v1/logs`. */
 function readCollector(value: unknown, what: string, signal: "traces" | "logs"): URL {
+  const expected = `${signal === "logs" ? '"json" or ' : ""}the URL of a collector, such as http://localhost:4318`;
   if (typeof value !== "string" || !/^https?:\/\//i.test(value) || !URL.canParse(value))
-    throw badValue(
-      what,
-      `${signal === "logs" ? '"json" or ' : ""}the URL of a collector, such as http://localhost:4318`,
-      value,
-    );
+    throw badValue(what, expected, value);
   const url = new URL(value);
   if (url.pathname === "/") url.pathname = `/v1/${signal}`;
   return url;
 }
 
-/** Undefined if nothing is asked for. `prefix` comes before an option's name in messages. */
+/** Returns undefined if every output is off. `prefix` comes before the name of an option in error messages. */
 export function readTelemetry(options: TelemetryOptions, prefix: string): TelemetrySettings | undefined {
   checkKeys(options, ["metrics", "traces", "logs"], "telemetry");
   const read = <T>(name: keyof TelemetryOptions, parse: (value: unknown, what: string) => T): T | undefined => {

@@ -1,3 +1,5 @@
+// Turns the span data of spans.ts into spans of the OpenTelemetry SDK, with given ids and times, for traces.ts to
+// export. The recorder has its own tracer provider, so it does not affect the provider of the user's application.
 import { ROOT_CONTEXT, SpanStatusCode, trace, type Context, type SpanContext } from "@opentelemetry/api";
 import type { Resource } from "@opentelemetry/resources";
 import { BasicTracerProvider, type ReadableSpan } from "@opentelemetry/sdk-trace-base";
@@ -8,7 +10,6 @@ function parentContext(parent: SpanContext | undefined): Context {
   return parent ? trace.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT;
 }
 
-/** Makes spans with given ids and times. It has a provider of its own, and leaves the application's alone. */
 export class SpanRecorder {
   readonly #ended: ReadableSpan[] = [];
   readonly #tracer;
@@ -25,7 +26,7 @@ export class SpanRecorder {
     }).getTracer("flyball");
   }
 
-  /** Asks the sampler about the family's first run, so that all its runs get the same answer on every node. */
+  /** Asks the sampler about the root run, so that the root and its children get the same answer on every node. */
   isSampled({ traceId, caller }: TracePosition): boolean {
     this.#next = { traceId, spanId: traceId.slice(0, 16) };
     return this.#tracer.startSpan("run", {}, parentContext(caller)).isRecording();

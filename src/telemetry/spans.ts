@@ -1,3 +1,5 @@
+// Pure functions that compute the spans of a run from its stored rows. traces.ts calls `unsentSpans` while the run goes
+// on and when it ends. A stored `TraceMark` records which spans were already sent.
 import type { Attributes } from "@opentelemetry/api";
 import type { StoredLogLine, TaskRow } from "../store/history.ts";
 import type { RunRecord } from "../store/records.ts";
@@ -18,11 +20,11 @@ export interface SpanData {
   endAt: number;
   attributes: Attributes;
   error?: Failure;
-  /** Attempts that gave no result. */
+  /** The log lines of the attempts that gave no result. */
   failedAttempts: Pick<StoredLogLine, "at" | "attempt" | "text">[];
 }
 
-/** What is stored of a run. */
+/** All that the store holds of a run and that its spans need. */
 export interface TracedRun extends TracePosition {
   record: RunRecord;
   graph: WorkflowGraph;
@@ -30,15 +32,15 @@ export interface TracedRun extends TracePosition {
   failedAttempts: StoredLogLine[];
 }
 
-/** A commit may bear the same millisecond as the one before it, so the latest are left until this long has passed. */
+/** Two commits can have the same timestamp, so the newest rows are not sent until this much time has passed. */
 const holdBackMs = 1000;
 
-/** The span of the run in its present try. One that is retried gets another, in the same trace. */
+/** A run that is retried after it ended gets a new span in the same trace. `endCount` is how often it has ended. */
 function runSpanId({ traceId, record }: TracedRun, endCount: number): string {
   return spanId(traceId, record.id, "run", endCount);
 }
 
-/** A span for each step and undo that has ended, and under a map one for each element that is given. */
+/** Returns a span for each step and undo that has ended, and for each part of a map that is among the rows. */
 function taskSpans(
   run: TracedRun,
   stepTimes: StepTimes[],
@@ -53,13 +55,13 @@ function taskSpans(
     const address = decodeAddress(record.key, row, graph);
     const { step, part, kind } = address;
     const definition = graph.steps[step]!;
-    // The children of a call have spans of their own, and the part of a signal is only its value.
+    // Child runs have their own spans, and the row with a signal's value is not a task.
     if (step === 0 || kind === "given" || (part !== undefined && definition.child)) return [];
     if (state === "undone" || state === "owed") return [];
     if ((state === "waiting" || (state === "doubt" && definition.child)) && record.endedAt === null) return [];
     const times = kind === "work" && part === undefined ? stepTimes[step] : undefined;
     const startAt = times?.startedAt ?? attemptStart(row)!;
-    // Children and elements name their call or map before it has ended.
+    // The span of a call or a map has a fixed id, because its children refer to it before it has ended.
     const stepSpanId = definition.child ? spanId(traceId, record.id, step) : spanId(rootId, step);
     const data: SpanData = {
       id: times && (definition.child ?? definition.list) ? stepSpanId : spanId(rootId, row.step, row.part, row.at),
@@ -112,8 +114,8 @@ function stepTimesIn({ graph, record, rows }: TracedRun): StepTimes[] {
 }
 
 /**
- * The spans that have ended since the mark, the mark to keep once they are sent, and whether some were held back. `now`
- * is no later than the store's clock, and `names` has nodes by their leases.
+ * Returns the spans that have ended since the mark, the mark to store once they are sent, and whether some spans were
+ * held back. `now` must not be later than the store's clock.
  */
 export function unsentSpans(
   run: TracedRun,
@@ -123,7 +125,7 @@ export function unsentSpans(
 ): { spans: SpanData[]; mark: TraceMark; hasMore: boolean } {
   const { id, workflow, endedAt } = run.record;
   const stepTimes = stepTimesIn(run);
-  // A run's commits come one after another, so none that is older than its latest row can be missing.
+  // The commits of one run are sequential, so no row older than its latest row can still be missing.
   const latest = run.rows.reduce((max, { at }) => Math.max(max, at), 0);
   const until = Math.max(from, endedAt === null ? Math.min(latest + 1, now - holdBackMs) : endedAt + 1);
   const unsent = taskSpans(run, stepTimes, endCount, nodeNames).filter(({ endAt }) => endAt >= from);

@@ -1,3 +1,5 @@
+// The entry point of telemetry. A node loads this file only when an output is turned on, and then reports each commit
+// and heartbeat to it. Each output's own code is loaded only if that output is on.
 import { setTimeout as sleep } from "node:timers/promises";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
@@ -5,12 +7,12 @@ import type { Batch } from "../store/batch.ts";
 import type { PoolView } from "../store/cluster.ts";
 import { hideUrlSecrets } from "../values/urls.ts";
 import { printLogEntry } from "./log-entry.ts";
-import { ChangeFeed } from "./change-feed.ts";
+import { ChangeFeed, type RunChange } from "./change-feed.ts";
 import { LogOutput, type LogSink } from "./logs.ts";
 import type { TelemetryOutput, TelemetryContext } from "./context.ts";
 import type { TelemetrySettings } from "./settings.ts";
 
-/** A collector that is away keeps a node from leaving no longer than this. */
+/** The longest time for which an unreachable collector can delay the exit of a node. */
 const closeTimeoutMs = 3000;
 const nodeNamesMax = 1000;
 
@@ -19,7 +21,7 @@ interface ConsoleHooks {
   print?: (printed: OutputLine) => void;
 }
 
-/** What a node calls. Its voice takes the place of the node's own. */
+/** The node calls these methods, and uses `hooks` in place of its own functions for printing. */
 export interface Telemetry {
   hooks: ConsoleHooks;
   onCommit(batch: Batch): void;
@@ -27,9 +29,12 @@ export interface Telemetry {
   close(): Promise<void>;
 }
 
-const stderrSink: LogSink = { write: printLogEntry, close: async () => {} };
+async function openLogSink(context: TelemetryContext, target: URL | "json"): Promise<LogSink> {
+  if (target === "json") return { write: printLogEntry, close: async () => {} };
+  return (await import("./log-export.ts")).collectorSink(context, target);
+}
 
-/** With `alone`, the records are all that is written, so that each line of stderr is one. */
+/** With `logsOnly`, nothing but log records is printed, so that each line of stderr is JSON. */
 function loggingHooks(original: ConsoleHooks, logs: LogOutput, logsOnly: boolean): ConsoleHooks {
   return {
     notice(message) {
@@ -38,19 +43,13 @@ function loggingHooks(original: ConsoleHooks, logs: LogOutput, logsOnly: boolean
     },
     print(printed) {
       const { source, task, text, stored } = printed;
-      if (!stored)
-        logs.write({
-          at: Date.now(),
-          level: "info",
-          message: hideUrlSecrets(text.trimEnd()),
-          fields: { source, task },
-        });
+      const fields = { source, task };
+      if (!stored) logs.write({ at: Date.now(), level: "info", message: hideUrlSecrets(text.trimEnd()), fields });
       if (!logsOnly) original.print?.(printed);
     },
   };
 }
 
-/** Loads and starts only what the settings ask for. */
 export async function startTelemetry(
   { metrics, traces, logs: logTarget }: TelemetrySettings,
   node: Pick<TelemetryContext, "store" | "pool" | "name"> & ConsoleHooks,
@@ -59,32 +58,18 @@ export async function startTelemetry(
   const resource = defaultResource()
     .merge(resourceFromAttributes({ "service.name": "flyball", "service.instance.id": name }))
     .merge(detectResources({ detectors: [envDetector] }));
-  const context: TelemetryContext = {
-    store,
-    pool,
-    name,
-    resource,
-    nodeNames: new Map(),
-    notice: (message) => hooks.notice(message),
-  };
-  const sink =
-    logTarget === "json"
-      ? stderrSink
-      : logTarget && (await import("./log-export.ts")).collectorSink(context, logTarget);
+  const notice = (message: string): void => hooks.notice(message);
+  const context: TelemetryContext = { store, pool, name, resource, nodeNames: new Map(), notice };
+  const sink = logTarget && (await openLogSink(context, logTarget));
   const logs = sink && new LogOutput(context, sink);
-  const hooks: ConsoleHooks = logs
-    ? loggingHooks(node, logs, logTarget === "json")
-    : { notice: node.notice, print: node.print };
+  const hooks = logs ? loggingHooks(node, logs, logTarget === "json") : { notice: node.notice, print: node.print };
   const outputs: TelemetryOutput[] = [
     metrics && (await (await import("./metrics.ts")).serveMetrics(context, metrics)),
     traces && new (await import("./traces.ts")).TraceOutput(context, traces),
     logs,
   ].filter((output) => output !== undefined);
-  const feed = new ChangeFeed(
-    store,
-    async (changes) => void (await Promise.all(outputs.map((one) => one.onChanges(changes)))),
-    context.notice,
-  );
+  const onChanges = (changes: RunChange[]): Promise<unknown> => Promise.all(outputs.map((to) => to.onChanges(changes)));
+  const feed = new ChangeFeed(store, onChanges, notice);
 
   return {
     hooks,
@@ -92,22 +77,18 @@ export async function startTelemetry(
     onHeartbeat(view, lease) {
       const self = view.members.find(({ id }) => id === lease);
       if (!self) return;
-      context.heartbeat = {
-        view,
-        self,
-        peers: view.members.filter((member) => member.pool === pool),
-        at: performance.now(),
-      };
+      const peers = view.members.filter((member) => member.pool === pool);
+      context.heartbeat = { view, self, peers, at: performance.now() };
       if (context.nodeNames.size > nodeNamesMax + view.members.length) context.nodeNames.clear();
       for (const { id, info } of view.members) context.nodeNames.set(id, info.name);
-      // The node itself hears of a store that fails.
+      // The node already reports store errors, so they are ignored here.
       logs?.logDecisions().catch(() => {});
     },
     async close() {
       const timeout = sleep(closeTimeoutMs, "late", { ref: false });
       await Promise.race([feed.flush(), timeout]);
       const outcome = await Promise.race([Promise.all(outputs.map((output) => output.close())), timeout]);
-      // The exporter is still retrying, so a short run would otherwise never hear that its collector is away.
+      // The exporter is still retrying, so without this warning a short run would never report the problem.
       if (outcome === "late")
         hooks.notice(
           `some telemetry is dropped: it could not be sent in ${closeTimeoutMs / 1000} s; is the collector up?`,

@@ -1,13 +1,15 @@
+// Pure functions that derive when each step of a run was ready, started and ended, and the run's critical path. Spans
+// and the dashboard's timeline both use them.
 import type { TaskRow } from "../store/history.ts";
 import type { RunRecord } from "../store/records.ts";
 import { INPUT, type WorkflowGraph } from "../workflow/graph.ts";
 import { edgesOf } from "../workflow/readiness.ts";
 
-/** When a step happened, on the store's clock. What has not happened yet is absent. */
+/** Times are on the store's clock. A time is absent until it has happened. */
 export interface StepTimes {
-  /** All that it depends on had finished. */
+  /** When the last of the steps that this step depends on finished. */
   readyAt?: number;
-  /** Its last attempt began; for a map, its first element. The store hears of this only when the attempt ends. */
+  /** When the last attempt began, or for a map the first element. The store learns this only when the attempt ends. */
   startedAt?: number;
   endedAt?: number;
 }
@@ -15,8 +17,8 @@ export interface StepTimes {
 export type TimedRow = Pick<TaskRow, "state" | "at" | "ms">;
 
 /**
- * The store keeps only when each step ended and how long its attempt took, and the rest follows from the graph. `rows`
- * has the steps' own rows and `firstStarts` the start of each map, by step.
+ * The store keeps only when each step ended and how long its attempt took, and the rest follows from the graph. Both
+ * maps are keyed by step: `rows` has the row of each whole step, and `firstStarts` the start of each map.
  */
 export function stepTimesOf(
   graph: WorkflowGraph,
@@ -47,14 +49,14 @@ export function attemptStart(row: TimedRow | undefined): number | undefined {
   return row && row.at - (row.state === "waiting" ? 0 : (row.ms ?? 0));
 }
 
-/** The steps that decided how long the run took: the last to end, the last of what that waited for, and so on. */
+/** Returns the steps that decided how long the run took: the last to end, the last of its dependencies, and so on. */
 export function criticalPath(graph: WorkflowGraph, stepTimes: readonly StepTimes[]): number[] {
   const { predecessors: before } = edgesOf(graph);
   const endOf = (step: number): number => {
     const { readyAt, endedAt = Infinity } = stepTimes[step]!;
     return readyAt === undefined ? -Infinity : endedAt;
   };
-  // Of two that end in one commit, the later step may have waited for the earlier.
+  // If two steps end in one commit, the later step in the graph may have waited for the earlier one.
   const last = (steps: number[]): number =>
     steps.reduce((best, step) =>
       endOf(step) > endOf(best) || (endOf(step) === endOf(best) && step > best) ? step : best,

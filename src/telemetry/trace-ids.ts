@@ -1,15 +1,17 @@
+// Derives the trace and span ids of runs, for traces and logs. Every id is a hash of stored facts, so all nodes compute
+// the same ids without talking to each other.
 import type { SpanContext } from "@opentelemetry/api";
 import type { RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { digest } from "../values/names.ts";
 import { parseTraceparent } from "./traceparent.ts";
 
-/** Where a run stands in its trace. Every id follows from what is stored, so all nodes agree without a word. */
+/** The place of a run in its trace. */
 export interface TracePosition {
   traceId: string;
-  /** The span of the step that called it, or of whoever started it. */
+  /** The span of the step that called the run, or of the application that started it. */
   parentSpanId?: string;
-  /** The context in which its family was started, if in any. */
+  /** The span that was active when the root run was started, if there was one. */
   caller?: SpanContext;
 }
 
@@ -24,7 +26,7 @@ export async function tracePositionsOf({ runs }: Store, records: readonly RunRec
   return records.map((record) => {
     const { id, createdAt, trace } = roots.get(rootId(record)) ?? record;
     const caller = parseTraceparent(trace);
-    // The time sets it apart from a run with the same id in another store.
+    // The time makes the id differ from that of a run with the same id in another store.
     const traceId = caller?.traceId ?? digest(id, createdAt);
     const { parent } = record;
     return { traceId, caller, parentSpanId: parent ? spanId(traceId, parent.id, parent.step) : caller?.spanId };

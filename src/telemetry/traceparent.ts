@@ -1,8 +1,10 @@
+// Reads and writes the W3C `traceparent` header. The client stores it with a new run, so that the run's spans join the
+// trace of the application that started it.
 import type { SpanContext } from "@opentelemetry/api";
 
 const traceparentPattern = /^00-((?!0{32})[\da-f]{32})-((?!0{16})[\da-f]{16})-([\da-f]{2})$/;
 
-/** Where OpenTelemetry's API keeps what an application has registered. */
+/** The global key under which OpenTelemetry's API keeps the providers that an application has registered. */
 const otelApiKey = Symbol.for("opentelemetry.js.api.1");
 
 export function parseTraceparent(text: string | undefined): SpanContext | undefined {
@@ -10,12 +12,12 @@ export function parseTraceparent(text: string | undefined): SpanContext | undefi
   return traceId ? { traceId, spanId: spanId!, traceFlags: parseInt(flags!, 16), isRemote: true } : undefined;
 }
 
-/** The W3C standard has a bad one ignored, so that it starts a new trace. */
+/** The W3C standard says to ignore an invalid header and to start a new trace. */
 export function validTraceparent(text: string | undefined): string | undefined {
   return parseTraceparent(text) && text;
 }
 
-/** The active span of an application that uses OpenTelemetry. For any other, nothing is loaded. */
+/** Returns the application's active span. If the application does not use OpenTelemetry, nothing is loaded. */
 export async function activeTraceparent(): Promise<string | undefined> {
   if (!(otelApiKey in globalThis)) return undefined;
   const span = (await import("@opentelemetry/api")).trace.getActiveSpan()?.spanContext();

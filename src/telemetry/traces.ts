@@ -1,5 +1,8 @@
+// The `traces` output of telemetry, which telemetry.ts creates. The node that navigates a run builds its spans from the
+// store, a few seconds after its tasks end and again when the run ends. A trace is therefore complete wherever its
+// tasks ran, even if nodes died before they sent their spans.
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
-import type { RunRecord } from "../store/records.ts";
+import type { RunRecord, TaskRecord } from "../store/records.ts";
 import { decodePart } from "../store/row-codec.ts";
 import type { TraceMark } from "../store/trace-marks.ts";
 import { BackgroundQueue } from "./background-queue.ts";
@@ -11,42 +14,39 @@ import { SpanRecorder } from "./span-recorder.ts";
 import type { TelemetryOutput, TelemetryContext } from "./context.ts";
 import { unsentSpans, type TracedRun } from "./spans.ts";
 
-/** Of a map, this many elements get a span, and those that failed. No viewer can show a hundred thousand. */
+/** Only this many elements of a map get a span, and also those that failed. No viewer can show a hundred thousand. */
 const elementsMax = 200;
 const runsMax = 50_000;
 const defaultDelayMs = 5000;
+
+function hasSpan({ part, state }: Pick<TaskRecord, "part" | "state">): boolean {
+  return (decodePart(part) ?? 0) < elementsMax || state === "failed";
+}
 
 /** A child that has completed is still undone if its parent fails. */
 function mayContinue({ record: { state, parent }, graph }: TracedRun): boolean {
   return state !== "completed" || (!!parent && graph.steps.some(({ undo, child }) => undo ?? child?.undoes));
 }
 
-/**
- * Spans are made from the store, by the node that navigates the run: a few seconds after its tasks end, and when it
- * ends. So a trace is whole wherever its tasks ran, and whichever nodes died with spans that they had not yet sent.
- */
 export class TraceOutput implements TelemetryOutput {
   readonly #context: TelemetryContext;
   readonly #exporter: OTLPTraceExporter;
   readonly #recorder: SpanRecorder;
-  /** Each run as it was at an ending, or with no `endedAt` for what it has done so far. */
+  /** The runs to send. A record without `endedAt` asks for the spans of the tasks that have ended so far. */
   readonly #queue: BackgroundQueue<RunRecord>;
-  /** Runs with spans to send, the longest waiting first. Most end meanwhile, and are sent in one piece. */
+  /**
+   * Unfinished runs with unsent spans, oldest first. Most end while they wait here, and are then sent in one request.
+   */
   readonly #pending = new Map<number, { record: RunRecord; at: number }>();
   readonly #timer: NodeJS.Timeout;
 
   constructor(context: TelemetryContext, url: URL) {
+    const { resource, notice } = context;
     this.#context = context;
     this.#exporter = new OTLPTraceExporter({ url: url.href });
-    this.#recorder = new SpanRecorder(context.resource);
+    this.#recorder = new SpanRecorder(resource);
     const handle = (records: RunRecord[]): Promise<void> => this.#send(records);
-    this.#queue = new BackgroundQueue({
-      itemsName: "traces",
-      itemsMax: runsMax,
-      chunkSize: 64,
-      handle,
-      notice: context.notice,
-    });
+    this.#queue = new BackgroundQueue({ name: "traces", capacity: runsMax, chunkSize: 64, handle, notice });
     const delayMs = Number(process.env.OTEL_BSP_SCHEDULE_DELAY) || defaultDelayMs;
     this.#timer = setInterval(() => this.#enqueuePending(performance.now() - delayMs), Math.min(delayMs, 1000)).unref();
   }
@@ -56,12 +56,7 @@ export class TraceOutput implements TelemetryOutput {
       if ("ended" in change) {
         this.#pending.delete(change.run);
         this.#queue.push({ ...change.record, ...change.ended, endedAt: change.record.endedAt ?? change.at });
-      } else if (
-        "task" in change &&
-        ((decodePart(change.task.part) ?? 0) < elementsMax || change.task.state === "failed")
-      ) {
-        this.#markPending(change.record);
-      }
+      } else if ("task" in change && hasSpan(change.task)) this.#markPending(change.record);
     }
   }
 
@@ -71,7 +66,7 @@ export class TraceOutput implements TelemetryOutput {
     return this.#queue.flush();
   }
 
-  /** One that finds no room is sent with its next task, or at its end. */
+  /** If too many runs are pending, this run's spans are sent after its next task or at its end. */
   #markPending(record: RunRecord): void {
     if (!this.#pending.has(record.key) && this.#pending.size < runsMax / 2)
       this.#pending.set(record.key, { record, at: performance.now() });
@@ -89,15 +84,11 @@ export class TraceOutput implements TelemetryOutput {
     const { store, nodeNames, heartbeat } = this.#context;
     const runs = await this.#read(records);
     const marks = await store.traceMarks.get(runs.map(({ record }) => record.key));
+    const now = heartbeat?.view.now ?? 0;
     const newMarks = new Map<number, TraceMark>();
     for (const run of runs) {
       const { key } = run.record;
-      const { spans, mark, hasMore } = unsentSpans(
-        run,
-        newMarks.get(key) ?? marks.get(key),
-        heartbeat?.view.now ?? 0,
-        nodeNames,
-      );
+      const { spans, mark, hasMore } = unsentSpans(run, newMarks.get(key) ?? marks.get(key), now, nodeNames);
       for (const span of spans) this.#recorder.record(run.traceId, span);
       if (hasMore) this.#markPending(run.record);
       if (spans.length > 0 && mayContinue(run)) newMarks.set(key, mark);
@@ -109,7 +100,7 @@ export class TraceOutput implements TelemetryOutput {
   async #read(requested: RunRecord[]): Promise<TracedRun[]> {
     const { store } = this.#context;
     const unfinished = requested.filter(({ endedAt }) => endedAt === null).map(({ key }) => key);
-    // One that has ended since, perhaps on another node, is sent by whoever ended it.
+    // A run that has ended in the meantime is sent by the node that stored its end.
     const current = unfinished.length > 0 ? await store.details.runs(unfinished) : [];
     const running = new Set(current.filter(({ endedAt }) => endedAt === null).map(({ key }) => key));
     const records = requested.filter(({ key, endedAt }) => endedAt !== null || running.has(key));
