@@ -1,14 +1,13 @@
 // Finds the runs and streams that could not go on if some files replaced the code of all nodes. `flyball check` calls it.
 import { findStranded, type RunList } from "../controller/attention.ts";
 import { Coverage } from "../controller/coverage.ts";
-import { hasLabels } from "../runs/dispatcher/task-queues.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { RunGroup } from "../store/stranded.ts";
 import type { StreamRecord } from "../store/streams.ts";
 import { describeMismatch } from "../streams/ownership.ts";
 import { messageOf } from "../values/errors.ts";
-import type { WorkflowGraph, Step } from "../workflow/graph.ts";
+import { hasLabels, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 import { checkStreamable } from "../workflow/modes.ts";
 import { nameWithVersion } from "../workflow/versions.ts";
 import { liveMembers } from "./members.ts";

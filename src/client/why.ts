@@ -1,6 +1,5 @@
 import { coverageOf } from "../controller/attention.ts";
 import { describeGap } from "../controller/coverage.ts";
-import { hasLabels } from "../runs/dispatcher/task-queues.ts";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
 import type { QueueRow, PartCount, TaskRow } from "../store/history.ts";
@@ -10,7 +9,7 @@ import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import { formatDuration, plural } from "../values/units.ts";
 import { addressLabel, describeAddress } from "../workflow/address.ts";
-import { signature, undoSignature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
+import { hasLabels, signature, undoSignature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import { activeStates } from "./actions.ts";
 import { describeUnsettled, type Unsettled } from "./errors.ts";

@@ -1,9 +1,8 @@
 // Compares a stored graph with the code that some nodes have, and finds the steps that none of them can serve. It is
 // pure. `flyball status` and the nodes compare with the live nodes, and `flyball check` with files that are not deployed yet.
-import { hasLabels } from "../runs/dispatcher/task-queues.ts";
 import type { CoverageGap } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
-import { signature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
+import { hasLabels, signature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 
 /** A graph for which a node has the code. */
 export interface ServedGraph {

@@ -1,3 +1,4 @@
+import type { TaskLimit } from "../policy/limit.ts";
 import type { Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
 import { newSalt, hash32 } from "../values/names.ts";
@@ -167,16 +168,6 @@ export interface LoadedTask extends TaskKey {
   count: number | null;
 }
 
-/** What a limit asks of one task. Tasks with the same `id` share the limit. */
-export interface JobLimit {
-  id: number;
-  /** The weights of the claimed tasks add up to at most the capacity. */
-  weight: number;
-  capacity: number;
-  /** The time that must pass after this task starts before the next does. */
-  gapMs: number;
-}
-
 /** A row of the queue. The space does not look into its body. */
 export interface Job extends TaskKey {
   shard: number;
@@ -189,7 +180,7 @@ export interface Job extends TaskKey {
 export interface NewJob extends Job {
   /** Lower ranks are claimed first. */
   rank: number;
-  limit?: JobLimit;
+  limit?: TaskLimit;
   /** It enters the queue already claimed by the lease that stores it. */
   claimed?: boolean;
 }

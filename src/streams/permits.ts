@@ -1,6 +1,7 @@
 import type { Batch, QueueHead } from "../store/batch.ts";
 import { permitKey, permitSerial, type PermitStore } from "../store/permits.ts";
-import type { JobLimit, Job } from "../store/records.ts";
+import type { TaskLimit } from "../policy/limit.ts";
+import type { Job } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 
 /** The permits of one task of one stream. */
@@ -12,7 +13,7 @@ export interface PermitQueue {
 
 export interface PermitRequest {
   queue: PermitQueue;
-  limit: JobLimit;
+  limit: TaskLimit;
   /** Lower goes first. */
   rank: number;
   onGrant: () => void;

@@ -6,7 +6,7 @@ import type { BudgetQueue, QueueAllocation } from "../admission/allocate.ts";
 import { Account, type Budget } from "../admission/budget.ts";
 import { reasonFor } from "../admission/reasons.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
-import { jobLimitOf } from "../runs/navigator/jobs.ts";
+import { limitOf } from "../policy/limit.ts";
 import { signature, type WorkflowGraph } from "../workflow/graph.ts";
 import type { AttemptOutcome } from "../workflow/attempt.ts";
 import type { ProcessorHandle } from "./processor-pool.ts";
@@ -127,7 +127,7 @@ export class TaskGrants {
     this.#nonEmpty.add(queue);
     queue.requests.add(request);
     addCount(this.#queuedItems, request.item, 1);
-    const limit = jobLimitOf(queue.step, { gate: message[5] ?? undefined });
+    const limit = limitOf(queue.step, message[5] ?? undefined);
     request.permit = limit && { queue, limit, rank: request.item, onGrant: () => this.#grant(request) };
     if (request.permit) this.#permits.request(request.permit);
     this.#grantQueued();

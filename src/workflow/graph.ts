@@ -131,6 +131,11 @@ export function hasCalls({ steps }: WorkflowGraph): boolean {
   return steps.some(({ child }) => child);
 }
 
+/** Whether a node with these labels may run the step. */
+export function hasLabels(step: Step, labels: readonly string[]): boolean {
+  return (step.on ?? []).every((label) => labels.includes(label));
+}
+
 export function refsOf(tree: RefTree | undefined): Ref[] {
   if (!tree || "nothing" in tree) return [];
   if ("ref" in tree) return [tree.ref];

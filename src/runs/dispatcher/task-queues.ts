@@ -3,7 +3,7 @@ import type { WorkerTask } from "../../worker/parent/worker-handle.ts";
 import type { Catalog } from "../../worker/protocol.ts";
 import type { StopRequest } from "../../store/batch.ts";
 import type { Job } from "../../store/records.ts";
-import { queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
+import { hasLabels, queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { Grant } from "../../admission/adaptive-limit.ts";
 
@@ -27,10 +27,6 @@ export interface ClaimedTask extends WorkerTask {
   spec: AttemptSpec;
   args: readonly Buffer[];
   grant: Grant;
-}
-
-export function hasLabels(step: Step, labels: readonly string[]): boolean {
-  return (step.on ?? []).every((label) => labels.includes(label));
 }
 
 export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readonly string[]): TaskQueue[] {

@@ -1,3 +1,4 @@
+import { firstMode } from "../../policy/limit.ts";
 import { isFinished } from "../../store/records.ts";
 import { InputError } from "../../values/errors.ts";
 import { toFailure } from "../../values/failure.ts";
@@ -7,7 +8,7 @@ import { areAllEarlierDone, isReady } from "../../workflow/readiness.ts";
 import { Arguments, resolveHandles, argumentsOf } from "./arguments.ts";
 import { startCall, notifyParent } from "./children.ts";
 import { failTask, failRun, isAdvancing, setRunState, storeFlags } from "./run-state.ts";
-import { startTask, firstMode, scheduleEvent } from "./jobs.ts";
+import { startTask, scheduleEvent } from "./jobs.ts";
 import { advanceParts } from "./maps.ts";
 import { hasValue, isStartable, stepOf, wholeOf, type CachedRun, type RunContext } from "./cached-run.ts";
 import { startUndos, unfinishedUndo } from "./undo.ts";

@@ -1,9 +1,8 @@
-import type { EventType, JobLimit } from "../../store/records.ts";
+import { limitOf } from "../../policy/limit.ts";
+import type { EventType } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
-import { digestNumber } from "../../values/names.ts";
 import { workOf, type TaskAddress } from "../../workflow/address.ts";
-import type { Step } from "../../workflow/graph.ts";
 import { encodeJobBody, type AttemptMode, type AttemptSpec } from "../../workflow/attempt.ts";
 import type { Arguments } from "./arguments.ts";
 import { owedSpecFields } from "./owed-undos.ts";
@@ -22,20 +21,6 @@ function rankOf({ run, newestKey }: RunContext, { part = 0 }: TaskAddress): numb
   return part < queuedPartsMax ? run.key * ranksPerRun + part : newestKey * ranksPerRun + queuedPartsMax;
 }
 
-export function jobLimitOf(
-  { limit }: Step,
-  { mode, gate: precheck }: Pick<AttemptSpec, "mode" | "gate">,
-): JobLimit | undefined {
-  if (!limit || mode) return undefined;
-  const { key, cost } = precheck ?? { key: limit.key ?? "", cost: limit.cost ?? 1 };
-  return {
-    id: digestNumber(limit.name, key),
-    weight: limit.perSecond ? 1 : cost,
-    capacity: limit.concurrency ?? Number.MAX_SAFE_INTEGER,
-    gapMs: limit.perSecond ? (1000 * cost) / limit.perSecond : 0,
-  };
-}
-
 export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec, args: readonly Buffer[]): void {
   const { run } = ctx;
   const { step, part } = encodeAddress(address);
@@ -49,7 +34,7 @@ export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec
     shard: run.shard,
     queueId: run.compiled.queueIds[address.step]![address.kind === "undo" ? "undo" : "task"],
     rank: rankOf(ctx, address),
-    limit: jobLimitOf(stepOf(run, address.step), spec),
+    limit: spec.mode ? undefined : limitOf(stepOf(run, address.step), spec.gate),
     body,
     decoded: { spec, args },
     claimed: false,
@@ -78,14 +63,6 @@ export function startTask(
   };
   const owedFields = owedSpecFields(run, address);
   enqueue(ctx, address, owedFields ? { ...spec, ...owedFields } : spec, args.list);
-}
-
-/**
- * A task that is skipped must not use up its limit, so a worker is asked first. With an undo, the answer of `when` is
- * stored before the task runs, because the task's own effect may change what `when` would say after a crash.
- */
-export function firstMode({ limit, when, undo }: Step): AttemptMode | undefined {
-  return limit?.computed || (when && (limit || undo)) ? "gate" : undefined;
 }
 
 /** An event from the run to its later self. */

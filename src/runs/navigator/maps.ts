@@ -1,10 +1,11 @@
+import { firstMode } from "../../policy/limit.ts";
 import { tooLargeError } from "../../values/storable.ts";
 import { elementsOf, encodeList, withoutRanFlag } from "../../values/codec.ts";
 import { limits } from "../../values/limits.ts";
 import { withPart, type TaskAddress } from "../../workflow/address.ts";
 import { ensureValue, dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { startCall } from "./children.ts";
-import { startTask, firstMode, queuedPartsMax, scheduleEvent } from "./jobs.ts";
+import { startTask, queuedPartsMax, scheduleEvent } from "./jobs.ts";
 import { isStartable, moveTask, stepOf, progressOf, type RunContext } from "./cached-run.ts";
 
 /** Starts more parts of a map or of a call with `each`, or gathers their results. False if a value had to be asked for. */

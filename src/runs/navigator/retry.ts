@@ -1,5 +1,6 @@
 // Applies a retry event to a run: first the person's decision on tasks whose outcome is unknown, and then the plan from
 // retry-plan.ts. A parent that is retried sends the same event, with no decision, to each of its children.
+import { firstMode } from "../../policy/limit.ts";
 import { isFinished } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { taskAddress, undoOf, withPart, type TaskAddress } from "../../workflow/address.ts";
@@ -7,7 +8,7 @@ import { INPUT } from "../../workflow/graph.ts";
 import { ensureValue, ensureList, argumentsOf } from "./arguments.ts";
 import { notifyParent } from "./children.ts";
 import { continueUndoing, isAdvancing, setRunState } from "./run-state.ts";
-import { startTask, firstMode, log } from "./jobs.ts";
+import { startTask, log } from "./jobs.ts";
 import { decodeMessage, type RetryMessage } from "./messages.ts";
 import { clearOwedUndo, isUndoOwed } from "./owed-undos.ts";
 import { canRepeat, isInDoubt, planRetry, tasksInDoubt } from "./retry-plan.ts";

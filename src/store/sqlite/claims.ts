@@ -1,5 +1,6 @@
 import { rateSlackMs, type Batch, type Claim, type QueueHead } from "../batch.ts";
-import type { JobLimit, Job } from "../records.ts";
+import type { TaskLimit } from "../../policy/limit.ts";
+import type { Job } from "../records.ts";
 import type { Database } from "./database.ts";
 
 export const jobColumns = "run, step, part, shard, lane AS queueId, body";
@@ -55,7 +56,7 @@ function claimUnderLimit(
     db.sql<number>("SELECT next_at FROM gates WHERE id = ?").pluck().get(limitId) ?? 0,
   );
   const waiting = db
-    .sql<Job & Omit<JobLimit, "id">>(
+    .sql<Job & Omit<TaskLimit, "id">>(
       `SELECT ${jobColumns}, weight, capacity, gap_ms AS gapMs FROM ${limitedJobs} ${inOrder} LIMIT ?`,
     )
     .all(limitId, queueId, count + 1);

@@ -2,11 +2,11 @@
 import { encodePart } from "../../store/row-codec.ts";
 import type { MeasuredResult } from "../../worker/child/running-attempts.ts";
 import type { WorkerPlugin, PluginModule, PluginContext } from "../../worker/child/plugin.ts";
-import { firstMode } from "../../runs/navigator/jobs.ts";
+import { firstMode } from "../../policy/limit.ts";
 import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
-import { INPUT, taskLabel, type Step } from "../../workflow/graph.ts";
+import { taskLabel, type Step } from "../../workflow/graph.ts";
 import { Outbox } from "../transport/outbox.ts";
 import type { ToProcessor, ProcessorSetup, ToOwner } from "../transport/protocol.ts";
 import { TaskTracker } from "./task-tracker.ts";
@@ -204,7 +204,7 @@ class Processor implements WorkerPlugin {
     task.spec = {
       runId: (item.runId ??= `${this.#setup.streamId}/${item.number}`),
       attempt: 1 + (item.history?.restarts ?? 0),
-      mode: planned.step === INPUT ? "check" : firstMode(step),
+      mode: firstMode(step),
       round: this.#setup.round,
       // A resumed stream may have another batch size, and then the same part holds other elements.
       salt: this.#setup.salt && step.batch ? `${this.#setup.salt}/${step.batch}` : this.#setup.salt,

@@ -1,12 +1,11 @@
 // Finds the nodes that can supply processors to a stream: the owner's own and, with NATS, those that have its code.
 // The stream's owner ticks it, and gets events when the hosts change.
-import { hasLabels } from "../../runs/dispatcher/task-queues.ts";
 import type { Member } from "../../store/cluster.ts";
 import { sessionFolder, sessionName } from "../../store/folders.ts";
 import { SHARED_POOL } from "../../store/records.ts";
 import type { StreamRecord } from "../../store/streams.ts";
 import { newSalt } from "../../values/names.ts";
-import type { WorkflowGraph } from "../../workflow/graph.ts";
+import { hasLabels, type WorkflowGraph } from "../../workflow/graph.ts";
 import type { PoolEvent } from "../core/events.ts";
 import type { NodeServices } from "../node-services.ts";
 import { RemoteHost, type RemoteSetup } from "./nats/remote-host.ts";

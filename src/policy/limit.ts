@@ -1,0 +1,37 @@
+// What a user's `limit` asks of one task, and whether a worker must precheck the task first. The navigator puts the answer
+// on a job, and a stream's owner puts it on a request for a permit.
+import { digestNumber } from "../values/names.ts";
+import type { AttemptMode, PrecheckResult } from "../workflow/attempt.ts";
+import type { Step } from "../workflow/graph.ts";
+
+/** What a limit asks of one task. Tasks with the same `id` share the limit. */
+export interface TaskLimit {
+  id: number;
+  /** The weights of the tasks that hold a permit add up to at most the capacity. */
+  weight: number;
+  capacity: number;
+  /** The time that must pass after this task starts before the next does. */
+  gapMs: number;
+}
+
+/** Without a precheck, the key and the cost are those that the graph holds. */
+export function limitOf({ limit }: Step, precheck?: PrecheckResult): TaskLimit | undefined {
+  if (!limit) return undefined;
+  const { key, cost } = precheck ?? { key: limit.key ?? "", cost: limit.cost ?? 1 };
+  return {
+    id: digestNumber(limit.name, key),
+    weight: limit.perSecond ? 1 : cost,
+    capacity: limit.concurrency ?? Number.MAX_SAFE_INTEGER,
+    gapMs: limit.perSecond ? (1000 * cost) / limit.perSecond : 0,
+  };
+}
+
+/**
+ * The mode of a task's first attempt. A task needs a precheck if only user code knows its limit's key or cost, or if `when`
+ * may skip it, since a skipped task must not use up its limit. With an undo, the answer of `when` is stored before the task
+ * runs, because the task's own effect may change what `when` would say after a crash.
+ */
+export function firstMode({ verb, limit, when, undo }: Step): AttemptMode | undefined {
+  if (verb === "input") return "check";
+  return limit?.computed || (when && (limit || undo)) ? "gate" : undefined;
+}
