@@ -5,7 +5,7 @@ import { byLongestPath, buildDag, type DagNode, sum } from "../../src/planner/gr
 import { threePhases } from "../../src/planner/phases/three-phases.ts";
 import { createProblem } from "../../src/planner/problem.ts";
 import { stepsFor } from "../../src/planner/settings.ts";
-import { toPlan } from "../../src/planner/timetable/to-plan.ts";
+import { toVerifiedPlan } from "../../src/planner/timetable/to-plan.ts";
 import { trimSolution } from "../../src/planner/objectives/fewest-processors.ts";
 import { workOf } from "./graphs.ts";
 
@@ -101,7 +101,7 @@ const phasesAlone: Method = (graph, { processors, ports }, throughput) => {
   const problem = createProblem(buildDag(graph), processors, ports, 1 / throughput);
   const steps = 0.08 * stepsFor(problem.dag);
   const { found } = threePhases(problem, steps);
-  return found && toPlan(problem, trimSolution(problem, found, steps), throughput);
+  return found && toVerifiedPlan(problem, trimSolution(problem, found, steps), throughput);
 };
 
 export const flyball: Method = (graph, machine, throughput) => orNothing(() => plan(graph, machine, { throughput }));

@@ -1,7 +1,10 @@
+// Lower and upper bounds that hold for every plan. The search stops when it reaches one, and a plan reports them so
+// that users can see how far from optimal it may be.
 import { type Dag, maxOf, bottomLevels, type DagNode } from "./graph/dag.ts";
+import type { Problem } from "./problem.ts";
 
 /** No plan on this many processors has less latency, at any rate. */
-export function latencyBound({ dag, processors, ports }: { dag: Dag; processors: number; ports: number }): number {
+export function latencyBound({ dag, processors, ports }: Problem): number {
   const starts = earliestStarts(dag, ports);
   const timesAfter = bottomLevels(dag.nodes, () => 0).map((level, index) => level - dag.nodes[index]!.time);
   return Math.max(
@@ -12,21 +15,28 @@ export function latencyBound({ dag, processors, ports }: { dag: Dag; processors:
   );
 }
 
-/** No plan has more throughput. `ordered` is the task that says so, unless the processors run out first. */
-export function throughputBound(dag: Dag, processors: number): { rate: number; ordered?: DagNode } {
+/** No plan has more throughput. `ordered` is the task that sets this bound, unless the processors run out first. */
+export function throughputBound({ dag, processors }: Problem): { rate: number; ordered?: DagNode } {
   let bound: { rate: number; ordered?: DagNode } = { rate: processors / dag.work };
   for (const node of dag.nodes)
     if (node.ordered && 1 / node.duration < bound.rate) bound = { rate: 1 / node.duration, ordered: node };
   return bound;
 }
 
+/** No plan has a shorter period. */
+export function periodBound(problem: Problem): number {
+  return 1 / throughputBound(problem).rate;
+}
+
+/** No plan with this period uses fewer processors. */
 export function processorBound(dag: Dag, period: number): number {
   return Math.max(1, Math.ceil((dag.work - dag.epsilon) / period));
 }
 
 /**
- * Each input of a task is either sent, which takes its transfer, or made on the task's own processor, one after
- * another. The best choice keeps those that would arrive last, so trying each number of them covers every plan.
+ * The earliest time at which each task can start. Each input is either sent, which takes its transfer time, or computed
+ * on the task's own processor, one input after another. It is best to compute those that would arrive last, so trying
+ * each number of them covers every plan.
  */
 function earliestStarts(dag: Dag, ports: number): number[] {
   const starts: number[] = [];
@@ -51,8 +61,9 @@ function earliestStarts(dag: Dag, ports: number): number[] {
 }
 
 /**
- * A task with many inputs must make them or take them through its ports. The best split makes those whose transfer
- * is longest for their work; the one input at the border is counted on neither side.
+ * The least time in which a task with many inputs can compute them or receive them through its ports. As in the
+ * fractional knapsack problem, it is best to compute those with the longest transfer for their work. The one input at
+ * the border counts on neither side.
  */
 function fanInTime(node: DagNode, ports: number): number {
   const inputs = node.inputs
@@ -69,7 +80,9 @@ function fanInTime(node: DagNode, ports: number): number {
   return best;
 }
 
-/** The tasks that can't start before some time still have to be shared among the processors after it. */
+/**
+ * The work of all tasks that can't start before some time must still be shared among the processors after that time.
+ */
 function workBound(dag: Dag, processors: number, before: number[], after: number[]): number {
   let [bound, work, leastAfter] = [0, 0, Infinity];
   for (const { index, time } of dag.nodes.toSorted((a, b) => before[b.index]! - before[a.index]!)) {
@@ -80,7 +93,7 @@ function workBound(dag: Dag, processors: number, before: number[], after: number
   return bound;
 }
 
-/** Of the `m * processors + 1` longest tasks, some processor runs `m + 1`. */
+/** By the pigeonhole principle, some processor runs `m + 1` of the `m * processors + 1` longest tasks. */
 function pigeonholeBound(dag: Dag, processors: number, starts: number[], timesAfter: number[]): number {
   const totals = [0];
   let [bound, start, timeAfter] = [0, Infinity, Infinity];

@@ -1,13 +1,18 @@
+// Formats the planner's messages, for the planner and for `flyball plan`. Times and rates differ from those of
+// values/units.ts on purpose: they have four digits and can be rounded towards the safe side, so that a user can copy a
+// limit into a flag.
+import { InputError } from "../values/errors.ts";
+import { badValue } from "../values/units.ts";
 import type { Unit } from "./types.ts";
 
 const SECONDS_PER_UNIT: Record<Unit, number> = { s: 1, ms: 1e-3 };
 
-/** Four significant digits, which is as much as a measured time deserves. */
+/** Keeps four significant digits, since a measured time is no more exact than that. */
 export function formatNumber(value: number): string {
   return String(Math.abs(value) >= 1e4 && Math.abs(value) < 1e15 ? Math.round(value) : Number(value.toPrecision(4)));
 }
 
-/** As `figure`, but never past the value, so that a limit copied from a message can be met. */
+/** Like `formatNumber`, but it rounds only in `direction`, so that a limit copied from a message can be met. */
 function formatRounded(value: number, direction?: "up" | "down"): string {
   if (!direction) return formatNumber(value);
   const sign = direction === "up" ? 1 : -1;
@@ -18,16 +23,15 @@ function formatRounded(value: number, direction?: "up" | "down"): string {
 
 export function formatTime(time: number, unit: Unit = "s", round?: "up"): string {
   const seconds = time * SECONDS_PER_UNIT[unit];
-  return seconds > 0 && seconds < 1
-    ? `${formatRounded(seconds * 1000, round)} ms`
-    : `${formatRounded(seconds, round)} s`;
+  const [amount, name] = seconds > 0 && seconds < 1 ? [seconds * 1000, "ms"] : [seconds, "s"];
+  return `${formatRounded(amount, round)} ${name}`;
 }
 
 export function formatRate(throughput: number, unit: Unit = "s", round?: "down"): string {
   return `${formatRounded(throughput / SECONDS_PER_UNIT[unit], round)}/s`;
 }
 
-/** Users' text with nothing left in it that a terminal or an XML parser would act on. */
+/** Shortens a user's text, and replaces each character that a terminal or an XML parser would act on. */
 export function printable(text: string, lengthMax = 80): string {
   const letters = [...text.slice(0, 2 * lengthMax + 2).replace(/[\p{Cc}\p{Cs}\p{Bidi_C}\p{Zl}\p{Zp}\p{NChar}]/gu, "�")];
   return letters.length > lengthMax ? `${letters.slice(0, lengthMax - 1).join("")}…` : letters.join("");
@@ -37,10 +41,8 @@ export function quote(text: string): string {
   return `\`${printable(text)}\``;
 }
 
-/** A value that was refused, for the end of a message. */
-export function describeValue(value: unknown): string {
-  if (value === undefined) return "nothing";
-  if (typeof value === "string") return `"${printable(value, 40)}"`;
-  if (typeof value === "object" && value !== null) return Array.isArray(value) ? "a list" : "an object";
-  return String(value);
+/** The error for a value that is missing or has the wrong form. The value may come from an untrusted file. */
+export function invalid(what: string, form: string, value: unknown): InputError {
+  if (value === undefined || value === null) return new InputError(`${what} is missing`);
+  return new InputError(printable(badValue(what, form, value).message.replace(/\n */g, " "), 600));
 }

@@ -1,7 +1,8 @@
+// A copy of a mapping that the search's moves can edit. The original is not changed, and every task always stays in at
+// least one cluster.
 import type { DagNode } from "./graph/dag.ts";
 import { hasCluster, type Mapping } from "./mapping.ts";
 
-/** A mapping being edited. The original is left alone, and every task always keeps a home. */
 export class MappingDraft implements Mapping {
   readonly clustersOf: (readonly number[])[];
   replicas: readonly number[];
@@ -23,13 +24,13 @@ export class MappingDraft implements Mapping {
     return hasCluster(this.clustersOf[node.index]!, cluster);
   }
 
-  /** Gives the cluster a copy, or the task itself if there may be only one. */
+  /** Duplicates the task into the cluster, or moves it there if it may not be duplicated. */
   add(node: DagNode, cluster: number): void {
     if (this.has(node, cluster)) return;
     this.clustersOf[node.index] = node.duplicable ? [...this.clustersOf[node.index]!, cluster] : [cluster];
   }
 
-  /** Takes a copy away, unless it is the only one. */
+  /** Removes a copy, unless it is the only one. */
   remove(node: DagNode, cluster: number): boolean {
     const clusters = this.clustersOf[node.index]!;
     if (clusters.length === 1 || !hasCluster(clusters, cluster)) return false;
@@ -43,7 +44,7 @@ export class MappingDraft implements Mapping {
     this.remove(node, from);
   }
 
-  /** Takes away the spare copies in a cluster that were there only to feed `node`, which has left. */
+  /** After `node` has left the cluster, removes the duplicates that were there only to supply its inputs. */
   removeUnusedInputs(node: DagNode, cluster: number): void {
     const removed = [node];
     for (const { inputs } of removed)
@@ -53,7 +54,7 @@ export class MappingDraft implements Mapping {
       }
   }
 
-  /** An empty cluster. The replicas must be those of a schedule, where only empty clusters have none. */
+  /** Finds or adds an empty cluster. `replicas` must come from a solution, in which only empty clusters have 0. */
   getEmptyCluster(): number {
     const empty = this.replicas.indexOf(0);
     if (empty >= 0) return empty;
@@ -61,7 +62,7 @@ export class MappingDraft implements Mapping {
     return this.replicas.length - 1;
   }
 
-  /** Moves a task to another place in the order. Whatever must stay before or after it comes along. */
+  /** Moves a task to another position in the order, along with the tasks that must stay before or after it. */
   reorder(node: DagNode, position: number): void {
     const order = this.order.slice();
     const at = order.indexOf(node);

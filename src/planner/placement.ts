@@ -1,16 +1,21 @@
+// Checks a user's placement against the graph and converts it into mappings. `evaluate` schedules those, and `plan`
+// starts its search from them.
 import type { Dag } from "./graph/dag.ts";
 import { compactClusters, type Mapping, priorityOrder } from "./mapping.ts";
 import type { Placement } from "./types.ts";
-import { quote, describeValue } from "./format.ts";
+import { invalid, quote } from "./format.ts";
 
-/** The mappings that a placement can stand for, which differ in who goes first, or else what is wrong with it. */
+/**
+ * Returns the mappings that the placement can stand for, which differ in the order of tasks, or else a message that
+ * says what is wrong.
+ */
 export function mappingsFor(dag: Dag, { clusters }: Placement): Mapping[] | string {
   const byId = new Map(dag.nodes.map((node) => [node.id, node]));
   const clustersOf = dag.nodes.map((): number[] => []);
   const starts = dag.nodes.map(() => Infinity);
   for (const [cluster, { replicas, tasks }] of clusters.entries()) {
     if (!Number.isInteger(replicas) || replicas < 1)
-      return `the replicas of cluster ${cluster} must be a whole number from 1, got ${describeValue(replicas)}`;
+      return invalid(`the number of replicas of cluster ${cluster}`, "a whole number from 1", replicas).message;
     for (const { id, start = 0 } of tasks) {
       const node = byId.get(id);
       if (!node) return `${quote(id)} is not in the graph`;

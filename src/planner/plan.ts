@@ -1,3 +1,5 @@
+// The planner's entry points, `plan` and `tradeOff`. They check their arguments, combine the searches in objectives/
+// that the objective calls for, and return verified plans.
 import { InputError } from "../values/errors.ts";
 import { throughputBound } from "./bounds.ts";
 import { buildDag } from "./graph/dag.ts";
@@ -8,25 +10,26 @@ import { leastLatency } from "./objectives/least-latency.ts";
 import { idlePeriod, mostThroughput, leastLatencyAtAnyRate } from "./objectives/most-throughput.ts";
 import { mappingsFor } from "./placement.ts";
 import { trackBudget, createProblem, type Problem } from "./problem.ts";
-import { toVerifiedPlan } from "./verified-plan.ts";
+import { toVerifiedPlan } from "./timetable/to-plan.ts";
 import { checkMachine, checkObjective, stepsFor } from "./settings.ts";
 import type { Solution } from "./timetable/timetabler.ts";
 import type { Graph, Machine, Objective, Plan, SearchOptions } from "./types.ts";
-import { UnmetObjective, explainUnmetLatency, explainUnmetRate } from "./unmet-objective.ts";
+import { requireObjective } from "./unmet-objective.ts";
 
-/** The share of a search's steps that is added to look for the same latency on fewer processors. */
+/**
+ * The extra steps, as a share of a search's budget, that are spent on finding the same latency with fewer processors.
+ */
 const FEWER_PROCESSORS_SHARE = 0.25;
 
 interface SearchInputs {
-  readonly graph: Graph;
   readonly problem: Problem;
   readonly steps: number;
   readonly hints: readonly Mapping[];
 }
 
 /**
- * The least latency at a `throughput`, the most throughput within a `latency`, or, given both, the fewest processors.
- * `throughput: "max"` asks for the highest rate there is. Throws `UnmetObjective` if no plan is found.
+ * Finds the least latency at a `throughput`, the most throughput within a `latency`, or, given both, the fewest
+ * processors. `throughput: "max"` asks for the highest possible rate. Throws `UnmetObjective` if no plan is found.
  */
 export function plan(
   graph: Graph,
@@ -41,27 +44,19 @@ export function plan(
     throw new InputError('a latency alone asks for the most throughput within it: leave out the throughput "max"');
   }
   checkObjective({ throughput, latency });
-  const { problem } = inputs;
   if (throughput === undefined && latency === undefined)
     throw new InputError("an objective needs a throughput, a latency or both");
   const result =
     throughput === undefined ? planWithinLatency(inputs, latency!) : planAtRate(inputs, throughput, latency);
-  if (throughput !== undefined && result.throughput < throughput * (1 - 1e-12))
-    throw new UnmetObjective(explainUnmetRate(problem, throughput, result, options.unit), result, options.unit);
-  if (latency !== undefined && result.latency > latency * (1 + 1e-9))
-    throw new UnmetObjective(
-      explainUnmetLatency(problem, { throughput, latency }, result, options.unit),
-      result,
-      options.unit,
-    );
+  requireObjective(inputs.problem, { throughput, latency }, result, options.unit);
   return result;
 }
 
-/** Plans from the least latency to the most throughput. Each has more of both than the one before. */
+/** Finds the plans from the least latency to the most throughput. Each has more of both than the plan before it. */
 export function tradeOff(graph: Graph, machine: Machine, options: SearchOptions = {}): Plan[] {
-  const inputs = prepareInputs(graph, machine, options);
-  requireFiniteRate(inputs.problem);
-  return tradeOffCurve(inputs.problem, inputs.steps, inputs.hints).map((found) => toVerifiedPlan(inputs, found));
+  const { problem, steps, hints } = prepareInputs(graph, machine, options);
+  requireFiniteRate(problem);
+  return tradeOffCurve(problem, steps, hints).map((found) => toVerifiedPlan(problem, found));
 }
 
 function prepareInputs(graph: Graph, machine: Machine, { effort, seed, from }: SearchOptions): SearchInputs {
@@ -69,58 +64,50 @@ function prepareInputs(graph: Graph, machine: Machine, { effort, seed, from }: S
   const dag = buildDag(graph);
   const hints = from ? mappingsFor(dag, from) : [];
   const problem = createProblem(dag, processors, ports, idlePeriod(dag), seed);
-  return { graph, problem, steps: stepsFor(dag, effort), hints: typeof hints === "string" ? [] : hints };
+  return { problem, steps: stepsFor(dag, effort), hints: typeof hints === "string" ? [] : hints };
 }
 
-/** Falls back on the fastest plan if it finds none at this rate. */
+/** If no plan is found at this rate, returns the plan with the highest rate, for the error to show. */
 function planAtRate(inputs: SearchInputs, throughput: number, latency?: number): Plan {
   const { steps, hints } = inputs;
   const problem = { ...inputs.problem, period: 1 / throughput };
-  const isPossible = throughput <= throughputBound(problem.dag, problem.processors).rate * (1 + 1e-12);
+  const isPossible = throughput <= throughputBound(problem).rate * (1 + 1e-12);
   const spentShare = trackBudget(problem, steps);
   const found = isPossible ? leastLatency(problem, { steps, hints, goal: latency }) : undefined;
   if (!found) return planAtMaxRate(inputs);
-  // A search that reached the bound early leaves steps over.
+  // A search that reached the bound early has steps left over, which go to saving processors.
   const extraSteps = Math.max(FEWER_PROCESSORS_SHARE, 0.8 - spentShare()) * steps;
   if (latency === undefined || found.latency > latency + problem.dag.epsilon)
-    return toVerifiedPlan(inputs, fewestProcessors(problem, found, extraSteps), throughput);
+    return toVerifiedPlan(problem, fewestProcessors(problem, found, extraSteps), throughput);
   const smallest = fewestProcessors(problem, found, 2 * steps, latency);
-  return toVerifiedPlan(
-    inputs,
-    refine({ ...problem, processors: smallest.processors }, smallest, steps / 2),
-    throughput,
-  );
+  const refined = refine({ ...problem, processors: smallest.processors }, smallest, steps / 2);
+  return toVerifiedPlan(problem, refined, throughput);
 }
 
-/** Falls back on the least latency if that is over the limit. */
-function planWithinLatency(inputs: SearchInputs, latency: number): Plan {
-  const { problem, steps, hints } = inputs;
+/** If no plan is found within this latency, returns the plan with the least latency, for the error to show. */
+function planWithinLatency({ problem, steps, hints }: SearchInputs, latency: number): Plan {
   requireFiniteRate(problem);
-  const start = leastLatencyAtAnyRate(problem, steps, latency, hints);
+  const start = leastLatencyAtAnyRate(problem, { steps, goal: latency, hints });
   const isReachable = start.latency <= latency + problem.dag.epsilon;
   const found = mostThroughput(problem, start, isReachable ? latency : start.latency, isReachable ? 3 * steps : steps);
-  return toVerifiedPlan(inputs, refine(problem, found, steps / 2));
+  return toVerifiedPlan(problem, refine(problem, found, steps / 2));
 }
 
-function planAtMaxRate(inputs: SearchInputs): Plan {
-  const { problem, steps, hints } = inputs;
+function planAtMaxRate({ problem, steps, hints }: SearchInputs): Plan {
   requireFiniteRate(problem);
-  const found = mostThroughput(problem, leastLatencyAtAnyRate(problem, 0, Infinity, hints), Infinity, 2 * steps);
-  return toVerifiedPlan(inputs, refine(problem, found, steps));
+  const start = leastLatencyAtAnyRate(problem, { steps: 0, goal: Infinity, hints });
+  return toVerifiedPlan(problem, refine(problem, mostThroughput(problem, start, Infinity, 2 * steps), steps));
 }
 
 /** Keeps the rate, and looks for less latency and then for fewer processors. */
 function refine(base: Problem, found: Solution, steps: number): Solution {
   const problem = { ...base, period: found.period };
   const other = leastLatency(problem, { steps, hints: [found.mapping] });
-  return fewestProcessors(
-    problem,
-    other && other.latency < found.latency ? other : found,
-    FEWER_PROCESSORS_SHARE * steps,
-  );
+  const best = other && other.latency < found.latency ? other : found;
+  return fewestProcessors(problem, best, FEWER_PROCESSORS_SHARE * steps);
 }
 
-function requireFiniteRate({ dag, processors }: Problem): void {
-  if (throughputBound(dag, processors).rate === Infinity)
+function requireFiniteRate(problem: Problem): void {
+  if (throughputBound(problem).rate === Infinity)
     throw new InputError("no task holds a processor, so there is no highest rate: give a throughput");
 }

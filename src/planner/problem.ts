@@ -1,38 +1,36 @@
+// The context that every part of the planner's search receives, and the budget that ends a search. `plan` and
+// `evaluate` create a problem, and the objectives copy it with other periods or numbers of processors.
 import type { Dag } from "./graph/dag.ts";
 import { Random } from "./random.ts";
 import { TimetableBuilder } from "./timetable/builder.ts";
 
-/** One question for the search: this graph, on these processors, with an item every `period`. */
+/** The task of scheduling this graph on these processors, when an item arrives once in every `period`. */
 export interface Problem {
   readonly dag: Dag;
   readonly processors: number;
   readonly ports: number;
   readonly period: number;
-  /** These three are shared by all the questions of one call. */
+  /** The counter, the generator and the builder are shared by all the problems of one call to the planner. */
   readonly counter: StepCounter;
   readonly random: Random;
   readonly builder: TimetableBuilder;
 }
 
-/** The planner's clock. A step is about the work of looking at one task or edge. */
+/**
+ * Counts effort in place of a clock, so that plans are reproducible. A search step is about the work of looking at one
+ * task or edge.
+ */
 export interface StepCounter {
   steps: number;
 }
 
 export function createProblem(dag: Dag, processors: number, ports: number, period: number, seed = 0): Problem {
   const counter = { steps: 0 };
-  return {
-    dag,
-    processors,
-    ports,
-    period,
-    counter,
-    random: new Random(seed),
-    builder: new TimetableBuilder(dag, ports, counter),
-  };
+  const builder = new TimetableBuilder(dag, ports, counter);
+  return { dag, processors, ports, period, counter, random: new Random(seed), builder };
 }
 
-/** Returns a function that tells how much of `steps` has been spent since this call: 0 at first, 1 when all. */
+/** Returns a function that gives the share of `steps` that has been spent since this call. The budget ends at 1. */
 export function trackBudget({ counter }: Problem, steps: number): () => number {
   const from = counter.steps;
   return () => (steps > 0 ? (counter.steps - from) / steps : 1);

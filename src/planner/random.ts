@@ -1,13 +1,16 @@
-/** A seeded xorshift generator: the planner's only source of chance. */
+// A seeded xorshift32 generator. It is the only source of chance in the planner and in the simulation of a stream's
+// plan, so the same seed always gives the same result.
+
 export class Random {
   private state: number;
 
   constructor(seed: number) {
-    // Spreads small seeds over the whole word, and avoids 0, where xorshift would stay.
+    // Fibonacci hashing spreads a small seed over all 32 bits. The state must not be 0, because xorshift would stay
+    // there.
     this.state = Math.imul(seed + 1, 0x9e3779b1) || 1;
   }
 
-  /** Above 0 and below 1. */
+  /** Returns a number above 0 and below 1. */
   next(): number {
     let x = this.state;
     x ^= x << 13;
@@ -25,7 +28,7 @@ export class Random {
     return Math.floor(this.next() * limit);
   }
 
-  /** One of `items`, which must not be empty. */
+  /** `items` must not be empty. */
   pick<T>(items: readonly T[]): T {
     return items[this.below(items.length)]!;
   }

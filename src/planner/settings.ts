@@ -1,11 +1,14 @@
-import { InputError } from "../values/errors.ts";
+// Checks the machine, the objective and the effort that a caller gives to the planner, and fills in their defaults.
 import { LIMITS } from "./graph/check.ts";
 import type { Dag } from "./graph/dag.ts";
 import type { Effort, Machine, Objective } from "./types.ts";
-import { describeValue } from "./format.ts";
+import { invalid } from "./format.ts";
 
 const DEFAULT_PORTS = 4;
-/** A tiny graph is done after `passes` over it. Any other gets a `share` of the steps that take about a second. */
+/**
+ * A search ends after `passes` passes over the graph, or after `share` times the steps that take about a second,
+ * whichever is less. Higher values give better plans and take longer.
+ */
 const EFFORTS: Record<Effort, { passes: number; share: number }> = {
   low: { passes: 6e3, share: 1 / 150 },
   normal: { passes: 2.5e5, share: 1 },
@@ -15,22 +18,19 @@ const EFFORTS: Record<Effort, { passes: number; share: number }> = {
 export function checkMachine({ processors, ports = DEFAULT_PORTS }: Machine): Required<Machine> {
   for (const [name, value] of Object.entries({ processors, ports }))
     if (!Number.isInteger(value) || value < 1 || value > LIMITS.processors)
-      throw new InputError(
-        `${name} must be a whole number from 1 to ${LIMITS.processors}, got ${describeValue(value)}`,
-      );
+      throw invalid(name, `a whole number from 1 to ${LIMITS.processors}`, value);
   return { processors, ports };
 }
 
 export function checkObjective({ throughput, latency }: Objective): void {
   for (const [name, value] of Object.entries({ throughput, latency }))
     if (value !== undefined && !(typeof value === "number" && value >= 1e-30 && value <= 1e30))
-      throw new InputError(`${name} must be a number from 1e-30 to 1e30, got ${describeValue(value)}`);
+      throw invalid(name, "a number from 1e-30 to 1e30", value);
 }
 
-/** The steps for one search. Small graphs get a great many passes; large ones, where a pass is dear, get fewer. */
+/** The budget of one search, in search steps. A large graph gets fewer passes, because each pass costs more. */
 export function stepsFor(dag: Dag, effort: Effort = "normal"): number {
-  if (!Object.hasOwn(EFFORTS, effort))
-    throw new InputError(`effort must be low, normal or high, got ${describeValue(effort)}`);
+  if (!Object.hasOwn(EFFORTS, effort)) throw invalid("effort", "low, normal or high", effort);
   const { passes, share } = EFFORTS[effort];
   return Math.min(passes * dag.size, share * Math.min(2.2e7 + 2e3 * dag.size, 1e8));
 }

@@ -1,20 +1,22 @@
-/** Times may be in any one unit. Rates are items for each such unit. */
+// The planner's public types: the graph and the objective that go in, and the plan that comes out. Times may be in any
+// one unit, and rates are items for each such unit.
+
 export interface Task {
   readonly id: string;
   /** How long the task holds a processor for one item. */
   readonly time: number;
-  /** Further time until its result is there, with the processor free. */
+  /** Further time until the task's result is ready, during which the processor is free. */
   readonly wait?: number;
-  /** `false` where it must run once for an item. */
+  /** `false` if the task must run only once for each item. */
   readonly duplicable?: boolean;
-  /** Takes items one at a time in order: one copy, one replica. */
+  /** An ordered task takes items one at a time and in order, so it has one copy and one replica. */
   readonly ordered?: boolean;
 }
 
 export interface Edge {
   readonly from: string;
   readonly to: string;
-  /** How long the transfer takes between two processors. It is free within one. */
+  /** How long the transfer takes between two processors. Within one processor it takes no time. */
   readonly time: number;
   /** The first part of `time`, which also holds the sender. */
   readonly send?: number;
@@ -22,7 +24,7 @@ export interface Edge {
   readonly receive?: number;
   /** Edges from one task with the same value share one transfer into a cluster. */
   readonly value?: string | number;
-  /** The size that a reader worked `time` out from. The planner doesn't use it. */
+  /** The size from which `readGraph` computed `time`. The planner doesn't use it. */
   readonly bytes?: number;
 }
 
@@ -37,17 +39,17 @@ export interface Machine {
   readonly ports?: number;
 }
 
-/** One figure asks for the best of the other. Both ask for the fewest processors that meet the two. */
+/** Give one field to get the best value of the other. Give both to get the fewest processors that meet them. */
 export interface Objective {
   readonly throughput?: number;
   readonly latency?: number;
 }
 
-/** Which tasks share a processor, and how many processors take items in turn. Every plan is one. */
+/** Says which tasks share a processor, and how many processors take items in turn. A `Plan` is also a placement. */
 export interface Placement {
   readonly clusters: readonly {
     readonly replicas: number;
-    /** Starts, where given, suggest who goes first. */
+    /** The optional start times suggest the order of the tasks. */
     readonly tasks: readonly { readonly id: string; readonly start?: number }[];
   }[];
 }
@@ -57,10 +59,10 @@ export type Unit = "s" | "ms";
 export type Effort = "low" | "normal" | "high";
 
 export interface SearchOptions {
-  /** Counted in steps, so the same call gives the same plan on any machine. Default `"normal"`. */
+  /** Effort is counted in search steps, so the same call gives the same plan on any machine. Default `"normal"`. */
   readonly effort?: Effort;
   readonly seed?: number;
-  /** One more place to start from, such as the plan now running. Ignored if it doesn't fit the graph. */
+  /** Another starting point for the search, such as the running plan. It is ignored if it doesn't fit the graph. */
   readonly from?: Placement;
   /** The unit of the graph's times. It only affects the wording of messages. Default `"s"`. */
   readonly unit?: Unit;
@@ -69,7 +71,7 @@ export interface SearchOptions {
 export interface Cluster {
   /** Item `n` goes to replica `n mod replicas`. */
   readonly replicas: number;
-  /** By start, which counts from the item's arrival. */
+  /** The tasks in the order of their start times, which count from the item's arrival. */
   readonly tasks: readonly { readonly id: string; readonly start: number }[];
 }
 
@@ -81,7 +83,7 @@ export interface Transfer {
   readonly start: number;
 }
 
-/** All that is needed to check a plan. Item `n` arrives at `n / throughput`. */
+/** The part of a plan that `verify` checks. Item `n` arrives at `n / throughput`. */
 export interface Timetable {
   readonly throughput: number;
   readonly latency: number;
@@ -89,7 +91,7 @@ export interface Timetable {
   readonly transfers: readonly Transfer[];
 }
 
-/** What no plan can beat. */
+/** Limits that no plan can beat. */
 export interface Bounds {
   /** The least latency on this machine, at any rate. */
   readonly latency: number;
@@ -99,7 +101,7 @@ export interface Bounds {
   readonly processors: number;
 }
 
-/** What would give out first if items came faster. */
+/** The resource that would be full first if items came faster. */
 export interface Bottleneck {
   readonly kind: "processor" | "ordered" | "ports" | "transfer";
   readonly cluster: number;
@@ -113,7 +115,7 @@ export interface Plan extends Timetable {
   readonly processors: number;
   /** The rate at which a processor or an ordered task is full, or `null` if none ever is. */
   readonly computationRate: number | null;
-  /** The rate at which ports are full or a transfer outlasts its cycle, or `null` with no transfer. */
+  /** The rate at which ports are full or a transfer is longer than its cycle, or `null` with no transfer. */
   readonly communicationRate: number | null;
   readonly bottleneck: Bottleneck | null;
   readonly bounds: Bounds;

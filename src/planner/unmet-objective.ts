@@ -1,3 +1,5 @@
+// Tells users why a plan misses their objective. `plan` throws the error, and `flyball plan` and streams also print the
+// bottleneck. A message says "can't reach" if a bound proves that, and "found no plan" if only the search failed.
 import { FlyballError } from "../values/errors.ts";
 import { plural } from "../values/units.ts";
 import { throughputBound } from "./bounds.ts";
@@ -17,9 +19,17 @@ export class UnmetObjective extends FlyballError {
   }
 }
 
-/** "Can't" where a bound proves it, and "found no plan" where only the search failed. */
-export function explainUnmetRate({ dag, processors }: Problem, throughput: number, nearest: Plan, unit?: Unit): string {
-  const bound = throughputBound(dag, processors);
+export function requireObjective(problem: Problem, objective: Objective, plan: Plan, unit?: Unit): void {
+  const { throughput = 0, latency = Infinity } = objective;
+  if (plan.throughput < throughput * (1 - 1e-12))
+    throw new UnmetObjective(explainRate(problem, throughput, plan, unit), plan, unit);
+  if (plan.latency > latency * (1 + 1e-9))
+    throw new UnmetObjective(explainLatency(problem, objective, plan, unit), plan, unit);
+}
+
+function explainRate(problem: Problem, throughput: number, nearest: Plan, unit?: Unit): string {
+  const { dag, processors } = problem;
+  const bound = throughputBound(problem);
   const [asked, machine] = [formatRate(throughput, unit), plural(processors, "processor")];
   if (throughput <= bound.rate)
     return `found no plan for ${asked} on ${machine}: ordered tasks can't be replicated, and the bottleneck is ${describeBottleneck(nearest)}`;
@@ -29,12 +39,7 @@ export function explainUnmetRate({ dag, processors }: Problem, throughput: numbe
   return `can't reach ${asked}: ${cause}, so at most ${formatRate(bound.rate, unit, "down")}`;
 }
 
-export function explainUnmetLatency(
-  { dag, processors }: Problem,
-  objective: Objective,
-  nearest: Plan,
-  unit?: Unit,
-): string {
+function explainLatency({ dag, processors }: Problem, objective: Objective, nearest: Plan, unit?: Unit): string {
   const { latency = 0, throughput } = objective;
   const [asked, machine] = [`a latency of ${formatTime(latency, unit)}`, plural(processors, "processor")];
   if (latency < dag.criticalPath)
@@ -44,7 +49,6 @@ export function explainUnmetLatency(
   return `found no plan with ${asked}${throughput === undefined ? "" : ` at ${formatRate(throughput, unit)}`} on ${machine}`;
 }
 
-/** What would give out first, in words. */
 export function describeBottleneck({ bottleneck }: Plan): string {
   if (!bottleneck) return "none";
   const tasks = bottleneck.tasks.map(quote).join(" -> ");

@@ -1,7 +1,8 @@
+// Expands a periodic timetable into the bars of a Gantt chart. `flyball plan --svg` and the dashboard draw them.
 import { edgeFinder } from "./graph/edges.ts";
 import type { Graph, Timetable } from "./types.ts";
 
-/** One stretch of one item on one processor, in time since item 0 arrived. */
+/** A time span that one item spends on one processor. Times count from the arrival of item 0. */
 export interface Bar {
   /** `task`, `send` and `receive` hold the processor. A `transfer` holds a port, and is listed at both ends. */
   readonly kind: "task" | "wait" | "send" | "receive" | "transfer";
@@ -14,7 +15,7 @@ export interface Bar {
   readonly end: number;
 }
 
-/** What every processor does for the first `items` items, ready to draw. The timetable must be valid for the graph. */
+/** Lists what every processor does for the first `items` items. The timetable must be valid for the graph. */
 export function unroll(graph: Graph, timetable: Timetable, items: number): Bar[] {
   const tasks = new Map(graph.tasks.map((task) => [task.id, task]));
   const edgeOf = edgeFinder(graph);

@@ -1,5 +1,8 @@
+// Checks a timetable against the rules of the planner's model. Every plan passes this check before it is returned. The
+// check shares no logic with the timetabler, so that a bug there cannot hide itself.
 import { plural } from "../values/units.ts";
 import { checkGraph } from "./graph/check.ts";
+import { sum } from "./graph/dag.ts";
 import { edgeFinder } from "./graph/edges.ts";
 import { checkMachine } from "./settings.ts";
 import type { Edge, Graph, Machine, Objective, Task, Timetable } from "./types.ts";
@@ -10,7 +13,7 @@ interface Booking {
   readonly length: number;
 }
 
-/** What a timetable says about one cluster. */
+/** All that a timetable books in one cluster. */
 interface ClusterBookings {
   readonly name: string;
   readonly cycle: number;
@@ -28,28 +31,24 @@ interface VerifyState {
 }
 
 /**
- * Every rule that a timetable breaks, as sentences. None means that it is valid and meets the objective.
- * It works from the graph and the timetable alone, so that a mistake in the timetabler can't hide itself.
+ * Returns a sentence for each rule that the timetable breaks. An empty list means that the timetable is valid and meets
+ * the objective.
  */
 export function verify(graph: Graph, plan: Timetable, machine: Machine, objective: Objective = {}): string[] {
   checkGraph(graph);
   const { processors, ports } = checkMachine(machine);
   if (!(plan.throughput > 0 && plan.throughput < Infinity)) return ["the throughput is not a positive number"];
   if (!isTime(plan.latency)) return ["the latency is not a time"];
-  const work = graph.tasks.reduce((total, task) => total + task.time, 0);
-  const state: VerifyState = {
-    tasks: new Map(graph.tasks.map((task) => [task.id, task])),
-    clusters: [],
-    tolerance: 5e-10 * work + 1e-13 * plan.latency,
-  };
+  const tolerance = 5e-10 * sum(graph.tasks, (task) => task.time) + 1e-13 * plan.latency;
+  const state: VerifyState = { tasks: new Map(graph.tasks.map((task) => [task.id, task])), clusters: [], tolerance };
   const faults = [...checkTasks(state, plan), ...checkTransfers(state, graph, plan), ...checkInputs(state, graph)];
   for (const cluster of state.clusters) {
-    if (peakOverlap(cluster.processor, cluster.cycle, state.tolerance) > 1)
+    if (peakOverlap(cluster.processor, cluster.cycle, tolerance) > 1)
       faults.push(`${cluster.name} has two things on its processor at once`);
-    if (peakOverlap(cluster.ports, cluster.cycle, state.tolerance) > ports)
+    if (peakOverlap(cluster.ports, cluster.cycle, tolerance) > ports)
       faults.push(`${cluster.name} has more than ${plural(ports, "transfer")} at once`);
   }
-  const used = plan.clusters.reduce((total, cluster) => total + cluster.replicas, 0);
+  const used = sum(plan.clusters, (cluster) => cluster.replicas);
   if (used > processors) faults.push(`it uses ${used} processors, and there are ${processors}`);
   if (plan.throughput < (objective.throughput ?? 0) * (1 - 1e-9)) faults.push("its throughput is below the objective");
   if (plan.latency > (objective.latency ?? Infinity) * (1 + 1e-9)) faults.push("its latency is above the objective");
@@ -129,7 +128,7 @@ function* checkInputs(state: VerifyState, graph: Graph): Generator<string> {
       }
 }
 
-/** The most bookings in force at one moment, once the timetable has been repeating for a while. */
+/** The most bookings that overlap at one moment of the repeating cycle, found with a sweep line. */
 function peakOverlap(bookings: readonly Booking[], cycle: number, tolerance: number): number {
   let level = 0;
   const changes: { phase: number; by: number }[] = [];
@@ -137,7 +136,7 @@ function peakOverlap(bookings: readonly Booking[], cycle: number, tolerance: num
     if (length <= 2 * tolerance) continue;
     const [from, to] = [start + tolerance, start + length - tolerance];
     const [begins, ends] = [from % cycle, to % cycle];
-    // It is in force when a cycle begins, once for each cycle boundary that it spans.
+    // The booking is active at the start of the cycle once for each cycle boundary that it crosses.
     level += Math.round((to - ends - (from - begins)) / cycle);
     changes.push({ phase: begins, by: 1 }, { phase: ends, by: -1 });
   }

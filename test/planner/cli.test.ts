@@ -5,11 +5,12 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { XMLValidator } from "fast-xml-parser";
 import { afterAll, expect, it } from "vitest";
+import { curveSvg } from "../../src/cli/plan/curve-svg.ts";
 import { loadGraphFile } from "../../src/cli/plan/graph-file.ts";
 import { parseRequest, type PlanFlags } from "../../src/cli/plan/request.ts";
-import { planText } from "../../src/cli/plan/text.ts";
+import { curveText, planText } from "../../src/cli/plan/text.ts";
 import { timetableSvg } from "../../src/cli/plan/timetable-svg.ts";
-import { evaluate, LIMITS, plan, verify } from "../../src/planner/index.ts";
+import { evaluate, LIMITS, plan, tradeOff, verify } from "../../src/planner/index.ts";
 import { FORK, graph, LOW } from "./fixtures.ts";
 
 const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
@@ -67,6 +68,9 @@ it("reads flags with and without units", () => {
     bandwidth: 125e6,
   });
   expect(() => request({ bandwidth: "1Gb/s" })).toThrow("in bytes");
+  expect(request({ throughput: "max" })).toMatchObject({ objective: { throughput: "max" } });
+  expect(() => request({ throughput: "max", latency: "1" })).toThrow("leave out --throughput max");
+  expect(() => request({ processors: undefined })).toThrow("say how many processors there are");
   expect(() => request({ throughput: "0" })).toThrow("--throughput must be above 0");
   expect(() => request({ processors: "2.5" })).toThrow("--processors must be a whole number");
 });
@@ -79,6 +83,31 @@ it("writes a plan for people", async () => {
   ].map((ids) => ({ replicas: 1, tasks: ids.map((id) => ({ id })) }));
   const text = planText(FORK, evaluate(FORK, { clusters }, { ports: 2, ...objective }), { machine, objective });
   await expect(`${text}\n`).toMatchFileSnapshot("fork-plan.txt");
+});
+
+it("writes and draws each plan of a curve, with the bounds", () => {
+  const machine = { processors: 4, ports: 2 };
+  const curve = tradeOff(FORK, machine, LOW);
+  const [text, svg] = [curveText(curve, machine), curveSvg(curve, machine)];
+  expect(text.match(/^ *0\.\d+\/s /gm)).toHaveLength(curve.length);
+  expect(text).toContain("No plan has a latency under 13 s or a throughput over 0.1818/s.");
+  expect(svg.match(/<circle/g)).toHaveLength(curve.length);
+  expect(svg).toContain(">no plan beats 13 s</text>");
+});
+
+it("draws waits, and both ends of a transfer with its encoding", () => {
+  const remote = graph({ a: { time: 4, wait: 2 }, b: 3 }, { "a b": { time: 4, send: 1, receive: 1 } });
+  const clusters = ["a", "b"].map((id) => ({ replicas: 1, tasks: [{ id }] }));
+  const svg = timetableSvg(remote, evaluate(remote, { clusters }, { throughput: 0.01 }));
+  expect([...svg.matchAll(/<title>([^<]*), item 0: (.*?)</g)].map(([, what, when]) => `${what}: ${when}`)).toEqual([
+    "wait a: 4 s to 6 s",
+    "task a: 0 s to 4 s",
+    "transfer a -&#62; b: 6 s to 10 s",
+    "send a -&#62; b: 6 s to 7 s",
+    "transfer a -&#62; b: 6 s to 10 s",
+    "receive a -&#62; b: 9 s to 10 s",
+    "task b: 10 s to 13 s",
+  ]);
 });
 
 it("keeps task names as text in the terminal and in pictures", () => {

@@ -16,7 +16,7 @@ export function graph(
   };
 }
 
-/** A cheap source whose result is dear to send, and two long branches. */
+/** A cheap source whose result is slow to send, and two long branches. */
 export const FORK = graph(
   { load: 1, left: 10, right: 10, join: 1 },
   { "load left": 30, "load right": 30, "left join": 1, "right join": 1 },

@@ -32,6 +32,12 @@ it("phase 1 leaves a transfer that replication already hides", () => {
   expect(listClusters(problem, meetThroughput(problem))).toEqual(["a", "b"]);
 });
 
+it("phase 1 merges where the producer may not be duplicated", () => {
+  const once = { ...FORK, tasks: FORK.tasks.map((task) => ({ ...task, duplicable: false })) };
+  const problem = ask(once, 100, 12);
+  expect(listClusters(problem, meetThroughput(problem))).toEqual(["join", "load left right"]);
+});
+
 it.each([1e6, 0])("phase 2 merges tasks in sequence before tasks side by side, given %d steps", (steps) => {
   const problem = ask(graph({ a: 4, b: 4, c: 4, d: 4 }, { "a b": 1, "c d": 1 }), 2, 10);
   const { found } = mergeDown(problem, apart(problem), steps);

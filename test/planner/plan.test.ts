@@ -18,13 +18,13 @@ function unmet(search: () => unknown): UnmetObjective {
 }
 
 describe("least latency at a rate", () => {
-  it("duplicates a cheap task to save a dear transfer", () => {
+  it("duplicates a cheap task to save a slow transfer", () => {
     const found = plan(FORK, { processors: 4 }, { throughput: 0.05 }, LOW);
     expect(found).toMatchObject({ latency: 13, processors: 2, bounds: { latency: 13 } });
     expect(copiesOf(found, "load")).toBe(2);
   });
 
-  it("does without where the task must run once", () => {
+  it("does not duplicate a task that must run once", () => {
     const once = { ...FORK, tasks: FORK.tasks.map((task) => ({ ...task, duplicable: false })) };
     const found = plan(once, { processors: 4 }, { throughput: 0.05 }, LOW);
     expect(found).toMatchObject({ latency: 22, processors: 2, transfers: [] });
@@ -52,7 +52,7 @@ describe("least latency at a rate", () => {
     expect(plan({ tasks, edges: [] }, { processors: 2 }, { throughput: 0.1 }, LOW).latency).toBe(10);
   });
 
-  it("holds a task back where starting it early would block the item before", () => {
+  it("delays a task where starting it early would block the item before", () => {
     const late = graph({ a: 4, b: 4, c: 1 }, { "a c": 2, "b c": 2 });
     expect(plan(late, { processors: 2 }, { throughput: 1 / 6 }, LOW).latency).toBe(7);
   });
@@ -142,6 +142,11 @@ describe("an objective that can't be met", () => {
     expect(message).toContain("an item is 3 s of work for 2 processors, so at most 0.6666/s");
   });
 
+  it("rounds the nearest latency up so that it can be asked for", () => {
+    const { message } = unmet(() => plan(graph({ a: 12_345.2 }), { processors: 1 }, { latency: 1 }, LOW));
+    expect(message).toContain("takes 12345 s. The nearest plan gives 0.000081/s with a latency of 12346 s");
+  });
+
   it("tells a proof from a failed search", () => {
     const reason = (latency: number, throughput?: number): string =>
       unmet(() => plan(FORK, { processors: 4 }, { latency, throughput }, LOW)).message;
@@ -159,7 +164,7 @@ describe("an objective that can't be met", () => {
 });
 
 it.each([
-  [{ processors: 0 }, { throughput: 1 }, "processors must be a whole number from 1 to 4096, got 0"],
+  [{ processors: 0 }, { throughput: 1 }, "processors must be a whole number from 1 to 4096, not 0"],
   [{ processors: 2, ports: 1.5 }, { throughput: 1 }, "ports must be a whole number"],
   [{ processors: 2 }, { latency: NaN }, "latency must be a number"],
   [{ processors: 2 }, {}, "an objective needs"],
@@ -168,6 +173,11 @@ it.each([
   expect(() => plan(FORK, machine, objective)).toThrow(message);
 });
 
-it("refuses a latency beside the highest rate, which would not keep to it", () => {
+it("refuses an unknown effort", () => {
+  const search = () => plan(FORK, { processors: 2 }, { throughput: 1 }, { effort: "huge" } as never);
+  expect(search).toThrow("effort must be low, normal or high, not 'huge'");
+});
+
+it("refuses a latency together with the highest rate, since the plan could exceed it", () => {
   expect(() => plan(FORK, { processors: 2 }, { throughput: "max", latency: 1 } as never)).toThrow("a latency alone");
 });

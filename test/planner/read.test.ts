@@ -47,7 +47,7 @@ const TABLES = json({
   },
 });
 
-it("refuses a WfFormat table that gives one id two figures, and takes a plain repeat", () => {
+it("refuses a WfFormat table that gives one id two values, and accepts an exact repeat", () => {
   const repeating = (table, entry) => {
     const document = JSON.parse(TABLES);
     table(document.workflow).push(entry);
@@ -135,6 +135,8 @@ it("tells Nextflow's tasks of one name apart, and decodes XML's references", () 
 const tasks = ["a", "b", "c"].map((id) => ({ id, time: 1 }));
 const linked = (...pairs: string[]): string =>
   json({ tasks, edges: pairs.map(([from, to]) => ({ from, to, time: 1 })) });
+const longCycle = [..."abcdefghijklm"].map((from, i, ids) => ({ from, to: ids[(i + 1) % ids.length], time: 1 }));
+const namesakes = ["1", "2"].map((id) => ({ name: "a", id, runtime: 1, parents: ["a"] }));
 
 it.each([
   ["the graph has a cycle: `a` -> `b` -> `c` -> `a`", linked("ab", "bc", "ca")],
@@ -146,12 +148,34 @@ it.each([
   ["the time of task `a` is missing", json({ tasks: [{ id: "a" }] })],
   ["the run time of task `cut` is missing", TABLES.replace('{"id":"cut","runtimeInSeconds":2.5},', "")],
   ["the run time of task `sum` is missing", DAX.replace(' runtime="3"', "")],
-  ['must be a number, got "2,5"', DAX.replace("2.5", "2,5")],
+  ["must be a number, not '2,5'", DAX.replace("2.5", "2,5")],
   ["the size of `a`, which `cut` writes, is missing", DAX.replace(' size="100"', "")],
-  ['`ordered` of task `a` must be true or false, got "no"', json({ tasks: [{ id: "a", time: 1, ordered: "no" }] })],
+  ["`ordered` of task `a` must be true or false, not 'no'", json({ tasks: [{ id: "a", time: 1, ordered: "no" }] })],
   ["more than its whole time", json({ tasks, edges: [{ from: "a", to: "b", time: 1, send: 2 }] })],
   ["task `\uFFFD[31m` is missing", json({ tasks: [{ id: "\u001b[31m" }] })],
-  ['this is version "1.2"', json({ schemaVersion: "1.2", workflow: {} })],
+  [
+    "the version of a WfFormat file must be one of 1.3, 1.4, 1.5, 1.6, not '1.2'",
+    json({ schemaVersion: "1.2", workflow: {} }),
+  ],
+  ["`tasks` must be a list, not 7", json({ tasks: 7 })],
+  ["the id of tasks[0] must be a name, not ''", json({ tasks: [{ id: "", time: 1 }] })],
+  ["must be a number, not '\uFFFD1'", json({ tasks: [{ id: "a", time: "\u202e1" }] })],
+  ["the wait of task `a` must be a number from 0 to 1e+18", json({ tasks: [{ id: "a", time: 1, wait: 1e19 }] })],
+  [
+    "the time of the edge `a` -> `b` must be a number from 0",
+    json({ tasks, edges: [{ from: "a", to: "b", time: 1e19 }] }),
+  ],
+  [
+    "`i` -> `j` -> (3 more) -> `a`",
+    json({ tasks: [..."abcdefghijklm"].map((id) => ({ id, time: 1 })), edges: longCycle }),
+  ],
+  ['the link of `a` must be "input" or "output", not \'out\'', DAX.replace('link="output"', 'link="out"')],
+  [
+    'the link of `a` must be "input" or "output", not \'in\'',
+    inline("1.4", "runtime", "size").replace('"input"', '"in"'),
+  ],
+  ["several tasks are named `a`, so a link to it is unclear", json({ workflow: { tasks: namesakes } })],
+  ["sub-workflows (<dax> and <dag>) have no run time", '<adag><dax id="inner"/></adag>'],
   ["no tasks", "<adag/>"],
   ["not a Pegasus DAX", "<html/>"],
   ["not a graph", "{}"],

@@ -14,7 +14,7 @@ function placed(...clusters: string[]): Placement {
   };
 }
 
-it("finds the same room in a ring as counting its slots does", () => {
+it("finds the same room in a reservation table as counting each time unit does", () => {
   const bookings = fc.array(fc.tuple(fc.nat(50), fc.integer({ min: 1, max: 9 })), { maxLength: 40, size: "max" });
   const property = fc.property(
     fc.integer({ min: 9, max: 80 }),
@@ -40,6 +40,10 @@ it("finds the same room in a ring as counting its slots does", () => {
 });
 
 describe("evaluate", () => {
+  it("asks for a throughput if nothing limits the rate", () => {
+    expect(() => evaluate(graph({ a: 0 }), placed("a"))).toThrow("nothing in this placement limits the rate");
+  });
+
   const spread = graph({ a: 1, b: 1, c: 1 }, { "a b": 4, "a c": 4 });
 
   it("queues transfers for a port", () => {

@@ -52,6 +52,7 @@ it.each<[string, Timetable, Graph?]>([
   ["is not an edge between two clusters", GOOD, graph(TASKS, { "a b": 4 })],
   ["unknown, repeated or has no start", timetable({ c: -1 })],
   ["its latency is 14, not 13", { ...GOOD, latency: 13 }],
+  ["the latency is not a time", { ...GOOD, latency: NaN }],
   ["throughput is not a positive number", timetable({ throughput: NaN })],
 ])("finds: %s (%#)", (fault, plan, of = GRAPH) => {
   expect(verify(of, plan, MACHINE).join("\n")).toContain(fault);

@@ -1,11 +1,13 @@
+// Checks that a user's graph is within the limits, has valid times and has no cycle. The planner, the verifier and the
+// file readers all call this first.
 import { InputError } from "../../values/errors.ts";
 import { plural } from "../../values/units.ts";
 import type { Edge, Graph, Task } from "../types.ts";
-import { quote, describeValue } from "../format.ts";
+import { invalid, quote } from "../format.ts";
 
 export const LIMITS = { tasks: 50_000, edges: 500_000, processors: 4096, fileBytes: 64 * 2 ** 20, time: 1e18 } as const;
 
-/** Throws an `InputError` unless the graph is sound. Returns its tasks with every one after its inputs. */
+/** Throws an `InputError` unless the graph is valid. Returns its tasks in topological order. */
 export function checkGraph({ tasks, edges }: Graph): Task[] {
   if (tasks.length === 0) throw new InputError("the graph has no tasks");
   checkSize(tasks.length, "task");
@@ -36,11 +38,10 @@ export function edgeName({ from, to }: Pick<Edge, "from" | "to">): string {
   return `the edge ${quote(from)} -> ${quote(to)}`;
 }
 
+/** `name` is a function, so that a valid graph does not pay for building the messages. */
 function checkTime(value: number, name: () => string): void {
   if (typeof value === "number" && value >= 0 && value <= LIMITS.time) return;
-  throw new InputError(
-    `${name()} must be a number from 0 to ${LIMITS.time.toExponential()}, got ${describeValue(value)}`,
-  );
+  throw invalid(name(), `a number from 0 to ${LIMITS.time.toExponential()}`, value);
 }
 
 function checkEdgeTimes(edge: Edge): void {
@@ -53,7 +54,10 @@ function checkEdgeTimes(edge: Edge): void {
   }
 }
 
-/** Depth first, on a stack of its own: a chain may be longer than the call stack, and the stack names a cycle. */
+/**
+ * A topological sort by depth-first search. It keeps its own stack, because a chain may be longer than the call stack,
+ * and that stack also shows a cycle.
+ */
 function sortTasks(tasks: readonly Task[], inputs: Map<string, Set<string>>): Task[] {
   const byId = new Map(tasks.map((task) => [task.id, task]));
   const state = new Map<string, "open" | "done">();

@@ -1,12 +1,13 @@
+// The directed acyclic graph (DAG) that the search works on. It is a user's graph with the tasks numbered in
+// topological order and linked directly to their edges. In the planner, a node is always a vertex of this graph.
 import type { Graph } from "../types.ts";
 import { checkGraph } from "./check.ts";
 
-/** A task, linked to its neighbours. */
 export interface DagNode {
   readonly index: number;
   readonly id: string;
   readonly time: number;
-  /** Time and wait together. */
+  /** The task's `time` and `wait` together. */
   readonly duration: number;
   readonly ordered: boolean;
   readonly duplicable: boolean;
@@ -14,42 +15,38 @@ export interface DagNode {
   readonly outputs: DagEdge[];
 }
 
-/** An edge, linked to its ends. */
 export interface DagEdge {
   readonly from: DagNode;
   readonly to: DagNode;
   readonly time: number;
   readonly send: number;
   readonly receive: number;
-  /** All the arcs that carry this value, quickest first. One array is shared among them. */
+  /** All the edges that carry the same value, quickest first. They share this one array. */
   readonly sameValue: DagEdge[] | undefined;
 }
 
 export interface Dag {
+  /** The user's graph, against which each plan is verified. */
+  readonly graph: Graph;
   /** Every node comes after its inputs. */
   readonly nodes: readonly DagNode[];
   readonly edges: readonly DagEdge[];
   readonly work: number;
   readonly criticalPath: number;
-  /** Times closer than this are the same time. Far above rounding error, far below what the verifier allows. */
+  /**
+   * Times that are closer than this count as equal. It is far above rounding errors and far below the verifier's
+   * tolerance.
+   */
   readonly epsilon: number;
-  /** Nodes and arcs together: the steps that one pass over the graph costs. */
+  /** The number of nodes and edges, which is what one pass over the graph costs in search steps. */
   readonly size: number;
 }
 
 export function buildDag(graph: Graph): Dag {
   const nodes = checkGraph(graph).map((task, index): DagNode => {
-    const { id, time, wait = 0, ordered = false, duplicable = true } = task;
-    return {
-      index,
-      id,
-      time,
-      duration: time + wait,
-      ordered,
-      duplicable: duplicable && !ordered,
-      inputs: [],
-      outputs: [],
-    };
+    const { id, time, wait = 0, ordered = false } = task;
+    const duplicable = !ordered && (task.duplicable ?? true);
+    return { index, id, time, duration: time + wait, ordered, duplicable, inputs: [], outputs: [] };
   });
   const byId = new Map(nodes.map((node) => [node.id, node]));
   const byValue = new Map<string, DagEdge[]>();
@@ -66,10 +63,13 @@ export function buildDag(graph: Graph): Dag {
   const work = sum(nodes, (node) => node.time);
   const criticalPath = maxOf(bottomLevels(nodes, () => 0));
   const epsilon = 1e-11 * work + 1e-14 * criticalPath;
-  return { nodes, edges, work, criticalPath, epsilon, size: nodes.length + edges.length };
+  return { graph, nodes, edges, work, criticalPath, epsilon, size: nodes.length + edges.length };
 }
 
-/** For each node, the longest path from its start to the end of the graph, with arcs at the given cost. */
+/**
+ * For each node, the longest path from its start to the end of the graph (its bottom level), with edges at the given
+ * cost.
+ */
 export function bottomLevels(nodes: readonly DagNode[], cost: (edge: DagEdge) => number): number[] {
   const level = nodes.map(() => 0);
   for (const node of nodes.toReversed()) {
@@ -80,7 +80,7 @@ export function bottomLevels(nodes: readonly DagNode[], cost: (edge: DagEdge) =>
   return level;
 }
 
-/** The nodes with the longest path ahead first, which also puts each after its inputs. */
+/** Sorts the nodes by falling bottom level, which also puts each node after its inputs. */
 export function byLongestPath(dag: Dag, cost: (edge: DagEdge) => number): DagNode[] {
   const level = bottomLevels(dag.nodes, cost);
   return dag.nodes.toSorted((a, b) => level[b.index]! - level[a.index]! || a.index - b.index);
@@ -92,7 +92,7 @@ export function sum<T>(items: readonly T[], valueOf: (item: T) => number): numbe
   return total;
 }
 
-/** Unlike `Math.max(...values)`, takes any number of them. */
+/** Unlike `Math.max(...values)`, this cannot overflow the stack. It returns at least 0. */
 export function maxOf(values: readonly number[]): number {
   return values.reduce((max, value) => Math.max(max, value), 0);
 }

@@ -1,3 +1,4 @@
+// Finds edges by their two ends, for the code that reads a plan's transfers or a file's links.
 import type { Edge, Graph } from "../types.ts";
 
 type EdgeEnds = Pick<Edge, "from" | "to">;
@@ -6,7 +7,7 @@ export function edgeKey({ from, to }: EdgeEnds): string {
   return JSON.stringify([from, to]);
 }
 
-/** Gives a function that finds the graph's edge between two tasks. */
+/** Returns a function that finds the graph's edge between two tasks. */
 export function edgeFinder({ edges }: Graph): (ends: EdgeEnds) => Edge | undefined {
   const byEnds = new Map(edges.map((edge) => [edgeKey(edge), edge]));
   return (ends) => byEnds.get(edgeKey(ends));

@@ -1,3 +1,5 @@
+// Finds the Pareto front of latency against throughput, for `tradeOff`. It starts from the two ends, and then searches
+// at the rates between which the front could still improve most.
 import type { Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
 import type { Solution } from "../timetable/timetabler.ts";
@@ -5,11 +7,12 @@ import { trimSolution } from "./fewest-processors.ts";
 import { leastLatency } from "./least-latency.ts";
 import { mostThroughput, leastLatencyAtAnyRate, shortenPeriod } from "./most-throughput.ts";
 
+/** More probes give a finer curve, and each costs a quarter of a whole search. */
 const PROBES_MAX = 14;
 
-/** Schedules from the least latency to the most throughput, none of which another beats on both. */
+/** Returns solutions from the least latency to the most throughput. None beats another on both. */
 export function tradeOffCurve(problem: Problem, steps: number, hints: readonly Mapping[]): Solution[] {
-  const slowest = leastLatencyAtAnyRate(problem, steps, 0, hints);
+  const slowest = leastLatencyAtAnyRate(problem, { steps, hints });
   const fastest = mostThroughput(problem, slowest, Infinity, steps);
   const found = [shortenPeriod(problem, slowest, slowest.latency), fastest];
   const probed: number[] = [];
@@ -28,7 +31,7 @@ export function tradeOffCurve(problem: Problem, steps: number, hints: readonly M
   return paretoFront(problem, trimmed);
 }
 
-/** By rising rate. */
+/** Keeps the solutions that no other one beats on both measures, in the order of rising rate. */
 function paretoFront({ dag }: Problem, solutions: readonly Solution[]): Solution[] {
   const kept: Solution[] = [];
   for (const each of solutions.toSorted((a, b) => a.period - b.period)) {
@@ -40,7 +43,7 @@ function paretoFront({ dag }: Problem, solutions: readonly Solution[]): Solution
   return kept.reverse();
 }
 
-/** The middle of the stretch where most could still hide: wide, not yet asked about, and below a large step. */
+/** Chooses the middle of the most promising range of rates: wide, not yet probed, and below a large jump in latency. */
 function nextProbeRate(points: readonly Solution[], probed: readonly number[]): number | undefined {
   let best: { rate: number; area: number } | undefined;
   for (const [i, upper] of points.slice(1).entries()) {
@@ -48,7 +51,7 @@ function nextProbeRate(points: readonly Solution[], probed: readonly number[]): 
     const [from, to] = [1 / lower.period, 1 / upper.period];
     const rates = [from, ...probed.filter((rate) => rate > from && rate < to).sort((a, b) => a - b), to];
     for (const [j, end] of rates.slice(1).entries()) {
-      // A rate that was asked about and gave nothing better makes the rates above it less promising.
+      // A probe that found nothing better makes the rates above it less promising.
       const area = ((end - rates[j]!) * Math.log(upper.latency / lower.latency)) / (j === 0 ? 1 : 4);
       if (end > rates[j]! * 1.005 && area > (best?.area ?? 0)) best = { rate: (end + rates[j]!) / 2, area };
     }

@@ -1,3 +1,5 @@
+// Reduces the processors that a solution uses without making its latency worse. `plan` ends every search with this, and
+// the trade-off curve trims each of its points.
 import { latencyBound, processorBound } from "../bounds.ts";
 import { compactClusters } from "../mapping.ts";
 import { mergeDown } from "../phases/merge-down.ts";
@@ -7,8 +9,8 @@ import { type Solution, scheduleWithReplicas, itemSpans, withoutUnusedCopies } f
 import { leastLatency } from "./least-latency.ts";
 
 /**
- * The schedule on the fewest processors whose latency is within `limit`, or no worse than the best so far if there
- * is no limit. It asks for ever larger cuts while they succeed, since a success is quick and a failure is not.
+ * Finds the fewest processors whose latency is within `limit`, or is no worse than the best so far if there is no
+ * limit. It doubles the cut after each success (a galloping search), because a success is quick and a failure is slow.
  */
 export function fewestProcessors(problem: Problem, start: Solution, steps: number, limit?: number): Solution {
   const { dag } = problem;
@@ -36,7 +38,7 @@ function solveWithin(problem: Problem, start: Solution, goal: number, steps: num
   return found && found.latency <= goal + dag.epsilon ? found : undefined;
 }
 
-/** Gives back the copies and the spare replicas that the latency doesn't depend on. */
+/** Removes the duplicates and the spare replicas that the latency doesn't depend on. */
 export function trimSolution(problem: Problem, start: Solution, steps: number, limit = start.latency): Solution {
   const spentShare = trackBudget(problem, steps);
   let best = start;
@@ -53,7 +55,7 @@ export function trimSolution(problem: Problem, start: Solution, steps: number, l
   }
   const needs = demands.map((demand, cluster) => Math.min(demand.minReplicas(problem), mapping.replicas[cluster]!));
   if (accept(needs)) return best;
-  // A cycle that holds all of one item's stay is as good as any longer one.
+  // Once a cluster's cycle is as long as an item stays in the cluster, more replicas cannot help.
   const spans = itemSpans(best);
   accept(mapping.replicas.map((replicas, cluster) => Math.min(replicas, replicasFor(problem, spans[cluster]!))));
   for (const [cluster, need] of needs.entries())

@@ -1,3 +1,5 @@
+// The planner's main search, which finds the least latency at a fixed rate. It builds several initial solutions and
+// improves them by simulated annealing. The other objectives call it repeatedly.
 import { latencyBound } from "../bounds.ts";
 import type { Mapping } from "../mapping.ts";
 import { threePhases } from "../phases/three-phases.ts";
@@ -9,27 +11,30 @@ import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
 
 export interface LatencySearch {
   readonly steps: number;
-  /** Stop at this latency. */
+  /** The search stops when it reaches this latency. */
   readonly goal?: number;
-  /** Mappings that did well on a similar question. */
+  /** Mappings that did well on a similar problem, as further starting points. */
   readonly hints?: readonly Mapping[];
 }
 
-/** Each round halves the field and searches cooler, so most steps go to the starts that turn out well. */
+/**
+ * Each round keeps fewer candidates (`size`) at a lower temperature, as in successive halving, so most steps go to the
+ * starting points that turn out well. `share` is the round's part of the budget.
+ */
 const ROUNDS = [
   { size: 8, share: 0.4, startTemp: 0.35, endTemp: 0.04 },
   { size: 3, share: 0.3, startTemp: 0.18, endTemp: 0.01 },
   { size: 1, share: 0.3, startTemp: 0.08, endTemp: 0.003 },
 ];
 
-/** The schedule of least latency that the steps can find, or nothing if none meets the rate. */
+/** Returns the solution with the least latency that the budget can find, or nothing if no solution meets the rate. */
 export function leastLatency(problem: Problem, search: LatencySearch): Solution | undefined {
   const { dag } = problem;
   const spentShare = trackBudget(problem, search.steps);
   const goal = Math.max(search.goal ?? 0, latencyBound(problem));
   let candidates = initialSolutions(problem, search, goal);
   const steps = search.steps * (1 - spentShare());
-  // A search that can't try each task many times gains nothing from rivals or from heat.
+  // A search that can't move each task many times gains nothing from several candidates or from a high temperature.
   const moves = movesPerTask(problem, steps);
   const rounds =
     moves > 200 ? ROUNDS : [{ size: 1, share: 1, startTemp: Math.min(0.08, moves * 0.001), endTemp: 0.001 }];
@@ -47,16 +52,18 @@ export function leastLatency(problem: Problem, search: LatencySearch): Solution 
   return candidates[0];
 }
 
-/** Schedules to improve on: the best first, then one of each kind, since a poor start may end best. */
+/**
+ * Returns the best solution of each method before the other list schedules, since a poor starting point may end best.
+ */
 function initialSolutions(problem: Problem, { steps, hints = [] }: LatencySearch, goal: number): Solution[] {
   const simple = [...hints, wholeGraph(problem)];
   if (problem.dag.nodes.some((node) => node.ordered)) simple.push(packOrderedTasks(problem));
   const found = simple.flatMap((mapping) => scheduleMapping(problem, mapping) ?? []).sort(byLatency);
   if (found[0] && found[0].latency <= goal + problem.dag.epsilon) return found;
-  // The fewer moves a search can afford, the more it depends on its start.
+  // The fewer moves a search can afford, the more it depends on its starting point, so that gets more of the budget.
   const listed = listSchedules(problem, steps * (movesPerTask(problem, steps) < 10 ? 0.7 : 0.15), goal);
   found.push(...listed.splice(0, 1));
-  // The three phases can't stop halfway, so a hurried search that has a start already does without them.
+  // The three phases can't stop halfway, so a search with a small budget skips them if it already has a solution.
   if (found.length === 0 || steps > 2000 * problem.dag.size) {
     const phased = threePhases(problem, steps * 0.08);
     if (phased.found) found.push(phased.found);

@@ -1,12 +1,13 @@
-import { throughputBound } from "../bounds.ts";
+// Finds the highest rate within a latency, by binary search over the period. `plan` and the trade-off curve call this.
+import { periodBound } from "../bounds.ts";
 import { type Dag, sum } from "../graph/dag.ts";
 import type { Mapping } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
-import { demandsOf } from "../timetable/demand.ts";
+import { minCyclesOf } from "../timetable/demand.ts";
 import { type Solution, scheduleMapping, itemSpans } from "../timetable/timetabler.ts";
-import { leastLatency } from "./least-latency.ts";
+import { type LatencySearch, leastLatency } from "./least-latency.ts";
 
-/** Periods this close are not worth another search. */
+/** The binary search stops when its two periods are within this ratio. A smaller ratio would need more searches. */
 const PRECISION = 1.004;
 
 /** A period so long that each item is done before the next arrives, whatever the mapping. */
@@ -14,24 +15,19 @@ export function idlePeriod(dag: Dag): number {
   return sum(dag.nodes, (node) => node.duration) + sum(dag.edges, (edge) => edge.time);
 }
 
-/** The least latency at any rate, or the first found within `goal`. */
-export function leastLatencyAtAnyRate(
-  problem: Problem,
-  steps: number,
-  goal: number,
-  hints: readonly Mapping[],
-): Solution {
+/** Finds the least latency at any rate, or the first solution within `goal`. */
+export function leastLatencyAtAnyRate(problem: Problem, search: LatencySearch): Solution {
   // The whole graph on one processor always fits this period.
-  return leastLatency({ ...problem, period: idlePeriod(problem.dag) }, { steps, goal, hints })!;
+  return leastLatency({ ...problem, period: idlePeriod(problem.dag) }, search)!;
 }
 
 /**
- * The shortest period with a latency within `limit`, by binary search from a schedule that has one. The search
- * for latency is not monotone in the rate, so before a failure is believed, a still higher rate is tried.
+ * Finds the shortest period whose latency is within `limit`, starting from a solution that is within it. The heuristic
+ * may fail at one rate and succeed at a higher one, so each failure is confirmed at a slightly higher rate.
  */
 export function mostThroughput(problem: Problem, start: Solution, limit: number, steps: number): Solution {
   const spentShare = trackBudget(problem, steps);
-  const shortest = 1 / throughputBound(problem.dag, problem.processors).rate;
+  const shortest = periodBound(problem);
   let best = shortenPeriod(problem, start, limit);
   let nearMiss: Mapping[] = [];
   const tryPeriod = (period: number): boolean => {
@@ -43,7 +39,7 @@ export function mostThroughput(problem: Problem, start: Solution, limit: number,
   };
   if (best.period <= shortest || tryPeriod(shortest)) return best;
   for (let failed = shortest; best.period > shortest * PRECISION && spentShare() < 1;) {
-    // Speeding a schedule up may carry it past a rate that had failed.
+    // `shortenPeriod` may have gone below a period that had failed, and then that failure is no longer a bound.
     if (best.period < failed) failed = Math.max(shortest, best.period / 1.1);
     if (best.period < failed * PRECISION) break;
     const middle = Math.sqrt(failed * best.period);
@@ -52,9 +48,9 @@ export function mostThroughput(problem: Problem, start: Solution, limit: number,
   return best;
 }
 
-/** The same mapping at the shortest period that keeps its latency within `limit`. */
+/** Finds the shortest period at which the same mapping keeps its latency within `limit`. */
 export function shortenPeriod(problem: Problem, start: Solution, limit: number): Solution {
-  const shortest = 1 / throughputBound(problem.dag, problem.processors).rate;
+  const shortest = periodBound(problem);
   let best = start;
   const tryPeriod = (period: number): boolean => {
     const trial =
@@ -67,10 +63,9 @@ export function shortenPeriod(problem: Problem, start: Solution, limit: number):
     const middle = Math.sqrt(failed * best.period);
     if (!tryPeriod(middle)) failed = middle;
   }
-  // The limit is often exactly where a cluster is full or one item meets the next, which halving only comes near.
-  const minCycles = demandsOf({ ...problem, period: best.period }, best.mapping).map((each) =>
-    each.minCycle(problem.ports),
-  );
+  // The best period is often exactly where a cluster is full or one item meets the next, and bisection only comes near
+  // that.
+  const minCycles = minCyclesOf({ ...problem, period: best.period }, best.mapping);
   const exact = [minCycles, itemSpans(best)].flatMap((cycles) =>
     cycles.map((cycle, i) => cycle / best.mapping.replicas[i]!),
   );

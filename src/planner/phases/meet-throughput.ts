@@ -1,9 +1,10 @@
+// Phase 1 of the heuristic in three-phases.ts, which meets the throughput as if there were unlimited processors.
 import type { DagEdge, DagNode } from "../graph/dag.ts";
 import { compactClusters, type Mapping, mappingOf } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
 import { replicasFor } from "../timetable/demand.ts";
 
-/** A larger cluster is not weighed for duplication: the copies would rarely pay, and finding them is slow. */
+/** Tasks of a larger cluster are not duplicated, because the copies would rarely pay off and finding them is slow. */
 const DUPLICATED_TASKS_MAX = 64;
 
 interface PartialCluster {
@@ -13,44 +14,40 @@ interface PartialCluster {
   hasOrdered: boolean;
 }
 
+/** For each node, by its index, the clusters that have a copy of it. */
+type ClusterLists = PartialCluster[][];
+
 /**
- * Phase 1: meet the throughput on unlimited processors. Each task begins as a cluster with the replicas that its
- * time needs. A transfer that outlasts the cycle at either end is then removed, by clustering its ends or by
- * duplicating its producer, unless more replicas are the only way to keep up.
+ * Each task begins as a cluster with the replicas that its time needs. A transfer that is longer than the cycle at
+ * either end is then removed, by merging its two clusters or by duplicating its producer. If neither is allowed, the
+ * clusters get more replicas later.
  */
 export function meetThroughput(problem: Problem): Mapping {
   const { dag } = problem;
   const clustersOf = dag.nodes.map((node): PartialCluster[] => [
     { index: node.index, nodes: new Set([node]), load: node.time, hasOrdered: node.ordered },
   ]);
-  const cycleOf = (cluster: PartialCluster): number =>
-    (cluster.hasOrdered ? 1 : replicasFor(problem, cluster.load)) * problem.period;
   for (const edge of dag.edges.toSorted((a, b) => b.time - a.time))
-    for (const receiver of [...clustersOf[edge.to.index]!]) {
-      const senders = clustersOf[edge.from.index]!;
-      if (senders.includes(receiver) || receiver.nodes.size === 0) continue;
-      const sender = senders.reduce((a, b) => (cycleOf(b) > cycleOf(a) ? b : a));
-      if (edge.time > Math.min(cycleOf(sender), cycleOf(receiver)))
-        removeTransfer(problem, clustersOf, edge, sender, receiver);
-    }
+    for (const receiver of [...clustersOf[edge.to.index]!])
+      if (!clustersOf[edge.from.index]!.includes(receiver) && receiver.nodes.size > 0)
+        removeSlowTransfer(problem, clustersOf, edge, receiver);
   problem.counter.steps += 10 * dag.size;
   const numbers = clustersOf.map((clusters) => clusters.map((cluster) => cluster.index));
   return compactClusters(mappingOf(dag, numbers));
 }
 
-function removeTransfer(
-  problem: Problem,
-  clustersOf: PartialCluster[][],
-  edge: DagEdge,
-  sender: PartialCluster,
-  receiver: PartialCluster,
-): void {
+function removeSlowTransfer(problem: Problem, clustersOf: ClusterLists, edge: DagEdge, receiver: PartialCluster): void {
+  const cycleOf = ({ hasOrdered, load }: PartialCluster): number =>
+    (hasOrdered ? 1 : replicasFor(problem, load)) * problem.period;
+  const sender = clustersOf[edge.from.index]!.reduce((a, b) => (cycleOf(b) > cycleOf(a) ? b : a));
+  if (edge.time <= Math.min(cycleOf(sender), cycleOf(receiver))) return;
   const fits = (load: number, hasOrdered: boolean): boolean => !hasOrdered || replicasFor(problem, load) === 1;
   const canCluster = fits(sender.load + receiver.load, sender.hasOrdered || receiver.hasOrdered);
   const copies = ancestorsToCopy(edge.from, sender, receiver);
   const copiedLoad = copies?.reduce((load, node) => load + node.time, 0) ?? Infinity;
   const canDuplicate = copies !== undefined && fits(receiver.load + copiedLoad, receiver.hasOrdered);
-  // Clustering would queue the consumer behind the producer's other consumers; a copy lets them run side by side.
+  // Merging would queue the consumer behind the producer's other consumers, while a duplicate lets them run in
+  // parallel.
   const keepsParallelism = edge.from.outputs.some(({ to }) => sender.nodes.has(to)) && copiedLoad < edge.time;
   if (canDuplicate && (keepsParallelism || !canCluster)) for (const node of copies) addCopy(clustersOf, node, receiver);
   else if (canCluster) {
@@ -63,7 +60,7 @@ function removeTransfer(
   }
 }
 
-function addCopy(clustersOf: PartialCluster[][], node: DagNode, cluster: PartialCluster): void {
+function addCopy(clustersOf: ClusterLists, node: DagNode, cluster: PartialCluster): void {
   if (cluster.nodes.has(node)) return;
   clustersOf[node.index]!.push(cluster);
   cluster.nodes.add(node);
@@ -71,7 +68,9 @@ function addCopy(clustersOf: PartialCluster[][], node: DagNode, cluster: Partial
   cluster.hasOrdered ||= node.ordered;
 }
 
-/** The producer and its ancestors in its cluster, whose transfers a lone copy would bring back. */
+/**
+ * The producer and its ancestors in its cluster. If only the producer were duplicated, its inputs would need transfers.
+ */
 function ancestorsToCopy(producer: DagNode, sender: PartialCluster, receiver: PartialCluster): DagNode[] | undefined {
   if (sender.nodes.size > DUPLICATED_TASKS_MAX) return undefined;
   const found = new Set([producer]);

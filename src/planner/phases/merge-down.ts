@@ -1,25 +1,31 @@
+// Phase 2 of the heuristic in three-phases.ts, which merges clusters until they fit the machine. The search for the
+// fewest processors also uses it.
 import { compactClusters, type Mapping, mergeClusters, priorityOrder } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
 import { type ClusterDemand, demandsOf, replicasFor } from "../timetable/demand.ts";
 import { excessDemand } from "../timetable/replicas.ts";
-import { type Solution, scheduleMapping, scheduleOneItem } from "../timetable/timetabler.ts";
+import { clusterSpans, type Solution, scheduleMapping, scheduleOneItem } from "../timetable/timetabler.ts";
 
-/** A cluster's likely partners, besides those it talks to, are this many that start after it. */
+/**
+ * A cluster may merge with those that it exchanges values with, and with this many that start after it. More would find
+ * better merges but cost more steps.
+ */
 const NEIGHBOURS = 6;
+/** The most merges that are scheduled to choose one. Each trial costs a pass over the graph. */
 const TRIALS_MAX = 40;
 
 interface MergeOption {
   readonly pair: readonly [number, number];
-  /** The processors it frees. */
+  /** How many processors the merge frees. */
   readonly freed: number;
-  /** A guess at the latency it adds: the time both clusters are busy at once, less the transfers between them. */
+  /** An estimate of the added latency: the time in which both clusters are busy, less the transfers between them. */
   readonly cost: number;
 }
 
 /**
- * Phase 2: merge clusters until they fit the machine, preferring what costs least latency. While the steps last,
- * the likeliest merges are timed and the best is made; otherwise many are made at once on the strength of the guess.
- * Returns the last mapping, with its schedule if it has one.
+ * Prefers the merges that add the least latency. While the budget lasts, the most promising merges are scheduled and
+ * the best one is made. After that, many merges are made at once from their estimates. Returns the last mapping, with
+ * its solution if it fits.
  */
 export function mergeDown(problem: Problem, start: Mapping, steps: number): { mapping: Mapping; found?: Solution } {
   const spentShare = trackBudget(problem, steps);
@@ -40,14 +46,9 @@ export function mergeDown(problem: Problem, start: Mapping, steps: number): { ma
   }
 }
 
-/** Those that free a processor come first, cheapest first. */
+/** Lists the merges that free a processor before the others, and then by rising cost. */
 function possibleMerges(problem: Problem, oneItem: Solution, demands: readonly ClusterDemand[]): MergeOption[] {
-  const windows = demands.map(() => ({ from: Infinity, to: 0 }));
-  for (const { cluster, start, end } of oneItem.copies) {
-    const window = windows[cluster]!;
-    window.from = Math.min(window.from, start);
-    window.to = Math.max(window.to, end);
-  }
+  const windows = clusterSpans(oneItem, []);
   const traffic = new Map<number, number>();
   const addTraffic = (a: number, b: number, time: number): void => {
     const key = Math.min(a, b) * demands.length + Math.max(a, b);

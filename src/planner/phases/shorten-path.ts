@@ -1,11 +1,12 @@
+// Phase 3 of the heuristic in three-phases.ts. It removes transfers from the critical path, longest first, for as long
+// as that helps (hill climbing).
 import { MappingDraft } from "../mapping-draft.ts";
 import { type Mapping, mergeClusters, priorityOrder } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
 import type { PlacedCopy } from "../timetable/builder.ts";
 import { criticalChain } from "../timetable/critical-chain.ts";
-import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
+import { costOf, type Solution, scheduleMapping } from "../timetable/timetabler.ts";
 
-/** Phase 3: remove transfers from the critical path, longest first, for as long as that helps. */
 export function shortenPath(problem: Problem, start: Solution, steps: number): Solution {
   const spentShare = trackBudget(problem, steps);
   let best = start;
@@ -16,9 +17,8 @@ export function shortenPath(problem: Problem, start: Solution, steps: number): S
         const mapping = { clustersOf, replicas, order: priorityOrder(problem.dag, clustersOf), notBefore: [] };
         problem.counter.steps += 4 * problem.dag.size;
         const trial = scheduleMapping(problem, mapping, best.latency);
-        // Where several paths are critical, shortening one lowers only the strain.
-        if (!trial || trial.latency + trial.meanPathTime >= best.latency + best.meanPathTime - problem.dag.epsilon)
-          continue;
+        // If several paths are critical, shortening one of them lowers only the mean path time.
+        if (!trial || costOf(trial) >= costOf(best) - problem.dag.epsilon) continue;
         best = trial;
         improved = true;
       }
@@ -37,7 +37,7 @@ function criticalTransfers(problem: Problem, current: Solution): { producer: Pla
     .sort((a, b) => b.consumer.start - b.producer.end - (a.consumer.start - a.producer.end));
 }
 
-/** Cluster the two ends, or duplicate the producer with more and more of the ancestors that it waited for. */
+/** Merges the two clusters, or duplicates the producer with more and more of the ancestors that it waited for. */
 function waysToAvoidTransfer(mapping: Mapping, producer: PlacedCopy, consumer: PlacedCopy): Mapping[] {
   const ways = [mergeClusters(mapping, [[producer.cluster, consumer.cluster]])];
   let ancestor: PlacedCopy | undefined = producer;

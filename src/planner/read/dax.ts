@@ -1,8 +1,10 @@
+// Reads Pegasus DAX, an XML format, for `readGraph`. Each `<job>` has a run time and the files that it `<uses>`, and
+// each `<child>` lists its `<parent>` elements.
 import { XMLParser, XMLValidator } from "fast-xml-parser";
 import { InputError, messageOf } from "../../values/errors.ts";
 import { checkSize } from "../graph/check.ts";
 import type { Graph } from "../types.ts";
-import { printable, quote, describeValue } from "../format.ts";
+import { invalid, printable, quote } from "../format.ts";
 import { type RawObject, asName, type ReadContext } from "./fields.ts";
 import { graphOfFileTasks, type FileTask } from "./file-tasks.ts";
 
@@ -11,7 +13,6 @@ const LINK_TYPES = ["input", "output", "inout", "none", "checkpoint"];
 
 type DaxFileSizes = ReadonlyMap<string, number | undefined>;
 
-/** Pegasus DAX: `<job>`s with a run time and the files each `<uses>`, then each `<child>` with its `<parent>`s. */
 export function readDax(text: string, context: ReadContext): Graph {
   const [adag] = children(parseXml(text), "adag");
   if (!adag) throw new InputError("this XML is not a Pegasus DAX: its root is not <adag>");
@@ -36,7 +37,7 @@ export function readDax(text: string, context: ReadContext): Graph {
 function parseXml(source: string): RawObject {
   // The validator allows nothing before the declaration, not even a blank line.
   const text = source.trimStart();
-  // Entities can grow without bound or name other files, and no DAX needs them.
+  // Entities can expand without bound or name other files, and no DAX needs them.
   if (text.includes("<!ENTITY")) throw new InputError("XML that declares entities is not read");
   const validity = XMLValidator.validate(text);
   if (validity !== true) {
@@ -49,7 +50,7 @@ function parseXml(source: string): RawObject {
     removeNSPrefix: true,
     parseTagValue: false,
     alwaysCreateTextNode: true,
-    // Turns on numeric character references, such as &#233;.
+    // This option turns on numeric character references, such as &#233;.
     htmlEntities: true,
     maxNestedTags: NESTING_MAX,
   });
@@ -76,10 +77,7 @@ function readTask(element: RawObject, index: number, catalog: DaxFileSizes, cont
     const file = asName(uses["@file"] ?? uses["@name"], `the file of a <uses> of task ${quote(id)}`);
     const size = sizeOf(uses, file, context);
     const link = String(uses["@link"]);
-    if (!LINK_TYPES.includes(link))
-      throw new InputError(
-        `the link of ${quote(file)} must be "input" or "output", got ${describeValue(uses["@link"])}`,
-      );
+    if (!LINK_TYPES.includes(link)) throw invalid(`the link of ${quote(file)}`, '"input" or "output"', uses["@link"]);
     if (link === "input" || link === "inout") task.reads.add(file);
     if (link === "output" || link === "inout") task.writes.set(file, size ?? catalog.get(file));
   }
@@ -88,8 +86,7 @@ function readTask(element: RawObject, index: number, catalog: DaxFileSizes, cont
 
 /** Up to DAX 3.5 a size is an attribute, and in 3.6 it is metadata. */
 function sizeOf(element: RawObject, file: string, context: ReadContext): number | undefined {
-  const stated = toNumber(element["@size"] ?? textByKey(element, "metadata", "size"));
-  return stated === undefined ? undefined : context.readNumber("size", stated, `the size of ${quote(file)}`);
+  return context.readSize(toNumber(element["@size"] ?? textByKey(element, "metadata", "size")), file);
 }
 
 function children(element: RawObject, tag: string): RawObject[] {

@@ -1,53 +1,57 @@
+// Checks the fields of a parsed graph file, and collects the warnings about it. The readers of all three file formats
+// use this.
 import { InputError } from "../../values/errors.ts";
 import { plural } from "../../values/units.ts";
-import { quote, describeValue } from "../format.ts";
+import { invalid, quote } from "../format.ts";
 
 export type RawObject = Readonly<Record<string, unknown>>;
-
-function throwInvalid(what: string, expected: string, value: unknown): never {
-  throw new InputError(
-    isAbsent(value) ? `${what} is missing` : `${what} must be ${expected}, got ${describeValue(value)}`,
-  );
-}
 
 export function isAbsent(value: unknown): value is null | undefined {
   return value === undefined || value === null;
 }
 
 export function asObject(value: unknown, what: string): RawObject {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) throwInvalid(what, "an object", value);
-  return value as RawObject;
+  if (typeof value === "object" && value !== null && !Array.isArray(value)) return value as RawObject;
+  throw invalid(what, "an object", value);
 }
 
 export function asList(value: unknown, what: string): readonly unknown[] {
-  return Array.isArray(value) ? value : throwInvalid(what, "a list", value);
+  if (Array.isArray(value)) return value;
+  throw invalid(what, "a list", value);
 }
 
 export function asName(value: unknown, what: string): string {
   if (typeof value === "number") return String(value);
-  return typeof value === "string" && value !== "" ? value : throwInvalid(what, "a name", value);
+  if (typeof value === "string" && value !== "") return value;
+  throw invalid(what, "a name", value);
 }
 
 export function asBoolean(value: unknown, what: string): boolean {
-  return typeof value === "boolean" ? value : throwInvalid(what, "true or false", value);
+  if (typeof value === "boolean") return value;
+  throw invalid(what, "true or false", value);
 }
 
-/** Reads the figures of one file, and remembers what to warn about. */
+/** Reads the numbers of one file, and remembers what to warn about. */
 export class ReadContext {
   private readonly negatives = { time: 0, size: 0 };
   private readonly unknownKeys = new Set<string>();
   private readonly bandwidth: number | undefined;
 
   constructor(bandwidth: number | undefined) {
-    if (bandwidth !== undefined && !(bandwidth > 0)) throwInvalid("the bandwidth", "a number above 0", bandwidth);
+    if (bandwidth !== undefined && !(bandwidth > 0)) throw invalid("the bandwidth", "a number above 0", bandwidth);
     this.bandwidth = bandwidth;
   }
 
-  /** Generated workflows really do hold negative figures, so those count as 0 and are not refused. */
+  /** Published synthetic workflows do contain negative numbers, so those count as 0 and are not refused. */
   readNumber(kind: "time" | "size", value: unknown, what: string): number {
-    if (typeof value !== "number" || !Number.isFinite(value)) throwInvalid(what, "a number", value);
+    if (typeof value !== "number" || !Number.isFinite(value)) throw invalid(what, "a number", value);
     if (value < 0) this.negatives[kind]++;
     return Math.max(0, value);
+  }
+
+  /** A file's size may be missing, as long as no edge carries the file. */
+  readSize(value: unknown, file: string): number | undefined {
+    return isAbsent(value) ? undefined : this.readNumber("size", value, `the size of ${quote(file)}`);
   }
 
   transferTime(bytes: number): number {
@@ -56,7 +60,7 @@ export class ReadContext {
     throw new InputError("the edges have sizes and no times, so a bandwidth is needed, such as --bandwidth 125MB/s");
   }
 
-  /** A misspelt `ordered` would otherwise change the plan in silence. */
+  /** Unknown keys get a warning, because a misspelt `ordered` would otherwise change the plan silently. */
   noteUnknownKeys(rest: RawObject): void {
     for (const key of Object.keys(rest)) this.unknownKeys.add(key);
   }

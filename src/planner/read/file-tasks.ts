@@ -1,37 +1,33 @@
+// Builds a graph from tasks that exchange files, which is how WfFormat and DAX describe workflows. Their two readers
+// call this. File names are only compared, and no file is ever opened.
 import { InputError } from "../../values/errors.ts";
-import { checkSize, edgeName } from "../graph/check.ts";
+import { checkSize } from "../graph/check.ts";
 import { edgeKey } from "../graph/edges.ts";
 import type { Edge, Graph } from "../types.ts";
 import { quote } from "../format.ts";
 import type { ReadContext } from "./fields.ts";
 
-/** A task that talks through files, as both WfFormat and DAX have them. File names are only ever compared. */
 export interface FileTask {
   readonly id: string;
   readonly time: number;
   readonly reads: Set<string>;
-  /** With the size that the job states, if it does. */
+  /** Each file that the task writes, with its size if the task states one. */
   readonly writes: Map<string, number | undefined>;
 }
 
 /**
- * An edge carries the files that its parent writes and its child reads, at the parent's size. Files are matched
- * edge by edge, since in real workflows several jobs write the same name and readers misstate sizes.
+ * An edge carries the files that its parent writes and its child reads, at the size that the parent states. Files are
+ * matched edge by edge, because in real workflows several tasks write the same name, and readers state wrong sizes.
  */
-export function graphOfFileTasks(
-  tasks: readonly FileTask[],
-  links: readonly [string, string][],
-  context: ReadContext,
-): Graph {
+export function graphOfFileTasks(tasks: FileTask[], links: [string, string][], context: ReadContext): Graph {
   const byId = new Map(tasks.map((task) => [task.id, task]));
   const edges = new Map<string, Edge>();
   for (const [from, to] of links) {
     const key = edgeKey({ from, to });
     if (edges.has(key)) continue;
     const [parent, child] = [byId.get(from), byId.get(to)];
-    if (!parent || !child)
-      throw new InputError(`${edgeName({ from, to })} names the unknown task ${quote(parent ? to : from)}`);
-    const bytes = sharedBytes(parent, child);
+    // An unknown task is reported by `checkGraph`, as it is for every format.
+    const bytes = parent && child ? sharedBytes(parent, child) : 0;
     edges.set(key, { from, to, time: context.transferTime(bytes), bytes });
     checkSize(edges.size, "edge");
   }
@@ -40,7 +36,7 @@ export function graphOfFileTasks(
 
 function sharedBytes({ id, writes }: FileTask, { reads }: FileTask): number {
   let bytes = 0;
-  // A job that splits or gathers has thousands of files and as many edges, so the shorter list is walked.
+  // A task that splits or gathers has thousands of files and as many edges, so the loop takes the shorter list.
   for (const file of (writes.size < reads.size ? writes : reads).keys()) {
     if (!writes.has(file) || !reads.has(file)) continue;
     const size = writes.get(file);

@@ -1,12 +1,13 @@
+// Reads Flyball's own JSON format for `readGraph`. It has `tasks` and `edges` as in the `Graph` type, except that an
+// edge may give `bytes` in place of `time`.
 import { checkSize, edgeName } from "../graph/check.ts";
 import type { Edge, Graph, Task } from "../types.ts";
 import { quote } from "../format.ts";
 import { type RawObject, asObject, asBoolean, isAbsent, asList, asName, type ReadContext } from "./fields.ts";
 
-/** Flyball's own JSON: `tasks` and `edges`, as in the `Graph` type, where `bytes` may stand for an edge's time. */
 export function readNative(document: RawObject, context: ReadContext): Graph {
   const tasks = asList(document.tasks, "`tasks`");
-  // With no `edges`, another key may be a misspelling of it.
+  // If `edges` is missing, another key may be a misspelling of it.
   const { tasks: _tasks, edges: rawEdges, ...rest } = document;
   if (isAbsent(rawEdges)) context.noteUnknownKeys(rest);
   const edges = asList(rawEdges ?? [], "`edges`");

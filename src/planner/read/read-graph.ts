@@ -1,3 +1,5 @@
+// Reads the text of a graph file for `flyball plan` and for the library's users. It detects the format, calls that
+// format's reader, and checks the result.
 import { InputError } from "../../values/errors.ts";
 import { describeJsonError } from "../../values/json.ts";
 import { checkGraph, LIMITS } from "../graph/check.ts";
@@ -13,7 +15,7 @@ export interface ReadGraph {
   readonly warnings: readonly string[];
 }
 
-/** Reads Flyball's JSON, WfFormat or Pegasus DAX, told apart by content. `bandwidth` turns bytes into time. */
+/** Reads Flyball's JSON, WfFormat or Pegasus DAX. `bandwidth` converts sizes in bytes into transfer times. */
 export function readGraph(text: string, { bandwidth }: { readonly bandwidth?: number } = {}): ReadGraph {
   checkFileSize(text.length);
   const context = new ReadContext(bandwidth);

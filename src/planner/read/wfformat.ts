@@ -1,17 +1,19 @@
+// Reads WfFormat, the JSON format of the WfCommons project, for `readGraph`. Up to version 1.4 each task holds its own
+// run time and files. Later versions have separate tables for those.
+import { inspect } from "node:util";
 import { InputError } from "../../values/errors.ts";
 import { checkSize } from "../graph/check.ts";
 import type { Graph } from "../types.ts";
-import { quote, describeValue } from "../format.ts";
+import { invalid, printable, quote } from "../format.ts";
 import { type RawObject, asObject, isAbsent, asList, asName, type ReadContext } from "./fields.ts";
 import { graphOfFileTasks, type FileTask } from "./file-tasks.ts";
 
 const VERSIONS = ["1.3", "1.4", "1.5", "1.6"];
 
-/** WfCommons' format. Up to 1.4 a task holds its own figures; later versions have tables of files and runs. */
 export function readWfFormat(document: RawObject, context: ReadContext): Graph {
   const version = document.schemaVersion;
   if (!isAbsent(version) && !VERSIONS.includes(asName(version, "`schemaVersion`")))
-    throw new InputError(`WfFormat ${VERSIONS.join(", ")} can be read, and this is version ${describeValue(version)}`);
+    throw invalid("the version of a WfFormat file", `one of ${VERSIONS.join(", ")}`, version);
   const workflow = asObject(document.workflow, "`workflow`");
   return isAbsent(workflow.specification) ? readInline(workflow, context) : readTables(workflow, context);
 }
@@ -23,7 +25,7 @@ function readTables(workflow: RawObject, context: ReadContext): Graph {
   const execution = asObject(workflow.execution ?? {}, "`workflow.execution`");
   const times = valuesById(execution.tasks, "workflow.execution.tasks", (run) => run.runtimeInSeconds);
   const sizes = valuesById(specification.files, "workflow.specification.files", (file, id) =>
-    sizeOf(file.sizeInBytes, id, context),
+    context.readSize(file.sizeInBytes, id),
   );
   const fileTasks = tasks.map((task, i): FileTask => {
     const id = asName(task.id, `the id of task ${i}`);
@@ -37,16 +39,16 @@ function readTables(workflow: RawObject, context: ReadContext): Graph {
   return graphOfFileTasks(fileTasks, linksOf(tasks, fileTasks), context);
 }
 
-/** One figure of each entry, by its id. An id may be repeated only with the same figure. */
+/** Maps the id of each entry of a table to one of its values. An id may be repeated only with the same value. */
 function valuesById<T>(raw: unknown, path: string, valueOf: (entry: RawObject, id: string) => T): Map<string, T> {
   const values = new Map<string, T>();
   for (const [i, entry] of readObjects(raw ?? [], path).entries()) {
     const id = asName(entry.id, `the id of \`${path}[${i}]\``);
     const value = valueOf(entry, id);
-    if (values.has(id) && values.get(id) !== value)
-      throw new InputError(
-        `\`${path}\` has ${quote(id)} twice, with ${describeValue(values.get(id))} and ${describeValue(value)}`,
-      );
+    if (values.has(id) && values.get(id) !== value) {
+      const both = [values.get(id), value].map((each) => printable(inspect(each, { depth: 0 }), 40));
+      throw new InputError(`\`${path}\` has ${quote(id)} twice, with ${both.join(" and ")}`);
+    }
     values.set(id, value);
   }
   return values;
@@ -59,7 +61,7 @@ function readInline(workflow: RawObject, context: ReadContext): Graph {
   const [seen, repeated] = [new Set<string>(), new Set<string>()];
   for (const label of labels) (seen.has(label) ? repeated : seen).add(label);
   const fileTasks = tasks.map((task, i): FileTask => {
-    // Links go by name, but Nextflow runs repeat names and tell such tasks apart by id.
+    // Links refer to tasks by name, but Nextflow repeats names and tells such tasks apart by id.
     const label = labels[i]!;
     const id = repeated.has(label) && !isAbsent(task.id) ? `${label} ${asName(task.id, `the id of task ${i}`)}` : label;
     const time = context.readNumber("time", task.runtimeInSeconds ?? task.runtime, `the run time of task ${quote(id)}`);
@@ -68,11 +70,10 @@ function readInline(workflow: RawObject, context: ReadContext): Graph {
       const folder = typeof file.path === "string" ? file.path : "";
       const path = folder + asName(file.name, `the name of a file of task ${quote(id)}`);
       // The 1.3 schema says kilobytes, but real files hold bytes.
-      const size = sizeOf(file.sizeInBytes ?? file.size, path, context);
+      const size = context.readSize(file.sizeInBytes ?? file.size, path);
       if (file.link === "input") fileTask.reads.add(path);
       else if (file.link === "output") fileTask.writes.set(path, size);
-      else
-        throw new InputError(`the link of ${quote(path)} must be "input" or "output", got ${describeValue(file.link)}`);
+      else throw invalid(`the link of ${quote(path)}`, '"input" or "output"', file.link);
     }
     return fileTask;
   });
@@ -97,8 +98,4 @@ function readObjects(value: unknown, path: string): RawObject[] {
 function readNames(task: RawObject, key: string, id: string): string[] {
   const what = `\`${key}\` of task ${quote(id)}`;
   return asList(task[key] ?? [], what).map((entry) => asName(entry, `an entry in ${what}`));
-}
-
-function sizeOf(value: unknown, file: string, context: ReadContext): number | undefined {
-  return isAbsent(value) ? undefined : context.readNumber("size", value, `the size of ${quote(file)}`);
 }

@@ -1,11 +1,16 @@
+// Improves a solution by simulated annealing: it tries random moves, and accepts a worse solution with a chance that
+// falls with the temperature. objectives/least-latency.ts calls this.
 import { trackBudget, type Problem } from "../problem.ts";
 import type { PlacedCopy } from "../timetable/builder.ts";
 import { criticalChain } from "../timetable/critical-chain.ts";
-import { type Solution, scheduleMapping, withoutUnusedCopies } from "../timetable/timetabler.ts";
-import { delayBlockingTasks } from "./delay-blocking.ts";
+import { costOf, type Solution, scheduleMapping, withoutUnusedCopies } from "../timetable/timetabler.ts";
+import { delaysFor } from "./delay-blocking.ts";
 import { randomNeighbour } from "./moves.ts";
 
-/** The share of moves that are about a task on the critical chain. */
+/**
+ * The share of moves that change a task on the critical chain. Only those lower the latency at once, but the other
+ * moves make room for them.
+ */
 const CRITICAL_SHARE = 0.7;
 
 export interface AnnealOptions {
@@ -17,17 +22,12 @@ export interface AnnealOptions {
   readonly goal: number;
 }
 
-/** Simulated annealing over mappings that fit. Returns the schedule of least latency that it met. */
-export function anneal(
-  problem: Problem,
-  start: Solution,
-  { steps, startTemp, endTemp, goal }: AnnealOptions,
-): Solution {
+/** Visits only mappings that fit the machine, and returns the solution with the least latency that it saw. */
+export function anneal(problem: Problem, start: Solution, options: AnnealOptions): Solution {
+  const { steps, startTemp, endTemp, goal } = options;
   const { dag, random } = problem;
   const spentShare = trackBudget(problem, steps);
-  // Most moves leave the latency as it is. The strain gives the search a slope to follow there.
-  const costOf = ({ latency, meanPathTime }: Solution): number => latency + meanPathTime;
-  // About what one task adds to the latency: more of a large graph runs side by side.
+  // This is about what one task adds to the latency. It is less in a large graph, where more tasks run in parallel.
   const scale = start.latency / Math.max(Math.min(dag.nodes.length / 2, 10), dag.nodes.length / 5);
   let best = start;
   let current = start;
@@ -37,14 +37,12 @@ export function anneal(
     random.pick(random.chance(CRITICAL_SHARE) ? (chain ??= criticalChain(problem, current)) : current.copies);
 
   for (let progress = spentShare(); progress < 1 && best.latency > goal + dag.epsilon; progress = spentShare()) {
-    // Drawing the tolerance first lets the timetabler give up on a hopeless mapping early.
+    // This is the Metropolis rule with its random number drawn first, so the timetabler can give up early on a mapping
+    // that would be rejected.
     const tolerance = -Math.log(random.next()) * scale * startTemp * (endTemp / startTemp) ** progress + dag.epsilon;
-    const delayed = random.chance(0.25) ? delayBlockingTasks(problem, current, mapping, pickFocus()) : undefined;
-    const trial = scheduleMapping(
-      problem,
-      delayed ?? randomNeighbour(problem, mapping, pickFocus),
-      current.latency + tolerance,
-    );
+    const notBefore = random.chance(0.25) ? delaysFor(problem, current, pickFocus()) : undefined;
+    const neighbour = notBefore ? { ...mapping, notBefore } : randomNeighbour(problem, mapping, pickFocus);
+    const trial = scheduleMapping(problem, neighbour, current.latency + tolerance);
     if (!trial) continue;
     if (trial.latency < best.latency - dag.epsilon) best = trial;
     else if (costOf(trial) > costOf(current) + tolerance) continue;

@@ -1,3 +1,5 @@
+// Searches for any mapping that fits the machine, when no initial solution does. Only ordered tasks make that hard,
+// because they turn it into bin packing. The search is a Metropolis walk at a fixed temperature.
 import { sum } from "../graph/dag.ts";
 import type { Mapping } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
@@ -6,15 +8,15 @@ import { excessDemand } from "../timetable/replicas.ts";
 import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
 import { type MoveFocus, randomNeighbour } from "./moves.ts";
 
+/** In processors. A higher temperature leaves local minima sooner but wanders more. */
 const TEMPERATURE = 0.02;
 
-interface RepairState {
+interface ScoredMapping {
   readonly mapping: Mapping;
   readonly excess: number;
   readonly cost: number;
 }
 
-/** Searches for any mapping that fits. Only ordered tasks make that hard, since it then becomes bin packing. */
 export function findFeasible(problem: Problem, starts: readonly Mapping[], steps: number): Solution | undefined {
   const { dag, random } = problem;
   const spentShare = trackBudget(problem, steps);
@@ -32,10 +34,11 @@ export function findFeasible(problem: Problem, starts: readonly Mapping[], steps
   return undefined;
 }
 
-function scoreMapping(problem: Problem, mapping: Mapping): RepairState {
+function scoreMapping(problem: Problem, mapping: Mapping): ScoredMapping {
   const demands = demandsOf(problem, mapping);
   const excess = excessDemand(problem, demands);
-  // Processors come whole, so the excess moves in jumps. Less work and less traffic lead towards the next one.
+  // Processors are whole numbers, so the excess changes in jumps. Less work and less traffic lead towards the next
+  // jump.
   const pressure = sum(demands, (demand) => demand.load + demand.traffic / problem.ports) / problem.period;
   const needs = demands.map((demand) => Math.min(demand.minReplicas(problem), problem.processors));
   return { mapping: { ...mapping, replicas: needs }, excess, cost: excess + 0.1 * pressure };

@@ -1,19 +1,21 @@
+// Builds the initial solutions that objectives/least-latency.ts improves: the whole graph in one cluster, the ordered
+// tasks packed apart, and list schedules with various settings.
 import { byLongestPath, type Dag, type DagNode, sum } from "../graph/dag.ts";
 import { type Mapping, mappingOf } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
 import { replicasFor } from "../timetable/demand.ts";
 import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
-import { type ListScheduleOptions, listSchedule } from "./list-schedule.ts";
+import { type ListScheduleOptions, ListScheduler } from "./list-schedule.ts";
 
-/** The whole graph as one cluster. Without ordered tasks it meets any rate that can be met. */
+/** Puts the whole graph in one cluster. Without ordered tasks, this meets any rate that can be met. */
 export function wholeGraph({ dag }: Problem): Mapping {
   const clustersOf = dag.nodes.map(() => [0]);
   return mappingOf(dag, clustersOf);
 }
 
 /**
- * Ordered tasks packed into as few single processors as they fit, longest first, and all else in one replicated
- * cluster. A task whose transfer with an ordered one would outlast the period goes with it.
+ * Packs the ordered tasks onto single processors by first-fit decreasing, and puts all other tasks in one replicated
+ * cluster. A task stays with an ordered task if a transfer between them would be longer than the period.
  */
 export function packOrderedTasks(problem: Problem): Mapping {
   const { dag, period } = problem;
@@ -38,7 +40,10 @@ export function packOrderedTasks(problem: Problem): Mapping {
   return mappingOf(dag, clustersOf);
 }
 
-/** List schedules on many and few clusters, best first. The shapes that do best are varied while the steps last. */
+/**
+ * Tries list scheduling with several numbers of clusters, and varies the best settings while the budget lasts. Returns
+ * the best solution first.
+ */
 export function listSchedules(problem: Problem, steps: number, goal = 0): Solution[] {
   const { dag, processors } = problem;
   const spentShare = trackBudget(problem, steps);
@@ -50,14 +55,11 @@ export function listSchedules(problem: Problem, steps: number, goal = 0): Soluti
     const best = found[0]?.result.latency ?? Infinity;
     if (best <= goal + dag.epsilon || dag.work / options.clusters >= best) return;
     if (spentShare() >= share && (found.length > 0 || failures >= 8)) return;
-    const mapping = listSchedule(problem, options);
+    const mapping = new ListScheduler(problem, options).run();
     const result = mapping && scheduleMapping(problem, mapping);
-    if (!result) {
-      failures++;
-      return;
-    }
-    found.push({ options, result });
-    // Only the leaders are of use, and a large schedule is heavy to keep.
+    if (result) found.push({ options, result });
+    else failures++;
+    // Only the best few are used, and a large solution takes much memory.
     found.sort((a, b) => a.result.latency - b.result.latency).splice(6);
   };
   for (const clusters of clusterCounts(processors, Math.min(processors, dag.nodes.length))) {
@@ -78,7 +80,10 @@ export function listSchedules(problem: Problem, steps: number, goal = 0): Soluti
   return found.map(({ result }) => result);
 }
 
-/** Tasks without inputs that take longer to send out than to run, if running them everywhere can be afforded. */
+/**
+ * The tasks without inputs whose results take longer to send than to compute, as far as every cluster can afford a
+ * copy.
+ */
 function rootsToDuplicate({ dag, ports, processors, period }: Problem): Set<DagNode> {
   const roots = new Set<DagNode>();
   let spareWork = (processors * period - dag.work) / 2;
@@ -93,7 +98,9 @@ function rootsToDuplicate({ dag, ports, processors, period }: Problem): Set<DagN
   return roots;
 }
 
-/** Finishes one branch before it begins the next, so that results flow early and ports are not left idle. */
+/**
+ * An order that finishes one branch before it begins the next, so that results flow early and ports are not left idle.
+ */
 function depthFirst(dag: Dag): DagNode[] {
   const missing = dag.nodes.map((node) => node.inputs.length);
   const ready = byLongestPath(dag, (edge) => edge.time)
@@ -107,7 +114,7 @@ function depthFirst(dag: Dag): DagNode[] {
   return order;
 }
 
-/** Halvings first, so that a few tries already span the range, then the counts between them. */
+/** Lists the halvings first, so that a few tries already span the range, and then the counts between them. */
 function clusterCounts(processors: number, countMax: number): number[] {
   const counts = new Set<number>();
   for (const share of [1, 0.75, 0.875, 0.625])

@@ -1,68 +1,99 @@
+// Greedy list scheduling in the style of HEFT: each task in turn goes to the cluster where it can start first.
+// initial.ts runs it with several settings to get starting points for the search.
 import type { DagNode } from "../graph/dag.ts";
 import type { Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
-import type { TimedTransfer } from "../timetable/builder.ts";
-import { ClusterDemand, replicasFor } from "../timetable/demand.ts";
 import { fitTransfer } from "../timetable/cluster-resources.ts";
+import { ClusterDemand, replicasFor } from "../timetable/demand.ts";
 
 export interface ListScheduleOptions {
   readonly order: readonly DagNode[];
   readonly clusters: number;
-  /** Each cluster's replicas. Without them, one item is planned alone and clusters grow as they fill. */
+  /** The replicas of each cluster. Without them, one item is planned alone, and clusters get replicas as they fill. */
   readonly replicas?: readonly number[];
-  /** How much a transfer counts against a cluster beyond its delay. It keeps families of tasks together. */
+  /** How much a transfer counts against a cluster beyond its delay. A high penalty keeps related tasks together. */
   readonly transferPenalty: number;
   /** Tasks without inputs that each cluster runs for itself, when it first needs them. */
   readonly localRoots: ReadonlySet<DagNode>;
 }
 
-/** Gives each task in turn to the cluster where it can start first. Returns nothing if one finds no room. */
-export function listSchedule(problem: Problem, options: ListScheduleOptions): Mapping | undefined {
-  const { builder, dag, period } = problem;
-  const { order, clusters, replicas, localRoots } = options;
-  const clustersOf: number[][] = dag.nodes.map(() => []);
-  const tracker = new DemandTracker(problem, clusters, replicas);
-  builder.clear();
-  for (let cluster = 0; cluster < clusters; cluster++)
-    builder.resourcesOf(cluster).reset((replicas?.[cluster] ?? Infinity) * period, 0);
-  const place = (node: DagNode, cluster: number): boolean => {
-    const firstNew = builder.transfers.length;
-    clustersOf[node.index]!.push(cluster);
-    if (!builder.place(node, cluster, clustersOf, 0)) return false;
-    tracker.add(node, cluster, builder.transfers.slice(firstNew));
-    return true;
-  };
-  for (const node of order) {
-    if (localRoots.has(node)) continue;
-    const cluster = bestCluster(problem, node, tracker, options);
-    if (cluster === undefined) return undefined;
-    for (const { from } of node.inputs)
-      if (localRoots.has(from) && !builder.copyIn(from, cluster) && !place(from, cluster)) return undefined;
-    if (!place(node, cluster)) return undefined;
-  }
-  return { clustersOf, replicas: replicas ?? tracker.demands.map(() => 0), order, notBefore: [] };
-}
-
-/** The demand on each cluster so far, and the processors left for clusters to grow into. */
-class DemandTracker {
-  readonly demands: ClusterDemand[];
+export class ListScheduler {
   private readonly problem: Problem;
-  private readonly fixed: readonly number[] | undefined;
+  private readonly options: ListScheduleOptions;
+  private readonly clustersOf: number[][];
+  private readonly demands: ClusterDemand[];
+  /** The replicas that each cluster needs so far, and the processors that are left for more replicas. */
   private readonly needs: number[];
   private spare: number;
 
-  constructor(problem: Problem, clusters: number, fixed: readonly number[] | undefined) {
-    this.demands = Array.from({ length: clusters }, () => new ClusterDemand());
+  constructor(problem: Problem, options: ListScheduleOptions) {
     this.problem = problem;
-    this.fixed = fixed;
+    this.options = options;
+    this.clustersOf = problem.dag.nodes.map(() => []);
+    this.demands = Array.from({ length: options.clusters }, () => new ClusterDemand());
     this.needs = this.demands.map(() => 0);
     this.spare = problem.processors;
   }
 
-  hasRoomFor(node: DagNode, cluster: number): boolean {
-    const { demands, fixed, needs } = this;
+  /** Returns nothing if some task finds no room. */
+  run(): Mapping | undefined {
+    const { builder, period } = this.problem;
+    const { order, clusters, replicas, localRoots } = this.options;
+    builder.clear();
+    for (let cluster = 0; cluster < clusters; cluster++)
+      builder.resourcesOf(cluster).reset((replicas?.[cluster] ?? Infinity) * period, 0);
+    for (const node of order) {
+      if (localRoots.has(node)) continue;
+      const cluster = this.bestCluster(node);
+      if (cluster === undefined) return undefined;
+      for (const { from } of node.inputs)
+        if (localRoots.has(from) && !builder.copyIn(from, cluster) && !this.place(from, cluster)) return undefined;
+      if (!this.place(node, cluster)) return undefined;
+    }
+    return { clustersOf: this.clustersOf, replicas: replicas ?? this.demands.map(() => 0), order, notBefore: [] };
+  }
+
+  private place(node: DagNode, cluster: number): boolean {
+    const { builder } = this.problem;
+    const firstNew = builder.transfers.length;
+    this.clustersOf[node.index]!.push(cluster);
+    if (!builder.place(node, cluster, this.clustersOf, 0)) return false;
+    this.demands[cluster]!.addTask(node);
+    for (const { edge, source } of builder.transfers.slice(firstNew)) {
+      this.demands[cluster]!.addTransfer(edge.time, edge.receive);
+      this.demands[source.cluster]!.addTransfer(edge.time, edge.send);
+      this.updateNeed(source.cluster);
+    }
+    this.updateNeed(cluster);
+    return true;
+  }
+
+  private updateNeed(cluster: number): void {
+    const need = this.demands[cluster]!.minReplicas(this.problem);
+    this.spare -= need - this.needs[cluster]!;
+    this.needs[cluster] = need;
+  }
+
+  private bestCluster(node: DagNode): number | undefined {
+    let best: number | undefined;
+    let bestScore = Infinity;
+    this.problem.counter.steps += this.demands.length >> 1;
+    for (let cluster = 0; cluster < this.demands.length; cluster++) {
+      // Checking the ports is slow, so that is done only for a cluster that would win if its ports were free.
+      if (!this.hasRoomFor(node, cluster) || this.score(node, cluster, false) >= bestScore) continue;
+      const exact = this.score(node, cluster, true);
+      if (exact >= bestScore) continue;
+      best = cluster;
+      bestScore = exact;
+    }
+    return best;
+  }
+
+  private hasRoomFor(node: DagNode, cluster: number): boolean {
+    const { demands, needs } = this;
+    const fixed = this.options.replicas;
     const demand = demands[cluster]!;
-    // One empty cluster is as good as the next.
+    // Empty clusters with the same replicas are interchangeable, so only the first of them is tried.
     if (demand.taskCount === 0 && cluster > 0 && demands[cluster - 1]!.taskCount === 0)
       if (fixed?.[cluster] === fixed?.[cluster - 1]) return false;
     const needed = fixed?.[cluster] ?? Math.max(needs[cluster]!, replicasFor(this.problem, demand.load + node.time));
@@ -70,78 +101,32 @@ class DemandTracker {
     return fixed !== undefined || needed - needs[cluster]! <= Math.max(0, this.spare);
   }
 
-  add(node: DagNode, cluster: number, transfers: readonly TimedTransfer[]): void {
-    const demand = this.demands[cluster]!;
-    demand.addTask(node);
-    for (const { edge, source } of transfers) {
-      demand.addTransfer(edge.time, edge.receive);
-      this.demands[source.cluster]!.addTransfer(edge.time, edge.send);
-      this.recount(source.cluster);
+  /** The time at which the task could start in the cluster, plus the penalty for its transfers. Nothing is booked. */
+  private score(node: DagNode, cluster: number, checkPorts: boolean): number {
+    const { builder, counter, ports } = this.problem;
+    const resources = builder.resourcesOf(cluster);
+    let ready = 0;
+    let traffic = 0;
+    let firstSent = Infinity;
+    for (const edge of node.inputs) {
+      if (this.options.localRoots.has(edge.from)) {
+        const { time, duration } = edge.from;
+        ready = Math.max(ready, builder.copyIn(edge.from, cluster)?.end ?? resources.fitWork(0, time) + duration);
+        continue;
+      }
+      const { cluster: sender, end } = builder.lastCopyOf(edge.from)!;
+      const transfer = builder.findTransfer(edge, cluster);
+      if (sender === cluster) ready = Math.max(ready, end);
+      else if (transfer) ready = Math.max(ready, transfer.start + transfer.edge.time);
+      else {
+        const start = checkPorts ? fitTransfer(edge, builder.resourcesOf(sender), resources, end) : end;
+        ready = Math.max(ready, start + edge.time);
+        firstSent = Math.min(firstSent, start);
+        traffic += edge.time;
+      }
     }
-    this.recount(cluster);
+    counter.steps += 2 + node.inputs.length * (checkPorts ? 3 : 1);
+    if (traffic > 0) ready = Math.max(ready, firstSent + traffic / ports);
+    return resources.fitWork(ready, node.time) + this.options.transferPenalty * traffic;
   }
-
-  private recount(cluster: number): void {
-    const need = this.demands[cluster]!.minReplicas(this.problem);
-    this.spare -= need - this.needs[cluster]!;
-    this.needs[cluster] = need;
-  }
-}
-
-function bestCluster(
-  problem: Problem,
-  node: DagNode,
-  tracker: DemandTracker,
-  options: ListScheduleOptions,
-): number | undefined {
-  let best: number | undefined;
-  let bestScore = Infinity;
-  problem.counter.steps += tracker.demands.length >> 1;
-  for (let cluster = 0; cluster < tracker.demands.length; cluster++) {
-    if (!tracker.hasRoomFor(node, cluster)) continue;
-    // Asking the ports is slow, so only a cluster that could win without them is asked.
-    if (score(problem, node, cluster, options, false) >= bestScore) continue;
-    const exact = score(problem, node, cluster, options, true);
-    if (exact >= bestScore) continue;
-    best = cluster;
-    bestScore = exact;
-  }
-  return best;
-}
-
-/** When the task could start in the cluster, plus the penalty for its transfers. Books nothing. */
-function score(
-  problem: Problem,
-  node: DagNode,
-  cluster: number,
-  options: ListScheduleOptions,
-  checkPorts: boolean,
-): number {
-  const { builder, counter, ports } = problem;
-  const resources = builder.resourcesOf(cluster);
-  let ready = 0;
-  let traffic = 0;
-  let firstSent = Infinity;
-  for (const edge of node.inputs) {
-    if (options.localRoots.has(edge.from)) {
-      const { time, duration } = edge.from;
-      ready = Math.max(ready, builder.copyIn(edge.from, cluster)?.end ?? resources.fitWork(0, time) + duration);
-      continue;
-    }
-    const source = builder.lastCopyOf(edge.from)!;
-    const transfer = builder.findTransfer(edge, cluster);
-    if (source.cluster === cluster) ready = Math.max(ready, source.end);
-    else if (transfer) ready = Math.max(ready, transfer.start + transfer.edge.time);
-    else {
-      const start = checkPorts
-        ? fitTransfer(edge, builder.resourcesOf(source.cluster), resources, source.end)
-        : source.end;
-      ready = Math.max(ready, start + edge.time);
-      firstSent = Math.min(firstSent, start);
-      traffic += edge.time;
-    }
-  }
-  counter.steps += 2 + node.inputs.length * (checkPorts ? 3 : 1);
-  if (traffic > 0) ready = Math.max(ready, firstSent + traffic / ports);
-  return resources.fitWork(ready, node.time) + options.transferPenalty * traffic;
 }

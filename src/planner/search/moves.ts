@@ -1,23 +1,26 @@
+// The random moves of the local search, each of which makes a small change to a mapping. Annealing and the search for a
+// feasible mapping call `randomNeighbour`.
 import { MappingDraft } from "../mapping-draft.ts";
 import type { DagNode } from "../graph/dag.ts";
 import { type Mapping, mergeClusters, priorityOrder } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
 import type { Random } from "../random.ts";
 
-/** The copy that a move is about. */
+/** The copy of a task that a move changes. */
 export interface MoveFocus {
   readonly node: DagNode;
   readonly cluster: number;
 }
 
-/** Edits the draft, or returns false if there is nothing to do here. */
+/** Edits the draft, or returns false if the move does not apply to this copy. */
 type SearchMove = (draft: MappingDraft, focus: MoveFocus, random: Random) => boolean;
 
+/** The most tasks that one move takes along. Larger moves cost more and are rarely accepted. */
 const MOVED_MAX = 40;
-/** How readily a moving task takes each relative along. Long transfers call for whole families to move. */
+/** The chances that each ancestor follows a moving task. Long transfers call for whole groups of tasks to move. */
 const FOLLOW_CHANCES = [0, 0, 0.5, 0.8, 1];
 
-/** Moves a task to another cluster, perhaps with copies of the ancestors that it had beside it. */
+/** Moves a task to another cluster, perhaps with copies of its ancestors from the old cluster. */
 const relocate: SearchMove = (draft, { node, cluster }, random) => {
   const target = pickTarget(draft, node, random);
   if (target === cluster) return false;
@@ -27,7 +30,7 @@ const relocate: SearchMove = (draft, { node, cluster }, random) => {
   return true;
 };
 
-/** Moves a task and some of what it feeds in its cluster. */
+/** Moves a task and some of its descendants in the same cluster. */
 const relocateBranch: SearchMove = (draft, { node, cluster }, random) => {
   const target = pickTarget(draft, node, random);
   if (target === cluster) return false;
@@ -45,7 +48,7 @@ const relocateBranch: SearchMove = (draft, { node, cluster }, random) => {
   return true;
 };
 
-/** Makes a remote input local. Its old copy goes too, if that now feeds nothing beside it. */
+/** Duplicates the producer of a remote input. Its old copy may be removed if no task in that cluster uses it. */
 const makeInputLocal: SearchMove = (draft, { node, cluster }, random) => {
   const remote = node.inputs.filter(({ from }) => !draft.has(from, cluster));
   if (remote.length === 0) return false;
@@ -64,7 +67,7 @@ const dropCopy: SearchMove = (draft, { node, cluster }) => {
   return true;
 };
 
-/** Trades places with a task of about the same rank, which keeps full clusters in balance. */
+/** Swaps clusters with a task that is near in the order, which keeps full clusters in balance. */
 const swap: SearchMove = (draft, { node, cluster }, random) => {
   const other = draft.order[nearbyPosition(draft, node, random)]!;
   const target = random.pick(draft.clustersOf[other.index]!);
@@ -80,7 +83,7 @@ const swap: SearchMove = (draft, { node, cluster }, random) => {
   return true;
 };
 
-/** Two clusters trade all that comes from this task on. */
+/** Two clusters swap all their tasks from this task on in the order. */
 const swapSuffixes: SearchMove = (draft, { node, cluster }, random) => {
   const target = pickTarget(draft, node, random);
   if (target === cluster) return false;
@@ -118,12 +121,12 @@ const MOVE_WEIGHTS: [SearchMove, number][] = [
 ];
 const MOVES = MOVE_WEIGHTS.flatMap(([move, weight]) => new Array<SearchMove>(weight).fill(move));
 
-/** A mapping a small random change away. Its replicas must be 0 for empty clusters and only for those. */
-export function randomNeighbour(
-  { dag, random, counter }: Problem,
-  mapping: Mapping,
-  pickFocus: () => MoveFocus,
-): Mapping {
+/**
+ * Returns a mapping that differs by a small random change. In `mapping`, exactly the empty clusters must have 0
+ * replicas.
+ */
+export function randomNeighbour(problem: Problem, mapping: Mapping, pickFocus: () => MoveFocus): Mapping {
+  const { dag, random, counter } = problem;
   counter.steps += 30;
   const draft = new MappingDraft(mapping);
   let focus = pickFocus();
@@ -134,10 +137,10 @@ export function randomNeighbour(
     draft.order = priorityOrder(dag, draft.clustersOf);
     counter.steps += 4 * dag.size;
   }
-  // Holding a task back served the old timetable, and may only delay the new one.
+  // A delay that helped the old timetable may only slow down the new one.
   if (draft.notBefore.length > 0 && random.chance(0.5))
     draft.notBefore = random.chance(0.5) ? [] : draft.notBefore.with(focus.node.index, 0);
-  // Without wishes, the spare replicas go where the load now is.
+  // If no cluster requests replicas, the spare ones go to the clusters that are now busiest.
   if (random.chance(0.5)) draft.replicas = draft.replicas.map(() => 0);
   return draft.toMapping();
 }
@@ -155,7 +158,7 @@ function copyAncestors(draft: MappingDraft, node: DagNode, source: number, targe
     }
 }
 
-/** Most often the cluster of a task that this one talks to. */
+/** Most often picks the cluster of a task that this task has an edge with. */
 function pickTarget(draft: MappingDraft, { inputs, outputs }: DagNode, random: Random): number {
   const choice = random.next();
   if (choice < 0.15) return draft.getEmptyCluster();

@@ -1,21 +1,23 @@
+// Builds one timetable. Tasks are placed one by one, each with its transfers, as early as there is room. The timetabler
+// and the list scheduler share one builder, and reuse it to avoid allocations.
 import type { DagEdge, Dag, DagNode } from "../graph/dag.ts";
 import { carrierEdge, type ClustersByNode } from "../mapping.ts";
 import type { StepCounter } from "../problem.ts";
 import { fitTransfer, bookTransfer, ClusterResources } from "./cluster-resources.ts";
 
-/** One task in one cluster, with its time. */
+/** One copy of a task in one cluster, with its times. */
 export interface PlacedCopy {
   readonly node: DagNode;
   readonly cluster: number;
   readonly start: number;
   readonly end: number;
-  /** When it had all its inputs. */
+  /** The time at which the copy had all its inputs. */
   readonly readyAt: number;
   /** The producer of the input that came last. */
   readonly lastInput: PlacedCopy | undefined;
   /** The copy of the same task that was placed before this one. */
   readonly previous: PlacedCopy | undefined;
-  /** Whether any task takes its result. */
+  /** Whether any task uses this copy's result. */
   isUsed: boolean;
 }
 
@@ -26,27 +28,26 @@ export interface TimedTransfer {
   readonly start: number;
 }
 
-/** A timetable in the making. Tasks are placed one by one, each with its transfers, as early as there is room. */
 export class TimetableBuilder {
   copies: PlacedCopy[] = [];
   transfers: TimedTransfer[] = [];
   private readonly resources: ClusterResources[] = [];
   private readonly lastCopies: (PlacedCopy | undefined)[];
-  /** For each value that several arcs share, its delivery into each cluster. */
+  /** For each value that several edges share, its transfer into each cluster. */
   private readonly sharedTransfers = new Map<DagEdge[], TimedTransfer[]>();
   private readonly remoteInputs: DagEdge[] = [];
-  private readonly createResources: () => ClusterResources;
+  private readonly epsilon: number;
   private readonly ports: number;
   private readonly counter: StepCounter;
 
   constructor(dag: Dag, ports: number, counter: StepCounter) {
     this.lastCopies = dag.nodes.map(() => undefined);
-    this.createResources = () => new ClusterResources(ports, dag.epsilon, counter);
+    this.epsilon = dag.epsilon;
     this.ports = ports;
     this.counter = counter;
   }
 
-  /** Forgets what was placed. Each cluster's site must then be reset with its cycle. */
+  /** Removes all that was placed. The caller must then reset each cluster's resources with its cycle. */
   clear(): void {
     for (const copy of this.copies) this.lastCopies[copy.node.index] = undefined;
     this.copies = [];
@@ -55,11 +56,12 @@ export class TimetableBuilder {
   }
 
   resourcesOf(cluster: number): ClusterResources {
-    while (this.resources.length <= cluster) this.resources.push(this.createResources());
-    return this.resources[cluster]!;
+    const { resources } = this;
+    while (resources.length <= cluster) resources.push(new ClusterResources(this.ports, this.epsilon, this.counter));
+    return resources[cluster]!;
   }
 
-  /** The copy of a task placed last, from which `sibling` leads to the others. */
+  /** The copy of a task that was placed last. Its `previous` leads to the other copies. */
   lastCopyOf(node: DagNode): PlacedCopy | undefined {
     return this.lastCopies[node.index];
   }
@@ -70,7 +72,7 @@ export class TimetableBuilder {
     return copy;
   }
 
-  /** The transfer that has already brought this arc's value into the cluster. */
+  /** The transfer that has already brought this edge's value into the cluster, if any. */
   findTransfer(edge: DagEdge, cluster: number): TimedTransfer | undefined {
     return edge.sameValue && this.sharedTransfers.get(edge.sameValue)?.[cluster];
   }
@@ -103,17 +105,17 @@ export class TimetableBuilder {
       lastInput = transfer.source;
     }
     this.counter.steps += 2 + node.inputs.length;
-    const resourcesOf = this.resources[cluster]!;
-    const start = resourcesOf.fitWork(Math.max(readyAt, notBefore), node.time);
+    const resources = this.resources[cluster]!;
+    const start = resources.fitWork(Math.max(readyAt, notBefore), node.time);
     if (start === Infinity) return undefined;
-    resourcesOf.bookWork(start, node.time);
+    resources.bookWork(start, node.time);
     const previous = this.lastCopies[node.index];
     const copy = { node, cluster, start, end: start + node.duration, readyAt, lastInput, previous, isUsed: false };
     this.copies.push(copy);
     return (this.lastCopies[node.index] = copy);
   }
 
-  /** Where inputs outnumber ports, the one that is ready first goes first. */
+  /** If there are more remote inputs than ports, the input that is ready first is sent first. */
   private sortRemoteInputs(remoteCount: number): void {
     const { remoteInputs, lastCopies } = this;
     const endOf = (edge: DagEdge): number => lastCopies[edge.from.index]!.end;
@@ -140,10 +142,11 @@ export class TimetableBuilder {
     source.isUsed = true;
     const transfer = { edge, source, cluster, start };
     this.transfers.push(transfer);
-    if (edge.sameValue)
-      (this.sharedTransfers.get(edge.sameValue) ?? this.sharedTransfers.set(edge.sameValue, []).get(edge.sameValue)!)[
-        cluster
-      ] = transfer;
+    if (edge.sameValue) {
+      const byCluster = this.sharedTransfers.get(edge.sameValue) ?? [];
+      byCluster[cluster] = transfer;
+      this.sharedTransfers.set(edge.sameValue, byCluster);
+    }
     return transfer;
   }
 }

@@ -1,15 +1,17 @@
+// Books time on the processor and the ports of a cluster, within one cycle. A cluster's cycle is the period times its
+// replicas, which is how often each replica gets an item. The timetable builder uses this.
 import type { DagEdge } from "../graph/dag.ts";
 import type { StepCounter } from "../problem.ts";
 import { ReservationTable } from "./reservation-table.ts";
 
-/** The processor and the ports of one cluster, for one cycle. */
 export class ClusterResources {
   readonly ports: ReservationTable;
   cycle = Infinity;
   private readonly processor: ReservationTable;
   private readonly epsilon: number;
-  /** Work still to come that must find room in one piece, and the stretch of the cycle booked so far. */
+  /** The work that is still to be placed and must find room in one piece. */
   private reserved = 0;
+  /** The part of the cycle that holds all the work which is booked so far. */
   private blockStart = 0;
   private blockLength = 0;
 
@@ -20,8 +22,8 @@ export class ClusterResources {
   }
 
   /**
-   * Starting everything as early as it can may cut a nearly full cycle into useless gaps. With its load `reserved`,
-   * a site delays whatever would do that: latency is lost, but every task finds room.
+   * Starting every task as early as possible may fragment a nearly full cycle into useless gaps. If the cluster's load
+   * is `reserved`, any work that would do that is delayed. That adds latency, but every task finds room.
    */
   reset(cycle: number, reserved: number): void {
     this.cycle = cycle;
@@ -54,23 +56,21 @@ export class ClusterResources {
   }
 }
 
-/** The first time from `earliest` on when both ends have a port, and the processor time to encode and decode. */
-export function fitTransfer(
-  edge: DagEdge,
-  sender: ClusterResources,
-  receiver: ClusterResources,
-  earliest: number,
-): number {
+/**
+ * The first time from `earliest` on at which both ends have a free port, and have the processor time to encode and
+ * decode.
+ */
+export function fitTransfer(edge: DagEdge, from: ClusterResources, to: ClusterResources, earliest: number): number {
   const { time, send, receive } = edge;
-  // Unequal cycles may line up only after many turns, and a plan that waits so long is of no use.
-  const latest = earliest + 2 * Math.max(sender.cycle, receiver.cycle);
+  // Cycles of different lengths may line up only after many repetitions, and a plan that waits so long is useless.
+  const latest = earliest + 2 * Math.max(from.cycle, to.cycle);
   for (let start = earliest; start <= latest && start < Infinity;) {
-    const sendAt = sender.ports.fit(start, time);
-    let next = receiver.ports.fit(sendAt, time);
-    if (send > 0) next = sender.fitWork(next, send);
+    const sendAt = from.ports.fit(start, time);
+    let next = to.ports.fit(sendAt, time);
+    if (send > 0) next = from.fitWork(next, send);
     if (receive > 0) {
       const decodeAt = next + time - receive;
-      const free = receiver.fitWork(decodeAt, receive);
+      const free = to.fitWork(decodeAt, receive);
       if (free > decodeAt) next += free - decodeAt;
     }
     if (next === sendAt) return next;
@@ -79,14 +79,10 @@ export function fitTransfer(
   return Infinity;
 }
 
-export function bookTransfer(
-  { time, send, receive }: DagEdge,
-  sender: ClusterResources,
-  receiver: ClusterResources,
-  start: number,
-): void {
-  sender.ports.book(start, time);
-  receiver.ports.book(start, time);
-  if (send > 0) sender.bookWork(start, send);
-  if (receive > 0) receiver.bookWork(start + time - receive, receive);
+export function bookTransfer(edge: DagEdge, from: ClusterResources, to: ClusterResources, start: number): void {
+  const { time, send, receive } = edge;
+  from.ports.book(start, time);
+  to.ports.book(start, time);
+  if (send > 0) from.bookWork(start, send);
+  if (receive > 0) to.bookWork(start + time - receive, receive);
 }

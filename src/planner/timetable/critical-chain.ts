@@ -1,8 +1,12 @@
+// Finds the critical chain of a solution, which is the critical path with the waits for a busy processor included. The
+// search aims its changes at these tasks, because they decide the latency.
 import type { Problem } from "../problem.ts";
 import type { PlacedCopy } from "./builder.ts";
 import type { Solution } from "./timetabler.ts";
 
-/** The copies that decide the latency, last first: each waited for the next, as an input or for its processor. */
+/**
+ * Returns the copies last first. Each one waited for the next in the list, either for its result or for its processor.
+ */
 export function criticalChain({ dag, counter }: Problem, { copies, latency, mapping, period }: Solution): PlacedCopy[] {
   const chain: PlacedCopy[] = [];
   let at = copies.findLastIndex((copy) => copy.end === latency);

@@ -1,8 +1,9 @@
+// Adds up the processor and port time that one item needs in each cluster, and from that the replicas that the cluster
+// needs. This is much cheaper than building a timetable, so the search uses it to reject mappings.
 import type { DagEdge, DagNode } from "../graph/dag.ts";
 import { carrierEdge, hasCluster, type Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
 
-/** What one item asks of one cluster. */
 export class ClusterDemand {
   taskCount = 0;
   /** Time on the processor. */
@@ -10,7 +11,7 @@ export class ClusterDemand {
   /** Time on the ports, all together. */
   traffic = 0;
   longestTransfer = 0;
-  /** It holds an ordered task, so it can't be replicated. */
+  /** A cluster with an ordered task can't be replicated. */
   hasOrdered = false;
 
   addTask(node: DagNode): void {
@@ -25,12 +26,12 @@ export class ClusterDemand {
     if (time > this.longestTransfer) this.longestTransfer = time;
   }
 
-  /** No shorter cycle can hold it all. */
+  /** The shortest cycle that can hold this demand. */
   minCycle(ports: number): number {
     return Math.max(this.load, this.traffic / ports, this.longestTransfer);
   }
 
-  /** The fewest replicas that keep up, whether or not it may have them. */
+  /** The fewest replicas that keep up with the rate, even if the cluster may not be replicated. */
   minReplicas(problem: Problem): number {
     return this.taskCount === 0 ? 0 : replicasFor(problem, this.minCycle(problem.ports));
   }
@@ -40,7 +41,7 @@ export function replicasFor({ dag, period }: Problem, cycle: number): number {
   return Math.max(1, Math.ceil((cycle - dag.epsilon) / period));
 }
 
-/** The demand on each cluster. Where a producer has several copies, it guesses which one will send. */
+/** The demand on each cluster. If a producer has several copies, this guesses which one will send. */
 export function demandsOf(problem: Problem, { clustersOf, replicas }: Mapping): ClusterDemand[] {
   const { dag, counter } = problem;
   const demands = replicas.map(() => new ClusterDemand());
@@ -57,16 +58,15 @@ export function demandsOf(problem: Problem, { clustersOf, replicas }: Mapping): 
   return demands;
 }
 
-/** The copy with the longest cycle, which the transfer is least likely to lengthen. */
-function likelySender(
-  edge: DagEdge,
-  sources: readonly number[],
-  demands: ClusterDemand[],
-  period: number,
-): ClusterDemand {
-  let best = demands[sources[0]!]!;
-  for (let i = 1; i < sources.length; i++) {
-    const other = demands[sources[i]!]!;
+export function minCyclesOf(problem: Problem, mapping: Mapping): number[] {
+  return demandsOf(problem, mapping).map((demand) => demand.minCycle(problem.ports));
+}
+
+/** Picks the sender with the longest cycle, because the transfer is least likely to lengthen that cycle. */
+function likelySender(edge: DagEdge, from: readonly number[], demands: ClusterDemand[], period: number): ClusterDemand {
+  let best = demands[from[0]!]!;
+  for (let i = 1; i < from.length; i++) {
+    const other = demands[from[i]!]!;
     if (other.hasOrdered && (edge.time > period || edge.send > 0)) continue;
     if (best.hasOrdered || other.load > best.load) best = other;
   }

@@ -1,7 +1,9 @@
+// Decides whether the clusters' demands fit the machine, and divides the processors among them. The timetabler calls
+// this before it books any time.
 import type { Problem } from "../problem.ts";
 import type { ClusterDemand } from "./demand.ts";
 
-/** How far the demands are from fitting the machine, in processors. 0 when they fit. */
+/** How many processors are missing for these demands, or 0 if they fit the machine. */
 export function excessDemand(problem: Problem, demands: readonly ClusterDemand[]): number {
   let needed = 0;
   let excess = 0;
@@ -14,20 +16,17 @@ export function excessDemand(problem: Problem, demands: readonly ClusterDemand[]
 }
 
 /**
- * Shares out the processors: each cluster's need, then its wish, then the rest to the busiest. A spare replica
- * lengthens the cycle, so that an item meets fewer of its successors. The demands must fit.
+ * Gives each cluster the replicas that it needs, then those that it requests, and gives the rest greedily to the
+ * busiest clusters. A spare replica lengthens the cycle, so an item competes with fewer later items. The demands must
+ * fit.
  */
-export function allocateReplicas(
-  problem: Problem,
-  demands: readonly ClusterDemand[],
-  requested: readonly number[],
-): number[] {
+export function allocateReplicas(problem: Problem, demands: ClusterDemand[], requested: readonly number[]): number[] {
   const needs = demands.map((demand) => demand.minReplicas(problem));
   const canReplicate = (cluster: number): boolean => needs[cluster]! > 0 && !demands[cluster]!.hasOrdered;
   const replicas = needs.map((need, cluster) => (canReplicate(cluster) ? Math.max(need, requested[cluster]!) : need));
   let spare = replicas.reduce((left, taken) => left - taken, problem.processors);
   while (spare !== 0) {
-    // Large machines are shared out in handfuls, so the cost doesn't grow with their size.
+    // Processors are handed out in chunks, so that the cost doesn't grow with the size of the machine.
     const chunk = Math.ceil(Math.abs(spare) / (2 * demands.length));
     let chosen = -1;
     let best = -Infinity;

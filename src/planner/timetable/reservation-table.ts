@@ -1,12 +1,14 @@
+// A modulo reservation table, as in software pipelining. It holds the bookings of one resource wrapped around a cycle,
+// so a time that is free in the table is free for every item. `ClusterResources` uses it.
 import type { StepCounter } from "../problem.ts";
 
 /**
- * The bookings of one resource, wrapped around its cycle: a processor has capacity 1, its ports have more.
- * It is a step function, with `depths[i]` bookings from `edges[i]` up to the next edge. An endless cycle never wraps.
+ * The table is a step function, with `counts[i]` bookings from `breakpoints[i]` up to the next breakpoint. A processor
+ * has capacity 1, and its ports have more. With an infinite cycle, the table never wraps.
  */
 export class ReservationTable {
-  private breakpoints = new Float64Array(16);
-  private counts = new Int32Array(16);
+  private readonly breakpoints = [0];
+  private readonly counts = [0];
   private size = 1;
   private cycle = Infinity;
   private hasFullSegment = false;
@@ -20,7 +22,7 @@ export class ReservationTable {
     this.counter = counter;
   }
 
-  /** Rings are reused, since a search draws up many thousands of timetables. */
+  /** Tables are reused, because a search builds many thousands of timetables. */
   reset(cycle: number): void {
     this.cycle = cycle;
     this.size = 1;
@@ -28,7 +30,7 @@ export class ReservationTable {
     this.hasFullSegment = false;
   }
 
-  /** The first time from `earliest` on with room for `length`, or `Infinity` if a whole turn has none. */
+  /** The first time from `earliest` on with room for `length`, or `Infinity` if the whole cycle has no room. */
   fit(earliest: number, length: number): number {
     const { breakpoints, counts, size, cycle, epsilon, capacity } = this;
     if (length > cycle + epsilon) return Infinity;
@@ -81,16 +83,18 @@ export class ReservationTable {
     const last = to >= this.cycle - this.epsilon ? this.size : this.split(to);
     if (first >= last) return;
     for (let i = first; i < last; i++) if (++this.counts[i]! >= this.capacity) this.hasFullSegment = true;
-    // Joining equal neighbours lets `fit` cross a long busy stretch in one step.
+    // Joining equal neighbours lets `fit` skip a long busy span at once.
     this.join(last);
     this.join(first);
   }
 
-  /** Returns the step that begins at `phase`. A nearby edge serves, so rounding leaves no slivers. */
+  /**
+   * Returns the segment that begins at `phase`. A nearby breakpoint is reused, so rounding errors leave no tiny
+   * segments.
+   */
   private split(phase: number): number {
     const at = this.segmentAt(phase + this.epsilon);
     if (this.breakpoints[at]! >= phase - this.epsilon) return at;
-    if (this.size === this.breakpoints.length) this.grow();
     const { breakpoints, counts } = this;
     this.counter.steps += (this.size - at) >> 5;
     for (let i = this.size++; i > at; i--) {
@@ -109,13 +113,5 @@ export class ReservationTable {
       breakpoints[i] = breakpoints[i + 1]!;
       counts[i] = counts[i + 1]!;
     }
-  }
-
-  private grow(): void {
-    const { breakpoints, counts } = this;
-    this.breakpoints = new Float64Array(2 * breakpoints.length);
-    this.counts = new Int32Array(2 * counts.length);
-    this.breakpoints.set(breakpoints);
-    this.counts.set(counts);
   }
 }

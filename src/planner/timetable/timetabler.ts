@@ -1,3 +1,5 @@
+// Turns a mapping into a solution, by giving each cluster its replicas and each task and transfer its time (modulo
+// scheduling). Every part of the search calls this to evaluate a mapping, so it is the planner's hot path.
 import { sum } from "../graph/dag.ts";
 import { hasCluster, type ClustersByNode, type Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
@@ -5,20 +7,25 @@ import type { PlacedCopy, TimedTransfer } from "./builder.ts";
 import { type ClusterDemand, demandsOf } from "./demand.ts";
 import { excessDemand, allocateReplicas } from "./replicas.ts";
 
-/** A mapping with its times. The mapping's replicas are those it got. */
+/** A mapping with its times. The mapping has the replicas that were allocated, not those that it requested. */
 export interface Solution {
   readonly mapping: Mapping;
   readonly period: number;
   readonly latency: number;
   readonly processors: number;
-  /** The mean over all tasks of the latency that each would cause alone. It tells plans of equal latency apart. */
+  /** The mean, over all tasks, of the longest path through the task. It tells solutions of equal latency apart. */
   readonly meanPathTime: number;
-  /** In the order they were placed. */
+  /** The copies in the order in which they were placed. */
   readonly copies: readonly PlacedCopy[];
   readonly transfers: readonly TimedTransfer[];
 }
 
-/** The periodic timetable of a mapping. Nothing, if it doesn't fit the machine or its latency would pass `limit`. */
+/** The value that the search minimises. Most moves leave the latency unchanged, so the mean path time adds a slope. */
+export function costOf({ latency, meanPathTime }: Solution): number {
+  return latency + meanPathTime;
+}
+
+/** Returns nothing if the mapping doesn't fit the machine or if its latency would exceed `limit`. */
 export function scheduleMapping(problem: Problem, mapping: Mapping, limit = Infinity): Solution | undefined {
   const remaining = remainingTimes(problem, mapping.clustersOf, limit);
   if (!remaining) return undefined;
@@ -29,17 +36,18 @@ export function scheduleMapping(problem: Problem, mapping: Mapping, limit = Infi
   return scheduleWithReplicas(problem, { clustersOf, replicas, order, notBefore }, demands, limit, remaining);
 }
 
-/** The same with the mapping's own replicas, which must be enough. */
+/** Like `scheduleMapping`, but with exactly the mapping's replicas, which must be enough. */
 export function scheduleWithReplicas(
   problem: Problem,
   mapping: Mapping,
   demands: readonly ClusterDemand[],
   limit = Infinity,
-  remaining: readonly number[] = remainingTimes(problem, mapping.clustersOf, Infinity)!,
+  remaining = remainingTimes(problem, mapping.clustersOf, Infinity)!,
 ): Solution | undefined {
   const { builder, period } = problem;
   const { replicas } = mapping;
-  // A cluster that runs out of room is tried again with its load reserved; after two of them, every cluster is.
+  // A cluster that runs out of room is tried again with its load reserved. After the third such failure, all clusters
+  // are.
   const fullClusters: number[] = [];
   for (;;) {
     for (let cluster = 0; cluster < replicas.length; cluster++) {
@@ -53,7 +61,10 @@ export function scheduleWithReplicas(
   }
 }
 
-/** The timetable of one item that has the machine to itself: an estimate for mappings that don't fit it yet. */
+/**
+ * Schedules one item as if no other item came. This estimates the latency of a mapping that doesn't fit the machine
+ * yet.
+ */
 export function scheduleOneItem(problem: Problem, mapping: Mapping, limit = Infinity): Solution | undefined {
   const remaining = remainingTimes(problem, mapping.clustersOf, limit);
   if (!remaining) return undefined;
@@ -62,13 +73,11 @@ export function scheduleOneItem(problem: Problem, mapping: Mapping, limit = Infi
   return typeof result === "number" ? undefined : result;
 }
 
-/** Returns the schedule, or the cluster that had no room, or nothing once the limit can't be kept. */
-function placeAll(
-  { builder, period }: Problem,
-  mapping: Mapping,
-  remaining: readonly number[],
-  limit: number,
-): Solution | number | undefined {
+/** The solution, or the number of the cluster that had no room, or nothing once the latency must exceed the limit. */
+type PlaceResult = Solution | number | undefined;
+
+function placeAll(problem: Problem, mapping: Mapping, remaining: number[], limit: number): PlaceResult {
+  const { builder, period } = problem;
   const { clustersOf, order, replicas, notBefore } = mapping;
   let latency = 0;
   let meanPathTime = 0;
@@ -90,8 +99,8 @@ function placeAll(
 }
 
 /**
- * For each task, the least time from its end to the item's, with the transfers that the mapping forces.
- * Most mappings that a search tries are turned down here, before anything is booked.
+ * For each task, the least time from its end to the end of the item, with the transfers that the mapping makes
+ * necessary. Returns nothing if a path exceeds `limit`. Most mappings are rejected here, before anything is booked.
  */
 function remainingTimes({ dag, counter }: Problem, clustersOf: ClustersByNode, limit: number): number[] | undefined {
   const remaining = new Array<number>(dag.nodes.length);
@@ -111,7 +120,7 @@ function remainingTimes({ dag, counter }: Problem, clustersOf: ClustersByNode, l
   return remaining;
 }
 
-/** The schedule's mapping without the copies whose result nobody takes. */
+/** The solution's mapping without the duplicates whose results no task uses. */
 export function withoutUnusedCopies({ mapping, copies }: Solution): Mapping {
   if (copies.length === mapping.clustersOf.length) return mapping;
   let clustersOf: (readonly number[])[] | undefined;
@@ -121,21 +130,25 @@ export function withoutUnusedCopies({ mapping, copies }: Solution): Mapping {
     clustersOf ??= [...mapping.clustersOf];
     clustersOf[node.index] = clusters.filter((other) => other !== cluster);
   }
-  return clustersOf
-    ? { clustersOf, replicas: mapping.replicas, order: mapping.order, notBefore: mapping.notBefore }
-    : mapping;
+  const { replicas, order, notBefore } = mapping;
+  return clustersOf ? { clustersOf, replicas, order, notBefore } : mapping;
 }
 
-/** For each cluster, the time from the first thing it does for an item to the last. */
-export function itemSpans({ mapping, copies, transfers }: Solution): number[] {
-  const spans = mapping.replicas.map(() => ({ from: Infinity, to: 0 }));
+/** For each cluster, the times of its first and its last work on an item, counting these transfers as work. */
+export function clusterSpans(solution: Solution, transfers: readonly TimedTransfer[]): { from: number; to: number }[] {
+  const spans = solution.mapping.replicas.map(() => ({ from: Infinity, to: 0 }));
   const extend = (cluster: number, from: number, to: number): void => {
     const span = spans[cluster]!;
     span.from = Math.min(span.from, from);
     span.to = Math.max(span.to, to);
   };
-  for (const { cluster, start, end } of copies) extend(cluster, start, end);
+  for (const { cluster, start, end } of solution.copies) extend(cluster, start, end);
   for (const { edge, source, cluster, start } of transfers)
     for (const end of [source.cluster, cluster]) extend(end, start, start + edge.time);
-  return spans.map(({ from, to }) => Math.max(0, to - from));
+  return spans;
+}
+
+/** How long an item stays in each cluster. */
+export function itemSpans(solution: Solution): number[] {
+  return clusterSpans(solution, solution.transfers).map(({ from, to }) => Math.max(0, to - from));
 }

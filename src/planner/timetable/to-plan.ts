@@ -1,6 +1,9 @@
+// Converts a solution into the public `Plan`, with its rates, bottleneck and bounds. Every plan leaves the planner
+// through this file, so none is returned without being verified.
 import { latencyBound, processorBound, throughputBound } from "../bounds.ts";
 import type { Problem } from "../problem.ts";
 import type { Bottleneck, Plan } from "../types.ts";
+import { verify } from "../verify.ts";
 import { ClusterDemand } from "./demand.ts";
 import type { Solution } from "./timetabler.ts";
 
@@ -8,8 +11,16 @@ interface RatedBottleneck extends Bottleneck {
   readonly rate: number;
 }
 
-/** A schedule as users see it: plain data, clusters by their first start, with its rates and bounds. */
-export function toPlan({ dag, processors, ports }: Problem, solution: Solution, throughput: number): Plan {
+export function toVerifiedPlan(problem: Problem, solution: Solution, throughput = 1 / solution.period): Plan {
+  const plan = toPlan(problem, solution, throughput);
+  const [fault] = verify(problem.dag.graph, plan, problem);
+  if (fault) throw new Error(`the planner made an invalid plan, which is a bug in Flyball: ${fault}`);
+  return plan;
+}
+
+/** The clusters are numbered in the order in which they start. */
+function toPlan(problem: Problem, solution: Solution, throughput: number): Plan {
+  const { dag, ports } = problem;
   const copies = solution.copies.toSorted((a, b) => a.start - b.start || a.end - b.end);
   const used = [...new Set(copies.map((copy) => copy.cluster))];
   const numbers = new Map(used.map((cluster, number) => [cluster, number]));
@@ -41,7 +52,7 @@ export function toPlan({ dag, processors, ports }: Problem, solution: Solution, 
     communication.push({ kind: "ports", cluster, tasks: [], rate: (replicas * ports) / demand.traffic });
   }
   const bottleneck = lowestRate([...computation, ...communication]);
-  const throughputMax = throughputBound(dag, processors).rate;
+  const throughputMax = throughputBound(problem).rate;
   return {
     throughput,
     latency: solution.latency,
@@ -57,7 +68,7 @@ export function toPlan({ dag, processors, ports }: Problem, solution: Solution, 
     communicationRate: lowestRate(communication)?.rate ?? null,
     bottleneck: bottleneck ? { kind: bottleneck.kind, cluster: bottleneck.cluster, tasks: bottleneck.tasks } : null,
     bounds: {
-      latency: latencyBound({ dag, processors, ports }),
+      latency: latencyBound(problem),
       throughput: throughputMax < Infinity ? throughputMax : null,
       processors: processorBound(dag, 1 / throughput),
     },
