@@ -1,5 +1,7 @@
+// Encodes users' values as bytes and decodes them again, so that each comes back exactly as it went in. Clients and
+// workers call it; the store and the navigator pass the bytes on.
 import { isDeepStrictEqual } from "node:util";
-import { checkStorable, tooLargeError, viewTypes } from "./storable.ts";
+import { checkStorable, isJsonNumber, tooLargeError, viewTypes } from "./storable.ts";
 import { excerpt, FlyballError, messageOf } from "./errors.ts";
 import { limits } from "./limits.ts";
 import { pack, unpack } from "./pack.ts";
@@ -24,7 +26,7 @@ const NOT_RUN = 5;
 
 export const UNDEFINED: Encoded = Buffer.alloc(0);
 
-/** `what` names the value in the error if it cannot be stored. */
+/** Throws if the value cannot be stored. `what` names the value in that error. */
 export function encode(value: unknown, what = "the value"): Encoded {
   if (value === undefined) return UNDEFINED;
   const blobs: Uint8Array[] = [];
@@ -41,7 +43,7 @@ export function encode(value: unknown, what = "the value"): Encoded {
   return encoded;
 }
 
-/** The list of values that are already encoded, without decoding them. */
+/** Encodes a list of values that are already encoded, without decoding them. */
 export function encodeList(elements: readonly Encoded[]): Encoded {
   return packWithKind(LIST, elements);
 }
@@ -56,7 +58,7 @@ export function withRanFlag(element: Encoded, ran: boolean): Encoded {
   return Buffer.concat([Buffer.of(ran ? RAN : NOT_RUN), element]);
 }
 
-/** The `ran` of `withRunMark`, or undefined if the element has no mark. */
+/** Returns the flag that `withRanFlag` added, or undefined if the element has none. */
 export function ranFlagOf(element: Encoded): boolean | undefined {
   return element[0] === RAN || element[0] === NOT_RUN ? element[0] === RAN : undefined;
 }
@@ -65,7 +67,7 @@ export function withoutRanFlag(element: Encoded): Encoded {
   return ranFlagOf(element) === undefined ? element : element.subarray(1);
 }
 
-/** Always a fresh copy: changing it affects nobody else. */
+/** Returns a fresh copy each time, so a task that changes its input affects no other task. */
 export function decode(encoded: Encoded): unknown {
   try {
     return read(encoded);
@@ -83,7 +85,7 @@ function read(encoded: Encoded): unknown {
   return untag(JSON.parse(String(tree)), blobs);
 }
 
-/** The order of keys makes no difference. */
+/** Compares two encoded values. The order of an object's keys makes no difference. */
 export function isSameValue(a: Encoded, b: Encoded): boolean {
   return a.equals(b) || isDeepStrictEqual(decode(a), decode(b));
 }
@@ -98,13 +100,11 @@ function mapFields(value: object, change: (field: unknown) => unknown): object {
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, change(field)]));
 }
 
+/** Turns a value into a JSON tree in which every array starts with a tag. Binary data is added to `blobs`. */
 function tag(value: unknown, blobs: Uint8Array[]): unknown {
   if (value === undefined) return ["undefined"];
   if (typeof value === "bigint") return ["bigint", String(value)];
-  if (typeof value === "number") {
-    if (Object.is(value, -0)) return ["number", "-0"];
-    return Number.isFinite(value) ? value : ["number", String(value)];
-  }
+  if (typeof value === "number" && !isJsonNumber(value)) return ["number", value === 0 ? "-0" : String(value)];
   if (value === null || typeof value !== "object") return value;
   const inner = (part: unknown): unknown => tag(part, blobs);
   if (Array.isArray(value)) return ["array", Array.from(value, inner)];
@@ -112,9 +112,8 @@ function tag(value: unknown, blobs: Uint8Array[]): unknown {
   if (value instanceof Map) return ["map", Array.from(value, (entry) => entry.map(inner))];
   if (value instanceof Set) return ["set", Array.from(value, inner)];
   if (value instanceof ArrayBuffer) return ["ArrayBuffer", blobs.push(new Uint8Array(value)) - 1];
-  if (ArrayBuffer.isView(value)) {
+  if (ArrayBuffer.isView(value))
     return [value.constructor.name, blobs.push(new Uint8Array(value.buffer, value.byteOffset, value.byteLength)) - 1];
-  }
   const fields = mapFields(value, inner);
   return Object.getPrototypeOf(value) === null ? ["bare", fields] : fields;
 }
@@ -124,31 +123,20 @@ function untag(tree: unknown, blobs: Buffer[]): unknown {
   const inner = (part: unknown): unknown => untag(part, blobs);
   if (!Array.isArray(tree)) return mapFields(tree, inner);
   const [kind, body] = tree as [string, unknown];
-  switch (kind) {
-    case "undefined":
-      return undefined;
-    case "bigint":
-      return BigInt(body as string);
-    case "number":
-      return Number(body);
-    case "date":
-      return new Date(Number(body));
-    case "array":
-      return (body as unknown[]).map(inner);
-    case "set":
-      return new Set((body as unknown[]).map(inner));
-    case "map":
-      return new Map((body as [unknown, unknown][]).map(([key, value]) => [inner(key), inner(value)]));
-    case "bare":
-      return Object.setPrototypeOf(inner(body), null);
-    default:
-      return decodeBinary(kind, blobs[body as number]);
-  }
+  if (kind === "array") return (body as unknown[]).map(inner);
+  if (kind === "undefined") return undefined;
+  if (kind === "bigint") return BigInt(body as string);
+  if (kind === "number") return Number(body);
+  if (kind === "date") return new Date(Number(body));
+  if (kind === "set") return new Set((body as unknown[]).map(inner));
+  if (kind === "map") return new Map((body as [unknown, unknown][]).map(([key, value]) => [inner(key), inner(value)]));
+  if (kind === "bare") return Object.setPrototypeOf(inner(body), null);
+  return decodeBinary(kind, blobs[body as number]);
 }
 
 function decodeBinary(kind: string, bytes: Buffer | undefined): unknown {
   if (!bytes) throw new Error(`it has no data for its ${kind}`);
-  // Memory of its own, so that `.buffer` is aligned and shows nobody else's data.
+  // The bytes are copied, so that the value's `.buffer` is aligned and exposes no other data.
   const { buffer } = new Uint8Array(bytes);
   if (kind === "ArrayBuffer") return buffer;
   if (kind === "Buffer") return Buffer.from(buffer);

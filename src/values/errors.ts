@@ -1,4 +1,6 @@
-/** An error whose message is the whole story, so it is shown without a stack. */
+// The classes of the errors that Flyball throws on purpose, and helpers that keep messages short. All folders use them.
+
+/** An error whose message explains the problem fully, so it is shown without a stack trace. */
 export class FlyballError extends Error {
   override name = "FlyballError";
 }
@@ -12,7 +14,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Text of any length, cut to fit into a message. */
+/** Cuts text so that it fits into a message. */
 export function excerpt(text: string, charsMax = 100): string {
   return text.length > charsMax ? `${text.slice(0, charsMax)}…` : text;
 }

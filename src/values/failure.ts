@@ -24,11 +24,11 @@ export interface FailureCause {
 export interface Failure extends FailureCause {
   /** The thrown error's message alone, if `message` says more. */
   ownMessage?: string;
-  /** The user's own frames, and those of any causes. */
+  /** The stack frames in the user's code, of the error and of its causes. */
   stack?: string;
 }
 
-/** What the reading of one thrown error has collected, and how much more it may. */
+/** The frames that have been collected from a thrown error so far, and the room that is left for its causes. */
 interface ErrorReadState {
   frames: string[];
   charsLeft: number;
@@ -39,7 +39,9 @@ interface ErrorReadState {
 /** In a CommonJS bundle `import.meta` is empty, and no frame can be told apart as Flyball's own. */
 const ownRoot = import.meta.url ? new URL("..", import.meta.url).pathname : "\0";
 const fieldsMax = 20;
-/** The members of an `AggregateError` share the room for causes, but a message that is shorter than this says little. */
+/**
+ * The members of an `AggregateError` share the room for causes, but a message that is shorter than this says little.
+ */
 const causeCharsMin = 80;
 
 function isError(value: unknown): value is Error {
@@ -58,7 +60,10 @@ function toStorableText(text: string, charsMax: number): string {
   return truncateMiddle(hideSecretsInText(text), charsMax);
 }
 
-/** A copy to print of a value that is no error. A library's request or response, which holds credentials, is left out. */
+/**
+ * Returns a printable copy of a thrown value that is not an error. Objects of other classes inside it, such as a
+ * library's request, are left out because they may hold credentials.
+ */
 function toPrintable(value: unknown, depth: number): unknown {
   if (value === null || typeof value !== "object" || value instanceof Date) return value;
   if (isError(value)) return `${value.name}: ${value.message}`;
@@ -66,11 +71,8 @@ function toPrintable(value: unknown, depth: number): unknown {
   if (!isPlain && depth === 0 && (inspect.custom in value || Symbol.iterator in value)) return value;
   if (depth > (isPlain ? 2 : 0)) return { [inspect.custom]: () => `[${value.constructor?.name ?? "Object"}]` };
   if (Array.isArray(value)) return value.slice(0, 101).map((item) => toPrintable(item, depth + 1));
-  return Object.fromEntries(
-    Object.entries(value)
-      .slice(0, 100)
-      .map(([key, field]) => [key, isSecretName(key) ? "…" : toPrintable(field, depth + 1)]),
-  );
+  const fields = Object.entries(value).slice(0, 100);
+  return Object.fromEntries(fields.map(([key, one]) => [key, isSecretName(key) ? "…" : toPrintable(one, depth + 1)]));
 }
 
 function messageOfThrown(thrown: unknown): string {
@@ -89,19 +91,16 @@ function fieldsOf(thrown: unknown, charsMax: number): FailureCause["fields"] {
     .filter(([key, value]) => !/^(name|message|stack|cause)$/.test(key) && /string|number|boolean/.test(typeof value))
     .filter(([key]) => isError(thrown) || !isSecretName(key))
     .slice(0, fieldsMax)
-    .map(
-      ([key, value]) => [key, typeof value === "string" ? toStorableText(value, charsMax) : (value as number)] as const,
-    );
-  return fields.length > 0 ? Object.fromEntries(fields) : undefined;
+    .map(([key, value]) => [key, typeof value === "string" ? toStorableText(value, charsMax) : value]);
+  return fields.length > 0 ? (Object.fromEntries(fields) as FailureCause["fields"]) : undefined;
 }
 
 function membersOf(error: Error): unknown[] | undefined {
   const { errors, error: latest, suppressed } = error as Partial<AggregateError> & Record<string, unknown>;
   // `using` throws this when the cleanup fails after another failure.
   if (error.name === "SuppressedError") return [suppressed, latest];
-  return (error instanceof AggregateError || error.name === "AggregateError") && Array.isArray(errors)
-    ? errors
-    : undefined;
+  const isAggregate = error instanceof AggregateError || error.name === "AggregateError";
+  return isAggregate && Array.isArray(errors) ? errors : undefined;
 }
 
 function readMembers(members: unknown[], state: ErrorReadState): FailureCause[] {
@@ -116,6 +115,7 @@ function readMembers(members: unknown[], state: ErrorReadState): FailureCause[] 
 
 function readCause(cause: unknown, state: ErrorReadState, charsMax: number): FailureCause {
   const { ancestors, charsLeft } = state;
+  // Each cause costs some room even if its text is empty, which bounds their number.
   state.charsLeft -= 10;
   if (ancestors.includes(cause)) return { name: "Error", message: "an error that is named above" };
   if (ancestors.length > limits.causeDepth || charsLeft <= 0) return { name: "Error", message: "more errors" };
@@ -125,17 +125,14 @@ function readCause(cause: unknown, state: ErrorReadState, charsMax: number): Fai
 function readError(thrown: unknown, state: ErrorReadState, charsMax: number): FailureCause {
   const name = isError(thrown) ? excerpt(String(thrown.name)) : "Error";
   const fields = fieldsOf(thrown, charsMax);
-  const read: FailureCause = {
-    name,
-    message: toStorableText(messageOfThrown(thrown), charsMax),
-    ...(fields && { fields }),
-  };
+  const message = toStorableText(messageOfThrown(thrown), charsMax);
+  const read: FailureCause = { name, message, ...(fields && { fields }) };
   const isCause = state.ancestors.length > 0;
-  if (isCause) state.charsLeft -= name.length + read.message.length + JSON.stringify(fields ?? 0).length;
+  if (isCause) state.charsLeft -= name.length + message.length + JSON.stringify(fields ?? 0).length;
   if (!isError(thrown)) return read;
 
   const frames = userFrames(thrown);
-  if (isCause && frames.length > 0) state.frames.push(`  caused by ${name}: ${excerpt(read.message)}`);
+  if (isCause && frames.length > 0) state.frames.push(`  caused by ${name}: ${excerpt(message)}`);
   state.frames.push(...frames.slice(0, 100));
   const members = membersOf(thrown);
   state.ancestors.push(thrown);
@@ -146,12 +143,10 @@ function readError(thrown: unknown, state: ErrorReadState, charsMax: number): Fa
   return read;
 }
 
-/** The text that follows an error's message and names its causes. `said` is the text before it. */
+/** Returns the text that follows an error's message and names its causes. */
 function describeCauses({ message, cause, errors, errorsLeftOut = 0 }: FailureCause, precedingText: string): string {
-  const describe = (member: FailureCause): string =>
-    [member.name !== "Error" && member.name, member.message + describeCauses(member, member.message)]
-      .filter(Boolean)
-      .join(": ");
+  const describe = (one: FailureCause): string =>
+    [one.name !== "Error" && one.name, one.message + describeCauses(one, one.message)].filter(Boolean).join(": ");
   const listed = [...(errors ?? []).map(describe), ...(errorsLeftOut > 0 ? [`and ${errorsLeftOut} more`] : [])];
   const members = errors ? `${plural(errors.length + errorsLeftOut, "error")}: ${listed.join("; ")}` : "";
   const text = members && message ? ` (${members})` : members;
@@ -161,7 +156,7 @@ function describeCauses({ message, cause, errors, errorsLeftOut = 0 }: FailureCa
   return `${text}${message || text ? "; " : ""}caused by: ${describe(cause)}`;
 }
 
-/** Never throws, whatever was thrown. */
+/** Turns any thrown value into a `Failure`. This function never throws. */
 export function toFailure(thrown: unknown): Failure {
   const state: ErrorReadState = { frames: [], charsLeft: limits.causeChars, ancestors: [] };
   let read: FailureCause;
@@ -174,14 +169,11 @@ export function toFailure(thrown: unknown): Failure {
     return { name: "Error", message: toStorableText(message, limits.errorChars) };
   }
   const causes = truncateMiddle(describeCauses(read, read.message), limits.causeChars);
-  return {
-    ...read,
-    ...(causes && { message: truncateMiddle(read.message, limits.errorChars - causes.length) + causes }),
-    ...(causes && { ownMessage: read.message }),
-    ...(state.frames.length > 0 && {
-      stack: excerpt(hideSecretsInText(state.frames.join("\n")), limits.errorChars),
-    }),
-  };
+  const failure: Failure = { ...read };
+  if (causes) failure.message = truncateMiddle(read.message, limits.errorChars - causes.length) + causes;
+  if (causes) failure.ownMessage = read.message;
+  if (state.frames.length > 0) failure.stack = excerpt(hideSecretsInText(state.frames.join("\n")), limits.errorChars);
+  return failure;
 }
 
 export function fromFailure({ name, fields, stack, cause, errors, ...failure }: Failure): Error {

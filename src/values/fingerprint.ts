@@ -1,14 +1,14 @@
-// A fingerprint stands in for an input that is not stored whole, so that a repeated start can still be told from a start
+// A fingerprint stands in for an input that is not stored whole, so that a repeated start can still be told from a
+// start
 // with another input. It is a salted SHA-256 digest, and part of the store's format.
 import { createHash } from "node:crypto";
 import { encode } from "./codec.ts";
 import { newSalt } from "./names.ts";
 
-/** Values that `sameValue` finds equal get the same fingerprint under the same salt. */
+/** Values that `isSameValue` finds equal get the same fingerprint under the same salt. */
 export function fingerprint(value: unknown, salt = newSalt()): string {
-  const hash = createHash("sha256")
-    .update(salt)
-    .update(encode(canonical(value)));
+  const bytes = encode(canonical(value));
+  const hash = createHash("sha256").update(salt).update(bytes);
   return `${salt}:${hash.digest().toString("base64url", 0, 16)}`;
 }
 

@@ -1,7 +1,9 @@
+// Writes values as JSON for people and other programs, and reads their JSON without losing the digits of large
+// integers. The command line, the HTTP API, and `command` and `http` tasks call it.
 import { randomUUID } from "node:crypto";
 import { excerpt, InputError, messageOf } from "./errors.ts";
 
-/** A value as JSON for people and other programs. docs/workflows.md says how each kind is written. */
+/** Writes a value as JSON. docs/workflows.md says how the types that JSON lacks are written. */
 export function toJson(value: unknown, indent?: number): string {
   return JSON.stringify(bufferToBase64(value ?? null), replacer, indent);
 }
@@ -10,7 +12,10 @@ function bufferToBase64(value: unknown): unknown {
   return Buffer.isBuffer(value) ? value.toString("base64") : value;
 }
 
-/** A Buffer is replaced along with what holds it. By its own turn, its `toJSON` has made a number of each byte. */
+/**
+ * A Buffer is replaced when its parent is visited. If it were left until its own turn, its `toJSON` would already have
+ * made a list of all its bytes.
+ */
 function replacer(_: string, value: unknown): unknown {
   if (typeof value === "bigint") return String(value);
   if (typeof value !== "object" || value === null) return value;
@@ -22,23 +27,24 @@ function replacer(_: string, value: unknown): unknown {
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, bufferToBase64(field)]));
 }
 
-/** What `JSON.parse` threw for the text, on one line. Only some of its errors give a place. */
+/** Puts an error of `JSON.parse` on one line, and finds its line in the text if the error has a position. */
 export function describeJsonError(text: string, error: unknown): { line?: number; cause: string } {
   const cause = messageOf(error).replace(/\s+/g, " ");
   const position = /at position (\d+)/.exec(cause)?.[1];
   return { line: position === undefined ? undefined : text.slice(0, Number(position)).split("\n").length, cause };
 }
 
-/** `JSON.parse`, with errors for people. It refuses an id that a double would silently round. */
+/**
+ * Like `JSON.parse`, but with readable errors. It refuses an integer, such as an id, that would silently be rounded.
+ */
 export function parseJson(text: string, what: string): unknown {
   let value: unknown;
   try {
     value = JSON.parse(text);
   } catch (error) {
     const { line, cause } = describeJsonError(text, error);
-    throw new InputError(
-      `${what} is not valid JSON${line && text.includes("\n") ? `, on line ${line}` : ""}: ${cause}`,
-    );
+    const place = line && text.includes("\n") ? `, on line ${line}` : "";
+    throw new InputError(`${what} is not valid JSON${place}: ${cause}`);
   }
   if (!/[:,[\s]-?\d{16}|^-?\d{16}/.test(text)) return value;
   for (const [token] of numbersIn(text)) {
@@ -47,9 +53,6 @@ export function parseJson(text: string, what: string): unknown {
   }
   return value;
 }
-
-/** A quote that opens a string, or a number. */
-const quoteOrNumber = /"|-?\d[\d.eE+-]*/g;
 
 /** The index after the closing quote of the string whose content starts at `from`. */
 function endOfString(text: string, from: number): number {
@@ -60,9 +63,11 @@ function endOfString(text: string, from: number): number {
   }
 }
 
-/** The numbers in valid JSON, each with its index. A pattern for whole strings would overflow the stack on a long one. */
+/**
+ * The numbers in valid JSON, each with its index. A pattern for whole strings would overflow the stack on a long one.
+ */
 function* numbersIn(text: string): Generator<[token: string, index: number]> {
-  const pattern = new RegExp(quoteOrNumber);
+  const pattern = /"|-?\d[\d.eE+-]*/g;
   for (let match; (match = pattern.exec(text));) {
     if (match[0] === '"') pattern.lastIndex = endOfString(text, pattern.lastIndex);
     else yield [match[0], match.index];
@@ -73,7 +78,10 @@ function isUnsafeInteger(token: string): boolean {
   return token.length >= 16 && /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
 }
 
-/** `JSON.parse`, except that an integer beyond `Number.MAX_SAFE_INTEGER` becomes a BigInt and no number becomes Infinity. */
+/**
+ * `JSON.parse`, except that an integer beyond `Number.MAX_SAFE_INTEGER` becomes a BigInt and no number becomes
+ * Infinity.
+ */
 export function parseExactJson(text: string): unknown {
   const value: unknown = JSON.parse(text);
   if (!/(?:^|[:,[\s])-?(?:\d{16}|[\d.]{1,40}[eE]\+?\d{3})/.test(text)) return value;

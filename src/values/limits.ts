@@ -1,11 +1,12 @@
+// The limits on sizes and counts that a user can reach, in one place. docs/limits.md lists the same figures.
+
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
-/** Every size that a user can run into. docs/limits.md lists the same figures. */
 export const limits = {
   valueBytes: 64 * MiB,
   valueDepth: 200,
-  /** Of the inputs, values and results that one stream has under way. */
+  /** The total size of the inputs, values and results that one stream holds at a time. */
   streamBytes: 256 * MiB,
   signalBytes: MiB,
   idChars: 200,
@@ -17,17 +18,20 @@ export const limits = {
   logStartChars: 768 * KiB,
   logEndChars: 256 * KiB,
   stderrTailChars: 4 * KiB,
-  /** Of the start and of the end of a failed command's stdout, in its log. */
+  /** How much of the start, and of the end, of a failed command's stdout goes into its log. */
   stdoutExcerptBytes: 32 * KiB,
   errorChars: 16 * KiB,
-  /** Of all causes of one error together. */
+  /** The room for all causes of one error together. */
   causeChars: 12 * KiB,
   causeDepth: 20,
-  /** Crashes of a task that ran alone in its slot. */
+  /** How often a task may crash a worker in which it ran alone. */
   crashes: 3,
-  /** Attempts that were lost with their node or a neighbour, which is seldom the task's own doing. */
+  /**
+   * How many attempts may be lost with their node or to another task's crash. It is high, since the task is rarely at
+   * fault.
+   */
   lostAttempts: 100,
-  /** At-most-once tasks that one node holds at a time, unless `maxInDoubt` says otherwise. */
+  /** How many at-most-once tasks one node runs at a time, unless `maxInDoubt` says otherwise. */
   inDoubt: 16,
   overloadedMs: 15 * 60_000,
 } as const;

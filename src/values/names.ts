@@ -1,3 +1,5 @@
+// Checks the names and ids that users give, suggests a known name for a misspelled one, and computes the hashes from
+// which Flyball makes its own ids. The workflow builder, the client and the store call it.
 import { createHash, randomUUID } from "node:crypto";
 import { limits } from "./limits.ts";
 import { badValue } from "./units.ts";
@@ -19,7 +21,7 @@ export function newSalt(): string {
   return randomUUID().slice(-17);
 }
 
-/** A quick, even spread of text over 32 bits (FNV-1a with a final mix). It picks shards, so it must never change. */
+/** A fast 32-bit hash of text (FNV-1a with a final mix). It assigns runs to shards, so it must never change. */
 export function hash32(text: string): number {
   let hash = 0x811c9dc5;
   for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
@@ -29,9 +31,8 @@ export function hash32(text: string): number {
 
 /** Control characters would garble a terminal, and no database keeps half a surrogate pair. */
 function checkText(value: unknown, what: string, charsMax: number): string {
-  if (typeof value === "string" && value.trim() && value.length <= charsMax && !/[\p{Cc}\p{Cs}~]/u.test(value)) {
+  if (typeof value === "string" && value.trim() && value.length <= charsMax && !/[\p{Cc}\p{Cs}~]/u.test(value))
     return value;
-  }
   throw badValue(what, `text of 1 to ${charsMax} characters with no control character and no "~"`, value);
 }
 
@@ -39,7 +40,7 @@ export function checkName(value: unknown, what: string): string {
   return checkText(value, what, limits.nameChars);
 }
 
-/** "~" is kept for the ids of child runs. */
+/** Ids must not hold "~", because Flyball uses it in the ids of child runs. */
 export function checkId(value: unknown): string {
   return checkText(value, "an id", limits.idChars);
 }
@@ -55,7 +56,9 @@ function editDistance(a: string, b: string): number {
   return row[b.length]!;
 }
 
-/** The end of a message about an unknown name: the nearest known one, or else all of them. */
+/**
+ * Returns the end of a message about an unknown name: the most similar known name, or else a list of the known names.
+ */
 export function suggestName(name: string, known: readonly string[]): string {
   const typed = name.slice(0, limits.nameChars).toLowerCase();
   const [nearest] = known

@@ -1,4 +1,7 @@
-/** Joins buffers, and texts in UTF-8, so that `unpack` can part them again without copying. */
+// Joins several buffers into one, each after its length, and splits them again. Encoded values, messages between
+// processes and temporary files use this format.
+
+/** Texts are written as UTF-8. The first `headerBytes` are left for the caller to fill. */
 export function pack(parts: readonly (Uint8Array | string)[], headerBytes = 0): Buffer {
   let size = headerBytes;
   for (const part of parts) size += 4 + (typeof part === "string" ? Buffer.byteLength(part) : part.length);
@@ -11,6 +14,7 @@ export function pack(parts: readonly (Uint8Array | string)[], headerBytes = 0): 
   return packed;
 }
 
+/** The parts share their memory with `packed`. */
 export function unpack(packed: Buffer, headerBytes = 0): Buffer[] {
   const parts: Buffer[] = [];
   for (let at = headerBytes; at < packed.length;) {

@@ -1,3 +1,4 @@
+// A path names a part of a value by its keys and indexes. `handle.get` reads parts by path, and errors print paths.
 import { excerpt } from "./errors.ts";
 
 export type Path = readonly (string | number)[];
@@ -11,7 +12,7 @@ export function getAtPath(value: unknown, path: Path): unknown {
   return value;
 }
 
-/** As it would be written in code: `photos[3].size`. */
+/** Writes a path as it would be written in code, such as `photos[3].size`. */
 export function formatPath(root: string, path: readonly PropertyKey[]): string {
   const whole = path.reduce<string>((text, key) => {
     if (typeof key !== "string") return `${text}[${String(key)}]`;

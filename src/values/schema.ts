@@ -1,3 +1,5 @@
+// Checks a value with the user's schema, from any library that follows Standard Schema, and words the error. Clients
+// and workers call it for inputs, signals and the responses of `http` tasks.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { excerpt, InputError } from "./errors.ts";
 import { formatPath } from "./path.ts";
@@ -9,15 +11,17 @@ export interface Issue {
   message: string;
 }
 
+export function describeIssue(path: Issue["path"], message: string): string {
+  return (path.length > 0 ? `${formatPath("", path)}: ` : "") + excerpt(message, 500);
+}
+
 export function issuesError(what: string, issues: readonly Issue[]): InputError & { issues: readonly Issue[] } {
-  const shown = issues
-    .slice(0, 5)
-    .map(({ path, message }) => (path.length ? `${formatPath("", path)}: ` : "") + excerpt(message, 500));
+  const shown = issues.slice(0, 5).map(({ path, message }) => describeIssue(path, message));
   const more = issues.length > shown.length ? `; and ${issues.length - shown.length} more` : "";
   return Object.assign(new InputError(`${what} does not fit its schema: ${shown.join("; ")}${more}`), { issues });
 }
 
-/** The schema's output for the value, which may differ from it by defaults and transforms. */
+/** Returns the schema's output, which may differ from the value because of defaults and transforms. */
 export async function validate(schema: Schema, value: unknown, what: string): Promise<unknown> {
   const result = await schema["~standard"].validate(value);
   if (!result.issues) return result.value;

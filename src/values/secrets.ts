@@ -1,5 +1,6 @@
-// Flyball's own secrets in the environment, which programs must not inherit and logs must not store. Each command gets its
-// environment from `withoutSecrets`, and a worker calls `guardEnvironment` for the processes that a task's own code starts.
+// Keeps Flyball's own secrets, such as the store's password, out of child processes and logs. Each command gets its
+// environment from `withoutSecrets`, and a worker calls `guardEnvironment` for the processes that a task's own code
+// starts.
 import { tryDecodeUri, redactionMark, hideKnownSecrets, hideUrlSecrets, secretVariants } from "./urls.ts";
 
 type Environment = Record<string, string | undefined>;
@@ -107,8 +108,7 @@ export function guardEnvironment(owner: { env: Environment }): void {
 
 /** Hides Flyball's own secrets and those of URLs. The secrets of URLs are added to `found`. */
 export function hideSecretsInText(text: string, found?: string[]): string {
-  let shown = text;
-  for (const secret of ownSecrets) shown = shown.replaceAll(secret, redactionMark);
+  const shown = ownSecrets.reduce((hidden, secret) => hidden.replaceAll(secret, redactionMark), text);
   return hideUrlSecrets(shown, found);
 }
 
@@ -117,7 +117,7 @@ export class SecretFilter {
   readonly #learned = new Set<string>();
   readonly #recent = new Set<string>();
 
-  /** Takes text that is not printed but whose URLs may be, such as the arguments of a command. */
+  /** Notes the secrets of the URLs in a text that is not printed itself, such as the arguments of a command. */
   learn(text: string): void {
     const found: string[] = [];
     hideUrlSecrets(text, found);
@@ -127,14 +127,9 @@ export class SecretFilter {
   hide(text: string): string {
     const found: string[] = [];
     const shown = hideSecretsInText(text, found);
-    if (found.length > 0) this.#remember(secretVariants(found));
-    return this.#learned.size + this.#recent.size === 0
-      ? shown
-      : hideKnownSecrets(shown, [...this.#learned, ...this.#recent]);
-  }
-
-  #remember(secrets: string[]): void {
-    for (const secret of secrets) this.#recent.add(secret);
+    if (found.length > 0) for (const secret of secretVariants(found)) this.#recent.add(secret);
     for (const oldest of this.#recent) if (this.#recent.size > rememberedMax) this.#recent.delete(oldest);
+    if (this.#learned.size + this.#recent.size === 0) return shown;
+    return hideKnownSecrets(shown, [...this.#learned, ...this.#recent]);
   }
 }

@@ -1,18 +1,19 @@
+// Checks that a value would come back from the store as it went in, and names the part that would not. `encode` calls
+// it for every value.
 import { types } from "node:util";
 import { InputError } from "./errors.ts";
 import { limits } from "./limits.ts";
 import { formatPath } from "./path.ts";
 import { formatBytes } from "./units.ts";
 
-/** A value that would not come back as it went in. Trying again cannot help. */
+/** The error for a value that cannot be stored. A task that fails with it is not retried, since that cannot help. */
 export class ValueError extends InputError {
   override name = "ValueError";
 }
 
 export function tooLargeError(what: string): ValueError {
-  return new ValueError(
-    `${what} is larger than ${formatBytes(limits.valueBytes)}; write it to a file and pass the path`,
-  );
+  const size = formatBytes(limits.valueBytes);
+  return new ValueError(`${what} is larger than ${size}; write it to a file and pass the path`);
 }
 
 export const viewTypes = {
@@ -32,6 +33,11 @@ export const viewTypes = {
 
 const viewPrototypes = new Set<unknown>(Object.values(viewTypes).map((type) => type.prototype));
 
+/** JSON has no NaN, no Infinity and no negative zero. */
+export function isJsonNumber(value: unknown): boolean {
+  return Number.isFinite(value) && !Object.is(value, -0);
+}
+
 /** Throws unless the value can be stored. Returns whether JSON alone would carry it unchanged. */
 export function checkStorable(value: unknown, what: string): boolean {
   const checker = new ValueChecker(what);
@@ -41,7 +47,7 @@ export function checkStorable(value: unknown, what: string): boolean {
 
 class ValueChecker {
   isPlainJson = true;
-  /** A floor on the encoded size, so that a value which shares its parts many times over is refused early. */
+  /** A lower bound of the encoded size, so that a value which refers to the same parts many times is refused early. */
   #bytes = 0;
   readonly #what: string;
   readonly #path: (string | number)[] = [];
@@ -53,23 +59,10 @@ class ValueChecker {
 
   visit(value: unknown): void {
     this.#countBytes(typeof value === "string" ? value.length + 2 : 2);
-    switch (typeof value) {
-      case "string":
-      case "boolean":
-        return;
-      case "number":
-        if (!Number.isFinite(value) || Object.is(value, -0)) this.isPlainJson = false;
-        return;
-      case "undefined":
-      case "bigint":
-        this.isPlainJson = false;
-        return;
-      case "object":
-        if (value !== null) this.#visitObject(value);
-        return;
-      default:
-        this.#refuse(`a ${typeof value}`);
-    }
+    if (typeof value === "string" || typeof value === "boolean" || value === null) return;
+    if (typeof value === "object") this.#visitObject(value);
+    else if (typeof value === "function" || typeof value === "symbol") this.#refuse(`a ${typeof value}`);
+    else if (!isJsonNumber(value)) this.isPlainJson = false;
   }
 
   #visitObject(value: object): void {
@@ -84,7 +77,7 @@ class ValueChecker {
 
   #visitArray(list: unknown[]): void {
     for (let index = 0; index < list.length; index++) this.#visitChild(index, list[index]);
-    // Keys come back indexes first, so only the last can show that the array has named properties too.
+    // `Object.keys` lists indexes first, so the last key shows whether the array has named properties too.
     const last = Object.keys(list).at(-1);
     if (last !== undefined && !/^\d+$/.test(last)) this.#refuse(`an array with the property "${last}"`);
   }

@@ -8,11 +8,16 @@ import { fingerprint } from "./fingerprint.ts";
 import type { Schema } from "./schema.ts";
 
 export interface StoredInput {
-  /** The input after its schema; absent if a worker has yet to check it. */
+  /** The schema's output. It is absent until a worker has checked the input. */
   input?: Encoded;
-  /** The input before its schema, if it has yet to be checked, or differs from `input` and has lost no field to it. */
+  /**
+   * The input as it was given. It is kept until it has been checked, and after that only if the schema changed it
+   * without dropping a field.
+   */
   given?: Encoded;
-  /** Of the input as it was given, if fields were left out of `given` or it may be erased later. */
+  /**
+   * The fingerprint of the input as it was given, if fields were left out of `given` or `given` may be erased later.
+   */
   fingerprint?: string;
 }
 
@@ -21,10 +26,8 @@ export function storedInput(schema: JsonSchema | undefined, given: Encoded, chec
   if (!schema || checked?.equals(given)) return { input: given };
   const value = decode(given);
   if (!hasFields(value)) return { input: checked, given };
-  if (checked)
-    return losesFields(value, decode(checked))
-      ? { input: checked, fingerprint: fingerprint(value) }
-      : { input: checked, given };
+  if (checked && losesFields(value, decode(checked))) return { input: checked, fingerprint: fingerprint(value) };
+  if (checked) return { input: checked, given };
   const stripped = stripUnknownFields(schema, value);
   return { given: stripped === value ? given : encode(stripped), fingerprint: fingerprint(value) };
 }
@@ -59,8 +62,8 @@ function keepFields(given: unknown, checked: unknown): unknown {
 }
 
 /**
- * For an input that is stored once and checked anew for each run, as a schedule's is. It leaves out the fields that the
- * description rules out, and then those that the code drops, if the code gives the same output without them.
+ * Strips an input that is stored once and checked again for each run, as a schedule's is. It leaves out the fields that
+ * the description rules out, and then those that the code drops, if the code gives the same output without them.
  */
 export function withoutStrippedFields(schema: Schema, description: JsonSchema, given: unknown): unknown {
   const value = stripUnknownFields(description, given);

@@ -1,3 +1,5 @@
+// Reads the durations, rates and sizes that users write in options, and formats quantities for messages. All folders
+// use it.
 import { inspect } from "node:util";
 import { excerpt, InputError } from "./errors.ts";
 
@@ -14,7 +16,7 @@ const unitsMs: [RegExp, number][] = [
 ];
 const durationMsMax = 100 * 365 * 86_400_000;
 
-/** The text of a quantity. Anything else, and text so long that a pattern would be slow on it, reads as none. */
+/** Returns the text of a quantity. Other types, and text so long that a pattern would be slow on it, give "". */
 function textOf(value: unknown): string {
   const text = typeof value === "string" || typeof value === "number" ? String(value) : "";
   return text.length <= 100 ? text : "";
@@ -31,10 +33,10 @@ function readDuration(text: string): number {
   return rest === "" ? total : NaN;
 }
 
+/** The error for a bad option. It names the option, what it accepts and what it got. */
 export function badValue(what: string, form: string, actual: unknown): InputError {
-  return new InputError(
-    `${what} must be ${form}, not ${excerpt(inspect(actual, { depth: 0, maxStringLength: 80 }), 300)}`,
-  );
+  const shown = excerpt(inspect(actual, { depth: 0, maxStringLength: 80 }), 300);
+  return new InputError(`${what} must be ${form}, not ${shown}`);
 }
 
 export function parseDuration(value: unknown, what: string): number {
@@ -59,30 +61,25 @@ export function parseBytes(value: unknown, what: string): number {
   throw badValue(what, 'a size such as "500MB" or "2GiB"', value);
 }
 
-function formatScaled(amount: number, units: [string, number][]): string {
-  const [name, size] = units.findLast(([, size]) => amount >= size) ?? units[0]!;
+/** Writes an amount in the largest unit that it reaches. `units` has the size of each, smallest first. */
+function formatScaled(amount: number, units: Record<string, number>): string {
+  const [name, size] = Object.entries(units).findLast(([, size]) => amount >= size || size === 1)!;
   return `${Number((amount / size).toPrecision(3))} ${name}`;
 }
 
 export function formatBytes(bytes: number): string {
-  return formatScaled(
-    bytes,
-    ["B", "KiB", "MiB", "GiB", "TiB"].map((name, power) => [name, 1024 ** power]),
-  );
+  return formatScaled(bytes, { B: 1, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, TiB: 2 ** 40 });
 }
 
 export function formatDuration(ms: number): string {
-  return formatScaled(
-    ms,
-    ["ms", "s", "min", "h", "days"].map((name, index) => [name, unitsMs[index]![1]]),
-  );
+  return formatScaled(ms, { ms: 1, s: 1000, min: 60_000, h: 3_600_000, days: 86_400_000 });
 }
 
 export function formatRate(perSecond: number): string {
   return `${perSecond.toLocaleString("en", { maximumSignificantDigits: 3 })}/s`;
 }
 
-/** Such as "12,500". The first use of a locale takes about 20 ms, which a short command would notice. */
+/** Writes a count such as "12,500". Small counts avoid the locale, whose first use takes about 20 ms. */
 export function formatCount(count: number): string {
   return Number.isInteger(count) && count < 1000 ? String(count) : count.toLocaleString("en");
 }

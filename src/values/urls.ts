@@ -13,8 +13,11 @@ const barePath =
 /** What follows one of these segments in a path is a secret even if it reads like a word. */
 const segmentBeforeSecret = /^((web)?hooks?|tokens?|keys?|secrets?)$/i;
 const secretName = /token|secret|passw|authoriz|signature|credential|cookie|session|headers|.key$|^(auth|sig)$/i;
+const queryPair = /(?<=[?#&])(?:([^=&#]{1,64})=)?([^&#]*)/g;
 /** These names mean a secret in a query, but not as the fields of an error. */
 const secretParameter = /^(key|code|pin|otp|pw|pwd|pass)$/i;
+const numberedName =
+  /^([A-Z]{1,7}[a-z]?\d{1,11}([A-Z]{1,3}|v\d)?|[A-Z]?[a-z]{1,8}\d{1,8}|\d{2,4}([A-Z]{1,2}|[A-Z]?[a-z]{1,7}))$/;
 /** Text that is shorter than this is too likely to occur by chance to be hidden wherever it occurs. */
 const distinctCharsMin = 8;
 
@@ -33,10 +36,7 @@ function isWord(word: string): boolean {
  */
 function isNumberedName(word: string): boolean {
   if (/^(\d{1,10}|\d{8}T\d{2,6}Z?)$/.test(word)) return true;
-  if (word.length > 18 || /^[\da-f]{6,}$/i.test(word)) return false;
-  return /^([A-Z]{1,7}[a-z]?\d{1,11}([A-Z]{1,3}|v\d)?|[A-Z]?[a-z]{1,8}\d{1,8}|\d{2,4}([A-Z]{1,2}|[A-Z]?[a-z]{1,7}))$/.test(
-    word,
-  );
+  return word.length <= 18 && !/^[\da-f]{6,}$/i.test(word) && numberedName.test(word);
 }
 
 function wordsOf(text: string): string[] {
@@ -53,7 +53,8 @@ function isName(text: string): boolean {
   if (text.length > 128 || /[\da-f]{8}(-[\da-f]{4}){3}-/i.test(text)) return false;
   // A key of 128 bits has this length in base64url, as those of healthchecks do.
   if (/^[\w-]{22}$/.test(text)) return isReadable(text);
-  // The pieces between the "-" and "_" of a base64url token may each look like a name, but they mix their cases at random.
+  // The pieces between the "-" and "_" of a base64url token may each look like a name, but they mix their cases at
+  // random.
   if (/^(?=.*[A-Z])(?=.*[a-z])[\w-]{20,}$/.test(text) && wordsOf(text).some((word) => /^\d*[a-z]+\d*[A-Z]/.test(word)))
     return isReadable(text);
   return wordsOf(text).every((word) => isWord(word) || isNumberedName(word));
@@ -71,24 +72,17 @@ function hideInPath(rest: string, found: string[]): string {
   const shownPath = segments.map((segment, index) =>
     isName(segment) && (marker < 0 || index <= marker) ? segment : hide(segment),
   );
-  const shownQuery = query.replace(/(?<=[?#&])(?:([^=&#]{1,64})=)?([^&#]*)/g, (pair, name = "", value: string) =>
-    isName(value) && !secretParameter.test(name as string) && !isSecretName(name as string)
-      ? pair
-      : `${name && `${name}=`}${hide(value)}`,
+  const shownQuery = query.replace(queryPair, (pair, name: string = "", value: string) =>
+    isName(value) && !secretParameter.test(name) && !isSecretName(name) ? pair : `${name && `${name}=`}${hide(value)}`,
   );
   return shownPath.join("/") + shownQuery;
 }
 
-/** Parts a URL from the punctuation of the sentence that it ends. */
-function splitPunctuation(text: string): [url: string, punctuation: string] {
+/** Like `hideInPath`, but it keeps the punctuation of a sentence that ends with the URL. */
+function hideInBarePath(text: string, found: string[]): string {
   let end = text.length;
   while (end > 0 && ".,;:!')]}\\".includes(text[end - 1]!)) end--;
-  return [text.slice(0, end), text.slice(end)];
-}
-
-function hideInBarePath(text: string, found: string[]): string {
-  const [path, punctuation] = splitPunctuation(text);
-  return hideInPath(path, found) + punctuation;
+  return hideInPath(text.slice(0, end), found) + text.slice(end);
 }
 
 function hideInUrl(scheme: string, afterSlashes: string, found: string[]): string {
@@ -108,11 +102,8 @@ export function hideUrlSecrets(text: string, found: string[] = []): string {
   if (!text.includes("/")) return text;
   const hideEscaped = (_: string, scheme: string, slash: string, rest: string): string =>
     hideInUrl(scheme, rest.replaceAll(slash, "/"), found).replaceAll("/", slash);
-  const shown = text
-    .split(urlStart)
-    .map((piece) => piece.replace(urlPattern, hideEscaped))
-    .join("")
-    .replace(barePath, (path) => hideInBarePath(path, found));
+  const pieces = text.split(urlStart).map((piece) => piece.replace(urlPattern, hideEscaped));
+  const shown = pieces.join("").replace(barePath, (path) => hideInBarePath(path, found));
   // A printed URL object or request repeats the path apart from the host.
   return hideKnownSecrets(shown, secretVariants(found.slice(0, 20)));
 }
@@ -125,7 +116,9 @@ export function secretVariants(secrets: readonly string[]): string[] {
   return [...new Set([...forms.filter((form) => form.length >= 4 && !form.includes(redactionMark)), ...runs])];
 }
 
-/** Like `hideUrlSecrets`, for text that was meant to be a URL and is not one, so that its parts cannot be told apart. */
+/**
+ * Like `hideUrlSecrets`, for text that was meant to be a URL and is not one, so that its parts cannot be told apart.
+ */
 export function hideInvalidUrl(text: string): string {
   return hideInPath(text.replace(/^(\w{0,20}:\/+)?.*@/s, `$1${redactionMark}@`), []);
 }
@@ -138,7 +131,7 @@ export function tryDecodeUri(text: string): string {
   }
 }
 
-/** Hides what a server's answer repeats of the requests' paths, queries and header values. */
+/** Hides what a server's response repeats of the requests' paths, queries and header values. */
 export function hideRequestParts(text: string, urls: readonly URL[], headerValues: readonly string[]): string {
   const segments = urls.flatMap(({ pathname }) => pathname.split("/"));
   const parameters = urls.flatMap(({ search }) => search.split(/[?&]/).map((pair) => pair.replace(/^[^=]*=/, "")));
@@ -153,12 +146,9 @@ export function hideKnownSecrets(text: string, secrets: Iterable<string>): strin
   let shown = text;
   const present = [...secrets].filter((secret) => secret && text.includes(secret));
   for (const secret of present.sort((a, b) => b.length - a.length)) {
-    if (secret.length >= distinctCharsMin || !isReadable(secret)) shown = shown.replaceAll(secret, redactionMark);
-    else
-      shown = shown.replace(
-        new RegExp(`(?<=[/=]|%2F|&#x2F;|&#47;|=> '|password: ')${secret.replace(/\W/g, "\\$&")}(?!\\w)`, "gi"),
-        redactionMark,
-      );
+    const isDistinct = secret.length >= distinctCharsMin || !isReadable(secret);
+    const inUrl = `(?<=[/=]|%2F|&#x2F;|&#47;|=> '|password: ')${secret.replace(/\W/g, "\\$&")}(?!\\w)`;
+    shown = shown.replaceAll(isDistinct ? secret : new RegExp(inUrl, "gi"), redactionMark);
   }
   return shown;
 }

@@ -1,8 +1,18 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decode, encode, encodeList, isSameValue } from "../../src/values/codec.ts";
+import {
+  decode,
+  encode,
+  encodeList,
+  isSameValue,
+  ranFlagOf,
+  withoutRanFlag,
+  withRanFlag,
+} from "../../src/values/codec.ts";
 import { toJson } from "../../src/values/json.ts";
 import { limits } from "../../src/values/limits.ts";
+import { pack, unpack } from "../../src/values/pack.ts";
+import { getAtPath } from "../../src/values/path.ts";
 
 const anything = fc.anything({
   withBigInt: true,
@@ -102,4 +112,29 @@ test("a Buffer is written as JSON without a list of its bytes being made, wherev
   expect(toJson({ bytes, list: [bytes], map: new Map([[bytes, bytes]]), set: new Set([bytes]) })).toBe(
     '{"bytes":"aGk=","list":["aGk="],"map":[["aGk=","aGk="]],"set":["aGk="]}',
   );
+});
+
+test.each([[undefined], [4], [new Date(0)]])(
+  "the flag on an element of a batch does not change its value: %s",
+  (value) => {
+    const plain = encode(value);
+    for (const ran of [true, false]) {
+      const flagged = withRanFlag(plain, ran);
+      expect([ranFlagOf(flagged), withoutRanFlag(flagged), decode(encodeList([flagged]))]).toEqual([
+        ran,
+        plain,
+        [value],
+      ]);
+    }
+    expect([ranFlagOf(plain), withoutRanFlag(plain)]).toEqual([undefined, plain]);
+  },
+);
+
+test("text and bytes are unpacked as they were packed", () => {
+  expect(unpack(pack(["é😀", "", Buffer.of(0)])).map(String)).toEqual(["é😀", "", "\0"]);
+});
+
+test("a path finds only a value's own properties", () => {
+  const paths = [["a", 0], ["a", 0, "b"], ["a", 1], ["toString"], ["a", "length"]];
+  expect(paths.map((path) => getAtPath({ a: [null] }, path))).toEqual([null, undefined, undefined, undefined, 1]);
 });

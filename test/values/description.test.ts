@@ -6,7 +6,7 @@ import { z } from "zod";
 import { prevalidate, prevalidateWithTimeout } from "../../src/client/prevalidate.ts";
 import { openStore } from "../../src/store/store.ts";
 import { describeSchema } from "../../src/values/description/describe.ts";
-import { stripUnknownFields } from "../../src/values/description/strip.ts";
+import { mayStripMore, stripUnknownFields } from "../../src/values/description/strip.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { workflow } from "../../src/workflow/workflow.ts";
 import { project } from "../support/project.ts";
@@ -68,6 +68,7 @@ const accepted = [
   [z.intersection(a.loose(), b), { a: 1, b: 2, c: 3 }],
   [z.intersection(z.object({ in: a }), z.record(z.string(), z.any())), { in: { a: 1, c: 3 } }],
   [z.intersection(z.array(a), z.array(b)), [{ a: 1, b: 2 }]],
+  [z.intersection(z.object({ in: a }).meta({ id: "In" }), z.object({ in: b })), { in: { a: 1, b: 2, secret: 1 } }],
   [
     z.record(
       z
@@ -132,6 +133,18 @@ test.each([
   [tree, { name: "a", children: [{ name: "7" }] }, "children[0].name: does not match the pattern /^[a-z]+$/i"],
   [shape, { kind: "circle", radius: 0 }, "radius: must be greater than 0"],
   [shape, { kind: "x" }, 'fits none of its alternatives (kind: expected "circle", or kind: expected "label")'],
+  [z.string().max(2), "abc", "must have at most 2 characters"],
+  [z.int().multipleOf(5), 7, "must be a multiple of 5"],
+  [z.number().min(1), 0, "must be at least 1"],
+  [z.number().max(1), 2, "must be at most 1"],
+  [z.number().lt(1), 1, "must be less than 1"],
+  [z.array(z.int()).min(1), [], "must have at least 1 element"],
+  [z.array(z.int()).max(1), [1, 2], "must have at most 1 element"],
+  [
+    z.union([z.string().min(2), z.string().max(0)]),
+    "a",
+    "fits none of its alternatives (must have at least 2 characters, or must have at most 0 characters)",
+  ],
   [z.email().nullable(), "x", `does not match the schema's "email" format`],
   [z.array(z.int()).max(2), [1.5, "2"], "[0]: expected integer, got 1.5; [1]: expected integer, got string"],
   [a.strict(), { b: 1 }, "a: is required; b: is not a field of the schema"],
@@ -198,4 +211,19 @@ test("a graph that 0.1.0 stored gains the notes on its description when the same
   await inNewProcess((runs) => runs.saveGraphs([{ hash, graph }]));
   const { steps } = await inNewProcess((runs) => runs.graph(hash));
   expect(() => prevalidate(steps[0].schema, "ann", "it")).toThrow('"email" format');
+});
+
+test("a description says whether the code may strip more fields than the description does", () => {
+  const schemas = [a, shape, a.transform(() => ({})), valibot(v.object({}))];
+  expect(schemas.map((schema) => mayStripMore(describeSchema(schema)))).toEqual([false, false, true, true]);
+});
+
+test("an async schema may accept a missing value, and a schema with no description is left to the code", () => {
+  const standard = (more) => ({
+    "~standard": { vendor: "other", validate: () => Promise.reject(new Error("no")), ...more },
+  });
+  const object = { type: "object", required: ["a"] };
+  expect(describeSchema(standard({ jsonSchema: { input: () => object } }))).toEqual({ ...object, "x-optional": true });
+  expect(describeSchema(standard({ jsonSchema: { input: () => JSON.parse("{") } }))).toBeUndefined();
+  expect(describeSchema(standard({}))).toBeUndefined();
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseExactJson } from "../../src/values/json.ts";
+import { parseExactJson, parseJson } from "../../src/values/json.ts";
 
 test.each([
   ["9007199254740991", 9007199254740991],
@@ -20,4 +20,16 @@ test("long integers change nothing else about JSON", () => {
   for (const text of ["{12345678901234567890:1}", "012345678901234567890"])
     expect(() => parseExactJson(text)).toThrow(SyntaxError);
   expect(() => parseExactJson("[1e999]")).toThrow("the number 1e999 is too large");
+});
+
+test("a user's JSON is refused if it is invalid, or if an integer would lose digits", () => {
+  const safe = '["12345678901234567890", 9007199254740991, 10000000000000000, 0.12345678901234567]';
+  expect(parseJson(safe, "it")).toEqual(["12345678901234567890", 9007199254740991, 1e16, 0.12345678901234566]);
+  expect(parseJson("1", "it")).toBe(1);
+  expect(() => parseJson('{"id": -9007199254740993}', "it")).toThrow(
+    "it has the number -9007199254740993, which would lose digits; write it in quotes",
+  );
+  expect(() => parseJson('{\n"a": 1,\n}', "it")).toThrow(/^it is not valid JSON, on line 3: /);
+  expect(() => parseJson("{a}", "it")).toThrow(/^it is not valid JSON: /);
+  expect(() => parseJson("[\nnope]", "it")).toThrow(/^it is not valid JSON[^\n]*$/);
 });

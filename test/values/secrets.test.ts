@@ -19,6 +19,8 @@ test.each([
   ["sent to /hook/aB3dE5fG7hI9jK1l", "sent to /hook/…"],
   ["https://a.invalid/hooks/catch/1234567/abc123/", "https://a.invalid/hooks/…/…/…/"],
   ["https://a.invalid/12345678-1234-4123-8123-abc123456789", "https://a.invalid/…"],
+  ["https://a.invalid/Ab1cD-Ef2gH_Ij3kL-Mn4oP-ab5C", "https://a.invalid/…"],
+  ["https://a.invalid/in/Alpha-chr20A-Beta-Gamma-Delta", "https://a.invalid/in/…"],
   ["https://a.invalid/HG00096.bam?sig=abc123&pw=hunter2", "https://a.invalid/HG00096.bam?sig=…&pw=…"],
 ])("%s is stored as %s", (text, shown) => {
   expect(hideUrlSecrets(text)).toBe(shown);
@@ -75,4 +77,23 @@ test("only Flyball's own secrets are taken out of an environment", () => {
     ["/srv/a:b@c/store.db", "/srv/a:b@c/store.db"],
   ])
     expect(withoutSecrets({ FLYBALL_STORE: store })).toEqual({ FLYBALL_STORE: passed });
+});
+
+test("a filter hides the token of a URL that it has been told of, even where the token stands alone", () => {
+  const filter = new SecretFilter();
+  const line = "no such channel: aB3dE5fG7hI9jK1l";
+  expect(filter.hide(line)).toBe(line);
+  filter.learn("curl https://chat.invalid/in/aB3dE5fG7hI9jK1l/%zz9f8e7d");
+  expect(filter.hide(line)).toBe("no such channel: …");
+});
+
+test("the values of telemetry headers are hidden, without their scheme", () => {
+  guardEnvironment({ env: { OTEL_EXPORTER_OTLP_HEADERS: "authorization=Bearer%20otlp-first, x-team=otlp-second" } });
+  expect(hideSecretsInText("Bearer otlp-first and otlp-second")).toBe("Bearer … and …");
+});
+
+test("a key of 22 characters is hidden, and a name of that length is not", () => {
+  expect(hideUrlSecrets("https://a.invalid/fqOOd6-F4MMNuCEnzTU01w/monthly-backup-of-mail")).toBe(
+    "https://a.invalid/…/monthly-backup-of-mail",
+  );
 });

@@ -1,6 +1,15 @@
 import { expect, test } from "vitest";
 import { checkIsPath, describeStore } from "../../src/store/location.ts";
-import { parseBytes, parseDuration, parseRate } from "../../src/values/units.ts";
+import {
+  formatBytes,
+  formatCappedCount,
+  formatDuration,
+  formatRate,
+  parseBytes,
+  parseDuration,
+  parseRate,
+  plural,
+} from "../../src/values/units.ts";
 
 test.each([
   ["250ms", 250],
@@ -37,4 +46,13 @@ test.each([
   ["mysql://ann:secret@db/app", "a mysql:// URL"],
 ])("%s is not taken for the path of a store", (store, cause) => {
   expect(() => checkIsPath(store)).toThrow(new RegExp(`^(?!.*secret).*${cause}$`));
+});
+
+test("quantities are written in their largest unit, with three digits at most", () => {
+  expect([0, 1536, 64 * 2 ** 20, 2 ** 41].map(formatBytes)).toEqual(["0 B", "1.5 KiB", "64 MiB", "2 TiB"]);
+  const durations = [0.25, 37.54, 5000, 90_000, 7_200_000, 172_800_000];
+  expect(durations.map(formatDuration)).toEqual(["0.25 ms", "37.5 ms", "5 s", "1.5 min", "2 h", "2 days"]);
+  expect([0.1234, 12_345].map(formatRate)).toEqual(["0.123/s", "12,300/s"]);
+  expect([3, 10_000].map((count) => formatCappedCount(count, 10_000))).toEqual(["3", "10,000+"]);
+  expect([0, 1, 1500].map((count) => plural(count, "run"))).toEqual(["0 runs", "1 run", "1,500 runs"]);
 });

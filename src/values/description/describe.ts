@@ -23,7 +23,10 @@ const libraries: Record<string, (rootKeywords: JsonSchema) => Record<string, unk
 /** Keywords under which the keys are the user's own, so that "default" there is a name. */
 const namingKeywords = ["properties", "patternProperties", "dependentRequired", "dependentSchemas", "$defs", "const"];
 
-/** A replacer for `JSON.stringify`. A default may be drawn anew each time, and the same code must give the same graph. */
+/**
+ * Returns a replacer for `JSON.stringify` that drops defaults. A default may be random, and the same code must always
+ * give the same graph.
+ */
 function withoutDefaults(): (this: object, key: string, value: unknown) => unknown {
   const byName = new Set<unknown>();
   return function (key, value) {
@@ -47,10 +50,8 @@ export function describeSchema(schema: Schema): JsonSchema | undefined {
   const known = Object.hasOwn(libraries, vendor);
   const rootKeywords: JsonSchema = known ? { "x-library": vendor } : {};
   try {
-    const given = jsonSchema.input({
-      target: "draft-2020-12",
-      libraryOptions: known ? libraries[vendor]!(rootKeywords) : {},
-    });
+    const libraryOptions = known ? libraries[vendor]!(rootKeywords) : {};
+    const given = jsonSchema.input({ target: "draft-2020-12", libraryOptions });
     const described = JSON.parse(JSON.stringify(given, withoutDefaults())) as JsonSchema;
     if (needsValue(described) && mayAcceptUndefined(schema)) described["x-optional"] = true;
     return { ...described, ...rootKeywords };

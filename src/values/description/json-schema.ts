@@ -1,8 +1,9 @@
 // A description is what a user's schema says of its input, as JSON Schema. It is stored in the graph, so that a process
-// without the workflow's code can refuse bad values and read CSV cells. This file has its type and follows its references.
+// without the workflow's code can refuse bad values and read CSV cells. This file has its type and follows its
+// references.
 import { getAtPath } from "../path.ts";
 
-/** One step that a schema takes with text: a change, or a test of the text as the steps before it left it. */
+/** One thing that a schema does with text: it changes the text, or tests it as the earlier checks have left it. */
 export interface TextCheck {
   /** After "other", the text is unknown. */
   change?: "trim" | "toLowerCase" | "toUpperCase" | "other";
@@ -26,9 +27,12 @@ export interface JsonSchema extends Omit<TextCheck, "change" | "flags"> {
   propertyNames?: JsonSchema;
   prefixItems?: JsonSchema[];
   items?: JsonSchema | boolean;
-  /** The kind wanted, where JSON has no such kind or the schema converts by itself. Any value may fit. */
+  /**
+   * The type that the schema wants, if JSON has no such type or the schema converts values itself. Any value may then
+   * fit.
+   */
   "x-kind"?: string;
-  /** The steps for text, where the standard keywords say something else than the code does. They replace those keywords. */
+  /** The checks for text, where the standard keywords would disagree with the code. They replace those keywords. */
   "x-checks"?: TextCheck[];
   /** At the root: the whole value may be left out, although it has required fields. */
   "x-optional"?: true;
@@ -42,7 +46,9 @@ export interface JsonSchema extends Omit<TextCheck, "change" | "flags"> {
   [keyword: string]: unknown;
 }
 
-/** The schema with its `$ref` replaced by what that names within `root`. A reference that leads nowhere allows anything. */
+/**
+ * The schema with its `$ref` replaced by what that names within `root`. A reference that leads nowhere allows anything.
+ */
 export function resolveRef(schema: JsonSchema, root: JsonSchema): JsonSchema {
   for (const seen = new Set<string>(); schema.$ref !== undefined;) {
     const { $ref, ...own } = schema;
@@ -70,7 +76,9 @@ export function alternatives(given: JsonSchema, root: JsonSchema, parents: reado
     .reduce((left, right) => left.flatMap((one) => right.map((other) => intersect(one, other))));
 }
 
-/** The result says nothing of the parts of a value unless both sides list them, so that no part is stripped by mistake. */
+/**
+ * The result says nothing of the parts of a value unless both sides list them, so that no part is stripped by mistake.
+ */
 function intersect(a: JsonSchema, b: JsonSchema): JsonSchema {
   if (!a.properties && !b.properties)
     return { ...a, ...b, items: undefined, prefixItems: undefined, additionalProperties: undefined };
@@ -95,7 +103,9 @@ export function elementOf({ prefixItems, items }: JsonSchema, index: number): Js
   return prefixItems?.[index] ?? (typeof items === "object" ? items : undefined);
 }
 
-/** The fields without which the code is certain to refuse an object. `catch` and `preprocess` may supply a missing one. */
+/**
+ * The fields without which the code is certain to refuse an object. `catch` and `preprocess` may supply a missing one.
+ */
 export function requiredFields(schema: JsonSchema, root: JsonSchema): string[] {
   return (schema.required ?? []).filter((key) => {
     const kind = resolveRef(fieldOf(schema, key) ?? {}, root)["x-kind"];

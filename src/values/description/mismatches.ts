@@ -1,14 +1,13 @@
-// Finds what a schema's code is certain to refuse in a value, from the description alone. A JSON Schema validator answers
-// another question: it takes only JSON, has no regex flags or `trim`, and refuses where libraries are more lenient.
-// Keywords that are not read here are left to the code.
+// Finds what a schema's code is certain to refuse in a value, from the description alone. Clients without the
+// workflow's code call it. A JSON Schema validator would not do: it takes only JSON, has no regex flags or `trim`, and
+// is stricter than the libraries. Keywords that are not read here are left to the code.
 import { excerpt } from "../errors.ts";
-import { formatPath } from "../path.ts";
-import type { Issue } from "../schema.ts";
+import { describeIssue, type Issue } from "../schema.ts";
 import { plural } from "../units.ts";
 import { elementOf, fieldOf, needsValue, requiredFields, resolveRef, type JsonSchema } from "./json-schema.ts";
 import { textMismatch } from "./text.ts";
 
-/** More are never shown, and a long list of bad elements must not fill the memory. */
+/** The search stops at this many issues, so that a long list of bad elements cannot fill the memory. */
 const issuesMax = 100;
 
 interface ValueLocation {
@@ -17,6 +16,8 @@ interface ValueLocation {
   /** Within an intersection, a field that one side does not know may belong to the other. */
   inIntersection?: boolean;
 }
+
+type Fields = Record<string, unknown>;
 
 export function findMismatches(root: JsonSchema, value: unknown): Issue[] {
   if (value === undefined) return needsValue(root) ? [{ path: [], message: "a value is required" }] : [];
@@ -36,7 +37,7 @@ function mismatches(given: JsonSchema | undefined, value: unknown, location: Val
     ...(union ? unionMismatches(union, value, location) : []),
     ...(schema.allOf ?? []).flatMap((side) => mismatches(side, value, { ...location, inIntersection: true })),
     ...(Array.isArray(value) ? elementMismatches(schema, value, location) : []),
-    ...(typeOf(value) === "object" ? fieldMismatches(schema, value as Record<string, unknown>, location) : []),
+    ...(typeOf(value) === "object" ? fieldMismatches(schema, value as Fields, location) : []),
   ];
 }
 
@@ -44,7 +45,7 @@ function typeOf(value: unknown): string {
   return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
 }
 
-/** The type, and the values that are allowed where they are listed. */
+/** Checks the value's type, and its `enum` or `const` if the schema has one. */
 function kindMismatch(schema: JsonSchema, given: unknown): string | undefined {
   const listed = schema.enum ?? ("const" in schema ? [schema.const] : undefined);
   // Zod describes a literal BigInt as a number.
@@ -87,10 +88,8 @@ function unionMismatches(union: JsonSchema[], value: unknown, location: ValueLoc
     failures.push(issues);
   }
   if (failures.length === 1) return failures[0]!;
-  const reasons = (failures.length > 0 ? failures.map(([first]) => first!) : (ruledOut as Issue[])).map(
-    ({ path, message }) =>
-      path.length > location.path.length ? `${formatPath("", path.slice(location.path.length))}: ${message}` : message,
-  );
+  const firstIssues = failures.length > 0 ? failures.map(([first]) => first!) : (ruledOut as Issue[]);
+  const reasons = firstIssues.map(({ path, message }) => describeIssue(path.slice(location.path.length), message));
   const shown = excerpt([...new Set(reasons)].join(", or "), 400);
   return [{ path: location.path, message: `fits none of its alternatives (${shown})` }];
 }
@@ -100,7 +99,7 @@ export function tagMismatch(option: JsonSchema, value: unknown, path: Issue["pat
   const message = kindMismatch(option, value);
   if (message) return { path, message };
   for (const [key, field] of Object.entries(typeOf(value) === "object" ? (option.properties ?? {}) : {})) {
-    const tag = Object.hasOwn(value as object, key) ? (value as Record<string, unknown>)[key] : undefined;
+    const tag = Object.hasOwn(value as object, key) ? (value as Fields)[key] : undefined;
     const wrong = tag !== undefined && typeof field === "object" && "const" in field && kindMismatch(field, tag);
     if (wrong) return { path: [...path, key], message: wrong };
   }
@@ -114,15 +113,10 @@ function elementMismatches(schema: JsonSchema, list: unknown[], { root, path }: 
   return issues;
 }
 
-function fieldMismatches(
-  schema: JsonSchema,
-  object: Record<string, unknown>,
-  { root, path, inIntersection }: ValueLocation,
-): Issue[] {
-  const missing = schema.required?.some((key) => !(key in object)) ? requiredFields(schema, root) : [];
-  const issues: Issue[] = missing
-    .filter((key) => !(key in object))
-    .map((key) => ({ path: [...path, key], message: "is required" }));
+function fieldMismatches(schema: JsonSchema, object: Fields, { root, path, inIntersection }: ValueLocation): Issue[] {
+  const isMissing = (key: string): boolean => !(key in object);
+  const missing = schema.required?.some(isMissing) ? requiredFields(schema, root).filter(isMissing) : [];
+  const issues: Issue[] = missing.map((key) => ({ path: [...path, key], message: "is required" }));
   if (schema.patternProperties || !(schema.properties ?? schema.additionalProperties)) return issues;
   for (const key of Object.keys(object)) {
     if (issues.length >= issuesMax) break;

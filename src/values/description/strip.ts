@@ -6,7 +6,7 @@ import { tagMismatch } from "./mismatches.ts";
 /** In these libraries, an object schema with no rule for other fields drops them. ArkType keeps them by default. */
 const strippingLibraries: unknown[] = ["zod", "valibot"];
 
-/** Gives the value itself where nothing is removed, and never changes it. */
+/** Never changes the value. If there is nothing to remove, it returns the same object. */
 export function stripUnknownFields(root: JsonSchema, value: unknown): unknown {
   return strippingLibraries.includes(root["x-library"]) ? strip([root], value, root) : value;
 }
@@ -24,26 +24,18 @@ function strip(schemas: JsonSchema[], value: unknown, root: JsonSchema): unknown
   if (options.length === 0 || options.some((option) => !option.type || option.patternProperties)) return value;
 
   if (Array.isArray(value)) {
-    const elements = value.map((element: unknown, index) =>
-      strip(
-        options.map((option) => elementOf(option, index) ?? {}),
-        element,
-        root,
-      ),
-    );
+    const schemasAt = (index: number): JsonSchema[] => options.map((option) => elementOf(option, index) ?? {});
+    const elements = value.map((element: unknown, index) => strip(schemasAt(index), element, root));
     return elements.every((element, index) => Object.is(element, value[index])) ? value : elements;
   }
   if (Object.getPrototypeOf(value) !== Object.prototype) return value;
-  let changed = false;
-  const fields = Object.entries(value as object).flatMap(([key, field]: [string, unknown]) => {
-    const fieldSchemas = options.flatMap<JsonSchema>(
-      (option) => fieldOf(option, key) ?? (listsAllFields(option) ? [] : {}),
-    );
-    const kept = fieldSchemas.length > 0 ? [[key, strip(fieldSchemas, field, root)] as const] : [];
-    changed ||= kept.length === 0 || !Object.is(kept[0]![1], field);
-    return kept;
+  const fields = Object.entries(value as Record<string, unknown>);
+  const kept = fields.flatMap(([key, field]) => {
+    const applied = options.flatMap<JsonSchema>((option) => fieldOf(option, key) ?? (listsAllFields(option) ? [] : {}));
+    return applied.length > 0 ? [[key, strip(applied, field, root)] as const] : [];
   });
-  return changed ? Object.fromEntries(fields) : value;
+  const isSame = kept.length === fields.length && kept.every(([, field], at) => Object.is(field, fields[at]![1]));
+  return isSame ? value : Object.fromEntries(kept);
 }
 
 /** Whether the schema lists every field of the value. That is the usual case, and quick to find. */

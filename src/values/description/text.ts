@@ -1,5 +1,6 @@
-// Tests text against the lengths, patterns and formats in a description. Where schema libraries disagree on what a
-// keyword means, the text passes if it passes in any of their readings.
+// Tests text against the lengths, patterns and formats in a description, for `mismatches.ts` and the CSV reader. Where
+// schema libraries disagree on what a keyword means, the text passes if any of them would accept it.
+import { memoize } from "../memoize.ts";
 import { plural } from "../units.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
@@ -31,7 +32,8 @@ export function textMismatch(schema: JsonSchema, text: string, trustPatterns: bo
 function matches({ pattern, flags, format }: TextCheck, text: string): boolean {
   if (text.length > patternTextCharsMax) return true;
   if (pattern === undefined) return formats.get(format)?.(text) ?? true;
-  const regexes = compile(pattern, flags);
+  // A pattern with no flags may have been written with the `u` flag or without it, so both are tried.
+  const regexes = (flags === undefined ? ["", "u"] : [flags]).flatMap((each) => compile(each)(pattern) ?? []);
   return regexes.length === 0 || regexes.some((regex) => text.search(regex) >= 0);
 }
 
@@ -41,20 +43,13 @@ function describeMismatch({ pattern, flags = "", format }: TextCheck): string {
   return `does not match ${shown ? `the pattern ${shown}` : "the schema's pattern"}`;
 }
 
-const compiled = new Map<string, RegExp[]>();
-
-/** A pattern with no flags may have been written with the `u` flag or without it, so both readings are tried. */
-function compile(pattern: string, flags: string | undefined): RegExp[] {
-  const key = `${flags}/${pattern}`;
-  let regexes = compiled.get(key);
-  if (regexes) return regexes;
-  regexes = (flags === undefined ? ["", "u"] : [flags]).flatMap((each) => {
+/** Takes the flags and then the pattern, and compiles each pair once. An invalid pattern gives undefined. */
+const compile = memoize((flags: string) =>
+  memoize((pattern: string) => {
     try {
-      return [new RegExp(pattern, each)];
+      return new RegExp(pattern, flags);
     } catch {
-      return [];
+      return undefined;
     }
-  });
-  compiled.set(key, regexes);
-  return regexes;
-}
+  }),
+);

@@ -1,13 +1,6 @@
 // Corrects Valibot's description of a schema. By itself, its converter gives up on a date or a `trim`, and leaves out
 // fallbacks and the patterns of formats. `describeSchema` passes these options to the converter.
-import {
-  allowAnything,
-  dropBounds,
-  needsCheckList,
-  patternCheck,
-  replaceWithKind,
-  setCheckList,
-} from "./corrections.ts";
+import { allowAnything, dropBounds, needsChecks, patternCheck, setKind, setChecks } from "./corrections.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
 interface ValibotNode {
@@ -25,7 +18,7 @@ const changes: Record<string, TextCheck["change"]> = {
   to_upper_case: "toUpperCase",
 };
 
-/** The steps of each pipe so far. The converter passes the same description to every action of a pipe. */
+/** The checks of each pipe so far. The converter passes the same description to every action of a pipe. */
 const pipes = new WeakMap<JsonSchema, TextCheck[]>();
 
 export const valibotOptions = {
@@ -33,7 +26,7 @@ export const valibotOptions = {
 
   overrideSchema({ valibotSchema, jsonSchema }: { valibotSchema: ValibotNode; jsonSchema: JsonSchema }): void {
     const { type, entries = {}, item } = valibotSchema;
-    if (type === "date" || type === "bigint") replaceWithKind(jsonSchema, type);
+    if (type === "date" || type === "bigint") setKind(jsonSchema, type);
     if (type === "loose_object") jsonSchema.additionalProperties = true;
     if ("fallback" in valibotSchema) allowAnything(jsonSchema);
     for (const [key, entry] of Object.entries(entries)) correctPipe(entry, jsonSchema.properties?.[key]);
@@ -49,7 +42,7 @@ export const valibotOptions = {
       delete jsonSchema.const;
     }
     const unpublished = checks.some(({ pattern }) => pattern !== undefined && pattern !== jsonSchema.pattern);
-    if (unpublished || needsCheckList(checks)) setCheckList(jsonSchema, checks);
+    if (unpublished || needsChecks(checks)) setChecks(jsonSchema, checks);
   },
 };
 
@@ -72,6 +65,6 @@ function toTextChecks({ kind, type, requirement }: ValibotNode): TextCheck[] {
     max_length: { maxLength: length },
     length: { minLength: length, maxLength: length },
   };
-  // An empty step tests nothing, but shows `needsSteps` that a test follows a change.
+  // An empty check tests nothing, but shows `needsChecks` that a test follows a change.
   return [known[type] ?? {}];
 }

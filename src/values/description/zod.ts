@@ -1,13 +1,6 @@
 // Corrects Zod's description of a schema, one node at a time. Zod often describes a value by what comes out of the
 // schema, which would refuse values that the code accepts. `describeSchema` passes these options to Zod.
-import {
-  allowAnything,
-  dropBounds,
-  needsCheckList,
-  patternCheck,
-  replaceWithKind,
-  setCheckList,
-} from "./corrections.ts";
+import { allowAnything, dropBounds, needsChecks, patternCheck, setKind, setChecks } from "./corrections.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
 /** The parts of Zod's definitions of schemas and checks that are read here. */
@@ -33,7 +26,7 @@ interface ZodNode {
   meta?: () => JsonSchema | undefined;
 }
 
-/** `notes` gets the keywords that belong at the root of the description. */
+/** The keywords that belong at the root of the description are written to `rootKeywords`. */
 export function zodOptions(rootKeywords: JsonSchema): Record<string, unknown> {
   const override = ({ zodSchema, jsonSchema }: { zodSchema: ZodNode; jsonSchema: JsonSchema }): void => {
     correct(zodSchema, jsonSchema);
@@ -51,9 +44,9 @@ function mayDropListedFields({ type, discriminator }: ZodDefinition, jsonSchema:
 
 function correct(zodSchema: ZodNode, jsonSchema: JsonSchema): void {
   const { def } = zodSchema._zod;
-  if (def.coerce || def.type === "date" || def.type === "bigint") return replaceWithKind(jsonSchema, def.type);
+  if (def.coerce || def.type === "date" || def.type === "bigint") return setKind(jsonSchema, def.type);
   if (def.type === "catch") return allowAnything(jsonSchema);
-  if (def.in?._zod.def.type === "transform") return replaceWithKind(jsonSchema, "preprocess");
+  if (def.in?._zod.def.type === "transform") return setKind(jsonSchema, "preprocess");
   // Zod would merge the two sides into one object, which looks as if it stripped the fields that a loose side keeps.
   if (def.type === "intersection" && JSON.stringify(jsonSchema).includes('"additionalProperties":{}'))
     jsonSchema.additionalProperties = true;
@@ -63,8 +56,8 @@ function correct(zodSchema: ZodNode, jsonSchema: JsonSchema): void {
   const { pattern, format } = zodSchema.meta?.() ?? {};
   // A pattern or a format in the metadata is only documentation.
   if (!checks && (pattern ?? format)) jsonSchema["x-checks"] ??= [];
-  if (checks && (pattern || format || def.out || needsCheckList(checks) || checksOf(def).some(hasUnusedPattern)))
-    setCheckList(jsonSchema, checks);
+  if (checks && (pattern || format || def.out || needsChecks(checks) || checksOf(def).some(hasUnusedPattern)))
+    setChecks(jsonSchema, checks);
 }
 
 /** A format such as `z.email()` is its own first check. */
@@ -72,7 +65,7 @@ function checksOf(def: ZodDefinition): ZodDefinition[] {
   return [...(def.check ? [def] : []), ...(def.checks ?? []).map((check) => check._zod.def)];
 }
 
-/** Undefined unless the schema takes text and yields text. */
+/** Returns undefined unless the schema takes text and yields text. */
 function textChecks(def: ZodDefinition): TextCheck[] | undefined {
   if (def.type === "string" && !def.coerce) return checksOf(def).flatMap(toTextChecks);
   // A codec has a function between its two sides.
@@ -87,23 +80,15 @@ function hasUnusedPattern({ format, position }: ZodDefinition): boolean {
 }
 
 function toTextChecks(def: ZodDefinition): TextCheck[] {
-  switch (def.check) {
-    case "overwrite":
-      return [{ change: changeOf(def.tx) }];
-    case "min_length":
-      return [{ minLength: def.minimum }];
-    case "max_length":
-      return [{ maxLength: def.maximum }];
-    case "length_equals":
-      return [{ minLength: def.length, maxLength: def.length }];
-    case "string_format":
-      // The check of a URL also trims or normalizes it.
-      if (def.format === "url") return [{ format: "uri" }, { change: "other" }];
-      if (!def.pattern || hasUnusedPattern(def)) return [{ format: def.format }];
-      return [patternCheck(def.pattern, def.format === "regex" ? undefined : def.format)];
-    default:
-      return [];
-  }
+  if (def.check === "overwrite") return [{ change: changeOf(def.tx) }];
+  if (def.check === "min_length") return [{ minLength: def.minimum }];
+  if (def.check === "max_length") return [{ maxLength: def.maximum }];
+  if (def.check === "length_equals") return [{ minLength: def.length, maxLength: def.length }];
+  if (def.check !== "string_format") return [];
+  // The check of a URL also trims or normalizes it.
+  if (def.format === "url") return [{ format: "uri" }, { change: "other" }];
+  if (!def.pattern || hasUnusedPattern(def)) return [{ format: def.format }];
+  return [patternCheck(def.pattern, def.format === "regex" ? undefined : def.format)];
 }
 
 /** Zod keeps `trim()` and its relatives as unnamed functions, so only their source tells them apart. */

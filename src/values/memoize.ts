@@ -1,0 +1,9 @@
+// Remembers the results of a costly function. The loader, the controller and the checks of schemas use it.
+
+/**
+ * Returns a function that calls `compute` only once for each key. No result is ever dropped, so the keys must be few.
+ */
+export function memoize<Key, Result>(compute: (key: Key) => Result): (key: Key) => Result {
+  const results = new Map<Key, Result>();
+  return (key) => (results.has(key) ? results : results.set(key, compute(key))).get(key)!;
+}
