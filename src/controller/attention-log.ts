@@ -2,16 +2,11 @@
 import type { PoolView } from "../store/cluster.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import {
-  attentionCountMax,
-  attentionLabels,
-  formatRunCount,
-  readAttention,
-  type Attention,
-  type RunList,
-} from "./attention.ts";
+import { attentionCountMax, attentionLabels, formatRunCount, readAttention, type Attention } from "./attention.ts";
+import { sharedNodes } from "./liveness.ts";
 import { Pacer } from "./pacer.ts";
 
+/** How many runs of each kind are read at a time, and how many of them a message names. */
 const listedMax = 20;
 const shownMax = 3;
 
@@ -30,16 +25,15 @@ export class AttentionLog {
   /** A tick does not wait for the store, because healing must not wait for a long query. */
   async tick({ members }: PoolView): Promise<void> {
     if (!this.#pacer.isDue) return;
-    const nodes = members.filter(({ pool }) => pool === SHARED_POOL);
     this.#pacer
-      .run(() => readAttention(this.#store, nodes, listedMax, SHARED_POOL))
+      .run(() => readAttention(this.#store, sharedNodes(members), listedMax, SHARED_POOL))
       .then((attention) => this.#log(attention))
-      // The node itself hears of a store that fails.
+      // The lease session already reports a store that fails.
       .catch(() => {});
   }
 
   #log({ stranded, inDoubt, owesUndo }: Attention): void {
-    // A run must be stranded at two looks in a row, since its node may only be restarting.
+    // A run must be stranded in two checks in a row, since its node may only be restarting.
     const lastStranded = this.#lastStranded;
     this.#lastStranded = new Set(stranded.runs.map(({ id }) => id));
     this.#logNew("stranded", stranded, (id) => lastStranded.has(id));
@@ -47,7 +41,7 @@ export class AttentionLog {
     this.#logNew("owesUndo", owesUndo);
   }
 
-  #logNew(kind: keyof Attention, list: RunList, isConfirmed: (id: string) => boolean = () => true): void {
+  #logNew(kind: keyof Attention, list: Attention[typeof kind], isConfirmed = (_id: string) => true): void {
     const logged = this.#logged[kind];
     const unlogged = list.runs.filter(({ id }) => !logged.has(id) && isConfirmed(id));
     // A run that was settled is forgotten, so that it is logged again if it needs a person again.

@@ -2,14 +2,14 @@
 // `flyball status`, `flyball check`, the API, the metrics and the controller's log all read them here.
 import type { Member } from "../store/cluster.ts";
 import type { Store } from "../store/store.ts";
-import type { RunGroup, RunRef } from "../store/stranded.ts";
+import type { RunGroup } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
 import { formatCappedCount } from "../values/units.ts";
 import { Coverage, type ServedGraph } from "./coverage.ts";
 import { graphsOf } from "./deploys.ts";
 import { usableSlots } from "./liveness.ts";
 
-/** Counts stop here, so that they stay cheap. */
+/** Counting stops at this number, which keeps the queries cheap in a large store. */
 export const attentionCountMax = 10_000;
 
 export interface RunList {
@@ -32,10 +32,10 @@ export function formatRunCount({ count }: RunList): string {
 export async function coverageOf(store: Store, nodes: readonly Member[]): Promise<Coverage> {
   const served: ServedGraph[] = [];
   for (const node of nodes) {
-    const { info, report } = node;
-    const problem =
-      usableSlots(node) > 0 ? undefined : `${info.name} cannot start workers: ${report?.unhealthy?.cause}`;
-    for (const { graph } of await graphsOf(store, [node])) served.push({ graph, labels: info.labels, problem });
+    const { name, labels } = node.info;
+    const cause = node.report?.unhealthy?.cause;
+    const problem = usableSlots(node) > 0 ? undefined : `${name} cannot start workers: ${cause}`;
+    for (const { graph } of await graphsOf(store, [node])) served.push({ graph, labels, problem });
   }
   return new Coverage(served, (hash) => store.runs.graph(hash));
 }
@@ -59,12 +59,8 @@ export async function findStranded(
     const found = gaps || listRoom > 0 ? await store.stranded.runs(group, gaps, attentionCountMax - count) : [];
     count += gaps ? found.length : group.count;
     const listed = found.sort((a, b) => b.key - a.key).slice(0, listRoom);
-    const firstGaps =
-      gaps &&
-      (await store.stranded.firstGaps(
-        listed.map(({ key }) => key),
-        gaps,
-      ));
+    const keys = listed.map(({ key }) => key);
+    const firstGaps = gaps && (await store.stranded.firstGaps(keys, gaps));
     for (const { key, id, workflow } of listed)
       runs.push({ id, workflow, reason: firstGaps ? firstGaps.get(key)?.text : "no node is serving it" });
   }
@@ -82,18 +78,18 @@ export async function readAttention(
   for (const [poolId, members] of groupBy(nodes, (node) => node.pool))
     coverages.set(poolId, await coverageOf(store, members));
   const groups = (await store.stranded.groups(false)).filter((group) => group.pool === (pool ?? group.pool));
-  const list = (found: RunRef[]): RunList => ({
-    count: found.length,
-    runs: found.slice(0, listedMax).map(({ id, workflow }) => ({ id, workflow })),
-  });
+  const readFlagged = async (flag: "in_doubt" | "owes_undo"): Promise<RunList> => {
+    const found = await store.stranded.flaggedRuns(flag, pool, attentionCountMax);
+    return { count: found.length, runs: found.slice(0, listedMax).map(({ id, workflow }) => ({ id, workflow })) };
+  };
   return {
     stranded: await findStranded(store, groups, (poolId) => coverages.get(poolId), listedMax),
-    inDoubt: list(await store.stranded.flaggedRuns("in_doubt", pool, attentionCountMax)),
-    owesUndo: list(await store.stranded.flaggedRuns("owes_undo", pool, attentionCountMax)),
+    inDoubt: await readFlagged("in_doubt"),
+    owesUndo: await readFlagged("owes_undo"),
   };
 }
 
-/** How each kind is named in messages, as it would follow a run's id. */
+/** The words for each kind of run in messages, as they follow "is" or "are". */
 export const attentionLabels: Record<keyof Attention, string> = {
   stranded: "stranded",
   inDoubt: "in doubt",

@@ -1,33 +1,38 @@
-import { plural } from "../values/units.ts";
-import type { OptimizationStrategy, Split } from "./strategies.ts";
+// The optimization strategy `balance`, from the paper by Heinis, Pautasso and Alonso. It compares the number of waiting
+// events with the number of waiting tasks. `decideRoles` calls it if the user has chosen it.
+import { describeWaiting } from "./describe.ts";
+import type { OptimizationStrategy } from "./strategies.ts";
 
 interface BalanceMemory {
   events: number;
   tasks: number;
-  /** For how many decisions both spaces have been empty. */
+  /** The number of decisions in a row at which nothing was waiting. */
   idleCount: number;
 }
 
-/** The spaces count as level while they differ by less than this for each slot. */
+/**
+ * The two queues count as balanced while they differ by less than this for each slot. A lower value reacts sooner, and
+ * changes roles more often.
+ */
 const tolerance = 4;
 const idleDecisionsMin = 5;
 
 /**
- * The rule of Heinis, Pautasso and Alonso: each slot has one role, and slots move towards the space that is larger or
- * growing. Free slots go first, all at once; those of the other role follow one at a time.
+ * Each slot has one role, and slots move to the role whose queue is longer or growing. Free slots move first, all at
+ * once. Slots of the other role follow one at a time.
  */
 export const balanceStrategy: OptimizationStrategy<BalanceMemory> = {
   optimize({ events, tasks, slots, nodes }, current, memory) {
     const before = memory ?? { events: events.waiting, tasks: tasks.waiting, idleCount: 0 };
-    // Where each space will be at the next decision.
+    // Each queue's length is extrapolated to the next decision.
     const imbalance = 2 * events.waiting - before.events - (2 * tasks.waiting - before.tasks);
     const isBalanced = Math.abs(imbalance) < tolerance * slots;
     const idleCount = events.waiting + tasks.waiting === 0 ? before.idleCount + 1 : 0;
     const split = { navigators: Math.max(1, current.navigators), dispatchers: Math.max(1, current.dispatchers) };
     const free = Math.max(0, slots - split.navigators - split.dispatchers);
 
-    const [to, from]: [keyof Split, keyof Split] =
-      imbalance > 0 ? ["navigators", "dispatchers"] : ["dispatchers", "navigators"];
+    const to = imbalance > 0 ? "navigators" : "dispatchers";
+    const from = imbalance > 0 ? "dispatchers" : "navigators";
     const room = to === "navigators" ? nodes - split.navigators : Infinity;
     if (idleCount >= idleDecisionsMin) {
       if (events.busy < (split.navigators - 1) / 2) split.navigators--;
@@ -38,7 +43,7 @@ export const balanceStrategy: OptimizationStrategy<BalanceMemory> = {
       split[to]++;
       split[from]--;
     }
-    const reason = `${plural(events.waiting, "event")} (before: ${before.events}) and ${plural(tasks.waiting, "task")} (before: ${before.tasks}) wait`;
+    const reason = `${describeWaiting(events.waiting, "event")} and ${describeWaiting(tasks.waiting, "task")}`;
     return {
       target: { ...split, exclusive: true, kill: true, reasons: { navigators: reason, dispatchers: reason } },
       memory: { events: events.waiting, tasks: tasks.waiting, idleCount },

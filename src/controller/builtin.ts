@@ -1,3 +1,5 @@
+// Lists the strategies that come with Flyball, and defines `fixed`. The node looks them up here by the names in its
+// options.
 import { balanceStrategy } from "./balance.ts";
 import { measuredStrategy } from "./information.ts";
 import { modelStrategy } from "./model.ts";
@@ -10,7 +12,7 @@ export const defaultStrategies: Strategies = {
   selection: cheapestStrategy,
 };
 
-/** Without a split, every slot dispatches and one node also navigates. */
+/** Returns the strategy `fixed`. Without a split, every slot dispatches and one node also navigates. */
 export function fixedStrategy(split: Split | undefined, inFlight?: number): OptimizationStrategy {
   const reason = split ? `the split is fixed at ${split.navigators}:${split.dispatchers}` : "the roles are fixed";
   return {

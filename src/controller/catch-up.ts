@@ -1,4 +1,4 @@
-// The scheduler's decisions: which times of a schedule get a run, and which are skipped or missed.
+// Decides which times of a schedule get a run, and which are skipped or missed. It is pure, and `Scheduler` calls it.
 import type { DecisionRecord } from "../store/cluster.ts";
 import type { OmittedTimes } from "../store/schedules.ts";
 import { plural } from "../values/units.ts";
@@ -7,23 +7,25 @@ import { nextTime, hasSteadyPace } from "../workflow/schedule.ts";
 
 /** A time that was missed by less than this, as in a restart, does not count as missed. */
 const graceMs = 60_000;
+/** The most runs that one heartbeat starts for a schedule. The rest follow with later heartbeats. */
 const startsMax = 100;
 /** Counting the missed times of a long outage further would hold up the controller. */
 const countedMax = 1000;
+/** The most entries that a schedule keeps about its skipped and missed times. */
 const omittedMax = 50;
+
+type OmitReason = OmittedTimes["reason"];
 
 function timesBetween(schedule: CronSchedule, after: number, upTo: number, countMax: number): number[] {
   const times: number[] = [];
-  for (
-    let time = nextTime(schedule, after);
-    time !== undefined && time <= upTo && times.length < countMax;
-    time = nextTime(schedule, time)
-  )
+  for (let time = nextTime(schedule, after); time !== undefined && time <= upTo; time = nextTime(schedule, time)) {
+    if (times.length >= countMax) break;
     times.push(time);
+  }
   return times;
 }
 
-/** Looks ever further back, so a year of downtime costs no more than a day. */
+/** Finds the last time in a span, if any. The search window doubles, so a year of downtime costs no more than a day. */
 function lastTime(schedule: CronSchedule, after: number, upTo: number): number[] {
   for (let windowMs = 1000; ; windowMs *= 2) {
     const times = timesBetween(schedule, Math.max(after, upTo - windowMs), upTo, Infinity);
@@ -31,13 +33,8 @@ function lastTime(schedule: CronSchedule, after: number, upTo: number): number[]
   }
 }
 
-/** The times in a span, as one entry or none. */
-function omittedBetween(
-  schedule: CronSchedule,
-  after: number,
-  upTo: number,
-  reason: OmittedTimes["reason"],
-): OmittedTimes[] {
+/** Sums up the times in a span as one entry. A span with no time gives no entry. */
+function omittedIn(schedule: CronSchedule, after: number, upTo: number, reason: OmitReason): OmittedTimes[] {
   const times = timesBetween(schedule, after, upTo, countedMax + 1);
   if (times.length === 0) return [];
   if (times.length <= countedMax) return [{ reason, first: times[0]!, last: times.at(-1)!, count: times.length }];
@@ -45,8 +42,8 @@ function omittedBetween(
 }
 
 /**
- * Which times of a schedule get a run now, and which never will. All up to `through` have been dealt with, and the
- * answer says how far that now reaches. `busy`: the run of the last time is unfinished.
+ * Decides which times of a schedule get a run now, and which never will. All times up to `through` have been handled
+ * before, and the result has the new `through`. `isRunning` says that the schedule's last run is unfinished.
  */
 export function dueTimes(
   schedule: CronSchedule,
@@ -64,9 +61,9 @@ export function dueTimes(
   const times = recent.length > 0 || schedule.catchUp === "none" ? recent : lastTime(schedule, through, now);
   const wanted = oneAtATime && !isRunning ? times.slice(-1) : times;
   const missedThrough = wanted.length > 0 ? wanted[0]! - 1 : now;
-  const missed = omittedBetween(schedule, through, missedThrough, "missed");
+  const missed = omittedIn(schedule, through, missedThrough, "missed");
   if (!oneAtATime || !isRunning) return { start: wanted, omitted: missed, through: now };
-  return { start: [], omitted: [...missed, ...omittedBetween(schedule, missedThrough, now, "skipped")], through: now };
+  return { start: [], omitted: [...missed, ...omittedIn(schedule, missedThrough, now, "skipped")], through: now };
 }
 
 /**
@@ -79,17 +76,20 @@ export function mayRepeat(schedule: CronSchedule, time: number, setBackMs: numbe
   return hasSteadyPace(schedule) && setBackMs >= Math.max(graceMs, intervalMs / 2);
 }
 
-/** Adds times to a schedule's bounded list. Times that are skipped for one run share an entry, which is then `extended`. */
+/**
+ * Adds times to a schedule's list. Times that were skipped because of the same run share one entry, and `extended` says
+ * that such an entry has grown.
+ */
 export function addOmitted(list: OmittedTimes[], times: OmittedTimes): { list: OmittedTimes[]; extended: boolean } {
   const last = list.at(-1);
   if (!times.run || last?.run !== times.run) return { list: [...list, times].slice(-omittedMax), extended: false };
   return { list: list.with(-1, { ...last, last: times.last, count: last.count + times.count }), extended: true };
 }
 
-/** For `flyball why` and the logs. */
+/** Words the decision for `flyball why` and the logs. */
 export function describeOmitted(name: string, { reason, first, count, more, run }: OmittedTimes): DecisionRecord {
   if (reason === "skipped")
-    return { kind: "skip-schedule", text: `"${name}" skips a scheduled run, since ${run} is unfinished` };
+    return { kind: "skip-schedule", text: `"${name}" skips a scheduled run, because ${run} is unfinished` };
   const times = `${more ? "more than " : ""}${plural(count, "scheduled time")}`;
   return { kind: "miss-schedule", text: `"${name}" missed ${times} from ${new Date(first).toISOString()} on` };
 }

@@ -6,7 +6,7 @@ import { Pacer } from "./pacer.ts";
 /** A smaller step delays a wait by too little to be worth a repair. */
 const jumpMsMin = 250;
 
-/** Each pool's controller has one, and calls it about twice a second. */
+/** The controller of each pool has a watcher, and calls `tick` about twice a second. */
 export class ClockWatcher {
   readonly #clock: StoreClock;
   readonly #pool: number;
@@ -22,7 +22,8 @@ export class ClockWatcher {
   async tick(): Promise<void> {
     const askedAt = performance.now();
     const storeAt = await this.#clock.now();
-    // The time spent waiting for the two readings is left out, so the step is never overestimated and no wait ends early.
+    // The time spent waiting for the two readings is left out, so the step is never overestimated and no wait ends
+    // early.
     const jumpMs = this.#last ? Math.floor(this.#last.storeAt + (askedAt - this.#last.localAt) - storeAt) : 0;
     this.#last = { storeAt, localAt: performance.now() };
     if (jumpMs >= jumpMsMin) await this.#clock.moveWaitsBack(this.#pool, jumpMs);

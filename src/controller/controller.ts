@@ -1,21 +1,26 @@
-import { leaseMs, type ClusterStore, type Member, type PoolView } from "../store/cluster.ts";
+// The controller's shell: it revokes the leases of dead nodes, takes the controller's role when no node has it, and
+// stores what `decideRoles` decides. Each node's lease session calls `reconcile` after a heartbeat.
+import type { ClusterStore, Member, PoolView } from "../store/cluster.ts";
 import { shardCount } from "../store/records.ts";
-import { formatDuration, plural } from "../values/units.ts";
 import { decideRoles, type ControllerMemory } from "./decide.ts";
+import { describeRevocation } from "./describe.ts";
 import type { Strategies } from "./strategies.ts";
 
-/** A member whose lease is to end, and the evidence. */
+/** A member whose lease must be revoked. */
 export interface DeadNode {
   member: Member;
   evidence: "silent" | "exited";
 }
 
-/** Counting further would cost the store more than it tells. */
+/** How far the waiting events and tasks are counted. A higher count would load the store and change no decision. */
 export function backlogMax(nodes: number): number {
   return Math.max(10_000, 1000 * nodes);
 }
 
-/** Every node has one, and the one that holds the seat acts. It only ever writes to the space. */
+/**
+ * Every node has an instance, but only one node of a pool is its controller at a time. The controller only writes the
+ * desired state to the store, and each node then changes its own roles to match.
+ */
 export class Controller {
   readonly #cluster: ClusterStore;
   readonly #pool: number;
@@ -31,16 +36,15 @@ export class Controller {
     this.#strategies = strategies;
   }
 
-  /** Takes the next step that the view calls for. Says whether it did, and the view is now out of date. */
+  /** Makes the next change that the pool needs. Returns true if it made one, in which case `view` is out of date. */
   async reconcile(view: PoolView, deadNodes: readonly DeadNode[]): Promise<boolean> {
     const isController = view.controller === this.#lease;
+    // Any node may revoke the controller's lease. Only the controller revokes those of other nodes.
     const revocable = deadNodes.filter(
       ({ member }) => member.id !== this.#lease && (isController || member.id === view.controller),
     );
-    if (revocable.length > 0) {
-      for (const deadNode of revocable) await this.#revokeLease(deadNode);
-      return true;
-    }
+    for (const deadNode of revocable) await this.#revokeLease(deadNode);
+    if (revocable.length > 0) return true;
     if (view.controller === null) {
       await this.#cluster.becomeController(this.#pool, this.#lease);
       return true;
@@ -51,7 +55,7 @@ export class Controller {
     const queueIds = new Set(members.flatMap(({ report }) => report?.dispatcher.runnable ?? []));
     const backlog = await this.#cluster.backlog(this.#pool, [...queueIds], backlogMax(members.length));
     const snapshot = { now: view.now, shards: shardCount(this.#pool), members, desired: view.desired, backlog };
-    // After the clock was set back, the times in the memory would hold the roles as they are until it had caught up.
+    // After the clock was set back, the times in the memory lie in the future and would block every change of roles.
     if (view.now < this.#decidedAt) this.#memory = { failure: this.#memory.failure };
     this.#decidedAt = view.now;
     const { desired, decisions, memory } = decideRoles(snapshot, this.#memory, this.#strategies);
@@ -65,8 +69,7 @@ export class Controller {
     const tasks = await this.#cluster.revokeLease(member, evidence === "silent" ? member.heartbeats : null);
     if (tasks === null) return;
     const shards = member.report?.navigator.shards ?? 0;
-    const cause = evidence === "silent" ? `was silent for ${formatDuration(leaseMs)}` : "has exited";
-    const text = `${member.info.name} ${cause}, so its lease is revoked: ${plural(tasks, "task")} taken back and ${plural(shards, "shard")} freed`;
+    const text = describeRevocation(member.info.name, evidence === "silent", tasks, shards);
     await this.#cluster.saveDecisions(member.pool, [{ kind: "heal", text, figures: { tasks, shards } }]);
   }
 }

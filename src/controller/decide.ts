@@ -1,9 +1,11 @@
+// Decides the roles of a pool's nodes: which of them navigate which shards, and how many slots each gives to tasks and
+// to streams. It is pure. `Controller` and the simulator call it after each heartbeat.
 import type { NodeAssignment, PoolBacklog, DecisionRecord, DesiredState, Member } from "../store/cluster.ts";
 import { messageOf } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
 import { assignRoles } from "./assign.ts";
 import { defaultStrategies } from "./builtin.ts";
-import { describeChanges, describeWanted } from "./describe.ts";
+import { describeChanges, unassigned } from "./describe.ts";
 import { usableSlots } from "./liveness.ts";
 import { assignShards } from "./routing.ts";
 import { slotsForStreams, reserveForRuns, type SlotReservation } from "./stream-slots.ts";
@@ -18,13 +20,15 @@ export interface PoolSnapshot {
   backlog: PoolBacklog;
 }
 
+/** The last result of the optimization strategy, and the inputs that led to it. */
+type Optimized = { target: Target; load: Load; memory: unknown; nodes: string; urgent: boolean };
+
 /** What one decision passes to the next. */
 export interface ControllerMemory {
-  /** The last word of the optimization strategy, and what it was given. */
-  last?: { target: Target; load: Load; memory: unknown; nodes: string; urgent: boolean };
-  /** By lease: the slots that its runs could use. */
+  last?: Optimized;
+  /** For each lease, the slots that are kept for the node's runs. */
   reserved?: ReadonlyMap<number, SlotReservation>;
-  /** Why the user's strategies were set aside. */
+  /** The error of a user's strategy, after which the built-in strategies are used. */
   failure?: string;
 }
 
@@ -34,11 +38,10 @@ export interface RolesDecision {
   memory: ControllerMemory;
 }
 
-const unassigned: NodeAssignment = { shards: [], dispatchers: 0 };
-/** Reports come twice a second, so this makes it every other. */
+/** Nodes report twice a second, so the strategy runs for every other report. */
 const optimizeEveryMs = 900;
 
-/** The roles that the pool's nodes should have, and a decision for each change. */
+/** Returns the roles that the pool's nodes should have, and a record of each change for `flyball why`. */
 export function decideRoles(
   snapshot: PoolSnapshot,
   memory: ControllerMemory = {},
@@ -51,7 +54,7 @@ export function decideRoles(
     // A fault in a user's strategy must not stop the pool, nor its healing.
     const failure = messageOf(error);
     const result = decideWith(defaultStrategies, snapshot, { failure });
-    const text = `a strategy failed, so the built-in ones take over: ${failure}`;
+    const text = `switched to the built-in strategies, because a custom strategy failed: ${failure}`;
     return { ...result, decisions: [{ kind: "strategy-failed", text }, ...result.decisions] };
   }
 }
@@ -73,18 +76,13 @@ function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: Cont
 
   const roles = new Map(assignRoles(states, target, strategies.selection).map((split, at) => [serving[at]!.id, split]));
   const navigators = [...roles].flatMap(([id, split]) => (split.navigators > 0 ? [id] : []));
-  const routing = assignShards(
-    shards,
-    navigators,
-    new Map(members.map((member) => [member.id, before(member).shards])),
-  );
-  const reserved = new Map(
-    members.map((member) => [member.id, reserveForRuns(member, memory.reserved?.get(member.id), now)]),
-  );
+  const routing = assignShards(shards, navigators, (id) => desired.nodes[id]?.shards ?? []);
+  const reserved = new Map<number, SlotReservation>();
   const nodes: DesiredState["nodes"] = {};
   let streamSlots = 0;
   for (const member of members) {
     const { id, info, report } = member;
+    reserved.set(id, reserveForRuns(member, memory.reserved?.get(id), now));
     const assigned = report?.draining ? before(member).dispatchers : roles.get(id)!.dispatchers;
     const requested = report?.streams?.wanted ?? 0;
     const processors = slotsForStreams(info.slots, Math.min(assigned, reserved.get(id)!.slots), requested);
@@ -98,24 +96,21 @@ function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: Cont
   const [wantedBefore, exact] = [desired.wanted ?? 0, forRuns + streamSlots];
   // Each change wakes every node, and an autoscaler has no use for small ones.
   const wanted = Math.abs(exact - wantedBefore) > wantedBefore / 5 ? exact : wantedBefore;
-  return {
-    desired: { nodes, wanted },
-    decisions: [
-      ...members.flatMap((member) => describeChanges(member, before(member), nodes[member.id]!, target, load)),
-      ...describeWanted(wantedBefore, wanted, target, load),
-    ],
-    memory: { ...memory, last, reserved },
-  };
+  const decisions = describeChanges(members, desired, { nodes, wanted }, target, load);
+  return { desired: { nodes, wanted }, decisions, memory: { ...memory, last, reserved } };
 }
 
-/** About once a second, and at once when nodes come, go or change their health, or one runs out of slots. */
+/**
+ * Runs the strategies about once a second. It runs them at once if a node joins, leaves, changes its health or runs out
+ * of slots. `nodes` is a text that changes with the nodes and their usable slots.
+ */
 function optimize(
   { information, optimization }: Strategies,
   { now, backlog, shards }: PoolSnapshot,
   states: NodeState[],
   nodes: string,
-  last: ControllerMemory["last"],
-): NonNullable<ControllerMemory["last"]> {
+  last: Optimized | undefined,
+): Optimized {
   const urgent = states.some(({ report }) => report?.dispatcher.urgent);
   const isRecent = last && Math.abs(now - last.load.now) < optimizeEveryMs;
   if (isRecent && nodes === last.nodes && (!urgent || last.urgent)) return last;

@@ -6,7 +6,7 @@ import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { StoredGraph } from "../workflow/graph.ts";
 import { newestVersions } from "../workflow/versions.ts";
-import { usableSlots } from "./liveness.ts";
+import { sharedNodes, usableSlots } from "./liveness.ts";
 
 type DeployView = Pick<PoolView, "members" | "now">;
 
@@ -16,7 +16,7 @@ type DeployView = Pick<PoolView, "members" | "now">;
  * whole lease when another one joined, because then its lease only waits to be revoked.
  */
 function availableNodes({ members, now }: DeployView): Member[] {
-  const nodes = members.filter(({ pool }) => pool === SHARED_POOL);
+  const nodes = sharedNodes(members);
   const lastJoin = Math.max(...nodes.map(({ joinedAt }) => joinedAt).filter((joinedAt) => joinedAt <= now));
   return nodes.filter(
     (node) =>
@@ -34,11 +34,14 @@ async function newestByName(store: Store, graphs: readonly StoredGraph[]): Promi
   return new Map(newestVersions(await store.deployOrder.sort(graphs)).map((one) => [one.graph.name, one]));
 }
 
-async function recordCurrent(store: Store, graphs: Iterable<StoredGraph>): Promise<void> {
-  await store.workflows.put([...graphs].map(({ hash, graph }) => [graph.name, hash]));
+async function recordNewest(store: Store, graphs: readonly StoredGraph[]): Promise<void> {
+  await store.workflows.put([...(await newestByName(store, graphs))].map(([name, { hash }]) => [name, hash]));
 }
 
-/** By name, the graph that a new run gets. It covers the names given, or all that a node has ever served. */
+/**
+ * Returns the graph that a new run of each workflow gets. Without `names`, it covers every workflow that a node has
+ * ever served.
+ */
 export async function currentGraphs(
   store: Store,
   view: DeployView,
@@ -57,7 +60,7 @@ export async function currentGraphs(
 export async function registerDeploy(store: Store, graphs: readonly StoredGraph[]): Promise<void> {
   await store.deployOrder.append(graphs.map(({ hash }) => hash));
   const others = await graphsOf(store, availableNodes(await store.cluster.view(SHARED_POOL)));
-  await recordCurrent(store, (await newestByName(store, [...others, ...graphs])).values());
+  await recordNewest(store, [...others, ...graphs]);
 }
 
 /**
@@ -78,9 +81,6 @@ export class DeployRecorder {
     if (nodes !== this.#last.nodes) this.#last = { nodes, since: view.now, isRecorded: false };
     if (this.#last.isRecorded || Math.abs(view.now - this.#last.since) < leaseMs) return;
     this.#last.isRecorded = true;
-    await recordCurrent(
-      this.#store,
-      (await newestByName(this.#store, await graphsOf(this.#store, available))).values(),
-    );
+    await recordNewest(this.#store, await graphsOf(this.#store, available));
   }
 }

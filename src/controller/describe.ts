@@ -1,86 +1,126 @@
-import type { NodeAssignment, DecisionRecord, Member } from "../store/cluster.ts";
-import { plural } from "../values/units.ts";
+// Words the controller's decisions for `flyball why`, the dashboard and the logs. Each message says what happened, and
+// then why. Exact numbers go into the decision's `figures`.
+import { leaseMs, type DecisionRecord, type DesiredState, type Member, type NodeAssignment } from "../store/cluster.ts";
+import { formatDuration, plural } from "../values/units.ts";
 import type { Load, Target } from "./strategies.ts";
+
+export const unassigned: NodeAssignment = { shards: [], dispatchers: 0 };
+
+type NodeChange = Member & { from: NodeAssignment; to: NodeAssignment };
 
 function because(reason: string | undefined): string {
   return reason ? `, because ${reason}` : "";
 }
 
-function loadFigures({ events, tasks }: Load): Record<string, number> {
-  const [eventsPerSecond, tasksPerSecond] = [Math.round(events.perSecond), Math.round(tasks.perSecond)];
-  return { eventsWaiting: events.waiting, eventsPerSecond, tasksWaiting: tasks.waiting, tasksPerSecond };
+export function describeWaiting(count: number, noun: string): string {
+  return `${count === 0 ? `no ${noun}` : plural(count, noun)} ${count > 1 ? "were" : "was"} waiting`;
 }
 
-/** A decision for each way in which a node's assignment changes. */
-export function describeChanges(
-  { info, report }: Member,
-  from: NodeAssignment,
-  to: NodeAssignment,
-  target: Target,
-  load: Load,
-): DecisionRecord[] {
-  const decisions: DecisionRecord[] = [];
-  const addDecision = (kind: string, text: string, figures: Record<string, number>): void =>
-    void decisions.push({ kind, text: `${info.name} ${text}`, figures: { ...figures, ...loadFigures(load) } });
+export function describeRevocation(name: string, wasSilent: boolean, tasks: number, shards: number): string {
+  const cause = wasSilent ? `sent no heartbeat for ${formatDuration(leaseMs)}` : "has exited";
+  const held = [tasks && plural(tasks, "task"), shards && plural(shards, "shard")].filter(Boolean).join(" and ");
+  return `${name} lost its lease${held && ` with ${held}`}, because it ${cause}`;
+}
 
-  if (from.shards.join() !== to.shards.join()) {
-    const [shardsBefore, shards, cachedRuns] = [
-      from.shards.length,
-      to.shards.length,
-      report?.navigator.cachedRuns ?? 0,
-    ];
-    const kind = shards === 0 ? "stop-navigator" : shardsBefore === 0 ? "start-navigator" : "move-shards";
-    const change =
-      shards === 0
-        ? `stops navigating and hands on ${plural(shardsBefore, "shard")} with ${plural(cachedRuns, "cached run")}`
-        : `navigates ${plural(shards, "shard")} (before: ${shardsBefore})`;
-    addDecision(kind, change + because(report?.draining ? "it is leaving" : target.reasons?.navigators), {
-      shardsBefore,
-      shards,
-      cachedRuns,
-    });
+/** Returns a decision for each way in which the desired state changes. */
+export function describeChanges(
+  members: readonly Member[],
+  before: DesiredState,
+  { nodes, wanted = 0 }: DesiredState,
+  target: Target,
+  { events, tasks, slots }: Load,
+): DecisionRecord[] {
+  const [eventsPerSecond, tasksPerSecond] = [Math.round(events.perSecond), Math.round(tasks.perSecond)];
+  const loadFigures = { eventsWaiting: events.waiting, eventsPerSecond, tasksWaiting: tasks.waiting, tasksPerSecond };
+  const decisions: DecisionRecord[] = [];
+  const add = (subject: string, { kind, text, figures }: DecisionRecord): unknown =>
+    decisions.push({ kind, text: `${subject} ${text}`, figures: { ...figures, ...loadFigures } });
+
+  const changes = members.map((node) => ({ ...node, from: before.nodes[node.id] ?? unassigned, to: nodes[node.id]! }));
+  const isGrowing = totalDispatchers(nodes) > totalDispatchers(before.nodes);
+  for (const change of changes) {
+    const { info, from, to } = change;
+    if (from.shards.join() !== to.shards.join()) add(info.name, describeNavigator(change, changes, target));
+    if (from.dispatchers !== to.dispatchers) add(info.name, describeDispatchers(change, target, isGrowing));
+    if ((from.processors ?? 0) !== to.processors) add(info.name, describeProcessors(change));
+    if (from.inFlight !== to.inFlight) add(info.name, describePin(to.inFlight));
   }
-  const processorChange = (to.processors ?? 0) - (from.processors ?? 0);
-  if (from.dispatchers !== to.dispatchers) {
-    const { running = 0, unrepeatable = 0 } = report?.dispatcher ?? {};
-    const isStopping = to.dispatchers < from.dispatchers;
-    const stopNote =
-      !isStopping || running === 0
-        ? ""
-        : to.drain
-          ? `, draining ${plural(running, "task")}`
-          : unrepeatable > 0
-            ? `, draining ${plural(unrepeatable, "task")} that must not be killed`
-            : `, killing tasks that may be repeated`;
-    const loadReason = processorChange === 0 ? target.reasons?.dispatchers : "it shares its slots with streams";
-    const reason = isStopping && report?.unhealthy ? `it cannot start workers: ${report.unhealthy.cause}` : loadReason;
-    addDecision(
-      isStopping ? "stop-dispatcher" : "start-dispatcher",
-      `dispatches on ${plural(to.dispatchers, "slot")} (before: ${from.dispatchers})${stopNote}${because(reason)}`,
-      { slotsBefore: from.dispatchers, slots: to.dispatchers, running, unrepeatable },
-    );
-  }
-  if (processorChange !== 0) {
-    const [slotsBefore, slots, wanted] = [from.processors ?? 0, to.processors ?? 0, report?.streams?.wanted ?? 0];
-    const reason = `they could use ${wanted} and its runs keep ${(report?.dispatcher.busy ?? 0).toFixed(1)} of its ${info.slots} busy`;
-    addDecision(
-      processorChange < 0 ? "stop-processor" : "start-processor",
-      `gives streams ${plural(slots, "slot")} (before: ${slotsBefore})${because(reason)}`,
-      { slotsBefore, slots, wanted },
-    );
-  }
-  if (from.inFlight !== to.inFlight) {
-    const text = to.inFlight
-      ? `is pinned to ${plural(to.inFlight, "task")} in flight`
-      : "decides for itself how many tasks are in flight";
-    addDecision("pin", text, { inFlight: to.inFlight ?? 0 });
+  // The figure for an autoscaler is worth a message only if the pool has fewer slots, or had fewer until now.
+  if (wanted !== (before.wanted ?? 0) && !target.pinned && Math.max(before.wanted ?? 0, wanted) > slots) {
+    const forStreams = members.reduce((sum, { report }) => sum + (report?.streams?.wanted ?? 0), 0);
+    const reason = forStreams > 0 ? `streams asked for ${forStreams} and runs for the rest` : target.reasons?.wanted;
+    const text = `could use ${plural(wanted, "slot")} and has ${slots}${because(reason)}`;
+    add("the pool", { kind: "want", text, figures: { wanted, slots } });
   }
   return decisions;
 }
 
-/** The autoscaler's figure is a decision of its own only where the pool falls short of it, or just did. */
-export function describeWanted(before: number, wanted: number, target: Target, load: Load): DecisionRecord[] {
-  if (before === wanted || target.pinned || Math.max(before, wanted) <= load.slots) return [];
-  const text = `the pool could use ${plural(wanted, "slot")} and has ${load.slots}${because(target.reasons?.wanted)}`;
-  return [{ kind: "want", text, figures: { wanted, slots: load.slots, ...loadFigures(load) } }];
+function describeNavigator({ from, to, report }: NodeChange, all: NodeChange[], target: Target): DecisionRecord {
+  const [shardsBefore, shards] = [from.shards.length, to.shards.length];
+  const figures = { shardsBefore, shards, cachedRuns: report?.navigator.cachedRuns ?? 0 };
+  const replaces = shards > shardsBefore ? explainVacancy(all) : undefined;
+  const reason = because(replaces ?? (report?.draining ? "it is leaving" : target.reasons?.navigators));
+  if (shards === 0) return { kind: "stop-navigator", text: `stopped navigating${reason}`, figures };
+  const count = all.filter((node) => node.to.shards.length > 0).length;
+  const role = count === 1 ? "the navigator" : `one of ${count} navigators`;
+  if (shardsBefore === 0) return { kind: "start-navigator", text: `became ${role}${reason}`, figures };
+  const moved = `${shards > shardsBefore ? "took over" : "handed over"} ${plural(Math.abs(shards - shardsBefore), "shard")}`;
+  return { kind: "move-shards", text: moved + reason, figures };
+}
+
+/**
+ * Explains why shards need a new navigator. Returns undefined if none has left, so that the strategy's reason applies.
+ */
+function explainVacancy(all: NodeChange[]): string | undefined {
+  const [had, have] = [all.flatMap(({ from }) => from.shards).length, all.flatMap(({ to }) => to.shards).length];
+  if (had < have) return had === 0 ? "the cluster had none" : "another navigator has left";
+  const leaving = all.find(({ from, to, report }) => report?.draining && from.shards.length > to.shards.length);
+  return leaving && `${leaving.info.name} is leaving`;
+}
+
+function describeSlots(use: string, before: number, after: number): string {
+  if (before === 0) return `started to use ${plural(after, "slot")} for ${use}`;
+  if (after === 0) return `stopped running ${use}`;
+  return `${after > before ? "raised" : "lowered"} its slots for ${use} from ${before} to ${after}`;
+}
+
+function totalDispatchers(nodes: DesiredState["nodes"]): number {
+  return Object.values(nodes).reduce((sum, node) => sum + node.dispatchers, 0);
+}
+
+/** `isGrowing` says whether the pool as a whole gets more dispatchers. */
+function describeDispatchers({ from, to, report }: NodeChange, target: Target, isGrowing: boolean): DecisionRecord {
+  const { running = 0, unrepeatable = 0 } = report?.dispatcher ?? {};
+  const isStopping = to.dispatchers < from.dispatchers;
+  let reason = isStopping || isGrowing ? target.reasons?.dispatchers : "it takes over from another node";
+  const streamsGain = to.processors! - (from.processors ?? 0);
+  if (isStopping && streamsGain > 0) reason = "streams need them";
+  if (!isStopping && streamsGain < 0 && to.processors === (report?.streams?.wanted ?? 0)) reason = "streams need fewer";
+  if (isStopping && report?.unhealthy) reason = `it cannot start workers: ${report.unhealthy.cause}`;
+  const kept = to.drain ? running : unrepeatable;
+  const fate =
+    kept > 0 ? `${plural(kept, "running task")} will finish first` : "running tasks may be killed and repeated";
+  const change = describeSlots("tasks", from.dispatchers, to.dispatchers);
+  const text = change + (isStopping && running > 0 ? ` (${fate})` : "") + because(reason);
+  const figures = { slotsBefore: from.dispatchers, slots: to.dispatchers, running, unrepeatable };
+  return { kind: isStopping ? "stop-dispatcher" : "start-dispatcher", text, figures };
+}
+
+function describeProcessors({ from, to, info, report }: NodeChange): DecisionRecord {
+  const [slotsBefore, slots, wanted] = [from.processors ?? 0, to.processors ?? 0, report?.streams?.wanted ?? 0];
+  const shortage = slots >= wanted ? "" : slots < info.slots ? " and its runs need the rest" : " and it has no more";
+  const reason = wanted === 0 ? "no stream needs a slot" : `they asked for ${wanted}${shortage}`;
+  const text = describeSlots("streams", slotsBefore, slots) + because(reason);
+  return {
+    kind: slots < slotsBefore ? "stop-processor" : "start-processor",
+    text,
+    figures: { slotsBefore, slots, wanted },
+  };
+}
+
+function describePin(inFlight = 0): DecisionRecord {
+  const text = inFlight
+    ? `was pinned to ${plural(inFlight, "task")} at once`
+    : "chooses again how many tasks run at once";
+  return { kind: "pin", text, figures: { inFlight } };
 }

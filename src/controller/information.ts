@@ -1,7 +1,8 @@
+// The information strategy `measured`, which adds up the nodes' reports to the load of the pool. `decideRoles` calls
+// it, and passes the load to the optimization strategy.
 import type { NodeReport } from "../store/cluster.ts";
 import type { InformationStrategy } from "./strategies.ts";
 
-/** Adds the nodes' reports up. */
 export const measuredStrategy: InformationStrategy = {
   measure({ now, nodes, events, tasks }) {
     const reports = nodes.flatMap(({ report }) => report ?? []);
@@ -9,8 +10,7 @@ export const measuredStrategy: InformationStrategy = {
       reports.reduce((total, one) => total + valueOf(one), 0);
     const running = sum(({ dispatcher }) => dispatcher.running);
     const slotsUsed = sum(({ dispatcher }) => dispatcher.running * (dispatcher.slotsEach ?? 1));
-    const rate = ({ navigator, dispatcher }: NodeReport): number =>
-      navigator.eventsPerSecond + dispatcher.tasksPerSecond;
+    const rate = (report: NodeReport): number => report.navigator.eventsPerSecond + report.dispatcher.tasksPerSecond;
     return {
       now,
       nodes: nodes.length,
@@ -26,9 +26,10 @@ export const measuredStrategy: InformationStrategy = {
         perSecond: sum(({ dispatcher }) => dispatcher.tasksPerSecond),
         busy: sum(({ dispatcher }) => dispatcher.busy),
         running,
-        // With none to go by, a task is taken to compute.
+        // While no task is running, a task is assumed to need a whole slot.
         slotsEach: running > 0 ? slotsUsed / running : 1,
       },
+      // Each node counts in proportion to the work that it does.
       storeBusy: sum((report) => report.storeBusy * rate(report)) / sum(rate) || 0,
       startMs: reports.reduce((max, { dispatcher }) => Math.max(max, dispatcher.startMs ?? 0), 0),
     };

@@ -1,5 +1,8 @@
-import { formatCount, plural } from "../values/units.ts";
-import { resizeRole, initialSize, type RoleSize } from "./sizing.ts";
+// The default optimization strategy, `model`. It estimates how many dispatchers and navigators the load needs, and
+// `sizing.ts` turns those estimates into steady counts. `decideRoles` calls it about once a second.
+import { plural } from "../values/units.ts";
+import { describeWaiting } from "./describe.ts";
+import { resizeRole, initialSize, type RoleNeed, type RoleSize } from "./sizing.ts";
 import type { Demand, Load, OptimizationStrategy } from "./strategies.ts";
 import { highestWanted, recordWanted, type WantedHistory } from "./wanted-slots.ts";
 
@@ -8,26 +11,37 @@ interface ModelMemory {
   dispatchers: RoleSize;
   wanted: WantedHistory;
   slots: number;
-  /** The events' delay at the last decision. */
+  /** How long an event had to wait at the last decision. */
   delaySeconds: number;
 }
 
-/** A backlog is to be cleared in this time. */
+/** A backlog should be cleared in this time. A shorter time takes more slots for each burst. */
 const horizonSeconds = 2;
-/** How busy a slot is meant to be. A navigator shares its thread with its node's commits. */
+/**
+ * The share of the time for which a slot should be busy. It is lower for a navigator, whose thread also does the node's
+ * commits.
+ */
 const utilization = { dispatcher: 0.8, navigator: 0.5 };
-/** Shards that change hands stand still for a moment, and their runs are read again. */
+/** The cost of moving shards to another navigator: they pause for a moment, and their runs are read again. */
 const handoverSeconds = { fixed: 0.25, perRun: 0.0005 };
-/** A burst can be over before it is measured, and a navigator takes no slot, so this many dispatching nodes have one. */
+/**
+ * One in this many dispatching nodes also navigates, since a burst can end before it is measured and a navigator takes
+ * no slot.
+ */
 const nodesPerNavigator = 2;
+/**
+ * A role shrinks only after it has been too large for this long. A longer time keeps more idle slots for the next
+ * burst.
+ */
 const holdMs = 10_000;
+/** The least time that a change of size takes to show in the measured rate. */
 const lagMs = 3000;
 
 function delayOf({ waiting, perSecond }: Demand): number {
   return waiting === 0 ? 0 : waiting / Math.max(perSecond, 1);
 }
 
-/** Rate times busy time is what the slots report as busy. The backlog comes on top, at most all at once. */
+/** The slots that the current rate keeps busy (Little's law), plus those that would clear the backlog in time. */
 function dispatchersFor({ tasks }: Load): number {
   const seconds =
     tasks.perSecond > 0 ? Math.max(tasks.running, tasks.busy / tasks.slotsEach) / tasks.perSecond : Infinity;
@@ -35,7 +49,10 @@ function dispatchersFor({ tasks }: Load): number {
   return Math.ceil(Math.max(tasks.busy, tasks.running * tasks.slotsEach * 0.8) / utilization.dispatcher + backlog);
 }
 
-/** More only while events, not tasks, are what runs wait for, and only if the time gained repays the handover. */
+/**
+ * Adds navigators only while runs wait longer for events than for tasks, and only if the time gained exceeds the cost
+ * of moving the shards.
+ */
 function navigatorsFor({ events, tasks }: Load, count: number, delaySeconds: number): number {
   const steady = Math.ceil(events.busy / utilization.navigator);
   if (delaySeconds <= delayOf(tasks) || events.perSecond === 0) return Math.min(steady, count);
@@ -45,19 +62,14 @@ function navigatorsFor({ events, tasks }: Load, count: number, delaySeconds: num
   return gain > cost ? more : delaySeconds > handoverSeconds.fixed ? count : Math.min(steady, count);
 }
 
-function explainSize(
-  { waiting, perSecond, busy }: Demand,
-  noun: string,
-  needed: number,
-  { ceiling }: RoleSize,
-): string {
-  if (ceiling)
-    return `the store is the limit: more than ${ceiling.count} did not raise the rate of ${Math.round(perSecond)}/s`;
-  const load = `${plural(Math.round(perSecond), noun)} a second keep ${busy.toFixed(1)} slots busy`;
-  return `${load} and ${formatCount(waiting)} more wait, which calls for ${formatCount(Math.max(1, needed))}`;
+/** The reason for a role's size, as it follows "because". `noun` names the role's unit of work. */
+function explainSize({ waiting, busy }: Demand, noun: string, { ceiling }: RoleSize): string {
+  if (ceiling) return `the store is the bottleneck, and more than ${ceiling.count} did not help`;
+  const busySlots = Number(busy.toFixed(1));
+  const work = busySlots > 0 ? `${noun}s kept ${plural(busySlots, "slot")} busy and ` : "";
+  return work + describeWaiting(waiting, noun);
 }
 
-/** Sizes each role from its rate, busy time and backlog, and holds still where growing did not help. */
 export const modelStrategy: OptimizationStrategy<ModelMemory> = {
   optimize(load, current, memory) {
     const { now, events, tasks, slots } = load;
@@ -68,60 +80,37 @@ export const modelStrategy: OptimizationStrategy<ModelMemory> = {
       slots,
       delaySeconds: 0,
     };
-    // Whoever adds a node expects work for it.
+    // A user who adds a node expects work for it, so its slots start as dispatchers.
     const joined = Math.max(0, slots - before.slots);
-    const grown = joined > 0 && { count: before.dispatchers.count + joined, surplus: undefined };
-    const trial = joined > 0 && { trial: { from: before.dispatchers.count, perSecond: tasks.perSecond, at: now } };
+    const trial = { from: before.dispatchers.count, perSecond: tasks.perSecond, at: now };
+    const grown = joined > 0 && { count: before.dispatchers.count + joined, surplus: undefined, trial };
 
     const delaySeconds = delayOf(events);
-    const needed = {
-      navigators: navigatorsFor(load, Math.max(1, current.navigators), Math.min(delaySeconds, before.delaySeconds)),
-      dispatchers: dispatchersFor(load),
-    };
-    const isStoreBound = (demand: Demand): boolean => load.storeBusy > 0.6 && delayOf(demand) > handoverSeconds.fixed;
+    const lastingDelay = Math.min(delaySeconds, before.delaySeconds);
     const common = { now, lagMs, holdMs: Math.max(holdMs, 10 * load.startMs) };
-    const taskNeed = { ...common, perSecond: tasks.perSecond, isStoreBound: isStoreBound(tasks) };
-    const dispatchers = resizeRole(
-      { ...before.dispatchers, ...grown, ...trial },
-      {
-        ...taskNeed,
-        count: needed.dispatchers,
-        countMax: slots,
-        lagMs: lagMs + load.startMs + (3000 * tasks.running) / Math.max(1, tasks.perSecond),
-      },
-    );
+    const needOf = (demand: Demand, count: number, countMax: number): RoleNeed => {
+      const isStoreBound = load.storeBusy > 0.6 && delayOf(demand) > handoverSeconds.fixed;
+      return { ...common, count, countMax, perSecond: demand.perSecond, isStoreBound };
+    };
+    const taskNeed = needOf(tasks, dispatchersFor(load), slots);
+    // New slots show in the rate only after their workers have started and finished a few tasks.
+    taskNeed.lagMs += load.startMs + (3000 * tasks.running) / Math.max(1, tasks.perSecond);
+    const dispatchers = resizeRole({ ...before.dispatchers, ...grown }, taskNeed);
+    const eventNeed = needOf(events, navigatorsFor(load, Math.max(1, current.navigators), lastingDelay), load.nodes);
+    const navigators = resizeRole(before.navigators, eventNeed);
     const standby = Math.floor((dispatchers.count * load.nodes) / Math.max(1, slots) / nodesPerNavigator);
-    const navigators = resizeRole(before.navigators, {
-      ...common,
-      count: needed.navigators,
-      countMax: load.nodes,
-      perSecond: events.perSecond,
-      isStoreBound: isStoreBound(events),
-    });
-    const count = Math.min(needed.dispatchers, dispatchers.ceiling?.count ?? Infinity);
-    const reason = explainSize(tasks, "task", needed.dispatchers, dispatchers);
+    const count = Math.min(taskNeed.count, dispatchers.ceiling?.count ?? Infinity);
+    const reason = explainSize(tasks, "task", dispatchers);
     const wanted = recordWanted(before.wanted, { count, at: now, reason }, slots, common.holdMs);
-    const highest = highestWanted(wanted, now);
+    const high = highestWanted(wanted, now);
 
-    const reasons = {
-      navigators:
-        standby >= navigators.count && standby > 1
-          ? `one navigator stands by for every ${nodesPerNavigator} nodes that dispatch`
-          : explainSize(events, "event", needed.navigators, navigators),
-      dispatchers:
-        !memory || (joined > 0 && needed.dispatchers < dispatchers.count)
-          ? `a node's slots are ready for work from when it joins (${plural(slots, "slot")} in all)`
-          : reason,
-      wanted: highest.reason,
-    };
-    return {
-      target: {
-        navigators: Math.max(navigators.count, standby),
-        dispatchers: dispatchers.count,
-        wanted: Math.max(1, highest.count),
-        reasons,
-      },
-      memory: { navigators, dispatchers, wanted, slots, delaySeconds },
-    };
+    const reasons = { navigators: explainSize(events, "event", navigators), dispatchers: reason, wanted: high.reason };
+    if (standby >= navigators.count && standby > 1)
+      reasons.navigators = `one in ${nodesPerNavigator} nodes that run tasks also navigates, to be ready for a burst`;
+    if (joined > 0 && taskNeed.count < dispatchers.count) reasons.dispatchers = "a new node's slots are kept ready";
+    if (!memory) reasons.dispatchers = "all slots are kept ready until the load is known";
+    const split = { navigators: Math.max(navigators.count, standby), dispatchers: dispatchers.count };
+    const target = { ...split, wanted: Math.max(1, high.count), reasons };
+    return { target, memory: { navigators, dispatchers, wanted, slots, delaySeconds } };
   },
 };

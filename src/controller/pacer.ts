@@ -1,4 +1,5 @@
 // Spaces out a background check by what it costs, so that it takes a small share of the time on a store of any size.
+// The controller's checks and the metrics use it.
 
 /** A check that took longer has probably waited out an outage, which says nothing about the cost of the next one. */
 const costMsMax = 1000;
@@ -8,13 +9,13 @@ export class Pacer {
   readonly #costFactor: number;
   #nextAt = 0;
 
-  /** The pause after a check is `timesCost` times as long as the check took, and at least `leastMs`. */
+  /** The pause after a check is `costFactor` times as long as the check took, and at least `pauseMsMin`. */
   constructor(pauseMsMin: number, costFactor: number) {
     this.#pauseMsMin = pauseMsMin;
     this.#costFactor = costFactor;
   }
 
-  /** It is false while a check is under way, and during the pause after one. */
+  /** False while a check is running, and during the pause after a check. */
   get isDue(): boolean {
     return performance.now() >= this.#nextAt;
   }

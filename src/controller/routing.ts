@@ -1,23 +1,20 @@
-/** Shares the shards evenly among the navigators, and moves as few as it can: each move empties a cache. */
+// Decides which navigator gets which shards. It is pure, and `decideRoles` calls it.
+
+/**
+ * Shares the shards evenly among the navigators. It moves as few as it can, because the runs of a moved shard must be
+ * read again.
+ */
 export function assignShards(
   shardCount: number,
   navigators: readonly number[],
-  before: ReadonlyMap<number, readonly number[]>,
+  oldShards: (navigator: number) => readonly number[],
 ): Map<number, number[]> {
-  const oldShards = (navigator: number): readonly number[] => before.get(navigator) ?? [];
-  const quotas = navigators
-    .toSorted((a, b) => oldShards(b).length - oldShards(a).length)
-    .map((navigator, index) => ({
-      navigator,
-      quota: Math.floor((shardCount + navigators.length - 1 - index) / navigators.length),
-    }));
-  const routing = new Map(quotas.map(({ navigator, quota }) => [navigator, oldShards(navigator).slice(0, quota)]));
-  const kept = new Set([...routing.values()].flat());
-  const free = Array.from({ length: shardCount }, (_, shard) => shard).filter((shard) => !kept.has(shard));
-  for (const { navigator, quota } of quotas) {
-    const shards = routing.get(navigator)!;
-    shards.push(...free.splice(0, quota - shards.length));
-    shards.sort((a, b) => a - b);
-  }
-  return routing;
+  // Where the shards don't divide evenly, the navigators that have the most keep the extra ones.
+  const sorted = navigators.toSorted((a, b) => oldShards(b).length - oldShards(a).length);
+  const quotas = sorted.map((_, at) => Math.ceil((shardCount - at) / sorted.length));
+  const kept = sorted.map((navigator, at) => oldShards(navigator).slice(0, quotas[at]));
+  const taken = new Set(kept.flat());
+  const free = [...Array(shardCount).keys()].filter((shard) => !taken.has(shard));
+  const filled = kept.map((shards, at) => [...shards, ...free.splice(0, quotas[at]! - shards.length)]);
+  return new Map(sorted.map((navigator, at) => [navigator, filled[at]!.sort((a, b) => a - b)]));
 }

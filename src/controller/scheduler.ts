@@ -9,7 +9,9 @@ import type { CronSchedule, StoredGraph } from "../workflow/graph.ts";
 import { nextTime, scheduledInput } from "../workflow/schedule.ts";
 import { addOmitted, describeOmitted, dueTimes, mayRepeat } from "./catch-up.ts";
 import { currentGraphs, graphsOf } from "./deploys.ts";
+import { sharedNodes } from "./liveness.ts";
 
+/** A schedule remembers this many of the times that got a run, to recognize them after the clock was set back. */
 const startedMax = 50;
 
 function scheduledRunId(name: string, time: number): string {
@@ -18,7 +20,7 @@ function scheduledRunId(name: string, time: number): string {
 
 export class Scheduler {
   readonly #store: Store;
-  /** By workflow: the graph whose schedule was last looked at, and when that is next worth a look. */
+  /** For each workflow, the graph whose schedule was checked last, and when the next check is due. */
   readonly #nextChecks = new Map<string, { hash: string; nextAt: number }>();
   #lastNow = 0;
 
@@ -32,10 +34,7 @@ export class Scheduler {
     const lastNow = this.#lastNow;
     this.#lastNow = now;
     if (now < lastNow) this.#nextChecks.clear();
-    const graphs = await graphsOf(
-      this.#store,
-      members.filter(({ pool }) => pool === SHARED_POOL),
-    );
+    const graphs = await graphsOf(this.#store, sharedNodes(members));
     const names = graphs.filter(({ graph }) => graph.schedule).map(({ graph }) => graph.name);
     if (names.length === 0) return;
     for (const [name, workflow] of await currentGraphs(this.#store, view, names)) {
@@ -48,7 +47,7 @@ export class Scheduler {
     }
   }
 
-  /** Deals with the schedule's times up to `now`, and says how far it got. */
+  /** Handles the schedule's times up to `now`. Returns the time up to which all have been handled. */
   async #advance(workflow: StoredGraph, schedule: CronSchedule, now: number, lastNow: number): Promise<number> {
     const { runs, cluster, schedules } = this.#store;
     const { name } = workflow.graph;
@@ -66,12 +65,8 @@ export class Scheduler {
     if (ids.length > 0) await this.#start(ids, workflow, schedule);
     if (state === stored && through === state.through) return through;
 
-    const next = {
-      ...state,
-      through,
-      lastRun: ids.at(-1) ?? state.lastRun,
-      started: [...new Set([...(state.started ?? []), ...start])].slice(-startedMax),
-    };
+    const started = [...new Set([...(state.started ?? []), ...start])].slice(-startedMax);
+    const next = { ...state, through, lastRun: ids.at(-1) ?? state.lastRun, started };
     const decisions: DecisionRecord[] = [];
     for (const times of omitted) {
       const entry: OmittedTimes = { ...times, run: times.reason === "skipped" ? last!.id : undefined };
@@ -84,7 +79,10 @@ export class Scheduler {
     return through;
   }
 
-  /** A start that the store refuses would end every node that became the controller, so it is only reported. */
+  /**
+   * If the store refuses a start, that is only reported. An error would stop each node in turn as it became the
+   * controller.
+   */
   async #start(ids: string[], workflow: StoredGraph, schedule: CronSchedule): Promise<void> {
     const { runs, cluster } = this.#store;
     try {

@@ -1,6 +1,11 @@
+// The selection strategy `cheapest`, which says what it would cost a node to start or stop a role. It prefers idle
+// nodes, and then those with few cached runs or few tasks that cannot be repeated. `assignRoles` calls it.
 import type { NodeState, SelectionStrategy } from "./strategies.ts";
 
-/** In tasks that may be repeated: one that may not has to be waited for, and a cached run is only read again. */
+/**
+ * The unit of cost is one task that may be repeated. Any other task must be waited for, and a cached run only has to be
+ * read again.
+ */
 const weights = { unrepeatable: 1000, cachedRun: 0.01 };
 
 function taskCostOf({ report }: NodeState): number {
@@ -8,7 +13,6 @@ function taskCostOf({ report }: NodeState): number {
   return running + weights.unrepeatable * unrepeatable;
 }
 
-/** Idle first, then those with few cached runs or few tasks that cannot be repeated. */
 export const cheapestStrategy: SelectionStrategy = {
   cost({ node, role, action, exclusive }) {
     const { navigator, dispatcher } = node.report ?? {};
@@ -17,7 +21,7 @@ export const cheapestStrategy: SelectionStrategy = {
       const takesSlot = exclusive && node.dispatchers >= node.info.slots;
       return takesSlot ? 1 + taskCostOf(node) : (dispatcher?.busy ?? 0) / Math.max(1, node.info.slots);
     }
-    // Beside a navigator, a task's end and its successors share one commit.
+    // It is best to dispatch on a node that navigates, where a task's result and its successors share one commit.
     if (action === "stop") return taskCostOf(node) + node.navigators / 2;
     const noWorkCost = dispatcher?.runnable?.length ? 0 : 4;
     return noWorkCost + (dispatcher?.processes ? 0 : 2) + (1 - node.navigators);

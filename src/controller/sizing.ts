@@ -1,20 +1,26 @@
+// Turns the changing need for a role into a steady count (hysteresis): the count grows at once and shrinks late. It is
+// pure, and the strategy `model` calls it for navigators and for dispatchers.
+
 /** What is remembered of one role between decisions. */
 export interface RoleSize {
   count: number;
-  /** Since when it has needed clearly fewer, and its needs of late that no later one has reached, highest first. */
+  /**
+   * Present while the role is clearly too large. `peaks` are the recent needs that no later need has reached, highest
+   * first.
+   */
   surplus?: { since: number; peaks: { count: number; at: number }[] };
-  /** How often it had to grow again soon after shrinking, and when it last shrank. */
+  /** How often the role had to grow again soon after it shrank. Each time triples the wait before it shrinks. */
   regrowths: number;
   shrankAt: number;
-  /** Growth that has yet to show that it helps. */
+  /** The count and the rate before the last growth, until it is known whether that growth helped. */
   trial?: { from: number; perSecond: number; at: number };
-  /** More than this did not help, since the store was the limit. */
+  /** A higher count did not raise the rate, because the store was the bottleneck. */
   ceiling?: { count: number; until: number };
 }
 
 export interface RoleNeed {
   now: number;
-  /** How many the model calls for, and how many there can be. */
+  /** The count that the load needs, and the highest count that the pool allows. */
   count: number;
   countMax: number;
   perSecond: number;
@@ -22,10 +28,11 @@ export interface RoleNeed {
   lagMs: number;
   /** Work is waiting, and the nodes spend most of their time on the store. */
   isStoreBound: boolean;
-  /** How long it must have needed fewer before it shrinks. */
+  /** How long the role must have been too large before it shrinks. */
   holdMs: number;
 }
 
+/** After this time, growth is tried again. A shorter time finds new room sooner, and wastes more changes of role. */
 const ceilingMs = 60_000;
 const regrowthsMax = 3;
 
@@ -33,7 +40,7 @@ export function initialSize(count: number): RoleSize {
   return { count, regrowths: 0, shrankAt: -Infinity };
 }
 
-/** Grows in one step and shrinks late, later each time that it was wrong to. */
+/** Returns the role's next size. */
 export function resizeRole(before: RoleSize, need: RoleNeed): RoleSize {
   const { now, perSecond } = need;
   const size = evaluateTrial({ ...before, count: Math.min(before.count, need.countMax) }, need);
@@ -42,17 +49,12 @@ export function resizeRole(before: RoleSize, need: RoleNeed): RoleSize {
   const holdMs = need.holdMs * 3 ** regrowths;
   if (needed > count) {
     if (size.trial && need.isStoreBound) return { ...size, surplus: undefined };
-    const isRegrowth = now - shrankAt < 6 * holdMs;
-    return {
-      count: needed,
-      regrowths: isRegrowth
-        ? Math.min(regrowthsMax, regrowths + 1)
-        : Math.max(0, regrowths - Number(shrankAt > -Infinity)),
-      shrankAt: -Infinity,
-      trial: { from: count, perSecond, at: now },
-    };
+    // Growing soon after a shrink shows that the shrink was a mistake. Growing long after one forgives a mistake.
+    const change = now - shrankAt < 6 * holdMs ? 1 : shrankAt > -Infinity ? -1 : 0;
+    const mistakes = Math.max(0, Math.min(regrowthsMax, regrowths + change));
+    return { count: needed, regrowths: mistakes, shrankAt: -Infinity, trial: { from: count, perSecond, at: now } };
   }
-  // What is kept has room to spare, so that the next peak of the same load changes nothing.
+  // The role keeps some headroom, so that the next peak of the same load changes nothing.
   const withHeadroom = (peak: number): number => Math.floor(1.25 * peak);
   if (withHeadroom(needed) > 0.8 * count) return { ...size, surplus: undefined };
   const { since = now, peaks = [] } = size.surplus ?? {};

@@ -1,3 +1,5 @@
+// The public interfaces of the three strategies by which the controller decides roles: one measures the load, one
+// chooses how many slots each role gets, and one selects the nodes that change. Users may replace each of them.
 import type { NodeInfo, NodeReport } from "../store/cluster.ts";
 
 /** How many slots have each role. A node has at most one navigator. */
@@ -15,9 +17,9 @@ export interface NodeState extends Split {
 export interface Observation {
   /** In milliseconds, on the store's clock. */
   now: number;
-  /** Those that are not leaving. */
+  /** The nodes that are not leaving. */
   nodes: readonly NodeState[];
-  /** The sizes of the spaces: events that are due, and waiting tasks that more slots could run. */
+  /** The number of events that are due, and of waiting tasks that more slots could run. */
   events: number;
   tasks: number;
 }
@@ -25,13 +27,13 @@ export interface Observation {
 /** The work of one role. */
 export interface Demand {
   waiting: number;
-  /** How many are done each second. */
+  /** How many events or tasks are finished each second. */
   perSecond: number;
-  /** How many slots that keeps busy. */
+  /** How many slots this work keeps busy. */
   busy: number;
 }
 
-/** What a pool has and what it has to do. */
+/** A pool's capacity and its work. */
 export interface Load {
   now: number;
   nodes: number;
@@ -41,23 +43,23 @@ export interface Load {
   tasks: Demand & { running: number; slotsEach: number };
   /** The share of their time in which the nodes with work wait for the store. */
   storeBusy: number;
-  /** How long a slot takes to start. */
+  /** How long a worker takes to start. */
   startMs: number;
 }
 
-/** The roles that a pool should have. The counts are cut to what it has, and are at least 1. */
+/** The roles that a pool should have. Each count is raised to at least 1, and lowered to what the pool has. */
 export interface Target extends Split {
-  /** A navigator has a slot to itself. If not, it runs beside its node's dispatchers. */
+  /** Whether a navigator has a slot to itself. Otherwise it runs beside its node's dispatchers. */
   exclusive?: boolean;
-  /** A dispatcher that stops kills those of its tasks that may be repeated. If not, all drain. */
+  /** Whether a dispatcher that stops kills those of its tasks that may be repeated. Otherwise all of them finish. */
   kill?: boolean;
-  /** The counts hold even if no node is then left for some workflow or label. */
+  /** Whether the counts hold even if some workflow or label is then left with no dispatcher. */
   pinned?: boolean;
   /** Each node has this many tasks in flight, in place of what admission would choose. */
   inFlight?: number;
-  /** For an autoscaler. Default: the slots that the roles take. */
+  /** The number of slots to report to an autoscaler. By default it is the slots that the roles take. */
   wanted?: number;
-  /** For `flyball why`: what follows "because", for each count. */
+  /** The reason for each count, as it follows "because" in `flyball why`. */
   reasons?: { navigators?: string; dispatchers?: string; wanted?: string };
 }
 
@@ -73,7 +75,9 @@ export interface InformationStrategy {
   measure(observation: Observation): Load;
 }
 
-/** Called about once a second. `memory` is what the last call gave, and is lost when another node becomes controller. */
+/**
+ * Called about once a second. `memory` is what the last call gave, and is lost when another node becomes controller.
+ */
 export interface OptimizationStrategy<Memory = unknown> {
   optimize(load: Load, current: Split, memory: Memory | undefined): { target: Target; memory?: Memory };
 }

@@ -1,3 +1,4 @@
+// Shares a node's slots between its runs and its streams. It is pure, and `decideRoles` calls it for each node.
 import type { Member } from "../store/cluster.ts";
 
 /** The slots that a node's runs could use, and when they last could. */
@@ -6,7 +7,10 @@ export interface SlotReservation {
   at: number;
 }
 
-/** Each change makes the node's streams plan anew, so a pause in its runs changes nothing. */
+/**
+ * Slots stay reserved for runs for this long after their last use, because each change makes the node's streams plan
+ * again.
+ */
 const reservedMs = 5000;
 
 export function reserveForRuns(
@@ -20,8 +24,9 @@ export function reserveForRuns(
 }
 
 /**
- * How many of a node's slots go to streams, when its runs could use `runs` of them. Each side gets what it asks for up
- * to half, and what the other leaves. Neither gets none, so a node with one slot has it do both.
+ * Returns how many of a node's slots go to streams, given how many its runs and its streams could use. Each side gets
+ * what it asks for up to half of the slots, plus what the other side leaves. Each gets at least one, so a node with a
+ * single slot uses it for both.
  */
 export function slotsForStreams(slots: number, runs: number, streams: number): number {
   return Math.min(streams, Math.max(Math.ceil(slots / 2), slots - runs));

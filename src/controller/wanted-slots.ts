@@ -1,39 +1,37 @@
+// Computes how many slots a pool could use, for an autoscaler. The figure rises soon and falls late. It is pure, and
+// the strategy `model` calls it.
 import { formatCount } from "../values/units.ts";
 
-/** The dispatchers that the model would have had at one moment if slots were free. */
+/** The number of dispatchers that the load needed at one moment, whether or not the pool had that many slots. */
 interface WantedSample {
   count: number;
   at: number;
   reason: string;
 }
 
-/** The figure for an autoscaler, which rises soon and falls late. */
 export interface WantedHistory {
   last?: WantedSample;
   recent: WantedSample[];
 }
 
-/** As a burst begins, nothing is measured and each task counts as a slot. So a want beyond the pool must be seen twice. */
+/**
+ * A need for more slots than the pool has must be seen twice in a row. When a burst begins, nothing is measured yet and
+ * each task counts as a whole slot.
+ */
 function confirmWanted(sample: WantedSample, last: WantedSample | undefined, slots: number): WantedSample {
   if (sample.count <= Math.max(slots, last?.count ?? 0)) return sample;
   if (last && last.count > slots) return last;
-  return { ...sample, count: slots, reason: `a need for ${formatCount(sample.count)} did not last` };
+  return { ...sample, count: slots, reason: `the need for ${formatCount(sample.count)} slots did not last` };
 }
 
-export function recordWanted(
-  { last, recent }: WantedHistory,
-  sample: WantedSample,
-  slots: number,
-  holdMs: number,
-): WantedHistory {
-  return {
-    last: sample,
-    recent: [...recent.filter(({ at }) => sample.at - at < holdMs), confirmWanted(sample, last, slots)],
-  };
+/** Adds a sample, and drops those that are older than `holdMs`. */
+export function recordWanted(past: WantedHistory, sample: WantedSample, slots: number, holdMs: number): WantedHistory {
+  const recent = past.recent.filter(({ at }) => sample.at - at < holdMs);
+  return { last: sample, recent: [...recent, confirmWanted(sample, past.last, slots)] };
 }
 
 export function highestWanted({ recent }: WantedHistory, now: number): WantedSample {
   const sample = recent.reduce((highest, one) => (one.count >= highest.count ? one : highest));
   const seconds = Math.round((now - sample.at) / 1000);
-  return seconds < 2 ? sample : { ...sample, reason: `${seconds} s ago ${sample.reason}` };
+  return seconds < 2 ? sample : { ...sample, reason: `${sample.reason} (${seconds} s ago)` };
 }

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { checkLiveness, initialLiveness } from "../../src/controller/liveness.ts";
 import { assignShards } from "../../src/controller/routing.ts";
 
-/** The times at which a member with these beats is found silent. */
+/** The times at which a member with these heartbeats is found silent. */
 function silentAt(checks) {
   let state = initialLiveness;
   return checks.flatMap(([now, heartbeats]) => {
@@ -16,19 +16,19 @@ function silentAt(checks) {
 const everySecond = (from, to, heartbeats) =>
   Array.from({ length: to - from + 1 }, (_, second) => [(from + second) * 1000, heartbeats]);
 
-test("a member is silent once it was watched for a whole period without a beat", () => {
+test("a member is silent once it was watched for a whole period without a heartbeat", () => {
   expect(silentAt([...everySecond(0, 4, 1), ...everySecond(5, 11, 2)])).toEqual([10_000, 11_000]);
 });
 
-test("a pause in the watching starts the period anew", () => {
+test("a pause between two checks restarts the period", () => {
   expect(silentAt([...everySecond(0, 4, 1), ...everySecond(60, 65, 1)])).toEqual([65_000]);
 });
 
 test("shards are shared out evenly, and none moves between two navigators that could both have kept theirs", () => {
   const navigators = fc.uniqueArray(fc.nat(12), { minLength: 1 });
   const property = fc.property(navigators, navigators, (earlier, later) => {
-    const before = assignShards(64, earlier, new Map());
-    const after = assignShards(64, later, before);
+    const before = assignShards(64, earlier, () => []);
+    const after = assignShards(64, later, (id) => before.get(id) ?? []);
     const sizes = [...after.values()].map(({ length }) => length);
     expect([...after.values()].flat().sort((a, b) => a - b)).toEqual([...Array(64).keys()]);
     expect(Math.max(...sizes) - Math.min(...sizes)).toBeLessThanOrEqual(1);

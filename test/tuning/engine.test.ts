@@ -169,7 +169,7 @@ describe("strategies", () => {
       `export default { optimize: () => ({ target: { navigators: 1, dispatchers: 3, reasons: { dispatchers: "I say so" } } }) };`,
     );
     await p.json(["run", "flow.ts", "--input", "1", "--slots", "5", "--optimization", "./own.ts"]);
-    expect((await p.cli(["why"])).stdout).toContain("dispatches on 3 slots (before: 0), because I say so");
+    expect((await p.cli(["why"])).stdout).toContain("started to use 3 slots for tasks, because I say so");
   });
 
   test("each is chosen by name or given as an object", async () => {

@@ -61,7 +61,7 @@ describe("model", () => {
     expect(p.each("dispatchers")[3]).toBe(1);
     expect(p.desired.wanted).toBe(1);
     expect(p.decisions.at(-1).text).toMatch(
-      /dispatches on \d slots? \(before: 4\), because 0 tasks a second keep 0.0 slots busy/,
+      /^n\d (lowered its slots for tasks from 4 to 1|stopped running tasks), because no task was waiting$/,
     );
   });
 
@@ -101,9 +101,9 @@ describe("model", () => {
   test("the slots wanted are explained by the need that set them, not by the latest", () => {
     const p = pool(many(4)).tick({ tasks: 10_000 }, 2).tick({ tasks: 50 }).tick({}, 12);
     expect(p.decisions.filter(({ kind }) => kind === "want").map(({ text }) => text)).toEqual([
-      expect.stringMatching(/could use 10,000 slots .* calls for 10,000$/),
-      expect.stringMatching(/could use 50 slots .* s ago .* calls for 50$/),
-      expect.stringMatching(/could use 1 slot .* calls for 1$/),
+      expect.stringMatching(/could use 10,000 slots .* because 10,000 tasks were waiting$/),
+      expect.stringMatching(/could use 50 slots .* because 50 tasks were waiting \(\d+ s ago\)$/),
+      expect.stringMatching(/could use 1 slot .* because no task was waiting$/),
     ]);
   });
 
@@ -113,7 +113,7 @@ describe("model", () => {
     expect(Math.max(...counts)).toBeGreaterThan(counts[0]);
     expect(counts.slice(15)).toEqual(Array(25).fill(counts.at(-1)));
     expect(counts.at(-1)).toBeLessThan(Math.max(...counts));
-    expect(p.decisions.findLast(({ kind }) => kind === "stop-navigator").text).toMatch(/the store is the limit/);
+    expect(p.decisions.findLast(({ kind }) => kind === "stop-navigator").text).toMatch(/the store is the bottleneck/);
   });
 
   test("a backlog of events that is not worth a handover changes nothing", () => {
@@ -250,6 +250,6 @@ test("a strategy that throws is set aside, once and with the reason", () => {
   const p = pool(many(2), { optimize: () => ({ target: { navigators: 1 } }) }).tick({}, 3);
   expect(p.dispatchers).toBe(2);
   expect(p.decisions.filter(({ kind }) => kind === "strategy-failed").map(({ text }) => text)).toEqual([
-    "a strategy failed, so the built-in ones take over: the target's dispatchers must be a number, not undefined",
+    "switched to the built-in strategies, because a custom strategy failed: the target's dispatchers must be a number, not undefined",
   ]);
 });

@@ -37,7 +37,11 @@ describeInBrowser("the dashboard's cluster and streams", (open) => {
       await shows(page, "tr", new RegExp(`:${first.pid}.*controller`));
       await shows(page, "tr", `:${second.pid}`);
       await first.kill();
-      await shows(page, ".decisions .healing", new RegExp(`:${first.pid} has exited.*1 task taken back`));
+      await shows(
+        page,
+        ".decisions .healing",
+        new RegExp(`:${first.pid} lost its lease with 1 task.*, because it has exited`),
+      );
       await shows(page, "tr", new RegExp(`:${second.pid}.*navigator`));
       await until("its row to go", async () => (await page.locator("[aria-label=Nodes] tbody tr").count()) === 1);
       await page.locator(".chart .healed[d^=M]").first().waitFor({ state: "attached" });
