@@ -1,5 +1,5 @@
 // Small projects whose `main` exports `value`. Flyball must compute the value that `tsc` and Node do.
-// The test holds the loader to the values here, and the soak holds the values to the real `tsc`.
+// The test compares the loader with the values here, and the soak compares those values with the real `tsc`.
 
 export interface Case {
   options?: object;

@@ -1,5 +1,6 @@
-// Builds a snapshot: reads the files that the entries reach, compiles each, and links them. Only a worker that has no
-// snapshot yet, or that meets a file which no import names, loads this module and the compilers.
+// Builds a snapshot: it reads the files that the entries reach, compiles each, and links them. The registry calls it.
+// Only a worker that has no snapshot yet, or that meets a file which no import names, loads this module and the
+// compilers.
 import { createRequire } from "node:module";
 import type * as Oxc from "oxc-transform";
 import { digest } from "../../values/names.ts";
@@ -8,59 +9,53 @@ import { chooseFormats, findAsyncModules, followsNodeRules, tscEmitsCommonJs, ty
 import { Linker } from "./link.ts";
 import { warn } from "./warnings.ts";
 import { chooseCompiler, findMissingOption, type Compiler } from "./compilers.ts";
-import { runtimeOptions, Project, type Tsconfig } from "./project.ts";
-import type { ProgramLookup } from "./reexports.ts";
+import { runtimeOptions, type Project, type Tsconfig } from "./project.ts";
 import { Resolver, type Resolution } from "./resolver.ts";
 import { needsCompiler, type CompiledModule, type ModuleFormat, type RequestKind } from "./snapshot.ts";
 import { hasFeature, readSources, type SourceFile } from "./sources.ts";
 import type { ParseError } from "./syntax.ts";
-import type { TscRequest, Tsc } from "./tsc.ts";
+import type * as Tsc from "./tsc.ts";
 
 const require = createRequire(import.meta.url);
-const loadTsc = (): typeof Tsc => (require("./tsc.js") as { Tsc: typeof Tsc }).Tsc;
+const loadTsc = (): typeof Tsc.TscCompiler => (require("./tsc.js") as typeof Tsc).TscCompiler;
 
 /** Resolves a specifier that no snapshot records. Nothing is remembered, since a task may have just made the file. */
 export function resolveUncached(specifier: string, parent: string, kind: RequestKind): Resolution {
-  return new Resolver(new Project()).resolve(specifier, parent, kind);
+  return new Resolver().resolve(specifier, parent, kind);
 }
 
 /** Adds the entries and all that they reach to `modules`. The modules that are there already stay as they are. */
 export function addModules(modules: Record<string, CompiledModule>, entries: string[]): void {
-  const project = new Project();
-  const resolver = new Resolver(project);
+  const resolver = new Resolver();
+  const { project } = resolver;
   const sources = readSources(entries, resolver, (path) => path in modules);
   const tsconfigOf = (path: string): Tsconfig => (needsCompiler(path) ? project.tsconfigOf(path) : { options: {} });
   const asyncModules = findAsyncModules(sources);
-  const settingsOf = (path: string): ModuleSettings => ({
-    options: tsconfigOf(path).options,
-    packageType: project.packageOf(path).type,
-  });
+  const settingsOf = (path: string): ModuleSettings => ({ ...tsconfigOf(path), type: project.packageOf(path).type });
   const formats = chooseFormats(sources, asyncModules, settingsOf);
   const edges = [...sources.values()].flatMap((source) => source.edges);
   const lazyPaths = new Set(edges.filter((edge) => edge.isLazy).map(({ path }) => path));
-  const lookup = programLookup(sources);
 
   const builds = [...sources.values()].map((source): ModuleBuild => {
     const tsconfig = tsconfigOf(source.path);
     const format = formats.get(source.path)!;
-    const compiler = chooseCompiler(source, format, tsconfig.options, lookup);
-    const module =
-      format === "module" ? "preserve" : keepsDynamicImport(source, tsconfig, asyncModules) ? "node16" : "commonjs";
+    const compiler = chooseCompiler(source, format, tsconfig.options, sources);
+    const asCommonJs = keepsDynamicImport(source, tsconfig, asyncModules) ? "node16" : "commonjs";
+    const module = format === "module" ? "preserve" : asCommonJs;
     return { source, tsconfig, format, compiler, module, withTypes: compiler === "tsc with types" };
   });
 
-  let tsc: Tsc | undefined;
+  let tsc: Tsc.TscCompiler | undefined;
   for (const build of builds) {
     const { source, compiler } = build;
-    const module = (modules[source.path] = uncompiledModule(build, project, lazyPaths.has(source.path)));
+    const module = (modules[source.path] = rawModule(build, project, lazyPaths.has(source.path)));
     module.error = findError(build);
     if (module.error || compiler === "none") continue;
-    const fastOutput =
-      compiler === "strip" ? stripTypes(build, source.text) : compiler === "convert" && convertToCommonJs(build);
-    Object.assign(module, fastOutput || (tsc ??= new (loadTsc())(builds, sources)).compile(build));
+    const output = compiler === "strip" ? stripTypes(build) : compiler === "convert" && convertToCommonJs(build);
+    Object.assign(module, output || (tsc ??= new (loadTsc())(builds)).compile(build));
   }
 
-  const linker = new Linker(modules, resolver, project);
+  const linker = new Linker(modules, resolver);
   for (const { source, tsconfig, format } of builds) {
     // Under Node's own rules, the default export of a CommonJS file is always the whole of `module.exports`.
     const hasDefault = format === "commonjs" && !followsNodeRules(tsconfig.options) && hasFeature(source, "exports");
@@ -69,7 +64,7 @@ export function addModules(modules: Record<string, CompiledModule>, entries: str
   for (const { source } of builds) linker.link(source, tscEmitsCommonJs(source.path, settingsOf(source.path)));
 }
 
-interface ModuleBuild extends TscRequest {
+interface ModuleBuild extends Tsc.TscRequest {
   format: ModuleFormat;
   compiler: Compiler;
 }
@@ -79,20 +74,8 @@ function keepsDynamicImport({ edges }: SourceFile, { options }: Tsconfig, asyncM
   return options.module?.toLowerCase() !== "commonjs" || edges.some(({ path }) => asyncModules.has(path!));
 }
 
-function programLookup(sources: Map<string, SourceFile>): ProgramLookup {
-  const sourceByProgram = new Map([...sources.values()].map((source) => [source.syntax?.program, source]));
-  return (program, specifier) => {
-    const target = sourceByProgram.get(program)!.edges.find((edge) => edge.specifier === specifier)?.path;
-    return sources.get(target!)?.syntax?.program;
-  };
-}
-
-/** The module as it is before it is compiled and linked. */
-function uncompiledModule(
-  { source, format, tsconfig }: ModuleBuild,
-  project: Project,
-  isLazy: boolean,
-): CompiledModule {
+/** Returns the module as it is before it is compiled and linked. */
+function rawModule({ source, format, tsconfig }: ModuleBuild, project: Project, isLazy: boolean): CompiledModule {
   const { text, edges, dependencies, syntax } = source;
   const packages = edges.filter(({ path, nodeCanResolve }) => path && nodeCanResolve);
   const versions = packages.map(({ path }) => project.versionOf(path!));
@@ -121,20 +104,20 @@ function findError({ source, tsconfig }: ModuleBuild): CompiledModule["error"] {
   const message =
     `${path} depends on the option "${option}", and ${tsconfig.path} extends ${tsconfig.missingBase}, ` +
     "which is not installed. Install it, or set the option in tsconfig.json";
-  // Nearly every class behaves alike under all targets, and decorators and JSX do not.
+  // A missing target is only a warning, since nearly every class behaves the same under all targets.
   if (option !== "target") return { name: "Error", message };
   warn(`${message}. Until then, class fields behave as in JavaScript`);
   return undefined;
 }
 
-/** Gives undefined for a file that needs the TypeScript compiler after all. */
+/** Returns undefined for a file that needs the TypeScript compiler after all. */
 function convertToCommonJs(build: ModuleBuild): Partial<CompiledModule> | undefined {
   const text = toCommonJs(build.source.text, build.source.syntax!.program, build.module === "node16");
   const output = text === undefined ? undefined : stripTypes(build, text);
   return output?.error ? undefined : output;
 }
 
-function stripTypes({ source, tsconfig, format }: ModuleBuild, text: string): Partial<CompiledModule> {
+function stripTypes({ source, tsconfig, format }: ModuleBuild, text = source.text): Partial<CompiledModule> {
   const { code, map, errors } = (require("oxc-transform") as typeof Oxc).transformSync(source.path, text, {
     sourceType: format === "module" ? "module" : "commonjs",
     typescript: { onlyRemoveTypeImports: !!tsconfig.options.verbatimModuleSyntax },

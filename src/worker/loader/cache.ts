@@ -1,9 +1,10 @@
-// Keeps what the TypeScript compiler produced, so that the next start need not load it. Compiled source is as secret
-// as the source, so the cache is in the user's own cache folder and nobody else can read it.
+// Keeps what the TypeScript compiler produced, so that the next start need not load it. `tsc.ts` uses it. Compiled code
+// is as secret as its source, so the cache is in the user's own cache folder and nobody else can read it.
 import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { memoize } from "../../values/memoize.ts";
 import { digest } from "../../values/names.ts";
 
 export interface CompilerOutput {
@@ -24,7 +25,7 @@ const entryAgeMsMax = 30 * 24 * 3600_000;
 /** Holds one entry for each source file. A cache that cannot be used only makes the start slower. */
 export class CompileCache {
   readonly #folder = openFolder();
-  readonly #digests = new Map<string, string>();
+  readonly #digestOf = memoize((path: string) => digest(new TextDecoder().decode(readFileSync(path))));
   #wasPruned = false;
 
   get(path: string, key: string): CompilerOutput | undefined {
@@ -50,11 +51,6 @@ export class CompileCache {
     } catch {
       // The disk is full or read-only.
     }
-  }
-
-  #digestOf(path: string): string {
-    if (!this.#digests.has(path)) this.#digests.set(path, digest(new TextDecoder().decode(readFileSync(path))));
-    return this.#digests.get(path)!;
   }
 }
 

@@ -1,4 +1,5 @@
-// Lets `new Worker()` and `fork()` start a TypeScript file. A new thread or process has none of the loader's hooks, so it
+// Lets `new Worker()` and `fork()` start a TypeScript file. A new thread or process has none of the loader's hooks, so
+// it
 // is started on `child-main.ts`, which installs them. The loader calls this only for projects that use those modules.
 import type * as ChildProcess from "node:child_process";
 import { existsSync } from "node:fs";
@@ -13,13 +14,16 @@ const require = createRequire(import.meta.url);
 const childMain = fileURLToPath(new URL("./child-main.js", import.meta.url));
 
 export function mayStartChildren({ links }: CompiledModule): boolean {
-  return Object.keys({ ...links.import, ...links.require }).some((name) =>
-    /^(node:)?(worker_threads|child_process)$/.test(name),
-  );
+  const specifiers = Object.keys({ ...links.import, ...links.require });
+  return specifiers.some((name) => /^(node:)?(worker_threads|child_process)$/.test(name));
 }
+
+let isHooked = false;
 
 /** Calls that name any other kind of file go to Node unchanged. */
 export function hookChildren(): void {
+  if (isHooked) return;
+  isHooked = true;
   const threads = require("node:worker_threads") as { Worker: typeof WorkerThreads.Worker };
   threads.Worker = new Proxy(threads.Worker, {
     construct(Worker, given: [unknown, WorkerThreads.WorkerOptions?], subclass): object {

@@ -1,11 +1,11 @@
 // Turns the imports and exports of an ordinary TypeScript file into CommonJS that behaves as the output of `tsc` does.
-// The builder tries this first, because the TypeScript compiler is slow to load. Any file in doubt is left to that compiler.
-import { visitorKeys, type ImportDeclaration, type Node, type Program } from "oxc-parser";
+// The builder tries this first, because the TypeScript compiler is slow to load. Any file in doubt is left to that
+// compiler.
+import type { ImportDeclaration, Node, Program } from "oxc-parser";
 import { applyEdits, type Edit } from "./edits.ts";
 import { namespaceFunction } from "./facade.ts";
-import { declaredValues, nameOf } from "./reexports.ts";
-
-type TopLevelStatement = Program["body"][number];
+import { declaredValues, importedName, nameOf } from "./reexports.ts";
+import { forEachChild } from "./syntax.ts";
 
 const quote = JSON.stringify;
 
@@ -20,19 +20,22 @@ function __exportStar(all, to) { for (const name in all) if (name !== "default" 
   Object.defineProperty(to, name, { enumerable: true, get: () => all[name] }); }`;
 
 /**
- * Gives the source with its types still in it and every line in its place, or undefined if the file needs `tsc`.
- * `keepsImport` says whether `import()` stays as it is.
+ * Returns the source with its types still in it and every line in its place, or undefined if the file needs `tsc`.
+ * `keepsDynamicImport` says whether `import()` stays as it is.
  */
 export function toCommonJs(text: string, program: Program, keepsDynamicImport: boolean): string | undefined {
-  const conversion = new CommonJsConverter(program, keepsDynamicImport);
-  return conversion.convert() ? `${applyEdits(text, conversion.edits)}\n${helpers}` : undefined;
+  const edits = new CommonJsConverter(program, keepsDynamicImport).convert();
+  return edits && `${applyEdits(text, edits)}\n${helpers}`;
 }
 
 class CommonJsConverter {
-  readonly edits: Edit[] = [];
+  readonly #edits: Edit[] = [];
   readonly #program: Program;
   readonly #keepsDynamicImport: boolean;
-  /** What to write for each imported name and exported constant. Both are read at each use, as cycles require. */
+  /**
+   * The code that replaces each imported name and exported constant. Both are read at each use, as import cycles
+   * require.
+   */
   readonly #replacements = new Map<string, string>();
   readonly #used = new Set<string>();
   readonly #statementStarts = new Set<number>();
@@ -45,25 +48,25 @@ class CommonJsConverter {
     this.#program = program;
   }
 
-  convert(): boolean {
+  convert(): Edit[] | undefined {
     const { body } = this.#program;
     const code = body.flatMap((node) =>
       node.type === "ImportDeclaration" ? this.#bindImport(node) : this.#rewriteExport(node),
     );
     for (const node of code) this.#visit(node, false);
     for (const node of body) if (node.type === "ImportDeclaration") this.#rewriteImport(node);
-    this.edits.unshift({ start: body[0]!.start, end: body[0]!.start, text: this.#header });
-    return !this.#needsTsc;
+    const { start } = body[0]!;
+    return this.#needsTsc ? undefined : [{ start, end: start, text: this.#header }, ...this.#edits];
   }
 
   #replace({ start, end }: { start: number; end: number }, text: string): [] {
-    this.edits.push({ start, end, text });
+    this.#edits.push({ start, end, text });
     return [];
   }
 
   #bindImport(node: ImportDeclaration): [] {
     for (const item of node.specifiers) {
-      const name = item.type === "ImportSpecifier" ? nameOf(item.imported) : "default";
+      const name = importedName(item);
       const value = `${variableOf(node)}${name === "default" ? "d" : ""}[${quote(name)}]`;
       this.#replacements.set(item.local.name, item.type === "ImportNamespaceSpecifier" ? item.local.name : value);
     }
@@ -87,8 +90,8 @@ class CommonJsConverter {
     else this.#replace(node, node.specifiers.length === 0 ? `${load};` : ";");
   }
 
-  /** Rewrites the statement if it is an export. Gives the parts of it that are ordinary code. */
-  #rewriteExport(node: TopLevelStatement): Node[] {
+  /** Rewrites the statement if it is an export. Returns the parts of it that are ordinary code. */
+  #rewriteExport(node: Program["body"][number]): Node[] {
     if ("exportKind" in node && node.exportKind === "type") return this.#replace(node, ";");
     if (node.type === "ExportAllDeclaration") {
       this.#needsTsc ||= !!node.exported;
@@ -103,7 +106,8 @@ class CommonJsConverter {
     const isDefault = node.type === "ExportDefaultDeclaration";
     if (!declaration.type.endsWith("Declaration")) {
       // A bare name may be that of a type.
-      this.#needsTsc ||= declaration.type === "Identifier" && !this.#declaresValue(declaration.name);
+      const values = this.#program.body.flatMap(declaredValues);
+      this.#needsTsc ||= declaration.type === "Identifier" && !values.includes(declaration.name);
       this.#replace(keywords, "exports.default = ");
       return [declaration];
     }
@@ -138,12 +142,6 @@ class CommonJsConverter {
     return this.#replace(node, `var ${variable} = require(${quote(node.source?.value)}); ${getters.join(" ")}`);
   }
 
-  #declaresValue(name: string): boolean {
-    return this.#program.body.some((node) =>
-      declaredValues(node.type === "ExportNamedDeclaration" ? node.declaration : node).includes(name),
-    );
-  }
-
   /** No scopes are tracked. Instead, a file needs `tsc` if it declares or assigns a name that is being replaced. */
   #visit(node: Node, isTarget: boolean): void {
     if ("declare" in node && node.declare) return;
@@ -158,16 +156,13 @@ class CommonJsConverter {
       this.#replace({ start: node.start, end: node.start + "import".length }, "__import$");
     if (node.type === "Property" && node.shorthand && this.#replacements.has((node.key as { name: string }).name))
       this.#replace({ start: node.start, end: node.start }, `${(node.key as { name: string }).name}: `);
-    for (const key of visitorKeys[node.type] ?? []) {
-      if ((key === "property" || key === "key") && !(node as { computed?: boolean }).computed) continue;
+    forEachChild(node, (child, key) => {
       const startsTarget =
         ["id", "params", "param", "label"].includes(key) ||
         node.type === "UpdateExpression" ||
         (key === "left" && /^(Assignment|For)/.test(node.type));
-      const staysTarget = isTarget && key !== "right" && node.type !== "MemberExpression";
-      const value = (node as unknown as Record<string, Node | (Node | null)[] | null>)[key];
-      for (const child of [value].flat()) if (child) this.#visit(child, startsTarget || staysTarget);
-    }
+      this.#visit(child, startsTarget || (isTarget && key !== "right" && node.type !== "MemberExpression"));
+    });
   }
 
   #rewriteReference(node: Extract<Node, { type: "Identifier" }>, isTarget: boolean): void {
@@ -176,7 +171,8 @@ class CommonJsConverter {
     if (!replacement) return;
     this.#needsTsc ||= reservedNames.includes(node.name);
     this.#used.add(node.name);
-    // The comma keeps a call's `this` undefined. A statement must not start with a bracket, since the line above may lack a semicolon.
+    // The comma keeps a call's `this` undefined. A statement must not start with a bracket, since the line above may
+    // lack a semicolon.
     this.#replace(node, `${this.#statementStarts.has(node.start) ? "0, " : ""}(0, ${replacement})`);
   }
 }

@@ -1,48 +1,46 @@
 // Decides which compiler a source file needs. These are pure functions, which the builder calls.
-import { mayReexportTypes, type ProgramLookup } from "./reexports.ts";
+import { mayReexportTypes } from "./reexports.ts";
 import { definesClassFields, type CompilerOptions } from "./project.ts";
 import { needsCompiler, type ModuleFormat } from "./snapshot.ts";
-import { hasFeature, type SourceFile } from "./sources.ts";
+import { hasFeature, type SourceFile, type Sources } from "./sources.ts";
 
 /**
- * Removing types is fast and leaves no room to differ from `tsc`, so Oxc does it. Whatever generates code goes to the
- * TypeScript compiler itself, which takes a quarter of a second to load, or a second or two if it must read the types.
+ * Oxc removes types ("strip"), which is fast and cannot differ from `tsc`. Whatever generates code goes to the
+ * TypeScript compiler, which takes a quarter of a second to load, or a second or two if it must read the types.
  * "convert" is for a file that only needs its imports and exports turned into CommonJS as well.
  */
 export type Compiler = "none" | "strip" | "convert" | "tsc" | "tsc with types";
 
 export function chooseCompiler(
-  source: SourceFile,
+  file: SourceFile,
   format: ModuleFormat,
   options: CompilerOptions,
-  lookup: ProgramLookup,
+  all: Sources,
 ): Compiler {
-  if (!source.syntax) return "none";
-  const convertsModules = format === "commonjs" && hasFeature(source, "imports", "exports");
-  if (!needsCompiler(source.path)) return convertsModules || hasFeature(source, "generated code") ? "tsc" : "none";
-  if (needsTypes(source, options, lookup)) return "tsc with types";
+  if (!file.syntax) return "none";
+  const convertsModules = format === "commonjs" && hasFeature(file, "imports", "exports");
+  if (!needsCompiler(file.path)) return convertsModules || hasFeature(file, "generated code") ? "tsc" : "none";
+  if (needsTypes(file, options, all)) return "tsc with types";
   const generatesCode =
-    hasFeature(source, "generated code", "decorators", "jsx") ||
-    (hasFeature(source, "class fields") && !definesClassFields(options)) ||
-    (format === "commonjs" && hasFeature(source, "commonjs exports"));
+    hasFeature(file, "generated code", "decorators", "jsx") ||
+    (hasFeature(file, "class fields") && !definesClassFields(options)) ||
+    (format === "commonjs" && hasFeature(file, "commonjs exports"));
   if (generatesCode) return "tsc";
   if (!convertsModules) return "strip";
   return options.verbatimModuleSyntax || options.esModuleInterop === false ? "tsc" : "convert";
 }
 
-function needsTypes(source: SourceFile, options: CompilerOptions, lookup: ProgramLookup): boolean {
+function needsTypes(source: SourceFile, options: CompilerOptions, all: Sources): boolean {
   if (hasFeature(source, "type-directed code") || (hasFeature(source, "decorators") && options.emitDecoratorMetadata))
     return true;
   // With either option, `tsc` refuses what cannot be compiled one file at a time.
   if (options.isolatedModules || options.verbatimModuleSyntax) return false;
   // An import that leads to no file may name a declaration file, whose const enums the compiler writes out.
-  const namesDeclarations = source.edges.some(
-    ({ specifier, via, path }) => via === "static" && !path && specifier.startsWith("."),
-  );
-  return namesDeclarations || mayReexportTypes(source.syntax!.program, lookup);
+  if (source.edges.some((edge) => edge.via === "static" && !edge.path && edge.specifier.startsWith("."))) return true;
+  return mayReexportTypes(source, all);
 }
 
-/** The option that the file's meaning depends on and that is not set. A missing base of the tsconfig may have set it. */
+/** Finds an option that changes what the file means and is not set. A missing base of the tsconfig may have set it. */
 export function findMissingOption(source: SourceFile, options: CompilerOptions): string | undefined {
   if (hasFeature(source, "decorators") && options.experimentalDecorators === undefined) return "experimentalDecorators";
   if (hasFeature(source, "jsx") && options.jsx === undefined) return "jsx";

@@ -1,4 +1,6 @@
-// Small ES modules that the loader writes itself. They give an ES module what only CommonJS has.
+// Writes facades: small ES modules through which an ES module imports what only CommonJS has, such as a CommonJS file's
+// exports or `require`. The linker and the import hooks call it.
+import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { CompiledModule } from "./snapshot.ts";
 
@@ -37,8 +39,8 @@ export interface NamedImport {
 }
 
 /**
- * Gives the statement the properties that it names. Node finds only those that it can see in the source text, which
- * leaves out all of lodash, for example. The name `*` stands for the namespace.
+ * Exports exactly the names that one import statement asks for. Node finds only the names that it can see in the source
+ * text, which leaves out all of lodash, for example. The name `*` stands for the namespace.
  */
 export function namedFacade(path: string, { importer, label, names, knownNames, unwrapsDefault }: NamedImport): string {
   const exports = [...new Set(names)].map((name, index) => {
@@ -57,8 +59,8 @@ export function namedFacade(path: string, { importer, label, names, knownNames, 
 }
 
 /** Exports `require`, `__filename` and `__dirname` for an ES module that uses them. */
-export function variablesFacade(path: string, folder: string): string {
-  const variables = `export const __filename = ${quote(path)}, __dirname = ${quote(folder)};`;
+export function variablesFacade(path: string): string {
+  const variables = `export const __filename = ${quote(path)}, __dirname = ${quote(dirname(path))};`;
   return `${requireFrom(path)} ${variables} export { require };`;
 }
 

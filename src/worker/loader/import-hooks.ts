@@ -1,10 +1,15 @@
-// Node's hooks for `import`. Newer versions of Node run them in the main thread. Node 20 loads this module in a thread
-// of its own, and gives it a copy of the snapshot through `initialize`.
+// Node's hooks for `import`, which the loader registers. Newer versions of Node run them in the main thread. Node 20
+// loads this module in a thread of its own, and gives it a copy of the snapshot through `initialize`.
 import type { LoadHookContext, ResolveHookContext } from "node:module";
 import { fileURLToPath } from "node:url";
 import { importFacade, urlOf } from "./facade.ts";
 import { ModuleRegistry } from "./registry.ts";
 import type { CodeSnapshot } from "./snapshot.ts";
+
+/**
+ * The next hook in Node's chain. It returns a promise in a thread of its own, and a plain result in the main thread.
+ */
+type Next<Context> = (request: string, context: Context) => object;
 
 let registry: ModuleRegistry;
 
@@ -25,11 +30,7 @@ function pathOf(url: string | undefined): string {
   return url?.startsWith("file:") ? fileURLToPath(url) : "";
 }
 
-export function resolve<T>(
-  specifier: string,
-  context: ResolveHookContext,
-  next: (specifier: string, context: ResolveHookContext) => T,
-): T | { url: string; shortCircuit: true } {
+export function resolve(specifier: string, context: ResolveHookContext, next: Next<ResolveHookContext>): object {
   if (!isImport(context)) return next(specifier, context);
   const { modules } = registry.snapshot;
   const parent = pathOf(context.parentURL);
@@ -42,11 +43,7 @@ export function resolve<T>(
   return path in modules ? { url, shortCircuit: true } : next(url, context);
 }
 
-export function load<T>(
-  url: string,
-  context: LoadHookContext,
-  next: (url: string, context: LoadHookContext) => T,
-): T | { format: "module"; source: string; shortCircuit: true } {
+export function load(url: string, context: LoadHookContext, next: Next<LoadHookContext>): object {
   const path = pathOf(url);
   const isBareJson = path.endsWith(".json") && !context.importAttributes?.type;
   const module = isImport(context) ? registry.load(path, isBareJson) : undefined;

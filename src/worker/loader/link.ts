@@ -1,14 +1,13 @@
-// The last step of building a snapshot: records where each specifier in the compiled code leads, and writes the
-// resolved addresses into static imports. Node can then link an ES module without asking a hook.
+// The builder's last step: it records where each specifier in the compiled code leads, and writes the resolved
+// addresses into static imports. Node can then link an ES module without calling a hook.
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname } from "node:path";
 import type * as Lexer from "cjs-module-lexer";
 import { parseSync, type Node } from "oxc-parser";
+import { memoize } from "../../values/memoize.ts";
 import { applyEdits, type Edit } from "./edits.ts";
 import { dataUrl, importFacade, namedFacade, urlOf, variablesFacade } from "./facade.ts";
-import type { Project } from "./project.ts";
-import { nameOf } from "./reexports.ts";
+import { importedName, nameOf } from "./reexports.ts";
 import type { Resolver } from "./resolver.ts";
 import type { CompiledModule, RequestKind } from "./snapshot.ts";
 import type { SourceFile } from "./sources.ts";
@@ -18,20 +17,20 @@ const require = createRequire(import.meta.url);
 export class Linker {
   readonly #modules: Record<string, CompiledModule>;
   readonly #resolver: Resolver;
-  readonly #project: Project;
-  readonly #packageExports = new Map<string, string[] | undefined>();
+  readonly #packageExports = memoize((file: string) => this.#scanExportNames(file, new Set()));
 
-  constructor(modules: Record<string, CompiledModule>, resolver: Resolver, project: Project) {
-    this.#project = project;
+  constructor(modules: Record<string, CompiledModule>, resolver: Resolver) {
     this.#modules = modules;
     this.#resolver = resolver;
   }
 
-  /** Must be called for all new modules before `link`, which needs the names. `hasDefault` is as in `importFacade`. */
+  /**
+   * Call this for all new modules before `link`, which needs the names. `hasDefault` says that "default" is an export
+   * of its own, and not the whole of `module.exports`.
+   */
   findExportNames(path: string, hasDefault: boolean): void {
-    const module = this.#modules[path]!;
-    const names = this.#scanExportNames(path, new Set());
-    module.exportNames = [...new Set(names)].filter((name) => hasDefault || name !== "default");
+    const names = new Set(this.#scanExportNames(path, new Set()));
+    this.#modules[path]!.exportNames = [...names].filter((name) => hasDefault || name !== "default");
   }
 
   /** `importsAsCommonJs` is for a file of a CommonJS project that has to run as an ES module. */
@@ -54,7 +53,7 @@ export class Linker {
     if (syntax.program.body.some(({ type }) => type === "TSImportEqualsDeclaration")) neededNames.add("require");
     // Imports are hoisted, so this one can stand at the end, where it shifts no line.
     if (neededNames.size > 0)
-      module.code += `\nimport { ${[...neededNames].join(", ")} } from "${dataUrl(variablesFacade(path, dirname(path)))}";`;
+      module.code += `\nimport { ${[...neededNames].join(", ")} } from "${dataUrl(variablesFacade(path))}";`;
   }
 
   #recordLink(specifier: string, parent: string, kind: RequestKind): string | null {
@@ -100,12 +99,8 @@ export class Linker {
   #knownExports(file: string): string[] | undefined {
     const module = this.#modules[file];
     if (module) return module.format === "module" ? undefined : module.exportNames;
-    const mayBeCommonJs = file.endsWith(".js")
-      ? this.#project.packageOf(file).type !== "module"
-      : file.endsWith(".cjs");
-    if (mayBeCommonJs && !this.#packageExports.has(file))
-      this.#packageExports.set(file, this.#scanExportNames(file, new Set()));
-    return this.#packageExports.get(file);
+    const mayBeCommonJs = file.endsWith(".js") && this.#resolver.project.packageOf(file).type !== "module";
+    return mayBeCommonJs || file.endsWith(".cjs") ? this.#packageExports(file) : undefined;
   }
 
   #scanExportNames(path: string, visited: Set<string>): string[] | undefined {
@@ -132,9 +127,5 @@ export class Linker {
 /** The names that a statement takes from its module. `*` stands for the namespace of an import. */
 function importedNames(node: Node): string[] {
   if (node.type === "ExportNamedDeclaration") return node.specifiers.map(({ local }) => nameOf(local));
-  if (node.type !== "ImportDeclaration") return [];
-  return node.specifiers.map((item) => {
-    if (item.type === "ImportSpecifier") return nameOf(item.imported);
-    return item.type === "ImportDefaultSpecifier" ? "default" : "*";
-  });
+  return node.type === "ImportDeclaration" ? node.specifiers.map(importedName) : [];
 }

@@ -16,43 +16,40 @@ const { registerHooks } = Module as { registerHooks?: (hooks: object) => void };
 
 let installed: Loader | undefined;
 
-/** Hooks cannot be removed, so a process has one loader. The snapshot is for the first call. */
+/** Hooks cannot be removed, so a process has one loader. Only the first call's snapshot is used. */
 export function installLoader(snapshot: CodeSnapshot = { modules: {}, entries: {}, takenAt: Date.now() }): Loader {
   return (installed ??= new Loader(snapshot));
 }
 
 class Loader {
+  readonly snapshot: CodeSnapshot;
   readonly #registry: ModuleRegistry;
   #hasImportHooks = false;
-  #hasChildHooks = false;
 
   constructor(snapshot: CodeSnapshot) {
+    this.snapshot = snapshot;
     this.#registry = new ModuleRegistry(snapshot);
     hookRequire(this.#registry);
     mapStackTraces(snapshot);
   }
 
-  /** Compiles into the snapshot those files that it lacks, with all that they reach. */
-  add(files: readonly string[]): void {
-    this.#registry.add(files.map((file) => (this.snapshot.entries[file] ??= realpathSync(file))));
+  /** Compiles the files that the snapshot lacks, with all that they reach. Returns the files' real paths. */
+  add(files: readonly string[]): string[] {
+    const paths = files.map((file) => (this.snapshot.entries[file] ??= realpathSync(file)));
+    this.#registry.add(paths);
     const modules = Object.values(this.snapshot.modules);
     if (registerHooks || modules.some((module) => module.needsImportHooks)) this.#hookImport();
-    if (this.#hasChildHooks || !modules.some(mayStartChildren)) return;
-    this.#hasChildHooks = true;
-    hookChildren();
+    if (modules.some(mayStartChildren)) hookChildren();
+    return paths;
   }
 
-  get snapshot(): CodeSnapshot {
-    return this.#registry.snapshot;
-  }
-
-  /** Runs a file, and gives its exports. */
+  /** Runs a file, and returns its exports. */
   async import(file: string): Promise<unknown> {
-    this.add([file]);
-    const path = this.snapshot.entries[file]!;
+    const path = this.add([file])[0]!;
     const require = createRequire(path);
     if (this.#registry.load(path)!.format !== "module") return require(path);
-    // The thread in which Node 20 runs import hooks takes 50 ms to start, and a millisecond for each file of a package.
+    // `require` is tried first, because Node 20 runs import hooks in a thread that takes 50 ms to start, and a
+    // millisecond for each file of a package.
     if (!registerHooks && !mayHaveImportHooks() && canRequire(this.snapshot, path)) {
       try {
         return require(path);
@@ -67,8 +64,7 @@ class Loader {
 
   /** Runs a file as the program of this thread, so that `require.main === module` holds in CommonJS. */
   async runMain(file: string): Promise<void> {
-    this.add([file]);
-    const path = this.snapshot.entries[file]!;
+    const path = this.add([file])[0]!;
     if (this.#registry.load(path)!.format === "module") await this.import(file);
     else requireAsMain(path);
   }
@@ -82,7 +78,10 @@ class Loader {
   }
 }
 
-/** Whether the ES module and its imports can be loaded one by one: each is still on disk, none awaits, none is in a cycle. */
+/**
+ * Whether `require` can load an ES module and its imports one by one: each is still on disk, none has top-level await,
+ * and none is in a cycle.
+ */
 function canRequire({ modules }: CodeSnapshot, entry: string): boolean {
   const results = new Map<string, boolean>();
   const check = (path: string): boolean => {

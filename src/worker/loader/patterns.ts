@@ -1,4 +1,5 @@
-// Lists the specifiers that a computed one, such as `./plugins/${name}.js`, can stand for. The source reader calls this,
+// Lists the specifiers that a computed one, such as `./plugins/${name}.js`, can stand for. The source reader calls
+// this,
 // so that those files are in the snapshot and in the digest like any others.
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
@@ -13,10 +14,8 @@ const matchesMax = 200;
 /** `pieces` are the known parts of the specifier. Some of the results may lead to no file. */
 export function matchPattern(pieces: string[], parent: string, resolver: Resolver): string[] {
   if (!pieces[0]!.includes("/")) return [];
-  const candidates = resolver
-    .candidatePaths(pieces.join(wildcard), parent)
-    .filter((candidate) => candidate.includes(wildcard));
-  const files = candidates.flatMap((candidate) => matchFiles("/", candidate.split("/"), []));
+  const candidates = resolver.candidatePaths(pieces.join(wildcard), parent);
+  const files = candidates.flatMap((path) => (path.includes(wildcard) ? matchFiles("/", path.split("/"), []) : []));
   if (files.length > matchesMax) return [];
   return [...new Set(files.flat().map((parts) => String.raw({ raw: pieces }, ...parts)))];
 }
@@ -24,6 +23,7 @@ export function matchPattern(pieces: string[], parent: string, resolver: Resolve
 /** The values of a pattern's unknown parts, once for each way to spell a file's name. */
 type PatternMatch = string[][];
 
+/** Finds the files below `folder` that match the remaining segments. `parts` are the unknown parts found so far. */
 function matchFiles(folder: string, [segment, ...rest]: string[], parts: string[]): PatternMatch[] {
   if (segment === undefined) return [[parts]];
   if (!existsSync(`${folder}/`)) return [];
@@ -43,7 +43,7 @@ function matchFiles(folder: string, [segment, ...rest]: string[], parts: string[
   });
 }
 
-/** A name with no extension may be a folder with an index file. */
+/** The ways in which an import may name the file. A name with no extension may be a folder with an index file. */
 function spellingsOf(name: string): string[] {
   if (!name.includes(".")) return [name];
   if (!isCode(name) || /\.d\.[cm]?ts$/.test(name)) return [];
@@ -52,9 +52,8 @@ function spellingsOf(name: string): string[] {
 
 function namesIn(folder: string): string[] {
   try {
-    return readdirSync(folder)
-      .filter((name) => name !== "node_modules" && !name.startsWith("."))
-      .sort();
+    const names = readdirSync(folder).sort();
+    return names.filter((name) => name !== "node_modules" && !name.startsWith("."));
   } catch {
     // The import itself reports a folder that cannot be read.
     return [];

@@ -5,6 +5,7 @@ import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import type * as Jsonc from "jsonc-parser";
 import type * as OxcResolver from "oxc-resolver";
+import { memoize } from "../../values/memoize.ts";
 
 const require = createRequire(import.meta.url);
 
@@ -36,35 +37,28 @@ interface TsconfigJson {
 
 /** Each settings file is read once for each instance. */
 export class Project {
-  readonly #tsconfigs = new Map<string, Tsconfig>();
-  readonly #packages = new Map<string, { type?: string; version?: string }>();
+  readonly #tsconfigIn = memoize((folder: string): Tsconfig => {
+    const nearest = findUp(folder, "tsconfig.json");
+    return nearest ? readTsconfig(followReferences(nearest, folder)) : { options: {} };
+  });
+  readonly #packagePathIn = memoize((folder: string) => findUp(folder, "package.json"));
 
   tsconfigOf(file: string): Tsconfig {
-    const folder = dirname(file);
-    if (!this.#tsconfigs.has(folder)) {
-      const nearest = findUp(folder, "tsconfig.json");
-      this.#tsconfigs.set(folder, nearest ? readTsconfig(followReferences(nearest, folder)) : { options: {} });
-    }
-    return this.#tsconfigs.get(folder)!;
+    return this.#tsconfigIn(dirname(file));
   }
 
-  packageOf(file: string): { type?: string; version?: string } {
-    const folder = dirname(file);
-    if (!this.#packages.has(folder)) {
-      const nearest = findUp(folder, "package.json");
-      this.#packages.set(folder, nearest ? (require(nearest) as object) : {});
-    }
-    return this.#packages.get(folder)!;
+  packageOf(file: string): { type?: string; version?: string; imports?: object } {
+    const nearest = this.#packagePathIn(dirname(file));
+    return nearest ? (require(nearest) as object) : {};
   }
 
   /** The `imports` of the file's package.json in the form of `paths`, with the targets of every condition. */
   importsOf(file: string): Record<string, string[]> {
-    const nearest = findUp(dirname(file), "package.json");
-    if (!nearest) return {};
+    const folder = dirname(this.#packagePathIn(dirname(file)) ?? "");
     const targetsOf = (value: unknown): string[] =>
-      typeof value === "string" ? [resolve(dirname(nearest), value)] : Object.values(value ?? {}).flatMap(targetsOf);
-    const { imports } = require(nearest) as { imports?: object };
-    return Object.fromEntries(Object.entries(imports ?? {}).map(([pattern, value]) => [pattern, targetsOf(value)]));
+      typeof value === "string" ? [resolve(folder, value)] : Object.values(value ?? {}).flatMap(targetsOf);
+    const imports = Object.entries(this.packageOf(file).imports ?? {});
+    return Object.fromEntries(imports.map(([pattern, value]) => [pattern, targetsOf(value)]));
   }
 
   /** The version of the installed package that holds the file. */
@@ -97,6 +91,7 @@ function findUp(folder: string, name: string): string | undefined {
   return dirname(folder) === folder ? undefined : findUp(dirname(folder), name);
 }
 
+/** Reads JSON with comments. Returns undefined if it is not valid. */
 function readJson<T>(path: string): T | undefined {
   const errors: Jsonc.ParseError[] = [];
   const text = new TextDecoder().decode(readFileSync(path));
@@ -113,9 +108,8 @@ function followReferences(path: string, folder: string): string {
     const named = resolve(dirname(path), reference.path);
     const other = statSync(named, { throwIfNoEntry: false })?.isFile() ? named : join(named, "tsconfig.json");
     if (!existsSync(other)) continue;
-    const roots = (readJson<TsconfigJson>(other)?.include ?? ["."]).map((pattern) =>
-      resolve(dirname(other), pattern.replace(/[*?].*/, "")),
-    );
+    const patterns = readJson<TsconfigJson>(other)?.include ?? ["."];
+    const roots = patterns.map((pattern) => resolve(dirname(other), pattern.replace(/[*?].*/, "")));
     if (roots.some((root) => `${folder}/`.startsWith(`${root}/`))) return other;
   }
   return path;
@@ -148,13 +142,9 @@ function readTsconfig(path: string): Tsconfig {
   return config;
 }
 
+/** Resolves the target of `extends` as `tsc` does. */
 function findBase(folder: string, base: string): string | undefined {
   const { ResolverFactory } = require("oxc-resolver") as typeof OxcResolver;
-  const resolver = new ResolverFactory({
-    extensions: [".json"],
-    mainFields: ["tsconfig"],
-    mainFiles: ["tsconfig"],
-    conditionNames: ["node", "require", "types"],
-  });
-  return resolver.sync(folder, base).path;
+  const files = { extensions: [".json"], mainFields: ["tsconfig"], mainFiles: ["tsconfig"] };
+  return new ResolverFactory({ ...files, conditionNames: ["node", "require", "types"] }).sync(folder, base).path;
 }

@@ -1,9 +1,7 @@
 // `export { Name } from "./other"` must produce no code if `Name` is a type, and the file alone does not tell.
 // The builder asks here whether every such name is plainly a value. If not, the file is compiled with its types.
-import type { ModuleExportName, Program } from "oxc-parser";
-
-/** Gives the parsed file of the project that a specifier in `program` names. */
-export type ProgramLookup = (program: Program, specifier: string) => Program | undefined;
+import type { ImportDeclarationSpecifier, ModuleExportName, Program } from "oxc-parser";
+import type { SourceFile, Sources } from "./sources.ts";
 
 /** Where an exported name comes from. With no `specifier`, the file itself declares it as a value. */
 interface ExportOrigin {
@@ -11,42 +9,40 @@ interface ExportOrigin {
   name: string;
 }
 
-export function mayReexportTypes(program: Program, lookup: ProgramLookup): boolean {
-  const isValue = (from: Program, { specifier, name }: ExportOrigin, visited: Program[]): boolean => {
+export function mayReexportTypes(source: SourceFile, sources: Sources): boolean {
+  const isValue = (from: SourceFile, { specifier, name }: ExportOrigin, visited: SourceFile[]): boolean => {
     if (specifier === undefined) return true;
-    const target = lookup(from, specifier);
-    if (!target || visited.includes(target)) return false;
-    const origin = exportsOf(target).get(name);
-    const stars = target.body.flatMap((node) =>
+    const target = sources.get(from.edges.find((edge) => edge.specifier === specifier)?.path ?? "");
+    if (!target?.syntax || visited.includes(target)) return false;
+    const origin = exportsOf(target.syntax.program).get(name);
+    const stars = target.syntax.program.body.flatMap((node) =>
       node.type === "ExportAllDeclaration" && !node.exported ? [{ specifier: node.source.value, name }] : [],
     );
     return (origin ? [origin] : stars).some((next) => isValue(target, next, [...visited, target]));
   };
-  return [...exportsOf(program).values()].some((origin) => !isValue(program, origin, []));
+  return [...exportsOf(source.syntax!.program).values()].some((origin) => !isValue(source, origin, []));
 }
 
 const knownExports = new WeakMap<Program, Map<string, ExportOrigin>>();
 
 /** Leaves out the names that are certainly types, and those that are not worth following, such as destructured ones. */
 function exportsOf(program: Program): Map<string, ExportOrigin> {
-  const known = knownExports.get(program);
-  if (known) return known;
+  if (knownExports.has(program)) return knownExports.get(program)!;
   const locals = new Map<string, ExportOrigin>();
   const exports = new Map<string, ExportOrigin>();
   const exportLocal = (exported: string, local: string): void => {
     if (locals.has(local)) exports.set(exported, locals.get(local)!);
   };
   for (const node of program.body) {
-    for (const name of declaredValues(node.type === "ExportNamedDeclaration" ? node.declaration : node)) {
+    for (const name of declaredValues(node)) {
       locals.set(name, { name });
       if (node.type === "ExportNamedDeclaration") exportLocal(name, name);
     }
     if (node.type !== "ImportDeclaration" || node.importKind === "type") continue;
     for (const item of node.specifiers) {
       if (item.type === "ImportSpecifier" && item.importKind === "type") continue;
-      const name = item.type === "ImportSpecifier" ? nameOf(item.imported) : "default";
       const specifier = item.type === "ImportNamespaceSpecifier" ? undefined : node.source.value;
-      locals.set(item.local.name, { specifier, name });
+      locals.set(item.local.name, { specifier, name: importedName(item) });
     }
   }
   for (const node of program.body) {
@@ -65,13 +61,20 @@ function exportsOf(program: Program): Map<string, ExportOrigin> {
   return exports;
 }
 
-export function declaredValues(node: Program["body"][number] | null): string[] {
+/** The names of the values that a top-level statement declares. */
+export function declaredValues(statement: Program["body"][number]): string[] {
+  const node = statement.type === "ExportNamedDeclaration" ? statement.declaration : statement;
   if (!node || ("declare" in node && node.declare)) return [];
   if (node.type === "VariableDeclaration")
     return node.declarations.flatMap(({ id }) => (id.type === "Identifier" ? [id.name] : []));
-  const isValue =
-    node.type === "FunctionDeclaration" || node.type === "ClassDeclaration" || node.type === "TSEnumDeclaration";
-  return isValue && node.id ? [node.id.name] : [];
+  const isValue = node.type === "FunctionDeclaration" || node.type === "ClassDeclaration";
+  return (isValue || node.type === "TSEnumDeclaration") && node.id ? [node.id.name] : [];
+}
+
+/** The name that an import takes from its module. `*` stands for the namespace. */
+export function importedName(item: ImportDeclarationSpecifier): string {
+  if (item.type === "ImportSpecifier") return nameOf(item.imported);
+  return item.type === "ImportDefaultSpecifier" ? "default" : "*";
 }
 
 export function nameOf(name: ModuleExportName): string {

@@ -16,7 +16,7 @@ export class ModuleRegistry {
     this.snapshot = snapshot;
   }
 
-  /** Takes real paths. */
+  /** Compiles the files that the snapshot lacks. `entries` are real paths. */
   add(entries: string[]): void {
     const { modules } = this.snapshot;
     if (entries.some((path) => !modules[path])) loadBuilder().addModules(modules, entries);
@@ -34,7 +34,10 @@ export class ModuleRegistry {
     return nodeCanResolve ? undefined : path;
   }
 
-  /** The code to run for a file, or undefined if Node reads the file itself. Throws if it could not be compiled. */
+  /**
+   * Returns the code to run for a file, or undefined if Node reads the file itself. Throws if it could not be compiled.
+   * With `force`, even a file that needs no compiler is added.
+   */
   load(path: string, force = false): CompiledModule | undefined {
     if (force || needsCompiler(path)) this.add([path]);
     const module = this.snapshot.modules[path];

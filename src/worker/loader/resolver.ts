@@ -4,8 +4,9 @@ import { createRequire, isBuiltin } from "node:module";
 import { dirname, extname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type * as OxcResolver from "oxc-resolver";
+import { memoize } from "../../values/memoize.ts";
 import { customConditions } from "../node-flags.ts";
-import type { CompilerOptions, Project } from "./project.ts";
+import { Project, type CompilerOptions } from "./project.ts";
 import { compiledExtensions, needsCompiler, type RequestKind } from "./snapshot.ts";
 
 export interface Resolution {
@@ -28,21 +29,20 @@ const ownEntries = new Map([
   ["flyball/testing", "testing/index.js"],
 ]);
 
-const javaScriptExtensions = [".js", ".mjs", ".cjs"];
 const typeScriptFor = { ".js": [".ts", ".tsx"], ".jsx": [".tsx"], ".mjs": [".mts"], ".cjs": [".cts"] };
 
 export function isCode(path: string): boolean {
-  return needsCompiler(path) || [...javaScriptExtensions, ".json"].includes(extname(path));
+  return needsCompiler(path) || [".js", ".mjs", ".cjs", ".json"].includes(extname(path));
 }
 
 export class Resolver {
-  readonly #project: Project;
+  readonly project = new Project();
   readonly #base = new ResolverFactory({});
-  readonly #variants = new Map<string, OxcResolver.ResolverFactory>();
-
-  constructor(project: Project) {
-    this.#project = project;
-  }
+  /** Takes the kind of request and then the rules. All these resolvers share one cache of the file system. */
+  readonly #variant = memoize((kind: RequestKind) => {
+    const conditionNames = ["node", "node-addons", "module-sync", kind, ...customConditions()];
+    return memoize((rules: ResolveRules) => this.#base.cloneWithOptions({ conditionNames, ...optionsOf(rules, kind) }));
+  });
 
   resolve(specifier: string, parent: string, kind: RequestKind): Resolution {
     const own = ownEntries.get(specifier);
@@ -50,14 +50,14 @@ export class Resolver {
     if (isBuiltin(specifier) || /^(?!file:)[a-z][\w+.-]*:/i.test(specifier)) return { nodeCanResolve: true };
 
     const find = (request: string, rules: ResolveRules, requestKind = kind): string | undefined =>
-      this.#variant(rules, requestKind).sync(dirname(parent), request).path;
+      this.#variant(requestKind)(rules).sync(dirname(parent), request).path;
     const rules = needsCompiler(parent) ? "typescript" : "javascript";
     if (/^(\.\.?(\/|$)|\/|file:)/.test(specifier)) {
       const request = kind === "import" ? fileURLToPath(new URL(specifier, pathToFileURL(parent))) : specifier;
       // The resolver would take a `#` in a folder's name for the start of a fragment.
       return classify(find(request.replaceAll("#", "\0#"), rules), parent, true);
     }
-    for (const candidate of aliasesOf(specifier, this.#project.tsconfigOf(parent).options)) {
+    for (const candidate of aliasesOf(specifier, this.project.tsconfigOf(parent).options)) {
       const path = find(candidate, rules);
       if (path) return classify(path, parent, false);
     }
@@ -66,7 +66,8 @@ export class Resolver {
       const found = classify(native, parent, false);
       return { ...found, nodeCanResolve: !found.isProject };
     }
-    // An ES module names a package's file without its extension, or a CommonJS file names an import-only package.
+    // Node would fail here. An ES module may have named a package's file without its extension, or a CommonJS file may
+    // have named a package that only has exports for `import`.
     const lenient = specifier.startsWith("#") ? rules : "javascript";
     return classify(find(specifier, lenient) ?? find(specifier, lenient, "import"), parent, false);
   }
@@ -74,33 +75,24 @@ export class Resolver {
   /** The absolute paths that a relative specifier or an alias may stand for. No file needs to exist there. */
   candidatePaths(specifier: string, parent: string): string[] {
     if (/^\.\.?\//.test(specifier)) return [join(dirname(parent), specifier)];
-    const aliases = aliasesOf(specifier, this.#project.tsconfigOf(parent).options);
-    return [...aliases, ...aliasesOf(specifier, { paths: this.#project.importsOf(parent) })];
-  }
-
-  #variant(rules: ResolveRules, kind: RequestKind): OxcResolver.ResolverFactory {
-    const key = `${rules} ${kind}`;
-    if (!this.#variants.has(key)) {
-      const conditionNames = ["node", "node-addons", "module-sync", kind, ...customConditions()];
-      this.#variants.set(key, this.#base.cloneWithOptions({ conditionNames, ...optionsOf(rules, kind) }));
-    }
-    return this.#variants.get(key)!;
+    const aliases = aliasesOf(specifier, this.project.tsconfigOf(parent).options);
+    return [...aliases, ...aliasesOf(specifier, { paths: this.project.importsOf(parent) })];
   }
 }
 
-/** Where `a.js` and `a.ts` both exist, a TypeScript file means the second, and a JavaScript file the first. */
+/**
+ * Whose rules apply. Where `a.js` and `a.ts` both exist, an import in TypeScript means `a.ts`, and one in JavaScript
+ * means `a.js`.
+ */
 type ResolveRules = "node" | "typescript" | "javascript";
 
 function optionsOf(rules: ResolveRules, kind: RequestKind): object {
   if (rules === "node") return { fullySpecified: kind === "import", nodePath: kind === "require" };
   const inOrder = (typeScript: string[], javaScript: string[]): string[] =>
     rules === "typescript" ? [...typeScript, ...javaScript] : [...javaScript, ...typeScript];
-  return {
-    extensions: inOrder(compiledExtensions, [".js", ".json", ".node", ".mjs", ".cjs"]),
-    extensionAlias: Object.fromEntries(
-      Object.entries(typeScriptFor).map(([extension, sources]) => [extension, inOrder(sources, [extension])]),
-    ),
-  };
+  const extensions = inOrder(compiledExtensions, [".js", ".json", ".node", ".mjs", ".cjs"]);
+  const aliases = Object.entries(typeScriptFor).map(([ending, sources]) => [ending, inOrder(sources, [ending])]);
+  return { extensions, extensionAlias: Object.fromEntries(aliases) as object };
 }
 
 function classify(path: string | undefined, parent: string, isRelative: boolean): Resolution {

@@ -13,32 +13,35 @@ export type ModuleLinks = Record<RequestKind, Record<string, string | null>>;
 export interface CompiledModule {
   format: ModuleFormat;
   code: string;
-  /** The `mappings` of its source map, if it was compiled. */
+  /** The `mappings` of the module's source map, if it was compiled. */
   mappings?: string;
-  /** Why it cannot be loaded. This is thrown only when the module is needed, as Node would do. */
+  /** Why the module cannot be loaded. The error is thrown only when the module is needed, as Node would do. */
   error?: { name: string; message: string };
   links: ModuleLinks;
   /** The specifiers of an ES module's static imports, in order. */
   staticImports: string[];
   /** The names that an ES module can import from this one, if it is CommonJS or JSON. */
   exportNames: string[];
-  /** The project's files that it names in any way. These are the edges of the module graph. */
+  /** The project's files that the module imports in any way. These are the edges of the module graph. */
   dependencies: string[];
-  /** A task may load it long after the start. */
+  /** Whether a task may load the module long after the start. */
   isLazy: boolean;
   hasTopLevelAwait: boolean;
-  /** It calls `import()` with a specifier that Node cannot load without help. */
+  /** Whether the module calls `import()` with a specifier that Node cannot load without help. */
   needsImportHooks: boolean;
-  /** Covers its source, the compiler options that change its meaning, and the versions of the packages it names. */
+  /**
+   * A hash of the source, the compiler options that change its meaning, and the versions of the packages that it
+   * imports.
+   */
   digest: string;
-  /** When its file was read. */
+  /** When the module's file was read. */
   readAt: number;
 }
 
 export interface CodeSnapshot {
-  /** By real path. */
+  /** The modules by their real paths. */
   modules: Record<string, CompiledModule>;
-  /** The real path of each workflow file. A link that is later pointed at another release changes nothing. */
+  /** The real path of each workflow file, so that pointing a symbolic link at another release changes nothing. */
   entries: Record<string, string>;
   takenAt: number;
 }

@@ -1,5 +1,5 @@
-// Reads the files that some entry files can reach, through static imports, `import()` and `require()`.
-// This is the first step of building a snapshot.
+// Reads the files that some entry files can reach, through static imports, `import()` and `require()`. The builder
+// calls this as the first step of building a snapshot.
 import { readFileSync } from "node:fs";
 import { matchPattern } from "./patterns.ts";
 import type { Resolution, Resolver } from "./resolver.ts";
@@ -9,7 +9,7 @@ export interface SourceFile {
   path: string;
   text: string;
   readAt: number;
-  /** JSON has none. */
+  /** Absent for a JSON file. */
   syntax?: ParsedFile;
   /** Each plain specifier in the file, with what it leads to. */
   edges: (Resolution & Omit<ModuleRequest, "pieces"> & { specifier: string })[];
@@ -17,17 +17,16 @@ export interface SourceFile {
   dependencies: string[];
 }
 
+/** The source files by their real paths. */
+export type Sources = Map<string, SourceFile>;
+
 export function hasFeature({ syntax }: SourceFile, ...features: SyntaxFeature[]): boolean {
   return features.some((feature) => syntax?.features.has(feature));
 }
 
 /** Files for which `isKnown` holds are left out, with all that only they reach. */
-export function readSources(
-  entries: string[],
-  resolver: Resolver,
-  isKnown: (path: string) => boolean,
-): Map<string, SourceFile> {
-  const sources = new Map<string, SourceFile>();
+export function readSources(entries: string[], resolver: Resolver, isKnown: (path: string) => boolean): Sources {
+  const sources: Sources = new Map();
   const queue = new Set(entries);
   for (const path of queue) {
     if (isKnown(path)) continue;

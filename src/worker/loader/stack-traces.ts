@@ -1,5 +1,6 @@
-// Makes stack traces name the lines of the source, and not those of the compiled code. Node's own support for source
-// maps would also read the map of every package as it loads, which slows the start of each worker.
+// Makes stack traces name the lines of the source, and not those of the compiled code. The loader installs it. Node's
+// own support for source maps would also read the map of every package as it loads, which slows the start of each
+// worker.
 import { SourceMap, type SourceMapPayload } from "node:module";
 import { fileURLToPath } from "node:url";
 import type { CodeSnapshot } from "./snapshot.ts";

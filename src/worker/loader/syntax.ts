@@ -1,5 +1,5 @@
-// Parses one source file and lists what the loader must know before it compiles the file: what the file imports,
-// which module system it is written for, and which of its constructs need the TypeScript compiler.
+// Parses one source file and lists what the loader must know before it compiles the file: what the file imports, which
+// module system it is written for, and which of its constructs need the TypeScript compiler. `readSources` calls it.
 import { parseSync, visitorKeys, type Expression, type Node, type ParseResult, type Program } from "oxc-parser";
 
 /** A specifier in the source. */
@@ -7,7 +7,7 @@ export interface ModuleRequest {
   /** One piece for a plain specifier. A computed specifier has a piece on each side of every unknown part. */
   pieces: string[];
   via: "static" | "import()" | "require()";
-  /** It is loaded by a call that may run long after the file has loaded. */
+  /** Whether the module is loaded by a call that may run long after the file has loaded. */
   isLazy: boolean;
 }
 
@@ -22,7 +22,7 @@ export interface ParsedFile {
   error?: ParseError;
   requests: ModuleRequest[];
   features: Set<SyntaxFeature>;
-  /** The variables of CommonJS that it uses, and neither declares nor tests with `typeof`. */
+  /** The CommonJS variables that the file uses, and neither declares nor tests with `typeof`. */
   commonJsNames: string[];
 }
 
@@ -41,6 +41,20 @@ export type SyntaxFeature =
   /** A construct whose code depends on declarations that may be in other files. */
   | "type-directed code";
 
+/** The features that follow from the type of a node alone. */
+const featureByType: Partial<Record<Node["type"], SyntaxFeature>> = {
+  ImportDeclaration: "imports",
+  ExportNamedDeclaration: "exports",
+  ExportDefaultDeclaration: "exports",
+  ExportAllDeclaration: "exports",
+  TSExportAssignment: "commonjs exports",
+  Decorator: "decorators",
+  JSXElement: "jsx",
+  JSXFragment: "jsx",
+  AccessorProperty: "generated code",
+  TSParameterProperty: "generated code",
+};
+
 const commonJsVariables = ["require", "__dirname", "__filename"];
 
 export function parseFile(path: string, source: string): ParsedFile {
@@ -56,28 +70,28 @@ export function parseFile(path: string, source: string): ParsedFile {
     const request = requestOf(node, inFunction);
     if (request) requests.push(request);
     if (node.type === "Identifier") (isDeclaredOrTested(node, parent) ? excluded : used).add(node.name);
-    if (node.type === "ObjectPattern") for (const name of boundNames(node)) excluded.add(name);
+    if (node.type === "ObjectPattern")
+      for (const { value } of node.properties) if (value?.type === "Identifier") excluded.add(value.name);
     // An ambient declaration produces no code. `declare const require` must not count as the variable's definition.
     if ("declare" in node && node.declare) return;
-    for (const key of visitorKeys[node.type] ?? []) {
-      if ((key === "property" || key === "key") && !(node as { computed?: boolean }).computed) continue;
-      const value = (node as unknown as Record<string, Node | (Node | null)[] | null>)[key];
-      for (const child of Array.isArray(value) ? value : [value])
-        if (child) visit(child, node, inFunction || node.type.includes("Function"));
-    }
+    forEachChild(node, (child) => visit(child, node, inFunction || node.type.includes("Function")));
   };
   visit(program, program, false);
-  if (excluded.has("module") || excluded.has("exports")) {
-    if (!program.body.some(({ type }) => type === "TSExportAssignment")) features.delete("commonjs exports");
-  }
+  // A file with its own variable `module` or `exports` does not export through it.
+  const isShadowed = excluded.has("module") || excluded.has("exports");
+  if (isShadowed && !program.body.some(({ type }) => type === "TSExportAssignment"))
+    features.delete("commonjs exports");
+  const commonJsNames = commonJsVariables.filter((name) => used.has(name) && !excluded.has(name));
+  return { program, error: errors[0], requests, features, commonJsNames };
+}
 
-  return {
-    program,
-    error: errors[0],
-    requests,
-    features,
-    commonJsNames: commonJsVariables.filter((name) => used.has(name) && !excluded.has(name)),
-  };
+/** Leaves out the names of properties, because they refer to no variable. `key` is the field that holds the child. */
+export function forEachChild(node: Node, visit: (child: Node, key: string) => void): void {
+  for (const key of visitorKeys[node.type] ?? []) {
+    if ((key === "property" || key === "key") && !(node as { computed?: boolean }).computed) continue;
+    const value = (node as unknown as Record<string, Node | (Node | null)[] | null>)[key];
+    for (const child of Array.isArray(value) ? value : [value]) if (child) visit(child, key);
+  }
 }
 
 /** A module may hold `await`, and a CommonJS file may hold `return`, at the top level. */
@@ -89,46 +103,22 @@ function parse(path: string, source: string): ParseResult {
 }
 
 function featureOf(node: Node, inFunction: boolean): SyntaxFeature | undefined {
-  switch (node.type) {
-    case "ImportDeclaration":
-      return "imports";
-    case "ExportNamedDeclaration":
-    case "ExportDefaultDeclaration":
-    case "ExportAllDeclaration":
-      return "exports";
-    case "AwaitExpression":
-      return inFunction ? undefined : "top-level await";
-    case "ForOfStatement":
-      return node.await && !inFunction ? "top-level await" : undefined;
-    case "TSExportAssignment":
-      return "commonjs exports";
-    case "MemberExpression":
-      return isNamed(node.object, "exports") || (isNamed(node.object, "module") && isNamed(node.property, "exports"))
-        ? "commonjs exports"
-        : undefined;
-    case "Decorator":
-      return "decorators";
-    case "JSXElement":
-    case "JSXFragment":
-      return "jsx";
-    case "PropertyDefinition":
-      return node.declare ? undefined : "class fields";
-    case "VariableDeclaration":
-      return node.kind.endsWith("using") ? "generated code" : undefined;
-    case "AccessorProperty":
-    case "TSParameterProperty":
-      return "generated code";
-    case "TSModuleDeclaration":
-      return node.declare ? undefined : "generated code";
-    case "TSImportEqualsDeclaration":
-      return node.moduleReference.type === "TSExternalModuleReference" ? "generated code" : "type-directed code";
-    case "TSEnumDeclaration": {
-      const isPlain = node.body.members.every(({ initializer }) => !initializer || initializer.type === "Literal");
-      return isPlain && !node.declare ? "generated code" : "type-directed code";
-    }
-    default:
-      return undefined;
-  }
+  const { type } = node;
+  if (!inFunction && (type === "AwaitExpression" || (type === "ForOfStatement" && node.await)))
+    return "top-level await";
+  if (type === "MemberExpression" && isCommonJsExport(node)) return "commonjs exports";
+  if (type === "PropertyDefinition" && !node.declare) return "class fields";
+  if (type === "VariableDeclaration" && node.kind.endsWith("using")) return "generated code";
+  if (type === "TSModuleDeclaration" && !node.declare) return "generated code";
+  if (type === "TSImportEqualsDeclaration")
+    return node.moduleReference.type === "TSExternalModuleReference" ? "generated code" : "type-directed code";
+  if (type !== "TSEnumDeclaration") return featureByType[type];
+  const isPlain = node.body.members.every(({ initializer }) => !initializer || initializer.type === "Literal");
+  return isPlain && !node.declare ? "generated code" : "type-directed code";
+}
+
+function isCommonJsExport({ object, property }: { object: Node; property: Node }): boolean {
+  return isNamed(object, "exports") || (isNamed(object, "module") && isNamed(property, "exports"));
 }
 
 function requestOf(node: Node, inFunction: boolean): ModuleRequest | undefined {
@@ -137,13 +127,9 @@ function requestOf(node: Node, inFunction: boolean): ModuleRequest | undefined {
     return { pieces: [node.expression.value], via: "require()", isLazy: false };
   if (node.type === "CallExpression" && isNamed(node.callee, "require") && node.arguments.length === 1)
     return { pieces: piecesOf(node.arguments[0] as Expression), via: "require()", isLazy: inFunction };
-  const { source, importKind, exportKind } = node as {
-    source?: { value: string } | null;
-    importKind?: string;
-    exportKind?: string;
-  };
-  if (!source || importKind === "type" || exportKind === "type" || node.type === "TSImportType") return undefined;
-  return { pieces: [source.value], via: "static", isLazy: false };
+  if (!("source" in node) || !node.source || node.type === "TSImportType") return undefined;
+  const kind = node.type === "ImportDeclaration" ? node.importKind : node.exportKind;
+  return kind === "type" ? undefined : { pieces: [node.source.value], via: "static", isLazy: false };
 }
 
 function piecesOf(node: Expression): string[] {
@@ -156,10 +142,6 @@ function piecesOf(node: Expression): string[] {
 
 function isNamed(node: Node, name: string): boolean {
   return node.type === "Identifier" && node.name === name;
-}
-
-function boundNames({ properties }: Extract<Node, { type: "ObjectPattern" }>): string[] {
-  return properties.flatMap(({ value }) => (value?.type === "Identifier" ? [value.name] : []));
 }
 
 function isDeclaredOrTested(identifier: Node, parent: Node): boolean {

@@ -2,6 +2,7 @@
 // than its types removed. The compiler is loaded only on a miss. It never checks types.
 import { createRequire } from "node:module";
 import type TypeScript from "typescript";
+import { memoize } from "../../values/memoize.ts";
 import { digest } from "../../values/names.ts";
 import { CompileCache, type CompilerOutput } from "./cache.ts";
 import { runtimeOptions, type Tsconfig } from "./project.ts";
@@ -18,18 +19,21 @@ export interface TscRequest {
   withTypes: boolean;
 }
 
-/** Compiles the jobs of one snapshot. Those that need types share a program, which is what takes the time. */
-export class Tsc {
+/** A program of the compiler, and the digest of each file that it has read. */
+type TypedProgram = { program: TypeScript.Program; inputs: Record<string, string> };
+
+type EmitOutput = { code: string; map: string; inputs: Record<string, string> };
+
+/** Compiles the files of one snapshot. The files that need types share a program, because making one is slow. */
+export class TscCompiler {
   readonly #requests: TscRequest[];
-  readonly #sources: Map<string, SourceFile>;
   readonly #cache = new CompileCache();
   /** The standard library is parsed once, however many programs there are. */
   readonly #libraries = new Map<string, TypeScript.SourceFile | undefined>();
-  readonly #programs = new Map<string, { program: TypeScript.Program; inputs: Record<string, string> }>();
+  readonly #programOf = memoize((group: string) => this.#createProgram(group));
 
-  constructor(requests: TscRequest[], sources: Map<string, SourceFile>) {
+  constructor(requests: TscRequest[]) {
     this.#requests = requests;
-    this.#sources = sources;
   }
 
   compile(request: TscRequest): CompilerOutput {
@@ -46,13 +50,7 @@ export class Tsc {
   }
 
   #emit(request: TscRequest): EmitOutput {
-    const groupOf = ({ tsconfig, module, withTypes }: TscRequest): string => `${tsconfig.path} ${module} ${withTypes}`;
-    const group = groupOf(request);
-    if (!this.#programs.has(group)) {
-      const roots = this.#requests.filter((other) => groupOf(other) === group).map(({ source }) => source.path);
-      this.#programs.set(group, this.#createProgram(request, roots));
-    }
-    const { program, inputs } = this.#programs.get(group)!;
+    const { program, inputs } = this.#programOf(groupOf(request));
     const emitted = { code: "", map: "", inputs };
     program.emit(program.getSourceFile(request.source.path), (name, text) => {
       emitted[name.endsWith(".map") ? "map" : "code"] = text;
@@ -60,10 +58,10 @@ export class Tsc {
     return emitted;
   }
 
-  #createProgram(
-    request: TscRequest,
-    roots: string[],
-  ): { program: TypeScript.Program; inputs: Record<string, string> } {
+  #createProgram(group: string): TypedProgram {
+    const members = this.#requests.filter((one) => groupOf(one) === group);
+    const request = members[0]!;
+    const texts = new Map(this.#requests.map(({ source }) => [source.path, source.text]));
     const ts = loadTypeScript();
     const options = convertOptions(request);
     const host = ts.createCompilerHost(options);
@@ -71,7 +69,7 @@ export class Tsc {
     const libraries = host.getDefaultLibLocation!();
     host.jsDocParsingMode = ts.JSDocParsingMode.ParseNone;
     host.readFile = (path) => {
-      const text = this.#sources.get(path)?.text ?? ts.sys.readFile(path);
+      const text = texts.get(path) ?? ts.sys.readFile(path);
       if (text !== undefined && !path.startsWith(libraries)) inputs[path] = digest(text);
       return text;
     };
@@ -81,27 +79,22 @@ export class Tsc {
       if (!this.#libraries.has(path)) this.#libraries.set(path, parse(path, ...rest));
       return this.#libraries.get(path);
     };
+    const { path } = request.tsconfig;
     const parseHost = { ...ts.sys, onUnRecoverableConfigFileDiagnostic: () => {} };
-    const parsed = request.tsconfig.path
-      ? ts.getParsedCommandLineOfConfigFile(request.tsconfig.path, {}, parseHost)
-      : undefined;
-    const declarations = parsed?.fileNames.filter((path) => /\.d\.[cm]?ts$/.test(path)) ?? [];
-    return { program: ts.createProgram([...roots, ...declarations], options, host), inputs };
+    const named = (path && ts.getParsedCommandLineOfConfigFile(path, {}, parseHost)?.fileNames) || [];
+    const roots = [...members.map(({ source }) => source.path), ...named.filter((name) => /\.d\.[cm]?ts$/.test(name))];
+    return { program: ts.createProgram(roots, options, host), inputs };
   }
 }
 
-interface EmitOutput {
-  code: string;
-  map: string;
-  inputs: Record<string, string>;
+/** Requests in one group can share a program. */
+function groupOf({ tsconfig, module, withTypes }: TscRequest): string {
+  return `${tsconfig.path} ${module} ${withTypes}`;
 }
 
 function transpile(request: TscRequest): EmitOutput {
-  const { path: fileName, text } = request.source;
-  const { outputText, sourceMapText } = loadTypeScript().transpileModule(text, {
-    fileName,
-    compilerOptions: convertOptions(request),
-  });
+  const options = { fileName: request.source.path, compilerOptions: convertOptions(request) };
+  const { outputText, sourceMapText } = loadTypeScript().transpileModule(request.source.text, options);
   return { code: outputText, map: sourceMapText!, inputs: {} };
 }
 
@@ -125,6 +118,5 @@ function optionsOf({ tsconfig, module }: TscRequest): Record<string, unknown> {
 }
 
 function convertOptions(request: TscRequest): TypeScript.CompilerOptions {
-  const { options } = loadTypeScript().convertCompilerOptionsFromJson(optionsOf(request), "/", request.tsconfig.path);
-  return options;
+  return loadTypeScript().convertCompilerOptionsFromJson(optionsOf(request), "/", request.tsconfig.path).options;
 }

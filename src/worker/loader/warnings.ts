@@ -1,4 +1,5 @@
-// The loader's warnings. They are about the node, so they stay out of the log of whichever task is running.
+// Prints the warnings of the builder and the registry. They are about the node, so they stay out of the log of
+// whichever task is running.
 import { writeRawStderr } from "../stderr.ts";
 
 /** A workflow that generates modules could otherwise warn without end. */
