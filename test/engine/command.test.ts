@@ -57,7 +57,7 @@ describe("standard streams", () => {
     const before = readdirSync("/dev/fd").length;
     for (let round = 0; round < 2; round++) expect(await many()).toEqual(Array.from({ length: 20 }, (_, n) => `${n}`));
     for (let round = 0; round < 100; round++) await run([["no\0name"], ["cat"]]);
-    // Up to 128 spare pipes are kept, beside the 60 of a new batch.
+    // Up to 128 spare pipes are kept, beside the 60 that one shell makes.
     expect(readdirSync("/dev/fd").length - before).toBeLessThan(195);
   });
 });
@@ -145,6 +145,7 @@ test("output is decoded exactly, or the outcome is unknown", async () => {
     [await printf('"\\303"', "json"), "not valid UTF-8"],
     [await printf("{", "json"), "is not JSON"],
     [await run(["cat", "/dev/zero"]), "is larger than 64 MiB"],
+    [await run(["cat", "/dev/zero"], { stdout: "bytes" }), "is larger than 64 MiB"],
     [await run(sh("kill $$")), "killed by SIGTERM"],
   ])
     expect([error.message, hasUnknownOutcome(error)]).toEqual([expect.stringContaining(message), true]);
@@ -214,4 +215,26 @@ test("a command inherits the environment without Flyball's secrets, unless it is
   const argv = sh('echo "$FLYBALL_STORE,$FLYBALL_TOKEN,$OTHER_TOKEN"');
   expect(await run(argv)).toBe("postgres://ann@db/app,,o\n");
   expect(await run({ argv, env: { FLYBALL_TOKEN: "t", OTHER_TOKEN: undefined } })).toBe("postgres://ann@db/app,t,\n");
+});
+
+test("a command gets its input, variables and folder, and need not read all of its input", async () => {
+  expect(await run({ argv: [["cat"], ["sort", "-n"], ["tr", "\n", " "]], stdin: "3\n1\n2\n" })).toBe("1 2 3 ");
+  expect(await run({ argv: sh("echo $A; pwd"), env: { A: "b" }, cwd: "/usr" })).toBe("b\n/usr\n");
+  expect(await run({ argv: ["true"], stdin: Buffer.alloc(5_000_000) })).toBe("");
+  expect(await run([["head", "-c", "9000000", "/dev/zero"], ["cat"], ["wc", "-c"]])).toMatch(/9000000/);
+});
+
+test.each([
+  [
+    [sh("seq 5000 >&2; echo the last words >&2; exit 3"), ["cat"]],
+    /sh exited with code 3; its stderr ended:\n4982\n[^]*the last words$/,
+  ],
+  [sh("kill -9 $$"), "sh was killed by SIGKILL"],
+  [[["no-such-program"], ["cat"]], "no-such-program was not found"],
+  [[["yes"], ["no-such-program"]], "no-such-program was not found"],
+  [{ argv: "ls -l" }, "argv must be a list of strings"],
+  [{ argv: ["cat"], stdin: 1 }, "stdin must be text or bytes"],
+  [{ argv: ["ls"], cwd: "/no/where" }, "the folder /no/where does not exist"],
+])("a command that fails says which program failed, and how: %j", async (spec, message) => {
+  expect((await run(spec)).message).toMatch(message);
 });

@@ -51,7 +51,7 @@ async function serve(handler?) {
   return { server, base: `http://127.0.0.1:${server.address().port}` };
 }
 
-test("a POST follows a redirect with its body, or as the look at a write that was made, or not at all", async () => {
+test("a POST follows a redirect with its body, or with a GET after a write that was made, or not at all", async () => {
   const handler = async (request, response) => {
     const { searchParams } = new URL(request.url, url);
     const said = `${request.method} ${await text(request)} ${request.headers.authorization}`;
@@ -110,6 +110,10 @@ test("an answer is decoded exactly in its charset, or the task fails and names t
   expect(await typed("application/json; charset=ISO-8859-1", latin)).toBe("Müller");
   expect(await typed("application/json; charset=utf-16le", Buffer.from('\ufeff"é"', "utf16le"))).toBe("é");
   expect(await typed("text/plain; charset=utf-16", Buffer.from("\ufeffcafé", "utf16le").swap16())).toBe("café");
+  expect(await typed("text/plain; charset=windows-1252", Buffer.of(0x80))).toBe("€");
+  expect(await typed("text/plain; charset=utf8mb4", "€")).toBe("€");
+  expect(await typed("image/png;charset=UTF-8", Buffer.of(255))).toEqual(Buffer.of(255));
+  expect(await answer({ body: Buffer.of(255) })).toEqual(Buffer.of(255));
   expect(await typed('text/csv; charset="Shift_JIS"', Buffer.from([0x82, 0xa0]))).toBe("あ");
   for (const [type, body] of [
     ["text/plain", latin],
@@ -207,4 +211,12 @@ test("no failure stores a token from the path, even if the server repeats it", a
     expect(stored).toContain(`POST ${base}/…`);
     expect(stored).not.toContain(token.slice(0, 5));
   }
+});
+
+test("a response that is cut off, and https to a server that speaks plain http, are explained", async () => {
+  const { base } = await serve((request, response) =>
+    response.writeHead(200).write("half", () => request.socket.end()),
+  );
+  expect((await request({ url: `${base}/cut` })).message).toBe(`GET ${base}/… failed: other side closed`);
+  expect((await request({ url: base.replace("http", "https") })).message).toContain("does not answer in TLS");
 });

@@ -1,18 +1,21 @@
-// Collects the stdout of a command, in memory or in a file, and keeps its start and its end as evidence of a failure.
+// Collects the stdout of a command, in memory or in a file, and keeps its start and its end to explain a failure.
+// `command.ts` creates the collector, and `pipeline.ts` feeds it.
 import { createWriteStream, type WriteStream } from "node:fs";
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { tooLargeError } from "../../values/storable.ts";
 import { limits } from "../../values/limits.ts";
-import type { OutputReader } from "./pipeline.ts";
 
 const MiB = 2 ** 20;
-/** Output that may wait for a slow disk. More is allowed at the end, since a pipe can hold up to a MiB. */
+/**
+ * How much output may wait for a slow disk before the program is paused. More is allowed at the end, since a pipe can
+ * hold up to a MiB.
+ */
 const unwrittenBytesMax = { running: MiB, ending: 4 * MiB };
 /** A few thousand short lines would push the end of stderr out of the attempt's log. */
 const excerptLines = 500;
 
-export class CommandOutput implements OutputReader {
+export class CommandOutput {
   /** Set if the output could not be collected whole. The programs have then been killed. */
   error: Error | undefined;
   #bytes = 0;
@@ -35,12 +38,14 @@ export class CommandOutput implements OutputReader {
       .on("error", (cause) => this.#fail(new Error("the command's output cannot be written to its file", { cause })));
   }
 
+  /** `kill` kills the programs. It is called if the output cannot be collected. */
   read(stdout: Readable, kill: () => void): void {
     [this.#stdout, this.#kill] = [stdout, kill];
     if (this.error) kill();
     stdout.on("data", (chunk: Buffer) => this.#onChunk(chunk));
   }
 
+  /** Called once the programs are gone, when the rest of their output must be read without a pause. */
   stopBackpressure(): void {
     this.#unwrittenBytesMax = unwrittenBytesMax.ending;
     this.#stdout?.resume();
@@ -56,7 +61,7 @@ export class CommandOutput implements OutputReader {
     return Buffer.concat(this.#chunks);
   }
 
-  /** The output as text for a person. `whole` is false if it is binary, or if its middle is left out. */
+  /** The output as text for a person. `isWhole` is false if it is binary, or if its middle is left out. */
   excerpt(): { start: string; end: string; isWhole: boolean } {
     const head = Buffer.concat(this.#chunks, Math.min(this.#bytes, limits.stdoutExcerptBytes));
     if (head.includes(0)) return { start: "", end: "", isWhole: false };
@@ -76,12 +81,10 @@ export class CommandOutput implements OutputReader {
     this.#tailBytes += chunk.length;
     while (this.#tailBytes - this.#tail[0]!.length >= limits.stdoutExcerptBytes)
       this.#tailBytes -= this.#tail.shift()!.length;
-    if (!this.#file) {
-      if (this.#bytes > limits.valueBytes) this.#fail(tooLargeError('the command\'s output (see stdout: "file")'));
-      return;
-    }
-    this.#file.write(chunk);
-    if (this.#file.writableLength > this.#unwrittenBytesMax) this.#stdout!.pause();
+    this.#file?.write(chunk);
+    if (this.#file && this.#file.writableLength > this.#unwrittenBytesMax) this.#stdout!.pause();
+    if (!this.#file && this.#bytes > limits.valueBytes)
+      this.#fail(tooLargeError('the command\'s output (see stdout: "file")'));
   }
 
   #fail(error: Error): void {

@@ -1,5 +1,6 @@
-// Runs a `command` task: it checks what the task asks for, has pipeline.ts run the programs, and decodes their output.
-// When the command fails or is stopped, its stdout goes into the attempt's log.
+// Runs a `command` task for a worker: it checks what the task asks for, has `pipeline.ts` run the programs, and decodes
+// their output. When the command fails or is stopped, its stdout goes into the attempt's log.
+import { isUtf8 } from "node:buffer";
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
@@ -29,18 +30,14 @@ export interface CommandContext {
   log: (source: "stdout" | "stderr" | "log", text: string) => void;
 }
 
-export async function runCommand(
-  spec: CommandSpec,
-  options: CommandOptions,
-  context: CommandContext,
-): Promise<unknown> {
-  const programs = toPrograms(spec, options, context.hasTimeout);
-  const [{ stdin, cwd }, { signal, secrets }] = [spec, context];
+export async function runCommand(spec: CommandSpec, options: CommandOptions, ctx: CommandContext): Promise<unknown> {
+  const programs = toPrograms(spec, options, ctx.hasTimeout);
+  const [{ stdin, cwd }, { signal, secrets }] = [spec, ctx];
   // A program or its server may print a URL's token without the rest of the URL.
   secrets.learn([...programs.flatMap(({ argv }) => argv), ...Object.values(spec.env ?? {})].join(" "));
-  const path = options.stdout === "file" ? join(context.dir(), "stdout") : undefined;
+  const path = options.stdout === "file" ? join(ctx.dir(), "stdout") : undefined;
   const output = new CommandOutput(path);
-  const stderr = (text: string): void => context.log("stderr", text);
+  const stderr = (text: string): void => ctx.log("stderr", text);
   try {
     const ends = await runPipeline({ programs, stdin, cwd, signal, stderr, output });
     // A program that is told to stop may exit with 0 and half its output.
@@ -51,92 +48,77 @@ export async function runCommand(
     if (error) throw error;
     return path ?? decodeOutput(output.bytes, options.stdout);
   } catch (error) {
-    await logOutput(output, path, context);
+    await logOutput(output, path, ctx);
     await output.close();
     if (error instanceof Error && error !== signal.reason) error.message = secrets.hide(error.message);
     throw error;
   }
 }
 
-function checkSpec(spec: CommandSpec): (readonly string[])[] {
-  const { argv } = checkKeys(spec, ["argv", "stdin", "cwd", "env"], "command");
+/** Returns the arguments of each program in the pipe. */
+function checkSpec(spec: CommandSpec): string[][] {
+  checkKeys(spec, ["argv", "stdin", "cwd", "env"], "command");
+  const { argv, stdin, cwd } = spec;
   const argvs: unknown[] = Array.isArray(argv) && Array.isArray(argv[0]) ? argv : [argv];
-  if (
-    !argvs.every(
-      (command) =>
-        Array.isArray(command) && command.length > 0 && command.every((argument) => typeof argument === "string"),
-    )
-  ) {
+  if (!argvs.every((one) => Array.isArray(one) && one.length > 0 && one.every((word) => typeof word === "string")))
     throw badValue("command: argv", 'a list of strings such as ["sort", "-n"], or a list of those', argv);
-  }
-  if (spec.stdin !== undefined && typeof spec.stdin !== "string" && !(spec.stdin instanceof Uint8Array)) {
-    throw badValue("command: stdin", "text or bytes", spec.stdin);
-  }
-  if (spec.cwd !== undefined && !existsSync(spec.cwd))
-    throw new Error(`command: the folder ${spec.cwd} does not exist`);
+  if (stdin !== undefined && typeof stdin !== "string" && !(stdin instanceof Uint8Array))
+    throw badValue("command: stdin", "text or bytes", stdin);
+  if (cwd !== undefined && !existsSync(cwd)) throw new Error(`command: the folder ${cwd} does not exist`);
   return argvs as string[][];
 }
 
-function toPrograms(spec: CommandSpec, { stdout, okExitCodes }: CommandOptions, hasTimeout: boolean): Program[] {
+function toPrograms(spec: CommandSpec, options: CommandOptions, hasTimeout: boolean): Program[] {
   const argvs = checkSpec(spec);
   const env = Object.assign(withoutSecrets(process.env), spec.env);
-  // Python holds its output back when that is a pipe, and loses it when it is killed. Writing at once is slower, so it is
-  // not asked for where the output may be huge and no timeout can kill the program.
-  const isUnbuffered = stdout !== "file" || hasTimeout;
+  // Python buffers its output in a pipe, and loses the buffer when it is killed. Unbuffered output is slower, so it is
+  // not used where the output may be huge and no timeout can kill the program.
+  const isUnbuffered = options.stdout !== "file" || hasTimeout;
   return argvs.map((argv, index) => {
     const isLast = index === argvs.length - 1;
-    return {
-      argv,
-      env: isLast && isUnbuffered ? { PYTHONUNBUFFERED: "1", ...env } : env,
-      okExitCodes: exitCodesFor(argv[0]!, isLast, okExitCodes),
-    };
+    const okExitCodes = exitCodesFor(argv[0]!, isLast, options.okExitCodes);
+    return { argv, env: isLast && isUnbuffered ? { PYTHONUNBUFFERED: "1", ...env } : env, okExitCodes };
   });
 }
 
+/** A plain list of codes applies to the last program of a pipe. */
 function exitCodesFor(program: string, isLast: boolean, given: OkExitCodes): readonly number[] {
   if (Array.isArray(given)) return isLast ? (given as number[]) : [];
-  return Object.entries(given).flatMap(([name, codes]) =>
-    name === program || name === basename(program) ? (codes as number[]) : [],
-  );
+  const names = [program, basename(program)];
+  return Object.entries(given).flatMap(([name, codes]) => (names.includes(name) ? (codes as number[]) : []));
 }
 
 /** The programs have succeeded, so after an error here the task has had its effect and has no result. */
 function decodeOutput(bytes: Buffer, format: Stdout): unknown {
+  const refuse = (problem: string): Error => withUnknownOutcome(new Error(`the command's output is not ${problem}`));
   if (format === "bytes") return bytes;
-  let text: string;
+  if (!isUtf8(bytes)) throw refuse('valid UTF-8 text; to get its bytes, use stdout: "bytes" or "file"');
   try {
-    text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: format === "text" }).decode(bytes);
-  } catch {
-    throw withUnknownOutcome(
-      new Error('the command\'s output is not valid UTF-8 text; to get its bytes, use stdout: "bytes" or "file"'),
-    );
-  }
-  try {
-    return format === "text" ? text : parseExactJson(text);
+    // Text keeps a byte order mark, and `TextDecoder` drops it for JSON.
+    return format === "text" ? bytes.toString() : parseExactJson(new TextDecoder().decode(bytes));
   } catch (error) {
-    throw withUnknownOutcome(new Error(`the command's output is not JSON: ${messageOf(error)}`));
+    throw refuse(`JSON: ${messageOf(error)}`);
   }
 }
 
 /** Logs the output. If it is too long for the log, or binary, it is kept in the attempt's folder as well. */
-async function logOutput(output: CommandOutput, path: string | undefined, context: CommandContext): Promise<void> {
-  const wasStopped = (context.signal.reason as Error | undefined)?.name === "AbortError";
+async function logOutput(output: CommandOutput, path: string | undefined, ctx: CommandContext): Promise<void> {
+  const wasStopped = (ctx.signal.reason as Error | undefined)?.name === "AbortError";
   const { start, end, isWhole } = output.excerpt();
-  const logLines = (text: string): void =>
-    context.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
+  const logLines = (text: string): void => ctx.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
   logLines(start);
   if (!isWhole) {
     // The folder of an attempt that a cancel or a shutdown has stopped is removed.
-    const location = wasStopped ? "" : await saveOutput(output, path, context);
-    context.log("log", `[stdout is too long for the log, or is not text${location}]\n`);
+    const location = wasStopped ? "" : await saveOutput(output, path, ctx);
+    ctx.log("log", `[stdout is too long for the log, or is not text${location}]\n`);
   }
   logLines(end);
 }
 
-/** Gives the words that say where the output is. */
-async function saveOutput(output: CommandOutput, path: string | undefined, context: CommandContext): Promise<string> {
+/** Saves the whole output in a file. Returns the end of a log line that says where it is. */
+async function saveOutput(output: CommandOutput, path: string | undefined, ctx: CommandContext): Promise<string> {
   try {
-    const file = path ?? join(context.dir(), "stdout");
+    const file = path ?? join(ctx.dir(), "stdout");
     if (path === undefined) await writeFile(file, output.bytes, { flag: "wx" });
     return `; all of it is in ${file}`;
   } catch (error) {

@@ -1,4 +1,5 @@
 // Decides from the way that each program of a command ended whether the command failed, and words its error.
+// `command.ts` and `pipeline.ts` call it.
 import { constants } from "node:os";
 import { formatBytes, plural } from "../../values/units.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
@@ -27,7 +28,7 @@ function hasOkExitCode({ exitCode, okExitCodes }: ProgramEnd): boolean {
   return exitCode === 0 || okExitCodes.includes(exitCode!);
 }
 
-/** Whether the program failed in the way that one does when it writes to a pipe with no reader. */
+/** Whether the program failed in the way that programs do when they write to a pipe with no reader. */
 export function looksLikeBrokenPipe(end: ProgramEnd): boolean {
   if (end.signal) return end.signal === "SIGPIPE";
   // A shell script reports the signal that ended its last program by this exit code.
@@ -65,7 +66,10 @@ function describeTail(stream: string, text: string): string {
   return tail && `; its ${stream} ended:\n${tail}`;
 }
 
-/** The command's error, if it failed. Many tools explain a failure on stdout, so `stdoutTail` is quoted if stderr is empty. */
+/**
+ * The command's error, if it failed. Many tools explain a failure on stdout, so `stdoutTail` is quoted if stderr is
+ * empty.
+ */
 export function commandError(ends: ProgramEnd[], stdoutTail: () => string): Error | undefined {
   const failed = ends.filter((end) => !hasOkExitCode(end) && !end.lostReader);
   if (failed.length === 0) return undefined;

@@ -1,8 +1,8 @@
-// A `dispatcher` for Node's `fetch` that passes each request on to the usual one, and gives send.ts two things that
-// `fetch` hides. It reports when a request gets its connection. And it stops `fetch` from decompressing the answer,
-// because `fetch` accepts a compressed body that was cut short.
+// A `dispatcher` for Node's `fetch` (undici's term, not Flyball's role) that passes each request on to the usual one,
+// and gives `http-send.ts` two things that `fetch` hides. It reports when a request gets its connection. It also stops
+// `fetch` from decompressing the response, because `fetch` accepts a compressed body that was cut short.
 
-/** The name under which an answer's Content-Encoding header reaches the caller. */
+/** The name under which a response's Content-Encoding header reaches the caller. */
 export const encodingHeader = "flyball-content-encoding";
 
 type FetchDispatcher = NonNullable<RequestInit["dispatcher"]>;

@@ -1,4 +1,5 @@
-// Reads the body of an `http` task's answer: it decompresses the bytes and decodes them exactly, or it fails.
+// Reads the body of an `http` task's response for `http.ts`. It decompresses and decodes the bytes exactly, or it
+// fails.
 import { isUtf8 } from "node:buffer";
 import { promisify } from "node:util";
 import * as zlib from "node:zlib";
@@ -33,14 +34,10 @@ function decompressorFor(encoding: string, bytes: Buffer): Decompress | undefine
   return encoding === "zstd" ? (zlib as { zstdDecompress?: Decompress }).zstdDecompress : undefined;
 }
 
-/** `what` names the answer in errors. An encoding that is not known is left as it is, as `fetch` would leave it. */
+/** `label` names the response in errors. An unknown encoding is left as it is, as `fetch` would leave it. */
 export async function decompress(sent: Buffer, headers: Headers, label: string): Promise<Buffer> {
   if (sent.length > limits.valueBytes) throw tooLargeError(label);
-  const encodings =
-    headers
-      .get(encodingHeader)
-      ?.toLowerCase()
-      .match(/[^\s,]+/g) ?? [];
+  const encodings = (headers.get(encodingHeader) ?? "").toLowerCase().match(/[^\s,]+/g) ?? [];
   if (encodings.length > encodingsMax) throw new Error(`${label} is compressed more than ${encodingsMax} times`);
   let bytes = sent;
   for (const encoding of encodings.filter((name) => name !== "identity").reverse()) {
@@ -54,7 +51,7 @@ export async function decompress(sent: Buffer, headers: Headers, label: string):
   return bytes;
 }
 
-/** The value of an answer, by its Content-Type. */
+/** Decodes a response by its Content-Type: as JSON, as text, or not at all. */
 export async function parseBody(bytes: Buffer, type: string | null, label: string): Promise<unknown> {
   if (type === null) return isUtf8(bytes) ? bytes.toString() : bytes;
   const mediaType = type.split(";")[0]!.trim().toLowerCase();
@@ -76,7 +73,8 @@ async function decodeText(bytes: Buffer, type: string, label: string): Promise<s
   // Node's own decoder silently misreads windows-1252 in some versions, and this one follows the standard in all.
   const { TextDecoder, normalizeEncoding } = await import("@exodus/bytes/encoding.js");
   const declared = normalizeEncoding(/;\s*charset\s*=\s*["']?([\w.:-]+)/i.exec(type)?.[1] ?? "") ?? "utf-8";
-  // The name "utf-16" leaves the byte order to the text's first two bytes, but the decoder always takes it as little-endian.
+  // The name "utf-16" leaves the byte order to the text's first two bytes, but the decoder always takes it as
+  // little-endian.
   const charset = declared === "utf-16le" && bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : declared;
   try {
     return new TextDecoder(charset, { fatal: true }).decode(bytes);

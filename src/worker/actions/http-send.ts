@@ -1,5 +1,6 @@
-// Sends the request of an `http` task and follows its redirects. `fetch` must not follow them itself: it would pass the
-// caller's headers to other origins, and it would turn a POST into a GET, so that a write which never happened passes for done.
+// Sends the request of an `http` task for `http.ts`, and follows its redirects. `fetch` must not follow them itself: it
+// would pass the caller's headers to other origins, and it would turn a POST into a GET, so that a write which never
+// happened would look successful.
 import { subscribe } from "node:diagnostics_channel";
 import type { Socket } from "node:net";
 import { observingDispatcher } from "./fetch-dispatcher.ts";
@@ -9,13 +10,16 @@ export interface HttpRequest {
   method: string;
   headers: Headers;
   body: string | Blob | undefined;
+  signal: AbortSignal;
 }
 
-/** How far a request has come. `send` keeps it up to date, so that the caller can read it after a failure too. */
+/**
+ * How far a request has come. `sendRequest` keeps it up to date, so that the caller can read it after a failure too.
+ */
 export interface RequestProgress {
   /** The URL of the request, and then that of each redirect. */
   urls: URL[];
-  /** The latest request has a connection and no answer, so the server may have received it. */
+  /** The latest request has a connection and no response, so the server may have received it. */
   awaitsResponse: boolean;
   /** A server has answered with a redirect that often means "done, and the result is over there". */
   mayHaveActed: boolean;
@@ -33,21 +37,17 @@ subscribe("undici:client:connected", (message) => {
   if (socket.closed) queueMicrotask(() => socket.emit("close"));
 });
 
-/** Gives the first answer that is no redirect. Its body is still compressed; see fetch-dispatcher.ts. */
-export async function sendRequest(
-  request: HttpRequest,
-  signal: AbortSignal,
-  progress: RequestProgress,
-): Promise<Response> {
+/** Returns the first response that is not a redirect. Its body is still compressed; see `fetch-dispatcher.ts`. */
+export async function sendRequest(request: HttpRequest, progress: RequestProgress): Promise<Response> {
   const { url, ...init } = request;
   progress.urls.push(url);
   const dispatcher = observingDispatcher(() => (progress.awaitsResponse = true));
-  const response = await fetch(url, { ...init, signal, dispatcher, redirect: "manual" });
+  const response = await fetch(url, { ...init, dispatcher, redirect: "manual" });
   progress.awaitsResponse = false;
   const { status } = response;
   const location = response.headers.get("location");
   if (location === null || !redirectStatuses.includes(status)) return response;
-  // The redirect holds even if its body is broken.
+  // The redirect is followed even if its body is broken.
   await response.body?.cancel().catch(() => {});
 
   const address = Buffer.from(location, "latin1").toString();
@@ -61,24 +61,25 @@ export async function sendRequest(
     throw new Error(`it has moved to ${describeMove(url, target)} (${status}), and the body would not follow`);
   if (progress.urls.length > redirectsMax)
     throw new Error(`its redirects cannot be followed, because there are more than ${redirectsMax}`);
-  return sendRequest(nextRequest(request, status, target), signal, progress);
+  return sendRequest(nextRequest(request, status, target), progress);
 }
 
-function nextRequest({ url, method, headers, body }: HttpRequest, status: number, target: URL): HttpRequest {
+function nextRequest(request: HttpRequest, status: number, target: URL): HttpRequest {
+  const { url, method, headers } = request;
   const becomesGet = status === 303 ? method !== "HEAD" : status === 302 && method === "POST";
   const isForwarded = ([name]: [string, string]): boolean =>
     (target.origin === url.origin || crossOriginHeaders.includes(name)) && !(becomesGet && name.startsWith("content-"));
-  const next = { url: target, headers: new Headers([...headers].filter(isForwarded)) };
-  return becomesGet ? { ...next, method: "GET", body: undefined } : { ...next, method, body };
+  const next = { ...request, url: target, headers: new Headers([...headers].filter(isForwarded)) };
+  return becomesGet ? { ...next, method: "GET", body: undefined } : next;
 }
 
-/** The same path on another scheme or host, or with a slash more or less at its end. */
+/** Whether the URLs differ only in their scheme or host, or in a slash at the end of the path. */
 function isSamePathVariant(from: URL, to: URL): boolean {
   const trimmedPath = ({ pathname }: URL): string => pathname.replace(/\/$/, "");
   return trimmedPath(from) === trimmedPath(to) && from.origin + from.pathname !== to.origin + to.pathname;
 }
 
-/** Says how to mend the URL without quoting its path, which may hold a secret. */
+/** Says how to correct the URL without quoting its path, which may hold a secret. */
 function describeMove(from: URL, to: URL): string {
   if (to.pathname === from.pathname) return `the same path at ${to.origin}`;
   if (!isSamePathVariant(from, to)) return `another path at ${to.origin}`;

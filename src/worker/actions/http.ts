@@ -1,5 +1,5 @@
-// Runs an `http` task: it checks the request, has send.ts and http-body.ts do the work, and words each failure.
-// Errors are stored, and a URL's path or query often holds a key, so they name only the server.
+// Runs an `http` task for a worker: it checks the request, has `http-send.ts` and `http-body.ts` do the work, and words
+// each failure. Errors are stored, and a URL's path or query often holds a key, so errors name only the server.
 import { unescape } from "node:querystring";
 import { InputError } from "../../values/errors.ts";
 import { toJson } from "../../values/json.ts";
@@ -12,7 +12,7 @@ import { decompress, parseBody, readBody } from "./http-body.ts";
 import { sendRequest, crossOriginHeaders, type HttpRequest, type RequestProgress } from "./http-send.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
-/** More of a refusal is read than is shown, so that a secret which it repeats is hidden before it is cut in two. */
+/** More of an error's body is read than is shown, so that a secret in it is hidden before the text is cut. */
 const errorBodySize = { readBytes: 16 * 1024, shownChars: 500 };
 
 export async function runHttp(
@@ -21,7 +21,7 @@ export async function runHttp(
   signal: AbortSignal,
   format: ResponseFormat = "auto",
 ): Promise<unknown> {
-  const request = parseRequest(spec);
+  const request = parseRequest(spec, signal);
   const progress: RequestProgress = { urls: [], awaitsResponse: false, mayHaveActed: false };
   const hide = (text: string): string => hideRequestParts(text, progress.urls, [...request.headers.values()]);
   const fail = (error: Error, hint = ""): never => {
@@ -32,11 +32,9 @@ export async function runHttp(
   };
 
   try {
-    const response = await sendRequest(request, signal, progress).catch((error: Error) =>
-      fail(error, proxyHint(request.url)),
-    );
+    const response = await sendRequest(request, progress).catch((error: Error) => fail(error, proxyHint(request.url)));
     const label = describeRequest(request, progress);
-    // A 429 is tried again at no cost, which must not repeat a write that was made before a redirect.
+    // A 429 is retried without counting, which must not repeat a write that was made before a redirect.
     const mayHaveWritten = progress.mayHaveActed && !["GET", "HEAD"].includes(request.method);
     // A gateway answers 502 or 504 also when the service behind it has got the request.
     progress.mayHaveActed ||= response.ok || response.status === 502 || response.status === 504;
@@ -44,15 +42,12 @@ export async function runHttp(
       throw statusError(`${label} answered ${await describeResponse(response, hide)}`, response, !mayHaveWritten);
 
     const bodyLabel = `the answer to ${label}`;
-    const bytes = await decompress(
-      await readBody(response, limits.valueBytes).catch(fail),
-      response.headers,
-      bodyLabel,
-    );
+    const sent = await readBody(response, limits.valueBytes).catch(fail);
+    const bytes = await decompress(sent, response.headers, bodyLabel);
     const value = format === "bytes" ? bytes : await parseBody(bytes, response.headers.get("content-type"), bodyLabel);
     if (!schema) return value;
     return await validate(schema, value, bodyLabel).catch((error: unknown) => {
-      // A schema quotes keys and values of the answer.
+      // A schema's error quotes keys and values of the response, which may repeat a secret.
       if (error instanceof Error) error.message = error.message.split(bodyLabel).map(hide).join(bodyLabel);
       throw error;
     });
@@ -70,7 +65,7 @@ function describeRequest({ method, url, headers }: HttpRequest, { urls }: Reques
 }
 
 /** Says what is wrong with a request without quoting it, since its URL and headers may hold secrets. */
-function parseRequest(spec: HttpSpec): HttpRequest {
+function parseRequest(spec: HttpSpec, signal: AbortSignal): HttpRequest {
   checkKeys(spec, ["url", "method", "headers", "json", "body"], "http");
   const url = URL.canParse(String(spec.url)) ? new URL(spec.url) : undefined;
   if (!url || !/^https?:$/.test(url.protocol))
@@ -94,20 +89,19 @@ function parseRequest(spec: HttpSpec): HttpRequest {
   const given = spec.json === undefined ? spec.body : toJson(spec.json);
   // Node 20 cannot send bare bytes a second time, after a redirect.
   const body = given instanceof Uint8Array ? new Blob([given]) : given;
-  return { url, method: spec.method?.toUpperCase() ?? (body === undefined ? "GET" : "POST"), headers, body };
+  return { url, method: spec.method?.toUpperCase() ?? (body === undefined ? "GET" : "POST"), headers, body, signal };
 }
 
 function parseHeaders(given: HttpSpec["headers"]): Headers {
   try {
     return new Headers(given);
   } catch {
-    throw new InputError(
-      "http: a header is not valid; a name holds no space or colon, and a value no line break and only Latin-1",
-    );
+    const rule = "a name holds no space or colon, and a value no line break and only Latin-1";
+    throw new InputError(`http: a header is not valid; ${rule}`);
   }
 }
 
-/** fetch says only "fetch failed", "terminated" or "cancelled", and keeps the story in the causes. */
+/** `fetch` says only "fetch failed", "terminated" or "cancelled", and keeps the real reason in the error's causes. */
 function rootCause(error: Error): NodeJS.ErrnoException {
   return error.cause instanceof Error ? rootCause(error.cause) : error;
 }
@@ -123,24 +117,21 @@ function explainCause(error: NodeJS.ErrnoException): string {
   return message || code || "no cause was given";
 }
 
-/** Most programs heed these variables unasked, so their user expects it of us. */
+/** Most programs use the proxy variables by default, so a user may expect an `http` task to use them too. */
 function proxyHint({ protocol }: URL): string {
   if (process.env.NODE_USE_ENV_PROXY === "1" && process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) return "";
   const name = `${protocol.slice(0, -1)}_proxy`;
-  const setVariable = [name, name.toUpperCase()].find((variable) => process.env[variable]);
-  return setVariable
-    ? ` (${setVariable} is set, which counts only with NODE_USE_ENV_PROXY=1 on Node 22.21 or later)`
-    : "";
+  const found = [name, name.toUpperCase()].find((variable) => process.env[variable]);
+  return found ? ` (${found} is set, which counts only with NODE_USE_ENV_PROXY=1 on Node 22.21 or later)` : "";
 }
 
-/** The status and the start of the body of an answer outside 2xx. */
+/** The status and the start of the body of a response outside 2xx. */
 async function describeResponse(response: Response, hide: (text: string) => string): Promise<string> {
   const body = await readBody(response, errorBodySize.readBytes)
     .then((sent) => decompress(sent, response.headers, "the answer"))
     .catch(() => Buffer.alloc(0));
-  const excerpt = hide(body.toString("utf8", 0, errorBodySize.readBytes))
-    .slice(0, errorBodySize.shownChars)
-    .trim();
+  const text = hide(body.toString("utf8", 0, errorBodySize.readBytes));
+  const excerpt = text.slice(0, errorBodySize.shownChars).trim();
   return `${response.status} ${hide(response.statusText)}`.trimEnd() + (excerpt && `: ${excerpt}`);
 }
 

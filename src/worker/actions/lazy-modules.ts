@@ -1,5 +1,5 @@
-// Loads the code that runs commands and HTTP requests. Every file adds to the start of each worker, so a worker loads
-// these only for workflows that use them. It does so before it is ready, to keep that time out of any task.
+// Loads the code that runs commands and HTTP requests. Every file slows the start of each worker, so a worker loads
+// these only for workflows that use them. It loads them before it is ready, so that no task pays for that time.
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import type * as Command from "./command.ts";
 import type * as Http from "./http.ts";

@@ -6,12 +6,13 @@ import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
 import { limits } from "../../values/limits.ts";
+import type { CommandOutput } from "./command-output.ts";
 import { looksLikeBrokenPipe, type Program, type ProgramEnd } from "./exit-status.ts";
 import { killGroup, signalGroup, spawnGroup } from "../reaper.ts";
 import { takePipes, type Pipe } from "./pipes.ts";
 import { canReadProcesses } from "../process-stats.ts";
 
-/** Between SIGTERM and SIGKILL, and for what a command left behind to let go of its output. */
+/** The time between SIGTERM and SIGKILL, and the time that leftover processes get to close the command's output. */
 const graceMs = 500;
 
 export interface PipelineSpec {
@@ -20,21 +21,14 @@ export interface PipelineSpec {
   cwd: string | undefined;
   signal: AbortSignal;
   stderr: (text: string) => void;
-  output: OutputReader;
-}
-
-/** Takes the stdout of the last program. */
-export interface OutputReader {
-  /** `giveUp` kills the programs. */
-  read(stdout: Readable, kill: () => void): void;
-  /** The programs are gone, so the rest of their output must be read without a pause. */
-  stopBackpressure(): void;
+  /** Takes the stdout of the last program. */
+  output: CommandOutput;
 }
 
 /** Resolves once every program has ended and its output is read, also after an abort. */
 export async function runPipeline(spec: PipelineSpec): Promise<ProgramEnd[]> {
   const count = 2 * spec.programs.length + (spec.stdin === undefined ? 0 : 1);
-  // Without /proc, as on macOS, Node's own sockets serve. There, opening /dev/stdout works on a socket too.
+  // Without /proc, as on macOS, Node's own sockets are used. There, /dev/stdout can be opened on a socket too.
   const pipeline = new CommandPipeline(spec, canReadProcesses ? await takePipes(count) : []);
   const stop = (): void => pipeline.stop();
   spec.signal.addEventListener("abort", stop);
@@ -45,11 +39,6 @@ export async function runPipeline(spec: PipelineSpec): Promise<ProgramEnd[]> {
     spec.signal.removeEventListener("abort", stop);
     pipeline.close();
   }
-}
-
-interface StartedProgram {
-  isRunning: boolean;
-  end: Promise<ProgramEnd>;
 }
 
 class CommandPipeline {
@@ -79,9 +68,9 @@ class CommandPipeline {
       const sink = this.#takePipe();
       // The reading end is opened first, because a program that writes to a pipe with no reader gets SIGPIPE.
       const nextInFd = program === programs.at(-1) ? undefined : this.#openFd(sink, "read");
-      const started = this.#start(program, inFd, sink);
-      ends.push(started.end);
-      if (!started.isRunning) break;
+      ends.push(this.#start(program, inFd, sink));
+      // The rest of the pipe is not started after a program that could not start.
+      if (this.#children.length < ends.length) break;
       inFd = nextInFd;
     }
     const ended = await Promise.all(ends);
@@ -131,24 +120,25 @@ class CommandPipeline {
     return reader;
   }
 
-  /** Without pipes, `inFd` and `sink` are undefined, and Node makes sockets. */
-  #start(program: Program, inFd: number | undefined, sink: Pipe | undefined): StartedProgram {
+  /**
+   * Starts one program, which writes to `sink`. Where there are no real pipes, `inFd` and `sink` are undefined, and
+   * Node makes sockets.
+   */
+  #start(program: Program, inFd: number | undefined, sink: Pipe | undefined): Promise<ProgramEnd> {
     const { programs, stdin, cwd, output } = this.#spec;
     const previous = this.#children.at(-1);
     const isLast = program === programs.at(-1);
     const errorPipe = this.#takePipe();
     const [outFd, errFd] = [this.#openFd(sink, "write"), this.#openFd(errorPipe, "write")];
     const readers = { stdout: isLast ? this.#openReader(sink) : undefined, stderr: this.#openReader(errorPipe) };
-    const child = trySpawn(program, {
-      stdio: [inFd ?? previous?.stdout ?? (stdin === undefined ? "ignore" : "pipe"), outFd ?? "pipe", errFd ?? "pipe"],
-      cwd,
-    });
+    const input = inFd ?? previous?.stdout ?? (stdin === undefined ? "ignore" : "pipe");
+    const child = trySpawn(program, { stdio: [input, outFd ?? "pipe", errFd ?? "pipe"], cwd });
     // While this process holds an end too, the program at the other end would never learn that its partner is gone.
     for (const fd of [inFd, errFd, isLast ? outFd : undefined]) this.#closeFd(fd);
     previous?.stdout?.destroy();
     if (child instanceof Promise) {
       for (const reader of Object.values(readers)) reader?.resume();
-      return { isRunning: false, end: child.then((startError) => ({ ...program, stderrTail: "", startError })) };
+      return child.then((startError) => ({ ...program, stderrTail: "", startError }));
     }
 
     this.#children.push(child);
@@ -156,32 +146,30 @@ class CommandPipeline {
     // A program need not read all of its input.
     if (!previous) (this.#input ?? child.stdin)?.on("error", () => {}).end(stdin!);
     if (isLast) output.read(readers.stdout ?? child.stdout!, () => this.#kill());
-    const end = this.#waitForEnd(program, child, readers.stderr ?? child.stderr!, isLast ? undefined : { sink });
-    return { isRunning: true, end: isLast ? end : end.finally(() => this.#closeFd(outFd)) };
+    const end = this.#waitForEnd(program, child, readers.stderr ?? child.stderr!, sink);
+    return isLast ? end : end.finally(() => this.#closeFd(outFd));
   }
 
-  /** `link` is given if the program's output goes to another program. */
-  async #waitForEnd(
-    program: Program,
-    child: ChildProcess,
-    stderr: Readable,
-    link?: { sink?: Pipe },
-  ): Promise<ProgramEnd> {
+  async #waitForEnd(program: Program, child: ChildProcess, stderr: Readable, sink?: Pipe): Promise<ProgramEnd> {
     const end: ProgramEnd = { ...program, stderrTail: "" };
     stderr.setEncoding("utf8").on("data", (text: string) => {
       end.stderrTail = (end.stderrTail + text).slice(-limits.stderrTailChars);
       this.#spec.stderr(text);
     });
     [end.exitCode, end.signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals | null];
-    if (!link || end.exitCode === 0) return end;
+    if (program === this.#spec.programs.at(-1) || end.exitCode === 0) return end;
     if (!end.signal) await waitForClose([stderr]);
-    // This process still holds the pipe open for writing, so the next program has not seen the end of its input. If that
+    // This process still holds the pipe open for writing, so the next program has not seen the end of its input. If
+    // that
     // program is gone all the same, it has stopped reading by its own choice, as `head` does.
-    end.lostReader = looksLikeBrokenPipe(end) && (link.sink ? !link.sink.hasReader() : end.signal === "SIGPIPE");
+    end.lostReader = looksLikeBrokenPipe(end) && (sink ? !sink.hasReader() : end.signal === "SIGPIPE");
     return end;
   }
 
-  /** Reads the outputs to their end. What keeps them open is killed, or abandoned if it has left the group. */
+  /**
+   * Reads the outputs to their end. A process that keeps them open is killed, or abandoned if it has left the process
+   * group.
+   */
   async #drain(): Promise<void> {
     if (await waitForClose(this.#outputs)) return;
     this.#kill();
@@ -190,7 +178,10 @@ class CommandPipeline {
   }
 }
 
-/** Gives the running process, or a promise of the reason why it did not start. Node throws some and emits others. */
+/**
+ * Returns the running process, or a promise of the reason why it did not start. Node throws some reasons and emits
+ * others.
+ */
 function trySpawn({ argv, env }: Program, options: SpawnOptions): ChildProcess | Promise<NodeJS.ErrnoException> {
   try {
     const child = spawnGroup(argv[0]!, argv.slice(1), { ...options, env });
@@ -200,6 +191,7 @@ function trySpawn({ argv, env }: Program, options: SpawnOptions): ChildProcess |
   }
 }
 
+/** Returns whether the streams closed within `graceMs`. */
 async function waitForClose(streams: Readable[]): Promise<boolean> {
   const open = streams.filter((stream) => !stream.destroyed);
   if (open.length === 0) return true;

@@ -1,8 +1,10 @@
-// Real pipes for the standard streams of commands, on Linux. Node gives a child process sockets, and Linux cannot open a
-// socket as /dev/stdin or /dev/stdout. A file would be truncated by `> /dev/stdout`, and opening a named pipe can block.
+// Makes real pipes for the standard streams of commands, on Linux. `pipeline.ts` takes them from here. Node gives a
+// child process sockets, and Linux cannot open a socket as /dev/stdin or /dev/stdout. A file would be truncated by `>
+// /dev/stdout`, and opening a named pipe can block.
 //
-// Node has no call that makes a pipe, so a shell makes them in batches. This process keeps a handle to each, through which
-// it opens the pipe's ends in /proc/self/fd.
+// Node has no call that makes a pipe, so a shell makes many at a time. This process keeps a handle to each, through
+// which it opens the pipe's ends in /proc/self/fd.
+import type { StdioOptions } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, constants, fstatSync, openSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
@@ -12,8 +14,8 @@ import { killGroup, spawnGroup } from "../reaper.ts";
 
 /** Linux's O_PATH, which Node does not name. A descriptor with it counts as neither a reader nor a writer of a pipe. */
 const O_PATH = 0o10000000;
-/** A larger batch spreads the cost of starting the shell, and each spare pipe holds one descriptor. */
-const stagesPerBatch = 12;
+/** More stages spread the cost of starting the shell over more pipes, but each spare pipe holds a descriptor. */
+const stagesPerShell = 12;
 const sparePipesMax = 128;
 
 /**
@@ -33,7 +35,7 @@ END
   read -r rest <&4
 }
 exec 3>&1 4<&0
-:${" | hold".repeat(stagesPerBatch)}
+:${" | hold".repeat(stagesPerShell)}
 `;
 
 const sparePipes: Pipe[] = [];
@@ -47,7 +49,9 @@ export class Pipe {
     this.#handle = handle;
   }
 
-  /** Each end has flags of its own, so a program's end blocks although Node makes its own non-blocking. */
+  /**
+   * Opens one end. Each end has its own flags, so a program's end blocks although Node makes its own end non-blocking.
+   */
   open(end: "read" | "write"): number {
     return openSync(`/proc/self/fd/${this.#handle}`, end === "read" ? constants.O_RDONLY : constants.O_WRONLY);
   }
@@ -70,7 +74,7 @@ export class Pipe {
     else this.close();
   }
 
-  /** The ends that are open stay so, and no more can be opened. */
+  /** Closes the handle. The ends that are open stay open, and no more can be opened. */
   close(): void {
     closeSync(this.#handle);
   }
@@ -93,7 +97,7 @@ export class Pipe {
   }
 }
 
-/** The caller closes each pipe, reads it or puts it back. */
+/** The caller must close, read or put back each pipe. */
 export async function takePipes(count: number): Promise<Pipe[]> {
   while (sparePipes.length < count) {
     refill ??= makePipes("/bin/sh")
@@ -105,12 +109,8 @@ export async function takePipes(count: number): Promise<Pipe[]> {
 }
 
 export async function makePipes(shellPath: string): Promise<Pipe[]> {
-  const shell = spawnGroup(shellPath, ["-c", script], {
-    argv0: "sh",
-    stdio: ["pipe", "pipe", "ignore"],
-    cwd: "/",
-    env: {},
-  });
+  const stdio: StdioOptions = ["pipe", "pipe", "ignore"];
+  const shell = spawnGroup(shellPath, ["-c", script], { argv0: "sh", stdio, cwd: "/", env: {} });
   const handles: number[] = [];
   try {
     await once(shell, "spawn");
@@ -118,13 +118,11 @@ export async function makePipes(shellPath: string): Promise<Pipe[]> {
     shell.once("exit", () => killGroup(shell));
     const closed = once(shell, "close");
     const pids: string[] = [];
-    for await (const pid of createInterface(shell.stdout!)) if (pids.push(pid) === stagesPerBatch) break;
+    for await (const pid of createInterface(shell.stdout!)) if (pids.push(pid) === stagesPerShell) break;
     try {
-      for (const pid of pids) {
-        for (const fd of stageFds) {
-          handles.push(openSync(`/proc/${pid}/fd/${fd}`, O_PATH));
-          if (!fstatSync(handles.at(-1)!).isFIFO()) closeSync(handles.pop()!);
-        }
+      for (const path of pids.flatMap((pid) => stageFds.map((fd) => `/proc/${pid}/fd/${fd}`))) {
+        handles.push(openSync(path, O_PATH));
+        if (!fstatSync(handles.at(-1)!).isFIFO()) closeSync(handles.pop()!);
       }
     } finally {
       // The shell still has the pipes open, so they cannot be used before it has exited.
