@@ -6,7 +6,7 @@ import { SeededRandom } from "../../sim/random.ts";
 import { mutate } from "./mutate.ts";
 import { readers, type Reader } from "./readers.ts";
 
-/** Of CPU time, which a loaded machine does not stretch. Sound readers take a tenth of it at most. */
+/** The limit is on CPU time, which a busy machine does not stretch. Correct readers take a tenth of it at most. */
 const caseMsMax = 4000;
 const messageCharsMax = 2000;
 

@@ -1,6 +1,6 @@
 import type { SeededRandom } from "../../sim/random.ts";
 
-/** What readers of text tend to trip over. */
+/** Pieces of text that often break parsers. */
 const words = [
   ...[..."\n\r\t ,;|\"'\\/:.-+*#?%&=@<>[]{}09e", "\r\n", "\0", "\ufeff", "\u2028", "\u001b[2J", "é", "😀"],
   ...["__proto__", "constructor", "1e999", "NaN", "&amp;", "&#0;", "<!--", "<![CDATA[", "\\ud800", "%zz"],

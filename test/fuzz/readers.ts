@@ -1,4 +1,4 @@
-// Every reader that Flyball has of its own. None of these opens a connection.
+// Lists every parser that Flyball has written itself, with samples for the fuzzer to damage. None opens a connection.
 import assert from "node:assert/strict";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -27,7 +27,7 @@ import * as samples from "./samples.ts";
 
 export interface Reader {
   samples: (string | Buffer)[];
-  /** It also asserts what must hold of a result. */
+  /** Reads the input, and asserts what must hold for any result. */
   read(input: Buffer, random: SeededRandom): unknown;
   /** Whether an error is a refusal that its callers expect. By default that is an InputError. */
   refuses?(error: Error): boolean;
@@ -88,7 +88,7 @@ const quantity = (parse, least: number, ...samples: string[]): Reader => ({
   },
 });
 
-/** Each an hour or two before the clocks change there. */
+/** Each of these times is an hour or two before the clocks change in its zone. */
 const clockChanges = [
   ["UTC", "2027-02-28T22:00Z"],
   ["America/New_York", "2027-03-14T05:00Z"],

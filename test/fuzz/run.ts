@@ -7,7 +7,7 @@ import { root } from "../support/project.ts";
 const heapMiB = 256;
 const hangMs = 60_000;
 
-/** In a process of its own, since nothing else can stop a regular expression or cap the heap. */
+/** Runs the fuzzer in a process of its own, since nothing else can stop a regular expression or limit the heap. */
 export async function expectSoundReaders(firstSeed: number, count: number, names: string[]) {
   const program = [join(root, "node_modules/.bin/jiti"), join(import.meta.dirname, "main.ts")];
   const child = spawn(process.execPath, [

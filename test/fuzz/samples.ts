@@ -1,4 +1,4 @@
-// Sound files, for the fuzzer to damage.
+// Valid files, for the fuzzer to damage.
 
 export const csv = [
   'name,size,at,keep\n"a, é",1.5,2026-12-31,true\nb,"2,000.00",31.12.2026 1:30 PM,no\n',

@@ -1,5 +1,6 @@
-// A CSV cell is text. This file turns it into what the workflow's schema wants of its column, where there is only one way
-// to read it so. What cannot be read is left as text, for the schema to convert or refuse.
+// Turns the text of a CSV cell into the type that the workflow's schema wants for its column, if there is only one way
+// to do so. What cannot be read is left as text, for the schema to convert or refuse. `columns.ts` and `csv.ts` call
+// it.
 import { alternatives, type JsonSchema } from "../../values/description/json-schema.ts";
 import { textMismatch } from "../../values/description/text.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
@@ -7,21 +8,14 @@ import { parseJson } from "../../values/json.ts";
 import { inUtc, readIsoDate } from "./dates.ts";
 import { readNumber } from "./numbers.ts";
 
-interface CellOptions {
-  /** An empty cell stands for a missing field. */
-  optional: boolean;
-  delimiter: string;
-}
+/** Reads one cell. It returns undefined for a field that is left out. `what` names the cell in errors. */
+type CellReader = (text: string, what: string) => unknown;
 
-/** As R, pandas, SQL tools and PostgreSQL's text format write it. */
+/** A missing value, as R, pandas, SQL tools and PostgreSQL's text format write it. */
 const nullPattern = /^(null|n\/?a|none|nan|\\N)$/i;
 
-/** The reader gives undefined for a field that is left out. `what` names the cell in errors. */
-export function cellReader(
-  schema: JsonSchema,
-  root: JsonSchema,
-  { optional, delimiter }: CellOptions,
-): (text: string, what: string) => unknown {
+/** With `optional`, an empty cell stands for a missing field. */
+export function cellReader(schema: JsonSchema, root: JsonSchema, delimiter: string, optional = false): CellReader {
   const options = alternatives(schema, root);
   const kindsOf = (option: JsonSchema): string[] => [option["x-kind"] ?? option.type ?? "any"].flat();
   const valuesOf = (option: JsonSchema): unknown[] => option.enum ?? ("const" in option ? [option.const] : []);
@@ -29,17 +23,10 @@ export function cellReader(
   const nonEnums = options.filter((option) => valuesOf(option).length === 0);
   const kinds = nonEnums.flatMap(kindsOf);
   // A `preprocess` gets the text as it is in the file, since converting is its job.
-  const textOptions = nonEnums.filter((option) =>
-    kindsOf(option).some((kind) => /^(string|any|preprocess)$/.test(kind)),
-  );
+  const textOptions = nonEnums.filter((one) => kindsOf(one).some((kind) => /^(string|any|preprocess)$/.test(kind)));
   const isNullable = kinds.includes("null") || enumValues.includes(null);
-  const emptyValue = optional
-    ? undefined
-    : isNullable
-      ? null
-      : textOptions.length > 0 || enumValues.includes("")
-        ? ""
-        : undefined;
+  const emptyText = textOptions.length > 0 || enumValues.includes("") ? "" : undefined;
+  const emptyValue = optional ? undefined : isNullable ? null : emptyText;
 
   return (text, what) => {
     if (text === "") return emptyValue;
@@ -47,9 +34,7 @@ export function cellReader(
     const enumMatches = enumValues.filter((value) => String(value).toLowerCase() === text.toLowerCase());
     if (enumMatches.length === 1 && typeof enumMatches[0] !== "string") return enumMatches[0];
     for (const option of textOptions) {
-      const match = textCandidates(text, option, what).find(
-        (candidate) => textMismatch(option, candidate, true) === undefined,
-      );
+      const match = textCandidates(text, option, what).find((one) => textMismatch(option, one, true) === undefined);
       if (match !== undefined) return match;
     }
     if (enumMatches.length === 1) return enumMatches[0];
@@ -73,23 +58,13 @@ function textCandidates(text: string, { format, pattern }: JsonSchema, what: str
   return pattern ? [text, text.replace(/(?<=^\d{4}-\d\d-\d\d) (?=\d\d:\d\d)/, "T")] : [text];
 }
 
+/** Returns undefined if the text is not a value of that type. */
 function readAs(kind: string, text: string, what: string, delimiter: string): unknown {
-  switch (kind) {
-    case "number":
-    case "integer":
-      return readNumber(text, what, delimiter);
-    case "bigint":
-      return /^[+-]?\d+$/.test(text) ? BigInt(text) : undefined;
-    case "boolean":
-      return /^(true|yes|y|t|1)$/i.test(text) ? true : /^(false|no|n|f|0)$/i.test(text) ? false : undefined;
-    case "date": {
-      const date = new Date(readIsoDate(text, "date-time", what) ?? NaN);
-      return Number.isNaN(date.getTime()) ? undefined : date;
-    }
-    case "array":
-    case "object":
-      return /^[[{]/.test(text) ? parseJson(text, what) : undefined;
-    default:
-      return undefined;
-  }
+  if (kind === "number" || kind === "integer") return readNumber(text, what, delimiter);
+  if (kind === "bigint" && /^[+-]?\d+$/.test(text)) return BigInt(text);
+  if (kind === "boolean" && /^(true|yes|y|t|1)$/i.test(text)) return true;
+  if (kind === "boolean" && /^(false|no|n|f|0)$/i.test(text)) return false;
+  if ((kind === "array" || kind === "object") && /^[[{]/.test(text)) return parseJson(text, what);
+  const time = kind === "date" ? Date.parse(readIsoDate(text, "date-time", what) ?? "") : NaN;
+  return Number.isNaN(time) ? undefined : new Date(time);
 }

@@ -1,11 +1,7 @@
 // Matches the columns of a CSV file with the fields of the workflow's schema, and makes a record of each row.
-import {
-  alternatives,
-  fieldOf,
-  listsAllFields,
-  requiredFields,
-  type JsonSchema,
-} from "../../values/description/json-schema.ts";
+// `layout.ts` uses it to recognize the header, and `csv.ts` to read the rows.
+import { alternatives, fieldOf, listsAllFields, requiredFields } from "../../values/description/json-schema.ts";
+import type { JsonSchema } from "../../values/description/json-schema.ts";
 import { findMismatches } from "../../values/description/mismatches.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
 import { cellReader } from "./cells.ts";
@@ -17,7 +13,7 @@ export interface InputShape {
   objects: JsonSchema[];
   /** The field for each name, by its exact and its loose spelling. */
   fields: Map<string, string>;
-  /** The schema takes no object, so the file is a list of single values. */
+  /** Whether the schema takes no object, so that the file is a list of single values. */
   isList: boolean;
 }
 
@@ -30,14 +26,12 @@ export function inputShapeOf(root: JsonSchema = {}): InputShape {
   const options = alternatives(root, root);
   const objects = options.filter(({ type, properties }) => type === "object" || properties);
   const names = objects.flatMap(({ properties = {} }) => Object.keys(properties));
-  const spellings = [
-    ...names.map((name) => [normalizeName(name), name]).reverse(),
-    ...names.map((name) => [name, name]),
-  ];
+  // Later entries win, so an exact spelling beats a loose one, and the first field beats later ones that look alike.
+  const loose = names.map((name) => [normalizeName(name), name] as const).reverse();
+  const fields = new Map([...loose, ...names.map((name) => [name, name] as const)]);
   const takesOneKind = ({ type, "x-kind": kind, ...rest }: JsonSchema): boolean =>
     kind === undefined ? type !== undefined || "enum" in rest || "const" in rest : kind !== "preprocess";
-  const list = objects.length === 0 && options.every(takesOneKind);
-  return { root, objects, fields: new Map(spellings as [string, string][]), isList: list };
+  return { root, objects, fields, isList: objects.length === 0 && options.every(takesOneKind) };
 }
 
 export function fieldFor(cell: string, { fields }: InputShape): string | undefined {
@@ -51,7 +45,7 @@ export function missingFields(header: readonly string[], shape: InputShape): str
   return missing.sort((a, b) => a.length - b.length)[0] ?? [];
 }
 
-/** The field of each column, spelled as the schema does. It is empty for a column with no name. */
+/** Returns the field of each column, spelled as in the schema. A column with no name gets "". */
 export function fieldsOf(header: readonly string[], shape: InputShape, name: string): string[] {
   const fields = header.map((cell) => (cell && fieldFor(cell, shape)) ?? cell);
   const duplicate = fields.toSorted().find((field, index, sorted) => field !== "" && field === sorted[index + 1]);
@@ -63,7 +57,9 @@ export function quoteNames(names: readonly string[]): string {
   return `"${excerpt(names.slice(0, 20).join('", "'), 300)}"${names.length > 20 ? " and more" : ""}`;
 }
 
-/** A warning about the columns that match no field, since a misspelled optional field would get its default unnoticed. */
+/**
+ * A warning about the columns that match no field, since a misspelled optional field would get its default unnoticed.
+ */
 export function unmatchedWarning(fields: readonly string[], shape: InputShape, name: string): string | undefined {
   const unmatched = fields.filter((field) => field !== "" && !shape.fields.has(field));
   const absent = [...new Set(shape.fields.values())].reverse().filter((field) => !fields.includes(field));
@@ -75,7 +71,7 @@ export function unmatchedWarning(fields: readonly string[], shape: InputShape, n
 
 type RecordReader = (cells: readonly string[], where: string) => unknown;
 
-export function recordReader(fields: readonly string[], shape: InputShape, delimiter: string): RecordReader {
+export function recordReader(fields: string[], shape: InputShape, delimiter: string): RecordReader {
   const objects = shape.objects.length > 0 ? shape.objects : [{}];
   const readers = objects.map((object) => objectReader(object, fields, shape, delimiter));
   if (readers.length === 1) return readers[0]!;
@@ -86,7 +82,7 @@ export function recordReader(fields: readonly string[], shape: InputShape, delim
         const value = read(cells, where);
         return { value, issueCount: findMismatches(shape.root, value).length };
       } catch (error) {
-        // A cell that is ambiguous explains more than a misfit does.
+        // An ambiguous cell ranks between a fit and a mismatch, because its error explains more than a mismatch does.
         return { error: error as Error, issueCount: 0.5 };
       }
     });
@@ -96,16 +92,11 @@ export function recordReader(fields: readonly string[], shape: InputShape, delim
   };
 }
 
-function objectReader(
-  object: JsonSchema,
-  fields: readonly string[],
-  shape: InputShape,
-  delimiter: string,
-): RecordReader {
+function objectReader(object: JsonSchema, fields: string[], shape: InputShape, delimiter: string): RecordReader {
   const columns = [...fields.entries()].flatMap(([column, field]) => {
     if (field === "") return [];
     const optional = shape.fields.get(field) === field && !object.required?.includes(field);
-    return { column, field, read: cellReader(fieldOf(object, field) ?? {}, shape.root, { optional, delimiter }) };
+    return { column, field, read: cellReader(fieldOf(object, field) ?? {}, shape.root, delimiter, optional) };
   });
   return (cells, where) => {
     const entries = columns.map(({ column, field, read }) => [field, read(cells[column]!, `"${field}" in ${where}`)]);

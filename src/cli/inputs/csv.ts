@@ -1,5 +1,5 @@
-// Reads a CSV file as records: an object for each row below the header, or a single value for each row of a list. Every
-// line becomes a record, is reported as skipped, or refuses the file.
+// Reads a CSV file as records, for `records.ts`: an object for each row below the header, or a single value for each
+// row of a list. Every line becomes a record, is reported as skipped, or makes the file be refused.
 import { InputError } from "../../values/errors.ts";
 import { formatBytes, plural } from "../../values/units.ts";
 import { cellReader } from "./cells.ts";
@@ -7,19 +7,15 @@ import { fieldsOf, normalizeName, missingFields, recordReader, unmatchedWarning 
 import { findLayout, fromLine, countKnownFields, type CsvFile, type CsvLayout } from "./layout.ts";
 import { checkNotJoined, filledCells, readRows, sectionOf, type CsvRow } from "./rows.ts";
 import type { SkippedLines } from "./skipped.ts";
-import { peek, describePosition, type InputRecord } from "./text.ts";
+import { describePosition, peek, prepend, type Records, type TextChunks } from "./text.ts";
 
-/** The layout is read off this much of the file. */
+/** The separator and the header are found from this much of the file's start. */
 const headChars = 2 ** 16;
 const headerCharsMax = 2 ** 20;
 
-export async function* readCsv(
-  source: AsyncGenerator<string>,
-  file: CsvFile,
-  skipped: SkippedLines,
-): AsyncGenerator<InputRecord> {
+export async function* readCsv(source: TextChunks, file: CsvFile, skipped: SkippedLines): Records {
   const { name } = file;
-  const [head] = await peek(source, ({ length }) => length >= headChars);
+  const head = await peek(source, ({ length }) => length >= headChars);
   if (head.trimStart().split(/[\r\n]/, 1)[0]!.length > headerCharsMax)
     throw new InputError(`the first row of ${name} is longer than ${formatBytes(headerCharsMax)}; it must be a header`);
   // A row that the end of the head cuts short would make its separator look like a bad fit.
@@ -29,24 +25,19 @@ export async function* readCsv(
   const firstLine = header?.line ?? layout.firstLine;
   skipped.add(above.length > 0 || file.header ? "above the header" : "empty", layout.firstLine, firstLine - 1);
 
-  // The parser builds an error for each row that is not as wide as its first, which is slow, so it starts at the header.
-  async function* text(): AsyncGenerator<string> {
-    yield fromLine(head, firstLine);
-    yield* source;
-  }
+  // The parser builds an error for each row that is not as wide as its first, which is slow, so it starts at the
+  // header.
   const options = { name, delimiter, firstLine };
-  const rows = readRows(text(), options);
+  const rows = readRows(prepend(fromLine(head, firstLine), source), options);
   const readRow = header ? tableReader(header, layout, file) : listReader(layout, file);
   const isOutside = sectionTracker(layout, file);
   const repeatsHeader = headerMatcher(layout, file);
   const hasOneColumn = (header?.cells.length ?? 1) === 1;
   let [index, nextLine, isOtherSection] = [0, firstLine, false];
   for (let next = await rows.next(); ; next = await rows.next()) {
-    skipped.add(
-      isOtherSection ? "in another section" : "empty",
-      nextLine,
-      next.done ? next.value : next.value.line - 1,
-    );
+    // The parser leaves out empty lines, so they are the gap before this row or before the end of the file.
+    const gapEnd = next.done ? next.value : next.value.line - 1;
+    skipped.add(isOtherSection ? "in another section" : "empty", nextLine, gapEnd);
     if (next.done) return;
     const row = next.value;
     nextLine = row.lastLine + 1;
@@ -69,7 +60,7 @@ export async function* readCsv(
 type RowReader = (cells: string[], where: string) => unknown;
 
 function listReader({ delimiter }: CsvLayout, { name, shape, header }: CsvFile): RowReader {
-  const read = cellReader(shape.root, shape.root, { optional: false, delimiter });
+  const read = cellReader(shape.root, shape.root, delimiter);
   return (cells, where) => {
     if (!shape.isList && header !== "none")
       throw new InputError(`${name} has no header row in its first ${formatBytes(headChars)}`);
@@ -86,7 +77,7 @@ function tableReader(header: CsvRow, { delimiter }: CsvLayout, { name, shape, wa
   if (unmatched) warn(unmatched);
   const firstNamed = fields.findIndex((field) => field !== "");
   const cellsMin = fields.findLastIndex((field) => field !== "") + 1;
-  const readValue = cellReader(shape.root, shape.root, { optional: false, delimiter });
+  const readValue = cellReader(shape.root, shape.root, delimiter);
   const readRecord = recordReader(fields, shape, delimiter);
   const advice =
     fields.length === 1
@@ -94,33 +85,29 @@ function tableReader(header: CsvRow, { delimiter }: CsvLayout, { name, shape, wa
       : `if the header is not on line ${header.line}, give its line with --header LINE`;
   let [hasWarned, isFirst] = [false, true];
   return (cells, where) => {
+    const refuse = (problem: string): InputError => new InputError(`${where} has ${problem}`);
     // R's write.table numbers its rows, and puts no cell above those numbers in the header.
     if (isFirst && cells[0] === "1" && cells.length === fields.length + 1 && cells.at(-1) !== "")
-      throw new InputError(
-        `${where} has one cell more than the header; if the rows start with their numbers, as R's write.table writes them, save the file with row.names = FALSE; otherwise put quotes around the cell that contains the separator`,
+      throw refuse(
+        `one cell more than the header; if the rows start with their numbers, as R's write.table writes them, save the file with row.names = FALSE; otherwise put quotes around the cell that contains the separator`,
       );
     isFirst = false;
     const unnamedColumn = cells.findIndex((cell, column) => cell !== "" && column > firstNamed && !fields[column]);
     if (cells.length < cellsMin || unnamedColumn >= fields.length)
-      throw new InputError(
-        `${where} has ${plural(cells.length, "cell")}, and the header has ${fields.length}; ${advice}`,
-      );
+      throw refuse(`${plural(cells.length, "cell")}, and the header has ${fields.length}; ${advice}`);
     if (unnamedColumn >= 0)
-      throw new InputError(
-        `${where} has a value in column ${unnamedColumn + 1}, which has no name; name the column, or ${advice}`,
-      );
+      throw refuse(`a value in column ${unnamedColumn + 1}, which has no name; name the column, or ${advice}`);
     // pandas and R write their row labels first, with no name.
     if (!hasWarned && cells.slice(0, firstNamed).some((cell) => cell !== "")) {
       hasWarned = true;
-      warn(
-        `left out the first ${firstNamed === 1 ? "column" : `${firstNamed} columns`} of ${name}: no name in the header`,
-      );
+      const columns = firstNamed === 1 ? "column" : `${firstNamed} columns`;
+      warn(`left out the first ${columns} of ${name}: no name in the header`);
     }
     return shape.isList ? readValue(cells[firstNamed]!, where) : readRecord(cells, where);
   };
 }
 
-/** Files that were joined end to end repeat their header. */
+/** Returns a test for rows that repeat the header, as they do in files that were joined end to end. */
 function headerMatcher({ header }: CsvLayout, { name, header: option }: CsvFile): (row: CsvRow) => boolean {
   const spellings = header?.cells.map(normalizeName) ?? [];
   const names = new Set(spellings.filter((spelling) => spelling !== ""));
@@ -137,15 +124,15 @@ function headerMatcher({ header }: CsvLayout, { name, header: option }: CsvFile)
   };
 }
 
-/** Gives a function that is called with each row below the header, and says whether the records' section has ended. */
+/**
+ * Returns a function that is called with each row below the header, and says whether the records' section has ended.
+ */
 function sectionTracker({ header, above, inSection }: CsvLayout, file: CsvFile): (row: CsvRow) => boolean {
   const { name, shape, header: option, warn } = file;
   const checkNoOtherHeader = (row: CsvRow): void => {
     if (option || countKnownFields(row, shape) === 0 || missingFields(row.cells, shape).length > 0) return;
-    const [first, second] = [row.line, header!.line].sort((a, b) => a - b);
-    throw new InputError(
-      `lines ${first} and ${second} of ${name} could each be the header; choose one with --header LINE`,
-    );
+    const lines = [row.line, header!.line].sort((a, b) => a - b).join(" and ");
+    throw new InputError(`lines ${lines} of ${name} could each be the header; choose one with --header LINE`);
   };
   for (const row of above) checkNoOtherHeader(row);
 

@@ -1,3 +1,5 @@
+// Reads the date in a CSV cell, in any spelling that has only one meaning, and writes it in ISO 8601. `cells.ts` calls
+// it.
 import { InputError } from "../../values/errors.ts";
 
 /** No date is longer, and the patterns would be slow on text that is. */
@@ -7,7 +9,7 @@ const months = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "
 const timePattern =
   /(?:T|,?\s+)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?\s*(?:Z|UTC|GMT)?(?:([+-]\d\d)(?::?(\d\d))?)?$/i;
 
-/** Year, month and day, from any spelling that leaves no doubt. */
+/** Returns the year, month and day. Throws if the day and the month could be swapped. */
 function readDay(text: string, cell: string, what: string): number[] | undefined {
   const parts = text
     .replace(/^(\d{4})(\d\d)(\d\d)$/, "$1-$2-$3")
@@ -25,7 +27,10 @@ function readDay(text: string, cell: string, what: string): number[] | undefined
   throw new InputError(`${what} is "${cell}", where the day may come first or the month; write dates as 2026-12-31`);
 }
 
-/** A time without a zone is UTC, so that one file means the same on every machine. */
+/**
+ * Returns undefined if the cell is not a date. A time without a zone is UTC, so that one file means the same on every
+ * machine.
+ */
 export function readIsoDate(cell: string, format: string, what: string): string | undefined {
   if (cell.length > charsMax) return undefined;
   const time = timePattern.exec(cell);

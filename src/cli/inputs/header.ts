@@ -2,12 +2,12 @@
 // function answers yes only on clear evidence. Where there is none, the file is refused and the user says what it is.
 import { filledCells, type CsvRow } from "./rows.ts";
 
-/** Words only, as in "File name" or "sample_id". */
+/** Whether the cell holds only words, as in "File name" or "sample_id". */
 export function isName(cell: string): boolean {
   return /^#? ?\p{L}[\p{L}\p{M} _-]*$/u.test(cell);
 }
 
-/** A number, a date, an address or a path. Nobody names a column so. */
+/** Whether the cell is a number, a date, an address or a path, none of which would be the name of a column. */
 function isValue(cell: string): boolean {
   return (/\d/.test(cell) && !/\p{L}{2}/u.test(cell) && !/^\p{L}/u.test(cell)) || /\S@\S|:\/\/|^\.{0,2}\//.test(cell);
 }
@@ -16,7 +16,7 @@ function extension(cell: string): string | undefined {
   return /\.[a-z\d]{2,5}$/.exec(cell)?.[0];
 }
 
-/** Like `isValue`, but also such as "RUN001" or "a.png", which could be a name if the cells below were not alike. */
+/** Like `isValue`, but it also accepts cells such as "RUN001" or "a.png", which could be either names or values. */
 function couldBeValue(cell: string): boolean {
   return isValue(cell) || /\d/.test(cell) || extension(cell) !== undefined;
 }
@@ -29,7 +29,9 @@ function hasNamedColumn(header: CsvRow, body: readonly CsvRow[], test: (cell: st
   });
 }
 
-/** The first cell of the row that looks like the data below it, unless another column shows that the row is a header. */
+/**
+ * The first cell of the row that looks like the data below it, unless another column shows that the row is a header.
+ */
 export function findDataLikeCell(row: CsvRow, body: readonly CsvRow[]): string | undefined {
   if (hasNamedColumn(row, body, isValue)) return undefined;
   // The same header again, as in files that were joined, says nothing about the data.
@@ -66,7 +68,10 @@ export function headerWidth(row: CsvRow, next: CsvRow | undefined): number {
   return filledCells(row).length + (row.cells[0] === "" && next?.cells[0] ? 1 : 0);
 }
 
-/** The index of the header among rows that are not empty. Rows above it are titles, which takes evidence. */
+/**
+ * Returns the index of the header among rows that are not empty. It is 0 unless there is evidence that the first rows
+ * are titles.
+ */
 export function headerIndex(rows: readonly CsvRow[]): number {
   const widths = rows.map((row, index) => headerWidth(row, rows[index + 1]));
   const index = widths.indexOf(Math.max(...widths));
@@ -76,7 +81,6 @@ export function headerIndex(rows: readonly CsvRow[]): number {
   const isBelowGap = rows[index - 1]!.lastLine + 1 < header.line && body[0]?.line === header.lastLine + 1;
   const isSetApart = isBelowGap || rows.slice(0, index).every(({ cells }) => cells[0]!.startsWith("# "));
   const allNames = filledCells(header).every(isName) && findDataLikeCell(header, body) === undefined;
-  return hasNamedColumn(header, body, isValue) || (allNames && (isSetApart || isColumnHeader(header, body)))
-    ? index
-    : 0;
+  if (hasNamedColumn(header, body, isValue)) return index;
+  return allNames && (isSetApart || isColumnHeader(header, body)) ? index : 0;
 }

@@ -1,15 +1,12 @@
+// Reads the records of a JSON Lines file or of one JSON document. `records.ts` calls it.
 import { InputError } from "../../values/errors.ts";
 import { parseJson } from "../../values/json.ts";
 import { limits } from "../../values/limits.ts";
 import { formatBytes } from "../../values/units.ts";
 import type { SkippedLines } from "./skipped.ts";
-import { describePosition, splitLines, type InputRecord } from "./text.ts";
+import { describePosition, splitLines, type Records, type TextChunks } from "./text.ts";
 
-export async function* readJsonLines(
-  text: AsyncIterable<string>,
-  name: string,
-  skipped: SkippedLines,
-): AsyncGenerator<InputRecord> {
+export async function* readJsonLines(text: TextChunks, name: string, skipped: SkippedLines): Records {
   let index = 0;
   for await (const [line, number] of splitLines(text, name)) {
     if (line.trim() === "") {
@@ -24,13 +21,14 @@ export async function* readJsonLines(
 }
 
 /** One JSON text: an array of records, or a single record. */
-export async function* readJsonDocument(text: AsyncIterable<string>, name: string): AsyncGenerator<InputRecord> {
+export async function* readJsonDocument(text: TextChunks, name: string): Records {
   let whole = "";
   for await (const chunk of text) {
     whole += chunk;
     if (whole.length <= limits.valueBytes) continue;
+    const size = formatBytes(limits.valueBytes);
     throw new InputError(
-      `${name} is one JSON text of more than ${formatBytes(limits.valueBytes)}; write it as JSON Lines, one record on each line`,
+      `${name} is one JSON text of more than ${size}; write it as JSON Lines, one record on each line`,
     );
   }
   const value = parseJson(whole.trimEnd(), name);

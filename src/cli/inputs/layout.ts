@@ -1,11 +1,12 @@
-// Finds the separator and the header of a CSV file from its first rows, for `csv.ts`. Where a wrong choice would lose or
+// Finds the separator and the header of a CSV file from its first rows, for `csv.ts`. Where a wrong choice would lose
+// or
 // invent a record, it refuses the file and names the option that settles the matter.
 import { listsAllFields } from "../../values/description/json-schema.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
 import { plural } from "../../values/units.ts";
 import { fieldFor, missingFields, quoteNames, type InputShape } from "./columns.ts";
 import { findDataLikeCell, headerIndex, isColumnHeader, isName, differsFromBody, headerWidth } from "./header.ts";
-import { columnsMax, filledCells, NO_DELIMITER, readRows, sectionOf, type CsvRow } from "./rows.ts";
+import { columnsMax, filledCells, NO_DELIMITER, readRows, sectionOf, type CsvRow, type CsvRowOptions } from "./rows.ts";
 import type { Warn } from "./skipped.ts";
 
 /** The value of `--header`: the line of the header, or "none" for a list of values with no header. */
@@ -56,24 +57,22 @@ export async function findLayout(head: string, file: CsvFile): Promise<CsvLayout
   if (option === "none") return { delimiter: NO_DELIMITER, firstLine, above: [] };
 
   const isCertain = declared ?? (extension === ".tsv" && head.includes("\t"));
+  const startLine = option ?? firstLine;
+  const text = fromLine(head, startLine);
   const candidates: LayoutCandidate[] = [];
   for (const delimiter of isCertain ? [preferred] : new Set([preferred, ...delimiters])) {
-    const rows = await firstRows(fromLine(head, option ?? firstLine), {
-      name,
-      delimiter,
-      firstLine: option ?? firstLine,
-    });
+    const rows = await firstRows(text, { name, delimiter, firstLine: startLine });
     const index = option ? 0 : shape.fields.size > 0 ? headerIndexByFields(rows, shape) : headerIndex(rows);
     if (rows[index])
       candidates.push({ delimiter, above: rows.slice(0, index), header: rows[index], body: rows.slice(index + 1) });
   }
-  if (candidates.length === 0 && /^\s*"[^"\r\n]*" +"/.test(fromLine(head, option ?? firstLine)))
+  if (candidates.length === 0 && /^\s*"[^"\r\n]*" +"/.test(text))
     throw new InputError(
       `the cells of ${name} are separated by spaces; save it with commas or tabs (in R, use write.csv)`,
     );
   if (option && candidates[0]?.header.line !== option)
     throw new InputError(`--header is ${option}, but no header can be read on line ${option} of ${name}`);
-  // The file has no row, or its first cannot be read. `csv.ts` finds out which when it reads on.
+  // The file has no row, or its first row cannot be read. `csv.ts` finds out which when it reads the rows.
   if (candidates.length === 0) return { delimiter: preferred, firstLine, above: [] };
 
   const best = bestCandidate(candidates, file);
@@ -92,11 +91,11 @@ export async function findLayout(head: string, file: CsvFile): Promise<CsvLayout
 }
 
 /** The rows that are not empty, up to the first that cannot be read. The whole file is read later, and refused then. */
-async function firstRows(head: string, options: Parameters<typeof readRows>[1]): Promise<CsvRow[]> {
+async function firstRows(head: string, options: CsvRowOptions): Promise<CsvRow[]> {
   const rows: CsvRow[] = [];
   try {
     for await (const row of readRows([head], options)) {
-      // An empty row is all separators, also when it is split at another one.
+      // An empty row holds only separators, which may be other ones than the separator that is being tried.
       if (row.cells.some((cell) => /[^,;|\s]/.test(cell))) rows.push(row);
       if (rows.length === rowsMax) break;
     }
@@ -112,42 +111,35 @@ export function countKnownFields({ cells }: CsvRow, shape: InputShape): number {
 
 /** The header is the row that names the most fields. Of several, it is the widest, since a note may name one too. */
 function headerIndexByFields(rows: readonly CsvRow[], shape: InputShape): number {
-  const scores = rows.map(
-    (row, index) => countKnownFields(row, shape) * (columnsMax + 2) + headerWidth(row, rows[index + 1]),
-  );
+  const widths = rows.map((row, index) => headerWidth(row, rows[index + 1]));
+  const scores = rows.map((row, index) => countKnownFields(row, shape) * (columnsMax + 2) + widths[index]!);
   const index = scores.indexOf(Math.max(...scores));
   return rows[index] && countKnownFields(rows[index], shape) > 0 ? index : headerIndex(rows);
 }
 
-/** Among equals the first reading wins, which has the separator that the file's ending suggests. */
+/**
+ * The share of the rows that are as wide as the header. A single column fits worst, since any text can be read as one.
+ */
+function fitOf({ delimiter, header, body }: LayoutCandidate): number {
+  if (header.cells.length === 1) return -1;
+  const regular = body.filter(({ cells }) => cells.length === header.cells.length).length;
+  // Text rarely holds a tab, so tabs that fit every row are the separator.
+  return regular < body.length ? regular / body.length : delimiter === "\t" ? 2 : 1;
+}
+
+/** Among equally good candidates the first wins, which has the separator that the file's extension suggests. */
 function bestCandidate(candidates: LayoutCandidate[], { name, shape }: CsvFile): LayoutCandidate {
-  const [best, next] = candidates
-    .map((candidate) => {
-      const { header, body } = candidate;
-      const regular = body.filter(({ cells }) => cells.length === header.cells.length).length;
-      const fit = header.cells.length === 1 ? -1 : body.length === 0 ? 1 : regular / body.length;
-      // Text rarely holds a tab, so tabs that fit are the separator.
-      return {
-        reading: candidate,
-        named: countKnownFields(header, shape),
-        fit: fit === 1 && candidate.delimiter === "\t" ? 2 : fit,
-      };
-    })
-    .sort((a, b) => b.named - a.named || b.fit - a.fit);
-  if (next?.named === best!.named && next.fit === 1 && best!.fit === 1) {
-    const [one, other] = [best!.reading.delimiter, next.reading.delimiter];
-    throw new InputError(
-      `the cells of ${name} may be separated by "${one}" or by "${other}"; say which with a first line such as sep=${other}`,
-    );
-  }
-  return best!.reading;
+  const named = ({ header }: LayoutCandidate): number => countKnownFields(header, shape);
+  const [best, next] = candidates.toSorted((a, b) => named(b) - named(a) || fitOf(b) - fitOf(a));
+  if (!next || named(next) !== named(best!) || fitOf(next) !== 1 || fitOf(best!) !== 1) return best!;
+  throw new InputError(
+    `the cells of ${name} may be separated by "${best!.delimiter}" or by "${next.delimiter}"; say which with a first line such as sep=${next.delimiter}`,
+  );
 }
 
 function checkNoSections({ above, header, body }: LayoutCandidate, name: string): void {
   if (![...above, header].some(sectionOf)) return;
-  const sections = [...above, header, ...body]
-    .filter(sectionOf)
-    .map(({ cells, line }) => `${cells[0]} on line ${line}`);
+  const sections = [...above, header, ...body].filter(sectionOf).map((row) => `${row.cells[0]} on line ${row.line}`);
   throw new InputError(
     `${name} has sections (${excerpt(sections.join(", "), 300)}); give the line of the records' header with --header LINE`,
   );
@@ -178,10 +170,9 @@ function ambiguousHeaderError(rowText: string): InputError {
 }
 
 function checkFields({ header }: LayoutCandidate, { name, shape }: CsvFile): void {
-  if (shape.isList && filledCells(header).length > 1)
-    throw new InputError(
-      `the workflow takes a single value, and ${name} has ${plural(filledCells(header).length, "column")}`,
-    );
+  const columns = filledCells(header).length;
+  if (shape.isList && columns > 1)
+    throw new InputError(`the workflow takes a single value, and ${name} has ${plural(columns, "column")}`);
   let missing = missingFields(header.cells, shape);
   // With only optional fields, every record would be empty.
   if (missing.length === 0 && countKnownFields(header, shape) === 0 && shape.objects.every(listsAllFields))
@@ -192,7 +183,7 @@ function checkFields({ header }: LayoutCandidate, { name, shape }: CsvFile): voi
   );
 }
 
-/** Sorting a file moves its header among the records, and those above it would pass for titles. */
+/** Sorting a file moves its header among the records, and the records above it would then be skipped as titles. */
 function checkNoRecordAbove({ above, header }: LayoutCandidate, name: string): void {
   const last = above.at(-1);
   if (last?.lastLine !== header.line - 1 || filledCells(last).length < Math.max(2, filledCells(header).length)) return;
@@ -201,7 +192,10 @@ function checkNoRecordAbove({ above, header }: LayoutCandidate, name: string): v
   );
 }
 
-/** No schema confirms the header, and a record that was taken for one would be lost, so the choice is never silent. */
+/**
+ * Used where no schema confirms the header. A record that was taken for a header would be lost, so this always warns or
+ * refuses.
+ */
 function checkIsHeader({ delimiter, header, body }: LayoutCandidate, { name, warn }: CsvFile): void {
   const rowText = describeRow(header, delimiter, name);
   if (headerWidth(header, body[0]) > 1) {
@@ -212,9 +206,7 @@ function checkIsHeader({ delimiter, header, body }: LayoutCandidate, { name, war
     );
   }
   // If every row below can be split, the first line may be the title of a table.
-  const isSplittable = delimiters.some((separator) =>
-    body.every(({ cells }) => cells.some((cell) => cell.includes(separator))),
-  );
+  const isSplittable = delimiters.some((mark) => body.every(({ cells }) => cells.some((cell) => cell.includes(mark))));
   if (isSplittable || !isColumnHeader(header, body)) throw ambiguousHeaderError(rowText);
   warn(`took ${rowText} for a header; if it is a value, give --header none`);
 }

@@ -1,17 +1,21 @@
+// Reads the number in a CSV cell, with thousands separators and decimal commas. It refuses a spelling with two
+// meanings, such as "1,234". `cells.ts` calls it.
 import { InputError } from "../../values/errors.ts";
 
 /** No number is longer, and the patterns would be slow on text that is. */
 const charsMax = 100;
 
-/** In any spelling that leaves no doubt. The file's delimiter is a hint: semicolons go with decimal commas. */
+/**
+ * Returns undefined if the cell is not a number. The delimiter is a hint, since files with semicolons often have
+ * decimal commas.
+ */
 export function readNumber(cell: string, what: string, delimiter: string): number | undefined {
   if (cell.length > charsMax) return undefined;
   const text = cell.replace(/^\u2212/, "-").replace(/(?<=\d)[\s'’](?=\d{3}(?!\d))/g, "");
   if (/^[+-]?[1-9]\d{0,2},\d{3}$/.test(text) || (delimiter === ";" && /^[+-]?[1-9]\d{0,2}\.\d{3}$/.test(text))) {
     const [whole, fraction] = [text.replace(/[.,]/, ""), text.replace(",", ".")];
-    throw new InputError(
-      `${what} is "${cell}", which may mean ${whole} or ${fraction}; write ${whole} or ${fraction}0`,
-    );
+    const advice = `write ${whole} or ${fraction}0`;
+    throw new InputError(`${what} is "${cell}", which may mean ${whole} or ${fraction}; ${advice}`);
   }
   let plain = text;
   if (/^[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}\.\d+$|^[+-]?[1-9]\d{0,2}(,\d{2,3})+,\d{3}$/.test(text))

@@ -1,3 +1,5 @@
+// Reads the records of the file that `--inputs` names, for `flyball run`, `start` and `stream`. It tells CSV, JSON
+// Lines and JSON apart, and passes the text to the reader of that format.
 import { extname } from "node:path";
 import { alternatives, type JsonSchema } from "../../values/description/json-schema.ts";
 import { InputError } from "../../values/errors.ts";
@@ -7,7 +9,7 @@ import { inputShapeOf, type InputShape } from "./columns.ts";
 import { readJsonDocument, readJsonLines } from "./json.ts";
 import type { HeaderOption } from "./layout.ts";
 import { SkippedLines, type Warn } from "./skipped.ts";
-import { peek, readText, type InputRecord } from "./text.ts";
+import { peek, prepend, readText, type Records } from "./text.ts";
 
 const jsonExtensions = [".json", ".jsonl", ".ndjson"];
 
@@ -20,16 +22,17 @@ function isJson(text: string): boolean {
   }
 }
 
-/** The first line with any text, and whether more text follows it. */
+/** Returns the first line with any text, whether it has ended, and whether more text follows it. */
 function firstLine(head: string): { line: string; ended: boolean; more: boolean } {
   const text = head.trimStart();
-  const end = text.search(/[\r\n]/);
-  return end < 0
-    ? { line: text, ended: false, more: false }
-    : { line: text.slice(0, end), ended: true, more: text.slice(end).trim() !== "" };
+  const line = text.split(/[\r\n]/, 1)[0]!;
+  return { line, ended: line.length < text.length, more: text.slice(line.length).trim() !== "" };
 }
 
-/** The file's ending tells CSV from JSON where it can. People give both kinds of JSON either ending. */
+/**
+ * The file's extension tells CSV from JSON where it can. It does not tell JSON from JSON Lines, because people mix
+ * those up.
+ */
 function detectFormat(extension: string, head: string, shape: InputShape): "csv" | "lines" | "document" {
   if (extension === ".csv" || extension === ".tsv") return "csv";
   const { line, more } = firstLine(head);
@@ -39,11 +42,11 @@ function detectFormat(extension: string, head: string, shape: InputShape): "csv"
     // The second pattern is a section, such as [Header].
     if (!isLineJson && (!/^[[{]/.test(line) || /^\[[a-z][\w -]*]/i.test(line))) return "csv";
     // A quoted header and a list of numeric ids are valid JSON too, but not of the type that the schema takes.
-    const takesOnly = (kind: string): boolean =>
-      alternatives(shape.root, shape.root).every(({ type }) => type === kind);
+    const options = alternatives(shape.root, shape.root);
+    const takesOnly = (kind: string): boolean => options.every(({ type }) => type === kind);
     if ((line.startsWith('"') && takesOnly("object")) || (/^\d/.test(line) && takesOnly("string"))) return "csv";
   }
-  // A lone list is the list of the records, unless the name says that it is one and the schema may take it.
+  // A single list holds the records, unless the extension says JSON Lines and the schema may take a list as one record.
   if (line.startsWith("["))
     return isLineJson && (more || (isNamedJsonLines && shape.objects.length === 0)) ? "lines" : "document";
   return isLineJson || isNamedJsonLines || line === "" ? "lines" : "document";
@@ -52,7 +55,7 @@ function detectFormat(extension: string, head: string, shape: InputShape): "csv"
 export interface ReadRecordsOptions {
   /** The text of `--header`. */
   header?: string;
-  /** Hears of each line that gave no record. */
+  /** Called with each warning, such as that a line gave no record. */
   warn: Warn;
 }
 
@@ -69,20 +72,22 @@ export async function* readRecords(
   path: string,
   schema: JsonSchema | undefined,
   { header: headerText, warn }: ReadRecordsOptions,
-): AsyncGenerator<InputRecord> {
+): Records {
   const name = path === "-" ? "stdin" : path;
   const extension = extname(path).toLowerCase();
   const header = readHeaderOption(headerText, extension);
 
   let inspectedChars = 0;
-  const [head, text] = await peek(readText(path, name), (start) => {
-    // Each look reads from the start, so a long first line is looked at only as it doubles.
+  const source = readText(path, name);
+  const head = await peek(source, (start) => {
+    // Each check scans from the start, so a long first line is checked only each time its length has doubled.
     if (start.length > 65_536 && start.length < 2 * inspectedChars) return false;
     inspectedChars = start.length;
     const { line, ended, more } = firstLine(start);
     return start.length > limits.valueBytes || (ended && (more || !line.startsWith("[")));
   });
 
+  const text = prepend(head, source);
   const shape = inputShapeOf(schema);
   const format = header ? "csv" : detectFormat(extension, head, shape);
   const skipped = new SkippedLines(name, warn);

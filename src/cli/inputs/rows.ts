@@ -19,19 +19,19 @@ export interface CsvRowOptions {
   firstLine: number;
 }
 
-/** As many as a spreadsheet has. */
+/** The most columns that a file may have, which is as many as a spreadsheet has. */
 export const columnsMax = 16_384;
 /** A delimiter that makes each line one cell, since `readText` lets no NUL through. */
 export const NO_DELIMITER = "\0";
-/** The parser goes through all that it is given before a row can be refused. */
+/** The parser gets small pieces, because it parses all of a piece before a bad row can be refused. */
 const pieceBytes = 2 ** 13;
 
 const errorTexts: Record<string, string> = {
   CSV_QUOTE_NOT_CLOSED: "opens a quote that is never closed",
   CSV_MAX_RECORD_SIZE: `is larger than ${formatBytes(limits.valueBytes)}; is a quote left open?`,
 };
-const strayQuote = "has a cell that starts with a quote and does not end with it";
 const quoteAdvice = 'put a cell that has quotes of its own in quotes, and double each: "5"" disk"';
+const strayQuote = `has a cell that starts with a quote and does not end with it; ${quoteAdvice}`;
 
 /** Leaves out lines with nothing on them. Returns the number of the last line. */
 export async function* readRows(
@@ -63,23 +63,21 @@ export async function* readRows(
     throw new InputError(`${name} is not valid CSV: the row on line ${line} ${problem}`);
   };
   async function* feed(piece?: Buffer): AsyncGenerator<CsvRow> {
-    const error = await new Promise<unknown>((done) =>
-      piece ? parser.write(piece, done) : parser.end(done as () => void),
-    );
+    const error = await new Promise((done) => (piece ? parser.write(piece, done) : parser.end(done as () => void)));
     for (const { record: cells, raw, emptyLines } of parsed.splice(0)) {
       const line = firstLine + rowLines + emptyLines;
       let breaks = 0;
       for (const cell of cells) {
         if (!/[\r\n]/.test(cell)) continue;
         // The parser takes a badly closed quote for text, but only after it has joined the lines up to there.
-        if (!raw.includes(`"${cell.replaceAll('"', '""')}"`)) refuse(line, `${strayQuote}; ${quoteAdvice}`);
+        if (!raw.includes(`"${cell.replaceAll('"', '""')}"`)) refuse(line, strayQuote);
         breaks += countBreaks(cell);
       }
       rowLines += breaks + 1;
       yield { cells, line, lastLine: line + breaks };
     }
     if (error instanceof CsvError)
-      refuse(firstLine + rowLines + parser.info.empty_lines, errorTexts[error.code] ?? `${strayQuote}; ${quoteAdvice}`);
+      refuse(firstLine + rowLines + parser.info.empty_lines, errorTexts[error.code] ?? strayQuote);
     if (error) throw error as Error;
   }
 

@@ -18,7 +18,9 @@ export class SkippedLines {
     this.#warn = warn;
   }
 
-  /** Adjacent lines with one reason share a message. The reasons must come from a small set, since each is counted. */
+  /**
+   * Adjacent lines with the same reason share a message. The reasons must come from a small set, since each is counted.
+   */
   add(reason: string, first: number, last = first): void {
     if (last < first) return;
     if (this.#range?.reason !== reason || this.#range.last + 1 !== first) this.flush();

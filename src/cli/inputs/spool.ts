@@ -1,3 +1,5 @@
+// Checks all records of `--inputs` before any run starts, so that one bad record starts nothing. The records wait in a
+// temporary file meanwhile, since the input may be a pipe and larger than the memory. `flyball run` and `start` use it.
 import { readSync, writeFileSync } from "node:fs";
 import { openScratchFile } from "../../worker/scratch-file.ts";
 import { encode, type Encoded } from "../../values/codec.ts";
@@ -5,7 +7,7 @@ import { FlyballError, messageOf } from "../../values/errors.ts";
 import { pack, unpack } from "../../values/pack.ts";
 import type { InputRecord } from "./text.ts";
 
-/** Gives the schema's output for each input, or nothing if a node is to check them later. Throws at a bad one. */
+/** Returns the schema's output for each input, or nothing if a node will check them later. Throws at a bad input. */
 export type InputChecker = (records: InputRecord[], given: Encoded[]) => Promise<Encoded[] | undefined> | undefined;
 
 export interface SpooledInput {
@@ -15,16 +17,12 @@ export interface SpooledInput {
 
 export interface Spool {
   count: number;
-  /** In order, a chunk at a time. */
+  /** Yields the inputs in order, a chunk at a time. */
   chunks: () => Iterable<SpooledInput[]>;
 }
 
 const chunkLimits = { records: 1000, bytes: 4 * 2 ** 20 };
 
-/**
- * Checks every record before any run starts, so that a bad one changes nothing. They wait on disk meanwhile: the input
- * may be a pipe, and larger than the memory.
- */
 export async function spool(
   source: AsyncIterable<InputRecord> | Iterable<InputRecord>,
   check: InputChecker,

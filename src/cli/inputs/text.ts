@@ -1,3 +1,5 @@
+// Reads a file of inputs, or stdin, as UTF-8 text in chunks, and explains why a file is not such text. `records.ts` and
+// the readers of each format call it.
 import { constants, createReadStream, openSync, statSync } from "node:fs";
 import { Socket } from "node:net";
 import type { Readable } from "node:stream";
@@ -10,6 +12,9 @@ export interface InputRecord {
   value: unknown;
   where: string;
 }
+
+export type Records = AsyncGenerator<InputRecord>;
+export type TextChunks = AsyncGenerator<string>;
 
 export function describePosition(name: string, index: number, line?: number): string {
   return line === undefined ? `record ${index + 1} of ${name}` : `record ${index + 1} (line ${line} of ${name})`;
@@ -25,11 +30,13 @@ export function checkFile(path: string): void {
 function openBytes(path: string): Readable {
   if (path === "-") return process.stdin;
   if (!statSync(path).isFIFO()) return createReadStream(path);
-  // As a file it would block a thread while it is quiet, and the process could not exit.
+  // If a named pipe were read as a file, it would block a thread while it is quiet, and the process could not exit.
   return new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
 }
 
-/** The cause that the file's ending suggests. It is asked only after decoding fails, since some ".xls" files are text. */
+/**
+ * The cause that the file's extension suggests. It is used only after decoding fails, since some ".xls" files are text.
+ */
 function binaryFileHint(name: string): string | undefined {
   if (/\.(xls[xmb]?|ods|numbers)$/i.test(name)) return `${name} is a spreadsheet, not text; save it as "CSV UTF-8"`;
   if (/\.(b?gz|bz2|xz|zst|zip|7z)$/i.test(name))
@@ -39,50 +46,40 @@ function binaryFileHint(name: string): string | undefined {
 }
 
 /** The text of a file, or of stdin for "-", in pieces. */
-export async function* readText(path: string, name: string): AsyncGenerator<string> {
+export async function* readText(path: string, name: string): TextChunks {
   checkFile(path);
   const decoder = new TextDecoder("utf-8", { fatal: true });
   const saveAs = `save it as UTF-8 (in a spreadsheet: "CSV UTF-8")`;
+  const notText = (problem: string): InputError => new InputError(binaryFileHint(name) ?? `${name} ${problem}`);
   try {
     for await (const chunk of openBytes(path)) {
       const text = decoder.decode(chunk as Buffer, { stream: true });
-      if (text.includes("\0"))
-        throw new InputError(
-          binaryFileHint(name) ?? `${name} has a NUL byte, as UTF-16 and binary files do; remove it, or ${saveAs}`,
-        );
+      if (text.includes("\0")) throw notText(`has a NUL byte, as UTF-16 and binary files do; remove it, or ${saveAs}`);
       yield text;
     }
     yield decoder.decode();
   } catch (error) {
     if (error instanceof InputError) throw error;
     // The decoder's errors are TypeErrors.
-    throw new InputError(
-      error instanceof TypeError
-        ? (binaryFileHint(name) ?? `${name} is not UTF-8 text; ${saveAs}`)
-        : `cannot read ${name}: ${messageOf(error)}`,
-    );
+    if (error instanceof TypeError) throw notText(`is not UTF-8 text; ${saveAs}`);
+    throw new InputError(`cannot read ${name}: ${messageOf(error)}`);
   }
 }
 
-/** The first pieces joined, until `enough` says so, and the whole text again. */
-export async function peek(
-  text: AsyncGenerator<string>,
-  isEnough: (head: string) => boolean,
-): Promise<[head: string, whole: AsyncGenerator<string>]> {
+/** Takes chunks from the text until `isEnough` accepts them or the text ends. `prepend` puts them back. */
+export async function peek(text: TextChunks, isEnough: (head: string) => boolean): Promise<string> {
   let head = "";
   for (let next; !isEnough(head) && !(next = await text.next()).done;) head += next.value;
-  async function* whole(): AsyncGenerator<string> {
-    yield head;
-    yield* text;
-  }
-  return [head, whole()];
+  return head;
 }
 
-/** Unlike `readline`, it refuses a line that would fill the memory. */
-export async function* splitLines(
-  text: AsyncIterable<string>,
-  name: string,
-): AsyncGenerator<[line: string, number: number]> {
+export async function* prepend(head: string, rest: TextChunks): TextChunks {
+  yield head;
+  yield* rest;
+}
+
+/** Yields each line with its number. Unlike `readline`, it refuses a line that would fill the memory. */
+export async function* splitLines(text: TextChunks, name: string): AsyncGenerator<[line: string, number: number]> {
   let rest = "";
   let number = 0;
   let afterReturn = false;
