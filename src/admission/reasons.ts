@@ -15,8 +15,8 @@ function nodeReason(limiter: TaskLimiter, cores: number, bottleneck?: AdmissionB
   if (bottleneck === "doubt")
     return "a crash would put every at-most-once task on the node in doubt (see --max-in-doubt)";
   if (bottleneck === "cores") {
-    const each = estimate.isGuess ? "counts as 1 until it is measured" : `takes ${estimate.cores.toPrecision(2)}`;
-    return `all cores are in use (${cores} available, and each task ${each})`;
+    const each = `each task ${estimate.isGuess ? "is assumed to take" : "takes"} ${estimate.cores.toPrecision(2)}`;
+    return `all cores are in use (${cores} available, and ${each})`;
   }
   if (bottleneck !== "memory") return inFlight >= limits.max ? "that is a node's maximum for one task name" : undefined;
   const each = limiter.reservedBytes(inFlight + 1) / (inFlight + 1);

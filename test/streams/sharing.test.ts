@@ -8,13 +8,13 @@ import { endless, follow, outcomes, range } from "./support.ts";
 
 /** Answers after a moment, and refuses what is beyond its capacity. It keeps the most that each path had at once. */
 async function service(capacity = Infinity) {
-  const seen = { now: {}, most: {}, times: [], refused: 0, hold: false };
+  const seen = { now: {}, most: {}, times: [], hold: false };
   const server = createServer(async ({ url }, response) => {
-    if ((seen.now[url] ?? 0) >= capacity) return (seen.refused++, response.writeHead(429).end());
+    if ((seen.now[url] ?? 0) >= capacity) return response.writeHead(429).end();
     seen.times.push(Date.now());
     seen.most[url] = Math.max(seen.most[url] ?? 0, (seen.now[url] = (seen.now[url] ?? 0) + 1));
     await new Promise((resolve) => setTimeout(resolve, 10));
-    await until("leave to answer", () => !seen.hold);
+    await until("the test to let it answer", () => !seen.hold);
     seen.now[url]--;
     response.end("ok");
   }).listen(0, "127.0.0.1");
@@ -79,8 +79,14 @@ test(
     user.release("all");
     await waiting;
 
-    expect(await outcomes(engine.stream("calls", range(200)))).toEqual(Array(200).fill("ok"));
-    expect(api.refused).toBeLessThan(60);
+    // While the service holds its four calls no success can raise the limit, so the limit must settle at exactly four.
+    api.hold = true;
+    const calls = engine.stream("calls", range(20));
+    const answers = outcomes(calls);
+    const reason = '"call" runs 4 at a time, because the service was overloaded and refused calls';
+    await until("the limit to fall to what the service holds", () => calls.status()?.waiting === reason);
+    api.hold = false;
+    expect(await answers).toEqual(Array(20).fill("ok"));
 
     const busy = follow(engine.stream("busy", endless()));
     const processors = (count) => until(`${count} processors`, () => busy.stream.status()?.processors === count);

@@ -50,7 +50,7 @@ test("tasks of very different lengths are not taken for a queue", () => {
   }
 });
 
-test("tasks that take minutes start gently and are at full width before the first has ended", () => {
+test("tasks that take minutes start gently and reach their highest limit before the first has ended", () => {
   const result = simulateService({ durationMs: 100_000, capacity: () => 1e6, workMs: about(300_000) });
   expect(result.done).toBe(0);
   expect(most(between(result, 0, 200))).toBe(16);
@@ -71,13 +71,13 @@ describe.each([
     expect(refusedShare(result)).toBeLessThan(0.05);
   });
 
-  test("the base is not learned inside a queue of the callers' own making", () => {
+  test("the baseline is not learned inside a queue of the callers' own making", () => {
     const result = simulateService({ ...callers, durationMs: 30_000, capacity: () => 16, workMs: about(100) });
     expect(result.utilization).toBeGreaterThan(0.95);
     expect(most(between(result, 15_000, Infinity))).toBeLessThan(3 * 16);
   });
 
-  test("calls that take minutes widen slowly, and no further for being spread", () => {
+  test("the limit of calls that take minutes grows slowly, and no further because they are spread out", () => {
     const result = simulateService({ ...callers, durationMs: 100_000, capacity: () => 1e6, workMs: about(300_000) });
     expect(most(between(result, 0, 1900))).toBeLessThanOrEqual(8);
     expect(most(between(result, 0, 10_000))).toBeLessThanOrEqual(64);
@@ -99,7 +99,7 @@ test("when every call times out alike, the limit falls", () => {
   expect(result.samples.at(-1).limit).toBe(1);
 });
 
-test("a few timeouts in a long tail do not close the window", () => {
+test("a few timeouts in a long tail do not lower the limit much", () => {
   const result = simulateService({ durationMs: 10_000, capacity: () => 200, workMs: about(100, 1), timeoutMs: 600 });
   expect(result.timedOut).toBeGreaterThan(100);
   expect(result.utilization).toBeGreaterThan(0.9);
@@ -111,7 +111,7 @@ test("a limit that is not used does not grow", () => {
   expect(most(result.samples, "limit")).toBe(16);
 });
 
-test("a service that refuses everything is asked ever more seldom, and is soon in full use again", () => {
+test("a service that refuses everything is asked less and less often, and is soon in full use again", () => {
   const capacity = (now) => (now < 5000 ? 0 : 50);
   const result = simulateService({ durationMs: 15_000, capacity, queueMax: 0, workMs: about(50) });
   const outage = simulateService({ durationMs: 5000, capacity, queueMax: 0, workMs: about(50) });

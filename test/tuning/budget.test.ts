@@ -29,6 +29,7 @@ function node(steps, { slots = 4, ...settings } = {}) {
     admission,
     queues,
     begin,
+    claimer,
     reasons: () => claimer.queueReports.map(({ reason }) => reason),
     /** Reports 100 ms of one task, with the shares of it that went to its thread and to other threads or processes. */
     measure(id, { thread = 0, offThread, ...rest }) {
@@ -68,6 +69,23 @@ describe("cores", () => {
     expect(fill()).toEqual([4]);
   });
 
+  test.each([
+    ["commands", "command", 1, 1],
+    ["commands that get 0.3 of it", "command", 0.3, 16],
+    ["functions in the thread pool", undefined, 1, 1],
+    ["commands that only wait", "command", 0, 128],
+  ])("how many tasks that never end are admitted to one core in a minute: %s", (_, via, coreShare, expected) => {
+    const { fill, measure, admission } = node([{ via }], { slots: 1 });
+    admission.isSaturated = coreShare > 0;
+    let inFlight;
+    for (let look = 0; look < 600; look++) {
+      [inFlight] = fill();
+      // They share what they get of the core, so each one looks lighter the more of them there are.
+      measure(0, { activeMs: 100 * inFlight, offThread: coreShare });
+    }
+    expect(inFlight).toBe(expected);
+  });
+
   test("the cores that other programs use are left to them, unless the slots were given", () => {
     expect(node([{}], { slots: 8, externalCores: 5 }).fill()).toEqual([3]);
     expect(node([{}], { slots: 8, externalCores: 8 }).fill()).toEqual([1]);
@@ -89,7 +107,7 @@ describe("cores", () => {
     expect(fill()[1]).toBe(16);
   });
 
-  test("a task that was seen to wait in an earlier run needs no slot to itself", () => {
+  test("a task that was seen to wait in an earlier run needs no core to itself", () => {
     const profile = { cores: 0.001, thread: 0.001, bytes: 0, limit: 10, tight: false };
     expect(node([{}], { profiles: [["0", profile]] }).fill()).toEqual([16]);
     expect(node([{}], { profiles: [["0", { ...profile, cores: 1, thread: 1 }]] }).fill()).toEqual([4]);
@@ -139,20 +157,39 @@ describe("memory", () => {
     expect(reasons()[0]).toMatch(/^each task takes .* of memory, and no more fit/);
   });
 
-  test.each([1, 0])("one that fills it slowly and in fits, on %i cores, is not taken to have finished", (thread) => {
-    const { fill, measure } = node([{}], { freeBytes: 1900 * MB });
-    fill();
-    for (let mb = 70; mb < 1100; mb += 10) {
-      measure(0, { thread, peakBytesMax: (mb < 400 ? mb : mb - (mb % 40)) * MB });
-      expect(fill(), `at ${mb} MB`).toEqual([1]);
-    }
-  });
+  test.each([1, 0])(
+    "a task that fills its memory slowly and unevenly, on %i cores, is not taken to have finished",
+    (thread) => {
+      const { fill, measure } = node([{}], { freeBytes: 1900 * MB });
+      fill();
+      for (let mb = 70; mb < 1100; mb += 10) {
+        measure(0, { thread, peakBytesMax: (mb < 400 ? mb : mb - (mb % 40)) * MB });
+        expect(fill(), `at ${mb} MB`).toEqual([1]);
+      }
+    },
+  );
 
   test("a smaller task counts in full from its first end, also while the next ones reuse its memory", () => {
     const { fill, measure } = node([{}], { freeBytes: 500 * MB });
     measure(0, { endedCount: 1, peakBytesSum: 60 * MB, peakBytesMax: 60 * MB });
     measure(0, { endedCount: 4 });
     expect(fill()).toEqual([8]);
+  });
+
+  test("a task that was killed for lack of memory is given more", () => {
+    const { fill, measure, admission } = node([{}], { memoryBytes: 1000 * MB });
+    measure(0, { endedCount: 1, peakBytesSum: 200 * MB, peakBytesMax: 200 * MB });
+    const [limiter] = admission.limiters;
+    limiter.end(limiter.begin(), { outcome: { kind: "failed", error: { name: "", message: "out of memory" } }, ms: 1 });
+    expect(fill()).toEqual([3]);
+  });
+
+  test("a task that blocks its worker is measured from outside", () => {
+    const { fill, claimer, admission } = node([{}], { freeBytes: 1900 * MB });
+    expect([fill(), claimer.isMeasuringMemory]).toEqual([[1], true]);
+    const [limiter] = admission.limiters;
+    for (let look = 0; look < 4; look++) limiter.recordBlocked(50, 600 * MB);
+    expect([fill(), limiter.estimate.isGuess]).toEqual([[3], false]);
   });
 
   test("the check of an input is given no memory, and is not reported", () => {
@@ -204,6 +241,71 @@ test.each([
   for (const grant of grants) limiter.end(grant, { outcome, ms: 0 });
   fill();
   expect(reasons()).toEqual([reason]);
+});
+
+test("a pinned count overrides the cores, the memory and the limit, and a cap only lowers the count", () => {
+  const pinned = node([{}], { slots: 1, freeBytes: 100 * MB });
+  pinned.claimer.pinned = 40;
+  expect([pinned.fill(), pinned.reasons()]).toEqual([[40], ["that number is fixed (see --in-flight)"]]);
+  expect(node([{ via: "http" }], { inFlightMax: 3 }).fill()).toEqual([3]);
+  expect(node([{ via: "http" }], { inFlightMax: 30 }).fill()).toEqual([6]);
+});
+
+test("at-most-once tasks share the number that a crash may put in doubt, and others don't count", () => {
+  const once = { via: "http", effect: "at-most-once" };
+  const { fill, reasons } = node([once, once, { via: "command", resources: { cpus: 1 } }], { inDoubtMax: 2 });
+  expect(fill()).toEqual([1, 1, 4]);
+  expect(reasons().filter((reason) => reason.includes("--max-in-doubt"))).toHaveLength(2);
+});
+
+test("a node is as busy as its scarcest resource, and only the work that more slots could run asks for them", () => {
+  const { fill, measure, claimer } = node([{}], { slots: 4, memoryBytes: 1000 * MB });
+  measure(0, { endedCount: 1, peakBytesSum: 500 * MB, peakBytesMax: 500 * MB });
+  fill();
+  expect([fill(), claimer.backlog, claimer.runnableQueues]).toEqual([[2], "needs slots", [0]]);
+  measure(0, {});
+  const { busy, perTask } = claimer.measureBusy();
+  expect([busy.toFixed(3), perTask.toFixed(3)]).toEqual(["2.000", "2.000"]);
+  const calls = node([{ via: "http" }]);
+  calls.fill();
+  expect([calls.fill(), calls.claimer.backlog]).toEqual([[6], "some"]);
+});
+
+test("new jobs are claimed as they are stored, unless they have a limit, their run is stopping or older jobs wait", () => {
+  const { claimer } = node([{ via: "http" }]);
+  const jobs = [{ rank: 1 }, { rank: 2, limit: {} }, { rank: 3, run: 7 }, { rank: 9 }, { rank: 1, queueId: 5 }].map(
+    (job) => ({ queueId: 0, run: 1, ...job }),
+  );
+  const changes = { ...emptyChanges(), jobs, stopRequests: [{ run: 7 }] };
+  const claims = claimer.chooseClaims(changes, [{ queueId: 0, rank: 5, isLimited: false }], { slots: 4, heldBytes: 0 });
+  expect(jobs.map(({ claimed }) => !!claimed)).toEqual([true, false, false, false, false]);
+  expect(claims).toEqual([{ queueId: 0, isLimited: false, count: 5 }]);
+});
+
+test("reading the reports changes nothing, even when a step of slow start is due", () => {
+  const { fill, measure, claimer, admission } = node([{ via: "http" }]);
+  fill();
+  for (let look = 0; look < 20; look++) measure(0, {});
+  const [limiter] = admission.limiters;
+  const read = () => [claimer.queueReports, claimer.runnableQueues, limiter.limits, limiter.estimate, limiter.profile];
+  expect(read()).toEqual(read());
+  expect(limiter.limits.steady).toBe(6);
+  expect(fill()).toEqual([12]);
+});
+
+test("the delay of a busy worker's event loop is not taken for a queue at the service", () => {
+  const cutsOf = (lagMs) => {
+    let now = 0;
+    const limiter = createBudget({ now: () => now }).admission.limiter({ signature: "", step: { via: "http" } });
+    for (const ms of [10, 30, 30, 30, 30, 30]) {
+      const grants = Array.from({ length: limiter.updateLimit() }, () => limiter.begin());
+      now += ms;
+      limiter.recordUsage({ activeMs: ms, threadMs: 0, endedCount: 1, lagMs });
+      for (const grant of grants) limiter.end(grant, { outcome: { kind: "done" }, ms });
+    }
+    return limiter.lastCut?.cause;
+  };
+  expect([cutsOf(0), cutsOf(20)]).toEqual(["latency", undefined]);
 });
 
 describe("cgroups", () => {

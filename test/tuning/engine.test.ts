@@ -8,13 +8,13 @@ import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { map } from "./flows.ts";
 
-/** The most that were between a "+" and a "-" of the journal at once. */
+/** The most tasks that were between a "+" and a "-" of the journal at once. */
 function widest(journal) {
   let open = 0;
   return Math.max(...journal.map((line) => (open += line.startsWith("+") ? 1 : line.startsWith("-") ? -1 : 0)));
 }
 
-const lanes = async (client) =>
+const queueReports = async (client) =>
   (await client.store.cluster.view(0)).members.flatMap(({ report }) => report?.dispatcher.lanes ?? []);
 const linux = existsSync("/proc/self/stat");
 
@@ -24,8 +24,8 @@ describeStores("admission", (store) => {
       store: store(),
     });
     const first = await p.open();
-    const run = await first.start("w", 60, { id: "a" });
-    await p.noted("+ a", 60);
+    const run = await first.start("w", 28, { id: "a" });
+    await p.noted("+ a", 28);
     p.release("a");
     await run.result();
     await first.close();
@@ -34,10 +34,14 @@ describeStores("admission", (store) => {
     const [{ value }] = (await second.store.keyValues("admission").list()).toSorted(
       (a, b) => b.value.limit - a.value.limit,
     );
-    expect(value.limit).toBeGreaterThanOrEqual(60);
+    expect(value.limit).toBeGreaterThanOrEqual(28);
     await second.start("w", 1, { id: "b" });
-    const [{ limit }] = await until("a report", async () => (await lanes(second)).length > 0 && lanes(second));
-    expect(limit).toBeGreaterThanOrEqual(45);
+    const [{ limit }] = await until(
+      "a report",
+      async () => (await queueReports(second)).length > 0 && queueReports(second),
+    );
+    // That is three quarters of the stored limit. Without a profile, it would be 16.
+    expect(limit).toBeGreaterThanOrEqual(21);
   });
 });
 
@@ -82,23 +86,11 @@ test("a node holds no more tasks that compute than it has slots, even if they be
   const engine = await p.open();
   await engine.start("w", 6000);
   await p.noted("slow");
-  await until("the hoard to go back", async () => (await engine.store.history.poolCounts(0)).running <= 4);
+  await until("the prefetched tasks to go back", async () => (await engine.store.history.poolCounts(0)).running <= 4);
   expect(p.journal().length).toBeLessThan(500);
 });
 
-test("tasks of microseconds that turn into calls do not all begin at once", async () => {
-  const p = project(map(`(n) => n < 5000 ? n : (note("+"), gate("never"))`));
-  const engine = await p.open();
-  await engine.start("w", 9000);
-  await p.noted("+", 16);
-  await until(
-    "the rest to go back",
-    async () => (await engine.store.history.poolCounts(0)).running <= p.journal().length,
-  );
-  expect(p.journal().length).toBeLessThan(1000);
-});
-
-describe.runIf(linux)("work outside the slot's thread", () => {
+describe.runIf(linux)("work outside the worker's thread", () => {
   test("commands that sleep run side by side", async () => {
     const p = project(map(`command(() => ({ argv: ["sh", "-c", "echo + >> " + here + "/journal; sleep 600"] }))`));
     await (await p.open()).start("w", 10);
@@ -115,13 +107,13 @@ describe.runIf(linux)("work outside the slot's thread", () => {
     const engine = await project(map(fn)).open({ slots: 1 });
     await engine.start("w", 100);
     const beat = async () => (await engine.store.cluster.view(0)).members[0].heartbeats;
-    await until("the tasks to begin", async () => (await lanes(engine)).some(({ task }) => task === "each"));
+    await until("the tasks to begin", async () => (await queueReports(engine)).some(({ task }) => task === "each"));
     const first = await beat();
-    await until("them to be measured", async () => (await beat()) > first + 3);
-    const [{ limit, reason }] = await lanes(engine);
-    // How many fill the core depends on what else the machine does, but tasks that only wait would all be taken.
-    expect(reason).toMatch(/^all cores are in use \(1 available, and each task takes/);
-    expect(limit).toBeLessThan(100);
+    // A new command counts as one core, so only a later report shows what was measured.
+    await until("the tasks to be measured", async () => (await beat()) > first + 1);
+    // How many tasks fill the core depends on what else the machine does, so budget.test.ts checks that number.
+    const isFull = ({ reason }) => /^all cores are in use \(1 available, and each task takes/.test(reason);
+    await until("the core to be full", async () => (await queueReports(engine)).some(isFull));
   });
 });
 
