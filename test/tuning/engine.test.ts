@@ -98,22 +98,28 @@ describe.runIf(linux)("work outside the worker's thread", () => {
   });
 
   test.each([
-    ["a command's children", `command(() => ({ argv: ["sh", "-c", "sh -c 'while :; do :; done' & wait"] }))`],
+    [
+      "a command's children",
+      `command(() => ({ argv: ["sh", "-c", "echo + >> " + here + "/journal; sh -c 'while :; do :; done' & wait"] }))`,
+    ],
     [
       "the thread pool",
-      `async () => (await import("node:util")).promisify((await import("node:crypto")).pbkdf2)("a", "b", 1e9, 8, "sha256")`,
+      `async () => {
+        const { pbkdf2 } = await import("node:crypto");
+        await new Promise((resolve) => (pbkdf2("a", "b", 1e9, 8, "sha256", resolve), note("+")));
+      }`,
     ],
   ])("the CPU of %s counts", async (_, fn) => {
-    const engine = await project(map(fn)).open({ slots: 1 });
-    await engine.start("w", 100);
+    const p = project(map(fn));
+    const engine = await p.open({ slots: 1 });
+    await engine.start("w", 1);
+    await p.noted("+");
+    // A new task is assumed to compute for its first 0.4 s, so only a later report shows what was measured.
     const beat = async () => (await engine.store.cluster.view(0)).members[0].heartbeats;
-    await until("the tasks to begin", async () => (await queueReports(engine)).some(({ task }) => task === "each"));
     const first = await beat();
-    // A new command counts as one core, so only a later report shows what was measured.
-    await until("the tasks to be measured", async () => (await beat()) > first + 1);
-    // How many tasks fill the core depends on what else the machine does, so budget.test.ts checks that number.
-    const isFull = ({ reason }) => /^all cores are in use \(1 available, and each task takes/.test(reason);
-    await until("the core to be full", async () => (await queueReports(engine)).some(isFull));
+    await until("the task to be measured", async () => (await beat()) > first + 2);
+    // A task that only waits has the limit 16. The exact counts depend on the machine's load, so budget.test.ts has them.
+    await until("the limit to follow the measured cores", async () => (await queueReports(engine))[0].limit <= 4);
   });
 });
 
