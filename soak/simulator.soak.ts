@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Simulator } from "../sim/faults/simulator.ts";
+import { StreamSimulator } from "../sim/streams/simulator.ts";
 
 const seeds = Number(process.env.SOAK_SEEDS ?? 100_000);
 
@@ -12,4 +13,16 @@ test(`the promises hold on ${seeds} seeds`, async () => {
   }
   console.log(`${seeds} seeds, ${simulator.steps} steps`, simulator.counts);
   expect(simulator.counts.get("crash")).toBeGreaterThan(seeds / 10);
+});
+
+const streamSeeds = Math.ceil(seeds / 4);
+
+test(`a stream's promises hold on ${streamSeeds} seeds`, async () => {
+  const simulator = new StreamSimulator();
+  for (let seed = 0; seed < streamSeeds; seed++) {
+    await simulator.runSeed(seed);
+    if (seed % 100 === 0) await new Promise(setImmediate);
+  }
+  console.log(`${streamSeeds} seeds`, simulator.counts);
+  expect(simulator.counts.get("lost owner")).toBeGreaterThan(streamSeeds / 10);
 });

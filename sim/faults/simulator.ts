@@ -1,4 +1,5 @@
-import { Database } from "../../src/store/sqlite/database.ts";
+import type { Database } from "../../src/store/sqlite/database.ts";
+import { clearDatabase, createDatabase } from "../database.ts";
 import { World } from "./world.ts";
 import { SimulatedUser } from "./user.ts";
 
@@ -10,20 +11,14 @@ export class Simulator {
   #world: World | undefined;
 
   /** `tamper` may rewrite the store's SQL, to show that a missing check is caught. */
-  constructor(tamper: (sql: string) => string = (sql) => sql) {
-    this.#db = new (class extends Database {
-      override sql<Row>(text: string): ReturnType<typeof Database.prototype.sql<Row>> {
-        return super.sql<Row>(tamper(text));
-      }
-    })(":memory:", () => this.#world?.now ?? 0);
-    this.#db.setUp();
+  constructor(tamper?: (sql: string) => string) {
+    this.#db = createDatabase(() => this.#world?.now ?? 0, tamper);
   }
 
   /** Throws if a promise is broken. One seed always plays out alike. */
   async runSeed(seed: number): Promise<void> {
     const db = this.#db;
-    for (const table of db.sql<string>("SELECT name FROM sqlite_schema WHERE type = 'table'").pluck().all())
-      db.sql(`DELETE FROM ${table}`).run();
+    clearDatabase(db);
     const world = (this.#world = new World(db, seed));
     try {
       this.steps += await new SimulatedUser(world).run();

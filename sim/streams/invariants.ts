@@ -1,0 +1,152 @@
+// The promises that a simulated stream must keep. `StoreChecker` compares the store with a plain sequential evaluation
+// after each commit, and `SessionChecker` watches one owner's events and commands. Both throw at the first violation.
+import { isDeepStrictEqual } from "node:util";
+import type { Database } from "../../src/store/sqlite/database.ts";
+import type { StreamChunk } from "../../src/store/streams.ts";
+import { resultsIn } from "../../src/streams/chunks.ts";
+import { itemsIn, type ItemResult } from "../../src/streams/core/entry.ts";
+import type { OwnerCommand, OwnerEvent } from "../../src/streams/core/events.ts";
+import { decode } from "../../src/values/codec.ts";
+import { limits } from "../../src/values/limits.ts";
+import { hasNoEffects } from "../../src/workflow/modes.ts";
+import type { StreamWorld } from "./world.ts";
+
+function check(isKept: boolean, violation: () => string): void {
+  if (!isKept) throw new Error(violation());
+}
+
+export class StoreChecker {
+  /** The stored results, by their first item. */
+  readonly results = new Map<number, ItemResult>();
+  /** By item: how many processors have crashed while they held it. */
+  readonly crashes = new Map<number, number>();
+  storedInputs = 0;
+  committed = 0;
+  readonly #db: Database;
+  readonly #world: StreamWorld;
+  readonly #scanStates = new Map<string, number>();
+  readonly #seenChunks: StreamChunk[] = [];
+
+  constructor(db: Database, world: StreamWorld) {
+    this.#db = db;
+    this.#world = world;
+  }
+
+  check(): void {
+    const db = this.#db;
+    const chunks = db.sql<StreamChunk>("SELECT * FROM stream_chunks WHERE kind = 'results' ORDER BY first").all();
+    const isUnchanged = this.#seenChunks.every(({ data }, index) => chunks[index]?.data.equals(data));
+    check(isUnchanged, () => "a stored result has changed");
+    for (const chunk of chunks.slice(this.#seenChunks.length)) {
+      this.#seenChunks.push(chunk);
+      for (const result of resultsIn(chunk)) this.#checkResult(result);
+    }
+    const row = db.sql<{ stored: number; committed: number }>("SELECT stored, committed FROM streams").get()!;
+    check(row.committed === this.committed, () => `${row.committed} results are counted, and ${this.committed} stored`);
+    check(row.stored >= this.storedInputs, () => "a stored input was lost");
+    this.storedInputs = row.stored;
+    const states = db.sql<{ scan: string; state: Buffer }>("SELECT scan, state FROM stream_states").all();
+    const isRight = isDeepStrictEqual(
+      new Map(states.map(({ scan, state }) => [scan, decode(state)])),
+      this.#scanStates,
+    );
+    check(isRight, () => `a scan has not counted each of the first ${this.committed} items once`);
+  }
+
+  #checkResult(result: ItemResult): void {
+    const { recipe, isLive } = this.#world;
+    const { item } = result;
+    check(item === this.committed, () => `the result of item ${item} is stored in the place of item ${this.committed}`);
+    this.committed += itemsIn(result);
+    this.results.set(item, result);
+    if ("dropped" in result) {
+      this.#world.count("drop");
+      return check(isLive, () => `item ${item} was dropped, but the stream is not live`);
+    }
+    if ("failure" in result && result.failure.name === "Crash") {
+      this.#world.count("item failed by crashes");
+      return check((this.crashes.get(item) ?? 0) >= limits.crashes, () => `item ${item} failed for too few crashes`);
+    }
+    const [output, expected] = [
+      "value" in result ? decode(result.value) : undefined,
+      recipe.evaluate(item, this.#scanStates),
+    ];
+    check(
+      isDeepStrictEqual(output, expected),
+      () => `item ${item} has the output ${JSON.stringify(output)}, and not ${JSON.stringify(expected)}`,
+    );
+  }
+}
+
+export class SessionChecker {
+  readonly #world: StreamWorld;
+  readonly #needsStoredInputs: boolean;
+  /** By processor: the items that it was given and has not finished. */
+  readonly #held = new Map<number, Set<number>>();
+  readonly #layouts = new Map<number, { isPaced: boolean; size: number }>();
+  #nextResult: number;
+  #unconsumed = 0;
+  #finished = 0;
+
+  constructor(world: StreamWorld, firstItem: number) {
+    this.#world = world;
+    this.#needsStoredInputs = !world.isLive && !hasNoEffects(world.recipe.definition.graph);
+    this.#nextResult = firstItem;
+  }
+
+  onEvent(event: OwnerEvent): void {
+    const { crashes } = this.#world.checker;
+    if (event.type === "consumed") this.#unconsumed -= event.count;
+    else if (event.type === "processor-lost" && event.loss.kind === "crash")
+      for (const item of this.#held.get(event.processor)!) crashes.set(item, (crashes.get(item) ?? 0) + 1);
+    else if (event.type === "messages")
+      for (const [kind, item] of event.messages)
+        if (kind === "done" && this.#held.get(event.processor)!.delete(item)) this.#finished++;
+  }
+
+  onCommand(command: OwnerCommand): void {
+    if (command.type === "open") this.#held.set(command.processor, new Set());
+    else if (command.type === "close") this.#held.delete(command.processor);
+    else if (command.type === "deliver") for (const { result } of command.entries) this.#checkDelivery(result!);
+    else if (command.type === "decision") this.#world.count("restart");
+    else if (command.type === "send") {
+      const { processor, message } = command;
+      if (message[0] === "state" && message[3]) this.#world.count("scan hand-over");
+      if (message[0] === "assign") {
+        const size = 1 + (this.#layouts.get(message[1])?.size ?? 0);
+        this.#layouts.set(message[1], { isPaced: message[2].isPaced, size });
+      } else if (message[0] === "admit") {
+        const items = this.#held.get(processor)!;
+        check(!items.has(message[1]), () => `item ${message[1]} restarted before its earlier pass had ended`);
+        items.add(message[1]);
+        if (!message[4]) this.#checkAdmission(message[1], message[2]);
+      }
+    }
+  }
+
+  #checkDelivery(result: ItemResult): void {
+    const { item } = result;
+    check(item === this.#nextResult, () => `item ${item} was delivered in the place of item ${this.#nextResult}`);
+    check(
+      isDeepStrictEqual(result, this.#world.checker.results.get(item)),
+      () => `item ${item} was delivered, but is not stored`,
+    );
+    this.#nextResult += itemsIn(result);
+    this.#unconsumed++;
+  }
+
+  /** Without a pace, each processor may have two items, and the prefetch grows only as items finish. */
+  #checkAdmission(item: number, layout: number): void {
+    const { checker, pacedItemsMax } = this.#world;
+    check(
+      !this.#needsStoredInputs || item < checker.storedInputs,
+      () => `item ${item} started before its input was stored`,
+    );
+    const { isPaced, size } = this.#layouts.get(layout)!;
+    const inFlightMax = isPaced ? pacedItemsMax : 2 * size + this.#finished;
+    const inFlight = new Set([...this.#held.values()].flatMap((items) => [...items])).size;
+    check(inFlight <= inFlightMax, () => `${inFlight} items are in flight, where the most is ${inFlightMax}`);
+    const isConsumerBehind = this.#unconsumed > Math.max(16, 2 * inFlightMax);
+    check(!isConsumerBehind, () => `item ${item} was admitted while ${this.#unconsumed} results were not consumed`);
+  }
+}

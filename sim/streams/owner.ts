@@ -1,0 +1,225 @@
+// One session of a simulated stream: the real core, source and ownership, in a shell whose I/O is on the virtual clock.
+// The values between steps stay in this shell. The core gets a handle with only a size, which is sometimes huge.
+import { hasObjective } from "../../src/store/stream-report.ts";
+import type { CommitCommand, OwnerCommand, OwnerEvent, Payload } from "../../src/streams/core/events.ts";
+import { snapshotOf } from "../../src/streams/core/snapshot.ts";
+import { createState, type OwnerState } from "../../src/streams/core/state.ts";
+import { toCommitDraft, type Ownership } from "../../src/streams/ownership.ts";
+import { spreadOverHosts } from "../../src/streams/replanning/planning-request.ts";
+import type { StreamSource } from "../../src/streams/source.ts";
+import { toInputEvent } from "../../src/streams/stored-inputs.ts";
+import { externalLoss } from "../../src/streams/transport/host.ts";
+import type { ToOwner } from "../../src/streams/transport/protocol.ts";
+import { UNDEFINED, type Encoded } from "../../src/values/codec.ts";
+import { FlyballError } from "../../src/values/errors.ts";
+import { SessionChecker } from "./invariants.ts";
+import { SimulatedProcessor } from "./processor.ts";
+import type { StreamWorld } from "./world.ts";
+
+const tickMs = 50;
+
+export class SimulatedOwner {
+  /** A crashed owner takes no more events, but a commit that it has sent may still reach the store. */
+  hasCrashed = false;
+  readonly processors = new Map<number, SimulatedProcessor>();
+  readonly hosts = new Map<string, { slots: number; share: number }>();
+  readonly #world: StreamWorld;
+  readonly #ownership: Ownership;
+  readonly #source: StreamSource;
+  readonly #state: OwnerState;
+  readonly #checker: SessionChecker;
+  readonly #values = new WeakMap<Payload, Encoded>();
+  #isReading = false;
+  #hasStopped = false;
+  #isAdvanceScheduled = false;
+  #consumerFreeAt = 0;
+
+  constructor(world: StreamWorld, ownership: Ownership, source: StreamSource, scanStates: Map<string, Encoded>) {
+    const { objective, isLive, recipe } = world;
+    const counts = ownership.record;
+    this.#world = world;
+    this.#ownership = ownership;
+    this.#source = source;
+    this.#state = createState({ graph: recipe.definition.graph, objective, isLive, counts, scanStates }, world.now);
+    this.#checker = new SessionChecker(world, counts.committed);
+    for (const id of world.hostIds) this.addHost(id);
+    this.#tick();
+  }
+
+  send(event: OwnerEvent): void {
+    if (this.hasCrashed || this.#hasStopped) return;
+    const world = this.#world;
+    this.#checker.onEvent(event);
+    for (const command of world.step(this.#state, event, world.now)) {
+      this.#checker.onCommand(command);
+      this.#execute(command);
+    }
+    if (event.type === "advance" || this.#isAdvanceScheduled) return;
+    this.#isAdvanceScheduled = true;
+    world.after(world.random.between(0, 1), () => {
+      this.#isAdvanceScheduled = false;
+      this.#advance();
+    });
+  }
+
+  addHost(id: string): void {
+    this.hosts.set(id, { slots: this.#world.random.between(1, 4), share: 0 });
+  }
+
+  /** The link goes silent at once, and is given up later. */
+  cutHost(id: string): void {
+    const host = this.hosts.get(id);
+    for (const processor of this.processors.values()) if (processor.host === id) processor.isAlive = false;
+    this.#world.after(this.#world.random.pick([0, 20, 300]), () => {
+      if (this.hosts.get(id) !== host || !this.hosts.delete(id)) return;
+      this.send({ type: "host-lost", host: id, cause: "was cut off" });
+      this.#world.after(this.#world.random.between(0, 300), () => this.addHost(id));
+    });
+  }
+
+  /** Sends a random plan for the hosts that the core offers, as the replanner would. */
+  replan(): void {
+    const { random, recipe, objective } = this.#world;
+    const { hosts } = snapshotOf(this.#state);
+    if (hosts.length === 0) return;
+    const plan = recipe.randomPlan(hosts.reduce((sum, { available }) => sum + available, 0));
+    const shares = spreadOverHosts(
+      plan.clusters.reduce((sum, { replicas }) => sum + replicas, 0),
+      hosts,
+    );
+    const isPaced = hasObjective(objective) && random.chance(0.7);
+    const pace = isPaced ? { gapMs: random.between(1, 15), inFlightMax: this.#world.pacedItemsMax } : undefined;
+    this.send({ type: "plan", desired: { plan, isPaced, shares }, pace });
+  }
+
+  #tick(): void {
+    if (this.hasCrashed || this.#hasStopped) return;
+    this.#announceHosts();
+    this.#world.after(tickMs, () => this.#tick());
+  }
+
+  #announceHosts(): void {
+    const linkCostOf = (id: string) => (id === "local" ? undefined : { fixedMs: 1, msPerByte: 0 });
+    const hosts = [...this.hosts].map(([id, host]) => ({ id, name: id, ...host, linkCost: linkCostOf(id) }));
+    this.send({ type: "hosts", hosts });
+  }
+
+  #advance(): void {
+    this.send({ type: "advance", grants: { waitingItems: 0, queuedItems: 0 }, isLogDue: false });
+  }
+
+  #execute(command: OwnerCommand): void {
+    const world = this.#world;
+    switch (command.type) {
+      case "send": {
+        const { payload = UNDEFINED } = command;
+        return this.processors
+          .get(command.processor)!
+          .receive(command.message, this.#values.get(payload) ?? (payload as Encoded));
+      }
+      case "open":
+        return this.#open(command.processor, command.host);
+      case "close":
+        this.processors.get(command.processor)!.isAlive = false;
+        return void this.processors.delete(command.processor);
+      case "request-slots": {
+        const host = this.hosts.get(command.host)!;
+        return world.after(world.random.between(0, 1), () => {
+          host.share = Math.min(host.slots, command.count, world.injectFault("slots refused", 0.1) ? 1 : Infinity);
+          this.#announceHosts();
+        });
+      }
+      case "read-source":
+        this.#isReading = true;
+        return this.#read();
+      case "pause-source":
+      case "close-source":
+        if (command.type === "pause-source") world.count("source paused");
+        return void (this.#isReading = false);
+      case "commit":
+        return this.#commit(command);
+      case "deliver": {
+        const pauseMs = world.injectFault("slow consumer", 0.05) ? 800 : world.random.between(0, 3);
+        this.#consumerFreeAt = Math.max(this.#consumerFreeAt, world.now) + pauseMs;
+        const consumed = { type: "consumed", count: command.entries.length } as const;
+        return world.after(this.#consumerFreeAt - world.now, () => this.send(consumed));
+      }
+      case "wake":
+        return world.after(Math.ceil(command.delayMs), () => this.#advance());
+      case "collect-costs":
+        return world.after(world.delayMs(), () => this.send({ type: "costs-collected" }));
+      case "stopped":
+        this.#hasStopped = true;
+        return world.after(0, () => this.#release());
+    }
+  }
+
+  #open(id: number, host: string): void {
+    const world = this.#world;
+    const sendIfOpen = (event: OwnerEvent): void => void (this.processors.has(id) && this.send(event));
+    const processor = new SimulatedProcessor(world, host, {
+      onLoss: (loss) => sendIfOpen({ type: "processor-lost", processor: id, loss }),
+      onMessages: (messages, blobs) => {
+        const payloads = blobs.map((blob, index) => this.#toPayload(messages[index]!, blob));
+        sendIfOpen({ type: "messages", processor: id, messages, payloads });
+      },
+    });
+    this.processors.set(id, processor);
+    world.after(3 * world.delayMs(), () => {
+      if (!processor.isAlive) return;
+      if (world.injectFault("failed start", 0.03))
+        return sendIfOpen({ type: "processor-lost", processor: id, loss: externalLoss("could not start") });
+      processor.isReady = true;
+      sendIfOpen({ type: "processor-ready", processor: id });
+    });
+  }
+
+  #toPayload([kind]: ToOwner, blob: Encoded): Payload {
+    if (kind !== "value") return blob;
+    const handle = { length: this.#world.injectFault("huge value", 0.02) ? 200 * 2 ** 20 : blob.length };
+    this.#values.set(handle, blob);
+    return handle;
+  }
+
+  /** The core resumes only a source that it has paused, so one read at most is in progress. */
+  #read(): void {
+    const world = this.#world;
+    world.after(world.random.between(0, world.inputGapMs), async () => {
+      const stored = this.#isReading && !this.hasCrashed ? await this.#source.next() : undefined;
+      if (stored === undefined) return;
+      if (stored === null) return this.send({ type: "source-ended", total: this.#source.total });
+      this.send(toInputEvent(stored));
+      if (this.#isReading) this.#read();
+    });
+  }
+
+  #commit(command: CommitCommand): void {
+    const world = this.#world;
+    const draft = toCommitDraft(command, this.#source.eraser);
+    const delayMs = (): number => (world.injectFault("late commit", 0.03) ? 400 : world.delayMs());
+    world.after(delayMs(), async () => {
+      const type = (await this.#store(draft)) ? "committed" : "commit-failed";
+      world.after(delayMs(), () => this.send({ type }));
+    });
+  }
+
+  /** Returns false if the store has failed, or another owner has taken the stream over. */
+  async #store(draft: Parameters<Ownership["commit"]>[0]): Promise<boolean> {
+    try {
+      await this.#ownership.commit(draft, new AbortController().signal);
+      return true;
+    } catch (error) {
+      if (!(error instanceof FlyballError)) throw error;
+      if (error.message.includes("lease")) this.#world.count("fenced commit");
+      return false;
+    }
+  }
+
+  async #release(): Promise<void> {
+    const { counts, isExhausted } = snapshotOf(this.#state);
+    if (this.processors.size > 0) throw new Error("the stream stopped with processors open");
+    if (isExhausted && this.#state.pipeline.bytes !== 0) throw new Error("the stream ended with bytes still counted");
+    await this.#store({ ...counts, chunks: [], states: [], releaseAs: isExhausted ? "completed" : "stopped" });
+    await this.#world.onOwnerStopped(this, isExhausted);
+  }
+}

@@ -1,0 +1,122 @@
+// A simulated processor with its link to the owner. The real task tracker decides what is ready and what to send, and
+// each task takes a random time on the virtual clock. The link delays messages but keeps their order.
+import { TaskTracker } from "../../src/streams/processor/task-tracker.ts";
+import type { ProcessorTask } from "../../src/streams/processor/state.ts";
+import type { ProcessorLoss } from "../../src/streams/transport/host.ts";
+import type { ToOwner, ToProcessor } from "../../src/streams/transport/protocol.ts";
+import { decode, encode, encodeList, UNDEFINED, type Encoded } from "../../src/values/codec.ts";
+import type { StreamWorld } from "./world.ts";
+
+export interface ProcessorListener {
+  onMessages(messages: ToOwner[], blobs: Encoded[]): void;
+  onLoss(loss: ProcessorLoss): void;
+}
+
+export class SimulatedProcessor {
+  readonly host: string;
+  /** While this is false, the processor does nothing and its link carries nothing. */
+  isAlive = true;
+  isReady = false;
+  readonly #world: StreamWorld;
+  readonly #listener: ProcessorListener;
+  readonly #tracker: TaskTracker;
+  readonly #arrivesAt = { processor: 0, owner: 0 };
+  #outbox: [ToOwner, Encoded][] = [];
+  #ready: ProcessorTask[] = [];
+  #pauseAfter = Infinity;
+
+  constructor(world: StreamWorld, host: string, listener: ProcessorListener) {
+    this.#world = world;
+    this.host = host;
+    this.#listener = listener;
+    this.#tracker = new TaskTracker(world.recipe.definition, {
+      send: (message, blob) => this.sendToOwner(message, blob),
+      onReady: (task) => this.#ready.push(task),
+      onDrop: (task) => void (task.state === "running" || this.#tracker.finishTask(task, null)),
+      onResult() {},
+    });
+  }
+
+  receive(message: ToProcessor, blob: Encoded): void {
+    const copy = structuredClone(message);
+    this.#carry("processor", () => {
+      this.#handle(copy, blob);
+      this.#startTasks();
+    });
+  }
+
+  sendToOwner(message: ToOwner, blob = UNDEFINED): void {
+    if (this.#outbox.push([message, blob]) > 1) return;
+    this.#carry("owner", () => {
+      const batch = this.#outbox;
+      this.#outbox = [];
+      this.#listener.onMessages(
+        batch.map(([sent]) => sent),
+        batch.map(([, bytes]) => bytes),
+      );
+    });
+  }
+
+  /** The process dies with no sign of which task caused it. The owner hears of it a little later. */
+  crash(): void {
+    if (!this.isAlive) return;
+    this.isAlive = false;
+    const loss = { kind: "crash", cause: "crashed", activeId: 0, lastStartedId: 0 } as const;
+    this.#world.after(this.#world.delayMs(), () => this.#listener.onLoss(loss));
+  }
+
+  #carry(to: "processor" | "owner", deliver: () => void): void {
+    const world = this.#world;
+    // The clock's sums are exact only for whole numbers, and messages must not overtake each other.
+    this.#arrivesAt[to] = Math.max(this.#arrivesAt[to], world.now + world.delayMs());
+    world.after(this.#arrivesAt[to] - world.now, () => void (this.isAlive && deliver()));
+  }
+
+  #handle(message: ToProcessor, blob: Encoded): void {
+    const tracker = this.#tracker;
+    switch (message[0]) {
+      case "assign":
+        return tracker.assign(message[1], message[2]);
+      case "unassign":
+        return tracker.unassign(message[1]);
+      case "state":
+        return tracker.setScanState(message[1], message[2], message[3] ? blob : undefined);
+      case "admit":
+        if (message[1] === this.#world.recipe.poisonItem && blob.length > 0) return this.crash();
+        return tracker.admit(message[1], message[2], message[3], message[4], blob);
+      case "value":
+      case "no-value":
+        return tracker.receive(message[1], message[2], message[0] === "value" ? blob : null);
+      case "halt":
+      case "discard":
+        return tracker.halt(message[1], message[0] === "halt" ? "isHalted" : "isDiscarded");
+      case "pause-after":
+        if (message[1] !== null) this.#world.count("memory pause");
+        this.#pauseAfter = message[1] ?? Infinity;
+    }
+  }
+
+  #startTasks(): void {
+    for (const task of this.#ready) {
+      if (task.state !== "ready" || task.group.item.number > this.#pauseAfter) continue;
+      task.state = "running";
+      this.#world.after(2 * this.#world.delayMs(), () => void (this.isAlive && this.#finishTask(task)));
+    }
+    this.#ready = this.#ready.filter(({ state }) => state === "ready");
+  }
+
+  #finishTask(task: ProcessorTask): void {
+    const { recipe } = this.#world;
+    const { group, args } = task;
+    const { name, verb } = recipe.definition.graph.steps[group.planned.step]!;
+    const value = recipe.compute(group.planned.step, args.map((arg) => decode(arg)) as number[]);
+    const tracker = this.#tracker;
+    if (value === undefined) tracker.finishTask(task, null, { task: name, attempt: 1, name: "Error", message: "" });
+    else
+      tracker.finishTask(
+        task,
+        verb === "scan" ? tracker.takeScanState(group, encodeList([encode(value), encode(value)])) : encode(value),
+      );
+    this.#startTasks();
+  }
+}

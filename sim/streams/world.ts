@@ -1,0 +1,173 @@
+// The world of one seed: a generated stream, the real store in memory and a virtual clock. It injects faults for a
+// while, resumes the stream whenever its owner is gone, and then requires the stream to end.
+import { SHARED_POOL } from "../../src/store/records.ts";
+import type { Database } from "../../src/store/sqlite/database.ts";
+import { SqliteDriver } from "../../src/store/sqlite/driver.ts";
+import { Store } from "../../src/store/store.ts";
+import type { StreamObjective } from "../../src/store/stream-report.ts";
+import type { step } from "../../src/streams/core/step.ts";
+import { Ownership } from "../../src/streams/ownership.ts";
+import { StreamSource } from "../../src/streams/source.ts";
+import { FlyballError } from "../../src/values/errors.ts";
+import { SeededRandom } from "../random.ts";
+import { Clock } from "../tuning/clock.ts";
+import { StoreChecker } from "./invariants.ts";
+import { SimulatedOwner } from "./owner.ts";
+import { StreamRecipe } from "./recipe.ts";
+
+const faultEveryMs = 10;
+/** Once the faults are over, the stream must end within this long. */
+const deadlineMs = 60_000;
+
+export class StreamWorld {
+  readonly random: SeededRandom;
+  readonly step: typeof step;
+  readonly recipe: StreamRecipe;
+  readonly checker: StoreChecker;
+  readonly objective: StreamObjective;
+  readonly isLive: boolean;
+  readonly hostIds: string[];
+  readonly inputGapMs: number;
+  readonly pacedItemsMax: number;
+  readonly #counts: Map<string, number>;
+  readonly #clock = new Clock();
+  readonly #store: Store;
+  readonly #faultsUntil: number;
+  #owner: SimulatedOwner | undefined;
+  /** The lease of the present owner's node. */
+  #lease = { id: 0 };
+  #pending: Promise<void> | void = undefined;
+  #isOver = false;
+
+  constructor(db: Database, seed: number, coreStep: typeof step, counts: Map<string, number>) {
+    const random = (this.random = new SeededRandom(seed));
+    this.step = coreStep;
+    this.#counts = counts;
+    this.recipe = new StreamRecipe(random);
+    this.checker = new StoreChecker(db, this);
+    this.objective = random.pick([{}, {}, { throughput: 100 }, { latency: 0.05 }]);
+    this.isLive = random.chance(0.2);
+    this.hostIds = ["local", "second", "third"].slice(0, random.between(1, 3));
+    this.inputGapMs = random.pick([0, 0, 5, 30]);
+    this.pacedItemsMax = random.between(1, 8);
+    this.#faultsUntil = random.between(0, 3000);
+    this.#store = new Store(new SqliteDriver(db, ":memory:", () => {}));
+    this.#watchCommits();
+  }
+
+  get now(): number {
+    return this.#clock.now;
+  }
+
+  /** The clock stands still until an asynchronous action has ended, so a seed always plays out alike. */
+  after(delayMs: number, action: () => Promise<void> | void): void {
+    this.#clock.after(delayMs, () => (this.#pending = action()));
+  }
+
+  /** The time of one hop, in whole milliseconds. A few are far longer, so that later work overtakes earlier work. */
+  delayMs(): number {
+    return this.random.between(0, this.random.chance(0.05) ? 40 : 4);
+  }
+
+  injectFault(kind: string, probability: number): boolean {
+    if (this.now >= this.#faultsUntil || !this.random.chance(probability)) return false;
+    this.count(kind);
+    return true;
+  }
+
+  /** Notes that something has happened, so that a test can tell that the seeds cover it. */
+  count(kind: string): void {
+    this.#counts.set(kind, (this.#counts.get(kind) ?? 0) + 1);
+  }
+
+  async run(): Promise<void> {
+    const { recipe, checker } = this;
+    await this.#store.runs.saveGraphs([recipe.definition]);
+    await this.#startOwner();
+    this.after(faultEveryMs, () => this.#injectFaults());
+    const isLate = (): boolean => this.now > this.#faultsUntil + deadlineMs;
+    while (!this.#isOver) {
+      this.#clock.runUntil(() => !!this.#pending || isLate());
+      if (!this.#pending) throw new Error(`the stream does not end: it is stuck at item ${checker.committed}`);
+      await this.#pending;
+      this.#pending = undefined;
+    }
+    if (checker.committed !== recipe.itemCount)
+      throw new Error(`the stream ended with ${checker.committed} results for ${recipe.itemCount} items`);
+  }
+
+  async onOwnerStopped(owner: SimulatedOwner, isExhausted: boolean): Promise<void> {
+    if (owner !== this.#owner) return;
+    if (isExhausted) this.#isOver = true;
+    else await this.#startOwner();
+  }
+
+  /** Checks the store after each commit. Some commits reach the store a second time, as after a lost reply. */
+  #watchCommits(): void {
+    const { streams } = this.#store;
+    const commit = streams.commit.bind(streams);
+    streams.commit = async (sent) => {
+      if (this.injectFault("repeated commit", 0.05))
+        this.after(this.random.pick([0, 50, 500]), () => commit(sent).then(() => this.checker.check()));
+      // A commit that fails may have been stored all the same.
+      const hasFailed = this.injectFault("failed commit", 0.01);
+      const state = hasFailed && this.random.chance(0.5) ? undefined : await commit(sent);
+      this.checker.check();
+      if (hasFailed) throw new FlyballError("the store has failed");
+      return state;
+    };
+  }
+
+  async #replaceLease(): Promise<number> {
+    const { cluster } = this.#store;
+    const { id } = this.#lease;
+    if (id > 0) await cluster.revokeLease({ id, pool: SHARED_POOL }, null);
+    await cluster.join(id + 1, SHARED_POOL, {
+      name: "node",
+      slots: 1,
+      labels: [],
+      graphs: [],
+      machine: "",
+      pid: id,
+      birth: "",
+    });
+    return id + 1;
+  }
+
+  /** Another node takes the stream over, with the same inputs from the first. */
+  async #startOwner(): Promise<void> {
+    const { recipe, objective, isLive } = this;
+    const { graph, hash } = recipe.definition;
+    const store = this.#store;
+    const lease = (this.#lease = { id: await this.#replaceLease() });
+    const node = { store, codeDigests: {}, lease: () => lease.id, notice() {} };
+    const stream = { id: "s", workflow: graph.name, graph: hash, live: isLive, objective };
+    const ownership = (await Ownership.acquire(node, stream, graph, new AbortController().signal))!;
+    const { key, committed } = ownership.record;
+    const inputs = Array.from({ length: recipe.itemCount }, (_, item) => recipe.inputOf(item));
+    const source = new StreamSource(store.streams, ownership.record, inputs.slice(isLive ? committed : 0), undefined);
+    for (let item = 0; source.repeatsCommitted && item < committed; item++) await source.next();
+    this.#owner = new SimulatedOwner(this, ownership, source, await store.streams.states(key));
+  }
+
+  async #injectFaults(): Promise<void> {
+    const { random } = this;
+    const owner = this.#owner!;
+    const ready = [...owner.processors.values()].filter(({ isReady }) => isReady);
+    if (this.now < this.#faultsUntil) this.after(faultEveryMs, () => this.#injectFaults());
+    if (this.injectFault("plan change", 0.08)) owner.replan();
+    else if (ready.length > 0 && this.injectFault("lost processor", 0.03)) random.pick(ready).crash();
+    else if (ready.length > 0 && this.injectFault("retiring", 0.01)) random.pick(ready).sendToOwner(["retiring"]);
+    else if (ready.length > 0 && this.injectFault("hung task", 0.005)) random.pick(ready).sendToOwner(["hung", []]);
+    else if (this.hostIds.length > 1 && this.injectFault("cut link", 0.02))
+      owner.cutHost(random.pick(this.hostIds.slice(1)));
+    else if (this.injectFault("drain", 0.004)) owner.send({ type: "drain" });
+    else if (this.injectFault("abort", 0.004)) owner.send({ type: "abort" });
+    else if (this.injectFault("new lease", 0.005)) this.#lease.id = await this.#replaceLease();
+    else if (this.injectFault("lost owner", 0.01)) {
+      // An owner that was only cut off keeps running, until the store refuses its commit.
+      owner.hasCrashed = random.chance(0.5);
+      await this.#startOwner();
+    }
+  }
+}

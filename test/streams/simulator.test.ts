@@ -1,0 +1,70 @@
+import { expect, test } from "vitest";
+import { StreamSimulator } from "../../sim/streams/simulator.ts";
+import { step } from "../../src/streams/core/step.ts";
+
+async function runSeeds(simulator, seeds) {
+  for (let seed = 0; seed < seeds; seed++) await simulator.runSeed(seed);
+}
+
+test("a stream keeps its promises through lost processors, links and owners, bad commits and new plans", async () => {
+  const simulator = new StreamSimulator();
+  await runSeeds(simulator, 100);
+  const faults = [
+    "lost processor",
+    "hung task",
+    "cut link",
+    "lost owner",
+    "new lease",
+    "plan change",
+    "drain",
+    "abort",
+  ];
+  const commits = ["late commit", "failed commit", "repeated commit", "fenced commit"];
+  const paths = ["restart", "scan hand-over", "slow consumer", "source paused", "memory pause", "drop"];
+  for (const kind of [...faults, ...commits, ...paths]) expect(simulator.counts.get(kind), kind).toBeGreaterThan(5);
+});
+
+test("a seed plays out alike each time", async () => {
+  const [first, second] = [new StreamSimulator(), new StreamSimulator()];
+  await runSeeds(first, 5);
+  await runSeeds(second, 5);
+  expect(second.counts).toEqual(first.counts);
+});
+
+/** A core whose state is changed before each step. */
+const stepAfter = (tamper) => (state, event, now) => (tamper(state), step(state, event, now));
+
+test.each([
+  [
+    "the restart of later items that a scan may have counted",
+    { step: stepAfter((state) => (state.hasScans = false)) },
+    /has the output|has not counted each|does not end/,
+  ],
+  [
+    "the wait for a commit before a scan's state is handed over",
+    { step: stepAfter(({ layouts }) => layouts.all.forEach((layout) => (layout.itemAwaitingState &&= 0))) },
+    /has the output|has not counted each/,
+  ],
+  [
+    "the wait for an input to be stored",
+    { step: stepAfter((state) => (state.canStartUnstored = true)) },
+    /started before its input was stored/,
+  ],
+  [
+    "the bound on items in flight",
+    { step: stepAfter(({ throttle }) => (throttle.pace &&= { ...throttle.pace, inFlightMax: 4096 })) },
+    /items are in flight/,
+  ],
+  [
+    "the wait for a slow consumer",
+    { step: stepAfter(({ buffer }) => (buffer.unconsumed.length = 0)) },
+    /results were not consumed/,
+  ],
+  [
+    "the store's check of the owner",
+    { sql: (sql) => sql.replace(/AND owner = \S+ AND seq \+ 1 = \S+/, "") },
+    /results are counted|input was lost/,
+  ],
+])("taking out %s is caught", async (_, tampered, violation) => {
+  await expect(runSeeds(new StreamSimulator(tampered), 300)).rejects.toThrow(violation);
+});
