@@ -21,7 +21,7 @@ test("when tasks of microseconds turn into calls, a worker begins 64 of 1,000, a
   expect([limiter.estimate.isBrief, limiter.updateLimit()]).toEqual([true, Infinity]);
 
   const p = project();
-  const statusFd = openSync(p.path("status"), "w+");
+  const statusFd = openSync(p.write("status", Buffer.alloc(256)), "r+");
   const ends = [];
   const onMessage = (message) => {
     ends.push(...(message.ends ?? []));
