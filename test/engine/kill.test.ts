@@ -63,18 +63,20 @@ describeStores("SIGKILL at random points of random graphs", (location) => {
       ).toEqual([]);
     for (let kills = 0; kills < 4; kills++) {
       const cli = start();
-      // The first kill may land anywhere in the start-up; the others land among the tasks.
-      const [lines, by] = [
-        seen + random.between(1, 12),
-        performance.now() + (kills === 0 ? random.between(100, 900) : 4000),
-      ];
-      await until(
-        "the kill point",
-        () => p.journal().length >= lines || performance.now() > by || cli.child.exitCode !== null,
-      );
+      // The first kill may land anywhere in the start-up. The others land among the tasks, or once the runs stand still
+      // because they wait for signals.
+      const killAtLine = seen + random.between(1, 12);
+      let killAt = performance.now() + (kills === 0 ? random.between(100, 900) : 4000);
+      let lineCount = -1;
+      await until("the kill point", () => {
+        const { length } = p.journal();
+        if (kills > 0 && length > lineCount && cli.stderr.includes("Run job"))
+          [lineCount, killAt] = [length, performance.now() + 500];
+        return length >= killAtLine || performance.now() > killAt || cli.child.exitCode !== null;
+      });
       await cli.kill();
       expectNoRepeat();
-      // A slot outlives its engine by a moment, and only ever to run tasks that are not stored.
+      // A worker outlives its engine by a moment, and only ever to run tasks that are not stored.
       [stored, seen] = [await storedTasks(store), p.journal().length];
       await signalAll();
     }
