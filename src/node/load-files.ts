@@ -6,7 +6,7 @@ import { WorkerProcess, workerProgram } from "../worker/parent/worker-process.ts
 import { InputError } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
 
-/** Starts the slot that loads a node's files. Its `ready` gives their workflows. */
+/** Starts the worker that loads a node's files. Its `ready` gives their workflows. */
 export function loadFiles(given: readonly (string | URL)[], filesDir: string): WorkerProcess {
   if (!workerProgram) {
     throw new InputError(
@@ -15,7 +15,7 @@ export function loadFiles(given: readonly (string | URL)[], filesDir: string): W
   }
   if (process.argv[1] === workerProgram && ancestorFiles().length === 0) {
     throw new InputError(
-      "a module that Node preloads cannot call open(), since each slot preloads it too. Move the call to the main program",
+      "a module that Node preloads cannot call open(), since each worker preloads it too. Move the call to the main program",
     );
   }
   const files = given.map((file) => {
@@ -28,7 +28,7 @@ export function loadFiles(given: readonly (string | URL)[], filesDir: string): W
       throw new InputError(stats ? `${file} is a folder, not a workflow file` : `there is no file ${file}`);
     if (ancestorFiles().includes(path)) {
       throw new InputError(
-        "a workflow file cannot call open() on itself, since each slot loads it again. Move the call to a file of its own",
+        "a workflow file cannot call open() on itself, since each worker loads it again. Move the call to a file of its own",
       );
     }
     return path;

@@ -11,7 +11,7 @@ export const defaultDrainMs = 25_000;
 export interface NodeOptions {
   store: Store;
   pool: number;
-  /** The slot that has loaded the workflow files. Without one the node runs no task, and only navigates and heals. */
+  /** The worker that has loaded the workflow files. Without one the node runs no task, and only navigates and heals. */
   firstWorker?: WorkerProcess;
   slots?: number;
   labels?: string[];

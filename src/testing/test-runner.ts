@@ -129,13 +129,8 @@ export class TestRunner {
       stalledMs: () => 0,
       log: (_: string, log: string) => this.#report(run, address, { log }),
     };
-    return new Promise((resolve) =>
-      new Attempt(
-        { step: stepOf(run, address.step), code, part: decodePart(job.part), ...jobBody },
-        host,
-        resolve,
-      ).start(),
-    );
+    const call = { step: stepOf(run, address.step), code, part: decodePart(job.part), ...jobBody };
+    return new Promise((onEnd) => new Attempt(call, { ...host, onEnd }).start());
   }
 
   #onStep(run: CachedRun, { tasks }: Changes): void {

@@ -4,7 +4,7 @@ import { existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, rmSync, st
 import { basename, join, relative, resolve } from "node:path";
 import { listFolder } from "../store/folders.ts";
 
-/** For each run or stream. The share is of the disk's free space, so nothing is kept on a full disk. */
+/** The limits apply to each run or stream. The share is of the disk's free space, so nothing is kept on a full disk. */
 const keptMax = { count: 100, shareOfFreeSpace: 0.25 };
 
 export interface FailedFolder {

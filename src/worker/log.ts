@@ -9,7 +9,7 @@ import { plural } from "../values/units.ts";
 
 type LogSource = LogLine["source"];
 
-/** Takes a whole line. `kept` is true for the lines of the log's start, which are stored at once. */
+/** Takes a whole line. `isHead` is true for the lines of the log's start, which are stored at once. */
 export type LineListener = (source: LogSource, text: string, isHead: boolean) => void;
 
 /** A line costs more to store than its length says, which matters for short lines. */
@@ -63,7 +63,7 @@ export class LogTail<Line extends { source: LogSource; text: string }> {
   #chars = 0;
   #droppedCount = 0;
 
-  /** The line's text must come from `storedLine`. */
+  /** The line's text must come from `toStoredLine`. */
   add(line: Line): void {
     this.#lines.push(line);
     this.#chars += storageCost(line.text);

@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import type * as Inspector from "node:inspector";
 import { parseArgs } from "node:util";
 
-/** These say what the parent runs, or have done their work in the parent: the environment is inherited. */
+/** These flags say what the parent runs, or have done their work in the parent: the environment is inherited. */
 const parentOnlyFlags =
   /^(-e|-p|-pe|-i|--eval|--print|--interactive|--input-type|--entry-url|--run|--test.*|--watch.*|--env-file.*|--inspect.*|--debug-port)$/;
 

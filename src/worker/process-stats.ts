@@ -1,3 +1,5 @@
+// Reads the CPU time and the memory of processes from Linux's /proc. Workers measure their tasks' child processes with
+// it, and the node measures its workers. On other systems every reading is empty.
 import { readdirSync, readFileSync } from "node:fs";
 
 /** The text of a file of /proc or /sys, which may be gone, and which only Linux has. */
@@ -14,31 +16,29 @@ export interface ProcessUsage {
   bytes: number;
 }
 
+/** Linux gives CPU times in ticks of this length. */
 const tickMs = 10;
 
-/** `reapedMs` is the CPU time of the children that it has waited for. */
+/** `reapedCpuMs` is the CPU time of the children that the process has waited for. */
 export function readProcessStat(
   pid: number | "self",
 ): { parentPid: number; ownCpuMs: number; reapedCpuMs: number } | undefined {
   const stat = readSystemFile(`/proc/${pid}/stat`);
   if (!stat) return undefined;
-  // Its name comes first and may hold anything.
-  const fields = stat
-    .slice(stat.lastIndexOf(")") + 2)
-    .split(" ", 15)
-    .map(Number);
-  const [parentPid, ownCpuMs] = [fields[1]!, (fields[11]! + fields[12]!) * tickMs];
-  return { parentPid, ownCpuMs, reapedCpuMs: (fields[13]! + fields[14]!) * tickMs };
+  // The name of the program comes first, and may hold spaces and parentheses.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 15);
+  const cpuMsAt = (index: number): number => (Number(fields[index]) + Number(fields[index + 1])) * tickMs;
+  return { parentPid: Number(fields[1]), ownCpuMs: cpuMsAt(11), reapedCpuMs: cpuMsAt(13) };
 }
 
-/** Memory that cannot be dropped: a mapped file can, and its readers share it. */
+/** Mapped files are left out, because the system can drop them and several processes may share them. */
 export function readPrivateBytes(pid: number): number {
   const [, anonymous = 0, shared = 0] =
     /RssAnon:\s*(\d+)[^]*RssShmem:\s*(\d+)/.exec(readSystemFile(`/proc/${pid}/status`)) ?? [];
   return 1024 * (Number(anonymous) + Number(shared));
 }
 
-/** None while this process has no descriptor to spare. */
+/** The list is empty while this process has no file descriptor to spare. */
 function listProcesses(): number[] {
   try {
     return readdirSync("/proc").map(Number).filter(Number.isInteger);
@@ -47,12 +47,12 @@ function listProcesses(): number[] {
   }
 }
 
-/** Finds the descendants of this process. Each other process is read once. */
+/** Finds the descendants of this process. The parent of each process is read only once. */
 export class Descendants {
-  /** By process: the child of ours that it descends from, or 0. */
+  /** For each process, the child of this process that it descends from, or 0. */
   #rootByPid = new Map<number, number>();
 
-  /** By child of this process: what it and its descendants have used. Linux only. */
+  /** Returns what each child of this process has used, together with its own descendants. */
   read(withMemory: boolean): Map<number, ProcessUsage> {
     const known = this.#rootByPid;
     const rootOf = (pid: number): number => {
@@ -69,11 +69,10 @@ export class Descendants {
     for (const [pid, root] of this.#rootByPid) {
       const stat = root > 0 && readProcessStat(pid);
       if (!stat) continue;
-      const { cpuMs, bytes } = usageByChild.get(root) ?? { cpuMs: 0, bytes: 0 };
-      usageByChild.set(root, {
-        cpuMs: cpuMs + stat.ownCpuMs + stat.reapedCpuMs,
-        bytes: bytes + (withMemory ? readPrivateBytes(pid) : 0),
-      });
+      const usage = usageByChild.get(root) ?? { cpuMs: 0, bytes: 0 };
+      usage.cpuMs += stat.ownCpuMs + stat.reapedCpuMs;
+      if (withMemory) usage.bytes += readPrivateBytes(pid);
+      usageByChild.set(root, usage);
     }
     return usageByChild;
   }

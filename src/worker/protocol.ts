@@ -1,50 +1,53 @@
+// The messages between a node and its workers, for runs and for streams alike. Each message is one frame, which holds
+// JSON and a list of binary blobs. The links between nodes use the same frames.
 import type { LogLine } from "../store/records.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { AttemptOutcome } from "../workflow/attempt.ts";
-import type { ExportedWorkflow } from "./child/load-workflows.ts";
 import type { CodeSnapshot } from "./loader/snapshot.ts";
 
-/** The slot's descriptors: what it reads, what it writes, and its trace. `fork`'s own channel is half as fast. */
+/** A worker's file descriptors for its two pipes and its status file. The channel of `fork` is half as fast. */
 export const fds = { toWorker: 3, toNode: 4, status: 5 };
 
 export interface WorkerSetup {
   files: string[];
   filesDir: string;
-  /** The files of the slots that this one descends from. */
+  /** The workflow files of the workers that this one descends from, if a task has opened an engine. */
   ancestorFiles: string[];
-  /** The compiled code. It is filled in when the first slot with this setup is ready, and later slots run it. */
+  /** The compiled code. It is filled in when the first worker with this setup is ready, and later workers run it. */
   snapshot?: CodeSnapshot;
 }
 
-/** `brief`: the task is expected to take microseconds, so its result may wait for its neighbours'. */
+/** A brief task is expected to take microseconds, so its result may wait to be sent with those of other tasks. */
 export type TaskRequest = [id: number, signature: string, part: number, isBrief: boolean];
 
 export type ToWorker =
   | { type: "setup"; setup: WorkerSetup }
-  /** One blob for each: its ticket and arguments. */
+  /** Each task has one blob, with its spec and its arguments. */
   | { type: "start"; tasks: TaskRequest[] }
-  /** Give these back if they have not begun. With a reason, stop them if they have; see `Attempt.stop`. */
+  /** Asks for these tasks back if they have not begun. With a reason, it stops those that have; see `Attempt.stop`. */
   | { type: "recall"; ids: number[]; reason?: string; undoWaitMs?: number }
-  /** One blob for each input. */
+  /** Checks inputs, one in each blob, against a workflow's schema. */
   | { type: "validate"; graph: string; names: string[] }
-  /** From now on it works for the guest that this module makes; see guest.ts. */
+  /** The worker hands itself over to the plugin that this module makes; see child/plugin.ts. */
   | { type: "load-plugin"; module: string; setup: unknown }
   /** The worker goes back to running the tasks of runs. */
   | { type: "unload-plugin" }
-  /** It has no tasks, and is to end as a Node program does. */
+  /** The worker has no tasks, and is to end as a Node program does. */
   | { type: "exit" }
   | PluginMessages;
 
-/** Between a guest and whoever sent for it. One blob for each letter. */
+/** Messages between a plugin and the code that loaded it. Each message has one blob. */
 export interface PluginMessages {
   type: "plugin";
   messages: unknown[];
 }
 
+/** What a worker found in the workflow files. */
 export interface Catalog {
   graphs: { hash: string; graph: WorkflowGraph }[];
-  exports: ExportedWorkflow[];
+  /** The workflows that the files export. `graphs` also has the workflows that those call. */
+  exports: { file: string; hash: string; isDefault: boolean }[];
   /** The digest of each workflow's code, by the hash of its graph. */
   codeDigests: Record<string, string>;
 }
@@ -53,30 +56,30 @@ export interface TaskEnd {
   id: number;
   outcome: AttemptOutcome;
   ms: number;
-  /** Some of the task may still be running, so the slot must not outlive its present work. */
+  /** Some of the task may still be running, so the worker must end after its other tasks. */
   mayStillRun?: true;
 }
 
 /** What the tasks of one signature used since the last report. */
 export interface TaskUsage {
   signature: string;
-  /** The sum of the times for which each was in flight. */
+  /** The sum of the times for which each task was in flight. */
   activeMs: number;
-  /** The time for which they had the slot's thread. */
+  /** The time for which they had the worker's thread. */
   threadMs: number;
   endedCount: number;
   /** CPU time in the thread pool and in their processes, if they use either. */
   offThreadMs?: number;
-  /** The sum of the peaks of memory of those that ended, and the highest peak of any. */
+  /** The sum of the peak memory of the tasks that ended, and the highest peak of any task. */
   peakBytesSum?: number;
   peakBytesMax?: number;
-  /** They open connections. */
+  /** The tasks open connections. */
   opensConnections?: true;
-  /** The slot's thread had no time to spare. */
+  /** The worker's thread had no time to spare. */
   isThreadFull?: true;
-  /** How late the slot was for this look at them. */
+  /** How late the timer for this sample fired. */
   lagMs?: number;
-  /** They were sent as brief, and are not. */
+  /** The tasks were sent as brief, and turned out to wait. */
   wasNotBrief?: true;
 }
 
@@ -85,10 +88,10 @@ export type PrintedLine = [id: number, source: LogLine["source"], text: string, 
 export type ToNode =
   | { type: "ready"; catalog: Catalog; snapshot?: CodeSnapshot }
   | { type: "error"; message: string }
-  /** Answers `host`, or `check` with one blob for each input: the schema's output. */
+  /** Answers `load-plugin`, or `validate` with the schema's output for each input as a blob. */
   | { type: "ok" }
   | PluginMessages
-  /** See `AttemptHost.overdue`. */
+  /** See `AttemptOptions.onOverdue`. */
   | { type: "overdue"; id: number; outcome: AttemptOutcome }
   | ProgressMessage;
 
@@ -107,7 +110,7 @@ export function encodeFrame<T = ToWorker | ToNode>(message: NoInfer<T>, blobs: r
   return framed;
 }
 
-/** Gives a handler for chunks of a stream that calls `onMessage` for each whole frame, and says if one is half read. */
+/** Returns a function that takes chunks, calls `onMessage` for each whole frame, and says if a frame is half read. */
 export function frameReader<T>(onMessage: (message: T, blobs: Buffer[]) => void): (chunk: Buffer) => boolean {
   let chunks: Buffer[] = [];
   let bytes = 0;

@@ -1,8 +1,10 @@
-import { spawn, type ChildProcess } from "node:child_process";
+// Starts workers and commands in process groups that end with this process, however it ends. No handler in this process
+// could see to that, since none runs after SIGKILL or in a blocked thread. So a shell, the reaper, waits for a pipe to close.
+import { spawn, type ChildProcess, type SpawnOptions } from "node:child_process";
 
 /**
- * Reads "+id" and "-id" until end of file, and then kills the groups that are left. The pause lets a slot that is just
- * starting a command tell its own guard first.
+ * The reaper reads "+id" and "-id" until end of file, and then kills the groups that are left. The pause lets a worker
+ * that is just starting a command tell its own reaper first.
  */
 const script = `
 trap '' HUP INT TERM
@@ -36,15 +38,7 @@ function startReaper(): ChildProcess {
   return child;
 }
 
-/**
- * Starts a process in a group of its own, which ends with this process however that ends. No handler of ours could see
- * to that: none runs after SIGKILL, or in a blocked thread. So a shell waits for our end of a pipe to close.
- */
-export function spawnGroup(
-  program: string,
-  args: readonly string[],
-  options: Parameters<typeof spawn>[2],
-): ChildProcess {
+export function spawnGroup(program: string, args: readonly string[], options: SpawnOptions): ChildProcess {
   reaper ??= startReaper();
   const child = spawn(program, args, { ...options, detached: true });
   if (child.pid !== undefined) {
@@ -60,7 +54,7 @@ export function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void
   try {
     process.kill(-pid, signal);
   } catch {
-    // Nothing is left of it.
+    // The group has no process left.
   }
 }
 

@@ -1,9 +1,10 @@
+// Opens a temporary file that has no name, so that nothing is left of it however the process ends. It holds a worker's
+// status, or the inputs that the command line has read ahead.
 import { randomUUID } from "node:crypto";
 import { openSync, unlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
-/** A file with no name, so that nothing is left of it however the process ends. */
 export function openScratchFile(): number {
   const path = join(tmpdir(), `flyball-${randomUUID()}`);
   const fd = openSync(path, "wx+", 0o600);

@@ -1,3 +1,5 @@
+// Two safe ways to write to stderr. The node uses `writeStderr` for messages and for the output of tasks, and a worker
+// uses `writeRawStderr` for what must not go into a task's log.
 import { writeSync } from "node:fs";
 import { hideSecretsInText } from "../values/secrets.ts";
 import { formatBytes } from "../values/units.ts";
@@ -7,8 +9,8 @@ let hasErrorListener = false;
 let droppedBytes = 0;
 
 /**
- * A reader that is gone must not end the process, and one that is stalled must not fill its memory. `asLine` formats
- * the word on what was dropped.
+ * A reader that is gone must not end the process, and a reader that is stalled must not fill its memory. `asLine` formats
+ * the notice that output was dropped.
  */
 export function writeStderr(text: string, asLine = (message: string): string => `flyball: ${message}\n`): void {
   if (!hasErrorListener) process.stderr.on("error", () => {});
@@ -16,9 +18,8 @@ export function writeStderr(text: string, asLine = (message: string): string => 
   if (process.stderr.writableLength < backlogBytesMax) return void process.stderr.write(text);
   if (droppedBytes === 0) {
     process.stderr.once("drain", () => {
-      process.stderr.write(
-        asLine(`${formatBytes(droppedBytes)} of output were left out, since stderr was not being read`),
-      );
+      const notice = `${formatBytes(droppedBytes)} of output were left out, since stderr was not being read`;
+      process.stderr.write(asLine(notice));
       droppedBytes = 0;
     });
   }

@@ -1,6 +1,6 @@
 // A task that throws has told the engine that it failed. Some errors say less than that: when a connection breaks after
 // a request was sent, the request may still have had its effect. `command` and `http` mark such errors here, and
-// `endingOf` in perform.ts reads the mark.
+// `outcomeOfError` in child/invoke.ts reads the mark.
 
 const marked = new WeakSet<object>();
 

@@ -18,9 +18,9 @@ async function attempt(fn, stop = false) {
     args: [],
   };
   const lines = [];
-  const host = { workflow: "w", filesDir, log: (_, line) => lines.push(line), stalledMs: () => 0 };
-  const { outcome, value } = await new Promise((resolve) => {
-    const running = new Attempt(call, host, resolve);
+  const options = { workflow: "w", filesDir, log: (_, line) => lines.push(line), stalledMs: () => 0 };
+  const { outcome, value } = await new Promise((onEnd) => {
+    const running = new Attempt(call, { ...options, onEnd });
     running.start();
     if (stop) running.stop({ kind: "lost", reason: "its node was shut down" });
   });

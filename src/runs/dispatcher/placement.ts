@@ -1,24 +1,30 @@
+// Decides which worker gets each task of a run, and how many more workers would help. It is a kind of bin packing, with a
+// bin for each worker. The functions are pure, and `TaskPlacer` carries out their decisions.
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { ResourceEstimate } from "../../admission/admission.ts";
 
 /**
- * Tasks share a slot only with their own kind. A heavy one would delay those that wait, large ones could fill a heap
- * between them, a crash among others would put an at-most-once task in doubt, and a suspect runs alone so that its next
- * crash is plainly its own. A timed task has a permit and a timeout. If it hangs, it keeps the permit until its neighbours
- * have ended and its process can be killed, so those must have timeouts too.
+ * Tasks share a worker only with tasks of their own kind:
+ * - "light" tasks mostly wait.
+ * - "heavy" tasks compute, and would delay the tasks that wait.
+ * - "large" tasks could fill a heap between them.
+ * - "once" tasks run at most once, and another task's crash would put them in doubt.
+ * - An "alone" task is suspected of a crash. It gets a worker to itself, so that its next crash is clearly its own.
+ * - A "timed" task has a permit and a timeout. If it hangs, it keeps the permit until the worker's other tasks have ended
+ *   and the worker can be killed, so those tasks must have timeouts too.
  */
 export type WorkerKind = "light" | "timed" | "heavy" | "large" | "once" | "alone";
 
 export interface WorkerNeed {
   kind: WorkerKind;
-  /** Its share of a slot. */
+  /** The task's share of a worker. */
   load: number;
   isBrief: boolean;
-  /** It is only taken to be heavy. */
+  /** The task counts as heavy only because it has not been measured. */
   isGuess: boolean;
 }
 
-/** A slot during one round of placing. It has no kind while it is idle. */
+/** A worker during one round of placing. It has no kind while it is idle. */
 export interface WorkerBin<T> {
   kind: WorkerKind | undefined;
   load: number;
@@ -27,14 +33,7 @@ export interface WorkerBin<T> {
   assigned: [T, isBrief: boolean][];
 }
 
-/** The places that a kind has, and whether it may have more. */
-interface BinsOfKind<T> {
-  kind: WorkerKind;
-  bins: WorkerBin<T>[];
-  mayGrow: boolean;
-}
-
-/** `heapBytes` is what a slot's heap can hold. */
+/** `heapBytes` is what a worker's heap can hold. */
 export function needOf(
   { threadShare, isHeavy, bytes, isBrief, isGuess }: ResourceEstimate,
   heapBytes: number,
@@ -45,18 +44,11 @@ export function needOf(
   const isLarge = heapShare > 0.125;
   const byUse = isLarge ? "large" : isHeavy ? "heavy" : isTimed ? "timed" : "light";
   const kind = spec?.alone ? "alone" : spec?.once ? "once" : byUse;
-  return {
-    kind,
-    load: isLarge ? Math.max(threadShare, heapShare) : threadShare,
-    isBrief: isBrief && kind === "light",
-    isGuess: !!isGuess && kind === "heavy",
-  };
+  const load = isLarge ? Math.max(threadShare, heapShare) : threadShare;
+  return { kind, load, isBrief: isBrief && kind === "light", isGuess: !!isGuess && kind === "heavy" };
 }
 
-/**
- * Gives the tasks, in order, to the places, with at most `count` places for each kind. Says which found none, and how
- * many more places would help.
- */
+/** Adds the tasks, in order, to the bins. A kind gets about as many workers as there are `slots`; see `freeSlots`. */
 export function assignTasks<T>(
   tasks: readonly T[],
   bins: WorkerBin<T>[],
@@ -68,25 +60,21 @@ export function assignTasks<T>(
   const unmet = new Map<WorkerKind, number>();
   const freeSlots = (kind: WorkerKind): number => {
     const countIn = (some: WorkerBin<T>[]): number => some.filter((bin) => bin.kind === kind).length;
-    // Tasks that wait need no core, so their slots may be replaced while they are stuck, once each.
+    // Tasks that wait need no core, so each of their workers may be replaced once while it is stuck.
     if (kind === "light") return Math.min(slots - countIn(usable), 2 * slots - countIn(bins));
-    // The memory budget has already bounded the large ones.
+    // The memory budget has already bounded the large tasks.
     return (kind === "alone" ? Math.max(4, slots) : kind === "large" ? 4 * slots : slots) - countIn(bins);
   };
-  /** It changes only when a place changes its kind, which is seldom. */
-  let cached: BinsOfKind<T> | undefined;
-  const binsOfKind = (kind: WorkerKind): BinsOfKind<T> => ({
-    kind,
-    bins:
-      kind === "alone" ? [] : usable.filter((bin) => bin.kind === kind).slice(0, kind === "large" ? undefined : slots),
-    mayGrow: freeSlots(kind) > 0,
-  });
+  /** The cache is dropped when a bin changes its kind, which is seldom. */
+  let cached: { kind: WorkerKind; ofKind: WorkerBin<T>[]; mayGrow: boolean } | undefined;
+  const binsOf = (kind: WorkerKind): WorkerBin<T>[] =>
+    kind === "alone" ? [] : usable.filter((bin) => bin.kind === kind).slice(0, kind === "large" ? undefined : slots);
   for (const task of tasks) {
     const { kind, load, isBrief, isGuess } = needs(task);
-    if (cached?.kind !== kind) cached = binsOfKind(kind);
-    const { bins: ofKind, mayGrow } = cached;
+    if (cached?.kind !== kind) cached = { kind, ofKind: binsOf(kind), mayGrow: freeSlots(kind) > 0 };
+    const { ofKind, mayGrow } = cached;
     const emptiest = ofKind.reduce<WorkerBin<T> | undefined>((a, b) => (a && a.load <= b.load ? a : b), undefined);
-    // Each new name that turns out to wait leaves a light slot behind, and would otherwise cost a process.
+    // Each unmeasured step that turns out to wait leaves a light worker behind. Reusing those saves starting processes.
     const surplus = isGuess && freeSlots("light") < 0 ? usable.findLast((bin) => bin.kind === "light") : undefined;
     const idle = mayGrow ? (usable.find((bin) => !bin.kind) ?? surplus) : undefined;
     // Light tasks stay together while they can, since one large message costs less than two small ones.
@@ -104,9 +92,7 @@ export function assignTasks<T>(
     chosen.load += load;
     chosen.assigned.push([task, isBrief]);
   }
-  const workersNeeded = [...unmet].reduce(
-    (sum, [kind, load]) => sum + Math.max(0, Math.min(Math.ceil(load), freeSlots(kind))),
-    0,
-  );
+  let workersNeeded = 0;
+  for (const [kind, load] of unmet) workersNeeded += Math.max(0, Math.min(Math.ceil(load), freeSlots(kind)));
   return { unassigned, workersNeeded };
 }

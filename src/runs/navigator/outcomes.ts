@@ -207,7 +207,7 @@ function onCrash(ctx: RunContext, event: AttemptEvent, { error, blame }: Outcome
   if (blame !== "alone") {
     // One bystander in a thousand need not run alone; one that stands by twice is a suspect.
     const alone = blame === "running" || strikes > 0 || undefined;
-    return retryTask(ctx, event, { strikes: strikes + 1, alone }, 0, `its slot died: ${error.message}`);
+    return retryTask(ctx, event, { strikes: strikes + 1, alone }, 0, `its worker died: ${error.message}`);
   }
   if (crashes + 1 < limits.crashes)
     return retryTask(ctx, event, { crashes: crashes + 1, alone: true }, 0, `crashed: ${error.message}`);

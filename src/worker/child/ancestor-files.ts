@@ -1,6 +1,8 @@
+// Remembers which workflow files this process runs as a worker, so that `open()` can refuse a file that would start
+// workers without end. The list is global, because a workflow may import another installed copy of Flyball.
 const key = Symbol.for("flyball.slot");
 
-/** The workflow files of this process, if it is a slot, and of the slots that it descends from. */
+/** The workflow files of this process, if it is a worker, and of the workers that it descends from. */
 export function ancestorFiles(): string[] {
   return (globalThis as { [key]?: string[] })[key] ?? [];
 }

@@ -24,13 +24,7 @@ export class AttemptFolder {
 
   /** For an item of a stream, `filesDir` is the folder of the stream's session. */
   constructor(filesDir: string, { step, part, spec, item }: TaskCall) {
-    const address = {
-      name: step.name,
-      part,
-      round: spec.round ?? 0,
-      undo: spec.mode === "undo",
-      salt: spec.salt,
-    };
+    const address = { name: step.name, part, round: spec.round ?? 0, undo: spec.mode === "undo", salt: spec.salt };
     this.#filesDir = filesDir;
     this.#spec = spec;
     this.#ownerFolder = item ? dirname(filesDir) : runFolder(filesDir, spec.runId, spec.runKey);
@@ -52,7 +46,7 @@ export class AttemptFolder {
     }
   }
 
-  /** Makes the folder on the first call. `wanted` is false if the path is read only to copy the context. */
+  /** Makes the folder on the first call. `isWanted` is false if the path is read only to copy the context. */
   open(isWanted: boolean): string {
     this.#isWanted ||= isWanted;
     if (this.#path) return this.#path;

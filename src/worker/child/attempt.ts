@@ -1,3 +1,5 @@
+// One attempt at a task: its context, its timeout, how it is stopped, and which outcome it ends with. A worker's
+// `RunningAttempts` makes one for each task that it starts, and so does the test runner of `flyball/testing`.
 import type { LogLine } from "../../store/records.ts";
 import { encodePart } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
@@ -18,37 +20,35 @@ export interface AttemptOptions {
   log: LineListener;
   /** The time so far in which other tasks kept the thread from this one; it does not count towards the timeout. */
   stalledMs: () => number;
-  /** The attempt holds a permit and has ignored its stop. It ends as `ending` when it returns or its process is killed. */
+  /** The attempt holds a permit and has ignored its stop. It ends with `outcome` when it returns or its worker is killed. */
   onOverdue?: (outcome: AttemptOutcome) => void;
+  onEnd: (result: TimedResult) => void;
 }
 
 export interface TimedResult extends CallResult {
   ms: number;
-  /** It was stopped and is still running. */
-  isStillRunning?: true;
+  /** The task was stopped and some of it may still be running, so the worker must end after its other tasks. */
+  mayStillRun: boolean;
 }
 
-/** One attempt at a task: its context, its timeout and its end. */
 export class Attempt {
   readonly call: TaskCall;
-  /** Why it was told to stop, if it was. */
+  /** Why the attempt was told to stop, if it was. */
   stopOutcome: AttemptOutcome | undefined;
   hasEnded = false;
   readonly #options: AttemptOptions;
-  readonly #onEnd: (result: TimedResult) => void;
   #startedAt = 0;
   #controller: AbortController | undefined;
   #timer: NodeJS.Timeout | undefined;
   #folder: AttemptFolder | undefined;
   #wasSignalRead = false;
-  /** Its run was cancelled, and it may still give a result for its undo. */
+  /** The run was cancelled, and the task may still give a result for its undo. */
   #awaitsResult = false;
   #log: AttemptLog | undefined;
 
-  constructor(call: TaskCall, options: AttemptOptions, onEnd: (result: TimedResult) => void) {
+  constructor(call: TaskCall, options: AttemptOptions) {
     this.call = call;
     this.#options = options;
-    this.#onEnd = onEnd;
   }
 
   /** A function that returns no promise has ended when this returns. */
@@ -65,8 +65,8 @@ export class Attempt {
   }
 
   /**
-   * Aborts its signal, and ends it as `ending` once it returns or its grace is over. With `undoWaitMs` its run was
-   * cancelled, and a task with an undo has that long to give a result.
+   * Aborts the signal, and ends the attempt with `outcome` once the task returns or its time to stop is over. With
+   * `undoWaitMs` the run was cancelled, and a task with an undo has that long to give a result.
    */
   stop(outcome: AttemptOutcome, undoWaitMs?: number): void {
     if (this.hasEnded || this.stopOutcome) return;
@@ -137,19 +137,15 @@ export class Attempt {
     return spec.salt ? digest(...address, spec.salt) : digest(...address);
   }
 
-  get optionalDir(): string {
-    return this.#lazyFolder.open(false);
-  }
-
-  get dir(): string {
-    return this.#lazyFolder.open(true);
+  openFolder(isWanted: boolean): string {
+    return this.#lazyFolder.open(isWanted);
   }
 
   get #lazyFolder(): AttemptFolder {
     return (this.#folder ??= new AttemptFolder(this.#options.filesDir, this.call));
   }
 
-  /** Takes text in any pieces. */
+  /** Adds text to the log. The text need not be whole lines. */
   write(source: LogLine["source"], text: string): void {
     this.#lazyLog.write(source, text);
   }
@@ -169,14 +165,15 @@ export class Attempt {
   }
 
   async #runAction(action: Action, args: unknown[]): Promise<unknown> {
-    const { signal } = (this.#controller ??= new AbortController());
+    const signal = this.untrackedSignal;
     if (action.via === "http") {
       const { runHttp } = await actionModules.http();
       return runHttp(await action.describe(...args), action.schema, signal, action.response);
     }
     const { runCommand } = await actionModules.command();
     const { secrets } = this.#lazyLog;
-    const context = { signal, secrets, dir: () => this.dir, log: this.write.bind(this), hasTimeout: !!this.#timeoutMs };
+    const dir = (): string => this.openFolder(true);
+    const context = { signal, secrets, dir, log: this.write.bind(this), hasTimeout: !!this.#timeoutMs };
     return runCommand(await action.describe(...args), action, context);
   }
 
@@ -184,10 +181,8 @@ export class Attempt {
     // A task that holds the thread past its timeout returns before any timer can fire.
     if (this.timeLeftMs < 0) this.stopOutcome ??= timeoutOutcome(this.#timeoutMs!);
     const { stopOutcome } = this;
-    this.#end(
-      !stopOutcome || this.#acceptsResult(result, stopOutcome) ? result : { outcome: stopOutcome, value: UNDEFINED },
-      false,
-    );
+    if (!stopOutcome || this.#acceptsResult(result, stopOutcome)) this.#end(result, false);
+    else this.#end({ outcome: stopOutcome, value: UNDEFINED }, false);
   }
 
   /**
@@ -200,19 +195,14 @@ export class Attempt {
     return stopOutcome.kind === "lost" && outcome.kind === "done" && !this.#wasSignalRead;
   }
 
-  #end({ outcome, value }: CallResult, isStillRunning: boolean): void {
+  #end({ outcome, value }: CallResult, mayStillRun: boolean): void {
     if (this.hasEnded) return;
     this.hasEnded = true;
     clearTimeout(this.#timer);
     this.#log?.end();
     const folderNote = this.#folder?.close(outcome, value);
     if (folderNote) this.write("log", `${folderNote}\n`);
-    this.#onEnd({
-      outcome,
-      value,
-      ms: performance.now() - this.#startedAt,
-      isStillRunning: isStillRunning || undefined,
-    });
+    this.#options.onEnd({ outcome, value, ms: performance.now() - this.#startedAt, mayStillRun });
   }
 }
 

@@ -1,6 +1,6 @@
 // Decides whether the code that runs in a callback certainly belongs to the task that set the callback's source up.
 // Node's async context follows a connection, not its callers: a pool calls every task back on the socket that one opened.
-// The tracker asks here before it gives a printed line or an uncaught error to a task.
+// `ThreadTracker` asks here before it gives a printed line or an uncaught error to a task.
 
 /** Node's handle of a pipe to a child process. A closed handle has a negative descriptor. */
 interface PipeHandle {
@@ -19,7 +19,7 @@ export class OriginDetector {
   /** Node makes a child's process handle and then its pipes, stdin first, with nothing in between. */
   #child: { stdin?: PipeHandle } | undefined;
 
-  /** The channel that a new async resource stands for, if it is one. It must be called for each resource, in order. */
+  /** Returns the origin that a new async resource stands for, if any. It must be called for each resource, in order. */
   detect(type: string, resource: object): CallbackOrigin | undefined {
     if (type === "PIPEWRAP" && this.#child) return (this.#child.stdin ??= resource as PipeHandle);
     this.#child = type === "PROCESSWRAP" ? {} : undefined;

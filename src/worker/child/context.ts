@@ -1,4 +1,4 @@
-// The `ctx` that a task receives. Attempt makes one for each call of a user's function.
+// The `ctx` that a task receives. `Attempt` makes one for each call of a user's function.
 // Most tasks use none of its fields, so each field is computed when it is read.
 import { format } from "node:util";
 import type { Context } from "../../workflow/flow.ts";
@@ -10,9 +10,8 @@ export interface ContextSource {
   /** The same signal, without telling the attempt. */
   readonly untrackedSignal: AbortSignal;
   readonly idempotencyKey: string;
-  readonly dir: string;
-  /** The same folder, for a task that may not want it. */
-  readonly optionalDir: string;
+  /** `isWanted` is false for a task that may not want the folder. */
+  openFolder(isWanted: boolean): string;
   write(source: "log", text: string): void;
 }
 
@@ -57,7 +56,7 @@ class ContextHandler implements ProxyHandler<ContextFields> {
     if (fields[key] !== lazy) return fields[key];
     const source = this.#source;
     if (key === "signal") return this.#wasCopied ? signalTrackedOnUse(source) : source.signal;
-    if (key === "dir") return this.#wasCopied ? source.optionalDir : source.dir;
+    if (key === "dir") return source.openFolder(!this.#wasCopied);
     if (key === "log") return (...parts: unknown[]) => source.write("log", `${format(...parts)}\n`);
     return source.idempotencyKey;
   }

@@ -1,4 +1,4 @@
-// Calls the functions of a map with `batch`, for perform.ts. The task's function gets the elements together, while `when`,
+// Calls the functions of a map with `batch`, for invoke.ts. The task's function gets the elements together, while `when`,
 // `fallback` and `undo` see one element at a time and give the same results as they would without `batch`.
 import { ValueError } from "../../values/storable.ts";
 import { decode, elementsOf, encodeList, ranFlagOf, UNDEFINED, withRanFlag, type Encoded } from "../../values/codec.ts";
@@ -6,15 +6,8 @@ import { fromFailure, toFailure, type Failure } from "../../values/failure.ts";
 import type { Context } from "../../workflow/flow.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import type { ElementSelection } from "../../workflow/attempt.ts";
-import {
-  encodeResult,
-  precheck,
-  requireUndo,
-  decodeNeeds,
-  type TaskCall,
-  type CallResult,
-  type TaskFunction,
-} from "./task-call.ts";
+import { encodeResult, precheck, requireUndo, decodeNeeds } from "./task-call.ts";
+import type { TaskCall, CallResult, TaskFunction } from "./task-call.ts";
 import { withUnknownOutcome } from "../unknown-outcome.ts";
 
 export async function invokeBatch(call: TaskCall, ctx: Context, fn: TaskFunction): Promise<CallResult> {

@@ -1,3 +1,5 @@
+// Calls the function of the user's that an attempt's mode asks for: the task itself, its `when`, its fallback, its undo or
+// its schema. `Attempt` and the simulator call `invoke`, which turns what was returned or thrown into an outcome.
 import { ValueError } from "../../values/storable.ts";
 import { decode, encode, encodeList, UNDEFINED } from "../../values/codec.ts";
 import { fromFailure, toFailure } from "../../values/failure.ts";
@@ -9,22 +11,15 @@ import type { Context } from "../../workflow/flow.ts";
 import { taskLabel } from "../../workflow/graph.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import { invokeBatch } from "./invoke-batch.ts";
-import {
-  encodeResult,
-  precheck,
-  requireUndo,
-  decodeNeeds,
-  type TaskCall,
-  type CallResult,
-  type TaskFunction,
-} from "./task-call.ts";
+import { encodeResult, precheck, requireUndo, decodeNeeds } from "./task-call.ts";
+import type { TaskCall, CallResult, TaskFunction } from "./task-call.ts";
 import { hasUnknownOutcome } from "../unknown-outcome.ts";
 
 const skippedResult: CallResult = { outcome: { kind: "skipped" }, value: UNDEFINED };
 
 /**
  * Calls the user's code and says how it went. It never throws or rejects, and makes no promise unless it has to wait,
- * since that would cost more than a small task does. `work` stands for `code.fn`.
+ * since that would cost more than a small task does. `fn` stands for `code.fn`.
  */
 export function invoke(call: TaskCall, ctx: Context, fn: TaskFunction): CallResult | Promise<CallResult> {
   const { step, code, spec } = call;

@@ -1,28 +1,31 @@
+// The worker's side of the tasks of runs. It queues the tasks that the node sends, starts them in order, and reports
+// their ends, their log lines and what they used. `WorkerHandle` is the node's side.
 import { decodePart } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { StepCode, WorkflowDefinition } from "../../workflow/definition.ts";
 import { signature, undoSignature, type Step } from "../../workflow/graph.ts";
-import { decodeJobBody, isAuxiliary } from "../../workflow/attempt.ts";
+import { decodeJobBody, isAuxiliary, type AttemptOutcome } from "../../workflow/attempt.ts";
 import { RunningAttempts } from "./running-attempts.ts";
 import { reserveUpTo, writeStatus } from "../thread-status.ts";
-import type { TaskEnd, ToNode, PrintedLine, TaskRequest } from "../protocol.ts";
+import { fds, type TaskEnd, type ToNode, type PrintedLine, type TaskRequest } from "../protocol.ts";
 
 /** Brief tasks are reported together, after at most this long. */
 const sliceMs = 1;
+/** Earlier samples show sooner what a task needs, and each sample takes time from the tasks. */
 const sampleMs = { first: 5, max: 100 };
 /** Brief tasks come by the thousand. If they turn out to wait, no more than this begin. */
 const briefRunningMax = 64;
 
-/** The inside of a slot: starts tasks in the order of their coming and reports on them. */
+type Send = (message: ToNode, blobs?: Encoded[]) => void;
+
 export class JobRunner {
   readonly #steps = new Map<string, { workflow: string; step: Step; code: StepCode }>();
-  readonly #send: (message: ToNode, blobs: Encoded[]) => void;
+  readonly #send: Send;
   readonly #attempts: RunningAttempts<number>;
   readonly #queue = new Map<number, [TaskRequest, Buffer]>();
   #ends: TaskEnd[] = [];
   #values: Encoded[] = [];
   #lines: PrintedLine[] = [];
-  readonly #statusFd: number;
   #reservedId = 0;
   #withdrawnId = 0;
   #isDequeuing = false;
@@ -31,12 +34,7 @@ export class JobRunner {
   /** The signatures of which a task has begun here. */
   readonly #seenSignatures = new Set<string>();
 
-  constructor(
-    definitions: WorkflowDefinition[],
-    filesDir: string,
-    send: (message: ToNode, blobs: Encoded[]) => void,
-    statusFd: number,
-  ) {
+  constructor(definitions: WorkflowDefinition[], filesDir: string, send: Send) {
     for (const { graph, code } of definitions) {
       graph.steps.forEach((step, index) => {
         const [stepSignature, found] = [signature(graph, step), { workflow: graph.name, step, code: code[index]! }];
@@ -44,17 +42,16 @@ export class JobRunner {
       });
     }
     this.#send = send;
-    this.#statusFd = statusFd;
     this.#attempts = new RunningAttempts({
       filesDir,
-      onStatus: (status) => writeStatus(statusFd, status),
+      onStatus: (status) => writeStatus(fds.status, status),
       onLine: (id, source, text, isHead) => {
         this.#lines.push([id, source, text, isHead]);
-        // At once: the task's next statement may block or crash.
+        // The line is sent at once, because the task's next statement may block or crash.
         if (source === "log") this.#flush();
         else this.#flushSoon();
       },
-      onOverdue: (id, outcome) => send({ type: "overdue", id, outcome }, []),
+      onOverdue: (id, outcome) => send({ type: "overdue", id, outcome }),
       onEnd: (id, { outcome, value, ms, mayStillRun }) =>
         this.#reportEnd({ id, outcome, ms, mayStillRun: mayStillRun || undefined }, value),
     });
@@ -67,7 +64,7 @@ export class JobRunner {
 
   recall(ids: number[], reason: string | undefined, undoWaitMs?: number): void {
     for (const id of ids) {
-      if (this.#queue.delete(id)) this.#reportEnd({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
+      if (this.#queue.delete(id)) this.#giveBack(id);
       if (reason !== undefined) this.#attempts.stop(id, reason, undoWaitMs);
     }
   }
@@ -92,13 +89,13 @@ export class JobRunner {
     for (const [id, [request, body]] of this.#queue) {
       const isBrief = request[3];
       if (performance.now() > sliceEnd || (!isBrief && this.#ends.length > 0)) {
-        // What has ended must not wait behind a task that may hold the thread for long, nor must a recall.
+        // Neither results nor a recall may wait behind a task that could keep the thread for long.
         this.#onIdle();
         await new Promise(setImmediate);
         sliceEnd = performance.now() + sliceMs;
       }
       if (!this.#queue.delete(id)) continue;
-      // Made before the task begins, so that it is not the task's. It resolves once no other promise can go on.
+      // This promise is made before the task begins, so that it is not charged to the task. It resolves after all others.
       const microtasksDone = new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
       this.#start(request, body);
       await microtasksDone;
@@ -110,18 +107,17 @@ export class JobRunner {
 
   #start([id, signature, part, isBrief]: TaskRequest, body: Buffer): void {
     if (id > this.#reservedId) {
-      // Among thousands of brief tasks, one look serves for many.
+      // Among thousands of brief tasks, one access to the status file reserves many.
       this.#reservedId = id + (isBrief ? this.#queue.size >> 6 : 0);
-      this.#withdrawnId = reserveUpTo(this.#statusFd, this.#reservedId);
+      this.#withdrawnId = reserveUpTo(fds.status, this.#reservedId);
     }
-    if (id <= this.#withdrawnId) return this.#reportEnd({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
+    if (id <= this.#withdrawnId) return this.#giveBack(id);
     const found = this.#steps.get(signature);
-    // The file has changed since the node read it. Another slot or node may still have the task.
-    if (!found)
-      return this.#reportEnd({ id, outcome: { kind: "returned", delayMs: 1000, unknown: true }, ms: 0 }, UNDEFINED);
+    // The file has changed since the node read it. Another worker or node may still have the task.
+    if (!found) return this.#giveBack(id, { kind: "returned", delayMs: 1000, unknown: true });
     if (isBrief && this.#attempts.briefCount >= briefRunningMax) {
       this.#attempts.meter.markNotBrief(signature);
-      return this.#reportEnd({ id, outcome: { kind: "returned" }, ms: 0 }, UNDEFINED);
+      return this.#giveBack(id);
     }
     const { workflow, step, code } = found;
     const call = { step, code, part: decodePart(part), ...decodeJobBody(body) };
@@ -130,6 +126,10 @@ export class JobRunner {
       this.#sampleAfter(sampleMs.first);
     }
     this.#attempts.start(id, { id, workflow, signature, isBrief, call });
+  }
+
+  #giveBack(id: number, outcome: AttemptOutcome = { kind: "returned" }): void {
+    this.#reportEnd({ id, outcome, ms: 0 }, UNDEFINED);
   }
 
   #reportEnd(end: TaskEnd, value: Encoded): void {
@@ -147,7 +147,7 @@ export class JobRunner {
     });
   }
 
-  /** No task is on the stack. */
+  /** Called when no task's code is on the stack. */
   #onIdle(): void {
     this.#attempts.onIdle();
     this.#flush();
@@ -162,7 +162,7 @@ export class JobRunner {
     this.#send({ type: "progress", ends, lines, usage, heldBytes: meter.heldBytes }, values);
   }
 
-  /** Soon after a new kind of task begins, and then ever more seldom, for as long as any task runs. */
+  /** Samples are taken soon after a new kind of task begins, and then less and less often while any task runs. */
   #sampleAfter(delayMs: number): void {
     clearTimeout(this.#sampleTimer);
     const dueAt = performance.now() + delayMs;
@@ -170,7 +170,7 @@ export class JobRunner {
       this.#sampleTimer = undefined;
       const now = performance.now();
       this.#attempts.sample(now, Math.max(0, now - dueAt));
-      // With thousands of tasks or processes, a sample takes its time.
+      // With thousands of tasks or processes, a sample is slow, so samples are kept to 5% of the time.
       const costMs = Math.min(performance.now() - now, 25);
       this.#onIdle();
       if (this.#attempts.size > 0) this.#sampleAfter(Math.max(Math.min(2 * delayMs, sampleMs.max), 20 * costMs));

@@ -11,20 +11,12 @@ import { scheduledInput } from "../../workflow/schedule.ts";
 import { installLoader } from "../loader/loader.ts";
 import { importerSuffix } from "../loader/require-hooks.ts";
 import { codeDigest, type CodeSnapshot } from "../loader/snapshot.ts";
-
-/** A workflow that a file exports. */
-export interface ExportedWorkflow {
-  file: string;
-  hash: string;
-  isDefault: boolean;
-}
+import type { Catalog } from "../protocol.ts";
 
 export interface LoadedWorkflows {
-  exports: ExportedWorkflow[];
   /** The workflows that the files export, and all that those call. */
   definitions: WorkflowDefinition[];
-  /** The digest of each workflow's code, by the hash of its graph. */
-  codeDigests: Record<string, string>;
+  catalog: Catalog;
   snapshot: CodeSnapshot;
 }
 
@@ -32,7 +24,7 @@ export interface LoadedWorkflows {
 export async function loadWorkflows(files: readonly string[], snapshot?: CodeSnapshot): Promise<LoadedWorkflows> {
   const loader = installLoader(snapshot);
   loader.add(files);
-  const exports: ExportedWorkflow[] = [];
+  const exports: Catalog["exports"] = [];
   const roots: WorkflowDefinition[] = [];
   const codeDigests: Record<string, string> = {};
   for (const file of files) {
@@ -54,18 +46,17 @@ export async function loadWorkflows(files: readonly string[], snapshot?: CodeSna
       exports.push({ file, hash: definition.hash, isDefault });
     }
   }
-  return { exports, definitions: withDescendants(roots), codeDigests, snapshot: loader.snapshot };
+  const definitions = withDescendants(roots);
+  const graphs = definitions.map(({ hash, graph }) => ({ hash, graph }));
+  return { definitions, catalog: { graphs, exports, codeDigests }, snapshot: loader.snapshot };
 }
 
-/** Better now than at three in the morning. */
+/** A scheduled input that does not fit its schema is refused at load, and not when the schedule first fires. */
 async function checkSchedule({ graph, code }: WorkflowDefinition, file: string): Promise<void> {
   const { schema } = code[INPUT]!;
   if (!schema || !graph.schedule) return;
-  await validate(
-    schema,
-    decode(scheduledInput(graph.schedule)),
-    `${displayPath(file)}: the scheduled input of "${graph.name}"`,
-  );
+  const label = `${displayPath(file)}: the scheduled input of "${graph.name}"`;
+  await validate(schema, decode(scheduledInput(graph.schedule)), label);
 }
 
 /** In CommonJS the workflow may be `module.exports` itself, and a default export may sit one level down. */
@@ -81,7 +72,7 @@ function displayPath(path: string): string {
   return relativePath.startsWith("..") ? path : relativePath;
 }
 
-/** One message that starts with the file and line at fault. */
+/** Returns one message that starts with the file and line at fault. */
 function explainLoadError(entry: string, error: unknown): string {
   const { name, message, stack = "" } = toFailure(error);
   const syntax = name === "SyntaxError" && /^(\/.*?):(\d+): ([^]*)/.exec(message);

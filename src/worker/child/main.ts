@@ -1,4 +1,5 @@
-// The program of a slot: a child process in which users' code runs.
+// The program of a worker, the child process in which users' code runs. It loads the workflow files and then follows its
+// node's messages: the tasks of runs go to `JobRunner`, and a stream's messages go to a plugin.
 import { writeSync } from "node:fs";
 import { setDefaultAutoSelectFamilyAttemptTimeout, Socket } from "node:net";
 import { StringDecoder } from "node:string_decoder";
@@ -24,12 +25,12 @@ let definitions: WorkflowDefinition[] = [];
 let runner: JobRunner | undefined;
 let plugin: WorkerPlugin | undefined;
 
-/** With the engine gone, nothing that tasks started may stay. */
+/** Once the node is gone, nothing that tasks started may stay. */
 function killOwnGroup(): void {
   process.kill(0, "SIGKILL");
 }
 
-/** It blocks, so what is sent has left before a task can stop the thread, and a slow engine slows the tasks. */
+/** The write blocks, so a message has left before a task can block the thread, and a slow node slows the tasks. */
 function send(message: ToNode, blobs: Buffer[] = []): void {
   const framed = encodeFrame(message, blobs);
   try {
@@ -43,15 +44,10 @@ async function setUp({ files, filesDir, ancestorFiles, snapshot }: WorkerSetup):
   setAncestorFiles([...ancestorFiles, ...files]);
   const loaded = await loadWorkflows(files, snapshot);
   forbidChdir();
-  const { exports, codeDigests } = loaded;
   definitions = loaded.definitions;
   await preloadActionModules(definitions);
-  runner = new JobRunner(definitions, filesDir, send, fds.status);
-  send({
-    type: "ready",
-    catalog: { graphs: definitions.map(({ hash, graph }) => ({ hash, graph })), exports, codeDigests },
-    snapshot: snapshot ? undefined : loaded.snapshot,
-  });
+  runner = new JobRunner(definitions, filesDir, send);
+  send({ type: "ready", catalog: loaded.catalog, snapshot: snapshot ? undefined : loaded.snapshot });
 }
 
 async function validateInputs(graph: string, names: string[], inputs: Buffer[]): Promise<void> {
@@ -103,7 +99,7 @@ function onMessage(message: ToWorker, blobs: Buffer[]): void {
   else runner!.recall(message.ids, message.reason, message.undoWaitMs);
 }
 
-/** What a task prints becomes its log. All else goes out as it is. */
+/** Puts what a task prints into its log. Other output goes to the node's pipe unchanged. */
 function redirectOutput(source: "stdout" | "stderr"): void {
   const stream = process[source];
   const write = stream.write.bind(stream) as (...args: unknown[]) => boolean;
@@ -120,9 +116,9 @@ function redirectOutput(source: "stdout" | "stderr"): void {
 guardEnvironment(process);
 redirectOutput("stdout");
 redirectOutput("stderr");
-// Node gives up on each address but a host's last after 250 ms, which a distant host or a busy slot outlasts.
+// Node gives up on each address but a host's last after 250 ms, which a distant host or a busy worker outlasts.
 setDefaultAutoSelectFamilyAttemptTimeout(1500);
-// A service manager may signal every process at once. It is for the engine to say when a slot ends.
+// A service manager may signal every process at once. Only the node may decide when a worker ends.
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, ignoreSignal);
 process.on("uncaughtException", (error, origin) => {
   if ((plugin ?? runner)?.captureError(error)) return;
@@ -132,9 +128,8 @@ process.on("uncaughtException", (error, origin) => {
   if (!isHarmless) process.exit(1);
 });
 const read = frameReader(onMessage);
-const onChunk = (chunk: Buffer): void => {
+const fromNode = new Socket({ fd: fds.toWorker, writable: false }).on("error", killOwnGroup).on("end", killOwnGroup);
+fromNode.on("data", (chunk: Buffer) => {
   const isHalfRead = read(chunk);
   plugin?.setReceiving(isHalfRead);
-};
-const fromNode = new Socket({ fd: fds.toWorker, writable: false });
-fromNode.on("data", onChunk).on("error", killOwnGroup).on("end", killOwnGroup);
+});

@@ -1,18 +1,19 @@
+// Charges the changes in a worker's resident memory to its tasks, for `ThreadTracker` and `UsageMeter`. Node cannot say
+// which task allocated what, so growth goes to the task that had the thread while it happened.
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
 export interface TaskMemory {
-  /** How much the process has grown on its account, now and at most. */
+  /** How much the process has grown because of the task, now and at most. */
   bytes: number;
   peakBytes: number;
-  /** It has work done on other threads. */
+  /** The task has work done on other threads. */
   usesThreadPool?: boolean;
 }
 
-/** What a task this large leaves behind is collected at once, or the next would have to fit beside it. */
+/** What a task this large leaves behind is collected at once, or the next task would have to fit beside it. */
 const gcThresholdBytes = 64 * 2 ** 20;
 
-/** Books the changes in the process's resident memory to tasks. */
 export class MemoryTracker {
   #rss = process.memoryUsage.rss();
   #gc: (() => void) | undefined;
@@ -23,7 +24,7 @@ export class MemoryTracker {
     addBytes(task, this.#readGrowth());
   }
 
-  /** What no task was caught at is the doing of those that use other threads, or else of all. */
+  /** Divides the growth that is not yet charged among the tasks that use other threads, or else among all tasks. */
   shareGrowth(tasks: readonly TaskMemory[]): void {
     const poolUsers = tasks.filter((task) => task.usesThreadPool);
     const charged = poolUsers.length > 0 ? poolUsers : tasks;
@@ -54,7 +55,7 @@ export class MemoryTracker {
     try {
       this.#rss = process.memoryUsage.rss();
     } catch {
-      // It opens a file, and a task may have used up the descriptors. A throw inside an async hook would end the slot.
+      // Reading opens a file, and a task may have used up the descriptors. A throw in an async hook would end the worker.
     }
     return this.#rss - before;
   }

@@ -1,23 +1,23 @@
+// A plugin takes a worker over for other work than the tasks of runs; a stream's processor is one. The worker knows a
+// plugin only by the URL of its module, so that this folder imports nothing of streams and loads it only when needed.
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import type { ThreadStatus } from "../thread-status.ts";
 
-/** Takes a slot over for another role than running single tasks. The slot knows it only by the URL of its module. */
 export interface WorkerPlugin {
   onMessages(messages: unknown[], blobs: Buffer[]): void;
-  /** After each piece that is read: whether the rest of a message is still to come. */
+  /** Called after each chunk that is read, with whether the rest of a message is still to come. */
   setReceiving(isHalfRead: boolean): void;
   /** Whether a task took the text as its own. */
   captureOutput(source: "stdout" | "stderr", text: string): boolean;
   /** Whether a running task took an uncaught error as its own. */
   captureError(error: unknown): boolean;
-  /** It has nothing left to do, and another is moving in. */
+  /** The plugin has nothing left to do, and the worker is needed for other work or is about to exit. */
   close(): void;
 }
 
-/** What the slot offers a guest. */
 export interface PluginContext {
   definitions: WorkflowDefinition[];
-  /** It blocks until the letters have left. */
+  /** Blocks until the messages have been written to the pipe. */
   send(messages: unknown[], blobs: Buffer[]): void;
   writeStatus(status: ThreadStatus): void;
 }

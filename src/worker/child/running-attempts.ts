@@ -1,3 +1,5 @@
+// The attempts that are running in a worker. `JobRunner` and a stream's processor both start theirs here. It knows which
+// attempt has the thread, gives printed lines and uncaught errors to that attempt, and measures what each one uses.
 import { constants } from "node:os";
 import { inspect } from "node:util";
 import type { LogLine } from "../../store/records.ts";
@@ -17,45 +19,42 @@ export interface AttemptRequest extends Pick<TrackedTask, "id" | "isBrief"> {
   call: TaskCall;
 }
 
-export interface MeasuredResult extends Omit<TimedResult, "isStillRunning"> {
-  /** The time for which it had the thread, and for which others kept the thread from it. */
+export interface MeasuredResult extends TimedResult {
+  /** The time for which the attempt had the thread, and for which other tasks kept the thread from it. */
   threadMs: number;
   stalledMs: number;
-  /** Some of the task may still be running, so the slot must not outlive its present work. */
-  mayStillRun: boolean;
 }
 
 export interface RunningAttemptsOptions<Key> {
   filesDir: string;
-  /** `holder` is the attempt that now has the thread. */
+  /** `active` is the attempt that now has the thread. */
   onStatus(status: ThreadStatus, active: Key | undefined): void;
   onLine(key: Key, source: LogLine["source"], text: string, isHead: boolean): void;
-  /** See `AttemptHost.overdue`. The slot must not outlive its present work. */
+  /** See `AttemptOptions.onOverdue`. The worker must end after its other tasks. */
   onOverdue(key: Key, outcome: AttemptOutcome): void;
-  /** It may be called before `begin` returns. */
+  /** This may be called before `start` returns. */
   onEnd(key: Key, result: MeasuredResult): void;
 }
 
 interface RunningAttempt<Key> extends MeteredTask {
   key: Key;
   attempt: Attempt;
-  /** What the meter has taken from `threadMs`. */
+  /** The time on the thread that the meter has already taken out of `threadMs`. */
   sampledMs: number;
-  /** `Tracker.stalledMs` when it began. */
+  /** `ThreadTracker.stalledMs` when the attempt began. */
   stalledMsAtStart: number;
 }
 
 const uncertainOwnerNote =
   "It came from a callback of a connection that several tasks may share, so its owner is uncertain";
 
-/** The attempts that are running in a slot, for runs or for a stream. It knows which has the thread, and measures them. */
 export class RunningAttempts<Key> {
   readonly #options: RunningAttemptsOptions<Key>;
   readonly #memory = new MemoryTracker();
   readonly meter = new UsageMeter(this.#memory);
   readonly #tracker: ThreadTracker<RunningAttempt<Key>>;
   readonly #running = new Map<Key, RunningAttempt<Key>>();
-  /** How many of them are not brief. */
+  /** How many of the running attempts are not brief. */
   #trackedCount = 0;
   #hasWarned = false;
 
@@ -73,20 +72,17 @@ export class RunningAttempts<Key> {
   }
 
   start(key: Key, { id, workflow, signature, isBrief, call }: AttemptRequest): void {
-    const attempt = new Attempt(
-      call,
-      {
-        workflow,
-        filesDir: this.#options.filesDir,
-        log: (source, text, isHead) => this.#options.onLine(key, source, text, isHead),
-        stalledMs: () => this.#stalledMs(running),
-        onOverdue: (outcome) => {
-          killProcesses(running);
-          this.#options.onOverdue(key, outcome);
-        },
+    const attempt = new Attempt(call, {
+      workflow,
+      filesDir: this.#options.filesDir,
+      log: (source, text, isHead) => this.#options.onLine(key, source, text, isHead),
+      stalledMs: () => this.#stalledMs(running),
+      onOverdue: (outcome) => {
+        killProcesses(running);
+        this.#options.onOverdue(key, outcome);
       },
-      (result) => this.#onEnd(running, result),
-    );
+      onEnd: (result) => this.#onEnd(running, result),
+    });
     const running: RunningAttempt<Key> = {
       id,
       key,
@@ -107,27 +103,27 @@ export class RunningAttempts<Key> {
     running.meteredAt = this.#tracker.start(running);
     running.stalledMsAtStart = this.#tracker.stalledMs;
     attempt.start(running.meteredAt);
-    // Most have ended by now, and a map that each passed through would keep the garbage collector busy.
+    // Most attempts have ended by now. Adding and deleting each of those would keep the garbage collector busy.
     if (!attempt.hasEnded) this.#running.set(key, running);
   }
 
-  /** Does nothing unless it is running. */
+  /** Does nothing unless the attempt is running. */
   stop(key: Key, reason: string, undoWaitMs?: number): void {
     const running = this.#running.get(key);
     if (!running) return;
-    // Its abort listeners run now, and what they print, throw or block is the task's own.
+    // The task's abort listeners run now, and what they print, throw or block is the task's own.
     this.#tracker.switchTo(running);
     running.attempt.stop({ kind: "lost", reason }, undoWaitMs);
     this.#tracker.switchTo(undefined);
   }
 
-  /** No task is on the stack. */
+  /** Called when no task's code is on the stack. */
   onIdle(): void {
     this.#tracker.switchTo(undefined);
     this.#memory.collectGarbage();
   }
 
-  /** Has the meter look at the tasks that are running. `lagMs` is how late the slot is for that. */
+  /** Measures the tasks that are running. `lagMs` is how late the timer for this sample fired. */
   sample(now: number, lagMs?: number): void {
     this.#tracker.switchTo(undefined);
     const metered = [...this.#running.values()].filter(({ attempt }) => !isAuxiliary(attempt.call.spec));
@@ -155,7 +151,7 @@ export class RunningAttempts<Key> {
     return !!attempt;
   }
 
-  /** None is running, and another takes the slot over. */
+  /** No attempt is running, and the worker is needed for other work. */
   close(): void {
     this.#tracker.setTracking(false);
   }
@@ -170,12 +166,12 @@ export class RunningAttempts<Key> {
     process.exit(1);
   }
 
-  /** For how long others have kept the thread from it. */
+  /** For how long other tasks have kept the thread from this attempt. */
   #stalledMs({ stalledMsAtStart, stalledMs }: RunningAttempt<Key>): number {
     return this.#tracker.stalledMs - stalledMsAtStart - stalledMs;
   }
 
-  #onEnd(running: RunningAttempt<Key>, { outcome, value, ms, isStillRunning }: TimedResult): void {
+  #onEnd(running: RunningAttempt<Key>, { outcome, value, ms, mayStillRun: wasAbandoned }: TimedResult): void {
     const { key, attempt } = running;
     this.#running.delete(key);
     if (!running.isBrief) this.#trackedCount--;
@@ -183,14 +179,14 @@ export class RunningAttempts<Key> {
     const threadMs = running.sampledMs + running.threadMs;
     if (!isAuxiliary(attempt.call.spec)) this.meter.recordEnd(running, now);
     this.#memory.recordEnd(running);
-    const mayStillRun = killProcesses(running) || !!isStillRunning;
+    const mayStillRun = killProcesses(running) || wasAbandoned;
     this.#options.onEnd(key, { outcome, value, ms, threadMs, stalledMs: this.#stalledMs(running), mayStillRun });
   }
 }
 
 /**
  * Kills the processes of a task that was told to stop, and says whether it had any. A command's processes have groups of
- * their own. A function's are in the slot's, and the last of them end with it.
+ * their own. A function's processes are in the worker's group, so their descendants end with the worker.
  */
 function killProcesses({ attempt, processes }: RunningAttempt<unknown>): boolean {
   if (!attempt.stopOutcome || attempt.call.step.via === "command" || !processes) return false;

@@ -1,5 +1,5 @@
-// One call of a user's function, with the helpers that perform.ts and batch.ts share to read its arguments and to encode
-// what it returns.
+// One call of a user's function, with the helpers that invoke.ts and invoke-batch.ts share to read its arguments and to
+// encode what it returns.
 import { decode, encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { badValue } from "../../values/units.ts";
 import type { StepCode } from "../../workflow/definition.ts";
@@ -14,7 +14,7 @@ export interface TaskCall {
   code: StepCode;
   part: number | undefined;
   spec: AttemptSpec;
-  /** As `encodeWork` lays them out, with no pointer left. */
+  /** The needs come first, and then a map's element or a scan's state. An undo gets the task's result last. */
   args: readonly Encoded[];
   /** In a stream, the item that the task belongs to. */
   item?: { number: number; history?: { restarts: number } };
@@ -62,14 +62,7 @@ export async function precheck(
 ): Promise<CallResult> {
   const key = code.limitKey ? await code.limitKey(...args()) : (step.limit?.key ?? "");
   if (typeof key !== "string" && typeof key !== "number") throw badValue("the limit's key", "text or a number", key);
-  const cost = code.limitCost ? await code.limitCost(...args()) : (step.limit?.cost ?? 1);
-  return {
-    outcome: {
-      kind: "gate",
-      key: String(key),
-      cost: cost === 0 ? 0 : checkPositive(cost, "the limit's cost"),
-      selection,
-    },
-    value: UNDEFINED,
-  };
+  const given = code.limitCost ? await code.limitCost(...args()) : (step.limit?.cost ?? 1);
+  const cost = given === 0 ? 0 : checkPositive(given, "the limit's cost");
+  return { outcome: { kind: "gate", key: String(key), cost, selection }, value: UNDEFINED };
 }

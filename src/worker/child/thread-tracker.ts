@@ -1,29 +1,32 @@
+// Knows which task has a worker's thread, across awaits and callbacks, through `async_hooks`. That tells `RunningAttempts`
+// whose a printed line or an uncaught error is, which task blocks or crashed the worker, and whether a task computes or waits.
 import { createHook, executionAsyncResource } from "node:async_hooks";
 import type { MemoryTracker, TaskMemory } from "./memory-tracker.ts";
 import { canBeShared, OriginDetector, type CallbackOrigin } from "./callback-origin.ts";
 import { initialStatus, type ThreadStatus } from "../thread-status.ts";
 
+type ProcessHandle = { pid?: number; kill(signal: number): void };
+
 /** A task, as far as the thread is concerned. */
 export interface TrackedTask extends TaskMemory {
   id: number;
   attempt: { timeLeftMs: number };
-  /** It is expected to end soon and to take little, so it is not followed across its awaits. */
+  /** The task is expected to end soon and to take little, so it is not followed across its awaits. */
   isBrief: boolean;
   threadMs: number;
-  /** Its part of `Tracker.stalledMs`. */
+  /** The task's own part of `ThreadTracker.stalledMs`. */
   stalledMs: number;
-  /** Other tasks were running when it began. */
+  /** Other tasks were running when this task began. */
   startedWithOthers?: boolean;
-  /** It has opened a connection. */
   opensConnections?: true;
-  /** Node's handles of the processes that it started. */
-  processes?: { pid?: number; kill(signal: number): void }[];
+  /** Node's handles of the processes that the task started. */
+  processes?: ProcessHandle[];
 }
 
 /** Holding the thread for longer than this keeps others waiting noticeably. */
 const stallMs = 20;
 
-/** Nobody fills much memory in less. */
+/** A task cannot fill much memory in less time than this, and reading the memory takes a system call. */
 const memoryCheckMs = 2;
 /** Resources that only wait. Any other, such as zlib's or an addon's, may stand for work on another thread. */
 const waitingTypes =
@@ -32,22 +35,19 @@ const waitingTypes =
 const connectingTypes = /^(TCPWRAP|PIPECONNECTWRAP|UDPWRAP|HTTPCLIENTREQUEST|HTTP2STREAM)$/;
 
 const ownerKey = Symbol("task");
-/** Set on a resource that is a channel, or that was made in a callback of one. */
+/** Set on a resource that is a `CallbackOrigin`, or that was made in a callback of one. */
 const originKey = Symbol("origin");
 
 type Tagged<T> = { [ownerKey]?: T; [originKey]?: CallbackOrigin };
 
-/**
- * Knows which task has the thread, across awaits and callbacks. That says whose a printed line or an uncaught error
- * is, who blocks or crashed the slot, and whether a task computes or waits, which wall time cannot.
- */
 export class ThreadTracker<T extends TrackedTask> {
   current: T | undefined;
-  /** The channel through which the running callback came. */
+  /** The total time for which any task has kept the thread in stretches longer than `stallMs`. */
+  stalledMs = 0;
+  /** The connection or child process through which the running callback came. */
   #origin: CallbackOrigin | undefined;
   #lastStarted: T | undefined;
   readonly #originDetector = new OriginDetector();
-  #stalledMs = 0;
   #chargedAt = 0;
   #isTracking = false;
   #isReleaseDue = false;
@@ -65,8 +65,7 @@ export class ThreadTracker<T extends TrackedTask> {
       const origin = this.#originDetector.detect(type, resource);
       // Node reuses some resources, so an earlier tag must go.
       if (origin ?? tagged[originKey]) tagged[originKey] = origin ?? this.#origin;
-      if (type === "PROCESSWRAP")
-        (this.current.processes ??= []).push(resource as NonNullable<TrackedTask["processes"]>[number]);
+      if (type === "PROCESSWRAP") (this.current.processes ??= []).push(resource as ProcessHandle);
       else if (connectingTypes.test(type)) this.current.opensConnections = true;
       else if (!waitingTypes.test(type)) this.current.usesThreadPool = true;
     },
@@ -83,26 +82,21 @@ export class ThreadTracker<T extends TrackedTask> {
     this.#onStatus = onStatus;
   }
 
-  /** The time so far in long stretches, whoever had the thread. */
-  get stalledMs(): number {
-    return this.#stalledMs;
-  }
-
-  /** Whose an uncaught error is. A rejection is reported some time after it happened, in the context of its promise. */
+  /** The task that an uncaught error belongs to. A rejection is reported some time after it happened, in the context of its promise. */
   get errorOwner(): T | undefined {
     return (executionAsyncResource() as Tagged<T>)[ownerKey] ?? this.current;
   }
 
   /**
-   * Whether the running code came through a channel that the task opened and that other tasks may use. Its time is still
-   * booked to the opener, since some task's timeout must end a callback that blocks.
+   * Whether the running code came through a connection that the task opened and that other tasks may use. Its time is still
+   * charged to the opener, since some task's timeout must end a callback that blocks.
    */
   get isOwnerUncertain(): boolean {
     const { [ownerKey]: task, [originKey]: origin } = executionAsyncResource() as Tagged<T>;
     return !!task && !!origin && canBeShared(origin) && (!!task.startedWithOthers || task !== this.#lastStarted);
   }
 
-  /** Following costs most of a microsecond for each await, so it is off while only brief tasks run. */
+  /** Tracking costs most of a microsecond for each await, so it is off while only brief tasks run. */
   setTracking(isOn: boolean): void {
     if (isOn === this.#isTracking) return;
     this.#isTracking = isOn;
@@ -110,7 +104,7 @@ export class ThreadTracker<T extends TrackedTask> {
     else this.#hook.disable();
   }
 
-  /** Gives the time. */
+  /** Gives the thread to a task that is about to begin, and returns the current time. */
   start(task: T): number {
     this.#status.lastStartedId = task.id;
     this.#lastStarted = task;
@@ -137,7 +131,7 @@ export class ThreadTracker<T extends TrackedTask> {
     this.#onStatus(this.#status);
   }
 
-  /** Books the time since the last switch to the task that has the thread, and gives the time. */
+  /** Charges the time since the last call to the task that has the thread, and returns the current time. */
   chargeTime(): number {
     const now = performance.now();
     const ms = now - this.#chargedAt;
@@ -147,7 +141,7 @@ export class ThreadTracker<T extends TrackedTask> {
     if (ms >= (this.current.isBrief ? stallMs : memoryCheckMs)) this.#memory.chargeGrowth(this.current);
     if (ms < stallMs) return now;
     this.current.stalledMs += ms;
-    this.#stalledMs += ms;
+    this.stalledMs += ms;
     return now;
   }
 }

@@ -1,3 +1,5 @@
+// Adds up the CPU time and the memory that the tasks of each signature use, for the node's resource estimates. It samples
+// tasks while they run, so that a task that takes minutes shows at once whether it computes or waits.
 import { canReadProcesses, Descendants, readProcessStat } from "../process-stats.ts";
 import type { MemoryTracker } from "./memory-tracker.ts";
 import type { TrackedTask } from "./thread-tracker.ts";
@@ -5,18 +7,19 @@ import type { TaskUsage } from "../protocol.ts";
 
 export interface MeteredTask extends TrackedTask {
   signature: string;
-  /** Its `threadMs` counts from here. */
+  /** The time from which `threadMs` counts. */
   meteredAt: number;
-  /** What its processes have used, as far as it is booked, and what they hold. */
+  /** The CPU time of the task's processes that is already counted, and the memory that they hold. */
   processCpuMs?: number;
   processBytes?: number;
+  /** The task's memory together with that of its processes: at its peak, and at the last sample. */
   totalPeakBytes?: number;
+  heldBytes?: number;
 }
 
-/** Whether the thread is full is judged over this long. */
+/** The thread's utilization is measured over at least this long, which smooths out single tasks. */
 const utilizationWindowMs = 50;
 
-/** Adds up what the tasks of each signature use, while they run: one that takes minutes shows its kind at once. */
 export class UsageMeter {
   /** What running tasks held at the last sample, less those that have ended. */
   heldBytes = 0;
@@ -25,7 +28,6 @@ export class UsageMeter {
   /** The time in flight of tasks that use the thread pool. */
   readonly #threadPoolMs = new Map<TaskUsage, number>();
   readonly #descendants = new Descendants();
-  readonly #bytesByTask = new WeakMap<MeteredTask, number>();
   #reapedCpuMs = readProcessStat("self")?.reapedCpuMs ?? 0;
   #offThreadMs = offThreadMs();
   #loopBaseline = performance.eventLoopUtilization();
@@ -51,7 +53,7 @@ export class UsageMeter {
     for (const task of tasks) {
       this.#addUsage(task, now).lagMs = lagMs;
       const bytes = task.bytes + (task.processBytes ?? 0);
-      if (bytes > 0 || this.#bytesByTask.has(task)) this.#bytesByTask.set(task, bytes);
+      if (bytes > 0 || task.heldBytes) task.heldBytes = bytes;
       this.heldBytes += bytes;
     }
   }
@@ -67,7 +69,7 @@ export class UsageMeter {
     const usage = this.#addUsage(task, now);
     usage.endedCount++;
     if (task.totalPeakBytes) usage.peakBytesSum = (usage.peakBytesSum ?? 0) + task.totalPeakBytes;
-    if (this.heldBytes > 0) this.heldBytes -= this.#bytesByTask.get(task) ?? 0;
+    this.heldBytes -= task.heldBytes ?? 0;
   }
 
   /** Tasks that were sent as brief have turned out to wait. */

@@ -1,3 +1,5 @@
+// One worker from the node's side: its process, its pipes and its status file. `WorkerPool` starts these and lends them
+// out. Whoever holds one sets its listeners and sends it messages.
 import type { ChildProcess } from "node:child_process";
 import { closeSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
@@ -17,7 +19,7 @@ import { fds, encodeFrame, frameReader } from "../protocol.ts";
 import type { Catalog, ProgressMessage, ToNode, ToWorker, WorkerSetup } from "../protocol.ts";
 
 export interface WorkerExit {
-  /** As in "its process …". */
+  /** Completes the sentence "the process …". */
   cause: string;
   status: ThreadStatus;
 }
@@ -27,24 +29,22 @@ export const workerProgram = (import.meta.url as string | undefined)?.endsWith("
   ? fileURLToPath(new URL("../child/main.js", import.meta.url))
   : undefined;
 
-/** A slot from the outside: its process and the pipes to it. */
 export class WorkerProcess {
   /** Rejects with an InputError if the files do not load. */
   readonly ready: Promise<Catalog>;
-  /** Resolves once it is gone and all that it said has been heard. */
+  /** Resolves once the process has ended and all its output has been read. */
   readonly exited: Promise<WorkerExit>;
   readonly setup: WorkerSetup;
-  /** How long it took to become ready. */
+  /** How long the worker took to become ready, or 0 while it loads. */
   startMs = 0;
   isShuttingDown = false;
   /** The id of the last task of a run that was sent. Ids rise for the whole life of the process. */
   lastTaskId = 0;
-  // Whoever holds the worker sets the listeners that it needs.
   onExit: (exit: WorkerExit) => void = () => {};
   onProgress: (progress: ProgressMessage, values: Encoded[]) => void = () => {};
   onOverdue: (id: number, outcome: AttemptOutcome) => void = () => {};
   onPluginMessages: (messages: unknown[], blobs: Buffer[]) => void = () => {};
-  /** Output that belongs to no task. */
+  /** Takes output that belongs to no task. */
   onOutput: (text: string) => void = writeStderr;
   readonly #child: ChildProcess;
   readonly #incoming: Readable;
@@ -56,15 +56,11 @@ export class WorkerProcess {
   /** Throws if the system has no memory, descriptor or temporary file to spare. */
   constructor(setup: WorkerSetup) {
     this.setup = setup;
-    const [child, statusFd] = spawnWorker();
-    this.#statusFd = statusFd;
-    this.#child = child;
-    this.#incoming = child.stdio[fds.toNode] as Readable;
-    this.#incoming.on(
-      "data",
-      frameReader<ToNode>((message, blobs) => this.#onMessage(message, blobs)),
-    );
-    // Its exit tells the story.
+    [this.#child, this.#statusFd] = spawnWorker();
+    const child = this.#child;
+    const read = frameReader<ToNode>((message, blobs) => this.#onMessage(message, blobs));
+    this.#incoming = (child.stdio[fds.toNode] as Readable).on("data", read);
+    // A pipe fails only when the process ends, and `exited` reports that.
     for (const pipe of child.stdio) pipe?.on("error", () => {});
     child.stdout!.setEncoding("utf8").on("data", (text: string) => this.onOutput(text));
     child.stderr!.setEncoding("utf8").on("data", (text: string) => {
@@ -72,16 +68,14 @@ export class WorkerProcess {
       this.onOutput(text);
     });
     this.exited = this.#waitForExit();
+    const startedAt = performance.now();
     this.ready = this.#request({ type: "setup", setup }).then(([message]) => {
       const { catalog, snapshot } = message as Extract<ToNode, { type: "ready" }>;
       setup.snapshot ??= snapshot;
+      this.startMs = performance.now() - startedAt;
       return catalog;
     });
-    const startedAt = performance.now();
-    this.ready.then(
-      () => (this.startMs = performance.now() - startedAt),
-      () => this.kill(),
-    );
+    this.ready.catch(() => this.kill());
   }
 
   get pid(): number | undefined {
@@ -105,24 +99,24 @@ export class WorkerProcess {
     (this.#child.stdio[fds.toWorker] as Writable).write(encodeFrame(message, blobs));
   }
 
-  /** The inputs as their schema gives them back. Rejects at the first that does not fit, by its name. One call at a time. */
+  /** Returns the schema's output for each input, or rejects with the name of the first misfit. Calls must not overlap. */
   async validateInputs(graph: string, names: string[], inputs: Encoded[]): Promise<Encoded[]> {
     return (await this.#request({ type: "validate", graph, names }, inputs))[1];
   }
 
-  /** Resolves once the guest has moved in. One call at a time. */
+  /** Resolves once the plugin takes messages. Calls must not overlap. */
   async loadPlugin(module: URL, setup: unknown): Promise<void> {
     await this.#request({ type: "load-plugin", module: module.href, setup });
   }
 
-  /** While it is not listened to, it blocks on its next report. */
+  /** Applies backpressure: while the node does not read, the worker blocks on its next report. */
   setReading(isReading: boolean): void {
     if (isReading) this.#incoming.resume();
     else if (!this.#child.killed && this.#child.exitCode === null && this.#child.signalCode === null)
       this.#incoming.pause();
   }
 
-  /** Ends a process that has no tasks, and lets its exit hooks run. One that is still loading has done nothing to flush. */
+  /** Ends a worker that has no tasks, and lets its exit hooks run. A worker that is still loading has nothing to flush. */
   shutDown(): void {
     if (this.isShuttingDown || this.#exit) return;
     if (this.startMs === 0) return this.kill();
@@ -179,7 +173,7 @@ export class WorkerProcess {
 function spawnWorker(): [ChildProcess, statusFd: number] {
   const statusFd = openScratchFile();
   try {
-    // Takes the file's room on the disk now, since a write that failed inside the slot would end it.
+    // These writes allocate the file's space now, since a write that failed inside the worker would end it.
     writeStatus(statusFd, initialStatus);
     withdrawUpTo(statusFd, 0);
     const child = spawnGroup(process.execPath, [...currentWorkerFlags(), workerProgram!], {
