@@ -1,5 +1,5 @@
-// Our reconstructions from published descriptions, not their authors' code. Each only decides a placement;
-// the planner's own timetabler gives it times.
+// The methods that comparisons.ts measures the planner against. They are our reconstructions from published
+// descriptions, not their authors' code. Each decides only a placement, and the planner's timetabler gives it times.
 import { evaluate, type Graph, type Machine, type Placement, type Plan, plan, UnmetObjective } from "flyball/planner";
 import { byLongestPath, buildDag, type DagNode, sum } from "../../src/planner/graph/dag.ts";
 import { threePhases } from "../../src/planner/phases/three-phases.ts";
@@ -9,7 +9,7 @@ import { toVerifiedPlan } from "../../src/planner/timetable/to-plan.ts";
 import { trimSolution } from "../../src/planner/objectives/fewest-processors.ts";
 import { workOf } from "./graphs.ts";
 
-/** A plan at the given rate, or nothing if the method doesn't meet it. */
+/** Returns a plan at the given rate, or nothing if the method doesn't meet that rate. */
 export type Method = (graph: Graph, machine: Required<Machine>, throughput: number) => Plan | undefined;
 
 interface Group {
@@ -18,9 +18,9 @@ interface Group {
 }
 
 const loadOf = (group: Group): number => sum(group.tasks, (node) => node.time);
-const isPinned = (group: Group): boolean => group.tasks.some((node) => node.ordered);
+const hasOrdered = (group: Group): boolean => group.tasks.some((node) => node.ordered);
 
-function timed(graph: Graph, placement: Placement, ports: number, throughput: number): Plan | undefined {
+function evaluateAt(graph: Graph, placement: Placement, ports: number, throughput: number): Plan | undefined {
   const result = evaluate(graph, placement, { ports, throughput });
   return result.throughput >= throughput ? result : undefined;
 }
@@ -51,10 +51,10 @@ const fcp: Method = (graph, { processors, ports }, throughput) => {
     placed.set(node, { group, end: endOn(group) });
     if (group.tasks.push(node) === 1) groups.push(group);
   }
-  const flexible = groups.filter((group) => !isPinned(group));
-  while (spare() > 0 && flexible.length > 0)
-    flexible.sort((a, b) => loadOf(b) / b.replicas - loadOf(a) / a.replicas)[0]!.replicas++;
-  return timed(graph, { clusters: groups }, ports, throughput);
+  const replicable = groups.filter((group) => !hasOrdered(group));
+  while (spare() > 0 && replicable.length > 0)
+    replicable.sort((a, b) => loadOf(b) / b.replicas - loadOf(a) / a.replicas)[0]!.replicas++;
+  return evaluateAt(graph, { clusters: groups }, ports, throughput);
 };
 
 /** EXPERT: the longest path of unplaced tasks first, cut into stages that fit the period. No replication. */
@@ -73,7 +73,7 @@ const expert: Method = (graph, { processors, ports }, throughput) => {
     const lightest = stages.sort((a, b) => loadOf(b) - loadOf(a)).pop()!;
     stages.at(-1)!.tasks.push(...lightest.tasks);
   }
-  return timed(graph, { clusters: stages }, ports, throughput);
+  return evaluateAt(graph, { clusters: stages }, ports, throughput);
 };
 
 /** `nodes` are in topological order. */
@@ -93,20 +93,20 @@ function longestPath(nodes: ReadonlySet<DagNode>): DagNode[] {
 const wholeGraph: Method = (graph, { processors, ports }, throughput) => {
   const replicas = Math.ceil(workOf(graph) * throughput - 1e-9);
   if (replicas > processors || (replicas > 1 && graph.tasks.some((task) => task.ordered))) return undefined;
-  return timed(graph, { clusters: [{ replicas, tasks: graph.tasks }] }, ports, throughput);
+  return evaluateAt(graph, { clusters: [{ replicas, tasks: graph.tasks }] }, ports, throughput);
 };
 
-/** With the steps that the planner gives them, and without the spare replicas that don't help their latency. */
-const phasesAlone: Method = (graph, { processors, ports }, throughput) => {
+/** Runs only the three phases, with their usual budget, and then removes the replicas that don't help the latency. */
+const threePhasesOnly: Method = (graph, { processors, ports }, throughput) => {
   const problem = createProblem(buildDag(graph), processors, ports, 1 / throughput);
   const steps = 0.08 * stepsFor(problem.dag);
   const { found } = threePhases(problem, steps);
   return found && toVerifiedPlan(problem, trimSolution(problem, found, steps), throughput);
 };
 
-export const flyball: Method = (graph, machine, throughput) => orNothing(() => plan(graph, machine, { throughput }));
+export const flyball: Method = (graph, machine, throughput) => planIfMet(() => plan(graph, machine, { throughput }));
 
-export function orNothing(search: () => Plan): Plan | undefined {
+export function planIfMet(search: () => Plan): Plan | undefined {
   try {
     return search();
   } catch (error) {
@@ -116,7 +116,7 @@ export function orNothing(search: () => Plan): Plan | undefined {
 }
 
 export const BASELINES: Record<string, Method> = {
-  "Three phases": phasesAlone,
+  "Three phases": threePhasesOnly,
   FCP: fcp,
   EXPERT: expert,
   "Whole graph": wholeGraph,

@@ -1,6 +1,7 @@
+// The experiments that compare the planner's plans with those of the baselines. main.ts runs them.
 import { type Graph, type Plan, plan } from "flyball/planner";
 import type { Panel } from "../plot.ts";
-import { BASELINES, flyball, type Method, orNothing } from "./baselines.ts";
+import { BASELINES, flyball, type Method, planIfMet } from "./baselines.ts";
 import { mpegEncoder, randomGraph, workOf } from "./graphs.ts";
 import { fixed, geometricMean, mean, type Report, table } from "./report.ts";
 
@@ -8,20 +9,20 @@ const MACHINE = { processors: 32, ports: 4 };
 const RATIOS = [0.1, 1, 10];
 const LOADS = [0.1, 0.25, 0.5, 0.75, 0.9];
 const METHODS = Object.entries({ Flyball: flyball, ...BASELINES });
-const OURS = "Baselines are our reconstructions, timed by the same timetabler.";
+const BASELINE_NOTE = "Baselines are our reconstructions, timed by the same timetabler.";
 const LOAD_AXIS = { kind: "line", x: LOADS, xLabel: "rate, as a share of the greatest" } as const;
 
 const graphsAt = (ratio: number, graphs: number): Graph[] =>
   Array.from({ length: graphs }, (_, seed) => randomGraph(30, ratio, seed));
-const greatestRate = (graph: Graph): number => MACHINE.processors / workOf(graph);
-const present = <T>(values: readonly (T | undefined)[]): T[] => values.filter((value) => value !== undefined);
+const maxRate = (graph: Graph): number => MACHINE.processors / workOf(graph);
+const defined = <T>(values: readonly (T | undefined)[]): T[] => values.filter((value) => value !== undefined);
 
-/** For each load, a plan or nothing for each graph. */
+/** For each load and each graph, the method's plan, or nothing if it missed the rate. */
 function sweep(method: Method, graphs: readonly Graph[]): (Plan | undefined)[][] {
-  return LOADS.map((load) => graphs.map((graph) => method(graph, MACHINE, load * greatestRate(graph))));
+  return LOADS.map((load) => graphs.map((graph) => method(graph, MACHINE, load * maxRate(graph))));
 }
 
-/** Latency, processors and how often the rate is met, and what duplication is worth. */
+/** Measures the latency, the processors and how often the rate is met, and how much duplication helps. */
 export function rates(): Report {
   const panels: Panel[][] = [[], [], []];
   const duplication: Panel[] = [];
@@ -31,22 +32,22 @@ export function rates(): Report {
     const graphs = graphsAt(ratio, 6);
     const title = `Transfers ${ratio} times compute`;
     const results = METHODS.map(([name, method]) => ({ name, plans: sweep(method, graphs) }));
-    const ours = results[0]!.plans;
+    const flyballResults = results[0]!.plans;
     const relative = (plans: (Plan | undefined)[], load: number): number[] =>
-      present(plans.map((each, i) => each && each.latency / ours[load]![i]!.latency));
+      defined(plans.map((each, i) => each && each.latency / flyballResults[load]![i]!.latency));
     const processors = (plans: (Plan | undefined)[]): number | undefined =>
-      mean(present(plans).map((p) => p.processors));
+      mean(defined(plans).map((p) => p.processors));
     const measures: [string, (plans: (Plan | undefined)[], load: number) => number | undefined][] = [
       ["latency / Flyball's", (plans, load) => geometricMean(relative(plans, load))],
       ["processors used", processors],
-      ["rate met (% of graphs)", (plans) => (100 * present(plans).length) / plans.length],
+      ["rate met (% of graphs)", (plans) => (100 * defined(plans).length) / plans.length],
     ];
     for (const [row, [yLabel, measure]] of measures.entries()) {
       const series = results.map(({ name, plans }) => ({ name, values: plans.map(measure) }));
       panels[row]!.push({ ...LOAD_AXIS, title, yLabel, series });
     }
     for (const { name, plans } of results) {
-      const met = `${present(plans.flat()).length} of ${plans.flat().length}`;
+      const met = `${defined(plans.flat()).length} of ${plans.flat().length}`;
       rows.push([
         `${ratio}`,
         name,
@@ -55,15 +56,15 @@ export function rates(): Report {
         fixed(processors(plans.flat()), 1),
       ]);
     }
-    const single = graphs.map(({ tasks, edges }) => ({
+    const withoutDuplicates = graphs.map(({ tasks, edges }) => ({
       tasks: tasks.map((task) => ({ ...task, duplicable: false })),
       edges,
     }));
-    const without = sweep(flyball, single);
-    const latencies = (all: typeof ours): (number | undefined)[] =>
-      all.map((plans) => geometricMean(present(plans).map((each) => each.latency)));
+    const without = sweep(flyball, withoutDuplicates);
+    const latencies = (all: typeof flyballResults): (number | undefined)[] =>
+      all.map((plans) => geometricMean(defined(plans).map((each) => each.latency)));
     const series = [
-      { name: "Duplication on", values: latencies(ours) },
+      { name: "Duplication on", values: latencies(flyballResults) },
       { name: "Duplication off", values: latencies(without) },
     ];
     duplication.push({ ...LOAD_AXIS, title, yLabel: "latency", series });
@@ -75,7 +76,7 @@ export function rates(): Report {
       table(["Ratio", ...LOADS.map((load) => `${100 * load}% load`)], duplicationRows),
     ],
     plots: {
-      rates: { title: "Least latency at a given rate", subtitle: OURS, panels: panels.flat(), columns: 3 },
+      rates: { title: "Least latency at a given rate", subtitle: BASELINE_NOTE, panels: panels.flat(), columns: 3 },
       duplication: {
         title: "What duplication is worth",
         subtitle: "Flyball, on the same graphs.",
@@ -91,14 +92,16 @@ export function latencyBounds(): Report {
   const rows: string[][] = [];
   const panels = RATIOS.map((ratio): Panel => {
     const cases = graphsAt(ratio, 3).map((graph) => {
-      const top = greatestRate(graph);
+      const top = maxRate(graph);
       const limits = slacks.map((slack) => slack * flyball(graph, MACHINE, top / 1000)!.latency);
-      const ours = limits.map((latency) => (orNothing(() => plan(graph, MACHINE, { latency }))?.throughput ?? 0) / top);
-      const theirs = Object.values(BASELINES).map((method) => {
-        const plans = present(Array.from({ length: 50 }, (_, i) => method(graph, MACHINE, (top * (i + 1)) / 50)));
+      const flyballResults = limits.map(
+        (latency) => (planIfMet(() => plan(graph, MACHINE, { latency }))?.throughput ?? 0) / top,
+      );
+      const baselineResults = Object.values(BASELINES).map((method) => {
+        const plans = defined(Array.from({ length: 50 }, (_, i) => method(graph, MACHINE, (top * (i + 1)) / 50)));
         return limits.map((limit) => Math.max(0, ...plans.map((p) => (p.latency <= limit ? p.throughput / top : 0))));
       });
-      return [ours, ...theirs];
+      return [flyballResults, ...baselineResults];
     });
     const series = METHODS.map(([name], m) => ({
       name,
@@ -111,7 +114,9 @@ export function latencyBounds(): Report {
   });
   return {
     tables: [table(["Ratio", "Latency allowed", ...METHODS.map(([name]) => name)], rows)],
-    plots: { bounded: { title: "Most throughput within a latency", subtitle: `${OURS} No bar: never met.`, panels } },
+    plots: {
+      bounded: { title: "Most throughput within a latency", subtitle: `${BASELINE_NOTE} No bar: never met.`, panels },
+    },
   };
 }
 
@@ -135,7 +140,7 @@ export function mpeg(): Report {
     plots: {
       mpeg: {
         title: "An MPEG-shaped encoder at 25 frames a second",
-        subtitle: `${OURS} No bar: rate not met.`,
+        subtitle: `${BASELINE_NOTE} No bar: rate not met.`,
         panels,
       },
     },

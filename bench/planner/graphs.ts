@@ -1,3 +1,4 @@
+// Generates the graphs that the planner's benchmarks and some of its tests plan. The same seed gives the same graph.
 import type { Edge, Graph, Task } from "flyball/planner";
 import { Random } from "../../src/planner/random.ts";
 

@@ -1,3 +1,4 @@
+// Runs the planner's benchmarks for `npm run bench:planner`, and prints the tables of docs/planner-evidence.md.
 // `flyball/planner` is the built package here, so the times are those that users get.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";

@@ -1,3 +1,4 @@
+// The result type, the statistics and the Markdown tables that the planner's benchmarks share.
 import type { Figure } from "../plot.ts";
 
 /** What one experiment found: tables in Markdown, and plots by file name. */
@@ -22,8 +23,8 @@ export function fixed(value: number | undefined, digits = 2): string {
   return value?.toFixed(digits) ?? "-";
 }
 
-/** CPU time of the whole process, so the compiler's and the collector's threads count too. */
-export function measured<T>(work: () => T): { result: T; seconds: number } {
+/** Measures the CPU time of the whole process, so the threads of the compiler and the garbage collector count too. */
+export function measureCpu<T>(work: () => T): { result: T; seconds: number } {
   const before = process.cpuUsage();
   const result = work();
   const { user, system } = process.cpuUsage(before);

@@ -1,17 +1,19 @@
+// The experiments that measure how long the planner takes, and how near its plans come to the bounds. main.ts runs
+// them.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Effort, type Graph, plan, readGraph } from "flyball/planner";
 import { buildDag } from "../../src/planner/graph/dag.ts";
 import { randomGraph, type Shape, workOf } from "./graphs.ts";
-import { fixed, geometricMean, mean, measured, type Report, table } from "./report.ts";
+import { fixed, geometricMean, mean, measureCpu, type Report, table } from "./report.ts";
 
 const MACHINE = { processors: 32, ports: 4 };
 const COLUMNS = ["Graph", "Tasks", "Latency / simple bound", "Latency / own bound", "Processors", "CPU (s)"];
 
 /** The simple bound is the larger of the critical path and the work for each processor. */
-function atHalfRate(name: string, graph: Graph): { ratio: number; row: (string | number)[] } {
+function planAtHalfRate(name: string, graph: Graph): { ratio: number; row: (string | number)[] } {
   const { work, criticalPath } = buildDag(graph);
-  const { result, seconds } = measured(() => plan(graph, MACHINE, { throughput: MACHINE.processors / work / 2 }));
+  const { result, seconds } = measureCpu(() => plan(graph, MACHINE, { throughput: MACHINE.processors / work / 2 }));
   const ratio = result.latency / Math.max(criticalPath, work / MACHINE.processors);
   const own = result.latency / result.bounds.latency;
   return { ratio, row: [name, graph.tasks.length, fixed(ratio), fixed(own), result.processors, fixed(seconds, 1)] };
@@ -27,12 +29,12 @@ export function scale(): Report {
     ["pipelines", 1],
   ];
   const rows = cases.map(
-    ([shape, ratio]) => atHalfRate(`${shape}, ratio ${ratio}`, randomGraph(10_000, ratio, 1, shape)).row,
+    ([shape, ratio]) => planAtHalfRate(`${shape}, ratio ${ratio}`, randomGraph(10_000, ratio, 1, shape)).row,
   );
   return { tables: [table(COLUMNS, rows), `Peak memory: ${process.resourceUsage().maxRSS >> 10} MiB`] };
 }
 
-/** Run alone, its first call is also the first of the process, before anything is compiled. */
+/** If this experiment runs alone, its first call is also the first of the process, before V8 has optimised anything. */
 export function live(): Report {
   const cases = [0.1, 1, 10].flatMap((ratio) =>
     [0.25, 0.5, 0.75].flatMap((load) =>
@@ -44,7 +46,7 @@ export function live(): Report {
   );
   const run = (effort: Effort): { latency: number; ms: number }[] =>
     cases.map(({ graph, throughput }) => {
-      const { result, seconds } = measured(() => plan(graph, MACHINE, { throughput }, { effort }));
+      const { result, seconds } = measureCpu(() => plan(graph, MACHINE, { throughput }, { effort }));
       return { latency: result.latency, ms: 1000 * seconds };
     });
   const results = { "low, new process": run("low"), "low, again": run("low"), normal: run("normal") };
@@ -68,7 +70,7 @@ export function workflows(folder: string): Report {
     .filter((file) => /\.(json|xml|dax)$/.test(file))
     .map((file) => {
       const { graph } = readGraph(readFileSync(join(folder, file), "utf8"), { bandwidth: 125e6 });
-      return atHalfRate(file.replace(/\.\w+$/, ""), graph);
+      return planAtHalfRate(file.replace(/\.\w+$/, ""), graph);
     });
   const summary = `Geometric mean: ${fixed(geometricMean(results.map(({ ratio }) => ratio)), 3)}`;
   return {
@@ -95,7 +97,7 @@ export function knownCases(folder: string): Report {
   const cases = JSON.parse(readFileSync(join(folder, "cases.json"), "utf8")) as Case[];
   const results = cases.map(({ graph: file, throughput, bestKnown, processors, ports }) => {
     const { graph } = readGraph(readFileSync(join(folder, file), "utf8"));
-    const { result, seconds } = measured(() => plan(graph, { processors, ports }, { throughput }));
+    const { result, seconds } = measureCpu(() => plan(graph, { processors, ports }, { throughput }));
     return { ratio: result.latency / bestKnown, seconds };
   });
   const ratios = results.map(({ ratio }) => ratio);

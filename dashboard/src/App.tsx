@@ -1,10 +1,12 @@
+// The root component, which main.tsx mounts. It asks for the token if there is none, and otherwise shows the page that
+// the URL names.
 import { Component, type ReactNode } from "react";
 import { ClusterPage } from "./cluster/ClusterPage.tsx";
 import { Frame } from "./Frame.tsx";
-import { useCell } from "./lib/cell.ts";
-import { Link, useAddress } from "./lib/router.tsx";
-import { refused, token } from "./lib/token.ts";
-import { Empty } from "./parts/Notices.tsx";
+import { useObservable } from "./lib/observable.ts";
+import { Link, useUrl } from "./lib/router.tsx";
+import { isTokenRefused, token } from "./lib/token.ts";
+import { Empty } from "./components/Notices.tsx";
 import { RunPage } from "./runs/RunPage.tsx";
 import { RunsPage } from "./runs/RunsPage.tsx";
 import { SignIn } from "./SignIn.tsx";
@@ -21,8 +23,8 @@ function View({ section, rest }: { section: string; rest: string }): ReactNode {
   return <ClusterPage />;
 }
 
-/** Keeps a fault in one view from blanking the page. */
-class Fence extends Component<{ children: ReactNode }, { error?: Error }> {
+/** Catches an error in one view, so that the rest of the page stays visible. */
+class ErrorBoundary extends Component<{ children: ReactNode }, { error?: Error }> {
   override state: { error?: Error } = {};
 
   static getDerivedStateFromError(error: Error): { error: Error } {
@@ -40,16 +42,16 @@ class Fence extends Component<{ children: ReactNode }, { error?: Error }> {
 }
 
 export function App(): ReactNode {
-  const { pathname } = useAddress();
-  const [given, wrong] = [useCell(token), useCell(refused)];
+  const { pathname } = useUrl();
+  const [given, wrong] = [useObservable(token), useObservable(isTokenRefused)];
   if (!given || wrong) return <SignIn wrong={wrong} />;
   const [, first, ...rest] = pathname.split("/");
   const section = first || "runs";
   return (
     <Frame section={section}>
-      <Fence key={`${section}/${rest.join("/")}`}>
+      <ErrorBoundary key={`${section}/${rest.join("/")}`}>
         <View section={section} rest={rest.join("/")} />
-      </Fence>
+      </ErrorBoundary>
     </Frame>
   );
 }

@@ -1,16 +1,17 @@
+// The frame that App puts around every page: the navigation, the state of the connection, and the switch for the theme.
 import type { ReactNode } from "react";
-import { storedCell, useCell } from "./lib/cell.ts";
-import { plural, sentence } from "./lib/format.ts";
-import { lost, useLive } from "./lib/live.ts";
+import { storedObservable, useObservable } from "./lib/observable.ts";
+import { plural, capitalize } from "./lib/format.ts";
+import { isDisconnected, useLive } from "./lib/live.ts";
 import { Link } from "./lib/router.tsx";
 import { token } from "./lib/token.ts";
-import { IconButton } from "./parts/Icon.tsx";
-import { Banner } from "./parts/Notices.tsx";
+import { IconButton } from "./components/Icon.tsx";
+import { Banner } from "./components/Notices.tsx";
 
 const sections = ["Runs", "Workflows", "Cluster", "Streams"];
 
-/** Without a choice the page follows the system. */
-const theme = storedCell("theme");
+/** Until the user chooses a theme, the page follows the system's. */
+const theme = storedObservable("theme");
 const applyTheme = (): void => void (document.documentElement.dataset.theme = theme.get() ?? "");
 theme.subscribe(applyTheme);
 applyTheme();
@@ -23,9 +24,9 @@ function switchTheme(): void {
 
 export function Frame({ section, children }: { section: string; children: ReactNode }): ReactNode {
   const { data, problem } = useLive<{ store: string; nodes: number }>("/api/health");
-  const cutOff = useCell(lost);
+  const isOffline = useObservable(isDisconnected);
   const [tone, status] =
-    cutOff || problem
+    isOffline || problem
       ? ["bad", "Offline"]
       : !data
         ? ["plain", "Connecting"]
@@ -54,14 +55,14 @@ export function Frame({ section, children }: { section: string; children: ReactN
         <IconButton name="lock" label="Forget the token" onClick={() => token.set(null)} />
       </header>
       <main id="main" tabIndex={-1}>
-        {cutOff ? (
+        {isOffline ? (
           <Banner tone="bad">
             The server does not answer, so this page may be out of date. Is <code>flyball ui</code> still running? The
             page reconnects by itself.
           </Banner>
         ) : (
           problem && (
-            <Banner tone="bad">{sentence(problem.message.split(";")[0]!)}, so this page may be out of date.</Banner>
+            <Banner tone="bad">{capitalize(problem.message.split(";")[0]!)}, so this page may be out of date.</Banner>
           )
         )}
         {children}

@@ -1,13 +1,14 @@
+// The form that App shows when the browser has no token, or when the server has refused the token.
 import type { ReactNode, SubmitEvent } from "react";
 import { useTitle } from "./lib/router.tsx";
-import { refused, token } from "./lib/token.ts";
-import { Banner } from "./parts/Notices.tsx";
+import { isTokenRefused, token } from "./lib/token.ts";
+import { Banner } from "./components/Notices.tsx";
 
 function submit(event: SubmitEvent<HTMLFormElement>): void {
   event.preventDefault();
-  // The whole link will do as well.
+  // The user may also paste the whole link that `flyball ui` printed.
   token.set((new FormData(event.currentTarget).get("token") as string).trim().replace(/^.*#token=/, ""));
-  refused.set(false);
+  isTokenRefused.set(false);
 }
 
 export function SignIn({ wrong }: { wrong: boolean }): ReactNode {

@@ -1,7 +1,8 @@
+// The dashboard's entry point, which index.html loads. Vite bundles it with the styles into dist/dashboard.
 import { createRoot } from "react-dom/client";
 import { App } from "./App.tsx";
 import "./styles/base.css";
-import "./styles/parts.css";
+import "./styles/components.css";
 import "./styles/graph.css";
 import "./styles/runs.css";
 import "./styles/charts.css";

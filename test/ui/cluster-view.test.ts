@@ -8,7 +8,7 @@ import { startUi } from "./support.ts";
 
 describeInBrowser("the dashboard's cluster and streams", (open) => {
   test(
-    "a node that is killed while the page is open is seen to be healed, and so is the server's own end",
+    "a node that is killed while the page is open shows as a recovery, and the page also shows the server's own end",
     slow,
     async () => {
       const app = project(`export default workflow("slow", (flow) =>
@@ -39,12 +39,12 @@ describeInBrowser("the dashboard's cluster and streams", (open) => {
       await first.kill();
       await shows(
         page,
-        ".decisions .healing",
+        ".decisions .recovery",
         new RegExp(`:${first.pid} lost its lease with 1 task.*, because it has exited`),
       );
       await shows(page, "tr", new RegExp(`:${second.pid}.*navigator`));
       await until("its row to go", async () => (await page.locator("[aria-label=Nodes] tbody tr").count()) === 1);
-      await page.locator(".chart .healed[d^=M]").first().waitFor({ state: "attached" });
+      await page.locator(".chart .recovery-mark[d^=M]").first().waitFor({ state: "attached" });
       await shows(page, ".legend", "slow/work");
       await expectAccessible(page);
       await page.getByRole("link", { name: "1 hour" }).click();

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { countScale, dayMs, durationTicks, linearScale } from "../../dashboard/src/chart/scale.ts";
-import { box, layOut } from "../../dashboard/src/graph/layout.ts";
-import { duration } from "../../dashboard/src/lib/format.ts";
+import { box, layoutGraph } from "../../dashboard/src/graph/layout.ts";
+import { formatDuration } from "../../dashboard/src/lib/format.ts";
 import { preview } from "../../src/server/preview.ts";
 import { criticalPath, stepTimesOf } from "../../src/telemetry/timeline.ts";
 import { toJson } from "../../src/values/json.ts";
@@ -20,7 +20,7 @@ const graphs = fc
 test("a layout has every step inside it, right of its sources and clear of all others", () => {
   let grids = 0;
   const property = fc.property(graphs, (sources) => {
-    const { boxes, width, height, route, ...layout } = layOut(sources);
+    const { boxes, width, height, route, ...layout } = layoutGraph(sources);
     grids += layout.grids.length;
     const faults = boxes.filter(
       ({ x, y }, step) =>
@@ -34,8 +34,10 @@ test("a layout has every step inside it, right of its sources and clear of all o
   expect(grids).toBeGreaterThan(0);
 });
 
-test("a chain is straight whatever passes it, also past the last lane", () => {
-  const { boxes } = layOut(Array.from({ length: 5100 }, (_, step) => (step > 1 ? [0, step - 1] : step > 0 ? [0] : [])));
+test("a chain stays straight beside long edges, also beyond the limit on dummy vertices", () => {
+  const { boxes } = layoutGraph(
+    Array.from({ length: 5100 }, (_, step) => (step > 1 ? [0, step - 1] : step > 0 ? [0] : [])),
+  );
   expect(new Set(boxes.map(({ y }) => y)).size).toBe(1);
 });
 
@@ -77,7 +79,7 @@ test("a preview is the start of the value's JSON", () => {
 });
 
 test("times and axes are round", () => {
-  expect([0.314, 999.7, 61_000, 3_600_000, 90_000_000].map(duration)).toEqual([
+  expect([0.314, 999.7, 61_000, 3_600_000, 90_000_000].map(formatDuration)).toEqual([
     "0.31 ms",
     "1 s",
     "1 min 1 s",
@@ -102,5 +104,5 @@ test.each([
   [dayMs / 2, "0 ms, 3 h, 6 h, 9 h, 12 h"],
   [21 * dayMs, "0 ms, 5 d, 10 d, 15 d, 20 d"],
 ])("a timeline of %d ms has the ticks %s", (totalMs, labels) => {
-  expect(durationTicks(totalMs, 4).map(duration).join(", ")).toBe(labels);
+  expect(durationTicks(totalMs, 4).map(formatDuration).join(", ")).toBe(labels);
 });

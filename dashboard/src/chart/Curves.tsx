@@ -28,19 +28,19 @@ function stepsToDraw(values: Series["values"]): (number | null)[] {
   return steps.flatMap((step, i) => (i > 0 && step - steps[i - 1]! - 1 > bridgedStepsMax ? [null, step] : [step]));
 }
 
-export function stacked(series: Series[], steps: number): StackedSeries[] {
-  const ground = Array<number>(steps).fill(0);
-  let base = ground;
-  return series.map((one) => {
-    if (one.style !== "area") return { ...one, base: ground };
-    const own = base;
-    base = base.map((height, step) => height + (one.values[step] ?? 0));
-    return { ...one, base: own };
+export function stackSeries(series: Series[], steps: number): StackedSeries[] {
+  const zeros = Array<number>(steps).fill(0);
+  let base = zeros;
+  return series.map((each) => {
+    if (each.style !== "area") return { ...each, base: zeros };
+    const below = base;
+    base = base.map((height, step) => height + (each.values[step] ?? 0));
+    return { ...each, base: below };
   });
 }
 
-/** The value that the scale must reach. */
-export function highest(curves: StackedSeries[]): number {
+/** The value that the y axis must reach. A minor series can raise it by at most a half. */
+export function maxValue(curves: StackedSeries[]): number {
   const top = (some: typeof curves): number =>
     Math.max(0, ...some.flatMap(({ values, base }) => values.map((value, step) => (value ?? 0) + base[step]!)));
   return Math.min(top(curves), 1.5 * top(curves.filter(({ minor }) => !minor)));

@@ -2,14 +2,14 @@
 // or the arrow keys move. The cluster page shows several of these, which share the cursor.
 import { scaleLinear, scaleTime } from "d3-scale";
 import type { KeyboardEvent, PointerEvent, ReactNode } from "react";
-import { clockMinute, clockTime, compact, figure } from "../lib/format.ts";
+import { formatMinute, formatTime, formatCompact, formatNumber } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
 import type { ApiDecision } from "../lib/schemas.ts";
-import { Axes, type Area, type Mark } from "./Axes.tsx";
-import { Curve, highest, stacked, type Series } from "./Curves.tsx";
+import { Axes, type Area, type Tick } from "./Axes.tsx";
+import { Curve, maxValue, stackSeries, type Series } from "./Curves.tsx";
 import { countScale, dayMs } from "./scale.ts";
 
-export interface Span {
+export interface TimeSpan {
   from: number;
   stepMs: number;
   steps: number;
@@ -17,7 +17,7 @@ export interface Span {
 
 interface TimeChartProps {
   title: string;
-  span: Span;
+  span: TimeSpan;
   series: Series[];
   /** A logarithmic scale suits values that differ by powers of ten. */
   logarithmic?: boolean;
@@ -30,17 +30,17 @@ interface TimeChartProps {
 const height = 168;
 const weekday = new Intl.DateTimeFormat(undefined, { weekday: "short", day: "numeric" });
 
-function timeTicks(from: number, to: number, width: number, xOf: (at: number) => number): Mark[] {
+function timeTicks(from: number, to: number, width: number, xOf: (at: number) => number): Tick[] {
   const times = scaleTime([from, to], [])
     .ticks(Math.max(2, width / 130))
     .map(Number);
   const stepMs = (times[1] ?? to) - (times[0] ?? from);
   // A day is an hour shorter when summer time begins.
-  const format = stepMs > 0.9 * dayMs ? weekday.format : stepMs >= 60_000 ? clockMinute : clockTime;
+  const format = stepMs > 0.9 * dayMs ? weekday.format : stepMs >= 60_000 ? formatMinute : formatTime;
   return times.map((at) => [xOf(at), format(at)]);
 }
 
-function Marks({
+function DecisionMarks({
   decisions,
   area,
   xOf,
@@ -49,10 +49,12 @@ function Marks({
   area: Area;
   xOf: (at: number) => number;
 }): ReactNode {
-  const place = (healing: boolean): number[] =>
+  const positionsOf = (isRecovery: boolean): number[] =>
     [
       ...new Set(
-        decisions.filter(({ kind }) => (kind === "heal") === healing).map(({ at }) => Math.round(xOf(Date.parse(at)))),
+        decisions
+          .filter(({ kind }) => (kind === "heal") === isRecovery)
+          .map(({ at }) => Math.round(xOf(Date.parse(at)))),
       ),
     ]
       .filter((x) => x >= area.left)
@@ -60,14 +62,14 @@ function Marks({
   return (
     <>
       <path
-        className="decided"
-        d={place(false)
+        className="decision-mark"
+        d={positionsOf(false)
           .map((x) => `M${x} 3l4 4l-4 4l-4 -4z`)
           .join("")}
       />
       <path
-        className="healed"
-        d={place(true)
+        className="recovery-mark"
+        d={positionsOf(true)
           .map((x) => `M${x} 12l-5 -10h10zV${area.bottom}`)
           .join("")}
       />
@@ -84,7 +86,7 @@ function Legend({ series, step }: { series: Series[]; step: number | undefined }
         return (
           <li key={name} className={tone}>
             <i className={style} />
-            {name} <b>{value === undefined ? "–" : figure(value)}</b>
+            {name} <b>{value === undefined ? "–" : formatNumber(value)}</b>
             {value !== undefined && note?.(shown)}
           </li>
         );
@@ -93,14 +95,14 @@ function Legend({ series, step }: { series: Series[]; step: number | undefined }
   );
 }
 
-function Moment({ at, withDay, decisions }: { at: number; withDay: boolean; decisions: ApiDecision[] }): ReactNode {
-  const healingsFirst = decisions.toSorted((a, b) => Number(b.kind === "heal") - Number(a.kind === "heal"));
+function Tooltip({ at, withDay, decisions }: { at: number; withDay: boolean; decisions: ApiDecision[] }): ReactNode {
+  const recoveriesFirst = decisions.toSorted((a, b) => Number(b.kind === "heal") - Number(a.kind === "heal"));
   return (
     <>
       <b>
-        {withDay && weekday.format(at)} {clockTime(at)}
+        {withDay && weekday.format(at)} {formatTime(at)}
       </b>
-      {healingsFirst.slice(0, 3).map(({ text }, index) => (
+      {recoveriesFirst.slice(0, 3).map(({ text }, index) => (
         <p key={index}>{text}</p>
       ))}
       {decisions.length > 3 && <p className="muted">and {decisions.length - 3} more</p>}
@@ -120,12 +122,12 @@ export function TimeChart({
   const [width, measured] = useWidth();
   const { from, stepMs, steps } = span;
   const area = { left: 44, right: Math.max(45, width - 28), top: 18, bottom: height - 24 };
-  const curves = stacked(series, steps);
-  const y = countScale(highest(curves), [area.bottom, area.top], logarithmic);
+  const curves = stackSeries(series, steps);
+  const y = countScale(maxValue(curves), [area.bottom, area.top], logarithmic);
   const x = scaleLinear([0, steps - 1], [area.left, area.right]);
   const xOf = (at: number): number => x((at - from) / stepMs);
   const xTicks = timeTicks(from, from + stepMs * (steps - 1), width, xOf);
-  const pointed =
+  const cursorStep =
     cursor !== undefined && cursor >= from ? Math.min(steps - 1, Math.round((cursor - from) / stepMs)) : undefined;
 
   const pointAt = (step: number): void => setCursor(from + stepMs * Math.min(steps - 1, Math.max(0, Math.round(step))));
@@ -133,13 +135,13 @@ export function TimeChart({
     pointAt(x.invert(clientX - currentTarget.getBoundingClientRect().left));
   const onKeyDown = (event: KeyboardEvent): void => {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (move) pointAt((pointed ?? steps - 1) + move * (event.shiftKey ? 10 : 1));
+    if (move) pointAt((cursorStep ?? steps - 1) + move * (event.shiftKey ? 10 : 1));
   };
-  const near =
-    pointed === undefined
+  const nearDecisions =
+    cursorStep === undefined
       ? []
-      : decisions.filter(({ at }) => Math.abs(xOf(Date.parse(at)) - x(pointed)) <= Math.max(6, x(1) - x(0)));
-  const leave = (): void => setCursor(undefined);
+      : decisions.filter(({ at }) => Math.abs(xOf(Date.parse(at)) - x(cursorStep)) <= Math.max(6, x(1) - x(0)));
+  const clearCursor = (): void => setCursor(undefined);
 
   return (
     <div className="chart" ref={measured}>
@@ -148,32 +150,32 @@ export function TimeChart({
         height={height}
         tabIndex={0}
         role="img"
-        aria-label={`${title} over time. The arrow keys read it off`}
+        aria-label={`${title} over time. The arrow keys move the cursor`}
         onPointerMove={onPointerMove}
-        onPointerLeave={leave}
-        onBlur={leave}
+        onPointerLeave={clearCursor}
+        onBlur={clearCursor}
         onKeyDown={onKeyDown}
       >
-        <Axes area={area} up={y.ticks.map((tick) => [y.at(tick), compact(tick)])} across={xTicks} />
+        <Axes area={area} yTicks={y.ticks.map((tick) => [y.at(tick), formatCompact(tick)])} xTicks={xTicks} />
         <svg y={area.top - 2} viewBox={`0 ${area.top - 2} ${width} ${height}`} width={width} height={height}>
           {curves.map((curve) => (
             <Curve key={curve.name} series={curve} x={x} y={y.at} />
           ))}
         </svg>
-        <Marks decisions={decisions} area={area} xOf={xOf} />
-        {pointed !== undefined && (
-          <line className="cursor" x1={x(pointed)} x2={x(pointed)} y1={area.top} y2={area.bottom} />
+        <DecisionMarks decisions={decisions} area={area} xOf={xOf} />
+        {cursorStep !== undefined && (
+          <line className="cursor" x1={x(cursorStep)} x2={x(cursorStep)} y1={area.top} y2={area.bottom} />
         )}
       </svg>
-      {pointed !== undefined && (
+      {cursorStep !== undefined && (
         <div
           className="tip"
-          style={x(pointed) < width / 2 ? { left: x(pointed) + 10 } : { right: width - x(pointed) + 10 }}
+          style={x(cursorStep) < width / 2 ? { left: x(cursorStep) + 10 } : { right: width - x(cursorStep) + 10 }}
         >
-          <Moment at={from + pointed * stepMs} withDay={stepMs >= 300_000} decisions={near} />
+          <Tooltip at={from + cursorStep * stepMs} withDay={stepMs >= 300_000} decisions={nearDecisions} />
         </div>
       )}
-      <Legend series={series} step={pointed} />
+      <Legend series={series} step={cursorStep} />
     </div>
   );
 }

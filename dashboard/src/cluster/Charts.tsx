@@ -1,10 +1,11 @@
+// The four charts of the cluster page. This file picks their series from the history that the controller samples.
 import type { ReactNode } from "react";
 import type { Series } from "../chart/Curves.tsx";
 import { TimeChart } from "../chart/TimeChart.tsx";
-import { figure } from "../lib/format.ts";
+import { formatNumber } from "../lib/format.ts";
 import type { ApiDecision, ApiHistory } from "../lib/schemas.ts";
-import { Card } from "../parts/Layout.tsx";
-import { Empty } from "../parts/Notices.tsx";
+import { Card } from "../components/Layout.tsx";
+import { Empty } from "../components/Notices.tsx";
 
 interface ChartsProps {
   history: ApiHistory;
@@ -13,28 +14,28 @@ interface ChartsProps {
   setCursor: (at: number | undefined) => void;
 }
 
-const lanesShown = 5;
-const stepsLeast = 60;
+const queuesShown = 5;
+const stepsMin = 60;
 
-/** The task names that had the most in flight, each with its limit. */
-function laneSeries(names: string[], valuesOf: (name: string) => Series["values"]): Series[] {
-  const load = (lane: string): number =>
-    valuesOf(`inFlight:${lane}`).reduce<number>((sum, value) => sum + (value ?? 0), 0);
-  const lanes = names.filter((name) => name.startsWith("limit:")).map((name) => name.slice("limit:".length));
-  // By name in the end, so that a line keeps its colour while the loads change.
-  return lanes
+/** The adaptive limits of the task queues that had the most tasks in flight. */
+function queueSeries(names: string[], valuesOf: (name: string) => Series["values"]): Series[] {
+  const load = (queue: string): number =>
+    valuesOf(`inFlight:${queue}`).reduce<number>((sum, value) => sum + (value ?? 0), 0);
+  const queues = names.filter((name) => name.startsWith("limit:")).map((name) => name.slice("limit:".length));
+  // The last sort is by name, so that a line keeps its colour while the loads change.
+  return queues
     .sort((a, b) => load(b) - load(a))
-    .slice(0, lanesShown)
+    .slice(0, queuesShown)
     .sort()
-    .map((lane, index) => ({
-      name: lane,
+    .map((queue, index) => ({
+      name: queue,
       tone: `hue-${index}`,
-      values: valuesOf(`limit:${lane}`),
-      note: (step) => ` (${figure(valuesOf(`inFlight:${lane}`)[step] ?? 0)} used)`,
+      values: valuesOf(`limit:${queue}`),
+      note: (step) => ` (${formatNumber(valuesOf(`inFlight:${queue}`)[step] ?? 0)} used)`,
     }));
 }
 
-/** Each from the step `first` on. */
+/** Lists the charts, with their values from the step `first` on. */
 function chartsOf(history: ApiHistory, first: number): [title: string, note: string, Series[], logarithmic?: true][] {
   const valuesOf = (name: string): Series["values"] => history.series[name]?.slice(first) ?? [];
   const line = (name: string, key: string, tone: string, style?: Series["style"]): Series => ({
@@ -43,20 +44,20 @@ function chartsOf(history: ApiHistory, first: number): [title: string, note: str
     style,
     values: valuesOf(key),
   });
-  const streamed = valuesOf("itemsPerSecond").some(Boolean);
+  const hasStreams = valuesOf("itemsPerSecond").some(Boolean);
   return [
     [
       "Throughput",
-      "a second",
+      "per second",
       [
         line("tasks", "tasksPerSecond", "good", "area"),
         line("events", "eventsPerSecond", "plain", "dashed"),
-        ...(streamed ? [line("items of streams", "itemsPerSecond", "processor")] : []),
+        ...(hasStreams ? [line("items of streams", "itemsPerSecond", "processor")] : []),
       ],
     ],
     [
-      "Spaces",
-      "work in the store",
+      "Backlog",
+      "tasks and events in the store",
       [
         line("waiting", "waiting", "next"),
         line("behind limits", "limited", "held"),
@@ -76,13 +77,13 @@ function chartsOf(history: ApiHistory, first: number): [title: string, note: str
         { ...line("wanted", "slotsWanted", "plain", "dashed"), minor: true },
       ],
     ],
-    ["In-flight limits", "as admission has learned them", laneSeries(Object.keys(history.series), valuesOf), true],
+    ["In-flight limits", "of the busiest task queues", queueSeries(Object.keys(history.series), valuesOf), true],
   ];
 }
 
 export function Charts({ history, ...shared }: ChartsProps): ReactNode {
-  const begun = history.series.nodes?.findIndex((value) => value !== null) ?? -1;
-  if (begun < 0)
+  const firstSample = history.series.nodes?.findIndex((value) => value !== null) ?? -1;
+  if (firstSample < 0)
     return (
       <div className="card">
         <Empty title="Nothing was measured in this time" command="flyball node workflow.ts">
@@ -90,8 +91,8 @@ export function Charts({ history, ...shared }: ChartsProps): ReactNode {
         </Empty>
       </div>
     );
-  // A young cluster fills the charts, rather than their right edge.
-  const first = Math.min(begun, history.steps - stepsLeast);
+  // The history of a new cluster is stretched to fill the charts, instead of only their right edge.
+  const first = Math.min(firstSample, history.steps - stepsMin);
   const span = {
     from: Date.parse(history.from) + first * history.stepMs,
     stepMs: history.stepMs,

@@ -1,14 +1,16 @@
+// The page at /cluster. It shows totals, charts of the history, the controller's decisions, the nodes and the task
+// queues.
 import { useState, type ReactNode } from "react";
 import { withQuery } from "../lib/api.ts";
-import { capped, count, figure, plural } from "../lib/format.ts";
+import { formatCapped, formatCount, formatNumber, plural } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { useParams } from "../lib/router.tsx";
 import type { ApiCluster, ApiDecisionList, ApiHistory } from "../lib/schemas.ts";
-import { Card, Choices, Heading } from "../parts/Layout.tsx";
-import { Loaded } from "../parts/Notices.tsx";
+import { Card, Choices, Heading } from "../components/Layout.tsx";
+import { Loaded } from "../components/Notices.tsx";
 import { Charts } from "./Charts.tsx";
 import { Decisions } from "./Decisions.tsx";
-import { Lanes } from "./Lanes.tsx";
+import { TaskQueues } from "./TaskQueues.tsx";
 import { Nodes } from "./Nodes.tsx";
 
 const ranges: [string, string][] = [
@@ -22,17 +24,21 @@ function Tiles({ cluster: { nodes, slotsWanted, spaces } }: { cluster: ApiCluste
   const up = nodes.filter(({ state }) => state !== "silent");
   const sum = (name: "slots" | "tasksPerSecond" | "busySlots"): number =>
     up.reduce((total, node) => total + node[name], 0);
-  const troubles = ["silent", "unhealthy"].flatMap((trouble) => {
-    const amount = nodes.filter(({ state }) => state === trouble).length;
-    return amount > 0 ? `${amount} ${trouble}` : [];
+  const problems = ["silent", "unhealthy"].flatMap((badState) => {
+    const amount = nodes.filter(({ state }) => state === badState).length;
+    return amount > 0 ? `${amount} ${badState}` : [];
   });
   const tiles = [
-    ["Nodes", count(up.length), troubles.join(", ") || (up.length > 0 ? "all up" : "none up")],
-    ["Slots", count(sum("slots")), slotsWanted === undefined ? "" : `${count(slotsWanted)} wanted`],
-    ["Tasks a second", figure(sum("tasksPerSecond")), `${figure(sum("busySlots"))} slots busy`],
-    ["Running", capped(spaces.running), "tasks in flight"],
-    ["Waiting", capped(spaces.waiting), spaces.limited > 0 ? `+ ${capped(spaces.limited)} behind limits` : "tasks"],
-    ["Events", capped(spaces.events), `due, and ${plural(spaces.timers, "timer")}`],
+    ["Nodes", formatCount(up.length), problems.join(", ") || (up.length > 0 ? "all up" : "none up")],
+    ["Slots", formatCount(sum("slots")), slotsWanted === undefined ? "" : `${formatCount(slotsWanted)} wanted`],
+    ["Tasks a second", formatNumber(sum("tasksPerSecond")), `${formatNumber(sum("busySlots"))} slots busy`],
+    ["Running", formatCapped(spaces.running), "tasks in flight"],
+    [
+      "Waiting",
+      formatCapped(spaces.waiting),
+      spaces.limited > 0 ? `+ ${formatCapped(spaces.limited)} behind limits` : "tasks",
+    ],
+    ["Events", formatCapped(spaces.events), `due, and ${plural(spaces.timers, "timer")}`],
   ];
   return (
     <dl className="tiles">
@@ -74,14 +80,14 @@ export function ClusterPage(): ReactNode {
                   />
                 )}
               </Loaded>
-              <Card title="Decisions" note="and healings, newest first">
+              <Card title="Decisions" note="and recoveries, newest first">
                 <Loaded answer={decisions} what="the decisions">
                   {(list) => <Decisions decisions={list.decisions} setCursor={setCursor} />}
                 </Loaded>
               </Card>
             </div>
             <Nodes nodes={data.nodes} />
-            <Lanes lanes={data.lanes} />
+            <TaskQueues queues={data.lanes} />
           </>
         )}
       </Loaded>

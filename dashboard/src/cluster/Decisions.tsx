@@ -1,46 +1,47 @@
+// The cluster page's list of the controller's decisions, each with the numbers that led to it.
 import { memo, type ReactNode } from "react";
-import { clockTime, dateTime, figure, sentence } from "../lib/format.ts";
+import { formatTime, formatDateTime, formatNumber, capitalize } from "../lib/format.ts";
 import type { ApiDecision } from "../lib/schemas.ts";
-import { Empty } from "../parts/Notices.tsx";
+import { Empty } from "../components/Notices.tsx";
 
 interface DecisionsProps {
   decisions: ApiDecision[];
-  /** Points the charts at the time of the one that is looked at. */
+  /** Moves the charts' cursor to the time of the decision that has the pointer or the focus. */
   setCursor: (at: number | undefined) => void;
 }
 
-const titles: Record<string, string> = { heal: "healing", admit: "in-flight limit", want: "slots wanted" };
+const titles: Record<string, string> = { heal: "recovery", admit: "in-flight limit", want: "slots wanted" };
 
-function words(name: string): string {
+function toWords(name: string): string {
   return name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`).replaceAll("-", " ");
 }
 
 export const Decisions = memo(function Decisions({ decisions, setCursor }: DecisionsProps): ReactNode {
   if (decisions.length === 0)
     return <Empty title="Nothing is decided yet">The controller explains here each change that it makes.</Empty>;
-  const leave = (): void => setCursor(undefined);
+  const clearCursor = (): void => setCursor(undefined);
   return (
-    <ol className="decisions" onPointerLeave={leave} onBlur={leave}>
+    <ol className="decisions" onPointerLeave={clearCursor} onBlur={clearCursor}>
       {decisions.map(({ at, kind, text, figures = {} }) => {
-        const point = (): void => setCursor(Date.parse(at));
+        const moveCursor = (): void => setCursor(Date.parse(at));
         return (
           <li
             key={at + text}
-            className={kind === "heal" ? "healing" : undefined}
-            onPointerEnter={point}
-            onFocus={point}
+            className={kind === "heal" ? "recovery" : undefined}
+            onPointerEnter={moveCursor}
+            onFocus={moveCursor}
           >
             <details>
               <summary>
-                <b>{titles[kind] ?? words(kind)}</b>
-                <time dateTime={at}>{clockTime(at)}</time>
-                <span>{sentence(text)}</span>
+                <b>{titles[kind] ?? toWords(kind)}</b>
+                <time dateTime={at}>{formatTime(at)}</time>
+                <span>{capitalize(text)}</span>
               </summary>
               <p className="muted">
                 {[
-                  dateTime(at),
+                  formatDateTime(at),
                   ...Object.entries(figures).map(
-                    ([name, value]) => `${words(name)} ${value === null ? "–" : figure(value)}`,
+                    ([name, value]) => `${toWords(name)} ${value === null ? "–" : formatNumber(value)}`,
                   ),
                 ].join(" · ")}
               </p>

@@ -1,11 +1,12 @@
+// The cluster page's table of nodes, with their slots and roles, and a banner for each node that cannot start workers.
 import type { ReactNode } from "react";
 import { withQuery } from "../lib/api.ts";
-import { count, figure, plural } from "../lib/format.ts";
+import { formatCount, formatNumber, plural } from "../lib/format.ts";
 import { Link } from "../lib/router.tsx";
 import type { ApiNode } from "../lib/schemas.ts";
-import { Ago, Card, Table } from "../parts/Layout.tsx";
-import { Banner, Empty } from "../parts/Notices.tsx";
-import { Badge } from "../parts/State.tsx";
+import { TimeAgo, Card, Table } from "../components/Layout.tsx";
+import { Banner, Empty } from "../components/Notices.tsx";
+import { Badge } from "../components/State.tsx";
 
 const squaresMax = 64;
 
@@ -69,10 +70,10 @@ export function Nodes({ nodes }: { nodes: ApiNode[] }): ReactNode {
               <td className="roles">
                 <Roles node={node} />
               </td>
-              <td className="figure">{count(node.running)}</td>
-              <td className="figure">{figure(node.tasksPerSecond)}</td>
+              <td className="figure">{formatCount(node.running)}</td>
+              <td className="figure">{formatNumber(node.tasksPerSecond)}</td>
               <td className="muted">
-                <Ago at={node.joinedAt} />
+                <TimeAgo at={node.joinedAt} />
               </td>
               <td className="rest muted" title={node.workflows.join(", ")}>
                 {node.run ? (

@@ -1,10 +1,12 @@
+// Draws a workflow's graph for the pages of a run, a workflow and a stream. Each page supplies the content of the
+// boxes. Only the boxes and edges near the visible area are rendered, so that large graphs stay fast.
 import { memo, useMemo, type ReactNode } from "react";
-import { count } from "../lib/format.ts";
+import { formatCount } from "../lib/format.ts";
 import type { ApiGraph, ApiStep } from "../lib/schemas.ts";
-import { box, inputWidth, layOut, type Layout } from "./layout.ts";
+import { box, inputWidth, layoutGraph, type Layout } from "./layout.ts";
 import { Viewport } from "./Viewport.tsx";
 
-/** Like the engine, it counts a step with no source as following the input. */
+/** Lists the steps that each step depends on. As in the engine, a step that has no source depends on the input. */
 export function sourcesOf({ steps }: ApiGraph): number[][] {
   return steps.map(({ sources, after }, index) => {
     const all = [...new Set([...sources, ...after])];
@@ -16,7 +18,7 @@ export function nameOf({ verb, name }: ApiStep): string {
   return verb === "input" ? "input" : name;
 }
 
-/** What kind of step it is, in a word or two. */
+/** Names the kind of a step in a word or two. */
 export function kindOf({ verb, child, settings }: ApiStep): string {
   if (child) return `calls ${child}`;
   return [verb === "task" && settings.via ? "" : verb, settings.via, settings.duration].filter(Boolean).join(" · ");
@@ -33,16 +35,19 @@ interface EdgesProps {
   right: number;
 }
 
-/** Edges that end this near each other share a path. */
-const patch = 200;
+/** Edges that end within this distance of each other share one SVG path. */
+const edgeGroupPx = 200;
 
-/** A path for each edge would swell the page, and one for all would be drawn again whole for any change. */
+/**
+ * Edges are drawn in groups. A path for each edge would make the page too large, and a single path would be redrawn
+ * whole on every change.
+ */
 const Edges = memo(function Edges({ graph, layout, selected, edgeClass, left, right }: EdgesProps): ReactNode {
   const paths = new Map<string, { kind: string; routes: Set<string> }>();
   const draw = (kind: string, from: number, to: number, exact = false): void => {
     const route = layout.route(from, to, exact);
     const [x, y] = route.split(" ").slice(-2);
-    const key = `${kind} ${x} ${Math.floor(Number(y) / patch)}`;
+    const key = `${kind} ${x} ${Math.floor(Number(y) / edgeGroupPx)}`;
     paths.set(key, { kind, routes: (paths.get(key)?.routes ?? new Set<string>()).add(route) });
   };
   for (const [to, sources] of sourcesOf(graph).entries()) {
@@ -52,19 +57,19 @@ const Edges = memo(function Edges({ graph, layout, selected, edgeClass, left, ri
       if ((to === selected && sources.length < 50) || from === selected) draw("near", from, to, to === selected);
     }
   }
-  const height = (kind: string): number => ["critical", "near"].indexOf(kind);
+  const zIndex = (kind: string): number => ["critical", "near"].indexOf(kind);
   return (
     <svg className="edges" width={layout.width} height={layout.height} aria-hidden>
       {layout.grids.map(({ count: steps, ...frame }) => (
         <g key={frame.x}>
           <rect {...frame} rx={12} />
           <text x={frame.x + 8} y={frame.y - 4}>
-            {count(steps)} side by side
+            {formatCount(steps)} side by side
           </text>
         </g>
       ))}
       {[...paths]
-        .sort(([, a], [, b]) => height(a.kind) - height(b.kind))
+        .sort(([, a], [, b]) => zIndex(a.kind) - zIndex(b.kind))
         .map(([key, { kind, routes }]) => (
           <path key={key} className={kind} d={[...routes].join("")} />
         ))}
@@ -75,15 +80,15 @@ const Edges = memo(function Edges({ graph, layout, selected, edgeClass, left, ri
 interface GraphViewProps {
   graph: ApiGraph;
   selected?: number;
-  /** The step to show first, if not all fit. */
+  /** The step to show first if the graph doesn't fit. */
   focus?: number;
-  /** It should keep its identity while its answers stay the same. */
+  /** Memoize this function, because the edges are drawn again whenever it changes. */
   edgeClass?: EdgeClass;
   children: (step: ApiStep, index: number) => ReactNode;
 }
 
 export function GraphView({ graph, selected, focus, edgeClass, children }: GraphViewProps): ReactNode {
-  const layout = useMemo(() => layOut(sourcesOf(graph)), [graph]);
+  const layout = useMemo(() => layoutGraph(sourcesOf(graph)), [graph]);
   const styles = useMemo(
     () =>
       layout.boxes.map(({ x, y }, step) => {

@@ -1,30 +1,32 @@
+// The area in which GraphView's drawing can be panned and zoomed. Panning is the browser's own scrolling, which already
+// works with the keyboard, the wheel and touch. Zooming is a CSS transform.
 import { useEffect, useEffectEvent, useLayoutEffect, useRef, useState } from "react";
 import type { KeyboardEvent, PointerEvent, ReactNode, RefObject } from "react";
 import type { Area } from "../chart/Axes.tsx";
 import { useWidth } from "../lib/hooks.ts";
-import { IconButton } from "../parts/Icon.tsx";
+import { IconButton } from "../components/Icon.tsx";
 import type { Point } from "./layout.ts";
 
 const zooms = { least: 0.02, far: 0.35, legible: 0.7, most: 1.5, step: 1.3 };
-/** What is drawn changes only after a move of this many pixels. */
-const stride = 200;
+/** The content is rendered again only after a scroll of this many pixels. A larger tile renders more, less often. */
+const tilePx = 200;
 const heights = { least: 150, most: 460 };
 
 interface ViewportProps {
   size: { width: number; height: number };
-  /** In the middle at first. */
+  /** The point that is centred at first. */
   start: Point;
-  /** Brought into sight whenever it changes. */
+  /** This point is scrolled into view whenever it changes. */
   show?: Point;
-  /** Draws what lies in an area of the drawing, which holds all that is in sight. */
+  /** Renders the part of the drawing in `area`, which covers all that is visible. */
   children: (area: Area) => ReactNode;
 }
 
-/** What can come into sight from this many strides across and down. */
-function areaAround(across: number, down: number, width: number, zoom: number): Area {
-  const from = (strides: number): number => ((strides - 0.5) * stride) / zoom;
-  const to = (strides: number, seen: number): number => ((strides + 1.5) * stride + seen) / zoom;
-  return { left: from(across), right: to(across, width), top: from(down), bottom: to(down, heights.most) };
+/** The area of the drawing that can become visible while the scroll position stays in this tile. */
+function drawnArea(tileX: number, tileY: number, width: number, zoom: number): Area {
+  const from = (tiles: number): number => ((tiles - 0.5) * tilePx) / zoom;
+  const to = (tiles: number, visible: number): number => ((tiles + 1.5) * tilePx + visible) / zoom;
+  return { left: from(tileX), right: to(tileX, width), top: from(tileY), bottom: to(tileY, heights.most) };
 }
 
 function drag(event: PointerEvent<HTMLDivElement>): void {
@@ -35,7 +37,7 @@ function drag(event: PointerEvent<HTMLDivElement>): void {
   else if (frame.hasPointerCapture(event.pointerId)) frame.scrollBy(-event.movementX, -event.movementY);
 }
 
-/** React's own listener for the wheel is passive, and could not keep the whole page from zooming. */
+/** Adds a native listener, because React's wheel listener is passive and could not stop the whole page from zooming. */
 function usePinch(frame: RefObject<HTMLElement | null>, zoomBy: (factor: number) => void): void {
   const pinch = useEffectEvent((event: WheelEvent) => {
     if (!event.ctrlKey && !event.metaKey) return;
@@ -63,22 +65,21 @@ function ZoomButtons({
   );
 }
 
-/** Pans by the browser's own scrolling, which the keyboard, the wheel and touch already know, and zooms by a transform. */
 export function Viewport({ size, start, show, children }: ViewportProps): ReactNode {
   const [width, measured] = useWidth();
   const frame = useRef<HTMLDivElement>(null);
-  const [chosen, setChosen] = useState<number>();
-  const [across, setAcross] = useState(0);
-  const [down, setDown] = useState(0);
+  const [chosenZoom, setChosen] = useState<number>();
+  const [tileX, setAcross] = useState(0);
+  const [tileY, setDown] = useState(0);
   const fitting = Math.min(1, width / size.width, heights.most / size.height);
-  const usual = Math.max(zooms.legible, fitting);
-  const zoom = chosen ?? usual;
+  const defaultZoom = Math.max(zooms.legible, fitting);
+  const zoom = chosenZoom ?? defaultZoom;
   /** The point of the drawing to put in the middle after the next change of zoom. */
   const anchor = useRef<Point>(start);
 
   const onScroll = (): void => {
-    setAcross(Math.floor(frame.current!.scrollLeft / stride));
-    setDown(Math.floor(frame.current!.scrollTop / stride));
+    setAcross(Math.floor(frame.current!.scrollLeft / tilePx));
+    setDown(Math.floor(frame.current!.scrollTop / tilePx));
   };
   const centre = ({ x, y }: Point): void => {
     const { clientWidth, clientHeight } = frame.current!;
@@ -87,8 +88,8 @@ export function Viewport({ size, start, show, children }: ViewportProps): ReactN
   };
   const zoomTo = (wanted: number): void => {
     const { scrollLeft, scrollTop, clientWidth, clientHeight } = frame.current!;
-    const middle = (scrolled: number, seen: number, whole: number): number =>
-      Math.min(whole / 2 + scrolled / zoom, (scrolled + seen / 2) / zoom);
+    const middle = (scrolled: number, visible: number, whole: number): number =>
+      Math.min(whole / 2 + scrolled / zoom, (scrolled + visible / 2) / zoom);
     anchor.current = {
       x: middle(scrollLeft, clientWidth, size.width),
       y: middle(scrollTop, clientHeight, size.height),
@@ -110,7 +111,8 @@ export function Viewport({ size, start, show, children }: ViewportProps): ReactN
   };
 
   const height =
-    Math.ceil(Math.min(heights.most, Math.max(heights.least, size.height * usual))) + (usual > fitting ? 12 : 0);
+    Math.ceil(Math.min(heights.most, Math.max(heights.least, size.height * defaultZoom))) +
+    (defaultZoom > fitting ? 12 : 0);
   return (
     <div className="viewport" ref={measured} onKeyDown={onKeyDown}>
       <div
@@ -129,7 +131,7 @@ export function Viewport({ size, start, show, children }: ViewportProps): ReactN
           style={{ width: Math.floor(size.width * zoom), height: Math.floor(size.height * zoom) }}
         >
           <div style={{ width: size.width, height: size.height, transform: `scale(${zoom})` }}>
-            {width > 0 && children(areaAround(across, down, width, zoom))}
+            {width > 0 && children(drawnArea(tileX, tileY, width, zoom))}
           </div>
         </div>
       </div>

@@ -1,19 +1,21 @@
+// Calls the server's HTTP API with the token. Components use this for single requests, and live.ts for data that
+// updates.
 import { useEffect, useState } from "react";
-import { refused, token } from "./token.ts";
+import { isTokenRefused, token } from "./token.ts";
 
 export interface Problem {
-  /** 0 if there was no answer. */
+  /** The status is 0 if the server did not answer. */
   status: number;
   message: string;
 }
 
-export interface Answer<T> {
+export interface ApiResult<T> {
   data?: T;
   problem?: Problem;
 }
 
-/** Whether asking again may help. */
-export function isPassing({ status }: Problem): boolean {
+/** Whether a retry may help. */
+export function isTransient({ status }: Problem): boolean {
   return status === 0 || status === 429 || status >= 500;
 }
 
@@ -24,36 +26,36 @@ export function withQuery(path: string, query: Query): string {
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
-/** A template for paths, which escapes what is put into it. */
+/** A template tag for URL paths, which escapes the values that are put into it. */
 export function path(fixed: TemplateStringsArray, ...values: string[]): string {
   return String.raw(fixed, ...values.map(encodeURIComponent));
 }
 
-export async function send(url: string, init: RequestInit = {}): Promise<Response> {
+export async function fetchWithToken(url: string, init: RequestInit = {}): Promise<Response> {
   const sent = token.get();
   const response = await fetch(url, { ...init, headers: { authorization: `Bearer ${sent}` } });
-  if (response.status === 401 && sent === token.get()) refused.set(true);
+  if (response.status === 401 && sent === token.get()) isTokenRefused.set(true);
   return response;
 }
 
-export function answerOf<T>(status: number, body: unknown): Answer<T> {
+export function toResult<T>(status: number, body: unknown): ApiResult<T> {
   if (status < 400) return { data: body as T };
   return { problem: { status, message: (body as { error?: Problem } | null)?.error?.message ?? `HTTP ${status}` } };
 }
 
-/** Never rejects. */
-export async function request<T>(url: string, init?: RequestInit): Promise<Answer<T>> {
+/** This never rejects. A failure comes back as a `problem`. */
+export async function request<T>(url: string, init?: RequestInit): Promise<ApiResult<T>> {
   try {
-    const response = await send(url, init);
-    return answerOf(response.status, await response.json());
+    const response = await fetchWithToken(url, init);
+    return toResult(response.status, await response.json());
   } catch {
     return { problem: { status: 0, message: "the server does not answer; is `flyball ui` still running?" } };
   }
 }
 
-/** Asks once, and again when `version` changes. The old answer to the same URL stands meanwhile. */
-export function useFetched<T>(url: string | undefined, version?: unknown): Answer<T> {
-  const [last, setLast] = useState<{ url?: string; answer: Answer<T> }>({ answer: {} });
+/** Fetches once, and again when `version` changes. The old result for the same URL is kept until the new one comes. */
+export function useFetch<T>(url: string | undefined, version?: unknown): ApiResult<T> {
+  const [last, setLast] = useState<{ url?: string; answer: ApiResult<T> }>({ answer: {} });
   useEffect(() => {
     if (!url) return;
     const stop = new AbortController();
@@ -61,7 +63,7 @@ export function useFetched<T>(url: string | undefined, version?: unknown): Answe
       const answer = await request<T>(url, { signal: stop.signal });
       if (stop.signal.aborted) return;
       setLast({ url, answer });
-      if (answer.problem && isPassing(answer.problem)) setTimeout(() => void ask(), 2000);
+      if (answer.problem && isTransient(answer.problem)) setTimeout(() => void ask(), 2000);
     };
     void ask();
     return () => stop.abort();
@@ -69,9 +71,9 @@ export function useFetched<T>(url: string | undefined, version?: unknown): Answe
   return last.url === url ? last.answer : {};
 }
 
-/** A plain link could not carry the token. Says whether the file came. */
+/** Downloads through `fetch`, because a plain link could not carry the token. Returns whether that succeeded. */
 export async function download(url: string, name: string): Promise<boolean> {
-  const file = await send(url)
+  const file = await fetchWithToken(url)
     .then((response) => (response.ok ? response.blob() : undefined))
     .catch(() => undefined);
   if (!file) return false;

@@ -1,16 +1,21 @@
+// The server's time, for components that show ages and running durations. live.ts sets it from the server's clock
+// events.
 import { useSyncExternalStore } from "react";
-import { Cell } from "./cell.ts";
+import { Observable } from "./observable.ts";
 
 let skewMs = 0;
 let timer: number | undefined;
-const time = new Cell(Date.now());
+const time = new Observable(Date.now());
 
-/** The server's time, which the browser's may differ from. */
+/** The server's time, which may differ from the browser's. */
 export function now(): number {
   return Date.now() + skewMs;
 }
 
-/** The clock moves with each update, and by itself just after one was due, so that the page is drawn once for both. */
+/**
+ * The clock ticks with each update from the server, so that one render serves both. If an update is late, the clock
+ * ticks by itself.
+ */
 export function setClock(server: { now: string; everyMs: number }): void {
   skewMs = Date.parse(server.now) - Date.now();
   const tick = (afterMs: number): void => {
@@ -21,7 +26,7 @@ export function setClock(server: { now: string; everyMs: number }): void {
   tick(1.1 * server.everyMs);
 }
 
-/** What follows from the time. The component renders again only when that changes. */
+/** Derives a value from the time. The component renders again only when that value changes. */
 export function useTime<T extends string | number>(derive: (now: number) => T): T {
   return useSyncExternalStore(time.subscribe, () => derive(time.get()));
 }

@@ -1,3 +1,4 @@
+// React hooks for an element's width and for keyboard shortcuts, which several pages use.
 import { useCallback, useEffect, useEffectEvent, useState, type RefCallback } from "react";
 
 export function useWidth(): [width: number, ref: RefCallback<HTMLElement>] {
@@ -11,7 +12,7 @@ export function useWidth(): [width: number, ref: RefCallback<HTMLElement>] {
   return [width, ref];
 }
 
-/** A key that works anywhere but in a field or a dialog. */
+/** Binds a shortcut that works anywhere except in a form field or a dialog. */
 export function useKey(key: string, action: () => void): void {
   const act = useEffectEvent(action);
   useEffect(() => {

@@ -1,61 +1,61 @@
+// Keeps API results up to date for `useLive`, through server-sent events. All the paths that a page watches share one
+// connection, because a browser opens only six connections to a server.
 import { useCallback, useSyncExternalStore } from "react";
-import { answerOf, send, type Answer } from "./api.ts";
-import { Cell } from "./cell.ts";
+import { toResult, fetchWithToken, type ApiResult } from "./api.ts";
+import { Observable } from "./observable.ts";
 import { setClock } from "./clock.ts";
-import { refused, token } from "./token.ts";
-
-// All that a page watches shares one stream of events, since a browser opens only six connections to a server.
+import { isTokenRefused, token } from "./token.ts";
 
 const retryMs = 1000;
-/** The server speaks every 15 s. */
-const silenceMs = 40_000;
+/** The server sends an event at least every 15 s, so a connection that is silent for this long is dead. */
+const idleTimeoutMs = 40_000;
 
-/** The stream has broken, and the next is not open yet. */
-export const lost = new Cell(false);
+/** True from the loss of a connection until the next one opens. */
+export const isDisconnected = new Observable(false);
 
-const topics = new Map<string, { listeners: Set<() => void>; answer: Answer<unknown> }>();
-const unanswered: Answer<never> = {};
+const topics = new Map<string, { listeners: Set<() => void>; answer: ApiResult<unknown> }>();
+const noResult: ApiResult<never> = {};
 let current: AbortController | undefined;
 let timer: number | undefined;
 
-function hear(event: string): void {
+function onEvent(event: string): void {
   const data = /^data: (.*)$/ms.exec(event)?.[1];
   if (!data) return;
   if (event.startsWith("event: clock")) return setClock(JSON.parse(data) as { now: string; everyMs: number });
   const { path, status, body } = JSON.parse(data) as { path: string; status: number; body: unknown };
   const topic = topics.get(path);
   if (!topic) return;
-  // What was last known is better than nothing while the store is away.
-  topic.answer = { ...(status >= 500 && topic.answer), ...answerOf(status, body) };
+  // While the store is unreachable, the page keeps the last data that it had.
+  topic.answer = { ...(status >= 500 && topic.answer), ...toResult(status, body) };
   for (const listener of topic.listeners) listener();
 }
 
 async function listen(signal: AbortSignal): Promise<void> {
   const query = new URLSearchParams([...topics.keys()].map((path) => ["watch", path]));
-  const response = await send(`/api/events?${query}`, { signal });
+  const response = await fetchWithToken(`/api/events?${query}`, { signal });
   if (!response.ok) return;
-  lost.set(false);
+  isDisconnected.set(false);
   const reader = response.body!.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = ""; ;) {
-    const watchdog = setTimeout(() => void reader.cancel().catch(() => {}), silenceMs);
+    const watchdog = setTimeout(() => void reader.cancel().catch(() => {}), idleTimeoutMs);
     const { done, value } = await reader.read().finally(() => clearTimeout(watchdog));
     if (done) return;
     const events = (rest + value).split("\n\n");
     rest = events.pop()!;
-    events.forEach(hear);
+    events.forEach(onEvent);
   }
 }
 
 async function connect(): Promise<void> {
   current?.abort();
   for (const [path, { listeners }] of topics) if (listeners.size === 0) topics.delete(path);
-  // A tab that nobody looks at costs nothing.
+  // A hidden tab holds no connection, so it costs the server nothing.
   if (topics.size === 0 || document.hidden) return;
   const { signal } = (current = new AbortController());
   await listen(signal).catch(() => {});
   if (signal.aborted) return;
-  // A server that refuses the token does answer.
-  lost.set(!refused.get());
+  // A refused token is not shown as a lost connection, because the server did answer.
+  isDisconnected.set(!isTokenRefused.get());
   reconnect(retryMs);
 }
 
@@ -67,12 +67,12 @@ function reconnect(afterMs = 0): void {
 document.addEventListener("visibilitychange", () => reconnect());
 token.subscribe(() => reconnect());
 
-/** The answer to a GET, kept up to date. */
-export function useLive<T>(path: string | undefined): Answer<T> {
+/** Returns the result of a GET request and keeps it up to date. */
+export function useLive<T>(path: string | undefined): ApiResult<T> {
   const subscribe = useCallback(
     (listener: () => void) => {
       if (!path) return () => {};
-      const topic = topics.get(path) ?? { listeners: new Set(), answer: unanswered };
+      const topic = topics.get(path) ?? { listeners: new Set(), answer: noResult };
       if (!topics.has(path)) reconnect();
       topics.set(path, topic);
       topic.listeners.add(listener);
@@ -83,5 +83,5 @@ export function useLive<T>(path: string | undefined): Answer<T> {
     },
     [path],
   );
-  return useSyncExternalStore(subscribe, () => (topics.get(path ?? "")?.answer ?? unanswered) as Answer<T>);
+  return useSyncExternalStore(subscribe, () => (topics.get(path ?? "")?.answer ?? noResult) as ApiResult<T>);
 }

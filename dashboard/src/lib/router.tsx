@@ -1,34 +1,34 @@
+// A small router on the browser's history. The URL holds all the state that a view shows, so every view can be shared
+// as a link.
 import { useEffect, type ComponentProps, type MouseEvent, type ReactNode } from "react";
 import { path, withQuery, type Query } from "./api.ts";
-import { Cell, useCell } from "./cell.ts";
+import { Observable, useObservable } from "./observable.ts";
 
-// The address holds all that a view shows, so every view has a link.
+const currentUrl = (): string => location.pathname + location.search;
+const address = new Observable(currentUrl());
+addEventListener("popstate", () => address.set(currentUrl()));
 
-const here = (): string => location.pathname + location.search;
-const address = new Cell(here());
-addEventListener("popstate", () => address.set(here()));
-
-export function useAddress(): URL {
-  return new URL(useCell(address), location.origin);
+export function useUrl(): URL {
+  return new URL(useObservable(address), location.origin);
 }
 
 export function useParams(): Partial<Record<string, string>> {
-  return Object.fromEntries(useAddress().searchParams);
+  return Object.fromEntries(useUrl().searchParams);
 }
 
-export function go(to: string, { replace = false } = {}): void {
+export function navigate(to: string, { replace = false } = {}): void {
   const before = location.pathname;
-  if (replace || to === here()) history.replaceState(null, "", to);
+  if (replace || to === currentUrl()) history.replaceState(null, "", to);
   else history.pushState(null, "", to);
-  address.set(here());
+  address.set(currentUrl());
   if (location.pathname === before) return;
   scrollTo(0, 0);
-  // Whoever uses the keyboard goes on from the new view.
+  // Move the focus, so that a keyboard user continues from the new view.
   document.querySelector("main")?.focus({ preventScroll: true });
 }
 
-/** This view's address with some parameters changed. */
-export function changed(changes: Query): string {
+/** The current URL with some parameters changed. */
+export function urlWith(changes: Query): string {
   return withQuery(location.pathname, { ...Object.fromEntries(new URLSearchParams(location.search)), ...changes });
 }
 
@@ -40,7 +40,7 @@ export function Link({ to, ...rest }: { to: string } & ComponentProps<"a">): Rea
   const follow = (event: MouseEvent): void => {
     if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    go(to);
+    navigate(to);
   };
   return <a href={to} onClick={follow} {...rest} />;
 }

@@ -1,4 +1,4 @@
-// Only types cross from the server, so none of its code is in the bundle.
+// The types of the API's responses, for all components. Only types are imported, so no server code is in the bundle.
 export type * from "../../../src/server/schemas/cluster.ts";
 export type * from "../../../src/server/schemas/runs.ts";
 export type * from "../../../src/server/schemas/streams.ts";

@@ -1,17 +1,18 @@
-import { Cell, storedCell } from "./cell.ts";
+// Holds the API token, which comes from the link that `flyball ui` prints or from the sign-in form. api.ts sends it.
+import { Observable, storedObservable } from "./observable.ts";
 
-export const token = storedCell("token");
-/** The server has refused the token that is stored. */
-export const refused = new Cell(false);
-token.subscribe(() => refused.set(false));
+export const token = storedObservable("token");
+/** True if the server has refused the stored token. */
+export const isTokenRefused = new Observable(false);
+token.subscribe(() => isTokenRefused.set(false));
 
-/** The token leaves the address at once, so that a link which is copied from there does not carry it. */
-function takeFromAddress(): void {
+/** Removes the token from the URL at once, so that a copied link does not contain it. */
+function takeTokenFromUrl(): void {
   const given = /^#token=(.+)/.exec(location.hash)?.[1];
   if (!given) return;
   token.set(given);
   history.replaceState(null, "", location.pathname + location.search);
 }
 
-takeFromAddress();
-addEventListener("hashchange", takeFromAddress);
+takeTokenFromUrl();
+addEventListener("hashchange", takeTokenFromUrl);

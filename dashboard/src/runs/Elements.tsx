@@ -1,28 +1,29 @@
+// The task panel's list of a map's elements, which can be filtered by state and is shown a page at a time.
 import type { ReactNode, SubmitEvent } from "react";
 import { withQuery } from "../lib/api.ts";
-import { count, duration } from "../lib/format.ts";
+import { formatCount, formatDuration } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
-import { changed, go, Link, runLink, useParams } from "../lib/router.tsx";
+import { urlWith, navigate, Link, runLink, useParams } from "../lib/router.tsx";
 import type { ApiPartPage, ApiTaskSummary } from "../lib/schemas.ts";
-import { Choices } from "../parts/Layout.tsx";
-import { Loaded } from "../parts/Notices.tsx";
-import { Progress, StateIcon, statesOf, wordFor } from "../parts/State.tsx";
+import { Choices } from "../components/Layout.tsx";
+import { Loaded } from "../components/Notices.tsx";
+import { Progress, StateIcon, statesOf, stateLabel } from "../components/State.tsx";
 
 const pageElements = 10;
 
 function jump(event: SubmitEvent<HTMLFormElement>): void {
   event.preventDefault();
-  go(changed({ element: new FormData(event.currentTarget).get("element") as string }));
+  navigate(urlWith({ element: new FormData(event.currentTarget).get("element") as string }));
 }
 
-/** A map's elements, a page at a time. `url` is that of its task. */
+/** `url` is the API path of the map's step. */
 export function Elements({ url, parts }: { url: string; parts: NonNullable<ApiTaskSummary["parts"]> }): ReactNode {
   const { show, from } = useParams();
   const page = useLive<ApiPartPage>(withQuery(`${url}/elements`, { show, from, limit: pageElements }));
   const states = statesOf(parts).map(([state, amount]): [string, ReactNode] => [
     state,
     <>
-      {wordFor(state)} <b>{count(amount)}</b>
+      {stateLabel(state)} <b>{formatCount(amount)}</b>
     </>,
   ]);
   return (
@@ -38,7 +39,7 @@ export function Elements({ url, parts }: { url: string; parts: NonNullable<ApiTa
           [
             "",
             <>
-              all <b>{count(parts.total)}</b>
+              all <b>{formatCount(parts.total)}</b>
             </>,
           ],
           ...states,
@@ -52,14 +53,14 @@ export function Elements({ url, parts }: { url: string; parts: NonNullable<ApiTa
               {elements.map(({ element, label, state, durationMs, error, attempt, child }) => (
                 <li key={element}>
                   <StateIcon state={state} />
-                  <Link to={changed({ element })}>{label}</Link>
+                  <Link to={urlWith({ element })}>{label}</Link>
                   <span className="muted" title={error?.message}>
                     {error?.message ?? (attempt > 1 && `attempt ${attempt}`)}
                   </span>
                   {child ? (
                     <Link to={runLink(child)}>child run</Link>
                   ) : (
-                    durationMs !== undefined && duration(durationMs)
+                    durationMs !== undefined && formatDuration(durationMs)
                   )}
                 </li>
               ))}
@@ -75,8 +76,8 @@ export function Elements({ url, parts }: { url: string; parts: NonNullable<ApiTa
                   aria-label="Go to an element by its index"
                   placeholder="Go to index"
                 />
-                {from && <Link to={changed({ from: undefined })}>First</Link>}
-                {next !== undefined && <Link to={changed({ from: next })}>Next</Link>}
+                {from && <Link to={urlWith({ from: undefined })}>First</Link>}
+                {next !== undefined && <Link to={urlWith({ from: next })}>Next</Link>}
               </form>
             )}
           </>

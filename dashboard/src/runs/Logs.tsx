@@ -1,23 +1,24 @@
+// Shows the latest log lines of a run, a task or an element, on the run page and in the task panel. The list follows
+// new lines unless the user has scrolled up.
 import { useLayoutEffect, useRef, useState, type ReactNode } from "react";
 import { path, withQuery } from "../lib/api.ts";
-import { clockTime } from "../lib/format.ts";
+import { formatTime } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link, runLink } from "../lib/router.tsx";
 import type { ApiLogPage, ApiRun } from "../lib/schemas.ts";
-import { Loaded } from "../parts/Notices.tsx";
+import { Loaded } from "../components/Notices.tsx";
 
-/** A terminal's colour codes mean nothing here. */
+/** A terminal's colour codes are removed, because a page would show them as text. */
 const colourCodes = /\p{Cc}\[[\d;]*m/gu;
 
 interface LogsProps {
   run: ApiRun;
   task?: string;
   element?: string;
-  /** They are of one task, whose name and attempts stand above them already. */
+  /** Set if the lines belong to one task, whose name and attempts the page already shows. */
   single?: boolean;
 }
 
-/** The latest lines of a run, a task or an element. It follows new ones unless the reader has scrolled up. */
 export function Logs({ run, task, element, single }: LogsProps): ReactNode {
   const [cursors, setCursors] = useState<number[]>([]);
   const page = useLive<ApiLogPage>(
@@ -33,7 +34,7 @@ export function Logs({ run, task, element, single }: LogsProps): ReactNode {
     const { scrollHeight, scrollTop, clientHeight } = list.current!;
     following.current = scrollHeight - scrollTop - clientHeight < 20;
   };
-  const turnTo = (others: number[]): void => {
+  const goToPage = (others: number[]): void => {
     following.current = true;
     setCursors(others);
   };
@@ -51,7 +52,7 @@ export function Logs({ run, task, element, single }: LogsProps): ReactNode {
             <div className="logs" ref={list} onScroll={onScroll} tabIndex={0} role="group" aria-label="Log lines">
               {lines.map((line) => (
                 <div key={line.id} className={line.source}>
-                  <time title={line.at}>{clockTime(line.at)}</time>
+                  <time title={line.at}>{formatTime(line.at)}</time>
                   {!single && <Link to={runLink(run.id, { task: line.task })}>{line.task}</Link>}
                   <span>
                     {(line.undo || line.attempt > 1) && <em>{line.undo ? "undo " : `#${line.attempt} `}</em>}
@@ -62,10 +63,10 @@ export function Logs({ run, task, element, single }: LogsProps): ReactNode {
             </div>
             {(next !== undefined || cursors.length > 0) && (
               <div className="pager">
-                <button type="button" disabled={next === undefined} onClick={() => turnTo([...cursors, next!])}>
+                <button type="button" disabled={next === undefined} onClick={() => goToPage([...cursors, next!])}>
                   Older
                 </button>
-                <button type="button" disabled={cursors.length === 0} onClick={() => turnTo(cursors.slice(0, -1))}>
+                <button type="button" disabled={cursors.length === 0} onClick={() => goToPage(cursors.slice(0, -1))}>
                   Newer
                 </button>
               </div>

@@ -4,7 +4,7 @@ import { plural } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link } from "../lib/router.tsx";
 import type { ApiCluster } from "../lib/schemas.ts";
-import { Banner } from "../parts/Notices.tsx";
+import { Banner } from "../components/Notices.tsx";
 
 const linksMax = 5;
 const kinds = [

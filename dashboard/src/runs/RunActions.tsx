@@ -1,8 +1,9 @@
+// The buttons at the top of the run page, with their dialogs. Only the actions that the run's state allows are shown.
 import { useState, type ReactNode } from "react";
-import { path, request, type Answer } from "../lib/api.ts";
+import { path, request, type ApiResult } from "../lib/api.ts";
 import type { ApiGraph, ApiRun } from "../lib/schemas.ts";
-import { Dialog, Opener } from "../parts/Dialog.tsx";
-import { JsonField, withJson } from "../parts/JsonField.tsx";
+import { Dialog, DialogButton } from "../components/Dialog.tsx";
+import { JsonField, withJson } from "../components/JsonField.tsx";
 import { SettleDialog } from "./SettleDialog.tsx";
 import { StartButton } from "./StartButton.tsx";
 
@@ -12,7 +13,7 @@ interface Props {
   close: () => void;
 }
 
-function post(url: string, body?: string): Promise<Answer<unknown>> {
+function post(url: string, body?: string): Promise<ApiResult<unknown>> {
   return request(url, { method: "POST", body });
 }
 
@@ -44,18 +45,21 @@ function RetryDialog({ run, close }: Props): ReactNode {
   );
 }
 
-/** Those that it waits for come first. One that is sent early is kept. */
-function openSignals({ run, graph }: Omit<Props, "close">): ApiGraph["steps"] {
+/**
+ * The signals that the run waits for come first. The others are listed too, because a signal that is sent early is
+ * kept.
+ */
+function unsentSignals({ run, graph }: Omit<Props, "close">): ApiGraph["steps"] {
   const inState = (states: string[]): ApiGraph["steps"] =>
     graph.steps.filter(({ verb }, index) => verb === "signal" && states.includes(run.tasks[index - 1]!.state));
   return [...inState(["waiting"]), ...inState(["pending"])];
 }
 
 function SignalDialog(props: Props): ReactNode {
-  // The list is that of the moment it opened, so that it does not change under a person's hands.
-  const [signals] = useState(() => openSignals(props));
+  // The list is fixed when the dialog opens, so that it does not change while the user is choosing.
+  const [signals] = useState(() => unsentSignals(props));
   const [name, setName] = useState(signals[0]!.name);
-  const submit = (field: (name: string) => string): Promise<Answer<unknown>> =>
+  const submit = (field: (name: string) => string): Promise<ApiResult<unknown>> =>
     withJson(field("json"), (value) => post(path`/api/runs/${props.run.id}/signals/${name}`, value));
   return (
     <Dialog title="Send a signal" verb="Send" close={props.close} submit={submit}>
@@ -75,31 +79,31 @@ function SignalDialog(props: Props): ReactNode {
 }
 
 export function RunActions({ run, graph }: Omit<Props, "close">): ReactNode {
-  const forward = run.state === "running" || run.state === "in-doubt";
-  const awaited = run.tasks.some(
+  const isActive = run.state === "running" || run.state === "in-doubt";
+  const awaitsSignal = run.tasks.some(
     ({ state }, index) => state === "waiting" && graph.steps[index + 1]!.verb === "signal",
   );
   const props = { run, graph };
   return (
     <>
       {run.endedAt && !run.parent && <StartButton label="Start another" workflow={run.workflow} input={run.input} />}
-      {forward && openSignals(props).length > 0 && (
-        <Opener label="Signal" primary={awaited}>
+      {isActive && unsentSignals(props).length > 0 && (
+        <DialogButton label="Signal" primary={awaitsSignal}>
           {(close) => <SignalDialog {...props} close={close} />}
-        </Opener>
+        </DialogButton>
       )}
       {run.unsettled.length > 0 && (
-        <Opener label="Settle" primary>
+        <DialogButton label="Settle" primary>
           {(close) => <SettleDialog unsettled={run.unsettled} runId={run.id} close={close} />}
-        </Opener>
+        </DialogButton>
       )}
       {(run.state === "failed" || run.state === "cancelled") && (
-        <Opener label="Retry" primary={run.unsettled.length === 0}>
+        <DialogButton label="Retry" primary={run.unsettled.length === 0}>
           {(close) => <RetryDialog {...props} close={close} />}
-        </Opener>
+        </DialogButton>
       )}
-      {(forward || run.state === "failing") && (
-        <Opener label="Cancel">{(close) => <CancelDialog {...props} close={close} />}</Opener>
+      {(isActive || run.state === "failing") && (
+        <DialogButton label="Cancel">{(close) => <CancelDialog {...props} close={close} />}</DialogButton>
       )}
     </>
   );

@@ -1,13 +1,14 @@
+// The filters and the search box above the list of runs. Each one sets a parameter of the URL, which RunsPage reads.
 import { useEffect, useRef, useState, type ReactNode } from "react";
-import { useFetched, type Query } from "../lib/api.ts";
-import { capped } from "../lib/format.ts";
+import { useFetch, type Query } from "../lib/api.ts";
+import { formatCapped } from "../lib/format.ts";
 import { useKey } from "../lib/hooks.ts";
 import { useLive } from "../lib/live.ts";
-import { changed, go, useParams } from "../lib/router.tsx";
+import { urlWith, navigate, useParams } from "../lib/router.tsx";
 import type { ApiRunCounts, ApiRunState, ApiWorkflowList } from "../lib/schemas.ts";
-import { Icon, IconButton } from "../parts/Icon.tsx";
-import { Choices } from "../parts/Layout.tsx";
-import { StateIcon, wordFor } from "../parts/State.tsx";
+import { Icon, IconButton } from "../components/Icon.tsx";
+import { Choices } from "../components/Layout.tsx";
+import { StateIcon, stateLabel } from "../components/State.tsx";
 
 export const periods: [name: string, text: string, ms: number][] = [
   ["1h", "Last hour", 3_600_000],
@@ -16,12 +17,13 @@ export const periods: [name: string, text: string, ms: number][] = [
   ["30d", "Last 30 days", 30 * 86_400_000],
 ];
 
-const usualStates: ApiRunState[] = ["running", "completed", "failed", "cancelled"];
+const commonStates: ApiRunState[] = ["running", "completed", "failed", "cancelled"];
 const rareStates: ApiRunState[] = ["in-doubt", "failing", "cancelling"];
+/** The search starts after this pause in typing. A shorter pause answers sooner but sends more requests. */
 const typingMs = 250;
 
 function filter(changes: Query, replace = false): void {
-  go(changed({ ...changes, before: undefined }), { replace });
+  navigate(urlWith({ ...changes, before: undefined }), { replace });
 }
 
 function SearchBox({ value }: { value: string }): ReactNode {
@@ -33,7 +35,7 @@ function SearchBox({ value }: { value: string }): ReactNode {
     const timer = setTimeout(() => filter({ q: typed.trim() }, true), typingMs);
     return () => clearTimeout(timer);
   }, [typed]);
-  // The address wins when it is changed from elsewhere.
+  // If something else changes the URL, such as the Back button, the box shows the URL's text.
   useEffect(() => setTyped((text) => (text?.trim() === value ? text : undefined)), [value]);
   return (
     <div className="search">
@@ -54,14 +56,14 @@ function SearchBox({ value }: { value: string }): ReactNode {
 
 function StateChips({ state }: { state: string | undefined }): ReactNode {
   const counts = useLive<ApiRunCounts>("/api/counts").data;
-  const shown = [...usualStates, ...rareStates.filter((rare) => counts?.[rare] || rare === state)];
-  const chip = (one: ApiRunState): [string, ReactNode] => [
-    one,
+  const shown = [...commonStates, ...rareStates.filter((rare) => counts?.[rare] || rare === state)];
+  const chip = (each: ApiRunState): [string, ReactNode] => [
+    each,
     <>
       <span aria-hidden>
-        <StateIcon state={one} />
+        <StateIcon state={each} />
       </span>
-      {wordFor(one)} {counts && <b title="In the whole store">{capped(counts[one])}</b>}
+      {stateLabel(each)} {counts && <b title="In the whole store">{formatCapped(counts[each])}</b>}
     </>,
   ];
   return (
@@ -78,7 +80,7 @@ function StateChips({ state }: { state: string | undefined }): ReactNode {
 
 export function RunFilters(): ReactNode {
   const { state, workflow = "", q = "", within = "", roots, prefix } = useParams();
-  const workflows = useFetched<ApiWorkflowList>("/api/workflows").data?.workflows ?? [];
+  const workflows = useFetch<ApiWorkflowList>("/api/workflows").data?.workflows ?? [];
   const names = new Set([...workflows.map(({ name }) => name), workflow].filter(Boolean));
   return (
     <>

@@ -1,23 +1,24 @@
+// The run page's graph, in which each step's box shows its state and the critical path is highlighted.
 import { memo, useMemo, type ReactNode } from "react";
 import { GraphView, kindOf, nameOf } from "../graph/GraphView.tsx";
-import { count, duration, plural } from "../lib/format.ts";
+import { formatCount, formatDuration, plural } from "../lib/format.ts";
 import { Link, runLink } from "../lib/router.tsx";
 import type { ApiGraph, ApiStep, ApiRun, ApiTaskState, ApiTaskSummary } from "../lib/schemas.ts";
-import { Card } from "../parts/Layout.tsx";
-import { Progress, settledOf, StateIcon, toneOf, wordFor } from "../parts/State.tsx";
+import { Card } from "../components/Layout.tsx";
+import { Progress, formatProgress, StateIcon, toneOf, stateLabel } from "../components/State.tsx";
 
-/** The state to show: a task that was undone no longer stands. */
+/** The state to show, which is "undone" once the task's undo has succeeded. */
 export function shownState({ state, undo }: ApiTaskSummary): ApiTaskState {
   return undo?.state === "done" ? "undone" : state;
 }
 
 function detailOf(step: ApiStep, task: ApiTaskSummary): string {
   const { state, parts, attempt, durationMs, undo } = task;
-  if (undo) return undo.state === "done" ? "undone" : `undo ${wordFor(undo.state)}`;
-  if (parts) return settledOf(parts) + (parts.failed ? ` · ${count(parts.failed)} failed` : "");
+  if (undo) return undo.state === "done" ? "undone" : `undo ${stateLabel(undo.state)}`;
+  if (parts) return formatProgress(parts) + (parts.failed ? ` · ${formatCount(parts.failed)} failed` : "");
   const tries = attempt > 1 ? ` · attempt ${attempt}` : "";
-  if (state === "done" && durationMs !== undefined && step.verb === "task") return duration(durationMs) + tries;
-  return state === "pending" || state === "done" || state === "waiting" ? kindOf(step) : wordFor(state) + tries;
+  if (state === "done" && durationMs !== undefined && step.verb === "task") return formatDuration(durationMs) + tries;
+  return state === "pending" || state === "done" || state === "waiting" ? kindOf(step) : stateLabel(state) + tries;
 }
 
 interface BoxProps {
@@ -25,7 +26,7 @@ interface BoxProps {
   step: ApiStep;
   task: ApiTaskSummary | undefined;
   selected: boolean;
-  /** The Tab key passes over a large graph, on to the timeline with its search. */
+  /** Whether the Tab key stops at this box. It skips a large graph and goes to the timeline, which has a search. */
   tabbed: boolean;
 }
 
@@ -51,13 +52,13 @@ const Box = memo(
   (before, after) => before.selected === after.selected && JSON.stringify(before.task) === JSON.stringify(after.task),
 );
 
-const tabbedMax = 40;
-const notable: ApiTaskState[] = ["failed", "in-doubt", "running", "waiting"];
+const tabStopsMax = 40;
+const focusStates: ApiTaskState[] = ["failed", "in-doubt", "running", "waiting"];
 
-function tally(tasks: ApiTaskSummary[]): string {
+function summarize(tasks: ApiTaskSummary[]): string {
   const counts = new Map<ApiTaskState, number>();
   for (const task of tasks) counts.set(shownState(task), (counts.get(shownState(task)) ?? 0) + 1);
-  return `${plural(tasks.length, "task")}${counts.size > 0 ? ":" : ""} ${[...counts].map(([state, amount]) => `${count(amount)} ${wordFor(state)}`).join(", ")}`;
+  return `${plural(tasks.length, "task")}${counts.size > 0 ? ":" : ""} ${[...counts].map(([state, amount]) => `${formatCount(amount)} ${stateLabel(state)}`).join(", ")}`;
 }
 
 export interface DrawingProps {
@@ -75,9 +76,9 @@ export function RunGraph({ run, graph, selected }: DrawingProps): ReactNode {
     return (from: number, to: number) =>
       before.get(graph.steps[to]!.name) === graph.steps[from]!.name ? "critical" : undefined;
   }, [graph, run.criticalPath.join("~")]);
-  const focus = notable.map((state) => run.tasks.findIndex((task) => task.state === state) + 1).find(Boolean);
+  const focus = focusStates.map((state) => run.tasks.findIndex((task) => task.state === state) + 1).find(Boolean);
   return (
-    <Card title="Graph" note={tally(run.tasks)}>
+    <Card title="Graph" note={summarize(run.tasks)}>
       <GraphView graph={graph} selected={selected} focus={selected ?? focus} edgeClass={edgeClass}>
         {(step, index) => (
           <Box
@@ -85,7 +86,7 @@ export function RunGraph({ run, graph, selected }: DrawingProps): ReactNode {
             step={step}
             task={run.tasks[index - 1]}
             selected={index === selected}
-            tabbed={run.tasks.length <= tabbedMax}
+            tabbed={run.tasks.length <= tabStopsMax}
           />
         )}
       </GraphView>

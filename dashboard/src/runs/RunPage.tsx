@@ -1,13 +1,14 @@
+// The page at /runs/ID. It shows one run's state, what the run waits for, and tabs for its tasks, logs and values.
 import type { ReactNode } from "react";
-import { path, useFetched, withQuery } from "../lib/api.ts";
-import { dateTime, sentence } from "../lib/format.ts";
+import { path, useFetch, withQuery } from "../lib/api.ts";
+import { formatDateTime, capitalize } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link, runLink, useParams } from "../lib/router.tsx";
 import type { ApiFailure, ApiGraph, ApiRun } from "../lib/schemas.ts";
-import { Card, Choices, Facts, Heading, Took } from "../parts/Layout.tsx";
-import { Advice, Banner, Empty, Loaded } from "../parts/Notices.tsx";
-import { Badge } from "../parts/State.tsx";
-import { Download, Value } from "../parts/Value.tsx";
+import { Card, Choices, Facts, Heading, Elapsed } from "../components/Layout.tsx";
+import { Explanation, Banner, Empty, Loaded } from "../components/Notices.tsx";
+import { Badge } from "../components/State.tsx";
+import { Download, Value } from "../components/Value.tsx";
 import { Logs } from "./Logs.tsx";
 import { RunActions } from "./RunActions.tsx";
 import { RunGraph } from "./RunGraph.tsx";
@@ -16,7 +17,7 @@ import { Timeline } from "./Timeline.tsx";
 
 const reasonsShown = 4;
 
-function Trouble({ run, error, what }: { run: ApiRun; error: ApiFailure; what: string }): ReactNode {
+function FailureBanner({ run, error, what }: { run: ApiRun; error: ApiFailure; what: string }): ReactNode {
   return (
     <Banner tone="bad" icon="cross">
       {what} <Link to={runLink(error.runId ?? run.id, { task: error.task })}>{error.task}</Link>
@@ -26,15 +27,17 @@ function Trouble({ run, error, what }: { run: ApiRun; error: ApiFailure; what: s
   );
 }
 
-/** What holds the run up. That a task is running or about to is plain from the graph. */
-function Waiting({ run }: { run: ApiRun }): ReactNode {
+/** Says what the run waits for. Tasks that are running or about to run are left out, because the graph shows them. */
+function WaitingBanner({ run }: { run: ApiRun }): ReactNode {
   const reasons = run.waitingFor.filter(({ kind }) => !["running", "queued", "navigator"].includes(kind));
   if (reasons.length === 0) return null;
-  const stuck = reasons.some(({ kind }) => ["no-node", "unserved", "stranded", "in-doubt", "owed"].includes(kind));
+  const needsPerson = reasons.some(({ kind }) =>
+    ["no-node", "unserved", "stranded", "in-doubt", "owed"].includes(kind),
+  );
   return (
-    <Banner tone={stuck ? "held" : "plain"} icon={stuck ? "warning" : "clock"}>
+    <Banner tone={needsPerson ? "held" : "plain"} icon={needsPerson ? "warning" : "clock"}>
       {reasons.slice(0, reasonsShown).map(({ text }, index) => (
-        <Advice key={index} text={text} />
+        <Explanation key={index} text={text} />
       ))}
       {reasons.length > reasonsShown && (
         <p className="muted">and {reasons.length - reasonsShown} more; each task says what it waits for</p>
@@ -46,7 +49,7 @@ function Waiting({ run }: { run: ApiRun }): ReactNode {
 function RunValue({ run, name }: { run: ApiRun; name: "input" | "output" }): ReactNode {
   const url = path`/api/runs/${run.id}/${name === "input" ? name : "result"}`;
   return (
-    <Card title={sentence(name)}>
+    <Card title={capitalize(name)}>
       {run.omitted.includes(name) ? (
         <Empty title="Too large to show here">
           <Download url={url} name={name} />
@@ -60,7 +63,9 @@ function RunValue({ run, name }: { run: ApiRun; name: "input" | "output" }): Rea
   );
 }
 
-/** The step and the element that the address names. `resize[3]` is an element, unless a task has that very name. */
+/**
+ * Finds the step and the element that the URL names. `resize[3]` is an element, unless a step has exactly that name.
+ */
 function useSelection({ steps }: ApiGraph): { selected?: number; element?: string } {
   const { task = "", element } = useParams();
   const indexOf = (wanted: string | undefined): number => steps.findIndex(({ name }) => name === wanted);
@@ -82,8 +87,8 @@ function RunView({ run, graph }: { run: ApiRun; graph: ApiGraph }): ReactNode {
         of={{
           Workflow: <Link to={path`/workflows/${run.workflow}`}>{run.workflow}</Link>,
           Version: run.version,
-          Started: dateTime(run.createdAt),
-          [run.endedAt ? "Took" : "So far"]: <Took {...run} />,
+          Started: formatDateTime(run.createdAt),
+          [run.endedAt ? "Took" : "So far"]: <Elapsed {...run} />,
           "Called by": run.parent && <Link to={runLink(run.parent)}>{run.parent}</Link>,
           Children: graph.steps.some(({ child }) => child) && (
             <Link to={withQuery("/runs", { prefix: `${run.id}~` })}>list them</Link>
@@ -91,9 +96,9 @@ function RunView({ run, graph }: { run: ApiRun; graph: ApiGraph }): ReactNode {
           Trace: <span className="mono">{run.traceId}</span>,
         }}
       />
-      {run.error && <Trouble run={run} error={run.error} what="The task" />}
-      {run.undoError && <Trouble run={run} error={run.undoError} what="The undo of" />}
-      <Waiting run={run} />
+      {run.error && <FailureBanner run={run} error={run.error} what="The task" />}
+      {run.undoError && <FailureBanner run={run} error={run.undoError} what="The undo of" />}
+      <WaitingBanner run={run} />
       <Choices
         label="Parts of the run"
         className="tabs"
@@ -131,7 +136,7 @@ function RunView({ run, graph }: { run: ApiRun; graph: ApiGraph }): ReactNode {
 
 export function RunPage({ id }: { id: string }): ReactNode {
   const run = useLive<ApiRun>(path`/api/runs/${id}`);
-  const graph = useFetched<ApiGraph>(run.data && path`/api/graphs/${run.data.graph}`);
+  const graph = useFetch<ApiGraph>(run.data && path`/api/graphs/${run.data.graph}`);
   if (run.data && graph.data) return <RunView run={run.data} graph={graph.data} />;
   return (
     <>

@@ -1,10 +1,11 @@
+// The table of runs on the runs page and on a workflow's page. A row renders again only when its run's state changes.
 import { memo, type ReactNode } from "react";
 import { path } from "../lib/api.ts";
 import { Link, runLink } from "../lib/router.tsx";
 import type { ApiRunSummary } from "../lib/schemas.ts";
-import { Icon } from "../parts/Icon.tsx";
-import { Ago, Table, Took } from "../parts/Layout.tsx";
-import { Badge } from "../parts/State.tsx";
+import { Icon } from "../components/Icon.tsx";
+import { TimeAgo, Table, Elapsed } from "../components/Layout.tsx";
+import { Badge } from "../components/State.tsx";
 
 const Row = memo(
   function Row(run: ApiRunSummary): ReactNode {
@@ -25,10 +26,10 @@ const Row = memo(
           </Link>
         </td>
         <td className="muted">
-          <Ago at={createdAt} />
+          <TimeAgo at={createdAt} />
         </td>
         <td className="figure">
-          <Took {...run} />
+          <Elapsed {...run} />
         </td>
         <td className="rest muted" title={error?.message}>
           {error && `${error.task}: ${error.message}`}

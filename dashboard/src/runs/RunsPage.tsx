@@ -1,10 +1,11 @@
+// The page at /runs, which is also the start page. It lists the newest runs that match the filters in the URL.
 import { useMemo, type ReactNode } from "react";
 import { withQuery } from "../lib/api.ts";
 import { now } from "../lib/clock.ts";
 import { Link, useParams } from "../lib/router.tsx";
-import { Heading } from "../parts/Layout.tsx";
-import { Empty, Loaded } from "../parts/Notices.tsx";
-import { Pager } from "../parts/Pager.tsx";
+import { Heading } from "../components/Layout.tsx";
+import { Empty, Loaded } from "../components/Notices.tsx";
+import { Pager } from "../components/Pager.tsx";
 import { NeedsAttention } from "./NeedsAttention.tsx";
 import { periods, RunFilters } from "./RunFilters.tsx";
 import { RunTable } from "./RunTable.tsx";

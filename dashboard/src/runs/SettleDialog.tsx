@@ -1,10 +1,10 @@
 // Asks a person what became of a task in doubt or of an owed undo, and sends the answer as a retry. No answer is
 // preselected, because a wrong one may repeat a payment.
 import { useState, type ReactNode } from "react";
-import { path, request, type Answer } from "../lib/api.ts";
+import { path, request, type ApiResult } from "../lib/api.ts";
 import type { ApiUnsettled } from "../lib/schemas.ts";
-import { Dialog } from "../parts/Dialog.tsx";
-import { JsonField, jsonObject, withJson } from "../parts/JsonField.tsx";
+import { Dialog } from "../components/Dialog.tsx";
+import { JsonField, jsonObject, withJson } from "../components/JsonField.tsx";
 
 type Decision = "assume" | "repeat" | "dismiss";
 
@@ -43,7 +43,7 @@ const questions: Record<ApiUnsettled["kind"], [question: string, answers: [Decis
 
 function applies(decision: Decision, { kind, repeatable, assumed }: ApiUnsettled): boolean {
   if (decision === "repeat") return repeatable;
-  // A run that still goes on needs the task's result, so a doubt is dismissed only where it is not repeated.
+  // A run that continues needs the task's result, so a doubt can be dismissed only if the task cannot be repeated.
   return decision === "dismiss" ? kind !== "doubt" || !repeatable : kind !== "failed-undo" || assumed;
 }
 
@@ -54,16 +54,16 @@ interface Props {
 }
 
 export function SettleDialog({ runId, unsettled, close }: Props): ReactNode {
-  // The list is that of the moment it opened, so that it does not change under a person's hands.
+  // The list is fixed when the dialog opens, so that it does not change while the user is choosing.
   const [items] = useState(unsettled);
   const [index, setIndex] = useState(0);
   const [decision, setDecision] = useState("");
   const item = items[index]!;
   const { run, task, kind, cause } = item;
   const [question, answers] = questions[kind];
-  const post = (body: string): Promise<Answer<unknown>> =>
+  const post = (body: string): Promise<ApiResult<unknown>> =>
     request(path`/api/runs/${run}/retry`, { method: "POST", body });
-  const submit = (field: (name: string) => string): Promise<Answer<unknown>> =>
+  const submit = (field: (name: string) => string): Promise<ApiResult<unknown>> =>
     decision === "assume"
       ? withJson(field("json"), (value) =>
           post(jsonObject({ assume: jsonObject({ task: JSON.stringify(task), value }) })),
@@ -74,9 +74,9 @@ export function SettleDialog({ runId, unsettled, close }: Props): ReactNode {
       <label>
         Task
         <select value={index} onChange={({ target }) => [setIndex(Number(target.value)), setDecision("")]}>
-          {items.map((one, at) => (
+          {items.map((each, at) => (
             <option key={at} value={at}>
-              {one.run === runId ? one.task : `${one.task} of ${one.run}`}
+              {each.run === runId ? each.task : `${each.task} of ${each.run}`}
             </option>
           ))}
         </select>

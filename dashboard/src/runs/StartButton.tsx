@@ -1,30 +1,31 @@
+// The button and the dialog that start a run, on the pages of runs and of workflows.
 import { useState, type ReactNode } from "react";
-import { path, request, useFetched, type Answer } from "../lib/api.ts";
-import { go, runLink } from "../lib/router.tsx";
+import { path, request, useFetch, type ApiResult } from "../lib/api.ts";
+import { navigate, runLink } from "../lib/router.tsx";
 import type { ApiGraph, ApiRunSummary, ApiWorkflow, ApiWorkflowList } from "../lib/schemas.ts";
-import { Dialog, Opener } from "../parts/Dialog.tsx";
-import { JsonField, jsonObject, withJson } from "../parts/JsonField.tsx";
-import { Banner, Loaded } from "../parts/Notices.tsx";
+import { Dialog, DialogButton } from "../components/Dialog.tsx";
+import { JsonField, jsonObject, withJson } from "../components/JsonField.tsx";
+import { Banner, Loaded } from "../components/Notices.tsx";
 
 interface StartProps {
   workflow?: string;
   input?: unknown;
 }
 
-async function start(field: (name: string) => string): Promise<Answer<unknown>> {
+async function start(field: (name: string) => string): Promise<ApiResult<unknown>> {
   if (!field("workflow")) return { problem: { status: 400, message: "no workflow is ready to start" } };
   const [workflow, id] = [field("workflow"), field("id").trim()].map((text) => text && JSON.stringify(text));
   const answer = await withJson(field("json"), (input) =>
     request<ApiRunSummary>("/api/runs", { method: "POST", body: jsonObject({ workflow, id, input }) }),
   );
-  if (answer.data) go(runLink(answer.data.id));
+  if (answer.data) navigate(runLink(answer.data.id));
   return answer;
 }
 
 function Fields({ workflows, workflow, input }: StartProps & { workflows: ApiWorkflow[] }): ReactNode {
   const [name, setName] = useState(workflow);
-  const chosen = name ? workflows.find((one) => one.name === name) : workflows[0];
-  const graph = useFetched<ApiGraph>(chosen && path`/api/graphs/${chosen.graph}`);
+  const chosen = name ? workflows.find((each) => each.name === name) : workflows[0];
+  const graph = useFetch<ApiGraph>(chosen && path`/api/graphs/${chosen.graph}`);
   if (!chosen)
     return (
       <Banner tone="held">
@@ -37,9 +38,9 @@ function Fields({ workflows, workflow, input }: StartProps & { workflows: ApiWor
       <label>
         Workflow
         <select value={chosen.name} onChange={({ target }) => setName(target.value)} autoFocus>
-          {workflows.map((one) => (
-            <option key={one.name} value={one.name}>
-              {one.name}
+          {workflows.map((each) => (
+            <option key={each.name} value={each.name}>
+              {each.name}
             </option>
           ))}
         </select>
@@ -47,7 +48,7 @@ function Fields({ workflows, workflow, input }: StartProps & { workflows: ApiWor
       <Loaded answer={graph} what="its schema">
         {({ steps }) => (
           <>
-            {/* Beside the input, so that nothing is started before there is one. */}
+            {/* This field appears with the input field, so that no run can start before that has loaded. */}
             <input type="hidden" name="workflow" value={chosen.name} />
             <JsonField
               key={chosen.name}
@@ -74,7 +75,7 @@ function Fields({ workflows, workflow, input }: StartProps & { workflows: ApiWor
 function StartDialog({ close, ...given }: StartProps & { close: () => void }): ReactNode {
   return (
     <Dialog title="Start a run" verb="Start" submit={start} close={close}>
-      <Loaded answer={useFetched<ApiWorkflowList>("/api/workflows")} what="the workflows">
+      <Loaded answer={useFetch<ApiWorkflowList>("/api/workflows")} what="the workflows">
         {({ workflows }) => <Fields workflows={workflows.filter(({ startable }) => startable)} {...given} />}
       </Loaded>
     </Dialog>
@@ -83,8 +84,8 @@ function StartDialog({ close, ...given }: StartProps & { close: () => void }): R
 
 export function StartButton({ label, ...given }: StartProps & { label?: string }): ReactNode {
   return (
-    <Opener label={label ?? "Start a run"} primary={!label}>
+    <DialogButton label={label ?? "Start a run"} primary={!label}>
       {(close) => <StartDialog close={close} {...given} />}
-    </Opener>
+    </DialogButton>
   );
 }

@@ -1,16 +1,18 @@
+// The panel that the run page opens for one step or one element of a map. It shows what the task waits for, and its
+// attempts, error, values and logs.
 import { useEffect, useRef, type ReactNode } from "react";
 import { kindOf, nameOf, sourcesOf } from "../graph/GraphView.tsx";
-import { path, useFetched, withQuery } from "../lib/api.ts";
-import { clockTime, duration, sentence } from "../lib/format.ts";
+import { path, useFetch, withQuery } from "../lib/api.ts";
+import { formatTime, formatDuration, capitalize } from "../lib/format.ts";
 import { useKey } from "../lib/hooks.ts";
 import { useLive } from "../lib/live.ts";
-import { changed, go, Link, runLink } from "../lib/router.tsx";
+import { urlWith, navigate, Link, runLink } from "../lib/router.tsx";
 import type { ApiGraph, ApiStep, ApiRun, ApiTask, ApiTaskSummary, ApiTaskValues } from "../lib/schemas.ts";
-import { IconButton } from "../parts/Icon.tsx";
-import { Facts } from "../parts/Layout.tsx";
-import { Advice, Loaded } from "../parts/Notices.tsx";
-import { Badge, StateIcon, wordFor } from "../parts/State.tsx";
-import { FailureText, Value } from "../parts/Value.tsx";
+import { IconButton } from "../components/Icon.tsx";
+import { Facts } from "../components/Layout.tsx";
+import { Explanation, Loaded } from "../components/Notices.tsx";
+import { Badge, StateIcon, stateLabel } from "../components/State.tsx";
+import { FailureText, Value } from "../components/Value.tsx";
 import { Elements } from "./Elements.tsx";
 import { Logs } from "./Logs.tsx";
 import { shownState } from "./RunGraph.tsx";
@@ -23,8 +25,8 @@ interface Props {
 
 const sourcesShown = 20;
 
-/** The input has no summary, and is always there. */
-function isAwaited(task: ApiTaskSummary | undefined): task is ApiTaskSummary {
+/** The workflow's input has no summary, and counts as finished. */
+function isUnfinished(task: ApiTaskSummary | undefined): task is ApiTaskSummary {
   return !!task && !["done", "skipped", "fallback"].includes(task.state);
 }
 
@@ -42,15 +44,15 @@ function About({ step, task, summary }: { step: ApiStep; task: ApiTask; summary?
     <Facts
       of={{
         Kind: kindOf(step),
-        Took: task.durationMs !== undefined && duration(task.durationMs),
+        Elapsed: task.durationMs !== undefined && formatDuration(task.durationMs),
         Attempt: step.verb !== "input" && task.attempt,
         Node: task.node,
         "Child run": task.child && <Link to={runLink(task.child)}>{task.child}</Link>,
-        Undo: summary?.undo && wordFor(summary.undo.state),
+        Undo: summary?.undo && stateLabel(summary.undo.state),
         ...Object.fromEntries(
           Object.entries(step.settings)
             .filter(([name]) => name !== "via")
-            .map(([name, value]) => [sentence(name), value]),
+            .map(([name, value]) => [capitalize(name), value]),
         ),
       }}
     />
@@ -63,12 +65,12 @@ function WaitsFor({ run, graph, index, label }: Props & { label: string }): Reac
   );
   const unfinished = (run.endedAt || run.tasks[index - 1]?.state !== "pending" ? [] : sourcesOf(graph)[index]!)
     .map((source) => run.tasks[source - 1])
-    .filter(isAwaited);
+    .filter(isUnfinished);
   if (reasons.length + unfinished.length === 0) return null;
   return (
     <Section title={reasons[0]?.kind === "running" ? "Now" : "Waits for"}>
-      {reasons.slice(0, sourcesShown).map(({ text }, place) => (
-        <Advice key={place} text={text} />
+      {reasons.slice(0, sourcesShown).map(({ text }, position) => (
+        <Explanation key={position} text={text} />
       ))}
       {unfinished.slice(0, sourcesShown).map((task) => (
         <p key={task.name} className="with-icon">
@@ -85,19 +87,19 @@ function Attempts({ task: { attempts, attempt, state, durationMs } }: { task: Ap
   return (
     <Section title="Attempts">
       <ol className="attempts">
-        {attempts.map((one, place) => (
-          <li key={place}>
-            <b>{one.undo ? "Undo" : `#${one.attempt}`}</b>
-            <span className="clamp">{one.text}</span>
-            <time className="muted">{clockTime(one.at)}</time>
+        {attempts.map((each, position) => (
+          <li key={position}>
+            <b>{each.undo ? "Undo" : `#${each.attempt}`}</b>
+            <span className="clamp">{each.text}</span>
+            <time className="muted">{formatTime(each.at)}</time>
           </li>
         ))}
-        {attempts.every((one) => one.undo || one.attempt < attempt) && (
+        {attempts.every((each) => each.undo || each.attempt < attempt) && (
           <li>
             <b>#{attempt}</b>
             <span>
-              {wordFor(state)}
-              {durationMs !== undefined && ` in ${duration(durationMs)}`}
+              {stateLabel(state)}
+              {durationMs !== undefined && ` in ${formatDuration(durationMs)}`}
             </span>
           </li>
         )}
@@ -106,9 +108,9 @@ function Attempts({ task: { attempts, attempt, state, durationMs } }: { task: Ap
   );
 }
 
-/** Values may be large, so they are asked for only when the task's state changes or an input arrives. */
+/** Values may be large, so they are fetched only when the task's state changes or an input arrives. */
 function Values({ url, element, version }: { url: string; element?: string; version: string }): ReactNode {
-  const values = useFetched<ApiTaskValues>(withQuery(`${url}/values`, { element }), version);
+  const values = useFetch<ApiTaskValues>(withQuery(`${url}/values`, { element }), version);
   return (
     <Loaded answer={values} what="its values">
       {({ inputs, output }) => (
@@ -120,8 +122,8 @@ function Values({ url, element, version }: { url: string; element?: string; vers
           )}
           {inputs.length > 0 && (
             <Section title="Inputs">
-              {inputs.map(({ name, from, value }, place) => (
-                <details key={place} open={inputs.length <= 4}>
+              {inputs.map(({ name, from, value }, position) => (
+                <details key={position} open={inputs.length <= 4}>
                   <summary>
                     {name} {from !== name && <span className="muted">from {from}</span>}
                   </summary>
@@ -143,13 +145,13 @@ export function TaskPanel({ element, ...props }: Props & { element: string | und
   const answer = useLive<ApiTask>(withQuery(url, { element }));
   const summary = element === undefined ? run.tasks[index - 1] : undefined;
   const state = summary ? shownState(summary) : answer.data?.state;
-  const awaited = step.sources.filter((source) => isAwaited(run.tasks[source - 1])).length;
+  const awaited = step.sources.filter((source) => isUnfinished(run.tasks[source - 1])).length;
 
   const panel = useRef<HTMLElement>(null);
   const opener = useRef(document.activeElement);
   useEffect(() => panel.current!.focus({ preventScroll: matchMedia("(min-width: 1000px)").matches }), [element]);
   const close = (): void => {
-    go(changed({ task: undefined, element: undefined, show: undefined, from: undefined }));
+    navigate(urlWith({ task: undefined, element: undefined, show: undefined, from: undefined }));
     (opener.current as HTMLElement | null)?.focus();
   };
   useKey("Escape", close);
@@ -162,7 +164,7 @@ export function TaskPanel({ element, ...props }: Props & { element: string | und
             nameOf(step)
           ) : (
             <>
-              <Link to={changed({ task: step.name, element: undefined })}>{step.name}</Link>[{element}]
+              <Link to={urlWith({ task: step.name, element: undefined })}>{step.name}</Link>[{element}]
             </>
           )}
         </h2>

@@ -1,16 +1,18 @@
+// The run page's timeline, a Gantt chart with a row for each step. The list is virtualized, so a run may have thousands
+// of steps.
 import { useEffect, useRef, useState, type ReactNode } from "react";
 import { durationTicks } from "../chart/scale.ts";
 import { useTime } from "../lib/clock.ts";
-import { duration } from "../lib/format.ts";
+import { formatDuration } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
-import { changed, go, Link, runLink, useParams } from "../lib/router.tsx";
+import { urlWith, navigate, Link, runLink, useParams } from "../lib/router.tsx";
 import type { ApiTaskSummary } from "../lib/schemas.ts";
-import { Card } from "../parts/Layout.tsx";
-import { Empty } from "../parts/Notices.tsx";
-import { StateIcon, toneOf, wordFor } from "../parts/State.tsx";
+import { Card } from "../components/Layout.tsx";
+import { Empty } from "../components/Notices.tsx";
+import { StateIcon, toneOf, stateLabel } from "../components/State.tsx";
 import { shownState, type DrawingProps } from "./RunGraph.tsx";
 
-/** Only the rows in sight are in the page, and a few more for the Tab key to reach. */
+/** Only the visible rows are rendered, with some spare rows for the Tab key to reach. */
 const rows = { height: 28, shown: 16, spare: 8 };
 
 interface RowProps {
@@ -31,11 +33,11 @@ function Row({ runId, task, totalMs, critical, selected, top }: RowProps): React
   const bar = (kind: string, from: number, to: number, title: string): ReactNode => (
     <span
       className={`bar ${kind}`}
-      title={`${title}: ${duration(to - from)}`}
+      title={`${title}: ${formatDuration(to - from)}`}
       style={{ left: `${(100 * from) / totalMs}%`, width: `${(100 * (to - from)) / totalMs}%` }}
     />
   );
-  const begun = startMs !== undefined && state !== "queued" && state !== "pending";
+  const hasStarted = startMs !== undefined && state !== "queued" && state !== "pending";
   return (
     <Link
       to={runLink(runId, { task: name, find, only })}
@@ -50,11 +52,11 @@ function Row({ runId, task, totalMs, critical, selected, top }: RowProps): React
       </span>
       <span className="track">
         {readyMs !== undefined && startMs! > readyMs && bar("idle", readyMs, startMs!, "Queued, or earlier attempts")}
-        {begun && bar(`${toneOf(state)} ${task.endMs === undefined ? "open" : ""}`, startMs, endMs, state)}
+        {hasStarted && bar(`${toneOf(state)} ${task.endMs === undefined ? "open" : ""}`, startMs, endMs, state)}
         {undo?.endMs !== undefined &&
           bar(undo.state === "failed" ? "undo bad" : "undo plain", undo.startMs!, undo.endMs, "Undo")}
       </span>
-      <span className="figure">{begun && duration(task.durationMs ?? endMs - startMs)}</span>
+      <span className="figure">{hasStarted && formatDuration(task.durationMs ?? endMs - startMs)}</span>
     </Link>
   );
 }
@@ -67,7 +69,7 @@ function Scale({ totalMs }: { totalMs: number }): ReactNode {
       <span className="track" ref={measured}>
         {durationTicks(totalMs, Math.min(totalMs, Math.max(1, width / 130))).map((ms) => (
           <span key={ms} style={{ left: `${(100 * ms) / totalMs}%` }}>
-            {ms === 0 ? 0 : duration(ms)}
+            {ms === 0 ? 0 : formatDuration(ms)}
           </span>
         ))}
       </span>
@@ -77,7 +79,7 @@ function Scale({ totalMs }: { totalMs: number }): ReactNode {
 
 function Tools({ many }: { many: boolean }): ReactNode {
   const { find = "", only } = useParams();
-  const set = (changes: Record<string, string>): void => go(changed(changes), { replace: true });
+  const set = (changes: Record<string, string>): void => navigate(urlWith(changes), { replace: true });
   return (
     <>
       {many && (
@@ -106,7 +108,7 @@ function Tools({ many }: { many: boolean }): ReactNode {
 
 interface RowsProps {
   tasks: ApiTaskSummary[];
-  /** The row to bring into sight, or -1. */
+  /** The row to scroll into view, or -1 for none. */
   current: number;
   children: (task: ApiTaskSummary, index: number) => ReactNode;
 }
@@ -136,7 +138,7 @@ function Rows({ tasks, current, children }: RowsProps): ReactNode {
 
 function matches(task: ApiTaskSummary, text: string): boolean {
   const state = shownState(task);
-  return task.name.toLowerCase().includes(text) || text === state || text === wordFor(state);
+  return task.name.toLowerCase().includes(text) || text === state || text === stateLabel(state);
 }
 
 export function Timeline({ run, graph, selected }: DrawingProps): ReactNode {

@@ -1,16 +1,17 @@
+// Shows a stream's plan on the stream page: the graph with each step's clusters, and a table of the clusters.
 import { useMemo, type ReactNode } from "react";
 import { GraphView, kindOf, nameOf } from "../graph/GraphView.tsx";
-import { percent, plural, seconds, sentence } from "../lib/format.ts";
+import { formatPercent, plural, formatSeconds, capitalize } from "../lib/format.ts";
 import type { ApiStep, ApiStream, ApiStreamPlan } from "../lib/schemas.ts";
-import { Card, Table } from "../parts/Layout.tsx";
+import { Card, Table } from "../components/Layout.tsx";
 
 const hues = 8;
 const chipsShown = 4;
 
 export const hueOf = (index: number): string => `hue-${index % hues}`;
 
-/** A, B, … Z, A2, B2 and so on. */
-export function letterOf(cluster: number): string {
+/** Names the clusters A, B, … Z, A2, B2 and so on. */
+export function clusterLetter(cluster: number): string {
   return String.fromCharCode(65 + (cluster % 26)) + (cluster < 26 ? "" : Math.floor(cluster / 26) + 1);
 }
 
@@ -18,22 +19,30 @@ function Chip({ plan, cluster }: { plan: ApiStreamPlan; cluster: number }): Reac
   const { replicas } = plan.clusters[cluster]!;
   return (
     <span className={`chip ${hueOf(cluster)}`}>
-      {letterOf(cluster)}
+      {clusterLetter(cluster)}
       {replicas > 1 && ` ×${replicas}`}
     </span>
   );
 }
 
-/** By task: the clusters that run it. More than one means that it is duplicated. */
-function homesOf(plan: ApiStreamPlan | undefined): Map<string, number[]> {
-  const homes = new Map<string, number[]>();
+/** Maps each task to the clusters that run it. A task in several clusters is duplicated. */
+function clustersByTask(plan: ApiStreamPlan | undefined): Map<string, number[]> {
+  const clusters = new Map<string, number[]>();
   plan?.clusters.forEach(({ tasks }, cluster) =>
-    tasks.forEach((task) => homes.set(task, [...(homes.get(task) ?? []), cluster])),
+    tasks.forEach((task) => clusters.set(task, [...(clusters.get(task) ?? []), cluster])),
   );
-  return homes;
+  return clusters;
 }
 
-function Box({ step, plan, homes }: { step: ApiStep; plan: ApiStreamPlan | undefined; homes: number[] }): ReactNode {
+function Box({
+  step,
+  plan,
+  clusters,
+}: {
+  step: ApiStep;
+  plan: ApiStreamPlan | undefined;
+  clusters: number[];
+}): ReactNode {
   if (step.verb === "input")
     return (
       <div className="box input">
@@ -41,22 +50,22 @@ function Box({ step, plan, homes }: { step: ApiStep; plan: ApiStreamPlan | undef
       </div>
     );
   const cost = plan?.costs.find(({ task }) => task === step.name);
-  const replicated = homes.some((cluster) => plan!.clusters[cluster]!.replicas > 1);
-  const time = cost && seconds(cost.time) + (cost.wait >= 0.001 ? ` + ${seconds(cost.wait)} wait` : "");
+  const replicated = clusters.some((cluster) => plan!.clusters[cluster]!.replicas > 1);
+  const time = cost && formatSeconds(cost.time) + (cost.wait >= 0.001 ? ` + ${formatSeconds(cost.wait)} wait` : "");
   return (
     <div
-      className={`box planned ${homes.length === 1 ? hueOf(homes[0]!) : "plain"} ${replicated ? "many" : ""}`}
+      className={`box planned ${clusters.length === 1 ? hueOf(clusters[0]!) : "plain"} ${replicated ? "many" : ""}`}
       title={step.name}
     >
       <strong>{nameOf(step)}</strong>
-      <span className="homes">
-        {homes.slice(0, chipsShown).map((cluster) => (
+      <span className="clusters">
+        {clusters.slice(0, chipsShown).map((cluster) => (
           <Chip key={cluster} plan={plan!} cluster={cluster} />
         ))}
-        {homes.length > chipsShown && `+${homes.length - chipsShown}`}
+        {clusters.length > chipsShown && `+${clusters.length - chipsShown}`}
       </span>
       <small>
-        {[time ?? kindOf(step), step.verb === "scan" && time && "in order", homes.length > 1 && "duplicated"]
+        {[time ?? kindOf(step), step.verb === "scan" && time && "in order", clusters.length > 1 && "duplicated"]
           .filter(Boolean)
           .join(" · ")}
       </small>
@@ -65,19 +74,19 @@ function Box({ step, plan, homes }: { step: ApiStep; plan: ApiStreamPlan | undef
 }
 
 export function PlanGraph({ stream: { graph: latest, plan } }: { stream: ApiStream }): ReactNode {
-  // Each update brings the same graph as a new object.
+  // Each update brings the same graph as a new object, which would make GraphView compute the layout again.
   const graph = useMemo(() => latest, [JSON.stringify(latest)]);
-  const homes = homesOf(plan);
-  const of = (step: number): number[] => homes.get(graph.steps[step]!.name) ?? [];
+  const clusters = clustersByTask(plan);
+  const clustersOf = (step: number): number[] => clusters.get(graph.steps[step]!.name) ?? [];
   const edgeClass = (from: number, to: number): string | undefined =>
-    of(to).some((cluster) => !of(from).includes(cluster)) ? "transfer" : undefined;
+    clustersOf(to).some((cluster) => !clustersOf(from).includes(cluster)) ? "transfer" : undefined;
   const note = plan
     ? "A letter is a cluster of tasks that share a processor, and ×n its replicas. A dashed edge is a transfer."
     : "It runs on a safe plan while it measures its tasks. The first real plan appears here.";
   return (
     <Card title="Plan" note={note}>
       <GraphView graph={graph} edgeClass={edgeClass}>
-        {(step, index) => <Box step={step} plan={plan} homes={of(index)} />}
+        {(step, index) => <Box step={step} plan={plan} clusters={clustersOf(index)} />}
       </GraphView>
     </Card>
   );
@@ -99,16 +108,16 @@ export function Clusters({ plan }: { plan: ApiStreamPlan }): ReactNode {
             <td className="muted">{[...new Set(nodes)].join(", ")}</td>
             <td className="busy-share">
               <span className="progress">
-                <span className={hueOf(cluster)} style={{ width: percent(utilisation) }} />
+                <span className={hueOf(cluster)} style={{ width: formatPercent(utilisation) }} />
               </span>
-              {percent(utilisation)}
+              {formatPercent(utilisation)}
             </td>
           </tr>
         ))}
       </Table>
       <p className="foot">
         <b>Bottleneck.</b>{" "}
-        {sentence(plan.bottleneck.text).replace(/(?<=cluster )\d+$/, (index) => letterOf(Number(index)))}
+        {capitalize(plan.bottleneck.text).replace(/(?<=cluster )\d+$/, (index) => clusterLetter(Number(index)))}
       </p>
     </Card>
   );

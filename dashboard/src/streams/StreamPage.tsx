@@ -1,32 +1,35 @@
+// The page at /streams/ID. It compares a stream's objective with the plan's prediction and the measurements, and shows
+// the plan.
 import type { ReactNode } from "react";
 import { path } from "../lib/api.ts";
-import { count, dateTime, rate, seconds, sentence } from "../lib/format.ts";
+import { formatCount, formatDateTime, formatRate, formatSeconds, capitalize } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import type { ApiStream } from "../lib/schemas.ts";
-import { Card, Facts, Heading, Table } from "../parts/Layout.tsx";
-import { Banner, Loaded } from "../parts/Notices.tsx";
-import { Badge } from "../parts/State.tsx";
+import { Card, Facts, Heading, Table } from "../components/Layout.tsx";
+import { Banner, Loaded } from "../components/Notices.tsx";
+import { Badge } from "../components/State.tsx";
 import { Clusters, PlanGraph } from "./PlanGraph.tsx";
 import { Timetable } from "./Timetable.tsx";
 import { TradeOff } from "./TradeOff.tsx";
 
 function Figures({ stream: { objective, predicted, measured, state } }: { stream: ApiStream }): ReactNode {
   const rows: [string, (value: number) => string, ...(number | undefined)[]][] = [
-    ["Throughput", rate, objective.throughput, predicted?.throughput, measured?.throughput],
-    ["Latency, median", seconds, undefined, predicted?.latency, measured?.latency?.median],
-    ["Latency, p95", seconds, objective.latency, undefined, measured?.latency?.p95],
-    ["Queueing at the source, p95", seconds, undefined, undefined, measured?.queueing],
-    ["Arrivals", rate, undefined, undefined, measured?.arrivals],
+    ["Throughput", formatRate, objective.throughput, predicted?.throughput, measured?.throughput],
+    ["Latency, median", formatSeconds, undefined, predicted?.latency, measured?.latency?.median],
+    ["Latency, p95", formatSeconds, objective.latency, undefined, measured?.latency?.p95],
+    ["Queueing at the source, p95", formatSeconds, undefined, undefined, measured?.queueing],
+    ["Arrivals", formatRate, undefined, undefined, measured?.arrivals],
   ];
   // A stream cannot go faster than its items arrive, and a rate over a few seconds is off by an item or two.
-  const least = 0.97 * Math.min(objective.throughput ?? 0, measured?.arrivals ?? Infinity);
+  const rateMin = 0.97 * Math.min(objective.throughput ?? 0, measured?.arrivals ?? Infinity);
   return (
     <Card title="Objective" note={`measured over ${state === "running" ? "the" : "its"} last few seconds`}>
       <Table columns={["Figure", ">Objective", ">Predicted", ">Measured"]}>
-        {rows.map(([name, format, asked, foreseen, found]) => {
+        {rows.map(([name, format, asked, expected, found]) => {
           const cell = (value: number | undefined): ReactNode =>
             value === undefined ? <span className="muted">–</span> : <b>{format(value)}</b>;
-          const met = asked && found !== undefined ? (format === rate ? found >= least : found <= asked) : undefined;
+          const met =
+            asked && found !== undefined ? (format === formatRate ? found >= rateMin : found <= asked) : undefined;
           return (
             <tr key={name}>
               <td className="rest wraps">
@@ -36,7 +39,7 @@ function Figures({ stream: { objective, predicted, measured, state } }: { stream
                 )}
               </td>
               <td className="figure">{cell(asked)}</td>
-              <td className="figure">{cell(foreseen)}</td>
+              <td className="figure">{cell(expected)}</td>
               <td className="figure">{cell(found)}</td>
             </tr>
           );
@@ -54,13 +57,13 @@ function StreamView({ stream }: { stream: ApiStream }): ReactNode {
         className="facts inline"
         of={{
           Workflow: stream.workflow,
-          Started: dateTime(stream.createdAt),
+          Started: formatDateTime(stream.createdAt),
           Owner: stream.node,
-          Items: count(items.committed),
-          Failed: items.failed > 0 && count(items.failed),
-          Dropped: stream.live && count(items.dropped),
-          "In flight": stream.state === "running" && count(items.inFlight),
-          Replans: count(stream.replans),
+          Items: formatCount(items.committed),
+          Failed: items.failed > 0 && formatCount(items.failed),
+          Dropped: stream.live && formatCount(items.dropped),
+          "In flight": stream.state === "running" && formatCount(items.inFlight),
+          Replans: formatCount(stream.replans),
         }}
       />
       {stream.state === "interrupted" && (
@@ -72,7 +75,7 @@ function StreamView({ stream }: { stream: ApiStream }): ReactNode {
       {stream.unmet && <Banner tone="held">This stream {stream.unmet}</Banner>}
       {stream.waiting && (
         <Banner tone="plain" icon="clock">
-          {sentence(stream.waiting)}
+          {capitalize(stream.waiting)}
         </Banner>
       )}
       <div className="pair">

@@ -1,19 +1,20 @@
+// The page at /streams, which lists the streams with their objectives and their measured rates and latencies.
 import type { ReactNode } from "react";
 import { path, withQuery } from "../lib/api.ts";
-import { count, rate, seconds } from "../lib/format.ts";
+import { formatCount, formatRate, formatSeconds } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link, useParams } from "../lib/router.tsx";
 import type { ApiStreamList, ApiStreamSummary } from "../lib/schemas.ts";
-import { Ago, Heading, Table } from "../parts/Layout.tsx";
-import { Empty, Loaded } from "../parts/Notices.tsx";
-import { Pager } from "../parts/Pager.tsx";
-import { Badge } from "../parts/State.tsx";
+import { TimeAgo, Heading, Table } from "../components/Layout.tsx";
+import { Empty, Loaded } from "../components/Notices.tsx";
+import { Pager } from "../components/Pager.tsx";
+import { Badge } from "../components/State.tsx";
 
 function Row({ stream }: { stream: ApiStreamSummary }): ReactNode {
   const { id, workflow, state, objective, measured, items, createdAt, unmet } = stream;
   const asked = [
-    objective.throughput && rate(objective.throughput),
-    objective.latency && `within ${seconds(objective.latency)}`,
+    objective.throughput && formatRate(objective.throughput),
+    objective.latency && `within ${formatSeconds(objective.latency)}`,
   ];
   return (
     <tr>
@@ -27,12 +28,12 @@ function Row({ stream }: { stream: ApiStreamSummary }): ReactNode {
       <td className="rest">
         {asked.filter(Boolean).join(" ") || "as fast as it can"} {unmet && <span className="badge held">not met</span>}
       </td>
-      <td className="figure">{measured && rate(measured.throughput)}</td>
-      <td className="figure">{measured?.latency && seconds(measured.latency.p95)}</td>
-      <td className="figure">{count(items.committed)}</td>
-      <td className="figure">{count(items.failed)}</td>
+      <td className="figure">{measured && formatRate(measured.throughput)}</td>
+      <td className="figure">{measured?.latency && formatSeconds(measured.latency.p95)}</td>
+      <td className="figure">{formatCount(items.committed)}</td>
+      <td className="figure">{formatCount(items.failed)}</td>
       <td className="muted">
-        <Ago at={createdAt} />
+        <TimeAgo at={createdAt} />
       </td>
     </tr>
   );

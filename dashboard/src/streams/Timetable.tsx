@@ -1,21 +1,22 @@
+// The stream page's Gantt chart of what each processor does for the first few items. The first item is in full colour,
+// so that the reader can follow it through the pipeline.
 import { scaleLinear } from "d3-scale";
 import type { ReactNode } from "react";
 import { Axes } from "../chart/Axes.tsx";
 import { durationTicks } from "../chart/scale.ts";
-import { duration, plural, seconds } from "../lib/format.ts";
+import { formatDuration, plural, formatSeconds } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
 import type { ApiStreamPlan } from "../lib/schemas.ts";
-import { Card } from "../parts/Layout.tsx";
-import { hueOf, letterOf } from "./PlanGraph.tsx";
+import { Card } from "../components/Layout.tsx";
+import { hueOf, clusterLetter } from "./PlanGraph.tsx";
 
 const rowHeight = 28;
 const letterWidth = 6.4;
 
-/** What each processor does over the first few items. The first item is in full colour, so that it can be followed. */
 export function Timetable({ plan: { clusters, timetable, throughput } }: { plan: ApiStreamPlan }): ReactNode {
   const [width, measured] = useWidth();
   const processors = clusters.flatMap(({ replicas }, cluster) =>
-    Array.from({ length: replicas }, (_, replica) => letterOf(cluster) + (replicas > 1 ? `·${replica + 1}` : "")),
+    Array.from({ length: replicas }, (_, replica) => clusterLetter(cluster) + (replicas > 1 ? `·${replica + 1}` : "")),
   );
   const firstRows = clusters.map((_, index) =>
     clusters.slice(0, index).reduce((sum, { replicas }) => sum + replicas, 0),
@@ -24,15 +25,15 @@ export function Timetable({ plan: { clusters, timetable, throughput } }: { plan:
   const total = Math.max(1e-6, ...timetable.map(({ end }) => end));
   const items = Math.max(0, ...timetable.map(({ item }) => item)) + 1;
   const x = scaleLinear([0, total], [area.left, area.right]);
-  const marks = durationTicks(1000 * total, Math.max(1, width / 130));
+  const ticks = durationTicks(1000 * total, Math.max(1, width / 130));
   return (
     <Card
       title="Timetable"
-      note={`${plural(items, "item")}, one every ${seconds(1 / throughput)}; the first is in full colour, and grey is sending or receiving`}
+      note={`${plural(items, "item")}, one every ${formatSeconds(1 / throughput)}; the first is in full colour, and grey is sending or receiving`}
     >
       <div className="chart" ref={measured}>
         <svg width={width} height={area.bottom + 28} role="img" aria-label="The tasks of each processor over time">
-          <Axes area={area} across={marks.map((ms) => [x(ms / 1000), ms === 0 ? "0" : duration(ms)])} />
+          <Axes area={area} xTicks={ticks.map((ms) => [x(ms / 1000), ms === 0 ? "0" : formatDuration(ms)])} />
           {processors.map((name, row) => (
             <text
               key={name}
@@ -52,7 +53,7 @@ export function Timetable({ plan: { clusters, timetable, throughput } }: { plan:
             );
             return (
               <g key={index} className={`slice ${kind} ${hueOf(cluster)} ${item === 0 ? "first" : ""}`}>
-                <title>{`Item ${item}: ${kind === "task" ? "" : `${kind} `}${tasks.join(" → ")}, ${seconds(end - start)} from ${seconds(start)}`}</title>
+                <title>{`Item ${item}: ${kind === "task" ? "" : `${kind} `}${tasks.join(" → ")}, ${formatSeconds(end - start)} from ${formatSeconds(start)}`}</title>
                 <rect
                   x={x(start)}
                   width={length}

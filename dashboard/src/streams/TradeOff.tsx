@@ -1,13 +1,15 @@
+// The stream page's chart of latency against throughput. It shows the best plans at the measured costs, the running
+// plan, the measurements and the objective.
 import { curveStepBefore, line } from "d3-shape";
 import type { ReactNode } from "react";
 import { Axes } from "../chart/Axes.tsx";
 import { linearScale } from "../chart/scale.ts";
-import { path, useFetched } from "../lib/api.ts";
-import { compact, plural, rate, seconds } from "../lib/format.ts";
+import { path, useFetch } from "../lib/api.ts";
+import { formatCompact, plural, formatRate, formatSeconds } from "../lib/format.ts";
 import { useWidth } from "../lib/hooks.ts";
 import type { ApiCurve, ApiStream, ApiStreamPlan } from "../lib/schemas.ts";
-import { Card } from "../parts/Layout.tsx";
-import { Loaded } from "../parts/Notices.tsx";
+import { Card } from "../components/Layout.tsx";
+import { Loaded } from "../components/Notices.tsx";
 
 interface Props {
   stream: ApiStream;
@@ -60,7 +62,7 @@ function Plot({ stream: { objective, measured }, plan, curve: { plans } }: Props
     key?: number,
   ): ReactNode => (
     <circle key={key} className={`dot ${tone}`} cx={x(point.throughput)} cy={y(point.latency)} r={radius}>
-      <title>{`${rate(point.throughput)} at ${seconds(point.latency)}${"processors" in point ? ` on ${plural(point.processors, "processor")}` : ""}`}</title>
+      <title>{`${formatRate(point.throughput)} at ${formatSeconds(point.latency)}${"processors" in point ? ` on ${plural(point.processors, "processor")}` : ""}`}</title>
     </circle>
   );
   const { throughput, latency } = objective;
@@ -70,12 +72,12 @@ function Plot({ stream: { objective, measured }, plan, curve: { plans } }: Props
         width={width}
         height={height}
         role="img"
-        aria-label={`Latency against throughput: ${plans.map((one) => `${seconds(one.latency)} up to ${rate(one.throughput)}`).join(", ")}`}
+        aria-label={`Latency against throughput: ${plans.map((each) => `${formatSeconds(each.latency)} up to ${formatRate(each.throughput)}`).join(", ")}`}
       >
         <Axes
           area={area}
-          up={times.map((time) => [y(time), time ? seconds(time) : "0"])}
-          across={rates.map((one) => [x(one), `${compact(one)}/s`])}
+          yTicks={times.map((time) => [y(time), time ? formatSeconds(time) : "0"])}
+          xTicks={rates.map((each) => [x(each), `${formatCompact(each)}/s`])}
         />
         <path
           className="line dashed held"
@@ -85,7 +87,7 @@ function Plot({ stream: { objective, measured }, plan, curve: { plans } }: Props
           }
         />
         <path className="line plain" d={stairs ?? ""} />
-        {plans.map((one, index) => dot(one, "plain", 3.5, index))}
+        {plans.map((each, index) => dot(each, "plain", 3.5, index))}
         {dot(plan, "busy", 6)}
         {seen && dot(seen, "good", 4.5)}
       </svg>
@@ -96,7 +98,7 @@ function Plot({ stream: { objective, measured }, plan, curve: { plans } }: Props
 
 export function TradeOff(props: Props): ReactNode {
   const { id, replans, processors } = props.stream;
-  const curve = useFetched<ApiCurve>(path`/api/streams/${id}/curve`, `${replans} ${processors}`);
+  const curve = useFetch<ApiCurve>(path`/api/streams/${id}/curve`, `${replans} ${processors}`);
   return (
     <Card
       title="Trade-off"

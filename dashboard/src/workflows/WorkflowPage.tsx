@@ -1,12 +1,13 @@
+// The page at /workflows/NAME, which shows a workflow's graph, schedule and latest runs.
 import type { ReactNode } from "react";
 import { GraphView, kindOf, nameOf } from "../graph/GraphView.tsx";
-import { path, useFetched, withQuery } from "../lib/api.ts";
+import { path, useFetch, withQuery } from "../lib/api.ts";
 import { plural } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link } from "../lib/router.tsx";
 import type { ApiGraph, ApiStep, ApiRunPage, ApiWorkflow, ApiWorkflowList } from "../lib/schemas.ts";
-import { Card, Facts, Heading } from "../parts/Layout.tsx";
-import { Empty, Loaded } from "../parts/Notices.tsx";
+import { Card, Facts, Heading } from "../components/Layout.tsx";
+import { Empty, Loaded } from "../components/Notices.tsx";
 import { RunTable } from "../runs/RunTable.tsx";
 import { StartButton } from "../runs/StartButton.tsx";
 import { Schedule, servedBy } from "./WorkflowsPage.tsx";
@@ -26,7 +27,7 @@ function Box({ step }: { step: ApiStep }): ReactNode {
 
 function WorkflowView({ workflow }: { workflow: ApiWorkflow }): ReactNode {
   const { name, version, schedule, startable } = workflow;
-  const graph = useFetched<ApiGraph>(path`/api/graphs/${workflow.graph}`);
+  const graph = useFetch<ApiGraph>(path`/api/graphs/${workflow.graph}`);
   const latest = useLive<ApiRunPage>(withQuery("/api/runs", { workflow: name, limit: 10 }));
   const address = startable && <code>POST {path`/api/workflows/${name}/runs`}?wait=30s</code>;
   return (
@@ -70,7 +71,7 @@ function WorkflowView({ workflow }: { workflow: ApiWorkflow }): ReactNode {
 
 export function WorkflowPage({ name }: { name: string }): ReactNode {
   const list = useLive<ApiWorkflowList>("/api/workflows");
-  const workflow = list.data?.workflows.find((one) => one.name === name);
+  const workflow = list.data?.workflows.find((each) => each.name === name);
   return (
     <>
       <Heading title={name} under={["Workflows", "/workflows"]}>

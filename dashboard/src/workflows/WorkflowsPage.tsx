@@ -1,12 +1,13 @@
+// The page at /workflows, which lists each workflow that a node has served or that has a run.
 import type { ReactNode } from "react";
 import { path, withQuery } from "../lib/api.ts";
-import { count, plural } from "../lib/format.ts";
+import { formatCount, plural } from "../lib/format.ts";
 import { useLive } from "../lib/live.ts";
 import { Link, runLink } from "../lib/router.tsx";
 import type { ApiWorkflow, ApiWorkflowList } from "../lib/schemas.ts";
-import { Ago, Heading, Table } from "../parts/Layout.tsx";
-import { Empty, Loaded } from "../parts/Notices.tsx";
-import { StateIcon, wordFor } from "../parts/State.tsx";
+import { TimeAgo, Heading, Table } from "../components/Layout.tsx";
+import { Empty, Loaded } from "../components/Notices.tsx";
+import { StateIcon, stateLabel } from "../components/State.tsx";
 import { StartButton } from "../runs/StartButton.tsx";
 
 export function servedBy({ nodes }: ApiWorkflow): string {
@@ -19,7 +20,7 @@ export function Schedule({ of: { cron, timezone, nextAt } }: { of: NonNullable<A
       <code>{cron}</code> {timezone}
       {nextAt && (
         <>
-          , next <Ago at={nextAt} />
+          , next <TimeAgo at={nextAt} />
         </>
       )}
     </>
@@ -30,7 +31,7 @@ function Latest({ runs }: { runs: ApiWorkflow["latest"] }): ReactNode {
   return (
     <span className="latest">
       {runs.toReversed().map(({ id, state }) => (
-        <Link key={id} to={runLink(id)} title={`${id}: ${wordFor(state)}`} tabIndex={-1}>
+        <Link key={id} to={runLink(id)} title={`${id}: ${stateLabel(state)}`} tabIndex={-1}>
           <StateIcon state={state} />
         </Link>
       ))}
@@ -63,9 +64,9 @@ export function WorkflowsPage(): ReactNode {
                       <Latest runs={workflow.latest} />
                     </td>
                     <td className="muted">
-                      {workflow.latest[0] ? <Ago at={workflow.latest[0].createdAt} /> : "never"}
+                      {workflow.latest[0] ? <TimeAgo at={workflow.latest[0].createdAt} /> : "never"}
                     </td>
-                    <td className="figure">{count(workflow.tasks)}</td>
+                    <td className="figure">{formatCount(workflow.tasks)}</td>
                     <td className={workflow.nodes > 0 ? undefined : "muted"}>{servedBy(workflow)}</td>
                     <td className="rest">{workflow.schedule && <Schedule of={workflow.schedule} />}</td>
                     <td>

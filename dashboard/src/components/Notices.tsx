@@ -1,6 +1,7 @@
+// Banners, empty states and loading states, which all pages use.
 import type { ReactNode } from "react";
-import { isPassing, type Answer } from "../lib/api.ts";
-import { sentence } from "../lib/format.ts";
+import { isTransient, type ApiResult } from "../lib/api.ts";
+import { capitalize } from "../lib/format.ts";
 import { Icon, type IconName } from "./Icon.tsx";
 import type { Tone } from "./State.tsx";
 
@@ -13,9 +14,9 @@ export function Banner(props: { tone: Tone; icon?: IconName; children: ReactNode
   );
 }
 
-/** A sentence of the engine's, with the commands in it set apart. */
-export function Advice({ text }: { text: string }): ReactNode {
-  const pieces = sentence(text).split(/(?<=: )(flyball .*?)(?=\. If |$)/);
+/** Shows a message from the engine, with the commands in it formatted as code. */
+export function Explanation({ text }: { text: string }): ReactNode {
+  const pieces = capitalize(text).split(/(?<=: )(flyball .*?)(?=\. If |$)/);
   return <p>{pieces.map((piece, index) => (index % 2 === 0 ? piece : <code key={index}>{piece}</code>))}</p>;
 }
 
@@ -29,8 +30,8 @@ export function Empty(props: { title: string; command?: string; children?: React
   );
 }
 
-/** Shows an answer once there is one, and until then that it is awaited or why there is none. */
-export function Loaded<T>(props: { answer: Answer<T>; what: string; children: (data: T) => ReactNode }): ReactNode {
+/** Renders the data once it has arrived. Until then it shows that the data is loading, or why loading failed. */
+export function Loaded<T>(props: { answer: ApiResult<T>; what: string; children: (data: T) => ReactNode }): ReactNode {
   const { data, problem } = props.answer;
   if (data !== undefined) return props.children(data);
   if (!problem)
@@ -41,8 +42,8 @@ export function Loaded<T>(props: { answer: Answer<T>; what: string; children: (d
     );
   return (
     <Empty title={problem.status === 404 ? "Not found" : `Cannot load ${props.what}`}>
-      {sentence(problem.message).replace(/(?<![?.])$/, ".")}
-      {isPassing(problem) && " This page keeps trying."}
+      {capitalize(problem.message).replace(/(?<![?.])$/, ".")}
+      {isTransient(problem) && " This page keeps trying."}
     </Empty>
   );
 }

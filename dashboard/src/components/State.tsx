@@ -1,13 +1,15 @@
+// Shows the state of a run, task, stream or node as an icon or a badge, and the states of a map's parts as a progress
+// bar. All pages use these, so that a state looks the same everywhere.
 import type { ReactNode } from "react";
-import { count } from "../lib/format.ts";
+import { formatCount } from "../lib/format.ts";
 import type { ApiNode, ApiRunState, ApiStreamSummary, ApiTaskState, ApiTaskSummary } from "../lib/schemas.ts";
 import { Icon, type IconName } from "./Icon.tsx";
 
 export type Tone = "good" | "bad" | "busy" | "held" | "next" | "plain";
 type AnyState = ApiRunState | ApiTaskState | ApiStreamSummary["state"] | ApiNode["state"];
 
-/** Each state has a shape as well as a colour. */
-const looks: Record<AnyState, [Tone, IconName]> = {
+/** Each state has a shape as well as a colour, for readers with colour blindness. */
+const appearances: Record<AnyState, [Tone, IconName]> = {
   completed: ["good", "check"],
   done: ["good", "check"],
   up: ["good", "check"],
@@ -31,13 +33,13 @@ const looks: Record<AnyState, [Tone, IconName]> = {
   pending: ["plain", "ring"],
 };
 
-export const toneOf = (state: AnyState): Tone => looks[state][0];
-export const wordFor = (state: AnyState): string => state.replace("-", " ");
+export const toneOf = (state: AnyState): Tone => appearances[state][0];
+export const stateLabel = (state: AnyState): string => state.replace("-", " ");
 
 export function StateIcon({ state }: { state: AnyState }): ReactNode {
   return (
-    <span className={`state-icon ${toneOf(state)}`} role="img" aria-label={wordFor(state)}>
-      <Icon name={looks[state][1]} />
+    <span className={`state-icon ${toneOf(state)}`} role="img" aria-label={stateLabel(state)}>
+      <Icon name={appearances[state][1]} />
     </span>
   );
 }
@@ -45,8 +47,8 @@ export function StateIcon({ state }: { state: AnyState }): ReactNode {
 export function Badge({ state }: { state: AnyState }): ReactNode {
   return (
     <span className={`badge ${toneOf(state)}`}>
-      <Icon name={looks[state][1]} />
-      {wordFor(state)}
+      <Icon name={appearances[state][1]} />
+      {stateLabel(state)}
     </span>
   );
 }
@@ -66,13 +68,13 @@ const partOrder: ApiTaskState[] = [
   "queued",
 ];
 
-/** The states that a map has elements in. */
+/** Lists the states that a map has parts in, with their counts. */
 export function statesOf(parts: Parts): [ApiTaskState, number][] {
   return partOrder.flatMap((state) => (parts[state] ? [[state, parts[state]] as [ApiTaskState, number]] : []));
 }
 
-export function settledOf({ done = 0, skipped = 0, fallback = 0, total }: Parts): string {
-  return `${count(done + skipped + fallback)} / ${count(total)}`;
+export function formatProgress({ done = 0, skipped = 0, fallback = 0, total }: Parts): string {
+  return `${formatCount(done + skipped + fallback)} / ${formatCount(total)}`;
 }
 
 export function Progress({ parts }: { parts: Parts }): ReactNode {

@@ -1,11 +1,12 @@
+// The building blocks that all pages share: headings, cards, tables, groups of links, and times that update.
 import type { ReactNode } from "react";
 import { useTime } from "../lib/clock.ts";
-import { ago, dateTime, duration, seconds } from "../lib/format.ts";
-import { changed, Link, useTitle } from "../lib/router.tsx";
+import { formatAgo, formatDateTime, formatDuration, formatSeconds } from "../lib/format.ts";
+import { urlWith, Link, useTitle } from "../lib/router.tsx";
 
 interface HeadingProps {
   title: string;
-  /** The list that it belongs to. */
+  /** The list page that the breadcrumb links to. */
   under?: [name: string, to: string];
   badge?: ReactNode;
   children?: ReactNode;
@@ -40,7 +41,7 @@ export function Card(props: { title: string; note?: ReactNode; tools?: ReactNode
   );
 }
 
-/** Names with their values. Those without one are left out. */
+/** Shows names with their values, and leaves out the names that have no value. */
 export function Facts({ of, className = "facts" }: { of: Record<string, ReactNode>; className?: string }): ReactNode {
   return (
     <dl className={className}>
@@ -57,7 +58,7 @@ export function Facts({ of, className = "facts" }: { of: Record<string, ReactNod
   );
 }
 
-/** A column whose name begins with ">" holds figures. */
+/** A column whose name begins with ">" holds numbers, and is aligned to the right. */
 export function Table({
   columns,
   kind = "",
@@ -89,21 +90,21 @@ interface ChoicesProps {
   label: string;
   param: string;
   current: string | undefined;
-  /** The first is the default, and is not written into the address. */
+  /** The first choice is the default, and is not written into the URL. */
   choices: [value: string, text: ReactNode][];
   className?: "tabs" | "segments" | "chips";
-  /** A parameter that loses its meaning, such as a place in a list. */
+  /** A parameter to remove when the choice changes, such as a position in a list. */
   clears?: string;
 }
 
-/** Links that each set one parameter of the address. */
+/** A group of links that each set one parameter of the URL. */
 export function Choices({ label, param, current, choices, className = "segments", clears }: ChoicesProps): ReactNode {
   return (
     <nav className={className} aria-label={label}>
       {choices.map(([value, text], index) => (
         <Link
           key={value}
-          to={changed({ [param]: index > 0 ? value : undefined, ...(clears && { [clears]: undefined }) })}
+          to={urlWith({ [param]: index > 0 ? value : undefined, ...(clears && { [clears]: undefined }) })}
           aria-current={value === (current ?? choices[0]![0])}
         >
           {text}
@@ -113,20 +114,20 @@ export function Choices({ label, param, current, choices, className = "segments"
   );
 }
 
-export function Ago({ at }: { at: string }): ReactNode {
+export function TimeAgo({ at }: { at: string }): ReactNode {
   return (
-    <time dateTime={at} title={dateTime(at)}>
-      {useTime((now) => ago(now - Date.parse(at)))}
+    <time dateTime={at} title={formatDateTime(at)}>
+      {useTime((now) => formatAgo(now - Date.parse(at)))}
     </time>
   );
 }
 
-/** Counts on until there is an end. */
-export function Took({ createdAt, endedAt }: { createdAt: string; endedAt?: string }): ReactNode {
+/** Shows a duration, which keeps growing until `endedAt` is set. */
+export function Elapsed({ createdAt, endedAt }: { createdAt: string; endedAt?: string }): ReactNode {
   const start = Date.parse(createdAt);
   return useTime((now) => {
-    if (endedAt) return duration(Date.parse(endedAt) - start);
+    if (endedAt) return formatDuration(Date.parse(endedAt) - start);
     const whole = Math.round((now - start) / 1000);
-    return whole > 0 ? seconds(whole) : "0 s";
+    return whole > 0 ? formatSeconds(whole) : "0 s";
   });
 }

@@ -1,5 +1,6 @@
+// A form field in which the user types JSON, for the dialogs that start a run, send a signal or settle a task.
 import type { ReactNode } from "react";
-import type { Answer } from "../lib/api.ts";
+import type { ApiResult } from "../lib/api.ts";
 
 interface Schema {
   type?: string | string[];
@@ -11,18 +12,20 @@ interface Schema {
   minimum?: number;
 }
 
-/** The least value of a schema's shape, for a person to fill in. */
-function blank(schema: Schema): unknown {
+/** The simplest value that has the schema's shape, for the user to fill in. */
+function emptyValue(schema: Schema): unknown {
   if (schema.enum ?? "const" in schema) return schema.enum?.[0] ?? schema.const;
-  if (schema.anyOf?.[0]) return blank(schema.anyOf[0]);
+  if (schema.anyOf?.[0]) return emptyValue(schema.anyOf[0]);
   const [type = "null"] = [schema.type].flat();
   if (type === "object")
-    return Object.fromEntries((schema.required ?? []).map((name) => [name, blank(schema.properties?.[name] ?? {})]));
+    return Object.fromEntries(
+      (schema.required ?? []).map((name) => [name, emptyValue(schema.properties?.[name] ?? {})]),
+    );
   const least = Math.max(0, schema.minimum ?? 0);
   return { string: "", number: least, integer: least, boolean: false, array: [] }[type] ?? null;
 }
 
-function fieldsOf({ properties = {}, required = [] }: Schema): string {
+function describeFields({ properties = {}, required = [] }: Schema): string {
   return Object.entries(properties)
     .map(([name, { type, enum: values }]) => {
       const kind = values?.map((value) => JSON.stringify(value)) ?? [type ?? "any"].flat();
@@ -33,7 +36,7 @@ function fieldsOf({ properties = {}, required = [] }: Schema): string {
 
 /** A text area named `json`. It starts with `value`, or else with the outline of the schema. */
 export function JsonField({ label, schema, value }: { label: string; schema?: Schema; value?: unknown }): ReactNode {
-  const start = value === undefined ? ((schema && blank(schema)) ?? undefined) : value;
+  const start = value === undefined ? ((schema && emptyValue(schema)) ?? undefined) : value;
   return (
     <label>
       {label}
@@ -44,16 +47,19 @@ export function JsonField({ label, schema, value }: { label: string; schema?: Sc
         placeholder="JSON, or nothing"
         defaultValue={JSON.stringify(start, null, 2)}
       />
-      {schema?.properties && <small className="mono">{fieldsOf(schema)}</small>}
+      {schema?.properties && <small className="mono">{describeFields(schema)}</small>}
     </label>
   );
 }
 
 /**
- * Sends the text as it was typed, once it is known to be JSON: parsing it and writing it again would round long numbers
- * in silence.
+ * Checks that the text is JSON, and sends it as it was typed. Parsing and writing it again would silently round long
+ * numbers.
  */
-export function withJson<T>(text: string, send: (json: string | undefined) => Promise<Answer<T>>): Promise<Answer<T>> {
+export function withJson<T>(
+  text: string,
+  send: (json: string | undefined) => Promise<ApiResult<T>>,
+): Promise<ApiResult<T>> {
   if (text.trim() === "") return send(undefined);
   try {
     JSON.parse(text);
@@ -65,7 +71,7 @@ export function withJson<T>(text: string, send: (json: string | undefined) => Pr
   return send(text);
 }
 
-/** An object of fields that are JSON already. */
+/** Builds the text of a JSON object from fields that are already JSON text. */
 export function jsonObject(fields: Record<string, string | undefined>): string {
   return `{${Object.entries(fields)
     .flatMap(([name, json]) => (json ? [`"${name}":${json}`] : []))

@@ -1,3 +1,4 @@
+// Shows a stored value as highlighted JSON, or an error with its stack, for the run page and the task panel.
 import { useState, type ReactNode } from "react";
 import { download } from "../lib/api.ts";
 import type { ApiFailure } from "../lib/schemas.ts";
@@ -9,9 +10,9 @@ function kindOf(token: string): string {
 }
 
 interface ValueProps {
-  /** JSON, or its start. */
+  /** The value's JSON, or only its start if `cut` is set. */
   text: string;
-  /** Where the whole of it is, if this is only a part. */
+  /** Where to download the whole value if the text is cut. */
   whole?: { url: string; name: string };
   cut?: boolean;
 }
@@ -43,10 +44,10 @@ export function Value({ text, whole, cut }: ValueProps): ReactNode {
 }
 
 export function Download({ url, name }: { url: string; name: string }): ReactNode {
-  const [came, setCame] = useState(true);
+  const [isOk, setIsOk] = useState(true);
   return (
-    <button type="button" onClick={() => void download(url, `${name}.json`).then(setCame)}>
-      {came ? "Download all" : "The download failed; try again"}
+    <button type="button" onClick={() => void download(url, `${name}.json`).then(setIsOk)}>
+      {isOk ? "Download all" : "The download failed; try again"}
     </button>
   );
 }

@@ -1,3 +1,4 @@
+// The dashboard's icons, each one SVG path on a grid of 16 by 16, and a button that shows only an icon.
 import type { ReactNode } from "react";
 
 const ring = "M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 0 0 0-12.5";

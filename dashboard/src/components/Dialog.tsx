@@ -1,15 +1,16 @@
+// The modal form that the actions on runs use, and the button that opens one.
 import { useId, useState, type ReactNode, type SubmitEvent } from "react";
-import type { Answer } from "../lib/api.ts";
-import { sentence } from "../lib/format.ts";
+import type { ApiResult } from "../lib/api.ts";
+import { capitalize } from "../lib/format.ts";
 import { Banner } from "./Notices.tsx";
 
 interface DialogProps {
   title: string;
-  /** The words on its button. */
+  /** The label of the submit button. */
   verb: string;
   danger?: boolean;
-  /** It closes unless this gives a problem. */
-  submit: (field: (name: string) => string) => Promise<Answer<unknown>>;
+  /** The dialog closes unless this returns a problem. */
+  submit: (field: (name: string) => string) => Promise<ApiResult<unknown>>;
   close: () => void;
   children: ReactNode;
 }
@@ -18,7 +19,7 @@ function show(dialog: HTMLDialogElement | null): void {
   dialog?.showModal();
 }
 
-/** A form in the browser's own modal dialog, which keeps the focus and gives it back. */
+/** Uses the browser's own modal dialog, which traps the focus and restores it on closing. */
 export function Dialog({ title, verb, danger, submit, close, children }: DialogProps): ReactNode {
   const [{ busy, message }, setState] = useState<{ busy: boolean; message?: string }>({ busy: false });
   const titleId = useId();
@@ -37,7 +38,7 @@ export function Dialog({ title, verb, danger, submit, close, children }: DialogP
       <form onSubmit={(event) => void onSubmit(event)}>
         <h2 id={titleId}>{title}</h2>
         {children}
-        {message && <Banner tone="bad">{sentence(message)}</Banner>}
+        {message && <Banner tone="bad">{capitalize(message)}</Banner>}
         <div className="tools">
           <button type="button" onClick={(event) => event.currentTarget.closest("dialog")!.close()}>
             Close
@@ -51,8 +52,7 @@ export function Dialog({ title, verb, danger, submit, close, children }: DialogP
   );
 }
 
-/** A button with the dialog that it opens. */
-export function Opener(props: {
+export function DialogButton(props: {
   label: string;
   primary?: boolean;
   children: (close: () => void) => ReactNode;
