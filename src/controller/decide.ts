@@ -23,7 +23,7 @@ export interface PoolSnapshot {
 /** The last result of the optimization strategy, and the inputs that led to it. */
 type Optimized = { target: Target; load: Load; memory: unknown; nodes: string; urgent: boolean };
 
-/** What one decision passes to the next. */
+/** The state that one call of `decideRoles` passes to the next. */
 export interface ControllerMemory {
   last?: Optimized;
   /** For each lease, the slots that are kept for the node's runs. */

@@ -1,7 +1,7 @@
 // Turns the changing need for a role into a steady count (hysteresis): the count grows at once and shrinks late. It is
 // pure, and the strategy `model` calls it for navigators and for dispatchers.
 
-/** What is remembered of one role between decisions. */
+/** The state of one role, which is kept between decisions. */
 export interface RoleSize {
   count: number;
   /**

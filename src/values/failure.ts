@@ -20,7 +20,7 @@ export interface FailureCause {
   errorsLeftOut?: number;
 }
 
-/** What a task threw. Its `message` goes on to name all causes, so that each line which shows it gives the reason. */
+/** A thrown error as it is stored. Its `message` also names all causes, so any line that shows it gives the reason. */
 export interface Failure extends FailureCause {
   /** The thrown error's message alone, if `message` says more. */
   ownMessage?: string;

@@ -1,6 +1,5 @@
 // A fingerprint stands in for an input that is not stored whole, so that a repeated start can still be told from a
-// start
-// with another input. It is a salted SHA-256 digest, and part of the store's format.
+// start with another input. It is a salted SHA-256 digest, and part of the store's format.
 import { createHash } from "node:crypto";
 import { encode } from "./codec.ts";
 import { newSalt } from "./names.ts";

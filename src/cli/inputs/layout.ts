@@ -1,6 +1,5 @@
 // Finds the separator and the header of a CSV file from its first rows, for `csv.ts`. Where a wrong choice would lose
-// or
-// invent a record, it refuses the file and names the option that settles the matter.
+// or invent a record, it refuses the file and names the option that settles the matter.
 import { listsAllFields } from "../../values/description/json-schema.ts";
 import { excerpt, InputError } from "../../values/errors.ts";
 import { plural } from "../../values/units.ts";

@@ -160,8 +160,7 @@ class CommandPipeline {
     if (program === this.#spec.programs.at(-1) || end.exitCode === 0) return end;
     if (!end.signal) await waitForClose([stderr]);
     // This process still holds the pipe open for writing, so the next program has not seen the end of its input. If
-    // that
-    // program is gone all the same, it has stopped reading by its own choice, as `head` does.
+    // that program is gone all the same, it has stopped reading by its own choice, as `head` does.
     end.lostReader = looksLikeBrokenPipe(end) && (sink ? !sink.hasReader() : end.signal === "SIGPIPE");
     return end;
   }

@@ -1,6 +1,6 @@
 // Makes real pipes for the standard streams of commands, on Linux. `pipeline.ts` takes them from here. Node gives a
-// child process sockets, and Linux cannot open a socket as /dev/stdin or /dev/stdout. A file would be truncated by `>
-// /dev/stdout`, and opening a named pipe can block.
+// child process sockets, and Linux cannot open a socket as /dev/stdin or /dev/stdout. A file would be truncated by a
+// redirection to /dev/stdout, and opening a named pipe can block.
 //
 // Node has no call that makes a pipe, so a shell makes many at a time. This process keeps a handle to each, through
 // which it opens the pipe's ends in /proc/self/fd.

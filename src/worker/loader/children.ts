@@ -1,6 +1,6 @@
 // Lets `new Worker()` and `fork()` start a TypeScript file. A new thread or process has none of the loader's hooks, so
-// it
-// is started on `child-main.ts`, which installs them. The loader calls this only for projects that use those modules.
+// it is started on `child-main.ts`, which installs them. The loader calls this only for projects that use those
+// modules.
 import type * as ChildProcess from "node:child_process";
 import { existsSync } from "node:fs";
 import { createRequire, syncBuiltinESMExports } from "node:module";

@@ -1,6 +1,5 @@
 // Lists the specifiers that a computed one, such as `./plugins/${name}.js`, can stand for. The source reader calls
-// this,
-// so that those files are in the snapshot and in the digest like any others.
+// this, so that those files are in the snapshot and in the digest like any others.
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { isCode, type Resolver } from "./resolver.ts";
