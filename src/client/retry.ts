@@ -1,5 +1,6 @@
 // Retries a run, or stores a person's decision on a task whose outcome is unknown. The navigator does the work when it gets
 // the event. This file checks the request against the navigator's own rules first, so that a refusal comes with its reason.
+import { leftOutBy } from "../policy/map.ts";
 import { encodeMessage, type RetryMessage, type TaskVersion } from "../runs/navigator/messages.ts";
 import { owedSpecFields } from "../runs/navigator/owed-undos.ts";
 import { canRepeat, planRetry, tasksInDoubt, type RetryPlan } from "../runs/navigator/retry-plan.ts";
@@ -252,13 +253,10 @@ async function encodeAssumed(
   const items = getAtPath(decode(await readValue(taskAddress(run.key, list!.step))), list!.path) as unknown[];
   const indexes = [...Array(Math.min(batch, items.length - address.part! * batch)).keys()];
   // The elements that `when` left out are known from the mark of the owed undo, or from the result that is being corrected.
-  const selection = owedSpecFields(run, address)?.gate?.selection;
+  const selection = owedSpecFields(run, address)?.precheck?.selection;
   const earlier = taskOf(run, address)!.state === "done" ? elementsOf(await readValue(address)) : [];
-  const leftOut = new Set(
-    selection
-      ? [...selection.skipped, ...selection.failed.map(([index]) => index)]
-      : indexes.filter((index) => earlier[index] && ranFlagOf(earlier[index]) === false),
-  );
+  const didNotRun = (index: number): boolean => !!earlier[index] && ranFlagOf(earlier[index]) === false;
+  const leftOut = selection ? leftOutBy(selection) : new Set(indexes.filter(didNotRun));
   const ran = indexes.filter((index) => !leftOut.has(index));
   const given = Array.isArray(value) && [indexes, ran].find(({ length }) => length === value.length);
   if (!given) throw badValue(what, `a list of ${ran.length}, one result for each element that the batch got`, value);

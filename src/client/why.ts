@@ -226,7 +226,7 @@ function jobReason(context: WhyContext, row: QueueRow): WaitReason {
   const limitText = [concurrency && `${concurrency} at a time`, perSecond && `${Number(perSecond.toPrecision(3))}/s`]
     .filter(Boolean)
     .join(", ");
-  const limitKey = spec.gate?.key || key;
+  const limitKey = spec.precheck?.key || key;
   return {
     kind: "limit",
     task,

@@ -33,5 +33,5 @@ export function limitOf({ limit }: Step, precheck?: PrecheckResult): TaskLimit |
  */
 export function firstMode({ verb, limit, when, undo }: Step): AttemptMode | undefined {
   if (verb === "input") return "check";
-  return limit?.computed || (when && (limit || undo)) ? "gate" : undefined;
+  return limit?.computed || (when && (limit || undo)) ? "precheck" : undefined;
 }

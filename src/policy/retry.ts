@@ -1,56 +1,107 @@
+// Decides what follows an attempt that gave no result: another attempt, the fallback, or a failure. The navigator calls
+// it for runs and `testRun`, and a processor and a stream's owner call it for streams.
 import type { Failure } from "../values/failure.ts";
 import { limits } from "../values/limits.ts";
 import { hash32 } from "../values/names.ts";
 import { formatDuration } from "../values/units.ts";
-import { defaultBackOff, type Retries } from "../workflow/graph.ts";
 import type { AttemptOutcome, AttemptSpec } from "../workflow/attempt.ts";
+import { defaultBackOff, type Step } from "../workflow/graph.ts";
+import { countCrash } from "./crash.ts";
 
-/**
- * The pause after the nth failure. It is lengthened by up to a quarter, by `salt`, so that tasks which failed
- * together do not return together.
- */
-function backOffMs(policy: Omit<Retries, "count">, failures: number, jitterSeed: string): number {
-  const jitter = 1 + hash32(`${jitterSeed}:${failures}`) / 2 ** 34;
-  const exponentialMs = policy.delayMs * Math.min(policy.factor ** (failures - 1), 2 ** 50);
-  return Math.round(Math.min(policy.delayMsMax, exponentialMs * jitter));
-}
-
-/** Another attempt: the ticket's counters that change, and the pause before it. */
-export interface RetryDecision {
-  counters: Partial<AttemptSpec>;
+export interface NextAttempt {
+  action: "retry" | "fallback" | "fail";
+  /** The next attempt, or the last attempt if the task fails. */
+  spec: AttemptSpec;
   delayMs: number;
+  /** Present if the attempt counts as failed. A caller that starts no further attempt fails the task with this error. */
+  error?: Failure;
+  /** The start of the log line. A precheck, or an attempt that never began, logs nothing. */
+  reason?: string;
 }
 
-/** Undefined if the task has no retry left. */
-export function retryAfterFailure(
-  retries: Retries | undefined,
+/** A fallback is other code than its task, so nothing that happened to the task counts against the fallback. */
+const clearedForFallback: Partial<AttemptSpec> = {
+  strikes: undefined,
+  crashes: undefined,
+  losses: undefined,
+  overloads: undefined,
+  overloadedSince: undefined,
+  alone: undefined,
+  once: undefined,
+  unsure: undefined,
+};
+
+/** `task` holds the numbers under which the task is stored. They only seed the jitter. */
+export function nextAttempt(
+  step: Step,
+  task: { step: number; part: number },
   spec: AttemptSpec,
-  jitterSeed: string,
-): RetryDecision | undefined {
-  const failures = (spec.failures ?? 0) + 1;
-  if (!retries || failures > retries.count) return undefined;
-  const counters = { failures, overloads: undefined, overloadedSince: undefined };
-  return { counters, delayMs: backOffMs(retries, failures, jitterSeed) };
+  outcome: Exclude<AttemptOutcome, { kind: "done" | "skipped" }>,
+  now: number,
+): NextAttempt {
+  /** Exponential back-off, with up to a quarter added as jitter, so that tasks which failed together return apart. */
+  const backOffMs = ({ delayMs, factor, delayMsMax }: typeof defaultBackOff, count: number): number => {
+    const jitter = 1 + hash32(`${spec.runId}:${task.step}:${task.part}:${count}`) / 2 ** 34;
+    return Math.round(Math.min(delayMsMax, delayMs * Math.min(factor ** (count - 1), 2 ** 50) * jitter));
+  };
+  const retry = (reason: string, counts: Partial<AttemptSpec>, delayMs = 0, error?: Failure): NextAttempt => {
+    return { action: "retry", spec: { ...spec, ...counts, attempt: spec.attempt + 1 }, delayMs, error, reason };
+  };
+  const fail = (error: Failure, isFinal = false): NextAttempt => {
+    const reason = `${spec.mode === "fallback" ? "the fallback failed" : "failed"}: ${error.name}: ${error.message}`;
+    const failures = (spec.failures ?? 0) + 1;
+    const isRetryable = spec.mode !== "fallback" && spec.mode !== "check";
+    if (isRetryable && !isFinal && step.retries && failures <= step.retries.count) {
+      const counts = { failures, overloads: undefined, overloadedSince: undefined };
+      return retry(reason, counts, backOffMs(step.retries, failures), error);
+    }
+    if (!isRetryable || !step.fallback || spec.mode === "undo")
+      return { action: "fail", spec, delayMs: 0, error, reason };
+    return {
+      action: "fallback",
+      spec: { ...spec, ...clearedForFallback, mode: "fallback", error },
+      delayMs: 0,
+      error,
+      reason,
+    };
+  };
+
+  switch (outcome.kind) {
+    case "precheck": {
+      const { kind: _, ...precheck } = outcome;
+      return { action: "retry", spec: { ...spec, mode: undefined, precheck }, delayMs: 0 };
+    }
+    case "returned":
+      return { action: "retry", spec, delayMs: outcome.delayMs ?? 0 };
+    case "failed":
+      return fail(outcome.error, outcome.final);
+    case "overloaded": {
+      // An overload spends no retry, but an overload that lasts too long becomes a failure.
+      const { error, retryAfterMs } = outcome;
+      const { overloadedSince = now, overloads = 0 } = spec;
+      // A service that keeps asking for a retry at once still gets a short pause.
+      const pauseMs = backOffMs(defaultBackOff, overloads + 1);
+      const delayMs = retryAfterMs === undefined ? pauseMs : Math.max(retryAfterMs, pauseMs / 8);
+      if (now + delayMs - overloadedSince <= limits.overloadedMs)
+        return retry(`overloaded: ${error.message}`, { overloadedSince, overloads: overloads + 1 }, delayMs);
+      const message = `${error.message} (not over within ${formatDuration(limits.overloadedMs)})`;
+      return fail({ ...error, ownMessage: undefined, message });
+    }
+    case "crashed": {
+      const counts = countCrash(spec, outcome);
+      if ("message" in counts) return fail(counts, true);
+      return retry(`${outcome.blame === "alone" ? "crashed" : "its worker died"}: ${outcome.error.message}`, counts);
+    }
+    case "lost": {
+      const losses = (spec.losses ?? 0) + 1;
+      if (losses < limits.lostAttempts) return retry(`cut short: ${outcome.reason}`, { losses });
+      return fail({ name: "Crash", message: `it was cut short ${losses} times, last because ${outcome.reason}` }, true);
+    }
+  }
 }
 
-/** An overload spends no retry, but one that goes on for too long becomes a failure. */
-export function retryAfterOverload(
-  { overloadedSince, overloads = 0 }: AttemptSpec,
-  { error, retryAfterMs }: Extract<AttemptOutcome, { kind: "overloaded" }>,
-  now: number,
-  jitterSeed: string,
-): RetryDecision | Failure {
-  overloadedSince ??= now;
-  // A service that keeps saying "at once" still gets a pause.
-  const delayMs = Math.max(
-    retryAfterMs ?? 0,
-    backOffMs(defaultBackOff, overloads + 1, jitterSeed) / (retryAfterMs === undefined ? 1 : 8),
-  );
-  if (now + delayMs - overloadedSince <= limits.overloadedMs)
-    return { counters: { overloadedSince, overloads: overloads + 1 }, delayMs };
-  return {
-    ...error,
-    ownMessage: undefined,
-    message: `${error.message} (not over within ${formatDuration(limits.overloadedMs)})`,
-  };
+/** The line for the task's log. `goesOn` is false if the caller will not start the next attempt, as when a run is ending. */
+export function logLineOf({ action, delayMs, reason }: NextAttempt, goesOn: boolean): string | undefined {
+  if (!reason || action !== "retry" || !goesOn) return reason;
+  return `${reason}; trying again${delayMs > 0 ? ` in ${formatDuration(delayMs)}` : ""}`;
 }

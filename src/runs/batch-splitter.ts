@@ -1,7 +1,6 @@
 // Decides what a node sends after the store has refused a batch. It finds the part at fault by bisection, so that only
 // one run is affected. The exchange calls it, and it does no I/O.
-import type { FinishedAttempt } from "./navigator/inbox.ts";
-import type { RefusalEvent } from "./navigator/refusal.ts";
+import type { FinishedAttempt, RefusalEvent } from "./navigator/inbox.ts";
 import type { LogLine, StoredEvent } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
 import { decodeOutcomeBody, encodeOutcomeBody, type AttemptOutcome, type AttemptResult } from "../workflow/attempt.ts";

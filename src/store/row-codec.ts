@@ -25,6 +25,15 @@ export const inputColumns: TaskColumns = { step: INPUT, part: WHOLE };
 export const givenInputColumns: TaskColumns = { step: INPUT, part: GIVEN };
 export const outputColumns: TaskColumns = { step: INPUT, part: OUTPUT };
 
+/** A "fault" event is about no task. Its `part` counts how often the navigator has tried to step the run. */
+export function faultColumns(tries: number): TaskColumns {
+  return { step: INPUT, part: tries };
+}
+
+export function faultTries(fault: TaskColumns | undefined): number {
+  return fault?.part ?? 0;
+}
+
 export function encodeStep(step: number, kind: AddressKind): number {
   return kind === "undo" ? -step : step;
 }

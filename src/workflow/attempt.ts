@@ -1,21 +1,21 @@
+// What a worker is told about one attempt, and what it answers. Jobs and events store both as JSON, so the keys and string
+// values here are part of the store's format. Only "precheck" is stored under another word, "gate".
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { Path } from "../values/path.ts";
 import { formatDuration } from "../values/units.ts";
 
-// What a navigator and a slot tell each other about one attempt. Both directions are part of the store's format.
-
 /**
- * Which of a step's functions is wanted, where it is not the task itself: its schema, its `when` with its limit's key
- * and cost, its `fallback` or its `undo`.
+ * What an attempt calls in place of the task's own function. "check" runs the step's schema, and "precheck" runs its `when`
+ * and its limit's key and cost.
  */
-export type AttemptMode = "check" | "gate" | "fallback" | "undo";
+export type AttemptMode = "check" | "precheck" | "fallback" | "undo";
 
-/** Counters that are absent are 0. */
+/** A count that is absent is 0. */
 export interface AttemptSpec {
   runId: string;
-  /** Tells the run from a pruned one with the same id. */
+  /** Tells the run from a pruned run with the same id. */
   runKey?: number;
   /** The salt of the run or the stream, for the idempotency key. Work from format 1 has none. */
   salt?: string;
@@ -24,44 +24,46 @@ export interface AttemptSpec {
   /** How often the task was undone before. */
   round?: number;
   failures?: number;
-  /** Crashes of a slot that it shared. */
+  /** How often a worker crashed that the task shared with other tasks. */
   strikes?: number;
-  /** Crashes of a slot that it had to itself. */
+  /** How often a worker crashed that the task had to itself. */
   crashes?: number;
   losses?: number;
   overloads?: number;
   overloadedSince?: number;
-  /** It is suspected of a crash and must have a slot to itself. */
+  /** The task is suspected of a crash, and must have a worker to itself. */
   alone?: true;
-  /** The stored graph says at-most-once. */
+  /** The task's effect is "at-most-once" in the run's stored graph, whatever the deployed code says. */
   once?: true;
   /** The task has an undo, and an earlier attempt may have had its effect without leaving a result. */
   unsure?: true;
   /** The run is ending, and this attempt runs only to get a result that can be undone. */
   forUndo?: true;
-  gate?: PrecheckResult;
+  precheck?: PrecheckResult;
   /** For a fallback: what the last attempt threw. */
   error?: Failure;
-  /** The size of the arguments that must be fetched. */
+  /** The size of the arguments that must be fetched from the store. */
   fetchBytes?: number;
 }
 
-/** The elements of a batch that its function does not get, by their index in the batch. */
+type StoredSpec = Omit<AttemptSpec, "mode"> & { mode?: AttemptMode | "gate"; gate?: PrecheckResult };
+
+/** The elements of one part of a map with `batch` that its function does not get, by their index in the part. */
 export interface ElementSelection {
-  /** `when` returned false for these. */
+  /** `when` returned false for these elements. */
   skipped: number[];
-  /** `when` threw for these, and they get the fallback. */
+  /** `when` threw for these elements, so they get the fallback. */
   failed: [index: number, error: Failure][];
 }
 
-/** What an attempt in the mode "gate" found out: the key and cost for the task's limit, and what `when` left out. */
+/** What a precheck found out: the key and cost for the task's limit, and the elements that `when` left out. */
 export interface PrecheckResult {
   key: string;
   cost: number;
   selection?: ElementSelection;
 }
 
-/** An argument too large to copy into the queue: where it is stored, and which part of it is meant. */
+/** Stands for an argument that is too large to copy into a job. It names a stored value and a path inside that value. */
 export interface ValuePointer {
   step: number;
   part: number;
@@ -69,6 +71,7 @@ export interface ValuePointer {
   path: Path;
 }
 
+/** The first byte of a pointer. No encoded value begins with it. */
 const POINTER = 3;
 
 export function encodePointer(pointer: ValuePointer): Buffer {
@@ -80,36 +83,47 @@ export function tryDecodePointer(argument: Buffer): ValuePointer | undefined {
 }
 
 /**
- * The arguments are encoded values or pointers: the needs by name, then the element, the call's input or the value to
- * check if there is one, then for an undo the result.
+ * Each argument is an encoded value or a pointer. The needs come first, sorted by name. Then comes the element, the call's
+ * input or the value to check, if there is one. An undo gets its task's result last.
  */
 export function encodeJobBody(spec: AttemptSpec, args: readonly Buffer[]): Buffer {
-  return pack([JSON.stringify(spec), ...args]);
+  let stored: StoredSpec = spec;
+  if (spec.mode === "precheck") stored = { ...stored, mode: "gate" };
+  if (spec.precheck) stored = { ...stored, precheck: undefined, gate: spec.precheck };
+  return pack([JSON.stringify(stored), ...args]);
 }
 
 export function decodeJobBody(body: Buffer): { spec: AttemptSpec; args: Buffer[] } {
   const [json, ...args] = unpack(body);
-  return { spec: JSON.parse(String(json)) as AttemptSpec, args };
+  const spec = JSON.parse(String(json)) as StoredSpec;
+  if (spec.mode === "gate") spec.mode = "precheck";
+  if (spec.gate) [spec.precheck, spec.gate] = [spec.gate, undefined];
+  return { spec: spec as AttemptSpec, args };
 }
 
 /** How an attempt ended. */
 export type AttemptOutcome =
-  /** `stripped`: it was a check, and the schema dropped fields of the value. */
+  /** `stripped`: the attempt was a check, and the schema dropped fields of the value. */
   | { kind: "done"; stripped?: true }
   | { kind: "skipped" }
-  | ({ kind: "gate" } & PrecheckResult)
+  | ({ kind: "precheck" } & PrecheckResult)
   /**
-   * `final`: another attempt would end alike. `timedOut`: it was stopped midway. `unknown`: it may have had its effect
-   * although it has no result, as when the result could not be stored.
+   * `final`: another attempt would fail in the same way. `timedOut`: the attempt was stopped midway. `unknown`: it may have
+   * had its effect although it has no result, as when the result could not be stored.
    */
   | { kind: "failed"; error: Failure; final?: true; timedOut?: true; unknown?: true }
   | { kind: "overloaded"; error: Failure; retryAfterMs?: number }
-  /** Its slot died: with nothing else in it, while it had the thread, or merely around it. */
+  /**
+   * The worker died. `blame` says where the task was: "alone" in the worker, "running" on the thread among other tasks, or
+   * a "bystander" that had started but did not have the thread.
+   */
   | { kind: "crashed"; error: Failure; blame: "alone" | "running" | "bystander" }
-  /** It began, or may have, and was cut short through no fault of its own. */
+  /** The attempt may have begun, and was cut short through no fault of its own. */
   | { kind: "lost"; reason: string }
-  /** It never began. `unknown`: the slot's code has no such task. */
+  /** The attempt never began. `unknown`: the worker's code has no such task. */
   | { kind: "returned"; delayMs?: number; unknown?: true };
+
+export type OutcomeOf<K extends AttemptOutcome["kind"]> = Extract<AttemptOutcome, { kind: K }>;
 
 export const cancelReason = "the run was cancelled";
 
@@ -117,7 +131,7 @@ export interface AttemptResult {
   outcome: AttemptOutcome;
   value: Encoded;
   ms: number;
-  /** The lease under which it ran. */
+  /** The lease under which the attempt ran. */
   node?: number;
 }
 
@@ -125,26 +139,25 @@ export function emptyResult(outcome: AttemptOutcome): AttemptResult {
   return { outcome, value: UNDEFINED, ms: 0 };
 }
 
+/** The outcome is stored under the key "ending". */
 export function encodeOutcomeBody(jobBody: Buffer, { outcome, value, ...rest }: AttemptResult): Buffer {
-  // The store's format has the outcome under the key "ending".
-  return pack([jobBody, JSON.stringify({ ending: outcome, ...rest }), value]);
+  const ending = outcome.kind === "precheck" ? { ...outcome, kind: "gate" } : outcome;
+  return pack([jobBody, JSON.stringify({ ending, ...rest }), value]);
 }
 
 export function decodeOutcomeBody(body: Buffer): { jobBody: Buffer; result: AttemptResult } {
   const [jobBody, json, value] = unpack(body) as [Buffer, Buffer, Buffer];
-  const { ending, ...rest } = JSON.parse(String(json)) as { ending: AttemptOutcome; ms: number };
-  return { jobBody, result: { outcome: ending, ...rest, value } };
+  const { ending, ...rest } = JSON.parse(String(json)) as { ending: { kind: string }; ms: number };
+  if (ending.kind === "gate") ending.kind = "precheck";
+  return { jobBody, result: { outcome: ending as AttemptOutcome, ...rest, value } };
 }
 
-/** It shares its task's lane but not its work, so it is not measured. */
+/** Whether the attempt shares its task's queue but does other work, so that it must not be measured. */
 export function isAuxiliary({ mode }: AttemptSpec): boolean {
-  return mode === "gate" || mode === "fallback";
+  return mode === "precheck" || mode === "fallback";
 }
 
-export function timeoutOutcome(timeoutMs: number): AttemptOutcome {
-  return {
-    kind: "failed",
-    timedOut: true,
-    error: { name: "TimeoutError", message: `timed out after ${formatDuration(timeoutMs)}` },
-  };
+export function timeoutOutcome(timeoutMs: number): OutcomeOf<"failed"> {
+  const error = { name: "TimeoutError", message: `timed out after ${formatDuration(timeoutMs)}` };
+  return { kind: "failed", timedOut: true, error };
 }

@@ -1,5 +1,6 @@
+import { decode, encode, type Encoded } from "../values/codec.ts";
 import { digest, digestNumber } from "../values/names.ts";
-import type { Path } from "../values/path.ts";
+import { getAtPath, type Path } from "../values/path.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 
 /** A workflow as plain data. It is stored with each run, so it is part of the store's format. */
@@ -140,6 +141,11 @@ export function refsOf(tree: RefTree | undefined): Ref[] {
   if (!tree || "nothing" in tree) return [];
   if ("ref" in tree) return [tree.ref];
   return "list" in tree ? tree.list.flatMap(refsOf) : tree.fields.flatMap(([, field]) => refsOf(field));
+}
+
+/** The part of a step's value that a `Ref` with this path means. */
+export function valueAt(value: Encoded, path: Path): Encoded {
+  return path.length === 0 ? value : encode(getAtPath(decode(value), path));
 }
 
 export function resolveRefs(tree: RefTree, valueOf: (ref: Ref) => unknown): unknown {

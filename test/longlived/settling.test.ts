@@ -158,7 +158,7 @@ test("an assumed batch is undone only for the elements that `when` let through",
   const options = { batch: 3, when: nothing, undo };
   const r = await rig((flow) => flow.map("charge", flow.task("list", {}, nothing), {}, nothing, options));
   await r.end("r", 1, done, { value: [0, 1, 2] });
-  await r.end("r", 2, { kind: "gate", key: "", cost: 1, selection: { skipped: [1], failed: [] } });
+  await r.end("r", 2, { kind: "precheck", key: "", cost: 1, selection: { skipped: [1], failed: [] } });
   await r.end("r", 2, timeout);
   const assume = (value) => r.act(retryRun, "r", { assume: { task: "charge[0]", value } });
   await expect(assume(["a"])).rejects.toThrow("a list of 2");

@@ -1,12 +1,10 @@
+import { checkList, countParts, partArgument } from "../../policy/map.ts";
 import { inlineBytesMax } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
-import { InputError } from "../../values/errors.ts";
-import { limits } from "../../values/limits.ts";
 import { getAtPath, type Path } from "../../values/path.ts";
-import { badValue } from "../../values/units.ts";
 import { taskAddress, withKind, type TaskAddress } from "../../workflow/address.ts";
-import { resolveRefs, refsOf, type Ref, type RefTree } from "../../workflow/graph.ts";
+import { resolveRefs, refsOf, valueAt, type Ref, type RefTree } from "../../workflow/graph.ts";
 import { encodePointer } from "../../workflow/attempt.ts";
 import { taskOf, stepOf, progressOf, wholeOf, type CachedRun, type RunContext } from "./cached-run.ts";
 
@@ -29,7 +27,7 @@ export class Arguments {
   addStored(run: CachedRun, address: TaskAddress, path: Path = []): this {
     const { size, value, round } = taskOf(run, address)!;
     if (size > inlineBytesMax) return this.#addPointer(address, round, path, size);
-    return this.add(path.length === 0 ? value! : encode(getAtPath(decode(value!), path)));
+    return this.add(valueAt(value!, path));
   }
 
   /**
@@ -37,11 +35,8 @@ export class Arguments {
    * each task would have to read the whole list.
    */
   addElement(ctx: RunContext, address: TaskAddress): this {
-    const { batch } = stepOf(ctx.run, address.step);
-    const elements = progressOf(ctx.run, address.step).elements!;
-    const part = address.part!;
-    const element = batch ? elements.slice(part * batch, (part + 1) * batch) : elements[part];
-    return this.addOwnValue(ctx, address, encode(element));
+    const { elements } = progressOf(ctx.run, address.step);
+    return this.addOwnValue(ctx, address, partArgument(stepOf(ctx.run, address.step), elements!, address.part!));
   }
 
   /** A value that was made for this task alone: its element, or the input of its call. */
@@ -76,30 +71,22 @@ export function ensureValue({ run, missing }: RunContext, address: TaskAddress):
   return false;
 }
 
-export function ensureValues(ctx: RunContext, refs: readonly Ref[]): boolean {
-  return refs.filter((ref) => !ensureValue(ctx, taskAddress(ctx.run.key, ref.step))).length === 0;
-}
-
-export function readRef(run: CachedRun, { step, path }: Ref): unknown {
-  return getAtPath(decode(wholeOf(run, step)!.value!), path);
+/** Asks for all missing values at once, so that they take one read. */
+export function ensureValues(ctx: RunContext, addresses: readonly TaskAddress[]): boolean {
+  return addresses.map((address) => ensureValue(ctx, address)).every(Boolean);
 }
 
 /** The value that the handles stand for, or undefined if some of it had to be asked for. */
 export function resolveHandles(ctx: RunContext, shape: RefTree, what: string): Encoded | undefined {
-  if (!ensureValues(ctx, refsOf(shape))) return undefined;
+  const sources = refsOf(shape).map(({ step }) => taskAddress(ctx.run.key, step));
+  if (!ensureValues(ctx, sources)) return undefined;
   if ("ref" in shape && shape.ref.path.length === 0) return wholeOf(ctx.run, shape.ref.step)!.value;
   const decoded = new Map<number, unknown>();
   const valueOf = ({ step, path }: Ref): unknown => {
-    if (!decoded.has(step)) decoded.set(step, readRef(ctx.run, { step, path: [] }));
+    if (!decoded.has(step)) decoded.set(step, decode(wholeOf(ctx.run, step)!.value!));
     return getAtPath(decoded.get(step), path);
   };
   return encode(resolveRefs(shape, valueOf), what);
-}
-
-export function checkList(stepName: string, elements: unknown): unknown[] {
-  if (!Array.isArray(elements)) throw badValue(`the list of "${stepName}"`, "an array", elements);
-  if (elements.length <= limits.mapElements) return elements;
-  throw new InputError(`the list of "${stepName}" has ${elements.length} elements; the most is ${limits.mapElements}`);
 }
 
 /** Decodes the step's list into its track. False if the list had to be asked for; throws if it is no list. */
@@ -107,11 +94,11 @@ export function ensureList(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
   const progress = progressOf(run, step);
   if (progress.elements) return true;
-  const { list, name, batch = 1 } = stepOf(run, step);
-  if (!ensureValue(ctx, taskAddress(run.key, list!.step))) return false;
-  const elements = checkList(name, readRef(run, list!));
-  progress.elements = elements;
-  progress.partCount = Math.ceil(elements.length / batch);
+  const definition = stepOf(run, step);
+  const list = definition.list!;
+  if (!ensureValue(ctx, taskAddress(run.key, list.step))) return false;
+  progress.elements = checkList(definition, getAtPath(decode(wholeOf(run, list.step)!.value!), list.path));
+  progress.partCount = countParts(definition, progress.elements);
   run.bytes += listBytes(run, step);
   return true;
 }

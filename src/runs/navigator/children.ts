@@ -1,7 +1,8 @@
+import { partArgument } from "../../policy/map.ts";
 import type { Changes } from "../../store/batch.ts";
 import type { RunHeader, TaskFailure } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
-import { encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { undoOf, type TaskAddress } from "../../workflow/address.ts";
 import { Arguments, resolveHandles, ensureList } from "./arguments.ts";
 import { childId, continueUndoing, failTask, isAdvancing } from "./run-state.ts";
@@ -11,10 +12,10 @@ import { awaitsChild, taskOf, moveTask, stepOf, progressOf, type RunContext } fr
 
 /** The input of a call, or undefined if some of it had to be asked for. */
 export function childInputOf(ctx: RunContext, { step, part }: TaskAddress): Encoded | undefined {
-  const { argument, name } = stepOf(ctx.run, step);
-  const what = `the input of "${name}"`;
-  if (argument) return resolveHandles(ctx, argument, what);
-  return ensureList(ctx, step) ? encode(progressOf(ctx.run, step).elements![part!], what) : undefined;
+  const call = stepOf(ctx.run, step);
+  const what = `the input of "${call.name}"`;
+  if (call.argument) return resolveHandles(ctx, call.argument, what);
+  return ensureList(ctx, step) ? partArgument(call, progressOf(ctx.run, step).elements!, part!, what) : undefined;
 }
 
 /** Starts a call or one element of it. False if its input had to be asked for. */
@@ -22,7 +23,7 @@ export function startCall(ctx: RunContext, address: TaskAddress): boolean {
   const input = childInputOf(ctx, address);
   if (!input) return false;
   if (stepOf(ctx.run, address.step).when)
-    startTask(ctx, address, new Arguments().addOwnValue(ctx, address, input), "gate");
+    startTask(ctx, address, new Arguments().addOwnValue(ctx, address, input), "precheck");
   else startChild(ctx, address, input);
   return true;
 }

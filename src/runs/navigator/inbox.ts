@@ -1,10 +1,17 @@
 import type { Job, NewEvent, StoredEvent } from "../../store/records.ts";
-import { encodeOutcomeBody } from "../../workflow/attempt.ts";
-import type { AttemptEvent } from "./outcomes.ts";
+import { encodeOutcomeBody, type AttemptResult } from "../../workflow/attempt.ts";
+import type { JobContent } from "./outcomes.ts";
 
 /** An attempt that ended on this node. */
-export interface FinishedAttempt extends Omit<AttemptEvent, "address"> {
+export interface FinishedAttempt extends JobContent {
   job: Job;
+  result: AttemptResult;
+}
+
+/** The store has refused a run's changes. runs/batch-splitter.ts chooses what becomes of the run. */
+export interface RefusalEvent {
+  action: "fail" | "quarantine";
+  message: string;
 }
 
 /** What has happened to one run since its last step. */

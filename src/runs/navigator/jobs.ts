@@ -1,4 +1,5 @@
 import { limitOf } from "../../policy/limit.ts";
+import { partsInFlightMax } from "../../policy/map.ts";
 import type { EventType } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
@@ -8,9 +9,6 @@ import type { Arguments } from "./arguments.ts";
 import { owedSpecFields } from "./owed-undos.ts";
 import { taskOf, moveTask, stepOf, type RunContext } from "./cached-run.ts";
 
-/** The most parts of one map that are in the queue at a time, and the most that one step starts. */
-export const queuedPartsMax = 4096;
-
 const ranksPerRun = 16;
 
 /**
@@ -18,7 +16,7 @@ const ranksPerRun = 16;
  * the order in which they began, and yet a small one does not wait for the whole of a huge one.
  */
 function rankOf({ run, newestKey }: RunContext, { part = 0 }: TaskAddress): number {
-  return part < queuedPartsMax ? run.key * ranksPerRun + part : newestKey * ranksPerRun + queuedPartsMax;
+  return part < partsInFlightMax ? run.key * ranksPerRun + part : newestKey * ranksPerRun + partsInFlightMax;
 }
 
 export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec, args: readonly Buffer[]): void {
@@ -34,7 +32,7 @@ export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec
     shard: run.shard,
     queueId: run.compiled.queueIds[address.step]![address.kind === "undo" ? "undo" : "task"],
     rank: rankOf(ctx, address),
-    limit: spec.mode ? undefined : limitOf(stepOf(run, address.step), spec.gate),
+    limit: spec.mode ? undefined : limitOf(stepOf(run, address.step), spec.precheck),
     body,
     decoded: { spec, args },
     claimed: false,

@@ -1,11 +1,9 @@
 import { firstMode } from "../../policy/limit.ts";
-import { tooLargeError } from "../../values/storable.ts";
-import { elementsOf, encodeList, withoutRanFlag } from "../../values/codec.ts";
-import { limits } from "../../values/limits.ts";
+import { checkResultBytes, gatherResults, partsInFlightMax } from "../../policy/map.ts";
 import { withPart, type TaskAddress } from "../../workflow/address.ts";
-import { ensureValue, dropList, ensureList, argumentsOf } from "./arguments.ts";
+import { ensureValues, dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { startCall } from "./children.ts";
-import { startTask, queuedPartsMax, scheduleEvent } from "./jobs.ts";
+import { startTask, scheduleEvent } from "./jobs.ts";
 import { isStartable, moveTask, stepOf, progressOf, type RunContext } from "./cached-run.ts";
 
 /** Starts more parts of a map or of a call with `each`, or gathers their results. False if a value had to be asked for. */
@@ -14,8 +12,7 @@ export function advanceParts(ctx: RunContext, whole: TaskAddress): boolean {
   const { step } = whole;
   const progress = progressOf(run, step);
   if (!ensureList(ctx, step)) return false;
-  if (progress.resultBytes + 4 * progress.doneParts >= limits.valueBytes)
-    throw tooLargeError(`the list of results of "${stepOf(run, step).name}"`);
+  checkResultBytes(stepOf(run, step), progress.resultBytes, progress.doneParts);
   if (progress.doneParts === progress.partCount) return collectResults(ctx, whole);
   if (isStartable(progress.whole)) moveTask(ctx, whole, "waiting", { count: progress.partCount });
   startParts(ctx, whole);
@@ -29,7 +26,7 @@ function startParts(ctx: RunContext, whole: TaskAddress): void {
   const definition = stepOf(run, step);
   // Parts that may wait for days, or behind another key's limit, must not keep the rest out.
   const isCapped = !definition.child && !definition.limit;
-  let partsLeft = queuedPartsMax - (isCapped ? progress.inFlight : 0);
+  let partsLeft = partsInFlightMax - (isCapped ? progress.inFlight : 0);
   if (partsLeft <= 0 || progress.nextPart === progress.partCount) return;
   const args = argumentsOf(run, step);
   for (; progress.nextPart < progress.partCount! && partsLeft > 0 && ctx.bytesLeft >= 0; progress.nextPart++) {
@@ -46,10 +43,10 @@ function collectResults(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const { step } = whole;
   const { partCount, parts } = progressOf(run, step);
-  const indexes = Array.from({ length: partCount! }, (_, part) => part);
-  if (indexes.filter((part) => !ensureValue(ctx, withPart(whole, part))).length > 0) return false;
-  const values = indexes.map((part) => parts[part]!.value!);
-  const value = encodeList(stepOf(run, step).batch ? values.flatMap(elementsOf).map(withoutRanFlag) : values);
+  const addresses = Array.from({ length: partCount! }, (_, part) => withPart(whole, part));
+  if (!ensureValues(ctx, addresses)) return false;
+  const results = addresses.map(({ part }) => parts[part!]!.value!);
+  const value = gatherResults(stepOf(run, step), results);
   moveTask(ctx, whole, "done", { count: partCount, value });
   ctx.bytesLeft -= value.length;
   dropList(run, step);

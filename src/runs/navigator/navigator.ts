@@ -8,7 +8,7 @@ import { messageOf } from "../../values/errors.ts";
 import { groupBy } from "../../values/group-by.ts";
 import type { TaskAddress } from "../../workflow/address.ts";
 import { hasCancel, shouldTryAgain, parkEvents, quarantine, type RunFault } from "./quarantine.ts";
-import { groupByRun, type FinishedAttempt, type RunInbox } from "./inbox.ts";
+import { groupByRun, type FinishedAttempt, type RefusalEvent, type RunInbox } from "./inbox.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 import {
   compileGraph,
@@ -20,7 +20,6 @@ import {
   type CachedRun,
   type RunContext,
 } from "./cached-run.ts";
-import type { RefusalEvent } from "./refusal.ts";
 import { step, type NavigatorEvent } from "./step.ts";
 
 export interface NavigatorLimits {

@@ -1,57 +1,37 @@
+// Applies the end of an attempt to its run, for step.ts. policy/retry.ts decides on retries and fallbacks. This file adds
+// what only runs have: tasks in doubt, owed undos, and attempts that a run which is ending no longer starts.
+import { logLineOf, nextAttempt, type NextAttempt } from "../../policy/retry.ts";
 import { isFinished } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
-import type { Failure } from "../../values/failure.ts";
-import { limits } from "../../values/limits.ts";
-import { formatDuration } from "../../values/units.ts";
 import type { TaskAddress } from "../../workflow/address.ts";
+import { encodeJobBody, encodeOutcomeBody, type AttemptResult, type AttemptSpec } from "../../workflow/attempt.ts";
 import { INPUT } from "../../workflow/graph.ts";
-import { retryAfterFailure, retryAfterOverload } from "../../policy/retry.ts";
-import {
-  decodeJobBody,
-  encodeOutcomeBody,
-  encodeJobBody,
-  type AttemptOutcome,
-  type AttemptResult,
-  type AttemptSpec,
-} from "../../workflow/attempt.ts";
+import { taskOf, moveTask, stepOf, type CachedRun, type RunContext } from "./cached-run.ts";
 import { childInputOf, startChild } from "./children.ts";
-import { toTaskFailure, failTask, failUndo, isAdvancing, mayRepeatInDoubt } from "./run-state.ts";
 import { enqueue, log, scheduleEvent } from "./jobs.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 import { clearOwedUndo, markUndoOwed } from "./owed-undos.ts";
-import { taskOf, moveTask, stepOf, type CachedRun, type RunContext } from "./cached-run.ts";
+import { toTaskFailure, failTask, failUndo, isAdvancing } from "./run-state.ts";
 import { storeUncheckedSignal } from "./waits.ts";
 
-/** An attempt that has ended, with the job that it was made for. */
-export interface AttemptEvent {
-  address: TaskAddress;
+/** What a job asks for. */
+export interface JobContent {
   spec: AttemptSpec;
   args: readonly Buffer[];
-  result: AttemptResult;
 }
 
-type OutcomeOf<K extends AttemptOutcome["kind"]> = Extract<AttemptOutcome, { kind: K }>;
-
-/** A fallback is other code than its task, so it starts with none of the task's setbacks counted against it. */
-const clearedCounters: Partial<AttemptSpec> = {
-  strikes: undefined,
-  crashes: undefined,
-  losses: undefined,
-  overloads: undefined,
-  overloadedSince: undefined,
-};
-
-/** Takes in an attempt's end. False if it must wait for a value that had to be asked for. */
-export function onAttemptEnd(ctx: RunContext, event: AttemptEvent): boolean {
-  const { address, spec, result } = event;
-  if (taskOf(ctx.run, address)?.state !== "queued") {
+/** Returns false if the outcome must wait for a value that had to be asked for. */
+export function onAttemptEnd(ctx: RunContext, address: TaskAddress, job: JobContent, result: AttemptResult): boolean {
+  const { run } = ctx;
+  if (taskOf(run, address)?.state !== "queued") {
     const { step, part } = encodeAddress(address);
     throw new Error(`an outcome came for step ${step}, part ${part}, which has no job`);
   }
-  if (result.outcome.kind !== "gate" || !stepOf(ctx.run, address.step).child || !isAdvancing(ctx.run))
-    applyOutcome(ctx, event);
+  // A call's only job is the precheck of its `when`, after which the child starts.
+  if (result.outcome.kind !== "precheck" || !stepOf(run, address.step).child || !isAdvancing(run))
+    applyOutcome(ctx, address, job, result);
   else if (ctx.bytesLeft < 0)
-    scheduleEvent(ctx, "outcome", address, 0, encodeOutcomeBody(encodeJobBody(spec, event.args), result));
+    scheduleEvent(ctx, "outcome", address, 0, encodeOutcomeBody(encodeJobBody(job.spec, job.args), result));
   else {
     const input = childInputOf(ctx, address);
     if (!input) return false;
@@ -60,167 +40,78 @@ export function onAttemptEnd(ctx: RunContext, event: AttemptEvent): boolean {
   return true;
 }
 
-/** What an attempt's end means: a result, another attempt, a fallback, a doubt or a failure. */
-function applyOutcome(ctx: RunContext, event: AttemptEvent): void {
-  const { address, spec, result } = event;
+function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: JobContent, result: AttemptResult): void {
+  const { run } = ctx;
   const { outcome, value, ms, node } = result;
-  switch (outcome.kind) {
-    case "done":
-    case "skipped": {
-      if ("stripped" in outcome && address.step === INPUT) eraseGivenInput(ctx);
-      const state = spec.mode === "fallback" ? "fallback" : outcome.kind;
-      if (state === "done") clearOwedUndo(ctx, address);
-      else markUndoOwed(ctx, address, spec);
-      return moveTask(ctx, address, state, { attempt: spec.attempt, value, error: spec.error, ms, node });
-    }
-    case "gate": {
-      const { kind: _, ...precheck } = outcome;
-      return queueAgain(ctx, event, { ...spec, mode: undefined, gate: precheck }, 0);
-    }
-    case "returned":
-      return queueAgain(ctx, event, spec, outcome.delayMs ?? 0);
-    case "failed":
-      if (!outcome.timedOut && !outcome.unknown) return onFailure(ctx, event, outcome.error, outcome.final);
-      return onUnknownEffect(ctx, event, outcome.error.message, (next) =>
-        onFailure(ctx, next, outcome.error, outcome.final),
-      );
-    case "overloaded":
-      return onOverload(ctx, event, outcome);
-    case "crashed":
-      return onUnknownEffect(ctx, event, outcome.error.message, (next) => onCrash(ctx, next, outcome));
-    case "lost":
-      return onUnknownEffect(ctx, event, outcome.reason, (next) => onLoss(ctx, next, outcome.reason));
-    default:
-      throw new NeedsNewerVersion(`an attempt that ended as "${(outcome as AttemptOutcome).kind}"`);
+  const { attempt, mode } = spec;
+  if (outcome.kind === "done" || outcome.kind === "skipped") {
+    // A run that 0.1.0 started has no salt and no fingerprint, and needs its input as given to recognize a repeated start.
+    if ("stripped" in outcome && address.step === INPUT && (run.salt || run.parent))
+      ctx.changes.inputsToErase.push({ run: run.key });
+    const state = mode === "fallback" ? "fallback" : outcome.kind;
+    if (state === "done") clearOwedUndo(ctx, address);
+    else markUndoOwed(ctx, address, spec);
+    return moveTask(ctx, address, state, { attempt, value, error: spec.error, ms, node });
   }
+
+  const step = stepOf(run, address.step);
+  const doubt = unknownEffectOf(result);
+  if (doubt !== undefined && !mode && step.undo) spec = { ...spec, unsure: true };
+  if (doubt !== undefined && spec.once && (!mode || mode === "undo")) return putInDoubt(ctx, address, spec, doubt);
+
+  // A newer release may have stored a kind of outcome that the policy does not know.
+  const next = nextAttempt(step, encodeAddress(address), spec, outcome, ctx.now) as NextAttempt | undefined;
+  if (!next) throw new NeedsNewerVersion(`an attempt that ended as "${outcome.kind}"`);
+  const { action, error } = next;
+  if (error && mode === "check" && step.verb === "signal") {
+    // A bad signal is not the run's fault, so the run goes on waiting for a good signal.
+    log(ctx, address, attempt, `refused: ${error.message}`);
+    return moveTask(ctx, address, "stopped", { attempt, ms, node, error });
+  }
+  const goesOn = action === "retry" ? mayContinue(run, address, spec) : action === "fallback" && isAdvancing(run);
+  const line = logLineOf(next, goesOn);
+  const purpose = goesOn && isOnlyForUndo(run, address) ? ", so that its result can be undone" : "";
+  if (line) log(ctx, address, attempt, line + purpose);
+  if (error && (action !== "retry" || !goesOn)) markUndoOwed(ctx, address, spec);
+  if (error && !goesOn) failTask(ctx, address, error, { attempt, ms, node });
+  else queueAgain(ctx, address, { spec: next.spec, args }, next.delayMs);
 }
 
-/**
- * The attempt may have had its effect, and has no result. An at-most-once task is now in doubt. Any other goes on with
- * `otherwise`, and remembers this attempt if it has an undo.
- */
-function onUnknownEffect(
-  ctx: RunContext,
-  event: AttemptEvent,
-  reason: string,
-  otherwise: (event: AttemptEvent) => void,
-): void {
-  const { address } = event;
-  const { mode, once, attempt } = event.spec;
-  const unsure = !mode && stepOf(ctx.run, address.step).undo;
-  const spec = unsure ? { ...event.spec, unsure } : event.spec;
-  if (!once || (mode && mode !== "undo")) return otherwise({ ...event, spec });
+/** If the attempt may have had its effect although it has no result, gives the reason. */
+function unknownEffectOf({ outcome }: AttemptResult): string | undefined {
+  if (outcome.kind === "lost") return outcome.reason;
+  const isUnknown = outcome.kind === "crashed" || (outcome.kind === "failed" && (outcome.timedOut ?? outcome.unknown));
+  return isUnknown ? outcome.error.message : undefined;
+}
 
+function putInDoubt(ctx: RunContext, address: TaskAddress, spec: AttemptSpec, reason: string): void {
   const error = { name: "InDoubt", message: `it runs at most once, and may or may not have had its effect: ${reason}` };
-  log(ctx, address, attempt, error.message);
+  log(ctx, address, spec.attempt, error.message);
   markUndoOwed(ctx, address, spec);
-  moveTask(ctx, address, "doubt", { attempt, error });
+  moveTask(ctx, address, "doubt", { attempt: spec.attempt, error });
   if (address.kind === "undo") failUndo(ctx, toTaskFailure(ctx.run, address, error));
 }
 
-/** A run that 0.1.0 started has no fingerprint, and needs its input as given to recognize a repeated start. */
-function eraseGivenInput({ run, changes }: RunContext): void {
-  if (run.salt || run.parent) changes.inputsToErase.push({ run: run.key });
+/** Whether the run is ending, so that the task could run again only to give its undo a result. */
+function isOnlyForUndo(run: CachedRun, address: TaskAddress): boolean {
+  return address.kind !== "undo" && !isAdvancing(run);
 }
 
-/** A pause before another attempt is over. */
-export function requeue(ctx: RunContext, address: TaskAddress, jobBody: Buffer): void {
-  const { spec, args } = decodeJobBody(jobBody);
-  queueAgain(ctx, { address, args }, spec, 0);
-}
-
-/** A run that is ending starts only its undos, and the tasks that must run again to give an undo its result. */
+/** A run that is ending starts only undos and the tasks whose undos lack a result. A person's cancel starts no task. */
 function mayContinue(run: CachedRun, address: TaskAddress, { unsure, once, forUndo }: AttemptSpec): boolean {
-  if (address.kind === "undo" || isAdvancing(run)) return true;
-  return !!(forUndo ?? (unsure && !once)) && !isFinished(run.state) && mayRepeatInDoubt(run);
+  if (!isOnlyForUndo(run, address)) return true;
+  const { cancelled, repeats } = run.stopReason;
+  return !!(forUndo ?? (unsure && !once)) && !isFinished(run.state) && (!cancelled || !!repeats);
 }
 
-function queueAgain(
-  ctx: RunContext,
-  { address, args }: Pick<AttemptEvent, "address" | "args">,
-  spec: AttemptSpec,
-  delayMs: number,
-): void {
-  const { run } = ctx;
-  if (!mayContinue(run, address, spec)) {
+/** Queues the task's next attempt after a pause, or marks the task as stopped if the run no longer wants the attempt. */
+export function queueAgain(ctx: RunContext, address: TaskAddress, { spec, args }: JobContent, delayMs = 0): void {
+  if (!mayContinue(ctx.run, address, spec)) {
     if (spec.mode === "check" && address.step !== INPUT) return storeUncheckedSignal(ctx, address, args[0]!);
     markUndoOwed(ctx, address, spec);
     return moveTask(ctx, address, "stopped", { attempt: spec.attempt - 1 });
   }
-  const next: AttemptSpec = address.kind === "undo" || isAdvancing(run) ? spec : { ...spec, forUndo: true };
-  if (delayMs > 0) scheduleEvent(ctx, "requeue", address, delayMs, encodeJobBody(next, args));
-  else enqueue(ctx, address, next, args);
-}
-
-function retryTask(
-  ctx: RunContext,
-  event: AttemptEvent,
-  counters: Partial<AttemptSpec>,
-  delayMs: number,
-  message: string,
-): void {
-  const { address, spec } = event;
-  const pause = delayMs > 0 ? ` in ${formatDuration(delayMs)}` : "";
-  const purpose = address.kind === "undo" || isAdvancing(ctx.run) ? "" : ", so that its result can be undone";
-  const suffix = mayContinue(ctx.run, address, spec) ? `; trying again${pause}${purpose}` : "";
-  log(ctx, address, spec.attempt, message + suffix);
-  queueAgain(ctx, event, { ...spec, ...counters, attempt: spec.attempt + 1 }, delayMs);
-}
-
-function jitterSeed({ spec, address }: AttemptEvent): string {
-  const { step, part } = encodeAddress(address);
-  return `${spec.runId}:${step}:${part}`;
-}
-
-function onFailure(ctx: RunContext, event: AttemptEvent, error: Failure, final = false): void {
-  const { address, spec, args, result } = event;
-  const { retries, fallback, verb } = stepOf(ctx.run, address.step);
-  const message = `${spec.mode === "fallback" ? "the fallback failed" : "failed"}: ${error.name}: ${error.message}`;
-  const details = { attempt: spec.attempt, ms: result.ms, node: result.node };
-
-  if (spec.mode === "check" && verb === "signal") {
-    // The run is not at fault, and goes on waiting for a better one.
-    log(ctx, address, spec.attempt, `refused: ${error.message}`);
-    return moveTask(ctx, address, "stopped", { ...details, error });
-  }
-  const isRetryable = spec.mode !== "fallback" && spec.mode !== "check";
-  const retry =
-    isRetryable && mayContinue(ctx.run, address, spec) && !final && retryAfterFailure(retries, spec, jitterSeed(event));
-  if (retry) return retryTask(ctx, event, retry.counters, retry.delayMs, message);
-  log(ctx, address, spec.attempt, message);
-  markUndoOwed(ctx, address, spec);
-  if (isRetryable && fallback && address.kind !== "undo" && isAdvancing(ctx.run)) {
-    const { unsure: _unsure, once: _once, alone: _alone, ...rest } = spec;
-    return enqueue(ctx, address, { ...rest, ...clearedCounters, mode: "fallback", error }, args);
-  }
-  failTask(ctx, address, error, details);
-}
-
-function onOverload(ctx: RunContext, event: AttemptEvent, outcome: OutcomeOf<"overloaded">): void {
-  const next = retryAfterOverload(event.spec, outcome, ctx.now, jitterSeed(event));
-  if ("counters" in next) retryTask(ctx, event, next.counters, next.delayMs, `overloaded: ${outcome.error.message}`);
-  else onFailure(ctx, event, next);
-}
-
-function onCrash(ctx: RunContext, event: AttemptEvent, { error, blame }: OutcomeOf<"crashed">): void {
-  const { crashes = 0, strikes = 0 } = event.spec;
-  if (blame !== "alone") {
-    // One bystander in a thousand need not run alone; one that stands by twice is a suspect.
-    const alone = blame === "running" || strikes > 0 || undefined;
-    return retryTask(ctx, event, { strikes: strikes + 1, alone }, 0, `its worker died: ${error.message}`);
-  }
-  if (crashes + 1 < limits.crashes)
-    return retryTask(ctx, event, { crashes: crashes + 1, alone: true }, 0, `crashed: ${error.message}`);
-  onFailure(
-    ctx,
-    event,
-    { ...error, message: `it crashed its process ${limits.crashes} times: ${error.message}` },
-    true,
-  );
-}
-
-function onLoss(ctx: RunContext, event: AttemptEvent, reason: string): void {
-  const losses = (event.spec.losses ?? 0) + 1;
-  if (losses < limits.lostAttempts) return retryTask(ctx, event, { losses }, 0, `cut short: ${reason}`);
-  onFailure(ctx, event, { name: "Crash", message: `it was cut short ${losses} times, last because ${reason}` }, true);
+  if (isOnlyForUndo(ctx.run, address)) spec = { ...spec, forUndo: true };
+  if (delayMs > 0) scheduleEvent(ctx, "requeue", address, delayMs, encodeJobBody(spec, args));
+  else enqueue(ctx, address, spec, args);
 }

@@ -11,7 +11,7 @@ export function isUndoOwed(run: CachedRun, address: TaskAddress): boolean {
 }
 
 /** Called when a task leaves the queue without a result of its own. The mark keeps what `when` had answered. */
-export function markUndoOwed(ctx: RunContext, address: TaskAddress, { unsure, gate: precheck }: AttemptSpec): void {
+export function markUndoOwed(ctx: RunContext, address: TaskAddress, { unsure, precheck }: AttemptSpec): void {
   if (unsure && !isUndoOwed(ctx.run, address))
     moveTask(ctx, undoOf(address), "owed", { value: inlineValue(encode(precheck)) });
 }
@@ -27,5 +27,5 @@ export function owedSpecFields(run: CachedRun, address: TaskAddress): Partial<At
   const { value } = taskOf(run, undoOf(address))!;
   const precheck = value && (decode(value) as PrecheckResult | undefined);
   const forUndo = run.state === "failing" || run.state === "cancelling" || undefined;
-  return { unsure: true, forUndo, ...(precheck && { gate: precheck, mode: undefined }) };
+  return { unsure: true, forUndo, ...(precheck && { precheck, mode: undefined }) };
 }

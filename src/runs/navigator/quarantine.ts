@@ -8,7 +8,7 @@ import {
   type StoredEvent,
   type StopReason,
 } from "../../store/records.ts";
-import { inputColumns } from "../../store/row-codec.ts";
+import { faultColumns, faultTries, inputColumns } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
 import { notifyParent } from "./children.ts";
 import { outcomeEvent, type RunInbox } from "./inbox.ts";
@@ -63,9 +63,9 @@ export function quarantine(changes: Changes, inbox: RunInbox, fault: RunFault): 
   parkEvents(changes, { finished, events: events.filter((event) => !isConsumed(event)) });
 
   const { run, shard } = all[0] ?? finished[0]!.job;
-  const tries = 1 + (all.find(({ type }) => type === "fault")?.part ?? 0);
+  const tries = 1 + faultTries(all.find(({ type }) => type === "fault"));
   const delayMs = hasEnded ? parkedMs : Math.min(pauseMs.max, pauseMs.first * 2 ** (tries - 1));
-  changes.events.push({ run, shard, type: "fault", step: 0, part: tries, delayMs, body: Buffer.from(message) });
+  changes.events.push({ run, shard, type: "fault", ...faultColumns(tries), delayMs, body: Buffer.from(message) });
   return parked.filter(isConsumed);
 }
 

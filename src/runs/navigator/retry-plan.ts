@@ -37,13 +37,18 @@ export function tasksInDoubt(run: CachedRun): TaskAddress[] {
   return [...allTasksOf(run, "undo"), ...allTasksOf(run, "work")].filter((address) => isInDoubt(run, address));
 }
 
+/** The step whose assumed result the decision replaces, if the decision is a correction. */
+export function correctedStep(decision: RetryMessage["decision"], decided: readonly TaskAddress[]): number | undefined {
+  return decision === "correct" ? decided[0]?.step : undefined;
+}
+
 /** `decided` are the tasks that the order's decision is about. */
 export function planRetry(
   run: CachedRun,
   { decision, settleOnly }: RetryMessage,
   decided: readonly TaskAddress[],
 ): RetryPlan {
-  const corrected = decision === "correct" ? decided[0]?.step : undefined;
+  const corrected = correctedStep(decision, decided);
   if (!isFinished(run.state)) {
     if (decision === "dismiss" && isAdvancing(run))
       return { action: "refuse", reason: "the run still needs the task's result, so assume one or repeat the task" };

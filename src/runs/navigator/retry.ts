@@ -11,7 +11,7 @@ import { continueUndoing, isAdvancing, setRunState } from "./run-state.ts";
 import { startTask, log } from "./jobs.ts";
 import { decodeMessage, type RetryMessage } from "./messages.ts";
 import { clearOwedUndo, isUndoOwed } from "./owed-undos.ts";
-import { canRepeat, isInDoubt, planRetry, tasksInDoubt } from "./retry-plan.ts";
+import { canRepeat, correctedStep, isInDoubt, planRetry, tasksInDoubt } from "./retry-plan.ts";
 import {
   taskOf,
   hasValue,
@@ -53,7 +53,7 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   for (const ref of request.decision === "repeat" ? [] : decided) applyDecision(ctx, request, ref, value);
   for (const ref of repeats) repeatTask(ctx, ref);
 
-  const corrected = request.decision === "correct" ? decided[0]?.step : undefined;
+  const corrected = correctedStep(request.decision, decided);
   // With an undo, the results that follow from the wrong value are dropped once the undo has run.
   if (corrected !== undefined && !isAdvancing(run) && !stepOf(run, corrected).undo) resetUndoneSteps(ctx, corrected);
   if (plan.action === "go forward" || isAdvancing(run)) resumeRun(ctx);

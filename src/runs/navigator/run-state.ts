@@ -46,11 +46,6 @@ export function storeFlags(ctx: RunContext): void {
   if (inDoubt !== run.inDoubt || owesUndo !== run.owesUndo) setRunState(ctx, run.state);
 }
 
-/** Whether a task whose outcome is unknown may run again while the run is ending. A person's cancel starts no work. */
-export function mayRepeatInDoubt({ stopReason }: CachedRun): boolean {
-  return !stopReason.cancelled || !!stopReason.repeats;
-}
-
 export function childId(run: CachedRun, address: TaskAddress): string {
   return childRunId(run.id, stepOf(run, address.step).name, address.part, taskOf(run, workOf(address))?.round);
 }

@@ -1,17 +1,16 @@
 import { isFinished, type RunEvent } from "../../store/records.ts";
 import { withKind } from "../../workflow/address.ts";
-import { decodeOutcomeBody, decodeJobBody, emptyResult, type AttemptResult } from "../../workflow/attempt.ts";
+import { decodeOutcomeBody, decodeJobBody, emptyResult } from "../../workflow/attempt.ts";
 import { advance } from "./advance.ts";
 import { onChildDoubt, onChildEnd, notifyParent } from "./children.ts";
-import type { FinishedAttempt } from "./inbox.ts";
-import { cancelRun, setRunState } from "./run-state.ts";
+import type { FinishedAttempt, RefusalEvent } from "./inbox.ts";
+import { cancelRun, failRun, setRunState } from "./run-state.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
-import { requeue, onAttemptEnd } from "./outcomes.ts";
+import { queueAgain, onAttemptEnd } from "./outcomes.ts";
 import { applyRetry } from "./retry.ts";
 import { addressIn, type RunContext } from "./cached-run.ts";
 import { reopenUndos } from "./undo.ts";
 import { onSignal, onTimer } from "./waits.ts";
-import { applyRefusal, type RefusalEvent } from "./refusal.ts";
 
 /** A stored event, or an attempt that ended on this very node and has not been through the store. */
 export type NavigatorEvent = Omit<RunEvent, "run"> | FinishedAttempt | RefusalEvent;
@@ -25,23 +24,23 @@ export type NavigatorEvent = Omit<RunEvent, "run"> | FinishedAttempt | RefusalEv
  */
 export function step(ctx: RunContext, events: readonly NavigatorEvent[]): NavigatorEvent[] {
   for (const [index, event] of events.entries()) {
-    if ("action" in event) applyRefusal(ctx, event);
-    else if (!("result" in event ? applyAttempt(ctx, event) : applyEvent(ctx, event))) return events.slice(index);
+    if (!applyEvent(ctx, event)) return events.slice(index);
   }
   advance(ctx);
   return [];
 }
 
-function applyAttempt(ctx: RunContext, { job, spec, args, result }: FinishedAttempt): boolean {
-  return onAttemptEnd(ctx, { address: addressIn(ctx.run, job), spec, args, result });
-}
-
 /** False if it must wait for a value that had to be asked for. */
-function applyEvent(ctx: RunContext, event: Omit<RunEvent, "run">): boolean {
+function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
+  if ("result" in event) return onAttemptEnd(ctx, addressIn(ctx.run, event.job), event, event.result);
+  if ("action" in event) {
+    // The navigator quarantines a run whose step throws.
+    if (event.action === "quarantine") throw new Error(event.message);
+    failRun(ctx, { task: "(engine)", attempt: 0, name: "StoreError", message: event.message });
+    return true;
+  }
   const { type, body } = event;
   const address = addressIn(ctx.run, event);
-  const endAttempt = (jobBody: Buffer, result: AttemptResult): boolean =>
-    onAttemptEnd(ctx, { address, ...decodeJobBody(jobBody), result });
   switch (type) {
     case "start":
     case "fault":
@@ -51,14 +50,19 @@ function applyEvent(ctx: RunContext, event: Omit<RunEvent, "run">): boolean {
       break;
     case "outcome": {
       const { jobBody, result } = decodeOutcomeBody(body);
-      return endAttempt(jobBody, result);
+      return onAttemptEnd(ctx, address, decodeJobBody(jobBody), result);
     }
     case "lost":
-      return endAttempt(body, emptyResult({ kind: "lost", reason: "its node was lost" }));
+      return onAttemptEnd(
+        ctx,
+        address,
+        decodeJobBody(body),
+        emptyResult({ kind: "lost", reason: "its node was lost" }),
+      );
     case "withdrawn":
-      return endAttempt(body, emptyResult({ kind: "returned" }));
+      return onAttemptEnd(ctx, address, decodeJobBody(body), emptyResult({ kind: "returned" }));
     case "requeue":
-      requeue(ctx, address, body);
+      queueAgain(ctx, address, decodeJobBody(body));
       break;
     case "timer":
       onTimer(ctx, address);

@@ -1,10 +1,11 @@
+import { partsInFlightMax } from "../../policy/map.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import { taskAddress, undoOf, withPart, workOf, type TaskAddress } from "../../workflow/address.ts";
 import { sourcesOf } from "../../workflow/readiness.ts";
 import { dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { childInputOf } from "./children.ts";
 import { toTaskFailure, continueUndoing, postToChild } from "./run-state.ts";
-import { startTask, queuedPartsMax } from "./jobs.ts";
+import { startTask } from "./jobs.ts";
 import {
   taskOf,
   tasksOf,
@@ -49,7 +50,7 @@ function undoStep(ctx: RunContext, step: number): boolean {
   if (undo && !ensureList(ctx, step)) return false;
   for (
     ;
-    progress.nextPart < taskProgress.parts.length && progress.inFlight < queuedPartsMax && ctx.bytesLeft >= 0;
+    progress.nextPart < taskProgress.parts.length && progress.inFlight < partsInFlightMax && ctx.bytesLeft >= 0;
     progress.nextPart++
   ) {
     const address = withPart(whole, progress.nextPart);

@@ -1,61 +1,57 @@
-import { timeoutOutcome } from "../../workflow/attempt.ts";
-import type { Failure } from "../../values/failure.ts";
-import { limits } from "../../values/limits.ts";
+// Records against the items of a lost processor what they had to do with the loss. The rules are those of runs, from
+// policy/: a suspect restarts alone, and only a crash that it has to itself counts towards its failure. pipeline.ts calls it.
+import { countCrash, crashOutcome } from "../../policy/crash.ts";
+import { firstMode } from "../../policy/limit.ts";
+import { nextAttempt } from "../../policy/retry.ts";
+import { timeoutOutcome, type OutcomeOf } from "../../workflow/attempt.ts";
 import type { Step } from "../../workflow/graph.ts";
-import type { ItemEntry, ItemHistory } from "./entry.ts";
-import { fromTaskId } from "../transport/protocol.ts";
 import type { ProcessorLoss } from "../transport/host.ts";
+import { fromTaskId } from "../transport/protocol.ts";
+import type { ItemEntry, ItemHistory } from "./entry.ts";
 
 export function historyOf(entry: ItemEntry): ItemHistory {
-  return (entry.history ??= { restarts: 0, crashes: [], suspicions: 0, crashCounts: new Map(), isIsolated: false });
+  return (entry.history ??= { restarts: 0, crashes: [], counts: {}, isIsolated: false });
 }
 
-/**
- * Notes against the items that a lost processor held what they may have had to do with it. As in a run, a suspect goes
- * again alone, and only a crash that it has to itself counts towards its failure.
- */
 export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, steps: readonly Step[]): void {
-  const { kind, cause, activeId, lastStartedId } = loss;
-  for (const id of loss.timedOut ?? [])
-    attributeCrash(held, { kind: "timeout", cause, activeId: id, lastStartedId }, steps);
-  if (kind === "external") return;
-  const id = activeId || (held.length === 1 ? lastStartedId : 0);
-  const { isOfItem, step, part } = fromTaskId(id);
-  const suspect = id === 0 ? undefined : held.find(({ item }) => isOfItem(item));
+  const { kind, cause, activeId, lastStartedId, timedOut = [] } = loss;
+  const entryOf = (id: number): ItemEntry | undefined => held.find(({ item }) => id && fromTaskId(id).isOfItem(item));
+  const suspectId = activeId || (held.length === 1 ? lastStartedId : 0);
+  for (const id of new Set(kind === "timeout" ? [...timedOut, suspectId] : timedOut)) {
+    const entry = entryOf(id);
+    if (entry) recordOutcome(entry, id, steps, timeoutOutcome(steps[fromTaskId(id).step]!.timeoutMs!));
+  }
+  if (kind !== "crash") return;
 
-  if (kind === "timeout") {
-    if (!suspect) return;
-    const { timeoutMs, retries } = steps[step]!;
-    const { error } = timeoutOutcome(timeoutMs!) as { error: Failure };
-    return recordCrash(historyOf(suspect), { step, part, error, final: false }, (retries?.count ?? 0) + 1);
+  const suspect = entryOf(suspectId);
+  for (const entry of held) {
+    const history = historyOf(entry);
+    const outcome = crashOutcome(cause, held.length, entry === suspect);
+    if (outcome.blame === "alone" && suspect) {
+      history.isIsolated = true;
+      recordOutcome(entry, suspectId, steps, outcome);
+      continue;
+    }
+    // No single task can be charged with this crash, so the whole item is.
+    const counts = countCrash(history.counts, outcome);
+    if ("message" in counts) history.finalFailure = { task: "(input)", attempt: history.restarts + 1, ...counts };
+    else history.isIsolated ||= !!Object.assign(history.counts, counts).alone;
   }
-  if (held.length !== 1) {
-    // One bystander in a thousand need not go alone; one that stands by twice, with no other suspect, must.
-    for (const history of (suspect ? [suspect] : held).map(historyOf))
-      history.isIsolated ||= !!suspect || ++history.suspicions > 1;
-    return;
-  }
-  const history = historyOf(held[0]!);
-  const culprit = suspect ? id : 0;
-  const crashes = (history.crashCounts.get(culprit) ?? 0) + 1;
-  history.crashCounts.set(culprit, crashes);
-  history.isIsolated = true;
-  if (crashes < limits.crashes) return;
-  const error = { name: "Crash", message: `it crashed its process ${limits.crashes} times: the process ${cause}` };
-  if (suspect) recordCrash(history, { step, part, error, final: true }, 1);
-  else history.finalFailure = { task: "(input)", attempt: crashes, ...error };
 }
 
-/** After `allowed` mishaps the task has only its fallback left, so one more is the fallback's. */
-function recordCrash(
-  history: ItemHistory,
-  crash: { step: number; part: number; error: Failure; final: boolean },
-  allowed: number,
+/** Decides how a task goes on that took its processor down. The processor that restarts the item follows the decision. */
+function recordOutcome(
+  entry: ItemEntry,
+  id: number,
+  steps: readonly Step[],
+  outcome: OutcomeOf<"crashed" | "failed">,
 ): void {
-  const earlier = history.crashes.find(({ step, part }) => step === crash.step && part === crash.part);
-  const count = (earlier?.count ?? 0) + 1;
-  history.crashes = [
-    ...history.crashes.filter((other) => other !== earlier),
-    { ...crash, count, fallbackCrashed: count > allowed },
-  ];
+  const history = historyOf(entry);
+  const { step, part } = fromTaskId(id);
+  const earlier = history.crashes.find((crash) => crash.step === step && crash.part === part);
+  const attempt = history.restarts + 1;
+  // The run id only seeds the jitter here, and no rule for a crash or a timeout reads the clock.
+  const spec = { mode: firstMode(steps[step]!), ...earlier?.next.spec, runId: String(entry.item), attempt };
+  const next = nextAttempt(steps[step]!, { step, part }, spec, outcome, 0);
+  history.crashes = [...history.crashes.filter((crash) => crash !== earlier), { step, part, attempt, next }];
 }

@@ -1,5 +1,6 @@
 // An item as its stream's owner holds it, and the item's result.
 // The core creates and updates these records. The shell, the client and the CLI only read the results.
+import type { CrashCounts } from "../../policy/crash.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import type { Encoded } from "../../values/codec.ts";
 import type { RestartHistory } from "../transport/protocol.ts";
@@ -27,12 +28,11 @@ export interface ItemEntry {
 
 /** What happened to an item on its earlier passes through the processors. */
 export interface ItemHistory extends RestartHistory {
-  /** Crashes that it may have caused, and among those that it did cause, how many by which task. */
-  suspicions: number;
-  crashCounts: Map<number, number>;
-  /** It must have the processors to itself. */
+  /** The crashes that were charged to the whole item, because no single task of it was known to be the cause. */
+  counts: CrashCounts;
+  /** The item must have the processors to itself. */
   isIsolated: boolean;
-  /** It is not to be tried again. */
+  /** The item fails with this error instead of restarting. */
   finalFailure?: TaskFailure;
 }
 

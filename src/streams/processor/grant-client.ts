@@ -27,7 +27,7 @@ export class GrantClient {
     task.grant = { id, waits };
     this.#unanswered.add(id);
     this.#pending.set(id, task);
-    this.#outbox.add(["request", id, item.number, planned.step, waits, task.spec!.gate ?? null]);
+    this.#outbox.add(["request", id, item.number, planned.step, waits, task.spec!.precheck ?? null]);
   }
 
   /** The task has begun, with or without leave, and turns out to wait. */

@@ -3,6 +3,7 @@ import { encodePart } from "../../store/row-codec.ts";
 import type { MeasuredResult } from "../../worker/child/running-attempts.ts";
 import type { WorkerPlugin, PluginModule, PluginContext } from "../../worker/child/plugin.ts";
 import { firstMode } from "../../policy/limit.ts";
+import { logLineOf, nextAttempt, type NextAttempt } from "../../policy/retry.ts";
 import { InputError } from "../../values/errors.ts";
 import { limits } from "../../values/limits.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
@@ -12,7 +13,6 @@ import type { ToProcessor, ProcessorSetup, ToOwner } from "../transport/protocol
 import { TaskTracker } from "./task-tracker.ts";
 import { GrantClient } from "./grant-client.ts";
 import { ReadyQueue } from "./ready-queue.ts";
-import { describeFailure, nextAttemptOf, nextAttemptAfterCrash, type NextAttempt } from "./next-attempt.ts";
 import { TaskRunner } from "./task-runner.ts";
 import type { ProcessorTask } from "./state.ts";
 
@@ -210,36 +210,48 @@ class Processor implements WorkerPlugin {
       salt: this.#setup.salt && step.batch ? `${this.#setup.salt}/${step.batch}` : this.#setup.salt,
     };
     const crash = item.history?.crashes.find(
-      (other) => other.step === planned.step && other.part === encodePart(task.part),
+      ({ step, part }) => step === planned.step && part === encodePart(task.part),
     );
-    if (crash) this.#retryOrFail(task, nextAttemptAfterCrash(step, task.spec, crash, saltOf(task)));
-    return !crash;
+    if (!crash) return true;
+    const { next } = crash;
+    const { runId, round, salt, attempt } = task.spec;
+    // The item may have restarted for other reasons since the crash, and then the crash has been logged already.
+    const reason = crash.attempt === attempt - 1 ? next.reason : undefined;
+    const spec = { ...next.spec, runId, round, salt, attempt: next.action === "retry" ? attempt : crash.attempt };
+    task.spec.attempt = crash.attempt;
+    this.#follow(task, { ...next, spec, reason });
+    return false;
   }
 
   #onAttemptEnd(task: ProcessorTask, { outcome, value, ms }: MeasuredResult): void {
     const { group } = task;
-    const step = this.#steps[group.planned.step]!;
+    const index = group.planned.step;
+    const step = this.#steps[index]!;
     this.#grants.release(task, outcome, ms);
-    if (outcome.kind === "overloaded") this.#runner.stepStats[group.planned.step]!.recordWait();
+    if (outcome.kind === "overloaded") this.#runner.stepStats[index]!.recordWait();
     if (outcome.kind === "done" || outcome.kind === "skipped") {
       const hasNewState = step.verb === "scan" && outcome.kind === "done" && !task.spec!.mode;
       this.#tracker.finishTask(task, hasNewState ? this.#tracker.takeScanState(group, value) : value);
-    } else if (outcome.kind === "gate" || outcome.kind === "failed" || outcome.kind === "overloaded") {
-      const next = nextAttemptOf(step, task.spec!, outcome, performance.now(), saltOf(task));
-      if (outcome.kind !== "gate") this.#runner.log(task, "engine", describeFailure(outcome, next), true);
-      this.#retryOrFail(task, next);
-    } else {
+    } else if (outcome.kind === "lost" || outcome.kind === "returned") {
+      // `#drop` has stopped the task, because its item restarts.
       this.#tracker.finishTask(task, null);
+    } else {
+      const columns = { step: index, part: encodePart(task.part) };
+      this.#follow(task, nextAttempt(step, columns, task.spec!, outcome, performance.now()));
     }
     this.#wake();
   }
 
-  #retryOrFail(task: ProcessorTask, next: NextAttempt): void {
-    if ("error" in next) {
+  /** Does what the retry policy has decided, unless the task is no longer wanted. */
+  #follow(task: ProcessorTask, next: NextAttempt): void {
+    const isWanted = this.#tracker.isWanted(task.group);
+    const line = logLineOf(next, isWanted);
+    if (line) this.#runner.log(task, "engine", line, true);
+    if (next.action === "fail") {
       const label = taskLabel(this.#steps[task.group.planned.step]!, task.part);
-      return this.#tracker.finishTask(task, null, { task: label, attempt: task.spec!.attempt, ...next.error });
+      return this.#tracker.finishTask(task, null, { task: label, attempt: task.spec!.attempt, ...next.error! });
     }
-    if (!this.#tracker.isWanted(task.group)) return this.#tracker.finishTask(task, null);
+    if (!isWanted) return this.#tracker.finishTask(task, null);
     task.spec = next.spec;
     const resume = (): void => {
       this.#ready.push(task);
@@ -261,8 +273,4 @@ class Processor implements WorkerPlugin {
     this.#grants.release(task, { kind: "returned" }, 0);
     this.#tracker.finishTask(task, null);
   }
-}
-
-function saltOf({ spec, group, part }: ProcessorTask): string {
-  return `${spec!.runId}:${group.planned.step}:${encodePart(part)}`;
 }

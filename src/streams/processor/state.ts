@@ -61,6 +61,8 @@ export interface TaskGroup {
 
 export interface ProcessorTask {
   group: TaskGroup;
+  /** The task's index in `group.tasks`, so that it can be removed without a search. */
+  position: number;
   part: number | undefined;
   args: Encoded[];
   /** Lower goes first. */

@@ -1,12 +1,10 @@
-import { checkList } from "../../runs/navigator/arguments.ts";
+import * as maps from "../../policy/map.ts";
 import type { TaskFailure } from "../../store/records.ts";
-import { tooLargeError } from "../../values/storable.ts";
-import { decode, elementsOf, encode, encodeList, UNDEFINED, type Encoded } from "../../values/codec.ts";
+import { decode, elementsOf, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { toFailure } from "../../values/failure.ts";
-import { limits } from "../../values/limits.ts";
 import { getAtPath } from "../../values/path.ts";
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
-import { INPUT, refsOf, type Ref, type Step } from "../../workflow/graph.ts";
+import { INPUT, refsOf, valueAt, type Ref, type Step } from "../../workflow/graph.ts";
 import { isReady, edgesOf, sourcesOf, type StepEdges } from "../../workflow/readiness.ts";
 import type { ClusterAssignment, PlannedStep, RestartHistory, ToOwner } from "../transport/protocol.ts";
 import type { ProcessorItem, TaskGroup, ClusterProgram, ProcessorTask } from "./state.ts";
@@ -18,9 +16,6 @@ export interface TaskTrackerListener {
   onDrop(task: ProcessorTask): void;
   onResult(group: TaskGroup, bytes: number): void;
 }
-
-/** The most parts of one map that are under way at a time. */
-const partsInFlightMax = 1024;
 
 /** Which tasks of a processor's items are ready, and what follows when one ends. It runs nothing and keeps no time. */
 export class TaskTracker {
@@ -133,14 +128,14 @@ export class TaskTracker {
     const { group, part } = task;
     task.state = "ended";
     const { tasks } = group;
-    tasks[tasks.indexOf(task)] = tasks.at(-1)!;
-    tasks.pop();
+    const last = tasks.pop()!;
+    if (last !== task) tasks[(last.position = task.position)] = last;
     if (value === null) this.#fail(group, failure);
     else if (!group.map) this.#finish(group, value);
     else {
       group.map.results[part!] = value;
-      group.map.bytes += value.length + 4;
-      this.bytes += value.length + 4;
+      group.map.bytes += value.length;
+      this.bytes += value.length;
       this.#failOnError(group, () => this.#expandMap(group));
     }
     this.#advance();
@@ -169,13 +164,14 @@ export class TaskTracker {
     const scan = program.scans.get(step);
     if (scan && (!scan.state || scan.queue.values().next().value !== item)) return;
 
-    const { name, needs, list, batch = 1 } = this.#steps[step]!;
+    const definition = this.#steps[step]!;
+    const { needs, list } = definition;
     const group = this.#newGroup(item, planned);
     group.args = needs.map(([, { step, path }]) => valueAt(values[step]!, path));
     if (!list) return this.#addTask(group, undefined, scan ? [...group.args, scan.state!] : group.args);
     this.#failOnError(group, () => {
-      const elements = checkList(name, getAtPath(decode(values[list.step]!), list.path));
-      group.map = { list: elements, count: Math.ceil(elements.length / batch), next: 0, results: [], bytes: 0 };
+      const elements = maps.checkList(definition, getAtPath(decode(values[list.step]!), list.path));
+      group.map = { list: elements, count: maps.countParts(definition, elements), next: 0, results: [], bytes: 0 };
       this.#expandMap(group);
     });
   }
@@ -183,15 +179,13 @@ export class TaskTracker {
   /** Starts more parts of a map, or gathers their results. */
   #expandMap(group: TaskGroup): void {
     const map = group.map!;
-    const { name, batch } = this.#steps[group.planned.step]!;
+    const step = this.#steps[group.planned.step]!;
     if (!this.isWanted(group)) return this.#fail(group);
-    if (map.bytes >= limits.valueBytes) throw tooLargeError(`the list of results of "${name}"`);
-    for (; map.next < map.count && group.tasks.length < partsInFlightMax; map.next++) {
-      const element = batch ? map.list.slice(map.next * batch, (map.next + 1) * batch) : map.list[map.next];
-      this.#addTask(group, map.next, [...group.args, encode(element)]);
-    }
-    if (group.tasks.length === 0)
-      this.#finish(group, encodeList(batch ? map.results.flatMap(elementsOf) : map.results));
+    maps.checkResultBytes(step, map.bytes, map.next - group.tasks.length);
+    // A run lifts this bound for a step with a limit, because its parts wait in the store. Here they wait in memory.
+    for (; map.next < map.count && group.tasks.length < maps.partsInFlightMax; map.next++)
+      this.#addTask(group, map.next, [...group.args, maps.partArgument(step, map.list, map.next)]);
+    if (group.tasks.length === 0) this.#finish(group, maps.gatherResults(step, map.results));
   }
 
   #failOnError(group: TaskGroup, action: () => void): void {
@@ -238,6 +232,7 @@ export class TaskTracker {
     const due = item.admittedAt + (item.program.isPaced ? planned.start : 0);
     const task: ProcessorTask = {
       group,
+      position: group.tasks.length,
       part,
       args,
       dueAt: due,
@@ -289,8 +284,4 @@ export class TaskTracker {
     this.bytes -= values[step].length;
     values[step] = UNDEFINED;
   }
-}
-
-function valueAt(value: Encoded, path: Ref["path"]): Encoded {
-  return path.length === 0 ? value : encode(getAtPath(decode(value), path));
 }

@@ -1,9 +1,9 @@
 // The messages between a stream's owner and its processors. Each channel keeps their order, so a processor hears of an
 // item before it gets any value for it. A message may come with one blob of bytes.
 import type { TaskUsage } from "../../worker/protocol.ts";
+import type { NextAttempt } from "../../policy/retry.ts";
 import type { LogLine, TaskFailure } from "../../store/records.ts";
-import type { Failure } from "../../values/failure.ts";
-import type { AttemptOutcome, AttemptSpec } from "../../workflow/attempt.ts";
+import type { AttemptOutcome, PrecheckResult } from "../../workflow/attempt.ts";
 
 export interface ProcessorSetup {
   streamId: string;
@@ -34,16 +34,12 @@ export interface ClusterAssignment {
   isPaced: boolean;
 }
 
-/** A task that crashed or blocked its processor, `count` times so far. */
+/** A task that crashed or blocked its processor, with the attempt in which it last did so and what follows from that. */
 export interface TaskCrash {
   step: number;
   part: number;
-  count: number;
-  error: Failure;
-  /** No retry is left. */
-  final: boolean;
-  /** The task's fallback has also crashed a processor. */
-  fallbackCrashed: boolean;
+  attempt: number;
+  next: NextAttempt;
 }
 
 /** What happened to an item on its earlier passes. */
@@ -100,7 +96,7 @@ export type ToOwner =
   /** The processor has finished its share of the item, and sends nothing more about it. */
   | [kind: "done", item: number]
   /** Asks for a grant for a task that waits or has a limit. The owner answers "grant" or "queued" at once. */
-  | [kind: "request", requestId: number, item: number, step: number, waits: boolean, limit: AttemptSpec["gate"] | null]
+  | [kind: "request", requestId: number, item: number, step: number, waits: boolean, limit: PrecheckResult | null]
   /** A task that has started, with or without a grant, turns out to wait without using its processor. */
   | [kind: "waiting", requestId: number, item: number, step: number]
   | [kind: "release", requestId: number, outcome: AttemptOutcome, ms: number]

@@ -1,5 +1,6 @@
 // Calls the functions of a map with `batch`, for invoke.ts. The task's function gets the elements together, while `when`,
 // `fallback` and `undo` see one element at a time and give the same results as they would without `batch`.
+import { leftOutBy } from "../../policy/map.ts";
 import { ValueError } from "../../values/storable.ts";
 import { decode, elementsOf, encodeList, ranFlagOf, UNDEFINED, withRanFlag, type Encoded } from "../../values/codec.ts";
 import { fromFailure, toFailure, type Failure } from "../../values/failure.ts";
@@ -15,11 +16,11 @@ export async function invokeBatch(call: TaskCall, ctx: Context, fn: TaskFunction
   if (spec.mode === "undo") return undoBatch(call, ctx);
   if (spec.mode === "fallback" && !code.fallback) throw fromFailure(spec.error!);
   const elements = decodeElements(call);
-  const selection = spec.gate?.selection ?? (await selectElements(call));
-  const leftOut = new Set([...selection.skipped, ...selection.failed.map(([index]) => index)]);
+  const selection = spec.precheck?.selection ?? (await selectElements(call));
+  const leftOut = leftOutBy(selection);
   const indexes = [...elements.keys()].filter((index) => !leftOut.has(index));
   const selected = indexes.map((index) => elements[index]);
-  if (spec.mode === "gate" && indexes.length > 0)
+  if (spec.mode === "precheck" && indexes.length > 0)
     return precheck(call, () => [decodeNeeds(call), selected], step.undo && selection);
 
   const results: Encoded[] = elements.map(() => UNDEFINED);

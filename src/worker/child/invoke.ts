@@ -65,9 +65,9 @@ async function invokeByMode(call: TaskCall, ctx: Context, fn: TaskFunction): Pro
     return doneResult(call, undefined);
   }
   // See `firstMode` for why a task with an undo asks only once.
-  const hasPrechecked = step.undo && spec.gate;
+  const hasPrechecked = step.undo && spec.precheck;
   if (code.when && !hasPrechecked && !(await code.when(values(), ...element()))) return skippedResult;
-  if (spec.mode === "gate") return precheck(call, () => [values(), ...element()]);
+  if (spec.mode === "precheck") return precheck(call, () => [values(), ...element()]);
   return callTaskFunction(call, ctx, fn);
 }
 

@@ -64,5 +64,5 @@ export async function precheck(
   if (typeof key !== "string" && typeof key !== "number") throw badValue("the limit's key", "text or a number", key);
   const given = code.limitCost ? await code.limitCost(...args()) : (step.limit?.cost ?? 1);
   const cost = given === 0 ? 0 : checkPositive(given, "the limit's cost");
-  return { outcome: { kind: "gate", key: String(key), cost, selection }, value: UNDEFINED };
+  return { outcome: { kind: "precheck", key: String(key), cost, selection }, value: UNDEFINED };
 }

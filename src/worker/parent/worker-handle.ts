@@ -1,5 +1,6 @@
 // The tasks of runs in one worker, as the node sees them. The dispatcher makes a handle for each worker that it acquires.
 // The handle sends and recalls tasks, and gives each task an outcome also if the worker blocks or dies.
+import { crashOutcome } from "../../policy/crash.ts";
 import type { Encoded } from "../../values/codec.ts";
 import { emptyResult, timeoutOutcome, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
 import { stopGraceMs } from "../deadlines.ts";
@@ -200,17 +201,11 @@ export class WorkerHandle<T extends WorkerTask> {
       // The delay keeps a worker that dies before it begins any task from making a tight loop.
       if (id > status.lastStartedId) return { kind: "returned", delayMs: killCause || startedCount > 0 ? 0 : 100 };
       if (isOverdue) return stop!.outcome;
-      if (!killCause) return crashOutcome(cause, id === status.activeId, startedCount);
+      if (!killCause) return crashOutcome(cause, startedCount, id === status.activeId);
       return (id === killCause.culpritId && killCause.outcome) || { kind: "lost", reason: killCause.reason };
     };
     this.#sent.clear();
     for (const [id, sent] of remaining) this.#listener.onEnd(sent.task, emptyResult(outcomeOf(id, sent)));
     this.#listener.onChange();
   }
-}
-
-/** The outcome of one of the tasks that had begun in a worker that crashed. */
-function crashOutcome(cause: string, hadThread: boolean, startedCount: number): AttemptOutcome {
-  const blame = startedCount === 1 ? "alone" : hadThread ? "running" : "bystander";
-  return { kind: "crashed", error: { name: "Crash", message: `the process ${cause}` }, blame };
 }

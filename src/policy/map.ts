@@ -1,0 +1,42 @@
+// How a map's list becomes parts, and how the parts' results become one list again. The navigator uses these rules for
+// runs, also for a call with `each`, and a processor's task tracker uses them for streams.
+import { elementsOf, encode, encodeList, withoutRanFlag, type Encoded } from "../values/codec.ts";
+import { InputError } from "../values/errors.ts";
+import { limits } from "../values/limits.ts";
+import { tooLargeError } from "../values/storable.ts";
+import { badValue } from "../values/units.ts";
+import type { ElementSelection } from "../workflow/attempt.ts";
+import type { Step } from "../workflow/graph.ts";
+
+/** The most parts of one map that are under way at a time. More parts keep more slots busy, but take more memory. */
+export const partsInFlightMax = 4096;
+
+export function checkList({ name }: Step, elements: unknown): unknown[] {
+  if (!Array.isArray(elements)) throw badValue(`the list of "${name}"`, "an array", elements);
+  if (elements.length <= limits.mapElements) return elements;
+  throw new InputError(`the list of "${name}" has ${elements.length} elements; the most is ${limits.mapElements}`);
+}
+
+export function countParts({ batch = 1 }: Step, elements: readonly unknown[]): number {
+  return Math.ceil(elements.length / batch);
+}
+
+/** What the part's function receives: one element, or with `batch` a list of elements. */
+export function partArgument({ batch }: Step, elements: readonly unknown[], part: number, what?: string): Encoded {
+  return encode(batch ? elements.slice(part * batch, (part + 1) * batch) : elements[part], what);
+}
+
+/** The indexes, within one part, of the elements that the part's function does not get. */
+export function leftOutBy({ skipped, failed }: ElementSelection): Set<number> {
+  return new Set([...skipped, ...failed.map(([index]) => index)]);
+}
+
+/** Throws as soon as the results so far could not be stored as one list, in which each takes four more bytes. */
+export function checkResultBytes({ name }: Step, resultBytes: number, resultCount: number): void {
+  if (resultBytes + 4 * resultCount >= limits.valueBytes) throw tooLargeError(`the list of results of "${name}"`);
+}
+
+/** The step's value, from the results of all its parts in order. */
+export function gatherResults({ batch }: Step, results: readonly Encoded[]): Encoded {
+  return encodeList(batch ? results.flatMap(elementsOf).map(withoutRanFlag) : results);
+}
