@@ -1,6 +1,7 @@
 // A folder under src/ imports only the folders before it in this list.
 const layers = [
   "values",
+  "runtime",
   "workflow",
   "policy",
   "planner",
@@ -11,8 +12,8 @@ const layers = [
   "streams",
   "controller",
   "telemetry",
-  "node",
   "client",
+  "node",
   "testing",
   "server",
   "cli",
@@ -39,6 +40,12 @@ module.exports = {
       to: { dependencyTypes: ["core"], pathNot: "^(node:)?(util|buffer|crypto)$" },
     },
     {
+      name: "pure-folders-use-no-runtime",
+      severity: "error",
+      from: { path: "^src/(workflow|policy|planner|streams/core)/" },
+      to: { path: "^src/runtime/" },
+    },
+    {
       name: "the-stream-core-imports-no-shell",
       severity: "error",
       from: { path: "^src/streams/core/" },
@@ -60,10 +67,16 @@ module.exports = {
       to: { path: "node_modules/(@photostructure/sqlite|pg)/" },
     },
     {
+      name: "connect-loads-no-engine",
+      severity: "error",
+      from: { path: "^src/client/" },
+      to: { path: "^src/(worker|admission|runs/dispatcher)/" },
+    },
+    {
       name: "no-cycles",
       severity: "error",
-      from: {},
-      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
+      from: { pathNot: "^src/streams/(processor-pool|task-grants)\\.ts$" },
+      to: { circular: true },
     },
   ],
   options: { doNotFollow: { path: "node_modules" }, tsPreCompilationDeps: true },

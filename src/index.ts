@@ -1,4 +1,7 @@
-import type { ConnectOptions, Engine, OpenOptions } from "./client/types.ts";
+// The package's main entry: the workflow builder, the errors, and `open` and `connect`. Users' programs and workflow
+// files import it.
+import type { ConnectOptions, Engine } from "./client/types.ts";
+import type { OpenOptions } from "./node/open.ts";
 
 export { workflow, type WorkflowOptions } from "./workflow/workflow.ts";
 export { command, http, Overloaded, type CommandSpec, type HttpSpec } from "./workflow/actions.ts";
@@ -16,16 +19,17 @@ export type { TuningOptions } from "./node/tuning.ts";
 export type { RetryOptions } from "./client/retry.ts";
 export type { RunStatus, TaskStatus } from "./client/status.ts";
 export type { Stream, StreamOptions, StreamResult, StreamStatus } from "./client/stream.ts";
-export type { ConnectOptions, Engine, OpenOptions, Run, StartOptions } from "./client/types.ts";
+export type { OpenOptions } from "./node/open.ts";
+export type { ConnectOptions, Engine, Run, StartOptions } from "./client/types.ts";
 
-// The engine is loaded on first use, so that a workflow file, which every slot loads, costs only the builder.
+// The engine is loaded on first use, because every worker loads the workflow files, and those need only the builder.
 
 /** Makes this process a node that serves the workflows, and gives a client. */
 export async function open(options: OpenOptions): Promise<Engine> {
-  return (await import("./client/open.ts")).open(options);
+  return (await import("./node/open.ts")).open(options);
 }
 
 /** Gives a client that runs no task. */
 export async function connect(options?: ConnectOptions): Promise<Engine> {
-  return (await import("./client/open.ts")).connect(options);
+  return (await import("./client/engine.ts")).connect(options);
 }

@@ -4,8 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import type { Client } from "../../src/client/client.ts";
-import { connect } from "../../src/client/open.ts";
+import { connect, type ClientEngine } from "../../src/client/engine.ts";
 import type { PoolView } from "../../src/store/cluster.ts";
 import { startPostgres, stopProcess, type Postgres } from "../../test/support/servers.ts";
 import { until } from "../../test/support/until.ts";
@@ -27,7 +26,7 @@ export interface Moment {
 /** One-slot nodes, each a process of its own, on a new PostgreSQL. */
 export class Testbed {
   readonly nodes: ChildProcess[] = [];
-  readonly client: Client;
+  readonly client: ClientEngine;
   readonly #postgres: Postgres;
   readonly #sql: pg.Pool;
   readonly #folder = mkdtempSync(join(tmpdir(), "flyball-testbed-"));
@@ -49,7 +48,7 @@ export class Testbed {
     }
   }
 
-  private constructor(postgres: Postgres, client: Client) {
+  private constructor(postgres: Postgres, client: ClientEngine) {
     this.#postgres = postgres;
     this.client = client;
     this.#sql = new pg.Pool({ connectionString: postgres.url, max: 1 });

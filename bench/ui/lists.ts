@@ -1,4 +1,4 @@
-import type { ApiRunPage } from "../../src/server/schemas/runs.ts";
+import type { ApiRunPage } from "../../src/client/schemas/runs.ts";
 import { median } from "../median.ts";
 import { fillRuns } from "./fill.ts";
 import { type Stage } from "./stage.ts";

@@ -1,12 +1,13 @@
 // The person in a simulated seed. They start a few runs in a storm, send each signal once, cancel and prune some runs,
 // settle what is in doubt by asking the outside world, and retry each run until it completes.
 import assert from "node:assert/strict";
-import { cancelRun, findRun } from "../../src/client/actions.ts";
+import { cancelRun } from "../../src/client/cancel.ts";
+import { findRun } from "../../src/client/find-runs.ts";
 import { retryRun, type RetryOptions } from "../../src/client/retry.ts";
 import { sendSignal } from "../../src/client/signal.ts";
 import { listUnsettled } from "../../src/client/unsettled.ts";
 import { workflow, type Unsettled } from "../../src/index.ts";
-import { deleteRuns } from "../../src/node/prune.ts";
+import { deleteRuns } from "../../src/client/prune.ts";
 import { isFinished, newRun, SHARED_POOL, type Job, type RunRecord } from "../../src/store/records.ts";
 import { decode, encode } from "../../src/values/codec.ts";
 import { InputError } from "../../src/values/errors.ts";

@@ -1,4 +1,5 @@
-import * as actions from "../client/actions.ts";
+import * as actions from "../client/cancel.ts";
+import { findRun } from "../client/find-runs.ts";
 import { retryRun, retryAll, type RetryResult, type RetryOptions } from "../client/retry.ts";
 import { sendSignal } from "../client/signal.ts";
 import { shellQuote } from "../client/shell-quote.ts";
@@ -55,7 +56,7 @@ export async function cancel(id: string, options: CommonOptions): Promise<number
     cancelNoticeMs,
   );
   await actions.waitForCancel(store, [found.record]).finally(() => clearTimeout(noticeTimer));
-  const record = await actions.findRun(store, id);
+  const record = await findRun(store, id);
   const { state } = summarizeRun(record);
   const settleHint =
     record.inDoubt || record.owesUndo ? ` A person must settle some of it; see: flyball why ${shellQuote(id)}` : "";
@@ -122,7 +123,7 @@ export async function signal(
   const text = argument ?? options.value;
   const value = text === undefined ? undefined : parseJson(text, "the signal's value");
   const store = await openExistingStore(options);
-  const record = await actions.findRun(store, id);
+  const record = await findRun(store, id);
   await sendSignal(store, record, name, value);
   return printOutcome(store, options, { id, signal: name }, `Sent "${name}" to ${id}.`, record);
 }

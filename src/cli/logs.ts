@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { findRun } from "../client/actions.ts";
+import { findRun } from "../client/find-runs.ts";
 import { isFinished, type RunRecord } from "../store/records.ts";
 import { decodeAddress, isUndoRow } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";

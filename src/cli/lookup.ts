@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { findRun } from "../client/actions.ts";
+import { findRun } from "../client/find-runs.ts";
 import type { RunFilter } from "../store/history.ts";
 import { defaultStore, storeLocation } from "../store/location.ts";
 import type { RunRecord } from "../store/records.ts";

@@ -4,7 +4,7 @@ import { checkName } from "../values/names.ts";
 import { parseDuration } from "../values/units.ts";
 import { optional, checkInteger } from "../workflow/options.ts";
 import { enableJsonLogs } from "./terminal.ts";
-import { readTuningOptions } from "./tuning.ts";
+import { readTuningOptions, type TuningFlags } from "./tuning.ts";
 
 export interface CommonOptions {
   store?: string;
@@ -18,20 +18,12 @@ export interface InputOptions {
   id?: string;
 }
 
-export interface NodeFlags {
+export interface NodeFlags extends TuningFlags {
   slots?: string;
   label?: string[];
   files?: string;
   drain?: string;
   nats?: string;
-  split?: string;
-  inFlight?: string;
-  maxInFlight?: string;
-  maxInDoubt?: string;
-  memory?: string;
-  information?: string;
-  optimization?: string;
-  selection?: string;
   metrics?: string;
   traces?: string;
   logs?: string;

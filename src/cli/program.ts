@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { loadFiles } from "../node/load-files.ts";
-import { filesLocation, storeLocation } from "../store/location.ts";
+import { storeLocation } from "../store/location.ts";
 import type { CheckOptions } from "./check.ts";
 import type { CommonOptions, NodeFlags } from "./options.ts";
 import { registerPlan } from "./plan.ts";
@@ -70,7 +70,7 @@ function withNodeFlags(command: Command): Command {
 /** The slot starts first, so that it loads the files while this process loads the engine. */
 function startLoading(files: string[], options: CommonOptions & NodeFlags): [store: string, code: WorkerProcess] {
   const store = storeLocation(options.store);
-  return [store, loadFiles(files, filesLocation(store, options.files))];
+  return [store, loadFiles(files, options)];
 }
 
 function registerWork(program: Command): void {

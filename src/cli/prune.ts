@@ -1,5 +1,5 @@
-import { deleteStreams, expiredStreams } from "../node/prune-streams.ts";
-import { clearLeftovers, deleteRuns, expiredRuns, emptyPruneCounts, type PruneCounts } from "../node/prune.ts";
+import { deleteStreams, expiredStreams } from "../client/prune-streams.ts";
+import { clearLeftovers, deleteRuns, expiredRuns, emptyPruneCounts, type PruneCounts } from "../client/prune.ts";
 import { DiskFullError } from "../store/full-disk.ts";
 import { filesLocation, storeLocation } from "../store/location.ts";
 import { finishedStates, isFinished, SHARED_POOL, type RunRecord } from "../store/records.ts";

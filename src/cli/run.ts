@@ -1,4 +1,4 @@
-import { Client } from "../client/client.ts";
+import { ClientEngine } from "../client/engine.ts";
 import { newId } from "../client/run-starter.ts";
 import { shellQuote } from "../client/shell-quote.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
@@ -39,7 +39,7 @@ export async function run(file: string, location: string, worker: WorkerProcess,
   // Bad input is refused before the store is touched. With an id and no input, the store may have the input.
   const hasOnlyId = options.id !== undefined && options.input === undefined && options.inputs === undefined;
   let inputs = hasOnlyId ? undefined : await read();
-  const client = new Client(await openStore(location, { notice }));
+  const client = new ClientEngine(await openStore(location, { notice }));
   const { store } = client;
   const stored = hasOnlyId ? await storedInputs(store, id, pool, workflow.graph.name) : undefined;
   if (!stored) inputs ??= await read();

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Client } from "../client/client.ts";
+import type { ClientEngine } from "../client/engine.ts";
 import type { FinishedRun } from "../client/run-waiter.ts";
 import { whyWaiting, type WaitReason } from "../client/why.ts";
 import type { Node } from "../node/node.ts";
@@ -56,7 +56,7 @@ export async function watchForStall(store: Store, node: Node, pool: number, sign
 /** Waits for a run, or gives the reason why it cannot finish once all is stuck. */
 export function waitUnlessStalled(
   stalled: Promise<void>,
-  { waiter, store }: Client,
+  { waiter, store }: ClientEngine,
 ): (id: string) => Promise<FinishedRun | string> {
   const stallMarker = Symbol();
   stalled.then(

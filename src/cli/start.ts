@@ -1,5 +1,5 @@
 import { findWorkflow } from "../client/find-workflow.ts";
-import { Client } from "../client/client.ts";
+import { ClientEngine } from "../client/engine.ts";
 import { prevalidate } from "../client/prevalidate.ts";
 import { newId } from "../client/run-starter.ts";
 import { liveMembers, startNodeHint } from "../client/members.ts";
@@ -17,7 +17,7 @@ import { print, printJson, notice, printInfo } from "./terminal.ts";
 /** `flyball start`. It has no code, so the store's description of the schema checks the input here, and a node again. */
 export async function start(name: string, options: CommonOptions & InputOptions & { wait?: boolean }): Promise<number> {
   const id = options.id === undefined ? newId() : checkId(options.id);
-  const client = new Client(await openExistingStore(options));
+  const client = new ClientEngine(await openExistingStore(options));
   const { store } = client;
   const workflow = await findWorkflow(store, name);
   const { schema } = workflow.graph.steps[INPUT]!;

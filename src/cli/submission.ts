@@ -1,5 +1,5 @@
 import { whyEnded } from "../client/why.ts";
-import { readOutput, type Client } from "../client/client.ts";
+import { readOutput, type ClientEngine } from "../client/engine.ts";
 import { describeFailure, RunError } from "../client/errors.ts";
 import { itemId } from "../client/run-starter.ts";
 import { readRunDetail, buildStatus } from "../client/status.ts";
@@ -58,10 +58,10 @@ export class Submission {
   readonly id: string;
   /** Undefined for a single run. */
   readonly count: number | undefined;
-  readonly #client: Client;
+  readonly #client: ClientEngine;
   #failed = 0;
 
-  constructor(client: Client, id: string, count: number | undefined) {
+  constructor(client: ClientEngine, id: string, count: number | undefined) {
     this.#client = client;
     this.id = id;
     this.count = count;

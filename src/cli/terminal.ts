@@ -2,7 +2,7 @@
 // stored text safe for a terminal, and lays out tables.
 import { once } from "node:events";
 import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
-import { writeStderr } from "../worker/stderr.ts";
+import { writeStderr } from "../runtime/stderr.ts";
 import { printLogEntry, type JsonLogEntry } from "../telemetry/log-entry.ts";
 import { toJson } from "../values/json.ts";
 import { formatCount } from "../values/units.ts";

@@ -4,7 +4,8 @@ import type { Split, Strategies } from "../controller/strategies.ts";
 import { readTuning, type Tuning, type TuningOptions } from "../node/tuning.ts";
 import { InputError, messageOf } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
-import type { NodeFlags } from "./options.ts";
+
+export type TuningFlags = Partial<Record<keyof TuningOptions, string>>;
 
 function flagOf(key: string): string {
   return `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
@@ -35,7 +36,7 @@ async function loadStrategy(kind: keyof Strategies, text: string | undefined): P
   throw new InputError(`--${kind}: ${text} must have the strategy as its default export`);
 }
 
-export async function readTuningOptions(options: NodeFlags): Promise<Tuning> {
+export async function readTuningOptions(options: TuningFlags): Promise<Tuning> {
   const { split, inFlight, maxInFlight, maxInDoubt, memory } = options;
   const given = {
     information: await loadStrategy("information", options.information),

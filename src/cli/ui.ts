@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { Client } from "../client/client.ts";
+import { ClientEngine } from "../client/engine.ts";
 import { serve } from "../server/server.ts";
 import { storeLocation } from "../store/location.ts";
 import { openStore } from "../store/store.ts";
@@ -41,7 +41,7 @@ export async function ui(options: UiOptions, version: string): Promise<number> {
   const envToken = readToken();
   const token = envToken ?? randomBytes(24).toString("base64url");
 
-  const client = new Client(await openStore(storeLocation(options.store), { notice }));
+  const client = new ClientEngine(await openStore(storeLocation(options.store), { notice }));
   const server = await serve({ client, host, port, token, allowedHosts, version, notice });
   const stopped = Promise.race([once(process, "SIGINT").then(() => 130), once(process, "SIGTERM").then(() => 0)]);
   // A token that the user chose outlives this process, and must stay out of its logs. No browser sends a fragment.

@@ -1,5 +1,5 @@
 // Finds out whether a run began under other code than its pool serves now. Whatever resumes or retries a run calls this.
-import { writeStderr } from "../worker/stderr.ts";
+import { printNotice } from "../runtime/stderr.ts";
 import type { RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { describeCodeChange } from "../workflow/code-change.ts";
@@ -21,6 +21,6 @@ export class CodeChangeNotices {
     if (key === this.#last.key && performance.now() - this.#last.at < recheckMs) return;
     this.#last = { key, at: performance.now() };
     const change = await findCodeChange(store, record, isFinal);
-    if (change) writeStderr(`flyball: ${change}\n`);
+    if (change) printNotice(change);
   }
 }

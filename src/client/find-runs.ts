@@ -1,6 +1,22 @@
 import type { RunQuery } from "../store/run-query.ts";
+import { isFinished, type RunRecord, type RunState } from "../store/records.ts";
 import type { RunSearchPage } from "../store/search.ts";
 import type { Store } from "../store/store.ts";
+import { InputError } from "../values/errors.ts";
+
+/** The states in which a run goes forward, as opposed to ending. */
+export const activeStates: RunState[] = ["running", "in-doubt", "retrying"];
+
+export async function findRun(store: Store, id: string): Promise<RunRecord> {
+  const [record] = await store.runs.get([id]);
+  if (!record) throw new InputError(`there is no run ${id} in ${store.location}`);
+  return record;
+}
+
+export function describeState({ id, state }: RunRecord): string {
+  if (isFinished(state)) return `the run ${id} ${state === "cancelled" ? "was" : "has"} ${state}`;
+  return `the run ${id} is ${state === "retrying" ? "running" : state}`;
+}
 
 /** Whoever gives a run's whole id wants that run at once, so others that mention it are looked for only this long. */
 const afterExactMatchMs = 60;

@@ -16,6 +16,10 @@ export function allLiveMembers(view: PoolView): Member[] {
   return [...new Set(view.members.map(({ pool }) => pool))].flatMap((pool) => liveMembers(view, pool));
 }
 
+export async function isServed(store: Store, pool: number): Promise<boolean> {
+  return liveMembers(await store.cluster.view(pool), pool).length > 0;
+}
+
 /** What to do so that a pool without nodes goes on. */
 export async function startNodeHint(store: Store, pool: number): Promise<string> {
   const resume = pool === SHARED_POOL ? undefined : await store.resumes.get(String(pool));

@@ -27,7 +27,7 @@ import { badValue } from "../values/units.ts";
 import { addressLabel, taskAddress, workOf, type TaskAddress } from "../workflow/address.ts";
 import { hasCalls, hasUndos, type WorkflowGraph } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
-import { describeState, findRun, activeStates } from "./actions.ts";
+import { describeState, findRun, activeStates } from "./find-runs.ts";
 import { describeUnsettled } from "./errors.ts";
 import { shellQuote } from "./shell-quote.ts";
 import { describeChoices, listUnsettled } from "./unsettled.ts";

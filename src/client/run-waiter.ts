@@ -1,4 +1,4 @@
-import { Notifier } from "../node/notifier.ts";
+import { Notifier } from "../runtime/notifier.ts";
 import { isFinished, type RunRecord, type RunUpdate } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { Encoded } from "../values/codec.ts";

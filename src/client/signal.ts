@@ -16,7 +16,7 @@ import { formatBytes } from "../values/units.ts";
 import { taskAddress } from "../workflow/address.ts";
 import type { WorkflowDefinition } from "../workflow/definition.ts";
 import { decodeOutcomeBody, decodeJobBody } from "../workflow/attempt.ts";
-import { describeState, findRun, activeStates } from "./actions.ts";
+import { describeState, findRun, activeStates } from "./find-runs.ts";
 import { liveMembers } from "./members.ts";
 import { prevalidateWithTimeout } from "./prevalidate.ts";
 

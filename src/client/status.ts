@@ -1,7 +1,7 @@
 import type { QueueRow, RunFilter, PartCount, TaskRow } from "../store/history.ts";
-import { isFinished, type RunRecord, type RunState, type TaskFailure, type TaskState } from "../store/records.ts";
+import { isFinished } from "../store/records.ts";
+import type { CodeDigests, RunRecord, RunState, TaskFailure, TaskState } from "../store/records.ts";
 import { decodePart, encodeStep, isWholeRow } from "../store/row-codec.ts";
-import type { CodeDigests } from "../store/served-code.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
 import type { Failure } from "../values/failure.ts";

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasExited } from "../store/process-identity.ts";
-import { SHARED_POOL } from "../store/records.ts";
-import type { CodeDigests } from "../store/served-code.ts";
+import { SHARED_POOL, type CodeDigests } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import type { StreamMeasurements, PlanReport, StreamObjective } from "../store/stream-report.ts";
 import type { StreamRecord } from "../store/streams.ts";

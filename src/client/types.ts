@@ -1,6 +1,3 @@
-import type { TuningOptions } from "../node/tuning.ts";
-import type { TelemetryOptions } from "../telemetry/settings.ts";
-import type { Duration } from "../values/units.ts";
 import type { Workflow } from "../workflow/definition.ts";
 import type { RetryOptions } from "./retry.ts";
 import type { RunStatus } from "./status.ts";
@@ -9,24 +6,6 @@ import type { Stream, StreamOptions } from "./stream.ts";
 export interface ConnectOptions {
   /** The path of a SQLite file, or a `postgres://` URL. Default: `FLYBALL_STORE`, or else `.flyball/store.db`. */
   store?: string;
-}
-
-export interface OpenOptions extends ConnectOptions, TuningOptions {
-  /** The files that export the workflows to serve. */
-  workflows: readonly (string | URL)[];
-  /** Default: the cores that this process may use. */
-  slots?: number;
-  labels?: readonly string[];
-  /** The folder for `ctx.dir`. In a cluster it must be shared storage. Default: `FLYBALL_FILES`, or beside the store. */
-  files?: string;
-  /** How long `close` waits for running tasks before it hands them back. Default 25 s. */
-  drain?: Duration;
-  /** Finished runs are deleted after this long. Default: they are kept. */
-  retain?: Duration;
-  /** The URL of a NATS server. With it, streams can have processors on other nodes that have it too. */
-  nats?: string;
-  /** Metrics, traces and structured logs. Default: none. */
-  telemetry?: TelemetryOptions;
 }
 
 export interface StartOptions {

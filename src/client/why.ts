@@ -11,7 +11,7 @@ import { formatDuration, plural } from "../values/units.ts";
 import { addressLabel, describeAddress } from "../workflow/address.ts";
 import { hasLabels, signature, undoSignature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
-import { activeStates } from "./actions.ts";
+import { activeStates } from "./find-runs.ts";
 import { describeUnsettled, type Unsettled } from "./errors.ts";
 import { liveMembers, startNodeHint } from "./members.ts";
 import { shellQuote } from "./shell-quote.ts";

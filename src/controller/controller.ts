@@ -1,16 +1,10 @@
 // The controller's shell: it revokes the leases of dead nodes, takes the controller's role when no node has it, and
 // stores what `decideRoles` decides. Each node's lease session calls `reconcile` after a heartbeat.
-import type { ClusterStore, Member, PoolView } from "../store/cluster.ts";
+import type { ClusterStore, PoolView } from "../store/cluster.ts";
 import { shardCount } from "../store/records.ts";
 import { decideRoles, type ControllerMemory } from "./decide.ts";
-import { describeRevocation } from "./describe.ts";
+import { revokeDeadNode, type DeadNode } from "./dead-nodes.ts";
 import type { Strategies } from "./strategies.ts";
-
-/** A member whose lease must be revoked. */
-export interface DeadNode {
-  member: Member;
-  evidence: "silent" | "exited";
-}
 
 /** How far the waiting events and tasks are counted. A higher count would load the store and change no decision. */
 export function backlogMax(nodes: number): number {
@@ -43,7 +37,7 @@ export class Controller {
     const revocable = deadNodes.filter(
       ({ member }) => member.id !== this.#lease && (isController || member.id === view.controller),
     );
-    for (const deadNode of revocable) await this.#revokeLease(deadNode);
+    for (const deadNode of revocable) await revokeDeadNode(this.#cluster, deadNode);
     if (revocable.length > 0) return true;
     if (view.controller === null) {
       await this.#cluster.becomeController(this.#pool, this.#lease);
@@ -63,13 +57,5 @@ export class Controller {
     if (decisions.length === 0 && desired.wanted === view.desired.wanted) return false;
     await this.#cluster.saveDesiredState(this.#pool, this.#lease, desired, decisions);
     return true;
-  }
-
-  async #revokeLease({ member, evidence }: DeadNode): Promise<void> {
-    const tasks = await this.#cluster.revokeLease(member, evidence === "silent" ? member.heartbeats : null);
-    if (tasks === null) return;
-    const shards = member.report?.navigator.shards ?? 0;
-    const text = describeRevocation(member.info.name, evidence === "silent", tasks, shards);
-    await this.#cluster.saveDecisions(member.pool, [{ kind: "heal", text, figures: { tasks, shards } }]);
   }
 }

@@ -10,13 +10,12 @@ import { WorkerPool } from "../worker/parent/worker-pool.ts";
 import type { Catalog } from "../worker/protocol.ts";
 import type { Batch } from "../store/batch.ts";
 import type { NodeInfo, PoolView } from "../store/cluster.ts";
-import { filesLocation } from "../store/location.ts";
 import { parkedMs, SHARED_POOL } from "../store/records.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import { Sampler } from "../telemetry/sample.ts";
 import type { Telemetry } from "../telemetry/telemetry.ts";
 import { ownIdentity } from "../store/process-identity.ts";
-import { removeDeadFolders } from "./dead-folders.ts";
+import { removeDeadFolders } from "../runs/dead-folders.ts";
 import { TaskProfiles } from "./task-profiles.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
 import { announceCode } from "./served-code.ts";
@@ -36,10 +35,11 @@ export interface PreparedNode {
 /** Does what takes time, or can fail, before a node joins. Telemetry and streams are loaded only when asked for. */
 export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
   const { store, pool, firstWorker } = given;
-  const { graphs = [] } = (await firstWorker?.ready) ?? {};
+  const catalog = await firstWorker.ready;
+  const { graphs } = catalog;
   await store.runs.saveGraphs(graphs);
   if (pool === SHARED_POOL) await registerDeploy(store, graphs);
-  if (firstWorker) await announceCode(given, await firstWorker.ready);
+  await announceCode(given, catalog);
   const queues = queuesOf(graphs, pool, given.labels ?? []);
   let telemetry: Telemetry | undefined;
   if (given.telemetry) {
@@ -76,7 +76,7 @@ export class NodeComponents {
   foldersRemoved = Promise.resolve();
   readonly #prepared: PreparedNode;
   readonly #info: NodeInfo;
-  readonly #workers: WorkerPool | undefined;
+  readonly #workers: WorkerPool;
   /** What the node does with each heartbeat while it is the controller. */
   readonly #controllerDuties: { tick(view: PoolView): Promise<void> }[];
   readonly #closed = new AbortController();
@@ -87,22 +87,22 @@ export class NodeComponents {
     const { options, graphs, queues, profiles, makeStreaming } = prepared;
     const { store, pool, firstWorker, labels = [], notice, print = () => {} } = options;
     const machine = new MachineMonitor();
-    const slots = firstWorker ? (options.slots ?? Math.ceil(machine.cores)) : 0;
+    const slots = options.slots ?? Math.ceil(machine.cores);
     const caps = { ...options.tuning, slots, hasFixedSlots: options.slots !== undefined };
     const budget = new Budget(profiles.admission, machine, caps);
     this.#prepared = prepared;
     this.queueIds = new Set(queues.map(({ id }) => id));
     this.#controllerDuties = [
       new ClockWatcher(store.clock, pool),
-      ...(pool === SHARED_POOL && firstWorker
+      ...(pool === SHARED_POOL
         ? [new Scheduler(store), new DeployRecorder(store), new AttentionLog(store, notice)]
         : []),
       new Sampler(store, pool),
     ];
     const onOutput = (text: string): void => print({ source: "stderr", text, stored: false });
-    const workers = (this.#workers = firstWorker && new WorkerPool(firstWorker, { slots, notice, onOutput }));
-    workers?.health.subscribe(() => session().reportNow());
-    this.streaming = workers && makeStreaming?.({ slots, budget, session, workers });
+    const workers = (this.#workers = new WorkerPool(firstWorker, { slots, notice, onOutput }));
+    workers.health.subscribe(() => session().reportNow());
+    this.streaming = makeStreaming?.({ slots, budget, session, workers });
     this.#info = {
       ...ownIdentity(),
       slots,
@@ -112,7 +112,7 @@ export class NodeComponents {
     };
 
     const { signal } = this.#closed;
-    if (workers && options.streams !== "only") {
+    if (options.streams !== "only") {
       this.dispatcher = new Dispatcher({
         queues,
         workers,
@@ -138,7 +138,7 @@ export class NodeComponents {
       info: this.#info,
       dispatcher: this.dispatcher,
       streaming: this.streaming,
-      health: this.#workers?.health,
+      health: this.#workers.health,
       strategies: tuning?.strategies,
       onCommit: (batch) => {
         options.onCommit?.(batch);
@@ -165,9 +165,9 @@ export class NodeComponents {
 
   #removeDeadFolders({ runs }: Batch): void {
     const { store, firstWorker } = this.#prepared.options;
+    const { filesDir } = firstWorker.setup;
     for (const run of runs) {
       if (run.state !== "failed" && run.state !== "cancelled") continue;
-      const filesDir = firstWorker?.setup.filesDir ?? filesLocation(store.location);
       // If the store fails, the node learns of it from its next batch, and the folders go when the run is pruned.
       this.foldersRemoved = this.foldersRemoved.then(() => removeDeadFolders(store, filesDir, run)).catch(() => {});
     }
@@ -180,7 +180,7 @@ export class NodeComponents {
   async close(): Promise<void> {
     this.#closed.abort();
     // The pool comes last, so that its users have given their own reasons for the kills.
-    await Promise.all([this.streaming?.close(), this.dispatcher?.abandon(), this.#workers?.close()]);
+    await Promise.all([this.streaming?.close(), this.dispatcher?.abandon(), this.#workers.close()]);
     await this.#prepared.telemetry?.close();
   }
 }

@@ -1,19 +1,18 @@
 import { randomInt } from "node:crypto";
 import { setImmediate as yieldToIo } from "node:timers/promises";
-import { Controller, type DeadNode } from "../controller/controller.ts";
+import { Controller } from "../controller/controller.ts";
+import { findDeadNodes } from "../controller/dead-nodes.ts";
 import { heartbeatMs, idleHeartbeatMs, checkLiveness, initialLiveness } from "../controller/liveness.ts";
 import type { Strategies } from "../controller/strategies.ts";
 import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
 import type { WorkerHealth } from "../worker/parent/worker-health.ts";
 import { Navigator } from "../runs/navigator/navigator.ts";
-import { hasWrites, type Batch, type BatchReply } from "../store/batch.ts";
+import { hasWrites, type Batch } from "../store/batch.ts";
 import { leaseMs, type Member, type NodeInfo, type PoolView } from "../store/cluster.ts";
-import { RefusedError } from "../store/refused-error.ts";
 import type { Store } from "../store/store.ts";
 import type { Streaming } from "../streams/streaming.ts";
-import { Notifier } from "./notifier.ts";
+import { Notifier } from "../runtime/notifier.ts";
 import { Batcher } from "../runs/batcher.ts";
-import { hasExited } from "../store/process-identity.ts";
 import { NodeReporter } from "./reporter.ts";
 
 export interface LeaseSessionOptions {
@@ -145,7 +144,7 @@ export class LeaseSession {
         continue;
       }
       this.batcher.clearHints();
-      const reply = await this.#commit(batch);
+      const reply = await this.batcher.sendBatch(this.#options.store, batch);
       if (reply === "refused") continue;
       const local = performance.now();
       if (!reply || !(await this.batcher.handleReply(batch, reply, local - sentAt, this.#heartbeat)))
@@ -160,22 +159,6 @@ export class LeaseSession {
       // SQLite answers without a turn of the event loop, and the slots and timers need theirs.
       await yieldToIo();
     }
-  }
-
-  /** A batch that the store refuses goes back to the exchange, unless an earlier sending of it was stored. */
-  async #commit(batch: Batch): Promise<BatchReply | null | "refused"> {
-    const { store } = this.#options;
-    while (!this.#endReason) {
-      try {
-        return await store.commit(batch);
-      } catch (error) {
-        if (!(error instanceof RefusedError) || !hasWrites(batch)) throw error;
-        if (!(await store.cluster.voidBatch(this.lease, batch.seq))) continue;
-        if (!this.batcher.recordRefused(batch, error.reason)) throw error;
-        return "refused";
-      }
-    }
-    return null;
   }
 
   async #heartbeatLoop(): Promise<void> {
@@ -225,11 +208,7 @@ export class LeaseSession {
       if (!this.#lastView || this.#endReason) continue;
       const { view, silent } = this.#lastView;
       this.#lastView = undefined;
-      const deadNodes = view.members.flatMap((member): DeadNode[] => {
-        if (hasExited(member.info)) return [{ member, evidence: "exited" }];
-        return silent.includes(member) ? [{ member, evidence: "silent" }] : [];
-      });
-      if (await controller.reconcile(view, deadNodes)) {
+      if (await controller.reconcile(view, findDeadNodes(view.members, silent))) {
         // A view that was taken while it acted may be from before.
         this.#lastView = undefined;
         this.#notifiers.heartbeat.notify();

@@ -3,11 +3,12 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ancestorFiles } from "../worker/child/ancestor-files.ts";
 import { WorkerProcess, workerProgram } from "../worker/parent/worker-process.ts";
+import { filesLocation, storeLocation } from "../store/location.ts";
 import { InputError } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
 
 /** Starts the worker that loads a node's files. Its `ready` gives their workflows. */
-export function loadFiles(given: readonly (string | URL)[], filesDir: string): WorkerProcess {
+export function loadFiles(given: readonly (string | URL)[], where: { store?: string; files?: string }): WorkerProcess {
   if (!workerProgram) {
     throw new InputError(
       "open() starts processes from Flyball's own files, so it cannot be bundled. Mark flyball as external, or use connect()",
@@ -33,5 +34,6 @@ export function loadFiles(given: readonly (string | URL)[], filesDir: string): W
     }
     return path;
   });
+  const filesDir = filesLocation(storeLocation(where.store), where.files);
   return new WorkerProcess({ files, filesDir, ancestorFiles: ancestorFiles() });
 }

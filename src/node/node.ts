@@ -1,7 +1,7 @@
 import type { Streaming } from "../streams/streaming.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
 import { NodeComponents, prepareNode, type PreparedNode } from "./components.ts";
-import { runRetention } from "./prune.ts";
+import { runRetention } from "../client/prune.ts";
 import type { LeaseSession } from "./lease-session.ts";
 
 /** How long a node that has drained, or is past its deadline, waits for the store to take its leave. */
@@ -23,13 +23,10 @@ export class Node {
     const { store, firstWorker, retainMs, notice, fullDiskWaitMs = () => Infinity } = options;
     // Retention begins before the node joins, because on a full disk the node cannot join until there is room.
     const retention = new AbortController();
-    if (firstWorker && retainMs !== undefined)
+    if (retainMs !== undefined)
       void runRetention(store, firstWorker.setup.filesDir, retainMs, retention.signal, notice);
     try {
-      // A node with no code holds no result, and only helps a command along.
-      const node = new Node(
-        await prepareNode({ ...options, store: firstWorker ? store.withFullDiskRetry(notice, fullDiskWaitMs) : store }),
-      );
+      const node = new Node(await prepareNode({ ...options, store: store.withFullDiskRetry(notice, fullDiskWaitMs) }));
       node.done.finally(() => retention.abort()).catch(() => {});
       await node.#joined;
       return node;

@@ -11,8 +11,8 @@ export const defaultDrainMs = 25_000;
 export interface NodeOptions {
   store: Store;
   pool: number;
-  /** The worker that has loaded the workflow files. Without one the node runs no task, and only navigates and heals. */
-  firstWorker?: WorkerProcess;
+  /** The worker that loads the workflow files. */
+  firstWorker: WorkerProcess;
   slots?: number;
   labels?: string[];
   tuning?: Tuning;

@@ -16,7 +16,7 @@ export type MakeStreaming = (node: {
 /** Does what takes time, or can fail, before the node joins. */
 export async function prepareStreaming(options: NodeOptions, graphs: Catalog["graphs"]): Promise<MakeStreaming> {
   const { store, pool, firstWorker, streams, nats, tuning, labels = [], notice, print = () => {} } = options;
-  const { codeDigests } = await firstWorker!.ready;
+  const { codeDigests } = await firstWorker.ready;
   const bus =
     nats === undefined ? undefined : await (await import("../streams/transport/nats/bus.ts")).openBus(nats, notice);
   return ({ slots, budget, session, workers }) => {

@@ -3,6 +3,7 @@
 import type { Dag } from "./graph/dag.ts";
 import { Random } from "./random.ts";
 import { TimetableBuilder } from "./timetable/builder.ts";
+import type { StepCounter } from "./timetable/reservation-table.ts";
 
 /** The task of scheduling this graph on these processors, when an item arrives once in every `period`. */
 export interface Problem {
@@ -14,14 +15,6 @@ export interface Problem {
   readonly counter: StepCounter;
   readonly random: Random;
   readonly builder: TimetableBuilder;
-}
-
-/**
- * Counts effort in place of a clock, so that plans are reproducible. A search step is about the work of looking at one
- * task or edge.
- */
-export interface StepCounter {
-  steps: number;
 }
 
 export function createProblem(dag: Dag, processors: number, ports: number, period: number, seed = 0): Problem {

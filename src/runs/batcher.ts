@@ -6,6 +6,8 @@ import type { Navigator } from "./navigator/navigator.ts";
 import { emptyChanges, hasWrites, type Batch, type QueueHead, type BatchReply } from "../store/batch.ts";
 import type { ChangeHint } from "../store/change-hint.ts";
 import type { Job, StoredEvent } from "../store/records.ts";
+import { RefusedError } from "../store/refused-error.ts";
+import type { Store } from "../store/store.ts";
 import { BatchSplitter, type BatchInput } from "./batch-splitter.ts";
 
 export type BatchDispatcher = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue">;
@@ -148,6 +150,24 @@ export class Batcher {
     if (hasWrites(batch)) this.#seq++;
     batch.skipPoll = isWithin(now, this.#idleUntil, idleMs) && !this.shouldPoll && isSelfContained(batch);
     return batch;
+  }
+
+  /**
+   * Commits the batch. The result is null if the lease is over. A batch that the store refuses is taken back and split,
+   * unless an earlier sending of it was stored.
+   */
+  async sendBatch(store: Store, batch: Batch): Promise<BatchReply | null | "refused"> {
+    while (!this.#hasEnded) {
+      try {
+        return await store.commit(batch);
+      } catch (error) {
+        if (!(error instanceof RefusedError) || !hasWrites(batch)) throw error;
+        if (!(await store.cluster.voidBatch(this.#lease, batch.seq))) continue;
+        if (!this.recordRefused(batch, error.reason)) throw error;
+        return "refused";
+      }
+    }
+    return null;
   }
 
   /**

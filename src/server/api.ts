@@ -1,6 +1,6 @@
 import { Hono, type Context } from "hono";
 import { z } from "zod";
-import type { Client } from "../client/client.ts";
+import type { ClientEngine } from "../client/engine.ts";
 import { messageOf } from "../values/errors.ts";
 import { parseJson, toJson } from "../values/json.ts";
 import { suggestName } from "../values/names.ts";
@@ -48,7 +48,12 @@ async function readBody(context: Context): Promise<unknown> {
   return json === "" ? undefined : parseJson(json, "the body");
 }
 
-async function handleRequest(context: Context, route: Route, client: Client, timeout: StoreTimeout): Promise<Response> {
+async function handleRequest(
+  context: Context,
+  route: Route,
+  client: ClientEngine,
+  timeout: StoreTimeout,
+): Promise<Response> {
   const params = context.req.param();
   for (const value of Object.values(params)) parseOrThrow(textParam, value, "the path");
   const request: Omit<RouteRequest<unknown, unknown>, "pauseTimeout"> = {
@@ -80,7 +85,7 @@ export function errorHandler(notice: (message: string) => void): (error: Error, 
 }
 
 /** The routes, with no guard before them. */
-export function buildApi(routes: readonly Route[], client: Client, notice: (message: string) => void): Hono {
+export function buildApi(routes: readonly Route[], client: ClientEngine, notice: (message: string) => void): Hono {
   const api = new Hono().basePath("/api");
   const timeout = new StoreTimeout(client.store.location);
   const patternOf = ({ path }: Route): string => path.replace(/\{(\w+)\}/g, ":$1");

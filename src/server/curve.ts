@@ -4,7 +4,7 @@ import type { Graph } from "../planner/types.ts";
 import { messageOf } from "../values/errors.ts";
 import { digest } from "../values/names.ts";
 import { ApiError } from "./api-error.ts";
-import type { ApiCurve } from "./schemas/streams.ts";
+import type { ApiCurve } from "../client/schemas/streams.ts";
 
 const searchMsMax = 30_000;
 const searchesMax = 4;

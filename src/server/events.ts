@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Handler } from "hono";
 import { streamSSE } from "hono/streaming";
-import { Notifier } from "../node/notifier.ts";
+import { Notifier } from "../runtime/notifier.ts";
 import type { PathWatcher, PathResponse } from "./path-watcher.ts";
 import { ApiError } from "./api-error.ts";
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Notifier } from "../node/notifier.ts";
+import { Notifier } from "../runtime/notifier.ts";
 import { RefreshRate, pauseAfterMs } from "./refresh-rate.ts";
 
 export interface PathResponse {

@@ -1,5 +1,5 @@
 import { toJson } from "../values/json.ts";
-import type { ApiPreview } from "./schemas/runs.ts";
+import type { ApiPreview } from "../client/schemas/runs.ts";
 
 /** Of one value, and of all that are shown together. */
 const charsMax = { perValue: 20_000, total: 400_000 };

@@ -1,11 +1,11 @@
 import type { z } from "zod";
-import type { Client } from "../client/client.ts";
+import type { ClientEngine } from "../client/engine.ts";
 import type { Store } from "../store/store.ts";
 import type { PauseTimeout } from "./store-timeout.ts";
 
 /** A request that has passed its route's schemas. */
 export interface RouteRequest<Query, Body> {
-  client: Client;
+  client: ClientEngine;
   store: Store;
   /** The value of a `{name}` in the path. */
   param: (name: string) => string;

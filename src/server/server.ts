@@ -4,7 +4,7 @@ import { createAdaptorServer } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
-import type { Client } from "../client/client.ts";
+import type { ClientEngine } from "../client/engine.ts";
 import { formatHost, listen } from "../telemetry/listen.ts";
 import { formatBytes } from "../values/units.ts";
 import { errorHandler, buildApi } from "./api.ts";
@@ -24,7 +24,7 @@ import { taskRoutes } from "./routes/tasks.ts";
 import { workflowRoutes } from "./routes/workflows.ts";
 
 export interface ServerOptions {
-  client: Client;
+  client: ClientEngine;
   host: string;
   /** 0 takes any free one. */
   port: number;

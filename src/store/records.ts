@@ -7,7 +7,6 @@ import type { WorkflowGraph } from "../workflow/graph.ts";
 import { checkRunnable } from "../workflow/modes.ts";
 import type { AttemptSpec } from "../workflow/attempt.ts";
 import { givenInputColumns, inputColumns, type TaskColumns, type TaskKey } from "./row-codec.ts";
-import type { CodeDigests } from "./served-code.ts";
 
 /**
  * A pool is a set of runs with the nodes that serve them. `flyball run` has one of its own for each `--id`, which is
@@ -93,6 +92,12 @@ export function newRun(
 /** A child's id holds its parent's, so a run's whole family shares a prefix. */
 export function childRunId(parentId: string, task: string, part: number | undefined, round = 0): string {
   return `${parentId}~${task}${part === undefined ? "" : `~${part}`}${round ? `~again${round}` : ""}`;
+}
+
+/** The digests of the code with which a run or a stream began and, if that differs, of the code that served it last. */
+export interface CodeDigests {
+  code?: string;
+  lastCode?: string;
 }
 
 export interface RunRecord extends CodeDigests {

@@ -2,13 +2,7 @@
 // A run copies the digest when it is stored and when its state changes, so a client that has no code can start one.
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { Driver, SqlStatement } from "./driver.ts";
-import { unfinishedStates, type RunRecord } from "./records.ts";
-
-/** The digests of the code with which a run or a stream began and, if that differs, of the code that served it last. */
-export interface CodeDigests {
-  code?: string;
-  lastCode?: string;
-}
+import { unfinishedStates, type CodeDigests, type RunRecord } from "./records.ts";
 
 /**
  * A run that was stored before any node served its graph has only the last digest. Work of format 1, which has no salt,

@@ -1,7 +1,8 @@
 import type { Encoded } from "../values/codec.ts";
 import { newSalt } from "../values/names.ts";
 import type { Driver, SqlStatement } from "./driver.ts";
-import { toCodeDigests, type CodeDigests } from "./served-code.ts";
+import type { CodeDigests } from "./records.ts";
+import { toCodeDigests } from "./served-code.ts";
 import type { StreamObjective, StreamReport } from "./stream-report.ts";
 
 /** `completed`: its source ended. `stopped`: its user ended it. Either can be taken up again. */

@@ -1,6 +1,6 @@
 // The structured log record, and its form as a line of JSON on stderr. This file is separate from logs.ts so that the
 // CLI can print such a line without loading the rest of telemetry.
-import { writeStderr } from "../worker/stderr.ts";
+import { writeStderr } from "../runtime/stderr.ts";
 
 export interface JsonLogEntry {
   at: number;

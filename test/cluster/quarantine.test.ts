@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cancelRun } from "../../src/client/actions.ts";
+import { cancelRun } from "../../src/client/cancel.ts";
 import { retryRun } from "../../src/client/retry.ts";
 import { sendSignal } from "../../src/client/signal.ts";
 import { whyWaiting } from "../../src/client/why.ts";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { findRun } from "../../dist/client/actions.js";
+import { findRun } from "../../dist/client/find-runs.js";
 import { readStreamLog } from "../../dist/client/stored-streams.js";
 import { openStore } from "../../dist/store/store.js";
 import { describeStores } from "../support/needs.ts";

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { fullDiskWaitMs } from "../../src/cli/full-disk.ts";
-import { deleteRuns } from "../../src/node/prune.ts";
+import { deleteRuns } from "../../src/client/prune.ts";
 import { DiskFullError, DiskWaiter } from "../../src/store/full-disk.ts";
 import { openStore } from "../../src/store/store.ts";
 import { family, storedIds, storeRuns } from "../support/families.ts";

@@ -75,6 +75,36 @@ test("close rejects those who wait, and the next engine finishes the run", async
   expect(await (await p.open()).run("greet", "x").result()).toBe("a");
 });
 
+test("connect loads no node, worker, dispatcher or stream code, and a cancel adds only the navigator", async () => {
+  const p = project(flows);
+  await (await p.open()).close();
+  p.write(
+    "main.mjs",
+    `import { Session } from "node:inspector"; import { connect } from "flyball";
+    function loaded() {
+      const [session, urls] = [new Session(), []];
+      session.connect();
+      session.on("Debugger.scriptParsed", ({ params }) => urls.push(params.url));
+      session.post("Debugger.enable");
+      session.disconnect();
+      return urls.flatMap((url) => /\\/dist\\/(.*)/.exec(url)?.[1] ?? []);
+    }
+    const client = await connect();
+    const run = await client.start("greet", { name: "a" });
+    await run.status();
+    const before = loaded();
+    await run.cancel();
+    console.log(JSON.stringify([before, loaded(), (await run.status()).state]));
+    await client.close();`,
+  );
+  const [before, after, state] = JSON.parse((await node(p, "main.mjs")).stdout);
+  const engineFiles = (files) =>
+    files.filter((file) => /^(node|worker|admission|runs\/dispatcher|streams)\//.test(file));
+  expect([before.includes("client/engine.js"), engineFiles(before)]).toEqual([true, []]);
+  // The cancel removes the folders of killed attempts.
+  expect([state, engineFiles(after)]).toEqual(["cancelled", ["worker/failed-folders.js"]]);
+});
+
 test("a program ends by itself after close", async () => {
   const p = project(flows);
   p.release("go");

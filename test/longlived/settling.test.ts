@@ -1,6 +1,6 @@
 // The rules for unknown outcomes, doubts and signals, on a real navigator and store. The test says how each attempt ends.
 import { describe, expect, test } from "vitest";
-import { cancelRun } from "../../src/client/actions.ts";
+import { cancelRun } from "../../src/client/cancel.ts";
 import { retryRun, retryAll } from "../../src/client/retry.ts";
 import { sendSignal } from "../../src/client/signal.ts";
 import { readStatus } from "../../src/client/status.ts";

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { deleteRuns } from "../../src/node/prune.ts";
+import { deleteRuns } from "../../src/client/prune.ts";
 import { emptyChanges } from "../../src/store/batch.ts";
 import { isPostgres } from "../../src/store/location.ts";
 import { openPostgres } from "../../src/store/postgres/driver.ts";

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { loadFiles } from "../../node/load-files.ts";
 import type { Graph } from "../../planner/index.ts";
-import { filesLocation, isPostgres, storeLocation } from "../../store/location.ts";
+import { isPostgres, storeLocation } from "../../store/location.ts";
 import { openStore } from "../../store/store.ts";
 import { costGraph, costsKey, costFacts } from "../../streams/replanning/costs.ts";
 import { shellQuote } from "../../client/shell-quote.ts";
@@ -14,7 +14,7 @@ import { notice } from "../terminal.ts";
 
 export async function loadMeasuredGraph(file: string, options: { store?: string; workflow?: string }): Promise<Graph> {
   const location = storeLocation(options.store);
-  const worker = loadFiles([file], filesLocation(location));
+  const worker = loadFiles([file], options);
   const { graph } = chooseWorkflow(await worker.ready.finally(() => worker.kill()), options.workflow, file);
   checkStreamable(graph);
   const store =

@@ -2,8 +2,8 @@
 // and the list scheduler share one builder, and reuse it to avoid allocations.
 import type { DagEdge, Dag, DagNode } from "../graph/dag.ts";
 import { carrierEdge, type ClustersByNode } from "../mapping.ts";
-import type { StepCounter } from "../problem.ts";
 import { fitTransfer, bookTransfer, ClusterResources } from "./cluster-resources.ts";
+import type { StepCounter } from "./reservation-table.ts";
 
 /** One copy of a task in one cluster, with its times. */
 export interface PlacedCopy {

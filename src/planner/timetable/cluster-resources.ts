@@ -1,8 +1,7 @@
 // Books time on the processor and the ports of a cluster, within one cycle. A cluster's cycle is the period times its
 // replicas, which is how often each replica gets an item. The timetable builder uses this.
 import type { DagEdge } from "../graph/dag.ts";
-import type { StepCounter } from "../problem.ts";
-import { ReservationTable } from "./reservation-table.ts";
+import { ReservationTable, type StepCounter } from "./reservation-table.ts";
 
 export class ClusterResources {
   readonly ports: ReservationTable;

@@ -1,6 +1,13 @@
 // A modulo reservation table, as in software pipelining. It holds the bookings of one resource wrapped around a cycle,
 // so a time that is free in the table is free for every item. `ClusterResources` uses it.
-import type { StepCounter } from "../problem.ts";
+
+/**
+ * Counts effort in place of a clock, so that plans are reproducible. A search step is about the work of looking at one
+ * task or edge.
+ */
+export interface StepCounter {
+  steps: number;
+}
 
 /**
  * The table is a step function, with `counts[i]` bookings from `breakpoints[i]` up to the next breakpoint. A processor

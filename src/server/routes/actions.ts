@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import * as actions from "../../client/actions.ts";
+import * as actions from "../../client/cancel.ts";
+import { findRun } from "../../client/find-runs.ts";
 import { retryRun } from "../../client/retry.ts";
 import { sendSignal } from "../../client/signal.ts";
 import { findWorkflow } from "../../client/find-workflow.ts";
-import { readOutput } from "../../client/client.ts";
+import { readOutput } from "../../client/engine.ts";
 import { findCodeChange } from "../../client/code-change.ts";
 import { prevalidateWithTimeout } from "../../client/prevalidate.ts";
 import { newId } from "../../client/run-starter.ts";
@@ -16,7 +17,7 @@ import { INPUT } from "../../workflow/graph.ts";
 import { textParam, waitParam } from "../params.ts";
 import { ApiError, rethrowAs } from "../api-error.ts";
 import { route, type RouteRequest } from "../route.ts";
-import { ApiRunResult, ApiRunSummary } from "../schemas/runs.ts";
+import { ApiRunResult, ApiRunSummary } from "../../client/schemas/runs.ts";
 import { presentRun, requestedRun } from "./lookup.ts";
 
 /** A cancel is stored at once. Its answer waits this long for the run to hear of it. */
@@ -49,7 +50,7 @@ async function waitForResult(
       .pauseTimeout(() => client.waiter.wait(id, waiting.signal).catch(() => {}))
       .finally(() => clearTimeout(timer));
   }
-  const record = await actions.findRun(store, id).catch(rethrowAs(404));
+  const record = await findRun(store, id).catch(rethrowAs(404));
   if (!isFinished(record.state)) request.setStatus(202);
   return {
     ...presentRun(record),

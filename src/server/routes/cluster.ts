@@ -7,7 +7,7 @@ import { sampleRanges, type SampleRange } from "../../store/samples.ts";
 import { queueLoadsOf } from "../../telemetry/sample.ts";
 import { pageSize } from "../params.ts";
 import { route } from "../route.ts";
-import { ApiCluster, ApiDecisionList, ApiHistory } from "../schemas/cluster.ts";
+import { ApiCluster, ApiDecisionList, ApiHistory } from "../../client/schemas/cluster.ts";
 import { iso } from "./lookup.ts";
 
 const attentionListedMax = 20;

@@ -1,4 +1,4 @@
-import { findRun } from "../../client/actions.ts";
+import { findRun } from "../../client/find-runs.ts";
 import { summarizeRun } from "../../client/status.ts";
 import type { RunStep } from "../../client/tasks.ts";
 import type { RunRecord } from "../../store/records.ts";
@@ -7,7 +7,7 @@ import { taskAddress, type TaskAddress } from "../../workflow/address.ts";
 import type { WorkflowGraph } from "../../workflow/graph.ts";
 import { ApiError, rethrowAs } from "../api-error.ts";
 import type { RouteRequest } from "../route.ts";
-import type { ApiRunSummary } from "../schemas/runs.ts";
+import type { ApiRunSummary } from "../../client/schemas/runs.ts";
 
 export function iso(time: number): string {
   return new Date(time).toISOString();

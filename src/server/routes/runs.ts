@@ -12,7 +12,14 @@ import { attemptStart, criticalPath, stepTimesOf } from "../../telemetry/timelin
 import { decode } from "../../values/codec.ts";
 import { cursorParam, pageSize, textParam, timeParam } from "../params.ts";
 import { route } from "../route.ts";
-import { ApiRun, ApiRunCounts, ApiRunPage, runStates, type ApiFailure, type ApiTaskSummary } from "../schemas/runs.ts";
+import {
+  ApiRun,
+  ApiRunCounts,
+  ApiRunPage,
+  runStates,
+  type ApiFailure,
+  type ApiTaskSummary,
+} from "../../client/schemas/runs.ts";
 import { presentRun, requestedRun } from "./lookup.ts";
 
 const inlineBytesMax = 64 * 1024;

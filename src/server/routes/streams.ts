@@ -6,7 +6,13 @@ import { findCurve } from "../curve.ts";
 import { cursorParam, pageSize } from "../params.ts";
 import { ApiError, rethrowAs } from "../api-error.ts";
 import { route } from "../route.ts";
-import { ApiCurve, ApiStream, ApiStreamList, type ApiStreamPlan, type ApiStreamSummary } from "../schemas/streams.ts";
+import {
+  ApiCurve,
+  ApiStream,
+  ApiStreamList,
+  type ApiStreamPlan,
+  type ApiStreamSummary,
+} from "../../client/schemas/streams.ts";
 import { presentGraph } from "./workflows.ts";
 
 const barsMax = 2000;

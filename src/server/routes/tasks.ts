@@ -10,7 +10,14 @@ import { cursorParam, indexParam, pageSize, textParam } from "../params.ts";
 import { preview } from "../preview.ts";
 import { ApiError } from "../api-error.ts";
 import { route, type RouteRequest } from "../route.ts";
-import { ApiLogPage, ApiPartPage, ApiTask, ApiTaskState, ApiTaskValues, type ApiPart } from "../schemas/runs.ts";
+import {
+  ApiLogPage,
+  ApiPartPage,
+  ApiTask,
+  ApiTaskState,
+  ApiTaskValues,
+  type ApiPart,
+} from "../../client/schemas/runs.ts";
 import { iso, requestedRun, findTask } from "./lookup.ts";
 
 const attemptsMax = 200;

@@ -8,7 +8,7 @@ import { sourcesOf } from "../../workflow/readiness.ts";
 import { nextTime } from "../../workflow/schedule.ts";
 import { ApiError } from "../api-error.ts";
 import { route } from "../route.ts";
-import { ApiGraph, ApiScheduleList, ApiWorkflowList, type ApiWorkflow } from "../schemas/workflows.ts";
+import { ApiGraph, ApiScheduleList, ApiWorkflowList, type ApiWorkflow } from "../../client/schemas/workflows.ts";
 import { iso, presentRun } from "./lookup.ts";
 
 const latestRunsMax = 10;

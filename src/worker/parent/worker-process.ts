@@ -11,7 +11,7 @@ import { hideUrlSecrets } from "../../values/urls.ts";
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import { killGroup, spawnGroup } from "../reaper.ts";
 import { openScratchFile } from "../scratch-file.ts";
-import { writeStderr } from "../stderr.ts";
+import { writeStderr } from "../../runtime/stderr.ts";
 import { exitGraceMs } from "../deadlines.ts";
 import { currentWorkerFlags } from "../node-flags.ts";
 import { initialStatus, readStatus, withdrawUpTo, writeStatus, type ThreadStatus } from "../thread-status.ts";

@@ -1,38 +1,47 @@
+// The library's `open`. It connects to the store as `connect` does, and also starts a node in this process that serves
+// the given workflow files. src/index.ts loads this file on first use.
 import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
 import { WorkerProcess } from "../worker/parent/worker-process.ts";
-import { writeStderr } from "../worker/stderr.ts";
-import { loadFiles } from "../node/load-files.ts";
-import { Node } from "../node/node.ts";
-import { defaultDrainMs } from "../node/options.ts";
-import { readTuning, tuningKeys } from "../node/tuning.ts";
-import { filesLocation, storeLocation } from "../store/location.ts";
+import { printNotice as notice, writeStderr } from "../runtime/stderr.ts";
+import { loadFiles } from "./load-files.ts";
+import { Node } from "./node.ts";
+import { defaultDrainMs } from "./options.ts";
+import { readTuning, tuningKeys, type TuningOptions } from "./tuning.ts";
 import { isFinished, SHARED_POOL } from "../store/records.ts";
-import { openStore } from "../store/store.ts";
-import { readTelemetry } from "../telemetry/settings.ts";
+import { readTelemetry, type TelemetryOptions } from "../telemetry/settings.ts";
 import { messageOf } from "../values/errors.ts";
 import { checkName } from "../values/names.ts";
-import { badValue, parseDuration } from "../values/units.ts";
+import { badValue, parseDuration, type Duration } from "../values/units.ts";
 import { checkKeys, optional, checkInteger } from "../workflow/options.ts";
-import { Client } from "./client.ts";
+import { connect } from "../client/engine.ts";
 import { PoolNodes } from "./pool-nodes.ts";
-import { openStream } from "./stream.ts";
-import type { ConnectOptions, OpenOptions } from "./types.ts";
+import { openStream } from "../client/stream.ts";
+import type { ConnectOptions, Engine } from "../client/types.ts";
 
-function notice(message: string): void {
-  writeStderr(`flyball: ${message}\n`);
+export interface OpenOptions extends ConnectOptions, TuningOptions {
+  /** The files that export the workflows to serve. */
+  workflows: readonly (string | URL)[];
+  /** Default: the cores that this process may use. */
+  slots?: number;
+  labels?: readonly string[];
+  /** The folder for `ctx.dir`. In a cluster it must be shared storage. Default: `FLYBALL_FILES`, or beside the store. */
+  files?: string;
+  /** How long `close` waits for running tasks before it hands them back. Default 25 s. */
+  drain?: Duration;
+  /** Finished runs are deleted after this long. Default: they are kept. */
+  retain?: Duration;
+  /** The URL of a NATS server. With it, streams can have processors on other nodes that have it too. */
+  nats?: string;
+  /** Metrics, traces and structured logs. Default: none. */
+  telemetry?: TelemetryOptions;
 }
 
-/** `ctx.log` is only stored. */
+/** Prints what a task wrote to stdout or stderr. Lines from `ctx.log` are only stored. */
 function printTaskOutput({ source, text }: OutputLine): void {
   if (source === "stdout" || source === "stderr") writeStderr(text);
 }
 
-export async function connect(options: ConnectOptions = {}): Promise<Client> {
-  checkKeys(options, ["store"], "connect");
-  return new Client(await openStore(storeLocation(options.store), { notice }));
-}
-
-export async function open(options: OpenOptions): Promise<Client> {
+export async function open(options: OpenOptions): Promise<Engine> {
   const { workflows, labels = [] } = checkKeys(
     options,
     ["workflows", "store", "slots", "labels", "files", "drain", "retain", "nats", ...tuningKeys, "telemetry"],
@@ -53,9 +62,8 @@ export async function open(options: OpenOptions): Promise<Client> {
     if (typeof url !== "string") throw badValue("open: nats", "the URL of a NATS server", typeof url);
     return url;
   });
-  const store = storeLocation(options.store);
-  const firstWorker = loadFiles(options.workflows, filesLocation(store, options.files));
-  const client = await connect({ store }).catch((error: unknown) => {
+  const firstWorker = loadFiles(options.workflows, options);
+  const client = await connect({ store: options.store }).catch((error: unknown) => {
     firstWorker.kill();
     throw error;
   });
@@ -67,7 +75,7 @@ export async function open(options: OpenOptions): Promise<Client> {
       firstWorker: worker,
       ...settings,
       ...(pool === SHARED_POOL && { streams: "also", nats }),
-      // Only one of its nodes can have the port.
+      // Only one node of this process can listen on the metrics port.
       telemetry: telemetry && pool !== SHARED_POOL ? { ...telemetry, metrics: undefined } : telemetry,
       print: printTaskOutput,
       notice,

@@ -1,5 +1,5 @@
 // An attempt that is killed leaves its folder for the next attempt to remove. When a run fails or is cancelled there is
-// no next attempt, so the node that stores the run's end calls this.
+// no next attempt, so whoever stores the run's end calls this.
 import { existsSync } from "node:fs";
 import { decodeAddress, decodePart } from "../store/row-codec.ts";
 import { isKept, keepFailedFolder, removeFolder } from "../worker/failed-folders.ts";

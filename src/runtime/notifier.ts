@@ -1,4 +1,6 @@
-/** Wakes one sleeper. A ring while nobody sleeps is kept for the next. */
+// Lets a loop sleep until it is notified or a timeout passes. The loops of a node, a client and the server use it.
+
+/** A notifier has one waiter at a time. A notification that comes while nobody waits is kept for the next wait. */
 export class Notifier {
   #isPending = false;
   #wake: (() => void) | undefined;
@@ -8,7 +10,7 @@ export class Notifier {
     this.#wake?.();
   }
 
-  /** Says whether it was rung. */
+  /** Returns true if it was notified, and false if the time ran out. */
   async wait(timeoutMs: number): Promise<boolean> {
     if (!this.#isPending) {
       let timer: NodeJS.Timeout | undefined;

@@ -1,7 +1,7 @@
-import type { Node } from "../node/node.ts";
+import type { Node } from "./node.ts";
 import { SHARED_POOL, unfinishedStates } from "../store/records.ts";
 import { FlyballError } from "../values/errors.ts";
-import type { Client } from "./client.ts";
+import type { ClientEngine } from "../client/engine.ts";
 
 interface PoolNode {
   node: Promise<Node>;
@@ -14,13 +14,13 @@ interface PoolNode {
  * node when it is asked for, until the pool has nothing left to do.
  */
 export class PoolNodes {
-  readonly #client: Pick<Client, "store" | "waiter">;
+  readonly #client: Pick<ClientEngine, "store" | "waiter">;
   readonly #startNode: (pool: number) => Promise<Node>;
   readonly #byPool = new Map<number, PoolNode>();
   readonly #nodes = new Set<Promise<Node>>();
   #isStopped = false;
 
-  constructor(client: Pick<Client, "store" | "waiter">, startNode: (pool: number) => Promise<Node>) {
+  constructor(client: Pick<ClientEngine, "store" | "waiter">, startNode: (pool: number) => Promise<Node>) {
     this.#client = client;
     this.#startNode = startNode;
   }

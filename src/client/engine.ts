@@ -1,5 +1,7 @@
+import { printNotice } from "../runtime/stderr.ts";
 import { isFinished, newRun, SHARED_POOL, type NewRun, type RunRecord } from "../store/records.ts";
-import type { Store } from "../store/store.ts";
+import { storeLocation } from "../store/location.ts";
+import { openStore, type Store } from "../store/store.ts";
 import { activeTraceparent } from "../telemetry/traceparent.ts";
 import { decode, encode } from "../values/codec.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
@@ -9,7 +11,8 @@ import { badValue } from "../values/units.ts";
 import { definitionOf, withDescendants, type WorkflowDefinition } from "../workflow/definition.ts";
 import { INPUT } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
-import { cancelRun, findRun, waitForCancel } from "./actions.ts";
+import { cancelRun, waitForCancel } from "./cancel.ts";
+import { findRun } from "./find-runs.ts";
 import { findWorkflow } from "./find-workflow.ts";
 import { CodeChangeNotices } from "./code-change.ts";
 import { RunError } from "./errors.ts";
@@ -20,7 +23,7 @@ import { sendSignal } from "./signal.ts";
 import { unsettledAtEnd } from "./unsettled.ts";
 import { readStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
-import type { Engine, Run, StartOptions } from "./types.ts";
+import type { ConnectOptions, Engine, Run, StartOptions } from "./types.ts";
 import { RunWaiter, type FinishedRun } from "./run-waiter.ts";
 
 /** No run finishes this soon after it was stored. */
@@ -39,7 +42,12 @@ export async function readOutput(store: Store, finished: FinishedRun): Promise<u
   return decode(finished.output ?? (await store.runs.output(finished.key)));
 }
 
-export class Client implements Engine {
+export async function connect(options: ConnectOptions = {}): Promise<ClientEngine> {
+  checkKeys(options, ["store"], "connect");
+  return new ClientEngine(await openStore(storeLocation(options.store), { notice: printNotice }));
+}
+
+export class ClientEngine implements Engine {
   readonly store: Store;
   readonly waiter: RunWaiter;
   readonly starter: RunStarter;

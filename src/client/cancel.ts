@@ -1,0 +1,51 @@
+// Cancels runs, for the library, the command line and the API. Only a navigator changes a run, so a cancel is stored as
+// an event, and the caller then waits until a navigator has read it.
+import { setTimeout as sleep } from "node:timers/promises";
+import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
+import { isFinished, type RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
+import { InputError } from "../values/errors.ts";
+import { activeStates, describeState, findRun } from "./find-runs.ts";
+import { isServed } from "./members.ts";
+
+const pollMs = 10;
+
+/** Stores a cancel for each run that is unfinished, and returns how many were. */
+export function cancelAll(store: Store, records: readonly RunRecord[]): Promise<number> {
+  const ids = records.map(({ id }) => id);
+  return store.runs.postEvent(ids, { type: "cancel" }, [...activeStates, "failing", "cancelling"]);
+}
+
+/** Cancelling a run twice does no harm. */
+export async function cancelRun(store: Store, record: RunRecord): Promise<void> {
+  if (await cancelAll(store, [record])) return;
+  const latest = await findRun(store, record.id);
+  if (latest.state !== "cancelled") throw new InputError(`${describeState(latest)}, so there is nothing to cancel`);
+}
+
+/**
+ * Waits until a navigator has read the cancel of each run. The runs must share a pool. If no node serves the pool, this
+ * process steps the runs itself, as far as they can go without running a task.
+ */
+export async function waitForCancel(store: Store, records: readonly RunRecord[]): Promise<void> {
+  const { pool } = records[0]!;
+  const readUnfinished = async (): Promise<RunRecord[]> =>
+    (await store.runs.get(records.map(({ id }) => id))).filter(({ state }) => !isFinished(state));
+  for (; ; await sleep(pollMs)) {
+    records = (await readUnfinished()).filter(({ state }) => state !== "cancelling");
+    while (records[0] && !(await isCancelDue(store, records[0]))) records = records.slice(1);
+    if (records.length === 0) return;
+    if (await isServed(store, pool)) continue;
+    const { navigateUnserved } = await import("./navigate-unserved.ts");
+    if (await navigateUnserved(store, pool, async () => (await readUnfinished()).length === 0)) return;
+  }
+}
+
+/**
+ * Whether a navigator has yet to read the run's cancel, and can do so. The state alone does not tell, because someone
+ * may have retried the run since. A run that needs a newer node keeps its cancel until one joins.
+ */
+async function isCancelDue({ history }: Store, { key }: RunRecord): Promise<boolean> {
+  const hasCancel = (await history.events(key)).some(({ type }) => type === "cancel");
+  return hasCancel && !mentionsNewerVersion((await history.quarantineReason(key)) ?? "");
+}

@@ -1,0 +1,27 @@
+// Finds the nodes that have died and revokes their leases. The controller does this, and so does a client that cancels a
+// run while no node is alive.
+import type { ClusterStore, Member } from "../store/cluster.ts";
+import { hasExited } from "../store/process-identity.ts";
+import { describeRevocation } from "./describe.ts";
+
+/** A member whose lease must be revoked. */
+export interface DeadNode {
+  member: Member;
+  evidence: "silent" | "exited";
+}
+
+/** `silent` is the result of `checkLiveness`. */
+export function findDeadNodes(members: readonly Member[], silent: readonly Member[]): DeadNode[] {
+  return members.flatMap((member): DeadNode[] => {
+    if (hasExited(member.info)) return [{ member, evidence: "exited" }];
+    return silent.includes(member) ? [{ member, evidence: "silent" }] : [];
+  });
+}
+
+export async function revokeDeadNode(cluster: ClusterStore, { member, evidence }: DeadNode): Promise<void> {
+  const tasks = await cluster.revokeLease(member, evidence === "silent" ? member.heartbeats : null);
+  if (tasks === null) return;
+  const shards = member.report?.navigator.shards ?? 0;
+  const text = describeRevocation(member.info.name, evidence === "silent", tasks, shards);
+  await cluster.saveDecisions(member.pool, [{ kind: "heal", text, figures: { tasks, shards } }]);
+}

@@ -1,0 +1,30 @@
+// Writes to this process's stderr, whatever its reader does. The library's notices, the command line, JSON logs and the
+// output of workers all go through this file.
+import { formatBytes } from "../values/units.ts";
+
+const backlogBytesMax = 8 * 2 ** 20;
+let hasErrorListener = false;
+let droppedBytes = 0;
+
+/**
+ * A reader that is gone must not end the process, and a reader that is stalled must not fill its memory. `asLine` formats
+ * the message that says how much was dropped.
+ */
+export function writeStderr(text: string, asLine = (message: string): string => `flyball: ${message}\n`): void {
+  if (!hasErrorListener) process.stderr.on("error", () => {});
+  hasErrorListener = true;
+  if (process.stderr.writableLength < backlogBytesMax) return void process.stderr.write(text);
+  if (droppedBytes === 0) {
+    process.stderr.once("drain", () => {
+      const notice = `${formatBytes(droppedBytes)} of output were left out, since stderr was not being read`;
+      process.stderr.write(asLine(notice));
+      droppedBytes = 0;
+    });
+  }
+  droppedBytes += Math.max(1, Buffer.byteLength(text));
+}
+
+/** Prints one of the library's own messages. */
+export function printNotice(message: string): void {
+  writeStderr(`flyball: ${message}\n`);
+}
