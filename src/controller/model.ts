@@ -80,7 +80,7 @@ export const modelStrategy: OptimizationStrategy<ModelMemory> = {
       slots,
       delaySeconds: 0,
     };
-    // A user who adds a node expects work for it, so its slots start as dispatchers.
+    // A user who adds a node expects work for it, so the pool gains as many dispatchers as that node has slots.
     const joined = Math.max(0, slots - before.slots);
     const trial = { from: before.dispatchers.count, perSecond: tasks.perSecond, at: now };
     const grown = joined > 0 && { count: before.dispatchers.count + joined, surplus: undefined, trial };
@@ -107,7 +107,7 @@ export const modelStrategy: OptimizationStrategy<ModelMemory> = {
     const reasons = { navigators: explainSize(events, "event", navigators), dispatchers: reason, wanted: high.reason };
     if (standby >= navigators.count && standby > 1)
       reasons.navigators = `one in ${nodesPerNavigator} nodes that run tasks also navigates, to be ready for a burst`;
-    if (joined > 0 && taskNeed.count < dispatchers.count) reasons.dispatchers = "a new node's slots are kept ready";
+    if (joined > 0 && taskNeed.count < dispatchers.count) reasons.dispatchers = "a new node suggests more work";
     if (!memory) reasons.dispatchers = "all slots are kept ready until the load is known";
     const split = { navigators: Math.max(navigators.count, standby), dispatchers: dispatchers.count };
     const target = { ...split, wanted: Math.max(1, high.count), reasons };
