@@ -20,15 +20,13 @@ export interface AvailableHost extends HostOffer {
 const peakMs = 3000;
 /** A host's controller has this long to give more slots. The planner then stops counting on them for a while. */
 const slotRequestMs = { timeout: 1200, refusalTtl: 30_000 };
-/** The pause after a processor fails to start, which keeps a broken host from spinning. */
-const reopenPauseMs = 1000;
 
 export function onPoolEvent(owner: OwnerState, event: PoolEvent): void {
   const { pool } = owner;
   switch (event.type) {
     case "hosts":
       for (const offer of event.hosts) {
-        const host = pool.hosts.get(offer.id) ?? { wanted: 0, requestedAt: 0, pausedUntil: -Infinity };
+        const host = pool.hosts.get(offer.id) ?? { wanted: 0, requestedAt: 0 };
         pool.hosts.set(offer.id, Object.assign(host, offer));
       }
       break;
@@ -66,10 +64,10 @@ export function loseProcessor(owner: OwnerState, processor: ProcessorState, loss
   closeProcessor(owner, processor, false);
   recoverFromLoss(owner, processor, loss);
   if (state === "starting" && pool.hosts.has(host.id)) {
+    // Another processor is opened at once. The host's pool of workers pauses after a failed start.
     const problem = `a ${what} ${loss.cause}`;
     if (problem !== pool.startProblem) commands.push({ type: "notice", text: `${problem}; trying again` });
     pool.startProblem = problem;
-    host.pausedUntil = owner.now + reopenPauseMs;
   } else if (heldCount > 0) {
     const count = owner.pipeline.restartQueue.length;
     const text = `restarts ${plural(count, "item")}, because a ${what} ${loss.cause}`;
@@ -160,11 +158,11 @@ function requestSlots({ commands, now }: OwnerState, host: HostState, count: num
 }
 
 /** Returns `count` of the host's processors, the most recently used first, and opens any that are missing. */
-function keepOnHost({ pool, commands, now }: OwnerState, host: HostState, count: number): ProcessorState[] {
+function keepOnHost({ pool, commands }: OwnerState, host: HostState, count: number): ProcessorState[] {
   const usable = [...pool.processors.values()]
     .filter((processor) => processor.host === host && processor.state !== "retiring")
     .sort((a, b) => b.lastLayoutId - a.lastLayoutId || Number(b.state === "ready") - Number(a.state === "ready"));
-  while (usable.length < count && now > host.pausedUntil) {
+  while (usable.length < count) {
     const id = ++pool.lastId;
     const unused = { items: new Set<number>(), lastLayoutId: 0, steps: [], lastAdmission: 0, pauseAfter: null };
     usable.push({ id, state: "starting", host, ...unused });

@@ -19,8 +19,6 @@ export interface HostState extends HostOffer {
   requestedAt: number;
   /** The share that the host's controller would not exceed, and when that was last seen. */
   cap?: { share: number; at: number };
-  /** After a processor failed to start, no other is opened on the host until this time. */
-  pausedUntil: number;
 }
 
 export interface ProcessorState {
