@@ -179,7 +179,7 @@ export class NodeComponents {
 
   async close(): Promise<void> {
     this.#closed.abort();
-    // The pool comes last, so that its users have given their own reasons for the kills.
+    // The pool comes last, so that the workers with running tasks have been killed.
     await Promise.all([this.streaming?.close(), this.dispatcher?.abandon(), this.#workers.close()]);
     await this.#prepared.telemetry?.close();
   }

@@ -101,6 +101,7 @@ export class Streaming {
   async close(): Promise<void> {
     void this.stop(0);
     for (const remote of this.#remotes) remote.end();
+    this.localHosts.killAll("was killed when its node closed");
     await this.#node.bus?.close();
   }
 }

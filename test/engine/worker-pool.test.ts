@@ -19,8 +19,6 @@ async function openPool(slots = 2, timers = []) {
   return { p, pool, first, notices };
 }
 
-const nextChange = (pool) => new Promise((resolve) => (pool.onChange = resolve));
-
 test("requests are served in order by released workers, and start no more workers at once than the slots", async () => {
   const { pool, first } = await openPool(3);
   expect([pool.acquire(), pool.acquire()]).toEqual([first, undefined]);
@@ -30,7 +28,9 @@ test("requests are served in order by released workers, and start no more worker
   await undefined;
   expect(pool.starting).toBe(3);
   pool.release(first);
-  expect(served).toEqual([[1, first.pid]]);
+  cancels[1]();
+  await undefined;
+  expect(served).toEqual([[2, first.pid]]);
 });
 
 test("an idle worker that dies leaves the pool", async () => {
@@ -86,19 +86,16 @@ test("after a failed start only trials start, with growing pauses, and the first
   expect(notices).toEqual([expect.stringContaining("cannot start workers"), "this node can start workers again"]);
 });
 
-test("closing lets idle workers exit, kills those in use, and starts no more", async () => {
-  const { pool, first } = await openPool();
-  pool.acquire();
+test("closing lets a loaded worker exit normally, kills one that is loading, and starts no more", async () => {
+  const { p, pool, first } = await openPool();
+  p.release("hang");
   pool.grow(1);
-  await nextChange(pool);
-  const second = pool.acquire();
-  pool.release(second);
   await pool.close();
   pool.grow(1);
-  expect([(await first.exited).cause, (await second.exited).cause, pool.starting]).toEqual([
-    expect.stringContaining("SIGKILL"),
+  expect([(await first.exited).cause, pool.starting, pool.health.problem]).toEqual([
     "exited with code 0",
     0,
+    undefined,
   ]);
 });
 

@@ -37,6 +37,7 @@ export class Attempt {
   stopOutcome: AttemptOutcome | undefined;
   hasEnded = false;
   readonly #options: AttemptOptions;
+  readonly #timeoutMs: number | undefined;
   #startedAt = 0;
   #controller: AbortController | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -49,6 +50,7 @@ export class Attempt {
   constructor(call: TaskCall, options: AttemptOptions) {
     this.call = call;
     this.#options = options;
+    this.#timeoutMs = timeoutOf(call);
   }
 
   /** A function that returns no promise has ended when this returns. */
@@ -100,7 +102,8 @@ export class Attempt {
 
   /** The task has not returned in time. Its permit must stay taken for as long as its code may be running. */
   #giveUp(outcome: AttemptOutcome): void {
-    if (this.#options.onOverdue && holdsPermit(this.call)) this.#options.onOverdue(outcome);
+    const holdsPermit = this.call.step.limit?.concurrency && !this.call.spec.mode;
+    if (this.#options.onOverdue && holdsPermit) this.#options.onOverdue(outcome);
     else this.#end({ outcome, value: UNDEFINED }, true);
   }
 
@@ -154,10 +157,6 @@ export class Attempt {
     return (this.#log ??= new AttemptLog(this.#options.log));
   }
 
-  get #timeoutMs(): number | undefined {
-    return timeoutOf(this.call);
-  }
-
   #checkTimeout(): void {
     const { timeLeftMs } = this;
     if (timeLeftMs <= 0) this.stop(timeoutOutcome(this.#timeoutMs!));
@@ -204,8 +203,4 @@ export class Attempt {
     if (folderNote) this.write("log", `${folderNote}\n`);
     this.#options.onEnd({ outcome, value, ms: performance.now() - this.#startedAt, mayStillRun });
   }
-}
-
-function holdsPermit({ step, spec }: TaskCall): boolean {
-  return !!step.limit?.concurrency && !spec.mode;
 }

@@ -93,7 +93,7 @@ function onMessage(message: ToWorker, blobs: Buffer[]): void {
   else if (message.type === "validate") validateInputs(message.graph, message.names, blobs).catch(sendError);
   else if (message.type === "load-plugin") loadPlugin(message.module, message.setup).catch(sendError);
   else if (message.type === "unload-plugin") closeRole();
-  else if (message.type === "plugin") plugin!.onMessages(message.messages, blobs);
+  else if (message.type === "plugin") plugin?.onMessages(message.messages, blobs);
   else if (message.type === "start") runner!.enqueue(message.tasks, blobs);
   else if (message.type === "exit") exit();
   else runner!.recall(message.ids, message.reason, message.undoWaitMs);

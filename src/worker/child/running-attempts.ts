@@ -138,17 +138,19 @@ export class RunningAttempts<Key> {
       this.#hasWarned = true;
       return false;
     }
-    const attempt = unfinishedAttempt(this.#tracker.current);
-    attempt?.write(source, text);
-    return !!attempt;
+    const attempt = this.#tracker.current?.attempt;
+    if (!attempt || attempt.hasEnded) return false;
+    attempt.write(source, text);
+    return true;
   }
 
   /** Whether a running task took an uncaught error as its own, and fails of it. */
   captureError(error: unknown): boolean {
     if (this.#tracker.isOwnerUncertain) this.#crash(error);
-    const attempt = unfinishedAttempt(this.#tracker.errorOwner);
-    attempt?.stop(outcomeOfError(error));
-    return !!attempt;
+    const attempt = this.#tracker.errorOwner?.attempt;
+    if (!attempt || attempt.hasEnded) return false;
+    attempt.stop(outcomeOfError(error));
+    return true;
   }
 
   /** No attempt is running, and the worker is needed for other work. */
@@ -192,8 +194,4 @@ function killProcesses({ attempt, processes }: RunningAttempt<unknown>): boolean
   if (!attempt.stopOutcome || attempt.call.step.via === "command" || !processes) return false;
   for (const handle of processes) if (handle.pid) handle.kill(constants.signals.SIGKILL);
   return true;
-}
-
-function unfinishedAttempt(running: { attempt: Attempt } | undefined): Attempt | undefined {
-  return running?.attempt.hasEnded ? undefined : running?.attempt;
 }

@@ -23,7 +23,7 @@ export class WorkerPool {
   readonly health: WorkerHealth;
   /** How long the latest worker took to load the files. */
   startMs: number;
-  /** Called when a worker has started or was released, after the requests have had their turn. */
+  /** Called when a worker has started or was released. */
   onChange = (): void => {};
   /** Whether the last idle worker should stay however long it is idle. */
   needsSpare = (): boolean => false;
@@ -76,7 +76,8 @@ export class WorkerPool {
     if (this.#isClosed) return worker.shutDown();
     worker.setReading(true);
     this.#markIdle(worker);
-    this.#serveRequests();
+    // The requests wait a moment, because a stream that closes its processors may be about to cancel them.
+    if (this.#requests.size > 0) queueMicrotask(() => this.#serveRequests());
     this.onChange();
   }
 
@@ -86,13 +87,13 @@ export class WorkerPool {
     while (this.starting < wanted && this.health.problem === undefined && !this.#isClosed) this.#start(false);
   }
 
-  /** Lets the idle workers exit normally, kills the others, and starts no more. */
+  /** Lets every worker exit normally, and starts no more. Whoever has tasks running in a worker kills it first. */
   async close(): Promise<void> {
     this.#isClosed = true;
     clearInterval(this.#idleTimer);
     this.#starting.clear();
-    for (const { worker } of this.#idle.splice(0)) worker.shutDown();
-    for (const worker of this.#all) if (!worker.isShuttingDown) worker.kill();
+    this.#idle = [];
+    for (const worker of this.#all) worker.shutDown();
     await Promise.all([...this.#all].map(({ exited }) => exited));
   }
 

@@ -37,7 +37,6 @@ export class WorkerProcess {
   readonly setup: WorkerSetup;
   /** How long the worker took to become ready, or 0 while it loads. */
   startMs = 0;
-  isShuttingDown = false;
   /** The id of the last task of a run that was sent. Ids rise for the whole life of the process. */
   lastTaskId = 0;
   onExit: (exit: WorkerExit) => void = () => {};
@@ -50,6 +49,7 @@ export class WorkerProcess {
   readonly #incoming: Readable;
   readonly #statusFd: number;
   #exit: WorkerExit | undefined;
+  #isShuttingDown = false;
   #stderrTail = "";
   #pending: { resolve: (reply: [ToNode, Buffer[]]) => void; reject: (error: Error) => void } | undefined;
 
@@ -118,9 +118,9 @@ export class WorkerProcess {
 
   /** Ends a worker that has no tasks, and lets its exit hooks run. A worker that is still loading has nothing to flush. */
   shutDown(): void {
-    if (this.isShuttingDown || this.#exit) return;
+    if (this.#isShuttingDown || this.#exit) return;
     if (this.startMs === 0) return this.kill();
-    this.isShuttingDown = true;
+    this.#isShuttingDown = true;
     this.#incoming.resume();
     this.send({ type: "exit" });
     const timer = setTimeout(() => this.kill(), exitGraceMs + 1000);
