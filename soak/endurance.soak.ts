@@ -91,7 +91,7 @@ describeWith({ ...postgres, "nats-server": "nats-server", ip: "iproute2", nft: "
     const client = await p.connect();
     const store = await openStore(p.store);
     onTestFinished(() => store.close());
-    // Neither the first node nor its slots are ever killed, so whatever they leak adds up.
+    // Neither the first node nor its workers are ever killed, so whatever they leak adds up.
     const [witness] = havoc.nodes;
     const folders = () =>
       existsSync(p.path("files")) ? readdirSync(p.path("files")).filter((name) => name !== ".gitignore") : [];

@@ -1,6 +1,6 @@
 import { Random } from "../../src/planner/random.ts";
 
-/** A task blocks its slot for `ms`, and so stands for a processor whether or not there is a core for it. */
+/** A task blocks its worker for `ms`, and so stands for a processor whether or not there is a core for it. */
 export interface Shape {
   ms: number;
   after: number[];

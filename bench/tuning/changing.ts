@@ -71,7 +71,7 @@ export async function timeChanges(): Promise<void> {
         costs.set(name, [...(costs.get(name) ?? []), await timeChange(bed, split)]);
       const { members } = await bed.view();
       const starts = members.map(({ report }) => ({ ms: report!.dispatcher.startMs!, repeated: 0 }));
-      costs.set("start a slot's process", starts);
+      costs.set("start a worker", starts);
     });
   }
   for (const [name, all] of costs)

@@ -143,7 +143,7 @@ export const fan = workflow("fan", (flow) => {
   return flow.task("report", {}, () => "all checked", { after: all });
 });
 
-/** Holds its slot, as work on a core of its own would. */
+/** Blocks its worker, as work on a core of its own would. */
 function hold<T>(ms: number, value: T): T {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
   return value;

@@ -16,7 +16,7 @@ interface HeldJob {
   endsAt: number;
 }
 
-/** Stands for a dispatcher and its slots. It runs the real functions, and lets the dice say when they end. */
+/** Stands for a dispatcher and its workers. It runs the real functions, and lets the dice say when they end. */
 export class SimulatedDispatcher implements BatchDispatcher {
   slots = 0;
   readonly #world: World;

@@ -10,7 +10,7 @@ import { SimulatedNode } from "./node.ts";
 
 /** Milliseconds of CPU, except for `flushMs`. */
 export interface Costs {
-  /** For each task: in a navigator, in a dispatcher, in its slot, and in the store when the two are apart. */
+  /** For each task: in a navigator, in a dispatcher, in its worker, and in the store when the two are apart. */
   navigateMs: number;
   dispatchMs: number;
   slotMs: number;

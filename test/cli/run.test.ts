@@ -189,10 +189,10 @@ test("Ctrl-C drains and says how to resume", async () => {
 test("a second Ctrl-C kills; no other process picks the run up; and it can be cancelled with no node alive", async () => {
   const p = project(twoSteps());
   const cli = p.spawn(["run", "flow.ts", "--id", "left"]);
-  const slot = Number((await p.noted("first"))[0].split(" ")[3]);
+  const worker = Number((await p.noted("first"))[0].split(" ")[3]);
   await until("it to exit", () => (cli.child.kill("SIGINT"), cli.child.exitCode !== null));
   expect((await cli.ended).code).toBe(130);
-  await until("its slot to end", () => !isAlive(slot));
+  await until("its worker to end", () => !isAlive(worker));
 
   p.release("first");
   const engine = await p.open();

@@ -14,17 +14,17 @@ const sums = `export default workflow("sums", (flow, input) => {
 });`;
 
 describeStores("a scan", (store) => {
-  test("counts each item once, in order, through retries and the death of its slot and of its owner", async () => {
+  test("counts each item once, in order, through retries and the death of its worker and of its owner", async () => {
     const user = project(sums, { store: store() });
     user.write("inputs.jsonl", range(40).join("\n"));
     const args = ["stream", "flow.ts", "--inputs", "inputs.jsonl", "--id", "s", "--slots", "1"];
     const first = user.spawn(args);
     const pidOf = (line) => Number(line.split(" ")[1]);
     process.kill(pidOf((await user.noted("held"))[0]), "SIGKILL");
-    const slot = pidOf((await user.noted("held", 2))[1]);
+    const worker = pidOf((await user.noted("held", 2))[1]);
     await until("the items before it", () => jsonLines(first.stdout).length === 20);
     await first.kill();
-    await until("its slot to end with it", () => !isAlive(slot));
+    await until("its worker to end with it", () => !isAlive(worker));
 
     user.release("20");
     const scanned = user.journal("sum").length;
@@ -35,7 +35,7 @@ describeStores("a scan", (store) => {
   });
 });
 
-test("a task that crashes or blocks its slot fails its own item and no other", async () => {
+test("a task that crashes or blocks its worker fails its own item and no other", async () => {
   const user = project(`export default workflow("poison", (flow, input) => {
     const risky = flow.task("risky", { input }, ({ input }) => (input === 3 ? process.exit(7) : input));
     const slow = flow.task("slow", { risky }, ({ risky }) => (risky === 5 && spin(60_000), risky), {

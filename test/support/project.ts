@@ -51,7 +51,7 @@ export function project(
   symlinkSync(realpathSync(join(root, "node_modules/zod")), join(dir, "node_modules/zod"));
   (options.atEnd ?? onTestFinished)(async () => {
     await Promise.allSettled(cleanups.map((cleanup) => cleanup()));
-    // A killed node's slots outlive it by a moment and may still write. `rmSync` would not list a folder again.
+    // A killed node's workers outlive it by a moment and may still write. `rmSync` would not list a folder again.
     await rm(dir, { recursive: true, force: true, maxRetries: 10 });
   });
 
