@@ -1,7 +1,7 @@
 // Prints the output of every command: results on stdout, and messages and the status line on stderr. It also makes
 // stored text safe for a terminal, and lays out tables.
 import { once } from "node:events";
-import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
+import type { OutputLine } from "../worker/log.ts";
 import { writeStderr } from "../runtime/stderr.ts";
 import { printLogEntry, type JsonLogEntry } from "../telemetry/log-entry.ts";
 import { toJson } from "../values/json.ts";

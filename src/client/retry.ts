@@ -4,7 +4,7 @@ import { leftOutBy } from "../policy/map.ts";
 import { encodeMessage, type RetryMessage, type TaskVersion } from "../runs/navigator/messages.ts";
 import { owedSpecFields } from "../runs/navigator/owed-undos.ts";
 import { canRepeat, planRetry, tasksInDoubt, type RetryPlan } from "../runs/navigator/retry-plan.ts";
-import { taskOf, compileGraph, restoreRun, stepOf, type CachedRun } from "../runs/navigator/cached-run.ts";
+import { compileGraph, CachedRun } from "../runs/navigator/cached-run.ts";
 import { undosIn } from "../runs/navigator/undo.ts";
 import type { RunRecord } from "../store/records.ts";
 import { encodeAddress } from "../store/row-codec.ts";
@@ -165,7 +165,7 @@ async function repeatsChildDoubt(
 
 async function loadRun(store: Store, record: RunRecord, graph: WorkflowGraph): Promise<CachedRun> {
   const { runs, tasks } = await store.runs.load([record.key]);
-  return restoreRun(
+  return new CachedRun(
     runs[0] ? toRunRecord(runs[0]) : await findRun(store, record.id),
     compileGraph(graph, record.pool),
     tasks,
@@ -173,7 +173,7 @@ async function loadRun(store: Store, record: RunRecord, graph: WorkflowGraph): P
 }
 
 function toSeenTask(run: CachedRun, address: TaskAddress): TaskVersion {
-  const { attempt, round } = taskOf(run, address)!;
+  const { attempt, round } = run.taskOf(address)!;
   const { step, part } = encodeAddress(address);
   return [step, part, attempt, round];
 }
@@ -191,7 +191,7 @@ async function findTasks(
   const { decision, task: name } = request;
   // A failed undo in a child is settled in that child.
   const ownFailures = undosIn(run, "failed").filter(
-    (undo) => stepOf(run, undo.step).undo && taskOf(run, workOf(undo))?.state === "done",
+    (undo) => run.stepOf(undo.step).undo && run.taskOf(workOf(undo))?.state === "done",
   );
   const unsettled = [...tasksInDoubt(run), ...(decision === "dismiss" ? ownFailures : [])];
   const matching = unsettled.filter((task) => matchesTask(request, addressLabel(run.compiled.graph, task)));
@@ -214,9 +214,9 @@ async function findAssumed(store: Store, run: CachedRun, label: string): Promise
     verb === "task" ? name === label : verb === "map" && name === element?.[1],
   );
   if (step === -1) return undefined;
-  const { list, batch = 1 } = stepOf(run, step);
+  const { list, batch = 1 } = run.stepOf(step);
   const address = taskAddress(run.key, step, list && Number(element![2]) / batch);
-  if (taskOf(run, address)?.state !== "done") return undefined;
+  if (run.taskOf(address)?.state !== "done") return undefined;
   return (await store.details.taskRow(address))?.node === null ? address : undefined;
 }
 
@@ -247,14 +247,14 @@ async function encodeAssumed(
   { task, value }: NonNullable<RetryOptions["assume"]>,
 ): Promise<Encoded> {
   const what = `the result of "${task}"`;
-  const { batch, list, undo, when } = stepOf(run, address.step);
+  const { batch, list, undo, when } = run.stepOf(address.step);
   if (!batch || address.kind === "undo") return encode(value, what);
   const readValue = (source: TaskAddress): Promise<Encoded> => store.runs.value(encodeAddress(source));
   const items = getAtPath(decode(await readValue(taskAddress(run.key, list!.step))), list!.path) as unknown[];
   const indexes = [...Array(Math.min(batch, items.length - address.part! * batch)).keys()];
   // The elements that `when` left out are known from the mark of the owed undo, or from the result that is being corrected.
   const selection = owedSpecFields(run, address)?.precheck?.selection;
-  const earlier = taskOf(run, address)!.state === "done" ? elementsOf(await readValue(address)) : [];
+  const earlier = run.taskOf(address)!.state === "done" ? elementsOf(await readValue(address)) : [];
   const didNotRun = (index: number): boolean => !!earlier[index] && ranFlagOf(earlier[index]) === false;
   const leftOut = selection ? leftOutBy(selection) : new Set(indexes.filter(didNotRun));
   const ran = indexes.filter((index) => !leftOut.has(index));

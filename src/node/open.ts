@@ -1,6 +1,6 @@
 // The library's `open`. It connects to the store as `connect` does, and also starts a node in this process that serves
 // the given workflow files. src/index.ts loads this file on first use.
-import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
+import type { OutputLine } from "../worker/log.ts";
 import { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { printNotice as notice, writeStderr } from "../runtime/stderr.ts";
 import { loadFiles } from "./load-files.ts";

@@ -1,4 +1,4 @@
-import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
+import type { OutputLine } from "../worker/log.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import type { Batch } from "../store/batch.ts";
 import type { Store } from "../store/store.ts";

@@ -2,7 +2,7 @@
 // and heartbeat to it. Each output's own code is loaded only if that output is on.
 import { setTimeout as sleep } from "node:timers/promises";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
-import type { OutputLine } from "../runs/dispatcher/dispatcher.ts";
+import type { OutputLine } from "../worker/log.ts";
 import type { Batch } from "../store/batch.ts";
 import type { PoolView } from "../store/cluster.ts";
 import { hideUrlSecrets } from "../values/urls.ts";

@@ -1,4 +1,4 @@
-import { compileGraph, taskOf, restoreRun, addressIn, tasksOf, type CachedRun } from "../runs/navigator/cached-run.ts";
+import { compileGraph, CachedRun } from "../runs/navigator/cached-run.ts";
 import { step, type NavigatorEvent } from "../runs/navigator/step.ts";
 import { emptyChanges, type Changes } from "../store/batch.ts";
 import { inputRows, SHARED_POOL, type Job, type NewRun, type RunEvent, type TaskRecord } from "../store/records.ts";
@@ -40,14 +40,14 @@ export class MemoryEngine {
 
   value(key: TaskKey): Promise<Encoded> {
     const run = this.runOf(key.run);
-    const address = addressIn(run, key);
-    return Promise.resolve(this.#blobs.get(addressKey(address)) ?? taskOf(run, address)!.value!);
+    const address = run.addressOf(key);
+    return Promise.resolve(this.#blobs.get(addressKey(address)) ?? run.taskOf(address)!.value!);
   }
 
   /** What `UnsettledQueries.tasks` would read from a store. */
   unsettledRows(run: CachedRun): UnsettledRow[] {
     const addresses = run.compiled.graph.steps.flatMap((_, step) =>
-      [...tasksOf(run, step, "undo"), ...tasksOf(run, step)].sort((a, b) => (a.part ?? -1) - (b.part ?? -1)),
+      [...run.tasksOf(step, "undo"), ...run.tasksOf(step)].sort((a, b) => (a.part ?? -1) - (b.part ?? -1)),
     );
     return addresses.flatMap((address): UnsettledRow[] => {
       const { state, error } = this.#rows.get(addressKey(address)) ?? {};
@@ -81,7 +81,7 @@ export class MemoryEngine {
       size: row.value!.length,
       count: null,
     }));
-    const run = restoreRun({ ...record, state: "running" }, compileGraph(this.#graphOf(graph), SHARED_POOL), rows);
+    const run = new CachedRun({ ...record, state: "running" }, compileGraph(this.#graphOf(graph), SHARED_POOL), rows);
     this.runs.set(id, run);
     this.#byKey.push(run);
     this.post({ run: key, type: "start" });
@@ -109,8 +109,8 @@ export class MemoryEngine {
     step({ run, changes, now: this.now, newestKey: this.#byKey.length, missing: [], bytesLeft: Infinity }, events);
     this.#onStep(run, changes);
     for (const { id, output } of changes.runs) if (output) this.outputs.set(id, output);
-    for (const blob of changes.blobs) this.#blobs.set(addressKey(addressIn(run, blob)), blob.value);
-    for (const task of changes.tasks) this.#rows.set(addressKey(addressIn(run, task)), task);
+    for (const blob of changes.blobs) this.#blobs.set(addressKey(run.addressOf(blob)), blob.value);
+    for (const task of changes.tasks) this.#rows.set(addressKey(run.addressOf(task)), task);
     for (const job of changes.jobs) this.jobs.push(job);
     for (const event of changes.events) this.post(event, this.now + event.delayMs);
     for (const child of changes.children) this.start(child);

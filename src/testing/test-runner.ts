@@ -8,7 +8,7 @@ import { Fetcher } from "../runs/dispatcher/fetcher.ts";
 import { encodeAddress, decodePart } from "../store/row-codec.ts";
 import { Attempt, type TimedResult } from "../worker/child/attempt.ts";
 import { encodeMessage } from "../runs/navigator/messages.ts";
-import { stepOf, wholeOf, addressIn, type CachedRun } from "../runs/navigator/cached-run.ts";
+import type { CachedRun } from "../runs/navigator/cached-run.ts";
 import type { Changes } from "../store/batch.ts";
 import { isFinished, type Job, type NewRun, type TaskState } from "../store/records.ts";
 import { decode, encode } from "../values/codec.ts";
@@ -119,23 +119,23 @@ export class TestRunner {
 
   async #runAttempt(job: Job): Promise<TimedResult> {
     const run = this.#engine.runOf(job.run);
-    const address = addressIn(run, job);
+    const address = run.addressOf(job);
     const { tasks = {}, undos = {} } = this.#options;
-    const code = withFakes(this.#definitions.get(run.graph)!, address.step, tasks, undos);
+    const code = withFakes(this.#definitions.get(run.header.graph)!, address.step, tasks, undos);
     const jobBody = decodeJobBody(await this.#fetcher.fetchBody({ job, ...decodeJobBody(job.body) }));
     const host = {
-      workflow: run.workflow,
+      workflow: run.header.workflow,
       filesDir,
       stalledMs: () => 0,
       log: (_: string, log: string) => this.#report(run, address, { log }),
     };
-    const call = { step: stepOf(run, address.step), code, part: decodePart(job.part), ...jobBody };
+    const call = { step: run.stepOf(address.step), code, part: decodePart(job.part), ...jobBody };
     return new Promise((onEnd) => new Attempt(call, { ...host, onEnd }).start());
   }
 
   #onStep(run: CachedRun, { tasks }: Changes): void {
     for (const { state, ...row } of tasks) {
-      const address = addressIn(run, row);
+      const address = run.addressOf(row);
       // The mark of an owed undo is cleared when the task gives a result after all, and that is no news.
       if (address.kind === "undo" && state === "undone") continue;
       if (address.step !== INPUT && address.kind !== "given") this.#report(run, address, { state });
@@ -143,7 +143,7 @@ export class TestRunner {
     if (this.#signalledRuns.has(run)) return;
     this.#signalledRuns.add(run);
     run.compiled.graph.steps.forEach((definition, step) => {
-      const signal = definition.verb === "signal" && findForStep(this.#signals, run.workflow, definition);
+      const signal = definition.verb === "signal" && findForStep(this.#signals, run.header.workflow, definition);
       if (!signal) return;
       const body = encodeMessage(
         "signal",
@@ -177,7 +177,7 @@ export class TestRunner {
     const [doubt] = this.#listUnsettled();
     if (doubt) return new FlyballError(`testRun: ${describeUnsettled(doubt)}`);
     const waiting = [...this.#engine.runs.values()].flatMap((run) =>
-      run.compiled.graph.steps.filter(({ verb }, step) => verb === "signal" && wholeOf(run, step)?.state === "waiting"),
+      run.compiled.graph.steps.filter(({ verb }, step) => verb === "signal" && run.wholeOf(step)?.state === "waiting"),
     );
     return new FlyballError(
       `testRun: the run would wait for ever for the signal "${waiting[0]?.name}"; give it in \`signals\``,

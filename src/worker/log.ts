@@ -9,6 +9,16 @@ import { plural } from "../values/units.ts";
 
 type LogSource = LogLine["source"];
 
+/** A line that user code printed or logged, as the node shows it. */
+export interface OutputLine {
+  /** The task that wrote the line, if that is known. */
+  task?: string;
+  source: LogSource;
+  text: string;
+  /** The line also goes into a run's logs. */
+  stored?: boolean;
+}
+
 /** Takes a whole line. `isHead` is true for the lines of the log's start, which are stored at once. */
 export type LineListener = (source: LogSource, text: string, isHead: boolean) => void;
 

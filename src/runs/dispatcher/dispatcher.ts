@@ -1,5 +1,5 @@
 import { hasResultToUndo, timeoutOf } from "../../worker/deadlines.ts";
-import { LogTail, toStoredLine } from "../../worker/log.ts";
+import { LogTail, toStoredLine, type OutputLine } from "../../worker/log.ts";
 import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
 import type { FinishedAttempt } from "../navigator/inbox.ts";
 import type { Changes, Claim, StopRequest, QueueHead } from "../../store/batch.ts";
@@ -17,15 +17,6 @@ import { JobClaimer } from "./job-claimer.ts";
 import { isStoppedBy, isRepeatable, type TaskQueue, type ClaimedTask } from "./task-queues.ts";
 import type { MachineMonitor } from "../../admission/machine.ts";
 import { TaskPlacer } from "./task-placer.ts";
-
-export interface OutputLine {
-  /** The task that said it, if that is known. */
-  task?: string;
-  source: LogLine["source"];
-  text: string;
-  /** It also goes into a run's logs. */
-  stored?: boolean;
-}
 
 export interface DispatcherOptions {
   queues: TaskQueue[];

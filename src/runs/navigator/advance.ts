@@ -7,10 +7,10 @@ import { INPUT } from "../../workflow/graph.ts";
 import { areAllEarlierDone, isReady } from "../../workflow/readiness.ts";
 import { Arguments, resolveHandles, argumentsOf } from "./arguments.ts";
 import { startCall, notifyParent } from "./children.ts";
-import { failTask, failRun, isAdvancing, setRunState, storeFlags } from "./run-state.ts";
+import { failTask, failRun, setRunState, storeFlags } from "./run-state.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
 import { advanceParts } from "./maps.ts";
-import { hasValue, isStartable, stepOf, wholeOf, type CachedRun, type RunContext } from "./cached-run.ts";
+import { hasValue, isStartable, type CachedRun, type RunContext } from "./cached-run.ts";
 import { startUndos, unfinishedUndo } from "./undo.ts";
 import { awaitSignal, startSleep } from "./waits.ts";
 
@@ -18,8 +18,8 @@ import { awaitSignal, startSleep } from "./waits.ts";
 export function advance(ctx: RunContext): void {
   const { run } = ctx;
   if (isFinished(run.state)) return;
-  if (isAdvancing(run)) advanceSteps(ctx);
-  if (!isAdvancing(run) && run.state !== "completed") undoAndEnd(ctx);
+  if (run.isAdvancing) advanceSteps(ctx);
+  if (!run.isAdvancing && run.state !== "completed") undoAndEnd(ctx);
   storeFlags(ctx);
 }
 
@@ -33,7 +33,7 @@ function advanceSteps(ctx: RunContext): void {
       break;
     }
     run.dirtySteps.delete(step);
-    const isDone = (source: number): boolean => hasValue(wholeOf(run, source));
+    const isDone = (source: number): boolean => hasValue(run.wholeOf(source));
     if (isDone(step) || !isReady(run.compiled.edges, step, isDone)) continue;
     if (run.deferredSteps && !areAllEarlierDone(run.compiled.edges, step, isDone)) {
       run.deferredSteps.add(step);
@@ -45,7 +45,7 @@ function advanceSteps(ctx: RunContext): void {
       if (!(error instanceof InputError)) throw error;
       failTask(ctx, taskAddress(run.key, step), toFailure(error));
     }
-    if (!isAdvancing(run)) return;
+    if (!run.isAdvancing) return;
   }
   for (const step of blocked) run.dirtySteps.add(step);
 
@@ -57,11 +57,11 @@ function advanceSteps(ctx: RunContext): void {
 /** Moves a step whose dependencies are met. False if a value had to be asked for. */
 function advanceStep(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
-  const definition = stepOf(run, step);
+  const definition = run.stepOf(step);
   const address = taskAddress(run.key, step);
   if (definition.list) return advanceParts(ctx, address);
   if (definition.verb === "signal") return awaitSignal(ctx, address);
-  if (!isStartable(wholeOf(run, step))) return true;
+  if (!isStartable(run.wholeOf(step))) return true;
   if (definition.verb === "sleep") return startSleep(ctx, address);
   if (definition.verb === "call") return startCall(ctx, address);
   if (step === INPUT) startTask(ctx, address, new Arguments().addStored(run, withKind(address, "given")), "check");

@@ -6,7 +6,7 @@ import { getAtPath, type Path } from "../../values/path.ts";
 import { taskAddress, withKind, type TaskAddress } from "../../workflow/address.ts";
 import { resolveRefs, refsOf, valueAt, type Ref, type RefTree } from "../../workflow/graph.ts";
 import { encodePointer } from "../../workflow/attempt.ts";
-import { taskOf, stepOf, progressOf, wholeOf, type CachedRun, type RunContext } from "./cached-run.ts";
+import type { CachedRun, RunContext } from "./cached-run.ts";
 
 /** A job's arguments as they are collected: small values themselves, and pointers to large ones. */
 export class Arguments {
@@ -25,7 +25,7 @@ export class Arguments {
   }
 
   addStored(run: CachedRun, address: TaskAddress, path: Path = []): this {
-    const { size, value, round } = taskOf(run, address)!;
+    const { size, value, round } = run.taskOf(address)!;
     if (size > inlineBytesMax) return this.#addPointer(address, round, path, size);
     return this.add(valueAt(value!, path));
   }
@@ -35,8 +35,8 @@ export class Arguments {
    * each task would have to read the whole list.
    */
   addElement(ctx: RunContext, address: TaskAddress): this {
-    const { elements } = progressOf(ctx.run, address.step);
-    return this.addOwnValue(ctx, address, partArgument(stepOf(ctx.run, address.step), elements!, address.part!));
+    const { elements } = ctx.run.progressOf(address.step);
+    return this.addOwnValue(ctx, address, partArgument(ctx.run.stepOf(address.step), elements!, address.part!));
   }
 
   /** A value that was made for this task alone: its element, or the input of its call. */
@@ -46,7 +46,7 @@ export class Arguments {
     const argument = withKind(address, "argument");
     changes.blobs.push({ ...encodeAddress(argument), value });
     ctx.bytesLeft -= value.length;
-    const round = wholeOf(run, stepOf(run, address.step).list?.step ?? address.step)?.round ?? 0;
+    const round = run.wholeOf(run.stepOf(address.step).list?.step ?? address.step)?.round ?? 0;
     return this.#addPointer(argument, round, [], value.length);
   }
 
@@ -60,13 +60,13 @@ export class Arguments {
 
 export function argumentsOf(run: CachedRun, step: number): Arguments {
   const args = new Arguments();
-  for (const [, ref] of stepOf(run, step).needs) args.addStored(run, taskAddress(run.key, ref.step), ref.path);
+  for (const [, ref] of run.stepOf(step).needs) args.addStored(run, taskAddress(run.key, ref.step), ref.path);
   return args;
 }
 
 /** Whether the value is in memory. If it is not, it is asked for. */
 export function ensureValue({ run, missing }: RunContext, address: TaskAddress): boolean {
-  if (taskOf(run, address)!.value) return true;
+  if (run.taskOf(address)!.value) return true;
   missing.push(address);
   return false;
 }
@@ -80,10 +80,10 @@ export function ensureValues(ctx: RunContext, addresses: readonly TaskAddress[])
 export function resolveHandles(ctx: RunContext, shape: RefTree, what: string): Encoded | undefined {
   const sources = refsOf(shape).map(({ step }) => taskAddress(ctx.run.key, step));
   if (!ensureValues(ctx, sources)) return undefined;
-  if ("ref" in shape && shape.ref.path.length === 0) return wholeOf(ctx.run, shape.ref.step)!.value;
+  if ("ref" in shape && shape.ref.path.length === 0) return ctx.run.wholeOf(shape.ref.step)!.value;
   const decoded = new Map<number, unknown>();
   const valueOf = ({ step, path }: Ref): unknown => {
-    if (!decoded.has(step)) decoded.set(step, decode(wholeOf(ctx.run, step)!.value!));
+    if (!decoded.has(step)) decoded.set(step, decode(ctx.run.wholeOf(step)!.value!));
     return getAtPath(decoded.get(step), path);
   };
   return encode(resolveRefs(shape, valueOf), what);
@@ -92,23 +92,23 @@ export function resolveHandles(ctx: RunContext, shape: RefTree, what: string): E
 /** Decodes the step's list into its track. False if the list had to be asked for; throws if it is no list. */
 export function ensureList(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
-  const progress = progressOf(run, step);
+  const progress = run.progressOf(step);
   if (progress.elements) return true;
-  const definition = stepOf(run, step);
+  const definition = run.stepOf(step);
   const list = definition.list!;
   if (!ensureValue(ctx, taskAddress(run.key, list.step))) return false;
-  progress.elements = checkList(definition, getAtPath(decode(wholeOf(run, list.step)!.value!), list.path));
+  progress.elements = checkList(definition, getAtPath(decode(run.wholeOf(list.step)!.value!), list.path));
   progress.partCount = countParts(definition, progress.elements);
   run.bytes += listBytes(run, step);
   return true;
 }
 
 export function dropList(run: CachedRun, step: number): void {
-  const progress = progressOf(run, step);
+  const progress = run.progressOf(step);
   if (progress.elements) run.bytes -= listBytes(run, step);
   progress.elements = undefined;
 }
 
 function listBytes(run: CachedRun, step: number): number {
-  return 2 * wholeOf(run, stepOf(run, step).list!.step)!.size;
+  return 2 * run.wholeOf(run.stepOf(step).list!.step)!.size;
 }

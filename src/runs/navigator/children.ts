@@ -1,28 +1,28 @@
 import { partArgument } from "../../policy/map.ts";
 import type { Changes } from "../../store/batch.ts";
-import type { RunHeader, TaskFailure } from "../../store/records.ts";
+import type { TaskFailure } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { undoOf, type TaskAddress } from "../../workflow/address.ts";
 import { Arguments, resolveHandles, ensureList } from "./arguments.ts";
-import { childId, continueUndoing, failTask, isAdvancing } from "./run-state.ts";
+import { childId, continueUndoing, failTask } from "./run-state.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
 import { decodeMessage, encodeMessage } from "./messages.ts";
-import { awaitsChild, taskOf, moveTask, stepOf, progressOf, type RunContext } from "./cached-run.ts";
+import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 
 /** The input of a call, or undefined if some of it had to be asked for. */
 export function childInputOf(ctx: RunContext, { step, part }: TaskAddress): Encoded | undefined {
-  const call = stepOf(ctx.run, step);
+  const call = ctx.run.stepOf(step);
   const what = `the input of "${call.name}"`;
   if (call.argument) return resolveHandles(ctx, call.argument, what);
-  return ensureList(ctx, step) ? partArgument(call, progressOf(ctx.run, step).elements!, part!, what) : undefined;
+  return ensureList(ctx, step) ? partArgument(call, ctx.run.progressOf(step).elements!, part!, what) : undefined;
 }
 
 /** Starts a call or one element of it. False if its input had to be asked for. */
 export function startCall(ctx: RunContext, address: TaskAddress): boolean {
   const input = childInputOf(ctx, address);
   if (!input) return false;
-  if (stepOf(ctx.run, address.step).when)
+  if (ctx.run.stepOf(address.step).when)
     startTask(ctx, address, new Arguments().addOwnValue(ctx, address, input), "precheck");
   else startChild(ctx, address, input);
   return true;
@@ -30,24 +30,26 @@ export function startCall(ctx: RunContext, address: TaskAddress): boolean {
 
 export function startChild(ctx: RunContext, address: TaskAddress, input: Encoded): void {
   const { run, changes } = ctx;
-  const child = stepOf(run, address.step).child!;
-  moveTask(ctx, address, "waiting", { attempt: (taskOf(run, address)?.attempt ?? 0) + 1 });
+  const child = run.stepOf(address.step).child!;
+  moveTask(ctx, address, "waiting", { attempt: (run.taskOf(address)?.attempt ?? 0) + 1 });
   ctx.bytesLeft -= input.length;
   const { step, part } = encodeAddress(address);
   changes.children.push({
     id: childId(run, address),
-    pool: run.pool,
+    pool: run.header.pool,
     workflow: child.name,
     graph: child.graph,
     parent: { id: run.id, step, part },
-    salt: run.salt,
+    salt: run.header.salt,
     ...(child.checks ? { given: input } : { input }),
   });
 }
 
-export function notifyParent({ run, changes }: { run: RunHeader; changes: Changes }, output?: Encoded): void {
-  if (!run.parent) return;
-  const { id: runId, step, part } = run.parent;
+type EndedRun = Pick<CachedRun, "id" | "header" | "state" | "stopReason">;
+
+export function notifyParent({ run, changes }: { run: EndedRun; changes: Changes }, output?: Encoded): void {
+  if (!run.header.parent) return;
+  const { id: runId, step, part } = run.header.parent;
   const body = encodeMessage(
     "child",
     { id: run.id, completed: run.state === "completed", trouble: run.stopReason },
@@ -58,16 +60,16 @@ export function notifyParent({ run, changes }: { run: RunHeader; changes: Change
 
 export function onChildDoubt(ctx: RunContext, address: TaskAddress, body: Buffer): void {
   const { id, inDoubt } = decodeMessage("child-doubt", body);
-  const task = taskOf(ctx.run, address);
-  if (id !== childId(ctx.run, address) || !awaitsChild(ctx.run, address, task)) return;
+  const task = ctx.run.taskOf(address);
+  if (id !== childId(ctx.run, address) || !ctx.run.awaitsChild(address, task)) return;
   if (inDoubt !== (task!.state === "doubt")) moveTask(ctx, address, inDoubt ? "doubt" : "waiting");
 }
 
 /** A person has finished the child's undos there, so the undos that waited for them in this run can go on. */
 function onChildSettled(ctx: RunContext, address: TaskAddress, id: string): void {
   const { run } = ctx;
-  const hasOwnUndo = stepOf(run, address.step).undo && taskOf(run, address)?.state === "done";
-  if (hasOwnUndo || taskOf(run, undoOf(address))?.state !== "failed") return;
+  const hasOwnUndo = run.stepOf(address.step).undo && run.taskOf(address)?.state === "done";
+  if (hasOwnUndo || run.taskOf(undoOf(address))?.state !== "failed") return;
   moveTask(ctx, undoOf(address), "done", { value: UNDEFINED });
   const failedRunId = run.stopReason.undoError?.runId;
   continueUndoing(ctx, failedRunId === id || !!failedRunId?.startsWith(`${id}~`));
@@ -81,12 +83,12 @@ export function onChildEnd(ctx: RunContext, address: TaskAddress, body: Buffer):
   if (id !== childId(run, address)) return true;
   const inChild = (failure: TaskFailure): TaskFailure => ({ runId: id, ...failure });
 
-  if (awaitsChild(run, undoOf(address))) {
+  if (run.awaitsChild(undoOf(address))) {
     if (stopReason.undoError) failTask(ctx, undoOf(address), inChild(stopReason.undoError));
     else if (!completed) moveTask(ctx, undoOf(address), "done", { value: UNDEFINED });
     return true;
   }
-  if (!awaitsChild(run, address)) {
+  if (!run.awaitsChild(address)) {
     if (!completed && !stopReason.undoError) onChildSettled(ctx, address, id);
     return true;
   }
@@ -98,9 +100,9 @@ export function onChildEnd(ctx: RunContext, address: TaskAddress, body: Buffer):
     // No fallback may hide this. It stands as the call's own undo, which a retry of this run takes up again.
     failTask(ctx, address, error);
     failTask(ctx, undoOf(address), inChild(stopReason.undoError));
-  } else if (!isAdvancing(run))
+  } else if (!run.isAdvancing)
     moveTask(ctx, address, stopReason.error ? "failed" : "stopped", { error: stopReason.error && error });
-  else if (!stepOf(run, address.step).fallback) failTask(ctx, address, error);
+  else if (!run.stepOf(address.step).fallback) failTask(ctx, address, error);
   else if (ctx.bytesLeft < 0) scheduleEvent(ctx, "child", address, 0, body);
   else {
     const input = childInputOf(ctx, address);

@@ -7,7 +7,7 @@ import { workOf, type TaskAddress } from "../../workflow/address.ts";
 import { encodeJobBody, type AttemptMode, type AttemptSpec } from "../../workflow/attempt.ts";
 import type { Arguments } from "./arguments.ts";
 import { owedSpecFields } from "./owed-undos.ts";
-import { taskOf, moveTask, stepOf, type RunContext } from "./cached-run.ts";
+import { moveTask, type RunContext } from "./cached-run.ts";
 
 const ranksPerRun = 16;
 
@@ -29,10 +29,10 @@ export function enqueue(ctx: RunContext, address: TaskAddress, spec: AttemptSpec
     run: run.key,
     step,
     part,
-    shard: run.shard,
+    shard: run.header.shard,
     queueId: run.compiled.queueIds[address.step]![address.kind === "undo" ? "undo" : "task"],
     rank: rankOf(ctx, address),
-    limit: spec.mode ? undefined : limitOf(stepOf(run, address.step), spec.precheck),
+    limit: spec.mode ? undefined : limitOf(run.stepOf(address.step), spec.precheck),
     body,
     decoded: { spec, args },
     claimed: false,
@@ -51,11 +51,11 @@ export function startTask(
   const spec: AttemptSpec = {
     runId: run.id,
     runKey: run.key,
-    salt: run.salt,
-    attempt: (taskOf(run, address)?.attempt ?? 0) + 1,
+    salt: run.header.salt,
+    attempt: (run.taskOf(address)?.attempt ?? 0) + 1,
     mode,
-    round: taskOf(run, workOf(address))?.round || undefined,
-    once: stepOf(run, address.step).effect === "at-most-once" || undefined,
+    round: run.taskOf(workOf(address))?.round || undefined,
+    once: run.stepOf(address.step).effect === "at-most-once" || undefined,
     fetchBytes: args.fetchBytes || undefined,
     error,
   };
@@ -72,7 +72,7 @@ export function scheduleEvent(
   body = UNDEFINED,
 ): void {
   const { step, part } = encodeAddress(address);
-  changes.events.push({ run: run.key, shard: run.shard, type, step, part, delayMs, body });
+  changes.events.push({ run: run.key, shard: run.header.shard, type, step, part, delayMs, body });
 }
 
 export function log({ changes }: RunContext, address: TaskAddress, attempt: number, text: string): void {

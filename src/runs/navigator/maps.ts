@@ -4,15 +4,15 @@ import { withPart, type TaskAddress } from "../../workflow/address.ts";
 import { ensureValues, dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { startCall } from "./children.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
-import { isStartable, moveTask, stepOf, progressOf, type RunContext } from "./cached-run.ts";
+import { isStartable, moveTask, type RunContext } from "./cached-run.ts";
 
 /** Starts more parts of a map or of a call with `each`, or gathers their results. False if a value had to be asked for. */
 export function advanceParts(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const { step } = whole;
-  const progress = progressOf(run, step);
+  const progress = run.progressOf(step);
   if (!ensureList(ctx, step)) return false;
-  checkResultBytes(stepOf(run, step), progress.resultBytes, progress.doneParts);
+  checkResultBytes(run.stepOf(step), progress.resultBytes, progress.doneParts);
   if (progress.doneParts === progress.partCount) return collectResults(ctx, whole);
   if (isStartable(progress.whole)) moveTask(ctx, whole, "waiting", { count: progress.partCount });
   startParts(ctx, whole);
@@ -22,8 +22,8 @@ export function advanceParts(ctx: RunContext, whole: TaskAddress): boolean {
 function startParts(ctx: RunContext, whole: TaskAddress): void {
   const { run } = ctx;
   const { step } = whole;
-  const progress = progressOf(run, step);
-  const definition = stepOf(run, step);
+  const progress = run.progressOf(step);
+  const definition = run.stepOf(step);
   // Parts that may wait for days, or behind another key's limit, must not keep the rest out.
   const isCapped = !definition.child && !definition.limit;
   let partsLeft = partsInFlightMax - (isCapped ? progress.inFlight : 0);
@@ -42,11 +42,11 @@ function startParts(ctx: RunContext, whole: TaskAddress): void {
 function collectResults(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const { step } = whole;
-  const { partCount, parts } = progressOf(run, step);
+  const { partCount, parts } = run.progressOf(step);
   const addresses = Array.from({ length: partCount! }, (_, part) => withPart(whole, part));
   if (!ensureValues(ctx, addresses)) return false;
   const results = addresses.map(({ part }) => parts[part!]!.value!);
-  const value = gatherResults(stepOf(run, step), results);
+  const value = gatherResults(run.stepOf(step), results);
   moveTask(ctx, whole, "done", { count: partCount, value });
   ctx.bytesLeft -= value.length;
   dropList(run, step);

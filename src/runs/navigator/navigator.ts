@@ -10,16 +10,7 @@ import type { TaskAddress } from "../../workflow/address.ts";
 import { hasCancel, shouldTryAgain, parkEvents, quarantine, type RunFault } from "./quarantine.ts";
 import { groupByRun, type FinishedAttempt, type RefusalEvent, type RunInbox } from "./inbox.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
-import {
-  compileGraph,
-  restoreRun,
-  dropLargeValues,
-  supplyValue,
-  addressIn,
-  type CompiledGraph,
-  type CachedRun,
-  type RunContext,
-} from "./cached-run.ts";
+import { compileGraph, type CompiledGraph, CachedRun, type RunContext } from "./cached-run.ts";
 import { step, type NavigatorEvent } from "./step.ts";
 
 export interface NavigatorLimits {
@@ -76,7 +67,7 @@ export class Navigator {
   /** From now on it has these shards. What it knows of others may go stale, so it is dropped. */
   setShards(shards: readonly number[]): void {
     this.#shards = new Set(shards);
-    for (const run of this.#cache.values()) if (!this.#shards.has(run.shard)) this.#evict(run);
+    for (const run of this.#cache.values()) if (!this.#shards.has(run.header.shard)) this.#evict(run);
   }
 
   /**
@@ -126,7 +117,7 @@ export class Navigator {
           const { header, tasks } = loaded
             ? { ...loaded, header: toRunRecord(loaded.row) }
             : decodeStartBody(key, this.#pool, inbox.startBody!);
-          run = restoreRun(header, this.#graphs.get(header.graph) ?? (await this.#compileGraph(header)), tasks);
+          run = new CachedRun(header, this.#graphs.get(header.graph) ?? (await this.#compileGraph(header)), tasks);
         }
         this.#newestKey = Math.max(this.#newestKey, key);
         const ctx: RunContext = { run, changes, now, newestKey: this.#newestKey, missing: [], bytesLeft: batchBytes };
@@ -151,7 +142,7 @@ export class Navigator {
   /** The last `navigate` is stored. The runs that it touched stay, however large, or a huge one would be read again and again. */
   recordCommit(): void {
     // One with nothing under way sleeps or waits, perhaps for days, and is read again when it wakes.
-    const kept = this.#changedRuns.filter((run) => run.inFlight > 0 && this.#shards.has(run.shard));
+    const kept = this.#changedRuns.filter((run) => run.inFlight > 0 && this.#shards.has(run.header.shard));
     this.#changedRuns = [];
     for (const run of kept) this.#cacheBytes += run.bytes;
     for (const run of this.#cache.values()) {
@@ -160,7 +151,7 @@ export class Navigator {
       if (run.inFlight < 64) this.#evict(run);
     }
     for (const run of kept) {
-      dropLargeValues(run);
+      run.dropLargeValues();
       this.#cache.set(run.key, run);
     }
   }
@@ -219,7 +210,7 @@ export class Navigator {
       const values = await this.#runs.values(run.key, step, [...parts]);
       if (values.size < parts.size) throw new Error(`a value of step ${step} is missing from the store`);
       for (const [part, value] of values) {
-        supplyValue(run, addressIn(run, { step, part }), value);
+        run.supplyValue(run.taskOf(run.addressOf({ step, part }))!, value);
         bytes += value.length;
       }
     }

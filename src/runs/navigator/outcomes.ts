@@ -6,12 +6,12 @@ import { encodeAddress } from "../../store/row-codec.ts";
 import type { TaskAddress } from "../../workflow/address.ts";
 import { encodeJobBody, encodeOutcomeBody, type AttemptResult, type AttemptSpec } from "../../workflow/attempt.ts";
 import { INPUT } from "../../workflow/graph.ts";
-import { taskOf, moveTask, stepOf, type CachedRun, type RunContext } from "./cached-run.ts";
+import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 import { childInputOf, startChild } from "./children.ts";
 import { enqueue, log, scheduleEvent } from "./jobs.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 import { clearOwedUndo, markUndoOwed } from "./owed-undos.ts";
-import { toTaskFailure, failTask, failUndo, isAdvancing } from "./run-state.ts";
+import { toTaskFailure, failTask, failUndo } from "./run-state.ts";
 import { storeUncheckedSignal } from "./waits.ts";
 
 /** What a job asks for. */
@@ -23,12 +23,12 @@ export interface JobContent {
 /** Returns false if the outcome must wait for a value that had to be asked for. */
 export function onAttemptEnd(ctx: RunContext, address: TaskAddress, job: JobContent, result: AttemptResult): boolean {
   const { run } = ctx;
-  if (taskOf(run, address)?.state !== "queued") {
+  if (run.taskOf(address)?.state !== "queued") {
     const { step, part } = encodeAddress(address);
     throw new Error(`an outcome came for step ${step}, part ${part}, which has no job`);
   }
   // A call's only job is the precheck of its `when`, after which the child starts.
-  if (result.outcome.kind !== "precheck" || !stepOf(run, address.step).child || !isAdvancing(run))
+  if (result.outcome.kind !== "precheck" || !run.stepOf(address.step).child || !run.isAdvancing)
     applyOutcome(ctx, address, job, result);
   else if (ctx.bytesLeft < 0)
     scheduleEvent(ctx, "outcome", address, 0, encodeOutcomeBody(encodeJobBody(job.spec, job.args), result));
@@ -46,7 +46,7 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
   const { attempt, mode } = spec;
   if (outcome.kind === "done" || outcome.kind === "skipped") {
     // A run that 0.1.0 started has no salt and no fingerprint, and needs its input as given to recognize a repeated start.
-    if ("stripped" in outcome && address.step === INPUT && (run.salt || run.parent))
+    if ("stripped" in outcome && address.step === INPUT && (run.header.salt || run.header.parent))
       ctx.changes.inputsToErase.push({ run: run.key });
     const state = mode === "fallback" ? "fallback" : outcome.kind;
     if (state === "done") clearOwedUndo(ctx, address);
@@ -54,7 +54,7 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
     return moveTask(ctx, address, state, { attempt, value, error: spec.error, ms, node });
   }
 
-  const step = stepOf(run, address.step);
+  const step = run.stepOf(address.step);
   const doubt = unknownEffectOf(result);
   if (doubt !== undefined && !mode && step.undo) spec = { ...spec, unsure: true };
   if (doubt !== undefined && spec.once && (!mode || mode === "undo")) return putInDoubt(ctx, address, spec, doubt);
@@ -68,7 +68,7 @@ function applyOutcome(ctx: RunContext, address: TaskAddress, { spec, args }: Job
     log(ctx, address, attempt, `refused: ${error.message}`);
     return moveTask(ctx, address, "stopped", { attempt, ms, node, error });
   }
-  const goesOn = action === "retry" ? mayContinue(run, address, spec) : action === "fallback" && isAdvancing(run);
+  const goesOn = action === "retry" ? mayContinue(run, address, spec) : action === "fallback" && run.isAdvancing;
   const line = logLineOf(next, goesOn);
   const purpose = goesOn && isOnlyForUndo(run, address) ? ", so that its result can be undone" : "";
   if (line) log(ctx, address, attempt, line + purpose);
@@ -94,7 +94,7 @@ function putInDoubt(ctx: RunContext, address: TaskAddress, spec: AttemptSpec, re
 
 /** Whether the run is ending, so that the task could run again only to give its undo a result. */
 function isOnlyForUndo(run: CachedRun, address: TaskAddress): boolean {
-  return address.kind !== "undo" && !isAdvancing(run);
+  return address.kind !== "undo" && !run.isAdvancing;
 }
 
 /** A run that is ending starts only undos and the tasks whose undos lack a result. A person's cancel starts no task. */

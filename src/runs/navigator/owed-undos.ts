@@ -4,10 +4,10 @@ import { inlineValue } from "../../store/records.ts";
 import { decode, encode } from "../../values/codec.ts";
 import { undoOf, type TaskAddress } from "../../workflow/address.ts";
 import type { PrecheckResult, AttemptSpec } from "../../workflow/attempt.ts";
-import { taskOf, moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
+import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 
 export function isUndoOwed(run: CachedRun, address: TaskAddress): boolean {
-  return run.owedUndos > 0 && address.kind === "work" && taskOf(run, undoOf(address))?.state === "owed";
+  return run.owedUndos > 0 && address.kind === "work" && run.taskOf(undoOf(address))?.state === "owed";
 }
 
 /** Called when a task leaves the queue without a result of its own. The mark keeps what `when` had answered. */
@@ -24,7 +24,7 @@ export function clearOwedUndo(ctx: RunContext, address: TaskAddress): void {
 /** The fields of the ticket with which a marked task starts again. */
 export function owedSpecFields(run: CachedRun, address: TaskAddress): Partial<AttemptSpec> | undefined {
   if (!isUndoOwed(run, address)) return undefined;
-  const { value } = taskOf(run, undoOf(address))!;
+  const { value } = run.taskOf(undoOf(address))!;
   const precheck = value && (decode(value) as PrecheckResult | undefined);
   const forUndo = run.state === "failing" || run.state === "cancelling" || undefined;
   return { unsure: true, forUndo, ...(precheck && { precheck, mode: undefined }) };

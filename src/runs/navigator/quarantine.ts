@@ -73,7 +73,7 @@ export function quarantine(changes: Changes, inbox: RunInbox, fault: RunFault): 
 function forceCancel(changes: Changes, header: RunHeader, { message, children }: RunFault): void {
   const undoError = { task: "(engine)", attempt: 0, name: "Error", message };
   const stopReason: StopReason = { ...header.stopReason, cancelled: true, undoError };
-  notifyParent({ run: { ...header, state: "cancelled", stopReason }, changes });
+  notifyParent({ run: { id: header.id, header, state: "cancelled", stopReason }, changes });
   if (isFinished(header.state)) return;
   changes.runs.push({ key: header.key, id: header.id, state: "cancelled", stopReason });
   changes.stopRequests.push({ run: header.key, abort: true });

@@ -2,19 +2,9 @@
 // the navigator calls it again when the event arrives, since the run may have changed in between.
 import { isFinished } from "../../store/records.ts";
 import { addressKey, describeAddress, type TaskAddress } from "../../workflow/address.ts";
-import { isAdvancing } from "./run-state.ts";
 import type { RetryMessage } from "./messages.ts";
 import { isUndoOwed } from "./owed-undos.ts";
-import {
-  awaitsChild,
-  taskOf,
-  tasksOf,
-  hasValue,
-  isStartable,
-  stepOf,
-  allTasksOf,
-  type CachedRun,
-} from "./cached-run.ts";
+import { hasValue, isStartable, type CachedRun } from "./cached-run.ts";
 import { outdatedSteps, undosIn } from "./undo.ts";
 
 export type RetryPlan =
@@ -27,14 +17,14 @@ export type RetryPlan =
 
 /** Whether only a person can say how the task or undo ended. */
 export function isInDoubt(run: CachedRun, address: TaskAddress): boolean {
-  const task = taskOf(run, address);
-  if (task?.state === "doubt") return !awaitsChild(run, address, task);
-  return !isAdvancing(run) && task?.state !== "queued" && isUndoOwed(run, address);
+  const task = run.taskOf(address);
+  if (task?.state === "doubt") return !run.awaitsChild(address, task);
+  return !run.isAdvancing && task?.state !== "queued" && isUndoOwed(run, address);
 }
 
 export function tasksInDoubt(run: CachedRun): TaskAddress[] {
   if (run.inDoubtCount + run.owedUndos === 0) return [];
-  return [...allTasksOf(run, "undo"), ...allTasksOf(run, "work")].filter((address) => isInDoubt(run, address));
+  return [...run.allTasksOf("undo"), ...run.allTasksOf("work")].filter((address) => isInDoubt(run, address));
 }
 
 /** The step whose assumed result the decision replaces, if the decision is a correction. */
@@ -50,9 +40,9 @@ export function planRetry(
 ): RetryPlan {
   const corrected = correctedStep(decision, decided);
   if (!isFinished(run.state)) {
-    if (decision === "dismiss" && isAdvancing(run))
+    if (decision === "dismiss" && run.isAdvancing)
       return { action: "refuse", reason: "the run still needs the task's result, so assume one or repeat the task" };
-    if (corrected === undefined || (isAdvancing(run) && !hasDependents(run, corrected))) return { action: "decide" };
+    if (corrected === undefined || (run.isAdvancing && !hasDependents(run, corrected))) return { action: "decide" };
     return { action: "refuse", reason: "that result is in use; cancel the run, and correct it when the run has ended" };
   }
   const { undoError, cancelled } = run.stopReason;
@@ -61,7 +51,7 @@ export function planRetry(
   // Going forward would run these anew with other inputs, and nobody would hear of their earlier attempts again.
   const outdated = undecided.length > 0 ? outdatedSteps(run, corrected) : undefined;
   const blocking = undecided.filter(({ step, kind }) => kind === "undo" || outdated!.has(step));
-  const involvesUndo = decided.some(({ step }) => stepOf(run, step).undo);
+  const involvesUndo = decided.some(({ step }) => run.stepOf(step).undo);
 
   if (corrected !== undefined && !involvesUndo && (undoError || blocking.length > 0))
     return { action: "refuse", reason: "later tasks that used that result are not settled or not undone" };
@@ -71,7 +61,7 @@ export function planRetry(
     return { action: "go forward" };
   if (decision) return { action: "finish undos", repeats: [] };
 
-  const repeats = undecided.filter((address) => isStartable(taskOf(run, address)));
+  const repeats = undecided.filter((address) => isStartable(run.taskOf(address)));
   const hasFailedUndos = !!undoError && (undosIn(run, "failed").length > 0 || undosIn(run, "doubt").length === 0);
   if (repeats.length > 0 || hasFailedUndos || blocking.length === 0) return { action: "finish undos", repeats };
   const subject = describeAddress(run.compiled.graph, blocking[0]!);
@@ -80,11 +70,11 @@ export function planRetry(
 
 /** Whether the task can run again under its idempotency key. A fallback's value is stored, and so is never replaced. */
 export function canRepeat(run: CachedRun, address: TaskAddress): boolean {
-  return isInDoubt(run, address) && !hasValue(taskOf(run, address));
+  return isInDoubt(run, address) && !hasValue(run.taskOf(address));
 }
 
 function hasDependents(run: CachedRun, step: number): boolean {
   return run.compiled.edges.successors[step]!.some((next) =>
-    tasksOf(run, next).some((task) => !isStartable(taskOf(run, task))),
+    run.tasksOf(next).some((task) => !isStartable(run.taskOf(task))),
   );
 }

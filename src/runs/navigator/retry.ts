@@ -7,22 +7,12 @@ import { taskAddress, undoOf, withPart, type TaskAddress } from "../../workflow/
 import { INPUT } from "../../workflow/graph.ts";
 import { ensureValue, ensureList, argumentsOf } from "./arguments.ts";
 import { notifyParent } from "./children.ts";
-import { continueUndoing, isAdvancing, setRunState } from "./run-state.ts";
+import { continueUndoing, setRunState } from "./run-state.ts";
 import { startTask, log } from "./jobs.ts";
 import { decodeMessage, type RetryMessage } from "./messages.ts";
 import { clearOwedUndo, isUndoOwed } from "./owed-undos.ts";
 import { canRepeat, correctedStep, isInDoubt, planRetry, tasksInDoubt } from "./retry-plan.ts";
-import {
-  taskOf,
-  hasValue,
-  moveTask,
-  stepOf,
-  markAllDirty,
-  wholeOf,
-  addressIn,
-  type CachedRun,
-  type RunContext,
-} from "./cached-run.ts";
+import { hasValue, moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 import { resetTask, resetUndoneSteps, reopenUndos } from "./undo.ts";
 import { checkStoredSignals, uncheckedSignals } from "./waits.ts";
 
@@ -55,8 +45,8 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
 
   const corrected = correctedStep(request.decision, decided);
   // With an undo, the results that follow from the wrong value are dropped once the undo has run.
-  if (corrected !== undefined && !isAdvancing(run) && !stepOf(run, corrected).undo) resetUndoneSteps(ctx, corrected);
-  if (plan.action === "go forward" || isAdvancing(run)) resumeRun(ctx);
+  if (corrected !== undefined && !run.isAdvancing && !run.stepOf(corrected).undo) resetUndoneSteps(ctx, corrected);
+  if (plan.action === "go forward" || run.isAdvancing) resumeRun(ctx);
   else if (plan.action === "decide" && decided.length > 0) continueUndoing(ctx, false);
   return true;
 }
@@ -66,8 +56,8 @@ function readRequest(run: CachedRun, request: RetryMessage, address: TaskAddress
   if (request.assume) return [{ decision: "assume" }, isInDoubt(run, address) ? [address] : []];
   if (request.rerun) return [{ decision: "repeat" }, tasksInDoubt(run).filter((task) => canRepeat(run, task))];
   const tasks = (request.tasks ?? []).flatMap(([step, part, attempt, round]): TaskAddress[] => {
-    const address = addressIn(run, { step, part });
-    const task = taskOf(run, address);
+    const address = run.addressOf({ step, part });
+    const task = run.taskOf(address);
     if (task?.attempt !== attempt || task.round !== round) return [];
     const isFailedUndo = address.kind === "undo" && task.state === "failed";
     const isUndecided =
@@ -87,7 +77,7 @@ function ensureRetryValues(ctx: RunContext, repeats: readonly TaskAddress[]): bo
 /** Stores what the person has found out about a task or an undo. */
 function applyDecision(ctx: RunContext, { decision }: RetryMessage, address: TaskAddress, value: Encoded): void {
   const { run } = ctx;
-  const task = taskOf(run, address)!;
+  const task = run.taskOf(address)!;
   if (decision === "dismiss" || address.kind === "undo") {
     log(ctx, address, 0, "a person has said that nothing is left to undo");
     if (address.kind === "work" && task.state === "doubt") moveTask(ctx, address, "stopped");
@@ -99,8 +89,7 @@ function applyDecision(ctx: RunContext, { decision }: RetryMessage, address: Tas
   log(ctx, address, 0, `a person has ${decision === "correct" ? "corrected" : "given"} its result`);
   if (hasValue(task)) {
     resetTask(ctx, address);
-    if (address.part !== undefined && hasValue(wholeOf(run, address.step)))
-      resetTask(ctx, withPart(address, undefined));
+    if (address.part !== undefined && hasValue(run.wholeOf(address.step))) resetTask(ctx, withPart(address, undefined));
   }
   // An undo that ran with the wrong result runs again with the right one.
   if (isUndoOwed(run, address)) clearOwedUndo(ctx, address);
@@ -110,23 +99,23 @@ function applyDecision(ctx: RunContext, { decision }: RetryMessage, address: Tas
 
 function repeatTask(ctx: RunContext, address: TaskAddress): void {
   const { run } = ctx;
-  const task = taskOf(run, address)!;
+  const task = run.taskOf(address)!;
   if (task.state === "doubt") {
     log(ctx, address, 0, "a person has allowed it to run again");
     moveTask(ctx, address, "stopped");
   }
   // A run that goes forward starts the task by itself.
-  if (isAdvancing(run) || isFinished(run.state) || !isUndoOwed(run, address)) return;
+  if (run.isAdvancing || isFinished(run.state) || !isUndoOwed(run, address)) return;
   const args = argumentsOf(run, address.step);
   if (address.part !== undefined) args.addElement(ctx, address);
-  startTask(ctx, address, args, firstMode(stepOf(run, address.step)));
+  startTask(ctx, address, args, firstMode(run.stepOf(address.step)));
 }
 
 function resumeRun(ctx: RunContext): void {
   const { run } = ctx;
-  if (!isAdvancing(run)) resetUndoneSteps(ctx);
+  if (!run.isAdvancing) resetUndoneSteps(ctx);
   run.stopReason = {};
   setRunState(ctx, "running");
   checkStoredSignals(ctx);
-  markAllDirty(run);
+  run.markAllDirty();
 }

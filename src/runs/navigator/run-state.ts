@@ -4,30 +4,17 @@ import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { Failure } from "../../values/failure.ts";
 import { addressLabel, taskAddress, workOf, type TaskAddress } from "../../workflow/address.ts";
 import { encodeMessage } from "./messages.ts";
-import {
-  awaitsChild,
-  taskOf,
-  tasksOf,
-  moveTask,
-  stepOf,
-  wholeOf,
-  type CachedRun,
-  type RunContext,
-} from "./cached-run.ts";
-
-export function isAdvancing({ state }: CachedRun): boolean {
-  return state === "running" || state === "in-doubt";
-}
+import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 
 /** Whether the run needs a person. A run that goes forward or has completed owes no undo. */
 function flagsOf(run: CachedRun): { inDoubt: boolean; owesUndo: boolean } {
-  const isUndoing = !isAdvancing(run) && run.state !== "completed";
+  const isUndoing = !run.isAdvancing && run.state !== "completed";
   return { inDoubt: run.inDoubtCount > 0, owesUndo: !!run.stopReason.undoError || (isUndoing && run.owedUndos > 0) };
 }
 
 export function setRunState({ run, changes }: RunContext, state: RunState, output?: Encoded): void {
-  if (run.parent && (run.state === "in-doubt") !== (state === "in-doubt")) {
-    const { id: runId, step, part } = run.parent;
+  if (run.header.parent && (run.state === "in-doubt") !== (state === "in-doubt")) {
+    const { id: runId, step, part } = run.header.parent;
     const body = encodeMessage("child-doubt", { id: run.id, inDoubt: state === "in-doubt" });
     changes.postedEvents.push({ runId, type: "child-doubt", step, part, body });
   }
@@ -47,7 +34,7 @@ export function storeFlags(ctx: RunContext): void {
 }
 
 export function childId(run: CachedRun, address: TaskAddress): string {
-  return childRunId(run.id, stepOf(run, address.step).name, address.part, taskOf(run, workOf(address))?.round);
+  return childRunId(run.id, run.stepOf(address.step).name, address.part, run.taskOf(workOf(address))?.round);
 }
 
 export function postToChild({ run, changes }: RunContext, call: TaskAddress, type: EventType): void {
@@ -56,7 +43,7 @@ export function postToChild({ run, changes }: RunContext, call: TaskAddress, typ
 
 export function toTaskFailure(run: CachedRun, address: TaskAddress, error: Failure): TaskFailure {
   const task = addressLabel(run.compiled.graph, address);
-  return { task, attempt: taskOf(run, address)?.attempt ?? 0, ...error };
+  return { task, attempt: run.taskOf(address)?.attempt ?? 0, ...error };
 }
 
 /** The task has failed for good. */
@@ -92,7 +79,7 @@ export function continueUndoing(ctx: RunContext, clearError: boolean): void {
 
 /** The first failure is the run's. */
 export function failRun(ctx: RunContext, error: TaskFailure): void {
-  if (!isAdvancing(ctx.run)) return;
+  if (!ctx.run.isAdvancing) return;
   ctx.run.stopReason = { error };
   setRunState(ctx, "failing");
   stopRun(ctx, false);
@@ -102,7 +89,7 @@ export function failRun(ctx: RunContext, error: TaskFailure): void {
 export function cancelRun(ctx: RunContext, abort: boolean): void {
   const { run } = ctx;
   const isStopping = run.state === "failing" || run.state === "cancelling";
-  if (!isAdvancing(run) && !(isStopping && abort)) return;
+  if (!run.isAdvancing && !(isStopping && abort)) return;
   run.stopReason = { ...run.stopReason, cancelled: true, repeats: abort ? undefined : true };
   setRunState(ctx, "cancelling");
   stopRun(ctx, abort);
@@ -117,12 +104,12 @@ function stopRun(ctx: RunContext, abort: boolean): void {
   }
   run.compiled.graph.steps.forEach(({ verb }, step) => {
     if (verb === "sleep" || verb === "signal") {
-      if (wholeOf(run, step)?.state !== "waiting") return;
+      if (run.wholeOf(step)?.state !== "waiting") return;
       moveTask(ctx, taskAddress(run.key, step), "stopped");
       changes.timersToDrop.push({ run: run.key, step });
     } else if (verb === "call") {
-      for (const call of tasksOf(run, step))
-        if (awaitsChild(run, call)) postToChild(ctx, call, abort ? "cancel" : "stop");
+      for (const call of run.tasksOf(step))
+        if (run.awaitsChild(call)) postToChild(ctx, call, abort ? "cancel" : "stop");
     }
   });
 }

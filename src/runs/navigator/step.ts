@@ -8,7 +8,7 @@ import { cancelRun, failRun, setRunState } from "./run-state.ts";
 import { NeedsNewerVersion } from "./newer-version.ts";
 import { queueAgain, onAttemptEnd } from "./outcomes.ts";
 import { applyRetry } from "./retry.ts";
-import { addressIn, type RunContext } from "./cached-run.ts";
+import type { RunContext } from "./cached-run.ts";
 import { reopenUndos } from "./undo.ts";
 import { onSignal, onTimer } from "./waits.ts";
 
@@ -32,7 +32,7 @@ export function step(ctx: RunContext, events: readonly NavigatorEvent[]): Naviga
 
 /** False if it must wait for a value that had to be asked for. */
 function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
-  if ("result" in event) return onAttemptEnd(ctx, addressIn(ctx.run, event.job), event, event.result);
+  if ("result" in event) return onAttemptEnd(ctx, ctx.run.addressOf(event.job), event, event.result);
   if ("action" in event) {
     // The navigator quarantines a run whose step throws.
     if (event.action === "quarantine") throw new Error(event.message);
@@ -40,7 +40,7 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
     return true;
   }
   const { type, body } = event;
-  const address = addressIn(ctx.run, event);
+  const address = ctx.run.addressOf(event);
   switch (type) {
     case "start":
     case "fault":

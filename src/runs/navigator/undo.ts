@@ -6,18 +6,7 @@ import { dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { childInputOf } from "./children.ts";
 import { toTaskFailure, continueUndoing, postToChild } from "./run-state.ts";
 import { startTask } from "./jobs.ts";
-import {
-  taskOf,
-  tasksOf,
-  hasValue,
-  moveTask,
-  stepOf,
-  progressOf,
-  allTasksOf,
-  type CachedTaskState,
-  type CachedRun,
-  type RunContext,
-} from "./cached-run.ts";
+import { hasValue, moveTask, type CachedTaskState, type CachedRun, type RunContext } from "./cached-run.ts";
 
 /** Starts the undos whose dependents are all undone. Only called once nothing goes forward any more. */
 export function startUndos(ctx: RunContext): void {
@@ -31,17 +20,17 @@ export function startUndos(ctx: RunContext): void {
 /** Says whether nothing of the step is left to undo. */
 function undoStep(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
-  const { undo, child, list } = stepOf(run, step);
+  const { undo, child, list } = run.stepOf(step);
   if (!undo && !child?.undoes) return true;
   if (ctx.bytesLeft < 0) return false;
-  const taskProgress = progressOf(run, step);
-  const progress = progressOf(run, step, "undo");
+  const taskProgress = run.progressOf(step);
+  const progress = run.progressOf(step, "undo");
   const whole = taskAddress(run.key, step);
   // A child that failed has undone itself, unless that failed too and left a cell here. An owed undo has no result to
   // undo, so it waits for a person and holds back no other undo.
   const needsUndo = (address: TaskAddress): boolean => {
-    const state = taskOf(run, undoOf(address))?.state ?? "undone";
-    return taskOf(run, address)?.state === "done" || (state !== "undone" && state !== "owed");
+    const state = run.taskOf(undoOf(address))?.state ?? "undone";
+    return run.taskOf(address)?.state === "done" || (state !== "undone" && state !== "owed");
   };
   if (!list) return !needsUndo(whole) || (undoPart(ctx, whole) && hasValue(progress.whole));
 
@@ -62,10 +51,10 @@ function undoStep(ctx: RunContext, step: number): boolean {
 /** False if a value had to be asked for. A failed undo stays so until a person retries it. */
 function undoPart(ctx: RunContext, address: TaskAddress): boolean {
   const { run } = ctx;
-  const state = taskOf(run, undoOf(address))?.state;
+  const state = run.taskOf(undoOf(address))?.state;
   if (state && state !== "stopped" && state !== "undone") return true;
-  const { undo, child } = stepOf(run, address.step);
-  if (!undo || taskOf(run, address)?.state !== "done") {
+  const { undo, child } = run.stepOf(address.step);
+  if (!undo || run.taskOf(address)?.state !== "done") {
     moveTask(ctx, undoOf(address), "waiting");
     postToChild(ctx, address, "undo");
     return true;
@@ -84,7 +73,7 @@ function undoPart(ctx: RunContext, address: TaskAddress): boolean {
 
 /** The undos that are in one of the states. */
 export function undosIn(run: CachedRun, ...states: CachedTaskState[]): TaskAddress[] {
-  return allTasksOf(run, "undo").filter((undo) => states.includes(taskOf(run, undo)!.state));
+  return run.allTasksOf("undo").filter((undo) => states.includes(run.taskOf(undo)!.state));
 }
 
 /** Names an undo that is left after a person has settled the one that the run's `undoError` named. */
@@ -100,7 +89,7 @@ export function reopenUndos(ctx: RunContext): void {
 }
 
 function finishedUndos(run: CachedRun, step: number): TaskAddress[] {
-  return tasksOf(run, step, "undo").filter((undo) => taskOf(run, undo)!.state === "done");
+  return run.tasksOf(step, "undo").filter((undo) => run.taskOf(undo)!.state === "done");
 }
 
 /** The steps that were computed from a result that was undone, or from the result of the step `changed`. */
@@ -124,7 +113,7 @@ export function resetUndoneSteps(ctx: RunContext, changed?: number): void {
     const undone = finishedUndos(run, step);
     if (!outdated.has(step) && undone.length === 0) return;
     const undoneParts = undone.filter(({ part }) => part !== undefined).map(workOf);
-    const tasks = outdated.has(step) ? tasksOf(run, step) : [taskAddress(run.key, step), ...undoneParts];
+    const tasks = outdated.has(step) ? run.tasksOf(step) : [taskAddress(run.key, step), ...undoneParts];
     for (const address of [...tasks, ...undone]) resetTask(ctx, address);
     if (definition.list) dropList(run, step);
   });
@@ -133,6 +122,6 @@ export function resetUndoneSteps(ctx: RunContext, changed?: number): void {
 
 /** Drops the task's result. Its next attempt has a new idempotency key. */
 export function resetTask(ctx: RunContext, address: TaskAddress): void {
-  const task = taskOf(ctx.run, address);
+  const task = ctx.run.taskOf(address);
   if (task) moveTask(ctx, address, "undone", { attempt: 0, round: task.round + 1 });
 }

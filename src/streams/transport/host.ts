@@ -1,6 +1,6 @@
 // The interfaces between a stream's owner and the nodes that supply its processors. local-hosts.ts implements them for
 // the owner's own node, and nats/remote-host.ts for other nodes.
-import type { OutputLine } from "../../runs/dispatcher/dispatcher.ts";
+import type { OutputLine } from "../../worker/log.ts";
 import type { ToProcessor, ToOwner } from "./protocol.ts";
 
 /** How a processor ended, other than by being closed. */
