@@ -20,16 +20,15 @@ function speedText({ measured, objective }: StreamSummary): string {
   return `${rate}, p95 ${formatSeconds(measured.latency.p95)}${objective.latency ? ` (≤ ${formatSeconds(objective.latency)})` : ""}`;
 }
 
-/** The items, the rate and the latency against the objective, and the plan as the replicas of each cluster. */
+/** The items, the rate and the latency against the objective, and the plan's size and latency. */
 export function progressLine(status: StreamStatus | undefined): ProgressLine {
   if (!status) return { line: "waiting to take the stream over", changeKey: "" };
   const { planned, processors, measured, unmet, waiting, state } = status;
-  const replicaCounts = planned?.plan.clusters.map(({ replicas }) => replicas).join("+");
   const parts = [
     itemsText(status),
     speedText(status),
     planned
-      ? `plan ${replicaCounts} for ${formatSeconds(planned.plan.latency)}`
+      ? `planned: ${plural(planned.plan.processors, "processor")}, ${formatSeconds(planned.plan.latency)} latency`
       : state === "running" && `measuring on ${plural(processors, "processor")}`,
     (measured?.queueing ?? 0) > (measured?.latency?.p95 ?? 0) && `queued ${formatSeconds(measured!.queueing!)}`,
     unmet ? "objective not met" : waiting,

@@ -1,4 +1,4 @@
-// Removes the `ctx.dir` folders of passes that gave no stored result. An item that starts again does so from its input,
+// Removes the `ctx.dir` folders of passes that gave no stored result. An item restarts from its input,
 // so nothing refers to the folders of its earlier passes. The stream's owner calls this.
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";

@@ -1,3 +1,5 @@
+// Measures a stream's throughput, latency and arrivals over the last few seconds. The supervisor feeds it, and the
+// replanner and the reporter read it.
 import type { StreamMeasurements } from "../store/stream-report.ts";
 import { heldBytesOf, type ItemEntry } from "./core/entry.ts";
 
@@ -7,7 +9,7 @@ interface LatencySample {
   queuedMs: number;
 }
 
-/** The figures go back this far, and further while that holds too few items. */
+/** The figures cover this long, or longer if it holds too few items. A longer span is steadier but reacts later. */
 const spanMs = 3000;
 const sampleCount = { min: 20, perCommit: 8, max: 4096 };
 
@@ -15,7 +17,7 @@ export function quantile(sorted: readonly number[], share: number): number {
   return sorted[Math.min(sorted.length - 1, Math.floor(share * sorted.length))]!;
 }
 
-/** A count that only grows, and how fast it has of late. */
+/** Tells how fast a count has grown recently. */
 class RateCounter {
   #points: { at: number; count: number }[] = [];
 
@@ -32,7 +34,7 @@ class RateCounter {
     this.#points = [];
   }
 
-  /** Undefined until it has been watched for this long. */
+  /** Undefined until the count has been watched for this long. */
   perSecond(minSpanMs: number): number | undefined {
     const [first, last] = [this.#points[0], this.#points.at(-1)];
     return first && last!.at - first.at > minSpanMs
@@ -41,27 +43,22 @@ class RateCounter {
   }
 }
 
-/** A stream's throughput, latency and arrivals over the last few seconds. */
 export class StreamMeter {
-  /** What a commit takes. */
+  /** A moving average of how long a commit takes. */
   commitMs = 2;
-  /** Of an item's input, result and states. */
+  /** A moving average of the size of an item's input, result and scan states. */
   itemBytes = 0;
+  /** How many items were run, whether or not they failed. */
+  finishedItems = 0;
   #samples: LatencySample[] = [];
-  #finishedItems = 0;
   readonly #commits = new RateCounter();
   readonly #arrivals = new RateCounter();
-
-  /** The items that were run, whether or not they failed. */
-  get finishedItems(): number {
-    return this.#finishedItems;
-  }
 
   recordCommit(entries: readonly ItemEntry[], now: number, commitMs: number): void {
     this.commitMs += (Math.min(commitMs, 3 * this.commitMs) - this.commitMs) / 8;
     const executed = entries.filter(({ result }) => !("dropped" in result!));
-    if (this.#finishedItems === 0 && executed.length > 0) this.#commits.record(executed[0]!.admittedAt, 0);
-    this.#finishedItems += executed.length;
+    if (this.finishedItems === 0 && executed.length > 0) this.#commits.record(executed[0]!.admittedAt, 0);
+    this.finishedItems += executed.length;
     const stride = Math.max(1, executed.length / sampleCount.perCommit);
     for (let index = stride / 2; index < executed.length; index += stride) {
       const entry = executed[Math.floor(index)]!;
@@ -71,24 +68,20 @@ export class StreamMeter {
     }
   }
 
-  /** `offered`: the items so far, unless the source was made to wait since the last tick, which hides its rate. */
+  /** `offered` counts the items read so far. It is undefined if the source has been paused, which hides its rate. */
   tick(now: number, offered: number | undefined): void {
-    if (this.#finishedItems > 0) this.#commits.record(now, this.#finishedItems);
+    if (this.finishedItems > 0) this.#commits.record(now, this.finishedItems);
     if (offered === undefined) this.#arrivals.reset();
     else this.#arrivals.record(now, offered);
     const total = this.#samples.length;
-    const recent = this.#samples.findLastIndex(({ at }) => now - at > spanMs) + 1;
-    this.#samples = this.#samples.slice(
-      Math.max(0, total - sampleCount.max, Math.min(recent, total - sampleCount.min)),
-    );
+    const oldCount = this.#samples.findLastIndex(({ at }) => now - at > spanMs) + 1;
+    this.#samples.splice(0, Math.max(total - sampleCount.max, Math.min(oldCount, total - sampleCount.min)));
   }
 
-  /** In seconds, of the items that were admitted from `since` on. Undefined if they are fewer than `least`. */
+  /** In seconds, for the items admitted from `since` on. Undefined if there are fewer than `minSamples`. */
   latency(since: number, minSamples: number): StreamMeasurements["latency"] {
-    const times = this.#samples.flatMap(({ at, admittedAt }) =>
-      admittedAt >= since ? [(at - admittedAt) / 1000] : [],
-    );
-    times.sort((a, b) => a - b);
+    const samples = this.#samples.filter(({ admittedAt }) => admittedAt >= since);
+    const times = samples.map(({ at, admittedAt }) => (at - admittedAt) / 1000).sort((a, b) => a - b);
     return times.length < minSamples ? undefined : { median: quantile(times, 0.5), p95: quantile(times, 0.95) };
   }
 

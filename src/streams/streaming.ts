@@ -1,3 +1,5 @@
+// All that a node does for streams: it opens the sessions of its own streams, and supplies processors to the streams of
+// other nodes. The node creates it, and the client and the CLI open streams through it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { checkStreamable } from "../workflow/modes.ts";
@@ -11,24 +13,22 @@ import { canServe, labelsOf } from "./transport/node-discovery.ts";
 
 export interface StreamingOptions extends Omit<NodeServices, "permits" | "localHosts"> {
   slots: number;
-  /** There is something for the node's next batch. */
+  /** Called when there is something for the node's next batch. */
   wake(): void;
-  /** The controller should hear of `wanted` soon. */
+  /** Called when the streams want another number of slots, which the controller should learn soon. */
   onDemandChange(): void;
 }
 
-/** All that a node does for streams: it owns some, and lends processors to those of other nodes. */
 export class Streaming {
   readonly permits: PermitClient;
   readonly localHosts: LocalHosts;
-  /** Where other nodes can reach it, if it lends. */
+  /** Where other nodes can reach this one, if it supplies processors to them. */
   readonly address: string | undefined;
   readonly #node: NodeServices;
   readonly #sessions = new Map<string, StreamSession>();
   readonly #remotes = new Set<RemoteProcessors>();
   #isStopping = false;
 
-  /** With `lends`, other nodes' streams may have processors here. */
   constructor(options: StreamingOptions, acceptsRemote: boolean) {
     const { store, name, slots, workers, bus, wake, onDemandChange } = options;
     this.permits = new PermitClient(store.permits, wake);
@@ -47,12 +47,11 @@ export class Streaming {
     return [...this.#sessions.values()].reduce((sum, session) => sum + session.inFlight, 0);
   }
 
-  /** The workflow of that name as this node has it, if it can be a stream here. */
+  /** The workflow of that name as this node has it, if it can run as a stream here. */
   findWorkflow(name: string, { hash, version }: { hash?: string; version?: string } = {}): StreamRequest["workflow"] {
     const { graphs, labels, bus } = this.#node;
-    const named = [...graphs]
-      .map(([graphHash, graph]) => ({ hash: graphHash, graph }))
-      .filter(({ graph }) => graph.name === name && graph.version === (version ?? graph.version));
+    const all = Array.from(graphs, ([graphHash, graph]) => ({ hash: graphHash, graph }));
+    const named = all.filter(({ graph }) => graph.name === name && graph.version === (version ?? graph.version));
     const found = named.find((candidate) => candidate.hash === hash) ?? newestVersions(named)[0];
     if (!found)
       throw new InputError(
@@ -80,7 +79,7 @@ export class Streaming {
     return session;
   }
 
-  /** Its own streams store the items under way, and other nodes' move off. What outlasts `drainMs` is killed. */
+  /** This node's streams store their items in flight, and other streams move away. After `drainMs` the rest is killed. */
   async stop(drainMs: number): Promise<void> {
     this.#isStopping = true;
     const stopped = new AbortController();
@@ -97,7 +96,7 @@ export class Streaming {
     this.localHosts.killAll("was killed when its node lost its lease");
   }
 
-  /** It does not wait for its streams' last commits, since the store may be away. */
+  /** Does not wait for the streams' last commits, because the store may be unreachable. */
   async close(): Promise<void> {
     void this.stop(0);
     for (const remote of this.#remotes) remote.end();

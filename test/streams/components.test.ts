@@ -58,7 +58,7 @@ describe("a link", () => {
     for (let heartbeat = 0; heartbeat < missedHeartbeatsMax.caller; heartbeat++) a.link.heartbeat();
     expect(a.broke).toBeUndefined();
     a.link.heartbeat();
-    expect(a.broke).toBe("has gone silent");
+    expect(a.broke).toBe("stopped answering");
   });
 });
 
@@ -178,7 +178,7 @@ test("a simulated plan shows the delay from starting a task before its time", ()
       { from: "urgent", to: "tail", fromCluster: 1, toCluster: 0 },
     ],
   };
-  expect(simulate(graph, plan, 0.01).median).toBeCloseTo(19, 0);
+  expect(simulate(graph, plan, 0.01)).toBeCloseTo(19, 0);
 });
 
 test("the target follows a source that speeds up and rises to catch up, but not for a source that is always ahead", () => {

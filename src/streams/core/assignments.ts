@@ -1,3 +1,5 @@
+// Turns a plan into what each cluster runs and where its values go, and makes the safe plan that a stream starts on.
+// The core's layouts and placement call it.
 import type { Placement, Transfer } from "../../planner/index.ts";
 import { INPUT, refsOf, type WorkflowGraph } from "../../workflow/graph.ts";
 import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
@@ -6,10 +8,10 @@ import type { PlannedStep } from "../transport/protocol.ts";
 /** What a stream needs of a plan. Starts are in seconds. */
 export type RunnablePlan = Placement & { readonly transfers?: readonly Transfer[] };
 
-/** A cluster that another sends a step's result to. */
+/** A cluster that gets a step's result from another cluster. */
 export interface Recipient {
   cluster: number;
-  /** If not, it only has to come after the step. */
+  /** If false, the cluster only needs to know that the step has ended. */
   needsValue: boolean;
 }
 
@@ -20,24 +22,18 @@ export interface ClusterRouting {
   recipients: Map<number, Recipient[]>;
 }
 
-/** Turns a plan into what each cluster runs, and whom it sends what. */
 export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }: RunnablePlan): ClusterRouting[] {
   const { predecessors: before } = edgesOf(graph);
   const indexes = new Map(graph.steps.map(({ name }, index) => [name, index]));
-  const plannedSteps = clusters.map(
-    ({ tasks }) =>
-      new Map(
-        tasks.map(({ id, start = 0 }): [number, PlannedStep] => {
-          const step = indexes.get(id)!;
-          return [step, { step, start: 1000 * start, outputs: [] }];
-        }),
-      ),
-  );
-  const assignments = plannedSteps.map((clusterSteps): ClusterRouting => ({
-    plannedSteps: [...clusterSteps.values()],
-    takesInput: clusterSteps.has(INPUT),
-    recipients: new Map(),
-  }));
+  const assignments = clusters.map(({ tasks }): ClusterRouting => {
+    const plannedSteps = tasks.map(({ id, start = 0 }) => ({
+      step: indexes.get(id)!,
+      start: 1000 * start,
+      outputs: [],
+    }));
+    return { plannedSteps, takesInput: plannedSteps.some(({ step }) => step === INPUT), recipients: new Map() };
+  });
+  const plannedSteps = assignments.map((cluster) => new Map(cluster.plannedSteps.map((one) => [one.step, one])));
   const senders = new Map(
     transfers.map((transfer) => [`${indexes.get(transfer.from)}>${transfer.toCluster}`, transfer.fromCluster]),
   );
@@ -58,7 +54,7 @@ export function assignmentsOf(graph: WorkflowGraph, { clusters, transfers = [] }
   return assignments;
 }
 
-/** Needs no measurement: the whole graph on every processor, but for the scans, which share one of their own. */
+/** A plan that needs no measurements: every processor runs the whole graph, except that the scans share their own. */
 export function safePlan({ steps }: WorkflowGraph, processors: number): RunnablePlan {
   const tasks = steps.map(({ name, verb }) => ({ id: name, ordered: verb === "scan" }));
   const scans = tasks.filter(({ ordered }) => ordered);

@@ -9,7 +9,7 @@ import { admissionDelayMs, inFlightMax, recordAdmission } from "./throttle.ts";
 
 /** Whether the next item waits only for room. A task with an effect must not run for an input that is not stored. */
 export function hasBacklog({ state, source, buffer, canStartUnstored }: OwnerState): boolean {
-  const [next] = source.waiting;
+  const next = source.waiting[0];
   return state === "running" && !!next && (canStartUnstored || next.item < buffer.counts.stored);
 }
 

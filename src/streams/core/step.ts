@@ -61,7 +61,8 @@ function applyEvent(owner: OwnerState, event: OwnerEvent): boolean | void {
 /** Returns true if the processor can take no more items. */
 function onMessages(owner: OwnerState, from: ProcessorState, messages: ToOwner[], payloads: Payload[]): boolean {
   const before = from.state;
-  for (const [index, message] of messages.entries()) {
+  for (let index = 0; index < messages.length; index++) {
+    const message = messages[index]!;
     if (isItemMessage(message)) onItemMessage(owner, from, message, payloads[index]!);
     else if (message[0] === "retiring") placement.retireProcessor(from);
     else if (message[0] === "hung") {

@@ -1,13 +1,7 @@
-import {
-  evaluate,
-  plan,
-  UnmetObjective,
-  type Effort,
-  type Graph,
-  type Objective,
-  type Placement,
-  type Plan,
-} from "../../planner/index.ts";
+// Chooses a stream's plan for one set of processors. It asks the planner for several plans, simulates each as processors
+// would really run it, and takes the one that serves the target best. propose.ts calls it.
+import { evaluate, plan, UnmetObjective } from "../../planner/index.ts";
+import type { Effort, Graph, Objective, Placement, Plan } from "../../planner/index.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
 import { withNoise, simulate } from "./simulate.ts";
 
@@ -17,7 +11,7 @@ export interface PlanEnvironment {
   processors: number;
   /** What an item spends outside its tasks: on its way in and out, and in its commit. */
   overhead: number;
-  /** The plan that is running on it, if one is. */
+  /** The plan that is running on this machine, if there is one. */
   current?: Placement;
   /** Called between the steps of a search, which it may end by throwing. */
   checkpoint?: () => void;
@@ -26,23 +20,23 @@ export interface PlanEnvironment {
 export interface PlanTarget extends StreamObjective {
   /** The rate at which items come, where that is known and above the objective. */
   arrivals?: number;
-  /** The latency has been missed although a plan promised it. Then no processor is spared, and items come no faster than this. */
+  /** Set after a plan has missed its latency. Then the plan may use every processor, and admits no faster than this. */
   rateCap?: number;
-  /** A fair plan now is worth more than the best in a second. */
+  /** Whether a good plan now is worth more than the best plan in a second. */
   isUrgent?: boolean;
 }
 
 export interface PlanCandidate {
   plan: Plan;
-  /** The highest rate that it keeps up with at all. */
+  /** The highest rate that the plan can keep up with. */
   capacity: number;
-  /** The rate at which to admit waiting items. Absent: as fast as it goes. */
+  /** The rate at which to admit waiting items. Without one, they are admitted as fast as the plan takes them. */
   pace?: number;
-  /** A higher one, for a source with a pace of its own that has been kept waiting. Its items may queue a little. */
+  /** A higher pace, to work off the backlog of a source with its own pace. Items may then queue a little. */
   catchUp?: { pace: number; latency: number };
-  /** The 95th percentile that its rehearsals gave, with the overhead. */
+  /** The 95th percentile that the simulations gave, with the overhead. */
   latency: number;
-  /** It is the current plan, at the present costs. */
+  /** Whether this is the running plan, evaluated at the present costs. */
   isCurrent: boolean;
 }
 
@@ -50,17 +44,17 @@ export interface PlanCandidate {
 export const loadMax = 0.8;
 /** A backlog is worked off at least this much faster than the objective. */
 const backlogSpeedUp = 1.05;
-/** The loads that are tried for a sprint, and how much longer its items may take where no objective bounds that. */
+/** The loads that are tried for catching up, and how much longer items may then take if no objective bounds that. */
 const catchUpLoads = [0.96, 0.88, 0.8, 0.7, 0.6, 0.5];
 const catchUpLatencyFactor = 1.6;
-/** The planner's latency is a mean, and the objective's a 95th percentile. */
+/** Plans aim below the objective, because the planner's latency is a mean and the objective's a 95th percentile. */
 const latencyShare = 0.88;
 /** A new plan must be this much better to replace the current one. */
 const replacementGain = 1.06;
-/** The planner is asked for these multiples of the rate. The more room a plan has, the less its items meet. */
+/** The planner is asked for these multiples of the rate. With more headroom, items delay each other less. */
 const headrooms = [1.25, 1.25, 1.4, 1.6, 2, 2.5];
 
-/** The plan that serves the aim best, or comes nearest. */
+/** The plan that serves the target best, or comes nearest. */
 export function choosePlan(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
   if (!hasObjective(target)) return fastest(env);
   const candidate = forObjective(env, target);
@@ -72,7 +66,7 @@ function forObjective(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
   if (target.arrivals) {
     const atArrivalRate = atRate(env, target, target.arrivals);
     if (meetsObjective(atArrivalRate, { ...target, throughput: target.arrivals })) return atArrivalRate;
-    // It cannot keep up with them all, and comes as near as its latency allows.
+    // No plan keeps up with the source, so take the fastest that the latency allows.
     const nearest =
       target.latency === undefined
         ? atRate(env, target, Math.sqrt(target.arrivals * target.throughput))
@@ -86,13 +80,9 @@ export function meetsObjective({ capacity, latency }: PlanCandidate, target: Str
   return capacity >= (target.throughput ?? 0) && latency <= (target.latency ?? Infinity);
 }
 
-/** The nearest plan, if none meets the objective. */
-function search(
-  { graph, processors, current, checkpoint }: PlanEnvironment,
-  objective: Objective | { throughput: "max" },
-  effort: Effort,
-  seed = 0,
-): Plan {
+/** Asks the planner. Returns the nearest plan if none meets the objective. */
+function search(env: PlanEnvironment, objective: Objective | { throughput: "max" }, effort: Effort, seed = 0): Plan {
+  const { graph, processors, current, checkpoint } = env;
   checkpoint?.();
   try {
     return plan(graph, { processors }, objective, { effort, seed, from: seed === 0 ? current : undefined });
@@ -108,22 +98,16 @@ function effortOf({ isUrgent }: PlanTarget, seed: number): Effort {
 
 function unpacedCandidate({ graph, overhead, current }: PlanEnvironment, placement: Placement): PlanCandidate {
   const found = evaluate(graph, placement);
-  return {
-    plan: found,
-    capacity: found.throughput,
-    latency: found.latency + overhead,
-    isCurrent: placement === current,
-  };
+  const isCurrent = placement === current;
+  return { plan: found, capacity: found.throughput, latency: found.latency + overhead, isCurrent };
 }
 
 function fastest(env: PlanEnvironment): PlanCandidate {
   const { graph, processors, current } = env;
   // With nothing ordered, no plan beats the whole graph on every processor, which also needs no transfer.
   const wholeGraph = { clusters: [{ replicas: processors, tasks: graph.tasks.map(({ id }) => ({ id })) }] };
-  const found = unpacedCandidate(
-    env,
-    graph.tasks.some(({ ordered }) => ordered) ? search(env, { throughput: "max" }, "low") : wholeGraph,
-  );
+  const hasScans = graph.tasks.some(({ ordered }) => ordered);
+  const found = unpacedCandidate(env, hasScans ? search(env, { throughput: "max" }, "low") : wholeGraph);
   const running = current && unpacedCandidate(env, current);
   return running && running.capacity * replacementGain >= found.capacity ? running : found;
 }
@@ -135,34 +119,27 @@ function latencyBudgetOf({ latency = Infinity }: PlanTarget): number {
 function atRate(env: PlanEnvironment, target: PlanTarget, rate: number): PlanCandidate {
   const { graph, processors, overhead, current } = env;
   const work = graph.tasks.reduce((sum, { time }) => sum + time, 0);
-  const savesProcessors =
-    target.latency !== undefined && target.rateCap === undefined && latencyBudgetOf(target) > overhead;
+  const budget = latencyBudgetOf(target);
+  const savesProcessors = target.latency !== undefined && target.rateCap === undefined && budget > overhead;
   const found = headrooms
     .filter((headroom) => headroom * rate * work <= processors || headroom === headrooms[0])
     .map((headroom, seed) => search(env, { throughput: headroom * rate }, effortOf(target, seed), seed));
   if (savesProcessors)
-    found.push(
-      search(env, { throughput: rate / loadMax, latency: latencyBudgetOf(target) - overhead }, effortOf(target, 0)),
-    );
+    found.push(search(env, { throughput: rate / loadMax, latency: budget - overhead }, effortOf(target, 0)));
 
   // Lower is better, figure by figure.
   const scoresOf = (candidate: PlanCandidate): number[] => {
     const { plan: candidatePlan, capacity, latency, isCurrent } = candidate;
     const bonus = isCurrent ? replacementGain : 1;
     if (capacity * loadMax * bonus < 0.999 * rate) return [2, 1 / (capacity * bonus)];
-    if (savesProcessors && latency <= latencyBudgetOf(target) * bonus)
+    if (savesProcessors && latency <= budget * bonus)
       return [0, candidatePlan.processors - (isCurrent ? 1.5 : 0), latency];
-    // A plan that does not keep its word counts as slower than it is.
-    return [
-      1,
-      (latency + Math.max(0, Math.abs(latency - overhead - candidatePlan.latency) - candidatePlan.latency / 25)) /
-        bonus,
-    ];
+    // A plan whose simulated latency is far from its timetable's is hard to predict, so it counts as slower.
+    const error = Math.abs(latency - overhead - candidatePlan.latency);
+    return [1, (latency + Math.max(0, error - candidatePlan.latency / 25)) / bonus];
   };
-  return best(
-    [...found, ...(current ? [current] : [])].map((placement) => assessAtRate(env, target, placement, rate)),
-    scoresOf,
-  );
+  const candidates = [...found, ...(current ? [current] : [])].map((one) => assessAtRate(env, target, one, rate));
+  return best(candidates, scoresOf);
 }
 
 function withinLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate {
@@ -183,7 +160,7 @@ function withinLatency(env: PlanEnvironment, target: PlanTarget): PlanCandidate 
   ]);
 }
 
-/** Rehearses the placement at the rate, and finds the highest pace at which its items do not queue. */
+/** Simulates the placement at the rate, and finds the highest pace at which its items do not queue. */
 function assessAtRate(env: PlanEnvironment, target: PlanTarget, placement: Placement, rate: number): PlanCandidate {
   const { graph, overhead, checkpoint } = env;
   checkpoint?.();
@@ -192,24 +169,20 @@ function assessAtRate(env: PlanEnvironment, target: PlanTarget, placement: Place
   const timed = evaluate(graph, placement, { throughput: rate });
   const paceMin = backlogSpeedUp * rate;
   const paceMax = Math.max(paceMin, Math.min(loadMax * full.capacity, target.rateCap ?? Infinity));
-  const steady = Math.max(...[1, 2, 3].map((seed) => simulate(withNoise(graph, seed), timed, rate).p95));
+  const steady = Math.max(...[1, 2, 3].map((seed) => simulate(withNoise(graph, seed), timed, rate)));
   const paces = [...new Set([1, 0.8, 0.6, 0.4, 0.2, 0].map((power) => paceMin * (paceMax / paceMin) ** power))];
-  const trials = paces.map((pace) => ({ pace, latency: simulate(graph, timed, pace).p95 }));
+  const trials = paces.map((pace) => ({ pace, latency: simulate(graph, timed, pace) }));
   const unqueuedLatency = 1.02 * Math.max(timed.latency, Math.min(...trials.map(({ latency }) => latency)));
   const { pace, latency } = trials.find((trial) => trial.latency <= unqueuedLatency)!;
   return { ...full, plan: timed, pace, latency: Math.max(steady, latency) + overhead };
 }
 
-function catchUpPaceOf(
-  { graph, overhead }: PlanEnvironment,
-  target: PlanTarget,
-  candidate: PlanCandidate,
-): PlanCandidate["catchUp"] {
+function catchUpPaceOf(env: PlanEnvironment, target: PlanTarget, candidate: PlanCandidate): PlanCandidate["catchUp"] {
   const latencyMax = target.latency === undefined ? catchUpLatencyFactor * candidate.latency : latencyBudgetOf(target);
   for (const load of catchUpLoads) {
     const pace = Math.min(load * candidate.capacity, target.rateCap ?? Infinity);
     if (pace <= (candidate.pace ?? Infinity)) break;
-    const latency = simulate(graph, candidate.plan, pace).p95 + overhead;
+    const latency = simulate(env.graph, candidate.plan, pace) + env.overhead;
     if (latency <= latencyMax) return { pace, latency };
   }
   return undefined;

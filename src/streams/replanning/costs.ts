@@ -1,3 +1,5 @@
+// Averages what the processors measure of each step, and turns those costs into the planner's graph. The supervisor and
+// the replanner use it, and so does `flyball plan` for the stored costs.
 import type { Graph as CostGraph, Edge } from "../../planner/index.ts";
 import type { KeyValueStore } from "../../store/key-value.ts";
 import type { Store } from "../../store/store.ts";
@@ -6,7 +8,7 @@ import { edgesOf, sourcesOf } from "../../workflow/readiness.ts";
 import type { CostSample } from "../transport/protocol.ts";
 import type { LinkCost } from "../transport/host.ts";
 
-/** Of one item. */
+/** A step's cost for one item. */
 export interface StepCost {
   timeMs: number;
   waitMs: number;
@@ -15,9 +17,9 @@ export interface StepCost {
 
 /** What is stored of a workflow's costs, for its next stream and for `flyball plan`. */
 export interface StreamCosts {
-  /** By name. */
+  /** By the step's name. */
   steps: [string, StepCost][];
-  /** Between two slots of one node. */
+  /** The link between two processors of one node. */
   link: LinkCost;
 }
 
@@ -30,10 +32,10 @@ export function costsKey({ name, version }: WorkflowGraph): string {
 }
 
 const unmeasured: StepCost = { timeMs: 0, waitMs: 0, bytes: 0 };
-/** A cost is the mean over this long, or over this many items if that is more. */
+/** A cost is the mean over this long, or over this many items if that is more. More is steadier but reacts later. */
 const averageOver = { ms: 1500, weight: 8 };
 
-/** Each step's cost of late. Every value is encoded whatever the plan, so its size is known for edges that no link carries. */
+/** Each step's recent cost. Every value is encoded under any plan, so sizes are known also for edges within a cluster. */
 export class CostTracker {
   readonly #graph: WorkflowGraph;
   readonly #stored: Map<string, StepCost>;
@@ -69,17 +71,13 @@ export class CostTracker {
       const sum = (field: keyof CostSample): number => samples.reduce((total, other) => total + other[field], 0);
       const stored = this.#stored.get(name);
       if (sum("weight") < (stored ? 1 : Number.MIN_VALUE)) return stored ? [[name, stored]] : [];
-      const cost = {
-        timeMs: sum("timeMs") / sum("weight"),
-        waitMs: sum("waitMs") / sum("waitWeight"),
-        bytes: sum("bytes") / sum("count"),
-      };
-      return [[name, cost]];
+      const [timeMs, waitMs] = [sum("timeMs") / sum("weight"), sum("waitMs") / sum("waitWeight")];
+      return [[name, { timeMs, waitMs, bytes: sum("bytes") / sum("count") }]];
     });
   }
 }
 
-/** What it costs a processor to begin any task, and to send or receive any message. */
+/** What it costs a processor to start any task, and to send or receive any message. */
 const floorMs = { task: 0.005, message: 0.02 };
 
 /** The planner's graph, in seconds. `extra` is added to each transfer, for a plan that spans nodes. */
@@ -114,7 +112,7 @@ export function costGraph(graph: WorkflowGraph, { steps, link: local }: StreamCo
   return { tasks, edges };
 }
 
-/** How far the costs have moved, as a share: that of all together, or a third of that of any one that matters. */
+/** The relative change of all costs together, or a third of the largest change of one significant cost if that is more. */
 export function drift(before: CostGraph, after: CostGraph): number {
   const figures = ({ tasks, edges }: CostGraph): number[] => [
     ...tasks.flatMap(({ time, wait = 0 }) => [time, wait]),

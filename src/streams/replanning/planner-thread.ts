@@ -1,4 +1,5 @@
-// The program of the thread in which plans are made, so that no item waits for one.
+// The program of the thread in which plans are made. planner-client.ts starts it, sends it requests, and sets the shared
+// flag that abandons a search.
 import { parentPort, workerData } from "node:worker_threads";
 import { proposePlan, type PlanningRequest } from "./propose.ts";
 
@@ -11,9 +12,8 @@ function checkpoint(): void {
 
 parentPort!.on("message", ({ target, oneNode, allNodes }: PlanningRequest) => {
   try {
-    parentPort!.postMessage(
-      proposePlan({ target, oneNode: { ...oneNode, checkpoint }, allNodes: allNodes && { ...allNodes, checkpoint } }),
-    );
+    const environments = { oneNode: { ...oneNode, checkpoint }, allNodes: allNodes && { ...allNodes, checkpoint } };
+    parentPort!.postMessage(proposePlan({ target, ...environments }));
   } catch (error) {
     if (error !== abandonedError) throw error;
     parentPort!.postMessage(undefined);

@@ -1,19 +1,14 @@
+// Chooses between the best plan on one node and the best on all nodes, and explains an objective that cannot be met.
+// The planner's thread runs it, or the planner client itself when no search is needed.
 import { describeBottleneck } from "../../planner/unmet-objective.ts";
 import { formatDuration, formatRate, plural } from "../../values/units.ts";
-import {
-  choosePlan,
-  loadMax,
-  meetsObjective,
-  type PlanTarget,
-  type PlanCandidate,
-  type PlanEnvironment,
-} from "./choose.ts";
+import { choosePlan, loadMax, meetsObjective } from "./choose.ts";
+import type { PlanCandidate, PlanEnvironment, PlanTarget } from "./choose.ts";
 
 export interface PlanningRequest {
   target: PlanTarget;
-  /** One node. */
   oneNode: PlanEnvironment;
-  /** All the nodes that would lend processors, at the cost of the links. `rateMax` is what the links can carry. */
+  /** All hosts together, with the cost of the links. `linkRateMax` is the most items a second that the links carry. */
   allNodes?: PlanEnvironment & { linkRateMax: number };
 }
 
@@ -24,7 +19,7 @@ export interface PlanProposal extends PlanCandidate {
   unmet?: string;
 }
 
-/** Other nodes are more that can fail, so a plan that spans them must be this much better. To stay, it must be no worse. */
+/** More nodes mean more failures, so a new plan that spans nodes must be this much better. A running one must be no worse. */
 const spanningGain = 1.15;
 
 export function proposePlan({ target, oneNode, allNodes }: PlanningRequest): PlanProposal {
@@ -40,12 +35,8 @@ export function proposePlan({ target, oneNode, allNodes }: PlanningRequest): Pla
     candidate.capacity < (spanning?.capacity ?? 0) && spansNodes
       ? "the link between the nodes"
       : describeBottleneck(candidate.plan);
-  return {
-    ...candidate,
-    spansNodes,
-    bottleneck,
-    unmet: meetsObjective(candidate, target) ? undefined : describeUnmet(candidate, env, target, bottleneck),
-  };
+  const unmet = meetsObjective(candidate, target) ? undefined : describeUnmet(candidate, env, target, bottleneck);
+  return { ...candidate, spansNodes, bottleneck, unmet };
 }
 
 function isBetter(spanning: PlanCandidate, local: PlanCandidate, target: PlanTarget, gain: number): boolean {
@@ -77,8 +68,8 @@ function describeUnmet(
     const load = `an item is ${time(work)} of work for ${machine}`;
     if (scan) {
       const span = time(scan.time + (scan.wait ?? 0));
-      const besides = needed > processors ? `. Besides, ${load}, and it takes ${needed}` : "";
-      return `${start}: the scan "${scan.id}" takes items one at a time, for ${span} each. It would have to take ${time(loadMax / throughput)}; move what needs no state into a task before it${besides}`;
+      const besides = needed > processors ? `. Also, ${load}, and ${needed} are needed` : "";
+      return `${start}: the scan "${scan.id}" takes items one at a time, for ${span} each. It would have to take ${time(loadMax / throughput)}; move the work that needs no state into an earlier task${besides}`;
     }
     if (needed <= processors)
       return `${start}: the bottleneck is ${bottleneck}. Smaller values between tasks would help`;

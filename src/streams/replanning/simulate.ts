@@ -1,3 +1,5 @@
+// A discrete-event simulation of a plan as processors really run it: each runs whatever is ready, and takes only its
+// priorities from the timetable. choose.ts uses it to compare the planner's plans.
 import TinyQueue from "tinyqueue";
 import type { Edge, Graph, Task, Timetable } from "../../planner/index.ts";
 import { Random } from "../../planner/random.ts";
@@ -10,7 +12,7 @@ interface SimulatedCopy {
   cluster: number;
   start: number;
   inputs: number;
-  /** The copies that wait for it, with the edge if that crosses to another cluster. */
+  /** The copies that wait for this one, with the edge if that crosses to another cluster. */
   followers: { copy: SimulatedCopy; edge?: Edge }[];
 }
 
@@ -23,7 +25,7 @@ interface ReadyCopy {
 interface SimulatedProcessor {
   ready: TinyQueue<ReadyCopy>;
   busy: boolean;
-  /** The time that it owes to values that have come in. */
+  /** The time that the processor must still spend on sending and receiving values. */
   pendingSeconds: number;
   load: number;
   lastItem: number;
@@ -33,37 +35,36 @@ interface SimulatedItem {
   number: number;
   at: number;
   route: SimulatedProcessor[];
-  /** By copy: the inputs that it lacks. By cluster: the copies that have not ended. */
+  /** How many inputs each copy lacks, and how many copies of each cluster have not ended. */
   missingInputs: number[];
   copiesLeft: number[];
   endedAt: number;
 }
 
-/** No two calls take quite the same time, and a plan that hangs on a tie should not look better for it. */
+/** No two calls take quite the same time, and a plan that depends on a tie must not look better for it. */
 const jitter = 0.03;
 const noise = { share: 0.02, wakeSeconds: 0.002 };
+/** Bounds the size of one simulation. More items give a better percentile, but make planning slower. */
 const budget = { calls: 30_000, itemsMin: 8, items: 60 };
 
 /**
- * The latency that processors would really give a plan at a rate. They never wait for the timetable, so one may begin
- * a task early and thereby keep a more urgent one waiting; some plans suffer from that and others do not.
+ * The 95th percentile of the latency that processors would give a plan at a rate. They never wait for the timetable, so
+ * one may start a task early and keep a more urgent task waiting. Some plans suffer from that and others do not.
  */
-export function simulate(graph: Graph, plan: Timetable, rate: number): { median: number; p95: number } {
+export function simulate(graph: Graph, plan: Timetable, rate: number): number {
   const copies = copiesOf(graph, plan);
   const warmUpItems = Math.ceil(plan.latency * rate);
-  const count = Math.max(
-    budget.itemsMin,
-    Math.min(budget.items + 4 * warmUpItems, Math.floor(budget.calls / copies.length)),
-  );
+  const affordable = Math.floor(budget.calls / copies.length);
+  const count = Math.max(budget.itemsMin, Math.min(budget.items + 4 * warmUpItems, affordable));
   const items = new PlanSimulation(plan, copies).run(count, rate);
   const steady = items.slice(Math.min(2 * warmUpItems, count >> 2), count - Math.min(warmUpItems, count >> 2));
   const latencies = steady.map(({ at, endedAt }) => endedAt - at).sort((a, b) => a - b);
-  return { median: quantile(latencies, 0.5), p95: quantile(latencies, 0.95) };
+  return quantile(latencies, 0.95);
 }
 
 /**
- * The graph as it may really be: no cost is measured exactly, and a processor that has been idle is slow to wake. That
- * shows up a plan in which a value comes just before its processor would turn to something else.
+ * The graph as it may really be: no cost is measured exactly, and a processor that has been idle is slow to wake. The noise
+ * exposes a plan in which a value comes just before its processor would turn to something else.
  */
 export function withNoise({ tasks, edges }: Graph, seed: number): Graph {
   const random = new Random(seed);
@@ -76,16 +77,11 @@ export function withNoise({ tasks, edges }: Graph, seed: number): Graph {
 
 function copiesOf({ tasks, edges }: Graph, { clusters, transfers }: Timetable): SimulatedCopy[] {
   const byId = new Map(tasks.map((task) => [task.id, task]));
-  let index = 0;
-  const copiesByCluster = clusters.map(
-    (planned, cluster) =>
-      new Map(
-        planned.tasks.map(({ id, start }): [string, SimulatedCopy] => [
-          id,
-          { index: index++, task: byId.get(id)!, cluster, start, inputs: 0, followers: [] },
-        ]),
-      ),
-  );
+  const all = clusters
+    .flatMap((planned, cluster) => planned.tasks.map(({ id, start }) => ({ task: byId.get(id)!, cluster, start })))
+    .map((copy, index): SimulatedCopy => ({ ...copy, index, inputs: 0, followers: [] }));
+  const copiesByCluster = clusters.map(() => new Map<string, SimulatedCopy>());
+  for (const copy of all) copiesByCluster[copy.cluster]!.set(copy.task.id, copy);
   const senders = new Map(transfers.map(({ from, fromCluster, toCluster }) => [`${toCluster} ${from}`, fromCluster]));
   for (const edge of edges) {
     copiesByCluster.forEach((copies, cluster) => {
@@ -96,7 +92,7 @@ function copiesOf({ tasks, edges }: Graph, { clusters, transfers }: Timetable): 
       copy.inputs++;
     });
   }
-  return copiesByCluster.flatMap((copies) => [...copies.values()]);
+  return all;
 }
 
 class PlanSimulation {
@@ -111,15 +107,12 @@ class PlanSimulation {
   constructor(plan: Timetable, copies: SimulatedCopy[]) {
     this.#plan = plan;
     this.#copies = copies;
-    this.#processors = plan.clusters.map(({ replicas }) =>
-      Array.from({ length: replicas }, () => ({
-        ready: new TinyQueue<ReadyCopy>([], (a, b) => a.due - b.due),
-        busy: false,
-        pendingSeconds: 0,
-        load: 0,
-        lastItem: -1,
-      })),
-    );
+    const idle = { busy: false, pendingSeconds: 0, load: 0, lastItem: -1 };
+    const create = (): SimulatedProcessor => ({
+      ...idle,
+      ready: new TinyQueue<ReadyCopy>([], (a, b) => a.due - b.due),
+    });
+    this.#processors = plan.clusters.map(({ replicas }) => Array.from({ length: replicas }, create));
   }
 
   run(count: number, rate: number): SimulatedItem[] {

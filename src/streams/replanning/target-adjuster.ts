@@ -1,22 +1,27 @@
+// Turns the user's objective into the planner's target: it raises the rate to follow the source, and caps it after the
+// latency was missed. The replanner calls it at each tick.
 import type { StreamObjective } from "../../store/stream-report.ts";
 import type { StreamMeter } from "../meter.ts";
 import type { PlanTarget, PlanCandidate } from "./choose.ts";
+import type { PlanningMeasurements } from "./planning-request.ts";
 
+/** The source's rate must change by this factor to change the target, because each change means a new plan. */
 const arrivalsChangeRatio = 1.15;
-/** A source with a pace of its own whose items wait for this long is outrunning the plan. */
+/** If items of a source with its own pace wait for `ms`, the plan is too slow. The target changes at most `everyMs`. */
 const backlog = { ms: 300, everyMs: 2000 };
-/** How much more it then plans for. A faster plan may have more latency, so it is bolder where an objective bounds that. */
+/** How much the rate is then raised. A faster plan may have more latency, so it rises more if an objective bounds that. */
 const catchUpFactor = { bounded: 1.5, unbounded: 1.2 };
-/** While a source is kept waiting its rate cannot be seen, and the last that was seen stands for this long. */
+/** A paused source shows no rate, so the last rate that was seen is used for this long. */
 const rateTtlMs = 20_000;
-/** A plan has this long to show its latency. After a miss the pace is cut, and while there is none it creeps back. */
+/** A plan has this long to show its latency. The rate is cut after a miss, and rises again slowly without one. */
 const latencyMiss = { afterMs: 3000, cut: 0.8, easeAfterMs: 10_000, ease: 1.2 };
 
-/** Corrects the objective that the planner is given by what the stream has met with. */
+type BacklogAge = Pick<PlanningMeasurements, "now" | "behindMs">;
+
 export class TargetAdjuster {
   readonly #objective: StreamObjective;
   readonly #meter: StreamMeter;
-  /** The stream has kept up with its source, which is therefore no file to be read at any speed. */
+  /** Whether the stream has ever kept up with its source, which shows that the source has a pace of its own. */
   #isSourcePaced = false;
   #lastSeen = { rate: Infinity, at: 0 };
   #arrivals: { rate: number; at: number } | undefined;
@@ -27,7 +32,7 @@ export class TargetAdjuster {
     this.#meter = meter;
   }
 
-  /** What the latency was at other costs says nothing now. */
+  /** Call this when the costs have changed, because the latency at the old costs no longer says anything. */
   resetRateCap(): void {
     this.#rateCap = undefined;
   }
@@ -37,40 +42,28 @@ export class TargetAdjuster {
     return this.#lastSeen.rate < pace && now - this.#lastSeen.at < rateTtlMs;
   }
 
-  /** `steadySince`: since when the plan has run at the costs that it was made for. */
-  adjust(
-    { now, behindMs }: { now: number; behindMs: number },
-    candidate: PlanCandidate | undefined,
-    steadySince: number,
-  ): PlanTarget {
+  /** `steadySince` is since when the plan has run at the costs that it was made for. */
+  adjust(backlogAge: BacklogAge, candidate: PlanCandidate | undefined, steadySince: number): PlanTarget {
+    const { now } = backlogAge;
     const { throughput, latency } = this.#objective;
     const { arrivals } = this.#meter.read();
     if (arrivals !== undefined) this.#lastSeen = { rate: arrivals, at: now };
-    if (throughput !== undefined) this.#followArrivals(throughput, arrivals, now, behindMs, candidate);
+    if (throughput !== undefined) this.#followArrivals(throughput, arrivals, backlogAge, candidate);
     if (latency !== undefined && candidate && candidate.latency <= latency)
       this.#followLatency(latency, now, candidate, steadySince);
     return { ...this.#objective, arrivals: this.#arrivals?.rate, rateCap: this.#rateCap?.rate };
   }
 
-  #followArrivals(
-    floor: number,
-    arrivals: number | undefined,
-    now: number,
-    behindMs: number,
-    candidate: PlanCandidate | undefined,
-  ): void {
+  #followArrivals(floor: number, arrivals: number | undefined, age: BacklogAge, candidate?: PlanCandidate): void {
+    const { now, behindMs } = age;
     const before = this.#arrivals?.rate ?? floor;
     const isChangeDue = now - (this.#arrivals?.at ?? -Infinity) > backlog.everyMs;
     if (behindMs > backlog.ms) {
-      // It asks for more only as long as it got what it asked for last.
+      // The target rises only if the plan has met the last target.
       const wasMet = !this.#arrivals || (candidate?.plan.throughput ?? 0) >= 0.99 * before;
+      const factor = this.#objective.latency === undefined ? catchUpFactor.unbounded : catchUpFactor.bounded;
       if ((this.#isSourcePaced || arrivals) && isChangeDue && wasMet)
-        this.#arrivals = {
-          rate:
-            catchUpFactor[this.#objective.latency === undefined ? "unbounded" : "bounded"] *
-            Math.max(before, arrivals ?? 0),
-          at: now,
-        };
+        this.#arrivals = { rate: factor * Math.max(before, arrivals ?? 0), at: now };
     } else if (arrivals !== undefined) {
       this.#isSourcePaced = true;
       const rate = Math.max(floor, arrivals);
@@ -86,10 +79,8 @@ export class TargetAdjuster {
     if ((this.#meter.latency(since, 20)?.p95 ?? 0) > latency) {
       // With one item at a time, going slower cannot help.
       const minRate = Math.max(this.#objective.throughput ?? 0, 1 / candidate.latency);
-      this.#rateCap = {
-        rate: Math.max(minRate, Math.min(rateCap, latencyMiss.cut * this.#meter.read().throughput)),
-        at: now,
-      };
+      const cutRate = latencyMiss.cut * this.#meter.read().throughput;
+      this.#rateCap = { rate: Math.max(minRate, Math.min(rateCap, cutRate)), at: now };
     } else if (now - since > latencyMiss.easeAfterMs && rateCap <= 1.01 * (candidate.pace ?? 0)) {
       this.#rateCap = { rate: latencyMiss.ease * rateCap, at: now };
     }

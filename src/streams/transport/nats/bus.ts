@@ -1,11 +1,12 @@
-// Loaded only by a node that is given a NATS server.
+// A node's connection to NATS, over which it opens and accepts links to other nodes. Node discovery opens links and
+// `Streaming` accepts them. Only a node that is given a NATS server loads this file.
 import { randomBytes } from "node:crypto";
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { connect, type Msg, type NatsConnection, type TlsOptions } from "@nats-io/transport-node";
 import { InputError, messageOf } from "../../../values/errors.ts";
 import { Link, opensLink, heartbeatMs } from "./link.ts";
 
-/** Smaller than a server's usual most, so that a large value is read at one end while it is written at the other. */
+/** Smaller than a server's usual maximum, so that a large value is read at one end while it is written at the other. */
 const packetBytesMax = 256 * 1024;
 const retryMs = 250;
 
@@ -16,7 +17,7 @@ function newToken(): string {
 /** `url` may list the servers of a cluster, with commas, and have `user:password@` or `token@`. */
 export async function openBus(url: string, notice: (message: string) => void): Promise<Bus> {
   const urls = url.split(",").map((server) => (server.includes("://") ? server.trim() : `nats://${server.trim()}`));
-  // What was given is not shown: it may hold a password.
+  // The error does not show the URL, because it may hold a password.
   if (!urls.every((server) => /^(nats|tls):/.test(server) && URL.canParse(server) && new URL(server).hostname))
     throw new InputError("the NATS server must be a URL such as nats://host:4222 or tls://user:password@host:4222");
   const parsed = urls.map((server) => new URL(server));
@@ -55,9 +56,9 @@ function tlsFor(urls: readonly URL[]): TlsOptions {
   return { checkServerIdentity: check } as TlsOptions;
 }
 
-/** A node's links to others. Each end of one listens on `flyball.ADDRESS.LINK`. */
+/** Each end of a link listens on `flyball.ADDRESS.LINK`. */
 export class Bus {
-  /** Other nodes learn it from the store. */
+  /** Other nodes read this address from the store. */
   readonly address = newToken();
   isConnected = true;
   readonly #connection: NatsConnection;
@@ -68,7 +69,7 @@ export class Bus {
   constructor(connection: NatsConnection, servers: string, notice: (message: string) => void) {
     this.#connection = connection;
     connection.subscribe(`flyball.${this.address}.*`, {
-      // An error comes as a status too.
+      // An error also arrives as a status, where it is reported.
       callback: (error, message) => void (error || this.#receive(message)),
     });
     void this.#watchStatus(servers, notice);
@@ -111,7 +112,7 @@ export class Bus {
   }
 
   async #watchStatus(servers: string, notice: (message: string) => void): Promise<void> {
-    // A refusal comes again for each packet, each link and each try to connect.
+    // A refusal is repeated for each packet, link and reconnection, so it is reported only once.
     const reported = new Set<string>();
     for await (const status of this.#connection.status()) {
       const { type } = status;
@@ -125,7 +126,7 @@ export class Bus {
         notice(`the NATS server at ${servers} answers again`);
       } else if ((type === "disconnect" || type === "close") && this.isConnected) {
         this.isConnected = false;
-        notice(`the NATS server at ${servers} is not available; streams keep to their own nodes until it is`);
+        notice(`the NATS server at ${servers} is not available; streams use only their own nodes until it is back`);
         for (const link of this.#links.values()) link.fail("lost its NATS server");
       }
     }

@@ -1,17 +1,19 @@
+// Carries messages of any size between two nodes, over packets that may be lost. The bus creates links and drives their
+// heartbeats. A remote host is at one end of each, and its remote processors are at the other.
 import { encodeFrame, frameReader } from "../../../worker/protocol.ts";
 
 /** A packet is a kind, the sender's count of bytes sent before it and of bytes received, and then any data. */
 const packetKinds = { open: 1, data: 2 };
 const headerBytes = 17;
 /**
- * The most that may be unconfirmed. NATS has no backpressure, and cuts off a reader that falls 64 MiB behind. All of a
- * node's links share one connection, so each one's pulses also wait behind this much of every other's.
+ * The most bytes that may be unconfirmed. NATS has no backpressure, and cuts off a reader that falls 64 MiB behind. All of a
+ * node's links share one connection, so a link's heartbeats may wait behind this much data of every other link.
  */
 export const creditBytes = 2 ** 20;
 export const heartbeatMs = 250;
 /**
- * Counted in pulses of our own, so that a pause of this process is not blamed on the other. The caller's items are
- * waiting. The other end can afford patience, and needs it: the caller's thread also runs its user's loop.
+ * Counted in this end's own heartbeats, so that a pause of this process is not blamed on the other. The caller gives up
+ * sooner, because its items are waiting. The callee must wait longer, because the caller's thread also runs user code.
  */
 export const missedHeartbeatsMax = { caller: 6, callee: 20 };
 
@@ -20,12 +22,12 @@ export function opensLink(packet: Buffer): boolean {
 }
 
 /**
- * Messages of any size between two nodes, over packets that may be lost. It delivers all in order or breaks, since the
- * stream has a better cure than sending again: a new plan, from the last commit. It keeps no time.
+ * A link delivers every message in order, or breaks. It never sends a packet again, because the stream recovers better
+ * with a new plan from its last commit.
  */
 export class Link<Out, In> {
   onMessage: (message: In, blobs: Buffer[]) => void = () => {};
-  /** Not called after `close`. The cause follows "the link". */
+  /** Not called after `close`. The cause is worded to follow "the link". */
   onBreak: (cause: string) => void = () => {};
   readonly #publish: (packet: Buffer) => void;
   readonly #onClose: () => void;
@@ -37,12 +39,12 @@ export class Link<Out, In> {
   #sentBytes = 0;
   #ackedBytes = 0;
   #receivedBytes = 0;
-  /** As much of `#received` as the other end has been told. */
+  /** How many of the received bytes have been confirmed to the other end. */
   #reportedBytes = 0;
   #missedHeartbeats = 0;
   #isClosed = false;
 
-  /** An empty packet says that there is no such link. The end that `calls` speaks first. */
+  /** An empty packet means that there is no such link. The caller sends the first packet. */
   constructor(publish: (packet: Buffer) => void, onClose: () => void, packetBytesMax: number, isCaller: boolean) {
     this.#publish = publish;
     this.#onClose = onClose;
@@ -59,7 +61,7 @@ export class Link<Out, In> {
 
   receive(packet: Buffer): void {
     if (packet.length < headerBytes) return this.fail("was closed at its other end");
-    // Even a pulse says how much came before it, so the loss of a last packet shows too.
+    // Even a heartbeat says how much was sent before it, so the loss of the last packet is noticed too.
     if (packet.readDoubleLE(1) !== this.#receivedBytes) return this.fail("lost a message");
     this.#missedHeartbeats = 0;
     this.#ackedBytes = packet.readDoubleLE(9);
@@ -75,7 +77,7 @@ export class Link<Out, In> {
   }
 
   heartbeat(): void {
-    if (++this.#missedHeartbeats > this.#missedHeartbeatsMax) this.fail("has gone silent");
+    if (++this.#missedHeartbeats > this.#missedHeartbeatsMax) this.fail("stopped answering");
     else this.#sendPacket();
   }
 

@@ -1,3 +1,5 @@
+// Another node as a stream's owner sees it: a host whose requests and processors' messages cross a link. Node discovery
+// creates one for each node that it finds. remote-processors.ts is at the link's other end.
 import type { ToProcessor, ProcessorSetup, ToOwner } from "../protocol.ts";
 import { LinkProbe } from "../link-probe.ts";
 import type { ProcessorChannel, ChannelListener, LinkCost, ProcessorLoss, ProcessorHost } from "../host.ts";
@@ -22,15 +24,14 @@ export type FromHost =
   | { type: "messages"; channelId: number; messages: ToOwner[] }
   | { type: "echo" };
 
-/** Soon at first, since a new link is measured while slots are starting and both machines are at their busiest. */
+/** Probes are frequent at first, because a new link is measured while workers start and both machines are busiest. */
 const probeMs = { first: 200, max: 10_000 };
 
-/** Another node, as a stream's owner sees it. A `Loan` is at the other end. */
 export class RemoteHost implements ProcessorHost {
   readonly name: string;
   slots = 0;
   share = 0;
-  /** It has answered, and its link is measured. */
+  /** Whether the node has answered and its link has been measured. */
   isReachable = false;
   readonly #link: Link<ToHost, FromHost>;
   readonly #probe = new LinkProbe();

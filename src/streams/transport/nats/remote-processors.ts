@@ -1,3 +1,5 @@
+// This node's processors for another node's stream, which last no longer than the link to that stream's owner.
+// `Streaming` creates one for each link that it accepts. remote-host.ts is at the link's other end.
 import { basename } from "node:path";
 import { sessionFolder } from "../../../store/folders.ts";
 import type { NodeServices } from "../../node-services.ts";
@@ -5,14 +7,15 @@ import type { ProcessorChannel, ProcessorHost } from "../host.ts";
 import type { Link } from "./link.ts";
 import type { RemoteSetup, ToHost, FromHost } from "./remote-host.ts";
 
-/** This node's processors in the service of another node's stream. They last no longer than the link. */
 export class RemoteProcessors {
   readonly #link: Link<FromHost, ToHost>;
   readonly #node: NodeServices;
   readonly #onEnd: () => void;
   readonly #channels = new Map<number, ProcessorChannel>();
   #host: ProcessorHost | undefined;
-  #onDrained: (() => void) | undefined;
+  #isDraining = false;
+  #onDrained = (): void => {};
+  readonly #drained = new Promise<void>((resolve) => (this.#onDrained = resolve));
 
   constructor(link: Link<FromHost, ToHost>, node: NodeServices, onEnd: () => void) {
     this.#link = link;
@@ -22,20 +25,18 @@ export class RemoteProcessors {
     link.onBreak = () => this.end();
   }
 
-  /** Offers no more, and resolves once the owner has let every processor go. */
+  /** Offers no more slots, and resolves once the owner has closed every processor. */
   drain(): Promise<void> {
-    return new Promise((resolve) => {
-      const earlier = this.#onDrained;
-      this.#onDrained = () => [earlier, resolve].forEach((callback) => callback?.());
-      this.#sendOffer();
-      if (this.#channels.size === 0) resolve();
-    });
+    this.#isDraining = true;
+    this.#sendOffer();
+    if (this.#channels.size === 0) this.#onDrained();
+    return this.#drained;
   }
 
   end(): void {
     this.#link.close();
     this.#host?.close();
-    this.#onDrained?.();
+    this.#onDrained();
     this.#onEnd();
   }
 
@@ -61,16 +62,15 @@ export class RemoteProcessors {
     const { graphs, localHosts, workers } = this.#node;
     const graph = graphs.get(remoteSetup.graph);
     if (!graph) return this.end();
-    const setup = {
-      ...remoteSetup,
-      filesDir: sessionFolder(workers.setup.filesDir, Number(remoteSetup.key), basename(String(remoteSetup.session))),
-    };
-    this.#host = localHosts.createHost(setup, graph.steps, () => this.#sendOffer());
+    // The folder's name comes from another node, so it must not lead out of this node's files.
+    const session = basename(String(remoteSetup.session));
+    const filesDir = sessionFolder(workers.setup.filesDir, Number(remoteSetup.key), session);
+    this.#host = localHosts.createHost({ ...remoteSetup, filesDir }, graph.steps, () => this.#sendOffer());
     this.#sendOffer();
   }
 
   #sendOffer(): void {
-    const { slots, share } = this.#host && !this.#onDrained ? this.#host : { slots: 0, share: 0 };
+    const { slots, share } = this.#host && !this.#isDraining ? this.#host : { slots: 0, share: 0 };
     this.#link.send({ type: "share", slots, share });
   }
 
@@ -89,6 +89,6 @@ export class RemoteProcessors {
 
   #removeChannel(channelId: number): void {
     this.#channels.delete(channelId);
-    if (this.#channels.size === 0) this.#onDrained?.();
+    if (this.#isDraining && this.#channels.size === 0) this.#onDrained();
   }
 }
