@@ -45,7 +45,10 @@ describeStores("a stream", (store) => {
       owner = startOwner();
       await until("the new owner", () => progress() > reached + 50);
       frozen.child.kill("SIGCONT");
-      expect(await frozen.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("no longer its own") });
+      expect(await frozen.ended).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining("no longer owns the stream"),
+      });
     }
     const { code, stdout } = await owner.ended;
     expect(jsonLines(stdout)).toEqual(runningSums(count).map((output, item) => ({ item, output })));

@@ -67,7 +67,7 @@ export class SimulatedProcessor {
 
   #carry(to: "processor" | "owner", deliver: () => void): void {
     const world = this.#world;
-    // The clock's sums are exact only for whole numbers, and messages must not overtake each other.
+    // A message never arrives before the one that was sent before it.
     this.#arrivesAt[to] = Math.max(this.#arrivesAt[to], world.now + world.delayMs());
     world.after(this.#arrivesAt[to] - world.now, () => void (this.isAlive && deliver()));
   }

@@ -51,7 +51,7 @@ export function createDriver() {
     ready: (ids) => ids.map((id) => ({ type: "processor-ready", processor: Number(id) })),
     lose: ([id]) => [{ type: "processor-lost", processor: Number(id), loss: externalLoss("was killed") }],
     crash([id, item, name]) {
-      const activeId = toTaskId(Number(item), stepOf(name), -1);
+      const activeId = item === undefined ? 0 : toTaskId(Number(item), stepOf(name), -1);
       const loss = { kind: "crash", cause: "exited with code 1", activeId, lastStartedId: activeId };
       return [{ type: "processor-lost", processor: Number(id), loss }];
     },

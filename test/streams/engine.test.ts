@@ -98,7 +98,7 @@ test("sources of every pace", async () => {
     }));`);
   const engine = await user.open({ slots: 1 });
 
-  // One that waits for each result before it gives the next input, also when it is resumed.
+  // A source that waits for each result before it gives the next input, also when it is resumed.
   for (const [count, options] of [
     [10, {}],
     [20, { throughput: "1000/s", latency: "1s" }],
@@ -119,7 +119,7 @@ test("sources of every pace", async () => {
 
   expect(await outcomes(engine.stream("echo", []))).toEqual([]);
 
-  // A silent one does not keep its consumer from leaving, whether the stream is new or resumed.
+  // A silent source does not keep its consumer from leaving, whether the stream is new or resumed.
   for (const id of ["silent", "lockstep"]) {
     let asked = false;
     const next = () => ((asked = true), new Promise(() => {}));
@@ -129,7 +129,7 @@ test("sources of every pace", async () => {
     expect(await Promise.all([pending, silent.return()])).toMatchObject([{ done: true }, { done: true }]);
   }
 
-  // One that throws does so after the results of what it gave.
+  // The error of a source that throws comes after the results of what it gave.
   const before = [];
   const broken = async function* () {
     yield* [1, 2];
@@ -141,7 +141,7 @@ test("sources of every pace", async () => {
   await expect(reading()).rejects.toThrow("the camera fell over");
   expect(before).toEqual([1, 2]);
 
-  // An endless one is held back by a consumer that stops.
+  // An endless source is held back by a consumer that stops.
   let pulled = 0;
   const stalled = engine.stream(
     "echo",
@@ -155,7 +155,7 @@ test("sources of every pace", async () => {
   expect(pulled).toBeLessThan(2000);
   await stalled.return();
 
-  // A live one is never held back: its oldest items are dropped, and reported in their place.
+  // A live source is never held back: its oldest items are dropped, and reported in their place.
   let given = 0;
   const live = follow(
     engine.stream(

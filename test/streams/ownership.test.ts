@@ -6,9 +6,9 @@ import { project } from "../support/project.ts";
 
 const graph = { name: "w", steps: [] };
 const stream = { id: "s", workflow: "w", graph: "g", live: false, objective: {} };
-const farewell = { stored: 0, committed: 0, failed: 0, dropped: 0, chunks: [], states: [], releaseAs: "completed" };
+const release = { stored: 0, committed: 0, failed: 0, dropped: 0, chunks: [], states: [], releaseAs: "completed" };
 
-describeStores("an owner that loses its lease just before it lets go", (location) => {
+describeStores("an owner that loses its lease just before it releases the stream", (location) => {
   async function lapsed() {
     const store = await openStore(project(undefined, { store: location() }).store);
     onTestFinished(() => store.close());
@@ -24,7 +24,7 @@ describeStores("an owner that loses its lease just before it lets go", (location
     };
     const ownership = await take(1);
     await store.cluster.revokeLease({ id: 1, pool: 0 }, null);
-    const leave = async () => (await ownership.commit(farewell, AbortSignal.abort()), store.streams.get("s"));
+    const leave = async () => (await ownership.commit(release, AbortSignal.abort()), store.streams.get("s"));
     return { take, leave };
   }
 

@@ -36,5 +36,5 @@ export async function* endless(gapMs = 0, input = (item: number): unknown => ite
   }
 }
 
-/** Whether the outputs are the running sums of 0, 1, 2 and so on, as they are if a scan has counted each item once, in order. */
+/** The running sums of 0, 1, 2 and so on, which a scan yields if it counts each item once and in order. */
 export const runningSums = (count: number) => range(count).map((item) => (item * (item + 1)) / 2);

@@ -35,7 +35,8 @@ export function attributeCrash(held: readonly ItemEntry[], loss: ProcessorLoss, 
     // No single task can be charged with this crash, so the whole item is.
     const counts = countCrash(history.counts, outcome);
     if ("message" in counts) history.finalFailure = { task: "(input)", attempt: history.restarts + 1, ...counts };
-    else history.isIsolated ||= !!Object.assign(history.counts, counts).alone;
+    else Object.assign(history.counts, counts);
+    history.isIsolated ||= !!history.counts.alone;
   }
 }
 

@@ -43,7 +43,7 @@ export function commitIfDue(owner: OwnerState, hasBacklog: boolean, isLogDue: bo
     !throttle.isLowLatency &&
     buffer.uncommitted.length - pipeline.passes.size < commitDelay.itemsMax &&
     pipeline.bytes < commitDelay.bytesMax;
-  const delayMs = Math.min(commitDelay.ms, commitDelay.shareOfAge * (buffer.committedAt - buffer.startedAt));
+  const delayMs = Math.min(commitDelay.ms, commitDelay.shareOfAge * (buffer.committedAt - owner.startedAt));
   if (canDelay && buffer.committedAt + delayMs > now) return buffer.committedAt + delayMs - now;
   if (isReportDue) buffer.reportedAt = now;
   commit(owner, isReportDue);

@@ -1,5 +1,5 @@
-// The state of a stream's owner, as plain data. Each part of it is written by one file of the core, which is named
-// beside that part. The shell creates the state, passes it to `step`, and reads it only through snapshot.ts.
+// The state of a stream's owner, as plain data. A comment above each part names the file of the core that maintains it.
+// The shell creates the state and passes it to `step`, and reads it only through snapshot.ts.
 import type { TaskFailure } from "../../store/records.ts";
 import { hasObjective, type StreamObjective } from "../../store/stream-report.ts";
 import type { StreamCounts } from "../../store/streams.ts";
@@ -82,6 +82,7 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
     objective,
     isLive,
     hasScans,
+    startedAt: now,
     /** Whether an item may be admitted before its input is stored. */
     canStartUnstored: isLive || hasNoEffects(graph),
     /** With no objective and no scan, the best plan is always the safe one, on however many processors there are. */
@@ -122,7 +123,7 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       nextAdmissionAt: 0,
     },
 
-    // pipeline.ts, which also gives the processors their items
+    // pipeline.ts
     pipeline: {
       passes: new Map<number, ItemPass>(),
       /** The items that must restart, in input order. */
@@ -133,14 +134,8 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       bytes: 0,
     },
 
-    // layouts.ts
-    layouts: {
-      current: undefined as Layout | undefined,
-      /** The current layout, and older ones that still have items in flight. */
-      all: new Set<Layout>(),
-      lastId: 0,
-      firstAt: Infinity,
-    },
+    // layouts.ts. `all` has the current layout, and older ones that still have items in flight.
+    layouts: { current: undefined as Layout | undefined, all: new Set<Layout>(), lastId: 0, firstAt: Infinity },
 
     // placement.ts
     pool: {
@@ -166,7 +161,6 @@ export function createState({ graph, objective, isLive, counts, scanStates }: Ow
       uncommitted: [] as ItemEntry[],
       pending: undefined as CommitCommand | undefined,
       hasFailed: false,
-      startedAt: now,
       sentAt: 0,
       committedAt: -Infinity,
       reportedAt: -Infinity,
