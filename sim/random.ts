@@ -1,4 +1,7 @@
-/** Seeded dice (a Weyl sequence through a 32-bit mixer). One seed always gives one sequence. */
+// The source of randomness for the simulators, the soak tests and the property tests. One seed always gives the same
+// sequence, so a failure can be repeated from its seed.
+
+/** A pseudorandom generator that passes a Weyl sequence (a counter with an odd step) through a 32-bit hash. */
 export class SeededRandom {
   #state: number;
 
@@ -6,7 +9,7 @@ export class SeededRandom {
     this.#state = Math.imul(seed + 1, 0x2c1b3c6d);
   }
 
-  /** From 0 up to 1. */
+  /** Returns a number that is at least 0 and less than 1. */
   next(): number {
     let x = (this.#state = (this.#state + 0x9e3779b9) | 0);
     x = Math.imul(x ^ (x >>> 16), 0x7feb352d);
@@ -14,7 +17,7 @@ export class SeededRandom {
     return ((x ^ (x >>> 16)) >>> 0) / 2 ** 32;
   }
 
-  /** Both ends included. */
+  /** Returns an integer from `min` to `max`, both included. */
   between(min: number, max: number): number {
     return min + Math.floor(this.next() * (max - min + 1));
   }

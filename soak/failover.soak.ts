@@ -7,7 +7,7 @@ import { describeWith, postgres } from "../test/support/needs.ts";
 import { project } from "../test/support/project.ts";
 import { startProxy } from "../test/support/proxy.ts";
 import { sql, startPostgres, startStandby } from "../test/support/servers.ts";
-import { administer } from "../test/support/standby.ts";
+import { connectAdmin } from "../test/support/standby.ts";
 import { until } from "../test/support/until.ts";
 import { auditTokens, settleDoubts, tokenFlows } from "./tokens.ts";
 
@@ -20,13 +20,13 @@ async function startPair() {
   onTestFinished(() => Promise.all(servers.map((server) => server.remove())));
   const proxy = await startProxy(servers[0].url);
   onTestFinished(() => proxy.close());
-  await administer(servers[0].url).configure("synchronous_standby_names", "*");
+  await connectAdmin(servers[0].url).configure("synchronous_standby_names", "*");
   servers.push(await startStandby(servers[0]));
   return {
     url: proxy.url,
     stopStandby: () => servers[1].down(),
     async interrupt(how: (typeof interruptions)[number], forMs: number) {
-      const admin = administer(servers[0].url);
+      const admin = connectAdmin(servers[0].url);
       for (const end = performance.now() + forMs; performance.now() < end; await sleep(how === "restart" ? 700 : 50)) {
         if (how === "restart") await servers[0].down("crash").then(servers[0].up);
         else await admin.interruptWaits(how);

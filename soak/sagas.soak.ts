@@ -1,13 +1,13 @@
 import { afterAll, expect, test } from "vitest";
 import { describeStores } from "../test/support/needs.ts";
-import { playSagas } from "../test/support/sagas.ts";
+import { runSagaScenario } from "../test/support/sagas.ts";
 
 const seeds = Array.from({ length: Number(process.env.SOAK_SAGAS ?? 30) }, (_, index) => 1000 + index);
 
 describeStores("promise 8 through kills, timeouts, cancels and prunes", (store) => {
   const total = { undone: 0, settled: 0 };
   test.each(seeds)("seed %i", async (seed) => {
-    const { undone, settled } = await playSagas(seed + (store() ? 1000 : 0), store(), 5);
+    const { undone, settled } = await runSagaScenario(seed + (store() ? 1000 : 0), store(), 5);
     total.undone += undone;
     total.settled += settled;
   });

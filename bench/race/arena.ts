@@ -7,7 +7,7 @@ import { promisify } from "node:util";
 import {
   findProgram,
   freePort,
-  listening,
+  isListening,
   sql,
   startPostgres,
   stopProcess,
@@ -75,7 +75,7 @@ export async function withRedis<T>(body: (port: number) => Promise<T>): Promise<
     cwd: mkdtempSync(join(scratch, "redis-")),
     stdio: "ignore",
   });
-  await until("Redis to listen", () => listening(port));
+  await until("Redis to listen", () => isListening(port));
   return body(port).finally(() => stopProcess(child, "SIGKILL"));
 }
 

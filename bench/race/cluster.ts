@@ -35,7 +35,7 @@ export function healing(): Promise<void> {
         await start(location, "--label", "worker");
         strikes.push(async () => {
           const struckAt = Date.now();
-          if (fault === "cut off") proxy.meddle = (_text, _bytes, link) => link.mute();
+          if (fault === "cut off") proxy.intercept = (_text, _bytes, link) => link.mute();
           else victim.kill(fault === "killed" ? "SIGKILL" : "SIGSTOP");
           const againAt = (await run.result()) as number;
           report(

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { describeStores, describeWith, postgres, postgresStore, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
-import { carries, startProxy } from "../support/proxy.ts";
+import { isBatchWith, startProxy } from "../support/proxy.ts";
 import { postgresPassword, sql } from "../support/servers.ts";
 import { until } from "../support/until.ts";
 
@@ -89,8 +89,8 @@ describeWith(postgres, "healing across machines", () => {
     const run = await (await p.connect()).start("w");
     await p.noted("a");
     const other = await p.node();
-    proxy.meddle = (_, bytes, link) => {
-      if (!carries(bytes, "finished")) return link.forward(bytes);
+    proxy.intercept = (_, bytes, link) => {
+      if (!isBatchWith(bytes, "finished")) return link.forward(bytes);
       // All but the closing Sync message: the batch is applied, and its transaction stays open with its locks.
       link.forward(bytes.subarray(0, -5));
       link.mute();

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { leaseMs } from "../../src/store/cluster.ts";
 import { describeWith, postgres, postgresStore, slow } from "../support/needs.ts";
 import { project } from "../support/project.ts";
-import { carries, startProxy } from "../support/proxy.ts";
+import { isBatchWith, startProxy } from "../support/proxy.ts";
 import { sql, startPostgres } from "../support/servers.ts";
 import { until } from "../support/until.ts";
 
@@ -13,9 +13,9 @@ const numbers = Array.from({ length: 12 }, (_, n) => n);
 
 /** What the client has just sent at each moment. A healing is caught at its end, when all its writes are made. */
 const moments = {
-  healing: (text, link) => /DELETE FROM \S+nodes/.test(link.said) && text.includes("COMMIT"),
-  claim: (_, __, bytes) => carries(bytes, "claims"),
-  finish: (_, __, bytes) => carries(bytes, "finished"),
+  healing: (text, link) => /DELETE FROM \S+nodes/.test(link.sent) && text.includes("COMMIT"),
+  claim: (_, __, bytes) => isBatchWith(bytes, "claims"),
+  finish: (_, __, bytes) => isBatchWith(bytes, "finished"),
 };
 
 describeWith(postgres, "a database in trouble", () => {
@@ -61,7 +61,7 @@ describeWith(postgres, "a database in trouble", () => {
 
       const pending = Object.entries(moments);
       const struck = [];
-      proxy.meddle = (text, bytes, link) => {
+      proxy.intercept = (text, bytes, link) => {
         if (!pending[0]?.[1](text, link, bytes)) return link.forward(bytes);
         pending.shift();
         struck.push(Promise.all(struck).then(() => faults[fault](bytes, link)));

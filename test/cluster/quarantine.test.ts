@@ -4,19 +4,19 @@ import { retryRun } from "../../src/client/retry.ts";
 import { sendSignal } from "../../src/client/signal.ts";
 import { whyWaiting } from "../../src/client/why.ts";
 import { workflow } from "../../src/index.ts";
-import { nothing, rig } from "../support/scripted.ts";
+import { nothing, scriptedNode } from "../support/scripted-node.ts";
 
 const failure = { kind: "failed", error: { name: "Error", message: "no" } };
 
 test("what comes later does not overtake what was set aside", async () => {
-  const r = await rig((flow) => [flow.task("large", {}, nothing), flow.signal("go", { timeout: "30s" })]);
+  const r = await scriptedNode((flow) => [flow.task("large", {}, nothing), flow.signal("go", { timeout: "30s" })]);
   await r.end("r", 1);
-  r.damage();
-  await r.act(sendSignal, "r", "go", 1);
-  for (let second = 0; second < 40; second++) await r.pass(1000);
+  r.corruptValues();
+  await r.perform(sendSignal, "r", "go", 1);
+  for (let second = 0; second < 40; second++) await r.advance(1000);
   expect([(await r.record()).state, r.faults()]).toEqual(["running", 1]);
-  r.mend();
-  await r.pass(60_000);
+  r.repairValues();
+  await r.advance(60_000);
   expect([(await r.record()).state, r.faults()]).toEqual(["completed", 0]);
 });
 
@@ -24,71 +24,71 @@ test("what comes later does not overtake what was set aside", async () => {
 const undoable = (flow) => flow.map("m", flow.task("list", {}, nothing), {}, nothing, { undo: nothing });
 
 test("a cancel ends it at once, and a retry takes up its undos and repeats no task that had ended", async () => {
-  const r = await rig((flow) => {
+  const r = await scriptedNode((flow) => {
     const after = [undoable(flow)];
     return [...after, flow.task("once", {}, nothing, { effect: "at-most-once", after })];
   });
   for (const step of [1, 2]) await r.end("r", step);
-  r.damage();
+  r.corruptValues();
   await r.end("r", 3);
-  await r.act(cancelRun, "r");
+  await r.perform(cancelRun, "r");
   expect(await r.record()).toMatchObject({ state: "cancelled", stopReason: { undoError: { task: "(engine)" } } });
-  r.mend();
-  await r.act(retryRun, "r");
+  r.repairValues();
+  await r.perform(retryRun, "r");
   await r.end("r", -2);
-  await r.act(retryRun, "r");
+  await r.perform(retryRun, "r");
   await r.end("r", 2);
-  expect([(await r.record()).state, r.begun()]).toEqual(["completed", ["r 1", "r 2", "r 3", "r -2", "r 2"]]);
+  expect([(await r.record()).state, r.started()]).toEqual(["completed", ["r 1", "r 2", "r 3", "r -2", "r 2"]]);
 });
 
 const child = workflow("child", (flow) => void flow.task("last", {}, nothing, { after: [undoable(flow)] }));
 const parent = (flow, input) => [flow.call("c", child, input), flow.task("sibling", {}, nothing)];
 
 test("a child that its parent stops waits for its undos", async () => {
-  const r = await rig(parent);
+  const r = await scriptedNode(parent);
   for (const step of [1, 2]) await r.end("r~c", step);
-  r.damage();
+  r.corruptValues();
   await r.end("r", 2, failure);
   await r.end("r~c", 3);
-  await r.pass(60_000);
+  await r.advance(60_000);
   expect([(await r.record()).state, r.faults()]).toEqual(["failing", 1]);
-  r.mend();
-  await r.pass(60_000);
+  r.repairValues();
+  await r.advance(60_000);
   await r.end("r~c", -2);
   expect((await r.record()).stopReason).toEqual({ error: expect.objectContaining({ task: "sibling" }) });
 });
 
 test("a finished child that cannot be undone tells its parent, as often as that asks", async () => {
-  const r = await rig(parent);
+  const r = await scriptedNode(parent);
   for (const step of [1, 2, 3]) await r.end("r~c", step);
-  r.damage();
+  r.corruptValues();
   await r.end("r", 2, failure);
   const stuck = { state: "failed", stopReason: { undoError: { runId: "r~c", task: "(engine)" } } };
   expect(await r.record()).toMatchObject(stuck);
-  await r.act(retryRun, "r");
+  await r.perform(retryRun, "r");
   expect(await r.record()).toMatchObject(stuck);
-  r.mend();
-  await r.act(retryRun, "r");
+  r.repairValues();
+  await r.perform(retryRun, "r");
   await r.end("r~c", -2);
   expect((await r.record()).stopReason.undoError).toBeUndefined();
 });
 
 test("a cancel reaches its children", async () => {
   const waits = workflow("waits", (flow) => flow.signal("never"));
-  const r = await rig((flow, input) => {
+  const r = await scriptedNode((flow, input) => {
     const [list, gate] = [flow.task("list", {}, nothing), flow.task("gate", {}, nothing)];
     return [flow.call("c", waits, input), flow.map("m", list, {}, nothing, { after: [gate] })];
   });
   await r.end("r", 1);
-  r.damage();
+  r.corruptValues();
   await r.end("r", 2);
-  await r.act(cancelRun, "r");
+  await r.perform(cancelRun, "r");
   expect([(await r.record()).state, (await r.record("r~c")).state]).toEqual(["cancelled", "cancelled"]);
 });
 
 /** Set aside when its step 3 ends, and unable to undo its step 2. Steps 4 and 5 are under way. */
 async function stuck() {
-  const r = await rig((flow) => {
+  const r = await scriptedNode((flow) => {
     const list = flow.task("list", {}, nothing);
     const first = flow.map("first", list, {}, nothing, { undo: nothing });
     const gate = flow.task("gate", {}, nothing);
@@ -96,7 +96,7 @@ async function stuck() {
     return [first, ...others, flow.map("second", list, {}, nothing, { after: [gate] })];
   });
   for (const step of [1, 2]) await r.end("r", step);
-  r.damage();
+  r.corruptValues();
   for (const step of [3, 4]) await r.end("r", step);
   return r;
 }
@@ -104,31 +104,31 @@ async function stuck() {
 test("what is parked is written once, however often the run is tried, and counts as no timer", async () => {
   const r = await stuck();
   const parked = r.outcomes();
-  for (let minute = 0; minute < 3; minute++) await r.pass(60_000);
+  for (let minute = 0; minute < 3; minute++) await r.advance(60_000);
   expect([parked.length, r.outcomes(), r.faults()]).toEqual([2, parked, 1]);
-  await r.act(cancelRun, "r");
-  await r.pass(3_600_000);
+  await r.perform(cancelRun, "r");
+  await r.advance(3_600_000);
   expect([r.outcomes(), (await r.sizes()).timers]).toEqual([parked, 0]);
 });
 
 test("a signal's fallback does not run in a run that was cancelled while it was set aside", async () => {
   const r = await stuck();
-  await r.act(cancelRun, "r");
-  r.mend();
-  await r.act(retryRun, "r");
+  await r.perform(cancelRun, "r");
+  r.repairValues();
+  await r.perform(retryRun, "r");
   await r.end("r", -2);
-  await r.pass(3_600_000);
+  await r.advance(3_600_000);
   expect((await r.record()).state).toBe("cancelled");
-  expect(r.begun()).not.toContain("r 5");
+  expect(r.started()).not.toContain("r 5");
 });
 
 test("a run with an event from a newer release keeps it, and all that follows, until a node knows it", async () => {
-  const r = await rig((flow) => flow.task("t", {}, nothing, { undo: nothing }));
+  const r = await scriptedNode((flow) => flow.task("t", {}, nothing, { undo: nothing }));
   await r.store.runs.postEvent(["r"], { type: "message" }, ["running"]);
-  await r.pass();
+  await r.advance();
   await r.end("r", 1);
-  await r.act(cancelRun, "r");
-  await r.pass(120_000);
+  await r.perform(cancelRun, "r");
+  await r.advance(120_000);
   expect((await r.record()).state).toBe("running");
   expect(await whyWaiting(r.store, await r.record())).toEqual([
     {
@@ -138,21 +138,21 @@ test("a run with an event from a newer release keeps it, and all that follows, u
   ]);
 
   r.db.sql("UPDATE events SET type = 'wake' WHERE type = 'message'").run();
-  await r.pass(120_000);
+  await r.advance(120_000);
   await r.end("r", -1);
-  expect([(await r.record()).state, r.begun(), r.faults()]).toEqual(["cancelled", ["r 1", "r -1"], 0]);
+  expect([(await r.record()).state, r.started(), r.faults()]).toEqual(["cancelled", ["r 1", "r -1"], 0]);
 });
 
 test("a run with a verb from a newer release starts no task, and is not ended by a cancel", async () => {
-  const r = await rig((flow) => flow.task("t", {}, nothing));
+  const r = await scriptedNode((flow) => flow.task("t", {}, nothing));
   const graph = await r.store.runs.graph((await r.record()).graph);
   const newer = { ...graph, steps: graph.steps.map((step, index) => (index ? { ...step, verb: "loop" } : step)) };
   await r.store.runs.saveGraphs([{ hash: "newer", graph: newer }]);
   await r.store.runs.start([{ id: "new", pool: 0, workflow: "w", graph: "newer", input: Buffer.from("0") }]);
-  await r.pass();
-  await r.act(cancelRun, "new");
+  await r.advance();
+  await r.perform(cancelRun, "new");
   const record = await r.record("new");
-  expect([record.state, r.begun()]).toEqual(["running", ["r 1"]]);
+  expect([record.state, r.started()]).toEqual(["running", ["r 1"]]);
   expect(await r.store.history.quarantineReason(record.key)).toContain('the verb "loop"');
   expect((await r.store.history.events(record.key)).map(({ type }) => type).sort()).toEqual(["cancel", "fault"]);
 });

@@ -123,9 +123,9 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
   });
 
   test("fails a run whose large result breaks the connection every time", async () => {
-    const { meddle } = proxy;
-    onTestFinished(() => void (proxy.meddle = meddle));
-    proxy.meddle = (text, bytes, link) => (text.includes("HUGEHUGE") ? link.cut() : link.forward(bytes));
+    const { intercept } = proxy;
+    onTestFinished(() => void (proxy.intercept = intercept));
+    proxy.intercept = (text, bytes, link) => (text.includes("HUGEHUGE") ? link.cut() : link.forward(bytes));
     const inputs = [
       { word: "huge", times: 300_000, gate: "open" },
       { word: "small", gate: "open" },

@@ -7,7 +7,7 @@ import { openStore } from "../../src/store/store.ts";
 import { toJson } from "../../src/values/json.ts";
 import { describeStores, slow } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
-import { playSagas } from "../support/sagas.ts";
+import { runSagaScenario } from "../support/sagas.ts";
 import { until } from "../support/until.ts";
 
 const inputs = [1, 2, 3, 4, 5, 6];
@@ -95,6 +95,6 @@ describeStores("SIGKILL at random points of random graphs", (location) => {
   });
 
   test("each effect is undone or shown as owed, also through timeouts, cancels and prunes", slow, async () => {
-    expect((await playSagas(105, location(), 3)).undone).toBeGreaterThan(0);
+    expect((await runSagaScenario(105, location(), 3)).undone).toBeGreaterThan(0);
   });
 });

@@ -8,7 +8,7 @@ import { whyWaiting } from "../../src/client/why.ts";
 import { timeoutOutcome } from "../../src/workflow/attempt.ts";
 import { workflow } from "../../src/index.ts";
 import { decode, elementsOf, ranFlagOf } from "../../src/values/codec.ts";
-import { nothing, rig } from "../support/scripted.ts";
+import { nothing, scriptedNode } from "../support/scripted-node.ts";
 
 const done = { kind: "done" };
 const threw = { kind: "failed", error: { name: "Error", message: "no" } };
@@ -23,10 +23,13 @@ const stateOf = async (r, id = "r") => (await r.record(id)).state;
 const flagsOf = async (r, id = "r") => [(await r.record(id)).inDoubt, (await r.record(id)).owesUndo];
 const lastArgument = (r) => decode(r.jobs.at(-1).decoded.args.at(-1));
 /** Step 1 has the options, and step 2 runs beside it. */
-const pair = (options) => rig((flow) => [flow.task("charge", {}, nothing, options), flow.task("other", {}, nothing)]);
+const pair = (options) =>
+  scriptedNode((flow) => [flow.task("charge", {}, nothing, options), flow.task("other", {}, nothing)]);
 /** Step 2 has the options, and uses the result of step 1, which has an undo. */
 const chain = async (options) => {
-  const r = await rig((flow) => flow.task("charge", { a: flow.task("hold", {}, nothing, { undo }) }, nothing, options));
+  const r = await scriptedNode((flow) =>
+    flow.task("charge", { a: flow.task("hold", {}, nothing, { undo }) }, nothing, options),
+  );
   await r.end("r", 1);
   return r;
 };
@@ -61,7 +64,7 @@ describe("a task with an undo whose outcome is unknown", () => {
     const r = await chain(options);
     for (const outcome of outcomes) await r.end("r", 2, outcome);
     await r.end("r", -1);
-    expect(r.begun()).not.toContain("r -2");
+    expect(r.started()).not.toContain("r -2");
     expect([await stateOf(r), await flagsOf(r), await r.unsettled()]).toEqual([
       "failed",
       [false, true],
@@ -72,10 +75,10 @@ describe("a task with an undo whose outcome is unknown", () => {
 
   test("is owed, and not started again, after a cancel", async () => {
     const r = await pair({ undo });
-    await r.act(cancelRun, "r");
+    await r.perform(cancelRun, "r");
     await r.end("r", 1, lost);
     await r.end("r", 2, lost);
-    expect([await stateOf(r), r.begun(), await r.unsettled()]).toEqual([
+    expect([await stateOf(r), r.started(), await r.unsettled()]).toEqual([
       "cancelled",
       ["r 1", "r 2"],
       ["owed-undo charge"],
@@ -83,10 +86,10 @@ describe("a task with an undo whose outcome is unknown", () => {
     const [{ text }] = await whyWaiting(r.store, await r.record());
     for (const flag of ["assume", "repeat", "dismiss"]) expect(text).toContain(`flyball retry r --${flag} charge`);
 
-    await r.act(retryRun, "r", { repeat: "charge" });
+    await r.perform(retryRun, "r", { repeat: "charge" });
     await r.end("r", 1);
     await r.end("r", -1);
-    expect([await stateOf(r), r.begun().slice(2), await r.unsettled()]).toEqual(["cancelled", ["r 1", "r -1"], []]);
+    expect([await stateOf(r), r.started().slice(2), await r.unsettled()]).toEqual(["cancelled", ["r 1", "r -1"], []]);
   });
 
   test("is owed after its fallback only if the run then fails", async () => {
@@ -101,8 +104,8 @@ describe("a task with an undo whose outcome is unknown", () => {
       await r.end("r", 2, outcome);
       expect([await stateOf(r), await r.unsettled()]).toEqual([state, unsettled]);
       if (state === "completed") continue;
-      await expect(r.act(retryRun, "r", { repeat: true })).rejects.toThrow("cannot be repeated");
-      await r.act(retryRun, "r", { assume: { task: "charge", value: "found" } });
+      await expect(r.perform(retryRun, "r", { repeat: true })).rejects.toThrow("cannot be repeated");
+      await r.perform(retryRun, "r", { assume: { task: "charge", value: "found" } });
       expect([r.jobs.at(-1).step, lastArgument(r)]).toEqual([-1, "found"]);
     }
   });
@@ -111,7 +114,7 @@ describe("a task with an undo whose outcome is unknown", () => {
     const alone = await pair({ undo });
     await alone.end("r", 2);
     await alone.end("r", 1, timeout);
-    await alone.act(retryRun, "r");
+    await alone.perform(retryRun, "r");
     expect(alone.jobs.at(-1).decoded.spec).toMatchObject({ attempt: 2, round: undefined });
     await alone.end("r", 1);
     expect([await stateOf(alone), await flagsOf(alone)]).toEqual(["completed", [false, false]]);
@@ -119,10 +122,10 @@ describe("a task with an undo whose outcome is unknown", () => {
     const r = await chain({ undo });
     await r.end("r", 2, timeout);
     await r.end("r", -1);
-    await r.act(retryRun, "r");
+    await r.perform(retryRun, "r");
     await r.end("r", 2);
     await r.end("r", -2);
-    expect([await stateOf(r), r.begun(), await r.unsettled()]).toEqual([
+    expect([await stateOf(r), r.started(), await r.unsettled()]).toEqual([
       "failed",
       ["r 1", "r 2", "r -1", "r 2", "r -2"],
       [],
@@ -133,34 +136,34 @@ describe("a task with an undo whose outcome is unknown", () => {
     const r = await pair({ undo });
     await r.end("r", 2);
     await r.end("r", 1, timeout);
-    await r.act(retryRun, "r", { dismiss: "charge" });
-    expect([await stateOf(r), await flagsOf(r), r.begun()]).toEqual(["failed", [false, false], ["r 1", "r 2"]]);
-    await r.act(retryRun, "r");
+    await r.perform(retryRun, "r", { dismiss: "charge" });
+    expect([await stateOf(r), await flagsOf(r), r.started()]).toEqual(["failed", [false, false], ["r 1", "r 2"]]);
+    await r.perform(retryRun, "r");
     expect(r.jobs.at(-1).decoded.spec.round).toBe(1);
   });
 });
 
 test("after a retry, a task waits for an undone task although a finished step stands between them", async () => {
-  const r = await rig((flow) => {
+  const r = await scriptedNode((flow) => {
     const pause = flow.sleep("pause", 0, { after: [flow.task("charge", {}, nothing, { undo })] });
     return flow.task("ship", {}, nothing, { after: [pause] });
   });
   await r.end("r", 1);
   await r.end("r", 3, threw);
   await r.end("r", -1);
-  await r.act(retryRun, "r");
-  expect(r.begun().slice(3)).toEqual(["r 1"]);
+  await r.perform(retryRun, "r");
+  expect(r.started().slice(3)).toEqual(["r 1"]);
   await r.end("r", 1);
-  expect(r.begun().slice(3)).toEqual(["r 1", "r 3"]);
+  expect(r.started().slice(3)).toEqual(["r 1", "r 3"]);
 });
 
 test("an assumed batch is undone only for the elements that `when` let through", async () => {
   const options = { batch: 3, when: nothing, undo };
-  const r = await rig((flow) => flow.map("charge", flow.task("list", {}, nothing), {}, nothing, options));
+  const r = await scriptedNode((flow) => flow.map("charge", flow.task("list", {}, nothing), {}, nothing, options));
   await r.end("r", 1, done, { value: [0, 1, 2] });
   await r.end("r", 2, { kind: "precheck", key: "", cost: 1, selection: { skipped: [1], failed: [] } });
   await r.end("r", 2, timeout);
-  const assume = (value) => r.act(retryRun, "r", { assume: { task: "charge[0]", value } });
+  const assume = (value) => r.perform(retryRun, "r", { assume: { task: "charge[0]", value } });
   await expect(assume(["a"])).rejects.toThrow("a list of 2");
   for (const value of [
     ["a", "c"],
@@ -174,10 +177,10 @@ test("an assumed batch is undone only for the elements that `when` let through",
 });
 
 test("a task that threw, or that never began, owes nothing", async () => {
-  const r = await rig((flow) => ["a", "b"].map((name) => flow.task(name, {}, nothing, { undo })));
+  const r = await scriptedNode((flow) => ["a", "b"].map((name) => flow.task(name, {}, nothing, { undo })));
   await r.end("r", 1, threw);
   await r.end("r", 2, returned);
-  expect([await stateOf(r), r.begun(), await flagsOf(r)]).toEqual(["failed", ["r 1", "r 2"], [false, false]]);
+  expect([await stateOf(r), r.started(), await flagsOf(r)]).toEqual(["failed", ["r 1", "r 2"], [false, false]]);
 });
 
 describe("an at-most-once task", () => {
@@ -191,10 +194,10 @@ describe("an at-most-once task", () => {
     await r.end("r", 1, outcome);
     expect([await stateOf(r), await flagsOf(r)]).toEqual(["running", [true, false]]);
     await r.end("r", 2);
-    await expect(r.act(retryRun, "r")).rejects.toThrow(/needs a decision first.*--repeat charge.*--assume charge/);
-    await expect(r.act(retryRun, "r", { dismiss: "charge" })).rejects.toThrow("still needs the task's result");
-    expect([await stateOf(r), r.begun()]).toEqual(["in-doubt", ["r 1", "r 2"]]);
-    await r.act(retryRun, "r", { repeat: "charge" });
+    await expect(r.perform(retryRun, "r")).rejects.toThrow(/needs a decision first.*--repeat charge.*--assume charge/);
+    await expect(r.perform(retryRun, "r", { dismiss: "charge" })).rejects.toThrow("still needs the task's result");
+    expect([await stateOf(r), r.started()]).toEqual(["in-doubt", ["r 1", "r 2"]]);
+    await r.perform(retryRun, "r", { repeat: "charge" });
     await r.end("r", 1);
     expect([await stateOf(r), await flagsOf(r)]).toEqual(["completed", [false, false]]);
   });
@@ -204,24 +207,24 @@ describe("an at-most-once task", () => {
     await r.end("r", 1, lost);
     await retryRun(r.store, await r.record(), { repeat: true });
     const body = r.db.sql("SELECT body FROM events WHERE type = 'retry'").pluck().get();
-    await r.pass();
+    await r.advance();
     await r.end("r", 1, lost);
     await r.store.runs.postEvent(["r"], { type: "retry", body }, ["running"]);
-    await r.pass();
-    expect([r.begun(), await r.unsettled()]).toEqual([["r 1", "r 2", "r 1"], ["doubt charge"]]);
+    await r.advance();
+    expect([r.started(), await r.unsettled()]).toEqual([["r 1", "r 2", "r 1"], ["doubt charge"]]);
   });
 
   test("is not run anew by a retry that runs its undone input again", async () => {
     const r = await chain(once);
-    await r.act(cancelRun, "r");
+    await r.perform(cancelRun, "r");
     await r.end("r", 2, lost);
     await r.end("r", -1);
-    await expect(r.act(retryRun, "r")).rejects.toThrow("needs a decision first");
+    await expect(r.perform(retryRun, "r")).rejects.toThrow("needs a decision first");
     expect(await retryAll(r.store, [await r.record()])).toBe(0);
     // The navigator keeps the rule too, for a retry that was checked against an older state of the run.
     await r.store.runs.postEvent(["r"], { type: "retry" }, ["cancelled"]);
-    await r.pass();
-    expect([await stateOf(r), r.begun(), await r.unsettled()]).toEqual([
+    await r.advance();
+    expect([await stateOf(r), r.started(), await r.unsettled()]).toEqual([
       "cancelled",
       ["r 1", "r 2", "r -1"],
       ["doubt charge"],
@@ -231,20 +234,23 @@ describe("an at-most-once task", () => {
   test.each(["assume", "repeat", "dismiss"])(
     "does not restart a cancelled run when it is settled by %s",
     async (how) => {
-      const r = await rig((flow) => [flow.task("charge", {}, nothing, { undo }), flow.task("mail", {}, nothing, once)]);
+      const r = await scriptedNode((flow) => [
+        flow.task("charge", {}, nothing, { undo }),
+        flow.task("mail", {}, nothing, once),
+      ]);
       await r.end("r", 1);
-      await r.act(cancelRun, "r");
+      await r.perform(cancelRun, "r");
       await r.end("r", 2, lost);
       await r.end("r", -1);
       expect((await whyWaiting(r.store, await r.record()))[0].text).toMatch(/--dismiss mail.*--assume mail/);
-      await r.act(retryRun, "r", { [how]: how === "assume" ? { task: "mail" } : "mail" });
-      expect([await stateOf(r), await flagsOf(r), r.begun()]).toEqual([
+      await r.perform(retryRun, "r", { [how]: how === "assume" ? { task: "mail" } : "mail" });
+      expect([await stateOf(r), await flagsOf(r), r.started()]).toEqual([
         "cancelled",
         [false, false],
         ["r 1", "r 2", "r -1"],
       ]);
-      await r.act(retryRun, "r");
-      expect(r.begun().slice(3)).toEqual(how === "assume" ? ["r 1"] : ["r 1", "r 2"]);
+      await r.perform(retryRun, "r");
+      expect(r.started().slice(3)).toEqual(how === "assume" ? ["r 1"] : ["r 1", "r 2"]);
     },
   );
 
@@ -254,34 +260,40 @@ describe("an at-most-once task", () => {
     await r.end("r", 2, threw);
     await r.end("r", -1, lost);
     expect([await flagsOf(r), await r.unsettled()]).toEqual([[true, true], ["undo-in-doubt charge"]]);
-    await expect(r.act(retryRun, "r")).rejects.toThrow("needs a decision first");
-    await r.act(retryRun, "r", { dismiss: "charge" });
-    expect([await stateOf(r), await flagsOf(r), r.begun()]).toEqual(["failed", [false, false], ["r 1", "r 2", "r -1"]]);
+    await expect(r.perform(retryRun, "r")).rejects.toThrow("needs a decision first");
+    await r.perform(retryRun, "r", { dismiss: "charge" });
+    expect([await stateOf(r), await flagsOf(r), r.started()]).toEqual([
+      "failed",
+      [false, false],
+      ["r 1", "r 2", "r -1"],
+    ]);
   });
 
   test("takes a second assumed result in place of a wrong one, and its dependents run again", async () => {
-    const r = await rig((flow) => {
+    const r = await scriptedNode((flow) => {
       const charge = flow.task("charge", {}, nothing, once);
       return flow.task("mail", { text: flow.task("format", { charge }, nothing) }, nothing);
     });
-    const assume = (value) => r.act(retryRun, "r", { assume: { task: "charge", value } });
+    const assume = (value) => r.perform(retryRun, "r", { assume: { task: "charge", value } });
     await r.end("r", 1, lost);
     await assume("wrong");
     await expect(assume("right")).rejects.toThrow("that result is in use");
     await r.end("r", 2);
     await r.end("r", 3, threw);
-    await expect(r.act(retryRun, "r", { assume: { task: "format", value: 1 } })).rejects.toThrow(
+    await expect(r.perform(retryRun, "r", { assume: { task: "format", value: 1 } })).rejects.toThrow(
       "no task of the run r",
     );
     await assume("right");
-    expect([r.begun(), lastArgument(r)]).toEqual([["r 1", "r 2", "r 3", "r 2"], "right"]);
+    expect([r.started(), lastArgument(r)]).toEqual([["r 1", "r 2", "r 3", "r 2"], "right"]);
   });
 
   test("takes a corrected result for an undo that failed on the wrong one", async () => {
-    const r = await rig((flow) => flow.map("charge", flow.task("list", {}, nothing), {}, nothing, { ...once, undo }));
-    const assume = (value) => r.act(retryRun, "r", { assume: { task: "charge[1]", value } });
+    const r = await scriptedNode((flow) =>
+      flow.map("charge", flow.task("list", {}, nothing), {}, nothing, { ...once, undo }),
+    );
+    const assume = (value) => r.perform(retryRun, "r", { assume: { task: "charge[1]", value } });
     await r.end("r", 1, done, { value: [1, 2] });
-    await r.act(cancelRun, "r");
+    await r.perform(cancelRun, "r");
     await r.end("r", 2, returned, { part: 0 });
     await r.end("r", 2, lost, { part: 1 });
     await assume("wrong");
@@ -298,7 +310,7 @@ describe("a child", () => {
   const parentOf = (options, callOptions = {}) => {
     const inner = workflow("inner", (flow) => flow.task("charge", {}, nothing, options));
     const middle = workflow("middle", (flow) => flow.call("b", inner, undefined));
-    return rig((flow) => [flow.call("a", middle, undefined, callOptions), flow.task("other", {}, nothing)]);
+    return scriptedNode((flow) => [flow.call("a", middle, undefined, callOptions), flow.task("other", {}, nothing)]);
   };
 
   test("shows its doubt on its ancestors, which take the decision for it", async () => {
@@ -317,7 +329,7 @@ describe("a child", () => {
         text: expect.stringContaining("retry r~a~b --repeat"),
       }),
     ]);
-    await r.act(retryRun, "r", { repeat: "charge" });
+    await r.perform(retryRun, "r", { repeat: "charge" });
     expect([await stateOf(r), await flagsOf(r)]).toEqual(["running", [false, false]]);
     await r.end("r~a~b", 1);
     expect(await stateOf(r)).toBe("completed");
@@ -329,7 +341,7 @@ describe("a child", () => {
     await r.end("r~a~b", 1, lost);
     await r.end("r~a~b", 1);
     await r.end("r~a~b", -1);
-    await r.pass();
+    await r.advance();
     expect([await stateOf(r), await r.unsettled()]).toEqual(["failed", []]);
   });
 
@@ -340,8 +352,8 @@ describe("a child", () => {
     const r = await parentOf(options, callOptions);
     await r.end("r", 2);
     await r.end("r~a~b", 1, threw);
-    await expect(r.act(retryRun, "r~a~b")).rejects.toThrow("retry the parent: flyball retry r");
-    await r.act(retryRun, "r");
+    await expect(r.perform(retryRun, "r~a~b")).rejects.toThrow("retry the parent: flyball retry r");
+    await r.perform(retryRun, "r");
     await r.end("r~a~b", 1);
     expect(await stateOf(r)).toBe("completed");
   });
@@ -352,21 +364,21 @@ describe("a child", () => {
     await r.end("r", 2, threw);
     await r.end("r~a~b", -1, threw);
     expect([await flagsOf(r), await r.unsettled()]).toEqual([[false, true], ["failed-undo charge"]]);
-    await r.act(retryRun, "r~a~b");
+    await r.perform(retryRun, "r~a~b");
     await r.end("r~a~b", -1);
     expect([await stateOf(r), await flagsOf(r), await stateOf(r, "r~a~b")]).toEqual([
       "failed",
       [false, false],
       "cancelled",
     ]);
-    await expect(r.act(retryRun, "r~a~b")).rejects.toThrow("retry the parent");
+    await expect(r.perform(retryRun, "r~a~b")).rejects.toThrow("retry the parent");
   });
 });
 
 describe("an acknowledged signal", () => {
   const schema = { "~standard": { version: 1, vendor: "test", validate: (value) => ({ value }) } };
   const approval = (options = {}) =>
-    rig((flow) => [flow.task("work", {}, nothing), flow.signal("ok", { schema, ...options })]);
+    scriptedNode((flow) => [flow.task("work", {}, nothing), flow.signal("ok", { schema, ...options })]);
   const large = "y".repeat(5000);
 
   test.each([
@@ -380,7 +392,7 @@ describe("an acknowledged signal", () => {
     [
       "is waiting for its check",
       async (r, value) => {
-        await r.act(sendSignal, "r", "ok", value);
+        await r.perform(sendSignal, "r", "ok", value);
         await r.end("r", 1, threw);
         await r.end("r", 2, returned);
       },
@@ -390,9 +402,9 @@ describe("an acknowledged signal", () => {
       const r = await approval();
       await play(r, value);
       expect(await stateOf(r)).toBe("failed");
-      await r.act(retryRun, "r");
+      await r.perform(retryRun, "r");
       expect(decode(r.jobs.findLast(({ step }) => step === 2).decoded.args[0])).toBe(value);
-      await expect(r.act(sendSignal, "r", "ok", "other")).rejects.toThrow("with another value");
+      await expect(r.perform(sendSignal, "r", "ok", "other")).rejects.toThrow("with another value");
       await r.end("r", 2, done, { value });
       await r.end("r", 1, done, { value: 1 });
       expect(decode(await r.store.runs.output((await r.record()).key))).toEqual([1, value]);

@@ -17,7 +17,7 @@ import { encode } from "../../src/values/codec.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";
 import { describeWith, postgres, postgresStore } from "../support/needs.ts";
 import { freePort, postgresPassword, startPostgres } from "../support/servers.ts";
-import { administer } from "../support/standby.ts";
+import { connectAdmin } from "../support/standby.ts";
 import { until } from "../support/until.ts";
 
 async function open(location: string) {
@@ -30,7 +30,7 @@ describeWith({ ...postgres, openssl: "openssl" }, "a PostgreSQL server", () => {
   let server, admin;
   beforeAll(async () => {
     server = await startPostgres(["fsync=off"]);
-    admin = administer(server.url);
+    admin = connectAdmin(server.url);
   });
   afterAll(() => admin.close().then(server.remove));
 

@@ -6,8 +6,8 @@ import type { Store } from "../../src/store/store.ts";
 let lastLease = 0;
 
 /**
- * Stores a run for each id, whose ids say who called whom, and ends each as `ending(id)` says. A run with no ending stays
- * unfinished. Each has an input of `bytes`.
+ * Stores a run with an input of `bytes` for each id. The id "a~b" makes a child of the run "a". `ending(id)` gives the
+ * fields of the finished run, or undefined to leave the run unfinished.
  */
 export async function storeRuns(
   store: Store,

@@ -1,3 +1,4 @@
+// Defines test suites that need something from the machine: a program, the right to mount, or PostgreSQL.
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { describe, inject, test } from "vitest";
@@ -5,8 +6,8 @@ import { findProgram } from "./servers.ts";
 import { mountTmpfs } from "./small-disk.ts";
 
 /**
- * A suite that needs programs or files, given as { name or path: Debian package }. Without them it is skipped by name,
- * with the line that installs them; under CI it fails.
+ * Defines a suite that needs programs or files, given as { name or path: Debian package }. If one is missing, the suite
+ * is skipped with a message that says how to install it. Under CI the suite fails instead.
  */
 export function describeWith(needs: Record<string, string>, name: string, body: () => void, options = {}) {
   const missing = Object.entries(needs).filter(
@@ -21,7 +22,7 @@ export function describeWith(needs: Record<string, string>, name: string, body: 
   });
 }
 
-/** A suite that mounts a small file system. Where that is not allowed, as for any user but root, it is skipped by name. */
+/** Defines a suite that mounts a small file system. The suite is skipped if the user may not mount one. */
 export function describeWithMounts(name: string, body: () => void) {
   try {
     mountTmpfs(1).unmount();
@@ -34,16 +35,19 @@ export function describeWithMounts(name: string, body: () => void) {
 
 export const postgres = { initdb: "postgresql" };
 
-/** A new, empty store in the tests' PostgreSQL. */
+/** Returns the URL of a new, empty store in the tests' PostgreSQL. */
 export function postgresStore(url: string = inject("postgres")) {
   return `${url}?schema=s${randomBytes(6).toString("hex")}`;
 }
 
-/** The same suite on both stores, with PostgreSQL's as a slow one. `store()` gives a new store, for `project({ store })`. */
+/**
+ * Defines the same suite for SQLite and, as a slow suite, for PostgreSQL. `store()` returns the location of a new
+ * store, to pass to `project`.
+ */
 export function describeStores(name: string, body: (store: () => string | undefined) => void) {
   describe(`${name} on SQLite`, () => body(() => undefined));
   describeWith(postgres, `${name} on PostgreSQL`, () => body(() => postgresStore()), slow);
 }
 
-/** The options of a test that waits out leases or moves much data. `npm test` leaves it to `npm run test:slow`. */
+/** Marks a test that waits for a lease to expire or moves much data. Only `npm run test:slow` runs such tests. */
 export const slow = { tags: ["slow"] };

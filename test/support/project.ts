@@ -1,4 +1,5 @@
-// A user's project in a temporary folder, with the built package installed in it.
+// Makes a user's project in a temporary folder, with the built package installed in it. End-to-end tests use the
+// project to write workflow files, run the command line and open engines.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
@@ -14,8 +15,8 @@ export const root = fileURLToPath(new URL("../..", import.meta.url));
 export const bin = join(root, "dist/cli/main.js");
 
 /**
- * What a workflow file in a test may use. `note` writes to a journal outside the engine, `gate` waits until the test
- * calls `release`, and `spin` holds the thread. It is all on one line, so line numbers are the test's own.
+ * The helpers that a test's workflow file may use. `note` writes to a journal outside the engine, `gate` waits until
+ * the test calls `release`, and `spin` blocks the thread. The prelude is one line, so it changes no line number.
  */
 const prelude = (dir: string) =>
   [
@@ -38,10 +39,13 @@ export function isAlive(pid: number) {
   }
 }
 
-/** `source`, if given, becomes flow.ts. Everything is stopped and removed when the test ends, or outside a test by `atEnd`. */
+/**
+ * Makes a project whose flow.ts holds `source`. Its processes and files are removed when the test ends. To share a
+ * project between tests, pass `atEnd`, which receives the cleanup function.
+ */
 export function project(
   source?: string,
-  options: { store?: string; atEnd?: (ending: () => Promise<void>) => void } = {},
+  options: { store?: string; atEnd?: (cleanUp: () => Promise<void>) => void } = {},
 ) {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), "flyball-test-")));
   const store = options.store ?? join(dir, ".flyball/store.db");
@@ -51,7 +55,8 @@ export function project(
   symlinkSync(realpathSync(join(root, "node_modules/zod")), join(dir, "node_modules/zod"));
   (options.atEnd ?? onTestFinished)(async () => {
     await Promise.allSettled(cleanups.map((cleanup) => cleanup()));
-    // A killed node's workers outlive it by a moment and may still write. `rmSync` would not list a folder again.
+    // A killed node's workers outlive the node by a moment and may still write. Unlike `rmSync`, `rm` lists the folder
+    // again when it retries.
     await rm(dir, { recursive: true, force: true, maxRetries: 10 });
   });
 
@@ -66,7 +71,7 @@ export function project(
     },
     flow: (text: string, name = "flow.ts") => self.write(name, `${prelude(dir)} ${text}`),
     release: (name: string) => self.write(`released-${name}`, ""),
-    /** The lines that tasks noted, or those that start with the prefix. */
+    /** Returns the lines that tasks wrote with `note` and that start with the prefix. */
     journal(prefix = "") {
       const text = existsSync(join(dir, "journal")) ? readFileSync(join(dir, "journal"), "utf8") : "";
       return text.split("\n").filter((line) => line && line.startsWith(prefix));
@@ -102,7 +107,7 @@ export function project(
       return handle;
     },
     cli: (args: string[], more = {}) => self.spawn(args, more).ended,
-    /** The parsed output of a command that must succeed. */
+    /** Runs a command that must succeed, and returns its parsed JSON output. */
     async json(args: string[], more = {}) {
       const { code, stdout, stderr } = await self.cli([...args, "--json"], more);
       if (code !== 0) throw new Error(`flyball ${args.join(" ")} exited with ${code}: ${stderr}`);

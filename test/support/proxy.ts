@@ -1,22 +1,24 @@
+// A TCP proxy between a test's nodes and the test's own PostgreSQL. Tests and benchmarks use it to cut connections and
+// lose replies at a chosen moment.
 import { once } from "node:events";
 import { connect, createServer, type AddressInfo, type Socket } from "node:net";
 import { batchParameters } from "../../src/store/postgres/encode.ts";
 
 /** One connection through the proxy. */
-export interface Link {
-  /** All that the client has sent since its last COMMIT, as text. */
-  said: string;
+export interface ProxyConnection {
+  /** The text that the client has sent since its last BEGIN. */
+  sent: string;
   /** Sends bytes on to the server. */
   forward(bytes: Buffer): void;
-  /** From now on the server's answers are swallowed, and its end of the connection stays open. */
+  /** Drops all further traffic in both directions, and keeps the server's end of the connection open. */
   mute(): void;
-  /** Lets the server answer, and cuts the connection in place of passing the answer on. */
+  /** Cuts the connection when the server next replies, so that the client never sees the reply. */
   loseReply(): void;
   /** Cuts the connection at once. */
   cut(): void;
 }
 
-/** Stands between the nodes of a test and its own PostgreSQL. `meddle` decides what becomes of each piece that a client sends. */
+/** Starts the proxy. A test replaces `intercept` to decide what happens to each chunk that a client sends. */
 export async function startProxy(url: string) {
   const target = new URL(url);
   const sockets = new Set<Socket>();
@@ -24,8 +26,8 @@ export async function startProxy(url: string) {
     const upstream = connect(proxy.port, "127.0.0.1");
     let onReply = (bytes: Buffer): unknown => client.write(bytes);
     let muted = false;
-    const link: Link = {
-      said: "",
+    const link: ProxyConnection = {
+      sent: "",
       forward: (bytes) => void upstream.write(bytes),
       mute: () => void ((muted = true), (onReply = () => {})),
       loseReply: () => void (onReply = () => client.destroy()),
@@ -36,8 +38,8 @@ export async function startProxy(url: string) {
     upstream.on("close", () => muted || client.destroy()).on("data", (bytes) => onReply(bytes));
     client.on("data", (bytes) => {
       const text = bytes.toString("latin1");
-      link.said = text.includes("BEGIN") ? text : link.said.slice(-10_000) + text;
-      if (!muted) proxy.meddle(text, bytes, link);
+      link.sent = text.includes("BEGIN") ? text : link.sent.slice(-10_000) + text;
+      if (!muted) proxy.intercept(text, bytes, link);
     });
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -47,7 +49,7 @@ export async function startProxy(url: string) {
     url: target.href,
     /** The server's port, for new connections. */
     port,
-    meddle: (_text: string, bytes: Buffer, link: Link): unknown => link.forward(bytes),
+    intercept: (_text: string, bytes: Buffer, link: ProxyConnection): unknown => link.forward(bytes),
     close() {
       server.close();
       for (const socket of sockets) socket.destroy();
@@ -56,10 +58,10 @@ export async function startProxy(url: string) {
   return proxy;
 }
 
-/** Whether the bytes are a batch in which that list has rows. */
-export function carries(bytes: Buffer, list: "claims" | "finished"): boolean {
+/** Returns whether the bytes are a call that commits a batch, and the batch has rows in the given list. */
+export function isBatchWith(bytes: Buffer, list: "claims" | "finished"): boolean {
   if (!bytes.includes("commit_batch(")) return false;
-  // Past the Parse message, the head of the Bind message, its two empty names and the parameters' formats.
+  // Skip the Parse message, the header of the Bind message, its two empty names and the parameters' formats.
   let at = 1 + bytes.readInt32BE(1) + 7;
   at += 4 + 2 * bytes.readInt16BE(at);
   for (const parameter of batchParameters) {

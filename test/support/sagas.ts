@@ -1,5 +1,6 @@
-// Runs a random workflow full of undos on a real node, which is killed at random points while tasks time out and runs fail,
-// are cancelled and are pruned. The tasks write what they do to a journal, and promise 8 is checked against that alone.
+// Runs a random workflow with many undos on a real node, and kills the node at random points. Meanwhile tasks time out,
+// and runs fail, are cancelled and are pruned. The tasks write their effects to a journal, and the scenario checks
+// against that journal that each effect is undone or shown as owed. kill.test.ts and sagas.soak.ts call it.
 import { join } from "node:path";
 import { expect } from "vitest";
 import { EffectLog } from "../../sim/faults/effect-log.ts";
@@ -10,13 +11,13 @@ import { until } from "./until.ts";
 
 const inputs = [0, 1, 2, 3, 4, 5];
 
-/** In the storm, breakable tasks mostly throw and some attempts never answer. */
+/** Until the test releases "no-faults", breakable tasks usually throw and some attempts never end. */
 const sourceOf = (recipe) => `import { buildWorkflow } from ${JSON.stringify(join(root, "sim/faults/build.ts"))};
-const luck = (ctx) => ctx.idempotencyKey.charCodeAt(ctx.attempt % 16);
+const pseudoRandom = (ctx) => ctx.idempotencyKey.charCodeAt(ctx.attempt % 16);
 const lastOn = (name) => fs.readFileSync(here + "/journal", "utf8").split("\\n").findLast((line) => line.includes(" " + name + " "));
 export default buildWorkflow(workflow, ${JSON.stringify(recipe)}, {
-  sleepMs: 30, timeoutMs: 1000, isBroken: () => !released("calm") && Math.random() < 0.6, onStart: () => {},
-  beforeReturn: (ctx) => (luck(ctx) % 11 === 0 && !released("calm") ? new Promise(() => {}) : sleep(luck(ctx))),
+  sleepMs: 30, timeoutMs: 1000, isBroken: () => !released("no-faults") && Math.random() < 0.6, onStart: () => {},
+  beforeReturn: (ctx) => (pseudoRandom(ctx) % 11 === 0 && !released("no-faults") ? new Promise(() => {}) : sleep(pseudoRandom(ctx))),
   effects: {
     open: (ctx, task, effectId) => note("open", ctx.runId, task, effectId, ctx.idempotencyKey),
     close: (ctx, task, effectId) => note("close", ctx.runId, task, effectId, ctx.idempotencyKey),
@@ -34,13 +35,13 @@ function effectLogOf(journal) {
 /** A child's recipe is named after the calls that lead to it. */
 const workflowOf = (id) => ["w", ...id.split("~").flatMap((word) => /^p(\d+)$/.exec(word)?.[1] ?? [])].join(".");
 
-/** The run has moved on since the test looked at it. */
+/** An InputError only means that the run has changed since the test looked at it. */
 const ignoreInputError = (error) => {
   if (error.name !== "InputError") throw error;
 };
 
-/** Gives the number of effects that were undone, and of tasks that needed a person. */
-export async function playSagas(seed: number, store: string | undefined, kills: number) {
+/** Returns how many effects were undone, and how many tasks a person had to settle. */
+export async function runSagaScenario(seed: number, store: string | undefined, kills: number) {
   const random = new SeededRandom(seed);
   const features = { longLived: true, atMostOnce: true, breakable: true, saga: true, stepsMax: 10 };
   const recipe = randomRecipe(random, "w", features);
@@ -78,18 +79,18 @@ export async function playSagas(seed: number, store: string | undefined, kills: 
     for (const run of runs) await handleRun(run, hasFaults).catch(ignoreInputError);
   };
 
-  // The storm goes on for longer if nothing has been undone yet.
+  // The faults go on for longer if nothing has been undone yet.
   for (let kill = 0; kill < (p.journal("close").length > 0 ? kills : 4 * kills); kill++) {
-    const [lines, by] = [p.journal().length + random.between(3, 25), performance.now() + 2500];
+    const [lines, deadline] = [p.journal().length + random.between(3, 25), performance.now() + 2500];
     await until("the kill point", async () => {
       await handleRuns(true);
-      return p.journal().length >= lines || performance.now() > by;
+      return p.journal().length >= lines || performance.now() > deadline;
     });
     await node.kill();
     if (random.chance(0.4)) await pruneFailed();
     node = await p.node();
   }
-  p.release("calm");
+  p.release("no-faults");
   await until("all runs to complete", () => handleRuns(false).then(() => runs.size === 0));
   return { undone: p.journal("close").length, settled };
 

@@ -1,4 +1,5 @@
-// Throwaway servers on loopback, from the installed programs. The tests, the soak and the benchmarks all use them.
+// Starts temporary servers on the loopback address, from the installed programs. The tests, the soak tests and the
+// benchmarks all use them.
 import { execFileSync, spawn, type ChildProcess } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
@@ -22,8 +23,8 @@ export function findProgram(name: string): string | undefined {
 }
 
 /**
- * From below the range that the system hands out. There, any outgoing connection could take the port before its server
- * starts, or while a test has that server down.
+ * Returns a free port below the ephemeral range. Inside that range, an outgoing connection could take the port before
+ * its server starts, or while a test has stopped that server.
  */
 export async function freePort(): Promise<number> {
   for (;;) {
@@ -40,14 +41,14 @@ export async function freePort(): Promise<number> {
   }
 }
 
-export function listening(port: number, host = "127.0.0.1"): Promise<boolean> {
+export function isListening(port: number, host = "127.0.0.1"): Promise<boolean> {
   return new Promise((resolve) => {
     const socket = connect(port, host, () => resolve(!!socket.destroy())).on("error", () => resolve(false));
   });
 }
 
-/** A folder, and whom to run as: PostgreSQL and PgBouncer refuse to be root. */
-function home(name: string): { cwd: string; uid?: number; gid?: number } {
+/** Makes a server's folder and chooses its user, because PostgreSQL and PgBouncer refuse to run as root. */
+function serverAccount(name: string): { cwd: string; uid?: number; gid?: number } {
   const cwd = mkdtempSync(join(tmpdir(), `flyball-${name}-`));
   if (process.getuid?.() !== 0) return { cwd };
   const [uid, gid] = ["-u", "-g"].map((flag) => Number(execFileSync("id", [flag, "nobody"]))) as [number, number];
@@ -74,9 +75,9 @@ export async function sql(url: string, text: string, params?: unknown[]): Promis
 export interface Postgres {
   url: string;
   port: number;
-  /** Holds the data directory, `data`. */
+  /** The folder that holds the data directory, `data`. */
   dir: string;
-  /** `crash` stops it with no checkpoint, as a power cut would. */
+  /** Stops the server. With `crash` it writes no checkpoint, as in a power cut. */
   down(how?: "fast" | "crash"): Promise<void>;
   up(): Promise<void>;
   remove(): Promise<void>;
@@ -84,9 +85,9 @@ export interface Postgres {
 
 export const postgresPassword = "s3cret-pw";
 
-/** With fsync on. `settings` are `name=value`; a second `listen_addresses` overrides loopback. */
+/** Starts a server with fsync on. Each setting is `name=value`, and overrides the defaults. */
 export async function startPostgres(settings: string[] = []): Promise<Postgres> {
-  const user = home("postgres");
+  const user = serverAccount("postgres");
   writeFileSync(join(user.cwd, "password"), postgresPassword);
   const init = [
     "-D",
@@ -105,15 +106,15 @@ export async function startPostgres(settings: string[] = []): Promise<Postgres> 
   return runPostgres(user, settings);
 }
 
-/** A copy of the primary that follows it. The primary's `synchronous_standby_names` may be "*". */
+/** Starts a replica of the primary. It is synchronous if the primary's `synchronous_standby_names` is "*". */
 export function startStandby(primary: Postgres): Promise<Postgres> {
-  const user = home("standby");
+  const user = serverAccount("standby");
   const copy = ["-d", primary.url, "-D", "data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"];
   execFileSync(findProgram("pg_basebackup")!, copy, { ...user, stdio: "pipe" });
   return runPostgres(user, []);
 }
 
-async function runPostgres(user: ReturnType<typeof home>, settings: string[]): Promise<Postgres> {
+async function runPostgres(user: ReturnType<typeof serverAccount>, settings: string[]): Promise<Postgres> {
   const port = await freePort();
   const url = `postgres://flyball:${postgresPassword}@127.0.0.1:${port}/postgres`;
   const all = [
@@ -149,9 +150,9 @@ async function runPostgres(user: ReturnType<typeof home>, settings: string[]): P
   return server;
 }
 
-/** In transaction pooling mode, in front of the database at `url`. */
+/** Starts PgBouncer in transaction pooling mode, in front of the database at `url`. */
 export async function startPgBouncer(url: string): Promise<{ url: string; remove(): Promise<void> }> {
-  const user = home("pgbouncer");
+  const user = serverAccount("pgbouncer");
   const target = new URL(url);
   const port = await freePort();
   writeFileSync(join(user.cwd, "users"), `"flyball" "${postgresPassword}"\n`);
@@ -162,7 +163,7 @@ export async function startPgBouncer(url: string): Promise<{ url: string; remove
   ];
   writeFileSync(join(user.cwd, "config.ini"), config.join("\n"));
   const child = spawn(findProgram("pgbouncer")!, ["config.ini"], { ...user, stdio: "ignore" });
-  await until("PgBouncer to listen", () => listening(port));
+  await until("PgBouncer to listen", () => isListening(port));
   target.port = String(port);
   return {
     url: target.href,
@@ -173,7 +174,7 @@ export async function startPgBouncer(url: string): Promise<{ url: string; remove
   };
 }
 
-/** `flags` are the server's own, such as `--user`. */
+/** Starts a NATS server. `flags` are passed to it, such as `--user`. */
 export async function startNats(
   flags: string[] = [],
   host = "127.0.0.1",
@@ -186,7 +187,7 @@ export async function startNats(
       stdio: "ignore",
     });
     process.on("exit", atExit);
-    await until("NATS to listen", () => listening(port, host));
+    await until("NATS to listen", () => isListening(port, host));
   };
   await up();
   return {

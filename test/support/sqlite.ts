@@ -1,4 +1,4 @@
-// Reads and changes SQLite files behind the engine's back, for tests and benchmarks.
+// Reads and changes SQLite files directly, without the engine, for tests and benchmarks.
 import { DatabaseSync } from "@photostructure/sqlite";
 import { sqliteFenceFunction } from "../../src/store/migrations/format-2.ts";
 import { SqliteConnection } from "../../src/store/sqlite/connection.ts";

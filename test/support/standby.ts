@@ -2,8 +2,11 @@
 import pg from "pg";
 import { until } from "./until.ts";
 
-/** An administrator's connections to a server. They are kept, since opening one for each look would take most of the time. */
-export function administer(url: string) {
+/**
+ * Connects to a server as its administrator. The connections are pooled, because opening one for each query would take
+ * most of a test's time.
+ */
+export function connectAdmin(url: string) {
   const pool = new pg.Pool({ connectionString: url, allowExitOnIdle: true }).on("error", () => {});
   const rows = async (text: string) => (await pool.query(text)).rows;
   const waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
@@ -18,14 +21,17 @@ export function administer(url: string) {
       await until(`${name} to be "${value}"`, async () => (await rows(`SHOW ${name}`))[0][name] === value);
     },
 
-    /** The process ids of the sessions whose commits wait for the standby. */
+    /** Lists the process ids of the sessions whose commits wait for the standby. */
     waitingForStandby: async () => (await rows(`SELECT pid ${waiting}`)).map(({ pid }) => pid),
 
     /** Ends the waits for the standby, and gives their process ids. The commits become visible on the primary alone. */
     interruptWaits: async (how: "cancel" | "terminate") =>
       (await rows(`SELECT pid, pg_${how}_backend(pid) ${waiting}`)).map(({ pid }) => pid),
 
-    /** Names a synchronous standby that does not exist. The server applies that a moment later, so a commit tests it. */
+    /**
+     * Makes commits wait for a synchronous standby that does not exist. The server applies the setting a moment later,
+     * so this tries commits until one waits.
+     */
     async requireAbsentStandby() {
       await admin.configure("synchronous_standby_names", "absent");
       await until("a commit to wait for the standby", async () => {

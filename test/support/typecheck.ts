@@ -2,7 +2,7 @@ import { join } from "node:path";
 import ts from "typescript";
 import { root } from "./project.ts";
 
-/** What a strict compiler says of the files, against the built package's types. */
+/** Returns the errors that a strict compiler finds in the files, with the built package's types. */
 export function typeErrors(files: string[]) {
   const program = ts.createProgram(files, {
     strict: true,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** Waits for the condition itself, and gives its value. The deadline only turns a hang into a message. */
+/** Polls until the condition is truthy, and returns its value. The deadline only turns a hang into an error. */
 export async function until<T>(
   what: string,
   condition: () => T | Promise<T>,
@@ -12,7 +12,7 @@ export async function until<T>(
     const value = await condition();
     if (value) return value;
     if (performance.now() > deadline) throw new Error(`gave up waiting for ${what}`);
-    // A condition that starts a process must not take the cores from what it waits for.
+    // Pause for longer after a slow check, such as one that starts a process, so that checking leaves CPU for the work.
     await sleep(Math.max(pauseMs, Math.min(500, performance.now() - asked)));
   }
 }

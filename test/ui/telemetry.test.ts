@@ -9,7 +9,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { unsentSpans } from "../../src/telemetry/spans.ts";
 import { describeWith, postgres, postgresStore } from "../support/needs.ts";
 import { jsonLines, project, root } from "../support/project.ts";
-import { freePort, listening } from "../support/servers.ts";
+import { freePort, isListening } from "../support/servers.ts";
 import { connectSqlite } from "../support/sqlite.ts";
 import { until } from "../support/until.ts";
 import { startUi } from "./support.ts";
@@ -182,7 +182,7 @@ test("flyball run continues TRACEPARENT and marks a failure, and a bad setting i
   await expect(app.open({ telemetry: { metrics: 70_000 } })).rejects.toThrow("must be a port");
   const [metrics, nobody] = [await freePort(), await freePort()];
   await expect(app.open({ telemetry: { metrics }, nats: `nats://127.0.0.1:${nobody}` })).rejects.toThrow("NATS");
-  expect(await listening(metrics)).toBe(false);
+  expect(await isListening(metrics)).toBe(false);
 });
 
 test("a trace is sent in instalments, and a retry adds only what is new", () => {

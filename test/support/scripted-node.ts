@@ -1,4 +1,5 @@
-// A real navigator and store in memory, with no worker: the test says how each attempt ends.
+// A real navigator and a store in memory, with no worker: the test says how each attempt ends. Tests of the rules for
+// runs use it to avoid starting processes.
 import { onTestFinished } from "vitest";
 import { listUnsettled } from "../../src/client/unsettled.ts";
 import { workflow } from "../../src/index.ts";
@@ -14,8 +15,8 @@ import { emptyResult } from "../../src/workflow/attempt.ts";
 
 export const nothing = () => {};
 
-/** The run "r" on one node whose tasks end when they are told to, on a clock that stands still. */
-export async function rig(body) {
+/** Starts the run "r" of a workflow with the given body. The clock moves only when the test calls `advance`. */
+export async function scriptedNode(body) {
   let now = 1e6;
   const db = new Database(":memory:", () => now);
   db.setUp();
@@ -28,7 +29,7 @@ export async function rig(body) {
     chooseClaims: (changes) => (changes.jobs.forEach((job) => (job.claimed = true)), []),
     acceptJobs: (claimed) => jobs.push(...claimed),
   });
-  const pass = async (ms = 0) => {
+  const advance = async (ms = 0) => {
     now += ms;
     for (let turn = 0; turn < 6; turn++) {
       const batch = await batcher.buildBatch(now);
@@ -40,31 +41,31 @@ export async function rig(body) {
   await store.runs.saveGraphs(withDescendants([definition]));
   await store.runs.start([newRun("r", 0, definition, encode(0))]);
   batcher.requestShards([...Array(64).keys()]);
-  await pass();
+  await advance();
   return {
-    pass,
+    advance,
     store,
     db,
     jobs,
     record,
-    begun: () => jobs.map(({ decoded, step }) => `${decoded.spec.runId} ${step}`),
+    started: () => jobs.map(({ decoded, step }) => `${decoded.spec.runId} ${step}`),
     faults: () => db.sql("SELECT count(*) FROM events WHERE type = 'fault'").pluck().get(),
     outcomes: () => db.sql("SELECT id FROM events WHERE type = 'outcome' ORDER BY id").pluck().all(),
     sizes: () => store.history.poolCounts(),
-    damage: () => db.sql("UPDATE blobs SET step = step + 100").run(),
-    mend: () => db.sql("UPDATE blobs SET step = step - 100").run(),
-    act: async (action, id, ...rest) => (await action(store, await record(id), ...rest), pass()),
-    /** What waits for a person, as "kind task". */
+    corruptValues: () => db.sql("UPDATE blobs SET step = step + 100").run(),
+    repairValues: () => db.sql("UPDATE blobs SET step = step - 100").run(),
+    perform: async (action, id, ...rest) => (await action(store, await record(id), ...rest), advance()),
+    /** Lists the tasks that a person must settle, as "kind task". */
     unsettled: async (id = "r") =>
       (await listUnsettled(store, await record(id))).map(({ kind, task }) => `${kind} ${task}`),
-    /** By default with a value too large to be kept in memory. */
+    /** Ends a running attempt. The default value is so large that the navigator must read it from the store. */
     end(id, step, outcome = { kind: "done" }, { part = undefined, value = ["x".repeat(5000)] } = {}) {
       const job = jobs.findLast(
         (job) => job.decoded.spec.runId === id && job.step === step && job.part === (part ?? job.part),
       );
       const result = { ...emptyResult(outcome), value: encode(value) };
       finished.push({ ...job, ...job.decoded, job, result });
-      return pass();
+      return advance();
     },
   };
 }
