@@ -45,7 +45,7 @@ export interface Trial {
   perSecond: number;
   seconds: number;
   finished: boolean;
-  /** The share of requests that were refused, and the processes that were killed for want of memory. */
+  /** The share of requests that were refused, and the processes that were killed for lack of memory. */
   refused: number;
   killed: number;
 }
@@ -75,7 +75,7 @@ export async function trial(
   const [program, ...words] = [...(cage?.via ?? []), process.execPath, bin, "run", pathOf("flows.ts")];
   const child = spawn(program!, [...words, "--store", store, "--input", input, ...flags], { stdio: "ignore" });
   const deadline = setTimeout(() => child.kill("SIGKILL"), 1000 * seconds + 500);
-  // One that has hardly begun by then is stopped sooner.
+  // A trial that has hardly begun by then is stopped sooner.
   const halfTime = setTimeout(
     () => progress(store).done < tasksOf(job) / 10 && child.kill("SIGKILL"),
     400 * seconds + 500,

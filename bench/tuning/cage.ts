@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { until } from "../../test/support/until.ts";
 
 export interface Cage {
-  /** Put before a command, it runs the command inside. */
+  /** The words to put before a command to run it inside the cgroup. */
   via: string[];
-  /** How many processes the kernel has killed for want of memory. */
+  /** How many processes the kernel has killed for lack of memory. */
   kills(): number;
   remove(): Promise<void>;
 }

@@ -1,4 +1,4 @@
-// The workflows of the tuning benchmarks. None has an option that bears on how many tasks run at once.
+// The workflows of the tuning benchmarks. None has an option that affects how many tasks run at once.
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";

@@ -3,7 +3,7 @@ import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 
 export interface ServiceModel {
-  /** How many requests it works on at once, by the time since the first. As many again may wait. */
+  /** How many requests the service works on at once, by the time since the first. The same number may be queued. */
   capacity: (elapsedMs: number) => number;
   workMs: number;
 }

@@ -119,7 +119,7 @@ export class Testbed {
     return ((await this.number(`SELECT max(ended_at) ${own}`)) - began) / 1000;
   }
 
-  /** Looks twice a second for as long as `body` takes. */
+  /** Samples the cluster twice a second for as long as `body` takes. */
   async watch(body: () => Promise<unknown>): Promise<Moment[]> {
     const began = performance.now();
     const moments: Moment[] = [];

@@ -1,7 +1,7 @@
 import type { Panel } from "../plot.ts";
 import type { Moment } from "./testbed.ts";
 
-/** The spaces and the roles over time. */
+/** The waiting events, the waiting tasks and the roles over time. */
 export function timeline(title: string, moments: Moment[]): Panel[] {
   const panel = (yLabel: string, keys: (keyof Moment)[]): Panel => ({
     kind: "line",

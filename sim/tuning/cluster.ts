@@ -15,13 +15,13 @@ export interface Costs {
   dispatchMs: number;
   slotMs: number;
   storeMs: number;
-  /** In the store, for each batch that writes and each that only looks. */
+  /** In the store, for each batch that writes and each that only reads. */
   commitMs: number;
   pollMs: number;
   /** A commit's wait for the disk, and a node's own work for each call. */
   flushMs: number;
   callMs: number;
-  /** For each member in the view that a node reads with each beat: in the store, and in the node. */
+  /** For each member in the view that a node reads with each heartbeat: in the store, and in the node. */
   memberStoreMs: number;
   memberNodeMs: number;
 }
@@ -73,7 +73,7 @@ export class SimulatedCluster {
     this.notify({ events: true, jobs: false });
   }
 
-  /** Gives the seconds that the runs take. */
+  /** Returns the seconds that the runs take. */
   run(runs: number): number {
     const startedAt = this.clock.now;
     this.start(runs);
@@ -81,7 +81,7 @@ export class SimulatedCluster {
     return (this.clock.now - startedAt) / 1000;
   }
 
-  /** Calls are served in the order of their coming. */
+  /** Calls are first come, first served. */
   callStore(cost: Partial<SimulatedCluster["spent"]>, onReply: () => void): void {
     const { rows = 0, calls = 0, views = 0 } = cost;
     Object.assign(this.spent, {
@@ -94,7 +94,7 @@ export class SimulatedCluster {
     this.clock.after(this.#cores[core] - this.clock.now, onReply);
   }
 
-  /** Every node hears every notification, and those whom it concerns ask the store. */
+  /** Every node gets every notification, and the nodes that it concerns ask the store. */
   notify(hint: { events: boolean; jobs: boolean }): void {
     for (const node of [...this.asleep]) node.onHint(hint);
   }

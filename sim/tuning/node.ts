@@ -1,3 +1,4 @@
+// A model of one node for `SimulatedCluster`. It has the real admission, and charges measured costs for all other work.
 import { heartbeatMs } from "../../src/controller/liveness.ts";
 import { Admission } from "../../src/admission/admission.ts";
 import type { TaskLimiter } from "../../src/admission/task-limiter.ts";
@@ -7,7 +8,7 @@ import type { Step } from "../../src/workflow/graph.ts";
 import { tasksPerRun, type SimulatedCluster } from "./cluster.ts";
 
 const step: Step = { name: "work", verb: "map", needs: [], after: [], effect: "at-least-once" };
-/** A task that is navigated elsewhere is queued, claimed, finished, told of, heard of and stored. */
+/** If another node navigates its run, a task costs six rows: queue, claim, finish, write event, read event and result. */
 const rowsPerTask = 6;
 
 /** A node's loop of commits: it prepares a batch, waits for the store, and starts what it has claimed. */
@@ -19,10 +20,10 @@ export class SimulatedNode {
   #isDispatcher = false;
   #pinnedLimit: number | undefined;
   #finished = 0;
-  /** What the last answer brought. */
+  /** What the store's last reply contained. */
   #received = { starts: 0, outcomes: 0, waiting: false };
   #slotFreeAt = 0;
-  /** Time that the main thread owes to reading views. */
+  /** The time for reading the pool's view, which delays the next commit. */
   #viewCostMs = 0;
   #spent = { since: 0, navigatingMs: 0, committingMs: 0, stepped: 0, finished: 0 };
 
@@ -113,7 +114,7 @@ export class SimulatedNode {
     const { slotMs } = setup.costs;
     const [grant, ms] = [this.#limiter.begin(), setup.taskMs()];
     this.#slotFreeAt = Math.max(this.#slotFreeAt, clock.now) + slotMs;
-    // A slot reports what ends within a millisecond together.
+    // A worker reports what ends within a millisecond together.
     clock.after(Math.ceil(this.#slotFreeAt + ms) - clock.now, () => {
       this.#limiter.recordUsage({ signature: "work", activeMs: ms + slotMs, threadMs: slotMs, endedCount: 1 });
       this.#limiter.end(grant, { outcome: { kind: "done" }, ms: ms + slotMs });

@@ -8,16 +8,16 @@ import { Clock } from "./clock.ts";
 
 export interface ServiceScenario {
   durationMs: number;
-  /** How many calls it works on at once, and for how long each. */
+  /** How many calls the service works on at once, and for how long each. */
   capacity: (now: number) => number;
   workMs: (now: number, random: SeededRandom) => number;
-  /** How many more it keeps waiting. The rest are refused. */
+  /** How many more calls it queues. The rest are refused. */
   queueMax?: number;
   timeoutMs?: number;
   nodes?: number;
   /** How many different tasks call it from each node. */
   queues?: number;
-  /** The most calls that each lane has work for. */
+  /** The most calls that each task queue has work for. */
   demand?: (now: number) => number;
   via?: Step["via"];
   profile?: TaskProfile;
@@ -89,7 +89,7 @@ export function simulateService(scenario: ServiceScenario): ServiceResult {
 
   const sum = (valueOf: (limiter: TaskLimiter) => number): number =>
     limiters.reduce((total, limiter) => total + valueOf(limiter), 0);
-  // As a dispatcher does, it asks all before it starts any.
+  // Like a dispatcher, the simulation asks for all limits before it starts any task.
   sum((limiter) => limiter.updateLimit());
   limiters.forEach(fill);
   clock.every(Math.max(50, durationMs / 5000), () => limiters.forEach(fill));

@@ -4,7 +4,7 @@ import type { Failure } from "../values/failure.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
 import type { Step } from "../workflow/graph.ts";
-import { AdaptiveLimit, type SharedLoad, type Grant, type LimitCut } from "./adaptive-limit.ts";
+import { AdaptiveLimit, type SharedLoad, type Grant, type LimitCut, type LimitState } from "./adaptive-limit.ts";
 import { ResourceEstimator, type LearnedResources, type ResourceEstimate } from "./resource-estimator.ts";
 import { growthByKind, learnedShare, type LearnedLimit, type GrowthSettings } from "./slow-start.ts";
 
@@ -69,7 +69,7 @@ export class TaskLimiter {
   }
 
   /** The state of the adaptive limit, its value without any pause or probe, and the highest value that it can reach. */
-  get limits(): { state: AdaptiveLimit["state"]; steady: number; max: number } {
+  get limits(): { state: LimitState; steady: number; max: number } {
     const { state, steadyLimit: steady } = this.#adaptive;
     return this.#isUnlimited ? { state, steady: Infinity, max: Infinity } : { state, steady, max: this.#growth.max };
   }

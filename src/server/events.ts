@@ -48,7 +48,7 @@ export function eventsHandler(watcher: PathWatcher): Handler {
       try {
         for (; !stream.aborted && !context.req.raw.signal.aborted; await notifier.wait(keepAliveMs)) {
           await sleep(coalesceMs);
-          const clock = JSON.stringify({ now: new Date(), everyMs: watcher.refreshRate.everyMs });
+          const clock = JSON.stringify({ now: new Date(), everyMs: watcher.refreshRate.measureIntervalMs() });
           const messages = [...unsent].map(
             ([path, { status, body }]) =>
               `data: {"path":${JSON.stringify(path)},"status":${status},"body":${body}}\n\n`,

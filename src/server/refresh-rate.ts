@@ -23,7 +23,8 @@ export class RefreshRate {
   #lastSample = { at: performance.now(), idleMs: idleMs() };
   #isMachineBusy = false;
 
-  get everyMs(): number {
+  /** Samples the machine's idle time if a sample is due, and returns the interval between live answers. */
+  measureIntervalMs(): number {
     const at = performance.now();
     if (at - this.#lastSample.at >= intervalsMs.normal / 2) {
       const now = { at, idleMs: idleMs() };
@@ -35,7 +36,7 @@ export class RefreshRate {
 
   /** The time to the first beat after a rest. All answers keep to one, so that a page is drawn once for all of them. */
   untilTickMs(afterMs: number): number {
-    const { everyMs: period } = this;
+    const period = this.measureIntervalMs();
     return afterMs + period - ((performance.now() + afterMs) % period);
   }
 }

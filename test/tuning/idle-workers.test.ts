@@ -4,7 +4,7 @@ import { isAlive, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { map } from "./flows.ts";
 
-test("an idle worker outlives a lull and is then released, and a burst has all slots again", slow, async () => {
+test("an idle worker survives a short pause and is then released, and a burst has all slots again", slow, async () => {
   const p = project(map(`(_, __, ctx) => { note(ctx.runId, process.pid); while (!released(ctx.runId)) spin(10); }`));
   const engine = await p.open();
   const burst = async (id) => {

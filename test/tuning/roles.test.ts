@@ -188,7 +188,7 @@ describe("in the simulator", () => {
   });
 });
 
-test("balance moves slots towards the space that is larger, and releases them when both are empty", () => {
+test("balance moves slots towards the larger backlog, and releases them when both are empty", () => {
   const p = pool(many(6), balanceStrategy);
   expect([p.tick({ tasks: 1000 }, 2).navigators, p.dispatchers]).toEqual([1, 5]);
   expect([p.tick({ events: 1000 }, 3).navigators, p.dispatchers]).toEqual([4, 2]);
@@ -246,7 +246,7 @@ test("whatever a strategy asks for, each shard has one navigator, some slot disp
   );
 });
 
-test("a strategy that throws is set aside, once and with the reason", () => {
+test("a strategy that throws is replaced, once and with the reason", () => {
   const p = pool(many(2), { optimize: () => ({ target: { navigators: 1 } }) }).tick({}, 3);
   expect(p.dispatchers).toBe(2);
   expect(p.decisions.filter(({ kind }) => kind === "strategy-failed").map(({ text }) => text)).toEqual([

@@ -48,7 +48,7 @@ test("answers come less often while the machine has no idle core", () => {
   const periods = [1000, 300, 1500].map((idleMs) => {
     vi.advanceTimersByTime(1000);
     machine.idleMs += idleMs;
-    return refreshRate.everyMs;
+    return refreshRate.measureIntervalMs();
   });
   expect(periods).toEqual([1000, 3000, 1000]);
 });

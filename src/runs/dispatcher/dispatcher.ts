@@ -1,3 +1,5 @@
+// Holds the jobs that a node has claimed: it fetches their large inputs, starts them in workers, and keeps their outcomes
+// and log lines until the next commit. The batcher asks it what to claim, hands it the jobs and collects the outcomes.
 import { hasResultToUndo, timeoutOf } from "../../worker/deadlines.ts";
 import { LogTail, toStoredLine, type OutputLine } from "../../worker/log.ts";
 import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
@@ -26,18 +28,23 @@ export interface DispatcherOptions {
   /** How long a cancel waits for the result of a task that has an undo. */
   undoWaitMs: number;
   runs: RunStore;
-  /** There is something to commit, or room for more work. */
+  /** Asks for a batch, because there is something to commit or room for more work. */
   wake: () => void;
   print: (line: OutputLine) => void;
   notice: (message: string) => void;
   fail: (error: unknown) => void;
 }
 
-const MiB = 2 ** 20;
-const max = { inputBytes: 128 * MiB, unsentBytes: 64 * MiB };
+/**
+ * Backpressure: the most fetched input, and the most uncommitted output, that the node holds. More keeps the workers busy
+ * through a slower store, but takes memory.
+ */
+const max = { inputBytes: 128 * 2 ** 20, unsentBytes: 64 * 2 ** 20 };
+/** With more jobs than this waiting for their inputs, none is claimed. More hides fetches, but keeps jobs from others. */
+const unfetchedMax = 16;
+/** How often running tasks and limits are checked. A shorter time reacts sooner, but wakes the node more. */
 const tickMs = 50;
 
-/** Holds a node's claimed jobs: says what to claim, runs it in slots, and keeps the outcomes until they are committed. */
 export class Dispatcher {
   readonly workers: TaskPlacer;
   readonly claimer: JobClaimer;
@@ -45,7 +52,7 @@ export class Dispatcher {
   readonly #queues: Map<number, TaskQueue>;
   readonly #account = new Account<TaskQueue>("runs");
   readonly #fetcher: Fetcher;
-  /** A task passes through these two, the first only if it points to large values. */
+  /** The tasks that wait for their large inputs to be fetched, and the tasks that wait for a worker. */
   #unfetched: ClaimedTask[] = [];
   #unassigned: ClaimedTask[] = [];
   #isFetching = false;
@@ -58,10 +65,10 @@ export class Dispatcher {
   /** The claimed jobs of at-most-once tasks whose outcomes are not yet in a batch. A crash would put these in doubt. */
   #atMostOnce = 0;
   #isClaiming = true;
-  /** The node cannot start workers, and has just given back tasks for which those that it has had no room. */
+  /** Whether the node cannot start workers and has just released tasks that its remaining workers had no room for. */
   #hasNoRoom = false;
   #ticker: NodeJS.Timeout | undefined;
-  /** The orders already passed on to the slots, by run. */
+  /** By run: the stop request that the workers have already been sent, and whether it aborts. */
   #sentStops = new Map<number, boolean>();
 
   constructor(options: DispatcherOptions) {
@@ -92,12 +99,12 @@ export class Dispatcher {
     return this.#inFlight;
   }
 
-  /** Nothing runs, and nothing waits to be committed. */
+  /** Whether nothing runs and nothing waits to be committed. */
   get isIdle(): boolean {
     return this.#inFlight === 0 && this.#finished.length === 0;
   }
 
-  /** Every slot has computations queued for a good while, and nothing but their results waits to be committed. */
+  /** Whether a commit can wait, because every slot has computations queued and only successes are uncommitted. */
   get hasPrefetchedWork(): boolean {
     if (this.workers.stuckCores > 0) return false;
     if (!this.#isClaiming || this.#finished.some(({ result }) => result.outcome.kind !== "done")) return false;
@@ -110,11 +117,12 @@ export class Dispatcher {
     return queuedMs > (this.workers.slots * prefetch.ms) / 3;
   }
 
+  /** How many tasks in workers must not be killed, because their `effect` does not allow a repeat. */
   get unrepeatable(): number {
     return this.workers.all.reduce((sum, worker) => sum + worker.tasks.filter((task) => !isRepeatable(task)).length, 0);
   }
 
-  /** Says whether that changed anything. */
+  /** Applies the controller's assignment, and returns whether anything changed. */
   applyAssignment({ dispatchers, drain, inFlight }: NodeAssignment): boolean {
     if (dispatchers === this.workers.slots && inFlight === this.claimer.pinned) return false;
     this.claimer.pinned = inFlight;
@@ -124,12 +132,12 @@ export class Dispatcher {
     return true;
   }
 
-  /** Even with no slot, since what it sees waiting is what the controller sizes the pool by. */
+  /** This holds even without a slot, because the controller sizes the pool by the jobs that nodes see waiting. */
   servesQueue(queueId: number): boolean {
     return this.#queues.has(queueId);
   }
 
-  /** What has ended or was logged since the last call. */
+  /** Returns the attempts that have ended and the lines that were logged since the last call. */
   takeFinished(): { finished: FinishedAttempt[]; logs: LogLine[] } {
     const collected = { finished: this.#finished, logs: this.#logs };
     if (this.#atMostOnce > 0) this.#atMostOnce -= this.#finished.filter(({ job }) => this.#isAtMostOnce(job)).length;
@@ -140,9 +148,9 @@ export class Dispatcher {
     return collected;
   }
 
-  /** Marks the new jobs that it takes for itself as they are stored, and says what to claim of those that wait. */
+  /** Marks the new jobs that this node claims as they are stored, and returns its claims on the jobs in the store. */
   chooseClaims(changes: Changes, heads: readonly QueueHead[]): Claim[] {
-    const canClaim = this.#isClaiming && this.#unfetched.length <= 16;
+    const canClaim = this.#isClaiming && this.#unfetched.length <= unfetchedMax;
     const claims = this.claimer.chooseClaims(changes, heads, {
       slots: canClaim ? this.#usableSlots : 0,
       heldBytes: this.workers.heldBytes,
@@ -154,7 +162,7 @@ export class Dispatcher {
     return claims;
   }
 
-  /** The jobs' claims are committed. `halts` are all that stand for the jobs it holds. */
+  /** Starts jobs whose claims are committed. `stopRequests` are all current requests for the runs that have jobs here. */
   acceptJobs(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
     for (const job of jobs) {
       const queue = this.#queues.get(job.queueId)!;
@@ -189,14 +197,14 @@ export class Dispatcher {
     this.#startTasks();
   }
 
-  /** Claims nothing more, and gives back what has not begun. With a reason, stops what has. */
+  /** Stops claiming, and releases the tasks that have not begun. With a reason, it also stops the running tasks. */
   drain(reason?: string): void {
     this.#isClaiming = false;
     this.#release(() => true);
     for (const worker of this.workers.all) worker.recall(() => true, { reason });
   }
 
-  /** The lease is lost and the jobs are another's now: kills them and forgets them. */
+  /** Kills all tasks and drops their outcomes, because the lease is lost and other nodes may have their jobs. */
   async abandon(): Promise<void> {
     this.#release(() => true);
     await this.workers.close("its lease was lost");
@@ -208,7 +216,7 @@ export class Dispatcher {
     return this.#queues.get(queueId)!.step.effect === "at-most-once";
   }
 
-  /** A node that cannot start workers claims only for those that it still has. */
+  /** A node that cannot start workers claims only for the workers that it still has. */
   get #usableSlots(): number {
     const { workers } = this;
     if (this.#options.workers.health.problem === undefined) return workers.slots;
@@ -219,7 +227,7 @@ export class Dispatcher {
     this.#ticker ??= setInterval(() => this.#tick(), tickMs).unref();
   }
 
-  /** Limits and room change with time too, and not only when a task ends. */
+  /** Limits and free resources also change with time, and not only when a task ends. */
   #tick(): void {
     const { machine, budget, wake } = this.#options;
     if (this.#inFlight === 0 && this.claimer.backlog === "none") this.#ticker = void clearInterval(this.#ticker);
@@ -233,7 +241,7 @@ export class Dispatcher {
     if (this.claimer.backlog !== "none") wake();
   }
 
-  /** Tasks that were claimed as light and turn out to compute go back, where other slots and nodes can have them. */
+  /** Releases tasks that were claimed as light and turn out to compute, so that other workers and nodes can run them. */
   #releaseExcess(queue: TaskQueue): void {
     const { isHeavy, threadShare } = this.#options.budget.admission.limiter(queue).estimate;
     if (!isHeavy || queue.step.resources?.cpus) return;
@@ -242,6 +250,7 @@ export class Dispatcher {
     this.workers.recallExcess(queue);
   }
 
+  /** Gives the chosen tasks back to the store, unless a worker already has them. */
   #release(isChosen: (task: ClaimedTask) => boolean): void {
     const returned = [...this.#unfetched, ...this.#unassigned].filter(isChosen);
     if (returned.length === 0) return;
@@ -267,7 +276,7 @@ export class Dispatcher {
         if (error instanceof StoreError) throw error;
         return toFailure(error);
       });
-      // It may have been given back meanwhile.
+      // The task may have been released during the fetch.
       if (this.#unfetched[0] !== task) continue;
       this.#unfetched.shift();
       if (Buffer.isBuffer(body)) {
@@ -275,7 +284,7 @@ export class Dispatcher {
         this.#inputBytes += body.length;
         this.#unassigned = this.workers.assignTasks([...this.#unassigned, task]);
       } else {
-        // Its arguments are damaged in the store, which must end the task and not the node.
+        // The task's arguments are damaged in the store, which must end the task and not the node.
         this.#onEnd(task, emptyResult({ kind: "failed", error: body, final: true }));
       }
       this.#options.wake();
@@ -299,16 +308,13 @@ export class Dispatcher {
   }
 
   #onOutput(task: ClaimedTask | undefined, source: LogLine["source"], text: string, isStored: boolean): void {
-    this.#options.print({
-      task: task && taskLabel(task.queue.step, task.part),
-      source,
-      text,
-      stored: !!task && isStored,
-    });
+    const label = task && taskLabel(task.queue.step, task.part);
+    this.#options.print({ task: label, source, text, stored: !!task && isStored });
     if (!task) return;
     const { run, step, part } = task.job;
     const line = { run, step, part, attempt: task.spec.attempt, source, text: toStoredLine(text.slice(0, -1)) };
     if (isStored) return this.#storeLine(line);
+    // Of a long log only the start and the end are stored, and the end is known only when the attempt is over.
     if (!this.#logTails.has(task)) this.#logTails.set(task, new LogTail());
     this.#logTails.get(task)!.add(line);
   }
@@ -319,12 +325,12 @@ export class Dispatcher {
   }
 
   #storeLine(line: LogLine): void {
-    // No database keeps a NUL in text.
+    // Neither database can store a NUL character in text.
     this.#logs.push({ ...line, text: line.text.replaceAll("\0", "\ufffd") });
     this.#addUnsent(line.text.length + 100);
   }
 
-  /** While the store is slow or away, the slots wait rather than the memory fills. */
+  /** Backpressure: while the store is slow or unreachable, the workers wait so that the memory does not fill. */
   #addUnsent(bytes: number): void {
     this.#unsentBytes += bytes;
     if (this.#unsentBytes > max.unsentBytes) for (const worker of this.workers.all) worker.process.setReading(false);

@@ -1,24 +1,26 @@
+// A job carries pointers in place of large values. The dispatcher calls this class to read those values from the store,
+// through an LRU cache, before it sends the job to a worker.
 import type { RunStore } from "../../store/runs.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { getAtPath } from "../../values/path.ts";
 import { tryDecodePointer, encodeJobBody, type ValuePointer } from "../../workflow/attempt.ts";
 import type { ClaimedTask } from "./task-queues.ts";
 
+/** A larger cache saves reads when many jobs share a value, but takes memory. */
 const cacheBytesMax = 64 * 2 ** 20;
-/** Most values are needed once or twice, and would otherwise stay until the cache is full. */
+/** Most values are needed once or twice. A longer time saves a few reads, but keeps the cache full of such values. */
 const ttlMs = 10_000;
 
 interface CachedValue {
   encoded: Encoded;
-  /** Kept, or each task that needs a part of it would decode the whole. */
+  /** This is kept so that each task that needs a part of the value does not decode all of it again. */
   decoded?: unknown;
   usedAt: number;
 }
 
-/** Puts the large values that a job points to in place of its pointers. */
 export class Fetcher {
   readonly #runs: Pick<RunStore, "value">;
-  /** In the order of last use. */
+  /** The entries are in the order of their last use. */
   readonly #cache = new Map<string, CachedValue>();
   #bytes = 0;
 
@@ -49,7 +51,7 @@ export class Fetcher {
     return path.length === 0 ? entry.encoded : encode(getAtPath((entry.decoded ??= decode(entry.encoded)), path));
   }
 
-  /** What the last job used stays, since the next is likely its sibling. */
+  /** The values of the last job always stay, because the next job is likely to be a part of the same map. */
   #trim(keepCount: number): void {
     const staleAt = performance.now() - ttlMs;
     for (const [key, { encoded, usedAt }] of this.#cache) {

@@ -1,3 +1,5 @@
+// Lists the task queues that a node can serve, and describes a job that it has claimed from one. The node builds the list
+// when it starts, and the dispatcher claims from those queues.
 import { isUndoRow } from "../../store/row-codec.ts";
 import type { WorkerTask } from "../../worker/parent/worker-handle.ts";
 import type { Catalog } from "../../worker/protocol.ts";
@@ -5,19 +7,17 @@ import type { StopRequest } from "../../store/batch.ts";
 import type { Job } from "../../store/records.ts";
 import { hasLabels, queueIdOf, signature, undoSignature, type Step } from "../../workflow/graph.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
+import type { BudgetQueue } from "../../admission/allocate.ts";
 import type { Grant } from "../../admission/adaptive-limit.ts";
 
-/** A task that this node has the code and the labels for. */
-export interface TaskQueue {
+/**
+ * The jobs of one signature that this node has the code and the labels for. `step` comes from this node's code and not
+ * from a run's stored graph, so a new timeout or label applies from the deploy on.
+ */
+export interface TaskQueue extends BudgetQueue {
   id: number;
-  signature: string;
-  workflow: string;
-  /** Its name in reports. */
+  /** The queue's name in reports. */
   task: string;
-  /** From this node's code, not from any run's stored graph: a new timeout or label holds from the deploy on. */
-  step: Step;
-  /** Its jobs that are claimed and have not ended. */
-  inFlight: number;
 }
 
 /** A claimed job, from its claim to its end. */
@@ -30,28 +30,18 @@ export interface ClaimedTask extends WorkerTask {
 }
 
 export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readonly string[]): TaskQueue[] {
-  return graphs.flatMap(({ graph }) =>
-    graph.steps
-      .filter((step) => hasLabels(step, labels))
-      .flatMap((step) => {
-        const queue = (stepSignature: string, task: string, step: Step): TaskQueue => {
-          return {
-            id: queueIdOf(pool, stepSignature),
-            signature: stepSignature,
-            workflow: graph.name,
-            task,
-            step,
-            inFlight: 0,
-          };
-        };
-        const stepSignature = signature(graph, step);
-        // Also where this code has no undo: a run that began with one then fails with the reason, and does not wait.
-        return [
-          queue(stepSignature, step.name, step),
-          queue(undoSignature(stepSignature), `${step.name} (undo)`, { ...step, via: undefined }),
-        ];
-      }),
-  );
+  return graphs.flatMap(({ graph }) => {
+    const queueOf = (signature: string, task: string, step: Step): TaskQueue => {
+      return { id: queueIdOf(pool, signature), signature, workflow: graph.name, task, step, inFlight: 0 };
+    };
+    return graph.steps.flatMap((step) => {
+      if (!hasLabels(step, labels)) return [];
+      const stepSignature = signature(graph, step);
+      // Steps without an undo get this queue too. A run that began with an undo then fails with a reason, and does not wait.
+      const undos = queueOf(undoSignature(stepSignature), `${step.name} (undo)`, { ...step, via: undefined });
+      return [queueOf(stepSignature, step.name, step), undos];
+    });
+  });
 }
 
 /** Whether the task may be killed to free its slot. */
@@ -59,7 +49,7 @@ export function isRepeatable({ queue, spec }: ClaimedTask): boolean {
   return !spec.once && (queue.step.effect === "none" || queue.step.effect === "idempotent");
 }
 
-/** A halt spares undos, and unless it aborts, also the tasks that run again to give an undo its result. */
+/** A stop request spares undos. Unless it aborts, it also spares tasks that run again to give an undo their result. */
 export function isStoppedBy({ run, abort }: StopRequest, { job, spec }: Pick<ClaimedTask, "job" | "spec">): boolean {
   return job.run === run && !isUndoRow(job) && (abort || !spec.forUndo);
 }
