@@ -51,14 +51,18 @@ export interface Grant {
 
 /** The successes that raise the limit by one in a backoff. More give fewer refusals, but find new capacity later. */
 const successesPerRaise = { first: 16, max: 64 };
-/** The length of a pause, which doubles with each refusal. A longer one spares the service, but sees it recover later. */
+/**
+ * The length of a pause, which doubles with each refusal. A longer one spares the service, but sees it recover later.
+ */
 const pauseMs = { first: 25, withRetryAfter: 250, max: 10_000 };
 /** The rounds between probes. Frequent probes correct a wrong baseline sooner, but each costs half a round of work. */
 const roundsPerProbe = { usual: 48, uncertain: 6 };
 /** How long a queue is remembered. More rounds bridge a probe, but make other tasks allow for a queue that is gone. */
 const roundsQueued = 32;
 
-/** A *round* is one cohort of tasks, which is about as many as the limit. `inFlight` always includes the task itself. */
+/**
+ * A *round* is one cohort of tasks, which is about as many as the limit. `inFlight` always includes the task itself.
+ */
 export class AdaptiveLimit {
   readonly baseline: LatencyBaseline;
   /** The last cut, until the limit has grown well past it. */

@@ -1,11 +1,10 @@
-// Holds a node's task limiters, one for each signature, and tells each what the other limiters and nodes have in flight.
-// The node's `Budget`, its dispatcher and its streams look limiters up here. It does no I/O, and its clock is an input.
+// Holds a node's task limiters, one for each signature, and tells each what the other limiters and nodes have in
+// flight. The node's `Budget`, its dispatcher and its streams look limiters up here. It does no I/O, and its clock is
+// an input.
 import type { TaskQueueReport } from "../store/cluster.ts";
 import type { Step } from "../workflow/graph.ts";
 import type { SharedLoad } from "./adaptive-limit.ts";
 import { TaskLimiter, type TaskProfile, type LimiterContext } from "./task-limiter.ts";
-
-export type { ResourceEstimate } from "./resource-estimator.ts";
 
 export class Admission implements LimiterContext {
   isSaturated = false;
@@ -53,7 +52,10 @@ export class Admission implements LimiterContext {
     return limiter;
   }
 
-  /** `nodes` counts the nodes that may start on the same work, including this one. `queues` are all other nodes' reports. */
+  /**
+   * `nodes` counts the nodes that may start on the same work, including this one. `queues` are all other nodes'
+   * reports.
+   */
   setPeers(nodes: number, queues: readonly Pick<TaskQueueReport, "signature" | "inFlight" | "queued">[]): void {
     this.#nodes = nodes;
     this.#peerLoad = new Map();

@@ -54,7 +54,7 @@ export interface QueueAllocation<Offer = QueueOffer> {
 }
 
 /** An offer with what the budget knows about its tasks. `limit` is the most that the limiter allows in flight. */
-type Demand<Offer> = { offer: Offer; limiter: TaskLimiter; limit: number; need: CoreNeed };
+type SizedOffer<Offer> = { offer: Offer; limiter: TaskLimiter; limit: number; need: CoreNeed };
 
 /** A task this light may start alone even when the budget is spent. Higher values delay less, but overcommit more. */
 export const negligible = { cores: 0.1, bytes: 16 * 2 ** 20 };
@@ -67,20 +67,22 @@ export const negligible = { cores: 0.1, bytes: 16 * 2 ** 20 };
  * waits for. A task that is larger than the whole budget runs alone.
  */
 export function allocate<Offer extends QueueOffer>(
-  demands: readonly Demand<Offer>[],
+  demands: readonly SizedOffer<Offer>[],
   free: Resources,
   used: ResourcesInUse,
 ): QueueAllocation<Offer>[] {
-  const coresOf = ({ offer }: Demand<Offer>): number => used.coresByWorkflow.get(offer.queue.workflow) ?? 0;
+  const coresOf = ({ offer }: SizedOffer<Offer>): number => used.coresByWorkflow.get(offer.queue.workflow) ?? 0;
   // A task that was never measured may need no core at all, and running one is the way to find out.
-  const isUntried = ({ limiter }: Demand<Offer>): number => Number(limiter.estimate.isGuess && limiter.inFlight === 0);
-  const allocations = demands.map((demand): Demand<Offer> & QueueAllocation<Offer> => ({ count: 0, ...demand }));
+  const isUntried = ({ limiter }: SizedOffer<Offer>): number =>
+    Number(limiter.estimate.isGuess && limiter.inFlight === 0);
+  const allocations = demands.map((demand): SizedOffer<Offer> & QueueAllocation<Offer> => ({ count: 0, ...demand }));
   const ordered = allocations.toSorted(
     (a, b) => coresOf(a) - coresOf(b) || isUntried(b) - isUntried(a) || a.offer.rank - b.offer.rank,
   );
   const added = new Map<TaskLimiter, number>();
   const left = { ...free };
-  // Without this minimum, a queue of brief tasks would take back all that it frees, and keep the others at one task each.
+  // Without this minimum, a queue of brief tasks would take back all that it frees, and keep the others at one task
+  // each.
   const ioCoresMin = (free.ioCores + used.ioCores) / ordered.length / 2;
 
   for (const sharers of [ordered.length, 1]) {

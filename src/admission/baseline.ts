@@ -4,7 +4,9 @@ import type { LatencyReading } from "./cohorts.ts";
 
 /** The latency to aim for, as a multiple of the baseline. Higher keeps the service busier, but makes calls wait. */
 export const targetRatio = 1.3;
-/** A latency up to this multiple of the baseline shows no queue. Lower sees a queue sooner, but also reacts to noise. */
+/**
+ * A latency up to this multiple of the baseline shows no queue. Lower sees a queue sooner, but also reacts to noise.
+ */
 export const noQueueRatio = 1.1;
 
 /** The calls in flight during a round, on all nodes: of this signature, and with all other tasks that meet a queue. */
@@ -15,11 +17,13 @@ interface CallLoad {
 
 /** The slow rounds that are kept for comparison. More reach back to a higher load, but may be out of date. */
 const recentMax = 12;
-/** At this limit a task stops giving way to a queue that others cause. Lower is more polite, but may starve the task. */
+/**
+ * At this limit a task stops giving way to a queue that others cause. Lower is more polite, but may starve the task.
+ */
 const lowLimitMax = 12;
 /**
- * If the latency stays within `sameLatencyRatio` while the load falls to `loadDropRatio` of what it was, the load is not
- * the cause. Stricter values mistake a queue for the baseline less often, but give up more throughput to find out.
+ * If the latency stays within `sameLatencyRatio` while the load falls to `loadDropRatio` of what it was, the load is
+ * not the cause. Stricter values mistake a queue for the baseline less often, but give up more throughput to find out.
  */
 const loadDropRatio = 0.62;
 const sameLatencyRatio = 1.12;
@@ -55,7 +59,8 @@ export class LatencyBaseline {
     if (isUnderused || (ratio > 1.2 && this.#isLoadIndependent(reading, load, "all"))) {
       this.#set(highMs, load);
     } else if (ratio > targetRatio && reading.limit <= lowLimitMax && this.#isLoadIndependent(reading, load, "own")) {
-      // Another task may be causing the queue. Accept it as the target, but don't add to it, or both would keep growing.
+      // Another task may be causing the queue. Accept it as the target, but don't add to it, or both would keep
+      // growing.
       this.#set(lowMs / targetRatio - this.slackMs, load);
     } else {
       this.#recent = [...this.#recent.slice(1 - recentMax), { ...reading, ...load }];
@@ -63,7 +68,9 @@ export class LatencyBaseline {
     return this.ratioOf(lowMs);
   }
 
-  /** Forgets the recent rounds, which cannot be compared with later ones once refusals or timeouts have cut the load. */
+  /**
+   * Forgets the recent rounds, which cannot be compared with later ones once refusals or timeouts have cut the load.
+   */
   clearRecent(): void {
     this.#recent = [];
   }

@@ -1,5 +1,5 @@
-// A node's one budget of cores, memory and tasks in flight. The dispatcher and each stream have an account with it. They
-// ask it how many more tasks may start and what the bottleneck is, and they begin and end every task through it.
+// A node's one budget of cores, memory and tasks in flight. The dispatcher and each stream have an account with it.
+// They ask it how many more tasks may start and what the bottleneck is, and they begin and end every task through it.
 import { limits } from "../values/limits.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
 import type { Grant } from "./adaptive-limit.ts";
@@ -162,8 +162,9 @@ export class Budget {
     for (const other of this.#accounts) {
       if (other === account) continue;
       othersHeldBytes += other.load.heldBytes;
-      // Streams give way to runs. A stream refills as soon as a task ends and the dispatcher only at its next commit, so
-      // runs would starve if they waited for what streams have reserved. They lose only the memory that is really taken.
+      // Streams give way to runs. A stream refills as soon as a task ends and the dispatcher only at its next commit,
+      // so runs would starve if they waited for what streams have reserved. They lose only the memory that is really
+      // taken.
       if (!account.isStream) continue;
       const theirs = this.usedBy(other);
       bytes += Math.max(theirs.bytes / (other.load.hosts ?? 1), other.load.heldBytes);

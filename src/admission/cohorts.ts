@@ -51,7 +51,9 @@ export class Cohorts {
     return cohort;
   }
 
-  /** Records a timed task's end. Returns a reading once the median is known, which needs no wait for the slowest tasks. */
+  /**
+   * Records a timed task's end. Returns a reading once the median is known, which needs no wait for the slowest tasks.
+   */
   end(cohort: Cohort, ms: number | undefined, now: number): LatencyReading | undefined {
     if (ms === undefined) cohort.timed--;
     else cohort.durations.push(ms);

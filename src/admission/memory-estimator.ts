@@ -61,7 +61,8 @@ export class MemoryEstimator {
   guessBytes(count: number, isWorking: boolean, hasProfile: boolean): number {
     const which = count > 1 ? "several" : "alone";
     const { ms, quietMs } = this.#growth;
-    // On a busy machine memory grows slowly and unevenly, so a longer growth needs a longer quiet time to count as over.
+    // On a busy machine memory grows slowly and unevenly, so a longer growth needs a longer quiet time to count as
+    // over.
     const isGrowing = quietMs < Math.max(firstGuess.quietMs.min, Math.min(firstGuess.quietMs.max, ms / 4));
     if (isGrowing && (isWorking || this.peakBytes >= largeBytes)) return firstGuess.filling[which];
     return hasProfile ? 0 : firstGuess.settled[which] * Math.min(1, (firstGuess.graceMs / quietMs) ** 2);

@@ -24,7 +24,9 @@ export interface ResourceEstimate {
 
 /** The work that is queued for each core. More hides a slower commit, but keeps work from other nodes. */
 const lookaheadMs = 20;
-/** The thread pool needs more, because between its operations it waits for the main thread, which competes for a core. */
+/**
+ * The thread pool needs more, because between its operations it waits for the main thread, which competes for a core.
+ */
 const poolLookaheadMs = 100;
 /**
  * A commit for each short computation would take a sixth of two cores, so `ms` of them are prefetched for each core.
@@ -38,7 +40,9 @@ export const prefetch = { ms: 140, taskMsMin: 1, taskMsMax: 100 };
  */
 const cpuTickMs = { command: 25, function: 8 };
 
-/** The one rule for runs and streams: a task computes if it uses a core for over half of the time, and otherwise waits. */
+/**
+ * The one rule for runs and streams: a task computes if it uses a core for over half of the time, and otherwise waits.
+ */
 export function isComputing(cores: number): boolean {
   return cores > 0.5;
 }
@@ -103,7 +107,8 @@ export class ResourceEstimator {
     this.#endedCount = this.#endedCount * decay + (usage.wasNotBrief ? 0 : endedCount);
     this.#thread.ms = this.#thread.ms * decay + threadMs;
     this.#offThread.ms = this.#offThread.ms * decay + (offThreadMs ?? 0);
-    // Tasks that hardly touch the thread are cheaper in large batches, and claiming too many of them holds little work back.
+    // Tasks that hardly touch the thread are cheaper in large batches, and claiming too many of them holds little work
+    // back.
     this.#thread.adjustInflation(!!usage.isThreadFull && this.#thread.ms > this.#endedCount, elapsedMs);
     this.#offThread.adjustInflation(isSaturated, elapsedMs);
     this.#worksOffThread ||= offThreadMs !== undefined;
@@ -138,7 +143,9 @@ export class ResourceEstimator {
     return this.#isBrief || isComputing((this.#thread.ms + this.#offThread.ms) / this.#activeMs);
   }
 
-  /** The cores that a task uses in the thread pool and in other processes, during the time when it is off the thread. */
+  /**
+   * The cores that a task uses in the thread pool and in other processes, during the time when it is off the thread.
+   */
   get coresOffThread(): number {
     const idleMs = this.#activeMs - this.#thread.ms;
     const measured = idleMs > 0 ? this.#offThread.fractionOf(idleMs) : 0;

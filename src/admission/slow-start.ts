@@ -43,7 +43,9 @@ export interface LearnedLimit {
 
 /** The time between steps towards a learned limit. Shorter is faster, but a refusal may not have come back yet. */
 const restoreMs = { min: 25, max: 250 };
-/** The part of a learned limit that is restored. More is faster, but leaves less margin for a service that has shrunk. */
+/**
+ * The part of a learned limit that is restored. More is faster, but leaves less margin for a service that has shrunk.
+ */
 export const learnedShare = 0.75;
 
 export class SlowStart {

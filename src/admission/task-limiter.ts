@@ -144,7 +144,9 @@ export class TaskLimiter {
     if (isFirst && !this.#step.via) this.#context.recordFirstUsage(this.#estimate.isHeavy);
   }
 
-  /** Records what the node saw from outside of a task that blocks its worker's thread, so that the worker cannot report. */
+  /**
+   * Records what the node saw from outside of a task that blocks its worker's thread, so that the worker cannot report.
+   */
   recordBlocked(ms: number, bytes: number): void {
     this.#estimator.recordBlocked(ms, bytes);
     this.#estimate = this.#computeEstimate();
@@ -157,7 +159,8 @@ export class TaskLimiter {
     const { peak, last } = this.#concurrency;
     const { limit: before = 0, tight: wasTight = false } = this.#learned ?? {};
     const found = this.lastCut ? last : Math.min(peak, last || peak);
-    // A small run is no evidence against what a large run found, so the old limit stays unless this run had to lower it.
+    // A small run is no evidence against what a large run found, so the old limit stays unless this run had to lower
+    // it.
     const kept = Math.min((this.#adaptive.steadyLimit * this.#context.sharedLoadOf(this).nodes) / learnedShare, before);
     const limit = Math.max(1, found, this.lastCut ? 0 : kept);
     const tight = !!this.lastCut || (wasTight && found <= 1.5 * before);

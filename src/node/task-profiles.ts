@@ -47,7 +47,9 @@ export class TaskProfiles {
     this.admission = new Admission(profiles, () => timeOrigin + performance.now());
   }
 
-  /** Tells admission about the other nodes. Those of other pools claim none of its jobs, but may call the same services. */
+  /**
+   * Tells admission about the other nodes. Those of other pools claim none of its jobs, but may call the same services.
+   */
   updatePeers({ members, desired }: PoolView, pool: number, lease: number): void {
     const others = members.filter(({ id }) => id !== lease);
     const graphs = new Set(members.find(({ id }) => id === lease)?.info.graphs);

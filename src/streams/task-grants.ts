@@ -1,5 +1,6 @@
-// Answers the requests of a stream's processors to start tasks that wait or reserve resources. A task gets its grant when
-// the node's budget has room and, if its step has a limit, the store has given it a permit. The stream owner calls it.
+// Answers the requests of a stream's processors to start tasks that wait or reserve resources. A task gets its grant
+// when the node's budget has room and, if its step has a limit, the store has given it a permit. The stream owner calls
+// it.
 import { randomInt } from "node:crypto";
 import type { Grant } from "../admission/adaptive-limit.ts";
 import type { BudgetQueue, QueueAllocation } from "../admission/allocate.ts";
@@ -130,7 +131,8 @@ export class TaskGrants {
     const limit = limitOf(queue.step, message[5] ?? undefined);
     request.permit = limit && { queue, limit, rank: request.item, onGrant: () => this.#grant(request) };
     if (request.permit) this.#permits.request(request.permit);
-    this.#grantQueued();
+    // If older requests are queued, there was no room for them, and the next release or recheck will look again.
+    if (queue.requests.size === 1) this.#grantQueued();
     if (!request.grant) processor.outbox.add(["queued", id]);
   }
 

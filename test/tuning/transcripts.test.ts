@@ -8,8 +8,8 @@
 //   claim                       the dispatcher claims what the budget allows
 //   end NAME COUNT OUTCOME      the oldest tasks end as done, refused or timeout
 //   wait MS                     time passes
-//   rounds NAME COUNT KEY=VALUE…  all calls are answered and replaced, COUNT times. The service takes `ms` for a call and
-//                               works on `capacity` calls at once. It queues the others, or with `refuse=yes` refuses them
+//   rounds NAME N KEY=VALUE…    N times, all calls are answered and replaced. The service takes `ms` for a call and
+//                               works on `capacity` at once. It queues the others, or refuses them with `refuse=yes`
 import { onTestFinished, vi } from "vitest";
 import { Account } from "../../src/admission/budget.ts";
 import { JobClaimer } from "../../src/runs/dispatcher/job-claimer.ts";

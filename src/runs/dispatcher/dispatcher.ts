@@ -1,5 +1,6 @@
-// Holds the jobs that a node has claimed: it fetches their large inputs, starts them in workers, and keeps their outcomes
-// and log lines until the next commit. The batcher asks it what to claim, hands it the jobs and collects the outcomes.
+// Holds the jobs that a node has claimed: it fetches their large inputs, starts them in workers, and keeps their
+// outcomes and log lines until the next commit. The batcher asks it what to claim, hands it the jobs and collects the
+// outcomes.
 import { hasResultToUndo, timeoutOf } from "../../worker/deadlines.ts";
 import { LogTail, toStoredLine, type OutputLine } from "../../worker/log.ts";
 import type { WorkerPool } from "../../worker/parent/worker-pool.ts";
@@ -36,11 +37,13 @@ export interface DispatcherOptions {
 }
 
 /**
- * Backpressure: the most fetched input, and the most uncommitted output, that the node holds. More keeps the workers busy
- * through a slower store, but takes memory.
+ * Backpressure: the most fetched input, and the most uncommitted output, that the node holds. More keeps the workers
+ * busy through a slower store, but takes memory.
  */
 const max = { inputBytes: 128 * 2 ** 20, unsentBytes: 64 * 2 ** 20 };
-/** With more jobs than this waiting for their inputs, none is claimed. More hides fetches, but keeps jobs from others. */
+/**
+ * With more jobs than this waiting for their inputs, none is claimed. More hides fetches, but keeps jobs from others.
+ */
 const unfetchedMax = 16;
 /** How often running tasks and limits are checked. A shorter time reacts sooner, but wakes the node more. */
 const tickMs = 50;
@@ -162,7 +165,9 @@ export class Dispatcher {
     return claims;
   }
 
-  /** Starts jobs whose claims are committed. `stopRequests` are all current requests for the runs that have jobs here. */
+  /**
+   * Starts jobs whose claims are committed. `stopRequests` are all current requests for the runs that have jobs here.
+   */
   acceptJobs(jobs: readonly Job[], stopRequests: readonly StopRequest[]): void {
     for (const job of jobs) {
       const queue = this.#queues.get(job.queueId)!;
@@ -241,7 +246,9 @@ export class Dispatcher {
     if (this.claimer.backlog !== "none") wake();
   }
 
-  /** Releases tasks that were claimed as light and turn out to compute, so that other workers and nodes can run them. */
+  /**
+   * Releases tasks that were claimed as light and turn out to compute, so that other workers and nodes can run them.
+   */
   #releaseExcess(queue: TaskQueue): void {
     const { isHeavy, threadShare } = this.#options.budget.admission.limiter(queue).estimate;
     if (!isHeavy || queue.step.resources?.cpus) return;

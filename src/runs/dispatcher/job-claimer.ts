@@ -1,5 +1,6 @@
 // Decides which jobs a node claims in its next batch, by offering the waiting jobs to the node's budget. The dispatcher
-// calls it for each batch, and the node's report says what it found: how busy the node is and what holds each queue back.
+// calls it for each batch, and the node's report says what it found: how busy the node is and what holds each queue
+// back.
 import type { AdmissionBottleneck, QueueOffer } from "../../admission/allocate.ts";
 import type { Account, AccountLoad, Budget } from "../../admission/budget.ts";
 import { reasonFor } from "../../admission/reasons.ts";
@@ -66,7 +67,9 @@ export class JobClaimer {
     return { busy: slotMs / (at - since || 1), perTask: slots / Math.max(1, tasks) };
   }
 
-  /** The queues whose waiting jobs more slots could run, which leaves out those that a limit or a service holds back. */
+  /**
+   * The queues whose waiting jobs more slots could run, which leaves out those that a limit or a service holds back.
+   */
   get runnableQueues(): number[] {
     const runnable = this.#heads.filter(({ queueId, isLimited }) => {
       const queue = this.#queues.get(queueId);

@@ -1,7 +1,7 @@
 // Decides which worker gets each task of a run, and how many more workers would help. It is a kind of bin packing, with a
 // bin for each worker. The functions are pure, and `TaskPlacer` carries out their decisions.
 import type { AttemptSpec } from "../../workflow/attempt.ts";
-import type { ResourceEstimate } from "../../admission/admission.ts";
+import type { ResourceEstimate } from "../../admission/resource-estimator.ts";
 
 /**
  * Tasks share a worker only with tasks of their own kind:

@@ -1,5 +1,5 @@
-// Lists the task queues that a node can serve, and describes a job that it has claimed from one. The node builds the list
-// when it starts, and the dispatcher claims from those queues.
+// Lists the task queues that a node can serve, and describes a job that it has claimed from one. The node builds the
+// list when it starts, and the dispatcher claims from those queues.
 import { isUndoRow } from "../../store/row-codec.ts";
 import type { WorkerTask } from "../../worker/parent/worker-handle.ts";
 import type { Catalog } from "../../worker/protocol.ts";
@@ -37,7 +37,8 @@ export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readon
     return graph.steps.flatMap((step) => {
       if (!hasLabels(step, labels)) return [];
       const stepSignature = signature(graph, step);
-      // Steps without an undo get this queue too. A run that began with an undo then fails with a reason, and does not wait.
+      // Steps without an undo get this queue too. A run that began with an undo then fails with a reason, and does not
+      // wait.
       const undos = queueOf(undoSignature(stepSignature), `${step.name} (undo)`, { ...step, via: undefined });
       return [queueOf(stepSignature, step.name, step), undos];
     });

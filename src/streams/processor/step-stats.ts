@@ -14,8 +14,8 @@ import type { TaskGroup } from "./state.ts";
  */
 const quickEndsToReset = 50;
 /**
- * The weight of a first call, which also compiles and loads, and of a wait that other tasks made longer. A higher weight
- * distorts the plan, but with none there would be no costs at first.
+ * The weight of a first call, which also compiles and loads, and of a wait that other tasks made longer. A higher
+ * weight distorts the plan, but with none there would be no costs at first.
  */
 const outlierWeight = 0.05;
 
@@ -50,12 +50,16 @@ export class StepStats {
     return this.#quickEndsNeeded > 0 || (this.#isAsync && this.#calls === 0) || !!limit || !!resources;
   }
 
-  /** Whether a task can be expected to end this soon. A task with a timeout never is, so that the node sees it block. */
+  /**
+   * Whether a task can be expected to end this soon. A task with a timeout never is, so that the node sees it block.
+   */
   endsWithin(ms: number): boolean {
     return this.#recentMs < ms && !this.needsGrant && !this.#step.timeoutMs;
   }
 
-  /** The share of the processor that a task holds through other threads and processes, after it has yielded the thread. */
+  /**
+   * The share of the processor that a task holds through other threads and processes, after it has yielded the thread.
+   */
   get cores(): number {
     return Math.min(1, this.#step.resources?.cpus ?? this.#estimator.coresOffThread);
   }
