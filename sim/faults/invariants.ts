@@ -109,9 +109,12 @@ export class InvariantChecker {
       this.#stored.set(key, by);
     }
     const permits = this.#db
-      .sql<number>("SELECT count(*) FROM queue WHERE gate IS NOT NULL AND holder IS NOT NULL")
+      .sql<number>("SELECT count(*) FROM queue WHERE limit_id IS NOT NULL AND holder IS NOT NULL")
       .pluck()
       .get()!;
+    const strays = `SELECT 1 FROM permits p FULL JOIN (SELECT * FROM queue WHERE limit_id IS NOT NULL) q USING (run, step, part)
+      WHERE p.holder IS NOT q.holder OR p.limit_id IS NOT q.limit_id`;
+    assert(!this.#db.sql(strays).get(), "a permit and its job disagree");
     assert(permits <= limitConcurrency, `${permits} tasks hold a limit of ${limitConcurrency}`);
   }
 

@@ -1,23 +1,27 @@
+// Builds each batch of one lease session from the navigator's changes, the dispatcher's claims and the streams' permits,
+// and hands the store's reply back to them. `LeaseSession` calls it, and does the sending and the timing.
 import { leaseMs } from "../store/cluster.ts";
-import type { TaskKey } from "../store/row-codec.ts";
 import type { Dispatcher } from "./dispatcher/dispatcher.ts";
 import { outcomeEvent, type FinishedAttempt } from "./navigator/inbox.ts";
 import type { Navigator } from "./navigator/navigator.ts";
 import { emptyChanges, hasWrites, type Batch, type QueueHead, type BatchReply } from "../store/batch.ts";
 import type { ChangeHint } from "../store/change-hint.ts";
-import type { Job, StoredEvent } from "../store/records.ts";
+import type { StoredEvent } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
 import type { Store } from "../store/store.ts";
 import { BatchSplitter, type BatchInput } from "./batch-splitter.ts";
 
 export type BatchDispatcher = Pick<Dispatcher, "takeFinished" | "chooseClaims" | "acceptJobs" | "servesQueue">;
 
-/** For this long an empty pool is taken to stay so, unless a hint says otherwise. Looking is a third of a small commit. */
+/**
+ * An empty pool is assumed to stay empty for this long, unless a hint says otherwise. Polling is a third of a small
+ * commit, but a longer time delays work whose hint was lost.
+ */
 const idleMs = 20;
 
 /**
- * When this many tasks of this many runs end in one batch, the node or its store is the limit, and further runs would only fill the memory
- * and push those under way out of the cache. A crowd of them is then let in only after each pause.
+ * When this many tasks of this many runs end in one batch, the node or its store is saturated. More runs would only push
+ * those under way out of the cache, so a large number of new runs is then let in only once in each pause.
  */
 const startThrottle = { runs: 64, finished: 1024, pauseMs: 500 };
 
@@ -26,24 +30,22 @@ function isWithin(now: number, until: number, spanMs: number): boolean {
   return now < until && now >= until - spanMs;
 }
 
-/** It stores results and their successors, claimed, and leaves nothing for a later batch to pick up. */
+/** Whether the batch stores only results and their claimed successors, which leaves nothing for a poll to find. */
 function isSelfContained(batch: Batch): boolean {
   const { finished, jobs, events, children, postedEvents, stopRequests, claims, shards } = batch;
   const others = events.length + children.length + postedEvents.length + stopRequests.length + claims.length;
+  if (batch.streamPermits?.length || batch.releasedSerials?.length) return false;
   return finished.length + jobs.length > 0 && others === 0 && !shards && jobs.every((job) => job.claimed);
 }
 
-/** Holds permits of limits for work that is no run's. Its jobs have a negative `run`. */
+/** The part of a node that gets permits for the tasks of streams. */
 export interface PermitWriter {
-  /** Adds its own jobs, ends and claims. */
+  /** Adds its requests, releases and claims. */
   addToBatch(batch: Batch, heads: readonly QueueHead[]): Promise<void>;
-  acceptJobs(jobs: readonly Job[]): void;
+  acceptGrants(serials: readonly number[]): void;
 }
 
-/**
- * What one lease says to the space and what it does with the answers. Finishing, stepping and claiming share a batch,
- * so a task's successor can be stored, already claimed, in the commit that stores the task's result. It keeps no time.
- */
+/** Finishing and claiming share a batch, so a task's result and its successor, already claimed, are stored in one commit. */
 export class Batcher {
   readonly #pool: number;
   readonly #lease: number;
@@ -53,8 +55,8 @@ export class Batcher {
   readonly #splitter = new BatchSplitter();
   /** What the last batch was made from, until it is stored. */
   #input: BatchInput | undefined;
-  /** The rider's rows of a refused batch, which go into the next. */
-  #permitRows: Pick<Batch, "jobs" | "finished"> | undefined;
+  /** The streams' part of a refused batch, which goes into the next. */
+  #refusedPermits: Pick<Batch, "streamPermits" | "releasedSerials"> | undefined;
   #seq = 0;
   #hasEnded = false;
   #events: StoredEvent[] = [];
@@ -62,8 +64,8 @@ export class Batcher {
   #wantedShards: number[] | undefined;
   #idleUntil = 0;
   #throttledUntil = 0;
-  #hints = { events: true, lanes: new Set<number>() };
-  /** The events and outcomes that its navigator handled for the last batch. */
+  #hints = { events: true, queueIds: new Set<number>() };
+  /** How many events and outcomes the navigator handled for the last batch. */
   handledCount = 0;
 
   constructor(
@@ -80,7 +82,7 @@ export class Batcher {
     this.#permits = permits;
   }
 
-  /** The lanes in which jobs waited at the last commit. */
+  /** The task queues in which jobs or permits waited at the last commit. */
   get heads(): readonly QueueHead[] {
     return this.#heads;
   }
@@ -90,30 +92,30 @@ export class Batcher {
     return this.#splitter.isActive;
   }
 
-  /** Someone else has written. */
+  /** Records that someone else has written to the store. */
   onHint(hint?: ChangeHint): void {
     const isRelevant = !hint || hint.shards?.some((shard) => this.#navigator.shards.has(shard));
     if (isRelevant && hint?.start?.pool === this.#pool) this.#events.push(hint.start.event);
     else if (isRelevant) this.#hints.events = true;
-    for (const queueId of hint?.queueIds ?? []) this.#hints.lanes.add(queueId);
+    for (const queueId of hint?.queueIds ?? []) this.#hints.queueIds.add(queueId);
   }
 
-  /** Whether what it has heard since its last batch was sent is worth asking the store about. */
+  /** Whether the hints since the last batch are a reason to poll the store. */
   get shouldPoll(): boolean {
-    const { events, lanes: queueIds } = this.#hints;
+    const { events, queueIds } = this.#hints;
     if (events || this.#events.length > 0) return true;
     if (queueIds.size === 0) return false;
-    // Of a lane that it knows to have jobs, it claims as soon as it has room.
+    // The dispatcher already claims from a queue that is known to have jobs, as soon as it has room.
     const known = new Set(this.#heads.map(({ queueId, isLimited }) => !isLimited && queueId));
     return [...queueIds].some((queueId) => !known.has(queueId) && this.#dispatcher?.servesQueue(queueId));
   }
 
-  /** The answer to the batch will tell of all that was written until now. */
+  /** Call this when a batch is sent, because its reply will include all that was written until now. */
   clearHints(): void {
-    this.#hints = { events: false, lanes: new Set() };
+    this.#hints = { events: false, queueIds: new Set() };
   }
 
-  /** Says whether the next batch has something to do about it. */
+  /** Sets the shards to hold, and returns whether they differ from those that are held. */
   requestShards(shards: number[]): boolean {
     const held = this.#navigator.shards;
     const holdsThem = shards.length === held.size && shards.every((shard) => held.has(shard));
@@ -121,7 +123,7 @@ export class Batcher {
     return !holdsThem;
   }
 
-  /** Whatever is waiting, as one batch. If it writes, it must be sent until it is answered. */
+  /** Puts all that is waiting into one batch. A batch that writes must be sent until it is answered. */
   async buildBatch(now: number): Promise<Batch> {
     const part = this.#splitter.next();
     const { logs, finished, events, refusal } = (this.#input = part ?? this.#collectInput(now));
@@ -142,11 +144,9 @@ export class Batcher {
       shards: part ? undefined : this.#wantedShards,
     };
     if (!part) this.#wantedShards = undefined;
-    if (this.#permitRows) {
-      batch.jobs = batch.jobs.concat(this.#permitRows.jobs);
-      batch.finished = batch.finished.concat(this.#permitRows.finished);
-      this.#permitRows = undefined;
-    } else if (this.#permits) await this.#permits.addToBatch(batch, this.#heads);
+    if (this.#refusedPermits) Object.assign(batch, this.#refusedPermits);
+    else if (this.#permits) await this.#permits.addToBatch(batch, this.#heads);
+    this.#refusedPermits = undefined;
     if (hasWrites(batch)) this.#seq++;
     batch.skipPoll = isWithin(now, this.#idleUntil, idleMs) && !this.shouldPoll && isSelfContained(batch);
     return batch;
@@ -171,14 +171,13 @@ export class Batcher {
   }
 
   /**
-   * Takes back the last batch, which the store has refused and `Cluster.voidBatch` has voided. The next batches hold
+   * Takes back the last batch, which the store has refused and `ClusterStore.voidBatch` has voided. The next batches hold
    * its parts. Returns false if no part of it can be stored in any form.
    */
   recordRefused(batch: Batch, reason: string): boolean {
-    const isPermit = ({ run }: TaskKey): boolean => run < 0;
     this.#seq = batch.seq + 1;
     this.#navigator.recordRollback();
-    this.#permitRows = { jobs: batch.jobs.filter(isPermit), finished: batch.finished.filter(isPermit) };
+    this.#refusedPermits = { streamPermits: batch.streamPermits, releasedSerials: batch.releasedSerials };
     this.#wantedShards ??= batch.shards;
     this.#hints.events = true;
     return this.#splitter.recordRefused(this.#input!, reason);
@@ -190,7 +189,7 @@ export class Batcher {
     return { logs, finished, events: this.#eventsFor(finished, now) };
   }
 
-  /** Those that it passes over stay in the store, and come again. */
+  /** Returns the events to handle now. Start events that are held back stay in the store, and a later poll returns them. */
   #eventsFor(finished: readonly FinishedAttempt[], now: number): StoredEvent[] {
     const events = this.#events.splice(0);
     const others = events.filter(({ type }) => type !== "start");
@@ -203,14 +202,14 @@ export class Batcher {
     return events;
   }
 
-  /** The lease is over, so an answer that is still on its way is not acted on. */
+  /** Call this when the lease has ended, so that a reply which is still on its way is ignored. */
   end(): void {
     this.#hasEnded = true;
   }
 
   /**
-   * Acts on the answer to a batch, and says whether the lease goes on. After a long wait for it, as when this process
-   * was frozen, its claims may be another node's by now, so the lease is renewed first.
+   * Acts on the reply to a batch, and returns whether the lease still exists. After a long wait, as when this process was
+   * frozen, the claims may belong to another node by now, so the lease is renewed first.
    */
   async handleReply(
     batch: Batch,
@@ -232,15 +231,12 @@ export class Batcher {
       const isIdle = reply.events.length + reply.queueHeads.length + reply.stopRequests.length === 0;
       this.#idleUntil = isIdle ? Math.min(reply.now + idleMs, reply.wakeAt ?? Infinity) : 0;
     }
-    // A start that was handed over since the batch was made may be in the answer or not, so the store is asked again.
+    // A start event that came with a hint since the batch was built may be missing from the reply, so poll again.
     if (this.#events.length > 0) this.#hints.events = true;
     this.#events = reply.events;
     this.#heads = reply.queueHeads;
     const claimed = [...batch.jobs.filter((job) => job.claimed), ...reply.claimed];
-    this.#dispatcher?.acceptJobs(
-      claimed.filter(({ run }) => run >= 0),
-      reply.stopRequests,
-    );
-    this.#permits?.acceptJobs(claimed.filter(({ run }) => run < 0));
+    this.#dispatcher?.acceptJobs(claimed, reply.stopRequests);
+    this.#permits?.acceptGrants(reply.grantedSerials);
   }
 }

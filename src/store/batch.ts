@@ -1,3 +1,4 @@
+import type { NewPermit } from "./permits.ts";
 import { inlineValue } from "./records.ts";
 import type {
   Job,
@@ -64,6 +65,10 @@ export interface Batch extends Changes {
   consumed: number[];
   /** Claimed jobs that leave the queue. Their outcomes are in `tasks` or in `events`. */
   finished: TaskKey[];
+  /** The permits that tasks of the node's streams begin to wait for. */
+  streamPermits?: NewPermit[];
+  /** The serial numbers of the streams' tasks that give up their permit, whether they hold it or still wait for it. */
+  releasedSerials?: number[];
   claims: Claim[];
   /** The shards to hold from now on. Others are released, and these are taken as far as they are free. */
   shards?: number[];
@@ -86,6 +91,8 @@ export interface BatchReply {
   /** The shards held, if the batch named any. */
   shards?: number[];
   claimed: Job[];
+  /** The serial numbers of the streams' tasks whose permits were claimed. */
+  grantedSerials: number[];
   /** Due events of the held shards, within `pollLimits`. They come again until they are consumed. */
   events: StoredEvent[];
   queueHeads: QueueHead[];
@@ -116,6 +123,19 @@ export function emptyChanges(): Changes {
     stopRequests: [],
     timersToDrop: [],
     logs: [],
+  };
+}
+
+export function emptyReply(now: number): BatchReply {
+  return {
+    now,
+    version: 0,
+    claimed: [],
+    grantedSerials: [],
+    events: [],
+    queueHeads: [],
+    stopRequests: [],
+    wakeAt: null,
   };
 }
 

@@ -17,19 +17,12 @@ export interface ChangeHint {
 const queueIdsMax = 200;
 
 /** What others need to hear of a batch: nothing, a hint, or that anything may have changed. */
-export function changeHintOf({
-  jobs,
-  events,
-  children,
-  postedEvents,
-  stopRequests,
-  runs,
-  shards,
-}: Batch): ChangeHint | "nothing" | "anything" {
+export function changeHintOf(batch: Batch): ChangeHint | "nothing" | "anything" {
+  const { jobs, events, children, postedEvents, stopRequests, runs, shards, streamPermits } = batch;
   const queueIds = new Set(jobs.flatMap((job) => (job.claimed ? [] : job.queueId)));
   if (children.length + postedEvents.length + stopRequests.length > 0 || shards || queueIds.size > queueIdsMax)
     return "anything";
-  if (jobs.some((job) => job.limit)) return "anything";
+  if (streamPermits?.length || jobs.some((job) => job.limit)) return "anything";
   const eventShards = new Set(events.flatMap((event) => (event.type === "outcome" ? event.shard : [])));
   const ended = runs.some((run) => isFinished(run.state)) || undefined;
   return queueIds.size + eventShards.size > 0 || ended

@@ -11,7 +11,7 @@ const now = "(SELECT flyball.now_ms())";
 const setAt = "coalesce(set_at, due)";
 const eventsAhead = `pool = $1 AND due > ${now} AND ${setAt} > ${now}`;
 /** A limit's turn opens later than its gate only if the clock has gone back. */
-const limitWaitsAhead = `open_at > ${now} AND open_at > coalesce((SELECT next_at FROM flyball.gates WHERE id = turns.gate), 0)`;
+const limitWaitsAhead = `open_at > ${now} AND open_at > coalesce((SELECT next_at FROM flyball.rate_limits WHERE id = limit_queues.limit_id), 0)`;
 
 /** How far a row moves back: by the measured step, and at least so far that its wait begins now. */
 function shiftSql(setAtColumn: string, step: string): string {
@@ -33,8 +33,8 @@ export class StoreClock {
   async moveWaitsBack(pool: number, stepMs: number): Promise<void> {
     const found = await this.#sql.query(
       `SELECT 1 FROM flyball.events WHERE ${eventsAhead}
-       UNION ALL SELECT 1 FROM flyball.gates WHERE set_at > ${now}
-       UNION ALL SELECT 1 FROM flyball.turns WHERE ${limitWaitsAhead} LIMIT 1`,
+       UNION ALL SELECT 1 FROM flyball.rate_limits WHERE set_at > ${now}
+       UNION ALL SELECT 1 FROM flyball.limit_queues WHERE ${limitWaitsAhead} LIMIT 1`,
       pool,
     );
     if (found.length === 0) return;
@@ -53,11 +53,11 @@ export class StoreClock {
           stepMs,
         ],
         [
-          `UPDATE flyball.gates SET next_at = next_at - ${limitShift}, set_at = set_at - ${limitShift} WHERE set_at > ${now}`,
+          `UPDATE flyball.rate_limits SET next_at = next_at - ${limitShift}, set_at = set_at - ${limitShift} WHERE set_at > ${now}`,
           stepMs,
         ],
         // The next claim checks the gate, and closes the turn again if it has opened too early.
-        [`UPDATE flyball.turns SET open_at = ${now} WHERE ${limitWaitsAhead}`],
+        [`UPDATE flyball.limit_queues SET open_at = ${now} WHERE ${limitWaitsAhead}`],
       ],
       { wake: true, locksLimits: true },
     );

@@ -1,5 +1,5 @@
 import { checkFormat, formatVersion, type Sql, type SqlStatement } from "./driver.ts";
-import { dropPermits } from "./permits.ts";
+import { releasePermits } from "./permits.ts";
 import { shardCount } from "./records.ts";
 import { moveJobsToEvents } from "./job-events.ts";
 
@@ -228,7 +228,7 @@ export class ClusterStore {
     const count = (rows: string): string => `(SELECT count(*) FROM (SELECT 1 FROM flyball.${rows} LIMIT $3) capped)`;
     const [backlog] = await this.#sql.query<PoolBacklog>(
       `SELECT ${count("events WHERE pool = $1 AND shard = ANY($4) AND due <= (SELECT flyball.now_ms())")} AS events,
-        ${count("queue WHERE pool = $1 AND lane = ANY($2) AND holder IS NULL AND gate IS NULL")} AS tasks`,
+        ${count("queue WHERE pool = $1 AND queue_id = ANY($2) AND holder IS NULL AND limit_id IS NULL")} AS tasks`,
       ...[pool, queueIds, max, Array.from({ length: shardCount(pool) }, (_, shard) => shard)],
     );
     return backlog!;
@@ -277,21 +277,14 @@ export class ClusterStore {
    * since. Gives the number of jobs, or null if this call did not end it.
    */
   async revokeLease(member: Pick<Member, "id" | "pool">, heartbeats: number | null): Promise<number | null> {
-    const orphaned = "holder = $1 AND NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $1)";
+    const isGone = "NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $1)";
+    const orphaned = `holder = $1 AND ${isGone}`;
     const [deleted, , jobCounts] = await this.#sql.transact(
       [
         ["DELETE FROM flyball.nodes WHERE id = $1 AND beat = coalesce($2, beat) RETURNING id", member.id, heartbeats],
-        [
-          "DELETE FROM flyball.batches WHERE lease = $1 AND NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $1)",
-          member.id,
-        ],
-        [`SELECT count(*) AS count FROM flyball.queue WHERE run > 0 AND ${orphaned}`, member.id],
-        [
-          `UPDATE flyball.turns SET open_at = flyball.now_ms()
-           WHERE open_at IS NULL AND gate IN (SELECT gate FROM flyball.queue WHERE gate IS NOT NULL AND ${orphaned})`,
-          member.id,
-        ],
-        ...dropPermits("NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $1)", member.id),
+        [`DELETE FROM flyball.batches WHERE lease = $1 AND ${isGone}`, member.id],
+        [`SELECT count(*) AS count FROM flyball.queue WHERE ${orphaned}`, member.id],
+        ...releasePermits(`(holder = $1 OR lease = $1) AND ${isGone}`).map((sql): SqlStatement => [sql, member.id]),
         ...moveJobsToEvents("lost", orphaned, member.id),
         [`DELETE FROM flyball.shards WHERE ${orphaned}`, member.id],
         ["UPDATE flyball.pools SET version = version + 1 WHERE id = $1", member.pool],

@@ -100,7 +100,7 @@ export class DetailQueries {
   jobs({ run, step, from, to }: PartRange, count: number, claimed?: boolean): Promise<QueueRow[]> {
     const holder = claimed === undefined ? "" : `AND holder IS ${claimed ? "NOT " : ""}NULL`;
     return this.#sql.query(
-      `SELECT step, part, holder, gate AS "limitId", body FROM flyball.queue WHERE ${inRange} ${holder} ORDER BY part LIMIT $5`,
+      `SELECT step, part, holder, limit_id AS "limitId", body FROM flyball.queue WHERE ${inRange} ${holder} ORDER BY part LIMIT $5`,
       ...[run, step, from, to, count],
     );
   }

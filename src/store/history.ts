@@ -125,7 +125,7 @@ export class HistoryQueries {
   /** For each step with jobs, its first claimed one and its first waiting one. */
   jobs(run: number): Promise<QueueRow[]> {
     return this.#driver.query<QueueRow>(
-      `SELECT q.step, q.part, holder, gate AS "limitId", body FROM flyball.queue q
+      `SELECT q.step, q.part, holder, limit_id AS "limitId", body FROM flyball.queue q
        JOIN (SELECT step, min(part) AS part FROM flyball.queue WHERE run = $1 GROUP BY step, holder IS NULL) firsts
          ON q.run = $1 AND q.step = firsts.step AND q.part = firsts.part ORDER BY q.step, holder IS NULL`,
       run,
@@ -152,14 +152,16 @@ export class HistoryQueries {
   /** Of one pool, or of all. */
   async poolCounts(pool?: number): Promise<PoolCounts> {
     const ofPool = pool === undefined ? "pool >= $1" : "pool = $1";
-    const count = (table: string, where: string): string =>
-      `(SELECT count(*) FROM (SELECT 1 FROM flyball.${table} WHERE ${ofPool} AND ${where} LIMIT ${countMax}) capped)`;
+    const rows = (table: string, where: string): string =>
+      `SELECT 1 FROM flyball.${table} WHERE ${ofPool} AND ${where}`;
+    const count = (select: string): string => `(SELECT count(*) FROM (${select} LIMIT ${countMax}) capped)`;
+    const ofStreams = rows("permits", "holder IS NOT NULL AND lease IS NOT NULL");
     const [counts] = await this.#driver.query<PoolCounts>(
-      `SELECT ${count("events", "due <= (SELECT flyball.now_ms())")} AS events,
-        ${count("events", `due > (SELECT flyball.now_ms()) AND due < ${parkedMs}`)} AS timers,
-        ${count("queue", "holder IS NULL AND gate IS NULL")} AS waiting,
-        ${count("queue", "holder IS NULL AND gate IS NOT NULL")} AS limited,
-        ${count("queue", "holder IS NOT NULL")} AS running`,
+      `SELECT ${count(rows("events", "due <= (SELECT flyball.now_ms())"))} AS events,
+        ${count(rows("events", `due > (SELECT flyball.now_ms()) AND due < ${parkedMs}`))} AS timers,
+        ${count(rows("queue", "holder IS NULL AND limit_id IS NULL"))} AS waiting,
+        ${count(rows("permits", "holder IS NULL"))} AS limited,
+        ${count(`${ofStreams} UNION ALL ${rows("queue", "holder IS NOT NULL")}`)} AS running`,
       pool ?? 0,
     );
     return counts!;

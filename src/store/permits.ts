@@ -1,37 +1,55 @@
-import type { Driver, SqlStatement } from "./driver.ts";
+// The one mechanism behind users' limits. Each task under a limit, of a run or of a stream, has a row in `permits`. The row
+// waits until a batch claims it, and a claimed row is the permit, so none can leak. The drivers' batches use this file.
+//
+// `limit_queues` has a row for each limit and task queue in which permits wait. Its `open_at` is when a claim may next
+// succeed, or NULL while the limit is full. `rate_limits` has the time at which each rate allows its next task.
+import type { TaskLimit } from "../policy/limit.ts";
+import type { Batch } from "./batch.ts";
+import type { Driver } from "./driver.ts";
 import type { TaskKey } from "./row-codec.ts";
 
-// A stream's task takes a permit of a limit as a run's does: as a row of the queue, which waits behind the gate until
-// it is claimed. Such a row has no run. It stands under the negated lease, and goes when the lease does.
-
-const partsPerStep = 2 ** 30;
-
-export function permitKey(lease: number, serial: number): TaskKey {
-  return { run: -lease, step: Math.floor(serial / partsPerStep), part: serial % partsPerStep };
+/** A stream's tasks are not stored, so a node numbers those that ask for a permit under its lease. */
+export interface StreamTaskKey {
+  lease: number;
+  serial: number;
 }
 
-export function permitSerial({ step, part }: TaskKey): number {
-  return step * partsPerStep + part;
+export interface NewPermit {
+  owner: TaskKey | StreamTaskKey;
+  queueId: number;
+  /** Lower ranks are claimed first. */
+  rank: number;
+  limit: TaskLimit;
 }
 
-const ofLease = "run = 0 - CAST($1 AS bigint)";
+/** The columns that say whose a permit is. Those of the other kind of owner are NULL. */
+export function ownerColumns({ owner }: NewPermit): Partial<TaskKey & StreamTaskKey> {
+  return owner;
+}
 
-/** Deletes a lease's rows that match, and the turns that only they were waiting for. `$1` is the lease. */
-export function dropPermits(where: string, ...params: unknown[]): SqlStatement[] {
-  const chosen = `SELECT gate, lane FROM flyball.queue WHERE ${ofLease} AND ${where}`;
-  const others = `SELECT gate, lane FROM flyball.queue WHERE ${ofLease} AND holder IS NULL AND NOT (${where})`;
+/** All permits that begin to wait in this batch. A job under a limit asks for its permit by entering the queue. */
+export function newPermitsOf({ jobs, streamPermits = [] }: Batch): NewPermit[] {
+  const limited = jobs.filter((job) => job.limit);
   return [
-    [`DELETE FROM flyball.turns WHERE (gate, lane) IN (${chosen} EXCEPT ${others})`, ...params],
-    // A heavy one that leaves may have kept lighter ones out.
-    [
-      `UPDATE flyball.turns SET open_at = flyball.now_ms() WHERE open_at IS NULL AND (gate, lane) IN (${chosen})`,
-      ...params,
-    ],
-    [`DELETE FROM flyball.queue WHERE ${ofLease} AND ${where}`, ...params],
+    ...limited.map((job) => ({ owner: job, queueId: job.queueId, rank: job.rank, limit: job.limit! })),
+    ...streamPermits,
   ];
 }
 
-/** What a batch cannot say about permits. */
+/** The statements that delete the permits that match `where`, held or waiting, and let others take their place. */
+export function releasePermits(where: string, now = "flyball.now_ms()"): [string, string, string] {
+  // With an array in place of a join, PostgreSQL cannot turn the plan around and read every row.
+  const ofTheirLimits = `limit_id = ANY(ARRAY(SELECT DISTINCT limit_id FROM flyball.permits WHERE ${where}))`;
+  const otherWaiter = `SELECT 1 FROM flyball.permits WHERE limit_id = limit_queues.limit_id
+    AND queue_id = limit_queues.queue_id AND holder IS NULL AND (${where}) IS NOT TRUE LIMIT 1`;
+  return [
+    `DELETE FROM flyball.limit_queues WHERE ${ofTheirLimits} AND (${otherWaiter}) IS NULL`,
+    // A heavy permit that only waited may also have kept lighter ones out.
+    `UPDATE flyball.limit_queues SET open_at = ${now} WHERE ${ofTheirLimits} AND open_at IS NULL`,
+    `DELETE FROM flyball.permits WHERE ${where}`,
+  ];
+}
+
 export class PermitStore {
   readonly #driver: Driver;
 
@@ -39,17 +57,11 @@ export class PermitStore {
     this.#driver = driver;
   }
 
-  /** They must not be claimed. */
-  async withdraw(lease: number, serials: readonly number[]): Promise<void> {
-    const hasSerial = `CAST(step AS bigint) * ${partsPerStep} + part = ANY($2)`;
-    await this.#driver.transact(dropPermits(hasSerial, lease, serials), { locksLimits: true });
-  }
-
-  /** Whether work outside these lanes, with a node to run it, waits for one of their limits. */
+  /** Whether another task queue, in a pool that has a node, waits for a limit that one of these queues waits for. */
   async isContended(queueIds: readonly number[]): Promise<boolean> {
     const otherWaiters = await this.#driver.query(
-      `SELECT 1 FROM flyball.turns own JOIN flyball.turns other ON other.gate = own.gate
-       WHERE own.lane = ANY($1) AND NOT (other.lane = ANY($1)) AND other.pool IN (SELECT pool FROM flyball.nodes) LIMIT 1`,
+      `SELECT 1 FROM flyball.limit_queues own JOIN flyball.limit_queues other ON other.limit_id = own.limit_id
+       WHERE own.queue_id = ANY($1) AND NOT (other.queue_id = ANY($1)) AND other.pool IN (SELECT pool FROM flyball.nodes) LIMIT 1`,
       queueIds,
     );
     return otherWaiters.length > 0;

@@ -132,8 +132,8 @@ export class Pruner {
       deleteSome("blobs", "run, step, part", Math.ceil(count / rowsPerBlob)),
       deleteSome("logs", "id"),
       deleteSome("events", "id"),
-      deleteSome("traced", "run"),
-      deleteSome("halts", "run"),
+      deleteSome("trace_marks", "run"),
+      deleteSome("stop_requests", "run"),
     ]);
     if (deleted.some((rows) => rows.length > 0)) return false;
     await this.#transact([["DELETE FROM flyball.pruned WHERE key = ANY($1)", keys]]);
@@ -149,7 +149,7 @@ export class Pruner {
     );
     const unused = `NOT EXISTS (SELECT 1 FROM flyball.runs WHERE id = $2 OR (id > $2 || '/' AND id < $2 || '0'))`;
     await this.#transact([
-      ["DELETE FROM flyball.gates WHERE next_at < flyball.now_ms() - 60000"],
+      ["DELETE FROM flyball.rate_limits WHERE next_at < flyball.now_ms() - 60000"],
       ...resumes.map(({ key, value }): SqlStatement => [
         `DELETE FROM flyball.facts WHERE kind = 'resume' AND key = $1 AND ${unused}`,
         ...[key, (JSON.parse(value) as { id: string }).id],

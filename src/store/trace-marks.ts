@@ -18,7 +18,7 @@ export class TraceMarkStore {
 
   async get(runs: readonly number[]): Promise<Map<number, TraceMark>> {
     const rows = await this.#sql.query<TraceMark & { run: number }>(
-      `SELECT run, sent_until AS "sentUntil", endings AS "endCount" FROM flyball.traced WHERE run = ANY($1)`,
+      `SELECT run, sent_until AS "sentUntil", end_count AS "endCount" FROM flyball.trace_marks WHERE run = ANY($1)`,
       runs,
     );
     return new Map(rows.map(({ run, ...mark }) => [run, mark]));
@@ -27,10 +27,10 @@ export class TraceMarkStore {
   /** A mark never moves back, and a run that has been pruned gets none. */
   async put(marks: ReadonlyMap<number, TraceMark>): Promise<void> {
     if (marks.size === 0) return;
-    const upsert = `INSERT INTO flyball.traced (run, sent_until, endings)
+    const upsert = `INSERT INTO flyball.trace_marks (run, sent_until, end_count)
       SELECT key, $2, $3 FROM flyball.runs WHERE key = $1
-      ON CONFLICT (run) DO UPDATE SET sent_until = excluded.sent_until, endings = excluded.endings
-      WHERE excluded.sent_until >= traced.sent_until`;
+      ON CONFLICT (run) DO UPDATE SET sent_until = excluded.sent_until, end_count = excluded.end_count
+      WHERE excluded.sent_until >= trace_marks.sent_until`;
     // One order for all writers, so that two cannot deadlock.
     const ordered = [...marks].sort(([a], [b]) => a - b);
     await this.#sql.transact(

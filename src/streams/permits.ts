@@ -1,138 +1,126 @@
+// Gets the permits of users' limits for the tasks of a node's streams. `TaskGrants` asks for them, and the batcher
+// sends the requests in the node's batches, so they wait in the same table as those of runs (../store/permits.ts).
 import type { Batch, QueueHead } from "../store/batch.ts";
-import { permitKey, permitSerial, type PermitStore } from "../store/permits.ts";
-import type { TaskLimit } from "../policy/limit.ts";
-import type { Job } from "../store/records.ts";
-import { UNDEFINED } from "../values/codec.ts";
+import type { NewPermit, PermitStore } from "../store/permits.ts";
 
-/** The permits of one task of one stream. */
+/** The task queue of one step of one stream. */
 export interface PermitQueue {
   queueId: number;
-  /** How many more could start now. */
+  /** How many more of its tasks could start now. */
   capacity(): number;
 }
 
-export interface PermitRequest {
+export interface PermitRequest extends Pick<NewPermit, "limit" | "rank"> {
   queue: PermitQueue;
-  limit: TaskLimit;
-  /** Lower goes first. */
-  rank: number;
   onGrant: () => void;
 }
 
-/** Whoever frees a permit hears of it first, so a stream would keep a limit for ever. While others wait, it pauses. */
+/**
+ * The node that releases a permit can claim it again in the same batch, so a stream could keep a limit for ever. It
+ * therefore pauses while others wait. Longer pauses are fairer, but leave the limit unused if the others are slow.
+ */
 const fairness = { everyMs: 200, pauseMs: 50 };
 
-/** A node's permits for the tasks of its streams. They ride on its batches, so they wait in the same line as runs' tasks. */
 export class PermitClient {
-  readonly #rows: PermitStore;
+  readonly #store: PermitStore;
   readonly #wake: () => void;
+  /** The requests that have no row in the store yet. */
+  readonly #unsent = new Set<PermitRequest>();
+  /** The serial numbers of the requests that have a row, whether they wait or hold their permit. */
   readonly #serials = new Map<PermitRequest, number>();
-  /** Not yet sent, and sent but not yet claimed. */
-  readonly #unsent = new Map<number, PermitRequest>();
+  /** By serial number. */
   readonly #waiting = new Map<number, PermitRequest>();
   readonly #waitingCounts = new Map<PermitQueue, number>();
-  #finished: number[] = [];
-  #withdrawn = new Set<number>();
+  #releasedSerials: number[] = [];
   #lease = 0;
   #lastSerial = 0;
   #wasLastGranted = false;
   #fairness = { checkAt: 0, pausedUntil: 0 };
 
-  constructor(rows: PermitStore, wake: () => void) {
-    this.#rows = rows;
+  constructor(store: PermitStore, wake: () => void) {
+    this.#store = store;
     this.#wake = wake;
   }
 
   request(permit: PermitRequest): void {
-    this.#serials.set(permit, ++this.#lastSerial);
-    this.#unsent.set(this.#lastSerial, permit);
+    this.#unsent.add(permit);
     this.#wake();
   }
 
-  /** Gives it up, whether or not it was granted. */
+  /** Gives the permit up, whether or not it was granted. */
   release(permit: PermitRequest): void {
+    this.#unsent.delete(permit);
     const serial = this.#serials.get(permit);
+    if (serial === undefined) return;
     this.#serials.delete(permit);
-    if (serial === undefined || this.#unsent.delete(serial)) return;
-    if (this.#waiting.has(serial)) this.#withdrawn.add(this.#stopWaiting(serial));
-    else this.#finished.push(serial);
+    this.#stopWaiting(serial);
+    this.#releasedSerials.push(serial);
     this.#wake();
   }
 
-  /** A booth has room again. */
+  /** Call this when a queue's capacity has grown. */
   wakeIfWaiting(): void {
     if (this.#waiting.size > 0) this.#wake();
   }
 
   async addToBatch(batch: Batch, heads: readonly QueueHead[]): Promise<void> {
     if (batch.lease !== this.#lease) this.#resetForLease(batch.lease);
-    if (this.#withdrawn.size > 0) {
-      const serials = [...this.#withdrawn];
-      this.#withdrawn.clear();
-      await this.#rows.withdraw(batch.lease, serials);
-    }
-    if (this.#finished.length > 0 && this.#waiting.size > 0) await this.#pauseIfContested();
-    for (const serial of this.#finished.splice(0)) batch.finished.push(permitKey(batch.lease, serial));
+    if (this.#releasedSerials.length > 0 && this.#waiting.size > 0) await this.#pauseIfContended();
+    batch.releasedSerials = this.#releasedSerials.splice(0);
     if (this.#unsent.size + this.#waiting.size === 0) return;
 
-    const nonEmptyQueues = new Set(heads.map(({ queueId }) => queueId));
-    for (const [serial, permit] of this.#unsent) {
-      const { queue, limit, rank } = permit;
-      const { queueId } = queue;
-      batch.jobs.push({ ...permitKey(batch.lease, serial), shard: -1, queueId, rank, limit, body: UNDEFINED });
-      this.#waiting.set(serial, permit);
-      this.#waitingCounts.set(queue, (this.#waitingCounts.get(queue) ?? 0) + 1);
-      nonEmptyQueues.add(queueId);
-    }
+    batch.streamPermits = [...this.#unsent].map((permit) => this.#startWaiting(permit));
     this.#unsent.clear();
     if (performance.now() < this.#fairness.pausedUntil) return;
+    const nonEmptyQueues = new Set([...heads, ...batch.streamPermits].map(({ queueId }) => queueId));
     const claims = [...this.#waitingCounts]
       .map(([queue, count]) => ({ queueId: queue.queueId, isLimited: true, count: Math.min(count, queue.capacity()) }))
       .filter(({ queueId, count }) => count > 0 && nonEmptyQueues.has(queueId));
     if (claims.length === 0) return;
-    // It takes turns with this node's own runs.
+    // Claims are served in order, so this makes the node's streams take turns with its runs.
     batch.claims = this.#wasLastGranted ? [...batch.claims, ...claims] : [...claims, ...batch.claims];
     this.#wasLastGranted = false;
   }
 
-  acceptJobs(jobs: readonly Job[]): void {
-    for (const serial of jobs.map(permitSerial)) {
-      const permit = this.#waiting.get(serial);
-      this.#wasLastGranted = true;
-      if (permit) {
-        this.#stopWaiting(serial);
-        permit.onGrant();
-      } else if (this.#withdrawn.delete(serial)) {
-        this.#finished.push(serial);
-      }
-    }
+  /** A request that was released while its batch was on its way is passed over, and the next batch frees its permit. */
+  acceptGrants(serials: readonly number[]): void {
+    this.#wasLastGranted ||= serials.length > 0;
+    for (const serial of serials) this.#stopWaiting(serial)?.onGrant();
   }
 
-  #stopWaiting(serial: number): number {
-    const { queue } = this.#waiting.get(serial)!;
+  #startWaiting(permit: PermitRequest): NewPermit {
+    const { queue, limit, rank } = permit;
+    const serial = ++this.#lastSerial;
+    this.#serials.set(permit, serial);
+    this.#waiting.set(serial, permit);
+    this.#waitingCounts.set(queue, (this.#waitingCounts.get(queue) ?? 0) + 1);
+    return { owner: { lease: this.#lease, serial }, queueId: queue.queueId, rank, limit };
+  }
+
+  /** Returns the request if it was waiting. */
+  #stopWaiting(serial: number): PermitRequest | undefined {
+    const permit = this.#waiting.get(serial);
+    if (!permit) return undefined;
     this.#waiting.delete(serial);
-    const remaining = this.#waitingCounts.get(queue)! - 1;
-    if (remaining > 0) this.#waitingCounts.set(queue, remaining);
-    else this.#waitingCounts.delete(queue);
-    return serial;
+    const remaining = this.#waitingCounts.get(permit.queue)! - 1;
+    if (remaining > 0) this.#waitingCounts.set(permit.queue, remaining);
+    else this.#waitingCounts.delete(permit.queue);
+    return permit;
   }
 
-  async #pauseIfContested(): Promise<void> {
+  async #pauseIfContended(): Promise<void> {
     const now = performance.now();
     if (now < this.#fairness.checkAt) return;
-    const isContested = await this.#rows.isContended([...this.#waitingCounts.keys()].map(({ queueId }) => queueId));
-    this.#fairness = { checkAt: now + fairness.everyMs, pausedUntil: isContested ? now + fairness.pauseMs : 0 };
-    if (isContested) setTimeout(this.#wake, fairness.pauseMs + 1);
+    const isContended = await this.#store.isContended([...this.#waitingCounts.keys()].map(({ queueId }) => queueId));
+    this.#fairness = { checkAt: now + fairness.everyMs, pausedUntil: isContended ? now + fairness.pauseMs : 0 };
+    if (isContended) setTimeout(this.#wake, fairness.pauseMs + 1);
   }
 
-  /** The rows of the last lease went with it. What was waiting asks again. */
+  /** The store deleted the rows of the last lease when it revoked that lease, so the waiting requests ask again. */
   #resetForLease(lease: number): void {
     this.#lease = lease;
-    for (const [serial, permit] of this.#waiting) this.#unsent.set(serial, permit);
-    for (const [permit, serial] of this.#serials) if (!this.#unsent.has(serial)) this.#serials.delete(permit);
-    this.#waiting.clear();
-    this.#waitingCounts.clear();
-    this.#withdrawn.clear();
-    this.#finished = [];
+    for (const permit of this.#waiting.values()) this.#unsent.add(permit);
+    for (const map of [this.#serials, this.#waiting, this.#waitingCounts]) map.clear();
+    this.#releasedSerials = [];
   }
 }

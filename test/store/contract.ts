@@ -221,6 +221,74 @@ export function storeContract(newStore: () => string) {
     expect(parts((await other({ claims: claims(9, true, 8) })).claimed)).toEqual([1]);
   });
 
+  const single = { id: 11, weight: 1, capacity: 1, gapMs: 0 };
+  const streamPermits = (lease, serials, limit = single) =>
+    serials.map((serial) => ({ owner: { lease, serial }, queueId: 9, rank: serial, limit }));
+
+  test("a run and a stream share a limit, and a batch that is sent again gets the same permits", async () => {
+    const { store, join } = await open();
+    const one = await join(1);
+    const both = [...claims(9, true, 9), ...claims(9, true)];
+    const large = 2 ** 40;
+    const batch = one.batch({
+      jobs: jobs(1, { limit: single }),
+      streamPermits: streamPermits(1, [large, 3]),
+      claims: both,
+    });
+    for (const reply of [await store.commit(batch), await store.commit(batch)])
+      expect(reply).toMatchObject({ grantedSerials: [3], claimed: [], queueHeads: [] });
+    expect(await store.history.poolCounts(0)).toMatchObject({ waiting: 0, limited: 2, running: 1 });
+    expect(await store.permits.isContended([9])).toBe(true);
+    expect(await one({ releasedSerials: [3], claims: both.toReversed() })).toMatchObject({
+      grantedSerials: [],
+      claimed: [{ part: 0, body }],
+    });
+    expect(await one({ finished: [job(0)], claims: both })).toMatchObject({ grantedSerials: [large], claimed: [] });
+    await one({ releasedSerials: [large] });
+    expect(await store.history.poolCounts(0)).toMatchObject({ limited: 0, running: 0 });
+  });
+
+  test.for(["a release", "a stop request", "a lost lease"])(
+    "after %s, a heavy task that waited leaves no empty task queue, and no longer keeps a light one out",
+    async (cause) => {
+      const { store, join } = await open();
+      const [one, two] = [await join(1), await join(2)];
+      const [light, heavy] = [1, 2].map((weight) => ({ ...single, weight, capacity: 2 }));
+      await one({ jobs: jobs(1, { limit: light }), claims: claims(1, true) });
+      const waiter =
+        cause === "a stop request"
+          ? { jobs: jobs(1, { run: 2, queueId: 9, limit: heavy }) }
+          : { streamPermits: streamPermits(2, [1], heavy) };
+      expect(await two({ ...waiter, claims: claims(1, true, 9) })).toMatchObject({ claimed: [], grantedSerials: [] });
+      await one({ jobs: [job(1, { limit: heavy }), job(2, { limit: light })], claims: claims(1, true) });
+      expect((await one({ jobs: [job(3, { limit: light, rank: 0 })] })).queueHeads).toEqual([]);
+
+      if (cause === "a lost lease") expect(await store.cluster.revokeLease(two, null)).toBe(0);
+      else await two(cause === "a release" ? { releasedSerials: [1] } : { stopRequests: [{ run: 2, abort: false }] });
+      expect((await one()).queueHeads).toEqual([{ queueId: 7, isLimited: true, rank: 0 }]);
+      expect(parts((await one({ claims: claims(9, true) })).claimed)).toEqual([3]);
+    },
+  );
+
+  test("a lost lease frees the permit of its stream, which no other lease can release, and reports no lost job", async () => {
+    const { store, join } = await open();
+    const [one, two] = [await join(1), await join(2)];
+    await one({ streamPermits: streamPermits(1, [1, 2]), claims: claims(9, true, 9) });
+    const waiting = await two({
+      shards: [0],
+      releasedSerials: [1],
+      jobs: jobs(1, { limit: single }),
+      claims: claims(9, true),
+    });
+    expect(waiting.claimed).toEqual([]);
+    expect(await store.cluster.revokeLease(one, null)).toBe(0);
+    expect(await two({ claims: claims(9, true) })).toMatchObject({
+      claimed: [{ part: 0 }],
+      events: [],
+      queueHeads: [],
+    });
+  });
+
   test("a rate lets one job through and says when the next may follow", async () => {
     const { join } = await open();
     const one = await join(1);

@@ -84,7 +84,7 @@ describeWith(postgres, "the space on PostgreSQL", () => {
     const store = await openStore(`${url}?schema=frozen`);
     onTestFinished(() => store.close());
     await store.cluster.join(1, 0, {});
-    await holding(url, inSchema(withVersionedNames("SELECT flyball.lock_gates()"), "frozen"));
+    await holding(url, inSchema(withVersionedNames("SELECT flyball.lock_limits()"), "frozen"));
     await store.cluster.revokeLease({ id: 1, pool: 0 }, null);
     expect((await store.cluster.view(0)).members).toEqual([]);
   });

@@ -132,6 +132,6 @@ test.for([1, 5, 6, 32, 77])("%i rows that share calls are all stored", (count) =
   onTestFinished(() => db.close());
   db.setUp();
   const rows = Array.from({ length: count }, (_, id) => [id, id / 2]);
-  expect(db.runForRows("INSERT INTO gates (id, next_at) VALUES (?, ?)", rows)).toBe(count);
-  expect(db.sql("SELECT id, next_at FROM gates ORDER BY id").all().map(Object.values)).toEqual(rows);
+  expect(db.runForRows("INSERT INTO rate_limits (id, next_at) VALUES (?, ?)", rows)).toBe(count);
+  expect(db.sql("SELECT id, next_at FROM rate_limits ORDER BY id").all().map(Object.values)).toEqual(rows);
 });

@@ -5,6 +5,7 @@ import { dirname } from "node:path";
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { listUnsettled } from "../../src/client/unsettled.ts";
+import { emptyChanges } from "../../src/store/batch.ts";
 import { formatVersion } from "../../src/store/driver.ts";
 import { ownIdentity } from "../../src/store/process-identity.ts";
 import { LeaseCheck } from "../../src/store/migrations/lease-check.ts";
@@ -114,6 +115,29 @@ describeBackends("the migration from format 1", (backend) => {
     ]);
   });
 
+  test("keeps the permits of runs, and drops those of streams", async () => {
+    const { store: location } = await backend.restore(1);
+    const sql = (text) => backend.query(location, text);
+    for (const [run, part, queueId, holder] of [
+      [-7, 0, 8, 7],
+      [-7, 1, 8, null],
+      [900, 0, 9, 7],
+      [900, 1, 9, null],
+    ])
+      await sql(`INSERT INTO flyball.queue (run, step, part, pool, shard, lane, rank, holder, gate, weight, capacity, gap_ms, body)
+        VALUES (${run}, 1, ${part}, 4, ${run < 0 ? -1 : 0}, ${queueId}, 0, ${holder}, 5, 1, 2, 0, '')`);
+    await sql("INSERT INTO flyball.turns (gate, lane, pool) VALUES (5, 8, 4), (5, 9, 4)");
+
+    const store = await openStore(location);
+    onTestFinished(() => store.close());
+    expect(await store.history.poolCounts(4)).toMatchObject({ waiting: 0, limited: 1, running: 1 });
+    await store.cluster.join(8, 4, remote);
+    const batch = { ...emptyChanges(), pool: 4, lease: 8, seq: 1, consumed: [], finished: [], claims: [] };
+    expect((await store.commit(batch)).queueHeads).toEqual([{ queueId: 9, isLimited: true, rank: 0 }]);
+    const { claimed } = await store.commit({ ...batch, claims: [{ queueId: 9, isLimited: true, count: 5 }] });
+    expect(claimed).toMatchObject([{ run: 900, part: 1 }]);
+  });
+
   test("is refused while a node renews its lease, and goes ahead once that lease is stale", async () => {
     const { store: location } = await backend.restore(1);
     await backend.query(location, addLease(remote));
@@ -200,6 +224,7 @@ test("on SQLite, a connection that 0.1.0 opened earlier cannot start, signal, pr
     "INSERT INTO runs (id, pool, shard, workflow, graph, state, created_at) VALUES ('r', 0, 0, 'w', 'g', 'running', 0)",
     "UPDATE runs SET shard = shard WHERE id = 'waiting'",
     "UPDATE streams SET id = NULL",
+    "DELETE FROM logs WHERE run = 1",
     addLease(remote),
   ])
     await expect(sqliteBackend.query(location, write), write).rejects.toThrow("upgrade_flyball");
@@ -241,7 +266,8 @@ describeWith(postgres, "the migration on PostgreSQL", () => {
     await holder.query("SELECT pg_advisory_unlock(5)");
     await migrating;
     expect(await joining).toContain("Upgrade Flyball");
-    for (const write of ["SELECT flyball.be_durable()", "SELECT * FROM flyball.start(NULL, NULL)"])
+    const counting = "SELECT count(*), flyball.now_ms() FROM flyball.queue WHERE lane = 1 AND gate IS NULL";
+    for (const write of ["SELECT flyball.be_durable()", "SELECT * FROM flyball.start(NULL, NULL)", counting])
       await expect(sql(location, write), write).rejects.toThrow("Upgrade Flyball");
     await expect(sql(location, "UPDATE flyball.streams SET id = NULL")).rejects.toThrow("upgrade_flyball");
   });

@@ -1,5 +1,5 @@
 // The migration from Flyball 0.1.0 to 0.2.0. Until 0.2.0 is released, a change of the tables is added to this list.
-import type { Migration } from "./migration.ts";
+import type { Migration, MigrationStatement } from "./migration.ts";
 
 const childrenInDoubt = `FROM flyball.runs child JOIN flyball.runs caller ON caller.id = child.parent
       WHERE child.state = 'in-doubt' AND caller.ended_at IS NULL`;
@@ -49,10 +49,62 @@ export const format2: Migration = {
     "ALTER TABLE flyball.streams ADD COLUMN code text",
     "ALTER TABLE flyball.streams ADD COLUMN last_code text",
 
+    ...renameTerms(),
+    ...separatePermits(),
+
+    // These stay empty. Flyball 0.1.0 names them on its way to the message that tells it to upgrade.
+    ...["gate", "lane"].map((column) => `ALTER TABLE flyball.queue ADD COLUMN ${column} bigint`),
+    "CREATE TABLE flyball.gates (next_at bigint)",
     // These come last, because SQLite's triggers would also stop the statements above in the sqlite3 shell.
     { sqlite: sqliteFence(), postgres: postgresFence() },
   ],
 };
+
+/**
+ * Four names stay: `runs.trouble` (why a run stops), `nodes.beat` (its heartbeats), `samples.place` (an index in a ring)
+ * and `facts` (the key-value table). Flyball 0.1.0 needs them to get as far as the message that tells it to upgrade.
+ */
+function renameTerms(): MigrationStatement[] {
+  const tables = { gates: "rate_limits", turns: "limit_queues", halts: "stop_requests", traced: "trace_marks" };
+  const renames = Object.entries(tables);
+  return [
+    ...renames.map(([from, to]) => `ALTER TABLE flyball.${from} RENAME TO ${to}`),
+    { postgres: renames.map(([from, to]) => `ALTER INDEX flyball.${from}_pkey RENAME TO ${to}_pkey`) },
+    "ALTER TABLE flyball.queue RENAME COLUMN lane TO queue_id",
+    "ALTER TABLE flyball.queue RENAME COLUMN gate TO limit_id",
+    "ALTER TABLE flyball.limit_queues RENAME COLUMN lane TO queue_id",
+    "ALTER TABLE flyball.limit_queues RENAME COLUMN gate TO limit_id",
+    "ALTER TABLE flyball.trace_marks RENAME COLUMN endings TO end_count",
+    "DROP INDEX flyball.turns_open",
+    "CREATE INDEX limit_queues_open ON flyball.limit_queues (pool, queue_id, open_at) WHERE open_at IS NOT NULL",
+  ];
+}
+
+/** Format 1 kept a permit in its job's row, and a stream's permit in a job with a negative run. See ../permits.ts. */
+function separatePermits(): MigrationStatement[] {
+  const columns = "run, step, part, pool, queue_id, rank, limit_id, weight, capacity, gap_ms, holder, seq";
+  return [
+    `CREATE TABLE flyball.permits (
+      run bigint, step integer, part integer, lease bigint, serial bigint,
+      pool bigint NOT NULL, queue_id bigint NOT NULL, rank bigint NOT NULL, limit_id bigint NOT NULL,
+      weight double precision NOT NULL, capacity double precision NOT NULL, gap_ms double precision NOT NULL,
+      holder bigint, seq bigint, CONSTRAINT permits_one_owner CHECK ((run IS NULL) <> (lease IS NULL)))`,
+    { postgres: ["ALTER TABLE flyball.permits SET (vacuum_truncate = false)"] },
+    "DROP INDEX flyball.queue_gated",
+    "DROP INDEX flyball.queue_permits",
+    // No node is alive, so no stream needs its permits any more.
+    "DELETE FROM flyball.queue WHERE run < 0",
+    `INSERT INTO flyball.permits (${columns}) SELECT ${columns} FROM flyball.queue WHERE limit_id IS NOT NULL`,
+    ...["weight", "capacity", "gap_ms"].map((column) => `ALTER TABLE flyball.queue DROP COLUMN ${column}`),
+    "CREATE UNIQUE INDEX permits_of_runs ON flyball.permits (run, step, part) WHERE run IS NOT NULL",
+    "CREATE UNIQUE INDEX permits_of_streams ON flyball.permits (lease, serial) WHERE lease IS NOT NULL",
+    "CREATE INDEX permits_waiting ON flyball.permits (limit_id, queue_id, rank, run, step, part, serial) WHERE holder IS NULL",
+    "CREATE INDEX permits_held ON flyball.permits (limit_id) WHERE holder IS NOT NULL",
+    `DELETE FROM flyball.limit_queues WHERE NOT EXISTS (SELECT 1 FROM flyball.permits p
+      WHERE p.limit_id = limit_queues.limit_id AND p.queue_id = limit_queues.queue_id AND holder IS NULL)`,
+    "UPDATE flyball.limit_queues SET open_at = 0 WHERE open_at IS NULL",
+  ];
+}
 
 /** SQL for a field of a step in `graphs.graph`. It is NULL if the step has no such field. */
 type StepField = (step: string, field: string) => string;
@@ -117,6 +169,7 @@ function sqliteFence(): string[] {
     streams: ["INSERT", "UPDATE OF id, state"],
     nodes: ["INSERT", "UPDATE OF beat", "DELETE"],
     pools: ["UPDATE OF controller, desired"],
+    logs: ["DELETE"],
     pruned: ["DELETE"],
     facts: ["INSERT", "DELETE"],
     samples: ["INSERT"],

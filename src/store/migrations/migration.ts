@@ -13,15 +13,15 @@ export interface Dialect {
   clustered: string;
 }
 
+/** A string is run on both databases, and a list under a database's name only on that one. */
+export type MigrationStatement = string | Partial<Record<Backend, string[]>>;
+
 export interface Migration {
   /**
    * Whether earlier releases can no longer use the store afterwards. A breaking migration is refused while a node is
    * alive. Any other runs beside the older nodes, which is what allows a rolling upgrade.
    */
   breaking: boolean;
-  /**
-   * A string is run on both databases, and a list under a database's name only on that one. The statements must also
-   * work in psql and sqlite3, so they can call none of Flyball's functions, such as `flyball.now_ms()`.
-   */
-  statements: (dialect: Dialect) => (string | Partial<Record<Backend, string[]>>)[];
+  /** They must also work in psql and sqlite3, so they can call none of Flyball's functions, such as `flyball.now_ms()`. */
+  statements: (dialect: Dialect) => MigrationStatement[];
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { FlyballError, InputError } from "../../values/errors.ts";
-import type { Batch, BatchReply } from "../batch.ts";
+import { emptyReply, type Batch, type BatchReply } from "../batch.ts";
 import type { Driver, DriverOptions, Sql, SqlStatement, TransactOptions } from "../driver.ts";
 import type { ChangeHint } from "../change-hint.ts";
 import { describeStore, readPostgresUrl } from "../location.ts";
@@ -92,7 +92,7 @@ class SqlSession implements Sql {
   }
 
   async transact(statements: SqlStatement[], { wake, locksLimits }: TransactOptions = {}): Promise<unknown[][]> {
-    const beginSql = `${begin}; SELECT flyball.be_durable()${locksLimits ? ", flyball.lock_gates()" : ""}`;
+    const beginSql = `${begin}; SELECT flyball.be_durable()${locksLimits ? ", flyball.lock_limits()" : ""}`;
     const notify = wake ? `, pg_notify('flyball.', '${this.#notifier.sender}')` : "";
     const commitSql = `SELECT flyball.await_standby('${randomUUID()}')${notify}; COMMIT`;
     const results = await this.connections.withRetries(async (client) => {
@@ -108,7 +108,7 @@ class SqlSession implements Sql {
 }
 
 interface ReplyRow {
-  kind: EventType | "job" | "head" | "gated-head" | "halt" | "shard" | "wake-at" | "now" | "unseen";
+  kind: EventType | "job" | "permit" | "head" | "limited-head" | "stop" | "shard" | "wake-at" | "now" | "poll-skipped";
   id: number;
   run: number;
   step: number;
@@ -179,7 +179,8 @@ class PostgresDriver implements Driver {
     this.#commits.sent++;
     const rows = await this.query<ReplyRow>(commitBatch, ...encodeBatch(batch, this.#notifier.sender));
     this.#commits.answered++;
-    if ((this.#deletedRows += batch.finished.length + batch.consumed.length) > vacuumAfterRows) this.#vacuum();
+    this.#deletedRows += batch.finished.length + batch.consumed.length + (batch.releasedSerials?.length ?? 0);
+    if (this.#deletedRows > vacuumAfterRows) this.#vacuum();
     return rows.length > 0 ? toReply(rows, batch) : null;
   }
 
@@ -203,7 +204,9 @@ class PostgresDriver implements Driver {
 
   #vacuum(): void {
     this.#deletedRows = -Infinity;
-    const sql = this.#translate("VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events");
+    const sql = this.#translate(
+      "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events, flyball.permits",
+    );
     // It only saves time, so a failure is left to autovacuum.
     void this.#main.connections
       .tryOnce((client) => client.query(sql), 60_000)
@@ -213,24 +216,16 @@ class PostgresDriver implements Driver {
 }
 
 function toReply(rows: ReplyRow[], batch: Batch): BatchReply {
-  const reply: BatchReply = {
-    now: 0,
-    version: 0,
-    shards: batch.shards && [],
-    claimed: [],
-    events: [],
-    queueHeads: [],
-    stopRequests: [],
-    wakeAt: null,
-  };
+  const reply: BatchReply = { ...emptyReply(0), shards: batch.shards && [] };
   for (const { kind, id, run, step, part, shard, body } of rows) {
     if (kind === "job") reply.claimed.push({ run, step, part, shard, queueId: id, body: body! });
-    else if (kind === "head" || kind === "gated-head")
-      reply.queueHeads.push({ queueId: id, rank: run, isLimited: kind === "gated-head" });
-    else if (kind === "halt") reply.stopRequests.push({ run, abort: id > 0 });
+    else if (kind === "permit") reply.grantedSerials.push(id);
+    else if (kind === "head" || kind === "limited-head")
+      reply.queueHeads.push({ queueId: id, rank: run, isLimited: kind === "limited-head" });
+    else if (kind === "stop") reply.stopRequests.push({ run, abort: id > 0 });
     else if (kind === "shard") reply.shards!.push(id);
     else if (kind === "wake-at") reply.wakeAt = id;
-    else if (kind === "unseen") [reply.now, reply.pollSkipped] = [id, true];
+    else if (kind === "poll-skipped") [reply.now, reply.pollSkipped] = [id, true];
     else if (kind === "now") [reply.now, reply.version] = [id, run];
     else reply.events.push({ id, type: kind, run, shard, step, part, body: body ?? Buffer.alloc(0) });
   }

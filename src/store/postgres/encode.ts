@@ -1,14 +1,8 @@
 import { blobsOf, hasWrites, type Batch } from "../batch.ts";
 import { changeHintOf } from "../change-hint.ts";
-import {
-  inlineValue,
-  isFinished,
-  owesUndo,
-  shardOf,
-  encodeStopReason,
-  type NewRun,
-  type TaskRecord,
-} from "../records.ts";
+import { newPermitsOf, ownerColumns, type NewPermit } from "../permits.ts";
+import { inlineValue, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
+import type { NewRun, TaskRecord } from "../records.ts";
 import type { TaskKey } from "../row-codec.ts";
 import { encodeStartBody } from "../start-event.ts";
 import { declareRowType, encodeRows, type Columns } from "./binary.ts";
@@ -20,12 +14,13 @@ const taskKeyColumns: Columns<TaskKey> = {
   part: ["integer", (row) => row.part],
 };
 
-/** The lists of a batch. Each is a parameter of `commit_batch` under its name here, and has a type of its own. */
-const lists: {
-  [Name in Exclude<keyof Batch, "pool" | "lease" | "seq" | "skipPoll">]-?: Columns<NonNullable<Batch[Name]>[number]>;
-} = {
+type BatchLists = Omit<Batch, "pool" | "lease" | "seq" | "skipPoll" | "streamPermits"> & { permits: NewPermit[] };
+
+/** The lists of a batch. Each is a parameter of `commit_batch` under its name in snake case, and has a type of its own. */
+const lists: { [Name in keyof BatchLists]-?: Columns<NonNullable<BatchLists[Name]>[number]> } = {
   consumed: { id: ["bigint", (id) => id] },
   finished: taskKeyColumns,
+  releasedSerials: { serial: ["bigint", (serial) => serial] },
   blobs: { ...taskKeyColumns, value: ["bytea", (blob) => blob.value] },
   tasks: {
     ...taskKeyColumns,
@@ -38,12 +33,12 @@ const lists: {
     error: ["text", (task) => task.error && JSON.stringify(task.error)],
     ms: ["float8", (task) => task.ms],
     node: ["bigint", (task) => task.node],
-    first: ["boolean", (task) => !!task.isFirstRow],
+    is_first_row: ["boolean", (task) => !!task.isFirstRow],
   },
   runs: {
     key: ["bigint", (run) => run.key],
     state: ["text", (run) => run.state],
-    trouble: ["text", (run) => encodeStopReason(run.stopReason) ?? undefined],
+    stop_reason: ["text", (run) => encodeStopReason(run.stopReason) ?? undefined],
     ended: ["boolean", (run) => isFinished(run.state)],
     output: ["bytea", (run) => inlineValue(run.output)],
     in_doubt: ["integer", (run) => (run.inDoubt ? 1 : 0)],
@@ -52,20 +47,30 @@ const lists: {
   jobs: {
     ...taskKeyColumns,
     shard: ["integer", (job) => job.shard],
-    lane: ["bigint", (job) => job.queueId],
+    queue_id: ["bigint", (job) => job.queueId],
     rank: ["bigint", (job) => job.rank],
     claimed: ["boolean", (job) => !!job.claimed],
-    gate: ["bigint", (job) => job.limit?.id],
-    weight: ["float8", (job) => job.limit?.weight],
-    capacity: ["float8", (job) => job.limit?.capacity],
-    gap_ms: ["float8", (job) => job.limit?.gapMs],
+    limit_id: ["bigint", (job) => job.limit?.id],
     body: ["bytea", (job) => job.body],
+  },
+  permits: {
+    run: ["bigint", (permit) => ownerColumns(permit).run],
+    step: ["integer", (permit) => ownerColumns(permit).step],
+    part: ["integer", (permit) => ownerColumns(permit).part],
+    lease: ["bigint", (permit) => ownerColumns(permit).lease],
+    serial: ["bigint", (permit) => ownerColumns(permit).serial],
+    queue_id: ["bigint", (permit) => permit.queueId],
+    rank: ["bigint", (permit) => permit.rank],
+    limit_id: ["bigint", (permit) => permit.limit.id],
+    weight: ["float8", (permit) => permit.limit.weight],
+    capacity: ["float8", (permit) => permit.limit.capacity],
+    gap_ms: ["float8", (permit) => permit.limit.gapMs],
   },
   events: {
     ...taskKeyColumns,
     shard: ["integer", (event) => event.shard],
     delay: ["bigint", (event) => Math.ceil(event.delayMs)],
-    to_date: ["boolean", (event) => !!event.waitsForDate],
+    waits_for_date: ["boolean", (event) => !!event.waitsForDate],
     type: ["text", (event) => event.type],
     body: ["bytea", (event) => event.body],
   },
@@ -83,7 +88,7 @@ const lists: {
     parent_part: ["integer", (run) => run.parent?.part],
     input: ["bytea", (run) => run.input],
     given: ["bytea", (run) => run.given],
-    seed: ["bytea", encodeStartBody],
+    start_body: ["bytea", encodeStartBody],
   },
   postedEvents: {
     id: ["text", (post) => post.runId],
@@ -102,8 +107,8 @@ const lists: {
     text: ["text", (line) => line.text.replaceAll("\0", "\ufffd")],
   },
   claims: {
-    lane: ["bigint", (claim) => claim.queueId],
-    gated: ["boolean", (claim) => claim.isLimited],
+    queue_id: ["bigint", (claim) => claim.queueId],
+    is_limited: ["boolean", (claim) => claim.isLimited],
     count: ["integer", (claim) => claim.count],
   },
   shards: { shard: ["integer", (shard) => shard] },
@@ -111,37 +116,27 @@ const lists: {
 
 const names = Object.keys(lists) as (keyof typeof lists)[];
 
-/** These lists have other names in SQL. */
-const sqlNames: Record<string, string> = {
-  postedEvents: "posts",
-  inputsToErase: "erasures",
-  stopRequests: "halts",
-  timersToDrop: "disarm",
-};
-const sqlName = (name: string): string => sqlNames[name] ?? name;
+const toSnakeCase = (name: string): string => name.replace(/[A-Z]/g, "_$&").toLowerCase();
 
 export const listTypes = names.map(
-  (name) => `CREATE TYPE flyball.${sqlName(name)}_row AS ${declareRowType(lists[name])}`,
+  (name) => `CREATE TYPE flyball.${toSnakeCase(name)}_row AS ${declareRowType(lists[name])}`,
 );
 
-const scalarParameters = [
-  ...["the_pool bigint", "the_lease bigint", "the_seq bigint"],
-  ...["writing boolean", "gating boolean", "sharding boolean", "looking boolean", "sender text", "hint text"],
-];
-
 export const batchParameters = [
-  ...scalarParameters,
-  ...names.map(sqlName).map((name) => `the_${name} flyball.${name}_row[]`),
+  ...["the_pool bigint", "the_lease bigint", "the_seq bigint", "writing boolean", "touches_limits boolean"],
+  ...["sets_shards boolean", "should_poll boolean", "sender text", "hint text"],
+  ...names.map(toSnakeCase).map((name) => `the_${name} flyball.${name}_row[]`),
 ];
 
 /** The arguments for `batchParameters`. A list that is empty is NULL, so that the function skips its statements. */
 export function encodeBatch(batch: Batch, sender: string): unknown[] {
-  const { pool, lease, seq, stopRequests, jobs, claims, shards } = batch;
+  const { pool, lease, seq, stopRequests, releasedSerials = [], claims, shards } = batch;
+  const permits = newPermitsOf(batch);
   const touchesLimits =
-    stopRequests.length > 0 || jobs.some((job) => job.limit) || claims.some((claim) => claim.isLimited);
+    stopRequests.length + permits.length + releasedSerials.length > 0 || claims.some((claim) => claim.isLimited);
   const change = changeHintOf(batch);
   const hint = change === "nothing" ? null : encodeNotification(sender, change === "anything" ? undefined : change);
-  const rows = { ...batch, tasks: lastRowPerTask(batch.tasks), blobs: blobsOf(batch) };
+  const rows = { ...batch, permits, tasks: lastRowPerTask(batch.tasks), blobs: blobsOf(batch) };
   return [
     ...[pool, lease, seq, hasWrites(batch), touchesLimits, !!shards, !batch.skipPoll, sender, hint],
     ...names.map((name) => encodeRows(lists[name] as Columns<unknown>, rows[name] ?? [])),

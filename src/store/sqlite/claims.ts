@@ -1,114 +1,91 @@
-import { rateSlackMs, type Batch, type Claim, type QueueHead } from "../batch.ts";
+// Claims jobs and permits for a batch on SQLite, and finds the task queues that have work. commit.ts calls it.
 import type { TaskLimit } from "../../policy/limit.ts";
+import { rateSlackMs, type Batch, type BatchReply, type Claim, type QueueHead } from "../batch.ts";
 import type { Job } from "../records.ts";
+import type { TaskKey } from "../row-codec.ts";
 import type { Database } from "./database.ts";
 
-export const jobColumns = "run, step, part, shard, lane AS queueId, body";
+export const jobColumns = "run, step, part, shard, queue_id AS queueId, body";
 
-const readyJobs = "queue INDEXED BY queue_ready WHERE holder IS NULL AND gate IS NULL AND pool = ?";
-const limitedJobs = "queue INDEXED BY queue_gated WHERE holder IS NULL AND gate = ? AND lane = ?";
-const inOrder = "ORDER BY rank, run, step, part";
+const readyJobs = "queue INDEXED BY queue_ready WHERE holder IS NULL AND limit_id IS NULL AND pool = ?";
+const waitingPermits = "permits INDEXED BY permits_waiting WHERE holder IS NULL AND limit_id = ? AND queue_id = ?";
+const selectReady = `SELECT ${jobColumns} FROM ${readyJobs} AND queue_id = ? ORDER BY rank, run, step, part LIMIT ?`;
+const selectOpenLimits = `SELECT limit_id FROM limit_queues WHERE pool = ? AND queue_id = ? AND open_at <= ?
+  ORDER BY open_at LIMIT ?`;
+const selectWaiting = `SELECT rowid, run, step, part, serial, weight, capacity, gap_ms AS gapMs FROM ${waitingPermits}
+  ORDER BY rank, run, step, part, serial LIMIT ?`;
+const selectHeldWeight = "SELECT total(weight) FROM permits WHERE limit_id = ? AND holder IS NOT NULL";
+const ofTask = "WHERE run = ? AND step = ? AND part = ?";
+const markClaimed = `UPDATE queue SET holder = ?, seq = ? ${ofTask}`;
+const ofLimitQueue = "WHERE limit_id = ? AND queue_id = ?";
+const upsertRate = `INSERT INTO rate_limits (id, next_at, set_at) VALUES (?, ?, ?)
+  ON CONFLICT DO UPDATE SET next_at = excluded.next_at, set_at = excluded.set_at`;
 
-export function claim(db: Database, batch: Batch, { queueId, isLimited, count }: Claim, now: number): Job[] {
-  if (!isLimited) {
-    const jobs = db
-      .sql<Job>(`SELECT ${jobColumns} FROM ${readyJobs} AND lane = ? ${inOrder} LIMIT ?`)
-      .all(batch.pool, queueId, count);
-    for (const job of jobs) markClaimed(db, batch, job);
-    return jobs;
+/** `serial` is null for a run's task, and the task's key is null for a stream's. */
+type WaitingPermit = TaskKey & Omit<TaskLimit, "id"> & { rowid: number; serial: number | null };
+
+/** Adds what it claims to the reply. */
+export function claim(db: Database, batch: Batch, { queueId, isLimited, count }: Claim, reply: BatchReply): void {
+  const { pool, lease, seq } = batch;
+  const claimJob = (job: Job): void => {
+    db.sql(markClaimed).run(lease, seq, job.run, job.step, job.part);
+    reply.claimed.push(job);
+  };
+  if (!isLimited) return db.sql<Job>(selectReady).all(pool, queueId, count).forEach(claimJob);
+  for (const limitId of db.sql<number>(selectOpenLimits).pluck().all(pool, queueId, reply.now, count)) {
+    if (count === 0) break;
+    for (const { rowid, run, step, part, serial } of admitPermits(db, limitId, queueId, count, reply.now)) {
+      db.sql("UPDATE permits SET holder = ?, seq = ? WHERE rowid = ?").run(lease, seq, rowid);
+      if (serial === null) claimJob(db.sql<Job>(`SELECT ${jobColumns} FROM queue ${ofTask}`).get(run, step, part)!);
+      else reply.grantedSerials.push(serial);
+      count--;
+    }
   }
-  const limitIds = db
-    .sql<number>("SELECT gate FROM turns WHERE pool = ? AND lane = ? AND open_at <= ? ORDER BY open_at LIMIT ?")
-    .pluck()
-    .all(batch.pool, queueId, now, count);
-  const jobs: Job[] = [];
-  for (const limitId of limitIds) {
-    if (jobs.length < count) jobs.push(...claimUnderLimit(db, batch, limitId, queueId, count - jobs.length, now));
-  }
-  return jobs;
 }
 
-function markClaimed(db: Database, { lease, seq }: Batch, { run, step, part }: Job): void {
-  db.sql("UPDATE queue SET holder = ?, seq = ? WHERE run = ? AND step = ? AND part = ?").run(
-    lease,
-    seq,
-    run,
-    step,
-    part,
-  );
-}
-
-/** Claims what one limit lets through. A permit is nothing but a claimed job, so none can leak. */
-function claimUnderLimit(
-  db: Database,
-  batch: Batch,
-  limitId: number,
-  queueId: number,
-  count: number,
-  now: number,
-): Job[] {
-  let heldWeight = db
-    .sql<number>("SELECT total(weight) FROM queue WHERE gate = ? AND holder IS NOT NULL")
-    .pluck()
-    .get(limitId)!;
-  let nextAt = Math.max(
-    now - rateSlackMs,
-    db.sql<number>("SELECT next_at FROM gates WHERE id = ?").pluck().get(limitId) ?? 0,
-  );
-  const waiting = db
-    .sql<Job & Omit<TaskLimit, "id">>(
-      `SELECT ${jobColumns}, weight, capacity, gap_ms AS gapMs FROM ${limitedJobs} ${inOrder} LIMIT ?`,
-    )
-    .all(limitId, queueId, count + 1);
-
-  const jobs: Job[] = [];
-  for (const { weight, capacity, gapMs, ...job } of waiting) {
-    // A job heavier than the whole limit passes when it is alone.
-    const isFull = heldWeight > 0 && heldWeight + weight > capacity;
-    if (isFull || nextAt > now || jobs.length === count) {
-      db.sql("UPDATE turns SET open_at = ? WHERE gate = ? AND lane = ?").run(
-        isFull ? null : Math.max(nextAt, now),
-        limitId,
-        queueId,
-      );
+/** Returns up to `count` waiting permits that one limit allows now, and records when the limit may allow more. */
+function admitPermits(db: Database, limitId: number, queueId: number, count: number, now: number): WaitingPermit[] {
+  let heldWeight = db.sql<number>(selectHeldWeight).pluck().get(limitId)!;
+  const rateAt = db.sql<number>("SELECT next_at FROM rate_limits WHERE id = ?").pluck().get(limitId) ?? 0;
+  let nextAt = Math.max(now - rateSlackMs, rateAt);
+  const waiting = db.sql<WaitingPermit>(selectWaiting).all(limitId, queueId, count + 1);
+  const admitted: WaitingPermit[] = [];
+  for (const permit of waiting) {
+    // A task that is heavier than the whole limit may run when it is alone.
+    const isFull = heldWeight > 0 && heldWeight + permit.weight > permit.capacity;
+    if (isFull || nextAt > now || admitted.length === count) {
+      const openAt = isFull ? null : Math.max(nextAt, now);
+      db.sql(`UPDATE limit_queues SET open_at = ? ${ofLimitQueue}`).run(openAt, limitId, queueId);
       break;
     }
-    markClaimed(db, batch, job);
-    jobs.push(job);
-    heldWeight += weight;
-    nextAt += gapMs;
+    admitted.push(permit);
+    heldWeight += permit.weight;
+    nextAt += permit.gapMs;
   }
-  if (jobs.length === waiting.length) db.sql("DELETE FROM turns WHERE gate = ? AND lane = ?").run(limitId, queueId);
-  if (nextAt > now - rateSlackMs)
-    db.sql(
-      `INSERT INTO gates (id, next_at, set_at) VALUES (?, ?, ?)
-       ON CONFLICT DO UPDATE SET next_at = excluded.next_at, set_at = excluded.set_at`,
-    ).run(limitId, nextAt, now);
-  return jobs;
+  if (admitted.length === waiting.length) db.sql(`DELETE FROM limit_queues ${ofLimitQueue}`).run(limitId, queueId);
+  if (nextAt > now - rateSlackMs) db.sql(upsertRate).run(limitId, nextAt, now);
+  return admitted;
 }
 
-/** Hops from lane to lane in the indexes, so it costs the same however long the lanes are. */
+const selectReadyHead = `SELECT queue_id AS queueId, rank FROM ${readyJobs} AND queue_id > ?
+  ORDER BY queue_id, rank LIMIT 1`;
+const selectLimitedHead = `SELECT queue_id AS queueId, limit_id AS limitId, open_at AS openAt FROM limit_queues
+  WHERE pool = ? AND queue_id > ? AND open_at IS NOT NULL ORDER BY queue_id, open_at LIMIT 1`;
+
+/** Skips from one task queue to the next in the indexes, so it costs the same however long the queues are. */
 export function readQueueHeads(db: Database, pool: number, now: number): { queueHeads: QueueHead[]; opensAt: number } {
   const queueHeads: QueueHead[] = [];
-  const nextReady = db.sql<QueueHead>(
-    `SELECT lane AS queueId, rank FROM ${readyJobs} AND lane > ? ORDER BY lane, rank LIMIT 1`,
-  );
+  const nextReady = db.sql<QueueHead>(selectReadyHead);
   for (let head = nextReady.get(pool, -1); head; head = nextReady.get(pool, head.queueId))
     queueHeads.push({ ...head, isLimited: false });
 
   let opensAt = Infinity;
-  const nextLimited = db.sql<{ queueId: number; limitId: number; openAt: number }>(
-    "SELECT lane AS queueId, gate AS limitId, open_at AS openAt FROM turns WHERE pool = ? AND lane > ? AND open_at IS NOT NULL ORDER BY lane, open_at LIMIT 1",
-  );
+  const nextLimited = db.sql<{ queueId: number; limitId: number; openAt: number }>(selectLimitedHead);
   for (let limited = nextLimited.get(pool, -1); limited; limited = nextLimited.get(pool, limited.queueId)) {
     const { queueId, limitId, openAt } = limited;
+    const firstRank = db.sql<number>(`SELECT min(rank) FROM ${waitingPermits}`).pluck();
     if (openAt > now) opensAt = Math.min(opensAt, openAt);
-    else
-      queueHeads.push({
-        queueId,
-        isLimited: true,
-        rank: db.sql<number>(`SELECT min(rank) FROM ${limitedJobs}`).pluck().get(limitId, queueId) ?? 0,
-      });
+    else queueHeads.push({ queueId, isLimited: true, rank: firstRank.get(limitId, queueId) ?? 0 });
   }
   return { queueHeads, opensAt };
 }

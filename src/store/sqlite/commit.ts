@@ -1,43 +1,44 @@
-import type { Batch, BatchReply } from "../batch.ts";
+// Applies a node's batch to a SQLite store and builds the reply. The driver calls it inside a transaction.
+// ../postgres/functions/commit.ts does the same for PostgreSQL.
+import { emptyReply, type Batch, type BatchReply } from "../batch.ts";
 import type { Job } from "../records.ts";
 import { claim, jobColumns, readQueueHeads } from "./claims.ts";
 import type { Database } from "./database.ts";
 import { pollEvents } from "./poll-events.ts";
 import { applyWrites } from "./writes.ts";
 
-/** Applies a batch inside the caller's transaction. */
+const selectStopRequests = `SELECT run, abort FROM stop_requests
+  WHERE EXISTS (SELECT 1 FROM queue WHERE queue.run = stop_requests.run AND holder = ?)`;
+
+/** Returns null, and writes nothing, if the lease is gone or the batch's number is not the next or the last. */
 export function commit(db: Database, batch: Batch, isWriting: boolean): BatchReply | null {
   const { lease, pool, seq } = batch;
   const last = db.sql<number>("SELECT seq FROM batches WHERE lease = ?").pluck().get(lease);
   if (last === undefined || (isWriting && seq !== last && seq !== last + 1)) return null;
   const now = db.now();
+  const reply = emptyReply(now);
 
-  let claimed: Job[] = [];
   if (isWriting && seq === last) {
-    claimed = db.sql<Job>(`SELECT ${jobColumns} FROM queue WHERE holder = ? AND seq = ?`).all(lease, seq);
+    reply.claimed = db.sql<Job>(`SELECT ${jobColumns} FROM queue WHERE holder = ? AND seq = ?`).all(lease, seq);
+    const serials = db.sql<number>("SELECT serial FROM permits WHERE lease = ? AND seq = ?");
+    reply.grantedSerials = serials.pluck().all(lease, seq);
   } else if (isWriting) {
     db.sql("UPDATE batches SET seq = ? WHERE lease = ?").run(seq, lease);
     applyWrites(db, batch, now);
     if (batch.shards) holdShards(db, batch, batch.shards);
-    claimed = batch.claims.flatMap((request) => claim(db, batch, request, now));
+    for (const request of batch.claims) claim(db, batch, request, reply);
   }
 
-  if (batch.skipPoll)
-    return { now, pollSkipped: true, version: 0, claimed, events: [], queueHeads: [], stopRequests: [], wakeAt: null };
+  if (batch.skipPoll) return { ...reply, pollSkipped: true };
   const { events, dueAt } = pollEvents(db, pool, lease, now);
   const { queueHeads, opensAt } = readQueueHeads(db, pool, now);
   const wakeAt = Math.min(dueAt, opensAt);
-  const stopRequests = db
-    .sql<{ run: number; abort: number }>(
-      "SELECT run, abort FROM halts WHERE EXISTS (SELECT 1 FROM queue WHERE queue.run = halts.run AND holder = ?)",
-    )
-    .all(lease);
+  const stopRequests = db.sql<{ run: number; abort: number }>(selectStopRequests).all(lease);
   return {
-    now,
+    ...reply,
     version: db.sql<number>("SELECT version FROM pools WHERE id = ?").pluck().get(pool)!,
     shards:
       batch.shards && db.sql<number>("SELECT shard FROM shards WHERE pool = ? AND holder = ?").pluck().all(pool, lease),
-    claimed,
     events,
     queueHeads,
     stopRequests: stopRequests.map(({ run, abort }) => ({ run, abort: abort > 0 })),

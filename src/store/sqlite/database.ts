@@ -334,6 +334,7 @@ function toSqliteSql(sql: string): string {
     .replaceAll("flyball.now_ms()", "$now")
     .replaceAll("flyball.format", "(SELECT $format AS version)")
     .replaceAll("flyball.", "")
+    .replaceAll("= ANY(ARRAY(", "IN (SELECT * FROM (")
     .replace(/LIMIT (?=[?$])/g, "LIMIT +")
     .replace(/= ANY\((\$\d+)\)/g, "IN (SELECT value FROM json_each($1))");
 }

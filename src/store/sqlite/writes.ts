@@ -2,15 +2,26 @@ import { blobsOf, type Batch, type Changes, type StopRequest } from "../batch.ts
 import { inlineValue, inputRows, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
 import type { NewRun, PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "../records.ts";
 import { moveJobsToEvents } from "../job-events.ts";
+import { newPermitsOf, ownerColumns, releasePermits } from "../permits.ts";
 import { inputColumns, taskSql } from "../row-codec.ts";
 import { startEvent } from "../start-event.ts";
 import { servedDigestSql } from "../served-code.ts";
 import type { Database } from "./database.ts";
 
 const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body)";
-const deleteUnlimitedJobs = `DELETE FROM queue WHERE holder = ? AND gate IS NULL
+const deleteUnlimitedJobs = `DELETE FROM queue WHERE holder = ? AND limit_id IS NULL
   AND (run, step, part) IN (SELECT column1, column2, column3 FROM (VALUES (?, ?, ?)))`;
-const deleteLimitedJob = "DELETE FROM queue WHERE run = ? AND step = ? AND part = ? AND holder = ? RETURNING gate";
+const deleteJob = "DELETE FROM queue WHERE run = ? AND step = ? AND part = ? AND holder = ?";
+/** Any error undoes the whole batch, and OR ROLLBACK spares SQLite the journal that would undo one statement. */
+const insertJob = `INSERT OR ROLLBACK INTO queue (run, step, part, pool, shard, queue_id, rank, body, holder)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+const insertLimitedJob = insertJob.replace("holder", "limit_id");
+const insertPermit = `INSERT INTO permits
+  (run, step, part, lease, serial, pool, queue_id, rank, limit_id, weight, capacity, gap_ms)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+const insertLimitQueue = `INSERT INTO limit_queues (limit_id, queue_id, pool, open_at) VALUES (?, ?, ?, ?)
+  ON CONFLICT DO NOTHING`;
+const releaseByRowid = releasePermits("rowid = ANY($1)");
 const intoTasks = "INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)";
 /** For the usual row, a task's first and plain result. It binds fewer values, each of which takes a call into Node. */
 const insertResult = `INSERT OR IGNORE ${intoTasks}
@@ -67,7 +78,7 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
 export function applyWrites(db: Database, batch: Batch, now: number): void {
   if (batch.consumed.length > 0)
     db.sql("DELETE FROM events WHERE id IN (SELECT value FROM json_each(?))").run(JSON.stringify(batch.consumed));
-  deleteFinishedJobs(db, batch, now);
+  finishTasks(db, batch);
   putTasks(db, batch.tasks, now);
   putBlobs(db, blobsOf(batch));
   for (const { run } of batch.inputsToErase) {
@@ -75,7 +86,8 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
       db.sql(`DELETE FROM ${table} WHERE run = ? AND step = 0 AND ${taskSql.isGiven()}`).run(run);
   }
   for (const run of batch.runs) updateRun(db, run, now);
-  enqueueJobs(db, batch, now);
+  enqueueJobs(db, batch);
+  enqueuePermits(db, batch, now);
   for (const { shard, delayMs, waitsForDate, type, run, step, part, body } of batch.events) {
     db.sql(
       "INSERT INTO events (pool, shard, due, set_at, type, run, step, part, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -113,20 +125,24 @@ function deleteOrphan(db: Database, { id, salt }: NewRun): boolean {
   return db.sql(`DELETE ${orphan}`).run(id, salt).changes > 0;
 }
 
-function deleteFinishedJobs(db: Database, { finished, lease }: Batch, now: number): void {
-  // Most jobs hold no permit, and RETURNING would slow their statement by half.
+/** Deletes the finished jobs, and releases their permits together with those that streams give up. */
+function finishTasks(db: Database, { finished, releasedSerials = [], lease }: Batch): void {
   const keys = finished.map(({ run, step, part }) => [run, step, part]);
+  // Most jobs hold no permit, so those are deleted first, and many in one call.
   let left = keys.length - db.runForRows(deleteUnlimitedJobs, keys, lease);
-  for (const key of left > 0 ? keys : []) {
-    const limitId = db
-      .sql(deleteLimitedJob)
+  const permitOf = (owner: string, ...key: number[]): unknown =>
+    db
+      .sql(`SELECT rowid FROM permits WHERE ${owner}`)
       .pluck()
-      .get(...key, lease);
-    if (limitId === undefined) continue;
+      .get(...key);
+  const released = releasedSerials.map((serial) => permitOf("lease = ? AND serial = ?", lease, serial));
+  for (const key of left > 0 ? keys : []) {
+    if (db.sql(deleteJob).run(...key, lease).changes === 0) continue;
     left--;
-    db.sql("UPDATE turns SET open_at = ? WHERE gate = ? AND open_at IS NULL").run(now, limitId);
+    released.push(permitOf("run = ? AND step = ? AND part = ?", ...key));
   }
   if (left > 0) throw new Error(`lease ${lease} finished a job that it does not hold`);
+  if (released.length > 0) for (const sql of releaseByRowid) db.runShared([sql, released]);
 }
 
 function putBlobs(db: Database, blobs: Changes["blobs"]): void {
@@ -169,32 +185,26 @@ function updateRun(db: Database, update: RunUpdate, now: number): void {
     ...[state, encodeStopReason(stopReason), inlineValue(output), isFinished(state) ? now : null],
     ...[inDoubt ? 1 : 0, owesUndo(update) ? 1 : 0, key],
   );
-  if (state === "failed" || state === "cancelled") db.sql("DELETE FROM halts WHERE run = ?").run(key);
+  if (state === "failed" || state === "cancelled") db.sql("DELETE FROM stop_requests WHERE run = ?").run(key);
 }
 
-function enqueueJobs(db: Database, { jobs, pool, lease }: Batch, now: number): void {
+function enqueueJobs(db: Database, { jobs, pool, lease }: Batch): void {
   const unlimited: unknown[][] = [];
   for (const { run, step, part, shard, queueId, rank, limit, claimed, body } of jobs) {
-    if (!limit) {
-      unlimited.push([run, step, part, pool, shard, queueId, rank, body, claimed ? lease : null]);
-      continue;
-    }
-    db.sql(
-      `INSERT INTO queue (run, step, part, pool, shard, lane, rank, body, gate, weight, capacity, gap_ms)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-    ).run(run, step, part, pool, shard, queueId, rank, body, limit.id, limit.weight, limit.capacity, limit.gapMs);
-    db.sql("INSERT INTO turns (gate, lane, pool, open_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING").run(
-      limit.id,
-      queueId,
-      pool,
-      now,
-    );
+    if (limit) db.sql(insertLimitedJob).run(run, step, part, pool, shard, queueId, rank, body, limit.id);
+    else unlimited.push([run, step, part, pool, shard, queueId, rank, body, claimed ? lease : null]);
   }
-  // Any error undoes the whole batch, and OR ROLLBACK spares SQLite the journal that would undo one statement.
-  db.runForRows(
-    "INSERT OR ROLLBACK INTO queue (run, step, part, pool, shard, lane, rank, body, holder) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    unlimited,
-  );
+  db.runForRows(insertJob, unlimited);
+}
+
+function enqueuePermits(db: Database, batch: Batch, now: number): void {
+  for (const permit of newPermitsOf(batch)) {
+    const { run, step, part, lease, serial } = ownerColumns(permit);
+    const { queueId, rank, limit } = permit;
+    const terms = [limit.id, limit.weight, limit.capacity, limit.gapMs];
+    db.sql(insertPermit).run(run, step, part, lease, serial, batch.pool, queueId, rank, ...terms);
+    db.sql(insertLimitQueue).run(limit.id, queueId, batch.pool, now);
+  }
 }
 
 function postEvent(db: Database, { runId, type, step, part, body }: PostedEvent, now: number): void {
@@ -210,14 +220,10 @@ function postEvent(db: Database, { runId, type, step, part, body }: PostedEvent,
 
 function applyStopRequest(db: Database, { run, abort }: StopRequest, now: number): void {
   db.sql(
-    "INSERT INTO halts (run, abort) VALUES (?, ?) ON CONFLICT DO UPDATE SET abort = max(abort, excluded.abort)",
+    "INSERT INTO stop_requests (run, abort) VALUES (?, ?) ON CONFLICT DO UPDATE SET abort = max(abort, excluded.abort)",
   ).run(run, Number(abort));
-  // A heavy job that leaves may have kept lighter ones out of a limit.
-  db.sql("UPDATE turns SET open_at = ? WHERE open_at IS NULL AND gate IN (SELECT gate FROM queue WHERE run = ?)").run(
-    now,
-    run,
-  );
-  for (const statement of moveJobsToEvents("withdrawn", `run = $1 AND ${taskSql.isNotUndo()} AND holder IS NULL`, run))
-    db.runShared(statement);
+  const waiting = `run = $1 AND ${taskSql.isNotUndo()} AND holder IS NULL`;
+  for (const sql of releasePermits(waiting)) db.runShared([sql, run]);
+  for (const statement of moveJobsToEvents("withdrawn", waiting, run)) db.runShared(statement);
   db.sql(`UPDATE events SET due = ? WHERE run = ? AND type = 'requeue' AND ${taskSql.isNotUndo()}`).run(now, run);
 }

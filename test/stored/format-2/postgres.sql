@@ -9,22 +9,13 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA flyball;
-CREATE TYPE flyball.v6bbb19e2_answer AS (
-	kind text,
-	id bigint,
-	run bigint,
-	step integer,
-	part integer,
-	shard integer,
-	body bytea
-);
-CREATE TYPE flyball.v6bbb19e2_blobs_row AS (
+CREATE TYPE flyball.v27b529f8_blobs_row AS (
 	run bigint,
 	step integer,
 	part integer,
 	value bytea
 );
-CREATE TYPE flyball.v6bbb19e2_children_row AS (
+CREATE TYPE flyball.v27b529f8_children_row AS (
 	id text,
 	pool bigint,
 	shard integer,
@@ -38,57 +29,46 @@ CREATE TYPE flyball.v6bbb19e2_children_row AS (
 	parent_part integer,
 	input bytea,
 	given bytea,
-	seed bytea
+	start_body bytea
 );
-CREATE TYPE flyball.v6bbb19e2_claims_row AS (
-	lane bigint,
-	gated boolean,
+CREATE TYPE flyball.v27b529f8_claims_row AS (
+	queue_id bigint,
+	is_limited boolean,
 	count integer
 );
-CREATE TYPE flyball.v6bbb19e2_consumed_row AS (
+CREATE TYPE flyball.v27b529f8_consumed_row AS (
 	id bigint
 );
-CREATE TYPE flyball.v6bbb19e2_disarm_row AS (
-	run bigint,
-	step integer
-);
-CREATE TYPE flyball.v6bbb19e2_erasures_row AS (
-	run bigint
-);
-CREATE TYPE flyball.v6bbb19e2_events_row AS (
+CREATE TYPE flyball.v27b529f8_events_row AS (
 	run bigint,
 	step integer,
 	part integer,
 	shard integer,
 	delay bigint,
-	to_date boolean,
+	waits_for_date boolean,
 	type text,
 	body bytea
 );
-CREATE TYPE flyball.v6bbb19e2_finished_row AS (
+CREATE TYPE flyball.v27b529f8_finished_row AS (
 	run bigint,
 	step integer,
 	part integer
 );
-CREATE TYPE flyball.v6bbb19e2_halts_row AS (
-	run bigint,
-	abort boolean
+CREATE TYPE flyball.v27b529f8_inputs_to_erase_row AS (
+	run bigint
 );
-CREATE TYPE flyball.v6bbb19e2_jobs_row AS (
+CREATE TYPE flyball.v27b529f8_jobs_row AS (
 	run bigint,
 	step integer,
 	part integer,
 	shard integer,
-	lane bigint,
+	queue_id bigint,
 	rank bigint,
 	claimed boolean,
-	gate bigint,
-	weight double precision,
-	capacity double precision,
-	gap_ms double precision,
+	limit_id bigint,
 	body bytea
 );
-CREATE TYPE flyball.v6bbb19e2_logs_row AS (
+CREATE TYPE flyball.v27b529f8_logs_row AS (
 	run bigint,
 	step integer,
 	part integer,
@@ -96,26 +76,55 @@ CREATE TYPE flyball.v6bbb19e2_logs_row AS (
 	source text,
 	text text
 );
-CREATE TYPE flyball.v6bbb19e2_posts_row AS (
+CREATE TYPE flyball.v27b529f8_permits_row AS (
+	run bigint,
+	step integer,
+	part integer,
+	lease bigint,
+	serial bigint,
+	queue_id bigint,
+	rank bigint,
+	limit_id bigint,
+	weight double precision,
+	capacity double precision,
+	gap_ms double precision
+);
+CREATE TYPE flyball.v27b529f8_posted_events_row AS (
 	id text,
 	type text,
 	step integer,
 	part integer,
 	body bytea
 );
-CREATE TYPE flyball.v6bbb19e2_runs_row AS (
+CREATE TYPE flyball.v27b529f8_released_serials_row AS (
+	serial bigint
+);
+CREATE TYPE flyball.v27b529f8_reply_row AS (
+	kind text,
+	id bigint,
+	run bigint,
+	step integer,
+	part integer,
+	shard integer,
+	body bytea
+);
+CREATE TYPE flyball.v27b529f8_runs_row AS (
 	key bigint,
 	state text,
-	trouble text,
+	stop_reason text,
 	ended boolean,
 	output bytea,
 	in_doubt integer,
 	owes_undo integer
 );
-CREATE TYPE flyball.v6bbb19e2_shards_row AS (
+CREATE TYPE flyball.v27b529f8_shards_row AS (
 	shard integer
 );
-CREATE TYPE flyball.v6bbb19e2_tasks_row AS (
+CREATE TYPE flyball.v27b529f8_stop_requests_row AS (
+	run bigint,
+	abort boolean
+);
+CREATE TYPE flyball.v27b529f8_tasks_row AS (
 	run bigint,
 	step integer,
 	part integer,
@@ -128,7 +137,11 @@ CREATE TYPE flyball.v6bbb19e2_tasks_row AS (
 	error text,
 	ms double precision,
 	node bigint,
-	first boolean
+	is_first_row boolean
+);
+CREATE TYPE flyball.v27b529f8_timers_to_drop_row AS (
+	run bigint,
+	step integer
 );
 CREATE FUNCTION flyball.be_durable() RETURNS text
     LANGUAGE plpgsql
@@ -142,74 +155,78 @@ CREATE FUNCTION flyball.now_ms() RETURNS bigint
 CREATE FUNCTION flyball.start(bytea, text) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
     LANGUAGE plpgsql
     AS $$ BEGIN RAISE 'this store now has a newer format than Flyball 0.1.0 can use. Upgrade Flyball'; END $$;
-CREATE FUNCTION flyball.v6bbb19e2_await_standby(call_key text) RETURNS boolean
+CREATE FUNCTION flyball.v27b529f8_await_standby(call_key text) RETURNS boolean
     LANGUAGE plpgsql
     SET lock_timeout TO '500ms'
     AS $$
 BEGIN
   IF current_setting('synchronous_standby_names') <> '' THEN
-    PERFORM "flyball".v6bbb19e2_be_durable();
+    PERFORM "flyball".v27b529f8_be_durable();
     PERFORM pg_advisory_xact_lock(CAST(CAST('"flyball".pools'::regclass AS oid) AS integer), hashtext(call_key));
     PERFORM FROM "flyball".pools WHERE id = 0 FOR KEY SHARE;
   END IF;
   RETURN true;
 END $$;
-CREATE FUNCTION flyball.v6bbb19e2_be_durable() RETURNS text
+CREATE FUNCTION flyball.v27b529f8_be_durable() RETURNS text
     LANGUAGE sql
     RETURN concat(CASE current_setting('synchronous_commit'::text) WHEN 'off'::text THEN set_config('synchronous_commit'::text, 'on'::text, true) ELSE NULL::text END, CASE current_setting('client_min_messages'::text) WHEN 'error'::text THEN set_config('client_min_messages'::text, 'warning'::text, true) ELSE NULL::text END);
-CREATE FUNCTION flyball.v6bbb19e2_claim(the_pool bigint, the_lane bigint, wanted integer, lease bigint, the_seq bigint) RETURNS SETOF flyball.v6bbb19e2_answer
+CREATE FUNCTION flyball.v27b529f8_claim(the_pool bigint, the_queue bigint, wanted integer, the_lease bigint, the_seq bigint) RETURNS SETOF flyball.v27b529f8_reply_row
     LANGUAGE plpgsql
     AS $$
 BEGIN
   -- By address and not by a join, which the planner might turn around.
-  RETURN QUERY UPDATE "flyball".queue q SET holder = lease, seq = the_seq WHERE ctid = ANY(ARRAY(
-    SELECT ctid FROM "flyball".queue WHERE pool = the_pool AND lane = the_lane AND holder IS NULL AND gate IS NULL
+  RETURN QUERY UPDATE "flyball".queue q SET holder = the_lease, seq = the_seq WHERE ctid = ANY(ARRAY(
+    SELECT ctid FROM "flyball".queue WHERE pool = the_pool AND queue_id = the_queue AND holder IS NULL AND limit_id IS NULL
     ORDER BY rank, run, step, part LIMIT wanted FOR UPDATE SKIP LOCKED
-  )) RETURNING 'job', q.lane, q.run, q.step, q.part, q.shard, q.body;
+  )) RETURNING 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body;
 END $$;
-CREATE FUNCTION flyball.v6bbb19e2_claim_gated(the_pool bigint, the_lane bigint, wanted integer, lease bigint, the_seq bigint, now bigint) RETURNS SETOF flyball.v6bbb19e2_answer
+CREATE FUNCTION flyball.v27b529f8_claim_limited(the_pool bigint, the_queue bigint, wanted integer, the_lease bigint, the_seq bigint, now bigint) RETURNS SETOF flyball.v27b529f8_reply_row
     LANGUAGE plpgsql
     AS $$
 DECLARE
-  the_gate bigint;
+  the_limit bigint;
   held float8;
   next float8;
   r record;
   is_full boolean;
   emptied boolean;
 BEGIN
-  FOREACH the_gate IN ARRAY ARRAY(
-    SELECT gate FROM "flyball".turns WHERE pool = the_pool AND lane = the_lane AND open_at <= now
+  FOREACH the_limit IN ARRAY ARRAY(
+    SELECT limit_id FROM "flyball".limit_queues WHERE pool = the_pool AND queue_id = the_queue AND open_at <= now
       ORDER BY open_at LIMIT wanted
   ) LOOP
     EXIT WHEN wanted = 0;
-    held := (SELECT coalesce(sum(weight), 0) FROM "flyball".queue WHERE gate = the_gate AND holder IS NOT NULL);
-    next := greatest(now - 10, (SELECT next_at FROM "flyball".gates WHERE id = the_gate));
+    held := (SELECT coalesce(sum(weight), 0) FROM "flyball".permits WHERE limit_id = the_limit AND holder IS NOT NULL);
+    next := greatest(now - 10, (SELECT next_at FROM "flyball".rate_limits WHERE id = the_limit));
     emptied := true;
-    FOR r IN SELECT run, step, part, weight, capacity, gap_ms FROM "flyball".queue
-      WHERE gate = the_gate AND lane = the_lane AND holder IS NULL ORDER BY rank, run, step, part LIMIT wanted + 1
+    FOR r IN SELECT ctid AS tid, run, step, part, serial, weight, capacity, gap_ms FROM "flyball".permits
+      WHERE limit_id = the_limit AND queue_id = the_queue AND holder IS NULL ORDER BY rank, run, step, part, serial LIMIT wanted + 1
     LOOP
       is_full := held > 0 AND held + r.weight > r.capacity;
       IF is_full OR next > now OR wanted = 0 THEN
-        UPDATE "flyball".turns SET open_at = CASE WHEN NOT is_full THEN greatest(next, now) END
-          WHERE gate = the_gate AND lane = the_lane;
+        UPDATE "flyball".limit_queues SET open_at = CASE WHEN NOT is_full THEN greatest(next, now) END
+          WHERE limit_id = the_limit AND queue_id = the_queue;
         emptied := false;
         EXIT;
       END IF;
-      RETURN QUERY UPDATE "flyball".queue q SET holder = lease, seq = the_seq
-        WHERE q.run = r.run AND q.step = r.step AND q.part = r.part RETURNING 'job', q.lane, q.run, q.step, q.part, q.shard, q.body;
+      UPDATE "flyball".permits SET holder = the_lease, seq = the_seq WHERE ctid = r.tid;
+      IF r.serial IS NULL THEN
+        RETURN QUERY UPDATE "flyball".queue q SET holder = the_lease, seq = the_seq
+          WHERE q.run = r.run AND q.step = r.step AND q.part = r.part RETURNING 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body;
+      ELSE RETURN NEXT ROW('permit', r.serial, NULL, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row;
+      END IF;
       held := held + r.weight;
       next := next + r.gap_ms;
       wanted := wanted - 1;
     END LOOP;
-    IF emptied THEN DELETE FROM "flyball".turns WHERE gate = the_gate AND lane = the_lane; END IF;
+    IF emptied THEN DELETE FROM "flyball".limit_queues WHERE limit_id = the_limit AND queue_id = the_queue; END IF;
     IF next > now - 10 THEN
-      INSERT INTO "flyball".gates (id, next_at, set_at) VALUES (the_gate, next, now)
+      INSERT INTO "flyball".rate_limits (id, next_at, set_at) VALUES (the_limit, next, now)
       ON CONFLICT (id) DO UPDATE SET next_at = next, set_at = now;
     END IF;
   END LOOP;
 END $$;
-CREATE FUNCTION flyball.v6bbb19e2_commit_batch(the_pool bigint, the_lease bigint, the_seq bigint, writing boolean, gating boolean, sharding boolean, looking boolean, sender text, hint text, the_consumed flyball.v6bbb19e2_consumed_row[], the_finished flyball.v6bbb19e2_finished_row[], the_blobs flyball.v6bbb19e2_blobs_row[], the_tasks flyball.v6bbb19e2_tasks_row[], the_runs flyball.v6bbb19e2_runs_row[], the_jobs flyball.v6bbb19e2_jobs_row[], the_events flyball.v6bbb19e2_events_row[], the_children flyball.v6bbb19e2_children_row[], the_posts flyball.v6bbb19e2_posts_row[], the_erasures flyball.v6bbb19e2_erasures_row[], the_halts flyball.v6bbb19e2_halts_row[], the_disarm flyball.v6bbb19e2_disarm_row[], the_logs flyball.v6bbb19e2_logs_row[], the_claims flyball.v6bbb19e2_claims_row[], the_shards flyball.v6bbb19e2_shards_row[]) RETURNS SETOF flyball.v6bbb19e2_answer
+CREATE FUNCTION flyball.v27b529f8_commit_batch(the_pool bigint, the_lease bigint, the_seq bigint, writing boolean, touches_limits boolean, sets_shards boolean, should_poll boolean, sender text, hint text, the_consumed flyball.v27b529f8_consumed_row[], the_finished flyball.v27b529f8_finished_row[], the_released_serials flyball.v27b529f8_released_serials_row[], the_blobs flyball.v27b529f8_blobs_row[], the_tasks flyball.v27b529f8_tasks_row[], the_runs flyball.v27b529f8_runs_row[], the_jobs flyball.v27b529f8_jobs_row[], the_permits flyball.v27b529f8_permits_row[], the_events flyball.v27b529f8_events_row[], the_children flyball.v27b529f8_children_row[], the_posted_events flyball.v27b529f8_posted_events_row[], the_inputs_to_erase flyball.v27b529f8_inputs_to_erase_row[], the_stop_requests flyball.v27b529f8_stop_requests_row[], the_timers_to_drop flyball.v27b529f8_timers_to_drop_row[], the_logs flyball.v27b529f8_logs_row[], the_claims flyball.v27b529f8_claims_row[], the_shards flyball.v27b529f8_shards_row[]) RETURNS SETOF flyball.v27b529f8_reply_row
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -225,14 +242,14 @@ CREATE FUNCTION flyball.v6bbb19e2_commit_batch(the_pool bigint, the_lease bigint
 DECLARE
   fresh boolean := false;
   now bigint;
-  wish "flyball".v6bbb19e2_claims_row;
+  request "flyball".v27b529f8_claims_row;
 BEGIN
   IF writing THEN
-    IF current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error' THEN PERFORM "flyball".v6bbb19e2_be_durable(); END IF;
-    IF gating OR EXISTS (SELECT 1 FROM "flyball".queue WHERE gate IS NOT NULL AND holder = the_lease) THEN
-      PERFORM "flyball".v6bbb19e2_lock_gates();
+    IF current_setting('synchronous_commit') = 'off' OR current_setting('client_min_messages') = 'error' THEN PERFORM "flyball".v27b529f8_be_durable(); END IF;
+    IF touches_limits OR EXISTS (SELECT 1 FROM "flyball".permits WHERE holder = the_lease) THEN
+      PERFORM "flyball".v27b529f8_lock_limits();
       -- A permit that it gives back may let jobs through.
-      looking := true;
+      should_poll := true;
     END IF;
     -- A batch that is sent again waits here for its first sending.
     UPDATE "flyball".batches SET seq = the_seq WHERE lease = the_lease AND seq = the_seq - 1;
@@ -242,14 +259,14 @@ BEGIN
     PERFORM FROM "flyball".batches WHERE lease = the_lease AND (seq = the_seq OR NOT writing);
     IF NOT FOUND THEN RETURN; END IF;
   END IF;
-  now := "flyball".v6bbb19e2_now_ms();
+  now := "flyball".v27b529f8_now_ms();
   IF fresh THEN
     
 DECLARE
   changed bigint;
   inserted bigint;
-  opened bigint[];
-  change "flyball".v6bbb19e2_runs_row;
+  released tid[];
+  change "flyball".v27b529f8_runs_row;
 BEGIN
   IF the_consumed IS NOT NULL THEN
     DELETE FROM "flyball".events WHERE id = ANY(ARRAY(SELECT id FROM unnest(the_consumed)));
@@ -260,14 +277,22 @@ BEGIN
         SELECT (SELECT ctid FROM "flyball".queue q
           WHERE (q.run, q.step, q.part) = (r.run, r.step, r.part) AND q.holder + 0 = the_lease)
         FROM unnest(the_finished) r
-      )) RETURNING gate
+      )) RETURNING run, step, part, limit_id
     )
-    SELECT count(*), array_agg(gate) FILTER (WHERE gate IS NOT NULL) INTO changed, opened FROM gone;
+    SELECT count(*), array_agg((SELECT ctid FROM "flyball".permits p WHERE (p.run, p.step, p.part) = (g.run, g.step, g.part)))
+      FILTER (WHERE limit_id IS NOT NULL) INTO changed, released FROM gone g;
     IF changed < cardinality(the_finished) THEN RAISE 'lease % finished a job that it does not hold', the_lease; END IF;
-    IF opened IS NOT NULL THEN
-      UPDATE "flyball".turns SET open_at = now WHERE gate = ANY(opened) AND open_at IS NULL;
-      IF FOUND THEN PERFORM pg_notify('flyball.', sender); END IF;
-    END IF;
+  END IF;
+  IF the_released_serials IS NOT NULL THEN
+    released := released || ARRAY(SELECT (SELECT ctid FROM "flyball".permits p WHERE p.lease = the_lease AND p.serial = r.serial)
+      FROM unnest(the_released_serials) r);
+  END IF;
+  IF released IS NOT NULL THEN
+    DELETE FROM "flyball".limit_queues WHERE limit_id = ANY(ARRAY(SELECT DISTINCT limit_id FROM "flyball".permits WHERE ctid = ANY(released))) AND (SELECT 1 FROM "flyball".permits WHERE limit_id = limit_queues.limit_id
+    AND queue_id = limit_queues.queue_id AND holder IS NULL AND (ctid = ANY(released)) IS NOT TRUE LIMIT 1) IS NULL;
+    UPDATE "flyball".limit_queues SET open_at = now WHERE limit_id = ANY(ARRAY(SELECT DISTINCT limit_id FROM "flyball".permits WHERE ctid = ANY(released))) AND open_at IS NULL;
+    IF FOUND THEN PERFORM pg_notify('flyball.', sender); END IF;
+    DELETE FROM "flyball".permits WHERE ctid = ANY(released);
   END IF;
   IF the_blobs IS NOT NULL THEN
     INSERT INTO "flyball".blobs (run, step, part, value) SELECT * FROM unnest(the_blobs)
@@ -275,10 +300,10 @@ BEGIN
   END IF;
   IF the_tasks IS NOT NULL THEN
     -- A plain insert is twice as quick, and the key refuses a second row all the same.
-    INSERT INTO "flyball".tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at) SELECT run, step, part, state, attempt, round, size, value, count, error, ms, node, now FROM unnest(the_tasks) WHERE first;
+    INSERT INTO "flyball".tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at) SELECT run, step, part, state, attempt, round, size, value, count, error, ms, node, now FROM unnest(the_tasks) WHERE is_first_row;
     GET DIAGNOSTICS inserted = ROW_COUNT;
     IF inserted < cardinality(the_tasks) THEN
-      INSERT INTO "flyball".tasks AS t (run, step, part, state, attempt, round, size, value, count, error, ms, node, at) SELECT run, step, part, state, attempt, round, size, value, count, error, ms, node, now FROM unnest(the_tasks) WHERE NOT first
+      INSERT INTO "flyball".tasks AS t (run, step, part, state, attempt, round, size, value, count, error, ms, node, at) SELECT run, step, part, state, attempt, round, size, value, count, error, ms, node, now FROM unnest(the_tasks) WHERE NOT is_first_row
       ON CONFLICT (run, step, part) DO UPDATE SET (state, attempt, round, size, value, count, error, ms, node, at) =
         (excluded.state, excluded.attempt, excluded.round, excluded.size, excluded.value, excluded.count, excluded.error,
          excluded.ms, excluded.node, now)
@@ -287,8 +312,8 @@ BEGIN
       IF inserted + changed < cardinality(the_tasks) THEN RAISE 'a second result for one task'; END IF;
     END IF;
   END IF;
-  IF the_erasures IS NOT NULL THEN
-    DECLARE erased bigint[] := ARRAY(SELECT run FROM unnest(the_erasures));
+  IF the_inputs_to_erase IS NOT NULL THEN
+    DECLARE erased bigint[] := ARRAY(SELECT run FROM unnest(the_inputs_to_erase));
     BEGIN
       DELETE FROM "flyball".tasks WHERE run = ANY(erased) AND step = 0 AND part = 0;
       DELETE FROM "flyball".blobs WHERE run = ANY(erased) AND step = 0 AND part = 0;
@@ -297,57 +322,60 @@ BEGIN
   IF the_runs IS NOT NULL THEN
     -- One by one and not by a join, which the planner might turn around.
     FOREACH change IN ARRAY the_runs LOOP
-      UPDATE "flyball".runs SET state = change.state, trouble = change.trouble, output = change.output,
+      UPDATE "flyball".runs SET state = change.state, trouble = change.stop_reason, output = change.output,
         in_doubt = change.in_doubt, owes_undo = change.owes_undo,
         last_code = (SELECT digest FROM "flyball".served_code s WHERE s.pool = runs.pool AND s.graph = runs.graph),
         ended_at = CASE WHEN change.ended THEN now END WHERE key = change.key;
-      IF change.state IN ('failed', 'cancelled') THEN DELETE FROM "flyball".halts WHERE run = change.key; END IF;
+      IF change.state IN ('failed', 'cancelled') THEN DELETE FROM "flyball".stop_requests WHERE run = change.key; END IF;
     END LOOP;
   END IF;
   IF the_jobs IS NOT NULL THEN
-    INSERT INTO "flyball".queue (run, step, part, pool, shard, lane, rank, holder, gate, weight, capacity, gap_ms, body)
-    SELECT run, step, part, the_pool, shard, lane, rank, CASE WHEN claimed THEN the_lease END,
-      gate, weight, capacity, gap_ms, body FROM unnest(the_jobs);
-    IF gating THEN
-      INSERT INTO "flyball".turns (gate, lane, pool, open_at) SELECT DISTINCT gate, lane, the_pool, now FROM unnest(the_jobs)
-        WHERE gate IS NOT NULL ON CONFLICT DO NOTHING;
-    END IF;
+    INSERT INTO "flyball".queue (run, step, part, pool, shard, queue_id, rank, holder, limit_id, body)
+    SELECT run, step, part, the_pool, shard, queue_id, rank, CASE WHEN claimed THEN the_lease END, limit_id, body
+      FROM unnest(the_jobs);
+  END IF;
+  IF the_permits IS NOT NULL THEN
+    INSERT INTO "flyball".permits (run, step, part, lease, serial, queue_id, rank, limit_id, weight, capacity, gap_ms, pool) SELECT run, step, part, lease, serial, queue_id, rank, limit_id, weight, capacity, gap_ms, the_pool FROM unnest(the_permits);
+    INSERT INTO "flyball".limit_queues (limit_id, queue_id, pool, open_at)
+      SELECT DISTINCT limit_id, queue_id, the_pool, now FROM unnest(the_permits) ON CONFLICT DO NOTHING;
   END IF;
   IF the_events IS NOT NULL THEN
     INSERT INTO "flyball".events (pool, shard, due, set_at, type, run, step, part, body)
-    SELECT the_pool, shard, now + delay, CASE WHEN to_date THEN 0 ELSE now END, type, run, step, part, body
+    SELECT the_pool, shard, now + delay, CASE WHEN waits_for_date THEN 0 ELSE now END, type, run, step, part, body
       FROM unnest(the_events);
   END IF;
   IF the_children IS NOT NULL THEN
-    DECLARE taken text[] := ARRAY(SELECT run_id FROM "flyball".v6bbb19e2_start(the_children, NULL) WHERE run_key IS NULL);
+    DECLARE taken text[] := ARRAY(SELECT run_id FROM "flyball".v27b529f8_start(the_children, NULL) WHERE run_key IS NULL);
     BEGIN INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body) SELECT pool, shard, now, 'retry', key, 0, -1, '' FROM "flyball".runs
       WHERE id = ANY(taken); END;
   END IF;
-  IF the_posts IS NOT NULL THEN
+  IF the_posted_events IS NOT NULL THEN
     INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body) SELECT u.pool, u.shard, now, r.type, u.key, r.step, r.part, r.body
-    FROM unnest(the_posts) r, LATERAL (SELECT * FROM "flyball".runs WHERE id = r.id LIMIT 1) u;
+    FROM unnest(the_posted_events) r, LATERAL (SELECT * FROM "flyball".runs WHERE id = r.id LIMIT 1) u;
   END IF;
-  IF the_halts IS NOT NULL THEN
-    DECLARE halted bigint[] := ARRAY(SELECT run FROM unnest(the_halts));
+  IF the_stop_requests IS NOT NULL THEN
+    DECLARE stopped bigint[] := ARRAY(SELECT run FROM unnest(the_stop_requests));
     BEGIN
-      INSERT INTO "flyball".halts AS h (run, abort) SELECT run, CAST(abort AS integer) FROM unnest(the_halts)
+      INSERT INTO "flyball".stop_requests AS h (run, abort) SELECT run, CAST(abort AS integer) FROM unnest(the_stop_requests)
       ON CONFLICT (run) DO UPDATE SET abort = greatest(h.abort, excluded.abort);
-      UPDATE "flyball".turns SET open_at = now WHERE open_at IS NULL AND gate IN (SELECT gate FROM "flyball".queue
-        WHERE run = ANY(halted));
-      WITH gone AS (DELETE FROM "flyball".queue WHERE run = ANY(halted) AND step >= 0 AND holder IS NULL RETURNING *)
+      DELETE FROM "flyball".limit_queues WHERE limit_id = ANY(ARRAY(SELECT DISTINCT limit_id FROM "flyball".permits WHERE run = ANY(stopped) AND step >= 0 AND holder IS NULL)) AND (SELECT 1 FROM "flyball".permits WHERE limit_id = limit_queues.limit_id
+    AND queue_id = limit_queues.queue_id AND holder IS NULL AND (run = ANY(stopped) AND step >= 0 AND holder IS NULL) IS NOT TRUE LIMIT 1) IS NULL;
+UPDATE "flyball".limit_queues SET open_at = now WHERE limit_id = ANY(ARRAY(SELECT DISTINCT limit_id FROM "flyball".permits WHERE run = ANY(stopped) AND step >= 0 AND holder IS NULL)) AND open_at IS NULL;
+DELETE FROM "flyball".permits WHERE run = ANY(stopped) AND step >= 0 AND holder IS NULL;
+      WITH gone AS (DELETE FROM "flyball".queue WHERE run = ANY(stopped) AND step >= 0 AND holder IS NULL RETURNING *)
       INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body) SELECT pool, shard, now, 'withdrawn', run, step, part, body FROM gone;
-      UPDATE "flyball".events SET due = now WHERE run = ANY(halted) AND type = 'requeue' AND step >= 0;
+      UPDATE "flyball".events SET due = now WHERE run = ANY(stopped) AND type = 'requeue' AND step >= 0;
     END;
   END IF;
-  IF the_disarm IS NOT NULL THEN
+  IF the_timers_to_drop IS NOT NULL THEN
     DELETE FROM "flyball".events WHERE id = ANY(ARRAY(
       SELECT unnest(ARRAY(SELECT id FROM "flyball".events e WHERE (e.run, e.step) = (r.run, r.step) AND e.type = 'timer'))
-      FROM unnest(the_disarm) r));
+      FROM unnest(the_timers_to_drop) r));
   END IF;
   IF the_logs IS NOT NULL THEN
     INSERT INTO "flyball".logs (run, step, part, attempt, source, text, at) SELECT *, now FROM unnest(the_logs);
   END IF;
-  IF sharding THEN
+  IF sets_shards THEN
     DECLARE wanted integer[] := ARRAY(SELECT shard FROM unnest(the_shards));
     BEGIN
       DELETE FROM "flyball".shards WHERE pool = the_pool AND holder = the_lease AND shard <> ALL(wanted);
@@ -357,39 +385,40 @@ BEGIN
     END;
   END IF;
 END;
-    FOREACH wish IN ARRAY coalesce(the_claims, '{}') LOOP
-      IF wish.gated THEN
-        RETURN QUERY SELECT * FROM "flyball".v6bbb19e2_claim_gated(the_pool, wish.lane, wish.count, the_lease, the_seq, now);
+    FOREACH request IN ARRAY coalesce(the_claims, '{}') LOOP
+      IF request.is_limited THEN
+        RETURN QUERY SELECT * FROM "flyball".v27b529f8_claim_limited(the_pool, request.queue_id, request.count, the_lease, the_seq, now);
       ELSE
-        RETURN QUERY SELECT * FROM "flyball".v6bbb19e2_claim(the_pool, wish.lane, wish.count, the_lease, the_seq);
+        RETURN QUERY SELECT * FROM "flyball".v27b529f8_claim(the_pool, request.queue_id, request.count, the_lease, the_seq);
       END IF;
     END LOOP;
     IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
   ELSIF writing THEN
-    PERFORM "flyball".v6bbb19e2_await_standby(CAST(the_lease AS text));
-    RETURN QUERY SELECT 'job', q.lane, q.run, q.step, q.part, q.shard, q.body FROM "flyball".queue q WHERE holder = the_lease AND seq = the_seq;
+    PERFORM "flyball".v27b529f8_await_standby(CAST(the_lease AS text));
+    RETURN QUERY SELECT 'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body FROM "flyball".queue q WHERE holder = the_lease AND seq = the_seq;
+    RETURN QUERY SELECT (ROW('permit', serial, NULL, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row).* FROM "flyball".permits p WHERE p.lease = the_lease AND seq = the_seq;
   END IF;
-  IF sharding THEN
-    RETURN QUERY SELECT (ROW('shard', shard, NULL, NULL, NULL, NULL, NULL)::"flyball".v6bbb19e2_answer).* FROM "flyball".shards WHERE pool = the_pool AND holder = the_lease;
+  IF sets_shards THEN
+    RETURN QUERY SELECT (ROW('shard', shard, NULL, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row).* FROM "flyball".shards WHERE pool = the_pool AND holder = the_lease;
   END IF;
-  IF looking THEN RETURN QUERY SELECT * FROM "flyball".v6bbb19e2_poll(the_pool, the_lease, now, writing);
-  ELSE RETURN NEXT ROW('unseen', now, NULL, NULL, NULL, NULL, NULL)::"flyball".v6bbb19e2_answer;
+  IF should_poll THEN RETURN QUERY SELECT * FROM "flyball".v27b529f8_poll(the_pool, the_lease, now, writing);
+  ELSE RETURN NEXT ROW('poll-skipped', now, NULL, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row;
   END IF;
 END $$;
-CREATE FUNCTION flyball.v6bbb19e2_lock_gates() RETURNS void
+CREATE FUNCTION flyball.v27b529f8_lock_limits() RETURNS void
     LANGUAGE sql
-    AS $$ SELECT pg_advisory_xact_lock(CAST(CAST('"flyball".gates'::regclass AS oid) AS integer), 0) $$;
-CREATE FUNCTION flyball.v6bbb19e2_now_ms() RETURNS bigint
+    AS $$ SELECT pg_advisory_xact_lock(CAST(CAST('"flyball".rate_limits'::regclass AS oid) AS integer), 0) $$;
+CREATE FUNCTION flyball.v27b529f8_now_ms() RETURNS bigint
     LANGUAGE sql
     RETURN (floor((date_part('epoch'::text, clock_timestamp()) * (1000)::double precision)))::bigint;
-CREATE FUNCTION flyball.v6bbb19e2_poll(the_pool bigint, lease bigint, now bigint, writing boolean) RETURNS SETOF flyball.v6bbb19e2_answer
+CREATE FUNCTION flyball.v27b529f8_poll(the_pool bigint, lease bigint, now bigint, writing boolean) RETURNS SETOF flyball.v27b529f8_reply_row
     LANGUAGE plpgsql
     AS $$
 DECLARE
   ready integer[];
   starting integer[];
   wake bigint;
-  the_lane bigint;
+  the_queue bigint;
   head record;
 BEGIN
   -- It hops from shard to shard in the index, so those without events cost nothing.
@@ -417,36 +446,36 @@ BEGIN
       ORDER BY id LIMIT ceil(256.0 / cardinality(starting))
     ) e ORDER BY id;
   END IF;
-  the_lane := -1;
+  the_queue := -1;
   LOOP
-    SELECT lane, rank INTO head FROM "flyball".queue
-      WHERE pool = the_pool AND lane > the_lane AND holder IS NULL AND gate IS NULL
-    ORDER BY lane, rank LIMIT 1;
+    SELECT queue_id, rank INTO head FROM "flyball".queue
+      WHERE pool = the_pool AND queue_id > the_queue AND holder IS NULL AND limit_id IS NULL
+    ORDER BY queue_id, rank LIMIT 1;
     EXIT WHEN NOT FOUND;
-    RETURN NEXT ROW('head', head.lane, head.rank, NULL, NULL, NULL, NULL)::"flyball".v6bbb19e2_answer;
-    the_lane := head.lane;
+    RETURN NEXT ROW('head', head.queue_id, head.rank, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row;
+    the_queue := head.queue_id;
   END LOOP;
-  the_lane := -1;
+  the_queue := -1;
   LOOP
-    SELECT lane, gate, open_at INTO head FROM "flyball".turns
-      WHERE pool = the_pool AND lane > the_lane AND open_at IS NOT NULL
-    ORDER BY lane, open_at LIMIT 1;
+    SELECT queue_id, limit_id, open_at INTO head FROM "flyball".limit_queues
+      WHERE pool = the_pool AND queue_id > the_queue AND open_at IS NOT NULL
+    ORDER BY queue_id, open_at LIMIT 1;
     EXIT WHEN NOT FOUND;
-    the_lane := head.lane;
+    the_queue := head.queue_id;
     IF head.open_at > now THEN
       wake := least(wake, ceil(head.open_at));
     ELSE
-      RETURN NEXT ROW('gated-head', the_lane, coalesce((SELECT rank FROM "flyball".queue WHERE gate = head.gate AND lane = the_lane AND holder IS NULL ORDER BY rank LIMIT 1), 0), NULL, NULL, NULL, NULL)::"flyball".v6bbb19e2_answer;
+      RETURN NEXT ROW('limited-head', the_queue, coalesce((SELECT rank FROM "flyball".permits WHERE limit_id = head.limit_id AND queue_id = the_queue AND holder IS NULL ORDER BY rank LIMIT 1), 0), NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row;
     END IF;
   END LOOP;
-  RETURN QUERY SELECT (ROW('halt', abort, run, NULL, NULL, NULL, NULL)::"flyball".v6bbb19e2_answer).* FROM "flyball".halts h
+  RETURN QUERY SELECT (ROW('stop', abort, run, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row).* FROM "flyball".stop_requests h
     WHERE (SELECT true FROM "flyball".queue q WHERE q.run = h.run AND q.holder = lease LIMIT 1);
   -- The node acts on events and halts. A batch that writes waits for the standby anyway.
-  IF NOT writing AND (FOUND OR ready IS NOT NULL) THEN PERFORM "flyball".v6bbb19e2_await_standby(CAST(lease AS text)); END IF;
-  IF wake IS NOT NULL THEN RETURN NEXT ROW('wake-at', CASE wake WHEN 0 THEN now ELSE wake END, NULL, NULL, NULL, NULL, NULL)::"flyball".v6bbb19e2_answer; END IF;
-  RETURN NEXT ROW('now', now, (SELECT version FROM "flyball".pools WHERE id = the_pool), NULL, NULL, NULL, NULL)::"flyball".v6bbb19e2_answer;
+  IF NOT writing AND (FOUND OR ready IS NOT NULL) THEN PERFORM "flyball".v27b529f8_await_standby(CAST(lease AS text)); END IF;
+  IF wake IS NOT NULL THEN RETURN NEXT ROW('wake-at', CASE wake WHEN 0 THEN now ELSE wake END, NULL, NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row; END IF;
+  RETURN NEXT ROW('now', now, (SELECT version FROM "flyball".pools WHERE id = the_pool), NULL, NULL, NULL, NULL)::"flyball".v27b529f8_reply_row;
 END $$;
-CREATE FUNCTION flyball.v6bbb19e2_start(wanted flyball.v6bbb19e2_children_row[], hint text) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
+CREATE FUNCTION flyball.v27b529f8_start(wanted flyball.v27b529f8_children_row[], hint text) RETURNS TABLE(run_id text, run_key bigint, event_id bigint)
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -460,11 +489,11 @@ CREATE FUNCTION flyball.v6bbb19e2_start(wanted flyball.v6bbb19e2_children_row[],
     SET work_mem TO '1GB'
     AS $$
 BEGIN
-  PERFORM "flyball".v6bbb19e2_be_durable();
+  PERFORM "flyball".v27b529f8_be_durable();
   RETURN QUERY WITH made AS (
     INSERT INTO "flyball".runs (id, pool, shard, workflow, graph, state, parent, parent_step, parent_part, created_at,
       trace, salt, fingerprint, code)
-    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT "flyball".v6bbb19e2_now_ms()),
+    SELECT id, pool, shard, workflow, graph, 'running', parent, parent_step, parent_part, (SELECT "flyball".v27b529f8_now_ms()),
       trace, salt, fingerprint, (SELECT digest FROM "flyball".served_code s WHERE s.pool = w.pool AND s.graph = w.graph) FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
@@ -478,18 +507,18 @@ BEGIN
     WHERE run IS NOT NULL AND value IS NOT NULL
   ), stored AS (
     INSERT INTO "flyball".tasks (run, step, part, state, attempt, round, size, value, at)
-    SELECT run, 0, part, 'done', 0, 0, size, CASE WHEN size <= 2048 THEN value END, (SELECT "flyball".v6bbb19e2_now_ms())
+    SELECT run, 0, part, 'done', 0, 0, size, CASE WHEN size <= 2048 THEN value END, (SELECT "flyball".v27b529f8_now_ms())
       FROM inputs
-  ), stowed AS (
+  ), stored_apart AS (
     INSERT INTO "flyball".blobs (run, step, part, value)
     SELECT run, 0, part, value FROM inputs WHERE size > 2048
-  ), announced AS (
-    INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body) SELECT pool, shard, 0, 'start', run, 0, -1, seed FROM keyed WHERE run IS NOT NULL
+  ), start_events AS (
+    INSERT INTO "flyball".events (pool, shard, due, type, run, step, part, body) SELECT pool, shard, 0, 'start', run, 0, -1, start_body FROM keyed WHERE run IS NOT NULL
     RETURNING id
   )
-  SELECT CAST(id AS text), run, (SELECT min(id) FROM announced) FROM keyed WHERE run IS NULL OR cardinality(wanted) = 1;
+  SELECT CAST(id AS text), run, (SELECT min(id) FROM start_events) FROM keyed WHERE run IS NULL OR cardinality(wanted) = 1;
   -- A transaction has no id until it writes, so here every run was found stored.
-  IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM "flyball".v6bbb19e2_await_standby((wanted[1]).id); END IF;
+  IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM "flyball".v27b529f8_await_standby((wanted[1]).id); END IF;
   IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
 END $$;
 SET default_tablespace = '';
@@ -552,18 +581,18 @@ CREATE TABLE flyball.format (
     version integer
 );
 CREATE TABLE flyball.gates (
-    id bigint NOT NULL,
-    next_at double precision NOT NULL,
-    set_at bigint
+    next_at bigint
 );
 CREATE TABLE flyball.graphs (
     hash text NOT NULL,
     graph text NOT NULL,
     deploy_order bigint
 );
-CREATE TABLE flyball.halts (
-    run bigint NOT NULL,
-    abort integer NOT NULL
+CREATE TABLE flyball.limit_queues (
+    limit_id bigint NOT NULL,
+    queue_id bigint NOT NULL,
+    pool bigint NOT NULL,
+    open_at double precision
 );
 CREATE TABLE flyball.logs (
     id bigint NOT NULL,
@@ -596,6 +625,24 @@ CREATE TABLE flyball.nodes (
     report text
 )
 WITH (vacuum_truncate='false');
+CREATE TABLE flyball.permits (
+    run bigint,
+    step integer,
+    part integer,
+    lease bigint,
+    serial bigint,
+    pool bigint NOT NULL,
+    queue_id bigint NOT NULL,
+    rank bigint NOT NULL,
+    limit_id bigint NOT NULL,
+    weight double precision NOT NULL,
+    capacity double precision NOT NULL,
+    gap_ms double precision NOT NULL,
+    holder bigint,
+    seq bigint,
+    CONSTRAINT permits_one_owner CHECK (((run IS NULL) <> (lease IS NULL)))
+)
+WITH (vacuum_truncate='false');
 CREATE TABLE flyball.pools (
     id bigint NOT NULL,
     controller bigint,
@@ -612,17 +659,21 @@ CREATE TABLE flyball.queue (
     part integer NOT NULL,
     pool bigint NOT NULL,
     shard integer NOT NULL,
-    lane bigint NOT NULL,
+    queue_id bigint NOT NULL,
     rank bigint NOT NULL,
     holder bigint,
     seq bigint,
+    limit_id bigint,
+    body bytea NOT NULL,
     gate bigint,
-    weight double precision,
-    capacity double precision,
-    gap_ms double precision,
-    body bytea NOT NULL
+    lane bigint
 )
 WITH (vacuum_truncate='false');
+CREATE TABLE flyball.rate_limits (
+    id bigint NOT NULL,
+    next_at double precision NOT NULL,
+    set_at bigint
+);
 CREATE TABLE flyball.runs (
     key bigint NOT NULL,
     id text NOT NULL COLLATE pg_catalog."C",
@@ -671,6 +722,10 @@ CREATE TABLE flyball.shards (
     pool bigint NOT NULL,
     shard integer NOT NULL,
     holder bigint NOT NULL
+);
+CREATE TABLE flyball.stop_requests (
+    run bigint NOT NULL,
+    abort integer NOT NULL
 );
 CREATE TABLE flyball.stream_chunks (
     stream bigint NOT NULL,
@@ -734,61 +789,55 @@ CREATE TABLE flyball.tasks (
     node bigint,
     at bigint NOT NULL
 );
-CREATE TABLE flyball.traced (
+CREATE TABLE flyball.trace_marks (
     run bigint NOT NULL,
     sent_until bigint NOT NULL,
-    endings integer NOT NULL
+    end_count integer NOT NULL
 );
-CREATE TABLE flyball.turns (
-    gate bigint NOT NULL,
-    lane bigint NOT NULL,
-    pool bigint NOT NULL,
-    open_at double precision
-);
-INSERT INTO flyball.batches VALUES (152225943934748, 30);
-INSERT INTO flyball.batches VALUES (104454784878239, 3);
-INSERT INTO flyball.batches VALUES (80025257119347, 1);
+INSERT INTO flyball.batches VALUES (253881867394304, 30);
+INSERT INTO flyball.batches VALUES (78844779757836, 3);
+INSERT INTO flyball.batches VALUES (183034397344328, 1);
 INSERT INTO flyball.blobs VALUES (8, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
 INSERT INTO flyball.blobs VALUES (10, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
 INSERT INTO flyball.blobs VALUES (12, 1, -1, '\x226f6c6420202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202022');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (1, 0, 1735689584592, '{"kind":"start-navigator","text":"old-host:17283 navigates 64 shards (before: 0), because 0 events a second keep 0.0 slots busy and 0 more wait, which calls for 1","figures":{"shardsBefore":0,"shards":64,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (2, 0, 1735689584607, '{"kind":"start-dispatcher","text":"old-host:17283 dispatches on 2 slots (before: 0), because a node''s slots are ready for work from when it joins (2 slots in all)","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (3, 4318756767941679, 1735689594271, '{"kind":"start-navigator","text":"old-host:18476 navigates 1 shard (before: 0), because 0 events a second keep 0.0 slots busy and 1 more wait, which calls for 1","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (4, 4318756767941679, 1735689594280, '{"kind":"start-dispatcher","text":"old-host:18476 dispatches on 2 slots (before: 0), because a node''s slots are ready for work from when it joins (2 slots in all)","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (5, 3601922199399032, 1735689598978, '{"kind":"start-navigator","text":"old-host:18916 navigates 1 shard (before: 0), because 0 events a second keep 0.0 slots busy and 0 more wait, which calls for 1","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (6, 3601922199399032, 1735689598985, '{"kind":"start-dispatcher","text":"old-host:18916 dispatches on 2 slots (before: 0), because a node''s slots are ready for work from when it joins (2 slots in all)","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (7, 3601922199399032, 1735689599272, '{"kind":"stop-dispatcher","text":"old-host:18916 dispatches on 1 slot (before: 2), because it shares its slots with streams","figures":{"slotsBefore":2,"slots":1,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (8, 3601922199399032, 1735689599288, '{"kind":"start-processor","text":"old-host:18916 gives streams 1 slot (before: 0), because they could use 1 and its runs keep 0.0 of its 2 busy","figures":{"slotsBefore":0,"slots":1,"wanted":1,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (9, 3601922199399032, 1735689599399, '{"kind":"start-processor","text":"old-host:18916 gives streams 2 slots (before: 1), because they could use 2 and its runs keep 0.0 of its 2 busy","figures":{"slotsBefore":1,"slots":2,"wanted":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (10, 3601922199399032, 1735689599419, '{"kind":"want","text":"the pool could use 3 slots and has 2, because 0 tasks a second keep 0.0 slots busy and 0 more wait, which calls for 1","figures":{"wanted":3,"slots":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (4, 0, 40, 1735693185222, 'requeue', 3, 2, -1, '\x530000007b2272756e4964223a227265747279696e67222c2272756e4b6579223a332c2273616c74223a22386162332d613131383233373463653537222c22617474656d7074223a322c226661696c75726573223a317d', 1735689585222);
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (8, 0, 57, 1736294386629, 'timer', 6, 2, -1, '\x', 1735689586629);
-INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (15, 0, 24, 0, 'start', 13, 0, -1, '\x540000005b22756e7365656e222c22717565756564222c223966313938643431653761383935353462356535356332623839646665633035222c302c2d312c6e756c6c2c22623332392d663965653361343364343861225d0000000000000000', NULL);
-INSERT INTO flyball.facts VALUES ('admission', '45bc55c92136c417185c83aafc94811e', '{"cores":0.01161500625399746,"thread":0.01161500625399746,"bytes":0,"limit":1,"tight":false}', 1735689586431);
-INSERT INTO flyball.facts VALUES ('admission', '4a9c3819bcbd88f96d8e59dc32e8a924', '{"cores":0.000718048321833904,"thread":0.000718048321833904,"bytes":0,"limit":1,"tight":false}', 1735689586432);
-INSERT INTO flyball.facts VALUES ('admission', '7df1d427d8ccaa0aa3fd6022a7a982cb', '{"cores":0.0005889029889113096,"thread":0.0005889029889113096,"bytes":0,"limit":1,"tight":false}', 1735689586439);
-INSERT INTO flyball.facts VALUES ('admission', '8a27d3440a54268238c495b2b3dbe300', '{"cores":0.09975962098288542,"thread":0.09975962098288542,"bytes":393216,"limit":1,"tight":false}', 1735689586440);
-INSERT INTO flyball.facts VALUES ('admission', '8c008e9388297cb0d3064258743e6cad', '{"cores":0.0007011865638416609,"thread":0.0007011865638416609,"bytes":0,"limit":1,"tight":false}', 1735689586440);
-INSERT INTO flyball.facts VALUES ('admission', '955377c42107fb5c478de21410312bf2', '{"cores":0.020949869090214252,"thread":0.020949869090214252,"bytes":0,"limit":1,"tight":false}', 1735689586443);
-INSERT INTO flyball.facts VALUES ('admission', 'd5f05f0390d32d4c2bc5541a4e81b851', '{"cores":0.010538374828397392,"thread":0.010538374828397392,"bytes":0,"limit":1,"tight":false}', 1735689586444);
-INSERT INTO flyball.facts VALUES ('admission', 'ec6147bae878e2c23227a04371a7d487', '{"cores":0.043773507974533346,"thread":0.043773507974533346,"bytes":1310720,"limit":1,"tight":false}', 1735689586454);
-INSERT INTO flyball.facts VALUES ('admission', '0a23c538a4d4d89253ae8636e070da3e', '{"cores":0.042082650258433545,"thread":0.042082650258433545,"bytes":0,"limit":1,"tight":false}', 1735689588494);
-INSERT INTO flyball.facts VALUES ('admission', '9153f7d21e64708c1333fbbd16841dbd', '{"cores":0.0007188329075483239,"thread":0.0007188329075483239,"bytes":0,"limit":1,"tight":false}', 1735689588499);
-INSERT INTO flyball.facts VALUES ('admission', 'e2bfa6efd35b7b4abe7d80d598a41518', '{"cores":0.039288443221207746,"thread":0.039288443221207746,"bytes":0,"limit":1,"tight":false}', 1735689588501);
-INSERT INTO flyball.facts VALUES ('workflow', 'failed', '"4edd983ece834008a010b33419109ed1"', 1735689590013);
-INSERT INTO flyball.facts VALUES ('workflow', 'finished', '"d1eec359b7658e56fb5d2574889755db"', 1735689590014);
-INSERT INTO flyball.facts VALUES ('workflow', 'mapping', '"c9d09aad93ebbb75eac0c05e57614b96"', 1735689590023);
-INSERT INTO flyball.facts VALUES ('workflow', 'parent', '"52e72612f2387c721bc7cd5d7ca9e273"', 1735689590036);
-INSERT INTO flyball.facts VALUES ('workflow', 'paying', '"86483e2d62e34a0c5fb57b3a6749c3b1"', 1735689590038);
-INSERT INTO flyball.facts VALUES ('workflow', 'queued', '"9f198d41e7a89554b5e55c2b89dfec05"', 1735689590039);
-INSERT INTO flyball.facts VALUES ('workflow', 'retrying', '"16f7b6b578e25b9a3e819359a90e0dd8"', 1735689590040);
-INSERT INTO flyball.facts VALUES ('workflow', 'running', '"956c98fae4f9c6a7e803ede5ddcc8b03"', 1735689590049);
-INSERT INTO flyball.facts VALUES ('workflow', 'sleeping', '"4a1b6d7840d944f3a6d1450a8f361802"', 1735689590051);
-INSERT INTO flyball.facts VALUES ('workflow', 'sums', '"90bde4bb66583bc0cfb9fbebdbe94a8f"', 1735689590052);
-INSERT INTO flyball.facts VALUES ('workflow', 'waiting', '"8e5fa6c147df25a5396343a5b36b6dd4"', 1735689590053);
-INSERT INTO flyball.facts VALUES ('admission', 'cbc51197cd164622ad781590b6a8555a', '{"cores":0.00010543709301037506,"thread":0.00010543709301037506,"bytes":0,"limit":2,"tight":false}', 1735689592569);
-INSERT INTO flyball.facts VALUES ('resume', '4318756767941679', '{"id":"own","command":"flyball run flow.ts --id own --workflow running"}', 1735689593774);
-INSERT INTO flyball.facts VALUES ('admission', 'e5eb3329411a5725fa7ac6fc612f8e27', '{"cores":0.04555517430786446,"thread":0.04555517430786446,"bytes":0,"limit":1,"tight":false}', 1735689595961);
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (1, 0, 1735689578486, '{"kind":"start-navigator","text":"old-host:26860 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":64,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (2, 0, 1735689578492, '{"kind":"start-dispatcher","text":"old-host:26860 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (3, 4318756767941679, 1735689592632, '{"kind":"start-navigator","text":"old-host:27880 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (4, 4318756767941679, 1735689592658, '{"kind":"start-dispatcher","text":"old-host:27880 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":1,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (5, 3601922199399032, 1735689598535, '{"kind":"start-navigator","text":"old-host:27992 became the navigator, because the cluster had none","figures":{"shardsBefore":0,"shards":1,"cachedRuns":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (6, 3601922199399032, 1735689598599, '{"kind":"start-dispatcher","text":"old-host:27992 started to use 2 slots for tasks, because all slots are kept ready until the load is known","figures":{"slotsBefore":0,"slots":2,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (7, 3601922199399032, 1735689599034, '{"kind":"stop-dispatcher","text":"old-host:27992 lowered its slots for tasks from 2 to 1, because streams need them","figures":{"slotsBefore":2,"slots":1,"running":0,"unrepeatable":0,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (8, 3601922199399032, 1735689599043, '{"kind":"start-processor","text":"old-host:27992 started to use 1 slot for streams, because they asked for 1","figures":{"slotsBefore":0,"slots":1,"wanted":1,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (9, 3601922199399032, 1735689599097, '{"kind":"start-processor","text":"old-host:27992 raised its slots for streams from 1 to 2, because they asked for 2","figures":{"slotsBefore":1,"slots":2,"wanted":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.decisions OVERRIDING SYSTEM VALUE VALUES (10, 3601922199399032, 1735689599101, '{"kind":"want","text":"the pool could use 3 slots and has 2, because streams asked for 2 and runs for the rest","figures":{"wanted":3,"slots":2,"eventsWaiting":0,"eventsPerSecond":0,"tasksWaiting":0,"tasksPerSecond":0}}');
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (4, 0, 40, 1735693179413, 'requeue', 3, 2, -1, '\x530000007b2272756e4964223a227265747279696e67222c2272756e4b6579223a332c2273616c74223a22623534362d633230333236356539336333222c22617474656d7074223a322c226661696c75726573223a317d', 1735689579413);
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (8, 0, 57, 1736294381920, 'timer', 6, 2, -1, '\x', 1735689581920);
+INSERT INTO flyball.events OVERRIDING SYSTEM VALUE VALUES (15, 0, 24, 0, 'start', 13, 0, -1, '\x540000005b22756e7365656e222c22717565756564222c223966313938643431653761383935353462356535356332623839646665633035222c302c2d312c6e756c6c2c22616338302d623364623135333037623532225d0000000000000000', NULL);
+INSERT INTO flyball.facts VALUES ('admission', '45bc55c92136c417185c83aafc94811e', '{"cores":0.0009612322863424623,"thread":0.0009612322863424623,"bytes":0,"limit":1,"tight":false}', 1735689580317);
+INSERT INTO flyball.facts VALUES ('admission', '4a9c3819bcbd88f96d8e59dc32e8a924', '{"cores":0.0005868982053640426,"thread":0.0005868982053640426,"bytes":0,"limit":1,"tight":false}', 1735689580329);
+INSERT INTO flyball.facts VALUES ('admission', '7df1d427d8ccaa0aa3fd6022a7a982cb', '{"cores":0.0006968212444236677,"thread":0.0006968212444236677,"bytes":0,"limit":1,"tight":false}', 1735689580338);
+INSERT INTO flyball.facts VALUES ('admission', '8a27d3440a54268238c495b2b3dbe300', '{"cores":0.0193687581343768,"thread":0.0193687581343768,"bytes":1437696,"limit":1,"tight":false}', 1735689580339);
+INSERT INTO flyball.facts VALUES ('admission', '8c008e9388297cb0d3064258743e6cad', '{"cores":0.0007579179817679984,"thread":0.0007579179817679984,"bytes":0,"limit":1,"tight":false}', 1735689580348);
+INSERT INTO flyball.facts VALUES ('admission', '955377c42107fb5c478de21410312bf2', '{"cores":0.020316182665497423,"thread":0.020316182665497423,"bytes":0,"limit":1,"tight":false}', 1735689580349);
+INSERT INTO flyball.facts VALUES ('admission', 'd5f05f0390d32d4c2bc5541a4e81b851', '{"cores":0.009767677351729488,"thread":0.009767677351729488,"bytes":0,"limit":1,"tight":false}', 1735689580356);
+INSERT INTO flyball.facts VALUES ('admission', 'ec6147bae878e2c23227a04371a7d487', '{"cores":0.009890787912852413,"thread":0.009890787912852413,"bytes":0,"limit":1,"tight":false}', 1735689580358);
+INSERT INTO flyball.facts VALUES ('admission', '0a23c538a4d4d89253ae8636e070da3e', '{"cores":0.039399417145983,"thread":0.039399417145983,"bytes":0,"limit":1,"tight":false}', 1735689582394);
+INSERT INTO flyball.facts VALUES ('admission', '9153f7d21e64708c1333fbbd16841dbd', '{"cores":0.0008287197967385228,"thread":0.0008287197967385228,"bytes":0,"limit":1,"tight":false}', 1735689582399);
+INSERT INTO flyball.facts VALUES ('workflow', 'failed', '"4edd983ece834008a010b33419109ed1"', 1735689583830);
+INSERT INTO flyball.facts VALUES ('workflow', 'finished', '"d1eec359b7658e56fb5d2574889755db"', 1735689583830);
+INSERT INTO flyball.facts VALUES ('workflow', 'mapping', '"c9d09aad93ebbb75eac0c05e57614b96"', 1735689583831);
+INSERT INTO flyball.facts VALUES ('workflow', 'parent', '"52e72612f2387c721bc7cd5d7ca9e273"', 1735689583831);
+INSERT INTO flyball.facts VALUES ('workflow', 'paying', '"86483e2d62e34a0c5fb57b3a6749c3b1"', 1735689583831);
+INSERT INTO flyball.facts VALUES ('workflow', 'queued', '"9f198d41e7a89554b5e55c2b89dfec05"', 1735689583834);
+INSERT INTO flyball.facts VALUES ('workflow', 'retrying', '"16f7b6b578e25b9a3e819359a90e0dd8"', 1735689583834);
+INSERT INTO flyball.facts VALUES ('workflow', 'running', '"956c98fae4f9c6a7e803ede5ddcc8b03"', 1735689583834);
+INSERT INTO flyball.facts VALUES ('workflow', 'sleeping', '"4a1b6d7840d944f3a6d1450a8f361802"', 1735689583838);
+INSERT INTO flyball.facts VALUES ('workflow', 'sums', '"90bde4bb66583bc0cfb9fbebdbe94a8f"', 1735689583845);
+INSERT INTO flyball.facts VALUES ('workflow', 'waiting', '"8e5fa6c147df25a5396343a5b36b6dd4"', 1735689583847);
+INSERT INTO flyball.facts VALUES ('admission', 'e2bfa6efd35b7b4abe7d80d598a41518', '{"cores":0.04338950821180228,"thread":0.04338950821180228,"bytes":0,"limit":1,"tight":false}', 1735689586439);
+INSERT INTO flyball.facts VALUES ('admission', 'cbc51197cd164622ad781590b6a8555a', '{"cores":0.00019321573931453513,"thread":0.00019321573931453513,"bytes":0,"limit":2,"tight":false}', 1735689588513);
+INSERT INTO flyball.facts VALUES ('resume', '4318756767941679', '{"id":"own","command":"flyball run flow.ts --id own --workflow running"}', 1735689591712);
+INSERT INTO flyball.facts VALUES ('admission', 'e5eb3329411a5725fa7ac6fc612f8e27', '{"cores":0.04101226142543291,"thread":0.04101226142543291,"bytes":0,"limit":1,"tight":false}', 1735689594113);
 INSERT INTO flyball.format VALUES (2);
 INSERT INTO flyball.graphs VALUES ('4edd983ece834008a010b33419109ed1', '{"name":"failed","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"first","verb":"task","needs":[],"after":[],"effect":"at-least-once"},{"name":"second","verb":"task","needs":[],"after":[1],"effect":"at-least-once"}],"output":{"list":[{"ref":{"step":1,"path":[]}},{"ref":{"step":2,"path":[]}}]}}', 1);
 INSERT INTO flyball.graphs VALUES ('d1eec359b7658e56fb5d2574889755db', '{"name":"finished","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none","schema":{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"object","properties":{"at":{"x-kind":"date"}},"required":["at"],"x-library":"zod"}},{"name":"kinds","verb":"task","needs":[["input",{"step":0,"path":[]}]],"after":[],"effect":"at-least-once"}],"output":{"ref":{"step":1,"path":[]}}}', 2);
@@ -801,56 +850,67 @@ INSERT INTO flyball.graphs VALUES ('16f7b6b578e25b9a3e819359a90e0dd8', '{"name":
 INSERT INTO flyball.graphs VALUES ('4a1b6d7840d944f3a6d1450a8f361802', '{"name":"sleeping","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"first","verb":"task","needs":[],"after":[],"effect":"at-least-once"},{"name":"week","verb":"sleep","needs":[],"after":[1],"effect":"at-least-once","sleepMs":604800000},{"name":"second","verb":"task","needs":[],"after":[2],"effect":"at-least-once"}],"output":{"list":[{"ref":{"step":1,"path":[]}},{"ref":{"step":3,"path":[]}}]}}', 9);
 INSERT INTO flyball.graphs VALUES ('90bde4bb66583bc0cfb9fbebdbe94a8f', '{"name":"sums","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"n","verb":"task","needs":[["input",{"step":0,"path":[]}]],"after":[],"effect":"at-least-once"},{"name":"sum","verb":"scan","needs":[["n",{"step":1,"path":[]}]],"after":[],"effect":"at-least-once"}],"output":{"ref":{"step":2,"path":[]}}}', 10);
 INSERT INTO flyball.graphs VALUES ('8e5fa6c147df25a5396343a5b36b6dd4', '{"name":"waiting","version":"","steps":[{"name":"(input)","verb":"input","needs":[],"after":[],"effect":"none"},{"name":"first","verb":"task","needs":[],"after":[],"effect":"at-least-once"},{"name":"go","verb":"signal","needs":[],"after":[1],"effect":"none","schema":{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"string","x-library":"zod"}}],"output":{"list":[{"ref":{"step":1,"path":[]}},{"ref":{"step":2,"path":[]}}]}}', 11);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (1, 1, 1, -1, 1, 'log', 'a line', 1735689585078);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (2, 2, 2, -1, 1, 'engine', 'failed: RangeError: not yet', 1735689585158);
-INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (3, 3, 2, -1, 1, 'engine', 'failed: RangeError: not yet; trying again in 1 h', 1735689585222);
+INSERT INTO flyball.limit_queues VALUES (41456758126123, 4389513291484341, 0, NULL);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (1, 1, 1, -1, 1, 'log', 'a line', 1735689579069);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (2, 2, 2, -1, 1, 'engine', 'failed: RangeError: not yet', 1735689579279);
+INSERT INTO flyball.logs OVERRIDING SYSTEM VALUE VALUES (3, 3, 2, -1, 1, 'engine', 'failed: RangeError: not yet; trying again in 1 h', 1735689579413);
 INSERT INTO flyball.migrations VALUES (2);
-INSERT INTO flyball.nodes VALUES (104454784878239, 4318756767941679, 15, 1735689593983, 1735689599572, '{"name":"old-host:18476","machine":"ebb511e51886848a106ea19090359a2f","pid":18476,"birth":"462532","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":1,"eventsPerSecond":0,"busy":0.0397},"dispatcher":{"slots":2,"processes":1,"running":1,"unrepeatable":1,"tasksPerSecond":0,"busy":0,"slotsEach":0.000244,"runnable":[],"startMs":2113,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.127}');
-INSERT INTO flyball.nodes VALUES (152225943934748, 0, 32, 1735689584426, 1735689599344, '{"name":"old-host:17283","machine":"ebb511e51886848a106ea19090359a2f","pid":17283,"birth":"461604","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":64,"cachedRuns":7,"eventsPerSecond":0,"busy":0.00547},"dispatcher":{"slots":2,"processes":3,"running":5,"unrepeatable":5,"tasksPerSecond":0,"busy":0.13,"slotsEach":0.025,"runnable":[],"startMs":1470,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":2,"limit":16},{"signature":"cbc51197cd164622ad781590b6a8555a","workflow":"mapping","task":"each","inFlight":2,"limit":16},{"signature":"da266fb4a556437337a22a663ac2a5f0","workflow":"paying","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.0699}');
-INSERT INTO flyball.nodes VALUES (80025257119347, 3601922199399032, 9, 1735689598523, 1735689599440, '{"name":"old-host:18916","machine":"ebb511e51886848a106ea19090359a2f","pid":18916,"birth":"462944","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":0,"eventsPerSecond":0,"busy":0.0186},"dispatcher":{"slots":0,"processes":0,"running":0,"unrepeatable":0,"tasksPerSecond":0,"busy":0,"slotsEach":0,"startMs":0},"streams":{"wanted":2},"storeBusy":0.877}');
-INSERT INTO flyball.pools VALUES (0, 152225943934748, '{"nodes":{"152225943934748":{"shards":[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,45,46,47,48,49,50,51,52,53,54,55,56,57,58,59,60,61,62,63],"dispatchers":2,"processors":0,"drain":true}},"wanted":2}', 3);
-INSERT INTO flyball.pools VALUES (4318756767941679, 104454784878239, '{"nodes":{"104454784878239":{"shards":[0],"dispatchers":2,"processors":0,"drain":true}},"wanted":1}', 1);
-INSERT INTO flyball.pools VALUES (3601922199399032, 80025257119347, '{"nodes":{"80025257119347":{"shards":[0],"dispatchers":1,"processors":2,"drain":true}},"wanted":3}', 4);
-INSERT INTO flyball.queue VALUES (4, 2, -1, 0, 41, 929488437381120, 64, NULL, NULL, NULL, NULL, NULL, NULL, '\x440000007b2272756e4964223a22717565756564222c2272756e4b6579223a342c2273616c74223a22393365312d376564366538623839633437222c22617474656d7074223a317d');
-INSERT INTO flyball.queue VALUES (5, 2, -1, 0, 28, 1484910061502247, 80, 152225943934748, NULL, NULL, NULL, NULL, NULL, '\x500000007b2272756e4964223a22706179696e67222c2272756e4b6579223a352c2273616c74223a22383634612d376662303662663537373736222c22617474656d7074223a312c226f6e6365223a747275657d');
-INSERT INTO flyball.queue VALUES (8, 2, -1, 0, 43, 1517458889673484, 128, 152225943934748, NULL, NULL, NULL, NULL, NULL, '\x570000007b2272756e4964223a2272756e6e696e67222c2272756e4b6579223a382c2273616c74223a22616561322d653562356631303766363636222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d');
-INSERT INTO flyball.queue VALUES (10, 2, -1, 0, 13, 1517458889673484, 160, 152225943934748, NULL, NULL, NULL, NULL, NULL, '\x5d0000007b2272756e4964223a22706172656e747e6368696c64222c2272756e4b6579223a31302c2273616c74223a22613431342d363162383035376234333061222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d');
-INSERT INTO flyball.queue VALUES (11, 1, 5, 0, 24, 4389513291484341, 181, NULL, NULL, 41456758126123, 1, 2, 0, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22613132652d633661376462383463636537222c22617474656d7074223a317d0100000035');
-INSERT INTO flyball.queue VALUES (11, 1, 3, 0, 24, 4389513291484341, 179, 152225943934748, 30, 41456758126123, 1, 2, 0, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22613132652d633661376462383463636537222c22617474656d7074223a317d0100000033');
-INSERT INTO flyball.queue VALUES (11, 1, 4, 0, 24, 4389513291484341, 180, 152225943934748, 30, 41456758126123, 1, 2, 0, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22613132652d633661376462383463636537222c22617474656d7074223a317d0100000034');
-INSERT INTO flyball.queue VALUES (12, 2, -1, 4318756767941679, 0, 49133871108688, 192, 104454784878239, NULL, NULL, NULL, NULL, NULL, '\x540000007b2272756e4964223a226f776e222c2272756e4b6579223a31322c2273616c74223a22623035312d323165623933363565613332222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d');
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (1, 'finished', 0, 35, 'finished', 'd1eec359b7658e56fb5d2574889755db', 'completed', NULL, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, NULL, 1735689584858, 1735689585097, NULL, '926f-94ce17f29836', 'a30d-901b2baded8b:BLO6kFZudlIT59MopM4MUA', 0, 0, '3f858910c3f4', '3f858910c3f4');
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (2, 'failed', 0, 12, 'failed', '4edd983ece834008a010b33419109ed1', 'failed', '{"error":{"task":"second","attempt":1,"name":"RangeError","message":"not yet"}}', NULL, NULL, NULL, NULL, 1735689585113, 1735689585158, NULL, '9e97-c63c6b53c241', NULL, 0, 0, '3f858910c3f4', '3f858910c3f4');
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (3, 'retrying', 0, 40, 'retrying', '16f7b6b578e25b9a3e819359a90e0dd8', 'running', NULL, NULL, NULL, NULL, NULL, 1735689585180, NULL, NULL, '8ab3-a1182374ce57', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (4, 'queued', 0, 41, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689585250, NULL, NULL, '93e1-7ed6e8b89c47', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (5, 'paying', 0, 28, 'paying', '86483e2d62e34a0c5fb57b3a6749c3b1', 'running', NULL, NULL, NULL, NULL, NULL, 1735689585326, NULL, NULL, '864a-7fb06bf57776', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (6, 'sleeping', 0, 57, 'sleeping', '4a1b6d7840d944f3a6d1450a8f361802', 'running', NULL, NULL, NULL, NULL, NULL, 1735689585398, NULL, NULL, '9a80-7df1b2e9bde9', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (7, 'waiting', 0, 30, 'waiting', '8e5fa6c147df25a5396343a5b36b6dd4', 'running', NULL, NULL, NULL, NULL, NULL, 1735689586696, NULL, NULL, '8e59-eeecf181963f', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (8, 'running', 0, 43, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689586754, NULL, NULL, 'aea2-e5b5f107f666', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (9, 'parent', 0, 1, 'parent', '52e72612f2387c721bc7cd5d7ca9e273', 'running', NULL, NULL, NULL, NULL, NULL, 1735689586870, NULL, NULL, 'a414-61b8057b430a', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (10, 'parent~child', 0, 13, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, 'parent', 2, -1, 1735689588423, NULL, NULL, 'a414-61b8057b430a', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (11, 'mapping', 0, 24, 'mapping', 'c9d09aad93ebbb75eac0c05e57614b96', 'running', NULL, NULL, NULL, NULL, NULL, 1735689590178, NULL, NULL, 'a12e-c6a7db84cce7', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (12, 'own', 4318756767941679, 0, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689593843, NULL, NULL, 'b051-21eb9365ea32', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (13, 'unseen', 0, 24, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689599732, NULL, NULL, 'b329-f9ee3a43d48a', NULL, 0, 0, '3f858910c3f4', NULL);
-INSERT INTO flyball.samples VALUES (1000, 250, 1735689584669, '{"events":0,"timers":0,"waiting":0,"limited":0,"running":0,"nodes":1,"slots":2,"slotsWanted":1,"navigators":0,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 251, 1735689585669, '{"events":0,"timers":1,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":1,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":6.27,"eventsPerSecond":11,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":2,"inFlight:sleeping/first":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 258, 1735689592669, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 252, 1735689586669, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":2,"eventsPerSecond":4,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 256, 1735689590669, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (10000, 266, 1735689594669, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2.2,"slots":4.4,"slotsWanted":2,"navigators":1.8,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":28.8,"inFlight:running/second":2.8,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 259, 1735689593669, '{"events":1,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":2,"slots":4,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 253, 1735689587669, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"limit:parent/first":1,"inFlight:parent/first":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (10000, 265, 1735689584669, '{"events":0.1,"timers":1.7,"waiting":0.9,"limited":0.4,"running":3.3,"nodes":1.1,"slots":2.2,"slotsWanted":1.8,"navigators":0.9,"dispatchers":2,"processors":0,"tasksPerSecond":1.21,"eventsPerSecond":2.07,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":2,"inFlight:sleeping/first":1,"limit:running/second":16,"inFlight:running/second":1.86,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":16,"inFlight:mapping/each":2}');
-INSERT INTO flyball.samples VALUES (1000, 257, 1735689591669, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 260, 1735689594669, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":1,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 254, 1735689588669, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":3.79,"eventsPerSecond":5.69,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (300000, 80, 1735689334669, '{"events":0.07,"timers":1.8,"waiting":0.93,"limited":0.6,"running":4.2,"nodes":1.47,"slots":2.93,"slotsWanted":1.87,"navigators":1.2,"dispatchers":2.67,"processors":0,"tasksPerSecond":0.8,"eventsPerSecond":1.38,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":2,"inFlight:sleeping/first":1,"limit:running/second":21.33,"inFlight:running/second":2.25,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":16,"inFlight:mapping/each":2}');
-INSERT INTO flyball.samples VALUES (1000, 261, 1735689595669, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 255, 1735689589669, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1800000, 61, 1735688734669, '{"events":0.07,"timers":1.8,"waiting":0.93,"limited":0.6,"running":4.2,"nodes":1.47,"slots":2.93,"slotsWanted":1.87,"navigators":1.2,"dispatchers":2.67,"processors":0,"tasksPerSecond":0.8,"eventsPerSecond":1.38,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":2,"inFlight:sleeping/first":1,"limit:running/second":21.33,"inFlight:running/second":2.25,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":16,"inFlight:mapping/each":2}');
-INSERT INTO flyball.samples VALUES (1000, 262, 1735689596669, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 263, 1735689597669, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
-INSERT INTO flyball.samples VALUES (1000, 264, 1735689598669, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":3,"slots":6,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.nodes VALUES (183034397344328, 3601922199399032, 9, 1735689598255, 1735689599171, '{"name":"old-host:27992","machine":"ebb511e51886848a106ea19090359a2f","pid":27992,"birth":"1741535","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":0,"eventsPerSecond":0,"busy":0.00324},"dispatcher":{"slots":0,"processes":0,"running":0,"unrepeatable":0,"tasksPerSecond":0,"busy":0,"slotsEach":0,"startMs":0},"streams":{"wanted":2},"storeBusy":0.819}');
+INSERT INTO flyball.nodes VALUES (253881867394304, 0, 44, 1735689578296, 1735689599296, '{"name":"old-host:26860","machine":"ebb511e51886848a106ea19090359a2f","pid":26860,"birth":"1739567","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":64,"cachedRuns":7,"eventsPerSecond":0,"busy":0.0203},"dispatcher":{"slots":2,"processes":3,"running":5,"unrepeatable":5,"tasksPerSecond":0,"busy":0.13,"slotsEach":0.025,"runnable":[],"startMs":2319,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":2,"limit":16},{"signature":"cbc51197cd164622ad781590b6a8555a","workflow":"mapping","task":"each","inFlight":2,"limit":16},{"signature":"da266fb4a556437337a22a663ac2a5f0","workflow":"paying","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.137}');
+INSERT INTO flyball.nodes VALUES (78844779757836, 4318756767941679, 16, 1735689592150, 1735689599164, '{"name":"old-host:27880","machine":"ebb511e51886848a106ea19090359a2f","pid":27880,"birth":"1740965","slots":2,"labels":[],"graphs":["4edd983ece834008a010b33419109ed1","d1eec359b7658e56fb5d2574889755db","c9d09aad93ebbb75eac0c05e57614b96","52e72612f2387c721bc7cd5d7ca9e273","956c98fae4f9c6a7e803ede5ddcc8b03","86483e2d62e34a0c5fb57b3a6749c3b1","9f198d41e7a89554b5e55c2b89dfec05","16f7b6b578e25b9a3e819359a90e0dd8","4a1b6d7840d944f3a6d1450a8f361802","90bde4bb66583bc0cfb9fbebdbe94a8f","8e5fa6c147df25a5396343a5b36b6dd4"]}', '{"draining":false,"navigator":{"shards":1,"cachedRuns":1,"eventsPerSecond":0,"busy":0.00493},"dispatcher":{"slots":2,"processes":1,"running":1,"unrepeatable":1,"tasksPerSecond":0,"busy":0,"slotsEach":0.000244,"runnable":[],"startMs":2555,"lanes":[{"signature":"df15d02694f70145881dbe78050e39b4","workflow":"running","task":"second","inFlight":1,"limit":16}]},"storeBusy":0.145}');
+INSERT INTO flyball.permits VALUES (11, 1, 5, NULL, NULL, 0, 4389513291484341, 181, 41456758126123, 1, 2, 0, NULL, NULL);
+INSERT INTO flyball.permits VALUES (11, 1, 3, NULL, NULL, 0, 4389513291484341, 179, 41456758126123, 1, 2, 0, 253881867394304, 30);
+INSERT INTO flyball.permits VALUES (11, 1, 4, NULL, NULL, 0, 4389513291484341, 180, 41456758126123, 1, 2, 0, 253881867394304, 30);
+INSERT INTO flyball.pools VALUES (0, 253881867394304, '{"nodes":{"253881867394304":{"shards":[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,45,46,47,48,49,50,51,52,53,54,55,56,57,58,59,60,61,62,63],"dispatchers":2,"processors":0,"drain":true}},"wanted":2}', 3);
+INSERT INTO flyball.pools VALUES (4318756767941679, 78844779757836, '{"nodes":{"78844779757836":{"shards":[0],"dispatchers":2,"processors":0,"drain":true}},"wanted":1}', 1);
+INSERT INTO flyball.pools VALUES (3601922199399032, 183034397344328, '{"nodes":{"183034397344328":{"shards":[0],"dispatchers":1,"processors":2,"drain":true}},"wanted":3}', 5);
+INSERT INTO flyball.queue VALUES (4, 2, -1, 0, 41, 929488437381120, 64, NULL, NULL, NULL, '\x440000007b2272756e4964223a22717565756564222c2272756e4b6579223a342c2273616c74223a22383438652d343631393335616566623936222c22617474656d7074223a317d', NULL, NULL);
+INSERT INTO flyball.queue VALUES (5, 2, -1, 0, 28, 1484910061502247, 80, 253881867394304, NULL, NULL, '\x500000007b2272756e4964223a22706179696e67222c2272756e4b6579223a352c2273616c74223a22626631622d353662393336316430303632222c22617474656d7074223a312c226f6e6365223a747275657d', NULL, NULL);
+INSERT INTO flyball.queue VALUES (8, 2, -1, 0, 43, 1517458889673484, 128, 253881867394304, NULL, NULL, '\x570000007b2272756e4964223a2272756e6e696e67222c2272756e4b6579223a382c2273616c74223a22623566392d313661643932303161656431222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
+INSERT INTO flyball.queue VALUES (10, 2, -1, 0, 13, 1517458889673484, 160, 253881867394304, NULL, NULL, '\x5d0000007b2272756e4964223a22706172656e747e6368696c64222c2272756e4b6579223a31302c2273616c74223a22383632352d616630343338316161313030222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 5, 0, 24, 4389513291484341, 181, NULL, NULL, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22613435372d376466373362653465656231222c22617474656d7074223a317d0100000035', NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 3, 0, 24, 4389513291484341, 179, 253881867394304, 30, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22613435372d376466373362653465656231222c22617474656d7074223a317d0100000033', NULL, NULL);
+INSERT INTO flyball.queue VALUES (11, 1, 4, 0, 24, 4389513291484341, 180, 253881867394304, 30, 41456758126123, '\x460000007b2272756e4964223a226d617070696e67222c2272756e4b6579223a31312c2273616c74223a22613435372d376466373362653465656231222c22617474656d7074223a317d0100000034', NULL, NULL);
+INSERT INTO flyball.queue VALUES (12, 2, -1, 4318756767941679, 0, 49133871108688, 192, 78844779757836, NULL, NULL, '\x540000007b2272756e4964223a226f776e222c2272756e4b6579223a31322c2273616c74223a22393163612d373838613162613733323437222c22617474656d7074223a312c2266657463684279746573223a323130327d29000000037b2273746570223a312c2270617274223a2d312c22726f756e64223a302c2270617468223a5b5d7d', NULL, NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (1, 'finished', 0, 35, 'finished', 'd1eec359b7658e56fb5d2574889755db', 'completed', NULL, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, NULL, 1735689578847, 1735689579097, NULL, '91ad-e48360d1ea06', '9480-15b607845780:8cmRsOXWd2-63CFQh1bmJg', 0, 0, '3f858910c3f4', '3f858910c3f4');
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (2, 'failed', 0, 12, 'failed', '4edd983ece834008a010b33419109ed1', 'failed', '{"error":{"task":"second","attempt":1,"name":"RangeError","message":"not yet"}}', NULL, NULL, NULL, NULL, 1735689579178, 1735689579279, NULL, 'bc14-541a2855925a', NULL, 0, 0, '3f858910c3f4', '3f858910c3f4');
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (3, 'retrying', 0, 40, 'retrying', '16f7b6b578e25b9a3e819359a90e0dd8', 'running', NULL, NULL, NULL, NULL, NULL, 1735689579342, NULL, NULL, 'b546-c203265e93c3', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (4, 'queued', 0, 41, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689579465, NULL, NULL, '848e-461935aefb96', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (5, 'paying', 0, 28, 'paying', '86483e2d62e34a0c5fb57b3a6749c3b1', 'running', NULL, NULL, NULL, NULL, NULL, 1735689579612, NULL, NULL, 'bf1b-56b9361d0062', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (6, 'sleeping', 0, 57, 'sleeping', '4a1b6d7840d944f3a6d1450a8f361802', 'running', NULL, NULL, NULL, NULL, NULL, 1735689579833, NULL, NULL, '998f-7f3ec4bb8f5d', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (7, 'waiting', 0, 30, 'waiting', '8e5fa6c147df25a5396343a5b36b6dd4', 'running', NULL, NULL, NULL, NULL, NULL, 1735689582009, NULL, NULL, '9e72-85d2886e0d95', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (8, 'running', 0, 43, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689582154, NULL, NULL, 'b5f9-16ad9201aed1', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (9, 'parent', 0, 1, 'parent', '52e72612f2387c721bc7cd5d7ca9e273', 'running', NULL, NULL, NULL, NULL, NULL, 1735689582253, NULL, NULL, '8625-af04381aa100', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (10, 'parent~child', 0, 13, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, 'parent', 2, -1, 1735689584626, NULL, NULL, '8625-af04381aa100', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (11, 'mapping', 0, 24, 'mapping', 'c9d09aad93ebbb75eac0c05e57614b96', 'running', NULL, NULL, NULL, NULL, NULL, 1735689586971, NULL, NULL, 'a457-7df73be4eeb1', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (12, 'own', 4318756767941679, 0, 'running', '956c98fae4f9c6a7e803ede5ddcc8b03', 'running', NULL, NULL, NULL, NULL, NULL, 1735689591882, NULL, NULL, '91ca-788a1ba73247', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.runs OVERRIDING SYSTEM VALUE VALUES (13, 'unseen', 0, 24, 'queued', '9f198d41e7a89554b5e55c2b89dfec05', 'running', NULL, NULL, NULL, NULL, NULL, 1735689599616, NULL, NULL, 'ac80-b3db15307b52', NULL, 0, 0, '3f858910c3f4', NULL);
+INSERT INTO flyball.samples VALUES (1000, 132, 1735689579114, '{"events":1,"timers":1,"waiting":1,"limited":0,"running":0,"nodes":1,"slots":2,"slotsWanted":1,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":4.83,"eventsPerSecond":8.85,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 133, 1735689580114, '{"events":0,"timers":1,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (10000, 104, 1735689587114, '{"events":0.1,"timers":2,"waiting":1,"limited":1,"running":5.4,"nodes":1.5,"slots":3,"slotsWanted":2,"navigators":1.4,"dispatchers":2.8,"processors":0,"tasksPerSecond":0.75,"eventsPerSecond":1.14,"limit:running/second":22.4,"inFlight:running/second":2.4,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 140, 1735689587114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":5.58,"eventsPerSecond":7.44,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 134, 1735689581114, '{"events":0,"timers":1,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 138, 1735689585114, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 142, 1735689589114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 135, 1735689582114, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":2,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":5.75,"eventsPerSecond":9.58,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":1,"inFlight:running/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (300000, 123, 1735689447114, '{"events":0.1,"timers":1.86,"waiting":1,"limited":0.62,"running":4.29,"nodes":1.43,"slots":2.86,"slotsWanted":1.95,"navigators":1.38,"dispatchers":2.67,"processors":0,"tasksPerSecond":0.86,"eventsPerSecond":1.42,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"limit:running/second":21.39,"inFlight:running/second":2.22,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":16,"inFlight:mapping/each":2}');
+INSERT INTO flyball.samples VALUES (1000, 139, 1735689586114, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (10000, 103, 1735689577114, '{"events":0.13,"timers":1.63,"waiting":1,"limited":0,"running":2.25,"nodes":1,"slots":2,"slotsWanted":1.88,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":1.32,"eventsPerSecond":2.3,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"limit:running/second":13,"inFlight:running/second":1.4,"limit:parent/first":1,"inFlight:parent/first":1}');
+INSERT INTO flyball.samples VALUES (1000, 136, 1735689583114, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"limit:parent/first":1,"inFlight:parent/first":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1800000, 68, 1735688547114, '{"events":0.1,"timers":1.86,"waiting":1,"limited":0.62,"running":4.29,"nodes":1.43,"slots":2.86,"slotsWanted":1.95,"navigators":1.38,"dispatchers":2.67,"processors":0,"tasksPerSecond":0.86,"eventsPerSecond":1.42,"itemsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:sleeping/first":1,"inFlight:sleeping/first":1,"limit:running/second":21.39,"inFlight:running/second":2.22,"limit:parent/first":1,"inFlight:parent/first":1,"limit:mapping/each":16,"inFlight:mapping/each":2}');
+INSERT INTO flyball.samples VALUES (1000, 137, 1735689584114, '{"events":0,"timers":2,"waiting":1,"limited":0,"running":3,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:paying/second":16,"inFlight:paying/second":1,"limit:running/second":16,"inFlight:running/second":1,"limit:parent/first":1,"inFlight:parent/first":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 141, 1735689588114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 143, 1735689590114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 144, 1735689591114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":1,"slots":2,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 145, 1735689592114, '{"events":1,"timers":2,"waiting":1,"limited":1,"running":5,"nodes":2,"slots":4,"slotsWanted":2,"navigators":1,"dispatchers":2,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":16,"inFlight:running/second":2,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 146, 1735689593114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":1.96,"eventsPerSecond":3.93,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 147, 1735689594114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 148, 1735689595114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 149, 1735689596114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 150, 1735689597114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 151, 1735689598114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2,"slots":4,"slotsWanted":2,"navigators":2,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (1000, 152, 1735689599114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":3,"slots":6,"slotsWanted":2,"navigators":3,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
+INSERT INTO flyball.samples VALUES (10000, 105, 1735689597114, '{"events":0,"timers":2,"waiting":1,"limited":1,"running":6,"nodes":2.33,"slots":4.67,"slotsWanted":2,"navigators":2.33,"dispatchers":4,"processors":0,"tasksPerSecond":0,"eventsPerSecond":0,"limit:running/second":32,"inFlight:running/second":3,"limit:mapping/each":16,"inFlight:mapping/each":2,"limit:paying/second":16,"inFlight:paying/second":1,"itemsPerSecond":0}');
 INSERT INTO flyball.served_code VALUES (0, '4edd983ece834008a010b33419109ed1', 'failed', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (0, 'd1eec359b7658e56fb5d2574889755db', 'finished', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (0, 'c9d09aad93ebbb75eac0c05e57614b96', 'mapping', '', '3f858910c3f4');
@@ -873,111 +933,110 @@ INSERT INTO flyball.served_code VALUES (4318756767941679, '956c98fae4f9c6a7e803e
 INSERT INTO flyball.served_code VALUES (4318756767941679, '4a1b6d7840d944f3a6d1450a8f361802', 'sleeping', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (4318756767941679, '90bde4bb66583bc0cfb9fbebdbe94a8f', 'sums', '', '3f858910c3f4');
 INSERT INTO flyball.served_code VALUES (4318756767941679, '8e5fa6c147df25a5396343a5b36b6dd4', 'waiting', '', '3f858910c3f4');
-INSERT INTO flyball.shards VALUES (0, 0, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 1, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 2, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 3, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 4, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 5, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 6, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 7, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 8, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 9, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 10, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 11, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 12, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 13, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 14, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 15, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 16, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 17, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 18, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 19, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 20, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 21, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 22, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 23, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 24, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 25, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 26, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 27, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 28, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 29, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 30, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 31, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 32, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 33, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 34, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 35, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 36, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 37, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 38, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 39, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 40, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 41, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 42, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 43, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 44, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 45, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 46, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 47, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 48, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 49, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 50, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 51, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 52, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 53, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 54, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 55, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 56, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 57, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 58, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 59, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 60, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 61, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 62, 152225943934748);
-INSERT INTO flyball.shards VALUES (0, 63, 152225943934748);
-INSERT INTO flyball.shards VALUES (4318756767941679, 0, 104454784878239);
-INSERT INTO flyball.shards VALUES (3601922199399032, 0, 80025257119347);
+INSERT INTO flyball.shards VALUES (0, 0, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 1, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 2, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 3, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 4, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 5, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 6, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 7, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 8, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 9, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 10, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 11, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 12, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 13, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 14, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 15, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 16, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 17, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 18, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 19, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 20, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 21, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 22, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 23, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 24, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 25, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 26, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 27, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 28, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 29, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 30, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 31, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 32, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 33, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 34, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 35, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 36, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 37, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 38, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 39, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 40, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 41, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 42, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 43, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 44, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 45, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 46, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 47, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 48, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 49, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 50, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 51, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 52, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 53, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 54, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 55, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 56, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 57, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 58, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 59, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 60, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 61, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 62, 253881867394304);
+INSERT INTO flyball.shards VALUES (0, 63, 253881867394304);
+INSERT INTO flyball.shards VALUES (4318756767941679, 0, 78844779757836);
+INSERT INTO flyball.shards VALUES (3601922199399032, 0, 183034397344328);
 INSERT INTO flyball.stream_chunks VALUES (1, 'inputs', 0, 6, '\x010000003001000000310100000032010000003301000000340100000035');
 INSERT INTO flyball.stream_chunks VALUES (1, 'results', 0, 1, '\x020000005b5d070000002230206f6c6422');
 INSERT INTO flyball.stream_chunks VALUES (1, 'results', 1, 2, '\x020000005b5d070000002231206f6c6422070000002233206f6c6422');
 INSERT INTO flyball.stream_states VALUES (1, 'sum', '\x010e0000005b22626967696e74222c2233225d');
-INSERT INTO flyball.streams OVERRIDING SYSTEM VALUE VALUES (1, 'sums', 'sums', '90bde4bb66583bc0cfb9fbebdbe94a8f', 0, 'running', 80025257119347, 5, 1, 6, 3, 0, 0, 6, 1735689598974, 1735689599497, NULL, '{}', '{"node":"old-host:18916","processors":0,"inFlight":0,"replans":0,"measured":{"throughput":0},"waiting":"its processors are starting"}', '9235-2defe5219b19', '3f858910c3f4', '3f858910c3f4');
-INSERT INTO flyball.tasks VALUES (1, 0, 0, 'done', 0, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, NULL, NULL, 1735689584859);
-INSERT INTO flyball.tasks VALUES (1, 0, -1, 'done', 1, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, 15.792121999999836, 152225943934748, 1735689584984);
-INSERT INTO flyball.tasks VALUES (1, 1, -1, 'done', 1, 0, 146, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, 6.394060000000081, 152225943934748, 1735689585097);
-INSERT INTO flyball.tasks VALUES (2, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689585114);
-INSERT INTO flyball.tasks VALUES (2, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.22931900000003225, 152225943934748, 1735689585142);
-INSERT INTO flyball.tasks VALUES (2, 2, -1, 'failed', 1, 0, 0, NULL, NULL, '{"name":"RangeError","message":"not yet"}', 1.5234470000000329, 152225943934748, 1735689585158);
-INSERT INTO flyball.tasks VALUES (3, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689585180);
-INSERT INTO flyball.tasks VALUES (3, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.0933549999999741, 152225943934748, 1735689585207);
-INSERT INTO flyball.tasks VALUES (4, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689585250);
-INSERT INTO flyball.tasks VALUES (4, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.09681200000022727, 152225943934748, 1735689585289);
-INSERT INTO flyball.tasks VALUES (5, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689585326);
-INSERT INTO flyball.tasks VALUES (5, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.07899799999995594, 152225943934748, 1735689585363);
-INSERT INTO flyball.tasks VALUES (6, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689585398);
-INSERT INTO flyball.tasks VALUES (6, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.8184349999999085, 152225943934748, 1735689586629);
-INSERT INTO flyball.tasks VALUES (6, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, 604800000, NULL, 1735689586629);
-INSERT INTO flyball.tasks VALUES (7, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689586696);
-INSERT INTO flyball.tasks VALUES (7, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.0969319999999243, 152225943934748, 1735689586734);
-INSERT INTO flyball.tasks VALUES (7, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689586734);
-INSERT INTO flyball.tasks VALUES (8, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689586754);
-INSERT INTO flyball.tasks VALUES (8, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.19827199999986078, 152225943934748, 1735689586806);
-INSERT INTO flyball.tasks VALUES (9, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689586870);
-INSERT INTO flyball.tasks VALUES (9, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.7590629999999692, 152225943934748, 1735689588420);
-INSERT INTO flyball.tasks VALUES (9, 2, -1, 'waiting', 1, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689588420);
-INSERT INTO flyball.tasks VALUES (10, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689588424);
-INSERT INTO flyball.tasks VALUES (10, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.17169299999977738, 152225943934748, 1735689588455);
-INSERT INTO flyball.tasks VALUES (11, 0, -1, 'done', 0, 0, 13, '\x5b302c312c322c332c342c355d', NULL, NULL, NULL, NULL, 1735689590178);
-INSERT INTO flyball.tasks VALUES (11, 1, -1, 'waiting', 0, 0, 0, NULL, 6, NULL, NULL, NULL, 1735689590204);
-INSERT INTO flyball.tasks VALUES (11, 1, 0, 'done', 1, 0, 7, '\x2230206f6c6422', NULL, NULL, 1.400246000000152, 152225943934748, 1735689590298);
-INSERT INTO flyball.tasks VALUES (11, 1, 1, 'done', 1, 0, 7, '\x2231206f6c6422', NULL, NULL, 0.393076999999721, 152225943934748, 1735689590339);
-INSERT INTO flyball.tasks VALUES (11, 1, 2, 'done', 1, 0, 7, '\x2232206f6c6422', NULL, NULL, 0.16403799999989133, 152225943934748, 1735689590339);
-INSERT INTO flyball.tasks VALUES (12, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689593844);
-INSERT INTO flyball.tasks VALUES (12, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.8592309999999088, 104454784878239, 1735689594436);
-INSERT INTO flyball.tasks VALUES (13, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689599733);
-INSERT INTO flyball.turns VALUES (41456758126123, 4389513291484341, 0, NULL);
+INSERT INTO flyball.streams OVERRIDING SYSTEM VALUE VALUES (1, 'sums', 'sums', '90bde4bb66583bc0cfb9fbebdbe94a8f', 0, 'running', 183034397344328, 5, 1, 6, 3, 0, 0, 6, 1735689598644, 1735689599295, NULL, '{}', '{"node":"old-host:27992","processors":0,"inFlight":0,"replans":0,"measured":{"throughput":0},"waiting":"its processors are starting"}', 'be3a-faf0f77e99be', '3f858910c3f4', '3f858910c3f4');
+INSERT INTO flyball.tasks VALUES (1, 0, 0, 'done', 0, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, NULL, NULL, 1735689578848);
+INSERT INTO flyball.tasks VALUES (1, 0, -1, 'done', 1, 0, 24, '\x01130000007b226174223a5b2264617465222c2235225d7d', NULL, NULL, 2.9377779999995255, 253881867394304, 1735689578997);
+INSERT INTO flyball.tasks VALUES (1, 1, -1, 'done', 1, 0, 146, '\x01850000007b22657261223a226f6c64222c226174223a5b2264617465222c2235225d2c22626967223a5b22626967696e74222c2231313830353931363230373137343131333033343234225d2c226d6170223a5b226d6170222c5b5b312c5b22736574222c5b305d5d5d5d5d2c22666c6f617473223a5b22466c6f617433324172726179222c305d7d040000000000c03f', NULL, NULL, 1.3933229999993273, 253881867394304, 1735689579097);
+INSERT INTO flyball.tasks VALUES (2, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689579178);
+INSERT INTO flyball.tasks VALUES (2, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.13133599999946455, 253881867394304, 1735689579228);
+INSERT INTO flyball.tasks VALUES (2, 2, -1, 'failed', 1, 0, 0, NULL, NULL, '{"name":"RangeError","message":"not yet"}', 1.4135910000004515, 253881867394304, 1735689579279);
+INSERT INTO flyball.tasks VALUES (3, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689579343);
+INSERT INTO flyball.tasks VALUES (3, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.10247200000048906, 253881867394304, 1735689579400);
+INSERT INTO flyball.tasks VALUES (4, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689579466);
+INSERT INTO flyball.tasks VALUES (4, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.07924800000000687, 253881867394304, 1735689579519);
+INSERT INTO flyball.tasks VALUES (5, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689579613);
+INSERT INTO flyball.tasks VALUES (5, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.09363500000017666, 253881867394304, 1735689579714);
+INSERT INTO flyball.tasks VALUES (6, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689579833);
+INSERT INTO flyball.tasks VALUES (6, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.7610769999998865, 253881867394304, 1735689581920);
+INSERT INTO flyball.tasks VALUES (6, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, 604800000, NULL, 1735689581920);
+INSERT INTO flyball.tasks VALUES (7, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689582010);
+INSERT INTO flyball.tasks VALUES (7, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.11209000000008018, 253881867394304, 1735689582093);
+INSERT INTO flyball.tasks VALUES (7, 2, -1, 'waiting', 0, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689582093);
+INSERT INTO flyball.tasks VALUES (8, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689582154);
+INSERT INTO flyball.tasks VALUES (8, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.25639100000034887, 253881867394304, 1735689582196);
+INSERT INTO flyball.tasks VALUES (9, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689582253);
+INSERT INTO flyball.tasks VALUES (9, 1, -1, 'done', 1, 0, 5, '\x226f6c6422', NULL, NULL, 0.8396139999999832, 253881867394304, 1735689584624);
+INSERT INTO flyball.tasks VALUES (9, 2, -1, 'waiting', 1, 0, 0, NULL, NULL, NULL, NULL, NULL, 1735689584624);
+INSERT INTO flyball.tasks VALUES (10, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689584626);
+INSERT INTO flyball.tasks VALUES (10, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.12023600000065926, 253881867394304, 1735689584665);
+INSERT INTO flyball.tasks VALUES (11, 0, -1, 'done', 0, 0, 13, '\x5b302c312c322c332c342c355d', NULL, NULL, NULL, NULL, 1735689586971);
+INSERT INTO flyball.tasks VALUES (11, 1, -1, 'waiting', 0, 0, 0, NULL, 6, NULL, NULL, NULL, 1735689587014);
+INSERT INTO flyball.tasks VALUES (11, 1, 0, 'done', 1, 0, 7, '\x2230206f6c6422', NULL, NULL, 0.757249999999658, 253881867394304, 1735689587107);
+INSERT INTO flyball.tasks VALUES (11, 1, 1, 'done', 1, 0, 7, '\x2231206f6c6422', NULL, NULL, 0.5608110000002853, 253881867394304, 1735689587150);
+INSERT INTO flyball.tasks VALUES (11, 1, 2, 'done', 1, 0, 7, '\x2232206f6c6422', NULL, NULL, 0.14486200000010285, 253881867394304, 1735689587150);
+INSERT INTO flyball.tasks VALUES (12, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689591883);
+INSERT INTO flyball.tasks VALUES (12, 1, -1, 'done', 1, 0, 2102, NULL, NULL, NULL, 0.7947699999995166, 78844779757836, 1735689592813);
+INSERT INTO flyball.tasks VALUES (13, 0, -1, 'done', 0, 0, 0, '\x', NULL, NULL, NULL, NULL, 1735689599616);
 SELECT pg_catalog.setval('flyball.decisions_id_seq', 10, true);
 SELECT pg_catalog.setval('flyball.events_id_seq', 15, true);
 SELECT pg_catalog.setval('flyball.logs_id_seq', 3, true);
@@ -993,12 +1052,10 @@ ALTER TABLE ONLY flyball.events
     ADD CONSTRAINT events_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.facts
     ADD CONSTRAINT facts_pkey PRIMARY KEY (kind, key);
-ALTER TABLE ONLY flyball.gates
-    ADD CONSTRAINT gates_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.graphs
     ADD CONSTRAINT graphs_pkey PRIMARY KEY (hash);
-ALTER TABLE ONLY flyball.halts
-    ADD CONSTRAINT halts_pkey PRIMARY KEY (run);
+ALTER TABLE ONLY flyball.limit_queues
+    ADD CONSTRAINT limit_queues_pkey PRIMARY KEY (limit_id, queue_id);
 ALTER TABLE ONLY flyball.logs
     ADD CONSTRAINT logs_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.migrations
@@ -1011,6 +1068,8 @@ ALTER TABLE ONLY flyball.pruned
     ADD CONSTRAINT pruned_pkey PRIMARY KEY (key);
 ALTER TABLE ONLY flyball.queue
     ADD CONSTRAINT queue_pkey PRIMARY KEY (run, step, part);
+ALTER TABLE ONLY flyball.rate_limits
+    ADD CONSTRAINT rate_limits_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY flyball.runs
     ADD CONSTRAINT runs_id_key UNIQUE (id);
 ALTER TABLE ONLY flyball.runs
@@ -1021,6 +1080,8 @@ ALTER TABLE ONLY flyball.served_code
     ADD CONSTRAINT served_code_pkey PRIMARY KEY (pool, graph);
 ALTER TABLE ONLY flyball.shards
     ADD CONSTRAINT shards_pkey PRIMARY KEY (pool, shard);
+ALTER TABLE ONLY flyball.stop_requests
+    ADD CONSTRAINT stop_requests_pkey PRIMARY KEY (run);
 ALTER TABLE ONLY flyball.stream_chunks
     ADD CONSTRAINT stream_chunks_pkey PRIMARY KEY (stream, kind, first);
 ALTER TABLE ONLY flyball.stream_states
@@ -1031,17 +1092,17 @@ ALTER TABLE ONLY flyball.streams
     ADD CONSTRAINT streams_pkey PRIMARY KEY (key);
 ALTER TABLE ONLY flyball.tasks
     ADD CONSTRAINT tasks_pkey PRIMARY KEY (run, step, part);
-ALTER TABLE ONLY flyball.traced
-    ADD CONSTRAINT traced_pkey PRIMARY KEY (run);
-ALTER TABLE ONLY flyball.turns
-    ADD CONSTRAINT turns_pkey PRIMARY KEY (gate, lane);
+ALTER TABLE ONLY flyball.trace_marks
+    ADD CONSTRAINT trace_marks_pkey PRIMARY KEY (run);
 CREATE INDEX events_by_run ON flyball.events USING btree (run);
 CREATE INDEX events_due ON flyball.events USING btree (pool, shard, due, id);
+CREATE INDEX limit_queues_open ON flyball.limit_queues USING btree (pool, queue_id, open_at) WHERE (open_at IS NOT NULL);
 CREATE INDEX logs_by_run ON flyball.logs USING btree (run, id);
-CREATE INDEX queue_gated ON flyball.queue USING btree (gate, lane, rank, run, step, part) WHERE ((holder IS NULL) AND (gate IS NOT NULL));
-CREATE INDEX queue_permits ON flyball.queue USING btree (gate) WHERE ((holder IS NOT NULL) AND (gate IS NOT NULL));
-CREATE INDEX queue_ready ON flyball.queue USING btree (pool, lane, rank, run, step, part) WHERE ((holder IS NULL) AND (gate IS NULL));
+CREATE INDEX permits_held ON flyball.permits USING btree (limit_id) WHERE (holder IS NOT NULL);
+CREATE UNIQUE INDEX permits_of_runs ON flyball.permits USING btree (run, step, part) WHERE (run IS NOT NULL);
+CREATE UNIQUE INDEX permits_of_streams ON flyball.permits USING btree (lease, serial) WHERE (lease IS NOT NULL);
+CREATE INDEX permits_waiting ON flyball.permits USING btree (limit_id, queue_id, rank, run, step, part, serial) WHERE (holder IS NULL);
+CREATE INDEX queue_ready ON flyball.queue USING btree (pool, queue_id, rank, run, step, part) WHERE ((holder IS NULL) AND (limit_id IS NULL));
 CREATE INDEX runs_by_state ON flyball.runs USING btree (state, key);
 CREATE INDEX runs_by_workflow ON flyball.runs USING btree (workflow, key);
 CREATE INDEX runs_unsettled ON flyball.runs USING btree (key) WHERE ((in_doubt = 1) OR (owes_undo = 1));
-CREATE INDEX turns_open ON flyball.turns USING btree (pool, lane, open_at) WHERE (open_at IS NOT NULL);

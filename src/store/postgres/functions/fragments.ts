@@ -10,8 +10,8 @@ export const entryPointSettings = `LANGUAGE plpgsql SET enable_seqscan = off SET
 
 export const insertEvent = "INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)";
 
-export const claimedJobRow = "'job', q.lane, q.run, q.step, q.part, q.shard, q.body";
+export const claimedJobRow = "'job', q.queue_id, q.run, q.step, q.part, q.shard, q.body";
 
 export function replyRow(kind: string, id: string, run = "NULL"): string {
-  return `ROW('${kind}', ${id}, ${run}, NULL, NULL, NULL, NULL)::flyball.answer`;
+  return `ROW('${kind}', ${id}, ${run}, NULL, NULL, NULL, NULL)::flyball.reply_row`;
 }

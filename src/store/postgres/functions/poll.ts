@@ -3,12 +3,12 @@ import { replyRow } from "./fragments.ts";
 
 export const poll = `
 CREATE FUNCTION flyball.poll(the_pool bigint, lease bigint,
-  now bigint, writing boolean) RETURNS SETOF flyball.answer LANGUAGE plpgsql AS $$
+  now bigint, writing boolean) RETURNS SETOF flyball.reply_row LANGUAGE plpgsql AS $$
 DECLARE
   ready integer[];
   starting integer[];
   wake bigint;
-  the_lane bigint;
+  the_queue bigint;
   head record;
 BEGIN
   -- It hops from shard to shard in the index, so those without events cost nothing.
@@ -37,30 +37,30 @@ BEGIN
     ) e ORDER BY id;
   END IF;
 
-  the_lane := -1;
+  the_queue := -1;
   LOOP
-    SELECT lane, rank INTO head FROM flyball.queue
-      WHERE pool = the_pool AND lane > the_lane AND holder IS NULL AND gate IS NULL
-    ORDER BY lane, rank LIMIT 1;
+    SELECT queue_id, rank INTO head FROM flyball.queue
+      WHERE pool = the_pool AND queue_id > the_queue AND holder IS NULL AND limit_id IS NULL
+    ORDER BY queue_id, rank LIMIT 1;
     EXIT WHEN NOT FOUND;
-    RETURN NEXT ${replyRow("head", "head.lane", "head.rank")};
-    the_lane := head.lane;
+    RETURN NEXT ${replyRow("head", "head.queue_id", "head.rank")};
+    the_queue := head.queue_id;
   END LOOP;
-  the_lane := -1;
+  the_queue := -1;
   LOOP
-    SELECT lane, gate, open_at INTO head FROM flyball.turns
-      WHERE pool = the_pool AND lane > the_lane AND open_at IS NOT NULL
-    ORDER BY lane, open_at LIMIT 1;
+    SELECT queue_id, limit_id, open_at INTO head FROM flyball.limit_queues
+      WHERE pool = the_pool AND queue_id > the_queue AND open_at IS NOT NULL
+    ORDER BY queue_id, open_at LIMIT 1;
     EXIT WHEN NOT FOUND;
-    the_lane := head.lane;
+    the_queue := head.queue_id;
     IF head.open_at > now THEN
       wake := least(wake, ceil(head.open_at));
     ELSE
-      RETURN NEXT ${replyRow("gated-head", "the_lane", "coalesce((SELECT rank FROM flyball.queue WHERE gate = head.gate AND lane = the_lane AND holder IS NULL ORDER BY rank LIMIT 1), 0)")};
+      RETURN NEXT ${replyRow("limited-head", "the_queue", "coalesce((SELECT rank FROM flyball.permits WHERE limit_id = head.limit_id AND queue_id = the_queue AND holder IS NULL ORDER BY rank LIMIT 1), 0)")};
     END IF;
   END LOOP;
 
-  RETURN QUERY SELECT (${replyRow("halt", "abort", "run")}).* FROM flyball.halts h
+  RETURN QUERY SELECT (${replyRow("stop", "abort", "run")}).* FROM flyball.stop_requests h
     WHERE (SELECT true FROM flyball.queue q WHERE q.run = h.run AND q.holder = lease LIMIT 1);
   -- The node acts on events and halts. A batch that writes waits for the standby anyway.
   IF NOT writing AND (FOUND OR ready IS NOT NULL) THEN PERFORM flyball.await_standby(CAST(lease AS text)); END IF;

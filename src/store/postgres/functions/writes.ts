@@ -1,3 +1,4 @@
+import { releasePermits } from "../../permits.ts";
 import { inlineBytesMax } from "../../records.ts";
 import { givenInputColumns, inputColumns, taskSql } from "../../row-codec.ts";
 import { servedDigestSql } from "../../served-code.ts";
@@ -28,14 +29,14 @@ BEGIN
     INSERT INTO flyball.tasks (run, step, part, state, attempt, round, size, value, at)
     SELECT run, 0, part, 'done', 0, 0, size, CASE WHEN size <= ${inlineBytesMax} THEN value END, (SELECT flyball.now_ms())
       FROM inputs
-  ), stowed AS (
+  ), stored_apart AS (
     INSERT INTO flyball.blobs (run, step, part, value)
     SELECT run, 0, part, value FROM inputs WHERE size > ${inlineBytesMax}
-  ), announced AS (
-    ${insertEvent} SELECT pool, shard, 0, 'start', run, 0, ${inputColumns.part}, seed FROM keyed WHERE run IS NOT NULL
+  ), start_events AS (
+    ${insertEvent} SELECT pool, shard, 0, 'start', run, 0, ${inputColumns.part}, start_body FROM keyed WHERE run IS NOT NULL
     RETURNING id
   )
-  SELECT CAST(id AS text), run, (SELECT min(id) FROM announced) FROM keyed WHERE run IS NULL OR cardinality(wanted) = 1;
+  SELECT CAST(id AS text), run, (SELECT min(id) FROM start_events) FROM keyed WHERE run IS NULL OR cardinality(wanted) = 1;
   -- A transaction has no id until it writes, so here every run was found stored.
   IF pg_current_xact_id_if_assigned() IS NULL THEN PERFORM flyball.await_standby((wanted[1]).id); END IF;
   IF hint IS NOT NULL THEN PERFORM pg_notify('flyball.', hint); END IF;
@@ -44,12 +45,16 @@ END $$;`;
 const taskColumns = "run, step, part, state, attempt, round, size, value, count, error, ms, node";
 const taskRows = `(${taskColumns}, at) SELECT ${taskColumns}, now FROM unnest(the_tasks)`;
 
+const permitColumns = "run, step, part, lease, serial, queue_id, rank, limit_id, weight, capacity, gap_ms";
+const [deleteEmptyQueues, reopenQueues, deletePermits] = releasePermits("ctid = ANY(released)", "now");
+const waitingJobs = `run = ANY(stopped) AND ${taskSql.isNotUndo()} AND holder IS NULL`;
+
 /** The part of `commit_batch` that stores everything but its claims. */
 export const applyWrites = `
 DECLARE
   changed bigint;
   inserted bigint;
-  opened bigint[];
+  released tid[];
   change flyball.runs_row;
 BEGIN
   IF the_consumed IS NOT NULL THEN
@@ -61,14 +66,21 @@ BEGIN
         SELECT (SELECT ctid FROM flyball.queue q
           WHERE (q.run, q.step, q.part) = (r.run, r.step, r.part) AND q.holder + 0 = the_lease)
         FROM unnest(the_finished) r
-      )) RETURNING gate
+      )) RETURNING run, step, part, limit_id
     )
-    SELECT count(*), array_agg(gate) FILTER (WHERE gate IS NOT NULL) INTO changed, opened FROM gone;
+    SELECT count(*), array_agg((SELECT ctid FROM flyball.permits p WHERE (p.run, p.step, p.part) = (g.run, g.step, g.part)))
+      FILTER (WHERE limit_id IS NOT NULL) INTO changed, released FROM gone g;
     IF changed < cardinality(the_finished) THEN RAISE 'lease % finished a job that it does not hold', the_lease; END IF;
-    IF opened IS NOT NULL THEN
-      UPDATE flyball.turns SET open_at = now WHERE gate = ANY(opened) AND open_at IS NULL;
-      IF FOUND THEN PERFORM pg_notify('flyball.', sender); END IF;
-    END IF;
+  END IF;
+  IF the_released_serials IS NOT NULL THEN
+    released := released || ARRAY(SELECT (SELECT ctid FROM flyball.permits p WHERE p.lease = the_lease AND p.serial = r.serial)
+      FROM unnest(the_released_serials) r);
+  END IF;
+  IF released IS NOT NULL THEN
+    ${deleteEmptyQueues};
+    ${reopenQueues};
+    IF FOUND THEN PERFORM pg_notify('flyball.', sender); END IF;
+    ${deletePermits};
   END IF;
   IF the_blobs IS NOT NULL THEN
     INSERT INTO flyball.blobs (run, step, part, value) SELECT * FROM unnest(the_blobs)
@@ -76,10 +88,10 @@ BEGIN
   END IF;
   IF the_tasks IS NOT NULL THEN
     -- A plain insert is twice as quick, and the key refuses a second row all the same.
-    INSERT INTO flyball.tasks ${taskRows} WHERE first;
+    INSERT INTO flyball.tasks ${taskRows} WHERE is_first_row;
     GET DIAGNOSTICS inserted = ROW_COUNT;
     IF inserted < cardinality(the_tasks) THEN
-      INSERT INTO flyball.tasks AS t ${taskRows} WHERE NOT first
+      INSERT INTO flyball.tasks AS t ${taskRows} WHERE NOT is_first_row
       ON CONFLICT (run, step, part) DO UPDATE SET (state, attempt, round, size, value, count, error, ms, node, at) =
         (excluded.state, excluded.attempt, excluded.round, excluded.size, excluded.value, excluded.count, excluded.error,
          excluded.ms, excluded.node, now)
@@ -88,8 +100,8 @@ BEGIN
       IF inserted + changed < cardinality(the_tasks) THEN RAISE 'a second result for one task'; END IF;
     END IF;
   END IF;
-  IF the_erasures IS NOT NULL THEN
-    DECLARE erased bigint[] := ARRAY(SELECT run FROM unnest(the_erasures));
+  IF the_inputs_to_erase IS NOT NULL THEN
+    DECLARE erased bigint[] := ARRAY(SELECT run FROM unnest(the_inputs_to_erase));
     BEGIN
       DELETE FROM flyball.tasks WHERE run = ANY(erased) AND step = 0 AND ${taskSql.isGiven()};
       DELETE FROM flyball.blobs WHERE run = ANY(erased) AND step = 0 AND ${taskSql.isGiven()};
@@ -98,25 +110,26 @@ BEGIN
   IF the_runs IS NOT NULL THEN
     -- One by one and not by a join, which the planner might turn around.
     FOREACH change IN ARRAY the_runs LOOP
-      UPDATE flyball.runs SET state = change.state, trouble = change.trouble, output = change.output,
+      UPDATE flyball.runs SET state = change.state, trouble = change.stop_reason, output = change.output,
         in_doubt = change.in_doubt, owes_undo = change.owes_undo,
         last_code = ${servedDigestSql("flyball.served_code", "runs.pool", "runs.graph")},
         ended_at = CASE WHEN change.ended THEN now END WHERE key = change.key;
-      IF change.state IN ('failed', 'cancelled') THEN DELETE FROM flyball.halts WHERE run = change.key; END IF;
+      IF change.state IN ('failed', 'cancelled') THEN DELETE FROM flyball.stop_requests WHERE run = change.key; END IF;
     END LOOP;
   END IF;
   IF the_jobs IS NOT NULL THEN
-    INSERT INTO flyball.queue (run, step, part, pool, shard, lane, rank, holder, gate, weight, capacity, gap_ms, body)
-    SELECT run, step, part, the_pool, shard, lane, rank, CASE WHEN claimed THEN the_lease END,
-      gate, weight, capacity, gap_ms, body FROM unnest(the_jobs);
-    IF gating THEN
-      INSERT INTO flyball.turns (gate, lane, pool, open_at) SELECT DISTINCT gate, lane, the_pool, now FROM unnest(the_jobs)
-        WHERE gate IS NOT NULL ON CONFLICT DO NOTHING;
-    END IF;
+    INSERT INTO flyball.queue (run, step, part, pool, shard, queue_id, rank, holder, limit_id, body)
+    SELECT run, step, part, the_pool, shard, queue_id, rank, CASE WHEN claimed THEN the_lease END, limit_id, body
+      FROM unnest(the_jobs);
+  END IF;
+  IF the_permits IS NOT NULL THEN
+    INSERT INTO flyball.permits (${permitColumns}, pool) SELECT ${permitColumns}, the_pool FROM unnest(the_permits);
+    INSERT INTO flyball.limit_queues (limit_id, queue_id, pool, open_at)
+      SELECT DISTINCT limit_id, queue_id, the_pool, now FROM unnest(the_permits) ON CONFLICT DO NOTHING;
   END IF;
   IF the_events IS NOT NULL THEN
     INSERT INTO flyball.events (pool, shard, due, set_at, type, run, step, part, body)
-    SELECT the_pool, shard, now + delay, CASE WHEN to_date THEN 0 ELSE now END, type, run, step, part, body
+    SELECT the_pool, shard, now + delay, CASE WHEN waits_for_date THEN 0 ELSE now END, type, run, step, part, body
       FROM unnest(the_events);
   END IF;
   IF the_children IS NOT NULL THEN
@@ -124,31 +137,30 @@ BEGIN
     BEGIN ${insertEvent} SELECT pool, shard, now, 'retry', key, 0, ${inputColumns.part}, '' FROM flyball.runs
       WHERE id = ANY(taken); END;
   END IF;
-  IF the_posts IS NOT NULL THEN
+  IF the_posted_events IS NOT NULL THEN
     ${insertEvent} SELECT u.pool, u.shard, now, r.type, u.key, r.step, r.part, r.body
-    FROM unnest(the_posts) r, LATERAL (SELECT * FROM flyball.runs WHERE id = r.id LIMIT 1) u;
+    FROM unnest(the_posted_events) r, LATERAL (SELECT * FROM flyball.runs WHERE id = r.id LIMIT 1) u;
   END IF;
-  IF the_halts IS NOT NULL THEN
-    DECLARE halted bigint[] := ARRAY(SELECT run FROM unnest(the_halts));
+  IF the_stop_requests IS NOT NULL THEN
+    DECLARE stopped bigint[] := ARRAY(SELECT run FROM unnest(the_stop_requests));
     BEGIN
-      INSERT INTO flyball.halts AS h (run, abort) SELECT run, CAST(abort AS integer) FROM unnest(the_halts)
+      INSERT INTO flyball.stop_requests AS h (run, abort) SELECT run, CAST(abort AS integer) FROM unnest(the_stop_requests)
       ON CONFLICT (run) DO UPDATE SET abort = greatest(h.abort, excluded.abort);
-      UPDATE flyball.turns SET open_at = now WHERE open_at IS NULL AND gate IN (SELECT gate FROM flyball.queue
-        WHERE run = ANY(halted));
-      WITH gone AS (DELETE FROM flyball.queue WHERE run = ANY(halted) AND ${taskSql.isNotUndo()} AND holder IS NULL RETURNING *)
+      ${releasePermits(waitingJobs, "now").join(";\n")};
+      WITH gone AS (DELETE FROM flyball.queue WHERE ${waitingJobs} RETURNING *)
       ${insertEvent} SELECT pool, shard, now, 'withdrawn', run, step, part, body FROM gone;
-      UPDATE flyball.events SET due = now WHERE run = ANY(halted) AND type = 'requeue' AND ${taskSql.isNotUndo()};
+      UPDATE flyball.events SET due = now WHERE run = ANY(stopped) AND type = 'requeue' AND ${taskSql.isNotUndo()};
     END;
   END IF;
-  IF the_disarm IS NOT NULL THEN
+  IF the_timers_to_drop IS NOT NULL THEN
     DELETE FROM flyball.events WHERE id = ANY(ARRAY(
       SELECT unnest(ARRAY(SELECT id FROM flyball.events e WHERE (e.run, e.step) = (r.run, r.step) AND e.type = 'timer'))
-      FROM unnest(the_disarm) r));
+      FROM unnest(the_timers_to_drop) r));
   END IF;
   IF the_logs IS NOT NULL THEN
     INSERT INTO flyball.logs (run, step, part, attempt, source, text, at) SELECT *, now FROM unnest(the_logs);
   END IF;
-  IF sharding THEN
+  IF sets_shards THEN
     DECLARE wanted integer[] := ARRAY(SELECT shard FROM unnest(the_shards));
     BEGIN
       DELETE FROM flyball.shards WHERE pool = the_pool AND holder = the_lease AND shard <> ALL(wanted);
