@@ -1,5 +1,5 @@
-// Decides what a node sends after the store has refused a batch. It finds the part at fault by bisection, so that only
-// one run is affected. The exchange calls it, and it does no I/O.
+// Decides what a node sends after the store has refused a batch. It finds the input at fault by bisection, so that only
+// one run is affected. The batcher calls it, and it does no I/O.
 import type { FinishedAttempt, RefusalEvent } from "./navigator/inbox.ts";
 import type { LogLine, StoredEvent } from "../store/records.ts";
 import { UNDEFINED } from "../values/codec.ts";
@@ -36,7 +36,7 @@ function halve(input: BatchInput): BatchInput[] {
   return [slice(0, middle), slice(middle, Infinity)];
 }
 
-/** The task has done its work, and nothing will record that. So its outcome is unknown, and a retry would end alike. */
+/** The task has done its work, but nothing can record that. So it fails with an unknown outcome, and is not retried. */
 function withoutResult(input: BatchInput, reason: string): BatchInput {
   const error = { name: "StoreError", message: `the database refused to store its result: ${reason}` };
   const outcome: AttemptOutcome = { kind: "failed", error, final: true, unknown: true };
@@ -66,7 +66,7 @@ function alternativesFor(input: BatchInput, reason: string): BatchInput[] {
   const message = `the database refused to store the run's next step: ${reason}`;
   const stripped = withoutResult(input, reason);
   return [
-    // The fault may be in what follows from a result, such as a child run. Then the result is kept and can be undone.
+    // The fault may be in what follows from a result, such as a child run. The result is then kept and can be undone.
     { ...input, refusal: { action: "fail", message } },
     stripped,
     { ...input, refusal: { action: "quarantine", message } },
@@ -97,7 +97,10 @@ export class BatchSplitter {
     return !!next;
   }
 
-  /** A step may delete other events of its run. Those that wait here are dropped, and the store gives them again. */
+  /**
+   * Handling an event may delete other events of its run, so those that wait here are dropped and read from the store
+   * again.
+   */
   recordStored({ finished, events }: BatchInput): void {
     const handledRuns = new Set([...finished.map(({ job }) => job.run), ...events.map(({ run }) => run)]);
     for (const input of this.#waiting) input.events = input.events.filter(({ run }) => !handledRuns.has(run));

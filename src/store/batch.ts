@@ -1,65 +1,56 @@
+// The batch, which holds all of a node's writes in one transaction, and the store's reply to it. runs/batcher.ts builds
+// batches, and each driver applies them.
 import type { NewPermit } from "./permits.ts";
 import { inlineValue } from "./records.ts";
-import type {
-  Job,
-  LogLine,
-  NewEvent,
-  NewJob,
-  NewRun,
-  PostedEvent,
-  RunUpdate,
-  StoredEvent,
-  TaskRecord,
-} from "./records.ts";
+import type { Job, LogLine, NewEvent, NewJob, NewRun } from "./records.ts";
+import type { PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "./records.ts";
 import { outputColumns, type TaskKey } from "./row-codec.ts";
 
-/** What navigating yields. Nothing in it may be acted on before it is committed. It is applied in this order. */
+/** The navigator's writes. They are applied in this order, and nothing may act on them before they are committed. */
 export interface Changes {
-  /** Where two rows have one key, the later wins. */
+  /** If two rows have the same key, the later one wins. */
   tasks: TaskRecord[];
   /** Values above `inlineBytesMax` that are no task's result. */
   blobs: (TaskKey & { value: Buffer })[];
-  /** The run's input as it was given is deleted. */
+  /** The runs whose input, as it was given, is to be deleted. */
   inputsToErase: { run: number }[];
   runs: RunUpdate[];
   jobs: NewJob[];
   events: NewEvent[];
-  /** Each is started, or retried if it exists. */
+  /** Each child run is started, or retried if it exists. */
   children: NewRun[];
   postedEvents: PostedEvent[];
-  /** The run's waiting jobs come back as events, and the holders of the others are told. Undos are spared. */
+  /** Each run's waiting jobs come back as events, and the holders of its claimed jobs are told. Undos are not affected. */
   stopRequests: StopRequest[];
-  /** The step's timers are dropped. */
   timersToDrop: { run: number; step: number }[];
   logs: LogLine[];
 }
 
 export interface StopRequest {
   run: number;
-  /** Running tasks are to be stopped, not only kept from starting. */
+  /** Whether running tasks are to be stopped too, and not only those that have yet to start. */
   abort: boolean;
 }
 
 export interface Claim {
   queueId: number;
-  /** From the jobs of the lane that wait behind a limit, or from the others. */
+  /** Whether to claim from the tasks that wait for a permit, or from the jobs that need none. */
   isLimited: boolean;
   count: number;
 }
 
 /**
- * All that a node has to tell the space at one moment: one transaction and one round trip.
- *
- * One check fences all of it. A claimed job and a held shard change hands only in a batch of their holder, or when
- * its lease is revoked, so a lease that still exists still holds all that it was given.
+ * All of a node's writes at one moment, in one transaction and one round trip. A claimed job, a permit or a shard changes
+ * its holder only in a batch of that holder, or when its lease is revoked. So checking the lease is enough to fence the
+ * whole batch.
  */
 export interface Batch extends Changes {
   pool: number;
   lease: number;
   /**
    * One more than in the lease's last batch that wrote. A batch that is sent again changes nothing and gets the same
-   * claims, so no commit stays in doubt. Any other number is refused: after a gap, the store has lost commits on which
-   * this batch builds, as in a failover to a standby that was behind.
+   * claims, so it is safe to repeat. Any other number is refused, because a gap means that the store has lost a commit,
+   * as in a failover to a standby that was behind.
    */
   seq: number;
   consumed: number[];
@@ -72,11 +63,11 @@ export interface Batch extends Changes {
   claims: Claim[];
   /** The shards to hold from now on. Others are released, and these are taken as far as they are free. */
   shards?: number[];
-  /** The pool had nothing for this lease a moment ago, and the batch adds nothing, so the store need not look. */
+  /** The pool had nothing for this lease a moment ago and the batch adds nothing, so the store need not poll. */
   skipPoll?: boolean;
 }
 
-/** The first waiting job of a lane. */
+/** The first waiting task of a task queue. */
 export interface QueueHead {
   queueId: number;
   isLimited: boolean;
@@ -86,7 +77,7 @@ export interface QueueHead {
 /** The state of the pool after a batch. */
 export interface BatchReply {
   now: number;
-  /** Changes with the pool's members and desired state. */
+  /** This number changes with the pool's members and desired state. */
   version: number;
   /** The shards held, if the batch named any. */
   shards?: number[];
@@ -96,18 +87,18 @@ export interface BatchReply {
   /** Due events of the held shards, within `pollLimits`. They come again until they are consumed. */
   events: StoredEvent[];
   queueHeads: QueueHead[];
-  /** For the runs of which the lease holds a job. */
+  /** The stop requests of the runs of which the lease holds a job. */
   stopRequests: StopRequest[];
   /** When the next timer fires or the next rate limit opens. */
   wakeAt: number | null;
-  /** The store did not look, so only `now` holds. */
+  /** The store did not poll, so the reply says nothing about the pool. */
   pollSkipped?: boolean;
 }
 
-/** New runs come last and few at a time, so that those under way go first. */
+/** The most that one poll returns. Start events come last and few at a time, so that runs under way finish first. */
 export const pollLimits = { events: 4096, starts: 256, bytes: 32 * 2 ** 20 };
 
-/** A rate may catch up by this much, or it could never be higher than the rate of commits. */
+/** A rate limit may catch up by this much. Without that, no rate could be higher than the rate of commits. */
 export const rateSlackMs = 10;
 
 export function emptyChanges(): Changes {
@@ -143,14 +134,13 @@ export function hasWrites(batch: Batch): boolean {
   return batch.shards !== undefined || Object.values(batch).some((field) => Array.isArray(field) && field.length > 0);
 }
 
-/** All that is stored apart: its blobs, and the results and outputs that are too large for their rows. */
+/**
+ * Returns the values for the table `blobs`: the batch's own, and the results and outputs that are too large for their
+ * rows.
+ */
 export function blobsOf({ tasks, runs, blobs }: Pick<Changes, "tasks" | "runs" | "blobs">): Changes["blobs"] {
-  const outputs = runs.map(({ key, output }) => ({
-    run: key,
-    step: outputColumns.step,
-    part: outputColumns.part,
-    value: output,
-  }));
+  const { step, part } = outputColumns;
+  const outputs = runs.map(({ key, output }) => ({ run: key, step, part, value: output }));
   const isLarge = (row: TaskKey & { value?: Buffer }): boolean => !!row.value && !inlineValue(row.value);
   return [...blobs, ...tasks.filter(isLarge), ...outputs.filter(isLarge)] as Changes["blobs"];
 }

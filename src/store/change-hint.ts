@@ -1,19 +1,21 @@
+// Hints tell other nodes and clients what a commit has changed, so that only those whom it concerns poll the store. The
+// drivers send them, and `Store.watch` delivers them. A lost hint only causes a delay.
 import type { Batch } from "./batch.ts";
 import { isFinished, type StoredEvent } from "./records.ts";
 
-/** What a commit has changed, so that only those whom it concerns wake up. Where there is none, anything may have. */
+/** A listener that is called without a hint must assume that anything has changed. */
 export interface ChangeHint {
-  /** Those with new events. */
+  /** The shards that have new events. */
   shards?: number[];
-  /** Those with new jobs. */
+  /** The task queues that have new jobs. */
   queueIds?: number[];
   /** Some run has finished. */
   ended?: true;
-  /** The only news is a run that this very process has started, and no answer to a batch has told of it yet. */
+  /** The only change is a run that this process has just started, and no reply to a batch has had its event yet. */
   start?: { pool: number; event: StoredEvent };
 }
 
-/** A notification holds at most 8,000 bytes. */
+/** A PostgreSQL notification holds at most 8,000 bytes. */
 const queueIdsMax = 200;
 
 /** What others need to hear of a batch: nothing, a hint, or that anything may have changed. */

@@ -1,28 +1,31 @@
+// The store's record of the nodes: their leases and reports, each pool's controller, and the roles that it assigns. Lease
+// sessions and the controller write it, and status queries read it.
 import { checkFormat, formatVersion, type Sql, type SqlStatement } from "./driver.ts";
 import { releasePermits } from "./permits.ts";
+import { Queries } from "./queries.ts";
 import { shardCount } from "./records.ts";
 import { moveJobsToEvents } from "./job-events.ts";
 
 /** A lease is revoked when another node has watched it for this long and has seen no heartbeat. */
 export const leaseMs = 5000;
 
-/** What a node is, for as long as it has its lease. */
+/** The facts about a node that stay the same for as long as it has its lease. */
 export interface NodeInfo {
   name: string;
   /** Two nodes with the same `machine` see the same process ids. */
   machine: string;
   pid: number;
-  /** Tells the process from a later one with the same id. */
+  /** The process's start time, which tells it from a later process with the same id. */
   birth: string;
   slots: number;
   labels: string[];
   /** The hashes of the graphs that it has the code for. */
   graphs: string[];
-  /** Where it listens on NATS, if it lends its slots to other nodes' streams. */
+  /** Its address on NATS, if it supplies processors to other nodes' streams. */
   link?: string;
 }
 
-/** One task name on one node. */
+/** The load of one signature on one node. */
 export interface TaskQueueReport {
   signature: string;
   workflow: string;
@@ -32,16 +35,16 @@ export interface TaskQueueReport {
   limit: number;
   /** More of its tasks were waiting than the node took. */
   held?: boolean;
-  /** Its latency is up, as when a service queues. */
+  /** Whether its latency has risen, as it does when a service queues requests. */
   queued?: boolean;
   /** What sets the limit, as it would follow "because". Absent while the limit is still growing. */
   reason?: string;
 }
 
-/** A report has the busiest lanes only. */
+/** A report has only the busiest task queues. */
 export const reportedQueuesMax = 16;
 
-/** What a node says of itself with each beat. */
+/** What a node reports with each heartbeat. */
 export interface NodeReport {
   draining: boolean;
   /** Present while it cannot start workers: why not, and how many it still has for the tasks of runs. */
@@ -55,14 +58,14 @@ export interface NodeReport {
     /** Running tasks whose `effect` forbids killing them. */
     unrepeatable: number;
     tasksPerSecond: number;
-    /** The slots' worth of work that it had in flight since the last report, and what each task takes now. */
+    /** How many slots were busy on average since the last report. `slotsEach` is what one task takes now. */
     busy: number;
     slotsEach?: number;
-    /** The lanes with waiting jobs that it could run if it had more slots. */
+    /** The task queues with waiting jobs that the node could run if it had more slots. */
     runnable?: number[];
-    /** It has just run out of slots. */
+    /** The node has just run out of slots. */
     urgent?: boolean;
-    /** How long a slot takes to start. */
+    /** How long a worker takes to start. */
     startMs?: number;
     lanes?: TaskQueueReport[];
   };
@@ -84,14 +87,14 @@ export interface Member {
 
 /** What the controller wants of one node. */
 export interface NodeAssignment {
-  /** It is a navigator if it has any. */
+  /** A node with any shards is a navigator. */
   shards: number[];
   dispatchers: number;
   /** The slots that its streams may use. Absent means none. */
   processors?: number;
-  /** Slots that it loses finish their tasks, even those that could be killed. */
+  /** The workers that the node loses finish their tasks, even those tasks that could be killed. */
   drain?: boolean;
-  /** It has this many tasks in flight, in place of what its admission would choose. */
+  /** A fixed number of tasks in flight, in place of what admission would choose. */
   inFlight?: number;
 }
 
@@ -111,51 +114,41 @@ export interface DecisionRecord {
 export interface PoolView {
   now: number;
   version: number;
-  /** Null if it has none, or if that node's lease is gone. */
+  /** Null if the pool has no controller, or if that node's lease is gone. */
   controller: number | null;
   desired: DesiredState;
-  /** Of every pool: a dead node may hold a limit that another pool waits for. */
+  /** The nodes of every pool, because a dead node may hold a permit that another pool waits for. */
   members: Member[];
 }
 
-/** The events that are due, and the waiting jobs of some lanes. */
+/** Counts of the events that are due, and of the waiting jobs of some task queues. */
 export interface PoolBacklog {
   events: number;
   tasks: number;
 }
 
 const decisionsMax = 1000;
+const raiseVersion = "UPDATE flyball.pools SET version = version + 1 WHERE id = $1";
 
-/** Leases, the controller's seat and the desired state. */
-export class ClusterStore {
-  readonly #sql: Sql;
-
-  constructor(sql: Sql) {
-    this.#sql = sql;
-  }
-
+export class ClusterStore extends Queries<Sql> {
   /** `lease` is a number that was never used before. */
   async join(lease: number, pool: number, info: NodeInfo): Promise<void> {
     const compatible = `FROM flyball.format WHERE version <= ${formatVersion}`;
-    const results = await this.#sql.transact(
-      [
-        [
-          `INSERT INTO flyball.nodes (id, pool, joined_at, seen_at, info)
-           SELECT $1, $2, flyball.now_ms(), flyball.now_ms(), $3 ${compatible} ON CONFLICT DO NOTHING`,
-          ...[lease, pool, JSON.stringify(info)],
-        ],
-        [`INSERT INTO flyball.batches (lease, seq) SELECT $1, 0 ${compatible} ON CONFLICT DO NOTHING`, lease],
-        ["INSERT INTO flyball.pools (id) VALUES ($1) ON CONFLICT (id) DO UPDATE SET version = pools.version + 1", pool],
-        ["SELECT version FROM flyball.format"],
-      ],
-      { wake: true },
-    );
+    const insertNode = `INSERT INTO flyball.nodes (id, pool, joined_at, seen_at, info)
+      SELECT $1, $2, flyball.now_ms(), flyball.now_ms(), $3 ${compatible} ON CONFLICT DO NOTHING`;
+    const statements: SqlStatement[] = [
+      [insertNode, lease, pool, JSON.stringify(info)],
+      [`INSERT INTO flyball.batches (lease, seq) SELECT $1, 0 ${compatible} ON CONFLICT DO NOTHING`, lease],
+      ["INSERT INTO flyball.pools (id) VALUES ($1) ON CONFLICT (id) DO UPDATE SET version = pools.version + 1", pool],
+      ["SELECT version FROM flyball.format"],
+    ];
+    const results = await this.sql.transact(statements, { wake: true });
     checkFormat((results.at(-1) as [{ version: number }])[0].version, "the store");
   }
 
-  /** Renews the lease. False if it was revoked. It throws once the store needs a newer release than this one. */
+  /** Returns false if the lease was revoked. It throws once the store needs a newer release than this one. */
   async renewLease(lease: number, report: NodeReport): Promise<boolean> {
-    const [row] = await this.#sql.query<{ version: number }>(
+    const [row] = await this.sql.query<{ version: number }>(
       `UPDATE flyball.nodes SET beat = beat + 1, seen_at = flyball.now_ms(), report = $2 WHERE id = $1
        RETURNING (SELECT version FROM flyball.format) AS version`,
       ...[lease, JSON.stringify(report)],
@@ -171,62 +164,45 @@ export class ClusterStore {
    */
   async voidBatch(lease: number, seq: number): Promise<boolean> {
     const skip = "UPDATE flyball.batches SET seq = $3 WHERE lease = $1 AND seq IN ($2, $3) RETURNING lease";
-    const [skipped] = await this.#sql.transact([[skip, lease, seq - 1, seq + 1]]);
-    return skipped!.length > 0;
+    return (await this.write([skip, lease, seq - 1, seq + 1])).length > 0;
   }
 
-  /** Makes the pool's nodes look at it now rather than at their next beat. */
+  /** Makes the pool's nodes read the pool's state now, and not at their next heartbeat. */
   async notifyPool(pool: number): Promise<void> {
-    await this.#sql.transact([["UPDATE flyball.pools SET version = version + 1 WHERE id = $1", pool]], {
-      wake: true,
-    });
+    await this.write([raiseVersion, pool], { wake: true });
   }
 
   /** The number that changes with the pool's members and desired state. It is much cheaper to read than the view. */
   async version(pool: number): Promise<number> {
-    const [row] = await this.#sql.query<{ version: number }>("SELECT version FROM flyball.pools WHERE id = $1", pool);
+    const [row] = await this.sql.query<{ version: number }>("SELECT version FROM flyball.pools WHERE id = $1", pool);
     return row?.version ?? 0;
   }
 
   async view(pool: number): Promise<PoolView> {
     type ViewRow = Pick<PoolView, "now" | "version" | "controller"> &
-      Omit<Member, "info" | "report"> & { desired: string | null; info: string | null; report: string | null };
-    const rows = await this.#sql.query<ViewRow>(
+      Omit<Member, "info" | "report"> & { desired: string | null; info: string; report: string | null };
+    const rows = await this.sql.query<ViewRow>(
       `SELECT flyball.now_ms() AS now, p.version, p.controller, CASE WHEN n.id = p.controller THEN p.desired END AS desired,
          n.id, n.pool, n.beat AS heartbeats, n.joined_at AS "joinedAt", n.seen_at AS "seenAt", n.info, n.report
        FROM flyball.pools p LEFT JOIN flyball.nodes n ON true WHERE p.id = $1 ORDER BY n.joined_at, n.id`,
       pool,
     );
-    const members = rows.flatMap(({ id, pool, heartbeats, joinedAt, seenAt, info, report }): Member[] =>
-      info === null
-        ? []
-        : [
-            {
-              id,
-              pool,
-              heartbeats,
-              joinedAt,
-              seenAt,
-              info: JSON.parse(info) as NodeInfo,
-              report: JSON.parse(report ?? "null") ?? undefined,
-            },
-          ],
-    );
-    const controllerRow = rows.find((row) => row.id !== null && row.id === row.controller);
+    // A pool without any node still has one row, with NULL in the node's columns.
+    const nodeRows = rows.filter(({ id }) => id !== null);
+    const members = nodeRows.map(({ id, pool, heartbeats, joinedAt, seenAt, ...json }): Member => {
+      const report = json.report === null ? undefined : (JSON.parse(json.report) as NodeReport);
+      return { id, pool, heartbeats, joinedAt, seenAt, info: JSON.parse(json.info) as NodeInfo, report };
+    });
+    const controllerRow = nodeRows.find((row) => row.id === row.controller);
     const desired = JSON.parse(controllerRow?.desired ?? '{"nodes":{}}') as DesiredState;
-    return {
-      now: rows[0]?.now ?? 0,
-      version: rows[0]?.version ?? 0,
-      controller: controllerRow?.id ?? null,
-      desired,
-      members,
-    };
+    const { now = 0, version = 0 } = rows[0] ?? {};
+    return { now, version, controller: controllerRow?.id ?? null, desired, members };
   }
 
-  /** Each count stops at `most`, so that a long queue costs no more to look at. */
+  /** Each count stops at `max`, so that a long queue costs no more to count. */
   async backlog(pool: number, queueIds: readonly number[], max: number): Promise<PoolBacklog> {
     const count = (rows: string): string => `(SELECT count(*) FROM (SELECT 1 FROM flyball.${rows} LIMIT $3) capped)`;
-    const [backlog] = await this.#sql.query<PoolBacklog>(
+    const [backlog] = await this.sql.query<PoolBacklog>(
       `SELECT ${count("events WHERE pool = $1 AND shard = ANY($4) AND due <= (SELECT flyball.now_ms())")} AS events,
         ${count("queue WHERE pool = $1 AND queue_id = ANY($2) AND holder IS NULL AND limit_id IS NULL")} AS tasks`,
       ...[pool, queueIds, max, Array.from({ length: shardCount(pool) }, (_, shard) => shard)],
@@ -236,7 +212,7 @@ export class ClusterStore {
 
   /** Makes the lease the pool's controller, unless a lease that still exists is. */
   async becomeController(pool: number, lease: number): Promise<void> {
-    await this.#sql.query(
+    await this.sql.query(
       `UPDATE flyball.pools SET controller = $2 WHERE id = $1 AND EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $2)
        AND NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = pools.controller)`,
       pool,
@@ -253,33 +229,25 @@ export class ClusterStore {
   ): Promise<void> {
     const isController =
       "EXISTS (SELECT 1 FROM flyball.pools p JOIN flyball.nodes n ON n.id = p.controller WHERE p.id = $1 AND n.id = $2)";
-    await this.#sql.transact(
-      [
-        [
-          `UPDATE flyball.pools SET desired = $3, version = version + 1 WHERE id = $1 AND controller = $2 AND ${isController}`,
-          pool,
-          lease,
-          JSON.stringify(desired),
-        ],
-        ...decisions.flatMap((decision) => insertDecision(pool, decision, isController, lease)),
-      ],
-      { wake: true },
-    );
+    const update = `UPDATE flyball.pools SET desired = $3, version = version + 1
+      WHERE id = $1 AND controller = $2 AND ${isController}`;
+    const inserts = decisions.flatMap((decision) => insertDecision(pool, decision, isController, lease));
+    await this.sql.transact([[update, pool, lease, JSON.stringify(desired)], ...inserts], { wake: true });
   }
 
   /** Stores decisions that changed no desired state. */
   async saveDecisions(pool: number, decisions: DecisionRecord[]): Promise<void> {
-    await this.#sql.transact(decisions.flatMap((decision) => insertDecision(pool, decision, "$2 = 0", 0)));
+    await this.sql.transact(decisions.flatMap((decision) => insertDecision(pool, decision, "$2 = 0", 0)));
   }
 
   /**
-   * Ends a lease: its jobs are reported lost and its shards are freed. With `beat`, only if it has not been renewed
-   * since. Gives the number of jobs, or null if this call did not end it.
+   * Ends a lease: its jobs are reported lost, and its permits and shards are freed. If `heartbeats` is given, the lease
+   * ends only while it still has that count. Returns the number of jobs, or null if this call did not end the lease.
    */
   async revokeLease(member: Pick<Member, "id" | "pool">, heartbeats: number | null): Promise<number | null> {
     const isGone = "NOT EXISTS (SELECT 1 FROM flyball.nodes WHERE id = $1)";
     const orphaned = `holder = $1 AND ${isGone}`;
-    const [deleted, , jobCounts] = await this.#sql.transact(
+    const [deleted, , jobCounts] = await this.sql.transact(
       [
         ["DELETE FROM flyball.nodes WHERE id = $1 AND beat = coalesce($2, beat) RETURNING id", member.id, heartbeats],
         [`DELETE FROM flyball.batches WHERE lease = $1 AND ${isGone}`, member.id],
@@ -287,7 +255,7 @@ export class ClusterStore {
         ...releasePermits(`(holder = $1 OR lease = $1) AND ${isGone}`).map((sql): SqlStatement => [sql, member.id]),
         ...moveJobsToEvents("lost", orphaned, member.id),
         [`DELETE FROM flyball.shards WHERE ${orphaned}`, member.id],
-        ["UPDATE flyball.pools SET version = version + 1 WHERE id = $1", member.pool],
+        [raiseVersion, member.pool],
       ],
       { wake: true, locksLimits: true },
     );
@@ -296,11 +264,9 @@ export class ClusterStore {
 }
 
 function insertDecision(pool: number, decision: DecisionRecord, condition: string, lease: number): SqlStatement[] {
+  const insert = "INSERT INTO flyball.decisions (pool, at, decision) SELECT CAST($1 AS bigint), flyball.now_ms(), $3";
   return [
-    [
-      `INSERT INTO flyball.decisions (pool, at, decision) SELECT CAST($1 AS bigint), flyball.now_ms(), $3 WHERE ${condition}`,
-      ...[pool, lease, JSON.stringify(decision)],
-    ],
+    [`${insert} WHERE ${condition}`, pool, lease, JSON.stringify(decision)],
     [`DELETE FROM flyball.decisions WHERE id <= (SELECT max(id) FROM flyball.decisions) - ${decisionsMax}`],
   ];
 }

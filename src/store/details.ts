@@ -1,14 +1,22 @@
-import type { Failure } from "../values/failure.ts";
+// Reads single tasks, parts of maps and log lines, for the dashboard and for traces. No query reads a whole map into
+// memory.
 import type { TaskAddress } from "../workflow/address.ts";
-import type { Sql } from "./driver.ts";
-import type { QueueRow, StoredLogLine, TaskRow } from "./history.ts";
+import {
+  logColumns,
+  selectWithErrors,
+  taskColumns,
+  type QueueRow,
+  type StoredLogLine,
+  type TaskRow,
+} from "./history.ts";
+import { Queries } from "./queries.ts";
 import type { RunRecord, TaskState } from "./records.ts";
 import { taskSql, encodeAddress } from "./row-codec.ts";
-import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
+import { selectRuns } from "./runs.ts";
 
 export type RunTaskRow = TaskRow & { run: number };
 
-/** Parts of one step, from `from` to short of `to`. */
+/** The parts of one step from `from` up to, but not including, `to`. */
 export interface PartRange {
   run: number;
   step: number;
@@ -16,7 +24,7 @@ export interface PartRange {
   to: number;
 }
 
-/** A job that waits out the pause before another attempt. */
+/** A job that waits for the delay before its next attempt. */
 export interface PausedJob {
   part: number;
   due: number;
@@ -24,7 +32,7 @@ export interface PausedJob {
 }
 
 export interface LogQuery {
-  /** The step and its undo. */
+  /** Only lines of this step and of its undo. */
   step?: number;
   part?: number;
   source?: StoredLogLine["source"];
@@ -32,31 +40,20 @@ export interface LogQuery {
   before?: number;
 }
 
-const taskColumns = "run, step, part, state, attempt, round, size, count, error, ms, node, at";
-const logColumns = "id, run, step, part, attempt, source, text, at";
 const inRange = "run = $1 AND step = $2 AND part >= $3 AND part < $4";
 
-/** Single tasks and elements, for the dashboard and for traces. It only reads, and never a whole map into memory. */
-export class DetailQueries {
-  readonly #sql: Sql;
-
-  constructor(sql: Sql) {
-    this.#sql = sql;
-  }
-
-  async runs(keys: readonly number[]): Promise<RunRecord[]> {
-    return (await this.#sql.query<RunRow>(`SELECT ${runColumns} FROM flyball.runs WHERE key = ANY($1)`, keys)).map(
-      toRunRecord,
-    );
+export class DetailQueries extends Queries {
+  runs(keys: readonly number[]): Promise<RunRecord[]> {
+    return selectRuns(this.sql, "WHERE key = ANY($1)", keys);
   }
 
   async hasGraph(hash: string): Promise<boolean> {
-    return (await this.#sql.query("SELECT 1 FROM flyball.graphs WHERE hash = $1", hash)).length > 0;
+    return (await this.sql.query("SELECT 1 FROM flyball.graphs WHERE hash = $1", hash)).length > 0;
   }
 
   /** The sizes of a run's input and output, without reading them. */
   async valueBytes(run: number): Promise<{ input: number; output: number }> {
-    const [row] = await this.#sql.query<{ input: number; output: number }>(
+    const [row] = await this.sql.query<{ input: number; output: number }>(
       `SELECT (SELECT coalesce(max(size), 0) FROM flyball.tasks WHERE run = $1 AND step = 0) AS input,
          coalesce((SELECT length(output) FROM flyball.runs WHERE key = $1),
            (SELECT length(value) FROM flyball.blobs WHERE run = $1 AND ${taskSql.isOutput()}), 0) AS output`,
@@ -71,7 +68,7 @@ export class DetailQueries {
     return (await this.#selectTasks("WHERE run = $1 AND step = $2 AND part = $3", run, step, part))[0];
   }
 
-  /** In the order of their parts; only those in the state, if one is given. */
+  /** Returns rows in the order of their parts. If `state` is given, only rows in that state. */
   partRows({ run, step, from, to }: PartRange, count: number, state?: TaskState): Promise<RunTaskRow[]> {
     const where = `${inRange} AND state = coalesce($5, state)`;
     return this.#selectTasks(`WHERE ${where} ORDER BY part LIMIT $6`, run, step, from, to, state ?? null, count);
@@ -87,9 +84,9 @@ export class DetailQueries {
     return this.#selectTasks("WHERE run = ANY($1) AND (part < $2 OR state = 'failed')", runs, partsMax);
   }
 
-  /** When each of the maps began. Parts are started in order, so the first few tell. */
+  /** Returns when each of the maps began. Parts start in order, so it is enough to read the first few. */
   async firstStarts(run: number, steps: readonly number[]): Promise<Map<number, number>> {
-    const partRows = await this.#sql.query<{ step: number; at: number }>(
+    const partRows = await this.sql.query<{ step: number; at: number }>(
       `SELECT step, min(at - ms) AS at FROM flyball.tasks
        WHERE run = $1 AND step = ANY($2) AND ${taskSql.isPart()} AND part < 64 AND ms IS NOT NULL GROUP BY step`,
       ...[run, steps],
@@ -99,22 +96,20 @@ export class DetailQueries {
 
   jobs({ run, step, from, to }: PartRange, count: number, claimed?: boolean): Promise<QueueRow[]> {
     const holder = claimed === undefined ? "" : `AND holder IS ${claimed ? "NOT " : ""}NULL`;
-    return this.#sql.query(
+    return this.sql.query(
       `SELECT step, part, holder, limit_id AS "limitId", body FROM flyball.queue WHERE ${inRange} ${holder} ORDER BY part LIMIT $5`,
       ...[run, step, from, to, count],
     );
   }
 
   pausedJobs({ run, step, from, to }: PartRange): Promise<PausedJob[]> {
-    return this.#sql.query(
-      `SELECT part, due, body FROM flyball.events WHERE ${inRange} AND type = 'requeue'`,
-      ...[run, step, from, to],
-    );
+    const select = `SELECT part, due, body FROM flyball.events WHERE ${inRange} AND type = 'requeue'`;
+    return this.sql.query(select, run, step, from, to);
   }
 
-  /** The latest that match, oldest first. */
+  /** Returns the latest lines that match, oldest first. */
   async logs(run: number, { step, part, source, before }: LogQuery, count: number): Promise<StoredLogLine[]> {
-    const lines = await this.#sql.query<StoredLogLine>(
+    const lines = await this.sql.query<StoredLogLine>(
       `SELECT ${logColumns} FROM flyball.logs WHERE run = $1 AND id < $2 AND ${taskSql.stepIndex()} = coalesce($3, ${taskSql.stepIndex()})
          AND part = coalesce($4, part) AND source = coalesce($5, source) ORDER BY id DESC LIMIT $6`,
       ...[run, before ?? Number.MAX_SAFE_INTEGER, step ?? null, part ?? null, source ?? null, count],
@@ -122,19 +117,13 @@ export class DetailQueries {
     return lines.reverse();
   }
 
-  /** What the engine said of the attempts of the runs' steps, and of the first `partsMax` parts of each map. */
+  /** The engine's own log lines about the runs' steps, and about the first `partsMax` parts of each map. */
   engineLogs(runs: readonly number[], partsMax: number): Promise<StoredLogLine[]> {
-    return this.#sql.query(
-      `SELECT ${logColumns} FROM flyball.logs WHERE run = ANY($1) AND source = 'engine' AND part < $2`,
-      ...[runs, partsMax],
-    );
+    const select = `SELECT ${logColumns} FROM flyball.logs WHERE run = ANY($1) AND source = 'engine' AND part < $2`;
+    return this.sql.query(select, runs, partsMax);
   }
 
-  async #selectTasks(clauses: string, ...params: unknown[]): Promise<RunTaskRow[]> {
-    const partRows = await this.#sql.query<Omit<RunTaskRow, "error"> & { error: string | null }>(
-      `SELECT ${taskColumns} FROM flyball.tasks ${clauses}`,
-      ...params,
-    );
-    return partRows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }));
+  #selectTasks(clauses: string, ...params: unknown[]): Promise<RunTaskRow[]> {
+    return selectWithErrors(this.sql, `SELECT run, ${taskColumns} FROM flyball.tasks ${clauses}`, ...params);
   }
 }

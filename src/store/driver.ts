@@ -1,3 +1,5 @@
+// What the store needs from a database. sqlite/driver.ts and postgres/driver.ts implement it, and the rest of this folder
+// uses nothing else, so its SQL is written once for both.
 import { FlyballError, InputError } from "../values/errors.ts";
 import type { Batch, BatchReply } from "./batch.ts";
 import type { ChangeHint } from "./change-hint.ts";
@@ -8,23 +10,23 @@ import type { NewRun } from "./records.ts";
 export const formatVersion = migrations.length;
 
 /**
- * SQL that both databases take. It is written as for PostgreSQL: `$1`, `= ANY($1)` for a list, the prefix `flyball.`
- * on tables, and `flyball.now_ms()` for the store's clock.
+ * SQL that both databases accept. It is written as for PostgreSQL: `$1`, `= ANY($1)` for a list, `= ANY(ARRAY(SELECT
+ * …))`, the prefix `flyball.` on tables, and `flyball.now_ms()` for the store's clock.
  */
 export type SqlStatement = [sql: string, ...params: unknown[]];
 
 export interface TransactOptions {
-  /** Every watcher is told. */
+  /** Whether to notify every watcher. */
   wake?: boolean;
-  /** It releases permits of limits. */
+  /** Whether the transaction changes permits or limits, which PostgreSQL lets only one do at a time. */
   locksLimits?: boolean;
-  /** It is part of a prune, so on a full disk it may use the space that the store holds back. */
+  /** Whether the transaction is part of a prune, which may use the disk space that the store holds back. */
   usesReserve?: boolean;
 }
 
 /**
- * Every call outlasts an outage by trying again, so every write must be safe to send twice. What rejects is final: a
- * StoreError. Only a DiskFullError says that the call may succeed later.
+ * Every call is repeated until an outage is over, so every write must be safe to send twice. A call that rejects with a
+ * StoreError has failed for good. Only a DiskFullError means that the call may succeed later.
  */
 export interface Sql {
   query<Row>(...statement: SqlStatement): Promise<Row[]>;
@@ -34,9 +36,9 @@ export interface Sql {
 
 /** What differs between the databases. */
 export interface Driver extends Sql {
-  /** For messages. It holds no password. */
+  /** The location for messages, without any password. */
   readonly location: string;
-  /** For leases and healing, which must not queue behind other calls. */
+  /** Separate connections for leases, whose calls must not queue behind others. */
   readonly control: Sql;
 
   /** For a read whose rows are acted on outside the store. It waits until a failover can no longer lose them. */
@@ -45,7 +47,7 @@ export interface Driver extends Sql {
   /** Stores the runs whose ids are new, each with its `start` event, and gives the ids that were taken. */
   start(runs: NewRun[]): Promise<string[]>;
 
-  /** Null if the lease was revoked or the batch is out of turn, and then nothing was written. */
+  /** Returns null, and writes nothing, if the lease was revoked or the batch has the wrong sequence number. */
   commit(batch: Batch): Promise<BatchReply | null>;
 
   /** Gives the space of deleted rows back to the file system. In the `background` it does only what is quick. */
@@ -60,9 +62,9 @@ export interface Driver extends Sql {
 export interface DriverOptions {
   /** Whether a store that does not exist is made. */
   create: boolean;
-  /** Told once when the store stops answering, and once when it is back. */
+  /** Called once when the store stops answering, and once when it answers again. */
   notice: (message: string) => void;
-  /** Every write may use the reserve. It is for a command that a prune depends on. */
+  /** Whether every write may use the disk reserve. This is for a command that a prune depends on. */
   usesReserve?: boolean;
 }
 

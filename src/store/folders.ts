@@ -41,10 +41,8 @@ export interface TaskFolderKey {
 
 /** The folder of one task's attempts. `copy` tells apart copies of the task that count their attempts separately. */
 export function taskFolder(parent: string, { name, part, round, undo, salt = "" }: TaskFolderKey, copy = ""): string {
-  return join(
-    parent,
-    `${name.replace(/\W+/g, "-")}-${digest(name, encodePart(part), round, undo, salt, copy).slice(0, 16)}`,
-  );
+  const hash = digest(name, encodePart(part), round, undo, salt, copy).slice(0, 16);
+  return join(parent, `${name.replace(/\W+/g, "-")}-${hash}`);
 }
 
 export function attemptFolders(taskDir: string): { attempt: number; path: string }[] {

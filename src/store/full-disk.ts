@@ -24,7 +24,7 @@ export class DiskWaiter {
   #isReported = false;
   #recoveryTimer: NodeJS.Timeout | undefined;
 
-  /** `patienceMs` is asked when a call begins to wait. After that time the call rejects. */
+  /** `maxWaitMs` is called when a call begins to wait. After that time the call rejects. */
   constructor(location: string, notice: DriverOptions["notice"], maxWaitMs: () => number) {
     this.#location = location;
     this.#notice = notice;
@@ -87,7 +87,7 @@ export function waitingDriver(driver: Driver, waiter: DiskWaiter): Driver {
   return waiting;
 }
 
-/** Calls `step` with the size `most`, and with ever smaller sizes while its transaction does not fit on the disk. */
+/** Calls `step` with the size `max`, and with ever smaller sizes while its transaction does not fit on the disk. */
 export async function withSizeThatFits<T>(max: number, step: (size: number) => Promise<T>): Promise<T> {
   for (let size = max; ; size = Math.ceil(size / 4)) {
     try {

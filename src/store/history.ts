@@ -1,9 +1,13 @@
+// Reads lists and counts of runs, and the tasks, jobs, events and logs of one run. The client builds `status`, `show` and
+// `why` from these queries, and the controller and telemetry use the counts.
 import type { Failure } from "../values/failure.ts";
 import type { DecisionRecord } from "./cluster.ts";
-import type { Driver } from "./driver.ts";
+import type { Sql, SqlStatement } from "./driver.ts";
+import { Queries } from "./queries.ts";
 import { parkedMs, type EventType, type LogLine, type RunRecord, type RunState, type TaskState } from "./records.ts";
 import { taskSql } from "./row-codec.ts";
-import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
+import { createBinder } from "./run-query.ts";
+import { selectRuns } from "./runs.ts";
 
 export interface RunFilter {
   states?: readonly RunState[];
@@ -31,7 +35,7 @@ export interface TaskRow {
   error?: Failure;
   ms: number | null;
   node: number | null;
-  /** When it came into this state. */
+  /** When the task came into this state. */
   at: number;
 }
 
@@ -62,7 +66,7 @@ export interface StoredLogLine extends LogLine {
   at: number;
 }
 
-/** The sizes of a pool's spaces. Counts stop at `countMax`, so that taking them is cheap. */
+/** How many events and tasks a pool has. Counts stop at `countMax`, so that taking them is cheap. */
 export interface PoolCounts {
   events: number;
   timers: number;
@@ -72,25 +76,25 @@ export interface PoolCounts {
 }
 
 export const countMax = 100_000;
+export const taskColumns = "step, part, state, attempt, round, size, count, error, ms, node, at";
+export const logColumns = "id, run, step, part, attempt, source, text, at";
 
-/** What people and the controller ask of the store. It only reads. */
-export class HistoryQueries {
-  readonly #driver: Driver;
+/** Runs a query whose column `error` holds a failure as JSON. */
+export async function selectWithErrors<Row>(sql: Sql, ...statement: SqlStatement): Promise<Row[]> {
+  const rows = await sql.query<{ error: string | null }>(...statement);
+  return rows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }) as Row);
+}
 
-  constructor(driver: Driver) {
-    this.#driver = driver;
-  }
-
+export class HistoryQueries extends Queries {
   /** Newest first. */
-  async runs(filter: RunFilter, count: number): Promise<RunRecord[]> {
+  runs(filter: RunFilter, count: number): Promise<RunRecord[]> {
     const [where, params] = whereClause(filter);
-    const sql = `SELECT ${runColumns} FROM flyball.runs WHERE ${where} ORDER BY key DESC LIMIT $${params.length + 1}`;
-    return (await this.#driver.query<RunRow>(sql, ...params, count)).map(toRunRecord);
+    return selectRuns(this.sql, `WHERE ${where} ORDER BY key DESC LIMIT $${params.length + 1}`, ...params, count);
   }
 
   async runCounts(filter: RunFilter): Promise<Partial<Record<RunState, number>>> {
     const [where, params] = whereClause(filter);
-    const rows = await this.#driver.query<{ state: RunState; count: number }>(
+    const rows = await this.sql.query<{ state: RunState; count: number }>(
       `SELECT state, count(*) AS count FROM flyball.runs WHERE ${where} GROUP BY state`,
       ...params,
     );
@@ -98,21 +102,16 @@ export class HistoryQueries {
   }
 
   /** Every step's own row, and up to `partsMax` parts that failed or are in doubt. */
-  async tasks(run: number, partsMax: number): Promise<TaskRow[]> {
-    const select =
-      "SELECT step, part, state, attempt, round, size, count, error, ms, node, at FROM flyball.tasks WHERE run = $1";
-    const rows = await this.#driver.query<Omit<TaskRow, "error"> & { error: string | null }>(
-      `${select} AND ${taskSql.isWhole()}
-       UNION ALL SELECT * FROM (${select} AND ${taskSql.isPart()} AND state IN ('failed', 'doubt') ORDER BY step, part LIMIT $2) parts`,
-      run,
-      partsMax,
-    );
-    return rows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }));
+  tasks(run: number, partsMax: number): Promise<TaskRow[]> {
+    const select = `SELECT ${taskColumns} FROM flyball.tasks WHERE run = $1`;
+    const parts = `${select} AND ${taskSql.isPart()} AND state IN ('failed', 'doubt') ORDER BY step, part LIMIT $2`;
+    const all = `${select} AND ${taskSql.isWhole()} UNION ALL SELECT * FROM (${parts}) parts`;
+    return selectWithErrors(this.sql, all, run, partsMax);
   }
 
-  /** The parts of the run's maps. A job in the queue outranks the row of an earlier attempt. */
+  /** Counts the parts of the run's maps. A part with a job counts as that job, and not by the row of an earlier attempt. */
   partCounts(run: number): Promise<PartCount[]> {
-    return this.#driver.query<PartCount>(
+    return this.sql.query<PartCount>(
       `SELECT step, state, count(*) AS count FROM flyball.tasks t WHERE run = $1 AND ${taskSql.isPart()}
          AND (state = 'done' OR NOT EXISTS (SELECT 1 FROM flyball.queue q WHERE q.run = $1 AND q.step = t.step AND q.part = t.part))
          GROUP BY step, state
@@ -124,7 +123,7 @@ export class HistoryQueries {
 
   /** For each step with jobs, its first claimed one and its first waiting one. */
   jobs(run: number): Promise<QueueRow[]> {
-    return this.#driver.query<QueueRow>(
+    return this.sql.query<QueueRow>(
       `SELECT q.step, q.part, holder, limit_id AS "limitId", body FROM flyball.queue q
        JOIN (SELECT step, min(part) AS part FROM flyball.queue WHERE run = $1 GROUP BY step, holder IS NULL) firsts
          ON q.run = $1 AND q.step = firsts.step AND q.part = firsts.part ORDER BY q.step, holder IS NULL`,
@@ -134,29 +133,26 @@ export class HistoryQueries {
 
   /** For each step and type, the event that is due first. */
   events(run: number): Promise<PendingEvent[]> {
-    return this.#driver.query<PendingEvent>(
+    return this.sql.query<PendingEvent>(
       "SELECT type, step, min(part) AS part, min(due) AS due FROM flyball.events WHERE run = $1 GROUP BY type, step",
       run,
     );
   }
 
-  /** Why the run's navigator has set it aside, if it has. */
+  /** Why the run is in quarantine, if it is. */
   async quarantineReason(run: number): Promise<string | undefined> {
-    const [row] = await this.#driver.query<{ body: Buffer }>(
-      "SELECT body FROM flyball.events WHERE run = $1 AND type = 'fault' LIMIT 1",
-      run,
-    );
-    return row?.body.toString();
+    const select = "SELECT body FROM flyball.events WHERE run = $1 AND type = 'fault' LIMIT 1";
+    return (await this.firstRow<{ body: Buffer }>(select, run))?.body.toString();
   }
 
-  /** Of one pool, or of all. */
+  /** Counts one pool, or all of them. The tasks of streams count only while they wait for a permit or hold one. */
   async poolCounts(pool?: number): Promise<PoolCounts> {
     const ofPool = pool === undefined ? "pool >= $1" : "pool = $1";
     const rows = (table: string, where: string): string =>
       `SELECT 1 FROM flyball.${table} WHERE ${ofPool} AND ${where}`;
     const count = (select: string): string => `(SELECT count(*) FROM (${select} LIMIT ${countMax}) capped)`;
     const ofStreams = rows("permits", "holder IS NOT NULL AND lease IS NOT NULL");
-    const [counts] = await this.#driver.query<PoolCounts>(
+    const [counts] = await this.sql.query<PoolCounts>(
       `SELECT ${count(rows("events", "due <= (SELECT flyball.now_ms())"))} AS events,
         ${count(rows("events", `due > (SELECT flyball.now_ms()) AND due < ${parkedMs}`))} AS timers,
         ${count(rows("queue", "holder IS NULL AND limit_id IS NULL"))} AS waiting,
@@ -168,43 +164,28 @@ export class HistoryQueries {
   }
 
   async shardHolders(pool: number): Promise<Map<number, number>> {
-    const rows = await this.#driver.query<{ shard: number; holder: number }>(
-      "SELECT shard, holder FROM flyball.shards WHERE pool = $1",
-      pool,
-    );
+    const select = "SELECT shard, holder FROM flyball.shards WHERE pool = $1";
+    const rows = await this.sql.query<{ shard: number; holder: number }>(select, pool);
     return new Map(rows.map(({ shard, holder }) => [shard, holder]));
   }
 
-  /** The latest, oldest first. */
+  /** Returns the latest decisions, oldest first. */
   async decisions(count: number): Promise<(DecisionRecord & { pool: number; at: number })[]> {
-    const rows = await this.#driver.query<{ pool: number; at: number; decision: string }>(
-      "SELECT pool, at, decision FROM flyball.decisions ORDER BY id DESC LIMIT $1",
-      count,
-    );
+    const select = "SELECT pool, at, decision FROM flyball.decisions ORDER BY id DESC LIMIT $1";
+    const rows = await this.sql.query<{ pool: number; at: number; decision: string }>(select, count);
     return rows.reverse().map(({ pool, at, decision }) => ({ pool, at, ...(JSON.parse(decision) as DecisionRecord) }));
   }
 
   logs(run: number, afterId: number, count: number): Promise<StoredLogLine[]> {
-    return this.#driver.query<StoredLogLine>(
-      "SELECT id, run, step, part, attempt, source, text, at FROM flyball.logs WHERE run = $1 AND id > $2 ORDER BY id LIMIT $3",
-      ...[run, afterId, count],
-    );
+    const select = `SELECT ${logColumns} FROM flyball.logs WHERE run = $1 AND id > $2 ORDER BY id LIMIT $3`;
+    return this.sql.query(select, run, afterId, count);
   }
 }
 
-function whereClause({
-  states,
-  workflow,
-  idPrefix,
-  group,
-  pool,
-  parent,
-  unfinished,
-  roots,
-  before,
-}: RunFilter): [string, unknown[]] {
+function whereClause(filter: RunFilter): [string, unknown[]] {
+  const { states, workflow, idPrefix, group, pool, parent, unfinished, roots, before } = filter;
   const params: unknown[] = [];
-  const bind = (value: unknown): string => `$${params.push(value)}`;
+  const bind = createBinder(params);
   const conditions = [
     states && `state IN (${states.map(bind).join(", ")})`,
     workflow !== undefined && `workflow = ${bind(workflow)}`,

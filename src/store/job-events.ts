@@ -1,6 +1,7 @@
+// Takes jobs out of the queue without an outcome, when their lease is revoked or their run stops.
 import type { SqlStatement } from "./driver.ts";
 
-/** Moves jobs out of the queue and tells their navigators. `where` may use the parameters. */
+/** Replaces each job that matches `where` with an event for its navigator. `where` may use the parameters. */
 export function moveJobsToEvents(type: "lost" | "withdrawn", where: string, ...params: unknown[]): SqlStatement[] {
   return [
     [

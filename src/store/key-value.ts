@@ -1,4 +1,7 @@
+// Small JSON records by kind and key, such as schedules and task profiles. The last write wins. The table is called
+// `facts`.
 import type { Driver } from "./driver.ts";
+import { Queries } from "./queries.ts";
 
 export interface KeyValueEntry<T> {
   key: string;
@@ -6,13 +9,11 @@ export interface KeyValueEntry<T> {
   at: number;
 }
 
-/** Small records of one kind, by key, as JSON. The last write wins. */
-export class KeyValueStore<T> {
-  readonly #driver: Driver;
+export class KeyValueStore<T> extends Queries {
   readonly #kind: string;
 
   constructor(driver: Driver, kind: string) {
-    this.#driver = driver;
+    super(driver);
     this.#kind = kind;
   }
 
@@ -20,17 +21,16 @@ export class KeyValueStore<T> {
     if (entries.length === 0) return;
     const upsert = `INSERT INTO flyball.facts (kind, key, value, at) VALUES ($1, $2, $3, flyball.now_ms())
       ON CONFLICT (kind, key) DO UPDATE SET value = excluded.value, at = excluded.at`;
-    // One order for all writers, so that two cannot deadlock.
+    // All writers use the same order, so that two cannot deadlock.
     const ordered = entries.toSorted(([a], [b]) => (a < b ? -1 : 1));
-    await this.#driver.transact(ordered.map(([key, value]) => [upsert, this.#kind, key, JSON.stringify(value)]));
+    await this.sql.transact(ordered.map(([key, value]) => [upsert, this.#kind, key, JSON.stringify(value)]));
   }
 
-  /** Those with the keys, or all. */
+  /** Returns the entries with these keys, or all entries. */
   async list(keys?: readonly string[]): Promise<KeyValueEntry<T>[]> {
-    const select = "SELECT key, value, at FROM flyball.facts WHERE kind = $1";
-    const rows = await (keys
-      ? this.#driver.query<KeyValueEntry<string>>(`${select} AND key = ANY($2)`, this.#kind, keys)
-      : this.#driver.query<KeyValueEntry<string>>(select, this.#kind));
+    const where = keys ? "kind = $1 AND key = ANY($2)" : "kind = $1";
+    const select = `SELECT key, value, at FROM flyball.facts WHERE ${where}`;
+    const rows = await this.sql.query<KeyValueEntry<string>>(select, this.#kind, ...(keys ? [keys] : []));
     return rows.map((row) => ({ ...row, value: JSON.parse(row.value) as T }));
   }
 

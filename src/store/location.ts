@@ -1,3 +1,5 @@
+// Reads and checks the `store` option, which is a SQLite path or a PostgreSQL URL, and hides its secrets in messages. The
+// CLI, the client and the drivers call it.
 import { resolve } from "node:path";
 import { InputError } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
@@ -22,7 +24,7 @@ export function checkIsPath(store: string): void {
   throw new InputError(`a store is the path of a file or a postgres:// URL, not ${found}`);
 }
 
-/** Parts the schema, which is Flyball's own parameter, from the URL that `pg` gets. */
+/** Separates the schema, which is Flyball's own parameter, from the URL that `pg` gets. */
 export function readPostgresUrl(store: string): { url: string; schema: string } {
   if (/^[^/]+\/\/([^/]*@)?[^/@?]*,[^/@]*(\/[^@]*)?$/.test(store.split("?")[0]!))
     throw new InputError("the store's URL names several hosts; give one address that always leads to the primary");
@@ -36,11 +38,11 @@ export function readPostgresUrl(store: string): { url: string; schema: string } 
   const schema = params.get("schema") ?? "flyball";
   if (!/^[a-z_][a-z\d_]{0,61}$/.test(schema))
     throw badValue("the store's schema", "a name of small letters, digits and _", schema);
-  // The name tells our own stalled transactions from other programs'.
+  // Flyball sets `application_name` itself, to tell its own stalled transactions from those of other programs.
   for (const name of ["schema", "application_name"]) params.delete(name);
   // With this limit `pg` would give up on a large call at every try. The driver has its own way to notice silence.
   params.delete("query_timeout");
-  // pg checks the certificate in these modes too, and says so at length on every start unless it is told to.
+  // `pg` checks the certificate in these modes too, and prints a long warning on every start unless the mode says so.
   if (/^(prefer|require|verify-ca)$/.test(params.get("sslmode") ?? "") && !params.has("uselibpqcompat"))
     params.set("sslmode", "verify-full");
   if (params.get("sslrootcert") === "system") {
@@ -58,7 +60,7 @@ export function filesLocation(store: string, given?: string): string {
 /** The store as it may be shown and stored: without a password or any other secret. */
 export function describeStore(store: string): string {
   if (!isPostgres(store)) return store;
-  // Not by `URL`: a password with a stray "#" or "/" would come through as another part.
+  // `URL` is not used, because it would take a password with a stray "#" or "/" for another part of the address.
   const [, scheme, rest = ""] = /^(\w+:\/\/)(.*)$/s.exec(store)!;
   const [, address = "", query = ""] = /^([^?]*)\??(.*)$/s.exec(
     rest.replace(/[?&](ssl)?password=[^&]*/gi, "?").replace(/^([^:@/]*):.*@/s, "$1@"),

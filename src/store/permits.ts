@@ -5,7 +5,7 @@
 // succeed, or NULL while the limit is full. `rate_limits` has the time at which each rate allows its next task.
 import type { TaskLimit } from "../policy/limit.ts";
 import type { Batch } from "./batch.ts";
-import type { Driver } from "./driver.ts";
+import { Queries } from "./queries.ts";
 import type { TaskKey } from "./row-codec.ts";
 
 /** A stream's tasks are not stored, so a node numbers those that ask for a permit under its lease. */
@@ -50,16 +50,10 @@ export function releasePermits(where: string, now = "flyball.now_ms()"): [string
   ];
 }
 
-export class PermitStore {
-  readonly #driver: Driver;
-
-  constructor(driver: Driver) {
-    this.#driver = driver;
-  }
-
+export class PermitStore extends Queries {
   /** Whether another task queue, in a pool that has a node, waits for a limit that one of these queues waits for. */
   async isContended(queueIds: readonly number[]): Promise<boolean> {
-    const otherWaiters = await this.#driver.query(
+    const otherWaiters = await this.sql.query(
       `SELECT 1 FROM flyball.limit_queues own JOIN flyball.limit_queues other ON other.limit_id = own.limit_id
        WHERE own.queue_id = ANY($1) AND NOT (other.queue_id = ANY($1)) AND other.pool IN (SELECT pool FROM flyball.nodes) LIMIT 1`,
       queueIds,

@@ -1,3 +1,5 @@
+// Identifies this process in its lease, and tells whether another node's process on this machine still exists. Lease
+// sessions and migrations use that to avoid waiting for a lease to expire.
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname, networkInterfaces } from "node:os";
 import type { NodeInfo } from "./cluster.ts";
@@ -14,11 +16,16 @@ function tryRead(read: () => string): string {
   }
 }
 
-/** The process's state and start time. Its name comes before them and may hold anything. */
+/** Reads the process's state and start time. They follow its name, which may hold any characters. */
 function readProcessStat(pid: number): { state?: string; birth?: string } {
   const stat = tryRead(() => readFileSync(`/proc/${pid}/stat`, "latin1"));
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   return { state: fields[0], birth: fields[19] };
+}
+
+function readMacAddress(): string {
+  const addresses = Object.values(networkInterfaces()).flat();
+  return addresses.find((address) => !address?.internal)!.mac;
 }
 
 let cached: ProcessIdentity | undefined;
@@ -31,19 +38,14 @@ export function ownIdentity(): ProcessIdentity {
       hostname(),
       tryRead(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1")),
       tryRead(() => readlinkSync("/proc/self/ns/pid")),
-      tryRead(
-        () =>
-          Object.values(networkInterfaces())
-            .flat()
-            .find((address) => !address?.internal)!.mac,
-      ),
+      tryRead(readMacAddress),
     ),
     pid: process.pid,
     birth: readProcessStat(process.pid).birth ?? "",
   });
 }
 
-/** True only where it is certain, which it can be for a process of this machine. Its lease then needs no waiting. */
+/** Returns true only if that is certain, which it can be only for a process of this machine. */
 export function hasExited({ machine, pid, birth }: ProcessIdentity): boolean {
   if (machine !== ownIdentity().machine) return false;
   try {
@@ -55,7 +57,7 @@ export function hasExited({ machine, pid, birth }: ProcessIdentity): boolean {
   return stat.birth !== undefined && (stat.birth !== birth || stat.state === "Z");
 }
 
-/** True only where it is certain that the process still exists, even if it is frozen. */
+/** Returns true only if it is certain that the process still exists, even if it is frozen. */
 export function isRunningHere(other: ProcessIdentity): boolean {
   return (
     other.machine === ownIdentity().machine && readProcessStat(other.pid).birth === other.birth && !hasExited(other)

@@ -1,8 +1,9 @@
 // The SQL of a prune. A run is deleted by moving its row to the table `pruned`, so that it is never seen in part, and its
 // other rows are cleared away afterwards. `node/prune.ts` calls this.
-import type { Driver, SqlStatement } from "./driver.ts";
+import type { SqlStatement } from "./driver.ts";
+import { Queries } from "./queries.ts";
 import { SHARED_POOL, type RunRecord, type TaskRecord } from "./records.ts";
-import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
+import { selectRuns } from "./runs.ts";
 
 /** A run with all the runs that it has called, at any depth. */
 export interface RunFamily {
@@ -25,7 +26,7 @@ function ofDescendants(aggregate: string, id = "runs.id"): string {
 
 const keepReasons = [undefined, "inDoubt", "owesUndo", "unfinished"] as const;
 
-/** The index in `obstacles` of the gravest that the row has. */
+/** SQL for the index in `keepReasons` of the strongest reason that the row has. */
 function keepReasonOf(row: string): string {
   return `CASE WHEN ${row}.ended_at IS NULL THEN 3 WHEN ${row}.owes_undo = 1 THEN 2 ELSE ${row}.in_doubt END`;
 }
@@ -35,21 +36,14 @@ const intoPruned = "INSERT INTO flyball.pruned (key, id) SELECT key, id FROM fly
 /** A large value is stored apart, and frees about as many pages as this many rows of other tables. */
 const rowsPerBlob = 250;
 
-export class Pruner {
-  readonly #driver: Driver;
-
-  constructor(driver: Driver) {
-    this.#driver = driver;
-  }
-
+export class Pruner extends Queries {
   /** Runs in any state, oldest first. */
-  async listRuns(afterKey: number, count: number): Promise<RunRecord[]> {
-    const select = `SELECT ${runColumns} FROM flyball.runs WHERE key > $1 ORDER BY key LIMIT $2`;
-    return (await this.#driver.query<RunRow>(select, afterKey, count)).map(toRunRecord);
+  listRuns(afterKey: number, count: number): Promise<RunRecord[]> {
+    return selectRuns(this.sql, "WHERE key > $1 ORDER BY key LIMIT $2", afterKey, count);
   }
 
   async families(keys: readonly number[]): Promise<RunFamily[]> {
-    const rows = await this.#driver.query<Omit<RunFamily, "keepReason"> & { own: number; below: number }>(
+    const rows = await this.sql.query<Omit<RunFamily, "keepReason"> & { own: number; below: number }>(
       `SELECT key, id, ${ofDescendants("count(*)")} AS descendants, ${keepReasonOf("runs")} AS own, ${keepReasonBelow} AS below
        FROM flyball.runs WHERE key = ANY($1) ORDER BY key`,
       keys,
@@ -58,8 +52,8 @@ export class Pruner {
   }
 
   /**
-   * Deletes the families in one transaction, and returns how many. It looks at their obstacles again, and `force` overrides
-   * all but an unfinished run. With `rootsOnly`, the descendants are left for `deleteOrphans`.
+   * Deletes the families in one transaction, and returns how many. It checks the reasons to keep them again, and `force`
+   * overrides all but an unfinished run. With `rootsOnly`, the descendants are left for `deleteOrphans`.
    */
   async delete(families: readonly RunFamily[], { force = false, rootsOnly = false }): Promise<number> {
     const keys = families.map(({ key }) => key);
@@ -92,7 +86,7 @@ export class Pruner {
    * children, so each run that remains is whole. Those of a new run with the root's id have higher keys than that run.
    */
   async deleteOrphans(rootId: string, count: number): Promise<number> {
-    const rows = await this.#driver.query<{ key: number }>(
+    const rows = await this.sql.query<{ key: number }>(
       `SELECT key FROM flyball.runs child WHERE ${descendsFrom("CAST($1 AS text)")} AND ended_at IS NOT NULL
        AND key < coalesce((SELECT root.key FROM flyball.runs root WHERE root.id = $1), key + 1) ORDER BY id LIMIT $2`,
       ...[rootId, count],
@@ -105,16 +99,16 @@ export class Pruner {
 
   /** The run's tasks that began and then failed or were stopped, each with the number of its last attempt. */
   attemptsWithoutResult(run: number): Promise<Pick<TaskRecord, "step" | "part" | "round" | "attempt" | "state">[]> {
-    return this.#driver.query(
+    return this.sql.query(
       `SELECT step, part, round, attempt, state FROM flyball.tasks
        WHERE run = $1 AND state IN ('failed', 'stopped') AND attempt > 0`,
       run,
     );
   }
 
-  /** Deleted runs whose remains are not yet cleared away. `hasOrphans` is true for a root that may have left some. */
+  /** Deleted runs whose other rows still exist. `hasOrphans` is true for a root that may have left descendants. */
   async listDeleted(count: number): Promise<{ key: number; id: string; hasOrphans: boolean }[]> {
-    const rows = await this.#driver.queryDurable<{ key: number; id: string; child: string | null }>(
+    const rows = await this.sql.queryDurable<{ key: number; id: string; child: string | null }>(
       `SELECT key, id, ${ofDescendants("min(child.id)", "pruned.id")} AS child FROM flyball.pruned ORDER BY key LIMIT $1`,
       count,
     );
@@ -143,8 +137,8 @@ export class Pruner {
   /** Drops the bookkeeping that nothing needs any more, and gives the space back. */
   async cleanUp(options: { background: boolean }): Promise<void> {
     // The space comes first, because the statements below may need some.
-    await this.#driver.shrink(options);
-    const resumes = await this.#driver.query<{ key: string; value: string }>(
+    await this.sql.shrink(options);
+    const resumes = await this.sql.query<{ key: string; value: string }>(
       "SELECT key, value FROM flyball.facts WHERE kind = 'resume' AND at < flyball.now_ms() - 60000",
     );
     const unused = `NOT EXISTS (SELECT 1 FROM flyball.runs WHERE id = $2 OR (id > $2 || '/' AND id < $2 || '0'))`;
@@ -162,14 +156,12 @@ export class Pruner {
   }
 
   #transact(statements: SqlStatement[]): Promise<unknown[][]> {
-    return this.#driver.transact(statements, { usesReserve: true });
+    return this.sql.transact(statements, { usesReserve: true });
   }
 }
 
 /** Deletes those of the runs that are listed in `pruned`. */
 function deleteListed(keys: readonly number[]): SqlStatement {
-  return [
-    "DELETE FROM flyball.runs WHERE key IN (SELECT key FROM flyball.pruned WHERE key = ANY($1)) RETURNING key",
-    keys,
-  ];
+  const listed = "SELECT key FROM flyball.pruned WHERE key = ANY($1)";
+  return [`DELETE FROM flyball.runs WHERE key IN (${listed}) RETURNING key`, keys];
 }

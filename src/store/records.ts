@@ -1,3 +1,5 @@
+// The records that the store holds for runs: runs, tasks, jobs, events and log lines. The navigator, the dispatcher and
+// the client exchange them with the store.
 import type { TaskLimit } from "../policy/limit.ts";
 import type { Encoded } from "../values/codec.ts";
 import type { Failure } from "../values/failure.ts";
@@ -9,8 +11,8 @@ import type { AttemptSpec } from "../workflow/attempt.ts";
 import { givenInputColumns, inputColumns, type TaskColumns, type TaskKey } from "./row-codec.ts";
 
 /**
- * A pool is a set of runs with the nodes that serve them. `flyball run` has one of its own for each `--id`, which is
- * why no other process picks its runs up. All other runs are in this one.
+ * `flyball run` has a pool of its own for each `--id`, so that no other process picks its runs up. All other runs are in
+ * this pool.
  */
 export const SHARED_POOL = 0;
 
@@ -22,10 +24,10 @@ export function shardOf(pool: number, runId: string): number {
   return hash32(runId) % shardCount(pool);
 }
 
-/** A larger value is stored apart, and is passed by pointer. */
+/** A larger value is stored in the table `blobs` and passed by pointer, which keeps queues and caches small. */
 export const inlineBytesMax = 2048;
 
-/** What belongs in a row itself: the value, unless that is stored apart. */
+/** Returns the value if it is small enough to be stored in its own row. */
 export function inlineValue(value: Encoded | undefined): Encoded | undefined {
   return value && value.length <= inlineBytesMax ? value : undefined;
 }
@@ -45,7 +47,7 @@ export interface TaskFailure extends Failure {
   runId?: string;
 }
 
-/** Why a run is ending, or has ended, without an output. */
+/** Why a run is ending, or has ended, without an output. It is stored in the column `trouble`. */
 export interface StopReason {
   error?: TaskFailure;
   cancelled?: true;
@@ -63,9 +65,9 @@ export interface NewRun extends StoredInput {
   /** The whole input as it was given, to compare with an earlier run of this id. It is never stored, and a child has none. */
   original?: Encoded;
   parent?: { id: string } & TaskColumns;
-  /** The W3C `traceparent` of whoever started it. */
+  /** The W3C `traceparent` of whoever started the run. */
   trace?: string;
-  /** Goes into every idempotency key. A child has its parent's, and a run of format 1 has none. */
+  /** The salt goes into every idempotency key. A child has its parent's, and a run of format 1 has none. */
   salt?: string;
 }
 
@@ -78,15 +80,8 @@ export function newRun(
   checked?: Encoded,
 ): NewRun {
   checkRunnable(graph);
-  return {
-    id,
-    pool,
-    workflow: graph.name,
-    graph: hash,
-    ...storedInput(graph.steps[0]!.schema, given, checked),
-    original: given,
-    salt: newSalt(),
-  };
+  const input = storedInput(graph.steps[0]!.schema, given, checked);
+  return { id, pool, workflow: graph.name, graph: hash, ...input, original: given, salt: newSalt() };
 }
 
 /** A child's id holds its parent's, so a run's whole family shares a prefix. */
@@ -121,7 +116,7 @@ export interface RunRecord extends CodeDigests {
   endedAt: number | null;
 }
 
-/** What a navigator needs of it. */
+/** The fields of a run that a navigator needs. */
 export type RunHeader = Omit<RunRecord, "trace" | "fingerprint" | "createdAt" | "endedAt">;
 
 export interface RunUpdate {
@@ -162,18 +157,20 @@ export interface TaskRecord extends TaskKey {
   isFirstRow?: boolean;
 }
 
-/** A task as a navigator reads it back. `queued` stands for every place between the queue and its outcome. */
+/**
+ * A task as a navigator loads it. It is `queued` from when its job is stored until the navigator has handled the outcome.
+ */
 export interface LoadedTask extends TaskKey {
   state: TaskState | "queued";
   attempt: number;
   round: number;
   size: number;
-  /** Null if it is stored apart. */
+  /** Null if the value is in the table `blobs`. */
   value: Encoded | null;
   count: number | null;
 }
 
-/** A row of the queue. The space does not look into its body. */
+/** A row of the queue. The store does not read its body. */
 export interface Job extends TaskKey {
   shard: number;
   queueId: number;
@@ -186,11 +183,11 @@ export interface NewJob extends Job {
   /** Lower ranks are claimed first. */
   rank: number;
   limit?: TaskLimit;
-  /** It enters the queue already claimed by the lease that stores it. */
+  /** Whether the job enters the queue already claimed by the lease that stores it. */
   claimed?: boolean;
 }
 
-/** Each of these stands for a job that has left the queue, until its navigator hears of it. */
+/** An event of these types stands for a job that has left the queue, until its navigator has handled it. */
 export const jobEventTypes = ["outcome", "lost", "withdrawn", "requeue"] as const;
 
 export type EventType =
@@ -207,7 +204,7 @@ export type EventType =
   | "retry"
   | "fault";
 
-/** An event is parked by putting it off this long. No timer is ever due at a time as great as this. */
+/** The events of a run in quarantine are parked by delaying them this long. No timer is ever due so late. */
 export const parkedMs = 1000 * 365 * 86_400_000;
 
 export interface RunEvent extends TaskKey {
@@ -234,7 +231,7 @@ export interface PostedEvent extends Omit<RunEvent, "run"> {
 
 export interface LogLine extends TaskKey {
   attempt: number;
-  /** `ctx.log`, what the task printed, or the engine's word on an attempt. */
+  /** `ctx.log`, what the task printed, or the engine's own note about an attempt. */
   source: "log" | "stdout" | "stderr" | "engine";
   text: string;
 }

@@ -1,3 +1,4 @@
+// The error for data that the database rejects. A node splits a refused batch, and a client reports a refused start.
 import { StoreError } from "./driver.ts";
 
 /**

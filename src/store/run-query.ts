@@ -1,15 +1,14 @@
+// The filters for a search of runs, and their translation into SQL conditions for search.ts.
 import type { RunRecord, RunState } from "./records.ts";
-
-// What can be asked of the list of runs, and the same in SQL.
 
 export interface RunQuery {
   states?: readonly RunState[];
   workflow?: string;
   idPrefix?: string;
-  /** Found anywhere in the id, or in the error's task, name or message. ASCII letters match in either case. */
+  /** Text to find anywhere in the id, or in the error's task, name or message. ASCII letters match in either case. */
   text?: string;
   roots?: boolean;
-  /** Bounds on the time of creation: from `since`, and short of `until`. */
+  /** The time of creation is at least `since` and less than `until`. */
   since?: number;
   until?: number;
   /** Only keys above this one. */
@@ -31,7 +30,7 @@ function lowerAscii(text: string): string {
   return text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 }
 
-/** It lets through more than it should: an error is stored as JSON, with its stack. `mentions` has the last word. */
+/** This also matches the stack and the JSON around an error, so `matchesText` must check each row afterwards. */
 function textCondition(text: string, onPostgres: boolean): SqlCondition {
   return (bind) => {
     const contains = (column: string, part: string): string => {
@@ -54,7 +53,7 @@ export function matchesText({ id, stopReason: { error, undoError } }: RunRecord,
   return texts.some((candidate) => lowerAscii(candidate).includes(lowerAscii(text)));
 }
 
-/** Those that have an index of their own, and the rest. */
+/** Returns the conditions that have an index of their own, and the rest. */
 export function conditionsOf(
   { states, workflow, idPrefix, text, roots, since, until, except }: RunQuery,
   onPostgres: boolean,
@@ -78,8 +77,9 @@ export function conditionsOf(
 }
 
 /**
- * Keeps the database off the indexes that would mislead a search by key, by joining an empty text to their columns.
- * That of ids is in another order. Of the other two, that of states is the better guide unless they take in most runs.
+ * Keeps the database from using an index that would slow a search by key, by appending an empty text to its column. The
+ * index of ids is in another order. The index of states is better than that of workflows, unless the states cover most
+ * runs.
  */
 export function avoidIndexes(condition: SqlCondition, { states, workflow }: RunQuery): SqlCondition {
   const other = states && !states.includes("completed") ? "|workflow" : workflow ? "|state" : "";

@@ -1,19 +1,12 @@
+// Stores and reads runs, their graphs and their values. Clients start runs and post events through it, and navigators load
+// the runs that are not in their cache.
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import { FlyballError } from "../values/errors.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
-import type { Driver, SqlStatement } from "./driver.ts";
-import {
-  isFinished,
-  jobEventTypes,
-  parkedMs,
-  type LoadedTask,
-  type NewRun,
-  type PostedEvent,
-  type RunRecord,
-  type RunState,
-  type StoredEvent,
-  type StopReason,
-} from "./records.ts";
+import type { Sql, SqlStatement } from "./driver.ts";
+import { Queries } from "./queries.ts";
+import { isFinished, jobEventTypes, parkedMs } from "./records.ts";
+import type { LoadedTask, NewRun, PostedEvent, RunRecord, RunState, StoredEvent, StopReason } from "./records.ts";
 import { givenInputColumns, inputColumns, outputColumns, type TaskKey } from "./row-codec.ts";
 import { toCodeDigests } from "./served-code.ts";
 
@@ -37,9 +30,9 @@ export interface RunRow extends Pick<RunRecord, "key" | "id" | "pool" | "shard" 
 }
 
 export interface LoadedRun extends RunRow {
-  /** Its start event, if it has yet to be stepped. */
+  /** The run's start event, if no navigator has handled it yet. */
   startEventId: number | null;
-  /** 1 if it is set aside. */
+  /** 1 if the run is in quarantine. */
   faultCount: number;
 }
 
@@ -68,17 +61,16 @@ export function toRunRecord(row: RunRow): RunRecord {
   };
 }
 
+/** `clauses` is all that follows the name of the table. */
+export async function selectRuns(sql: Sql, clauses: string, ...params: unknown[]): Promise<RunRecord[]> {
+  return (await sql.query<RunRow>(`SELECT ${runColumns} FROM flyball.runs ${clauses}`, ...params)).map(toRunRecord);
+}
+
 const jobEventList = jobEventTypes.map((type) => `'${type}'`).join(", ");
 
-/** Runs, their graphs and their values, as clients and navigators need them. */
-export class RunStore {
-  readonly #driver: Driver;
+export class RunStore extends Queries {
   /** Graphs never change, and there are as many as there were deploys. */
   readonly #graphs = new Map<string, WorkflowGraph>();
-
-  constructor(driver: Driver) {
-    this.#driver = driver;
-  }
 
   async saveGraphs(graphs: readonly { hash: string; graph: WorkflowGraph }[]): Promise<void> {
     const unsaved = graphs.filter(({ hash }) => !this.#graphs.has(hash)).sort((a, b) => (a.hash < b.hash ? -1 : 1));
@@ -86,7 +78,7 @@ export class RunStore {
     const insert = "INSERT INTO flyball.graphs (hash, graph) VALUES ($1, $2) ON CONFLICT DO NOTHING";
     // The same graph as 0.1.0 stored it lacks what `graphHash` leaves out.
     const update = "UPDATE flyball.graphs SET graph = $2 WHERE hash = $1 AND graph <> $2";
-    await this.#driver.transact(
+    await this.sql.transact(
       unsaved.flatMap(({ hash, graph }) =>
         [insert, update].map((sql): SqlStatement => [sql, hash, JSON.stringify(graph)]),
       ),
@@ -96,53 +88,49 @@ export class RunStore {
 
   async graph(hash: string): Promise<WorkflowGraph> {
     if (!this.#graphs.has(hash)) {
-      const [row] = await this.#driver.query<{ graph: string }>(
-        "SELECT graph FROM flyball.graphs WHERE hash = $1",
-        hash,
-      );
+      const row = await this.firstRow<{ graph: string }>("SELECT graph FROM flyball.graphs WHERE hash = $1", hash);
       if (!row) throw new FlyballError(`the graph ${hash} is missing from the store`);
       this.#graphs.set(hash, JSON.parse(row.graph) as WorkflowGraph);
     }
     return this.#graphs.get(hash)!;
   }
 
-  /** Gives the ids that were taken; those runs are left as they are. */
+  /** Returns the ids that were already taken, and leaves those runs as they are. */
   start(runs: NewRun[]): Promise<string[]> {
-    return this.#driver.start(runs);
+    return this.sql.start(runs);
   }
 
-  async get(ids: readonly string[]): Promise<RunRecord[]> {
-    const rows = await this.#driver.query<RunRow>(`SELECT ${runColumns} FROM flyball.runs WHERE id = ANY($1)`, ids);
-    return rows.map(toRunRecord);
+  get(ids: readonly string[]): Promise<RunRecord[]> {
+    return selectRuns(this.sql, "WHERE id = ANY($1)", ids);
   }
 
-  /** Those of the runs that are finished, with their outputs where those are small. */
+  /** Returns the finished runs among these, each with its output if that is small. */
   async getFinished(ids: readonly string[]): Promise<(RunRecord & { output?: Encoded })[]> {
-    const rows = await this.#driver.queryDurable<RunRow & { output: Encoded | null }>(
+    const rows = await this.sql.queryDurable<RunRow & { output: Encoded | null }>(
       `SELECT ${runColumns}, output FROM flyball.runs WHERE id = ANY($1) AND ended_at IS NOT NULL`,
       ids,
     );
     return rows.map((row) => ({ ...toRunRecord(row), output: row.output ?? undefined }));
   }
 
-  /** Those of the ids that no run has. */
+  /** Returns the ids that no run has. */
   async findMissingIds(ids: readonly string[]): Promise<string[]> {
-    const rows = await this.#driver.query<{ id: string }>("SELECT id FROM flyball.runs WHERE id = ANY($1)", ids);
+    const rows = await this.sql.query<{ id: string }>("SELECT id FROM flyball.runs WHERE id = ANY($1)", ids);
     const present = new Set(rows.map(({ id }) => id));
     return ids.filter((id) => !present.has(id));
   }
 
-  /** What a navigator needs to go on with runs. The tasks come from one snapshot, so none is missed in passing. */
+  /** Loads runs for a navigator. One statement reads all tasks, so none is missed while it moves between tables. */
   async load(keys: readonly number[]): Promise<{ runs: LoadedRun[]; tasks: LoadedTask[] }> {
     const queued = "run, step, part, 'queued', 0, 0, 0, NULL, NULL";
     const [runs, tasks] = await Promise.all([
-      this.#driver.query<LoadedRun>(
+      this.sql.query<LoadedRun>(
         `SELECT ${runColumns}, (SELECT min(id + 0) FROM flyball.events WHERE run = runs.key AND type = 'start') AS "startEventId",
            (SELECT count(*) FROM flyball.events WHERE run = runs.key AND type = 'fault') AS "faultCount"
          FROM flyball.runs WHERE key = ANY($1)`,
         keys,
       ),
-      this.#driver.query<LoadedTask>(
+      this.sql.query<LoadedTask>(
         `SELECT run, step, part, state, attempt, round, size, value, count FROM flyball.tasks WHERE run = ANY($1)
          UNION ALL SELECT ${queued} FROM flyball.queue WHERE run = ANY($1)
          UNION ALL SELECT ${queued} FROM flyball.events WHERE run = ANY($1) AND type IN (${jobEventList})`,
@@ -152,9 +140,9 @@ export class RunStore {
     return { runs, tasks };
   }
 
-  /** What was put back when the run was set aside, with the event that says why. */
+  /** The events that were parked when the run went into quarantine, with the event that says why. */
   parkedEvents(run: number): Promise<StoredEvent[]> {
-    return this.#driver.query(
+    return this.sql.query(
       `SELECT id, type, run, shard, step, part, body FROM flyball.events
        WHERE run = $1 AND (type = 'fault' OR due + 0 > ${parkedMs}) ORDER BY id + 0`,
       run,
@@ -162,7 +150,7 @@ export class RunStore {
   }
 
   async unfinishedChildren(id: string): Promise<string[]> {
-    const rows = await this.#driver.query<{ id: string }>(
+    const rows = await this.sql.query<{ id: string }>(
       "SELECT id FROM flyball.runs WHERE id > $2 AND id < $3 AND parent = $1 AND ended_at IS NULL",
       ...[id, `${id}~`, `${id}\x7f`],
     );
@@ -173,12 +161,10 @@ export class RunStore {
   async values(run: number, step: number, parts: readonly number[]): Promise<Map<number, Encoded>> {
     const where = "WHERE run = $1 AND step = $2 AND part = ANY($3)";
     // A task's own row comes last: it wins over a blob that an earlier round left.
-    const rows = await this.#driver.query<{ part: number; value: Encoded; inline: number }>(
+    const rows = await this.sql.query<{ part: number; value: Encoded; inline: number }>(
       `SELECT part, value, 0 AS inline FROM flyball.blobs ${where}
        UNION ALL SELECT part, value, 1 FROM flyball.tasks ${where} AND value IS NOT NULL`,
-      run,
-      step,
-      parts,
+      ...[run, step, parts],
     );
     return new Map(rows.sort((a, b) => a.inline - b.inline).map(({ part, value }) => [part, value]));
   }
@@ -197,16 +183,13 @@ export class RunStore {
   }
 
   async output(run: number): Promise<Encoded> {
-    const [row] = await this.#driver.query<{ output: Encoded | null }>(
-      "SELECT output FROM flyball.runs WHERE key = $1",
-      run,
-    );
+    const row = await this.firstRow<{ output: Encoded | null }>("SELECT output FROM flyball.runs WHERE key = $1", run);
     return row?.output ?? this.value({ run, ...outputColumns });
   }
 
   /**
-   * Hands an event to the navigator of each run that is in one of the states, and says how many were. A retried run is
-   * marked in the same transaction, so that nobody is given its old ending afterwards.
+   * Stores an event for each run that is in one of the states, and returns how many were. A retried run changes its state
+   * in the same transaction, so that nobody reads its old result afterwards.
    */
   async postEvent(
     ids: readonly string[],
@@ -214,7 +197,7 @@ export class RunStore {
     states: readonly RunState[],
   ): Promise<number> {
     const { type, step = inputColumns.step, part = inputColumns.part, body = UNDEFINED } = event;
-    // The empty text keeps the planner off the index of states.
+    // The empty text keeps the database from using the index of states.
     const matching = "WHERE id = ANY($1) AND state || '' = ANY($2)";
     const statements: SqlStatement[] = [
       [`UPDATE flyball.runs SET shard = shard ${matching} RETURNING key`, ids, states],
@@ -228,7 +211,7 @@ export class RunStore {
       const idleStates = states.filter((state) => isFinished(state) || state === "in-doubt");
       statements.push([`UPDATE flyball.runs SET state = 'retrying', ended_at = NULL ${matching}`, ids, idleStates]);
     }
-    const [matched] = await this.#driver.transact(statements, { wake: true });
+    const [matched] = await this.sql.transact(statements, { wake: true });
     return matched!.length;
   }
 }

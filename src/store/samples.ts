@@ -1,9 +1,14 @@
-import type { Sql, SqlStatement } from "./driver.ts";
+// The history behind the dashboard's charts. The controller's node writes a sample each second, and the API reads them.
+import type { SqlStatement } from "./driver.ts";
+import { Queries } from "./queries.ts";
 
 /** Figures of the whole store at one time, by name. */
 export type MetricSample = Record<string, number>;
 
-/** Each range is a ring of rows that is written over and over, so the history cannot grow. */
+/**
+ * Each range is a ring of rows that is overwritten, so the history cannot grow. The column `place` is the index in the
+ * ring.
+ */
 export const sampleRanges = {
   "5m": { stepMs: 1000, count: 300 },
   "1h": { stepMs: 10_000, count: 360 },
@@ -13,19 +18,12 @@ export const sampleRanges = {
 
 export type SampleRange = keyof typeof sampleRanges;
 
-/** The history behind the dashboard's charts. */
-export class SampleStore {
-  readonly #sql: Sql;
-
-  constructor(sql: Sql) {
-    this.#sql = sql;
-  }
-
+export class SampleStore extends Queries {
   /** Each sample stands for the step of its range in which `at` lies. */
   async put(at: number, samples: readonly (readonly [SampleRange, MetricSample])[]): Promise<void> {
     const upsert = `INSERT INTO flyball.samples (step_ms, place, at, sample) VALUES ($1, $2, $3, $4)
       ON CONFLICT (step_ms, place) DO UPDATE SET at = excluded.at, sample = excluded.sample`;
-    await this.#sql.transact(
+    await this.sql.transact(
       samples.map(([range, sample]): SqlStatement => {
         const { stepMs, count } = sampleRanges[range];
         const step = Math.floor(at / stepMs);
@@ -34,10 +32,10 @@ export class SampleStore {
     );
   }
 
-  /** Those of the range that ends at `now`, oldest first. */
+  /** Returns the samples of the range that ends at `now`, oldest first. */
   async list(range: SampleRange, now: number): Promise<{ at: number; sample: MetricSample }[]> {
     const { stepMs, count } = sampleRanges[range];
-    const rows = await this.#sql.query<{ at: number; sample: string }>(
+    const rows = await this.sql.query<{ at: number; sample: string }>(
       "SELECT at, sample FROM flyball.samples WHERE step_ms = $1 AND at > $2 ORDER BY at",
       ...[stepMs, now - stepMs * count],
     );

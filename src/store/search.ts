@@ -1,45 +1,38 @@
+// Searches runs for the dashboard and the API. It uses only the indexes that the engine needs anyway, because each further
+// index would slow every run. A filter with few matches is read from its index. Otherwise the keys are searched one window
+// at a time, newest first, until the page is full.
 import { setImmediate as yieldToIo } from "node:timers/promises";
-import type { Driver } from "./driver.ts";
 import { countMax } from "./history.ts";
 import { isPostgres } from "./location.ts";
+import { Queries } from "./queries.ts";
 import { finishedStates, unfinishedStates, type RunRecord, type RunState } from "./records.ts";
-import {
-  createBinder,
-  matchesText,
-  conditionsOf,
-  avoidIndexes,
-  type RunQuery,
-  type SqlCondition,
-} from "./run-query.ts";
+import { createBinder, matchesText, conditionsOf, avoidIndexes } from "./run-query.ts";
+import type { RunQuery, SqlCondition } from "./run-query.ts";
 import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
 
 export interface RunSearchPage {
-  /** Newest first. They are fewer than were asked for only at the end, or if the time ran out. */
+  /** Newest first. A page is short only at the end of the search, or if the time ran out. */
   runs: RunRecord[];
   next?: number;
+}
+
+/** How many keys to search at once, and how to get the newest matches among them. */
+interface SearchPlan {
+  keys: number;
+  select(from: number, to: number, count: number): Promise<RunRecord[]>;
 }
 
 /** A filter with fewer matches than this is read whole from its index. */
 const rareMatchesMax = 10_000;
 const windowKeys = 100_000;
-/** The runs to read at once, after some that were read have been no match. */
+/** How many runs to read at once after some of those that were read did not match. */
 const scanPageRuns = 2000;
 /** Enough to read some twenty million runs. */
 const defaultBudgetMs = 5000;
-/** Keys and times of creation rise together, but for starts that commit side by side. */
+/** Keys rise with the time of creation, except among starts that commit at the same time. This is the margin for those. */
 const skewKeys = 5000;
 
-/**
- * Finds runs with the indexes that the engine needs anyway, since each further one would slow every run. A rare filter
- * is read from its index. Otherwise the keys are searched a window at a time, newest first, until the page is full.
- */
-export class RunSearch {
-  readonly #sql: Driver;
-
-  constructor(sql: Driver) {
-    this.#sql = sql;
-  }
-
+export class RunSearch extends Queries {
   async runs(query: RunQuery, count: number, budgetMs = defaultBudgetMs): Promise<RunSearchPage> {
     const deadline = performance.now() + budgetMs;
     const [low, high] = await this.#keyRange(query);
@@ -62,12 +55,12 @@ export class RunSearch {
       (state) =>
         `(SELECT count(*) FROM (SELECT 1 FROM flyball.runs WHERE state = '${state}' ORDER BY key DESC LIMIT ${countMax}) capped) AS "${state}"`,
     );
-    return (await this.#sql.query<Record<RunState, number>>(`SELECT ${columns.join(", ")}`))[0]!;
+    return (await this.sql.query<Record<RunState, number>>(`SELECT ${columns.join(", ")}`))[0]!;
   }
 
   /** The name of every workflow that has a run, by one step through the index for each. */
   async workflows(): Promise<string[]> {
-    const rows = await this.#sql.query<{ name: string }>(
+    const rows = await this.sql.query<{ name: string }>(
       `WITH RECURSIVE names (name) AS (SELECT min(workflow) FROM flyball.runs
          UNION ALL SELECT (SELECT min(workflow) FROM flyball.runs WHERE workflow > name) FROM names WHERE name IS NOT NULL)
        SELECT name FROM names WHERE name IS NOT NULL`,
@@ -75,11 +68,11 @@ export class RunSearch {
     return rows.map(({ name }) => name);
   }
 
-  /** Passes over the keys below `to` that the index of states or of workflows rules out, and gives the new bound. */
+  /** Skips the keys below `to` that the index of states or of workflows rules out, and returns the new bound. */
   async #skipRuledOutKeys({ states, workflow }: RunQuery, to: number): Promise<number> {
     // With a list and this order, PostgreSQL cannot take the primary key instead and hope for an early match.
     const newest = async (column: string, value: string): Promise<number> => {
-      const [run] = await this.#sql.query<{ key: number }>(
+      const [run] = await this.sql.query<{ key: number }>(
         `SELECT key FROM flyball.runs WHERE ${column} = ANY($1) AND key < $2 ORDER BY ${column} DESC, key DESC LIMIT 1`,
         ...[[value], to],
       );
@@ -91,23 +84,13 @@ export class RunSearch {
       : to;
   }
 
-  /** How many keys to search at once, and how to get the newest matches among them. */
-  async #plan(
-    query: RunQuery,
-  ): Promise<{ keys: number; select(from: number, to: number, count: number): Promise<RunRecord[]> }> {
-    const { indexed, rest } = conditionsOf(query, isPostgres(this.#sql.location));
+  async #plan(query: RunQuery): Promise<SearchPlan> {
+    const { indexed, rest } = conditionsOf(query, isPostgres(this.sql.location));
     const all = [...indexed, ...rest];
-    const within =
-      (from: number, to: number): SqlCondition =>
-      (bind) =>
-        `key >= ${bind(from)} AND key < ${bind(to)}`;
-    // A lone state or workflow needs no plan: its index is in the order of the keys.
+    // A single state or workflow needs no plan, because its index is in the order of the keys.
     for (const condition of all.length > 1 || query.idPrefix ? indexed : []) {
       if (await this.#isRare(condition))
-        return {
-          keys: Infinity,
-          select: (from, to, count) => this.#select([...all, within(from, to)], count, condition),
-        };
+        return { keys: Infinity, select: (from, to, max) => this.#select([...all, within(from, to)], max, condition) };
     }
     const conditions = all.map((condition) => avoidIndexes(condition, query));
     return {
@@ -115,10 +98,9 @@ export class RunSearch {
       // PostgreSQL reads the halves on two cores.
       select: async (from, to, count) => {
         const middle = Math.max(from, to - windowKeys / 2);
-        const halves = [within(middle, to), within(from, middle)].map((half) =>
-          this.#select([...conditions, half], count),
-        );
-        return (await Promise.all(halves)).flat().slice(0, count);
+        const halves = [within(middle, to), within(from, middle)];
+        const found = await Promise.all(halves.map((half) => this.#select([...conditions, half], count)));
+        return found.flat().slice(0, count);
       },
     };
   }
@@ -126,28 +108,26 @@ export class RunSearch {
   async #isRare(condition: SqlCondition): Promise<boolean> {
     const params: unknown[] = [];
     const matching = `SELECT 1 FROM flyball.runs WHERE ${condition(createBinder(params))} LIMIT ${rareMatchesMax}`;
-    const [row] = await this.#sql.query<{ count: number }>(
-      `SELECT count(*) AS count FROM (${matching}) capped`,
-      ...params,
-    );
+    const row = await this.firstRow<{ count: number }>(`SELECT count(*) AS count FROM (${matching}) capped`, ...params);
     return row!.count < rareMatchesMax;
   }
 
   async #select(conditions: SqlCondition[], count: number, rare?: SqlCondition): Promise<RunRecord[]> {
     const params: unknown[] = [];
     const bind = createBinder(params);
-    // Neither database merges a subquery with a limit into its plan. The room to spare is for runs that come meanwhile.
+    // Neither database merges a subquery with a limit into its plan. The limit has room for runs that were added
+    // meanwhile.
     const source = rare
       ? `(SELECT ${runColumns} FROM flyball.runs WHERE ${rare(bind)} LIMIT ${10 * rareMatchesMax}) few`
       : "flyball.runs";
     const where = conditions.map((condition) => condition(bind)).join(" AND ");
     const sql = `SELECT ${runColumns} FROM ${source} WHERE ${where} ORDER BY key DESC LIMIT ${bind(count)}`;
-    return (await this.#sql.query<RunRow>(sql, ...params)).map(toRunRecord);
+    return (await this.sql.query<RunRow>(sql, ...params)).map(toRunRecord);
   }
 
-  /** From the first key that can match, to short of the second. */
+  /** Returns the lowest key that can match, and one more than the highest. */
   async #keyRange({ since, until, after = 0, before = Infinity }: RunQuery): Promise<[number, number]> {
-    const [bounds] = await this.#sql.query<{ low: number | null; high: number | null }>(
+    const [bounds] = await this.sql.query<{ low: number | null; high: number | null }>(
       "SELECT (SELECT min(key) FROM flyball.runs) AS low, (SELECT max(key) FROM flyball.runs) + 1 AS high",
     );
     const [low, high] = [Math.max(bounds!.low ?? 0, after + 1), Math.min(bounds!.high ?? 0, before)];
@@ -160,13 +140,15 @@ export class RunSearch {
   async #keyAt(time: number, low: number, high: number): Promise<number> {
     while (low < high) {
       const middle = Math.floor((low + high) / 2);
-      const [run] = await this.#sql.query<{ created_at: number }>(
-        "SELECT created_at FROM flyball.runs WHERE key >= $1 ORDER BY key LIMIT 1",
-        middle,
-      );
+      const select = "SELECT created_at FROM flyball.runs WHERE key >= $1 ORDER BY key LIMIT 1";
+      const run = await this.firstRow<{ created_at: number }>(select, middle);
       if (run && run.created_at < time) low = middle + 1;
       else high = middle;
     }
     return low;
   }
+}
+
+function within(from: number, to: number): SqlCondition {
+  return (bind) => `key >= ${bind(from)} AND key < ${bind(to)}`;
 }

@@ -1,7 +1,8 @@
 // Records which code each pool serves, as the digest that the loader computed. A node writes this when it joins.
 // A run copies the digest when it is stored and when its state changes, so a client that has no code can start one.
 import type { WorkflowGraph } from "../workflow/graph.ts";
-import type { Driver, SqlStatement } from "./driver.ts";
+import type { SqlStatement } from "./driver.ts";
+import { Queries } from "./queries.ts";
 import { unfinishedStates, type CodeDigests, type RunRecord } from "./records.ts";
 
 /**
@@ -18,13 +19,7 @@ export function servedDigestSql(table: string, pool: string, graph: string): str
   return `(SELECT digest FROM ${table} s WHERE s.pool = ${pool} AND s.graph = ${graph})`;
 }
 
-export class ServedCode {
-  readonly #driver: Driver;
-
-  constructor(driver: Driver) {
-    this.#driver = driver;
-  }
-
+export class ServedCode extends Queries {
   /** Gives whether other code was served before. Other graphs of a workflow and version now run on this code too. */
   async put(
     pool: number,
@@ -42,28 +37,23 @@ export class ServedCode {
       RETURNING graph`;
     const insert = `INSERT INTO flyball.served_code (pool, workflow, version, digest, graph) VALUES ($1, $2, $3, $4, $5)
       ON CONFLICT DO NOTHING`;
-    const rows = graphs.map(({ hash, graph }) => ({ hash, key: `${graph.name}~${graph.version}`, graph }));
+    const keyOf = ({ name, version }: WorkflowGraph): string => `${name}~${version}`;
     // All nodes write in one order, so that two cannot deadlock.
-    const statements = rows
-      .sort((a, b) => (a.key < b.key ? -1 : 1))
-      .flatMap(({ hash, graph }): SqlStatement[] => {
-        const values = [pool, graph.name, graph.version ?? "", digests[hash]!, hash];
-        return [
-          [update, ...values],
-          [insert, ...values],
-        ];
-      });
-    return (await this.#driver.transact(statements)).some((changed) => changed.length > 0);
+    const ordered = graphs.toSorted((a, b) => (keyOf(a.graph) < keyOf(b.graph) ? -1 : 1));
+    const statements = ordered.flatMap(({ hash, graph }) =>
+      [update, insert].map((sql): SqlStatement => [sql, pool, graph.name, graph.version ?? "", digests[hash]!, hash]),
+    );
+    return (await this.sql.transact(statements)).some((changed) => changed.length > 0);
   }
 
   async get({ pool, graph }: Pick<RunRecord, "pool" | "graph">): Promise<string | undefined> {
     const select = "SELECT digest FROM flyball.served_code WHERE pool = $1 AND graph = $2";
-    return (await this.#driver.query<{ digest: string }>(select, pool, graph))[0]?.digest;
+    return (await this.firstRow<{ digest: string }>(select, pool, graph))?.digest;
   }
 
   /** Counts the unfinished runs of each workflow that began under other code than is served now. */
   outdatedRuns(pool: number): Promise<{ workflow: string; digest: string; count: number }[]> {
-    return this.#driver.query(
+    return this.sql.query(
       `SELECT r.workflow, s.digest, count(*) AS count FROM flyball.runs r, flyball.served_code s
        WHERE r.state = ANY($2) AND r.pool = $1 AND s.pool = $1 AND s.graph = r.graph AND r.code <> s.digest
        GROUP BY r.workflow, s.digest`,

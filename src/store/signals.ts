@@ -1,6 +1,7 @@
 // Stores a signal for a run's navigator, for client/signal.ts. A signal is stored only if the navigator will take it, so
 // that the sender's acknowledgement is true.
-import type { Driver } from "./driver.ts";
+import type { SqlStatement } from "./driver.ts";
+import { Queries } from "./queries.ts";
 import { jobEventTypes, type EventType } from "./records.ts";
 import { encodePart, isWholeRow, taskSql } from "./row-codec.ts";
 
@@ -13,7 +14,7 @@ export interface SignalRow {
 
 const eventTypes = ["signal", ...jobEventTypes].map((type) => `'${type}'`).join(", ");
 
-/** All that stands between a step and a new signal. Rows of the whole step mean that the wait is over. */
+/** The rows that keep a step from taking a new signal. A row of the whole step means that the wait is over. */
 const selectSignalRows = `
   SELECT type AS location, part, body FROM flyball.events WHERE run = $1 AND step = $2
     AND (type IN (${eventTypes}) OR (type = 'timer' AND due <= flyball.now_ms()))
@@ -21,34 +22,21 @@ const selectSignalRows = `
   UNION ALL SELECT 'task', part, NULL FROM flyball.tasks WHERE run = $1 AND step = $2
     AND (state IN ('done', 'fallback') OR (${taskSql.isGiven()} AND state = 'waiting'))`;
 
-export class SignalStore {
-  readonly #sql: Driver;
-
-  constructor(sql: Driver) {
-    this.#sql = sql;
-  }
-
+export class SignalStore extends Queries {
   /** Stores the event, unless the run is ending, or the step has a signal or has timed out. Says whether it did. */
   async send(run: number, step: number, body: Buffer): Promise<boolean> {
-    const [, stored] = await this.#sql.transact(
-      [
-        // With this lock, the second of two senders sees the event of the first.
-        ["UPDATE flyball.runs SET shard = shard WHERE key = $1", run],
-        [
-          `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
-           SELECT pool, shard, flyball.now_ms(), 'signal', key, CAST($2 AS integer), ${encodePart(undefined, "given")}, $3 FROM flyball.runs
-           WHERE key = $1 AND state IN ('running', 'in-doubt', 'retrying') AND NOT EXISTS (${selectSignalRows}) RETURNING run`,
-          ...[run, step, body],
-        ],
-      ],
-      { wake: true },
-    );
+    const insert = `INSERT INTO flyball.events (pool, shard, due, type, run, step, part, body)
+      SELECT pool, shard, flyball.now_ms(), 'signal', key, CAST($2 AS integer), ${encodePart(undefined, "given")}, $3 FROM flyball.runs
+      WHERE key = $1 AND state IN ('running', 'in-doubt', 'retrying') AND NOT EXISTS (${selectSignalRows}) RETURNING run`;
+    // With this lock, the second of two senders sees the event of the first.
+    const lock: SqlStatement = ["UPDATE flyball.runs SET shard = shard WHERE key = $1", run];
+    const [, stored] = await this.sql.transact([lock, [insert, run, step, body]], { wake: true });
     return stored!.length > 0;
   }
 
-  /** The traces of the signal that was sent, and whether the wait is over. Both come from one snapshot. */
+  /** Returns the rows of a signal that was sent, and the rows that show that the wait is over, from one snapshot. */
   async find(run: number, step: number): Promise<{ sent: SignalRow[]; ended: SignalRow[] }> {
-    const rows = await this.#sql.queryDurable<SignalRow>(selectSignalRows, run, step);
+    const rows = await this.sql.queryDurable<SignalRow>(selectSignalRows, run, step);
     return { sent: rows.filter((row) => !isWholeRow(row)), ended: rows.filter(isWholeRow) };
   }
 }

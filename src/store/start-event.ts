@@ -1,4 +1,5 @@
-// The body of a `start` event holds all that a navigator needs of the new run, which saves it reading the store.
+// The body of a `start` event holds all that a navigator needs of the new run, so the navigator need not read the run
+// from the store. The drivers encode it, and the navigator decodes it.
 import { pack, unpack } from "../values/pack.ts";
 import { inlineValue, shardOf, type LoadedTask, type NewRun, type RunHeader, type StoredEvent } from "./records.ts";
 import { givenInputColumns, inputColumns, type TaskColumns } from "./row-codec.ts";
@@ -22,37 +23,18 @@ export function encodeStartBody({ id, workflow, graph, input, given, parent, sal
 
 /** The event as a poll would give it. */
 export function startEvent(id: number, key: number, run: NewRun): StoredEvent {
-  return {
-    id,
-    type: "start",
-    run: key,
-    shard: shardOf(run.pool, run.id),
-    step: inputColumns.step,
-    part: inputColumns.part,
-    body: encodeStartBody(run),
-  };
+  const { step, part } = inputColumns;
+  return { id, type: "start", run: key, shard: shardOf(run.pool, run.id), step, part, body: encodeStartBody(run) };
 }
 
-/** What `Runs.load` would give for a run that no navigator has stepped yet. */
+/** Returns what `RunStore.load` would for a run that no navigator has handled yet. */
 export function decodeStartBody(key: number, pool: number, body: Buffer): { header: RunHeader; tasks: LoadedTask[] } {
   const [json, input, given] = unpack(body) as [Buffer, Buffer, Buffer];
   const [id, workflow, graph, inputSize, givenSize, parent, salt] = JSON.parse(String(json)) as StartEventFields;
-  const row = ({ step, part }: TaskColumns, size: number, value: Buffer): LoadedTask[] =>
-    size < 0
-      ? []
-      : [
-          {
-            run: key,
-            step,
-            part,
-            state: "done",
-            attempt: 0,
-            round: 0,
-            size,
-            value: value.length === size ? value : null,
-            count: null,
-          },
-        ];
+  const row = ({ step, part }: TaskColumns, size: number, inline: Buffer): LoadedTask[] => {
+    const value = inline.length === size ? inline : null;
+    return size < 0 ? [] : [{ run: key, step, part, state: "done", attempt: 0, round: 0, size, value, count: null }];
+  };
   return {
     header: {
       key,

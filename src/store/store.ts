@@ -1,10 +1,12 @@
+// The entry to the store. `openStore` picks the driver, and a `Store` groups the queries by subject. Nodes and clients
+// share all their state through it.
 import type { Batch, BatchReply } from "./batch.ts";
 import { StoreClock } from "./clock.ts";
 import { allowBundledRequire } from "./bundling.ts";
 import { ClusterStore } from "./cluster.ts";
 import { DeployOrder } from "./deploy-order.ts";
 import { DetailQueries } from "./details.ts";
-import type { Driver, DriverOptions } from "./driver.ts";
+import type { DriverOptions } from "./driver.ts";
 import { KeyValueStore } from "./key-value.ts";
 import { DiskWaiter, waitingDriver } from "./full-disk.ts";
 import type { ChangeHint } from "./change-hint.ts";
@@ -13,6 +15,7 @@ import { isPostgres } from "./location.ts";
 import type { MigrationPlan } from "./migrations/list.ts";
 import { PermitStore } from "./permits.ts";
 import { Pruner } from "./pruner.ts";
+import { Queries } from "./queries.ts";
 import { RunStore } from "./runs.ts";
 import { SignalStore } from "./signals.ts";
 import { StreamStore } from "./streams.ts";
@@ -24,7 +27,7 @@ import { ServedCode } from "./served-code.ts";
 import { TraceMarkStore } from "./trace-marks.ts";
 import { UnsettledQueries } from "./unsettled.ts";
 
-/** How to go on with a `flyball run`. */
+/** How to resume a `flyball run`. */
 export interface ResumeRecord {
   id: string;
   command: string;
@@ -32,77 +35,51 @@ export interface ResumeRecord {
   count?: number;
 }
 
-/** Every stored fact. All parts of the engine talk through it, and through nothing else. */
-export class Store {
-  readonly runs: RunStore;
-  readonly history: HistoryQueries;
-  readonly search: RunSearch;
-  readonly unsettled: UnsettledQueries;
-  readonly signals: SignalStore;
-  readonly details: DetailQueries;
-  readonly samples: SampleStore;
-  readonly traceMarks: TraceMarkStore;
-  readonly cluster: ClusterStore;
-  readonly pruner: Pruner;
-  readonly streams: StreamStore;
-  readonly permits: PermitStore;
-  readonly servedCode: ServedCode;
-  readonly stranded: StrandedQueries;
-  readonly clock: StoreClock;
-  readonly deployOrder: DeployOrder;
-  /** By name: the hash of the graph that new runs get while no node serves the workflow. */
-  readonly workflows: KeyValueStore<string>;
+export class Store extends Queries {
+  readonly runs = new RunStore(this.sql);
+  readonly history = new HistoryQueries(this.sql);
+  readonly search = new RunSearch(this.sql);
+  readonly unsettled = new UnsettledQueries(this.sql);
+  readonly signals = new SignalStore(this.sql);
+  readonly details = new DetailQueries(this.sql);
+  readonly samples = new SampleStore(this.sql);
+  readonly traceMarks = new TraceMarkStore(this.sql);
+  readonly cluster = new ClusterStore(this.sql.control);
+  readonly pruner = new Pruner(this.sql);
+  readonly streams = new StreamStore(this.sql);
+  readonly permits = new PermitStore(this.sql);
+  readonly servedCode = new ServedCode(this.sql);
+  readonly stranded = new StrandedQueries(this.sql);
+  readonly clock = new StoreClock(this.sql);
+  readonly deployOrder = new DeployOrder(this.sql);
+  /** By the workflow's name: the hash of the graph that new runs get while no node serves the workflow. */
+  readonly workflows = this.keyValues<string>("workflow");
   /** By the workflow's name. */
-  readonly schedules: KeyValueStore<ScheduleState>;
+  readonly schedules = this.keyValues<ScheduleState>("schedule");
   /** By pool. */
-  readonly resumes: KeyValueStore<ResumeRecord>;
-  readonly location: string;
-  readonly #driver: Driver;
-
-  constructor(driver: Driver) {
-    this.#driver = driver;
-    this.runs = new RunStore(driver);
-    this.history = new HistoryQueries(driver);
-    this.search = new RunSearch(driver);
-    this.unsettled = new UnsettledQueries(driver);
-    this.signals = new SignalStore(driver);
-    this.details = new DetailQueries(driver);
-    this.samples = new SampleStore(driver);
-    this.traceMarks = new TraceMarkStore(driver);
-    this.cluster = new ClusterStore(driver.control);
-    this.pruner = new Pruner(driver);
-    this.streams = new StreamStore(driver);
-    this.servedCode = new ServedCode(driver);
-    this.permits = new PermitStore(driver);
-    this.stranded = new StrandedQueries(driver);
-    this.clock = new StoreClock(driver);
-    this.deployOrder = new DeployOrder(driver);
-    this.workflows = this.keyValues("workflow");
-    this.schedules = this.keyValues("schedule");
-    this.resumes = this.keyValues("resume");
-    this.location = driver.location;
-  }
+  readonly resumes = this.keyValues<ResumeRecord>("resume");
+  readonly location = this.sql.location;
 
   keyValues<T>(kind: string): KeyValueStore<T> {
-    return new KeyValueStore(this.#driver, kind);
+    return new KeyValueStore(this.sql, kind);
   }
 
-  /** The same store for a node, which must not lose its results to a full disk. Its writes wait for up to `patienceMs`. */
+  /** The same store for a node, which must not lose its results to a full disk. Its writes wait for up to `maxWaitMs`. */
   withFullDiskRetry(notice: DriverOptions["notice"], maxWaitMs: () => number): Store {
     if (isPostgres(this.location)) return this;
-    return new Store(waitingDriver(this.#driver, new DiskWaiter(this.location, notice, maxWaitMs)));
+    return new Store(waitingDriver(this.sql, new DiskWaiter(this.location, notice, maxWaitMs)));
   }
 
   commit(batch: Batch): Promise<BatchReply | null> {
-    return this.#driver.commit(batch);
+    return this.sql.commit(batch);
   }
 
   watch(listener: (hint?: ChangeHint) => void): () => void {
-    return this.#driver.watch(listener);
+    return this.sql.watch(listener);
   }
 
   close(): Promise<void> {
-    return this.#driver.close();
+    return this.sql.close();
   }
 }
 
@@ -116,7 +93,7 @@ export async function openStore(store: string, options: Partial<DriverOptions> =
   return new Store(await open(store, { create, notice, usesReserve }));
 }
 
-/** Reads which migrations a store lacks, without applying them as `openSpace` does. */
+/** Reads which migrations a store lacks, without applying them as `openStore` does. */
 export async function planMigration(store: string): Promise<MigrationPlan> {
   return isPostgres(store)
     ? (await import("./postgres/driver.ts")).planPostgres(store)

@@ -1,9 +1,10 @@
-// The queries behind the runs that need a person: those that are stranded without the code for a step, those in doubt,
-// and those that owe an undo. None of them reads the finished runs that need nothing, however many those are.
+// Finds the runs that need a person: those that are stranded without the code for a step, those in doubt, and those that
+// owe an undo. The controller and `status` call it. No query reads the finished runs that need nothing.
 import { setImmediate as yieldToIo } from "node:timers/promises";
-import type { Sql } from "./driver.ts";
+import { Queries } from "./queries.ts";
 import { unfinishedStates } from "./records.ts";
 import { taskSql } from "./row-codec.ts";
+import { createBinder } from "./run-query.ts";
 
 /** A step of a graph that no node can serve. */
 export interface CoverageGap {
@@ -74,19 +75,13 @@ function needsGap(gaps: readonly CoverageGap[]): [string, unknown[]] {
   ];
 }
 
-export class StrandedQueries {
-  readonly #sql: Sql;
-
-  constructor(sql: Sql) {
-    this.#sql = sql;
-  }
-
-  /** All unfinished runs, and with `unsettledToo` the finished ones that need a person. The newest groups come first. */
+export class StrandedQueries extends Queries {
+  /** All unfinished runs, and with `withUnsettled` the finished ones that need a person. The newest groups come first. */
   async groups(withUnsettled: boolean): Promise<RunGroup[]> {
     const groups: RunGroup[] = [];
     for (const scope of withUnsettled ? [...unfinishedStates, "unsettled" as const] : unfinishedStates) {
       for (let after = 0; ; await yieldToIo()) {
-        const page = await this.#sql.query<Omit<RunGroup, "scope">>(
+        const page = await this.sql.query<Omit<RunGroup, "scope">>(
           `SELECT pool, graph, count(*) AS count, min(key) AS "firstKey", max(key) AS "lastKey" FROM (
              SELECT key, pool, graph FROM flyball.runs WHERE ${inScope(scope)} AND key > $1 ORDER BY key LIMIT ${runsPerPage}
            ) page GROUP BY pool, graph`,
@@ -100,7 +95,7 @@ export class StrandedQueries {
     return groups.sort((a, b) => b.lastKey - a.lastKey);
   }
 
-  /** Up to `most` runs of the group, in no order. With `gaps`, only those that may yet need one of them. */
+  /** Up to `max` runs of the group, in no order. With `gaps`, only those that may yet need one of them. */
   async runs(
     { scope, pool, graph, firstKey, lastKey }: RunGroup,
     gaps: readonly CoverageGap[] | undefined,
@@ -108,8 +103,8 @@ export class StrandedQueries {
   ): Promise<RunRef[]> {
     await yieldToIo();
     const [condition, params] = gaps ? needsGap(gaps) : ["true", []];
-    const bind = (value: unknown): string => `$${params.push(value)}`;
-    return this.#sql.query(
+    const bind = createBinder(params);
+    return this.sql.query(
       `SELECT key, id, workflow FROM flyball.runs r WHERE ${inScope(scope)} AND key BETWEEN ${bind(firstKey)} AND ${bind(lastKey)}
        AND pool = ${bind(pool)} AND graph = ${bind(graph)} AND ${condition} LIMIT ${bind(max)}`,
       ...params,
@@ -124,14 +119,14 @@ export class StrandedQueries {
       if (remaining.length === 0) break;
       const [condition, params] = needsGap([gap]);
       const select = `SELECT key FROM flyball.runs r WHERE key = ANY($7) AND ${condition}`;
-      for (const { key } of await this.#sql.query<{ key: number }>(select, ...params, remaining)) found.set(key, gap);
+      for (const { key } of await this.sql.query<{ key: number }>(select, ...params, remaining)) found.set(key, gap);
     }
     return found;
   }
 
-  /** The newest `most` runs that have the flag, of one pool or of all. */
+  /** The newest `max` runs that have the flag, of one pool or of all. */
   flaggedRuns(flag: "in_doubt" | "owes_undo", pool: number | undefined, max: number): Promise<RunRef[]> {
-    return this.#sql.query(
+    return this.sql.query(
       `SELECT key, id, workflow FROM flyball.runs WHERE ${unsettled} AND ${flag} + 0 = 1
        AND pool ${pool === undefined ? ">=" : "="} $1 ORDER BY key DESC LIMIT $2`,
       ...[pool ?? 0, max],

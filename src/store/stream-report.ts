@@ -1,7 +1,6 @@
+// The report that a stream's owner stores for `status` and the dashboard. Times are in seconds and rates in items a
+// second, as in the planner's files.
 import type { Graph as CostGraph, Plan } from "../planner/types.ts";
-
-// What a stream's owner stores about it for others to read. Times are in seconds and rates in items a second, as in
-// the planner's files.
 
 /** With neither figure, the stream runs as fast as it can. */
 export interface StreamObjective {
@@ -16,15 +15,15 @@ export function hasObjective({ throughput, latency }: StreamObjective): boolean 
 
 export interface PlanReport {
   plan: Plan;
-  /** The measured costs that it was made from. Task ids are the names of the steps, "(input)" included. */
+  /** The measured costs from which the plan was made. Task ids are the names of the steps, "(input)" included. */
   graph: CostGraph;
   /** For each cluster, the names of the nodes on which its replicas are. */
   nodes: string[][];
-  /** What would give out first, in words. */
+  /** What would limit the throughput first, in words. */
   bottleneck: string;
 }
 
-/** Over the last few seconds. */
+/** Measured over the last few seconds. */
 export interface StreamMeasurements {
   throughput: number;
   /** From admission to commit. Absent until an item is committed. */
@@ -36,17 +35,17 @@ export interface StreamMeasurements {
 }
 
 export interface StreamReport {
-  /** The name of the node that owns it, or last did. */
+  /** The name of the node that owns the stream, or last did. */
   node: string;
   processors: number;
   inFlight: number;
   /** How often the plan has changed. */
   replans: number;
-  /** Absent at first, while it runs on the safe plan and measures. */
+  /** Absent at first, while the stream runs on a default plan and measures its steps. */
   planned?: PlanReport;
   measured: StreamMeasurements;
   /** Why the objective is not met, and what would meet it. */
   unmet?: string;
-  /** What it waits for, if it stands still. */
+  /** What the stream waits for, if it makes no progress. */
   waiting?: string;
 }

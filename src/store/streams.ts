@@ -1,11 +1,14 @@
+// Stores streams, with their items' inputs and results and their scans' state. A stream's owner commits through it under
+// its lease, and clients read, cancel and prune streams.
 import type { Encoded } from "../values/codec.ts";
 import { newSalt } from "../values/names.ts";
-import type { Driver, SqlStatement } from "./driver.ts";
+import type { SqlStatement } from "./driver.ts";
+import { Queries } from "./queries.ts";
 import type { CodeDigests } from "./records.ts";
 import { toCodeDigests } from "./served-code.ts";
 import type { StreamObjective, StreamReport } from "./stream-report.ts";
 
-/** `completed`: its source ended. `stopped`: its user ended it. Either can be taken up again. */
+/** `completed` means that the source ended, and `stopped` that the user ended the stream. Either can be resumed. */
 export type StreamState = "running" | "completed" | "stopped";
 
 export interface NewStream {
@@ -31,14 +34,14 @@ export interface StreamCounts {
 
 export interface StreamRecord extends NewStream, StreamCounts, CodeDigests {
   key: number;
-  /** Goes into every idempotency key. It is empty for a stream of format 1. */
+  /** The salt goes into every idempotency key. It is empty for a stream of format 1. */
   salt: string;
   state: StreamState;
-  /** The lease that owns it. Null if none does, or if that lease is gone. */
+  /** The lease that owns the stream. Null if none does, or if that lease is gone. */
   owner: number | null;
   /** Counts its commits and its changes of owner. */
   seq: number;
-  /** How often it has been taken up. */
+  /** How often an owner has acquired the stream. */
   sessions: number;
   /** How many items it had when its source last came to an end. */
   total: number | null;
@@ -60,17 +63,20 @@ export interface StreamChunk {
 export interface StreamCommit extends StreamCounts {
   key: number;
   lease: number;
-  /** One more than the last. */
+  /** One more than in the last commit. */
   seq: number;
   /** A chunk of inputs may replace one that is stored, with the same items. */
   chunks: StreamChunk[];
   /** By the name of the scan, as of the last result. */
   states: [string, Encoded][];
-  /** What its tasks have logged since the last. */
+  /** What the tasks have logged since the last commit. */
   log?: Buffer;
   total?: number;
   report?: StreamReport;
-  /** The owner lets go, and leaves it in this state. Its lease may have ended, as long as nobody has taken over. */
+  /**
+   * The owner releases the stream and leaves it in this state. The lease may have ended, as long as nobody has taken
+   * over.
+   */
   releaseAs?: StreamState;
 }
 
@@ -82,15 +88,15 @@ type StreamRow = Omit<StreamRecord, "live" | "objective" | "report" | "code" | "
   report: string | null;
 };
 
-const select = `SELECT key, id, salt, workflow, graph, live, objective, state, seq, sessions, stored, committed, failed, dropped,
+const selectStreams = `SELECT key, id, salt, workflow, graph, live, objective, state, seq, sessions, stored, committed, failed, dropped,
   total, code, last_code, (SELECT n.id FROM flyball.nodes n WHERE n.id = streams.owner) AS owner, report,
   created_at AS "createdAt", updated_at AS "updatedAt", ended_at AS "endedAt" FROM flyball.streams`;
 const hasLease = "EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = $2)";
 const unowned = "NOT EXISTS (SELECT 1 FROM flyball.nodes n WHERE n.id = streams.owner)";
-/** What one step of a deletion takes. */
+/** The most that one transaction of a prune deletes. More would keep other writers waiting for longer. */
 const purgeBytesMax = 32 * 2 ** 20;
 
-/** A completed stream stays so until it gets more inputs, so that a reader who dies does not unfinish it. */
+/** A completed stream stays completed until it gets more inputs, so that a reader who dies does not leave it unfinished. */
 function reopenIf(condition: string): string {
   return `state = CASE WHEN ${condition} THEN 'running' ELSE state END,
     ended_at = CASE WHEN ${condition} THEN NULL ELSE ended_at END`;
@@ -106,53 +112,46 @@ function toStreamRecord({ live, objective, report, code, last_code, ...rest }: S
   };
 }
 
-/** Streams, with their items' inputs and results and their scans' state. */
-export class StreamStore {
-  readonly #driver: Driver;
-
-  constructor(driver: Driver) {
-    this.#driver = driver;
-  }
-
+export class StreamStore extends Queries {
   async get(id: string): Promise<StreamRecord | undefined> {
-    return (await this.#driver.query<StreamRow>(`${select} WHERE id = $1`, id)).map(toStreamRecord)[0];
+    return (await this.sql.query<StreamRow>(`${selectStreams} WHERE id = $1`, id)).map(toStreamRecord)[0];
   }
 
   /** Newest first. */
   async list(count: number, beforeKey = Number.MAX_SAFE_INTEGER): Promise<StreamRecord[]> {
     const where = "WHERE id IS NOT NULL AND key < $1 ORDER BY key DESC LIMIT $2";
-    return (await this.#driver.query<StreamRow>(`${select} ${where}`, beforeKey, count)).map(toStreamRecord);
+    return (await this.sql.query<StreamRow>(`${selectStreams} ${where}`, beforeKey, count)).map(toStreamRecord);
   }
 
-  /** Those that a node owns. */
+  /** Returns the streams that a node owns. */
   async listOwned(): Promise<StreamRecord[]> {
     const owned = "WHERE id IS NOT NULL AND streams.owner IN (SELECT n.id FROM flyball.nodes n)";
-    return (await this.#driver.query<StreamRow>(`${select} ${owned}`)).map(toStreamRecord);
+    return (await this.sql.query<StreamRow>(`${selectStreams} ${owned}`)).map(toStreamRecord);
   }
 
-  /** Stores it, with no owner, unless its id is taken. */
+  /** Stores the stream, with no owner, unless its id is taken. */
   async create({ id, workflow, graph, live, objective, code }: NewStream): Promise<void> {
-    await this.#driver.query(
+    await this.sql.query(
       `INSERT INTO flyball.streams (id, workflow, graph, live, objective, salt, code, created_at, updated_at)
        VALUES ($1, $2, $3, $4, $5, $6, $7, flyball.now_ms(), flyball.now_ms()) ON CONFLICT (id) DO NOTHING`,
       ...[id, workflow, graph, Number(live), JSON.stringify(objective), newSalt(), code ?? null],
     );
   }
 
-  /** Makes the lease its owner, if it has none and is still at `seq`. Then it is at `seq + 1`. */
+  /** Makes the lease the stream's owner, if the stream has none and is still at `seq`. Afterwards it is at `seq + 1`. */
   async acquire({ key, seq }: Pick<StreamRecord, "key" | "seq">, lease: number, stream: NewStream): Promise<boolean> {
-    const taken = await this.#write(
+    const taken = await this.write([
       `UPDATE flyball.streams SET owner = $2, sessions = sessions + $3 + 1 - seq, seq = $3 + 1, graph = $4, objective = $5,
          ${reopenIf("state <> 'completed' OR live > 0")}, updated_at = flyball.now_ms(),
          last_code = CASE WHEN state <> 'completed' OR live > 0 THEN $6 ELSE last_code END
        WHERE key = $1 AND id IS NOT NULL AND ${hasLease} AND ((seq = $3 AND ${unowned}) OR (seq = $3 + 1 AND owner = $2))
        RETURNING key`,
       ...[key, lease, seq, stream.graph, JSON.stringify(stream.objective), stream.code ?? null],
-    );
+    ]);
     return taken.length > 0;
   }
 
-  /** Gives the state in which it found the stream. Undefined if the lease is not its owner, and then nothing was written. */
+  /** Returns the stream's state. If the lease is not the owner, it writes nothing and returns undefined. */
   async commit(commit: StreamCommit): Promise<StreamState | undefined> {
     const { key, lease, seq, stored, committed, failed, dropped, total, log, report, releaseAs } = commit;
     const chunks = [...commit.chunks, ...(log ? [{ kind: "log", first: seq, count: 1, data: log }] : [])];
@@ -187,88 +186,62 @@ export class StreamStore {
         ...[key, lease, seq, releaseAs],
       ]);
     }
-    return ((await this.#driver.transact(statements))[stateIndex] as { state: StreamState }[])[0]?.state;
+    return ((await this.sql.transact(statements))[stateIndex] as { state: StreamState }[])[0]?.state;
   }
 
   /** The chunk that holds the item, which must be stored. */
   async chunk(key: number, kind: StreamChunk["kind"], item: number): Promise<StreamChunk> {
-    const [chunk] = await this.#driver.query<StreamChunk>(
-      `SELECT kind, first, count, data FROM flyball.stream_chunks WHERE stream = $1 AND kind = $2 AND first <= $3
-       ORDER BY first DESC LIMIT 1`,
-      ...[key, kind, item],
-    );
-    return chunk!;
+    const select = `SELECT kind, first, count, data FROM flyball.stream_chunks WHERE stream = $1 AND kind = $2 AND first <= $3
+      ORDER BY first DESC LIMIT 1`;
+    return (await this.firstRow<StreamChunk>(select, key, kind, item))!;
   }
 
   /** What was logged with the first commit after `seq` that has any log. */
-  async logAfter(key: number, seq: number): Promise<{ seq: number; data: Buffer } | undefined> {
-    const [chunk] = await this.#driver.query<{ seq: number; data: Buffer }>(
-      `SELECT first AS seq, data FROM flyball.stream_chunks WHERE stream = $1 AND kind = 'log' AND first > $2
-       ORDER BY first LIMIT 1`,
-      ...[key, seq],
-    );
-    return chunk;
+  logAfter(key: number, seq: number): Promise<{ seq: number; data: Buffer } | undefined> {
+    const select = `SELECT first AS seq, data FROM flyball.stream_chunks WHERE stream = $1 AND kind = 'log' AND first > $2
+      ORDER BY first LIMIT 1`;
+    return this.firstRow(select, key, seq);
   }
 
   async states(key: number): Promise<Map<string, Encoded>> {
-    const rows = await this.#driver.query<{ scan: string; state: Encoded }>(
-      "SELECT scan, state FROM flyball.stream_states WHERE stream = $1",
-      key,
-    );
+    const select = "SELECT scan, state FROM flyball.stream_states WHERE stream = $1";
+    const rows = await this.sql.query<{ scan: string; state: Encoded }>(select, key);
     return new Map(rows.map(({ scan, state }) => [scan, state]));
   }
 
-  /** Counts a stream that is unfinished or taken up as stopped. An owner learns of it from its next commit. */
+  /** Marks the stream as stopped if it is unfinished or has an owner. The owner learns of that from its next commit. */
   async cancel(key: number): Promise<void> {
-    await this.#write(
-      `UPDATE flyball.streams SET state = 'stopped', ended_at = flyball.now_ms()
-       WHERE key = $1 AND (state = 'running' OR NOT ${unowned})`,
-      key,
-    );
+    const update = `UPDATE flyball.streams SET state = 'stopped', ended_at = flyball.now_ms()
+      WHERE key = $1 AND (state = 'running' OR NOT ${unowned})`;
+    await this.write([update, key]);
   }
 
-  /** Deletes those that are finished, and says how many. They lose their ids at once, so none is ever seen in part. */
+  /**
+   * Deletes the finished streams among these, and returns how many. They lose their ids at once, so none is seen in part.
+   */
   async delete(keys: readonly number[]): Promise<number> {
     const clearIds = `UPDATE flyball.streams SET id = NULL, salt = NULL, updated_at = flyball.now_ms()
       WHERE key = ANY($1) AND ended_at IS NOT NULL AND ${unowned} RETURNING key`;
-    return (await this.#driver.transact([[clearIds, keys]], { usesReserve: true }))[0]!.length;
+    return (await this.write([clearIds, keys], { usesReserve: true })).length;
   }
 
   /** The keys of deleted streams whose rows are not yet cleared away. */
   async listDeleted(): Promise<number[]> {
-    const rows = await this.#driver.queryDurable<{ key: number }>("SELECT key FROM flyball.streams WHERE id IS NULL");
+    const rows = await this.sql.queryDurable<{ key: number }>("SELECT key FROM flyball.streams WHERE id IS NULL");
     return rows.map(({ key }) => key);
   }
 
   /** Deletes up to `count` chunks of a deleted stream, and says whether that was the last of them. */
   async purgeRows(key: number, count = 2000): Promise<boolean> {
-    const [deleted] = await this.#driver.transact(
-      [
-        [
-          `DELETE FROM flyball.stream_chunks WHERE (stream, kind, first) IN (
-         SELECT stream, kind, first FROM (
-           SELECT *, sum(size) OVER (ORDER BY kind, first) - size AS before FROM (
-             SELECT stream, kind, first, length(data) AS size FROM flyball.stream_chunks WHERE stream = $1
-             ORDER BY kind, first LIMIT $2) sized
-         ) summed WHERE before < ${purgeBytesMax}) RETURNING first`,
-          ...[key, count],
-        ],
-      ],
-      { usesReserve: true },
-    );
-    if (deleted!.length > 0) return false;
-    await this.#driver.transact(
-      [
-        ["DELETE FROM flyball.stream_states WHERE stream = $1", key],
-        ["DELETE FROM flyball.streams WHERE key = $1", key],
-      ],
-      { usesReserve: true },
-    );
+    const deleteChunks = `DELETE FROM flyball.stream_chunks WHERE (stream, kind, first) IN (
+      SELECT stream, kind, first FROM (
+        SELECT *, sum(size) OVER (ORDER BY kind, first) - size AS before FROM (
+          SELECT stream, kind, first, length(data) AS size FROM flyball.stream_chunks WHERE stream = $1
+          ORDER BY kind, first LIMIT $2) sized
+      ) summed WHERE before < ${purgeBytesMax}) RETURNING first`;
+    if ((await this.write([deleteChunks, key, count], { usesReserve: true })).length > 0) return false;
+    const deleteStates: SqlStatement = ["DELETE FROM flyball.stream_states WHERE stream = $1", key];
+    await this.sql.transact([deleteStates, ["DELETE FROM flyball.streams WHERE key = $1", key]], { usesReserve: true });
     return true;
-  }
-
-  /** Only a transaction is durable on every server, and also when it is sent again and changes nothing. */
-  async #write(...statement: SqlStatement): Promise<unknown[]> {
-    return (await this.#driver.transact([statement]))[0]!;
   }
 }

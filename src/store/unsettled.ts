@@ -1,10 +1,11 @@
 // Reads what a run needs a person for: its tasks in doubt and its undos that are owed or have failed. The client builds
 // `why`, `show` and the errors of failed runs from this.
 import type { Failure } from "../values/failure.ts";
-import type { Sql } from "./driver.ts";
+import { selectWithErrors } from "./history.ts";
+import { Queries } from "./queries.ts";
 import type { RunRecord, TaskState } from "./records.ts";
 import { taskSql } from "./row-codec.ts";
-import { runColumns, toRunRecord, type RunRow } from "./runs.ts";
+import { selectRuns } from "./runs.ts";
 
 export interface UnsettledRow {
   step: number;
@@ -17,16 +18,11 @@ export interface UnsettledRow {
   error?: Failure;
 }
 
-export class UnsettledQueries {
-  readonly #sql: Sql;
-
-  constructor(sql: Sql) {
-    this.#sql = sql;
-  }
-
+export class UnsettledQueries extends Queries {
   /** The first `count` of the run's rows. A task or an undo that is being tried again is left out. */
-  async tasks(run: number, count: number): Promise<UnsettledRow[]> {
-    const rows = await this.#sql.query<Omit<UnsettledRow, "error"> & { error: string | null }>(
+  tasks(run: number, count: number): Promise<UnsettledRow[]> {
+    return selectWithErrors(
+      this.sql,
       `SELECT t.step, t.part, t.state, task.state AS "taskState", task.node AS "taskNode", coalesce(t.error, task.error) AS error
        FROM flyball.tasks t
        LEFT JOIN flyball.tasks task ON ${taskSql.isUndo("t.")} AND task.run = $1 AND task.step = ${taskSql.pairedStep("t.")} AND task.part = t.part
@@ -35,17 +31,13 @@ export class UnsettledQueries {
        ORDER BY ${taskSql.stepIndex("t.")}, t.part, t.step LIMIT $2`,
       ...[run, count],
     );
-    return rows.map((row) => ({ ...row, error: row.error ? (JSON.parse(row.error) as Failure) : undefined }));
   }
 
   /** The run's descendants that need a person, oldest first. With `inDoubt`, only those that have a doubt. */
-  async descendants(id: string, count: number, inDoubt = false): Promise<RunRecord[]> {
-    // The empty text keeps the database on the small index of such runs, and off the ids of all the children.
-    const rows = await this.#sql.query<RunRow>(
-      `SELECT ${runColumns} FROM flyball.runs WHERE (in_doubt = 1 OR owes_undo = 1) AND in_doubt >= $3
-         AND substr(id || '', 1, length(CAST($1 AS text))) = $1 ORDER BY key LIMIT $2`,
-      ...[`${id}~`, count, Number(inDoubt)],
-    );
-    return rows.map(toRunRecord);
+  descendants(id: string, count: number, inDoubt = false): Promise<RunRecord[]> {
+    // The empty text makes the database use the small index of such runs, and not the ids of all the children.
+    const clauses = `WHERE (in_doubt = 1 OR owes_undo = 1) AND in_doubt >= $3
+      AND substr(id || '', 1, length(CAST($1 AS text))) = $1 ORDER BY key LIMIT $2`;
+    return selectRuns(this.sql, clauses, `${id}~`, count, Number(inDoubt));
   }
 }

@@ -44,8 +44,8 @@ describeStores("limits", (store) => {
 
     const [cancelled] = await holds("holder", "cancelled");
     await cancelled.cancel();
-    const [crashed, slot] = await holds("holder", "crashed");
-    process.kill(slot, "SIGKILL");
+    const [crashed, workerPid] = await holds("holder", "crashed");
+    process.kill(workerPid, "SIGKILL");
     p.release("crashed");
     await crashed.result();
     for (const [workflow, id] of [

@@ -84,7 +84,7 @@ export function storeContract(newStore: () => string) {
     expect((await two({ shards: [1] })).shards).toEqual([1]);
   });
 
-  test("jobs are claimed by rank within their lane and pool, each by one lease", async () => {
+  test("jobs are claimed by rank within their task queue and pool, each by one lease", async () => {
     const { location, join } = await open();
     const one = await join(1);
     const stored = await one({
@@ -136,7 +136,7 @@ export function storeContract(newStore: () => string) {
     expect((await store.runs.values(1, 1, [0, 1])).size).toBe(0);
   });
 
-  test("revoking a lease reports its jobs lost, frees its shards and refuses all it says after", async () => {
+  test("revoking a lease reports its jobs lost, frees its shards and refuses its later batches", async () => {
     const { store, join } = await open();
     const [one, two] = [await join(1), await join(2)];
     await one({ jobs: [job(0, { claimed: true }), job(1)], shards: [0] });
@@ -184,7 +184,7 @@ export function storeContract(newStore: () => string) {
     expect(await store.runs.value(job(0))).toEqual(body);
   });
 
-  test("a halt hands waiting jobs back, tells the holders of the others, and spares undos", async () => {
+  test("a stop request hands waiting jobs back, tells the holders of the others, and spares undos", async () => {
     const { join } = await open();
     const [one, two] = [await join(1), await join(2)];
     await one({
@@ -204,7 +204,7 @@ export function storeContract(newStore: () => string) {
     expect((await two()).stopRequests).toEqual([]);
   });
 
-  test("a limit holds across lanes and pools, for each key, and reopens when a holder finishes or dies", async () => {
+  test("a limit holds across task queues and pools, for each key, and reopens when a holder finishes or dies", async () => {
     const { store, join } = await open();
     const [one, other] = [await join(1), await join(2, 5)];
     const limit = { id: 11, weight: 1, capacity: 2, gapMs: 0 };
@@ -301,7 +301,7 @@ export function storeContract(newStore: () => string) {
     expect((await one({ finished: [job(0)], claims: claims(9, true) })).claimed).toEqual([]);
   });
 
-  test("a child is started once and retried after, and a post reaches only a run in the named states", async () => {
+  test("a child is started once and retried after, and a posted event reaches only a run in the named states", async () => {
     const { store, join } = await open();
     const one = await join(1);
     const child = newRun("p~c", { parent: { id: "p", step: 1, part: encodePart(undefined) } });
@@ -325,19 +325,19 @@ export function storeContract(newStore: () => string) {
     expect(await store.runs.getFinished(["p~c"])).toEqual([]);
   });
 
-  test("one lease has the controller's seat, and only it can govern", async () => {
+  test("one lease is the controller, and only it can store the desired state", async () => {
     const { store, join } = await open();
     const [one] = [await join(1), await join(2)];
-    const govern = (lease) =>
+    const assign = (lease) =>
       store.cluster.saveDesiredState(0, lease, { nodes: { [lease]: { shards: [], dispatchers: 1 } } }, [
         { kind: "k", text: `by ${lease}` },
       ]);
-    for (const lease of [1, 2]) await store.cluster.becomeController(0, lease).then(() => govern(lease));
+    for (const lease of [1, 2]) await store.cluster.becomeController(0, lease).then(() => assign(lease));
     expect(await store.cluster.view(0)).toMatchObject({ controller: 1, desired: { nodes: { 1: { dispatchers: 1 } } } });
     await store.cluster.revokeLease(one, null);
-    await govern(1);
+    await assign(1);
     expect((await store.cluster.view(0)).controller).toBeNull();
-    await store.cluster.becomeController(0, 2).then(() => govern(2));
+    await store.cluster.becomeController(0, 2).then(() => assign(2));
     expect((await store.history.decisions(9)).map(({ text }) => text)).toEqual(["by 1", "by 2"]);
   });
 

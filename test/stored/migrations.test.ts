@@ -96,9 +96,9 @@ describeBackends("the migration from format 1", (backend) => {
 
     const notices = [];
     const opening = Array.from({ length: 10 }, () => openStore(location, { notice: (text) => notices.push(text) }));
-    const spaces = await Promise.all(opening);
-    const runs = await spaces[0].runs.get(["paying", "parent", "failed", "queued", "retrying", "finished"]);
-    await Promise.all(spaces.map((store) => store.close()));
+    const stores = await Promise.all(opening);
+    const runs = await stores[0].runs.get(["paying", "parent", "failed", "queued", "retrying", "finished"]);
+    await Promise.all(stores.map((store) => store.close()));
 
     expect(notices.filter((text) => text.endsWith(`from format 1 to ${formatVersion}`))).toHaveLength(1);
     expect(Object.fromEntries(runs.map(({ id, inDoubt, owesUndo }) => [id, [inDoubt, owesUndo]]))).toEqual({

@@ -84,16 +84,16 @@ function impersonal(dump: string, dir: string) {
 }
 
 const server = await startPostgres();
-const endings = [server.remove];
+const cleanups = [server.remove];
 try {
   for (const [name, store, dump] of [
     ["sqlite", undefined, dumpSqlite],
     ["postgres", server.url, dumpPostgres],
   ]) {
-    const p = project(undefined, { store, atEnd: (ending) => endings.unshift(ending) });
+    const p = project(undefined, { store, atEnd: (cleanup) => cleanups.unshift(cleanup) });
     await fill(p);
     writeFileSync(join(folder, `${name}.sql`), impersonal(dump(p.store), p.dir));
   }
 } finally {
-  for (const ending of endings) await ending();
+  for (const cleanup of cleanups) await cleanup();
 }

@@ -1,5 +1,5 @@
-// Decides whether a breaking migration may run, which it may only when no node of an older release is alive.
-// Both drivers call it while they open a store. Every `flyball run` and every stream's owner has a node's lease too.
+// Decides whether a breaking migration may run, which it may only when no node of an older release is alive. Both drivers
+// call it while they open a store. Every `flyball run` and every stream's owner has a node's lease too.
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../../values/errors.ts";
 import type { NodeInfo } from "../cluster.ts";

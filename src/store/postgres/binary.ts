@@ -1,4 +1,5 @@
-// Lists of rows in PostgreSQL's binary format, as COPY has it. Parsing JSON would take a quarter of a commit.
+// Encodes lists of rows in PostgreSQL's binary format, for encode.ts. With JSON, parsing would take a quarter of a
+// commit.
 
 const oids = { boolean: 16, bytea: 17, bigint: 20, integer: 23, text: 25, float8: 701 };
 /** The server knows the type of the elements from the parameter's, and only needs one that is plausible. */
@@ -11,9 +12,8 @@ export type Columns<Row> = Record<string, readonly [type: keyof typeof oids, val
 
 /** What follows `CREATE TYPE name AS`. */
 export function declareRowType(columns: Columns<never>): string {
-  return `(${Object.entries(columns)
-    .map(([name, [type]]) => `${name} ${type}`)
-    .join(", ")})`;
+  const fields = Object.entries(columns).map(([name, [type]]) => `${name} ${type}`);
+  return `(${fields.join(", ")})`;
 }
 
 class BinaryWriter {

@@ -1,3 +1,5 @@
+// A pool of connections to PostgreSQL whose calls are repeated through outages, failovers and silent networks. The driver
+// makes all its calls through one, and errors.ts says which failures are worth another try.
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
@@ -7,16 +9,15 @@ import { RefusedError } from "../refused-error.ts";
 import { Connector, socketOf } from "./connector.ts";
 import { codeOf, describeError, classifyError, mayBeTimeLimit, NotReplicatedError, NoResponseError } from "./errors.ts";
 
-/** A connection that is silent for this long is given up, early enough for a beat to get through on another. */
+/** A connection that is silent for this long is given up, early enough for a heartbeat to get through on another. */
 const silenceMs = 2000;
 const bytesPerMs = 5000;
 const pauseMs = { first: 25, max: 500 };
 
 /**
- * A process that is frozen or cut off inside a transaction keeps its locks, and would block its own healing. So whoever
- * times out on a lock ends those of our own transactions that have long been waiting for their client.
- * A session belongs to the role that logged in. Another role, as set by `ALTER ROLE … SET role`, may neither see what
- * the session waits for nor end it, so this statement runs as the login role.
+ * A process that is frozen or cut off inside a transaction keeps its locks, which would block the revoking of its lease.
+ * So a call that times out on a lock ends Flyball's own transactions that have long been waiting for their client. Only
+ * the role that logged in may see and end its sessions, so this statement undoes any `ALTER ROLE … SET role`.
  */
 const terminateStalled = `SET LOCAL statement_timeout = 0; SET LOCAL ROLE NONE;
   SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -25,8 +26,8 @@ const terminateStalled = `SET LOCAL statement_timeout = 0; SET LOCAL ROLE NONE;
     AND (backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted))`;
 
 /**
- * A server notices only when it answers that its client has given up, so calls that wait behind a long lock would pile
- * up until it is full. One that is too old, or on Windows, refuses the setting.
+ * A server notices that its client has gone only when it answers, so calls that wait for a long lock would use up its
+ * connections. A server that is too old, or runs on Windows, refuses the setting.
  */
 const enableClientCheck = `SET LOCAL statement_timeout = 0; DO $$ BEGIN SET client_connection_check_interval = '1s';
   EXCEPTION WHEN invalid_parameter_value OR undefined_object THEN NULL; END $$`;
@@ -51,7 +52,7 @@ const largeCall = { bytes: 2 ** 20, interruptionsMax: 8 };
 /** `timedOut` says that an earlier try may have run into one of the server's time limits. */
 export type ClientCall<T> = (client: pg.PoolClient, timedOut: boolean) => Promise<T>;
 
-/** Tells of an outage once, however many calls run into it. */
+/** Reports an outage once, however many calls run into it. */
 export class OutageReporter {
   readonly location: string;
   readonly #notice: (message: string) => void;
@@ -72,7 +73,6 @@ export class OutageReporter {
   }
 }
 
-/** A few connections, and calls that outlast whatever happens to them. */
 export class ConnectionPool {
   readonly #pool: pg.Pool;
   readonly #connector: Connector;
@@ -102,7 +102,7 @@ export class ConnectionPool {
     const { location } = this.#outage;
     if (bytes > callBytesMax) throw new RefusedError(location, `${formatBytes(bytes)} is too much for one call`);
     let timedOut = false;
-    // The patience doubles with each silence, so that a call which is merely slow does get its answer.
+    // The timeout doubles with each silence, so that a call which is only slow does get its answer.
     for (let failures = 0, silences = 0, conflicts = 0, interruptions = 0; !signal.aborted;) {
       let isSent = false;
       const send = (client: pg.PoolClient): Promise<T> => ((isSent = true), call(client, timedOut));
@@ -116,7 +116,7 @@ export class ConnectionPool {
         timedOut ||= mayBeTimeLimit(error);
         if (codeOf(error) === lockTimeoutCode)
           await this.tryOnce((client) => client.query(terminateStalled), silenceMs).catch(() => {});
-        // A lock of ours is soon over. One that lasts, as under VACUUM FULL, is an outage and is told of.
+        // Flyball's own locks are brief. A lock that lasts, as under VACUUM FULL, is reported as an outage.
         if (kind === "conflict" && ++conflicts < conflictsMax) continue;
         if (kind === "interrupted" && isSent && bytes > largeCall.bytes) interruptions++;
         if (kind === "fatal" || kind === "refused" || interruptions === largeCall.interruptionsMax) {
@@ -144,7 +144,7 @@ export class ConnectionPool {
         if (routine === "SyncRepWaitForLSN") reject(new NotReplicatedError("its synchronous standby has not answered"));
       };
       let bytesSeen = socket.bytesRead;
-      // If it was this process that stood still, the answer may be waiting to be read.
+      // If this process was frozen, the answer may be waiting to be read, so the check runs after pending I/O.
       const check = (): void => {
         if (socket.bytesRead === bytesSeen) reject(new NoResponseError("it does not answer"));
         bytesSeen = socket.bytesRead;
@@ -159,7 +159,7 @@ export class ConnectionPool {
       return result;
     } catch (error) {
       if (error instanceof NoResponseError || codeOf(error) === "25006") this.#generation++;
-      // Closing it also ends its transaction.
+      // Closing the connection also ends its transaction.
       discard(client);
       throw error;
     } finally {
@@ -168,7 +168,7 @@ export class ConnectionPool {
     }
   }
 
-  /** Whatever refuses a connection may pass, so its error is not passed on as the database's. */
+  /** A refused connection may be temporary, so its error is wrapped and does not count as the database's final answer. */
   async #connect(): Promise<pg.PoolClient> {
     for (;;) {
       const client = await this.#connector

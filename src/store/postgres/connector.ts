@@ -1,10 +1,10 @@
-// Makes the `pg` clients of the pools (connections.ts) and of the listener (hints.ts). It adds two things that `pg`
+// Makes the `pg` clients of the pools (connections.ts) and of the listener (notifier.ts). It adds two things that `pg`
 // lacks: TLS when the server offers it, and overlapping attempts on a host with several addresses.
 import { isIP, type Socket } from "node:net";
 import pg from "pg";
 import { dial } from "./dial.ts";
 
-/** The first is long enough for a database that has to wake up. Later ones begin short, so that a lease outlives one. */
+/** The first timeout allows for a database that has to wake up. Later ones begin short, so that a lease outlives one. */
 const connectMs = { first: 20_000, min: 3000, max: 12_000 };
 /** Connections that are opened together share the finding that TLS is not offered. Later ones ask again. */
 const plaintextMs = 1000;

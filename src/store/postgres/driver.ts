@@ -1,3 +1,5 @@
+// The driver for a store in PostgreSQL, which `openStore` loads. A batch or a start is one call of a function in
+// functions/, and all other SQL is shared with SQLite.
 import { randomUUID } from "node:crypto";
 import { FlyballError, InputError } from "../../values/errors.ts";
 import { emptyReply, type Batch, type BatchReply } from "../batch.ts";
@@ -60,10 +62,8 @@ function adviceFor(error: unknown): string {
 }
 
 function bytesOf(params: readonly unknown[]): number {
-  return params.reduce<number>(
-    (sum, param) => sum + (Buffer.isBuffer(param) || typeof param === "string" ? param.length : 0),
-    0,
-  );
+  const large = params.filter((param) => Buffer.isBuffer(param) || typeof param === "string");
+  return large.reduce((sum, param) => sum + param.length, 0);
 }
 
 const begin = `BEGIN; ${liftTimeouts};
@@ -167,7 +167,8 @@ class PostgresDriver implements Driver {
       payload,
     );
     const { run = null, event: id = 0 } = rows[0] ?? {};
-    // Unless a commit overlapped with it, no answer can have carried its event.
+    // The hint may carry the event only if no commit overlapped with the start, since that commit's reply may have had
+    // it.
     if (run !== null && this.#commits.sent === answered) {
       hint.start = { pool: runs[0]!.pool, event: startEvent(id, run, runs[0]!) };
     }
@@ -207,7 +208,7 @@ class PostgresDriver implements Driver {
     const sql = this.#translate(
       "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events, flyball.permits",
     );
-    // It only saves time, so a failure is left to autovacuum.
+    // This vacuum only saves time, so a failure is left to autovacuum.
     void this.#main.connections
       .tryOnce((client) => client.query(sql), 60_000)
       .catch(() => {})

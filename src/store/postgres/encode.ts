@@ -1,3 +1,5 @@
+// Turns a batch into the arguments of the function `commit_batch`, for the driver. The same tables of columns declare that
+// function's parameters and row types, so the two cannot disagree.
 import { blobsOf, hasWrites, type Batch } from "../batch.ts";
 import { changeHintOf } from "../change-hint.ts";
 import { newPermitsOf, ownerColumns, type NewPermit } from "../permits.ts";

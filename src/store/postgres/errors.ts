@@ -1,5 +1,5 @@
-// Sorts the errors of a call to PostgreSQL by what can be done about them. connections.ts acts on the verdict.
-// The codes are SQLSTATEs, from appendix A of PostgreSQL's manual.
+// Sorts the errors of a call to PostgreSQL by what can be done about them, for connections.ts. The codes are SQLSTATEs,
+// from appendix A of PostgreSQL's manual.
 import pg from "pg";
 import { FlyballError, messageOf } from "../../values/errors.ts";
 

@@ -1,3 +1,5 @@
+// Tells the driver's watchers when another process has written to a PostgreSQL store. It uses LISTEN where a test
+// notification arrives, and a timer where none does.
 import { randomUUID } from "node:crypto";
 import type pg from "pg";
 import type { Sql } from "../driver.ts";
@@ -6,17 +8,23 @@ import { Connector, socketOf } from "./connector.ts";
 
 const selectBackendPid = "SELECT pg_backend_pid() AS pid";
 const probeMs = 1000;
-/** A pooler keeps each LISTEN on a connection that others then use, so one that went unheard is tried ever more seldom. */
+/**
+ * A pooler keeps each LISTEN on a connection that others then use, so a LISTEN that received nothing is tried ever less
+ * often.
+ */
 const recheckMs = { first: 30_000, factor: 8, max: 86_400_000 };
 /** How often watchers are woken while notifications do not arrive, as behind a transaction pooler. */
 const fallbackPollMs = 100;
 
-/** Four words: the sender, the shards, the lanes, and whether a run has ended. The sender alone stands for no hint. */
+/**
+ * The payload has four words: the sender, the shards, the task queues, and whether a run has ended. Without a hint it has
+ * only the sender.
+ */
 export function encodeNotification(sender: string, hint?: ChangeHint): string {
   return hint ? [sender, hint.shards ?? "", hint.queueIds ?? "", hint.ended ? "ended" : ""].join(" ") : sender;
 }
 
-/** Any role of the database may notify on any channel, so no text can do more than wake a node. */
+/** Any role of the database may notify on any channel, so a payload must not be able to do more than wake a node. */
 export function decodeNotification(payload: string): { sender: string; hint?: ChangeHint } {
   const [sender = "", shards, queueIds, ended] = payload.split(" ");
   if (ended === undefined) return { sender };
@@ -27,9 +35,8 @@ export function decodeNotification(payload: string): { sender: string; hint?: Ch
   };
 }
 
-/** Wakes watchers when someone else has written, by LISTEN where that is seen to work and by the clock where not. */
 export class PostgresNotifier {
-  /** What this process sends, so that it can pass over its own notifications. */
+  /** Identifies this process's notifications, so that it can ignore them. */
   readonly sender = randomUUID();
   readonly #connector: Connector;
   readonly #channel: string;
@@ -68,7 +75,7 @@ export class PostgresNotifier {
     this.#disconnect();
   }
 
-  /** Listens, and sends itself a notification to see whether it hears. */
+  /** Listens, and sends itself a notification to test whether notifications arrive. */
   async #probe(): Promise<void> {
     this.#hasReceived = false;
     if (!this.#client) this.#fallBackToPolling();
@@ -95,7 +102,7 @@ export class PostgresNotifier {
     client.on("notification", ({ payload = "" }) => {
       this.#hasReceived = true;
       const { sender, hint } = decodeNotification(payload);
-      // What was sent while it was deaf is unknown.
+      // Notifications may have been missed while it was polling, so anything may have changed.
       if (this.#poller) this.wake();
       else if (sender !== this.sender) this.wake(hint);
       this.#poller = void clearInterval(this.#poller);

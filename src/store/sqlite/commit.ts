@@ -30,7 +30,7 @@ export function commit(db: Database, batch: Batch, isWriting: boolean): BatchRep
   }
 
   if (batch.skipPoll) return { ...reply, pollSkipped: true };
-  const { events, dueAt } = pollEvents(db, pool, lease, now);
+  const { events, dueAt } = pollEvents(db, batch, now);
   const { queueHeads, opensAt } = readQueueHeads(db, pool, now);
   const wakeAt = Math.min(dueAt, opensAt);
   const stopRequests = db.sql<{ run: number; abort: number }>(selectStopRequests).all(lease);

@@ -1,3 +1,5 @@
+// One connection to a SQLite store: its prepared statements, its transactions, and the size of its write-ahead log ("the
+// log") and disk reserve. The driver calls it, and retries the calls that fail.
 import { closeSync, existsSync, fsyncSync, openSync, statfsSync, statSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
 import { InputError, messageOf } from "../../values/errors.ts";
@@ -18,7 +20,7 @@ const moveStep = { ms: 30, pages: 32 };
 /** Each size is a statement to prepare and keep, and calls with more rows than the first were no faster. */
 const rowsPerCall = [32, 6, 1];
 
-/** One connection with its prepared statements. Every call returns at once or throws SQLITE_BUSY. */
+/** Every call returns at once, or throws SQLITE_BUSY. */
 export class Database {
   readonly #clock: () => number;
   #transactionStartedAt: number | undefined;
@@ -45,7 +47,7 @@ export class Database {
     return this.#db.path === ":memory:";
   }
 
-  /** It stands still during a transaction. */
+  /** The store's clock, which does not advance during a transaction. */
   now(): number {
     return this.#transactionStartedAt ?? this.#clock();
   }
@@ -80,7 +82,7 @@ export class Database {
     return this.write(() => migrate(this.#db, leases, this.now()), true);
   }
 
-  /** The statement for SQL in SQLite's own words. */
+  /** Returns the prepared statement for this SQL, from a cache. */
   sql<Row = unknown>(text: string): PreparedStatement<Row> {
     let statement = this.#prepared.get(text);
     if (!statement) this.#prepared.set(text, (statement = this.#db.prepare(toSqliteSql(text))));
@@ -121,12 +123,14 @@ export class Database {
     return this.#transaction("BEGIN", body);
   }
 
-  /** Takes the write lock first: a transaction that asks for it halfway can fail with no way to wait. */
+  /** Takes the write lock first, because a transaction that asks for it halfway can fail with no way to wait. */
   write<T>(body: () => T, usesReserve = false): T {
     return this.#transaction("BEGIN IMMEDIATE", body, usesReserve);
   }
 
-  /** Others see it at once, but it is on disk only after `flush`, or after any later `write` that changes a row. */
+  /**
+   * Other connections see this write at once, but it is on disk only after `flush` or a later `write` that changes a row.
+   */
   writeUnflushed<T>(body: () => T): T {
     // This pragma acts when it is prepared, so its statement cannot be kept.
     this.#db.exec("PRAGMA synchronous = NORMAL");
@@ -256,7 +260,7 @@ export class Database {
     }, true);
   }
 
-  /** Writes the database anew, in a form that lets `movePages` work from then on. */
+  /** Rewrites the database, in a form that lets `movePages` work from then on. */
   rebuild(): void {
     this.#checkFormat();
     this.#db.pragma(`temp_store = ${isSmall(this.usage.usedBytes) ? "MEMORY" : "FILE"}`);
@@ -265,8 +269,8 @@ export class Database {
   }
 
   /**
-   * SQLite restarts its log only at a moment when nobody reads it, which under load may never come by itself. The wait
-   * for that moment stops the event loop, so it is short unless the log has outgrown earlier tries.
+   * SQLite restarts its log only when nobody reads it, which under load may never happen by itself. Waiting for that
+   * stops the event loop, so the wait is short unless the log has kept growing after earlier tries.
    */
   trimLog(): void {
     const excess = this.#checkLog() / walBytesMax;
@@ -274,9 +278,9 @@ export class Database {
     if (excess <= 1) return void (this.#trimFailures = 0);
     const waitMs = Math.round(Math.min(trimWaitMs.max, trimWaitMs.min * excess ** 2));
     const { busy, log } = this.#checkpoint("TRUNCATE", waitMs);
-    // Another process is at it, and would wait in vain for the write lock if this one went on writing.
+    // Another process is trimming the log, and would wait in vain for the write lock if this one went on writing.
     if (busy && log < 0) throw Object.assign(new Error("the log is being trimmed"), { code: "SQLITE_BUSY" });
-    // Another program may read for hours, and most of that time must go to work.
+    // Another program may read for hours, so the tries become rarer and leave most of the time for work.
     this.#trimFailures = busy ? this.#trimFailures + 1 : 0;
     if (busy) this.#trimAt = performance.now() + Math.min(trimPauseMsMax, 50 * 2 ** this.#trimFailures);
   }
@@ -291,8 +295,9 @@ export class Database {
   }
 
   /**
-   * Gives the log's size, and throws if it has been deleted, since nothing that is written to it then would last. A
-   * process that opens and closes the store's files loses its locks on them, and the next to leave clears the log away.
+   * Returns the log's size, and throws if the log has been deleted, since later writes would be lost. That happens when a
+   * process opens and closes the store's files: it loses its locks, and the next process to close the store deletes the
+   * log.
    */
   #checkLog(): number {
     const log = this.#statLog();

@@ -1,17 +1,13 @@
+// The driver for a store in a SQLite file, which `openStore` loads. It wraps the synchronous `Database`, waits for other
+// processes' locks, makes room on a full disk, and polls for other processes' writes.
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { setImmediate as yieldToIo, setTimeout as sleep } from "node:timers/promises";
 import { FlyballError, InputError, messageOf } from "../../values/errors.ts";
 import { formatBytes } from "../../values/units.ts";
 import { hasWrites, type Batch, type BatchReply } from "../batch.ts";
-import {
-  StoreError,
-  type Driver,
-  type DriverOptions,
-  type Sql,
-  type SqlStatement,
-  type TransactOptions,
-} from "../driver.ts";
+import { StoreError } from "../driver.ts";
+import type { Driver, DriverOptions, Sql, SqlStatement, TransactOptions } from "../driver.ts";
 import { DiskFullError, withSizeThatFits } from "../full-disk.ts";
 import { checkIsPath } from "../location.ts";
 import type { ChangeHint } from "../change-hint.ts";
@@ -25,7 +21,7 @@ import { chooseShrinkMethod, roomToRebuild } from "./shrink.ts";
 import { insertRun } from "./writes.ts";
 
 const lockNoticeMs = 5000;
-/** The most for one transaction. Each moved page takes room in the log. */
+/** The most pages to move in one transaction. Each moved page takes room in the log. */
 const pagesPerMove = 2000;
 const pollMs = { min: 2, max: 80 };
 
@@ -57,7 +53,7 @@ export class SqliteDriver implements Driver {
   readonly #listeners = new Set<(hint?: ChangeHint) => void>();
   #poller: NodeJS.Timeout | undefined;
   #dataVersion: unknown;
-  /** The batches that it has stored. */
+  /** Counts the stored batches, each of which has flushed the log to disk. */
   #flushes = 0;
   #isLockReported = false;
   #isClosed = false;
@@ -70,12 +66,10 @@ export class SqliteDriver implements Driver {
   }
 
   async setUp(): Promise<void> {
+    const makeRoom = (): boolean => this.#db.makeRoomToOpen();
     try {
       await migrateWhenSafe(this.location, this.#notice, (leases) =>
-        this.#withRetries(
-          () => this.#db.setUp(leases),
-          () => this.#db.makeRoomToOpen(),
-        ),
+        this.#withRetries(() => this.#db.setUp(leases), makeRoom),
       );
     } catch (error) {
       await this.close();
@@ -105,13 +99,13 @@ export class SqliteDriver implements Driver {
       this.#db.trimLog();
       const events = this.#db.writeUnflushed(insert);
       const event = runs.length === 1 && events[0];
-      // At once, before any answer to a batch can tell of its event.
+      // The hint must come now, before the reply to any batch can have the event.
       this.#wake(event ? { shards: [event.shard], start: { pool: runs[0]!.pool, event } } : undefined);
       return { taken: runs.flatMap((run, index) => (events[index] ? [] : run.id)), flushes: this.#flushes };
     });
     if (this.#db.inMemory) return taken;
     await yieldToIo();
-    // Also for an id that was taken, since whoever took it may be at this very point.
+    // A taken id needs the flush too, because whoever took it may not have flushed yet.
     if (this.#flushes === flushes) await this.#withRetries(() => this.#db.flush());
     return taken;
   }
@@ -153,12 +147,11 @@ export class SqliteDriver implements Driver {
     const move = (count: number): Promise<number> =>
       this.#withRetries(() => this.#db.movePages(count), this.#makeRoomOnce(true));
     // Other writers may free pages as fast as they are moved, so this stops when it no longer gains on them.
-    for (
-      let before = Infinity, left;
-      (left = await withSizeThatFits(pagesPerMove, move)) > 0 && left < before;
-      before = left
-    )
-      await sleep(2);
+    for (let before = Infinity; ; await sleep(2)) {
+      const left = await withSizeThatFits(pagesPerMove, move);
+      if (left === 0 || left >= before) return;
+      before = left;
+    }
   }
 
   watch(listener: (hint?: ChangeHint) => void): () => void {
@@ -193,7 +186,7 @@ export class SqliteDriver implements Driver {
   }
 
   /**
-   * Waits out other processes' locks for as long as they last. On a full disk it tries again for as long as `makeRoom`
+   * Waits for other processes' locks for as long as they last. On a full disk it tries again for as long as `makeRoom`
    * returns true.
    */
   async #withRetries<T>(body: () => T, makeRoom = this.#makeRoomOnce(this.#usesReserve)): Promise<T> {
@@ -232,16 +225,15 @@ export class SqliteDriver implements Driver {
     if (code === "SQLITE_NOTADB") return new InputError(`${this.location} is not a Flyball store`);
     if (code === "SQLITE_CORRUPT") return new InputError(`the store ${this.location} is damaged: ${messageOf(error)}`);
     if (this.#db.isFullDiskError(error)) return new DiskFullError(this.location, { cause: error });
-    return new StoreError(`cannot write to the store ${this.location}: ${messageOf(error)} (${code})`, {
-      cause: error,
-    });
+    const message = `cannot write to the store ${this.location}: ${messageOf(error)} (${code})`;
+    return new StoreError(message, { cause: error });
   }
 
   #wake(hint?: ChangeHint): void {
     for (const listener of this.#listeners) listener(hint);
   }
 
-  /** SQLite cannot call out when another process commits, but asking is cheap. It asks less often as all stays still. */
+  /** SQLite has no notification of another process's commit, but polling is cheap. It slows down while nothing changes. */
   #poll(afterMs: number): void {
     this.#poller = setTimeout(() => {
       if (this.#listeners.size === 0) return void (this.#poller = undefined);
@@ -249,7 +241,7 @@ export class SqliteDriver implements Driver {
       try {
         this.#dataVersion = this.#db.sql("PRAGMA data_version").pluck().get();
       } catch {
-        // Whoever next uses the store hears what is wrong with it.
+        // The next real call to the store reports the error.
       }
       const changed = this.#dataVersion !== before;
       this.#poll(changed ? Math.max(pollMs.min, afterMs / 2) : Math.min(pollMs.max, afterMs * 1.25));

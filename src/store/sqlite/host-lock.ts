@@ -1,3 +1,5 @@
+// Keeps two hosts from using one SQLite store. SQLite's log needs memory that its processes share, so two hosts would
+// damage the store without any error. On a network file system, a file beside the store therefore names its host.
 import { existsSync, readFileSync, statfsSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { InputError } from "../../values/errors.ts";
@@ -5,10 +7,6 @@ import { InputError } from "../../values/errors.ts";
 /** Linux's numbers for NFS, the three SMBs, Lustre, GPFS, Ceph and BeeGFS. */
 const networkTypes = [0x6969, 0x517b, 0xff534d42, 0xfe534d42, 0x0bd00bd0, 0x47504653, 0x00c36400, 0x19830326];
 
-/**
- * SQLite's log lives in memory that its processes share, so two hosts would damage a store without any error. On a
- * network file system, a file beside the store therefore names the host that uses it.
- */
 export function claimForHost(path: string, type = statfsSync(path).type, host = hostname()): void {
   if (!networkTypes.includes(type >>> 0)) return;
   const marker = `${path}-host`;

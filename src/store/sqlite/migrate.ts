@@ -4,13 +4,8 @@ import { existsSync, realpathSync } from "node:fs";
 import { InputError, messageOf } from "../../values/errors.ts";
 import { checkFormat, formatVersion } from "../driver.ts";
 import { checkIsPath } from "../location.ts";
-import {
-  nodeAliveMessage,
-  selectLeases,
-  deadAfterMs,
-  type LeaseRow,
-  type LeaseCheck,
-} from "../migrations/lease-check.ts";
+import { nodeAliveMessage, selectLeases, deadAfterMs } from "../migrations/lease-check.ts";
+import type { LeaseRow, LeaseCheck } from "../migrations/lease-check.ts";
 import { breaksNodesOf, pendingStatements, staleScriptMessage, type MigrationPlan } from "../migrations/list.ts";
 import { SqliteConnection } from "./connection.ts";
 import { claimForHost } from "./host-lock.ts";

@@ -1,23 +1,20 @@
-import { pollLimits } from "../batch.ts";
+// Reads the due events of a lease's shards for the reply to a batch. commit.ts calls it. A start event is due at 0.
+import { pollLimits, type Batch } from "../batch.ts";
 import type { StoredEvent } from "../records.ts";
 import type { Database } from "./database.ts";
 
+const selectShards = `SELECT shard, (SELECT min(due) FROM events e WHERE e.pool = s.pool AND e.shard = s.shard) AS first
+  FROM shards s WHERE pool = ? AND holder = ? AND first IS NOT NULL`;
 const select =
   "SELECT id, type, run, shard, step, part, coalesce(body, x'') AS body FROM events WHERE pool = ? AND shard = ?";
 
-/** The due events of the lease's shards, an even share from each, and when the next one is due. */
+/** Returns an even share of events from each shard, and the time at which the next event is due. */
 export function pollEvents(
   db: Database,
-  pool: number,
-  lease: number,
+  { pool, lease }: Batch,
   now: number,
 ): { events: StoredEvent[]; dueAt: number } {
-  const shards = db
-    .sql<{ shard: number; first: number }>(
-      `SELECT shard, (SELECT min(due) FROM events e WHERE e.pool = s.pool AND e.shard = s.shard) AS first
-       FROM shards s WHERE pool = ? AND holder = ? AND first IS NOT NULL`,
-    )
-    .all(pool, lease);
+  const shards = db.sql<{ shard: number; first: number }>(selectShards).all(pool, lease);
   const due = shards.filter(({ first }) => first <= now);
   const starting = due.filter(({ first }) => first === 0);
 

@@ -36,9 +36,8 @@ export class DiskReserve {
     if (this.#pruneBytes !== undefined) return this.#pruneBytes;
     const { blocks, bsize } = statfsSync(dirname(this.#path));
     // Some file systems report no size.
-    return (this.#pruneBytes = Math.floor(
-      Math.min(pruneSpace.bytes, pruneSpace.shareOfDiskMax * (blocks * bsize || Infinity)),
-    ));
+    const diskBytes = blocks * bsize || Infinity;
+    return (this.#pruneBytes = Math.floor(Math.min(pruneSpace.bytes, pruneSpace.shareOfDiskMax * diskBytes)));
   }
 
   /** Returns false if the disk has too little room. The file then keeps no more than it had or a prune needs. */

@@ -1,3 +1,5 @@
+// Writes new runs and the changes in a batch to a SQLite store. The driver and commit.ts call it inside a transaction.
+// ../postgres/functions/writes.ts does the same for PostgreSQL.
 import { blobsOf, type Batch, type Changes, type StopRequest } from "../batch.ts";
 import { inlineValue, inputRows, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
 import type { NewRun, PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "../records.ts";
@@ -9,6 +11,10 @@ import { servedDigestSql } from "../served-code.ts";
 import type { Database } from "./database.ts";
 
 const insertEvent = "INSERT INTO events (pool, shard, due, type, run, step, part, body)";
+const insertDelayedEvent = `INSERT INTO events (pool, shard, due, set_at, type, run, step, part, body)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+const insertPostedEvent = `${insertEvent} SELECT pool, shard, ?, ?, key, ?, ?, ? FROM runs WHERE id = ?`;
+const insertLog = "INSERT INTO logs (run, step, part, attempt, source, text, at) VALUES (?, ?, ?, ?, ?, ?, ?)";
 const deleteUnlimitedJobs = `DELETE FROM queue WHERE holder = ? AND limit_id IS NULL
   AND (run, step, part) IN (SELECT column1, column2, column3 FROM (VALUES (?, ?, ?)))`;
 const deleteJob = "DELETE FROM queue WHERE run = ? AND step = ? AND part = ? AND holder = ?";
@@ -21,6 +27,8 @@ const insertPermit = `INSERT INTO permits
   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
 const insertLimitQueue = `INSERT INTO limit_queues (limit_id, queue_id, pool, open_at) VALUES (?, ?, ?, ?)
   ON CONFLICT DO NOTHING`;
+const findRunPermit = "SELECT rowid FROM permits WHERE run = ? AND step = ? AND part = ?";
+const findStreamPermit = "SELECT rowid FROM permits WHERE lease = ? AND serial = ?";
 const releaseByRowid = releasePermits("rowid = ANY($1)");
 const intoTasks = "INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)";
 /** For the usual row, a task's first and plain result. It binds fewer values, each of which takes a call into Node. */
@@ -41,28 +49,14 @@ const insertRunSql = `INSERT INTO runs
 const updateRunSql = `UPDATE runs SET state = ?, trouble = ?, output = ?, ended_at = ?, in_doubt = ?, owes_undo = ?,
   last_code = ${servedDigestSql("served_code", "runs.pool", "runs.graph")} WHERE key = ?`;
 
-/** Gives its start event, or nothing if the id is taken. */
+/** Returns the run's start event, or undefined if the id is taken. */
 export function insertRun(db: Database, run: NewRun, now: number): StoredEvent | undefined {
   const { id, pool, workflow, graph, parent, trace, salt, fingerprint } = run;
   const shard = shardOf(pool, id);
+  const origin = [parent?.id, parent?.step, parent?.part, now, trace];
   const { changes, lastInsertRowid } = db
     .sql(insertRunSql)
-    .run(
-      id,
-      pool,
-      shard,
-      workflow,
-      graph,
-      parent?.id,
-      parent?.step,
-      parent?.part,
-      now,
-      trace,
-      salt,
-      fingerprint,
-      pool,
-      graph,
-    );
+    .run(id, pool, shard, workflow, graph, ...origin, salt, fingerprint, pool, graph);
   if (changes === 0) return undefined;
   const key = Number(lastInsertRowid);
   const tasks = inputRows(key, run);
@@ -74,7 +68,7 @@ export function insertRun(db: Database, run: NewRun, now: number): StoredEvent |
   return event;
 }
 
-/** Everything in a batch but its claims and shards. */
+/** Writes everything in a batch except its claims and shards. */
 export function applyWrites(db: Database, batch: Batch, now: number): void {
   if (batch.consumed.length > 0)
     db.sql("DELETE FROM events WHERE id IN (SELECT value FROM json_each(?))").run(JSON.stringify(batch.consumed));
@@ -89,9 +83,8 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
   enqueueJobs(db, batch);
   enqueuePermits(db, batch, now);
   for (const { shard, delayMs, waitsForDate, type, run, step, part, body } of batch.events) {
-    db.sql(
-      "INSERT INTO events (pool, shard, due, set_at, type, run, step, part, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    ).run(batch.pool, shard, now + Math.ceil(delayMs), waitsForDate ? 0 : now, type, run, step, part, body);
+    const due = now + Math.ceil(delayMs);
+    db.sql(insertDelayedEvent).run(batch.pool, shard, due, waitsForDate ? 0 : now, type, run, step, part, body);
   }
   for (const child of batch.children) {
     if (!insertRun(db, child, now) && !(deleteOrphan(db, child) && insertRun(db, child, now)))
@@ -103,15 +96,7 @@ export function applyWrites(db: Database, batch: Batch, now: number): void {
     db.sql("DELETE FROM events WHERE run = ? AND step = ? AND type = 'timer'").run(run, step);
   }
   for (const { run, step, part, attempt, source, text } of batch.logs) {
-    db.sql("INSERT INTO logs (run, step, part, attempt, source, text, at) VALUES (?, ?, ?, ?, ?, ?, ?)").run(
-      run,
-      step,
-      part,
-      attempt,
-      source,
-      text,
-      now,
-    );
+    db.sql(insertLog).run(run, step, part, attempt, source, text, now);
   }
 }
 
@@ -130,16 +115,11 @@ function finishTasks(db: Database, { finished, releasedSerials = [], lease }: Ba
   const keys = finished.map(({ run, step, part }) => [run, step, part]);
   // Most jobs hold no permit, so those are deleted first, and many in one call.
   let left = keys.length - db.runForRows(deleteUnlimitedJobs, keys, lease);
-  const permitOf = (owner: string, ...key: number[]): unknown =>
-    db
-      .sql(`SELECT rowid FROM permits WHERE ${owner}`)
-      .pluck()
-      .get(...key);
-  const released = releasedSerials.map((serial) => permitOf("lease = ? AND serial = ?", lease, serial));
-  for (const key of left > 0 ? keys : []) {
-    if (db.sql(deleteJob).run(...key, lease).changes === 0) continue;
+  const released = releasedSerials.map((serial) => db.sql(findStreamPermit).pluck().get(lease, serial));
+  for (const [run, step, part] of left > 0 ? keys : []) {
+    if (db.sql(deleteJob).run(run, step, part, lease).changes === 0) continue;
     left--;
-    released.push(permitOf("run = ? AND step = ? AND part = ?", ...key));
+    released.push(db.sql(findRunPermit).pluck().get(run, step, part));
   }
   if (left > 0) throw new Error(`lease ${lease} finished a job that it does not hold`);
   if (released.length > 0) for (const sql of releaseByRowid) db.runShared([sql, released]);
@@ -152,19 +132,9 @@ function putBlobs(db: Database, blobs: Changes["blobs"]): void {
 
 function putTasks(db: Database, tasks: readonly TaskRecord[], now: number): void {
   // These rows go first, because the same batch may hold a later row of the same task.
-  const results = tasks
-    .filter(isPlainResult)
-    .map(({ run, step, part, attempt, round, value, ms, node }) => [
-      run,
-      step,
-      part,
-      attempt,
-      round,
-      value?.length ?? 0,
-      inlineValue(value),
-      ms,
-      node,
-    ]);
+  const results = tasks.filter(isPlainResult).map(({ run, step, part, attempt, round, value, ms, node }) => {
+    return [run, step, part, attempt, round, value?.length ?? 0, inlineValue(value), ms, node];
+  });
   let changes = db.runForRows(insertResult, results, now);
   for (const task of tasks) {
     if (isPlainResult(task)) continue;
@@ -208,14 +178,7 @@ function enqueuePermits(db: Database, batch: Batch, now: number): void {
 }
 
 function postEvent(db: Database, { runId, type, step, part, body }: PostedEvent, now: number): void {
-  db.sql(`${insertEvent} SELECT pool, shard, ?, ?, key, ?, ?, ? FROM runs WHERE id = ?`).run(
-    now,
-    type,
-    step,
-    part,
-    body,
-    runId,
-  );
+  db.sql(insertPostedEvent).run(now, type, step, part, body, runId);
 }
 
 function applyStopRequest(db: Database, { run, abort }: StopRequest, now: number): void {

@@ -1,3 +1,4 @@
+// The functions with which `commit_batch` claims jobs and permits. ../../sqlite/claims.ts has the same rules for SQLite.
 import { rateSlackMs } from "../../batch.ts";
 import { claimedJobRow, replyRow } from "./fragments.ts";
 
@@ -5,7 +6,7 @@ export const claims = `
 CREATE FUNCTION flyball.claim(the_pool bigint, the_queue bigint, wanted integer, the_lease bigint, the_seq bigint)
 RETURNS SETOF flyball.reply_row LANGUAGE plpgsql AS $$
 BEGIN
-  -- By address and not by a join, which the planner might turn around.
+  -- The rows are found by ctid and not by a join, whose order the planner might reverse.
   RETURN QUERY UPDATE flyball.queue q SET holder = the_lease, seq = the_seq WHERE ctid = ANY(ARRAY(
     SELECT ctid FROM flyball.queue WHERE pool = the_pool AND queue_id = the_queue AND holder IS NULL AND limit_id IS NULL
     ORDER BY rank, run, step, part LIMIT wanted FOR UPDATE SKIP LOCKED

@@ -1,3 +1,5 @@
+// The function that applies a whole batch in one round trip, and the list of all functions that setup.ts installs. Like
+// their counterparts in ../../sqlite, they only store and fetch, and make no decision about a run.
 import { batchParameters, listTypes } from "../encode.ts";
 import { replyRow, claimedJobRow, entryPointSettings } from "./fragments.ts";
 import { claims } from "./claims.ts";
@@ -5,14 +7,11 @@ import { durability, hasWeakSettings } from "./durability.ts";
 import { poll } from "./poll.ts";
 import { applyWrites, start } from "./writes.ts";
 
-// A batch is one round trip because one function applies it. These only store and fetch, as their twins in ../../sqlite
-// do; no decision about a run is made here.
-
 const basics = `
 CREATE FUNCTION flyball.now_ms() RETURNS bigint LANGUAGE sql
   RETURN CAST(floor(date_part('epoch', clock_timestamp()) * 1000) AS bigint);
 
--- All work on limits takes turns, so that none is closed on the strength of a permit that is just being released.
+-- One transaction at a time works on limits, so that none marks a limit as full while another releases a permit.
 CREATE FUNCTION flyball.lock_limits() RETURNS void LANGUAGE sql
   AS $$ SELECT pg_advisory_xact_lock(CAST(CAST('flyball.rate_limits'::regclass AS oid) AS integer), 0) $$;
 
@@ -30,7 +29,7 @@ BEGIN
     IF ${hasWeakSettings} THEN PERFORM flyball.be_durable(); END IF;
     IF touches_limits OR EXISTS (SELECT 1 FROM flyball.permits WHERE holder = the_lease) THEN
       PERFORM flyball.lock_limits();
-      -- A permit that it gives back may let jobs through.
+      -- A released permit may let other tasks start, so the poll must not be skipped.
       should_poll := true;
     END IF;
     -- A batch that is sent again waits here for its first sending.

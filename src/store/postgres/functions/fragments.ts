@@ -1,8 +1,8 @@
 // Pieces of SQL that the functions share.
 
 /**
- * The queues swing between empty and huge, so their statistics always lie. Every plan is pinned to the indexes. A
- * batch is in the server's memory anyway, so with enough `work_mem` it needs no temporary file, which may be limited.
+ * The queues swing between empty and huge, so their statistics are always wrong, and every plan is forced to use the
+ * indexes. A batch is in the server's memory anyway, so a large `work_mem` avoids temporary files, which may be limited.
  */
 export const entryPointSettings = `LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
   SET enable_mergejoin = off SET enable_sort = off SET enable_material = off

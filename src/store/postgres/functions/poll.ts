@@ -1,3 +1,5 @@
+// The function that ends each batch. It returns a lease's due events, the heads of the task queues, the stop requests, and
+// the time at which to poll again.
 import { pollLimits } from "../../batch.ts";
 import { replyRow } from "./fragments.ts";
 
@@ -11,7 +13,7 @@ DECLARE
   the_queue bigint;
   head record;
 BEGIN
-  -- It hops from shard to shard in the index, so those without events cost nothing.
+  -- This skips from shard to shard in the index, so shards without events cost nothing.
   WITH RECURSIVE firsts AS (
     SELECT -1 AS shard, CAST(NULL AS bigint) AS first
     UNION ALL SELECT e.* FROM firsts, LATERAL (SELECT shard, due FROM flyball.events e
@@ -62,7 +64,7 @@ BEGIN
 
   RETURN QUERY SELECT (${replyRow("stop", "abort", "run")}).* FROM flyball.stop_requests h
     WHERE (SELECT true FROM flyball.queue q WHERE q.run = h.run AND q.holder = lease LIMIT 1);
-  -- The node acts on events and halts. A batch that writes waits for the standby anyway.
+  -- The node acts on events and stop requests, so they must be durable. A batch that writes waits for the standby anyway.
   IF NOT writing AND (FOUND OR ready IS NOT NULL) THEN PERFORM flyball.await_standby(CAST(lease AS text)); END IF;
   IF wake IS NOT NULL THEN RETURN NEXT ${replyRow("wake-at", "CASE wake WHEN 0 THEN now ELSE wake END")}; END IF;
   RETURN NEXT ${replyRow("now", "now", "(SELECT version FROM flyball.pools WHERE id = the_pool)")};

@@ -1,10 +1,11 @@
+// The SQL that stores new runs and the changes in a batch, for commit.ts. ../../sqlite/writes.ts does the same for SQLite.
 import { releasePermits } from "../../permits.ts";
 import { inlineBytesMax } from "../../records.ts";
 import { givenInputColumns, inputColumns, taskSql } from "../../row-codec.ts";
 import { servedDigestSql } from "../../served-code.ts";
 import { entryPointSettings, insertEvent } from "./fragments.ts";
 
-/** Gives the ids that were taken, with no key. A single new run comes back with its key and its event. */
+/** Returns the ids that were already taken, with no key. A single new run comes back with its key and its event. */
 export const start = `
 CREATE FUNCTION flyball.start(wanted flyball.children_row[], hint text)
 RETURNS TABLE (run_id text, run_key bigint, event_id bigint) ${entryPointSettings} AS $$
@@ -17,7 +18,7 @@ BEGIN
       trace, salt, fingerprint, ${servedDigestSql("flyball.served_code", "w.pool", "w.graph")} FROM unnest(wanted) w
     ON CONFLICT (id) DO NOTHING RETURNING key, id
   ), by_id AS (
-    -- A map and not a join, which with these plans would compare every run with every other.
+    -- This uses a map, because with the forced plans a join would compare every run with every other.
     SELECT jsonb_object_agg(id, key) AS keys FROM made
   ), keyed AS (
     SELECT CAST(keys->r.id AS bigint) AS run, r.* FROM by_id, unnest(wanted) r
@@ -108,7 +109,7 @@ BEGIN
     END;
   END IF;
   IF the_runs IS NOT NULL THEN
-    -- One by one and not by a join, which the planner might turn around.
+    -- Runs are updated one by one and not by a join, whose order the planner might reverse.
     FOREACH change IN ARRAY the_runs LOOP
       UPDATE flyball.runs SET state = change.state, trouble = change.stop_reason, output = change.output,
         in_doubt = change.in_doubt, owes_undo = change.owes_undo,
