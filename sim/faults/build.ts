@@ -3,9 +3,9 @@
 import type { Context, Flow, Handle, Workflow, workflow as Define } from "../../src/index.ts";
 import { compute, hashValues, limitConcurrency, passesWhen, type RecipeStep, type Recipe } from "./recipe.ts";
 
-/** Where the outside world books what a task with an undo has done, such as a charge. */
+/** Where the outside world records what a task with an undo has done, such as a charge. */
 export interface EffectRecorder {
-  /** `entry` names one element of one task. It is the same in every attempt. */
+  /** `effectId` names one element of one task, and is the same in every attempt. */
   open(ctx: Context, task: string, effectId: number): void;
   close(ctx: Context, task: string, effectId: number): void;
   /** `when` has no context, so the run is named by its input. */
@@ -24,13 +24,13 @@ export interface TaskEnvironment {
   timeoutMs?: number;
 }
 
-/** The verbs without their types: a recipe's shape is known only at run time. */
+/** The methods of `flow` without their types, because a recipe's shape is known only at run time. */
 type UntypedVerbs = Record<keyof Flow, (...args: unknown[]) => Handle<{ list: number[] }>>;
 type NeedValues = Record<string, unknown>;
 
 const anyValue = { "~standard": { version: 1, vendor: "sim", validate: (value: unknown) => ({ value }) } };
 
-/** The recipe as a workflow, whose output is the list of all its parts' values. */
+/** The recipe as a workflow, whose output is the list of all its steps' values. */
 export function buildWorkflow(
   define: typeof Define,
   recipe: Recipe,
@@ -48,7 +48,7 @@ export function buildWorkflow(
       if (step.kind === "signal")
         return handles.push(verbs.signal(name, { after, schema: step.hasSchema ? anyValue : undefined }));
       if (step.child) {
-        // An undo on the call replaces the child's own undos, so the child's entries would stay open.
+        // An undo on the call replaces the child's own undos, so the child's effects would stay open.
         const child = buildWorkflow(define, step.child, step.hasUndo ? { ...env, effects: undefined } : env);
         return handles.push(
           verbs.call(name, child, list ?? handle(step.needs[0]!), {
@@ -79,7 +79,7 @@ export function buildWorkflow(
   });
 }
 
-/** A part's function, in the form that a batch has, and its options. */
+/** A step's function, in the form that a map with `batch` takes, and the step's options. */
 function codeOf(
   step: RecipeStep,
   index: number,

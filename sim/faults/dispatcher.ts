@@ -1,3 +1,5 @@
+// Stands in for a dispatcher and its workers on a simulated node. It calls the tasks' real functions, and draws at
+// random when each attempt ends and whether it times out.
 import { Fetcher } from "../../src/runs/dispatcher/fetcher.ts";
 import { isStoppedBy } from "../../src/runs/dispatcher/task-queues.ts";
 import { hasResultToUndo } from "../../src/worker/deadlines.ts";
@@ -16,7 +18,6 @@ interface HeldJob {
   endsAt: number;
 }
 
-/** Stands for a dispatcher and its workers. It runs the real functions, and lets the dice say when they end. */
 export class SimulatedDispatcher implements BatchDispatcher {
   slots = 0;
   readonly #world: World;
@@ -29,7 +30,7 @@ export class SimulatedDispatcher implements BatchDispatcher {
     this.#fetcher = new Fetcher(world.store.runs);
   }
 
-  /** When it next has something to report. */
+  /** When the dispatcher next has an outcome to report. */
   get dueAt(): number {
     return this.#finished.length > 0 ? 0 : Math.min(...this.#held.map(({ endsAt }) => endsAt));
   }
@@ -67,7 +68,7 @@ export class SimulatedDispatcher implements BatchDispatcher {
     });
   }
 
-  /** Begins the tasks that it has just taken. */
+  /** Begins the attempts of the jobs that were just accepted. */
   async startAttempts(): Promise<void> {
     for (const held of this.#held.filter(({ result }) => !result)) {
       const { job } = held;
@@ -91,7 +92,7 @@ export class SimulatedDispatcher implements BatchDispatcher {
     }
   }
 
-  /** With fewer slots, what may be repeated is killed and the rest drains. */
+  /** When the node loses slots, tasks that may be repeated are killed and the others finish. */
   resize(slots: number): void {
     const isKillable = ({ job }: HeldJob): boolean =>
       ["none", "idempotent"].includes(this.#world.queues.get(job.queueId)!.step.effect);

@@ -1,5 +1,5 @@
-// The outside world's own record of the effects that tasks have had and that no undo has reversed. The simulator and the
-// tests that kill real processes hold promise 8 against it: each such effect is undone, or is shown as owed.
+// The outside world's own record of the effects that tasks have had and that no undo has reversed. The simulator and
+// the tests that kill real processes check against it that each such effect is undone, or is shown as owed.
 import assert from "node:assert/strict";
 import type { Unsettled } from "../../src/index.ts";
 
@@ -17,7 +17,7 @@ export class EffectLog {
   readonly #open = new Map<string, EffectRecord>();
   readonly #known = new Set<string>();
 
-  /** As a service would, it takes a second call with the same key for a repeat. */
+  /** Like a real service, the log treats a second call with the same idempotency key as a repeat. */
   open(effect: EffectRecord): void {
     const name = nameOf(effect);
     assert.equal(
@@ -38,12 +38,15 @@ export class EffectLog {
     return this.#open.has(nameOf(effect));
   }
 
-  /** Those of the run and of its children. */
+  /** The open effects of the run and of its children. */
   listOpen(root: string): EffectRecord[] {
     return [...this.#open.values()].filter(({ run }) => run === root || run.startsWith(`${root}~`));
   }
 
-  /** The run has failed or was cancelled. An undo that has failed holds others back, so then nothing can be said. */
+  /**
+   * Called when the run has failed or was cancelled. A failed undo holds other undos back, so then there is nothing to
+   * check.
+   */
   check(root: string, unsettled: readonly Unsettled[]): void {
     if (unsettled.some(({ kind }) => kind === "failed-undo" || kind === "undo-in-doubt")) return;
     for (const effect of this.listOpen(root)) {

@@ -1,3 +1,5 @@
+// Checks the engine's guarantees against the store's rows and against what the tasks did. The simulated nodes and the
+// world call it at each start of a task, each commit and each step.
 import assert from "node:assert/strict";
 import type { Batch, BatchReply } from "../../src/store/batch.ts";
 import type { Job } from "../../src/store/records.ts";
@@ -18,7 +20,6 @@ function ancestorsOf(edges: StepEdges, step: number): number[] {
   return edges.predecessors[step]!.flatMap((before) => [before, ...ancestorsOf(edges, before)]);
 }
 
-/** Holds the promises against the store itself, and against what the tasks did. */
 export class InvariantChecker {
   /** Nodes that were ever frozen or killed. */
   readonly faultedLeases = new Set<number>();
@@ -122,13 +123,13 @@ export class InvariantChecker {
     assert(this.faultedLeases.has(lease), `the healthy node ${lease} was taken for dead`);
   }
 
-  /** After every step. */
+  /** Called after every step. */
   check(): void {
     if (this.#violation) throw this.#violation;
     const leases = this.#db.sql<number>("SELECT id FROM nodes").pluck().all();
     const held = new Set<number>();
     for (const node of this.#world.nodes.filter(({ lease }) => leases.includes(lease))) {
-      // One that is releasing a shard has yet to hear that it has.
+      // A node with a batch under way may have released a shard without knowing it yet.
       for (const shard of node.isIdle ? node.navigator.shards : []) {
         assert(!held.has(shard), `two navigators hold shard ${shard}`);
         held.add(shard);
@@ -136,7 +137,7 @@ export class InvariantChecker {
     }
   }
 
-  /** When all runs have finished. */
+  /** Called when all runs have finished. */
   checkLeftovers(): void {
     for (const table of ["queue", "halts"])
       assert.deepEqual(this.#db.sql(`SELECT * FROM ${table}`).all(), [], `rows are left in ${table}`);
@@ -147,7 +148,7 @@ export class InvariantChecker {
     );
   }
 
-  /** A run has failed or was cancelled: all that it did and can undo must be undone. */
+  /** Called when a run has failed or was cancelled. Every finished task that has an undo must be undone. */
   checkUndone(run: number, undoable: { step: number; list: boolean }[]): void {
     for (const { step, list } of undoable) {
       assert(!this.#hasUndoLeft(run, step, list), `step ${step} of run ${run} is not wholly undone`);

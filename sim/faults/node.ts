@@ -1,3 +1,5 @@
+// A simulated node: the loops of one lease session, cut into steps between which any fault may happen. The batcher, the
+// navigator, the controller and the liveness check are the real ones. world.ts chooses which node steps next.
 import { defaultStrategies, fixedStrategy } from "../../src/controller/builtin.ts";
 import { Controller } from "../../src/controller/controller.ts";
 import { checkLiveness, initialLiveness } from "../../src/controller/liveness.ts";
@@ -10,10 +12,13 @@ import { SHARED_POOL } from "../../src/store/records.ts";
 import { SimulatedDispatcher } from "./dispatcher.ts";
 import type { World } from "./world.ts";
 
-/** Slower than a real node's, which saves steps and still keeps a watch unbroken. */
+/**
+ * This is slower than a real node's heartbeat, which saves steps, but fast enough that the liveness check never sees a
+ * gap.
+ */
 const heartbeatMs = 1000;
 
-/** Always busy, so that the model keeps the slots at work. */
+/** The report always says busy, so that the controller keeps the dispatcher's slots. */
 const report: NodeReport = {
   draining: false,
   navigator: { shards: 0, cachedRuns: 0, eventsPerSecond: 0, busy: 0 },
@@ -21,10 +26,6 @@ const report: NodeReport = {
   storeBusy: 0,
 };
 
-/**
- * One lease's loops, cut into steps between which anything may happen. The exchange, the navigator, the controller and
- * the watch are the real ones.
- */
 export class SimulatedNode {
   readonly lease: number;
   readonly navigator: Navigator;
@@ -59,7 +60,7 @@ export class SimulatedNode {
     return this.#world.store.cluster.join(this.lease, SHARED_POOL, info);
   }
 
-  /** No batch of its is under way. */
+  /** Whether the node has no batch under way. */
   get isIdle(): boolean {
     return !this.#sending;
   }
@@ -77,7 +78,7 @@ export class SimulatedNode {
   }
 
   async step(): Promise<void> {
-    // A node that wakes from a freeze may well commit before its beat tells it that it is out.
+    // A node that wakes from a freeze may commit before its heartbeat tells it that its lease is gone.
     if (
       this.#heartbeatAt <= this.#world.now &&
       (!this.#sending || this.#world.random.chance(0.5)) &&

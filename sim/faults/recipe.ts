@@ -1,26 +1,27 @@
-// Random workflows as plain data, and what a plain sequential program makes of them.
+// Random workflows as plain data, and the output that a plain sequential program computes for them. build.ts turns a
+// recipe into a real workflow, and the tests compare its output with `expectedOutput`.
 import type { Effect } from "../../src/workflow/graph.ts";
 import type { SeededRandom } from "../random.ts";
 
 export interface RecipeStep {
   kind: "task" | "map" | "batch" | "call" | "each" | "sleep" | "signal";
-  /** Earlier parts, by index; -1 is the input. */
+  /** Earlier steps, by index. The input is -1. */
   needs: number[];
   after: number[];
-  /** The earlier task whose `list` it goes over. */
+  /** The earlier task whose `list` the step maps over. */
   listStep?: number;
   effect: Effect;
-  /** It throws on this many first attempts, and has as many retries. */
+  /** The step throws on this many first attempts, and has as many retries. */
   failCount: number;
-  /** It is skipped for about a third of its inputs. */
+  /** The step is skipped for about a third of its inputs. */
   isConditional: boolean;
-  /** It has an undo, and its `when` also skips what the outside world says is done already. */
+  /** The step has an undo, and its `when` also skips what the outside world says is done already. */
   skipsIfDone: boolean;
-  /** It always throws, and has a fallback. */
+  /** The step always throws, and has a fallback. */
   alwaysFails: boolean;
-  /** It throws for as long as the outside world says that it is broken. */
+  /** The step throws for as long as the outside world says that it is broken. */
   isBreakable: boolean;
-  /** Its value is too large to travel inside a job. */
+  /** The step's value is too large to travel inside a job. */
   isLarge: boolean;
   hasUndo: boolean;
   hasLimit: boolean;

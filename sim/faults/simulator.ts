@@ -1,3 +1,5 @@
+// The fault simulator for runs. Each seed gives a random workflow, nodes and faults on a virtual clock. A test runs a
+// few seeds, and a soak runs many.
 import type { Database } from "../../src/store/sqlite/database.ts";
 import { clearDatabase, createDatabase } from "../database.ts";
 import { World } from "./world.ts";

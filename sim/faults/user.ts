@@ -1,5 +1,5 @@
-// The person in a simulated seed. They start a few runs in a storm, send each signal once, cancel and prune some runs,
-// settle what is in doubt by asking the outside world, and retry each run until it completes.
+// The person in a simulated seed. They start a few runs while faults happen, send each signal once, cancel and prune
+// some runs, settle what is in doubt by asking the outside world, and retry each run until it completes.
 import assert from "node:assert/strict";
 import { cancelRun } from "../../src/client/cancel.ts";
 import { findRun } from "../../src/client/find-runs.ts";

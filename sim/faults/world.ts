@@ -1,3 +1,5 @@
+// The world of one seed: a real store in memory, a virtual clock, and the nodes. It picks the node that steps next and
+// injects crashes, freezes and outages. user.ts drives it.
 import type { Split } from "../../src/controller/strategies.ts";
 import type { Batch } from "../../src/store/batch.ts";
 import type { ChangeHint } from "../../src/store/change-hint.ts";
@@ -13,7 +15,6 @@ import { SeededRandom } from "../random.ts";
 import { InvariantChecker } from "./invariants.ts";
 import { SimulatedNode } from "./node.ts";
 
-/** The world of one seed: a real store in memory, a virtual clock, and the nodes. */
 export class World {
   now = 1_000_000;
   readonly random: SeededRandom;
@@ -22,7 +23,7 @@ export class World {
   readonly queues = new Map<number, { step: Step; code: StepCode; graph: WorkflowGraph; edges: StepEdges }>();
   nodes: SimulatedNode[] = [];
   split: Split | undefined;
-  /** Batches whose first sending is still on its way. */
+  /** Batches whose first copy is still on its way to the store. */
   readonly lateBatches: Batch[] = [];
   hasFaults = true;
   readonly counts = new Map<string, number>();
@@ -58,7 +59,7 @@ export class World {
     this.counts.set(kind, (this.counts.get(kind) ?? 0) + 1);
   }
 
-  /** Hints are lost like anything else. */
+  /** Hints can be lost like any other message. */
   sendHint(sender?: SimulatedNode, sendHint?: ChangeHint): void {
     for (const node of this.nodes) if (node !== sender && !this.injectFault("lost hint", 0.1)) node.onHint(sendHint);
   }

@@ -1,8 +1,10 @@
+// The fakes that a test gives to `testRun` in place of tasks and undos. test-runner.ts checks their names here, and
+// puts them into each step's code.
 import { InputError } from "../values/errors.ts";
 import { suggestName } from "../values/names.ts";
 import { badValue } from "../values/units.ts";
 import type { StepCode, WorkflowDefinition } from "../workflow/definition.ts";
-import type { Step } from "../workflow/graph.ts";
+import type { Step, WorkflowGraph } from "../workflow/graph.ts";
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- a fake takes whatever its task takes
 export type Fake = (...args: any[]) => unknown;
@@ -15,29 +17,25 @@ export function findForStep<T>(table: Readonly<Record<string, T>>, workflow: str
   return key === undefined ? undefined : table[key];
 }
 
-/** A misspelled name would let the real task run. */
+/** Refuses a name that no matching step has, because a misspelled name would let the real task run. */
 export function checkNames(
-  names: readonly string[],
-  definitions: readonly WorkflowDefinition[],
+  table: object,
+  graphs: WorkflowGraph[],
   matches: (step: Step) => unknown,
   what: string,
 ): void {
-  const steps = definitions.flatMap(({ graph }) => graph.steps.filter(matches).map(({ name }) => ({ name, graph })));
+  const steps = graphs.flatMap((graph) => graph.steps.filter(matches).map(({ name }) => ({ name, graph })));
   const stepNames = steps.map(({ name }) => name);
   const known = new Set([...stepNames, ...steps.map(({ name, graph }) => `${graph.name}/${name}`)]);
-  const unknown = names.find((name) => !known.has(name));
+  const unknown = Object.keys(table).find((name) => !known.has(name));
   if (unknown !== undefined)
     throw new InputError(`testRun: there is no ${what} "${unknown}"; ${suggestName(unknown, stepNames)}`);
 }
 
-export function checkFakes(
-  fakes: Fakes,
-  definitions: readonly WorkflowDefinition[],
-  matches: (step: Step) => unknown,
-  what: string,
-): void {
-  checkNames(Object.keys(fakes), definitions, matches, what);
-  for (const [name, fake] of Object.entries(fakes))
+export function checkFakes(graphs: WorkflowGraph[], tasks: Fakes, undos: Fakes): void {
+  checkNames(tasks, graphs, ({ verb }) => verb === "task" || verb === "map", "task");
+  checkNames(undos, graphs, ({ undo }) => undo, "undo of");
+  for (const [name, fake] of [tasks, undos].flatMap(Object.entries<Fake>))
     if (typeof fake !== "function") throw badValue(`testRun: the fake of "${name}"`, "a function", fake);
 }
 

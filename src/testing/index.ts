@@ -1,3 +1,4 @@
+// The entry point `flyball/testing`. It checks the arguments of `testRun`, and test-runner.ts does the run.
 import { newRun, SHARED_POOL } from "../store/records.ts";
 import { encode } from "../values/codec.ts";
 import { validate } from "../values/schema.ts";

@@ -1,14 +1,18 @@
+// Stands in for the store and the clock in `testRun`. It keeps runs, jobs and events in memory, feeds the events to the
+// navigator's real `step`, and applies the changes as a store would. test-runner.ts drives it.
 import { compileGraph, CachedRun } from "../runs/navigator/cached-run.ts";
 import { step, type NavigatorEvent } from "../runs/navigator/step.ts";
 import { emptyChanges, type Changes } from "../store/batch.ts";
-import { inputRows, SHARED_POOL, type Job, type NewRun, type RunEvent, type TaskRecord } from "../store/records.ts";
+import { inputRows, SHARED_POOL } from "../store/records.ts";
+import type { Job, NewRun, RunEvent, RunHeader, TaskRecord } from "../store/records.ts";
 import { encodeAddress, inputColumns, isUndoRow, type TaskKey } from "../store/row-codec.ts";
 import type { UnsettledRow } from "../store/unsettled.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
 import { addressKey, workOf } from "../workflow/address.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 
-/** Stands for the space and the clock: it keeps runs in memory and feeds them to the real navigator step. */
+type StepListener = (run: CachedRun, changes: Changes) => void;
+
 export class MemoryEngine {
   now: number;
   readonly runs = new Map<string, CachedRun>();
@@ -20,15 +24,11 @@ export class MemoryEngine {
   readonly #rows = new Map<string, TaskRecord>();
   readonly #byKey: CachedRun[] = [];
   readonly #graphOf: (hash: string) => WorkflowGraph;
-  readonly #onStep: (run: CachedRun, changes: Changes) => void;
-  /** In the order in which they are due. */
+  readonly #onStep: StepListener;
+  /** The events, in the order in which they are due. */
   #events: (RunEvent & { due: number })[] = [];
 
-  constructor(
-    now: number,
-    graphOf: (hash: string) => WorkflowGraph,
-    onStep: (run: CachedRun, changes: Changes) => void,
-  ) {
+  constructor(now: number, graphOf: (hash: string) => WorkflowGraph, onStep: StepListener) {
     this.now = now;
     this.#graphOf = graphOf;
     this.#onStep = onStep;
@@ -59,30 +59,16 @@ export class MemoryEngine {
 
   start(newRun: NewRun): CachedRun {
     const key = this.#byKey.length;
-    const { id, workflow, graph, parent, salt } = newRun;
-    const record = {
-      key,
-      id,
-      workflow,
-      graph,
-      parent,
-      salt,
-      pool: SHARED_POOL,
-      shard: 0,
-      stopReason: {},
-      inDoubt: false,
-      owesUndo: false,
-      createdAt: this.now,
-      endedAt: null,
-    };
+    const flags = { stopReason: {}, inDoubt: false, owesUndo: false };
+    const header: RunHeader = { ...newRun, ...flags, key, shard: 0, state: "running" };
     const rows = inputRows(key, newRun).map((row) => ({
       ...row,
       value: row.value!,
       size: row.value!.length,
       count: null,
     }));
-    const run = new CachedRun({ ...record, state: "running" }, compileGraph(this.#graphOf(graph), SHARED_POOL), rows);
-    this.runs.set(id, run);
+    const run = new CachedRun(header, compileGraph(this.#graphOf(newRun.graph), SHARED_POOL), rows);
+    this.runs.set(run.id, run);
     this.#byKey.push(run);
     this.post({ run: key, type: "start" });
     return run;
@@ -93,7 +79,10 @@ export class MemoryEngine {
     this.#events.splice(at, 0, { ...inputColumns, body: UNDEFINED, ...event, due });
   }
 
-  /** Hands on the next event that is due, and says whether there was one. With `wait`, the clock jumps to it. */
+  /**
+   * Applies the next event that is due, and returns whether there was one. With `advanceClock`, the clock jumps to the
+   * next event.
+   */
   deliverNext(advanceClock: boolean): boolean {
     const [event] = this.#events;
     if (!event || (event.due > this.now && !advanceClock)) return false;
@@ -105,7 +94,7 @@ export class MemoryEngine {
 
   applyEvents(run: CachedRun, events: NavigatorEvent[]): void {
     const changes = emptyChanges();
-    // No value is ever let go here, so the step never wants one.
+    // No value is ever dropped from memory here, so the step never asks for one.
     step({ run, changes, now: this.now, newestKey: this.#byKey.length, missing: [], bytesLeft: Infinity }, events);
     this.#onStep(run, changes);
     for (const { id, output } of changes.runs) if (output) this.outputs.set(id, output);
@@ -115,12 +104,12 @@ export class MemoryEngine {
     for (const event of changes.events) this.post(event, this.now + event.delayMs);
     for (const child of changes.children) this.start(child);
     for (const { runId, ...event } of changes.postedEvents) this.post({ ...event, run: this.runs.get(runId)!.key });
-    if (changes.stopRequests.length > 0) this.#halt(run.key);
+    if (changes.stopRequests.length > 0) this.#stopJobs(run.key);
     for (const { step } of changes.timersToDrop)
       this.#takeEvents((event) => event.run === run.key && event.step === step && event.type === "timer");
   }
 
-  #halt(run: number): void {
+  #stopJobs(run: number): void {
     const isForward = (key: TaskKey): boolean => key.run === run && !isUndoRow(key);
     for (const job of this.jobs.filter(isForward)) this.post({ ...job, type: "withdrawn" });
     this.jobs = this.jobs.filter((job) => !isForward(job));

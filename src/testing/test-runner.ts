@@ -1,3 +1,5 @@
+// Carries out one `testRun`, for index.ts. It runs the jobs of a `MemoryEngine` in this thread, sends the test's
+// signals, and reports what happens to the test's observer.
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -25,13 +27,13 @@ import { MemoryEngine } from "./memory-engine.ts";
 export interface TimedSignal {
   name: string;
   value?: unknown;
-  /** On the virtual clock, from the start. Default 0. */
+  /** The time from the start, on the virtual clock. Default 0. */
   at?: Duration;
 }
 
 /** A task has come into a state, or has logged a line. */
 export interface TestEvent {
-  /** On the virtual clock, from the start. */
+  /** The time from the start, on the virtual clock. */
   atMs: number;
   runId: string;
   task: string;
@@ -41,7 +43,7 @@ export interface TestEvent {
 }
 
 export interface TestOptions {
-  /** Functions to run in place of tasks, with the same arguments. Tasks without one run for real. */
+  /** Functions to run in place of tasks, with the same arguments. A task that has no fake runs for real. */
   tasks?: Fakes;
   undos?: Fakes;
   /** Values by name, sent at the start, or a list of signals with their times. */
@@ -59,7 +61,6 @@ function signalTimeMs({ name, at = 0 }: TimedSignal): number {
 const filesDir = join(tmpdir(), `flyball-test-run-${randomUUID()}`);
 process.on("exit", () => rmSync(filesDir, { recursive: true, force: true }));
 
-/** One `testRun`: it runs the jobs that the world hands out, and sends the signals. */
 export class TestRunner {
   readonly #definitions: Map<string, WorkflowDefinition>;
   readonly #options: TestOptions;
@@ -81,12 +82,12 @@ export class TestRunner {
     const timed = Array.isArray(signals)
       ? (signals as TimedSignal[])
       : Object.entries(signals).map(([name, value]) => ({ name, value }));
-    // As in a real run, the first of a name counts.
+    // As in a real run, only the first signal of each name counts.
     const latestFirst = timed.toSorted((a, b) => signalTimeMs(a) - signalTimeMs(b)).reverse();
     this.#signals = Object.fromEntries(latestFirst.map((signal) => [signal.name, signal]));
-    checkFakes(tasks, definitions, ({ verb }) => verb === "task" || verb === "map", "task");
-    checkFakes(undos, definitions, ({ undo }) => undo, "undo of");
-    checkNames(Object.keys(this.#signals), definitions, ({ verb }) => verb === "signal", "signal");
+    const graphs = definitions.map(({ graph }) => graph);
+    checkFakes(graphs, tasks, undos);
+    checkNames(this.#signals, graphs, ({ verb }) => verb === "signal", "signal");
   }
 
   async checkSignals(): Promise<void> {
@@ -136,7 +137,7 @@ export class TestRunner {
   #onStep(run: CachedRun, { tasks }: Changes): void {
     for (const { state, ...row } of tasks) {
       const address = run.addressOf(row);
-      // The mark of an owed undo is cleared when the task gives a result after all, and that is no news.
+      // An owed undo becomes "undone" when its task gives a result after all, which is not worth reporting.
       if (address.kind === "undo" && state === "undone") continue;
       if (address.step !== INPUT && address.kind !== "given") this.#report(run, address, { state });
     }
@@ -145,11 +146,8 @@ export class TestRunner {
     run.compiled.graph.steps.forEach((definition, step) => {
       const signal = definition.verb === "signal" && findForStep(this.#signals, run.header.workflow, definition);
       if (!signal) return;
-      const body = encodeMessage(
-        "signal",
-        { checked: !definition.schema },
-        encode(signal.value, `the signal "${signal.name}"`),
-      );
+      const value = encode(signal.value, `the signal "${signal.name}"`);
+      const body = encodeMessage("signal", { checked: !definition.schema }, value);
       const due = this.#startedAt + signalTimeMs(signal);
       const given = encodeAddress(taskAddress(run.key, step, undefined, "given"));
       this.#engine.post({ ...given, type: "signal", body }, Math.max(due, this.#engine.now));
@@ -158,13 +156,8 @@ export class TestRunner {
 
   #report(run: CachedRun, address: TaskAddress, fields: Pick<TestEvent, "state" | "log">): void {
     const task = addressLabel(run.compiled.graph, address);
-    this.#options.observe?.({
-      atMs: this.#engine.now - this.#startedAt,
-      runId: run.id,
-      task,
-      undo: address.kind === "undo",
-      ...fields,
-    });
+    const atMs = this.#engine.now - this.#startedAt;
+    this.#options.observe?.({ atMs, runId: run.id, task, undo: address.kind === "undo", ...fields });
   }
 
   #listUnsettled(): Unsettled[] {

@@ -1,13 +1,16 @@
+// `command`, `http` and `Overloaded`, which users import. A `command` or `http` task only describes its work here, and
+// worker/actions/ carries it out.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { badValue, parseDuration, type Duration } from "../values/units.ts";
 import { checkKeys, checkSchema, checkOneOf } from "./options.ts";
 
-// Marks are registered symbols because a workflow file may import another copy of the package than the engine's.
+// These keys are registered symbols, because a workflow file may import another copy of the package than the engine
+// does.
 const actionKey = Symbol.for("flyball.action");
 const overloadedKey = Symbol.for("flyball.overloaded");
 
 export interface CommandSpec {
-  /** A program and its arguments, or a list of those, piped. No shell sees it. */
+  /** A program and its arguments, or a list of such programs that are joined by pipes. No shell is involved. */
   argv: readonly string[] | readonly (readonly string[])[];
   stdin?: string | Uint8Array;
   cwd?: string;
@@ -32,7 +35,10 @@ interface StdoutValues {
 
 export type Stdout = keyof StdoutValues;
 
-/** Exit codes that count as success beside 0: those of a pipe's last program, or those of each program by its name. */
+/**
+ * The exit codes that count as success besides 0. A list applies to a pipe's last program, and an object has a list for
+ * each program by its name.
+ */
 export type OkExitCodes = readonly number[] | Readonly<Record<string, readonly number[]>>;
 
 /** With "auto", an answer's Content-Type decides whether its body is parsed, read as text or left as bytes. */
@@ -106,7 +112,10 @@ export function http<
   });
 }
 
-/** Thrown by a task to say that what it calls is over capacity: fewer are admitted, and no retry is spent. */
+/**
+ * A task throws this to say that the service it calls is over capacity. The node then runs fewer such tasks, and the
+ * task spends no retry.
+ */
 export class Overloaded extends Error {
   override name = "Overloaded";
   readonly retryAfterMs: number | undefined;

@@ -1,3 +1,5 @@
+// Builds a workflow's graph from the calls that its body makes on `flow`; workflow.ts runs the body. flow.ts gives
+// those calls their types, and this file checks them again at run time, since JavaScript may pass anything.
 import { encode } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
@@ -7,8 +9,8 @@ import type { Schema } from "../values/schema.ts";
 import { badValue, parseDuration } from "../values/units.ts";
 import { actionOf } from "./actions.ts";
 import { definitionOf, type StepCode, type WorkflowDefinition } from "./definition.ts";
-import { hasUndos, type Ref, type Step, type Verb } from "./graph.ts";
-import { isHandle, makeHandle, refOf, refTreeOf, type Handle } from "./handle.ts";
+import { hasUndos, INPUT, type Ref, type Step, type Verb } from "./graph.ts";
+import { refOf, refTreeOf, StepHandle } from "./handle.ts";
 import { checkRunnable } from "./modes.ts";
 import { checkKeys, checkSchema, readOptions, type RawOptions } from "./options.ts";
 
@@ -23,21 +25,18 @@ const optionsByVerb: Partial<Record<Verb, string[]>> = {
   signal: ["schema", "timeout", "fallback", "after"],
 };
 
-/** Records the verbs that a workflow's body calls. `Flow` gives them their types; this checks them at run time. */
 export class GraphBuilder {
   readonly steps: Step[] = [];
   readonly code: StepCode[] = [];
   readonly children: WorkflowDefinition[] = [];
-  readonly input: Handle<unknown>;
-  readonly #names = new Set<string>();
+  readonly input = new StepHandle(this, "input", { step: INPUT, path: [] });
+  readonly #names = new Set(["(input)"]);
   #isOpen = true;
 
   constructor(inputSchema: Schema | undefined) {
     const schema = inputSchema && (describeSchema(inputSchema) ?? {});
     this.steps.push({ name: "(input)", verb: "input", needs: [], after: [], effect: "none", schema });
     this.code.push({ schema: inputSchema });
-    this.#names.add("(input)");
-    this.input = makeHandle(this, "input", 0);
   }
 
   close(): void {
@@ -73,7 +72,7 @@ export class GraphBuilder {
 
     sleep: (name: unknown, duration: unknown, options: unknown = {}) =>
       this.#addStep("sleep", name, options, (where) =>
-        isHandle(duration)
+        duration instanceof StepHandle
           ? { argument: refTreeOf(this, duration, where) }
           : { sleepMs: parseDuration(duration, `${where}: the duration`) },
       ),
@@ -92,7 +91,7 @@ export class GraphBuilder {
     options: unknown,
     verbFields: (where: string, given: RawOptions) => Partial<Step>,
     fn?: unknown,
-  ): Handle<unknown> {
+  ): StepHandle {
     const name = checkName(givenName, `the name of a ${verb}`);
     const where = `${verb} "${name}"`;
     if (!this.#isOpen) throw new InputError(`${where} was added after the workflow's body returned`);
@@ -104,22 +103,15 @@ export class GraphBuilder {
     const after = this.#readAfter(given.after ?? [], where);
     const { when, fallback, undo, schema } = given as StepCode;
     const { key, cost } = (given.limit ?? {}) as RawOptions;
+    const [work, limitKey, limitCost] = [fn, key, cost].map(asFunction);
     this.steps.push({ name, verb, needs: [], after, ...readOptions(given, where), ...verbFields(where, given) });
-    this.code.push({
-      fn: asFunction(fn),
-      when,
-      fallback,
-      undo,
-      schema,
-      limitKey: asFunction(key),
-      limitCost: asFunction(cost),
-    });
+    this.code.push({ fn: work, when, fallback, undo, schema, limitKey, limitCost });
     this.#names.add(name);
-    return makeHandle(this, name, this.steps.length - 1);
+    return new StepHandle(this, name, { step: this.steps.length - 1, path: [] });
   }
 
   #taskFields(needs: unknown, fn: unknown, where: string): Partial<Step> {
-    if (needs === null || typeof needs !== "object" || Array.isArray(needs) || isHandle(needs)) {
+    if (needs === null || typeof needs !== "object" || Array.isArray(needs) || needs instanceof StepHandle) {
       throw badValue(`${where}: the needs`, "an object of handles, such as { input }", needs);
     }
     if (typeof fn !== "function") throw badValue(`${where}: the work`, "a function, command(…) or http(…)", fn);
@@ -148,7 +140,7 @@ export class GraphBuilder {
     if (child.depth >= limits.callDepth) throw new InputError(`${where}: calls nest at most ${limits.callDepth} deep`);
     this.children.push(child);
     const undoes = hasUndos(child.graph);
-    return { name: child.graph.name, graph: child.hash, checks: !!child.graph.steps[0]?.schema, undoes };
+    return { name: child.graph.name, graph: child.hash, checks: !!child.graph.steps[INPUT]!.schema, undoes };
   }
 }
 

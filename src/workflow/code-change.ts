@@ -1,5 +1,5 @@
-// The words that tell a user that stored results come from other code than the workflow has now. Runs and streams, the
-// command line and the library all use them.
+// The messages which tell a user that stored results come from other code than the workflow has now. Runs and streams,
+// the command line and the library all use them.
 
 /** `what` names the work, as in "the run a". Gives nothing if the code is the same, or if either digest is unknown. */
 export function describeCodeChange(

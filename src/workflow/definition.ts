@@ -1,3 +1,5 @@
+// The definition behind the object that `workflow(…)` returns: its graph, its code and its children. Workers, the
+// client and `testRun` get it with `definitionOf`.
 import type { Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import type { Schema } from "../values/schema.ts";
@@ -27,13 +29,13 @@ export interface StepCode {
   initial?: Encoded;
 }
 
-/** All that lies behind a `Workflow`: the graph, and beside it the code, by step index. */
+/** `code` has one entry for each step of the graph. */
 export interface WorkflowDefinition {
   graph: WorkflowGraph;
   hash: string;
   code: StepCode[];
   children: WorkflowDefinition[];
-  /** Levels of child runs beneath it. */
+  /** How many levels of child runs the workflow can have beneath it. */
   depth: number;
 }
 
@@ -41,14 +43,18 @@ export function definitionOf(value: unknown): WorkflowDefinition | undefined {
   return (value as { [definitionKey]?: WorkflowDefinition } | null | undefined)?.[definitionKey];
 }
 
-/** The definitions and all that they call, each once. Refuses those that cannot live side by side. */
+/**
+ * The definitions and all workflows that they call, each once. Throws if two have the same name and version, or
+ * disagree on a limit.
+ */
 export function withDescendants(roots: readonly WorkflowDefinition[]): WorkflowDefinition[] {
   const found = new Map<string, WorkflowDefinition>();
   const visit = (definition: WorkflowDefinition): void => {
     const { name, version } = definition.graph;
     const known = found.get(`${name}~${version}`);
     if (known === definition) return;
-    // Also if their graphs are alike: stored work finds its code by name, and their functions may differ.
+    // Two workflows with equal graphs clash too, because stored work finds its code by name and their functions may
+    // differ.
     if (known)
       throw new InputError(
         `two workflows are named "${name}"; define it once, or give each a name or version of its own`,

@@ -1,3 +1,5 @@
+// The types that users see while they write a workflow: `flow` with its methods and options, and a task's context.
+// builder.ts implements `Flow`, and the worker implements `Context`.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "../values/units.ts";
 import type { Workflow } from "./definition.ts";
@@ -6,11 +8,11 @@ import type { Handle, Handles, ValueOf } from "./handle.ts";
 
 export interface Context {
   readonly runId: string;
-  /** From 1. Attempts that ended in a crash count too. */
+  /** Counts from 1. Attempts that ended in a crash count too. */
   readonly attempt: number;
   /** Aborts on a timeout, a cancel or a shutdown. */
   readonly signal: AbortSignal;
-  /** One for each run, task and element; the same on every attempt. */
+  /** Differs for each run, task and element, and is the same in every attempt. */
   readonly idempotencyKey: string;
   /** A fresh folder for this attempt, made on first use and kept if the attempt succeeds. */
   readonly dir: string;
@@ -42,7 +44,10 @@ export interface LimitOption<A extends unknown[]> {
   cost?: number | ((...args: A) => number);
 }
 
-/** `V`: the values. `R`: the result. `F`: the fallback's result. `E`: in a map, the element. */
+/**
+ * `V` is the type of the values, `R` of the result and `F` of the fallback's result. In a map, `E` holds the element,
+ * and `L` what the limit's functions get.
+ */
 export interface TaskOptions<V, R, F, E extends unknown[] = [], L extends unknown[] = E> {
   effect?: Effect;
   retries?: number | RetryPolicy;
@@ -70,7 +75,7 @@ type ElementResult<B, R> = IfBatch<B, Awaited<R> extends readonly (infer E)[] ? 
 type AfterOption = { after?: readonly Handle<unknown>[] };
 type CallOptions<I, O, F, W> = Pick<TaskOptions<I, O, F>, "after" | "fallback" | "undo"> & WhenOption<[I], W>;
 
-/** Handles that stand for an `I`: one for the whole, or an object of them. */
+/** Handles that stand for an `I`: one handle for the whole value, or an object of handles. */
 type HandlesFor<I> =
   Handle<I> | (unknown extends I ? Handles : I extends object ? { [K in keyof I]: HandlesFor<I[K]> } : never);
 
@@ -83,8 +88,8 @@ export interface Flow {
   ): Handle<Output<R, F, W>>;
 
   /**
-   * One task for each element of the list. Yields the results in order. With `batch`, `fn` takes and returns up to that
-   * many elements at a time.
+   * Runs one task for each element of the list, and yields the results in order. With `batch`, `fn` takes and returns
+   * up to that many elements at a time.
    */
   map<
     T,
@@ -109,8 +114,8 @@ export interface Flow {
   ): Handle<Output<ElementResult<B, R>, F, W>[]>;
 
   /**
-   * Sees the items of a stream one at a time and in order, and carries a state from each to the next. An item that
-   * fails in it or before it, or skips it, leaves the state alone.
+   * Sees the items of a stream one at a time and in order, and carries a state from each to the next. The state stays
+   * as it is for an item that skips the scan, or that fails in it or before it.
    */
   scan<N extends Needs, S, R, F = never, W extends Condition = never>(
     name: string,
@@ -120,7 +125,7 @@ export interface Flow {
     options?: Omit<TaskOptions<ValueOf<N>, R, F>, "undo"> & WhenOption<[ValueOf<N>], W>,
   ): Handle<Output<R, F, W>>;
 
-  /** A child run for each element of the list. */
+  /** Starts a child run for each element of the list, and yields their outputs in order. */
   call<I, O, F = never, W extends Condition = never>(
     name: string,
     child: Workflow<I, O>,
@@ -128,7 +133,7 @@ export interface Flow {
     options: { each: true } & CallOptions<I, O, F, W>,
   ): Handle<Output<O, F, W>[]>;
 
-  /** A child run. */
+  /** Starts a child run, and yields its output. */
   call<I, O, F = never, W extends Condition = never>(
     name: string,
     child: Workflow<I, O>,
@@ -136,10 +141,10 @@ export interface Flow {
     options?: { each?: false } & CallOptions<I, O, F, W>,
   ): Handle<Output<O, F, W>>;
 
-  /** A stored timer that holds no slot. A handle may give the duration, or the Date to wake at. */
+  /** Waits on a stored timer, which takes no worker. A handle may give the duration, or the Date to wake at. */
   sleep(name: string, duration: Duration | Handle<Duration | Date>, options?: AfterOption): Handle<undefined>;
 
-  /** Waits for a value from outside. One sent early is kept. The timeout starts once `after` is met. */
+  /** Waits for a value from outside. A value that is sent early is kept. The timeout starts once `after` is met. */
   signal<S extends StandardSchemaV1 = StandardSchemaV1, F = never>(
     name: string,
     options?: AfterOption & { schema?: S; timeout?: Duration; fallback?: (error: Error) => F },

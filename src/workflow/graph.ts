@@ -1,13 +1,14 @@
+// A workflow as plain data, with the hashes that identify a graph and its steps. builder.ts makes the graph, and every
+// other folder reads it. It is stored with each run, so its keys and values are part of the store's format.
 import { decode, encode, type Encoded } from "../values/codec.ts";
 import { digest, digestNumber } from "../values/names.ts";
 import { getAtPath, type Path } from "../values/path.ts";
 import type { JsonSchema } from "../values/description/json-schema.ts";
 
-/** A workflow as plain data. It is stored with each run, so it is part of the store's format. */
 export interface WorkflowGraph {
   name: string;
   version: string;
-  /** In an order in which each step follows those it depends on. Step 0 is the input. */
+  /** Each step comes after the steps that it depends on. Step 0 is the input. */
   steps: Step[];
   output: RefTree;
   schedule?: CronSchedule;
@@ -29,13 +30,13 @@ export interface Ref {
   path: Path;
 }
 
-/** Handles as the user arranged them: one, or an object or list of them. */
+/** Handles as the user arranged them: one handle, or an object or list of handles. */
 export type RefTree = { ref: Ref } | { fields: [string, RefTree][] } | { list: RefTree[] } | { nothing: true };
 
 export interface Step {
   name: string;
   verb: Verb;
-  /** The data edges, sorted by name. */
+  /** The values that the step's function receives, sorted by name. */
   needs: [string, Ref][];
   after: number[];
   effect: Effect;
@@ -54,7 +55,7 @@ export interface Step {
   limit?: StepLimit;
   resources?: { cpus?: number; memoryBytes?: number };
   on?: string[];
-  /** What does the work, where it is not a plain function. */
+  /** Absent if a plain function does the work. */
   via?: "command" | "http";
   when?: true;
   fallback?: true;
@@ -64,12 +65,7 @@ export interface Step {
 /** The back-off when `retries` is only a number, and when an overloaded service does not say how long to wait. */
 export const defaultBackOff = { delayMs: 200, factor: 2, delayMsMax: 30_000 };
 
-export interface Retries {
-  count: number;
-  delayMs: number;
-  factor: number;
-  delayMsMax: number;
-}
+export type Retries = typeof defaultBackOff & { count: number };
 
 export interface StepLimit {
   name: string;
@@ -77,7 +73,7 @@ export interface StepLimit {
   perSecond?: number;
   key?: string;
   cost?: number;
-  /** The key or the cost is a function, so a slot must work it out first. */
+  /** The key or the cost is a function, so the task needs a precheck. */
   computed?: true;
 }
 
@@ -92,7 +88,10 @@ export interface CronSchedule {
 
 export const INPUT = 0;
 
-/** Two notes on a description are left out, so that one that needs no correction keeps the hash it had in 0.1.0. */
+/**
+ * Two annotations of a schema's description are left out, so that a description which needs no correction keeps the
+ * hash that it had in 0.1.0.
+ */
 export function graphHash(graph: WorkflowGraph): string {
   const steps = graph.steps.map((step) =>
     step.schema ? { ...step, schema: { ...step.schema, "x-library": undefined, "x-reshapes": undefined } } : step,
@@ -100,25 +99,21 @@ export function graphHash(graph: WorkflowGraph): string {
   return digest({ ...graph, steps });
 }
 
-/** What stored work and a node's code must agree on: the workflow and its version, the task and its inputs. */
+/**
+ * A hash of what stored work and a node's code must agree on: the workflow, its version, the step and the names of its
+ * needs.
+ */
 export function signature(graph: WorkflowGraph, step: Step): string {
-  return digest(
-    graph.name,
-    graph.version,
-    step.name,
-    step.verb,
-    step.needs.map(([name]) => name),
-    !!step.batch,
-    !!step.list,
-  );
+  const needs = step.needs.map(([name]) => name);
+  return digest(graph.name, graph.version, step.name, step.verb, needs, !!step.batch, !!step.list);
 }
 
-/** An undo calls something else than its task does, so it waits, is measured and is admitted apart. */
+/** An undo does other work than its task, so it has its own task queue, measurements and admission. */
 export function undoSignature(taskSignature: string): string {
   return `${taskSignature}-undo`;
 }
 
-/** The queue in which a pool keeps the tasks of one signature. */
+/** The id of the task queue in which a pool keeps the jobs of one signature. */
 export function queueIdOf(pool: number, taskSignature: string): number {
   return digestNumber(pool, taskSignature);
 }
@@ -155,7 +150,7 @@ export function resolveRefs(tree: RefTree, valueOf: (ref: Ref) => unknown): unkn
   return Object.fromEntries(tree.fields.map(([name, field]) => [name, resolveRefs(field, valueOf)]));
 }
 
-/** `resize`, or `resize[3]` for an element of a map. With `batch`, the index is the batch's first element. */
+/** `resize`, or `resize[3]` for an element of a map. With `batch`, the index is that of the part's first element. */
 export function taskLabel(step: Step, part: number | undefined): string {
   return part === undefined || !step.list ? step.name : `${step.name}[${part * (step.batch ?? 1)}]`;
 }

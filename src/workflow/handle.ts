@@ -1,3 +1,5 @@
+// A handle stands for a step's value while the workflow's body runs. builder.ts makes one for each step, and turns the
+// handles that users pass back to it into the refs of the graph.
 import { InputError } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
 import type { Ref, RefTree } from "./graph.ts";
@@ -23,21 +25,19 @@ export type ValueOf<H> = H extends { readonly [valueType]: infer T }
     ? { -readonly [K in keyof H]: ValueOf<H[K]> }
     : undefined;
 
-/** One for each workflow under construction; it tells whose a handle is. */
-export type HandleOwner = object;
-
-class StepHandle {
-  readonly #owner: HandleOwner;
+export class StepHandle {
+  /** The builder of the workflow that the handle belongs to. */
+  readonly #owner: object;
   readonly #name: string;
   readonly #ref: Ref;
 
-  constructor(owner: HandleOwner, name: string, ref: Ref) {
+  constructor(owner: object, name: string, ref: Ref) {
     this.#owner = owner;
     this.#name = name;
     this.#ref = ref;
   }
 
-  static refOf(owner: HandleOwner, value: unknown, what: string): Ref {
+  static refOf(this: void, owner: object, value: unknown, what: string): Ref {
     if (!(value instanceof StepHandle))
       throw badValue(what, "a handle, such as `input` or what `flow.task` returns", value);
     if (value.#owner !== owner) throw new InputError(`${what} is a handle of another workflow`);
@@ -47,48 +47,25 @@ class StepHandle {
   get(key: unknown): StepHandle {
     if (typeof key !== "string" && typeof key !== "number")
       throw badValue("the key of a handle", "text or a number", key);
-    return new StepHandle(this.#owner, `${this.#name}.${key}`, {
-      step: this.#ref.step,
-      path: [...this.#ref.path, key],
-    });
+    const { step, path } = this.#ref;
+    return new StepHandle(this.#owner, `${this.#name}.${key}`, { step, path: [...path, key] });
   }
 
-  #throwNoValue(): never {
-    throw new InputError(
-      `"${this.#name}" is a handle: it has no value while the graph is built. Name it in a task's needs and use it there`,
-    );
-  }
-
-  [Symbol.toPrimitive](): never {
-    this.#throwNoValue();
-  }
-
-  [Symbol.iterator](): never {
-    this.#throwNoValue();
-  }
-
-  toString(): never {
-    this.#throwNoValue();
-  }
-
-  toJSON(): never {
-    this.#throwNoValue();
+  // Using a handle as if it were its value is a common mistake, so each way of doing that throws a helpful error.
+  static {
+    function value(this: StepHandle): never {
+      throw new InputError(
+        `"${this.#name}" is a handle: it has no value while the graph is built. Name it in a task's needs and use it there`,
+      );
+    }
+    for (const key of [Symbol.toPrimitive, Symbol.iterator, "toString", "toJSON"])
+      Object.defineProperty(this.prototype, key, { value });
   }
 }
 
-export function makeHandle<T>(owner: HandleOwner, name: string, step: number): Handle<T> {
-  return new StepHandle(owner, name, { step, path: [] }) as unknown as Handle<T>;
-}
+export const { refOf } = StepHandle;
 
-export function isHandle(value: unknown): boolean {
-  return value instanceof StepHandle;
-}
-
-export function refOf(owner: HandleOwner, value: unknown, what: string): Ref {
-  return StepHandle.refOf(owner, value, what);
-}
-
-export function refTreeOf(owner: HandleOwner, value: unknown, what: string): RefTree {
+export function refTreeOf(owner: object, value: unknown, what: string): RefTree {
   if (Array.isArray(value))
     return { list: value.map((element, index) => refTreeOf(owner, element, `${what}[${index}]`)) };
   if (value === null || typeof value !== "object" || Object.getPrototypeOf(value) !== Object.prototype) {

@@ -1,7 +1,7 @@
+// A workflow can be started as runs or be fed as a stream, and each way lacks some features of the other. The builder
+// and the code that starts a run or a stream call these checks.
 import { InputError } from "../values/errors.ts";
 import type { WorkflowGraph, Step } from "./graph.ts";
-
-// A workflow can be started as runs or fed as a stream. Each takes some things that the other does not.
 
 export function checkRunnable({ name, steps }: WorkflowGraph): void {
   const scan = steps.find(({ verb }) => verb === "scan");
@@ -25,7 +25,7 @@ export function checkStreamable({ name, steps }: WorkflowGraph): void {
   );
 }
 
-/** No task has an effect, so nothing is lost by beginning an item early or by dropping it halfway. */
+/** If no task has an effect, a stream loses nothing by beginning an item early or by dropping it halfway. */
 export function hasNoEffects({ steps }: WorkflowGraph): boolean {
   return steps.every(({ effect }) => effect === "none");
 }

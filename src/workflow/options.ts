@@ -1,10 +1,12 @@
+// Checks the options that users pass, and turns a step's options into the fields of the graph. The builder uses it, and
+// so does other code that takes an object of options.
 import { excerpt, InputError } from "../values/errors.ts";
 import { checkName, suggestName } from "../values/names.ts";
 import type { Schema } from "../values/schema.ts";
 import { badValue, parseBytes, parseDuration, parseRate } from "../values/units.ts";
 import { defaultBackOff, type StepLimit, type Retries, type Step } from "./graph.ts";
 
-/** Options as they arrive: from JavaScript, they may be anything. */
+/** Options before they are checked. JavaScript may pass anything. */
 export type RawOptions = Record<string, unknown>;
 
 export function checkKeys(options: unknown, known: readonly string[], where: string): RawOptions {
@@ -82,7 +84,7 @@ function checkFunction(value: unknown, what: string): true | undefined {
   return value === undefined ? undefined : true;
 }
 
-/** The options that all verbs spell alike, as they are stored in the graph. */
+/** Reads the options that several kinds of step share, in the form in which the graph stores them. */
 export function readOptions(given: RawOptions, where: string): Partial<Step> & Pick<Step, "effect"> {
   const effects = ["none", "idempotent", "at-least-once", "at-most-once"] as const;
   const timeoutMs = optional(given.timeout, (value) => parseDuration(value, `${where}: timeout`));

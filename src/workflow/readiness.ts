@@ -1,3 +1,5 @@
+// The edges between a graph's steps, and the rule for when a step may start. The navigator and a stream's processors
+// both use it.
 import { INPUT, refsOf, type WorkflowGraph, type Step } from "./graph.ts";
 
 /** A graph's edges in both directions, by step index. */

@@ -1,3 +1,5 @@
+// A workflow's `schedule` option. workflow.ts checks it with `readSchedule`, and the controller asks `nextTime` when
+// the next run is due, also across changes to and from daylight saving time.
 import { Cron, CronPattern } from "croner";
 import { decode, encode, type Encoded } from "../values/codec.ts";
 import { excerpt, InputError, messageOf } from "../values/errors.ts";
@@ -18,7 +20,7 @@ export interface ScheduleOption<I> {
   overlap?: CronSchedule["overlap"];
 }
 
-/** Room for a line that lists every value of every field. */
+/** This is enough for a line that lists every value of every field. */
 const cronCharsMax = 1000;
 
 /** `strip` takes out of the input what must not be stored with the graph. */

@@ -1,9 +1,13 @@
+// Chooses among several versions of one workflow. The client and the controller use it when they start new work by the
+// workflow's name.
 import { groupBy } from "../values/group-by.ts";
 import type { WorkflowGraph } from "./graph.ts";
 
 type Versioned = Pick<WorkflowGraph, "name" | "version">;
 
-/** Only versions such as 2, "v1.10" or "2026-03-01" have an order. None at all comes before any. */
+/**
+ * Only versions such as 2, "v1.10" or "2026-03-01" have an order. A workflow with no version is older than all others.
+ */
 function isOlder(a: string, b: string): boolean {
   if (!a || !b) return b !== "";
   const [first, second] = [a, b].map((version) => /^v?([\d.-]+)$/.exec(version)?.[1]);
@@ -11,8 +15,8 @@ function isOlder(a: string, b: string): boolean {
 }
 
 /**
- * For each name, the graph that new runs and streams get: the last in the list among those that no other has a higher
- * version than. Callers with a store sort the list by when each graph was first served.
+ * For each name, the graph that new runs and streams get: the highest version, and among equals the last in the list.
+ * Callers with a store sort the list by when each graph was first served.
  */
 export function newestVersions<T extends { graph: Versioned }>(workflows: readonly T[]): T[] {
   return [...groupBy(workflows, ({ graph }) => graph.name).values()].map((named) =>

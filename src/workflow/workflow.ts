@@ -1,3 +1,5 @@
+// The function `workflow`, with which users define a workflow. It checks the options, runs the body once against a
+// builder, and hides the resulting definition in the object that it returns.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { InputError } from "../values/errors.ts";
 import { checkName } from "../values/names.ts";
@@ -45,14 +47,11 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
     throw new InputError(`${where}: the body only builds the graph and cannot be async; await inside a task instead`);
   }
 
-  const { version } = options;
+  const version = typeof options.version === "number" ? String(options.version) : options.version;
   const strip = schema && ((input: unknown) => withoutStrippedFields(schema, builder.steps[INPUT]!.schema!, input));
   const graph: WorkflowGraph = {
     name,
-    version:
-      optional(version, () =>
-        checkName(typeof version === "number" ? String(version) : version, `${where}: version`),
-      ) ?? "",
+    version: version === undefined ? "" : checkName(version, `${where}: version`),
     steps: builder.steps,
     output: returned === undefined ? { nothing: true } : refTreeOf(builder, returned, `${where}: output`),
     schedule: optional(options.schedule, (schedule) => readSchedule(schedule, `${where}: schedule`, strip)),
@@ -61,7 +60,7 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   const { code, children } = builder;
   const depth = Math.max(0, ...children.map((child) => child.depth + 1));
   const definition: WorkflowDefinition = { graph, hash: graphHash(graph), code, children, depth };
-  // Called for its checks, so that a clash is reported at the line that made it.
+  // This call only checks, so that a clash between workflows is reported at the line that caused it.
   withDescendants([definition]);
   return Object.defineProperty({ name }, definitionKey, { value: definition });
 }

@@ -1,4 +1,5 @@
-import { firstMode } from "../../policy/limit.ts";
+// Moves a run on after its events have been applied: it starts the steps that are ready, and completes the run or
+// undoes and ends it. step.ts calls it once at the end of each step.
 import { isFinished } from "../../store/records.ts";
 import { InputError } from "../../values/errors.ts";
 import { toFailure } from "../../values/failure.ts";
@@ -14,7 +15,7 @@ import { hasValue, isStartable, type CachedRun, type RunContext } from "./cached
 import { startUndos, unfinishedUndo } from "./undo.ts";
 import { awaitSignal, startSleep } from "./waits.ts";
 
-/** Starts all that can start, and ends the run if nothing is left. Calling it again does no harm. */
+/** Starts everything that can start, and ends the run if nothing is left. A second call changes nothing. */
 export function advance(ctx: RunContext): void {
   const { run } = ctx;
   if (isFinished(run.state)) return;
@@ -26,7 +27,7 @@ export function advance(ctx: RunContext): void {
 function advanceSteps(ctx: RunContext): void {
   const { run } = ctx;
   const blocked: number[] = [];
-  // A Set's loop also visits what is added to it meanwhile.
+  // A loop over a Set also visits the steps that are added during the loop.
   for (const step of run.dirtySteps) {
     if (ctx.bytesLeft < 0) {
       scheduleEvent(ctx, "wake", taskAddress(run.key, step), 0);
@@ -54,7 +55,7 @@ function advanceSteps(ctx: RunContext): void {
   if (state !== run.state && run.dirtySteps.size === 0) setRunState(ctx, state);
 }
 
-/** Moves a step whose dependencies are met. False if a value had to be asked for. */
+/** Moves on a step whose dependencies are met. Returns false if a value had to be asked for. */
 function advanceStep(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
   const definition = run.stepOf(step);
@@ -64,8 +65,8 @@ function advanceStep(ctx: RunContext, step: number): boolean {
   if (!isStartable(run.wholeOf(step))) return true;
   if (definition.verb === "sleep") return startSleep(ctx, address);
   if (definition.verb === "call") return startCall(ctx, address);
-  if (step === INPUT) startTask(ctx, address, new Arguments().addStored(run, withKind(address, "given")), "check");
-  else startTask(ctx, address, argumentsOf(run, step), firstMode(definition));
+  if (step === INPUT) startTask(ctx, address, new Arguments().addStored(run, withKind(address, "given")));
+  else startTask(ctx, address, argumentsOf(run, step));
   return true;
 }
 
@@ -83,19 +84,20 @@ function completeRun(ctx: RunContext): void {
 
 function countUndosInFlight(run: CachedRun): number {
   let count = 0;
-  for (const { whole, inFlight: parts } of run.undoProgress.values())
-    count += parts + Number(whole?.state === "queued" || whole?.state === "waiting");
+  for (const { whole, inFlight } of run.undoProgress.values())
+    count += inFlight + Number(whole?.state === "queued" || whole?.state === "waiting");
   return count;
 }
 
-/** Waits for what still runs, undoes what was done, and ends. */
+/** Waits for the tasks that still run, undoes the finished tasks, and then ends the run. */
 function undoAndEnd(ctx: RunContext): void {
   const { run, missing, changes } = ctx;
   if (run.inFlight > countUndosInFlight(run)) return;
   startUndos(ctx);
   if (ctx.bytesLeft < 0) return scheduleEvent(ctx, "wake", taskAddress(run.key, INPUT), 0);
   if (run.inFlight > 0 || missing.length > 0) return;
-  // It halted in this very step and nothing is left to halt. Stored, the order would outlive the run and stop a retry.
+  // The run began to stop in this same step, and nothing is left to stop. A stored stop request would outlive the run
+  // and stop its retry.
   if (changes.stopRequests.at(-1)?.run === run.key) changes.stopRequests.pop();
   const undoError = run.stopReason.undoError ?? unfinishedUndo(run);
   if (undoError) run.stopReason = { ...run.stopReason, undoError };

@@ -1,3 +1,5 @@
+// Builds the arguments of jobs, and reads the stored values that the navigator itself needs, such as a map's list. A
+// large value is not in memory, so the `ensure` functions ask for it and the step is repeated once it has been read.
 import { checkList, countParts, partArgument } from "../../policy/map.ts";
 import { inlineBytesMax } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
@@ -8,7 +10,7 @@ import { resolveRefs, refsOf, valueAt, type Ref, type RefTree } from "../../work
 import { encodePointer } from "../../workflow/attempt.ts";
 import type { CachedRun, RunContext } from "./cached-run.ts";
 
-/** A job's arguments as they are collected: small values themselves, and pointers to large ones. */
+/** A job's arguments while they are collected: small values themselves, and pointers to large values. */
 export class Arguments {
   readonly list: Buffer[] = [];
   fetchBytes = 0;
@@ -31,15 +33,15 @@ export class Arguments {
   }
 
   /**
-   * An element of the step's list, or a batch of them. The list must be at hand. A large one is stored by itself, or
-   * each task would have to read the whole list.
+   * Adds the part's element, or its group of elements. The list must be in memory. A large element is stored
+   * separately, or each task would have to read the whole list.
    */
   addElement(ctx: RunContext, address: TaskAddress): this {
     const { elements } = ctx.run.progressOf(address.step);
     return this.addOwnValue(ctx, address, partArgument(ctx.run.stepOf(address.step), elements!, address.part!));
   }
 
-  /** A value that was made for this task alone: its element, or the input of its call. */
+  /** Adds a value that was made for this task alone: its element, or the input of its call. */
   addOwnValue(ctx: RunContext, address: TaskAddress, value: Encoded): this {
     if (value.length <= inlineBytesMax) return this.add(value);
     const { run, changes } = ctx;
@@ -64,7 +66,7 @@ export function argumentsOf(run: CachedRun, step: number): Arguments {
   return args;
 }
 
-/** Whether the value is in memory. If it is not, it is asked for. */
+/** Returns whether the value is in memory, and asks for it if it is not. */
 export function ensureValue({ run, missing }: RunContext, address: TaskAddress): boolean {
   if (run.taskOf(address)!.value) return true;
   missing.push(address);
@@ -76,7 +78,7 @@ export function ensureValues(ctx: RunContext, addresses: readonly TaskAddress[])
   return addresses.map((address) => ensureValue(ctx, address)).every(Boolean);
 }
 
-/** The value that the handles stand for, or undefined if some of it had to be asked for. */
+/** The value that the handles stand for, or undefined if a part of it had to be asked for. */
 export function resolveHandles(ctx: RunContext, shape: RefTree, what: string): Encoded | undefined {
   const sources = refsOf(shape).map(({ step }) => taskAddress(ctx.run.key, step));
   if (!ensureValues(ctx, sources)) return undefined;
@@ -89,7 +91,10 @@ export function resolveHandles(ctx: RunContext, shape: RefTree, what: string): E
   return encode(resolveRefs(shape, valueOf), what);
 }
 
-/** Decodes the step's list into its track. False if the list had to be asked for; throws if it is no list. */
+/**
+ * Decodes the step's list into its progress. Returns false if the list had to be asked for, and throws if it is not a
+ * list.
+ */
 export function ensureList(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
   const progress = run.progressOf(step);

@@ -263,7 +263,7 @@ export function isStartable(task: CachedTask | undefined): boolean {
   return !task || task.state === "failed" || task.state === "stopped" || task.state === "undone";
 }
 
-type TaskUpdate = Partial<Omit<TaskRecord, keyof TaskKey | "state">>;
+export type TaskUpdate = Partial<Omit<TaskRecord, keyof TaskKey | "state">>;
 
 /** Moves a task to a state and stores that. A queued task gets no row, because its job is the record. */
 export function moveTask(ctx: RunContext, address: TaskAddress, state: CachedTaskState, update: TaskUpdate = {}): void {

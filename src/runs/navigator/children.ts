@@ -1,3 +1,5 @@
+// Child runs, which `flow.call` starts. A parent and its child may have different navigators, so they talk only through
+// stored events. This file starts a child, reports its end to its parent, and applies that report there.
 import { partArgument } from "../../policy/map.ts";
 import type { Changes } from "../../store/batch.ts";
 import type { TaskFailure } from "../../store/records.ts";
@@ -10,7 +12,7 @@ import { startTask, scheduleEvent } from "./jobs.ts";
 import { decodeMessage, encodeMessage } from "./messages.ts";
 import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 
-/** The input of a call, or undefined if some of it had to be asked for. */
+/** The input of a call, or undefined if a part of it had to be asked for. */
 export function childInputOf(ctx: RunContext, { step, part }: TaskAddress): Encoded | undefined {
   const call = ctx.run.stepOf(step);
   const what = `the input of "${call.name}"`;
@@ -18,7 +20,7 @@ export function childInputOf(ctx: RunContext, { step, part }: TaskAddress): Enco
   return ensureList(ctx, step) ? partArgument(call, ctx.run.progressOf(step).elements!, part!, what) : undefined;
 }
 
-/** Starts a call or one element of it. False if its input had to be asked for. */
+/** Starts a call, or one part of a call with `each`. Returns false if its input had to be asked for. */
 export function startCall(ctx: RunContext, address: TaskAddress): boolean {
   const input = childInputOf(ctx, address);
   if (!input) return false;
@@ -50,11 +52,8 @@ type EndedRun = Pick<CachedRun, "id" | "header" | "state" | "stopReason">;
 export function notifyParent({ run, changes }: { run: EndedRun; changes: Changes }, output?: Encoded): void {
   if (!run.header.parent) return;
   const { id: runId, step, part } = run.header.parent;
-  const body = encodeMessage(
-    "child",
-    { id: run.id, completed: run.state === "completed", trouble: run.stopReason },
-    output,
-  );
+  const header = { id: run.id, completed: run.state === "completed", trouble: run.stopReason };
+  const body = encodeMessage("child", header, output);
   changes.postedEvents.push({ runId, type: "child", step, part, body });
 }
 
@@ -75,11 +74,11 @@ function onChildSettled(ctx: RunContext, address: TaskAddress, id: string): void
   continueUndoing(ctx, failedRunId === id || !!failedRunId?.startsWith(`${id}~`));
 }
 
-/** False if the event must wait for a value that had to be asked for. */
+/** Returns false if the event must wait for a value that had to be asked for. */
 export function onChildEnd(ctx: RunContext, address: TaskAddress, body: Buffer): boolean {
   const { run } = ctx;
   const { id, completed, trouble: stopReason, value } = decodeMessage("child", body);
-  // A child that a person retried on its own reports again, unasked.
+  // A child that has been replaced still reports when a person retries it by its own id.
   if (id !== childId(run, address)) return true;
   const inChild = (failure: TaskFailure): TaskFailure => ({ runId: id, ...failure });
 
@@ -97,7 +96,8 @@ export function onChildEnd(ctx: RunContext, address: TaskAddress, body: Buffer):
     : { name: "Cancelled", message: `its child run ${id} was cancelled` };
   if (completed) moveTask(ctx, address, "done", { value });
   else if (stopReason.undoError) {
-    // No fallback may hide this. It stands as the call's own undo, which a retry of this run takes up again.
+    // A fallback must not hide a failed undo. The failure is stored as the call's own undo, so that a retry of this run
+    // tries it again.
     failTask(ctx, address, error);
     failTask(ctx, undoOf(address), inChild(stopReason.undoError));
   } else if (!run.isAdvancing)

@@ -1,3 +1,5 @@
+// Collects what has happened to each run since its last step: stored events, and attempts that ended on this node.
+// navigator.ts steps each run once with its whole inbox.
 import type { Job, NewEvent, StoredEvent } from "../../store/records.ts";
 import { encodeOutcomeBody, type AttemptResult } from "../../workflow/attempt.ts";
 import type { JobContent } from "./outcomes.ts";
@@ -18,17 +20,14 @@ export interface RefusalEvent {
 export interface RunInbox {
   finished: FinishedAttempt[];
   events: StoredEvent[];
-  /** The body of its start event. */
+  /** The body of the run's start event. */
   startBody?: Buffer;
-  /** What came before all that, if it is set aside and is to be tried again. */
+  /** The earlier events of a quarantined run that is about to be tried again. */
   parked?: StoredEvent[];
 }
 
-/** By the runs' keys. */
-export function groupByRun(
-  events: readonly StoredEvent[],
-  finished: readonly FinishedAttempt[],
-): Map<number, RunInbox> {
+/** Gives the inboxes by the keys of their runs. */
+export function groupByRun(events: readonly StoredEvent[], finished: FinishedAttempt[]): Map<number, RunInbox> {
   const inboxes = new Map<number, RunInbox>();
   const inboxOf = (run: number): RunInbox => {
     let inbox = inboxes.get(run);

@@ -1,19 +1,21 @@
-import { limitOf } from "../../policy/limit.ts";
+// Adds jobs, events and log lines for a run to the changes of its step. The other files of the navigator call it.
+import { firstMode, limitOf } from "../../policy/limit.ts";
 import { partsInFlightMax } from "../../policy/map.ts";
 import type { EventType } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
 import { workOf, type TaskAddress } from "../../workflow/address.ts";
-import { encodeJobBody, type AttemptMode, type AttemptSpec } from "../../workflow/attempt.ts";
+import { encodeJobBody, type AttemptSpec } from "../../workflow/attempt.ts";
 import type { Arguments } from "./arguments.ts";
 import { owedSpecFields } from "./owed-undos.ts";
 import { moveTask, type RunContext } from "./cached-run.ts";
 
+/** How many parts of a map go before the first task of the next run. More favours old runs, and fewer favours small runs. */
 const ranksPerRun = 16;
 
 /**
- * Older runs go first, but a map's parts rank ever later, as if they belonged to later runs. So runs finish roughly in
- * the order in which they began, and yet a small one does not wait for the whole of a huge one.
+ * Older runs go first, but each part of a map ranks a little later, as if it belonged to a later run. So runs finish
+ * roughly in the order in which they began, and yet a small run does not wait for the whole of a huge run.
  */
 function rankOf({ run, newestKey }: RunContext, { part = 0 }: TaskAddress): number {
   return part < partsInFlightMax ? run.key * ranksPerRun + part : newestKey * ranksPerRun + partsInFlightMax;
@@ -44,7 +46,7 @@ export function startTask(
   ctx: RunContext,
   address: TaskAddress,
   args: Arguments,
-  mode?: AttemptMode,
+  mode = firstMode(ctx.run.stepOf(address.step)),
   error?: AttemptSpec["error"],
 ): void {
   const { run } = ctx;
@@ -63,7 +65,7 @@ export function startTask(
   enqueue(ctx, address, owedFields ? { ...spec, ...owedFields } : spec, args.list);
 }
 
-/** An event from the run to its later self. */
+/** Stores an event that the run itself receives after the delay. */
 export function scheduleEvent(
   { run, changes }: RunContext,
   type: EventType,

@@ -1,4 +1,5 @@
-import { firstMode } from "../../policy/limit.ts";
+// Starts the parts of a map, or of a call with `each`, and stores the list of their results. advance.ts calls it, and
+// policy/map.ts has the rules that streams follow too.
 import { checkResultBytes, gatherResults, partsInFlightMax } from "../../policy/map.ts";
 import { withPart, type TaskAddress } from "../../workflow/address.ts";
 import { ensureValues, dropList, ensureList, argumentsOf } from "./arguments.ts";
@@ -6,7 +7,7 @@ import { startCall } from "./children.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
 import { isStartable, moveTask, type RunContext } from "./cached-run.ts";
 
-/** Starts more parts of a map or of a call with `each`, or gathers their results. False if a value had to be asked for. */
+/** Starts more parts, or gathers their results. Returns false if a value had to be asked for. */
 export function advanceParts(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const { step } = whole;
@@ -24,7 +25,8 @@ function startParts(ctx: RunContext, whole: TaskAddress): void {
   const { step } = whole;
   const progress = run.progressOf(step);
   const definition = run.stepOf(step);
-  // Parts that may wait for days, or behind another key's limit, must not keep the rest out.
+  // Child runs may wait for days, and a part with a limit may wait for a busy key. Such parts must not keep the others
+  // from starting, so for them the bound applies only to one step of the navigator.
   const isCapped = !definition.child && !definition.limit;
   let partsLeft = partsInFlightMax - (isCapped ? progress.inFlight : 0);
   if (partsLeft <= 0 || progress.nextPart === progress.partCount) return;
@@ -33,7 +35,7 @@ function startParts(ctx: RunContext, whole: TaskAddress): void {
     if (!isStartable(progress.parts[progress.nextPart])) continue;
     const address = withPart(whole, progress.nextPart);
     if (definition.child) startCall(ctx, address);
-    else startTask(ctx, address, args.copy().addElement(ctx, address), firstMode(definition));
+    else startTask(ctx, address, args.copy().addElement(ctx, address));
     partsLeft--;
   }
   if ((!isCapped || partsLeft > 0) && progress.nextPart < progress.partCount!) scheduleEvent(ctx, "wake", whole, 0);

@@ -1,23 +1,24 @@
+// The bodies of the events that clients and other runs send to a run: a JSON header and an encoded value. The keys and
+// string values of the headers are part of the store's format.
 import type { StopReason } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { pack, unpack } from "../../values/pack.ts";
 
-/** The bodies of events that carry a value. They are part of the store's format. */
 interface MessageHeaders {
   /** `checked`: the sender had the schema, and the value is its output. */
   signal: { checked: boolean };
-  /** The value is the child's output. */
+  /** The value is the child's output. `trouble` is the stored name of its stop reason. */
   child: { id: string; completed: boolean; trouble: StopReason };
-  /** The child has come to rest in doubt, or has left that state. */
+  /** The child has nothing left to do but wait for a person, or has left that state. */
   "child-doubt": { id: string; inDoubt: boolean };
   /** The value is the result that the person gives with `assume` or `correct`. */
   retry: RetryMessage;
 }
 
-/** One task as the person saw it. With its attempt and round, an event that is stored twice decides only once. */
+/** One task as the person saw it. With the attempt and round, a decision that is stored twice is applied only once. */
 export type TaskVersion = [step: number, part: number, attempt: number, round: number];
 
-/** What a person has decided. A retry with no decision leaves every doubt standing. */
+/** What a person has decided. A retry with no decision leaves every task in doubt as it is. */
 export interface RetryMessage {
   /**
    * "assume": the task had its effect. "correct": the result that was assumed before is wrong. "repeat": the tasks may
@@ -27,7 +28,10 @@ export interface RetryMessage {
   tasks?: TaskVersion[];
   /** If the run has ended, it finishes its undos but does not go forward again. */
   settleOnly?: true;
-  /** Format 1 stored these two in place of `decision`: assume the task that the event names, or repeat all in doubt. */
+  /**
+   * Format 1 stored these two flags in place of `decision`. `assume` is about the task that the event names, and
+   * `rerun` repeats all tasks in doubt.
+   */
   assume?: true;
   rerun?: true;
 }

@@ -1,3 +1,5 @@
+// The shell around the pure `step`. It reads runs and large values from the store, keeps recent runs in a cache, and
+// steps each run that has news. The batcher calls it for each batch and commits the changes that it collects.
 import type { Changes } from "../../store/batch.ts";
 import { StoreError } from "../../store/driver.ts";
 import type { LoadedTask, RunHeader, StoredEvent } from "../../store/records.ts";
@@ -15,11 +17,12 @@ import { step, type NavigatorEvent } from "./step.ts";
 
 export interface NavigatorLimits {
   cacheBytes: number;
-  /** A batch takes no further run once it has handled this much. */
+  /** A batch takes no further run once it has this many bytes or rows. */
   batchBytes: number;
   batchRows: number;
 }
 
+/** Larger limits save reads and commits, but take memory and make each commit longer. */
 const defaultLimits: NavigatorLimits = { cacheBytes: 32 * 2 ** 20, batchBytes: 64 * 2 ** 20, batchRows: 20_000 };
 
 /** A run that was read from the store. */
@@ -28,7 +31,7 @@ interface RunRows {
   tasks: LoadedTask[];
 }
 
-/** Its trouble may be what is damaged. */
+/** The run's stop reason, in the column `trouble`, may be the very thing that is damaged. */
 function headerOf(row: LoadedRun): RunHeader {
   try {
     return toRunRecord(row);
@@ -37,13 +40,13 @@ function headerOf(row: LoadedRun): RunHeader {
   }
 }
 
-/** Steps the runs of its shards, with those that it saw last in a cache. It runs no user code and writes nothing. */
+/** A navigator runs no user code and writes nothing. */
 export class Navigator {
   readonly #runs: RunStore;
   readonly #pool: number;
   readonly #limits: NavigatorLimits;
   readonly #graphs = new Map<string, CompiledGraph>();
-  /** In the order of last use. */
+  /** The runs by key, least recently used first. */
   readonly #cache = new Map<number, CachedRun>();
   #cacheBytes = 0;
   #changedRuns: CachedRun[] = [];
@@ -64,15 +67,15 @@ export class Navigator {
     return this.#cache.size;
   }
 
-  /** From now on it has these shards. What it knows of others may go stale, so it is dropped. */
+  /** Another navigator will change the runs of the shards that this node gives up, so they leave the cache. */
   setShards(shards: readonly number[]): void {
     this.#shards = new Set(shards);
     for (const run of this.#cache.values()) if (!this.#shards.has(run.header.shard)) this.#evict(run);
   }
 
   /**
-   * Adds to `changes` what follows from the events and from the attempts that ended here. Gives the events that it
-   * used, and the attempts that it did not: those must go through the store.
+   * Adds to `changes` what follows from the events and from the attempts that ended on this node. Returns the ids of
+   * the events that were used, and the attempts that were not, which must go through the store.
    */
   async navigate(
     storedEvents: readonly StoredEvent[],
@@ -83,10 +86,8 @@ export class Navigator {
   ): Promise<{ consumed: number[]; unhandled: FinishedAttempt[] }> {
     const consumed: number[] = [];
     const unhandled = finished.filter(({ job }) => !this.#shards.has(job.shard));
-    const inboxes = groupByRun(
-      storedEvents,
-      unhandled.length > 0 ? finished.filter(({ job }) => this.#shards.has(job.shard)) : finished,
-    );
+    const handled = finished.filter(({ job }) => this.#shards.has(job.shard));
+    const inboxes = groupByRun(storedEvents, handled);
     const loadedRuns = await this.#loadRuns(inboxes);
     const lists: unknown[][] = Object.values(changes);
 
@@ -99,11 +100,12 @@ export class Navigator {
       }
       const loaded = loadedRuns.get(key);
       for (const { id } of inbox.events) consumed.push(id);
-      // A signal may overtake the start. Its seed is untrue from the run's first step on, so that step consumes it.
+      // A signal may overtake the start event. That event describes the run only until its first step, so the first
+      // step consumes it.
       if (loaded?.row.startEventId) consumed.push(loaded.row.startEventId);
       let run = this.#cache.get(key);
       if (run) this.#evict(run);
-      // It was pruned, and these were its last, idle events.
+      // The run was pruned, and its last events have nothing to act on.
       else if (!inbox.startBody && !loaded) continue;
       if (loaded?.row.faultCount && !inbox.parked) {
         parkEvents(changes, inbox);
@@ -130,7 +132,8 @@ export class Navigator {
         this.#changedRuns.push(run);
       } catch (error) {
         if (error instanceof StoreError) throw error;
-        // Under a revoked lease, runs have moved on and no longer fit what this node holds. That batch is refused.
+        // The run's changes are taken back. An error can also mean that the lease was revoked and the run has moved on
+        // elsewhere, and then the store refuses the whole batch.
         lists.forEach((list, index) => (list.length = lengths[index]!));
         released = quarantine(changes, inbox, await this.#faultOf(error, inbox, loaded?.row, run));
       }
@@ -139,15 +142,18 @@ export class Navigator {
     return { consumed, unhandled };
   }
 
-  /** The last `navigate` is stored. The runs that it touched stay, however large, or a huge one would be read again and again. */
+  /**
+   * Called when the changes of the last `navigate` are stored. Its runs stay in the cache however large they are, or a
+   * huge run would be read again and again.
+   */
   recordCommit(): void {
-    // One with nothing under way sleeps or waits, perhaps for days, and is read again when it wakes.
+    // A run with nothing under way may sleep or wait for days, so it is read again when it wakes.
     const kept = this.#changedRuns.filter((run) => run.inFlight > 0 && this.#shards.has(run.header.shard));
     this.#changedRuns = [];
     for (const run of kept) this.#cacheBytes += run.bytes;
     for (const run of this.#cache.values()) {
       if (this.#cacheBytes <= this.#limits.cacheBytes) break;
-      // A run with much under way will be back at once.
+      // A run with many tasks under way will be needed again at once.
       if (run.inFlight < 64) this.#evict(run);
     }
     for (const run of kept) {
@@ -156,7 +162,10 @@ export class Navigator {
     }
   }
 
-  /** The last `navigate` was not stored. Its runs have left the cache, and are read again when they are next needed. */
+  /**
+   * Called when the changes of the last `navigate` were not stored. Its runs have left the cache, and are read again
+   * when they are next needed.
+   */
   recordRollback(): void {
     this.#changedRuns = [];
   }
@@ -166,12 +175,7 @@ export class Navigator {
     this.#cacheBytes -= run.bytes;
   }
 
-  async #faultOf(
-    error: unknown,
-    inbox: RunInbox,
-    row: LoadedRun | undefined,
-    run: CachedRun | undefined,
-  ): Promise<RunFault> {
+  async #faultOf(error: unknown, inbox: RunInbox, row?: LoadedRun, run?: CachedRun): Promise<RunFault> {
     const id = (run ?? row)?.id;
     return {
       message: `${id ? `the run ${id}` : "a new run"} is stuck: ${messageOf(error)}`,
@@ -181,7 +185,10 @@ export class Navigator {
     };
   }
 
-  /** The runs that are neither in the cache nor new. One that is set aside and worth trying gets what is parked. */
+  /**
+   * Reads the runs that are neither cached nor new. A quarantined run that is to be tried again also gets its parked
+   * events.
+   */
   async #loadRuns(inboxes: ReadonlyMap<number, RunInbox>): Promise<Map<number, RunRows>> {
     const keys: number[] = [];
     for (const [key, { startBody }] of inboxes) if (!startBody && !this.#cache.has(key)) keys.push(key);

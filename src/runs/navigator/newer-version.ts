@@ -1,5 +1,5 @@
-// During a rolling upgrade, a navigator may meet a run that a newer release has written to. It must not guess what the
-// unknown part means, so it throws this error, and `setAside` keeps the run whole for a newer node.
+// During a rolling upgrade, a navigator may meet a run that a newer release has written to. The navigator must not
+// guess what the unknown part means, so it throws this error, and quarantine.ts keeps the run whole for a newer node.
 
 const messageEnd = "which only a newer version of Flyball knows";
 
@@ -10,7 +10,7 @@ export class NeedsNewerVersion extends Error {
   }
 }
 
-/** Whether the stored reason for setting a run aside is this error. */
+/** Whether the stored reason for a run's quarantine is this error. */
 export function mentionsNewerVersion(reason: string): boolean {
   return reason.endsWith(messageEnd);
 }

@@ -10,7 +10,7 @@ export function isUndoOwed(run: CachedRun, address: TaskAddress): boolean {
   return run.owedUndos > 0 && address.kind === "work" && run.taskOf(undoOf(address))?.state === "owed";
 }
 
-/** Called when a task leaves the queue without a result of its own. The mark keeps what `when` had answered. */
+/** Called when a task leaves the queue without a result of its own. The mark keeps the result of the task's precheck. */
 export function markUndoOwed(ctx: RunContext, address: TaskAddress, { unsure, precheck }: AttemptSpec): void {
   if (unsure && !isUndoOwed(ctx.run, address))
     moveTask(ctx, undoOf(address), "owed", { value: inlineValue(encode(precheck)) });
@@ -21,7 +21,7 @@ export function clearOwedUndo(ctx: RunContext, address: TaskAddress): void {
   if (isUndoOwed(ctx.run, address)) moveTask(ctx, undoOf(address), "undone");
 }
 
-/** The fields of the ticket with which a marked task starts again. */
+/** The fields of the spec with which a task starts again if its undo is owed. */
 export function owedSpecFields(run: CachedRun, address: TaskAddress): Partial<AttemptSpec> | undefined {
   if (!isUndoOwed(run, address)) return undefined;
   const { value } = run.taskOf(undoOf(address))!;

@@ -1,18 +1,14 @@
-// A run that cannot be stepped, through damage to the store or a fault of ours, must not end each node that takes it up.
+// A run whose step throws, because of damage to the store or a bug, must not bring down each node that takes it up.
+// navigator.ts quarantines such a run: its events are parked in the store, and are tried again after a pause.
 import type { Changes } from "../../store/batch.ts";
-import {
-  isFinished,
-  parkedMs,
-  type EventType,
-  type RunHeader,
-  type StoredEvent,
-  type StopReason,
-} from "../../store/records.ts";
+import { isFinished, parkedMs } from "../../store/records.ts";
+import type { EventType, RunHeader, StoredEvent, StopReason } from "../../store/records.ts";
 import { faultColumns, faultTries, inputColumns } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
 import { notifyParent } from "./children.ts";
 import { outcomeEvent, type RunInbox } from "./inbox.ts";
 
+/** The pause doubles with each try. A short pause finds a repair sooner, but each try reads the whole run. */
 const pauseMs = { first: 1000, max: 60_000 };
 
 const controlEvents: EventType[] = ["cancel", "stop", "undo", "retry"];
@@ -23,7 +19,7 @@ export interface RunFault {
   needsNewerVersion: boolean;
   /** The run as it is stored, if it was just read. */
   header?: RunHeader;
-  /** The ids of its unfinished children, if it is to be cancelled. */
+  /** The ids of the run's unfinished children, if the run is to be cancelled. */
   children: string[];
 }
 
@@ -35,12 +31,12 @@ function isControlEvent({ type }: StoredEvent): boolean {
   return controlEvents.includes(type);
 }
 
-/** A run that is set aside is tried again when its pause is over, or when it is told to do something. */
+/** A quarantined run is tried again when its pause is over, or when a person or its parent tells it to do something. */
 export function shouldTryAgain({ events }: RunInbox): boolean {
   return events.some((event) => event.type === "fault" || isControlEvent(event));
 }
 
-/** Puts what has just happened to the run back into the store, behind what is parked there. */
+/** Puts the run's new events back into the store, behind those that are parked there. */
 export function parkEvents(changes: Changes, { finished, events }: Pick<RunInbox, "finished" | "events">): void {
   for (const attempt of finished) changes.events.push(outcomeEvent(attempt, parkedMs));
   for (const { run, shard, type, step, part, body } of events) {
@@ -49,14 +45,14 @@ export function parkEvents(changes: Changes, { finished, events }: Pick<RunInbox
 }
 
 /**
- * Parks all that happened to the run, with a `fault` event that says why, counts the tries and brings the next. Nothing
- * is lost or overtaken, and the run goes on once it can. Gives the parked events that are spent; the rest stay as they are.
+ * Parks the run's events, and adds a "fault" event that gives the reason, counts the tries and causes the next try. No
+ * event is lost or reordered, so the run goes on once it can. Returns the parked events that must be deleted.
  */
 export function quarantine(changes: Changes, inbox: RunInbox, fault: RunFault): StoredEvent[] {
   const { parked = [], events, finished } = inbox;
   const { header, message } = fault;
   const all = [...parked, ...events];
-  // What the tasks of a run that is over have done is kept for a retry, or they would do it again.
+  // The outcomes of a run that has ended stay parked for a retry, or their tasks would run again.
   const hasEnded = !!header && !fault.needsNewerVersion && (isFinished(header.state) || hasCancel(inbox));
   if (hasEnded && all.some(isControlEvent)) forceCancel(changes, header, fault);
   const isConsumed = (event: StoredEvent): boolean => event.type === "fault" || (hasEnded && isControlEvent(event));
@@ -69,7 +65,7 @@ export function quarantine(changes: Changes, inbox: RunInbox, fault: RunFault): 
   return parked.filter(isConsumed);
 }
 
-/** A cancel must work on any run, and a parent must get an answer. To both it is as if an undo had failed. */
+/** A cancel must work on any run, and a parent must get an answer. Both see the quarantine as an undo that failed. */
 function forceCancel(changes: Changes, header: RunHeader, { message, children }: RunFault): void {
   const undoError = { task: "(engine)", attempt: 0, name: "Error", message };
   const stopReason: StopReason = { ...header.stopReason, cancelled: true, undoError };

@@ -32,7 +32,7 @@ export function correctedStep(decision: RetryMessage["decision"], decided: reado
   return decision === "correct" ? decided[0]?.step : undefined;
 }
 
-/** `decided` are the tasks that the order's decision is about. */
+/** `decided` are the tasks that the person's decision is about. */
 export function planRetry(
   run: CachedRun,
   { decision, settleOnly }: RetryMessage,
@@ -48,7 +48,7 @@ export function planRetry(
   const { undoError, cancelled } = run.stopReason;
   const keys = new Set(decided.map(addressKey));
   const undecided = tasksInDoubt(run).filter((task) => !keys.has(addressKey(task)));
-  // Going forward would run these anew with other inputs, and nobody would hear of their earlier attempts again.
+  // Going forward would run these tasks again with other inputs, and their earlier attempts would be forgotten.
   const outdated = undecided.length > 0 ? outdatedSteps(run, corrected) : undefined;
   const blocking = undecided.filter(({ step, kind }) => kind === "undo" || outdated!.has(step));
   const involvesUndo = decided.some(({ step }) => run.stepOf(step).undo);

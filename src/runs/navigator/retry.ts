@@ -1,11 +1,10 @@
 // Applies a retry event to a run: first the person's decision on tasks whose outcome is unknown, and then the plan from
 // retry-plan.ts. A parent that is retried sends the same event, with no decision, to each of its children.
-import { firstMode } from "../../policy/limit.ts";
 import { isFinished } from "../../store/records.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { taskAddress, undoOf, withPart, type TaskAddress } from "../../workflow/address.ts";
 import { INPUT } from "../../workflow/graph.ts";
-import { ensureValue, ensureList, argumentsOf } from "./arguments.ts";
+import { ensureValues, ensureList, argumentsOf } from "./arguments.ts";
 import { notifyParent } from "./children.ts";
 import { continueUndoing, setRunState } from "./run-state.ts";
 import { startTask, log } from "./jobs.ts";
@@ -16,7 +15,7 @@ import { hasValue, moveTask, type CachedRun, type RunContext } from "./cached-ru
 import { resetTask, resetUndoneSteps, reopenUndos } from "./undo.ts";
 import { checkStoredSignals, uncheckedSignals } from "./waits.ts";
 
-/** False if the event must wait for a value that had to be asked for. */
+/** Returns false if the event must wait for a value that had to be asked for. */
 export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer): boolean {
   const { run } = ctx;
   const { value, ...stored } = decodeMessage("retry", body);
@@ -40,8 +39,8 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
     if (repeats.length > 0) run.stopReason = { ...run.stopReason, repeats: true };
     reopenUndos(ctx);
   }
-  for (const ref of request.decision === "repeat" ? [] : decided) applyDecision(ctx, request, ref, value);
-  for (const ref of repeats) repeatTask(ctx, ref);
+  if (request.decision !== "repeat") for (const task of decided) applyDecision(ctx, request, task, value);
+  for (const task of repeats) repeatTask(ctx, task);
 
   const corrected = correctedStep(request.decision, decided);
   // With an undo, the results that follow from the wrong value are dropped once the undo has run.
@@ -51,7 +50,7 @@ export function applyRetry(ctx: RunContext, address: TaskAddress, body: Buffer):
   return true;
 }
 
-/** Gives the order with those of its tasks that are still as the person saw them. */
+/** Gives the request, and those of its tasks that are still as the person saw them. */
 function readRequest(run: CachedRun, request: RetryMessage, address: TaskAddress): [RetryMessage, TaskAddress[]] {
   if (request.assume) return [{ decision: "assume" }, isInDoubt(run, address) ? [address] : []];
   if (request.rerun) return [{ decision: "repeat" }, tasksInDoubt(run).filter((task) => canRepeat(run, task))];
@@ -64,14 +63,14 @@ function readRequest(run: CachedRun, request: RetryMessage, address: TaskAddress
       request.decision === "correct" ? task.state === "done" : isInDoubt(run, address) || isFailedUndo;
     return isUndecided ? [address] : [];
   });
-  // Another retry has settled these tasks, so this one must not start the run again.
+  // If no task is left, another retry has settled them, and this retry must not start the run again.
   return [request.decision && tasks.length === 0 ? { ...request, settleOnly: true } : request, tasks];
 }
 
 function ensureRetryValues(ctx: RunContext, repeats: readonly TaskAddress[]): boolean {
   const maps = new Set(repeats.flatMap(({ step, part, kind }) => (kind === "work" && part !== undefined ? step : [])));
   const lists = [...maps].map((step) => ensureList(ctx, step));
-  return [...lists, ...uncheckedSignals(ctx.run).map((given) => ensureValue(ctx, given))].every(Boolean);
+  return ensureValues(ctx, uncheckedSignals(ctx.run)) && lists.every(Boolean);
 }
 
 /** Stores what the person has found out about a task or an undo. */
@@ -108,7 +107,7 @@ function repeatTask(ctx: RunContext, address: TaskAddress): void {
   if (run.isAdvancing || isFinished(run.state) || !isUndoOwed(run, address)) return;
   const args = argumentsOf(run, address.step);
   if (address.part !== undefined) args.addElement(ctx, address);
-  startTask(ctx, address, args, firstMode(run.stepOf(address.step)));
+  startTask(ctx, address, args);
 }
 
 function resumeRun(ctx: RunContext): void {

@@ -1,12 +1,14 @@
+// Changes the state of a whole run: it fails, is cancelled, or goes back to its undos. The other files of the navigator
+// call it, and it also tells the run's parent and children.
 import { childRunId, type EventType, type RunState, type TaskFailure } from "../../store/records.ts";
 import { inputColumns } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { Failure } from "../../values/failure.ts";
 import { addressLabel, taskAddress, workOf, type TaskAddress } from "../../workflow/address.ts";
 import { encodeMessage } from "./messages.ts";
-import { moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
+import { moveTask, type CachedRun, type RunContext, type TaskUpdate } from "./cached-run.ts";
 
-/** Whether the run needs a person. A run that goes forward or has completed owes no undo. */
+/** The flags that say whether the run needs a person. A run that goes forward or has completed owes no undo. */
 function flagsOf(run: CachedRun): { inDoubt: boolean; owesUndo: boolean } {
   const isUndoing = !run.isAdvancing && run.state !== "completed";
   return { inDoubt: run.inDoubtCount > 0, owesUndo: !!run.stopReason.undoError || (isUndoing && run.owedUndos > 0) };
@@ -20,7 +22,7 @@ export function setRunState({ run, changes }: RunContext, state: RunState, outpu
   }
   run.state = state;
   const { inDoubt, owesUndo } = Object.assign(run, flagsOf(run));
-  // Updates of one run are made in a row, and only the last counts.
+  // The updates of one run are next to each other in the list, and only the last counts.
   if (changes.runs.at(-1)?.key === run.key) changes.runs.pop();
   changes.runs.push({ key: run.key, id: run.id, state, stopReason: run.stopReason, output, inDoubt, owesUndo });
 }
@@ -46,13 +48,8 @@ export function toTaskFailure(run: CachedRun, address: TaskAddress, error: Failu
   return { task, attempt: run.taskOf(address)?.attempt ?? 0, ...error };
 }
 
-/** The task has failed for good. */
-export function failTask(
-  ctx: RunContext,
-  address: TaskAddress,
-  error: Failure,
-  details: { attempt?: number; ms?: number; node?: number } = {},
-): void {
+/** Fails a task that has no retry or fallback left, and with it the run. */
+export function failTask(ctx: RunContext, address: TaskAddress, error: Failure, details?: TaskUpdate): void {
   const { run } = ctx;
   moveTask(ctx, address, "failed", { ...details, error });
   const failure = toTaskFailure(run, address, error);
@@ -67,8 +64,8 @@ export function failUndo(ctx: RunContext, undoError: TaskFailure): void {
 }
 
 /**
- * Takes a run that has failed or was cancelled back to its undos. With `clearError` its `undoError` is forgotten, and
- * comes back at the end if an undo is still unfinished.
+ * Takes a run that has failed or was cancelled back to its undos. With `clearError` the run's `undoError` is cleared,
+ * and is set again at the end if an undo is still unfinished.
  */
 export function continueUndoing(ctx: RunContext, clearError: boolean): void {
   const { run } = ctx;
@@ -77,7 +74,7 @@ export function continueUndoing(ctx: RunContext, clearError: boolean): void {
   setRunState(ctx, run.stopReason.cancelled ? "cancelling" : "failing");
 }
 
-/** The first failure is the run's. */
+/** Only the first failure becomes the run's error. */
 export function failRun(ctx: RunContext, error: TaskFailure): void {
   if (!ctx.run.isAdvancing) return;
   ctx.run.stopReason = { error };
@@ -85,7 +82,7 @@ export function failRun(ctx: RunContext, error: TaskFailure): void {
   stopRun(ctx, false);
 }
 
-/** Without `abort`, as when its parent fails, its running tasks finish and are stored. */
+/** Without `abort`, as when the run's parent fails, the running tasks finish and their results are stored. */
 export function cancelRun(ctx: RunContext, abort: boolean): void {
   const { run } = ctx;
   const isStopping = run.state === "failing" || run.state === "cancelling";
@@ -95,7 +92,7 @@ export function cancelRun(ctx: RunContext, abort: boolean): void {
   stopRun(ctx, abort);
 }
 
-/** Nothing new starts: waits end, children are cancelled and the queue gives back what nobody has claimed. */
+/** Ends the run's waits, cancels its children, and asks the queue to give back the jobs that no node has claimed. */
 function stopRun(ctx: RunContext, abort: boolean): void {
   const { run, changes } = ctx;
   if (run.inFlight > 0) {

@@ -1,3 +1,5 @@
+// The navigator's pure core: a run and its events go in, and the changes to store come out. It reads no clock and does
+// no I/O. navigator.ts calls it on a node, and testing/memory-engine.ts calls it for `testRun`.
 import { isFinished, type RunEvent } from "../../store/records.ts";
 import { withKind } from "../../workflow/address.ts";
 import { decodeOutcomeBody, decodeJobBody, emptyResult } from "../../workflow/attempt.ts";
@@ -12,15 +14,12 @@ import type { RunContext } from "./cached-run.ts";
 import { reopenUndos } from "./undo.ts";
 import { onSignal, onTimer } from "./waits.ts";
 
-/** A stored event, or an attempt that ended on this very node and has not been through the store. */
+/** A stored event, an attempt that ended on this node and has not been through the store, or a refusal by the store. */
 export type NavigatorEvent = Omit<RunEvent, "run"> | FinishedAttempt | RefusalEvent;
 
 /**
- * The navigator's one decision: what happened to a run goes in, and what to store comes out in `turn.changes`. It
- * reads no clock and does no I/O.
- *
- * If it leaves anything in `turn.wants`, the caller supplies those values and calls it again, before the commit, with
- * the happenings that it gives back.
+ * Applies the events and adds what follows to `ctx.changes`. If `ctx.missing` is not empty afterwards, the caller
+ * supplies those values and calls `step` again, before the commit, with the events that it returned.
  */
 export function step(ctx: RunContext, events: readonly NavigatorEvent[]): NavigatorEvent[] {
   for (const [index, event] of events.entries()) {
@@ -30,7 +29,7 @@ export function step(ctx: RunContext, events: readonly NavigatorEvent[]): Naviga
   return [];
 }
 
-/** False if it must wait for a value that had to be asked for. */
+/** Returns false if the event must wait for a value that had to be asked for. */
 function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
   if ("result" in event) return onAttemptEnd(ctx, ctx.run.addressOf(event.job), event, event.result);
   if ("action" in event) {
@@ -90,7 +89,7 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
   return true;
 }
 
-/** The parent is being undone, and with it this run, although it completed. */
+/** The parent is being undone, so this run is undone too, even if it has completed. */
 function undoRun(ctx: RunContext): void {
   const { run } = ctx;
   if (run.state === "completed") {

@@ -1,3 +1,5 @@
+// Runs the undos of a run that has failed or was cancelled, in the reverse order of the graph. When such a run is
+// retried, this file also drops the results that were undone. advance.ts and retry.ts call it.
 import { partsInFlightMax } from "../../policy/map.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import { taskAddress, undoOf, withPart, workOf, type TaskAddress } from "../../workflow/address.ts";
@@ -8,7 +10,7 @@ import { toTaskFailure, continueUndoing, postToChild } from "./run-state.ts";
 import { startTask } from "./jobs.ts";
 import { hasValue, moveTask, type CachedTaskState, type CachedRun, type RunContext } from "./cached-run.ts";
 
-/** Starts the undos whose dependents are all undone. Only called once nothing goes forward any more. */
+/** Starts the undos of the steps whose dependents are all undone. No task of the run may still be under way. */
 export function startUndos(ctx: RunContext): void {
   const { graph, edges } = ctx.run.compiled;
   const isUndone: boolean[] = [];
@@ -17,7 +19,7 @@ export function startUndos(ctx: RunContext): void {
   }
 }
 
-/** Says whether nothing of the step is left to undo. */
+/** Returns whether nothing of the step is left to undo. */
 function undoStep(ctx: RunContext, step: number): boolean {
   const { run } = ctx;
   const { undo, child, list } = run.stepOf(step);
@@ -26,8 +28,8 @@ function undoStep(ctx: RunContext, step: number): boolean {
   const taskProgress = run.progressOf(step);
   const progress = run.progressOf(step, "undo");
   const whole = taskAddress(run.key, step);
-  // A child that failed has undone itself, unless that failed too and left a cell here. An owed undo has no result to
-  // undo, so it waits for a person and holds back no other undo.
+  // A child that failed has undone itself, unless that failed too and was stored as the call's undo. An owed undo has
+  // no result to undo, so it waits for a person and holds back no other undo.
   const needsUndo = (address: TaskAddress): boolean => {
     const state = run.taskOf(undoOf(address))?.state ?? "undone";
     return run.taskOf(address)?.state === "done" || (state !== "undone" && state !== "owed");
@@ -37,18 +39,14 @@ function undoStep(ctx: RunContext, step: number): boolean {
   progress.partCount ??= taskProgress.parts.filter((_, part) => needsUndo(withPart(whole, part))).length;
   if (progress.doneParts === progress.partCount) return true;
   if (undo && !ensureList(ctx, step)) return false;
-  for (
-    ;
-    progress.nextPart < taskProgress.parts.length && progress.inFlight < partsInFlightMax && ctx.bytesLeft >= 0;
-    progress.nextPart++
-  ) {
-    const address = withPart(whole, progress.nextPart);
+  while (progress.nextPart < taskProgress.parts.length && progress.inFlight < partsInFlightMax && ctx.bytesLeft >= 0) {
+    const address = withPart(whole, progress.nextPart++);
     if (needsUndo(address)) undoPart(ctx, address);
   }
   return false;
 }
 
-/** False if a value had to be asked for. A failed undo stays so until a person retries it. */
+/** Returns false if a value had to be asked for. A failed undo stays failed until a person retries it. */
 function undoPart(ctx: RunContext, address: TaskAddress): boolean {
   const { run } = ctx;
   const state = run.taskOf(undoOf(address))?.state;
@@ -76,13 +74,13 @@ export function undosIn(run: CachedRun, ...states: CachedTaskState[]): TaskAddre
   return run.allTasksOf("undo").filter((undo) => states.includes(run.taskOf(undo)!.state));
 }
 
-/** Names an undo that is left after a person has settled the one that the run's `undoError` named. */
+/** Names an undo that is still unfinished after a person has settled the undo that `undoError` named. */
 export function unfinishedUndo(run: CachedRun): TaskFailure | undefined {
   const [left] = undosIn(run, "failed", "doubt");
   return left && toTaskFailure(run, left, { name: "Error", message: "it is still unfinished" });
 }
 
-/** Takes a run that has ended back to its undos, and lets those that failed be tried again. */
+/** Takes a run that has ended back to its undos, and lets the failed undos be tried again. */
 export function reopenUndos(ctx: RunContext): void {
   for (const address of undosIn(ctx.run, "failed")) moveTask(ctx, address, "stopped");
   continueUndoing(ctx, true);
@@ -103,8 +101,8 @@ export function outdatedSteps(run: CachedRun, changed?: number): Set<number> {
 }
 
 /**
- * Before a run goes forward again: what was undone must run anew, under new keys, and so must all that was computed
- * from it or from the step `changed`.
+ * Called before a run goes forward again. Tasks that were undone must run again under new idempotency keys, and so must
+ * every task that was computed from them or from the step `changed`.
  */
 export function resetUndoneSteps(ctx: RunContext, changed?: number): void {
   const { run } = ctx;

@@ -1,3 +1,5 @@
+// Sleeps and signals, which are the steps that wait without a job. advance.ts starts them, and step.ts hands them their
+// timers and the values that were sent.
 import { decode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { formatDuration, parseDuration } from "../../values/units.ts";
 import { taskAddress, withKind, type TaskAddress } from "../../workflow/address.ts";
@@ -7,32 +9,31 @@ import { startTask, log, scheduleEvent } from "./jobs.ts";
 import { decodeMessage } from "./messages.ts";
 import { hasValue, isStartable, moveTask, type CachedRun, type RunContext } from "./cached-run.ts";
 
-/** How long an event is put off while an earlier signal is being checked. */
+/**
+ * How long a timer or a signal is put off while an earlier signal is being checked. A shorter pause answers sooner, but
+ * costs more commits.
+ */
 const checkPauseMs = 200;
 
-function startWait(ctx: RunContext, whole: TaskAddress, ms: number | undefined, toDate = false): void {
+function startWait(ctx: RunContext, whole: TaskAddress, ms: number | undefined): void {
   moveTask(ctx, whole, "waiting", { ms });
   if (ms !== undefined) scheduleEvent(ctx, "timer", whole, ms);
-  if (toDate) ctx.changes.events.at(-1)!.waitsForDate = true;
 }
 
-/** False if the duration had to be asked for. */
+/** Returns false if the duration had to be asked for. */
 export function startSleep(ctx: RunContext, whole: TaskAddress): boolean {
   const { sleepMs, argument, name } = ctx.run.stepOf(whole.step);
-  if (!argument) {
-    startWait(ctx, whole, sleepMs);
-    return true;
-  }
   const what = `the duration of "${name}"`;
-  const encoded = resolveHandles(ctx, argument, what);
-  if (!encoded) return false;
-  const given = decode(encoded);
+  const encoded = argument && resolveHandles(ctx, argument, what);
+  if (argument && !encoded) return false;
+  const given = encoded ? decode(encoded) : sleepMs;
   const ms = parseDuration(given instanceof Date ? Math.max(0, given.getTime() - ctx.now) : given, what);
-  startWait(ctx, whole, ms, given instanceof Date && ms > 0);
+  startWait(ctx, whole, ms);
+  if (given instanceof Date && ms > 0) ctx.changes.events.at(-1)!.waitsForDate = true;
   return true;
 }
 
-/** False if the signal's value had to be asked for. */
+/** Returns false if the signal's value had to be asked for. */
 export function awaitSignal(ctx: RunContext, whole: TaskAddress): boolean {
   const { run } = ctx;
   const task = run.taskOf(whole);
@@ -68,7 +69,7 @@ export function storeUncheckedSignal(ctx: RunContext, given: TaskAddress, value:
   moveTask(ctx, given, "waiting", { value });
 }
 
-/** The signals that `keepUnchecked` has stored. */
+/** The signals that `storeUncheckedSignal` has stored. */
 export function uncheckedSignals(run: CachedRun): TaskAddress[] {
   return run.compiled.graph.steps.flatMap(({ verb }, step) => {
     const given = taskAddress(run.key, step, undefined, "given");
@@ -76,7 +77,7 @@ export function uncheckedSignals(run: CachedRun): TaskAddress[] {
   });
 }
 
-/** The run goes forward again. The values of its unchecked signals must be at hand. */
+/** Called when the run goes forward again. The values of its unchecked signals must be in memory. */
 export function checkStoredSignals(ctx: RunContext): void {
   for (const given of uncheckedSignals(ctx.run))
     startTask(ctx, given, new Arguments().add(ctx.run.taskOf(given)!.value!), "check");
@@ -85,19 +86,17 @@ export function checkStoredSignals(ctx: RunContext): void {
 export function onTimer(ctx: RunContext, whole: TaskAddress): void {
   const { run } = ctx;
   if (run.taskOf(whole)?.state !== "waiting") return;
-  // A run that was cancelled while it was set aside still has its timers.
+  // A run that was cancelled while it was quarantined still has its timers.
   if (run.stopReason.cancelled) return moveTask(ctx, whole, "stopped");
   const { verb, name, timeoutMs, fallback } = run.stepOf(whole.step);
   if (verb === "sleep") return moveTask(ctx, whole, "done", { value: UNDEFINED });
 
-  // A signal that came in time wins, however late it is looked at.
+  // A signal that came in time wins, even if the navigator sees it late.
   const given = run.taskOf(withKind(whole, "given"));
   if (hasValue(given)) return;
   if (given?.state === "queued") return scheduleEvent(ctx, "timer", whole, checkPauseMs);
-  const error = {
-    name: "TimeoutError",
-    message: `the signal "${name}" did not come within ${formatDuration(timeoutMs!)}`,
-  };
+  const message = `the signal "${name}" did not come within ${formatDuration(timeoutMs!)}`;
+  const error = { name: "TimeoutError", message };
   if (fallback) startTask(ctx, whole, new Arguments(), "fallback", error);
   else failTask(ctx, whole, error);
 }

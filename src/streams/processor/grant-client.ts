@@ -1,9 +1,10 @@
+// A processor's side of admission. It asks the stream's owner for grants, and says when a task waits or ends.
+// processor.ts calls it, and streams/task-grants.ts answers.
 import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import type { Outbox } from "../transport/outbox.ts";
 import type { ToOwner } from "../transport/protocol.ts";
 import type { ProcessorTask } from "./state.ts";
 
-/** A processor's side of admission. The owner's `Desk` is at the other. */
 export class GrantClient {
   readonly #outbox: Outbox<ToOwner>;
   readonly #pending = new Map<number, ProcessorTask>();
@@ -14,12 +15,12 @@ export class GrantClient {
     this.#outbox = outbox;
   }
 
-  /** An answer is on its way. */
+  /** Whether a request has got neither "grant" nor "queued" yet. */
   get isAwaitingReply(): boolean {
     return this.#unanswered.size > 0;
   }
 
-  /** `waits`: it is expected to leave the processor free. */
+  /** `waits` says that the task is expected to leave the processor free. */
   request(task: ProcessorTask, waits: boolean): void {
     const { item, planned } = task.group;
     const id = ++this.#lastId;
@@ -30,7 +31,7 @@ export class GrantClient {
     this.#outbox.add(["request", id, item.number, planned.step, waits, task.spec!.precheck ?? null]);
   }
 
-  /** The task has begun, with or without leave, and turns out to wait. */
+  /** Called when a task has begun, with or without a grant, and turns out to wait. */
   reportWaiting(task: ProcessorTask): void {
     if (task.grant?.waits) return;
     const { item, planned } = task.group;
@@ -38,7 +39,7 @@ export class GrantClient {
     this.#outbox.add(["waiting", task.grant.id, item.number, planned.step]);
   }
 
-  /** Gives the task, if it may now begin. */
+  /** Returns the task if it may now begin. */
   receiveReply(id: number, isGranted: boolean): ProcessorTask | undefined {
     const task = isGranted ? this.#pending.get(id) : undefined;
     this.#unanswered.delete(id);

@@ -1,4 +1,5 @@
-// Runs inside a slot.
+// A stream's processor, which a worker loads as a plugin. It takes the owner's messages, and runs its cluster's tasks
+// as their values arrive. The plan's timetable only says which of the ready tasks goes first.
 import { encodePart } from "../../store/row-codec.ts";
 import type { MeasuredResult } from "../../worker/child/running-attempts.ts";
 import type { WorkerPlugin, PluginModule, PluginContext } from "../../worker/child/plugin.ts";
@@ -17,15 +18,20 @@ import { TaskRunner } from "./task-runner.ts";
 import type { ProcessorTask } from "./state.ts";
 
 /**
- * Tasks are reported together, after at most this long: soon where a timetable or a waiting task is to be kept to, less
- * so where other processors are waiting for values, and seldom where only the owner is, since each report wakes it.
+ * The longest time for which tasks run before their messages are sent together. Each send costs time and wakes the
+ * owner, so slices are short only where a timetable or a waiting task needs that, longer where other processors wait
+ * for values, and longest where only the owner does.
  */
 const sliceMs = { urgent: 1, pipelined: 8, alone: 40 };
-/** A task is brief if so many fit into a slice. */
+/**
+ * A task is brief if this many such tasks fit into a slice. Brief tasks run one after another with no send in between.
+ */
 const briefTasksPerSlice = 3;
-/** With more of it held by tasks that compute elsewhere, the processor is taken. */
+/** Once running tasks use more than this share of a core outside the thread, as commands do, only brief tasks start. */
 const occupiedCores = 0.75;
+/** How many microtasks a task gets to end in. More would slow down every task that really waits. */
 const quickTicks = 8;
+/** Above this, only the oldest item starts tasks. The rest of the stream's memory is for the owner and other processors. */
 const heldBytesMax = limits.streamBytes / 4;
 
 export const createPlugin: PluginModule["createPlugin"] = (rawSetup, context) => {
@@ -36,7 +42,6 @@ export const createPlugin: PluginModule["createPlugin"] = (rawSetup, context) =>
   return new Processor(definition, setup, context);
 };
 
-/** Runs a cluster's tasks as their data arrives. The timetable only says which of the ready ones goes first. */
 class Processor implements WorkerPlugin {
   readonly #setup: ProcessorSetup;
   readonly #steps: Step[];
@@ -45,7 +50,7 @@ class Processor implements WorkerPlugin {
   readonly #runner: TaskRunner;
   readonly #grants: GrantClient;
   readonly #ready = new ReadyQueue();
-  /** Ready, but short of memory or of the processor. */
+  /** Tasks that are ready, but must wait for memory or for the processor's core. */
   #deferred: ProcessorTask[] = [];
   #pauseAfter = Infinity;
   #isMidMessage = false;
@@ -72,7 +77,10 @@ class Processor implements WorkerPlugin {
     this.#wake();
   }
 
-  /** A large value comes through the pipe in pieces, and a task between each two would delay it many times over. */
+  /**
+   * A large value comes through the pipe in pieces. No task starts meanwhile, because a task between each two pieces
+   * would delay the value many times over.
+   */
   setReceiving(isMidMessage: boolean): void {
     this.#isMidMessage = isMidMessage;
   }
@@ -125,7 +133,8 @@ class Processor implements WorkerPlugin {
       for (const task of this.#deferred.splice(0)) if (task.state === "ready") this.#ready.push(task);
     if (this.#isLooping) return;
     this.#isLooping = true;
-    // From there, each later pause lets the pipe be read, so that the next choice is among all that is ready.
+    // When the loop starts from `setImmediate`, each later pause lets the pipe be read, so that the next choice is
+    // among all ready tasks.
     setImmediate(() => void this.#runLoop());
   }
 
@@ -138,7 +147,7 @@ class Processor implements WorkerPlugin {
       const { isPaced, sendsValues } = task.group.item.program;
       const sliceKind = isPaced || runner.attempts.size > 0 ? "urgent" : sendsValues ? "pipelined" : "alone";
       const isBrief = stats.endsWithin(sliceMs[sliceKind] / briefTasksPerSlice);
-      // A more urgent task may be about to get its leave.
+      // A more urgent task may be about to get its grant.
       if (isPaced && this.#grants.isAwaitingReply && !isBrief && !task.grant) {
         this.#ready.push(task);
         break;
@@ -146,7 +155,8 @@ class Processor implements WorkerPlugin {
       if (!isBrief) this.#flushAndIdle();
       task.state = "running";
       runner.begin(task, isBrief);
-      // The second wait is over once no other promise can go on. Most promises settle within the first, which is cheaper.
+      // Most promises settle within a few microtasks, which are cheap. `nextTick` then waits until no other promise can
+      // go on.
       for (let ticks = 0; ticks < quickTicks && task.state === "running"; ticks++) await undefined;
       if (task.state === "running") await new Promise((resolve) => process.nextTick(resolve));
       if (task.state === "running") this.#markWaiting(task);
@@ -159,7 +169,7 @@ class Processor implements WorkerPlugin {
     this.#flushAndIdle();
   }
 
-  /** What has ended must not wait behind a task that may hold the thread for long. */
+  /** The results of finished tasks must not wait behind a task that may hold the thread for long. */
   #flushAndIdle(): void {
     this.#outbox.flush();
     this.#runner.idle();
@@ -171,15 +181,14 @@ class Processor implements WorkerPlugin {
     if (stats.waits && !task.spec!.mode) this.#grants.reportWaiting(task);
   }
 
-  /** Whether it may begin now. If not, it is set aside until it may. */
+  /** Returns whether the task may begin now. A task that may not is put where it waits for its turn. */
   #prepare(task: ProcessorTask): boolean {
     const { item, planned } = task.group;
     const stats = this.#runner.stepStats[planned.step]!;
-    // One that has its leave must not be kept waiting for memory, or it could keep the oldest item from a limit.
-    if (
-      (!task.grant && !this.#hasRoom(item.number)) ||
-      (this.#runner.cores > occupiedCores && !stats.endsWithin(sliceMs.urgent / briefTasksPerSlice))
-    ) {
+    // Don't delay a task that already holds a grant, or it could keep the oldest item from getting a permit.
+    const lacksMemory = !task.grant && !this.#hasRoom(item.number);
+    const lacksCore = this.#runner.cores > occupiedCores && !stats.endsWithin(sliceMs.urgent / briefTasksPerSlice);
+    if (lacksMemory || lacksCore) {
       this.#deferred.push(task);
       return false;
     }
@@ -189,7 +198,7 @@ class Processor implements WorkerPlugin {
     return false;
   }
 
-  /** The oldest item always has room. */
+  /** The oldest item always has room, so that the stream cannot stall. */
   #hasRoom(item: number): boolean {
     if (item > this.#pauseAfter) return false;
     if (this.#tracker.bytes <= heldBytesMax) return true;
@@ -197,7 +206,7 @@ class Processor implements WorkerPlugin {
     return true;
   }
 
-  /** False if the task's past says how it goes on. */
+  /** Returns false if the task crashed an earlier processor, and so goes on as the owner has decided. */
   #createFirstSpec(task: ProcessorTask): boolean {
     const { item, planned } = task.group;
     const step = this.#steps[planned.step]!;

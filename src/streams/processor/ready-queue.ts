@@ -1,10 +1,13 @@
+// A processor's ready tasks, as a priority queue with the most urgent task first. processor.ts takes its next task from
+// here.
 import TinyQueue from "tinyqueue";
 import type { ProcessorTask } from "./state.ts";
 
-/** A processor's ready tasks, the most urgent first. */
 export class ReadyQueue {
   readonly #heap = new TinyQueue<ProcessorTask>([], byUrgency);
-  /** The latest to come. It usually follows the task that has just ended and goes next, so it is spared the heap. */
+  /**
+   * The task that was pushed last. It usually follows the task that has just ended and goes next, so it skips the heap.
+   */
   #latest: ProcessorTask | undefined;
 
   push(task: ProcessorTask): void {
@@ -13,7 +16,7 @@ export class ReadyQueue {
     this.#latest = task;
   }
 
-  /** Those that were dropped since they came are passed over. */
+  /** Skips the tasks that were dropped while they were queued. */
   pop(): ProcessorTask | undefined {
     for (;;) {
       const top = this.#heap.peek();

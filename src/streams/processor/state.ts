@@ -1,3 +1,5 @@
+// What a processor holds in memory: its share of each plan, its items, and their tasks. task-tracker.ts creates these
+// records, and the other files of this folder read and update them.
 import type { Encoded } from "../../values/codec.ts";
 import type { AttemptSpec } from "../../workflow/attempt.ts";
 import type { PlannedStep, RestartHistory } from "../transport/protocol.ts";
@@ -10,7 +12,7 @@ export interface ClusterProgram {
   isPaced: boolean;
   /** Other clusters wait for some of its results. */
   sendsValues: boolean;
-  /** By step: the duties that follow it, and how many of those read its value. */
+  /** By step: the planned steps that follow it, and how many of those read its value. */
   followers: number[][];
   readerCounts: number[];
   scans: Map<number, ScanQueue>;
@@ -19,7 +21,7 @@ export interface ClusterProgram {
 export interface ScanQueue {
   /** Absent until every item of earlier plans is committed. */
   state?: Encoded;
-  /** The items that have yet to pass it, in order. */
+  /** The items that have yet to pass the scan, in order. */
   queue: Set<ProcessorItem>;
 }
 
@@ -30,15 +32,15 @@ export interface ProcessorItem {
   admittedAt: number;
   program: ClusterProgram;
   history: RestartHistory | undefined;
-  /** By step. Null: it will yield nothing. A value that nobody reads any more is emptied. */
+  /** By step. Null means that the step will yield nothing. A value that no step reads any more is emptied. */
   values: (Encoded | null | undefined)[];
-  /** By step: the duties that have yet to read its value. */
+  /** By step: how many planned steps have yet to read its value. */
   readersLeft: number[];
   /** By step. */
   groups: (TaskGroup | undefined)[];
-  /** Its duties that have not ended. */
+  /** How many of the planned steps have not ended. */
   stepsLeft: number;
-  /** It has failed, and only what a scan needs goes on. */
+  /** The item has failed, and only the steps that a scan needs go on. */
   isHalted: boolean;
   isDiscarded: boolean;
 }
@@ -48,12 +50,12 @@ export interface TaskGroup {
   item: ProcessorItem;
   planned: PlannedStep;
   args: Encoded[];
-  /** Those that have not ended for good. */
+  /** The tasks that are ready, running or waiting for another attempt. */
   tasks: ProcessorTask[];
-  /** It will yield nothing. */
+  /** The step will yield nothing. */
   hasFailed: boolean;
   map: { list: unknown[]; count: number; next: number; results: Encoded[]; bytes: number } | undefined;
-  /** What it has cost. `disturbed`: other tasks held the thread while it waited. */
+  /** What the step has cost for this item. `wasDelayed` says that other tasks held the thread while it waited. */
   timeMs: number;
   waitMs: number;
   wasDelayed: boolean;
@@ -65,14 +67,20 @@ export interface ProcessorTask {
   position: number;
   part: number | undefined;
   args: Encoded[];
-  /** Lower goes first. */
+  /** When the timetable starts the task. Earlier tasks go first. */
   dueAt: number;
   state: "ready" | "requesting" | "running" | "delayed" | "ended";
-  /** From its first attempt on. */
+  /** Present from the task's first attempt on. */
   spec: AttemptSpec | undefined;
-  /** The number under which the owner knows of it, and whether as one that leaves the processor free. */
+  /**
+   * The id of the task's request for a grant, and whether the owner counts the task as one that leaves the processor
+   * free.
+   */
   grant: { id: number; waits: boolean } | undefined;
-  /** Of its last attempt: whether the slot's trace names it, and its share of the processor while it waits. */
+  /**
+   * For the last attempt: whether the worker's thread status names it, and the share of a core that it uses while it
+   * waits.
+   */
   isTracked: boolean;
   cores: number;
   timer?: NodeJS.Timeout;

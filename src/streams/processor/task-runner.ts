@@ -1,3 +1,5 @@
+// Runs a processor's tasks as attempts, sends their log lines to the owner, and reports what each step costs.
+// processor.ts decides which task begins when.
 import { encodePart } from "../../store/row-codec.ts";
 import { RunningAttempts, type MeasuredResult } from "../../worker/child/running-attempts.ts";
 import type { ThreadStatus } from "../../worker/thread-status.ts";
@@ -10,19 +12,21 @@ import { toTaskId, type ToOwner } from "../transport/protocol.ts";
 import { StepStats } from "./step-stats.ts";
 import type { ProcessorTask } from "./state.ts";
 
-/** It reports soon at first, and then seldom enough to stay out of the items' way. */
+/**
+ * The pause between reports of costs. It starts short so that a plan can be made early, and grows so that reports do
+ * not delay items.
+ */
 const reportMs = { first: 10, max: 250 };
-/** Beside a shorter task, writing the trace would count. */
+/** For a shorter task, writing the thread status would be a noticeable part of its time. */
 const untrackedMsMax = 2;
 /** How long a stopped task may keep a permit before its processor is killed, which makes other items start again. */
 const overdueMs = 5000;
 
-/** Runs a processor's tasks as attempts, and tells the owner what each step costs. */
 export class TaskRunner {
   /** By step. */
   readonly stepStats: StepStats[];
   readonly attempts: RunningAttempts<ProcessorTask>;
-  /** How much of the processor the tasks that wait are holding. */
+  /** The share of a core that the running tasks use outside the thread. */
   cores = 0;
   readonly #definition: WorkflowDefinition;
   readonly #outbox: Outbox<ToOwner>;
@@ -31,7 +35,7 @@ export class TaskRunner {
   readonly #bySignature: Map<string, StepStats>;
   /** The tasks that have timed out and still run. */
   readonly #timedOut = new Set<ProcessorTask>();
-  /** The trace names a task. */
+  /** Whether the thread status that was last written names a task. */
   #isTracked = false;
   #reportMs = reportMs.first;
   #reportTimer: NodeJS.Timeout | undefined;
@@ -59,7 +63,7 @@ export class TaskRunner {
       onLine: (task, source, text, isHead) => {
         if (!isHead) this.#withLongLog.add(task);
         this.log(task, source, text, isHead);
-        // At once: the task's next statement may block or crash.
+        // The line is sent at once, because the task's next statement may block or crash.
         outbox.flush();
       },
       onOverdue: (task, outcome) => this.#onOverdue(task, outcome),
@@ -83,13 +87,13 @@ export class TaskRunner {
     const { graph, code } = this.#definition;
     const index = group.planned.step;
     const stats = this.stepStats[index]!;
-    const { cores } = stats;
-    // If one that is not traced crashes, its neighbours are suspects too, and then they all are traced.
+    // If an untracked task crashes, all items in the processor restart with a history, and then their tasks are all
+    // tracked.
     task.isTracked = !isBrief || !stats.endsWithin(untrackedMsMax) || !!group.item.history;
-    task.cores = cores;
-    this.cores += cores;
+    task.cores = stats.cores;
+    this.cores += task.cores;
     this.attempts.start(task, {
-      id: toTaskId(group.item.number, index, encodePart(part)),
+      id: idOf(task),
       workflow: graph.name,
       signature: this.#signatures[index]!,
       isBrief,
@@ -97,20 +101,12 @@ export class TaskRunner {
     });
   }
 
-  log(
-    { group: { item, planned }, part, spec }: ProcessorTask,
-    source: LogLine["source"],
-    text: string,
-    isHead: boolean,
-  ): void {
-    this.#outbox.add([
-      "log",
-      { item: item.number, step: planned.step, part: encodePart(part), attempt: spec!.attempt, source, text },
-      isHead,
-    ]);
+  log({ group, part, spec }: ProcessorTask, source: LogLine["source"], text: string, isHead: boolean): void {
+    const task = { item: group.item.number, step: group.planned.step, part: encodePart(part) };
+    this.#outbox.add(["log", { ...task, attempt: spec!.attempt, source, text }, isHead]);
   }
 
-  /** No task is on the stack. */
+  /** Called when no task's code is on the stack. */
   idle(): void {
     this.attempts.onIdle();
     this.#reportTimer ??= setTimeout(() => this.report(), this.#reportMs);
@@ -139,15 +135,15 @@ export class TaskRunner {
     this.#outbox.add(["retiring"]);
     this.#outbox.flush();
     task.timer = setTimeout(() => {
-      const ids = Array.from(this.#timedOut, ({ group, part }) =>
-        toTaskId(group.item.number, group.planned.step, encodePart(part)),
-      );
-      this.#outbox.add(["hung", ids]);
+      this.#outbox.add(["hung", Array.from(this.#timedOut, idOf)]);
       this.#outbox.flush();
     }, overdueMs);
   }
 
-  /** The parts of a map compute in turn and wait together. */
+  /**
+   * The parts of a map compute one after another but wait at the same time, so their times add up and their waits do
+   * not.
+   */
   #recordTimes({ group, spec, cores }: ProcessorTask, { ms, threadMs, stalledMs }: MeasuredResult): void {
     const stats = this.stepStats[group.planned.step]!;
     const idleMs = Math.max(0, ms - threadMs);
@@ -157,4 +153,8 @@ export class TaskRunner {
     group.waitMs = Math.max(group.waitMs, (1 - stats.cores) * idleMs);
     group.wasDelayed ||= stalledMs > 0;
   }
+}
+
+function idOf({ group, part }: ProcessorTask): number {
+  return toTaskId(group.item.number, group.planned.step, encodePart(part));
 }

@@ -1,3 +1,5 @@
+// Tracks which tasks of a processor's items are ready, and what follows when a task ends. It runs nothing and reads no
+// clock, so the fault simulator drives it just as processor.ts does.
 import * as maps from "../../policy/map.ts";
 import type { TaskFailure } from "../../store/records.ts";
 import { decode, elementsOf, UNDEFINED, type Encoded } from "../../values/codec.ts";
@@ -12,26 +14,28 @@ import type { ProcessorItem, TaskGroup, ClusterProgram, ProcessorTask } from "./
 export interface TaskTrackerListener {
   send(message: ToOwner, blob?: Buffer): void;
   onReady(task: ProcessorTask): void;
-  /** The task is no longer wanted. It must still be settled, now or when it ends. */
+  /** The task is no longer wanted. `finishTask` must still be called for it, now or when it ends. */
   onDrop(task: ProcessorTask): void;
   onResult(group: TaskGroup, bytes: number): void;
 }
 
-/** Which tasks of a processor's items are ready, and what follows when one ends. It runs nothing and keeps no time. */
 export class TaskTracker {
   readonly items = new Map<number, ProcessorItem>();
-  /** Of the values that it holds. */
+  /** The size of the values that the tracker holds. */
   bytes = 0;
   readonly #definition: WorkflowDefinition;
   readonly #steps: Step[];
   readonly #edges: StepEdges;
   readonly #sources: number[][];
   readonly #outputs: Ref[];
-  /** By step: it is a scan or comes before one. These run for a failed item too, or a state would depend on timing. */
+  /**
+   * By step: whether it is a scan or comes before one. Such steps also run for a failed item, or a scan's state would
+   * depend on timing.
+   */
   readonly #neededByScan: boolean[];
   readonly #listener: TaskTrackerListener;
   readonly #programs = new Map<number, ClusterProgram>();
-  /** Steps to look at. A list, since a long chain would overflow the stack. */
+  /** The steps that may have become ready. Recursion would overflow the stack on a long chain. */
   readonly #toCheck: [ProcessorItem, number][] = [];
 
   constructor(definition: WorkflowDefinition, listener: TaskTrackerListener) {
@@ -56,16 +60,14 @@ export class TaskTracker {
       (steps, source) => steps.filter((step) => this.#sources[step]!.includes(source)).length,
     );
     const scans = assigned.filter(({ step }) => this.#steps[step]!.verb === "scan");
-    const scanQueues = new Map(scans.map(({ step }) => [step, { queue: new Set<ProcessorItem>() }]));
-    const sendsValues = assigned.some((planned) => planned.sends);
     this.#programs.set(layout, {
       plannedSteps,
       stepCount: assigned.length,
       isPaced,
-      sendsValues,
+      sendsValues: assigned.some((planned) => planned.sends),
       followers,
       readerCounts,
-      scans: scanQueues,
+      scans: new Map(scans.map(({ step }) => [step, { queue: new Set() }])),
     });
   }
 
@@ -105,7 +107,10 @@ export class TaskTracker {
     this.#advance();
   }
 
-  /** Another cluster's result. The item is gone if all that needed it has come to nothing already. */
+  /**
+   * Takes a value from another cluster. The item may be gone already, if all steps that needed the value have ended
+   * without one.
+   */
   receive(number: number, step: number, value: Encoded | null): void {
     const item = this.items.get(number);
     if (!item) return;
@@ -123,7 +128,7 @@ export class TaskTracker {
     return !hasFailed && !item.isDiscarded && (!item.isHalted || this.#neededByScan[planned.step]!);
   }
 
-  /** The task has ended for good: with a value, or with none because it was dropped or has failed. */
+  /** Called when a task has no attempt left to make. The value is null if the task failed or was dropped. */
   finishTask(task: ProcessorTask, value: Encoded | null, failure?: TaskFailure): void {
     const { group, part } = task;
     task.state = "ended";
@@ -229,13 +234,12 @@ export class TaskTracker {
 
   #addTask(group: TaskGroup, part: number | undefined, args: Encoded[]): void {
     const { item, planned } = group;
-    const due = item.admittedAt + (item.program.isPaced ? planned.start : 0);
     const task: ProcessorTask = {
       group,
       position: group.tasks.length,
       part,
       args,
-      dueAt: due,
+      dueAt: item.admittedAt + (item.program.isPaced ? planned.start : 0),
       state: "ready",
       spec: undefined,
       grant: undefined,
@@ -267,7 +271,7 @@ export class TaskTracker {
     if (queue?.delete(item) && queue.size > 0) this.#toCheck.push([queue.values().next().value!, step]);
     if (--item.stepsLeft > 0) return;
     this.items.delete(item.number);
-    // An item that has waited is old to the garbage collector, and would keep its young jobs alive.
+    // An item that has waited is in the garbage collector's old generation, and would keep its young groups alive.
     item.groups.length = 0;
     this.#listener.send(["done", item.number]);
   }
