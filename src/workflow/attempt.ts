@@ -97,8 +97,9 @@ export function decodeJobBody(body: Buffer): { spec: AttemptSpec; args: Buffer[]
   const [json, ...args] = unpack(body);
   const spec = JSON.parse(String(json)) as StoredSpec;
   if (spec.mode === "gate") spec.mode = "precheck";
-  if (spec.gate) [spec.precheck, spec.gate] = [spec.gate, undefined];
-  return { spec: spec as AttemptSpec, args };
+  if (!spec.gate) return { spec: spec as AttemptSpec, args };
+  const { gate: precheck, ...rest } = spec;
+  return { spec: { ...rest, precheck } as AttemptSpec, args };
 }
 
 /** How an attempt ended. */

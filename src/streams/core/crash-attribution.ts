@@ -50,9 +50,11 @@ function recordOutcome(
   const history = historyOf(entry);
   const { step, part } = fromTaskId(id);
   const earlier = history.crashes.find((crash) => crash.step === step && crash.part === part);
-  const attempt = history.restarts + 1;
+  const { restarts } = history;
+  const attempt = earlier ? earlier.next.spec.attempt + restarts - earlier.restarts : restarts + 1;
   // The run id only seeds the jitter here, and no rule for a crash or a timeout reads the clock.
   const spec = { mode: firstMode(steps[step]!), ...earlier?.next.spec, runId: String(entry.item), attempt };
   const next = nextAttempt(steps[step]!, { step, part }, spec, outcome, 0);
-  history.crashes = [...history.crashes.filter((crash) => crash !== earlier), { step, part, attempt, next }];
+  const others = history.crashes.filter((crash) => crash !== earlier);
+  history.crashes = [...others, { step, part, attempt, next, restarts: restarts + 1 }];
 }

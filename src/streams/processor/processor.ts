@@ -223,12 +223,12 @@ class Processor implements WorkerPlugin {
     );
     if (!crash) return true;
     const { next } = crash;
-    const { runId, round, salt, attempt } = task.spec;
-    // The item may have restarted for other reasons since the crash, and then the crash has been logged already.
-    const reason = crash.attempt === attempt - 1 ? next.reason : undefined;
-    const spec = { ...next.spec, runId, round, salt, attempt: next.action === "retry" ? attempt : crash.attempt };
+    const { runId, round, salt } = task.spec;
+    const laterRestarts = item.history!.restarts - crash.restarts;
+    const spec = { ...next.spec, runId, round, salt, attempt: next.spec.attempt + laterRestarts };
     task.spec.attempt = crash.attempt;
-    this.#follow(task, { ...next, spec, reason });
+    // Only the first pass after the crash logs it.
+    this.#follow(task, { ...next, spec, reason: laterRestarts === 0 ? next.reason : undefined });
     return false;
   }
 

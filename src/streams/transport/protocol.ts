@@ -40,6 +40,8 @@ export interface TaskCrash {
   part: number;
   attempt: number;
   next: NextAttempt;
+  /** The item's `restarts` on the pass after the crash. Each later restart adds one to the number of the next attempt. */
+  restarts: number;
 }
 
 /** What happened to an item on its earlier passes. */
