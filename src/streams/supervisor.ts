@@ -74,7 +74,8 @@ export class Supervisor {
     this.#lastTickAt = now;
     this.#reporter.tick(now, stream);
     this.#replanIfDue(now, stream);
-    send({ type: "pace", pace: this.#replanner.pace });
+    const { pace } = this.#replanner;
+    if (pace) send({ type: "pace", pace });
     if (this.#isInWorkerTrial && this.#needsMoreWorkers(now, stream)) {
       this.#isInWorkerTrial = false;
       send({ type: "processors-max", count: Infinity });

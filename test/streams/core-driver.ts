@@ -50,9 +50,15 @@ export function createDriver() {
     wait: ([ms]) => ((now += Number(ms)), [{ type: "hosts", hosts: [...hosts.values()] }]),
     ready: (ids) => ids.map((id) => ({ type: "processor-ready", processor: Number(id) })),
     lose: ([id]) => [{ type: "processor-lost", processor: Number(id), loss: externalLoss("was killed") }],
-    crash([id, item, name]) {
+    /** A fourth word is the kind of the loss. */
+    crash([id, item, name, kind = "crash"]) {
       const activeId = item === undefined ? 0 : toTaskId(Number(item), stepOf(name), -1);
-      const loss = { kind: "crash", cause: "exited with code 1", activeId, lastStartedId: activeId };
+      const loss = {
+        kind,
+        cause: kind === "crash" ? "exited with code 1" : "was blocked",
+        activeId,
+        lastStartedId: activeId,
+      };
       return [{ type: "processor-lost", processor: Number(id), loss }];
     },
     input: (values) => values.map((value) => input(encode(Number(value)))),
@@ -73,6 +79,7 @@ export function createDriver() {
         },
       ];
     },
+    pace: (_, pace) => [{ type: "pace", pace }],
     "processors-max": ([count]) => [{ type: "processors-max", count: Number(count) }],
     grants: (_, counts) => ((grants = { ...grants, ...counts }), []),
     /** The core gets only the size of a value between two steps. */
@@ -101,9 +108,14 @@ export function createDriver() {
     if (kind === "unassign") return `unassign layout ${fields[0]}`;
     if (kind === "state") return `scan state for layout ${fields[0]}: ${payload ? decode(payload) : "initial"}`;
     if (kind === "admit")
-      return `admit item ${fields[0]} on layout ${fields[1]}${fields[3] ? `, restart ${fields[3].restarts}` : ""}`;
+      return `admit item ${fields[0]} on layout ${fields[1]}${fields[3] ? describeHistory(fields[3]) : ""}`;
     if (kind === "value") return `value of ${graph.steps[fields[1]].name} for item ${fields[0]}`;
     return `${kind} ${fields[0]}`;
+  }
+
+  function describeHistory({ restarts, crashes }) {
+    const notes = crashes.map(({ step, next }) => `, ${graph.steps[step].name}: ${next.action}`);
+    return `, restart ${restarts}${notes.join("")}`;
   }
 
   function describeResult({ result: { item, value, failure, dropped } }) {

@@ -50,7 +50,8 @@ export type PoolEvent =
   | { type: "processor-ready"; processor: number }
   | { type: "processor-lost"; processor: number; loss: ProcessorLoss }
   | { type: "plan"; desired: PlacedPlan; pace: ItemPace | undefined }
-  | { type: "pace"; pace: ItemPace | undefined }
+  /** The pace of a plan rises while the stream catches up with its source. */
+  | { type: "pace"; pace: ItemPace }
   /** Sets the most processors that a stream without an objective asks for. */
   | { type: "processors-max"; count: number };
 
