@@ -1,3 +1,4 @@
+// Kills, freezes and cuts off five real nodes while PostgreSQL restarts, and checks that no run or result is lost.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { openStore } from "../src/store/store.ts";
@@ -5,7 +6,7 @@ import { describeWith, postgres } from "../test/support/needs.ts";
 import { project } from "../test/support/project.ts";
 import { startPostgres } from "../test/support/servers.ts";
 import { until } from "../test/support/until.ts";
-import { Havoc } from "./havoc.ts";
+import { FaultInjector } from "./fault-injector.ts";
 import { makeHosts } from "./hosts.ts";
 import { auditTokens, settleDoubts, tokenFlows } from "./tokens.ts";
 
@@ -23,23 +24,25 @@ describeWith({ ...postgres, ip: "iproute2", nft: "nftables" }, "chaos on real pr
       p.spawn(["node", "flow.ts", "--slots", "1", "--store", server.url.replace("127.0.0.1", network.gateway)], {
         via,
       });
-    const raging = () => Object.values(havoc.counts).reduce((a, b) => a + b, 0) < faultsWanted;
-    const havoc = new Havoc(network.hosts, launch, raging);
-    await Promise.all(havoc.nodes.map((node) => node.says("is serving")));
+    const isInjecting = () => Object.values(injector.counts).reduce((a, b) => a + b, 0) < faultsWanted;
+    const injector = new FaultInjector(network.hosts, launch, isInjecting);
+    await Promise.all(injector.nodes.map((node) => node.says("is serving")));
     const client = await p.connect();
     const store = await openStore(p.store);
     onTestFinished(() => store.close());
 
     const acknowledged = [];
     const feed = async () => {
-      for (; raging(); await sleep(150)) acknowledged.push(await client.start("w"));
+      for (; isInjecting(); await sleep(150)) acknowledged.push(await client.start("w"));
     };
     await Promise.all([
-      ...network.hosts.map((_, index) => havoc.harass(index, ["SIGKILL", "SIGSTOP", "partition"], [1500, 5000])),
-      havoc.restart(server, [10_000, 25_000]),
+      ...network.hosts.map((_, index) =>
+        injector.disruptNode(index, ["SIGKILL", "SIGSTOP", "partition"], [1500, 5000]),
+      ),
+      injector.restart(server, [10_000, 25_000]),
       feed(),
     ]);
-    await havoc.reviveAll();
+    await injector.restartExited();
     const settled = async () => {
       await settleDoubts(p, client, store);
       return (await store.history.runs({ unfinished: true }, 1)).length === 0;
@@ -47,8 +50,8 @@ describeWith({ ...postgres, ip: "iproute2", nft: "nftables" }, "chaos on real pr
     await until("every run to finish", settled, 300_000);
 
     const figures = auditTokens(p, await Promise.all(acknowledged.map((run) => run.result())));
-    expect(havoc.exits.filter((stderr) => !stderr.includes("cannot use the database"))).toEqual([]);
-    expect(havoc.setAside).toEqual([]);
-    console.log({ ...havoc.counts, ...figures });
+    expect(injector.exits.filter((stderr) => !stderr.includes("cannot use the database"))).toEqual([]);
+    expect(injector.quarantined).toEqual([]);
+    console.log({ ...injector.counts, ...figures });
   });
 });

@@ -42,31 +42,33 @@ describeStores("with no node up", (store) => {
 describeWith({ "nats-server": "nats-server" }, "a stream across nodes", () => {
   test.each([
     ["owner", {}],
-    ["lender", { throughput: "15/s" }],
+    ["host", { throughput: "15/s" }],
   ])("goes on without its %s while that cannot start workers", async (role, objective) => {
     const nats = await startNats();
     onTestFinished(nats.remove);
     const p = project(`if (fs.existsSync(here + "/broken-" + process.ppid)) throw new Error("a module is missing");
       export default workflow("w", (flow) => flow.task("t", {}, () => (spin(100), { node: process.ppid, worker: process.pid })));`);
-    const [engine, lender] = await Promise.all([
+    const [engine, host] = await Promise.all([
       p.open({ slots: 1, nats: nats.url }),
       p.node(["flow.ts", "--slots", "1", "--nats", nats.url]),
     ]);
-    const [sick, healthy] = role === "owner" ? [process.pid, lender.pid] : [lender.pid, process.pid];
+    const [unhealthy, healthy] = role === "owner" ? [process.pid, host.pid] : [host.pid, process.pid];
     const { results, end } = follow(engine.stream("w", endless(role === "owner" ? 300 : 0), objective));
     const resultFrom = (pid) => {
       const from = results.length + 5;
       return until(`a result from ${pid}`, () => results.slice(from).find(({ output }) => output.node === pid));
     };
-    const { output } = await resultFrom(sick);
-    const marker = p.write(`broken-${sick}`, "");
+    const { output } = await resultFrom(unhealthy);
+    const marker = p.write(`broken-${unhealthy}`, "");
     process.kill(output.worker, "SIGKILL");
     await until("the node to be unhealthy", async () =>
-      (await readOverview(engine.store, {}, 1)).nodes.some(({ pid, state }) => pid === sick && state === "unhealthy"),
+      (await readOverview(engine.store, {}, 1)).nodes.some(
+        ({ pid, state }) => pid === unhealthy && state === "unhealthy",
+      ),
     );
     await resultFrom(healthy);
     rmSync(marker);
-    await resultFrom(sick);
+    await resultFrom(unhealthy);
     await end();
     expect(results.map(({ item, error }) => [item, error])).toEqual(results.map((_, item) => [item, undefined]));
   });

@@ -1,3 +1,5 @@
+// Keeps three nodes busy with runs and streams for a long time, with faults and retention. It checks that nothing is
+// lost or stuck, and that memory, file handles and tables stop growing.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -7,15 +9,15 @@ import { describeWith, postgres } from "../test/support/needs.ts";
 import { project } from "../test/support/project.ts";
 import { startNats, startPostgres } from "../test/support/servers.ts";
 import { until } from "../test/support/until.ts";
-import { Havoc } from "./havoc.ts";
+import { FaultInjector } from "./fault-injector.ts";
 import { makeHosts } from "./hosts.ts";
-import { processLevels, tableLevels, trends } from "./levels.ts";
+import { processUsage, tableUsage, trends } from "./usage.ts";
 import { killWorker } from "./processes.ts";
 import { auditTokens, settleDoubts, tokenFlows } from "./tokens.ts";
 
 const minutes = Number(process.env.SOAK_MINUTES ?? 30);
 const durationMs = 60_000 * minutes;
-/** A run that takes longer is stuck, even if some later fault would shake it loose. */
+/** A run that takes longer counts as stuck, even if a later fault would make it continue. */
 const runMsMax = 120_000;
 const names = ["a", "b", "c"];
 
@@ -34,10 +36,10 @@ export const sums = workflow("sums", (flow, input) => {
   return flow.scan("sum", { n }, 0, (sum, { n }) => ({ state: sum + n, output: sum + n }));
 });`;
 
-async function startCluster(raging: () => boolean) {
+async function startCluster(isInjecting: () => boolean) {
   const network = makeHosts(names.length);
   onTestFinished(() => network.remove());
-  // Tables must come to rest several times even in a short test, so vacuuming is hurried along with it.
+  // Autovacuum must run several times even in a short test, so its interval shrinks with the test's length.
   const naptime = `autovacuum_naptime=${Math.ceil(Math.min(60, 2 * minutes))}`;
   const server = await startPostgres([`listen_addresses=127.0.0.1,${network.gateway}`, naptime]);
   onTestFinished(() => server.remove());
@@ -45,7 +47,7 @@ async function startCluster(raging: () => boolean) {
   onTestFinished(() => nats.remove());
 
   const p = project(flows, { store: server.url });
-  const script = p.write("member.mjs", readFileSync(join(import.meta.dirname, "member.mjs")));
+  const script = p.write("endurance-node.mjs", readFileSync(join(import.meta.dirname, "endurance-node.mjs")));
   const store = server.url.replace("127.0.0.1", network.gateway);
   const options = JSON.stringify({ store, nats: nats.url, slots: 2, retain: "15s", files: "files" });
   const launch = ({ via }, index) =>
@@ -54,13 +56,13 @@ async function startCluster(raging: () => boolean) {
       script,
       env: { NODE_OPTIONS: "--expose-gc" },
     });
-  const havoc = new Havoc(network.hosts, launch, raging);
-  await Promise.all(havoc.nodes.map((node) => node.says("is serving")));
-  return { p, server, nats, havoc };
+  const injector = new FaultInjector(network.hosts, launch, isInjecting);
+  await Promise.all(injector.nodes.map((node) => node.says("is serving")));
+  return { p, server, nats, injector };
 }
 
-/** The run's output, or what became of it instead. */
-function ending(run) {
+/** Resolves to the run's output, or to a message that says why there is none. */
+function resultOrProblem(run) {
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, runMsMax, `${run.id} is stuck`);
     void run
@@ -71,37 +73,37 @@ function ending(run) {
 }
 
 /** Starts runs of both kinds at a steady rate, and gives how each ended. Every fifth order is declined. */
-async function feed(client, raging: () => boolean) {
+async function feed(client, isInjecting: () => boolean) {
   const [tokens, orders] = [[], []];
-  for (; raging(); await sleep(250)) {
-    tokens.push(ending(await client.start("w")));
+  for (; isInjecting(); await sleep(250)) {
+    tokens.push(resultOrProblem(await client.start("w")));
     const order = await client.start("order", orders.length);
     await order.signal("accept", orders.length % 5 > 0);
-    orders.push(ending(order));
+    orders.push(resultOrProblem(order));
   }
   return { tokens: await Promise.all(tokens), orders: await Promise.all(orders) };
 }
 
 describeWith({ ...postgres, "nats-server": "nats-server", ip: "iproute2", nft: "nftables" }, "endurance", () => {
-  const name = `${minutes} minutes of runs, streams and faults lose nothing, leave nothing stuck, and level off`;
+  const name = `${minutes} minutes of runs, streams and faults lose nothing, leave nothing stuck, and stop growing`;
   test(name, { timeout: durationMs + 600_000 }, async () => {
     let endsAt = Infinity;
-    const raging = () => performance.now() < endsAt;
-    const { p, server, nats, havoc } = await startCluster(raging);
+    const isInjecting = () => performance.now() < endsAt;
+    const { p, server, nats, injector } = await startCluster(isInjecting);
     const client = await p.connect();
     const store = await openStore(p.store);
     onTestFinished(() => store.close());
-    // Neither the first node nor its workers are ever killed, so whatever they leak adds up.
-    const [witness] = havoc.nodes;
+    // The first node and its workers are never killed, so any leak in them adds up.
+    const [firstNode] = injector.nodes;
     const folders = () =>
       existsSync(p.path("files")) ? readdirSync(p.path("files")).filter((name) => name !== ".gitignore") : [];
     const samples = [];
     const watch = async () => {
-      for (await p.noted("heap a"); raging(); await sleep(durationMs / 120)) {
+      for (await p.noted("heap a"); isInjecting(); await sleep(durationMs / 120)) {
         const heap = Number(p.journal("heap a").at(-1).split(" ")[2]) / 2 ** 20;
-        const own = { "MiB of the node's heap": heap, ...processLevels(witness.pid), folders: folders().length };
-        // A look during a restart finds no database.
-        await tableLevels(server.url).then(
+        const own = { "MiB of the node's heap": heap, ...processUsage(firstNode.pid), folders: folders().length };
+        // The query fails while the database restarts, and then the sample is skipped.
+        await tableUsage(server.url).then(
           (tables) => samples.push({ ...own, ...tables }),
           () => {},
         );
@@ -113,25 +115,27 @@ describeWith({ ...postgres, "nats-server": "nats-server", ip: "iproute2", nft: "
     const settle = async () => {
       for (; !fed; await sleep(1000)) await settleDoubts(p, client, store);
     };
-    const seldom = [durationMs / 12, durationMs / 6].map((ms) => Math.max(ms, 25_000));
-    const havocEnded = Promise.all([
-      havoc.harass(0, ["SIGSTOP", "partition"], [15_000, 40_000]),
-      ...[1, 2].map((index) => havoc.harass(index, ["SIGKILL", "SIGSTOP", "partition"], [8000, 25_000])),
-      havoc.repeat("slot", [5000, 15_000], (random) => killWorker(havoc.nodes[random.between(1, 2)].pid, random)),
-      havoc.repeat("NATS", seldom, () => nats.remove().then(nats.up)),
-      havoc.restart(server, seldom),
-    ]).then(() => p.release("calm"));
+    const longPause = [durationMs / 12, durationMs / 6].map((ms) => Math.max(ms, 25_000));
+    const faultsEnded = Promise.all([
+      injector.disruptNode(0, ["SIGSTOP", "partition"], [15_000, 40_000]),
+      ...[1, 2].map((index) => injector.disruptNode(index, ["SIGKILL", "SIGSTOP", "partition"], [8000, 25_000])),
+      injector.repeat("worker", [5000, 15_000], (random) =>
+        killWorker(injector.nodes[random.between(1, 2)].pid, random),
+      ),
+      injector.repeat("NATS", longPause, () => nats.remove().then(nats.up)),
+      injector.restart(server, longPause),
+    ]).then(() => p.release("no-faults"));
     const [{ tokens, orders }] = await Promise.all([
-      feed(client, raging).finally(() => (fed = true)),
+      feed(client, isInjecting).finally(() => (fed = true)),
       settle(),
       watch(),
-      havocEnded,
+      faultsEnded,
     ]);
 
-    const levels = trends(samples);
-    const round = (level) => Number(level.toFixed(1));
+    const usage = trends(samples);
+    const round = (value) => Number(value.toFixed(1));
     console.log(
-      levels
+      usage
         .filter(({ late }) => late > 0.5)
         .map(({ name, early, late }) => `${name}: ${round(early)}, then ${round(late)}`)
         .join("\n"),
@@ -144,27 +148,33 @@ describeWith({ ...postgres, "nats-server": "nats-server", ip: "iproute2", nft: "
     const undone = new Set(p.journal("undone").map((line) => Number(line.split(" ")[1])));
     expect(undone).toEqual(new Set([...orders.keys()].filter((n) => n % 5 === 0)));
 
-    const calm = async () => {
-      await havoc.reviveAll();
-      return havoc.nodes.every(({ pid }, index) => p.journal(`calm ${names[index]} ${pid}`).length > 0);
+    const streamsFinished = async () => {
+      await injector.restartExited();
+      return injector.nodes.every(({ pid }, index) => p.journal(`finished ${names[index]} ${pid}`).length > 0);
     };
-    await until("every stream to finish", calm, runMsMax);
+    await until("every stream to finish", streamsFinished, runMsMax);
     const streams = names.map((name) => p.journal(`streamed ${name}`).length);
-    console.log({ ...havoc.counts, ...figures, orders: orders.length, streams, resumed: p.journal("resuming").length });
+    console.log({
+      ...injector.counts,
+      ...figures,
+      orders: orders.length,
+      streams,
+      resumed: p.journal("resuming").length,
+    });
     expect(Math.min(...streams)).toBeGreaterThanOrEqual(minutes);
     expect(
-      havoc.exits.filter(
+      injector.exits.filter(
         (stderr) => !/cannot start: .*(cannot use the (database|NATS)|killed by SIGKILL)/.test(stderr),
       ),
     ).toEqual([]);
-    expect(havoc.setAside).toEqual([]);
-    expect(havoc.nodes[0]).toBe(witness);
-    expect(levels.filter(({ level }) => !level)).toEqual([]);
+    expect(injector.quarantined).toEqual([]);
+    expect(injector.nodes[0]).toBe(firstNode);
+    expect(usage.filter(({ isStable }) => !isStable)).toEqual([]);
 
     // With no more work, retention leaves only what describes the cluster and its workflows.
     const lasting = /^rows of (format|graphs|facts|pools|nodes|batches|shards)$/;
     const remains = async () => [
-      ...Object.entries(await tableLevels(server.url)).filter(
+      ...Object.entries(await tableUsage(server.url)).filter(
         ([name, rows]) => name.startsWith("rows") && rows > 0 && !lasting.test(name),
       ),
       ...folders(),

@@ -1,5 +1,5 @@
-// Failovers from a real primary to its synchronous standby. Each comes after the standby was away and the primary's
-// waits for it were ended, so the primary has shown commits that the failover loses.
+// Tests failovers from a real primary to its synchronous standby. Before each failover the standby is stopped and the
+// primary's waits for it are interrupted, so the primary has shown commits that the failover loses.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { openStore } from "../src/store/store.ts";

@@ -1,11 +1,12 @@
+// Imitates separate machines with Linux network namespaces, so that the chaos and endurance tests can cut a node off.
 import { execFileSync } from "node:child_process";
 
 const ip = (...words: string[]): unknown => execFileSync("ip", words);
 
-/** Hosts in network namespaces of their own, on one bridge with this machine. It takes root. */
+/** Makes the hosts and joins them to this machine by one bridge. It needs root. */
 export function makeHosts(count: number) {
   const name = `fb${process.pid}`;
-  // From the range that is set aside for tests of networks.
+  // 198.18.0.0/15 is reserved for network tests.
   const subnet = `198.18.${process.pid % 256}`;
   ip("link", "add", name, "type", "bridge");
   ip("address", "add", `${subnet}.1/24`, "dev", name);
@@ -20,9 +21,9 @@ export function makeHosts(count: number) {
     const nft = (rules: string): unknown => ip("netns", "exec", host, "nft", rules);
     return {
       name: host,
-      /** The words before a command that run it on this host. */
+      /** Put these words before a command to run it on this host. */
       via: ["ip", "netns", "exec", host],
-      /** Drops every packet, in silence, until `over` resolves. */
+      /** Silently drops every packet until `over` resolves. */
       async cutOff(over: Promise<unknown>): Promise<void> {
         const drop = (hook: string): string => `chain ${hook} { type filter hook ${hook} priority 0; policy drop; };`;
         nft(`table inet cut { ${drop("input")} ${drop("output")} }`);

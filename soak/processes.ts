@@ -1,4 +1,5 @@
-// What Linux says of a test's own processes. One that has just ended counts for nothing.
+// Reads from Linux's /proc the children, memory and open files of a soak test's own processes. A process that has just
+// ended counts as having none.
 import { readdirSync, readFileSync } from "node:fs";
 import type { SeededRandom } from "../sim/random.ts";
 

@@ -4,7 +4,7 @@ import { runSagaScenario } from "../test/support/sagas.ts";
 
 const seeds = Array.from({ length: Number(process.env.SOAK_SAGAS ?? 30) }, (_, index) => 1000 + index);
 
-describeStores("promise 8 through kills, timeouts, cancels and prunes", (store) => {
+describeStores("each effect is undone or shown as owed, through kills, timeouts, cancels and prunes", (store) => {
   const total = { undone: 0, settled: 0 };
   test.each(seeds)("seed %i", async (seed) => {
     const { undone, settled } = await runSagaScenario(seed + (store() ? 1000 : 0), store(), 5);

@@ -1,8 +1,9 @@
-// A workflow whose journal shows whether each task had one result, and the audit of that journal.
+// A workflow whose journal shows whether each task had exactly one result, and the check of that journal. The chaos,
+// endurance and failover tests use them.
 import { appendFileSync } from "node:fs";
 import { expect } from "vitest";
 
-/** Each execution returns a token of its own, and each task notes the tokens that it was given. */
+/** Each attempt returns a unique token, and writes to the journal the tokens that it received. */
 export const tokenFlows = `import { randomUUID } from "node:crypto";
 const work = async (name, ctx, saw) => { const token = randomUUID(); note("ran", ctx.runId, name, token, ...saw); await sleep(300 * Math.random()); return token; };
 const child = workflow("child", (flow, input) => flow.task("inner", { input }, ({ input }, ctx) => work("inner", ctx, [input])));
@@ -15,7 +16,7 @@ export default workflow("w", (flow) => {
   return { first, parts, pay, inner, last: flow.task("last", { pay, inner }, ({ pay, inner }, ctx) => work("last", ctx, [pay, inner])) };
 });`;
 
-/** The person who settles a doubt does not run the task again, so a second line for it can only be the engine's doing. */
+/** Settles each task in doubt without running it again, so a second attempt in the journal is the engine's fault. */
 export async function settleDoubts(p, client, store) {
   for (const { id } of await store.history.runs({ states: ["in-doubt"] }, 1000)) {
     if (p.journal(`assumed ${id} `).length > 0) continue;
@@ -24,7 +25,7 @@ export async function settleDoubts(p, client, store) {
   }
 }
 
-/** `outputs` are those of all acknowledged runs. */
+/** Checks that only one token of each task was ever used. `outputs` are those of all acknowledged runs. */
 export function auditTokens(p, outputs: object[]) {
   const [ran, assumed] = ["ran ", "assumed "].map((kind) => p.journal(kind).map((line) => line.split(" ")));
   const madeBy = new Map([...ran, ...assumed].map(([, run, task, token]) => [token, `${run} ${task}`]));

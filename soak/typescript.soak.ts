@@ -1,4 +1,4 @@
-// Holds the loader's cases to the real `tsc` and Node, and runs each in a process of its own.
+// Checks that the loader's test cases give the same values with the real `tsc` and Node, each in a process of its own.
 import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { promisify } from "node:util";

@@ -1,8 +1,8 @@
 import { FlowProducer, Queue, Worker } from "bullmq";
 import Redis from "ioredis";
-import { finish, job, latency, throughput, width } from "../race/rounds.mjs";
+import { printResult, trial, latency, throughput, width } from "../race/rounds.mjs";
 
-const connection = () => new Redis(job.port, "127.0.0.1", { maxRetriesPerRequest: null });
+const connection = () => new Redis(trial.port, "127.0.0.1", { maxRetriesPerRequest: null });
 const queueName = `q${process.pid}`;
 const producer = new FlowProducer({ connection: connection() });
 const waiting = new Map();
@@ -23,9 +23,10 @@ await Promise.all([worker.waitUntilReady(), new Queue(queueName, { connection: c
 
 function tree(n) {
   const leaf = { name: "leaf", queueName, data: { n } };
-  if (job.shape === "parallel") return { name: "join", queueName, data: { run: n }, children: Array(width).fill(leaf) };
+  if (trial.shape === "parallel")
+    return { name: "join", queueName, data: { run: n }, children: Array(width).fill(leaf) };
   let node = leaf;
-  for (let depth = job.shape === "three" ? 3 : width; depth > 1; depth--)
+  for (let depth = trial.shape === "three" ? 3 : width; depth > 1; depth--)
     node = { name: "link", queueName, data: { run: n }, children: [node] };
   return node;
 }
@@ -38,8 +39,8 @@ async function runAll(inputs) {
 }
 
 // The parent that joins ten parallel jobs is a job too, and is counted as one.
-finish(
-  await (job.shape === "three"
+printResult(
+  await (trial.shape === "three"
     ? latency(async (n) => (await runAll([n]))[0])
-    : throughput(runAll, job.shape === "parallel" ? width + 1 : width)),
+    : throughput(runAll, trial.shape === "parallel" ? width + 1 : width)),
 );

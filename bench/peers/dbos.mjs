@@ -1,5 +1,5 @@
 import { DBOS } from "@dbos-inc/dbos-sdk";
-import { finish, job, latency, throughput, width } from "../race/rounds.mjs";
+import { printResult, trial, latency, throughput, width } from "../race/rounds.mjs";
 
 const next = DBOS.registerStep(async (n) => n + 1, { name: "next" });
 const parallel = DBOS.registerWorkflow(
@@ -11,7 +11,7 @@ const three = DBOS.registerWorkflow(async (n) => next(await next(await next(n)))
 
 DBOS.setConfig({
   name: "race",
-  systemDatabaseUrl: job.store,
+  systemDatabaseUrl: trial.store,
   systemDatabasePoolSize: 20,
   enableOTLP: false,
   runAdminServer: false,
@@ -31,4 +31,4 @@ async function runAll(inputs) {
   return results;
 }
 
-finish(await (job.shape === "three" ? latency(three) : throughput(runAll)));
+printResult(await (trial.shape === "three" ? latency(three) : throughput(runAll)));

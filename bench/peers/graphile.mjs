@@ -1,6 +1,6 @@
 import { Logger, run } from "graphile-worker";
 import pg from "pg";
-import { finish, job, throughput, width } from "../race/rounds.mjs";
+import { printResult, trial, throughput, width } from "../race/rounds.mjs";
 
 // A bare queue: it has no runs, no joins and no stored results, so the sums are made here, in memory.
 let round;
@@ -16,7 +16,7 @@ await run({
   // The batching that its performance guide advises.
   preset: {
     worker: {
-      connectionString: job.store,
+      connectionString: trial.store,
       concurrentJobs: 24,
       maxPoolSize: 25,
       localQueue: { size: 500 },
@@ -25,7 +25,7 @@ await run({
     },
   },
 });
-const client = new pg.Client(job.store);
+const client = new pg.Client(trial.store);
 await client.connect();
 
 async function runAll(inputs) {
@@ -41,4 +41,4 @@ async function runAll(inputs) {
 
 const add = `SELECT count(*) FROM graphile_worker.add_jobs(ARRAY(SELECT json_populate_recordset(NULL::graphile_worker.job_spec, $1::json)))`;
 
-finish(await throughput(runAll));
+printResult(await throughput(runAll));

@@ -1,3 +1,5 @@
+// Benchmarks of a cluster: recovery from a lost node, a navigator's handover, an idle node's CPU, and claims from a
+// long queue. main.ts runs them.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "flyball";
@@ -7,51 +9,51 @@ import { openStore } from "../../src/store/store.ts";
 import { startProxy } from "../../test/support/proxy.ts";
 import { until } from "../../test/support/until.ts";
 import { median } from "../median.ts";
-import { figure, postgresStore, report, sqliteStore, withPostgres } from "./arena.ts";
+import { formatNumber, postgresStore, report, sqliteStore, withPostgres } from "./harness.ts";
 import { cpuMs, withNodes } from "./nodes.ts";
 
-/** The six cases wait side by side, each on a store of its own. */
+/** Measures how soon a lost node's task runs elsewhere. The six cases run at once, each on its own store. */
 export function healing(): Promise<void> {
   return withPostgres((server) =>
     withNodes(async (start) => {
       const cases = ["killed", "frozen", "cut off"].flatMap((fault) =>
         [false, true].map((controller) => ({ fault, controller })),
       );
-      const strikes = [];
+      const faultSteps = [];
       for (const { fault, controller } of cases) {
         const location = postgresStore(server);
         const proxy = await startProxy(location);
-        // The first node has the seat.
+        // The first node to start becomes the controller.
         if (!controller) await start(location);
         const victim = await start(proxy.url, "--label", "worker");
         const client = await connect({ store: location });
         const store = await openStore(location);
-        const holds = async (): Promise<boolean> =>
+        const holdsTask = async (): Promise<boolean> =>
           (await store.cluster.view(0)).members.some(
             ({ info, report }) => info.pid === victim.pid && report?.dispatcher.running,
           );
         const run = await client.start("stuck");
-        await until("the victim to hold a task", holds);
+        await until("the victim to hold a task", holdsTask);
         await start(location, "--label", "worker");
-        strikes.push(async () => {
-          const struckAt = Date.now();
+        faultSteps.push(async () => {
+          const faultAt = Date.now();
           if (fault === "cut off") proxy.intercept = (_text, _bytes, link) => link.mute();
           else victim.kill(fault === "killed" ? "SIGKILL" : "SIGSTOP");
-          const againAt = (await run.result()) as number;
+          const rerunAt = (await run.result()) as number;
           report(
             `Work of a ${fault} node${controller ? " that was the controller" : ""}`,
-            `runs elsewhere after ${figure((againAt - struckAt) / 1000)} s`,
+            `runs elsewhere after ${formatNumber((rerunAt - faultAt) / 1000)} s`,
           );
           proxy.close();
           await Promise.all([client.close(), store.close()]);
         });
       }
-      await Promise.all(strikes.map((strike) => strike()));
+      await Promise.all(faultSteps.map((injectFault) => injectFault()));
     }),
   );
 }
 
-/** The pause is the longest that any of the navigator's runs takes to answer a signal while it is stopped. */
+/** Measures the longest time that a run takes to answer a signal while its navigator's node shuts down. */
 export function handover(): Promise<void> {
   return withPostgres((server) =>
     withNodes(async (start) => {
@@ -73,7 +75,7 @@ export function handover(): Promise<void> {
       assert.notEqual(first.exitCode, null);
       report(
         "Stopping a navigator that holds 1,200 live runs",
-        `longest wait ${figure(Math.max(...times.slice(200)))} ms (median without: ${figure(median(times.slice(0, 200)))} ms)`,
+        `longest wait ${formatNumber(Math.max(...times.slice(200)))} ms (median without: ${formatNumber(median(times.slice(0, 200)))} ms)`,
       );
       await Promise.all([client.close(), store.close()]);
     }),
@@ -84,12 +86,12 @@ export function idle(): Promise<void> {
   return withPostgres((server) =>
     withNodes(async (start) => {
       const nodes = { SQLite: await start(sqliteStore()), PostgreSQL: await start(postgresStore(server)) };
-      // V8 spends its first quiet half minute giving memory back.
+      // V8 uses the first idle half minute to return memory, which would count as idle CPU.
       await sleep(40_000);
       const before = Object.values(nodes).map(cpuMs);
       await sleep(60_000);
       Object.entries(nodes).forEach(([name, node], index) =>
-        report(`An idle node on ${name}`, `${figure((cpuMs(node) - before[index]!) / 600)}% of a core`),
+        report(`An idle node on ${name}`, `${formatNumber((cpuMs(node) - before[index]!) / 600)}% of a core`),
       );
     }),
   );
@@ -135,7 +137,7 @@ export function backlog(): Promise<void> {
       const [few, many] = [await claimMs(location(), 1000), await claimMs(location(), 1_000_000)];
       report(
         `A claim behind a million waiting tasks, ${name}`,
-        `${figure(many)} ms, ${figure(many / few)} times that behind a thousand`,
+        `${formatNumber(many)} ms, ${formatNumber(many / few)} times that behind a thousand`,
       );
     }
   });

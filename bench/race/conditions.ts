@@ -1,4 +1,5 @@
-// Flyball against itself: with more runs, a long history, a slow disk, and each of its layers taken out.
+// Compares Flyball with itself: with more runs, a long history, a slow disk, and each optimization turned off. main.ts
+// runs these sections.
 import assert from "node:assert/strict";
 import { connect } from "flyball";
 import { openStore } from "../../src/store/store.ts";
@@ -6,10 +7,19 @@ import { sql } from "../../test/support/servers.ts";
 import { execSqlite } from "../../test/support/sqlite.ts";
 import { fillRuns } from "../ui/fill.ts";
 import { median } from "../median.ts";
-import { contest, figure, onBothStores, postgresStore, report, sqliteStore, withPostgres, type Heat } from "./arena.ts";
+import {
+  runTrial,
+  formatNumber,
+  onBothStores,
+  postgresStore,
+  report,
+  sqliteStore,
+  withPostgres,
+  type Trial,
+} from "./harness.ts";
 import { residentBytes, withNodes } from "./nodes.ts";
 
-const layers = [
+const optimizations = [
   "the cache of live runs",
   "the run's data in its start event",
   "stepping in the commit that ends a task",
@@ -18,15 +28,15 @@ const layers = [
   "sharing a commit among tasks",
 ];
 
-/** The two take turns, and each figure is the median of the heats. */
-async function against(what: string, plain: () => Heat, changed: () => Heat, heats = 3): Promise<void> {
+/** Alternates the two trials, because the machine's speed drifts, and prints the median ratio of their rates. */
+async function compareRates(what: string, plain: () => Trial, changed: () => Trial, trials = 3): Promise<void> {
   const pairs: [number, number][] = [];
-  while (pairs.length < heats) pairs.push([await contest("flyball", plain()), await contest("flyball", changed())]);
+  while (pairs.length < trials) pairs.push([await runTrial("flyball", plain()), await runTrial("flyball", changed())]);
   const share = median(pairs.map(([before, after]) => after / before));
-  report(what, `${figure(100 * share)}% of the rate`);
+  report(what, `${formatNumber(100 * share)}% of the rate`);
 }
 
-/** Each run has an input and ten results. */
+/** Stores finished runs, each with an input and ten results. */
 async function fillHistory(store: string, runs: number): Promise<void> {
   await (await openStore(store)).close();
   await fillRuns(store, runs);
@@ -38,20 +48,20 @@ async function fillHistory(store: string, runs: number): Promise<void> {
   if (!store.startsWith("postgres")) return execSqlite(store, tasks(""));
   const prefix = `${new URL(store).searchParams.get("schema")}.`;
   await sql(store, `${tasks(prefix)} ORDER BY key, step; ALTER TABLE ${prefix}runs ALTER key RESTART ${runs + 1}`);
-  for (const chore of [`VACUUM ANALYZE ${prefix}tasks`, "CHECKPOINT"]) await sql(store, chore);
+  for (const statement of [`VACUUM ANALYZE ${prefix}tasks`, "CHECKPOINT"]) await sql(store, statement);
 }
 
 export function scale(): Promise<void> {
   return onBothStores(async (name, store) => {
-    const plain = (): Heat => ({ shape: "parallel", store: store() });
-    await against(`Ten times the runs, ${name}`, plain, () => ({ ...plain(), runs: 10_000, rounds: 1 }));
+    const plain = (): Trial => ({ shape: "parallel", store: store() });
+    await compareRates(`Ten times the runs, ${name}`, plain, () => ({ ...plain(), runs: 10_000, rounds: 1 }));
     const full = store();
     await fillHistory(full, 1_000_000);
-    await against(`Behind a million finished runs, ${name}`, plain, () => ({ shape: "parallel", store: full }));
+    await compareRates(`Behind a million finished runs, ${name}`, plain, () => ({ shape: "parallel", store: full }));
   });
 }
 
-/** Of a node alone, since a caller holds a handle and a result for each run. */
+/** Measures a node in its own process, since a caller also holds a handle and a result for each run. */
 export function memory(): Promise<void> {
   return onBothStores((name, newStore) =>
     withNodes(async (start) => {
@@ -68,7 +78,7 @@ export function memory(): Promise<void> {
           const runs = await client.startMany("parallel", Array(count).fill(0));
           assert.deepEqual(await Promise.all(runs.map((run) => run.result())), Array(count).fill(Array(10).fill(1)));
         }
-        const peak = `the node peaks at ${figure(residentBytes(node, true) / 1e6)} MB`;
+        const peak = `the node peaks at ${formatNumber(residentBytes(node, true) / 1e6)} MB`;
         report(`${count.toLocaleString("en")} runs at once${times > 1 ? `, ${times} times over` : ""}, ${name}`, peak);
       }
       await client.close();
@@ -78,23 +88,31 @@ export function memory(): Promise<void> {
 
 export function without(): Promise<void> {
   return onBothStores(async (name, store) => {
-    const plain = (): Heat => ({ shape: "chain", store: store() });
-    for (const layer of layers) {
+    const plain = (): Trial => ({ shape: "chain", store: store() });
+    for (const optimization of optimizations) {
       // One task for each commit would take a minute at the full size.
-      const size = layer === layers.at(-1) ? { runs: 100, rounds: 1 } : {};
-      await against(`Chains without ${layer}, ${name}`, plain, () => ({ ...plain(), ...size, without: layer }), 1);
+      const size = optimization === optimizations.at(-1) ? { runs: 100, rounds: 1 } : {};
+      await compareRates(
+        `Chains without ${optimization}, ${name}`,
+        plain,
+        () => ({ ...plain(), ...size, without: optimization }),
+        1,
+      );
     }
   });
 }
 
-/** PostgreSQL waits before each flush for Flyball and DBOS alike. */
+/** Adds a delay to each commit. On PostgreSQL the server adds it, so Flyball and DBOS get the same delay. */
 export async function slow(): Promise<void> {
-  const show = async (what: string, who: "flyball" | "dbos", heat: () => Omit<Heat, "shape">): Promise<void> => {
+  const show = async (what: string, system: "flyball" | "dbos", trial: () => Omit<Trial, "shape">): Promise<void> => {
     const [rate, ms] = [
-      await contest(who, { ...heat(), shape: "parallel" }),
-      await contest(who, { ...heat(), shape: "three" }),
+      await runTrial(system, { ...trial(), shape: "parallel" }),
+      await runTrial(system, { ...trial(), shape: "three" }),
     ];
-    report(`2 ms more for each commit, ${what}`, `${figure(rate)} tasks/s, a chain of 3 in ${figure(ms)} ms`);
+    report(
+      `2 ms more for each commit, ${what}`,
+      `${formatNumber(rate)} tasks/s, a chain of 3 in ${formatNumber(ms)} ms`,
+    );
   };
   await show("SQLite", "flyball", () => ({ store: sqliteStore(), without: "a quick disk" }));
   await withPostgres(

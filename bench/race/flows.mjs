@@ -1,3 +1,4 @@
+// The workflows that the sections of `npm run bench` run.
 import { workflow } from "flyball";
 
 const next = ({ n }) => n + 1;
@@ -23,7 +24,7 @@ export function crunch(seed) {
 export const cpu = workflow("cpu", (flow, seeds) => flow.map("crunch", seeds, {}, crunch));
 export const one = workflow("one", (flow, n) => flow.task("t", { n }, next));
 
-/** Its first attempt never ends. The next says when it began. */
+/** The first attempt never ends. The next attempt returns the time at which it began. */
 export const stuck = workflow("stuck", (flow) =>
   flow.task("t", {}, (_, { attempt }) => (attempt > 1 ? Date.now() : new Promise(() => {})), { on: "worker" }),
 );

@@ -1,10 +1,11 @@
+// Runs one trial on Flyball and prints the result. `runTrial` starts this program, or a peer's program in bench/peers.
 import { open } from "flyball";
 import * as flows from "./flows.mjs";
-import { finish, job, latency, throughput } from "./rounds.mjs";
+import { printResult, trial, latency, throughput } from "./rounds.mjs";
 
-const options = job.without && (await import("./handicaps.mjs")).handicaps[job.without]();
-const engine = await open({ workflows: [new URL("flows.mjs", import.meta.url)], store: job.store, ...options });
-const flow = flows[job.shape];
+const options = trial.without && (await import("./ablations.mjs")).ablations[trial.without]();
+const engine = await open({ workflows: [new URL("flows.mjs", import.meta.url)], store: trial.store, ...options });
+const flow = flows[trial.shape];
 
 async function runAll(inputs) {
   const runs = await engine.startMany(flow, inputs);
@@ -12,8 +13,8 @@ async function runAll(inputs) {
   return outputs.map((output) => (Array.isArray(output) ? output.reduce((a, b) => a + b) : output));
 }
 
-const figure = await (job.shape === "three"
+const result = await (trial.shape === "three"
   ? latency(async (input) => (await engine.start(flow, input)).result())
   : throughput(runAll));
 await engine.close();
-finish(figure);
+printResult(result);

@@ -1,28 +1,29 @@
+// Starts real nodes for the benchmarks, and reads their CPU time and memory from Linux's /proc.
 import { spawn, type ChildProcess } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { stopProcess } from "../../test/support/servers.ts";
 import { until } from "../../test/support/until.ts";
-import { bin, here } from "./arena.ts";
+import { bin, localPath } from "./harness.ts";
 
-/** Runs `body` with a way to start nodes that serve flows.mjs, and ends them after. */
+/** Gives `body` a function that starts a node to serve flows.mjs, and kills those nodes afterwards. */
 export async function withNodes(
   body: (start: (store: string, ...args: string[]) => Promise<ChildProcess>) => Promise<void>,
 ): Promise<void> {
   const nodes: ChildProcess[] = [];
   const start = async (store: string, ...args: string[]): Promise<ChildProcess> => {
-    const node = spawn(process.execPath, [bin, "node", here("flows.mjs"), "--store", store, ...args], {
+    const node = spawn(process.execPath, [bin, "node", localPath("flows.mjs"), "--store", store, ...args], {
       stdio: ["ignore", "ignore", "pipe"],
     });
     nodes.push(node);
-    let said = "";
-    node.stderr.on("data", (text: Buffer) => (said += String(text)));
-    await until("the node to serve", () => said.includes("is serving"));
+    let stderr = "";
+    node.stderr.on("data", (text: Buffer) => (stderr += String(text)));
+    await until("the node to serve", () => stderr.includes("is serving"));
     return node;
   };
   await body(start).finally(() => Promise.all(nodes.map((node) => stopProcess(node, "SIGKILL"))));
 }
 
-/** Of all its threads. Linux only. */
+/** Returns the CPU time of all threads of the process. */
 export function cpuMs({ pid }: ChildProcess): number {
   const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]!.split(" ");
   return 10 * (Number(fields[11]) + Number(fields[12]));

@@ -1,38 +1,40 @@
+// Compares Flyball with BullMQ, DBOS and Graphile Worker, and measures its use of the cores and its start-up time.
+// main.ts runs these sections.
 import assert from "node:assert/strict";
 import { availableParallelism } from "node:os";
 import { open } from "flyball";
 import { median } from "../median.ts";
 import {
   bin,
-  contest,
+  runTrial,
   execute,
-  figure,
-  here,
+  formatNumber,
+  localPath,
   newDatabase,
   report,
   sqliteStore,
   withPostgres,
   withRedis,
-  type Heat,
-} from "./arena.ts";
+  type Trial,
+} from "./harness.ts";
 
-/** A latency is quick to take, and the contestants are close. */
-const heats = { parallel: 5, chain: 5, three: 11 };
+/** Latency gets more trials, because each is quick and the systems differ little. */
+const trials = { parallel: 5, chain: 5, three: 11 };
 
-/** The machine's speed drifts, so the two take turns, and the ratio is the median of those of the heats. */
+/** The machine's speed drifts, so this alternates the two systems and prints the median of the pairs' ratios. */
 async function compare(
   what: string,
   peer: string,
-  shape: Heat["shape"],
-  heat: () => Promise<[ours: number, theirs: number]>,
+  shape: Trial["shape"],
+  trial: () => Promise<[ours: number, theirs: number]>,
 ): Promise<void> {
   const pairs: number[][] = [];
-  while (pairs.length < heats[shape]) pairs.push(await heat());
+  while (pairs.length < trials[shape]) pairs.push(await trial());
   const ratios = pairs.map(([ours, theirs]) => (shape === "three" ? theirs! / ours! : ours! / theirs!));
-  const [ours, theirs] = [0, 1].map((side) => figure(median(pairs.map((pair) => pair[side]!))));
-  const range = `${figure(Math.min(...ratios))} to ${figure(Math.max(...ratios))}`;
+  const [ours, theirs] = [0, 1].map((side) => formatNumber(median(pairs.map((pair) => pair[side]!))));
+  const range = `${formatNumber(Math.min(...ratios))} to ${formatNumber(Math.max(...ratios))}`;
   const unit = shape === "three" ? "ms" : "tasks/s";
-  report(what, `Flyball ${ours} ${unit}, ${peer} ${theirs}: ${figure(median(ratios))} times as fast (${range})`);
+  report(what, `Flyball ${ours} ${unit}, ${peer} ${theirs}: ${formatNumber(median(ratios))} times as fast (${range})`);
 }
 
 const titles = {
@@ -44,25 +46,25 @@ const titles = {
 export async function sqlite(): Promise<void> {
   for (const shape of ["parallel", "chain", "three"] as const) {
     await compare(`${titles[shape]}, SQLite`, "BullMQ", shape, async () => [
-      await contest("flyball", { shape, store: sqliteStore() }),
-      await withRedis((port) => contest("bullmq", { shape, port })),
+      await runTrial("flyball", { shape, store: sqliteStore() }),
+      await withRedis((port) => runTrial("bullmq", { shape, port })),
     ]);
   }
 }
 
 export function postgres(): Promise<void> {
-  const races = [
+  const comparisons = [
     ["parallel", "graphile", "Graphile Worker"],
     ["parallel", "dbos", "DBOS"],
     ["three", "dbos", "DBOS"],
   ] as const;
   return withPostgres(async (server) => {
-    for (const [shape, who, peer] of races) {
-      // DBOS takes seconds for a round, in which the drift evens out.
-      const rounds = who === "dbos" ? 1 : undefined;
+    for (const [shape, system, peer] of comparisons) {
+      // A round of DBOS takes seconds, which is long enough to average out the noise.
+      const rounds = system === "dbos" ? 1 : undefined;
       await compare(`${titles[shape]}, PostgreSQL`, peer, shape, async () => [
-        await contest("flyball", { shape, store: await newDatabase(server) }),
-        await contest(who, { shape, store: await newDatabase(server), rounds }),
+        await runTrial("flyball", { shape, store: await newDatabase(server) }),
+        await runTrial(system, { shape, store: await newDatabase(server), rounds }),
       ]);
     }
   });
@@ -70,21 +72,21 @@ export function postgres(): Promise<void> {
 
 /** The ideal is a plain loop's time divided by the cores. */
 export async function cpu(): Promise<void> {
-  const { crunch } = (await import(here("flows.mjs"))) as { crunch: (seed: number) => number };
+  const { crunch } = (await import(localPath("flows.mjs"))) as { crunch: (seed: number) => number };
   const seeds = Array.from({ length: 200 * availableParallelism() }, (_, seed) => seed);
   const began = performance.now();
   const alone = seeds.map(crunch);
   const aloneMs = performance.now() - began;
 
-  const engine = await open({ workflows: [here("flows.mjs")], store: sqliteStore() });
+  const engine = await open({ workflows: [localPath("flows.mjs")], store: sqliteStore() });
   const started = performance.now();
   assert.deepEqual(await (await engine.start("cpu", seeds)).result(), alone);
   const speedUp = aloneMs / (performance.now() - started);
   await engine.close();
   const cores = availableParallelism();
   report(
-    `${seeds.length} tasks of ${figure(aloneMs / seeds.length)} ms of CPU on ${cores} cores`,
-    `${figure(speedUp)} times a plain loop: ${figure((100 * speedUp) / cores)}% of the ideal`,
+    `${seeds.length} tasks of ${formatNumber(aloneMs / seeds.length)} ms of CPU on ${cores} cores`,
+    `${formatNumber(speedUp)} times a plain loop: ${formatNumber((100 * speedUp) / cores)}% of the ideal`,
   );
 }
 
@@ -95,7 +97,7 @@ export async function startUp(): Promise<void> {
     const { stdout } = await execute(process.execPath, [
       bin,
       "run",
-      here("flows.mjs"),
+      localPath("flows.mjs"),
       "--workflow",
       "one",
       "--input",
@@ -106,5 +108,5 @@ export async function startUp(): Promise<void> {
     times.push(performance.now() - began);
     assert.equal(stdout, "2\n");
   }
-  report("`flyball run` of one task on a new store, median", `${figure(median(times))} ms`);
+  report("`flyball run` of one task on a new store, median", `${formatNumber(median(times))} ms`);
 }

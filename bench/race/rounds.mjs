@@ -1,7 +1,8 @@
-// What every contestant's program shares, so that all are measured alike. Each runs in a process of its own.
+// The timing loops that flyball.mjs and the programs in bench/peers share, so that all systems are measured in the same
+// way. The program's only argument is a `Trial` (harness.ts) as JSON.
 import assert from "node:assert/strict";
 
-export const job = JSON.parse(process.argv[2]);
+export const trial = JSON.parse(process.argv[2]);
 export const width = 10;
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -11,9 +12,12 @@ export function expected(shape, input) {
   return { parallel: width * (input + 1), chain: input + width, three: input + 3 }[shape];
 }
 
-/** `runAll(inputs)` starts a run for each and gives their results once all are stored. Prints the median of the rounds. */
+/**
+ * Returns the median rate of the rounds. `runAll(inputs)` must start a run for each input, and return the results once
+ * all are stored.
+ */
 export async function throughput(runAll, tasksPerRun = width) {
-  const { shape, runs, rounds = 3, warmUps = 1 } = job;
+  const { shape, runs, rounds = 3, warmUps = 1 } = trial;
   const rates = [];
   for (let round = -warmUps; round < rounds; round++) {
     const inputs = Array.from({ length: round < 0 ? Math.min(runs, 1000) : runs }, (_, n) => n);
@@ -42,6 +46,6 @@ export async function latency(runOne) {
   return median(times);
 }
 
-export function finish(figure) {
-  process.stdout.write(String(figure), () => process.exit());
+export function printResult(result) {
+  process.stdout.write(String(result), () => process.exit());
 }

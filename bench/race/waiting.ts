@@ -1,12 +1,13 @@
+// Benchmarks of runs that wait: how late a timer fires, and what many waiting runs cost. main.ts runs them.
 import assert from "node:assert/strict";
 import { connect, type Engine } from "flyball";
 import { openStore } from "../../src/store/store.ts";
 import { until } from "../../test/support/until.ts";
 import { median } from "../median.ts";
-import { figure, onBothStores, report } from "./arena.ts";
+import { formatNumber, onBothStores, report } from "./harness.ts";
 import { residentBytes, withNodes } from "./nodes.ts";
 
-/** From the time that a sleep was set for to the start of the task after it. */
+/** Measures the time from when a sleep is due until the next task starts. */
 export function timers(): Promise<void> {
   return onBothStores((name, newStore) =>
     withNodes(async (start) => {
@@ -34,7 +35,7 @@ async function chainsPerSecond(client: Engine): Promise<number> {
   return 1e6 / (performance.now() - began);
 }
 
-/** Two nodes on two stores take turns, so that both meet the same noise. */
+/** Compares a store that holds 100,000 waiting runs with an empty one. They alternate, so both get the same noise. */
 export function sleepers(): Promise<void> {
   return onBothStores((name, newStore) =>
     withNodes(async (start) => {
@@ -53,7 +54,7 @@ export function sleepers(): Promise<void> {
       }
       report(
         `100,000 runs that sleep or wait, ${name}`,
-        `the node peaks at ${figure(megabytes)} MB; other work goes at ${figure(100 * median(ratios))}% of its rate`,
+        `the node peaks at ${formatNumber(megabytes)} MB; other work goes at ${formatNumber(100 * median(ratios))}% of its rate`,
       );
       await Promise.all([crowded.close(), empty.close(), store.close()]);
     }),

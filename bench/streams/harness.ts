@@ -1,3 +1,4 @@
+// What the stream benchmarks share: a new engine, a Piscina pool to compare with, and a stream that times its items.
 import { mkdtempSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
@@ -8,7 +9,7 @@ import { open, type Engine, type OpenOptions, type Stream, type StreamOptions } 
 
 export const workFile = fileURLToPath(new URL("work.ts", import.meta.url));
 
-/** An engine on a new SQLite store, so nothing is known of the tasks. */
+/** Runs `body` with an engine on a new SQLite store, which has no task profiles yet. */
 export async function withEngine<T>(
   options: Partial<OpenOptions>,
   body: (engine: Engine, store: string) => Promise<T>,
@@ -24,14 +25,14 @@ export async function withEngine<T>(
   }
 }
 
-export interface Pool {
+export interface ThreadPool {
   run(task: unknown, options: { name: string }): Promise<unknown>;
   destroy(): Promise<void>;
 }
 
-export function piscina(threads: number, concurrentTasksPerWorker = 1): Pool {
+export function piscina(threads: number, concurrentTasksPerWorker = 1): ThreadPool {
   const { Piscina } = createRequire(new URL("../peers/package.json", import.meta.url))("piscina") as {
-    Piscina: new (options: object) => Pool;
+    Piscina: new (options: object) => ThreadPool;
   };
   const filename = new URL("pool-worker.mjs", import.meta.url).href;
   return new Piscina({ filename, minThreads: threads, maxThreads: threads, concurrentTasksPerWorker });
@@ -41,7 +42,7 @@ export function quantile(values: readonly number[], share: number): number {
   return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(share * values.length))]!;
 }
 
-/** An item as its user sees it: from when its source was due to give it, to its result. */
+/** An item's latency as a user sees it: from when the source was due to yield the item, until its result. */
 export interface Timing {
   dueAt: number;
   endedAt: number;
@@ -53,8 +54,8 @@ export function rateOf(timings: readonly Timing[]): number {
   return (1000 * (timings.length - 1)) / (timings.at(-1)!.endedAt - timings[0]!.endedAt);
 }
 
-/** A stream fed by the clock. A rate of Infinity makes it a backlog. */
-export class Feed {
+/** A stream whose source yields `rate` items per second. With a rate of Infinity, the source always has a backlog. */
+export class TimedStream {
   readonly stream: Stream;
   readonly timings: Timing[] = [];
   readonly done: Promise<void>;
@@ -78,7 +79,7 @@ export class Feed {
     })();
   }
 
-  /** No item waits to be admitted. */
+  /** Whether the stream has admitted every item that the source has yielded. */
   get caughtUp(): boolean {
     return this.#due.length === this.timings.length + this.stream.status()!.items.inFlight;
   }
@@ -93,8 +94,12 @@ export class Feed {
   }
 }
 
-export function row(...cells: (string | number)[]): void {
+export function printRow(...cells: (string | number)[]): void {
   console.log(
-    cells.map((cell) => (typeof cell === "number" ? String(Number(cell.toPrecision(3))) : cell).padStart(11)).join(""),
+    cells
+      .map((waitCell) =>
+        (typeof waitCell === "number" ? String(Number(waitCell.toPrecision(3))) : waitCell).padStart(11),
+      )
+      .join(""),
   );
 }

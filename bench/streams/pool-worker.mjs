@@ -1,4 +1,4 @@
-// A thread of the peer's pool: the whole graph for each item.
+// The code of a Piscina thread, which streams are compared with. A thread runs the whole graph for each item.
 import { createJiti } from "jiti";
 
 const { block, compute } = await createJiti(import.meta.url).import("./graphs.ts");

@@ -1,40 +1,43 @@
+// Measures how soon a stream meets its objective again after a task slows down, or a node dies or hangs. main.ts runs
+// it.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { startNats, stopProcess } from "../../test/support/servers.ts";
 import { slots } from "./graphs.ts";
-import { Feed, latencyOf, row, withEngine, workFile } from "./harness.ts";
+import { TimedStream, latencyOf, printRow, withEngine, workFile } from "./harness.ts";
 
 const bin = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const watchMs = 13_000;
 
 /**
- * Latency counts from the source, so an item is on time only once the backlog is worked off too. The objective is a
- * 95th percentile: it holds from the end of the last row of three late items, and the share of late ones after is given.
+ * Latency counts from the source, so items are on time only once the backlog is cleared too. The objective is a 95th
+ * percentile, which allows some late items. The stream therefore counts as recovered after the last three late items in
+ * a row, and the share of late items after that is printed.
  */
-async function recovery(name: string, feed: Feed, latencyMs: number, upset: () => void): Promise<void> {
+async function recovery(name: string, feed: TimedStream, latencyMs: number, injectFault: () => void): Promise<void> {
   await sleep(5000);
   const before = feed.stream.status()!.planned!;
-  const upsetAt = performance.now();
-  upset();
+  const faultAt = performance.now();
+  injectFault();
   await sleep(watchMs);
   const after = feed.stream.status()!.planned!;
-  const timings = feed.timings.filter(({ endedAt }) => endedAt > upsetAt);
+  const timings = feed.timings.filter(({ endedAt }) => endedAt > faultAt);
   await feed.end();
   const late = timings.map((timing) => latencyOf(timing) > latencyMs);
   const last = late.findLastIndex((_, index) => late[index] && late[index - 1] && late[index - 2]);
   const since = late.slice(last + 1);
   const shape = ({ plan, nodes }: typeof before): string => `${plan.processors} on ${new Set(nodes.flat()).size}`;
-  const seconds = since.length < 20 ? "never" : ((timings[last]?.endedAt ?? upsetAt) - upsetAt) / 1000;
-  row(name, shape(before), shape(after), seconds, `${since.filter(Boolean).length}/${since.length}`);
+  const seconds = since.length < 20 ? "never" : ((timings[last]?.endedAt ?? faultAt) - faultAt) / 1000;
+  printRow(name, shape(before), shape(after), seconds, `${since.filter(Boolean).length}/${since.length}`);
 }
 
 export async function recoveries(): Promise<void> {
-  row("upset", "before", "after", "holds in s", "late since");
+  printRow("fault", "before", "after", "holds in s", "late since");
   await withEngine({ slots }, async (engine) => {
     let slow = -1;
-    const feed = new Feed(engine, "fork", { throughput: "15/s", latency: "175ms" }, 15, () => slow);
+    const feed = new TimedStream(engine, "fork", { throughput: "15/s", latency: "175ms" }, 15, () => slow);
     await recovery("3x slower", feed, 175, () => (slow = 1));
   });
 
@@ -45,7 +48,7 @@ export async function recoveries(): Promise<void> {
         spawn(process.execPath, [bin, "node", workFile, "--store", store, "--slots", "5", "--nats", nats.url]),
       );
       await Promise.all(nodes.map((node) => once(node.stderr, "data")));
-      const feed = new Feed(engine, "fork", { throughput: "15/s", latency: "100ms" }, 15, () => -1);
+      const feed = new TimedStream(engine, "fork", { throughput: "15/s", latency: "100ms" }, 15, () => -1);
       await recovery(signal === "SIGKILL" ? "node dies" : "node hangs", feed, 100, () => {
         const used = feed.stream.status()!.planned!.nodes.flat();
         nodes.find(({ pid }) => used.some((name) => name.endsWith(`:${pid}`)))!.kill(signal);

@@ -1,7 +1,9 @@
+// Compares the throughput of streams with a thread pool and with runs, and watches the stream owner's memory over a
+// million items. main.ts runs these parts.
 import { availableParallelism } from "node:os";
 import type { Engine } from "flyball";
 import { compute } from "./graphs.ts";
-import { piscina, quantile, row, withEngine } from "./harness.ts";
+import { piscina, quantile, printRow, withEngine } from "./harness.ts";
 
 const cores = availableParallelism();
 
@@ -22,9 +24,9 @@ function roundsFor(ms: number): number {
   return Math.round((3e7 * ms) / (performance.now() - began));
 }
 
-/** Three tasks for each item. The pool gets the best of several settings, and both sides are warm. */
+/** Each item has three tasks. The pool gets the best of several settings, and both sides are warmed up. */
 export async function againstPool(...sizes: number[]): Promise<void> {
-  row("item ms", "stream/s", "Piscina/s", "threads", "batch", "ratio");
+  printRow("item ms", "stream/s", "Piscina/s", "threads", "batch", "ratio");
   await withEngine({}, async (engine) => {
     for (const itemMs of sizes.length > 0 ? sizes : [30, 5, 1]) {
       const rounds = roundsFor(itemMs / 3);
@@ -54,14 +56,14 @@ export async function againstPool(...sizes: number[]): Promise<void> {
         theirs.push(await pooled(best.threads, best.batch, items));
       }
       const [stream, pool] = [quantile(ours, 0.5), quantile(theirs, 0.5)];
-      row(itemMs, stream, pool, best.threads, best.batch, stream / pool);
+      printRow(itemMs, stream, pool, best.threads, best.batch, stream / pool);
     }
   });
 }
 
-/** The same inputs through a chain of ten tasks that do nothing, in turns. Each side has a new engine every time. */
+/** Sends the same inputs through ten empty tasks, alternately as a stream and as runs, each time on a new engine. */
 export async function againstRuns(...counts: number[]): Promise<void> {
-  row("items", "stream/s", "runs/s", "ratio");
+  printRow("items", "stream/s", "runs/s", "ratio");
   for (const count of counts.length > 0 ? counts : [1000, 5000, 30_000]) {
     const inputs = Array.from({ length: count }, (_, item) => item);
     const asRuns = async (engine: Engine): Promise<unknown> =>
@@ -72,12 +74,12 @@ export async function againstRuns(...counts: number[]): Promise<void> {
       run.push(await withEngine({}, (engine) => perSecond(count, () => asRuns(engine))));
     }
     const [stream, runs] = [quantile(streamed, 0.5), quantile(run, 0.5)];
-    row(count, stream, runs, stream / runs);
+    printRow(count, stream, runs, stream / runs);
   }
 }
 
 export async function million(): Promise<void> {
-  row("item", "seconds", "owner MiB");
+  printRow("item", "seconds", "owner MiB");
   const inputs = function* (): Generator<number> {
     for (let item = 0; item < 1e6; item++) yield item;
   };
@@ -85,7 +87,7 @@ export async function million(): Promise<void> {
   await withEngine({}, async (engine) => {
     for await (const { item } of engine.stream("chain", inputs())) {
       if (item === 0 || (item + 1) % 2e5 === 0)
-        row(String(item + 1), (performance.now() - began) / 1000, process.memoryUsage.rss() / 2 ** 20);
+        printRow(String(item + 1), (performance.now() - began) / 1000, process.memoryUsage.rss() / 2 ** 20);
     }
   });
 }

@@ -1,9 +1,9 @@
-// What the benchmarks run. Flyball's slots and Piscina's threads call the same functions.
+// The workflows of the stream benchmarks. Their tasks call the same functions as Piscina's threads do.
 import { workflow, type Handle, type Workflow } from "flyball";
-import { block, compute, forkJoin, graphCount, randomCase, type Shape } from "./graphs.ts";
+import { block, compute, forkJoin, graphCount, randomCase, type TaskShape } from "./graphs.ts";
 
-/** An input is the index of the task that is three times slower for it, or -1. */
-function blocking(name: string, tasks: Shape[]): Workflow<number> {
+/** The workflow's input is the index of a task that then takes three times as long, or -1 for none. */
+function blocking(name: string, tasks: TaskShape[]): Workflow<number> {
   return workflow(name, (flow, slow: Handle<number>) => {
     const handles: Handle<number>[] = [];
     for (const [index, { ms, after }] of tasks.entries()) {
@@ -20,7 +20,7 @@ function blocking(name: string, tasks: Shape[]): Workflow<number> {
 
 export const fork = blocking("fork", forkJoin);
 
-/** Those past the first `graphCount` are a check on other seeds: `graphs 20 40`. */
+/** The graphs after the first `graphCount` check the results on other seeds: run `graphs 20 40`. */
 export const graphs = Array.from({ length: 2 * graphCount }, (_, seed) =>
   blocking(`graph-${seed}`, randomCase(seed).tasks),
 );

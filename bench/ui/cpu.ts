@@ -1,11 +1,11 @@
-// The CPU time of a dashboard's three parts, on Linux.
+// Reads from Linux's /proc the CPU time of a dashboard's server, database sessions and browser, for overhead.ts.
 import { readdirSync, readFileSync } from "node:fs";
 import type { Browser } from "playwright-core";
 
-/** Seconds, by thread. One that has ended is left out. */
+/** CPU seconds for each thread that is still alive. */
 export type Usage = Map<string, number>;
 
-function orNothing<T>(read: () => T[]): T[] {
+function orEmpty<T>(read: () => T[]): T[] {
   try {
     return read();
   } catch {
@@ -15,13 +15,13 @@ function orNothing<T>(read: () => T[]): T[] {
 
 export function usageOf(pids: readonly number[]): Usage {
   const threads = pids.flatMap((pid) =>
-    orNothing(() => readdirSync(`/proc/${pid}/task`).map((id) => `${pid}/task/${id}`)),
+    orEmpty(() => readdirSync(`/proc/${pid}/task`).map((id) => `${pid}/task/${id}`)),
   );
   const ranFor = (thread: string): number => parseInt(readFileSync(`/proc/${thread}/schedstat`, "latin1")) / 1e9;
-  return new Map(threads.flatMap((thread) => orNothing(() => [[thread, ranFor(thread)] as const])));
+  return new Map(threads.flatMap((thread) => orEmpty(() => [[thread, ranFor(thread)] as const])));
 }
 
-export function spent(before: Usage, after: Usage): number {
+export function secondsUsed(before: Usage, after: Usage): number {
   return [...after].reduce((sum, [thread, seconds]) => sum + seconds - (before.get(thread) ?? 0), 0);
 }
 
@@ -38,6 +38,6 @@ export function backendsOf(role: string): number[] {
     readFileSync(`/proc/${pid}/cmdline`, "latin1").startsWith(`postgres: ${role} `),
   ];
   return readdirSync("/proc")
-    .filter((name) => /^\d+$/.test(name) && orNothing(() => serves(name))[0])
+    .filter((name) => /^\d+$/.test(name) && orEmpty(() => serves(name))[0])
     .map(Number);
 }

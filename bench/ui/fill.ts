@@ -1,3 +1,4 @@
+// Fills a store with finished runs by SQL, much faster than running them. Benchmarks and tests of large lists use it.
 import { encode } from "../../src/values/codec.ts";
 import { sql } from "../../test/support/servers.ts";
 import { execSqlite } from "../../test/support/sqlite.ts";
@@ -7,9 +8,9 @@ const stack =
 const output = encode({ total: 1250, receipt: "r-0123456789abcdef" }, "the output").toString("hex");
 
 /**
- * Writes runs straight into an empty store, one every 2 s up to now, laid out to be hard on the filters: "audit" has the
- * ten oldest and "import" the next 45%. Then "order", of which half failed, alternates with "invoice", which never
- * did. The newest 5% are children. Keys are `stride` apart, as if the runs between had been pruned.
+ * Writes runs into an empty store, one for every 2 s up to now, in an order that makes filters slow. The ten oldest are
+ * of "audit", and the next 45% of "import". Then "order", of which half failed, alternates with "invoice", which never
+ * failed. The newest 5% are children. Keys are `stride` apart, as if the runs between had been pruned.
  */
 export async function fillRuns(store: string, count: number, stride = 1): Promise<void> {
   const began = Date.now() - 2000 * count;
@@ -29,7 +30,7 @@ export async function fillRuns(store: string, count: number, stride = 1): Promis
     const prefix = `${new URL(store).searchParams.get("schema") ?? "flyball"}.`;
     await sql(store, insert(prefix, `generate_series(1::bigint, ${count}) n`));
     await sql(store, `ALTER TABLE ${prefix}runs ALTER key RESTART WITH ${stride * count + 1}`);
-    // As autovacuum would have by then.
+    // In a real store of this age, autovacuum would have done this.
     await sql(store, `VACUUM ANALYZE ${prefix}runs`);
     return;
   }

@@ -1,14 +1,15 @@
+// Times the dashboard in a real browser, on very large runs. main.ts runs it.
 import type { Locator } from "playwright-core";
 import { until } from "../../test/support/until.ts";
 import { launchChromium } from "../../test/ui/browser.ts";
-import { reaches, type Stage } from "./stage.ts";
+import { waitForState, type TestCluster } from "./test-cluster.ts";
 
 /** Times what a person waits for in a 1,000-task graph and a 100,000-element map. */
-export async function large(stage: Stage): Promise<void> {
-  const [ui] = await Promise.all([stage.ui(), stage.node("--slots", "8")]);
+export async function large(cluster: TestCluster): Promise<void> {
+  const [ui] = await Promise.all([cluster.ui(), cluster.node("--slots", "8")]);
   await ui.api("/runs", { workflow: "layers", id: "layers" });
   await ui.api("/runs", { workflow: "crawl", id: "crawl", input: { count: 100_000, waitMs: 0 } });
-  for (const id of ["layers", "crawl"]) await reaches(ui, id, "completed");
+  for (const id of ["layers", "crawl"]) await waitForState(ui, id, "completed");
 
   const browser = await launchChromium();
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
@@ -21,12 +22,12 @@ export async function large(stage: Stage): Promise<void> {
     rows[what] = { ms: Math.round(performance.now() - began) };
   };
   const has = (selector: string, text: string): Locator => page.locator(selector, { hasText: text });
-  await time("open 1,000 tasks", () => page.goto(`${ui.url}/runs/layers`), has(".box", "cell 1."));
+  await time("open 1,000 tasks", () => page.goto(`${ui.url}/runs/layers`), has(".box", "step 1."));
   await time("open one of them", () => page.locator(".timeline a").nth(3).click(), has(".panel", "Output"));
   await time(
     "find one by name",
-    () => page.getByLabel("Find tasks").fill("cell 39.7"),
-    has(".timeline a", "cell 39.7"),
+    () => page.getByLabel("Find tasks").fill("step 39.7"),
+    has(".timeline a", "step 39.7"),
   );
   await time("open 100,000 elements", () => page.goto(`${ui.url}/runs/crawl?task=fetch`), has(".elements", "fetch[9]"));
   await time(

@@ -1,14 +1,15 @@
+// Times the API's lists and searches on a large store. main.ts runs it.
 import type { ApiRunPage } from "../../src/client/schemas/runs.ts";
 import { median } from "../median.ts";
 import { fillRuns } from "./fill.ts";
-import { type Stage } from "./stage.ts";
+import { type TestCluster } from "./test-cluster.ts";
 
 const runs = 1_000_000;
 const tries = 5;
 
 const daysAgo = (days: number): string => new Date(Date.now() - days * 86_400_000).toISOString();
 
-const questions: [what: string, path: string][] = [
+const queries: [what: string, path: string][] = [
   ["newest", "/runs"],
   ["a page in the middle", "/runs?before=500000"],
   ["a common state", "/runs?state=completed"],
@@ -31,12 +32,11 @@ const questions: [what: string, path: string][] = [
   ["workflows", "/workflows"],
 ];
 
-/** Times the API over a million stored runs. */
-export async function lists(stage: Stage): Promise<void> {
-  const ui = await stage.ui();
-  await fillRuns(stage.store, runs);
+export async function lists(cluster: TestCluster): Promise<void> {
+  const ui = await cluster.ui();
+  await fillRuns(cluster.store, runs);
   const rows: Record<string, object> = {};
-  for (const [what, path] of questions) {
+  for (const [what, path] of queries) {
     const times: number[] = [];
     let page: Partial<ApiRunPage> = {};
     while (times.length < tries) {

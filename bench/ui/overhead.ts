@@ -1,14 +1,16 @@
+// Measures how much an open dashboard slows a busy engine. main.ts runs it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect, type Engine } from "flyball";
 import { postgresPassword, sql } from "../../test/support/servers.ts";
 import { querySqlite } from "../../test/support/sqlite.ts";
 import { launchChromium } from "../../test/ui/browser.ts";
-import { backendsOf, processesOf, spent, usageOf, type Usage } from "./cpu.ts";
-import type { Stage } from "./stage.ts";
+import { backendsOf, processesOf, secondsUsed, usageOf, type Usage } from "./cpu.ts";
+import type { TestCluster } from "./test-cluster.ts";
 
 const pairs = Number(process.env.PAIRS ?? 22);
-/** A whole period of the page's updates on a busy machine, and the time that it gets to connect before that. */
+/** A measurement lasts one whole period of the page's updates on a busy machine. */
 const windowMs = 3000;
+/** The time that a page gets to connect before a measurement. */
 const settleMs = 700;
 
 const views = {
@@ -20,18 +22,18 @@ const views = {
 const parts = ["server", "store", "browser"] as const;
 
 interface Dashboard {
-  /** A hidden tab asks for nothing and draws nothing, and can come back without being loaded again. */
+  /** Shows or hides the tab. A hidden tab requests and draws nothing, and needs no reload when it is shown again. */
   show(open: boolean): Promise<unknown>;
   usage(): Usage[];
   close(): Promise<void>;
 }
 
-/** With a server, a browser and a role in the database of its own, so that nothing is shared and all can be counted. */
-async function openDashboard(stage: Stage, role: string, path: string): Promise<Dashboard> {
-  const postgres = stage.store.startsWith("postgres");
-  if (postgres) await sql(stage.store, `CREATE ROLE ${role} SUPERUSER LOGIN PASSWORD '${postgresPassword}'`);
+/** Each dashboard has its own server, browser and database role, so that its CPU time can be counted separately. */
+async function openDashboard(cluster: TestCluster, role: string, path: string): Promise<Dashboard> {
+  const postgres = cluster.store.startsWith("postgres");
+  if (postgres) await sql(cluster.store, `CREATE ROLE ${role} SUPERUSER LOGIN PASSWORD '${postgresPassword}'`);
   const [ui, browser] = await Promise.all([
-    stage.ui(stage.store.replace("//flyball:", `//${role}:`)),
+    cluster.ui(cluster.store.replace("//flyball:", `//${role}:`)),
     launchChromium(),
   ]);
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
@@ -56,7 +58,10 @@ async function load(engine: Engine, signal: AbortSignal): Promise<void> {
   await Promise.all(Array.from({ length: 16 }, feed));
 }
 
-/** The tasks that were stored up to each time. They are read afterwards, so that counting costs the engine nothing. */
+/**
+ * Returns a function that gives the number of tasks stored by a given time. The store is read after the measurements,
+ * so that counting costs the engine nothing.
+ */
 async function progressOf(store: string): Promise<(time: number) => number> {
   const select =
     "SELECT CAST(at AS double precision) AS at, CAST(count(*) AS integer) AS count FROM flyball.tasks WHERE step > 0 GROUP BY 1 ORDER BY 1";
@@ -65,7 +70,7 @@ async function progressOf(store: string): Promise<(time: number) => number> {
       ? await sql(store, select.replace("flyball", new URL(store).searchParams.get("schema")!))
       : querySqlite(store, select.replace("flyball.", ""))
   ) as { at: number; count: number }[];
-  // A commit's tasks were done since the one before it.
+  // Spread each commit's tasks evenly over the time since the previous commit.
   return (time) =>
     commits.reduce((sum, { at, count }, index) => {
       const from = commits[index - 1]?.at ?? at - 1;
@@ -84,16 +89,16 @@ function margin(values: number[]): number {
 }
 
 /**
- * One steady load, with four dashboards open and closed by turns. A machine's speed drifts by more than one dashboard
- * takes, so the effect is made four times as large, measured in many short pairs, and shared out by CPU time.
+ * Alternately opens and closes four dashboards under a steady load. The machine's speed drifts by more than one
+ * dashboard costs. So this measures four at once, in many short pairs, and divides the cost among them by CPU time.
  */
-export async function overhead(stage: Stage): Promise<void> {
-  await stage.node();
-  const engine = await connect({ store: stage.store });
+export async function overhead(cluster: TestCluster): Promise<void> {
+  await cluster.node();
+  const engine = await connect({ store: cluster.store });
   await engine.start("throttled", undefined, { id: "map" });
   await engine.start("slow-layers", undefined, { id: "graph" });
   const dashboards = await Promise.all(
-    Object.values(views).map((path, index) => openDashboard(stage, `viewer${index}`, path)),
+    Object.values(views).map((path, index) => openDashboard(cluster, `viewer${index}`, path)),
   );
   const over = new AbortController();
   const loading = load(engine, over.signal);
@@ -101,21 +106,21 @@ export async function overhead(stage: Stage): Promise<void> {
 
   const windows: { open: boolean; from: number; to: number; cores: number[][] }[] = [];
   for (let index = 0; index < 2 * pairs; index++) {
-    // Open, closed, closed, open: a steady drift favours neither.
+    // The order is open, closed, closed, open, so that a steady drift favours neither.
     const open = (index + 1) % 4 < 2;
     if (open !== windows.at(-1)?.open) await Promise.all([...dashboards.map((one) => one.show(open)), sleep(settleMs)]);
     const [before, from] = [dashboards.map((one) => one.usage()), Date.now()];
     await sleep(windowMs);
     const to = Date.now();
     const cores = dashboards.map((one, view) =>
-      one.usage().map((after, part) => spent(before[view]![part]!, after) / ((to - from) / 1000)),
+      one.usage().map((after, part) => secondsUsed(before[view]![part]!, after) / ((to - from) / 1000)),
     );
     windows.push({ open, from, to, cores });
   }
   over.abort();
   await Promise.all([loading.then(() => engine.close()), ...dashboards.map((one) => one.close())]);
 
-  const doneBy = await progressOf(stage.store);
+  const doneBy = await progressOf(cluster.store);
   const [opened, closed] = [true, false].map((open) => windows.filter((one) => one.open === open)) as [
     typeof windows,
     typeof windows,

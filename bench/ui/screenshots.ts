@@ -1,4 +1,5 @@
-// Photographs every view over real workloads, light, dark and narrow: `npx jiti bench/ui/screenshots.ts FOLDER [SCENE…]`.
+// Takes screenshots of every view with real workloads, in light, dark and narrow variants. Usage: npx jiti
+// bench/ui/screenshots.ts FOLDER [SCENE…]
 import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -8,14 +9,14 @@ import type { ApiStreamList } from "../../src/client/schemas/streams.ts";
 import { startPostgres, stopProcess } from "../../test/support/servers.ts";
 import { until } from "../../test/support/until.ts";
 import { launchChromium } from "../../test/ui/browser.ts";
-import { reaches, Stage, workloads } from "./stage.ts";
+import { waitForState, TestCluster, workloads } from "./test-cluster.ts";
 
 const [folder = "screenshots", ...only] = process.argv.slice(2);
 const postgres = await startPostgres();
-const stage = new Stage(postgres.url);
+const cluster = new TestCluster(postgres.url);
 const browser = await launchChromium();
-const ui = await stage.ui();
-const looks = {
+const ui = await cluster.ui();
+const variants = {
   light: { colorScheme: "light", width: 1440 },
   dark: { colorScheme: "dark", width: 1440 },
   narrow: { colorScheme: "light", width: 400 },
@@ -23,13 +24,13 @@ const looks = {
 const page = await browser.newPage({ deviceScaleFactor: Number(process.env.SCALE ?? 1) });
 page.on("pageerror", (error) => console.error(error));
 
-async function shoot(name: string, path: string, act?: () => Promise<void>): Promise<void> {
-  await page.setViewportSize({ width: looks.light.width, height: 900 });
+async function capture(name: string, path: string, act?: () => Promise<void>): Promise<void> {
+  await page.setViewportSize({ width: variants.light.width, height: 900 });
   await page.goto(ui.url + path);
   await page.getByText(/^Live|needs its token/).waitFor();
   await act?.();
   await until("the view to load", async () => (await page.locator(".loading").count()) === 0);
-  for (const [look, { colorScheme, width }] of Object.entries(looks)) {
+  for (const [look, { colorScheme, width }] of Object.entries(variants)) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ width, height: 900 });
     await page.screenshot({ path: resolve(folder, `${name}-${look}.png`), fullPage: true });
@@ -43,31 +44,31 @@ const scenes: Record<string, () => Promise<void>> = {
   async runs() {
     for (let n = 0; n < 14; n++)
       await start("order", `order-${1040 + n}`, { sku: `lamp-${n}`, quantity: 1 + ((5 * n) % 11) });
-    await reaches(ui, "order-1042", "failed");
+    await waitForState(ui, "order-1042", "failed");
     const input = { folder: fileURLToPath(new URL("../../src", import.meta.url)), version: "2.4.0" };
     await start("publish", "release-2.4.0", input);
     const uploaded = async (): Promise<number> =>
       (await ui.api<ApiRun>("/runs/release-2.4.0")).tasks.find(({ name }) => name === "upload")!.parts?.done ?? 0;
     await until("uploads", async () => (await uploaded()) > 40);
-    await shoot("run", "/runs/release-2.4.0?task=sign+in");
-    await shoot("run-map", "/runs/release-2.4.0?task=upload");
-    await shoot("signal", "/runs/release-2.4.0", () => page.getByRole("button", { name: "Signal" }).click());
+    await capture("run", "/runs/release-2.4.0?task=sign+in");
+    await capture("run-map", "/runs/release-2.4.0?task=upload");
+    await capture("signal", "/runs/release-2.4.0", () => page.getByRole("button", { name: "Signal" }).click());
     await ui.api("/runs/release-2.4.0/signals/approval", { by: "release manager" });
-    await reaches(ui, "release-2.4.0", "completed");
-    await shoot("run-done", "/runs/release-2.4.0?task=announce");
-    await shoot("run-logs", "/runs/release-2.4.0?tab=logs");
-    await shoot("run-values", "/runs/release-2.4.0?tab=values");
-    await shoot("run-failed", "/runs/order-1042?task=ship");
-    await shoot("runs", "/runs");
-    await shoot("start", "/runs?workflow=order", () => page.getByRole("button", { name: "Start a run" }).click());
-    await shoot("workflows", "/workflows");
-    await shoot("workflow", "/workflows/publish");
+    await waitForState(ui, "release-2.4.0", "completed");
+    await capture("run-done", "/runs/release-2.4.0?task=announce");
+    await capture("run-logs", "/runs/release-2.4.0?tab=logs");
+    await capture("run-values", "/runs/release-2.4.0?tab=values");
+    await capture("run-failed", "/runs/order-1042?task=ship");
+    await capture("runs", "/runs");
+    await capture("start", "/runs?workflow=order", () => page.getByRole("button", { name: "Start a run" }).click());
+    await capture("workflows", "/workflows");
+    await capture("workflow", "/workflows/publish");
   },
   async large() {
     await Promise.all([start("layers", "layers"), start("fan", "fan")]);
-    await reaches(ui, "fan", "completed");
-    await shoot("layers", "/runs/layers");
-    await shoot("fan", "/runs/fan?task=check+500");
+    await waitForState(ui, "fan", "completed");
+    await capture("layers", "/runs/layers");
+    await capture("fan", "/runs/fan?task=check+500");
   },
   async cluster() {
     const orders = async (seconds: number): Promise<void> => {
@@ -79,18 +80,18 @@ const scenes: Record<string, () => Promise<void>> = {
     await orders(9);
     await start("thumbnails", undefined, 30_000);
     await orders(8);
-    const [doomed] = await Promise.all([stage.node("--slots", "4"), stage.node("--slots", "4", "--label", "gpu")]);
+    const [victim] = await Promise.all([cluster.node("--slots", "4"), cluster.node("--slots", "4", "--label", "gpu")]);
     await orders(18);
-    doomed.kill("SIGKILL");
+    victim.kill("SIGKILL");
     await orders(14);
     const more = orders(10);
-    await shoot("cluster", "/cluster");
+    await capture("cluster", "/cluster");
     await more;
   },
   async streams() {
-    writeFileSync(join(stage.dir, "frames.jsonl"), "1\n".repeat(5000));
+    writeFileSync(join(cluster.dir, "frames.jsonl"), "1\n".repeat(5000));
     const objective = ["--throughput", "25/s", "--latency", "150ms", "--slots", "6"];
-    const owner = stage.spawn(
+    const owner = cluster.spawn(
       "stream",
       workloads,
       "--workflow",
@@ -104,22 +105,22 @@ const scenes: Record<string, () => Promise<void>> = {
     owner.stdout!.resume();
     await until("a plan", async () => (await ui.api<ApiStreamList>("/streams")).streams[0]?.predicted);
     await sleep(6000);
-    await shoot("streams", "/streams");
-    await shoot("stream", "/streams/camera-1");
+    await capture("streams", "/streams");
+    await capture("stream", "/streams/camera-1");
     await stopProcess(owner, "SIGKILL");
   },
 };
 
 try {
   const wanted = (name: string): boolean => only.length === 0 || only.includes(name);
-  if (wanted("empty")) await shoot("token", "/");
+  if (wanted("empty")) await capture("token", "/");
   await page.goto(ui.link);
   for (const view of wanted("empty") ? ["runs", "workflows", "cluster", "streams"] : [])
-    await shoot(`empty-${view}`, `/${view}`);
-  await stage.node("--slots", "2");
+    await capture(`empty-${view}`, `/${view}`);
+  await cluster.node("--slots", "2");
   for (const [name, scene] of Object.entries(scenes)) if (wanted(name)) await scene();
 } finally {
   await browser.close();
-  await stage.close();
+  await cluster.close();
   await postgres.remove();
 }

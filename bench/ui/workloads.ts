@@ -1,4 +1,4 @@
-// What the dashboard is measured and photographed with. Sleeps stand for calls to other services.
+// The workflows for the dashboard's benchmarks and screenshots. Their sleeps imitate calls to other services.
 import { createHash } from "node:crypto";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -113,7 +113,7 @@ export const chain = workflow("chain", (flow) => {
   return last;
 });
 
-/** 1,000 tasks in 40 layers, each with two sources. They take 5 to 24 times `unitMs`. */
+/** 1,000 tasks in 40 layers, each with two inputs. A task takes 5 to 24 times `unitMs`. */
 function layered(name: string, unitMs: number): Workflow {
   return workflow(name, (flow, input) => {
     let layer: Handle<unknown>[] = [input];
@@ -121,7 +121,7 @@ function layered(name: string, unitMs: number): Workflow {
       const before = layer;
       layer = Array.from({ length: 25 }, (_, row) => {
         const needs = { a: before[row % before.length]!, b: before[(row + 1 + (depth % 3)) % before.length]! };
-        return flow.task(`cell ${depth}.${row}`, needs, () => sleep(unitMs * (5 + ((7 * row + depth) % 20))));
+        return flow.task(`step ${depth}.${row}`, needs, () => sleep(unitMs * (5 + ((7 * row + depth) % 20))));
       });
     }
     return layer[0]!;
@@ -143,7 +143,7 @@ export const fan = workflow("fan", (flow) => {
   return flow.task("report", {}, () => "all checked", { after: all });
 });
 
-/** Blocks its worker, as work on a core of its own would. */
+/** Blocks the worker's thread as a computation would, but uses no CPU. */
 function hold<T>(ms: number, value: T): T {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
   return value;

@@ -14,12 +14,12 @@ export const workloads = fileURLToPath(new URL("workloads.ts", import.meta.url))
 export interface Ui {
   url: string;
   link: string;
-  /** The answer to a path under /api: a POST if there is a body. */
+  /** Requests a path under /api and returns the response's body. The request is a POST if it has a body. */
   api<T>(path: string, body?: unknown): Promise<T>;
   process: ChildProcess;
 }
 
-export class Stage {
+export class TestCluster {
   readonly dir = mkdtempSync(join(tmpdir(), "flyball-ui-"));
   readonly store: string;
   readonly #children: ChildProcess[] = [];
@@ -70,7 +70,7 @@ async function firstLine(child: ChildProcess): Promise<string> {
   return String(await Promise.race([once(child.stdout!, "data"), failed]));
 }
 
-export function reaches(ui: Ui, id: string, state: string): Promise<unknown> {
+export function waitForState(ui: Ui, id: string, state: string): Promise<unknown> {
   return until(
     `${id} to be ${state}`,
     async () => (await ui.api<{ state: string }>(`/runs/${id}/result`)).state === state,

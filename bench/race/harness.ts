@@ -1,3 +1,4 @@
+// What the sections of `npm run bench` share: temporary stores and servers, running one trial, and printing a result.
 import { execFile, spawn } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -15,8 +16,8 @@ import {
 } from "../../test/support/servers.ts";
 import { until } from "../../test/support/until.ts";
 
-export const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
-export const bin = here("../../dist/cli/main.js");
+export const localPath = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+export const bin = localPath("../../dist/cli/main.js");
 export const execute = promisify(execFile);
 
 export const scratch = mkdtempSync(join(tmpdir(), "flyball-bench-"));
@@ -37,14 +38,14 @@ export async function newDatabase({ url }: Pick<Postgres, "url">): Promise<strin
   return url.replace(/postgres$/, `store${stores}`);
 }
 
-function need(program: string, debian: string): string {
+function requireProgram(program: string, debian: string): string {
   const path = findProgram(program);
   if (!path) throw new Error(`this benchmark needs \`sudo apt-get install ${debian}\``);
   return path;
 }
 
 export async function withPostgres(body: (server: Postgres) => Promise<void>, settings?: string[]): Promise<void> {
-  need("initdb", "postgresql");
+  requireProgram("initdb", "postgresql");
   const server = await startPostgres(settings);
   await body(server).finally(() => server.remove());
 }
@@ -56,7 +57,7 @@ export function onBothStores(body: (name: string, newStore: () => string) => Pro
   });
 }
 
-/** With every write flushed, as the others' are. */
+/** Runs `body` with a Redis that flushes every write, as the other stores do. */
 export async function withRedis<T>(body: (port: number) => Promise<T>): Promise<T> {
   const port = await freePort();
   const settings = [
@@ -71,7 +72,7 @@ export async function withRedis<T>(body: (port: number) => Promise<T>): Promise<
     "--save",
     "",
   ];
-  const child = spawn(need("redis-server", "redis-server"), settings, {
+  const child = spawn(requireProgram("redis-server", "redis-server"), settings, {
     cwd: mkdtempSync(join(scratch, "redis-")),
     stdio: "ignore",
   });
@@ -79,25 +80,26 @@ export async function withRedis<T>(body: (port: number) => Promise<T>): Promise<
   return body(port).finally(() => stopProcess(child, "SIGKILL"));
 }
 
-export interface Heat {
+/** One measurement of one system, in a process of its own. rounds.mjs reads these settings. */
+export interface Trial {
   shape: "parallel" | "chain" | "three";
   runs?: number;
   rounds?: number;
   warmUps?: number;
   store?: string;
   port?: number;
-  /** One of those in handicaps.mjs. */
+  /** A key of `ablations` in ablations.mjs. */
   without?: string;
 }
 
-/** Tasks a second, or for the shape "three", milliseconds. */
-export async function contest(who: "flyball" | "bullmq" | "dbos" | "graphile", heat: Heat): Promise<number> {
-  const program = here(who === "flyball" ? "flyball.mjs" : `../peers/${who}.mjs`);
-  const { stdout } = await execute(process.execPath, [program, JSON.stringify({ runs: 1000, ...heat })]);
+/** Returns tasks per second or, for the shape "three", the latency in milliseconds. */
+export async function runTrial(system: "flyball" | "bullmq" | "dbos" | "graphile", trial: Trial): Promise<number> {
+  const program = localPath(system === "flyball" ? "flyball.mjs" : `../peers/${system}.mjs`);
+  const { stdout } = await execute(process.execPath, [program, JSON.stringify({ runs: 1000, ...trial })]);
   return Number(stdout);
 }
 
-export function figure(value: number): string {
+export function formatNumber(value: number): string {
   return Number(value.toPrecision(3)).toLocaleString("en");
 }
 

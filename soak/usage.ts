@@ -1,34 +1,34 @@
-// What a cluster holds, looked at again and again, to see whether any of it keeps growing.
+// Samples the memory, files and table sizes of a cluster, so that the endurance test can see whether any keeps growing.
 
 import { sql } from "../test/support/servers.ts";
 import { childrenOf, filesOf, rssOf } from "./processes.ts";
 
-export type Levels = Record<string, number>;
+export type Usage = Record<string, number>;
 
 const MiB = 2 ** 20;
 
-export function processLevels(pid: number): Levels {
+export function processUsage(pid: number): Usage {
   const children = childrenOf(pid);
   return {
     "MiB of the node": rssOf(pid) / MiB,
-    "MiB of its largest slot": Math.max(0, ...children.map(rssOf)) / MiB,
+    "MiB of its largest worker": Math.max(0, ...children.map(rssOf)) / MiB,
     "files of the node": filesOf(pid),
-    "files of its fullest slot": Math.max(0, ...children.map(filesOf)),
+    "files of its worker with the most": Math.max(0, ...children.map(filesOf)),
     "processes of the node": children.length,
   };
 }
 
-/** Rings, which take longer to fill than the test lasts. */
-const rings = ["decisions", "samples"];
+/** These tables have a fixed maximum size, but take longer to fill than the test lasts. */
+const ringBuffers = ["decisions", "samples"];
 
-export async function tableLevels(url: string): Promise<Levels> {
+export async function tableUsage(url: string): Promise<Usage> {
   const tables = await sql(
     url,
     `SELECT tablename AS name, pg_total_relation_size('flyball.' || tablename) AS bytes,
        (xpath('//count/text()', query_to_xml('SELECT count(*) FROM flyball.' || tablename, false, true, '')))[1]::text AS rows,
        (SELECT count(*) FROM pg_stat_activity WHERE application_name = 'flyball') AS connections
      FROM pg_tables WHERE schemaname = 'flyball' AND tablename <> ALL($1)`,
-    [rings],
+    [ringBuffers],
   );
   return Object.fromEntries([
     ["connections", Number(tables[0].connections)],
@@ -37,20 +37,20 @@ export async function tableLevels(url: string): Promise<Levels> {
   ]);
 }
 
-/** The swing that is no sign of a leak, by the first word of a level's name. */
-const slack = { MiB: 8, rows: 100, files: 10, processes: 2, connections: 5, folders: 20 };
+/** How much a measure may grow without counting as a leak, by the first word of its name. */
+const tolerance = { MiB: 8, rows: 100, files: 10, processes: 2, connections: 5, folders: 20 };
 
 /**
- * Each level's median in the second quarter of the samples and in the last. What grows steadily from nothing is then
- * 2.3 times as large.
+ * Compares each measure's median in the second quarter of the samples with that in the last quarter. Steady growth from
+ * zero makes the last 2.3 times as large.
  */
-export function trends(samples: Levels[]) {
+export function trends(samples: Usage[]) {
   const median = (name: string, quarter: number) => {
     const part = samples.slice((quarter * samples.length) / 4, ((quarter + 1) * samples.length) / 4);
     return part.map((sample) => sample[name]).sort((a, b) => a - b)[part.length >> 1];
   };
   return Object.keys(samples[0]).map((name) => {
     const [early, late] = [median(name, 1), median(name, 3)];
-    return { name, early, late, level: late <= 1.4 * early + slack[name.split(" ")[0]] };
+    return { name, early, late, isStable: late <= 1.4 * early + tolerance[name.split(" ")[0]] };
   });
 }

@@ -1,4 +1,5 @@
-// Each takes one layer out of the built engine, or slows its disk. The product has no such switches.
+// Each ablation patches the built engine to turn one optimization off, or to slow its disk, so that the product needs
+// no such switches. flyball.mjs applies the ablation that its trial names.
 import { JobClaimer } from "../../dist/runs/dispatcher/job-claimer.js";
 import { WorkerHandle } from "../../dist/worker/parent/worker-handle.js";
 import { Navigator } from "../../dist/runs/navigator/navigator.js";
@@ -6,13 +7,14 @@ import { Database } from "../../dist/store/sqlite/database.js";
 
 function wrap({ prototype }, method, around) {
   const inner = prototype[method];
+  if (!inner) throw new Error(`${prototype.constructor.name} has no method ${method} to patch`);
   prototype[method] = function (...args) {
     return around.call(this, (...changed) => inner.apply(this, changed), ...args);
   };
 }
 
-/** Each may give options for `open`. */
-export const handicaps = {
+/** An ablation may return options for `open`. */
+export const ablations = {
   "the cache of live runs": () =>
     wrap(Navigator, "recordCommit", function (recordCommit) {
       recordCommit();

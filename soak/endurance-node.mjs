@@ -1,4 +1,5 @@
-// A node of the endurance test. It serves runs, feeds one stream after another, and notes what it sees in the journal.
+// The program of each node in endurance.soak.ts. It serves runs, feeds one stream after another, and writes its
+// progress to the journal.
 import assert from "node:assert/strict";
 import { appendFileSync, existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -20,7 +21,7 @@ setInterval(() => {
 
 const items = Array.from({ length: 300 }, (_, item) => item);
 
-/** Each item has its result once and in order, and the scan has counted every item before it once. */
+/** Runs a stream, and checks that each item has one result, in order, and that the scan counted each item once. */
 async function feed(id) {
   const results = [];
   for await (const { item, output, error } of engine.stream("sums", items, { id }))
@@ -31,16 +32,16 @@ async function feed(id) {
   );
 }
 
-for (let count = Number(first), unfinished = true; unfinished || !existsSync("released-calm"); await sleep(1000)) {
+for (let count = Number(first), unfinished = true; unfinished || !existsSync("released-no-faults"); await sleep(1000)) {
   try {
     await feed(`${name}-${count}`);
     note("streamed", name, count++);
     unfinished = false;
   } catch (error) {
-    // It lost its lease, or the lease of the process before it still stands. The same id resumes.
+    // This node lost its lease, or the previous process's lease has not expired yet. The same id resumes the stream.
     if (!(error instanceof FlyballError)) throw error;
     note("resuming", name, error.message);
     unfinished = true;
   }
 }
-note("calm", name, process.pid);
+note("finished", name, process.pid);
