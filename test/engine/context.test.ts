@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Attempt } from "../../dist/worker/child/attempt.js";
 import { decode } from "../../dist/values/codec.js";
 
@@ -56,4 +56,19 @@ test.each([
   ["is combined", ({ signal }) => sleep(60_000, 1, { signal: AbortSignal.any([signal]) }).catch(() => "half"), "lost"],
 ])("after an abort, when the signal of a copy %s, the attempt ends as it should", async (_, use, kind) => {
   expect((await attempt((ctx) => use({ ...ctx }), true)).kind).toBe(kind);
+});
+
+test("the time left to an attempt leaves out the time in which other tasks blocked it, and is whole after its end", () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const step = { name: "t", verb: "task", needs: [], timeoutMs: 1000 };
+  const call = { step, code: { fn: () => new Promise(() => {}) }, spec: { runId: "r", attempt: 1 }, args: [] };
+  let stalledMs = 0;
+  const running = new Attempt(call, { stalledMs: () => stalledMs, onEnd() {} });
+  const leftAfter = (ms) => (vi.advanceTimersByTime(ms), running.timeLeftMs);
+  expect(leftAfter(5000)).toBe(1000);
+  running.start();
+  expect(leftAfter(400)).toBe(600);
+  stalledMs = 300;
+  expect([leftAfter(0), leftAfter(950), leftAfter(50), running.hasEnded]).toEqual([900, -50, 1000, true]);
 });
