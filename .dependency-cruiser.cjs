@@ -73,6 +73,13 @@ module.exports = {
       to: { path: "node_modules/(@photostructure/sqlite|pg)/" },
     },
     {
+      // The library's engine is listed because it has the store as a field.
+      name: "interfaces-reach-the-store-through-the-client",
+      severity: "error",
+      from: { path: "^src/(cli|server)/" },
+      to: { path: "^src/(store/|client/engine\\.ts$)" },
+    },
+    {
       name: "connect-loads-no-engine",
       severity: "error",
       from: { path: "^src/client/" },

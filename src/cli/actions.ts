@@ -1,72 +1,51 @@
-import * as actions from "../client/cancel.ts";
-import { findRun } from "../client/find-runs.ts";
-import { retryRun, retryAll, type RetryResult, type RetryOptions } from "../client/retry.ts";
-import { sendSignal } from "../client/signal.ts";
+// The commands that act on a run: `flyball cancel`, `flyball retry` and `flyball signal`. program.ts loads this file when
+// one of them is used.
+import type { Client } from "../client/client.ts";
+import type { RunRecord } from "../client/records.ts";
+import type { RetryOptions, RetryResult } from "../client/retry.ts";
 import { shellQuote } from "../client/shell-quote.ts";
 import { summarizeRun } from "../client/status.ts";
-import { cancelStream } from "../client/stored-streams.ts";
-import { liveMembers, startNodeHint } from "../client/members.ts";
-import type { RunRecord } from "../store/records.ts";
-import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 import { parseJson } from "../values/json.ts";
 import { plural } from "../values/units.ts";
-import { warnOfCodeChange } from "./existing-runs.ts";
-import { openExistingStore, isStream, resolveId, runPages } from "./lookup.ts";
+import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
-import { print, printJson, notice, sanitize } from "./terminal.ts";
+import { notice, printReport } from "./terminal.ts";
 
+/** A cancel that takes longer than this says why the command has not ended. */
 const cancelNoticeMs = 3000;
 
-/** Says what was done, and what to do next if no node is there to carry it on. */
-async function printOutcome(
-  store: Store,
-  { json }: CommonOptions,
-  fields: object,
-  message: string,
-  pending?: RunRecord,
-): Promise<number> {
-  const isUnserved = pending && liveMembers(await store.cluster.view(pending.pool), pending.pool).length === 0;
-  const next = isUnserved ? `No node is serving it; ${await startNodeHint(store, pending.pool)}` : undefined;
-  await (json ? printJson({ ...fields, next }) : print(sanitize(next ? `${message} ${next}` : message)));
-  return 0;
+/** If no node serves the run, this says so and tells the user what to do. */
+async function nextStep(client: Client, { pool }: RunRecord): Promise<string | undefined> {
+  const hint = await client.unservedHint(pool);
+  return hint && `No node is serving it; ${hint}`;
 }
 
-/** `flyball cancel`. */
-export async function cancel(id: string, options: CommonOptions): Promise<number> {
+function printDone(options: CommonOptions, fields: object, text: string, next?: string): Promise<void> {
+  return printReport(options, { ...fields, next }, next ? `${text} ${next}` : text);
+}
+
+export async function cancel(id: string, options: CommonOptions): Promise<void> {
   // A run that has filled the disk must be cancelled before it can be pruned.
-  const store = await openExistingStore(options, { usesReserve: true });
-  if (await isStream(store, id)) {
-    const { state } = await cancelStream(store, id);
-    return printOutcome(store, options, { id, state }, `Stream ${id} is ${state}.`);
+  const client = await openExisting(options, { usesReserve: true });
+  if (await client.isStream(id)) {
+    const { state } = await client.cancelStream(id);
+    return printDone(options, { id, state }, `Stream ${id} is ${state}.`);
   }
-  const found = await resolveId(store, id);
-  if ("group" in found) {
-    let count = 0;
-    for await (const page of runPages(store, { ...found.group, unfinished: true })) {
-      await actions.cancelAll(store, page);
-      await actions.waitForCancel(store, page);
-      count += page.length;
-    }
-    return printOutcome(store, options, { id, cancelled: count }, `Cancelled ${plural(count, "run")}.`);
+  const found = await client.resolveId(id);
+  if (!found) {
+    const cancelled = await client.cancelGroup(id);
+    return printDone(options, { id, cancelled }, `Cancelled ${plural(cancelled, "run")}.`);
   }
-  await actions.cancelRun(store, found.record);
-  const noticeTimer = setTimeout(
-    () => notice("the cancel is stored; waiting until a node can act on it"),
-    cancelNoticeMs,
-  );
-  await actions.waitForCancel(store, [found.record]).finally(() => clearTimeout(noticeTimer));
-  const record = await findRun(store, id);
+  await client.cancelRun(found);
+  const timer = setTimeout(notice, cancelNoticeMs, "the cancel is stored; waiting until a node can act on it");
+  await client.waitForCancel([found]).finally(() => clearTimeout(timer));
+  const record = await client.findRun(id);
   const { state } = summarizeRun(record);
-  const settleHint =
-    record.inDoubt || record.owesUndo ? ` A person must settle some of it; see: flyball why ${shellQuote(id)}` : "";
-  return printOutcome(
-    store,
-    options,
-    { id, state },
-    `Run ${id} is ${state}.${settleHint}`,
-    state === "cancelling" ? record : undefined,
-  );
+  const needsPerson = record.inDoubt || record.owesUndo;
+  const settleHint = needsPerson ? ` Some of its tasks need your decision; see: flyball why ${shellQuote(id)}` : "";
+  const next = state === "cancelling" ? await nextStep(client, record) : undefined;
+  return printDone(options, { id, state }, `Run ${id} is ${state}.${settleHint}`, next);
 }
 
 interface RetryFlags extends CommonOptions, Omit<RetryOptions, "assume"> {
@@ -74,56 +53,45 @@ interface RetryFlags extends CommonOptions, Omit<RetryOptions, "assume"> {
   value?: string;
 }
 
-const retryMessages: Record<RetryResult["action"], string> = {
-  decide: "has your decision, and goes on.",
-  "go forward": "goes on from where it stopped.",
-  "finish undos": "finishes its undoing and ends. To run it again after that, retry it once more.",
-};
+function describeRetry({ record, action }: RetryResult): string {
+  if (action === "decide") return "goes on with your decision.";
+  if (action === "go forward") return "goes on from where it stopped.";
+  // Only its parent can start a child run again.
+  return `finishes its undoing and ends.${record.parent ? "" : " To run it again after that, retry it once more."}`;
+}
 
-/** `flyball retry`. */
-export async function retry(id: string, options: RetryFlags): Promise<number> {
+export async function retry(id: string, options: RetryFlags): Promise<void> {
   const { assume: task, repeat, dismiss } = options;
   if (options.value !== undefined && task === undefined) throw new InputError("--value goes with --assume TASK");
   const value = options.value === undefined ? undefined : parseJson(options.value, "--value");
   const assume = task === undefined ? undefined : { task, value };
-  const store = await openExistingStore(options);
-  const found = await resolveId(store, id);
-  if ("record" in found) {
-    const { record, action } = await retryRun(store, found.record, { assume, repeat, dismiss });
-    await warnOfCodeChange(store, record);
-    const text = `Run ${record.id} ${record.parent && action === "finish undos" ? "finishes its undoing and ends." : retryMessages[action]}`;
-    return printOutcome(store, options, { id: record.id, state: "running" }, text, record);
+  const client = await openExisting(options);
+  const report = async (record: RunRecord, fields: object, text: string): Promise<void> => {
+    const change = await client.findCodeChange(record);
+    if (change) notice(change);
+    return printDone(options, fields, text, await nextStep(client, record));
+  };
+  const found = await client.resolveId(id);
+  if (found) {
+    const result = await client.retryRun(found, { assume, repeat, dismiss });
+    const { record } = result;
+    return report(record, { id: record.id, state: "running" }, `Run ${record.id} ${describeRetry(result)}`);
   }
   if (assume ?? repeat ?? dismiss) throw new InputError(`a decision is for one run, such as ${id}/0`);
-  let [count, seen] = [0, 0];
-  let last: RunRecord | undefined;
-  for await (const page of runPages(store, { ...found.group, states: ["failed", "cancelled"] })) {
-    count += await retryAll(store, page);
-    seen += page.length;
-    last = page[0];
-  }
-  if (seen === 0) throw new InputError(`no run of ${id} failed or was cancelled`);
-  await warnOfCodeChange(store, last!);
-  const skippedNote =
-    seen > count
-      ? ` Left ${plural(seen - count, "run")} that a person must settle first; \`flyball status\` lists those.`
-      : "";
-  return printOutcome(store, options, { id, retried: count }, `Retrying ${plural(count, "run")}.${skippedNote}`, last);
+  const { record, retried, skipped } = await client.retryGroup(id);
+  const note = ` Left ${plural(skipped, "run")} that a person must settle first; \`flyball status\` lists those.`;
+  return report(record, { id, retried }, `Retrying ${plural(retried, "run")}.${skipped > 0 ? note : ""}`);
 }
 
-/** `flyball signal`. */
-export async function signal(
-  id: string,
-  name: string,
-  argument: string | undefined,
-  options: CommonOptions & { value?: string },
-): Promise<number> {
-  if (argument !== undefined && options.value !== undefined)
+type SignalFlags = CommonOptions & { value?: string };
+
+export async function signal(id: string, name: string, last: string | undefined, options: SignalFlags): Promise<void> {
+  if (last !== undefined && options.value !== undefined)
     throw new InputError("give the signal's value as the last argument or with --value, not both");
-  const text = argument ?? options.value;
+  const text = last ?? options.value;
   const value = text === undefined ? undefined : parseJson(text, "the signal's value");
-  const store = await openExistingStore(options);
-  const record = await findRun(store, id);
-  await sendSignal(store, record, name, value);
-  return printOutcome(store, options, { id, signal: name }, `Sent "${name}" to ${id}.`, record);
+  const client = await openExisting(options);
+  const record = await client.findRun(id);
+  await client.sendSignal(record, name, value);
+  return printDone(options, { id, signal: name }, `Sent "${name}" to ${id}.`, await nextStep(client, record));
 }

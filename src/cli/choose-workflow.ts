@@ -1,14 +1,12 @@
+// Chooses which of a file's workflows `flyball run`, `flyball stream` and `flyball plan` use.
 import type { Catalog } from "../worker/protocol.ts";
 import { InputError } from "../values/errors.ts";
 import { suggestName } from "../values/names.ts";
+import type { StoredGraph } from "../workflow/graph.ts";
 import { newestVersions } from "../workflow/versions.ts";
 
-/** The one that is named, or else the default export, or else the only one. */
-export function chooseWorkflow(
-  { graphs, exports }: Catalog,
-  name: string | undefined,
-  file: string,
-): Catalog["graphs"][number] {
+/** Returns the workflow with the name. Without a name it returns the default export, or else the only export. */
+export function chooseWorkflow({ graphs, exports }: Catalog, name: string | undefined, file: string): StoredGraph {
   const names = graphs.map(({ graph }) => graph.name);
   const exported = new Set(exports.map(({ hash }) => hash));
   const defaultHash =

@@ -1,3 +1,4 @@
+// Handles Ctrl-C and SIGTERM for the commands that run a node: `flyball run`, `flyball stream` and `flyball node`.
 import type { Node } from "../node/node.ts";
 import { plural } from "../values/units.ts";
 import { notice } from "./terminal.ts";
@@ -6,8 +7,8 @@ import { notice } from "./terminal.ts";
 const duplicateSignalMs = 100;
 
 /**
- * The first signal drains the node: Ctrl-C for as long as it takes, SIGTERM up to the deadline. A second one kills its
- * tasks. Resolves with the first signal once the node has left.
+ * The first signal drains the node: Ctrl-C for as long as it takes, SIGTERM up to the deadline. A second signal kills
+ * its tasks. `drained` resolves with the first signal once the node has left.
  */
 export function drainOnSignal(
   node: Node,
@@ -23,7 +24,7 @@ export function drainOnSignal(
         node.stop(signal === "SIGINT" ? Infinity : drainMs).then(() => resolve(signal), reject);
       } else if (performance.now() - signalledAt > duplicateSignalMs) {
         void node.kill();
-        // The store may be away. What is not handed back now is healed later.
+        // The store may not answer. Other nodes recover whatever this one cannot hand back now.
         setTimeout(resolve, 1000, "SIGINT");
       }
     };

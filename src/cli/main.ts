@@ -1,10 +1,12 @@
 #!/usr/bin/env node
+// The entry point of the `flyball` command. It runs the command that program.ts picks, and turns an error into one
+// message and an exit code.
 import { CommanderError } from "commander";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { buildProgram } from "./program.ts";
 import { notice } from "./terminal.ts";
 
-// A reader that has had enough, such as `head`, is no fault. Whatever was running can be resumed.
+// A reader that closes the pipe early, such as `head`, is not an error. Whatever was running can be resumed.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") notice(`cannot write the output: ${error.message}`);
   process.exit(error.code === "EPIPE" ? 141 : 1);
@@ -22,7 +24,7 @@ try {
   process.exitCode = error instanceof CommanderError ? error.exitCode && 2 : error instanceof InputError ? 2 : 1;
 }
 
-// Slots and connections may be left after an error. They end with this process, once its output has left it.
+// Workers and connections may be left after an error. They end with this process, once its output has left it.
 await Promise.all(
   [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write("", resolve))),
 );

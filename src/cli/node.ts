@@ -1,44 +1,27 @@
-import type { WorkerProcess } from "../worker/parent/worker-process.ts";
-import { ownIdentity } from "../store/process-identity.ts";
-import { Node } from "../node/node.ts";
-import { SHARED_POOL } from "../store/records.ts";
-import { openStore } from "../store/store.ts";
+// `flyball node`: joins the store as a node and serves the workflow files until a signal stops it.
+import { SHARED_POOL } from "../client/records.ts";
+import { openLauncher } from "../node/launcher.ts";
 import { parseDuration } from "../values/units.ts";
+import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { optional } from "../workflow/options.ts";
 import { nameWithVersion } from "../workflow/versions.ts";
 import { drainOnSignal } from "./interrupts.ts";
-import { readNodeFlags, type CommonOptions, type NodeFlags } from "./options.ts";
-import { print, notice, printTask, printInfo } from "./terminal.ts";
+import { readNodeFlags, type NodeFlags } from "./options.ts";
+import { notice, print, printInfo } from "./terminal.ts";
 
-/** `flyball node`. `code` is already loading the files. */
-export async function serve(
-  location: string,
-  worker: WorkerProcess,
-  options: CommonOptions & NodeFlags & { retain?: string },
-): Promise<number> {
-  const settings = await readNodeFlags(options);
-  const { drainMs } = settings;
+/** The worker is already loading the files. */
+export async function serve(worker: WorkerProcess, options: NodeFlags & { retain?: string }): Promise<number> {
+  const settings = await readNodeFlags(options, worker);
   const retainMs = optional(options.retain, (text) => parseDuration(text, "--retain"));
   const graphs = (await worker.ready).graphs.map(({ graph }) => graph);
-  const store = await openStore(location, { notice });
-  const node = await Node.start({
-    store,
-    pool: SHARED_POOL,
-    firstWorker: worker,
-    ...settings,
-    streams: "also",
-    nats: options.nats,
-    retainMs,
-    print: printTask,
-    notice,
-  });
-  const { drained } = drainOnSignal(node, drainMs);
-  const { name } = ownIdentity();
-  printInfo(`Node ${name} is serving ${graphs.map(nameWithVersion).join(", ")} from ${store.location}`);
-  if (options.json) await print(JSON.stringify({ node: name, workflows: graphs.map((graph) => graph.name) }));
+  const launcher = await openLauncher(options.store, notice);
+  const node = await launcher.startNode({ ...settings, pool: SHARED_POOL, streams: "also", retainMs });
+  const { drained } = drainOnSignal(node, settings.drainMs);
+  printInfo(`Node ${node.name} is serving ${graphs.map(nameWithVersion).join(", ")} from ${launcher.location}`);
+  if (options.json) await print(JSON.stringify({ node: node.name, workflows: graphs.map(({ name }) => name) }));
 
   const signal = await Promise.race([drained, node.done.then(() => drained)]);
-  printInfo(`Node ${name} has left`);
-  // To a service manager, a stop that it asked for is a success.
+  printInfo(`Node ${node.name} has left`);
+  // A service manager sends SIGTERM, and counts any exit code but 0 as a failure.
   return signal === "SIGTERM" ? 0 : 130;
 }

@@ -1,9 +1,12 @@
-import type { Tuning } from "../node/tuning.ts";
-import { readTelemetry, type TelemetrySettings } from "../telemetry/settings.ts";
+// The flags that several commands share, and the code that turns a node's flags into its options. program.ts declares
+// the flags.
+import type { NodeOptions } from "../node/options.ts";
+import { readTelemetry } from "../telemetry/settings.ts";
 import { checkName } from "../values/names.ts";
 import { parseDuration } from "../values/units.ts";
+import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { optional, checkInteger } from "../workflow/options.ts";
-import { enableJsonLogs } from "./terminal.ts";
+import { enableJsonLogs, printTask } from "./terminal.ts";
 import { readTuningOptions, type TuningFlags } from "./tuning.ts";
 
 export interface CommonOptions {
@@ -18,7 +21,7 @@ export interface InputOptions {
   id?: string;
 }
 
-export interface NodeFlags extends TuningFlags {
+export interface NodeFlags extends CommonOptions, TuningFlags {
   slots?: string;
   label?: string[];
   files?: string;
@@ -33,17 +36,16 @@ export function parseCount(text: string, what: string): number {
   return checkInteger(/^\d+$/.test(text) ? Number(text) : text, 1, what);
 }
 
-export async function readNodeFlags(options: NodeFlags): Promise<{
-  slots?: number;
-  labels: string[];
-  drainMs?: number;
-  tuning: Tuning;
-  telemetry?: TelemetrySettings;
-}> {
+type NodeSettings = Omit<NodeOptions, "store" | "pool" | "notice">;
+
+export async function readNodeFlags(options: NodeFlags, firstWorker: WorkerProcess): Promise<NodeSettings> {
   const { metrics, traces, logs } = options;
   const telemetry = readTelemetry({ metrics, traces, logs }, "--");
   if (telemetry?.logs === "json") enableJsonLogs();
   return {
+    firstWorker,
+    print: printTask,
+    nats: options.nats,
     telemetry,
     tuning: await readTuningOptions(options),
     slots: optional(options.slots, (text) => parseCount(text as string, "--slots")),

@@ -1,24 +1,25 @@
+// Declares the commands and their flags, for main.ts. The code of a command is loaded only when the command runs, which
+// keeps every command quick to start.
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
-import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import { loadFiles } from "../node/load-files.ts";
-import { storeLocation } from "../store/location.ts";
-import type { CheckOptions } from "./check.ts";
-import type { CommonOptions, NodeFlags } from "./options.ts";
+import type { WorkerProcess } from "../worker/parent/worker-process.ts";
+import type { CommonOptions } from "./options.ts";
 import { registerPlan } from "./plan.ts";
-import type { RunOptions } from "./run.ts";
-import type { StreamFlags } from "./stream.ts";
 import type { UiOptions } from "./ui.ts";
 
-// Only declarations are here. A command's code is loaded when it is run, which keeps every command quick to start.
+/** A command returns its exit code, or nothing for 0. */
+type CommandLoader<A extends unknown[]> = () => Promise<(...args: A) => Promise<number | void>>;
 
-/** Makes an action of a function that gives an exit code. */
-function lazyAction<A extends unknown[]>(
-  load: () => Promise<(...args: A) => Promise<number>>,
-): (...args: A) => Promise<void> {
-  return async (...args) => {
-    process.exitCode = await (await load())(...args);
-  };
+function lazyAction<A extends unknown[]>(load: CommandLoader<A>): (...args: A) => Promise<void> {
+  return async (...args) => void (process.exitCode = (await (await load())(...args)) ?? 0);
+}
+
+/** For a command with workflow files. The worker starts first, and loads them while this process loads the engine. */
+function workerAction<F extends string | string[], O extends CommonOptions>(
+  load: CommandLoader<[WorkerProcess, O, F]>,
+): (files: F, options: O) => Promise<void> {
+  return (files, options) => lazyAction(load)(loadFiles([files].flat(), options), options, files);
 }
 
 /** Collects the values of an option that may be repeated. */
@@ -67,20 +68,11 @@ function withNodeFlags(command: Command): Command {
     .option("--selection <name|file>", "which slots change their role (default: cheapest)");
 }
 
-/** The slot starts first, so that it loads the files while this process loads the engine. */
-function startLoading(files: string[], options: CommonOptions & NodeFlags): [store: string, code: WorkerProcess] {
-  const store = storeLocation(options.store);
-  return [store, loadFiles(files, options)];
-}
-
 function registerWork(program: Command): void {
   withCommon(withNodeFlags(withInputs(program.command("run <file>"))))
     .description("run a workflow here and print its output")
     .option("--workflow <name>", "which of the file's workflows (default: its default export)")
-    .action(async (file: string, options: RunOptions) => {
-      const loading = startLoading([file], options);
-      process.exitCode = await (await import("./run.ts")).run(file, ...loading, options);
-    });
+    .action(workerAction(async () => (await import("./run.ts")).run));
   withCommon(withNodeFlags(program.command("stream <file>")))
     .description("send records through one pipeline, planned for an objective")
     .option("--inputs <file>", "an item for each record of JSON Lines, a JSON array or CSV; - is stdin")
@@ -91,18 +83,12 @@ function registerWork(program: Command): void {
     .option("--id <id>", "the same id again resumes the stream")
     .option("--nats <url>", "use other nodes' slots too, over this NATS server")
     .option("--workflow <name>", "which of the file's workflows (default: its default export)")
-    .action(async (file: string, options: StreamFlags) => {
-      const loading = startLoading([file], options);
-      process.exitCode = await (await import("./stream.ts")).stream(file, ...loading, options);
-    });
+    .action(workerAction(async () => (await import("./stream.ts")).stream));
   withCommon(withNodeFlags(program.command("node <file...>")))
     .description("join the store as a node and serve these workflows until stopped")
     .option("--nats <url>", "lend slots to other nodes' streams, over this NATS server")
     .option("--retain <duration>", "delete finished runs and streams after this long (default: keep them)")
-    .action(async (files: string[], options: CommonOptions & NodeFlags) => {
-      const loading = startLoading(files, options);
-      process.exitCode = await (await import("./node.ts")).serve(...loading, options);
-    });
+    .action(workerAction(async () => (await import("./node.ts")).serve));
   withCommon(withInputs(program.command("start <name>")))
     .description("hand work to the nodes and print the run's id")
     .option("--wait", "wait, and print what `run` would")
@@ -135,10 +121,7 @@ function registerQueries(program: Command): void {
     .option("--label <name>", "a label that the nodes will have; may be repeated (default: those they have)", collect)
     .option("--workflow <name>", "only runs and streams of this workflow; may be repeated", collect)
     .option("--limit <count>", "how many to list", "100")
-    .action(async (files: string[], options: CheckOptions) => {
-      const [, worker] = startLoading(files, options);
-      process.exitCode = await (await import("./check.ts")).check(worker, options);
-    });
+    .action(workerAction(async () => (await import("./check.ts")).check));
 }
 
 function registerActions(program: Command): void {
@@ -165,9 +148,6 @@ function registerActions(program: Command): void {
     .option("--force", "with an id: also if it owes an undo or is in doubt")
     .option("--dry-run", "only count them")
     .action(lazyAction(async () => (await import("./prune.ts")).prune));
-}
-
-function registerMigrate(program: Command): void {
   withCommon(program.command("migrate"))
     .description("create the store or bring it up to date now, instead of when it is next opened")
     .option("--sql", "change nothing, and print the SQL for psql or sqlite3")
@@ -180,15 +160,12 @@ function registerUi(program: Command, version: string): void {
     .option("--port <number>", "0 takes any free one", "7788")
     .option("--host <address>", "where to listen", "127.0.0.1")
     .option("--allow-host <names>", "further names that it is reached by, as through a proxy; with commas between")
-    .action(async (options: UiOptions) => {
-      process.exitCode = await (await import("./ui.ts")).ui(options, version);
-    });
+    .action((options: UiOptions) => lazyAction(async () => (await import("./ui.ts")).ui)(options, version));
 }
 
 export function buildProgram(): Command {
-  const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
-    version: string;
-  };
+  const manifest = readFileSync(new URL("../../package.json", import.meta.url), "utf8");
+  const { version } = JSON.parse(manifest) as { version: string };
   const program = new Command("flyball")
     .description("A workflow engine that governs itself")
     .version(version)
@@ -197,7 +174,6 @@ export function buildProgram(): Command {
   registerPlan(program);
   registerQueries(program);
   registerActions(program);
-  registerMigrate(program);
   registerUi(program, version);
   return program;
 }

@@ -1,33 +1,22 @@
+// Shows the progress line of `flyball run`, `flyball start --wait` and `flyball stream` on stderr.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ProgressCounts } from "../client/submission.ts";
 import { formatCount, formatDuration } from "../values/units.ts";
-import { setStatusLine, printInfo } from "./terminal.ts";
+import { formatCounts, setStatusLine, printInfo } from "./terminal.ts";
 
-export interface ProgressCounts {
-  unit: "tasks" | "runs";
-  total: number;
-  done: number;
-  running: number;
-  failed: number;
-}
-
+/** The rate is the mean over this long. A longer time gives a steadier line that follows changes more slowly. */
 const rateWindowMs = 10_000;
 
-export function describeProgress({ unit, total, done, running, failed }: ProgressCounts, perSecond: number): string {
-  const parts = [
-    `${formatCount(done)}/${formatCount(total)} ${unit} done`,
-    `${formatCount(running)} running`,
-    `${formatCount(failed)} failed`,
-  ];
-  if (perSecond > 0) {
-    parts.push(`${formatCount(Number(perSecond.toPrecision(3)))}/s`);
-    parts.push(`${formatDuration(Math.ceil((total - done - failed) / perSecond) * 1000)} left`);
-  }
-  return parts.join(", ");
+function describeProgress({ unit, total, done, running, failed }: ProgressCounts, perSecond: number): string {
+  const counts = `${formatCount(done)}/${formatCount(total)} ${unit} done, ${formatCounts({ running, failed })}`;
+  if (!(perSecond > 0)) return counts;
+  const timeLeft = formatDuration(Math.ceil((total - done - failed) / perSecond) * 1000);
+  return `${counts}, ${formatCount(Number(perSecond.toPrecision(3)))}/s, ${timeLeft} left`;
 }
 
 export interface ProgressLine {
   line: string;
-  /** What must have changed for the line to be worth writing into a pipe again. */
+  /** A pipe gets the line again only when this key has changed. */
   changeKey: string;
 }
 
@@ -42,7 +31,7 @@ export async function showLine(read: () => Promise<ProgressLine>, signal: AbortS
     const { line, changeKey } = await read();
     if (signal.aborted) return;
     const at = performance.now();
-    // Counting a huge run takes a while, and must not take the engine's time.
+    // Counting a huge run is slow, so the pause grows with the time that it took.
     pauseMs = Math.min(5000, Math.max(isTerminal ? 200 : 1000, 50 * (at - readStartedAt)));
     if (isTerminal) {
       setStatusLine(line);
@@ -60,7 +49,7 @@ export function showProgress(read: () => Promise<ProgressCounts>, signal: AbortS
     const at = performance.now();
     const ended = counts.done + counts.failed;
     history.push({ at, ended });
-    // The window reaches back to the last change, or slow tasks would show no rate between their ends.
+    // The window reaches back at least to the last change. Otherwise slow tasks would show no rate between their ends.
     while (history.length > 2 && at - history[1]!.at > rateWindowMs && history[1]!.ended < ended) history.shift();
     const line = describeProgress(counts, (1000 * (ended - history[0]!.ended)) / (at - history[0]!.at));
     return { line, changeKey: describeProgress(counts, 0) };

@@ -1,60 +1,29 @@
-import { existsSync } from "node:fs";
-import { readOverview, type Overview } from "../client/overview.ts";
+// `flyball status`: prints the nodes, the latest runs and streams, and the runs that need a person.
+import { lacksDefaultStore } from "../client/client.ts";
+import type { ListFilter } from "../client/find-runs.ts";
+import { emptyOverview, type Overview } from "../client/overview.ts";
+import { countMax } from "../client/records.ts";
+import { runStates } from "../client/run-states.ts";
 import { shellQuote } from "../client/shell-quote.ts";
-import { listStreams, type StreamSummary } from "../client/stored-streams.ts";
 import { attentionLabels, formatRunCount, type Attention, type RunList } from "../controller/attention.ts";
-import { countMax } from "../store/history.ts";
-import { defaultStore, storeLocation } from "../store/location.ts";
-import { finishedStates, unfinishedStates } from "../store/records.ts";
-import { openStore, type Store } from "../store/store.ts";
 import { formatCappedCount, formatDuration, plural } from "../values/units.ts";
 import { checkOneOf } from "../workflow/options.ts";
-import { matchesFlags, type FilterFlags } from "./lookup.ts";
+import { openExisting } from "./open-client.ts";
 import { parseCount, type CommonOptions } from "./options.ts";
 import { streamsTable } from "./stream-text.ts";
-import { print, printJson, notice, sanitize, table, formatCounts } from "./terminal.ts";
+import { formatCounts, printReport, table } from "./terminal.ts";
 
-const streamsPerPage = 100;
-
-const noRuns = { count: 0, runs: [] };
-const emptyOverview: Overview = {
-  store: defaultStore,
-  nodes: [],
-  spaces: { events: 0, timers: 0, waiting: 0, limited: 0, running: 0 },
-  attention: { stranded: noRuns, inDoubt: noRuns, owesUndo: noRuns },
-  counts: {},
-  runs: [],
-};
-
-/** `flyball status`. */
-export async function status(options: CommonOptions & FilterFlags & { limit: string }): Promise<number> {
-  const location = storeLocation(options.store);
-  const known = [...unfinishedStates, ...finishedStates].filter((state) => state !== "retrying");
-  const state = options.state === undefined ? undefined : checkOneOf(options.state, known, "--state");
-  const filter = { states: state && [state], workflow: options.workflow };
+export async function status(options: CommonOptions & ListFilter & { limit: string }): Promise<void> {
+  const states = options.state === undefined ? undefined : [checkOneOf(options.state, runStates, "--state")];
   const limit = parseCount(options.limit, "--limit");
-  const hasNoStore = location === defaultStore && !existsSync(location);
-  const store = hasNoStore ? undefined : await openStore(location, { create: false, notice });
-  const overview = store ? await readOverview(store, filter, limit) : emptyOverview;
-  const streams = store ? await latestStreams(store, options, limit) : [];
-  const parts = [sanitize(`Store: ${overview.store}`), describeNodes(overview), describeRuns(overview)];
+  const client = lacksDefaultStore(options.store) ? undefined : await openExisting(options);
+  const overview = (await client?.readOverview({ states, workflow: options.workflow }, limit)) ?? emptyOverview;
+  const streams = (await client?.findStreams(options, limit)) ?? [];
+  const parts = [`Store: ${overview.store}`, describeNodes(overview), describeRuns(overview)];
   if (streams.length > 0) parts.push(streamsTable(streams));
   parts.push(...describeAttention(overview.attention));
-  await (options.json
-    ? printJson({ ...overview, attention: withCommands(overview.attention), streams })
-    : print(parts.join("\n\n")));
-  return 0;
-}
-
-async function latestStreams(store: Store, flags: FilterFlags, limit: number): Promise<StreamSummary[]> {
-  const found: StreamSummary[] = [];
-  let before: number | undefined;
-  do {
-    const { streams, next } = await listStreams(store, streamsPerPage, before);
-    found.push(...streams.filter((stream) => matchesFlags(stream, flags)));
-    before = next;
-  } while (before !== undefined && found.length < limit);
-  return found.slice(0, limit);
+  const fields = { ...overview, attention: withCommands(overview.attention), streams };
+  return printReport(options, fields, parts.join("\n\n"));
 }
 
 function whyCommand(id: string): string {
@@ -78,14 +47,14 @@ function describeAttention(attention: Attention): string[] {
     const lines = list.runs.map(
       ({ id, workflow, reason }) => `- ${id} (${workflow})${reason ? `: ${reason}` : ""}. See: ${whyCommand(id)}`,
     );
-    return sanitize([`Needs a person: ${formatRunCount(list)} ${attentionLabels[kind]}${more}`, ...lines].join("\n"));
+    return [`Needs a person: ${formatRunCount(list)} ${attentionLabels[kind]}${more}`, ...lines].join("\n");
   });
 }
 
 function describeNodes({ nodes, spaces }: Overview): string {
   const size = (amount: number): string => formatCappedCount(amount, countMax);
-  const tasks = `${size(spaces.waiting)} waiting, ${size(spaces.limited)} behind limits, ${size(spaces.running)} running`;
-  const sizes = `Events: ${size(spaces.events)} due, ${size(spaces.timers)} timers. Tasks: ${tasks}.`;
+  const tasks = `${size(spaces.running)} running, ${size(spaces.waiting)} queued, ${size(spaces.limited)} waiting for a limit`;
+  const sizes = `Tasks: ${tasks}. Events: ${size(spaces.events)} to handle now, ${size(spaces.timers)} due later.`;
   if (nodes.length === 0) return `No node is up.\n${sizes}`;
   const rows = nodes.map((node) => {
     const roles = [
@@ -94,26 +63,18 @@ function describeNodes({ nodes, spaces }: Overview): string {
       node.dispatchers > 0 && plural(node.dispatchers, "dispatcher"),
       node.processors > 0 && plural(node.processors, "processor"),
     ];
-    return [
-      node.name,
-      node.state,
-      String(node.slots),
-      roles.filter(Boolean).join(", ") || "idle",
-      String(node.running),
-      node.labels.join(", "),
-      node.run ? `run ${node.run}` : node.workflows.join(", "),
-    ];
+    const roleText = roles.filter(Boolean).join(", ") || "idle";
+    const serves = node.run ? `run ${node.run}` : node.workflows.join(", ");
+    return [node.name, node.state, String(node.slots), roleText, String(node.running), node.labels.join(", "), serves];
   });
-  const problems = nodes.flatMap(({ name, problem }) =>
-    problem === undefined ? [] : sanitize(`${name} cannot start workers: ${problem}`),
-  );
+  const problems = nodes.flatMap(({ name, problem }) => (problem ? `${name} cannot start workers: ${problem}` : []));
   const header = ["NODE", "STATE", "SLOTS", "ROLES", "TASKS", "LABELS", "SERVES"];
   return [table([header, ...rows]), ...problems, sizes].join("\n");
 }
 
 function describeRuns({ counts, runs }: Overview): string {
   const totals = formatCounts(counts);
-  if (runs.length === 0) return totals ? `Runs: ${totals}; none matches.` : "No runs.";
+  if (runs.length === 0) return totals ? `Runs: ${totals}; none matches the filter.` : "No runs.";
   const rows = runs.map(({ id, workflow, state, createdAt, endedAt, error }) => [
     id,
     workflow,

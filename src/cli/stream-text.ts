@@ -1,10 +1,11 @@
+// Puts the status of a stream into words, for the progress line of `flyball stream` and for `show`, `why` and `status`.
 import type { StreamStatus } from "../client/stream.ts";
 import type { StreamSummary } from "../client/stored-streams.ts";
 import { shellQuote } from "../client/shell-quote.ts";
 import { formatCount, formatDuration, formatRate, plural } from "../values/units.ts";
 import type { ProgressLine } from "./progress.ts";
 import { describeCode } from "../workflow/code-change.ts";
-import { sanitize, table } from "./terminal.ts";
+import { table } from "./terminal.ts";
 
 const formatSeconds = (seconds: number): string => formatDuration(1000 * seconds);
 
@@ -20,17 +21,22 @@ function speedText({ measured, objective }: StreamSummary): string {
   return `${rate}, p95 ${formatSeconds(measured.latency.p95)}${objective.latency ? ` (≤ ${formatSeconds(objective.latency)})` : ""}`;
 }
 
-/** The items, the rate and the latency against the objective, and the plan's size and latency. */
+/** The time that items wait before they enter the pipeline, which the latency does not include. */
+function queueText({ measured }: StreamSummary): string {
+  return measured?.queueing === undefined ? "" : `items wait ${formatSeconds(measured.queueing)} to start`;
+}
+
+/** The counts of items, the rate and the latency with their objectives, and what the plan predicts. */
 export function progressLine(status: StreamStatus | undefined): ProgressLine {
-  if (!status) return { line: "waiting to take the stream over", changeKey: "" };
+  if (!status) return { line: "waiting for the stream's previous owner to stop", changeKey: "" };
   const { planned, processors, measured, unmet, waiting, state } = status;
   const parts = [
     itemsText(status),
     speedText(status),
     planned
       ? `planned: ${plural(planned.plan.processors, "processor")}, ${formatSeconds(planned.plan.latency)} latency`
-      : state === "running" && `measuring on ${plural(processors, "processor")}`,
-    (measured?.queueing ?? 0) > (measured?.latency?.p95 ?? 0) && `queued ${formatSeconds(measured!.queueing!)}`,
+      : state === "running" && `measuring the tasks on ${plural(processors, "processor")}`,
+    (measured?.queueing ?? 0) > (measured?.latency?.p95 ?? 0) && queueText(status),
     unmet ? "objective not met" : waiting,
   ];
   return { line: parts.filter(Boolean).join(", "), changeKey: `${itemsText(status)} ${unmet ? "" : waiting}` };
@@ -38,28 +44,21 @@ export function progressLine(status: StreamStatus | undefined): ProgressLine {
 
 /** For `flyball why`. */
 export function streamReasons({ id, state, unmet, waiting }: StreamSummary): string[] {
-  const resume = `no node owns it; resume with: flyball stream FILE --inputs FILE --id ${shellQuote(id)}`;
-  return [state === "interrupted" && resume, unmet && `it ${unmet}`, waiting].filter(
-    (reason) => typeof reason === "string",
-  );
+  const resume = `no node is running it; resume with: flyball stream FILE --inputs FILE --id ${shellQuote(id)}`;
+  const reasons = [state === "interrupted" && resume, unmet && `it ${unmet}`, waiting];
+  return reasons.filter((reason) => typeof reason === "string");
 }
 
 /** For `flyball show`. */
 export function streamText(status: StreamStatus): string {
-  const { id, workflow, state, live, node, planned, measured, replans } = status;
+  const { id, workflow, state, live, node, planned, replans } = status;
   const lines = [
     `Stream ${id} of "${workflow}": ${state}${live ? ", live" : ""}${node && state === "running" ? `, on ${node}` : ""}`,
-    [
-      itemsText(status),
-      speedText(status),
-      measured?.queueing !== undefined && `queued ${formatSeconds(measured.queueing)}`,
-    ]
-      .filter(Boolean)
-      .join(", "),
+    [itemsText(status), speedText(status), queueText(status)].filter(Boolean).join(", "),
     ...(status.code ? [describeCode(status)] : []),
     ...streamReasons(status).map((reason) => `- ${reason}`),
   ];
-  if (!planned) return sanitize(lines.join("\n"));
+  if (!planned) return lines.join("\n");
   const { plan, nodes, bottleneck } = planned;
   const rows = plan.clusters.map(({ replicas, utilisation, tasks }, cluster) => [
     String(cluster),
@@ -68,21 +67,16 @@ export function streamText(status: StreamStatus): string {
     [...new Set(nodes[cluster])].join(", "),
     tasks.map((task) => task.id).join(", "),
   ]);
-  lines.push(
-    `\nPlan ${replans}: ${formatRate(plan.throughput)} with a latency of ${formatSeconds(plan.latency)}. The bottleneck is ${bottleneck}.`,
-  );
-  return `${sanitize(lines.join("\n"))}\n${table([["CLUSTER", "REPLICAS", "BUSY", "NODES", "TASKS"], ...rows])}`;
+  const predicted = `${formatRate(plan.throughput)} with a latency of ${formatSeconds(plan.latency)}`;
+  lines.push(`\nPlan ${replans} predicts ${predicted}. The bottleneck is ${bottleneck}.`);
+  return [...lines, table([["CLUSTER", "REPLICAS", "BUSY", "NODES", "TASKS"], ...rows])].join("\n");
 }
 
 /** For `flyball status`. */
 export function streamsTable(streams: readonly StreamSummary[]): string {
-  const rows = streams.map((stream) => [
-    stream.id,
-    stream.workflow,
-    stream.state,
-    itemsText(stream),
-    speedText(stream),
-    stream.unmet ? "objective not met" : "",
-  ]);
+  const rows = streams.map((stream) => {
+    const { id, workflow, state, unmet } = stream;
+    return [id, workflow, state, itemsText(stream), speedText(stream), unmet ? "objective not met" : ""];
+  });
   return table([["STREAM", "WORKFLOW", "STATE", "ITEMS", "RATE AND LATENCY", ""], ...rows]);
 }

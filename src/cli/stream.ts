@@ -1,13 +1,12 @@
-import { describeFailure } from "../client/errors.ts";
+// `flyball stream`: sends the records of a file through one pipeline, with a node in this process as the stream's owner,
+// and prints the results in order.
+import { describeFailure, failureFields } from "../client/errors.ts";
 import { newId } from "../client/run-starter.ts";
 import { droppedFailure, readObjective, statusOfSession } from "../client/stream.ts";
-import { shellQuote } from "../client/shell-quote.ts";
+import { formatCommand } from "../client/shell-quote.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
-import { Node } from "../node/node.ts";
+import { openLauncher } from "../node/launcher.ts";
 import { defaultDrainMs } from "../node/options.ts";
-import { describeStore } from "../store/location.ts";
-import type { TaskFailure } from "../store/records.ts";
-import { openStore } from "../store/store.ts";
 import type { ItemResult } from "../streams/core/entry.ts";
 import type { StreamSession } from "../streams/session.ts";
 import { decode } from "../values/codec.ts";
@@ -21,15 +20,12 @@ import { chooseWorkflow } from "./choose-workflow.ts";
 import { readRecords } from "./inputs/records.ts";
 import { checkFile, type InputRecord } from "./inputs/text.ts";
 import { drainOnSignal } from "./interrupts.ts";
-import { readNodeFlags, type CommonOptions, type NodeFlags } from "./options.ts";
+import { readNodeFlags, type InputOptions, type NodeFlags } from "./options.ts";
 import { showLine } from "./progress.ts";
 import { progressLine } from "./stream-text.ts";
-import { print, notice, printTask, printInfo } from "./terminal.ts";
+import { print, notice, printInfo } from "./terminal.ts";
 
-export interface StreamFlags extends CommonOptions, NodeFlags {
-  inputs?: string;
-  header?: string;
-  id?: string;
+interface StreamFlags extends NodeFlags, Omit<InputOptions, "input"> {
   workflow?: string;
   throughput?: string;
   latency?: string;
@@ -37,16 +33,12 @@ export interface StreamFlags extends CommonOptions, NodeFlags {
 }
 
 const failuresShownMax = 10;
+/** Results are joined into writes of about this size, because one write for each line would limit the rate. */
 const charsPerWrite = 2 ** 16;
 
-/** `flyball stream`. `code` is already loading the file. */
-export async function stream(
-  file: string,
-  location: string,
-  worker: WorkerProcess,
-  flags: StreamFlags,
-): Promise<number> {
-  const { drainMs = defaultDrainMs, ...settings } = await readNodeFlags(flags);
+/** The worker is already loading the file. */
+export async function stream(worker: WorkerProcess, flags: StreamFlags, file: string): Promise<number> {
+  const { drainMs = defaultDrainMs, ...settings } = await readNodeFlags(flags, worker);
   const objective = readObjective(flags, (key) => `--${key}`);
   const id = flags.id === undefined ? newId() : checkId(flags.id);
   if (flags.inputs === undefined && flags.id === undefined)
@@ -55,21 +47,11 @@ export async function stream(
   const { hash, graph } = chooseWorkflow(await worker.ready, flags.workflow, file);
   checkStreamable(graph);
 
-  const store = await openStore(location, { notice });
-  const existing = flags.id === undefined ? undefined : await store.streams.get(id);
+  const launcher = await openLauncher(flags.store, notice);
+  const existing = flags.id === undefined ? undefined : await launcher.findStream(id);
   if (flags.inputs === undefined && !existing)
-    throw new InputError(`there is no stream ${id} in ${store.location}; give its items with --inputs FILE`);
-  const pool = digestNumber("stream", id);
-  const node = await Node.start({
-    store,
-    pool,
-    firstWorker: worker,
-    streams: "only",
-    nats: flags.nats,
-    ...settings,
-    print: printTask,
-    notice,
-  });
+    throw new InputError(`there is no stream ${id} in ${launcher.location}; give its items with --inputs FILE`);
+  const node = await launcher.startNode({ ...settings, pool: digestNumber("stream", id), streams: "only" });
   const interrupts = drainOnSignal(node, drainMs);
   const finished = new AbortController();
   try {
@@ -95,18 +77,14 @@ export async function stream(
     ]);
     finished.abort();
     if (interrupts.wasSignalled()) {
-      printInfo(`Interrupted. All that finished is stored. To resume: ${resumeCommand(file, id, location, flags)}`);
+      printInfo(`Interrupted. All that finished is stored. To resume: ${resumeCommand(file, id, flags)}`);
       return 130;
     }
     return printSummary(session);
   } finally {
     finished.abort();
-    await (interrupts.wasSignalled()
-      ? interrupts.drained
-      : node
-          .stop(0)
-          .catch(() => {})
-          .then(() => store.close()));
+    if (interrupts.wasSignalled()) await interrupts.drained;
+    else await node.stop(0).then(launcher.close, launcher.close);
   }
 }
 
@@ -118,12 +96,11 @@ async function* valuesOf(records: AsyncIterable<InputRecord>): AsyncGenerator<un
 
 function* resultLines(result: ItemResult): Generator<string> {
   const { item } = result;
-  const errorFields = ({ task, attempt, name, message }: TaskFailure): object => ({ task, attempt, name, message });
   if ("value" in result) yield toJson({ item, output: decode(result.value) ?? null });
-  else if ("failure" in result) yield toJson({ item, error: errorFields(result.failure) });
+  else if ("failure" in result) yield toJson({ item, error: failureFields(result.failure) });
   else
     for (let next = item; next < item + result.dropped; next++)
-      yield toJson({ item: next, error: errorFields(droppedFailure), dropped: true });
+      yield toJson({ item: next, error: failureFields(droppedFailure), dropped: true });
 }
 
 async function printResults(session: StreamSession): Promise<void> {
@@ -131,10 +108,10 @@ async function printResults(session: StreamSession): Promise<void> {
   for await (const batch of session.results()) {
     let text = "";
     for (const result of batch) {
-      if ("failure" in result && ++failures <= failuresShownMax)
-        notice(
-          [`item ${result.item}: ${describeFailure(result.failure)}`, result.failure.stack].filter(Boolean).join("\n"),
-        );
+      if ("failure" in result && ++failures <= failuresShownMax) {
+        const { item, failure } = result;
+        notice([`item ${item}: ${describeFailure(failure)}`, failure.stack].filter(Boolean).join("\n"));
+      }
       for (const line of resultLines(result)) {
         text += text ? `\n${line}` : line;
         if (text.length < charsPerWrite) continue;
@@ -159,11 +136,9 @@ function printSummary(session: StreamSession): number {
 }
 
 /** The NATS server is left out, since its URL may hold a password. */
-function resumeCommand(file: string, id: string, location: string, flags: StreamFlags): string {
-  const words = ["flyball", "stream", file, "--id", id];
+function resumeCommand(file: string, id: string, flags: StreamFlags): string {
+  const words = ["stream", file, "--id", id];
   for (const key of ["inputs", "header", "workflow", "throughput", "latency"] as const)
     if (flags[key] !== undefined) words.push(`--${key}`, flags[key]);
-  if (flags.live) words.push("--live");
-  if (flags.store !== undefined) words.push("--store", describeStore(location));
-  return [...words, ...(flags.label ?? []).flatMap((label) => ["--label", label])].map(shellQuote).join(" ");
+  return formatCommand(flags.live ? [...words, "--live"] : words, flags);
 }

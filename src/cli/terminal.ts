@@ -68,6 +68,11 @@ export function printJson(value: unknown): Promise<void> {
   return print(toJson(value, process.stdout.isTTY ? 2 : undefined));
 }
 
+/** Prints what a command found or did: the value with `--json`, and otherwise the text. */
+export function printReport({ json }: { json?: boolean }, value: unknown, text: string): Promise<void> {
+  return json ? printJson(value) : print(sanitize(text));
+}
+
 /** Gives text such as "1,200 completed, 3 failed". */
 export function formatCounts(counts: Record<string, number>): string {
   return Object.entries(counts)

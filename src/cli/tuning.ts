@@ -1,3 +1,4 @@
+// Turns the tuning flags, such as `--in-flight` and `--optimization`, into a node's tuning options. options.ts calls it.
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Split, Strategies } from "../controller/strategies.ts";
@@ -21,7 +22,7 @@ function readSplit(text: string): Split {
   return { navigators: Number(navigators), dispatchers: Number(dispatchers) };
 }
 
-/** A name stays as it is, and a file gives its default export. */
+/** Returns the name of a built-in strategy as it is, and for a file its default export. */
 async function loadStrategy(kind: keyof Strategies, text: string | undefined): Promise<unknown> {
   if (text === undefined || /^\w*$/.test(text)) return text;
   const file = resolve(text);

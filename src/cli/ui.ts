@@ -1,9 +1,8 @@
+// `flyball ui`: checks its flags, starts the server for the dashboard and the HTTP API, and prints the link to it.
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { ClientEngine } from "../client/engine.ts";
+import { openClient } from "../client/client.ts";
 import { serve } from "../server/server.ts";
-import { storeLocation } from "../store/location.ts";
-import { openStore } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
 import type { CommonOptions } from "./options.ts";
@@ -30,28 +29,26 @@ function readHosts(given: string | undefined): string[] {
   return names;
 }
 
-/** `flyball ui`. */
 export async function ui(options: UiOptions, version: string): Promise<number> {
   const port = /^\d+$/.test(options.port) ? Number(options.port) : NaN;
   if (!(port <= 65_535)) throw badValue("--port", "a number from 0 to 65535", options.port);
-  // No host at all would mean every address.
+  // An empty host would make the server listen on every address.
   const host = options.host.replace(/^\[(.*)\]$/, "$1").trim();
   if (host === "") throw badValue("--host", "an address", options.host);
   const allowedHosts = readHosts(options.allowHost);
   const envToken = readToken();
   const token = envToken ?? randomBytes(24).toString("base64url");
 
-  const client = new ClientEngine(await openStore(storeLocation(options.store), { notice }));
+  const client = await openClient(options.store, { create: true, notice });
   const server = await serve({ client, host, port, token, allowedHosts, version, notice });
   const stopped = Promise.race([once(process, "SIGINT").then(() => 130), once(process, "SIGTERM").then(() => 0)]);
-  // A token that the user chose outlives this process, and must stay out of its logs. No browser sends a fragment.
+  // A token that the user chose outlives this process, and must stay out of its logs. A new token goes
+  // into the fragment of the link, which browsers never send.
   const link = `${server.url}/${envToken ? "" : `#token=${token}`}`;
-  await print(
-    options.json ? JSON.stringify({ url: server.url, link, token: envToken ? undefined : token }) : sanitize(link),
-  );
-  printInfo(
-    `Serving the dashboard and the API for ${client.store.location}${envToken ? ", with the token in FLYBALL_TOKEN" : ""}`,
-  );
+  const fields = { url: server.url, link, token: envToken ? undefined : token };
+  await print(options.json ? JSON.stringify(fields) : sanitize(link));
+  const tokenNote = envToken ? ", with the token in FLYBALL_TOKEN" : "";
+  printInfo(`Serving the dashboard and the API for ${client.location}${tokenNote}`);
   if (!/^(localhost|127\.[\d.]+|::1)$/.test(host))
     notice("other machines can reach this server, and plain HTTP shows them the token; put it behind HTTPS");
 

@@ -1,42 +1,35 @@
+// `flyball why`: says what a run or a stream waits for. Without an id, it lists the controller's latest decisions.
 import { describeFailure } from "../client/errors.ts";
-import { summarizeRun } from "../client/status.ts";
-import { whyWaiting } from "../client/why.ts";
-import { openExistingStore, isStream, resolveId } from "./lookup.ts";
+import type { StreamSummary } from "../client/stored-streams.ts";
+import { plural } from "../values/units.ts";
+import { openExisting } from "./open-client.ts";
 import type { CommonOptions } from "./options.ts";
-import { whyStream } from "./stream-inspect.ts";
-import { print, printJson, sanitize } from "./terminal.ts";
+import { streamReasons } from "./stream-text.ts";
+import { print, printReport, sanitize } from "./terminal.ts";
 
-/** `flyball why`. */
-export async function why(id: string | undefined, options: CommonOptions): Promise<number> {
-  const store = await openExistingStore(options);
+export async function why(id: string | undefined, options: CommonOptions): Promise<void> {
+  const client = await openExisting(options);
   if (id === undefined) {
-    const decisions = (await store.history.decisions(50)).map(({ pool: _, at, ...decision }) => ({
-      at: new Date(at),
-      ...decision,
-    }));
-    const lines = decisions.map(({ at, text }) => `${at.toISOString()} ${text}`);
-    await (options.json
-      ? printJson({ decisions })
-      : print(sanitize(lines.join("\n") || "The controller has decided nothing yet.")));
-    return 0;
+    const decisions = await client.listDecisions(50);
+    const lines = decisions.map(({ at, text }) => `${at} ${text}`);
+    return printReport(options, { decisions }, lines.join("\n") || "The controller has decided nothing yet.");
   }
-  if (await isStream(store, id)) return whyStream(store, id, options);
-  const found = await resolveId(store, id);
-  const records =
-    "record" in found ? [found.record] : await store.history.runs({ ...found.group, unfinished: true }, 5);
-  if (records.length === 0 && !options.json) await print(sanitize(`All runs ${id}/… have finished.`));
-  for (const record of records) {
-    const { state, error, undoError } = summarizeRun(record);
-    const reasons = await whyWaiting(store, record);
-    const failures = [
-      error && describeFailure(error),
-      undoError && describeFailure(undoError, "then the undo of"),
-    ].filter((line) => typeof line === "string");
-    const lines = [...failures, ...reasons.map(({ text }) => `- ${text}`)];
-    if (lines.length === 0) lines.push("It waits for nothing.");
-    await (options.json
-      ? printJson({ id: record.id, state, reasons })
-      : print(sanitize([`Run ${record.id}: ${state}`, ...lines].join("\n"))));
+  if (await client.isStream(id)) return whyStream(await client.readStream(id), options);
+  const runs = await client.explainRuns(id);
+  if (runs.length === 0 && !options.json) await print(sanitize(`All runs ${id}/… have finished.`));
+  for (const { id, state, error, undoError, reasons } of runs) {
+    const failures = [error && describeFailure(error), undoError && describeFailure(undoError, "then the undo of")];
+    const lines = [...failures.filter(Boolean), ...reasons.map(({ text }) => `- ${text}`)];
+    const text = `Run ${id}: ${state}\n${lines.join("\n") || "It is not waiting for anything."}`;
+    await printReport(options, { id, state, reasons }, text);
   }
-  return 0;
+}
+
+function whyStream(stream: StreamSummary, options: CommonOptions): Promise<void> {
+  const { id, state, items } = stream;
+  const reasons = streamReasons(stream).map((text) => ({ kind: "stream", text }));
+  const lines = [`Stream ${id}: ${state}`, ...reasons.map(({ text }) => `- ${text}`)];
+  if (state === "running" && reasons.length === 0)
+    lines.push(items.inFlight > 0 ? `It is processing ${plural(items.inFlight, "item")}.` : "It waits for more input.");
+  return printReport(options, { id, state, reasons }, lines.join("\n"));
 }

@@ -2,18 +2,18 @@
 // an event, and the caller then waits until a navigator has read it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
-import { isFinished, type RunRecord } from "../store/records.ts";
+import { isFinished, unfinishedStates, type RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { InputError } from "../values/errors.ts";
-import { activeStates, describeState, findRun } from "./find-runs.ts";
+import { describeState, findRun, runPages } from "./find-runs.ts";
 import { isServed } from "./members.ts";
 
 const pollMs = 10;
 
 /** Stores a cancel for each run that is unfinished, and returns how many were. */
-export function cancelAll(store: Store, records: readonly RunRecord[]): Promise<number> {
+function cancelAll(store: Store, records: readonly RunRecord[]): Promise<number> {
   const ids = records.map(({ id }) => id);
-  return store.runs.postEvent(ids, { type: "cancel" }, [...activeStates, "failing", "cancelling"]);
+  return store.runs.postEvent(ids, { type: "cancel" }, unfinishedStates);
 }
 
 /** Cancelling a run twice does no harm. */
@@ -21,6 +21,17 @@ export async function cancelRun(store: Store, record: RunRecord): Promise<void> 
   if (await cancelAll(store, [record])) return;
   const latest = await findRun(store, record.id);
   if (latest.state !== "cancelled") throw new InputError(`${describeState(latest)}, so there is nothing to cancel`);
+}
+
+/** Cancels the unfinished runs of a group, waits as `waitForCancel` does, and returns how many there were. */
+export async function cancelGroup(store: Store, group: string): Promise<number> {
+  let count = 0;
+  for await (const page of runPages(store, { group, unfinished: true })) {
+    await cancelAll(store, page);
+    await waitForCancel(store, page);
+    count += page.length;
+  }
+  return count;
 }
 
 /**

@@ -11,6 +11,9 @@ import { hasLabels, type WorkflowGraph, type Step } from "../workflow/graph.ts";
 import { checkStreamable } from "../workflow/modes.ts";
 import { nameWithVersion } from "../workflow/versions.ts";
 import { liveMembers } from "./members.ts";
+import { streamPages } from "./prune-streams.ts";
+
+type Stranded = { runs: RunList; streams: RunList };
 
 export interface Deploy {
   graphs: readonly WorkflowGraph[];
@@ -23,13 +26,7 @@ export interface Deploy {
 /** Whether the nodes will have the labels that a step of the files asks for. `stored` is the step that it replaces. */
 type LabelCheck = (step: Step, stored: Step | undefined) => boolean;
 
-const streamsPerPage = 1000;
-
-export async function checkDeploy(
-  store: Store,
-  deploy: Deploy,
-  listedMax: number,
-): Promise<{ runs: RunList; streams: RunList }> {
+export async function checkDeploy(store: Store, deploy: Deploy, listedMax: number): Promise<Stranded> {
   const { graphs, labels } = deploy;
   const nodes = liveMembers(await store.cluster.view(SHARED_POOL), SHARED_POOL);
   // The deploy is not to blame for a label that the work asked for already, even if no node with it is up just now.
@@ -65,11 +62,7 @@ async function strandedStreams(
   listedMax: number,
 ): Promise<RunList> {
   const list: RunList = { count: 0, runs: [] };
-  for (
-    let page, before;
-    (page = await store.streams.list(streamsPerPage, before)).length > 0;
-    before = page.at(-1)!.key
-  ) {
+  for await (const page of streamPages(store)) {
     for (const record of page) {
       const { id, workflow, state } = record;
       if (state !== "running" || workflows?.includes(workflow) === false) continue;
@@ -95,12 +88,7 @@ function whyNotResumable(
   } catch (error) {
     return messageOf(error);
   }
-  const unserved = graph.steps.find(
-    (step) =>
-      !checkLabels(
-        step,
-        stored.steps.find(({ name }) => name === step.name),
-      ),
-  );
+  const storedSteps = new Map(stored.steps.map((step) => [step.name, step]));
+  const unserved = graph.steps.find((step) => !checkLabels(step, storedSteps.get(step.name)));
   return unserved && `no node has the labels ${unserved.on!.join(", ")} for "${unserved.name}"`;
 }

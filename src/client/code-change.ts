@@ -9,7 +9,7 @@ export async function findCodeChange(store: Store, record: RunRecord, isFinal = 
   return describeCodeChange(`the run ${record.id}`, record, await store.servedCode.get(record), isFinal);
 }
 
-/** `startMany` may find thousands of runs with the same code, so one check serves for this long. */
+/** `startMany` may find thousands of runs with the same code, so the same check is not repeated within this time. */
 const recheckMs = 1000;
 
 /** The library's notices of changed code, which go to stderr. */

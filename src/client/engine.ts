@@ -1,9 +1,11 @@
+// The library's engine, which `connect` returns and to which `open` adds a node. It starts runs and gives handles to
+// them. Everything goes through the store, so the runs may be served by any node.
 import { printNotice } from "../runtime/stderr.ts";
 import { isFinished, newRun, SHARED_POOL, type NewRun, type RunRecord } from "../store/records.ts";
 import { storeLocation } from "../store/location.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { activeTraceparent } from "../telemetry/traceparent.ts";
-import { decode, encode } from "../values/codec.ts";
+import { encode } from "../values/codec.ts";
 import { FlyballError, InputError } from "../values/errors.ts";
 import { checkId } from "../values/names.ts";
 import { validate } from "../values/schema.ts";
@@ -15,31 +17,24 @@ import { cancelRun, waitForCancel } from "./cancel.ts";
 import { findRun } from "./find-runs.ts";
 import { findWorkflow } from "./find-workflow.ts";
 import { CodeChangeNotices } from "./code-change.ts";
-import { RunError } from "./errors.ts";
 import { prevalidate } from "./prevalidate.ts";
 import { itemId, newId, RunStarter } from "./run-starter.ts";
 import { retryRun } from "./retry.ts";
 import { sendSignal } from "./signal.ts";
-import { unsettledAtEnd } from "./unsettled.ts";
 import { readStatus } from "./status.ts";
 import type { Stream, StreamOptions } from "./stream.ts";
 import type { ConnectOptions, Engine, Run, StartOptions } from "./types.ts";
-import { RunWaiter, type FinishedRun } from "./run-waiter.ts";
+import { readOutput, RunWaiter } from "./run-waiter.ts";
 
-/** No run finishes this soon after it was stored. */
+/** No run finishes this soon after it was stored, so a caller who waits at once needs no first query. */
 const runMsMin = 0.3;
 
 /** What `open` adds to a client. */
 export interface LocalNodes {
-  /** Someone here is asking after this run, so it should not lie idle. */
+  /** Starts a node for the run's pool if it has none, because a caller in this process waits for the run. */
   ensureServed(record: RunRecord): Promise<void>;
   stream<O>(workflow: { name: string; hash?: string; version?: string }, inputs: unknown, options: unknown): Stream<O>;
   stop(): Promise<void>;
-}
-
-export async function readOutput(store: Store, finished: FinishedRun): Promise<unknown> {
-  if (finished.state !== "completed") throw new RunError(finished, await unsettledAtEnd(store, finished));
-  return decode(finished.output ?? (await store.runs.output(finished.key)));
 }
 
 export async function connect(options: ConnectOptions = {}): Promise<ClientEngine> {
@@ -81,16 +76,9 @@ export class ClientEngine implements Engine {
     if (this.#closing) throw new FlyballError("the engine is closed");
     if (!this.localNodes)
       throw new InputError("a stream runs in the process that feeds it, so it needs open() and not connect()");
-    const definition = checkWorkflow(workflow);
-    return this.localNodes.stream(
-      {
-        name: definition?.graph.name ?? (workflow as string),
-        hash: definition?.hash,
-        version: definition?.graph.version,
-      },
-      inputs,
-      options,
-    );
+    const { graph, hash } = checkWorkflow(workflow) ?? {};
+    const target = { name: graph?.name ?? (workflow as string), hash, version: graph?.version };
+    return this.localNodes.stream(target, inputs, options);
   }
 
   run<O>(workflow: unknown, id: string): Run<O> {
@@ -107,9 +95,8 @@ export class ClientEngine implements Engine {
       await this.starter.waitForPending();
       await this.localNodes?.stop();
     } finally {
-      this.waiter.failAll(
-        new FlyballError("the engine was closed; unfinished runs are stored and go on where a node serves them"),
-      );
+      const message = "the engine was closed; unfinished runs are stored and go on where a node serves them";
+      this.waiter.failAll(new FlyballError(message));
       await this.store.close();
     }
   }
@@ -154,10 +141,7 @@ export class ClientEngine implements Engine {
     return {
       id,
       result: async () => {
-        if (!isJustStarted) {
-          const record = await find();
-          await this.localNodes?.ensureServed(record);
-        }
+        if (!isJustStarted) await find().then((record) => this.localNodes?.ensureServed(record));
         isJustStarted = false;
         const finished = performance.now() - storedAt < runMsMin ? this.waiter.waitForNew(id) : this.waiter.wait(id);
         return (await readOutput(store, await finished)) as O;
@@ -191,6 +175,7 @@ function checkWorkflow(workflow: unknown): WorkflowDefinition | undefined {
   return definition;
 }
 
+/** A workflow with all the workflows that it calls, directly or not. Each start stores their graphs. */
 const families = new WeakMap<WorkflowDefinition, WorkflowDefinition[]>();
 
 function familyOf(definition: WorkflowDefinition): WorkflowDefinition[] {

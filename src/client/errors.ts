@@ -1,3 +1,5 @@
+// The errors that the library throws for a failed run or stream item, and the sentences that describe a failure. The
+// package's main entry exports them, so every worker loads this file and it must import little.
 import type { RunRecord, TaskFailure } from "../store/records.ts";
 import { FlyballError } from "../values/errors.ts";
 import { fromFailure } from "../values/failure.ts";
@@ -6,6 +8,18 @@ import { plural } from "../values/units.ts";
 export function describeFailure({ task, attempt, runId, name, message }: TaskFailure, what = "task"): string {
   const inChild = runId ? ` of the child run ${runId}` : "";
   return `${what} "${task}"${inChild} failed${attempt > 0 ? ` on attempt ${attempt}` : ""}: ${name === "Error" ? "" : `${name}: `}${message}`;
+}
+
+/** The fields of a failure that the command line prints in a line of results. */
+export function failureFields({ task, attempt, name, message }: TaskFailure): TaskFailure {
+  return { task, attempt, name, message };
+}
+
+type StoppedRun = Pick<RunRecord, "id" | "state" | "stopReason">;
+
+/** Says why a run failed, or that it was cancelled. */
+export function describeStop({ id, state, stopReason: { error } }: StoppedRun): string {
+  return state === "cancelled" || !error ? `run ${id} was cancelled` : describeFailure(error);
 }
 
 /** Something in a run that only a person can settle. */
@@ -47,20 +61,20 @@ export class RunError extends FlyballError {
   /** The doubts and the owed undos that the run has left for a person. */
   readonly unsettled: Unsettled[];
 
-  constructor({ id, state, stopReason }: Pick<RunRecord, "id" | "state" | "stopReason">, unsettled: Unsettled[] = []) {
-    const { error, undoError } = stopReason;
-    const reason = state === "cancelled" || !error ? `run ${id} was cancelled` : describeFailure(error);
+  constructor(run: StoppedRun, unsettled: Unsettled[] = []) {
+    const { error, undoError } = run.stopReason;
     const [unknown, ...others] = unsettled.filter(({ kind }) => kind === "doubt" || kind === "owed-undo");
     const parts = [
-      reason,
+      describeStop(run),
       undoError && `then ${describeFailure(undoError, "the undo of")}`,
       unknown &&
-        describeUnsettled(unknown) + (others.length > 0 ? `, as with ${plural(others.length, "other task")}` : ""),
+        describeUnsettled(unknown) +
+          (others.length > 0 ? `, and the same is true of ${plural(others.length, "other task")}` : ""),
     ];
     super(parts.filter(Boolean).join("; "), error && { cause: fromFailure(error) });
     this.unsettled = unsettled;
-    this.runId = id;
-    this.state = state === "cancelled" ? state : "failed";
+    this.runId = run.id;
+    this.state = run.state === "cancelled" ? "cancelled" : "failed";
     this.task = error?.task;
     this.attempt = error?.attempt;
   }
@@ -75,9 +89,8 @@ export class ItemError extends FlyballError {
 
   constructor(item: number, failure: TaskFailure) {
     const isDropped = failure.name === "Dropped" && failure.attempt === 0;
-    super(isDropped ? `item ${item} was dropped: ${failure.message}` : describeFailure(failure), {
-      cause: fromFailure(failure),
-    });
+    const message = isDropped ? `item ${item} was dropped: ${failure.message}` : describeFailure(failure);
+    super(message, { cause: fromFailure(failure) });
     this.item = item;
     this.task = failure.task;
     this.attempt = failure.attempt;

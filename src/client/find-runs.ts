@@ -1,3 +1,6 @@
+// Finds runs by id, by group and by search. A group is the runs that were started together under one id, as `ID/0`,
+// `ID/1` and so on. The other queries and commands of the client start from here.
+import type { RunFilter } from "../store/history.ts";
 import type { RunQuery } from "../store/run-query.ts";
 import { isFinished, type RunRecord, type RunState } from "../store/records.ts";
 import type { RunSearchPage } from "../store/search.ts";
@@ -13,17 +16,54 @@ export async function findRun(store: Store, id: string): Promise<RunRecord> {
   return record;
 }
 
+/** If a run and a stream have the same id, the id means the run. */
+export async function isStream(store: Store, id: string): Promise<boolean> {
+  return !!(await store.streams.get(id)) && (await store.runs.get([id, `${id}/0`])).length === 0;
+}
+
+/** Returns the run with the id, or undefined if the id is that of a group. */
+export async function resolveId(store: Store, id: string): Promise<RunRecord | undefined> {
+  const [record] = await store.runs.get([id]);
+  return record ?? ((await store.history.runs({ group: id }, 1)).length > 0 ? undefined : findRun(store, id));
+}
+
+/** Yields all runs that match, newest first, a page at a time. */
+export async function* runPages(store: Store, filter: RunFilter): AsyncGenerator<RunRecord[]> {
+  for (let page, before; (page = await store.history.runs({ ...filter, before }, 1000)).length > 0;) {
+    yield page;
+    before = page.at(-1)!.key;
+  }
+}
+
+/** Yields the run with the id, or the runs of the group with the id. */
+export async function* runsWithId(store: Store, id: string): AsyncGenerator<RunRecord[]> {
+  const record = await resolveId(store, id);
+  yield* record ? [[record]] : runPages(store, { group: id });
+}
+
+/** `--state` and `--workflow`, which apply to runs and streams alike. */
+export interface ListFilter {
+  state?: string;
+  workflow?: string;
+}
+
+/** A stream that was stopped counts as cancelled. */
+export function matchesFilter({ state, workflow }: Required<ListFilter>, filter: ListFilter): boolean {
+  const shownState = state === "stopped" ? "cancelled" : state;
+  return (filter.state ?? shownState) === shownState && (filter.workflow ?? workflow) === workflow;
+}
+
 export function describeState({ id, state }: RunRecord): string {
   if (isFinished(state)) return `the run ${id} ${state === "cancelled" ? "was" : "has"} ${state}`;
   return `the run ${id} is ${state === "retrying" ? "running" : state}`;
 }
 
-/** Whoever gives a run's whole id wants that run at once, so others that mention it are looked for only this long. */
+/** A user who gives a whole id wants that run at once, so the search for other runs stops after this long. */
 const afterExactMatchMs = 60;
 
 /**
- * Runs as people ask for them: one that is being retried is running, and the one whose id is the text comes first. Once
- * `budgetMs` is over, the page is given as it is, with the place to go on from.
+ * Searches the runs. A run that is being retried counts as running, and the run whose id is exactly the text comes first.
+ * After `budgetMs` the page is returned as it is, and its `next` says where to continue.
  */
 export async function findRuns(
   { runs, search }: Store,

@@ -1,4 +1,5 @@
-// Finds the graph for a start by name, for the library, the command line and the API.
+// Finds the graph that a new run gets when a workflow is started by its name. The library, the command line and the API
+// call this.
 import { currentGraphs } from "../controller/deploys.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -23,8 +24,13 @@ export async function findWorkflow(store: Store, name: string): Promise<StoredGr
   return cache.byName.get(name)!;
 }
 
+/** The graphs that new runs get, by the name of their workflow. Without `names`, all workflows are included. */
+export async function readCurrentGraphs(store: Store, names?: string[]): Promise<Map<string, StoredGraph>> {
+  return currentGraphs(store, await store.cluster.view(SHARED_POOL), names);
+}
+
 async function readCurrentGraph(store: Store, name: string): Promise<StoredGraph> {
-  const found = (await currentGraphs(store, await store.cluster.view(SHARED_POOL), [name])).get(name);
+  const found = (await readCurrentGraphs(store, [name])).get(name);
   if (found) return found;
   const known = (await store.workflows.list()).map(({ key }) => key);
   const hint = known.length > 0 ? suggestName(name, known) : "start one with: flyball node FILE";

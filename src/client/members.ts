@@ -1,27 +1,29 @@
+// Tells which nodes are alive, as far as a client can see from their last heartbeats. The client's queries and commands
+// use this to say whether a run is being served.
 import { heartbeatMs } from "../controller/liveness.ts";
 import { hasExited } from "../store/process-identity.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 
-/** The nodes of a pool that give signs of life. A heartbeat in the future is from before the clock was set back. */
-export function liveMembers({ members, now }: PoolView, pool: number): Member[] {
-  return members.filter(
-    (member) => member.pool === pool && Math.abs(now - member.seenAt) < 5 * heartbeatMs && !hasExited(member.info),
-  );
-}
-
-/** The nodes of all pools that give signs of life. */
-export function allLiveMembers(view: PoolView): Member[] {
-  return [...new Set(view.members.map(({ pool }) => pool))].flatMap((pool) => liveMembers(view, pool));
+/** The live nodes of one pool, or of all. A heartbeat in the future is from before the clock was set back. */
+export function liveMembers({ members, now }: PoolView, pool?: number): Member[] {
+  return members
+    .filter((member) => member.pool === (pool ?? member.pool))
+    .filter(({ seenAt, info }) => Math.abs(now - seenAt) < 5 * heartbeatMs && !hasExited(info));
 }
 
 export async function isServed(store: Store, pool: number): Promise<boolean> {
   return liveMembers(await store.cluster.view(pool), pool).length > 0;
 }
 
-/** What to do so that a pool without nodes goes on. */
+/** Tells the user how to get a node for the pool. */
 export async function startNodeHint(store: Store, pool: number): Promise<string> {
   const resume = pool === SHARED_POOL ? undefined : await store.resumes.get(String(pool));
   return resume ? `resume with: ${resume.command}` : "start one with: flyball node FILE";
+}
+
+/** The same hint, but only if no node serves the pool. */
+export async function unservedHint(store: Store, pool: number): Promise<string | undefined> {
+  return (await isServed(store, pool)) ? undefined : startNodeHint(store, pool);
 }

@@ -1,54 +1,42 @@
+// Queries about the whole cluster: its nodes, its queues, the runs that need a person, and the controller's decisions.
+// `flyball status`, `flyball why` and the API's cluster routes show these.
 import { readAttention, type Attention } from "../controller/attention.ts";
-import type { NodeReport, PoolView } from "../store/cluster.ts";
-import type { PoolCounts } from "../store/history.ts";
+import type { PoolView } from "../store/cluster.ts";
+import { defaultStore } from "../store/location.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { RunQuery } from "../store/run-query.ts";
+import { sampleRanges, type SampleRange } from "../store/samples.ts";
 import type { Store } from "../store/store.ts";
+import { queueLoadsOf } from "../telemetry/sample.ts";
+import { formatTime } from "../values/units.ts";
 import { findRuns } from "./find-runs.ts";
-import { liveMembers, allLiveMembers } from "./members.ts";
-import { countRuns, summarizeRun, type RunSummary } from "./status.ts";
+import { liveMembers } from "./members.ts";
+import type { ApiCluster, ApiDecision, ApiHealth, ApiHistory, ApiNode } from "./schemas/cluster.ts";
+import { countRuns, summarizeRun, type RunSummary, type StateCounts } from "./status.ts";
 
-export interface NodeStatus {
-  name: string;
-  pid: number;
-  state: "up" | "draining" | "unhealthy" | "silent";
-  /** Why an unhealthy node cannot start workers. */
-  problem?: string;
-  slots: number;
-  controller: boolean;
-  /** It is a navigator if it has any. */
-  shards: number;
-  dispatchers: number;
-  processors: number;
-  running: number;
-  tasksPerSecond: number;
-  busySlots: number;
-  joinedAt: Date;
-  labels: string[];
-  workflows: string[];
-  /** The id of the `flyball run` that it is, if it is one. */
-  run?: string;
-}
+type NodeStatus = ApiNode & { pid: number };
 
-export interface Overview {
-  store: string;
+interface ClusterStatus extends ApiCluster {
   nodes: NodeStatus[];
-  spaces: PoolCounts;
-  /** How many slots the controller of the nodes could use, for an autoscaler. Absent while there is none. */
-  slotsWanted?: number;
-  /** The runs that need a person, whatever the filter. */
   attention: Attention;
-  counts: Partial<Record<RunSummary["state"], number>>;
-  /** The latest that match, newest first. */
-  runs: RunSummary[];
 }
 
-function nodeState(report: NodeReport | undefined): NodeStatus["state"] {
-  return report?.draining ? "draining" : report?.unhealthy ? "unhealthy" : "up";
-}
+/** The filter applies only to `runs`, which has the latest matches, newest first. */
+export type Overview = Omit<ClusterStatus, "lanes"> & { counts: StateCounts; runs: RunSummary[] };
 
-/** `shared` is the view of the shared pool. */
-export async function readNodes(store: Store, sharedView: PoolView): Promise<NodeStatus[]> {
+const noRuns = { count: 0, runs: [] };
+
+/** What `flyball status` shows in a folder that has no store. */
+export const emptyOverview: Overview = {
+  store: defaultStore,
+  nodes: [],
+  spaces: { events: 0, timers: 0, waiting: 0, limited: 0, running: 0 },
+  attention: { stranded: noRuns, inDoubt: noRuns, owesUndo: noRuns },
+  counts: {},
+  runs: [],
+};
+
+async function readNodes(store: Store, sharedView: PoolView): Promise<NodeStatus[]> {
   const nodes: NodeStatus[] = [];
   for (const pool of new Set(sharedView.members.map((member) => member.pool))) {
     const view = pool === SHARED_POOL ? sharedView : await store.cluster.view(pool);
@@ -57,10 +45,11 @@ export async function readNodes(store: Store, sharedView: PoolView): Promise<Nod
     for (const member of view.members.filter((other) => other.pool === pool)) {
       const { id, info, report } = member;
       const graphs = await Promise.all(info.graphs.map((hash) => store.runs.graph(hash)));
+      const reportedState = report?.draining ? "draining" : report?.unhealthy ? "unhealthy" : "up";
       nodes.push({
         name: info.name,
         pid: info.pid,
-        state: live.includes(member) ? nodeState(report) : "silent",
+        state: live.includes(member) ? reportedState : "silent",
         problem: report?.unhealthy?.cause,
         slots: info.slots,
         controller: view.controller === id,
@@ -70,7 +59,7 @@ export async function readNodes(store: Store, sharedView: PoolView): Promise<Nod
         running: report?.dispatcher.running ?? 0,
         tasksPerSecond: report?.dispatcher.tasksPerSecond ?? 0,
         busySlots: report?.dispatcher.busy ?? 0,
-        joinedAt: new Date(member.joinedAt),
+        joinedAt: formatTime(member.joinedAt),
         labels: info.labels,
         workflows: graphs.map(({ name, version }) => (version ? `${name}@${version}` : name)),
         run: (await store.resumes.get(String(pool)))?.id,
@@ -80,15 +69,47 @@ export async function readNodes(store: Store, sharedView: PoolView): Promise<Nod
   return nodes;
 }
 
-export async function readOverview(store: Store, filter: RunQuery, runsMax: number): Promise<Overview> {
+/** Each list of runs that need a person has at most `listedMax` entries. */
+export async function readCluster(store: Store, listedMax: number): Promise<ClusterStatus> {
   const view = await store.cluster.view(SHARED_POOL);
   return {
     store: store.location,
     slotsWanted: view.desired.wanted,
     nodes: await readNodes(store, view),
     spaces: await store.history.poolCounts(),
-    attention: await readAttention(store, allLiveMembers(view), runsMax),
-    counts: await countRuns(store, {}),
-    runs: (await findRuns(store, filter, runsMax, Infinity)).runs.map(summarizeRun),
+    attention: await readAttention(store, liveMembers(view), listedMax),
+    lanes: queueLoadsOf(liveMembers(view)),
   };
+}
+
+export async function readOverview(store: Store, filter: RunQuery, runsMax: number): Promise<Overview> {
+  const { lanes: _, ...cluster } = await readCluster(store, runsMax);
+  const counts = await countRuns(store, {});
+  return { ...cluster, counts, runs: (await findRuns(store, filter, runsMax, Infinity)).runs.map(summarizeRun) };
+}
+
+export async function readHealth(store: Store): Promise<ApiHealth> {
+  const nodes = liveMembers(await store.cluster.view(SHARED_POOL));
+  const unhealthy = nodes.filter(({ report }) => report?.unhealthy).length;
+  return { store: store.location, nodes: nodes.length, unhealthy };
+}
+
+/** The cluster's figures over time, in steps of equal length. */
+export async function readHistory(store: Store, range: SampleRange): Promise<ApiHistory> {
+  const { stepMs, count } = sampleRanges[range];
+  const { now } = await store.cluster.view(SHARED_POOL);
+  const from = (Math.floor(now / stepMs) - count + 1) * stepMs;
+  const series: ApiHistory["series"] = {};
+  for (const { at, sample } of await store.samples.list(range, now)) {
+    const step = (at - from) / stepMs;
+    if (step < 0 || step >= count) continue;
+    for (const [name, value] of Object.entries(sample)) (series[name] ??= Array<null>(count).fill(null))[step] = value;
+  }
+  return { from: formatTime(from), stepMs, steps: count, series };
+}
+
+/** The controller's latest decisions, oldest first. */
+export async function listDecisions(store: Store, count: number): Promise<ApiDecision[]> {
+  const decisions = await store.history.decisions(count);
+  return decisions.map(({ at, kind, text, figures }) => ({ at: formatTime(at), kind, text, figures }));
 }

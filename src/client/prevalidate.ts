@@ -15,7 +15,7 @@ export function prevalidate(schema: JsonSchema, value: unknown, what: string): v
 }
 
 /**
- * `precheck` for values that strangers may send. A pattern can take exponential time on hostile text, so the check is
+ * Like `prevalidate`, for values that strangers may send. A pattern can take exponential time on hostile text, so the check is
  * given up after a while. The time limit costs a thread for each call, which is too much for a file of inputs.
  */
 export function prevalidateWithTimeout(schema: JsonSchema, value: unknown, what: string): void {

@@ -1,3 +1,4 @@
+// Deletes finished streams, for `flyball prune` and for a node's `retain`. prune.ts does the same for runs.
 import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { streamFolder } from "../store/folders.ts";
@@ -9,18 +10,24 @@ import type { StreamRecord } from "../store/streams.ts";
 const streamsPerPage = 200;
 const chunksPerStep = 2000;
 
-/** The finished streams that ended at least `ageMs` ago, a page at a time. */
-export async function* expiredStreams(store: Store, ageMs: number): AsyncGenerator<StreamRecord[]> {
-  const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
+/** Yields all streams, newest first, a page at a time. There is always at least one page. */
+export async function* streamPages(store: Store): AsyncGenerator<StreamRecord[]> {
   for (let before: number | undefined; ;) {
     const page = await store.streams.list(streamsPerPage, before);
-    yield page.filter(({ endedAt }) => endedAt !== null && endedAt <= cutoff);
+    yield page;
     if (page.length < streamsPerPage) return;
     before = page.at(-1)!.key;
   }
 }
 
-/** Deletes the streams with their items and folders, in small steps, and says how many. Unfinished ones are passed over. */
+/** Returns the finished streams that ended at least `ageMs` ago, a page at a time. */
+export async function* expiredStreams(store: Store, ageMs: number): AsyncGenerator<StreamRecord[]> {
+  const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
+  for await (const page of streamPages(store))
+    yield page.filter(({ endedAt }) => endedAt !== null && endedAt <= cutoff);
+}
+
+/** Deletes the streams with their items and folders, in small steps, and returns how many. Unfinished streams are skipped. */
 export async function deleteStreams(store: Store, filesDir: string, streams: readonly StreamRecord[]): Promise<number> {
   const deleted = streams.length > 0 ? await store.streams.delete(streams.map(({ key }) => key)) : 0;
   // This also finishes what an interrupted prune left.

@@ -6,7 +6,7 @@ import { owedSpecFields } from "../runs/navigator/owed-undos.ts";
 import { canRepeat, planRetry, tasksInDoubt, type RetryPlan } from "../runs/navigator/retry-plan.ts";
 import { compileGraph, CachedRun } from "../runs/navigator/cached-run.ts";
 import { undosIn } from "../runs/navigator/undo.ts";
-import type { RunRecord } from "../store/records.ts";
+import { unfinishedStates, type RunRecord } from "../store/records.ts";
 import { encodeAddress } from "../store/row-codec.ts";
 import { toRunRecord } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -27,7 +27,7 @@ import { badValue } from "../values/units.ts";
 import { addressLabel, taskAddress, workOf, type TaskAddress } from "../workflow/address.ts";
 import { hasCalls, hasUndos, type WorkflowGraph } from "../workflow/graph.ts";
 import { checkKeys } from "../workflow/options.ts";
-import { describeState, findRun, activeStates } from "./find-runs.ts";
+import { describeState, findRun, runPages } from "./find-runs.ts";
 import { describeUnsettled } from "./errors.ts";
 import { shellQuote } from "./shell-quote.ts";
 import { describeChoices, listUnsettled } from "./unsettled.ts";
@@ -48,6 +48,13 @@ export interface RetryResult {
   action: Exclude<RetryPlan["action"], "refuse">;
 }
 
+/** `record` is one of the group's runs, which all have the same pool and workflow. */
+interface GroupRetry {
+  record: RunRecord;
+  retried: number;
+  skipped: number;
+}
+
 interface DecisionRequest {
   decision: "assume" | "repeat" | "dismiss";
   task: string | true;
@@ -57,7 +64,7 @@ export async function retryRun(store: Store, record: RunRecord, options: RetryOp
   const request = readRequest(options);
   const graph = await store.runs.graph(record.graph);
   const hasEnded = record.state === "failed" || record.state === "cancelled";
-  if (!request && !hasEnded) throw await refusalError(store, record, describeState(record), true);
+  if (!request && !hasEnded) throw await refusal(store, record, describeState(record), true);
   const settleOnly = !hasEnded || (await belongsToParent(store, record, graph)) || undefined;
   let order: RetryMessage = { settleOnly };
   let plan: RetryPlan = { action: "go forward" };
@@ -77,20 +84,17 @@ export async function retryRun(store: Store, record: RunRecord, options: RetryOp
       `${describeState(record)}, and its parent has counted it as undone; retry the parent: flyball retry ${root}`,
     );
   }
-  if (plan.action === "refuse") throw await refusalError(store, record, plan.reason, !request);
+  if (plan.action === "refuse") throw await refusal(store, record, plan.reason, !request);
   if (plan.action === "go forward" && (await repeatsChildDoubt(store, record, graph, order))) {
     if (order.decision !== "assume" && order.decision !== "repeat")
-      throw await refusalError(store, record, "a child run has a task in doubt", true);
+      throw await refusal(store, record, "a child run has a task in doubt", true);
     [order.settleOnly, plan] = [true, { action: "finish undos", repeats: [] }];
   }
 
   const body = encodeMessage("retry", order, value);
   // If the state has moved on, someone else has retried it, or this very call has and its reply was lost.
-  await store.runs.postEvent([record.id], { type: "retry", body }, [
-    "failed",
-    "cancelled",
-    ...(request ? ([...activeStates, "failing", "cancelling"] as const) : []),
-  ]);
+  const states = ["failed", "cancelled", ...(request ? unfinishedStates : [])] as const;
+  await store.runs.postEvent([record.id], { type: "retry", body }, states);
   return { record, action: plan.action };
 }
 
@@ -104,6 +108,18 @@ export async function retryAll(store: Store, records: readonly RunRecord[]): Pro
     else if (!(await repeatsChildDoubt(store, record, graph, {}))) ids.push(record.id);
   }
   return others + (await store.runs.postEvent(ids, { type: "retry" }, ["failed", "cancelled"]));
+}
+
+/** Retries the runs of a group that failed or were cancelled. `skipped` counts those that need a decision first. */
+export async function retryGroup(store: Store, group: string): Promise<GroupRetry> {
+  let result: GroupRetry | undefined;
+  for await (const page of runPages(store, { group, states: ["failed", "cancelled"] })) {
+    const { retried = 0, skipped = 0 } = result ?? {};
+    const count = await retryAll(store, page);
+    result = { record: page[0]!, retried: retried + count, skipped: skipped + page.length - count };
+  }
+  if (!result) throw new InputError(`no run of ${group} failed or was cancelled`);
+  return result;
 }
 
 function zeroIfRefused(error: unknown): number {
@@ -125,12 +141,7 @@ function readRequest(options: RetryOptions): DecisionRequest | undefined {
 }
 
 /** With `withChoices`, the error says how to settle the run's first open task, if it has one. */
-async function refusalError(
-  store: Store,
-  record: RunRecord,
-  reason: string,
-  withChoices: boolean,
-): Promise<InputError> {
+async function refusal(store: Store, record: RunRecord, reason: string, withChoices: boolean): Promise<InputError> {
   const unsettled = withChoices ? await listUnsettled(store, record) : [];
   const first = unsettled.find(({ kind }) => kind !== "failed-undo");
   if (first) {
@@ -220,12 +231,11 @@ async function findAssumed(store: Store, run: CachedRun, label: string): Promise
   return (await store.details.taskRow(address))?.node === null ? address : undefined;
 }
 
-/** The one child run that has the task. */
+/** Finds the child run that has the task. It throws if there is none, or more than one. */
 async function findChildWithTask(store: Store, record: RunRecord, request: DecisionRequest): Promise<RunRecord> {
   const unsettled = await listUnsettled(store, record);
-  const ids = [
-    ...new Set(unsettled.flatMap(({ run, task }) => (run !== record.id && matchesTask(request, task) ? run : []))),
-  ];
+  const matching = unsettled.filter(({ run, task }) => run !== record.id && matchesTask(request, task));
+  const ids = [...new Set(matching.map(({ run }) => run))];
   if (ids.length === 1) return findRun(store, ids[0]!);
   if (ids.length > 1)
     throw new InputError(`several child runs have such a task; give the id of one: ${ids.join(", ")}`);

@@ -1,3 +1,5 @@
+// Stores new runs, and makes their ids. Runs that are started at the same moment share one commit. The library, the API
+// and the command line's submissions all start runs through this file.
 import { randomBytes } from "node:crypto";
 import type { NewRun, RunRecord } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
@@ -6,10 +8,10 @@ import { decode, isSameValue } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
 import { hasFingerprint } from "../values/fingerprint.ts";
 
-/** The first of many are under way while the rest are still being stored. */
+/** The size of one commit. With smaller chunks the first runs begin sooner, and storing all of them takes longer. */
 const chunkLimits = { runs: 256, bytes: 16 * 2 ** 20 };
 
-/** Sorts by time, so that new ids share the pages of an index. */
+/** The id begins with the time, so that new ids fall on the same pages of an index. */
 export function newId(): string {
   return Date.now().toString(36) + randomBytes(6).readUIntLE(0, 6).toString(36).padStart(10, "0");
 }
@@ -25,7 +27,6 @@ interface PendingStart {
   reject: (error: unknown) => void;
 }
 
-/** Stores new runs. Those that are waiting at one moment share a commit. */
 export class RunStarter {
   readonly #runs: RunStore;
   #waiting: PendingStart[] = [];
@@ -35,7 +36,7 @@ export class RunStarter {
     this.#runs = runs;
   }
 
-  /** Resolves once the run is stored, with its record if it was there before. */
+  /** Resolves once the run is stored. If the same run existed already, the result is its record. */
   start(run: NewRun): Promise<RunRecord | undefined> {
     return new Promise((resolve, reject) => {
       this.#waiting.push({ run, resolve, reject });
@@ -49,7 +50,7 @@ export class RunStarter {
   }
 
   async #flush(): Promise<void> {
-    // Not a microtask: SQLite answers at once, and a loop of starts would keep the node's own work from running.
+    // A microtask would not do: SQLite answers at once, so a loop of starts would keep the node's own work from running.
     await new Promise(setImmediate);
     while (this.#waiting.length > 0) {
       const requests = this.#waiting;
@@ -64,9 +65,8 @@ export class RunStarter {
 
   async #storeGroup(requests: PendingStart[]): Promise<void> {
     const existingIds = await this.#runs.start(requests.map(({ run }) => run));
-    const existing = new Map(
-      (existingIds.length > 0 ? await this.#runs.get(existingIds) : []).map((record) => [record.id, record]),
-    );
+    const records = existingIds.length > 0 ? await this.#runs.get(existingIds) : [];
+    const existing = new Map(records.map((record) => [record.id, record]));
     for (const { run, resolve, reject } of requests) {
       const record = existing.get(run.id);
       if (record) await this.#checkSame(run, record).then(() => resolve(record), reject);
@@ -82,7 +82,7 @@ export class RunStarter {
       await this.#storeGroup(half).catch((error: unknown) => this.#splitOrReject(half, error));
   }
 
-  /** Gives those of the runs that exist, and throws if one of them differs. It stores nothing. */
+  /** Returns the records of the runs that exist already, and throws if one of them differs. It stores nothing. */
   async checkExisting(runs: readonly NewRun[]): Promise<RunRecord[]> {
     const runsById = new Map(runs.map((run) => [run.id, run]));
     const records = await this.#runs.get([...runsById.keys()]);

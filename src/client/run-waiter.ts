@@ -1,11 +1,21 @@
+// Waits for runs to finish, for `run.result()`, the API and the command line. A node in this process reports its commits
+// at once. All other results are found by polling the store, sooner when the store gives a hint.
 import { Notifier } from "../runtime/notifier.ts";
 import { isFinished, type RunRecord, type RunUpdate } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import type { Encoded } from "../values/codec.ts";
+import { decode, type Encoded } from "../values/codec.ts";
 import { InputError } from "../values/errors.ts";
+import { RunError } from "./errors.ts";
+import { unsettledAtEnd } from "./unsettled.ts";
 
-/** A finished run. Its output is here if it is small. */
+/** A finished run. The output is included only if it is small. */
 export type FinishedRun = Pick<RunRecord, "key" | "id" | "state" | "stopReason"> & { output?: Encoded };
+
+/** Returns the output of a completed run, and throws a RunError for any other. */
+export async function readOutput(store: Store, finished: FinishedRun): Promise<unknown> {
+  if (finished.state !== "completed") throw new RunError(finished, await unsettledAtEnd(store, finished));
+  return decode(finished.output ?? (await store.runs.output(finished.key)));
+}
 
 interface PendingWait {
   resolve: (finished: FinishedRun) => void;
@@ -15,10 +25,9 @@ interface PendingWait {
 const pollMs = 500;
 const prunedCheckMs = 3000;
 const idsPerQuery = 2000;
-/** Asking after all runs takes at most one part in this many of the time, however many there are. */
+/** The pause after a poll is this many times as long as the poll, so that waiting for many runs does not load the store. */
 const pauseFactor = 20;
 
-/** Waits for runs to finish. It hears at once of those that this process completes, and asks the store for the rest. */
 export class RunWaiter {
   readonly #store: Store;
   readonly #waits = new Map<string, PendingWait[]>();
@@ -38,7 +47,7 @@ export class RunWaiter {
     return this.waitForNew(id, signal);
   }
 
-  /** The same for a run that is known to be unfinished, so that the store need not be asked at first. */
+  /** Like `wait`, for a run that is known to be unfinished. It saves the first query. */
   waitForNew(id: string, signal?: AbortSignal): Promise<FinishedRun> {
     if (this.#failure) return Promise.reject(this.#failure.error);
     return new Promise((resolve, reject) => {
@@ -54,7 +63,7 @@ export class RunWaiter {
     });
   }
 
-  /** A node of this process has stored these. A failure may have been retried since, so only the store can vouch for one. */
+  /** Takes the updates that a node in this process has stored. A failed run may have been retried since, so it is read again. */
   onCommit(updates: readonly RunUpdate[]): void {
     for (const update of updates) {
       if (!this.#waits.has(update.id) || !isFinished(update.state)) continue;
@@ -64,7 +73,7 @@ export class RunWaiter {
     if (this.#idsToQuery.length > 0 || this.#waits.size === 0) this.#notifier.notify();
   }
 
-  /** Rejects all who wait, now and later. */
+  /** Rejects every wait, including those that begin later. */
   failAll(error: unknown): void {
     this.#failure ??= { error };
     this.#rejectAll(error);
@@ -115,7 +124,7 @@ export class RunWaiter {
           await this.#rejectPruned();
         }
         polledAt = performance.now();
-        // Reckoned from the count, since the time may have gone to an outage.
+        // The number of runs caps the pause, since the poll may have been slow because of an outage.
         pauseMs = pauseFactor * Math.min(polledAt - startedAt, 0.01 * this.#waits.size);
       }
     } finally {
@@ -133,7 +142,7 @@ export class RunWaiter {
 
   async #queryFinished(ids: string[]): Promise<void> {
     for (let from = 0; from < ids.length; from += idsPerQuery) {
-      // Whoever begins to wait after this may be waiting for a retry, and must not get this answer.
+      // A wait that begins after this point may be for a retry of the run, and must not get this result.
       const waitsById = new Map(ids.slice(from, from + idsPerQuery).map((id) => [id, this.#waits.get(id) ?? []]));
       for (const finished of await this.#store.runs.getFinished([...waitsById.keys()]))
         this.#resolve(finished, waitsById.get(finished.id)!);

@@ -1,4 +1,13 @@
-/** Text that a shell takes as one word. */
+// Builds the commands that messages tell the user to run, so that they can be pasted into a shell as they are.
+import { describeStore, storeLocation } from "../store/location.ts";
+
+/** Quotes the text if a shell would not take it as one word. */
 export function shellQuote(text: string): string {
   return /^[\w@%+=:,./-][\w@%+=:,./~-]*$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+/** Gives `flyball` with the words, and repeats the user's `--store` (without its password) and `--label` flags. */
+export function formatCommand(words: string[], { store, label = [] }: { store?: string; label?: string[] }): string {
+  const storeFlag = store === undefined ? [] : ["--store", describeStore(storeLocation(store))];
+  return ["flyball", ...words, ...storeFlag, ...label.flatMap((name) => ["--label", name])].map(shellQuote).join(" ");
 }

@@ -1,4 +1,5 @@
-// Sends a signal to a run, for the library, the command line and the API. Once this resolves, the run gets the value.
+// Sends a signal to a run, for the library, the command line and the API. A signal is acknowledged only if the
+// run will get its value.
 import { setTimeout as sleep } from "node:timers/promises";
 import { currentGraphs } from "../controller/deploys.ts";
 import { decodeMessage, encodeMessage } from "../runs/navigator/messages.ts";
@@ -15,6 +16,7 @@ import { validate } from "../values/schema.ts";
 import { formatBytes } from "../values/units.ts";
 import { taskAddress } from "../workflow/address.ts";
 import type { WorkflowDefinition } from "../workflow/definition.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
 import { decodeOutcomeBody, decodeJobBody } from "../workflow/attempt.ts";
 import { describeState, findRun, activeStates } from "./find-runs.ts";
 import { liveMembers } from "./members.ts";
@@ -23,7 +25,23 @@ import { prevalidateWithTimeout } from "./prevalidate.ts";
 /** How long a sender waits for the navigator to choose between its signal and a timeout that came at the same moment. */
 const raceWaitMs = 5000;
 
-/** With the workflow's definition its schema decides here; without, its description does, and a node later. */
+function signalIndex({ steps }: WorkflowGraph, name: string): number {
+  return steps.findIndex((step) => step.verb === "signal" && step.name === name);
+}
+
+/** Returns the index of the run's signal step with that name. */
+export async function findSignal(store: Store, record: RunRecord, name: string): Promise<number> {
+  const graph = await store.runs.graph(record.graph);
+  const step = signalIndex(graph, name);
+  if (step >= 0) return step;
+  const known = graph.steps.filter(({ verb }) => verb === "signal").map((other) => other.name);
+  throw new InputError(`"${record.workflow}" has no signal "${name}"; ${suggestName(String(name), known)}`);
+}
+
+/**
+ * With the workflow's `definition`, the signal's schema checks the value here. Without it, the stored description of the
+ * schema checks the value here, and a node checks it again with the schema.
+ */
 export async function sendSignal(
   store: Store,
   record: RunRecord,
@@ -31,19 +49,12 @@ export async function sendSignal(
   value: unknown,
   definition?: WorkflowDefinition,
 ): Promise<void> {
-  const { steps } = await store.runs.graph(record.graph);
-  const step = steps.findIndex((other) => other.verb === "signal" && other.name === name);
-  if (step === -1) {
-    const known = steps.filter(({ verb }) => verb === "signal").map((other) => other.name);
-    throw new InputError(`"${record.workflow}" has no signal "${name}"; ${suggestName(String(name), known)}`);
-  }
+  const step = await findSignal(store, record, name);
   await checkTakesSignals(store, record);
 
   const what = `the signal "${name}"`;
-  const { schema, timeoutMs } = steps[step]!;
-  const validator =
-    definition?.code[definition.graph.steps.findIndex((other) => other.verb === "signal" && other.name === name)]
-      ?.schema;
+  const { schema, timeoutMs } = (await store.runs.graph(record.graph)).steps[step]!;
+  const validator = definition?.code[signalIndex(definition.graph, name)]?.schema;
   if (schema && !validator) prevalidateWithTimeout(schema, value, what);
   const stripped = schema && !validator ? stripUnknownFields(schema, value) : value;
   const unchecked = stripped !== value && (await isDeployed(store, record)) ? stripped : value;
@@ -81,9 +92,8 @@ async function checkTakesSignals(store: Store, record: RunRecord): Promise<void>
   const [next] = record.parent
     ? await store.history.runs({ idPrefix, parent: record.parent.id, states: activeStates }, 1)
     : [];
-  throw new InputError(
-    `${describeState(record)}${next ? `; its call now runs as ${next.id}` : ", so it takes no signal"}`,
-  );
+  const advice = next ? `; its call now runs as ${next.id}` : ", so it takes no signal";
+  throw new InputError(describeState(record) + advice);
 }
 
 async function readSentValue(store: Store, run: number, step: number, { location, body }: SignalRow): Promise<Encoded> {

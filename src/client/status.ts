@@ -1,4 +1,6 @@
-import type { QueueRow, RunFilter, PartCount, TaskRow } from "../store/history.ts";
+// Builds the status of a run and of each of its steps from the store's rows. The library's `run.status()` returns it,
+// and `flyball show`, the progress line and the API build on it.
+import type { PendingEvent, QueueRow, RunFilter, PartCount, TaskRow } from "../store/history.ts";
 import { isFinished } from "../store/records.ts";
 import type { CodeDigests, RunRecord, RunState, TaskFailure, TaskState } from "../store/records.ts";
 import { decodePart, encodeStep, isWholeRow } from "../store/row-codec.ts";
@@ -8,6 +10,7 @@ import type { Failure } from "../values/failure.ts";
 import type { AddressKind } from "../workflow/address.ts";
 import { taskLabel, type WorkflowGraph, type Step, type Verb } from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
+import type { ApiRunSummary } from "./schemas/runs.ts";
 import type { Unsettled } from "./errors.ts";
 import { listUnsettled } from "./unsettled.ts";
 
@@ -43,14 +46,14 @@ export interface RunStatus extends RunSummary, CodeDigests {
   unsettled: Unsettled[];
 }
 
-/** All that is stored about a run's tasks, short of their values and of each single element. */
+/** What is stored about a run's tasks, without their values and without a row for each element of a map. */
 export interface RunDetail {
   record: RunRecord;
   graph: WorkflowGraph;
   rows: TaskRow[];
   jobs: QueueRow[];
   stateCounts: PartCount[];
-  events: Awaited<ReturnType<Store["history"]["events"]>>;
+  events: PendingEvent[];
 }
 
 export function summarizeRun({ id, workflow, state, createdAt, endedAt, stopReason, parent }: RunRecord): RunSummary {
@@ -66,18 +69,23 @@ export function summarizeRun({ id, workflow, state, createdAt, endedAt, stopReas
   };
 }
 
-/** To people, a run that is being retried is running. */
-export async function countRuns(
-  store: Store,
-  filter: RunFilter,
-): Promise<Partial<Record<RunSummary["state"], number>>> {
+/** The summary as the API gives it, with times as text. */
+export function presentRun(record: RunRecord): ApiRunSummary {
+  const summary = summarizeRun(record);
+  return { ...summary, createdAt: summary.createdAt.toISOString(), endedAt: summary.endedAt?.toISOString() };
+}
+
+export type StateCounts = Partial<Record<RunSummary["state"], number>>;
+
+/** A run that is being retried counts as running. */
+export async function countRuns(store: Store, filter: RunFilter): Promise<StateCounts> {
   const { retrying, ...counts } = await store.history.runCounts(filter);
   if (retrying) counts.running = (counts.running ?? 0) + retrying;
   return counts;
 }
 
 export async function readRunDetail({ runs, history }: Store, record: RunRecord): Promise<RunDetail> {
-  // In the order in which a task moves, so that one which moves meanwhile is seen twice rather than not at all.
+  // A task moves from the queue to the events to its row. Reading in that order may see a task twice, but never misses one.
   const jobs = await history.jobs(record.key);
   const events = await history.events(record.key);
   const [graph, rows, stateCounts] = await Promise.all([
@@ -92,23 +100,21 @@ export async function readStatus(store: Store, record: RunRecord): Promise<RunSt
   return { ...buildStatus(await readRunDetail(store, record)), unsettled: await listUnsettled(store, record) };
 }
 
+function byStep<T extends { step: number }>(items: T[]): (step: number) => T[] {
+  const groups = groupBy(items, ({ step }) => step);
+  return (step) => groups.get(step) ?? [];
+}
+
 export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   const { record, graph } = detail;
-  const byStep = <T extends { step: number }>(items: T[]): ((step: number) => T[]) => {
-    const groups = groupBy(items, ({ step }) => step);
-    return (step) => groups.get(step) ?? [];
-  };
   // An undo is marked "owed" ahead of time, and the mark counts only once the run is ending.
   const isVisible = ({ state }: TaskRow | PartCount): boolean => state !== "owed" || record.owesUndo;
   const [rows, stateCounts] = [byStep(detail.rows.filter(isVisible)), byStep(detail.stateCounts.filter(isVisible))];
   const [jobs, events] = [byStep(detail.jobs), byStep(detail.events)];
-  const stepStatus = (step: Step, stepIndex: number, kind: AddressKind): TaskStatus => {
-    const index = encodeStep(stepIndex, kind);
-    return taskStatus(
-      step,
-      { record, rows: rows(index), jobs: jobs(index), stateCounts: stateCounts(index), events: events(index) },
-      kind === "undo",
-    );
+  const stepStatus = (step: Step, index: number, kind: AddressKind): TaskStatus => {
+    const key = encodeStep(index, kind);
+    const own = { record, rows: rows(key), jobs: jobs(key), stateCounts: stateCounts(key), events: events(key) };
+    return taskStatus(step, own, kind === "undo");
   };
 
   const tasks = graph.steps.map((step, index) => {
@@ -124,15 +130,12 @@ export function buildStatus(detail: RunDetail): Omit<RunStatus, "unsettled"> {
   };
 }
 
-function displayState(state: PartCount["state"]): DisplayState {
+export function displayState(state: PartCount["state"]): DisplayState {
   return state === "doubt" ? "in-doubt" : state;
 }
 
-function taskStatus(
-  step: Step,
-  { record, rows, jobs, stateCounts, events }: Omit<RunDetail, "graph">,
-  isUndo: boolean,
-): TaskStatus {
+function taskStatus(step: Step, detail: Omit<RunDetail, "graph">, isUndo: boolean): TaskStatus {
+  const { record, rows, jobs, stateCounts, events } = detail;
   const whole = rows.find(isWholeRow);
   const hasResult = whole && ["done", "skipped", "fallback"].includes(whole.state);
   const job = jobs.find((row) => step.list || isWholeRow(row));

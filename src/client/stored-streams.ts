@@ -1,3 +1,5 @@
+// Reads and cancels streams through the store, so it works from any process. The command line and the API call it.
+// stream.ts has the handle of a stream that runs in this process.
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasExited } from "../store/process-identity.ts";
 import { SHARED_POOL, type CodeDigests } from "../store/records.ts";
@@ -7,6 +9,8 @@ import type { StreamRecord } from "../store/streams.ts";
 import { logLinesIn, type StreamLogLine } from "../streams/pending-log.ts";
 import { InputError } from "../values/errors.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
+import { matchesFilter, type ListFilter } from "./find-runs.ts";
+import { streamPages } from "./prune-streams.ts";
 
 const cancelWaitMs = 5000;
 const pollMs = 100;
@@ -20,18 +24,18 @@ export interface StreamSummary extends CodeDigests {
   state: "running" | "interrupted" | "completed" | "stopped";
   live: boolean;
   objective: StreamObjective;
-  /** `committed` counts the failed and the dropped too. */
+  /** `committed` includes the items that failed or were dropped. */
   items: { committed: number; failed: number; dropped: number; inFlight: number };
-  /** The node that owns it, or last did. */
+  /** The node that owns the stream, or that owned it last. */
   node?: string;
   processors: number;
   /** Absent until the first plan is made. */
   predicted?: { throughput: number; latency: number };
-  /** Over the last few seconds in which it ran. */
+  /** Measured over the last few seconds in which the stream ran. */
   measured?: StreamMeasurements;
   /** Why the objective is not met, and what would meet it. */
   unmet?: string;
-  /** What it waits for, if it stands still. */
+  /** What the stream waits for, if it makes no progress. */
   waiting?: string;
   createdAt: Date;
   updatedAt: Date;
@@ -45,10 +49,10 @@ export interface StreamDetail extends StreamSummary {
   replans: number;
 }
 
-/** `owned`: its owner's process is not known to be gone. */
+/** `isOwned` is true if the stream has an owner whose process is not known to have exited. */
 export function summarizeStream(record: StreamRecord, isOwned: boolean): StreamSummary {
   const { id, workflow, live, objective, committed, failed, dropped, report } = record;
-  // One that is taken up again is stored as completed until it gets more inputs.
+  // A completed stream that is opened again stays stored as completed until it gets more inputs.
   const state = record.state === "stopped" ? "stopped" : isOwned ? "running" : unownedStates[record.state];
   const liveReport = state === "running" ? report : undefined;
   const plan = report?.planned?.plan;
@@ -90,15 +94,23 @@ async function findStream(store: Store, id: string): Promise<StreamRecord> {
   return record;
 }
 
+type StreamPage = { streams: StreamSummary[]; next?: number };
+
 /** A page of streams, newest first. `before` is the `next` of the page before. */
-export async function listStreams(
-  store: Store,
-  count: number,
-  before?: number,
-): Promise<{ streams: StreamSummary[]; next?: number }> {
+export async function listStreams(store: Store, count: number, before?: number): Promise<StreamPage> {
   const records = await store.streams.list(count + 1, before);
   const streams = await summarizeAll(store, records.slice(0, count));
   return { streams, next: records.length > count ? records[count - 1]!.key : undefined };
+}
+
+/** The latest `count` streams that match. */
+export async function findStreams(store: Store, filter: ListFilter, count: number): Promise<StreamSummary[]> {
+  const found: StreamSummary[] = [];
+  for await (const page of streamPages(store)) {
+    found.push(...(await summarizeAll(store, page)).filter((stream) => matchesFilter(stream, filter)));
+    if (found.length >= count) break;
+  }
+  return found.slice(0, count);
 }
 
 export async function readStream(store: Store, id: string): Promise<StreamDetail> {
@@ -108,7 +120,7 @@ export async function readStream(store: Store, id: string): Promise<StreamDetail
   return { ...summary!, graph: await store.runs.graph(record.graph), planned, replans };
 }
 
-/** Stops the stream, and gives its owner a while to let it go. The same id still resumes it. */
+/** Stops the stream, and waits a short time for its owner to release it. The same id still resumes the stream. */
 export async function cancelStream(store: Store, id: string): Promise<StreamDetail> {
   await store.streams.cancel((await findStream(store, id)).key);
   for (const deadline = performance.now() + cancelWaitMs; performance.now() < deadline; await sleep(pollMs)) {
@@ -121,7 +133,7 @@ export async function cancelStream(store: Store, id: string): Promise<StreamDeta
   return readStream(store, id);
 }
 
-/** What its tasks have logged, a commit's lines at a time. With `follow`, it goes on while the stream runs. */
+/** Yields what the stream's tasks have logged, one commit at a time. With `follow`, it goes on while the stream runs. */
 export async function* readStreamLog(store: Store, id: string, follow: boolean): AsyncGenerator<StreamLogLine[]> {
   for (let seq = 0; ; await sleep(pollMs)) {
     const record = await findStream(store, id);

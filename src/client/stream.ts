@@ -1,3 +1,5 @@
+// The handle that `engine.stream` returns for a stream that runs in this process: its options, its results and its
+// status. node/open.ts calls `openStream`, and `flyball stream` shares the smaller helpers.
 import type { TaskFailure } from "../store/records.ts";
 import type { PlanReport, StreamObjective } from "../store/stream-report.ts";
 import type { StreamSession, StreamRequest } from "../streams/session.ts";
@@ -14,9 +16,9 @@ import { summarizeStream, type StreamSummary } from "./stored-streams.ts";
 export interface StreamOptions {
   /** The same id again resumes it: the same inputs are checked and skipped, and every result is yielded from the first. */
   id?: string;
-  /** A floor, such as "30/s". */
+  /** The least rate to keep up, such as "30/s". */
   throughput?: string;
-  /** For 95% of items, from admission to commit. */
+  /** The most time that 95% of items may take, from entering the pipeline until their result is stored. */
   latency?: Duration;
   /** For a source that cannot wait: no input is stored, and when the stream is behind the oldest waiting item is dropped. */
   live?: boolean;
@@ -31,10 +33,10 @@ export interface StreamStatus extends StreamSummary {
   replans: number;
 }
 
-/** It starts when it is first read from. Leaving the loop stops it. */
+/** The stream starts when it is first read from. Leaving the loop stops it. */
 export interface Stream<O = unknown> extends AsyncIterableIterator<StreamResult<O>> {
   readonly id: string;
-  /** Undefined until it has started. */
+  /** Undefined until the stream has started. */
   status(): StreamStatus | undefined;
   /** Takes no more input. The loop ends after the results of the items that were under way. */
   stop(): Promise<void>;
@@ -65,7 +67,6 @@ export const droppedFailure: TaskFailure = {
   message: "the stream was behind its live source",
 };
 
-/** `engine.stream`. */
 export function openStream<O>(
   streaming: Streaming,
   workflow: StreamRequest["workflow"],
@@ -109,7 +110,7 @@ export function openStream<O>(
   const finish = generator.return.bind(generator);
   return Object.assign(generator, {
     id,
-    // A generator would first wait for a result that has been asked for, and with a silent source none comes.
+    // A generator's own `return` waits for the result that was last asked for, and a silent source never gives one.
     return: () => {
       opening?.then((opened) => opened.abandon()).catch(() => {});
       return finish();

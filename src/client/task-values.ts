@@ -1,13 +1,14 @@
+// Reads the result and the inputs of one task, decoded. The API's task routes show them.
 import type { Store } from "../store/store.ts";
 import { decode } from "../values/codec.ts";
 import { formatPath, getAtPath } from "../values/path.ts";
 import { taskAddress, withKind, type TaskAddress } from "../workflow/address.ts";
-import { resolveRefs, refsOf, type WorkflowGraph, type Ref } from "../workflow/graph.ts";
+import { resolveRefs, refsOf, type Ref } from "../workflow/graph.ts";
 import type { RunStep } from "./tasks.ts";
 
 export interface TaskInput {
   name: string;
-  /** The step that it comes from, and the way into that step's value. */
+  /** The step that the input comes from, and the path into that step's value. */
   from: string;
   /** Absent until that step has finished. */
   value?: { decoded: unknown };
@@ -17,7 +18,7 @@ export interface TaskInput {
 export async function readResult(store: Store, address: TaskAddress): Promise<{ decoded: unknown } | undefined> {
   const row = await store.details.taskRow(address);
   if (row && ["done", "skipped", "fallback"].includes(row.state)) {
-    // A retry or the pruner may have taken it away since.
+    // A retry or a prune may have deleted the value since the row was read.
     const value = (await store.runs.values(row.run, row.step, [row.part])).get(row.part);
     return value && { decoded: decode(value) };
   }
@@ -25,12 +26,7 @@ export async function readResult(store: Store, address: TaskAddress): Promise<{ 
 }
 
 /** Inputs are not stored a second time, so they are put together again from the results that they come from. */
-export async function readInputs(
-  store: Store,
-  graph: WorkflowGraph,
-  { record, step }: RunStep,
-  part: number | undefined,
-): Promise<TaskInput[]> {
+export async function readInputs(store: Store, { record, graph, step, part }: RunStep): Promise<TaskInput[]> {
   const { list, argument, batch, needs } = step;
   const results = new Map<number, { decoded: unknown } | undefined>();
   for (const ref of [...needs.map(([, need]) => need), ...refsOf(argument), ...(list ? [list] : [])])
@@ -48,9 +44,6 @@ export async function readInputs(
   if (!list) return inputs;
   if (part === undefined) return [input("list", [list], () => valueOf(list)), ...inputs];
   const element = { step: list.step, path: [...list.path, part] };
-  const slice = (size: number): unknown => [valueOf(list)].flat().slice(part * size, (part + 1) * size);
-  return [
-    batch ? input("batch", [list], () => slice(batch)) : input("element", [element], () => valueOf(element)),
-    ...inputs,
-  ];
+  if (!batch) return [input("element", [element], () => valueOf(element)), ...inputs];
+  return [input("batch", [list], () => [valueOf(list)].flat().slice(part * batch, (part + 1) * batch)), ...inputs];
 }

@@ -1,89 +1,113 @@
+// Reads the single tasks of a run: a step, or one element or batch of a map. The API's task routes show these, and
+// status.ts has the summary for each whole step.
 import type { PausedJob } from "../store/details.ts";
 import type { QueueRow, TaskRow } from "../store/history.ts";
-import { childRunId, type RunRecord } from "../store/records.ts";
-import { decodePart } from "../store/row-codec.ts";
+import { childRunId, SHARED_POOL, type RunRecord } from "../store/records.ts";
+import { decodePart, encodePart, isUndoRow } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
-import type { Failure } from "../values/failure.ts";
-import { taskLabel, type Step } from "../workflow/graph.ts";
+import { InputError } from "../values/errors.ts";
+import { suggestName } from "../values/names.ts";
+import { formatTime } from "../values/units.ts";
+import { taskAddress } from "../workflow/address.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
-import type { DisplayState } from "./status.ts";
+import { taskLabel, type Step, type WorkflowGraph } from "../workflow/graph.ts";
+import type { ApiPart, ApiPartPage, ApiTask } from "./schemas/runs.ts";
+import { displayState, type DisplayState } from "./status.ts";
 
-/** A step of a run. */
+const attemptsMax = 200;
+
+/** A step of a run, or one part of that step. */
 export interface RunStep {
   record: RunRecord;
+  graph: WorkflowGraph;
   index: number;
   step: Step;
+  part?: number;
 }
 
-/** One task: a step that is no map, or one element or batch of a map. */
-export interface PartStatus {
-  part: number | undefined;
-  label: string;
-  state: DisplayState;
-  attempt: number;
-  durationMs?: number;
-  error?: Failure;
-  /** The lease under which it runs or ran. */
-  lease?: number;
-  /** The id of the run that it called. */
-  child?: string;
+/** What the store has of one part. A job in the queue is newer than the row, unless the row has a result. */
+interface StoredPart {
+  part: number;
+  row?: TaskRow;
+  job?: QueueRow | PausedJob;
 }
 
-function partStatus(
-  { record, step }: RunStep,
-  storedPart: number,
-  row: TaskRow | undefined,
-  job: QueueRow | PausedJob | undefined,
-): PartStatus {
-  const part = decodePart(storedPart);
-  const label = taskLabel(step, part);
-  const hasChild =
-    step.child && row && row.attempt > 0 && row.state !== "skipped" && (part !== undefined || !step.list);
-  const child = hasChild ? childRunId(record.id, step.name, part, row.round) : undefined;
-  if (job && row?.state !== "done") {
-    const lease = ("holder" in job && job.holder) || undefined;
-    const { attempt } = decodeJobBody(job.body).spec;
-    return { part, label, state: lease ? "running" : "queued", attempt, lease, child };
-  }
-  if (!row) return { part, label, state: "pending", attempt: 0 };
-  const { state, attempt, ms, error, node } = row;
-  const durationMs = state === "waiting" ? undefined : (ms ?? undefined);
-  const displayState = state === "doubt" ? "in-doubt" : state;
-  return { part, label, state: displayState, attempt, durationMs, error, lease: node ?? undefined, child };
+export async function findStep(store: Store, record: RunRecord, name: string): Promise<RunStep> {
+  const graph = await store.runs.graph(record.graph);
+  const names = graph.steps.map((step) => step.name);
+  const index = names.indexOf(name);
+  if (index >= 0) return { record, graph, index, step: graph.steps[index]! };
+  throw new InputError(`"${record.workflow}" has no task "${name}"; ${suggestName(name, names.slice(1))}`);
 }
 
-/** Every part from `from` to short of `to`, whether or not it has begun. */
-export async function readParts({ details }: Store, runStep: RunStep, from: number, to: number): Promise<PartStatus[]> {
-  const range = { run: runStep.record.key, step: runStep.index, from, to };
+/** A map has no parts until its list is known. */
+export async function countParts(store: Store, { record, index }: RunStep): Promise<number> {
+  return (await store.details.taskRow(taskAddress(record.key, index)))?.count ?? 0;
+}
+
+export async function readTask(store: Store, task: RunStep): Promise<ApiTask> {
+  const part = encodePart(task.part);
+  const [status] = await presentParts(store, task, await readPartRange(store, task, part, part + 1));
+  const lines = await store.details.logs(task.record.key, { step: task.index, part, source: "engine" }, attemptsMax);
+  const attempts = lines.map((line) => {
+    return { attempt: line.attempt, at: formatTime(line.at), undo: isUndoRow(line), text: line.text };
+  });
+  return { ...status!, attempts };
+}
+
+type PartSelection = Exclude<DisplayState, "pending"> | "slowest" | undefined;
+
+/** Lists a map's parts from `task.part` on: all of them, those in one state, or the slowest. */
+export async function listParts(store: Store, task: RunStep, show: PartSelection, count: number): Promise<ApiPartPage> {
+  // One more than the page shows whether there is a next page.
+  const parts = await presentParts(store, task, await selectParts(store, task, show, count + 1));
+  return { elements: parts.slice(0, count), next: show === "slowest" ? undefined : parts[count]?.element };
+}
+
+async function selectParts(store: Store, task: RunStep, show: PartSelection, count: number): Promise<StoredPart[]> {
+  const { record, index, part: from = 0 } = task;
+  if (!show) return readPartRange(store, task, from, Math.min(from + count, await countParts(store, task)));
+  const range = { run: record.key, step: index, from, to: 2 ** 31 - 1 };
+  if (show === "queued" || show === "running")
+    return (await store.details.jobs(range, count, show === "running")).map((job) => ({ part: job.part, job }));
+  const rows = await (show === "slowest"
+    ? store.details.slowestParts(record.key, index, count)
+    : store.details.partRows(range, count, show === "in-doubt" ? "doubt" : show));
+  return rows.map((row) => ({ part: row.part, row }));
+}
+
+/** Reads each part from `from` up to but not including `to`, whether or not it has begun. */
+async function readPartRange({ details }: Store, task: RunStep, from: number, to: number): Promise<StoredPart[]> {
+  const range = { run: task.record.key, step: task.index, from, to };
   const count = Math.max(0, to - from);
-  const byPart = <T extends { part: number }>(items: T[]): Map<number, T> =>
-    new Map(items.map((item) => [item.part, item]));
-  // In the order in which a task moves, so that one which moves meanwhile is not missed.
-  const jobs = byPart([...(await details.pausedJobs(range)), ...(await details.jobs(range, count))]);
-  const rows = byPart(await details.partRows(range, count));
-  return Array.from({ length: count }, (_, offset) => from + offset).map((part) =>
-    partStatus(runStep, part, rows.get(part), jobs.get(part)),
-  );
+  // A task moves from a pause to the queue to its row. Reading in that order never misses a task that moves meanwhile.
+  const queued = [...(await details.pausedJobs(range)), ...(await details.jobs(range, count))];
+  const jobs = new Map(queued.map((job) => [job.part, job]));
+  const rows = new Map((await details.partRows(range, count)).map((row) => [row.part, row]));
+  const parts = Array.from({ length: count }, (_, offset) => from + offset);
+  return parts.map((part) => ({ part, row: rows.get(part), job: jobs.get(part) }));
 }
 
-/** The first `count` parts from `from` on that are in the state. */
-export async function findParts(
-  { details }: Store,
-  runStep: RunStep,
-  state: Exclude<DisplayState, "pending">,
-  from: number,
-  count: number,
-): Promise<PartStatus[]> {
-  const range = { run: runStep.record.key, step: runStep.index, from, to: 2 ** 31 - 1 };
-  if (state === "queued" || state === "running") {
-    const jobs = await details.jobs(range, count, state === "running");
-    return jobs.map((job) => partStatus(runStep, job.part, undefined, job));
-  }
-  const rows = await details.partRows(range, count, state === "in-doubt" ? "doubt" : state);
-  return rows.map((row) => partStatus(runStep, row.part, row, undefined));
-}
-
-export async function slowestParts({ details }: Store, runStep: RunStep, count: number): Promise<PartStatus[]> {
-  const rows = await details.slowestParts(runStep.record.key, runStep.index, count);
-  return rows.map((row) => partStatus(runStep, row.part, row, undefined));
+async function presentParts(store: Store, { record, step }: RunStep, parts: StoredPart[]): Promise<ApiPart[]> {
+  const { members } = await store.cluster.view(SHARED_POOL);
+  const nodeName = (lease: number | null): string | undefined => members.find(({ id }) => id === lease)?.info.name;
+  return parts.map(({ part: storedPart, row, job }): ApiPart => {
+    const part = decodePart(storedPart);
+    const hasChild =
+      step.child && row && row.attempt > 0 && row.state !== "skipped" && (part !== undefined || !step.list);
+    const common = {
+      label: taskLabel(step, part),
+      element: part === undefined ? undefined : part * (step.batch ?? 1),
+      child: hasChild ? childRunId(record.id, step.name, part, row.round) : undefined,
+    };
+    if (job && row?.state !== "done") {
+      const lease = "holder" in job ? job.holder : null;
+      const { attempt } = decodeJobBody(job.body).spec;
+      return { ...common, state: lease ? "running" : "queued", attempt, node: nodeName(lease) };
+    }
+    if (!row) return { ...common, state: "pending", attempt: 0 };
+    const { state, attempt, ms, error, node } = row;
+    const durationMs = state === "waiting" ? undefined : (ms ?? undefined);
+    return { ...common, state: displayState(state), attempt, durationMs, error, node: nodeName(node) };
+  });
 }

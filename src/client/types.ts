@@ -1,3 +1,4 @@
+// The public types of the library's engine and of its run handles. src/index.ts exports them, and engine.ts implements them.
 import type { Workflow } from "../workflow/definition.ts";
 import type { RetryOptions } from "./retry.ts";
 import type { RunStatus } from "./status.ts";
@@ -45,7 +46,7 @@ export interface Engine {
     inputs: Iterable<NoInfer<I>> | AsyncIterable<NoInfer<I>>,
     options?: StreamOptions,
   ): Stream<O>;
-  /** A run that was started before. */
+  /** Gives the handle of a run that was started before. */
   run<O = unknown>(workflow: Workflow<never, O> | string, id: string): Run<O>;
   close(): Promise<void>;
 }

@@ -1,5 +1,6 @@
 // Lists what only a person can settle in a run and its children, and words the commands that settle it. `why`, `show`, a
 // run's status and the error of a failed run all use this list.
+import { causeOfDoubt } from "../policy/doubt.ts";
 import { isFinished, type RunRecord } from "../store/records.ts";
 import { decodeAddress } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
@@ -9,17 +10,16 @@ import { hasCalls, type WorkflowGraph } from "../workflow/graph.ts";
 import type { Unsettled } from "./errors.ts";
 import { shellQuote } from "./shell-quote.ts";
 
-/** A list stays short enough to show. The rest of it appears as these are settled. */
+/** These limits keep a list short enough to show. Further entries appear as the first are settled. */
 const listLimits = { tasks: 1000, children: 20 };
+
+const undoKinds = { owed: "owed-undo", doubt: "undo-in-doubt", failed: "failed-undo" } as const;
 
 export async function listUnsettled(store: Store, record: RunRecord): Promise<Unsettled[]> {
   const graph = await store.runs.graph(record.graph);
-  const hasChildren = hasCalls(graph);
+  const children = hasCalls(graph) ? await store.unsettled.descendants(record.id, listLimits.children) : [];
   const list: Unsettled[] = [];
-  for (const run of [
-    record,
-    ...(hasChildren ? await store.unsettled.descendants(record.id, listLimits.children) : []),
-  ]) {
+  for (const run of [record, ...children]) {
     if (!run.inDoubt && !run.owesUndo) continue;
     const rows = await store.unsettled.tasks(run.key, listLimits.tasks - list.length);
     list.push(...unsettledIn(run, await store.runs.graph(run.graph), rows));
@@ -43,27 +43,20 @@ export function unsettledIn(
     // A child's doubt or undo is listed under the child, and a doubt that owes an undo is listed once.
     const belongsToChild = definition.child && (isWork || !definition.undo || (error && "runId" in error));
     if (belongsToChild || (isWork && keys.has(addressKey(undoOf(address))))) return [];
-    const kind = isWork
-      ? "doubt"
-      : state === "owed"
-        ? "owed-undo"
-        : state === "doubt"
-          ? "undo-in-doubt"
-          : "failed-undo";
+    const kind = isWork ? "doubt" : undoKinds[state];
     const hasFallback = kind === "owed-undo" && (taskState === "fallback" || taskState === "skipped");
     const repeatable = kind === "doubt" ? !isFinished(runState) : kind !== "failed-undo" && !hasFallback;
     const assumed = kind === "failed-undo" && !definition.child && taskNode === null;
-    const cause = error?.message.replace(/^it runs at most once, .*? effect: /, "");
+    const cause = error && causeOfDoubt(error);
     return [{ run, task: addressLabel(graph, address), kind, cause, repeatable, assumed }];
   });
 }
 
-/** The commands that settle it. */
+/** Gives the commands with which a person can settle the task. */
 export function describeChoices({ run, task, kind, repeatable, assumed }: Unsettled): string {
   const retry = `flyball retry ${shellQuote(run)}`;
-  const [assume, repeat, dismiss] = ["assume", "repeat", "dismiss"].map(
-    (flag) => `${retry} --${flag} ${shellQuote(task)}`,
-  );
+  const withFlag = (flag: string): string => `${retry} --${flag} ${shellQuote(task)}`;
+  const [assume, repeat, dismiss] = ["assume", "repeat", "dismiss"].map(withFlag);
   if (kind === "doubt") {
     const ifNot = repeatable ? `If it did not, run it again: ${repeat}` : `If it did not: ${dismiss}`;
     return `${ifNot}. If it did, give its result: ${assume} --value JSON`;

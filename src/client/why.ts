@@ -1,15 +1,24 @@
+// Works out what a run waits for, and says it in sentences that lead to the fix. `flyball why`, `flyball show`, the
+// notices of `flyball run` and the API all show these reasons.
 import { coverageOf } from "../controller/attention.ts";
 import { describeGap } from "../controller/coverage.ts";
 import { mentionsNewerVersion } from "../runs/navigator/newer-version.ts";
 import type { Member, PoolView } from "../store/cluster.ts";
-import type { QueueRow, PartCount, TaskRow } from "../store/history.ts";
+import type { PendingEvent, QueueRow, PartCount, TaskRow } from "../store/history.ts";
 import { isFinished, type RunRecord } from "../store/records.ts";
 import { decodeAddress, isUndoRow, isWholeRow, type TaskColumns } from "../store/row-codec.ts";
 import type { Store } from "../store/store.ts";
 import { groupBy } from "../values/group-by.ts";
-import { formatDuration, plural } from "../values/units.ts";
+import { formatCount, formatDuration, formatTime, plural } from "../values/units.ts";
 import { addressLabel, describeAddress } from "../workflow/address.ts";
-import { hasLabels, signature, undoSignature, type WorkflowGraph, type Step } from "../workflow/graph.ts";
+import {
+  hasLabels,
+  signature,
+  undoSignature,
+  type WorkflowGraph,
+  type Step,
+  type StepLimit,
+} from "../workflow/graph.ts";
 import { decodeJobBody } from "../workflow/attempt.ts";
 import { activeStates } from "./find-runs.ts";
 import { describeUnsettled, type Unsettled } from "./errors.ts";
@@ -36,21 +45,21 @@ export interface WaitReason {
     | "fault"
     | "navigator";
   task?: string;
-  /** The child run that it is about. */
+  /** The child run that the reason is about. */
   run?: string;
   text: string;
 }
 
 const unsettledShownMax = 10;
 
-/** A task as a node's code has it. */
+/** A step as it is in the code of one live node. */
 interface ServedStep {
   member: Member;
   graph: WorkflowGraph;
   step: Step;
 }
 
-/** What is looked up for each task is indexed, since a run may have thousands of them queued. */
+/** The maps make each lookup quick, since a run may have thousands of queued tasks. */
 interface WhyContext extends RunDetail {
   view: PoolView;
   nodes: Member[];
@@ -68,22 +77,17 @@ async function readContext(store: Store, detail: RunDetail): Promise<WhyContext>
     for (const graph of await Promise.all(member.info.graphs.map((hash) => store.runs.graph(hash))))
       if (graph.name === workflow) for (const step of graph.steps) served.push({ member, graph, step });
   }
-  return {
-    ...detail,
-    view,
-    nodes,
-    servedSteps: groupBy(served, ({ step }) => step.name),
-    countsByStep: groupBy(detail.stateCounts, ({ step }) => step),
-  };
+  const servedSteps = groupBy(served, ({ step }) => step.name);
+  return { ...detail, view, nodes, servedSteps, countsByStep: groupBy(detail.stateCounts, ({ step }) => step) };
 }
 
-/** All that a run is waiting for. A run that has ended waits only for a person, and only if it has left something open. */
+/** Lists all that a run waits for. A run that has ended can wait only for a person's decision. */
 export async function whyWaiting(store: Store, record: RunRecord, detail?: RunDetail): Promise<WaitReason[]> {
   const decisions = unsettledReasons(record, await listUnsettled(store, record));
   const others = await whyUnfinished(store, record, detail);
   if (isFinished(record.state) || decisions.length + others.length > 0)
     return [...others.filter(isNoNode), ...decisions, ...others.filter((reason) => !isNoNode(reason))];
-  return [{ kind: "navigator", text: "its navigator has yet to take its next step" }];
+  return [{ kind: "navigator", text: "it waits for a node to work out its next step" }];
 }
 
 /** The decisions that a run which has just ended has left for a person. */
@@ -103,7 +107,7 @@ function unsettledReasons({ id }: { id: string }, unsettled: readonly Unsettled[
   });
   const rest = unsettled.slice(unsettledShownMax);
   if (rest.length === 0) return reasons;
-  const text = `a person must also settle ${plural(rest.length, "more task")}, which \`flyball show ${shellQuote(id)} --json\` lists. Without a task's name, --repeat and --dismiss apply to all of a run's`;
+  const text = `a person must also settle ${plural(rest.length, "more task")}; to list them: flyball show ${shellQuote(id)} --json. Without a task's name, --repeat and --dismiss settle all the tasks of a run`;
   return [...reasons, { kind: reasons.at(-1)!.kind, text }];
 }
 
@@ -111,21 +115,21 @@ function inChild(id: string, reason: WaitReason): WaitReason {
   return { run: id, ...reason, text: `in the child run ${id}: ${reason.text}` };
 }
 
-/** The reasons why an unfinished run waits, apart from people's decisions, down through the first of its children. */
+/** The reasons why an unfinished run and a few of its children wait, apart from a person's decisions. */
 async function whyUnfinished(store: Store, record: RunRecord, detail?: RunDetail): Promise<WaitReason[]> {
   if (isFinished(record.state)) return [];
   const fault = await store.history.quarantineReason(record.key);
   if (fault) {
     const advice = mentionsNewerVersion(fault)
       ? "It goes on when a newer node takes it over, so upgrade the older nodes"
-      : `It is tried again within a minute. To end it, if need be without its undos: flyball cancel ${shellQuote(record.id)}`;
+      : `It will be tried again within a minute. To end it, even if its undos cannot run: flyball cancel ${shellQuote(record.id)}`;
     return [{ kind: "fault", text: `${fault}. ${advice}` }];
   }
   const context = await readContext(store, detail ?? (await readRunDetail(store, record)));
   const reasons = [
     ...context.rows.flatMap((row) => rowReasons(context, row)),
     ...context.jobs.map((job) => jobReason(context, job)),
-    ...retryReasons(context),
+    ...context.events.filter(({ type }) => type === "requeue").map((event) => retryReason(context, event)),
   ];
   if (context.nodes.length > 0 && !reasons.some(({ kind }) => kind === "unserved"))
     reasons.push(...(await strandedReasons(store, context)));
@@ -150,14 +154,11 @@ async function strandedReasons(store: Store, { record, graph, nodes }: WhyContex
 
 function describeTask({ record, graph }: WhyContext, row: TaskColumns): { step: Step; task: string; subject: string } {
   const address = decodeAddress(record.key, row, graph);
-  return {
-    step: graph.steps[address.step]!,
-    task: addressLabel(graph, address),
-    subject: describeAddress(graph, address),
-  };
+  const step = graph.steps[address.step]!;
+  return { step, task: addressLabel(graph, address), subject: describeAddress(graph, address) };
 }
 
-/** How many of a step's tasks are in the state, given that one is. */
+/** Counts the step's tasks that are in the state. The caller has seen one, and a step with no parts has no count. */
 function countInState({ countsByStep }: WhyContext, step: number, state: PartCount["state"]): number {
   return countsByStep.get(step)?.find((entry) => entry.state === state)?.count ?? 1;
 }
@@ -165,27 +166,17 @@ function countInState({ countsByStep }: WhyContext, step: number, state: PartCou
 function rowReasons(context: WhyContext, row: TaskRow): WaitReason[] {
   const { state, at, ms } = row;
   const { step, task, subject } = describeTask(context, row);
-  const id = shellQuote(context.record.id);
   if (state !== "waiting" || !isWholeRow(row)) return [];
-  const end =
-    ms === null
-      ? ""
-      : `${new Date(at + ms).toISOString()} (in ${formatDuration(Math.max(0, at + ms - context.view.now))})`;
-  if (step.verb === "sleep") return [{ kind: "sleep", task, text: `${subject} sleeps until ${end}` }];
+  const timeLeft = formatDuration(Math.max(0, at + (ms ?? 0) - context.view.now));
+  const until = ms === null ? "" : ` until ${formatTime(at + ms)} (in ${timeLeft})`;
+  if (step.verb === "sleep") return [{ kind: "sleep", task, text: `${subject} sleeps${until}` }];
   if (step.verb === "signal") {
-    return [
-      {
-        kind: "signal",
-        task,
-        text: `${subject} waits for its signal${end && ` until ${end}`}: flyball signal ${id} ${shellQuote(task)} --value JSON`,
-      },
-    ];
+    const command = `flyball signal ${shellQuote(context.record.id)} ${shellQuote(task)} --value JSON`;
+    return [{ kind: "signal", task, text: `${subject} waits for its signal${until}: ${command}` }];
   }
   if (!step.child) return [];
-  const waiting = countInState(context, row.step, "waiting");
-  return [
-    { kind: "child", task, text: `${subject} waits for ${plural(waiting, "child run")} of "${step.child.name}"` },
-  ];
+  const children = plural(countInState(context, row.step, "waiting"), "child run");
+  return [{ kind: "child", task, text: `${subject} waits for ${children} of "${step.child.name}"` }];
 }
 
 function jobReason(context: WhyContext, row: QueueRow): WaitReason {
@@ -193,65 +184,53 @@ function jobReason(context: WhyContext, row: QueueRow): WaitReason {
   const { step, task, subject } = describeTask(context, row);
   const { spec } = decodeJobBody(body);
   const others = countInState(context, row.step, holder === null ? "queued" : "running") - 1;
-  const subjects = others > 0 ? `${subject} (with ${plural(others, "other")})` : subject;
+  const subjects = others > 0 ? `${subject} (and ${formatCount(others)} more)` : subject;
   if (holder !== null) {
     const name = context.view.members.find(({ id }) => id === holder)?.info.name ?? "a node";
     const isAlive = context.nodes.some(({ id }) => id === holder);
-    const where = isAlive ? `is running on ${name}` : `was running on ${name}, which is gone or silent`;
+    const where = isAlive ? `is running on ${name}` : `was running on ${name}, which has stopped or does not respond`;
     const willBeUndone = !isUndoRow(row) && step.undo && !spec.mode && !activeStates.includes(context.record.state);
     const purpose = willBeUndone && isAlive ? "; its result will be undone" : "";
-    return {
-      kind: isAlive ? "running" : "lost",
-      task,
-      text: `${subjects} ${where}, attempt ${spec.attempt}${purpose}`,
-    };
+    const text = `${subjects} ${where}, attempt ${spec.attempt}${purpose}`;
+    return { kind: isAlive ? "running" : "lost", task, text };
   }
 
   const stepSignature = signature(context.graph, step);
   const served = (context.servedSteps.get(step.name) ?? []).filter(
     (candidate) => signature(candidate.graph, candidate.step) === stepSignature,
   );
-  if (context.nodes.length > 0 && !served.some((candidate) => hasLabels(candidate.step, candidate.member.info.labels)))
-    return {
-      kind: "unserved",
-      task,
-      text: `no node can serve ${subject}: ${describeGap(context.graph, step, served[0]?.step)}; start a node that can, such as one with the code that the run began with`,
-    };
+  if (context.nodes.length > 0 && !served.some((other) => hasLabels(other.step, other.member.info.labels))) {
+    const advice = "start a node that can, such as one with the code that the run began with";
+    const text = `no node can serve ${subject}: ${describeGap(context.graph, step, served[0]?.step)}; ${advice}`;
+    return { kind: "unserved", task, text };
+  }
   if (limitId === null) {
     const [note = ""] = admissionNotes(served, isUndoRow(row) ? undoSignature(stepSignature) : stepSignature);
     const labels = context.nodes.length === 0 && step.on?.length ? ` with the labels ${step.on.join(", ")}` : "";
-    return { kind: "queued", task, text: `${subjects} waits for room on a node${labels}${note}` };
+    return { kind: "queued", task, text: `${subjects} is queued until a node${labels} has room${note}` };
   }
-  const { name, concurrency, perSecond, key } = step.limit!;
-  const limitText = [concurrency && `${concurrency} at a time`, perSecond && `${Number(perSecond.toPrecision(3))}/s`]
-    .filter(Boolean)
-    .join(", ");
-  const limitKey = spec.precheck?.key || key;
-  return {
-    kind: "limit",
-    task,
-    text: `${subjects} waits for the limit "${name}" (${limitText})${limitKey ? ` for the key "${limitKey}"` : ""}`,
-  };
+  const limitKey = spec.precheck?.key || step.limit!.key;
+  const limit = `"${step.limit!.name}" (${describeLimit(step.limit!)})${limitKey ? ` for the key "${limitKey}"` : ""}`;
+  return { kind: "limit", task, text: `${subjects} waits for the limit ${limit}` };
 }
 
-/** For each node that runs as many from the lane as it will, why it takes no more. */
+/** Gives text such as "4 at a time, 10/s". */
+export function describeLimit({ concurrency, perSecond }: StepLimit): string {
+  const parts = [concurrency && `${concurrency} at a time`, perSecond && `${Number(perSecond.toPrecision(3))}/s`];
+  return parts.filter(Boolean).join(", ");
+}
+
+/** For each node that is at its limit for this task queue, says why the node takes no more. */
 function admissionNotes(served: readonly ServedStep[], queueSignature: string): string[] {
   return served.flatMap(({ member }) =>
     (member.report?.dispatcher.lanes ?? [])
       .filter((queue) => queue.signature === queueSignature && queue.reason && queue.inFlight >= queue.limit)
-      .map(({ limit, reason }) => `; ${member.info.name} admits ${limit} at once, because ${reason}`),
+      .map(({ limit, reason }) => `; ${member.info.name} runs at most ${limit} at once, because ${reason}`),
   );
 }
 
-function retryReasons(context: WhyContext): WaitReason[] {
-  return context.events
-    .filter(({ type }) => type === "requeue")
-    .map(({ due, ...row }) => {
-      const { task, subject } = describeTask(context, row);
-      return {
-        kind: "retry",
-        task,
-        text: `${subject} is tried again in ${formatDuration(Math.max(0, due - context.view.now))}`,
-      };
-    });
+function retryReason(context: WhyContext, event: PendingEvent): WaitReason {
+  const { task, subject } = describeTask(context, event);
+  const delay = formatDuration(Math.max(0, event.due - context.view.now));
+  return { kind: "retry", task, text: `${subject} will be tried again in ${delay}` };
 }

@@ -1,3 +1,4 @@
+import { ownIdentity } from "../store/process-identity.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
 import { NodeComponents, prepareNode, type PreparedNode } from "./components.ts";
@@ -11,6 +12,7 @@ const leaveTimeoutMs = 4500;
 export class Node {
   /** Resolves once it has left, and rejects if the store fails it for good. */
   readonly done: Promise<void>;
+  readonly name = ownIdentity().name;
   readonly streaming: Streaming | undefined;
   readonly #components: NodeComponents;
   readonly #notice: NodeOptions["notice"];

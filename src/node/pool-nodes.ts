@@ -1,3 +1,5 @@
+// The nodes that one call of `open` runs. It always has one for the shared pool. A run that `flyball run` began is in a pool
+// of its own, which gets a node only when a caller asks for the run, and only until the pool has nothing left to do.
 import type { Node } from "./node.ts";
 import { SHARED_POOL, unfinishedStates } from "../store/records.ts";
 import { FlyballError } from "../values/errors.ts";
@@ -5,14 +7,10 @@ import type { ClientEngine } from "../client/engine.ts";
 
 interface PoolNode {
   node: Promise<Node>;
-  /** Someone has asked for the pool since its runs were last looked at. */
+  /** A caller has asked for the pool since its runs were last checked. */
   isRequested: boolean;
 }
 
-/**
- * The nodes of one `open`. A run that `flyball run` began is in a pool of its own, which nobody serves unasked: it gets a
- * node when it is asked for, until the pool has nothing left to do.
- */
 export class PoolNodes {
   readonly #client: Pick<ClientEngine, "store" | "waiter">;
   readonly #startNode: (pool: number) => Promise<Node>;
@@ -36,12 +34,12 @@ export class PoolNodes {
     this.#byPool.set(pool, entry);
     this.#nodes.add(entry.node);
     const node = await entry.node.catch((error: unknown) => {
-      // Otherwise the next to ask would wait for a node that is not there.
+      // Otherwise the next caller would wait for a node that does not exist.
       this.#byPool.delete(pool);
       this.#nodes.delete(entry.node);
       throw error;
     });
-    // If that fails, the engine is closing or has failed, and `stop` sees to the node.
+    // If that fails, the engine is closing or has failed, and `stop` stops the node.
     if (pool !== SHARED_POOL) this.#leaveWhenDone(pool, entry).catch(() => {});
     return node;
   }

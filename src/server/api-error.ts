@@ -1,11 +1,12 @@
-import { StoreError } from "../store/driver.ts";
+// Turns errors into HTTP statuses and JSON bodies. The routes throw an ApiError, and api.ts sends it.
+import { StoreError } from "../client/records.ts";
 import { InputError } from "../values/errors.ts";
 import { formatPath } from "../values/path.ts";
 import type { Issue } from "../values/schema.ts";
 
 export type ErrorStatus = 400 | 401 | 403 | 404 | 405 | 409 | 413 | 429 | 500 | 503;
 
-/** A request that is not carried out, with what to tell its sender. */
+/** The status and the message with which the server refuses a request. */
 export class ApiError extends Error {
   readonly status: ErrorStatus;
   readonly field: string | undefined;
@@ -21,19 +22,19 @@ export class ApiError extends Error {
   }
 }
 
-/** For `catch`: what the engine calls bad input gets this status, or 400 with its field if it is about a schema. */
+/** Makes a `catch` handler that gives an InputError this status. An error from a schema gets 400 and names its field. */
 export function rethrowAs(status: ErrorStatus, field?: string): (error: unknown) => never {
   return (error) => {
     if (!(error instanceof InputError)) throw error;
     const [issue] = (error as { issues?: Issue[] }).issues ?? [];
     if (!issue) throw new ApiError(error.name === "ValueError" ? 400 : status, error.message, field);
-    // JSON Schema blames the object for a field that it lacks.
+    // JSON Schema reports a missing field at the path of its object, so the field's name is taken from the message.
     const missing = /^does not have required property "(.*)"$/s.exec(issue.message)?.slice(1) ?? [];
     throw new ApiError(400, error.message, formatPath(field ?? "", [...issue.path, ...missing]) || undefined);
   };
 }
 
-/** Undefined for a fault of the server's own, whose text is not for the sender. */
+/** Returns undefined for a bug in the server, whose message must not be sent to the caller. */
 export function toApiError(error: unknown): ApiError | undefined {
   if (error instanceof ApiError) return error;
   if (error instanceof InputError) return new ApiError(400, error.message);

@@ -1,6 +1,8 @@
+// Serves the table of routes: it checks each request against its route's schemas, calls the handler under the store's
+// timeout, and sends the result as JSON. server.ts mounts it under /api.
 import { Hono, type Context } from "hono";
 import { z } from "zod";
-import type { ClientEngine } from "../client/engine.ts";
+import type { Client } from "../client/client.ts";
 import { messageOf } from "../values/errors.ts";
 import { parseJson, toJson } from "../values/json.ts";
 import { suggestName } from "../values/names.ts";
@@ -12,7 +14,7 @@ import type { RouteRequest, Route } from "./route.ts";
 
 const noQuery = z.strictObject({});
 
-/** `whole` names the value, for a fault that is in no one field. */
+/** `what` names the whole value, for an error that is not about one field. */
 function parseOrThrow<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
   const result = schema.safeParse(value);
   const [issue] = result.error?.issues ?? [];
@@ -20,23 +22,20 @@ function parseOrThrow<T>(schema: z.ZodType<T>, value: unknown, what: string): T 
   if (issue.code === "unrecognized_keys") {
     const field = formatPath("", [...issue.path, issue.keys[0]!]);
     const known = issue.path.length === 0 && (schema as Partial<z.ZodObject>).shape;
-    throw new ApiError(
-      400,
-      `${what} takes no "${field}"${known ? `; ${suggestName(field, Object.keys(known))}` : ""}`,
-      field,
-    );
+    const hint = known ? `; ${suggestName(field, Object.keys(known))}` : "";
+    throw new ApiError(400, `${what} takes no "${field}"${hint}`, field);
   }
   const field = formatPath("", what === "the query" ? issue.path.slice(0, 1) : issue.path) || undefined;
   throw new ApiError(400, `${field ?? what}: ${issue.message}`, field);
 }
 
-/** A parameter that is repeated is a list. An empty one, as a form or a script sends it, is not given; a bare `wait` is. */
+/** A repeated parameter becomes a list. An empty parameter, which forms and scripts send, is ignored unless it is `wait`. */
 function readQuery(context: Context): Record<string, string> {
   const entries = Object.entries(context.req.queries()).map(([name, all]) => [name, all.join(",")] as const);
   return Object.fromEntries(entries.filter(([name, value]) => value !== "" || name === "wait"));
 }
 
-/** Whatever its content type says, so that `curl -d` will do. No body is no value. */
+/** Reads the body as JSON whatever its content type says, so that `curl -d` works. An empty body is undefined. */
 async function readBody(context: Context): Promise<unknown> {
   let json: string;
   const bytes = await context.req.arrayBuffer();
@@ -48,17 +47,11 @@ async function readBody(context: Context): Promise<unknown> {
   return json === "" ? undefined : parseJson(json, "the body");
 }
 
-async function handleRequest(
-  context: Context,
-  route: Route,
-  client: ClientEngine,
-  timeout: StoreTimeout,
-): Promise<Response> {
+async function handleRequest(context: Context, route: Route, client: Client, timeout: StoreTimeout): Promise<Response> {
   const params = context.req.param();
   for (const value of Object.values(params)) parseOrThrow(textParam, value, "the path");
-  const request: Omit<RouteRequest<unknown, unknown>, "pauseTimeout"> = {
+  const request: Omit<RouteRequest, "pauseTimeout"> = {
     client,
-    store: client.store,
     param: (name) => params[name]!,
     header: (name) => context.req.header(name),
     query: parseOrThrow(route.query ?? noQuery, readQuery(context), "the query"),
@@ -84,10 +77,10 @@ export function errorHandler(notice: (message: string) => void): (error: Error, 
   };
 }
 
-/** The routes, with no guard before them. */
-export function buildApi(routes: readonly Route[], client: ClientEngine, notice: (message: string) => void): Hono {
+/** Builds the app for the routes. server.ts puts the checks of the token and the origin in front of it. */
+export function buildApi(routes: readonly Route[], client: Client, notice: (message: string) => void): Hono {
   const api = new Hono().basePath("/api");
-  const timeout = new StoreTimeout(client.store.location);
+  const timeout = new StoreTimeout(client.location);
   const patternOf = ({ path }: Route): string => path.replace(/\{(\w+)\}/g, ":$1");
   for (const route of routes)
     api.on(route.method, patternOf(route), (context) => handleRequest(context, route, client, timeout));

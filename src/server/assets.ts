@@ -1,3 +1,4 @@
+// Serves the files of the built dashboard. server.ts sends every request that is not for the API here.
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -5,10 +6,10 @@ import type { Handler } from "hono";
 import { getMimeType } from "hono/utils/mime";
 import { ApiError } from "./api-error.ts";
 
-/** The addresses of the dashboard's views, which all get the one page. */
+/** The paths of the dashboard's views. All of them get index.html. */
 const viewPaths = /^\/($|(runs|workflows|cluster|streams)(\/|$))/;
 
-/** Serves the built dashboard. Its files are read once, here, so that no request ever names one on the disk. */
+/** The files are read once, at the start, so that no request can ever name a path on the disk. */
 export function assetHandler(): Handler {
   const folder = fileURLToPath(new URL("../dashboard", import.meta.url));
   const files = new Map(
@@ -23,7 +24,7 @@ export function assetHandler(): Handler {
     if (!bytes) throw new ApiError(404, "there is no such page");
     return context.body(bytes, 200, {
       "content-type": getMimeType(path) ?? "text/plain; charset=utf-8",
-      // The names of the bundle's files hold their digests.
+      // The name of a bundled file includes its digest, so the file never changes.
       "cache-control": path.startsWith("/assets/") ? "max-age=31536000, immutable" : "no-cache",
     });
   };

@@ -1,3 +1,4 @@
+// The thread in which curve.ts searches for a stream's trade-off curve. It posts the plans once and ends.
 import { setPriority, getPriority } from "node:os";
 import { parentPort, workerData } from "node:worker_threads";
 import { tradeOff, type Graph } from "../planner/index.ts";

@@ -1,3 +1,5 @@
+// Finds the trade-off between a stream's throughput and its latency, for the API's curve route. A search takes a core for
+// a while, so searches run in a thread, one at a time, and their results are cached.
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import type { Graph } from "../planner/types.ts";
@@ -20,16 +22,13 @@ async function search(graph: Graph, processors: number): Promise<ApiCurve["plans
   try {
     return (await once(thread, "message", { signal }))[0] as ApiCurve["plans"];
   } catch (error) {
-    throw new ApiError(
-      409,
-      signal.aborted ? "the curve takes too long to find here; use `flyball plan`" : messageOf(error),
-    );
+    if (signal.aborted) throw new ApiError(409, "the curve takes too long to find here; use `flyball plan`");
+    throw new ApiError(409, messageOf(error));
   } finally {
     await thread.terminate();
   }
 }
 
-/** The trade-off curve. A search takes a core for a while, so it runs on a thread, one at a time, and is remembered. */
 export function findCurve(graph: Graph, processors: number): Promise<ApiCurve["plans"]> {
   const key = digest(graph, processors);
   if (!curves.has(key)) {

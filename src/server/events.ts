@@ -1,3 +1,5 @@
+// Serves /api/events, the live updates of the dashboard. A caller names GET paths, and receives their responses as
+// server-sent events, at once and whenever they change. path-watcher.ts finds the changes.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Handler } from "hono";
 import { streamSSE } from "hono/streaming";
@@ -8,7 +10,7 @@ import { ApiError } from "./api-error.ts";
 export const eventLimits = { paths: 16, connections: 256 };
 export const defaultPaths = ["/api/runs", "/api/cluster"];
 const keepAliveMs = 15_000;
-/** Answers that are this close together go out as one write. */
+/** Responses that come within this time are sent in one write. */
 const coalesceMs = 25;
 
 function checkPaths(given: string[] = defaultPaths): string[] {
@@ -22,19 +24,18 @@ function checkPaths(given: string[] = defaultPaths): string[] {
   return paths;
 }
 
-/** Server-sent events: the answers to the watched paths, at once and whenever they change. */
 export function eventsHandler(watcher: PathWatcher): Handler {
   let connections = 0;
   return (context) => {
     const paths = checkPaths(context.req.queries("watch"));
     if (connections >= eventLimits.connections)
       throw new ApiError(429, `${eventLimits.connections} event streams are open already`);
-    // Its answer would never be read, and so never be seen to end.
+    // The body of a HEAD response is never read, so the stream would never notice that the caller has gone.
     if (context.req.method === "HEAD") throw new ApiError(405, "this path takes GET");
-    // Asks a proxy not to hold events back.
+    // This header asks a proxy not to buffer the events.
     context.header("x-accel-buffering", "no");
     return streamSSE(context, async (stream) => {
-      // A slow reader gets only the latest of each, so nothing piles up for it.
+      // A slow reader gets only the latest response for each path, so nothing piles up.
       const unsent = new Map<string, PathResponse>();
       const notifier = new Notifier();
       const unwatchers = paths.map((path) =>

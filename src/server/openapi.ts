@@ -3,9 +3,7 @@
 import { z } from "zod";
 import { createDocument, type CreateDocumentOptions } from "zod-openapi";
 import type { ZodOpenApiOperationObject as Operation, ZodOpenApiSchemaObject as Schema } from "zod-openapi";
-import { currentGraphs } from "../controller/deploys.ts";
-import { SHARED_POOL } from "../store/records.ts";
-import type { Store } from "../store/store.ts";
+import type { Client } from "../client/client.ts";
 import { digest } from "../values/names.ts";
 import { formatBytes } from "../values/units.ts";
 import { INPUT } from "../workflow/graph.ts";
@@ -87,11 +85,11 @@ const watchOperation: Operation = {
 };
 
 /** Each deployed workflow also gets an operation of its own, with the schema of its input. */
-export async function buildOpenApi(routes: readonly Route[], store: Store, version: string): Promise<object> {
+export async function buildOpenApi(routes: readonly Route[], client: Client, version: string): Promise<object> {
   const paths: Record<string, Record<string, Operation>> = { "/api/events": { get: watchOperation } };
   for (const route of routes) (paths[`/api${route.path}`] ??= {})[route.method] = describeOperation(route);
   const schemas: Record<string, Schema> = {};
-  for (const [name, { graph }] of await currentGraphs(store, await store.cluster.view(SHARED_POOL))) {
+  for (const [name, { graph }] of await client.readCurrentGraphs()) {
     const slug = /^[a-z][\w-]*$/i.test(name) ? name : digest(name).slice(0, 8);
     const { $schema: _, ...input } = graph.steps[INPUT]!.schema ?? {};
     // The schema's references point into the schema itself, so they must follow it to its place in the document.

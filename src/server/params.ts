@@ -1,8 +1,7 @@
+// The schemas of the parameters that several routes take, such as a page's size, a time and `wait`.
 import { z } from "zod";
 import { messageOf } from "../values/errors.ts";
 import { parseDuration } from "../values/units.ts";
-
-// The kinds of parameter that several routes take.
 
 const waitMsMax = 10 * 60_000;
 export const bodyBytesMax = 2 ** 20;

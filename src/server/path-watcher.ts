@@ -1,3 +1,5 @@
+// Polls the API's paths that callers of /api/events watch, and tells them when a response has changed. Each path is read
+// once for all its watchers. events.ts calls it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Notifier } from "../runtime/notifier.ts";
 import { RefreshRate, pauseAfterMs } from "./refresh-rate.ts";
@@ -11,20 +13,20 @@ export interface PathResponse {
 type PathListener = (response: PathResponse) => void;
 
 interface WatchedPath {
-  /** Each with the body that it was last given. */
+  /** Each listener with the body that it last received. */
   listeners: Map<PathListener, string | undefined>;
   notifier: Notifier;
-  /** The last reading, and when it is too old for a newcomer. */
+  /** The last response, and the time from which it is too old for a new listener. */
   last?: { response: PathResponse; staleAt: number };
-  /** Runs while it has no listener. */
+  /** This timer runs while the path has no listener, and then removes the path. */
   expiry?: NodeJS.Timeout;
 }
 
-/** A page connects anew whenever it watches another path, and must not lose the rest meanwhile. */
+/** A page reconnects whenever its list of paths changes, so a path is kept this long after its last listener has left. */
 const lingerMs = 1000;
-/** A newcomer may have just acted, so it gets a new answer, unless the last is younger than this many reads take. */
+/** A new listener may have just changed something, so it gets the last response only within this many read times. */
 const freshFactor = 4;
-/** The run's navigator needs a moment to hear of what was done. */
+/** After an action on a run, its navigator needs about this long to store the effect. */
 const refreshDelayMs = 100;
 
 function notifyListeners({ listeners }: WatchedPath, response: PathResponse): void {
@@ -34,7 +36,6 @@ function notifyListeners({ listeners }: WatchedPath, response: PathResponse): vo
   }
 }
 
-/** Reads each watched path again and again, once for all who watch it, and tells them when the answer has changed. */
 export class PathWatcher {
   readonly refreshRate = new RefreshRate();
   readonly #read: (path: string) => Promise<PathResponse>;
@@ -64,7 +65,7 @@ export class PathWatcher {
     };
   }
 
-  /** Someone has acted on what the paths with this start are about, and is looking for the effect. */
+  /** Reads the paths with this prefix again soon, because a user has acted and is waiting to see the effect. */
   refreshSoon(prefix: string): void {
     for (const [path, { notifier }] of this.#watched) if (path.startsWith(prefix)) notifier.notify();
   }
@@ -74,7 +75,7 @@ export class PathWatcher {
       const startedAt = performance.now();
       const response = await this.#read(path);
       const tookMs = response.status < 500 ? performance.now() - startedAt : 0;
-      // A first read is cold and machines stall, so a slow read counts only if the one before was slow too.
+      // One slow read may be due to a cold cache or a stalled machine, so it counts only if the read before was slow too.
       const pauseMs = pauseAfterMs(Math.min(lastMs, tookMs), this.#watched.size);
       lastMs = tookMs;
       watched.last = { response, staleAt: performance.now() + freshFactor * tookMs };

@@ -1,16 +1,17 @@
+// Shortens the inputs and the output of a task to text that the dashboard can show. The task routes call it.
 import { toJson } from "../values/json.ts";
 import type { ApiPreview } from "../client/schemas/runs.ts";
 
-/** Of one value, and of all that are shown together. */
+/** The most characters for one value, and for all the values of one response. */
 const charsMax = { perValue: 20_000, total: 400_000 };
 
-/** The start of a value as JSON. What could not be shown is dropped first, so a huge value costs no more than a small one. */
+/** Gives the start of a value as JSON. The rest is dropped before encoding, so a huge value costs no more than a small one. */
 export function preview(value: unknown, valueCount = 1): ApiPreview {
   const previewChars = Math.min(charsMax.perValue, Math.floor(charsMax.total / valueCount));
-  // Each piece that is kept takes at least the room that is counted for it, so whatever is dropped lies past the cut.
+  // Each kept piece takes at least the characters that are counted for it, so all that is dropped would be cut off anyway.
   let charsLeft = previewChars;
-  const take = <T>(items: Iterable<T>, shorten: (item: T) => unknown): unknown[] => {
-    const kept: unknown[] = [];
+  const take = <T, U>(items: Iterable<T>, shorten: (item: T) => U): U[] => {
+    const kept: U[] = [];
     for (const item of items) {
       if (charsLeft-- < 0) break;
       kept.push(shorten(item));
@@ -26,9 +27,7 @@ export function preview(value: unknown, valueCount = 1): ApiPreview {
     }
     if (part === null || typeof part !== "object" || part instanceof Date) return part;
     if (Symbol.iterator in part) return take(part as Iterable<unknown>, shorten);
-    return Object.fromEntries(
-      take(Object.entries(part), ([key, field]) => [key, shorten(field)]) as [string, unknown][],
-    );
+    return Object.fromEntries(take(Object.entries(part), ([key, field]) => [key, shorten(field)] as const));
   };
   const text = value === undefined ? "undefined" : toJson(shorten(value), 2);
   return { text: text.slice(0, previewChars), cut: text.length > previewChars };

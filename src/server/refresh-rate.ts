@@ -1,3 +1,5 @@
+// Decides how often path-watcher.ts reads the watched paths again, so that an open dashboard slows neither the engine nor
+// the server.
 import { cpus } from "node:os";
 
 const intervalsMs = { normal: 1000, busy: 3000 };
@@ -6,7 +8,7 @@ const pauseMs = { min: 100, max: 30_000 };
 /** The most of the server's time that goes to reading one watched path, and to reading all of them. */
 const timeShares = { perPath: 0.02, total: 0.25 };
 
-/** How long a path is left alone after a read, so that looking on slows neither the engine nor the server. */
+/** The pause after a read that took `tookMs`, while `paths` paths are watched. */
 export function pauseAfterMs(tookMs: number, paths: number): number {
   return Math.min(pauseMs.max, Math.max(pauseMs.min, tookMs / Math.min(timeShares.perPath, timeShares.total / paths)));
 }
@@ -16,8 +18,8 @@ function idleMs(): number {
 }
 
 /**
- * How often live answers are renewed. Drawing them costs a browser more than reading them costs the store, and the
- * browser is often on the engine's machine, so they come less often while that has no core to spare.
+ * Drawing an update costs a browser more than reading it costs the store, and the browser is often on the engine's
+ * machine. Updates therefore come less often while this machine has no idle core.
  */
 export class RefreshRate {
   #lastSample = { at: performance.now(), idleMs: idleMs() };
@@ -34,7 +36,7 @@ export class RefreshRate {
     return this.#isMachineBusy ? intervalsMs.busy : intervalsMs.normal;
   }
 
-  /** The time to the first beat after a rest. All answers keep to one, so that a page is drawn once for all of them. */
+  /** The time until the first tick after a pause. All paths share the ticks, so that a page is drawn once for all of them. */
   untilTickMs(afterMs: number): number {
     const period = this.measureIntervalMs();
     return afterMs + period - ((performance.now() + afterMs) % period);

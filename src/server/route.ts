@@ -1,12 +1,11 @@
+// The shape of a route. The files in routes/ declare them, api.ts serves them, and openapi.ts documents them.
 import type { z } from "zod";
-import type { ClientEngine } from "../client/engine.ts";
-import type { Store } from "../store/store.ts";
+import type { Client } from "../client/client.ts";
 import type { PauseTimeout } from "./store-timeout.ts";
 
 /** A request that has passed its route's schemas. */
-export interface RouteRequest<Query, Body> {
-  client: ClientEngine;
-  store: Store;
+export interface RouteRequest<Query = unknown, Body = unknown> {
+  client: Client;
   /** The value of a `{name}` in the path. */
   param: (name: string) => string;
   header: (name: string) => string | undefined;
@@ -19,22 +18,23 @@ export interface RouteRequest<Query, Body> {
   setStatus: (status: 200 | 201 | 202, headers?: Record<string, string>) => void;
 }
 
-/** One operation. The checks of its requests, the OpenAPI document and the dashboard's types all come from this. */
+/** One operation of the API. */
 export interface Route<Query = unknown, Body = unknown, Result = unknown> {
   name: string;
   method: "get" | "post";
   path: string;
   summary: string;
   query?: z.ZodType<Query> & { shape: z.ZodRawShape };
-  /** The optional headers that it reads, with their meanings. */
+  /** The optional headers that the handler reads, with their meanings. */
   headers?: Record<string, string>;
   body?: z.ZodType<Body>;
   response: z.ZodType<Result>;
-  /** The meanings of the statuses that are particular to it. */
+  /** The statuses that are special to this operation, with their meanings. */
   statuses?: Record<number, string>;
   handle(request: RouteRequest<Query, Body>): Promise<NoInfer<Result>>;
 }
 
+/** Checks the handler against the schemas, and then forgets their types so that routes fit into one list. */
 export function route<Query, Body, Result>(definition: Route<Query, Body, Result>): Route {
   return definition;
 }

@@ -1,3 +1,4 @@
+// The checks that server.ts puts in front of every request: the response headers, the host and the origin, and the token.
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { MiddlewareHandler } from "hono";
 import { secureHeaders } from "hono/secure-headers";
@@ -19,7 +20,7 @@ export const securityHeaders = secureHeaders({
     requireTrustedTypesFor: ["'script'"],
   },
   xFrameOptions: "DENY",
-  // It would bind every other server under the same name to HTTPS.
+  // This header would force HTTPS on every other server with the same host name.
   strictTransportSecurity: false,
 });
 
@@ -28,8 +29,8 @@ function hostnameOf(host: string): string | undefined {
 }
 
 /**
- * A foreign Host is a page that has pointed its own name at this address, and a foreign Origin is a page that calls
- * across. The Host's port is free, for tunnels. `proxied` are the names of proxies, which may put a Host of their own.
+ * Refuses an unknown Host (DNS rebinding) and an Origin of another site (cross-site requests). Any port is allowed in the
+ * Host, for tunnels. `proxyNames` are the names of proxies, which may replace the Host with their own.
  */
 export function requireOwnOrigin(names: readonly string[], proxyNames: readonly string[]): MiddlewareHandler {
   return (context, next) => {
@@ -45,16 +46,14 @@ export function requireOwnOrigin(names: readonly string[], proxyNames: readonly 
 }
 
 export function requireToken(token: string): MiddlewareHandler {
-  // Digests have one length, so the comparison tells nothing of the token's.
+  // All digests have the same length, so the time of the comparison does not reveal the token's length.
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
   const expected = digest(token);
   return (context, next) => {
     const [, given = ""] = /^Bearer +(\S+)$/i.exec(context.req.header("authorization") ?? "") ?? [];
     if (timingSafeEqual(digest(given), expected)) return next();
     context.header("www-authenticate", "Bearer");
-    throw new ApiError(
-      401,
-      "send the header `Authorization: Bearer TOKEN`, with FLYBALL_TOKEN or the token that `flyball ui` printed",
-    );
+    const source = "FLYBALL_TOKEN or the token that `flyball ui` printed";
+    throw new ApiError(401, `send the header \`Authorization: Bearer TOKEN\`, with ${source}`);
   };
 }

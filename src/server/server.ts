@@ -1,10 +1,12 @@
+// Puts the HTTP server together: the security checks, the API, the live updates and the dashboard's files. `flyball ui`
+// starts it.
 import type { Server } from "node:http";
 import { hostname, networkInterfaces } from "node:os";
 import { createAdaptorServer } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
-import type { ClientEngine } from "../client/engine.ts";
+import type { Client } from "../client/client.ts";
 import { formatHost, listen } from "../telemetry/listen.ts";
 import { formatBytes } from "../values/units.ts";
 import { errorHandler, buildApi } from "./api.ts";
@@ -24,12 +26,12 @@ import { taskRoutes } from "./routes/tasks.ts";
 import { workflowRoutes } from "./routes/workflows.ts";
 
 export interface ServerOptions {
-  client: ClientEngine;
+  client: Client;
   host: string;
-  /** 0 takes any free one. */
+  /** With 0, the system chooses a free port. */
   port: number;
   token: string;
-  /** Further names under which it is reached, as through a proxy. */
+  /** Other host names under which the server is reached, such as that of a proxy. */
   allowedHosts: readonly string[];
   version: string;
   notice: (message: string) => void;
@@ -43,7 +45,7 @@ function allRoutes(version: string): Route[] {
     path: "/openapi.json",
     summary: "Get this document",
     response: z.unknown(),
-    handle: ({ store }): Promise<object> => buildOpenApi([...routes, document], store, version),
+    handle: ({ client }): Promise<object> => buildOpenApi([...routes, document], client, version),
   });
   return [...routes, document];
 }

@@ -1,3 +1,4 @@
+// Answers a request with 503 when the store does not respond in time. api.ts runs every handler under this timeout.
 import { ApiError } from "./api-error.ts";
 
 const timeoutMs = 10_000;
@@ -7,8 +8,8 @@ const overdueMax = 32;
 export type PauseTimeout = <T>(wait: () => Promise<T>) => Promise<T>;
 
 /**
- * Calls to the store outlast an outage, but whoever sent a request should hear of it. A call that is given up on goes
- * on by itself, so no more are taken while many are overdue.
+ * A call to the store keeps trying through an outage, but the caller of the API should be told. A call that has timed out
+ * keeps running, so new requests are refused while many calls are overdue.
  */
 export class StoreTimeout {
   readonly #location: string;
@@ -40,9 +41,7 @@ export class StoreTimeout {
   }
 
   #timeoutError(): ApiError {
-    return new ApiError(
-      503,
-      `the store ${this.#location} does not answer; what was asked may still happen once it does`,
-    );
+    const message = `the store ${this.#location} does not answer; what was asked may still happen once it does`;
+    return new ApiError(503, message);
   }
 }

@@ -1,5 +1,5 @@
 // The SQL of a prune. A run is deleted by moving its row to the table `pruned`, so that it is never seen in part, and its
-// other rows are cleared away afterwards. `node/prune.ts` calls this.
+// other rows are cleared away afterwards. `client/prune.ts` calls this.
 import type { SqlStatement } from "./driver.ts";
 import { Queries } from "./queries.ts";
 import { SHARED_POOL, type RunRecord, type TaskRecord } from "./records.ts";

@@ -75,6 +75,11 @@ export function formatDuration(ms: number): string {
   return formatScaled(ms, { ms: 1, s: 1000, min: 60_000, h: 3_600_000, days: 86_400_000 });
 }
 
+/** Gives a time in ISO 8601. */
+export function formatTime(epochMs: number): string {
+  return new Date(epochMs).toISOString();
+}
+
 export function formatRate(perSecond: number): string {
   return `${perSecond.toLocaleString("en", { maximumSignificantDigits: 3 })}/s`;
 }

@@ -8,7 +8,7 @@ import { signature, undoSignature } from "../../src/workflow/graph.ts";
 import { encodeJobBody } from "../../src/workflow/attempt.ts";
 import { workflow } from "../../src/workflow/workflow.ts";
 
-test("a queued task and a queued undo are each told what bounds their own lane", async () => {
+test("a queued task and a queued undo each get the reason for the limit of their own task queue", async () => {
   const { graph } = definitionOf(workflow("w", (flow) => flow.task("t", {}, () => 1, { undo: () => {} })));
   const own = signature(graph, graph.steps[1]);
   const lanes = [
@@ -32,7 +32,7 @@ test("a queued task and a queued undo are each told what bounds their own lane",
   }));
   const reasons = await whyWaiting(store, record, { record, graph, jobs, rows: [], stateCounts: [], events: [] });
   expect(reasons.map(({ text }) => text)).toEqual([
-    '"t" waits for room on a node; n admits 8 at once, because the cores are full',
-    'the undo of "t" waits for room on a node; n admits 2 at once, because it is refused',
+    '"t" is queued until a node has room; n runs at most 8 at once, because the cores are full',
+    'the undo of "t" is queued until a node has room; n runs at most 2 at once, because it is refused',
   ]);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { dueTimes } from "../../src/controller/catch-up.ts";
-import { listSchedules } from "../../src/client/schedules.ts";
+import { listSchedules } from "../../src/client/workflows.ts";
 import { Scheduler } from "../../src/controller/scheduler.ts";
 import { workflow } from "../../src/index.ts";
 import { definitionOf } from "../../src/workflow/definition.ts";

@@ -123,7 +123,7 @@ async function refusesBadRequests(ui) {
     ["/runs?q=%00", undefined, "q", "control"],
     ["/runs?stat=failed", undefined, "stat", 'did you mean "state"?'],
     ["/runs/r?wait=1s", undefined, "wait", "takes no"],
-    ["/runs/r/logs?element=1", undefined, "task", "needs the task"],
+    ["/runs/r/logs?element=1", undefined, "task", "`element` needs `task`"],
     ["/runs", { workflow: "double", input: 1, id: ".." }, "id", "no URL"],
     ["/runs/%00", undefined, undefined, "control"],
     ["/events?watch=/index.html", undefined, "watch", "/api/"],

@@ -1,3 +1,5 @@
+// The API's responses about the cluster and its nodes. The server builds the OpenAPI document from these
+// schemas. The client's queries and the dashboard import only their types, so they never load Zod.
 import { z } from "zod";
 import { timestamp } from "./runs.ts";
 
@@ -9,7 +11,7 @@ export const ApiNode = z
     joinedAt: timestamp,
     controller: z.boolean(),
     slots: z.int(),
-    shards: z.int().describe("It is a navigator if it has any"),
+    shards: z.int().describe("A node with shards is a navigator"),
     dispatchers: z.int(),
     processors: z.int(),
     running: z.int(),
@@ -17,17 +19,17 @@ export const ApiNode = z
     busySlots: z.number(),
     labels: z.array(z.string()),
     workflows: z.array(z.string()),
-    run: z.string().optional().describe("The id of the `flyball run` that it is"),
+    run: z.string().optional().describe("For the node of a `flyball run`, the id of that run"),
   })
   .meta({ id: "ClusterNode" });
 export type ApiNode = z.infer<typeof ApiNode>;
 
 const ApiAttentionList = z
   .object({
-    count: z.int().describe("It stops at 10,000"),
+    count: z.int().describe("The count stops at 10,000"),
     runs: z
       .array(z.object({ id: z.string(), workflow: z.string(), reason: z.string().optional() }))
-      .describe("Up to 20 of them"),
+      .describe("Up to 20 of the runs"),
   })
   .meta({ id: "RunsInNeed" });
 
@@ -52,10 +54,17 @@ export const ApiCluster = z
           reason: z.string().optional(),
         }),
       )
-      .describe("The busiest task names over all nodes, each with what sets its limit"),
+      .describe("The busiest tasks over all nodes, each with the reason for its limit"),
   })
   .meta({ id: "Cluster" });
 export type ApiCluster = z.infer<typeof ApiCluster>;
+
+export const ApiHealth = z.object({
+  store: z.string(),
+  nodes: z.int(),
+  unhealthy: z.int().describe("How many of the nodes cannot start workers"),
+});
+export type ApiHealth = z.infer<typeof ApiHealth>;
 
 export const ApiDecision = z
   .object({
@@ -79,7 +88,7 @@ export const ApiHistory = z
     steps: z.int(),
     series: z
       .record(z.string(), z.array(z.number().nullable()))
-      .describe("By name, the mean of each step from `from` on. It is null where no node was up"),
+      .describe("For each figure, its mean in each step from `from` on, or null where no node was up"),
   })
   .meta({ id: "History" });
 export type ApiHistory = z.infer<typeof ApiHistory>;

@@ -1,10 +1,10 @@
+// The API's responses about runs and their tasks. The server builds the OpenAPI document from these
+// schemas. The client's queries and the dashboard import only their types, so they never load Zod.
 import { z } from "zod";
-
-// What the API says of runs. The dashboard takes its types from here.
+import { runStates } from "../run-states.ts";
 
 export const timestamp = z.iso.datetime();
 
-export const runStates = ["running", "in-doubt", "failing", "cancelling", "completed", "failed", "cancelled"] as const;
 export const ApiRunState = z.enum(runStates).meta({ id: "RunState" });
 export type ApiRunState = z.infer<typeof ApiRunState>;
 
@@ -70,7 +70,10 @@ export const ApiRunSummary = z
   .meta({ id: "RunSummary" });
 export type ApiRunSummary = z.infer<typeof ApiRunSummary>;
 
-export const nextCursor = z.int().optional().describe("Give it as `before` to go on. Without it, there are no more");
+export const nextCursor = z
+  .int()
+  .optional()
+  .describe("Pass this as `before` to get the next page. It is absent on the last page");
 
 export const ApiRunPage = z.object({ runs: z.array(ApiRunSummary), next: nextCursor }).meta({ id: "RunPage" });
 export type ApiRunPage = z.infer<typeof ApiRunPage>;
@@ -164,7 +167,7 @@ export type ApiPartPage = z.infer<typeof ApiPartPage>;
 export const ApiTask = ApiPart.extend({
   attempts: z
     .array(z.object({ attempt: z.int(), at: timestamp, undo: z.boolean(), text: z.string() }))
-    .describe("What became of each attempt that gave no result"),
+    .describe("How each attempt that gave no result ended"),
 }).meta({ id: "Task" });
 export type ApiTask = z.infer<typeof ApiTask>;
 
@@ -194,7 +197,7 @@ export const ApiLogPage = z
         text: z.string(),
       }),
     ),
-    next: z.int().optional().describe("Give it as `before` for older lines"),
+    next: z.int().optional().describe("Pass this as `before` to get older lines"),
   })
   .meta({ id: "LogPage" });
 export type ApiLogPage = z.infer<typeof ApiLogPage>;

@@ -1,3 +1,5 @@
+// The API's responses about streams and their plans. The server builds the OpenAPI document from these
+// schemas. The client's queries and the dashboard import only their types, so they never load Zod.
 import { z } from "zod";
 import { timestamp, nextCursor } from "./runs.ts";
 import { ApiGraph } from "./workflows.ts";
@@ -72,9 +74,7 @@ export const ApiStream = ApiStreamSummary.extend({
   graph: ApiGraph,
   replans: z.int(),
   plan: ApiStreamPlan.optional(),
-}).meta({
-  id: "Stream",
-});
+}).meta({ id: "Stream" });
 export type ApiStream = z.infer<typeof ApiStream>;
 
 export const ApiCurve = z

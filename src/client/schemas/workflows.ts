@@ -1,3 +1,5 @@
+// The API's responses about workflows, graphs and schedules. The server builds the OpenAPI document from these
+// schemas. The client's queries and the dashboard import only their types, so they never load Zod.
 import { z } from "zod";
 import { timestamp, ApiRunSummary } from "./runs.ts";
 
@@ -71,3 +73,4 @@ export const ApiScheduleList = z
     ),
   })
   .meta({ id: "ScheduleList" });
+export type ApiSchedule = z.infer<typeof ApiScheduleList>["schedules"][number];

@@ -1,5 +1,6 @@
 // Applies the end of an attempt to its run, for step.ts. policy/retry.ts decides on retries and fallbacks. This file adds
 // what only runs have: tasks in doubt, owed undos, and attempts that a run which is ending no longer starts.
+import { doubtError } from "../../policy/doubt.ts";
 import { logLineOf, nextAttempt, type NextAttempt } from "../../policy/retry.ts";
 import { isFinished } from "../../store/records.ts";
 import { encodeAddress } from "../../store/row-codec.ts";
@@ -85,7 +86,7 @@ function unknownEffectOf({ outcome }: AttemptResult): string | undefined {
 }
 
 function putInDoubt(ctx: RunContext, address: TaskAddress, spec: AttemptSpec, reason: string): void {
-  const error = { name: "InDoubt", message: `it runs at most once, and may or may not have had its effect: ${reason}` };
+  const error = doubtError(reason);
   log(ctx, address, spec.attempt, error.message);
   markUndoOwed(ctx, address, spec);
   moveTask(ctx, address, "doubt", { attempt: spec.attempt, error });

@@ -1,26 +1,23 @@
+// The routes that change runs: start, cancel, retry and signal. The route that waits for a result is here too, because a
+// start can wait in the same way.
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import * as actions from "../../client/cancel.ts";
-import { findRun } from "../../client/find-runs.ts";
-import { retryRun } from "../../client/retry.ts";
-import { sendSignal } from "../../client/signal.ts";
-import { findWorkflow } from "../../client/find-workflow.ts";
-import { readOutput } from "../../client/engine.ts";
-import { findCodeChange } from "../../client/code-change.ts";
 import { prevalidateWithTimeout } from "../../client/prevalidate.ts";
+import { isFinished } from "../../client/records.ts";
 import { newId } from "../../client/run-starter.ts";
-import { isFinished, newRun, SHARED_POOL } from "../../store/records.ts";
+import { ApiRunResult, ApiRunSummary } from "../../client/schemas/runs.ts";
+import { presentRun } from "../../client/status.ts";
 import { validTraceparent } from "../../telemetry/traceparent.ts";
 import { encode } from "../../values/codec.ts";
 import { checkId } from "../../values/names.ts";
 import { INPUT } from "../../workflow/graph.ts";
-import { textParam, waitParam } from "../params.ts";
+import { checkRunnable } from "../../workflow/modes.ts";
 import { ApiError, rethrowAs } from "../api-error.ts";
+import { textParam, waitParam } from "../params.ts";
 import { route, type RouteRequest } from "../route.ts";
-import { ApiRunResult, ApiRunSummary } from "../../client/schemas/runs.ts";
-import { presentRun, requestedRun } from "./lookup.ts";
+import { requestedRun } from "./lookup.ts";
 
-/** A cancel is stored at once. Its answer waits this long for the run to hear of it. */
+/** A cancel is stored at once. The response then waits up to this long for a navigator to read it. */
 const cancelWaitMs = 2000;
 
 const startHeaders = {
@@ -34,31 +31,24 @@ const startStatuses = {
   409: "The id is taken by a run with another input",
 };
 
-async function waitForResult(
-  request: RouteRequest<unknown, unknown>,
-  id: string,
-  waitMs: number | undefined,
-): Promise<ApiRunResult> {
-  const { client, store } = request;
+async function waitForResult(request: RouteRequest, id: string, waitMs: number | undefined): Promise<ApiRunResult> {
+  const { client } = request;
   if (waitMs && !request.signal.aborted) {
     const waiting = new AbortController();
     const end = (): void => waiting.abort();
     const timer = setTimeout(end, waitMs);
     request.signal.addEventListener("abort", end);
-    // Whatever ended the wait, the answer is the run as it now stands.
+    // However the wait ends, the response shows the run as it is then.
     await request
-      .pauseTimeout(() => client.waiter.wait(id, waiting.signal).catch(() => {}))
+      .pauseTimeout(() => client.waitForEnd(id, waiting.signal).catch(() => {}))
       .finally(() => clearTimeout(timer));
   }
-  const record = await findRun(store, id).catch(rethrowAs(404));
+  const record = await client.findRun(id).catch(rethrowAs(404));
   if (!isFinished(record.state)) request.setStatus(202);
-  return {
-    ...presentRun(record),
-    output: record.state === "completed" ? ((await readOutput(store, record)) ?? null) : undefined,
-  };
+  return { ...presentRun(record), output: await client.readRunOutput(record) };
 }
 
-async function chooseRunId(request: RouteRequest<unknown, unknown>, bodyId: string | undefined): Promise<string> {
+async function chooseRunId(request: RouteRequest, bodyId: string | undefined): Promise<string> {
   const key = request.header("idempotency-key")?.replace(/^"(.*)"$/s, "$1");
   const field = key === undefined ? "id" : "Idempotency-Key";
   // Clients differ in how they encode a header, so one key would become several ids.
@@ -73,24 +63,26 @@ async function chooseRunId(request: RouteRequest<unknown, unknown>, bodyId: stri
 
 /** `field` is where the request holds the input. */
 async function start(
-  request: RouteRequest<unknown, unknown>,
+  request: RouteRequest,
   options: { workflow: string; input?: unknown; id?: string; wait?: number },
   field: string | undefined,
 ): Promise<ApiRunResult> {
   const id = await chooseRunId(request, options.id);
-  const workflow = await findWorkflow(request.store, options.workflow).catch(rethrowAs(404, field && "workflow"));
+  const workflow = await request.client.findWorkflow(options.workflow).catch(rethrowAs(404, field && "workflow"));
   const { schema } = workflow.graph.steps[INPUT]!;
   const check = (): Buffer => {
     if (schema) prevalidateWithTimeout(schema, options.input, "the input");
     return encode(options.input, "the input");
   };
-  const run = newRun(id, SHARED_POOL, workflow, await Promise.resolve().then(check).catch(rethrowAs(400, field)));
-  run.trace = validTraceparent(request.header("traceparent"));
-  const existing = await request.client.starter.start(run).catch(rethrowAs(409));
+  const input = await Promise.resolve().then(check).catch(rethrowAs(400, field));
+  // A workflow that can only be a stream is a bad request, and must not get the 409 of an id that is taken.
+  checkRunnable(workflow.graph);
+  const trace = validTraceparent(request.header("traceparent"));
+  const isNew = await request.client.startRun(id, workflow, input, trace).catch(rethrowAs(409));
 
   request.setStatus(200, { location: `/api/runs/${encodeURIComponent(id)}` });
   const result = await waitForResult(request, id, options.wait);
-  if (options.wait === undefined) request.setStatus(existing ? 200 : 201);
+  if (options.wait === undefined) request.setStatus(isNew ? 201 : 200);
   return result;
 }
 
@@ -143,11 +135,11 @@ const cancel = route({
   path: "/runs/{id}/cancel",
   summary: "Stop a run and undo what can be undone",
   response: ApiRunSummary,
-  statuses: { 409: "It has completed or failed" },
+  statuses: { 409: "The run has completed or failed" },
   async handle(request) {
     const record = await requestedRun(request);
-    await actions.cancelRun(request.store, record).catch(rethrowAs(409));
-    await Promise.race([actions.waitForCancel(request.store, [record]), sleep(cancelWaitMs)]);
+    await request.client.cancelRun(record).catch(rethrowAs(409));
+    await Promise.race([request.client.waitForCancel([record]), sleep(cancelWaitMs)]);
     return presentRun(await requestedRun(request));
   },
 });
@@ -172,11 +164,11 @@ const retry = route({
   response: ApiRunSummary.extend({
     notice: z.string().optional().describe("Says so if the run goes on under other code than it began with"),
   }),
-  statuses: { 409: "It is running or has completed, it needs a decision, or the task needs none" },
+  statuses: { 409: "The run is running, has completed or needs a decision, or the task needs no decision" },
   async handle(request) {
-    await retryRun(request.store, await requestedRun(request), request.body).catch(rethrowAs(409));
+    await request.client.retryRun(await requestedRun(request), request.body).catch(rethrowAs(409));
     const record = await requestedRun(request);
-    return { ...presentRun(record), notice: await findCodeChange(request.store, record) };
+    return { ...presentRun(record), notice: await request.client.findCodeChange(record) };
   },
 });
 
@@ -191,10 +183,8 @@ const signal = route({
   async handle(request) {
     const record = await requestedRun(request);
     const name = request.param("name");
-    const isKnown = (await request.store.runs.graph(record.graph)).steps.some(
-      (step) => step.verb === "signal" && step.name === name,
-    );
-    await sendSignal(request.store, record, name, request.body).catch(rethrowAs(isKnown ? 409 : 404));
+    await request.client.findSignal(record, name).catch(rethrowAs(404));
+    await request.client.sendSignal(record, name, request.body).catch(rethrowAs(409));
     return presentRun(record);
   },
 });

@@ -1,38 +1,15 @@
+// The routes that list runs and show one run. actions.ts has the routes that change them.
 import { z } from "zod";
-import { findRuns } from "../../client/find-runs.ts";
-import { readRunDetail, buildStatus, type RunDetail } from "../../client/status.ts";
-import { listUnsettled } from "../../client/unsettled.ts";
-import { whyWaiting } from "../../client/why.ts";
-import { countMax } from "../../store/history.ts";
-import type { RunRecord } from "../../store/records.ts";
-import { encodeStep, isWholeRow } from "../../store/row-codec.ts";
-import type { Store } from "../../store/store.ts";
-import { tracePositionsOf } from "../../telemetry/trace-ids.ts";
-import { attemptStart, criticalPath, stepTimesOf } from "../../telemetry/timeline.ts";
-import { decode } from "../../values/codec.ts";
+import { countMax } from "../../client/records.ts";
+import { runStates } from "../../client/run-states.ts";
+import { ApiRun, ApiRunCounts, ApiRunPage } from "../../client/schemas/runs.ts";
+import { formatCount } from "../../values/units.ts";
 import { cursorParam, pageSize, textParam, timeParam } from "../params.ts";
 import { route } from "../route.ts";
-import {
-  ApiRun,
-  ApiRunCounts,
-  ApiRunPage,
-  runStates,
-  type ApiFailure,
-  type ApiTaskSummary,
-} from "../../client/schemas/runs.ts";
-import { presentRun, requestedRun } from "./lookup.ts";
+import { requestedRun } from "./lookup.ts";
 
-const inlineBytesMax = 64 * 1024;
-const listedErrorChars = 500;
-/** A search looks at the time only between windows of keys, so this leaves room for one more within 200 ms. */
+/** A search checks the time only between ranges of keys, so this leaves room for one more range within 200 ms. */
 const quickSearchMs = 100;
-
-/** A list needs no stacks. */
-function shortenError(error: ApiFailure | undefined): ApiFailure | undefined {
-  if (!error) return undefined;
-  const { name, message, task, attempt, runId } = error;
-  return { name, message: message.slice(0, listedErrorChars), task, attempt, runId };
-}
 
 const listRuns = route({
   name: "listRuns",
@@ -62,15 +39,9 @@ const listRuns = route({
     limit: pageSize(50, 1000),
   }),
   response: ApiRunPage,
-  async handle({ store, query: { state, prefix, q, quick, limit, ...rest } }) {
+  handle({ client, query: { state, prefix, q, quick, limit, ...rest } }) {
     const query = { ...rest, states: state, idPrefix: prefix, text: q };
-    const { runs, next } = await findRuns(store, query, limit, quick ? quickSearchMs : undefined);
-    return {
-      runs: runs
-        .map(presentRun)
-        .map((run) => ({ ...run, error: shortenError(run.error), undoError: shortenError(run.undoError) })),
-      next,
-    };
+    return client.listRuns(query, limit, quick ? quickSearchMs : undefined);
   },
 });
 
@@ -78,57 +49,10 @@ const countRuns = route({
   name: "countRuns",
   method: "get",
   path: "/counts",
-  summary: `Count the runs in each state, up to ${countMax.toLocaleString("en")}`,
+  summary: `Count the runs in each state, up to ${formatCount(countMax)}`,
   response: ApiRunCounts,
-  async handle({ store }) {
-    const { retrying, ...others } = await store.search.counts();
-    return { ...others, running: Math.min(countMax, others.running + retrying) };
-  },
+  handle: ({ client }) => client.countByState(),
 });
-
-async function presentTasks(store: Store, detail: RunDetail): Promise<Pick<ApiRun, "tasks" | "criticalPath">> {
-  const { record, graph } = detail;
-  const statuses = buildStatus(detail).tasks;
-  // The row of a task that is being tried again is from an earlier attempt.
-  const isRowCurrent = (step: number): boolean => !["queued", "running"].includes(statuses[step - 1]?.state ?? "");
-  const rows = new Map(
-    detail.rows.filter((row) => isWholeRow(row) && isRowCurrent(row.step)).map((row) => [row.step, row]),
-  );
-  const firstStarts = await store.details.firstStarts(
-    record.key,
-    graph.steps.flatMap(({ verb }, step) => (verb === "map" ? [step] : [])),
-  );
-  const stepTimes = stepTimesOf(graph, record, rows, firstStarts);
-  const offset = (at: number | undefined): number | undefined => at && Math.max(0, Math.round(at - record.createdAt));
-  const tasks = statuses.map(({ verb: _, undo, error, ...status }, index): ApiTaskSummary => {
-    const { readyAt, startedAt, endedAt } = stepTimes[index + 1]!;
-    const undoRow = rows.get(encodeStep(index + 1, "undo"));
-    return {
-      ...status,
-      error: shortenError(error),
-      undo: undo && { state: undo, startMs: offset(attemptStart(undoRow)), endMs: offset(undoRow?.at) },
-      readyMs: offset(readyAt),
-      startMs: offset(startedAt),
-      endMs: offset(endedAt),
-    };
-  });
-  return { tasks, criticalPath: criticalPath(graph, stepTimes).map((step) => graph.steps[step]!.name) };
-}
-
-async function presentValues(
-  store: Store,
-  { key, state }: RunRecord,
-): Promise<Pick<ApiRun, "input" | "output" | "omitted">> {
-  const bytes = await store.details.valueBytes(key);
-  const present = state === "completed" ? (["input", "output"] as const) : (["input"] as const);
-  const omitted = present.filter((name) => bytes[name] > inlineBytesMax);
-  return {
-    input: omitted.includes("input") ? undefined : decode(await store.runs.givenInput(key)),
-    output:
-      state !== "completed" || omitted.includes("output") ? undefined : (decode(await store.runs.output(key)) ?? null),
-    omitted,
-  };
-}
 
 const getRun = route({
   name: "getRun",
@@ -136,21 +60,7 @@ const getRun = route({
   path: "/runs/{id}",
   summary: "Get a run with its tasks, their times and what it waits for",
   response: ApiRun,
-  async handle(request) {
-    const { store } = request;
-    const record = await requestedRun(request);
-    const detail = await readRunDetail(store, record);
-    return {
-      ...presentRun(record),
-      version: detail.graph.version || undefined,
-      graph: record.graph,
-      ...(await presentValues(store, record)),
-      ...(await presentTasks(store, detail)),
-      waitingFor: await whyWaiting(store, record, detail),
-      unsettled: await listUnsettled(store, record),
-      traceId: (await tracePositionsOf(store, [record]))[0]!.traceId,
-    };
-  },
+  handle: async (request) => request.client.readRunTimeline(await requestedRun(request)),
 });
 
 const getInput = route({
@@ -159,7 +69,7 @@ const getInput = route({
   path: "/runs/{id}/input",
   summary: "Get a run's input, whatever its size",
   response: z.unknown(),
-  handle: async (request) => decode(await request.store.runs.givenInput((await requestedRun(request)).key)),
+  handle: async (request) => request.client.readRunInput(await requestedRun(request)),
 });
 
 export const runRoutes = [listRuns, countRuns, getRun, getInput];

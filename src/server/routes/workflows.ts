@@ -1,30 +1,17 @@
-import { liveMembers } from "../../client/members.ts";
-import { listSchedules } from "../../client/schedules.ts";
-import { currentGraphs } from "../../controller/deploys.ts";
-import { SHARED_POOL } from "../../store/records.ts";
+// The routes that list the workflows and their schedules, and that give a graph in the form that the dashboard draws.
+import { ApiGraph, ApiScheduleList, ApiWorkflowList } from "../../client/schemas/workflows.ts";
+import { describeLimit } from "../../client/why.ts";
 import { formatBytes, formatDuration } from "../../values/units.ts";
-import type { WorkflowGraph, StepLimit, Step } from "../../workflow/graph.ts";
+import type { Step, WorkflowGraph } from "../../workflow/graph.ts";
 import { sourcesOf } from "../../workflow/readiness.ts";
-import { nextTime } from "../../workflow/schedule.ts";
-import { ApiError } from "../api-error.ts";
+import { rethrowAs } from "../api-error.ts";
 import { route } from "../route.ts";
-import { ApiGraph, ApiScheduleList, ApiWorkflowList, type ApiWorkflow } from "../../client/schemas/workflows.ts";
-import { iso, presentRun } from "./lookup.ts";
-
-const latestRunsMax = 10;
 
 function joinPresent(...words: unknown[]): string {
   return words.filter(Boolean).join(", ");
 }
 
-function describeLimit({ name, concurrency, perSecond }: StepLimit): string {
-  return joinPresent(
-    name,
-    concurrency && `${concurrency} at a time`,
-    perSecond && `${Number(perSecond.toPrecision(3))}/s`,
-  );
-}
-
+/** Describes the options that the step has, in words. */
 function settingsOf(step: Step): Record<string, string> {
   const { verb, effect, via, retries, timeoutMs, sleepMs, batch, limit, resources, on } = step;
   const settings = {
@@ -34,7 +21,7 @@ function settingsOf(step: Step): Record<string, string> {
     batch: batch && String(batch),
     retries: retries?.count && String(retries.count),
     timeout: timeoutMs && formatDuration(timeoutMs),
-    limit: limit && describeLimit(limit),
+    limit: limit && joinPresent(limit.name, describeLimit(limit)),
     resources: joinPresent(
       resources?.cpus && `${resources.cpus} cpus`,
       resources?.memoryBytes && formatBytes(resources.memoryBytes),
@@ -69,10 +56,7 @@ const getGraph = route({
   path: "/graphs/{hash}",
   summary: "Get the graph of a run or a workflow. It never changes",
   response: ApiGraph,
-  async handle({ store, param }) {
-    if (!(await store.details.hasGraph(param("hash")))) throw new ApiError(404, `there is no graph ${param("hash")}`);
-    return presentGraph(await store.runs.graph(param("hash")));
-  },
+  handle: ({ client, param }) => client.findGraph(param("hash")).then(presentGraph, rethrowAs(404)),
 });
 
 const listWorkflows = route({
@@ -81,37 +65,7 @@ const listWorkflows = route({
   path: "/workflows",
   summary: "List the workflows that a node has served or that have runs",
   response: ApiWorkflowList,
-  async handle({ store }) {
-    const view = await store.cluster.view(SHARED_POOL);
-    const deployed = await currentGraphs(store, view);
-    const served = await Promise.all(
-      liveMembers(view, SHARED_POOL).map(({ info }) => Promise.all(info.graphs.map((hash) => store.runs.graph(hash)))),
-    );
-    const workflows: ApiWorkflow[] = [];
-    for (const name of [...new Set([...deployed.keys(), ...(await store.search.workflows())])].sort()) {
-      const { runs } = await store.search.runs({ workflow: name }, latestRunsMax);
-      const hash = deployed.get(name)?.hash ?? runs[0]?.graph;
-      if (!hash) continue;
-      const { version, steps, schedule } = await store.runs.graph(hash);
-      const nodes = served.filter((graphs) => graphs.some((graph) => graph.name === name)).length;
-      const next = schedule && nodes > 0 ? nextTime(schedule, view.now) : undefined;
-      workflows.push({
-        name,
-        version: version || undefined,
-        graph: hash,
-        tasks: steps.length - 1,
-        startable: deployed.has(name) && steps.every(({ verb }) => verb !== "scan"),
-        nodes,
-        latest: runs.map(presentRun).map(({ id, state, createdAt }) => ({ id, state, createdAt })),
-        schedule: schedule && {
-          cron: schedule.cron,
-          timezone: schedule.timezone,
-          nextAt: next ? iso(next) : undefined,
-        },
-      });
-    }
-    return { workflows };
-  },
+  handle: async ({ client }) => ({ workflows: await client.listWorkflows() }),
 });
 
 const schedules = route({
@@ -120,7 +74,7 @@ const schedules = route({
   path: "/schedules",
   summary: "List the schedules, with the times that they skipped or missed",
   response: ApiScheduleList,
-  handle: async ({ store }) => ({ schedules: await listSchedules(store) }),
+  handle: async ({ client }) => ({ schedules: await client.listSchedules() }),
 });
 
 export const workflowRoutes = [listWorkflows, getGraph, schedules];

@@ -1,0 +1,76 @@
+// The one way by which the command line and the server reach the store. Each query and command is a function in this
+// folder that takes the store first. `openClient` binds them to a store, and keeps that store to itself.
+import { existsSync } from "node:fs";
+import type { DriverOptions } from "../store/driver.ts";
+import { defaultStore, storeLocation } from "../store/location.ts";
+import { newRun, SHARED_POOL } from "../store/records.ts";
+import { openStore, type Store } from "../store/store.ts";
+import type { Encoded } from "../values/codec.ts";
+import { InputError } from "../values/errors.ts";
+import type { StoredGraph } from "../workflow/graph.ts";
+import { cancelGroup, cancelRun, waitForCancel } from "./cancel.ts";
+import { checkDeploy } from "./check-deploy.ts";
+import { findCodeChange } from "./code-change.ts";
+import { ClientEngine } from "./engine.ts";
+import { findRun, isStream, resolveId } from "./find-runs.ts";
+import { findWorkflow, readCurrentGraphs } from "./find-workflow.ts";
+import { readLog, readLogPage } from "./logs.ts";
+import { unservedHint } from "./members.ts";
+import { listDecisions, readCluster, readHealth, readHistory, readOverview } from "./overview.ts";
+import { pruneMatching } from "./prune-matching.ts";
+import { retryGroup, retryRun } from "./retry.ts";
+import * as runViews from "./run-views.ts";
+import { findSignal, sendSignal } from "./signal.ts";
+import { cancelStream, findStreams, listStreams, readStream } from "./stored-streams.ts";
+import { newSubmission } from "./submission.ts";
+import { readInputs, readResult } from "./task-values.ts";
+import { countParts, findStep, listParts, readTask } from "./tasks.ts";
+import { findGraph, listSchedules, listWorkflows } from "./workflows.ts";
+
+const runQueries = { findRun, isStream, resolveId, findSignal, findCodeChange, ...runViews };
+const taskQueries = { findStep, countParts, listParts, readTask, readInputs, readResult, readLog, readLogPage };
+const streamQueries = { findStreams, listStreams, readStream };
+const workflowQueries = { findWorkflow, findGraph, readCurrentGraphs, listWorkflows, listSchedules, checkDeploy };
+const clusterQueries = { readOverview, readCluster, readHealth, readHistory, listDecisions, unservedHint };
+const commands = { newSubmission, cancelRun, cancelGroup, waitForCancel, retryRun, retryGroup, sendSignal };
+const queries = { ...runQueries, ...taskQueries, ...streamQueries, ...workflowQueries, ...clusterQueries };
+const operations = { ...queries, ...commands, cancelStream, pruneMatching };
+
+type Operation = (store: Store, ...rest: never[]) => unknown;
+type WithoutStore<F> = F extends (store: Store, ...rest: infer A) => infer R ? (...rest: A) => R : never;
+type BoundOperations = { [Name in keyof typeof operations]: WithoutStore<(typeof operations)[Name]> };
+
+export interface Client extends BoundOperations {
+  /** Where the store is, without any password. */
+  location: string;
+  /** Stores a run for the nodes. Returns false if the same run was stored before. */
+  startRun(id: string, workflow: StoredGraph, input: Encoded, trace: string | undefined): Promise<boolean>;
+  /** Resolves when the run has finished, and rejects if the signal aborts before that. */
+  waitForEnd(id: string, signal: AbortSignal): Promise<unknown>;
+  close(): Promise<void>;
+}
+
+/** Whether the user named no store, and the working folder has none. */
+export function lacksDefaultStore(given: string | undefined): boolean {
+  return storeLocation(given) === defaultStore && !existsSync(defaultStore);
+}
+
+/** `given` is the value of `--store`. */
+export async function openClient(given: string | undefined, options: DriverOptions): Promise<Client> {
+  if (!options.create && lacksDefaultStore(given)) {
+    throw new InputError(
+      `there is no store at ${defaultStore} here; go to the folder where the runs or the nodes were started, or give --store`,
+    );
+  }
+  const store = await openStore(storeLocation(given), options);
+  const engine = new ClientEngine(store);
+  const bound = Object.entries<Operation>(operations).map(([name, call]) => [name, call.bind(undefined, store)]);
+  return {
+    ...(Object.fromEntries(bound) as BoundOperations),
+    location: store.location,
+    startRun: async (id, workflow, input, trace) =>
+      !(await engine.starter.start({ ...newRun(id, SHARED_POOL, workflow, input), trace })),
+    waitForEnd: (id, signal) => engine.waiter.wait(id, signal),
+    close: () => engine.close(),
+  };
+}

@@ -1,0 +1,53 @@
+// Chooses the runs and streams that `flyball prune` deletes, by id or by age, and deletes them. prune.ts and
+// prune-streams.ts do the deleting, which a node's `retain` shares.
+import { filesLocation, storeLocation } from "../store/location.ts";
+import { isFinished, SHARED_POOL, type RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
+import { InputError } from "../values/errors.ts";
+import { isStream, matchesFilter, resolveId, runsWithId, type ListFilter } from "./find-runs.ts";
+import { deleteStreams, expiredStreams } from "./prune-streams.ts";
+import { clearLeftovers, deleteRuns, emptyPruneCounts, expiredRuns, type PruneCounts } from "./prune.ts";
+
+export interface PruneRequest extends ListFilter {
+  /** Without an id, all runs and streams are considered. */
+  id?: string;
+  /** Only those that ended at least this long ago are deleted. */
+  ageMs: number;
+  /** The values of `--store` and `--files`, which locate the folders. */
+  store?: string;
+  files?: string;
+  dryRun?: boolean;
+  force?: boolean;
+}
+
+export async function pruneMatching(store: Store, request: PruneRequest): Promise<PruneCounts & { streams: number }> {
+  const { id, ageMs, dryRun, force } = request;
+  const filesDir = filesLocation(storeLocation(request.store), request.files);
+  // An earlier prune of this id may have been interrupted after it deleted the run, and the id is then unknown.
+  if (!dryRun) await clearLeftovers(store, filesDir);
+  const isStreamId = id !== undefined && (await isStream(store, id));
+  if (isStreamId && (await store.streams.get(id))?.endedAt === null)
+    throw new InputError(`the stream ${id} is not finished; cancel it first`);
+
+  const counts = { ...emptyPruneCounts(), streams: 0 };
+  for await (const page of id === undefined || isStreamId ? expiredStreams(store, ageMs) : []) {
+    const streams = page.filter((stream) => stream.id === (id ?? stream.id) && matchesFilter(stream, request));
+    counts.streams += dryRun ? streams.length : await deleteStreams(store, filesDir, streams);
+  }
+  const runPages = id === undefined ? expiredRuns(store, ageMs) : isStreamId ? [] : expiredWithId(store, id, ageMs);
+  for await (const page of runPages) {
+    const runs = page.filter((run) => matchesFilter(run, request));
+    await deleteRuns(store, filesDir, runs, { force, dryRun, counts });
+  }
+  if (!dryRun) await store.pruner.cleanUp({ background: false });
+  return counts;
+}
+
+async function* expiredWithId(store: Store, id: string, ageMs: number): AsyncGenerator<RunRecord[]> {
+  const record = await resolveId(store, id);
+  if (record?.parent) throw new InputError(`${id} is a child run; it goes with ${id.split("~")[0]}`);
+  if (record && !isFinished(record.state)) throw new InputError(`the run ${id} is not finished; cancel it first`);
+  const cutoff = (await store.cluster.view(SHARED_POOL)).now - ageMs;
+  for await (const page of runsWithId(store, id))
+    yield page.filter(({ endedAt }) => endedAt !== null && endedAt <= cutoff);
+}

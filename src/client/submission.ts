@@ -1,0 +1,213 @@
+// The runs that one `flyball run` or `flyball start` stands for: a single run under the id, or a group with one run for
+// each record of `--inputs`. This file stores them, counts their progress and waits for their results.
+import { finishedStates, isFinished, newRun, SHARED_POOL, type NewRun, type RunRecord } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
+import { validTraceparent } from "../telemetry/traceparent.ts";
+import type { Encoded } from "../values/codec.ts";
+import { InputError } from "../values/errors.ts";
+import { plural } from "../values/units.ts";
+import { describeCodeChange } from "../workflow/code-change.ts";
+import type { StoredGraph } from "../workflow/graph.ts";
+import { findRun } from "./find-runs.ts";
+import { itemId, RunStarter } from "./run-starter.ts";
+import { readOutput, RunWaiter, type FinishedRun } from "./run-waiter.ts";
+import { watchForStall, type StallWatch } from "./stall.ts";
+import { buildStatus, readRunDetail } from "./status.ts";
+import { whyEnded, whyWaiting, type WaitReason } from "./why.ts";
+
+export interface SubmittedInputs {
+  /** The number of runs in the group, or undefined for a single run. */
+  groupSize: number | undefined;
+  /** `checked` is the schema's output, if the sender has the schema. */
+  chunks: () => Iterable<{ given: Encoded; checked?: Encoded }[]>;
+}
+
+export interface ProgressCounts {
+  unit: "tasks" | "runs";
+  total: number;
+  done: number;
+  running: number;
+  failed: number;
+}
+
+/** A run completed, or it failed or was cancelled, or it cannot finish for the reason given. */
+export type SubmittedResult =
+  { output: unknown } | { stopped: FinishedRun; readDecisions: () => Promise<WaitReason[]> } | { unfinished: string };
+
+const runsPerPage = 1000;
+const stallMarker = Symbol();
+
+/** Makes a submission for the nodes of the shared pool. */
+export function newSubmission(store: Store, id: string): Submission {
+  return new Submission(store, id, SHARED_POOL);
+}
+
+export class Submission {
+  readonly id: string;
+  readonly pool: number;
+  /** Undefined for a single run. It is known once the runs are stored or found. */
+  groupSize: number | undefined;
+  /** A node in this process passes its commits here, so that results come without a poll. */
+  readonly onCommit: RunWaiter["onCommit"];
+  readonly #store: Store;
+  readonly #waiter: RunWaiter;
+
+  constructor(store: Store, id: string, pool: number) {
+    this.#store = store;
+    this.#waiter = new RunWaiter(store);
+    this.onCommit = (updates) => this.#waiter.onCommit(updates);
+    this.id = id;
+    this.pool = pool;
+  }
+
+  idOf(index: number): string {
+    return this.groupSize === undefined ? this.id : itemId(this.id, index);
+  }
+
+  /** Returns true if the store has all the runs of the id already, so that a `flyball run` can resume without inputs. */
+  async findStored(workflow: string): Promise<boolean> {
+    const { runs, history, resumes } = this.#store;
+    const [record] = [...(await runs.get([this.id])), ...(await history.runs({ group: this.id }, 1))];
+    if (!record) return false;
+    this.#checkPool(record);
+    if (record.workflow !== workflow)
+      throw new InputError(`the run ${record.id} exists and is of the workflow "${record.workflow}"`);
+    if (record.id === this.id) return true;
+    this.groupSize = (await resumes.get(String(this.pool)))?.count;
+    if (this.groupSize !== undefined) return true;
+    throw new InputError(`${this.id} was stopped before all its inputs were stored; give --inputs again`);
+  }
+
+  /** Does what `storeRuns` does for a `flyball run`, and also stores its code's digests and the command that resumes it. */
+  async storeWithCode(
+    { graphs, codeDigests }: { graphs: StoredGraph[]; codeDigests: Record<string, string> },
+    command: string,
+    workflow: StoredGraph,
+    inputs: SubmittedInputs | undefined,
+  ): Promise<string[]> {
+    const { runs, resumes, servedCode } = this.#store;
+    const [key, resume] = [String(this.pool), { id: this.id, command }];
+    await runs.saveGraphs(graphs);
+    // The command is stored before the runs, and their count after: with no count, a resume knows that some are missing.
+    const hadResume = !!(await resumes.get(key));
+    if (inputs && !hadResume) await resumes.put([[key, resume]]);
+    await servedCode.put(this.pool, graphs, codeDigests);
+    const warnings = await this.storeRuns(workflow, inputs);
+    if (inputs && (hadResume || this.groupSize !== undefined))
+      await resumes.put([[key, { ...resume, count: this.groupSize }]]);
+    return warnings;
+  }
+
+  /** Stores a run for each input. Returns warnings about runs that were stored before under the same id. */
+  async storeRuns(workflow: StoredGraph, inputs: SubmittedInputs | undefined): Promise<string[]> {
+    const { id } = this;
+    const { runs, history, servedCode } = this.#store;
+    const records = await runs.get([id, itemId(id, 0)]);
+    const single = records.find((record) => record.id === id);
+    const first = single ?? records[0];
+    const counts = single ? { [single.state]: 1 } : first ? await history.runCounts({ group: id }) : {};
+    if (inputs) await this.#insert(workflow, inputs, !!single);
+    if (!first) return [];
+
+    const finished = finishedStates.reduce((sum, state) => sum + (counts[state] ?? 0), 0);
+    const isFinal = finished >= (this.groupSize ?? 1);
+    const reuse = isFinal
+      ? `${id} has finished already, so nothing ran; its result is the stored one`
+      : finished > 0 && `${plural(finished, "run")} of ${id} had finished already; their results are the stored ones`;
+    const code = await servedCode.get({ pool: this.pool, graph: workflow.hash });
+    const change = describeCodeChange(`the run ${id}`, first, code, isFinal && first.state === "completed");
+    return [reuse, change].filter((warning) => typeof warning === "string");
+  }
+
+  async #insert(workflow: StoredGraph, inputs: SubmittedInputs, hasSingle: boolean): Promise<void> {
+    const { runs, history } = this.#store;
+    this.groupSize = inputs.groupSize;
+    const hasGroup = (await history.runs({ group: this.id }, 1)).length > 0;
+    // `show`, `cancel` and the other commands would take the id for the single run, and never reach the group.
+    if (this.groupSize === undefined ? hasGroup && !hasSingle : hasSingle && !hasGroup) {
+      const owner = hasSingle ? "a single run" : "the runs of --inputs";
+      throw new InputError(`the id ${this.id} stands for ${owner}; choose another`);
+    }
+    await runs.saveGraphs([workflow]);
+    const starter = new RunStarter(runs);
+    const trace = validTraceparent(process.env.TRACEPARENT);
+    const inChunks = async (action: (chunk: NewRun[]) => Promise<(RunRecord | undefined)[]>): Promise<void> => {
+      let index = 0;
+      for (const chunk of inputs.chunks()) {
+        const built = chunk.map(({ given, checked }) =>
+          newRun(this.idOf(index++), this.pool, workflow, given, checked),
+        );
+        for (const run of built) run.trace = trace;
+        for (const existing of await action(built)) if (existing) this.#checkPool(existing);
+      }
+    };
+    // If one record differs from last time, the whole file is refused before any of it is stored.
+    if (hasGroup) await inChunks((chunk) => starter.checkExisting(chunk));
+    await inChunks((chunk) => Promise.all(chunk.map((run) => starter.start(run))));
+  }
+
+  /** An unfinished run of another pool would never be served by the nodes that this command relies on. */
+  #checkPool({ id, pool, state }: RunRecord): void {
+    if (pool === this.pool || isFinished(state)) return;
+    let owner = "is part of a larger `flyball run`; see `flyball why`";
+    if (this.pool === SHARED_POOL) owner = "belongs to a `flyball run`; resume that";
+    else if (pool === SHARED_POOL) owner = "was handed to the nodes; serve it with `flyball node FILE`";
+    throw new InputError(`the run ${id} ${owner}, or choose another id`);
+  }
+
+  /** Counts the runs of a group, or the tasks of a single run. A caller with a node knows how many tasks are `running`. */
+  async readProgress(running?: number): Promise<ProgressCounts> {
+    const { runs, history } = this.#store;
+    if (this.groupSize !== undefined) {
+      const { completed = 0, failed = 0, cancelled = 0 } = await history.runCounts({ group: this.id });
+      const [first] = running === undefined ? await runs.get([this.idOf(0)]) : [];
+      running ??= first ? (await history.poolCounts(first.pool)).running : 0;
+      return { unit: "runs", total: this.groupSize, done: completed, running, failed: failed + cancelled };
+    }
+    const [record] = await runs.get([this.id]);
+    const tasks = record ? buildStatus(await readRunDetail(this.#store, record)).tasks : [];
+    const counts = tasks.map(({ parts, state }) => parts ?? { total: 1, [state]: 1 });
+    const sum = (key: keyof (typeof counts)[number]): number => counts.reduce((all, one) => all + (one[key] ?? 0), 0);
+    const done = sum("done") + sum("skipped") + sum("fallback");
+    return { unit: "tasks", total: sum("total"), done, running: sum("running"), failed: sum("failed") };
+  }
+
+  /** From now on, `results` gives up on runs that cannot finish until a person acts. */
+  giveUpOnStall(watch: StallWatch): void {
+    watchForStall(this.#store, this.pool, watch).then(
+      (isStalled) => isStalled && this.#waiter.failAll(stallMarker),
+      (error: unknown) => this.#waiter.failAll(error),
+    );
+  }
+
+  /** Yields the result of each run, in the order of the inputs. */
+  async *results(): AsyncGenerator<SubmittedResult> {
+    const store = this.#store;
+    const count = this.groupSize ?? 1;
+    for (let from = 0; from < count; from += runsPerPage) {
+      const ids = Array.from({ length: Math.min(runsPerPage, count - from) }, (_, index) => this.idOf(from + index));
+      const pruned = new Set(this.groupSize === undefined ? [] : await store.runs.findMissingIds(ids));
+      const waits = ids.map(async (id) => (pruned.has(id) ? `the run ${id} has been pruned` : this.#wait(id)));
+      // Each wait is awaited in its turn below, and must not count as an unhandled rejection before that.
+      for (const wait of waits) wait.catch(() => {});
+      for (const wait of waits) {
+        const ended = await wait;
+        if (typeof ended === "string") yield { unfinished: ended };
+        else if (ended.state === "completed") yield { output: (await readOutput(store, ended)) ?? null };
+        else yield { stopped: ended, readDecisions: () => whyEnded(store, ended.id) };
+      }
+    }
+  }
+
+  /** Returns the finished run, or after a stall the reasons why it cannot finish. */
+  async #wait(id: string): Promise<FinishedRun | string> {
+    try {
+      return await this.#waiter.wait(id);
+    } catch (error) {
+      if (error !== stallMarker) throw error;
+      const record = await findRun(this.#store, id);
+      if (isFinished(record.state)) return record;
+      return (await whyWaiting(this.#store, record)).map(({ text }) => text).join("\n");
+    }
+  }
+}

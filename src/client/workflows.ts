@@ -1,0 +1,67 @@
+// Lists the workflows that the store knows, with their graphs and schedules. `flyball schedules` and the API's workflow
+// routes show these.
+import { currentGraphs, graphsOf } from "../controller/deploys.ts";
+import { SHARED_POOL } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
+import { InputError } from "../values/errors.ts";
+import { formatTime } from "../values/units.ts";
+import type { WorkflowGraph } from "../workflow/graph.ts";
+import { nextTime } from "../workflow/schedule.ts";
+import { liveMembers } from "./members.ts";
+import type { ApiSchedule, ApiWorkflow } from "./schemas/workflows.ts";
+import { presentRun } from "./status.ts";
+
+const latestRunsMax = 10;
+
+export async function findGraph(store: Store, hash: string): Promise<WorkflowGraph> {
+  if (!(await store.details.hasGraph(hash))) throw new InputError(`there is no graph ${hash}`);
+  return store.runs.graph(hash);
+}
+
+/** A schedule has a next time only while a node serves its workflow. */
+function presentSchedule({ schedule }: WorkflowGraph, isServed: boolean, now: number): ApiWorkflow["schedule"] {
+  if (!schedule) return undefined;
+  const { cron, timezone } = schedule;
+  const next = isServed ? nextTime(schedule, now) : undefined;
+  return { cron, timezone, nextAt: next === undefined ? undefined : formatTime(next) };
+}
+
+/** Lists the workflows that a node has served or that have runs. */
+export async function listWorkflows(store: Store): Promise<ApiWorkflow[]> {
+  const view = await store.cluster.view(SHARED_POOL);
+  const deployed = await currentGraphs(store, view);
+  const graphsByNode = await Promise.all(liveMembers(view, SHARED_POOL).map((member) => graphsOf(store, [member])));
+  const workflows: ApiWorkflow[] = [];
+  for (const name of [...new Set([...deployed.keys(), ...(await store.search.workflows())])].sort()) {
+    const { runs } = await store.search.runs({ workflow: name }, latestRunsMax);
+    const hash = deployed.get(name)?.hash ?? runs[0]?.graph;
+    if (!hash) continue;
+    const graph = await store.runs.graph(hash);
+    const nodes = graphsByNode.filter((served) => served.some((other) => other.graph.name === name)).length;
+    workflows.push({
+      name,
+      version: graph.version || undefined,
+      graph: hash,
+      tasks: graph.steps.length - 1,
+      startable: deployed.has(name) && graph.steps.every(({ verb }) => verb !== "scan"),
+      nodes,
+      latest: runs.map(presentRun).map(({ id, state, createdAt }) => ({ id, state, createdAt })),
+      schedule: presentSchedule(graph, nodes > 0, view.now),
+    });
+  }
+  return workflows;
+}
+
+/** Lists the schedules, with the times that they skipped or missed. */
+export async function listSchedules(store: Store): Promise<ApiSchedule[]> {
+  const view = await store.cluster.view(SHARED_POOL);
+  const served = new Set((await graphsOf(store, liveMembers(view, SHARED_POOL))).map(({ graph }) => graph.name));
+  const states = new Map((await store.schedules.list()).map(({ key, value }) => [key, value]));
+  const schedules = [...(await currentGraphs(store, view))].flatMap(([workflow, { graph }]) => {
+    const schedule = presentSchedule(graph, served.has(workflow), view.now);
+    const { lastRun, omitted = [] } = states.get(workflow) ?? {};
+    const spans = omitted.map((span) => ({ ...span, first: formatTime(span.first), last: formatTime(span.last) }));
+    return schedule ? { workflow, ...schedule, lastRun, omitted: spans.reverse() } : [];
+  });
+  return schedules.sort((a, b) => (a.workflow < b.workflow ? -1 : 1));
+}

@@ -1,0 +1,31 @@
+// Opens the store for `flyball run`, `flyball stream` and `flyball node`, and starts their node on it. The command line may
+// not hold a store itself, so this file hands the store to the node and to the command's submission.
+import { Submission } from "../client/submission.ts";
+import { storeLocation } from "../store/location.ts";
+import { openStore } from "../store/store.ts";
+import type { StreamRecord } from "../store/streams.ts";
+import { digestNumber } from "../values/names.ts";
+import { Node } from "./node.ts";
+import type { NodeOptions } from "./options.ts";
+
+export interface NodeLauncher {
+  /** Where the store is, without any password. */
+  location: string;
+  /** The runs of a `flyball run` have a pool of their own, which is derived from the id. */
+  newSubmission(id: string): Submission;
+  findStream(id: string): Promise<StreamRecord | undefined>;
+  startNode(options: Omit<NodeOptions, "store" | "notice">): Promise<Node>;
+  close(): Promise<void>;
+}
+
+/** `given` is the value of `--store`. */
+export async function openLauncher(given: string | undefined, notice: NodeOptions["notice"]): Promise<NodeLauncher> {
+  const store = await openStore(storeLocation(given), { notice });
+  return {
+    location: store.location,
+    newSubmission: (id) => new Submission(store, id, digestNumber("run", id)),
+    findStream: (id) => store.streams.get(id),
+    startNode: (options) => Node.start({ ...options, store, notice }),
+    close: () => store.close(),
+  };
+}
