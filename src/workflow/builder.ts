@@ -31,16 +31,13 @@ export class GraphBuilder {
   readonly children: WorkflowDefinition[] = [];
   readonly input = new StepHandle(this, "input", { step: INPUT, path: [] });
   readonly #names = new Set(["(input)"]);
-  #isOpen = true;
+  /** False once the workflow's body has returned. */
+  isOpen = true;
 
   constructor(inputSchema: Schema | undefined) {
     const schema = inputSchema && (describeSchema(inputSchema) ?? {});
     this.steps.push({ name: "(input)", verb: "input", needs: [], after: [], effect: "none", schema });
     this.code.push({ schema: inputSchema });
-  }
-
-  close(): void {
-    this.#isOpen = false;
   }
 
   readonly flow = {
@@ -94,7 +91,7 @@ export class GraphBuilder {
   ): StepHandle {
     const name = checkName(givenName, `the name of a ${verb}`);
     const where = `${verb} "${name}"`;
-    if (!this.#isOpen) throw new InputError(`${where} was added after the workflow's body returned`);
+    if (!this.isOpen) throw new InputError(`${where} was added after the workflow's body returned`);
     if (this.#names.has(name)) throw new InputError(`two tasks are named "${name}"; each needs a name of its own`);
     if (this.steps.length > limits.graphSteps) {
       throw new InputError(`a workflow has at most ${limits.graphSteps} tasks; use flow.map for more`);

@@ -41,7 +41,7 @@ export function workflow(givenName: unknown, ...rest: unknown[]): Workflow {
   const schema = checkSchema(options.input, `${where}: input`);
   const builder = new GraphBuilder(schema);
   const returned: unknown = body(builder.flow, builder.input);
-  builder.close();
+  builder.isOpen = false;
   if (returned instanceof Promise) {
     returned.catch(() => {});
     throw new InputError(`${where}: the body only builds the graph and cannot be async; await inside a task instead`);

@@ -1,6 +1,7 @@
 // The rules for unknown outcomes, doubts and signals, on a real navigator and store. The test says how each attempt ends.
 import { describe, expect, test } from "vitest";
 import { cancelRun } from "../../src/client/cancel.ts";
+import { RunError } from "../../src/client/errors.ts";
 import { retryRun, retryAll } from "../../src/client/retry.ts";
 import { sendSignal } from "../../src/client/signal.ts";
 import { readStatus } from "../../src/client/status.ts";
@@ -214,6 +215,15 @@ describe("an at-most-once task", () => {
     expect([r.started(), await r.unsettled()]).toEqual([["r 1", "r 2", "r 1"], ["doubt charge"]]);
   });
 
+  test("that a cancel left in doubt is still in doubt after a retry", async () => {
+    const r = await scriptedNode((flow) => flow.task("charge", {}, nothing, once));
+    await r.perform(cancelRun, "r");
+    await r.end("r", 1, lost);
+    expect(await stateOf(r)).toBe("cancelled");
+    await r.perform(retryRun, "r");
+    expect([await stateOf(r), r.started()]).toEqual(["in-doubt", ["r 1"]]);
+  });
+
   test("is not run anew by a retry that runs its undone input again", async () => {
     const r = await chain(once);
     await r.perform(cancelRun, "r");
@@ -335,6 +345,57 @@ describe("a child", () => {
     expect(await stateOf(r)).toBe("completed");
   });
 
+  test("finishes its running task when its parent fails, and a retry does not run that task again", async () => {
+    const r = await parentOf(once);
+    await r.end("r", 2, threw);
+    expect(await stateOf(r, "r~a~b")).toBe("cancelling");
+    expect((await r.record("r~a~b")).stopReason).toEqual({ cancelled: true, repeats: true });
+    await r.end("r~a~b", 1);
+    expect(await stateOf(r)).toBe("failed");
+    await r.perform(retryRun, "r");
+    await r.end("r", 2);
+    await r.advance();
+    expect([await stateOf(r), r.started().sort()]).toEqual(["completed", ["r 2", "r 2", "r~a~b 1"]]);
+  });
+
+  test("whose undo fails is the parent's to show and to retry, and no fallback hides it", async () => {
+    const saga = workflow("saga", (flow) => flow.task("last", { b: flow.task("b", {}, nothing, { undo }) }, nothing));
+    const r = await scriptedNode((flow) => {
+      const first = flow.task("first", {}, nothing, { undo });
+      return flow.call("saga", saga, undefined, { after: [first], fallback: nothing });
+    });
+    await r.end("r", 1);
+    await r.end("r~saga", 1);
+    await r.end("r~saga", 2, threw);
+    await r.end("r~saga", -1, threw);
+    expect(new RunError(await r.record()).message).toContain(
+      'then the undo of "b" of the child run r~saga failed on attempt 1: no',
+    );
+    await r.perform(retryRun, "r");
+    await r.end("r~saga", -1);
+    await r.end("r", -1);
+    expect(r.started().slice(3)).toEqual(["r~saga -1", "r~saga -1", "r -1"]);
+    expect(new RunError(await r.record()).message).toMatch(/"last" of the child run r~saga failed on attempt 1: no$/);
+
+    await r.perform(retryRun, "r");
+    await r.end("r", 1);
+    const [again] = r.started().at(-1).split(" ");
+    await r.end(again, 1);
+    await r.end(again, 2);
+    expect(await stateOf(r)).toBe("completed");
+  });
+
+  test("that was undone refuses a signal, and names the child that has taken its place", async () => {
+    const kid = workflow("kid", (flow) => flow.task("t", { ok: flow.signal("ok") }, nothing, { undo }));
+    const r = await scriptedNode((flow) => flow.task("last", { kid: flow.call("kid", kid, undefined) }, nothing));
+    await r.perform(sendSignal, "r~kid", "ok", 1);
+    await r.end("r~kid", 2);
+    await r.end("r", 2, threw);
+    await r.end("r~kid", -2);
+    await r.perform(retryRun, "r");
+    await expect(r.perform(sendSignal, "r~kid", "ok", 1)).rejects.toThrow("its call now runs as r~kid~again1");
+  });
+
   test("repeats and undoes a task that is lost while its parent is failing", async () => {
     const r = await parentOf({ undo });
     await r.end("r", 2, threw);
@@ -409,6 +470,13 @@ describe("an acknowledged signal", () => {
       await r.end("r", 1, done, { value: 1 });
       expect(decode(await r.store.runs.output((await r.record()).key))).toEqual([1, value]);
     }
+  });
+
+  test("may be sent again before any navigator has seen it, but not with another value", async () => {
+    const r = await approval();
+    const send = async (by) => sendSignal(r.store, await r.record(), "ok", { by });
+    for (const by of ["ann", "ann"]) await send(by);
+    await expect(send("bo")).rejects.toThrow("has been sent already, with another value");
   });
 
   test("is one of two that are sent together, and the other is refused", async () => {

@@ -72,7 +72,7 @@ test("a cancel waits for results to undo, and a task that throws owes nothing", 
   await until("the request", () => answers.length > 0);
   await run.cancel();
   await p.noted("aborted");
-  // Longer than any other task has to heed its signal.
+  // This is longer than the time that a task without an undo gets to react to its signal.
   await new Promise((resolve) => setTimeout(resolve, 1300));
   p.release("late");
   answers[0].end("paid");

@@ -1,3 +1,4 @@
+// `testRun`: its virtual clock, its fakes and its errors.
 import { expect, test } from "vitest";
 import { buildWorkflow } from "../../sim/faults/build.ts";
 import { expectedOutput, randomRecipe, signalValue } from "../../sim/faults/recipe.ts";
@@ -42,6 +43,9 @@ test("a cancel runs the undos, and a faked task's real undo stays out of it", as
 test("a misspelled fake and an endless wait are errors", async () => {
   await expect(testRun(trial, "ann", { tasks: { welcom: () => {} } })).rejects.toThrow(
     'there is no task "welcom"; did you mean "welcome"?',
+  );
+  await expect(testRun(trial, "ann", { tasks: { welcome: "hi" } })).rejects.toThrow(
+    'the fake of "welcome" must be a function',
   );
   await expect(testRun(workflow("w", (flow) => flow.signal("go")))).rejects.toThrow(
     'would wait for ever for the signal "go"',

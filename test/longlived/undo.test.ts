@@ -1,3 +1,4 @@
+// Undos and child runs from end to end, on each store. settling.test.ts and test/navigator check the rules without workers.
 import { expect, test } from "vitest";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -23,11 +24,6 @@ const child = workflow("child", { input: z.object({ n: z.number() }) }, (flow, i
 });
 export const each = workflow("each", (flow, input) => flow.call("children", child, input, { each: true }));
 export const rescued = workflow("rescued", (flow, input) => flow.call("children", child, input, { each: true, fallback: (error) => error.message }));
-const pay = workflow("pay", (flow) => flow.task("charge", {}, async () => { note("charge"); await gate("charged"); }, { effect: "at-most-once" }));
-export const order = workflow("order", (flow) => [flow.call("pay", pay, undefined), last(flow, [flow.signal("fail")])]);
-export const outer = workflow("outer", (flow) => flow.call("saga", saga, undefined, { after: [step(flow, "first", {})], fallback: () => "hidden" }));
-export const heeding = workflow("heeding", (flow) => flow.task("t", {}, (_, { signal }) => new Promise((resolve) => { signal.onabort = () => resolve("held"); note("begun"); }),
-  { undo: (result) => note("undo", result) }));
 export const parent = workflow("parent", (flow, input) => last(flow, [flow.call("one", child, { n: input })]));`;
 
 const words = (lines) => lines.map((line) => line.split(" ", 2).join(" "));
@@ -103,76 +99,4 @@ describeStores("undo and children", (store) => {
     await expect((await engine.start("parent", 1)).result()).rejects.toThrow("broken");
     expect(words(p.journal())).toEqual(["do c", "undo c", "do c", "undo c"]);
   });
-});
-
-test("a parent's failure lets its child's running task finish, and a retry does not run it again", async () => {
-  const p = project(flows);
-  const engine = await p.open();
-  const run = await engine.start("order", undefined, { id: "o" });
-  await p.noted("charge");
-  await run.signal("fail");
-  await until("the child to hear", async () => (await engine.run("pay", "o~pay").status()).state === "cancelling");
-  p.release("charged");
-  await expect(run.result()).rejects.toThrow("broken");
-  p.release("fixed");
-  await run.retry();
-  await run.result();
-  expect(p.journal()).toEqual(["charge"]);
-});
-
-test("retrying a cancelled run does not settle the doubt that the cancel left", async () => {
-  const p = project(flows);
-  const run = await (await p.open()).start("pay");
-  await p.noted("charge");
-  await run.cancel();
-  await expect(run.result()).rejects.toThrow("was cancelled");
-  await run.retry();
-  await until("the doubt", async () => (await run.status()).state === "in-doubt");
-  expect(p.journal()).toEqual(["charge"]);
-});
-
-test("an undo that fails in a child is the parent's to show and to retry, and no fallback hides it", async () => {
-  const p = project(flows);
-  p.release("undo-broken");
-  const run = await (await p.open()).start("outer", undefined, { id: "o" });
-  await expect(run.result()).rejects.toThrow(
-    'then the undo of "b" of the child run o~saga failed on attempt 1: cannot undo',
-  );
-  p.release("undo-fixed");
-  await run.retry();
-  await expect(run.result()).rejects.toThrow(/broken$/);
-  expect(words(p.journal("undo"))).toEqual(["undo b", "undo a", "undo first"]);
-  p.release("fixed");
-  await run.retry();
-  expect(Object.keys(await run.result())).toEqual(["a", "derived"]);
-});
-
-test("a task that succeeds while its run is being cancelled is undone", async () => {
-  const p = project(flows);
-  const run = await (await p.open()).start("heeding");
-  await p.noted("begun");
-  await run.cancel();
-  await expect(run.result()).rejects.toThrow("was cancelled");
-  expect(p.journal("undo")).toEqual(["undo held"]);
-});
-
-test("a signal to a child that was undone names the child that has taken its place", async () => {
-  const p =
-    project(`const kid = workflow("kid", (flow) => flow.task("t", { ok: flow.signal("ok") }, () => 1, { undo() {} }));
-    export default workflow("w", (flow) => flow.task("last", {}, () => { throw new Error("no"); }, { after: [flow.call("kid", kid, undefined)] }));`);
-  const engine = await p.open();
-  const exists = (id) =>
-    until(id, () =>
-      engine
-        .run("kid", id)
-        .status()
-        .catch(() => false),
-    );
-  const run = await engine.start("w", undefined, { id: "r" });
-  await exists("r~kid");
-  await engine.run("kid", "r~kid").signal("ok", 1);
-  await expect(run.result()).rejects.toThrow("no");
-  await run.retry();
-  await exists("r~kid~again1");
-  await expect(engine.run("kid", "r~kid").signal("ok", 1)).rejects.toThrow("its call now runs as r~kid~again1");
 });

@@ -1,3 +1,4 @@
+// Signals, sleeps and deploys during a wait, from end to end. test/navigator checks the rules without workers.
 import { expect, test } from "vitest";
 import { describeStores } from "../support/needs.ts";
 import { project } from "../support/project.ts";
@@ -78,12 +79,4 @@ test("a deploy cannot reshape a live run, why names a task that is gone, and a r
   engine = await deploy(p, [task("renamed", "return 200")]);
   await engine.run("w", id).retry();
   expect([await engine.run("w", id).result(), p.journal()]).toEqual([{ kept: 10, renamed: 200 }, []]);
-});
-
-test("with no node up, a second signal with another value is refused, and the same one is not", async () => {
-  const p = project(flows);
-  await (await p.open()).close();
-  const run = await (await p.connect()).start("approve");
-  for (const by of ["ann", "ann"]) await run.signal("ok", { by });
-  await expect(run.signal("ok", { by: "bo" })).rejects.toThrow("has been sent already, with another value");
 });

@@ -33,6 +33,8 @@ const bodies = {
     flow.signal("ok", { after: [flow.sleep("nap", input)], schema: z.string(), timeout: "1h", fallback: fn }),
   deadline: (flow) => flow.signal("ok", { timeout: "1h" }),
   parent: (flow, input) => task(flow, "last", flow.call("kid", child, input)),
+  beside: (flow, input) => [flow.call("kid", child, input), task(flow, "other")],
+  refund: (flow, input) => task(flow, "last", flow.call("kid", child, input, { undo: fn })),
   each: (flow, input) => flow.call("kids", child, input, { each: true, when: fn, fallback: fn }),
   saga: (flow) => task(flow, "ship", task(flow, "charge", task(flow, "hold", null, { undo: fn }), { undo: fn })),
   once: (flow) => task(flow, "mail", task(flow, "charge", null, { effect: "at-most-once", retries: 3 })),

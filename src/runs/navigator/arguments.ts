@@ -12,8 +12,14 @@ import type { CachedRun, RunContext } from "./cached-run.ts";
 
 /** A job's arguments while they are collected: small values themselves, and pointers to large values. */
 export class Arguments {
-  readonly list: Buffer[] = [];
-  fetchBytes = 0;
+  readonly list: Buffer[];
+  fetchBytes: number;
+
+  /** `shared` holds the arguments that all parts of a map begin with. */
+  constructor(shared?: Arguments) {
+    this.list = shared?.list.slice() ?? [];
+    this.fetchBytes = shared?.fetchBytes ?? 0;
+  }
 
   add(value: Encoded): this {
     this.list.push(value);
@@ -50,13 +56,6 @@ export class Arguments {
     ctx.bytesLeft -= value.length;
     const round = run.wholeOf(run.stepOf(address.step).list?.step ?? address.step)?.round ?? 0;
     return this.#addPointer(argument, round, [], value.length);
-  }
-
-  copy(): Arguments {
-    const copy = new Arguments();
-    copy.list.push(...this.list);
-    copy.fetchBytes = this.fetchBytes;
-    return copy;
   }
 }
 

@@ -2,7 +2,7 @@
 // policy/map.ts has the rules that streams follow too.
 import { checkResultBytes, gatherResults, partsInFlightMax } from "../../policy/map.ts";
 import { withPart, type TaskAddress } from "../../workflow/address.ts";
-import { ensureValues, dropList, ensureList, argumentsOf } from "./arguments.ts";
+import { Arguments, ensureValues, dropList, ensureList, argumentsOf } from "./arguments.ts";
 import { startCall } from "./children.ts";
 import { startTask, scheduleEvent } from "./jobs.ts";
 import { isStartable, moveTask, type RunContext } from "./cached-run.ts";
@@ -35,7 +35,7 @@ function startParts(ctx: RunContext, whole: TaskAddress): void {
     if (!isStartable(progress.parts[progress.nextPart])) continue;
     const address = withPart(whole, progress.nextPart);
     if (definition.child) startCall(ctx, address);
-    else startTask(ctx, address, args.copy().addElement(ctx, address));
+    else startTask(ctx, address, new Arguments(args).addElement(ctx, address));
     partsLeft--;
   }
   if ((!isCapped || partsLeft > 0) && progress.nextPart < progress.partCount!) scheduleEvent(ctx, "wake", whole, 0);

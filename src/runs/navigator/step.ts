@@ -14,6 +14,8 @@ import type { RunContext } from "./cached-run.ts";
 import { reopenUndos } from "./undo.ts";
 import { onSignal, onTimer } from "./waits.ts";
 
+const lostWithNode = emptyResult({ kind: "lost", reason: "its node was lost" });
+
 /** A stored event, an attempt that ended on this node and has not been through the store, or a refusal by the store. */
 export type NavigatorEvent = Omit<RunEvent, "run"> | FinishedAttempt | RefusalEvent;
 
@@ -22,9 +24,7 @@ export type NavigatorEvent = Omit<RunEvent, "run"> | FinishedAttempt | RefusalEv
  * supplies those values and calls `step` again, before the commit, with the events that it returned.
  */
 export function step(ctx: RunContext, events: readonly NavigatorEvent[]): NavigatorEvent[] {
-  for (const [index, event] of events.entries()) {
-    if (!applyEvent(ctx, event)) return events.slice(index);
-  }
+  for (const [index, event] of events.entries()) if (!applyEvent(ctx, event)) return events.slice(index);
   advance(ctx);
   return [];
 }
@@ -52,12 +52,7 @@ function applyEvent(ctx: RunContext, event: NavigatorEvent): boolean {
       return onAttemptEnd(ctx, address, decodeJobBody(jobBody), result);
     }
     case "lost":
-      return onAttemptEnd(
-        ctx,
-        address,
-        decodeJobBody(body),
-        emptyResult({ kind: "lost", reason: "its node was lost" }),
-      );
+      return onAttemptEnd(ctx, address, decodeJobBody(body), lostWithNode);
     case "withdrawn":
       return onAttemptEnd(ctx, address, decodeJobBody(body), emptyResult({ kind: "returned" }));
     case "requeue":

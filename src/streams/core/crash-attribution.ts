@@ -50,7 +50,8 @@ function recordOutcome(
   const history = historyOf(entry);
   const { step, part } = fromTaskId(id);
   const earlier = history.crashes.find((crash) => crash.step === step && crash.part === part);
-  const { restarts } = history;
+  // An item that is being discarded has had its next restart counted already.
+  const restarts = history.restarts - Number(entry.state === "discarding");
   const attempt = earlier ? earlier.next.spec.attempt + restarts - earlier.restarts : restarts + 1;
   // The run id only seeds the jitter here, and no rule for a crash or a timeout reads the clock.
   const spec = { mode: firstMode(steps[step]!), ...earlier?.next.spec, runId: String(entry.item), attempt };

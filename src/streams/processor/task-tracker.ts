@@ -264,7 +264,11 @@ export class TaskTracker {
         this.#listener.send(["output", item.number, index], valueAt(value, this.#outputs[index]!.path));
       this.#listener.onResult(group, value.length);
     }
-    for (const source of this.#sources[step]!) if (--item.readersLeft[source]! === 0) this.#freeValue(item, source);
+    for (const source of this.#sources[step]!) {
+      if (--item.readersLeft[source]! !== 0 || !item.values[source]) continue;
+      this.bytes -= item.values[source].length;
+      item.values[source] = UNDEFINED;
+    }
     this.#keepValue(item, step, value);
 
     const queue = item.program.scans.get(step)?.queue;
@@ -281,11 +285,5 @@ export class TaskTracker {
     item.values[step] = kept;
     this.bytes += kept?.length ?? 0;
     for (const follower of item.program.followers[step]!) this.#toCheck.push([item, follower]);
-  }
-
-  #freeValue({ values }: ProcessorItem, step: number): void {
-    if (!values[step]) return;
-    this.bytes -= values[step].length;
-    values[step] = UNDEFINED;
   }
 }
