@@ -1,101 +1,125 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, rmSync } from "node:fs";
+import { relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { readNodeFlags } from "../../dist/cli/options.js";
+import { spoolInputs } from "../../dist/cli/submission.js";
+import { InputError } from "../../dist/index.js";
+import { loadFiles } from "../../dist/node/load-files.js";
 import { leaseMs } from "../../src/store/cluster.ts";
 import { describeWith, slow } from "../support/needs.ts";
 import { bin, isAlive, jsonLines, project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 
-const body = `workflow("w", (flow, input) => flow.task("t", { input }, ({ input }) => input + 1))`;
+const flow = (name: string) =>
+  `workflow("${name}", (flow, input) => flow.task("t", { input }, ({ input }) => input + 1))`;
 
 test.each([
-  ["module", "flow.ts", `import { workflow } from "flyball"; enum E { A } const n: E = E.A; export default ${body};`],
-  ["module", "flow.js", `import { workflow } from "flyball"; export const only = ${body};`],
+  [
+    "module",
+    {
+      "flow.ts": `import { workflow } from "flyball"; enum E { A } const n: E = E.A; export default ${flow("ts")};`,
+      "flow.js": `import { workflow } from "flyball"; export const only = ${flow("js")};`,
+    },
+  ],
   [
     "commonjs",
-    "flow.ts",
-    `import { workflow } from "flyball"; import lib from "./lib.cjs"; import { two } from "./more"; lib(two); export default ${body};`,
+    {
+      "flow.ts": `import { workflow } from "flyball"; import lib from "./lib.cjs"; import { two } from "./more"; lib(two); export default ${flow("ts")};`,
+      "flow.js": `const { workflow } = require("flyball"); module.exports = ${flow("js")};`,
+      "flow.mjs": `import { workflow } from "flyball"; await 0; export default ${flow("mjs")};`,
+    },
   ],
-  ["commonjs", "flow.js", `const { workflow } = require("flyball"); module.exports = ${body};`],
-  ["commonjs", "flow.mjs", `import { workflow } from "flyball"; await 0; export default ${body};`],
-])("in a %s project, %s runs with no build step", async (type, name, source) => {
+])("in a %s project, each kind of file runs with no build step", async (type, files) => {
   const p = project();
   p.write("package.json", JSON.stringify({ type }));
   p.write("lib.cjs", "module.exports = (n) => { if (n !== 2) throw new Error('wrong'); };");
   p.write("more.ts", "export const two: number = 2;");
-  p.write(name, source);
-  expect(await p.cli(["run", name, "--input", "41"])).toMatchObject({ code: 0, stdout: "42\n" });
+  const engine = await p.open({
+    workflows: Object.entries(files).map(([name, text]) => p.write(name, text)),
+    slots: 1,
+  });
+  for (const name of Object.keys(files)) expect(await (await engine.start(name.split(".")[1], 41)).result()).toBe(42);
 });
 
-test("a lone file runs where the package is not installed", async () => {
+test("a lone file runs where the package is not installed, and its only export needs no name", async () => {
   const p = project();
   rmSync(p.path("node_modules"), { recursive: true });
-  p.write("lone.mjs", `import { workflow } from "flyball"; export default ${body};`);
+  p.write("lone.mjs", `import { workflow } from "flyball"; export const only = ${flow("w")};`);
   expect(await p.cli(["run", "lone.mjs", "--input", "1"])).toMatchObject({ code: 0, stdout: "2\n" });
 });
 
 const schema = `import { z } from "zod"; export default workflow("w", { input: z.object({ n: z.number() }) }, (flow) => flow.task("t", {}, () => note("ran")));`;
 
 test.each([
-  ["a missing file", "", ["nope.ts"], "there is no file nope.ts"],
-  ["a syntax error", "\n\nconst = 1;", [], /^flyball: flow\.ts:3: syntax error: Unexpected token/],
-  ["a syntax error in an import", 'import "./broken.mjs";', [], /^flyball: broken\.mjs:2: syntax error/],
-  [
-    "a missing export",
-    'import "./user.ts";',
-    [],
-    /^flyball: user\.ts: .* 'empty\.ts' does not provide an export named 'n'/,
-  ],
+  ["a syntax error in an import", 'import "./broken.mjs";', /^broken\.mjs:2: syntax error/],
+  ["a missing export", 'import "./user.ts";', /^user\.ts: .* 'empty\.ts' does not provide an export named 'n'/],
   [
     "a missing export of a JSON file",
     'import { nope } from "zod/package.json"; nope();',
-    [],
-    /^flyball: flow\.ts: .*package\.json' does not provide an export named 'nope'/,
+    /^flow\.ts: .*package\.json' does not provide an export named 'nope'/,
   ],
-  ["a missing import", 'import "left-pad";', [], /^flyball: flow\.ts.*Cannot find module 'left-pad'/],
+  ["a missing import", 'import "left-pad";', /^flow\.ts.*Cannot find module 'left-pad'/],
   [
     "a repeated name",
     'export default workflow("w", (flow) => {\nflow.sleep("a", 1);\nflow.sleep("a", 1); });',
-    [],
     'flow.ts:3: two tasks are named "a"',
   ],
   [
     "a bad duration",
     'export default workflow("w", (flow) =>\nflow.sleep("a", "soon"));',
-    [],
     'flow.ts:2: sleep "a": the duration must be',
   ],
-  ["no workflow", "export default 5;", [], "flow.ts exports no workflow"],
-  ["input that is not JSON", schema, ["flow.ts", "--input", "{n:1}"], "--input is not valid JSON"],
-  ["a file as the input", schema, ["flow.ts", "--input", "list.jsonl"], "give --inputs list.jsonl"],
+  ["no workflow", "export default 5;", "flow.ts exports no workflow"],
+])("a file with %s is refused in one line", async (_, source, message) => {
+  const p = project(source);
+  p.write("user.ts", 'import { n } from "./empty"; n();');
+  p.write("empty.ts", "export {};");
+  p.write("broken.mjs", "\nlet 5;");
+  const worker = loadFiles([p.path("flow.ts")], p);
+  onTestFinished(() => worker.kill());
+  const error = await worker.ready.catch((error) => error);
+  // Messages name files from the working folder, which here is not the project's.
+  const text = error.message.replaceAll(`${relative(".", p.dir)}/`, "").replaceAll(`${p.dir}/`, "");
+  expect(text).toMatch(message);
+  expect([error instanceof InputError, text.split("\n").length]).toEqual([true, 1]);
+});
+
+test.each([
+  ["a missing file", () => loadFiles(["nope.ts"], {}), "there is no file nope.ts"],
+  ["input that is not JSON", () => spoolInputs({ input: "{n:1}" }), "--input is not valid JSON"],
+  ["a file as the input", () => spoolInputs({ input: "list.jsonl" }), "give --inputs list.jsonl"],
+  ["both kinds of input", () => spoolInputs({ input: "1", inputs: "-" }), "give --input or --inputs, not both"],
+  ["a bad count", () => readNodeFlags({ slots: "many" }), "--slots must be a whole number from 1"],
+])("%s is refused in one line", async (_, read, message) => {
+  const error = await Promise.resolve()
+    .then(read)
+    .catch((error) => error);
+  expect(error.message).toMatch(message);
+  expect([error instanceof InputError, error.message.split("\n").length]).toEqual([true, 1]);
+});
+
+test.each([
+  ["a syntax error", "\n\nconst = 1;", [], /^flyball: flow\.ts:3: syntax error: Unexpected token/],
   [
     "a record that fails the schema",
     schema,
-    ["flow.ts", "--inputs", "list.jsonl"],
+    ["--inputs", "list.jsonl"],
     "record 2 (line 3 of list.jsonl) does not fit its schema: n: ",
   ],
   [
     "a file that is no store",
     schema,
-    ["flow.ts", "--input", '{"n":1}', "--store", "list.jsonl"],
+    ["--input", '{"n":1}', "--store", "list.jsonl"],
     "list.jsonl is not a Flyball store",
   ],
-  ["a bad count", schema, ["flow.ts", "--slots", "many"], "--slots must be a whole number from 1"],
 ])("%s gets one message and exit 2, and nothing starts", async (_, source, args, message) => {
   const p = project(source);
-  p.write("user.ts", 'import { n } from "./empty"; n();');
-  p.write("empty.ts", "export {};");
-  p.write("broken.mjs", "\nlet 5;");
   p.write("list.jsonl", '{"n":1}\n\n{"n":"two"}\n');
-  const { code, stdout, stderr } = await p.cli(["run", ...(args.length > 0 ? args : ["flow.ts"])]);
+  const { code, stdout, stderr } = await p.cli(["run", "flow.ts", ...args]);
   expect(stderr).toMatch(message);
-  expect([code, stdout, stderr.trimEnd().split("\n").length, p.journal(), existsSync(p.store)]).toEqual([
-    2,
-    "",
-    1,
-    [],
-    false,
-  ]);
+  expect([code, stdout, stderr.trimEnd().split("\n").length]).toEqual([2, "", 1]);
+  expect([p.journal(), existsSync(p.store)]).toEqual([[], false]);
 });
 
 test("results go to stdout in order, prints go to stderr, and status, show, logs and retry tell the rest", async () => {
@@ -169,10 +193,11 @@ const twoSteps = (options = "{}") => `export default workflow("w", (flow) => {
   return flow.task("second", { first }, ({ first }) => (note("second"), first + 1));
 });`;
 
-test("Ctrl-C drains and says how to resume", async () => {
+test("in a pipe progress is plain lines, and Ctrl-C drains and says how to resume", async () => {
   const p = project(twoSteps());
   const cli = p.spawn(["run", "flow.ts"]);
   const id = (await p.noted("first"))[0].split(" ")[1];
+  await cli.says("0/2 tasks done, 1 running, 0 failed\n");
   void cli.kill("SIGINT");
   await cli.says("Ctrl-C again");
   p.release("first");
@@ -181,6 +206,7 @@ test("Ctrl-C drains and says how to resume", async () => {
     stdout: "",
     stderr: expect.stringContaining(`To resume: flyball run flow.ts --id ${id}\n`),
   });
+  expect(cli.stderr).not.toMatch(/[^\P{Cc}\n]/u);
   expect(p.journal("second")).toEqual([]);
   expect(await p.cli(["run", "flow.ts", "--id", id])).toMatchObject({ code: 0, stdout: "2\n" });
   expect(p.journal("first")).toHaveLength(1);
@@ -238,14 +264,6 @@ test("an at-most-once task that a kill left in doubt waits for a person", async 
   expect((await p.cli(["retry", "r", "--assume", "first", "--value", "10"])).code).toBe(0);
   expect(await p.cli(["run", "flow.ts", "--id", "r"])).toMatchObject({ code: 0, stdout: "11\n" });
   expect(p.journal("first")).toHaveLength(1);
-});
-
-test("in a pipe, progress is plain lines", async () => {
-  const p = project(twoSteps());
-  const cli = p.spawn(["run", "flow.ts"]);
-  await cli.says("0/2 tasks done, 1 running, 0 failed\n");
-  p.release("first");
-  expect((await cli.ended).stderr).not.toMatch(/[^\P{Cc}\n]/u);
 });
 
 describeWith({ tmux: "tmux" }, "on a terminal", () => {

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { rmSync } from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { openClient } from "../../src/client/client.ts";
 import { findWorkflow } from "../../src/client/find-workflow.ts";
 import { newRun } from "../../src/store/records.ts";
 import { encode, UNDEFINED } from "../../src/values/codec.ts";
@@ -105,6 +106,12 @@ test("connect loads no node, worker, dispatcher or stream code, and a cancel add
   expect([state, engineFiles(after)]).toEqual(["cancelled", ["worker/failed-folders.js"]]);
 });
 
+test("the client of the command line and the server has no field that leads to the store", async () => {
+  const client = await openClient(project().store, { create: true, notice() {} });
+  await client.close();
+  expect(Object.keys(client).filter((key) => typeof client[key] !== "function")).toEqual(["location"]);
+});
+
 test("a program ends by itself after close", async () => {
   const p = project(flows);
   p.release("go");
@@ -151,10 +158,10 @@ test("a pool of its own has a node only while it has runs to finish, and again f
   const nodes = async () => (await engine.store.cluster.view(5)).members.filter(({ pool }) => pool === 5).length;
   p.release("a");
   await expect(engine.run("w", "a").result()).rejects.toThrow("no");
-  const slot = Number((await p.noted("b"))[0].split(" ")[1]);
+  const worker = Number((await p.noted("b"))[0].split(" ")[1]);
   expect(await nodes()).toBe(1);
   p.release("b");
-  await until("its node to leave", async () => (await nodes()) === 0 && !isAlive(slot));
+  await until("its node to leave", async () => (await nodes()) === 0 && !isAlive(worker));
 
   p.write("mended", "");
   await engine.run("w", "a").retry();

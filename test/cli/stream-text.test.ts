@@ -1,0 +1,56 @@
+import { expect, test } from "vitest";
+import { progressLine, streamReasons, streamsTable, streamText } from "../../src/cli/stream-text.ts";
+
+const measuring = {
+  id: "s",
+  workflow: "w",
+  state: "running",
+  objective: { throughput: 15, latency: 0.1 },
+  items: { committed: 200, failed: 0, dropped: 0, inFlight: 3 },
+  processors: 2,
+  replans: 1,
+};
+const clusters = [{ replicas: 3, utilisation: 0.5, tasks: [{ id: "a" }, { id: "b" }] }];
+const planned = {
+  ...measuring,
+  node: "n",
+  measured: { throughput: 18.5, latency: { p95: 0.072 }, queueing: 2 },
+  planned: {
+    plan: { processors: 3, throughput: 20, latency: 0.038, clusters },
+    nodes: [["n", "n"]],
+    bottleneck: '"b"',
+  },
+};
+const speed = "18.5/s (≥ 15/s), p95 72 ms (≤ 100 ms)";
+
+test.each([
+  [undefined, "waiting for the stream's previous owner to stop"],
+  [measuring, "200 items, measuring the tasks on 2 processors"],
+  [planned, `200 items, ${speed}, planned: 3 processors, 38 ms latency, items wait 2 s to start`],
+  [
+    { ...measuring, state: "stopped", items: { committed: 9, failed: 1, dropped: 2 }, unmet: "is too slow" },
+    "9 items, 1 failed, 2 dropped, objective not met",
+  ],
+])("the progress line of a stream: %#", (status, line) => {
+  expect(progressLine(status).line).toBe(line);
+});
+
+test("show gives the measurements and the plan", () => {
+  expect(streamText(planned).split("\n")).toEqual([
+    'Stream s of "w": running, on n',
+    `200 items, ${speed}, items wait 2 s to start`,
+    "",
+    'Plan 1 predicts 20/s with a latency of 38 ms. The bottleneck is "b".',
+    "CLUSTER  REPLICAS  BUSY  NODES  TASKS",
+    "0        3         50%   n      a, b",
+  ]);
+});
+
+test("why and status say what is wrong with a stream", () => {
+  const stream = { ...measuring, state: "interrupted", unmet: "is too slow" };
+  expect(streamReasons(stream)).toEqual([
+    "no node is running it; resume with: flyball stream FILE --inputs FILE --id s",
+    "it is too slow",
+  ]);
+  expect(streamsTable([stream])).toMatch(/\ns +w +interrupted +200 items +objective not met$/);
+});
