@@ -14,7 +14,7 @@ test("a hint comes through a notification as it was sent", () => {
   for (const hint of hints) expect(decodeNotification(encodeNotification("me", hint))).toEqual({ sender: "me", hint });
 });
 
-describeWith(postgres, "the space on PostgreSQL", () => {
+describeWith(postgres, "the store on PostgreSQL", () => {
   storeContract(() => postgresStore());
 
   test("another program's notification only wakes a watcher", async () => {
@@ -112,7 +112,7 @@ describeWith(postgres, "the space on PostgreSQL", () => {
   });
 });
 
-describeWith({ ...postgres, pgbouncer: "pgbouncer" }, "the space through PgBouncer's transaction pooling", () => {
+describeWith({ ...postgres, pgbouncer: "pgbouncer" }, "the store through PgBouncer's transaction pooling", () => {
   let bouncer;
   beforeAll(async () => void (bouncer = await startPgBouncer(inject("postgres"))));
   afterAll(() => bouncer.remove());

@@ -10,7 +10,7 @@ import { project } from "../support/project.ts";
 import { connectSqlite, execSqlite } from "../support/sqlite.ts";
 import { storeContract } from "./contract.ts";
 
-describe("the space on SQLite", () => storeContract(() => project().store));
+describe("the store on SQLite", () => storeContract(() => project().store));
 
 test("every commit is flushed to a write-ahead log", () => {
   const db = new Database(project().path("store.db"), Date.now);

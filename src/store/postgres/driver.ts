@@ -27,7 +27,7 @@ export async function openPostgres(store: string, options: DriverOptions): Promi
   const { url, schema } = readPostgresUrl(store);
   const driver = new PostgresDriver(url, schema, new OutageReporter(location, options.notice));
   try {
-    await driver.setUp(options);
+    await setUp(driver.connections, schema, location, options);
     return driver;
   } catch (error) {
     await driver.close();
@@ -72,20 +72,25 @@ const begin = `BEGIN; ${liftTimeouts};
 /** Shared SQL over one set of connections. */
 class SqlSession implements Sql {
   readonly connections: ConnectionPool;
-  readonly #translate: (sql: string) => string;
-  readonly #notifier: PostgresNotifier;
+  protected readonly schema: string;
+  protected readonly notifier: PostgresNotifier;
 
-  constructor(connections: ConnectionPool, translate: (sql: string) => string, notifier: PostgresNotifier) {
+  constructor(url: string, schema: string, connections: ConnectionPool, notifier?: PostgresNotifier) {
     this.connections = connections;
-    this.#translate = translate;
-    this.#notifier = notifier;
+    this.schema = schema;
+    // The channel is named by the prefix, which makes it the schema's own.
+    this.notifier = notifier ?? new PostgresNotifier(url, `${schema}.`, this);
+  }
+
+  protected translate(sql: string): string {
+    return inSchema(withVersionedNames(sql), this.schema);
   }
 
   query<Row>(...[sql, ...params]: SqlStatement): Promise<Row[]> {
     return this.connections.withRetries(async (client, timedOut) => {
       // A statement cannot lift its own time limit. A transaction can, at the cost of two more round trips.
       if (timedOut) await client.query(begin);
-      const { rows } = await client.query(this.#translate(sql), params);
+      const { rows } = await client.query(this.translate(sql), params);
       if (timedOut) await client.query("COMMIT");
       return rows as Row[];
     }, bytesOf(params));
@@ -93,16 +98,16 @@ class SqlSession implements Sql {
 
   async transact(statements: SqlStatement[], { wake, locksLimits }: TransactOptions = {}): Promise<unknown[][]> {
     const beginSql = `${begin}; SELECT flyball.be_durable()${locksLimits ? ", flyball.lock_limits()" : ""}`;
-    const notify = wake ? `, pg_notify('flyball.', '${this.#notifier.sender}')` : "";
+    const notify = wake ? `, pg_notify('flyball.', '${this.notifier.sender}')` : "";
     const commitSql = `SELECT flyball.await_standby('${randomUUID()}')${notify}; COMMIT`;
     const results = await this.connections.withRetries(async (client) => {
-      await client.query(this.#translate(beginSql));
+      await client.query(this.translate(beginSql));
       const rows: unknown[][] = [];
-      for (const [sql, ...params] of statements) rows.push((await client.query(this.#translate(sql), params)).rows);
-      await client.query(this.#translate(commitSql));
+      for (const [sql, ...params] of statements) rows.push((await client.query(this.translate(sql), params)).rows);
+      await client.query(this.translate(commitSql));
       return rows;
     }, bytesOf(statements.flat()));
-    if (wake) this.#notifier.wake();
+    if (wake) this.notifier.wake();
     return results;
   }
 }
@@ -117,34 +122,16 @@ interface ReplyRow {
   body: Buffer | null;
 }
 
-class PostgresDriver implements Driver {
+class PostgresDriver extends SqlSession implements Driver {
   readonly location: string;
   readonly control: SqlSession;
-  readonly #main: SqlSession;
-  readonly #schema: string;
-  readonly #notifier: PostgresNotifier;
   readonly #commits = { sent: 0, answered: 0 };
   #deletedRows = 0;
 
   constructor(url: string, schema: string, outage: OutageReporter) {
+    super(url, schema, new ConnectionPool(url, 3, outage));
     this.location = outage.location;
-    this.#schema = schema;
-    // The channel is named by the prefix, which makes it the schema's own.
-    this.#notifier = new PostgresNotifier(url, `${schema}.`, this);
-    const session = (size: number): SqlSession =>
-      new SqlSession(new ConnectionPool(url, size, outage), this.#translate, this.#notifier);
-    this.#main = session(3);
-    this.control = session(2);
-  }
-
-  readonly #translate = (sql: string): string => inSchema(withVersionedNames(sql), this.#schema);
-
-  setUp(options: DriverOptions): Promise<void> {
-    return setUp(this.#main.connections, this.#schema, this.location, options);
-  }
-
-  query<Row>(...statement: SqlStatement): Promise<Row[]> {
-    return this.#main.query(...statement);
+    this.control = new SqlSession(url, schema, new ConnectionPool(url, 2, outage), this.notifier);
   }
 
   /** The read and the wait are one statement, so no failover can come between them. */
@@ -153,13 +140,9 @@ class PostgresDriver implements Driver {
     return this.query(`WITH found AS (${sql}) SELECT * FROM found WHERE (${wait})`, ...params, randomUUID());
   }
 
-  transact(statements: SqlStatement[], options?: TransactOptions): Promise<unknown[][]> {
-    return this.#main.transact(statements, options);
-  }
-
   async start(runs: NewRun[]): Promise<string[]> {
     const hint: ChangeHint = { shards: [...new Set(runs.map(({ pool, id }) => shardOf(pool, id)))] };
-    const payload = encodeNotification(this.#notifier.sender, hint);
+    const payload = encodeNotification(this.notifier.sender, hint);
     const answered = this.#commits.answered;
     const rows = await this.query<{ id: string; run: number | null; event: number }>(
       "SELECT run_id AS id, run_key AS run, event_id AS event FROM flyball.start($1, $2)",
@@ -172,13 +155,13 @@ class PostgresDriver implements Driver {
     if (run !== null && this.#commits.sent === answered) {
       hint.start = { pool: runs[0]!.pool, event: startEvent(id, run, runs[0]!) };
     }
-    this.#notifier.wake(hint);
+    this.notifier.wake(hint);
     return rows.flatMap((row) => (row.run === null ? row.id : []));
   }
 
   async commit(batch: Batch): Promise<BatchReply | null> {
     this.#commits.sent++;
-    const rows = await this.query<ReplyRow>(commitBatch, ...encodeBatch(batch, this.#notifier.sender));
+    const rows = await this.query<ReplyRow>(commitBatch, ...encodeBatch(batch, this.notifier.sender));
     this.#commits.answered++;
     this.#deletedRows += batch.finished.length + batch.consumed.length + (batch.releasedSerials?.length ?? 0);
     if (this.#deletedRows > vacuumAfterRows) this.#vacuum();
@@ -189,30 +172,26 @@ class PostgresDriver implements Driver {
   async shrink({ background }: { background: boolean }): Promise<void> {
     if (background) return;
     const tables = ["runs", "tasks", "blobs", "logs", "stream_chunks"].map((table) => `flyball.${table}`);
-    const sql = this.#translate(`VACUUM (SKIP_LOCKED) ${tables.join(", ")}`);
+    const sql = this.translate(`VACUUM (SKIP_LOCKED) ${tables.join(", ")}`);
     // The rows are deleted already, and autovacuum does later whatever fails here.
-    await this.#main.connections.tryOnce((client) => client.query(sql), 600_000).catch(() => {});
+    await this.connections.tryOnce((client) => client.query(sql), 600_000).catch(() => {});
   }
 
   watch(listener: (hint?: ChangeHint) => void): () => void {
-    return this.#notifier.watch(listener);
+    return this.notifier.watch(listener);
   }
 
   async close(): Promise<void> {
-    this.#notifier.close();
-    await Promise.all([this.#main.connections.close(), this.control.connections.close()]);
+    this.notifier.close();
+    await Promise.all([this.connections.close(), this.control.connections.close()]);
   }
 
   #vacuum(): void {
     this.#deletedRows = -Infinity;
-    const sql = this.#translate(
-      "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events, flyball.permits",
-    );
+    const sql = this.translate("VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) flyball.queue, flyball.events, flyball.permits");
     // This vacuum only saves time, so a failure is left to autovacuum.
-    void this.#main.connections
-      .tryOnce((client) => client.query(sql), 60_000)
-      .catch(() => {})
-      .finally(() => (this.#deletedRows = 0));
+    const vacuum = this.connections.tryOnce((client) => client.query(sql), 60_000);
+    void vacuum.catch(() => {}).finally(() => (this.#deletedRows = 0));
   }
 }
 

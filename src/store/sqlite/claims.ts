@@ -2,7 +2,6 @@
 import type { TaskLimit } from "../../policy/limit.ts";
 import { rateSlackMs, type Batch, type BatchReply, type Claim, type QueueHead } from "../batch.ts";
 import type { Job } from "../records.ts";
-import type { TaskKey } from "../row-codec.ts";
 import type { Database } from "./database.ts";
 
 export const jobColumns = "run, step, part, shard, queue_id AS queueId, body";
@@ -12,34 +11,37 @@ const waitingPermits = "permits INDEXED BY permits_waiting WHERE holder IS NULL 
 const selectReady = `SELECT ${jobColumns} FROM ${readyJobs} AND queue_id = ? ORDER BY rank, run, step, part LIMIT ?`;
 const selectOpenLimits = `SELECT limit_id FROM limit_queues WHERE pool = ? AND queue_id = ? AND open_at <= ?
   ORDER BY open_at LIMIT ?`;
-const selectWaiting = `SELECT rowid, run, step, part, serial, weight, capacity, gap_ms AS gapMs FROM ${waitingPermits}
-  ORDER BY rank, run, step, part, serial LIMIT ?`;
+const selectWaiting = `SELECT p.*, shard, body FROM (
+    SELECT rowid, run, step, part, serial, weight, capacity, gap_ms AS gapMs, rank FROM ${waitingPermits}
+    ORDER BY rank, run, step, part, serial LIMIT ?
+  ) p LEFT JOIN queue USING (run, step, part) ORDER BY p.rank, run, step, part, serial`;
 const selectHeldWeight = "SELECT total(weight) FROM permits WHERE limit_id = ? AND holder IS NOT NULL";
-const ofTask = "WHERE run = ? AND step = ? AND part = ?";
-const markClaimed = `UPDATE queue SET holder = ?, seq = ? ${ofTask}`;
+const markJobClaimed = "UPDATE queue SET holder = ?, seq = ? WHERE run = ? AND step = ? AND part = ?";
+const markPermitsClaimed = "UPDATE permits SET holder = ?, seq = ? WHERE rowid IN (SELECT value FROM json_each(?))";
 const ofLimitQueue = "WHERE limit_id = ? AND queue_id = ?";
 const upsertRate = `INSERT INTO rate_limits (id, next_at, set_at) VALUES (?, ?, ?)
   ON CONFLICT DO UPDATE SET next_at = excluded.next_at, set_at = excluded.set_at`;
 
-/** `serial` is null for a run's task, and the task's key is null for a stream's. */
-type WaitingPermit = TaskKey & Omit<TaskLimit, "id"> & { rowid: number; serial: number | null };
+/** `serial` is null for a run's task, and the job's fields are null for a stream's. */
+type WaitingPermit = Omit<Job, "queueId"> & Omit<TaskLimit, "id"> & { rowid: number; serial: number | null };
 
 /** Adds what it claims to the reply. */
 export function claim(db: Database, batch: Batch, { queueId, isLimited, count }: Claim, reply: BatchReply): void {
   const { pool, lease, seq } = batch;
   const claimJob = (job: Job): void => {
-    db.sql(markClaimed).run(lease, seq, job.run, job.step, job.part);
+    db.sql(markJobClaimed).run(lease, seq, job.run, job.step, job.part);
     reply.claimed.push(job);
   };
   if (!isLimited) return db.sql<Job>(selectReady).all(pool, queueId, count).forEach(claimJob);
   for (const limitId of db.sql<number>(selectOpenLimits).pluck().all(pool, queueId, reply.now, count)) {
     if (count === 0) break;
-    for (const { rowid, run, step, part, serial } of admitPermits(db, limitId, queueId, count, reply.now)) {
-      db.sql("UPDATE permits SET holder = ?, seq = ? WHERE rowid = ?").run(lease, seq, rowid);
-      if (serial === null) claimJob(db.sql<Job>(`SELECT ${jobColumns} FROM queue ${ofTask}`).get(run, step, part)!);
+    const permits = admitPermits(db, limitId, queueId, count, reply.now);
+    db.sql(markPermitsClaimed).run(lease, seq, JSON.stringify(permits.map(({ rowid }) => rowid)));
+    for (const { run, step, part, shard, body, serial } of permits) {
+      if (serial === null) claimJob({ run, step, part, shard, queueId, body });
       else reply.grantedSerials.push(serial);
-      count--;
     }
+    count -= permits.length;
   }
 }
 

@@ -17,18 +17,18 @@ const insertPostedEvent = `${insertEvent} SELECT pool, shard, ?, ?, key, ?, ?, ?
 const insertLog = "INSERT INTO logs (run, step, part, attempt, source, text, at) VALUES (?, ?, ?, ?, ?, ?, ?)";
 const deleteUnlimitedJobs = `DELETE FROM queue WHERE holder = ? AND limit_id IS NULL
   AND (run, step, part) IN (SELECT column1, column2, column3 FROM (VALUES (?, ?, ?)))`;
-const deleteJob = "DELETE FROM queue WHERE run = ? AND step = ? AND part = ? AND holder = ?";
+const deleteLimitedJobs = deleteUnlimitedJobs.replace("IS NULL", "IS NOT NULL");
 /** Any error undoes the whole batch, and OR ROLLBACK spares SQLite the journal that would undo one statement. */
 const insertJob = `INSERT OR ROLLBACK INTO queue (run, step, part, pool, shard, queue_id, rank, body, holder)
   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`;
 const insertLimitedJob = insertJob.replace("holder", "limit_id");
-const insertPermit = `INSERT INTO permits
+const insertPermit = `INSERT OR ROLLBACK INTO permits
   (run, step, part, lease, serial, pool, queue_id, rank, limit_id, weight, capacity, gap_ms)
   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
-const insertLimitQueue = `INSERT INTO limit_queues (limit_id, queue_id, pool, open_at) VALUES (?, ?, ?, ?)
-  ON CONFLICT DO NOTHING`;
-const findRunPermit = "SELECT rowid FROM permits WHERE run = ? AND step = ? AND part = ?";
-const findStreamPermit = "SELECT rowid FROM permits WHERE lease = ? AND serial = ?";
+const insertLimitQueue = "INSERT OR IGNORE INTO limit_queues (limit_id, queue_id, pool, open_at) VALUES (?, ?, ?, ?)";
+const findPermits = `SELECT p.rowid FROM json_each(?) k CROSS JOIN permits p
+    ON run = k.value ->> 0 AND step = k.value ->> 1 AND part = k.value ->> 2
+  UNION ALL SELECT rowid FROM permits WHERE lease = ? AND serial IN (SELECT value FROM json_each(?))`;
 const releaseByRowid = releasePermits("rowid = ANY($1)");
 const intoTasks = "INTO tasks (run, step, part, state, attempt, round, size, value, count, error, ms, node, at)";
 /** For the usual row, a task's first and plain result. It binds fewer values, each of which takes a call into Node. */
@@ -113,16 +113,13 @@ function deleteOrphan(db: Database, { id, salt }: NewRun): boolean {
 /** Deletes the finished jobs, and releases their permits together with those that streams give up. */
 function finishTasks(db: Database, { finished, releasedSerials = [], lease }: Batch): void {
   const keys = finished.map(({ run, step, part }) => [run, step, part]);
-  // Most jobs hold no permit, so those are deleted first, and many in one call.
-  let left = keys.length - db.runForRows(deleteUnlimitedJobs, keys, lease);
-  const released = releasedSerials.map((serial) => db.sql(findStreamPermit).pluck().get(lease, serial));
-  for (const [run, step, part] of left > 0 ? keys : []) {
-    if (db.sql(deleteJob).run(run, step, part, lease).changes === 0) continue;
-    left--;
-    released.push(db.sql(findRunPermit).pluck().get(run, step, part));
-  }
-  if (left > 0) throw new Error(`lease ${lease} finished a job that it does not hold`);
-  if (released.length > 0) for (const sql of releaseByRowid) db.runShared([sql, released]);
+  // Most jobs hold no permit, and deleting those first tells whether there is anything to release.
+  const limitedCount = keys.length - db.runForRows(deleteUnlimitedJobs, keys, lease);
+  if (limitedCount + releasedSerials.length === 0) return;
+  if (db.runForRows(deleteLimitedJobs, keys, lease) < limitedCount)
+    throw new Error(`lease ${lease} finished a job that it does not hold`);
+  const rowids = db.sql(findPermits).pluck().all(JSON.stringify(keys), lease, JSON.stringify(releasedSerials));
+  for (const sql of releaseByRowid) db.runShared([sql, rowids]);
 }
 
 function putBlobs(db: Database, blobs: Changes["blobs"]): void {
@@ -159,22 +156,26 @@ function updateRun(db: Database, update: RunUpdate, now: number): void {
 }
 
 function enqueueJobs(db: Database, { jobs, pool, lease }: Batch): void {
-  const unlimited: unknown[][] = [];
+  const [unlimited, limited]: [unknown[][], unknown[][]] = [[], []];
   for (const { run, step, part, shard, queueId, rank, limit, claimed, body } of jobs) {
-    if (limit) db.sql(insertLimitedJob).run(run, step, part, pool, shard, queueId, rank, body, limit.id);
+    if (limit) limited.push([run, step, part, pool, shard, queueId, rank, body, limit.id]);
     else unlimited.push([run, step, part, pool, shard, queueId, rank, body, claimed ? lease : null]);
   }
   db.runForRows(insertJob, unlimited);
+  if (limited.length > 0) db.runForRows(insertLimitedJob, limited);
 }
 
 function enqueuePermits(db: Database, batch: Batch, now: number): void {
-  for (const permit of newPermitsOf(batch)) {
+  const permits = newPermitsOf(batch);
+  if (permits.length === 0) return;
+  const rows = permits.map((permit) => {
     const { run, step, part, lease, serial } = ownerColumns(permit);
-    const { queueId, rank, limit } = permit;
-    const terms = [limit.id, limit.weight, limit.capacity, limit.gapMs];
-    db.sql(insertPermit).run(run, step, part, lease, serial, batch.pool, queueId, rank, ...terms);
-    db.sql(insertLimitQueue).run(limit.id, queueId, batch.pool, now);
-  }
+    const { id, weight, capacity, gapMs } = permit.limit;
+    return [run, step, part, lease, serial, batch.pool, permit.queueId, permit.rank, id, weight, capacity, gapMs];
+  });
+  db.runForRows(insertPermit, rows);
+  const queues = permits.map(({ limit, queueId }) => [limit.id, queueId, batch.pool, now]);
+  db.runForRows(insertLimitQueue, queues);
 }
 
 function postEvent(db: Database, { runId, type, step, part, body }: PostedEvent, now: number): void {

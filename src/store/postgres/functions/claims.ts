@@ -23,6 +23,7 @@ DECLARE
   r record;
   is_full boolean;
   emptied boolean;
+  admitted tid[];
 BEGIN
   FOREACH the_limit IN ARRAY ARRAY(
     SELECT limit_id FROM flyball.limit_queues WHERE pool = the_pool AND queue_id = the_queue AND open_at <= now
@@ -32,6 +33,7 @@ BEGIN
     held := (SELECT coalesce(sum(weight), 0) FROM flyball.permits WHERE limit_id = the_limit AND holder IS NOT NULL);
     next := greatest(now - ${rateSlackMs}, (SELECT next_at FROM flyball.rate_limits WHERE id = the_limit));
     emptied := true;
+    admitted := '{}';
     FOR r IN SELECT ctid AS tid, run, step, part, serial, weight, capacity, gap_ms FROM flyball.permits
       WHERE limit_id = the_limit AND queue_id = the_queue AND holder IS NULL ORDER BY rank, run, step, part, serial LIMIT wanted + 1
     LOOP
@@ -42,7 +44,7 @@ BEGIN
         emptied := false;
         EXIT;
       END IF;
-      UPDATE flyball.permits SET holder = the_lease, seq = the_seq WHERE ctid = r.tid;
+      admitted := admitted || r.tid;
       IF r.serial IS NULL THEN
         RETURN QUERY UPDATE flyball.queue q SET holder = the_lease, seq = the_seq
           WHERE q.run = r.run AND q.step = r.step AND q.part = r.part RETURNING ${claimedJobRow};
@@ -52,6 +54,7 @@ BEGIN
       next := next + r.gap_ms;
       wanted := wanted - 1;
     END LOOP;
+    UPDATE flyball.permits SET holder = the_lease, seq = the_seq WHERE ctid = ANY(admitted);
     IF emptied THEN DELETE FROM flyball.limit_queues WHERE limit_id = the_limit AND queue_id = the_queue; END IF;
     IF next > now - ${rateSlackMs} THEN
       INSERT INTO flyball.rate_limits (id, next_at, set_at) VALUES (the_limit, next, now)
