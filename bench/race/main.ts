@@ -1,5 +1,5 @@
-// Measures durable runs, against other engines and under hard conditions. docs/benchmarks.md has the results. Usage:
-// npm run bench [-- SECTION…]
+// Measures durable runs, against other engines and under hard conditions. docs/benchmarks.md has the results.
+// Usage: npm run bench [-- SECTION…]
 import { backlog, handover, healing, idle } from "./cluster.ts";
 import { memory, scale, slow, without } from "./conditions.ts";
 import { cpu, postgres, sqlite, startUp } from "./peers.ts";

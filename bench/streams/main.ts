@@ -1,5 +1,5 @@
-// Measures streams; docs/streams.md has the results. Usage: npm run bench:streams -- [PART [FROM TO]]. With no part,
-// all parts run, in about ten minutes.
+// Measures streams; docs/streams.md has the results.
+// Usage: npm run bench:streams -- [PART [FROM TO]]. With no part, all parts run, in about ten minutes.
 import { availableParallelism, cpus } from "node:os";
 import { coldStart, randomGraphs } from "./latency.ts";
 import { recoveries } from "./recovery.ts";

@@ -1,5 +1,5 @@
-// Takes screenshots of every view with real workloads, in light, dark and narrow variants. Usage: npx jiti
-// bench/ui/screenshots.ts FOLDER [SCENE…]
+// Takes screenshots of every view with real workloads, in light, dark and narrow variants.
+// Usage: npx jiti bench/ui/screenshots.ts FOLDER [SCENE…]
 import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

@@ -48,7 +48,7 @@ test("a refused result becomes a failure with an unknown outcome, also when anot
   expect(outcomes).toMatchObject([unknown, { kind: "done" }, unknown, { kind: "done" }]);
 });
 
-test("a result is kept when only what follows from it is refused", () => {
+test("a result is kept when the store refuses only the changes that it causes", () => {
   const finished = [attempt(1, "good")];
   expect(send({ finished }, ({ refusal }) => !refusal)).toMatchObject([{ finished, refusal: { action: "fail" } }]);
 });
@@ -59,7 +59,7 @@ test("an event is not sent after its run has been stepped without it, since the 
   expect(stored.map(({ events }) => events.map(({ id }) => id))).toEqual([[], [2]]);
 });
 
-test("it gives up on a store that refuses everything", () => {
+test("the splitter gives up on a store that refuses everything", () => {
   for (const input of [{}, { finished: [attempt(1, "good")] }, { logs: [{ text: "line" }] }])
     expect(send(input, () => true)).toBeUndefined();
 });

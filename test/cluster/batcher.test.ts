@@ -39,20 +39,23 @@ describeStores("a run's start event", (location) => {
     expect(batch.jobs.map(({ decoded }) => decoded.spec.fetchBytes > 5000).sort()).toEqual([false, true]);
   });
 
-  test.each([false, true])("is handed to this process's navigator, once, also across a batch: %s", async (across) => {
-    const { store, batcher, turn, start } = await node();
-    onTestFinished(store.watch((hint) => batcher.onHint(hint)));
-    const before = across && (await batcher.buildBatch(0));
-    await start("a", 1);
-    if (before) await batcher.handleReply(before, await store.commit(before), 0);
-    const batches = [(await turn()).batch, (await turn()).batch];
-    expect(batches.map(({ jobs, consumed }) => [jobs.length, consumed.length])).toEqual([
-      [1, 1],
-      [0, 0],
-    ]);
-  });
+  test.each([false, true])(
+    "reaches a navigator in the same process once, even while a batch is in flight: %s",
+    async (across) => {
+      const { store, batcher, turn, start } = await node();
+      onTestFinished(store.watch((hint) => batcher.onHint(hint)));
+      const before = across && (await batcher.buildBatch(0));
+      await start("a", 1);
+      if (before) await batcher.handleReply(before, await store.commit(before), 0);
+      const batches = [(await turn()).batch, (await turn()).batch];
+      expect(batches.map(({ jobs, consumed }) => [jobs.length, consumed.length])).toEqual([
+        [1, 1],
+        [0, 0],
+      ]);
+    },
+  );
 
-  test("that cannot be read costs its run a second and no other run anything", async () => {
+  test("that cannot be read delays its run by a second, and delays no other run", async () => {
     const { turn, start } = await node();
     await Promise.all([start("a", 1), start("b", 2)]);
     await turn(([first, second]) => [{ ...first, body: Buffer.from("torn") }, second]);
@@ -60,7 +63,7 @@ describeStores("a run's start event", (location) => {
     expect(batch).toMatchObject({ jobs: [{}], consumed: [1, 2], events: [{ type: "fault", delayMs: 1000 }] });
   });
 
-  test("is consumed by whatever overtakes it, so that the run does not begin twice", async () => {
+  test("is consumed with a later event that arrives first, so that the run does not begin twice", async () => {
     const { store, turn, start } = await node();
     await start("a", 1);
     await store.runs.postEvent(["a"], { type: "wake" }, ["running"]);
@@ -72,7 +75,7 @@ describeStores("a run's start event", (location) => {
 
 const nothing = { events: [], claimed: [], stopRequests: [], queueHeads: [] };
 
-test("claims are not acted on once the lease is over, or after a long wait unless it is renewed", async () => {
+test("claimed jobs do not start once the lease has ended, or after a slow reply unless the lease is renewed", async () => {
   const taken = [];
   const batcher = new Batcher(0, 1, { recordCommit() {} }, { acceptJobs: ([job]) => taken.push(job.run) });
   const receive = (run, waitedMs, renewed) =>
@@ -86,7 +89,7 @@ test("claims are not acted on once the lease is over, or after a long wait unles
   expect([await receive(4, 10, true), taken]).toEqual([false, [1, 2]]);
 });
 
-test("a start that is handed over while an answer waits is asked for again", async () => {
+test("a start event that arrives while a reply is being handled causes another poll", async () => {
   const batcher = new Batcher(0, 1, { shards: new Set([3]), recordCommit() {} }, undefined);
   batcher.clearHints();
   const renew = async () => (batcher.onHint({ shards: [3], start: { pool: 0, event: {} } }), true);
@@ -94,7 +97,7 @@ test("a start that is handed over while an answer waits is asked for again", asy
   expect(batcher.shouldPoll).toBe(true);
 });
 
-test("a crowd of new runs waits while batches are full, but not for long, and a few never do", async () => {
+test("many new runs are briefly delayed while batches are full, but a few new runs never are", async () => {
   let ended = [];
   let stepped;
   const navigate = async (events) => ((stepped = events.length), { consumed: [], unhandled: [] });
@@ -109,11 +112,11 @@ test("a crowd of new runs waits while batches are full, but not for long, and a 
   };
   const full = [await turn(0, 256, 2000), await turn(100, 256, 2000), await turn(200, 5, 2000)];
   expect([...full, await turn(600, 256, 2000), await turn(700, 256, 100)]).toEqual([256, 0, 5, 256, 256]);
-  // One large map is no reason to keep others out.
+  // A single large map must not delay new runs.
   expect(await turn(800, 256, 2000, 1)).toBe(256);
 });
 
-test("a node asks the store only about what concerns it", async () => {
+test("a node polls the store only after a hint about its own shards or task queues", async () => {
   const batcher = new Batcher(
     0,
     1,

@@ -23,7 +23,7 @@ async function change(store, text) {
 }
 
 describeStores("a damaged run", (store) => {
-  test("is set aside with all that happened to it, and goes on when mended or ends when cancelled", async () => {
+  test("is quarantined with its events, and continues when repaired or ends when cancelled", async () => {
     const p = project(flow, { store: store() });
     const node = await p.node();
     const client = await p.connect();

@@ -57,7 +57,7 @@ describeStores("healing", (store) => {
     const other = await p.node();
     await freeze(frozen, client);
     await p.noted("a 2");
-    // Both attempts now return, the first into a pipe that its frozen node has yet to read.
+    // Both attempts now return. The first result waits in a pipe, because its node is frozen.
     p.release("go");
     expect(await run.result()).toBe(other.pid);
     frozen.child.kill("SIGCONT");
@@ -91,7 +91,7 @@ describeWith(postgres, "healing across machines", () => {
     const other = await p.node();
     proxy.intercept = (_, bytes, link) => {
       if (!isBatchWith(bytes, "finished")) return link.forward(bytes);
-      // All but the closing Sync message: the batch is applied, and its transaction stays open with its locks.
+      // Forward all but the closing Sync message, so the batch is applied but its transaction keeps its locks.
       link.forward(bytes.subarray(0, -5));
       link.mute();
       frozen.child.kill("SIGSTOP");

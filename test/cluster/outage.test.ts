@@ -11,7 +11,7 @@ const flows = `export default workflow("w", (flow, input) =>
   flow.map("m", input, {}, async (n) => { note(n, process.ppid); await gate("go"); return n; }, { limit: { name: "few", concurrency: 4 } }));`;
 const numbers = Array.from({ length: 12 }, (_, n) => n);
 
-/** What the client has just sent at each moment. A healing is caught at its end, when all its writes are made. */
+/** Recognizes each moment for a fault by what the node has just sent. For a healing, that is its final COMMIT. */
 const moments = {
   healing: (text, link) => /DELETE FROM \S+nodes/.test(link.sent) && text.includes("COMMIT"),
   claim: (_, __, bytes) => isBatchWith(bytes, "claims"),
@@ -33,7 +33,7 @@ describeWith(postgres, "a database in trouble", () => {
       await server.down("crash");
       await server.up();
     },
-    "a read-only spell": async (bytes, link) => {
+    "a read-only period": async (bytes, link) => {
       await readOnly(true);
       await sleep(100);
       link.forward(bytes);
@@ -60,16 +60,16 @@ describeWith(postgres, "a database in trouble", () => {
       const survivor = await p.node(["flow.ts", "--store", proxy.url]);
 
       const pending = Object.entries(moments);
-      const struck = [];
+      const injected = [];
       proxy.intercept = (text, bytes, link) => {
         if (!pending[0]?.[1](text, link, bytes)) return link.forward(bytes);
         pending.shift();
-        struck.push(Promise.all(struck).then(() => faults[fault](bytes, link)));
+        injected.push(Promise.all(injected).then(() => faults[fault](bytes, link)));
       };
       await victim.kill();
       p.release("go");
       expect(await run.result()).toEqual(numbers);
-      await Promise.all(struck);
+      await Promise.all(injected);
       expect(pending).toEqual([]);
       const bySurvivor = p.journal().filter((line) => line.endsWith(` ${survivor.pid}`));
       expect(bySurvivor.map((line) => parseInt(line)).sort((a, b) => a - b)).toEqual(numbers);

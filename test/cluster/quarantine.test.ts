@@ -1,3 +1,5 @@
+// A navigator quarantines a run whose step throws, and tries the run again later. These tests cause that by corrupting
+// the run's stored values.
 import { expect, test } from "vitest";
 import { cancelRun } from "../../src/client/cancel.ts";
 import { retryRun } from "../../src/client/retry.ts";
@@ -8,7 +10,7 @@ import { nothing, scriptedNode } from "../support/scripted-node.ts";
 
 const failure = { kind: "failed", error: { name: "Error", message: "no" } };
 
-test("what comes later does not overtake what was set aside", async () => {
+test("a later event does not overtake the events of a quarantined run", async () => {
   const r = await scriptedNode((flow) => [flow.task("large", {}, nothing), flow.signal("go", { timeout: "30s" })]);
   await r.end("r", 1);
   r.corruptValues();
@@ -20,10 +22,10 @@ test("what comes later does not overtake what was set aside", async () => {
   expect([(await r.record()).state, r.faults()]).toEqual(["completed", 0]);
 });
 
-/** Its undo needs the list, which is stored apart. */
+/** A map whose undo needs its list, which the navigator must read from the store. */
 const undoable = (flow) => flow.map("m", flow.task("list", {}, nothing), {}, nothing, { undo: nothing });
 
-test("a cancel ends it at once, and a retry takes up its undos and repeats no task that had ended", async () => {
+test("a cancel ends a quarantined run at once, and a retry resumes its undos and repeats no task that had ended", async () => {
   const r = await scriptedNode((flow) => {
     const after = [undoable(flow)];
     return [...after, flow.task("once", {}, nothing, { effect: "at-most-once", after })];
@@ -44,7 +46,7 @@ test("a cancel ends it at once, and a retry takes up its undos and repeats no ta
 const child = workflow("child", (flow) => void flow.task("last", {}, nothing, { after: [undoable(flow)] }));
 const parent = (flow, input) => [flow.call("c", child, input), flow.task("sibling", {}, nothing)];
 
-test("a child that its parent stops waits for its undos", async () => {
+test("a parent that stops a quarantined child waits for the child's undos", async () => {
   const r = await scriptedNode(parent);
   for (const step of [1, 2]) await r.end("r~c", step);
   r.corruptValues();
@@ -58,7 +60,7 @@ test("a child that its parent stops waits for its undos", async () => {
   expect((await r.record()).stopReason).toEqual({ error: expect.objectContaining({ task: "sibling" }) });
 });
 
-test("a finished child that cannot be undone tells its parent, as often as that asks", async () => {
+test("a finished child that cannot be undone tells its parent so at each retry", async () => {
   const r = await scriptedNode(parent);
   for (const step of [1, 2, 3]) await r.end("r~c", step);
   r.corruptValues();
@@ -73,7 +75,7 @@ test("a finished child that cannot be undone tells its parent, as often as that 
   expect((await r.record()).stopReason.undoError).toBeUndefined();
 });
 
-test("a cancel reaches its children", async () => {
+test("a cancel reaches the children of a quarantined run", async () => {
   const waits = workflow("waits", (flow) => flow.signal("never"));
   const r = await scriptedNode((flow, input) => {
     const [list, gate] = [flow.task("list", {}, nothing), flow.task("gate", {}, nothing)];
@@ -86,7 +88,7 @@ test("a cancel reaches its children", async () => {
   expect([(await r.record()).state, (await r.record("r~c")).state]).toEqual(["cancelled", "cancelled"]);
 });
 
-/** Set aside when its step 3 ends, and unable to undo its step 2. Steps 4 and 5 are under way. */
+/** Returns a run that was quarantined when its step 3 ended, and cannot undo step 2. Steps 4 and 5 have started. */
 async function stuck() {
   const r = await scriptedNode((flow) => {
     const list = flow.task("list", {}, nothing);
@@ -101,7 +103,7 @@ async function stuck() {
   return r;
 }
 
-test("what is parked is written once, however often the run is tried, and counts as no timer", async () => {
+test("a quarantined run's events are written once, however often it is tried, and do not count as timers", async () => {
   const r = await stuck();
   const parked = r.outcomes();
   for (let minute = 0; minute < 3; minute++) await r.advance(60_000);
@@ -111,7 +113,7 @@ test("what is parked is written once, however often the run is tried, and counts
   expect([r.outcomes(), (await r.sizes()).timers]).toEqual([parked, 0]);
 });
 
-test("a signal's fallback does not run in a run that was cancelled while it was set aside", async () => {
+test("a signal's fallback does not run in a run that was cancelled while it was quarantined", async () => {
   const r = await stuck();
   await r.perform(cancelRun, "r");
   r.repairValues();
@@ -122,7 +124,7 @@ test("a signal's fallback does not run in a run that was cancelled while it was 
   expect(r.started()).not.toContain("r 5");
 });
 
-test("a run with an event from a newer release keeps it, and all that follows, until a node knows it", async () => {
+test("a run with an event from a newer release keeps that event and later ones until a node understands it", async () => {
   const r = await scriptedNode((flow) => flow.task("t", {}, nothing, { undo: nothing }));
   await r.store.runs.postEvent(["r"], { type: "message" }, ["running"]);
   await r.advance();

@@ -42,10 +42,10 @@ function forbid(store: string, table: string, condition: string) {
 }
 
 describeWith(postgres, "a batch that PostgreSQL refuses", () => {
-  let p, engine, store, proxy, ending;
+  let p, engine, store, proxy, cleanUp;
   beforeAll(async () => {
     proxy = await startProxy(postgresStore());
-    p = project(flows, { store: proxy.url, atEnd: (end) => (ending = end) });
+    p = project(flows, { store: proxy.url, atEnd: (end) => (cleanUp = end) });
     p.release("open");
     engine = await p.open();
     store = await openStore(p.store);
@@ -55,7 +55,7 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
   });
   afterAll(async () => {
     await store.close();
-    await ending();
+    await cleanUp();
     proxy.close();
   });
 
@@ -109,12 +109,12 @@ describeWith(postgres, "a batch that PostgreSQL refuses", () => {
     ]);
   });
 
-  test("sets aside a run that can't even fail, and the run goes on once the store takes it", async () => {
+  test("quarantines a run whose failure is refused too, and continues it once the store accepts it", async () => {
     await forbid(p.store, "runs", "id = 'stuck' AND state <> 'running'");
     const run = await engine.start("echo", { word: "a", gate: "open" }, { id: "stuck" });
     const fault = async () =>
       (await whyWaiting(store, (await store.runs.get(["stuck"]))[0])).find(({ kind }) => kind === "fault");
-    expect((await until("the run to be set aside", fault)).text).toMatch(
+    expect((await until("the run to be quarantined", fault)).text).toMatch(
       /refused to store the run's next step.*no_poison/,
     );
     expect(await (await engine.start("shout", "other")).result()).toBe("OTHER");

@@ -21,7 +21,7 @@ const title = "the promises hold through crashes, freezes, lost replies, outages
 test.each([0])(title, holdsFrom);
 test.each([100, 200])(title, slow, holdsFrom);
 
-test("a seed plays out alike each time", async () => {
+test("a seed gives the same simulation each time", async () => {
   const [first, second] = [new Simulator(), new Simulator()];
   await runSeeds(first, 5);
   await runSeeds(second, 5);
@@ -44,14 +44,14 @@ test.each([
     "INSERT INTO shards (pool, shard, holder) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
     "REPLACE INTO shards (pool, shard, holder) VALUES (?, ?, ?)",
   ],
-])("taking out %s is caught", async (_, check, without) => {
+])("the simulator fails without %s", async (_, check, without) => {
   let tampered = false;
   const simulator = new Simulator((sql) => (sql === check ? ((tampered = true), without) : sql));
   await expect(runSeeds(simulator, 300)).rejects.toThrow(/^seed \d+: /);
   expect(tampered).toBe(true);
 });
 
-test("an owed undo that is not shown is caught by the tasks' own record", async () => {
+test("an owed undo that is not shown is found through the tasks' effect log", async () => {
   const simulator = new Simulator((sql) => sql.replace("t.state IN ('doubt', 'owed')", "t.state IN ('doubt')"));
   await expect(runSeeds(simulator, 300)).rejects.toThrow("is neither undone nor shown as owed");
 });

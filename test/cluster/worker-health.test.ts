@@ -6,7 +6,10 @@ import { project } from "../support/project.ts";
 import { freePort } from "../support/servers.ts";
 import { until } from "../support/until.ts";
 
-/** The workers of a node fail to load it while a file names that node. A task gives its node and its worker. */
+/**
+ * A node's workers fail to load this source while a marker file names that node. The task returns the process ids of
+ * its node and its worker.
+ */
 const source = `if (fs.existsSync(here + "/broken-" + process.ppid)) throw new Error("a module is missing");
   const where = () => ({ node: process.ppid, worker: process.pid });
   export const w = workflow("w", (flow) => flow.task("t", {}, async () => (await sleep(20), where()), { effect: "none" }));
@@ -24,7 +27,7 @@ test("a node that cannot start workers gives its tasks to another, says why, and
   const marker = p.write(`broken-${sick.pid}`, "");
   const stateIs = (state) => until(state, async () => (await nodesOf(client))[0].state === state);
 
-  // The worker that it still has stays in use, and a task that needs a worker of its own is given back.
+  // The node keeps using its existing worker, and releases a task that needs a new worker.
   const held = await client.start("held");
   await p.noted("held");
   const once = await client.start("once");

@@ -8,7 +8,7 @@ import { bin, project, root } from "../support/project.ts";
 import { typeErrors } from "../support/typecheck.ts";
 import { blocks, pages, read } from "./pages.ts";
 
-/** What the fragments take as given. */
+/** Declares the names that the docs' code fragments use without defining them. */
 const context = `
   declare const open: typeof import("flyball").open;
   declare const photos: import("flyball").Workflow<{ path: string }, { text: string }>;
@@ -18,8 +18,8 @@ const context = `
   declare function align(sample: string): string;
   declare const graph: import("flyball/planner").Graph, measured: typeof graph;`;
 
-/** A project with the first workflow of a page, and a shell in it that has `flyball`, `jiti` and `npx`. */
-function reader(page: string, file = "words.ts") {
+/** Makes a project with a page's first workflow, and a shell in it that has `flyball`, `jiti` and `npx`. */
+function projectFrom(page: string, file = "words.ts") {
   const p = project();
   p.write("package.json", '{ "type": "module" }');
   p.write(file, blocks(page, "ts")[0]);
@@ -33,7 +33,7 @@ function reader(page: string, file = "words.ts") {
 const wordsIn = (text: string) => text.trim().split(/\s+/).length;
 
 test("every block of TypeScript compiles", () => {
-  const { p } = reader("docs/workflows.md");
+  const { p } = projectFrom("docs/workflows.md");
   const files = pages.flatMap((page) =>
     blocks(page, "ts").map((code, index) => p.write(`${page.replace(/\W/g, "-")}-${index}.ts`, code)),
   );
@@ -65,14 +65,14 @@ test.each(pages)("the commands, options, scripts and files that %s gives exist, 
 });
 
 test("the README's first workflow runs", async () => {
-  const { sh } = reader("README.md", "tally.ts");
+  const { sh } = projectFrom("README.md", "tally.ts");
   const command = blocks("README.md", "sh").find((block) => block.includes("flyball run tally.ts"));
-  // The text after the last line's end counts as a word.
+  // The workflow counts the empty text after the last newline as a word.
   expect(Number(await sh(command))).toBe(wordsIn(blocks("README.md", "ts")[0]) + 1 + wordsIn('{ "type": "module" }'));
 });
 
 test("the command line's and the library's pages count words, and the test of a workflow passes", async () => {
-  const { p, sh } = reader("docs/workflows.md");
+  const { p, sh } = projectFrom("docs/workflows.md");
   const total = wordsIn(blocks("docs/workflows.md", "ts")[0]);
   expect(await sh(blocks("docs/cli.md", "sh")[0])).toBe(`{"total":${total}}\n`.repeat(2));
   p.write("main.ts", blocks("docs/library.md", "ts")[0]);
@@ -82,7 +82,7 @@ test("the command line's and the library's pages count words, and the test of a 
 });
 
 test("the planner prints what its page shows", async () => {
-  const { p, sh } = reader("docs/workflows.md");
+  const { p, sh } = projectFrom("docs/workflows.md");
   p.write("video.json", blocks("docs/planner.md", "json")[0]);
   for (const session of blocks("docs/planner.md", "console")) {
     const [, command, shown] = /^\$ (.*)\n([^]*)/.exec(session);

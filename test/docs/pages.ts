@@ -1,3 +1,4 @@
+// Lists the pages of the documentation and extracts their code blocks, for the tests in this folder.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { root } from "../support/project.ts";
@@ -15,7 +16,7 @@ export const pages = [
 
 export const read = (page: string) => readFileSync(join(root, page), "utf8");
 
-/** The page's fenced blocks whose language fits the pattern. */
+/** Returns the page's fenced code blocks whose language matches the pattern. */
 export function blocks(page: string, language: string) {
   return [...read(page).matchAll(/^ *```(\w*)\n([^]*?)^ *```/gm)]
     .filter(([, given]) => new RegExp(`^(${language})$`).test(given))

@@ -21,7 +21,7 @@ export const writes = workflow("writes", (flow) => flow.task("t", {}, (_, ctx) =
 const times = (text, part) => text.split(part).length - 1;
 
 describeWithMounts("on a full disk", () => {
-  test("a node and a stream say so once, hold their results and keep their leases, and a start is refused", async () => {
+  test("a node and a stream report it once, keep their results and keep their leases, and a start is refused", async () => {
     const disk = smallDisk(32);
     const p = project(flows, { store: disk.store });
     const node = await p.node(["flow.ts", "--slots", "1"]);
@@ -101,7 +101,7 @@ describeWithMounts("on a full disk", () => {
   });
 });
 
-test("a write gives up when its patience is over, which an at-most-once task makes endless", async () => {
+test("a write fails after its wait for disk space, and that wait has no limit with an at-most-once task", async () => {
   const full = () => Promise.reject(new DiskFullError("here"));
   await expect(
     new DiskWaiter(

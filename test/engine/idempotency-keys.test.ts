@@ -51,7 +51,7 @@ test("different work has different keys: under one id, after a prune, in undos, 
   expect([p.journal("order").length, repeated(p.journal("order"))]).toEqual([9, []]);
   expect(new Set((await outcomes(engine.stream("batches", [[0, 0, 0], [0]]))).flat()).size).toBe(3);
 
-  // A run of format 1 has no salt, and neither have the children that it starts later.
+  // A run of format 1 has no salt, and the children that it starts later have none either.
   const old = newRun("old", 0, await findWorkflow(engine.store, "family"), encode([0]));
   await engine.store.runs.start([{ ...old, salt: undefined }]);
   expect(await engine.run("family", "old").result()).toEqual([

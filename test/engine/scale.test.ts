@@ -5,7 +5,7 @@ import { slow } from "../support/needs.ts";
 import { jsonLines, project } from "../support/project.ts";
 import { startUi } from "../ui/support.ts";
 
-/** Memory that grows with the work would not fit in this. */
+/** A heap so small that the test fails if memory grows with the work. */
 const smallHeap = { NODE_OPTIONS: "--max-old-space-size=200" };
 const numbers = (count) => Array.from({ length: count }, (_, n) => n);
 
@@ -29,7 +29,7 @@ test(
 );
 
 test(
-  "far more data than the heap holds passes through, and the results of one map are held to the limit of a value",
+  "far more data than the heap holds passes through, and the results of one map may not exceed the size limit of a value",
   slow,
   async () => {
     const p = project(`export default workflow("w", (flow) => {
@@ -53,7 +53,7 @@ test(
   async () => {
     const p = project(`export default workflow("w", (flow, input) =>
     flow.task("count", { all: flow.map("m", input, {}, (n) => String(n).padEnd(1500)) }, ({ all }) => all.length));`);
-    // No trim can make the log smaller than one commit, which with all tasks in flight would be a third of the store.
+    // The write-ahead log holds at least one commit. With all tasks in flight, that would be a third of the store.
     const runs = Promise.all(
       numbers(3).map(() =>
         p.cli(["run", "flow.ts", "--inputs", "-", "--max-in-flight", "500"], {
@@ -77,7 +77,7 @@ test(
   },
 );
 
-test("a store that cannot grow is an error and no acknowledgement, and the run resumes when there is room", async () => {
+test("a store that cannot grow gives an error and no result, and the run resumes when there is room", async () => {
   const p = project(`export default workflow("w", (flow, input) =>
     flow.task("count", { all: flow.map("m", input, {}, () => "x".repeat(200_000)) }, ({ all }) => all.length));`);
   const args = ["run", "flow.ts", "--id", "r", "--input", JSON.stringify(numbers(30))];

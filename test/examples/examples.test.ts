@@ -26,7 +26,7 @@ const get = async (url, method = "GET", body = undefined) =>
   (await fetch(url, { method, body: JSON.stringify(body) })).json();
 
 /** Kills the run once its map has stored some results, and gives the output of running it again. */
-async function throughKill(p, args, map, afterKill = () => {}) {
+async function killAndResume(p, args, map, afterKill = () => {}) {
   const first = p.spawn(["run", ...args, "--id", "r"]);
   await first.says("Run r");
   const store = await openStore(p.store);
@@ -51,12 +51,12 @@ test("the demo reports licences, sizes and duplicate versions, through a kill", 
   for (let n = 0; n < 150; n++) manifests[`filler${n}`] = { license: "MIT" };
   for (const [path, more] of Object.entries(manifests))
     p.write(`mods/${path}/package.json`, JSON.stringify({ name: path, version: "1.0.0", ...more }));
-  // Reading a pipe that nobody writes to keeps the first run from ending before the kill.
+  // Reading from a named pipe with no writer blocks, so the first run cannot end before the kill.
   const last = p.path("mods/filler99/package.json");
   renameSync(last, p.path("manifest"));
   execFileSync("mkfifo", [last]);
   const args = [example("licences/report.ts"), "--input", '{"folder":"mods"}'];
-  const report = await throughKill(p, args, "measure", () => renameSync(p.path("manifest"), last));
+  const report = await killAndResume(p, args, "measure", () => renameSync(p.path("manifest"), last));
   expect(report).toMatchObject({
     packages: 153,
     licences: { MIT: 151, "ISC OR MIT": 1, "none stated": 1 },
@@ -80,7 +80,7 @@ const genomics = {
 describeWith(genomics, "variant calling", () => {
   test("finds the variants that the same commands find by hand, through a kill", slow, async () => {
     const p = project();
-    const { variants, vcf } = await throughKill(p, [example("variant-calling/variants.ts")], "align");
+    const { variants, vcf } = await killAndResume(p, [example("variant-calling/variants.ts")], "align");
     execFileSync("bash", [example("variant-calling/by-hand.sh")], { cwd: p.dir, stdio: "pipe" });
     const calls = (path) =>
       readFileSync(path, "utf8")
@@ -144,7 +144,7 @@ test("ingest stores every passage once, within the service's quota, past a corru
     failed: [{ path: p.path("docs/corrupt.txt") }],
   });
   const used = await get(service);
-  // Calls that left at the right pace can arrive together after a stall.
+  // After a stall, calls that were sent at the right rate can arrive together, so a few may be refused.
   expect(used.refused).toBeLessThan(used.requests / 8);
   expect(used.texts).toBeLessThan(summary.passages + 8 * 16);
 });

@@ -8,7 +8,7 @@ import { until } from "../support/until.ts";
 
 const minuteMs = 60_000;
 
-/** Gives a way to set the store's clock, in minutes ahead of the real one. It must be called before the store is opened. */
+/** Returns a function that sets the store's clock some minutes ahead. Call this before the store is opened. */
 function settableClock(location) {
   if (!location) {
     let aheadMs = 0;
@@ -86,7 +86,7 @@ describeStores("when the clock is set back", (newStore) => {
   });
 });
 
-test("a node whose last heartbeat lies in the future is not taken to be up", () => {
+test("a node whose last heartbeat lies in the future does not count as alive", () => {
   const members = [0, 60 * minuteMs].map((seenAt) => ({ pool: 0, seenAt, info: { machine: "another" } }));
   expect(liveMembers({ members, now: 100 }, 0)).toEqual([members[0]]);
 });

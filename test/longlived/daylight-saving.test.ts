@@ -25,7 +25,7 @@ test.each([
   expect(times.map((time) => new Date(time).toISOString().slice(11, 16))).toEqual(expected);
 });
 
-/** What a clock on the wall shows in each minute around the day, as minutes since 1970. */
+/** Returns the local time at each minute around the day, as minutes since 1970. */
 function wallClock(timeZone, day) {
   const format = new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short", timeStyle: "short" });
   return Array.from({ length: 48 * 60 }, (_, index) => {
@@ -34,7 +34,7 @@ function wallClock(timeZone, day) {
   });
 }
 
-/** Watches the clock minute by minute, as a person would. */
+/** A slow but simple reference for the schedule's times: it checks the local time minute by minute. */
 function oracle(clock, { minutes, hours, weekdays }, steady) {
   const matches = (shown) =>
     minutes.includes(shown % 60) &&
@@ -74,7 +74,7 @@ test.each([
   ["America/Nuuk", "2027-03-28"],
   ["Antarctica/Troll", "2027-10-31"],
   ["Pacific/Apia", "2011-12-30"],
-])("random lines run when a person who watches the clock would run them, in %s around %s", (timezone, day) => {
+])("random cron lines are due at the same times as in a minute-by-minute check, in %s around %s", (timezone, day) => {
   const random = new SeededRandom(Date.parse(day) / 86_400_000 + timezone.length);
   const clock = wallClock(timezone, day);
   const [first, last] = [clock[0], clock.at(-1)];

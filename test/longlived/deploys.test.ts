@@ -57,7 +57,7 @@ describeStores("new runs", (location) => {
     expect(await current()).toBe("old");
     await report("new", { draining: true });
     expect(await current()).toBe("old");
-    // A cluster that shuts down is no rollback, whichever node stops last.
+    // A shutdown of the whole cluster is not a rollback, whichever node stops last.
     await report("old", { draining: true });
     expect(await current()).toBe("new");
     await down("new", "old");
@@ -87,7 +87,7 @@ describeBackends("after a store of format 1 is migrated", (backend) => {
   });
 });
 
-test("a version keeps old code back even if the store has never seen it", async () => {
+test("a higher version wins over a lower one, even if the lower one is deployed later", async () => {
   const { up, down, current } = await cluster();
   await up("new", 10);
   await up("old", 9);
@@ -96,7 +96,7 @@ test("a version keeps old code back even if the store has never seen it", async 
   expect(await current()).toBe("old");
 });
 
-test("a rollback that has lasted still holds when no node is up", async () => {
+test("a rollback that has lasted 5 s is remembered when no node is up", async () => {
   const { store, up, down, current } = await cluster();
   await up("old");
   await up("new");

@@ -14,7 +14,7 @@ export default workflow("w", (flow, input) => {
 });`;
 
 describeStores("prune", (location) => {
-  test("deletes finished runs with all that is theirs, and never touches an unfinished run or its children", async () => {
+  test("deletes finished runs with all their rows and files, and never touches an unfinished run or its children", async () => {
     const p = project(flows, { store: location() });
     const engine = await p.open();
     const [old, open] = await engine.startMany("w", [[1, 2], [3]], { id: "r" });
@@ -50,7 +50,7 @@ describeStores("prune", (location) => {
     expect(existsSync((await open.result())[0].dir)).toBe(true);
   });
 
-  test("deletes small families together with one that takes several batches", async () => {
+  test("deletes small families of runs together with a family that needs several transactions", async () => {
     const p = project(
       `const leaf = workflow("leaf", () => {}), child = workflow("child", (flow, input) => flow.call("l", leaf, input, { each: true }));
       export default workflow("w", (flow, input) => flow.call("c", child, input, { each: true }));`,
@@ -62,7 +62,7 @@ describeStores("prune", (location) => {
     expect((await p.json(["status"])).counts).toEqual({});
   });
 
-  test("with retention a node does so by itself", async () => {
+  test("is automatic on a node with retention", async () => {
     const p = project(flows, { store: location() });
     const run = await (await p.open({ retain: "500ms" })).start("w", [1]);
     await run.signal("go");

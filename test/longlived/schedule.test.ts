@@ -10,10 +10,10 @@ import { project } from "../support/project.ts";
 import { until } from "../support/until.ts";
 import { startUi } from "../ui/support.ts";
 
-/** The times that get a run when a controller looks at each of `looks`. */
-function started(options, looks, busy = false) {
+/** Returns the times that get a run when the controller checks the schedule at each of `checks`. */
+function started(options, checks, busy = false) {
   const schedule = readSchedule({ timezone: "America/New_York", ...options }, "schedule");
-  const [first, ...rest] = looks.map((look) => new Date(look).getTime());
+  const [first, ...rest] = checks.map((check) => new Date(check).getTime());
   let through = first;
   return rest.flatMap((now) => {
     const answer = dueTimes(schedule, through, now, busy);
@@ -47,8 +47,8 @@ test("when the clocks go back, a daily time runs once, and an hourly one in both
 });
 
 test("after a day of downtime, the catch-up rule says which times run", () => {
-  const looks = ["2027-01-01T00:30Z", "2027-01-02T00:30Z", "2027-01-02T00:31Z"];
-  const hours = (options) => started({ cron: "0 */8 * * *", timezone: "UTC", ...options }, looks);
+  const checks = ["2027-01-01T00:30Z", "2027-01-02T00:30Z", "2027-01-02T00:31Z"];
+  const hours = (options) => started({ cron: "0 */8 * * *", timezone: "UTC", ...options }, checks);
   expect(hours({})).toEqual(["01-02T00:00"]);
   expect(hours({ catchUp: "none" })).toEqual([]);
   expect(hours({ catchUp: "all", overlap: "allow" })).toEqual(["01-01T08:00", "01-01T16:00", "01-02T00:00"]);
@@ -56,11 +56,11 @@ test("after a day of downtime, the catch-up rule says which times run", () => {
   expect(started({ cron: "* * * * * *" }, ["2020-01-01T00:00Z", "2027-01-01T00:00Z"])).toEqual(["01-01T00:00"]);
 });
 
-test("a restart across the time misses nothing, and an unfinished run makes it skip", () => {
-  const looks = ["2027-01-01T05:59:50Z", "2027-01-01T06:00:20Z"];
+test("a restart across the time misses nothing, and a time is skipped while a run is unfinished", () => {
+  const checks = ["2027-01-01T05:59:50Z", "2027-01-01T06:00:20Z"];
   const options = { cron: "0 6 * * *", timezone: "UTC", catchUp: "none" };
-  expect([started(options, looks), started(options, looks, true)]).toEqual([["01-01T06:00"], []]);
-  expect(started({ ...options, overlap: "allow" }, looks, true)).toEqual(["01-01T06:00"]);
+  expect([started(options, checks), started(options, checks, true)]).toEqual([["01-01T06:00"], []]);
+  expect(started({ ...options, overlap: "allow" }, checks, true)).toEqual(["01-01T06:00"]);
 });
 
 describeStores("a schedule", (store) => {
@@ -87,11 +87,16 @@ test("by default a time is skipped while the last run is unfinished, and why say
     `export default workflow("tick", { schedule: { cron: "* * * * * *" } }, (flow) => flow.signal("never"));`,
   );
   await p.node();
-  await until("a skip", async () => (await p.cli(["why"])).stdout.includes('"tick" skips a scheduled run'));
-  expect((await p.json(["status"])).counts).toEqual({ running: 1 });
-  expect((await p.cli(["schedules", "tick"])).stdout).toMatch(
-    /^tick +\d+ .* skipped, because tick@\S+ was unfinished$/m,
-  );
+  const { store } = await p.connect();
+  await until("a skip", async () => (await store.history.decisions(9)).some(({ kind }) => kind === "skip-schedule"));
+  const [why, status, schedules] = await Promise.all([
+    p.cli(["why"]),
+    p.json(["status"]),
+    p.cli(["schedules", "tick"]),
+  ]);
+  expect(why.stdout).toContain('"tick" skips a scheduled run');
+  expect(status.counts).toEqual({ running: 1 });
+  expect(schedules.stdout).toMatch(/^tick +\d+ .* skipped, because tick@\S+ was unfinished$/m);
 });
 
 test("a run in doubt does not stop its schedule, and is listed and logged like a run that owes an undo", async () => {
@@ -106,14 +111,14 @@ test("a run in doubt does not stop its schedule, and is listed and logged like a
       flow.task("ship", { charge }, () => { throw new Error("lost"); });
     });`);
   const [node, ui] = await Promise.all([p.node(["flow.ts", "--slots", "1"]), startUi(p)]);
-  const [doubted] = await p.noted("bill@", 3);
+  const [inDoubt] = await p.noted("bill@", 3);
   await ui.post("/runs", { workflow: "refund", id: "r" });
-  await node.says(`1 run is in doubt: ${doubted}.`);
+  await node.says(`1 run is in doubt: ${inDoubt}.`);
   await node.says("1 run is left with an owed undo: r.");
   await ui.reaches("r", "failed");
   expect((await ui.read("/cluster")).attention).toEqual({
     stranded: { count: 0, runs: [] },
-    inDoubt: { count: 1, runs: [{ id: doubted, workflow: "bill" }] },
+    inDoubt: { count: 1, runs: [{ id: inDoubt, workflow: "bill" }] },
     owesUndo: { count: 1, runs: [{ id: "r", workflow: "refund" }] },
   });
   expect((await ui.read("/schedules")).schedules).toMatchObject([{ workflow: "bill", cron: "* * * * * *" }]);
@@ -210,7 +215,7 @@ test("the stored times are bounded, however long and however often no node was u
   ]);
 });
 
-test("a steady schedule keeps its pace when the clock is set back, also over times that have run", async () => {
+test("a schedule with a fixed interval keeps its pace when the clock is set back, also over times that have run", async () => {
   const { at, ids, restart } = await scheduled({ cron: "*/20 * * * *", overlap: "allow" });
   await at("01T09:30", "01T09:40", "01T10:00", "01T10:10", "01T09:10", "01T09:20", "01T09:40");
   restart();
@@ -225,7 +230,7 @@ test("a steady schedule keeps its pace when the clock is set back, also over tim
   ]);
 });
 
-test("a small step back repeats no time", async () => {
+test("setting the clock back a little repeats no time", async () => {
   const { at, ids } = await scheduled({ cron: "0 * * * *", overlap: "allow" });
   await at("01T09:59", "01T10:00:01", "01T09:58", "01T10:00:01", "01T11:00");
   expect(await ids()).toEqual(["01T10:00:00Z", "01T11:00:00Z"]);
@@ -239,7 +244,7 @@ test("a time of day runs once when the clock goes forward and then back, and the
   expect(await ids()).toEqual(["01T06:00:00Z", "03T06:00:00Z", "02T06:00:00Z", "04T06:00:00Z"]);
 });
 
-test("a controller that wakes with an old view does not take it for a clock that was set back", async () => {
+test("a controller that wakes with an old view does not conclude that the clock was set back", async () => {
   const { store, members, at, ids } = await scheduled({ cron: "* * * * *", overlap: "allow" });
   await at("01T09:00:30", "01T09:01", "01T09:02", "01T09:03");
   await new Scheduler(store).tick({ now: Date.parse("2027-01-01T09:00:40Z"), members });

@@ -1,3 +1,4 @@
+// A run is stranded if no live node has the code and the labels for a step that the run still needs.
 import { expect, test } from "vitest";
 import { checkDeploy } from "../../dist/client/check-deploy.js";
 import { whyWaiting } from "../../dist/client/why.js";
@@ -8,7 +9,7 @@ import { project } from "../support/project.ts";
 import { freePort } from "../support/servers.ts";
 import { until } from "../support/until.ts";
 
-/** Two workflows, with the changes that a deploy might make. Its text also becomes the node's file. */
+/** Builds two workflows with a change that a deploy might make. This function's source is also the node's file. */
 function build(workflow, change) {
   const undo = (name) => (change.noUndo === name ? {} : { undo: () => {} });
   const task = (flow, name, options = {}) =>

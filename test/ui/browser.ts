@@ -1,4 +1,4 @@
-// The system's Chromium, for the tests, the benchmark and the screenshots.
+// Launches the system's Chromium, for the tests, the benchmarks and the screenshots.
 import { chromium, type Browser } from "playwright-core";
 import { findProgram } from "../support/servers.ts";
 

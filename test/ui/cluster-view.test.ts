@@ -8,7 +8,7 @@ import { startUi } from "./support.ts";
 
 describeInBrowser("the dashboard's cluster and streams", (open) => {
   test(
-    "a node that is killed while the page is open shows as a recovery, and the page also shows the server's own end",
+    "a node that is killed while the page is open shows as a recovery, and the page also reports when its server stops",
     slow,
     async () => {
       const app = project(`export default workflow("slow", (flow) =>

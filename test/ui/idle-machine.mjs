@@ -1,4 +1,5 @@
-// Loaded into `flyball ui`. The other tests keep every core busy, and it would renew its answers a third as often.
+// Preloaded into `flyball ui` so that the machine looks idle. The other tests keep every core busy, and on a busy
+// machine the server sends live updates a third as often.
 import { syncBuiltinESMExports } from "node:module";
 import os from "node:os";
 

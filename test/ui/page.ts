@@ -1,3 +1,4 @@
+// Helpers for the tests that drive the dashboard in a real browser.
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
@@ -6,7 +7,10 @@ import { launchChromium } from "./browser.ts";
 
 const axe = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
 
-/** A suite with one browser. `open` gives a page that must cause no error, and must ask no other server for anything. */
+/**
+ * Defines a suite that shares one browser. `open` returns a new page, and fails the test if that page has an error or
+ * sends a request to another server.
+ */
 export function describeInBrowser(
   name: string,
   body: (open: (link: string, options?: object) => Promise<unknown>) => void,

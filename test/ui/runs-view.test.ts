@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { workflow } from "../../dist/index.js";
 import { openStore } from "../../src/store/store.ts";
 import { slow } from "../support/needs.ts";
@@ -9,10 +9,29 @@ import { startUi, tour } from "./support.ts";
 
 const markup = `<img src=x onerror="document.title='ran'"><b>`;
 
+const flows = `${tour}
+  export const odd = workflow("odd", (flow) => {
+    const row = flow.task("row[1]", {}, (_, ctx) => {
+      for (let line = 0; line < 300; line++) ctx.log("made", line);
+      return [7];
+    });
+    const cells = flow.map("cell", row, {}, (_, __, ctx) => ctx.log("seen"));
+    return flow.task("last", { cells, go: flow.signal("go"), end: flow.signal("end") }, () => 0);
+  });
+  export const served = workflow("served", (_, input) => input);
+  export const order = workflow("order", (flow) =>
+    flow.task("charge", {}, () => gate("never"), { timeout: "50ms", undo: (receipt) => note("refund", receipt) }));`;
+
 describeInBrowser("the dashboard's runs", (open) => {
-  test("a run is started, looked into, signalled, retried and found again, and its text stays text", async () => {
-    const app = project(tour);
-    const [, ui] = await Promise.all([app.node(), startUi(app)]);
+  // The tests share one node and one server. The first test expects an empty store, so it must stay first.
+  let app, ui, cleanUp;
+  beforeAll(async () => {
+    app = project(flows, { atEnd: (end) => (cleanUp = end) });
+    [, ui] = await Promise.all([app.node(), startUi(app)]);
+  });
+  afterAll(() => cleanUp());
+
+  test("a run is started, inspected, signalled, retried and found again, and HTML in its values is escaped", async () => {
     const page = await open(ui.link);
     const press = (name: string, within = page) => within.getByRole("button", { name, exact: true }).click();
     const dialog = page.locator("dialog");
@@ -31,7 +50,7 @@ describeInBrowser("the dashboard's runs", (open) => {
     await shows(page, ".banner", '"approval" waits for its signal');
     await shows(page, ".box.done.many", "2 / 2");
 
-    // By the keyboard alone: open a task, read it, and come back to where one was.
+    // With only the keyboard, open a task and close it. The focus must return to that task.
     await page.locator("a.box", { hasText: "flaky" }).focus();
     await page.keyboard.press("Enter");
     await shows(page, ".attempts", "TypeError: not yet");
@@ -84,21 +103,12 @@ describeInBrowser("the dashboard's runs", (open) => {
   });
 
   test("a log line leads to its task or element, and a pending task shows each input as it comes", async () => {
-    const app = project(`export default workflow("odd", (flow) => {
-      const row = flow.task("row[1]", {}, (_, ctx) => {
-        for (let line = 0; line < 300; line++) ctx.log("made", line);
-        return [7];
-      });
-      const cells = flow.map("cell", row, {}, (_, __, ctx) => ctx.log("seen"));
-      return flow.task("last", { cells, go: flow.signal("go"), end: flow.signal("end") }, () => 0);
-    });`);
-    const [, ui] = await Promise.all([app.node(), startUi(app)]);
     await ui.post("/runs", { workflow: "odd", id: "r" });
     await until("the map", async () => (await ui.read("/runs/r/tasks/cell")).state === "done");
     const page = await open(ui.link.replace("/#", "/runs/r?tab=logs#"));
     await page.getByRole("link", { name: "row[1]" }).last().click();
     await shows(page, ".panel .logs", "made 299");
-    // The older page is read on from its end.
+    // The page of older lines opens scrolled to its end.
     const logs = page.locator(".panel .logs");
     await logs.evaluate((list) => new Promise((scrolled) => ((list.onscroll = scrolled), list.scrollTo(0, 0))));
     await page.getByRole("button", { name: "Older" }).click();
@@ -116,10 +126,8 @@ describeInBrowser("the dashboard's runs", (open) => {
   });
 
   test("no run is started before its input is shown, nor of another workflow than was asked for", async () => {
-    const app = project(`export default workflow("served", (_, input) => input);`);
-    const [, ui] = await Promise.all([app.node(), startUi(app)]);
-    await ui.post("/runs", { workflow: "served", id: "r", input: 1, wait: true });
-    const page = await open(ui.link.replace("/#", "/runs/r#"));
+    await ui.post("/runs", { workflow: "served", id: "done", input: 1, wait: true });
+    const page = await open(ui.link.replace("/#", "/runs/done#"));
     await shows(page, ".heading .badge", "completed");
     await page.route(/\/api\/graphs\//, () => {});
     await page.getByRole("button", { name: "Start another" }).click();
@@ -135,11 +143,27 @@ describeInBrowser("the dashboard's runs", (open) => {
     await shows(page, "dialog .banner", 'No node has served "unserved"');
   });
 
-  test(
-    "1,000 tasks and a large map put only what is in sight into the page, and runs and streams are paged",
-    slow,
-    async () => {
-      const app = project(`
+  test("the Settle dialog preselects no answer, and undoes a task with the result that a person gives", async () => {
+    const run = await (await app.connect()).start("order", undefined, { id: "o" });
+    await expect(run.result()).rejects.toThrow("is owed");
+    const page = await open(ui.link);
+    await page.goto(`${ui.url}/runs/o`);
+    await page.getByRole("button", { name: "Settle" }).click();
+
+    const dialog = page.locator("dialog");
+    const answer = dialog.getByLabel("Did it have its effect?");
+    expect(await answer.inputValue()).toBe("");
+    await expectAccessible(page);
+    await answer.selectOption("assume");
+    await dialog.getByLabel("Its result").fill('"ch_17"');
+    await dialog.getByRole("button", { name: "Settle" }).click();
+    expect(await app.noted("refund")).toEqual(["refund ch_17"]);
+    await page.getByRole("button", { name: "Settle" }).waitFor({ state: "detached" });
+    await shows(page, ".badge", "failed");
+  });
+
+  test("1,000 tasks and a large map render only their visible rows, and runs and streams are paged", slow, async () => {
+    const app = project(`
       export const tiny = workflow("tiny", (_, input) => input);
       export default workflow("large", (flow) => {
         let last = flow.task("list", {}, () => Array.from({ length: 5000 }, (_, index) => index));
@@ -147,60 +171,56 @@ describeInBrowser("the dashboard's runs", (open) => {
         for (let step = 0; step < 998; step++) last = flow.task("step " + step, {}, () => step, { after: [last] });
         return flow.signal("end", { after: [last] });
       });`);
-      const [, ui] = await Promise.all([app.node(), startUi(app)]);
-      await ui.post("/runs", { workflow: "large", id: "large" });
-      await (await app.connect()).startMany("tiny", Array(55).keys(), { id: "t" });
-      await until("the last step", async () => (await ui.read("/runs/large/tasks/end")).state === "waiting");
-      const page = await open(ui.link);
-      await shows(page, "tr", "t/54");
+    const [, ui] = await Promise.all([app.node(), startUi(app)]);
+    await ui.post("/runs", { workflow: "large", id: "large" });
+    await (await app.connect()).startMany("tiny", Array(55).keys(), { id: "t" });
+    await until("the last step", async () => (await ui.read("/runs/large/tasks/end")).state === "waiting");
+    const page = await open(ui.link);
+    await shows(page, "tr", "t/54");
+    await page.getByRole("link", { name: "Older" }).click();
+    await page.getByRole("link", { name: "large" }).first().click();
+    await shows(page, ".box.waiting", "end");
+    expect(await page.locator("main a").count()).toBeLessThan(100);
+
+    await page.locator(".timeline .rows").evaluate((rows) => rows.scrollTo(0, rows.scrollHeight));
+    await shows(page, ".timeline a", "step 997");
+    await page.getByLabel("Find tasks").fill("no such task");
+    await page.getByLabel("Find tasks").fill("");
+    await shows(page, ".timeline a", "list");
+    await page.getByLabel("Find tasks").fill("each");
+    await page.locator(".timeline a").click();
+    await shows(page, ".box[aria-current=true]", "5,000 / 5,000");
+    await page.getByRole("link", { name: "fallback 1" }).click();
+    await shows(page, ".elements", /each\[4321\].*unlucky/);
+
+    const { graph } = await ui.read("/runs/large");
+    const store = await openStore(app.store);
+    for (let index = 0; index < 120; index++) {
+      const workflow = index === 0 ? "rare" : "large";
+      await store.streams.create({ id: `s-${index}`, workflow, graph, live: false, objective: {} });
+    }
+    await store.close();
+    await page.getByRole("link", { name: "Streams" }).click();
+    for (const newest of ["s-119", "s-69"]) {
+      await shows(page, "tbody tr:first-child", newest);
       await page.getByRole("link", { name: "Older" }).click();
-      await page.getByRole("link", { name: "large" }).first().click();
-      await shows(page, ".box.waiting", "end");
-      expect(await page.locator("main a").count()).toBeLessThan(100);
+    }
+    await shows(page, "tbody tr:last-child", "s-0");
+    expect([await page.locator("tbody tr").count(), await page.locator(".pager").innerText()]).toEqual([20, "Newest"]);
+    expect((await app.json(["status", "--workflow", "rare"])).streams.map(({ id }) => id)).toEqual(["s-0"]);
 
-      await page.locator(".timeline .rows").evaluate((rows) => rows.scrollTo(0, rows.scrollHeight));
-      await shows(page, ".timeline a", "step 997");
-      await page.getByLabel("Find tasks").fill("no such task");
-      await page.getByLabel("Find tasks").fill("");
-      await shows(page, ".timeline a", "list");
-      await page.getByLabel("Find tasks").fill("each");
-      await page.locator(".timeline a").click();
-      await shows(page, ".box[aria-current=true]", "5,000 / 5,000");
-      await page.getByRole("link", { name: "fallback 1" }).click();
-      await shows(page, ".elements", /each\[4321\].*unlucky/);
-
-      const { graph } = await ui.read("/runs/large");
-      const store = await openStore(app.store);
-      for (let index = 0; index < 120; index++) {
-        const workflow = index === 0 ? "rare" : "large";
-        await store.streams.create({ id: `s-${index}`, workflow, graph, live: false, objective: {} });
-      }
-      await store.close();
-      await page.getByRole("link", { name: "Streams" }).click();
-      for (const newest of ["s-119", "s-69"]) {
-        await shows(page, "tbody tr:first-child", newest);
-        await page.getByRole("link", { name: "Older" }).click();
-      }
-      await shows(page, "tbody tr:last-child", "s-0");
-      expect([await page.locator("tbody tr").count(), await page.locator(".pager").innerText()]).toEqual([
-        20,
-        "Newest",
-      ]);
-      expect((await app.json(["status", "--workflow", "rare"])).streams.map(({ id }) => id)).toEqual(["s-0"]);
-
-      // Each quick answer is cut short, as in a huge store, and no live one comes to fill the page.
-      await page.route(/\/api\/events/, (route) => route.abort());
-      await page.route(/quick=true/, (route) =>
-        route.continue({
-          url: route
-            .request()
-            .url()
-            .replace(/(?<=limit=)\d+/, (limit) => Math.min(limit, 20)),
-        }),
-      );
-      await page.goto(`${ui.url}/runs?q=t%2F`);
-      await shows(page, "tbody tr:nth-child(50)", "t/5");
-      expect(await page.locator("td.id").allInnerTexts()).toEqual(Array.from({ length: 50 }, (_, n) => `t/${54 - n}`));
-    },
-  );
+    // Shorten each quick search, as in a huge store, and block the live updates that would fill the page.
+    await page.route(/\/api\/events/, (route) => route.abort());
+    await page.route(/quick=true/, (route) =>
+      route.continue({
+        url: route
+          .request()
+          .url()
+          .replace(/(?<=limit=)\d+/, (limit) => Math.min(limit, 20)),
+      }),
+    );
+    await page.goto(`${ui.url}/runs?q=t%2F`);
+    await shows(page, "tbody tr:nth-child(50)", "t/5");
+    expect(await page.locator("td.id").allInnerTexts()).toEqual(Array.from({ length: 50 }, (_, n) => `t/${54 - n}`));
+  });
 });

@@ -49,7 +49,7 @@ export async function startUi(app, args: string[] = [], env = {}) {
   };
 }
 
-/** Has one of each verb. `fail` makes its last task fail until the test releases "mended". */
+/** A workflow with many kinds of step. With the input `fail`, its last task fails until the test releases "mended". */
 export const tour = `
   import { z } from "zod";
   export const double = workflow("double", { input: z.number() }, (flow, n) => flow.task("times", { n }, ({ n }) => 2 * n));

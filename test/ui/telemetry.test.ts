@@ -17,7 +17,7 @@ import { startUi } from "./support.ts";
 const caller = { traceId: "4bf92f3577b34da6a3ce929d0e0e4736", spanId: "00f067aa0ba902b7" };
 const traceparent = `00-${caller.traceId}-${caller.spanId}-01`;
 
-/** Takes OTLP over HTTP, and keeps each span and log record with its attributes as plain fields. */
+/** Starts an OTLP collector over HTTP. It keeps each span and log record, with the attributes as plain fields. */
 async function startCollector() {
   const [spans, logs] = [[], []];
   const flat = (item) => ({
@@ -68,7 +68,10 @@ describeWith(postgres, "a trace", () => {
     const { store } = await app.connect();
     const [{ key }] = await store.runs.get(["r"]);
     const lastEnd = Math.max(...collector.spans.map(({ endTimeUnixNano }) => Math.round(endTimeUnixNano / 1e6)));
-    await until("their mark", async () => (await store.traceMarks.get([key])).get(key)?.sentUntil > lastEnd);
+    await until(
+      "the store to record that they were sent",
+      async () => (await store.traceMarks.get([key])).get(key)?.sentUntil > lastEnd,
+    );
     await first.kill();
     await Promise.all([ui.reaches("r", "completed"), ui.reaches("unsampled", "completed")]);
     await until("the healing's record", () => collector.logs.some(({ kind }) => kind === "heal"));
@@ -142,7 +145,7 @@ test("a node serves metrics and its health, and each line that it writes is JSON
   const healthIs = (status: number) => until(`${status}`, async () => (await fetch(health.url)).status === status);
   const lock = connectSqlite(app.store);
   lock.exec("BEGIN IMMEDIATE");
-  // Meanwhile, a run elsewhere ends long before its exporter would give up.
+  // Meanwhile, a run in another project ends before its exporter times out, and must still warn about the collector.
   const [brief] = await Promise.all([
     project(simple).cli(["run", "flow.ts", "--traces", `http://127.0.0.1:${nobody}`]),
     healthIs(503),
@@ -185,7 +188,7 @@ test("flyball run continues TRACEPARENT and marks a failure, and a bad setting i
   expect(await isListening(metrics)).toBe(false);
 });
 
-test("a trace is sent in instalments, and a retry adds only what is new", () => {
+test("a trace is sent in several exports, and a retry adds only what is new", () => {
   const step = (name, verb, ...after) => ({
     name,
     verb,
@@ -208,7 +211,7 @@ test("a trace is sent in instalments, and a retry adds only what is new", () => 
   const begun = [row(1, -1, "done", 10), row(2, -1, "waiting", 10), row(2, 0, "done", 5000)];
   expect(send(5100, null, ...begun)).toEqual(["a", "…"]);
   expect(send(9000, null, ...begun)).toEqual(["m[0]"]);
-  // This commit began long before it could be seen.
+  // This row's time is much earlier than the time at which its commit became visible.
   expect(send(9500, 5500, ...begun, row(2, 1, "failed", 5500))).toEqual(["run w", "m", "m[1]"]);
   const mended = [begun[0], row(2, -1, "done", 20_000), begun[2], row(2, 1, "done", 20_000)];
   expect(send(20_000, 20_000, ...mended)).toEqual(["run w", "m", "m[1]"]);
