@@ -130,7 +130,7 @@ describeWith(postgres, "a failover to the synchronous standby", () => {
 
     const figures = auditTokens(p, await Promise.all(acknowledged.map((run) => run.result())));
     for (const { stderr, child } of nodes)
-      expect([child.exitCode, stderr.includes("set aside")], stderr).toEqual([null, false]);
+      expect([child.exitCode, stderr.includes("is quarantined")], stderr).toEqual([null, false]);
     console.log(figures);
   });
 });

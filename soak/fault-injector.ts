@@ -21,7 +21,7 @@ export class FaultInjector {
     this.#hosts = hosts;
     this.#launch = (index: number) => {
       const node = launch(hosts[index], index);
-      node.child.stderr.on("data", (text) => text.includes("is set aside") && this.quarantined.push(text));
+      node.child.stderr.on("data", (text) => text.includes("is quarantined") && this.quarantined.push(text));
       return node;
     };
     this.#isInjecting = isInjecting;

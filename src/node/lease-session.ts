@@ -1,70 +1,72 @@
+// A node's life under one lease. Three loops run at once and never wait for each other: one commits batches, one renews
+// the lease and applies the node's assignment, and one acts as the controller. `Node` calls `join` and then `serve`.
 import { randomInt } from "node:crypto";
 import { setImmediate as yieldToIo } from "node:timers/promises";
 import { Controller } from "../controller/controller.ts";
 import { findDeadNodes } from "../controller/dead-nodes.ts";
 import { heartbeatMs, idleHeartbeatMs, checkLiveness, initialLiveness } from "../controller/liveness.ts";
 import type { Strategies } from "../controller/strategies.ts";
-import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
-import type { WorkerHealth } from "../worker/parent/worker-health.ts";
 import { Navigator } from "../runs/navigator/navigator.ts";
 import { hasWrites, type Batch } from "../store/batch.ts";
 import { leaseMs, type Member, type NodeInfo, type PoolView } from "../store/cluster.ts";
 import type { Store } from "../store/store.ts";
-import type { Streaming } from "../streams/streaming.ts";
 import { Notifier } from "../runtime/notifier.ts";
 import { Batcher } from "../runs/batcher.ts";
-import { NodeReporter } from "./reporter.ts";
+import { NodeReporter, type ReportSources } from "./reporter.ts";
 
-export interface LeaseSessionOptions {
+export interface LeaseSessionOptions extends ReportSources {
   store: Store;
   pool: number;
   info: NodeInfo;
-  dispatcher: Dispatcher | undefined;
-  streaming?: Streaming;
-  health?: WorkerHealth;
-  strategies: Strategies | undefined;
-  /** Called after each batch that wrote. */
+  strategies: Strategies;
+  /** Called after each batch that wrote something. */
   onCommit: (batch: Batch) => void;
-  /** Called with what each beat shows. */
-  onView?: (view: PoolView, lease: number) => void;
-  /** Called about twice a second while it holds the controller's seat. */
-  onControllerTick: (view: PoolView) => Promise<void>;
+  /** Called with the pool's state after each heartbeat. */
+  onView: (view: PoolView) => void;
+  /** Each duty gets a tick about twice a second while this node is the controller. */
+  controllerDuties: { tick(view: PoolView): Promise<void> }[];
 }
 
-/** With every hint lost, work still waits no longer than this. */
+/**
+ * How often a node polls the store without a hint. A shorter time finds work sooner if hints are lost, but costs idle
+ * CPU.
+ */
 const pollMs = 1000;
-/** The longest that results wait for company while the slots have a stock of computations. */
+/**
+ * The longest delay of a commit while the workers have prefetched computations. A longer delay leaves them more CPU,
+ * but holds results back.
+ */
 const commitDelayMs = 80;
 
-/** A node's life under one lease: three loops that commit, beat and govern, and never wait for each other. */
+function isBusy({ report }: Member): boolean {
+  return !!(report?.dispatcher.running || report?.navigator.eventsPerSecond || report?.streams?.wanted);
+}
+
 export class LeaseSession {
   readonly lease = randomInt(1, 2 ** 48);
   readonly batcher: Batcher;
   readonly #options: LeaseSessionOptions;
-  readonly #navigator: Navigator;
   readonly #reporter: NodeReporter;
   readonly #notifiers = { commit: new Notifier(), heartbeat: new Notifier(), controller: new Notifier() };
   #endReason: "left" | "revoked" | undefined;
   #isDraining = false;
+  /** How many finished attempts are in the batch that is being sent. */
   #unsent = 0;
-  /** The next beat is to be heard at once. */
+  /** Whether the other nodes should be told to read the next report at once. */
   #isUrgent = false;
+  /** The version of the pool's state in the last view. */
   #version = -1;
-  /** The store's time in the last answer, and this process's own when that came. */
+  /** The store's time in the last reply, and this process's monotonic time when that reply came. */
   #clock = { store: 0, local: 0 };
+  /** The newest view that the controller loop has not handled yet. */
   #lastView: { view: PoolView; silent: Member[] } | undefined;
 
   constructor(options: LeaseSessionOptions) {
+    const { store, pool, dispatcher, streaming } = options;
+    const navigator = new Navigator(store.runs, pool);
     this.#options = options;
-    this.#navigator = new Navigator(options.store.runs, options.pool);
-    this.#reporter = new NodeReporter(this.#navigator, options.dispatcher, options.health);
-    this.batcher = new Batcher(
-      options.pool,
-      this.lease,
-      this.#navigator,
-      options.dispatcher,
-      options.streaming?.permits,
-    );
+    this.#reporter = new NodeReporter(navigator, options);
+    this.batcher = new Batcher(pool, this.lease, navigator, dispatcher, streaming?.permits);
   }
 
   async join(): Promise<void> {
@@ -88,22 +90,23 @@ export class LeaseSession {
     return this.#endReason!;
   }
 
+  /** Makes the commit loop build a batch now. */
   wake(): void {
     this.#notifiers.commit.notify();
   }
 
-  /** The controller hears its next report at once. */
+  /** Sends a heartbeat now, and makes the controller read its report at once. */
   reportNow(): void {
     this.#isUrgent = true;
     this.#notifiers.heartbeat.notify();
   }
 
-  /** Whether it has tasks, or results that are not yet stored. */
+  /** Whether the node has tasks, or results that are not stored yet. */
   get hasWork(): boolean {
     return this.#unsent > 0 || this.batcher.isSplitting || this.#options.dispatcher?.isIdle === false;
   }
 
-  /** It leaves once its dispatcher is idle, and renews its lease until then. */
+  /** Makes the session leave once the dispatcher is idle. The lease is renewed until then. */
   drain(): void {
     this.#isDraining = true;
     this.#notifiers.heartbeat.notify();
@@ -116,35 +119,30 @@ export class LeaseSession {
     for (const notifier of Object.values(this.#notifiers)) notifier.notify();
   }
 
-  get #now(): number {
-    return this.#clock.store + performance.now() - this.#clock.local;
-  }
-
   async #commitLoop(): Promise<void> {
+    const { store, dispatcher, onCommit } = this.#options;
     let pollAt = 0;
     while (!this.#endReason) {
-      if (this.#isDraining && !this.batcher.isSplitting && (this.#options.dispatcher?.isIdle ?? true))
-        return this.#end("left");
+      if (this.#isDraining && !this.batcher.isSplitting && (dispatcher?.isIdle ?? true)) return this.#end("left");
       const startedAt = performance.now();
-      // While the cores are full, a commit only takes from them.
-      if (startedAt < this.#clock.local + commitDelayMs && this.#options.dispatcher?.hasPrefetchedWork) {
+      // While the workers keep every core busy, a commit would only take CPU from them.
+      if (startedAt < this.#clock.local + commitDelayMs && dispatcher?.hasPrefetchedWork) {
         await this.#notifiers.commit.wait(this.#clock.local + commitDelayMs - startedAt);
         continue;
       }
-      const batch = await this.batcher.buildBatch(this.#now);
+      const batch = await this.batcher.buildBatch(this.#clock.store + startedAt - this.#clock.local);
       const sentAt = performance.now();
       this.#reporter.counters.navigatingMs += sentAt - startedAt;
       this.#reporter.counters.handled += this.batcher.handledCount;
-      // A burst must not wait for the next beat.
-      if (this.#options.dispatcher?.claimer.backlog === "needs slots" && this.#reporter.recordSlotShortage(sentAt))
-        this.reportNow();
+      // A sudden burst of work should get more slots now, and not after the next heartbeat.
+      if (dispatcher?.claimer.backlog === "needs slots" && this.#reporter.recordSlotShortage(sentAt)) this.reportNow();
       this.#unsent = batch.finished.length;
       if (!hasWrites(batch) && !this.batcher.shouldPoll && sentAt < pollAt) {
         await this.#notifiers.commit.wait(pollAt - sentAt);
         continue;
       }
       this.batcher.clearHints();
-      const reply = await this.batcher.sendBatch(this.#options.store, batch);
+      const reply = await this.batcher.sendBatch(store, batch);
       if (reply === "refused") continue;
       const local = performance.now();
       if (!reply || !(await this.batcher.handleReply(batch, reply, local - sentAt, this.#heartbeat)))
@@ -154,54 +152,50 @@ export class LeaseSession {
       this.#reporter.counters.committingMs += local - sentAt;
       this.#reporter.counters.finished += batch.finished.length;
       if (!reply.pollSkipped) pollAt = local + Math.min(pollMs, (reply.wakeAt ?? Infinity) - reply.now);
-      if (hasWrites(batch)) this.#options.onCommit(batch);
+      if (hasWrites(batch)) onCommit(batch);
       if (reply.version > this.#version) this.#notifiers.heartbeat.notify();
-      // SQLite answers without a turn of the event loop, and the slots and timers need theirs.
+      // SQLite answers synchronously, so yield to let the workers' messages and the timers be handled.
       await yieldToIo();
     }
   }
 
   async #heartbeatLoop(): Promise<void> {
-    const { store, pool, dispatcher } = this.#options;
+    const { store, pool, dispatcher, streaming } = this.#options;
     let liveness = initialLiveness;
-    let announced = false;
+    let hasAnnouncedDrain = false;
     while (!this.#endReason) {
       const draining = this.#isDraining;
       const urgent = this.#isUrgent;
       if (!(await this.#heartbeat())) return this.#end("revoked");
       if (urgent) this.#isUrgent = false;
-      if (urgent || (draining && !announced)) await store.cluster.notifyPool(pool);
-      announced = draining;
+      if (urgent || (draining && !hasAnnouncedDrain)) await store.cluster.notifyPool(pool);
+      hasAnnouncedDrain = draining;
 
       const view = await store.cluster.view(pool);
       const checked = checkLiveness(liveness, view.members, performance.now());
       liveness = checked.state;
       this.#version = view.version;
-      this.#options.onView?.(view, this.lease);
+      this.#options.onView(view);
       this.#lastView = { view, silent: checked.silent };
       this.#notifiers.controller.notify();
-      // Without word from a controller, it goes on as it is.
+      // Until a controller gives this node an assignment, the node keeps its roles.
       const assignment = view.desired.nodes[this.lease];
       if (assignment && !this.#endReason) {
         this.#reporter.hasSpareSlots = view.members.some(({ id, info }) => {
           const { dispatchers = Infinity, processors = 0, drain } = view.desired.nodes[id] ?? {};
           return drain && dispatchers + processors < info.slots;
         });
-        this.#options.streaming?.localHosts.assign(assignment.processors ?? 0);
+        streaming?.localHosts.assign(assignment.processors ?? 0);
         const resized = dispatcher?.applyAssignment(assignment);
         if (this.batcher.requestShards(assignment.shards) || resized) this.wake();
       }
-      const isIdle =
-        !dispatcher?.inFlight &&
-        view.members.every(
-          ({ report }) => !report?.dispatcher.running && !report?.navigator.eventsPerSecond && !report?.streams?.wanted,
-        );
-      await this.#notifiers.heartbeat.wait(isIdle ? idleHeartbeatMs : heartbeatMs);
+      const isPoolBusy = dispatcher?.inFlight || view.members.some(isBusy);
+      await this.#notifiers.heartbeat.wait(isPoolBusy ? heartbeatMs : idleHeartbeatMs);
     }
   }
 
   async #controllerLoop(): Promise<void> {
-    const { store, pool, strategies, onControllerTick } = this.#options;
+    const { store, pool, strategies, controllerDuties } = this.#options;
     const controller = new Controller(store.cluster, pool, this.lease, strategies);
     while (!this.#endReason) {
       await this.#notifiers.controller.wait(leaseMs);
@@ -209,20 +203,16 @@ export class LeaseSession {
       const { view, silent } = this.#lastView;
       this.#lastView = undefined;
       if (await controller.reconcile(view, findDeadNodes(view.members, silent))) {
-        // A view that was taken while it acted may be from before.
+        // A view that was read while the controller acted may not show its changes, so read a new one.
         this.#lastView = undefined;
         this.#notifiers.heartbeat.notify();
       } else if (view.controller === this.lease) {
-        await onControllerTick(view);
+        for (const duty of controllerDuties) await duty.tick(view);
       }
     }
   }
 
-  readonly #heartbeat = (): Promise<boolean> => {
-    const { store, streaming } = this.#options;
-    return store.cluster.renewLease(
-      this.lease,
-      this.#reporter.buildReport(this.#isDraining, streaming?.localHosts.wanted),
-    );
-  };
+  /** Renews the lease and stores a report. Resolves to false if the lease has been revoked. */
+  readonly #heartbeat = (): Promise<boolean> =>
+    this.#options.store.cluster.renewLease(this.lease, this.#reporter.buildReport(this.#isDraining));
 }

@@ -1,3 +1,5 @@
+// Checks the paths of workflow files, and starts the worker that loads them. `open` and the command line call it early,
+// so that the files load while the store opens.
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -7,7 +9,7 @@ import { filesLocation, storeLocation } from "../store/location.ts";
 import { InputError } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
 
-/** Starts the worker that loads a node's files. Its `ready` gives their workflows. */
+/** The returned worker's `ready` resolves to the workflows of the files. */
 export function loadFiles(given: readonly (string | URL)[], where: { store?: string; files?: string }): WorkerProcess {
   if (!workerProgram) {
     throw new InputError(

@@ -1,24 +1,28 @@
+// A node serves one pool from this process. `open` and the commands that run workflows start and stop it. If its lease
+// is revoked, the node drops all its work and joins again with a new lease.
 import { ownIdentity } from "../store/process-identity.ts";
 import type { Streaming } from "../streams/streaming.ts";
 import { defaultDrainMs, type NodeOptions } from "./options.ts";
-import { NodeComponents, prepareNode, type PreparedNode } from "./components.ts";
+import { NodeComponents } from "./components.ts";
+import { prepareNode, type PreparedNode } from "./prepare.ts";
 import { runRetention } from "../client/prune.ts";
-import type { LeaseSession } from "./lease-session.ts";
 
-/** How long a node that has drained, or is past its deadline, waits for the store to take its leave. */
+/**
+ * How long a stopping node waits for the store to record that it has left. A longer wait survives a longer outage, but
+ * delays the exit, and by 5 s the other nodes revoke the lease anyway.
+ */
 const leaveTimeoutMs = 4500;
 
-/** One process's part in a pool. It outlives its leases: when one is revoked it drops all that it held and joins anew. */
 export class Node {
-  /** Resolves once it has left, and rejects if the store fails it for good. */
+  /** Resolves when the node has left its pool, and rejects after a store error that retries cannot fix. */
   readonly done: Promise<void>;
   readonly name = ownIdentity().name;
   readonly streaming: Streaming | undefined;
   readonly #components: NodeComponents;
   readonly #notice: NodeOptions["notice"];
   readonly #joined: Promise<void>;
-  #session: LeaseSession;
   #isStopping = false;
+  /** Resolves `done` without waiting for the store. */
   #giveUp = (): void => {};
 
   static async start(options: NodeOptions): Promise<Node> {
@@ -29,6 +33,7 @@ export class Node {
       void runRetention(store, firstWorker.setup.filesDir, retainMs, retention.signal, notice);
     try {
       const node = new Node(await prepareNode({ ...options, store: store.withFullDiskRetry(notice, fullDiskWaitMs) }));
+      // The `catch` also keeps a rejection of `done` from ending the process when no caller awaits it.
       node.done.finally(() => retention.abort()).catch(() => {});
       await node.#joined;
       return node;
@@ -41,29 +46,24 @@ export class Node {
   private constructor(prepared: PreparedNode) {
     let fail: (error: unknown) => void = () => {};
     const failed = new Promise<void>((resolve, reject) => ([this.#giveUp, fail] = [resolve, reject]));
-    this.#notice = prepared.options.notice;
-    this.#components = new NodeComponents(prepared, () => this.#session, fail);
+    this.#notice = prepared.notice;
+    this.#components = new NodeComponents(prepared, fail);
     this.streaming = this.#components.streaming;
-    this.#session = this.#components.newSession();
-    this.#joined = this.#session.join();
+    this.#joined = this.#components.session.join();
     this.done = Promise.race([this.#run(), failed]).finally(() => this.#components.close());
-    // Whoever cares awaits it; it must not end the process by itself.
-    this.done.catch(() => {});
   }
 
+  /** The number of tasks and stream items in flight. */
   get running(): number {
     return (this.#components.dispatcher?.inFlight ?? 0) + (this.streaming?.inFlight ?? 0);
   }
 
-  /** Whether it runs a task, or one that it could run was waiting at its last commit. */
+  /** Whether the node is running a task, or could run a job that was waiting at its last commit. */
   get hasWork(): boolean {
-    return (
-      !this.#components.dispatcher?.isIdle ||
-      this.#session.batcher.heads.some(({ queueId }) => this.#components.queueIds.has(queueId))
-    );
+    return !this.#components.dispatcher?.isIdle || this.#components.hasWaitingJobs;
   }
 
-  /** Takes no more work and leaves when its tasks have ended. Those that outlast `drainMs` are handed back. */
+  /** Takes no more work, and leaves when the running tasks have ended. Tasks that outlast `drainMs` are released. */
   async stop(drainMs = defaultDrainMs): Promise<void> {
     this.#isStopping = true;
     this.#components.dispatcher?.drain();
@@ -72,23 +72,23 @@ export class Node {
     const timer = setInterval(() => {
       const now = performance.now();
       if (now >= deadline) this.#components.dispatcher?.drain("its node was shut down");
-      if (this.#session.hasWork || this.running > 0) giveUpAt = Math.min(now, deadline) + leaveTimeoutMs;
+      if (this.#components.session.hasWork || this.running > 0) giveUpAt = Math.min(now, deadline) + leaveTimeoutMs;
       if (now < giveUpAt) return;
       clearInterval(timer);
-      this.#notice("the store does not answer; leaving without it, and what this node held will be healed");
+      this.#notice("the store does not answer, so this node exits now; its work is released when its lease expires");
       this.#giveUp();
     }, 20);
     try {
-      // Its streams need the lease for their last commits.
+      // The streams stop first, because they need the lease for their last commits.
       if (this.streaming) await Promise.race([this.streaming.stop(drainMs), this.done]);
-      this.#session.drain();
+      this.#components.session.drain();
       await this.done;
     } finally {
       clearInterval(timer);
     }
   }
 
-  /** Ends its tasks now. `stop` then finishes at once. */
+  /** Kills the running tasks, so that `stop` finishes at once. */
   async kill(): Promise<void> {
     void this.streaming?.stop(0);
     await this.#components.dispatcher?.workers.close("its node was stopped");
@@ -96,17 +96,16 @@ export class Node {
 
   async #run(): Promise<void> {
     await this.#joined;
-    while ((await this.#session.serve()) === "revoked") {
+    while ((await this.#components.session.serve()) === "revoked") {
       this.streaming?.onLeaseLost();
       await this.#components.dispatcher?.abandon();
       if (this.#isStopping) return;
       this.#notice(
-        "this node was out of touch for too long, or the database has lost its last commits; its work went to others, and it is joining again",
+        "this node could not reach the store for too long, or the database has lost its last commits; its work goes to other nodes, and it is joining again",
       );
-      this.#session = this.#components.newSession();
-      await this.#session.join();
+      this.#components.replaceSession();
+      await this.#components.session.join();
     }
-    await this.#components.saveProfiles();
-    await this.#components.foldersRemoved;
+    await this.#components.flush();
   }
 }

@@ -26,7 +26,7 @@ export interface OpenOptions extends ConnectOptions, TuningOptions {
   labels?: readonly string[];
   /** The folder for `ctx.dir`. In a cluster it must be shared storage. Default: `FLYBALL_FILES`, or beside the store. */
   files?: string;
-  /** How long `close` waits for running tasks before it hands them back. Default 25 s. */
+  /** How long `close` waits for running tasks before it stops and releases them. Default 25 s. */
   drain?: Duration;
   /** Finished runs are deleted after this long. Default: they are kept. */
   retain?: Duration;

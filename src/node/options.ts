@@ -1,3 +1,4 @@
+// The settings of a node, which `open` and the command line have already checked when they pass them to `Node.start`.
 import type { OutputLine } from "../worker/log.ts";
 import type { WorkerProcess } from "../worker/parent/worker-process.ts";
 import type { Batch } from "../store/batch.ts";
@@ -5,7 +6,9 @@ import type { Store } from "../store/store.ts";
 import type { TelemetrySettings } from "../telemetry/settings.ts";
 import type { Tuning } from "./tuning.ts";
 
-/** Leaves a service manager's usual 30 s enough time to hand back what is left. */
+/**
+ * Service managers usually kill a process 30 s after asking it to stop. This leaves 5 s to release unfinished tasks.
+ */
 export const defaultDrainMs = 25_000;
 
 export interface NodeOptions {
@@ -14,20 +17,22 @@ export interface NodeOptions {
   /** The worker that loads the workflow files. */
   firstWorker: WorkerProcess;
   slots?: number;
-  labels?: string[];
-  tuning?: Tuning;
+  labels: string[];
+  tuning: Tuning;
   /** How long a cancel waits for the result of a task that has an undo. */
   drainMs?: number;
-  /** Finished runs are deleted after this long. Without it they are kept. */
+  /** Finished runs are deleted after this long. By default they are kept. */
   retainMs?: number;
   /** For how long a write waits on a full disk before the node fails. By default it waits until there is room. */
   fullDiskWaitMs?: () => number;
   telemetry?: TelemetrySettings;
-  /** Whether it can have streams. With "only", it runs no run's task and lends no processor. */
+  /** Whether the node runs streams. With "only", it runs no tasks of runs and is no host for other nodes' streams. */
   streams?: "also" | "only";
   /** The URL of a NATS server, over which streams span nodes. */
   nats?: string;
-  print?: (line: OutputLine) => void;
+  /** Receives each line that a task or a worker writes. */
+  print: (line: OutputLine) => void;
+  /** Tells the user of a problem or a change. */
   notice: (message: string) => void;
   onCommit?: (batch: Batch) => void;
 }

@@ -1,42 +1,41 @@
+// Builds the report that a node stores with each heartbeat. The controller assigns roles from these reports, and
+// `status` and the dashboard show them. `LeaseSession` updates the counters and asks for the reports.
 import { heartbeatMs } from "../controller/liveness.ts";
 import type { Dispatcher } from "../runs/dispatcher/dispatcher.ts";
 import type { WorkerHealth } from "../worker/parent/worker-health.ts";
 import type { Navigator } from "../runs/navigator/navigator.ts";
 import type { NodeReport } from "../store/cluster.ts";
+import type { Streaming } from "../streams/streaming.ts";
 
-export interface WorkCounters {
-  navigatingMs: number;
-  committingMs: number;
-  /** Events and outcomes that the navigator handled, and tasks that ended here. */
-  handled: number;
-  finished: number;
+export interface ReportSources {
+  dispatcher: Dispatcher | undefined;
+  streaming: Streaming | undefined;
+  health: WorkerHealth;
 }
 
-/** A node that was short of slots within this time has already said so. */
+/** Shortages of slots that are closer together than this count as one. A shorter gap sends more urgent reports. */
 const shortageGapMs = 2000;
 
-const emptyCounters = (): WorkCounters => ({ navigatingMs: 0, committingMs: 0, handled: 0, finished: 0 });
+/** `handled` counts the events and outcomes that the navigator handled, and `finished` the attempts that ended here. */
+const zeroCounters = { navigatingMs: 0, committingMs: 0, handled: 0, finished: 0 };
 
-/** Counts what a node does, and makes of it what the node tells the controller with each beat. */
 export class NodeReporter {
-  /** Since the last report that covered a whole beat. */
-  counters = emptyCounters();
-  /** The pool has slots without a role. */
+  /** The work since the last report that covered a whole heartbeat interval. */
+  counters = { ...zeroCounters };
+  /** Whether the pool has slots that the controller has given no role. */
   hasSpareSlots = false;
   readonly #navigator: Navigator;
-  readonly #dispatcher: Dispatcher | undefined;
-  readonly #health: WorkerHealth | undefined;
+  readonly #sources: ReportSources;
   #since = performance.now();
   #shortageAt = -Infinity;
   #urgentAt = -Infinity;
 
-  constructor(navigator: Navigator, dispatcher: Dispatcher | undefined, health: WorkerHealth | undefined) {
-    this.#health = health;
+  constructor(navigator: Navigator, sources: ReportSources) {
     this.#navigator = navigator;
-    this.#dispatcher = dispatcher;
+    this.#sources = sources;
   }
 
-  /** It has left work for want of slots. Says whether that is news on which the controller could act. */
+  /** Records that jobs wait for a slot. Returns whether the shortage is new and the controller has slots to give. */
   recordSlotShortage(now: number): boolean {
     const isNew = this.hasSpareSlots && now - this.#shortageAt > shortageGapMs;
     this.#shortageAt = now;
@@ -44,14 +43,14 @@ export class NodeReporter {
     return isNew;
   }
 
-  buildReport(draining: boolean, streamSlots = 0): NodeReport {
-    const dispatcher = this.#dispatcher;
+  buildReport(draining: boolean): NodeReport {
+    const { dispatcher, streaming, health } = this.#sources;
     const [{ navigatingMs, committingMs, handled, finished }, now] = [this.counters, performance.now()];
     const elapsedMs = now - this.#since;
     const perMs = (amount: number): number => Number((amount / Math.max(elapsedMs, heartbeatMs)).toPrecision(3));
-    if (elapsedMs >= heartbeatMs) [this.counters, this.#since] = [emptyCounters(), now];
+    if (elapsedMs >= heartbeatMs) [this.counters, this.#since] = [{ ...zeroCounters }, now];
     const { busy = 0, perTask = 0 } = dispatcher?.claimer.measureBusy() ?? {};
-    const cause = this.#health?.problem;
+    const cause = health.problem;
     return {
       draining,
       unhealthy: cause === undefined ? undefined : { cause, workers: dispatcher?.workers.ready ?? 0 },
@@ -74,7 +73,7 @@ export class NodeReporter {
         startMs: Math.round(dispatcher?.workers.pool.startMs ?? 0),
         lanes: dispatcher?.claimer.queueReports,
       },
-      streams: streamSlots > 0 ? { wanted: streamSlots } : undefined,
+      streams: streaming?.localHosts.wanted ? { wanted: streaming.localHosts.wanted } : undefined,
       storeBusy: perMs(committingMs),
     };
   }

@@ -1,18 +1,22 @@
-// Tells the store which code a node serves, before the node joins, and tells the user of runs that began under other code.
-import type { Catalog } from "../worker/protocol.ts";
+// Tells the store which code a node serves, and warns the user of unfinished runs that began under other code.
+// `prepareNode` calls it before the node joins.
+import { registerDeploy } from "../controller/deploys.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import { plural } from "../values/units.ts";
+import type { Catalog } from "../worker/protocol.ts";
 import { mixedResultsMessage } from "../workflow/code-change.ts";
 import type { NodeOptions } from "./options.ts";
 
-export async function announceCode({ store, pool, notice, streams }: NodeOptions, catalog: Catalog): Promise<void> {
-  // A stream's owner stores the digest itself.
+export async function registerCode({ store, pool, notice, streams }: NodeOptions, catalog: Catalog): Promise<void> {
+  await store.runs.saveGraphs(catalog.graphs);
+  if (pool === SHARED_POOL) await registerDeploy(store, catalog.graphs);
+  // A stream owner stores the digest of its code with the stream.
   if (streams === "only") return;
-  const changed = await store.servedCode.put(pool, catalog.graphs, catalog.codeDigests);
-  // Whoever resumes the runs of a private pool is told about those.
-  if (!changed || pool !== SHARED_POOL) return;
-  for (const { workflow, digest, count } of await store.servedCode.outdatedRuns(pool))
-    notice(
-      `the code has changed to ${digest} for ${plural(count, "unfinished run")} of "${workflow}". ${mixedResultsMessage}`,
-    );
+  const hasChanged = await store.servedCode.put(pool, catalog.graphs, catalog.codeDigests);
+  // For a private pool, the command that resumes its runs gives the warning.
+  if (!hasChanged || pool !== SHARED_POOL) return;
+  for (const { workflow, digest, count } of await store.servedCode.outdatedRuns(pool)) {
+    const runs = plural(count, "unfinished run");
+    notice(`the code has changed to ${digest} for ${runs} of "${workflow}". ${mixedResultsMessage}`);
+  }
 }

@@ -1,3 +1,5 @@
+// Checks the tuning options of `open` and of the command line, and turns them into the controller's strategies and the
+// caps on a node's budget.
 import { builtInStrategies, defaultStrategies, fixedStrategy } from "../controller/builtin.ts";
 import type { Split, Strategies } from "../controller/strategies.ts";
 import { InputError } from "../values/errors.ts";
@@ -7,19 +9,19 @@ import { checkKeys, optional, checkInteger } from "../workflow/options.ts";
 
 type StrategyChoice<Kind extends keyof Strategies> = (typeof strategyNames)[Kind][number] | Strategies[Kind];
 
-/** None of these is needed. The strategies that count are those of the node that is the controller. */
+/** All of these are optional. A pool uses the strategies of the node that is its controller. */
 export interface TuningOptions {
   information?: StrategyChoice<"information">;
   optimization?: StrategyChoice<"optimization">;
   selection?: StrategyChoice<"selection">;
-  /** For `fixed`, which either of them implies: the roles, and the tasks that each node has in flight. */
+  /** `split` fixes the roles, and `inFlight` each node's number of tasks. Either implies the optimization "fixed". */
   split?: Split;
   inFlight?: number;
-  /** The most that this node has in flight. Admission decides below it. */
+  /** The most tasks that this node has in flight. Admission chooses a number up to this. */
   maxInFlight?: number;
-  /** The most at-most-once tasks that this node has in flight, and so the most that its crash puts in doubt. Default 16. */
+  /** The most at-most-once tasks in flight on this node, which a crash would put in doubt. Default 16. */
   maxInDoubt?: number;
-  /** The most that this node's tasks may take together, such as "2GB". Default: what the machine has free. */
+  /** The most memory that this node's tasks may use together, such as "2GB". Default: what the machine has free. */
   memory?: number | string;
 }
 
@@ -30,20 +32,12 @@ export interface Tuning {
   memoryBytes?: number;
 }
 
-export const tuningKeys = [
-  "information",
-  "optimization",
-  "selection",
-  "split",
-  "inFlight",
-  "maxInFlight",
-  "maxInDoubt",
-  "memory",
-];
-
+/** The method that a user's own strategy of each kind must have. */
 const strategyMethods = { information: "measure", optimization: "optimize", selection: "cost" } as const;
 
-/** `name` gives an option's name as the user wrote it. */
+export const tuningKeys = [...Object.keys(strategyMethods), "split", "inFlight", "maxInFlight", "maxInDoubt", "memory"];
+
+/** `name` returns an option's name as the user wrote it, for error messages. */
 export function readTuning(options: TuningOptions, name: (key: string) => string): Tuning {
   const count = (value: unknown, key: string): number => checkInteger(value, 1, name(key));
   const split = optional(options.split, (value) => {
@@ -51,12 +45,12 @@ export function readTuning(options: TuningOptions, name: (key: string) => string
     return { navigators: count(navigators, "split.navigators"), dispatchers: count(dispatchers, "split.dispatchers") };
   });
   const inFlight = optional(options.inFlight, (value) => count(value, "inFlight"));
-  const pinned = !!(split ?? inFlight);
-  const { optimization = pinned ? "fixed" : undefined } = options;
-  const pins = `${name("split")} or ${name("inFlight")}`;
-  if (optimization === "fixed" && !pinned) throw new InputError(`${name("optimization")} "fixed" needs ${pins}`);
-  if (optimization !== "fixed" && pinned)
-    throw new InputError(`with ${pins}, ${name("optimization")} can only be "fixed"`);
+  const isFixed = !!(split ?? inFlight);
+  const { optimization = isFixed ? "fixed" : undefined } = options;
+  const fixedBy = `${name("split")} or ${name("inFlight")}`;
+  if (optimization === "fixed" && !isFixed) throw new InputError(`${name("optimization")} "fixed" needs ${fixedBy}`);
+  if (optimization !== "fixed" && isFixed)
+    throw new InputError(`with ${fixedBy}, ${name("optimization")} can only be "fixed"`);
 
   const choose = <Kind extends keyof Strategies>(kind: Kind, given: unknown): Strategies[Kind] => {
     if (given === undefined) return defaultStrategies[kind];
@@ -68,12 +62,13 @@ export function readTuning(options: TuningOptions, name: (key: string) => string
     throw badValue(name(kind), `${names} or a strategy with the method ${method}`, given);
   };
   const memoryBytes = optional(options.memory, (value) => parseBytes(value, name("memory")));
+  // A size this small means that the user left out the unit.
   if (memoryBytes! < 1e6)
     throw badValue(name("memory"), 'a size with its unit, such as "500MB" or "2GiB"', options.memory);
   return {
     strategies: {
       information: choose("information", options.information),
-      optimization: pinned ? fixedStrategy(split, inFlight) : choose("optimization", optimization),
+      optimization: isFixed ? fixedStrategy(split, inFlight) : choose("optimization", optimization),
       selection: choose("selection", options.selection),
     },
     inFlightMax: optional(options.maxInFlight, (value) => count(value, "maxInFlight")),

@@ -34,8 +34,8 @@ describeStores("a damaged run", (store) => {
     p.release("once");
 
     expect(await runs[2].result()).toEqual({ large: "c".repeat(5000), once: 1 });
-    await node.says("is stuck: a value of step 1 is missing from the store; it is set aside");
-    await until("both to be set aside", async () => {
+    await node.says("is stuck: a value of step 1 is missing from the store; the run is quarantined");
+    await until("both to be quarantined", async () => {
       const answers = await Promise.all(["a", "b"].map((id) => p.json(["why", id])));
       return answers.every(({ id, reasons: [{ text }] }) => text.match(`^the run ${id} is stuck: .* cancel ${id}$`));
     });

@@ -91,7 +91,7 @@ describeWith(postgres, "a database in trouble", () => {
       await until("the nodes to notice", () => nodes.every(({ stderr }) => stderr.includes("is not available")));
       // A node that is told to stop does not wait for the database.
       const [left] = await Promise.all([idle.kill("SIGTERM"), sleep(leaseMs + 1000)]);
-      expect(left).toMatchObject({ code: 0, stderr: expect.stringContaining("leaving without it") });
+      expect(left).toMatchObject({ code: 0, stderr: expect.stringContaining("so this node exits now") });
       await server.up();
       expect(await waiting.ended).toMatchObject({ code: 0, stdout: `${JSON.stringify(numbers)}\n` });
       expect(p.journal()).toHaveLength(numbers.length);

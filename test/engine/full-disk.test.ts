@@ -42,7 +42,7 @@ describeWithMounts("on a full disk", () => {
     expect([code, jsonLines(stdout).map(({ output }) => output.length)]).toEqual([0, [3e6]]);
     expect(p.journal("began")).toHaveLength(2);
     for (const said of [node.stderr, stderr])
-      expect([times(said, "is full"), times(said, "out of touch")]).toEqual([1, 0]);
+      expect([times(said, "is full"), times(said, "joining again")]).toEqual([1, 0]);
 
     await expect((await client.start("writes")).result()).rejects.toThrow("ENOSPC");
     expect(existsSync(p.journal("dir")[0].split(" ")[1])).toBe(false);

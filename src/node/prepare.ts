@@ -1,0 +1,43 @@
+// Does all that takes time, or can fail, before a node joins its pool. `Node.start` calls it, so that the node's components
+// can then be built without waiting. Telemetry and streams are loaded only if the options ask for them.
+import { queuesOf, type TaskQueue } from "../runs/dispatcher/task-queues.ts";
+import { ownIdentity } from "../store/process-identity.ts";
+import type { Telemetry } from "../telemetry/telemetry.ts";
+import type { NodeOptions } from "./options.ts";
+import { registerCode } from "./served-code.ts";
+import type { MakeStreaming } from "./streams.ts";
+import { TaskProfiles } from "./task-profiles.ts";
+
+/** With structured logs, `print` and `notice` are telemetry's functions and not the caller's. */
+export interface PreparedNode extends Omit<NodeOptions, "telemetry"> {
+  graphHashes: string[];
+  /** The task queues that the node has the code and the labels for. */
+  queues: TaskQueue[];
+  profiles: TaskProfiles;
+  telemetry?: Telemetry;
+  makeStreaming?: MakeStreaming;
+}
+
+export async function prepareNode(given: NodeOptions): Promise<PreparedNode> {
+  const catalog = await given.firstWorker.ready;
+  await registerCode(given, catalog);
+  const queues = queuesOf(catalog.graphs, given.pool, given.labels);
+  let telemetry: Telemetry | undefined;
+  if (given.telemetry) {
+    const { startTelemetry } = await import("../telemetry/telemetry.ts");
+    telemetry = await startTelemetry(given.telemetry, { ...given, ...ownIdentity() });
+  }
+  const options = { ...given, ...telemetry?.hooks };
+  try {
+    const [profiles, makeStreaming] = await Promise.all([
+      TaskProfiles.load(options.store, queues),
+      options.streams && import("./streams.ts").then(({ prepareStreaming }) => prepareStreaming(options, catalog)),
+    ]);
+    const graphHashes = catalog.graphs.map(({ hash }) => hash);
+    return { ...options, graphHashes, queues, profiles, telemetry, makeStreaming };
+  } catch (error) {
+    // An open metrics port would keep the process alive, and would be in use when the caller tries again.
+    await telemetry?.close();
+    throw error;
+  }
+}
