@@ -1,8 +1,7 @@
 // The batch, which holds all of a node's writes in one transaction, and the store's reply to it. runs/batcher.ts builds
 // batches, and each driver applies them.
-import type { NewPermit } from "./permits.ts";
 import { inlineValue } from "./records.ts";
-import type { Job, LogLine, NewEvent, NewJob, NewRun } from "./records.ts";
+import type { Job, LogLine, NewEvent, NewJob, NewPermit, NewRun } from "./records.ts";
 import type { PostedEvent, RunUpdate, StoredEvent, TaskRecord } from "./records.ts";
 import { outputColumns, type TaskKey } from "./row-codec.ts";
 

@@ -3,24 +3,10 @@
 //
 // `limit_queues` has a row for each limit and task queue in which permits wait. Its `open_at` is when a claim may next
 // succeed, or NULL while the limit is full. `rate_limits` has the time at which each rate allows its next task.
-import type { TaskLimit } from "../policy/limit.ts";
 import type { Batch } from "./batch.ts";
 import { Queries } from "./queries.ts";
+import type { NewPermit, StreamTaskKey } from "./records.ts";
 import type { TaskKey } from "./row-codec.ts";
-
-/** A stream's tasks are not stored, so a node numbers those that ask for a permit under its lease. */
-export interface StreamTaskKey {
-  lease: number;
-  serial: number;
-}
-
-export interface NewPermit {
-  owner: TaskKey | StreamTaskKey;
-  queueId: number;
-  /** Lower ranks are claimed first. */
-  rank: number;
-  limit: TaskLimit;
-}
 
 /** The columns that say whose a permit is. Those of the other kind of owner are NULL. */
 export function ownerColumns({ owner }: NewPermit): Partial<TaskKey & StreamTaskKey> {

@@ -187,6 +187,21 @@ export interface NewJob extends Job {
   claimed?: boolean;
 }
 
+/** A stream's tasks are not stored, so a node numbers those that ask for a permit under its lease. */
+export interface StreamTaskKey {
+  lease: number;
+  serial: number;
+}
+
+/** A request for a permit of a limit. See permits.ts. */
+export interface NewPermit {
+  owner: TaskKey | StreamTaskKey;
+  queueId: number;
+  /** Lower ranks are claimed first. */
+  rank: number;
+  limit: TaskLimit;
+}
+
 /** An event of these types stands for a job that has left the queue, until its navigator has handled it. */
 export const jobEventTypes = ["outcome", "lost", "withdrawn", "requeue"] as const;
 

@@ -1,7 +1,8 @@
 // Gets the permits of users' limits for the tasks of a node's streams. `TaskGrants` asks for them, and the batcher
 // sends the requests in the node's batches, so they wait in the same table as those of runs (../store/permits.ts).
 import type { Batch, QueueHead } from "../store/batch.ts";
-import type { NewPermit, PermitStore } from "../store/permits.ts";
+import type { PermitStore } from "../store/permits.ts";
+import type { NewPermit } from "../store/records.ts";
 
 /** The task queue of one step of one stream. */
 export interface PermitQueue {

@@ -2,9 +2,9 @@
 // function's parameters and row types, so the two cannot disagree.
 import { blobsOf, hasWrites, type Batch } from "../batch.ts";
 import { changeHintOf } from "../change-hint.ts";
-import { newPermitsOf, ownerColumns, type NewPermit } from "../permits.ts";
+import { newPermitsOf, ownerColumns } from "../permits.ts";
 import { inlineValue, isFinished, owesUndo, shardOf, encodeStopReason } from "../records.ts";
-import type { NewRun, TaskRecord } from "../records.ts";
+import type { NewPermit, NewRun, TaskRecord } from "../records.ts";
 import type { TaskKey } from "../row-codec.ts";
 import { encodeStartBody } from "../start-event.ts";
 import { declareRowType, encodeRows, type Columns } from "./binary.ts";
