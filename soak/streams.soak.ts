@@ -15,7 +15,7 @@ describeStores("a stream", (store) => {
     onTestFinished(nats.remove);
     const user = project(
       `export default workflow("sums", (flow, input) => {
-        const n = flow.task("n", { input }, ({ input }) => (note("slot", process.pid), spin(20), input));
+        const n = flow.task("n", { input }, ({ input }) => (note("worker", process.pid), spin(20), input));
         const sum = flow.scan("sum", { n }, 0, (sum, { n }) => ({ state: sum + n, output: sum + n }));
         return flow.task("last", { sum }, async ({ sum }) => (await sleep(5), sum));
       });`,
@@ -30,11 +30,11 @@ describeStores("a stream", (store) => {
     const random = new Random(6);
     const progress = () => owner.stdout.split("\n").length;
 
-    for (const victim of ["slot", "node", "slot", "owner", "frozen", "slot", "node", "owner"]) {
-      const goal = Math.max(progress(), user.journal("slot").length / 2) + 100 + random.below(60);
+    for (const victim of ["worker", "node", "worker", "owner", "frozen", "worker", "node", "owner"]) {
+      const goal = Math.max(progress(), user.journal("worker").length / 2) + 100 + random.below(60);
       await until("progress", () => progress() > goal);
-      const slot = Number(user.journal("slot").at(-1).split(" ")[1]);
-      if (victim === "slot" && isAlive(slot)) process.kill(slot, "SIGKILL");
+      const worker = Number(user.journal("worker").at(-1).split(" ")[1]);
+      if (victim === "worker" && isAlive(worker)) process.kill(worker, "SIGKILL");
       if (victim === "node") node = await node.kill().then(startNode);
       if (victim === "owner") owner = await owner.kill().then(startOwner);
       if (victim !== "frozen") continue;

@@ -67,11 +67,9 @@ export class StreamOwner {
     this.#reader = new SourceReader(source, send);
     this.#discovery = new NodeDiscovery(node, workflow, record, send);
     this.#pool = new ProcessorPool(node, graph, send, (samples) => this.supervisor.recordCosts(samples));
-    this.supervisor = new Supervisor({
-      ...{ node, id: record.id, graph, objective, storedCosts, send },
-      snapshot: () => this.snapshot(),
-      onError: (error) => this.#fail(error, "abort"),
-    });
+    const snapshot = this.snapshot.bind(this);
+    const onError = (error: unknown): void => this.#fail(error, "abort");
+    this.supervisor = new Supervisor({ node, id: record.id, graph, objective, storedCosts, snapshot, send, onError });
     this.done = this.#run();
   }
 
@@ -126,6 +124,7 @@ export class StreamOwner {
         // The session may answer with an event, which must not come between the commands of this step.
         return queueMicrotask(() => this.#options.onCommit(command.entries.map(({ result }) => result!)));
       case "wake":
+        // A longer delay needs no timer that could overflow, because each tick leads to an "advance" too.
         clearTimeout(this.#wakeTimer);
         this.#wakeTimer = setTimeout(() => this.#scheduleAdvance(), Math.min(command.delayMs, 2 * tickMs.max));
         return;

@@ -71,7 +71,7 @@ test("status, why, logs and cancel reach a stream that is stuck in another proce
     return flow.task("hang", { said }, ({ said }) => (said === 1 && (note("hangs", process.pid), spin(60_000)), said), { timeout: "10m" });
   });`);
   const stream = user.spawn(["stream", "flow.ts", "--inputs", "-", "--id", "s", "--slots", "1"], { stdin: "0\n1\n" });
-  const slot = Number((await user.noted("hangs"))[0].split(" ")[1]);
+  const worker = Number((await user.noted("hangs"))[0].split(" ")[1]);
   const follower = user.spawn(["logs", "s", "--follow", "--task", "say"]);
   const { store } = await user.connect();
   await until("it to say what it waits for", async () =>
@@ -90,7 +90,7 @@ test("status, why, logs and cancel reach a stream that is stuck in another proce
     stdout: '{"item":0,"output":0}\n',
     stderr: expect.stringContaining("was cancelled"),
   });
-  expect(isAlive(slot)).toBe(false);
+  expect(isAlive(worker)).toBe(false);
   expect((await follower.ended).stdout.replace(/^\S+ /gm, "")).toBe(
     "s/0 [say] failed: Error: once; trying again\ns/0 [say #2] item 0\ns/1 [say] item 1\n",
   );
