@@ -1,5 +1,8 @@
-// Finds how many tasks of one signature may wait at once on the service that they call. The limit grows with successes
-// and is cut by refusals, timeouts and rising latency, as in TCP's congestion control. Each `TaskLimiter` has one.
+// Finds how many tasks of one signature may call their service at the same time. The limit grows with successes and is
+// cut by refusals, timeouts and rising latency, as in TCP's congestion control. Each `TaskLimiter` has one.
+//
+// Latency is measured in rounds. A round is a group of tasks that began one after another (see cohorts.ts), about as
+// many as the limit. Each round is compared with the baseline, which is the latency when the service has no queue.
 import { LatencyBaseline, noQueueRatio, targetRatio } from "./baseline.ts";
 import { Cohorts, type Cohort, type LatencyReading } from "./cohorts.ts";
 import { SlowStart, type LearnedLimit, type GrowthSettings } from "./slow-start.ts";
@@ -9,13 +12,13 @@ type LimitEvent = "begin" | "slowdown" | "overload" | "recovery" | "probe" | "pr
 
 /** Every legal transition. An event that a state does not list leaves the state as it is. */
 const transitions: Record<LimitState, Partial<Record<LimitEvent, LimitState>>> = {
-  /** No task has begun, so the first limit still follows the number of nodes and task names that share it. */
+  /** No task has begun, so the first limit still changes with the number of nodes and steps that share it. */
   new: { begin: "slowStart" },
   /** The limit grows with successes, and also on a timer while no reply comes. */
   slowStart: { slowdown: "steady", overload: "backoff", probe: "probe" },
   /** The limit grows with successes, as far as the latency allows. */
   steady: { overload: "backoff", probe: "probe" },
-  /** A standing queue hides the baseline latency, so the load is halved for one round to measure it again. */
+  /** A queue that never empties hides the baseline latency, so the load is halved for one round to measure it again. */
   probe: { overload: "backoff", probeEnd: "steady" },
   /** Calls were refused or timed out, so the limit grows slowly until it is well past the point where that happened. */
   backoff: { recovery: "steady", probe: "backoffProbe", pause: "paused" },
@@ -33,8 +36,8 @@ export interface SharedLoad {
   queued: number;
   /** The nodes that may run this task, including this node. */
   nodes: number;
-  /** The signatures on this node that call a service and have had no reply yet. */
-  startingNames: number;
+  /** How many steps on this node call a service and have had no reply yet. */
+  startingSteps: number;
 }
 
 /** Why the limit was cut. `ratio` is the latency as a multiple of the baseline. */
@@ -42,6 +45,7 @@ export type LimitCut = { cause: "refusals" | "timeouts" } | { cause: "latency"; 
 
 /** The permission for one attempt to run. The caller hands it back when the attempt ends. */
 export interface Grant {
+  /** The round that the attempt belongs to, if its latency is measured. */
   readonly cohort?: Cohort;
   /** How many tasks were in flight when the attempt began. */
   readonly inFlight: number;
@@ -57,12 +61,13 @@ const successesPerRaise = { first: 16, max: 64 };
 const pauseMs = { first: 25, withRetryAfter: 250, max: 10_000 };
 /** The rounds between probes. Frequent probes correct a wrong baseline sooner, but each costs half a round of work. */
 const roundsPerProbe = { usual: 48, uncertain: 6 };
-/** How long a queue is remembered. More rounds bridge a probe, but make other tasks allow for a queue that is gone. */
-const roundsQueued = 32;
-
 /**
- * A *round* is one cohort of tasks, which is about as many as the limit. `inFlight` always includes the task itself.
+ * For how many rounds `isQueueing` stays true after a queue was seen. It must outlast a probe, but a longer time makes
+ * other tasks react to a queue that is gone.
  */
+const queueMemoryRounds = 32;
+
+/** In all methods, `inFlight` includes the task that begins or ends. */
 export class AdaptiveLimit {
   readonly baseline: LatencyBaseline;
   /** The last cut, until the limit has grown well past it. */
@@ -73,20 +78,26 @@ export class AdaptiveLimit {
   #state: LimitState = "new";
   #growth: GrowthSettings;
   #limit = 1;
-  /** The limit after the last cut. Growth is slow near it and speeds up with the distance, as in CUBIC. */
+  /** The limit after the last cut. Growth is slow near it and speeds up with the distance, as in TCP CUBIC. */
   #threshold = 0;
-  /** The last round's load and latency ratio, and the highest limit that they allow. */
+  /**
+   * The last round's tasks in flight (`load`), its latency divided by the baseline, and the highest limit that they
+   * allow.
+   */
   #latency = { load: 0, ratio: 1, cap: Infinity };
   #timeoutCuts = 0;
   #lagMs = 0;
   #noQueueRounds = 0;
   #roundsSinceQueue = Infinity;
-  /** How many more successes may raise the limit. Only tasks that were in flight while the limit was in use count. */
+  /**
+   * How many more successes may raise the limit. Only tasks that were in flight when the limit was nearly reached
+   * count.
+   */
   #growthCredit = 0;
   #successesPerRaise = successesPerRaise.first;
   #pause = { until: -Infinity, count: 0 };
   /** When the next probe is due, the limit to restore after it, and whether the last one lowered the baseline a lot. */
-  readonly #probe = { at: Infinity, savedLimit: 0, wasBaseTooHigh: false };
+  readonly #probe = { at: Infinity, savedLimit: 0, wasBaselineTooHigh: false };
   /** What an earlier run found, until the first round has tested it. */
   #learned: LearnedLimit | undefined;
 
@@ -114,7 +125,7 @@ export class AdaptiveLimit {
 
   /** Whether the latency has recently shown a queue at the service. */
   get isQueueing(): boolean {
-    return this.#roundsSinceQueue < roundsQueued;
+    return this.#roundsSinceQueue < queueMemoryRounds;
   }
 
   get isBackingOff(): boolean {
@@ -128,6 +139,7 @@ export class AdaptiveLimit {
   /** Switches to more careful settings, because the tasks have turned out to call a service. */
   setGrowth(growth: GrowthSettings): void {
     this.#growth = growth;
+    // If no round has been measured and nothing was cut, the limit is only a guess, so the new settings may lower it.
     if (this.baseline.ms === this.#learned?.baseMs && !this.lastCut)
       this.#limit = Math.min(this.#limit, this.#updateSlowStart());
   }
@@ -160,6 +172,7 @@ export class AdaptiveLimit {
   }
 
   recordSuccess(grant: Grant, ms: number, now: number): void {
+    // Each success shortens the next pause a little.
     this.#pause.count = Math.max(0, this.#pause.count * 0.9 - 0.02);
     const wasFull = this.#growthCredit-- > 0;
     this.#slowStart.recordReply(this.#growth, wasFull, ms);
@@ -168,7 +181,7 @@ export class AdaptiveLimit {
     this.recordEnd(grant, ms, now);
   }
 
-  /** The service refused this call while it held all the others, so their number is its capacity. */
+  /** The service refused this call but accepted the others in flight, so their number is taken as its capacity. */
   recordRefusal(grant: Grant, retryAfterMs: number | undefined, now: number, inFlight: number): void {
     // Tasks that seemed to compute begin without this limit, so a refusal can be its first event.
     this.#startIfNew();
@@ -209,6 +222,7 @@ export class AdaptiveLimit {
   #startIfNew(): void {
     if (!this.#transition("begin")) return;
     this.#limit = this.#updateSlowStart();
+    // If the service set an earlier run's limit, growth slows down near this node's share of that limit.
     this.#threshold = this.#learned?.tight ? (0.75 * this.#learned.limit) / this.#sharedLoad().nodes : 0;
   }
 
@@ -216,6 +230,7 @@ export class AdaptiveLimit {
     return Math.min(this.#growth.max, this.#slowStart.updateLimit(this.#growth, this.#sharedLoad()));
   }
 
+  /** Raises the limit after one success. The gain is larger the further the limit is above the last cut. */
   #grow(inFlight: number): void {
     const excess = Math.max(0, Math.floor(this.#limit - this.#threshold));
     if (excess > Math.max(2, this.#threshold / 2)) {
@@ -244,6 +259,9 @@ export class AdaptiveLimit {
     this.baseline.clearRecent();
   }
 
+  /**
+   * Reacts to the latency of a finished round: it may cut the limit, update the baseline, and end or schedule a probe.
+   */
   #endRound(reading: LatencyReading, now: number): void {
     const load = (this.#latency.load = Math.min(reading.limit, 2 * reading.peak));
     if (reading.timeoutShare > 0.2 || reading.highMs === Infinity)
@@ -264,13 +282,14 @@ export class AdaptiveLimit {
     const ratio = this.baseline.update(reading, { own, all: own + queued });
     if (this.#transition("probeEnd")) {
       this.#limit = this.#probe.savedLimit;
-      this.#probe.wasBaseTooHigh = this.baseline.ms! < 0.8 * baseBefore;
+      this.#probe.wasBaselineTooHigh = this.baseline.ms! < 0.8 * baseBefore;
       return this.#cohorts.restart();
     }
     this.#followLatency(ratio, load);
     if (this.#roundsSinceQueue > 0) return;
-    // A probe starts at a round number on the wall clock, so that all callers of one service lower their load together.
-    const isUncertain = ratio > 3 || load > 1.25 * this.#latency.cap || this.#probe.wasBaseTooHigh;
+    // A probe starts when the wall clock reaches a multiple of the period, so that all callers of one service lower
+    // their load together.
+    const isUncertain = ratio > 3 || load > 1.25 * this.#latency.cap || this.#probe.wasBaselineTooHigh;
     const periodMs = 2 ** Math.ceil(Math.log2(reading.highMs * roundsPerProbe[isUncertain ? "uncertain" : "usual"]));
     this.#probe.at = Math.min(this.#probe.at, periodMs * Math.ceil(now / periodMs));
   }
@@ -282,6 +301,8 @@ export class AdaptiveLimit {
     const hasQueue = confirmed > noQueueRatio;
     // The +1 is AIMD's additive increase, which makes the nodes' shares converge.
     const fitting = load * Math.max(0.5, targetRatio / (hasQueue ? ratio : confirmed)) + 1;
+    // A confirmed queue caps the limit at the load that fits. One slow round stops growth, and a fast round lifts the
+    // cap.
     const cap = hasQueue ? fitting : ratio > noQueueRatio ? Math.min(this.#limit, fitting * 2) : Infinity;
     this.#latency = { load, ratio, cap };
     this.#noQueueRounds = ratio <= noQueueRatio ? this.#noQueueRounds + 1 : 0;

@@ -13,10 +13,13 @@ export class Admission implements LimiterContext {
   readonly queueing = new Set<TaskLimiter>();
   readonly #limiters = new Map<string, TaskLimiter>();
   readonly #profiles: ReadonlyMap<string, TaskProfile>;
-  /** How many new signatures in a row turned out not to compute. */
+  /**
+   * How many new signatures in a row turned out to be light, which means that their tasks hardly use the worker's
+   * thread.
+   */
   #lightInARow = 0;
   #nodes = 1;
-  /** By signature: the tasks that other nodes have in flight, and how many of those meet a queue. */
+  /** By signature: the tasks that other nodes have in flight, and how many of those are queued at their service. */
   #peerLoad = new Map<string, { inFlight: number; queued: number }>();
   #peersQueued = 0;
 
@@ -31,8 +34,9 @@ export class Admission implements LimiterContext {
   }
 
   /**
-   * A generated graph has hundreds of signatures, and measuring each one alone would take longer than its tasks do. So
-   * after 16 light ones in a row, the next are expected to be light too. Trusting that sooner would overfill the cores.
+   * The probability that an unmeasured function is heavy, which means that it computes on the worker's thread. A
+   * generated graph has hundreds of signatures, and measuring each one alone would take longer than its tasks do. So
+   * the probability falls after 16 light signatures in a row. Lowering it sooner would overload the cores.
    */
   get heavyChance(): number {
     return Math.max(0.01, 0.9 ** Math.max(0, this.#lightInARow - 16));
@@ -72,6 +76,6 @@ export class Admission implements LimiterContext {
     const peers = this.#peerLoad.get(limiter.signature);
     let queued = this.#peersQueued - (peers?.queued ?? 0);
     for (const other of this.queueing) if (other !== limiter) queued += other.inFlight;
-    return { onPeers: peers?.inFlight ?? 0, queued, nodes: this.#nodes, startingNames: this.unanswered.size };
+    return { onPeers: peers?.inFlight ?? 0, queued, nodes: this.#nodes, startingSteps: this.unanswered.size };
   }
 }

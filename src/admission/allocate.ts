@@ -12,7 +12,7 @@ export interface BudgetQueue {
   inFlight: number;
 }
 
-/** Tasks of one queue that are waiting to start. */
+/** An offer: the tasks of one queue that are waiting to start. */
 export interface QueueOffer {
   queue: BudgetQueue;
   /** The rank of the first task. Lower goes first. */
@@ -42,7 +42,7 @@ export interface CoreNeed {
   kind: "computeCores" | "ioCores";
 }
 
-/** What keeps more tasks of a queue from starting. */
+/** What keeps more tasks of a queue from starting. "doubt" is the node's maximum of at-most-once tasks. */
 export type AdmissionBottleneck = "limiter" | "cores" | "memory" | "tasks" | "doubt";
 
 export interface QueueAllocation<Offer = QueueOffer> {
@@ -56,15 +56,19 @@ export interface QueueAllocation<Offer = QueueOffer> {
 /** An offer with what the budget knows about its tasks. `limit` is the most that the limiter allows in flight. */
 type SizedOffer<Offer> = { offer: Offer; limiter: TaskLimiter; limit: number; need: CoreNeed };
 
-/** A task this light may start alone even when the budget is spent. Higher values delay less, but overcommit more. */
+/**
+ * A task that needs less than this may start even when the budget is used up. Higher values delay fewer tasks, but
+ * overcommit more.
+ */
 export const negligible = { cores: 0.1, bytes: 16 * 2 ** 20 };
 
 /**
- * Says how many tasks of each offer may start, in the order of `demands`. `used` is what the caller already holds.
+ * Says how many tasks of each offer may start, in the order of `demands`. `used` is what the caller's tasks in flight
+ * take.
  *
- * The workflow with the fewest cores goes first, and within a workflow the oldest work. Each offer gets an even share,
- * and a second pass hands out what is left. A task that does not fit keeps later tasks from taking the resource that it
- * waits for. A task that is larger than the whole budget runs alone.
+ * The workflow that uses the fewest cores goes first, and within a workflow the oldest work. Each offer gets an even
+ * share, and a second pass hands out what is left. A task that does not fit keeps later tasks from taking the resource
+ * that it waits for. A task that is larger than the whole budget runs alone.
  */
 export function allocate<Offer extends QueueOffer>(
   demands: readonly SizedOffer<Offer>[],
@@ -81,10 +85,11 @@ export function allocate<Offer extends QueueOffer>(
   );
   const added = new Map<TaskLimiter, number>();
   const left = { ...free };
-  // Without this minimum, a queue of brief tasks would take back all that it frees, and keep the others at one task
-  // each.
+  // Without this minimum, a queue of very short tasks would at once reuse all the cores that it frees, and keep the
+  // other queues at one task each.
   const ioCoresMin = (free.ioCores + used.ioCores) / ordered.length / 2;
 
+  // The first pass divides the resources among all offers. In the second pass, each offer may take all that is left.
   for (const sharers of [ordered.length, 1]) {
     const share = { ...left };
     for (const allocation of ordered) {
@@ -93,6 +98,7 @@ export function allocate<Offer extends QueueOffer>(
       const inFlight = limiter.inFlight + (added.get(limiter) ?? 0);
       let count = offer.available - allocation.count;
       allocation.bottleneck = undefined;
+      // Lowers `count` to `max` and records why. Returns whether any task may still start.
       const capAt = (max: number, bottleneck: AdmissionBottleneck): boolean => {
         if (max < count) [count, allocation.bottleneck] = [max, bottleneck];
         return count > 0;
@@ -108,6 +114,8 @@ export function allocate<Offer extends QueueOffer>(
         ? Math.floor((left[kind] + negligible.cores) / coresEach)
         : Math.ceil((left[kind] - negligible.cores) / coresEach);
       const fair = Math.max(1, Math.floor(share[kind] / sharers / coresEach));
+      // Tasks that wait always get their minimum share. A task that computes may always start if no other task
+      // computes.
       const guaranteed =
         kind === "ioCores"
           ? Math.max(1, Math.floor(ioCoresMin / coresEach)) - inFlight
@@ -118,6 +126,7 @@ export function allocate<Offer extends QueueOffer>(
       }
       const isAlone = inFlight === 0 && used.bytes + free.bytes - left.bytes < 4 * negligible.bytes;
       if (!capAt(Math.max(fitInMemory(limiter, inFlight, count, left.bytes), Number(isAlone)), "memory")) {
+        // A queue that has nothing in flight keeps the later offers from taking the memory that it waits for.
         if (inFlight === 0) left.bytes = Math.min(left.bytes, 0);
         continue;
       }

@@ -1,5 +1,6 @@
 // Tracks the baseline: the latency of a task when the service has no queue. `AdaptiveLimit` compares each round's
-// latency with it, to tell a service that is full from one that has only become slower.
+// latency with it, to tell a service that is full from one that has only become slower. A round is a group of tasks
+// that began one after another; see cohorts.ts.
 import type { LatencyReading } from "./cohorts.ts";
 
 /** The latency to aim for, as a multiple of the baseline. Higher keeps the service busier, but makes calls wait. */
@@ -9,16 +10,22 @@ export const targetRatio = 1.3;
  */
 export const noQueueRatio = 1.1;
 
-/** The calls in flight during a round, on all nodes: of this signature, and with all other tasks that meet a queue. */
+/**
+ * The calls in flight during a round, on all nodes. `own` counts this signature's calls. `all` adds the calls of other
+ * signatures whose latency shows a queue, since they may go to the same service.
+ */
 interface CallLoad {
   own: number;
   all: number;
 }
 
-/** The slow rounds that are kept for comparison. More reach back to a higher load, but may be out of date. */
+/**
+ * How many slow rounds are kept for comparison. More may include a round with a higher load, but may be out of date.
+ */
 const recentMax = 12;
 /**
- * At this limit a task stops giving way to a queue that others cause. Lower is more polite, but may starve the task.
+ * Once the limit is this low, a queue that other callers cause lowers it no further. A lower value leaves more room for
+ * those callers, but may starve this signature.
  */
 const lowLimitMax = 12;
 /**
@@ -32,7 +39,10 @@ export class LatencyBaseline {
   ms: number | undefined;
   /** The delay that the engine itself may add. */
   slackMs: number;
-  /** The load at which the baseline was measured. It drifts only at such a load, or a growing queue would raise it. */
+  /**
+   * The load at which the baseline was measured. The baseline follows the latency only up to about this load, because
+   * otherwise a growing queue would raise it.
+   */
   #load = 0;
   #recent: (LatencyReading & CallLoad)[] = [];
 
@@ -55,12 +65,13 @@ export class LatencyBaseline {
       this.#recent = [];
       return ratio;
     }
+    // If very few calls are in flight, or a lower load did not help, the service itself has become slower.
     const isUnderused = reading.peak < reading.limit / 2 && load.own <= 4;
     if (isUnderused || (ratio > 1.2 && this.#isLoadIndependent(reading, load, "all"))) {
       this.#set(highMs, load);
     } else if (ratio > targetRatio && reading.limit <= lowLimitMax && this.#isLoadIndependent(reading, load, "own")) {
-      // Another task may be causing the queue. Accept it as the target, but don't add to it, or both would keep
-      // growing.
+      // Another signature may be causing the queue. The baseline is set so that this latency is exactly the target. A
+      // higher baseline would let both signatures keep growing.
       this.#set(lowMs / targetRatio - this.slackMs, load);
     } else {
       this.#recent = [...this.#recent.slice(1 - recentMax), { ...reading, ...load }];

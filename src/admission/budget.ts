@@ -1,5 +1,6 @@
-// A node's one budget of cores, memory and tasks in flight. The dispatcher and each stream have an account with it.
-// They ask it how many more tasks may start and what the bottleneck is, and they begin and end every task through it.
+// Keeps a node's budget of cores, memory and tasks in flight. The dispatcher and each stream have an `Account` with it.
+// They ask the budget how many more tasks may start and what the bottleneck is, and tell it when each task begins and
+// ends.
 import { limits } from "../values/limits.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
 import type { Grant } from "./adaptive-limit.ts";
@@ -29,9 +30,9 @@ export interface AccountLoad {
   hosts?: number;
   /** The cores taken by tasks that were expected to be short and are not. */
   stuckCores?: number;
-  /** The at-most-once tasks that a crash would put in doubt. */
+  /** How many at-most-once tasks a crash would put in doubt now. */
   atMostOnce?: number;
-  /** Exactly this many tasks are to be in flight, whatever is measured. */
+  /** The number of tasks in flight that the user has fixed (`--in-flight`). It overrides all measurements. */
   pinned?: number;
 }
 
@@ -49,13 +50,19 @@ export class Account<Queue extends BudgetQueue = BudgetQueue> {
   }
 }
 
-/** The default for the tasks in flight. More would serve more waiting tasks, but each takes memory in the node. */
+/** The default maximum of tasks in flight. More would serve more waiting tasks, but each takes memory in the node. */
 const inFlightMax = 16_384;
 /** The most tasks in one allocation. More would need fewer commits, but make each one longer. */
 const allocationMax = 8192;
-/** How long a reading of the memory serves. Reading costs system calls, so it is frequent only when memory is tight. */
+/**
+ * How long a reading of the free memory is reused. Reading costs system calls, so it is frequent only when memory is
+ * tight.
+ */
 const readingTtlMs = { usual: 100, tight: 5 };
-/** The readings that are compared. A longer span evens out more noise, but follows other programs more slowly. */
+/**
+ * How often memory readings are recorded, and for how long. A longer span evens out more noise, but follows other
+ * programs more slowly.
+ */
 const history = { everyMs: 100, spanMs: 2000 };
 /** The memory that stays free. A larger margin absorbs worse estimates, but runs fewer tasks. */
 const margin = { share: 1 / 20, bytesMax: 512 * 2 ** 20 };
@@ -66,7 +73,7 @@ export class Budget {
   readonly #caps: Required<NodeCaps>;
   /** The accounts that have tasks in flight. */
   readonly #accounts = new Set<Account>();
-  /** The last reading, less the margin. `capacityBytes` is what would be free if no task ran. */
+  /** The last reading, minus the margin. `capacityBytes` is what would be free if no task ran. */
   #memory = { at: -Infinity, freeBytes: Infinity, capacityBytes: Infinity };
   #capacities: { at: number; bytes: number }[] = [];
 
@@ -147,7 +154,10 @@ export class Budget {
     return Math.min(limits.steady, Math.max(1, Math.round(this.cores / estimate.cores)), this.#caps.inFlightMax);
   }
 
-  /** A stream's processors share out their own time, so only the cores that a step reserves count for a stream. */
+  /**
+   * A stream's processors schedule their own tasks, so only the cores that a step asks for in `resources` count for a
+   * stream.
+   */
   #needOf({ isStream }: Account, queue: BudgetQueue): CoreNeed {
     const { via, resources } = queue.step;
     if (resources?.cpus) return { cores: resources.cpus, kind: "computeCores" };
@@ -156,15 +166,20 @@ export class Budget {
     return { cores, kind: via !== "http" && (cores >= negligible.cores || prefetchMs) ? "computeCores" : "ioCores" };
   }
 
+  /**
+   * Works out what the account may still use. A stream's figures are divided by its hosts, to get this node's share.
+   */
   #measureFree(account: Account, used: ResourcesInUse): Omit<Resources, "atMostOnce"> {
     const { slots, heldBytes, hosts = 1 } = account.load;
-    let [bytes, tasks, othersHeldBytes] = [Math.max(used.bytes / hosts, heldBytes), used.tasks / hosts, 0];
+    let bytes = Math.max(used.bytes / hosts, heldBytes);
+    let tasks = used.tasks / hosts;
+    let othersHeldBytes = 0;
     for (const other of this.#accounts) {
       if (other === account) continue;
       othersHeldBytes += other.load.heldBytes;
-      // Streams give way to runs. A stream refills as soon as a task ends and the dispatcher only at its next commit,
-      // so runs would starve if they waited for what streams have reserved. They lose only the memory that is really
-      // taken.
+      // Runs have priority over streams. A stream starts a task as soon as another ends, but the dispatcher only at its
+      // next commit, so runs would starve if they waited for what streams have reserved. For runs, only the memory that
+      // streams really use is subtracted.
       if (!account.isStream) continue;
       const theirs = this.usedBy(other);
       bytes += Math.max(theirs.bytes / (other.load.hosts ?? 1), other.load.heldBytes);
@@ -176,6 +191,7 @@ export class Budget {
     const freeTasks = Math.min(allocationMax, Math.round(hosts * (this.#caps.inFlightMax - tasks)));
     const cores = account.isStream ? slots : Math.min(slots, this.cores);
     return {
+      // Tasks that wait can take at most half of the cores away from tasks that compute.
       computeCores: Math.max(cores - used.ioCores, cores / 2) - used.computeCores,
       ioCores: slots - used.ioCores,
       bytes: hosts * account.freeBytes,
@@ -193,7 +209,8 @@ export class Budget {
       this.#capacities = this.#capacities.filter((earlier) => at - earlier.at < history.spanMs);
       this.#capacities.push({ at, bytes: freeBytes + heldBytes });
     }
-    // The tasks' own figures lag behind the machine's, in both directions, so a percentile of the readings is used.
+    // Workers report their memory later than the machine shows it, so one sum may be too high or too low. A percentile
+    // of the recent sums is steadier.
     const sorted = this.#capacities.map(({ bytes }) => bytes).sort((a, b) => a - b);
     this.#memory = { at, freeBytes, capacityBytes: sorted[Math.floor(0.7 * sorted.length)]! };
   }

@@ -61,7 +61,10 @@ export class Cgroup {
   }
 }
 
-/** The folder of the process's group for a controller, and those above it as far as they are mounted. */
+/**
+ * The folder of the process's group for a cgroup controller, such as "cpu", and those above it as far as they are
+ * mounted.
+ */
 function foldersOf(controller: string, groups: string, mounts: string): string[] {
   const memberships = [...groups.matchAll(/^\d+:([^:]*):(.*)$/gm)];
   const version1 = memberships.find(([, controllers]) => controllers!.split(",").includes(controller));

@@ -1,5 +1,6 @@
-// Measures the median latency of each round for `AdaptiveLimit`. Tasks are grouped into cohorts by when they began.
-// If they were grouped by when they end, short tasks would come first, and mixed lengths would look like a slowdown.
+// Measures the median latency of each round for `AdaptiveLimit`. The tasks of a round, its cohort, are a group of tasks
+// that began one after another. If tasks were grouped by when they end, short tasks would come first, and a mix of
+// short and long tasks would look like a slowdown.
 
 /** The latency of one cohort. */
 export interface LatencyReading {
@@ -25,8 +26,9 @@ export interface Cohort {
   peak: number;
 }
 
-/** Larger cohorts give a steadier median, but a later one. Timing more tasks of a cohort costs more sorting. */
+/** The smallest cohort. Larger cohorts give a steadier median, but give it later. */
 const sizeMin = 8;
+/** The most tasks of a cohort that are timed. More are more exact, but cost more sorting. */
 const timedMax = 128;
 /** The width of the interval, in standard errors. A wider one ignores more noise, but also misses short queues. */
 const confidence = 1.5;
@@ -45,6 +47,7 @@ export class Cohorts {
     cohort.limitSum += limit;
     const remaining = cohort.size - ++cohort.begun;
     if (remaining === 0) this.#current = undefined;
+    // In a large cohort only every nth task is timed.
     if (remaining % Math.ceil(cohort.size / timedMax) !== 0) return undefined;
     cohort.timed++;
     cohort.lastBeganAt = now;
@@ -60,6 +63,7 @@ export class Cohorts {
     const { id, timed, durations } = cohort;
     if (id <= this.#reportedId || cohort.begun < cohort.size || timed < (id === 1 ? 1 : sizeMin / 2)) return undefined;
 
+    // The confidence interval reaches `spread` positions to each side of the middle of the sorted durations.
     const spread = (confidence * Math.sqrt(timed)) / 2;
     const high = Math.min(timed - 1, Math.round((timed - 1) / 2 + spread));
     if (durations.length <= high) return undefined;
@@ -67,6 +71,7 @@ export class Cohorts {
     // A task that still runs may yet turn out to be shorter than one that has ended.
     if (durations.length < timed && durations[high]! > now - cohort.lastBeganAt) return undefined;
     this.#reportedId = id;
+    // A very small sample is less certain, so its upper bound is raised.
     const margin = timed < sizeMin ? 1 + 1 / timed : 1;
     return {
       lowMs: durations[timed - 1 - high]!,

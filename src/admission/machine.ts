@@ -1,5 +1,5 @@
-// Reads how many cores and how much memory the machine and the process's cgroup have to give. `Budget` reads the
-// memory, and the dispatcher has the cores sampled. Only Linux shows which cores are in use.
+// Reads how many cores and how much memory the machine and the process's cgroup have free. `Budget` uses the figures,
+// and the dispatcher calls `sampleCores` on a timer. Only Linux shows which cores are in use.
 import { availableParallelism, freemem, totalmem } from "node:os";
 import { canReadProcesses, Descendants, readSystemFile, readProcessStat } from "../worker/process-stats.ts";
 import { Cgroup, type MemoryReading } from "./cgroup.ts";
@@ -7,10 +7,14 @@ import { Cgroup, type MemoryReading } from "./cgroup.ts";
 interface CpuReading {
   at: number;
   idleMs: number;
+  /** The CPU time that the cgroup has used. */
   groupMs: number;
 }
 
-/** The time between samples. Shorter reacts sooner, but is noisier, because the system counts in ticks of 10 ms. */
+/**
+ * The time between updates of `isSaturated` and of `externalCores`. Shorter reacts sooner, but is noisier, because the
+ * system counts in ticks of 10 ms.
+ */
 const everyMs = { saturation: 200, others: 1000 };
 
 /** The numbers of the cores that this process may run on. */

@@ -8,12 +8,16 @@ const MiB = 2 ** 20;
  * that happens to grow would then inflate the estimate for too long.
  */
 const largeBytes = 64 * MiB;
-/** How many ends a large task is remembered for. More is safer, but lets one outlier limit the tasks for longer. */
+/**
+ * For how many finished tasks a large task is remembered. More is safer, but lets one outlier lower the concurrency for
+ * longer.
+ */
 const endsRemembered = 32;
 /**
- * What is reserved for each task until one has ended. It is `filling` while the memory may still be growing, and
- * `settled` once it has been quiet for `quietMs`. After `graceMs` without growth, the reservation fades. Larger guesses
- * survive larger tasks, but start small tasks more slowly.
+ * The memory that is reserved for each task until the first task has ended. `filling` applies while the memory may
+ * still be growing, and `settled` once it has not grown for `quietMs`. After `graceMs` without growth, the reservation
+ * shrinks. `alone` is for a single task in flight. Larger guesses are safer for large tasks, but start small tasks more
+ * slowly.
  */
 const firstGuess = {
   filling: { alone: 512 * MiB, several: 2048 * MiB },
@@ -24,6 +28,10 @@ const firstGuess = {
 
 export class MemoryEstimator {
   #typical = 0;
+  /**
+   * The largest task in the current and the previous group of `endsRemembered` tasks, and the size of the current
+   * group.
+   */
   #largest = { current: 0, before: 0, ends: 0 };
   /** How long the first tasks grew, how long they have not grown since, and what they held when they last grew. */
   #growth = { ms: 0, quietMs: 0, bytes: 0 };
@@ -45,6 +53,7 @@ export class MemoryEstimator {
     this.recordSize(elapsedMs, peakBytesMax);
   }
 
+  /** Records a task's memory, `ms` after the last measurement. */
   recordSize(ms: number, bytes: number): void {
     const growth = this.#growth;
     growth.quietMs += ms;
@@ -57,7 +66,10 @@ export class MemoryEstimator {
     this.#largest.current = Math.max(1.5 * this.peakBytes, 4 * largeBytes);
   }
 
-  /** What each of `count` tasks may turn out to need. A small task that only waits is assumed not to be growing. */
+  /**
+   * The memory that each of `count` tasks may turn out to need. `isWorking` says that the tasks use the CPU. A small
+   * task that only waits is assumed not to be growing.
+   */
   guessBytes(count: number, isWorking: boolean, hasProfile: boolean): number {
     const which = count > 1 ? "several" : "alone";
     const { ms, quietMs } = this.#growth;

@@ -12,8 +12,7 @@ export function reasonFor(limiter: TaskLimiter, cores: number, bottleneck?: Admi
 function nodeReason(limiter: TaskLimiter, cores: number, bottleneck?: AdmissionBottleneck): string | undefined {
   const { estimate, isMemoryKnown, inFlight, limits } = limiter;
   if (bottleneck === "tasks") return "the node has as many tasks in flight as it may (see --max-in-flight)";
-  if (bottleneck === "doubt")
-    return "a crash would put every at-most-once task on the node in doubt (see --max-in-doubt)";
+  if (bottleneck === "doubt") return "the node has its maximum of at-most-once tasks in flight (see --max-in-doubt)";
   if (bottleneck === "cores") {
     const each = `each task ${estimate.isGuess ? "is assumed to take" : "takes"} ${estimate.cores.toPrecision(2)}`;
     return `all cores are in use (${cores} available, and ${each})`;

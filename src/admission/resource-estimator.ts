@@ -22,21 +22,23 @@ export interface ResourceEstimate {
   isBrief: boolean;
 }
 
-/** The work that is queued for each core. More hides a slower commit, but keeps work from other nodes. */
+/** How much work is claimed in advance for each core. More hides a slower commit, but keeps work from other nodes. */
 const lookaheadMs = 20;
 /**
- * The thread pool needs more, because between its operations it waits for the main thread, which competes for a core.
+ * The same for work in Node's thread pool. The pool needs more, because between its operations it waits for the main
+ * thread, which competes for a core.
  */
 const poolLookaheadMs = 100;
 /**
- * A commit for each short computation would take a sixth of two cores, so `ms` of them are prefetched for each core.
- * More saves commits, but keeps work from other nodes. Tasks of microseconds are prefetched too, because they are
- * cheapest if they are claimed as they are stored.
+ * Computations that take from `taskMsMin` to `taskMsMax` are prefetched: `ms` of them are queued for each core. Without
+ * that, their commits would take a sixth of two cores. More saves commits, but keeps work from other nodes. Tasks of
+ * microseconds are claimed as far ahead, because claiming a job is cheapest in the batch that stores it.
  */
 export const prefetch = { ms: 140, taskMsMin: 1, taskMsMax: 100 };
 /**
  * The system counts the time of other threads and processes in ticks, so a new task is assumed to have used this much
- * unseen. More protects the cores from tasks that compute, but starts tasks that wait more slowly.
+ * CPU time that is not yet counted. More protects the cores from tasks that compute, but starts tasks that wait more
+ * slowly.
  */
 const cpuTickMs = { command: 25, function: 8 };
 
@@ -50,11 +52,12 @@ export function isComputing(cores: number): boolean {
 /** The CPU time of tasks, corrected to what it would be if they did not have to wait for a core. */
 class CoreShare {
   ms = 0;
+  /** The factor by which the measured time is raised. */
   #inflation = 1;
 
   /**
-   * Tasks that wait for a core look like tasks that wait for a service, and admitting more would make them look more
-   * so. While the cores are full the measurement is only a lower bound, so the estimate is raised until they are not.
+   * Tasks that wait for a core look like tasks that wait for a service, and admitting more would make that worse. While
+   * the cores are full the measurement is only a lower bound, so the estimate is raised until they are not.
    */
   adjustInflation(isFull: boolean, elapsedMs: number): void {
     const factor = (isFull ? 1.1 : 1 / 1.3) ** (elapsedMs / 100);
@@ -67,7 +70,9 @@ class CoreShare {
   }
 }
 
-/** What an earlier run found. It holds until a task of this run has ended. */
+/**
+ * The `cores`, `threadShare` and `bytes` that an earlier run estimated. They apply until a task of this run has ended.
+ */
 export interface LearnedResources {
   cores: number;
   thread: number;
@@ -107,8 +112,8 @@ export class ResourceEstimator {
     this.#endedCount = this.#endedCount * decay + (usage.wasNotBrief ? 0 : endedCount);
     this.#thread.ms = this.#thread.ms * decay + threadMs;
     this.#offThread.ms = this.#offThread.ms * decay + (offThreadMs ?? 0);
-    // Tasks that hardly touch the thread are cheaper in large batches, and claiming too many of them holds little work
-    // back.
+    // The estimate is not raised for tasks that use the thread for under 1 ms each. They are cheaper in large batches,
+    // and claiming too many of them keeps little work from other nodes.
     this.#thread.adjustInflation(!!usage.isThreadFull && this.#thread.ms > this.#endedCount, elapsedMs);
     this.#offThread.adjustInflation(isSaturated, elapsedMs);
     this.#worksOffThread ||= offThreadMs !== undefined;
@@ -116,7 +121,9 @@ export class ResourceEstimator {
     this.#memory.recordUsage(usage, elapsedMs);
   }
 
-  /** Records what the node saw from outside of a task that blocks its worker's thread. */
+  /**
+   * Records the memory of a task that blocks its worker's thread, which the node has measured from outside the worker.
+   */
   recordBlocked(ms: number, bytes: number): void {
     this.#memory.recordSize(ms, bytes);
     this.#blocksThread = true;
@@ -134,6 +141,7 @@ export class ResourceEstimator {
     return this.#watchedMs === undefined;
   }
 
+  /** Whether the tasks are plain functions that take under 0.2 ms on average. */
   get #isBrief(): boolean {
     return !this.#step.via && this.#activeMs < 0.2 * this.#endedCount;
   }
@@ -149,7 +157,8 @@ export class ResourceEstimator {
   get coresOffThread(): number {
     const idleMs = this.#activeMs - this.#thread.ms;
     const measured = idleMs > 0 ? this.#offThread.fractionOf(idleMs) : 0;
-    // A processor counts this figure for a task's whole life, so only commands are assumed to compute at first.
+    // A stream's processor counts this figure for a task's whole life, so only commands are assumed to compute at
+    // first.
     return Math.max(measured, this.#step.via === "command" ? this.#unseenCores : 0);
   }
 
@@ -172,7 +181,8 @@ export class ResourceEstimator {
     const together = Math.min(threadShare + offThread, Math.max(1, offThread));
     return {
       cores: resources?.cpus ?? Math.max(together, this.isMemoryKnown ? 0 : (this.#learned?.cores ?? 0)),
-      // A worker's pool has four threads. Counting only two leaves a thread free when there is a worker for each core.
+      // Node's thread pool has four threads. Counting only two leaves a thread free when there is a worker for each
+      // core.
       threadShare: Math.min(1, threadShare + (via ? 0 : offThread / 2)),
       bytes: this.#bytes,
       isHeavy: !via && this.#threadShare(lookaheadMs, heavyChance) > 0.2,
@@ -190,7 +200,7 @@ export class ResourceEstimator {
     return this.#learned ? (this.#learned.thread < 0.01 ? 0.01 : 1) : heavyChance;
   }
 
-  /** Other steps only check a value or ask a condition. */
+  /** Steps of the other kinds only check a value or evaluate a condition. */
   get #runsTaskCode(): boolean {
     return ["task", "map", "scan"].includes(this.#step.verb);
   }
@@ -214,7 +224,7 @@ export class ResourceEstimator {
     return Math.max(this.#bytes, this.#memory.guessBytes(count, cores > 0.2, !!this.#learned));
   }
 
-  /** The share of a claim's lifetime in which the task runs, if it is claimed `aheadMs` early. */
+  /** The fraction of the time from its claim to its end in which a task runs, if it is claimed `aheadMs` early. */
   #dutyCycle(aheadMs: number): number {
     return this.#activeMs / (this.#activeMs + this.#endedCount * aheadMs);
   }

@@ -1,13 +1,15 @@
-// Raises an adaptive limit on a timer while too few replies have come to go by. It also restores, in steps, the limit
-// that an earlier run found. `AdaptiveLimit` calls it.
+// Raises an adaptive limit on a timer while too few tasks have ended (replied) to judge the service by. It also
+// restores, in steps, the limit that an earlier run found. `AdaptiveLimit` calls it.
 
 /** How fast a limit grows. Higher values reach a large capacity sooner, but overshoot a small one further. */
 export interface GrowthSettings {
-  /** The first limit, shared among the nodes and task names that start together. */
+  /** The first limit, shared among the nodes and steps that start together. */
   initial: number;
-  /** The least that each of them starts with. It is 0 for calls to a service, which share `silentMax` too. */
+  /**
+   * The lowest first limit for each node and step. It is 0 for calls to a service, where `silentMax` is shared out too.
+   */
   initialMin: number;
-  /** The most that one success adds. With 1, the limit doubles in each round. */
+  /** The most that one success adds. With 1, the limit doubles each time that all tasks in flight have replied. */
   gainMax: number;
   /** How long to wait for a reply before the limit first doubles. */
   silenceMs: number;
@@ -36,8 +38,9 @@ export const growthByKind = {
 /** The limit that an earlier run found, for all nodes together. */
 export interface LearnedLimit {
   limit: number;
+  /** The latency when the service had no queue. */
   baseMs?: number;
-  /** Whether the service set that limit, and not the amount of work. */
+  /** True if the service's capacity set that limit, and false if the run only had no more work. */
   tight: boolean;
 }
 
@@ -56,27 +59,28 @@ export class SlowStart {
   #doublings = 0;
   #restoreSteps = 0;
   #replies = 0;
-  #startingNames = 1;
+  #startingSteps = 1;
 
   constructor(learned?: LearnedLimit) {
     this.#target = learnedShare * (learned?.limit ?? 0);
     this.#isTight = !!learned?.tight;
   }
 
-  /** Records how many nodes and task names may be starting on the same service, and returns this limit's share. */
-  updateLimit(growth: GrowthSettings, { nodes, startingNames }: { nodes: number; startingNames: number }): number {
+  /** Records how many nodes and steps may be starting on the same service, and returns this limit's share. */
+  updateLimit(growth: GrowthSettings, { nodes, startingSteps }: { nodes: number; startingSteps: number }): number {
     const { initial, initialMin, silentMax } = growth;
-    const names = (this.#startingNames = Math.max(this.#startingNames, startingNames));
+    const steps = (this.#startingSteps = Math.max(this.#startingSteps, startingSteps));
     const restored = Math.ceil(Math.min(this.#target, this.#restoredLimit(growth)) / nodes);
-    const doubled = this.#isTight ? 0 : Math.max(initialMin, restored, initial / nodes / names) * 2 ** this.#doublings;
-    return Math.max(1, restored, Math.min(doubled, initialMin > 0 ? silentMax : silentMax / nodes / names));
+    const doubled = this.#isTight ? 0 : Math.max(initialMin, restored, initial / nodes / steps) * 2 ** this.#doublings;
+    return Math.max(1, restored, Math.min(doubled, initialMin > 0 ? silentMax : silentMax / nodes / steps));
   }
 
+  /** Records that as many tasks are in flight as the limit allows. */
   recordFull(now: number): void {
     this.#fullAt = Math.min(this.#fullAt, now);
   }
 
-  /** `wasFull` says that the limit was in use, in which case the reply itself raises the limit. */
+  /** `wasFull` says that the limit was nearly reached, in which case the reply itself raises the limit. */
   recordReply(growth: GrowthSettings, wasFull: boolean, ms: number): void {
     // A slow first reply may mean that the service is queueing, so stop raising the limit on a timer.
     if (growth.initialMin === 0 && ms > growth.silenceMs) this.#replies = Infinity;
@@ -85,8 +89,8 @@ export class SlowStart {
   }
 
   /**
-   * Takes the next step if it is due, and returns whether it did. Tasks that take minutes give no replies to grow on,
-   * so the limit doubles each time that the wait for a reply has doubled.
+   * Raises the limit if that is due, and returns whether it did. Tasks that take minutes give no replies that could
+   * raise the limit, so the limit doubles each time that the wait for a reply has doubled.
    */
   advance(growth: GrowthSettings, now: number, baseMs = Infinity): boolean {
     const waitedMs = now - this.#fullAt;
@@ -104,7 +108,10 @@ export class SlowStart {
     return true;
   }
 
-  /** The service may have shrunk since the limit was learned, so a large limit comes back in fourfold steps. */
+  /**
+   * The service may have shrunk since the limit was learned, so a large limit is restored gradually, by a factor of
+   * four each time.
+   */
   #restoredLimit({ restoreMax }: GrowthSettings): number {
     return restoreMax * 4 ** this.#restoreSteps;
   }

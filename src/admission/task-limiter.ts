@@ -1,5 +1,5 @@
-// All that a node knows about the tasks of one signature: how many are in flight, what each takes, and how many the
-// service that they call can hold. Runs and streams share it. `Admission` creates it, and `Budget` consults it.
+// Holds all that a node knows about the tasks of one signature: how many are in flight, what each takes, and how many
+// the service that they call can hold. Runs and streams share it. `Admission` creates it, and `Budget` consults it.
 import type { Failure } from "../values/failure.ts";
 import type { TaskUsage } from "../worker/protocol.ts";
 import type { AttemptResult } from "../workflow/attempt.ts";
@@ -22,14 +22,15 @@ export interface LimiterContext {
   readonly isSaturated: boolean;
   /** How likely it is that a function which was never measured computes. */
   readonly heavyChance: number;
-  /** The limiters whose calls have had no reply yet, and those whose latency shows a queue. */
+  /** The limiters whose calls have had no reply yet. */
   readonly unanswered: Set<TaskLimiter>;
+  /** The limiters whose latency shows a queue at their service. */
   readonly queueing: Set<TaskLimiter>;
   sharedLoadOf(limiter: TaskLimiter): SharedLoad;
   recordFirstUsage(isHeavy: boolean): void;
 }
 
-/** The grants of attempts that the adaptive limit does not time: tasks that compute, and auxiliary attempts. */
+/** The adaptive limit does not time tasks that compute, nor auxiliary attempts (prechecks and fallbacks). */
 const untimedGrant: Grant = { inFlight: 1, timeoutCuts: 0 };
 const auxiliaryGrant: Grant = { ...untimedGrant };
 
@@ -80,7 +81,7 @@ export class TaskLimiter {
   }
 
   /** Whether the latency shows a queue at the service. */
-  get queued(): boolean {
+  get isQueueing(): boolean {
     return !this.#estimator.isCpuBound && this.#adaptive.isQueueing;
   }
 
@@ -145,7 +146,7 @@ export class TaskLimiter {
   }
 
   /**
-   * Records what the node saw from outside of a task that blocks its worker's thread, so that the worker cannot report.
+   * Records the memory of a task that blocks its worker's thread. The worker cannot report it, so the node measures it.
    */
   recordBlocked(ms: number, bytes: number): void {
     this.#estimator.recordBlocked(ms, bytes);
@@ -158,6 +159,7 @@ export class TaskLimiter {
     const { cores, threadShare: thread, bytes } = this.estimate;
     const { peak, last } = this.#concurrency;
     const { limit: before = 0, tight: wasTight = false } = this.#learned ?? {};
+    // `found` is the concurrency that this run reached. `tight` says that the service's capacity set the limit.
     const found = this.lastCut ? last : Math.min(peak, last || peak);
     // A small run is no evidence against what a large run found, so the old limit stays unless this run had to lower
     // it.
@@ -181,7 +183,7 @@ export class TaskLimiter {
     const { unanswered, queueing } = this.#context;
     if (!this.#hasReply) unanswered.delete(this);
     this.#hasReply = true;
-    if (this.queued) queueing.add(this);
+    if (this.isQueueing) queueing.add(this);
     else if (queueing.size > 0) queueing.delete(this);
     const { steadyLimit } = this.#adaptive;
     if (inFlight >= steadyLimit) this.#concurrency.last = steadyLimit + this.#context.sharedLoadOf(this).onPeers;

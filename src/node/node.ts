@@ -91,7 +91,7 @@ export class Node {
   /** Kills the running tasks, so that `stop` finishes at once. */
   async kill(): Promise<void> {
     void this.streaming?.stop(0);
-    await this.#components.dispatcher?.workers.close("its node was stopped");
+    await this.#components.dispatcher?.placer.close("its node was stopped");
   }
 
   async #run(): Promise<void> {

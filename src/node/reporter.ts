@@ -53,7 +53,7 @@ export class NodeReporter {
     const cause = health.problem;
     return {
       draining,
-      unhealthy: cause === undefined ? undefined : { cause, workers: dispatcher?.workers.ready ?? 0 },
+      unhealthy: cause === undefined ? undefined : { cause, workers: dispatcher?.placer.readyCount ?? 0 },
       navigator: {
         shards: this.#navigator.shards.size,
         cachedRuns: this.#navigator.cachedRuns,
@@ -61,8 +61,8 @@ export class NodeReporter {
         busy: perMs(navigatingMs),
       },
       dispatcher: {
-        slots: dispatcher?.workers.slots ?? 0,
-        processes: dispatcher?.workers.processCount ?? 0,
+        slots: dispatcher?.placer.slots ?? 0,
+        processes: dispatcher?.placer.processCount ?? 0,
         running: dispatcher?.inFlight ?? 0,
         unrepeatable: dispatcher?.unrepeatable ?? 0,
         tasksPerSecond: perMs(1000 * finished),
@@ -70,7 +70,7 @@ export class NodeReporter {
         slotsEach: Number(perTask.toPrecision(3)),
         runnable: dispatcher?.claimer.runnableQueues,
         urgent: now - this.#urgentAt < heartbeatMs || undefined,
-        startMs: Math.round(dispatcher?.workers.pool.startMs ?? 0),
+        startMs: Math.round(dispatcher?.placer.pool.startMs ?? 0),
         lanes: dispatcher?.claimer.queueReports,
       },
       streams: streaming?.localHosts.wanted ? { wanted: streaming.localHosts.wanted } : undefined,

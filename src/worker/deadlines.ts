@@ -1,19 +1,25 @@
-// How long an attempt may run, and how long an attempt or a worker has to end once it is told to. The worker applies
-// these rules itself, and the node applies the same rules to a worker that is too blocked to do so.
+// Says how long an attempt may run, and how long an attempt or a worker has to end once it is told to stop. `Attempt`
+// applies these rules inside the worker. The node (`WorkerHandle`) applies them when the worker's thread is blocked.
 import type { TaskCall } from "./child/task-call.ts";
 
-/** How long a stopped task has to return. A command gets longer, because it is sent SIGTERM and only later SIGKILL. */
+/**
+ * How long a task has to return after it is told to stop. A longer time lets it clean up, but delays its retry.
+ * `failed` applies after a timeout or an uncaught error. A command gets longer, because it is sent SIGTERM first and
+ * SIGKILL later.
+ */
 export const stopGraceMs = { failed: 100, other: 1000, command: 2000 };
 
 /** The longest that exit hooks may take. A longer time lets more slow hooks finish, and lets a stuck one delay a run. */
 export const exitGraceMs = 3000;
 
-/** Whether the call is the work of a task with an undo, as against its `when`, its fallback or the undo itself. */
+/** Whether the call runs the main function of a step that has an undo, and not its `when`, fallback or undo. */
 export function hasResultToUndo({ step, spec }: Pick<TaskCall, "step" | "spec">): boolean {
   return !!step.undo && !spec.mode;
 }
 
-/** A signal's timeout is for its wait, not for its schema or its fallback. */
+/**
+ * A `signal` step's timeout limits the wait for its value, so the attempts that run its schema or fallback have none.
+ */
 export function timeoutOf({ step }: Pick<TaskCall, "step">): number | undefined {
   return step.verb === "signal" ? undefined : step.timeoutMs;
 }

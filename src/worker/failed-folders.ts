@@ -1,10 +1,13 @@
-// Keeps the folders of failed attempts for people to read, within limits. Each run and stream has a folder `failed` with
-// a link to each of them. A link's name holds the time and the size, so the limits can be applied by any process.
+// Keeps the folders (`ctx.dir`) of failed attempts for people to inspect, up to a maximum number and size.
+// `AttemptFolder` and runs/dead-folders.ts call it.
+//
+// `ownerFolder` is the folder of a run or a stream. Its subfolder `failed` has a symbolic link to each kept folder. A
+// link's name holds the time and the size, so that any process can decide which folders to remove.
 import { existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, rmSync, statfsSync, symlinkSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
 import { listFolder } from "../store/folders.ts";
 
-/** The limits apply to each run or stream. The share is of the disk's free space, so nothing is kept on a full disk. */
+/** The most that one run or stream keeps. The size is a share of the free disk space, so a full disk keeps nothing. */
 const keptMax = { count: 100, shareOfFreeSpace: 0.25 };
 
 export interface FailedFolder {
@@ -13,9 +16,10 @@ export interface FailedFolder {
   bytes: number;
 }
 
-/** Returns the folders that exceed the limits. The list has the newest first, and newer folders are preferred. */
+/** Returns the folders that don't fit within `keptMax`. `folders` has the newest first, and the newest are kept. */
 export function chooseEvictions(folders: readonly FailedFolder[], freeBytes: number): FailedFolder[] {
-  let [count, bytesLeft] = [0, keptMax.shareOfFreeSpace * freeBytes];
+  let count = 0;
+  let bytesLeft = keptMax.shareOfFreeSpace * freeBytes;
   return folders.filter(({ bytes }) => {
     if (count === keptMax.count || bytes >= bytesLeft) return true;
     count++;
@@ -24,7 +28,7 @@ export function chooseEvictions(folders: readonly FailedFolder[], freeBytes: num
   });
 }
 
-/** Lists the folder as kept, and removes those that then exceed the limits. It returns whether this folder remains. */
+/** Adds a link to the folder, and removes the folders that no longer fit. Returns whether this folder remains. */
 export function keepFailedFolder(ownerFolder: string, path: string): boolean {
   const linksFolder = join(ownerFolder, "failed");
   if (isKept(ownerFolder, path)) return true;
@@ -33,13 +37,13 @@ export function keepFailedFolder(ownerFolder: string, path: string): boolean {
     mkdirSync(linksFolder, { recursive: true });
     symlinkSync(relative(linksFolder, path), join(linksFolder, name));
   } catch {
-    // The usual cause is a full disk. A folder that has no link would escape the limits.
+    // The usual cause is a full disk. A folder without a link would never be counted or evicted.
     removeFolder(path);
   }
   try {
     evict(linksFolder);
   } catch {
-    // Another process has removed a link or the whole run meanwhile. The next failure applies the limits again.
+    // Another process has removed a link or the whole run meanwhile. The next failure evicts again.
   }
   return existsSync(path);
 }
@@ -52,7 +56,7 @@ function evict(linksFolder: string): void {
   const folders: FailedFolder[] = [];
   for (const name of listFolder(linksFolder).sort().reverse()) {
     if (existsSync(join(linksFolder, name))) folders.push({ name, bytes: Number(name.split("-")[1]) || 0 });
-    // A later attempt has removed the folder.
+    // A later attempt has removed the folder, so its link is removed too.
     else rmSync(join(linksFolder, name), { force: true });
   }
   const { bavail, bsize } = statfsSync(linksFolder);

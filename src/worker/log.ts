@@ -1,6 +1,6 @@
-// The log of one attempt, which keeps its start and its end when it is too long to store whole. `AttemptLog` runs in
-// the attempt's process and marks the lines of the start. `LogTail` holds the end in the node's own process, so that the
-// end is stored also when the attempt crashes its process or is killed with it.
+// Handles the log of one attempt. If a log is too long, only its first lines (the head) and its last lines (the tail)
+// are stored. `Attempt` uses `AttemptLog` in the worker to mark the lines of the head. The dispatcher and the stream
+// owner keep a `LogTail` in the node's process, so that the tail is stored even if the worker dies.
 import type { LogLine } from "../store/records.ts";
 import { truncateMiddle } from "../values/errors.ts";
 import { limits } from "../values/limits.ts";
@@ -19,15 +19,15 @@ export interface OutputLine {
   stored?: boolean;
 }
 
-/** Takes a whole line. `isHead` is true for the lines of the log's start, which are stored at once. */
+/** Takes a whole line. `isHead` is true for the lines of the log's head, which are stored at once. */
 export type LineListener = (source: LogSource, text: string, isHead: boolean) => void;
 
-/** A line costs more to store than its length says, which matters for short lines. */
+/** Each stored line has a fixed overhead besides its text, which matters for short lines. */
 function storageCost(line: string): number {
   return Math.min(line.length, limits.logLineChars) + 64;
 }
 
-/** A line as it is stored. The result is a copy, because a slice would keep the whole of a long text in memory. */
+/** Shortens a line for the store. The result is a copy, because a slice would keep the whole long text in memory. */
 export function toStoredLine(line: string): string {
   return Buffer.from(truncateMiddle(line, limits.logLineChars)).toString();
 }
@@ -44,7 +44,7 @@ export class AttemptLog {
     this.#onLine = onLine;
   }
 
-  /** Takes text in any pieces. */
+  /** The text need not be whole lines. */
   write(source: LogSource, text: string): void {
     const lines = ((this.#partialLines.get(source) ?? "") + text).split("\n");
     const rest = lines.pop()!;
@@ -65,9 +65,9 @@ export class AttemptLog {
   }
 }
 
-/** The latest lines of one attempt, among those that came after its log's start. */
+/** Holds the latest lines of one attempt, among those that came after the head. */
 export class LogTail<Line extends { source: LogSource; text: string }> {
-  /** The lines before `#first` have been left out, and are removed in bulk. */
+  /** The lines before the index `#first` have been dropped. They are removed once they fill half of the array. */
   #lines: Line[] = [];
   #first = 0;
   #chars = 0;
@@ -79,7 +79,10 @@ export class LogTail<Line extends { source: LogSource; text: string }> {
     this.#chars += storageCost(line.text);
     for (; this.#chars > limits.logEndChars; this.#droppedCount++)
       this.#chars -= storageCost(this.#lines[this.#first++]!.text);
-    if (2 * this.#first > this.#lines.length) [this.#lines, this.#first] = [this.#lines.slice(this.#first), 0];
+    if (2 * this.#first > this.#lines.length) {
+      this.#lines = this.#lines.slice(this.#first);
+      this.#first = 0;
+    }
   }
 
   /** The lines to store once the attempt is over. */

@@ -1,10 +1,13 @@
-// Reads the flags that Node itself was given. Workers are started with the same flags, so that a task runs as it would
-// in the program that opened the engine, and the loader looks up those that change how modules are found.
+// Reads the command-line flags that Node.js was started with. `WorkerProcess` gives the same flags to each worker, so
+// that a task runs as it would in the parent program. The loader looks up the flags that change how modules are found.
 import { createRequire } from "node:module";
 import type * as Inspector from "node:inspector";
 import { parseArgs } from "node:util";
 
-/** These flags say what the parent runs, or have done their work in the parent: the environment is inherited. */
+/**
+ * Workers don't get these flags. They say what the parent runs or how it is debugged, or they set environment
+ * variables, which a worker inherits anyway.
+ */
 const parentOnlyFlags =
   /^(-e|-p|-pe|-i|--eval|--print|--interactive|--input-type|--entry-url|--run|--test.*|--watch.*|--env-file.*|--inspect.*|--debug-port)$/;
 

@@ -1,8 +1,8 @@
-// Reads the CPU time and the memory of processes from Linux's /proc. Workers measure their tasks' child processes with
-// it, and the node measures its workers. On other systems every reading is empty.
+// Reads the CPU time and the memory of processes from Linux's /proc. `UsageMeter` measures the child processes of tasks
+// with it, and `TaskPlacer` and `MachineMonitor` measure the node's workers. On other systems every reading is empty.
 import { readdirSync, readFileSync } from "node:fs";
 
-/** The text of a file of /proc or /sys, which may be gone, and which only Linux has. */
+/** Reads a file in /proc or /sys. Returns "" if the file is gone, or if the system is not Linux. */
 export function readSystemFile(path: string): string {
   try {
     return readFileSync(path, "latin1");
@@ -19,7 +19,7 @@ export interface ProcessUsage {
 /** Linux gives CPU times in ticks of this length. */
 const tickMs = 10;
 
-/** `reapedCpuMs` is the CPU time of the children that the process has waited for. */
+/** `reapedCpuMs` is the CPU time of the process's children that have exited and been waited for. */
 export function readProcessStat(
   pid: number | "self",
 ): { parentPid: number; ownCpuMs: number; reapedCpuMs: number } | undefined {
@@ -27,6 +27,7 @@ export function readProcessStat(
   if (!stat) return undefined;
   // The name of the program comes first, and may hold spaces and parentheses.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 15);
+  // Each CPU time is two fields: the time in user mode and the time in the kernel.
   const cpuMsAt = (index: number): number => (Number(fields[index]) + Number(fields[index + 1])) * tickMs;
   return { parentPid: Number(fields[1]), ownCpuMs: cpuMsAt(11), reapedCpuMs: cpuMsAt(13) };
 }
@@ -38,7 +39,7 @@ export function readPrivateBytes(pid: number): number {
   return 1024 * (Number(anonymous) + Number(shared));
 }
 
-/** The list is empty while this process has no file descriptor to spare. */
+/** The list is empty while this process has run out of file descriptors. */
 function listProcesses(): number[] {
   try {
     return readdirSync("/proc").map(Number).filter(Number.isInteger);
@@ -49,7 +50,9 @@ function listProcesses(): number[] {
 
 /** Finds the descendants of this process. The parent of each process is read only once. */
 export class Descendants {
-  /** For each process, the child of this process that it descends from, or 0. */
+  /**
+   * Maps each process id to its ancestor that is a direct child of this process, or to 0 if it has no such ancestor.
+   */
   #rootByPid = new Map<number, number>();
 
   /** Returns what each child of this process has used, together with its own descendants. */

@@ -1,18 +1,21 @@
-// The messages between a node and its workers, for runs and for streams alike. Each message is one frame, which holds
-// JSON and a list of binary blobs. The links between nodes use the same frames.
+// Defines the messages between a node (`WorkerProcess`) and a worker (child/main.ts), for both runs and streams. Each
+// message is one frame, which holds JSON and a list of binary blobs. A stream's links between nodes use the same
+// frames.
 import type { LogLine } from "../store/records.ts";
 import { pack, unpack } from "../values/pack.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
 import type { AttemptOutcome } from "../workflow/attempt.ts";
 import type { CodeSnapshot } from "./loader/snapshot.ts";
 
-/** A worker's file descriptors for its two pipes and its status file. The channel of `fork` is half as fast. */
+/**
+ * A worker's file descriptors for its two pipes and its status file. Pipes are twice as fast as `fork`'s IPC channel.
+ */
 export const fds = { toWorker: 3, toNode: 4, status: 5 };
 
 export interface WorkerSetup {
   files: string[];
   filesDir: string;
-  /** The workflow files of the workers that this one descends from, if a task has opened an engine. */
+  /** If a task has itself called `open()`, these are the workflow files of the workers above this worker. */
   ancestorFiles: string[];
   /** The compiled code. It is filled in when the first worker with this setup is ready, and later workers run it. */
   snapshot?: CodeSnapshot;
@@ -25,15 +28,15 @@ export type ToWorker =
   | { type: "setup"; setup: WorkerSetup }
   /** Each task has one blob, with its spec and its arguments. */
   | { type: "start"; tasks: TaskRequest[] }
-  /** Asks for these tasks back if they have not begun. With a reason, it stops those that have; see `Attempt.stop`. */
+  /** Takes back the tasks that have not begun. With a `reason`, it also stops the running ones; see `Attempt.stop`. */
   | { type: "recall"; ids: number[]; reason?: string; undoWaitMs?: number }
   /** Checks inputs, one in each blob, against a workflow's schema. */
   | { type: "validate"; graph: string; names: string[] }
-  /** The worker hands itself over to the plugin that this module makes; see child/plugin.ts. */
+  /** The worker loads a plugin from this module, and the plugin takes over the worker; see child/plugin.ts. */
   | { type: "load-plugin"; module: string; setup: unknown }
   /** The worker goes back to running the tasks of runs. */
   | { type: "unload-plugin" }
-  /** The worker has no tasks, and is to end as a Node program does. */
+  /** The worker has no tasks, and must exit normally, so that its exit hooks run. */
   | { type: "exit" }
   | PluginMessages;
 
@@ -48,7 +51,7 @@ export interface Catalog {
   graphs: { hash: string; graph: WorkflowGraph }[];
   /** The workflows that the files export. `graphs` also has the workflows that those call. */
   exports: { file: string; hash: string; isDefault: boolean }[];
-  /** The digest of each workflow's code, by the hash of its graph. */
+  /** A hash of each workflow's code, by the hash of its graph. */
   codeDigests: Record<string, string>;
 }
 
@@ -56,33 +59,34 @@ export interface TaskEnd {
   id: number;
   outcome: AttemptOutcome;
   ms: number;
-  /** Some of the task may still be running, so the worker must end after its other tasks. */
+  /** Some of the task's code may still be running, so the worker must exit once its other tasks have ended. */
   mayStillRun?: true;
 }
 
 /** What the tasks of one signature used since the last report. */
 export interface TaskUsage {
   signature: string;
-  /** The sum of the times for which each task was in flight. */
+  /** The wall-clock time for which the tasks were running or waiting, added up over all of them. */
   activeMs: number;
-  /** The time for which they had the worker's thread. */
+  /** The time for which their code ran on the worker's main thread. */
   threadMs: number;
   endedCount: number;
-  /** CPU time in the thread pool and in their processes, if they use either. */
+  /** Their CPU time in Node's thread pool and in their child processes, if they use either. */
   offThreadMs?: number;
   /** The sum of the peak memory of the tasks that ended, and the highest peak of any task. */
   peakBytesSum?: number;
   peakBytesMax?: number;
   /** The tasks open connections. */
   opensConnections?: true;
-  /** The worker's thread had no time to spare. */
+  /** The worker's main thread was almost never idle. */
   isThreadFull?: true;
-  /** How late the timer for this sample fired. */
+  /** The event loop's lag: how late the timer for this measurement fired. */
   lagMs?: number;
-  /** The tasks were sent as brief, and turned out to wait. */
+  /** The tasks were sent as brief (see `TaskRequest`), but they turned out to wait. */
   wasNotBrief?: true;
 }
 
+/** A line that a task printed. `isHead` says that it is one of the first lines of the log; see log.ts. */
 export type PrintedLine = [id: number, source: LogLine["source"], text: string, isHead: boolean];
 
 export type ToNode =
@@ -91,19 +95,21 @@ export type ToNode =
   /** Answers `load-plugin`, or `validate` with the schema's output for each input as a blob. */
   | { type: "ok" }
   | PluginMessages
-  /** See `AttemptOptions.onOverdue`. */
+  /** A task that holds a permit was told to stop and has not returned in time; see `AttemptOptions.onOverdue`. */
   | { type: "overdue"; id: number; outcome: AttemptOutcome }
   | ProgressMessage;
 
-/** It carries one blob for each end, which is that task's value. */
+/** This message carries one blob for each entry of `ends`, which is that task's value. */
 export interface ProgressMessage {
   type: "progress";
   ends: TaskEnd[];
   lines: PrintedLine[];
   usage: TaskUsage[];
+  /** The memory that the running tasks hold. */
   heldBytes: number;
 }
 
+/** The first four bytes of a frame hold its length. */
 export function encodeFrame<T = ToWorker | ToNode>(message: NoInfer<T>, blobs: readonly Uint8Array[] = []): Buffer {
   const framed = pack([Buffer.from(JSON.stringify(message)), ...blobs], 4);
   framed.writeUInt32LE(framed.length);

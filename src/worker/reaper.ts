@@ -1,10 +1,12 @@
-// Starts workers and commands in process groups that end with this process, however it ends. No handler in this process
-// could see to that, since none runs after SIGKILL or in a blocked thread. So a shell, the reaper, waits for a pipe to close.
+// Starts child processes in process groups that are killed when this process ends, however it ends. `WorkerProcess`
+// starts workers with it, and `actions/` starts commands. An exit handler would not be enough, because none runs after
+// SIGKILL or in a blocked thread. So a small shell, the reaper, kills the groups when its pipe from this process
+// closes.
 import { spawn, type ChildProcess, type SpawnOptions } from "node:child_process";
 
 /**
- * The reaper reads "+id" and "-id" until end of file, and then kills the groups that are left. The pause lets a worker
- * that is just starting a command tell its own reaper first.
+ * The reaper reads lines that add a group ("+id") or remove one ("-id"). When its input ends, it kills the groups that
+ * are left. The pause lets a worker that is just starting a command tell its own reaper first.
  */
 const script = `
 trap '' HUP INT TERM
@@ -49,7 +51,7 @@ export function spawnGroup(program: string, args: readonly string[], options: Sp
 }
 
 export function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
-  // Once the group is released, its id may be someone else's.
+  // After `killGroup`, the system may have given the group's id to another process.
   if (pid === undefined || !groupIds.has(pid)) return;
   try {
     process.kill(-pid, signal);

@@ -1,5 +1,5 @@
-// Opens a temporary file that has no name, so that nothing is left of it however the process ends. It holds a worker's
-// status, or the inputs that the command line has read ahead.
+// Opens a temporary file that has no name, so that nothing is left of it however the process ends. `WorkerProcess` uses
+// such a file for a worker's status, and cli/inputs/spool.ts for the inputs that it has read ahead.
 import { randomUUID } from "node:crypto";
 import { openSync, unlinkSync } from "node:fs";
 import { tmpdir } from "node:os";

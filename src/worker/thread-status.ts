@@ -1,5 +1,6 @@
-// The status file, through which a node sees into a worker that is too blocked to answer, or dead. The worker writes
-// which task has its thread, and the watchdog reads that. Unlike a message, such a write wakes no process.
+// Reads and writes a worker's status file, which tells the node what a blocked or dead worker was doing. The worker
+// writes which task's code is running on its thread, and `WorkerProcess` reads that for the watchdog. A file is cheaper
+// than a message, because a write to it wakes no process.
 import { readSync, writeSync } from "node:fs";
 
 export interface ThreadStatus {
@@ -7,7 +8,7 @@ export interface ThreadStatus {
   activeId: number;
   /** The last task that began. The tasks of runs begin in the order of their ids. */
   lastStartedId: number;
-  /** Counts the changes of `activeId`, so that two readings show whether the thread moved. */
+  /** Counts the changes of `activeId`, so that two readings show whether the thread switched tasks between them. */
   switchCount: number;
   /** How much was left of the active task's timeout when it got the thread. */
   timeLeftMs: number;
@@ -48,7 +49,9 @@ export function reserveUpTo(fd: number, id: number): number {
   return writeThenRead(fd, offsets.reserved, id, offsets.withdrawn);
 }
 
-/** The node wants the tasks up to `id` back. Returns the id up to which the worker may begin them all the same. */
+/**
+ * The node takes back the tasks up to `id`. Returns the id up to which the worker has reserved tasks, which it keeps.
+ */
 export function withdrawUpTo(fd: number, id: number): number {
   return writeThenRead(fd, offsets.withdrawn, id, offsets.reserved);
 }

@@ -1,6 +1,6 @@
-// A task that throws has told the engine that it failed. Some errors say less than that: when a connection breaks after
-// a request was sent, the request may still have had its effect. `command` and `http` mark such errors here, and
-// `outcomeOfError` in child/invoke.ts reads the mark.
+// Marks the errors after which a task may have had its effect. For example, if a connection breaks after a request was
+// sent, the server may still have acted. The `command` and `http` actions mark such errors, and so does the code that
+// encodes a task's result. `outcomeOfError` in child/invoke.ts reads the mark.
 
 const marked = new WeakSet<object>();
 

@@ -77,7 +77,7 @@ test("a POST follows a redirect with its body, or with a GET after a write that 
     expect(await post(status, to)).toBe("GET  k");
   await expect(post(301, "/new")).rejects.toThrow(`it has moved to another path at ${base} (301)`);
   await expect(post(301, "/a/")).rejects.toThrow(`it has moved to the same path with a closing slash at ${base}`);
-  await expect(post(302, `${other.base}/a/`)).rejects.toThrow("the body would not follow");
+  await expect(post(302, `${other.base}/a/`)).rejects.toThrow("a POST is not sent again");
   await expect(post(307, "")).rejects.toThrow("its redirects cannot be followed");
 });
 

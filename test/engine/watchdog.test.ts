@@ -123,7 +123,7 @@ describe("a worker's handle", () => {
 
   test("recalls a task only once if asked to, and lets a retired worker exit normally", () => {
     const { process, handle, report } = send({ t: {} }, {});
-    for (let times = 0; times < 2; times++) handle.recall(() => true, { once: true });
+    for (let times = 0; times < 2; times++) handle.recall(() => true, { skipRecalled: true });
     expect(process.sent.map(({ type }) => type)).toEqual(["start", "recall"]);
     handle.retire();
     report({ id: 1, outcome: { kind: "returned" } });

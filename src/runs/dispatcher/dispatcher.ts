@@ -29,7 +29,7 @@ export interface DispatcherOptions {
   /** How long a cancel waits for the result of a task that has an undo. */
   undoWaitMs: number;
   runs: RunStore;
-  /** Asks for a batch, because there is something to commit or room for more work. */
+  /** Asks the batcher for a batch, because there is something to commit or room for more work. */
   wake: () => void;
   print: (line: OutputLine) => void;
   notice: (message: string) => void;
@@ -42,14 +42,15 @@ export interface DispatcherOptions {
  */
 const max = { inputBytes: 128 * 2 ** 20, unsentBytes: 64 * 2 ** 20 };
 /**
- * With more jobs than this waiting for their inputs, none is claimed. More hides fetches, but keeps jobs from others.
+ * With more jobs than this waiting for their inputs, none is claimed. A higher number hides the time of the fetches,
+ * but keeps jobs from other nodes.
  */
 const unfetchedMax = 16;
 /** How often running tasks and limits are checked. A shorter time reacts sooner, but wakes the node more. */
 const tickMs = 50;
 
 export class Dispatcher {
-  readonly workers: TaskPlacer;
+  readonly placer: TaskPlacer;
   readonly claimer: JobClaimer;
   readonly #options: DispatcherOptions;
   readonly #queues: Map<number, TaskQueue>;
@@ -71,7 +72,7 @@ export class Dispatcher {
   /** Whether the node cannot start workers and has just released tasks that its remaining workers had no room for. */
   #hasNoRoom = false;
   #ticker: NodeJS.Timeout | undefined;
-  /** By run: the stop request that the workers have already been sent, and whether it aborts. */
+  /** The runs whose stop request the workers have already been sent, each with the request's `abort`. */
   #sentStops = new Map<number, boolean>();
 
   constructor(options: DispatcherOptions) {
@@ -81,9 +82,9 @@ export class Dispatcher {
     this.#fetcher = new Fetcher(options.runs);
     this.claimer = new JobClaimer(this.#queues, options.budget, this.#account);
     const bySignature = new Map(options.queues.map((queue) => [queue.signature, queue]));
-    this.workers = new TaskPlacer(options.workers, admission, {
+    this.placer = new TaskPlacer(options.workers, admission, {
       onEnd: (task, result) => this.#onEnd(task, result),
-      onLine: (task, source, text, isStored) => this.#onOutput(task, source, text, isStored),
+      onLine: (task, source, text, isHead) => this.#onOutput(task, source, text, isHead),
       onUsage: (usages) =>
         usages.forEach((usage) => admission.limiter(bySignature.get(usage.signature)!).recordUsage(usage)),
       onChange: () => {
@@ -109,33 +110,36 @@ export class Dispatcher {
 
   /** Whether a commit can wait, because every slot has computations queued and only successes are uncommitted. */
   get hasPrefetchedWork(): boolean {
-    if (this.workers.stuckCores > 0) return false;
+    if (this.placer.stuckCores > 0) return false;
     if (!this.#isClaiming || this.#finished.some(({ result }) => result.outcome.kind !== "done")) return false;
     let queuedMs = 0;
     for (const queue of this.#account.active) {
       const { prefetchMs } = this.#options.budget.admission.limiter(queue).estimate;
       if (!prefetchMs) return false;
-      queuedMs += prefetchMs * Math.max(0, queue.inFlight - this.workers.slots);
+      queuedMs += prefetchMs * Math.max(0, queue.inFlight - this.placer.slots);
     }
-    return queuedMs > (this.workers.slots * prefetch.ms) / 3;
+    return queuedMs > (this.placer.slots * prefetch.ms) / 3;
   }
 
   /** How many tasks in workers must not be killed, because their `effect` does not allow a repeat. */
   get unrepeatable(): number {
-    return this.workers.all.reduce((sum, worker) => sum + worker.tasks.filter((task) => !isRepeatable(task)).length, 0);
+    return this.placer.workers.flatMap((worker) => worker.tasks).filter((task) => !isRepeatable(task)).length;
   }
 
   /** Applies the controller's assignment, and returns whether anything changed. */
   applyAssignment({ dispatchers, drain, inFlight }: NodeAssignment): boolean {
-    if (dispatchers === this.workers.slots && inFlight === this.claimer.pinned) return false;
+    if (dispatchers === this.placer.slots && inFlight === this.claimer.pinned) return false;
     this.claimer.pinned = inFlight;
-    this.workers.resize(dispatchers, !drain);
+    this.placer.resize(dispatchers, !drain);
     if (dispatchers === 0) this.#release(() => true);
     this.#startTasks();
     return true;
   }
 
-  /** This holds even without a slot, because the controller sizes the pool by the jobs that nodes see waiting. */
+  /**
+   * This is true even if the node has no slots, because the controller sizes the pool by the jobs that nodes see
+   * waiting.
+   */
   servesQueue(queueId: number): boolean {
     return this.#queues.has(queueId);
   }
@@ -146,7 +150,7 @@ export class Dispatcher {
     if (this.#atMostOnce > 0) this.#atMostOnce -= this.#finished.filter(({ job }) => this.#isAtMostOnce(job)).length;
     this.#finished = [];
     this.#logs = [];
-    if (this.#unsentBytes > max.unsentBytes) for (const worker of this.workers.all) worker.process.setReading(true);
+    if (this.#unsentBytes > max.unsentBytes) for (const worker of this.placer.workers) worker.process.setReading(true);
     this.#unsentBytes = 0;
     return collected;
   }
@@ -156,12 +160,12 @@ export class Dispatcher {
     const canClaim = this.#isClaiming && this.#unfetched.length <= unfetchedMax;
     const claims = this.claimer.chooseClaims(changes, heads, {
       slots: canClaim ? this.#usableSlots : 0,
-      heldBytes: this.workers.heldBytes,
-      stuckCores: this.workers.stuckCores,
+      heldBytes: this.placer.heldBytes,
+      stuckCores: this.placer.stuckCores,
       atMostOnce: this.#atMostOnce,
     });
     if (this.claimer.backlog !== "none") this.#startTicker();
-    if (this.claimer.isMeasuringMemory) this.workers.prestart();
+    if (this.claimer.isMeasuringMemory) this.placer.prestart();
     return claims;
   }
 
@@ -195,10 +199,10 @@ export class Dispatcher {
       this.#release(ofRun);
       if (this.#sentStops.get(run) === abort) continue;
       const stop = abort ? { reason: cancelReason, undoWaitMs: this.#options.undoWaitMs } : {};
-      for (const worker of this.workers.all) worker.recall(ofRun, stop);
+      for (const worker of this.placer.workers) worker.recall(ofRun, stop);
     }
     this.#sentStops = new Map(stopRequests.map(({ run, abort }) => [run, abort]));
-    if (!this.#isClaiming || this.workers.slots === 0) this.#release(() => true);
+    if (!this.#isClaiming || this.placer.slots === 0) this.#release(() => true);
     this.#startTasks();
   }
 
@@ -206,13 +210,13 @@ export class Dispatcher {
   drain(reason?: string): void {
     this.#isClaiming = false;
     this.#release(() => true);
-    for (const worker of this.workers.all) worker.recall(() => true, { reason });
+    for (const worker of this.placer.workers) worker.recall(() => true, { reason });
   }
 
   /** Kills all tasks and drops their outcomes, because the lease is lost and other nodes may have their jobs. */
   async abandon(): Promise<void> {
     this.#release(() => true);
-    await this.workers.close("its lease was lost");
+    await this.placer.close("its lease was lost");
     this.takeFinished();
     this.claimer.backlog = "none";
   }
@@ -223,9 +227,9 @@ export class Dispatcher {
 
   /** A node that cannot start workers claims only for the workers that it still has. */
   get #usableSlots(): number {
-    const { workers } = this;
-    if (this.#options.workers.health.problem === undefined) return workers.slots;
-    return Math.min(workers.slots, this.#hasNoRoom ? workers.pool.idle : workers.ready);
+    const { placer } = this;
+    if (this.#options.workers.health.problem === undefined) return placer.slots;
+    return Math.min(placer.slots, this.#hasNoRoom ? placer.pool.idle : placer.readyCount);
   }
 
   #startTicker(): void {
@@ -238,23 +242,24 @@ export class Dispatcher {
     if (this.#inFlight === 0 && this.claimer.backlog === "none") this.#ticker = void clearInterval(this.#ticker);
     machine.sampleCores(performance.now());
     budget.admission.isSaturated = machine.isSaturated;
-    this.workers.measureFirstTasks(tickMs);
+    this.placer.measureFirstTasks(tickMs);
     if (!this.claimer.pinned) {
       for (const queue of this.#account.active) this.#releaseExcess(queue);
-      this.workers.checkStuck();
+      this.placer.checkStuck();
     }
     if (this.claimer.backlog !== "none") wake();
   }
 
   /**
-   * Releases tasks that were claimed as light and turn out to compute, so that other workers and nodes can run them.
+   * Releases tasks that were expected to wait and turn out to compute, so that other workers and nodes can run them.
    */
   #releaseExcess(queue: TaskQueue): void {
     const { isHeavy, threadShare } = this.#options.budget.admission.limiter(queue).estimate;
     if (!isHeavy || queue.step.resources?.cpus) return;
     const ofQueue = (task: ClaimedTask): boolean => task.queue === queue;
-    if (queue.inFlight * threadShare > 2 * (this.workers.slots + 1)) this.#release(ofQueue);
-    this.workers.recallExcess(queue);
+    // The queue has over twice as much work as the slots can run.
+    if (queue.inFlight * threadShare > 2 * (this.placer.slots + 1)) this.#release(ofQueue);
+    this.placer.recallExcess(queue);
   }
 
   /** Gives the chosen tasks back to the store, unless a worker already has them. */
@@ -268,7 +273,7 @@ export class Dispatcher {
   }
 
   #startTasks(): void {
-    if (this.#unassigned.length > 0) this.#unassigned = this.workers.assignTasks(this.#unassigned);
+    if (this.#unassigned.length > 0) this.#unassigned = this.placer.assignTasks(this.#unassigned);
     if (this.#unassigned.length > 0 && this.#options.workers.health.problem !== undefined) {
       this.#hasNoRoom = true;
       this.#release(() => true);
@@ -289,7 +294,7 @@ export class Dispatcher {
       if (Buffer.isBuffer(body)) {
         task.body = body;
         this.#inputBytes += body.length;
-        this.#unassigned = this.workers.assignTasks([...this.#unassigned, task]);
+        this.#unassigned = this.placer.assignTasks([...this.#unassigned, task]);
       } else {
         // The task's arguments are damaged in the store, which must end the task and not the node.
         this.#onEnd(task, emptyResult({ kind: "failed", error: body, final: true }));
@@ -305,23 +310,21 @@ export class Dispatcher {
     this.#inFlight--;
     if (body !== job.body) this.#inputBytes -= body.length;
     if (result.outcome.kind === "returned" && result.outcome.unknown) {
-      this.#options.notice(
-        `"${queue.step.name}" is no longer in the workflow's file as it was; restart to load the change`,
-      );
+      this.#options.notice(`"${queue.step.name}" has changed in the workflow's file; restart to load the change`);
     }
     if (this.#logTails.size > 0) this.#storeLogTail(task);
     this.#finished.push({ job, spec, args, result });
     this.#addUnsent(result.value.length);
   }
 
-  #onOutput(task: ClaimedTask | undefined, source: LogLine["source"], text: string, isStored: boolean): void {
+  #onOutput(task: ClaimedTask | undefined, source: LogLine["source"], text: string, isHead: boolean): void {
     const label = task && taskLabel(task.queue.step, task.part);
-    this.#options.print({ task: label, source, text, stored: !!task && isStored });
+    this.#options.print({ task: label, source, text, stored: !!task && isHead });
     if (!task) return;
     const { run, step, part } = task.job;
     const line = { run, step, part, attempt: task.spec.attempt, source, text: toStoredLine(text.slice(0, -1)) };
-    if (isStored) return this.#storeLine(line);
-    // Of a long log only the start and the end are stored, and the end is known only when the attempt is over.
+    if (isHead) return this.#storeLine(line);
+    // Only the head and the tail of a long log are stored, and the tail is known only when the attempt is over.
     if (!this.#logTails.has(task)) this.#logTails.set(task, new LogTail());
     this.#logTails.get(task)!.add(line);
   }
@@ -340,6 +343,6 @@ export class Dispatcher {
   /** Backpressure: while the store is slow or unreachable, the workers wait so that the memory does not fill. */
   #addUnsent(bytes: number): void {
     this.#unsentBytes += bytes;
-    if (this.#unsentBytes > max.unsentBytes) for (const worker of this.workers.all) worker.process.setReading(false);
+    if (this.#unsentBytes > max.unsentBytes) for (const worker of this.placer.workers) worker.process.setReading(false);
   }
 }

@@ -1,5 +1,5 @@
-// A job carries pointers in place of large values. The dispatcher calls this class to read those values from the store,
-// through an LRU cache, before it sends the job to a worker.
+// Reads a job's large arguments from the store, through an LRU cache. The job itself holds only pointers to them. The
+// dispatcher calls this class before it sends the job to a worker.
 import type { RunStore } from "../../store/runs.ts";
 import { decode, encode, type Encoded } from "../../values/codec.ts";
 import { getAtPath } from "../../values/path.ts";
@@ -13,7 +13,7 @@ const ttlMs = 10_000;
 
 interface CachedValue {
   encoded: Encoded;
-  /** This is kept so that each task that needs a part of the value does not decode all of it again. */
+  /** This is kept so that each task that needs one element or field of the value does not decode all of it again. */
   decoded?: unknown;
   usedAt: number;
 }

@@ -1,6 +1,5 @@
 // Decides which jobs a node claims in its next batch, by offering the waiting jobs to the node's budget. The dispatcher
-// calls it for each batch, and the node's report says what it found: how busy the node is and what holds each queue
-// back.
+// calls it for each batch, and node/reporter.ts reads from it how busy the node is and what holds each queue back.
 import type { AdmissionBottleneck, QueueOffer } from "../../admission/allocate.ts";
 import type { Account, AccountLoad, Budget } from "../../admission/budget.ts";
 import { reasonFor } from "../../admission/reasons.ts";
@@ -9,24 +8,31 @@ import { reportedQueuesMax, type TaskQueueReport } from "../../store/cluster.ts"
 import type { NewJob } from "../../store/records.ts";
 import type { TaskQueue } from "./task-queues.ts";
 
-/** An offer has `jobs` if they are new in this batch, and otherwise stands for the jobs that wait in the store. */
+/**
+ * An offer has `jobs` if they are new in this batch, and otherwise stands for the jobs that wait in the store.
+ * `isLimited` says that those jobs need a permit.
+ */
 type JobOffer = QueueOffer & { queue: TaskQueue; jobs?: NewJob[]; isLimited?: boolean };
 
 /** The shortest time over which the load is averaged. Longer is steadier, but the controller reacts later. */
 const busyWindowMs = 400;
 
 export class JobClaimer {
-  /** Exactly this many tasks are to be in flight, whatever is measured. */
+  /** The number of tasks in flight that the user has fixed (`--in-flight`). It overrides all measurements. */
   pinned: number | undefined;
-  /** Whether the last choice left jobs waiting, and whether more slots could have taken them. */
+  /** Whether the last `chooseClaims` left jobs waiting, and whether more slots could have taken them. */
   backlog: "none" | "some" | "needs slots" = "none";
   readonly #queues: ReadonlyMap<number, TaskQueue>;
   readonly #budget: Budget;
   readonly #account: Account<TaskQueue>;
+  /** The first waiting job of each queue, as of the last batch. */
   #heads: readonly QueueHead[] = [];
-  /** The queues in which the last choice left jobs waiting, and why. */
+  /** The queues in which the last `chooseClaims` left jobs waiting, and why. */
   readonly #bottlenecks = new Map<TaskQueue, AdmissionBottleneck>();
-  /** The busy slots at the time `at`, and their integral from `since` until then. */
+  /**
+   * `slots` is how many slots were busy at the time `at`. `slotMs` adds up busy slots times duration, from `since` to
+   * `at`.
+   */
   #busy: { since: number; at: number; slots: number; slotMs: number };
 
   constructor(queues: ReadonlyMap<number, TaskQueue>, budget: Budget, account: Account<TaskQueue>) {
@@ -67,9 +73,7 @@ export class JobClaimer {
     return { busy: slotMs / (at - since || 1), perTask: slots / Math.max(1, tasks) };
   }
 
-  /**
-   * The queues whose waiting jobs more slots could run, which leaves out those that a limit or a service holds back.
-   */
+  /** The queues that would run faster with more slots. A queue that a limit or its service holds back is left out. */
   get runnableQueues(): number[] {
     const runnable = this.#heads.filter(({ queueId, isLimited }) => {
       const queue = this.#queues.get(queueId);
@@ -92,7 +96,7 @@ export class JobClaimer {
     return busiest.slice(0, reportedQueuesMax).map((queue) => {
       const { signature, workflow, task, inFlight } = queue;
       const limiter = this.#budget.admission.limiter(queue);
-      const report = { signature, workflow, task, inFlight, queued: limiter.queued || undefined };
+      const report = { signature, workflow, task, inFlight, queued: limiter.isQueueing || undefined };
       const bottleneck = this.#bottlenecks.get(queue);
       if (this.pinned && bottleneck !== "doubt")
         return { ...report, limit: this.pinned, reason: "that number is fixed (see --in-flight)" };

@@ -7,7 +7,7 @@ import type { ResourceEstimate } from "../../admission/resource-estimator.ts";
  * Tasks share a worker only with tasks of their own kind:
  * - "light" tasks mostly wait.
  * - "heavy" tasks compute, and would delay the tasks that wait.
- * - "large" tasks could fill a heap between them.
+ * - "large" tasks take so much memory that a few of them could fill a worker's heap.
  * - "once" tasks run at most once, and another task's crash would put them in doubt.
  * - An "alone" task is suspected of a crash. It gets a worker to itself, so that its next crash is clearly its own.
  * - A "timed" task has a permit and a timeout. If it hangs, it keeps the permit until the worker's other tasks have ended
@@ -17,18 +17,19 @@ export type WorkerKind = "light" | "timed" | "heavy" | "large" | "once" | "alone
 
 export interface WorkerNeed {
   kind: WorkerKind;
-  /** The task's share of a worker. */
+  /** The task's share of a worker's thread or heap. A worker is full at a load of 1. */
   load: number;
+  /** The task is expected to take only microseconds. */
   isBrief: boolean;
   /** The task counts as heavy only because it has not been measured. */
   isGuess: boolean;
 }
 
-/** A worker during one round of placing. It has no kind while it is idle. */
+/** A worker during one call of `assignTasks`. It has no kind while it is idle. */
 export interface WorkerBin<T> {
   kind: WorkerKind | undefined;
   load: number;
-  /** One task has had its thread for long, so no more are queued behind it. */
+  /** One task has blocked the worker's thread for a long time, so no more tasks are queued behind it. */
   isStuck?: boolean;
   assigned: [T, isBrief: boolean][];
 }
@@ -57,7 +58,9 @@ export function assignTasks<T>(
 ): { unassigned: T[]; workersNeeded: number } {
   const unassigned: T[] = [];
   const usable = bins.filter((bin) => !bin.isStuck);
+  // For each kind, the load that would be better placed in new workers.
   const unmet = new Map<WorkerKind, number>();
+  // How many more workers the kind may have. The result is negative if it has too many.
   const freeSlots = (kind: WorkerKind): number => {
     const countIn = (some: WorkerBin<T>[]): number => some.filter((bin) => bin.kind === kind).length;
     // Tasks that wait need no core, so each of their workers may be replaced once while it is stuck.
@@ -65,7 +68,7 @@ export function assignTasks<T>(
     // The memory budget has already bounded the large tasks.
     return (kind === "alone" ? Math.max(4, slots) : kind === "large" ? 4 * slots : slots) - countIn(bins);
   };
-  /** The cache is dropped when a bin changes its kind, which is seldom. */
+  /** The bins of the previous task's kind. The cache is dropped when a bin changes its kind, which is rare. */
   let cached: { kind: WorkerKind; ofKind: WorkerBin<T>[]; mayGrow: boolean } | undefined;
   const binsOf = (kind: WorkerKind): WorkerBin<T>[] =>
     kind === "alone" ? [] : usable.filter((bin) => bin.kind === kind).slice(0, kind === "large" ? undefined : slots);
@@ -74,13 +77,14 @@ export function assignTasks<T>(
     if (cached?.kind !== kind) cached = { kind, ofKind: binsOf(kind), mayGrow: freeSlots(kind) > 0 };
     const { ofKind, mayGrow } = cached;
     const emptiest = ofKind.reduce<WorkerBin<T> | undefined>((a, b) => (a && a.load <= b.load ? a : b), undefined);
-    // Each unmeasured step that turns out to wait leaves a light worker behind. Reusing those saves starting processes.
+    // An unmeasured task gets a heavy worker, which becomes light if the task turns out to wait. Reusing such surplus
+    // workers saves starting processes.
     const surplus = isGuess && freeSlots("light") < 0 ? usable.findLast((bin) => bin.kind === "light") : undefined;
     const idle = mayGrow ? (usable.find((bin) => !bin.kind) ?? surplus) : undefined;
     // Light tasks stay together while they can, since one large message costs less than two small ones.
     const fits = emptiest && emptiest.load + load <= (kind === "light" && !mayGrow ? Infinity : 1);
     const chosen = fits && (kind === "light" || !idle) ? emptiest : idle;
-    // Tasks that compute are soon better off with a core each.
+    // Heavy tasks run faster with a core each, so a heavy task that has to share a worker also counts as unmet.
     if (!chosen || (chosen === emptiest && kind === "heavy"))
       unmet.set(kind, (unmet.get(kind) ?? 0) + (kind === "alone" ? 1 : Math.max(load, 0.01)));
     if (!chosen) {

@@ -1,4 +1,4 @@
-// Puts the dispatcher's tasks into workers, as `assignTasks` decides. It acquires workers from the node's pool, and
+// Puts the dispatcher's tasks into workers, as placement.ts decides. It acquires workers from the node's pool, and
 // releases each as soon as it has no task, so every worker that it holds is at work or is about to exit.
 import { getHeapStatistics } from "node:v8";
 import type { Admission } from "../../admission/admission.ts";
@@ -12,12 +12,18 @@ interface HeldWorker {
   worker: WorkerHandle<ClaimedTask>;
   /** How many tasks of each queue the worker has. */
   queues: Map<TaskQueue, number>;
+  /**
+   * Set if the worker's kind is "once" or "alone". Those kinds come from the attempts, so `queues` does not show them.
+   */
   exclusiveKind?: WorkerKind;
   /** The worker's memory before it was given tasks of unknown size, for as long as it has such tasks. */
   baseBytes?: number;
 }
 
-/** A retiring worker waits for the neighbours of a task that did not stop. Beyond this many, the oldest is killed. */
+/**
+ * A worker retires when one of its tasks does not stop: it takes no new tasks, and exits when its other tasks have
+ * ended. With more than this many retiring workers, the oldest is killed to save memory.
+ */
 const retiringMax = 16;
 const heapBytes = getHeapStatistics().heap_size_limit;
 
@@ -39,12 +45,12 @@ export class TaskPlacer {
   }
 
   /** The workers that have tasks or are retiring. */
-  get all(): WorkerHandle<ClaimedTask>[] {
+  get workers(): WorkerHandle<ClaimedTask>[] {
     return this.#held.map(({ worker }) => worker);
   }
 
   /** How many workers could take tasks now. */
-  get ready(): number {
+  get readyCount(): number {
     return this.#usable.length + this.pool.idle;
   }
 
@@ -57,17 +63,22 @@ export class TaskPlacer {
     return this.#held.reduce((sum, { worker }) => sum + worker.heldBytes, 0);
   }
 
-  /** The cores that stuck workers take beyond what was expected of their tasks. */
+  /**
+   * The cores that stuck workers, in which one task blocks the thread, take beyond what was expected of their tasks.
+   */
   get stuckCores(): number {
     const stuck = this.#held.filter(({ worker }) => worker.isStuck);
     return stuck.reduce((sum, held) => sum + Math.max(0, 1 - this.#binOf(held).load), 0);
   }
 
-  /** A worker that is no longer wanted finishes its tasks. With `kill` it is killed if they can all be repeated. */
+  /**
+   * Sets the number of slots. Surplus workers finish their tasks, unless `kill` is set and those tasks can be repeated.
+   */
   resize(slots: number, kill: boolean): void {
     const isShrinking = slots < this.slots;
     this.slots = slots;
     if (!isShrinking || !kill) return;
+    // The workers whose tasks would cost the most to lose are kept.
     const cost = ({ worker }: HeldWorker): number =>
       worker.size + 1000 * worker.tasks.filter((task) => !isRepeatable(task)).length;
     for (const { worker } of this.#usable.sort((a, b) => cost(b) - cost(a)).slice(slots)) {
@@ -93,11 +104,12 @@ export class TaskPlacer {
   recallExcess(queue: TaskQueue): void {
     const { threadShare } = this.#admission.limiter(queue).estimate;
     for (const { worker, queues } of this.#held)
-      if ((queues.get(queue) ?? 0) * threadShare > 3) worker.recall((task) => task.queue === queue, { once: true });
+      if ((queues.get(queue) ?? 0) * threadShare > 3)
+        worker.recall((task) => task.queue === queue, { skipRecalled: true });
   }
 
   checkStuck(): void {
-    for (const worker of this.all) if (worker.size > 0) worker.checkStuck();
+    for (const worker of this.workers) if (worker.size > 0) worker.checkStuck();
   }
 
   /** Starts a worker before a task needs it, unless one is idle. */
@@ -111,10 +123,10 @@ export class TaskPlacer {
     for (const held of this.#held) {
       if (held.baseBytes === undefined) continue;
       const queue = held.worker.activeTask?.queue;
-      if (queue && this.#isUnmeasured(queue)) {
+      if (queue && this.#isMemoryUnknown(queue)) {
         const bytes = readPrivateBytes(held.worker.process.pid!) - held.baseBytes;
         grownBytes.set(queue, Math.max(grownBytes.get(queue) ?? 0, bytes));
-      } else if (![...held.queues.keys()].some(this.#isUnmeasured)) held.baseBytes = undefined;
+      } else if (![...held.queues.keys()].some(this.#isMemoryUnknown)) held.baseBytes = undefined;
     }
     for (const [queue, bytes] of grownBytes) this.#admission.limiter(queue).recordBlocked(elapsedMs, bytes);
   }
@@ -122,15 +134,15 @@ export class TaskPlacer {
   /** Kills the workers that have tasks, and takes no tasks until the next `resize`. */
   async close(reason: string): Promise<void> {
     this.slots = 0;
-    for (const worker of this.all) worker.kill(reason);
-    await Promise.all(this.all.map((worker) => worker.process.exited));
+    for (const worker of this.workers) worker.kill(reason);
+    await Promise.all(this.workers.map((worker) => worker.process.exited));
   }
 
   get #usable(): HeldWorker[] {
     return this.#held.filter(({ worker }) => !worker.isRetiring);
   }
 
-  readonly #isUnmeasured = (queue: TaskQueue): boolean => !this.#admission.limiter(queue).isMemoryKnown;
+  readonly #isMemoryUnknown = (queue: TaskQueue): boolean => !this.#admission.limiter(queue).isMemoryKnown;
 
   #needOf(queue: TaskQueue, spec?: ClaimedTask["spec"]): WorkerNeed {
     const { via, limit, timeoutMs } = queue.step;
@@ -151,14 +163,14 @@ export class TaskPlacer {
 
   #start(held: HeldWorker, { kind, assigned }: WorkerBin<ClaimedTask>): void {
     held.exclusiveKind = kind === "once" || kind === "alone" ? kind : undefined;
-    if (assigned.some(([{ queue }]) => this.#isUnmeasured(queue)))
+    if (assigned.some(([{ queue }]) => this.#isMemoryUnknown(queue)))
       held.baseBytes = readPrivateBytes(held.worker.process.pid!);
     for (const [{ queue }] of assigned) held.queues.set(queue, (held.queues.get(queue) ?? 0) + 1);
     held.worker.start(assigned);
   }
 
   #limitRetiring(): void {
-    const retiring = this.all.filter((worker) => worker.isRetiring);
+    const retiring = this.workers.filter((worker) => worker.isRetiring);
     if (retiring.length > retiringMax)
       retiring.find((worker) => worker.tasks.every(isRepeatable))?.kill("another task in its worker did not stop");
   }
@@ -182,7 +194,8 @@ export class TaskPlacer {
 
   #onChange(held: HeldWorker): void {
     const { process, size, isRetiring } = held.worker;
-    // A handle whose worker was released still passes on what finished tasks log.
+    // This may be called after the worker was released, since its handle still passes on the log lines of finished
+    // tasks.
     const isFree = size === 0 && !isRetiring && this.#held.includes(held);
     if (isFree || process.hasExited) this.#held = this.#held.filter((other) => other !== held);
     if (isFree) this.pool.release(process);

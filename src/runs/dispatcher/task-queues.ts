@@ -1,5 +1,5 @@
-// Lists the task queues that a node can serve, and describes a job that it has claimed from one. The node builds the
-// list when it starts, and the dispatcher claims from those queues.
+// Lists the task queues that a node can serve, and describes a job that it has claimed from one. node/components.ts
+// builds the list when the node starts, and the dispatcher claims from those queues.
 import { isUndoRow } from "../../store/row-codec.ts";
 import type { WorkerTask } from "../../worker/parent/worker-handle.ts";
 import type { Catalog } from "../../worker/protocol.ts";
@@ -37,8 +37,8 @@ export function queuesOf(graphs: Catalog["graphs"], pool: number, labels: readon
     return graph.steps.flatMap((step) => {
       if (!hasLabels(step, labels)) return [];
       const stepSignature = signature(graph, step);
-      // Steps without an undo get this queue too. A run that began with an undo then fails with a reason, and does not
-      // wait.
+      // Every step gets an undo queue, even if it has no undo now. A run that began when the step had an undo then
+      // fails with a clear error, instead of waiting for ever.
       const undos = queueOf(undoSignature(stepSignature), `${step.name} (undo)`, { ...step, via: undefined });
       return [queueOf(stepSignature, step.name, step), undos];
     });
@@ -50,7 +50,10 @@ export function isRepeatable({ queue, spec }: ClaimedTask): boolean {
   return !spec.once && (queue.step.effect === "none" || queue.step.effect === "idempotent");
 }
 
-/** A stop request spares undos. Unless it aborts, it also spares tasks that run again to give an undo their result. */
+/**
+ * A stop request never stops an undo. Unless it aborts, it also does not stop a task that runs again only to get a
+ * result for its undo.
+ */
 export function isStoppedBy({ run, abort }: StopRequest, { job, spec }: Pick<ClaimedTask, "job" | "spec">): boolean {
   return job.run === run && !isUndoRow(job) && (abort || !spec.forUndo);
 }

@@ -8,18 +8,20 @@ import { limits } from "../../values/limits.ts";
 
 const MiB = 2 ** 20;
 /**
- * How much output may wait for a slow disk before the program is paused. More is allowed at the end, since a pipe can
- * hold up to a MiB.
+ * How much output may wait for a slow disk before the program is paused. More is allowed once the programs have exited,
+ * because the rest must then be read at once, and a pipe can hold up to a MiB.
  */
 const unwrittenBytesMax = { running: MiB, ending: 4 * MiB };
-/** A few thousand short lines would push the end of stderr out of the attempt's log. */
+/**
+ * The most lines at each end of an excerpt. Thousands of lines would push the end of stderr out of the attempt's log.
+ */
 const excerptLines = 500;
 
 export class CommandOutput {
   /** Set if the output could not be collected whole. The programs have then been killed. */
   error: Error | undefined;
   #bytes = 0;
-  /** All of the output, or with a file only its start. */
+  /** All of the output, or only its start if the output goes to a file. */
   readonly #chunks: Buffer[] = [];
   /** The latest chunks, which hold at least the bytes of an excerpt. */
   readonly #tail: Buffer[] = [];
@@ -32,7 +34,7 @@ export class CommandOutput {
   /** With a path, the output goes into a new file there. */
   constructor(path: string | undefined) {
     if (path === undefined) return;
-    // The path is about to be stored for good, so the file is flushed to the disk too.
+    // The path will be stored as the task's result, so the file must be flushed to the disk too.
     this.#file = createWriteStream(path, { flags: "wx", flush: true })
       .on("drain", () => this.#stdout?.resume())
       .on("error", (cause) => this.#fail(new Error("the command's output cannot be written to its file", { cause })));
@@ -40,7 +42,8 @@ export class CommandOutput {
 
   /** `kill` kills the programs. It is called if the output cannot be collected. */
   read(stdout: Readable, kill: () => void): void {
-    [this.#stdout, this.#kill] = [stdout, kill];
+    this.#stdout = stdout;
+    this.#kill = kill;
     if (this.error) kill();
     stdout.on("data", (chunk: Buffer) => this.#onChunk(chunk));
   }

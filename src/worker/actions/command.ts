@@ -1,5 +1,5 @@
-// Runs a `command` task for a worker: it checks what the task asks for, has `pipeline.ts` run the programs, and decodes
-// their output. When the command fails or is stopped, its stdout goes into the attempt's log.
+// Runs a `command` task for `Attempt`: it checks the task's request, runs the programs through `pipeline.ts`, and
+// decodes their output. When the command fails or is stopped, its stdout goes into the attempt's log.
 import { isUtf8 } from "node:buffer";
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
@@ -32,8 +32,9 @@ export interface CommandContext {
 
 export async function runCommand(spec: CommandSpec, options: CommandOptions, ctx: CommandContext): Promise<unknown> {
   const programs = toPrograms(spec, options, ctx.hasTimeout);
-  const [{ stdin, cwd }, { signal, secrets }] = [spec, ctx];
-  // A program or its server may print a URL's token without the rest of the URL.
+  const { stdin, cwd } = spec;
+  const { signal, secrets } = ctx;
+  // A program may print a URL's token without the rest of the URL, so the filter must know such tokens in advance.
   secrets.learn([...programs.flatMap(({ argv }) => argv), ...Object.values(spec.env ?? {})].join(" "));
   const path = options.stdout === "file" ? join(ctx.dir(), "stdout") : undefined;
   const output = new CommandOutput(path);
@@ -55,7 +56,7 @@ export async function runCommand(spec: CommandSpec, options: CommandOptions, ctx
   }
 }
 
-/** Returns the arguments of each program in the pipe. */
+/** Returns the arguments of each program in the pipeline. */
 function checkSpec(spec: CommandSpec): string[][] {
   checkKeys(spec, ["argv", "stdin", "cwd", "env"], "command");
   const { argv, stdin, cwd } = spec;
@@ -81,7 +82,7 @@ function toPrograms(spec: CommandSpec, options: CommandOptions, hasTimeout: bool
   });
 }
 
-/** A plain list of codes applies to the last program of a pipe. */
+/** A plain list of codes applies to the last program of a pipeline. An object gives the codes by program name. */
 function exitCodesFor(program: string, isLast: boolean, given: OkExitCodes): readonly number[] {
   if (Array.isArray(given)) return isLast ? (given as number[]) : [];
   const names = [program, basename(program)];
@@ -108,7 +109,7 @@ async function logOutput(output: CommandOutput, path: string | undefined, ctx: C
   const logLines = (text: string): void => ctx.log("stdout", text === "" || text.endsWith("\n") ? text : `${text}\n`);
   logLines(start);
   if (!isWhole) {
-    // The folder of an attempt that a cancel or a shutdown has stopped is removed.
+    // After a cancel or a shutdown the attempt's folder is removed, so the output is not saved there.
     const location = wasStopped ? "" : await saveOutput(output, path, ctx);
     ctx.log("log", `[stdout is too long for the log, or is not text${location}]\n`);
   }

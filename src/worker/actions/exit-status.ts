@@ -1,4 +1,4 @@
-// Decides from the way that each program of a command ended whether the command failed, and words its error.
+// Decides whether a command failed, from the way that each of its programs ended, and writes the error message.
 // `command.ts` and `pipeline.ts` call it.
 import { constants } from "node:os";
 import { formatBytes, plural } from "../../values/units.ts";
@@ -16,12 +16,12 @@ export interface ProgramEnd extends Program {
   startError?: NodeJS.ErrnoException;
   exitCode?: number | null;
   signal?: NodeJS.Signals | null;
-  /** The program ended only because the next one in the pipe had stopped reading. */
+  /** The program ended only because the next program in the pipeline had stopped reading. */
   lostReader?: boolean;
 }
 
 const tailLines = 20;
-/** How Python, Node, Rust, Java, xargs and curl, which do not die of SIGPIPE, report that their reader is gone. */
+/** Python, Node, Rust, Java, xargs and curl are not killed by SIGPIPE. They print one of these messages instead. */
 const brokenPipe = /Broken ?pipe|\bEPIPE\b|terminated by signal 13|^curl: \(23\)/im;
 
 function hasOkExitCode({ exitCode, okExitCodes }: ProgramEnd): boolean {
@@ -31,7 +31,7 @@ function hasOkExitCode({ exitCode, okExitCodes }: ProgramEnd): boolean {
 /** Whether the program failed in the way that programs do when they write to a pipe with no reader. */
 export function looksLikeBrokenPipe(end: ProgramEnd): boolean {
   if (end.signal) return end.signal === "SIGPIPE";
-  // A shell script reports the signal that ended its last program by this exit code.
+  // When a signal kills the last program of a shell script, the script exits with 128 plus the signal's number.
   return !hasOkExitCode(end) && (end.exitCode === 128 + constants.signals.SIGPIPE || brokenPipe.test(end.stderrTail));
 }
 

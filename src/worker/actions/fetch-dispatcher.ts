@@ -1,8 +1,8 @@
-// A `dispatcher` for Node's `fetch` (undici's term, not Flyball's role) that passes each request on to the usual one,
-// and gives `http-send.ts` two things that `fetch` hides. It reports when a request gets its connection. It also stops
-// `fetch` from decompressing the response, because `fetch` accepts a compressed body that was cut short.
+// A `dispatcher` for Node's `fetch` (undici's term, not Flyball's role) that passes each request on to the global
+// dispatcher, and gives `http-send.ts` two things that `fetch` hides. It reports when a request gets its connection. It
+// also stops `fetch` from decompressing the response, because `fetch` accepts a compressed body that was cut short.
 
-/** The name under which a response's Content-Encoding header reaches the caller. */
+/** A response's Content-Encoding header is renamed to this, so that `fetch` does not see it and does not decompress. */
 export const encodingHeader = "flyball-content-encoding";
 
 type FetchDispatcher = NonNullable<RequestInit["dispatcher"]>;
@@ -27,14 +27,14 @@ function callBefore(handler: DispatchHandler, method: string, listener: (...args
   };
 }
 
-/** The dispatcher that `fetch` would use, such as a proxy's. Each version of undici's handlers has its own. */
+/** The dispatcher that `fetch` would use, such as a proxy's. Undici has one for each version of its handler API. */
 function globalDispatcher(version: 1 | 2): (FetchDispatcher & { isMockActive?: boolean }) | undefined {
   return (globalThis as Record<symbol, FetchDispatcher>)[Symbol.for(`undici.globalDispatcher.${version}`)];
 }
 
 export function observingDispatcher(onConnected: () => void): FetchDispatcher {
   const dispatch = (options: Parameters<FetchDispatcher["dispatch"]>[0], handler: DispatchHandler): boolean => {
-    // Node 24 and older use the first version.
+    // Node 24 and older use version 1 of the handler API.
     if (handler.onConnect) {
       callBefore(handler, "onConnect", onConnected);
       callBefore(handler, "onHeaders", (_status, headers) => renameEncoding(headers));

@@ -1,5 +1,5 @@
-// Reads the body of an `http` task's response for `http.ts`. It decompresses and decodes the bytes exactly, or it
-// fails.
+// Reads the body of an `http` task's response for `http.ts`. A body that is cut short or is not valid in its encoding
+// causes an error, so a task never gets damaged data.
 import { isUtf8 } from "node:buffer";
 import { promisify } from "node:util";
 import * as zlib from "node:zlib";
@@ -11,7 +11,7 @@ import { encodingHeader } from "./fetch-dispatcher.ts";
 
 type Decompress = (bytes: Buffer, options: zlib.ZlibOptions, done: zlib.CompressCallback) => void;
 
-/** Each layer may expand to the limit of a value, so their number is bounded too. */
+/** A body may be compressed several times. Each layer may expand to the largest size of a value, so few are allowed. */
 const encodingsMax = 5;
 
 /** Stops reading once it has more than `bytesMax`. The bytes are as they were sent, and may be compressed. */
@@ -27,7 +27,7 @@ export async function readBody(response: Response, bytesMax: number): Promise<Bu
 
 function decompressorFor(encoding: string, bytes: Buffer): Decompress | undefined {
   if (encoding === "gzip" || encoding === "x-gzip") return zlib.gunzip;
-  // Some servers leave out the zlib header that this encoding should have. Its first byte names the method, 8.
+  // Some servers leave out the zlib header that this encoding should have. The low bits of its first byte are 8.
   if (encoding === "deflate") return (bytes[0]! & 0x0f) === 8 ? zlib.inflate : zlib.inflateRaw;
   if (encoding === "br") return zlib.brotliDecompress;
   // Node 20 has no zstd.
@@ -62,7 +62,8 @@ export async function parseBody(bytes: Buffer, type: string | null, label: strin
   try {
     return text === "" ? undefined : parseExactJson(text);
   } catch (error) {
-    // The parser quotes a few characters of the text, which may be part of a secret that would then not be recognized.
+    // The parser quotes a few characters of the text, which may be part of a secret. The secret filter would not
+    // recognize such a part, so the quotation is removed.
     const reason = messageOf(error).replace(/, (\.\.\.)?".*is not valid JSON$/s, "");
     // eslint-disable-next-line preserve-caught-error
     throw new Error(`${label} says that it is JSON, but: ${reason}`);

@@ -21,7 +21,9 @@ export interface RequestProgress {
   urls: URL[];
   /** The latest request has a connection and no response, so the server may have received it. */
   awaitsResponse: boolean;
-  /** A server has answered with a redirect that often means "done, and the result is over there". */
+  /**
+   * The server may have carried out the request. For example, a 303 often means "done, and the result is at this URL".
+   */
   mayHaveActed: boolean;
 }
 
@@ -30,8 +32,8 @@ const redirectStatuses = [301, 302, 303, 307, 308];
 /** These headers hold no secret, and without them another origin would misread the body or send other bytes. */
 export const crossOriginHeaders = ["content-type", "content-encoding", "range", "accept-encoding"];
 
-// Node 20 listens to a process's first connections only once its parser is compiled. If the server has closed one by
-// then, the request would wait for ever.
+// Node 20 starts to listen to a process's first connections only once its HTTP parser is compiled. If the server has
+// closed a connection by then, the request would wait for ever, so the "close" event is sent again.
 subscribe("undici:client:connected", (message) => {
   const { socket } = message as { socket: Socket };
   if (socket.closed) queueMicrotask(() => socket.emit("close"));
@@ -52,13 +54,14 @@ export async function sendRequest(request: HttpRequest, progress: RequestProgres
 
   const address = Buffer.from(location, "latin1").toString();
   const target = URL.canParse(address, url.href) ? new URL(address, url) : undefined;
-  // A 302 to another page, or to the very same, is how many servers answer a write that they have made.
+  // Many servers answer a completed write with a 302 to another page or to the same URL. So a 302 counts as a move only
+  // if it leads to a variant of the same path.
   const hasMoved = status === 301 || (status === 302 && !!target && isSamePathVariant(url, target));
   progress.mayHaveActed ||= status < 307 && !hasMoved;
   if (!target || !/^https?:$/.test(target.protocol) || target.username || target.password)
     throw new Error("its redirects cannot be followed, because one does not lead to a plain http or https URL");
   if (hasMoved && request.method === "POST")
-    throw new Error(`it has moved to ${describeMove(url, target)} (${status}), and the body would not follow`);
+    throw new Error(`it has moved to ${describeMove(url, target)} (${status}), and a POST is not sent again`);
   if (progress.urls.length > redirectsMax)
     throw new Error(`its redirects cannot be followed, because there are more than ${redirectsMax}`);
   return sendRequest(nextRequest(request, status, target), progress);

@@ -1,5 +1,6 @@
-// Runs an `http` task for a worker: it checks the request, has `http-send.ts` and `http-body.ts` do the work, and words
-// each failure. Errors are stored, and a URL's path or query often holds a key, so errors name only the server.
+// Runs an `http` task for `Attempt`: it checks the request, sends it with `http-send.ts`, reads the response with
+// `http-body.ts`, and writes the error messages. Errors are stored, and a URL's path or query often holds a secret, so
+// errors name only the server.
 import { unescape } from "node:querystring";
 import { InputError } from "../../values/errors.ts";
 import { toJson } from "../../values/json.ts";
@@ -34,9 +35,10 @@ export async function runHttp(
   try {
     const response = await sendRequest(request, progress).catch((error: Error) => fail(error, proxyHint(request.url)));
     const label = describeRequest(request, progress);
-    // A 429 is retried without counting, which must not repeat a write that was made before a redirect.
+    // A 429 is normally retried without using up the task's retries. That must not repeat a write that was made before
+    // a redirect.
     const mayHaveWritten = progress.mayHaveActed && !["GET", "HEAD"].includes(request.method);
-    // A gateway answers 502 or 504 also when the service behind it has got the request.
+    // A gateway may answer 502 or 504 even though the service behind it has received the request.
     progress.mayHaveActed ||= response.ok || response.status === 502 || response.status === 504;
     if (!response.ok)
       throw statusError(`${label} answered ${await describeResponse(response, hide)}`, response, !mayHaveWritten);
@@ -87,7 +89,7 @@ function parseRequest(spec: HttpSpec, signal: AbortSignal): HttpRequest {
   // Newer versions of fetch ask for zstd too, and some cannot tell whether such a body is complete.
   if (!headers.has("accept-encoding") && !headers.has("range")) headers.set("accept-encoding", "gzip, deflate, br");
   const given = spec.json === undefined ? spec.body : toJson(spec.json);
-  // Node 20 cannot send bare bytes a second time, after a redirect.
+  // Node 20 cannot send a Uint8Array a second time, after a redirect.
   const body = given instanceof Uint8Array ? new Blob([given]) : given;
   return { url, method: spec.method?.toUpperCase() ?? (body === undefined ? "GET" : "POST"), headers, body, signal };
 }
@@ -135,6 +137,7 @@ async function describeResponse(response: Response, hide: (text: string) => stri
   return `${response.status} ${hide(response.statusText)}`.trimEnd() + (excerpt && `: ${excerpt}`);
 }
 
+/** A 429 becomes `Overloaded`, which lowers the concurrency and retries the task, if the request is safe to repeat. */
 function statusError(message: string, { status, headers }: Response, mayRepeat: boolean): Error {
   if (status !== 429 || !mayRepeat) return Object.assign(new Error(message), { name: "HttpError", status });
 

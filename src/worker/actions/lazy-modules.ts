@@ -1,5 +1,6 @@
-// Loads the code that runs commands and HTTP requests. Every file slows the start of each worker, so a worker loads
-// these only for workflows that use them. It loads them before it is ready, so that no task pays for that time.
+// Loads the actions, which are the code that runs `command` and `http` tasks, for `Attempt`. Every file slows the start
+// of a worker, so a worker loads an action only if a workflow uses it. child/main.ts loads them before the worker is
+// ready, so that no task has to wait for them.
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import type * as Command from "./command.ts";
 import type * as Http from "./http.ts";

@@ -1,5 +1,5 @@
-// Starts the programs of a command, joined by pipes, and sees that none of their processes outlives it. command.ts
-// calls this, and turns the output and the programs' ends into the task's value or its error.
+// Starts the programs of a command, joined by pipes, and makes sure that none of their processes outlives the command.
+// `command.ts` calls this, and turns the output and the exit statuses into the task's value or its error.
 import type { ChildProcess, SpawnOptions } from "node:child_process";
 import { once } from "node:events";
 import { closeSync } from "node:fs";
@@ -25,8 +25,9 @@ export interface PipelineSpec {
   output: CommandOutput;
 }
 
-/** Resolves once every program has ended and its output is read, also after an abort. */
+/** Resolves once every program has ended and its output is read, even after an abort. */
 export async function runPipeline(spec: PipelineSpec): Promise<ProgramEnd[]> {
+  // Each program needs a pipe for stdout and a pipe for stderr, and the first program may need one for stdin.
   const count = 2 * spec.programs.length + (spec.stdin === undefined ? 0 : 1);
   // Without /proc, as on macOS, Node's own sockets are used. There, /dev/stdout can be opened on a socket too.
   const pipeline = new CommandPipeline(spec, canReadProcesses ? await takePipes(count) : []);
@@ -63,13 +64,14 @@ class CommandPipeline {
     const source = stdin === undefined ? undefined : this.#takePipe();
     let inFd = this.#openFd(source, "read");
     if (source) this.#input = new Socket({ fd: source.open("write"), readable: false });
+    // Both ends of the stdin pipe are open now, so its handle is no longer needed.
     if (source && this.#usedPipes.delete(source)) source.close();
     for (const program of programs) {
       const sink = this.#takePipe();
       // The reading end is opened first, because a program that writes to a pipe with no reader gets SIGPIPE.
       const nextInFd = program === programs.at(-1) ? undefined : this.#openFd(sink, "read");
       ends.push(this.#start(program, inFd, sink));
-      // The rest of the pipe is not started after a program that could not start.
+      // The rest of the pipeline is not started after a program that could not start.
       if (this.#children.length < ends.length) break;
       inFd = nextInFd;
     }
@@ -133,7 +135,8 @@ class CommandPipeline {
     const readers = { stdout: isLast ? this.#openReader(sink) : undefined, stderr: this.#openReader(errorPipe) };
     const input = inFd ?? previous?.stdout ?? (stdin === undefined ? "ignore" : "pipe");
     const child = trySpawn(program, { stdio: [input, outFd ?? "pipe", errFd ?? "pipe"], cwd });
-    // While this process holds an end too, the program at the other end would never learn that its partner is gone.
+    // This process closes its copies of the pipes' ends. Otherwise a program would never see that the other end is
+    // closed.
     for (const fd of [inFd, errFd, isLast ? outFd : undefined]) this.#closeFd(fd);
     previous?.stdout?.destroy();
     if (child instanceof Promise) {
@@ -160,7 +163,7 @@ class CommandPipeline {
     if (program === this.#spec.programs.at(-1) || end.exitCode === 0) return end;
     if (!end.signal) await waitForClose([stderr]);
     // This process still holds the pipe open for writing, so the next program has not seen the end of its input. If
-    // that program is gone all the same, it has stopped reading by its own choice, as `head` does.
+    // that program has exited anyway, it has stopped reading by its own choice, as `head` does.
     end.lostReader = looksLikeBrokenPipe(end) && (sink ? !sink.hasReader() : end.signal === "SIGPIPE");
     return end;
   }
@@ -195,7 +198,7 @@ async function waitForClose(streams: Readable[]): Promise<boolean> {
   const open = streams.filter((stream) => !stream.destroyed);
   if (open.length === 0) return true;
   const closed = Promise.all(open.map((stream) => new Promise((resolve) => stream.once("close", resolve))));
-  // After a stall, timers fire before waiting output is read; an immediate comes after both.
+  // After the thread was blocked, timers fire before waiting output is read. `setImmediate` lets that output be read.
   let timer: NodeJS.Timeout | undefined;
   const timeout = new Promise<false>((resolve) => (timer = setTimeout(() => setImmediate(resolve, false), graceMs)));
   const winner = await Promise.race([closed, timeout]);

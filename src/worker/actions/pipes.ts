@@ -1,6 +1,6 @@
-// Makes real pipes for the standard streams of commands, on Linux. `pipeline.ts` takes them from here. Node gives a
-// child process sockets, and Linux cannot open a socket as /dev/stdin or /dev/stdout. A file would be truncated by a
-// redirection to /dev/stdout, and opening a named pipe can block.
+// Makes real pipes for the standard streams of commands, on Linux. `pipeline.ts` takes them from here. For its standard
+// streams, Node gives a child process sockets, but Linux cannot open a socket as /dev/stdin or /dev/stdout. A file
+// would be truncated by a redirection to /dev/stdout, and opening a named pipe can block.
 //
 // Node has no call that makes a pipe, so a shell makes many at a time. This process keeps a handle to each, through
 // which it opens the pipe's ends in /proc/self/fd.
@@ -14,15 +14,20 @@ import { killGroup, spawnGroup } from "../reaper.ts";
 
 /** Linux's O_PATH, which Node does not name. A descriptor with it counts as neither a reader nor a writer of a pipe. */
 const O_PATH = 0o10000000;
-/** More stages spread the cost of starting the shell over more pipes, but each spare pipe holds a descriptor. */
+/**
+ * The processes in the shell's pipeline. More give more pipes for each start of a shell, but each spare pipe holds a
+ * file descriptor.
+ */
 const stagesPerShell = 12;
 const sparePipesMax = 128;
 
-/**
- * Each stage of the shell's pipeline prints its process id and waits. Its stdin is a pipe, and in most shells so is each
- * here-document, which costs far less than a process does. The script is constant: no text of a user gets into it.
- */
+/** The file descriptors on which each stage of `script` holds a pipe. */
 const stageFds = [5, 6, 7, 8, 9];
+/**
+ * Each stage of the shell's pipeline prints its process id and waits. Its stdin is a pipe. In most shells each
+ * here-document is a pipe too, and costs far less than a process. The script is constant, so no user's text gets into
+ * it.
+ */
 const script = `
 hold() {
   exec 5<&0 6<<END 7<<END 8<<END 9<<END
@@ -56,7 +61,7 @@ export class Pipe {
     return openSync(`/proc/self/fd/${this.#handle}`, end === "read" ? constants.O_RDONLY : constants.O_WRONLY);
   }
 
-  /** Whether any process can still read the pipe. The only way to ask is to write, so a reader gets a line break. */
+  /** Whether any process can still read the pipe. The only test is to write, so this writes a line break. */
   hasReader(): boolean {
     const fd = openSync(`/proc/self/fd/${this.#handle}`, constants.O_WRONLY | constants.O_NONBLOCK);
     try {
@@ -80,8 +85,8 @@ export class Pipe {
   }
 
   /**
-   * Reads the pipe and closes this handle. Once the output has ended, the pipe serves another command: only then is it
-   * certain that no process still writes to it, not even one that has left its group.
+   * Reads the pipe and closes this handle. Once the output has ended, the pipe is kept for another command. Only then
+   * is it certain that no process still writes to it, not even one that has left its process group.
    */
   intoReader(): Readable {
     const fd = this.open("read");
@@ -91,7 +96,7 @@ export class Pipe {
       try {
         if (!reader.destroyed) new Pipe(openSync(`/proc/self/fd/${fd}`, O_PATH)).putBack();
       } catch {
-        // This process has no descriptor to spare, so the pipe is not kept.
+        // This process has run out of file descriptors, so the pipe is not kept.
       }
     });
   }
@@ -130,7 +135,7 @@ export async function makePipes(shellPath: string): Promise<Pipe[]> {
       shell.stdout!.resume();
       await closed;
     }
-    if (handles.length === 0) throw new Error(`${shellPath} made none`);
+    if (handles.length === 0) throw new Error(`${shellPath} made no pipes`);
     return handles.map((handle) => new Pipe(handle));
   } catch (error) {
     for (const handle of handles) closeSync(handle);

@@ -1,5 +1,6 @@
-// The life of `ctx.dir`. `Attempt` makes its folder here, and says how it ended. The folder of a result stays until the
-// run is pruned. Any other folder is removed, apart from that of a task's last attempt if that attempt failed.
+// Creates and removes the folder that a task sees as `ctx.dir`. `Attempt` opens and closes it. The folder of a
+// successful attempt stays until the run is pruned. If a task's last attempt fails, its folder is kept for people to
+// inspect. All other folders are removed.
 import { randomBytes } from "node:crypto";
 import { mkdirSync, rmdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -9,7 +10,7 @@ import type { AttemptOutcome } from "../../workflow/attempt.ts";
 import type { TaskCall } from "./task-call.ts";
 import { keepFailedFolder, removeFolder } from "../failed-folders.ts";
 
-/** A plan may run one task of an item on two processors at once, and neither may remove the other's folders. */
+/** A stream may run the same task on two processors at once. This id keeps them from removing each other's folders. */
 const workerId = randomBytes(8).toString("hex");
 
 /** The folders of one task, as one of its attempts sees them. */
@@ -20,7 +21,7 @@ export class AttemptFolder {
   readonly #taskFolder: string;
   readonly #spec: TaskCall["spec"];
   #path: string | undefined;
-  #isWanted = false;
+  #isRequested = false;
 
   /** For an item of a stream, `filesDir` is the folder of the stream's session. */
   constructor(filesDir: string, { step, part, spec, item }: TaskCall) {
@@ -35,20 +36,24 @@ export class AttemptFolder {
 
   /**
    * Removes what earlier attempts left, whether they failed, were killed, or had their result refused. None of them has
-   * a stored result, or this attempt would not run. Later attempts are left alone, since this one may have been cut off.
+   * a stored result, or this attempt would not run. Later attempts are left alone, because this attempt may have been
+   * given up and replaced already.
    */
   removeEarlier(): void {
     const { attempt, mode } = this.#spec;
     for (const folder of attemptFolders(this.#taskFolder)) {
       if (folder.attempt < attempt) removeFolder(folder.path);
-      // A fallback has the number of the attempt that failed, which could not report its folder if it crashed.
+      // A fallback has the same number as the attempt that failed. If that attempt crashed, its folder is not yet kept.
       else if (folder.attempt === attempt && mode === "fallback") keepFailedFolder(this.#ownerFolder, folder.path);
     }
   }
 
-  /** Makes the folder on the first call. `isWanted` is false if the path is read only to copy the context. */
-  open(isWanted: boolean): string {
-    this.#isWanted ||= isWanted;
+  /**
+   * Makes the folder on the first call. `isRequested` is false if the task has only copied its context, as in
+   * `{ ...ctx }`. The folder is then removed at the end, unless it has files or the result names it.
+   */
+  open(isRequested: boolean): string {
+    this.#isRequested ||= isRequested;
     if (this.#path) return this.#path;
     makePrivateFolder(this.#filesDir);
     const path = join(this.#taskFolder, `${this.#spec.attempt}-${randomBytes(6).toString("hex")}`);
@@ -61,7 +66,7 @@ export class AttemptFolder {
   close(outcome: AttemptOutcome, result: Encoded): string | undefined {
     const path = this.#path;
     if (!path) return undefined;
-    if (outcome.kind === "done" && (this.#isWanted || containsText(result, basename(path)))) return undefined;
+    if (outcome.kind === "done" && (this.#isRequested || containsText(result, basename(path)))) return undefined;
     if (outcome.kind !== "done" && outcome.kind !== "failed") removeFolder(path);
     if (!removeIfEmpty(path) && outcome.kind === "failed") {
       return keepFailedFolder(this.#ownerFolder, path)
@@ -73,7 +78,7 @@ export class AttemptFolder {
   }
 }
 
-/** An encoded value holds text in either of two encodings. */
+/** An encoded value holds text as UTF-8 or as UTF-16. */
 function containsText(value: Encoded, text: string): boolean {
   return value.includes(text) || value.includes(text, 0, "utf16le");
 }

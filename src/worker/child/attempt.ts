@@ -1,5 +1,6 @@
-// One attempt at a task: its context, its timeout, how it is stopped, and which outcome it ends with. A worker's
-// `RunningAttempts` makes one for each task that it starts, and so does the test runner of `flyball/testing`.
+// Runs one attempt of a task: it makes the context, applies the timeout, stops the task when asked, and decides the
+// outcome. A worker's `RunningAttempts` makes an `Attempt` for each task that it starts, and so does the test runner of
+// `flyball/testing`.
 import type { LogLine } from "../../store/records.ts";
 import { encodePart } from "../../store/row-codec.ts";
 import { UNDEFINED } from "../../values/codec.ts";
@@ -18,16 +19,21 @@ export interface AttemptOptions {
   workflow: string;
   filesDir: string;
   log: LineListener;
-  /** The time so far in which other tasks kept the thread from this one; it does not count towards the timeout. */
+  /** How long other tasks have blocked the thread during this attempt. That time does not count towards the timeout. */
   stalledMs: () => number;
-  /** The attempt holds a permit and has ignored its stop. It ends with `outcome` when it returns or its worker is killed. */
+  /**
+   * Called if the attempt holds a permit and has not returned in time after it was told to stop. The attempt ends with
+   * `outcome` only when it returns or its worker is killed.
+   */
   onOverdue?: (outcome: AttemptOutcome) => void;
   onEnd: (result: TimedResult) => void;
 }
 
 export interface TimedResult extends CallResult {
   ms: number;
-  /** The task was stopped and some of it may still be running, so the worker must end after its other tasks. */
+  /**
+   * The task was stopped but its code may still be running, so the worker must exit once its other tasks have ended.
+   */
   mayStillRun: boolean;
 }
 
@@ -53,7 +59,7 @@ export class Attempt {
     this.#timeoutMs = timeoutOf(call);
   }
 
-  /** A function that returns no promise has ended when this returns. */
+  /** If the task's function is synchronous, the attempt has ended by the time that this returns. */
   start(now = performance.now()): void {
     this.#startedAt = now;
     if (this.#timeoutMs) this.#checkTimeout();
@@ -67,8 +73,9 @@ export class Attempt {
   }
 
   /**
-   * Aborts the signal, and ends the attempt with `outcome` once the task returns or its time to stop is over. With
-   * `undoWaitMs` the run was cancelled, and a task with an undo has that long to give a result.
+   * Aborts `ctx.signal`, and ends the attempt with `outcome` once the task returns or its grace period is over.
+   * `undoWaitMs` is given when the run was cancelled. A task with an undo then has that long to return a result to
+   * undo.
    */
   stop(outcome: AttemptOutcome, undoWaitMs?: number): void {
     if (this.hasEnded || this.stopOutcome) return;
@@ -78,7 +85,7 @@ export class Attempt {
     if (undoWaitMs === undefined || !hasResultToUndo(this.call)) return this.#interrupt(this.stopOutcome);
 
     this.#awaitsResult = true;
-    // A request or a program that the engine interrupted would never give its result.
+    // An `http` or `command` task (`via`) is left running, because it would never give its result after an abort.
     if (!this.call.step.via) this.#abort(outcome);
     const waitMs = Math.min(undoWaitMs, this.timeLeftMs, 2 ** 31 - 1);
     this.#timer = setTimeout(() => {
@@ -88,6 +95,7 @@ export class Attempt {
     }, waitMs);
   }
 
+  /** Aborts the signal and starts the grace period. */
   #interrupt(outcome: AttemptOutcome): void {
     const kind = this.call.step.via === "command" ? "command" : outcome.kind === "failed" ? "failed" : "other";
     this.#timer = setTimeout(() => this.#giveUp(outcome), stopGraceMs[kind]);
@@ -108,8 +116,8 @@ export class Attempt {
   }
 
   /**
-   * For how much longer the attempt may keep the thread. Code that an ended attempt left behind gets a whole timeout each
-   * time, because it may be a callback of a connection that other tasks use.
+   * For how much longer the attempt may keep the thread. A callback that runs after the attempt has ended gets the full
+   * timeout each time, because it may belong to a connection that other tasks use.
    */
   get timeLeftMs(): number {
     if (!this.#timeoutMs) return Infinity;
@@ -122,26 +130,21 @@ export class Attempt {
     return this.untrackedSignal;
   }
 
+  /** The same signal as `signal`, but reading it does not count as the task having seen the signal. */
   get untrackedSignal(): AbortSignal {
     return (this.#controller ??= new AbortController()).signal;
   }
 
   get idempotencyKey(): string {
     const { spec, step, part } = this.call;
-    const address = [
-      this.#options.workflow,
-      spec.runId,
-      step.name,
-      encodePart(part),
-      spec.round ?? 0,
-      spec.mode === "undo",
-    ];
-    // Work from format 1 has no salt, and must keep the keys that services have already seen.
+    const { workflow } = this.#options;
+    const address = [workflow, spec.runId, step.name, encodePart(part), spec.round ?? 0, spec.mode === "undo"];
+    // Runs and streams from store format 1 have no salt, and must keep the keys that services have already seen.
     return spec.salt ? digest(...address, spec.salt) : digest(...address);
   }
 
-  openFolder(isWanted: boolean): string {
-    return this.#lazyFolder.open(isWanted);
+  openFolder(isRequested: boolean): string {
+    return this.#lazyFolder.open(isRequested);
   }
 
   get #lazyFolder(): AttemptFolder {
@@ -185,9 +188,11 @@ export class Attempt {
   }
 
   /**
-   * Whether the way in which a stopped task ended still counts. What a task returns after it saw its signal abort may be
-   * half a result. On a cancel, a task with an undo is believed all the same: its result is undone, and its error says that
-   * there is nothing to undo. Only an at-most-once task that may have thrown because of the signal stays in doubt.
+   * Whether to use the task's own result or error, although the task was told to stop. A task that has read its abort
+   * signal may return an incomplete result, so that result is normally dropped.
+   *
+   * After a cancel, a task with an undo is trusted anyway: a result is undone, and an error means that there is nothing
+   * to undo. The exception is an at-most-once task that may have thrown because of the abort, which stays in doubt.
    */
   #acceptsResult({ outcome }: CallResult, stopOutcome: AttemptOutcome): boolean {
     if (this.#awaitsResult) return outcome.kind !== "failed" || !this.#wasSignalRead || !this.call.spec.once;

@@ -1,6 +1,6 @@
-// Decides whether the code that runs in a callback certainly belongs to the task that set the callback's source up.
-// Node's async context follows a connection, not its callers: a pool calls every task back on the socket that one opened.
-// `ThreadTracker` asks here before it gives a printed line or an uncaught error to a task.
+// Finds out whether a callback came through something that several tasks may share, such as a connection. Node's async
+// context names the task that opened a connection, even when a connection pool uses it for another task.
+// `ThreadTracker` asks here before it attributes a printed line or an uncaught error to a task.
 
 /** Node's handle of a pipe to a child process. A closed handle has a negative descriptor. */
 interface PipeHandle {
@@ -11,7 +11,10 @@ interface PipeHandle {
 /** What a callback came through: a connection, or a child process, which is known by the pipe to its stdin. */
 export type CallbackOrigin = "connection" | PipeHandle;
 
-/** An HTTP request is left out, because Node gives each one a context of its own, also on a socket that is reused. */
+/**
+ * The `async_hooks` resource types that tasks may share. An outgoing HTTP request is not among them, because Node gives
+ * each request its own async context, even on a reused socket.
+ */
 const connectionTypes =
   /^(TCPWRAP|TLSWRAP|PIPEWRAP|UDPWRAP|HTTP2SESSION|JSSTREAM|MESSAGEPORT|WORKER|HTTPINCOMINGMESSAGE)$/;
 
@@ -27,7 +30,7 @@ export class OriginDetector {
   }
 }
 
-/** A child process serves callers as a connection does only while it is being sent requests. */
+/** A child process counts as shared only if something was written to its stdin, and its stdin is still open. */
 export function canBeShared(origin: CallbackOrigin): boolean {
   return origin === "connection" || (origin.bytesWritten > 0 && origin.fd >= 0);
 }

@@ -1,11 +1,11 @@
-// Keeps a task from changing the working directory of its worker. The worker calls this once the files have loaded.
+// Keeps a task from changing the working directory of its worker. `main.ts` calls this once the files have loaded.
 import { syncBuiltinESMExports } from "node:module";
 import { resolve } from "node:path";
 
 /**
- * The directory belongs to the whole process, so a change would move every task in it. Switching it for each task would
- * not help, because Node opens files on other threads at times that no task controls. Node's own worker threads refuse
- * `chdir` for the same reason.
+ * The directory belongs to the whole process, so a change would affect every task in it. Switching it for each task
+ * would not help, because Node opens files on other threads at times that no task controls. Node's own worker threads
+ * refuse `chdir` for the same reason.
  */
 export function forbidChdir(): void {
   process.chdir = (directory): void => {

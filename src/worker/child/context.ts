@@ -10,14 +10,15 @@ export interface ContextSource {
   /** The same signal, without telling the attempt. */
   readonly untrackedSignal: AbortSignal;
   readonly idempotencyKey: string;
-  /** `isWanted` is false for a task that may not want the folder. */
-  openFolder(isWanted: boolean): string;
+  /** `isRequested` is false if the task has only copied its context, and so may not need the folder. */
+  openFolder(isRequested: boolean): string;
   write(source: "log", text: string): void;
 }
 
 /**
  * The context is a proxy, because `{ ...ctx }` copies only own properties, and defining own getters would cost more
- * than a small task does. The proxy also tells a copy from a direct read: a copy reads fields that nobody asked for.
+ * than a small task does. The proxy also notices when it is copied. That matters because a copy reads every field,
+ * including those that the task never uses.
  */
 export function createContext(source: ContextSource, runId: string, attempt: number): Context {
   const fields = { runId, attempt, signal: lazy, idempotencyKey: lazy, dir: lazy, log: lazy };

@@ -1,16 +1,20 @@
-// Ends a worker the way a Node program ends, so that loggers and clients of metrics can write what they have buffered.
-// The worker calls this when its node has no more use for it.
+// Ends a worker the way a Node program ends, so that loggers and metrics clients can write what they have buffered.
+// `main.ts` calls this when the node tells the worker to exit.
 import { setTimeout as sleep } from "node:timers/promises";
 import { exitGraceMs } from "../deadlines.ts";
 
-/** A timer that is due this soon still fires. Every run of a workflow that keeps a timer or a pool open waits this long. */
+/**
+ * How long Node gets to exit by itself. A longer time lets more timers fire, but delays every worker that keeps a timer
+ * or a connection open.
+ */
 const naturalEndMs = 100;
 const pollMs = 5;
 
 /**
  * The caller has released its own handles. If nothing else is open, Node ends the process by itself during one of the
- * waits here, with `beforeExit` and `exit`. A pool or an interval would keep the process alive for ever, so it then gets
- * `beforeExit` and SIGTERM, and exits once the work that those started is done.
+ * waits here, with `beforeExit` and `exit`. A connection pool or an interval would keep the process alive for ever. In
+ * that case this function emits `beforeExit` and SIGTERM itself, waits for the work that their listeners start, and
+ * exits.
  */
 export async function exitNormally(ownSignalListener: () => void): Promise<void> {
   const deadline = performance.now() + exitGraceMs;
@@ -23,7 +27,7 @@ export async function exitNormally(ownSignalListener: () => void): Promise<void>
   await sleep(naturalEndMs, undefined, { ref: false });
   await waitWhile(hasPendingIo);
 
-  // Node has called the hooks, and what keeps the process alive is their work.
+  // Node has already emitted `beforeExit`, so only the work of its listeners keeps the process alive.
   if (hasEndedNaturally) await waitWhile(() => true);
   const before = process.getActiveResourcesInfo();
   if (!hasEndedNaturally) process.emit("beforeExit", 0);

@@ -30,13 +30,14 @@ export async function invokeBatch(call: TaskCall, ctx: Context, fn: TaskFunction
     if (!code.fallback) throw fromFailure(error);
     setResult(index, await code.fallback(fromFailure(error), decodeNeeds(call), elements[index]));
   };
-  // These come before the work, because a fallback that threw afterwards would lose the work's results.
+  // These fallbacks run before the task's function, because a fallback that threw afterwards would lose its results.
   await Promise.all(selection.failed.map(fallBack));
   if (spec.mode === "fallback") await Promise.all(indexes.map((index) => fallBack([index, spec.error!])));
   else if (indexes.length > 0) {
     const returned = checkResultCount(call, await fn(selected, decodeNeeds(call), ctx), indexes.length);
     indexes.forEach((index, position) => setResult(index, returned[position]));
   }
+  // The undo must know for which elements the function ran, so each result gets a flag that says so.
   const marked =
     step.undo && code.when ? results.map((result, index) => withRanFlag(result, !leftOut.has(index))) : results;
   return { outcome: { kind: "done" }, value: encodeList(marked) };
@@ -46,7 +47,10 @@ function decodeElements({ step, args }: TaskCall): unknown[] {
   return decode(args[step.needs.length]!) as unknown[];
 }
 
-/** Asks `when` about each element. If it throws, the batch is retried, and after that only the element falls back. */
+/**
+ * Asks `when` about each element. If `when` throws, the whole task is retried. On the last attempt, only that element
+ * gets the fallback.
+ */
 async function selectElements(call: TaskCall): Promise<ElementSelection> {
   const { step, code, spec } = call;
   const selection: ElementSelection = { skipped: [], failed: [] };
@@ -75,7 +79,7 @@ async function undoBatch(call: TaskCall, ctx: Context): Promise<CallResult> {
   const errors: unknown[] = [];
   let undoneCount = 0;
   for (const index of [...results.keys()].reverse()) {
-    // Each element is a call of its own, and must not pass for a repeat of its neighbour's.
+    // Each element gets its own idempotency key, so that a service does not treat its undo as a repeat of another.
     const elementCtx = new Proxy(ctx, {
       get: (_, key: keyof Context) => (key === "idempotencyKey" ? `${ctx[key]}-${index}` : ctx[key]),
     });
@@ -87,12 +91,16 @@ async function undoBatch(call: TaskCall, ctx: Context): Promise<CallResult> {
       errors.push(error);
     }
   }
-  // Another attempt would undo some elements a second time, which an at-most-once undo must not do unasked.
+  // Another attempt would undo some elements a second time, which an at-most-once undo must not do unless a person asks
+  // for it.
   if (errors.length > 0) throw undoneCount > 0 && call.spec.once ? withUnknownOutcome(errors[0]) : errors[0];
   return { outcome: { kind: "done" }, value: UNDEFINED };
 }
 
-/** Format 1 stored no marks. There, an element with a result ran, and only `when` can tell about the others. */
+/**
+ * Store format 1 has no flag that says whether an element ran. There, an element with a result did run, and `when` is
+ * asked again about the others.
+ */
 async function didRun(call: TaskCall, result: Encoded, element: unknown): Promise<boolean> {
   const { when } = call.code;
   return ranFlagOf(result) ?? (!when || result.length > 0 || !!(await when(decodeNeeds(call), element)));

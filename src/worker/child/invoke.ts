@@ -1,5 +1,5 @@
-// Calls the function of the user's that an attempt's mode asks for: the task itself, its `when`, its fallback, its undo or
-// its schema. `Attempt` and the simulator call `invoke`, which turns what was returned or thrown into an outcome.
+// Calls the user's function that an attempt's mode selects: the task itself, its `when`, its fallback, its undo or its
+// schema. `Attempt` and the simulator call `invoke`, which turns what was returned or thrown into an outcome.
 import { ValueError } from "../../values/storable.ts";
 import { decode, encode, encodeList, UNDEFINED } from "../../values/codec.ts";
 import { fromFailure, toFailure } from "../../values/failure.ts";
@@ -18,8 +18,9 @@ import { hasUnknownOutcome } from "../unknown-outcome.ts";
 const skippedResult: CallResult = { outcome: { kind: "skipped" }, value: UNDEFINED };
 
 /**
- * Calls the user's code and says how it went. It never throws or rejects, and makes no promise unless it has to wait,
- * since that would cost more than a small task does. `fn` stands for `code.fn`.
+ * Calls the user's code and returns the outcome. It never throws or rejects, and makes no promise unless it has to
+ * wait, since that would cost more than a small task does. `fn` is `code.fn`, or the wrapper that runs a `command` or
+ * `http` task.
  */
 export function invoke(call: TaskCall, ctx: Context, fn: TaskFunction): CallResult | Promise<CallResult> {
   const { step, code, spec } = call;
@@ -64,7 +65,7 @@ async function invokeByMode(call: TaskCall, ctx: Context, fn: TaskFunction): Pro
     await requireUndo(call)(decode(args.at(-1)!), values(), ctx);
     return doneResult(call, undefined);
   }
-  // See `firstMode` for why a task with an undo asks only once.
+  // A task with an undo evaluates `when` only in its precheck. `firstMode` in policy/limit.ts says why.
   const hasPrechecked = step.undo && spec.precheck;
   if (code.when && !hasPrechecked && !(await code.when(values(), ...element()))) return skippedResult;
   if (spec.mode === "precheck") return precheck(call, () => [values(), ...element()]);
@@ -73,7 +74,7 @@ async function invokeByMode(call: TaskCall, ctx: Context, fn: TaskFunction): Pro
 
 function callTaskFunction(call: TaskCall, ctx: Context, fn: TaskFunction): CallResult | Promise<CallResult> {
   const { verb, needs } = call.step;
-  // A map's element and a scan's state come after the needs.
+  // In `args`, a map's element or a scan's state comes after the values that the step needs.
   const returned =
     verb === "map" || verb === "scan"
       ? fn(decode(call.args[needs.length]!), decodeNeeds(call), ctx)
@@ -86,9 +87,8 @@ function callTaskFunction(call: TaskCall, ctx: Context, fn: TaskFunction): CallR
 
 /** The value is the list of the new state and the output. */
 function scanResult({ step }: TaskCall, result: unknown): CallResult {
-  if (result === null || typeof result !== "object" || !("state" in result)) {
+  if (result === null || typeof result !== "object" || !("state" in result))
     throw new ValueError(badValue(`the result of the scan "${step.name}"`, "{ state, output }", result).message);
-  }
   const state = encode(result.state, `the state of "${step.name}"`);
   const output = encode((result as { output?: unknown }).output, `the result of "${step.name}"`);
   return { outcome: { kind: "done" }, value: encodeList([state, output]) };

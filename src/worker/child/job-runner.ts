@@ -1,5 +1,5 @@
-// The worker's side of the tasks of runs. It queues the tasks that the node sends, starts them in order, and reports
-// their ends, their log lines and what they used. `WorkerHandle` is the node's side.
+// Runs the tasks of runs inside a worker. `main.ts` passes it the tasks that the node's `WorkerHandle` sends. It queues
+// them, starts them in order, and reports their outcomes, their log lines and the resources that they used.
 import { decodePart } from "../../store/row-codec.ts";
 import { UNDEFINED, type Encoded } from "../../values/codec.ts";
 import type { StepCode, WorkflowDefinition } from "../../workflow/definition.ts";
@@ -9,11 +9,16 @@ import { RunningAttempts } from "./running-attempts.ts";
 import { reserveUpTo, writeStatus } from "../thread-status.ts";
 import { fds, type TaskEnd, type ToNode, type PrintedLine, type TaskRequest } from "../protocol.ts";
 
-/** Brief tasks are reported together, after at most this long. */
+/**
+ * Brief tasks, which take microseconds, are reported together after this long. Longer saves messages, but delays
+ * results.
+ */
 const sliceMs = 1;
-/** Earlier samples show sooner what a task needs, and each sample takes time from the tasks. */
+/** The time between measurements of the running tasks. Shorter shows sooner what a task needs, but slows the tasks. */
 const sampleMs = { first: 5, max: 100 };
-/** Brief tasks come by the thousand. If they turn out to wait, no more than this begin. */
+/**
+ * Thousands of brief tasks may be queued. If they turn out to wait, only this many begin, and the rest are given back.
+ */
 const briefRunningMax = 64;
 
 type Send = (message: ToNode, blobs?: Encoded[]) => void;
@@ -26,12 +31,13 @@ export class JobRunner {
   #ends: TaskEnd[] = [];
   #values: Encoded[] = [];
   #lines: PrintedLine[] = [];
+  /** The ids up to which this worker has reserved tasks, and the node has taken tasks back; see thread-status.ts. */
   #reservedId = 0;
   #withdrawnId = 0;
   #isDequeuing = false;
   #isFlushDue = false;
   #sampleTimer: NodeJS.Timeout | undefined;
-  /** The signatures of which a task has begun here. */
+  /** The signatures for which at least one task has begun in this worker. */
   readonly #seenSignatures = new Set<string>();
 
   constructor(definitions: WorkflowDefinition[], filesDir: string, send: Send) {
@@ -89,13 +95,14 @@ export class JobRunner {
     for (const [id, [request, body]] of this.#queue) {
       const isBrief = request[3];
       if (performance.now() > sliceEnd || (!isBrief && this.#ends.length > 0)) {
-        // Neither results nor a recall may wait behind a task that could keep the thread for long.
+        // The next task may block the thread for long, so first send the results and let any `recall` message arrive.
         this.#onIdle();
         await new Promise(setImmediate);
         sliceEnd = performance.now() + sliceMs;
       }
       if (!this.#queue.delete(id)) continue;
-      // This promise is made before the task begins, so that it is not charged to the task. It resolves after all others.
+      // This promise is made before the task begins, so that it is not charged to the task. It resolves after all the
+      // microtasks that the task queues.
       const microtasksDone = new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
       this.#start(request, body);
       await microtasksDone;
@@ -107,13 +114,13 @@ export class JobRunner {
 
   #start([id, signature, part, isBrief]: TaskRequest, body: Buffer): void {
     if (id > this.#reservedId) {
-      // Among thousands of brief tasks, one access to the status file reserves many.
+      // Brief tasks are reserved in groups of 1/64 of the queue, which saves writes to the status file.
       this.#reservedId = id + (isBrief ? this.#queue.size >> 6 : 0);
       this.#withdrawnId = reserveUpTo(fds.status, this.#reservedId);
     }
     if (id <= this.#withdrawnId) return this.#giveBack(id);
     const found = this.#steps.get(signature);
-    // The file has changed since the node read it. Another worker or node may still have the task.
+    // The workflow file has changed since the node read it. Another worker or node may still have the task's code.
     if (!found) return this.#giveBack(id, { kind: "returned", delayMs: 1000, unknown: true });
     if (isBrief && this.#attempts.briefCount >= briefRunningMax) {
       this.#attempts.meter.markNotBrief(signature);
@@ -162,7 +169,10 @@ export class JobRunner {
     this.#send({ type: "progress", ends, lines, usage, heldBytes: meter.heldBytes }, values);
   }
 
-  /** Samples are taken soon after a new kind of task begins, and then less and less often while any task runs. */
+  /**
+   * Samples are taken soon after the first task of a signature begins, and then less and less often while any task
+   * runs.
+   */
   #sampleAfter(delayMs: number): void {
     clearTimeout(this.#sampleTimer);
     const dueAt = performance.now() + delayMs;

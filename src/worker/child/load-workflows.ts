@@ -1,4 +1,5 @@
 // Loads the workflow files in a worker, finds the workflows that they export, and explains a file that does not load.
+// `main.ts` calls it when the worker starts.
 import { relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { decode } from "../../values/codec.ts";
@@ -33,9 +34,8 @@ export async function loadWorkflows(files: readonly string[], snapshot?: CodeSna
       throw new InputError(explainLoadError(entry, error));
     });
     const found = findWorkflows(module);
-    if (found.length === 0) {
+    if (found.length === 0)
       throw new InputError(`${displayPath(file)} exports no workflow; end it with \`export default workflow(…)\``);
-    }
     const digest = codeDigest(loader.snapshot, entry);
     for (const [definition, isDefault] of found) {
       // A workflow that is only called has the digest of the first file that calls it.
@@ -59,7 +59,7 @@ async function checkSchedule({ graph, code }: WorkflowDefinition, file: string):
   await validate(schema, decode(scheduledInput(graph.schedule)), label);
 }
 
-/** In CommonJS the workflow may be `module.exports` itself, and a default export may sit one level down. */
+/** In CommonJS the workflow may be `module.exports` itself, and a default export may be `module.exports.default`. */
 function findWorkflows(module: unknown, isDefault = true, depth = 0): [WorkflowDefinition, boolean][] {
   const definition = definitionOf(module);
   if (definition) return [[definition, isDefault]];
@@ -81,7 +81,7 @@ function explainLoadError(entry: string, error: unknown): string {
   if (missing)
     return `${displayPath(missing[2]!.split(importerSuffix)[0]!)}: Cannot find module '${displayPath(missing[1]!)}'`;
 
-  // When an import names something that is not exported, Node puts the place above the error's name. Its line is
+  // When an import names something that is not exported, Node starts the stack with the file and line. That line is
   // that of the compiled code, so only the file is taken.
   const header = /^(file:\/\/\/.*):\d+\n/.exec(error instanceof Error ? String(error.stack) : "");
   const frames = [...stack.matchAll(/((?:file:\/\/)?\/[^()\n]*?):(\d+):\d+\)?$/gm)];

@@ -25,12 +25,12 @@ let definitions: WorkflowDefinition[] = [];
 let runner: JobRunner | undefined;
 let plugin: WorkerPlugin | undefined;
 
-/** Once the node is gone, nothing that tasks started may stay. */
+/** When the node is gone, this kills the worker together with every process that its tasks started. */
 function killOwnGroup(): void {
   process.kill(0, "SIGKILL");
 }
 
-/** The write blocks, so a message has left before a task can block the thread, and a slow node slows the tasks. */
+/** The write is synchronous, so the message is sent before a task can block the thread. It also gives backpressure. */
 function send(message: ToNode, blobs: Buffer[] = []): void {
   const framed = encodeFrame(message, blobs);
   try {
@@ -60,7 +60,7 @@ async function validateInputs(graph: string, names: string[], inputs: Buffer[]):
 
 async function loadPlugin(module: string, setup: unknown): Promise<void> {
   const { createPlugin } = (await import(module)) as PluginModule;
-  closeRole();
+  closeRunnerOrPlugin();
   plugin = createPlugin(setup, {
     definitions,
     send: (messages, blobs) => send({ type: "plugin", messages }, blobs),
@@ -69,15 +69,17 @@ async function loadPlugin(module: string, setup: unknown): Promise<void> {
   send({ type: "ok" });
 }
 
-/** Runs and plugins give their tasks different ids, so the next role must not find this one's status. */
-function closeRole(): void {
+/**
+ * The runner and a plugin number their tasks differently, so the status is reset when the worker switches between them.
+ */
+function closeRunnerOrPlugin(): void {
   (plugin ?? runner)?.close();
   plugin = undefined;
   writeStatus(fds.status, initialStatus);
 }
 
 function exit(): void {
-  closeRole();
+  closeRunnerOrPlugin();
   fromNode.unref();
   void exitNormally(ignoreSignal);
 }
@@ -92,7 +94,7 @@ function onMessage(message: ToWorker, blobs: Buffer[]): void {
   if (message.type === "setup") setUp(message.setup).catch(sendError);
   else if (message.type === "validate") validateInputs(message.graph, message.names, blobs).catch(sendError);
   else if (message.type === "load-plugin") loadPlugin(message.module, message.setup).catch(sendError);
-  else if (message.type === "unload-plugin") closeRole();
+  else if (message.type === "unload-plugin") closeRunnerOrPlugin();
   else if (message.type === "plugin") plugin?.onMessages(message.messages, blobs);
   else if (message.type === "start") runner!.enqueue(message.tasks, blobs);
   else if (message.type === "exit") exit();
@@ -116,13 +118,15 @@ function redirectOutput(source: "stdout" | "stderr"): void {
 guardEnvironment(process);
 redirectOutput("stdout");
 redirectOutput("stderr");
-// Node gives up on each address but a host's last after 250 ms, which a distant host or a busy worker outlasts.
+// If a host name has several addresses, Node tries the next one after 250 ms. That is too soon for a distant server or
+// a busy worker.
 setDefaultAutoSelectFamilyAttemptTimeout(1500);
 // A service manager may signal every process at once. Only the node may decide when a worker ends.
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, ignoreSignal);
 process.on("uncaughtException", (error, origin) => {
   if ((plugin ?? runner)?.captureError(error)) return;
-  // A promise that a finished task left behind harms nobody. An exception from nowhere may have broken anything.
+  // A rejected promise that a finished task left behind is harmless. An exception that belongs to no task may have
+  // broken anything, so the worker exits.
   const isHarmless = runner && origin === "unhandledRejection";
   writeRawStderr(`${isHarmless ? "unhandled rejection" : "uncaught"} ${inspect(error)}\n`);
   if (!isHarmless) process.exit(1);

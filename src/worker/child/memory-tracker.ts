@@ -1,5 +1,5 @@
-// Charges the changes in a worker's resident memory to its tasks, for `ThreadTracker` and `UsageMeter`. Node cannot say
-// which task allocated what, so growth goes to the task that had the thread while it happened.
+// Attributes the changes in a worker's resident memory to its tasks, for `ThreadTracker` and `UsageMeter`. Node cannot
+// say which task allocated what, so growth goes to the task that had the thread while it happened.
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
@@ -11,7 +11,9 @@ export interface TaskMemory {
   usesThreadPool?: boolean;
 }
 
-/** What a task this large leaves behind is collected at once, or the next task would have to fit beside it. */
+/**
+ * After a task this large, garbage is collected at once. Otherwise the next task would need its memory on top of that.
+ */
 const gcThresholdBytes = 64 * 2 ** 20;
 
 export class MemoryTracker {
@@ -19,12 +21,12 @@ export class MemoryTracker {
   #gc: (() => void) | undefined;
   #needsGc = false;
 
-  /** The task has just had the thread for long enough to have filled some memory. */
+  /** Attributes the growth since the last reading to the task, which has just had the thread. */
   chargeGrowth(task: TaskMemory): void {
     addBytes(task, this.#readGrowth());
   }
 
-  /** Divides the growth that is not yet charged among the tasks that use other threads, or else among all tasks. */
+  /** Divides the growth that is not yet attributed among the tasks that use other threads, or else among all tasks. */
   shareGrowth(tasks: readonly TaskMemory[]): void {
     const poolUsers = tasks.filter((task) => task.usesThreadPool);
     const charged = poolUsers.length > 0 ? poolUsers : tasks;

@@ -1,5 +1,6 @@
-// A plugin takes a worker over for other work than the tasks of runs; a stream's processor is one. The worker knows a
-// plugin only by the URL of its module, so that this folder imports nothing of streams and loads it only when needed.
+// Defines the interface of a plugin, which takes over a worker for work other than the tasks of runs. A stream's
+// processor is a plugin. `main.ts` loads and calls plugins. It knows a plugin only by the URL of its module, so that
+// this folder imports nothing of streams and loads it only when needed.
 import type { WorkflowDefinition } from "../../workflow/definition.ts";
 import type { ThreadStatus } from "../thread-status.ts";
 
@@ -7,9 +8,9 @@ export interface WorkerPlugin {
   onMessages(messages: unknown[], blobs: Buffer[]): void;
   /** Called after each chunk that is read, with whether the rest of a message is still to come. */
   setReceiving(isHalfRead: boolean): void;
-  /** Whether a task took the text as its own. */
+  /** Adds the text to the log of the task that printed it. Returns false if no running task did. */
   captureOutput(source: "stdout" | "stderr", text: string): boolean;
-  /** Whether a running task took an uncaught error as its own. */
+  /** Fails the task that caused an uncaught error. Returns false if no running task did. */
   captureError(error: unknown): boolean;
   /** The plugin has nothing left to do, and the worker is needed for other work or is about to exit. */
   close(): void;

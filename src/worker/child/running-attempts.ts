@@ -1,5 +1,6 @@
-// The attempts that are running in a worker. `JobRunner` and a stream's processor both start theirs here. It knows which
-// attempt has the thread, gives printed lines and uncaught errors to that attempt, and measures what each one uses.
+// Holds the attempts that are running in a worker. `JobRunner` and a stream's processor both start their attempts here.
+// This class attributes printed lines and uncaught errors to the attempt that has the thread, and measures what each
+// attempt uses.
 import { constants } from "node:os";
 import { inspect } from "node:util";
 import type { LogLine } from "../../store/records.ts";
@@ -20,7 +21,7 @@ export interface AttemptRequest extends Pick<TrackedTask, "id" | "isBrief"> {
 }
 
 export interface MeasuredResult extends TimedResult {
-  /** The time for which the attempt had the thread, and for which other tasks kept the thread from it. */
+  /** The time for which the attempt had the thread, and the time for which other tasks blocked it. */
   threadMs: number;
   stalledMs: number;
 }
@@ -30,7 +31,7 @@ export interface RunningAttemptsOptions<Key> {
   /** `active` is the attempt that now has the thread. */
   onStatus(status: ThreadStatus, active: Key | undefined): void;
   onLine(key: Key, source: LogLine["source"], text: string, isHead: boolean): void;
-  /** See `AttemptOptions.onOverdue`. The worker must end after its other tasks. */
+  /** A task has not stopped in time (see `AttemptOptions.onOverdue`). The worker must exit after its other tasks. */
   onOverdue(key: Key, outcome: AttemptOutcome): void;
   /** This may be called before `start` returns. */
   onEnd(key: Key, result: MeasuredResult): void;
@@ -39,7 +40,7 @@ export interface RunningAttemptsOptions<Key> {
 interface RunningAttempt<Key> extends MeteredTask {
   key: Key;
   attempt: Attempt;
-  /** The time on the thread that the meter has already taken out of `threadMs`. */
+  /** The thread time of earlier samples. `UsageMeter` resets `threadMs` to 0 at each sample. */
   sampledMs: number;
   /** `ThreadTracker.stalledMs` when the attempt began. */
   stalledMsAtStart: number;
@@ -54,7 +55,7 @@ export class RunningAttempts<Key> {
   readonly meter = new UsageMeter(this.#memory);
   readonly #tracker: ThreadTracker<RunningAttempt<Key>>;
   readonly #running = new Map<Key, RunningAttempt<Key>>();
-  /** How many of the running attempts are not brief. */
+  /** How many of the running attempts `ThreadTracker` must follow, which is all but the brief ones. */
   #trackedCount = 0;
   #hasWarned = false;
 
@@ -111,7 +112,7 @@ export class RunningAttempts<Key> {
   stop(key: Key, reason: string, undoWaitMs?: number): void {
     const running = this.#running.get(key);
     if (!running) return;
-    // The task's abort listeners run now, and what they print, throw or block is the task's own.
+    // The task's abort listeners run now, so their output, errors and time must be attributed to the task.
     this.#tracker.switchTo(running);
     running.attempt.stop({ kind: "lost", reason }, undoWaitMs);
     this.#tracker.switchTo(undefined);
@@ -131,7 +132,7 @@ export class RunningAttempts<Key> {
     this.meter.sample(metered, now, lagMs);
   }
 
-  /** Whether a running task took the text as its own. */
+  /** Adds the text to the log of the task that printed it. Returns false if that task is unknown or has ended. */
   captureOutput(source: "stdout" | "stderr", text: string): boolean {
     if (this.#tracker.isOwnerUncertain) {
       if (!this.#hasWarned) writeRawStderr(`flyball: the next output is in no task's log. ${uncertainOwnerNote}\n`);
@@ -144,7 +145,7 @@ export class RunningAttempts<Key> {
     return true;
   }
 
-  /** Whether a running task took an uncaught error as its own, and fails of it. */
+  /** Fails the task that caused an uncaught error. Returns false if that task is unknown or has ended. */
   captureError(error: unknown): boolean {
     if (this.#tracker.isOwnerUncertain) this.#crash(error);
     const attempt = this.#tracker.errorOwner?.attempt;
@@ -159,8 +160,8 @@ export class RunningAttempts<Key> {
   }
 
   /**
-   * The task that the error belongs to would wait for ever, so the process ends, as it would under plain Node. With no
-   * task named as the culprit, they all run again, and a task that ends up alone is certain to own its errors.
+   * Ends the process, as plain Node would, because the unknown task that the error belongs to would wait for ever. No
+   * task is blamed, so they all run again. Once a task runs alone in a worker, its errors are certainly its own.
    */
   #crash(error: unknown): never {
     this.#tracker.switchTo(undefined);
@@ -168,7 +169,7 @@ export class RunningAttempts<Key> {
     process.exit(1);
   }
 
-  /** For how long other tasks have kept the thread from this attempt. */
+  /** For how long other tasks have blocked the thread during this attempt. */
   #stalledMs({ stalledMsAtStart, stalledMs }: RunningAttempt<Key>): number {
     return this.#tracker.stalledMs - stalledMsAtStart - stalledMs;
   }
@@ -187,8 +188,9 @@ export class RunningAttempts<Key> {
 }
 
 /**
- * Kills the processes of a task that was told to stop, and says whether it had any. A command's processes have groups of
- * their own. A function's processes are in the worker's group, so their descendants end with the worker.
+ * Kills the processes of a task that was told to stop, and says whether it had any. A command's processes have their
+ * own process groups, which `pipeline.ts` kills. A function's processes are in the worker's group, so their descendants
+ * end with the worker.
  */
 function killProcesses({ attempt, processes }: RunningAttempt<unknown>): boolean {
   if (!attempt.stopOutcome || attempt.call.step.via === "command" || !processes) return false;

@@ -1,5 +1,5 @@
-// One call of a user's function, with the helpers that invoke.ts and invoke-batch.ts share to read its arguments and to
-// encode what it returns.
+// Describes one call of a user's function. It also has the helpers that invoke.ts and invoke-batch.ts share to read its
+// arguments and to encode what it returns.
 import { decode, encode, UNDEFINED, type Encoded } from "../../values/codec.ts";
 import { badValue } from "../../values/units.ts";
 import type { StepCode } from "../../workflow/definition.ts";
@@ -14,7 +14,10 @@ export interface TaskCall {
   code: StepCode;
   part: number | undefined;
   spec: AttemptSpec;
-  /** The needs come first, and then a map's element or a scan's state. An undo gets the task's result last. */
+  /**
+   * The values that the step needs come first, and then a map's element or a scan's state. An undo gets the task's
+   * result last.
+   */
   args: readonly Encoded[];
   /** In a stream, the item that the task belongs to. */
   item?: { number: number; history?: { restarts: number } };
@@ -27,7 +30,9 @@ export interface CallResult {
 
 export type TaskFunction = (...args: unknown[]) => unknown;
 
-/** Each function gets copies of its own, so that one which changes them cannot mislead the next. */
+/**
+ * Decodes the values that the step needs. Each call makes new copies, so one function's changes cannot affect another.
+ */
 export function decodeNeeds({ step: { child, needs }, args }: TaskCall): unknown {
   if (child) return decode(args[0]!);
   const values: Record<string, unknown> = {};
@@ -54,7 +59,10 @@ export function requireUndo({ step, code }: TaskCall): NonNullable<StepCode["und
   throw new Error(`the run was started with an undo for "${step.name}", and the code that is deployed now has none`);
 }
 
-/** Works out the key and the cost for the task's limit. `args` makes the arguments of those functions. */
+/**
+ * Works out the key and the cost for the task's limit. `args` gives the arguments for the user's key and cost
+ * functions.
+ */
 export async function precheck(
   { step, code }: TaskCall,
   args: () => unknown[],

@@ -1,5 +1,6 @@
-// Knows which task has a worker's thread, across awaits and callbacks, through `async_hooks`. That tells `RunningAttempts`
-// whose a printed line or an uncaught error is, which task blocks or crashed the worker, and whether a task computes or waits.
+// Follows which task "has the thread", meaning whose code is running in the worker, across awaits and callbacks. It
+// uses `async_hooks`. `RunningAttempts` learns from it which task printed a line or threw an error, which task blocks
+// or crashed the worker, and whether a task computes or waits.
 import { createHook, executionAsyncResource } from "node:async_hooks";
 import type { MemoryTracker, TaskMemory } from "./memory-tracker.ts";
 import { canBeShared, OriginDetector, type CallbackOrigin } from "./callback-origin.ts";
@@ -7,7 +8,7 @@ import { initialStatus, type ThreadStatus } from "../thread-status.ts";
 
 type ProcessHandle = { pid?: number; kill(signal: number): void };
 
-/** A task, as far as the thread is concerned. */
+/** The tracker's record of one task. */
 export interface TrackedTask extends TaskMemory {
   id: number;
   attempt: { timeLeftMs: number };
@@ -23,17 +24,27 @@ export interface TrackedTask extends TaskMemory {
   processes?: ProcessHandle[];
 }
 
-/** Holding the thread for longer than this keeps others waiting noticeably. */
+/**
+ * A task that keeps the thread for this long at a time causes a stall, which does not count towards other tasks'
+ * timeouts.
+ */
 const stallMs = 20;
 
-/** A task cannot fill much memory in less time than this, and reading the memory takes a system call. */
+/**
+ * Memory is read only after a task has had the thread for this long. Shorter is more exact, but costs more system
+ * calls.
+ */
 const memoryCheckMs = 2;
-/** Resources that only wait. Any other, such as zlib's or an addon's, may stand for work on another thread. */
+/**
+ * The `async_hooks` resource types that only wait. Any other, such as zlib's or an addon's, may stand for work on
+ * another thread.
+ */
 const waitingTypes =
   /^(Timeout|Immediate|TickObject|Microtask|TCP|TLS|PIPE|UDP|HTTP|UNDICI|WRITEWRAP|SHUTDOWNWRAP|GETADDR|GETNAME|QUERY|DNS|FS|FILEHANDLE|DIRHANDLE|SIGNAL|RANDOMBYTES)/;
 
 const connectingTypes = /^(TCPWRAP|PIPECONNECTWRAP|UDPWRAP|HTTPCLIENTREQUEST|HTTP2STREAM)$/;
 
+/** Set on each async resource, to name the task that made the resource. */
 const ownerKey = Symbol("task");
 /** Set on a resource that is a `CallbackOrigin`, or that was made in a callback of one. */
 const originKey = Symbol("origin");
@@ -42,7 +53,7 @@ type Tagged<T> = { [ownerKey]?: T; [originKey]?: CallbackOrigin };
 
 export class ThreadTracker<T extends TrackedTask> {
   current: T | undefined;
-  /** The total time for which any task has kept the thread in stretches longer than `stallMs`. */
+  /** The total length of all stalls; see `stallMs`. */
   stalledMs = 0;
   /** The connection or child process through which the running callback came. */
   #origin: CallbackOrigin | undefined;
@@ -69,7 +80,7 @@ export class ThreadTracker<T extends TrackedTask> {
       else if (connectingTypes.test(type)) this.current.opensConnections = true;
       else if (!waitingTypes.test(type)) this.current.usesThreadPool = true;
     },
-    // There is no `after`: a chain of awaits within one task then costs no switch.
+    // There is no `after` hook, so that a chain of awaits within one task causes no calls to `onStatus`.
     before: () => {
       const resource = executionAsyncResource() as Tagged<T>;
       this.switchTo(resource[ownerKey]);
@@ -82,14 +93,17 @@ export class ThreadTracker<T extends TrackedTask> {
     this.#onStatus = onStatus;
   }
 
-  /** The task that an uncaught error belongs to. A rejection is reported some time after it happened, in the context of its promise. */
+  /**
+   * The task that an uncaught error belongs to. Node reports a rejection some time after it happened, in the context of
+   * its promise.
+   */
   get errorOwner(): T | undefined {
     return (executionAsyncResource() as Tagged<T>)[ownerKey] ?? this.current;
   }
 
   /**
-   * Whether the running code came through a connection that the task opened and that other tasks may use. Its time is still
-   * charged to the opener, since some task's timeout must end a callback that blocks.
+   * Whether the running code came through a connection that the task opened and that other tasks may use. Its time is
+   * still charged to the task that opened the connection, since some task's timeout must end a callback that blocks.
    */
   get isOwnerUncertain(): boolean {
     const { [ownerKey]: task, [originKey]: origin } = executionAsyncResource() as Tagged<T>;
@@ -117,6 +131,7 @@ export class ThreadTracker<T extends TrackedTask> {
     if (next === this.current) return;
     this.chargeTime();
     this.current = undefined;
+    // No hook says when a task's code has returned, so the thread is marked as free in the next turn of the event loop.
     if (next && !this.#isReleaseDue) {
       this.#isReleaseDue = true;
       setImmediate(() => {

@@ -1,5 +1,6 @@
-// Adds up the CPU time and the memory that the tasks of each signature use, for the node's resource estimates. It samples
-// tasks while they run, so that a task that takes minutes shows at once whether it computes or waits.
+// Adds up the CPU time and the memory that the tasks of each signature use, for the node's resource estimates.
+// `RunningAttempts` has it sample tasks while they run, so that even a long task soon shows whether it computes or
+// waits.
 import { canReadProcesses, Descendants, readProcessStat } from "../process-stats.ts";
 import type { MemoryTracker } from "./memory-tracker.ts";
 import type { TrackedTask } from "./thread-tracker.ts";
@@ -21,11 +22,13 @@ export interface MeteredTask extends TrackedTask {
 const utilizationWindowMs = 50;
 
 export class UsageMeter {
-  /** What running tasks held at the last sample, less those that have ended. */
+  /** The memory that running tasks held at the last sample, minus that of the tasks that have ended. */
   heldBytes = 0;
   readonly #memory: MemoryTracker;
   readonly #usage = new Map<string, TaskUsage>();
-  /** The time in flight of tasks that use the thread pool. */
+  /**
+   * How long the tasks that use Node's thread pool were in flight. The pool's CPU time is divided in this proportion.
+   */
   readonly #threadPoolMs = new Map<TaskUsage, number>();
   readonly #descendants = new Descendants();
   #reapedCpuMs = readProcessStat("self")?.reapedCpuMs ?? 0;
@@ -60,7 +63,7 @@ export class UsageMeter {
 
   recordEnd(task: MeteredTask, now: number): void {
     if (task.usesThreadPool) this.#memory.chargeGrowth(task);
-    // A process that has been waited for leaves its whole time with its parent. Reading that takes a spare descriptor.
+    // Linux adds the CPU time of an exited child to its parent's figures. The read fails if no file descriptor is free.
     const reapedCpuMs = task.processes && readProcessStat("self")?.reapedCpuMs;
     if (reapedCpuMs !== undefined) {
       this.#addProcessCpu(task, reapedCpuMs - this.#reapedCpuMs);
@@ -72,11 +75,12 @@ export class UsageMeter {
     this.heldBytes -= task.heldBytes ?? 0;
   }
 
-  /** Tasks that were sent as brief have turned out to wait. */
+  /** Records that tasks which were expected to take microseconds have turned out to wait. */
   markNotBrief(signature: string): void {
     this.#usageOf(signature).wasNotBrief = true;
   }
 
+  /** Returns the usage since the last call. */
   takeUsage(): TaskUsage[] {
     if (this.#usage.size === 0) return [];
     const beforeMs = this.#offThreadMs;
@@ -85,8 +89,10 @@ export class UsageMeter {
     for (const [usage, ms] of this.#threadPoolMs)
       usage.offThreadMs = (usage.offThreadMs ?? 0) + (Math.max(0, this.#offThreadMs - beforeMs) * ms) / threadPoolMs;
     const { idle, active, utilization } = performance.eventLoopUtilization(this.#loopBaseline);
-    if (idle + active >= utilizationWindowMs)
-      [this.#isThreadFull, this.#loopBaseline] = [utilization > 0.95, performance.eventLoopUtilization()];
+    if (idle + active >= utilizationWindowMs) {
+      this.#isThreadFull = utilization > 0.95;
+      this.#loopBaseline = performance.eventLoopUtilization();
+    }
 
     const usages = [...this.#usage.values()];
     if (this.#isThreadFull) for (const usage of usages) usage.isThreadFull = true;
@@ -124,7 +130,7 @@ export class UsageMeter {
   }
 }
 
-/** The process's CPU time beyond that for which its own thread was at work. */
+/** The CPU time of the process's other threads: its total, minus the time for which the main thread was busy. */
 function offThreadMs(): number {
   const { user, system } = process.cpuUsage();
   return (user + system) / 1000 - performance.eventLoopUtilization().active;

@@ -1,6 +1,6 @@
-// Builds a snapshot: it reads the files that the entries reach, compiles each, and links them. The registry calls it.
-// Only a worker that has no snapshot yet, or that meets a file which no import names, loads this module and the
-// compilers.
+// Builds a snapshot (see snapshot.ts): it reads the entry files and all that they import, compiles each file, and links
+// them. `ModuleRegistry` calls it. Only a worker that has no snapshot yet, or that meets a file which no import names,
+// loads this module and the compilers.
 import { createRequire } from "node:module";
 import type * as Oxc from "oxc-transform";
 import { digest } from "../../values/names.ts";
@@ -19,7 +19,7 @@ import type * as Tsc from "./tsc.ts";
 const require = createRequire(import.meta.url);
 const loadTsc = (): typeof Tsc.TscCompiler => (require("./tsc.js") as typeof Tsc).TscCompiler;
 
-/** Resolves a specifier that no snapshot records. Nothing is remembered, since a task may have just made the file. */
+/** Resolves a specifier that no snapshot records. Nothing is cached, since a task may have just made the file. */
 export function resolveUncached(specifier: string, parent: string, kind: RequestKind): Resolution {
   return new Resolver().resolve(specifier, parent, kind);
 }
@@ -69,7 +69,9 @@ interface ModuleBuild extends Tsc.TscRequest {
   compiler: Compiler;
 }
 
-/** With `"module": "commonjs"`, `tsc` turns `import()` into `require`, which cannot load a file that awaits. */
+/**
+ * With `"module": "commonjs"`, `tsc` turns `import()` into `require`, which cannot load a file with top-level await.
+ */
 function keepsDynamicImport({ edges }: SourceFile, { options }: Tsconfig, asyncModules: Set<string>): boolean {
   return options.module?.toLowerCase() !== "commonjs" || edges.some(({ path }) => asyncModules.has(path!));
 }
@@ -104,7 +106,7 @@ function findError({ source, tsconfig }: ModuleBuild): CompiledModule["error"] {
   const message =
     `${path} depends on the option "${option}", and ${tsconfig.path} extends ${tsconfig.missingBase}, ` +
     "which is not installed. Install it, or set the option in tsconfig.json";
-  // A missing target is only a warning, since nearly every class behaves the same under all targets.
+  // A missing `target` option is only a warning, since nearly every class behaves the same under all targets.
   if (option !== "target") return { name: "Error", message };
   warn(`${message}. Until then, class fields behave as in JavaScript`);
   return undefined;

@@ -15,7 +15,7 @@ export interface CompilerOutput {
 interface CacheEntry extends CompilerOutput {
   /** Covers the source, the options and the compiler's version. */
   key: string;
-  /** The other files that the compiler read, each with its digest. */
+  /** The other files that the compiler read, each with the hash of its text. */
   inputs: Record<string, string>;
 }
 

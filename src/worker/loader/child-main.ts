@@ -1,5 +1,6 @@
-// The program of a thread or a forked process whose own file is TypeScript. `children.ts` starts it with that file as the
-// first argument, and the file then sees the arguments that it would have seen had Node started it.
+// The entry point for a thread or a forked process that user code starts on a TypeScript file. `children.ts` starts it
+// with that file as the first argument, and the file then sees the arguments that it would see if Node had started it
+// directly.
 import { installLoader } from "./loader.ts";
 
 process.argv.splice(1, 1);

@@ -1,6 +1,6 @@
 // Lets `new Worker()` and `fork()` start a TypeScript file. A new thread or process has none of the loader's hooks, so
-// it is started on `child-main.ts`, which installs them. The loader calls this only for projects that use those
-// modules.
+// it is started on `child-main.ts`, which installs them. `loader.ts` calls this only for projects that import
+// `worker_threads` or `child_process`.
 import type * as ChildProcess from "node:child_process";
 import { existsSync } from "node:fs";
 import { createRequire, syncBuiltinESMExports } from "node:module";
@@ -20,7 +20,7 @@ export function mayStartChildren({ links }: CompiledModule): boolean {
 
 let isHooked = false;
 
-/** Calls that name any other kind of file go to Node unchanged. */
+/** Patches `Worker` and `fork`. Calls that name a file which is not TypeScript go to Node unchanged. */
 export function hookChildren(): void {
   if (isHooked) return;
   isHooked = true;

@@ -1,6 +1,6 @@
 // Turns the imports and exports of an ordinary TypeScript file into CommonJS that behaves as the output of `tsc` does.
-// The builder tries this first, because the TypeScript compiler is slow to load. Any file in doubt is left to that
-// compiler.
+// `build.ts` tries this first, because the TypeScript compiler is slow to load. Any file with an unusual construct is
+// left to that compiler.
 import type { ImportDeclaration, Node, Program } from "oxc-parser";
 import { applyEdits, type Edit } from "./edits.ts";
 import { namespaceFunction } from "./facade.ts";
@@ -12,7 +12,7 @@ const quote = JSON.stringify;
 /** The generated code relies on these names, so a file must not declare them. */
 const reservedNames = ["require", "exports", "module", "Object", "Promise", "__exportStar"];
 
-/** `cjs-module-lexer` knows a re-export by the name `__exportStar`. */
+/** `cjs-module-lexer` recognizes a re-export by the name `__exportStar`. */
 const helpers = `${namespaceFunction}
 function __default$(all) { return all?.__esModule ? all : { default: all }; }
 async function __import$(name) { return __namespace$(require(await String(name))); }
@@ -64,6 +64,7 @@ class CommonJsConverter {
     return [];
   }
 
+  /** Records the replacement for each imported name. Returns no nodes, because an import holds no ordinary code. */
   #bindImport(node: ImportDeclaration): [] {
     for (const item of node.specifiers) {
       const name = importedName(item);
@@ -105,7 +106,7 @@ class CommonJsConverter {
     const keywords = { start: node.start, end: declaration.start };
     const isDefault = node.type === "ExportDefaultDeclaration";
     if (!declaration.type.endsWith("Declaration")) {
-      // A bare name may be that of a type.
+      // In `export default Name`, the name may be a type, which only `tsc` can tell.
       const values = this.#program.body.flatMap(declaredValues);
       this.#needsTsc ||= declaration.type === "Identifier" && !values.includes(declaration.name);
       this.#replace(keywords, "exports.default = ");
@@ -142,7 +143,10 @@ class CommonJsConverter {
     return this.#replace(node, `var ${variable} = require(${quote(node.source?.value)}); ${getters.join(" ")}`);
   }
 
-  /** No scopes are tracked. Instead, a file needs `tsc` if it declares or assigns a name that is being replaced. */
+  /**
+   * No scopes are tracked. Instead, a file needs `tsc` if it declares or assigns a name that is being replaced.
+   * `isTarget` says that the node is being declared or assigned to.
+   */
   #visit(node: Node, isTarget: boolean): void {
     if ("declare" in node && node.declare) return;
     if (node.type.startsWith("TS") && !/^TS(\w+Expression|TypeAssertion)$/.test(node.type)) return;
@@ -183,6 +187,9 @@ function wrappedName(node: Node): string {
   return "expression" in node && typeof node.expression === "object" ? wrappedName(node.expression as Node) : "";
 }
 
+/**
+ * Names the variable that holds a statement's `require` result. A "d" is appended for the one that holds its default.
+ */
 function variableOf({ start }: Node): string {
   return `module$${start}$`;
 }

@@ -1,4 +1,4 @@
-// Decides which compiler a source file needs. These are pure functions, which the builder calls.
+// Decides which compiler a source file needs. These are pure functions, which `build.ts` calls.
 import { mayReexportTypes } from "./reexports.ts";
 import { definesClassFields, type CompilerOptions } from "./project.ts";
 import { needsCompiler, type ModuleFormat } from "./snapshot.ts";
@@ -35,12 +35,15 @@ function needsTypes(source: SourceFile, options: CompilerOptions, all: Sources):
     return true;
   // With either option, `tsc` refuses what cannot be compiled one file at a time.
   if (options.isolatedModules || options.verbatimModuleSyntax) return false;
-  // An import that leads to no file may name a declaration file, whose const enums the compiler writes out.
+  // An import that leads to no file may name a declaration file, whose const enums the compiler inlines.
   if (source.edges.some((edge) => edge.via === "static" && !edge.path && edge.specifier.startsWith("."))) return true;
   return mayReexportTypes(source, all);
 }
 
-/** Finds an option that changes what the file means and is not set. A missing base of the tsconfig may have set it. */
+/**
+ * Finds an option that changes what the file means and is not set. It may be set in a file that the tsconfig extends
+ * and that is not installed.
+ */
 export function findMissingOption(source: SourceFile, options: CompilerOptions): string | undefined {
   if (hasFeature(source, "decorators") && options.experimentalDecorators === undefined) return "experimentalDecorators";
   if (hasFeature(source, "jsx") && options.jsx === undefined) return "jsx";

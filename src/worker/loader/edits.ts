@@ -1,5 +1,5 @@
-// Replaces ranges of a source text without moving any line, so that source maps and stack traces stay right.
-// The linker and the conversion to CommonJS use this.
+// Replaces ranges of a source text without moving any line, so that source maps and stack traces stay right. `link.ts`
+// and `commonjs.ts` use it.
 
 export interface Edit {
   start: number;

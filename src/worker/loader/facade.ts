@@ -1,5 +1,5 @@
 // Writes facades: small ES modules through which an ES module imports what only CommonJS has, such as a CommonJS file's
-// exports or `require`. The linker and the import hooks call it.
+// exports or `require`. `link.ts` and `import-hooks.ts` call it.
 import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { CompiledModule } from "./snapshot.ts";
@@ -20,7 +20,7 @@ export function importFacade(path: string, { exportNames }: Pick<CompiledModule,
   return [requireFrom(path), `const all = require(${quote(path)});`, whole, ...named].join("\n");
 }
 
-/** Declares the function that gives what `import * as name` means in a file that `tsc` compiles to CommonJS. */
+/** The source of a helper that builds the object for `import * as name`, as `tsc` does when it compiles to CommonJS. */
 export const namespaceFunction = `function __namespace$(all) { if (all?.__esModule) return all; const copy = {};
   for (const name of Object.getOwnPropertyNames(all ?? {}))
     if (name !== "default") Object.defineProperty(copy, name, { enumerable: true, get: () => all[name] });
@@ -50,7 +50,7 @@ export function namedFacade(path: string, { importer, label, names, knownNames, 
     const property = exported(`all[${quote(name)}]`);
     if (knownNames.includes(name)) return property;
     const message = `The requested module '${label}' does not provide an export named '${name}'`;
-    // Node's own error for this has the importing file above the message, too.
+    // Node's own error for this also starts its stack with the importing file.
     const stack = `${urlOf(importer, "")}:1\nSyntaxError: ${message}`;
     const error = `Object.assign(new SyntaxError(${quote(message)}), { stack: ${quote(stack)} })`;
     return `if (!(${quote(name)} in Object(all))) throw ${error}; ${property}`;

@@ -1,5 +1,5 @@
-// Decides whether each source file runs as an ES module or as CommonJS. A file has one format however it is reached,
-// so it is loaded once. These are pure functions, which the builder calls.
+// Decides whether each source file runs as an ES module or as CommonJS. A file has one format however it is reached, so
+// it is loaded once. These are pure functions, which `build.ts` calls.
 import type { CompilerOptions } from "./project.ts";
 import { needsCompiler, type ModuleFormat } from "./snapshot.ts";
 import { hasFeature, type SourceFile, type Sources } from "./sources.ts";
@@ -10,7 +10,10 @@ export interface ModuleSettings {
   type: string | undefined;
 }
 
-/** Whether the project compiles for Node's own rules, under which `import()` stays as it is in a CommonJS file. */
+/**
+ * Whether the project sets `module` to "node16" or a later "node" value, under which `import()` stays as it is in a
+ * CommonJS file.
+ */
 export function followsNodeRules({ module }: CompilerOptions): boolean {
   return /^node/i.test(module ?? "");
 }

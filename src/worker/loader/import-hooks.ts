@@ -1,5 +1,6 @@
-// Node's hooks for `import`, which the loader registers. Newer versions of Node run them in the main thread. Node 20
-// loads this module in a thread of its own, and gives it a copy of the snapshot through `initialize`.
+// Makes `import` load the project's files from the snapshot. `loader.ts` registers these hooks with Node. Newer
+// versions of Node run them in the main thread. Node 20 loads this module in a thread of its own, and gives it a copy
+// of the snapshot through `initialize`.
 import type { LoadHookContext, ResolveHookContext } from "node:module";
 import { fileURLToPath } from "node:url";
 import { importFacade, urlOf } from "./facade.ts";
@@ -7,7 +8,7 @@ import { ModuleRegistry } from "./registry.ts";
 import type { CodeSnapshot } from "./snapshot.ts";
 
 /**
- * The next hook in Node's chain. It returns a promise in a thread of its own, and a plain result in the main thread.
+ * The next hook in Node's chain. It returns a promise if the hooks have their own thread, and otherwise a plain result.
  */
 type Next<Context> = (request: string, context: Context) => object;
 

@@ -1,5 +1,5 @@
-// The builder's last step: it records where each specifier in the compiled code leads, and writes the resolved
-// addresses into static imports. Node can then link an ES module without calling a hook.
+// Links the compiled modules, as the last stage of `build.ts`. It records which file each import specifier stands for,
+// and writes the resolved URLs into static imports. Node can then link an ES module without calling a hook.
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import type * as Lexer from "cjs-module-lexer";
@@ -74,6 +74,8 @@ export class Linker {
       const file = target ?? this.#resolver.resolve(specifier, path, "import").path;
       if (!file) continue;
 
+      // An import of CommonJS or JSON goes through a facade, a small generated ES module (see facade.ts). If Node
+      // cannot detect the imported names, or `tsc`'s rules for CommonJS apply, the facade exports exactly those names.
       const names = importedNames(node);
       const imported = this.#modules[file];
       let facade = imported && imported.format !== "module" ? importFacade(file, imported) : undefined;
@@ -88,7 +90,7 @@ export class Linker {
             edits.push({ start: item.start, end: item.end, text: `{ "*" as ${item.local.name} }` });
       }
       const { start, end } = node.source;
-      // A facade is JavaScript, so `with { type: "json" }` goes too.
+      // A facade is JavaScript, so `with { type: "json" }` is removed too.
       if (facade) edits.push({ start, end: node.end, text: `"${dataUrl(facade)}";` });
       else if (target) edits.push({ start, end, text: JSON.stringify(urlOf(target, specifier)) });
     }

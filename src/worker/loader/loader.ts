@@ -1,5 +1,5 @@
-// Runs a project's files with no build step, through Node's own module loaders. A worker uses this for its
-// workflow files, and the command line for files with tuning strategies.
+// Runs a project's files with no build step, through Node's own module loaders. child/load-workflows.ts uses it for
+// workflow files, and cli/tuning.ts for files with tuning strategies.
 import { existsSync, realpathSync } from "node:fs";
 import Module, { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";

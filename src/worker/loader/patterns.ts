@@ -1,5 +1,5 @@
-// Lists the specifiers that a computed one, such as `./plugins/${name}.js`, can stand for. The source reader calls
-// this, so that those files are in the snapshot and in the digest like any others.
+// Lists the possible values of a computed import specifier, such as `./plugins/${name}.js`. `readSources` calls this,
+// so that those files are in the snapshot and in the hash of the code, like any others.
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { isCode, type Resolver } from "./resolver.ts";
@@ -16,6 +16,7 @@ export function matchPattern(pieces: string[], parent: string, resolver: Resolve
   const candidates = resolver.candidatePaths(pieces.join(wildcard), parent);
   const files = candidates.flatMap((path) => (path.includes(wildcard) ? matchFiles("/", path.split("/"), []) : []));
   if (files.length > matchesMax) return [];
+  // `String.raw` puts the matched parts between the known pieces.
   return [...new Set(files.flat().map((parts) => String.raw({ raw: pieces }, ...parts)))];
 }
 

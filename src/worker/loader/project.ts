@@ -1,5 +1,6 @@
-// Finds the settings that govern a source file: its nearest tsconfig.json and package.json. The builder calls this.
-// The usual readers of tsconfig.json throw when a base is missing, which is normal after `npm ci --omit=dev`.
+// Finds the settings that govern a source file: its nearest tsconfig.json and package.json. `Resolver` and `build.ts`
+// call it. The usual libraries for tsconfig.json throw when a base (a file named in `extends`) is missing, which is
+// normal after `npm ci --omit=dev`.
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";

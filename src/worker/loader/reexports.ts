@@ -1,5 +1,5 @@
 // `export { Name } from "./other"` must produce no code if `Name` is a type, and the file alone does not tell.
-// The builder asks here whether every such name is plainly a value. If not, the file is compiled with its types.
+// `compilers.ts` asks here whether every such name is certainly a value. If not, the file is compiled with its types.
 import type { ImportDeclarationSpecifier, ModuleExportName, Program } from "oxc-parser";
 import type { SourceFile, Sources } from "./sources.ts";
 

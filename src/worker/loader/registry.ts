@@ -1,12 +1,12 @@
-// Answers the hooks of `import` and `require` from a snapshot. A file that the snapshot lacks, because its path is
-// computed at run time, is compiled when it is asked for.
+// Looks up modules in a snapshot, for `import-hooks.ts` and `require-hooks.ts`. A file that the snapshot lacks, because
+// its path is computed at run time, is compiled when it is asked for.
 import { statSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import type * as Build from "./build.ts";
 import { warn } from "./warnings.ts";
 import { needsCompiler, type CompiledModule, type RequestKind, type CodeSnapshot } from "./snapshot.ts";
 
-/** Hooks are synchronous, so the builder is loaded with `require`. */
+/** Hooks are synchronous, so `build.ts` is loaded with `require`. */
 export const loadBuilder = (): typeof Build => createRequire(import.meta.url)("./build.js") as typeof Build;
 
 export class ModuleRegistry {
@@ -22,7 +22,7 @@ export class ModuleRegistry {
     if (entries.some((path) => !modules[path])) loadBuilder().addModules(modules, entries);
   }
 
-  /** The file that a specifier stands for, or undefined if that is for Node to find. */
+  /** The file that a specifier stands for, or undefined if Node should resolve the specifier itself. */
   resolve(specifier: string, parent: string, kind: RequestKind): string | undefined {
     const { modules } = this.snapshot;
     const links = modules[parent]?.links[kind];
@@ -51,7 +51,7 @@ export class ModuleRegistry {
     const changedAt = Math.floor(statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0);
     if (changedAt <= this.snapshot.takenAt || changedAt > Date.now()) return;
     const changed = `${path} changed after this node started`;
-    if (changedAt <= readAt) warn(`${changed}. No import names it, so tasks get the file as it is now`);
+    if (changedAt <= readAt) warn(`${changed}. No import names it directly, so tasks load the new version`);
     else if (isLazy) warn(`${changed}. The node keeps the code that it started with`);
   }
 }

@@ -1,6 +1,6 @@
-// Makes `require` load the project's files from the registry. The loader installs these hooks. Node 20 has no public
-// hooks for `require`, so this uses the two extension points that all such loaders use: `Module._resolveFilename` and
-// `require.extensions`.
+// Makes `require` load the project's files from the `ModuleRegistry`. `loader.ts` installs these hooks. Node 20 has no
+// public hooks for `require`, so this uses the two extension points that all such loaders use:
+// `Module._resolveFilename` and `require.extensions`.
 import Module, { createRequire } from "node:module";
 import { urlOf } from "./facade.ts";
 import type { ModuleRegistry } from "./registry.ts";
@@ -35,8 +35,8 @@ export function hookRequire(registry: ModuleRegistry): void {
       try {
         module._compile(compiled.code, path, "module");
       } catch (error) {
-        // When an import names something that is not exported, `import` puts the file above the error and `require`
-        // does not.
+        // When an import names something that is not exported, `import` starts the error's stack with the file, and
+        // `require` does not.
         if (error instanceof SyntaxError && error.stack?.startsWith("SyntaxError: The requested module"))
           error.stack = `${urlOf(path, "")}:1\n${error.stack}`;
         throw error;
@@ -66,13 +66,13 @@ function requireImports(path: string, { staticImports, links }: CompiledModule, 
   staticImports.forEach((specifier, index) => {
     const target = links.import[specifier];
     if (target && target in registry.snapshot.modules) return void require(target);
-    // A package is loaded through a made-up module that only imports it. That module is in the same folder, so it gets
-    // the same file.
+    // A package is loaded through a generated module that only imports it. That module is in the same folder, so it
+    // gets the same file.
     const importer = new Module(path) as LoadingModule;
     const request = target ? urlOf(target, specifier) : specifier;
     importer._compile(`import ${JSON.stringify(request)};`, `${path}${importerSuffix}${index}`, "module");
   });
 }
 
-/** Marks the names of the modules that `requireImports` makes up, since Node's errors may show them. */
+/** Marks the names of the modules that `requireImports` generates, since Node's errors may show them. */
 export const importerSuffix = ".import-";

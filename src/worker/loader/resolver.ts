@@ -1,5 +1,5 @@
-// Finds the file that a specifier in a project's file stands for, by the rules of Node and of TypeScript together.
-// The builder calls this. A package that Node can find without help is left to Node.
+// Finds the file that an import specifier in a project's file stands for, by the rules of Node and of TypeScript
+// together. `build.ts` creates the resolver. A package that Node can find without help is left to Node.
 import { createRequire, isBuiltin } from "node:module";
 import { dirname, extname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -22,7 +22,10 @@ export interface Resolution {
 const { ResolverFactory } = createRequire(import.meta.url)("oxc-resolver") as typeof OxcResolver;
 
 const ownRoot = fileURLToPath(new URL("../../", import.meta.url));
-/** Workflows get the Flyball that runs them, which also lets a lone file run under a global install. */
+/**
+ * An import of "flyball" gives the copy that runs the workflow, so a file with no `node_modules` runs under a global
+ * install.
+ */
 const ownEntries = new Map([
   ["flyball", "index.js"],
   ["flyball/planner", "planner/index.js"],
@@ -38,7 +41,10 @@ export function isCode(path: string): boolean {
 export class Resolver {
   readonly project = new Project();
   readonly #base = new ResolverFactory({});
-  /** Takes the kind of request and then the rules. All these resolvers share one cache of the file system. */
+  /**
+   * Gives the resolver for a kind of request and a set of rules. All these resolvers share one cache of the file
+   * system.
+   */
   readonly #variant = memoize((kind: RequestKind) => {
     const conditionNames = ["node", "node-addons", "module-sync", kind, ...customConditions()];
     return memoize((rules: ResolveRules) => this.#base.cloneWithOptions({ conditionNames, ...optionsOf(rules, kind) }));
@@ -95,6 +101,7 @@ function optionsOf(rules: ResolveRules, kind: RequestKind): object {
   return { extensions, extensionAlias: Object.fromEntries(aliases) as object };
 }
 
+/** Decides whether the file counts as the project's own, in which case it goes into the snapshot. */
 function classify(path: string | undefined, parent: string, isRelative: boolean): Resolution {
   if (!path || !isCode(path) || path.startsWith(ownRoot)) return { path };
   const isInstalled = (file: string): boolean => file.includes("/node_modules/");

@@ -1,10 +1,11 @@
-// A snapshot holds the compiled code of a project. A node's first worker builds it, and the node hands it to every
-// later worker, so those load no compiler and run the same code however the files change.
+// Defines the snapshot, which holds the compiled code of a project and which all files of the loader share. A node's
+// first worker builds it, and the node hands it to every later worker, so those load no compiler and run the same code
+// even if the files change.
 import { digest } from "../../values/names.ts";
 
 export type ModuleFormat = "module" | "commonjs" | "json";
 
-/** How a specifier is used. A package may give different files to the two. */
+/** How a specifier is used. A package may give different files to `import` and to `require`. */
 export type RequestKind = "import" | "require";
 
 /** The file that each specifier stands for, or null where Node resolves it without help. */

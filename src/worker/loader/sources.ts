@@ -1,5 +1,5 @@
-// Reads the files that some entry files can reach, through static imports, `import()` and `require()`. The builder
-// calls this as the first step of building a snapshot.
+// Reads and parses the entry files and every file that they reach through static imports, `import()` and `require()`.
+// `build.ts` calls this as the first stage of building a snapshot.
 import { readFileSync } from "node:fs";
 import { matchPattern } from "./patterns.ts";
 import type { Resolution, Resolver } from "./resolver.ts";
@@ -11,7 +11,7 @@ export interface SourceFile {
   readAt: number;
   /** Absent for a JSON file. */
   syntax?: ParsedFile;
-  /** Each plain specifier in the file, with what it leads to. */
+  /** The file's imports, each with the file that it resolves to. A computed specifier has an edge for each match. */
   edges: (Resolution & Omit<ModuleRequest, "pieces"> & { specifier: string })[];
   /** The project's files that it names. */
   dependencies: string[];
@@ -24,7 +24,7 @@ export function hasFeature({ syntax }: SourceFile, ...features: SyntaxFeature[])
   return features.some((feature) => syntax?.features.has(feature));
 }
 
-/** Files for which `isKnown` holds are left out, with all that only they reach. */
+/** Files for which `isKnown` holds are left out, and their imports are not followed. */
 export function readSources(entries: string[], resolver: Resolver, isKnown: (path: string) => boolean): Sources {
   const sources: Sources = new Map();
   const queue = new Set(entries);

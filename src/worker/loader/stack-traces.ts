@@ -1,4 +1,4 @@
-// Makes stack traces name the lines of the source, and not those of the compiled code. The loader installs it. Node's
+// Makes stack traces name the lines of the source, and not those of the compiled code. `loader.ts` installs it. Node's
 // own support for source maps would also read the map of every package as it loads, which slows the start of each
 // worker.
 import { SourceMap, type SourceMapPayload } from "node:module";

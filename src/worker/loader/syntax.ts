@@ -1,5 +1,6 @@
 // Parses one source file and lists what the loader must know before it compiles the file: what the file imports, which
-// module system it is written for, and which of its constructs need the TypeScript compiler. `readSources` calls it.
+// module system it is written for, and which of its constructs need the TypeScript compiler. `readSources` calls it. A
+// `Node` in this file is a node of the syntax tree.
 import { parseSync, visitorKeys, type Expression, type Node, type ParseResult, type Program } from "oxc-parser";
 
 /** A specifier in the source. */

@@ -1,5 +1,5 @@
-// Compiles files with the TypeScript compiler, through the cache. The builder sends here every file that needs more
-// than its types removed. The compiler is loaded only on a miss. It never checks types.
+// Compiles files with the TypeScript compiler, through the cache. `build.ts` sends here every file that needs more than
+// its types removed. The compiler is loaded only on a cache miss. It never checks types.
 import { createRequire } from "node:module";
 import type TypeScript from "typescript";
 import { memoize } from "../../values/memoize.ts";
@@ -19,7 +19,7 @@ export interface TscRequest {
   withTypes: boolean;
 }
 
-/** A program of the compiler, and the digest of each file that it has read. */
+/** The compiler's `Program`, which holds files with their types, and the hash of each file that it has read. */
 type TypedProgram = { program: TypeScript.Program; inputs: Record<string, string> };
 
 type EmitOutput = { code: string; map: string; inputs: Record<string, string> };

@@ -1,4 +1,4 @@
-// Prints the warnings of the builder and the registry. They are about the node, so they stay out of the log of
+// Prints the warnings of `build.ts` and `ModuleRegistry`. They are about the node, so they stay out of the log of
 // whichever task is running.
 import { writeRawStderr } from "../stderr.ts";
 

@@ -1,19 +1,28 @@
 // Finds a task that blocks its worker's thread, where the worker's own timers cannot fire. Runs (`WorkerHandle`) and
-// streams (`LocalChannel`) both use it, and kill the worker when it reports an overrun.
+// streams (`LocalChannel`) both use it, and kill the worker when it reports an overrun, which means that the task has
+// passed its deadline.
 import type { ThreadStatus } from "../thread-status.ts";
 
 /** A shorter period ends a blocking task nearer to its timeout, and reads the status file more often. */
 const periodMs = 50;
-/** A worker that has switched tasks within the last period can end its tasks itself, which spares their neighbours. */
+/**
+ * A worker counts as blocked only after this long. Until then it can end the task itself, which spares its other tasks.
+ */
 const blockedMs = 0.8 * periodMs;
-/** This is far longer than the computations that are prefetched into a worker's queue. */
+/**
+ * A worker counts as stuck after this long in one task. This is far longer than any task that is prefetched should
+ * take.
+ */
 const stuckMs = 300;
 
-/** The deadline that the blocking task has passed: its timeout, or the end of its time to stop. */
+/**
+ * The deadline that the blocking task has passed: its timeout, or the end of its grace period after it was told to
+ * stop.
+ */
 export type Overrun = "timeout" | "stop";
 
 export interface ThreadCheck {
-  /** The last switch that was seen, and when it was first seen. */
+  /** The status's `switchCount`, and the time at which that count was first seen. */
   switchCount: number;
   since: number;
   /** One task has had the thread for so long that tasks queued behind it should run elsewhere. */
@@ -50,7 +59,7 @@ export class Watchdog {
     this.#options = options;
   }
 
-  /** Checks periodically from now on. The owner calls this once any task has a deadline. */
+  /** Checks periodically from now on. The watchdog's user calls this once any task has a deadline. */
   start(): void {
     this.#timer ??= setInterval(() => this.check(), periodMs);
   }

@@ -1,5 +1,6 @@
-// The tasks of runs in one worker, as the node sees them. The dispatcher makes a handle for each worker that it acquires.
-// The handle sends and recalls tasks, and gives each task an outcome also if the worker blocks or dies.
+// Keeps track, in the node, of the tasks of runs that one worker has. The dispatcher's `TaskPlacer` makes a handle for
+// each worker that it acquires. The handle sends tasks and recalls them (takes them back), and gives each task an
+// outcome even if the worker blocks or dies.
 import { crashOutcome } from "../../policy/crash.ts";
 import type { Encoded } from "../../values/codec.ts";
 import { emptyResult, timeoutOutcome, type AttemptOutcome, type AttemptResult } from "../../workflow/attempt.ts";
@@ -27,11 +28,11 @@ export interface WorkerListener<T> {
 }
 
 export interface RecallOptions {
-  /** With a reason, tasks that have begun are stopped too. `undoWaitMs` is as for `Attempt.stop`. */
+  /** With a reason, tasks that have begun are stopped too. See `Attempt.stop` for `undoWaitMs`. */
   reason?: string;
   undoWaitMs?: number;
   /** Leaves out tasks that were recalled before. */
-  once?: boolean;
+  skipRecalled?: boolean;
 }
 
 interface SentTask<T> {
@@ -39,7 +40,9 @@ interface SentTask<T> {
   wasRecalled?: true;
   /** The task was told to stop. If it blocks the worker past the deadline, it ends with this outcome. */
   stop?: { deadline: number; outcome: AttemptOutcome };
-  /** The task has ignored its stop. It holds a permit, so its end is reported only when its code has really ended. */
+  /**
+   * The task has not stopped in time. It holds a permit, so its end is reported only when its code has really ended.
+   */
   isOverdue?: true;
 }
 
@@ -47,7 +50,7 @@ export class WorkerHandle<T extends WorkerTask> {
   readonly process: WorkerProcess;
   /** The worker takes no more tasks, and is killed when it has none. */
   isRetiring = false;
-  /** One task has had the thread for long, as of the last `checkStuck`. */
+  /** Whether one task had been blocking the thread for a long time at the last `checkStuck`. */
   isStuck = false;
   /** The memory that the running tasks hold, as last reported. */
   heldBytes = 0;
@@ -84,6 +87,7 @@ export class WorkerHandle<T extends WorkerTask> {
     return this.#sent.get(this.process.status.activeId)?.task;
   }
 
+  /** `isBrief` says that a task should take only microseconds. A task with a timeout is never sent as brief. */
   start(tasks: readonly (readonly [T, isBrief: boolean])[]): void {
     const requests = tasks.map(([task, isBrief]): TaskRequest => {
       const id = ++this.process.lastTaskId;
@@ -96,10 +100,10 @@ export class WorkerHandle<T extends WorkerTask> {
   }
 
   /** Takes back the chosen tasks that have not begun. */
-  recall(isChosen: (task: T) => boolean, { reason, undoWaitMs, once }: RecallOptions = {}): void {
+  recall(isChosen: (task: T) => boolean, { reason, undoWaitMs, skipRecalled }: RecallOptions = {}): void {
     const ids: number[] = [];
     for (const [id, sent] of this.#sent) {
-      if (sent.stop || (once && sent.wasRecalled) || !isChosen(sent.task)) continue;
+      if (sent.stop || (skipRecalled && sent.wasRecalled) || !isChosen(sent.task)) continue;
       sent.wasRecalled = true;
       ids.push(id);
       if (reason === undefined) continue;
@@ -119,13 +123,14 @@ export class WorkerHandle<T extends WorkerTask> {
     this.#listener.onChange();
   }
 
+  /** Takes back the queued tasks, and ends the worker once its running tasks have ended. */
   retire(): void {
     this.isRetiring = true;
     if (this.#isDrained) this.kill("its worker was retired");
     else this.recall(() => true);
   }
 
-  /** Tasks that had begun are reported lost, for the reason given. */
+  /** Tasks that had begun are reported lost, for the reason given. A worker that has none may exit normally. */
   kill(reason: string): void {
     this.isRetiring = true;
     this.#killCause ??= { reason };
@@ -139,6 +144,7 @@ export class WorkerHandle<T extends WorkerTask> {
     return true;
   }
 
+  /** Takes back the queued tasks through the status file, because a blocked worker cannot answer a recall. */
   #withdrawQueued(): void {
     const reservedId = this.process.withdrawTasks();
     for (const [id, { task }] of this.#sent) {
@@ -182,7 +188,9 @@ export class WorkerHandle<T extends WorkerTask> {
     this.#listener.onChange();
   }
 
-  /** The task's neighbours cannot finish while it has the thread, so the worker is killed and they start again. */
+  /**
+   * The worker's other tasks cannot finish while this task has the thread, so the worker is killed and they run again.
+   */
   #onOverrun(overrun: Overrun, id: number): void {
     const sent = this.#sent.get(id);
     if (!sent && !this.#abandonedIds.has(id)) return;
@@ -198,7 +206,7 @@ export class WorkerHandle<T extends WorkerTask> {
     const remaining = [...this.#sent];
     const startedCount = remaining.filter(([id]) => id <= status.lastStartedId).length;
     const outcomeOf = (id: number, { isOverdue, stop }: SentTask<T>): AttemptOutcome => {
-      // The delay keeps a worker that dies before it begins any task from making a tight loop.
+      // This task never began. The delay avoids a busy loop if workers keep dying before they begin any task.
       if (id > status.lastStartedId) return { kind: "returned", delayMs: killCause || startedCount > 0 ? 0 : 100 };
       if (isOverdue) return stop!.outcome;
       if (!killCause) return crashOutcome(cause, startedCount, id === status.activeId);

@@ -1,12 +1,13 @@
-// Knows whether a node can start workers, and says so when that changes. While it cannot, the pool starts no worker
-// but the trials that this file asks for. A node that has given its work away would otherwise never try again.
+// Records whether a node can start workers, and tells the user and its subscribers when that changes. `WorkerPool`
+// reports failed starts to it. After a failure the pool starts only trial workers, which this class asks for on a
+// timer. Without the trials, a node that has given up its work would never find out that it has recovered.
 import { excerpt, messageOf } from "../../values/errors.ts";
 
 /** The pause before a trial start doubles, which trades a quick recovery against the cost of loading the files. */
 const trialPauseMs = { first: 1000, max: 4000 };
 /** A node that keeps failing and recovering says so no more often than this. */
 const noticePauseMs = 60_000;
-/** The cause is sent with every heartbeat. */
+/** The cause is shortened, because it is sent with every heartbeat. */
 const causeCharsMax = 500;
 
 export class WorkerHealth {
@@ -38,17 +39,16 @@ export class WorkerHealth {
     const cause = messageOf(error);
     this.problem = excerpt(cause, causeCharsMax);
     if (!isTrial && performance.now() - this.#notifiedAt > noticePauseMs) {
-      [this.#notifiedAt, this.#hasNotified] = [performance.now(), true];
-      this.#notice(
-        `this node cannot start workers, so it gives back the tasks that have none and keeps trying: ${cause}`,
-      );
+      this.#notifiedAt = performance.now();
+      this.#hasNotified = true;
+      this.#notice(`this node cannot start workers, so it gives back its waiting tasks and keeps trying: ${cause}`);
     }
     this.#pauseMs = isTrial ? Math.min(trialPauseMs.max, 2 * this.#pauseMs) : trialPauseMs.first;
     setTimeout(this.#startTrial, this.#pauseMs).unref();
     this.#listeners.forEach((listener) => queueMicrotask(listener));
   }
 
-  /** Reports that a trial has started. */
+  /** Reports that a trial worker has started successfully. */
   recordRecovery(): void {
     this.problem = undefined;
     if (this.#hasNotified) this.#notice("this node can start workers again");

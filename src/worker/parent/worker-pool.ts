@@ -1,13 +1,13 @@
-// All of a node's workers. The dispatcher and the streams acquire workers here, and release them when they have no more
-// work for them. The pool starts workers on demand, and ends those that stay idle.
+// Holds all of a node's workers. The dispatcher and the streams acquire workers here, and release them when they have
+// no more work for them. The pool starts workers on demand, and ends those that stay idle.
 import { formatDuration } from "../../values/units.ts";
 import type { WorkerSetup } from "../protocol.ts";
 import { WorkerHealth } from "./worker-health.ts";
 import { WorkerProcess } from "./worker-process.ts";
 
-/** An idle worker holds memory and saves a start, so it is kept for longer the longer a start takes. */
+/** How long an idle worker is kept. It takes memory but saves a start, so workers that start slowly are kept longer. */
 const idleMs = { min: 10_000, perStartMs: 10 };
-/** A worker that loads for this long, or for this many times as long as the first one did, is taken to hang. */
+/** A worker that loads for this long, or for this many times as long as the first one did, is assumed to hang. */
 const startTimeout = { minMs: 20_000, timesFirst: 10 };
 
 export interface WorkerPoolOptions {
@@ -41,7 +41,7 @@ export class WorkerPool {
   constructor(first: WorkerProcess, options: WorkerPoolOptions) {
     this.setup = first.setup;
     this.startMs = first.startMs;
-    // A start that `close` cut short is not worth a notice.
+    // A start that `close` cut short is not reported to the user.
     const notice = (message: string): unknown => this.#isClosed || options.notice(message);
     this.health = new WorkerHealth(notice, () => this.#start(true));
     this.#options = options;
@@ -64,7 +64,10 @@ export class WorkerPool {
     return this.#idle.pop()?.worker;
   }
 
-  /** Acquires a worker as soon as there is one, but never before this returns. The result cancels the request. */
+  /**
+   * Acquires a worker as soon as there is one, but never before this returns. Returns a function that cancels the
+   * request.
+   */
   request(onWorker: (worker: WorkerProcess) => void): () => void {
     this.#requests.add(onWorker);
     queueMicrotask(() => this.#serveRequests());
@@ -81,7 +84,7 @@ export class WorkerPool {
     this.onChange();
   }
 
-  /** Sees that `count` workers are starting, besides those for the requests, as far as the node allows. */
+  /** Makes sure that `count` workers are starting, plus one for each request, up to the node's number of slots. */
   grow(count: number): void {
     const wanted = Math.min(count + this.#requests.size, Math.max(2, this.#options.slots));
     while (this.starting < wanted && this.health.problem === undefined && !this.#isClosed) this.#start(false);
@@ -116,6 +119,7 @@ export class WorkerPool {
     }
   }
 
+  /** A trial is a start that tests whether an unhealthy node has recovered; see `WorkerHealth`. */
   #start(isTrial: boolean): void {
     if (this.#isClosed) return;
     let worker: WorkerProcess;

@@ -1,5 +1,5 @@
-// One worker from the node's side: its process, its pipes and its status file. `WorkerPool` starts these and lends them
-// out. Whoever holds one sets its listeners and sends it messages.
+// Represents one worker in the node: its process, its pipes and its status file. node/load-files.ts starts the first
+// worker, and `WorkerPool` starts the others. The code that acquires a worker sets its listeners and sends it messages.
 import type { ChildProcess } from "node:child_process";
 import { closeSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
@@ -24,7 +24,10 @@ export interface WorkerExit {
   status: ThreadStatus;
 }
 
-/** Undefined in a bundle, which does not hold the program. A client imports this module too, and must load there. */
+/**
+ * The path of the worker's program. It is undefined if a bundler has packed Flyball, since the bundle lacks that file.
+ * This must not throw, because a bundled client imports this module too.
+ */
 export const workerProgram = (import.meta.url as string | undefined)?.endsWith("/parent/worker-process.js")
   ? fileURLToPath(new URL("../child/main.js", import.meta.url))
   : undefined;
@@ -53,7 +56,7 @@ export class WorkerProcess {
   #stderrTail = "";
   #pending: { resolve: (reply: [ToNode, Buffer[]]) => void; reject: (error: Error) => void } | undefined;
 
-  /** Throws if the system has no memory, descriptor or temporary file to spare. */
+  /** Throws if the system has run out of memory, file descriptors or space for temporary files. */
   constructor(setup: WorkerSetup) {
     this.setup = setup;
     [this.#child, this.#statusFd] = spawnWorker();
@@ -99,7 +102,10 @@ export class WorkerProcess {
     (this.#child.stdio[fds.toWorker] as Writable).write(encodeFrame(message, blobs));
   }
 
-  /** Returns the schema's output for each input, or rejects with the name of the first misfit. Calls must not overlap. */
+  /**
+   * Returns the schema's output for each input, or rejects with an error that names the first invalid input. Calls must
+   * not overlap.
+   */
   async validateInputs(graph: string, names: string[], inputs: Encoded[]): Promise<Encoded[]> {
     return (await this.#request({ type: "validate", graph, names }, inputs))[1];
   }
@@ -158,7 +164,7 @@ export class WorkerProcess {
     });
     killGroup(child);
     this.#incoming.resume();
-    // A process that left the group may hold the output open for ever.
+    // A process that left the worker's process group may hold the output open for ever.
     const abandonTimer = setTimeout(() => setImmediate(() => child.stdio.forEach((pipe) => pipe?.destroy())), 500);
     await closed;
     clearTimeout(abandonTimer);
@@ -179,6 +185,7 @@ function spawnWorker(): [ChildProcess, statusFd: number] {
     const child = spawnGroup(process.execPath, [...currentWorkerFlags(), workerProgram!], {
       stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", statusFd],
     });
+    // Node leaves `stdio` unset if it has run out of file descriptors.
     if (child.stdio) return [child, statusFd];
     child.on("error", () => {});
     throw new Error("too many files are open");
