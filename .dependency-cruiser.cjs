@@ -52,6 +52,13 @@ module.exports = {
       to: { path: "^src/runtime/" },
     },
     {
+      // The rules that runs and streams share belong in policy/, worker/ or admission/.
+      name: "streams-import-no-runs",
+      severity: "error",
+      from: { path: "^src/streams/" },
+      to: { path: "^src/runs/" },
+    },
+    {
       name: "the-stream-core-imports-no-shell",
       severity: "error",
       from: { path: "^src/streams/core/" },
@@ -86,9 +93,10 @@ module.exports = {
       to: { path: "^src/(worker|admission|runs/dispatcher)/" },
     },
     {
+      // This counts imports of types too, because `tsPreCompilationDeps` is on.
       name: "no-cycles",
       severity: "error",
-      from: { pathNot: "^src/streams/(processor-pool|task-grants)\\.ts$" },
+      from: {},
       to: { circular: true },
     },
   ],

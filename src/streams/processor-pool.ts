@@ -6,16 +6,9 @@ import type { OwnerEvent } from "./core/events.ts";
 import type { NodeServices } from "./node-services.ts";
 import { PendingLog } from "./pending-log.ts";
 import { TaskGrants } from "./task-grants.ts";
-import type { ProcessorChannel, ProcessorHost } from "./transport/host.ts";
+import type { ProcessorHandle, ProcessorHost } from "./transport/host.ts";
 import { Outbox } from "./transport/outbox.ts";
 import { fromTaskId, type CostSample, type ToOwner, type ToProcessor } from "./transport/protocol.ts";
-
-export interface ProcessorHandle {
-  host: ProcessorHost;
-  channel: ProcessorChannel;
-  outbox: Outbox<ToProcessor>;
-  echoWaiters: (() => void)[];
-}
 
 /** The longest that a stopping stream waits for its processors' last measurements. */
 const lastCostsTimeoutMs = 200;

@@ -10,7 +10,7 @@ import type { TaskUsage } from "../worker/protocol.ts";
 import { limitOf } from "../policy/limit.ts";
 import { signature, type WorkflowGraph } from "../workflow/graph.ts";
 import type { AttemptOutcome } from "../workflow/attempt.ts";
-import type { ProcessorHandle } from "./processor-pool.ts";
+import type { ProcessorHandle } from "./transport/host.ts";
 import type { NodeServices } from "./node-services.ts";
 import type { ToOwner } from "./transport/protocol.ts";
 import type { PermitQueue, PermitRequest, PermitClient } from "./permits.ts";

@@ -1,6 +1,7 @@
 // The interfaces between a stream's owner and the nodes that supply its processors. local-hosts.ts implements them for
 // the owner's own node, and nats/remote-host.ts for other nodes.
 import type { OutputLine } from "../../worker/log.ts";
+import type { Outbox } from "./outbox.ts";
 import type { ToProcessor, ToOwner } from "./protocol.ts";
 
 /** How a processor ended, other than by being closed. */
@@ -68,4 +69,12 @@ export interface ProcessorHost extends HostCapacity {
 export interface NodeOutput {
   print: (printed: OutputLine) => void;
   notice: (message: string) => void;
+}
+
+/** What a stream's owner holds for one of its processors. */
+export interface ProcessorHandle {
+  host: ProcessorHost;
+  channel: ProcessorChannel;
+  outbox: Outbox<ToProcessor>;
+  echoWaiters: (() => void)[];
 }
