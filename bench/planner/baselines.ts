@@ -4,7 +4,7 @@ import { evaluate, type Graph, type Machine, type Placement, type Plan, plan, Un
 import { byLongestPath, buildDag, type DagNode, sum } from "../../src/planner/graph/dag.ts";
 import { threePhases } from "../../src/planner/phases/three-phases.ts";
 import { createProblem } from "../../src/planner/problem.ts";
-import { stepsFor } from "../../src/planner/settings.ts";
+import { budgetFor } from "../../src/planner/settings.ts";
 import { toVerifiedPlan } from "../../src/planner/timetable/to-plan.ts";
 import { trimSolution } from "../../src/planner/objectives/fewest-processors.ts";
 import { workOf } from "./graphs.ts";
@@ -99,9 +99,9 @@ const wholeGraph: Method = (graph, { processors, ports }, throughput) => {
 /** Runs only the three phases, with their usual budget, and then removes the replicas that don't help the latency. */
 const threePhasesOnly: Method = (graph, { processors, ports }, throughput) => {
   const problem = createProblem(buildDag(graph), processors, ports, 1 / throughput);
-  const steps = 0.08 * stepsFor(problem.dag);
-  const { found } = threePhases(problem, steps);
-  return found && toVerifiedPlan(problem, trimSolution(problem, found, steps), throughput);
+  const budget = 0.08 * budgetFor(problem.dag);
+  const { found } = threePhases(problem, budget);
+  return found && toVerifiedPlan(problem, trimSolution(problem, found, budget), throughput);
 };
 
 export const flyball: Method = (graph, machine, throughput) => planIfMet(() => plan(graph, machine, { throughput }));

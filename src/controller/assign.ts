@@ -1,11 +1,12 @@
-// Turns a strategy's target, which has only totals, into the roles of each node. It is pure, and `decideRoles` calls
-// it.
+// Turns a strategy's target, which has only the pool's totals of navigators and dispatchers, into counts for each node.
+// A count of dispatchers is a number of slots that run tasks. The code is pure, and `decideRoles` calls it.
 import type { NodeState, RoleChange, SelectionStrategy, Split, Target } from "./strategies.ts";
 
 /** Returns the roles of each node. The selection strategy ranks the changes, and the cheapest are made first. */
 export function assignRoles(nodes: readonly NodeState[], target: Target, selection: SelectionStrategy): Split[] {
   const exclusive = !!target.exclusive;
   const states = nodes.map((node) => ({ ...node }));
+  /** Sorts the nodes by what this change would cost them, cheapest first. */
   const ranked = (role: RoleChange["role"], action: RoleChange["action"]): NodeState[] => {
     // The strategy sees the navigators as they are being assigned, and the dispatchers as they were.
     const seen = nodes.map((node, at) => ({ ...node, navigators: states[at]!.navigators }));
@@ -28,13 +29,14 @@ export function assignRoles(nodes: readonly NodeState[], target: Target, selecti
   const capacity = (node: NodeState): number => Math.max(0, node.info.slots - (exclusive ? node.navigators : 0));
   for (const node of states) node.dispatchers = Math.min(node.dispatchers, capacity(node));
 
-  // Some tasks can run only on nodes with certain code or labels, so each kind of node keeps one dispatcher.
+  // Some tasks can run only on nodes with certain code or labels. Nodes with the same code and labels are of one kind,
+  // and each kind keeps one dispatcher, preferably on a node that has room and already dispatches.
   const requiredByKind = new Map<string, NodeState>();
-  const score = (node: NodeState): number => Math.sign(capacity(node)) + Math.sign(node.dispatchers);
+  const suitability = (node: NodeState): number => Math.sign(capacity(node)) + Math.sign(node.dispatchers);
   for (const node of ranked("dispatcher", "stop")) {
     const kind = target.pinned ? "" : JSON.stringify([node.info.graphs, node.info.labels]);
     const current = requiredByKind.get(kind);
-    if (node.info.slots > 0 && (!current || score(node) >= score(current))) requiredByKind.set(kind, node);
+    if (node.info.slots > 0 && (!current || suitability(node) >= suitability(current))) requiredByKind.set(kind, node);
   }
   const required = new Set(requiredByKind.values());
   // A required node dispatches even if its only slot was meant for its navigator.

@@ -1,4 +1,5 @@
-// Logs the runs that need a person, each of them once. The controller of the shared pool calls it with each heartbeat.
+// Logs the runs that need a person, each of them once. The node that is the controller of the shared pool (pool 0)
+// calls `tick` after each heartbeat.
 import type { PoolView } from "../store/cluster.ts";
 import { SHARED_POOL } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -22,13 +23,13 @@ export class AttentionLog {
     this.#notice = notice;
   }
 
-  /** A tick does not wait for the store, because healing must not wait for a long query. */
+  /** Starts a check and does not wait for it, because a long query must not delay the recovery of dead nodes. */
   async tick({ members }: PoolView): Promise<void> {
     if (!this.#pacer.isDue) return;
     this.#pacer
       .run(() => readAttention(this.#store, sharedNodes(members), listedMax, SHARED_POOL))
       .then((attention) => this.#log(attention))
-      // The lease session already reports a store that fails.
+      // The node already reports store errors, so they are ignored here.
       .catch(() => {});
   }
 
@@ -44,7 +45,8 @@ export class AttentionLog {
   #logNew(kind: keyof Attention, list: Attention[typeof kind], isConfirmed = (_id: string) => true): void {
     const logged = this.#logged[kind];
     const unlogged = list.runs.filter(({ id }) => !logged.has(id) && isConfirmed(id));
-    // A run that was settled is forgotten, so that it is logged again if it needs a person again.
+    // A run that no longer needs a person is forgotten, so that it can be logged again later. Only a complete list
+    // shows which runs those are, but a set that has grown too large is trimmed in any case.
     if (list.count === list.runs.length || logged.size > attentionCountMax)
       for (const id of logged) if (!list.runs.some((run) => run.id === id)) logged.delete(id);
     for (const { id } of unlogged) logged.add(id);

@@ -28,7 +28,7 @@ export function formatRunCount({ count }: RunList): string {
   return formatCappedCount(count, attentionCountMax);
 }
 
-/** The steps that the nodes can serve between them. */
+/** Returns an object that finds the steps which none of these nodes can serve. */
 export async function coverageOf(store: Store, nodes: readonly Member[]): Promise<Coverage> {
   const served: ServedGraph[] = [];
   for (const node of nodes) {
@@ -41,8 +41,8 @@ export async function coverageOf(store: Store, nodes: readonly Member[]): Promis
 }
 
 /**
- * Counts the stranded runs of the groups, and lists up to `listedMax` of them. `coverageFor` gives undefined for a pool
- * that has no node, where even a run that needs no code stands still.
+ * Counts the stranded runs of the groups, and lists up to `listedMax` of them. `coverageFor` returns undefined for a
+ * pool that has no node. All runs of such a pool are stranded, even those that need no code.
  */
 export async function findStranded(
   store: Store,
@@ -53,6 +53,7 @@ export async function findStranded(
   const runs: RunList["runs"] = [];
   let count = 0;
   for (const group of groups) {
+    // A gap is a step that no node can serve.
     const gaps = await coverageFor(group.pool)?.gaps(group.graph);
     if (gaps?.length === 0 || count >= attentionCountMax) continue;
     const listRoom = listedMax - runs.length;

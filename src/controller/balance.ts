@@ -1,5 +1,6 @@
-// The optimization strategy `balance`, from the paper by Heinis, Pautasso and Alonso. It compares the number of waiting
-// events with the number of waiting tasks. `decideRoles` calls it if the user has chosen it.
+// The optimization strategy `balance`, from the paper by Heinis, Pautasso and Alonso. It divides the slots between
+// navigators and dispatchers by comparing their two queues: the waiting events and the waiting tasks. `decideRoles`
+// calls it if the user has chosen it.
 import { describeWaiting } from "./describe.ts";
 import type { OptimizationStrategy } from "./strategies.ts";
 
@@ -11,10 +12,11 @@ interface BalanceMemory {
 }
 
 /**
- * The two queues count as balanced while they differ by less than this for each slot. A lower value reacts sooner, and
- * changes roles more often.
+ * The two queues count as balanced while they differ by less than this number times the pool's slots. A lower value
+ * reacts sooner, and changes roles more often.
  */
 const tolerance = 4;
+/** Roles shrink after this many idle decisions in a row. A lower value frees slots sooner, but also in short pauses. */
 const idleDecisionsMin = 5;
 
 /**
@@ -24,7 +26,8 @@ const idleDecisionsMin = 5;
 export const balanceStrategy: OptimizationStrategy<BalanceMemory> = {
   optimize({ events, tasks, slots, nodes }, current, memory) {
     const before = memory ?? { events: events.waiting, tasks: tasks.waiting, idleCount: 0 };
-    // Each queue's length is extrapolated to the next decision.
+    // Each queue's length is predicted for the next decision, as its length now plus its last change. A positive
+    // imbalance means that more events than tasks will wait.
     const imbalance = 2 * events.waiting - before.events - (2 * tasks.waiting - before.tasks);
     const isBalanced = Math.abs(imbalance) < tolerance * slots;
     const idleCount = events.waiting + tasks.waiting === 0 ? before.idleCount + 1 : 0;
@@ -33,6 +36,7 @@ export const balanceStrategy: OptimizationStrategy<BalanceMemory> = {
 
     const to = imbalance > 0 ? "navigators" : "dispatchers";
     const from = imbalance > 0 ? "dispatchers" : "navigators";
+    // A node has at most one navigator.
     const room = to === "navigators" ? nodes - split.navigators : Infinity;
     if (idleCount >= idleDecisionsMin) {
       if (events.busy < (split.navigators - 1) / 2) split.navigators--;

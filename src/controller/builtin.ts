@@ -1,5 +1,5 @@
-// Lists the strategies that come with Flyball, and defines `fixed`. The node looks them up here by the names in its
-// options.
+// Lists the controller's strategies that come with Flyball, and defines the strategy `fixed`. node/tuning.ts looks them
+// up by the names that the user gives, and `decideRoles` uses the defaults.
 import { balanceStrategy } from "./balance.ts";
 import { measuredStrategy } from "./information.ts";
 import { modelStrategy } from "./model.ts";
@@ -12,7 +12,10 @@ export const defaultStrategies: Strategies = {
   selection: cheapestStrategy,
 };
 
-/** Returns the strategy `fixed`. Without a split, every slot dispatches and one node also navigates. */
+/**
+ * Returns the strategy `fixed`, which keeps the numbers of navigators and dispatchers in `split`. Without `split`,
+ * every slot runs tasks and one node also navigates.
+ */
 export function fixedStrategy(split: Split | undefined, inFlight?: number): OptimizationStrategy {
   const reason = split ? `the split is fixed at ${split.navigators}:${split.dispatchers}` : "the roles are fixed";
   return {

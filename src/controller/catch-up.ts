@@ -1,15 +1,18 @@
-// Decides which times of a schedule get a run, and which are skipped or missed. It is pure, and `Scheduler` calls it.
+// Decides which times of a schedule get a run. A time that gets none is omitted: it is "skipped" if the previous run is
+// unfinished, and "missed" if it passed while no node was up. The code is pure, and `Scheduler` calls it.
 import type { DecisionRecord } from "../store/cluster.ts";
 import type { OmittedTimes } from "../store/schedules.ts";
 import { plural } from "../values/units.ts";
 import type { CronSchedule } from "../workflow/graph.ts";
 import { nextTime, hasSteadyPace } from "../workflow/schedule.ts";
 
-/** A time that was missed by less than this, as in a restart, does not count as missed. */
+/** A time that is late by less than this, as after a restart, still gets its run and does not count as missed. */
 const graceMs = 60_000;
 /** The most runs that one heartbeat starts for a schedule. The rest follow with later heartbeats. */
 const startsMax = 100;
-/** Counting the missed times of a long outage further would hold up the controller. */
+/**
+ * Omitted times are counted only up to this number, because counting all of a long outage would delay the controller.
+ */
 const countedMax = 1000;
 /** The most entries that a schedule keeps about its skipped and missed times. */
 const omittedMax = 50;
@@ -25,7 +28,10 @@ function timesBetween(schedule: CronSchedule, after: number, upTo: number, count
   return times;
 }
 
-/** Finds the last time in a span, if any. The search window doubles, so a year of downtime costs no more than a day. */
+/**
+ * Returns the schedule's last time in the range, as a list of one time or none. The search looks back twice as far at
+ * each try, so it stays quick after a long outage.
+ */
 function lastTime(schedule: CronSchedule, after: number, upTo: number): number[] {
   for (let windowMs = 1000; ; windowMs *= 2) {
     const times = timesBetween(schedule, Math.max(after, upTo - windowMs), upTo, Infinity);
@@ -33,7 +39,7 @@ function lastTime(schedule: CronSchedule, after: number, upTo: number): number[]
   }
 }
 
-/** Sums up the times in a span as one entry. A span with no time gives no entry. */
+/** Summarizes the schedule's times in the range as one entry. A range with no time gives no entry. */
 function omittedIn(schedule: CronSchedule, after: number, upTo: number, reason: OmitReason): OmittedTimes[] {
   const times = timesBetween(schedule, after, upTo, countedMax + 1);
   if (times.length === 0) return [];
@@ -67,9 +73,9 @@ export function dueTimes(
 }
 
 /**
- * Whether a time that has had its run gets another, when it comes again because the clock was set back. As with
- * daylight saving, a time of day runs once and a steady schedule keeps its pace. After a small step, a second
- * run would follow the first too closely, and waiting costs little.
+ * Whether a time gets a second run when it comes again because the clock was set back. The rule is the same as for
+ * daylight saving: a time of day runs once, and a schedule such as "every 5 minutes" keeps its interval. If the clock
+ * went back only a little, no time is repeated, because the second run would come too soon after the first.
  */
 export function mayRepeat(schedule: CronSchedule, time: number, setBackMs: number): boolean {
   const intervalMs = (nextTime(schedule, time) ?? Infinity) - time;
@@ -77,8 +83,8 @@ export function mayRepeat(schedule: CronSchedule, time: number, setBackMs: numbe
 }
 
 /**
- * Adds times to a schedule's list. Times that were skipped because of the same run share one entry, and `extended` says
- * that such an entry has grown.
+ * Adds times to a schedule's list of omitted times. Times that were skipped because of the same run share one entry,
+ * and `extended` says that such an entry has grown.
  */
 export function addOmitted(list: OmittedTimes[], times: OmittedTimes): { list: OmittedTimes[]; extended: boolean } {
   const last = list.at(-1);
@@ -86,7 +92,7 @@ export function addOmitted(list: OmittedTimes[], times: OmittedTimes): { list: O
   return { list: list.with(-1, { ...last, last: times.last, count: last.count + times.count }), extended: true };
 }
 
-/** Words the decision for `flyball why` and the logs. */
+/** Describes the omitted times for `flyball why` and the logs. */
 export function describeOmitted(name: string, { reason, first, count, more, run }: OmittedTimes): DecisionRecord {
   if (reason === "skipped")
     return { kind: "skip-schedule", text: `"${name}" skips a scheduled run, because ${run} is unfinished` };

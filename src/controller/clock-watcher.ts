@@ -1,16 +1,20 @@
-// Notices that the store's clock was set back, by comparing it with this process's monotonic clock, and has the stored
-// waits moved back with it. A step forward is left alone, because it cannot be told from a machine that was suspended.
+// Notices that the store's clock was set back, by comparing it with this process's monotonic clock. It then moves the
+// stored waits, such as timers, back by the same amount. A jump forward is ignored, because it looks the same as a
+// machine that was suspended.
 import type { StoreClock } from "../store/clock.ts";
 import { Pacer } from "./pacer.ts";
 
-/** A smaller step delays a wait by too little to be worth a repair. */
+/** A smaller jump delays a wait by too little to be worth a repair. */
 const jumpMsMin = 250;
 
 /** The controller of each pool has a watcher, and calls `tick` about twice a second. */
 export class ClockWatcher {
   readonly #clock: StoreClock;
   readonly #pool: number;
-  /** The clock may also have gone back while no node was up, or forward and back between two readings. */
+  /**
+   * Paces a check of the stored waits that runs even if no jump was seen. The clock may have gone back while no node
+   * was up, or forward and back between two readings.
+   */
   readonly #sweepPacer = new Pacer(10_000, 500);
   #last: { storeAt: number; localAt: number } | undefined;
 
@@ -22,7 +26,7 @@ export class ClockWatcher {
   async tick(): Promise<void> {
     const askedAt = performance.now();
     const storeAt = await this.#clock.now();
-    // The time spent waiting for the two readings is left out, so the step is never overestimated and no wait ends
+    // The time spent waiting for the two readings is left out, so the jump is never overestimated and no wait ends
     // early.
     const jumpMs = this.#last ? Math.floor(this.#last.storeAt + (askedAt - this.#last.localAt) - storeAt) : 0;
     this.#last = { storeAt, localAt: performance.now() };

@@ -1,12 +1,15 @@
-// The controller's shell: it revokes the leases of dead nodes, takes the controller's role when no node has it, and
-// stores what `decideRoles` decides. Each node's lease session calls `reconcile` after a heartbeat.
+// The part of the controller that does I/O. It revokes the leases of dead nodes, takes the controller's role when no
+// node has it, and stores what `decideRoles` decides. node/lease-session.ts calls `reconcile` after each heartbeat.
 import type { ClusterStore, PoolView } from "../store/cluster.ts";
 import { shardCount } from "../store/records.ts";
 import { decideRoles, type ControllerMemory } from "./decide.ts";
 import { revokeDeadNode, type DeadNode } from "./dead-nodes.ts";
 import type { Strategies } from "./strategies.ts";
 
-/** How far the waiting events and tasks are counted. A higher count would load the store and change no decision. */
+/**
+ * Waiting events and tasks are counted only up to this number. Counting more would load the store and change no
+ * decision.
+ */
 export function backlogMax(nodes: number): number {
   return Math.max(10_000, 1000 * nodes);
 }
@@ -49,7 +52,7 @@ export class Controller {
     const queueIds = new Set(members.flatMap(({ report }) => report?.dispatcher.runnable ?? []));
     const backlog = await this.#cluster.backlog(this.#pool, [...queueIds], backlogMax(members.length));
     const snapshot = { now: view.now, shards: shardCount(this.#pool), members, desired: view.desired, backlog };
-    // After the clock was set back, the times in the memory lie in the future and would block every change of roles.
+    // After the clock was set back, the times in `#memory` lie in the future and would block every change of roles.
     if (view.now < this.#decidedAt) this.#memory = { failure: this.#memory.failure };
     this.#decidedAt = view.now;
     const { desired, decisions, memory } = decideRoles(snapshot, this.#memory, this.#strategies);

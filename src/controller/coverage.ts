@@ -1,6 +1,6 @@
-// Compares a stored graph with the code that some nodes have, and finds the steps that none of them can serve. It is
-// pure. `flyball status` and the nodes compare with the live nodes, and `flyball check` with files that are not
-// deployed yet.
+// Finds the gaps of a stored graph, which are the steps that no node has the code and the labels to serve. The code is
+// pure. attention.ts and `flyball why` compare the graph with the live nodes, and `flyball check` compares it with
+// files that are not deployed yet.
 import type { CoverageGap } from "../store/stranded.ts";
 import { groupBy } from "../values/group-by.ts";
 import { memoize } from "../values/memoize.ts";
@@ -10,25 +10,30 @@ import { hasLabels, signature, type WorkflowGraph, type Step } from "../workflow
 export interface ServedGraph {
   graph: WorkflowGraph;
   /**
-   * The node's labels. A function stands for labels that are not known, and says whether the step can count on them.
+   * The node's labels. If they are not known, this is a function that says whether to assume that the node has the
+   * labels for the step.
    */
   labels: readonly string[] | ((nodeStep: Step, stored: Step) => boolean);
   /** Present if the node can run nothing. The text names the node and the cause. */
   problem?: string;
 }
 
-/** The navigator does a plain sleep, signal or call by itself, and does not look at an input that has no schema. */
+/**
+ * The navigator handles an input, a sleep, a signal or a call by itself, unless the step has a schema, a `when` or a
+ * fallback.
+ */
 function needsCode({ verb, schema, when, fallback }: Step): boolean {
   return !["input", "sleep", "signal", "call"].includes(verb) || !!schema || !!when || !!fallback;
 }
 
 /**
- * Explains why no node serves a step. `offered` is the step in the code of a node that has the code but not the labels.
+ * Explains why no node serves a step. If some node has the code but not the labels, `offered` is the step as that node
+ * has it.
  */
 export function describeGap({ name, version }: WorkflowGraph, { needs }: Step, offered: Step | undefined): string {
-  if (offered) return `none that has its code has the labels ${offered.on!.join(", ")}`;
+  if (offered) return `no node with its code has the labels ${offered.on!.join(", ")}`;
   const inputs = needs.length > 0 ? `with the inputs ${needs.map(([need]) => need).join(", ")}` : "with no inputs";
-  return `none has a task of that name ${inputs} in "${name}"${version && `, version ${version}`}`;
+  return `no node has a task of that name (${inputs}) in the workflow "${name}"${version && `, version ${version}`}`;
 }
 
 export class Coverage {
@@ -69,7 +74,9 @@ export class Coverage {
 /** A step as some node's code has it. */
 type OfferedStep = { node: ServedGraph; nodeStep: Step };
 
-/** Explains why none of the nodes' steps with the same name can stand for `step`. Returns undefined if one can. */
+/**
+ * Explains why none of the nodes' steps with the same name can serve `step`, or its undo. Returns undefined if one can.
+ */
 function findGap(graph: WorkflowGraph, step: Step, sameName: OfferedStep[], forUndo: boolean): string | undefined {
   const offers = sameName.filter(({ node, nodeStep }) => hasSameSignature(graph, step, node.graph, nodeStep));
   const labelled = offers.filter(({ node: { labels }, nodeStep }) =>
@@ -81,7 +88,7 @@ function findGap(graph: WorkflowGraph, step: Step, sameName: OfferedStep[], forU
   return complete.every(({ node }) => node.problem) ? complete[0]!.node.problem : undefined;
 }
 
-/** Most steps are compared with themselves, which needs no hashing. */
+/** Usually the node has the very same graph, and then no signature needs to be computed. */
 function hasSameSignature(graph: WorkflowGraph, step: Step, nodeGraph: WorkflowGraph, nodeStep: Step): boolean {
   return nodeStep === step || signature(nodeGraph, nodeStep) === signature(graph, step);
 }

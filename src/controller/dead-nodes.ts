@@ -1,5 +1,5 @@
-// Finds the nodes that have died and revokes their leases. The controller does this, and so does a client that cancels a
-// run while no node is alive.
+// Finds the nodes that have died and revokes their leases. A node calls this after each heartbeat, and so does a client
+// that cancels a run while no node is alive. A member is the store's record of a node.
 import type { ClusterStore, Member } from "../store/cluster.ts";
 import { hasExited } from "../store/process-identity.ts";
 import { describeRevocation } from "./describe.ts";
@@ -10,7 +10,7 @@ export interface DeadNode {
   evidence: "silent" | "exited";
 }
 
-/** `silent` is the result of `checkLiveness`. */
+/** `silent` lists the nodes that have stopped sending heartbeats, as `checkLiveness` found them. */
 export function findDeadNodes(members: readonly Member[], silent: readonly Member[]): DeadNode[] {
   return members.flatMap((member): DeadNode[] => {
     if (hasExited(member.info)) return [{ member, evidence: "exited" }];
@@ -19,6 +19,7 @@ export function findDeadNodes(members: readonly Member[], silent: readonly Membe
 }
 
 export async function revokeDeadNode(cluster: ClusterStore, { member, evidence }: DeadNode): Promise<void> {
+  // A silent node keeps its lease if it has sent another heartbeat in the meantime.
   const tasks = await cluster.revokeLease(member, evidence === "silent" ? member.heartbeats : null);
   if (tasks === null) return;
   const shards = member.report?.navigator.shards ?? 0;

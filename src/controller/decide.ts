@@ -1,5 +1,6 @@
-// Decides the roles of a pool's nodes: which of them navigate which shards, and how many slots each gives to tasks and
-// to streams. It is pure. `Controller` and the simulator call it after each heartbeat.
+// Decides the roles of a pool's nodes: which of them navigate which shards, and how many slots each gives to the tasks
+// of runs (`dispatchers`) and to streams (`processors`). It is pure. `Controller` and the simulator call it after each
+// heartbeat.
 import type { NodeAssignment, PoolBacklog, DecisionRecord, DesiredState, Member } from "../store/cluster.ts";
 import { messageOf } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
@@ -21,11 +22,11 @@ export interface PoolSnapshot {
 }
 
 /** The last result of the optimization strategy, and the inputs that led to it. */
-type Optimized = { target: Target; load: Load; memory: unknown; nodes: string; urgent: boolean };
+type LastOptimization = { target: Target; load: Load; memory: unknown; nodesKey: string; urgent: boolean };
 
 /** The state that one call of `decideRoles` passes to the next. */
 export interface ControllerMemory {
-  last?: Optimized;
+  last?: LastOptimization;
   /** For each lease, the slots that are kept for the node's runs. */
   reserved?: ReadonlyMap<number, SlotReservation>;
   /** The error of a user's strategy, after which the built-in strategies are used. */
@@ -51,7 +52,7 @@ export function decideRoles(
   try {
     return decideWith(strategies, snapshot, memory);
   } catch (error) {
-    // A fault in a user's strategy must not stop the pool, nor its healing.
+    // A fault in a user's strategy must not stop the pool, or its recovery from dead nodes.
     const failure = messageOf(error);
     const result = decideWith(defaultStrategies, snapshot, { failure });
     const text = `switched to the built-in strategies, because a custom strategy failed: ${failure}`;
@@ -63,15 +64,15 @@ function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: Cont
   const { now, shards, members, desired } = snapshot;
   const before = (member: Member): NodeAssignment => desired.nodes[member.id] ?? unassigned;
   const staying = members.filter((member) => !member.report?.draining);
-  // The last nodes to leave still navigate, or the results of their last tasks would wait.
+  // If all nodes are shutting down, they still navigate, because the results of their last tasks need a navigator.
   const serving = staying.length > 0 ? staying : members;
   const states = serving.map((member): NodeState => {
     const { shards, dispatchers } = before(member);
     const info = { ...member.info, slots: usableSlots(member) };
     return { info, report: member.report, navigators: Math.sign(shards.length), dispatchers };
   });
-  const capacities = serving.map((member) => `${member.id}:${usableSlots(member)}`).join();
-  const last = optimize(strategies, snapshot, states, capacities, memory.last);
+  const nodesKey = serving.map((member) => `${member.id}:${usableSlots(member)}`).join();
+  const last = optimize(strategies, snapshot, states, nodesKey, memory.last);
   const { target, load } = last;
 
   const roles = new Map(assignRoles(states, target, strategies.selection).map((split, at) => [serving[at]!.id, split]));
@@ -87,6 +88,7 @@ function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: Cont
     const requested = report?.streams?.wanted ?? 0;
     const processors = slotsForStreams(info.slots, Math.min(assigned, reserved.get(id)!.slots), requested);
     const dispatchers = Math.min(assigned, Math.max(1, info.slots - processors));
+    // With `drain`, a worker that the node gives up finishes its tasks and is not killed.
     const drain = !target.kill || processors > 0 || undefined;
     nodes[id] = { shards: routing.get(id) ?? [], dispatchers, processors, drain, inFlight: target.inFlight };
     streamSlots += requested;
@@ -94,7 +96,8 @@ function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: Cont
 
   const forRuns = target.wanted ?? target.dispatchers + (target.exclusive ? target.navigators : 0);
   const [wantedBefore, exact] = [desired.wanted ?? 0, forRuns + streamSlots];
-  // Each change wakes every node, and an autoscaler has no use for small ones.
+  // `wanted` is the number of slots that an autoscaler should provide. It follows only changes of more than 20%,
+  // because each change wakes every node.
   const wanted = Math.abs(exact - wantedBefore) > wantedBefore / 5 ? exact : wantedBefore;
   const decisions = describeChanges(members, desired, { nodes, wanted }, target, load);
   return { desired: { nodes, wanted }, decisions, memory: { ...memory, last, reserved } };
@@ -102,23 +105,24 @@ function decideWith(strategies: Strategies, snapshot: PoolSnapshot, memory: Cont
 
 /**
  * Runs the strategies about once a second. It runs them at once if a node joins, leaves, changes its health or runs out
- * of slots. `nodes` is a text that changes with the nodes and their usable slots.
+ * of slots. `nodesKey` changes whenever the nodes or their usable slots change.
  */
 function optimize(
   { information, optimization }: Strategies,
   { now, backlog, shards }: PoolSnapshot,
   states: NodeState[],
-  nodes: string,
-  last: Optimized | undefined,
-): Optimized {
+  nodesKey: string,
+  last: LastOptimization | undefined,
+): LastOptimization {
   const urgent = states.some(({ report }) => report?.dispatcher.urgent);
   const isRecent = last && Math.abs(now - last.load.now) < optimizeEveryMs;
-  if (isRecent && nodes === last.nodes && (!urgent || last.urgent)) return last;
+  if (isRecent && nodesKey === last.nodesKey && (!urgent || last.urgent)) return last;
 
   const load = information.measure({ now, nodes: states, ...backlog });
   const total = (role: keyof Split): number => states.reduce((sum, state) => sum + state[role], 0);
   const current = { navigators: total("navigators"), dispatchers: total("dispatchers") };
   const { target, memory } = optimization.optimize(load, current, last?.memory);
+  // A user's strategy may return anything, so each count is checked.
   const readCount = (key: "navigators" | "dispatchers" | "inFlight" | "wanted"): number => {
     if (Number.isFinite(target?.[key])) return Math.max(1, Math.ceil(target[key]!));
     throw badValue(`the target's ${key}`, "a number", target?.[key]);
@@ -130,5 +134,5 @@ function optimize(
     inFlight: target.inFlight === undefined ? undefined : readCount("inFlight"),
     wanted: target.wanted === undefined ? undefined : readCount("wanted"),
   };
-  return { target: checked, load, memory, nodes, urgent };
+  return { target: checked, load, memory, nodesKey, urgent };
 }

@@ -1,5 +1,5 @@
 // Decides which graph a new run of a workflow gets: the newest that a live node serves. Starts by name, schedules and
-// the API all ask here. While no node serves a workflow, the answer is the one that the nodes recorded last.
+// the API all ask here. While no node serves a workflow, a new run gets the graph that was last recorded in the store.
 import { leaseMs, type Member, type PoolView } from "../store/cluster.ts";
 import { hasExited } from "../store/process-identity.ts";
 import { SHARED_POOL } from "../store/records.ts";
@@ -11,9 +11,9 @@ import { sharedNodes, usableSlots } from "./liveness.ts";
 type DeployView = Pick<PoolView, "members" | "now">;
 
 /**
- * The nodes that can be counted on for new runs. Late heartbeats alone do not rule a node out, or an old node that was
- * the first to reconnect after an outage would roll a deploy back. A node does not count if it had been silent for a
- * whole lease when another one joined, because then its lease only waits to be revoked.
+ * Returns the nodes whose graphs count for new runs. Late heartbeats alone do not exclude a node: after an outage, an
+ * old node that reconnects first would then roll a deploy back. But a node is excluded if it had been silent for
+ * `leaseMs` when another node joined, because its lease is about to be revoked.
  */
 function availableNodes({ members, now }: DeployView): Member[] {
   const nodes = sharedNodes(members);
@@ -56,7 +56,10 @@ export async function currentGraphs(
   return current;
 }
 
-/** A node of the shared pool calls this with its stored graphs before it joins. */
+/**
+ * Records a node's graphs as the latest deploy. A node of the shared pool (pool 0) calls this before it takes its
+ * lease.
+ */
 export async function registerDeploy(store: Store, graphs: readonly StoredGraph[]): Promise<void> {
   await store.deployOrder.append(graphs.map(({ hash }) => hash));
   const others = await graphsOf(store, availableNodes(await store.cluster.view(SHARED_POOL)));
@@ -64,8 +67,9 @@ export async function registerDeploy(store: Store, graphs: readonly StoredGraph[
 }
 
 /**
- * The controller records the current graphs after nodes have left. It waits until the nodes have stayed the same for a
- * while, so that a cluster which shuts down is not taken for a rollback when an old node happens to stop last.
+ * Records the current graphs again after nodes have left. The controller calls `tick` after each heartbeat. The
+ * recorder waits until the set of nodes is stable. Otherwise the shutdown of a cluster would look like a rollback
+ * whenever an old node stops last.
  */
 export class DeployRecorder {
   readonly #store: Store;

@@ -1,9 +1,11 @@
-// Words the controller's decisions for `flyball why`, the dashboard and the logs. Each message says what happened, and
-// then why. Exact numbers go into the decision's `figures`.
+// Writes the messages about the controller's decisions, for `flyball why`, the dashboard and the logs. Each message
+// says what happened, and then why. Exact numbers go into the decision's `figures`. decide.ts and dead-nodes.ts call
+// this.
 import { leaseMs, type DecisionRecord, type DesiredState, type Member, type NodeAssignment } from "../store/cluster.ts";
 import { formatDuration, plural } from "../values/units.ts";
 import type { Load, Target } from "./strategies.ts";
 
+/** The assignment of a node that has no role yet. */
 export const unassigned: NodeAssignment = { shards: [], dispatchers: 0 };
 
 type NodeChange = Member & { from: NodeAssignment; to: NodeAssignment };
@@ -45,7 +47,8 @@ export function describeChanges(
     if ((from.processors ?? 0) !== to.processors) add(info.name, describeProcessors(change));
     if (from.inFlight !== to.inFlight) add(info.name, describePin(to.inFlight));
   }
-  // The figure for an autoscaler is worth a message only if the pool has fewer slots, or had fewer until now.
+  // `wanted`, the number of slots for an autoscaler, gets a message only if its old or new value is more than the pool
+  // has.
   if (wanted !== (before.wanted ?? 0) && !target.pinned && Math.max(before.wanted ?? 0, wanted) > slots) {
     const forStreams = members.reduce((sum, { report }) => sum + (report?.streams?.wanted ?? 0), 0);
     const reason = forStreams > 0 ? `streams asked for ${forStreams} and runs for the rest` : target.reasons?.wanted;
@@ -58,8 +61,8 @@ export function describeChanges(
 function describeNavigator({ from, to, report }: NodeChange, all: NodeChange[], target: Target): DecisionRecord {
   const [shardsBefore, shards] = [from.shards.length, to.shards.length];
   const figures = { shardsBefore, shards, cachedRuns: report?.navigator.cachedRuns ?? 0 };
-  const replaces = shards > shardsBefore ? explainVacancy(all) : undefined;
-  const reason = because(replaces ?? (report?.draining ? "it is leaving" : target.reasons?.navigators));
+  const handoverReason = shards > shardsBefore ? explainHandover(all) : undefined;
+  const reason = because(handoverReason ?? (report?.draining ? "it is leaving" : target.reasons?.navigators));
   if (shards === 0) return { kind: "stop-navigator", text: `stopped navigating${reason}`, figures };
   const count = all.filter((node) => node.to.shards.length > 0).length;
   const role = count === 1 ? "the navigator" : `one of ${count} navigators`;
@@ -69,9 +72,10 @@ function describeNavigator({ from, to, report }: NodeChange, all: NodeChange[], 
 }
 
 /**
- * Explains why shards need a new navigator. Returns undefined if none has left, so that the strategy's reason applies.
+ * Explains why shards need a new navigator. Returns undefined if no navigator is missing or leaving, so that the
+ * strategy's reason applies.
  */
-function explainVacancy(all: NodeChange[]): string | undefined {
+function explainHandover(all: NodeChange[]): string | undefined {
   const [had, have] = [all.flatMap(({ from }) => from.shards).length, all.flatMap(({ to }) => to.shards).length];
   if (had < have) return had === 0 ? "the cluster had none" : "another navigator has left";
   const leaving = all.find(({ from, to, report }) => report?.draining && from.shards.length > to.shards.length);
@@ -98,10 +102,10 @@ function describeDispatchers({ from, to, report }: NodeChange, target: Target, i
   if (!isStopping && streamsGain < 0 && to.processors === (report?.streams?.wanted ?? 0)) reason = "streams need fewer";
   if (isStopping && report?.unhealthy) reason = `it cannot start workers: ${report.unhealthy.cause}`;
   const kept = to.drain ? running : unrepeatable;
-  const fate =
+  const tasksNote =
     kept > 0 ? `${plural(kept, "running task")} will finish first` : "running tasks may be killed and repeated";
   const change = describeSlots("tasks", from.dispatchers, to.dispatchers);
-  const text = change + (isStopping && running > 0 ? ` (${fate})` : "") + because(reason);
+  const text = change + (isStopping && running > 0 ? ` (${tasksNote})` : "") + because(reason);
   const figures = { slotsBefore: from.dispatchers, slots: to.dispatchers, running, unrepeatable };
   return { kind: isStopping ? "stop-dispatcher" : "start-dispatcher", text, figures };
 }
@@ -121,6 +125,6 @@ function describeProcessors({ from, to, info, report }: NodeChange): DecisionRec
 function describePin(inFlight = 0): DecisionRecord {
   const text = inFlight
     ? `was pinned to ${plural(inFlight, "task")} at once`
-    : "chooses again how many tasks run at once";
+    : "is no longer pinned to a fixed number of tasks at once";
   return { kind: "pin", text, figures: { inFlight } };
 }

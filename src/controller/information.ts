@@ -1,5 +1,5 @@
-// The information strategy `measured`, which adds up the nodes' reports to the load of the pool. `decideRoles` calls
-// it, and passes the load to the optimization strategy.
+// The information strategy `measured`, which computes the load of the pool by adding up the nodes' reports.
+// `decideRoles` calls it, and passes the load to the optimization strategy.
 import type { NodeReport } from "../store/cluster.ts";
 import type { InformationStrategy } from "./strategies.ts";
 

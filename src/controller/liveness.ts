@@ -1,20 +1,26 @@
-// Decides which nodes have stopped sending heartbeats. It is pure. Each node's lease session calls it after its own
-// heartbeat, and passes the silent nodes to the controller.
+// Decides which nodes have stopped sending heartbeats. It is pure. Each node calls it after its own heartbeat, and
+// passes the silent nodes to the controller. A member is the store's record of a node.
 import { leaseMs, type Member } from "../store/cluster.ts";
 import { SHARED_POOL } from "../store/records.ts";
 
 export const heartbeatMs = 500;
 /** The time between heartbeats while no node has any work. */
 export const idleHeartbeatMs = 1000;
-/** After a longer pause between two checks, the store or the checking node itself may have been away. */
+/**
+ * After a longer pause between two checks, the store may have been down or this node frozen, so the timing starts
+ * again.
+ */
 const gapMsMax = 1500;
 
-/** The slots in which a node can run tasks. A node that cannot start workers has only those that are still alive. */
+/**
+ * The slots in which a node can run tasks. A node that cannot start workers has one for each worker that is still
+ * alive.
+ */
 export function usableSlots({ info, report }: Pick<Member, "info" | "report">): number {
   return Math.min(info.slots, report?.unhealthy?.workers ?? Infinity);
 }
 
-/** The members of the pool that holds all runs but those of `flyball run`. */
+/** The nodes of the shared pool (pool 0), which holds all runs except those of `flyball run`. */
 export function sharedNodes(members: readonly Member[]): Member[] {
   return members.filter(({ pool }) => pool === SHARED_POOL);
 }
@@ -28,9 +34,9 @@ export interface LivenessState {
 export const initialLiveness: LivenessState = { checkedAt: -Infinity, seen: new Map() };
 
 /**
- * Finds the members whose count of heartbeats has not changed for a whole lease. `now` is on the caller's monotonic
- * clock, so no two clocks are compared. An outage of the store restarts the period, so that no node loses its lease by
- * it.
+ * Finds the members whose count of heartbeats has not changed for `leaseMs`. `now` is on the caller's monotonic clock,
+ * so no two clocks are compared. An outage of the store restarts the timing, so that the outage costs no node its
+ * lease.
  */
 export function checkLiveness(
   state: LivenessState,

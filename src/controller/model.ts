@@ -1,5 +1,5 @@
-// The default optimization strategy, `model`. It estimates how many dispatchers and navigators the load needs, and
-// `sizing.ts` turns those estimates into steady counts. `decideRoles` calls it about once a second.
+// The default optimization strategy, `model`. It estimates how many navigators and dispatchers (slots that run tasks)
+// the load needs, and `sizing.ts` turns those estimates into steady counts. `decideRoles` calls it about once a second.
 import { plural } from "../values/units.ts";
 import { describeWaiting } from "./describe.ts";
 import { resizeRole, initialSize, type RoleNeed, type RoleSize } from "./sizing.ts";
@@ -25,8 +25,8 @@ const utilization = { dispatcher: 0.8, navigator: 0.5 };
 /** The cost of moving shards to another navigator: they pause for a moment, and their runs are read again. */
 const handoverSeconds = { fixed: 0.25, perRun: 0.0005 };
 /**
- * One in this many dispatching nodes also navigates, since a burst can end before it is measured and a navigator takes
- * no slot.
+ * Of the nodes that run tasks, one in this many also navigates. These spare navigators take no slot, and are ready for
+ * a burst of events that would end before it could be measured.
  */
 const nodesPerNavigator = 2;
 /**
@@ -37,12 +37,14 @@ const holdMs = 10_000;
 /** The least time that a change of size takes to show in the measured rate. */
 const lagMs = 3000;
 
+/** Estimates how many seconds it takes to clear the waiting work at the current rate. */
 function delayOf({ waiting, perSecond }: Demand): number {
   return waiting === 0 ? 0 : waiting / Math.max(perSecond, 1);
 }
 
 /** The slots that the current rate keeps busy (Little's law), plus those that would clear the backlog in time. */
 function dispatchersFor({ tasks }: Load): number {
+  // This is the duration of one task.
   const seconds =
     tasks.perSecond > 0 ? Math.max(tasks.running, tasks.busy / tasks.slotsEach) / tasks.perSecond : Infinity;
   const backlog = tasks.waiting * tasks.slotsEach * Math.min(1, seconds / horizonSeconds);
@@ -54,6 +56,7 @@ function dispatchersFor({ tasks }: Load): number {
  * of moving the shards.
  */
 function navigatorsFor({ events, tasks }: Load, count: number, delaySeconds: number): number {
+  // `steady` navigators are enough for the current rate. `more` would also clear the backlog.
   const steady = Math.ceil(events.busy / utilization.navigator);
   if (delaySeconds <= delayOf(tasks) || events.perSecond === 0) return Math.min(steady, count);
   const more = Math.max(steady, Math.ceil(count * Math.min(4, 1 + delaySeconds / horizonSeconds)));
@@ -80,15 +83,18 @@ export const modelStrategy: OptimizationStrategy<ModelMemory> = {
       slots,
       delaySeconds: 0,
     };
-    // A user who adds a node expects work for it, so the pool gains as many dispatchers as that node has slots.
+    // A user who adds a node expects work for it, so the pool gains as many dispatchers as that node has slots. As with
+    // any growth, a trial later checks whether the rate has risen.
     const joined = Math.max(0, slots - before.slots);
     const trial = { from: before.dispatchers.count, perSecond: tasks.perSecond, at: now };
     const grown = joined > 0 && { count: before.dispatchers.count + joined, surplus: undefined, trial };
 
     const delaySeconds = delayOf(events);
+    // A delay counts only if two decisions in a row have seen it.
     const lastingDelay = Math.min(delaySeconds, before.delaySeconds);
     const common = { now, lagMs, holdMs: Math.max(holdMs, 10 * load.startMs) };
     const needOf = (demand: Demand, count: number, countMax: number): RoleNeed => {
+      // The store may be the bottleneck if the nodes mostly wait for it while work is delayed.
       const isStoreBound = load.storeBusy > 0.6 && delayOf(demand) > handoverSeconds.fixed;
       return { ...common, count, countMax, perSecond: demand.perSecond, isStoreBound };
     };
@@ -99,6 +105,8 @@ export const modelStrategy: OptimizationStrategy<ModelMemory> = {
     const eventNeed = needOf(events, navigatorsFor(load, Math.max(1, current.navigators), lastingDelay), load.nodes);
     const navigators = resizeRole(before.navigators, eventNeed);
     const standby = Math.floor((dispatchers.count * load.nodes) / Math.max(1, slots) / nodesPerNavigator);
+    // The number for an autoscaler may exceed the pool's slots, but not the count above which the store is the
+    // bottleneck.
     const count = Math.min(taskNeed.count, dispatchers.ceiling?.count ?? Infinity);
     const reason = explainSize(tasks, "task", dispatchers);
     const wanted = recordWanted(before.wanted, { count, at: now, reason }, slots, common.holdMs);
@@ -107,7 +115,7 @@ export const modelStrategy: OptimizationStrategy<ModelMemory> = {
     const reasons = { navigators: explainSize(events, "event", navigators), dispatchers: reason, wanted: high.reason };
     if (standby >= navigators.count && standby > 1)
       reasons.navigators = `one in ${nodesPerNavigator} nodes that run tasks also navigates, to be ready for a burst`;
-    if (joined > 0 && taskNeed.count < dispatchers.count) reasons.dispatchers = "a new node suggests more work";
+    if (joined > 0 && taskNeed.count < dispatchers.count) reasons.dispatchers = "a new node may bring more work";
     if (!memory) reasons.dispatchers = "all slots are kept ready until the load is known";
     const split = { navigators: Math.max(navigators.count, standby), dispatchers: dispatchers.count };
     const target = { ...split, wanted: Math.max(1, high.count), reasons };

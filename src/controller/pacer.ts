@@ -1,7 +1,9 @@
-// Spaces out a background check by what it costs, so that it takes a small share of the time on a store of any size.
-// The controller's checks and the metrics use it.
+// Decides when a background check may run again. A slow check gets a long pause, so that it takes a small share of the
+// time on a store of any size. The controller's checks and the metrics use it.
 
-/** A check that took longer has probably waited out an outage, which says nothing about the cost of the next one. */
+/**
+ * A check that took longer has probably waited for an outage to end, which says nothing about the cost of the next one.
+ */
 const costMsMax = 1000;
 
 export class Pacer {

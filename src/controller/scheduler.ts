@@ -1,5 +1,6 @@
-// Starts the runs of schedules, and stores the times that got none. The controller of the shared pool calls it with
-// each heartbeat. A run's id is its time, so no crash or second controller can start one twice.
+// Starts the runs of schedules, and stores the times that got no run. The controller of the shared pool (pool 0) calls
+// `tick` after each heartbeat. A run's id is made from its workflow and its time, so neither a crash nor a second
+// controller can start the run twice.
 import type { DecisionRecord, PoolView } from "../store/cluster.ts";
 import { isFinished, newRun, SHARED_POOL } from "../store/records.ts";
 import { RefusedError } from "../store/refused-error.ts";
@@ -28,7 +29,10 @@ export class Scheduler {
     this.#store = store;
   }
 
-  /** A workflow has the schedule of the graph that its new runs get, for as long as some node has its code. */
+  /**
+   * Starts the runs that are due. A workflow follows the schedule in the graph that its new runs get, for as long as
+   * some node has its code.
+   */
   async tick(view: PoolView): Promise<void> {
     const { now, members } = view;
     const lastNow = this.#lastNow;
@@ -53,6 +57,7 @@ export class Scheduler {
     const { name } = workflow.graph;
     const line = `${schedule.cron} ${schedule.timezone}`;
     const stored = await schedules.get(name);
+    // All times up to `through` have been handled. A new or changed cron line starts from now, with no past times.
     const state = stored?.line === line ? stored : { ...stored, line, through: now };
     const reached = Math.max(state.through, lastNow);
     if (reached > now) return this.#rewind(name, state, reached);
@@ -80,8 +85,8 @@ export class Scheduler {
   }
 
   /**
-   * If the store refuses a start, that is only reported. An error would stop each node in turn as it became the
-   * controller.
+   * Starts the runs, and only logs a refusal by the store. Throwing would stop this node, and then each node that
+   * became the controller after it.
    */
   async #start(ids: string[], workflow: StoredGraph, schedule: CronSchedule): Promise<void> {
     const { runs, cluster } = this.#store;
@@ -94,15 +99,19 @@ export class Scheduler {
     }
   }
 
-  /** After the clock was set back, the schedule goes on from the new time and does not wait for the old one. */
+  /**
+   * After the clock was set back, the schedule goes on from the new time and does not wait for the old time, `reached`.
+   * Returns the time up to which all have been handled, or 0 to be checked again at once.
+   */
   async #rewind(name: string, state: ScheduleState, reached: number): Promise<number> {
     const { clock, history, schedules } = this.#store;
-    // The view may only be old, as when this process was frozen and another controller has gone on meanwhile.
+    // The clock is read again, because the caller's time may just be out of date. That happens when this process was
+    // frozen and another controller has gone on meanwhile.
     const now = await clock.now();
     if (reached <= now) return 0;
     const [newest] = await history.runs({}, 1);
     const until = Math.max(state.through, state.setBack?.until ?? 0);
-    // A second step adds to the first while the times of the first are still being repeated.
+    // If the clock is set back again while times are still being repeated, the two jumps add up.
     const byMs = reached - now + (state.setBack && now < state.setBack.until ? state.setBack.byMs : 0);
     const setBack = { byMs, until, runKey: newest?.key ?? 0, count: (state.setBack?.count ?? 0) + 1 };
     const through = Math.min(state.through, now);
@@ -110,7 +119,10 @@ export class Scheduler {
     return through;
   }
 
-  /** A time that had a run before the clock was set back gets either no run, or one with a number after its id. */
+  /**
+   * Returns the ids of the runs to start. A time that already had a run before the clock was set back gets either no
+   * run, or a run whose id ends in a number.
+   */
   async #idsFor(name: string, schedule: CronSchedule, state: ScheduleState, times: number[]): Promise<string[]> {
     const { setBack, started = [] } = state;
     const ids: string[] = [];

@@ -3,8 +3,8 @@
 import type { NodeState, SelectionStrategy } from "./strategies.ts";
 
 /**
- * The unit of cost is one task that may be repeated. Any other task must be waited for, and a cached run only has to be
- * read again.
+ * Stopping one task that may be repeated costs 1. A task that must not be repeated costs far more, because the node has
+ * to wait for it. A cached run costs little, because it only has to be read again.
  */
 const weights = { unrepeatable: 1000, cachedRun: 0.01 };
 
@@ -23,6 +23,7 @@ export const cheapestStrategy: SelectionStrategy = {
     }
     // It is best to dispatch on a node that navigates, where a task's result and its successors share one commit.
     if (action === "stop") return taskCostOf(node) + node.navigators / 2;
+    // The best node to start on has tasks waiting, then has workers already, and then navigates.
     const noWorkCost = dispatcher?.runnable?.length ? 0 : 4;
     return noWorkCost + (dispatcher?.processes ? 0 : 2) + (1 - node.navigators);
   },

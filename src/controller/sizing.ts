@@ -1,12 +1,12 @@
-// Turns the changing need for a role into a steady count (hysteresis): the count grows at once and shrinks late. It is
-// pure, and the strategy `model` calls it for navigators and for dispatchers.
+// Decides how many navigators or dispatchers a pool has, given a need that keeps changing. The count grows at once and
+// shrinks late (hysteresis). The code is pure, and the strategy `model` calls it once for each of the two roles.
 
 /** The state of one role, which is kept between decisions. */
 export interface RoleSize {
   count: number;
   /**
-   * Present while the role is clearly too large. `peaks` are the recent needs that no later need has reached, highest
-   * first.
+   * Present while the role is clearly too large. `peaks` has each recent need that is higher than all needs after it,
+   * so the first entry is the recent maximum.
    */
   surplus?: { since: number; peaks: { count: number; at: number }[] };
   /** How often the role had to grow again soon after it shrank. Each time triples the wait before it shrinks. */
@@ -14,7 +14,10 @@ export interface RoleSize {
   shrankAt: number;
   /** The count and the rate before the last growth, until it is known whether that growth helped. */
   trial?: { from: number; perSecond: number; at: number };
-  /** A higher count did not raise the rate, because the store was the bottleneck. */
+  /**
+   * A temporary upper bound. It is set when a higher count did not raise the rate, because the store was the
+   * bottleneck.
+   */
   ceiling?: { count: number; until: number };
 }
 
@@ -32,7 +35,9 @@ export interface RoleNeed {
   holdMs: number;
 }
 
-/** After this time, growth is tried again. A shorter time finds new room sooner, and wastes more changes of role. */
+/**
+ * How long a ceiling lasts. A shorter time notices sooner that the store can do more, but causes more useless growth.
+ */
 const ceilingMs = 60_000;
 const regrowthsMax = 3;
 
@@ -48,13 +53,16 @@ export function resizeRole(before: RoleSize, need: RoleNeed): RoleSize {
   const needed = Math.max(1, Math.min(need.count, need.countMax, size.ceiling?.count ?? Infinity));
   const holdMs = need.holdMs * 3 ** regrowths;
   if (needed > count) {
+    // While the store is busy, the role does not grow again until it is known whether the last growth helped.
     if (size.trial && need.isStoreBound) return { ...size, surplus: undefined };
-    // Growing soon after a shrink shows that the shrink was a mistake. Growing long after one forgives a mistake.
+    // Growing soon after a shrink shows that the shrink was a mistake, so `regrowths` rises. Growing long after a
+    // shrink lowers it again.
     const change = now - shrankAt < 6 * holdMs ? 1 : shrankAt > -Infinity ? -1 : 0;
     const mistakes = Math.max(0, Math.min(regrowthsMax, regrowths + change));
     return { count: needed, regrowths: mistakes, shrankAt: -Infinity, trial: { from: count, perSecond, at: now } };
   }
-  // The role keeps some headroom, so that the next peak of the same load changes nothing.
+  // The role keeps 25% more than it needs, so that the next peak of the same load changes nothing. It shrinks only if
+  // that saves at least 20%.
   const withHeadroom = (peak: number): number => Math.floor(1.25 * peak);
   if (withHeadroom(needed) > 0.8 * count) return { ...size, surplus: undefined };
   const { since = now, peaks = [] } = size.surplus ?? {};
@@ -65,6 +73,7 @@ export function resizeRole(before: RoleSize, need: RoleNeed): RoleSize {
   return { ...size, count: enough, surplus, shrankAt: now };
 }
 
+/** Checks whether the last growth raised the rate by 10%, and sets a ceiling if the store prevented that. */
 function evaluateTrial(size: RoleSize, { now, perSecond, lagMs, isStoreBound }: RoleNeed): RoleSize {
   const { trial, ceiling } = size;
   if (ceiling && (now > ceiling.until || !isStoreBound)) return { ...size, ceiling: undefined };

@@ -1,8 +1,9 @@
 // The public interfaces of the three strategies by which the controller decides roles: one measures the load, one
 // chooses how many slots each role gets, and one selects the nodes that change. Users may replace each of them.
+// `decideRoles` calls them.
 import type { NodeInfo, NodeReport } from "../store/cluster.ts";
 
-/** How many slots have each role. A node has at most one navigator. */
+/** A number of navigators, and a number of slots that run tasks (`dispatchers`). A node has at most one navigator. */
 export interface Split {
   navigators: number;
   dispatchers: number;
@@ -14,6 +15,7 @@ export interface NodeState extends Split {
   report?: NodeReport;
 }
 
+/** The input of the information strategy. */
 export interface Observation {
   /** In milliseconds, on the store's clock. */
   now: number;
@@ -63,6 +65,7 @@ export interface Target extends Split {
   reasons?: { navigators?: string; dispatchers?: string; wanted?: string };
 }
 
+/** A possible change on one node, for which the selection strategy gives a cost. */
 export interface RoleChange {
   node: NodeState;
   role: "navigator" | "dispatcher";
@@ -71,18 +74,20 @@ export interface RoleChange {
   exclusive: boolean;
 }
 
+/** Computes the load of the pool from the nodes' reports. */
 export interface InformationStrategy {
   measure(observation: Observation): Load;
 }
 
 /**
- * Called about once a second. `memory` is what the last call gave, and is lost when another node becomes controller.
+ * Chooses the counts of the roles, about once a second. `memory` is what the last call returned, and is lost when
+ * another node becomes controller.
  */
 export interface OptimizationStrategy<Memory = unknown> {
   optimize(load: Load, current: Split, memory: Memory | undefined): { target: Target; memory?: Memory };
 }
 
-/** The changes that cost least are made first. */
+/** Chooses the nodes that change their roles. The changes that cost least are made first. */
 export interface SelectionStrategy {
   cost(change: RoleChange): number;
 }

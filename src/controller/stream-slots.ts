@@ -1,7 +1,7 @@
 // Shares a node's slots between its runs and its streams. It is pure, and `decideRoles` calls it for each node.
 import type { Member } from "../store/cluster.ts";
 
-/** The slots that a node's runs could use, and when they last could. */
+/** The slots that a node's runs could use, and the last time at which they needed that many. */
 export interface SlotReservation {
   slots: number;
   at: number;
@@ -13,6 +13,9 @@ export interface SlotReservation {
  */
 const reservedMs = 5000;
 
+/**
+ * Reserves all of a node's slots if its runs are busy and have tasks waiting, and otherwise the slots that they use.
+ */
 export function reserveForRuns(
   { info, report }: Member,
   before: SlotReservation | undefined,

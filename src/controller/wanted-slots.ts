@@ -1,8 +1,8 @@
-// Computes how many slots a pool could use, for an autoscaler. The figure rises soon and falls late. It is pure, and
-// the strategy `model` calls it.
+// Computes how many slots a pool could use, for an autoscaler. The number is the highest recent need, so it rises
+// quickly and falls slowly. It is pure, and the strategy `model` calls it.
 import { formatCount } from "../values/units.ts";
 
-/** The number of dispatchers that the load needed at one moment, whether or not the pool had that many slots. */
+/** The number of slots that the tasks needed at one moment, whether or not the pool had that many slots. */
 interface WantedSample {
   count: number;
   at: number;
@@ -15,8 +15,8 @@ export interface WantedHistory {
 }
 
 /**
- * A need for more slots than the pool has must be seen twice in a row. When a burst begins, nothing is measured yet and
- * each task counts as a whole slot.
+ * A need for more slots than the pool has counts only if it is seen twice in a row. The first estimate in a burst is
+ * often too high, because nothing is measured yet and each task counts as a whole slot.
  */
 function confirmWanted(sample: WantedSample, last: WantedSample | undefined, slots: number): WantedSample {
   if (sample.count <= Math.max(slots, last?.count ?? 0)) return sample;

@@ -1,5 +1,6 @@
 // Lower and upper bounds that hold for every plan. The search stops when it reaches one, and a plan reports them so
-// that users can see how far from optimal it may be.
+// that users can see how far from optimal it may be. The period is the time between two items. Ports bound how many
+// transfers a processor takes part in at once.
 import { type Dag, maxOf, bottomLevels, type DagNode } from "./graph/dag.ts";
 import type { Problem } from "./problem.ts";
 
@@ -15,7 +16,10 @@ export function latencyBound({ dag, processors, ports }: Problem): number {
   );
 }
 
-/** No plan has more throughput. `ordered` is the task that sets this bound, unless the processors run out first. */
+/**
+ * No plan has more throughput. If the bound comes from an ordered task, which takes one item at a time, `ordered` is
+ * that task. Otherwise it comes from the number of processors.
+ */
 export function throughputBound({ dag, processors }: Problem): { rate: number; ordered?: DagNode } {
   let bound: { rate: number; ordered?: DagNode } = { rate: processors / dag.work };
   for (const node of dag.nodes)
@@ -35,8 +39,8 @@ export function processorBound(dag: Dag, period: number): number {
 
 /**
  * The earliest time at which each task can start. Each input is either sent, which takes its transfer time, or computed
- * on the task's own processor, one input after another. It is best to compute those that would arrive last, so trying
- * each number of them covers every plan.
+ * on the task's own processor, one input after another. It is best to compute the inputs that would arrive last, so the
+ * loop tries the last one, the last two, and so on.
  */
 function earliestStarts(dag: Dag, ports: number): number[] {
   const starts: number[] = [];
@@ -62,8 +66,8 @@ function earliestStarts(dag: Dag, ports: number): number[] {
 
 /**
  * The least time in which a task with many inputs can compute them or receive them through its ports. As in the
- * fractional knapsack problem, it is best to compute those with the longest transfer for their work. The one input at
- * the border counts on neither side.
+ * fractional knapsack problem, it is best to compute those with the longest transfer for their work. The input at which
+ * the list is split is left out of both sums, which keeps the result a lower bound.
  */
 function fanInTime(node: DagNode, ports: number): number {
   const inputs = node.inputs
@@ -81,7 +85,8 @@ function fanInTime(node: DagNode, ports: number): number {
 }
 
 /**
- * The work of all tasks that can't start before some time must still be shared among the processors after that time.
+ * A bound from the amount of work: all tasks that can't start before some time must share the processors after that
+ * time. `before` and `after` have the least time that passes before and after each task.
  */
 function workBound(dag: Dag, processors: number, before: number[], after: number[]): number {
   let [bound, work, leastAfter] = [0, 0, Infinity];

@@ -1,5 +1,5 @@
-// Computes the timetable of a given placement without a search. Streams use it to check whether the running plan still
-// keeps up with the costs that they measure.
+// Computes the timetable of a given placement (the clusters and their replicas) without a search. Streams call it to
+// find the rate and the latency of a placement at the costs that they measure.
 import { InputError } from "../values/errors.ts";
 import { periodBound } from "./bounds.ts";
 import { buildDag, maxOf, sum } from "./graph/dag.ts";
@@ -38,7 +38,8 @@ function bestSolution(problem: Problem, mappings: readonly Mapping[]): Solution 
 }
 
 /**
- * Starts at the period at which some cluster is full, and lengthens it by ever larger amounts until the timetable fits.
+ * Finds the shortest period (time between two items) that works. It starts where the busiest cluster is full, and
+ * lengthens the period by growing amounts until a timetable fits.
  */
 function solveAtMaxRate(problem: Problem, mappings: readonly Mapping[]): Solution {
   const mapping = mappings[0]!;

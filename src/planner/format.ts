@@ -1,6 +1,6 @@
-// Formats the planner's messages, for the planner and for `flyball plan`. Times and rates differ from those of
-// values/units.ts on purpose: they have four digits and can be rounded towards the safe side, so that a user can copy a
-// limit into a flag.
+// Formats the planner's messages, for the planner and for `flyball plan`. Times and rates are formatted differently
+// from values/units.ts on purpose. They have four digits and can be rounded in one direction, so that a user can copy a
+// number from a message into an objective that can be met.
 import { InputError } from "../values/errors.ts";
 import { badValue } from "../values/units.ts";
 import type { Unit } from "./types.ts";
@@ -12,7 +12,7 @@ export function formatNumber(value: number): string {
   return String(Math.abs(value) >= 1e4 && Math.abs(value) < 1e15 ? Math.round(value) : Number(value.toPrecision(4)));
 }
 
-/** Like `formatNumber`, but it rounds only in `direction`, so that a limit copied from a message can be met. */
+/** Like `formatNumber`, but it rounds only in `direction`, if one is given. */
 function formatRounded(value: number, direction?: "up" | "down"): string {
   if (!direction) return formatNumber(value);
   const sign = direction === "up" ? 1 : -1;
@@ -33,8 +33,8 @@ export function formatRate(throughput: number, unit: Unit = "s", round?: "down")
 
 /** Shortens a user's text, and replaces each character that a terminal or an XML parser would act on. */
 export function printable(text: string, lengthMax = 80): string {
-  const letters = [...text.slice(0, 2 * lengthMax + 2).replace(/[\p{Cc}\p{Cs}\p{Bidi_C}\p{Zl}\p{Zp}\p{NChar}]/gu, "�")];
-  return letters.length > lengthMax ? `${letters.slice(0, lengthMax - 1).join("")}…` : letters.join("");
+  const chars = [...text.slice(0, 2 * lengthMax + 2).replace(/[\p{Cc}\p{Cs}\p{Bidi_C}\p{Zl}\p{Zp}\p{NChar}]/gu, "�")];
+  return chars.length > lengthMax ? `${chars.slice(0, lengthMax - 1).join("")}…` : chars.join("");
 }
 
 export function quote(text: string): string {

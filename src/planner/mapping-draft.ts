@@ -1,5 +1,5 @@
-// A copy of a mapping that the search's moves can edit. The original is not changed, and every task always stays in at
-// least one cluster.
+// An editable copy of a mapping, in which search/moves.ts and phases/shorten-path.ts change the clusters of tasks. The
+// original is not changed. A node is a task of the graph, and each node always stays in at least one cluster.
 import type { DagNode } from "./graph/dag.ts";
 import { hasCluster, type Mapping } from "./mapping.ts";
 
@@ -30,7 +30,7 @@ export class MappingDraft implements Mapping {
     this.clustersOf[node.index] = node.duplicable ? [...this.clustersOf[node.index]!, cluster] : [cluster];
   }
 
-  /** Removes a copy, unless it is the only one. */
+  /** Removes the task from the cluster, unless it is in no other cluster. Returns whether it was removed. */
   remove(node: DagNode, cluster: number): boolean {
     const clusters = this.clustersOf[node.index]!;
     if (clusters.length === 1 || !hasCluster(clusters, cluster)) return false;
@@ -54,7 +54,10 @@ export class MappingDraft implements Mapping {
       }
   }
 
-  /** Finds or adds an empty cluster. `replicas` must come from a solution, in which only empty clusters have 0. */
+  /**
+   * Finds or adds an empty cluster. `replicas` must be 0 for the empty clusters and for no others, as it is in a
+   * `Solution`.
+   */
   getEmptyCluster(): number {
     const empty = this.replicas.indexOf(0);
     if (empty >= 0) return empty;

@@ -1,5 +1,5 @@
-// A mapping is the form in which the search holds a candidate plan. The search changes mappings, and
-// timetable/timetabler.ts gives each one its times.
+// A mapping is a candidate plan without its times: which tasks are in which clusters, and in what order. The search
+// changes mappings, and timetable/timetabler.ts gives each one its times. A node is a task of the graph.
 import { type DagEdge, byLongestPath, type Dag, type DagNode } from "./graph/dag.ts";
 
 /** For each node of the graph, by its index, the clusters that have a copy of it. */
@@ -37,7 +37,10 @@ export function hasCluster(clusters: readonly number[], cluster: number): boolea
   return false;
 }
 
-/** The edge whose transfer brings this edge's value into the cluster, which is the quickest with a consumer there. */
+/**
+ * Several edges may carry the same value, which is sent into a cluster only once. Returns the edge that is used for
+ * that transfer: the quickest of those whose consumer is in the cluster.
+ */
 export function carrierEdge(edge: DagEdge, cluster: number, clustersOf: ClustersByNode): DagEdge {
   return edge.sameValue?.find((other) => clustersOf[other.to.index]!.includes(cluster)) ?? edge;
 }

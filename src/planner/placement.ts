@@ -1,5 +1,5 @@
-// Checks a user's placement against the graph and converts it into mappings. `evaluate` schedules those, and `plan`
-// starts its search from them.
+// Checks a placement (clusters and their replicas, as a caller gives them) against the graph, and converts it into
+// mappings, the search's own form. `evaluate` gives those their times, and `plan` starts its search from them.
 import type { Dag } from "./graph/dag.ts";
 import { compactClusters, type Mapping, priorityOrder } from "./mapping.ts";
 import type { Placement } from "./types.ts";
@@ -27,7 +27,7 @@ export function mappingsFor(dag: Dag, { clusters }: Placement): Mapping[] | stri
   for (const { id, index, duplicable, inputs } of dag.nodes) {
     if (clustersOf[index]!.length === 0) return `${quote(id)} is in no cluster`;
     if (clustersOf[index]!.length > 1 && !duplicable) return `${quote(id)} may not be duplicated`;
-    // The graph may have gained an edge since those starts were planned.
+    // A task must not start before its inputs, even if the graph has gained an edge since the placement was made.
     for (const { from } of inputs) starts[index] = Math.max(starts[index]!, starts[from.index]!);
   }
   const replicas = clusters.map((cluster) => cluster.replicas);

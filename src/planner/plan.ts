@@ -1,5 +1,5 @@
-// The planner's entry points, `plan` and `tradeOff`. They check their arguments, combine the searches in objectives/
-// that the objective calls for, and return verified plans.
+// The planner's entry points, `plan` and `tradeOff`. Streams, `flyball plan` and the server call them. They check their
+// arguments, combine the searches in objectives/ that the objective calls for, and return verified plans.
 import { InputError } from "../values/errors.ts";
 import { throughputBound } from "./bounds.ts";
 import { buildDag } from "./graph/dag.ts";
@@ -11,19 +11,20 @@ import { idlePeriod, mostThroughput, leastLatencyAtAnyRate } from "./objectives/
 import { mappingsFor } from "./placement.ts";
 import { trackBudget, createProblem, type Problem } from "./problem.ts";
 import { toVerifiedPlan } from "./timetable/to-plan.ts";
-import { checkMachine, checkObjective, stepsFor } from "./settings.ts";
+import { checkMachine, checkObjective, budgetFor } from "./settings.ts";
 import type { Solution } from "./timetable/timetabler.ts";
 import type { Graph, Machine, Objective, Plan, SearchOptions } from "./types.ts";
 import { requireObjective } from "./unmet-objective.ts";
 
 /**
- * The extra steps, as a share of a search's budget, that are spent on finding the same latency with fewer processors.
+ * The extra effort, as a share of a search's budget, that is spent on finding the same latency with fewer processors.
  */
 const FEWER_PROCESSORS_SHARE = 0.25;
 
 interface SearchInputs {
   readonly problem: Problem;
-  readonly steps: number;
+  readonly budget: number;
+  /** Further starting points for the search, from the option `from`. */
   readonly hints: readonly Mapping[];
 }
 
@@ -41,7 +42,7 @@ export function plan(
   const { throughput, latency } = objective;
   if (throughput === "max") {
     if (latency === undefined) return planAtMaxRate(inputs);
-    throw new InputError('a latency alone asks for the most throughput within it: leave out the throughput "max"');
+    throw new InputError('leave out the throughput "max": a latency alone already asks for the most throughput');
   }
   checkObjective({ throughput, latency });
   if (throughput === undefined && latency === undefined)
@@ -54,9 +55,9 @@ export function plan(
 
 /** Finds the plans from the least latency to the most throughput. Each has more of both than the plan before it. */
 export function tradeOff(graph: Graph, machine: Machine, options: SearchOptions = {}): Plan[] {
-  const { problem, steps, hints } = prepareInputs(graph, machine, options);
+  const { problem, budget, hints } = prepareInputs(graph, machine, options);
   requireFiniteRate(problem);
-  return tradeOffCurve(problem, steps, hints).map((found) => toVerifiedPlan(problem, found));
+  return tradeOffCurve(problem, budget, hints).map((found) => toVerifiedPlan(problem, found));
 }
 
 function prepareInputs(graph: Graph, machine: Machine, { effort, seed, from }: SearchOptions): SearchInputs {
@@ -64,50 +65,51 @@ function prepareInputs(graph: Graph, machine: Machine, { effort, seed, from }: S
   const dag = buildDag(graph);
   const hints = from ? mappingsFor(dag, from) : [];
   const problem = createProblem(dag, processors, ports, idlePeriod(dag), seed);
-  return { problem, steps: stepsFor(dag, effort), hints: typeof hints === "string" ? [] : hints };
+  return { problem, budget: budgetFor(dag, effort), hints: typeof hints === "string" ? [] : hints };
 }
 
 /** If no plan is found at this rate, returns the plan with the highest rate, for the error to show. */
 function planAtRate(inputs: SearchInputs, throughput: number, latency?: number): Plan {
-  const { steps, hints } = inputs;
+  const { budget, hints } = inputs;
   const problem = { ...inputs.problem, period: 1 / throughput };
   const isPossible = throughput <= throughputBound(problem).rate * (1 + 1e-12);
-  const spentShare = trackBudget(problem, steps);
-  const found = isPossible ? leastLatency(problem, { steps, hints, goal: latency }) : undefined;
+  const spentShare = trackBudget(problem, budget);
+  const found = isPossible ? leastLatency(problem, { budget, hints, goal: latency }) : undefined;
   if (!found) return planAtMaxRate(inputs);
-  // A search that reached the bound early has steps left over, which go to saving processors.
-  const extraSteps = Math.max(FEWER_PROCESSORS_SHARE, 0.8 - spentShare()) * steps;
+  // A search that reached the bound early has some budget left, which goes to saving processors.
+  const extraBudget = Math.max(FEWER_PROCESSORS_SHARE, 0.8 - spentShare()) * budget;
   if (latency === undefined || found.latency > latency + problem.dag.epsilon)
-    return toVerifiedPlan(problem, fewestProcessors(problem, found, extraSteps), throughput);
-  const smallest = fewestProcessors(problem, found, 2 * steps, latency);
-  const refined = refine({ ...problem, processors: smallest.processors }, smallest, steps / 2);
+    return toVerifiedPlan(problem, fewestProcessors(problem, found, extraBudget), throughput);
+  const smallest = fewestProcessors(problem, found, 2 * budget, latency);
+  const refined = refine({ ...problem, processors: smallest.processors }, smallest, budget / 2);
   return toVerifiedPlan(problem, refined, throughput);
 }
 
 /** If no plan is found within this latency, returns the plan with the least latency, for the error to show. */
-function planWithinLatency({ problem, steps, hints }: SearchInputs, latency: number): Plan {
+function planWithinLatency({ problem, budget, hints }: SearchInputs, latency: number): Plan {
   requireFiniteRate(problem);
-  const start = leastLatencyAtAnyRate(problem, { steps, goal: latency, hints });
+  const start = leastLatencyAtAnyRate(problem, { budget, goal: latency, hints });
   const isReachable = start.latency <= latency + problem.dag.epsilon;
-  const found = mostThroughput(problem, start, isReachable ? latency : start.latency, isReachable ? 3 * steps : steps);
-  return toVerifiedPlan(problem, refine(problem, found, steps / 2));
+  const [limit, searchBudget] = isReachable ? [latency, 3 * budget] : [start.latency, budget];
+  const found = mostThroughput(problem, start, limit, searchBudget);
+  return toVerifiedPlan(problem, refine(problem, found, budget / 2));
 }
 
-function planAtMaxRate({ problem, steps, hints }: SearchInputs): Plan {
+function planAtMaxRate({ problem, budget, hints }: SearchInputs): Plan {
   requireFiniteRate(problem);
-  const start = leastLatencyAtAnyRate(problem, { steps: 0, goal: Infinity, hints });
-  return toVerifiedPlan(problem, refine(problem, mostThroughput(problem, start, Infinity, 2 * steps), steps));
+  const start = leastLatencyAtAnyRate(problem, { budget: 0, goal: Infinity, hints });
+  return toVerifiedPlan(problem, refine(problem, mostThroughput(problem, start, Infinity, 2 * budget), budget));
 }
 
 /** Keeps the rate, and looks for less latency and then for fewer processors. */
-function refine(base: Problem, found: Solution, steps: number): Solution {
+function refine(base: Problem, found: Solution, budget: number): Solution {
   const problem = { ...base, period: found.period };
-  const other = leastLatency(problem, { steps, hints: [found.mapping] });
+  const other = leastLatency(problem, { budget, hints: [found.mapping] });
   const best = other && other.latency < found.latency ? other : found;
-  return fewestProcessors(problem, best, FEWER_PROCESSORS_SHARE * steps);
+  return fewestProcessors(problem, best, FEWER_PROCESSORS_SHARE * budget);
 }
 
 function requireFiniteRate(problem: Problem): void {
   if (throughputBound(problem).rate === Infinity)
-    throw new InputError("no task holds a processor, so there is no highest rate: give a throughput");
+    throw new InputError("no task takes processor time, so there is no highest rate: give a throughput");
 }

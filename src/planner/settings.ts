@@ -6,13 +6,13 @@ import { invalid } from "./format.ts";
 
 const DEFAULT_PORTS = 4;
 /**
- * A search ends after `passes` passes over the graph, or after `share` times the steps that take about a second,
- * whichever is less. Higher values give better plans and take longer.
+ * A search ends after `passes` passes over the graph, or after the work of about `seconds` seconds, whichever is less.
+ * Higher values give better plans and take longer.
  */
-const EFFORTS: Record<Effort, { passes: number; share: number }> = {
-  low: { passes: 6e3, share: 1 / 150 },
-  normal: { passes: 2.5e5, share: 1 },
-  high: { passes: 2.5e6, share: 10 },
+const EFFORTS: Record<Effort, { passes: number; seconds: number }> = {
+  low: { passes: 6e3, seconds: 1 / 150 },
+  normal: { passes: 2.5e5, seconds: 1 },
+  high: { passes: 2.5e6, seconds: 10 },
 };
 
 export function checkMachine({ processors, ports = DEFAULT_PORTS }: Machine): Required<Machine> {
@@ -29,8 +29,9 @@ export function checkObjective({ throughput, latency }: Objective): void {
 }
 
 /** The budget of one search, in search steps. A large graph gets fewer passes, because each pass costs more. */
-export function stepsFor(dag: Dag, effort: Effort = "normal"): number {
+export function budgetFor(dag: Dag, effort: Effort = "normal"): number {
   if (!Object.hasOwn(EFFORTS, effort)) throw invalid("effort", "low, normal or high", effort);
-  const { passes, share } = EFFORTS[effort];
-  return Math.min(passes * dag.size, share * Math.min(2.2e7 + 2e3 * dag.size, 1e8));
+  const { passes, seconds } = EFFORTS[effort];
+  // The inner minimum estimates the search steps that take one second.
+  return Math.min(passes * dag.size, seconds * Math.min(2.2e7 + 2e3 * dag.size, 1e8));
 }

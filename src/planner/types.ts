@@ -1,15 +1,18 @@
-// The planner's public types: the graph and the objective that go in, and the plan that comes out. Times may be in any
-// one unit, and rates are items for each such unit.
+// The planner's public types: the graph and the objective that go in, and the plan that comes out. A task here is a
+// vertex of the graph, like a step of a workflow. Times may be in any one unit, and rates are items for each such unit.
 
 export interface Task {
   readonly id: string;
-  /** How long the task holds a processor for one item. */
+  /** How long the task keeps a processor busy for one item. */
   readonly time: number;
   /** Further time until the task's result is ready, during which the processor is free. */
   readonly wait?: number;
   /** `false` if the task must run only once for each item. */
   readonly duplicable?: boolean;
-  /** An ordered task takes items one at a time and in order, so it has one copy and one replica. */
+  /**
+   * An ordered task takes items one at a time and in order, like a scan. It cannot be duplicated, and its cluster has
+   * only one replica.
+   */
   readonly ordered?: boolean;
 }
 
@@ -18,11 +21,14 @@ export interface Edge {
   readonly to: string;
   /** How long the transfer takes between two processors. Within one processor it takes no time. */
   readonly time: number;
-  /** The first part of `time`, which also holds the sender. */
+  /** The first part of `time`, during which the sender's processor is busy too, encoding the value. */
   readonly send?: number;
-  /** The last part of `time`, which also holds the receiver. */
+  /** The last part of `time`, during which the receiver's processor is busy too, decoding the value. */
   readonly receive?: number;
-  /** Edges from one task with the same value share one transfer into a cluster. */
+  /**
+   * A name for the value that the edge carries. Edges from one task with the same name share one transfer into a
+   * cluster.
+   */
   readonly value?: string | number;
   /** The size from which `readGraph` computed `time`. The planner doesn't use it. */
   readonly bytes?: number;
@@ -95,7 +101,7 @@ export interface Timetable {
 export interface Bounds {
   /** The least latency on this machine, at any rate. */
   readonly latency: number;
-  /** The most throughput on this machine, or `null` where no task takes time. */
+  /** The most throughput on this machine, or `null` if no task takes time. */
   readonly throughput: number | null;
   /** The fewest processors at this rate. */
   readonly processors: number;
@@ -115,7 +121,10 @@ export interface Plan extends Timetable {
   readonly processors: number;
   /** The rate at which a processor or an ordered task is full, or `null` if none ever is. */
   readonly computationRate: number | null;
-  /** The rate at which ports are full or a transfer is longer than its cycle, or `null` with no transfer. */
+  /**
+   * The rate at which ports are full or a transfer takes longer than the time between two items of one replica, or
+   * `null` with no transfer.
+   */
   readonly communicationRate: number | null;
   readonly bottleneck: Bottleneck | null;
   readonly bounds: Bounds;

@@ -4,7 +4,10 @@ import type { Graph, Timetable } from "./types.ts";
 
 /** A time span that one item spends on one processor. Times count from the arrival of item 0. */
 export interface Bar {
-  /** `task`, `send` and `receive` hold the processor. A `transfer` holds a port, and is listed at both ends. */
+  /**
+   * `task`, `send` and `receive` keep the processor busy. `wait` and `transfer` don't. A transfer is listed at both
+   * ends.
+   */
   readonly kind: "task" | "wait" | "send" | "receive" | "transfer";
   readonly item: number;
   readonly cluster: number;

@@ -1,5 +1,5 @@
 // Checks a timetable against the rules of the planner's model. Every plan passes this check before it is returned. The
-// check shares no logic with the timetabler, so that a bug there cannot hide itself.
+// check shares no logic with timetable/timetabler.ts, so that a bug there cannot hide itself.
 import { plural } from "../values/units.ts";
 import { checkGraph } from "./graph/check.ts";
 import { sum } from "./graph/dag.ts";
@@ -16,9 +16,11 @@ interface Booking {
 /** All that a timetable books in one cluster. */
 interface ClusterBookings {
   readonly name: string;
+  /** The time between two items of one replica. All bookings repeat after this time. */
   readonly cycle: number;
   readonly starts: Map<string, number>;
   readonly processor: Booking[];
+  /** The transfers in and out. The machine's `ports` says how many may overlap. */
   readonly ports: Booking[];
   /** When each value first arrives. */
   readonly arrivals: Map<string, number>;
@@ -106,7 +108,8 @@ function* checkTransfers(state: VerifyState, graph: Graph, plan: Timetable): Gen
     }
     const { time, send = 0, receive = 0 } = edge;
     if (start + state.tolerance < endOf(state, sender, from)) yield `${name()} starts before its value is made`;
-    if (time > Math.min(sender.cycle, receiver.cycle) + state.tolerance) yield `${name()} outlasts a cycle`;
+    if (time > Math.min(sender.cycle, receiver.cycle) + state.tolerance)
+      yield `${name()} takes longer than the time between two items of a replica`;
     sender.ports.push({ start, length: time });
     receiver.ports.push({ start, length: time });
     sender.processor.push({ start, length: send });

@@ -1,7 +1,8 @@
-// Writes to this process's stderr, whatever its reader does. The library's notices, the command line, JSON logs and the
-// output of workers all go through this file.
+// Writes to this process's stderr, and stays safe if the program that reads it exits or stops reading. The library's
+// notices, the command line, JSON logs and the output of workers all go through this file.
 import { formatBytes } from "../values/units.ts";
 
+/** Text is dropped while this much waits to be read. A higher limit survives longer stalls and takes more memory. */
 const backlogBytesMax = 8 * 2 ** 20;
 let hasErrorListener = false;
 let droppedBytes = 0;

@@ -1,5 +1,5 @@
-// A bounded queue for telemetry work, used by the change feed and the exporters. Telemetry must never slow or stop the
-// engine, so items that don't fit, or whose handler fails, are dropped with a warning.
+// A bounded queue for telemetry work, used by change-feed.ts, traces.ts and log-export.ts. Telemetry must never slow or
+// stop the engine, so items that don't fit, or whose handler fails, are dropped with a warning.
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../values/errors.ts";
 
@@ -43,6 +43,7 @@ export class BackgroundQueue<T> {
       await this.#options
         .handle(items)
         .catch((error: NodeJS.ErrnoException) => this.#warn(messageOf(error) || `${error.code}`));
+      // The engine gets a turn of the event loop between two chunks.
       await new Promise(setImmediate);
     }
     this.#draining = undefined;

@@ -1,5 +1,6 @@
-// Turns each batch that the node has committed into changes for the metrics, traces and logs. A batch names runs only
-// by their keys, so the feed looks the runs up, many at a time and outside the commit loop.
+// Turns each batch that the node has committed into changes for the metrics, traces and logs. telemetry.ts creates the
+// feed. A batch names runs only by their numeric keys, so the feed reads the runs from the store. It does that in the
+// background, so that no commit waits for it.
 import type { Batch } from "../store/batch.ts";
 import { isFinished, type LogLine, type RunRecord, type TaskRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";

@@ -24,7 +24,8 @@ export function createCounters(meter: Meter): (change: RunChange) => void {
   const seen = new Set<string>();
   return (change) => {
     const { workflow, createdAt, endedAt } = change.record;
-    // A series that begins at 1 shows no increase, and an alert would miss the first failure.
+    // Each counter starts at 0. Prometheus sees no increase in a series that begins at 1, so an alert would miss the
+    // first failure.
     if (!seen.has(workflow)) for (const state of finishedStates) runs.add(0, { workflow, state });
     seen.add(workflow);
     const nameOf = (row: TaskColumns): string => {
@@ -35,6 +36,7 @@ export function createCounters(meter: Meter): (change: RunChange) => void {
       runs.add(1, { workflow, state: change.ended.state });
       runTimes.record(Math.max(0, (endedAt ?? change.at) - createdAt) / 1000, { workflow });
     } else if ("line" in change) {
+      // The engine logs one line for each attempt that gave no result.
       if (change.line.source === "engine" && change.line.attempt > 0)
         failedAttempts.add(1, { workflow, task: nameOf(change.line) });
     } else if (change.task.node !== undefined) {

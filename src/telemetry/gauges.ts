@@ -1,5 +1,5 @@
-// The metrics whose values are read at each scrape, as pure functions that metrics.ts calls. An unknown value is left
-// out, because a 0 or an old value would mislead.
+// Computes the metrics whose values are read each time Prometheus asks for them (a scrape). The functions are pure, and
+// metrics.ts calls them. An unknown value is left out, because a 0 or an old value would mislead.
 import type { Attributes } from "@opentelemetry/api";
 import type { Attention } from "../controller/attention.ts";
 import type { NodeReport } from "../store/cluster.ts";
@@ -10,13 +10,16 @@ import type { HeartbeatView } from "./context.ts";
 
 /** The figures that a heartbeat does not carry, and that must be read from the store. */
 export interface StoreStats {
+  /** The numbers of events, timers and jobs in the store. */
   sizes: PoolCounts;
+  /** The runs that need a person. */
   attention: Attention | undefined;
   /** The streams that this node owns. */
   streams: StreamRecord[];
 }
 
 type GaugeValues = [value: number | undefined, labels?: Attributes][];
+/** For each metric's name, its help text and the function that reads its values. */
 type GaugeTable<From extends unknown[]> = Record<string, [description: string, read: (...from: From) => GaugeValues]>;
 
 export interface GaugeMetric {
@@ -25,6 +28,7 @@ export interface GaugeMetric {
   points: { value: number; labels: Attributes }[];
 }
 
+/** Makes one value for each key of `values`, with that key as the value of the label. */
 function labelled(label: string, values: Record<string, number | undefined>): GaugeValues {
   return Object.entries(values).map(([name, value]) => [value, { [label]: name }]);
 }
@@ -50,21 +54,18 @@ const nodeGauges: GaugeTable<[HeartbeatView, NodeReport]> = {
         processor: view.desired.nodes[self.id]?.processors ?? 0,
       }),
   ],
-  node_busy_slots: [
-    "The slots' worth of work that this node has in flight",
-    (_, { dispatcher }) => [[dispatcher.busy]],
-  ],
+  node_busy_slots: ["The average number of busy slots on this node", (_, { dispatcher }) => [[dispatcher.busy]]],
   node_store_busy_ratio: [
     "The share of its time in which this node waits for the store",
     (_, { storeBusy }) => [[storeBusy]],
   ],
   tasks_running: ["The tasks that this node runs", (_, { dispatcher }) => [[dispatcher.running]]],
   tasks_in_flight: [
-    "The tasks of one name that this node runs",
+    "The tasks that this node runs, by task name",
     ({ self }) => queueLoadsOf([self]).map(({ workflow, task, inFlight }) => [inFlight, { workflow, task }]),
   ],
   tasks_in_flight_limit: [
-    "The most tasks of one name that this node would run now",
+    "The most tasks that this node would run now, by task name",
     ({ self }) => queueLoadsOf([self]).map(({ workflow, task, limit }) => [limit, { workflow, task }]),
   ],
 };

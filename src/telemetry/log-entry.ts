@@ -1,5 +1,5 @@
 // The structured log record, and its form as a line of JSON on stderr. This file is separate from logs.ts so that the
-// CLI can print such a line without loading the rest of telemetry.
+// CLI can print such a line without loading the rest of telemetry. telemetry.ts prints records with it too.
 import { writeStderr } from "../runtime/stderr.ts";
 
 export interface JsonLogEntry {

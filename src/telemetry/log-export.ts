@@ -16,7 +16,8 @@ export function collectorSink({ resource, notice }: TelemetryContext, url: URL):
   const queue = new BackgroundQueue({ name: "log records", capacity: 20_000, chunkSize: 512, handle, notice });
   const noop = async (): Promise<void> => {};
   const onEmit = (record: ReadableLogRecord): void => {
-    // A run's spans get their ids only when it ends. OTLP lets a record name the trace alone, but the SDK does not.
+    // A record names only its trace, because the id of the run's span is not known yet. OpenTelemetry's protocol allows
+    // that, but its SDK requires a span id. So `write` gives a placeholder, which is removed here.
     if (record.spanContext) record.spanContext.spanId = "";
     queue.push(record);
   };

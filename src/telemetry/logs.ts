@@ -7,6 +7,7 @@ import type { RunChange } from "./change-feed.ts";
 import { tracePositionsOf } from "./trace-ids.ts";
 import type { TelemetryOutput, TelemetryContext } from "./context.ts";
 
+/** The destination of log records: stderr or an OpenTelemetry collector. */
 export interface LogSink {
   write(entry: JsonLogEntry): void;
   close(): Promise<void>;

@@ -23,6 +23,10 @@ function recentHeartbeat({ heartbeat }: TelemetryContext): HeartbeatView | undef
   return heartbeat && performance.now() - heartbeat.at < leaseMs ? heartbeat : undefined;
 }
 
+/**
+ * Returns a function that reads the store's figures through a short cache. It gives undefined if the store is slow or
+ * down.
+ */
 function storeReader({ store, pool }: TelemetryContext): (heartbeat: HeartbeatView) => Promise<StoreStats | undefined> {
   let last: Promise<StoreStats | undefined>;
   let staleAt = 0;
@@ -58,7 +62,10 @@ function metricOf({ name, description, points }: GaugeMetric): MetricData {
     : { ...metric, dataPointType: DataPointType.GAUGE };
 }
 
-/** The SDK's own gauges would keep reporting the last value of a task or a stream that no longer exists. */
+/**
+ * Supplies the gauges at each request. OpenTelemetry's own gauges are not used, because they would keep reporting the
+ * last value of a task or a stream that no longer exists.
+ */
 function gaugeProducer(context: TelemetryContext): MetricProducer {
   const readStore = storeReader(context);
   return {
@@ -94,7 +101,8 @@ export async function serveMetrics(
     const [path] = request.url!.split("?");
     if (path === "/metrics") return exporter.getMetricsRequestHandler(request, response);
     const body = path === "/healthz" ? healthOf(context) : undefined;
-    // A node that is draining is still healthy, so a process supervisor must not kill it.
+    // A node that is finishing its tasks before it exits ("draining") is still healthy, so a process supervisor must
+    // not kill it.
     response.writeHead(!body ? 404 : ["ok", "draining"].includes(body.status) ? 200 : 503, {
       "content-type": "application/json",
     });

@@ -1,21 +1,30 @@
-// Records the history behind the dashboard's charts. The controller's node calls `Sampler.tick` after each heartbeat. A
-// sample is stored once for each chart range, as the mean over one interval of that range.
+// Records the history behind the dashboard's charts, whether or not telemetry is turned on. The controller's node calls
+// `Sampler.tick` after each heartbeat. Each time range of the charts, such as 5 minutes, is divided into intervals, and
+// the store keeps the mean of the samples in each interval.
 import type { TaskQueueReport, Member, NodeReport, PoolView } from "../store/cluster.ts";
 import type { PoolCounts } from "../store/history.ts";
 import { sampleRanges, type MetricSample, type SampleRange } from "../store/samples.ts";
 import type { Store } from "../store/store.ts";
 
+/** Only this many of the busiest task queues get lines in the charts, which keeps a sample small. */
 const queuesMax = 8;
 /** The busiest task queues can change within an interval, so the number of series in one sample needs a bound too. */
 const seriesMax = 64;
-/** Counting rows slows the engine, so longer queues are counted less often, at this rate on average. */
+/**
+ * Counting rows slows the engine, so long queues are counted less often. On average, this many rows are counted each
+ * second.
+ */
 const rowsPerSecond = 20_000;
 const everyMs = sampleRanges["5m"].stepMs;
 
 type QueueLoad = Pick<TaskQueueReport, "workflow" | "task" | "inFlight" | "limit" | "reason">;
 
-/** Sums the load of each task name over all nodes, and puts the busiest first. Input checks are left out. */
+/**
+ * Sums the load of each task name over all nodes, and puts the busiest first. Step 0, which only checks the input, is
+ * left out.
+ */
 export function queueLoadsOf(members: readonly Member[]): QueueLoad[] {
+  // `lanes` is the stored name for the reports on a node's task queues.
   const reports = members.flatMap(({ report }) => report?.dispatcher.lanes ?? []);
   const loads = new Map<string, QueueLoad>();
   for (const { workflow, task, inFlight, limit, reason } of reports) {
@@ -88,7 +97,7 @@ export class Sampler {
     // The first interval is skipped, so that a short-lived node writes nothing.
     const isDue = interval !== (this.#interval ?? interval);
     this.#interval = interval;
-    // A sample covers all pools, so only the controller of the first pool writes it.
+    // A sample covers all pools, so only the controller of the oldest node's pool writes it.
     if (!isDue || view.members[0]?.pool !== this.#pool) return;
     if (!this.#sizes || performance.now() >= this.#sizes.staleAt) {
       const counts = await this.#store.history.poolCounts();

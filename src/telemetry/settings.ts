@@ -26,12 +26,12 @@ function readAddress(value: unknown, what: string): TelemetrySettings["metrics"]
 }
 
 /** A URL without a path gets the standard OTLP path, `/v1/traces` or `/v1/logs`. */
-function readCollector(value: unknown, what: string, signal: "traces" | "logs"): URL {
-  const expected = `${signal === "logs" ? '"json" or ' : ""}the URL of a collector, such as http://localhost:4318`;
+function readCollector(value: unknown, what: string, output: "traces" | "logs"): URL {
+  const expected = `${output === "logs" ? '"json" or ' : ""}the URL of a collector, such as http://localhost:4318`;
   if (typeof value !== "string" || !/^https?:\/\//i.test(value) || !URL.canParse(value))
     throw badValue(what, expected, value);
   const url = new URL(value);
-  if (url.pathname === "/") url.pathname = `/v1/${signal}`;
+  if (url.pathname === "/") url.pathname = `/v1/${output}`;
   return url;
 }
 

@@ -13,6 +13,7 @@ function parentContext(parent: SpanContext | undefined): Context {
 export class SpanRecorder {
   readonly #ended: ReadableSpan[] = [];
   readonly #tracer;
+  /** The ids for the next span. The SDK accepts ids only from an id generator, so the generator returns these. */
   #next = { traceId: "", spanId: "" };
 
   constructor(resource: Resource) {
@@ -26,7 +27,10 @@ export class SpanRecorder {
     }).getTracer("flyball");
   }
 
-  /** Asks the sampler about the root run, so that the root and its children get the same answer on every node. */
+  /**
+   * Asks OpenTelemetry's sampler whether to keep this trace. The question is always about the root run, so that the
+   * root and its children get the same answer on every node.
+   */
   isSampled({ traceId, caller }: TracePosition): boolean {
     this.#next = { traceId, spanId: traceId.slice(0, 16) };
     return this.#tracer.startSpan("run", {}, parentContext(caller)).isRecording();

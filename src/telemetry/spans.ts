@@ -1,5 +1,5 @@
-// Pure functions that compute the spans of a run from its stored rows. traces.ts calls `unsentSpans` while the run goes
-// on and when it ends. A stored `TraceMark` records which spans were already sent.
+// Pure functions that compute the OpenTelemetry spans of a run from its stored rows. traces.ts calls `unsentSpans`
+// while the run goes on and when it ends. A stored `TraceMark` records which spans were already sent.
 import type { Attributes } from "@opentelemetry/api";
 import type { StoredLogLine, TaskRow } from "../store/history.ts";
 import type { RunRecord } from "../store/records.ts";
@@ -24,7 +24,7 @@ export interface SpanData {
   failedAttempts: Pick<StoredLogLine, "at" | "attempt" | "text">[];
 }
 
-/** All that the store holds of a run and that its spans need. */
+/** The stored data from which a run's spans are computed. */
 export interface TracedRun extends TracePosition {
   record: RunRecord;
   graph: WorkflowGraph;
@@ -57,8 +57,11 @@ function taskSpans(
     const definition = graph.steps[step]!;
     // Child runs have their own spans, and the row with a signal's value is not a task.
     if (step === 0 || kind === "given" || (part !== undefined && definition.child)) return [];
+    // An "undone" row has been reset, and an "owed" undo has not run, so neither has a span.
     if (state === "undone" || state === "owed") return [];
+    // A step that is still open gets its span only when the run has ended.
     if ((state === "waiting" || (state === "doubt" && definition.child)) && record.endedAt === null) return [];
+    // Only the span of a whole step uses the step's times. A part or an undo uses the times of its own attempt.
     const times = kind === "work" && part === undefined ? stepTimes[step] : undefined;
     const startAt = times?.startedAt ?? attemptStart(row)!;
     // The span of a call or a map has a fixed id, because its children refer to it before it has ended.

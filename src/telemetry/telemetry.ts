@@ -16,6 +16,7 @@ import type { TelemetrySettings } from "./settings.ts";
 const closeTimeoutMs = 3000;
 const nodeNamesMax = 1000;
 
+/** The functions with which a node prints its own notices and the output of its tasks. */
 interface ConsoleHooks {
   notice: (message: string) => void;
   print?: (printed: OutputLine) => void;
@@ -44,6 +45,7 @@ function loggingHooks(original: ConsoleHooks, logs: LogOutput, logsOnly: boolean
     print(printed) {
       const { source, task, text, stored } = printed;
       const fields = { source, task };
+      // A stored line is logged later, when its batch has been committed.
       if (!stored) logs.write({ at: Date.now(), level: "info", message: hideUrlSecrets(text.trimEnd()), fields });
       if (!logsOnly) original.print?.(printed);
     },

@@ -18,7 +18,8 @@ export type TimedRow = Pick<TaskRow, "state" | "at" | "ms">;
 
 /**
  * The store keeps only when each step ended and how long its attempt took, and the rest follows from the graph. Both
- * maps are keyed by step: `rows` has the row of each whole step, and `firstStarts` the start of each map.
+ * maps are keyed by step: `rows` has each step's own row (not those of its parts), and `firstStarts` has the time at
+ * which each map's first part started.
  */
 export function stepTimesOf(
   graph: WorkflowGraph,
@@ -26,6 +27,7 @@ export function stepTimesOf(
   rows: ReadonlyMap<number, TimedRow>,
   firstStarts: ReadonlyMap<number, number>,
 ): StepTimes[] {
+  /** The time at which the step got its value, if it has one. */
   const valueAt = (step: number): number | undefined => {
     const row = rows.get(step);
     return row && ["done", "skipped", "fallback"].includes(row.state) ? row.at : undefined;
@@ -40,6 +42,7 @@ export function stepTimesOf(
     const endedAt = typeof lastAt === "number" ? Math.max(readyAt, lastAt) : undefined;
     if (run.endedAt !== null && endedAt === undefined) return {};
     const { verb } = graph.steps[step]!;
+    // A step that runs in no worker, such as a sleep, starts as soon as it is ready.
     const firstAt = verb === "map" ? firstStarts.get(step) : verb === "task" ? attemptStart(row) : row && readyAt;
     return { readyAt, startedAt: firstAt === undefined ? endedAt : Math.max(readyAt, firstAt), endedAt };
   });

@@ -1,5 +1,5 @@
-// Derives the trace and span ids of runs, for traces and logs. Every id is a hash of stored facts, so all nodes compute
-// the same ids without talking to each other.
+// Derives the trace and span ids of runs, for traces.ts, logs.ts and the client's view of a run. Every id is a hash of
+// stored facts, so all nodes compute the same ids without talking to each other.
 import type { SpanContext } from "@opentelemetry/api";
 import type { RunRecord } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -20,6 +20,7 @@ export function spanId(...parts: (string | number)[]): string {
 }
 
 export async function tracePositionsOf({ runs }: Store, records: readonly RunRecord[]): Promise<TracePosition[]> {
+  // A child run's id begins with the id of its root run and a "~". All runs under one root share a trace.
   const rootId = ({ id }: RunRecord): string => id.split("~")[0]!;
   const wanted = [...new Set(records.filter(({ parent }) => parent).map(rootId))];
   const roots = new Map((wanted.length > 0 ? await runs.get(wanted) : []).map((root) => [root.id, root]));

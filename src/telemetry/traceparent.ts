@@ -17,7 +17,10 @@ export function validTraceparent(text: string | undefined): string | undefined {
   return parseTraceparent(text) && text;
 }
 
-/** Returns the application's active span. If the application does not use OpenTelemetry, nothing is loaded. */
+/**
+ * Returns the header for the application's active span. If the application does not use OpenTelemetry, nothing is
+ * loaded.
+ */
 export async function activeTraceparent(): Promise<string | undefined> {
   if (!(otelApiKey in globalThis)) return undefined;
   const span = (await import("@opentelemetry/api")).trace.getActiveSpan()?.spanContext();

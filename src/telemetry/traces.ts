@@ -14,16 +14,27 @@ import { SpanRecorder } from "./span-recorder.ts";
 import type { TelemetryOutput, TelemetryContext } from "./context.ts";
 import { unsentSpans, type TracedRun } from "./spans.ts";
 
-/** Only this many elements of a map get a span, and also those that failed. No viewer can show a hundred thousand. */
+/**
+ * Only the first elements of a map get spans, up to this number, because trace viewers cannot show very many. An
+ * element that failed always gets a span.
+ */
 const elementsMax = 200;
+/**
+ * The most runs that may wait to be sent. A higher limit survives a longer outage of the collector and takes more
+ * memory.
+ */
 const runsMax = 50_000;
+/** How long the spans of an unfinished run wait. A longer time needs fewer requests, but the spans show up later. */
 const defaultDelayMs = 5000;
 
 function hasSpan({ part, state }: Pick<TaskRecord, "part" | "state">): boolean {
   return (decodePart(part) ?? 0) < elementsMax || state === "failed";
 }
 
-/** A child that has completed is still undone if its parent fails. */
+/**
+ * Whether the run may get more spans, so that the store must remember which were sent. Even a completed child run may
+ * get more, because it is undone if its parent fails.
+ */
 function mayContinue({ record: { state, parent }, graph }: TracedRun): boolean {
   return state !== "completed" || (!!parent && graph.steps.some(({ undo, child }) => undo ?? child?.undoes));
 }

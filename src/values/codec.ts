@@ -13,7 +13,8 @@ import { pack, unpack } from "./pack.ts";
  * - JSON text: the value, where JSON carries it unchanged
  * - byte 1, then packed parts: a JSON tree in which every array starts with a tag, and the binary data it points to
  * - byte 2, then packed parts: a list of encoded values
- * - byte 4 or 5, then an encoded value: an element of a batch's result, for which the task did (4) or did not (5) run
+ * - byte 4 or 5, then an encoded value: one element's result in a map with the option `batch`. The task ran for the
+ *   element (4), or `when` left the element out (5)
  *
  * `v8.serialize` would be shorter, but an older Node may not read what a newer one wrote.
  */
@@ -53,7 +54,9 @@ export function elementsOf(list: Encoded): Encoded[] {
   return unpack(list, 1);
 }
 
-/** Notes on an element of a batch's result whether the task ran for it, which the batch's undo needs to know. */
+/**
+ * Marks one element's result with whether the task ran for it. The undo of a map with the option `batch` needs that.
+ */
 export function withRanFlag(element: Encoded, ran: boolean): Encoded {
   return Buffer.concat([Buffer.of(ran ? RAN : NOT_RUN), element]);
 }
@@ -115,9 +118,11 @@ function tag(value: unknown, blobs: Uint8Array[]): unknown {
   if (ArrayBuffer.isView(value))
     return [value.constructor.name, blobs.push(new Uint8Array(value.buffer, value.byteOffset, value.byteLength)) - 1];
   const fields = mapFields(value, inner);
+  // The tag "bare" marks an object that has no prototype.
   return Object.getPrototypeOf(value) === null ? ["bare", fields] : fields;
 }
 
+/** The inverse of `tag`. */
 function untag(tree: unknown, blobs: Buffer[]): unknown {
   if (tree === null || typeof tree !== "object") return tree;
   const inner = (part: unknown): unknown => untag(part, blobs);

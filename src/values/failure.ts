@@ -1,5 +1,5 @@
 // Turns what a task threw into plain data that can be stored, and back into an error for a `fallback` or a client.
-// Every text passes through `hideSecretsInText` here, so no other code has to remember that.
+// Workers call `toFailure`. It hides the secrets in every text, so that no other code has to do that.
 import { inspect, types } from "node:util";
 import { excerpt, truncateMiddle } from "./errors.ts";
 import { limits } from "./limits.ts";
@@ -28,7 +28,10 @@ export interface Failure extends FailureCause {
   stack?: string;
 }
 
-/** The frames that have been collected from a thrown error so far, and the room that is left for its causes. */
+/**
+ * The frames that have been collected from a thrown error so far, and the number of characters that its causes may
+ * still take.
+ */
 interface ErrorReadState {
   frames: string[];
   charsLeft: number;
@@ -36,11 +39,15 @@ interface ErrorReadState {
   ancestors: unknown[];
 }
 
-/** In a CommonJS bundle `import.meta` is empty, and no frame can be told apart as Flyball's own. */
+/**
+ * The folder of Flyball's own code, whose stack frames are left out. In a CommonJS bundle `import.meta` is empty, so
+ * the value is then a text that matches no frame.
+ */
 const ownRoot = import.meta.url ? new URL("..", import.meta.url).pathname : "\0";
 const fieldsMax = 20;
 /**
- * The members of an `AggregateError` share the room for causes, but a message that is shorter than this says little.
+ * The causes of an error share `limits.causeChars`. Each gets at least this many, because a shorter message says
+ * little.
  */
 const causeCharsMin = 80;
 
@@ -95,6 +102,7 @@ function fieldsOf(thrown: unknown, charsMax: number): FailureCause["fields"] {
   return fields.length > 0 ? (Object.fromEntries(fields) as FailureCause["fields"]) : undefined;
 }
 
+/** Returns the errors that an `AggregateError` or a `SuppressedError` holds. */
 function membersOf(error: Error): unknown[] | undefined {
   const { errors, error: latest, suppressed } = error as Partial<AggregateError> & Record<string, unknown>;
   // `using` throws this when the cleanup fails after another failure.

@@ -1,5 +1,6 @@
-// A fingerprint stands in for an input that is not stored whole, so that a repeated start can still be told from a
-// start with another input. It is a salted SHA-256 digest, and part of the store's format.
+// A fingerprint is a salted SHA-256 hash of an input. It is stored when the input itself is not stored whole, so that a
+// repeated start can still be told from a start with another input. The code that stores the inputs of runs and streams
+// calls this. Fingerprints are part of the store's format.
 import { createHash } from "node:crypto";
 import { encode } from "./codec.ts";
 import { newSalt } from "./names.ts";

@@ -1,4 +1,4 @@
-// Stands in for `Map.groupBy`, which Node 20 lacks. Any folder may use it.
+// Replaces `Map.groupBy`, which Node 20 lacks. Any folder may use it.
 
 export function groupBy<T, K>(items: readonly T[], keyOf: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();

@@ -46,6 +46,7 @@ export function parseJson(text: string, what: string): unknown {
     const place = line && text.includes("\n") ? `, on line ${line}` : "";
     throw new InputError(`${what} is not valid JSON${place}: ${cause}`);
   }
+  // Only a number with 16 or more digits can be rounded, so most texts need no closer look.
   if (!/[:,[\s]-?\d{16}|^-?\d{16}/.test(text)) return value;
   for (const [token] of numbersIn(text)) {
     if (!isUnsafeInteger(token) || String(Number(token)) === token) continue;
@@ -64,7 +65,8 @@ function endOfString(text: string, from: number): number {
 }
 
 /**
- * The numbers in valid JSON, each with its index. A pattern for whole strings would overflow the stack on a long one.
+ * Yields the numbers in valid JSON, each with its index. Strings are skipped by `endOfString`, because a regex that
+ * matches a whole string would overflow the stack on a long string.
  */
 function* numbersIn(text: string): Generator<[token: string, index: number]> {
   const pattern = /"|-?\d[\d.eE+-]*/g;
@@ -84,6 +86,7 @@ function isUnsafeInteger(token: string): boolean {
  */
 export function parseExactJson(text: string): unknown {
   const value: unknown = JSON.parse(text);
+  // Only a number with 16 or more digits, or with an exponent of three digits, needs a closer look.
   if (!/(?:^|[:,[\s])-?(?:\d{16}|[\d.]{1,40}[eE]\+?\d{3})/.test(text)) return value;
   // On Node 20 a reviver cannot see a number's digits, so each such integer is parsed as a string with a unique prefix.
   const prefix = randomUUID();

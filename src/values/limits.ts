@@ -1,4 +1,5 @@
-// The limits on sizes and counts that a user can reach, in one place. docs/limits.md lists the same figures.
+// The fixed bounds on sizes and counts that a user can reach, in one place for all folders. They have nothing to do
+// with a task's option `limit`. docs/limits.md lists the same figures.
 
 const KiB = 1024;
 const MiB = 1024 * KiB;
@@ -15,6 +16,7 @@ export const limits = {
   mapElements: 1_000_000,
   callDepth: 16,
   logLineChars: 8 * KiB,
+  /** How much of the start, and of the end, of an attempt's log is kept. */
   logStartChars: 768 * KiB,
   logEndChars: 256 * KiB,
   stderrTailChars: 4 * KiB,
@@ -27,11 +29,14 @@ export const limits = {
   /** How often a task may crash a worker in which it ran alone. */
   crashes: 3,
   /**
-   * How many attempts may be lost with their node or to another task's crash. It is high, since the task is rarely at
-   * fault.
+   * How many attempts of a task may be lost because their node died or another task crashed their worker. The number is
+   * high, since the task is rarely at fault.
    */
   lostAttempts: 100,
   /** How many at-most-once tasks one node runs at a time, unless `maxInDoubt` says otherwise. */
   inDoubt: 16,
+  /**
+   * How long a task is retried while its service says that it is overloaded. After that, the attempt counts as failed.
+   */
   overloadedMs: 15 * 60_000,
 } as const;

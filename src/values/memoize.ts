@@ -1,4 +1,4 @@
-// Remembers the results of a costly function. The loader, the controller and the checks of schemas use it.
+// Remembers the results of a costly function. The module loader, controller/coverage.ts and description/text.ts use it.
 
 /**
  * Returns a function that calls `compute` only once for each key. No result is ever dropped, so the keys must be few.

@@ -14,8 +14,8 @@ export function digestNumber(...parts: unknown[]): number {
 }
 
 /**
- * Returns 62 random bits as text, which keep the idempotency keys of a run or a stream apart from those of any other
- * with the same id. `randomUUID` is used because it draws on a cache, and so adds almost nothing to a start.
+ * Returns 62 random bits as text. The salt makes the idempotency keys of a run or a stream differ from those of any
+ * other with the same id. `randomUUID` is used because it caches random bytes, and so is very quick.
  */
 export function newSalt(): string {
   return randomUUID().slice(-17);
@@ -29,7 +29,9 @@ export function hash32(text: string): number {
   return (hash ^ (hash >>> 13)) >>> 0;
 }
 
-/** Control characters would garble a terminal, and no database keeps half a surrogate pair. */
+/**
+ * Refuses control characters, which would garble a terminal, and half a surrogate pair, which no database can store.
+ */
 function checkText(value: unknown, what: string, charsMax: number): string {
   if (typeof value === "string" && value.trim() && value.length <= charsMax && !/[\p{Cc}\p{Cs}~]/u.test(value))
     return value;

@@ -8,7 +8,8 @@ export function pack(parts: readonly (Uint8Array | string)[], headerBytes = 0): 
   const packed = Buffer.allocUnsafe(size);
   let at = headerBytes;
   for (const part of parts) {
-    const length = typeof part === "string" ? packed.write(part, at + 4) : (packed.set(part, at + 4), part.length);
+    if (typeof part !== "string") packed.set(part, at + 4);
+    const length = typeof part === "string" ? packed.write(part, at + 4) : part.length;
     at = packed.writeUInt32LE(length, at) + length;
   }
   return packed;

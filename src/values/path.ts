@@ -1,4 +1,5 @@
-// A path names a part of a value by its keys and indexes. `handle.get` reads parts by path, and errors print paths.
+// A path names a part of a value by its keys and indexes. The engine reads by path when a step needs only part of
+// another step's result, and error messages print paths.
 import { excerpt } from "./errors.ts";
 
 export type Path = readonly (string | number)[];

@@ -1,5 +1,5 @@
-// Checks a value with the user's schema, from any library that follows Standard Schema, and words the error. Clients
-// and workers call it for inputs, signals and the responses of `http` tasks.
+// Checks a value with the user's schema, from any library that follows Standard Schema, and writes the error message.
+// Clients and workers call it for inputs, signals and the responses of `http` tasks.
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { excerpt, InputError } from "./errors.ts";
 import { formatPath } from "./path.ts";

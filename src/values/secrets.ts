@@ -9,7 +9,7 @@ const otlp = "OTEL_EXPORTER_OTLP";
 const ownVariables = ["FLYBALL_STORE", "FLYBALL_TOKEN", "FLYBALL_TRACES", "FLYBALL_LOGS"];
 /** Hiding a shorter secret wherever it occurs would damage ordinary text, and would give the secret away. */
 const secretCharsMin = 6;
-/** How many secrets of printed URLs a log remembers. Each costs a search in every later line. */
+/** How many secrets from printed URLs a `SecretFilter` remembers. Each costs a search in every later line. */
 const rememberedMax = 64;
 
 /** The secrets that `guardEnvironment` has seen in this process, longest first. */
@@ -27,9 +27,10 @@ function withoutPassword(store: string): string {
 function secretNames(env: Environment): string[] {
   const changedBy = (hide: (value: string) => string, ...names: string[]): string[] =>
     names.filter((name) => env[name] && hide(env[name]) !== env[name]);
-  // Flyball reads no endpoint from these variables. If one is set, the headers are meant for other programs too.
-  const isShared = ["", "_TRACES", "_LOGS", "_METRICS"].some((signal) => env[`${otlp}${signal}_ENDPOINT`]);
-  const headers = isShared ? [] : ["", "_TRACES", "_LOGS"].map((signal) => `${otlp}${signal}_HEADERS`);
+  // OpenTelemetry's header variables may hold a token. But if one of its endpoint variables is set, which Flyball does
+  // not use, then the headers are meant for other programs too and must stay.
+  const isShared = ["", "_TRACES", "_LOGS", "_METRICS"].some((suffix) => env[`${otlp}${suffix}_ENDPOINT`]);
+  const headers = isShared ? [] : ["", "_TRACES", "_LOGS"].map((suffix) => `${otlp}${suffix}_HEADERS`);
   return [
     ...changedBy(withoutPassword, "FLYBALL_STORE"),
     ...changedBy(hideUrlSecrets, "FLYBALL_TRACES", "FLYBALL_LOGS"),
@@ -37,7 +38,10 @@ function secretNames(env: Environment): string[] {
   ];
 }
 
-/** The store's URL stays, so that a `flyball` which a command starts does not silently use another store. */
+/**
+ * Returns a copy of the environment without Flyball's secrets. The store's URL stays, without its password, so that a
+ * command which runs `flyball` does not silently use another store.
+ */
 export function withoutSecrets(env: Environment): Environment {
   // Spreading `process.env` takes twice as long, because it asks the system about each variable twice.
   const copy: Environment = {};
@@ -82,7 +86,8 @@ export function guardEnvironment(owner: { env: Environment }): void {
     const value = env[name]!;
     rememberSecrets(name, value);
     delete env[name];
-    // dotenv takes a moved variable for unset. The first value stays, so that `.env` cannot replace the engine's store.
+    // To dotenv a moved variable looks unset, so it may set the variable again. The first value stays, so that `.env`
+    // cannot replace the engine's store.
     if (Object.hasOwn(moved, name)) return;
     Object.defineProperty(moved, name, { value, writable: true });
     Object.setPrototypeOf(env, moved);
@@ -93,6 +98,7 @@ export function guardEnvironment(owner: { env: Environment }): void {
   atStart.forEach(move);
 
   const watched = new Set([...ownVariables, ...atStart]);
+  // These values were already found to hold no secret, so they are not checked again.
   const safeValues: Environment = {};
   let current = env;
   const get = (): Environment => {
@@ -114,7 +120,9 @@ export function hideSecretsInText(text: string, found?: string[]): string {
 
 /** Hides secrets in the texts of one attempt, also where a later text repeats a URL's secret without the URL. */
 export class SecretFilter {
+  /** The secrets from `learn`, which are kept for the whole attempt. */
   readonly #learned = new Set<string>();
+  /** The secrets from the latest printed URLs. */
   readonly #recent = new Set<string>();
 
   /** Notes the secrets of the URLs in a text that is not printed itself, such as the arguments of a command. */

@@ -1,5 +1,6 @@
 // Decides what may be stored of an input as it was given. Fields that the schema strips, such as a password in a form,
-// must not stay in the store. Starts, schedules and the check in a worker use these rules.
+// must not stay in the store. These rules are used when a run or a stream item is stored, when a schedule is defined,
+// and when a worker checks an input.
 import { isDeepStrictEqual } from "node:util";
 import { decode, encode, type Encoded } from "./codec.ts";
 import type { JsonSchema } from "./description/json-schema.ts";
@@ -21,7 +22,7 @@ export interface StoredInput {
   fingerprint?: string;
 }
 
-/** `checked` is the schema's output for `given`, if the sender had the schema's code. */
+/** `checked` is the schema's output for `given`, if the caller had the workflow's code and could run the schema. */
 export function storedInput(schema: JsonSchema | undefined, given: Encoded, checked: Encoded | undefined): StoredInput {
   if (!schema || checked?.equals(given)) return { input: given };
   const value = decode(given);
@@ -62,8 +63,9 @@ function keepFields(given: unknown, checked: unknown): unknown {
 }
 
 /**
- * Strips an input that is stored once and checked again for each run, as a schedule's is. It leaves out the fields that
- * the description rules out, and then those that the code drops, if the code gives the same output without them.
+ * Strips an input that is stored once and checked again for each run, as a schedule's is. It first removes the fields
+ * that the schema's description (its JSON Schema) does not list. It then removes the fields that the schema drops when
+ * it runs, provided that its output stays the same without them.
  */
 export function withoutStrippedFields(schema: Schema, description: JsonSchema, given: unknown): unknown {
   const value = stripUnknownFields(description, given);

@@ -1,5 +1,5 @@
-// The names of the controller's built-in strategies. They are apart from the controller, so that the command line's
-// help and the public API can list them without loading it.
+// The names of the controller's built-in strategies. They are kept apart from the controller, so that src/index.ts can
+// export them without loading it. node/tuning.ts also uses them.
 
 /** The first name of each kind is the default. */
 export const strategyNames = {

@@ -56,6 +56,7 @@ export function parseRate(value: unknown, what: string): number {
 /** Bytes, or text such as "500MB" or "2GiB". */
 export function parseBytes(value: unknown, what: string): number {
   const [, count, prefix = "", binary] = /^\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i)?)?b?\s*$/i.exec(textOf(value)) ?? [];
+  // The position of the prefix is its power. An empty prefix is found at position 0.
   const bytes = Number(count) * (binary ? 1024 : 1000) ** " kmgt".indexOf(prefix.toLowerCase());
   if (bytes >= 1) return Math.round(bytes);
   throw badValue(what, 'a size such as "500MB" or "2GiB"', value);

@@ -1,13 +1,23 @@
-// Keeps the secrets that URLs hold, such as a webhook's token, out of errors and logs. `hideSecretsInText` hides what
-// looks like a secret in any URL. The `http` task knows its own URLs, so it hides more.
+// Keeps the secrets that URLs hold, such as a webhook's token, out of errors and logs. secrets.ts and telemetry call
+// `hideUrlSecrets`, which hides what looks like a secret in any URL. The `http` task knows its own requests, so it
+// hides more, with `hideRequestParts`.
 
 export const redactionMark = "…";
 
-/** Text is cut before each URL first, because one URL may follow another with no space between them. */
+/**
+ * Matches the position before a URL. Text is split there first, because one URL may follow another with no space
+ * between them.
+ */
 const urlStart = /(?<![a-z\d+])(?=[a-z][a-z\d+]{1,20}:(?:\\{0,3}\/){2})/i;
-/** JSON may escape each slash with a backslash, and JSON inside JSON does so with three. */
+/**
+ * Matches a URL's scheme, its slash and the rest. JSON may escape each slash with a backslash, and JSON inside JSON
+ * does so with three.
+ */
 const urlPattern = /^([a-z][a-z\d+]{1,20}):(\\{0,3}\/)\2([^\s"<>`]*)/i;
-/** A path with no host, as a request line, `curl -v`, Python's urllib3 or a printed webhook's path has it. */
+/**
+ * Matches a path that is printed without its host: in an HTTP request line, by `curl -v` or Python's urllib3, or as the
+ * path of a webhook.
+ */
 const barePath =
   /(?<=\b(?:GET|HEAD|POST|PUT|PATCH|DELETE|with url:|:path:) )\/[^\s"<>`]*|\/(?:web)?hooks?\/(?=[\w-]{0,64}\d)[\w-]{16,}/g;
 /** What follows one of these segments in a path is a secret even if it reads like a word. */
@@ -16,6 +26,7 @@ const secretName = /token|secret|passw|authoriz|signature|credential|cookie|sess
 const queryPair = /(?<=[?#&])(?:([^=&#]{1,64})=)?([^&#]*)/g;
 /** These names mean a secret in a query, but not as the fields of an error. */
 const secretParameter = /^(key|code|pin|otp|pw|pwd|pass)$/i;
+/** Matches a name with a number in it, such as "HG00096", "chr20" or "2024Jan". */
 const numberedName =
   /^([A-Z]{1,7}[a-z]?\d{1,11}([A-Z]{1,3}|v\d)?|[A-Z]?[a-z]{1,8}\d{1,8}|\d{2,4}([A-Z]{1,2}|[A-Z]?[a-z]{1,7}))$/;
 /** Text that is shorter than this is too likely to occur by chance to be hidden wherever it occurs. */
@@ -26,13 +37,15 @@ export function isSecretName(name: string): boolean {
   return secretName.test(name);
 }
 
+/** Whether the text is at most three characters, a small number, an abbreviation, or a word in lower or camel case. */
 function isWord(word: string): boolean {
   return word.length <= 16 && /^(.{0,3}|\d{1,6}|[A-Z]{1,7}|[A-Z]?[a-z]+([A-Z][a-z]{2,})*)$/.test(word);
 }
 
 /**
- * Whether the word is a date or a numbered name, such as "20260102T0304", "chr20" or "HG00096". A generated token changes
- * between letters and digits many times. Hexadecimal text is the exception, so it never counts as a name.
+ * Whether the word is a date or a numbered name, such as "20260102T0304", "chr20" or "HG00096". A generated token
+ * changes between letters and digits many times, and a name does not. A hexadecimal token may change only a few times,
+ * so such text never counts as a name.
  */
 function isNumberedName(word: string): boolean {
   if (/^(\d{1,10}|\d{8}T\d{2,6}Z?)$/.test(word)) return true;
@@ -51,7 +64,7 @@ function isReadable(text: string): boolean {
 /** Whether a part of a URL reads like the name of a page, a file or a record. */
 function isName(text: string): boolean {
   if (text.length > 128 || /[\da-f]{8}(-[\da-f]{4}){3}-/i.test(text)) return false;
-  // A key of 128 bits has this length in base64url, as those of healthchecks do.
+  // A key of 128 bits has this length in base64url, as the keys of Healthchecks.io do.
   if (/^[\w-]{22}$/.test(text)) return isReadable(text);
   // The pieces between the "-" and "_" of a base64url token may each look like a name, but they mix their cases at
   // random.
@@ -111,9 +124,9 @@ export function hideUrlSecrets(text: string, found: string[] = []): string {
 /** The forms in which a program may print the secrets of a URL, without those that could occur by chance. */
 export function secretVariants(secrets: readonly string[]): string[] {
   const forms = secrets.flatMap((secret) => [secret, tryDecodeUri(secret)]);
-  // A program may escape punctuation in many ways, so each run of letters and digits is looked for too.
-  const runs = forms.flatMap(wordsOf).filter((word) => word.length >= distinctCharsMin && !isName(word));
-  return [...new Set([...forms.filter((form) => form.length >= 4 && !form.includes(redactionMark)), ...runs])];
+  // A program may escape punctuation in many ways, so each sequence of letters and digits is searched for too.
+  const words = forms.flatMap(wordsOf).filter((word) => word.length >= distinctCharsMin && !isName(word));
+  return [...new Set([...forms.filter((form) => form.length >= 4 && !form.includes(redactionMark)), ...words])];
 }
 
 /**
@@ -136,7 +149,7 @@ export function hideRequestParts(text: string, urls: readonly URL[], headerValue
   const segments = urls.flatMap(({ pathname }) => pathname.split("/"));
   const parameters = urls.flatMap(({ search }) => search.split(/[?&]/).map((pair) => pair.replace(/^[^=]*=/, "")));
   const parts = [...segments, ...parameters].flatMap((part) => [part, tryDecodeUri(part), encodeURIComponent(part)]);
-  // A server may escape punctuation in many ways, so each run of letters and digits is looked for too.
+  // A server may escape punctuation in many ways, so each sequence of letters and digits is searched for too.
   const tokens = [...parts, ...headerValues].flatMap((part) => part.split(/[^A-Za-z\d]/));
   return hideKnownSecrets(text, new Set([...parts, ...tokens.filter((token) => !isReadable(token))]));
 }
@@ -147,6 +160,7 @@ export function hideKnownSecrets(text: string, secrets: Iterable<string>): strin
   const present = [...secrets].filter((secret) => secret && text.includes(secret));
   for (const secret of present.sort((a, b) => b.length - a.length)) {
     const isDistinct = secret.length >= distinctCharsMin || !isReadable(secret);
+    // A secret is part of a URL if it follows "/" (perhaps escaped) or "=", or is a field of a printed URL object.
     const inUrl = `(?<=[/=]|%2F|&#x2F;|&#47;|=> '|password: ')${secret.replace(/\W/g, "\\$&")}(?!\\w)`;
     shown = shown.replaceAll(isDistinct ? secret : new RegExp(inUrl, "gi"), redactionMark);
   }

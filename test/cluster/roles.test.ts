@@ -16,7 +16,7 @@ describeStores("a cluster", (store) => {
     const newer = await p.node(["next.ts", "--label", "gpu"]);
     expect(await p.json(["start", "w", "--wait"])).toEqual([2, newer.pid]);
     expect((await p.cli(["why", id])).stdout).toContain(
-      'no node can serve "train": none that has its code has the labels gpu',
+      'no node can serve "train": no node with its code has the labels gpu',
     );
     const labelled = await p.node(["flow.ts", "--label", "big,gpu"]);
     expect(await run.result()).toEqual([1, labelled.pid]);

@@ -24,17 +24,17 @@ test("a step is served by any code with the same signature, and a plain signal n
   ).toEqual([]);
   const other = workflow("w", { version: 2 }, (flow, input) => flow.task("t", { input }, work));
   expect(await gaps(withTask(), [node(other)])).toEqual([
-    'task: no node can serve "t": none has a task of that name with no inputs in "w"',
+    'task: no node can serve "t": no node has a task of that name (with no inputs) in the workflow "w"',
   ]);
   expect(await gaps(other, [node(withTask())])).toEqual([
-    'task: no node can serve "t": none has a task of that name with the inputs input in "w", version 2',
+    'task: no node can serve "t": no node has a task of that name (with the inputs input) in the workflow "w", version 2',
   ]);
 });
 
 test("a step needs a node with its labels that can start workers", async () => {
   const flow = withTask({ on: "gpu" });
   const sick = node(flow, { labels: ["gpu"], problem: "a cannot start workers" });
-  const unlabelled = ['task: no node can serve "t": none that has its code has the labels gpu'];
+  const unlabelled = ['task: no node can serve "t": no node with its code has the labels gpu'];
   expect(await gaps(flow, [node(flow)])).toEqual(unlabelled);
   expect(await gaps(flow, [node(flow, { labels: () => false })])).toEqual(unlabelled);
   expect(await gaps(flow, [node(flow), sick])).toEqual(['task: no node can serve "t": a cannot start workers']);

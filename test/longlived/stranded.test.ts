@@ -88,7 +88,7 @@ describeStores("a check of a deploy", (location) => {
     expect(await ids({ version: 2, scan: "total" }, { workflows: ["sums"] })).toBe("s");
     expect(await ids({ label: "list" }, { labels: ["gpu"] })).toBe("");
     expect(await stranded({ label: "list" })).toEqual([
-      { id: "new", workflow: "order", reason: 'no node can serve "list": none that has its code has the labels gpu' },
+      { id: "new", workflow: "order", reason: 'no node can serve "list": no node with its code has the labels gpu' },
     ]);
   });
 });
@@ -102,7 +102,7 @@ test("check exits with 1, and once the files are deployed the run is listed, cou
   const run = await engine.start("w", null, { id: "a" });
   await until("its sleep", async () => (await run.status()).tasks[0].state === "waiting");
   await engine.close();
-  const reason = 'no node can serve "old": none has a task of that name with no inputs in "w"';
+  const reason = 'no node can serve "old": no node has a task of that name (with no inputs) in the workflow "w"';
   expect(await p.cli(["check", "new.ts"])).toMatchObject({
     code: 1,
     stdout: expect.stringContaining(`- a (w): ${reason}`),

@@ -69,7 +69,7 @@ test("a deploy cannot reshape a live run, why names a task that is gone, and a r
   await engine.run("w", id).signal("go");
   await until("the task that still exists", async () => (await engine.run("w", id).status()).tasks[1].state === "done");
   expect((await p.cli(["why", id])).stdout).toContain(
-    'no node can serve "renamed": none has a task of that name with no inputs in "w"',
+    'no node can serve "renamed": no node has a task of that name (with no inputs) in the workflow "w"',
   );
   await engine.close();
 

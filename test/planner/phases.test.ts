@@ -3,7 +3,7 @@ import { buildDag } from "../../src/planner/graph/dag.ts";
 import type { Graph } from "../../src/planner/index.ts";
 import { type Mapping, mappingOf } from "../../src/planner/mapping.ts";
 import { meetThroughput } from "../../src/planner/phases/meet-throughput.ts";
-import { mergeDown } from "../../src/planner/phases/merge-down.ts";
+import { mergeToFit } from "../../src/planner/phases/merge-to-fit.ts";
 import { shortenPath } from "../../src/planner/phases/shorten-path.ts";
 import { createProblem, type Problem } from "../../src/planner/problem.ts";
 import { scheduleMapping } from "../../src/planner/timetable/timetabler.ts";
@@ -40,7 +40,7 @@ it("phase 1 merges where the producer may not be duplicated", () => {
 
 it.each([1e6, 0])("phase 2 merges tasks in sequence before tasks side by side, given %d steps", (steps) => {
   const problem = ask(graph({ a: 4, b: 4, c: 4, d: 4 }, { "a b": 1, "c d": 1 }), 2, 10);
-  const { found } = mergeDown(problem, apart(problem), steps);
+  const { found } = mergeToFit(problem, apart(problem), steps);
   expect(listClusters(problem, found!.mapping)).toEqual(["a b", "c d"]);
 });
 

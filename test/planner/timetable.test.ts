@@ -21,7 +21,7 @@ it("finds the same room in a reservation table as counting each time unit does",
     fc.integer({ min: 1, max: 3 }),
     bookings,
     (cycle, capacity, wanted) => {
-      const table = new ReservationTable(capacity, 1e-9, { steps: 0 });
+      const table = new ReservationTable(capacity, 1e-9, { spent: 0 });
       table.reset(cycle);
       const slots = new Array<number>(cycle).fill(0);
       for (const [earliest, length] of wanted) {

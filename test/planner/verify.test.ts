@@ -42,7 +42,7 @@ it.each<[string, Timetable, Graph?]>([
   ["`b` starts before it has the result of `a`", timetable({ b: 7.999 })],
   ["`c` starts before it has", { ...GOOD, transfers: GOOD.transfers.slice(0, 1) }],
   ["starts before its value is made", timetable({ sent: 3 })],
-  ["outlasts a cycle", timetable({ throughput: 0.3 })],
+  ["takes longer than the time between two items of a replica", timetable({ throughput: 0.3 })],
   ["uses 3 processors", timetable({ replicas: 2 })],
   ["has 1.5 replicas", timetable({ replicas: 1.5 })],
   ["`a` is ordered", timetable({ replicas: 2 }), ordered("a")],

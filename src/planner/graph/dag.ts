@@ -1,5 +1,6 @@
 // The directed acyclic graph (DAG) that the search works on. It is a user's graph with the tasks numbered in
-// topological order and linked directly to their edges. In the planner, a node is always a vertex of this graph.
+// topological order and linked directly to their edges. `plan` and `evaluate` build it. In the planner, a node is
+// always a vertex of this graph, and never a process.
 import type { Graph } from "../types.ts";
 import { checkGraph } from "./check.ts";
 
@@ -9,6 +10,7 @@ export interface DagNode {
   readonly time: number;
   /** The task's `time` and `wait` together. */
   readonly duration: number;
+  /** Whether the task takes items one at a time and in order. */
   readonly ordered: boolean;
   readonly duplicable: boolean;
   readonly inputs: DagEdge[];
@@ -31,6 +33,7 @@ export interface Dag {
   /** Every node comes after its inputs. */
   readonly nodes: readonly DagNode[];
   readonly edges: readonly DagEdge[];
+  /** The sum of all tasks' times. */
   readonly work: number;
   readonly criticalPath: number;
   /**
@@ -38,7 +41,7 @@ export interface Dag {
    * tolerance.
    */
   readonly epsilon: number;
-  /** The number of nodes and edges, which is what one pass over the graph costs in search steps. */
+  /** The number of nodes and edges, which is what one pass over the graph takes from a search's budget. */
   readonly size: number;
 }
 

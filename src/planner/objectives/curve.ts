@@ -1,5 +1,6 @@
-// Finds the Pareto front of latency against throughput, for `tradeOff`. It starts from the two ends, and then searches
-// at the rates between which the front could still improve most.
+// Finds the plans that trade latency for throughput (the Pareto front), for `tradeOff`. It starts from the two ends of
+// the curve. It then searches at single rates in between (probes), where the curve could still improve most. A
+// solution's period is the time between two items, so its rate is 1 / period.
 import type { Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
 import type { Solution } from "../timetable/timetabler.ts";
@@ -10,23 +11,26 @@ import { mostThroughput, leastLatencyAtAnyRate, shortenPeriod } from "./most-thr
 /** More probes give a finer curve, and each costs a quarter of a whole search. */
 const PROBES_MAX = 14;
 
-/** Returns solutions from the least latency to the most throughput. None beats another on both. */
-export function tradeOffCurve(problem: Problem, steps: number, hints: readonly Mapping[]): Solution[] {
-  const slowest = leastLatencyAtAnyRate(problem, { steps, hints });
-  const fastest = mostThroughput(problem, slowest, Infinity, steps);
-  const found = [shortenPeriod(problem, slowest, slowest.latency), fastest];
+/**
+ * Returns solutions from the least latency to the most throughput. None beats another on both. `hints` are further
+ * starting points for the search.
+ */
+export function tradeOffCurve(problem: Problem, budget: number, hints: readonly Mapping[]): Solution[] {
+  const lowLatency = leastLatencyAtAnyRate(problem, { budget, hints });
+  const highRate = mostThroughput(problem, lowLatency, Infinity, budget);
+  const found = [shortenPeriod(problem, lowLatency, lowLatency.latency), highRate];
   const probed: number[] = [];
-  let rate: number | undefined = 1 / fastest.period;
+  let rate: number | undefined = 1 / highRate.period;
   for (let probe = 0; probe < PROBES_MAX && rate !== undefined; probe++) {
     const hints = paretoFront(problem, found).map((each) => each.mapping);
-    const period: number = probe === 0 ? fastest.period : 1 / rate;
-    const result = leastLatency({ ...problem, period }, { steps: steps / 4, hints });
+    const period: number = probe === 0 ? highRate.period : 1 / rate;
+    const result = leastLatency({ ...problem, period }, { budget: budget / 4, hints });
     if (result) found.push(shortenPeriod(problem, result, result.latency));
     probed.push(rate);
     rate = nextProbeRate(paretoFront(problem, found), probed);
   }
   const trimmed = paretoFront(problem, found).map((each) =>
-    trimSolution({ ...problem, period: each.period }, each, steps / 20),
+    trimSolution({ ...problem, period: each.period }, each, budget / 20),
   );
   return paretoFront(problem, trimmed);
 }
@@ -37,6 +41,7 @@ function paretoFront({ dag }: Problem, solutions: readonly Solution[]): Solution
   for (const each of solutions.toSorted((a, b) => a.period - b.period)) {
     const faster = kept.at(-1);
     if (faster && each.latency >= faster.latency - dag.epsilon) continue;
+    // If two rates are almost equal, only the solution with less latency is kept.
     if (faster && each.period <= faster.period * 1.0002) kept.pop();
     kept.push(each);
   }

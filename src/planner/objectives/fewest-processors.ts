@@ -1,8 +1,8 @@
 // Reduces the processors that a solution uses without making its latency worse. `plan` ends every search with this, and
-// the trade-off curve trims each of its points.
+// curve.ts calls `trimSolution` for each of its points.
 import { latencyBound, processorBound } from "../bounds.ts";
 import { compactClusters } from "../mapping.ts";
-import { mergeDown } from "../phases/merge-down.ts";
+import { mergeToFit } from "../phases/merge-to-fit.ts";
 import { trackBudget, type Problem } from "../problem.ts";
 import { demandsOf, replicasFor } from "../timetable/demand.ts";
 import { type Solution, scheduleWithReplicas, itemSpans, withoutUnusedCopies } from "../timetable/timetabler.ts";
@@ -10,17 +10,18 @@ import { leastLatency } from "./least-latency.ts";
 
 /**
  * Finds the fewest processors whose latency is within `limit`, or is no worse than the best so far if there is no
- * limit. It doubles the cut after each success (a galloping search), because a success is quick and a failure is slow.
+ * limit. The number of processors that it tries to remove (`cut`) doubles after each success, because a success is
+ * quick and a failure is slow.
  */
-export function fewestProcessors(problem: Problem, start: Solution, steps: number, limit?: number): Solution {
+export function fewestProcessors(problem: Problem, start: Solution, budget: number, limit?: number): Solution {
   const { dag } = problem;
-  const spentShare = trackBudget(problem, steps);
-  let best = trimSolution(problem, start, steps / 2, limit);
+  const spentShare = trackBudget(problem, budget);
+  let best = trimSolution(problem, start, budget / 2, limit);
   let fewest = processorBound(dag, problem.period);
   for (let cut = 1; best.processors > fewest && spentShare() < 1;) {
     const smaller = { ...problem, processors: Math.max(fewest, best.processors - cut) };
     const goal = limit ?? best.latency;
-    const share = steps * (1 - spentShare()) * (cut === 1 ? 0.8 : 0.2);
+    const share = budget * (1 - spentShare()) * (cut === 1 ? 0.8 : 0.2);
     const found = solveWithin(smaller, best, goal, share);
     if (found) best = trimSolution(problem, found, share, limit);
     else fewest = smaller.processors + 1;
@@ -29,18 +30,18 @@ export function fewestProcessors(problem: Problem, start: Solution, steps: numbe
   return best;
 }
 
-function solveWithin(problem: Problem, start: Solution, goal: number, steps: number): Solution | undefined {
+function solveWithin(problem: Problem, start: Solution, goal: number, budget: number): Solution | undefined {
   const { dag, counter } = problem;
-  counter.steps += 10 * dag.size;
+  counter.spent += 10 * dag.size;
   if (latencyBound(problem) > goal + dag.epsilon) return undefined;
-  const hints = [mergeDown(problem, start.mapping, 0.1 * steps).mapping];
-  const found = leastLatency(problem, { steps: 0.9 * steps, goal, hints });
+  const hints = [mergeToFit(problem, start.mapping, 0.1 * budget).mapping];
+  const found = leastLatency(problem, { budget: 0.9 * budget, goal, hints });
   return found && found.latency <= goal + dag.epsilon ? found : undefined;
 }
 
 /** Removes the duplicates and the spare replicas that the latency doesn't depend on. */
-export function trimSolution(problem: Problem, start: Solution, steps: number, limit = start.latency): Solution {
-  const spentShare = trackBudget(problem, steps);
+export function trimSolution(problem: Problem, start: Solution, budget: number, limit = start.latency): Solution {
+  const spentShare = trackBudget(problem, budget);
   let best = start;
   let mapping = compactClusters(withoutUnusedCopies(start));
   let demands = demandsOf(problem, mapping);
@@ -53,11 +54,13 @@ export function trimSolution(problem: Problem, start: Solution, steps: number, l
     mapping = start.mapping;
     demands = demandsOf(problem, mapping);
   }
+  // The fewest replicas that keep up with the rate are tried first.
   const needs = demands.map((demand, cluster) => Math.min(demand.minReplicas(problem), mapping.replicas[cluster]!));
   if (accept(needs)) return best;
-  // Once a cluster's cycle is as long as an item stays in the cluster, more replicas cannot help.
+  // More replicas cannot help once each replica finishes an item before it gets the next.
   const spans = itemSpans(best);
   accept(mapping.replicas.map((replicas, cluster) => Math.min(replicas, replicasFor(problem, spans[cluster]!))));
+  // A binary search finds the fewest replicas for each cluster.
   for (const [cluster, need] of needs.entries())
     for (let low = need; low < mapping.replicas[cluster]! && spentShare() < 1;) {
       const middle = (low + mapping.replicas[cluster]!) >> 1;

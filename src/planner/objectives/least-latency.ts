@@ -1,5 +1,5 @@
 // The planner's main search, which finds the least latency at a fixed rate. It builds several initial solutions and
-// improves them by simulated annealing. The other objectives call it repeatedly.
+// improves them by simulated annealing. `plan` calls it, and the other searches in this folder call it repeatedly.
 import { latencyBound } from "../bounds.ts";
 import type { Mapping } from "../mapping.ts";
 import { threePhases } from "../phases/three-phases.ts";
@@ -10,7 +10,8 @@ import { listSchedules, packOrderedTasks, wholeGraph } from "../search/initial.t
 import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
 
 export interface LatencySearch {
-  readonly steps: number;
+  /** How much effort the search may spend. See `trackBudget`. */
+  readonly budget: number;
   /** The search stops when it reaches this latency. */
   readonly goal?: number;
   /** Mappings that did well on a similar problem, as further starting points. */
@@ -18,8 +19,8 @@ export interface LatencySearch {
 }
 
 /**
- * Each round keeps fewer candidates (`size`) at a lower temperature, as in successive halving, so most steps go to the
- * starting points that turn out well. `share` is the round's part of the budget.
+ * Each round keeps fewer candidates (`size`) at a lower temperature, as in successive halving, so most of the budget
+ * goes to the starting points that turn out well. `share` is the round's part of the budget.
  */
 const ROUNDS = [
   { size: 8, share: 0.4, startTemp: 0.35, endTemp: 0.04 },
@@ -30,19 +31,19 @@ const ROUNDS = [
 /** Returns the solution with the least latency that the budget can find, or nothing if no solution meets the rate. */
 export function leastLatency(problem: Problem, search: LatencySearch): Solution | undefined {
   const { dag } = problem;
-  const spentShare = trackBudget(problem, search.steps);
+  const spentShare = trackBudget(problem, search.budget);
   const goal = Math.max(search.goal ?? 0, latencyBound(problem));
   let candidates = initialSolutions(problem, search, goal);
-  const steps = search.steps * (1 - spentShare());
+  const budget = search.budget * (1 - spentShare());
   // A search that can't move each task many times gains nothing from several candidates or from a high temperature.
-  const moves = movesPerTask(problem, steps);
+  const moves = movesPerTask(problem, budget);
   const rounds =
     moves > 200 ? ROUNDS : [{ size: 1, share: 1, startTemp: Math.min(0.08, moves * 0.001), endTemp: 0.001 }];
   for (const { size, share, startTemp, endTemp } of rounds) {
     const leaders = candidates;
     candidates = [];
     for (let i = 0; i < size && leaders.length > 0; i++) {
-      const options = { steps: (steps * share) / size, startTemp, endTemp: Math.min(startTemp, endTemp), goal };
+      const options = { budget: (budget * share) / size, startTemp, endTemp: Math.min(startTemp, endTemp), goal };
       const result = anneal(problem, leaders[i % leaders.length]!, options);
       if (result.latency <= goal + dag.epsilon) return result;
       candidates.push(result);
@@ -53,30 +54,31 @@ export function leastLatency(problem: Problem, search: LatencySearch): Solution 
 }
 
 /**
- * Returns the best solution of each method before the other list schedules, since a poor starting point may end best.
+ * Returns the starting points: first the best solution of each method, and then the other results of list scheduling.
+ * That order keeps the candidates varied, since a poor starting point may lead to the best result.
  */
-function initialSolutions(problem: Problem, { steps, hints = [] }: LatencySearch, goal: number): Solution[] {
+function initialSolutions(problem: Problem, { budget, hints = [] }: LatencySearch, goal: number): Solution[] {
   const simple = [...hints, wholeGraph(problem)];
   if (problem.dag.nodes.some((node) => node.ordered)) simple.push(packOrderedTasks(problem));
   const found = simple.flatMap((mapping) => scheduleMapping(problem, mapping) ?? []).sort(byLatency);
   if (found[0] && found[0].latency <= goal + problem.dag.epsilon) return found;
   // The fewer moves a search can afford, the more it depends on its starting point, so that gets more of the budget.
-  const listed = listSchedules(problem, steps * (movesPerTask(problem, steps) < 10 ? 0.7 : 0.15), goal);
+  const listed = listSchedules(problem, budget * (movesPerTask(problem, budget) < 10 ? 0.7 : 0.15), goal);
   found.push(...listed.splice(0, 1));
-  // The three phases can't stop halfway, so a search with a small budget skips them if it already has a solution.
-  if (found.length === 0 || steps > 2000 * problem.dag.size) {
-    const phased = threePhases(problem, steps * 0.08);
+  // `threePhases` can't stop halfway, so a search with a small budget skips it if it already has a solution.
+  if (found.length === 0 || budget > 2000 * problem.dag.size) {
+    const phased = threePhases(problem, budget * 0.08);
     if (phased.found) found.push(phased.found);
     simple.push(phased.mapping);
   }
   if (found.length > 0) return [...found.sort(byLatency), ...listed];
-  const feasible = findFeasible(problem, simple, steps * 0.5);
+  const feasible = findFeasible(problem, simple, budget * 0.5);
   return feasible ? [feasible] : [];
 }
 
-/** About how many moves the steps allow for each task. */
-function movesPerTask({ dag }: Problem, steps: number): number {
-  return steps / (4 * dag.size * dag.nodes.length);
+/** About how many moves the budget allows for each task. */
+function movesPerTask({ dag }: Problem, budget: number): number {
+  return budget / (4 * dag.size * dag.nodes.length);
 }
 
 function byLatency(a: Solution, b: Solution): number {

@@ -1,4 +1,5 @@
-// Finds the highest rate within a latency, by binary search over the period. `plan` and the trade-off curve call this.
+// Finds the highest rate within a latency, by binary search over the period, which is the time between two items.
+// `plan` and curve.ts call this.
 import { periodBound } from "../bounds.ts";
 import { type Dag, sum } from "../graph/dag.ts";
 import type { Mapping } from "../mapping.ts";
@@ -23,16 +24,17 @@ export function leastLatencyAtAnyRate(problem: Problem, search: LatencySearch): 
 
 /**
  * Finds the shortest period whose latency is within `limit`, starting from a solution that is within it. The heuristic
- * may fail at one rate and succeed at a higher one, so each failure is confirmed at a slightly higher rate.
+ * may fail at one rate and succeed at a higher one, so a failure counts only if a slightly higher rate fails too.
  */
-export function mostThroughput(problem: Problem, start: Solution, limit: number, steps: number): Solution {
-  const spentShare = trackBudget(problem, steps);
+export function mostThroughput(problem: Problem, start: Solution, limit: number, budget: number): Solution {
+  const spentShare = trackBudget(problem, budget);
   const shortest = periodBound(problem);
   let best = shortenPeriod(problem, start, limit);
+  // The last mapping that met the rate but not the latency is a good starting point for the next try.
   let nearMiss: Mapping[] = [];
   const tryPeriod = (period: number): boolean => {
     const hints = [best.mapping, ...nearMiss];
-    const found = leastLatency({ ...problem, period }, { steps: steps / 10, goal: limit, hints });
+    const found = leastLatency({ ...problem, period }, { budget: budget / 10, goal: limit, hints });
     if (found && found.latency <= limit + problem.dag.epsilon) best = shortenPeriod(problem, found, limit);
     else if (found) nearMiss = [found.mapping];
     return best.period <= period;
@@ -63,8 +65,8 @@ export function shortenPeriod(problem: Problem, start: Solution, limit: number):
     const middle = Math.sqrt(failed * best.period);
     if (!tryPeriod(middle)) failed = middle;
   }
-  // The best period is often exactly where a cluster is full or one item meets the next, and bisection only comes near
-  // that.
+  // The best period is often exactly the one at which a cluster is full, or at which a replica finishes an item just as
+  // the next arrives. A binary search only comes near those periods, so they are tried directly.
   const minCycles = minCyclesOf({ ...problem, period: best.period }, best.mapping);
   const exact = [minCycles, itemSpans(best)].flatMap((cycles) =>
     cycles.map((cycle, i) => cycle / best.mapping.replicas[i]!),

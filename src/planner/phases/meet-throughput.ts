@@ -1,4 +1,5 @@
-// Phase 1 of the heuristic in three-phases.ts, which meets the throughput as if there were unlimited processors.
+// Phase 1 of the heuristic in three-phases.ts, which meets the throughput as if there were unlimited processors. A
+// cluster's cycle is the time between two items of one replica, and each of its transfers must fit into that time.
 import type { DagEdge, DagNode } from "../graph/dag.ts";
 import { compactClusters, type Mapping, mappingOf } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
@@ -11,6 +12,7 @@ interface PartialCluster {
   readonly index: number;
   readonly nodes: Set<DagNode>;
   load: number;
+  /** Whether the cluster has a task that takes items in order, and so cannot be replicated. */
   hasOrdered: boolean;
 }
 
@@ -31,7 +33,7 @@ export function meetThroughput(problem: Problem): Mapping {
     for (const receiver of [...clustersOf[edge.to.index]!])
       if (!clustersOf[edge.from.index]!.includes(receiver) && receiver.nodes.size > 0)
         removeSlowTransfer(problem, clustersOf, edge, receiver);
-  problem.counter.steps += 10 * dag.size;
+  problem.counter.spent += 10 * dag.size;
   const numbers = clustersOf.map((clusters) => clusters.map((cluster) => cluster.index));
   return compactClusters(mappingOf(dag, numbers));
 }
@@ -42,15 +44,15 @@ function removeSlowTransfer(problem: Problem, clustersOf: ClusterLists, edge: Da
   const sender = clustersOf[edge.from.index]!.reduce((a, b) => (cycleOf(b) > cycleOf(a) ? b : a));
   if (edge.time <= Math.min(cycleOf(sender), cycleOf(receiver))) return;
   const fits = (load: number, hasOrdered: boolean): boolean => !hasOrdered || replicasFor(problem, load) === 1;
-  const canCluster = fits(sender.load + receiver.load, sender.hasOrdered || receiver.hasOrdered);
+  const canMerge = fits(sender.load + receiver.load, sender.hasOrdered || receiver.hasOrdered);
   const copies = ancestorsToCopy(edge.from, sender, receiver);
   const copiedLoad = copies?.reduce((load, node) => load + node.time, 0) ?? Infinity;
   const canDuplicate = copies !== undefined && fits(receiver.load + copiedLoad, receiver.hasOrdered);
   // Merging would queue the consumer behind the producer's other consumers, while a duplicate lets them run in
   // parallel.
   const keepsParallelism = edge.from.outputs.some(({ to }) => sender.nodes.has(to)) && copiedLoad < edge.time;
-  if (canDuplicate && (keepsParallelism || !canCluster)) for (const node of copies) addCopy(clustersOf, node, receiver);
-  else if (canCluster) {
+  if (canDuplicate && (keepsParallelism || !canMerge)) for (const node of copies) addCopy(clustersOf, node, receiver);
+  else if (canMerge) {
     const [small, large] = sender.nodes.size < receiver.nodes.size ? [sender, receiver] : [receiver, sender];
     for (const node of small.nodes) {
       clustersOf[node.index] = clustersOf[node.index]!.filter((cluster) => cluster !== small);
@@ -70,6 +72,7 @@ function addCopy(clustersOf: ClusterLists, node: DagNode, cluster: PartialCluste
 
 /**
  * The producer and its ancestors in its cluster. If only the producer were duplicated, its inputs would need transfers.
+ * Returns undefined if they cannot all be duplicated.
  */
 function ancestorsToCopy(producer: DagNode, sender: PartialCluster, receiver: PartialCluster): DagNode[] | undefined {
   if (sender.nodes.size > DUPLICATED_TASKS_MAX) return undefined;

@@ -7,17 +7,18 @@ import type { PlacedCopy } from "../timetable/builder.ts";
 import { criticalChain } from "../timetable/critical-chain.ts";
 import { costOf, type Solution, scheduleMapping } from "../timetable/timetabler.ts";
 
-export function shortenPath(problem: Problem, start: Solution, steps: number): Solution {
-  const spentShare = trackBudget(problem, steps);
+export function shortenPath(problem: Problem, start: Solution, budget: number): Solution {
+  const spentShare = trackBudget(problem, budget);
   let best = start;
   for (let improved = true; improved && spentShare() < 1;) {
     improved = false;
     for (const { producer, consumer } of criticalTransfers(problem, best)) {
       for (const { clustersOf, replicas } of waysToAvoidTransfer(best.mapping, producer, consumer)) {
         const mapping = { clustersOf, replicas, order: priorityOrder(problem.dag, clustersOf), notBefore: [] };
-        problem.counter.steps += 4 * problem.dag.size;
+        problem.counter.spent += 4 * problem.dag.size;
         const trial = scheduleMapping(problem, mapping, best.latency);
-        // If several paths are critical, shortening one of them lowers only the mean path time.
+        // If several paths are critical, shortening one of them leaves the latency unchanged, but still lowers
+        // `costOf`.
         if (!trial || costOf(trial) >= costOf(best) - problem.dag.epsilon) continue;
         best = trial;
         improved = true;
@@ -37,7 +38,10 @@ function criticalTransfers(problem: Problem, current: Solution): { producer: Pla
     .sort((a, b) => b.consumer.start - b.producer.end - (a.consumer.start - a.producer.end));
 }
 
-/** Merges the two clusters, or duplicates the producer with more and more of the ancestors that it waited for. */
+/**
+ * Returns the mappings that avoid a transfer. The first merges the two clusters, and the others duplicate the producer
+ * with more and more of the ancestors that it waited for.
+ */
 function waysToAvoidTransfer(mapping: Mapping, producer: PlacedCopy, consumer: PlacedCopy): Mapping[] {
   const ways = [mergeClusters(mapping, [[producer.cluster, consumer.cluster]])];
   let ancestor: PlacedCopy | undefined = producer;

@@ -49,7 +49,7 @@ export class ReadContext {
     return Math.max(0, value);
   }
 
-  /** A file's size may be missing, as long as no edge carries the file. */
+  /** Reads the size of a file that tasks exchange. The size may be missing, as long as no edge carries that file. */
   readSize(value: unknown, file: string): number | undefined {
     return isAbsent(value) ? undefined : this.readNumber("size", value, `the size of ${quote(file)}`);
   }

@@ -17,7 +17,8 @@ export interface FileTask {
 
 /**
  * An edge carries the files that its parent writes and its child reads, at the size that the parent states. Files are
- * matched edge by edge, because in real workflows several tasks write the same name, and readers state wrong sizes.
+ * matched edge by edge, because in real workflows several tasks write the same name, and the tasks that read a file
+ * often state a wrong size.
  */
 export function graphOfFileTasks(tasks: FileTask[], links: [string, string][], context: ReadContext): Graph {
   const byId = new Map(tasks.map((task) => [task.id, task]));

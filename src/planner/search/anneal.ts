@@ -4,17 +4,17 @@ import { trackBudget, type Problem } from "../problem.ts";
 import type { PlacedCopy } from "../timetable/builder.ts";
 import { criticalChain } from "../timetable/critical-chain.ts";
 import { costOf, type Solution, scheduleMapping, withoutUnusedCopies } from "../timetable/timetabler.ts";
-import { delaysFor } from "./delay-blocking.ts";
+import { delaysFor } from "./delay-tasks.ts";
 import { randomNeighbour } from "./moves.ts";
 
 /**
- * The share of moves that change a task on the critical chain. Only those lower the latency at once, but the other
+ * The share of moves that change a task on the critical path. Only those moves lower the latency at once, but the other
  * moves make room for them.
  */
 const CRITICAL_SHARE = 0.7;
 
 export interface AnnealOptions {
-  readonly steps: number;
+  readonly budget: number;
   /** The first and last temperature, as shares of a typical move's effect on the latency. */
   readonly startTemp: number;
   readonly endTemp: number;
@@ -24,9 +24,9 @@ export interface AnnealOptions {
 
 /** Visits only mappings that fit the machine, and returns the solution with the least latency that it saw. */
 export function anneal(problem: Problem, start: Solution, options: AnnealOptions): Solution {
-  const { steps, startTemp, endTemp, goal } = options;
+  const { budget, startTemp, endTemp, goal } = options;
   const { dag, random } = problem;
-  const spentShare = trackBudget(problem, steps);
+  const spentShare = trackBudget(problem, budget);
   // This is about what one task adds to the latency. It is less in a large graph, where more tasks run in parallel.
   const scale = start.latency / Math.max(Math.min(dag.nodes.length / 2, 10), dag.nodes.length / 5);
   let best = start;
@@ -37,9 +37,10 @@ export function anneal(problem: Problem, start: Solution, options: AnnealOptions
     random.pick(random.chance(CRITICAL_SHARE) ? (chain ??= criticalChain(problem, current)) : current.copies);
 
   for (let progress = spentShare(); progress < 1 && best.latency > goal + dag.epsilon; progress = spentShare()) {
-    // This is the Metropolis rule with its random number drawn first, so the timetabler can give up early on a mapping
-    // that would be rejected.
+    // `tolerance` is how much worse a solution may be and still be accepted (the Metropolis rule). It is drawn before
+    // the move, so that `scheduleMapping` can give up early on a mapping that would be rejected.
     const tolerance = -Math.log(random.next()) * scale * startTemp * (endTemp / startTemp) ** progress + dag.epsilon;
+    // A quarter of the moves try to delay tasks. The other moves change the clusters or the order.
     const notBefore = random.chance(0.25) ? delaysFor(problem, current, pickFocus()) : undefined;
     const neighbour = notBefore ? { ...mapping, notBefore } : randomNeighbour(problem, mapping, pickFocus);
     const trial = scheduleMapping(problem, neighbour, current.latency + tolerance);

@@ -1,5 +1,6 @@
-// Searches for any mapping that fits the machine, when no initial solution does. Only ordered tasks make that hard,
-// because they turn it into bin packing. The search is a Metropolis walk at a fixed temperature.
+// Searches for any mapping that fits the machine. objectives/least-latency.ts calls this when no initial solution fits.
+// That happens only with ordered tasks, which cannot be replicated and so make the problem one of bin packing. The
+// search is simulated annealing at a fixed temperature.
 import { sum } from "../graph/dag.ts";
 import type { Mapping } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
@@ -8,18 +9,19 @@ import { excessDemand } from "../timetable/replicas.ts";
 import { type Solution, scheduleMapping } from "../timetable/timetabler.ts";
 import { type MoveFocus, randomNeighbour } from "./moves.ts";
 
-/** In processors. A higher temperature leaves local minima sooner but wanders more. */
+/** The unit is one missing processor. A higher temperature leaves local minima sooner but wanders more. */
 const TEMPERATURE = 0.02;
 
 interface ScoredMapping {
   readonly mapping: Mapping;
+  /** How many processors are missing for this mapping. */
   readonly excess: number;
   readonly cost: number;
 }
 
-export function findFeasible(problem: Problem, starts: readonly Mapping[], steps: number): Solution | undefined {
+export function findFeasible(problem: Problem, starts: readonly Mapping[], budget: number): Solution | undefined {
   const { dag, random } = problem;
-  const spentShare = trackBudget(problem, steps);
+  const spentShare = trackBudget(problem, budget);
   let current = starts.map((start) => scoreMapping(problem, start)).reduce((a, b) => (b.cost < a.cost ? b : a));
   const pickFocus = (): MoveFocus => {
     const node = random.pick(dag.nodes);
@@ -37,8 +39,8 @@ export function findFeasible(problem: Problem, starts: readonly Mapping[], steps
 function scoreMapping(problem: Problem, mapping: Mapping): ScoredMapping {
   const demands = demandsOf(problem, mapping);
   const excess = excessDemand(problem, demands);
-  // Processors are whole numbers, so the excess changes in jumps. Less work and less traffic lead towards the next
-  // jump.
+  // Processors are whole numbers, so the excess changes in jumps. The cost therefore also counts work and transfers,
+  // which rewards progress between two jumps.
   const pressure = sum(demands, (demand) => demand.load + demand.traffic / problem.ports) / problem.period;
   const needs = demands.map((demand) => Math.min(demand.minReplicas(problem), problem.processors));
   return { mapping: { ...mapping, replicas: needs }, excess, cost: excess + 0.1 * pressure };

@@ -1,5 +1,6 @@
 // Builds the initial solutions that objectives/least-latency.ts improves: the whole graph in one cluster, the ordered
-// tasks packed apart, and list schedules with various settings.
+// tasks (which cannot be replicated) in clusters of their own, and the results of list-schedule.ts with various
+// settings.
 import { byLongestPath, type Dag, type DagNode, sum } from "../graph/dag.ts";
 import { type Mapping, mappingOf } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
@@ -15,7 +16,8 @@ export function wholeGraph({ dag }: Problem): Mapping {
 
 /**
  * Packs the ordered tasks onto single processors by first-fit decreasing, and puts all other tasks in one replicated
- * cluster. A task stays with an ordered task if a transfer between them would be longer than the period.
+ * cluster. A task stays with an ordered task if a transfer between them would be longer than the time between two
+ * items.
  */
 export function packOrderedTasks(problem: Problem): Mapping {
   const { dag, period } = problem;
@@ -44,9 +46,9 @@ export function packOrderedTasks(problem: Problem): Mapping {
  * Tries list scheduling with several numbers of clusters, and varies the best settings while the budget lasts. Returns
  * the best solution first.
  */
-export function listSchedules(problem: Problem, steps: number, goal = 0): Solution[] {
+export function listSchedules(problem: Problem, budget: number, goal = 0): Solution[] {
   const { dag, processors } = problem;
-  const spentShare = trackBudget(problem, steps);
+  const spentShare = trackBudget(problem, budget);
   const orders = [byLongestPath(dag, (edge) => edge.time), byLongestPath(dag, () => 0), depthFirst(dag)];
   const found: { options: ListScheduleOptions; result: Solution }[] = [];
   const localRoots = rootsToDuplicate(problem);
@@ -81,8 +83,8 @@ export function listSchedules(problem: Problem, steps: number, goal = 0): Soluti
 }
 
 /**
- * The tasks without inputs whose results take longer to send than to compute, as far as every cluster can afford a
- * copy.
+ * Returns the tasks without inputs (roots) whose results take longer to send than to compute. Their duplicates may use
+ * up to half of the machine's spare time.
  */
 function rootsToDuplicate({ dag, ports, processors, period }: Problem): Set<DagNode> {
   const roots = new Set<DagNode>();
@@ -98,9 +100,7 @@ function rootsToDuplicate({ dag, ports, processors, period }: Problem): Set<DagN
   return roots;
 }
 
-/**
- * An order that finishes one branch before it begins the next, so that results flow early and ports are not left idle.
- */
+/** An order that finishes one branch before it begins the next, so that transfers can begin early. */
 function depthFirst(dag: Dag): DagNode[] {
   const missing = dag.nodes.map((node) => node.inputs.length);
   const ready = byLongestPath(dag, (edge) => edge.time)
@@ -114,7 +114,10 @@ function depthFirst(dag: Dag): DagNode[] {
   return order;
 }
 
-/** Lists the halvings first, so that a few tries already span the range, and then the counts between them. */
+/**
+ * Returns the numbers of clusters to try. All, half, a quarter and so on of the processors come first, so that a few
+ * tries already span the range. The numbers between those follow.
+ */
 function clusterCounts(processors: number, countMax: number): number[] {
   const counts = new Set<number>();
   for (const share of [1, 0.75, 0.875, 0.625])

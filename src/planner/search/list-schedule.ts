@@ -1,5 +1,5 @@
-// Greedy list scheduling in the style of HEFT: each task in turn goes to the cluster where it can start first.
-// initial.ts runs it with several settings to get starting points for the search.
+// Greedy list scheduling in the style of HEFT (Heterogeneous Earliest Finish Time): each task in turn goes to the
+// cluster where it can start first. initial.ts runs it with several settings to get starting points for the search.
 import type { DagNode } from "../graph/dag.ts";
 import type { Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
@@ -77,9 +77,10 @@ export class ListScheduler {
   private bestCluster(node: DagNode): number | undefined {
     let best: number | undefined;
     let bestScore = Infinity;
-    this.problem.counter.steps += this.demands.length >> 1;
+    this.problem.counter.spent += this.demands.length >> 1;
     for (let cluster = 0; cluster < this.demands.length; cluster++) {
-      // Checking the ports is slow, so that is done only for a cluster that would win if its ports were free.
+      // Ports bound how many transfers a processor has at once. Checking them is slow, so that is done only for a
+      // cluster that would win if its ports were free.
       if (!this.hasRoomFor(node, cluster) || this.score(node, cluster, false) >= bestScore) continue;
       const exact = this.score(node, cluster, true);
       if (exact >= bestScore) continue;
@@ -125,7 +126,7 @@ export class ListScheduler {
         traffic += edge.time;
       }
     }
-    counter.steps += 2 + node.inputs.length * (checkPorts ? 3 : 1);
+    counter.spent += 2 + node.inputs.length * (checkPorts ? 3 : 1);
     if (traffic > 0) ready = Math.max(ready, firstSent + traffic / ports);
     return resources.fitWork(ready, node.time) + this.options.transferPenalty * traffic;
   }

@@ -1,12 +1,14 @@
-// The random moves of the local search, each of which makes a small change to a mapping. Annealing and the search for a
-// feasible mapping call `randomNeighbour`.
+// The random moves of the local search, each of which makes a small change to a mapping. anneal.ts and feasible.ts call
+// `randomNeighbour`.
 import { MappingDraft } from "../mapping-draft.ts";
 import type { DagNode } from "../graph/dag.ts";
 import { type Mapping, mergeClusters, priorityOrder } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
 import type { Random } from "../random.ts";
 
-/** The copy of a task that a move changes. */
+/**
+ * The task that a move changes, and the cluster that it is in. A duplicated task has a copy in each of its clusters.
+ */
 export interface MoveFocus {
   readonly node: DagNode;
   readonly cluster: number;
@@ -17,7 +19,10 @@ type SearchMove = (draft: MappingDraft, focus: MoveFocus, random: Random) => boo
 
 /** The most tasks that one move takes along. Larger moves cost more and are rarely accepted. */
 const MOVED_MAX = 40;
-/** The chances that each ancestor follows a moving task. Long transfers call for whole groups of tasks to move. */
+/**
+ * The chance that each ancestor follows a moving task is drawn from this list. High chances help where transfers are
+ * long, because whole groups of tasks must then move together.
+ */
 const FOLLOW_CHANCES = [0, 0, 0.5, 0.8, 1];
 
 /** Moves a task to another cluster, perhaps with copies of its ancestors from the old cluster. */
@@ -102,6 +107,7 @@ const reorder: SearchMove = (draft, { node }, random) => {
   return true;
 };
 
+/** Moves one replica from a random cluster to this one. */
 const takeReplica: SearchMove = (draft, { cluster }, random) => {
   const donor = random.below(draft.replicas.length);
   if (donor === cluster || draft.replicas[donor]! < 2) return false;
@@ -109,6 +115,7 @@ const takeReplica: SearchMove = (draft, { cluster }, random) => {
   return true;
 };
 
+/** How often each move is picked, relative to the others. */
 const MOVE_WEIGHTS: [SearchMove, number][] = [
   [relocate, 10],
   [relocateBranch, 4],
@@ -127,7 +134,7 @@ const MOVES = MOVE_WEIGHTS.flatMap(([move, weight]) => new Array<SearchMove>(wei
  */
 export function randomNeighbour(problem: Problem, mapping: Mapping, pickFocus: () => MoveFocus): Mapping {
   const { dag, random, counter } = problem;
-  counter.steps += 30;
+  counter.spent += 30;
   const draft = new MappingDraft(mapping);
   let focus = pickFocus();
   if (random.chance(0.01)) return mergeClusters(mapping, [[focus.cluster, pickCluster(draft, random)]]);
@@ -135,7 +142,7 @@ export function randomNeighbour(problem: Problem, mapping: Mapping, pickFocus: (
   if (random.chance(0.1)) reorder(draft, focus, random);
   if (random.chance(0.03)) {
     draft.order = priorityOrder(dag, draft.clustersOf);
-    counter.steps += 4 * dag.size;
+    counter.spent += 4 * dag.size;
   }
   // A delay that helped the old timetable may only slow down the new one.
   if (draft.notBefore.length > 0 && random.chance(0.5))

@@ -1,9 +1,10 @@
-// Builds one timetable. Tasks are placed one by one, each with its transfers, as early as there is room. The timetabler
-// and the list scheduler share one builder, and reuse it to avoid allocations.
+// Builds one timetable. Tasks are placed one by one, each with its transfers, as early as there is room. timetabler.ts
+// and search/list-schedule.ts share one builder, and reuse it to avoid allocations. A processor's ports bound how many
+// transfers it takes part in at once.
 import type { DagEdge, Dag, DagNode } from "../graph/dag.ts";
 import { carrierEdge, type ClustersByNode } from "../mapping.ts";
 import { fitTransfer, bookTransfer, ClusterResources } from "./cluster-resources.ts";
-import type { StepCounter } from "./reservation-table.ts";
+import type { EffortCounter } from "./reservation-table.ts";
 
 /** One copy of a task in one cluster, with its times. */
 export interface PlacedCopy {
@@ -38,16 +39,16 @@ export class TimetableBuilder {
   private readonly remoteInputs: DagEdge[] = [];
   private readonly epsilon: number;
   private readonly ports: number;
-  private readonly counter: StepCounter;
+  private readonly counter: EffortCounter;
 
-  constructor(dag: Dag, ports: number, counter: StepCounter) {
+  constructor(dag: Dag, ports: number, counter: EffortCounter) {
     this.lastCopies = dag.nodes.map(() => undefined);
     this.epsilon = dag.epsilon;
     this.ports = ports;
     this.counter = counter;
   }
 
-  /** Removes all that was placed. The caller must then reset each cluster's resources with its cycle. */
+  /** Removes all that was placed. The caller must then reset each cluster's resources before it places more. */
   clear(): void {
     for (const copy of this.copies) this.lastCopies[copy.node.index] = undefined;
     this.copies = [];
@@ -104,7 +105,7 @@ export class TimetableBuilder {
       readyAt = transfer.start + transfer.edge.time;
       lastInput = transfer.source;
     }
-    this.counter.steps += 2 + node.inputs.length;
+    this.counter.spent += 2 + node.inputs.length;
     const resources = this.resources[cluster]!;
     const start = resources.fitWork(Math.max(readyAt, notBefore), node.time);
     if (start === Infinity) return undefined;
@@ -121,7 +122,7 @@ export class TimetableBuilder {
     const endOf = (edge: DagEdge): number => lastCopies[edge.from.index]!.end;
     remoteInputs.length = remoteCount;
     remoteInputs.sort((a, b) => endOf(a) - endOf(b));
-    this.counter.steps += 2 * remoteCount;
+    this.counter.spent += 2 * remoteCount;
   }
 
   /** Sends from whichever copy of the producer can start first. */
@@ -131,7 +132,7 @@ export class TimetableBuilder {
     let start = Infinity;
     for (let copy = this.lastCopies[edge.from.index]; copy !== undefined; copy = copy.previous) {
       if (copy.end >= start) continue;
-      this.counter.steps += 3;
+      this.counter.spent += 3;
       const earliest = fitTransfer(edge, this.resources[copy.cluster]!, receiver, copy.end);
       if (earliest >= start) continue;
       source = copy;

@@ -1,28 +1,29 @@
-// Books time on the processor and the ports of a cluster, within one cycle. A cluster's cycle is the period times its
-// replicas, which is how often each replica gets an item. The timetable builder uses this.
+// Books time on the processor and the ports of a cluster, for builder.ts. A transfer takes one port at each end. The
+// bookings repeat in every cycle, which is the time between two items of one replica.
 import type { DagEdge } from "../graph/dag.ts";
-import { ReservationTable, type StepCounter } from "./reservation-table.ts";
+import { ReservationTable, type EffortCounter } from "./reservation-table.ts";
 
 export class ClusterResources {
   readonly ports: ReservationTable;
   cycle = Infinity;
   private readonly processor: ReservationTable;
   private readonly epsilon: number;
-  /** The work that is still to be placed and must find room in one piece. */
+  /** The work that is still to be placed, for which one unbroken part of the cycle is kept free. */
   private reserved = 0;
   /** The part of the cycle that holds all the work which is booked so far. */
   private blockStart = 0;
   private blockLength = 0;
 
-  constructor(ports: number, epsilon: number, counter: StepCounter) {
+  constructor(ports: number, epsilon: number, counter: EffortCounter) {
     this.ports = new ReservationTable(ports, epsilon, counter);
     this.processor = new ReservationTable(1, epsilon, counter);
     this.epsilon = epsilon;
   }
 
   /**
-   * Starting every task as early as possible may fragment a nearly full cycle into useless gaps. If the cluster's load
-   * is `reserved`, any work that would do that is delayed. That adds latency, but every task finds room.
+   * Starting every task as early as possible may fragment a nearly full cycle into useless gaps. To prevent that, pass
+   * the cluster's whole load as `reserved`. Work that would leave too little room for the rest is then delayed. That
+   * adds latency, but every task finds room.
    */
   reset(cycle: number, reserved: number): void {
     this.cycle = cycle;
@@ -32,6 +33,7 @@ export class ClusterResources {
     this.processor.reset(cycle);
   }
 
+  /** The first time from `earliest` on at which the processor has room for `length`, or `Infinity`. */
   fitWork(earliest: number, length: number): number {
     const start = this.processor.fit(earliest, length);
     if (this.blockLength === 0 || length <= this.epsilon || start === Infinity) return start;

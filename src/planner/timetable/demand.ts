@@ -1,5 +1,6 @@
 // Adds up the processor and port time that one item needs in each cluster, and from that the replicas that the cluster
-// needs. This is much cheaper than building a timetable, so the search uses it to reject mappings.
+// needs. This is much cheaper than building a timetable, so the search uses it to reject mappings. Ports bound how many
+// transfers a processor takes part in at once. A cycle is the time between two items of one replica.
 import type { DagEdge, DagNode } from "../graph/dag.ts";
 import { carrierEdge, hasCluster, type Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
@@ -8,10 +9,10 @@ export class ClusterDemand {
   taskCount = 0;
   /** Time on the processor. */
   load = 0;
-  /** Time on the ports, all together. */
+  /** The total time of the transfers in and out. */
   traffic = 0;
   longestTransfer = 0;
-  /** A cluster with an ordered task can't be replicated. */
+  /** An ordered task takes one item at a time, so its cluster can't be replicated. */
   hasOrdered = false;
 
   addTask(node: DagNode): void {
@@ -54,7 +55,7 @@ export function demandsOf(problem: Problem, { clustersOf, replicas }: Mapping): 
       likelySender(edge, sources, demands, problem.period).addTransfer(edge.time, edge.send);
     }
   }
-  counter.steps += dag.size + replicas.length;
+  counter.spent += dag.size + replicas.length;
   return demands;
 }
 

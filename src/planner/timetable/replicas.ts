@@ -1,4 +1,4 @@
-// Decides whether the clusters' demands fit the machine, and divides the processors among them. The timetabler calls
+// Decides whether the clusters' demands fit the machine, and divides the processors among them. timetabler.ts calls
 // this before it books any time.
 import type { Problem } from "../problem.ts";
 import type { ClusterDemand } from "./demand.ts";
@@ -17,8 +17,8 @@ export function excessDemand(problem: Problem, demands: readonly ClusterDemand[]
 
 /**
  * Gives each cluster the replicas that it needs, then those that it requests, and gives the rest greedily to the
- * busiest clusters. A spare replica lengthens the cycle, so an item competes with fewer later items. The demands must
- * fit.
+ * busiest clusters. With a spare replica, each replica gets items less often, so an item competes with fewer later
+ * items. The demands must fit.
  */
 export function allocateReplicas(problem: Problem, demands: ClusterDemand[], requested: readonly number[]): number[] {
   const needs = demands.map((demand) => demand.minReplicas(problem));
@@ -33,12 +33,13 @@ export function allocateReplicas(problem: Problem, demands: ClusterDemand[], req
     for (let cluster = 0; cluster < demands.length; cluster++) {
       if (!canReplicate(cluster) || (spare < 0 && replicas[cluster] === needs[cluster])) continue;
       const cycle = demands[cluster]!.minCycle(problem.ports);
+      // If the requests exceed the machine, `spare` is negative, and replicas are taken from the least busy cluster.
       const priority = spare > 0 ? cycle / replicas[cluster]! : -cycle / (replicas[cluster]! - 1);
       if (priority <= best) continue;
       chosen = cluster;
       best = priority;
     }
-    problem.counter.steps += demands.length >> 2;
+    problem.counter.spent += demands.length >> 2;
     if (chosen < 0) break;
     const change = spare > 0 ? chunk : -Math.min(chunk, replicas[chosen]! - needs[chosen]!);
     replicas[chosen]! += change;

@@ -1,17 +1,19 @@
-// A modulo reservation table, as in software pipelining. It holds the bookings of one resource wrapped around a cycle,
-// so a time that is free in the table is free for every item. `ClusterResources` uses it.
+// Holds the bookings of one resource in a schedule that repeats in every cycle. Times wrap around at the end of the
+// cycle, so a time that is free in the table is free for every item. Compilers call this a modulo reservation table.
+// `ClusterResources` uses it.
 
 /**
- * Counts effort in place of a clock, so that plans are reproducible. A search step is about the work of looking at one
- * task or edge.
+ * Counts the search steps that were spent. The planner uses this in place of a clock, so that plans are reproducible. A
+ * search step is about the work of looking at one task or edge.
  */
-export interface StepCounter {
-  steps: number;
+export interface EffortCounter {
+  spent: number;
 }
 
 /**
  * The table is a step function, with `counts[i]` bookings from `breakpoints[i]` up to the next breakpoint. A processor
- * has capacity 1, and its ports have more. With an infinite cycle, the table never wraps.
+ * has capacity 1, and the table of its transfers has the number of its ports. A phase is a time within the cycle. With
+ * an infinite cycle, the table never wraps.
  */
 export class ReservationTable {
   private readonly breakpoints = [0];
@@ -21,9 +23,9 @@ export class ReservationTable {
   private hasFullSegment = false;
   private readonly capacity: number;
   private readonly epsilon: number;
-  private readonly counter: StepCounter;
+  private readonly counter: EffortCounter;
 
-  constructor(capacity: number, epsilon: number, counter: StepCounter) {
+  constructor(capacity: number, epsilon: number, counter: EffortCounter) {
     this.capacity = capacity;
     this.epsilon = epsilon;
     this.counter = counter;
@@ -48,7 +50,7 @@ export class ReservationTable {
       const end = cycleStart + (i + 1 < size ? breakpoints[i + 1]! : cycle);
       if (counts[i]! >= capacity) start = Math.max(start, end);
       else if (end >= start + length - epsilon) {
-        this.counter.steps += visited >> 3;
+        this.counter.spent += visited >> 3;
         return start;
       }
       if (start - earliest >= cycle || visited > 2 * size) return Infinity;
@@ -103,7 +105,7 @@ export class ReservationTable {
     const at = this.segmentAt(phase + this.epsilon);
     if (this.breakpoints[at]! >= phase - this.epsilon) return at;
     const { breakpoints, counts } = this;
-    this.counter.steps += (this.size - at) >> 5;
+    this.counter.spent += (this.size - at) >> 5;
     for (let i = this.size++; i > at; i--) {
       breakpoints[i] = breakpoints[i - 1]!;
       counts[i] = counts[i - 1]!;

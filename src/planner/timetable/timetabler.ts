@@ -1,5 +1,6 @@
-// Turns a mapping into a solution, by giving each cluster its replicas and each task and transfer its time (modulo
-// scheduling). Every part of the search calls this to evaluate a mapping, so it is the planner's hot path.
+// Turns a mapping into a solution, by giving each cluster its replicas and each task and transfer its time. The
+// timetable repeats for every item (modulo scheduling). Every part of the search calls this to evaluate a mapping, so
+// it is the planner's hot path.
 import { sum } from "../graph/dag.ts";
 import { hasCluster, type ClustersByNode, type Mapping } from "../mapping.ts";
 import type { Problem } from "../problem.ts";
@@ -10,17 +11,21 @@ import { excessDemand, allocateReplicas } from "./replicas.ts";
 /** A mapping with its times. The mapping has the replicas that were allocated, not those that it requested. */
 export interface Solution {
   readonly mapping: Mapping;
+  /** The time between two items. */
   readonly period: number;
   readonly latency: number;
   readonly processors: number;
   /** The mean, over all tasks, of the longest path through the task. It tells solutions of equal latency apart. */
   readonly meanPathTime: number;
-  /** The copies in the order in which they were placed. */
+  /** Each task in each of its clusters, in the order in which they were placed. */
   readonly copies: readonly PlacedCopy[];
   readonly transfers: readonly TimedTransfer[];
 }
 
-/** The value that the search minimises. Most moves leave the latency unchanged, so the mean path time adds a slope. */
+/**
+ * The value that the search minimises. Most moves leave the latency unchanged, so the mean path time is added to show
+ * which of them make progress.
+ */
 export function costOf({ latency, meanPathTime }: Solution): number {
   return latency + meanPathTime;
 }
@@ -46,8 +51,8 @@ export function scheduleWithReplicas(
 ): Solution | undefined {
   const { builder, period } = problem;
   const { replicas } = mapping;
-  // A cluster that runs out of room is tried again with its load reserved. After the third such failure, all clusters
-  // are.
+  // If a cluster runs out of room, the timetable is built again with that cluster's load reserved (see
+  // `ClusterResources.reset`). After the third such failure, the load of every cluster is reserved.
   const fullClusters: number[] = [];
   for (;;) {
     for (let cluster = 0; cluster < replicas.length; cluster++) {
@@ -104,7 +109,7 @@ function placeAll(problem: Problem, mapping: Mapping, remaining: number[], limit
  */
 function remainingTimes({ dag, counter }: Problem, clustersOf: ClustersByNode, limit: number): number[] | undefined {
   const remaining = new Array<number>(dag.nodes.length);
-  counter.steps += dag.size;
+  counter.spent += dag.size;
   for (let index = dag.nodes.length - 1; index >= 0; index--) {
     const node = dag.nodes[index]!;
     const clusters = clustersOf[index]!;

@@ -1,16 +1,18 @@
-// Edits to a description that the adapters for Zod and Valibot share. Each edit is made only where the library's own
-// description would refuse a value that its code accepts, because a changed description changes the graph's hash.
+// Edits to the description of a schema (its JSON Schema), which zod.ts and valibot.ts share. An edit is made only where
+// the library's description would refuse a value that the library's validation accepts. Other edits are avoided,
+// because a changed description changes the graph's hash.
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
 const bounds = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems"];
 
-/** Use this where the code changes a number or a list before it tests the bounds. */
+/** Removes the bounds. Use this where the schema changes a number or a list before it tests them. */
 export function dropBounds(schema: JsonSchema): void {
   for (const keyword of bounds) delete schema[keyword];
 }
 
 /**
- * Replaces the description of a schema that takes values of any type. `rest` has the keywords that are still useful.
+ * Replaces a description with one that accepts any value, and names the wanted type in "x-kind". `rest` has the
+ * keywords to keep.
  */
 export function setKind(schema: JsonSchema, kind: string, rest: JsonSchema = {}): void {
   for (const keyword of Object.keys(schema)) delete schema[keyword];
@@ -18,8 +20,8 @@ export function setKind(schema: JsonSchema, kind: string, rest: JsonSchema = {})
 }
 
 /**
- * Use this where the code has a fallback for every bad value. The schema's own type is kept, since CSV cells are read
- * by it.
+ * Makes a description accept any value. Use this where the schema replaces bad values, as Zod's `catch` does. The
+ * original type is kept as one alternative, because the CSV reader converts cells to that type.
  */
 export function allowAnything(schema: JsonSchema): void {
   setKind(schema, "catch", { anyOf: [{ ...schema }, { "x-kind": "catch" }] });
@@ -30,7 +32,8 @@ export function patternCheck({ source, flags }: RegExp, format?: string): TextCh
 }
 
 /**
- * Whether the checks need "x-checks", because JSON Schema cannot express a test after a change or a flag such as `i`.
+ * Whether the checks need Flyball's own keyword "x-checks". JSON Schema cannot express a regex flag such as `i`, or a
+ * test that follows a change such as `trim`.
  */
 export function needsChecks(checks: readonly TextCheck[]): boolean {
   const firstChange = checks.findIndex(({ change }) => change);

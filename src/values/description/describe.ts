@@ -1,12 +1,12 @@
-// Makes the description of a user's schema, for the builder to put into the graph. The aim is that a description never
-// refuses a value that the schema's code accepts.
+// Describes a user's schema as JSON Schema, for the workflow builder to put into the graph. The description should
+// never refuse a value that the schema itself accepts.
 import type { StandardJSONSchemaV1 } from "@standard-schema/spec";
 import type { Schema } from "../schema.ts";
 import { needsValue, type JsonSchema } from "./json-schema.ts";
 import { valibotOptions } from "./valibot.ts";
 import { zodOptions } from "./zod.ts";
 
-/** The libraries whose descriptions are known to be right with these options. */
+/** For each schema library that Flyball knows, the options that make its descriptions correct. */
 const libraries: Record<string, (rootKeywords: JsonSchema) => Record<string, unknown>> = {
   zod: zodOptions,
   valibot: () => valibotOptions,
@@ -20,7 +20,7 @@ const libraries: Record<string, (rootKeywords: JsonSchema) => Record<string, unk
   }),
 };
 
-/** Keywords under which the keys are the user's own, so that "default" there is a name. */
+/** Under these keywords, the keys are names that the user chose. A key "default" there is not a default value. */
 const namingKeywords = ["properties", "patternProperties", "dependentRequired", "dependentSchemas", "$defs", "const"];
 
 /**
@@ -36,7 +36,7 @@ function withoutDefaults(): (this: object, key: string, value: unknown) => unkno
   };
 }
 
-/** JSON Schema cannot say whether the whole value may be left out, so the code is asked. */
+/** JSON Schema cannot say whether the whole value may be left out, so this runs the schema on undefined. */
 function mayAcceptUndefined(schema: Schema): boolean {
   const result = schema["~standard"].validate(undefined);
   if (!(result instanceof Promise)) return !result.issues;

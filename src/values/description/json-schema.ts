@@ -1,11 +1,13 @@
-// A description is what a user's schema says of its input, as JSON Schema. It is stored in the graph, so that a process
-// without the workflow's code can refuse bad values and read CSV cells. This file has its type and follows its
-// references.
+// The type of a description, and helpers that read one. A description is the JSON Schema for the input of a user's
+// schema. It is stored in the graph, so that the client and the command line can refuse bad values and read CSV cells
+// without the workflow's code. Below, "the code" is the schema's own validation.
 import { getAtPath } from "../path.ts";
 
-/** One thing that a schema does with text: it changes the text, or tests it as the earlier checks have left it. */
+/**
+ * One operation of a schema on text. It either changes the text, or tests the text with the earlier changes applied.
+ */
 export interface TextCheck {
-  /** After "other", the text is unknown. */
+  /** "other" is a change that Flyball cannot repeat, so the checks after it are skipped. */
   change?: "trim" | "toLowerCase" | "toUpperCase" | "other";
   minLength?: number;
   maxLength?: number;
@@ -37,8 +39,8 @@ export interface JsonSchema extends Omit<TextCheck, "change" | "flags"> {
   /** At the root: the whole value may be left out, although it has required fields. */
   "x-optional"?: true;
   /**
-   * At the root: the schema library, if Flyball has corrected its description. Only then are patterns and formats
-   * certain. Flyball 0.1.0 made no corrections, and its graphs lack this keyword.
+   * At the root: the schema library, if Flyball has corrected its description. Only then can patterns and formats be
+   * trusted. Flyball 0.1.0 made no corrections, and its graphs lack this keyword.
    */
   "x-library"?: string;
   /** At the root, for Zod: the code may drop fields that the description lists, as a `transform` may. */
@@ -46,9 +48,7 @@ export interface JsonSchema extends Omit<TextCheck, "change" | "flags"> {
   [keyword: string]: unknown;
 }
 
-/**
- * The schema with its `$ref` replaced by what that names within `root`. A reference that leads nowhere allows anything.
- */
+/** Replaces the schema's `$ref` with the part of `root` that it points to. A broken reference allows anything. */
 export function resolveRef(schema: JsonSchema, root: JsonSchema): JsonSchema {
   for (const seen = new Set<string>(); schema.$ref !== undefined;) {
     const { $ref, ...own } = schema;
@@ -77,7 +77,8 @@ export function alternatives(given: JsonSchema, root: JsonSchema, parents: reado
 }
 
 /**
- * The result says nothing of the parts of a value unless both sides list them, so that no part is stripped by mistake.
+ * Merges two schemas that both apply to a value. The result allows other fields unless both schemas list all of theirs,
+ * so that no field is stripped by mistake.
  */
 function intersect(a: JsonSchema, b: JsonSchema): JsonSchema {
   if (!a.properties && !b.properties)
@@ -113,7 +114,7 @@ export function requiredFields(schema: JsonSchema, root: JsonSchema): string[] {
   });
 }
 
-/** Whether the description leaves no room for a value that is left out. */
+/** Whether the description is certain to refuse undefined. */
 export function needsValue(root: JsonSchema): boolean {
   const options = alternatives(root, root).filter(({ type }) => type !== "null");
   return !root["x-optional"] && options.length > 0 && options.every(({ required }) => required?.length);

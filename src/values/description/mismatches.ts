@@ -1,6 +1,7 @@
-// Finds what a schema's code is certain to refuse in a value, from the description alone. Clients without the
-// workflow's code call it. A JSON Schema validator would not do: it takes only JSON, has no regex flags or `trim`, and
-// is stricter than the libraries. Keywords that are not read here are left to the code.
+// Checks a value against the description of a schema (its JSON Schema), for clients that lack the workflow's code. It
+// reports only what the schema's own validation ("the code") is certain to refuse, and ignores the keywords that it
+// does not know. An ordinary JSON Schema validator is not used, because it takes only JSON, has no regex flags or
+// `trim`, and is stricter than the schema libraries.
 import { excerpt } from "../errors.ts";
 import { describeIssue, type Issue } from "../schema.ts";
 import { plural } from "../units.ts";
@@ -71,13 +72,13 @@ function boundMismatch(schema: JsonSchema, value: unknown, root: JsonSchema): st
   if (value > bounds.maximum!) return `must be at most ${bounds.maximum}`;
   if (value <= bounds.exclusiveMinimum!) return `must be greater than ${bounds.exclusiveMinimum}`;
   if (value >= bounds.exclusiveMaximum!) return `must be less than ${bounds.exclusiveMaximum}`;
-  // Libraries allow for rounding in fractions, each in its own way.
+  // Only whole numbers are checked, because each library treats the rounding errors of fractions in its own way.
   if (Number.isInteger(bounds.multipleOf) && Number.isSafeInteger(value) && value % bounds.multipleOf! !== 0)
     return `must be a multiple of ${bounds.multipleOf}`;
   return undefined;
 }
 
-/** Alternatives that the value's type or tag rules out are not searched, which keeps recursive unions fast. */
+/** Alternatives that `tagMismatch` rules out are not searched, which keeps recursive unions fast. */
 function unionMismatches(union: JsonSchema[], value: unknown, location: ValueLocation): Issue[] {
   const options = union.map((option) => resolveRef(option, location.root));
   const ruledOut = options.map((option) => tagMismatch(option, value, location.path));
@@ -94,7 +95,7 @@ function unionMismatches(union: JsonSchema[], value: unknown, location: ValueLoc
   return [{ path: location.path, message: `fits none of its alternatives (${shown})` }];
 }
 
-/** A tag is a field with one allowed value, as in a discriminated union. */
+/** Checks only the value's type and its tags. A tag is a field with one allowed value, as in a discriminated union. */
 export function tagMismatch(option: JsonSchema, value: unknown, path: Issue["path"] = []): Issue | undefined {
   const message = kindMismatch(option, value);
   if (message) return { path, message };

@@ -1,12 +1,13 @@
-// Removes the fields that a schema's code is certain to strip, from the description alone. A sender without the code
-// calls this before it stores a value, so that such fields never reach the store.
+// Removes the fields that a schema's own validation ("the code") is certain to strip, using only the schema's
+// description (its JSON Schema). A client that lacks the workflow's code calls this before it stores an input or a
+// signal, so that such fields never reach the store.
 import { alternatives, elementOf, fieldOf, listsAllFields, type JsonSchema } from "./json-schema.ts";
 import { tagMismatch } from "./mismatches.ts";
 
 /** In these libraries, an object schema with no rule for other fields drops them. ArkType keeps them by default. */
 const strippingLibraries: unknown[] = ["zod", "valibot"];
 
-/** Never changes the value. If there is nothing to remove, it returns the same object. */
+/** Returns a copy without the unknown fields, or the value itself if it has none. The value is never changed. */
 export function stripUnknownFields(root: JsonSchema, value: unknown): unknown {
   return strippingLibraries.includes(root["x-library"]) ? strip([root], value, root) : value;
 }

@@ -1,10 +1,14 @@
-// Tests text against the lengths, patterns and formats in a description, for `mismatches.ts` and the CSV reader. Where
-// schema libraries disagree on what a keyword means, the text passes if any of them would accept it.
+// Tests text against the lengths, patterns and formats in a schema's description (its JSON Schema), for `mismatches.ts`
+// and the CSV reader. Where schema libraries disagree on what a keyword means, the text passes if any of them would
+// accept it.
 import { memoize } from "../memoize.ts";
 import { plural } from "../units.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
-/** Longer text is left to the code. Some published patterns take quadratic time where the code takes none. */
+/**
+ * Longer text is not tested against patterns here. Some patterns in descriptions take quadratic time, although the
+ * library's own test is quick.
+ */
 const patternTextCharsMax = 10_000;
 const patternShownCharsMax = 80;
 
@@ -14,7 +18,7 @@ const formats = new Map<string | undefined, (text: string) => boolean>([
   ["ipv6", (text) => URL.canParse(`http://[${text.replace(/%.*/s, "")}]`)],
 ]);
 
-/** Why the code is certain to refuse the text, if it is. Without `trustPatterns`, only lengths count. */
+/** Returns the reason if the schema is certain to refuse the text. Without `trustPatterns`, only lengths count. */
 export function textMismatch(schema: JsonSchema, text: string, trustPatterns: boolean): string | undefined {
   for (const check of schema["x-checks"] ?? [schema as TextCheck]) {
     const { change, minLength = 0, maxLength = Infinity } = check;

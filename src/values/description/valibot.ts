@@ -1,5 +1,6 @@
-// Corrects Valibot's description of a schema. By itself, its converter gives up on a date or a `trim`, and leaves out
-// fallbacks and the patterns of formats. `describeSchema` passes these options to the converter.
+// Corrects the JSON Schema that Valibot's converter makes of a schema. By itself, the converter fails on a date or a
+// `trim`, and leaves out Valibot's `fallback` and the patterns of formats. `describeSchema` passes these options to the
+// converter.
 import { allowAnything, dropBounds, needsChecks, patternCheck, setKind, setChecks } from "./corrections.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
@@ -18,7 +19,10 @@ const changes: Record<string, TextCheck["change"]> = {
   to_upper_case: "toUpperCase",
 };
 
-/** The checks of each pipe so far. The converter passes the same description to every action of a pipe. */
+/**
+ * The checks that were seen so far in each `pipe`, which is Valibot's list of validations and transformations
+ * (actions). The converter passes the same description to every action of a pipe.
+ */
 const pipes = new WeakMap<JsonSchema, TextCheck[]>();
 
 export const valibotOptions = {
@@ -41,6 +45,7 @@ export const valibotOptions = {
       delete jsonSchema.enum;
       delete jsonSchema.const;
     }
+    // JSON Schema has room for one pattern, and the converter leaves some patterns out.
     const unpublished = checks.some(({ pattern }) => pattern !== undefined && pattern !== jsonSchema.pattern);
     if (unpublished || needsChecks(checks)) setChecks(jsonSchema, checks);
   },

@@ -1,5 +1,6 @@
-// Corrects Zod's description of a schema, one node at a time. Zod often describes a value by what comes out of the
-// schema, which would refuse values that the code accepts. `describeSchema` passes these options to Zod.
+// Corrects the JSON Schema (the description) that Zod makes of a schema and of each schema nested in it. Zod often
+// describes a value by what comes out of the schema, which would refuse values that the schema accepts as input.
+// `describeSchema` passes these options to Zod.
 import { allowAnything, dropBounds, needsChecks, patternCheck, setKind, setChecks } from "./corrections.ts";
 import type { JsonSchema, TextCheck } from "./json-schema.ts";
 
@@ -35,7 +36,10 @@ export function zodOptions(rootKeywords: JsonSchema): Record<string, unknown> {
   return { unrepresentable: "any", override };
 }
 
-/** A function, a fallback or the choice in a union decides which fields stay, unless no object can get there. */
+/**
+ * Whether the schema may drop fields that its description lists. A pipe, a transform, a `catch` or a union without a
+ * discriminator may do so, unless its description shows that it never gets an object.
+ */
 function mayDropListedFields({ type, discriminator }: ZodDefinition, jsonSchema: JsonSchema): boolean {
   if (!["pipe", "transform", "catch", "union"].includes(type) || discriminator) return false;
   const text = JSON.stringify(jsonSchema);
@@ -68,13 +72,13 @@ function checksOf(def: ZodDefinition): ZodDefinition[] {
 /** Returns undefined unless the schema takes text and yields text. */
 function textChecks(def: ZodDefinition): TextCheck[] | undefined {
   if (def.type === "string" && !def.coerce) return checksOf(def).flatMap(toTextChecks);
-  // A codec has a function between its two sides.
+  // A pipe with its own `transform` is a `z.codec`, whose function may change the text in any way.
   if (def.type !== "pipe" || "transform" in def) return undefined;
   const [first, second] = [def.in!, def.out!].map((side) => textChecks(side._zod.def));
   return first && second && [...first, ...second];
 }
 
-/** Zod publishes a pattern for these checks, but tests the text in another way. */
+/** Zod puts a pattern into the description for these checks, but tests the text in another way. */
 function hasUnusedPattern({ format, position }: ZodDefinition): boolean {
   return format === "ipv6" || format === "cidrv6" || position !== undefined;
 }

@@ -1,5 +1,5 @@
-// Phase 2 of the heuristic in three-phases.ts, which merges clusters until they fit the machine. The search for the
-// fewest processors also uses it.
+// Phase 2 of the heuristic in three-phases.ts, which merges clusters until they fit the machine.
+// objectives/fewest-processors.ts also uses it.
 import { compactClusters, type Mapping, mergeClusters, priorityOrder } from "../mapping.ts";
 import { trackBudget, type Problem } from "../problem.ts";
 import { type ClusterDemand, demandsOf, replicasFor } from "../timetable/demand.ts";
@@ -7,11 +7,11 @@ import { excessDemand } from "../timetable/replicas.ts";
 import { clusterSpans, type Solution, scheduleMapping, scheduleOneItem } from "../timetable/timetabler.ts";
 
 /**
- * A cluster may merge with those that it exchanges values with, and with this many that start after it. More would find
- * better merges but cost more steps.
+ * A cluster may merge with those that it exchanges values with, and with this many clusters that start after it. A
+ * higher number finds better merges but takes longer.
  */
 const NEIGHBOURS = 6;
-/** The most merges that are scheduled to choose one. Each trial costs a pass over the graph. */
+/** The most merges that get a trial timetable before one is chosen. Each trial costs a pass over the graph. */
 const TRIALS_MAX = 40;
 
 interface MergeOption {
@@ -23,20 +23,21 @@ interface MergeOption {
 }
 
 /**
- * Prefers the merges that add the least latency. While the budget lasts, the most promising merges are scheduled and
- * the best one is made. After that, many merges are made at once from their estimates. Returns the last mapping, with
- * its solution if it fits.
+ * Prefers the merges that add the least latency. While the budget lasts, the most promising merges each get a trial
+ * timetable, and the best one is made. After that, many merges are made at once from their estimates. Returns the last
+ * mapping, with its solution if it fits.
  */
-export function mergeDown(problem: Problem, start: Mapping, steps: number): { mapping: Mapping; found?: Solution } {
-  const spentShare = trackBudget(problem, steps);
+export function mergeToFit(problem: Problem, start: Mapping, budget: number): { mapping: Mapping; found?: Solution } {
+  const spentShare = trackBudget(problem, budget);
   for (let mapping = start; ;) {
     const found = scheduleMapping(problem, mapping);
     if (found) return { mapping, found };
     const demands = demandsOf(problem, mapping);
     const merges = possibleMerges(problem, scheduleOneItem(problem, mapping)!, demands);
     if (merges.length === 0) return { mapping };
+    // The rest of the budget is shared among the merges that are still needed. `affordable` is the trials for each.
     const rounds = Math.min(demands.length, Math.ceil(excessDemand(problem, demands)) + 1);
-    const affordable = (steps * (1 - spentShare())) / (rounds * 8 * problem.dag.size) - 4;
+    const affordable = (budget * (1 - spentShare())) / (rounds * 8 * problem.dag.size) - 4;
     const pairs =
       affordable >= 2
         ? [bestByTrial(problem, mapping, merges.slice(0, Math.min(affordable, TRIALS_MAX)))]
@@ -48,7 +49,8 @@ export function mergeDown(problem: Problem, start: Mapping, steps: number): { ma
 
 /** Lists the merges that free a processor before the others, and then by rising cost. */
 function possibleMerges(problem: Problem, oneItem: Solution, demands: readonly ClusterDemand[]): MergeOption[] {
-  const windows = clusterSpans(oneItem, []);
+  const spans = clusterSpans(oneItem, []);
+  // The transfer time between each two clusters that may merge. The key encodes the pair as one number.
   const traffic = new Map<number, number>();
   const addTraffic = (a: number, b: number, time: number): void => {
     const key = Math.min(a, b) * demands.length + Math.max(a, b);
@@ -56,7 +58,7 @@ function possibleMerges(problem: Problem, oneItem: Solution, demands: readonly C
   };
   for (const { source, cluster, edge } of oneItem.transfers) addTraffic(source.cluster, cluster, edge.time);
   const byStart = [...demands.keys()].filter((cluster) => demands[cluster]!.taskCount > 0);
-  byStart.sort((a, b) => windows[a]!.from - windows[b]!.from);
+  byStart.sort((a, b) => spans[a]!.from - spans[b]!.from);
   for (const [rank, cluster] of byStart.entries())
     for (const other of byStart.slice(rank + 1, rank + 1 + NEIGHBOURS)) addTraffic(cluster, other, 0);
 
@@ -67,12 +69,12 @@ function possibleMerges(problem: Problem, oneItem: Solution, demands: readonly C
     const cycle = Math.max(a.load + b.load, (a.traffic + b.traffic - 2 * between) / problem.ports);
     const replicas = replicasFor(problem, cycle);
     if ((a.hasOrdered || b.hasOrdered) && replicasFor(problem, a.load + b.load) > 1) continue;
-    const [first, second] = [windows[pair[0]]!, windows[pair[1]]!];
+    const [first, second] = [spans[pair[0]]!, spans[pair[1]]!];
     const overlap = Math.max(0, Math.min(first.to, second.to) - Math.max(first.from, second.from));
     const cost = Math.min(overlap, a.load + b.load) - between;
     merges.push({ pair, freed: a.minReplicas(problem) + b.minReplicas(problem) - replicas, cost });
   }
-  problem.counter.steps += 20 * (traffic.size + oneItem.copies.length);
+  problem.counter.spent += 20 * (traffic.size + oneItem.copies.length);
   return merges.sort((a, b) => Number(b.freed > 0) - Number(a.freed > 0) || a.cost - b.cost);
 }
 
