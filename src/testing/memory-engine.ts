@@ -8,8 +8,10 @@ import type { Job, NewRun, RunEvent, RunHeader, TaskRecord } from "../store/reco
 import { encodeAddress, inputColumns, isUndoRow, type TaskKey } from "../store/row-codec.ts";
 import type { UnsettledRow } from "../store/unsettled.ts";
 import { UNDEFINED, type Encoded } from "../values/codec.ts";
-import { addressKey, workOf } from "../workflow/address.ts";
+import { workOf } from "../workflow/address.ts";
 import type { WorkflowGraph } from "../workflow/graph.ts";
+
+const keyOf = ({ run, step, part }: TaskKey): string => `${run}/${step}/${part}`;
 
 type StepListener = (run: CachedRun, changes: Changes) => void;
 
@@ -40,8 +42,7 @@ export class MemoryEngine {
 
   value(key: TaskKey): Promise<Encoded> {
     const run = this.runOf(key.run);
-    const address = run.addressOf(key);
-    return Promise.resolve(this.#blobs.get(addressKey(address)) ?? run.taskOf(address)!.value!);
+    return Promise.resolve(this.#blobs.get(keyOf(key)) ?? run.taskOf(run.addressOf(key))!.value!);
   }
 
   /** What `UnsettledQueries.tasks` would read from a store. */
@@ -50,9 +51,9 @@ export class MemoryEngine {
       [...run.tasksOf(step, "undo"), ...run.tasksOf(step)].sort((a, b) => (a.part ?? -1) - (b.part ?? -1)),
     );
     return addresses.flatMap((address): UnsettledRow[] => {
-      const { state, error } = this.#rows.get(addressKey(address)) ?? {};
+      const { state, error } = this.#rows.get(keyOf(encodeAddress(address))) ?? {};
       if (!(state === "doubt" || state === "owed" || (state === "failed" && address.kind === "undo"))) return [];
-      const task = state === "owed" ? this.#rows.get(addressKey(workOf(address))) : undefined;
+      const task = state === "owed" ? this.#rows.get(keyOf(encodeAddress(workOf(address)))) : undefined;
       return [{ ...encodeAddress(address), state, taskState: task?.state, error: error ?? task?.error }];
     });
   }
@@ -98,8 +99,8 @@ export class MemoryEngine {
     step({ run, changes, now: this.now, newestKey: this.#byKey.length, missing: [], bytesLeft: Infinity }, events);
     this.#onStep(run, changes);
     for (const { id, output } of changes.runs) if (output) this.outputs.set(id, output);
-    for (const blob of changes.blobs) this.#blobs.set(addressKey(run.addressOf(blob)), blob.value);
-    for (const task of changes.tasks) this.#rows.set(addressKey(run.addressOf(task)), task);
+    for (const blob of changes.blobs) this.#blobs.set(keyOf(blob), blob.value);
+    for (const task of changes.tasks) this.#rows.set(keyOf(task), task);
     for (const job of changes.jobs) this.jobs.push(job);
     for (const event of changes.events) this.post(event, this.now + event.delayMs);
     for (const child of changes.children) this.start(child);

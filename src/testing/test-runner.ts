@@ -111,7 +111,7 @@ export class TestRunner {
       if (jobs.length === 0 && !engine.deliverNext(true)) throw this.#stuckError();
       const results = await Promise.all(jobs.map((job) => this.#runAttempt(job)));
       jobs.forEach((job, index) =>
-        engine.applyEvents(engine.runOf(job.run), [{ job, ...decodeJobBody(job.body), result: results[index]! }]),
+        engine.applyEvents(engine.runOf(job.run), [{ job, ...job.decoded!, result: results[index]! }]),
       );
     }
     if (root.state !== "completed") throw new RunError(root, this.#listUnsettled());
@@ -123,7 +123,7 @@ export class TestRunner {
     const address = run.addressOf(job);
     const { tasks = {}, undos = {} } = this.#options;
     const code = withFakes(this.#definitions.get(run.header.graph)!, address.step, tasks, undos);
-    const jobBody = decodeJobBody(await this.#fetcher.fetchBody({ job, ...decodeJobBody(job.body) }));
+    const jobBody = decodeJobBody(await this.#fetcher.fetchBody({ job, ...job.decoded! }));
     const host = {
       workflow: run.header.workflow,
       filesDir,
