@@ -139,7 +139,7 @@ export class InvariantChecker {
 
   /** Called when all runs have finished. */
   checkLeftovers(): void {
-    for (const table of ["queue", "stop_requests"])
+    for (const table of ["queue", "stop_requests", "permits", "limit_queues"])
       assert.deepEqual(this.#db.sql(`SELECT * FROM ${table}`).all(), [], `rows are left in ${table}`);
     assert.deepEqual(
       this.#db.sql("SELECT id, state FROM runs WHERE ended_at IS NULL").all(),
